@@ -1,0 +1,1 @@
+"""The players of Liar's Dice."""

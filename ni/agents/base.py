@@ -1,0 +1,55 @@
+"""What an agent is: pure functions over its own memory."""
+
+import abc
+from typing import Any
+
+from jax import Array
+
+from ni.game import Observation
+from ni.rules import Rules
+from ni.sampling import sample
+
+Memory = Any  # A pytree of arrays, whose shapes and dtypes never change.
+
+
+class Agent(abc.ABC):
+    """A player, written for one game; tournaments add `jit` and `vmap`.
+
+    An agent that remembers nothing needs only `act`. Agents are static arguments, so make yours a
+    frozen dataclass: equal agents then share compiled code, and the fields become its options.
+    """
+
+    def start(self, rules: Rules) -> Memory:
+        """Returns the memory at the start of a game."""
+        return ()
+
+    def start_round(self, rules: Rules, memory: Memory, observation: Observation) -> Memory:
+        """Sees the new roll."""
+        return memory
+
+    def observe(
+        self, rules: Rules, memory: Memory, observation: Observation, action: Array
+    ) -> Memory:
+        """Sees any player's move, calls included; `observation` is the table before it."""
+        return memory
+
+    def showdown(
+        self, rules: Rules, memory: Memory, observation: Observation, hands: Array
+    ) -> Memory:
+        """Sees the hands [P, F] after a call; `observation` is the table before the call."""
+        return memory
+
+    @abc.abstractmethod
+    def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
+        """Returns a legal action."""
+
+
+class PolicyAgent(Agent):
+    """An agent that states its action probabilities, so that it can be analysed exactly."""
+
+    @abc.abstractmethod
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        """Returns the probability [A] of each action."""
+
+    def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
+        return sample(key, self.policy(rules, memory, observation))

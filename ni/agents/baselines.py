@@ -1,0 +1,51 @@
+"""The fixed baselines: random, ZI and EI. They take no options, so they cannot be tuned."""
+
+import dataclasses
+
+import jax.numpy as jnp
+from jax import Array
+
+from ni import hands, odds, reading
+from ni.agents.base import Memory, PolicyAgent
+from ni.game import Observation
+from ni.losses import least_loss
+from ni.rules import Rules
+
+
+@dataclasses.dataclass(frozen=True)
+class Random(PolicyAgent):
+    """Uniform over the legal moves."""
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        return observation.legal_action_mask / observation.legal_action_mask.sum()
+
+
+@dataclasses.dataclass(frozen=True)
+class ZI(PolicyAgent):
+    """Takes the least immediate loss, as if the unseen dice were fair."""
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        unseen = observation.dice.sum() - observation.hand.sum()
+        return least_loss(rules, odds.fair_odds(rules, unseen, observation.palifico), observation)
+
+
+@dataclasses.dataclass(frozen=True)
+class EI(PolicyAgent):
+    """ZI with a posterior over each hand, judging bids by their z-score. Its memory is [P, H]."""
+
+    def start(self, rules: Rules) -> Array:
+        return hands.prior(rules, jnp.asarray(rules.dice))
+
+    def start_round(self, rules: Rules, memory: Array, observation: Observation) -> Array:
+        return hands.prior(rules, observation.dice)
+
+    def observe(
+        self, rules: Rules, memory: Array, observation: Observation, action: Array
+    ) -> Array:
+        return reading.update(rules, memory, observation, action)
+
+    def policy(self, rules: Rules, memory: Array, observation: Observation) -> Array:
+        chances = reading.match_chances(rules, memory, observation)
+        own = jnp.arange(rules.players) == observation.seat
+        unseen = reading.unseen_moments(rules, chances, own)
+        return least_loss(rules, odds.normal_odds(rules, *unseen), observation)

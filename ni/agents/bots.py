@@ -1,0 +1,178 @@
+"""Rule-based players in eight styles. They share no model with NI: each is a few if-then rules.
+
+`TUNING` were played while NI's defaults were chosen; `HELD_OUT` serve only to report on them.
+"""
+
+import abc
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ni import game, odds
+from ni.agents.base import Agent, Memory
+from ni.ladder import ladder
+from ni.losses import own_row
+from ni.rules import Rules
+
+
+class Glance(NamedTuple):
+    """What a person works out at the table, for each bid [B] unless marked."""
+
+    legal: Array
+    quantity: Array
+    face: Array
+    on_wild: Array
+    held: Array  # own dice that count toward the bid
+    expected: Array  # those, plus the average of the unseen dice
+    average: Array  # the average of all the dice in play, ignoring one's hand
+    true: Array  # the chance of the bid, if the unseen dice are fair
+    exact: Array
+    backers: Array  # the opponents who have bid on its face in this round
+    standing: Array  # [] the standing bid
+    opening: Array  # []
+    coins: Array  # [2] uniform numbers
+    whim: Array  # a uniform number for the bid's face
+
+
+def _glance(rules: Rules, seen: game.Observation, key: Array) -> Glance:
+    bids = ladder(rules)
+    unseen = seen.dice.sum() - seen.hand.sum()
+    fair = odds.fair_odds(rules, unseen, seen.palifico)
+    chance = jnp.float32(odds.die_chance(rules))[seen.palifico.astype(jnp.int32)]
+    held = game.matches(rules, seen.hand, seen.palifico)[bids.face]
+    seats = jnp.arange(rules.players)
+    backed = jnp.any(seen.bidders[bids.index][..., None] == seats, axis=0) & (seats != seen.seat)
+    uniform = jax.random.uniform(key, (2 + rules.faces,), jnp.float32)
+    return Glance(
+        legal=seen.legal_action_mask[: rules.num_bids],
+        quantity=jnp.asarray(bids.quantity),
+        face=jnp.asarray(bids.face),
+        on_wild=bids.on_wild & ~seen.palifico,
+        held=held,
+        expected=held + unseen * chance,
+        average=seen.dice.sum() * chance,
+        true=own_row(rules, fair.true, seen),
+        exact=own_row(rules, fair.exact, seen),
+        backers=backed.sum(1)[bids.face],
+        standing=seen.bid,
+        opening=seen.bid == game.NO_BID,
+        coins=uniform[:2],
+        whim=uniform[2:][bids.face],
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Bot(Agent):
+    """Picks its favourite raise, and then plays that unless it would rather call."""
+
+    @abc.abstractmethod
+    def appeal(self, at: Glance) -> Array:
+        """Scores the bids [B]. The lowest legal bid of the best score is the favourite."""
+
+    @abc.abstractmethod
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        """Returns whether to call liar."""
+
+    def calls_exact(self, at: Glance, favourite: Array) -> Array:
+        return jnp.bool_(False)
+
+    def act(self, rules: Rules, memory: Memory, observation: game.Observation, key: Array) -> Array:
+        at = _glance(rules, observation, key)
+        favourite = jnp.argmax(jnp.where(at.legal, self.appeal(at), -jnp.inf))
+        liar = ~at.opening & (self.doubts(at, favourite) | ~at.legal.any())
+        exact = observation.legal_action_mask[rules.exact_action] & self.calls_exact(at, favourite)
+        return jnp.select([exact, liar], [rules.exact_action, rules.liar_action], favourite)
+
+
+class Threshold(Bot):
+    """Makes the likeliest raise, and calls a bid whose chance is under 35%."""
+
+    def appeal(self, at: Glance) -> Array:
+        return at.true
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.35
+
+
+class Bluffer(Bot):
+    """Raises its best face, but one time in three a random one. Its patience varies."""
+
+    def appeal(self, at: Glance) -> Array:
+        return jnp.where(at.coins[0] < 1 / 3, at.whim - at.on_wild, at.expected + at.whim / 100)
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.2 + 0.3 * at.coins[1]
+
+
+class Creeper(Bot):
+    """Always makes the next bid up, whatever it holds; calls a bid above what it expects."""
+
+    def appeal(self, at: Glance) -> Array:
+        return jnp.zeros_like(at.true)
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return (at.quantity > at.expected + 0.5)[at.standing]
+
+
+class Jumper(Bot):
+    """Leaps to the highest bid that is 60% likely, and calls if that beats its best raise."""
+
+    def appeal(self, at: Glance) -> Array:
+        return jnp.where(at.true >= 0.6, 1 + jnp.arange(len(at.true)), at.true)
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return 1 - at.true[at.standing] > at.true[favourite]
+
+
+class Counter(Bot):
+    """Credits each opponent with an extra die of any face it has bid, and plays by that count."""
+
+    def appeal(self, at: Glance) -> Array:
+        return at.expected + 0.7 * at.backers - at.quantity
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        slack = self.appeal(at)
+        return (slack[at.standing] < -0.5) & (slack[favourite] < 0)
+
+
+class Echo(Bot):
+    """Opens on a random face, then adds one to whatever was bid; calls under 30%."""
+
+    def appeal(self, at: Glance) -> Array:
+        opening = at.whim - at.on_wild - jnp.abs(at.quantity - jnp.floor(at.average * 0.6))
+        return jnp.where(at.opening, opening, at.face == at.face[at.standing])
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.3
+
+
+class Skeptic(Bot):
+    """Bids only faces that it holds, calls as soon as a bid is under 50%, and likes exact calls."""
+
+    def appeal(self, at: Glance) -> Array:
+        return jnp.where(at.true >= 0.5, 2 + at.held, at.true + (at.held > 0))
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.5
+
+    def calls_exact(self, at: Glance, favourite: Array) -> Array:
+        exact = at.exact[at.standing]
+        return (exact > 0.3) & (exact > at.true[favourite]) & (exact > 1 - at.true[at.standing])
+
+
+class Gambler(Bot):
+    """Bids a random face near the table's average, and calls more often the worse a bid looks."""
+
+    def appeal(self, at: Glance) -> Array:
+        aim = at.average - 1.5 * at.coins[0]
+        return at.whim + 0.15 * at.held - jnp.abs(at.quantity - aim) - 0.5 * at.on_wild
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.15 + 0.4 * at.coins[1]
+
+
+TUNING = {"threshold": Threshold, "bluffer": Bluffer, "creeper": Creeper, "jumper": Jumper}
+HELD_OUT = {"counter": Counter, "echo": Echo, "skeptic": Skeptic, "gambler": Gambler}

@@ -1,0 +1,156 @@
+"""Whole games between agents, many at a time, as one compiled loop.
+
+A plain `vmap` would run every agent on every turn of every game, and keep running it in games
+that are over. Instead each agent is applied only to the games that need it, gathered into blocks.
+The block has one size whatever the batch, so an agent's arithmetic, rounding included, is the
+same in a batch of any size.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ni import game
+from ni.agents.base import Agent, Memory
+from ni.rules import Rules
+
+
+class Games(NamedTuple):
+    """The ends of G games between P agents."""
+
+    state: game.State  # [G] by seat
+    seats: Array  # [G, P] where each agent sat
+    moves: Array  # [G]
+    memories: tuple[Memory, ...]  # [G] for each agent
+
+
+def block_size() -> int:
+    """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
+    return 8 if jax.default_backend() == "cpu" else 512
+
+
+def seating(players: int, key: Array, index: Array) -> tuple[Array, Array]:
+    """Returns the seat [P] of each agent, and the opening seat, in game `index`.
+
+    Each run of P games puts every agent in every seat, and each run of P² does so for every
+    opener. Who follows whom matters too, so each run of P² has its own random order.
+    """
+    first = index - index % players**2
+    order = jax.random.permutation(_game_keys(key, first)[2], players)
+    return (order + index) % players, index // players % players
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def play_games(rules: Rules, agents: tuple[Agent, ...], key: Array, indices: Array) -> Games:
+    """Plays the games numbered `indices` [G], each a function of `key` and its number alone.
+
+    A negative number is padding, and is not played. Check `state.illegal` in the result.
+    """
+    if len(agents) != rules.players:
+        raise ValueError(f"the rules seat {rules.players} players, but {len(agents)} were given")
+    indices = jnp.asarray(indices, jnp.int32)
+    seats, openers = jax.vmap(lambda index: seating(rules.players, key, index))(indices)
+    keys = jax.vmap(lambda index: _game_keys(key, index))(indices)
+    state = jax.vmap(functools.partial(game.init, rules))(keys[:, 0], openers)
+    state = state._replace(terminated=indices < 0)
+    teams = [_Team(rules, agent, agents, seats) for agent in dict.fromkeys(agents)]
+
+    def turn(carry: Any) -> Any:
+        state, memories, moves = carry
+        playing = ~state.terminated
+        turn_keys = jax.vmap(jax.random.fold_in)(keys[:, 1], moves)
+        opening = playing & (state.bid == game.NO_BID)
+        actions = jnp.zeros_like(moves)
+        for n, team in enumerate(teams):
+            memories[n] = team.tell(team.agent.start_round, memories[n], state, opening)
+            actions += team.act(memories[n], state, turn_keys)
+        after = jax.vmap(functools.partial(game.step, rules))(state, actions)
+        moved = playing & ~after.illegal
+        called = moved & (actions >= rules.num_bids)
+        for n, team in enumerate(teams):
+            memories[n] = team.tell(team.agent.observe, memories[n], state, moved, actions)
+            memories[n] = team.tell(team.agent.showdown, memories[n], state, called, state.hands)
+        return after, memories, moves + playing
+
+    start = state, [team.start() for team in teams], jnp.zeros_like(indices)
+    state, memories, moves = lax.while_loop(lambda c: ~c[0].terminated.all(), turn, start)
+    by_agent: dict[int, Memory] = {}
+    for team, memory in zip(teams, memories, strict=True):
+        by_agent |= team.split(memory)
+    return Games(state, seats, moves, tuple(by_agent[n] for n in range(rules.players)))
+
+
+def _game_keys(key: Array, index: Array) -> Array:
+    """Returns a game's keys for its dice, its agents and its seating."""
+    return jax.random.split(jax.random.fold_in(key, index), 3)
+
+
+class _Team:
+    """The copies of one agent, which are traced once. A row is one copy in one game."""
+
+    def __init__(self, rules: Rules, agent: Agent, agents: tuple[Agent, ...], seats: Array):
+        self.rules, self.agent = rules, agent
+        self.members = np.flatnonzero([other == agent for other in agents])
+        self.seat = seats[:, self.members].reshape(-1)
+        self.game = jnp.repeat(jnp.arange(len(seats)), len(self.members))
+
+    def start(self) -> Memory:
+        memory = jax.tree.map(jnp.asarray, self.agent.start(self.rules))
+        return jax.tree.map(lambda x: jnp.broadcast_to(x, (len(self.seat), *x.shape)), memory)
+
+    def split(self, memory: Memory) -> dict[int, Memory]:
+        rows = {int(n): slice(at, None, len(self.members)) for at, n in enumerate(self.members)}
+        return {n: _rows(memory, own) for n, own in rows.items()}
+
+    def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
+        """Returns the action [G] where a member is to move, and 0 elsewhere."""
+
+        def one(row: Array, _: Array) -> Array:
+            seen, key = self._observe(state, row), keys[self.game[row]]
+            action = jnp.asarray(self.agent.act(self.rules, _rows(memory, row), seen, key))
+            if action.shape or not jnp.issubdtype(action.dtype, jnp.integer):
+                name, got = type(self.agent).__name__, jax.typeof(action).str_short()
+                raise ValueError(f"{name}.act must return one integer, not {got}")
+            return action.astype(jnp.int32)
+
+        to_move = ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
+        actions = _update_where(to_move, one, jnp.zeros_like(self.seat))
+        return actions.reshape(-1, len(self.members)).sum(1, dtype=jnp.int32)
+
+    def tell(
+        self, hook: Callable[..., Memory], memory: Memory, state: game.State, due: Array, *news: Any
+    ) -> Memory:
+        """Applies one of the agent's hooks, in the `due` [G] games in which it still has dice."""
+        if not jax.tree.leaves(memory):
+            return memory
+
+        def one(row: Array, own: Memory) -> Memory:
+            return hook(self.rules, own, self._observe(state, row), *_rows(news, self.game[row]))
+
+        return _update_where(due[self.game] & (state.dice[self.game, self.seat] > 0), one, memory)
+
+    def _observe(self, state: game.State, row: Array) -> game.Observation:
+        return game.observe(_rows(state, self.game[row]), self.seat[row])
+
+
+def _rows(tree: Any, rows: Array | slice) -> Any:
+    return jax.tree.map(lambda x: x[rows], tree)
+
+
+def _update_where(mask: Array, update: Callable[[Array, Any], Any], tree: Any) -> Any:
+    """Replaces row r of `tree` by update(r, row) where `mask` is set, a block at a time."""
+    block = block_size()
+    (chosen,) = jnp.nonzero(mask, size=len(mask) + block, fill_value=len(mask))
+
+    def one_block(n: Array, tree: Any) -> Any:
+        rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
+        real = jnp.where(rows < len(mask), rows, rows[0])
+        new = jax.vmap(update)(real, _rows(tree, real))
+        return jax.tree.map(lambda x, y: x.at[rows].set(y, mode="drop"), tree, new)
+
+    return lax.fori_loop(0, (mask.sum() + block - 1) // block, one_block, tree)

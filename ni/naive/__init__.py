@@ -1,0 +1,1 @@
+"""Naive Intelligence: beliefs about the opponents, and rollouts under those beliefs."""

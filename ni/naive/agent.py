@@ -1,0 +1,190 @@
+"""NI: infer the opponents, then take the move of the best simulated value."""
+
+import dataclasses
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ni import odds, reading
+from ni.agents.base import Agent
+from ni.game import Observation
+from ni.losses import own_row
+from ni.naive import belief as beliefs
+from ni.naive import estimate, reward, sample_size
+from ni.naive import scene as scenes
+from ni.naive.belief import Belief
+from ni.naive.family import FAMILIES, READER
+from ni.naive.principles import Principle
+from ni.naive.sampled import roll_out
+from ni.naive.swept import sweep
+from ni.rules import Rules, whole_number
+
+ESTIMATORS = {"swept": sweep, "sampled": roll_out}
+MAX_ROLLOUTS = 1_000_000
+DRAWS_AT_ONCE = 128  # More rollouts than this run in a loop, so memory does not grow with them.
+
+
+class Evaluation(NamedTuple):
+    """NI's verdict on one decision."""
+
+    value: Array  # [A] -inf for an illegal move
+    stderr: Array  # [A] 0 for the calls, which are valued exactly
+    bid_true: Array  # [B] the chance of each bid under NI's belief
+    rollouts: Array  # [] for each candidate
+    error: Array  # [] the relative error, in percent, that the bound gives for the best move
+    capped: Array  # [] whether `max_rollouts` came before the error that was asked for
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NI(Agent):
+    """Naive Intelligence. Its memory is a `Belief`.
+
+    Attributes:
+        principles: The ways in which an opponent might move: a tuple of response principles, the
+            family `wide`, or one of `soft`, `sharp` and `reader` for the single-principle NI.
+        own_principle: How NI expects itself to move later in the round.
+        rollouts: Draws of hands for each decision; every candidate is played out in each.
+        error: If set, draw until the sample-size bound gives this relative error, in percent.
+        confidence: The confidence of that bound.
+        bound: `normal`, which has that coverage, or `literal`, which has less.
+        max_rollouts: The cap on the draws when `error` is set.
+        estimator: `swept` or `sampled`.
+        reward: `power` for the relative power ω, or `greedy` for the chance of keeping its dice.
+        power: The exponent in φ(x) = x^power.
+        phi: Any other φ, as a function of an array of dice counts.
+        discount: γ, the confidence kept for each move that a rollout goes on.
+        react: Whether simulated players who read bids also read the simulated ones.
+        floor: The chance that a move ignores the principle, so no hand is ever ruled out.
+        drift: The share of its knowledge of the opponents' principles that NI drops each round.
+    """
+
+    principles: str | tuple[Principle, ...] = "wide"
+    own_principle: Principle = READER
+    rollouts: int = 64
+    error: float | None = None
+    confidence: float = 0.95
+    bound: str = "normal"
+    max_rollouts: int = 8192
+    estimator: str = "swept"
+    reward: str = "power"
+    power: float = 1.0
+    phi: Callable[[Array], Array] | None = None
+    discount: float = 1.0
+    react: bool = True
+    floor: float = 0.05
+    drift: float = 0.01
+
+    def __post_init__(self) -> None:
+        whole_number("rollouts", self.rollouts, 2, MAX_ROLLOUTS)
+        whole_number("max_rollouts", self.max_rollouts, 2, MAX_ROLLOUTS)
+        sample_size.quantile(self.confidence, self.bound)
+        if not isinstance(self.principles, str):
+            given = (self.principles,) if callable(self.principles) else tuple(self.principles)
+            object.__setattr__(self, "principles", given)
+        checks = {
+            "principles": (
+                self.principles in FAMILIES
+                if isinstance(self.principles, str)
+                else len(self.principles) > 0 and all(map(callable, self.principles)),
+                f"response principles or one of {', '.join(FAMILIES)}",
+            ),
+            "own_principle": (callable(self.own_principle), "a response principle"),
+            "error": (self.error is None or self.error > 0, "a percentage above 0"),
+            "estimator": (self.estimator in ESTIMATORS, "swept or sampled"),
+            "reward": (self.reward in ("power", "greedy"), "power or greedy"),
+            "power": (0 <= self.power <= 20, "from 0 to 20"),
+            "phi": (self.phi is None or callable(self.phi), "a function"),
+            "discount": (0 < self.discount <= 1, "above 0 and at most 1"),
+            "floor": (0 <= self.floor <= 1, "from 0 to 1"),
+            "drift": (0 <= self.drift <= 1, "from 0 to 1"),
+        }
+        for name, (valid, accepted) in checks.items():
+            if not valid:
+                raise ValueError(f"{name} must be {accepted}, not {getattr(self, name)!r}")
+
+    @property
+    def family(self) -> tuple[Principle, ...]:
+        """The principles, in the order of the belief's axis."""
+        return FAMILIES[self.principles] if isinstance(self.principles, str) else self.principles
+
+    def start(self, rules: Rules) -> Belief:
+        if self.phi is not None:
+            with jax.ensure_compile_time_eval():
+                powers = np.asarray(self.phi(jnp.arange(1.0, max(rules.dice) + 1)))
+            if not np.all(np.isfinite(powers) & (powers > 0)):
+                raise ValueError(f"phi must be positive from one die up, but it gives {powers}")
+        return beliefs.initial(rules, len(self.family))
+
+    def start_round(self, rules: Rules, memory: Belief, observation: Observation) -> Belief:
+        return beliefs.new_round(rules, memory, observation, self.drift)
+
+    def observe(
+        self, rules: Rules, memory: Belief, observation: Observation, action: Array
+    ) -> Belief:
+        return beliefs.after_move(rules, self.family, memory, observation, action, self.floor)
+
+    def showdown(
+        self, rules: Rules, memory: Belief, observation: Observation, hands: Array
+    ) -> Belief:
+        return beliefs.after_showdown(rules, memory, observation, hands)
+
+    def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
+        return jnp.argmax(self.evaluate(rules, memory, observation, key).value)
+
+    def evaluate(
+        self, rules: Rules, memory: Belief, observation: Observation, key: Array
+    ) -> Evaluation:
+        """Values every legal move of the observer, who must be the player to move."""
+        scene = scenes.build(
+            rules, memory, observation, self.family, self.own_principle, self._pay, self.react
+        )
+        true, false, exact = bid_chances(rules, memory, observation)
+        wrong, liar_right, exact_right = (payoff[0] for payoff in scene.payoffs)
+        right = jnp.stack([false, exact])[:, observation.bid]
+        calls = wrong + right * (jnp.stack([liar_right, exact_right]) - wrong)
+        centre = (wrong + liar_right) / 2
+        limit = self.rollouts if self.error is None else self.max_rollouts
+        count = math.ceil(limit / math.ceil(limit / DRAWS_AT_ONCE))
+        a = sample_size.quantile(self.confidence, self.bound)
+
+        def draw_more(totals: estimate.Totals) -> estimate.Totals:
+            deal_key, play_key = jax.random.split(jax.random.fold_in(key, totals.draws))
+            draws = scenes.draw(scene, deal_key, count)
+            results = ESTIMATORS[self.estimator](rules, scene, draws, play_key, self.discount)
+            return estimate.add(totals, *results, centre, totals.draws + jnp.arange(count) < limit)
+
+        def verdict(totals: estimate.Totals) -> Evaluation:
+            raises, stderr = estimate.value_and_stderr(totals, centre)
+            legal = observation.legal_action_mask
+            value = jnp.where(legal, jnp.concatenate([raises, calls]), -jnp.inf)
+            error = sample_size.error_reached(jnp.clip(value.max(), 1e-9, 1), totals.draws, a)
+            capped = error > (math.inf if self.error is None else self.error)
+            stderr = jnp.where(legal, jnp.pad(stderr, (0, 2)), 0)
+            return Evaluation(value, stderr, true, totals.draws, error, capped)
+
+        def unfinished(totals: estimate.Totals) -> Array:
+            rough = self.error is None or (totals.draws == 0) | verdict(totals).capped
+            return (totals.draws < limit) & rough
+
+        start = estimate.empty(rules.num_bids)
+        if count == limit:
+            return verdict(draw_more(start))
+        return verdict(lax.while_loop(unfinished, draw_more, start))
+
+    def _pay(self, before: Array, after: Array) -> Array:
+        if self.reward == "greedy":
+            return reward.greedy(before, after)
+        return reward.relative_power(after, self.phi or (lambda dice: dice**self.power))
+
+
+def bid_chances(rules: Rules, belief: Belief, observation: Observation) -> odds.Odds:
+    """Returns the exact odds [B] of every bid, given NI's belief and its own hand."""
+    posterior = beliefs.hand_chances(rules, belief, observation)
+    chances = reading.match_chances(rules, posterior, observation)
+    tables = odds.exact_odds(rules, chances[beliefs.opponent_seats(rules, observation.seat)])
+    return odds.Odds(*(own_row(rules, table, observation) for table in tables))

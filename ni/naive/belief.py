@@ -1,0 +1,82 @@
+"""The joint posterior over each opponent's response principle and hand.
+
+Given the public moves, the opponents are independent of each other and of NI's own hand, so each
+has a table of its own. Opponents are indexed in seat order, starting after NI.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ni import hands, reading, response
+from ni.game import Observation
+from ni.naive.principles import Principle, respond
+from ni.naive.view import view_of
+from ni.rules import Rules
+
+
+class Belief(NamedTuple):
+    joint: Array  # [P - 1, K, H] P(principle, hand)
+    public: Array  # [P, H] by seat: what a player who reads bids believes, about NI too
+
+
+def opponent_seats(rules: Rules, seat: Array) -> Array:
+    """Returns the seat [P - 1] of each row of `Belief.joint`."""
+    return (seat + jnp.arange(1, rules.players)) % rules.players
+
+
+def initial(rules: Rules, principles: int) -> Belief:
+    """Returns a belief in which the principles are equally likely. `new_round` deals its hands."""
+    public = hands.prior(rules, jnp.asarray(rules.dice))
+    return Belief(jnp.repeat(public[1:, None] / principles, principles, axis=1), public)
+
+
+def new_round(rules: Rules, belief: Belief, table: Observation, drift: float) -> Belief:
+    """Deals fair hands, and keeps all but a share `drift` of what is known of the principles."""
+    known = belief.joint.sum(2)
+    known = (1 - drift) * known + drift / known.shape[1]
+    public = hands.prior(rules, table.dice)
+    return Belief(known[..., None] * public[opponent_seats(rules, table.seat), None], public)
+
+
+def after_move(
+    rules: Rules,
+    principles: Sequence[Principle],
+    belief: Belief,
+    table: Observation,
+    action: Array,
+    floor: float,
+) -> Belief:
+    """Applies Bayes' rule. With chance `floor`, a move is taken to be uniformly random."""
+    player = table.current_player
+    view = view_of(rules, table, reading.match_chances(rules, belief.public, table), player)
+    likelihood = jax.vmap(lambda weights: response.likelihood(rules, weights, table, action))(
+        respond(rules, principles, view)
+    )
+    likelihood = (1 - floor) * likelihood + floor / table.legal_action_mask.sum()
+    row = jnp.maximum((player - table.seat) % rules.players - 1, 0)
+    posterior = _condition(belief.joint[row], jnp.where(player == table.seat, 1, likelihood))
+    return Belief(
+        belief.joint.at[row].set(posterior), reading.update(rules, belief.public, table, action)
+    )
+
+
+def after_showdown(rules: Rules, belief: Belief, table: Observation, shown: Array) -> Belief:
+    """Conditions on the hands [P, F], which tells which principles explain the moves."""
+    seats = opponent_seats(rules, table.seat)
+    held = jnp.all(hands.hands_of(rules, table.dice[seats]) == shown[seats, None], axis=-1)
+    return belief._replace(joint=jax.vmap(_condition)(belief.joint, held[:, None]))
+
+
+def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Array:
+    """Returns the chance [P, H] of each hand, by seat. NI's own row is the public one."""
+    return belief.public.at[opponent_seats(rules, observation.seat)].set(belief.joint.sum(1))
+
+
+def _condition(prior: Array, likelihood: Array) -> Array:
+    """Evidence that the model calls impossible, as it can with no floor, changes nothing."""
+    joint = prior * likelihood
+    return jnp.where(joint.sum() > 0, joint / joint.sum(), prior)

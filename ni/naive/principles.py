@@ -1,0 +1,129 @@
+"""Response principles: the ways in which NI imagines that a player might move."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ni.losses import losses
+from ni.naive.view import View
+from ni.response import Response, Weights, weights_of
+from ni.rules import Rules
+
+Principle = Callable[[View], Response]
+
+
+class Weigher(NamedTuple):
+    """A player who compares the losses of all its moves, as ZI and EI do.
+
+    A move of loss L has weight exp(-L / temperature) / L^fussiness.
+
+    Attributes:
+        reads: Whether it draws conclusions from the bids.
+        temperature: Its noise.
+        fussiness: How much it still cares about the ratio of two risks that are both small.
+        eagerness: The logarithm of a factor on its calls.
+        step: As in `Response`.
+    """
+
+    reads: bool = False
+    temperature: float = 0.07
+    fussiness: float = 0.0
+    eagerness: float = 0.0
+    step: float = 1.0
+
+    def __call__(self, view: View) -> Response:
+        def weight(fair: Array, read: Array, bias: float = 0.0) -> Array:
+            # The logarithms come before the choice so that a whole family shares them.
+            log_loss = jnp.where(self.reads, jnp.log(read + 1e-7), jnp.log(fair + 1e-7))
+            loss = jnp.where(self.reads, read, fair)
+            return _exp(bias + (0.25 - loss) / self.temperature - self.fussiness * log_loss)
+
+        fair, read, faced, followed = (
+            losses(chances, view.call_chance)
+            for chances in (view.fair, view.read, view.faced, view.followed)
+        )
+        bid = weight(fair.bid, read.bid)
+        return Response(
+            bid=bid,
+            liar=weight(fair.liar, faced.liar, self.eagerness),
+            exact=weight(fair.exact, faced.exact, self.eagerness),
+            follow=jnp.maximum(weight(fair.bid, followed.bid) - bid, 0),
+            step=self.step,
+        )
+
+
+class Habit(NamedTuple):
+    """A player who first decides whether to call, and otherwise raises out of habit.
+
+    Attributes:
+        reads: Whether it draws conclusions from the bids.
+        threshold: The chance of the standing bid at which it calls half of the time.
+        firmness: The slope of its calling, in log-odds against log-odds.
+        honesty: The log-weight that each matching die adds to a bid. At 0, with no caution, its
+            bids say nothing about its hand.
+        caution: The power to which a bid's weight follows its chance.
+        boldness: The power to which it follows the chance of being false, which makes a jumper.
+        aim: How strongly it is drawn to bids just under the table's average.
+        loyalty: The extra weight on the face of the standing bid.
+        step: As in `Response`.
+    """
+
+    reads: bool = False
+    threshold: float = 0.35
+    firmness: float = 4.0
+    honesty: float = 0.0
+    caution: float = 0.0
+    boldness: float = 0.0
+    aim: float = 0.0
+    loyalty: float = 0.0
+    step: float = 1.0
+
+    def __call__(self, view: View) -> Response:
+        def log_chance(fair: Array, read: Array) -> Array:
+            return jnp.where(self.reads, jnp.log(read + 1e-3), jnp.log(fair + 1e-3))
+
+        fair = view.fair
+        over = view.quantity - view.in_play * view.die_chance
+        # `step` does not reach openings, where a small raiser starts low instead.
+        low_start = jnp.where(view.opening, jnp.log(self.step) * view.quantity, 0)
+        bid = _exp(
+            self.honesty * view.held
+            + self.caution * log_chance(fair.true, view.read.true)
+            + self.boldness * log_chance(fair.false, view.read.false)
+            - self.aim * jnp.abs(over + 0.5)
+            + low_start
+        )
+        doubt = log_chance(fair.false, view.faced.false) - log_chance(fair.true, view.faced.true)
+        return Response(
+            bid=bid,
+            liar=_exp(self.firmness * (doubt + jax.scipy.special.logit(self.threshold))),
+            exact=0.1 * fair.exact**2,
+            follow=self.loyalty * bid,
+            step=self.step,
+            compares=False,
+        )
+
+
+def respond(rules: Rules, principles: Sequence[Principle], view: View) -> Weights:
+    """Returns the weights [K, ...] of K principles. Built-in ones of a kind share one `vmap`."""
+
+    def weigh(principle: Principle) -> Weights:
+        return weights_of(rules, principle(view))
+
+    parts = []
+    for kind, run in itertools.groupby(principles, type):
+        if kind in (Weigher, Habit):
+            stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
+            parts.append(jax.vmap(weigh)(stacked))
+        else:
+            parts += [jax.tree.map(lambda x: x[None], weigh(principle)) for principle in run]
+    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
+
+
+def _exp(log_weight: Array) -> Array:
+    """Keeps weights far enough inside float32 that their sums and ratios are safe."""
+    return jnp.exp(jnp.clip(log_weight, -40, 60))

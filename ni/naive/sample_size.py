@@ -1,0 +1,38 @@
+"""How many rollouts give a relative error of β% at confidence α."""
+
+import math
+import statistics
+from typing import Any
+
+BOUNDS = ("normal", "literal")
+
+
+def quantile(confidence: float, bound: str = "normal") -> float:
+    """Returns the factor `a` of the bound.
+
+    `normal` is a = √2·erfinv(α), which has coverage α. `literal` solves erf(a) = α, which covers
+    only 83.4% when α is 0.95.
+    """
+    if not 0 < confidence < 1:
+        raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence!r}")
+    if bound not in BOUNDS:
+        raise ValueError(f"bound must be one of {', '.join(BOUNDS)}, not {bound!r}")
+    a = statistics.NormalDist().inv_cdf((1 + confidence) / 2)
+    return a if bound == "normal" else a / math.sqrt(2)
+
+
+def sample_size(p: float, error: float, confidence: float = 0.95, bound: str = "normal") -> int:
+    """Returns the least N ≥ 10000·a²(1 - p) / (β²p), where β is `error`, in percent.
+
+    It holds for any reward in [0, 1] of mean `p`, whose variance is at most p(1 - p).
+    """
+    if not 0 < p <= 1:
+        raise ValueError(f"p must be above 0 and at most 1, not {p!r}")
+    if not error > 0:
+        raise ValueError(f"error must be a percentage above 0, not {error!r}")
+    return max(1, math.ceil(10000 * quantile(confidence, bound) ** 2 * (1 - p) / (error**2 * p)))
+
+
+def error_reached(p: Any, samples: Any, a: float) -> Any:
+    """Returns β for N = `samples`: the same bound, solved the other way. It works on arrays."""
+    return 100 * a * ((1 - p) / (samples * p)) ** 0.5

@@ -1,0 +1,128 @@
+"""The static settings of a game of Liar's Dice, and the named presets."""
+
+import dataclasses
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+MAX_PLAYERS = 12
+MAX_DICE = 8
+MAX_FACES = 8
+
+CHOICES = {
+    "wild": ("ones", "highest", "none"),
+    "order": ("plain", "wild_below", "wild_above"),
+    "exact": ("spot_on", "calza", "none"),
+    "opener": ("loser", "winner", "caller", "rotate"),
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "classic": {},
+    "perudo": {"order": "wild_above", "exact": "calza", "wild_opening": False, "palifico": True},
+    "common": {"order": "plain", "exact": "none"},
+    "openspiel": {"wild": "highest", "order": "plain", "exact": "none", "one_round": True},
+}
+
+
+def whole_number(name: str, value: Any, low: int, high: int) -> int:
+    """Returns `value` as an int, or raises a ValueError that names it and its range."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    return int(value)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Rules:
+    """One rule set. It is hashable, so it can be a static argument of `jax.jit`.
+
+    Attributes:
+        dice: The starting dice of each seat.
+        faces: The faces of a die.
+        wild: The face that counts toward every other: `ones`, `highest` or `none`.
+        order: `plain` ranks bids by quantity, then face. `wild_below` and `wild_above` put k of
+            the wild face just below or just above the bids of 2k on the other faces.
+        exact: The exact call. A right `spot_on` costs every other player a die, and a right
+            `calza` returns one to the caller. A wrong one costs the caller a die.
+        opener: Who opens after a call of liar: its `loser`, its `winner` or the `caller`; the
+            caller opens after an exact call. `rotate` passes the opening one seat on instead.
+        wild_opening: Whether a round may open on the wild face.
+        palifico: Whether a player's first drop to one die, with more than two players left,
+            starts a round with no wilds, no exact call and the opening face locked.
+        one_round: Whether the first call ends the game.
+    """
+
+    dice: tuple[int, ...] = (5, 5, 5, 5)
+    faces: int = 6
+    wild: str = "ones"
+    order: str = "wild_below"
+    exact: str = "spot_on"
+    opener: str = "loser"
+    wild_opening: bool = True
+    palifico: bool = False
+    one_round: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.dice, Integral):
+            raise ValueError("dice must list a number for each seat; Rules.preset takes just one")
+        whole_number("the number of players", len(self.dice), 2, MAX_PLAYERS)
+        dice = tuple(whole_number("dice", count, 1, MAX_DICE) for count in self.dice)
+        object.__setattr__(self, "dice", dice)
+        object.__setattr__(self, "faces", whole_number("faces", self.faces, 2, MAX_FACES))
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in choices:
+                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+        for name in ("wild_opening", "palifico", "one_round"):
+            if not isinstance(value := getattr(self, name), bool):
+                raise ValueError(f"{name} must be True or False, not {value!r}")
+        if self.wild == "none":  # These two describe the wild face, so equal games compare equal.
+            object.__setattr__(self, "order", "plain")
+            object.__setattr__(self, "wild_opening", True)
+
+    @classmethod
+    def preset(
+        cls,
+        name: str = "classic",
+        players: int | None = None,
+        dice: int | Sequence[int] = 5,
+        **overrides: Any,
+    ) -> "Rules":
+        """Returns `classic`, `perudo`, `common` or `openspiel`, with any field overridden.
+
+        `dice` is one number for every seat, or a number for each. Unless `players` or `dice`
+        says otherwise, `openspiel` seats two and the others four.
+        """
+        if name not in PRESETS:
+            raise ValueError(f"rules must be one of {', '.join(PRESETS)}, not {name!r}")
+        known = [field.name for field in dataclasses.fields(cls)]
+        if unknown := sorted(set(overrides) - set(known)):
+            raise ValueError(f"there is no rule {unknown[0]!r}; the rules are {', '.join(known)}")
+        if not hasattr(dice, "__len__"):
+            seats = players if players is not None else 2 if name == "openspiel" else 4
+            seats = whole_number("the number of players", seats, 2, MAX_PLAYERS)
+            dice = [whole_number("dice", dice, 1, MAX_DICE)] * seats
+        counts = tuple(dice)  # type: ignore[arg-type]
+        if players is not None and players != len(counts):
+            raise ValueError(f"dice lists {len(counts)} seats, but there are {players} players")
+        return cls(dice=counts, **(PRESETS[name] | overrides))
+
+    @property
+    def players(self) -> int:
+        return len(self.dice)
+
+    @property
+    def num_bids(self) -> int:
+        """The length of the ladder: actions below this number are bids, in rising order."""
+        return sum(self.dice) * self.faces
+
+    @property
+    def liar_action(self) -> int:
+        return self.num_bids
+
+    @property
+    def exact_action(self) -> int:
+        """The exact call. The action exists, and is never legal, where the rules have none."""
+        return self.num_bids + 1
+
+    @property
+    def num_actions(self) -> int:
+        return self.num_bids + 2
