@@ -1,0 +1,80 @@
+"""The size of a board, and the constant tables that follow from it.
+
+Shapes use L for lines and N for boxes. Lines count from 0 here and from 1 for people: horizontals
+row by row from the top left, then verticals row by row.
+"""
+
+import dataclasses
+import functools
+from numbers import Integral
+
+import numpy as np
+
+MAX_SIDE = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Board:
+    """A board of `rows` × `columns` boxes. It is hashable, so it can be static under `jax.jit`."""
+
+    rows: int = 2
+    columns: int = 2
+
+    def __post_init__(self) -> None:
+        for name in ("rows", "columns"):
+            side = getattr(self, name)
+            if isinstance(side, bool) or not isinstance(side, Integral) or not 0 < side <= MAX_SIDE:
+                raise ValueError(f"a board has 1 to {MAX_SIDE} {name} of boxes, not {side!r}")
+            object.__setattr__(self, name, int(side))
+
+    def __str__(self) -> str:
+        return f"{self.rows}x{self.columns}"
+
+    @property
+    def boxes(self) -> int:
+        return self.rows * self.columns
+
+    @property
+    def lines(self) -> int:
+        return 2 * self.boxes + self.rows + self.columns
+
+
+def describe(board: Board) -> str:
+    return f"{board} boxes ({board.rows + 1}x{board.columns + 1} dots, {board.lines} lines)"
+
+
+def grids(board: Board) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the horizontal lines [rows + 1, columns] and the verticals [rows, columns + 1]."""
+    horizontal, vertical = np.split(np.arange(board.lines), [board.boxes + board.columns])
+    return horizontal.reshape(-1, board.columns), vertical.reshape(board.rows, -1)
+
+
+@functools.cache
+def box_sides(board: Board) -> np.ndarray:
+    """Returns the lines [N, 4] round each box: top, bottom, left, right."""
+    horizontal, vertical = grids(board)
+    sides = horizontal[:-1], horizontal[1:], vertical[:, :-1], vertical[:, 1:]
+    return np.stack(sides, -1).reshape(-1, 4).astype(np.int32)
+
+
+@functools.cache
+def line_boxes(board: Board) -> np.ndarray:
+    """Returns the boxes [L, 2] before and after each line. Box N is the outside."""
+    beside = np.full((board.lines, 2), board.boxes, np.int32)
+    beside[box_sides(board), [1, 0, 1, 0]] = np.arange(board.boxes)[:, None]
+    return beside
+
+
+@functools.cache
+def symmetries(board: Board) -> np.ndarray:
+    """Returns where each line goes [4 or 8, L] under each flip and turn, the identity first."""
+    views = [grids(board)]
+    if board.rows == board.columns:
+        views.append((views[0][1].T, views[0][0].T))
+    images = [
+        np.concatenate([grid[::down, ::across].ravel() for grid in view])
+        for view in views
+        for down in (1, -1)
+        for across in (1, -1)
+    ]
+    return np.array(images, np.int32)

@@ -1,0 +1,1 @@
+"""Exact answers: perfect play, and how a player compares with it."""

@@ -1,0 +1,83 @@
+"""What the network sees: the lines, and the chains that they form. Nothing here rates a move."""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qlearn import chains
+from qlearn.board import Board
+from qlearn.chains import CAPTURABLE, LOOP
+
+LONGEST = 8  # Longer chains are of one kind with this length.
+
+
+class Features(NamedTuple):
+    inputs: Array  # [size(board)]
+    kind: Array  # [L] the kind of each free line
+    length: Array  # [L] the boxes in its chain
+
+
+@functools.cache
+def _kinds() -> np.ndarray:
+    """Numbers the kinds of line by [end, other end, chain length, place in the chain].
+
+    A line's place matters in an open chain, where it takes a box or declines some, and in a chain
+    of two, whose middle line leaves nothing to decline.
+    """
+    numbers: dict[tuple[int, ...], int] = {}
+    table = np.zeros((5, 5, LONGEST + 1, 3), np.int32)
+    for at in itertools.product(*map(range, table.shape)):
+        (first, second), length, place = sorted(at[:2]), at[2], at[3]
+        if LOOP in (first, second):
+            kind = LOOP, LOOP, max(length // 2, 2), 0
+        elif CAPTURABLE in (first, second):
+            kind = first, second, min(length, 4), min(place, length, 1 + (length == 2))
+        else:
+            kind = first, second, length, int(length == 2 and place > 0)
+        table[at] = numbers.setdefault(kind, len(numbers))
+    return table
+
+
+def kinds() -> int:
+    return int(_kinds().max()) + 1
+
+
+def size(board: Board) -> int:
+    return 2 * board.lines + 3 * board.boxes + kinds() + 22
+
+
+def features(board: Board, free: Array) -> Features:
+    sides, reach, end, length = chains.trace(board, free)
+    opened = jnp.any(end == CAPTURABLE, 1)
+    from_open_end = jnp.where(end == CAPTURABLE, reach, LONGEST).min(1)
+    place = jnp.minimum(jnp.where(opened, from_open_end, reach.min(1)), 2)
+    kind = jnp.asarray(_kinds())[end[:, 0], end[:, 1], jnp.minimum(length, LONGEST), place]
+
+    in_loop, closed = end[:, 0] == LOOP, free & ~opened
+    share = free / jnp.maximum(length + ~in_loop, 1)  # The shares of one chain's lines sum to 1.
+    safe, long = closed & (length == 0), closed & (length > 2) & ~in_loop
+    groups = jnp.stack(
+        [safe, closed & (length == 1), closed & (length == 2), long, closed & in_loop, opened]
+    )
+    counts = jnp.round(jnp.sum(groups * share, 1))
+    boxes = jnp.sum(groups[3:] * share * length, 1)
+    # Who must open the first long chain is a matter of parity, which a network learns slowly.
+    turns = free.sum() - jnp.sum(sides > 0)
+    tallies = [*counts[:5], turns, turns + counts[3], counts[1] + counts[2], counts[:3].sum()]
+    parities = 2 * (jnp.stack(tallies) % 2) - 1
+    left = jnp.stack([jnp.sum(sides == n) for n in range(1, 5)])
+    inputs = [
+        free,
+        safe,
+        jnp.ravel(sides == np.arange(1, 4)[:, None]),
+        jnp.zeros(kinds(), jnp.float32).at[kind].add(share * jnp.where(safe, 0.25, 1)),
+        counts * np.array([0.125, 0.5, 0.5, 1, 1, 1]),
+        boxes / 4,
+        left / 6,
+        parities,
+    ]
+    return Features(jnp.concatenate(inputs, dtype=jnp.float32), kind, length)

@@ -1,0 +1,50 @@
+"""The Q-network."""
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from qlearn.board import Board
+from qlearn.network import features
+
+
+class QNetwork(eqx.Module):
+    """A residual perceptron that gives the mover's future margin after each line.
+
+    A line's value is the sum of the position's, the line's own, that of its kind of line, and a
+    slope in the length of its chain. The last two carry what is learned about a chain in one place
+    to every other.
+    """
+
+    board: Board = eqx.field(static=True)
+    entry: eqx.nn.Linear
+    hidden: tuple[eqx.nn.Linear, ...]
+    head: eqx.nn.Linear
+
+    def __init__(self, board: Board, width: int, depth: int, key: Array):
+        first, *middle, last = jax.random.split(key, depth + 1)
+        self.board = board
+        self.entry = eqx.nn.Linear(features.size(board), width, key=first, dtype=jnp.float32)
+        self.hidden = tuple(eqx.nn.Linear(width, width, key=k, dtype=jnp.float32) for k in middle)
+        outputs = 2 + board.lines + features.kinds()
+        self.head = eqx.nn.Linear(width, outputs, key=last, dtype=jnp.float32)
+
+    def __call__(self, free: Array) -> Array:
+        """Returns Q [L], given which lines are `free`. Entries for drawn lines mean nothing."""
+        inputs, kind, length = features.features(self.board, free)
+        x = jax.nn.relu(self.entry(inputs))
+        for layer in self.hidden:
+            x = x + jax.nn.relu(layer(x))
+        value, slope, by_line, by_kind = jnp.split(self.head(x), [1, 2, 2 + self.board.lines])
+        return value + by_line + by_kind[kind] + slope * length / features.LONGEST
+
+
+def best_value(q: Array, free: Array) -> Array:
+    """Returns the largest of `q` [L] over the free lines, or 0 on a full board."""
+    return jnp.where(free.any(), jnp.max(jnp.where(free, q, -jnp.inf)), 0)
+
+
+def turn_sign(boxes: Array, over: Array) -> Array:
+    """Returns the factor on the next position's value: +1 to move again, -1 not to, 0 at the end."""
+    return jnp.where(over, 0, jnp.where(boxes > 0, 1, -1)).astype(jnp.float32)

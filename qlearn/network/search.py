@@ -1,0 +1,68 @@
+"""Tree search with mctx, guided by the network's Q-values."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import mctx
+from jax import Array
+
+from qlearn import game
+from qlearn.board import Board
+from qlearn.network.model import best_value, turn_sign
+
+EXPLORATION = 2.0  # in boxes
+PRIOR_TEMPERATURE = 1.0
+ILLEGAL = -1e9
+
+QFunction = Callable[[Array], Array]  # State.drawn -> Q [L]
+
+
+def expand(
+    board: Board, q_of: QFunction, drawn: Array, line: Array
+) -> tuple[mctx.RecurrentFnOutput, Array]:
+    """Plays `line`, and values the new position.
+
+    mctx masks illegal moves only at the root, so the logits, which here are Q, mask them too.
+    """
+    was_free = game.free_lines(board, drawn)[line]
+    drawn, boxes = game.draw_line(board, drawn, line)
+    free = game.free_lines(board, drawn)
+    q = q_of(drawn)
+    output = mctx.RecurrentFnOutput(
+        reward=jnp.float32(boxes * was_free),  # The search may step on from a full board.
+        discount=turn_sign(boxes, ~free.any()),
+        prior_logits=jnp.where(free, q, ILLEGAL),
+        value=best_value(q, free),
+    )
+    return output, drawn
+
+
+def search(board: Board, q_of: QFunction, drawn: Array, simulations: int) -> Array:
+    """Returns the most visited line after `simulations` expansions. It draws no random number."""
+    free = game.free_lines(board, drawn)
+    q = q_of(drawn)
+    root = mctx.RootFnOutput(
+        prior_logits=jnp.where(free, q, ILLEGAL), value=best_value(q, free), embedding=drawn
+    )
+    step = jax.vmap(lambda line, drawn: expand(board, q_of, drawn, line))
+    tree = mctx.search(
+        params=(),
+        rng_key=jax.random.key(0),
+        root=jax.tree.map(lambda x: x[None], root),
+        recurrent_fn=lambda params, key, line, drawn: step(line, drawn),
+        root_action_selection_fn=_select,
+        interior_action_selection_fn=_select,
+        num_simulations=simulations,
+    )
+    summary = tree.summary()
+    visits = summary.visit_counts[0]
+    return jnp.argmax(jnp.where(visits == visits.max(), summary.qvalues[0], -jnp.inf))
+
+
+def _select(key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None) -> Array:
+    """PUCT, in which a move that has not been tried is worth what the network says."""
+    visits, q = tree.children_visits[node], tree.children_prior_logits[node]
+    prior = jax.nn.softmax(q / PRIOR_TEMPERATURE)
+    bonus = EXPLORATION * prior * jnp.sqrt(tree.node_visits[node]) / (1 + visits)
+    return jnp.argmax(jnp.where(visits > 0, tree.qvalues(node), q) + bonus).astype(jnp.int32)

@@ -1,0 +1,1 @@
+"""The players of Dots and Boxes, and games between them."""

@@ -1,0 +1,104 @@
+"""What a player is."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Iterable
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from qlearn import game
+from qlearn.board import Board
+from qlearn.notation import check_lines
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Player(abc.ABC):
+    """A player on one board.
+
+    A subclass is a frozen dataclass under `jax.tree_util.register_dataclass`, so that its tables
+    and weights reach compiled code as arguments, and are not baked into it.
+    """
+
+    deterministic: ClassVar[bool] = False
+
+    board: Board = dataclasses.field(metadata={"static": True})
+
+    @abc.abstractmethod
+    def act(self, state: game.State, key: Array) -> Array:
+        """Returns a free line, counted from 0. It works under `jit` and `vmap`."""
+
+    def choose(self, lines: Iterable[int] = (), seed: int = 0) -> int:
+        """Returns the next line, given those drawn so far in order. All count from 1."""
+        drawn = check_lines(self.board, lines)
+        if len(drawn) == self.board.lines:
+            raise ValueError("the game is over: every line is drawn")
+        key = jax.random.fold_in(jax.random.key(seed), len(drawn))
+        return int(_act(self, replay(self.board, drawn), key)) + 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Learned(Player):
+    """A player that has Q-values, and draws the lowest-numbered line of the highest."""
+
+    deterministic: ClassVar[bool] = True
+
+    @abc.abstractmethod
+    def values(self, drawn: Array) -> Array:
+        """Returns Q [L] for `State.drawn`. Entries for drawn lines mean nothing."""
+
+    def act(self, state: game.State, key: Array) -> Array:
+        return _greedy(self, state.drawn)
+
+    def move_values(self, lines: Iterable[int] = ()) -> dict[int, float]:
+        """Returns Q for each free line once `lines` are drawn. All count from 1."""
+        drawn = np.array(check_lines(self.board, lines)) - 1
+        values = _values(self, game.pack(self.board, drawn)).tolist()
+        return {line + 1: value for line, value in enumerate(values) if line not in drawn}
+
+
+def greedy_lines(player: Learned, positions: np.ndarray) -> np.ndarray:
+    """Returns the player's line in each of `positions` [M], which are masks of one word."""
+    size = min(1 << player.board.lines, 4096)  # One shape, so one compilation.
+    padded = np.pad(positions.astype(np.uint32), (0, size - len(positions) % size))
+    lines = [_greedy_batch(player, some) for some in padded.reshape(-1, size, 1)]
+    return np.concatenate(lines)[: len(positions)]
+
+
+def replay(board: Board, lines: list[int]) -> game.State:
+    """Returns the state after `lines`, counted from 1."""
+    actions = np.zeros(board.lines, np.int32)
+    actions[: len(lines)] = np.array(lines) - 1
+    return _replay(board, actions, len(lines))
+
+
+def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
+    """Returns one of the legal lines of the highest score, each as likely."""
+    scores = jnp.where(legal, scores, -jnp.inf)
+    running = jnp.cumsum(scores == scores.max())
+    return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1]))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _replay(board: Board, actions: Array, count: int) -> game.State:
+    return jax.lax.fori_loop(
+        0, count, lambda ply, state: game.step(board, state, actions[ply]), game.init(board)
+    )
+
+
+@jax.jit
+def _act(player: Player, state: game.State, key: Array) -> Array:
+    return player.act(state, key)
+
+
+def _greedy(player: Learned, drawn: Array) -> Array:
+    free = game.free_lines(player.board, drawn)
+    return jnp.argmax(jnp.where(free, player.values(drawn), -jnp.inf)).astype(jnp.int32)
+
+
+_greedy_batch = jax.jit(jax.vmap(_greedy, (None, 0)))
+_values = jax.jit(lambda player, drawn: player.values(drawn))

@@ -1,0 +1,90 @@
+"""The fixed opponents. Each breaks its ties at random."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.tree_util import register_dataclass
+
+from qlearn import chains, game
+from qlearn.board import Board, box_sides, line_boxes
+from qlearn.exact.solver import solve
+from qlearn.players.base import Player, best_at_random
+
+
+@register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class RandomPlayer(Player):
+    """Draws any free line."""
+
+    def act(self, state: game.State, key: Array) -> Array:
+        return game.random_line(self.board, state.drawn, jax.random.uniform(key, dtype=jnp.float32))
+
+
+@register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class GreedyPlayer(Player):
+    """Takes a box if it can, and otherwise avoids drawing the third side of one."""
+
+    def act(self, state: game.State, key: Array) -> Array:
+        free = state.legal_action_mask
+        beside = jnp.append(free[box_sides(self.board)].sum(1), 0)[line_boxes(self.board)]
+        scores = jnp.where(jnp.any(beside == 1, 1), 2, jnp.all(beside != 2, 1))
+        return best_at_random(key, scores, free)
+
+
+@register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class ChainsPlayer(Player):
+    """Greedy, but gives away the shortest chain, and pays to keep control of the long ones.
+
+    It declines the last two boxes of a chain, or four of a loop, when the opponent must then open
+    a long chain and the boxes still to come are worth the price.
+    """
+
+    def act(self, state: game.State, key: Array) -> Array:
+        free = state.legal_action_mask
+        sides, reach, end, length = chains.trace(self.board, free)
+        open_ends = jnp.sum(end == chains.CAPTURABLE, 1)
+        takes = free & jnp.any((end == chains.CAPTURABLE) & (reach == 0), 1)
+        closed = free & (open_ends == 0)
+        tail = free & (open_ends > 0) & (length == open_ends)  # The last two, or the last four.
+        price = 2 * open_ends
+
+        def count(lines: Array) -> Array:
+            """Counts chains by their lines: n boxes have n + 1, or n in a loop."""
+            return jnp.round(jnp.sum(lines / (length + (end[:, 0] != chains.LOOP)).clip(1)))
+
+        loops, short = closed & (end[:, 0] == chains.LOOP), closed & (length <= 2)
+        long = count(closed & ~loops & ~short)
+        long = jnp.maximum(long - jnp.sum(sides > 2), long > 0)  # Two chains join at each fork.
+        short_boxes = jnp.sum(short) - count(short)
+        control = jnp.sum(sides > 0) - short_boxes - 4 * long - 8 * count(loops) + 4 - price
+        # Short chains and safe lines each pass the turn, so an odd number keeps control for free.
+        pays = (long + count(loops) > 0) & (count(short) % 2 == 0) & (control > price)
+        declines = tail & ~takes & pays & (count(free & (open_ends > 0)) == 1)
+
+        middle = (length == 2) & (reach[:, 0] == 1)  # Opened there, two boxes cannot be declined.
+        gift = jnp.where(closed, 0.5 * middle - length, -1000)
+        taking = jnp.where(tail, 10 + price, 20)  # It saves the cheapest tail for last.
+        return best_at_random(key, jnp.select([declines, takes], [30, taking], gift), free)
+
+
+@register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class PerfectPlayer(Player):
+    """Draws a line of the best margin."""
+
+    margins: Array  # [2^(L - 2), 4] in two axes, because 2^31 is past an int32 index
+
+    @classmethod
+    def on(cls, board: Board) -> "PerfectPlayer":
+        return cls(board, jax.device_put(solve(board).margins.reshape(-1, 4)))
+
+    def act(self, state: game.State, key: Array) -> Array:
+        lines = jnp.arange(self.board.lines)
+        after, boxes = jax.vmap(lambda line: game.draw_line(self.board, state.drawn, line))(lines)
+        onward = self.margins[after[:, 0] >> 2, after[:, 0] & 3]
+        values = jnp.where(boxes > 0, boxes + onward, -onward)
+        return best_at_random(key, values, state.legal_action_mask)

@@ -1,0 +1,73 @@
+"""The Q-learning update at the end of a batch of games."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from qlearn import game
+from qlearn.board import Board
+
+UPDATES = ("negamax", "literal")
+ORDERS = ("reverse", "forward")
+
+
+class Table(NamedTuple):
+    q: Array  # [rows, L] float32
+    visits: Array  # [rows, L] int32
+
+
+class Memory(NamedTuple):
+    """Both players' memories of G games, as [L, G]. One player's is where `player` names it."""
+
+    player: Array
+    state: Array  # the row
+    action: Array
+    next_state: Array  # the row
+    next_drawn: Array  # the mask of that row's position
+    reward: Array
+    again: Array  # whether the same player moves next
+
+
+def target(reward: Array, best_next: Array, again: Array, discount: float, update: str) -> Array:
+    """Returns r + DR·max Q(s′, ·). Under `negamax`, the opponent's best counts against us."""
+    return reward + discount * (best_next if update == "literal" else (2 * again - 1) * best_next)
+
+
+def merged_rate(learning_rate: float, hits: Array) -> Array:
+    """Returns 1 - (1 - LR)^n: how far n updates in a row move toward a target that they share."""
+    return jnp.where(hits == 1, learning_rate, -jnp.expm1(hits * jnp.log1p(-learning_rate)))
+
+
+def learn(
+    board: Board,
+    table: Table,
+    memory: Memory,
+    counted: Array,
+    learning_rate: float,
+    discount: float,
+    update: str = "negamax",
+    order: str = "reverse",
+) -> Table:
+    """Returns the table after the `counted` [G] games, taken one ply at a time.
+
+    Every move adds a line, so the plies touch different rows, and going through them backward is
+    each game's reverse-chronological update. The n games that hit one entry move it toward the
+    mean of their targets. They find n as the rise in its visits, so no work grows with the table.
+    """
+
+    def one_ply(table: Table, move: Memory) -> tuple[Table, None]:
+        free = game.free_lines(board, move.next_drawn[:, None])
+        best_next = jnp.max(jnp.where(free, table.q[move.next_state], -jnp.inf), 1)
+        best_next = jnp.where(best_next > -jnp.inf, best_next, 0)
+        entry = move.state, move.action
+        error = target(move.reward, best_next, move.again, discount, update) - table.q[entry]
+        before = table.visits[entry]
+        # The minimum is always 1 or 0, but it makes the write wait for the read. Otherwise the
+        # compiler copies the whole table to keep the old counts.
+        visits = table.visits.at[entry].add(jnp.minimum(counted, before | 1))
+        hits = jnp.maximum(visits[entry] - before, 1)
+        change = counted * merged_rate(learning_rate, hits) / hits * error
+        return Table(table.q.at[entry].add(change), visits), None
+
+    return lax.scan(one_ply, table, memory, reverse=order == "reverse")[0]
