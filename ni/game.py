@@ -3,7 +3,7 @@
 Shapes use P for players, F for faces, B for bids and A for actions. A hand is a count per face.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from ni import svg
 from ni.ladder import ladder, wild_face
 from ni.rules import Rules
 
@@ -36,6 +37,10 @@ class State(NamedTuple):
     had_one_die: Array  # [P]
     round: Array  # [] from 0
     key: Array  # [] round r is rolled from fold_in(key, r)
+    claim: Array  # [2] the standing bid's quantity and face from 1, or zeros
+
+    def _repr_svg_(self) -> str | None:
+        return svg.draw(self)
 
 
 class Observation(NamedTuple):
@@ -50,6 +55,9 @@ class Observation(NamedTuple):
     bidder: Array  # []
     bidders: Array  # [B]
     palifico: Array  # []
+
+
+_Table = TypeVar("_Table", State, Observation)
 
 
 def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
@@ -75,6 +83,7 @@ def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
         had_one_die=dice == 1,
         round=jnp.int32(0),
         key=key,
+        claim=jnp.zeros(2, jnp.int32),
     )
 
 
@@ -100,7 +109,9 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
     absorbed = state._replace(rewards=jnp.zeros_like(state.rewards))
     after = _choose(state.terminated, absorbed, _choose(legal, moved, forfeit))
     mask = legal_actions(rules, after.dice, after.bid, after.palifico) & ~after.terminated
-    return after._replace(legal_action_mask=mask)
+    claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
+    claim = jnp.asarray(claims)[after.bid] * (after.bid != NO_BID)
+    return after._replace(legal_action_mask=mask, claim=claim)
 
 
 def observe(state: State, seat: ArrayLike) -> Observation:
@@ -120,6 +131,21 @@ def observe(state: State, seat: ArrayLike) -> Observation:
     )
 
 
+def opening_table(
+    rules: Rules, seat: Array, hand: Array, dice: Array, opener: Array, palifico: Array
+) -> Observation:
+    """Returns what `seat` sees at the start of a round, for a caller who has no `State`."""
+    none, bidders = jnp.int32(NO_BID), jnp.full(rules.num_bids, -1, jnp.int8)
+    mask = legal_actions(rules, dice, none, palifico)
+    return Observation(seat, hand, opener, mask, dice, none, none, bidders, palifico)
+
+
+def table_after(rules: Rules, table: Observation, bid: Array) -> Observation:
+    """Returns what the same seat sees once the player to move has made `bid`."""
+    mask = legal_actions(rules, table.dice, bid, table.palifico)
+    return _raise(rules, table, bid)._replace(legal_action_mask=mask)
+
+
 def roll(rules: Rules, key: Array, dice: Array) -> Array:
     """Returns fair hands [P, F] for the given dice counts [P]."""
     most = max(rules.dice)
@@ -130,12 +156,12 @@ def roll(rules: Rules, key: Array, dice: Array) -> Array:
     return jnp.sum(shows & held[..., None], axis=1, dtype=jnp.int32)
 
 
-def matches(rules: Rules, hands: Array, palifico: ArrayLike) -> Array:
+def matches(rules: Rules, hands: Any, palifico: Any) -> Any:
     """Returns how many dice of each hand [..., F] count toward each face, wilds included."""
     wild = wild_face(rules)
     if wild is None:
         return hands
-    helped = (np.arange(rules.faces) != wild) & jnp.logical_not(palifico)
+    helped = (np.arange(rules.faces) != wild) * (1 - palifico)
     return hands + hands[..., wild, None] * helped
 
 
@@ -173,7 +199,7 @@ def settle(
     return jnp.where(right, after_right, dice - (seats == caller)).astype(jnp.int32)
 
 
-def _raise(rules: Rules, state: State, bid: Array) -> State:
+def _raise(rules: Rules, state: _Table, bid: Array) -> _Table:
     player = state.current_player
     return state._replace(
         current_player=next_in(state.dice, player + 1),

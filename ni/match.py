@@ -7,16 +7,18 @@ same in a batch of any size.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from ni import game
 from ni.agents.base import Agent, Memory
+from ni.agents.lineup import Lineup
 from ni.rules import Rules
 
 
@@ -26,6 +28,7 @@ class Games(NamedTuple):
     state: game.State  # [G] by seat
     seats: Array  # [G, P] where each agent sat
     moves: Array  # [G]
+    actions: Array  # [G, history] the first of them, padded with -1
     memories: tuple[Memory, ...]  # [G] for each agent
 
 
@@ -45,23 +48,34 @@ def seating(players: int, key: Array, index: Array) -> tuple[Array, Array]:
     return (order + index) % players, index // players % players
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def play_games(rules: Rules, agents: tuple[Agent, ...], key: Array, indices: Array) -> Games:
+def play_games(
+    rules: Rules, agents: Sequence[str | Agent], key: Array, indices: ArrayLike, history: int = 0
+) -> Games:
     """Plays the games numbered `indices` [G], each a function of `key` and its number alone.
 
     A negative number is padding, and is not played. Check `state.illegal` in the result.
     """
-    if len(agents) != rules.players:
-        raise ValueError(f"the rules seat {rules.players} players, but {len(agents)} were given")
-    indices = jnp.asarray(indices, jnp.int32)
-    seats, openers = jax.vmap(lambda index: seating(rules.players, key, index))(indices)
+    return play_lineup(rules, history, Lineup.of(agents), key, jnp.asarray(indices, jnp.int32))
+
+
+def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Array]:
+    """Returns the first state of game `index`, and the seat [P] of each agent."""
+    seats, opener = seating(rules.players, key, index)
+    return game.init(rules, _game_keys(key, index)[0], opener), seats
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices: Array) -> Games:
+    if (given := len(lineup.team_of)) != rules.players:
+        raise ValueError(f"the rules seat {rules.players} players, but {given} were given")
+    state, seats = jax.vmap(lambda index: start_game(rules, key, index))(indices)
     keys = jax.vmap(lambda index: _game_keys(key, index))(indices)
-    state = jax.vmap(functools.partial(game.init, rules))(keys[:, 0], openers)
     state = state._replace(terminated=indices < 0)
-    teams = [_Team(rules, agent, agents, seats) for agent in dict.fromkeys(agents)]
+    members = [np.flatnonzero(np.equal(lineup.team_of, n)) for n in range(len(lineup.forms))]
+    teams = [_Team(rules, *team, seats) for team in zip(lineup.teams(), members, strict=True)]
 
     def turn(carry: Any) -> Any:
-        state, memories, moves = carry
+        state, memories, moves, log = carry
         playing = ~state.terminated
         turn_keys = jax.vmap(jax.random.fold_in)(keys[:, 1], moves)
         opening = playing & (state.bid == game.NO_BID)
@@ -75,14 +89,17 @@ def play_games(rules: Rules, agents: tuple[Agent, ...], key: Array, indices: Arr
         for n, team in enumerate(teams):
             memories[n] = team.tell(team.agent.observe, memories[n], state, moved, actions)
             memories[n] = team.tell(team.agent.showdown, memories[n], state, called, state.hands)
-        return after, memories, moves + playing
+        if history:  # Every game still under way has made the same number of moves.
+            log = log.at[:, moves.max()].set(jnp.where(moved, actions, -1), mode="drop")
+        return after, memories, moves + playing, log
 
-    start = state, [team.start() for team in teams], jnp.zeros_like(indices)
-    state, memories, moves = lax.while_loop(lambda c: ~c[0].terminated.all(), turn, start)
+    log = jnp.full((len(indices), history), -1, jnp.int32)
+    start = state, [team.start() for team in teams], jnp.zeros_like(indices), log
+    state, memories, moves, log = lax.while_loop(lambda c: ~c[0].terminated.all(), turn, start)
     by_agent: dict[int, Memory] = {}
     for team, memory in zip(teams, memories, strict=True):
         by_agent |= team.split(memory)
-    return Games(state, seats, moves, tuple(by_agent[n] for n in range(rules.players)))
+    return Games(state, seats, moves, log, tuple(by_agent[n] for n in range(rules.players)))
 
 
 def _game_keys(key: Array, index: Array) -> Array:
@@ -93,9 +110,8 @@ def _game_keys(key: Array, index: Array) -> Array:
 class _Team:
     """The copies of one agent, which are traced once. A row is one copy in one game."""
 
-    def __init__(self, rules: Rules, agent: Agent, agents: tuple[Agent, ...], seats: Array):
-        self.rules, self.agent = rules, agent
-        self.members = np.flatnonzero([other == agent for other in agents])
+    def __init__(self, rules: Rules, agent: Agent, members: np.ndarray, seats: Array):
+        self.rules, self.agent, self.members = rules, agent, members
         self.seat = seats[:, self.members].reshape(-1)
         self.game = jnp.repeat(jnp.arange(len(seats)), len(self.members))
 

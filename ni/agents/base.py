@@ -43,6 +43,10 @@ class Agent(abc.ABC):
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         """Returns a legal action."""
 
+    def _numbers(self) -> dict[str, float]:
+        """Returns the options that may be traced, so that a sweep over them compiles once."""
+        return {}
+
 
 class PolicyAgent(Agent):
     """An agent that states its action probabilities, so that it can be analysed exactly."""

@@ -3,11 +3,13 @@
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from ni.agents import baselines, bots
 from ni.agents.base import Agent
+from ni.agents.equilibrium import Equilibrium
+from ni.agents.plain import PythonBot
 from ni.naive.agent import NI
 
 BUILT_IN: dict[str, Callable[..., Agent]] = {
@@ -15,6 +17,7 @@ BUILT_IN: dict[str, Callable[..., Agent]] = {
     "zi": baselines.ZI,
     "ei": baselines.EI,
     "ni": NI,
+    "equilibrium": Equilibrium,
     **bots.TUNING,
     **bots.HELD_OUT,
 }
@@ -25,8 +28,9 @@ _WORDS = {"true": True, "false": False, "none": None}
 def make_agent(spec: str | Agent) -> Agent:
     """Returns the agent that `spec` names, as `name:option=value:option=value`.
 
-    A name with a dot is the import path of an `Agent` or of something that makes one. An option
-    that takes a function, such as NI's `phi`, takes an import path too.
+    A name with a dot is the import path of an `Agent`, of something that makes one, or of a plain
+    bot: a function of one `Turn`. An option that takes a function, such as NI's `phi`, takes an
+    import path too.
     """
     if isinstance(spec, Agent):
         return spec
@@ -47,12 +51,18 @@ def make_agent(spec: str | Agent) -> Agent:
         return maker
     if not callable(maker):
         raise ValueError(f"{name} is not an ni.Agent class, or a function that returns an agent")
+    if inspect.isfunction(maker) and not settings:
+        parameters = inspect.signature(maker).parameters.values()
+        if sum(parameter.default is parameter.empty for parameter in parameters) == 1:
+            return PythonBot(maker)
     try:
         agent = maker(**_options(name, maker, settings))
     except TypeError as error:
         raise ValueError(f"cannot make the agent {spec!r}: {error}") from error
     if not isinstance(agent, Agent):
         raise ValueError(f"{name} gave a {type(agent).__name__}, not an ni.Agent")
+    if not isinstance(agent, Hashable):
+        raise ValueError(f"{name} cannot be hashed; declare it with @dataclass(frozen=True)")
     return agent
 
 
@@ -80,7 +90,7 @@ def _value(parameter: inspect.Parameter, text: str) -> Any:
         kind = type(parameter.default).__name__
     if "Callable" in kind and "." in text:
         return _imported(text)
-    if kind in ("str", "str | None"):
+    if kind.startswith("str"):
         return text
     if kind == "bool":
         if text.lower() not in ("true", "false", "1", "0"):

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jax import Array, lax
 
 from ni import odds, reading
 from ni.agents.base import Agent
+from ni.agents.equilibrium import endgame_policy
 from ni.game import Observation
 from ni.losses import own_row
 from ni.naive import belief as beliefs
@@ -22,7 +23,8 @@ from ni.naive.family import FAMILIES, READER
 from ni.naive.principles import Principle
 from ni.naive.sampled import roll_out
 from ni.naive.swept import sweep
-from ni.rules import Rules, whole_number
+from ni.rules import MAX_DICE, Rules, whole_number
+from ni.sampling import sample
 
 ESTIMATORS = {"swept": sweep, "sampled": roll_out}
 MAX_ROLLOUTS = 1_000_000
@@ -61,6 +63,8 @@ class NI(Agent):
         react: Whether simulated players who read bids also read the simulated ones.
         floor: The chance that a move ignores the principle, so no hand is ever ruled out.
         drift: The share of its knowledge of the opponents' principles that NI drops each round.
+        equilibrium: With two players left and at most this many dice between them, play the
+            round's equilibrium instead. 0 is never.
     """
 
     principles: str | tuple[Principle, ...] = "wide"
@@ -78,10 +82,12 @@ class NI(Agent):
     react: bool = True
     floor: float = 0.05
     drift: float = 0.01
+    equilibrium: int = 0
 
     def __post_init__(self) -> None:
         whole_number("rollouts", self.rollouts, 2, MAX_ROLLOUTS)
         whole_number("max_rollouts", self.max_rollouts, 2, MAX_ROLLOUTS)
+        whole_number("equilibrium", self.equilibrium, 0, 2 * MAX_DICE)
         sample_size.quantile(self.confidence, self.bound)
         if not isinstance(self.principles, str):
             given = (self.principles,) if callable(self.principles) else tuple(self.principles)
@@ -134,15 +140,23 @@ class NI(Agent):
         return beliefs.after_showdown(rules, memory, observation, hands)
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
-        return jnp.argmax(self.evaluate(rules, memory, observation, key).value)
+        best = jnp.argmax(self.evaluate(rules, memory, observation, key).value)
+        if self.equilibrium < 2:
+            return best
+        policy = endgame_policy(rules, observation, self.equilibrium)
+        return jnp.where(policy.any(), sample(key, policy), best)
 
     def evaluate(
         self, rules: Rules, memory: Belief, observation: Observation, key: Array
     ) -> Evaluation:
         """Values every legal move of the observer, who must be the player to move."""
-        scene = scenes.build(
-            rules, memory, observation, self.family, self.own_principle, self._pay, self.react
-        )
+        return self._evaluate(rules, memory, observation, key, False)
+
+    def _evaluate(
+        self, rules: Rules, memory: Belief, observation: Observation, key: Array, survival: Any
+    ) -> Evaluation:
+        model = self.family, self.own_principle, self._pay, self.react
+        scene = scenes.build(rules, memory, observation, *model, survival)
         true, false, exact = bid_chances(rules, memory, observation)
         wrong, liar_right, exact_right = (payoff[0] for payoff in scene.payoffs)
         right = jnp.stack([false, exact])[:, observation.bid]
@@ -175,6 +189,11 @@ class NI(Agent):
         if count == limit:
             return verdict(draw_more(start))
         return verdict(lax.while_loop(unfinished, draw_more, start))
+
+    def _numbers(self) -> dict[str, float]:
+        # Without a discount, the sweep has a third less to carry.
+        names = ["power", "floor", "drift"] + ["discount"] * (self.discount != 1)
+        return {name: float(getattr(self, name)) for name in names}
 
     def _pay(self, before: Array, after: Array) -> Array:
         if self.reward == "greedy":

@@ -10,12 +10,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from ni import game, hands, odds, reading
 from ni.ladder import ladder
 from ni.naive.belief import Belief, hand_chances
 from ni.naive.principles import Principle, respond
-from ni.naive.reward import Reward
+from ni.naive.reward import Reward, greedy
 from ni.naive.view import rollout_view
 from ni.response import Weights
 from ni.rules import Rules
@@ -69,7 +70,9 @@ def build(
     own_principle: Principle,
     reward: Reward,
     react: bool,
+    survival: ArrayLike = False,
 ) -> Scene:
+    """With `survival`, an ending pays 1 if NI keeps its dice, whatever the reward."""
     in_turn = (table.seat + jnp.arange(rules.players)) % rules.players
     offsets = jnp.argsort(table.dice[in_turn] == 0, stable=True)
     seats, positions, left = in_turn[offsets], jnp.arange(rules.players), jnp.sum(table.dice > 0)
@@ -81,11 +84,13 @@ def build(
 
     def payoff(exact: bool, right: bool) -> Array:
         def one(caller: Array, bidder: Array) -> Array:
+            after = game.settle(rules, table.dice, caller, bidder, exact, right)
             if rules.one_round:
                 won = (table.seat == caller) * 1.0 - (table.seat == bidder)
-                return (1 + (won if right else -won)) / 2
-            after = game.settle(rules, table.dice, caller, bidder, exact, right)
-            return reward(table.dice, after)[table.seat]
+                paid = (1 + (won if right else -won)) / 2
+            else:
+                paid = reward(table.dice, after)[table.seat]
+            return jnp.where(survival, greedy(table.dice, after)[table.seat], paid)
 
         return jax.vmap(one)(seats, previous).astype(jnp.float32)
 

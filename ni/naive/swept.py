@@ -23,7 +23,7 @@ def sweep(
     del key  # Nothing is left to chance once the hands are drawn.
     bids = ladder(rules)
     wrong, liar_right, exact_right = (payoff[:, None] for payoff in scene.payoffs)
-    discounted = discount != 1
+    discounted = isinstance(discount, Array) or discount != 1
 
     def down(carry: Any, bid: Array) -> Any:
         above, by_face = carry  # Sums over the higher bids of weight × [1, γ^d·ω, γ^d].

@@ -1,0 +1,97 @@
+"""Bots written in plain Python. Compiled games call back to them, one turn at a time."""
+
+import dataclasses
+import functools
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from ni import notation
+from ni.agents.base import Agent, Memory
+from ni.game import Observation
+from ni.notation import Move
+from ni.rules import Rules
+
+
+class Turn(NamedTuple):
+    """What a plain-Python bot is told. Seats count from 0 and faces from 1."""
+
+    rules: Rules
+    seat: int
+    hand: tuple[int, ...]
+    dice: tuple[int, ...]  # each seat's
+    bids: tuple[tuple[int, Move], ...]  # this round's, in order, each with its seat
+    bid: Move | None  # the standing bid
+    legal: tuple[Move, ...]  # the raises from the lowest up, and then the calls
+    palifico: bool
+    rng: random.Random  # seeded by the game, so a bot that draws from it repeats
+
+
+# Compiled code cannot carry an exception, so a failing bot forfeits and leaves its reason here.
+_failures: dict[tuple[Agent, bytes], str] = {}
+
+
+@dataclasses.dataclass(frozen=True)
+class PythonBot(Agent):
+    """Plays `function`, which takes a `Turn` and returns a move in any form that people type."""
+
+    function: Callable[[Turn], str]
+
+    def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
+        return jax.pure_callback(
+            functools.partial(self._ask, rules),
+            jax.ShapeDtypeStruct((), np.int32),
+            observation,
+            jax.random.bits(key, dtype=np.uint32),
+            vmap_method="sequential",
+        )
+
+    def _ask(self, rules: Rules, seen: Observation, seed: Array) -> np.int32:
+        seen = jax.tree.map(np.asarray, seen)
+        if not seen.legal_action_mask.any():  # A finished game, in a batch that goes on.
+            return np.int32(-1)
+        try:
+            move = self.function(_turn(rules, seen, int(seed)))
+        except (Exception, SystemExit) as error:
+            failure = f"raised {type(error).__name__}: {error}"
+        else:
+            try:
+                return np.int32(notation.legal_action(move, rules, seen))
+            except ValueError as error:
+                failure = f"played {move!r}, but {error}"
+        _failures[self, _fingerprint(seen)] = failure
+        return np.int32(-1)
+
+
+def illegal_move(agent: Agent, seen: Observation) -> str:
+    """Says what went wrong when `agent` forfeited at the table `seen`."""
+    return _failures.get((agent, _fingerprint(seen)), "played an illegal action")
+
+
+def _turn(rules: Rules, seen: Observation, seed: int) -> Turn:
+    made = np.flatnonzero(np.asarray(seen.bidders) >= 0)
+    bids = tuple((int(seen.bidders[bid]), _moves(rules)[bid]) for bid in made)
+    return Turn(
+        rules=rules,
+        seat=int(seen.seat),
+        hand=notation.to_faces(seen.hand),
+        dice=tuple(seen.dice.tolist()),
+        bids=bids,
+        bid=bids[-1][1] if bids else None,
+        legal=tuple(_moves(rules)[action] for action in np.flatnonzero(seen.legal_action_mask)),
+        palifico=bool(seen.palifico),
+        rng=random.Random(seed),
+    )
+
+
+@functools.cache
+def _moves(rules: Rules) -> list[Move]:
+    return [notation.to_move(action, rules) for action in range(rules.num_actions)]
+
+
+def _fingerprint(seen: Observation) -> bytes:
+    return b"".join(np.asarray(x).tobytes() for x in (seen.hand, seen.dice, seen.bidders))

@@ -1,0 +1,47 @@
+"""Which games can be solved, and the memory that they need."""
+
+import dataclasses
+import itertools
+import os
+
+from ni.exact import tree
+from ni.rules import MAX_DICE, Rules
+
+DEFAULT_GIGABYTES = 8.0
+_BYTES_PER_MOVE = 72  # Regrets, averages, the passes' temporaries, and their float64 copies.
+
+
+def one_round(rules: Rules) -> Rules:
+    """Returns the rules of a single round, without the settings that only matter between rounds."""
+    if rules.players != 2:
+        raise ValueError(f"exact answers are for two players, not {rules.players}")
+    exact = "spot_on" if rules.exact == "calza" else rules.exact  # A right call wins either way.
+    return dataclasses.replace(rules, exact=exact, opener="loser", palifico=False, one_round=True)
+
+
+def gigabytes(rules: Rules) -> float:
+    calls = [tree.shapes(rules, player).calls for player in (0, 1)]
+    return sum((1 + kinds) * hands * nodes for kinds, hands, nodes in calls) * _BYTES_PER_MOVE / 1e9
+
+
+def check_fits(rules: Rules, limit: float = DEFAULT_GIGABYTES) -> None:
+    """Refuses a game that needs more than `limit` gigabytes, or more than the machine has."""
+    if hasattr(os, "sysconf"):
+        limit = min(limit, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9)
+    if gigabytes(rules) <= limit:
+        return
+    pairs = itertools.combinations_with_replacement(range(MAX_DICE, 0, -1), 2)
+    games = [dataclasses.replace(rules, dice=dice) for dice in pairs]
+    fitting = [game for game in games if gigabytes(game) <= limit]
+    advice = f"no game with {rules.faces} faces fits"
+    if fitting:
+        best = max(fitting, key=gigabytes)
+        advice = f"the largest that fits is {_name(best)}, at {gigabytes(best):.2g} GB"
+    raise ValueError(
+        f"{_name(rules)} has 2^{rules.num_bids} public nodes and needs about "
+        f"{gigabytes(rules):.3g} GB of memory, but the limit is {limit:.3g} GB; {advice}"
+    )
+
+
+def _name(rules: Rules) -> str:
+    return f"dice {rules.dice[0]},{rules.dice[1]} with {rules.faces} faces"

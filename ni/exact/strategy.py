@@ -1,0 +1,139 @@
+"""A policy for both seats of one round, its exact worth, and its file."""
+
+import dataclasses
+import functools
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from ni import notation
+from ni.exact import size, tree
+from ni.exact.tree import Moves
+from ni.rules import Rules
+
+FILE_NAME = "strategy.npz"
+FORMAT, VERSION = "bluffbox strategy", 1
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Strategy:
+    """How the opener and the other player move. Payoffs are ±1, and `rules.dice[0]` opens."""
+
+    rules: Rules
+    _policies: tuple[Moves, ...] = dataclasses.field(repr=False)
+
+    @functools.cached_property
+    def value(self) -> float:
+        """The opener's payoff when both seats play this strategy."""
+        return self._payoff(0, best=False)
+
+    @functools.cached_property
+    def best_responses(self) -> tuple[float, float]:
+        """The payoff of the best response to it, as the opener and as the other player."""
+        return self._payoff(0, best=True), self._payoff(1, best=True)
+
+    @property
+    def exploitability(self) -> float:
+        """NashConv / 2: what a best response wins on average over the two seats."""
+        return sum(self.best_responses) / 2
+
+    def probabilities(
+        self, hand: str | Iterable[int], bids: Iterable[str] = ()
+    ) -> dict[notation.Move, float]:
+        """Returns the chance of each legal move of the player who holds `hand` after `bids`."""
+        rules = self.rules
+        made = [notation.to_action(bid, rules) for bid in bids]
+        if made != sorted(set(made)) or any(action >= rules.num_bids for action in made):
+            raise ValueError("the bids must rise, and may not include a call")
+        player, node = len(made) % 2, sum(1 << bid for bid in made) >> 1
+        counts = notation.to_counts(notation.parse_hand(hand, rules), rules)
+        if counts.sum() != rules.dice[player]:
+            raise ValueError(f"the player to move has {rules.dice[player]} dice")
+        row = np.all(tree.hands(rules, player)[0] == counts, 1).argmax()
+        policy, allowed = self._policies[player], tree.legal(rules, player)
+        above = range(made[-1] + 1 if made else 0, rules.num_bids)
+        children = {bid: node + 2**bid // 2 for bid in above}
+        chances = {b: policy.raises[row, at] for b, at in children.items() if allowed.raises[at]}
+        if made:
+            chances |= dict(enumerate(policy.calls[:, row, node], rules.liar_action))
+        return {notation.to_move(action, rules): float(p) for action, p in chances.items()}
+
+    def write(self, file: BinaryIO) -> None:
+        """Writes the strategy to an open binary file, for `load_strategy`."""
+        header = {"format": FORMAT, "version": VERSION, "rules": dataclasses.asdict(self.rules)}
+        arrays = {
+            f"{name}{player}": values.astype(np.float32)
+            for player, policy in enumerate(self._policies)
+            for name, values in policy._asdict().items()
+        }
+        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Strategy) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
+
+    @functools.cached_property
+    def _identity(self) -> tuple[Rules, bytes]:
+        digest = hashlib.sha256()
+        for values in (*self._policies[0], *self._policies[1]):
+            digest.update(values.astype(np.float32).tobytes())
+        return self.rules, digest.digest()
+
+    def _payoff(self, player: int, best: bool) -> float:
+        own, theirs = None if best else self._policies[player], self._policies[1 - player]
+        moving, waiting = tree.reach(np, self.rules, 1 - player, theirs)
+        root, _, _ = tree.values(np, self.rules, player, own, waiting, moving * theirs.calls)
+        return float(root @ tree.hands(self.rules, player)[1])
+
+
+def from_weights(rules: Rules, weights: Iterable[Moves]) -> Strategy:
+    """Returns the strategy that plays each player's moves in proportion to their weights."""
+    exact = [Moves(*(np.asarray(part, np.float64) for part in moves)) for moves in weights]
+    return Strategy(rules, tuple(tree.normalise(np, rules, *pair) for pair in enumerate(exact)))
+
+
+def load_strategy(path: str | os.PathLike[str]) -> Strategy:
+    """Opens the strategy of a `dice_solve` run, given its folder or its `strategy.npz`."""
+    path = Path(path).expanduser()
+    path = path / FILE_NAME if path.is_dir() else path
+    if not path.is_file():
+        raise ValueError(f"there is no strategy at {path}; dice_solve writes one")
+    damage = zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError, RuntimeError
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(_member(archive, "header").tobytes())
+            if header["format"] != FORMAT:
+                raise ValueError("it holds something else")
+            if header["version"] <= VERSION:
+                rules = size.one_round(Rules(**header["rules"]))
+                return from_weights(rules, [_moves(archive, rules, player) for player in (0, 1)])
+    except (*damage, MemoryError, OSError) as error:
+        raise ValueError(f"{path} is damaged or is not a bluffbox strategy: {error}") from error
+    raise ValueError(
+        f"{path} has format version {header['version']}, and this bluffbox reads up to {VERSION}; "
+        "upgrade bluffbox to open it"
+    )
+
+
+def _moves(archive: zipfile.ZipFile, rules: Rules, player: int) -> Moves:
+    moves = Moves(*(_member(archive, f"{name}{player}") for name in Moves._fields))
+    if tuple(part.shape for part in moves) != tree.shapes(rules, player):
+        raise ValueError("its arrays do not fit its rules")
+    if not all(np.all((part >= 0) & (part <= 1)) for part in moves):
+        raise ValueError("it holds numbers that are not probabilities")
+    return moves
+
+
+def _member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(f"{name}.npy") as member:
+        return np.lib.format.read_array(member, allow_pickle=False)

@@ -1,0 +1,159 @@
+"""The public tree of one round between two players, and the passes over it.
+
+A node is the set of bids made so far, as a mask. Its size says whose turn it is, so the lowest bit
+follows from the others and is dropped: each player has N = 2^(B - 1) nodes. Those whose standing
+bid is b form the block [2^(b - 1), 2^b), and the parent of its i-th node is the other player's
+node i. So a pass costs one array operation for each bid. Node 0 is the root for the opener, who is
+player 0, and the lowest bid alone for player 1.
+
+Arrays are [H, N], over a player's hands. The passes take `xp`, NumPy or its JAX twin, so that CFR
+runs compiled in float32 and its results are judged in float64.
+"""
+
+import functools
+import math
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ni import game
+from ni.hands import enumerate_hands
+from ni.ladder import ladder
+from ni.rules import Rules
+
+Tensor = Any  # An array of `xp`.
+
+
+class Moves(NamedTuple):
+    """A number for each of a player's moves, such as its probability."""
+
+    raises: Tensor  # [H, N] at the other player's node to which the raise leads
+    calls: Tensor  # [K, H, N] liar and, if the rules have it, the exact call
+
+
+def blocks(rules: Rules) -> list[slice]:
+    """Returns the nodes whose standing bid is 0, 1, 2 and so on."""
+    return [slice(2**bid // 2, 2**bid) for bid in range(rules.num_bids)]
+
+
+def hands(rules: Rules, player: int) -> tuple[np.ndarray, np.ndarray]:
+    return enumerate_hands(rules.dice[player], rules.faces)
+
+
+def shapes(rules: Rules, player: int) -> Moves:
+    dice = rules.dice[player]
+    raises = math.comb(dice + rules.faces - 1, dice), 2 ** (rules.num_bids - 1)
+    return Moves(raises, (1 + (rules.exact != "none"), *raises))
+
+
+def legal(rules: Rules, player: int) -> Moves:
+    """Returns which raises [N] and which calls [N] exist."""
+    raises, calls = np.ones((2, 2 ** (rules.num_bids - 1)), bool)
+    if player == 0:
+        calls[0] = False
+        openings = [block.start for block in blocks(rules)]
+        raises[openings] = rules.wild_opening | ~ladder(rules).on_wild
+    else:
+        raises[0] = False  # Nothing leads to the root.
+    return Moves(raises, calls)
+
+
+def information_states(rules: Rules) -> int:
+    """Counts the (hand, history) pairs at which a player moves."""
+    barred = ladder(rules).on_wild & (not rules.wild_opening)
+    nodes = [1, 0]
+    for above in rules.num_bids - 1 - np.flatnonzero(~barred):
+        nodes = [nodes[0] + 2 ** int(above) // 2, nodes[1] + (2 ** int(above) + 1) // 2]
+    return sum(nodes[player] * shapes(rules, player).raises[0] for player in (0, 1))
+
+
+def to_children(xp: ModuleType, rules: Rules, by_node: Tensor) -> Tensor:
+    """Repeats each node's entry for every raise from it."""
+    return xp.concatenate([by_node[:, : b.stop - b.start] for b in blocks(rules)], 1)
+
+
+def normalise(xp: ModuleType, rules: Rules, player: int, weights: Moves) -> Moves:
+    """Returns the policy in proportion to `weights`, and uniform where they are all zero."""
+    allowed = legal(rules, player)
+    calls = np.tile(allowed.calls, (len(weights.calls), 1, 1))
+    choices = _totals(np, rules, Moves(allowed.raises[None].astype(np.int8), calls))
+    total = _totals(xp, rules, weights)
+    # One array serves both cases: a negative divisor stands for a uniform choice.
+    divisor = xp.where(total > 0, total, -choices.astype(np.float32))
+
+    def share(weight: Tensor, divisor: Tensor, exists: np.ndarray) -> Tensor:
+        return xp.where(divisor > 0, weight, -exists.astype(np.float32)) / divisor
+
+    return Moves(
+        share(weights.raises, to_children(xp, rules, divisor), allowed.raises),
+        share(weights.calls, divisor, allowed.calls),
+    )
+
+
+def reach(xp: ModuleType, rules: Rules, player: int, policy: Moves) -> tuple[Tensor, Tensor]:
+    """Returns the chance of a player's hand and moves, at its own nodes and at the other's."""
+    own = xp.asarray(hands(rules, player)[1][:, None], policy.raises.dtype)
+    other = own * policy.raises[:, :1] if player == 0 else own
+    for block in blocks(rules)[1:]:
+        own, other = (
+            xp.concatenate([own, other], 1),
+            xp.concatenate([other, own * policy.raises[:, block]], 1),
+        )
+    return own, other
+
+
+def values(
+    xp: ModuleType, rules: Rules, player: int, policy: Moves | None, waiting: Tensor, ending: Tensor
+) -> tuple[Tensor, Tensor, Moves]:
+    """Returns a player's counterfactual values: at the root [H], its nodes, and for each move.
+
+    Args:
+        policy: The player's own, or None for a best response.
+        waiting: The opponent's reach [H′, N] at the player's nodes.
+        ending: The opponent's reach [K, H′, N] after each of the opponent's calls.
+    """
+    product = functools.partial(xp.einsum, **({} if xp is np else {"precision": "highest"}))
+    mine, theirs = (_payoffs(rules, p).astype(waiting.dtype) for p in (player, 1 - player))
+    allowed, parts = legal(rules, player), list(enumerate(blocks(rules)))
+    calls = xp.concatenate([product("khg,gn->khn", mine[b], waiting[:, at]) for b, at in parts], 2)
+    other = -xp.concatenate([product("kgh,kgn->hn", theirs[b], ending[..., at]) for b, at in parts], 1)
+
+    def include(own: Tensor, raised: Tensor, block: slice) -> Tensor:
+        if policy is None:
+            return xp.maximum(own, xp.where(allowed.raises[block], raised, -np.inf))
+        return own + policy.raises[:, block] * raised
+
+    if policy is None:
+        own = xp.where(allowed.calls, calls.max(0), -np.inf)
+    else:
+        own = (policy.calls * calls).sum(0)
+    own_parts, other_parts = [], []
+    for block in blocks(rules)[:0:-1]:
+        own_parts.append(own[:, block])
+        other_parts.append(other[:, block])
+        own = include(own[:, : block.start], other_parts[-1], block)
+        other = other[:, : block.start] + own_parts[-1]
+    if player == 0:
+        own = include(own, other, slice(0, 1))
+    root = own if player == 0 else other + own
+    raises = xp.concatenate([other, *other_parts[::-1]], 1)
+    return root[:, 0], xp.concatenate([own, *own_parts[::-1]], 1), Moves(raises, calls)
+
+
+def _totals(xp: ModuleType, rules: Rules, moves: Moves) -> Tensor:
+    """Sums over the moves at each node."""
+    total = moves.raises[:, :1]
+    for block in blocks(rules)[1:]:
+        total = xp.pad(total + moves.raises[:, block], ((0, 0), (0, block.start)))
+    return total + moves.calls.sum(0)
+
+
+@functools.cache
+def _payoffs(rules: Rules, caller: int) -> np.ndarray:
+    """Returns ±1 [B, K, H, H′] for each call on each bid, by the caller's hand and the other's."""
+    bids = ladder(rules)
+    own, other = (game.matches(rules, hands(rules, p)[0], False) for p in (caller, 1 - caller))
+    spare = np.moveaxis((own[:, None] + other)[..., bids.face] - bids.quantity, 2, 0)
+    right = np.stack([spare < 0, spare == 0], 1)[:, : shapes(rules, caller).calls[0]]
+    return 2.0 * right - 1
