@@ -199,6 +199,16 @@ def settle(
     return jnp.where(right, after_right, dice - (seats == caller)).astype(jnp.int32)
 
 
+def next_opener(
+    rules: Rules, dice: Array, opener: Any, caller: Any, bidder: Any, exact: Any, right: Any
+) -> Array:
+    """Returns who opens after a call, given the `dice` that it leaves and the last `opener`."""
+    if rules.opener == "rotate":
+        return next_in(dice, opener + 1)
+    to_bidder = {"loser": right, "winner": ~right, "caller": False}[rules.opener]
+    return next_in(dice, jnp.where(to_bidder & ~exact, bidder, caller))
+
+
 def _raise(rules: Rules, state: _Table, bid: Array) -> _Table:
     player = state.current_player
     return state._replace(
@@ -215,21 +225,16 @@ def _call(rules: Rules, state: State, action: Array) -> State:
     shown = matches(rules, state.hands.sum(0), state.palifico)[jnp.asarray(bids.face)[state.bid]]
     quantity = jnp.asarray(bids.quantity)[state.bid]
     right = jnp.where(exact, shown == quantity, shown < quantity)
-    winner = jnp.where(right, caller, state.bidder)
-    loser = jnp.where(right, state.bidder, caller)
     dice = settle(rules, state.dice, caller, state.bidder, exact, right)
     if rules.one_round:
+        winner = jnp.where(right, caller, state.bidder)
+        loser = jnp.where(right, state.bidder, caller)
         rewards = jax.nn.one_hot(winner, rules.players) - jax.nn.one_hot(loser, rules.players)
         return state._replace(
             dice=dice, winner=winner, rewards=rewards.astype("f4"), terminated=jnp.bool_(True)
         )
 
-    if rules.opener == "rotate":
-        opener = state.opener + 1
-    else:
-        named = {"loser": loser, "winner": winner, "caller": caller}[rules.opener]
-        opener = jnp.where(exact, caller, named)
-    opener = next_in(dice, opener)
+    opener = next_opener(rules, dice, state.opener, caller, state.bidder, exact, right)
     left = jnp.sum(dice > 0)
     over = left == 1
     return state._replace(

@@ -32,11 +32,16 @@ def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Arr
     return jnp.sum(jnp.where(jnp.arange(len(by_count))[:, None] == held, by_count, 0), axis=0)
 
 
-def least_loss(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
-    """Returns the policy [A] that is uniform over the legal moves of least loss."""
+def own_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
+    """Returns the observer's loss [A] for each move, infinite for an illegal one."""
     tables = table_losses(rules, chances, observation)
     bid, liar, exact = (own_row(rules, table, observation) for table in tables)
     loss = jnp.concatenate([bid, jnp.stack([liar, exact])[:, observation.bid]])
-    loss = jnp.where(observation.legal_action_mask, loss, jnp.inf)
+    return jnp.where(observation.legal_action_mask, loss, jnp.inf)
+
+
+def least_loss(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
+    """Returns the policy [A] that is uniform over the legal moves of least loss."""
+    loss = own_losses(rules, chances, observation)
     best = loss <= loss.min() * (1 + 1e-5)  # Rounding must not decide a tie.
     return best / best.sum()

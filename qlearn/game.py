@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from qlearn import svg
 from qlearn.board import Board, box_sides, line_boxes
 
 
@@ -27,6 +28,9 @@ class State(NamedTuple):
     drawn: Array  # [W] line i is bit i % 32 of word i // 32
     scores: Array  # [2]
     owner: Array  # [rows, columns] who completed each box, or -1
+
+    def _repr_svg_(self) -> str | None:
+        return svg.draw(self)
 
 
 def init(board: Board) -> State:

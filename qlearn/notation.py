@@ -50,6 +50,13 @@ def parse_line(text: str, board: Board) -> int:
     )
 
 
+def parse_lines(text: str, board: Board) -> list[int]:
+    """Reads a list such as `1,7,12`, `1 7 12` or `h,0,1; a1-b1`."""
+    text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text.strip("[] "))
+    parts = re.split("[,;]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
+    return check_lines(board, [parse_line(part, board) for part in parts if part.strip()])
+
+
 def check_lines(board: Board, lines: Iterable[int]) -> list[int]:
     """Returns `lines` as a list, or raises unless they are different lines from 1 to L."""
     checked: list[int] = []

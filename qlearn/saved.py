@@ -16,7 +16,7 @@ from qlearn.table.player import TablePlayer
 
 FILE_NAME = "player.npz"
 VERSION = 1
-MAX_SIMULATIONS = 10_000
+SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
 MAX_WIDTH, MAX_DEPTH = 4096, 16
 
 
@@ -33,12 +33,12 @@ def save_player(path: Path, player: Learned) -> None:
     storage.save(path, "player", VERSION, header, arrays)
 
 
-def load_player(path: str | os.PathLike[str], simulations: int = 0) -> Learned:
+def load_player(path: str | os.PathLike[str], simulations: int | None = None) -> Learned:
     """Opens the table or network of a `boxes_train` run, given its folder or its `player.npz`.
 
-    A network searches that many `simulations` before each move.
+    A network searches before each move, for 200 `simulations` unless told otherwise; 0 is none.
     """
-    if not isinstance(simulations, int) or not 0 <= simulations <= MAX_SIMULATIONS:
+    if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
         raise ValueError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
     path = Path(path).expanduser()
     if not path.exists():
@@ -52,7 +52,9 @@ def load_player(path: str | os.PathLike[str], simulations: int = 0) -> Learned:
             raise ValueError(f"its learner is {learner!r}")
     if learner == "table" and simulations:
         raise ValueError(f"search needs a network, but {path} holds a table")
-    return _table(archive) if learner == "table" else _network(archive, simulations)
+    if learner == "table":
+        return _table(archive)
+    return _network(archive, SIMULATIONS if simulations is None else int(simulations))
 
 
 def _table(archive: storage.Archive) -> Learned:

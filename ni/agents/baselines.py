@@ -5,10 +5,11 @@ import dataclasses
 import jax.numpy as jnp
 from jax import Array
 
-from ni import hands, odds, reading
+from ni import hands, reading
 from ni.agents.base import Memory, PolicyAgent
 from ni.game import Observation
 from ni.losses import least_loss
+from ni.odds import Odds, fair_odds, normal_odds
 from ni.rules import Rules
 
 
@@ -24,13 +25,16 @@ class Random(PolicyAgent):
 class ZI(PolicyAgent):
     """Takes the least immediate loss, as if the unseen dice were fair."""
 
-    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+    def odds(self, rules: Rules, memory: Memory, observation: Observation) -> Odds:
         unseen = observation.dice.sum() - observation.hand.sum()
-        return least_loss(rules, odds.fair_odds(rules, unseen, observation.palifico), observation)
+        return fair_odds(rules, unseen, observation.palifico)
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        return least_loss(rules, self.odds(rules, memory, observation), observation)
 
 
 @dataclasses.dataclass(frozen=True)
-class EI(PolicyAgent):
+class EI(ZI):
     """ZI with a posterior over each hand, judging bids by their z-score. Its memory is [P, H]."""
 
     def start(self, rules: Rules) -> Array:
@@ -44,8 +48,7 @@ class EI(PolicyAgent):
     ) -> Array:
         return reading.update(rules, memory, observation, action)
 
-    def policy(self, rules: Rules, memory: Array, observation: Observation) -> Array:
+    def odds(self, rules: Rules, memory: Array, observation: Observation) -> Odds:
         chances = reading.match_chances(rules, memory, observation)
         own = jnp.arange(rules.players) == observation.seat
-        unseen = reading.unseen_moments(rules, chances, own)
-        return least_loss(rules, odds.normal_odds(rules, *unseen), observation)
+        return normal_odds(rules, *reading.unseen_moments(rules, chances, own))

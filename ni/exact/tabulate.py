@@ -1,7 +1,6 @@
 """Any agent's play in one round as a `Strategy`, from which its exploitability follows."""
 
 import functools
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -22,14 +21,10 @@ MAX_SAMPLES = 65_536
 _SAMPLES_AT_ONCE = 16
 
 
-def tabulate(
-    rules: Rules,
-    agent: str | Agent,
-    samples: int = 256,
-    seed: int = 0,
-    *,
-    advance: Callable[[int], None] = lambda nodes: None,
-) -> Strategy:
+Tables = tuple[Moves, ...]  # The agent's probabilities in each seat, as far as they are known.
+
+
+def tabulate(rules: Rules, agent: str | Agent, samples: int = 256, seed: int = 0) -> Strategy:
     """Returns how `agent` plays the first round of a game, in both seats.
 
     A `PolicyAgent` states its probabilities. Any other agent is asked `samples` times with
@@ -39,34 +34,35 @@ def tabulate(
     """
     whole_number("samples", samples, 1, MAX_SAMPLES)
     size.check_fits(rules := size.one_round(rules))
-    ask = functools.partial(_ask, rules, make_agent(agent), samples, jax.random.key(seed))
-    return from_weights(rules, [_seat(rules, seat, ask, advance) for seat in (0, 1)])
+    tables, nodes = empty(rules), np.arange(2 ** (rules.num_bids - 1))
+    fill(rules, make_agent(agent), samples, jax.random.key(seed), tables, nodes)
+    return from_weights(rules, tables)
 
 
-def _seat(
-    rules: Rules, seat: int, ask: Callable[..., np.ndarray], advance: Callable[[int], None]
-) -> Moves:
-    weights = Moves(*(np.zeros(shape, np.float32) for shape in tree.shapes(rules, seat)))
+def empty(rules: Rules) -> Tables:
+    return tuple(Moves(*(np.zeros(s, np.float32) for s in tree.shapes(rules, p))) for p in (0, 1))
+
+
+def fill(
+    rules: Rules, agent: Agent, samples: int, key: Array, tables: Tables, nodes: np.ndarray
+) -> None:
+    """Writes the agent's probabilities at `nodes` into `tables`, which has all earlier nodes."""
     starts = np.array([block.start for block in tree.blocks(rules)])
-    # Whether the agent can be at its own nodes so far, and at the other's.
-    own = other = np.ones((len(weights.raises), 1), bool)
-    for bid, block in enumerate(tree.blocks(rules)):
-        arrives = other.copy()
-        if seat == 1:
-            arrives[:, 0] &= tree.legal(rules, 0).raises[block.start]
-        hand, node = np.nonzero(arrives)
-        node += block.start
-        chances = ask(seat, hand, node << 1 | (np.bitwise_count(node) + seat) % 2)
-        above = np.arange(0 if (seat, bid) == (0, 0) else bid + 1, rules.num_bids)
-        weights.raises[hand[:, None], node[:, None] + starts[above]] = chances[:, above]
-        weights.calls[:, hand, node] = chances[:, rules.num_bids :].T[: len(weights.calls)]
-        if bid == 0:
-            own, other = arrives, weights.raises[:, :1] > 0 if seat == 0 else other
-        else:
-            other = np.concatenate([other, own & (weights.raises[:, block] > 0)], 1)
-            own = np.concatenate([own, arrives], 1)
-        advance(block.stop - block.start)
-    return weights
+    for seat, table in enumerate(tables):
+        for bid, block in enumerate(tree.blocks(rules)):
+            some = nodes[(block.start <= nodes) & (nodes < block.stop)]
+            # The agent gets here if it made the bid before the standing one, or has yet to move.
+            parent = some - block.start
+            arrives = table.raises[:, parent] > 0
+            if seat == 1 or bid == 0:
+                arrives[:, parent == 0] = seat == 0 or tree.legal(rules, 0).raises[block.start]
+            hand, at = np.nonzero(arrives)
+            node = some[at]
+            history = node << 1 | (np.bitwise_count(node) + seat) % 2
+            chances = _ask(rules, agent, samples, key, seat, hand, history)
+            above = np.arange(0 if (seat, bid) == (0, 0) else bid + 1, rules.num_bids)
+            table.raises[hand[:, None], node[:, None] + starts[above]] = chances[:, above]
+            table.calls[:, hand, node] = chances[:, rules.num_bids :].T[: len(table.calls)]
 
 
 def _ask(

@@ -20,21 +20,20 @@ _WEIGHERS = (
     Weigher(temperature=100.0),  # Close to uniform.
 )
 
-_RAISING = (
-    Habit(caution=8, honesty=1.5, step=0.7),  # safe and honest
-    Habit(honesty=3, step=0.65),  # its best face
-    Habit(honesty=1, caution=1, step=0.65),  # leans to its hand, and bluffs
-    Habit(step=0.1),  # the next bid up
-    Habit(step=0.7),  # any small raise
-    Habit(step=0.1, loyalty=100),  # one more of the same
-    Habit(caution=8, boldness=4, honesty=1),  # jumps as far as its hand allows
-    Habit(aim=1.5, honesty=0.3),  # jumps to the average
-)
+_RAISING = {
+    "safe and honest": Habit(caution=8, honesty=1.5, step=0.7),
+    "bids its best face": Habit(honesty=3, step=0.65),
+    "bluffs at times": Habit(honesty=1, caution=1, step=0.65),
+    "next bid up": Habit(step=0.1),
+    "any small raise": Habit(step=0.7),
+    "one more of the same": Habit(step=0.1, loyalty=100),
+    "jumps with its hand": Habit(caution=8, boldness=4, honesty=1),
+    "jumps to the average": Habit(aim=1.5, honesty=0.3),
+}
 
-_HABITS = (
-    *(habit._replace(threshold=at) for habit in _RAISING for at in (0.2, 0.35, 0.5)),
-    *(habit._replace(reads=True, firmness=2) for habit in _RAISING[:3]),
-)
+_HABITS = {
+    habit._replace(threshold=at): name for name, habit in _RAISING.items() for at in (0.2, 0.35, 0.5)
+} | {habit._replace(reads=True, firmness=2): name for name, habit in list(_RAISING.items())[:3]}
 
 FAMILIES: dict[str, tuple[Principle, ...]] = {
     "wide": (*_WEIGHERS, *_HABITS),
@@ -42,3 +41,14 @@ FAMILIES: dict[str, tuple[Principle, ...]] = {
     "sharp": (SHARP,),
     "reader": (READER,),
 }
+
+
+def style(principle: Principle) -> str:
+    """Returns a few words on how a principle bids."""
+    if isinstance(principle, Weigher):
+        if principle.temperature >= 1:
+            return "random"
+        return "reads bids, weighs risks" if principle.reads else "weighs risks"
+    if isinstance(principle, Habit):
+        return _HABITS.get(principle, "a habit")
+    return getattr(principle, "__name__", type(principle).__name__)

@@ -17,11 +17,13 @@ from jax import Array, lax
 
 from qlearn.board import Board, box_sides, symmetries
 from qlearn.network.model import QNetwork, best_value, turn_sign
+from qlearn.pytrees import static
 
 
+@jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    """What a training run depends on, beside its key.
+    """What a training run depends on, beside its key. Changing a float does not recompile.
 
     Attributes:
         games: The length of the run, over which the learning rate falls to zero.
@@ -31,16 +33,16 @@ class Settings:
         epsilon: The chance of playing a random move instead.
     """
 
-    board: Board
-    games: int
-    batch_size: int = 256
-    width: int = 256
-    depth: int = 3
-    learning_rate: float = 1e-3
-    discount: float = 1.0
-    backups: int = 6
-    temperature: float = 0.3
-    epsilon: float = 0.05
+    board: Board = static()
+    games: int = static()
+    batch_size: int = static()
+    width: int = static()
+    depth: int = static()
+    backups: int = static()
+    learning_rate: float
+    discount: float
+    temperature: float
+    epsilon: float
 
 
 class Learner(NamedTuple):
@@ -50,6 +52,7 @@ class Learner(NamedTuple):
     loss: Array  # [] a running mean of the squared error
 
 
+@jax.jit
 def init(settings: Settings, key: Array) -> Learner:
     board = settings.board
     network_key, order_key = jax.random.split(key)
@@ -70,7 +73,7 @@ def targets(network: QNetwork, free: Array, lines: Array, discount: float) -> Ar
     return jax.vmap(target)(lines)
 
 
-@functools.partial(jax.jit, static_argnames=("settings", "axis"))
+@functools.partial(jax.jit, static_argnames="axis")
 def train(
     settings: Settings, learner: Learner, key: Array, start: int, stop: int, axis: str | None = None
 ) -> Learner:
@@ -133,7 +136,7 @@ def _complete(board: Board, free: Array) -> Array:
 
 def _optimiser(settings: Settings) -> optax.GradientTransformation:
     steps = -(-settings.games // settings.batch_size) * settings.board.lines
-    schedule = optax.warmup_cosine_decay_schedule(
-        0, settings.learning_rate, max(min(steps // 10, 300), 1), steps
-    )
-    return optax.chain(optax.clip_by_global_norm(5.0), optax.adamw(schedule, weight_decay=0.02))
+    warmup = min(steps // 10, 300)
+    shape = optax.warmup_cosine_decay_schedule(0, 1, warmup, steps)
+    adam = optax.adamw(lambda step: settings.learning_rate * shape(step), weight_decay=0.02)
+    return optax.chain(optax.clip_by_global_norm(5.0), adam)

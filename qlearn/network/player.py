@@ -12,6 +12,7 @@ from qlearn.board import symmetries
 from qlearn.network.model import QNetwork
 from qlearn.network.search import search
 from qlearn.players.base import Learned
+from qlearn.pytrees import static
 
 
 @jax.tree_util.register_dataclass
@@ -20,7 +21,11 @@ class NetworkPlayer(Learned):
     """Draws the line of the highest Q, or searches first if it has `simulations`."""
 
     network: QNetwork
-    simulations: int = dataclasses.field(default=0, metadata={"static": True})
+    simulations: int = static(0)
+
+    @property
+    def searches(self) -> bool:
+        return self.simulations > 0
 
     def values(self, drawn: Array) -> Array:
         """Returns Q [L], averaged over the board's symmetries."""

@@ -57,7 +57,7 @@ def search(board: Board, q_of: QFunction, drawn: Array, simulations: int) -> Arr
     )
     summary = tree.summary()
     visits = summary.visit_counts[0]
-    return jnp.argmax(jnp.where(visits == visits.max(), summary.qvalues[0], -jnp.inf))
+    return jnp.argmax(jnp.where(visits == visits.max(), summary.qvalues[0], -jnp.inf)).astype("i4")
 
 
 def _select(key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None) -> Array:

@@ -14,6 +14,7 @@ from jax import Array
 from qlearn import game
 from qlearn.board import Board
 from qlearn.notation import check_lines
+from qlearn.pytrees import STATIC
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -26,7 +27,11 @@ class Player(abc.ABC):
 
     deterministic: ClassVar[bool] = False
 
-    board: Board = dataclasses.field(metadata={"static": True})
+    board: Board = dataclasses.field(metadata=STATIC)
+
+    @property
+    def searches(self) -> bool:
+        return False
 
     @abc.abstractmethod
     def act(self, state: game.State, key: Array) -> Array:
@@ -80,7 +85,7 @@ def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
     """Returns one of the legal lines of the highest score, each as likely."""
     scores = jnp.where(legal, scores, -jnp.inf)
     running = jnp.cumsum(scores == scores.max())
-    return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1]))
+    return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1])).astype(jnp.int32)
 
 
 @functools.partial(jax.jit, static_argnums=0)

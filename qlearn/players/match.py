@@ -32,14 +32,16 @@ def play_games(
     def one_game(index: Array) -> tuple[game.State, Array]:
         def turn(state: game.State, ply: Array) -> tuple[game.State, Array]:
             turn_key = jax.random.fold_in(jax.random.fold_in(key, index), ply)
-            own, other = player.act(state, turn_key), opponent.act(state, turn_key)
-            action = jnp.where(state.current_player == index % 2, own, other)
+            own_turn = state.current_player == index % 2
+            action = lax.cond(own_turn, player.act, opponent.act, state, turn_key)
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
             return game.step(board, state, action), action
 
         return lax.scan(turn, game.init(board), jnp.arange(board.lines))
 
+    if (player.searches or opponent.searches) and jax.default_backend() == "cpu":
+        return lax.map(one_game, indices)  # Under vmap, it would search on the other's turn too.
     blocks = jnp.pad(indices, (0, -len(indices) % block_size())).reshape(-1, block_size())
     results = lax.map(jax.vmap(one_game), blocks)
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,15 +12,12 @@ from jax import Array, lax
 
 from qlearn import game
 from qlearn.board import Board, symmetries
+from qlearn.pytrees import static
 from qlearn.table import exploration, layout
 from qlearn.table.layout import Folding
 from qlearn.table.update import ORDERS, UPDATES, Memory, Table, learn
 
 MAX_GAMES = 2_000_000_000  # The visits are int32.
-
-
-def _static(default: Any = dataclasses.MISSING) -> Any:
-    return dataclasses.field(default=default, metadata={"static": True})
 
 
 @jax.tree_util.register_dataclass
@@ -33,11 +30,11 @@ class Settings:
         win_reward: With `loss_reward` and `tie_reward`, what the game's last move earns its player.
     """
 
-    board: Board = _static()
-    batch_size: int = _static(1024)
-    schedule: exploration.Schedule = _static(exploration.DEFAULT_SCHEDULE)
-    update: str = _static("negamax")
-    order: str = _static("reverse")
+    board: Board = static()
+    batch_size: int = static(256)
+    schedule: exploration.Schedule = static(exploration.DEFAULT_SCHEDULE)
+    update: str = static("negamax")
+    order: str = static("reverse")
     games: int = 1_000_000
     learning_rate: float = 0.2
     discount: float = 0.8

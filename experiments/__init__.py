@@ -1,0 +1,1 @@
+"""Commands. Each module has a frozen `Config`, `run(config)`, and `summary(result)`."""

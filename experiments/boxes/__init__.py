@@ -1,0 +1,1 @@
+"""What the Dots and Boxes commands share."""

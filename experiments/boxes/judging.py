@@ -1,0 +1,64 @@
+"""A learned player's exact record, on the boards that can be solved quickly."""
+
+import functools
+from typing import Any
+
+from experiments.support import terminal
+from qlearn.board import Board
+from qlearn.exact import judge
+from qlearn.exact.solver import Solution, solve
+from qlearn.players.base import Learned, greedy_lines
+from qlearn.table.player import TablePlayer
+
+QUICK_POSITIONS = 2**17  # Every position of 2x3. A network is judged on no more than this.
+
+
+def can_judge(board: Board) -> bool:
+    return board.lines <= judge.MAX_LINES
+
+
+@functools.lru_cache(1)
+def solution(board: Board) -> Solution:
+    return solve(board)
+
+
+def optimal_move_rate(player: Learned, sample: int | None) -> float:
+    policy = functools.partial(greedy_lines, player)
+    return judge.optimal_move_rate(solution(player.board), policy, sample)
+
+
+def worst_case_margins(player: Learned) -> tuple[int, int]:
+    return judge.worst_case_margins(player.board, functools.partial(greedy_lines, player))
+
+
+def exact_record(player: Learned) -> dict[str, Any]:
+    """Returns the keys of `result.json` that describe the greedy player, without search."""
+    if not can_judge(board := player.board):
+        return {}
+    positions = 2**board.lines - 1
+    judged = positions if isinstance(player, TablePlayer) else min(positions, QUICK_POSITIONS)
+    with terminal.progress_bar("judging by exact play", None):
+        rate, (first, second) = optimal_move_rate(player, judged), worst_case_margins(player)
+    value = solution(board).value()
+    return {
+        "optimal_move_rate": rate,
+        "positions_judged": judged,
+        "worst_case_margin": {"first": first, "second": second},
+        "perfect_margin": {"first": value, "second": -value},
+    }
+
+
+def summary(result: dict[str, Any]) -> terminal.Summary:
+    if "optimal_move_rate" not in result:
+        return []
+    rows = [
+        (
+            f"Worst-case margin, moving {seat}",
+            f"{result['worst_case_margin'][seat]:+d}",
+            f"{result['perfect_margin'][seat]:+d}",
+        )
+        for seat in ("first", "second")
+    ]
+    rate = int(result["optimal_move_rate"] * 10000) / 100  # Down, so that 100% means every one.
+    rows.append((f"Optimal moves in {result['positions_judged']:,} positions", f"{rate:.2f}%", "100%"))
+    return [terminal.Table("The greedy player, judged exactly", ("", "Learned", "Perfect"), rows)]

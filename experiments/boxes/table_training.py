@@ -1,0 +1,58 @@
+"""The table learner, as `boxes_train` drives it."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.boxes import judging
+from experiments.boxes.settings import TrainConfig
+from experiments.support import devices
+from qlearn.table import layout, learner
+from qlearn.table.exploration import parse_schedule
+from qlearn.table.player import TablePlayer
+from qlearn.table.update import Table
+
+
+class TableTraining:
+    def __init__(self, config: TrainConfig):
+        schedule = parse_schedule(config.exploration or "")
+        self.settings = learner.Settings(schedule=schedule, **config.values_for(learner.Settings))
+        self.config, self.board = config, self.settings.board
+        self.fold = layout.folding(self.board) if config.symmetries else None
+        self.games_per_chunk = 2**18
+        self.small = 2**self.board.lines <= judging.QUICK_POSITIONS
+        self.measures = ["optimal_move_rate", "state_coverage"]
+        self.measures += ["worst_case_first", "worst_case_second"] * self.small
+
+    def start(self) -> Table:
+        return learner.init(self.board, self.fold)
+
+    def advance(self, table: Table, start: int, stop: int) -> Table:
+        train = devices.in_step(_train, self.config.devices)
+        return train(table, self.settings, self.fold, np.uint32(self.config.seed), start, stop)
+
+    def player(self, table: Table) -> TablePlayer:
+        return TablePlayer(self.board, table.q, self.fold)
+
+    def measure(self, table: Table) -> list[float]:
+        player = self.player(table)
+        rate = judging.optimal_move_rate(player, judging.QUICK_POSITIONS)
+        margins = judging.worst_case_margins(player) if self.small else ()
+        return [rate, self.facts(table)["state_coverage"], *margins]
+
+    def facts(self, table: Table) -> dict[str, Any]:
+        """Coverage is the share of the rows, all but the full board, in which it has moved."""
+        return {"state_coverage": int(_visited(table.visits)) / (len(table.visits) - 1)}
+
+
+def _train(
+    table: Table, settings: learner.Settings, fold: Any, seed: Any, *span: int, axis: str | None
+) -> Table:
+    return learner.train(settings, table, fold, jax.random.key(seed), *span, axis=axis)
+
+
+@jax.jit
+def _visited(visits: jax.Array) -> jax.Array:
+    return jnp.sum(visits.max(1) > 0)

@@ -1,0 +1,72 @@
+"""The `bluffbox` command: it turns flags into a run, and any failure into one message."""
+
+import contextlib
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import metadata
+from typing import NoReturn
+
+from experiments import commands
+
+
+def main(name: str | None = None) -> NoReturn:
+    """Runs the command `name`, or the one that the first argument names, and exits."""
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError):
+            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.path.append(os.getcwd())  # A user's agent is found in the working folder.
+    status = launch([name, *sys.argv[1:]] if name else sys.argv[1:])
+    if status and "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+        sys.stderr.flush()
+        os._exit(status)  # A normal exit would wait for the other processes, which wait for this.
+    sys.exit(status)
+
+
+def launch(arguments: Sequence[str]) -> int:
+    """Returns the exit status. With $BLUFFBOX_DEBUG set, a failure keeps its traceback."""
+    try:
+        _dispatch(list(arguments))
+    except KeyboardInterrupt as stop:
+        print(f"\nStopped. {stop}".rstrip(), file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError, MemoryError) as error:
+        if os.environ.get("BLUFFBOX_DEBUG"):
+            raise
+        print(f"error: {_explain(error)}", file=sys.stderr)
+        return 2 if isinstance(error, ValueError) else 1
+    return 0
+
+
+def _dispatch(arguments: list[str]) -> None:
+    if arguments[:1] == ["help"]:
+        arguments = [*arguments[1:], "--help"]
+    if not arguments or arguments[0] in ("--help", "-h"):
+        print("usage: bluffbox COMMAND [--flag=value ...]\n")
+        print(*(f"  {name:<17}{about}" for name, about in commands.COMMANDS.items()), sep="\n")
+        print("\n'bluffbox COMMAND --help' lists a command's flags.")
+        return
+    if arguments[0] == "--version":
+        print("bluffbox", metadata.version("bluffbox"))
+        return
+    from experiments.support import flags, terminal
+
+    command = commands.load(arguments[0].replace("-", "_"))
+    if {"--help", "-h", "-help", "--helpfull", "--helpshort"} & set(arguments):
+        print(flags.help_text(command.Config, command.__doc__ or ""))
+        return
+    finished = command.run(flags.parse(command.Config, arguments[1:]))
+    if finished.folder is not None:
+        terminal.show([*command.summary(finished.result), *finished.notes])
+
+
+def _explain(error: BaseException) -> str:
+    text = str(error) or "out of memory"
+    if isinstance(error, OSError) and error.filename:
+        text = f"{error.filename}: {error.strerror}"
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

@@ -1,0 +1,1 @@
+"""What the Liar's Dice commands share."""

@@ -1,0 +1,97 @@
+"""Batches of Liar's Dice games over the devices, with an agent's failure turned into a message."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from experiments.support import devices
+from experiments.support.config import about
+from ni import game, match, records
+from ni.agents.base import Agent
+from ni.agents.lineup import Lineup
+from ni.agents.plain import illegal_move
+from ni.agents.registry import make_agent
+from ni.rules import Rules
+
+USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
+FIRST_HISTORY = 512
+
+
+class Batch(NamedTuple):
+    winner: np.ndarray  # [G] the agent, by its place in the list
+    moves: np.ndarray  # [G]
+    actions: np.ndarray  # [G, history]
+    memory: Any  # [G] the first agent's, if asked for
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Some agents under some rules."""
+
+    rules: Rules
+    names: Sequence[str | Agent]
+    seed: int
+    devices: int = 1
+
+    @functools.cached_property
+    def agents(self) -> list[Agent]:
+        with about("agents"):
+            return [make_agent(name) for name in self.names]
+
+    def batch_size(self, wanted: int | None = None) -> int:
+        """Returns `wanted` if its memory fits, or else a size that suits the backend."""
+        with about("agents"):
+            shapes = [jax.eval_shape(functools.partial(a.start, self.rules)) for a in self.agents]
+        each = 4000 + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+        if wanted is None:
+            usual, room = (256, USUAL_BYTES) if devices.on_cpu() else (8192, MOST_BYTES)
+            return self.devices * max(min(usual, int(room / each / self.devices)), 1)
+        if wanted * each > MOST_BYTES:
+            most = math.floor(MOST_BYTES / each)
+            raise ValueError(f"--batch_size can be at most {most:,} with these agents and rules")
+        return wanted
+
+    def play(self, start: int, stop: int, size: int, history: int = 0, memory: bool = False) -> Batch:
+        """Plays games `start` to `stop`, padded to `size` so that every batch has one shape."""
+        indices = np.pad(np.arange(start, stop), (0, size - stop + start), constant_values=-1)
+        play = devices.over_games(_play, self.devices, self.rules, history, memory)
+        try:
+            found = play(Lineup.of(self.agents), self.seed, indices)
+        except Exception as error:
+            custom = [a for a in self.agents if not type(a).__module__.startswith("ni.")]
+            if not custom or isinstance(error, ValueError):
+                raise
+            names, cause = ", ".join({type(a).__name__: 0 for a in custom}), str(error).split("\n")[0]
+            raise ValueError(
+                f"the agent {names} failed while game {start} was being compiled: "
+                f"{type(error).__name__}: {cause} (set BLUFFBOX_DEBUG=1 for the traceback)"
+            ) from error
+        batch, illegal, mover, tables = jax.tree.map(lambda x: x[: stop - start], found)
+        for n in np.flatnonzero(illegal)[:1]:
+            failure = illegal_move(self.agents[mover[n]], jax.tree.map(lambda x, n=n: x[n], tables))
+            raise ValueError(f"in game {start + n}, the agent {self.names[mover[n]]} {failure}")
+        return batch
+
+    def record(self, start: int, stop: int, size: int) -> tuple[Batch, list[dict[str, Any]]]:
+        """Plays as `play` does, and writes the games out. Calza puts no bound on their length."""
+        history = FIRST_HISTORY
+        while (batch := self.play(start, stop, size, history)).moves.max() > history:
+            history *= 4
+        actions = np.pad(batch.actions, ((0, size - stop + start), (0, 0)), constant_values=-1)
+        games = records.describe(self.rules, jax.random.key(self.seed), start + np.arange(size), actions)
+        return batch, games[: stop - start]
+
+
+def _play(
+    rules: Rules, history: int, memory: bool, lineup: Lineup, key: jax.Array, indices: jax.Array
+) -> Any:
+    games = match.play_lineup(rules, history, lineup, key, indices)
+    state = games.state
+    winner, mover = ((games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player))
+    kept: Any = winner, games.moves, games.actions, games.memories[0] if memory else ()
+    return Batch(*kept), state.illegal, mover, jax.vmap(game.observe)(state, state.current_player)

@@ -1,0 +1,1 @@
+"""All that surrounds a run: flags, devices, folders, checkpoints, statistics and output."""

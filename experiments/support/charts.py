@@ -1,0 +1,42 @@
+"""Kinds of chart that several commands draw. matplotlib is imported only when one is drawn."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+Figure = Axes = Any  # matplotlib's
+
+
+def interval_bars(
+    axes: Axes, names: Sequence[str], shares: Sequence[float], intervals: Sequence[Sequence[float]]
+) -> None:
+    """Draws shares as horizontal bars in percent, each with its interval and its figure."""
+    values, (low, high) = 100 * np.array(shares), 100 * np.array(intervals).T
+    places = np.arange(len(names))
+    axes.barh(places, values, 0.6, xerr=np.abs([values - low, high - values]), capsize=3)
+    for place, value, end in zip(places, values, high, strict=True):
+        axes.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize=9)
+    axes.set_yticks(places, [shorten(name) for name in names])
+    axes.set(xlim=(0, 110), xticks=range(0, 101, 20), ylim=(len(names) - 0.4, -0.6))
+    axes.grid(False, axis="y")
+
+
+def log_scale(axes: Axes, which: str = "xy") -> None:
+    """Sets log axes with plain labels, because maths markup is switched off."""
+    for name in which:
+        axes.set(**{f"{name}scale": "log"})
+        axis = getattr(axes, f"{name}axis")
+        axis.set_major_formatter(lambda value, _: compact(value))
+        axis.set_minor_formatter(lambda value, _: "")
+
+
+def compact(value: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= size:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def shorten(name: str, most: int = 36) -> str:
+    return name if len(name) <= most else f"{name[: most - 3]}..."

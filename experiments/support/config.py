@@ -1,0 +1,153 @@
+"""Settings as frozen dataclasses. Each field is a flag, and checks itself."""
+
+import contextlib
+import dataclasses
+import decimal
+import math
+import os
+import re
+import typing
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from typing import Any, ClassVar, Literal
+
+AUTO = "auto"  # How a flag spells None: the value is chosen to suit the other settings.
+
+# A `result` setting decides the result. A `speed` one is stored but may change on a resume, and a
+# `launch` one is not stored.
+Role = Literal["result", "speed", "launch"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """What a setting accepts. With `joiner`, a flag that is given twice keeps both values."""
+
+    help: str
+    low: float = -math.inf
+    high: float = math.inf
+    choices: Sequence[str] = ()
+    role: Role = "result"
+    joiner: str = ""
+
+
+def setting(default: Any, help: str, *limits: float, **details: Any) -> Any:
+    return dataclasses.field(default=default, metadata={"spec": Spec(help, *limits, **details)})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config:
+    """What every command takes. A field may be given as text, as a flag would give it."""
+
+    command: ClassVar[str]
+    positional: ClassVar[str] = ""  # The setting that takes arguments without a flag.
+
+    seed: int = setting(0, "The seed of every random number.", 0, 2**32 - 1)
+    out: str | None = setting(None, "The run folder; by default a new one in runs/.", role="launch")
+    resume: bool = setting(False, "Continue the run in --out.", role="launch")
+    checkpoint_seconds: float = setting(15.0, "Seconds between checkpoints.", 0, role="launch")
+    plot: bool = setting(True, "Draw the run's plots.", role="speed")
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+        if self.resume and self.out is None:
+            raise ValueError("--resume needs --out, the folder of the run to continue")
+
+    def stored(self, *roles: Role) -> dict[str, str]:
+        """Returns the settings of those roles, or else all that are stored, as flag text."""
+        return {
+            field.name: as_text(getattr(self, field.name))
+            for field in dataclasses.fields(self)
+            if field.metadata["spec"].role in (roles or ("result", "speed"))
+        }
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Simulation(Config):
+    """What every command that can use several devices takes."""
+
+    devices: int | None = setting(None, "Devices to use, over all processes.", 1, 1024, role="speed")
+    processes: int = setting(1, "Processes or hosts that run this command.", 1, 1024, role="launch")
+    process_id: int = setting(0, "This process's number. Number 0 writes.", 0, role="launch")
+    coordinator: str | None = setting(None, "HOST:PORT at which process 0 listens.", role="launch")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.process_id >= self.processes:
+            raise ValueError(f"--process_id must be below --processes, which is {self.processes}")
+        if self.processes > 1 and not re.fullmatch(r".+:[0-9]{1,5}", self.coordinator or ""):
+            raise ValueError("--processes needs --coordinator=HOST:PORT, the address of process 0")
+        if (self.devices or 0) % self.processes:
+            raise ValueError(f"--devices must be a multiple of --processes={self.processes}")
+
+
+def as_text(value: Any) -> str:
+    return AUTO if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def kind_of(field: dataclasses.Field[Any]) -> type:
+    return (typing.get_args(field.type) or (field.type,))[0]
+
+
+def accepted(field: dataclasses.Field[Any]) -> str:
+    spec, kind = field.metadata["spec"], kind_of(field)
+    if spec.choices:
+        return f"one of {', '.join(spec.choices)}"
+    if kind not in (int, float):
+        return "true or false" if kind is bool else "one line of text"
+    number = "a whole number" if kind is int else "a number"
+    if spec.high < math.inf:
+        return f"{number} from {spec.low:,} to {spec.high:,}"
+    return number if spec.low == -math.inf else f"{number} of at least {spec.low:,}"
+
+
+def whole(text: str) -> int:
+    """Reads 1000000, 1_000_000, 1,000,000 or 1e6."""
+    text = text.strip()
+    if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text):
+        text = text.replace(",", "")
+    try:
+        number = decimal.Decimal(text)
+        if number.adjusted() < 30 and number == number.to_integral_value():
+            return int(number)
+    except ArithmeticError:
+        pass
+    raise ValueError(f"{text!r} is not a whole number")
+
+
+def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
+    spec, optional = field.metadata["spec"], bool(typing.get_args(field.type))
+    if optional and (given is None or str(given).strip().lower() == AUTO):
+        return None
+    try:
+        value = _converted(kind_of(field), given, spec)
+        if isinstance(value, str):
+            valid = value in spec.choices if spec.choices else not re.search("[\0\r\n]", value)
+        else:
+            valid = math.isfinite(value) and spec.low <= value <= spec.high
+        if valid:
+            return value
+    except (ValueError, TypeError, KeyError):
+        pass
+    raise ValueError(f"--{field.name} must be {accepted(field)}, not {given!r}")
+
+
+def _converted(kind: type, value: Any, spec: Spec) -> Any:
+    if kind is bool:
+        return {"true": True, "1": True, "false": False, "0": False}[str(value).strip().lower()]
+    if kind is not str:
+        return whole(str(value)) if kind is int else float(value)
+    if isinstance(value, list | tuple):
+        return (spec.joiner or ",").join(_converted(str, part, spec) for part in value)
+    if not isinstance(value, str | os.PathLike | Integral):
+        raise TypeError
+    return str(value).strip().lower().replace("-", "_") if spec.choices else str(value).strip()
+
+
+@contextlib.contextmanager
+def about(*flags: str) -> Iterator[None]:
+    """Names the flags that a ValueError raised inside is about."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{', '.join(f'--{flag}' for flag in flags)}: {error}") from error

@@ -1,0 +1,75 @@
+"""Flagfiles: absl's format, read however an editor saved it."""
+
+import codecs
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+MAX_BYTES = 1_000_000
+
+_FLAG = re.compile(
+    r"""\s* --?(?P<name>[A-Za-z][\w-]*)
+    (?: (?:\s*=\s*|\s+(?![\s\#]|--|$))
+        (?: "(?P<double>(?:[^"]|"")*)" | '(?P<single>[^']*)' | [“‘](?P<curly>[^”’]*)[”’]
+          | (?P<bare>.*?) ) )?
+    (?= \s+--[A-Za-z] | \s+\# | \s*$ )""",
+    re.VERBOSE,
+)
+
+
+def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[str]:
+    """Replaces each `--flagfile=PATH` by the flags in that file."""
+    expanded, rest = [], iter(arguments)
+    for argument in rest:
+        name, equals, value = argument.partition("=")
+        if name not in ("--flagfile", "-flagfile"):
+            expanded.append(argument)
+            continue
+        if not (value := value if equals else next(rest, "")):
+            raise ValueError("--flagfile needs the path of a file")
+        path = Path(value).expanduser()
+        if path.resolve() in inside:
+            raise ValueError(f"the flagfile {path} includes itself")
+        expanded += expand(read(path), (*inside, path.resolve()))
+    return expanded
+
+
+def read(path: Path) -> list[str]:
+    """Returns a file's flags as `--name=value`. Quotes and comments work as in a shell."""
+    flags = []
+    for number, line in enumerate(re.split(r"\r\n?|\n", text_of(path)), 1):
+        rest = line.strip().removesuffix(" \\")
+        while rest and not rest.startswith(("#", "//")):
+            if not (found := _FLAG.match(rest)):
+                raise ValueError(f"{path}, line {number}: expected --flag=value, not {rest[:40]!r}")
+            if found["double"] is not None:
+                values = [found["double"].replace('""', '"')]
+            else:
+                values = [v for v in found.group("single", "curly", "bare") if v is not None]
+            flags.append("=".join([f"--{found['name']}", *values]))
+            rest = rest[found.end() :].strip()
+    return flags
+
+
+def text_of(path: Path) -> str:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ValueError(f"cannot read the flagfile {path}: {error.strerror}") from None
+    try:
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", "replace")
+    if len(data) > MAX_BYTES or "\0" in text:
+        raise ValueError(f"{path} is not a flagfile: that is text of at most 1 MB, a flag a line")
+    return text
+
+
+def format_flags(values: Mapping[str, str]) -> str:
+    def quoted(value: str) -> str:
+        plain = not re.search(r"""^["'“‘#]|\s(#|--|\\$)""", value)
+        return value if plain else '"' + value.replace('"', '""') + '"'
+
+    return "".join(f"--{name}={quoted(value)}\n" for name, value in values.items())
