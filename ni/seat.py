@@ -42,6 +42,11 @@ class Seat:
         """The seat whose turn it is, or None between rounds."""
         return int(self._bidding().current_player) if self._phase == "bidding" else None
 
+    @property
+    def palifico(self) -> bool:
+        """Whether the latest round is a palifico round."""
+        return self._table is not None and bool(self._table.palifico)
+
     def start_round(
         self,
         dice: Sequence[int],

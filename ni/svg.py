@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 # The pips of each face on a 3 × 3 grid, numbered row by row.
-_PIPS = ("4", "26", "246", "0268", "02468", "023568", "0234568", "01235678")
+PIPS = ("4", "26", "246", "0268", "02468", "023568", "0234568", "01235678")
 
 
 def draw(state: Any) -> str | None:
@@ -30,7 +30,7 @@ def draw(state: Any) -> str | None:
             )
             parts += [
                 f'<circle cx="{left + 7 + 8 * (pip % 3)}" cy="{top + 7 + 8 * (pip // 3)}" r="2.6"/>'
-                for pip in map(int, _PIPS[shown])
+                for pip in map(int, PIPS[shown])
             ]
     size = f'width="390" height="{42 + 38 * len(hands)}"'
     return (

@@ -1,6 +1,7 @@
 """The life of a run folder: claimed, locked, written to atomically, and finished."""
 
 import contextlib
+import contextvars
 import dataclasses
 import datetime
 import itertools
@@ -22,6 +23,8 @@ from qlearn.storage import atomic
 
 Result = dict[str, Any]
 LOCK = ".lock"
+
+_checking = contextvars.ContextVar("checking", default=False)
 
 
 class Finished(NamedTuple):
@@ -57,6 +60,8 @@ class Run:
 
 def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
     """Does `work` in the run's folder. Resuming a finished run returns what it stored."""
+    if _checking.get():
+        return Finished({}, None, [])
     devices.configure()
     began, clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
     with contextlib.ExitStack() as stack:
@@ -79,6 +84,23 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         result = stored.read_json(folder / stored.RESULT, "result")
         (folder / stored.CHECKPOINT).unlink(missing_ok=True)
     return Finished(result, folder, [*run.notes, f"Saved in {folder}"])
+
+
+@contextlib.contextmanager
+def only_checking() -> Iterator[None]:
+    """Inside this, a command's `run` checks its settings and does no work."""
+    token = _checking.set(True)
+    try:
+        yield
+    finally:
+        _checking.reset(token)
+
+
+def part_of(run: Run, name: str) -> dict[str, Any]:
+    """Returns the launch settings of a run in a subfolder, which resumes whenever its parent does."""
+    fields = dataclasses.fields(run.config)
+    launch = {f.name: getattr(run.config, f.name) for f in fields if f.metadata["spec"].role == "launch"}
+    return launch | {"out": f"{run.folder}/{name}", "resume": True}
 
 
 @contextlib.contextmanager
@@ -107,7 +129,8 @@ def _claimed(config: Config) -> Iterator[Path]:
         raise KeyboardInterrupt(f"Continue with: {again}") from None
     except ValueError:
         # Bad input that showed only once work began must not block the corrected command.
-        if fresh and not any((folder / name).exists() for name in stored.RUN_FILES[1:]):
+        worked = any((folder / name).exists() for name in stored.RUN_FILES[1:])
+        if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
             for name in (stored.CONFIG, LOCK):
                 (folder / name).unlink(missing_ok=True)
             if not existed and not any(folder.iterdir()):

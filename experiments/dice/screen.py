@@ -1,0 +1,71 @@
+"""Liar's Dice in words and in the terminal."""
+
+import sys
+from collections.abc import Sequence
+
+from experiments.support import terminal
+from ni import game, notation
+from ni.ladder import wild_face
+from ni.rules import Rules
+from ni.svg import PIPS
+
+_PALIFICO = (
+    "Palifico: when a player first drops to one die, with more than two players left, that round "
+    "has no wilds and no exact call, and keeps to its opening face."
+)
+
+
+def dice_picture(faces: Sequence[int]) -> str:
+    """Draws dice side by side, in ASCII if the terminal has nothing better."""
+    fancy = "utf" in (sys.stdout.encoding or "").lower()
+    top, bottom, side, pip = ("╭───────╮", "╰───────╯", "│", "●") if fancy else ("+-------+",) * 2 + ("|", "o")
+    rows = [[top] * len(faces)]
+    for row in ("012", "345", "678"):
+        spots = (" ".join(pip if spot in PIPS[face - 1] else " " for spot in row) for face in faces)
+        rows.append([f"{side} {some} {side}" for some in spots])
+    return "\n".join(" ".join(row) for row in [*rows, [bottom] * len(faces)])
+
+
+def count_toward(rules: Rules, hands: Sequence[Sequence[int]], face: int, palifico: bool) -> int:
+    table = notation.to_counts((shown for hand in hands for shown in hand), rules)
+    return int(game.matches(rules, table, palifico)[face - 1])
+
+
+def showdown(
+    rules: Rules,
+    names: Sequence[str],
+    hands: Sequence[Sequence[int]],
+    bid: str,
+    palifico: bool,
+    dice_after: Sequence[int],
+) -> list[str]:
+    """Returns the lines that tell how a round ended."""
+    face, width = notation.Move(bid).face or 0, max(map(len, names))
+    seats = list(zip(names, hands, dice_after, strict=True))
+    lines = [f"  {name:<{width}}  {' '.join(map(str, hand))}" for name, hand, _ in seats if hand]
+    lines.append(f"The bid was {bid}, and the table has {count_toward(rules, hands, face, palifico)}.")
+    for name, hand, after in seats:
+        if after != len(hand):
+            change = "a die back" if after > len(hand) else "a die lost" if after else "out"
+            lines.append(f"{name}: {change}.")
+    return lines
+
+
+def explain(rules: Rules) -> None:
+    wild = wild_face(rules)
+    order = " < ".join(notation.to_move(bid, rules) for bid in range(min(rules.num_bids, 14)))
+    exact = {
+        "spot_on": "If it is right, everyone else loses a die; if not, the caller does.",
+        "calza": "If it is right, the caller gets a die back; if not, the caller loses one.",
+    }
+    lines = [
+        "Bid that the whole table has at least so many of a face: 3x4, or three fours.",
+        f"Each bid must rank above the last: {order}{' ...' * (rules.num_bids > 14)}",
+        "No face is wild." if wild is None else f"{wild + 1}s are wild: they count for every face.",
+        "Or call liar. If the bid is false the bidder loses a die; if not, the caller does.",
+        f"Or call spot-on, that the bid is exact. {exact[rules.exact]}" if rules.exact in exact else "",
+        "" if rules.wild_opening else "A round may not open on the wild face.",
+        _PALIFICO if rules.palifico else "",
+        "The first call ends the game." if rules.one_round else "The last player with dice wins.",
+    ]
+    terminal.show(line for line in lines if line)

@@ -1,0 +1,62 @@
+"""A grid as typed, and the settings of each of its points."""
+
+import dataclasses
+import difflib
+import itertools
+import math
+import re
+from typing import Any
+
+from experiments.support.config import Config
+
+MAX_RUNS = 10_000
+
+# Their values hold commas, so only | separates one value from the next.
+_LISTS = ("agents", "dice", "bids", "lines", "hand")
+
+
+def parse(text: str, split: bool = True) -> dict[str, list[str]]:
+    """Reads `learning_rate=0.1,0.2; agents=ni,zi|ni,ei`. Without `split` each has one value."""
+    axes = {}
+    for part in filter(str.strip, text.split(";")):
+        name, equals, values = (piece.strip() for piece in part.partition("="))
+        name = name.lstrip("-").replace("-", "_")
+        if not equals or not values:
+            raise ValueError(f"expected NAME=VALUE,VALUE and so on, not {part.strip()!r}")
+        if name in axes:
+            raise ValueError(f"{name} is given twice")
+        apart = "|" if "|" in values or name in _LISTS else ","
+        listed = [value.strip() for value in values.split(apart) if value.strip()] if split else [values]
+        axes[name] = list(dict.fromkeys(listed or [values]))
+    return axes
+
+
+def points(axes: dict[str, list[str]], seeds: int) -> list[dict[str, str]]:
+    if (runs := seeds * math.prod(map(len, axes.values()))) > MAX_RUNS:
+        raise ValueError(f"that is {runs:,} runs, and a sweep takes at most {MAX_RUNS:,}")
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
+    """Returns flags for `kind`, with each AGENT.OPTION written into the agents of that name."""
+    fields = {field.name: field for field in dataclasses.fields(kind)}
+    flags = {name: value for name, value in given.items() if "." not in name}
+    for name in flags:
+        if name not in fields:
+            close = difflib.get_close_matches(name, fields, 1)
+            hint = f"did you mean {close[0]}?" if close else "an agent's option is as in ni.power"
+            raise ValueError(f"{kind.command} has no flag {name}; {hint}")
+        if name in ("seed", "devices") or fields[name].metadata["spec"].role == "launch":
+            raise ValueError(f"the sweep sets {name} itself; see its own flags")
+    holder = next((name for name in ("agents", "agent") if name in fields), None)
+    for name in (name for name in given if name not in flags):
+        agent, _, option = name.rpartition(".")
+        specs = flags.get(holder, str(fields[holder].default)).split(",") if holder else []
+        named = [n for n, spec in enumerate(specs) if spec.partition(":")[0].strip() == agent]
+        if holder is None or not named:
+            raise ValueError(f"{name} sets an option of {agent}, but no agent has that name")
+        for n in named:
+            others = re.sub(rf":\s*{re.escape(option)}\s*=[^:]*", "", specs[n])
+            specs[n] = f"{others}:{option}={given[name]}"
+        flags[holder] = ",".join(specs)
+    return flags

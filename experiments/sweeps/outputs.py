@@ -1,0 +1,76 @@
+"""A sweep's numbers, its CSV files and its plots."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from experiments.support import charts
+from experiments.support.folder import Result
+from experiments.support.stored import VERSION
+
+_METRICS = (
+    "optimal_move_rate",
+    "worst_case_margin.first",
+    "worst_case_margin.second",
+    "state_coverage",
+    "loss",
+    *(f"{seat}.{key}" for seat in ("first", "second") for key in ("win", "draw", "loss", "mean_margin")),
+    "exploitability",
+    "value",
+)
+
+
+def metrics(result: Result) -> dict[str, float]:
+    """Returns a run's figures by name. A tournament's are each agent's win rate, by its place."""
+    found = {f"win_rate.{n}": agent["win_rate"] for n, agent in enumerate(result.get("agents", ()))}
+    for name in _METRICS:
+        outer, _, inner = name.partition(".")
+        if outer in result:
+            found[name] = result[outer][inner] if inner else result[outer]
+    if wins := result.get("curve", {}).get("win_rate_against_chains"):
+        found["win_rate_against_chains"] = wins[-1]
+    return found
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Writes a table whose last column is its format's version."""
+    text = io.StringIO()
+    lines = itertools.chain([(*columns, "format_version")], ((*row, VERSION) for row in rows))
+    csv.writer(text, lineterminator="\n").writerows([map(_as_text, line) for line in lines])
+    return text.getvalue()
+
+
+def draw(figure: charts.Figure, result: Result, metric: str) -> None:
+    """Plots a metric against the first axis, with a line for each setting of the others."""
+    axes, (first, *others) = figure.subplots(), list(result["axes"]) or [""]
+    labels, lines = result["axes"].get(first, [""]), dict[str, list[Any]]()
+    for point in result["points"]:
+        if metric in point["metrics"]:
+            name = ", ".join(f"{other}={point['settings'][other]}" for other in others)
+            found = point["metrics"][metric]
+            place = labels.index(point["settings"].get(first, ""))
+            lines.setdefault(name, []).append((place, found["mean"], *found["ci95"]))
+    for n, (name, line) in enumerate(lines.items()):
+        places, mean, low, high = np.array(line).T
+        shift, bars = 0.2 * (n - (len(lines) - 1) / 2) / len(lines), np.abs([mean - low, high - mean])
+        axes.errorbar(places + shift, mean, bars, fmt="o-", capsize=3, label=charts.shorten(name, 50))
+    slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
+    axes.set_xticks(range(len(labels)), [charts.shorten(label) for label in labels], **slant)
+    title = f"{result['swept']}: means of {len(result['seeds'])} seeds, with 95% intervals"
+    axes.set(xlabel=first, ylabel=metric, title=title)
+    if others and len(lines) <= 14:
+        axes.legend(fontsize=8)
+
+
+def _as_text(cell: Any) -> Any:
+    """Keeps a spreadsheet from running a cell as a formula."""
+    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t")):
+        try:
+            float(cell)
+        except ValueError:
+            return f"'{cell}"
+    return cell
