@@ -32,7 +32,9 @@ class Config(Simulation):
     board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
     games: int = setting(1000, "Games from each seat.", 1, 1_000_000_000)
     simulations: int | None = setting(None, players.SIMULATIONS_HELP, 0, MAX_SIMULATIONS)
-    opponent_simulations: int | None = setting(None, "The same for the opponent.", 0, MAX_SIMULATIONS)
+    opponent_simulations: int | None = setting(
+        None, "The same for the opponent.", 0, MAX_SIMULATIONS
+    )
     opening: int | None = setting(
         None, "Lines drawn at random first; by default none, unless neither player varies.", 0
     )
@@ -74,7 +76,8 @@ def pair(config: Config) -> Pairing:
         opponent=players.anchored(config.opponent),
         board=str(board),
         opening=opening,
-        batch_size=config.batch_size or (config.devices or 1) * usual * (1 if devices.on_cpu() else 64),
+        batch_size=config.batch_size
+        or (config.devices or 1) * usual * (1 if devices.on_cpu() else 64),
         simulations=getattr(player, "simulations", 0),
         opponent_simulations=getattr(opponent, "simulations", 0),
     )
@@ -96,7 +99,9 @@ def _work(run: Run, pairing: Pairing) -> Result:
         if config.log_games:
             games = (
                 {"game": n, "seat": SEATS[n % 2], "lines": moves, "scores": score}
-                for n, moves, score in zip(range(start, stop), lines.tolist(), scores.tolist(), strict=True)
+                for n, moves, score in zip(
+                    range(start, stop), lines.tolist(), scores.tolist(), strict=True
+                )
             )
             tally["log_size"] = game_log.append(run, tally["log_size"], games)
         return tally
@@ -121,7 +126,10 @@ def _work(run: Run, pairing: Pairing) -> Result:
 def _record(games: np.ndarray) -> dict[str, Any]:
     """Sums up the `games` in which the player won no box, one, two and so on."""
     margins, total = 2 * np.arange(len(games)) - (len(games) - 1), int(games.sum())
-    counts = {o: int(games[np.sign(margins) == s].sum()) for o, s in zip(OUTCOMES, (1, 0, -1), strict=True)}
+    counts = {
+        o: int(games[np.sign(margins) == s].sum())
+        for o, s in zip(OUTCOMES, (1, 0, -1), strict=True)
+    }
     return {
         **{outcome: count / total for outcome, count in counts.items()},
         "counts": counts,
@@ -137,7 +145,10 @@ def _play(opening: int, both: tuple[Player, Player], key: jax.Array, indices: ja
 
 def summary(result: Result) -> terminal.Summary:
     rows = [
-        (outcome.title(), *(terminal.percent(result[s][outcome], result[s]["ci95"][outcome]) for s in SEATS))
+        (
+            outcome.title(),
+            *(terminal.percent(result[s][outcome], result[s]["ci95"][outcome]) for s in SEATS),
+        )
         for outcome in OUTCOMES
     ]
     rows.append(("Mean margin", *(f"{result[seat]['mean_margin']:+.2f}" for seat in SEATS)))

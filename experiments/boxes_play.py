@@ -53,7 +53,9 @@ def run(config: Config) -> Finished:
 def _trained(run: Run, config: Config) -> Player:
     terminal.say("Training an opponent...")
     folder = f"{run.folder}/opponent"
-    boxes_train.run(boxes_train.Config(board=str(config.board), out=folder, resume=True, plot=False))
+    boxes_train.run(
+        boxes_train.Config(board=str(config.board), out=folder, resume=True, plot=False)
+    )
     return load_player(folder)
 
 
@@ -112,7 +114,9 @@ def _hint(computer: Player, lines: list[int]) -> str:
 def summary(result: Result) -> terminal.Summary:
     lead = result["you"] - result["computer"]
     ending = "You win" if lead > 0 else "The computer wins" if lead else "A tie"
-    return [f"{ending if result['finished'] else 'You left'}: {result['you']} to {result['computer']}."]
+    return [
+        f"{ending if result['finished'] else 'You left'}: {result['you']} to {result['computer']}."
+    ]
 
 
 if __name__ == "__main__":

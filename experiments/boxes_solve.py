@@ -39,7 +39,9 @@ def run(config: Config) -> Finished:
 
 
 def _work(run: Run, board: Board, lines: list[int], whole: bool) -> Result:
-    with terminal.progress_bar("positions", 2 ** (board.lines - len(lines) * (not whole))) as advance:
+    with terminal.progress_bar(
+        "positions", 2 ** (board.lines - len(lines) * (not whole))
+    ) as advance:
         solution = solver.solve(board, lines, advance=advance)
     state, future = replay(board, lines), solution.value(lines)
     mover, scores = int(state.current_player), np.asarray(state.scores).tolist()
@@ -51,7 +53,9 @@ def _work(run: Run, board: Board, lines: list[int], whole: bool) -> Result:
         "value": scores[0] - scores[1] + (-future if mover else future),
         "moves": [{"line": n, "value": value} for n, value in solution.move_values(lines).items()],
     }
-    run.plot("move_values", _draw, board, result, width=max(board.columns + 1, 5), height=board.rows + 2)
+    run.plot(
+        "move_values", _draw, board, result, width=max(board.columns + 1, 5), height=board.rows + 2
+    )
     return result
 
 

@@ -4,7 +4,6 @@ A table serves boards up to 3x3, and a network any board. A setting left at auto
 that suits the board, and the run's config.flags records it.
 """
 
-import dataclasses
 from typing import Any
 
 import numpy as np
@@ -30,15 +29,10 @@ _SHARES = {
 
 
 def run(config: Config) -> Finished:
-    given = config.devices
-    config = devices.start(config.resolved(), one_is_faster=config.learner == "table")
-    size, count = config.batch_size or 1, config.devices or 1
-    if given is None and config.processes == 1:
-        # A network's sums depend on the devices, so its default is the same on every CPU.
-        count = 2 if count >= 2 and size % 2 == 0 and devices.on_cpu() else 1
-    if size % count:
-        raise ValueError(f"--batch_size={size} must be a multiple of --devices={count}")
-    config = dataclasses.replace(config, devices=count)
+    # A table is fastest on one device, and a network's rounding would change with their number.
+    config = devices.start(config.resolved(), prefer_one=True)
+    if (config.batch_size or 1) % (config.devices or 1):
+        raise ValueError(f"--batch_size must be a multiple of --devices={config.devices}")
     return execute(config, lambda run: _work(run, config))
 
 
@@ -53,7 +47,9 @@ def _work(run: Run, config: Config) -> Result:
     games, size = training.settings.games, training.settings.batch_size
     batches = -(-games // size)
     # The points crowd the start, where the curve is steep.
-    marks = sorted({int(np.ceil(batches * (n / CURVE_POINTS) ** 2)) for n in range(1, CURVE_POINTS + 1)})
+    marks = sorted(
+        {int(np.ceil(batches * (n / CURVE_POINTS) ** 2)) for n in range(1, CURVE_POINTS + 1)}
+    )
 
     def advance(state: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
         return state | {"learner": training.advance(state["learner"], start, stop)}
@@ -98,7 +94,9 @@ def _title(result: Result) -> str:
 
 def _draw(figure: charts.Figure, result: Result) -> None:
     curve = result["curve"]
-    panels = figure.subplots(1, 1 + ("loss" in curve or "worst_case_first" in curve), squeeze=False)[0]
+    panels = figure.subplots(
+        1, 1 + ("loss" in curve or "worst_case_first" in curve), squeeze=False
+    )[0]
     for name in _SHARES:
         if name in curve:
             panels[0].plot(curve["games"], 100 * np.array(curve[name]), ".-", label=_SHARES[name])
@@ -107,7 +105,9 @@ def _draw(figure: charts.Figure, result: Result) -> None:
         panels[1].plot(curve["games"], curve["loss"], ".-", label="Squared error, in boxes")
         panels[1].set_ylim(bottom=0)
     for seat in ("first", "second") if "worst_case_first" in curve else ():
-        (line,) = panels[1].plot(curve["games"], curve[f"worst_case_{seat}"], ".-", label=f"Moving {seat}")
+        (line,) = panels[1].plot(
+            curve["games"], curve[f"worst_case_{seat}"], ".-", label=f"Moving {seat}"
+        )
         panels[1].axhline(result["perfect_margin"][seat], color=line.get_color(), linestyle=":")
         panels[1].set_ylabel("Worst-case margin (dotted: perfect)")
     for axes in panels:

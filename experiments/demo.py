@@ -23,7 +23,9 @@ def run(config: Config) -> Finished:
 def _work(run: Run, config: Config) -> Result:
     shared: dict[str, Any] = {"seed": config.seed, "plot": config.plot}
     terminal.say("Liar's Dice: NI against three ZIs. The first run takes longest, as it compiles.")
-    tournament = dice_tournament.Config(games=config.games, devices=config.devices, **part_of(run, "dice"), **shared)
+    tournament = dice_tournament.Config(
+        games=config.games, devices=config.devices, **part_of(run, "dice"), **shared
+    )
     dice = dice_tournament.run(tournament)
     terminal.say("Dots and Boxes: a million games of self-play Q-learning.")
     boxes = boxes_train.run(boxes_train.Config(**part_of(run, "boxes"), **shared))

@@ -24,7 +24,9 @@ class Config(settings.GameConfig):
     hand: str = setting("", "Your dice, as in 13356.")
     bids: str = setting("", "This round's bids so far, as in 3x4,4x4.")
     agent: str = setting("ni:rollouts=2048", f"The adviser. {settings.AGENTS_HELP}")
-    start_dice: int | None = setting(None, "Everyone's dice at the start; at least 5 by default.", 1, MAX_DICE)
+    start_dice: int | None = setting(
+        None, "Everyone's dice at the start; at least 5 by default.", 1, MAX_DICE
+    )
     palifico_round: bool | None = setting(
         None, "Whether this is a palifico round; by default, if the opener has one die in perudo."
     )
@@ -36,7 +38,9 @@ def run(config: Config) -> Finished:
     with about("dice"):
         dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
         if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:
-            raise ValueError(f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4")
+            raise ValueError(
+                f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
+            )
     # One size of game for every position means one compilation, which the cache then keeps.
     if (start_dice := config.start_dice or max(5, *dice)) < max(dice):
         raise ValueError(f"--start_dice={start_dice} is less than a player has in --dice")
@@ -46,7 +50,9 @@ def run(config: Config) -> Finished:
     if config.interactive:
         if config.hand or config.bids:
             raise ValueError("--interactive asks for the hand and the bids; drop --hand and --bids")
-        return execute(config, lambda run: _saved(run, following.follow(seat, dice)) | {"followed": True})
+        return execute(
+            config, lambda run: _saved(run, following.follow(seat, dice)) | {"followed": True}
+        )
     return execute(_set_up(config, seat, dice), lambda run: _saved(run, advising.advice_of(seat)))
 
 

@@ -34,10 +34,14 @@ def run(config: Config) -> Finished:
     specs = settings.agent_list(config.agents)
     humans = [n for n, spec in enumerate(specs) if spec.lower() == "human"]
     if len(humans) != 1:
-        raise ValueError(f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}")
+        raise ValueError(
+            f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}"
+        )
     rules = config.game(len(specs))
     with about("agents"):  # An NI sits in the person's seat too, to give hints.
-        seats = [Seat(rules, "ni" if n in humans else spec, n, seed) for n, spec in enumerate(specs)]
+        seats = [
+            Seat(rules, "ni" if n in humans else spec, n, seed) for n, spec in enumerate(specs)
+        ]
     names = [f"{spec.partition(':')[0]} {n + 1}" for n, spec in enumerate(specs)]
     names[humans[0]] = "You"
     table = _Game(rules, seats, names, humans[0])
@@ -65,7 +69,9 @@ class _Game:
         rules, dice, palifico = self.rules, state.dice.tolist(), bool(state.palifico)
         hands = [notation.to_faces(hand) for hand in np.asarray(state.hands)]
         counts = ", ".join(f"{name}: {n}" for name, n in zip(self.names, dice, strict=True) if n)
-        terminal.say(f"\nRound {len(rounds) + 1}{', palifico' * palifico}. {sum(dice)} dice ({counts})")
+        terminal.say(
+            f"\nRound {len(rounds) + 1}{', palifico' * palifico}. {sum(dice)} dice ({counts})"
+        )
         if hands[self.human]:
             terminal.say(screen.dice_picture(hands[self.human]))
         for seat, hand in zip(self.seats, hands, strict=True):
@@ -97,10 +103,14 @@ class _Game:
             return notation.to_move(action, self.rules)
 
         def hint() -> None:
-            terminal.show(advising.summary(advising.advice_of(self.seats[self.human]), 3, self.names))
+            terminal.show(
+                advising.summary(advising.advice_of(self.seats[self.human]), 3, self.names)
+            )
 
         prompt = f"Bids: {' '.join(move for _, move in moves)}. Your move" if moves else "You open"
-        return dialogue.ask(prompt, read, {"hint": hint, "rules": lambda: screen.explain(self.rules)})
+        return dialogue.ask(
+            prompt, read, {"hint": hint, "rules": lambda: screen.explain(self.rules)}
+        )
 
 
 def summary(result: Result) -> terminal.Summary:

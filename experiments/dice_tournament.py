@@ -31,7 +31,9 @@ def table_of(config: Config) -> Table:
 def run(config: Config) -> Finished:
     table = table_of(config := devices.start(config))
     size = table.batch_size(config.batch_size)
-    return execute(dataclasses.replace(config, batch_size=size), lambda run: _work(run, config, table, size))
+    return execute(
+        dataclasses.replace(config, batch_size=size), lambda run: _work(run, config, table, size)
+    )
 
 
 def _work(run: Run, config: Config, table: Table, size: int) -> Result:

@@ -83,7 +83,9 @@ def _boxes_story(result: Result) -> terminal.Summary:
     for ply, line in enumerate(lines):
         mover = marks[int(replay(board, lines[:ply]).current_player)]
         story.append(f"\n{'The player (P)' if mover == 'P' else 'The opponent (O)'} draws {line}")
-        story.append(boxes_screen.picture(board, replay(board, lines[: ply + 1]), marks, [line]).plain)
+        story.append(
+            boxes_screen.picture(board, replay(board, lines[: ply + 1]), marks, [line]).plain
+        )
     scores = dict(zip(marks, result["scores"], strict=True))
     return [*story, f"\nGame {result['game']}: player {scores['P']}, opponent {scores['O']}."]
 

@@ -38,7 +38,9 @@ class Config(config.Config):
 
 def run(config: Config) -> Finished:
     names = [part.strip() for part in config.runs.split(";") if part.strip()]
-    names = [part for name in names for part in ([name] if Path(name).exists() else name.split(","))]
+    names = [
+        part for name in names for part in ([name] if Path(name).exists() else name.split(","))
+    ]
     if not (folders := [Path(name.strip()).expanduser().absolute() for name in names]):
         raise ValueError("name the runs to report, as in: bluffbox report runs/one runs/another")
     page = _page(config.title, folders)
@@ -56,7 +58,9 @@ def summary(result: Result) -> terminal.Summary:
 
 def _page(title: str, folders: list[Path]) -> str:
     links = (f'<li><a href="#run{n}">{html.escape(f.name)}</a></li>' for n, f in enumerate(folders))
-    sections = (f'<section id="run{n}">{"".join(_section(f))}</section>' for n, f in enumerate(folders))
+    sections = (
+        f'<section id="run{n}">{"".join(_section(f))}</section>' for n, f in enumerate(folders)
+    )
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
@@ -73,7 +77,9 @@ def _section(folder: Path) -> Iterator[str]:
     try:
         parts = commands.load(command).summary(result)
     except (KeyError, TypeError, IndexError, AttributeError, ValueError) as error:
-        raise ValueError(f"{folder / stored.RESULT} is not a whole {command} result: {error!r}") from None
+        raise ValueError(
+            f"{folder / stored.RESULT} is not a whole {command} result: {error!r}"
+        ) from None
     yield _tag("h2", f"{folder.name} ({command})")
     for part in parts:
         if isinstance(part, terminal.Table):

@@ -66,12 +66,17 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
         for number, point in enumerate(points):
             values: dict[str, list[float]] = {}
             for seed in seeds:
-                result = _run_point(config, fixed | point, seed, part_of(run, f"point{number}-seed{seed}"))
+                result = _run_point(
+                    config, fixed | point, seed, part_of(run, f"point{number}-seed{seed}")
+                )
                 for metric, value in outputs.metrics(result).items():
                     values.setdefault(metric, []).append(value)
                     tidy.append((*point.values(), seed, metric, value))
                 advance(1)
-            means = {m: {"mean": float(np.mean(v)), "ci95": stats.bootstrap(v)} for m, v in values.items()}
+            means = {
+                m: {"mean": float(np.mean(v)), "ci95": stats.bootstrap(v)}
+                for m, v in values.items()
+            }
             summed.append({"settings": point, "metrics": means})
     rows = [
         (*one["settings"].values(), metric, found["mean"], *found["ci95"])
@@ -92,8 +97,15 @@ def _metric_names(result: Result) -> list[str]:
 
 def summary(result: Result) -> terminal.Summary:
     def rows(metric: str) -> list[tuple[str, ...]]:
-        found = [(p["settings"], p["metrics"][metric]) for p in result["points"] if metric in p["metrics"]]
-        return [(*s.values(), f"{m['mean']:.4g}", "{:.4g} to {:.4g}".format(*m["ci95"])) for s, m in found]
+        found = [
+            (p["settings"], p["metrics"][metric])
+            for p in result["points"]
+            if metric in p["metrics"]
+        ]
+        return [
+            (*s.values(), f"{m['mean']:.4g}", "{:.4g} to {:.4g}".format(*m["ci95"]))
+            for s, m in found
+        ]
 
     columns = *result["axes"], f"Mean of {len(result['seeds'])} seeds", "95% bootstrap interval"
     return [terminal.Table(metric, columns, rows(metric)) for metric in _metric_names(result)[:3]]

@@ -78,7 +78,9 @@ def advise(seat: Seat) -> Advice:
     options.sort(key=lambda option: (option.move != move, -option.value))
     expected = chances @ np.arange(chances.shape[-1])
     others = [n for n in range(rules.players) if n != seat.seat and table.dice[n]]
-    seen = [Opponent(n, int(table.dice[n]), expected[n].tolist(), styles.get(n, {})) for n in others]
+    seen = [
+        Opponent(n, int(table.dice[n]), expected[n].tolist(), styles.get(n, {})) for n in others
+    ]
     return Advice(move, meaning, options, seen, sampling)
 
 
@@ -106,7 +108,9 @@ def _match_chances(rules: Rules, agent: Agent, memory: Memory, table: Observatio
 
 
 @_compiled
-def _one_step(rules: Rules, agent: Agent, memory: Memory, table: Observation) -> tuple[Array, Array]:
+def _one_step(
+    rules: Rules, agent: Agent, memory: Memory, table: Observation
+) -> tuple[Array, Array]:
     """Returns the chance [B] of each bid, and the loss [A] of each move."""
     chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, table)
     loss = jnp.clip(losses.own_losses(rules, chances, table), 0, 1)

@@ -11,7 +11,9 @@ from ni import game, match, notation
 from ni.rules import Rules
 
 
-def describe(rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray) -> list[dict[str, Any]]:
+def describe(
+    rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray
+) -> list[dict[str, Any]]:
     """Returns the records of games `indices` [G], given all their `actions` [G, M].
 
     The dice follow from the key, so the moves are all that a tournament has to keep.

@@ -91,10 +91,8 @@ def hand_shares(
     """Returns, for each hand [H], P(liar), P(exact call), and P(a raise) per unit of its weight."""
     bids = ladder(rules)
     on_face = (bids.face[:, None] == np.arange(rules.faces)).astype(np.float32)
-    by_face = jnp.einsum(
-        "cb,bf->fc", raise_weights(rules, weights, table), on_face, precision="highest"
-    )
-    raises = jnp.einsum("hfc,fc->h", indicator, by_face, precision="highest")
+    by_face = jnp.dot(raise_weights(rules, weights, table), on_face, precision="highest")
+    raises = jnp.einsum("cf,hfc->h", by_face, indicator, precision="highest")
     liar, exact = (
         for_hands(rules, calls[:, table.bid] * table.legal_action_mask[call], indicator, table.bid)
         for calls, call in ((weights.liar, rules.liar_action), (weights.exact, rules.exact_action))

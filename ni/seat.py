@@ -87,7 +87,9 @@ class Seat:
         if whole_number("player", player, 0, self.rules.players - 1) != table.current_player:
             raise ValueError(f"it is seat {table.current_player}'s turn, not seat {player}'s")
         action = notation.legal_action(move, self.rules, table)
-        self._memory, after = _observe(self.rules, self.agent, self._memory, table, np.int32(action))
+        self._memory, after = _observe(
+            self.rules, self.agent, self._memory, table, np.int32(action)
+        )
         self._events += 1
         if action < self.rules.num_bids:
             self._table = jax.device_get(after)

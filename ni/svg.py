@@ -17,7 +17,9 @@ def draw(state: Any) -> str | None:
     title = f"seat {state.bidder} bids {quantity}x{face}" if quantity else "no bid yet"
     if state.terminated:
         title = "ended by an illegal move" if state.illegal else f"seat {state.winner} wins"
-    parts = [_text(10, 22, f"Round {state.round + 1}: {title}{' (palifico)' * int(state.palifico)}")]
+    parts = [
+        _text(10, 22, f"Round {state.round + 1}: {title}{' (palifico)' * int(state.palifico)}")
+    ]
     for seat, hand in enumerate(hands):
         top = 36 + 38 * seat
         marker = " ▸" if seat == state.current_player and not state.terminated else ""

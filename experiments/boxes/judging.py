@@ -60,5 +60,7 @@ def summary(result: dict[str, Any]) -> terminal.Summary:
         for seat in ("first", "second")
     ]
     rate = int(result["optimal_move_rate"] * 10000) / 100  # Down, so that 100% means every one.
-    rows.append((f"Optimal moves in {result['positions_judged']:,} positions", f"{rate:.2f}%", "100%"))
+    rows.append(
+        (f"Optimal moves in {result['positions_judged']:,} positions", f"{rate:.2f}%", "100%")
+    )
     return [terminal.Table("The greedy player, judged exactly", ("", "Learned", "Perfect"), rows)]

@@ -18,7 +18,10 @@ def picture(
 
     The `last` lines, counted from 1, stand out. The edges name the dots, as in a1-b1.
     """
-    free, owner = np.asarray(game.free_lines(board, np.asarray(state.drawn))), np.asarray(state.owner)
+    free, owner = (
+        np.asarray(game.free_lines(board, np.asarray(state.drawn))),
+        np.asarray(state.owner),
+    )
     horizontal, vertical = grids(board)
     text = Text()
 
@@ -40,6 +43,8 @@ def picture(
                 add(line, " | ", " # ")
                 if column < board.columns:
                     who = owner[row, column]
-                    text.append(*((marks[who].center(3), _COLOURS[who]) if who >= 0 else ("   ", "")))
+                    text.append(
+                        *((marks[who].center(3), _COLOURS[who]) if who >= 0 else ("   ", ""))
+                    )
             text.append("\n")
     return text.append("    " + "     ".join("abcdefghijk"[: board.columns + 1]))

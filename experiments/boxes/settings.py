@@ -27,7 +27,9 @@ class TrainConfig(Simulation):
     batch_size: int | None = setting(None, "Games between updates; 1 is sequential.", 1, 2**20)
     learning_rate: float | None = setting(None, "The learning rate; 0.2 on 2x2.", 0, 1)
     discount: float | None = setting(None, "The discount; 0.8 on 2x2, else 1.", 0, 1)
-    update: str = setting("negamax", "Whether the opponent's best counts against us.", choices=UPDATES)
+    update: str = setting(
+        "negamax", "Whether the opponent's best counts against us.", choices=UPDATES
+    )
 
     order: str | None = setting(None, "Table: the order of a game's updates.", choices=ORDERS)
     exploration: str | None = setting(
@@ -35,13 +37,17 @@ class TrainConfig(Simulation):
         f"Table: one of {', '.join(METHODS)}; schedule, which goes through them and is the default "
         "on 2x2; or your own shares, as in random:1,greedy:3.",
     )
-    k_start: float | None = setting(None, "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30)
+    k_start: float | None = setting(
+        None, "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30
+    )
     k_end: float | None = setting(None, "Table: Mitchell's k as its phase ends; 100.", 1e-30, 1e30)
     box_reward: float | None = setting(None, "Table: the reward for a box; 1.", *_REWARDS)
     win_reward: float | None = setting(None, "Table: for a win; 2 on 2x2, else 0.", *_REWARDS)
     loss_reward: float | None = setting(None, "Table: for a loss; -2 on 2x2, else 0.", *_REWARDS)
     tie_reward: float | None = setting(None, "Table: for a tie; 0.", *_REWARDS)
-    symmetries: bool | None = setting(None, "Table: share a row among a position's flips and turns.")
+    symmetries: bool | None = setting(
+        None, "Table: share a row among a position's flips and turns."
+    )
 
     width: int | None = setting(None, "Network: the units in a layer.", 1, saved.MAX_WIDTH)
     depth: int | None = setting(None, "Network: the hidden layers.", 1, saved.MAX_DEPTH)
@@ -66,11 +72,17 @@ class TrainConfig(Simulation):
         config = dataclasses.replace(self, board=str(board), **missing)
         with about("exploration"):
             parse_schedule(config.exploration or "schedule" * (config.exploration is None))
-        each = (config.backups or 1) * max((config.width or 0) * (config.depth or 0), board.lines**2)
+        each = (config.backups or 1) * max(
+            (config.width or 0) * (config.depth or 0), board.lines**2
+        )
         if (config.batch_size or 0) * each > _MOST_NUMBERS:
             raise ValueError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
-        if config.learner == "network" and (config.games or 0) * board.lines >= 2**31 * (config.batch_size or 0):
-            raise ValueError("--games is too many steps for this --batch_size; raise the batch size")
+        if config.learner == "network" and (config.games or 0) * board.lines >= 2**31 * (
+            config.batch_size or 0
+        ):
+            raise ValueError(
+                "--games is too many steps for this --batch_size; raise the batch size"
+            )
         return config
 
     def values_for(self, kind: type) -> dict[str, Any]:
@@ -107,14 +119,16 @@ def _table_defaults(board: Board, folded: bool | None) -> dict[str, Any]:
 
 
 def _network_defaults(board: Board) -> dict[str, Any]:
+    # Boards that can be solved get the most games, because there the opponent is perfect.
+    games = {13: 20_000, 20: 100_000, 31: 800_000}
     return {
-        "games": 20_000 if board.lines <= 12 else 12_000_000 // board.lines,
+        "games": next((n for lines, n in games.items() if board.lines <= lines), 150_000),
         "batch_size": 256,
         "learning_rate": 1e-3,
         "discount": 1,
         "width": 256,
         "depth": 3,
-        "backups": 6,
+        "backups": 4,
         "temperature": 0.3,
         "epsilon": 0.05,
     }

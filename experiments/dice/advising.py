@@ -13,7 +13,9 @@ from ni.seat import Seat
 def advice_of(seat: Seat) -> dict[str, Any]:
     with terminal.progress_bar("thinking", None):
         advice = advise(seat)
-    listed = {key: [item._asdict() for item in getattr(advice, key)] for key in ("options", "opponents")}
+    listed = {
+        key: [item._asdict() for item in getattr(advice, key)] for key in ("options", "opponents")
+    }
     return advice._asdict() | listed
 
 

@@ -32,7 +32,9 @@ class _Undo(Exception):
 
 def follow(seat: Seat, dice: tuple[int, ...]) -> dict[str, Any]:
     """Asks for the game move by move, and returns the last advice that it gave."""
-    terminal.say("You are player 1, and play goes up the numbers. Type undo, rules or quit at will.")
+    terminal.say(
+        "You are player 1, and play goes up the numbers. Type undo, rules or quit at will."
+    )
     history, advice = [Position(seat, dice)], {}
 
     def undo() -> None:
@@ -68,7 +70,9 @@ def _question(now: Position, advice: dict[str, Any]) -> tuple[str, Callable[[str
         counts = ",".join(map(str, now.dice))
         return f"Round {now.round}, dice {counts}. Your hand", lambda text: _rolled(now, text)
     if player == 0:
-        return f"Your move (Enter for {advice['move']})", lambda t: _moved(now, 0, t or advice["move"])
+        return f"Your move (Enter for {advice['move']})", lambda t: _moved(
+            now, 0, t or advice["move"]
+        )
     if player is not None:
         return f"Player {player + 1}'s move", lambda text: _moved(now, player, text)
     others = ", ".join(str(n + 1) for n, dice in enumerate(now.dice) if n and dice)

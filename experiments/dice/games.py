@@ -56,7 +56,9 @@ class Table:
             raise ValueError(f"--batch_size can be at most {most:,} with these agents and rules")
         return wanted
 
-    def play(self, start: int, stop: int, size: int, history: int = 0, memory: bool = False) -> Batch:
+    def play(
+        self, start: int, stop: int, size: int, history: int = 0, memory: bool = False
+    ) -> Batch:
         """Plays games `start` to `stop`, padded to `size` so that every batch has one shape."""
         indices = np.pad(np.arange(start, stop), (0, size - stop + start), constant_values=-1)
         play = devices.over_games(_play, self.devices, self.rules, history, memory)
@@ -66,7 +68,10 @@ class Table:
             custom = [a for a in self.agents if not type(a).__module__.startswith("ni.")]
             if not custom or isinstance(error, ValueError):
                 raise
-            names, cause = ", ".join({type(a).__name__: 0 for a in custom}), str(error).split("\n")[0]
+            names, cause = (
+                ", ".join({type(a).__name__: 0 for a in custom}),
+                str(error).split("\n")[0],
+            )
             raise ValueError(
                 f"the agent {names} failed while game {start} was being compiled: "
                 f"{type(error).__name__}: {cause} (set BLUFFBOX_DEBUG=1 for the traceback)"
@@ -83,7 +88,9 @@ class Table:
         while (batch := self.play(start, stop, size, history)).moves.max() > history:
             history *= 4
         actions = np.pad(batch.actions, ((0, size - stop + start), (0, 0)), constant_values=-1)
-        games = records.describe(self.rules, jax.random.key(self.seed), start + np.arange(size), actions)
+        games = records.describe(
+            self.rules, jax.random.key(self.seed), start + np.arange(size), actions
+        )
         return batch, games[: stop - start]
 
 
@@ -92,6 +99,8 @@ def _play(
 ) -> Any:
     games = match.play_lineup(rules, history, lineup, key, indices)
     state = games.state
-    winner, mover = ((games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player))
+    winner, mover = (
+        (games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player)
+    )
     kept: Any = winner, games.moves, games.actions, games.memories[0] if memory else ()
     return Batch(*kept), state.illegal, mover, jax.vmap(game.observe)(state, state.current_player)

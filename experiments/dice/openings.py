@@ -25,5 +25,7 @@ def draw(figure: charts.Figure, strategy: Strategy, title: str) -> None:
             axes.text(column, row, f"{100 * chance:.0f}", fontsize=9, **style)
     axes.set_xticks(range(len(bids)), bids)
     axes.set_yticks(range(len(hands)), ["".join(map(str, hand)) for hand in hands])
-    axes.set(xlabel="Opening bid", ylabel="Hand", title=f"{title}: the chance of each opening, in %")
+    axes.set(
+        xlabel="Opening bid", ylabel="Hand", title=f"{title}: the chance of each opening, in %"
+    )
     axes.grid(False)

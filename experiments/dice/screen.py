@@ -18,7 +18,9 @@ _PALIFICO = (
 def dice_picture(faces: Sequence[int]) -> str:
     """Draws dice side by side, in ASCII if the terminal has nothing better."""
     fancy = "utf" in (sys.stdout.encoding or "").lower()
-    top, bottom, side, pip = ("╭───────╮", "╰───────╯", "│", "●") if fancy else ("+-------+",) * 2 + ("|", "o")
+    top, bottom, side, pip = (
+        ("╭───────╮", "╰───────╯", "│", "●") if fancy else ("+-------+",) * 2 + ("|", "o")
+    )
     rows = [[top] * len(faces)]
     for row in ("012", "345", "678"):
         spots = (" ".join(pip if spot in PIPS[face - 1] else " " for spot in row) for face in faces)
@@ -43,7 +45,9 @@ def showdown(
     face, width = notation.Move(bid).face or 0, max(map(len, names))
     seats = list(zip(names, hands, dice_after, strict=True))
     lines = [f"  {name:<{width}}  {' '.join(map(str, hand))}" for name, hand, _ in seats if hand]
-    lines.append(f"The bid was {bid}, and the table has {count_toward(rules, hands, face, palifico)}.")
+    lines.append(
+        f"The bid was {bid}, and the table has {count_toward(rules, hands, face, palifico)}."
+    )
     for name, hand, after in seats:
         if after != len(hand):
             change = "a die back" if after > len(hand) else "a die lost" if after else "out"
@@ -63,7 +67,9 @@ def explain(rules: Rules) -> None:
         f"Each bid must rank above the last: {order}{' ...' * (rules.num_bids > 14)}",
         "No face is wild." if wild is None else f"{wild + 1}s are wild: they count for every face.",
         "Or call liar. If the bid is false the bidder loses a die; if not, the caller does.",
-        f"Or call spot-on, that the bid is exact. {exact[rules.exact]}" if rules.exact in exact else "",
+        f"Or call spot-on, that the bid is exact. {exact[rules.exact]}"
+        if rules.exact in exact
+        else "",
         "" if rules.wild_opening else "A round may not open on the wild face.",
         _PALIFICO if rules.palifico else "",
         "The first call ends the game." if rules.one_round else "The last player with dice wins.",

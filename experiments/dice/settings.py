@@ -24,7 +24,9 @@ class RoundConfig(Config):
     wild: str | None = setting(None, "Overrides the wild face.", choices=CHOICES["wild"])
     order: str | None = setting(None, "Overrides the order of bids.", choices=CHOICES["order"])
     exact: str | None = setting(None, "Overrides the exact call.", choices=CHOICES["exact"])
-    wild_opening: bool | None = setting(None, "Overrides whether a round may open on the wild face.")
+    wild_opening: bool | None = setting(
+        None, "Overrides whether a round may open on the wild face."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,7 +37,9 @@ class RoundConfig(Config):
         try:
             return [whole(part) for part in parts]
         except ValueError:
-            raise ValueError(f"--dice must be a number or a list like 5,4, not {self.dice!r}") from None
+            raise ValueError(
+                f"--dice must be a number or a list like 5,4, not {self.dice!r}"
+            ) from None
 
     def game(self, players: int, dice: int | None = None) -> Rules:
         names = {field.name for field in dataclasses.fields(Rules)} - {"dice"}

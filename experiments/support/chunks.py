@@ -90,7 +90,9 @@ def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
 
 def _named(state: Any) -> list[tuple[str, Any]]:
     leaves = jax.tree.leaves_with_path(state)
-    return [("state." + jax.tree_util.keystr(at, simple=True, separator="."), x) for at, x in leaves]
+    return [
+        ("state." + jax.tree_util.keystr(at, simple=True, separator="."), x) for at, x in leaves
+    ]
 
 
 @contextlib.contextmanager

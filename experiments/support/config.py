@@ -66,7 +66,9 @@ class Config:
 class Simulation(Config):
     """What every command that can use several devices takes."""
 
-    devices: int | None = setting(None, "Devices to use, over all processes.", 1, 1024, role="speed")
+    devices: int | None = setting(
+        None, "Devices to use, over all processes.", 1, 1024, role="speed"
+    )
     processes: int = setting(1, "Processes or hosts that run this command.", 1, 1024, role="launch")
     process_id: int = setting(0, "This process's number. Number 0 writes.", 0, role="launch")
     coordinator: str | None = setting(None, "HOST:PORT at which process 0 listens.", role="launch")

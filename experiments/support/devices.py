@@ -43,7 +43,7 @@ def configure() -> None:
             warnings.showwarning = functools.partial(_mend_cache, folder, warnings.showwarning)
 
 
-def start(config: S, one_is_faster: bool = False) -> S:
+def start(config: S, prefer_one: bool = False) -> S:
     """Starts the backend, and returns `config` with its number of devices settled."""
     configure()
     local = (config.devices or 0) // config.processes
@@ -61,7 +61,7 @@ def start(config: S, one_is_faster: bool = False) -> S:
             heartbeat_timeout_seconds=30,
         )
     present = jax.device_count()
-    wanted = config.devices or (config.processes if one_is_faster else present)
+    wanted = config.devices or (config.processes if prefer_one else present)
     if wanted > present:
         raise ValueError(f"--devices={wanted}, but JAX has {present} {jax.default_backend()} here")
     return dataclasses.replace(config, devices=wanted)
@@ -85,7 +85,9 @@ def over_games(play: Callable[..., Any], devices: int, *static: Any) -> Callable
             from jax.experimental import multihost_utils
 
             results = multihost_utils.process_allgather(results, tiled=True)
-        dealt = jax.tree.map(lambda x: np.reshape(np.asarray(x), (len(padded), *x.shape[2:])), results)
+        dealt = jax.tree.map(
+            lambda x: np.reshape(np.asarray(x), (len(padded), *x.shape[2:])), results
+        )
         return jax.tree.map(lambda x: x[: len(indices)], dealt)
 
     return call
@@ -111,7 +113,9 @@ def from_first(tree: Any) -> Any:
 
     # As bytes, because JAX would cut 64-bit counts down to 32.
     arrays = jax.tree.map(np.asarray, tree)
-    sent = multihost_utils.broadcast_one_to_all(jax.tree.map(lambda x: x.ravel().view("u1"), arrays))
+    sent = multihost_utils.broadcast_one_to_all(
+        jax.tree.map(lambda x: x.ravel().view("u1"), arrays)
+    )
     return jax.tree.map(lambda x, y: np.array(y, "u1").view(x.dtype).reshape(x.shape), arrays, sent)
 
 
@@ -132,7 +136,9 @@ def _sharded(work: Callable[..., Any], devices: int, results: PartitionSpec) -> 
     each = devices // jax.process_count()
     chosen = [jax.local_devices(n)[:each] for n in range(jax.process_count())]
     mesh = Mesh(np.ravel(np.array(chosen)), (AXIS,))
-    return jax.shard_map(work, mesh=mesh, in_specs=PartitionSpec(), out_specs=results, check_vma=False)
+    return jax.shard_map(
+        work, mesh=mesh, in_specs=PartitionSpec(), out_specs=results, check_vma=False
+    )
 
 
 def _mend_cache(folder: Path, show: Callable[..., None], message: Any, *details: Any) -> None:

@@ -16,7 +16,9 @@ RUN_FILES = CONFIG, RESULT, PROVENANCE, CHECKPOINT, GAMES, "player.npz", "strate
 
 
 def config_text(config: Config) -> str:
-    return f"# bluffbox {config.command}, version {VERSION}\n{flagfile.format_flags(config.stored())}"
+    return (
+        f"# bluffbox {config.command}, version {VERSION}\n{flagfile.format_flags(config.stored())}"
+    )
 
 
 def json_text(kind: str, content: dict[str, Any]) -> str:

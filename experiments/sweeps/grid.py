@@ -26,7 +26,9 @@ def parse(text: str, split: bool = True) -> dict[str, list[str]]:
         if name in axes:
             raise ValueError(f"{name} is given twice")
         apart = "|" if "|" in values or name in _LISTS else ","
-        listed = [value.strip() for value in values.split(apart) if value.strip()] if split else [values]
+        listed = (
+            [value.strip() for value in values.split(apart) if value.strip()] if split else [values]
+        )
         axes[name] = list(dict.fromkeys(listed or [values]))
     return axes
 

@@ -18,7 +18,11 @@ _METRICS = (
     "worst_case_margin.second",
     "state_coverage",
     "loss",
-    *(f"{seat}.{key}" for seat in ("first", "second") for key in ("win", "draw", "loss", "mean_margin")),
+    *(
+        f"{seat}.{key}"
+        for seat in ("first", "second")
+        for key in ("win", "draw", "loss", "mean_margin")
+    ),
     "exploitability",
     "value",
 )
@@ -56,8 +60,13 @@ def draw(figure: charts.Figure, result: Result, metric: str) -> None:
             lines.setdefault(name, []).append((place, found["mean"], *found["ci95"]))
     for n, (name, line) in enumerate(lines.items()):
         places, mean, low, high = np.array(line).T
-        shift, bars = 0.2 * (n - (len(lines) - 1) / 2) / len(lines), np.abs([mean - low, high - mean])
-        axes.errorbar(places + shift, mean, bars, fmt="o-", capsize=3, label=charts.shorten(name, 50))
+        shift, bars = (
+            0.2 * (n - (len(lines) - 1) / 2) / len(lines),
+            np.abs([mean - low, high - mean]),
+        )
+        axes.errorbar(
+            places + shift, mean, bars, fmt="o-", capsize=3, label=charts.shorten(name, 50)
+        )
     slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
     axes.set_xticks(range(len(labels)), [charts.shorten(label) for label in labels], **slant)
     title = f"{result['swept']}: means of {len(result['seeds'])} seeds, with 95% intervals"

@@ -41,7 +41,9 @@ class Equilibrium(PolicyAgent):
         saved = self.strategy if isinstance(self.strategy, Strategy) else None
         if saved is not None and saved.rules not in _rounds(rules, sum(rules.dice)):
             own, game = (dataclasses.asdict(r) for r in (saved.rules, size.one_round(rules)))
-            other = (f"{name}={own[name]}, not {game[name]}" for name in own if own[name] != game[name])
+            other = (
+                f"{name}={own[name]}, not {game[name]}" for name in own if own[name] != game[name]
+            )
             raise ValueError(f"the saved strategy is for other rules: {'; '.join(other)}")
         return endgame_policy(rules, observation, sum(rules.dice), saved)
 

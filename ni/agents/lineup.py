@@ -29,7 +29,9 @@ class Lineup:
         return cls(numbers, forms, tuple(map(teams.index, agents)))
 
     def teams(self) -> list[Agent]:
-        return [_with(form, numbers) for form, numbers in zip(self.forms, self.numbers, strict=True)]
+        return [
+            _with(form, numbers) for form, numbers in zip(self.forms, self.numbers, strict=True)
+        ]
 
 
 def _with(agent: Agent, options: Mapping[str, Any]) -> Agent:

@@ -51,7 +51,9 @@ def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop
     def matched(player: int, regrets: Moves) -> Moves:
         return tree.normalise(jnp, rules, player, Moves(*(jnp.maximum(r, 0) for r in regrets)))
 
-    def one(done: Array, carry: tuple[Solver, tuple[Moves, ...]]) -> tuple[Solver, tuple[Moves, ...]]:
+    def one(
+        done: Array, carry: tuple[Solver, tuple[Moves, ...]]
+    ) -> tuple[Solver, tuple[Moves, ...]]:
         t = jnp.float32(done + 1)
         regrets, averages, policies = map(list, (*carry[0], carry[1]))
         positive, negative = _kept(t, discounts.alpha), _kept(t, discounts.beta)
@@ -66,7 +68,9 @@ def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop
                 lambda regret, move, node, exists: (regret + move - node) * exists,
                 *(regrets[player], moves, baseline, tree.legal(rules, player)),
             )
-            regrets[player] = jax.tree.map(lambda r: r * jnp.where(r > 0, positive, negative), summed)
+            regrets[player] = jax.tree.map(
+                lambda r: r * jnp.where(r > 0, positive, negative), summed
+            )
             policies[player] = matched(player, regrets[player])
         return Solver(tuple(regrets), tuple(averages)), tuple(policies)
 

@@ -103,12 +103,16 @@ def _chances(
             return jax.tree.map(lambda a, b: jnp.where(history >> bid & 1, a, b), after, before)
 
         dice = jnp.asarray(rules.dice, jnp.int32)
-        table = game.opening_table(rules, jnp.int32(seat), hand, dice, jnp.int32(0), jnp.bool_(False))
+        table = game.opening_table(
+            rules, jnp.int32(seat), hand, dice, jnp.int32(0), jnp.bool_(False)
+        )
         memory = agent.start_round(rules, agent.start(rules), table)
         memory, table = lax.fori_loop(jnp.int32(0), rules.num_bids, hear, (memory, table))
         if isinstance(agent, PolicyAgent):
             return agent.policy(rules, memory, table), table
-        keys = jax.random.split(functools.reduce(jax.random.fold_in, (history, hand_number), key), samples)
+        keys = jax.random.split(
+            functools.reduce(jax.random.fold_in, (history, hand_number), key), samples
+        )
         act = functools.partial(agent.act, rules, memory, table)
         actions = lax.map(act, keys, batch_size=_SAMPLES_AT_ONCE)
         return jax.nn.one_hot(actions, rules.num_actions).mean(0), table

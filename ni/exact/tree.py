@@ -117,7 +117,9 @@ def values(
     mine, theirs = (_payoffs(rules, p).astype(waiting.dtype) for p in (player, 1 - player))
     allowed, parts = legal(rules, player), list(enumerate(blocks(rules)))
     calls = xp.concatenate([product("khg,gn->khn", mine[b], waiting[:, at]) for b, at in parts], 2)
-    other = -xp.concatenate([product("kgh,kgn->hn", theirs[b], ending[..., at]) for b, at in parts], 1)
+    other = -xp.concatenate(
+        [product("kgh,kgn->hn", theirs[b], ending[..., at]) for b, at in parts], 1
+    )
 
     def include(own: Tensor, raised: Tensor, block: slice) -> Tensor:
         if policy is None:

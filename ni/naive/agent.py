@@ -80,7 +80,7 @@ class NI(Agent):
     phi: Callable[[Array], Array] | None = None
     discount: float = 1.0
     react: bool = True
-    floor: float = 0.05
+    floor: float = 0.02
     drift: float = 0.01
     equilibrium: int = 0
 

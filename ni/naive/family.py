@@ -32,7 +32,9 @@ _RAISING = {
 }
 
 _HABITS = {
-    habit._replace(threshold=at): name for name, habit in _RAISING.items() for at in (0.2, 0.35, 0.5)
+    habit._replace(threshold=at): name
+    for name, habit in _RAISING.items()
+    for at in (0.2, 0.35, 0.5)
 } | {habit._replace(reads=True, firmness=2): name for name, habit in list(_RAISING.items())[:3]}
 
 FAMILIES: dict[str, tuple[Principle, ...]] = {

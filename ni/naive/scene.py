@@ -35,8 +35,7 @@ class Scene(NamedTuple):
     table: game.Observation
     following: Array  # [P] the position that moves after each
     payoffs: Payoffs
-    own: Weights  # [1, ...] how NI moves later in the round
-    opponents: Weights  # [P - 1, K, ...]
+    weights: Weights  # [1 + (P - 1)·K, ...] NI's own later in the round, then each opponent's
     joint: Array  # [P - 1, K, H]
     matches: Array  # [P - 1, H, F]
     own_matches: Array  # [F]
@@ -46,8 +45,8 @@ class Scene(NamedTuple):
 class Draws(NamedTuple):
     """S deals of a principle and a hand to every player."""
 
-    principle: Array  # [P - 1, S]
-    matches: Array  # [F, P, S]
+    row: Array  # [F, P, S] each player's row of the weights, as principle·C + matching dice
+    next_holds: Array  # [F, S] the next player's dice toward each face
     shown: Array  # [F, S] the table's total toward each face
     step: Array  # [P, S]
     compares: Array  # [P, S]
@@ -97,14 +96,15 @@ def build(
     own_matches = game.matches(rules, table.hand, table.palifico)
     own_chances = jax.nn.one_hot(own_matches, len(hands.match_counts(rules)))
     chances = reading.match_chances(rules, posterior, table)[seats[2:]]
+    own = weights([own_principle], posterior, seats[0], previous[0])
+    theirs = jax.vmap(lambda *who: weights(principles, belief.public, *who))(
+        seats[1:], previous[1:]
+    )
     return Scene(
         table=table,
         following=jnp.where(positions + 1 < left, positions + 1, 0),
         payoffs=Payoffs(payoff(False, False), payoff(False, True), payoff(True, True)),
-        own=weights([own_principle], posterior, seats[0], previous[0]),
-        opponents=jax.vmap(lambda *who: weights(principles, belief.public, *who))(
-            seats[1:], previous[1:]
-        ),
+        weights=jax.tree.map(lambda a, b: jnp.concatenate([a, *b]), own, theirs),
         joint=belief.joint[offsets[1:] - 1],
         matches=game.matches(rules, hands.hands_of(rules, table.dice[seats[1:]]), table.palifico),
         own_matches=own_matches,
@@ -123,23 +123,23 @@ def draw(scene: Scene, key: Array, count: int) -> Draws:
         return jnp.concatenate([jnp.broadcast_to(own, (1, *theirs.shape[1:])), theirs])
 
     matches = with_own(scene.own_matches, scene.matches[others, hand]).transpose(2, 0, 1)
+    principle = with_own(jnp.int32(0), 1 + others * scene.joint.shape[1] + principle)
     return Draws(
-        principle=principle,
-        matches=matches,
+        row=principle * scene.weights.bid.shape[1] + matches,
+        next_holds=matches[:, 1],
         shown=matches.sum(1),
-        step=with_own(scene.own.step, scene.opponents.step[others, principle]),
-        compares=with_own(scene.own.compares, scene.opponents.compares[others, principle]),
+        step=scene.weights.step[principle],
+        compares=scene.weights.compares[principle],
     )
 
 
 def rung(rules: Rules, scene: Scene, draws: Draws, bid: Array) -> Rung:
     """Looks up every drawn player's weights for `bid`."""
     bids, table = ladder(rules), scene.table
-    held = draws.matches[jnp.asarray(bids.face)[bid]]
-    others = jnp.arange(rules.players - 1)[:, None]
+    at = draws.row[jnp.asarray(bids.face)[bid]] * rules.num_bids + bid
     raising, liar, exact, follow = (
-        jnp.concatenate([own[0, held[:1], bid], theirs[others, draws.principle, held[1:], bid]])
-        for own, theirs in zip(scene.own[:4], scene.opponents[:4], strict=True)
+        weights.ravel().at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        for weights in scene.weights[:4]
     )
     possible = jnp.asarray(bids.quantity)[bid] <= table.dice.sum()
     return Rung(

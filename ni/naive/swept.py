@@ -46,7 +46,7 @@ def sweep(
         by_face = by_face.at[face].set(draws.step * by_face[face] + weights.follow * terms)
         # If the very next player calls, no other drawn hand has had a say, so the belief's exact
         # odds can replace them. That removes most of the variance, and adds no bias.
-        held = draws.matches[face, 1]
+        held = draws.next_holds[face]
         candidate = facing(scene.next_odds.false[held, bid], scene.next_odds.exact[held, bid])
         return (above, by_face), candidate[:, 1]
 

@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-
 from qlearn.board import Board, box_sides, symmetries
 from qlearn.network.model import QNetwork, best_value, turn_sign
 from qlearn.pytrees import static
@@ -101,7 +100,9 @@ def train(
 
     learner = learner._replace(free=learner.free[slots])
     learner = lax.fori_loop(start * board.lines, stop * board.lines, one_step, learner)
-    return learner._replace(free=lax.all_gather(learner.free, axis, tiled=True)) if axis else learner
+    return (
+        learner._replace(free=lax.all_gather(learner.free, axis, tiled=True)) if axis else learner
+    )
 
 
 def _play(settings: Settings, network: QNetwork, free: Array, key: Array) -> tuple[Array, Array]:

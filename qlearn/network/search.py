@@ -11,8 +11,8 @@ from qlearn import game
 from qlearn.board import Board
 from qlearn.network.model import best_value, turn_sign
 
-EXPLORATION = 2.0  # in boxes
-PRIOR_TEMPERATURE = 1.0
+EXPLORATION = 1.5  # in boxes
+PRIOR_TEMPERATURE = 2.0  # in boxes. A sharper prior misses the moves that the network misjudges.
 ILLEGAL = -1e9
 
 QFunction = Callable[[Array], Array]  # State.drawn -> Q [L]

@@ -1,0 +1,54 @@
+"""Our players against OpenSpiel's search bots at 1,000 simulations, from both seats.
+
+python examples/against_openspiel.py GAMES          NI against IS-MCTS, at 2 x 5 dice
+python examples/against_openspiel.py GAMES PLAYER   a boxes_train run against MCTS
+"""
+
+import sys
+
+import numpy as np
+import pyspiel
+from open_spiel.python.algorithms import ismcts, mcts
+from scipy.stats import binomtest
+
+import ni
+import qlearn
+from ni.interop import openspiel as dice
+from qlearn.interop import openspiel as boxes
+
+random = np.random.RandomState(0)
+
+
+def reroll(state, player):
+    """IS-MCTS needs worlds that fit what it has seen, which OpenSpiel's game does not provide."""
+    world = state.get_game().new_initial_state()
+    for n, action in enumerate(state.history()):
+        world.apply_action(random.randint(6) if n < 10 and n // 5 != player else action)
+    return world
+
+
+if len(sys.argv) > 2:
+    player = qlearn.load_player(sys.argv[2])
+    game, ours = boxes.load_game(player.board), boxes.Bot(player)
+    theirs = pyspiel.MCTSBot(
+        game, pyspiel.RandomRolloutEvaluator(1, 0), 2, 1000, 1000, True, 0, False
+    )
+else:
+    game = dice.load_game(ni.Rules.preset("openspiel"))
+    ours, best = dice.Bot(game, "ni"), ismcts.ISMCTSFinalPolicyType.MAX_VISIT_COUNT
+    theirs = ismcts.ISMCTSBot(
+        game, mcts.RandomRolloutEvaluator(1, random), 2, 1000, -1, random, final_policy_type=best
+    )
+    theirs.set_resampler(reroll)
+
+games, wins = int(sys.argv[1]), 0
+for number in range(games):
+    state, seat = game.new_initial_state(), number % 2
+    while not state.is_terminal():
+        if state.is_chance_node():
+            state.apply_action(random.randint(6))
+        else:
+            state.apply_action((ours if state.current_player() == seat else theirs).step(state))
+    wins += state.returns()[seat] > 0
+low, high = binomtest(wins, games).proportion_ci(method="wilson")
+print(f"We won {wins} of {games}: {wins / games:.1%} ({low:.1%} to {high:.1%})")

@@ -1,0 +1,39 @@
+"""Two agents of your own: one in JAX, and one in plain Python.
+
+bluffbox dice_tournament --agents=examples.custom_agent.Cautious,examples.custom_agent.honest,zi
+"""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+
+import ni
+
+
+@dataclasses.dataclass(frozen=True)
+class Cautious(ni.Agent):
+    """Makes the lowest raise, and calls any bid for more than `share` of the dice."""
+
+    share: float = 0.4
+
+    def act(self, rules, memory, observation, key):
+        quantity = jnp.asarray(ni.bid_ladder(rules).quantity)[observation.bid]
+        doubts = (observation.bid >= 0) & (quantity > self.share * observation.dice.sum())
+        return jnp.where(doubts, rules.liar_action, jnp.argmax(observation.legal_action_mask))
+
+
+def honest(turn):
+    """Bids the face of which it holds most, for as long as that is likely."""
+    unseen = sum(turn.dice) - len(turn.hand)
+    best = max(range(2, turn.rules.faces + 1), key=turn.hand.count)
+    for move in turn.legal:
+        if move.face == best and move.quantity <= turn.hand.count(best) + unseen / 3:
+            return move
+    return "liar" if turn.bid else turn.legal[0]
+
+
+if __name__ == "__main__":
+    rules, agents = ni.Rules.preset(players=3, dice=3), [Cautious(), ni.PythonBot(honest), "zi"]
+    games = ni.play_games(rules, agents, jax.random.key(0), jnp.arange(90))
+    print("Wins:", jnp.sum(games.seats == games.state.winner[:, None], axis=0))

@@ -1,0 +1,1 @@
+"""The parts of `benchmark`: our work, the peers', and how both are timed."""

@@ -1,0 +1,1 @@
+"""The studies. Each is a function from a `Setup` to its `Findings`."""

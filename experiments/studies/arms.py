@@ -1,0 +1,97 @@
+"""Liar's Dice agents tried in the same games: game i has the same seats and rolls in every arm."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from experiments.dice.games import Table
+from experiments.studies.findings import Setup
+from experiments.support import charts, stats, terminal
+from experiments.support.chunks import Plan, run_chunks
+from ni.rules import Rules
+
+
+class Field(NamedTuple):
+    """Copies of one opponent, who fill the other seats."""
+
+    opponent: str
+    players: int = 4
+    preset: str = "classic"
+
+    def __str__(self) -> str:
+        return f"{self.players - 1} {self.opponent}" + f", {self.preset}" * (
+            self.preset != "classic"
+        )
+
+
+Arm = tuple[str, Field]  # An agent, and whom it faces.
+Measure = Callable[[dict[str, Any]], tuple[int, int]]  # Two counts from a game's record.
+
+
+def play(
+    setup: Setup, arms: Sequence[Arm], games: int, measure: Measure | None = None
+) -> dict[Arm, np.ndarray]:
+    """Returns [games, 3] for each arm: whether the agent won, and the counts of `measure`."""
+
+    def table(agent: str, field: Field) -> Table:
+        rules = Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
+        names = [agent, *[field.opponent] * (field.players - 1)]
+        return Table(rules, names, setup.run.config.seed, setup.devices)
+
+    tables = [table(*arm) for arm in arms]
+    size = 16 if setup.quick else min(table.batch_size() for table in tables)
+
+    def advance(counts: np.ndarray, start: int, stop: int) -> np.ndarray:
+        arm, first = divmod(start, games)
+        rows = counts[arm, first : first + stop - start]
+        if measure is None:
+            batch = tables[arm].play(first, first + len(rows), size)
+        else:
+            batch, records = tables[arm].record(first, first + len(rows), size)
+            rows[:, 1:] = [measure(record) for record in records]
+        rows[:, 0] = batch.winner == 0
+        return counts
+
+    total = len(arms) * games
+    plan = Plan("games", total, size, marks=range(games, total, games))
+    counts = run_chunks(setup.run, plan, np.zeros((len(arms), games, 3), np.int32), advance)
+    return dict(zip(arms, counts, strict=True))
+
+
+def wins(setup: Setup, arms: Sequence[Arm], games: int) -> dict[Arm, np.ndarray]:
+    return {arm: counts[:, 0] for arm, counts in play(setup, arms, games).items()}
+
+
+def rate(won: np.ndarray) -> str:
+    return terminal.percent(float(won.mean()), stats.wilson(int(won.sum()), len(won)))
+
+
+def report(
+    setup: Setup, name: str, won: Mapping[Arm, np.ndarray]
+) -> tuple[terminal.Table, dict[str, Any]]:
+    """Plots the win rates, and returns them as a table and as data."""
+    games = len(next(iter(won.values())))
+    title = f"Win rates in {games:,} games, {2 if setup.quick else 5} dice each, with 95% intervals"
+    rates = [
+        {
+            "agent": agent,
+            "against": str(field),
+            "win_rate": float(some.mean()),
+            "ci95": stats.wilson(int(some.sum()), games),
+        }
+        for (agent, field), some in won.items()
+    ]
+    setup.run.plot(name, _draw, title, rates, height=1.2 + 0.27 * len(rates))
+    rows = [(agent, str(field), rate(some)) for (agent, field), some in won.items()]
+    return terminal.Table(title, ("Agent", "Against", "Win rate"), rows), {"win_rates": rates}
+
+
+def _draw(figure: charts.Figure, title: str, rates: list[dict[str, Any]]) -> None:
+    axes, names = figure.subplots(), [f"{r['agent']} against {r['against']}" for r in rates]
+    charts.interval_bars(axes, names, [r["win_rate"] for r in rates], [r["ci95"] for r in rates])
+    agents = list(dict.fromkeys(r["agent"] for r in rates))
+    for bar, one in zip(axes.patches, rates, strict=True):
+        bar.set_color(f"C{agents.index(one['agent'])}")
+    axes.set_xlabel("Win rate in %")
+    figure.suptitle(title, fontsize=11)

@@ -1,0 +1,112 @@
+"""Whether bids are true as often as NI says."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from experiments.dice.games import Table
+from experiments.studies.findings import Findings, Setup, beats
+from experiments.support import charts, terminal
+from experiments.support.chunks import Plan, run_chunks
+from ni import game
+from ni.agents.base import Agent
+from ni.agents.baselines import ZI
+from ni.agents.bots import HELD_OUT
+from ni.game import Observation
+from ni.ladder import ladder
+from ni.losses import own_row
+from ni.naive.agent import NI, bid_chances
+from ni.naive.belief import Belief
+from ni.rules import Rules
+
+BINS = 10
+FORECASTERS = "NI", "fair dice"
+
+
+class Notes(NamedTuple):
+    belief: Belief
+    forecasts: Array  # [2, B] for the bids that it has faced in this round, and else -1
+    sums: Array  # [2, BINS, 4] of 1, the forecast, the truth and the squared error
+
+
+@dataclasses.dataclass(frozen=True)
+class Forecaster(Agent):
+    """NI, which also forecasts every bid that it faces, whether or not anyone then calls it."""
+
+    ni: NI = dataclasses.field(default_factory=NI)
+
+    def start(self, rules: Rules) -> Notes:
+        return Notes(self.ni.start(rules), -jnp.ones((2, rules.num_bids)), jnp.zeros((2, BINS, 4)))
+
+    def start_round(self, rules: Rules, memory: Notes, observation: Observation) -> Notes:
+        belief = self.ni.start_round(rules, memory.belief, observation)
+        return Notes(belief, -jnp.ones_like(memory.forecasts), memory.sums)
+
+    def observe(
+        self, rules: Rules, memory: Notes, observation: Observation, action: Array
+    ) -> Notes:
+        fair = own_row(rules, ZI().odds(rules, (), observation).true, observation)
+        chances = jnp.stack([bid_chances(rules, memory.belief, observation).true, fair])
+        own_turn = observation.current_player == observation.seat
+        faced = own_turn & (jnp.arange(rules.num_bids) == observation.bid)
+        belief = self.ni.observe(rules, memory.belief, observation, action)
+        return Notes(belief, jnp.where(faced, chances, memory.forecasts), memory.sums)
+
+    def showdown(
+        self, rules: Rules, memory: Notes, observation: Observation, hands: Array
+    ) -> Notes:
+        bids, said = ladder(rules), memory.forecasts
+        true = game.matches(rules, hands.sum(0), observation.palifico)[bids.face] >= bids.quantity
+        terms = jnp.stack(jnp.broadcast_arrays(1.0, said, true, (said - true) ** 2), -1)
+        in_bin = jnp.minimum(jnp.floor(said * BINS), BINS - 1)[:, None] == jnp.arange(BINS)[:, None]
+        sums = memory.sums + jnp.sum(in_bin[..., None] * terms[:, None], 2)
+        return Notes(self.ni.showdown(rules, memory.belief, observation, hands), said, sums)
+
+    def act(self, rules: Rules, memory: Notes, observation: Observation, key: Array) -> Array:
+        return self.ni.act(rules, memory.belief, observation, key)
+
+
+def calibration(setup: Setup) -> Findings:
+    """NI's P(bid true) against what the showdowns revealed, among the bots kept for reporting."""
+    opponents, games = setup.some(list(HELD_OUT)), setup.count(1000, 16)
+    rules = Rules.preset(players=1 + len(opponents), dice=2 if setup.quick else 5)
+    table = Table(rules, [Forecaster(), *opponents], setup.run.config.seed, setup.devices)
+    size = 16 if setup.quick else table.batch_size()
+
+    def advance(sums: np.ndarray, start: int, stop: int) -> np.ndarray:
+        sums[start:stop] = table.play(start, stop, size, memory=True).memory.sums
+        return sums
+
+    by_game = run_chunks(
+        setup.run, Plan("games", games, size), np.zeros((games, 2, BINS, 4)), advance
+    )
+    data: dict[str, Any] = {}
+    for name, sums in zip(FORECASTERS, by_game.sum(0), strict=True):
+        count, said, true, squares = sums[sums[:, 0] > 0].T
+        data[name] = {
+            "bids": count.astype(int).tolist(),
+            "forecast": (said / count).tolist(),
+            "true": (true / count).tolist(),
+            "mean_gap": float(np.abs(said - true).sum() / count.sum()),
+            "brier": float(squares.sum() / count.sum()),
+        }
+    title = f"{sum(data['NI']['bids']):,} bids in {games:,} games against {', '.join(opponents)}"
+    setup.run.plot("calibration", _draw, title, data, width=6.4, height=5)
+    rows = [(name, f"{100 * d['mean_gap']:.1f}", f"{d['brier']:.4f}") for name, d in data.items()]
+    own, fair = by_game[..., 3].sum(2).T / by_game[:, 0, :, 0].sum(1).mean()
+    verdict = beats("NI's forecasts have a lower Brier score than those of fair dice", fair, own)
+    columns = "Forecast", "Mean gap, in points", "Brier score"
+    return Findings([terminal.Table(title, columns, rows)], [verdict], data)
+
+
+def _draw(figure: charts.Figure, title: str, data: dict[str, Any]) -> None:
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], "k:", label="perfect calibration")
+    for name, found in data.items():
+        axes.plot(found["forecast"], found["true"], "o-", label=name)
+    axes.set(xlabel="Forecast P(bid true)", ylabel="Share that the showdown found true")
+    axes.legend()
+    figure.suptitle(title, fontsize=10)

@@ -1,0 +1,54 @@
+"""What a study is given, and what it gives back."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from experiments.support import stats, terminal
+from experiments.support.folder import Run
+
+
+class Setup(NamedTuple):
+    run: Run
+    devices: int
+    quick: bool
+    size: int | None
+
+    def count(self, full: int, quick: int) -> int:
+        """Returns the games or seeds of each arm."""
+        return self.size or (quick if self.quick else full)
+
+    def some(self, cases: Sequence[Any], quick: int = 1) -> Sequence[Any]:
+        return cases[:quick] if self.quick else cases
+
+
+class Verdict(NamedTuple):
+    claim: str
+    verdict: str  # holds, fails or unclear
+    evidence: str
+
+
+class Findings(NamedTuple):
+    tables: list[terminal.Table]
+    verdicts: list[Verdict]
+    data: dict[str, Any]
+
+
+def gain(better: np.ndarray, worse: np.ndarray) -> tuple[str, list[float]]:
+    """Returns the mean of paired differences as text, in points, and its interval."""
+    difference = better.astype(float) - worse
+    low, high = stats.bootstrap(difference)
+    return f"{100 * difference.mean():+.1f} ({100 * low:+.1f} to {100 * high:+.1f})", [low, high]
+
+
+def beats(claim: str, better: np.ndarray, worse: np.ndarray) -> Verdict:
+    """The claim holds if the interval of the paired difference lies above 0, and fails if below."""
+    text, (low, high) = gain(better, worse)
+    return Verdict(
+        claim, "holds" if low > 0 else "fails" if high < 0 else "unclear", f"{text} points"
+    )
+
+
+def checked(claim: str, true: bool, evidence: str) -> Verdict:
+    return Verdict(claim, "holds" if true else "fails", evidence)

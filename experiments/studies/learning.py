@@ -1,0 +1,128 @@
+"""The claims about Q-learning on 2x2. Every arm has the same seeds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from experiments.boxes import judging
+from experiments.boxes.settings import TrainConfig
+from experiments.boxes.table_training import TableTraining
+from experiments.studies.findings import Findings, Setup, beats
+from experiments.support import charts, stats, terminal
+from experiments.support.chunks import Plan, run_chunks
+
+POINTS = 16
+Arms = Mapping[str, Mapping[str, Any]]  # The flags of each arm, by its name.
+
+
+def order(setup: Setup) -> Findings:
+    """Whether reverse-chronological updates learn faster than forward ones."""
+    methods = setup.some(["random", "schedule"])
+    panels = {
+        f"Exploration: {method}": {
+            f"{order}, {method}": {"order": order, "exploration": method}
+            for order in ("reverse", "forward")
+        }
+        for method in methods
+    }
+    curves, table, data = _train(setup, "order", panels)
+    verdicts = [
+        beats(
+            f"Reverse updates learn faster under {method} exploration, by the mean of the curve",
+            *(curves[f"{order}, {method}"].mean(1) for order in ("reverse", "forward")),
+        )
+        for method in methods
+    ]
+    return Findings([table], verdicts, data)
+
+
+def learning(setup: Setup) -> Findings:
+    """The ways to explore, literal against negamax, the learning rate and the discount."""
+    methods = setup.some(["random", "greedy", "least_visited", "mitchell"], 2)
+    panels: dict[str, Arms] = {
+        "Exploration": {"default": {}} | {m: {"exploration": m} for m in methods},
+        "Update": {"default": {}, "literal": {"update": "literal"}},
+        "Learning rate": {"default": {}}
+        | {f"rate {x}": {"learning_rate": x} for x in (0.05, 0.5, 1)},
+        "Discount": {"default": {}} | {f"discount {x}": {"discount": x} for x in (0.5, 1)},
+    }
+    curves, table, data = _train(setup, "learning", panels)
+    ends = {name: curve[:, -1] for name, curve in curves.items()}
+    means = {name: curve.mean(1) for name, curve in curves.items()}
+    verdicts = [
+        beats("negamax ends better than literal", ends["default"], ends["literal"]),
+        beats("Greedy exploration ends worse than random", ends["random"], ends["greedy"]),
+        *(beats(f"{m} learns faster than random", means[m], means["random"]) for m in methods[2:]),
+        beats("Rate 0.2 learns faster than 1", means["default"], means["rate 1"]),
+        beats("Discount 0.8 learns faster than 1", means["default"], means["discount 1"]),
+    ]
+    return Findings([table], verdicts, data)
+
+
+def _train(
+    setup: Setup, name: str, panels: Mapping[str, Arms]
+) -> tuple[dict[str, np.ndarray], terminal.Table, dict[str, Any]]:
+    """Returns the optimal-move rates [seeds, points] of each arm, their table and their data."""
+    arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
+    seeds, default = (
+        setup.count(10, 2),
+        TrainConfig(games=20_000 if setup.quick else None).resolved(),
+    )
+    games, size = default.games or 0, default.batch_size or 0
+    marks = np.unique(np.geomspace(1, -(-games // size), POINTS).round().astype(int)).tolist()
+
+    def advance(found: np.ndarray, start: int, stop: int) -> np.ndarray:
+        arm, offset = divmod(start, seeds)
+        seed = (setup.run.config.seed + offset) % 2**32
+        flags = list(arms.values())[arm]
+        training = TableTraining(TrainConfig(games=games, seed=seed, devices=1, **flags).resolved())
+        table = training.start()
+        for point, span in enumerate(zip([0, *marks], marks, strict=False)):
+            table = training.advance(table, *span)
+            found[arm, offset, point] = judging.optimal_move_rate(training.player(table), None)
+        found[arm, offset, -1] = judging.worst_case_margins(training.player(table)) == (2, -2)
+        return found
+
+    empty = np.zeros((len(arms), seeds, len(marks) + 1))
+    found = run_chunks(setup.run, Plan("runs", len(arms) * seeds, 1), empty, advance)
+    curves = dict(zip(arms, found[..., :-1], strict=True))
+    rows = [
+        (
+            label,
+            *(
+                terminal.percent(x.mean(), stats.bootstrap(x))
+                for x in (curve.mean(1), curve[:, -1])
+            ),
+            f"{perfect.sum():.0f} of {seeds}",
+        )
+        for (label, curve), perfect in zip(curves.items(), found[..., -1], strict=True)
+    ]
+    played = [min(mark * size, games) for mark in marks]
+    height = 3.4 * -(-len(panels) // 2)
+    setup.run.plot(name, _draw, panels, played, curves, width=9, height=height)
+    title = f"Optimal moves over {games:,} games and {seeds} seeds, with 95% intervals"
+    table = terminal.Table(
+        title, ("Arm", "Mean of the curve", "At the end", "Sure of +2, -2"), rows
+    )
+    means = {label: curve.mean(0).tolist() for label, curve in curves.items()}
+    return curves, table, {"games": played, "optimal_move_rate": means}
+
+
+def _draw(
+    figure: charts.Figure,
+    panels: Mapping[str, Arms],
+    games: list[int],
+    curves: dict[str, np.ndarray],
+) -> None:
+    for place, (title, arms) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(-(-len(panels) // 2), min(len(panels), 2), place)
+        for label in arms:
+            percent = 100 * curves[label]
+            axes.plot(games, percent.mean(0), label=label)
+            axes.fill_between(
+                games, *np.array([stats.bootstrap(x) for x in percent.T]).T, alpha=0.25
+            )
+        charts.log_scale(axes, "x")
+        axes.set(title=title, xlabel="Games", ylabel="Optimal moves in %")
+        axes.legend(fontsize=8)

@@ -1,0 +1,83 @@
+"""The claims about NI's reward and its discount."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from experiments.studies import arms
+from experiments.studies.arms import Field
+from experiments.studies.findings import Findings, Setup, beats, checked
+from experiments.support import terminal
+from ni.naive.reward import relative_power
+
+SQUARE = "ni:power=2"
+
+
+def power(setup: Setup) -> Findings:
+    """Whether phi = x^2 targets the leader where phi = x does not, and whether that wins more."""
+    fields, names = setup.some([Field("bluffer"), Field("ei")]), ("ni", SQUARE)
+    pairs = [(name, field) for field in fields for name in names]
+    counts = arms.play(setup, pairs, setup.count(1000, 16), _losses_of_the_leader)
+    table, data = arms.report(setup, "power", {arm: some[:, 0] for arm, some in counts.items()})
+
+    # With 3 dice against 5 and 2, NI's reward once the leader, or else the other, loses a die.
+    after = jnp.array([[3, 4, 2], [3, 5, 1]])
+    linear, square = (
+        [float(relative_power(d, lambda x, p=p: x**p)[0]) for d in after] for p in (1, 2)
+    )
+    rewards = "{:.4f} if the leader loses a die, {:.4f} if the other does, from dice 3,5,2"
+    verdicts = [
+        checked(
+            "phi = x is indifferent to who loses", linear[0] == linear[1], rewards.format(*linear)
+        ),
+        checked(
+            "phi = x^2 prefers the leader to lose", square[0] > square[1], rewards.format(*square)
+        ),
+    ]
+    shares = {arm: some[:, 1].sum() / max(some[:, 2].sum(), 1) for arm, some in counts.items()}
+    for field in fields:
+        # A ratio of sums, linearised so that the games can be resampled in pairs.
+        first, second = (
+            shares[name, field]
+            + (c[:, 1] - shares[name, field] * c[:, 2]) / max(c[:, 2].mean(), 1e-9)
+            for name in names
+            for c in [counts[name, field]]
+        )
+        verdicts.append(
+            beats(f"With phi = x^2 the leader loses more of the dice, among {field}", second, first)
+        )
+        wins = (counts[name, field][:, 0] for name in names[::-1])
+        verdicts.append(beats(f"phi = x^2 wins more, against {field}", *wins))
+    rows = [(name, str(field), terminal.percent(share)) for (name, field), share in shares.items()]
+    title = "Of the dice that unequal opponents lost in a showdown with NI, the leader's share"
+    return Findings(
+        [table, terminal.Table(title, ("Agent", "Against", "Share"), rows)], verdicts, data
+    )
+
+
+def discount(setup: Setup) -> Findings:
+    """Whether discounting makes NI slightly better."""
+    fields = setup.some([Field("zi"), Field("ei")])
+    names = [f"ni:discount={gamma}" for gamma in (0.95, 0.8)]
+    won = arms.wins(setup, [(n, f) for f in fields for n in ("ni", *names)], setup.count(1000, 16))
+    verdicts = [
+        beats(f"{name} beats no discount, against {field}", won[name, field], won["ni", field])
+        for field in fields
+        for name in names
+    ]
+    table, data = arms.report(setup, "discount", won)
+    return Findings([table], verdicts, data)
+
+
+def _losses_of_the_leader(record: dict[str, Any]) -> tuple[int, int]:
+    """Counts the leader's losses, and any opponent's, in calls of liar that involve agent 0."""
+    seat, leader, anyone = record["agents"].index(0), 0, 0
+    for one in record["rounds"]:
+        (bidder, _), (caller, call) = one["moves"][-2:]
+        before = np.array([len(hand) for hand in one["hands"]])
+        others = [dice for n, dice in enumerate(before) if n != seat and dice]
+        loser = np.argmax(before > one["dice_after"])
+        if call == "liar" and seat in (bidder, caller) and loser != seat and np.ptp(others):
+            leader, anyone = leader + int(before[loser] == max(others)), anyone + 1
+    return leader, anyone

@@ -1,0 +1,101 @@
+"""The error of NI's rollouts against their number, and the coverage of the sample-size bound."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from experiments.studies.findings import Findings, Setup, checked
+from experiments.support import charts, stats, terminal
+from experiments.support.chunks import Plan, run_chunks
+from ni import notation
+from ni.naive import reward, scene
+from ni.naive.agent import DRAWS_AT_ONCE, ESTIMATORS
+from ni.naive.family import FAMILIES, READER
+from ni.naive.sample_size import BOUNDS, sample_size
+from ni.rules import Rules
+from ni.seat import Seat
+
+CHUNK = 2**14
+ERROR, CONFIDENCE = 5, 0.95
+CANDIDATE = "8x4"
+
+
+def example_seat(agent: str = "ni") -> Seat:
+    """Returns a seat that is to move in the middle of a first round."""
+    seat = Seat(Rules.preset(), agent)
+    seat.start_round([5, 5, 5, 5], "13356", opener=1)
+    for player, bid in enumerate(["4x3", "5x4", "6x4"], 1):
+        seat.observe(player, bid)
+    return seat
+
+
+def rollouts(setup: Setup) -> Findings:
+    """Error against the number of rollouts, and the coverage of both forms of the bound."""
+    seat, key = example_seat(), jax.random.key(setup.run.config.seed)
+    belief, table, _ = seat._decision()
+    bid = notation.to_action(CANDIDATE, seat.rules)
+
+    def advance(pool: np.ndarray, start: int, stop: int) -> np.ndarray:
+        found = _rewards(seat.rules, belief, table, bid, jax.random.fold_in(key, start))
+        pool[:, start * CHUNK : stop * CHUNK] = found
+        return pool
+
+    chunks = setup.count(64, 1)
+    empty = np.zeros((len(ESTIMATORS), chunks * CHUNK), np.float32)
+    pool = run_chunks(setup.run, Plan("draws", chunks, 1, CHUNK), empty, advance).astype(float)
+    truth = float(pool[0].mean())
+
+    def errors(rewards: np.ndarray, n: int) -> np.ndarray:
+        return rewards[: len(rewards) // n * n].reshape(-1, n).mean(1) - truth
+
+    sizes = [4**n for n in range(1, 7)]
+    rms = {
+        name: [float(np.sqrt(np.mean(errors(rewards, n) ** 2))) for n in sizes]
+        for name, rewards in zip(ESTIMATORS, pool, strict=True)
+    }
+    slope = np.polyfit(np.log(sizes), np.log(rms["sampled"]), 1)[0]
+    verdicts = [
+        checked("Error falls as 1 / sqrt(N)", abs(slope + 0.5) < 0.05, f"slope {slope:.3f}")
+    ]
+    for bound in BOUNDS:
+        n = sample_size(truth, ERROR, CONFIDENCE, bound)
+        within = np.abs(errors(pool[1], n)) <= truth * ERROR / 100
+        interval = stats.wilson(int(within.sum()), len(within))
+        evidence = f"{terminal.percent(within.mean(), interval)} of {len(within):,} runs of {n:,}"
+        claim = f"The {bound} bound keeps the error within {ERROR}% in {CONFIDENCE:.0%} of runs"
+        verdicts.append(checked(claim, interval[1] >= CONFIDENCE, evidence))
+    title = f"RMS error in the chance of keeping one's dice after {CANDIDATE}, which is {truth:.3f}"
+    data = {"value": truth, "rollouts": sizes, "rms_error": rms}
+    setup.run.plot("rollouts", _draw, title, data)
+    rows = [(f"{n:,}", *(f"{rms[name][at]:.4f}" for name in rms)) for at, n in enumerate(sizes)]
+    return Findings([terminal.Table(title, ("Rollouts", *rms), rows)], verdicts, data)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _rewards(rules: Rules, belief: Any, table: Any, bid: int, key: Array) -> Array:
+    """Returns each estimator's reward [2, CHUNK] for `bid`. A sampled one is 0 or 1, the worst case."""
+    laid_out = scene.build(rules, belief, table, FAMILIES["wide"], READER, reward.greedy, True)
+
+    def some(keys: Array) -> Array:
+        draws = scene.draw(laid_out, keys[0], DRAWS_AT_ONCE)
+        return jnp.stack(
+            [f(rules, laid_out, draws, keys[1], 1.0)[0][bid] for f in ESTIMATORS.values()]
+        )
+
+    found = lax.map(some, jax.random.split(key, (CHUNK // DRAWS_AT_ONCE, 2)))
+    return found.swapaxes(0, 1).reshape(len(ESTIMATORS), CHUNK)
+
+
+def _draw(figure: charts.Figure, title: str, data: dict[str, Any]) -> None:
+    axes = figure.subplots()
+    for name, errors in data["rms_error"].items():
+        axes.plot(data["rollouts"], errors, "o-", label=name)
+    bound = np.sqrt(data["value"] * (1 - data["value"]) / np.array(data["rollouts"]))
+    axes.plot(data["rollouts"], bound, "k:", label="sqrt(p (1 - p) / N)")
+    charts.log_scale(axes)
+    axes.set(xlabel="Rollouts", ylabel="RMS error", title=title)
+    axes.legend()

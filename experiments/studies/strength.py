@@ -1,0 +1,77 @@
+"""How strong NI is, and what makes it so."""
+
+from experiments.studies import arms
+from experiments.studies.arms import Field
+from experiments.studies.findings import Findings, Setup, beats, gain
+from experiments.support import terminal
+from ni.agents import bots
+
+BLIND, SINGLE = "ni:floor=1", "ni:principles=soft"
+
+
+def agents(setup: Setup) -> Findings:
+    """NI > EI > ZI, and how much comes from inference and how much from rollouts."""
+    fields = setup.some([Field("zi"), Field("ei")])
+    names = setup.some(["zi", "ei", BLIND, "ni", SINGLE], 4)
+    won = arms.wins(setup, [(name, f) for f in fields for name in names], setup.count(1000, 16))
+    claims = {
+        "EI beats ZI: inference helps without rollouts": ("ei", "zi"),
+        "NI beats EI": ("ni", "ei"),
+        "Rollouts help without inference": (BLIND, "zi"),
+        "Inference helps with rollouts": ("ni", BLIND),
+        "NI with one soft principle beats EI": (SINGLE, "ei"),
+    }
+    verdicts = [
+        beats(f"{claim}, against {field}", won[better, field], won[worse, field])
+        for claim, (better, worse) in claims.items()
+        for field in fields
+        if better in names
+    ]
+    table, data = arms.report(setup, "agents", won)
+    return Findings([table], verdicts, data)
+
+
+def field(setup: Setup) -> Findings:
+    """NI, and EI in its place, against the baselines and every bot."""
+    opponents = setup.some(["zi", "ei", *bots.TUNING, *bots.HELD_OUT])
+    return _beside_ei(setup, "field", [Field(name) for name in opponents], setup.count(2000, 16))
+
+
+def rules(setup: Setup) -> Findings:
+    """NI, and EI in its place, heads-up, at six seats, and under perudo and common."""
+    games = (2, "classic"), (6, "classic"), (4, "perudo"), (4, "common")
+    fields = [Field(name, *game) for game in games for name in ("zi", "ei")]
+    return _beside_ei(setup, "rules", list(setup.some(fields)), setup.count(1000, 16))
+
+
+def options(setup: Setup) -> Findings:
+    """Whether reacting opponents, the swept estimator and an equilibrium endgame pay."""
+    claims = [
+        ("Equilibrium at one die each helps", "ni:equilibrium=2", "ni", Field("zi", 2)),
+        ("Reacting opponents help", "ni", "ni:react=false", Field("ei")),
+        ("Reacting opponents help", "ni", "ni:react=false", Field("bluffer")),
+        ("Swept beats sampled", "ni", "ni:estimator=sampled", Field("bluffer")),
+    ]
+    chosen = setup.some(claims)
+    pairs = dict.fromkeys((name, field) for _, *names, field in chosen for name in names)
+    won = arms.wins(setup, list(pairs), setup.count(1000, 16))
+    verdicts = [beats(f"{claim}, against {f}", won[a, f], won[b, f]) for claim, a, b, f in chosen]
+    table, data = arms.report(setup, "options", won)
+    return Findings([table], verdicts, data)
+
+
+def _beside_ei(setup: Setup, name: str, fields: list[Field], games: int) -> Findings:
+    won = arms.wins(setup, [(agent, f) for f in fields for agent in ("ni", "ei")], games)
+    table, data = arms.report(setup, name, won)
+    rows = [
+        (
+            str(f),
+            arms.rate(won["ni", f]),
+            arms.rate(won["ei", f]),
+            gain(won["ni", f], won["ei", f])[0],
+        )
+        for f in fields
+    ]
+    verdicts = [beats(f"NI beats EI, against {f}", won["ni", f], won["ei", f]) for f in fields]
+    columns = "Against", "NI", "EI in its place", "Paired gain"
+    return Findings([terminal.Table(table.title, columns, rows)], verdicts, data)

@@ -1,0 +1,60 @@
+"""Our strategies and agents in OpenSpiel's `liars_dice`, whose actions are numbered as ours are."""
+
+import pyspiel
+from open_spiel.python.policy import TabularPolicy
+
+from ni import notation
+from ni.agents.base import Agent
+from ni.agents.registry import make_agent
+from ni.exact import size
+from ni.exact.strategy import Strategy
+from ni.rules import Rules
+from ni.seat import Seat
+
+
+def load_game(rules: Rules) -> pyspiel.Game:
+    """Returns OpenSpiel's form of a round under `rules`."""
+    if size.one_round(rules) != Rules.preset("openspiel", 2, rules.dice[0], faces=rules.faces):
+        raise ValueError("OpenSpiel has only the openspiel rules, for two players with equal dice")
+    return pyspiel.load_game("liars_dice", {"numdice": rules.dice[0], "dice_sides": rules.faces})
+
+
+def tabular_policy(strategy: Strategy) -> TabularPolicy:
+    rules = strategy.rules
+    policy = TabularPolicy(load_game(rules))
+    for state, row in zip(policy.states, policy.action_probability_array, strict=True):
+        row[:] = 0
+        for move, chance in strategy.probabilities(*_seen(rules, state)).items():
+            row[notation.to_action(move, rules)] = chance
+    return policy
+
+
+class Bot(pyspiel.Bot):
+    """An agent as a `pyspiel.Bot`, for either seat. It reads only its own dice and the bids."""
+
+    def __init__(self, game: pyspiel.Game, agent: str | Agent = "ni", seed: int = 0):
+        pyspiel.Bot.__init__(self)
+        given = game.get_parameters()
+        if game.get_type().short_name != "liars_dice" or given["bidding_rule"] != "reset-face":
+            raise ValueError(f"this bot plays liars_dice with the default bidding rule, not {game}")
+        self._rules = Rules.preset("openspiel", 2, given["numdice"], faces=given["dice_sides"])
+        self._agent, self._seed = make_agent(agent), seed
+
+    def restart_at(self, state: pyspiel.State) -> None:
+        """It keeps nothing between moves, so there is nothing to reset."""
+
+    def step(self, state: pyspiel.State) -> int:
+        self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.
+        seat = Seat(self._rules, self._agent, state.current_player(), self._seed)
+        hand, bids = _seen(self._rules, state)
+        seat.start_round(self._rules.dice, hand, opener=0)
+        for turn, bid in enumerate(bids):
+            seat.observe(turn % 2, bid)
+        return notation.to_action(seat.decide(), self._rules)
+
+
+def _seen(rules: Rules, state: pyspiel.State) -> tuple[list[int], list[notation.Move]]:
+    """Returns the mover's hand and the bids. A history starts with each player's rolls."""
+    history, dice = state.history(), rules.dice[0]
+    rolls = history[state.current_player() * dice :][:dice]
+    return [face + 1 for face in rolls], [notation.to_move(a, rules) for a in history[2 * dice :]]

@@ -1,0 +1,28 @@
+"""Our players in OpenSpiel's `dots_and_boxes`, whose actions are numbered as ours are."""
+
+import pyspiel
+
+from qlearn.board import Board
+from qlearn.players.base import Player
+
+
+def load_game(board: Board) -> pyspiel.Game:
+    return pyspiel.load_game("dots_and_boxes", {"num_rows": board.rows, "num_cols": board.columns})
+
+
+class Bot(pyspiel.Bot):
+    """A player as a `pyspiel.Bot`, for either seat."""
+
+    def __init__(self, player: Player, seed: int = 0):
+        pyspiel.Bot.__init__(self)
+        self._player, self._seed = player, seed
+
+    def restart_at(self, state: pyspiel.State) -> None:
+        """It keeps nothing between moves, so there is nothing to reset."""
+
+    def step(self, state: pyspiel.State) -> int:
+        given, board = state.get_game().get_parameters(), self._player.board
+        if (given.get("num_rows"), given.get("num_cols")) != (board.rows, board.columns):
+            raise ValueError(f"this bot plays dots_and_boxes on {board}, not {state.get_game()}")
+        self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.
+        return self._player.choose([action + 1 for action in state.history()], self._seed) - 1
