@@ -98,7 +98,7 @@ def run(config: Config) -> Finished:
     names = [name.strip() for name in config.only.split(",") if name.strip()] or list(known)
     if unknown := [name for name in names if name not in known]:
         raise ValueError(f"--only takes {', '.join(known)}, not {unknown[0]!r}")
-    cache = jax.config.jax_enable_compilation_cache
+    cache = jax.config.values["jax_enable_compilation_cache"]
     jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real.
     try:
         return execute(

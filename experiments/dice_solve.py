@@ -47,7 +47,7 @@ def _work(run: Run, config: Config, rules: Rules) -> Result:
         return state
 
     plan = Plan("iterations", total, max(int(10 / size.gigabytes(rules)), 1), marks=marks)
-    start = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
+    start: dict[str, Any] = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
     state = run_chunks(run, plan, start, advance, measure)
     solved = cfr.average(rules, state["solver"])
     result = {

@@ -105,7 +105,8 @@ def _flattened(values: Result, prefix: str = "") -> Iterator[tuple[str, object]]
 def _table(table: terminal.Table) -> str:
     head = "".join(_tag("th", name) for name in table.columns)
     body = "".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in table.rows)
-    return f'<div class="wide"><table>{_tag("caption", table.title)}<tr>{head}</tr>{body}</table></div>'
+    caption = _tag("caption", table.title)
+    return f'<div class="wide"><table>{caption}<tr>{head}</tr>{body}</table></div>'
 
 
 def _tag(name: str, text: object) -> str:

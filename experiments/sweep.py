@@ -16,6 +16,7 @@ from experiments.support import devices, stats, terminal
 from experiments.support.config import Simulation, about, setting
 from experiments.support.folder import Finished, Result, Run, execute, only_checking, part_of
 from experiments.sweeps import grid, outputs
+from experiments.sweeps.grid import MAX_RUNS
 
 SWEEPABLE = "dice_tournament", "dice_solve", "dice_exploit", "boxes_train", "boxes_evaluate"
 
@@ -32,7 +33,7 @@ class Config(Simulation):
         joiner=";",
     )
     set: str = setting("", "NAME=VALUE for what every run shares; ; between them.", joiner=";")
-    seeds: int = setting(5, "Runs at each point, with seeds from --seed up.", 1, grid.MAX_RUNS)
+    seeds: int = setting(5, "Runs at each point, with seeds from --seed up.", 1, MAX_RUNS)
 
 
 def run(config: Config) -> Finished:
@@ -61,7 +62,7 @@ def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[st
 
 def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
     seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
-    tidy, summed = [], []
+    tidy, summed = [], list[Result]()
     with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
         for number, point in enumerate(points):
             values: dict[str, list[float]] = {}

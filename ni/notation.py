@@ -77,14 +77,14 @@ def parse_move(text: str, rules: Rules) -> Move:
 
 
 def parse_moves(text: str, rules: Rules) -> list[Move]:
-    """Reads a list such as `3x4, four fours`. Semicolons separate bids that are typed as `3,4`."""
+    """Reads a list such as `3x4, four fours` or `3,4; 4,4`."""
     text = text.strip().strip("[]")
     if ";" in text:
         parts = text.split(";")
     elif re.fullmatch(r"\s*([0-9]+[xX×][0-9]+[\s,]*)+", text):
         parts = re.split(r"[\s,]+", text)
-    elif re.fullmatch(r"\s*[0-9]+\s*,\s*[0-9]+\s*", text):
-        parts = [text]
+    elif re.fullmatch(r"[0-9]+\s*,\s*[0-9]+(\s*,\s*[0-9]+\s*,\s*[0-9]+)*", text):
+        parts = re.findall(r"[0-9]+\s*,\s*[0-9]+", text)
     else:
         parts = text.split(",")
     return [parse_move(part.strip(), rules) for part in parts if part.strip()]
@@ -155,7 +155,7 @@ def legal_action(move: str, rules: Rules, table: Observation) -> int:
 def _words(text: str) -> list[str]:
     """Splits text into numbers, words and other signs, and drops the punctuation between them."""
     text = unicodedata.normalize("NFKC", str(text)).lower().translate(_GLYPHS)
-    punctuation = r"""\s,;:!?'"`‘’ʼ“”\[\](){}\ufeff\u0301"""
+    punctuation = r"""\s,;:!?'"`‘’ʼ“”\[\](){}¡\ufeff\u0301"""
     # A minus before the first number and a point inside one are kept, so they are refused.
     text = re.sub(r"(?<=\w)\s*[-‐-―−_]|\.(?![0-9])", " ", text)
     text = re.sub(r"(?<=[a-z])x(?=[0-9])(?<!six)", " x ", text)

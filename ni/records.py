@@ -24,7 +24,7 @@ def describe(
     for n, index in enumerate(indices.tolist()):
         players, hands, palifico, dice_after = (x[n] for x in steps)
         rounds, start = [], 0
-        for end in np.flatnonzero(actions[n] >= rules.num_bids) + 1:
+        for end in (np.flatnonzero(actions[n] >= rules.num_bids) + 1).tolist():
             turns = zip(players[start:end].tolist(), actions[n, start:end], strict=True)
             rounds.append(
                 {

@@ -5,7 +5,7 @@ The compiler drops the unpacked fields from a loop that does not read them.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -90,10 +90,10 @@ def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
     return drawn, complete.sum(dtype=jnp.int32)
 
 
-def free_lines(board: Board, drawn: Array) -> Array:
+def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
     """Unpacks `drawn` [..., W] into whether each line [..., L] is free."""
     bits = drawn[..., None] >> np.arange(min(board.lines, 32), dtype=np.uint32) & 1
-    return bits.reshape(*drawn.shape[:-1], -1)[..., : board.lines] == 0
+    return jnp.equal(bits.reshape(*drawn.shape[:-1], -1)[..., : board.lines], 0)
 
 
 def random_line(board: Board, drawn: Array, uniform: Array) -> Array:
@@ -115,9 +115,9 @@ def random_line(board: Board, drawn: Array, uniform: Array) -> Array:
     return line
 
 
-def pack(board: Board, lines: ArrayLike | list[int]) -> np.ndarray:
+def pack(board: Board, lines: Any) -> np.ndarray:
     """Returns the words [W] in which just `lines` are drawn."""
-    bits = np.isin(np.arange(-(-board.lines // 32) * 32), np.asarray(lines))
+    bits = np.isin(np.arange(-(-board.lines // 32) * 32), lines)
     return np.packbits(bits, bitorder="little").view("<u4")
 
 

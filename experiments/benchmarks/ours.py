@@ -78,7 +78,7 @@ def ni_games(count: int, size: int | None) -> Work:
     def work(seed: int) -> float:
         table = Table(ni.Rules.preset(), ["ni", "zi", "zi", "zi"], seed, count)
         games = table.batch_size(size)
-        return np.count_nonzero(table.play(0, games, games).moves)
+        return int(np.count_nonzero(table.play(0, games, games).moves))
 
     return work
 
@@ -131,4 +131,7 @@ def _random_rounds(rules: ni.Rules, size: int, _: Any, key: Array, streams: Arra
 
 
 def _evaluate(rules: ni.Rules, agent: ni.NI, position: Any, key: Array, streams: Array) -> Any:
-    return lax.map(lambda n: agent.evaluate(rules, *position, jax.random.fold_in(key, n)), streams)
+    belief, table = position
+    return lax.map(
+        lambda n: agent.evaluate(rules, belief, table, jax.random.fold_in(key, n)), streams
+    )

@@ -13,7 +13,7 @@ Work = Callable[[int], float]
 
 
 def measure(prepare: Callable[[], Work], repeats: int, seconds: float, seed: int) -> dict[str, Any]:
-    """Returns units a second over `repeats` spells of at least `seconds`, after one call to compile."""
+    """Returns units a second in `repeats` spells of `seconds`, after one call to compile."""
     with contextlib.suppress(OSError):
         Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far.
     began, held = time.perf_counter(), _megabytes("VmRSS")

@@ -15,7 +15,7 @@ class Setup(NamedTuple):
     quick: bool
     size: int | None
 
-    def count(self, full: int, quick: int) -> int:
+    def sized(self, full: int, quick: int) -> int:
         """Returns the games or seeds of each arm."""
         return self.size or (quick if self.quick else full)
 

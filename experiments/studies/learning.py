@@ -66,7 +66,7 @@ def _train(
     """Returns the optimal-move rates [seeds, points] of each arm, their table and their data."""
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
     seeds, default = (
-        setup.count(10, 2),
+        setup.sized(10, 2),
         TrainConfig(games=20_000 if setup.quick else None).resolved(),
     )
     games, size = default.games or 0, default.batch_size or 0

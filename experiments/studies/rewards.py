@@ -18,7 +18,7 @@ def power(setup: Setup) -> Findings:
     """Whether phi = x^2 targets the leader where phi = x does not, and whether that wins more."""
     fields, names = setup.some([Field("bluffer"), Field("ei")]), ("ni", SQUARE)
     pairs = [(name, field) for field in fields for name in names]
-    counts = arms.play(setup, pairs, setup.count(1000, 16), _losses_of_the_leader)
+    counts = arms.play(setup, pairs, setup.sized(1000, 16), _losses_of_the_leader)
     table, data = arms.report(setup, "power", {arm: some[:, 0] for arm, some in counts.items()})
 
     # With 3 dice against 5 and 2, NI's reward once the leader, or else the other, loses a die.
@@ -60,7 +60,7 @@ def discount(setup: Setup) -> Findings:
     """Whether discounting makes NI slightly better."""
     fields = setup.some([Field("zi"), Field("ei")])
     names = [f"ni:discount={gamma}" for gamma in (0.95, 0.8)]
-    won = arms.wins(setup, [(n, f) for f in fields for n in ("ni", *names)], setup.count(1000, 16))
+    won = arms.wins(setup, [(n, f) for f in fields for n in ("ni", *names)], setup.sized(1000, 16))
     verdicts = [
         beats(f"{name} beats no discount, against {field}", won[name, field], won["ni", field])
         for field in fields

@@ -44,7 +44,7 @@ def rollouts(setup: Setup) -> Findings:
         pool[:, start * CHUNK : stop * CHUNK] = found
         return pool
 
-    chunks = setup.count(64, 1)
+    chunks = setup.sized(64, 1)
     empty = np.zeros((len(ESTIMATORS), chunks * CHUNK), np.float32)
     pool = run_chunks(setup.run, Plan("draws", chunks, 1, CHUNK), empty, advance).astype(float)
     truth = float(pool[0].mean())
@@ -77,7 +77,7 @@ def rollouts(setup: Setup) -> Findings:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _rewards(rules: Rules, belief: Any, table: Any, bid: int, key: Array) -> Array:
-    """Returns each estimator's reward [2, CHUNK] for `bid`. A sampled one is 0 or 1, the worst case."""
+    """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
     laid_out = scene.build(rules, belief, table, FAMILIES["wide"], READER, reward.greedy, True)
 
     def some(keys: Array) -> Array:

@@ -13,7 +13,7 @@ def agents(setup: Setup) -> Findings:
     """NI > EI > ZI, and how much comes from inference and how much from rollouts."""
     fields = setup.some([Field("zi"), Field("ei")])
     names = setup.some(["zi", "ei", BLIND, "ni", SINGLE], 4)
-    won = arms.wins(setup, [(name, f) for f in fields for name in names], setup.count(1000, 16))
+    won = arms.wins(setup, [(name, f) for f in fields for name in names], setup.sized(1000, 16))
     claims = {
         "EI beats ZI: inference helps without rollouts": ("ei", "zi"),
         "NI beats EI": ("ni", "ei"),
@@ -34,14 +34,14 @@ def agents(setup: Setup) -> Findings:
 def field(setup: Setup) -> Findings:
     """NI, and EI in its place, against the baselines and every bot."""
     opponents = setup.some(["zi", "ei", *bots.TUNING, *bots.HELD_OUT])
-    return _beside_ei(setup, "field", [Field(name) for name in opponents], setup.count(2000, 16))
+    return _beside_ei(setup, "field", [Field(name) for name in opponents], setup.sized(2000, 16))
 
 
 def rules(setup: Setup) -> Findings:
     """NI, and EI in its place, heads-up, at six seats, and under perudo and common."""
     games = (2, "classic"), (6, "classic"), (4, "perudo"), (4, "common")
     fields = [Field(name, *game) for game in games for name in ("zi", "ei")]
-    return _beside_ei(setup, "rules", list(setup.some(fields)), setup.count(1000, 16))
+    return _beside_ei(setup, "rules", list(setup.some(fields)), setup.sized(1000, 16))
 
 
 def options(setup: Setup) -> Findings:
@@ -54,7 +54,7 @@ def options(setup: Setup) -> Findings:
     ]
     chosen = setup.some(claims)
     pairs = dict.fromkeys((name, field) for _, *names, field in chosen for name in names)
-    won = arms.wins(setup, list(pairs), setup.count(1000, 16))
+    won = arms.wins(setup, list(pairs), setup.sized(1000, 16))
     verdicts = [beats(f"{claim}, against {f}", won[a, f], won[b, f]) for claim, a, b, f in chosen]
     table, data = arms.report(setup, "options", won)
     return Findings([table], verdicts, data)

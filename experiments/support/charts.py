@@ -1,11 +1,12 @@
 """Kinds of chart that several commands draw. matplotlib is imported only when one is drawn."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-Figure = Axes = Any  # matplotlib's
+Figure: TypeAlias = Any  # matplotlib's
+Axes: TypeAlias = Any
 
 
 def interval_bars(

@@ -34,7 +34,7 @@ def configure() -> None:
     """Asks for repeatable GPU arithmetic, and keeps compiled code between runs."""
     if "xla_gpu_deterministic_ops" not in (given := os.environ.get("XLA_FLAGS", "")):
         os.environ["XLA_FLAGS"] = f"{given} --xla_gpu_deterministic_ops=true".strip()
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError):  # Without a cache, runs only start more slowly.
             (folder := cache_folder() / "xla").mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()

@@ -97,7 +97,7 @@ def only_checking() -> Iterator[None]:
 
 
 def part_of(run: Run, name: str) -> dict[str, Any]:
-    """Returns the launch settings of a run in a subfolder, which resumes whenever its parent does."""
+    """Returns the launch settings of a run in a subfolder, which resumes with its parent."""
     fields = dataclasses.fields(run.config)
     launch = {
         f.name: getattr(run.config, f.name) for f in fields if f.metadata["spec"].role == "launch"

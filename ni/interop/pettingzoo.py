@@ -44,7 +44,7 @@ class LiarsDice(AECEnv):
     def reset(self, seed: int | None = None, options: Any = None) -> None:
         self._random = self._random if seed is None else np.random.default_rng(seed)
         self.agents = list(self.possible_agents)
-        self.infos = {agent: {} for agent in self.agents}
+        self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
         self.truncations = dict.fromkeys(self.agents, False)
         self._enter(_init(self.rules, jax.random.key(self._random.integers(2**31)), 0))
 

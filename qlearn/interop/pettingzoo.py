@@ -58,7 +58,8 @@ class DotsAndBoxes(AECEnv):
     def _draw(self, lines: list[int]) -> None:
         self._lines, self._state = lines, replay(self.board, lines)
         self.agent_selection = self.agents[int(self._state.current_player)]
-        self.rewards, self.terminations, self.truncations, self.infos = {}, {}, {}, {}
+        self.rewards, self.terminations, self.truncations = {}, {}, {}
+        self.infos: dict[str, Any] = {}
         for agent, reward in zip(self.agents, self._state.rewards.tolist(), strict=True):
             self.rewards[agent], self.terminations[agent] = reward, len(lines) == self.board.lines
             self.truncations[agent], self.infos[agent] = False, {}

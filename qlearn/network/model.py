@@ -46,5 +46,5 @@ def best_value(q: Array, free: Array) -> Array:
 
 
 def turn_sign(boxes: Array, over: Array) -> Array:
-    """Returns the factor on the next position's value: +1 to move again, -1 not to, 0 at the end."""
+    """Returns the sign of the next position's value: +1 to move again, -1 not to, 0 at the end."""
     return jnp.where(over, 0, jnp.where(boxes > 0, 1, -1)).astype(jnp.float32)

@@ -1,0 +1,60 @@
+import os
+
+import jax
+import pytest
+from hypothesis import settings
+
+from experiments import cli
+from experiments.support import devices
+
+jax.config.update("jax_num_cpu_devices", 3)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the tests, and the processes that they start, out of the user's cache."""
+    os.environ["BLUFFBOX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    devices.configure()
+
+
+@pytest.fixture
+def compilations():
+    """Lists a name for each compilation while the test runs."""
+    names, active = [], [True]
+
+    def listen(event, seconds, **details):
+        if active and event.endswith("backend_compile_duration"):
+            names.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    active.clear()
+
+
+@pytest.fixture
+def bluffbox(tmp_path, monkeypatch, capsys):
+    """Runs a command line in an empty folder, and returns what it prints."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")
+
+    def run(*arguments, typed=None, fails=False):
+        if typed is not None:
+            answers = iter(typed) if not callable(typed) else None
+
+            def answer(prompt):
+                print(prompt, end="")
+                text = typed(prompt) if answers is None else next(answers, None)
+                if text is None:
+                    raise EOFError
+                return text
+
+            monkeypatch.setattr("builtins.input", answer)
+        capsys.readouterr()
+        status = cli.launch([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert bool(status) == fails, err
+        return err if fails else out
+
+    return run
