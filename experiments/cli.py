@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ def main(name: str | None = None) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.path.append(os.getcwd())  # A user's agent is found in the working folder.
     status = launch([name, *sys.argv[1:]] if name else sys.argv[1:])
-    if status and "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized():
+    if status and _distributed():
         sys.stderr.flush()
         os._exit(status)  # A normal exit would wait for the other processes, which wait for this.
     sys.exit(status)
@@ -35,8 +36,9 @@ def launch(arguments: Sequence[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (ValueError, OSError, MemoryError) as error:
-        if os.environ.get("BLUFFBOX_DEBUG"):
+    except Exception as error:
+        expected = isinstance(error, ValueError | OSError | MemoryError) or _lost_a_process(error)
+        if not expected or os.environ.get("BLUFFBOX_DEBUG"):
             raise
         print(f"error: {_explain(error)}", file=sys.stderr)
         return 2 if isinstance(error, ValueError) else 1
@@ -65,8 +67,18 @@ def _dispatch(arguments: list[str]) -> None:
         terminal.show([*command.summary(finished.result), *finished.notes])
 
 
+def _distributed() -> bool:
+    return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
+
+
+def _lost_a_process(error: BaseException) -> bool:
+    return _distributed() and bool(re.search("(?i)gloo|nccl|coordination service", str(error)))
+
+
 def _explain(error: BaseException) -> str:
     text = str(error) or "out of memory"
+    if _lost_a_process(error):
+        text = "lost contact with another process; start them all again with --resume"
     if isinstance(error, OSError) and error.filename:
         text = f"{error.filename}: {error.strerror}"
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

@@ -66,7 +66,7 @@ class Table:
             found = play(Lineup.of(self.agents), self.seed, indices)
         except Exception as error:
             custom = [a for a in self.agents if not type(a).__module__.startswith("ni.")]
-            if not custom or isinstance(error, ValueError):
+            if not custom or isinstance(error, ValueError | jax.errors.JaxRuntimeError):
                 raise
             names, cause = (
                 ", ".join({type(a).__name__: 0 for a in custom}),
