@@ -51,7 +51,7 @@ def cases(count: int, quick: bool) -> dict[str, Case]:
             for board in (small, large)
         },
         "random_rounds": Case(
-            "Random rounds, 2 x 5 dice", bind(ours.random_rounds, count), (rounds,), 256 * wide
+            "Random rounds, 2 x 5 dice", bind(ours.random_rounds, count), (rounds,), 1024 * wide
         ),
         "ni_rollouts": Case(
             "Sampled NI rollouts, 4 x 5 dice",

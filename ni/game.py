@@ -97,7 +97,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
     if not jnp.issubdtype(action.dtype, jnp.integer):
         raise TypeError(f"an action is an integer, not {action.dtype}")
     action = action.astype(jnp.int32)
-    legal = jnp.any(state.legal_action_mask & (jnp.arange(rules.num_actions) == action))
+    legal = _allowed(rules, state.dice, state.bid, state.palifico, action)
     moved = _choose(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
     )
@@ -167,15 +167,7 @@ def matches(rules: Rules, hands: Any, palifico: Any) -> Any:
 
 def legal_actions(rules: Rules, dice: Array, bid: Array, palifico: Array) -> Array:
     """Returns the mask [A] of the player who faces `bid`."""
-    bids = ladder(rules)
-    opening = bid == NO_BID
-    raises = (jnp.arange(rules.num_bids) > bid) & (bids.quantity <= dice.sum())
-    if not rules.wild_opening:
-        raises &= ~(opening & ~palifico & bids.on_wild)
-    if rules.palifico:
-        raises &= opening | ~palifico | (bids.face == jnp.asarray(bids.face)[bid])
-    exact = ~opening & ~palifico & (rules.exact != "none")
-    return jnp.concatenate([raises, jnp.stack([~opening, exact])])
+    return _allowed(rules, dice, bid, palifico, np.arange(rules.num_actions))
 
 
 def next_in(dice: Array, seat: Array) -> Array:
@@ -207,6 +199,24 @@ def next_opener(
         return next_in(dice, opener + 1)
     to_bidder = {"loser": right, "winner": ~right, "caller": False}[rules.opener]
     return next_in(dice, jnp.where(to_bidder & ~exact, bidder, caller))
+
+
+def _allowed(rules: Rules, dice: Array, bid: Array, palifico: Array, action: Any) -> Array:
+    """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
+    quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
+    opening = bid == NO_BID
+    raises = (action > bid) & (action < rules.num_bids) & (quantity <= dice.sum())
+    if not rules.wild_opening:
+        raises &= ~(opening & ~palifico & on_wild)
+    if rules.palifico:
+        raises &= opening | ~palifico | (face == _at(ladder(rules).face, bid))
+    exact = (action == rules.exact_action) & ~palifico & (rules.exact != "none")
+    return raises | ~opening & ((action == rules.liar_action) | exact)
+
+
+def _at(column: np.ndarray, bid: Any) -> Any:
+    source = column if isinstance(bid, np.ndarray) else jnp.asarray(column)
+    return source.take(bid, mode="clip")
 
 
 def _raise(rules: Rules, state: _Table, bid: Array) -> _Table:

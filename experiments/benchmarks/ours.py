@@ -16,6 +16,7 @@ from experiments.boxes.table_training import TableTraining
 from experiments.dice.games import Table
 from experiments.studies.sampling import example_seat
 from experiments.support import devices
+from ni.agents.uniform import random_action
 from ni.exact import cfr
 from qlearn.exact.retrograde import retrograde
 from qlearn.game import random_line
@@ -111,16 +112,14 @@ def _random_boxes(board: qlearn.Board, size: int, _: Any, key: Array, streams: A
 
 
 def _random_rounds(rules: ni.Rules, size: int, _: Any, key: Array, streams: Array) -> Any:
-    agent = ni.make_agent("random")
-
-    def move(state: ni.State, key: Array) -> ni.State:
-        action = agent.act(rules, (), ni.observe(state, state.current_player), key)
+    def move(state: ni.State, bits: Array) -> ni.State:
+        action = random_action(rules, ni.observe(state, state.current_player), bits)
         return ni.step(rules, state, action)
 
     def batch(stream: Array) -> tuple[Array, Array]:
         def turn(carry: tuple[ni.State, Array]) -> tuple[ni.State, Array]:
-            keys = jax.random.split(jax.random.fold_in(own, carry[1]), size)
-            return jax.vmap(move)(carry[0], keys), carry[1] + 1
+            bits = jax.random.bits(jax.random.fold_in(own, carry[1]), (size,))
+            return jax.vmap(move)(carry[0], bits), carry[1] + 1
 
         own, deal = jax.random.split(jax.random.fold_in(key, stream))
         states = jax.vmap(functools.partial(ni.init, rules))(jax.random.split(deal, size))

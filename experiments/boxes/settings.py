@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from experiments.support.config import Simulation, about, setting
+from experiments.support.config import Role, Simulation, about, as_text, setting
 from qlearn import saved
 from qlearn.board import Board, symmetries
 from qlearn.notation import parse_board
@@ -84,6 +84,13 @@ class TrainConfig(Simulation):
                 "--games is too many steps for this --batch_size; raise the batch size"
             )
         return config
+
+    def stored(self, *roles: Role) -> dict[str, str]:
+        """A network's sums depend on the devices, so a resume may not change their number."""
+        settings = super().stored(*roles)
+        if self.learner == "network" and "result" in roles:
+            settings["devices"] = as_text(self.devices)
+        return settings
 
     def values_for(self, kind: type) -> dict[str, Any]:
         """Returns the settings that the dataclass `kind` has fields for."""

@@ -2,11 +2,13 @@
 
 import dataclasses
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
 from ni import hands, reading
 from ni.agents.base import Memory, PolicyAgent
+from ni.agents.uniform import random_action
 from ni.game import Observation
 from ni.losses import least_loss
 from ni.odds import Odds, fair_odds, normal_odds
@@ -19,6 +21,9 @@ class Random(PolicyAgent):
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
         return observation.legal_action_mask / observation.legal_action_mask.sum()
+
+    def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
+        return random_action(rules, observation, jax.random.bits(key, dtype=jnp.uint32))
 
 
 @dataclasses.dataclass(frozen=True)

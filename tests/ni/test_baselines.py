@@ -1,12 +1,15 @@
+import functools
 import itertools
 import math
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from scipy import stats
 
 import ni
-from ni import notation
+from ni import game, notation
 from ni.exact.tree import hands as multisets
 from tests.oracles import dice as oracle
 
@@ -95,3 +98,21 @@ def test_ei_has_the_softened_posterior_and_judges_by_the_z_score():
         wanted = losses(dice, hand, bids[-1], palifico, at_least)
         for action in np.flatnonzero(policy):
             assert wanted[oracle.moves(RULES)[action]] == pytest.approx(min(wanted.values()), 1e-3)
+
+
+@pytest.mark.parametrize("bids", [[], [3], [0, 9], [20]])
+@pytest.mark.parametrize("palifico", [False, True])
+def test_random_is_uniform_over_the_legal_moves(bids, palifico):
+    facts = 0, np.array([1, 1, 0, 0]), np.array([2, 2, 2]), 0, np.bool_(palifico)
+    table = game.opening_table(RULES, *map(jnp.asarray, facts))
+    for bid in bids:
+        table = game.table_after(RULES, table, jnp.int32(bid))
+    counts = np.bincount(random_actions(table), minlength=RULES.num_actions)
+    assert ((counts > 0) == table.legal_action_mask).all()
+    assert np.abs(counts[counts > 0] / counts[counts > 0].mean() - 1).max() < 0.15
+
+
+@jax.jit
+def random_actions(table):
+    act = functools.partial(ni.make_agent("random").act, RULES, (), table)
+    return jax.vmap(act)(jax.random.split(jax.random.key(0), 20_000))

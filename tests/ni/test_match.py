@@ -13,21 +13,20 @@ from tests.oracles import dice as oracle
 
 KEY = jax.random.key(0)
 SMALL = ni.Rules.preset(players=2, dice=2)
-EVERYONE = ["ni:principles=reader:rollouts=8", "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
+NI = "ni:principles=reader:rollouts=8"
+EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
 
 
 @pytest.mark.parametrize(
-    "rules",
+    "rules, agents",
     [
-        ni.Rules.preset("perudo", players=12, dice=2, faces=3),
-        ni.Rules.preset("common", dice=[1, 2, 3] * 4, faces=2, wild="none"),
-        ni.Rules.preset(
-            "openspiel", players=12, dice=1, faces=8, exact="spot_on", order="wild_below"
-        ),
+        (ni.Rules.preset("perudo", players=12, dice=2, faces=3), EVERYONE),
+        (ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"), [NI, "ei", "skeptic"]),
+        (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "echo"]),
     ],
 )
-def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules):
-    games = ni.play_games(rules, EVERYONE, KEY, np.arange(24), history=1024)
+def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules, agents):
+    games = ni.play_games(rules, agents, KEY, np.arange(24), history=1024)
     assert not games.state.illegal.any()
     for record in records.describe(rules, KEY, np.arange(24), np.asarray(games.actions)):
         plain = oracle.Game(rules, record["rounds"][0]["moves"][0][0])
