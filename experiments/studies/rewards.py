@@ -16,9 +16,9 @@ SQUARE = "ni:power=2"
 
 def power(setup: Setup) -> Findings:
     """Whether phi = x^2 targets the leader where phi = x does not, and whether that wins more."""
-    fields, names = setup.some([Field("bluffer"), Field("ei")]), ("ni", SQUARE)
+    fields, names = [Field("bluffer")], ("ni", SQUARE)
     pairs = [(name, field) for field in fields for name in names]
-    counts = arms.play(setup, pairs, setup.sized(1000, 16), _losses_of_the_leader)
+    counts = arms.play(setup, pairs, setup.sized(2000, 16), _losses_of_the_leader)
     table, data = arms.report(setup, "power", {arm: some[:, 0] for arm, some in counts.items()})
 
     # With 3 dice against 5 and 2, NI's reward once the leader, or else the other, loses a die.

@@ -13,7 +13,7 @@ def agents(setup: Setup) -> Findings:
     """NI > EI > ZI, and how much comes from inference and how much from rollouts."""
     fields = setup.some([Field("zi"), Field("ei")])
     names = setup.some(["zi", "ei", BLIND, "ni", SINGLE], 4)
-    won = arms.wins(setup, [(name, f) for f in fields for name in names], setup.sized(1000, 16))
+    won = arms.wins(setup, [(name, f) for f in fields for name in names], setup.sized(512, 16))
     claims = {
         "EI beats ZI: inference helps without rollouts": ("ei", "zi"),
         "NI beats EI": ("ni", "ei"),
@@ -41,7 +41,7 @@ def rules(setup: Setup) -> Findings:
     """NI, and EI in its place, heads-up, at six seats, and under perudo and common."""
     games = (2, "classic"), (6, "classic"), (4, "perudo"), (4, "common")
     fields = [Field(name, *game) for game in games for name in ("zi", "ei")]
-    return _beside_ei(setup, "rules", list(setup.some(fields)), setup.sized(1000, 16))
+    return _beside_ei(setup, "rules", list(setup.some(fields)), setup.sized(512, 16))
 
 
 def options(setup: Setup) -> Findings:

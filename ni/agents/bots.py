@@ -1,4 +1,4 @@
-"""Rule-based players in eight styles. They share no model with NI: each is a few if-then rules.
+"""Rule-based players in ten styles. They share no model with NI: each is a few if-then rules.
 
 `TUNING` were played while NI's defaults were chosen; `HELD_OUT` serve only to report on them.
 """
@@ -174,5 +174,25 @@ class Gambler(Bot):
         return at.true[at.standing] < 0.15 + 0.4 * at.coins[1]
 
 
-TUNING = {"threshold": Threshold, "bluffer": Bluffer, "creeper": Creeper, "jumper": Jumper}
-HELD_OUT = {"counter": Counter, "echo": Echo, "skeptic": Skeptic, "gambler": Gambler}
+class Sandbagger(Bot):
+    """Bids its worst face while that is safe, and only then its best; calls under 40%."""
+
+    def appeal(self, at: Glance) -> Array:
+        return jnp.where(at.true >= 0.8, 10 - at.held - 9 * at.on_wild + at.whim / 2, at.true)
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.4
+
+
+class Joiner(Bot):
+    """Joins the face with most backers if it holds any; calls a lone bidder sooner than a crowd."""
+
+    def appeal(self, at: Glance) -> Array:
+        return jnp.where((at.held > 0) & (at.true >= 0.3), 1 + at.backers + at.true, at.true)
+
+    def doubts(self, at: Glance, favourite: Array) -> Array:
+        return (at.true < 0.45 / jnp.maximum(at.backers, 1))[at.standing]
+
+
+TUNING = {bot.__name__.lower(): bot for bot in (Threshold, Bluffer, Creeper, Jumper, Counter)}
+HELD_OUT = {bot.__name__.lower(): bot for bot in (Echo, Skeptic, Gambler, Sandbagger, Joiner)}

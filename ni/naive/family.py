@@ -1,6 +1,6 @@
 """The built-in response principles: the default family, and the single ones that have names."""
 
-from ni.naive.principles import Habit, Principle, Weigher
+from ni.naive.principles import Habit, Principle, Reckoner, Weigher
 
 SOFT = Weigher()
 SHARP = Weigher(temperature=0.02, fussiness=2.5)
@@ -27,7 +27,7 @@ _RAISING = {
     "next bid up": Habit(step=0.1),
     "any small raise": Habit(step=0.7),
     "one more of the same": Habit(step=0.1, loyalty=100),
-    "jumps with its hand": Habit(caution=8, boldness=4, honesty=1),
+    "jumps with its hand": Habit(caution=20, boldness=11, honesty=1),
     "jumps to the average": Habit(aim=1.5, honesty=0.3),
 }
 
@@ -37,8 +37,12 @@ _HABITS = {
     for at in (0.2, 0.35, 0.5)
 } | {habit._replace(reads=True, firmness=2): name for name, habit in list(_RAISING.items())[:3]}
 
+_RECKONERS = [
+    Reckoner(credit, escapes=escapes) for credit in (0, 0.5, 1) for escapes in (False, True)
+]
+
 FAMILIES: dict[str, tuple[Principle, ...]] = {
-    "wide": (*_WEIGHERS, *_HABITS),
+    "wide": (*_WEIGHERS, *_HABITS, *_RECKONERS),
     "soft": (SOFT,),
     "sharp": (SHARP,),
     "reader": (READER,),
@@ -53,4 +57,6 @@ def style(principle: Principle) -> str:
         return "reads bids, weighs risks" if principle.reads else "weighs risks"
     if isinstance(principle, Habit):
         return _HABITS.get(principle, "a habit")
+    if isinstance(principle, Reckoner):
+        return "counts, trusting bids" if principle.credit else "counts expected dice"
     return getattr(principle, "__name__", type(principle).__name__)

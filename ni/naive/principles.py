@@ -108,6 +108,35 @@ class Habit(NamedTuple):
         )
 
 
+class Reckoner(NamedTuple):
+    """A player who thinks in dice rather than chances: how many it expects, less the bid.
+
+    Attributes:
+        credit: The dice that it adds for each other player who has bid the face.
+        patience: How far a bid may exceed what it expects before it would call.
+        sharpness: The log-weight that each spare die adds to a raise.
+        escapes: Whether it still raises, rather than call, when some raise has dice to spare.
+    """
+
+    credit: float = 0.0
+    patience: float = 0.5
+    sharpness: float = 5.0
+    escapes: bool = False
+
+    def __call__(self, view: View) -> Response:
+        spare = view.held + (view.in_play - view.dice) * view.die_chance - view.quantity
+        faced = spare + self.credit * view.backers_faced
+        bid = _exp(self.sharpness * (spare + self.credit * view.backers))
+        doubt = -self.sharpness * (faced + self.patience)
+        return Response(
+            bid=bid,
+            liar=_exp(jnp.where(self.escapes, jnp.minimum(3 * doubt, 0), doubt)),
+            follow=jnp.maximum(_exp(self.sharpness * faced) - bid, 0),
+            step=0.9,
+            compares=self.escapes,
+        )
+
+
 def respond(rules: Rules, principles: Sequence[Principle], view: View) -> Weights:
     """Returns the weights [K, ...] of K principles. Built-in ones of a kind share one `vmap`."""
 
@@ -116,7 +145,7 @@ def respond(rules: Rules, principles: Sequence[Principle], view: View) -> Weight
 
     parts = []
     for kind, run in itertools.groupby(principles, type):
-        if kind in (Weigher, Habit):
+        if kind in (Weigher, Habit, Reckoner):
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
             parts.append(jax.vmap(weigh)(stacked))
         else:

@@ -23,6 +23,8 @@ class View(NamedTuple):
     read: odds.Odds  # given the bids so far
     faced: odds.Odds  # given also that the previous player has just made this bid
     followed: odds.Odds  # given also that it has just bid one fewer of this face
+    backers: Array  # [B] the other players who have bid on its face in this round
+    backers_faced: Array  # [B] the same, once the previous player has just bid on that face
     call_chance: Array  # [B] ZI's guess at the chance that the bid is called
     held: Array  # [C, 1] 0, 1, 2, ...
     quantity: Array  # [B]
@@ -38,11 +40,14 @@ def view_of(rules: Rules, table: Observation, chances: Array, player: Array) -> 
     bids, in_play = ladder(rules), table.dice.sum()
     unseen = reading.unseen_moments(rules, chances, jnp.arange(rules.players) == player)
     read = odds.normal_odds(rules, *unseen)
+    backers = _backers(rules, table, jnp.arange(rules.players) != player)
     return View(
         fair=odds.fair_odds(rules, in_play - table.dice[player], table.palifico),
         read=read,
         faced=read,
         followed=read,
+        backers=backers,
+        backers_faced=backers,
         call_chance=odds.call_chance(rules, in_play, table.palifico),
         held=jnp.float32(hands.match_counts(rules)[:, None]),
         quantity=jnp.float32(bids.quantity),
@@ -70,4 +75,12 @@ def rollout_view(
     return view._replace(
         faced=odds.normal_odds(rules, mean, variance),
         followed=odds.normal_odds(rules, mean[below], variance[below]),
+        backers_faced=_backers(rules, table, (seats != player) & (seats != bidder)) + 1,
     )
+
+
+def _backers(rules: Rules, table: Observation, counted: Array) -> Array:
+    """Returns, for each bid [B], how many `counted` [P] players have bid on its face."""
+    bids = ladder(rules)
+    backed = jnp.any(table.bidders[bids.index][..., None] == jnp.arange(rules.players), axis=0)
+    return jnp.sum(backed & counted, 1, dtype=jnp.float32)[bids.face]

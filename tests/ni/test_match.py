@@ -20,9 +20,9 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
 @pytest.mark.parametrize(
     "rules, agents",
     [
-        (ni.Rules.preset("perudo", players=12, dice=2, faces=3), EVERYONE),
-        (ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"), [NI, "ei", "skeptic"]),
-        (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "echo"]),
+        (ni.Rules.preset("perudo", players=12, dice=2, faces=3), EVERYONE[:12]),
+        (ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"), [NI, "ei", "sandbagger"]),
+        (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "joiner"]),
     ],
 )
 def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules, agents):

@@ -164,7 +164,7 @@ def test_rollout_values_agree_with_enumeration(options, reward):
 def test_the_standard_error_is_the_spread_over_keys():
     player = agent(discount=0.6)
     memory, table, key = bid_round(ni.Seat(RULES, agent()))
-    found = jax.jit(jax.vmap(lambda k: player.evaluate(RULES, memory, table, k)))(
+    found = jax.jit(jax.vmap(lambda k: evaluate(player, RULES, memory, table, k)))(
         jax.random.split(key, 600)
     )
     raises = np.flatnonzero(table.legal_action_mask[: RULES.num_bids])
