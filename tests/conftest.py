@@ -17,6 +17,7 @@ def private_cache(tmp_path_factory):
     """Keeps the tests, and the processes that they start, out of the user's cache."""
     os.environ["BLUFFBOX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     devices.configure()
+    jax.devices()  # Once the backend has started, no test can change the number of devices.
 
 
 @pytest.fixture

@@ -32,7 +32,8 @@ def solve(sides: np.ndarray) -> np.ndarray:
     for drawn in range(len(margins) - 2, -1, -1):
         best = -127
         for line in range(len(sides)):
-            if (after := drawn | 1 << line) != drawn:
+            after = drawn | 1 << line
+            if after != drawn:
                 boxes = _boxes(sides, after, line)
                 best = max(best, boxes + margins[after] if boxes else -margins[after])
         margins[drawn] = best

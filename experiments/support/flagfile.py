@@ -1,6 +1,6 @@
 """Flagfiles: absl's format, read however an editor saved it."""
 
-import codecs
+import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -57,11 +57,7 @@ def text_of(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise ValueError(f"cannot read the flagfile {path}: {error.strerror}") from None
-    try:
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", "replace")
+    text = data.decode(json.detect_encoding(data), "replace")
     if len(data) > MAX_BYTES or "\0" in text:
         raise ValueError(f"{path} is not a flagfile: that is text of at most 1 MB, a flag a line")
     return text

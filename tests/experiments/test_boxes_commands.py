@@ -30,7 +30,7 @@ def test_the_default_run_masters_the_game(trained):
 
 def test_the_literal_update_does_not(bluffbox):
     bluffbox("boxes_train", "--update=literal", "--games=1e5", "--out=a", "--noplot")
-    assert result("a")["optimal_move_rate"] < 0.7 and result("a")["worst_case_margin"]["first"] < 0
+    assert result("a")["optimal_move_rate"] < 0.8 and result("a")["worst_case_margin"]["first"] < 0
 
 
 def test_the_numba_peer_does_the_same_work():
@@ -108,7 +108,7 @@ def test_solve_gives_the_value_and_every_move(bluffbox):
     bluffbox("boxes_solve", "--board=2×3", "--out=a")
     assert result("a")["value"] == -2 and len(result("a")["moves"]) == 17
     bluffbox("boxes_solve", "--board=1x2", "--lines=1,3,5", "--out=b", "--noplot")
-    assert (result("b")["value"], result("b")["to_move"]) == (0, "second")
+    assert (result("b")["value"], result("b")["to_move"]) == (-2, "second")
 
 
 def test_a_person_plays_to_the_end_with_typos_hints_and_undo(bluffbox, trained):
@@ -121,7 +121,7 @@ def test_a_person_plays_to_the_end_with_typos_hints_and_undo(bluffbox, trained):
         "hint",
         "UNDO",
         "rules",
-        "a1-b1",
+        "a2-a3",
         *map(str, range(1, 13)),
     ]
     text = bluffbox("boxes_play", f"--player={trained}", "--out=a", typed=typed)

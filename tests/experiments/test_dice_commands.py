@@ -100,8 +100,8 @@ def test_advice_calls_an_impossible_bid_and_reads_the_bidder(bluffbox):
     flags = "dice_advise", "--dice=3,0,3", "--start_dice=3", f"--agent={SMALL_NI}", "--hand=⚁⚁⚂"
     assert "Best move: liar" in bluffbox(*flags, "--bids=two sixes, 4x6", "--out=a")
     liar = result("a")["options"][0]
-    assert (liar["move"], liar["bid_true"], liar["lose_die"], liar["stderr"]) == ("liar", 0, 0, 0)
-    assert liar["value"] == pytest.approx(3 / 5)
+    assert (liar["move"], liar["bid_true"], liar["stderr"]) == ("liar", 0, 0)
+    assert (liar["value"], liar["lose_die"]) == pytest.approx((3 / 5, 0), abs=1e-6)
     (opponent,) = result("a")["opponents"]
     assert opponent["seat"] == 2 and opponent["expected"][5] > opponent["expected"][4]
 

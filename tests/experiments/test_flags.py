@@ -47,7 +47,7 @@ def test_the_spellings_of_flags():
         ("boxes_train --discount=nan", "--discount must be a number from 0 to 1"),
         ("boxes_train --update=minimax", "one of negamax, literal"),
         ("boxes_train --plot false", "unexpected argument 'false'"),
-        ("boxes_train --plot=perhaps", "--plot must be true or false"),
+        ("boxes_train --plot=perhaps", "--plot=perhaps must be true or false"),
         ("boxes_train --board=4x4", "--learner=network"),
         ("boxes_train --board=11x2", "--board: a board has 1 to 10 rows"),
         ("boxes_train --width=8", "does not apply to --learner=table"),
