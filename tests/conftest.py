@@ -7,6 +7,10 @@ from hypothesis import settings
 from experiments import cli
 from experiments.support import devices
 
+# The tests spend most of their time compiling, and run each program briefly. The variable is for
+# the processes that they start.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_num_cpu_devices", 3)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -64,8 +64,8 @@ def test_changing_hidden_dice_never_changes_a_move(name):
 def test_a_game_depends_on_its_key_and_number_alone():
     agents = ["ni:principles=reader", "ei"]
     whole = ni.play_games(SMALL, agents, KEY, np.arange(20), history=64)
-    some = ni.play_games(SMALL, agents, KEY, [17, -1, 3], history=64)
-    assert (some.actions[::2] == whole.actions[np.array([17, 3])]).all() and some.moves[1] == 0
+    some = ni.play_games(SMALL, agents, KEY, [17, -1, 3, *[-1] * 17], history=64)
+    assert (some.actions[:3:2] == whole.actions[np.array([17, 3])]).all() and some.moves[1] == 0
     again, other = (
         ni.play_games(SMALL, agents, jax.random.key(n), np.arange(20), 64) for n in (0, 1)
     )
