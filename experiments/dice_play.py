@@ -42,7 +42,7 @@ def run(config: Config) -> Finished:
         seats = [
             Seat(rules, "ni" if n in humans else spec, n, seed) for n, spec in enumerate(specs)
         ]
-    names = [f"{spec.partition(':')[0]} {n + 1}" for n, spec in enumerate(specs)]
+    names = [f"{spec.partition(':')[0]}#{n + 1}" for n, spec in enumerate(specs)]
     names[humans[0]] = "You"
     table = _Game(rules, seats, names, humans[0])
     return execute(dataclasses.replace(config, seed=seed), lambda run: table.play(seed))

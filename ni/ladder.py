@@ -17,7 +17,7 @@ class Ladder(NamedTuple):
     quantity: np.ndarray  # [B]
     face: np.ndarray  # [B]
     on_wild: np.ndarray  # [B] whether the bid is on the wild face
-    index: np.ndarray  # [total dice, F] the bid of quantity q and face f is index[q - 1, f]
+    action: np.ndarray  # [total dice, F] the bid of quantity q and face f is action[q - 1, f]
 
 
 def wild_face(rules: Rules) -> int | None:
@@ -37,6 +37,6 @@ def ladder(rules: Rules) -> Ladder:
     total = sum(rules.dice)
     bids = sorted(((q, f) for q in range(1, total + 1) for f in range(rules.faces)), key=rank)
     quantity, face = np.array(bids, np.int32).T
-    index = np.zeros((total, rules.faces), np.int32)
-    index[quantity - 1, face] = np.arange(len(bids))
-    return Ladder(quantity, face, face == wild, index)
+    action = np.zeros((total, rules.faces), np.int32)
+    action[quantity - 1, face] = np.arange(len(bids))
+    return Ladder(quantity, face, face == wild, action)

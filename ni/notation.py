@@ -110,7 +110,7 @@ def to_action(move: str, rules: Rules) -> int:
     move = parse_move(move, rules)
     if move.quantity is None or move.face is None:
         return rules.liar_action if move == "liar" else rules.exact_action
-    return int(ladder(rules).index[move.quantity - 1, move.face - 1])
+    return int(ladder(rules).action[move.quantity - 1, move.face - 1])
 
 
 def to_move(action: int, rules: Rules) -> Move:

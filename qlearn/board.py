@@ -23,7 +23,11 @@ class Board:
     def __post_init__(self) -> None:
         for name in ("rows", "columns"):
             side = getattr(self, name)
-            if isinstance(side, bool) or not isinstance(side, Integral) or not 0 < side <= MAX_SIDE:
+            if (
+                isinstance(side, bool)
+                or not isinstance(side, Integral)
+                or not 0 < int(side) <= MAX_SIDE
+            ):
                 raise ValueError(f"a board has 1 to {MAX_SIDE} {name} of boxes, not {side!r}")
             object.__setattr__(self, name, int(side))
 

@@ -129,5 +129,5 @@ def _bit(board: Board, line: Array) -> Array:
 @functools.cache
 def _neighbours(board: Board) -> np.ndarray:
     """Returns the sides [L, 2, W] of the two boxes beside each line; the outside has none."""
-    sides = [pack(board, lines) for lines in (*box_sides(board), [])]
-    return np.stack(sides)[line_boxes(board)]
+    sides = [pack(board, lines) for lines in box_sides(board)]
+    return np.stack([*sides, pack(board, [])])[line_boxes(board)]

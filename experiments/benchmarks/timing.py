@@ -19,7 +19,7 @@ def measure(prepare: Callable[[], Work], repeats: int, seconds: float, seed: int
     began, held = time.perf_counter(), _megabytes("VmRSS")
     work = prepare()
     work(seed)
-    first, rates, calls = time.perf_counter() - began, [], []
+    first, rates, calls = time.perf_counter() - began, [], list[float]()
     for _ in range(repeats):
         units = spent = 0.0
         while not spent or spent < seconds:

@@ -37,7 +37,7 @@ def summary(advice: dict[str, Any], most: int = 8, names: Sequence[str] = ()) ->
             names[o["seat"]] if names else f"player {o['seat'] + 1}",
             o["dice"],
             *(f"{count:.1f}" for count in o["expected"]),
-            next((f"{style} {share:.0%}" for style, share in o["styles"].items()), ""),
+            next((f"{style} {p:.0%}" for style, p in o["styles"].items() if p >= 0.2), "unclear"),
         )
         for o in advice["opponents"]
     ]

@@ -23,9 +23,8 @@ def power(setup: Setup) -> Findings:
 
     # With 3 dice against 5 and 2, NI's reward once the leader, or else the other, loses a die.
     after = jnp.array([[3, 4, 2], [3, 5, 1]])
-    linear, square = (
-        [float(relative_power(d, lambda x, p=p: x**p)[0]) for d in after] for p in (1, 2)
-    )
+    phis = jnp.positive, jnp.square
+    linear, square = ([float(relative_power(dice, phi)[0]) for dice in after] for phi in phis)
     rewards = "{:.4f} if the leader loses a die, {:.4f} if the other does, from dice 3,5,2"
     verdicts = [
         checked(

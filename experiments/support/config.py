@@ -30,7 +30,7 @@ class Spec:
     joiner: str = ""
 
 
-def setting(default: Any, help: str, *limits: float, **details: Any) -> Any:
+def setting(default: Any, help: str, *limits: Any, **details: Any) -> Any:
     return dataclasses.field(default=default, metadata={"spec": Spec(help, *limits, **details)})
 
 

@@ -58,7 +58,9 @@ def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
         hint = f"did you mean --{close[0]}?" if close else "--help lists its flags"
         raise ValueError(f"{kind.command} has no flag --{error.flagname}; {hint}") from None
     except flags.IllegalFlagValueError as error:
-        raise ValueError(f"{str(error).split(': ')[0].removeprefix('flag ')} must be true or false") from None
+        raise ValueError(
+            f"{str(error).split(': ')[0].removeprefix('flag ')} must be true or false"
+        ) from None
     except flags.Error as error:
         raise ValueError(str(error)) from None
     given = {name: registry[name].value for name in registry if registry[name].present}

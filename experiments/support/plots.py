@@ -4,12 +4,13 @@ from collections.abc import Callable
 from typing import Any, BinaryIO
 
 import matplotlib
+from matplotlib import rcsetup
 from matplotlib.figure import Figure
 
 _STYLE: Any = {
     "axes.axisbelow": True,
     "axes.grid": True,
-    "axes.prop_cycle": matplotlib.cycler(  # Okabe and Ito's colours, safe for colour blindness.
+    "axes.prop_cycle": rcsetup.cycler(  # Okabe and Ito's colours, safe for colour blindness.
         color=["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]
     ),
     "axes.spines.right": False,

@@ -1,6 +1,7 @@
 """Output for people. Text is never read as markup, so a user's own stays as typed."""
 
 import contextlib
+import textwrap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -27,7 +28,11 @@ def console(stderr: bool = False) -> Console:
 
 
 def say(text: str | Text = "") -> None:
-    console().print(_clean(text) if isinstance(text, str) else text, soft_wrap=True)
+    """Wraps a sentence at its spaces on a screen. Pictures and logs are left as they are."""
+    screen = console()
+    if isinstance(text, str) and screen.is_terminal and "\n" not in text:
+        text = textwrap.fill(text, screen.width, break_long_words=False, break_on_hyphens=False)
+    screen.print(_clean(text) if isinstance(text, str) else text, soft_wrap=True)
 
 
 def show(parts: Iterable[str | Table]) -> None:

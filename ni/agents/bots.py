@@ -44,7 +44,7 @@ def _glance(rules: Rules, seen: game.Observation, key: Array) -> Glance:
     chance = jnp.float32(odds.die_chance(rules))[seen.palifico.astype(jnp.int32)]
     held = game.matches(rules, seen.hand, seen.palifico)[bids.face]
     seats = jnp.arange(rules.players)
-    backed = jnp.any(seen.bidders[bids.index][..., None] == seats, axis=0) & (seats != seen.seat)
+    backed = jnp.any(seen.bidders[bids.action][..., None] == seats, axis=0) & (seats != seen.seat)
     uniform = jax.random.uniform(key, (2 + rules.faces,), jnp.float32)
     return Glance(
         legal=seen.legal_action_mask[: rules.num_bids],

@@ -63,7 +63,8 @@ def endgame_policy(
     for one in rounds:
         strategy = saved if saved is not None and one == saved.rules else _solved(one)
         applies = (jnp.sum(seen.dice > 0) == 2) & jnp.all(dice == np.array(one.dice))
-        chances = jnp.where(player == 0, *(_look_up(rules, strategy, p, seen) for p in (0, 1)))
+        first, second = (_look_up(rules, strategy, p, seen) for p in (0, 1))
+        chances = jnp.where(player == 0, first, second)
         policy += jnp.where(applies, chances, 0)
     return policy
 
@@ -86,7 +87,7 @@ def _solved(rules: Rules) -> Strategy:
 
 def _look_up(rules: Rules, strategy: Strategy, player: int, seen: Observation) -> Array:
     small = ladder(strategy.rules)
-    bids = ladder(rules).index[small.quantity - 1, small.face]  # in the whole game's ladder
+    bids = ladder(rules).action[small.quantity - 1, small.face]  # in the whole game's ladder
     starts = np.array([block.start for block in tree.blocks(strategy.rules)], np.int32)
     node = jnp.sum(jnp.where(seen.bidders[bids] >= 0, starts, 0))
     hand = jnp.all(seen.hand == tree.hands(strategy.rules, player)[0], 1).argmax()

@@ -25,7 +25,7 @@ def random_action(rules: Rules, observation: Observation, bits: Array) -> Array:
     pick = (bits % jnp.uint32(raises + calls)).astype(jnp.int32)
     raised = listed[kind, in_play, first + pick]
     if rules.palifico:
-        same_face = jnp.asarray(bids.index)[quantity + pick, jnp.asarray(bids.face)[bid]]
+        same_face = jnp.asarray(bids.action)[quantity + pick, jnp.asarray(bids.face)[bid]]
         raised = jnp.where(locked, same_face, raised)
     return jnp.where(pick < raises, raised, rules.liar_action + pick - raises)
 

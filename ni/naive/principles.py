@@ -13,8 +13,6 @@ from ni.naive.view import View
 from ni.response import Response, Weights, weights_of
 from ni.rules import Rules
 
-Principle = Callable[[View], Response]
-
 
 class Weigher(NamedTuple):
     """A player who compares the losses of all its moves, as ZI and EI do.
@@ -135,6 +133,9 @@ class Reckoner(NamedTuple):
             step=0.9,
             compares=self.escapes,
         )
+
+
+Principle = Callable[[View], Response] | Weigher | Habit | Reckoner
 
 
 def respond(rules: Rules, principles: Sequence[Principle], view: View) -> Weights:

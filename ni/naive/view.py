@@ -71,7 +71,7 @@ def rollout_view(
     rest = reading.unseen_moments(rules, chances, (seats == player) | (seats == bidder))
     told = reading.after_bidding(rules, beliefs, table, bidder)
     mean, variance = rest.mean + told.mean, rest.variance + told.variance
-    below = bids.index[np.maximum(bids.quantity - 2, 0), bids.face]
+    below = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
     return view._replace(
         faced=odds.normal_odds(rules, mean, variance),
         followed=odds.normal_odds(rules, mean[below], variance[below]),
@@ -82,5 +82,5 @@ def rollout_view(
 def _backers(rules: Rules, table: Observation, counted: Array) -> Array:
     """Returns, for each bid [B], how many `counted` [P] players have bid on its face."""
     bids = ladder(rules)
-    backed = jnp.any(table.bidders[bids.index][..., None] == jnp.arange(rules.players), axis=0)
+    backed = jnp.any(table.bidders[bids.action][..., None] == jnp.arange(rules.players), axis=0)
     return jnp.sum(backed & counted, 1, dtype=jnp.float32)[bids.face]

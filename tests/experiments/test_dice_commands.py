@@ -169,5 +169,5 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
         "the table has",
     ):
         assert wanted in text
-    assert result("a")["winner"] in ("You", "zi 1") and 0 in result("a")["rounds"][-1]["dice_after"]
+    assert result("a")["winner"] in ("You", "zi#1") and 0 in result("a")["rounds"][-1]["dice_after"]
     assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=[])

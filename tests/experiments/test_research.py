@@ -35,7 +35,9 @@ def test_a_sweep_matches_single_runs_and_compiles_once(bluffbox, compilations):
     values = [float(row["value"]) for row in rows if wanted.items() <= row.items()]
     assert len(rows) == 4 * 3 * 4 and values[1] == result("one")["optimal_move_rate"]
     found = result("a")["points"][2]["metrics"]["optimal_move_rate"]
-    assert min(values) - 1e-9 <= found["ci95"][0] < found["mean"] == np.mean(values) < found["ci95"][1]
+    assert (
+        min(values) - 1e-9 <= found["ci95"][0] < found["mean"] == np.mean(values) < found["ci95"][1]
+    )
 
 
 def test_a_grid_reaches_the_options_of_agents():

@@ -72,10 +72,10 @@ def posterior(player, palifico, prior=(0.5, 0.5)):
 def brute_force_values(palifico, discount, reward):
     paid, confidence = np.zeros((2, RULES.num_actions))
     for cases in itertools.product(*(posterior(player, palifico).items() for player in (1, 3))):
-        players = {0: (STYLES[0], HAND), 1: cases[0][0], 3: cases[1][0]}
+        players = (0, (STYLES[0], HAND)), (1, cases[0][0]), (3, cases[1][0])
 
         @functools.cache
-        def after(player, move, bid, bidder, players=tuple(players.items())):
+        def after(player, move, bid, bidder, players=players):
             """Returns E[γ^d·ω] and E[γ^d] once `player` has made `move`."""
             if move in ("liar", "exact"):
                 right = oracle.is_right(RULES, [p[1] for _, p in players], bid, move, palifico)
