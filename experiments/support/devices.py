@@ -52,6 +52,8 @@ def start(config: S, prefer_one: bool = False) -> S:
     with contextlib.suppress(RuntimeError):  # A backend that has started keeps its devices.
         jax.config.update("jax_num_cpu_devices", local or 1)
     if config.processes > 1 and not jax.distributed.is_initialized():
+        # A process that loads a cached collective can hang with one that compiles its own.
+        jax.config.update("jax_enable_compilation_cache", False)
         jax.distributed.initialize(
             config.coordinator,
             config.processes,

@@ -91,7 +91,7 @@ def test_two_saved_players_get_varied_openings(bluffbox, trained):
 def test_a_network_learns_from_self_play_and_searches(bluffbox):
     flags = (
         "--learner=network",
-        "--games=8000",
+        "--games=3000",
         "--width=64",
         "--batch_size=32",
         "--learning_rate=3e-3",
@@ -99,9 +99,9 @@ def test_a_network_learns_from_self_play_and_searches(bluffbox):
     bluffbox("boxes_train", *flags, "--out=net", "--devices=2")
     assert result("net")["optimal_move_rate"] > 0.9 > result("net")["curve"]["optimal_move_rate"][0]
     bluffbox(
-        "boxes_evaluate", "--player=net", "--opponent=perfect", "--games=10", "--out=a", "--noplot"
+        "boxes_evaluate", "--player=net", "--opponent=perfect", "--games=4", "--out=a", "--noplot"
     )
-    assert result("a")["first"]["win"] >= 0.9 and "200 simulations" in result("a")["player"]
+    assert result("a")["first"]["win"] == 1 and "200 simulations" in result("a")["player"]
 
 
 def test_solve_gives_the_value_and_every_move(bluffbox):

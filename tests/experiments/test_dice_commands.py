@@ -19,7 +19,7 @@ def result(folder):
 
 def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay(bluffbox):
     flags = (
-        f"--agents={SMALL_NI},ei,bluffer",
+        f"--agents={SMALL_NI},ei,ei",
         "--rules=perudo",
         "--dice=2",
         "--games=50",

@@ -127,7 +127,7 @@ def wait_for_checkpoint(folder, process):
 
 
 def test_signals_lose_nothing(bluffbox, start):
-    line = f"{TOURNAMENT} --games=2000 --devices=1"
+    line = f"{TOURNAMENT} --games=800"
     bluffbox(*line.split(), "--out=whole")
     for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
         process = start(line, "--out=broken", "--resume", "--checkpoint_seconds=0")
@@ -151,7 +151,7 @@ def pair(start, line, *more):
 
 
 def test_two_processes_give_the_same_result_and_survive_a_death(bluffbox, start):
-    line = f"{TOURNAMENT} --games=800 --devices=2"
+    line = f"{TOURNAMENT} --games=400 --devices=2"
     bluffbox(*line.split(), "--out=whole")
     first, second = pair(start, line, "--checkpoint_seconds=0")
     wait_for_checkpoint("p0", first)

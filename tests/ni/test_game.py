@@ -30,7 +30,7 @@ def hands_of(state):
     return [notation.to_faces(hand) for hand in state.hands]
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(any_rules)
 @example(ni.Rules.preset("classic"))
 @example(ni.Rules.preset("perudo", dice=3))

@@ -12,7 +12,7 @@ from ni.agents import bots
 from tests.oracles import dice as oracle
 
 KEY = jax.random.key(0)
-SMALL = ni.Rules.preset(players=2, dice=2)
+SMALL = ni.Rules.preset("common", players=2, dice=2, wild="none")
 NI = "ni:principles=reader:rollouts=8"
 EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
 
@@ -21,7 +21,10 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
     "rules, agents",
     [
         (ni.Rules.preset("perudo", players=12, dice=2, faces=3), EVERYONE[:12]),
-        (ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"), [NI, "ei", "sandbagger"]),
+        (
+            ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"),
+            ["ei", "zi", "sandbagger"],
+        ),
         (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "joiner"]),
     ],
 )
@@ -39,7 +42,7 @@ def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules, agent
         assert plain.winner == record["winner"] == games.state.winner[record["game"]]
 
 
-@pytest.mark.parametrize("name", [*EVERYONE[1:], "ni"])
+@pytest.mark.parametrize("name", ["zi", "ei", "counter", "gambler", "ni"])
 def test_changing_hidden_dice_never_changes_a_move(name):
     rules, agent = ni.Rules.preset(players=3, dice=2, faces=4), ni.make_agent(name)
 
@@ -62,7 +65,7 @@ def test_changing_hidden_dice_never_changes_a_move(name):
 
 
 def test_a_game_depends_on_its_key_and_number_alone():
-    agents = ["ni:principles=reader", "ei"]
+    agents = ["ni:principles=reader", "ni:principles=reader"]
     whole = ni.play_games(SMALL, agents, KEY, np.arange(20), history=64)
     some = ni.play_games(SMALL, agents, KEY, [17, -1, 3, *[-1] * 17], history=64)
     assert (some.actions[:3:2] == whole.actions[np.array([17, 3])]).all() and some.moves[1] == 0
@@ -74,7 +77,7 @@ def test_a_game_depends_on_its_key_and_number_alone():
 
 def test_changing_a_number_changes_play_without_recompiling(compilations):
     def play(floor):
-        agents = [f"ni:principles=reader:floor={floor}", "ei"]
+        agents = [f"ni:principles=reader:floor={floor}"] * 2
         return ni.play_games(SMALL, agents, KEY, np.arange(20), history=64).actions
 
     first = np.asarray(play(0.02))

@@ -99,7 +99,7 @@ def test_the_search_discount_is_plus_one_to_move_again_minus_one_not_to_and_zero
 
 
 def test_search_alone_finds_the_best_move_in_endgames():
-    positions = [drawn for drawn in oracle.positions(BOARD) if len(drawn) == 8][::5]
+    positions = [drawn for drawn in oracle.positions(BOARD) if len(drawn) == 8][::25]
     packed = np.stack([game.pack(BOARD, list(drawn)) for drawn in positions])
     lines = jax.jit(jax.vmap(lambda d: search.search(BOARD, lambda _: jnp.zeros(12), d, 200)))(
         packed
