@@ -140,6 +140,8 @@ class NI(Agent):
         return beliefs.after_showdown(rules, memory, observation, hands)
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
+        if rules.players == 2 and sum(rules.dice) <= self.equilibrium:  # It is all endgame.
+            return sample(key, endgame_policy(rules, observation, self.equilibrium))
         best = jnp.argmax(self.evaluate(rules, memory, observation, key).value)
         if self.equilibrium < 2:
             return best
