@@ -127,7 +127,7 @@ def wait_for_checkpoint(folder, process):
 
 
 def test_signals_lose_nothing(bluffbox, start):
-    line = f"{TOURNAMENT} --games=800"
+    line = f"{TOURNAMENT} --games=800 --devices=1"
     bluffbox(*line.split(), "--out=whole")
     for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
         process = start(line, "--out=broken", "--resume", "--checkpoint_seconds=0")
