@@ -1,1 +1,4 @@
-"""Commands. Each module has a frozen `Config`, `run(config)`, and `summary(result)`."""
+"""Commands. Each module has a frozen `Config`, whose fields are its flags, and `run(config)`.
+
+None of them imports JAX until it runs, so that `--help` and a mistyped flag answer at once.
+"""

@@ -4,117 +4,72 @@ A table serves boards up to 3x3, and a network any board. A setting left at auto
 that suits the board, and the run's config.flags records it.
 """
 
-from typing import Any
+import dataclasses
 
-import numpy as np
+from experiments import cli, commands
+from experiments.boxes.settings import BOARD_HELP
+from experiments.support.config import Role, Simulation, as_text, setting
+from experiments.support.stored import Finished
+from qlearn.options import (
+    MAX_DEPTH,
+    MAX_GAMES,
+    MAX_WIDTH,
+    METHODS,
+    ORDERS,
+    UPDATES,
+)
 
-from experiments import cli
-from experiments.boxes import judging
-from experiments.boxes.settings import TrainConfig as Config
-from experiments.boxes.table_training import TableTraining
-from experiments.support import charts, devices, terminal
-from experiments.support.chunks import Plan, run_chunks
-from experiments.support.folder import Finished, Result, Run, execute
-from qlearn import saved
-from qlearn.board import describe
-from qlearn.notation import parse_board
+_REWARDS = -1e6, 1e6
 
-CURVE_POINTS = 20
 
-_SHARES = {
-    "optimal_move_rate": "Optimal moves",
-    "state_coverage": "States visited",
-    "win_rate_against_chains": "Wins against chains",
-}
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(Simulation):
+    command = "boxes_train"
+
+    board: str = setting("2x2", BOARD_HELP)
+    learner: str = setting("table", "What holds the Q-values.", choices=("table", "network"))
+    games: int | None = setting(None, "Games of self-play; 1e6 on 2x2.", 1, MAX_GAMES)
+    batch_size: int | None = setting(None, "Games between updates; 1 is sequential.", 1, 2**20)
+    learning_rate: float | None = setting(None, "The learning rate; 0.2 on 2x2.", 0, 1)
+    discount: float | None = setting(None, "The discount; 0.8 on 2x2, else 1.", 0, 1)
+    update: str = setting(
+        "negamax", "Whether the opponent's best counts against us.", choices=UPDATES
+    )
+
+    order: str | None = setting(None, "Table: the order of a game's updates.", choices=ORDERS)
+    exploration: str | None = setting(
+        None,
+        f"Table: one of {', '.join(METHODS)}; schedule, which goes through them and is the default "
+        "on 2x2; or your own shares, as in random:1,greedy:3.",
+    )
+    k_start: float | None = setting(
+        None, "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30
+    )
+    k_end: float | None = setting(None, "Table: Mitchell's k as its phase ends; 100.", 1e-30, 1e30)
+    box_reward: float | None = setting(None, "Table: the reward for a box; 1.", *_REWARDS)
+    win_reward: float | None = setting(None, "Table: for a win; 2 on 2x2, else 0.", *_REWARDS)
+    loss_reward: float | None = setting(None, "Table: for a loss; -2 on 2x2, else 0.", *_REWARDS)
+    tie_reward: float | None = setting(None, "Table: for a tie; 0.", *_REWARDS)
+    symmetries: bool | None = setting(
+        None, "Table: share a row among a position's flips and turns."
+    )
+
+    width: int | None = setting(None, "Network: the units in a layer.", 1, MAX_WIDTH)
+    depth: int | None = setting(None, "Network: the hidden layers.", 1, MAX_DEPTH)
+    backups: int | None = setting(None, "Network: moves given a target in each position.", 2, 64)
+    temperature: float | None = setting(None, "Network: noise on a move's value, in boxes.", 0, 1e6)
+    epsilon: float | None = setting(None, "Network: the chance of a random move.", 0, 1)
+
+    def stored(self, *roles: Role) -> dict[str, str]:
+        """A network's sums depend on the devices, so a resume may not change their number."""
+        settings = super().stored(*roles)
+        if self.learner == "network" and "result" in roles:
+            settings["devices"] = as_text(self.devices)
+        return settings
 
 
 def run(config: Config) -> Finished:
-    # A table is fastest on one device, and a network's rounding would change with their number.
-    config = devices.start(config.resolved(), prefer_one=True)
-    if (config.batch_size or 1) % (config.devices or 1):
-        raise ValueError(f"--batch_size must be a multiple of --devices={config.devices}")
-    return execute(config, lambda run: _work(run, config))
-
-
-def _work(run: Run, config: Config) -> Result:
-    training: Any
-    if config.learner == "table":
-        training = TableTraining(config)
-    else:
-        from experiments.boxes.network_training import NetworkTraining  # It is slow to import.
-
-        training = NetworkTraining(config)
-    games, size = training.settings.games, training.settings.batch_size
-    batches = -(-games // size)
-    # The points crowd the start, where the curve is steep.
-    marks = sorted(
-        {int(np.ceil(batches * (n / CURVE_POINTS) ** 2)) for n in range(1, CURVE_POINTS + 1)}
-    )
-
-    def advance(state: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
-        return state | {"learner": training.advance(state["learner"], start, stop)}
-
-    def measure(state: dict[str, Any], done: int) -> dict[str, Any]:
-        state["curve"][marks.index(done)] = training.measure(devices.local(state["learner"]))
-        return state
-
-    plan = Plan("games", batches, max(training.games_per_chunk // size, 1), size, marks)
-    curve = np.zeros((len(marks), len(training.measures)))
-    state = run_chunks(run, plan, {"learner": training.start(), "curve": curve}, advance, measure)
-    learned = devices.local(state["learner"])
-    if run.folder is not None:
-        saved.save_player(run.folder / saved.FILE_NAME, training.player(learned))
-    result = {
-        "board": config.board,
-        "learner": config.learner,
-        "games": games,
-        **judging.exact_record(training.player(learned)),
-        **training.facts(learned),
-        "curve": {
-            "games": [min(mark * size, games) for mark in marks],
-            **dict(zip(training.measures, state["curve"].T.tolist(), strict=True)),
-        },
-    }
-    run.plot("learning_curve", _draw, result, width=9, height=3.8)
-    return result
-
-
-def summary(result: Result) -> terminal.Summary:
-    lines = [_title(result), *judging.summary(result)]
-    if "state_coverage" in result:
-        return [*lines, f"It has moved in {result['state_coverage']:.2%} of the states."]
-    wins = result["curve"]["win_rate_against_chains"][-1]
-    return [*lines, f"Without search it wins about {wins:.0%} against chains; see boxes_evaluate."]
-
-
-def _title(result: Result) -> str:
-    board = describe(parse_board(result["board"]))
-    return f"A {result['learner']} after {result['games']:,} games on {board}"
-
-
-def _draw(figure: charts.Figure, result: Result) -> None:
-    curve = result["curve"]
-    panels = figure.subplots(
-        1, 1 + ("loss" in curve or "worst_case_first" in curve), squeeze=False
-    )[0]
-    for name in _SHARES:
-        if name in curve:
-            panels[0].plot(curve["games"], 100 * np.array(curve[name]), ".-", label=_SHARES[name])
-    panels[0].set(ylabel="%", ylim=(0, 103))
-    if "loss" in curve:
-        panels[1].plot(curve["games"], curve["loss"], ".-", label="Squared error, in boxes")
-        panels[1].set_ylim(bottom=0)
-    for seat in ("first", "second") if "worst_case_first" in curve else ():
-        (line,) = panels[1].plot(
-            curve["games"], curve[f"worst_case_{seat}"], ".-", label=f"Moving {seat}"
-        )
-        panels[1].axhline(result["perfect_margin"][seat], color=line.get_color(), linestyle=":")
-        panels[1].set_ylabel("Worst-case margin (dotted: perfect)")
-    for axes in panels:
-        axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
-        axes.set_xlabel("Games")
-        axes.legend(loc="lower right")
-    figure.suptitle(_title(result), fontsize=11)
+    return commands.work(Config.command).run(config)
 
 
 if __name__ == "__main__":

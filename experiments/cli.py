@@ -6,7 +6,6 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import metadata
 from typing import NoReturn
 
 from experiments import commands
@@ -54,9 +53,11 @@ def _dispatch(arguments: list[str]) -> None:
         print("\n'bluffbox COMMAND --help' lists a command's flags.")
         return
     if arguments[0] == "--version":
+        from importlib import metadata
+
         print("bluffbox", metadata.version("bluffbox"))
         return
-    from experiments.support import flags, terminal
+    from experiments.support import flags
 
     command = commands.load(arguments[0].replace("-", "_"))
     if {"--help", "-h", "-help", "--helpfull", "--helpshort"} & set(arguments):
@@ -64,7 +65,10 @@ def _dispatch(arguments: list[str]) -> None:
         return
     finished = command.run(flags.parse(command.Config, arguments[1:]))
     if finished.folder is not None:
-        terminal.show([*command.summary(finished.result), *finished.notes])
+        from experiments.support import terminal
+
+        summary = commands.work(command.Config.command).summary(finished.result)
+        terminal.show([*summary, *finished.notes])
 
 
 def _distributed() -> bool:

@@ -24,8 +24,14 @@ COMMANDS = {
 
 
 def load(name: str) -> ModuleType:
+    """Returns the module that has the command's `Config` and `run`."""
     if name not in COMMANDS:
         close = difflib.get_close_matches(name, COMMANDS, 1)
         hint = f"did you mean {close[0]}?" if close else f"the commands are {', '.join(COMMANDS)}"
         raise ValueError(f"there is no command {name!r}; {hint}")
     return importlib.import_module(f"experiments.{name}")
+
+
+def work(name: str) -> ModuleType:
+    """Returns the module that does the command's work. This is what imports JAX."""
+    return importlib.import_module(f"experiments.work.{load(name).Config.command}")

@@ -1,12 +1,10 @@
 """Shows NI winning a Liar's Dice tournament, and a Q-learner mastering Dots and Boxes."""
 
 import dataclasses
-from typing import Any
 
-from experiments import boxes_train, cli, dice_tournament
-from experiments.support import devices, terminal
+from experiments import cli, commands
 from experiments.support.config import Simulation, setting
-from experiments.support.folder import Finished, Result, Run, execute, part_of
+from experiments.support.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -17,28 +15,7 @@ class Config(Simulation):
 
 
 def run(config: Config) -> Finished:
-    return execute(config := devices.start(config), lambda run: _work(run, config))
-
-
-def _work(run: Run, config: Config) -> Result:
-    shared: dict[str, Any] = {"seed": config.seed, "plot": config.plot}
-    terminal.say("Liar's Dice: NI against three ZIs. The first run takes longest, as it compiles.")
-    tournament = dice_tournament.Config(
-        games=config.games, devices=config.devices, **part_of(run, "dice"), **shared
-    )
-    dice = dice_tournament.run(tournament)
-    terminal.say("Dots and Boxes: a million games of self-play Q-learning.")
-    boxes = boxes_train.run(boxes_train.Config(**part_of(run, "boxes"), **shared))
-    return {"dice": dice.result, "boxes": boxes.result}
-
-
-def summary(result: Result) -> terminal.Summary:
-    return [
-        *dice_tournament.summary(result["dice"]),
-        "",
-        *boxes_train.summary(result["boxes"]),
-        "\nPlay them yourself with 'bluffbox dice_play' and 'bluffbox boxes_play'.",
-    ]
+    return commands.work(Config.command).run(config)
 
 
 if __name__ == "__main__":

@@ -4,86 +4,25 @@ The payoff is 1 for winning the round and -1 for losing it.
 """
 
 import dataclasses
-import functools
-from typing import Any
 
-import numpy as np
-
-from experiments import cli
-from experiments.dice import openings, settings
-from experiments.support import charts, terminal
-from experiments.support.chunks import Plan, run_chunks
-from experiments.support.config import about, setting
-from experiments.support.folder import Finished, Result, Run, execute
-from ni.exact import cfr, size, strategy, tree
-from ni.rules import Rules
+from experiments import cli, commands
+from experiments.dice import settings
+from experiments.support.config import setting
+from experiments.support.stored import Finished
+from ni.exact.options import ALGORITHMS, DEFAULT_GIGABYTES, MAX_ITERATIONS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(settings.RoundConfig):
     command = "dice_solve"
 
-    iterations: int = setting(1024, "Updates of each player.", 1, cfr.MAX_ITERATIONS)
-    algorithm: str = setting("discounted", "The variant of CFR.", choices=tuple(cfr.ALGORITHMS))
-    memory: float = setting(size.DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
+    iterations: int = setting(1024, "Updates of each player.", 1, MAX_ITERATIONS)
+    algorithm: str = setting("discounted", "The variant of CFR.", choices=tuple(ALGORITHMS))
+    memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
 
 
 def run(config: Config) -> Finished:
-    rules = size.one_round(config.game(2))
-    with about("dice", "faces", "memory"):
-        size.check_fits(rules, config.memory)
-    return execute(config, lambda run: _work(run, config, rules))
-
-
-def _work(run: Run, config: Config, rules: Rules) -> Result:
-    total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
-    marks = [2**n for n in range((total - 1).bit_length())] + [total]
-
-    def advance(state: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
-        return state | {"solver": cfr.iterate(rules, discounts, state["solver"], start, stop)}
-
-    def measure(state: dict[str, Any], done: int) -> dict[str, Any]:
-        state["curve"][marks.index(done)] = cfr.average(rules, state["solver"]).exploitability
-        return state
-
-    plan = Plan("iterations", total, max(int(10 / size.gigabytes(rules)), 1), marks=marks)
-    start: dict[str, Any] = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
-    state = run_chunks(run, plan, start, advance, measure)
-    solved = cfr.average(rules, state["solver"])
-    result = {
-        "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
-        "algorithm": config.algorithm,
-        "iterations": total,
-        "information_states": tree.information_states(rules),
-        "value": solved.value,
-        "value_bounds": [-solved.best_responses[1], solved.best_responses[0]],
-        "exploitability": solved.exploitability,
-        "curve": {"iterations": marks, "exploitability": state["curve"].tolist()},
-    }
-    run.write(strategy.FILE_NAME, solved.write)
-    run.plot("convergence", _draw, result)
-    draw_openings = functools.partial(openings.draw, title="Equilibrium")
-    run.plot("openings", draw_openings, solved, **openings.size(solved))
-    return result
-
-
-def summary(result: Result) -> terminal.Summary:
-    rows = [
-        ("Value to the opener", f"{result['value']:+.6f}"),
-        ("The true value lies in", "{:+.6f} to {:+.6f}".format(*result["value_bounds"])),
-        ("Exploitability", f"{result['exploitability']:.2e}"),
-        ("Information states", f"{result['information_states']:,}"),
-    ]
-    columns = result["algorithm"], f"{result['iterations']:,} iterations"
-    return [terminal.Table(settings.describe_rules(result["rules"]), columns, rows)]
-
-
-def _draw(figure: charts.Figure, result: Result) -> None:
-    axes, curve = figure.subplots(), result["curve"]
-    axes.plot(curve["iterations"], np.maximum(curve["exploitability"], 1e-12), "o-")
-    charts.log_scale(axes)
-    title = f"{result['algorithm']}: {settings.describe_rules(result['rules'])}"
-    axes.set(xlabel="Iterations", ylabel="Exploitability", title=title)
+    return commands.work(Config.command).run(config)
 
 
 if __name__ == "__main__":

@@ -14,32 +14,29 @@ calibration  NI's P(bid true) against the showdowns
 
 import dataclasses
 
-from experiments import cli
-from experiments.studies import calibration, learning, rewards, sampling, strength
-from experiments.studies.findings import Setup
-from experiments.support import devices, terminal
+from experiments import cli, commands
 from experiments.support.config import Simulation, setting
-from experiments.support.folder import Finished, Result, Run, execute
+from experiments.support.stored import Finished
 
-STUDIES = {
-    "agents": strength.agents,
-    "power": rewards.power,
-    "discount": rewards.discount,
-    "rollouts": sampling.rollouts,
-    "order": learning.order,
-    "learning": learning.learning,
-    "field": strength.field,
-    "rules": strength.rules,
-    "options": strength.options,
-    "calibration": calibration.calibration,
-}
+NAMES = (
+    "agents",
+    "power",
+    "discount",
+    "rollouts",
+    "order",
+    "learning",
+    "field",
+    "rules",
+    "options",
+    "calibration",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Simulation):
     command, positional = "study", "name"
 
-    name: str | None = setting(None, "The study.", choices=tuple(STUDIES))
+    name: str | None = setting(None, "The study.", choices=NAMES)
     quick: bool = setting(False, "Use small games and few arms: a check, not evidence.")
     size: int | None = setting(
         None,
@@ -50,28 +47,7 @@ class Config(Simulation):
 
 
 def run(config: Config) -> Finished:
-    if config.name is None:
-        raise ValueError(f"name a study, as in 'bluffbox study order': one of {', '.join(STUDIES)}")
-    return execute(config := devices.start(config), lambda run: _work(run, config))
-
-
-def _work(run: Run, config: Config) -> Result:
-    found = STUDIES[str(config.name)](Setup(run, config.devices or 1, config.quick, config.size))
-    return {
-        "study": config.name,
-        "quick": config.quick,
-        "tables": [table._asdict() for table in found.tables],
-        "verdicts": [verdict._asdict() for verdict in found.verdicts],
-        "data": found.data,
-    }
-
-
-def summary(result: Result) -> terminal.Summary:
-    return [
-        *(terminal.Table(**table) for table in result["tables"]),
-        *("{verdict:<8}{claim}: {evidence}".format(**verdict) for verdict in result["verdicts"]),
-        *["This was the quick form, which is too small to be evidence."] * result["quick"],
-    ]
+    return commands.work(Config.command).run(config)
 
 
 if __name__ == "__main__":

@@ -40,3 +40,6 @@ def ladder(rules: Rules) -> Ladder:
     action = np.zeros((total, rules.faces), np.int32)
     action[quantity - 1, face] = np.arange(len(bids))
     return Ladder(quantity, face, face == wild, action)
+
+
+bid_ladder = ladder  # Its public name, as `ni.ladder` is this module.

@@ -10,14 +10,13 @@ import numpy as np
 
 from qlearn import storage
 from qlearn.notation import parse_board
+from qlearn.options import MAX_DEPTH, MAX_SIMULATIONS, MAX_WIDTH, SIMULATIONS
 from qlearn.players.base import Learned
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
 
 FILE_NAME = "player.npz"
 VERSION = 1
-SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
-MAX_WIDTH, MAX_DEPTH = 4096, 16
 
 
 def save_player(path: Path, player: Learned) -> None:

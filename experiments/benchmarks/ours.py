@@ -10,8 +10,9 @@ from jax import Array, lax
 
 import ni
 import qlearn
+from experiments import boxes_train
 from experiments.benchmarks.timing import Work
-from experiments.boxes.settings import TrainConfig
+from experiments.boxes.defaults import resolved
 from experiments.boxes.table_training import TableTraining
 from experiments.dice.games import Table
 from experiments.studies.sampling import example_seat
@@ -26,7 +27,9 @@ STREAMS = 32  # A call runs this many batches, shared among the devices.
 
 def q_learning(games: int, batch_size: int | None = None) -> Work:
     def work(seed: int) -> float:
-        config = TrainConfig(games=games, batch_size=batch_size, seed=seed, devices=1).resolved()
+        config = resolved(
+            boxes_train.Config(games=games, batch_size=batch_size, seed=seed, devices=1)
+        )
         training = TableTraining(config)
         table = training.advance(training.start(), 0, -(-games // training.settings.batch_size))
         return int(np.asarray(table.visits)[0].sum())

@@ -5,8 +5,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from experiments import boxes_train
 from experiments.boxes import judging
-from experiments.boxes.settings import TrainConfig
+from experiments.boxes.defaults import values_for
 from experiments.support import devices
 from qlearn.network import learner
 from qlearn.network.player import NetworkPlayer
@@ -17,8 +18,8 @@ CURVE_GAMES, CURVE_POSITIONS = 256, 2**13
 
 
 class NetworkTraining:
-    def __init__(self, config: TrainConfig):
-        self.settings = learner.Settings(**config.values_for(learner.Settings))
+    def __init__(self, config: boxes_train.Config):
+        self.settings = learner.Settings(**values_for(config, learner.Settings))
         self.config, self.board = config, self.settings.board
         self.games_per_chunk = 2**16 // self.board.lines
         self.measures = ["win_rate_against_chains", "loss"]

@@ -1,4 +1,4 @@
-"""The flags that name a player."""
+"""The player that a flag names."""
 
 import os
 
@@ -8,9 +8,6 @@ from qlearn.notation import parse_board
 from qlearn.players.base import Player
 from qlearn.players.registry import BUILT_IN, make_player
 from qlearn.table.player import TablePlayer
-
-PLAYER_HELP = f"The folder of a boxes_train run, or one of {', '.join(BUILT_IN)}."
-SIMULATIONS_HELP = "Simulations of search a move, for a network; 200 by default, and 0 for none."
 
 
 def is_saved(name: str) -> bool:

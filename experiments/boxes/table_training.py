@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from experiments import boxes_train
 from experiments.boxes import judging
-from experiments.boxes.settings import TrainConfig
+from experiments.boxes.defaults import values_for
 from experiments.support import devices
 from qlearn.table import layout, learner
 from qlearn.table.exploration import parse_schedule
@@ -16,9 +17,9 @@ from qlearn.table.update import Table
 
 
 class TableTraining:
-    def __init__(self, config: TrainConfig):
+    def __init__(self, config: boxes_train.Config):
         schedule = parse_schedule(config.exploration or "")
-        self.settings = learner.Settings(schedule=schedule, **config.values_for(learner.Settings))
+        self.settings = learner.Settings(schedule=schedule, **values_for(config, learner.Settings))
         self.config, self.board = config, self.settings.board
         self.fold = layout.folding(self.board) if config.symmetries else None
         self.games_per_chunk = 2**18

@@ -5,12 +5,12 @@ import re
 from typing import Any
 
 from experiments.support.config import Config, about, setting, whole
-from ni.agents.registry import BUILT_IN
 from ni.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
 
 AGENTS_HELP = (
-    f"Built in: {', '.join(BUILT_IN)}. Options follow colons, as in ni:rollouts=256:power=2. "
-    "Name your own by its import path."
+    "Built in: random, zi, ei, ni, equilibrium, threshold, bluffer, creeper, jumper, counter, "
+    "echo, skeptic, gambler, sandbagger, joiner. Options follow colons, as in "
+    "ni:rollouts=256:power=2. Name your own by its import path."
 )
 
 

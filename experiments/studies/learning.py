@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from experiments import boxes_train
 from experiments.boxes import judging
-from experiments.boxes.settings import TrainConfig
+from experiments.boxes.defaults import resolved
 from experiments.boxes.table_training import TableTraining
 from experiments.studies.findings import Findings, Setup, beats
 from experiments.support import charts, stats, terminal
@@ -67,7 +68,7 @@ def _train(
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
     seeds, default = (
         setup.sized(10, 2),
-        TrainConfig(games=20_000 if setup.quick else None).resolved(),
+        resolved(boxes_train.Config(games=20_000 if setup.quick else None)),
     )
     games, size = default.games or 0, default.batch_size or 0
     marks = np.unique(np.geomspace(1, -(-games // size), POINTS).round().astype(int)).tolist()
@@ -76,7 +77,9 @@ def _train(
         arm, offset = divmod(start, seeds)
         seed = (setup.run.config.seed + offset) % 2**32
         flags = list(arms.values())[arm]
-        training = TableTraining(TrainConfig(games=games, seed=seed, devices=1, **flags).resolved())
+        training = TableTraining(
+            resolved(boxes_train.Config(games=games, seed=seed, devices=1, **flags))
+        )
         table = training.start()
         for point, span in enumerate(zip([0, *marks], marks, strict=False)):
             table = training.advance(table, *span)

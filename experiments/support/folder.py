@@ -11,7 +11,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import filelock
 import jax
@@ -19,20 +19,12 @@ import numpy as np
 
 from experiments.support import devices, provenance, stored
 from experiments.support.config import Config
+from experiments.support.stored import Finished, Result
 from qlearn.storage import atomic
 
-Result = dict[str, Any]
 LOCK = ".lock"
 
 _checking = contextvars.ContextVar("checking", default=False)
-
-
-class Finished(NamedTuple):
-    """What `run` returns."""
-
-    result: Result  # as in result.json
-    folder: Path | None  # None in the processes that do not write
-    notes: list[str]  # the speed and the folder, for people
 
 
 @dataclasses.dataclass

@@ -25,4 +25,4 @@ def bootstrap(values: ArrayLike) -> list[float]:
     found = stats.bootstrap(
         (values,), np.mean, method="percentile", batch=200, random_state=np.random.RandomState(0)
     )
-    return [float(end) for end in found.confidence_interval]
+    return np.clip(found.confidence_interval, values.min(), values.max()).tolist()

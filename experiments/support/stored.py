@@ -4,7 +4,7 @@ import dataclasses
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from experiments.support import flagfile
 from experiments.support.config import Config
@@ -13,6 +13,16 @@ VERSION = 1
 CONFIG, RESULT, PROVENANCE = "config.flags", "result.json", "provenance.json"
 CHECKPOINT, GAMES = "checkpoint.npz", "games.jsonl"
 RUN_FILES = CONFIG, RESULT, PROVENANCE, CHECKPOINT, GAMES, "player.npz", "strategy.npz"
+
+Result = dict[str, Any]
+
+
+class Finished(NamedTuple):
+    """What `run` returns."""
+
+    result: Result  # as in result.json
+    folder: Path | None  # None in the processes that do not write
+    notes: list[str]  # the speed and the folder, for people
 
 
 def config_text(config: Config) -> str:

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from experiments.support import charts
-from experiments.support.folder import Result
-from experiments.support.stored import VERSION
+from experiments.support.stored import VERSION, Result
 
 _METRICS = (
     "optimal_move_rate",

@@ -5,9 +5,9 @@ import itertools
 import os
 
 from ni.exact import tree
+from ni.exact.options import DEFAULT_GIGABYTES
 from ni.rules import MAX_DICE, Rules
 
-DEFAULT_GIGABYTES = 8.0
 _BYTES_PER_MOVE = 72  # Regrets, averages, the passes' temporaries, and their float64 copies.
 
 

@@ -12,12 +12,12 @@ from ni.agents.base import Agent, Memory, PolicyAgent
 from ni.agents.plain import illegal_move
 from ni.agents.registry import make_agent
 from ni.exact import size, tree
+from ni.exact.options import MAX_SAMPLES
 from ni.exact.strategy import Strategy, from_weights
 from ni.exact.tree import Moves
 from ni.rules import Rules, whole_number
 
 BLOCK = 32
-MAX_SAMPLES = 65_536
 _SAMPLES_AT_ONCE = 16
 
 

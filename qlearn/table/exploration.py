@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-METHODS = ("random", "least_visited", "mitchell", "greedy")
+from qlearn.options import METHODS
 
 Schedule = tuple[tuple[str, float], ...]  # Each method in turn, with its share of the games.
 

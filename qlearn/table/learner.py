@@ -12,12 +12,11 @@ from jax import Array, lax
 
 from qlearn import game
 from qlearn.board import Board, symmetries
+from qlearn.options import ORDERS, UPDATES
 from qlearn.pytrees import static
 from qlearn.table import exploration, layout
 from qlearn.table.layout import Folding
-from qlearn.table.update import ORDERS, UPDATES, Memory, Table, learn
-
-MAX_GAMES = 2_000_000_000  # The visits are int32.
+from qlearn.table.update import Memory, Table, learn
 
 
 @jax.tree_util.register_dataclass

@@ -8,9 +8,6 @@ from jax import Array, lax
 from qlearn import game
 from qlearn.board import Board
 
-UPDATES = ("negamax", "literal")
-ORDERS = ("reverse", "forward")
-
 
 class Table(NamedTuple):
     q: Array  # [rows, L] float32

@@ -1,12 +1,19 @@
 import dataclasses
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments import boxes_train, commands, dice_advise
+from experiments import boxes_train, commands, dice_advise, study
 from experiments.support import flagfile, flags
+from experiments.work import benchmark
+from experiments.work.study import STUDIES
+from ni.agents import registry as agents
+from qlearn.players import registry as players
 
 
 def parse(*arguments, kind=boxes_train.Config):
@@ -19,6 +26,27 @@ def test_the_bare_command_lists_the_commands_and_each_explains_every_flag(bluffb
         text = bluffbox(name, "--help")
         assert name in listing and text.isascii()
         assert all(f"--{f.name}=" in text for f in dataclasses.fields(commands.load(name).Config))
+
+
+def test_help_and_a_mistyped_flag_need_no_heavy_import():
+    code = """
+import sys
+from experiments import cli, commands
+for name in commands.COMMANDS:
+    assert [cli.launch([name, flag]) for flag in ("--help", "--sede=1")] == [0, 2]
+assert not {"jax", "numpy", "rich"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[2], check=True)
+
+
+def test_the_help_names_everything_that_is_built_in(bluffbox):
+    for command, names in (
+        ("dice_tournament", agents.BUILT_IN),
+        ("boxes_evaluate", players.BUILT_IN),
+        ("benchmark", benchmark.cases(1, True)),
+    ):
+        assert set(names) <= set(re.findall(r"\w+", bluffbox(command, "--help")))
+    assert tuple(STUDIES) == study.NAMES
 
 
 @pytest.mark.parametrize("count", ["1000000", "1_000_000", "1e6", "1,000,000", " 1.0E6 "])

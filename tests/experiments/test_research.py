@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments import dice_tournament, study
+from experiments import dice_tournament
 from experiments.studies import findings
 from experiments.support import stats
 from experiments.sweeps import grid, outputs
+from experiments.work import study
 
 
 def result(folder):
@@ -35,9 +36,7 @@ def test_a_sweep_matches_single_runs_and_compiles_once(bluffbox, compilations):
     values = [float(row["value"]) for row in rows if wanted.items() <= row.items()]
     assert len(rows) == 4 * 3 * 4 and values[1] == result("one")["optimal_move_rate"]
     found = result("a")["points"][2]["metrics"]["optimal_move_rate"]
-    assert (
-        min(values) - 1e-9 <= found["ci95"][0] < found["mean"] == np.mean(values) < found["ci95"][1]
-    )
+    assert min(values) <= found["ci95"][0] < found["mean"] == np.mean(values) < found["ci95"][1]
 
 
 def test_a_grid_reaches_the_options_of_agents():

@@ -1,0 +1,89 @@
+"""The settings of `boxes_train` that suit each board and learner."""
+
+import dataclasses
+from typing import Any
+
+from experiments.boxes_train import Config
+from experiments.support.config import about
+from qlearn.board import Board, symmetries
+from qlearn.notation import parse_board
+from qlearn.table import layout
+from qlearn.table.exploration import parse_schedule
+
+_MOST_NUMBERS = 2**28  # in a batch's largest array
+
+
+def resolved(given: Config) -> Config:
+    """Fills in the defaults, and refuses what this learner cannot do."""
+    with about("board"):
+        board = parse_board(given.board)
+        if given.learner == "table":
+            layout.check_size(board)
+    table, network = _table_defaults(board, given.symmetries), _network_defaults(board)
+    own, other = (table, network) if given.learner == "table" else (network, table)
+    for name in other:
+        if name not in own and getattr(given, name) is not None:
+            raise ValueError(f"--{name} does not apply to --learner={given.learner}")
+    if given.learner == "network" and given.update != "negamax":
+        raise ValueError("--update=literal is for tables; the network always uses negamax")
+    missing = {name: value for name, value in own.items() if getattr(given, name) is None}
+    config = dataclasses.replace(given, board=str(board), **missing)
+    with about("exploration"):
+        parse_schedule(config.exploration or "schedule" * (config.exploration is None))
+    each = (config.backups or 1) * max((config.width or 0) * (config.depth or 0), board.lines**2)
+    if (config.batch_size or 0) * each > _MOST_NUMBERS:
+        raise ValueError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
+    if config.learner == "network" and (config.games or 0) * board.lines >= 2**31 * (
+        config.batch_size or 0
+    ):
+        raise ValueError("--games is too many steps for this --batch_size; raise the batch size")
+    return config
+
+
+def values_for(config: Config, kind: type) -> dict[str, Any]:
+    """Returns the settings that the dataclass `kind` has fields for."""
+    names = {field.name for field in dataclasses.fields(kind) if hasattr(config, field.name)}
+    return {name: getattr(config, name) for name in names} | {"board": parse_board(config.board)}
+
+
+def _table_defaults(board: Board, folded: bool | None) -> dict[str, Any]:
+    shared = {"order": "reverse", "k_start": 1, "k_end": 100, "box_reward": 1, "tie_reward": 0}
+    if board == Board(2, 2):  # As the method is described.
+        return shared | {
+            "games": 1_000_000,
+            "batch_size": 256,
+            "learning_rate": 0.2,
+            "discount": 0.8,
+            "exploration": "schedule",
+            "win_reward": 2,
+            "loss_reward": -2,
+            "symmetries": False,
+        }
+    # The game has no chance in it, so with these settings Q is exact once every move is covered.
+    rows = 2**board.lines // (1 if folded is False else len(symmetries(board)))
+    return shared | {
+        "games": max(int(float(f"{40 * rows:.1g}")), 200_000),
+        "batch_size": 1024,
+        "learning_rate": 1,
+        "discount": 1,
+        "exploration": "least_visited",
+        "win_reward": 0,
+        "loss_reward": 0,
+        "symmetries": True,
+    }
+
+
+def _network_defaults(board: Board) -> dict[str, Any]:
+    # Boards that can be solved get the most games, because there the opponent is perfect.
+    games = {13: 20_000, 20: 100_000, 31: 800_000}
+    return {
+        "games": next((n for lines, n in games.items() if board.lines <= lines), 150_000),
+        "batch_size": 256,
+        "learning_rate": 1e-3,
+        "discount": 1,
+        "width": 256,
+        "depth": 3,
+        "backups": 4,
+        "temperature": 0.3,
+        "epsilon": 0.05,
+    }

@@ -1,0 +1,9 @@
+"""The choices and limits of the learners. It needs no JAX, so flags can be made from it."""
+
+METHODS = "random", "least_visited", "mitchell", "greedy"
+UPDATES = "negamax", "literal"
+ORDERS = "reverse", "forward"
+MAX_GAMES = 2_000_000_000  # A table's visits are int32.
+
+MAX_WIDTH, MAX_DEPTH = 4096, 16
+SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
