@@ -58,14 +58,14 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
         raise TypeError(f"an action is an integer, not {action.dtype}")
     action = action.astype(jnp.int32)
     in_range = (action >= 0) & (action < board.lines)
-    legal = ~state.terminated & in_range & ~jnp.any(state.drawn & _bit(board, action))
+    legal = ~state.terminated & in_range & (_union(state.drawn & _bit(board, action)) == 0)
     forfeit = ~state.terminated & ~legal
     drawn, boxes = draw_line(board, state.drawn, action)
     drawn, boxes = jnp.where(legal, drawn, state.drawn), jnp.where(legal, boxes, 0)
 
     mover = jnp.arange(2) == state.current_player
     scores = state.scores + mover * boxes
-    finished = legal & (scores.sum() == board.boxes)
+    finished = legal & (_union(_free(board, drawn)) == 0)
     rewards = finished * jnp.sign(scores - scores[::-1]) + forfeit * jnp.where(mover, -1, 1)
     terminated = ~legal | finished
     free = free_lines(board, drawn)
@@ -85,9 +85,12 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
 def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
     """Returns `drawn` [W] with a free `line` added, and the number of boxes that it completes."""
     drawn = drawn | _bit(board, line)
-    sides = jnp.asarray(_neighbours(board))[line]
-    complete = jnp.all(drawn & sides == sides, -1) & jnp.any(sides != 0, -1)
-    return drawn, complete.sum(dtype=jnp.int32)
+    boxes = jnp.int32(0)
+    for box in _neighbours(board):
+        sides = [at(word, line) for word in box]
+        missing = [~drawn[n] & word for n, word in enumerate(sides)]
+        boxes += (_union(missing) == 0) & (_union(sides) != 0)
+    return drawn, boxes
 
 
 def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
@@ -98,9 +101,10 @@ def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
 
 def random_line(board: Board, drawn: Array, uniform: Array) -> Array:
     """Returns the free line that `uniform` in [0, 1) picks, by halving the words' bit counts."""
-    free = ~drawn & pack(board, np.arange(board.lines))
+    free = _free(board, drawn)
     counts = jax.lax.population_count(free).astype(jnp.int32)
-    rank = jnp.minimum((uniform * counts.sum()).astype(jnp.int32), counts.sum() - 1)
+    total = functools.reduce(jnp.add, counts)
+    rank = jnp.minimum((uniform * total).astype(jnp.int32), total - 1)
     line, word, count = jnp.int32(0), free[0], counts[0]
     for later in range(1, len(free)):
         past = rank >= count
@@ -121,6 +125,10 @@ def pack(board: Board, lines: Any) -> np.ndarray:
     return np.packbits(bits, bitorder="little").view("<u4")
 
 
+def _free(board: Board, drawn: Array) -> Array:
+    return ~drawn & pack(board, np.arange(board.lines))
+
+
 def _bit(board: Board, line: Array) -> Array:
     words = jnp.arange(-(-board.lines // 32))
     return (words == line >> 5).astype(jnp.uint32) << (line & 31).astype(jnp.uint32)
@@ -128,6 +136,16 @@ def _bit(board: Board, line: Array) -> Array:
 
 @functools.cache
 def _neighbours(board: Board) -> np.ndarray:
-    """Returns the sides [L, 2, W] of the two boxes beside each line; the outside has none."""
-    sides = [pack(board, lines) for lines in box_sides(board)]
-    return np.stack([*sides, pack(board, [])])[line_boxes(board)]
+    """Returns the sides [2, W, L] of the two boxes beside each line; the outside has none."""
+    sides = [pack(board, lines) for lines in [*box_sides(board), ()]]
+    return np.stack(sides)[line_boxes(board)].transpose(1, 2, 0)
+
+
+def at(values: ArrayLike, index: ArrayLike) -> Array:
+    """Returns values[index] without the handling of negative indices, which slows a hot loop."""
+    return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
+
+
+def _union(words: Any) -> Array:
+    """ORs a few words. A reduction along so short an axis would not vectorise over games."""
+    return functools.reduce(jnp.bitwise_or, words)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from experiments import cli
-from experiments.support import devices
+from experiments.support import compiling
 
 # The tests spend most of their time compiling, and run each program briefly. The variable is for
 # the processes that they start.
@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 def private_cache(tmp_path_factory):
     """Keeps the tests, and the processes that they start, out of the user's cache."""
     os.environ["BLUFFBOX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    devices.configure()
+    compiling.configure()
     jax.devices()  # Once the backend has started, no test can change the number of devices.
 
 

@@ -29,7 +29,7 @@ class NetworkTraining:
         return learner.init(self.settings, _keys(self.config.seed)[0])
 
     def advance(self, state: learner.Learner, start: int, stop: int) -> learner.Learner:
-        train = devices.in_step(_train, self.config.devices)
+        train = devices.in_step(_train, self.config.devices, small=False)
         return train(state, self.settings, np.uint32(self.config.seed), start, stop)
 
     def player(self, state: learner.Learner) -> NetworkPlayer:

@@ -31,7 +31,7 @@ class TableTraining:
         return learner.init(self.board, self.fold)
 
     def advance(self, table: Table, start: int, stop: int) -> Table:
-        train = devices.in_step(_train, self.config.devices)
+        train = devices.in_step(_train, self.config.devices, small=True)
         return train(table, self.settings, self.fold, np.uint32(self.config.seed), start, stop)
 
     def player(self, table: Table) -> TablePlayer:

@@ -3,13 +3,8 @@
 import contextlib
 import dataclasses
 import functools
-import glob
 import os
-import re
-import tempfile
-import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -17,8 +12,8 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
+from experiments.support import compiling
 from experiments.support.config import Simulation
-from qlearn.exact.solver import cache_folder
 
 AXIS = "games"
 MAX_AUTO_CPU_DEVICES = 16
@@ -29,23 +24,9 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-@functools.cache
-def configure() -> None:
-    """Asks for repeatable GPU arithmetic, and keeps compiled code between runs."""
-    if "xla_gpu_deterministic_ops" not in (given := os.environ.get("XLA_FLAGS", "")):
-        os.environ["XLA_FLAGS"] = f"{given} --xla_gpu_deterministic_ops=true".strip()
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        with contextlib.suppress(OSError):  # Without a cache, runs only start more slowly.
-            (folder := cache_folder() / "xla").mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-            warnings.showwarning = functools.partial(_mend_cache, folder, warnings.showwarning)
-
-
 def start(config: S, prefer_one: bool = False) -> S:
     """Starts the backend, and returns `config` with its number of devices settled."""
-    configure()
+    compiling.configure()
     local = (config.devices or 0) // config.processes
     if config.processes == 1:
         local = max(local, min(cores(), MAX_AUTO_CPU_DEVICES))
@@ -96,10 +77,10 @@ def over_games(play: Callable[..., Any], devices: int, *static: Any) -> Callable
 
 
 @functools.cache
-def in_step(train: Callable[..., Any], devices: int, *static: Any) -> Callable[..., Any]:
-    """Compiles train(*static, state, *shared, axis), of which every device keeps a whole copy."""
-    work = functools.partial(train, *static, axis=AXIS if devices > 1 else None)
-    return jax.jit(_sharded(work, devices, PartitionSpec()), donate_argnums=0)
+def in_step(train: Callable[..., Any], devices: int, small: bool) -> Callable[..., Any]:
+    """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
+    work = functools.partial(train, axis=AXIS if devices > 1 else None)
+    return compiling.jit(_sharded(work, devices, PartitionSpec()), small, donate_argnums=0)
 
 
 def local(tree: Any) -> Any:
@@ -129,7 +110,7 @@ def _over_games(play: Callable[..., Any], devices: int, static: Any) -> Callable
         results = play(*static, shared, jax.random.key(seed), indices)
         return jax.tree.map(lambda x: x[:, None], results)
 
-    return jax.jit(_sharded(share, devices, PartitionSpec(None, AXIS)))
+    return compiling.jit(_sharded(share, devices, PartitionSpec(None, AXIS)), True)
 
 
 def _sharded(work: Callable[..., Any], devices: int, results: PartitionSpec) -> Callable[..., Any]:
@@ -141,13 +122,3 @@ def _sharded(work: Callable[..., Any], devices: int, results: PartitionSpec) -> 
     return jax.shard_map(
         work, mesh=mesh, in_specs=PartitionSpec(), out_specs=results, check_vma=False
     )
-
-
-def _mend_cache(folder: Path, show: Callable[..., None], message: Any, *details: Any) -> None:
-    """Drops the cache entries that JAX warns of, such as one cut short by a kill or a full disk."""
-    if not (found := re.search("persistent compilation cache entry for '(.+?)'", str(message))):
-        show(message, *details)
-        return
-    for entry in folder.glob(f"{glob.escape(found[1])}-*"):
-        with contextlib.suppress(OSError):
-            entry.unlink()

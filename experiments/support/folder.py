@@ -17,7 +17,7 @@ import filelock
 import jax
 import numpy as np
 
-from experiments.support import devices, provenance, stored
+from experiments.support import compiling, devices, provenance, stored
 from experiments.support.config import Config
 from experiments.support.stored import Finished, Result
 from qlearn.storage import atomic
@@ -54,7 +54,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
     """Does `work` in the run's folder. Resuming a finished run returns what it stored."""
     if _checking.get():
         return Finished({}, None, [])
-    devices.configure()
+    compiling.configure()
     began, clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(_claimed(config)) if jax.process_index() == 0 else None

@@ -9,7 +9,7 @@ import numpy as np
 from experiments.boxes import judging, players
 from experiments.boxes.settings import PLAYER_HELP
 from experiments.boxes_evaluate import Config
-from experiments.support import charts, devices, game_log, stats, terminal
+from experiments.support import charts, devices, game_log, stats, terminal, threefry
 from experiments.support.chunks import Plan, run_chunks
 from experiments.support.folder import Run, execute
 from experiments.support.stored import Finished, Result
@@ -27,12 +27,12 @@ class Pairing(NamedTuple):
     player: Player
     opponent: Player
 
-    def play(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the scores [G, 2] by seat, and the lines [G, L] from 1."""
+    def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the scores [G, 2] by seat, and with `log` the lines [G, L] from 1."""
         config = self.config
-        play = devices.over_games(_play, config.devices or 1, config.opening)
+        play = devices.over_games(_play, config.devices or 1, config.opening, log)
         found = play(self[1:], config.seed, start + np.arange(config.batch_size or 1))
-        return found[0][: stop - start], found[1][: stop - start] + 1
+        return found[0][: stop - start], found[1][: stop - start]
 
 
 def pair(config: Config) -> Pairing:
@@ -73,7 +73,7 @@ def _work(run: Run, pairing: Pairing) -> Result:
     config, boxes = pairing.config, pairing.player.board.boxes
 
     def advance(tally: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
-        scores, lines = pairing.play(start, stop)
+        scores, lines = pairing.play(start, stop, config.log_games)
         seats = np.arange(start, stop) % 2
         np.add.at(tally["boxes_won"], (seats, scores[np.arange(len(seats)), seats]), 1)
         if config.log_games:
@@ -118,9 +118,11 @@ def _record(games: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _play(opening: int, both: tuple[Player, Player], key: jax.Array, indices: jax.Array) -> Any:
-    ends, actions = play_games(*both, key, indices, opening)
-    return ends.scores, actions
+def _play(
+    opening: int, log: bool, both: tuple[Player, Player], key: jax.Array, indices: jax.Array
+) -> Any:
+    ends, actions = play_games(*both, threefry.unrolled(key), indices, opening)
+    return ends.scores, actions[:, : None if log else 0] + 1
 
 
 def summary(result: Result) -> terminal.Summary:

@@ -7,7 +7,7 @@ import secrets
 from experiments import boxes_train
 from experiments.boxes import judging, players, screen
 from experiments.boxes_play import Config
-from experiments.support import devices, dialogue, terminal
+from experiments.support import compiling, dialogue, terminal
 from experiments.support.folder import Run, execute
 from experiments.support.stored import Finished, Result
 from qlearn import notation
@@ -24,7 +24,7 @@ RULES = (
 
 
 def run(config: Config) -> Finished:
-    devices.configure()
+    compiling.configure()
     board, name, computer = players.board_of(config.board), config.player, None
     if name is None and 2 ** (board := board or Board()).lines > judging.QUICK_POSITIONS:
         name = "chains"

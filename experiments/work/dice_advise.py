@@ -4,7 +4,7 @@ import dataclasses
 
 from experiments.dice import advising, following
 from experiments.dice_advise import Config
-from experiments.support import devices, terminal
+from experiments.support import compiling, terminal
 from experiments.support.config import about
 from experiments.support.folder import Run, execute
 from experiments.support.stored import Finished, Result
@@ -14,7 +14,7 @@ from ni.seat import Seat
 
 
 def run(config: Config) -> Finished:
-    devices.configure()
+    compiling.configure()
     with about("dice"):
         dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
         if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:

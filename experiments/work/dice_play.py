@@ -10,7 +10,7 @@ import numpy as np
 
 from experiments.dice import advising, screen, settings
 from experiments.dice_play import Config
-from experiments.support import devices, dialogue, terminal
+from experiments.support import compiling, dialogue, terminal
 from experiments.support.config import about
 from experiments.support.folder import execute
 from experiments.support.stored import Finished, Result
@@ -22,7 +22,7 @@ _init, _step = (jax.jit(function, static_argnums=0) for function in (game.init, 
 
 
 def run(config: Config) -> Finished:
-    devices.configure()
+    compiling.configure()
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
     specs = settings.agent_list(config.agents)
     humans = [n for n, spec in enumerate(specs) if spec.lower() == "human"]

@@ -7,7 +7,7 @@ from experiments.boxes import screen as boxes_screen
 from experiments.dice import screen as dice_screen
 from experiments.dice.settings import public_name
 from experiments.replay import Config
-from experiments.support import devices, stored, terminal
+from experiments.support import compiling, stored, terminal
 from experiments.support.folder import execute
 from experiments.support.stored import Finished, Result
 from experiments.work import boxes_evaluate, dice_tournament
@@ -17,7 +17,7 @@ from qlearn.players.base import replay
 
 
 def run(config: Config) -> Finished:
-    devices.configure()
+    compiling.configure()
     if not config.run:
         raise ValueError("--run is needed: the folder of a dice_tournament or boxes_evaluate run")
     folder = Path(config.run).expanduser().absolute()
@@ -42,7 +42,7 @@ def _boxes_game(folder: Path, index: int) -> Result:
     given: Result = stored.settings(folder, boxes_evaluate.Config) | {"devices": 1, "batch_size": 1}
     pairing = boxes_evaluate.pair(boxes_evaluate.Config(**given))
     _check(index, 2 * pairing.config.games)
-    scores, lines = pairing.play(index, index + 1)
+    scores, lines = pairing.play(index, index + 1, log=True)
     record = {"game": index, "seat": boxes_evaluate.SEATS[index % 2], "lines": lines[0].tolist()}
     return {"board": pairing.config.board, **record, "scores": scores[0].tolist()}
 

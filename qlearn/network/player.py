@@ -1,6 +1,7 @@
 """A trained network as a player."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +20,8 @@ from qlearn.pytrees import static
 @dataclasses.dataclass(frozen=True, eq=False)
 class NetworkPlayer(Learned):
     """Draws the line of the highest Q, or searches first if it has `simulations`."""
+
+    rounds: ClassVar[bool] = True
 
     network: QNetwork
     simulations: int = static(0)

@@ -26,6 +26,7 @@ class Player(abc.ABC):
     """
 
     deterministic: ClassVar[bool] = False
+    rounds: ClassVar[bool] = False  # whether its moves can depend on the order of float sums
 
     board: Board = dataclasses.field(metadata=STATIC)
 

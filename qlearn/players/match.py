@@ -1,6 +1,7 @@
 """Whole games between two players, many at a time, as one compiled loop."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +12,11 @@ from qlearn.players.base import Player
 from qlearn.players.opponents import RandomPlayer
 
 
-def block_size() -> int:
-    """Games run in blocks of one size, so a network rounds alike in a batch of any size."""
-    return 32 if jax.default_backend() == "cpu" else 1024
+def block_size(rounds: bool) -> int:
+    """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
+    if jax.default_backend() == "cpu":
+        return 32 if rounds else 1024
+    return 1024 if rounds else 2**16
 
 
 @functools.partial(jax.jit, static_argnames="opening")
@@ -30,18 +33,28 @@ def play_games(
         raise ValueError(f"one player is for a {board} board and the other for {opponent.board}")
 
     def one_game(index: Array) -> tuple[game.State, Array]:
-        def turn(state: game.State, ply: Array) -> tuple[game.State, Array]:
-            turn_key = jax.random.fold_in(jax.random.fold_in(key, index), ply)
+        def turn(carry: tuple[game.State, Array], ply: Array) -> Any:
+            # A move is played in the turn after the one that picks it. The loop then holds it,
+            # where the compiler would otherwise pick it again for each field of the state.
+            (before, picked), turn_key = carry, jax.random.fold_in(game_key, ply)
+            state = jax.tree.map(
+                functools.partial(jnp.where, ply > 0), game.step(board, before, picked), before
+            )
             own_turn = state.current_player == index % 2
             action = lax.cond(own_turn, player.act, opponent.act, state, turn_key)
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
-            return game.step(board, state, action), action
+            return (state, action.astype(jnp.int32)), picked
 
-        return lax.scan(turn, game.init(board), jnp.arange(board.lines))
+        game_key, start = jax.random.fold_in(key, index), (game.init(board), jnp.int32(0))
+        (state, last), picked = lax.scan(turn, start, jnp.arange(board.lines))
+        return game.step(board, state, last), jnp.append(picked[1:], last)
 
     if (player.searches or opponent.searches) and jax.default_backend() == "cpu":
         return lax.map(one_game, indices)  # Under vmap, it would search on the other's turn too.
-    blocks = jnp.pad(indices, (0, -len(indices) % block_size())).reshape(-1, block_size())
+    # A player that rounds gets blocks of one size, so that it rounds alike in a batch of any size.
+    size = block_size(rounds := player.rounds or opponent.rounds)
+    size = size if rounds else min(size, max(len(indices), 1))
+    blocks = jnp.pad(indices, (0, -len(indices) % size)).reshape(-1, size)
     results = lax.map(jax.vmap(one_game), blocks)
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)

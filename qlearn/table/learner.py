@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 
 from qlearn import game
-from qlearn.board import Board, symmetries
+from qlearn.board import Board, box_sides, symmetries
 from qlearn.options import ORDERS, UPDATES
 from qlearn.pytrees import static
 from qlearn.table import exploration, layout
@@ -50,15 +49,6 @@ class Settings:
             raise ValueError(f"update must be one of {UPDATES}, and order one of {ORDERS}")
 
 
-class _Position(NamedTuple):
-    """One game. With a folding, the board is turned after each move to match its row."""
-
-    row: Array
-    drawn: Array
-    player: Array
-    lead: Array  # the mover's boxes less the other's
-
-
 def init(board: Board, fold: Folding | None = None) -> Table:
     shape = layout.rows(board, fold), board.lines
     return Table(jnp.zeros(shape, jnp.float32), jnp.zeros(shape, jnp.int32))
@@ -71,41 +61,54 @@ def play(
     method: str,
     progress: Array,
     uniform: Array,
-) -> Memory:
-    """Plays one game for each column of `uniform` [L, G], `progress` of the way into a phase."""
+) -> Array:
+    """Plays one game for each column of `uniform` [L, G], `progress` of the way into a phase.
+
+    It returns only the positions [L + 1, G], as whatever else the loop carried would slow it down.
+    With a folding, the board is turned before each move to match its row.
+    """
     board = settings.board
     log_k = (1 - progress) * jnp.log(settings.k_start) + progress * jnp.log(settings.k_end)
-    positions = np.array([math.comb(board.lines, ply) for ply in range(board.lines)])
-    positions = -(-positions // (1 if fold is None else len(symmetries(board))))
-    crowds = np.maximum(settings.batch_size // positions, 1).astype(np.int32)
+    at_ply = np.array([math.comb(board.lines, ply) for ply in range(board.lines)])
+    at_ply = -(-at_ply // (1 if fold is None else len(symmetries(board))))
+    crowds = np.maximum(settings.batch_size // at_ply, 1).astype(np.int32)
 
-    def choose(at: _Position, uniform: Array, crowd: Array) -> Array:
+    def choose(row: Array, drawn: Array, uniform: Array, crowd: Array) -> Array:
         if method == "random":
-            return game.random_line(board, at.drawn[None], uniform)
-        free = game.free_lines(board, at.drawn[None])
+            return game.random_line(board, drawn[None], uniform)
+        free = game.free_lines(board, drawn[None])
         if method == "least_visited":
-            weights = exploration.least_visited(table.visits[at.row], free, crowd)
+            weights = exploration.least_visited(game.at(table.visits, row), free, crowd)
         elif method == "mitchell":
-            weights = exploration.mitchell(table.q[at.row], free, log_k)
+            weights = exploration.mitchell(game.at(table.q, row), free, log_k)
         else:
-            weights = exploration.greedy(table.q[at.row], free)
+            weights = exploration.greedy(game.at(table.q, row), free)
         return exploration.pick(weights, uniform)
 
-    def move(at: _Position, uniform: Array, crowd: Array) -> tuple[_Position, Memory]:
-        action = choose(at, uniform, crowd)
-        after, boxes = game.draw_line(board, at.drawn[None], action)
-        row, drawn = layout.locate(fold, after[0])
-        lead, again = at.lead + boxes, boxes > 0
-        result = jnp.where(lead > 0, settings.win_reward, settings.loss_reward)
-        result = jnp.where(lead == 0, settings.tie_reward, result)
-        reward = settings.box_reward * boxes + result * (drawn == (1 << board.lines) - 1)
-        memory = Memory(at.player, at.row, action, row, drawn, jnp.float32(reward), again)
-        return _Position(row, drawn, at.player ^ ~again, jnp.where(again, lead, -lead)), memory
+    def move(positions: Array, ply: tuple[Array, Array]) -> tuple[Array, Array]:
+        rows, drawn = layout.locate(fold, positions)
+        lines = jax.vmap(choose, (0, 0, 0, None))(rows, drawn, *ply)
+        return drawn | jnp.uint32(1) << lines.astype(jnp.uint32), positions
 
-    zero = jnp.zeros_like(uniform[0], jnp.int32)
-    start = _Position(zero, zero.astype(jnp.uint32), zero, zero)
-    moves = jax.vmap(move, (0, 0, None))
-    return lax.scan(lambda at, ply: moves(at, *ply), start, (uniform, crowds))[1]
+    last, before = lax.scan(move, jnp.zeros_like(uniform[0], jnp.uint32), (uniform, crowds))
+    return jnp.concatenate([before, last[None]])
+
+
+def remember(settings: Settings, fold: Folding | None, positions: Array) -> Memory:
+    """Returns the players' memories of the games that went through `positions` [L + 1, G]."""
+    rows, drawn = layout.locate(fold, positions)
+    action = 31 - lax.clz(positions[1:] ^ drawn[:-1]).astype(jnp.int32)
+    masks = [game.pack(settings.board, sides)[0] for sides in box_sides(settings.board)]
+    complete = sum((positions & mask == mask for mask in masks), jnp.int32(0))
+    boxes = complete[1:] - complete[:-1]
+    player, lead = [jnp.zeros_like(boxes[0])], jnp.int32(0)  # The mover's boxes less the other's.
+    for won in boxes:
+        player.append(player[-1] ^ (won == 0))
+        lead = jnp.where(won > 0, lead + won, -lead)
+    result = jnp.where(lead > 0, settings.win_reward, settings.loss_reward)
+    result = jnp.where(lead == 0, settings.tie_reward, result)
+    reward = jnp.float32(settings.box_reward * boxes).at[-1].add(result)
+    return Memory(jnp.stack(player[:-1]), rows[:-1], action, rows[1:], drawn[1:], reward, boxes > 0)
 
 
 @functools.partial(jax.jit, static_argnames="axis", donate_argnames="table")
@@ -135,9 +138,10 @@ def train(
         uniform = jax.random.uniform(jax.random.fold_in(key, number), (board.lines, size), "f4")
         if axis:
             uniform = uniform.reshape(board.lines, lax.axis_size(axis), -1)[:, lax.axis_index(axis)]
-        memory = lax.switch(phase, branches, table, progress, uniform)
+        positions = lax.switch(phase, branches, table, progress, uniform)
         if axis:
-            memory = lax.all_gather(memory, axis, axis=1, tiled=True)
+            positions = lax.all_gather(positions, axis, axis=1, tiled=True)
+        memory = remember(settings, fold, positions)
         counted = number * size + jnp.arange(size) < settings.games
         rates = settings.learning_rate, settings.discount
         return learn(board, table, memory, counted, *rates, settings.update, settings.order)

@@ -53,18 +53,27 @@ def learn(
     mean of their targets. They find n as the rise in its visits, so no work grows with the table.
     """
 
-    def one_ply(table: Table, move: Memory) -> tuple[Table, None]:
-        free = game.free_lines(board, move.next_drawn[:, None])
-        best_next = jnp.max(jnp.where(free, table.q[move.next_state], -jnp.inf), 1)
-        best_next = jnp.where(best_next > -jnp.inf, best_next, 0)
-        entry = move.state, move.action
-        error = target(move.reward, best_next, move.again, discount, update) - table.q[entry]
-        before = table.visits[entry]
-        # The minimum is always 1 or 0, but it makes the write wait for the read. Otherwise the
-        # compiler copies the whole table to keep the old counts.
-        visits = table.visits.at[entry].add(jnp.minimum(counted, before | 1))
-        hits = jnp.maximum(visits[entry] - before, 1)
-        change = counted * merged_rate(learning_rate, hits) / hits * error
-        return Table(table.q.at[entry].add(change), visits), None
+    entry = memory.state * board.lines + memory.action
+    before = game.at(table.visits.ravel(), entry)
+    # The minimum is always 1 or 0, but it makes the write wait for the read. Otherwise the
+    # compiler copies the whole table to keep the old counts.
+    visits = _add(table.visits.ravel(), entry, jnp.minimum(counted, before | 1))
+    hits = jnp.maximum(jnp.arange(len(counted) + 1), 1)
+    rate_by_hits = merged_rate(learning_rate, hits) / hits
+    rate = counted * game.at(rate_by_hits, game.at(visits, entry) - before)
 
-    return lax.scan(one_ply, table, memory, reverse=order == "reverse")[0]
+    def one_ply(q: Array, ply: tuple[Memory, Array, Array]) -> tuple[Array, None]:
+        move, entry, rate = ply
+        free = game.free_lines(board, move.next_drawn[:, None])
+        onward = game.at(q.reshape(table.q.shape), move.next_state)
+        best_next = jnp.max(jnp.where(free, onward, -jnp.inf), 1)
+        best_next = jnp.where(best_next > -jnp.inf, best_next, 0)
+        error = target(move.reward, best_next, move.again, discount, update) - game.at(q, entry)
+        return _add(q, entry, rate * error), None
+
+    q, _ = lax.scan(one_ply, table.q.ravel(), (memory, entry, rate), reverse=order == "reverse")
+    return Table(q.reshape(table.q.shape), visits.reshape(table.q.shape))
+
+
+def _add(values: Array, index: Array, change: Array) -> Array:
+    return values.at[index].add(change, mode="promise_in_bounds", wrap_negative_indices=False)

@@ -13,7 +13,12 @@ from tests.oracles import boxes as oracle
 
 BOARD, KEY = qlearn.Board(1, 2), jax.random.key(0)
 RANDOM = (("random", 1.0),)
-play = jax.jit(learner.play, static_argnums=3)
+
+
+@jax.jit
+def random_games(settings, uniform):
+    positions = learner.play(settings, learner.init(settings.board), None, "random", 0.0, uniform)
+    return learner.remember(settings, None, positions)
 
 
 def sequential(settings, games):
@@ -50,7 +55,7 @@ def test_a_batch_of_one_is_the_sequential_algorithm(update, order):
     uniform = jnp.hstack(
         [jax.random.uniform(jax.random.fold_in(KEY, n), (7, 1)) for n in range(200)]
     )
-    games = play(settings, table, None, "random", 0.0, uniform).action.T.tolist()
+    games = random_games(settings, uniform).action.T.tolist()
     np.testing.assert_allclose(table.q, sequential(settings, games), atol=1e-5)
     assert table.visits.sum() == 200 * 7
 
@@ -58,9 +63,7 @@ def test_a_batch_of_one_is_the_sequential_algorithm(update, order):
 def test_the_last_move_pays_a_win_a_loss_or_a_tie_and_each_player_has_its_memory():
     board = qlearn.Board()
     settings = learner.Settings(board=board, win_reward=50.0, loss_reward=-30.0, tie_reward=10.0)
-    memory = play(
-        settings, learner.init(board), None, "random", 0.0, jax.random.uniform(KEY, (12, 200))
-    )
+    memory = random_games(settings, jax.random.uniform(KEY, (12, 200)))
     bonuses = set()
     for player, action, reward in zip(
         *(np.array(x).T for x in (memory.player, memory.action, memory.reward)), strict=True
@@ -76,7 +79,7 @@ def test_the_last_move_pays_a_win_a_loss_or_a_tie_and_each_player_has_its_memory
 @pytest.mark.parametrize("hits", [3, 4096])
 def test_a_whole_batch_on_one_entry_moves_toward_the_mean_target(hits):
     settings = learner.Settings(board=BOARD)
-    memory = play(settings, learner.init(BOARD), None, "random", 0.0, jnp.zeros((7, hits + 1)))
+    memory = random_games(settings, jnp.zeros((7, hits + 1)))
     rewards = np.append(np.linspace(1, 3, hits), 99)
     memory = memory._replace(reward=memory.reward.at[-1].set(rewards))
     table = learn(BOARD, learner.init(BOARD), memory, np.arange(hits + 1) < hits, 0.2, 0.8)

@@ -1,0 +1,64 @@
+"""How commands compile: the compiler's options, and the cache of compiled code."""
+
+import contextlib
+import functools
+import glob
+import os
+import re
+import tempfile
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from qlearn.exact.solver import cache_folder
+
+_FOR_SMALL_OPERATIONS: dict[str, Any] = {
+    # XLA splits any operation of some 20 kB among threads, and handing it over takes longer.
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    # The older code generator vectorises long fused loops that the newer leaves scalar.
+    "xla_cpu_use_fusion_emitters": False,
+}
+
+
+@functools.cache
+def configure() -> None:
+    """Asks for repeatable GPU arithmetic, and keeps compiled code between runs."""
+    if "xla_gpu_deterministic_ops" not in (given := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{given} --xla_gpu_deterministic_ops=true".strip()
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        with contextlib.suppress(OSError):  # Without a cache, runs only start more slowly.
+            (folder := cache_folder() / "xla").mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+            warnings.showwarning = functools.partial(_mend_cache, folder, warnings.showwarning)
+
+
+def jit(work: Callable[..., Any], small: bool, **details: Any) -> Callable[..., Any]:
+    """Returns `jax.jit(work)`, tuned on a CPU for a loop of `small` operations if it is one."""
+    tuned = small and jax.default_backend() == "cpu"
+    return jax.jit(work, compiler_options=_known_options() if tuned else None, **details)
+
+
+@functools.cache
+def _known_options() -> dict[str, Any]:
+    """Leaves out the options that this version of XLA does not have."""
+    known, probe = {}, jax.jit(lambda: ()).lower()
+    for name, value in _FOR_SMALL_OPERATIONS.items():
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            probe.compile({name: value})
+            known[name] = value
+    return known
+
+
+def _mend_cache(folder: Path, show: Callable[..., None], message: Any, *details: Any) -> None:
+    """Drops the cache entries that JAX warns of, such as one cut short by a kill or a full disk."""
+    if not (found := re.search("persistent compilation cache entry for '(.+?)'", str(message))):
+        show(message, *details)
+        return
+    for entry in folder.glob(f"{glob.escape(found[1])}-*"):
+        with contextlib.suppress(OSError):
+            entry.unlink()
