@@ -54,7 +54,7 @@ def advise(seat: Seat) -> Advice:
         found, risk = jax.device_get(found), 1 - np.asarray(safe.value)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
-        styles = _styles(agent, seat, np.asarray(memory.joint).sum(2))
+        styles = _styles(agent, seat, np.asarray(memory.joint).sum(1))
         move = seat.decide() if agent.equilibrium else notation.to_move(int(value.argmax()), rules)
     else:
         true, risk = jax.device_get(_one_step(rules, agent, memory, table))

@@ -9,7 +9,7 @@ import math
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ni import game
 from ni.rules import Rules
@@ -51,7 +51,13 @@ def match_counts(rules: Rules) -> np.ndarray:
     return np.arange(max(rules.dice) + 1, dtype=np.int32)
 
 
-def match_indicator(rules: Rules, dice: Array, palifico: Array) -> Array:
-    """Returns [..., H, F, C], which is 1 where hand h has c dice that count toward face f."""
-    held = game.matches(rules, hands_of(rules, dice), palifico)
-    return (held[..., None] == match_counts(rules)).astype(jnp.float32)
+def held(rules: Rules, dice: Array, palifico: Array) -> Array:
+    """Returns how many dice of each hand count toward each face, as [..., F, H]."""
+    return game.matches(rules, hands_of(rules, dice), palifico).mT
+
+
+def match_chances(rules: Rules, chances: Array, dice: Array, palifico: Array) -> Array:
+    """Turns the `chances` [..., H] of hands into those [..., F, C] of c dice toward each face."""
+    counts = lax.optimization_barrier(held(rules, dice, palifico))  # Once, not once for each c.
+    indicator = counts[..., None, :] == match_counts(rules)[:, None]
+    return jnp.einsum("...fch,...h->...fc", jnp.float32(indicator), chances, precision="highest")

@@ -42,4 +42,17 @@ def ladder(rules: Rules) -> Ladder:
     return Ladder(quantity, face, face == wild, action)
 
 
+@functools.cache
+def possible_bids(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """Lists the possible bids in order [2, dice + 1, B], and counts those below each rung.
+
+    The first axis is any bid, or only those off the wild face. The second is the dice in play.
+    """
+    bids = ladder(rules)
+    possible = bids.quantity <= np.arange(sum(rules.dice) + 1)[:, None]
+    possible = np.stack([possible, possible & ~bids.on_wild])
+    passed = np.pad(possible.cumsum(2), ((0, 0), (0, 0), (1, 0)))
+    return np.argsort(~possible, stable=True).astype(np.int32), passed.astype(np.int32)
+
+
 bid_ladder = ladder  # Its public name, as `ni.ladder` is this module.

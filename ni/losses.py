@@ -29,7 +29,10 @@ def table_losses(rules: Rules, chances: odds.Odds, table: game.Observation) -> L
 def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Array:
     """Picks from a table [C, B] the entries [B] for the observer's own hand."""
     held = game.matches(rules, observation.hand, observation.palifico)[ladder(rules).face]
-    return jnp.sum(jnp.where(jnp.arange(len(by_count))[:, None] == held, by_count, 0), axis=0)
+    found = by_count[0]
+    for count in range(1, len(by_count)):  # Unlike a look-up, a chain of choices vectorises.
+        found = jnp.where(held == count, by_count[count], found)
+    return found
 
 
 def own_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:

@@ -21,6 +21,8 @@ from ni.agents.base import Agent, Memory
 from ni.agents.lineup import Lineup
 from ni.rules import Rules
 
+ACCELERATOR_BLOCK = 512
+
 
 class Games(NamedTuple):
     """The ends of G games between P agents."""
@@ -32,11 +34,6 @@ class Games(NamedTuple):
     memories: tuple[Memory, ...]  # [G] for each agent
 
 
-def block_size() -> int:
-    """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
-    return 8 if jax.default_backend() == "cpu" else 512
-
-
 def seating(players: int, key: Array, index: Array) -> tuple[Array, Array]:
     """Returns the seat [P] of each agent, and the opening seat, in game `index`.
 
@@ -44,7 +41,11 @@ def seating(players: int, key: Array, index: Array) -> tuple[Array, Array]:
     opener. Who follows whom matters too, so each run of P² has its own random order.
     """
     first = index - index % players**2
-    order = jax.random.permutation(_game_keys(key, first)[2], players)
+    lots = jax.random.bits(jax.random.split(_game_keys(key, first)[2])[1], (players,), jnp.uint32)
+    # The order that sorts the lots. With so few, counting is far quicker than sorting.
+    agents = np.arange(players)
+    before = jnp.where(agents < agents[:, None], lots <= lots[:, None], lots < lots[:, None])
+    order = jnp.sum(agents * (before.sum(1) == agents[:, None]), 1, jnp.int32)
     return (order + index) % players, index // players % players
 
 
@@ -112,6 +113,7 @@ class _Team:
 
     def __init__(self, rules: Rules, agent: Agent, members: np.ndarray, seats: Array):
         self.rules, self.agent, self.members = rules, agent, members
+        self.block = agent._cpu_block if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK
         self.seat = seats[:, self.members].reshape(-1)
         self.game = jnp.repeat(jnp.arange(len(seats)), len(self.members))
 
@@ -134,8 +136,15 @@ class _Team:
                 raise ValueError(f"{name}.act must return one integer, not {got}")
             return action.astype(jnp.int32)
 
+        def in_any_game(state: game.State, key: Array) -> Array:
+            return self.agent.act(self.rules, (), game.observe(state, state.current_player), key)
+
+        if self.agent._trivial:
+            seats = self.seat.reshape(-1, len(self.members)).T
+            due = functools.reduce(jnp.logical_or, seats == state.current_player)
+            return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
         to_move = ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
-        actions = _update_where(to_move, one, jnp.zeros_like(self.seat))
+        actions = _update_where(to_move, self.block, one, jnp.zeros_like(self.seat))
         return actions.reshape(-1, len(self.members)).sum(1, dtype=jnp.int32)
 
     def tell(
@@ -148,7 +157,8 @@ class _Team:
         def one(row: Array, own: Memory) -> Memory:
             return hook(self.rules, own, self._observe(state, row), *_rows(news, self.game[row]))
 
-        return _update_where(due[self.game] & (state.dice[self.game, self.seat] > 0), one, memory)
+        due = due[self.game] & (state.dice[self.game, self.seat] > 0)
+        return _update_where(due, self.block, one, memory)
 
     def _observe(self, state: game.State, row: Array) -> game.Observation:
         return game.observe(_rows(state, self.game[row]), self.seat[row])
@@ -158,15 +168,28 @@ def _rows(tree: Any, rows: Array | slice) -> Any:
     return jax.tree.map(lambda x: x[rows], tree)
 
 
-def _update_where(mask: Array, update: Callable[[Array, Any], Any], tree: Any) -> Any:
+def _update_where(mask: Array, block: int, update: Callable[[Array, Any], Any], tree: Any) -> Any:
     """Replaces row r of `tree` by update(r, row) where `mask` is set, a block at a time."""
-    block = block_size()
     (chosen,) = jnp.nonzero(mask, size=len(mask) + block, fill_value=len(mask))
+
+    def one_row(n: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        new = update(chosen[n], carry[1])
+        tree = jax.tree.map(
+            lambda x, y: lax.dynamic_update_index_in_dim(x, y, chosen[n], 0), carry[0], new
+        )
+        # Reading the next row only now keeps the compiler from copying the whole of `tree`.
+        return tree, _rows(tree, chosen[n + 1])
 
     def one_block(n: Array, tree: Any) -> Any:
         rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
         real = jnp.where(rows < len(mask), rows, rows[0])
         new = jax.vmap(update)(real, _rows(tree, real))
-        return jax.tree.map(lambda x, y: x.at[rows].set(y, mode="drop"), tree, new)
+        # A repeatable GPU writes rows one by one unless they all differ, the dropped ones too.
+        rows = jnp.where(rows < len(mask), rows, len(mask) + jnp.arange(block))
+        return jax.tree.map(
+            lambda x, y: x.at[rows].set(y, mode="drop", unique_indices=True), tree, new
+        )
 
+    if block == 1:  # Without `vmap`, a `cond` runs one branch and a loop stops when it can.
+        return lax.fori_loop(0, mask.sum(), one_row, (tree, _rows(tree, chosen[0])))[0]
     return lax.fori_loop(0, (mask.sum() + block - 1) // block, one_block, tree)

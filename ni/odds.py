@@ -48,7 +48,8 @@ def _fair_tables(rules: Rules) -> np.ndarray:
 
 def fair_odds(rules: Rules, unseen: Array, palifico: Array) -> Odds:
     """Returns the exact odds when the `unseen` dice are fair."""
-    return Odds(*jnp.asarray(_fair_tables(rules))[palifico.astype(jnp.int32), unseen])
+    tables = np.moveaxis(_fair_tables(rules), 2, 0)
+    return Odds(*(_entry(table, palifico, unseen) for table in tables))
 
 
 def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
@@ -82,7 +83,12 @@ def _call_table(rules: Rules) -> np.ndarray:
 
 def call_chance(rules: Rules, in_play: Array, palifico: Array) -> Array:
     """Returns ZI's guess [B] at the chance that a bid is called: Φ((q - ½ - Np) / √(Np(1 - p)))."""
-    return jnp.asarray(_call_table(rules))[palifico.astype(jnp.int32), in_play]
+    return _entry(_call_table(rules), palifico, in_play)
+
+
+def _entry(table: np.ndarray, palifico: Array, dice: Array) -> Array:
+    """Returns table[palifico, dice]. With a single index, a batch copies whole rows."""
+    return jnp.take(np.concatenate(table), palifico * table.shape[1] + dice, 0, mode="clip")
 
 
 def _normal_tails(z: Array) -> tuple[Array, Array]:

@@ -29,20 +29,20 @@ def soft_zi(rules: Rules, table: Observation, player: Array) -> response.Weights
     """Returns the weights of a softmax over ZI's losses."""
     fair = odds.fair_odds(rules, table.dice.sum() - table.dice[player], table.palifico)
     bid, liar, exact = (jnp.exp(-loss / TEMPERATURE) for loss in table_losses(rules, fair, table))
-    return response.weights_of(rules, response.Response(bid, liar, exact))
+    return response.weights_of(response.Response(bid, liar, exact), fair.true.shape)
 
 
 def update(rules: Rules, beliefs: Array, table: Observation, action: Array) -> Array:
     """Returns the beliefs [P, H] after the player to move at `table` plays `action`."""
     player = table.current_player
-    likelihood = response.likelihood(rules, soft_zi(rules, table, player), table, action)
+    pulls = response.pulls_of(rules, soft_zi(rules, table, player), table, action)
+    likelihood = response.likelihood(rules, pulls, table, action)
     return beliefs.at[player].set(_keep_bluffs(beliefs[player], beliefs[player] * likelihood))
 
 
 def match_chances(rules: Rules, beliefs: Array, table: Observation) -> Array:
     """Returns the chance [P, F, C] that each player holds c dice toward each face."""
-    indicator = hands.match_indicator(rules, table.dice, table.palifico)
-    return jnp.einsum("ph,phfc->pfc", beliefs, indicator, precision="highest")
+    return hands.match_chances(rules, beliefs, table.dice, table.palifico)
 
 
 def moments(chances: Array) -> Moments:
@@ -58,15 +58,17 @@ def unseen_moments(rules: Rules, chances: Array, known: Array) -> Moments:
     return Moments(*(total[ladder(rules).face] for total in sums))
 
 
-def after_bidding(rules: Rules, beliefs: Array, table: Observation, player: Array) -> Moments:
+def after_bidding(
+    rules: Rules, beliefs: Array, chances: Array, table: Observation, player: Array
+) -> Moments:
     """Returns, for each bid [B], the moments of `player`'s matches once it has made that bid."""
     weights = soft_zi(rules, table, player)
-    indicator = hands.match_indicator(rules, table.dice[player], table.palifico)
-    *_, per_weight = response.hand_shares(rules, weights, table, indicator)
-    both = jnp.stack([beliefs[player], beliefs[player] * per_weight])
-    before, reach = jnp.einsum("nh,hfc->nfc", both, indicator, precision="highest")
+    holding = table.dice[player], table.palifico
+    pulls = response.pulls_of(rules, weights, table)
+    *_, per_weight = response.hand_shares(rules, pulls, table.bid, hands.held(rules, *holding))
+    reach = hands.match_chances(rules, beliefs[player] * per_weight, *holding)
     face = ladder(rules).face
-    return moments(_keep_bluffs(before[face], reach[face] * weights.bid.T))
+    return moments(_keep_bluffs(chances[player, face], reach[face] * weights.bid.T))
 
 
 def _keep_bluffs(before: Array, joint: Array) -> Array:

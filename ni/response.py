@@ -1,10 +1,11 @@
 """How a modelled player moves, and the likelihood of a move that follows from it."""
 
+import functools
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
 from ni import hands
@@ -18,7 +19,7 @@ class Response(NamedTuple):
 
     Each table is [C, B]: row c applies when c of the player's dice count toward the bid in
     question. That a weight depends on the hand through this count alone is what lets NI score all
-    hands with one small matrix product, and all rollouts with one pass down the ladder. Keep
+    hands with a few look-ups, and all rollouts with one pass down the ladder. Keep
     weights between 1e-30 and 1e30; any shape that broadcasts will do.
 
     Attributes:
@@ -51,8 +52,17 @@ class Weights(NamedTuple):
     compares: Array  # [...]
 
 
-def weights_of(rules: Rules, response: Response) -> Weights:
-    shape = len(hands.match_counts(rules)), rules.num_bids
+class Pulls(NamedTuple):
+    """The weights on each kind of move at one table. Any further axis runs over principles."""
+
+    raises: Array  # [C, F, ...] the sum over the legal raises on each face
+    liar: Array  # [C, ...]
+    exact: Array  # [C, ...]
+    made: Array  # [C, ...] the weight of the one raise in question
+    compares: Array  # [...]
+
+
+def weights_of(response: Response, shape: tuple[int, ...]) -> Weights:
     bid, liar, exact, follow = (jnp.broadcast_to(jnp.float32(w), shape) for w in response[:4])
     return Weights(
         bid, liar, exact, follow, jnp.float32(response.step), jnp.bool_(response.compares)
@@ -85,33 +95,40 @@ def raise_weights(rules: Rules, weights: Weights, table: Observation) -> Array:
     return weights.bid * anywhere + weights.follow * following
 
 
-def hand_shares(
-    rules: Rules, weights: Weights, table: Observation, indicator: Array
-) -> tuple[Array, Array, Array]:
-    """Returns, for each hand [H], P(liar), P(exact call), and P(a raise) per unit of its weight."""
-    bids = ladder(rules)
-    on_face = (bids.face[:, None] == np.arange(rules.faces)).astype(np.float32)
-    by_face = jnp.dot(raise_weights(rules, weights, table), on_face, precision="highest")
-    raises = jnp.einsum("cf,hfc->h", by_face, indicator, precision="highest")
+def pulls_of(rules: Rules, weights: Weights, table: Observation, action: ArrayLike = 0) -> Pulls:
+    """Sums up `weights` for the player to move at `table`, who may have raised to `action`."""
+    on_face = (ladder(rules).face[:, None] == np.arange(rules.faces)).astype(np.float32)
+    raises = raise_weights(rules, weights, table)
     liar, exact = (
-        for_hands(rules, calls[:, table.bid] * table.legal_action_mask[call], indicator, table.bid)
+        calls[:, table.bid] * table.legal_action_mask[call]
         for calls, call in ((weights.liar, rules.liar_action), (weights.exact, rules.exact_action))
     )
-    liar, exact, rest = move_shares(liar, exact, raises, weights.compares)
+    # A transposition folded into so small a product would make it ten times slower.
+    by_face = lax.optimization_barrier(jnp.dot(raises, on_face, precision="highest"))
+    made = raises[:, jnp.minimum(action, rules.num_bids - 1)]
+    return Pulls(by_face, liar, exact, made, weights.compares)
+
+
+def hand_shares(rules: Rules, pulls: Pulls, bid: Array, held: Array) -> tuple[Array, Array, Array]:
+    """Returns P(liar), P(exact call), and P(a raise) per unit of its weight, each [H, ...].
+
+    `held` [F, H] is how many dice of each hand count toward each face, and `bid` is standing.
+    """
+    raises = functools.reduce(jnp.add, map(_by_hand, pulls.raises.swapaxes(0, 1), held))
+    toward_bid = held[jnp.asarray(ladder(rules).face)[bid]]
+    liar, exact = (_by_hand(calls, toward_bid) for calls in (pulls.liar, pulls.exact))
+    liar, exact, rest = move_shares(liar, exact, raises, pulls.compares)
     return liar, exact, rest / jnp.where(raises > 0, raises, 1)
 
 
-def for_hands(rules: Rules, by_count: Array, indicator: Array, bid: Array) -> Array:
-    """Spreads values [C] for each number of dice that match `bid` over the hands [H]."""
-    face = jnp.asarray(ladder(rules).face)[bid]
-    return jnp.dot(indicator[:, face], by_count, precision="highest")
-
-
-def likelihood(rules: Rules, weights: Weights, table: Observation, action: Array) -> Array:
-    """Returns P(action | hand) [H] for the player who is to move at `table`."""
-    indicator = hands.match_indicator(rules, table.dice[table.current_player], table.palifico)
-    liar, exact, per_weight = hand_shares(rules, weights, table, indicator)
-    bid = jnp.minimum(action, rules.num_bids - 1)
-    weight = for_hands(rules, raise_weights(rules, weights, table)[:, bid], indicator, bid)
+def likelihood(rules: Rules, pulls: Pulls, table: Observation, action: Array) -> Array:
+    """Returns P(action | hand) [H, ...] for the player who is to move at `table`."""
+    held = hands.held(rules, table.dice[table.current_player], table.palifico)
+    liar, exact, per_weight = hand_shares(rules, pulls, table.bid, held)
+    face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
     call = jnp.where(action == rules.liar_action, liar, exact)
-    return jnp.where(action < rules.num_bids, per_weight * weight, call)
+    return jnp.where(action < rules.num_bids, per_weight * _by_hand(pulls.made, held[face]), call)
+
+
+def _by_hand(table: Array, held: Array) -> Array:
+    return table.at[held].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -2,19 +2,21 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 
 def inverse_cdf(weights: Array, uniform: Array) -> Array:
-    """Returns the index [...] that `uniform` [...] picks from `weights` [..., N].
+    """Returns the index [...] that `uniform` [...] picks from `weights` [N].
 
     An index of zero weight is never returned, however the running sum rounds.
     """
-    running = jnp.cumsum(weights, -1)
-    reached = running - weights <= uniform[..., None] * running[..., -1:]
-    first = jnp.argmax(weights > 0, -1)[..., None]
-    index = jnp.where(reached & (weights > 0), jnp.arange(weights.shape[-1]), first)
-    return index.max(-1).astype(jnp.int32)
+    running, positive = jnp.cumsum(weights), weights > 0
+    before, point = running - weights, uniform * running[-1]
+    index = jnp.where(positive, jnp.arange(len(weights)), positive.argmax())
+    if uniform.ndim:  # For many draws, bisection beats a pass over the weights for each.
+        found = jnp.searchsorted(before, point, side="right", method="scan_unrolled")
+        return lax.cummax(index)[jnp.maximum(found - 1, 0)].astype(jnp.int32)
+    return jnp.where(before <= point, index, 0).max().astype(jnp.int32)
 
 
 def sample(key: Array, weights: Array) -> Array:

@@ -1,7 +1,7 @@
 """What an agent is: pure functions over its own memory."""
 
 import abc
-from typing import Any
+from typing import Any, ClassVar
 
 from jax import Array
 
@@ -18,6 +18,9 @@ class Agent(abc.ABC):
     An agent that remembers nothing needs only `act`. Agents are static arguments, so make yours a
     frozen dataclass: equal agents then share compiled code, and the fields become its options.
     """
+
+    _cpu_block: ClassVar[int] = 32  # The games that a tournament on a CPU gives it at a time.
+    _trivial: ClassVar[bool] = False  # No memory, and acting costs less than picking its games.
 
     def start(self, rules: Rules) -> Memory:
         """Returns the memory at the start of a game."""

@@ -1,6 +1,7 @@
 """The fixed baselines: random, ZI and EI. They take no options, so they cannot be tuned."""
 
 import dataclasses
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +19,8 @@ from ni.rules import Rules
 @dataclasses.dataclass(frozen=True)
 class Random(PolicyAgent):
     """Uniform over the legal moves."""
+
+    _trivial: ClassVar[bool] = True
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
         return observation.legal_action_mask / observation.legal_action_mask.sum()

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import random
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import numpy as np
@@ -39,6 +39,8 @@ _failures: dict[tuple[Agent, bytes], str] = {}
 class PythonBot(Agent):
     """Plays `function`, which takes a `Turn` and returns a move in any form that people type."""
 
+    _cpu_block: ClassVar[int] = 1
+
     function: Callable[[Turn], str]
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
@@ -69,7 +71,8 @@ class PythonBot(Agent):
 
 def illegal_move(agent: Agent, seen: Observation) -> str:
     """Says what went wrong when `agent` forfeited at the table `seen`."""
-    return _failures.get((agent, _fingerprint(seen)), "played an illegal action")
+    failure = isinstance(agent, PythonBot) and _failures.get((agent, _fingerprint(seen)))
+    return failure or "played an illegal action"
 
 
 def _turn(rules: Rules, seen: Observation, seed: int) -> Turn:

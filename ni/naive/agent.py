@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -66,6 +66,8 @@ class NI(Agent):
         equilibrium: With two players left and at most this many dice between them, play the
             round's equilibrium instead. 0 is never.
     """
+
+    _cpu_block: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
 
     principles: str | tuple[Principle, ...] = "wide"
     own_principle: Principle = READER

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ni import hands, reading, response
 from ni.game import Observation
@@ -19,8 +19,9 @@ from ni.rules import Rules
 
 
 class Belief(NamedTuple):
-    joint: Array  # [P - 1, K, H] P(principle, hand)
+    joint: Array  # [P - 1, H, K] P(hand, principle)
     public: Array  # [P, H] by seat: what a player who reads bids believes, about NI too
+    read: Array  # [P, F, C] the same, as the chance of c dice toward each face
 
 
 def opponent_seats(rules: Rules, seat: Array) -> Array:
@@ -31,15 +32,17 @@ def opponent_seats(rules: Rules, seat: Array) -> Array:
 def initial(rules: Rules, principles: int) -> Belief:
     """Returns a belief in which the principles are equally likely. `new_round` deals its hands."""
     public = hands.prior(rules, jnp.asarray(rules.dice))
-    return Belief(jnp.repeat(public[1:, None] / principles, principles, axis=1), public)
+    joint = jnp.repeat(public[1:, :, None] / principles, principles, axis=2)
+    return Belief(joint, public, jnp.zeros((rules.players, rules.faces, max(rules.dice) + 1), "f4"))
 
 
 def new_round(rules: Rules, belief: Belief, table: Observation, drift: float) -> Belief:
     """Deals fair hands, and keeps all but a share `drift` of what is known of the principles."""
-    known = belief.joint.sum(2)
+    known = belief.joint.sum(1)
     known = (1 - drift) * known + drift / known.shape[1]
     public = hands.prior(rules, table.dice)
-    return Belief(known[..., None] * public[opponent_seats(rules, table.seat), None], public)
+    joint = known[:, None] * public[opponent_seats(rules, table.seat), :, None]
+    return Belief(joint, public, reading.match_chances(rules, public, table))
 
 
 def after_move(
@@ -52,15 +55,22 @@ def after_move(
 ) -> Belief:
     """Applies Bayes' rule. With chance `floor`, a move is taken to be uniformly random."""
     player = table.current_player
-    view = view_of(rules, table, reading.match_chances(rules, belief.public, table), player)
-    likelihood = jax.vmap(lambda weights: response.likelihood(rules, weights, table, action))(
-        respond(rules, principles, view)
-    )
-    likelihood = (1 - floor) * likelihood + floor / table.legal_action_mask.sum()
     row = jnp.maximum((player - table.seat) % rules.players - 1, 0)
-    posterior = _condition(belief.joint[row], jnp.where(player == table.seat, 1, likelihood))
+
+    def posterior(prior: Array) -> Array:
+        view = view_of(rules, table, belief.read, player)
+        pulls = respond(principles, view, lambda w: response.pulls_of(rules, w, table, action))
+        pulls = lax.optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), pulls))
+        likelihood = response.likelihood(rules, pulls, table, action)
+        return _condition(prior, (1 - floor) * likelihood + floor / table.legal_action_mask.sum())
+
+    joint = lax.cond(player == table.seat, lambda prior: prior, posterior, belief.joint[row])
+    public = reading.update(rules, belief.public, table, action)
+    read = hands.match_chances(rules, public[player], table.dice[player], table.palifico)
     return Belief(
-        belief.joint.at[row].set(posterior), reading.update(rules, belief.public, table, action)
+        lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),
+        public,
+        lax.dynamic_update_index_in_dim(belief.read, read, player, 0),
     )
 
 
@@ -68,12 +78,14 @@ def after_showdown(rules: Rules, belief: Belief, table: Observation, shown: Arra
     """Conditions on the hands [P, F], which tells which principles explain the moves."""
     seats = opponent_seats(rules, table.seat)
     held = jnp.all(hands.hands_of(rules, table.dice[seats]) == shown[seats, None], axis=-1)
-    return belief._replace(joint=jax.vmap(_condition)(belief.joint, held[:, None]))
+    return belief._replace(joint=jax.vmap(_condition)(belief.joint, held[..., None]))
 
 
 def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Array:
     """Returns the chance [P, H] of each hand, by seat. NI's own row is the public one."""
-    return belief.public.at[opponent_seats(rules, observation.seat)].set(belief.joint.sum(1))
+    return belief.public.at[opponent_seats(rules, observation.seat)].set(
+        belief.joint.sum(2), unique_indices=True
+    )
 
 
 def _condition(prior: Array, likelihood: Array) -> Array:

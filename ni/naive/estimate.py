@@ -26,9 +26,10 @@ def empty(bids: int) -> Totals:
 
 def add(totals: Totals, paid: Array, confidence: Array, centre: Array, used: Array) -> Totals:
     """Adds the `used` [S] columns of γ^d·ω and γ^d [B, S]."""
-    x, y = (paid - centre * confidence) * used, confidence * used
-    terms = (used, x, y, x * x, x * y, y * y)
-    return Totals(*(a + b.sum(-1, dtype=a.dtype) for a, b in zip(totals, terms, strict=True)))
+    x, y = paid - centre * confidence, confidence
+    # On a CPU a product with a vector is far faster than a sum along the last axis.
+    sums = (jnp.dot(t, jnp.float32(used), precision="highest") for t in (x, y, x * x, x * y, y * y))
+    return Totals(*map(jnp.add, totals, (used.sum(dtype=jnp.int32), *sums)))
 
 
 def value_and_stderr(totals: Totals, centre: Array) -> tuple[Array, Array]:

@@ -2,16 +2,16 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.lax import optimization_barrier
 
 from ni.losses import losses
 from ni.naive.view import View
 from ni.response import Response, Weights, weights_of
-from ni.rules import Rules
 
 
 class Weigher(NamedTuple):
@@ -36,8 +36,8 @@ class Weigher(NamedTuple):
     def __call__(self, view: View) -> Response:
         def weight(fair: Array, read: Array, bias: float = 0.0) -> Array:
             # The logarithms come before the choice so that a whole family shares them.
-            log_loss = jnp.where(self.reads, jnp.log(read + 1e-7), jnp.log(fair + 1e-7))
-            loss = jnp.where(self.reads, read, fair)
+            log_loss = _either(self.reads, jnp.log(read + 1e-7), jnp.log(fair + 1e-7))
+            loss = _either(self.reads, read, fair)
             return _exp(bias + (0.25 - loss) / self.temperature - self.fussiness * log_loss)
 
         fair, read, faced, followed = (
@@ -82,12 +82,12 @@ class Habit(NamedTuple):
 
     def __call__(self, view: View) -> Response:
         def log_chance(fair: Array, read: Array) -> Array:
-            return jnp.where(self.reads, jnp.log(read + 1e-3), jnp.log(fair + 1e-3))
+            return _either(self.reads, jnp.log(read + 1e-3), jnp.log(fair + 1e-3))
 
         fair = view.fair
         over = view.quantity - view.in_play * view.die_chance
         # `step` does not reach openings, where a small raiser starts low instead.
-        low_start = jnp.where(view.opening, jnp.log(self.step) * view.quantity, 0)
+        low_start = view.opening * jnp.log(self.step) * view.quantity
         bid = _exp(
             self.honesty * view.held
             + self.caution * log_chance(fair.true, view.read.true)
@@ -128,7 +128,7 @@ class Reckoner(NamedTuple):
         doubt = -self.sharpness * (faced + self.patience)
         return Response(
             bid=bid,
-            liar=_exp(jnp.where(self.escapes, jnp.minimum(3 * doubt, 0), doubt)),
+            liar=_exp(_either(self.escapes, jnp.minimum(3 * doubt, 0), doubt)),
             follow=jnp.maximum(_exp(self.sharpness * faced) - bid, 0),
             step=0.9,
             compares=self.escapes,
@@ -138,11 +138,13 @@ class Reckoner(NamedTuple):
 Principle = Callable[[View], Response] | Weigher | Habit | Reckoner
 
 
-def respond(rules: Rules, principles: Sequence[Principle], view: View) -> Weights:
-    """Returns the weights [K, ...] of K principles. Built-in ones of a kind share one `vmap`."""
+def respond(
+    principles: Sequence[Principle], view: View, digest: Callable[[Weights], Any] = lambda w: w
+) -> Any:
+    """Returns the `digest` [K, ...] of each principle's weights. Those of a kind share a `vmap`."""
 
-    def weigh(principle: Principle) -> Weights:
-        return weights_of(rules, principle(view))
+    def weigh(principle: Principle) -> Any:
+        return digest(weights_of(principle(view), view.fair.true.shape))
 
     parts = []
     for kind, run in itertools.groupby(principles, type):
@@ -151,7 +153,14 @@ def respond(rules: Rules, principles: Sequence[Principle], view: View) -> Weight
             parts.append(jax.vmap(weigh)(stacked))
         else:
             parts += [jax.tree.map(lambda x: x[None], weigh(principle)) for principle in run]
-    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts)
+    # Fused with what comes before or after, the joining would branch on every element.
+    parts = optimization_barrier(parts)
+    return optimization_barrier(jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts))
+
+
+def _either(trait: bool, yes: Array, no: Array) -> Array:
+    """Chooses between finite tables. On a CPU, `where` would keep a family from vectorising."""
+    return trait * yes + (1 - trait) * no
 
 
 def _exp(log_weight: Array) -> Array:

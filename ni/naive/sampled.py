@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ni.ladder import ladder
-from ni.naive.scene import Draws, Scene, rung
+from ni.naive.descent import Manner, Rung, descend
+from ni.naive.scene import Draws, Scene
 from ni.response import move_shares
 from ni.rules import Rules
 
@@ -46,34 +47,29 @@ def _replies(rules: Rules, scene: Scene, draws: Draws, key: Array) -> Array:
     to its weight. Picks against different bids are correlated, which makes candidates easier to
     compare; but a rollout only climbs, so it never meets one random number twice.
     """
-    faces = jnp.asarray(ladder(rules).face)
+    shape = rules.players, draws.shown.shape[1]
 
-    def offer(pool: Any, bid: Array, weight: Array, uniform: Array) -> Any:
-        total = draws.step * pool[0] + weight
-        return total, jnp.where((weight > 0) & (uniform * total <= weight), bid, pool[1])
+    def down(carry: Any, rung: Rung, manner: Manner) -> Any:
+        def offer(pool: Any, weight: Array, uniform: Array) -> Any:
+            total = manner.step * pool[0] + weight
+            return total, jnp.where(
+                (weight > 0) & (uniform * total <= weight), rung.action, pool[1]
+            )
 
-    def down(carry: Any, bid: Array) -> Any:
         above, by_face = carry  # Each is (the total weight, the pick).
-        same = by_face[0][faces[bid]], by_face[1][faces[bid]]
-        weights = rung(rules, scene, draws, bid)
-        uniform = jax.random.uniform(jax.random.fold_in(key, bid), (4, *draws.step.shape), "f4")
+        same = by_face[0][rung.face], by_face[1][rung.face]
+        uniform = jax.random.uniform(jax.random.fold_in(key, rung.action), (4, *shape), "f4")
         raises = above[0] + same[0]
-        liar, exact, _ = move_shares(weights.liar, weights.exact, raises, draws.compares)
-        reply = jnp.select(
-            [
-                uniform[0] < exact,
-                (uniform[0] < exact + liar) | (raises == 0),
-                (same[0] > 0) & (uniform[1] * raises <= same[0]),
-            ],
-            [rules.exact_action, rules.liar_action, same[1]],
-            above[1],
-        )
-        same = offer(same, bid, weights.follow, uniform[2])
-        by_face = tuple(
-            all_.at[faces[bid]].set(new) for all_, new in zip(by_face, same, strict=True)
-        )
-        return (offer(above, bid, weights.bid, uniform[3]), by_face), reply
+        liar, exact, _ = move_shares(rung.liar, rung.exact, raises, manner.compares)
+        raised = jnp.where((same[0] > 0) & (uniform[1] * raises <= same[0]), same[1], above[1])
+        reply = jnp.where((uniform[0] < exact + liar) | (raises == 0), rules.liar_action, raised)
+        reply = jnp.where(uniform[0] < exact, rules.exact_action, reply)
+        on_face = jnp.arange(rules.faces)[:, None, None] == rung.face
+        same = offer(same, rung.follow, uniform[2])
+        by_face = tuple(jnp.where(on_face, *pair) for pair in zip(same, by_face, strict=True))
+        total, pick = offer(above, rung.bid, uniform[3])
+        return ((rung.fade * total, pick), by_face), reply
 
-    empty = jnp.zeros_like(draws.step), jnp.full(draws.step.shape, rules.liar_action)
+    empty = jnp.zeros(shape, jnp.float32), jnp.full(shape, rules.liar_action, jnp.int32)
     start = empty, tuple(jnp.stack([part] * rules.faces) for part in empty)
-    return lax.scan(down, start, jnp.arange(rules.num_bids), reverse=True)[1]
+    return descend(rules, scene, draws, down, start, unvisited=empty[1])

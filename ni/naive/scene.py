@@ -13,11 +13,11 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from ni import game, hands, odds, reading
-from ni.ladder import ladder
+from ni.losses import own_row
 from ni.naive.belief import Belief, hand_chances
 from ni.naive.principles import Principle, respond
 from ni.naive.reward import Reward, greedy
-from ni.naive.view import rollout_view
+from ni.naive.view import View, rollout_view
 from ni.response import Weights
 from ni.rules import Rules
 from ni.sampling import inverse_cdf
@@ -35,30 +35,21 @@ class Scene(NamedTuple):
     table: game.Observation
     following: Array  # [P] the position that moves after each
     payoffs: Payoffs
-    weights: Weights  # [1 + (P - 1)·K, ...] NI's own later in the round, then each opponent's
-    joint: Array  # [P - 1, K, H]
+    principles: Sequence[Principle]
+    views: View  # [P - 1, ...] the opponents'
+    own: Weights  # NI's own later in the round, for its hand alone, so [B]
+    joint: Array  # [P - 1, H, K]
     matches: Array  # [P - 1, H, F]
     own_matches: Array  # [F]
     next_odds: odds.Odds  # by the next player's matching dice, with NI's own counted in
 
 
 class Draws(NamedTuple):
-    """S deals of a principle and a hand to every player."""
+    """S deals of a principle and a hand to every opponent."""
 
-    row: Array  # [F, P, S] each player's row of the weights, as principle·C + matching dice
-    next_holds: Array  # [F, S] the next player's dice toward each face
+    principle: Array  # [P, S] counted on through the opponents' lists, and 0 for NI
+    holds: Array  # [F, P, S] each player's dice toward each face
     shown: Array  # [F, S] the table's total toward each face
-    step: Array  # [P, S]
-    compares: Array  # [P, S]
-
-
-class Rung(NamedTuple):
-    """The weights [P, S] that concern one bid, with the rules of the round applied."""
-
-    bid: Array
-    liar: Array
-    exact: Array
-    follow: Array
 
 
 def build(
@@ -78,8 +69,11 @@ def build(
     previous = seats[jnp.where(positions == 0, left - 1, positions - 1)]
     posterior = hand_chances(rules, belief, table)
 
-    def weights(family: Sequence[Principle], held: Array, player: Array, bidder: Array) -> Weights:
-        return respond(rules, family, rollout_view(rules, table, held, player, bidder, react))
+    chances = reading.match_chances(rules, posterior, table)
+    own_view = rollout_view(rules, table, posterior, chances, seats[0], previous[0], react)
+
+    def view(player: Array, bidder: Array) -> View:
+        return rollout_view(rules, table, belief.public, belief.read, player, bidder, react)
 
     def payoff(exact: bool, right: bool) -> Array:
         def one(caller: Array, bidder: Array) -> Array:
@@ -95,20 +89,18 @@ def build(
 
     own_matches = game.matches(rules, table.hand, table.palifico)
     own_chances = jax.nn.one_hot(own_matches, len(hands.match_counts(rules)))
-    chances = reading.match_chances(rules, posterior, table)[seats[2:]]
-    own = weights([own_principle], posterior, seats[0], previous[0])
-    theirs = jax.vmap(lambda *who: weights(principles, belief.public, *who))(
-        seats[1:], previous[1:]
-    )
+    own = jax.tree.map(lambda x: x[0], respond([own_principle], own_view))
     return Scene(
         table=table,
         following=jnp.where(positions + 1 < left, positions + 1, 0),
         payoffs=Payoffs(payoff(False, False), payoff(False, True), payoff(True, True)),
-        weights=jax.tree.map(lambda a, b: jnp.concatenate([a, *b]), own, theirs),
+        principles=principles,
+        views=jax.vmap(view)(seats[1:], previous[1:]),
+        own=Weights(*(own_row(rules, weights, table) for weights in own[:4]), *own[4:]),
         joint=belief.joint[offsets[1:] - 1],
         matches=game.matches(rules, hands.hands_of(rules, table.dice[seats[1:]]), table.palifico),
         own_matches=own_matches,
-        next_odds=odds.exact_odds(rules, jnp.concatenate([own_chances[None], chances])),
+        next_odds=odds.exact_odds(rules, jnp.concatenate([own_chances[None], chances[seats[2:]]])),
     )
 
 
@@ -116,35 +108,9 @@ def draw(scene: Scene, key: Array, count: int) -> Draws:
     """Deals each opponent `count` independent (principle, hand) pairs from the belief."""
     others = jnp.arange(len(scene.joint))[:, None]
     uniform = jax.random.uniform(key, (2, len(others), count), jnp.float32)
-    hand = inverse_cdf(scene.joint.sum(1)[:, None], uniform[0])
-    principle = inverse_cdf(scene.joint[others, :, hand], uniform[1])
-
-    def with_own(own: Array, theirs: Array) -> Array:
-        return jnp.concatenate([jnp.broadcast_to(own, (1, *theirs.shape[1:])), theirs])
-
-    matches = with_own(scene.own_matches, scene.matches[others, hand]).transpose(2, 0, 1)
-    principle = with_own(jnp.int32(0), 1 + others * scene.joint.shape[1] + principle)
-    return Draws(
-        row=principle * scene.weights.bid.shape[1] + matches,
-        next_holds=matches[:, 1],
-        shown=matches.sum(1),
-        step=scene.weights.step[principle],
-        compares=scene.weights.compares[principle],
-    )
-
-
-def rung(rules: Rules, scene: Scene, draws: Draws, bid: Array) -> Rung:
-    """Looks up every drawn player's weights for `bid`."""
-    bids, table = ladder(rules), scene.table
-    at = draws.row[jnp.asarray(bids.face)[bid]] * rules.num_bids + bid
-    raising, liar, exact, follow = (
-        weights.ravel().at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
-        for weights in scene.weights[:4]
-    )
-    possible = jnp.asarray(bids.quantity)[bid] <= table.dice.sum()
-    return Rung(
-        bid=raising * (possible & ~table.palifico),
-        liar=liar,
-        exact=exact * (~table.palifico & (rules.exact != "none")),
-        follow=(follow + raising * table.palifico) * possible,
-    )
+    hand = jax.vmap(inverse_cdf)(scene.joint.sum(2), uniform[0])
+    principle = jax.vmap(jax.vmap(inverse_cdf))(scene.joint[others, hand], uniform[1])
+    principle += others * scene.joint.shape[2]
+    own = jnp.broadcast_to(scene.own_matches, (1, count, len(scene.own_matches)))
+    holds = jnp.concatenate([own, scene.matches[others, hand]]).transpose(2, 0, 1)
+    return Draws(jnp.pad(principle, ((1, 0), (0, 0))), holds, holds.sum(1))

@@ -1,7 +1,8 @@
 """What a response principle may look at: public information, for each number of matching dice."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -14,6 +15,8 @@ from ni.rules import Rules
 
 class View(NamedTuple):
     """One player's view. Odds are [C, B]: the player holds c dice that count toward bid b.
+
+    It may hold just some of the bids, so a principle must weigh each bid on its own.
 
     In a rollout, beliefs stay as they were at the decision but for the bid that a player faces.
     `faced` and `followed` carry that news; for a real move they equal `read`, which has it already.
@@ -33,6 +36,14 @@ class View(NamedTuple):
     dice: Array  # [] the player's own
     in_play: Array  # [] everyone's
     opening: Array  # [] whether the player opens the round
+
+
+def at_bids(view: View, bids: Array) -> View:
+    """Returns the view of just some `bids`."""
+    general = {name: getattr(view, name) for name in ("held", "dice", "in_play", "opening")}
+    left_out: dict[str, Any] = dict.fromkeys(general)
+    by_bid = view._replace(**left_out)
+    return jax.tree.map(lambda x: x.take(bids, -1, mode="clip"), by_bid)._replace(**general)
 
 
 def view_of(rules: Rules, table: Observation, chances: Array, player: Array) -> View:
@@ -60,16 +71,21 @@ def view_of(rules: Rules, table: Observation, chances: Array, player: Array) -> 
 
 
 def rollout_view(
-    rules: Rules, table: Observation, beliefs: Array, player: Array, bidder: Array, react: bool
+    rules: Rules,
+    table: Observation,
+    beliefs: Array,
+    chances: Array,
+    player: Array,
+    bidder: Array,
+    react: bool,
 ) -> View:
-    """Returns the view, later in the round, of a `player` who holds `beliefs` [P, H]."""
-    chances = reading.match_chances(rules, beliefs, table)
+    """Returns a `player`'s view later in the round, given its `beliefs` and their `chances`."""
     view = view_of(rules, table, chances, player)._replace(opening=jnp.bool_(False))
     if not react:
         return view
     bids, seats = ladder(rules), jnp.arange(rules.players)
     rest = reading.unseen_moments(rules, chances, (seats == player) | (seats == bidder))
-    told = reading.after_bidding(rules, beliefs, table, bidder)
+    told = reading.after_bidding(rules, beliefs, chances, table, bidder)
     mean, variance = rest.mean + told.mean, rest.variance + told.variance
     below = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
     return view._replace(

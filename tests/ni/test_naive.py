@@ -119,7 +119,7 @@ def assert_belief(memory, player, wanted):
     for row, counts in enumerate(hands.enumerate_hands(DICE[player], RULES.faces)[0]):
         for k, style in enumerate(STYLES):
             orders = set(itertools.permutations(notation.to_faces(counts)))
-            assert found[k, row] == pytest.approx(sum(wanted[style, o] for o in orders), abs=1e-6)
+            assert found[row, k] == pytest.approx(sum(wanted[style, o] for o in orders), abs=1e-6)
 
 
 @pytest.mark.parametrize("palifico", [False, True])
