@@ -8,6 +8,8 @@ from experiments.support.config import Simulation, setting
 from experiments.support.stored import Finished
 from qlearn.options import MAX_SIMULATIONS
 
+MAX_BATCH = 2**20
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Simulation):
@@ -24,7 +26,7 @@ class Config(Simulation):
     opening: int | None = setting(
         None, "Lines drawn at random first; by default none, unless neither player varies.", 0
     )
-    batch_size: int | None = setting(None, "Games in play at once.", 1, 2**18, role="speed")
+    batch_size: int | None = setting(None, "Games in play at once.", 1, MAX_BATCH, role="speed")
     log_games: bool = setting(False, "Write every game to games.jsonl.")
 
 

@@ -12,6 +12,7 @@ from experiments.support import compiling
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_num_cpu_devices", 3)
+compiling.ask_for_repeatable_gpus()  # Before a test module makes an array and starts the backend.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -63,3 +64,9 @@ def bluffbox(tmp_path, monkeypatch, capsys):
         return err if fails else out
 
     return run
+
+
+@pytest.fixture
+def several():
+    """The flag for several devices: two, unless there is just one GPU."""
+    return f"--devices={min(jax.device_count(), 2)}"

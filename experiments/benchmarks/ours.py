@@ -1,28 +1,28 @@
-"""Our side of each benchmark. Every count comes from the results, so no work can be dropped."""
+"""Our side of each benchmark, through the code that the commands run.
 
-import functools
+Every count comes from the results, so no work can be dropped.
+"""
+
+import dataclasses
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 import ni
 import qlearn
-from experiments import boxes_train
+from experiments import boxes_evaluate, boxes_train
 from experiments.benchmarks.timing import Work
 from experiments.boxes.defaults import resolved
 from experiments.boxes.table_training import TableTraining
 from experiments.dice.games import Table
 from experiments.studies.sampling import example_seat
-from experiments.support import devices
-from ni.agents.uniform import random_action
+from experiments.support import compiling, devices
+from experiments.work.boxes_evaluate import pair
+from ni.agents.registry import make_agent
 from ni.exact import cfr
 from qlearn.exact.retrograde import retrograde
-from qlearn.game import random_line
-
-STREAMS = 32  # A call runs this many batches, shared among the devices.
 
 
 def q_learning(games: int, batch_size: int | None = None) -> Work:
@@ -37,20 +37,30 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
     return work
 
 
-def random_boxes(count: int, board: qlearn.Board, batch_size: int) -> Work:
-    play = devices.over_games(_random_boxes, count, board, batch_size)
-    return lambda seed: int(play((), seed, np.arange(STREAMS))[0].sum())
+def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None) -> Work:
+    config = boxes_evaluate.Config(
+        player="random", board=str(board), games=10**9, batch_size=batch_size, devices=count
+    )
+    pairing = pair(config)
+
+    def work(seed: int) -> float:
+        seeded = pairing._replace(config=dataclasses.replace(pairing.config, seed=seed))
+        scores, _ = seeded.play(0, pairing.config.batch_size or 1, log=False)
+        return int(scores.sum()) / board.boxes
+
+    return work
 
 
-def random_rounds(count: int, batch_size: int) -> Work:
-    play = devices.over_games(_random_rounds, count, ni.Rules.preset("openspiel"), batch_size)
-    return lambda seed: int(play((), seed, np.arange(STREAMS))[0].sum())
+def random_rounds(count: int, batch_size: int | None = None) -> Work:
+    return _tournament(ni.Rules.preset("openspiel"), ["random"] * 2, count, batch_size)
 
 
 def ni_rollouts(count: int, rollouts: int) -> Work:
     """A rollout is one draw of hands played out for one legal raise."""
     seat = example_seat(f"ni:estimator=sampled:rollouts={rollouts}")
-    evaluate = devices.over_games(_evaluate, count, seat.rules, seat.agent)
+    evaluate = devices.over_games(
+        _evaluate, count, compiling.SMALL_OPERATIONS, seat.rules, seat.agent
+    )
     position = jax.device_get(seat._decision()[:2])
 
     def work(seed: int) -> float:
@@ -78,13 +88,8 @@ def seat_moves() -> Work:
     return work
 
 
-def ni_games(count: int, size: int | None) -> Work:
-    def work(seed: int) -> float:
-        table = Table(ni.Rules.preset(), ["ni", "zi", "zi", "zi"], seed, count)
-        games = table.batch_size(size)
-        return int(np.count_nonzero(table.play(0, games, games).moves))
-
-    return work
+def ni_games(count: int, batch_size: int | None = None) -> Work:
+    return _tournament(ni.Rules.preset(), ["ni", "zi", "zi", "zi"], count, batch_size)
 
 
 def cfr_plus(iterations: int) -> Work:
@@ -101,35 +106,16 @@ def solving(board: qlearn.Board) -> Work:
     return lambda seed: len(retrograde(board, range(board.lines)))
 
 
-def _random_boxes(board: qlearn.Board, size: int, _: Any, key: Array, streams: Array) -> Any:
-    def move(states: qlearn.State, uniform: Array) -> tuple[qlearn.State, None]:
-        lines = jax.vmap(functools.partial(random_line, board))(states.drawn, uniform)
-        return jax.vmap(functools.partial(qlearn.step, board))(states, lines), None
+def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:
+    table = Table(rules, [make_agent(name) for name in agents], 0, count)
+    size = table.batch_size(batch_size)
 
-    def batch(stream: Array) -> tuple[Array, Array]:
-        uniform = jax.random.uniform(jax.random.fold_in(key, stream), (board.lines, size))
-        ends, _ = lax.scan(move, jax.vmap(lambda: qlearn.init(board), axis_size=size)(), uniform)
-        return jnp.sum(ends.terminated & ~ends.illegal), ends.rewards[:, 0].sum()
+    def work(seed: int) -> float:
+        return int(
+            np.count_nonzero(dataclasses.replace(table, seed=seed).play(0, size, size).moves)
+        )
 
-    return lax.map(batch, streams)
-
-
-def _random_rounds(rules: ni.Rules, size: int, _: Any, key: Array, streams: Array) -> Any:
-    def move(state: ni.State, bits: Array) -> ni.State:
-        action = random_action(rules, ni.observe(state, state.current_player), bits)
-        return ni.step(rules, state, action)
-
-    def batch(stream: Array) -> tuple[Array, Array]:
-        def turn(carry: tuple[ni.State, Array]) -> tuple[ni.State, Array]:
-            bits = jax.random.bits(jax.random.fold_in(own, carry[1]), (size,))
-            return jax.vmap(move)(carry[0], bits), carry[1] + 1
-
-        own, deal = jax.random.split(jax.random.fold_in(key, stream))
-        states = jax.vmap(functools.partial(ni.init, rules))(jax.random.split(deal, size))
-        ends, _ = lax.while_loop(lambda c: ~c[0].terminated.all(), turn, (states, jnp.int32(0)))
-        return jnp.sum(ends.terminated & ~ends.illegal), ends.winner.sum()
-
-    return lax.map(batch, streams)
+    return work
 
 
 def _evaluate(rules: ni.Rules, agent: ni.NI, position: Any, key: Array, streams: Array) -> Any:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from experiments.boxes_train import Config
+from experiments.support import devices
 from experiments.support.config import about
 from qlearn.board import Board, symmetries
 from qlearn.notation import parse_board
@@ -26,6 +27,10 @@ def resolved(given: Config) -> Config:
             raise ValueError(f"--{name} does not apply to --learner={given.learner}")
     if given.learner == "network" and given.update != "negamax":
         raise ValueError("--update=literal is for tables; the network always uses negamax")
+    if given.learner == "table" and not devices.on_cpu():
+        # A GPU needs wide batches, and a run still needs about a hundred updates.
+        wide = 1 << ((given.games or own["games"]) // 200).bit_length()
+        own["batch_size"] = min(max(wide, own["batch_size"]), 2**16)
     missing = {name: value for name, value in own.items() if getattr(given, name) is None}
     config = dataclasses.replace(given, board=str(board), **missing)
     with about("exploration"):

@@ -8,7 +8,7 @@ import numpy as np
 from experiments import boxes_train
 from experiments.boxes import judging
 from experiments.boxes.defaults import values_for
-from experiments.support import devices
+from experiments.support import compiling, devices
 from qlearn.network import learner
 from qlearn.network.player import NetworkPlayer
 from qlearn.players.match import play_games
@@ -29,7 +29,7 @@ class NetworkTraining:
         return learner.init(self.settings, _keys(self.config.seed)[0])
 
     def advance(self, state: learner.Learner, start: int, stop: int) -> learner.Learner:
-        train = devices.in_step(_train, self.config.devices, small=False)
+        train = devices.in_step(_train, self.config.devices, compiling.UNTUNED)
         return train(state, self.settings, np.uint32(self.config.seed), start, stop)
 
     def player(self, state: learner.Learner) -> NetworkPlayer:

@@ -9,7 +9,7 @@ import numpy as np
 from experiments import boxes_train
 from experiments.boxes import judging
 from experiments.boxes.defaults import values_for
-from experiments.support import devices
+from experiments.support import compiling, devices
 from qlearn.table import layout, learner
 from qlearn.table.exploration import parse_schedule
 from qlearn.table.player import TablePlayer
@@ -31,7 +31,7 @@ class TableTraining:
         return learner.init(self.board, self.fold)
 
     def advance(self, table: Table, start: int, stop: int) -> Table:
-        train = devices.in_step(_train, self.config.devices, small=True)
+        train = devices.in_step(_train, self.config.devices, compiling.BIT_OPERATIONS)
         return train(table, self.settings, self.fold, np.uint32(self.config.seed), start, stop)
 
     def player(self, table: Table) -> TablePlayer:

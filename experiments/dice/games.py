@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from experiments.support import devices
+from experiments.support import compiling, devices, threefry
 from experiments.support.config import about
 from ni import game, match, records
 from ni.agents.base import Agent
 from ni.agents.lineup import Lineup
-from ni.agents.plain import illegal_move
+from ni.agents.plain import PythonBot, illegal_move
 from ni.agents.registry import make_agent
 from ni.rules import Rules
 
@@ -50,6 +50,7 @@ class Table:
         each = 4000 + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if devices.on_cpu() else (8192, MOST_BYTES)
+            usual *= 16 if all(agent._trivial for agent in self.agents) else 1
             return self.devices * max(min(usual, int(room / each / self.devices)), 1)
         if wanted * each > MOST_BYTES:
             most = math.floor(MOST_BYTES / each)
@@ -61,7 +62,9 @@ class Table:
     ) -> Batch:
         """Plays games `start` to `stop`, padded to `size` so that every batch has one shape."""
         indices = np.pad(np.arange(start, stop), (0, size - stop + start), constant_values=-1)
-        play = devices.over_games(_play, self.devices, self.rules, history, memory)
+        play = devices.over_games(
+            _play, self.devices, compiling.SMALL_OPERATIONS, self.rules, history, memory
+        )
         try:
             found = play(Lineup.of(self.agents), self.seed, indices)
         except Exception as error:
@@ -97,10 +100,15 @@ class Table:
 def _play(
     rules: Rules, history: int, memory: bool, lineup: Lineup, key: jax.Array, indices: jax.Array
 ) -> Any:
+    if all(agent._trivial for agent in lineup.forms):
+        key = threefry.unrolled(key)
     games = match.play_lineup(rules, history, lineup, key, indices)
     state = games.state
     winner, mover = (
         (games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player)
     )
     kept: Any = winner, games.moves, games.actions, games.memories[0] if memory else ()
-    return Batch(*kept), state.illegal, mover, jax.vmap(game.observe)(state, state.current_player)
+    # Only a plain bot's failure is looked up by its table, which is costly to carry to the end.
+    plain = any(isinstance(agent, PythonBot) for agent in lineup.forms)
+    tables = jax.vmap(game.observe)(state, state.current_player) if plain else ()
+    return Batch(*kept), state.illegal, mover, tables

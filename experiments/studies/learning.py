@@ -66,11 +66,11 @@ def _train(
 ) -> tuple[dict[str, np.ndarray], terminal.Table, dict[str, Any]]:
     """Returns the optimal-move rates [seeds, points] of each arm, their table and their data."""
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
-    seeds, default = (
+    seeds, games, size = (
         setup.sized(10, 2),
-        resolved(boxes_train.Config(games=20_000 if setup.quick else None)),
-    )
-    games, size = default.games or 0, default.batch_size or 0
+        20_000 if setup.quick else 10**6,
+        256,
+    )  # On any backend.
     marks = np.unique(np.geomspace(1, -(-games // size), POINTS).round().astype(int)).tolist()
 
     def advance(found: np.ndarray, start: int, stop: int) -> np.ndarray:
@@ -78,7 +78,9 @@ def _train(
         seed = (setup.run.config.seed + offset) % 2**32
         flags = list(arms.values())[arm]
         training = TableTraining(
-            resolved(boxes_train.Config(games=games, seed=seed, devices=1, **flags))
+            resolved(
+                boxes_train.Config(games=games, batch_size=size, seed=seed, devices=1, **flags)
+            )
         )
         table = training.start()
         for point, span in enumerate(zip([0, *marks], marks, strict=False)):

@@ -15,19 +15,27 @@ import jax
 
 from qlearn.exact.solver import cache_folder
 
-_FOR_SMALL_OPERATIONS: dict[str, Any] = {
-    # XLA splits any operation of some 20 kB among threads, and handing it over takes longer.
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
-    # The older code generator vectorises long fused loops that the newer leaves scalar.
-    "xla_cpu_use_fusion_emitters": False,
-}
+Tuning = tuple[tuple[str, Any], ...]  # XLA's options for a CPU
+
+UNTUNED: Tuning = ()
+# XLA splits any operation of some 20 kB among threads, and handing it over takes longer. And it
+# drops barriers before it fuses, which lets it repeat the work that they hold back.
+SMALL_OPERATIONS: Tuning = (
+    ("xla_disable_hlo_passes", "cpu-parallel-task-assigner,cse_barrier_expander"),
+)
+# The older code generator vectorises long loops of bit operations that the newer leaves scalar.
+BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_use_fusion_emitters", False))
+
+
+def ask_for_repeatable_gpus() -> None:
+    if "xla_gpu_deterministic_ops" not in (given := os.environ.get("XLA_FLAGS", "")):
+        os.environ["XLA_FLAGS"] = f"{given} --xla_gpu_deterministic_ops=true".strip()
 
 
 @functools.cache
 def configure() -> None:
     """Asks for repeatable GPU arithmetic, and keeps compiled code between runs."""
-    if "xla_gpu_deterministic_ops" not in (given := os.environ.get("XLA_FLAGS", "")):
-        os.environ["XLA_FLAGS"] = f"{given} --xla_gpu_deterministic_ops=true".strip()
+    ask_for_repeatable_gpus()
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError):  # Without a cache, runs only start more slowly.
             (folder := cache_folder() / "xla").mkdir(parents=True, exist_ok=True)
@@ -37,17 +45,17 @@ def configure() -> None:
             warnings.showwarning = functools.partial(_mend_cache, folder, warnings.showwarning)
 
 
-def jit(work: Callable[..., Any], small: bool, **details: Any) -> Callable[..., Any]:
-    """Returns `jax.jit(work)`, tuned on a CPU for a loop of `small` operations if it is one."""
-    tuned = small and jax.default_backend() == "cpu"
-    return jax.jit(work, compiler_options=_known_options() if tuned else None, **details)
+def jit(work: Callable[..., Any], tuning: Tuning, **details: Any) -> Callable[..., Any]:
+    """Returns `jax.jit(work)`, with the `tuning` if the backend is a CPU."""
+    options = _known_options(tuning) if jax.default_backend() == "cpu" else None
+    return jax.jit(work, compiler_options=options, **details)
 
 
 @functools.cache
-def _known_options() -> dict[str, Any]:
+def _known_options(tuning: Tuning) -> dict[str, Any]:
     """Leaves out the options that this version of XLA does not have."""
     known, probe = {}, jax.jit(lambda: ()).lower()
-    for name, value in _FOR_SMALL_OPERATIONS.items():
+    for name, value in tuning:
         with contextlib.suppress(jax.errors.JaxRuntimeError):
             probe.compile({name: value})
             known[name] = value

@@ -13,6 +13,7 @@ from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
 from experiments.support import compiling
+from experiments.support.compiling import Tuning
 from experiments.support.config import Simulation
 
 AXIS = "games"
@@ -54,12 +55,14 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def over_games(play: Callable[..., Any], devices: int, *static: Any) -> Callable[..., Any]:
+def over_games(
+    play: Callable[..., Any], devices: int, tuning: Tuning, *static: Any
+) -> Callable[..., Any]:
     """Returns f(shared, seed, indices), which shares play(*static, shared, key, indices) out.
 
     Its results come back as NumPy arrays, on every process.
     """
-    compiled = _over_games(play, devices, static)
+    compiled = _over_games(play, devices, tuning, static)
 
     def call(shared: Any, seed: int, indices: np.ndarray) -> Any:
         padded = np.pad(indices.astype(np.int32), (0, -len(indices) % devices), constant_values=-1)
@@ -77,10 +80,10 @@ def over_games(play: Callable[..., Any], devices: int, *static: Any) -> Callable
 
 
 @functools.cache
-def in_step(train: Callable[..., Any], devices: int, small: bool) -> Callable[..., Any]:
+def in_step(train: Callable[..., Any], devices: int, tuning: Tuning) -> Callable[..., Any]:
     """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
-    return compiling.jit(_sharded(work, devices, PartitionSpec()), small, donate_argnums=0)
+    return compiling.jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
 
 
 def local(tree: Any) -> Any:
@@ -103,14 +106,16 @@ def from_first(tree: Any) -> Any:
 
 
 @functools.cache
-def _over_games(play: Callable[..., Any], devices: int, static: Any) -> Callable[..., Any]:
+def _over_games(
+    play: Callable[..., Any], devices: int, tuning: Tuning, static: Any
+) -> Callable[..., Any]:
     def share(shared: Any, seed: jax.Array, indices: jax.Array) -> Any:
         if devices > 1:  # Dealt like cards, so a last batch that is mostly padding stays even.
             indices = indices.reshape(-1, devices)[:, lax.axis_index(AXIS)]
         results = play(*static, shared, jax.random.key(seed), indices)
         return jax.tree.map(lambda x: x[:, None], results)
 
-    return compiling.jit(_sharded(share, devices, PartitionSpec(None, AXIS)), True)
+    return compiling.jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning)
 
 
 def _sharded(work: Callable[..., Any], devices: int, results: PartitionSpec) -> Callable[..., Any]:

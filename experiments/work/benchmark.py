@@ -14,7 +14,7 @@ from experiments.support.folder import Run, execute
 from experiments.support.stored import Finished, Result
 from qlearn.board import Board
 
-BATCH_SIZES = 16, 64, 256, 1024, 4096, 16384
+BATCH_SIZES = 16, 64, 256, 1024, 4096, 16384, 65536
 PEERS = {"openspiel": "OpenSpiel", "scalar": "Numba"}
 
 
@@ -22,11 +22,11 @@ class Case(NamedTuple):
     title: str
     ours: Callable[..., timing.Work]
     peers: tuple[tuple[Any, ...], ...] = ()  # each a module, its function and the arguments
-    batch_size: int | None = None  # the default, if it takes one
+    scales: bool = False  # whether it takes a batch size
 
 
 def cases(count: int, quick: bool) -> dict[str, Case]:
-    bind, scale, wide = functools.partial, 100 if quick else 1, 1 if devices.on_cpu() else 256
+    bind, scale = functools.partial, 100 if quick else 1
     games, solved, small, large = 10**6 // scale, Board(3 - quick, 3), Board(2, 2), Board(5, 5)
     rounds = ("openspiel", "random_rounds", 10**4 // scale)
     return {
@@ -34,19 +34,19 @@ def cases(count: int, quick: bool) -> dict[str, Case]:
             "Q-learning games, 2x2",
             bind(ours.q_learning, games),
             (("openspiel", "q_learning", 500 // scale), ("scalar", "q_learning", games)),
-            256,
+            True,
         ),
         **{
             f"random_{board}": Case(
                 f"Random games, {board}",
                 bind(ours.random_boxes, count, board),
                 (("openspiel", "random_boxes", board, 10**4 // scale),),
-                1024 * wide,
+                True,
             )
             for board in (small, large)
         },
         "random_rounds": Case(
-            "Random rounds, 2 x 5 dice", bind(ours.random_rounds, count), (rounds,), 1024 * wide
+            "Random rounds, 2 x 5 dice", bind(ours.random_rounds, count), (rounds,), True
         ),
         "ni_rollouts": Case(
             "Sampled NI rollouts, 4 x 5 dice",
@@ -98,8 +98,7 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
     works = []
     with terminal.progress_bar("works", len(chosen)) as advance:
         for name, case in chosen.items():
-            sizes = [case.batch_size] if case.batch_size else []
-            work: Result = {"name": name, "title": case.title, "ours": measure(case.ours, *sizes)}
+            work: Result = {"name": name, "title": case.title, "ours": measure(case.ours)}
             work["peers"] = {}
             for module, function, *given in case.peers:
                 try:
@@ -108,7 +107,7 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
                     run.notes.append(f"{name} has no {PEERS[module]} figure: {missing}")
                 else:
                     work["peers"][PEERS[module]] = measure(getattr(peer, function), *given)
-            if sizes and config.scaling:
+            if case.scales and config.scaling:
                 tried = BATCH_SIZES[: 2 if config.quick else None]
                 work["scaling"] = [(n, measure(case.ours, n, brief=True)["median"]) for n in tried]
             works.append(work)

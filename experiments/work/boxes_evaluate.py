@@ -8,8 +8,8 @@ import numpy as np
 
 from experiments.boxes import judging, players
 from experiments.boxes.settings import PLAYER_HELP
-from experiments.boxes_evaluate import Config
-from experiments.support import charts, devices, game_log, stats, terminal, threefry
+from experiments.boxes_evaluate import MAX_BATCH, Config
+from experiments.support import charts, compiling, devices, game_log, stats, terminal, threefry
 from experiments.support.chunks import Plan, run_chunks
 from experiments.support.folder import Run, execute
 from experiments.support.stored import Finished, Result
@@ -30,7 +30,8 @@ class Pairing(NamedTuple):
     def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
         """Returns the scores [G, 2] by seat, and with `log` the lines [G, L] from 1."""
         config = self.config
-        play = devices.over_games(_play, config.devices or 1, config.opening, log)
+        tuning = compiling.BIT_OPERATIONS
+        play = devices.over_games(_play, config.devices or 1, tuning, config.opening, log)
         found = play(self[1:], config.seed, start + np.arange(config.batch_size or 1))
         return found[0][: stop - start], found[1][: stop - start]
 
@@ -49,19 +50,27 @@ def pair(config: Config) -> Pairing:
         opening = max(2, player.board.lines // 8) if fixed else 0
     if opening >= player.board.lines:
         raise ValueError(f"--opening must be less than the board's {player.board.lines} lines")
-    usual = 4 if player.searches or opponent.searches else 1024
     settled = dataclasses.replace(
         config,
         player=players.anchored(config.player),
         opponent=players.anchored(config.opponent),
         board=str(board),
         opening=opening,
-        batch_size=config.batch_size
-        or (config.devices or 1) * usual * (1 if devices.on_cpu() else 64),
+        batch_size=config.batch_size or _usual_batch(config, player, opponent),
         simulations=getattr(player, "simulations", 0),
         opponent_simulations=getattr(opponent, "simulations", 0),
     )
     return Pairing(settled, player, opponent)
+
+
+def _usual_batch(config: Config, *both: Player) -> int:
+    """A batch is a moment's work, so that Ctrl-C is prompt, and not much more than the match."""
+    each, count = 1 if devices.on_cpu() else 64, config.devices or 1
+    if any(player.searches for player in both):
+        return count * each * 4
+    whole_match = 1 << (2 * config.games // count).bit_length()
+    most = 1024 if any(player.rounds for player in both) else 16384
+    return count * min(max(whole_match, 1024), each * most, MAX_BATCH // count)
 
 
 def run(config: Config) -> Finished:
@@ -74,8 +83,8 @@ def _work(run: Run, pairing: Pairing) -> Result:
 
     def advance(tally: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
         scores, lines = pairing.play(start, stop, config.log_games)
-        seats = np.arange(start, stop) % 2
-        np.add.at(tally["boxes_won"], (seats, scores[np.arange(len(seats)), seats]), 1)
+        for seat, games in enumerate(tally["boxes_won"]):
+            games += np.bincount(scores[(start + seat) % 2 :: 2, seat], minlength=boxes + 1)
         if config.log_games:
             games = (
                 {"game": n, "seat": SEATS[n % 2], "lines": moves, "scores": score}

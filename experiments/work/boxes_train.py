@@ -27,7 +27,7 @@ _SHARES = {
 
 def run(config: Config) -> Finished:
     # A table is fastest on one device, and a network's rounding would change with their number.
-    config = devices.start(resolved(config), prefer_one=True)
+    config = resolved(devices.start(config, prefer_one=True))
     if (config.batch_size or 1) % (config.devices or 1):
         raise ValueError(f"--batch_size must be a multiple of --devices={config.devices}")
     return execute(config, lambda run: _work(run, config))

@@ -33,10 +33,12 @@ class QNetwork(eqx.Module):
     def __call__(self, free: Array) -> Array:
         """Returns Q [L], given which lines are `free`. Entries for drawn lines mean nothing."""
         inputs, kind, length = features.features(self.board, free)
-        x = jax.nn.relu(self.entry(inputs))
-        for layer in self.hidden:
-            x = x + jax.nn.relu(layer(x))
-        value, slope, by_line, by_kind = jnp.split(self.head(x), [1, 2, 2 + self.board.lines])
+        with jax.default_matmul_precision("highest"):  # A GPU would round to three digits.
+            x = jax.nn.relu(self.entry(inputs))
+            for layer in self.hidden:
+                x = x + jax.nn.relu(layer(x))
+            outputs = self.head(x)
+        value, slope, by_line, by_kind = jnp.split(outputs, [1, 2, 2 + self.board.lines])
         return value + by_line + by_kind[kind] + slope * length / features.LONGEST
 
 

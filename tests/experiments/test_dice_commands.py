@@ -17,7 +17,7 @@ def result(folder):
     return json.loads(Path(folder, "result.json").read_text())
 
 
-def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay(bluffbox):
+def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay(bluffbox, several):
     flags = (
         f"--agents={SMALL_NI},ei,ei",
         "--rules=perudo",
@@ -26,9 +26,7 @@ def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay
         "--log_games",
     )
     bluffbox("dice_tournament", *flags, "--out=a", "--devices=1", "--batch_size=1")
-    bluffbox(
-        "dice_tournament", "--flagfile=a/config.flags", "--out=b", "--devices=3", "--batch_size=32"
-    )
+    bluffbox("dice_tournament", "--flagfile=a/config.flags", "--out=b", several, "--batch_size=32")
     for name in ("result.json", "games.jsonl"):
         assert Path("a", name).read_bytes() == Path("b", name).read_bytes()
     _, *games = map(json.loads, Path("a/games.jsonl").read_text().splitlines())
@@ -61,10 +59,10 @@ class Wrong(ni.Agent):
         return jnp.int32(999 if self.traces or observation.bid else 0)
 
 
-def test_a_plain_python_bot_enters_and_repeats(bluffbox):
+def test_a_plain_python_bot_enters_and_repeats(bluffbox, several):
     flags = "dice_tournament", f"--agents={HERE}.lowest,zi", "--dice=1", "--games=40", "--noplot"
     bluffbox(*flags, "--out=a", "--devices=1")
-    bluffbox(*flags, "--out=b", "--devices=2")
+    bluffbox(*flags, "--out=b", several)
     assert result("a") == result("b") and 0 < result("a")["agents"][0]["wins"] < 40
 
 

@@ -81,7 +81,6 @@ def test_the_spellings_of_flags():
         ("boxes_train --width=8", "does not apply to --learner=table"),
         ("boxes_train --exploration=random:0", "--exploration"),
         ("boxes_train --devices=64", "--devices=64, but"),
-        ("boxes_train --devices=3", "multiple of --devices=3"),
         ("boxes_train --resume", "needs --out"),
         ("boxes_train --resume --out=typo", "no run in typo"),
         ("boxes_train --flagfile=missing", "cannot read the flagfile missing"),
@@ -112,6 +111,14 @@ def test_bad_input_gets_one_message_and_leaves_nothing(bluffbox, line, message):
     error = bluffbox(*line.split(), fails=True).splitlines()[-1]
     assert error.startswith("error: ") and message in error
     assert not [path for path in Path().rglob("*") if path != Path("runs")]
+
+
+def test_a_batch_must_divide_among_the_devices(bluffbox, several):
+    if several == "--devices=1":
+        pytest.skip("it needs two devices")
+    assert f"multiple of {several}" in bluffbox(
+        "boxes_train", "--batch_size=9", several, fails=True
+    )
 
 
 TEXT = "--hand=13356\n--dice=5,5,4\n--bids=3x4,4x4\n--noplot\n"

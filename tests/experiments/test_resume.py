@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import filelock
+import jax
 import numpy as np
 import pytest
 
@@ -140,34 +141,41 @@ def test_signals_lose_nothing(bluffbox, start):
     assert outputs("broken") == outputs("whole")
 
 
-def pair(start, line, *more):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}"
-    return [
-        start(line, "--processes=2", f"--process_id={n}", address, f"--out=p{n}", *more)
-        for n in (0, 1)
-    ]
+@pytest.fixture
+def pair(start):
+    if jax.default_backend() != "cpu":
+        pytest.skip("two processes on one machine would need a GPU each")
+
+    def two(line, *more):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}"
+        return [
+            start(line, "--processes=2", f"--process_id={n}", address, f"--out=p{n}", *more)
+            for n in (0, 1)
+        ]
+
+    return two
 
 
-def test_two_processes_give_the_same_result_and_survive_a_death(bluffbox, start):
+def test_two_processes_give_the_same_result_and_survive_a_death(bluffbox, pair):
     line = f"{TOURNAMENT} --games=400 --devices=2"
     bluffbox(*line.split(), "--out=whole")
-    first, second = pair(start, line, "--checkpoint_seconds=0")
+    first, second = pair(line, "--checkpoint_seconds=0")
     wait_for_checkpoint("p0", first)
     second.kill()
     error = first.communicate(timeout=120)[1]
     assert first.returncode and "another process" in error and "Traceback" not in error
-    for process in pair(start, line, "--resume"):
+    for process in pair(line, "--resume"):
         error = process.communicate(timeout=240)[1]
         assert process.returncode == 0, error
     assert outputs("p0") == outputs("whole") and not Path("p1").exists()
     assert json.loads(Path("p0/provenance.json").read_text())["device"]["processes"] == 2
 
 
-def test_two_processes_train_the_same_table(bluffbox, start):
+def test_two_processes_train_the_same_table(bluffbox, pair):
     bluffbox(*RUNS[1].split(), "--out=whole", "--devices=2")
-    for process in pair(start, RUNS[1]):
+    for process in pair(RUNS[1]):
         error = process.communicate(timeout=240)[1]
         assert process.returncode == 0, error
     assert outputs("p0") == outputs("whole")
