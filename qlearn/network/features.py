@@ -4,6 +4,7 @@ import functools
 import itertools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -74,10 +75,24 @@ def features(board: Board, free: Array) -> Features:
         free,
         safe,
         jnp.ravel(sides == np.arange(1, 4)[:, None]),
-        jnp.zeros(kinds(), jnp.float32).at[kind].add(share * jnp.where(safe, 0.25, 1)),
+        _sum_by_kind(kind, share * jnp.where(safe, 0.25, 1)),
         counts * np.array([0.125, 0.5, 0.5, 1, 1, 1]),
         boxes / 4,
         left / 6,
         parities,
     ]
     return Features(jnp.concatenate(inputs, dtype=jnp.float32), kind, length)
+
+
+def for_lines(by_kind: Array, kind: Array) -> Array:
+    """Returns by_kind[kind], in a form whose gradient suits the backend, as in `_sum_by_kind`."""
+    if jax.default_backend() == "cpu":
+        return by_kind[kind]
+    return jnp.sum(jax.nn.one_hot(kind, kinds()) * by_kind, 1)
+
+
+def _sum_by_kind(kind: Array, values: Array) -> Array:
+    """A repeatable GPU would add scattered floats one at a time, so it takes a dense sum."""
+    if jax.default_backend() == "cpu":
+        return jnp.zeros(kinds(), jnp.float32).at[kind].add(values)
+    return jnp.sum(jax.nn.one_hot(kind, kinds(), axis=0) * values, 1)

@@ -120,7 +120,8 @@ def _play(settings: Settings, network: QNetwork, free: Array, key: Array) -> tup
         left &= jnp.arange(board.lines) != lines[-1]
     chosen, real = jnp.stack(lines), jnp.arange(count) < free.sum()
     wanted = targets(lax.stop_gradient(network), free, chosen, settings.discount)
-    error = jnp.sum(real * (q[chosen] - wanted) ** 2) / count
+    found = jnp.stack([q[line] for line in lines])  # The gradient of q[chosen] is slow on a GPU.
+    error = jnp.sum(real * (found - wanted) ** 2) / count
 
     noisy = wanted - settings.temperature * jnp.log(-jnp.log(for_move))
     best = jnp.argmax(jnp.where(real, noisy, -jnp.inf))

@@ -39,7 +39,8 @@ class QNetwork(eqx.Module):
                 x = x + jax.nn.relu(layer(x))
             outputs = self.head(x)
         value, slope, by_line, by_kind = jnp.split(outputs, [1, 2, 2 + self.board.lines])
-        return value + by_line + by_kind[kind] + slope * length / features.LONGEST
+        by_kind = features.for_lines(by_kind, kind)
+        return value + by_line + by_kind + slope * length / features.LONGEST
 
 
 def best_value(q: Array, free: Array) -> Array:
