@@ -41,9 +41,11 @@ def seating(players: int, key: Array, index: Array) -> tuple[Array, Array]:
     opener. Who follows whom matters too, so each run of P² has its own random order.
     """
     first = index - index % players**2
-    lots = jax.random.bits(jax.random.split(_game_keys(key, first)[2])[1], (players,), jnp.uint32)
+    lots = jax.random.bits(
+        jax.random.fold_in(_game_key(key, first, "seating"), 1), (players,), "u4"
+    )
     # The order that sorts the lots. With so few, counting is far quicker than sorting.
-    agents = np.arange(players)
+    agents, lots = np.arange(players), lax.optimization_barrier(lots)
     before = jnp.where(agents < agents[:, None], lots <= lots[:, None], lots < lots[:, None])
     order = jnp.sum(agents * (before.sum(1) == agents[:, None]), 1, jnp.int32)
     return (order + index) % players, index // players % players
@@ -62,7 +64,7 @@ def play_games(
 def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Array]:
     """Returns the first state of game `index`, and the seat [P] of each agent."""
     seats, opener = seating(rules.players, key, index)
-    return game.init(rules, _game_keys(key, index)[0], opener), seats
+    return game.init(rules, _game_key(key, index, "dice"), opener), seats
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -70,7 +72,7 @@ def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices:
     if (given := len(lineup.team_of)) != rules.players:
         raise ValueError(f"the rules seat {rules.players} players, but {given} were given")
     state, seats = jax.vmap(lambda index: start_game(rules, key, index))(indices)
-    keys = jax.vmap(lambda index: _game_keys(key, index))(indices)
+    keys = jax.vmap(lambda index: _game_key(key, index, "agents"))(indices)
     state = state._replace(terminated=indices < 0)
     members = [np.flatnonzero(np.equal(lineup.team_of, n)) for n in range(len(lineup.forms))]
     teams = [_Team(rules, *team, seats) for team in zip(lineup.teams(), members, strict=True)]
@@ -78,12 +80,13 @@ def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices:
     def turn(carry: Any) -> Any:
         state, memories, moves, log = carry
         playing = ~state.terminated
-        turn_keys = jax.vmap(jax.random.fold_in)(keys[:, 1], moves)
+        turn_keys = jax.vmap(jax.random.fold_in)(keys, moves)
         opening = playing & (state.bid == game.NO_BID)
         actions = jnp.zeros_like(moves)
         for n, team in enumerate(teams):
             memories[n] = team.tell(team.agent.start_round, memories[n], state, opening)
             actions += team.act(memories[n], state, turn_keys)
+        actions = lax.optimization_barrier(actions)  # Or each field of the state picks them again.
         after = jax.vmap(functools.partial(game.step, rules))(state, actions)
         moved = playing & ~after.illegal
         called = moved & (actions >= rules.num_bids)
@@ -103,9 +106,9 @@ def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices:
     return Games(state, seats, moves, log, tuple(by_agent[n] for n in range(rules.players)))
 
 
-def _game_keys(key: Array, index: Array) -> Array:
-    """Returns a game's keys for its dice, its agents and its seating."""
-    return jax.random.split(jax.random.fold_in(key, index), 3)
+def _game_key(key: Array, index: Array, use: str) -> Array:
+    uses = "dice", "agents", "seating"
+    return jax.random.fold_in(jax.random.fold_in(key, index), uses.index(use))
 
 
 class _Team:

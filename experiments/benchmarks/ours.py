@@ -108,7 +108,7 @@ def solving(board: qlearn.Board) -> Work:
 
 def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:
     table = Table(rules, [make_agent(name) for name in agents], 0, count)
-    size = table.batch_size(batch_size)
+    size = table.batch_size(batch_size, wide=True)
 
     def work(seed: int) -> float:
         return int(

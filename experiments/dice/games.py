@@ -43,14 +43,17 @@ class Table:
         with about("agents"):
             return [make_agent(name) for name in self.names]
 
-    def batch_size(self, wanted: int | None = None) -> int:
-        """Returns `wanted` if its memory fits, or else a size that suits the backend."""
+    def batch_size(self, wanted: int | None = None, wide: bool = False) -> int:
+        """Returns `wanted` if its memory fits, or else a size that suits the backend.
+
+        With `wide`, agents that cost next to nothing get batches that outweigh the call itself.
+        """
         with about("agents"):
             shapes = [jax.eval_shape(functools.partial(a.start, self.rules)) for a in self.agents]
         each = 4000 + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if devices.on_cpu() else (8192, MOST_BYTES)
-            usual *= 16 if all(agent._trivial for agent in self.agents) else 1
+            usual *= 64 if wide and all(agent._trivial for agent in self.agents) else 1
             return self.devices * max(min(usual, int(room / each / self.devices)), 1)
         if wanted * each > MOST_BYTES:
             most = math.floor(MOST_BYTES / each)

@@ -20,7 +20,8 @@ def table_of(config: Config) -> Table:
 
 def run(config: Config) -> Finished:
     table = table_of(config := devices.start(config))
-    size = table.batch_size(config.batch_size)
+    wide = config.games >= 100_000 and not config.log_games
+    size = table.batch_size(config.batch_size, wide)
     return execute(
         dataclasses.replace(config, batch_size=size), lambda run: _work(run, config, table, size)
     )

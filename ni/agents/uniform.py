@@ -1,7 +1,9 @@
 """A uniformly random legal action, by counting. That is far faster than a pass over the mask."""
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
 
 from ni.game import NO_BID, Observation
 from ni.ladder import ladder, possible_bids
@@ -12,16 +14,22 @@ def random_action(rules: Rules, observation: Observation, bits: Array) -> Array:
     """Returns the legal action that 32 random `bits` pick."""
     bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
     opening, in_play = bid == NO_BID, observation.dice.sum()
-    listed, passed = (jnp.asarray(table) for table in possible_bids(rules))
-    kind = (opening & ~palifico & (not rules.wild_opening)).astype(jnp.int32)
-    first = passed[kind, in_play, bid + 1]
-    raises = passed[kind, in_play, -1] - first
-    locked, quantity = palifico & ~opening, jnp.asarray(bids.quantity)[bid]
+    listed, passed = possible_bids(rules)
+    row = in_play + listed.shape[1] * (opening & ~palifico & (not rules.wild_opening))
+    first = _at(passed, row, bid + 1)
+    raises = _at(passed, row, rules.num_bids) - first
+    locked, quantity = palifico & ~opening & rules.palifico, jnp.asarray(bids.quantity)[bid]
     raises = jnp.where(locked, in_play - quantity, raises)
     calls = ~opening * (1 + (~palifico & (rules.exact != "none")))
-    pick = (bits % jnp.uint32(raises + calls)).astype(jnp.int32)
-    raised = listed[kind, in_play, first + pick]
+    # Division does not vectorise, so the barriers keep it out of the loops that do.
+    bits, choices = lax.optimization_barrier((bits, jnp.uint32(raises + calls)))
+    pick = lax.rem(bits, choices).astype(jnp.int32)
+    raised = _at(listed, row, first + pick)
     if rules.palifico:
         same_face = jnp.asarray(bids.action)[quantity + pick, jnp.asarray(bids.face)[bid]]
         raised = jnp.where(locked, same_face, raised)
     return jnp.where(pick < raises, raised, rules.liar_action + pick - raises)
+
+
+def _at(table: np.ndarray, row: Array, column: ArrayLike) -> Array:
+    return jnp.take(table.ravel(), row * table.shape[-1] + column, mode="clip")
