@@ -26,6 +26,8 @@ from qlearn.exact.retrograde import retrograde
 
 
 def q_learning(games: int, batch_size: int | None = None) -> Work:
+    games = min(games, 4096 * (batch_size or games))  # Tiny batches would take minutes.
+
     def work(seed: int) -> float:
         config = resolved(
             boxes_train.Config(games=games, batch_size=batch_size, seed=seed, devices=1)
