@@ -17,6 +17,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from qlearn.versions import check_version
+
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 
@@ -57,11 +59,7 @@ class Archive:
             if not isinstance(self.header, dict) or self.header["format"] != f"bluffbox {kind}":
                 raise ValueError("it holds something else")
             version = int(self.header["version"])
-        if version > newest:
-            raise ValueError(
-                f"{path} has format version {version}, and this bluffbox reads up to {newest}; "
-                "upgrade bluffbox to open it"
-            )
+        check_version(path, version, newest)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:

@@ -7,10 +7,14 @@ from hypothesis import settings
 from experiments import cli
 from experiments.support import compiling
 
-# The tests spend most of their time compiling, and run each program briefly. The variable is for
+# The tests spend most of their time compiling, and run each program briefly. The variables are for
 # the processes that they start.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_disable_most_optimizations", True)
+if jax.__version_info__ < (0, 11):  # This code generator compiles in a third of the time.
+    os.environ["XLA_FLAGS"] = (
+        f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_use_fusion_emitters=false"
+    )
 jax.config.update("jax_num_cpu_devices", 3)
 compiling.ask_for_repeatable_gpus()  # Before a test module makes an array and starts the backend.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

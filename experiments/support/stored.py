@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from experiments.support import flagfile
 from experiments.support.config import Config
+from qlearn.versions import check_version
 
 VERSION = 1
 CONFIG, RESULT, PROVENANCE = "config.flags", "result.json", "provenance.json"
@@ -42,7 +43,7 @@ def command_of(folder: Path) -> str:
         raise ValueError(f"{folder} is not a run folder: it has no {CONFIG}")
     if not (found := re.match(r"# bluffbox (\w+), version ([0-9]+)", flagfile.text_of(path))):
         raise ValueError(f"{path} is damaged or is not a run's: its first line names no command")
-    _check_version(path, int(found[2]))
+    check_version(path, int(found[2]), VERSION)
     return found[1]
 
 
@@ -68,13 +69,5 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
         version = int(content["version"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise ValueError(f"{path} is damaged or is not a bluffbox {kind}: {error}") from None
-    _check_version(path, version)
+    check_version(path, version, VERSION)
     return content
-
-
-def _check_version(path: Path, version: int) -> None:
-    if version > VERSION:
-        raise ValueError(
-            f"{path} has format version {version}, and this bluffbox reads up to {VERSION}; "
-            "upgrade bluffbox to open it"
-        )

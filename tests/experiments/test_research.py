@@ -94,3 +94,9 @@ def test_the_benchmark_measures_both_sides(bluffbox):
         assert work["peers"] and all(
             side["median"] > 0 for side in (work["ours"], *work["peers"].values())
         )
+
+
+def test_the_demo_shows_both_games(bluffbox):
+    text = bluffbox("demo", "--games=2", "--out=a", "--noplot", "--devices=1")
+    assert "2 games of classic" in text and "100.00%" in text
+    assert sum(agent["wins"] for agent in result("a/dice")["agents"]) == 2
