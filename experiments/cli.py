@@ -1,6 +1,7 @@
 """The `bluffbox` command: it turns flags into a run, and any failure into one message."""
 
 import contextlib
+import gc
 import os
 import re
 import signal
@@ -18,7 +19,11 @@ def main(name: str | None = None) -> NoReturn:
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.path.append(os.getcwd())  # A user's agent is found in the working folder.
+    # Importing and tracing make many objects that last, and searching them for garbage, during
+    # the run and at its exit, takes a fifth of a short command's time.
+    gc.set_threshold(100_000)
     status = launch([name, *sys.argv[1:]] if name else sys.argv[1:])
+    gc.freeze()
     if status and _distributed():
         sys.stderr.flush()
         os._exit(status)  # A normal exit would wait for the other processes, which wait for this.

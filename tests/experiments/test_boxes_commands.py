@@ -88,7 +88,8 @@ def test_two_saved_players_get_varied_openings(bluffbox, trained):
     )
 
 
-def test_a_network_learns_from_self_play_and_searches(bluffbox, several):
+def test_a_network_learns_from_self_play_and_searches(bluffbox, several, monkeypatch):
+    monkeypatch.setattr("experiments.work.boxes_train.CURVE_POINTS", 6)
     flags = (
         "--learner=network",
         "--games=3000",
