@@ -19,6 +19,7 @@ from jax.typing import ArrayLike
 from ni import game
 from ni.agents.base import Agent, Memory
 from ni.agents.lineup import Lineup
+from ni.compiling import compiled
 from ni.rules import Rules
 
 ACCELERATOR_BLOCK = 512
@@ -67,7 +68,7 @@ def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Arra
     return game.init(rules, _game_key(key, index, "dice"), opener), seats
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@compiled
 def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices: Array) -> Games:
     if (given := len(lineup.team_of)) != rules.players:
         raise ValueError(f"the rules seat {rules.players} players, but {given} were given")

@@ -13,16 +13,13 @@ from typing import Any
 
 import jax
 
+from ni.compiling import CPU_OPTIONS
 from qlearn.exact.solver import cache_folder
 
 Tuning = tuple[tuple[str, Any], ...]  # XLA's options for a CPU
 
 UNTUNED: Tuning = ()
-# XLA splits any operation of some 20 kB among threads, and handing it over takes longer. And it
-# drops barriers before it fuses, which lets it repeat the work that they hold back.
-SMALL_OPERATIONS: Tuning = (
-    ("xla_disable_hlo_passes", "cpu-parallel-task-assigner,cse_barrier_expander"),
-)
+SMALL_OPERATIONS: Tuning = tuple(CPU_OPTIONS.items())
 # The older code generator vectorises long loops of bit operations that the newer leaves scalar.
 BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_use_fusion_emitters", False))
 

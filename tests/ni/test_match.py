@@ -140,3 +140,12 @@ def test_a_bad_agent_is_refused(spec, message):
 def test_options_are_read_by_their_type():
     wanted = ni.NI(rollouts=1000, power=2, react=False, phi=jnp.sqrt)
     assert ni.make_agent("NI: rollouts=1e3 :power=2:react=false:phi=jax.numpy.sqrt") == wanted
+
+
+def test_games_can_be_played_inside_jit_and_vmap():
+    def moves(key):
+        return ni.play_games(SMALL, ["random"] * 2, key, np.arange(5)).moves
+
+    wanted = moves(KEY).tolist()
+    assert jax.jit(lambda: moves(KEY))().tolist() == wanted
+    assert jax.vmap(moves)(KEY[None]).tolist() == [wanted]
