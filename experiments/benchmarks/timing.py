@@ -4,7 +4,7 @@ import contextlib
 import re
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,30 +12,49 @@ from typing import Any
 Work = Callable[[int], float]
 
 
-def measure(prepare: Callable[[], Work], repeats: int, seconds: float, seed: int) -> dict[str, Any]:
-    """Returns units a second in `repeats` spells of `seconds`, after one call to compile."""
-    with contextlib.suppress(OSError):
-        Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far.
-    began, held = time.perf_counter(), _megabytes("VmRSS")
-    work = prepare()
-    work(seed)
-    first, rates, calls = time.perf_counter() - began, [], list[float]()
+def measure(
+    sides: Sequence[Callable[[], Work]], repeats: int, seconds: float, seed: int
+) -> list[dict[str, Any]]:
+    """Returns each side's units a second, in `repeats` spells of `seconds`.
+
+    The sides take turns, so that a slow minute on the machine falls on all of them.
+    """
+    timers = [_Timer(prepare, seed) for prepare in sides]
     for _ in range(repeats):
+        for timer in timers:
+            timer.spell(seconds)
+    return [timer.result() for timer in timers]
+
+
+class _Timer:
+    def __init__(self, prepare: Callable[[], Work], seed: int):
+        """Makes one call, which compiles and shows the memory that the work needs."""
+        with contextlib.suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far.
+        began, held = time.perf_counter(), _megabytes("VmRSS")
+        self.work, self.seed = prepare(), seed
+        self.work(seed)
+        self.first, peak = time.perf_counter() - began, _megabytes("VmHWM")
+        self.peak = None if peak is None or held is None else peak - held
+        self.rates, self.calls = list[float](), list[float]()
+
+    def spell(self, seconds: float) -> None:
         units = spent = 0.0
         while not spent or spent < seconds:
             began = time.perf_counter()
-            units += work((seed + len(calls) + 1) % 2**31)
-            calls.append(time.perf_counter() - began)
-            spent += calls[-1]
-        rates.append(units / spent)
-    peak = _megabytes("VmHWM")
-    return {
-        "median": statistics.median(rates),
-        "low": min(rates),
-        "high": max(rates),
-        "compile_seconds": max(first - statistics.median(calls), 0),
-        "peak_megabytes": None if peak is None or held is None else peak - held,
-    }
+            units += self.work((self.seed + len(self.calls) + 1) % 2**31)
+            self.calls.append(time.perf_counter() - began)
+            spent += self.calls[-1]
+        self.rates.append(units / spent)
+
+    def result(self) -> dict[str, Any]:
+        return {
+            "median": statistics.median(self.rates),
+            "low": min(self.rates),
+            "high": max(self.rates),
+            "compile_seconds": max(self.first - statistics.median(self.calls), 0),
+            "peak_megabytes": self.peak,
+        }
 
 
 def _megabytes(field: str) -> float | None:

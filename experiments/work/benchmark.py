@@ -90,26 +90,27 @@ def run(config: Config) -> Finished:
 
 
 def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
-    def measure(prepare: Callable[..., timing.Work], *given: Any, brief: bool = False) -> Result:
-        repeats, seconds = (3, 0.2) if brief else (config.repeats, 1.0)
-        bound = functools.partial(prepare, *given)
-        return timing.measure(bound, repeats, seconds * (not config.quick), config.seed)
+    def measure(sides: list[Any], repeats: int, seconds: float) -> list[Result]:
+        return timing.measure(sides, repeats, seconds * (not config.quick), config.seed)
 
     works = []
     with terminal.progress_bar("works", len(chosen)) as advance:
         for name, case in chosen.items():
-            work: Result = {"name": name, "title": case.title, "ours": measure(case.ours)}
-            work["peers"] = {}
+            peers = {}
             for module, function, *given in case.peers:
                 try:
                     peer = importlib.import_module(f"experiments.benchmarks.{module}")
                 except ImportError as missing:
                     run.notes.append(f"{name} has no {PEERS[module]} figure: {missing}")
                 else:
-                    work["peers"][PEERS[module]] = measure(getattr(peer, function), *given)
+                    peers[PEERS[module]] = functools.partial(getattr(peer, function), *given)
+            own, *theirs = measure([case.ours, *peers.values()], config.repeats, 1)
+            work: Result = {"name": name, "title": case.title, "ours": own}
+            work["peers"] = dict(zip(peers, theirs, strict=True))
             if case.scales and config.scaling:
-                tried = BATCH_SIZES[: 2 if config.quick else None]
-                work["scaling"] = [(n, measure(case.ours, n, brief=True)["median"]) for n in tried]
+                sizes = BATCH_SIZES[: 2 if config.quick else None]
+                found = measure([functools.partial(case.ours, n) for n in sizes], 3, 0.2)
+                work["scaling"] = [(n, x["median"]) for n, x in zip(sizes, found, strict=True)]
             works.append(work)
             advance(1)
     if any("scaling" in work for work in works):
