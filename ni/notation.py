@@ -152,6 +152,12 @@ def legal_action(move: str, rules: Rules, table: Observation) -> int:
     raise ValueError(f"{move} is not allowed: {why}")
 
 
+def player_number(text: str) -> int | None:
+    """Returns the number, in digits or words, in text such as '2' or 'Player two.'."""
+    words = [word for word in _words(text) if word != "player"]
+    return _number(words[0]) if len(words) == 1 else None
+
+
 def _words(text: str) -> list[str]:
     """Splits text into numbers, words and other signs, and drops the punctuation between them."""
     text = unicodedata.normalize("NFKC", str(text)).lower().translate(_GLYPHS)

@@ -81,11 +81,11 @@ def _question(now: Position, advice: dict[str, Any]) -> tuple[str, Callable[[str
 
 
 def _opened(now: Position, text: str) -> Position:
-    players = {str(n + 1): n for n, dice in enumerate(now.dice) if dice}
-    text = {"me": "1", "i": "1"}.get(text.lower(), text.lower().removeprefix("player").strip())
-    if text not in players:
-        raise ValueError(f"give one of the players {', '.join(players)}")
-    return dataclasses.replace(now, opener=players[text])
+    players = [n + 1 for n, dice in enumerate(now.dice) if dice]
+    number = 1 if text.lower().rstrip(".!") in ("me", "i") else notation.player_number(text)
+    if number is None or number not in players:
+        raise ValueError(f"give one of the players {', '.join(map(str, players))}")
+    return dataclasses.replace(now, opener=number - 1)
 
 
 def _rolled(now: Position, text: str) -> Position:

@@ -123,7 +123,7 @@ def test_advice_follows_a_game_with_undo(bluffbox):
     typed = [
         "undo",
         "9",
-        "2",
+        "Player two.",
         "123",
         "66",
         "1x2",
