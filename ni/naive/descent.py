@@ -1,11 +1,11 @@
 """A pass down the ladder of bids, which both estimators make.
 
 It visits only the bids that the dice in play allow, down to the standing one: under half of the
-ladder in an average game. The principles weigh a few bids at a time, so their tables fit the cache.
+ladder in an average game. Built-in principles weigh a few bids at a time, to fit the cache.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from ni.ladder import ladder, possible_bids
-from ni.naive.principles import respond
+from ni.naive.principles import BUILT_IN, respond
 from ni.naive.scene import Draws, Scene
 from ni.naive.view import at_bids
 from ni.rules import Rules
@@ -66,8 +66,7 @@ def descend(
     def some_rungs(number: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
         bids = listed[jnp.maximum(possible - 1 - number * size - jnp.arange(size + 1), 0)]
         bids, skipped = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
-        views = lax.optimization_barrier(at_bids(scene.views, bids))
-        tables = [x.ravel() for x in jax.vmap(functools.partial(respond, scene.principles))(views)]
+        tables = [x.ravel() for x in _weights_at(scene, bids)]
         owns = [own[bids] for own in scene.own[:4]]
 
         def one_rung(state: Any, given: Any) -> tuple[Any, Array]:
@@ -79,7 +78,7 @@ def descend(
                     own,
                     theirs.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False),
                 )
-                for own, theirs in zip(owns, tables, strict=False)
+                for own, theirs in zip(owns, tables, strict=True)
             )
             rung = Rung(
                 action=action,
@@ -99,3 +98,11 @@ def descend(
     outputs = jnp.broadcast_to(unvisited, (rules.num_bids + size, *unvisited.shape))
     _, outputs = lax.fori_loop(0, (raises + size - 1) // size, some_rungs, (start, outputs))
     return outputs[jnp.where(jnp.diff(below) > 0, possible - below[1:], -1)]
+
+
+def _weights_at(scene: Scene, bids: Array) -> Sequence[Array]:
+    """Returns the opponents' four tables [P - 1, K, C, ...] for some `bids`."""
+    weigh = jax.vmap(functools.partial(respond, scene.principles))
+    if all(type(principle) in BUILT_IN for principle in scene.principles):
+        return weigh(lax.optimization_barrier(at_bids(scene.views, bids)))[:4]
+    return [table[..., bids] for table in weigh(scene.views)[:4]]  # A user's may compare bids.

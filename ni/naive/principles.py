@@ -136,6 +136,7 @@ class Reckoner(NamedTuple):
 
 
 Principle = Callable[[View], Response] | Weigher | Habit | Reckoner
+BUILT_IN = Weigher, Habit, Reckoner  # Each weighs every bid on its own.
 
 
 def respond(
@@ -148,7 +149,7 @@ def respond(
 
     parts = []
     for kind, run in itertools.groupby(principles, type):
-        if kind in (Weigher, Habit, Reckoner):
+        if kind in BUILT_IN:
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
             parts.append(jax.vmap(weigh)(stacked))
         else:

@@ -16,8 +16,6 @@ from ni.rules import Rules
 class View(NamedTuple):
     """One player's view. Odds are [C, B]: the player holds c dice that count toward bid b.
 
-    It may hold just some of the bids, so a principle must weigh each bid on its own.
-
     In a rollout, beliefs stay as they were at the decision but for the bid that a player faces.
     `faced` and `followed` carry that news; for a real move they equal `read`, which has it already.
     """

@@ -231,3 +231,26 @@ def test_rollouts_are_sized_by_the_bound_up_to_the_cap(cap, capped):
     needed = ni.sample_size(float(found.value.max()), 5)
     assert found.capped == capped == (found.error > 5)
     assert found.rollouts == cap if capped else needed <= found.rollouts < needed + 256
+
+
+def test_a_custom_principle_sees_the_whole_ladder():
+    rules = ni.Rules.preset("common", players=2, dice=2, faces=5)
+    quantity = ni.bid_ladder(rules).quantity
+
+    def from_view(view):
+        return ni.Response(bid=view.fair.true / view.quantity, liar=view.fair.false)
+
+    def from_ladder(view):
+        return ni.Response(bid=view.fair.true / quantity, liar=view.fair.false)
+
+    values = []
+    for principle in (from_view, from_ladder):
+        agent = ni.NI(principles=(principle,), rollouts=4)
+        table, key = ni.observe(ni.init(rules, jax.random.key(0)), 0), jax.random.key(1)
+
+        def value(table, key, agent=agent):
+            belief = agent.start_round(rules, agent.start(rules), table)
+            return agent.evaluate(rules, belief, table, key).value
+
+        values.append(jax.jit(value)(table, key))
+    np.testing.assert_allclose(*values, rtol=1e-5)
