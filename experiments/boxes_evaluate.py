@@ -8,7 +8,7 @@ from experiments.support.config import Simulation, setting
 from experiments.support.stored import Finished
 from qlearn.options import MAX_SIMULATIONS
 
-MAX_BATCH = 2**20
+MAX_BATCH = 2**18
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -72,5 +72,5 @@ def bluffbox(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def several():
-    """The flag for several devices: two, unless there is just one GPU."""
-    return f"--devices={min(jax.device_count(), 2)}"
+    """Gives the flag for that many devices, or for all the GPUs if they are fewer."""
+    return lambda count: f"--devices={min(jax.device_count(), count)}"

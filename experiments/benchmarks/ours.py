@@ -20,7 +20,6 @@ from experiments.dice.games import Table
 from experiments.studies.sampling import example_seat
 from experiments.support import compiling, devices
 from experiments.work.boxes_evaluate import pair
-from ni.agents.registry import make_agent
 from ni.exact import cfr
 from qlearn.exact.retrograde import retrograde
 
@@ -109,7 +108,7 @@ def solving(board: qlearn.Board) -> Work:
 
 
 def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:
-    table = Table(rules, [make_agent(name) for name in agents], 0, count)
+    table = Table(rules, agents, 0, count)
     size = table.batch_size(batch_size, wide=True)
 
     def work(seed: int) -> float:

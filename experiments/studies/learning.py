@@ -66,11 +66,8 @@ def _train(
 ) -> tuple[dict[str, np.ndarray], terminal.Table, dict[str, Any]]:
     """Returns the optimal-move rates [seeds, points] of each arm, their table and their data."""
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
-    seeds, games, size = (
-        setup.sized(10, 2),
-        20_000 if setup.quick else 10**6,
-        256,
-    )  # On any backend.
+    seeds, games = setup.sized(10, 2), 20_000 if setup.quick else 10**6
+    size = 256  # On any backend, as the batch size changes what is learned.
     marks = np.unique(np.geomspace(1, -(-games // size), POINTS).round().astype(int)).tolist()
 
     def advance(found: np.ndarray, start: int, stop: int) -> np.ndarray:

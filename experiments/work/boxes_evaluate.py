@@ -69,7 +69,7 @@ def _usual_batch(config: Config, *both: Player) -> int:
     if any(player.searches for player in both):
         return count * each * 4
     whole_match = 1 << (2 * config.games // count).bit_length()
-    most = 1024 if any(player.rounds for player in both) else 32768
+    most = 1024 if config.log_games or any(player.rounds for player in both) else 32768
     return count * min(max(whole_match, 1024), each * most, MAX_BATCH // count)
 
 

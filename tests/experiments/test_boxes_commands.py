@@ -53,7 +53,7 @@ def test_the_flags_repeat_a_run_and_devices_do_not_change_a_table(bluffbox, comp
     bluffbox("boxes_train", "--flagfile=a/config.flags", "--out=b")
     bluffbox("boxes_train", "--flagfile=a/config.flags", "--out=other", "--seed=4", "--discount=1")
     assert not compilations
-    bluffbox("boxes_train", "--flagfile=a/config.flags", "--out=c", several)
+    bluffbox("boxes_train", "--flagfile=a/config.flags", "--out=c", several(2))
     a, b, c, other = (Path(name, "result.json").read_bytes() for name in ("a", "b", "c", "other"))
     assert a == b == c != other
     assert (qlearn.load_player("a").q == qlearn.load_player("c").q).all()
@@ -68,7 +68,7 @@ def test_evaluation_repeats_on_any_batch_and_its_games_replay(bluffbox, trained,
         "--log_games",
     )
     assert "Moving second" in bluffbox(*flags, "--out=a", "--devices=1")
-    bluffbox(*flags, "--out=b", several, "--batch_size=7", "--noplot")
+    bluffbox(*flags, "--out=b", several(3), "--batch_size=7", "--noplot")
     for name in ("result.json", "games.jsonl"):
         assert Path("a", name).read_bytes() == Path("b", name).read_bytes()
     assert (result("a")["first"]["win"], result("a")["second"]["loss"]) == (1, 1)
@@ -97,7 +97,7 @@ def test_a_network_learns_from_self_play_and_searches(bluffbox, several, monkeyp
         "--batch_size=32",
         "--learning_rate=3e-3",
     )
-    bluffbox("boxes_train", *flags, "--out=net", several)
+    bluffbox("boxes_train", *flags, "--out=net", several(2))
     assert result("net")["optimal_move_rate"] > 0.9 > result("net")["curve"]["optimal_move_rate"][0]
     bluffbox(
         "boxes_evaluate", "--player=net", "--opponent=perfect", "--games=4", "--out=a", "--noplot"

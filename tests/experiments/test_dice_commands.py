@@ -26,7 +26,9 @@ def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay
         "--log_games",
     )
     bluffbox("dice_tournament", *flags, "--out=a", "--devices=1", "--batch_size=1")
-    bluffbox("dice_tournament", "--flagfile=a/config.flags", "--out=b", several, "--batch_size=32")
+    bluffbox(
+        "dice_tournament", "--flagfile=a/config.flags", "--out=b", several(3), "--batch_size=32"
+    )
     for name in ("result.json", "games.jsonl"):
         assert Path("a", name).read_bytes() == Path("b", name).read_bytes()
     _, *games = map(json.loads, Path("a/games.jsonl").read_text().splitlines())
@@ -62,7 +64,7 @@ class Wrong(ni.Agent):
 def test_a_plain_python_bot_enters_and_repeats(bluffbox, several):
     flags = "dice_tournament", f"--agents={HERE}.lowest,zi", "--dice=1", "--games=40", "--noplot"
     bluffbox(*flags, "--out=a", "--devices=1")
-    bluffbox(*flags, "--out=b", several)
+    bluffbox(*flags, "--out=b", several(2))
     assert result("a") == result("b") and 0 < result("a")["agents"][0]["wins"] < 40
 
 

@@ -114,11 +114,11 @@ def test_bad_input_gets_one_message_and_leaves_nothing(bluffbox, line, message):
 
 
 def test_a_batch_must_divide_among_the_devices(bluffbox, several):
-    if several == "--devices=1":
-        pytest.skip("it needs two devices")
-    assert f"multiple of {several}" in bluffbox(
-        "boxes_train", "--batch_size=9", several, fails=True
-    )
+    if several(3) != "--devices=3":
+        pytest.skip("it needs three devices")
+    error = bluffbox("boxes_train", "--devices=3", fails=True)
+    assert error.startswith("error: ") and "multiple of --devices=3" in error
+    assert not list(Path().iterdir())
 
 
 TEXT = "--hand=13356\n--dice=5,5,4\n--bids=3x4,4x4\n--noplot\n"
