@@ -7,8 +7,8 @@ every other result, this one holds timings, so it does not repeat.
 import dataclasses
 
 from experiments import cli, commands
-from experiments.support.config import Simulation, setting
-from experiments.support.stored import Finished
+from experiments.flags.config import Simulation, setting
+from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

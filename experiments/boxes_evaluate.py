@@ -3,10 +3,10 @@
 import dataclasses
 
 from experiments import cli, commands
-from experiments.boxes.settings import BOARD_HELP, PLAYER_HELP, SIMULATIONS_HELP
-from experiments.support.config import Simulation, setting
-from experiments.support.stored import Finished
-from qlearn.options import MAX_SIMULATIONS
+from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP, SIMULATIONS_HELP
+from experiments.flags.config import Simulation, setting
+from experiments.runs.stored import Finished
+from qlearn.core.options import MAX_SIMULATIONS
 
 MAX_BATCH = 2**18
 

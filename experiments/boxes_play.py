@@ -6,11 +6,11 @@ With no --player it trains a table on boards up to 2x3, and uses chains on large
 import dataclasses
 
 from experiments import cli, commands
-from experiments.boxes.settings import BOARD_HELP, PLAYER_HELP, SIMULATIONS_HELP
-from experiments.support import config
-from experiments.support.config import setting
-from experiments.support.stored import Finished
-from qlearn.options import MAX_SIMULATIONS
+from experiments.flags import config
+from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP, SIMULATIONS_HELP
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
+from qlearn.core.options import MAX_SIMULATIONS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,10 +6,10 @@ It solves whole boards up to 3x4, and endgames of up to 26 free lines on larger 
 import dataclasses
 
 from experiments import cli, commands
-from experiments.boxes.settings import BOARD_HELP
-from experiments.support import config
-from experiments.support.config import setting
-from experiments.support.stored import Finished
+from experiments.flags import config
+from experiments.flags.boxes import BOARD_HELP
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -7,17 +7,10 @@ that suits the board, and the run's config.flags records it.
 import dataclasses
 
 from experiments import cli, commands
-from experiments.boxes.settings import BOARD_HELP
-from experiments.support.config import Role, Simulation, as_text, setting
-from experiments.support.stored import Finished
-from qlearn.options import (
-    MAX_DEPTH,
-    MAX_GAMES,
-    MAX_WIDTH,
-    METHODS,
-    ORDERS,
-    UPDATES,
-)
+from experiments.flags.boxes import BOARD_HELP
+from experiments.flags.config import Role, Simulation, as_text, setting
+from experiments.runs.stored import Finished
+from qlearn.core.options import MAX_DEPTH, MAX_GAMES, MAX_WIDTH, METHODS, ORDERS, UPDATES
 
 _REWARDS = -1e6, 1e6
 

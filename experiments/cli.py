@@ -54,7 +54,7 @@ def _dispatch(arguments: list[str]) -> None:
         arguments = [*arguments[1:], "--help"]
     if not arguments or arguments[0] in ("--help", "-h"):
         print("usage: bluffbox COMMAND [--flag=value ...]\n")
-        print(*(f"  {name:<17}{about}" for name, about in commands.COMMANDS.items()), sep="\n")
+        print(*(f"  {name:<17}{c.about}" for name, c in commands.COMMANDS.items()), sep="\n")
         print("\n'bluffbox COMMAND --help' lists a command's flags.")
         return
     if arguments[0] == "--version":
@@ -62,15 +62,17 @@ def _dispatch(arguments: list[str]) -> None:
 
         print("bluffbox", metadata.version("bluffbox"))
         return
-    from experiments.support import flags
+    from experiments.flags import parsing
+    from experiments.runs import stored
 
     command = commands.load(arguments[0].replace("-", "_"))
     if {"--help", "-h", "-help", "--helpfull", "--helpshort"} & set(arguments):
-        print(flags.help_text(command.Config, command.__doc__ or ""))
+        print(parsing.help_text(command.Config, command.__doc__ or ""))
         return
-    finished = command.run(flags.parse(command.Config, arguments[1:]))
+    given = parsing.parse(command.Config, arguments[1:])
+    finished = command.run(stored.config_of(command.Config, given))
     if finished.folder is not None:
-        from experiments.support import terminal
+        from experiments.output import terminal
 
         summary = commands.work(command.Config.command).summary(finished.result)
         terminal.show([*summary, *finished.notes])

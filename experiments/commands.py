@@ -3,23 +3,36 @@
 import difflib
 import importlib
 from types import ModuleType
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    work: str  # the module under `experiments` that has its `run` and `summary`
+    about: str
+
 
 COMMANDS = {
-    "demo": "Watch NI win a tournament and a Q-learner master Dots and Boxes",
-    "dice_tournament": "Play Liar's Dice agents against each other",
-    "dice_play": "Play Liar's Dice against agents",
-    "dice_advise": "Rank the moves in a position, or follow a game at a real table",
-    "dice_solve": "Solve one round between two players by CFR",
-    "dice_exploit": "Find the exact best response to an agent",
-    "boxes_train": "Learn Dots and Boxes by self-play Q-learning",
-    "boxes_evaluate": "Play a trained player against an opponent",
-    "boxes_play": "Play Dots and Boxes against the computer",
-    "boxes_solve": "Find the value of a position under perfect play",
-    "sweep": "Run a command over a grid of settings and seeds",
-    "study": "Test one of the methods' claims",
-    "replay": "Show one game of a tournament or an evaluation, move by move",
-    "report": "Write one HTML page about some runs",
-    "benchmark": "Measure speed beside OpenSpiel and Numba",
+    "demo": Command(
+        "reports.demo", "Watch NI win a tournament and a Q-learner master Dots and Boxes"
+    ),
+    "dice_tournament": Command("dice.tournament", "Play Liar's Dice agents against each other"),
+    "dice_play": Command("dice.play", "Play Liar's Dice against agents"),
+    "dice_advise": Command(
+        "dice.advise", "Rank the moves in a position, or follow a game at a real table"
+    ),
+    "dice_solve": Command("dice.solve", "Solve one round between two players by CFR"),
+    "dice_exploit": Command("dice.exploit", "Find the exact best response to an agent"),
+    "boxes_train": Command("boxes.train", "Learn Dots and Boxes by self-play Q-learning"),
+    "boxes_evaluate": Command("boxes.evaluate", "Play a trained player against an opponent"),
+    "boxes_play": Command("boxes.play", "Play Dots and Boxes against the computer"),
+    "boxes_solve": Command("boxes.solve", "Find the value of a position under perfect play"),
+    "sweep": Command("sweeps.points", "Run a command over a grid of settings and seeds"),
+    "study": Command("studies.catalogue", "Test one of the methods' claims"),
+    "replay": Command(
+        "reports.replay", "Show one game of a tournament or an evaluation, move by move"
+    ),
+    "report": Command("reports.page", "Write one HTML page about some runs"),
+    "benchmark": Command("benchmarks.suite", "Measure speed beside OpenSpiel and Numba"),
 }
 
 
@@ -34,4 +47,4 @@ def load(name: str) -> ModuleType:
 
 def work(name: str) -> ModuleType:
     """Returns the module that does the command's work. This is what imports JAX."""
-    return importlib.import_module(f"experiments.work.{load(name).Config.command}")
+    return importlib.import_module(f"experiments.{COMMANDS[load(name).Config.command].work}")

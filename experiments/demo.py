@@ -3,8 +3,8 @@
 import dataclasses
 
 from experiments import cli, commands
-from experiments.support.config import Simulation, setting
-from experiments.support.stored import Finished
+from experiments.flags.config import Simulation, setting
+from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -7,20 +7,20 @@ it follows a whole game instead, and learns the opponents as it goes.
 import dataclasses
 
 from experiments import cli, commands
-from experiments.dice import settings
-from experiments.support.config import setting
-from experiments.support.stored import Finished
-from ni.rules import MAX_DICE
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
+from ni.core.rules import MAX_DICE
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(settings.GameConfig):
+class Config(dice_flags.GameConfig):
     command = "dice_advise"
 
     dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")
     hand: str = setting("", "Your dice, as in 13356.")
     bids: str = setting("", "This round's bids so far, as in 3x4,4x4.")
-    agent: str = setting("ni:rollouts=2048", f"The adviser. {settings.AGENTS_HELP}")
+    agent: str = setting("ni:rollouts=2048", f"The adviser. {dice_flags.AGENTS_HELP}")
     start_dice: int | None = setting(
         None, "Everyone's dice at the start; at least 5 by default.", 1, MAX_DICE
     )

@@ -3,16 +3,16 @@
 import dataclasses
 
 from experiments import cli, commands
-from experiments.dice import settings
-from experiments.support.config import setting
-from experiments.support.stored import Finished
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(settings.GameConfig):
+class Config(dice_flags.GameConfig):
     command = "dice_play"
 
-    agents: str = setting("human,ni,ei", f"The seats, one of them human. {settings.AGENTS_HELP}")
+    agents: str = setting("human,ni,ei", f"The seats, one of them human. {dice_flags.AGENTS_HELP}")
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
 
 

@@ -6,14 +6,14 @@ The payoff is 1 for winning the round and -1 for losing it.
 import dataclasses
 
 from experiments import cli, commands
-from experiments.dice import settings
-from experiments.support.config import setting
-from experiments.support.stored import Finished
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
 from ni.exact.options import ALGORITHMS, DEFAULT_GIGABYTES, MAX_ITERATIONS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(settings.RoundConfig):
+class Config(dice_flags.RoundConfig):
     command = "dice_solve"
 
     iterations: int = setting(1024, "Updates of each player.", 1, MAX_ITERATIONS)

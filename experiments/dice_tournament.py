@@ -3,16 +3,16 @@
 import dataclasses
 
 from experiments import cli, commands
-from experiments.dice import settings
-from experiments.support.config import Simulation, setting
-from experiments.support.stored import Finished
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import Simulation, setting
+from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(settings.GameConfig, Simulation):
+class Config(dice_flags.GameConfig, Simulation):
     command = "dice_tournament"
 
-    agents: str = setting("ni,zi,zi,zi", f"One agent for each seat. {settings.AGENTS_HELP}")
+    agents: str = setting("ni,zi,zi,zi", f"One agent for each seat. {dice_flags.AGENTS_HELP}")
     games: int = setting(1000, "The number of games.", 1, 2_000_000_000)
     batch_size: int | None = setting(None, "Games in play at once.", 1, 1_000_000, role="speed")
     log_games: bool = setting(False, "Write every game to games.jsonl.")

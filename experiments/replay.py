@@ -6,9 +6,9 @@ A game follows from its run's settings and its number, so it is played again and
 import dataclasses
 
 from experiments import cli, commands
-from experiments.support import config
-from experiments.support.config import setting
-from experiments.support.stored import Finished
+from experiments.flags import config
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -3,9 +3,9 @@
 import dataclasses
 
 from experiments import cli, commands
-from experiments.support import config
-from experiments.support.config import setting
-from experiments.support.stored import Finished
+from experiments.flags import config
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -15,8 +15,8 @@ calibration  NI's P(bid true) against the showdowns
 import dataclasses
 
 from experiments import cli, commands
-from experiments.support.config import Simulation, setting
-from experiments.support.stored import Finished
+from experiments.flags.config import Simulation, setting
+from experiments.runs.stored import Finished
 
 NAMES = (
     "agents",

@@ -9,10 +9,10 @@ The runs share one process, and one compilation wherever only the seed and rates
 import dataclasses
 
 from experiments import cli, commands
-from experiments.support.config import Simulation, setting
-from experiments.support.stored import Finished
-from experiments.sweeps.grid import MAX_RUNS
+from experiments.flags.config import Simulation, setting
+from experiments.runs.stored import Finished
 
+MAX_RUNS = 10_000
 SWEEPABLE = "dice_tournament", "dice_solve", "dice_exploit", "boxes_train", "boxes_evaluate"
 
 

@@ -1,19 +1,19 @@
 from .agents.base import Agent, PolicyAgent
 from .agents.plain import PythonBot, Turn
-from .agents.registry import make_agent
+from .core.game import Observation, State, init, observe, step
+from .core.ladder import bid_ladder
+from .core.notation import Move, parse_move, to_action, to_move
+from .core.rules import Rules
 from .exact.cfr import solve
 from .exact.strategy import Strategy, load_strategy
-from .exact.tabulate import tabulate
-from .game import Observation, State, init, observe, step
-from .ladder import bid_ladder
-from .match import play_games
+from .inference.response import Response
 from .naive.agent import NI
 from .naive.sample_size import sample_size
 from .naive.view import View
-from .notation import Move, parse_move, to_action, to_move
-from .response import Response
-from .rules import Rules
-from .seat import Seat
+from .play.match import play_games
+from .play.registry import make_agent
+from .play.seat import Seat
+from .play.tabulate import tabulate
 
 __all__ = [
     "NI",

@@ -1,11 +1,11 @@
-from .board import Board
+from .core.board import Board
+from .core.game import State, init, step
+from .core.notation import parse_board, parse_line
 from .exact.solver import Solution, solve
-from .game import State, init, step
-from .notation import parse_board, parse_line
+from .play.match import play_games
+from .play.registry import make_player
+from .play.saved import load_player
 from .players.base import Learned, Player
-from .players.match import play_games
-from .players.registry import make_player
-from .saved import load_player
 
 __all__ = [
     "Board",

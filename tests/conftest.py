@@ -5,7 +5,7 @@ import pytest
 from hypothesis import settings
 
 from experiments import cli
-from experiments.support import compiling
+from experiments.runs import compiling
 
 # The tests spend most of their time compiling, and run each program briefly. The variables are for
 # the processes that they start.

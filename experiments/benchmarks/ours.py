@@ -15,11 +15,11 @@ import qlearn
 from experiments import boxes_evaluate, boxes_train
 from experiments.benchmarks.timing import Work
 from experiments.boxes.defaults import resolved
+from experiments.boxes.evaluate import pair
 from experiments.boxes.table_training import TableTraining
 from experiments.dice.games import Table
+from experiments.runs import compiling, devices
 from experiments.studies.sampling import example_seat
-from experiments.support import compiling, devices
-from experiments.work.boxes_evaluate import pair
 from ni.exact import cfr
 from qlearn.exact.retrograde import retrograde
 

@@ -4,7 +4,7 @@ import numba
 import numpy as np
 
 from experiments.benchmarks.timing import Work
-from qlearn.board import Board, box_sides, line_boxes
+from qlearn.core.board import Board, box_sides, line_boxes
 
 
 def q_learning(games: int) -> Work:

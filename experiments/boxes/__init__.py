@@ -1,1 +1,1 @@
-"""What the Dots and Boxes commands share."""
+"""What the Dots and Boxes commands do."""

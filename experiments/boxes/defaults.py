@@ -4,10 +4,10 @@ import dataclasses
 from typing import Any
 
 from experiments.boxes_train import Config
-from experiments.support import devices
-from experiments.support.config import about
-from qlearn.board import Board, symmetries
-from qlearn.notation import parse_board
+from experiments.flags.config import about
+from experiments.runs import devices
+from qlearn.core.board import Board, symmetries
+from qlearn.core.notation import parse_board
 from qlearn.table import layout
 from qlearn.table.exploration import parse_schedule
 

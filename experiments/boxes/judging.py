@@ -3,8 +3,8 @@
 import functools
 from typing import Any
 
-from experiments.support import terminal
-from qlearn.board import Board
+from experiments.output import terminal
+from qlearn.core.board import Board
 from qlearn.exact import judge
 from qlearn.exact.solver import Solution, solve
 from qlearn.players.base import Learned, greedy_lines

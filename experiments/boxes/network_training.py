@@ -8,10 +8,10 @@ import numpy as np
 from experiments import boxes_train
 from experiments.boxes import judging
 from experiments.boxes.defaults import values_for
-from experiments.support import compiling, devices
+from experiments.runs import compiling, devices
 from qlearn.network import learner
 from qlearn.network.player import NetworkPlayer
-from qlearn.players.match import play_games
+from qlearn.play.match import play_games
 from qlearn.players.opponents import ChainsPlayer
 
 CURVE_GAMES, CURVE_POSITIONS = 256, 2**13

@@ -2,11 +2,11 @@
 
 import os
 
-from experiments.support.config import about
-from qlearn.board import Board
-from qlearn.notation import parse_board
+from experiments.flags.config import about
+from qlearn.core.board import Board
+from qlearn.core.notation import parse_board
+from qlearn.play.registry import BUILT_IN, make_player
 from qlearn.players.base import Player
-from qlearn.players.registry import BUILT_IN, make_player
 from qlearn.table.player import TablePlayer
 
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from rich.text import Text
 
-from qlearn import game
-from qlearn.board import Board, grids
+from qlearn.core import game
+from qlearn.core.board import Board, grids
 
 _COLOURS = "bold cyan", "bold magenta"
 

@@ -9,7 +9,7 @@ import numpy as np
 from experiments import boxes_train
 from experiments.boxes import judging
 from experiments.boxes.defaults import values_for
-from experiments.support import compiling, devices
+from experiments.runs import compiling, devices
 from qlearn.table import layout, learner
 from qlearn.table.exploration import parse_schedule
 from qlearn.table.player import TablePlayer

@@ -1,1 +1,1 @@
-"""What the Liar's Dice commands share."""
+"""What the Liar's Dice commands do."""

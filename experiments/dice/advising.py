@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from experiments.support import charts, terminal
-from ni.advice import advise
-from ni.seat import Seat
+from experiments.output import charts, terminal
+from ni.play.advice import advise
+from ni.play.seat import Seat
 
 
 def advice_of(seat: Seat) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from experiments.dice import advising, screen
-from experiments.support import dialogue, terminal
-from ni import game, notation
-from ni.seat import Seat
+from experiments.output import dialogue, terminal
+from ni.core import game, notation
+from ni.play.seat import Seat
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from experiments.support import compiling, devices, threefry
-from experiments.support.config import about
-from ni import game, match, records
+from experiments.flags.config import about
+from experiments.runs import compiling, devices, threefry
 from ni.agents.base import Agent
-from ni.agents.lineup import Lineup
 from ni.agents.plain import PythonBot, illegal_move
-from ni.agents.registry import make_agent
-from ni.rules import Rules
+from ni.core import game
+from ni.core.rules import Rules
+from ni.play import match, records
+from ni.play.lineup import Lineup
+from ni.play.registry import make_agent
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
 FIRST_HISTORY = 512

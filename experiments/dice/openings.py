@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from experiments.support import charts
-from ni import notation
+from experiments.output import charts
+from ni.core import notation
 from ni.exact import tree
 from ni.exact.strategy import Strategy
 

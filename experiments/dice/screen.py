@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Sequence
 
-from experiments.support import terminal
-from ni import game, notation
-from ni.ladder import wild_face
-from ni.rules import Rules
-from ni.svg import PIPS
+from experiments.output import terminal
+from ni.core import game, notation
+from ni.core.ladder import wild_face
+from ni.core.rules import Rules
+from ni.core.svg import PIPS
 
 _PALIFICO = (
     "Palifico: when a player first drops to one die, with more than two players left, that round "

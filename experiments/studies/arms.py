@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from experiments.dice.games import Table
+from experiments.output import charts, stats, terminal
+from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Setup
-from experiments.support import charts, stats, terminal
-from experiments.support.chunks import Plan, run_chunks
-from ni.rules import Rules
+from ni.core.rules import Rules
 
 
 class Field(NamedTuple):

@@ -8,19 +8,19 @@ import numpy as np
 from jax import Array
 
 from experiments.dice.games import Table
+from experiments.output import charts, terminal
+from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, beats
-from experiments.support import charts, terminal
-from experiments.support.chunks import Plan, run_chunks
-from ni import game
 from ni.agents.base import Agent
 from ni.agents.baselines import ZI
 from ni.agents.bots import HELD_OUT
-from ni.game import Observation
-from ni.ladder import ladder
-from ni.losses import own_row
+from ni.core import game
+from ni.core.game import Observation
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference.losses import own_row
 from ni.naive.agent import NI, bid_chances
 from ni.naive.belief import Belief
-from ni.rules import Rules
 
 BINS = 10
 FORECASTERS = "NI", "fair dice"

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from experiments.support import stats, terminal
-from experiments.support.folder import Run
+from experiments.output import stats, terminal
+from experiments.runs.folder import Run
 
 
 class Setup(NamedTuple):

@@ -9,9 +9,9 @@ from experiments import boxes_train
 from experiments.boxes import judging
 from experiments.boxes.defaults import resolved
 from experiments.boxes.table_training import TableTraining
+from experiments.output import charts, stats, terminal
+from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, beats
-from experiments.support import charts, stats, terminal
-from experiments.support.chunks import Plan, run_chunks
 
 POINTS = 16
 Arms = Mapping[str, Mapping[str, Any]]  # The flags of each arm, by its name.

@@ -5,10 +5,10 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
+from experiments.output import terminal
 from experiments.studies import arms
 from experiments.studies.arms import Field
 from experiments.studies.findings import Findings, Setup, beats, checked
-from experiments.support import terminal
 from ni.naive.reward import relative_power
 
 SQUARE = "ni:power=2"

@@ -8,16 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from experiments.output import charts, stats, terminal
+from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, checked
-from experiments.support import charts, stats, terminal
-from experiments.support.chunks import Plan, run_chunks
-from ni import notation
+from ni.core import notation
+from ni.core.rules import Rules
 from ni.naive import reward, scene
 from ni.naive.agent import DRAWS_AT_ONCE, ESTIMATORS
 from ni.naive.family import FAMILIES, READER
 from ni.naive.sample_size import BOUNDS, sample_size
-from ni.rules import Rules
-from ni.seat import Seat
+from ni.play.seat import Seat
 
 CHUNK = 2**14
 ERROR, CONFIDENCE = 5, 0.95

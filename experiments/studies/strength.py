@@ -1,9 +1,9 @@
 """How strong NI is, and what makes it so."""
 
+from experiments.output import terminal
 from experiments.studies import arms
 from experiments.studies.arms import Field
 from experiments.studies.findings import Findings, Setup, beats, gain
-from experiments.support import terminal
 from ni.agents import bots
 
 BLIND, SINGLE = "ni:floor=1", "ni:principles=soft"

@@ -7,9 +7,8 @@ import math
 import re
 from typing import Any
 
-from experiments.support.config import Config
-
-MAX_RUNS = 10_000
+from experiments.flags.config import Config
+from experiments.sweep import MAX_RUNS
 
 # Their values hold commas, so only | separates one value from the next.
 _LISTS = ("agents", "dice", "bids", "lines", "hand")

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from experiments.support import charts
-from experiments.support.stored import VERSION, Result
+from experiments.output import charts
+from experiments.runs.stored import VERSION, Result
 
 _METRICS = (
     "optimal_move_rate",

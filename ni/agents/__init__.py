@@ -1,1 +1,1 @@
-"""The players of Liar's Dice."""
+"""What an agent is, and those that are fixed."""

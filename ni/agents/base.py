@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from jax import Array
 
-from ni.game import Observation
-from ni.rules import Rules
-from ni.sampling import sample
+from ni.core.game import Observation
+from ni.core.rules import Rules
+from ni.core.sampling import sample
 
 Memory = Any  # A pytree of arrays, whose shapes and dtypes never change.
 

@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ni import hands, reading
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.uniform import random_action
-from ni.game import Observation
-from ni.losses import least_loss
-from ni.odds import Odds, fair_odds, normal_odds
-from ni.rules import Rules
+from ni.core.game import Observation
+from ni.core.rules import Rules
+from ni.inference import hands, reading
+from ni.inference.losses import least_loss
+from ni.inference.odds import Odds, fair_odds, normal_odds
 
 
 @dataclasses.dataclass(frozen=True)

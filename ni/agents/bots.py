@@ -11,11 +11,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from ni import game, odds
 from ni.agents.base import Agent, Memory
-from ni.ladder import ladder
-from ni.losses import own_row
-from ni.rules import Rules
+from ni.core import game
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference import odds
+from ni.inference.losses import own_row
 
 
 class Glance(NamedTuple):

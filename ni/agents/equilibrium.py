@@ -10,11 +10,11 @@ import numpy as np
 from jax import Array
 
 from ni.agents.base import Memory, PolicyAgent
+from ni.core.game import NO_BID, Observation
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
 from ni.exact import cfr, size, tree
 from ni.exact.strategy import Strategy, load_strategy
-from ni.game import NO_BID, Observation
-from ni.ladder import ladder
-from ni.rules import Rules
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,11 +10,11 @@ import jax
 import numpy as np
 from jax import Array
 
-from ni import notation
 from ni.agents.base import Agent, Memory
-from ni.game import Observation
-from ni.notation import Move
-from ni.rules import Rules
+from ni.core import notation
+from ni.core.game import Observation
+from ni.core.notation import Move
+from ni.core.rules import Rules
 
 
 class Turn(NamedTuple):

@@ -5,9 +5,9 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from ni.game import NO_BID, Observation
-from ni.ladder import ladder, possible_bids
-from ni.rules import Rules
+from ni.core.game import NO_BID, Observation
+from ni.core.ladder import ladder, possible_bids
+from ni.core.rules import Rules
 
 
 def random_action(rules: Rules, observation: Observation, bits: Array) -> Array:

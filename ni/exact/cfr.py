@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ni.core.rules import Rules, whole_number
 from ni.exact import size, tree
 from ni.exact.options import ALGORITHMS, MAX_ITERATIONS, Discounts
 from ni.exact.strategy import Strategy, from_weights
 from ni.exact.tree import Moves
-from ni.rules import Rules, whole_number
 
 
 class Solver(NamedTuple):

@@ -4,9 +4,9 @@ import dataclasses
 import itertools
 import os
 
+from ni.core.rules import MAX_DICE, Rules
 from ni.exact import tree
 from ni.exact.options import DEFAULT_GIGABYTES
-from ni.rules import MAX_DICE, Rules
 
 _BYTES_PER_MOVE = 72  # Regrets, averages, the passes' temporaries, and their float64 copies.
 

@@ -13,10 +13,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from ni import notation
+from ni.core import notation
+from ni.core.rules import Rules
 from ni.exact import size, tree
 from ni.exact.tree import Moves
-from ni.rules import Rules
 
 FILE_NAME = "strategy.npz"
 FORMAT, VERSION = "bluffbox strategy", 1

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ni import game
-from ni.hands import enumerate_hands
-from ni.ladder import ladder
-from ni.rules import Rules
+from ni.core import game
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference.hands import enumerate_hands
 
 Tensor = Any  # An array of `xp`.
 

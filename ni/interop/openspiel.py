@@ -3,13 +3,13 @@
 import pyspiel
 from open_spiel.python.policy import TabularPolicy
 
-from ni import notation
 from ni.agents.base import Agent
-from ni.agents.registry import make_agent
+from ni.core import notation
+from ni.core.rules import Rules
 from ni.exact import size
 from ni.exact.strategy import Strategy
-from ni.rules import Rules
-from ni.seat import Seat
+from ni.play.registry import make_agent
+from ni.play.seat import Seat
 
 
 def load_game(rules: Rules) -> pyspiel.Game:

@@ -7,8 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from ni import game, notation
-from ni.rules import Rules
+from ni.core import game, notation
+from ni.core.rules import Rules
 
 _init, _step = (jax.jit(function, static_argnums=0) for function in (game.init, game.step))
 

@@ -10,11 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ni import odds, reading
 from ni.agents.base import Agent
 from ni.agents.equilibrium import endgame_policy
-from ni.game import Observation
-from ni.losses import own_row
+from ni.core.game import Observation
+from ni.core.rules import MAX_DICE, Rules, whole_number
+from ni.core.sampling import sample
+from ni.inference import odds, reading
+from ni.inference.losses import own_row
 from ni.naive import belief as beliefs
 from ni.naive import estimate, reward, sample_size
 from ni.naive import scene as scenes
@@ -23,8 +25,6 @@ from ni.naive.family import FAMILIES, READER
 from ni.naive.principles import Principle
 from ni.naive.sampled import roll_out
 from ni.naive.swept import sweep
-from ni.rules import MAX_DICE, Rules, whole_number
-from ni.sampling import sample
 
 ESTIMATORS = {"swept": sweep, "sampled": roll_out}
 MAX_ROLLOUTS = 1_000_000

@@ -11,11 +11,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ni import hands, reading, response
-from ni.game import Observation
+from ni.core.game import Observation
+from ni.core.rules import Rules
+from ni.inference import hands, reading, response
 from ni.naive.principles import Principle, respond
 from ni.naive.view import view_of
-from ni.rules import Rules
 
 
 class Belief(NamedTuple):

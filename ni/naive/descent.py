@@ -12,11 +12,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ni.ladder import ladder, possible_bids
+from ni.core.ladder import ladder, possible_bids
+from ni.core.rules import Rules
 from ni.naive.principles import BUILT_IN, respond
 from ni.naive.scene import Draws, Scene
 from ni.naive.view import at_bids
-from ni.rules import Rules
 
 RUNGS_AT_ONCE = 16
 

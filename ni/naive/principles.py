@@ -9,9 +9,9 @@ import jax.numpy as jnp
 from jax import Array
 from jax.lax import optimization_barrier
 
-from ni.losses import losses
+from ni.inference.losses import losses
+from ni.inference.response import Response, Weights, weights_of
 from ni.naive.view import View
-from ni.response import Response, Weights, weights_of
 
 
 class Weigher(NamedTuple):

@@ -12,15 +12,16 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from ni import game, hands, odds, reading
-from ni.losses import own_row
+from ni.core import game
+from ni.core.rules import Rules
+from ni.core.sampling import inverse_cdf
+from ni.inference import hands, odds, reading
+from ni.inference.losses import own_row
+from ni.inference.response import Weights
 from ni.naive.belief import Belief, hand_chances
 from ni.naive.principles import Principle, respond
 from ni.naive.reward import Reward, greedy
 from ni.naive.view import View, rollout_view
-from ni.response import Weights
-from ni.rules import Rules
-from ni.sampling import inverse_cdf
 
 
 class Payoffs(NamedTuple):

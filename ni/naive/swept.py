@@ -10,11 +10,11 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
-from ni.ladder import ladder
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference.response import move_shares
 from ni.naive.descent import Manner, Rung, descend
 from ni.naive.scene import Draws, Scene
-from ni.response import move_shares
-from ni.rules import Rules
 
 
 def sweep(

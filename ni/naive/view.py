@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ni import hands, odds, reading
-from ni.game import NO_BID, Observation
-from ni.ladder import ladder
-from ni.rules import Rules
+from ni.core.game import NO_BID, Observation
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference import hands, odds, reading
 
 
 class View(NamedTuple):

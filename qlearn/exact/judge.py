@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qlearn import game
-from qlearn.board import Board, box_sides, line_boxes
+from qlearn.core import game
+from qlearn.core.board import Board, box_sides, line_boxes
 from qlearn.exact.solver import Solution
 
 MAX_LINES = 24

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qlearn.board import Board, box_sides, line_boxes
+from qlearn.core.board import Board, box_sides, line_boxes
 
 LOW_BITS = 12
 BLOCK_ROWS = 256  # With 2^12 columns, a block fits a core's cache.

@@ -2,16 +2,14 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 
 import numpy as np
 
-from qlearn import storage
-from qlearn.board import Board, box_sides, line_boxes
+from bluffbox_common import storage
+from qlearn.core.board import Board, box_sides, line_boxes
+from qlearn.core.notation import check_lines
 from qlearn.exact.retrograde import retrograde
-from qlearn.notation import check_lines
 
 MAX_LINES = 31  # of a whole board: 2 GiB
 MAX_FREE_LINES = 26  # of an endgame on a larger one, which is not cached
@@ -68,7 +66,7 @@ def solve(
     if whole := solves_whole(board, len(drawn)):
         drawn = []
     free = tuple(line for line in range(1, board.lines + 1) if line not in drawn)
-    path = cache_folder() / f"solution-{board}.npz"
+    path = storage.cache_folder() / f"solution-{board}.npz"
     cached = whole and board.lines >= CACHE_FROM_LINES
     if cached:
         with contextlib.suppress(ValueError, OSError):  # A missing or damaged file is made again.
@@ -94,9 +92,3 @@ def solves_whole(board: Board, drawn: int) -> bool:
             "lines; beyond that use the chains player, or a network with search"
         )
     return drawn == 0 or free > MAX_FREE_LINES
-
-
-def cache_folder() -> Path:
-    """Returns $BLUFFBOX_CACHE, or else `bluffbox` in the user's cache folder."""
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("BLUFFBOX_CACHE") or Path(base, "bluffbox"))

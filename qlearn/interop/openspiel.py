@@ -2,7 +2,7 @@
 
 import pyspiel
 
-from qlearn.board import Board
+from qlearn.core.board import Board
 from qlearn.players.base import Player
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from qlearn.board import Board
+from qlearn.core.board import Board
 from qlearn.players.base import replay
 
 

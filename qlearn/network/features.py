@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qlearn import chains
-from qlearn.board import Board
-from qlearn.chains import CAPTURABLE, LOOP
+from qlearn.core import chains
+from qlearn.core.board import Board
+from qlearn.core.chains import CAPTURABLE, LOOP
 
 LONGEST = 8  # Longer chains are of one kind with this length.
 

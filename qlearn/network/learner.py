@@ -14,9 +14,9 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from qlearn.board import Board, box_sides, symmetries
+from bluffbox_common.pytrees import static
+from qlearn.core.board import Board, box_sides, symmetries
 from qlearn.network.model import QNetwork, best_value, turn_sign
-from qlearn.pytrees import static
 
 
 @jax.tree_util.register_dataclass

@@ -5,7 +5,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from qlearn.board import Board
+from qlearn.core.board import Board
 from qlearn.network import features
 
 

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qlearn import game
-from qlearn.board import symmetries
+from bluffbox_common.pytrees import static
+from qlearn.core import game
+from qlearn.core.board import symmetries
 from qlearn.network.model import QNetwork
 from qlearn.network.search import search
 from qlearn.players.base import Learned
-from qlearn.pytrees import static
 
 
 @jax.tree_util.register_dataclass

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from qlearn import game
-from qlearn.board import Board
+from qlearn.core import game
+from qlearn.core.board import Board
 from qlearn.network.model import best_value, turn_sign
 
 EXPLORATION = 1.5  # in boxes

@@ -1,1 +1,1 @@
-"""The players of Dots and Boxes, and games between them."""
+"""What a player is, and the fixed opponents."""

@@ -11,10 +11,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qlearn import game
-from qlearn.board import Board
-from qlearn.notation import check_lines
-from qlearn.pytrees import STATIC
+from bluffbox_common.pytrees import STATIC
+from qlearn.core import game
+from qlearn.core.board import Board
+from qlearn.core.notation import check_lines
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.tree_util import register_dataclass
 
-from qlearn import chains, game
-from qlearn.board import Board, box_sides, line_boxes
+from qlearn.core import chains, game
+from qlearn.core.board import Board, box_sides, line_boxes
 from qlearn.exact.solver import solve
 from qlearn.players.base import Player, best_at_random
 

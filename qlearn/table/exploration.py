@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
-from qlearn.options import METHODS
+from qlearn.core.options import METHODS
 
 Schedule = tuple[tuple[str, float], ...]  # Each method in turn, with its share of the games.
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qlearn.board import Board, symmetries
+from qlearn.core.board import Board, symmetries
 
 MAX_LINES = 24
 

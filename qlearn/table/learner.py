@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from qlearn import game
-from qlearn.board import Board, box_sides, symmetries
-from qlearn.options import ORDERS, UPDATES
-from qlearn.pytrees import static
+from bluffbox_common.pytrees import static
+from qlearn.core import game
+from qlearn.core.board import Board, box_sides, symmetries
+from qlearn.core.options import ORDERS, UPDATES
 from qlearn.table import exploration, layout
 from qlearn.table.layout import Folding
 from qlearn.table.update import Memory, Table, learn

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qlearn.board import symmetries
+from qlearn.core.board import symmetries
 from qlearn.players.base import Learned
 from qlearn.table.layout import Folding
 

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from qlearn import game
-from qlearn.board import Board
+from qlearn.core import game
+from qlearn.core.board import Board
 
 
 class Table(NamedTuple):

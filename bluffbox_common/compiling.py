@@ -1,0 +1,26 @@
+"""`jax.jit` with the options that suit a loop of small operations on a CPU."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+# XLA splits any operation of some 20 kB among threads, and handing it over takes longer. And it
+# drops barriers before it fuses, which lets it repeat the work that they hold back.
+CPU_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander"}
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compiles a function whose first two arguments are static."""
+    plain = jax.jit(function, static_argnums=(0, 1))
+    tuned = jax.jit(function, static_argnums=(0, 1), compiler_options=CPU_OPTIONS)
+
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        # Only the outermost `jit` may have options. Inside another, even a constant is traced.
+        values = jax.lax.neg(0), *jax.tree.leaves(arguments[2:])
+        inner = any(isinstance(value, jax.core.Tracer) for value in values)
+        return (plain if inner or jax.default_backend() != "cpu" else tuned)(*arguments)
+
+    return call

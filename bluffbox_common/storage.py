@@ -1,0 +1,98 @@
+"""Files that are written whole or not at all, and versioned archives of arrays.
+
+An archive is an `.npz` file whose member `header` holds JSON with its `format` and `version`.
+Nothing in it is pickled, and the zip checksums catch damage.
+"""
+
+import contextlib
+import json
+import math
+import os
+import secrets
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from bluffbox_common.versions import check_version
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+
+
+@contextlib.contextmanager
+def atomic(path: Path) -> Iterator[BinaryIO]:
+    """Yields a file that replaces `path` only once it is complete and on the disk."""
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        with open(partial, "xb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def save(
+    path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
+    text = json.dumps({"format": f"bluffbox {kind}", "version": version, **header})
+    with atomic(path) as file:
+        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+class Archive:
+    """A saved file of one `kind`, open for reading. Any fault is a ValueError that names it."""
+
+    def __init__(self, path: Path, kind: str, newest: int):
+        self.path, self.kind = path, kind
+        if not path.is_file():
+            raise ValueError(f"there is no file {path}")
+        with self.reading():
+            self.header = json.loads(self._member("header", None, np.uint8).tobytes())
+            if not isinstance(self.header, dict) or self.header["format"] != f"bluffbox {kind}":
+                raise ValueError("it holds something else")
+            version = int(self.header["version"])
+        check_version(path, version, newest)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Reports whatever goes wrong inside as damage to this file."""
+        try:
+            yield
+        except PermissionError:
+            raise
+        except (*_DAMAGE, TypeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            message = f"{self.path} is damaged or is not a bluffbox {self.kind}: {cause}"
+            raise ValueError(message) from error
+
+    def array(self, name: str, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+        """Returns a member, after checking its shape and type so as not to allocate for a lie."""
+        with self.reading():
+            return self._member(name, tuple(shape), dtype)
+
+    def _member(self, name: str, shape: tuple[int, ...] | None, dtype: Any) -> np.ndarray:
+        with zipfile.ZipFile(self.path) as archive:
+            if f"{name}.npy" not in archive.namelist():
+                raise KeyError(name)
+            with archive.open(f"{name}.npy") as member:
+                np.lib.format.read_magic(member)
+                found, _, found_type = np.lib.format.read_array_header_1_0(member)
+                fits = math.prod(found) < 2**26 if shape is None else found == shape
+                if not fits or found_type != dtype:
+                    raise ValueError(f"{name} is {found_type} {found}, which does not fit")
+                member.seek(0)
+                return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def cache_folder() -> Path:
+    """Returns $BLUFFBOX_CACHE, or else `bluffbox` in the user's cache folder."""
+    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("BLUFFBOX_CACHE") or Path(base, "bluffbox"))

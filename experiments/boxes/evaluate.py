@@ -1,0 +1,166 @@
+"""A match between two players, tallied by seat."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from experiments.boxes import judging, players
+from experiments.boxes_evaluate import MAX_BATCH, Config
+from experiments.flags.boxes import PLAYER_HELP
+from experiments.output import charts, stats, terminal
+from experiments.runs import compiling, devices, game_log, threefry
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from qlearn.core.board import describe
+from qlearn.core.notation import parse_board
+from qlearn.play.match import play_games
+from qlearn.players.base import Player
+from qlearn.table.player import TablePlayer
+
+SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
+
+
+class Pairing(NamedTuple):
+    config: Config  # with everything settled
+    player: Player
+    opponent: Player
+
+    def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the scores [G, 2] by seat, and with `log` the lines [G, L] from 1."""
+        config = self.config
+        tuning = compiling.BIT_OPERATIONS
+        play = devices.over_games(_play, config.devices or 1, tuning, config.opening, log)
+        found = play(self[1:], config.seed, start + np.arange(config.batch_size or 1))
+        return found[0][: stop - start], found[1][: stop - start]
+
+
+def pair(config: Config) -> Pairing:
+    if not config.player:
+        raise ValueError(f"--player is needed. {PLAYER_HELP}")
+    board, loaded = players.board_of(config.board), {}
+    searches = {"player": config.simulations, "opponent": config.opponent_simulations}
+    for flag in sorted(searches, key=lambda flag: not players.is_saved(getattr(config, flag))):
+        loaded[flag] = players.load(flag, getattr(config, flag), board, searches[flag])
+        board = loaded[flag].board
+    player, opponent, opening = loaded["player"], loaded["opponent"], config.opening
+    if opening is None:
+        fixed = player.deterministic and opponent.deterministic
+        opening = max(2, player.board.lines // 8) if fixed else 0
+    if opening >= player.board.lines:
+        raise ValueError(f"--opening must be less than the board's {player.board.lines} lines")
+    settled = dataclasses.replace(
+        config,
+        player=players.anchored(config.player),
+        opponent=players.anchored(config.opponent),
+        board=str(board),
+        opening=opening,
+        batch_size=config.batch_size or _usual_batch(config, player, opponent),
+        simulations=getattr(player, "simulations", 0),
+        opponent_simulations=getattr(opponent, "simulations", 0),
+    )
+    return Pairing(settled, player, opponent)
+
+
+def _usual_batch(config: Config, *both: Player) -> int:
+    """A batch is a moment's work, so that Ctrl-C is prompt, and not much more than the match."""
+    each, count = 1 if devices.on_cpu() else 64, config.devices or 1
+    if any(player.searches for player in both):
+        return count * each * 4
+    whole_match = 1 << (2 * config.games // count).bit_length()
+    most = 1024 if config.log_games or any(player.rounds for player in both) else 32768
+    return count * min(max(whole_match, 1024), each * most, MAX_BATCH // count)
+
+
+def run(config: Config) -> Finished:
+    pairing = pair(devices.start(config))
+    return execute(pairing.config, lambda run: _work(run, pairing))
+
+
+def _work(run: Run, pairing: Pairing) -> Result:
+    config, boxes = pairing.config, pairing.player.board.boxes
+
+    def advance(tally: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
+        scores, lines = pairing.play(start, stop, config.log_games)
+        for seat, games in enumerate(tally["boxes_won"]):
+            games += np.bincount(scores[(start + seat) % 2 :: 2, seat], minlength=boxes + 1)
+        if config.log_games:
+            games = (
+                {"game": n, "seat": SEATS[n % 2], "lines": moves, "scores": score}
+                for n, moves, score in zip(
+                    range(start, stop), lines.tolist(), scores.tolist(), strict=True
+                )
+            )
+            tally["log_size"] = game_log.append(run, tally["log_size"], games)
+        return tally
+
+    tally = {"boxes_won": np.zeros((2, boxes + 1), np.int64), "log_size": np.zeros((), np.int64)}
+    with game_log.writing(run):
+        plan = Plan("games", 2 * config.games, config.batch_size or 1)
+        tally = run_chunks(run, plan, tally, advance)
+    result = {
+        "board": config.board,
+        "player": players.public_name(config.player, pairing.player),
+        "opponent": players.public_name(config.opponent, pairing.opponent),
+        "games": config.games,
+        "opening": config.opening,
+        **{seat: _record(games) for seat, games in zip(SEATS, tally["boxes_won"], strict=True)},
+        **(judging.exact_record(pairing.player) if isinstance(pairing.player, TablePlayer) else {}),
+    }
+    run.plot("outcomes", _draw, result)
+    return result
+
+
+def _record(games: np.ndarray) -> dict[str, Any]:
+    """Sums up the `games` in which the player won no box, one, two and so on."""
+    margins, total = 2 * np.arange(len(games)) - (len(games) - 1), int(games.sum())
+    counts = {
+        o: int(games[np.sign(margins) == s].sum())
+        for o, s in zip(OUTCOMES, (1, 0, -1), strict=True)
+    }
+    return {
+        **{outcome: count / total for outcome, count in counts.items()},
+        "counts": counts,
+        "ci95": {outcome: stats.wilson(count, total) for outcome, count in counts.items()},
+        "mean_margin": int(games @ margins) / total,
+    }
+
+
+def _play(
+    opening: int, log: bool, both: tuple[Player, Player], key: jax.Array, indices: jax.Array
+) -> Any:
+    ends, actions = play_games(*both, threefry.unrolled(key), indices, opening)
+    return ends.scores, actions[:, : None if log else 0] + 1
+
+
+def summary(result: Result) -> terminal.Summary:
+    rows = [
+        (
+            outcome.title(),
+            *(terminal.percent(result[s][outcome], result[s]["ci95"][outcome]) for s in SEATS),
+        )
+        for outcome in OUTCOMES
+    ]
+    rows.append(("Mean margin", *(f"{result[seat]['mean_margin']:+.2f}" for seat in SEATS)))
+    opening = f", each opened by {result['opening']} random lines" if result["opening"] else ""
+    return [
+        terminal.Table(_title(result), ("", "Moving first", "Moving second"), rows),
+        f"{result['games']:,} games from each seat{opening}, with 95% intervals.",
+        *judging.summary(result),
+    ]
+
+
+def _title(result: Result) -> str:
+    board = describe(parse_board(result["board"]))
+    return f"{result['player']} against {result['opponent']} on {board}"
+
+
+def _draw(figure: charts.Figure, result: Result) -> None:
+    axes, cases = figure.subplots(), [(seat, outcome) for seat in SEATS for outcome in OUTCOMES]
+    names = [f"Moving {seat}: {outcome}" for seat, outcome in cases]
+    shares, intervals = [result[s][o] for s, o in cases], [result[s]["ci95"][o] for s, o in cases]
+    charts.interval_bars(axes, names, shares, intervals)
+    axes.set_xlabel(f"% of {result['games']:,} games, with its 95% interval")
+    figure.suptitle(_title(result), fontsize=10)

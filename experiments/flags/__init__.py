@@ -1,0 +1,1 @@
+"""Settings, and reading them from a command line or a file. Nothing here imports JAX."""

@@ -1,0 +1,71 @@
+"""A `Config` as absl flags. They live in a registry of their own, so commands never clash."""
+
+import dataclasses
+import difflib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from experiments.flags import flagfile
+from experiments.flags.config import Config, Simulation, as_text, kind_of
+
+
+def parse(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
+    """Returns the settings that `arguments` give, by name."""
+    return _given(kind, flagfile.expand(arguments))
+
+
+def help_text(kind: type[Config], about: str) -> str:
+    shared = {field.name for field in dataclasses.fields(Simulation)}
+    fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in shared)
+    usage = f"bluffbox {kind.command} {kind.positional.upper()}".strip()
+    lines = [f"usage: {usage} [--flag=value ...]", "", about.strip(), ""]
+    for field in fields:
+        spec = field.metadata["spec"]
+        choices = f" One of {', '.join(spec.choices)}." if spec.choices else ""
+        lines.append(f"  --{field.name}={as_text(field.default)}")
+        lines.append(flags.text_wrap(spec.help + choices, 88, " " * 6))
+    lines += ["  --flagfile=PATH", "      Read flags from a file, such as a run's config.flags."]
+    return "\n".join(lines)
+
+
+def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
+    registry = flags.FlagValues()
+    for field in dataclasses.fields(kind):
+        spec = field.metadata["spec"]
+        if kind_of(field) is bool and field.default is not None:
+            flags.DEFINE_boolean(field.name, None, spec.help, registry)
+        elif spec.joiner:
+            flags.DEFINE_multi_string(field.name, None, spec.help, registry)
+        else:
+            flags.DEFINE_string(field.name, None, spec.help, registry)
+    try:
+        _, *stray = registry([kind.command, *(_spelled(kind, text) for text in arguments)])
+    except flags.UnrecognizedFlagError as error:
+        close = difflib.get_close_matches(error.flagname, list(registry), 1)
+        hint = f"did you mean --{close[0]}?" if close else "--help lists its flags"
+        raise ValueError(f"{kind.command} has no flag --{error.flagname}; {hint}") from None
+    except flags.IllegalFlagValueError as error:
+        raise ValueError(
+            f"{str(error).split(': ')[0].removeprefix('flag ')} must be true or false"
+        ) from None
+    except flags.Error as error:
+        raise ValueError(str(error)) from None
+    given = {name: registry[name].value for name in registry if registry[name].present}
+    if stray and not kind.positional:
+        raise ValueError(
+            f"unexpected argument {stray[0]!r}; write flags as --name=value, switches as --name "
+            "or --name=false, and put quotes round a value that has spaces"
+        )
+    return given | ({kind.positional: stray} if stray else {})
+
+
+def _spelled(kind: type[Config], argument: str) -> str:
+    """Takes --batch-size for --batch_size, and lets a switch that may be `auto` stand alone."""
+    argument = re.sub(r"^--([\w-]+)", lambda m: f"--{m[1].replace('-', '_').lower()}", argument)
+    for field in dataclasses.fields(kind):
+        if kind_of(field) is bool and argument in (f"--{field.name}", f"--no{field.name}"):
+            return f"--{field.name}={argument == f'--{field.name}'}"
+    return argument

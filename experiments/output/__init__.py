@@ -1,0 +1,1 @@
+"""Output for people: the terminal, plots and statistics."""

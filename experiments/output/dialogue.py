@@ -1,0 +1,46 @@
+"""Asking a person for things until they make sense."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from experiments.output import terminal
+
+T = TypeVar("T")
+
+_SYNONYMS = {"q": "quit", "exit": "quit", "?": "help", "u": "undo", "back": "undo"}
+
+
+class Quit(Exception):
+    """The person typed quit, or the input ended."""
+
+
+def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[], None]]) -> T:
+    """Returns read(answer). A command runs, and a ValueError is shown; both then ask again."""
+    if sys.stdin is None:
+        raise Quit
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401  Importing it gives `input` its arrow keys.
+    while True:
+        try:
+            text = input(f"{prompt}> ").strip().lstrip("\ufeff")
+        except (EOFError, KeyboardInterrupt):
+            terminal.say()
+            raise Quit from None
+        if not sys.stdin.isatty():
+            terminal.say(text)
+        word = text.lower().rstrip(".!")
+        word = _SYNONYMS.get(word, word)
+        if word == "quit":
+            raise Quit
+        try:
+            if word in commands:
+                commands[word]()
+            elif word == "help":
+                terminal.say(f"Answer the question, or type {', '.join([*commands, 'quit'])}.")
+            else:
+                return read(text)
+        except ValueError as error:
+            terminal.say(f"{error}." if text else "Type an answer, or help.")

@@ -1,0 +1,36 @@
+"""A tournament and a training run, one after the other."""
+
+from typing import Any
+
+from experiments.boxes import train as boxes_train
+from experiments.demo import Config
+from experiments.dice import tournament as dice_tournament
+from experiments.output import terminal
+from experiments.runs import devices
+from experiments.runs.folder import Run, execute, part_of
+from experiments.runs.stored import Finished, Result
+
+
+def run(config: Config) -> Finished:
+    return execute(config := devices.start(config), lambda run: _work(run, config))
+
+
+def _work(run: Run, config: Config) -> Result:
+    shared: dict[str, Any] = {"seed": config.seed, "plot": config.plot}
+    terminal.say("Liar's Dice: NI against three ZIs. The first run takes longest, as it compiles.")
+    tournament = dice_tournament.Config(
+        games=config.games, devices=config.devices, **part_of(run, "dice"), **shared
+    )
+    dice = dice_tournament.run(tournament)
+    terminal.say("Dots and Boxes: a million games of self-play Q-learning.")
+    boxes = boxes_train.run(boxes_train.Config(**part_of(run, "boxes"), **shared))
+    return {"dice": dice.result, "boxes": boxes.result}
+
+
+def summary(result: Result) -> terminal.Summary:
+    return [
+        *dice_tournament.summary(result["dice"]),
+        "",
+        *boxes_train.summary(result["boxes"]),
+        "\nPlay them yourself with 'bluffbox dice_play' and 'bluffbox boxes_play'.",
+    ]

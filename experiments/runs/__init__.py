@@ -1,0 +1,1 @@
+"""All that surrounds a run: its folder, checkpoints, logs, devices and compiler."""

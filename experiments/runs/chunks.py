@@ -1,0 +1,113 @@
+"""Long work as a host loop over compiled chunks, with progress, checkpoints and a clean stop."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from bluffbox_common import storage
+from experiments.output import terminal
+from experiments.runs import devices, stored
+from experiments.runs.folder import Run
+
+State = TypeVar("State")
+
+
+class Plan(NamedTuple):
+    """Work of `total` steps, cut at every multiple of `chunk`."""
+
+    unit: str  # what the progress bar and the speed count
+    total: int
+    chunk: int
+    units_per_step: int = 1
+    marks: Collection[int] = ()  # steps at which to cut as well, and call `at_mark`
+
+
+def run_chunks(
+    run: Run,
+    plan: Plan,
+    state: State,
+    advance: Callable[[State, int, int], State],
+    at_mark: Callable[[State, int], State] = lambda state, step: state,
+) -> State:
+    """Applies advance(state, start, stop) up to the total, from the checkpoint if there is one.
+
+    `state` is a pytree of arrays, and must hold everything that the result depends on.
+    """
+    done, state = _restore(run, plan, state)
+    seconds: list[float] = []  # for the first chunk, which compiles, and then for the rest
+    timed, due = 0, time.monotonic() + run.config.checkpoint_seconds
+    with terminal.progress_bar(plan.unit, plan.total, done) as move_bar, _stop_signal() as stop:
+        while done < plan.total:
+            end = min(plan.total, done - done % plan.chunk + plan.chunk)
+            end = min([end, *(mark for mark in plan.marks if mark > done)])
+            began = time.perf_counter()
+            state = jax.block_until_ready(advance(state, done, end))
+            timed += (end - done) * bool(seconds)
+            seconds[1:] = [sum(seconds[1:]) + time.perf_counter() - began]
+            state = at_mark(state, end) if end in plan.marks else state
+            move_bar(end - done)
+            done = end
+            if stop.is_set() or time.monotonic() >= due:
+                began = time.monotonic()
+                _save(run, done, state)
+                # However large the state, saving it takes at most a tenth of the time.
+                pause = max(run.config.checkpoint_seconds, 10 * (time.monotonic() - began))
+                due = time.monotonic() + pause * (run.config.checkpoint_seconds > 0)
+            if stop.is_set():
+                raise KeyboardInterrupt
+    if timed:
+        speed = timed * plan.units_per_step / seconds[1]
+        run.timings |= {"first_chunk_seconds": seconds[0], f"{plan.unit}_per_second": speed}
+        run.notes.append(f"{speed:,.{0 if speed > 100 else 1}f} {plan.unit}/s once compiled")
+    return state
+
+
+def _save(run: Run, done: int, state: Any) -> None:
+    if run.folder is not None:
+        header = {"settings": run.config.stored("result"), "done": done}
+        arrays = dict(_named(devices.local(state)))
+        storage.save(run.folder / stored.CHECKPOINT, "checkpoint", stored.VERSION, header, arrays)
+
+
+def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
+    done = 0
+    if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
+        archive = storage.Archive(path, "checkpoint", stored.VERSION)
+        with archive.reading():
+            done, settings = int(archive.header["done"]), dict(archive.header["settings"])
+        if settings.items() - run.config.stored().items() or not 0 <= done <= plan.total:
+            raise ValueError(f"{path} belongs to a run with other settings; move it away")
+        arrays = [archive.array(name, like.shape, like.dtype) for name, like in _named(state)]
+        state = jax.tree.unflatten(jax.tree.structure(state), arrays)
+    done = int(devices.from_first(np.int64(done)))
+    return done, devices.from_first(state) if done else state
+
+
+def _named(state: Any) -> list[tuple[str, Any]]:
+    leaves = jax.tree.leaves_with_path(state)
+    return [
+        ("state." + jax.tree_util.keystr(at, simple=True, separator="."), x) for at, x in leaves
+    ]
+
+
+@contextlib.contextmanager
+def _stop_signal() -> Iterator[threading.Event]:
+    """Holds Ctrl-C and SIGTERM back until the chunk ends. A second one stops at once."""
+    stop = threading.Event()
+
+    def handle(*_: Any) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, handle))
+        yield stop

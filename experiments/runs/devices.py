@@ -1,0 +1,129 @@
+"""Starting JAX, and spreading work over its devices and processes."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax import lax
+from jax.sharding import Mesh, PartitionSpec
+
+from experiments.flags.config import Simulation
+from experiments.runs import compiling
+from experiments.runs.compiling import Tuning
+
+AXIS = "games"
+MAX_AUTO_CPU_DEVICES = 16
+S = TypeVar("S", bound=Simulation)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def start(config: S, prefer_one: bool = False) -> S:
+    """Starts the backend, and returns `config` with its number of devices settled."""
+    compiling.configure()
+    local = (config.devices or 0) // config.processes
+    if config.processes == 1:
+        local = max(local, min(cores(), MAX_AUTO_CPU_DEVICES))
+    with contextlib.suppress(RuntimeError):  # A backend that has started keeps its devices.
+        jax.config.update("jax_num_cpu_devices", local or 1)
+    if config.processes > 1 and not jax.distributed.is_initialized():
+        # A process that loads a cached collective can hang with one that compiles its own.
+        jax.config.update("jax_enable_compilation_cache", False)
+        jax.distributed.initialize(
+            config.coordinator,
+            config.processes,
+            config.process_id,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=config.coordinator,
+            heartbeat_timeout_seconds=30,
+        )
+    present = jax.device_count()
+    wanted = config.devices or (config.processes if prefer_one else present)
+    if wanted > present:
+        raise ValueError(f"--devices={wanted}, but JAX has {present} {jax.default_backend()} here")
+    return dataclasses.replace(config, devices=wanted)
+
+
+def on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
+def over_games(
+    play: Callable[..., Any], devices: int, tuning: Tuning, *static: Any
+) -> Callable[..., Any]:
+    """Returns f(shared, seed, indices), which shares play(*static, shared, key, indices) out.
+
+    Its results come back as NumPy arrays, on every process.
+    """
+    compiled = _over_games(play, devices, tuning, static)
+
+    def call(shared: Any, seed: int, indices: np.ndarray) -> Any:
+        padded = np.pad(indices.astype(np.int32), (0, -len(indices) % devices), constant_values=-1)
+        results = compiled(shared, np.uint32(seed), padded)
+        if jax.process_count() > 1:
+            from jax.experimental import multihost_utils
+
+            results = multihost_utils.process_allgather(results, tiled=True)
+        dealt = jax.tree.map(
+            lambda x: np.reshape(np.asarray(x), (len(padded), *x.shape[2:])), results
+        )
+        return jax.tree.map(lambda x: x[: len(indices)], dealt)
+
+    return call
+
+
+@functools.cache
+def in_step(train: Callable[..., Any], devices: int, tuning: Tuning) -> Callable[..., Any]:
+    """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
+    work = functools.partial(train, axis=AXIS if devices > 1 else None)
+    return compiling.jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
+
+
+def local(tree: Any) -> Any:
+    """Returns this process's copy of what `in_step` returned."""
+    return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
+
+
+def from_first(tree: Any) -> Any:
+    """Returns process 0's value on every process, so that only it need see the run folder."""
+    if jax.process_count() == 1:
+        return tree
+    from jax.experimental import multihost_utils
+
+    # As bytes, because JAX would cut 64-bit counts down to 32.
+    arrays = jax.tree.map(np.asarray, tree)
+    sent = multihost_utils.broadcast_one_to_all(
+        jax.tree.map(lambda x: x.ravel().view("u1"), arrays)
+    )
+    return jax.tree.map(lambda x, y: np.array(y, "u1").view(x.dtype).reshape(x.shape), arrays, sent)
+
+
+@functools.cache
+def _over_games(
+    play: Callable[..., Any], devices: int, tuning: Tuning, static: Any
+) -> Callable[..., Any]:
+    def share(shared: Any, seed: jax.Array, indices: jax.Array) -> Any:
+        if devices > 1:  # Dealt like cards, so a last batch that is mostly padding stays even.
+            indices = indices.reshape(-1, devices)[:, lax.axis_index(AXIS)]
+        results = play(*static, shared, jax.random.key(seed), indices)
+        return jax.tree.map(lambda x: x[:, None], results)
+
+    return compiling.jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning)
+
+
+def _sharded(work: Callable[..., Any], devices: int, results: PartitionSpec) -> Callable[..., Any]:
+    if devices == 1:
+        return work
+    each = devices // jax.process_count()
+    chosen = [jax.local_devices(n)[:each] for n in range(jax.process_count())]
+    mesh = Mesh(np.ravel(np.array(chosen)), (AXIS,))
+    return jax.shard_map(
+        work, mesh=mesh, in_specs=PartitionSpec(), out_specs=results, check_vma=False
+    )

@@ -1,0 +1,155 @@
+"""The life of a run folder: claimed, locked, written to atomically, and finished."""
+
+import contextlib
+import contextvars
+import dataclasses
+import datetime
+import itertools
+import json
+import shlex
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import numpy as np
+
+from bluffbox_common.storage import atomic
+from experiments.flags.config import Config
+from experiments.runs import compiling, devices, provenance, stored
+from experiments.runs.stored import Finished, Result
+
+LOCK = ".lock"
+
+_checking = contextvars.ContextVar("checking", default=False)
+
+
+@dataclasses.dataclass
+class Run:
+    """A run under way."""
+
+    config: Config
+    folder: Path | None
+    timings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    notes: list[str] = dataclasses.field(default_factory=list)
+
+    def write(self, name: str, content: str | Callable[[Any], Any]) -> None:
+        """Writes text, or whatever a function writes to the open file."""
+        if self.folder is not None:
+            with atomic(self.folder / name) as file:
+                file.write(content.encode()) if isinstance(content, str) else content(file)
+
+    def plot(self, name: str, draw: Callable[..., None], *data: Any, **size: float) -> None:
+        """Calls draw(figure, *data), and saves the figure as a PNG."""
+        if self.folder is not None and self.config.plot:
+            from experiments.output import plots
+
+            self.write(f"{name}.png", lambda file: plots.render(file, draw, *data, **size))
+
+
+def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
+    """Does `work` in the run's folder. Resuming a finished run returns what it stored."""
+    if _checking.get():
+        return Finished({}, None, [])
+    compiling.configure()
+    began, clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(_claimed(config)) if jax.process_index() == 0 else None
+        done = folder is not None and (folder / stored.RESULT).exists()
+        checksum = zlib.crc32(json.dumps(config.stored()).encode())
+        done, first_checksum = devices.from_first((np.bool_(done), np.uint32(checksum)))
+        if checksum != first_checksum:
+            raise ValueError("this process and process 0 were given different flags")
+        run = Run(config, folder)
+        if not done:
+            result = {"command": config.command, **work(run)}
+            timings = {"seconds": time.perf_counter() - clock, **run.timings}
+            facts = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
+            facts |= {**provenance.describe(), "timings": timings}
+            run.write(stored.PROVENANCE, stored.json_text("provenance", facts))
+            run.write(stored.RESULT, stored.json_text("result", result))  # This marks the end.
+        if folder is None:
+            return Finished({} if done else result, None, [])
+        result = stored.read_json(folder / stored.RESULT, "result")
+        (folder / stored.CHECKPOINT).unlink(missing_ok=True)
+    return Finished(result, folder, [*run.notes, f"Saved in {folder}"])
+
+
+@contextlib.contextmanager
+def only_checking() -> Iterator[None]:
+    """Inside this, a command's `run` checks its settings and does no work."""
+    token = _checking.set(True)
+    try:
+        yield
+    finally:
+        _checking.reset(token)
+
+
+def part_of(run: Run, name: str) -> dict[str, Any]:
+    """Returns the launch settings of a run in a subfolder, which resumes with its parent."""
+    fields = dataclasses.fields(run.config)
+    launch = {
+        f.name: getattr(run.config, f.name) for f in fields if f.metadata["spec"].role == "launch"
+    }
+    return launch | {"out": f"{run.folder}/{name}", "resume": True}
+
+
+@contextlib.contextmanager
+def _claimed(config: Config) -> Iterator[Path]:
+    folder = Path(config.out).expanduser() if config.out else _new_folder(config.command)
+    existed = bool(config.out) and folder.exists()
+    if existed and not folder.is_dir():
+        raise ValueError(f"--out={folder} is a file; give a folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder / LOCK)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(f"another process is running in {folder}") from None
+    fresh = False
+    try:
+        if fresh := not any((folder / name).exists() for name in stored.RUN_FILES):
+            Run(config, folder).write(stored.CONFIG, stored.config_text(config))
+        else:
+            _check_resume(config, folder)
+        for leftover in folder.glob(".*.partial"):
+            leftover.unlink()
+        yield folder
+    except KeyboardInterrupt:
+        again = f"bluffbox {config.command} --resume --out={shlex.quote(str(folder))}"
+        raise KeyboardInterrupt(f"Continue with: {again}") from None
+    except ValueError:
+        # Bad input that showed only once work began must not block the corrected command.
+        worked = any((folder / name).exists() for name in stored.RUN_FILES[1:])
+        if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
+            for name in (stored.CONFIG, LOCK):
+                (folder / name).unlink(missing_ok=True)
+            if not existed and not any(folder.iterdir()):
+                folder.rmdir()
+        raise
+    finally:
+        lock.release()
+
+
+def _check_resume(config: Config, folder: Path) -> None:
+    if not config.resume:
+        raise ValueError(f"{folder} already holds a run; add --resume, or choose another --out")
+    before = stored.settings(folder, type(config))
+    for name, value in config.stored("result").items():
+        if before.get(name, value) != value:
+            raise ValueError(
+                f"--{name}={value} conflicts with the run in {folder}, which has "
+                f"--{name}={before[name]}; drop the flag, or choose another --out"
+            )
+
+
+def _new_folder(command: str) -> Path:
+    stem = f"{command}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+    for attempt in itertools.count(1):
+        with contextlib.suppress(FileExistsError):
+            (folder := Path("runs", stem + f"-{attempt}" * (attempt > 1))).mkdir(parents=True)
+            break
+    return folder

@@ -1,0 +1,49 @@
+"""What a run ran on."""
+
+import contextlib
+import platform
+import re
+import subprocess
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from experiments.runs import devices
+
+_PACKAGES = "bluffbox", "jax", "jaxlib", "numpy", "optax", "equinox", "mctx"
+
+
+def describe() -> dict[str, Any]:
+    versions = {"python": platform.python_version()}
+    for package in _PACKAGES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return {"versions": versions, "commit": _commit(), "device": device()}
+
+
+def device() -> dict[str, Any]:
+    processor = platform.processor()
+    with contextlib.suppress(OSError):
+        found = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+        processor = found[1] if found else processor
+    return {
+        "backend": jax.default_backend(),
+        "kind": jax.devices()[0].device_kind,
+        "processor": processor,
+        "cores": devices.cores(),
+        "processes": jax.process_count(),
+        "system": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def _commit() -> str | None:
+    """Returns the commit of a checkout, marked if it has changes, or None for an installed copy."""
+    root = Path(__file__).parents[2]
+    if (root / ".git").exists():
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+            done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=10)
+            return done.stdout.strip() or None
+    return None

@@ -1,0 +1,86 @@
+"""The files that make a folder a run, and how to read them back."""
+
+import dataclasses
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from bluffbox_common.versions import check_version
+from experiments.flags import flagfile
+from experiments.flags.config import Config
+
+VERSION = 1
+CONFIG, RESULT, PROVENANCE = "config.flags", "result.json", "provenance.json"
+CHECKPOINT, GAMES = "checkpoint.npz", "games.jsonl"
+RUN_FILES = CONFIG, RESULT, PROVENANCE, CHECKPOINT, GAMES, "player.npz", "strategy.npz"
+
+Result = dict[str, Any]
+C = TypeVar("C", bound=Config)
+
+
+class Finished(NamedTuple):
+    """What `run` returns."""
+
+    result: Result  # as in result.json
+    folder: Path | None  # None in the processes that do not write
+    notes: list[str]  # the speed and the folder, for people
+
+
+def config_text(config: Config) -> str:
+    return (
+        f"# bluffbox {config.command}, version {VERSION}\n{flagfile.format_flags(config.stored())}"
+    )
+
+
+def json_text(kind: str, content: dict[str, Any]) -> str:
+    whole = {"format": f"bluffbox {kind}", "version": VERSION, **content}
+    return json.dumps(whole, indent=2, allow_nan=False) + "\n"
+
+
+def command_of(folder: Path) -> str:
+    path = folder / CONFIG
+    if not path.is_file():
+        raise ValueError(f"{folder} is not a run folder: it has no {CONFIG}")
+    if not (found := re.match(r"# bluffbox (\w+), version ([0-9]+)", flagfile.text_of(path))):
+        raise ValueError(f"{path} is damaged or is not a run's: its first line names no command")
+    check_version(path, int(found[2]), VERSION)
+    return found[1]
+
+
+def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
+    """Returns a run's settings as text, after checking that they are those of a `kind`."""
+    command, path = command_of(folder), folder / CONFIG
+    values = dict(flag[2:].partition("=")[::2] for flag in flagfile.read(path))
+    if kind is not None:
+        if command != kind.command:
+            raise ValueError(f"{folder} holds a {command} run, not a {kind.command} run")
+        if unknown := set(values) - {field.name for field in dataclasses.fields(kind)}:
+            raise ValueError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
+    return values
+
+
+def config_of(kind: type[C], given: dict[str, Any]) -> C:
+    """Returns the `given` settings. A resumed run supplies those that are not given."""
+    if given.get("resume") and given.get("out"):
+        folder = Path(given["out"]).expanduser()
+        roles = {f.metadata["spec"].role for f in dataclasses.fields(kind) if f.name in given}
+        if (folder / CONFIG).exists():
+            given = settings(folder, kind) | given
+        elif roles == {"launch"}:
+            raise ValueError(f"--resume found no run in {folder}")
+    return kind(**given)
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    if not path.is_file():
+        raise ValueError(f"{path.parent} has no {path.name}; finish the run with --resume")
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format"] != f"bluffbox {kind}":
+            raise ValueError("it holds something else")
+        version = int(content["version"])
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"{path} is damaged or is not a bluffbox {kind}: {error}") from None
+    check_version(path, version, VERSION)
+    return content

@@ -1,0 +1,47 @@
+"""One study, and its verdicts."""
+
+from experiments.output import terminal
+from experiments.runs import devices
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from experiments.studies import calibration, learning, rewards, sampling, strength
+from experiments.studies.findings import Setup
+from experiments.study import Config
+
+STUDIES = {
+    "agents": strength.agents,
+    "power": rewards.power,
+    "discount": rewards.discount,
+    "rollouts": sampling.rollouts,
+    "order": learning.order,
+    "learning": learning.learning,
+    "field": strength.field,
+    "rules": strength.rules,
+    "options": strength.options,
+    "calibration": calibration.calibration,
+}
+
+
+def run(config: Config) -> Finished:
+    if config.name is None:
+        raise ValueError(f"name a study, as in 'bluffbox study order': one of {', '.join(STUDIES)}")
+    return execute(config := devices.start(config), lambda run: _work(run, config))
+
+
+def _work(run: Run, config: Config) -> Result:
+    found = STUDIES[str(config.name)](Setup(run, config.devices or 1, config.quick, config.size))
+    return {
+        "study": config.name,
+        "quick": config.quick,
+        "tables": [table._asdict() for table in found.tables],
+        "verdicts": [verdict._asdict() for verdict in found.verdicts],
+        "data": found.data,
+    }
+
+
+def summary(result: Result) -> terminal.Summary:
+    return [
+        *(terminal.Table(**table) for table in result["tables"]),
+        *("{verdict:<8}{claim}: {evidence}".format(**verdict) for verdict in result["verdicts"]),
+        *["This was the quick form, which is too small to be evidence."] * result["quick"],
+    ]

@@ -1,1 +1,0 @@
-"""All that surrounds a run: flags, devices, folders, checkpoints, statistics and output."""

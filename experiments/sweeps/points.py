@@ -1,0 +1,91 @@
+"""The runs of a grid, and their means."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from experiments import commands
+from experiments.flags.config import about
+from experiments.output import stats, terminal
+from experiments.runs import devices
+from experiments.runs.folder import Run, execute, only_checking, part_of
+from experiments.runs.stored import Finished, Result
+from experiments.sweep import Config
+from experiments.sweeps import grid, outputs
+
+
+def run(config: Config) -> Finished:
+    devices.start(config)  # --devices stays as given, so that auto suits each run.
+    with about("set"):
+        fixed = {name: value for name, (value,) in grid.parse(config.set, split=False).items()}
+    with about("grid"):
+        axes = grid.parse(config.grid)
+        points = grid.points(axes, config.seeds)
+    if both := axes.keys() & fixed.keys():
+        raise ValueError(f"{min(both)} is in both --grid and --set")
+    with about("grid", "set"), only_checking():  # A typo at the last point should not wait an hour.
+        for point in points:
+            launch = part_of(Run(config, None), "")
+            _run_point(config, fixed | point, config.seed + config.seeds - 1, launch)
+    return execute(config, lambda run: _work(run, config, axes, fixed))
+
+
+def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[str, Any]) -> Result:
+    command = commands.load(config.swept)
+    known = {field.name for field in dataclasses.fields(command.Config)}
+    shared = {"seed": seed, "plot": False, "devices": config.devices, **launch}
+    flags = {name: value for name, value in shared.items() if name in known}
+    return command.run(command.Config(**flags | grid.settings_at(command.Config, given))).result
+
+
+def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
+    seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
+    tidy, summed = [], list[Result]()
+    with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
+        for number, point in enumerate(points):
+            values: dict[str, list[float]] = {}
+            for seed in seeds:
+                result = _run_point(
+                    config, fixed | point, seed, part_of(run, f"point{number}-seed{seed}")
+                )
+                for metric, value in outputs.metrics(result).items():
+                    values.setdefault(metric, []).append(value)
+                    tidy.append((*point.values(), seed, metric, value))
+                advance(1)
+            means = {
+                m: {"mean": float(np.mean(v)), "ci95": stats.bootstrap(v)}
+                for m, v in values.items()
+            }
+            summed.append({"settings": point, "metrics": means})
+    rows = [
+        (*one["settings"].values(), metric, found["mean"], *found["ci95"])
+        for one in summed
+        for metric, found in one["metrics"].items()
+    ]
+    run.write("runs.csv", outputs.csv_text((*axes, "seed", "metric", "value"), tidy))
+    run.write("means.csv", outputs.csv_text((*axes, "metric", "mean", "low", "high"), rows))
+    result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": summed}
+    for metric in _metric_names(result):
+        run.plot(metric, outputs.draw, result, metric)
+    return result
+
+
+def _metric_names(result: Result) -> list[str]:
+    return list({metric: None for point in result["points"] for metric in point["metrics"]})
+
+
+def summary(result: Result) -> terminal.Summary:
+    def rows(metric: str) -> list[tuple[str, ...]]:
+        found = [
+            (p["settings"], p["metrics"][metric])
+            for p in result["points"]
+            if metric in p["metrics"]
+        ]
+        return [
+            (*s.values(), f"{m['mean']:.4g}", "{:.4g} to {:.4g}".format(*m["ci95"]))
+            for s, m in found
+        ]
+
+    columns = *result["axes"], f"Mean of {len(result['seeds'])} seeds", "95% bootstrap interval"
+    return [terminal.Table(metric, columns, rows(metric)) for metric in _metric_names(result)[:3]]

@@ -1,0 +1,1 @@
+"""The rules, and the game as arrays and as text."""

@@ -1,0 +1,274 @@
+"""Liar's Dice as pure functions of arrays, written for one game; callers add `vmap`.
+
+Shapes use P for players, F for faces, B for bids and A for actions. A hand is a count per face.
+"""
+
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from ni.core import svg
+from ni.core.ladder import ladder, wild_face
+from ni.core.rules import Rules
+
+NO_BID = -1
+
+
+class State(NamedTuple):
+    """A whole game, hidden dice included."""
+
+    current_player: Array  # []
+    legal_action_mask: Array  # [A] all false once the game is over
+    rewards: Array  # [P] paid by the last step
+    terminated: Array  # []
+    illegal: Array  # [] whether current_player ended the game with an illegal action
+    winner: Array  # [] -1 until a player has won
+    dice: Array  # [P] 0 for a player who is out
+    hands: Array  # [P, F]
+    bid: Array  # [] the standing bid, or -1 before the opening
+    bidder: Array  # [] who made it, or -1
+    bidders: Array  # [B] who made each bid of this round, or -1
+    opener: Array  # []
+    palifico: Array  # [] whether this round is a palifico round
+    had_one_die: Array  # [P]
+    round: Array  # [] from 0
+    key: Array  # [] round r is rolled from fold_in(key, r)
+    claim: Array  # [2] the standing bid's quantity and face from 1, or zeros
+
+    def _repr_svg_(self) -> str | None:
+        return svg.draw(self)
+
+
+class Observation(NamedTuple):
+    """What one seat sees: its own hand and the public table. Fields are as in `State`."""
+
+    seat: Array  # []
+    hand: Array  # [F]
+    current_player: Array  # []
+    legal_action_mask: Array  # [A] of current_player
+    dice: Array  # [P]
+    bid: Array  # []
+    bidder: Array  # []
+    bidders: Array  # [B]
+    palifico: Array  # []
+
+
+_Table = TypeVar("_Table", State, Observation)
+
+
+def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
+    """Rolls the first round. An opener who is not a seat gives a finished, illegal game."""
+    dice = jnp.asarray(rules.dice, jnp.int32)
+    opener = jnp.asarray(opener, jnp.int32)
+    seated = (opener >= 0) & (opener < rules.players)
+    no, none = jnp.bool_(False), jnp.int32(NO_BID)
+    return State(
+        current_player=opener,
+        legal_action_mask=legal_actions(rules, dice, none, no) & seated,
+        rewards=jnp.zeros(rules.players, jnp.float32),
+        terminated=~seated,
+        illegal=~seated,
+        winner=none,
+        dice=dice,
+        hands=roll(rules, jax.random.fold_in(key, 0), dice),
+        bid=none,
+        bidder=none,
+        bidders=jnp.full(rules.num_bids, -1, jnp.int8),
+        opener=opener,
+        palifico=no,
+        had_one_die=dice == 1,
+        round=jnp.int32(0),
+        key=key,
+        claim=jnp.zeros(2, jnp.int32),
+    )
+
+
+def step(rules: Rules, state: State, action: ArrayLike) -> State:
+    """Plays one action. A call settles the round and rolls the next.
+
+    An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
+    game stays as it is, with zero rewards.
+    """
+    action = jnp.asarray(action)
+    if not jnp.issubdtype(action.dtype, jnp.integer):
+        raise TypeError(f"an action is an integer, not {action.dtype}")
+    action = action.astype(jnp.int32)
+    legal = _allowed(rules, state.dice, state.bid, state.palifico, action)
+    moved = _choose(
+        action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
+    )
+    forfeit = state._replace(
+        rewards=-_zero_sum(rules, state.current_player),
+        terminated=jnp.bool_(True),
+        illegal=jnp.bool_(True),
+    )
+    absorbed = state._replace(rewards=jnp.zeros_like(state.rewards))
+    after = _choose(state.terminated, absorbed, _choose(legal, moved, forfeit))
+    mask = legal_actions(rules, after.dice, after.bid, after.palifico) & ~after.terminated
+    claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
+    claim = jnp.asarray(claims)[after.bid] * (after.bid != NO_BID)
+    return after._replace(legal_action_mask=mask, claim=claim)
+
+
+def observe(state: State, seat: ArrayLike) -> Observation:
+    """Returns what `seat` may know. A number that is not a seat sees an empty hand."""
+    seat = jnp.asarray(seat, jnp.int32)
+    own = jnp.arange(len(state.dice)) == seat
+    return Observation(
+        seat=seat,
+        hand=jnp.sum(state.hands * own[:, None], axis=0),
+        current_player=state.current_player,
+        legal_action_mask=state.legal_action_mask,
+        dice=state.dice,
+        bid=state.bid,
+        bidder=state.bidder,
+        bidders=state.bidders,
+        palifico=state.palifico,
+    )
+
+
+def opening_table(
+    rules: Rules, seat: Array, hand: Array, dice: Array, opener: Array, palifico: Array
+) -> Observation:
+    """Returns what `seat` sees at the start of a round, for a caller who has no `State`."""
+    none, bidders = jnp.int32(NO_BID), jnp.full(rules.num_bids, -1, jnp.int8)
+    mask = legal_actions(rules, dice, none, palifico)
+    return Observation(seat, hand, opener, mask, dice, none, none, bidders, palifico)
+
+
+def table_after(rules: Rules, table: Observation, bid: Array) -> Observation:
+    """Returns what the same seat sees once the player to move has made `bid`."""
+    mask = legal_actions(rules, table.dice, bid, table.palifico)
+    return _raise(rules, table, bid)._replace(legal_action_mask=mask)
+
+
+def roll(rules: Rules, key: Array, dice: Array) -> Array:
+    """Returns fair hands [P, F] for the given dice counts [P]."""
+    most = max(rules.dice)
+    # The remainder of 32 bits favours a face by under 2e-9, and takes half the bits of randint.
+    shown = jax.random.bits(key, (rules.players, most)) % rules.faces
+    held = jnp.arange(most) < dice[:, None]
+    shows = shown[..., None] == jnp.arange(rules.faces, dtype=shown.dtype)
+    return jnp.sum(shows & held[..., None], axis=1, dtype=jnp.int32)
+
+
+def matches(rules: Rules, hands: Any, palifico: Any) -> Any:
+    """Returns how many dice of each hand [..., F] count toward each face, wilds included."""
+    wild = wild_face(rules)
+    if wild is None:
+        return hands
+    helped = (np.arange(rules.faces) != wild) * (1 - palifico)
+    return hands + hands[..., wild, None] * helped
+
+
+def legal_actions(rules: Rules, dice: Array, bid: Array, palifico: Array) -> Array:
+    """Returns the mask [A] of the player who faces `bid`."""
+    return _allowed(rules, dice, bid, palifico, np.arange(rules.num_actions))
+
+
+def next_in(dice: Array, seat: Array) -> Array:
+    """Returns the first player with dice, going round the table from `seat` inclusive."""
+    players = len(dice)
+    seats = jnp.arange(players)
+    place = jnp.min(jnp.where(dice > 0, seats + players * (seats < seat), 2 * players))
+    return jnp.where(place < players, place, place - players).astype(jnp.int32)
+
+
+def settle(
+    rules: Rules, dice: Array, caller: Array, bidder: Array, exact: ArrayLike, right: ArrayLike
+) -> Array:
+    """Returns the dice [P] after a call, which was `exact` or liar, and `right` or wrong."""
+    seats = jnp.arange(rules.players)
+    if rules.exact == "calza":
+        after_exact = jnp.minimum(dice + (seats == caller), np.array(rules.dice))
+    else:
+        after_exact = jnp.maximum(dice - (seats != caller), 0)
+    after_right = jnp.where(exact, after_exact, dice - (seats == bidder))
+    return jnp.where(right, after_right, dice - (seats == caller)).astype(jnp.int32)
+
+
+def next_opener(
+    rules: Rules, dice: Array, opener: Any, caller: Any, bidder: Any, exact: Any, right: Any
+) -> Array:
+    """Returns who opens after a call, given the `dice` that it leaves and the last `opener`."""
+    if rules.opener == "rotate":
+        return next_in(dice, opener + 1)
+    to_bidder = {"loser": right, "winner": ~right, "caller": False}[rules.opener]
+    return next_in(dice, jnp.where(to_bidder & ~exact, bidder, caller))
+
+
+def _allowed(rules: Rules, dice: Array, bid: Array, palifico: Array, action: Any) -> Array:
+    """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
+    quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
+    opening = bid == NO_BID
+    raises = (action > bid) & (action < rules.num_bids) & (quantity <= dice.sum())
+    if not rules.wild_opening:
+        raises &= ~(opening & ~palifico & on_wild)
+    if rules.palifico:
+        raises &= opening | ~palifico | (face == _at(ladder(rules).face, bid))
+    exact = (action == rules.exact_action) & ~palifico & (rules.exact != "none")
+    return raises | ~opening & ((action == rules.liar_action) | exact)
+
+
+def _at(column: np.ndarray, bid: Any) -> Any:
+    source = column if isinstance(bid, np.ndarray) else jnp.asarray(column)
+    return source.take(bid, mode="clip")
+
+
+def _raise(rules: Rules, state: _Table, bid: Array) -> _Table:
+    player = state.current_player
+    return state._replace(
+        current_player=next_in(state.dice, player + 1),
+        bid=bid,
+        bidder=player,
+        bidders=jnp.where(jnp.arange(rules.num_bids) == bid, player.astype("i1"), state.bidders),
+    )
+
+
+def _call(rules: Rules, state: State, action: Array) -> State:
+    bids = ladder(rules)
+    caller, exact = state.current_player, action == rules.exact_action
+    shown = matches(rules, state.hands.sum(0), state.palifico)[jnp.asarray(bids.face)[state.bid]]
+    quantity = jnp.asarray(bids.quantity)[state.bid]
+    right = jnp.where(exact, shown == quantity, shown < quantity)
+    dice = settle(rules, state.dice, caller, state.bidder, exact, right)
+    if rules.one_round:
+        winner = jnp.where(right, caller, state.bidder)
+        loser = jnp.where(right, state.bidder, caller)
+        rewards = jax.nn.one_hot(winner, rules.players) - jax.nn.one_hot(loser, rules.players)
+        return state._replace(
+            dice=dice, winner=winner, rewards=rewards.astype("f4"), terminated=jnp.bool_(True)
+        )
+
+    opener = next_opener(rules, dice, state.opener, caller, state.bidder, exact, right)
+    left = jnp.sum(dice > 0)
+    over = left == 1
+    return state._replace(
+        current_player=opener,
+        rewards=_zero_sum(rules, opener) * over,
+        terminated=over,
+        winner=jnp.where(over, opener, -1),
+        dice=dice,
+        hands=roll(rules, jax.random.fold_in(state.key, state.round + 1), dice),
+        bid=jnp.int32(NO_BID),
+        bidder=jnp.int32(-1),
+        bidders=jnp.full_like(state.bidders, -1),
+        opener=opener,
+        palifico=jnp.any((dice == 1) & ~state.had_one_die) & (left > 2) & rules.palifico,
+        had_one_die=state.had_one_die | (dice == 1),
+        round=state.round + 1,
+    )
+
+
+def _zero_sum(rules: Rules, player: Array) -> Array:
+    """Pays 1 to `player`, at the equal expense of the others."""
+    share = np.float32(-1 / (rules.players - 1))
+    return jnp.where(jnp.arange(rules.players) == player, np.float32(1), share)
+
+
+def _choose(condition: Array, yes: State, no: State) -> State:
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), yes, no)

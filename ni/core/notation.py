@@ -1,0 +1,178 @@
+"""Moves and hands as people type them. Here faces count from 1."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from numbers import Integral
+
+import numpy as np
+
+from ni.core.game import NO_BID, Observation
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBERS = {word: n for n, word in [*enumerate(_SMALL.split()), (1, "a"), (1, "an")]} | {
+    word: 10 * n for n, word in enumerate(_TENS.split(), 2)
+}
+_FACE_NAMES = {"ace": 1, "deuce": 2, "trey": 3}
+_LIAR = ("liar", "lie", "lies", "call", "bluff", "challenge", "dudo", "doubt")
+_EXACT = ("spoton", "exact", "exactly", "calza")
+_GLYPHS = {ord("⚀") + face: f" {face + 1} " for face in range(6)}
+
+
+class Move(str):
+    """A move, as the text `3x4`, `liar` or `spot-on`."""
+
+    __slots__ = ()
+
+    @property
+    def quantity(self) -> int | None:
+        """None for a call, as is `face`."""
+        return int(self.split("x")[0]) if self[0].isdigit() else None
+
+    @property
+    def face(self) -> int | None:
+        return int(self.split("x")[1]) if self[0].isdigit() else None
+
+
+def parse_move(text: str, rules: Rules) -> Move:
+    """Reads `3x4`, `three fours`, `liar`, `spot on` and the like, or raises a ValueError.
+
+    It refuses a move that `rules` never allow, but knows nothing of the standing bid.
+    """
+    words = _words(text)
+    if words[:1] == ["i"]:
+        words = words[1:]
+    call = "".join(words[1:] if words[:1] == ["call"] and words[1:] else words)
+    if call in _LIAR:
+        return Move("liar")
+    if call in _EXACT:
+        if rules.exact == "none":
+            raise ValueError("these rules have no exact call; raise, or call liar")
+        return Move("spot-on")
+    if words[:1] in (["bid"], ["raise"], ["bet"]):
+        words = words[2:] if words[1:2] == ["to"] else words[1:]
+    if len(words) > 2 and words[-1] == "s":
+        words.pop()
+    if len(words) > 2 and words[-2] in ("x", "×", "*"):
+        del words[-2]
+    if len(words) == 3 and words[0] in _TENS.split() and words[1] in _SMALL.split()[1:10]:
+        words[:2] = [str(_NUMBERS[words[0]] + _NUMBERS[words[1]])]
+    if len(words) == 1 and _number(words[0]) is not None:
+        raise ValueError(f"{text!r} is ambiguous: a bid is a quantity and then a face, as in 3x4")
+    quantity, face = (_number(words[0]), _face(words[1])) if len(words) == 2 else (None, None)
+    if quantity is None or face is None:
+        calls = "liar" if rules.exact == "none" else "liar or spot-on"
+        raise ValueError(f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {calls}")
+    if not 1 <= face <= rules.faces:
+        raise ValueError(f"the faces are 1 to {rules.faces}, not {face}; the quantity comes first")
+    if not 1 <= quantity <= sum(rules.dice):
+        raise ValueError(f"a bid is for 1 to {sum(rules.dice)} dice in this game, not {quantity}")
+    return Move(f"{quantity}x{face}")
+
+
+def parse_moves(text: str, rules: Rules) -> list[Move]:
+    """Reads a list such as `3x4, four fours` or `3,4; 4,4`."""
+    text = text.strip().strip("[]")
+    if ";" in text:
+        parts = text.split(";")
+    elif re.fullmatch(r"\s*([0-9]+[xX×][0-9]+[\s,]*)+", text):
+        parts = re.split(r"[\s,]+", text)
+    elif re.fullmatch(r"[0-9]+\s*,\s*[0-9]+(\s*,\s*[0-9]+\s*,\s*[0-9]+)*", text):
+        parts = re.findall(r"[0-9]+\s*,\s*[0-9]+", text)
+    else:
+        parts = text.split(",")
+    return [parse_move(part.strip(), rules) for part in parts if part.strip()]
+
+
+def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
+    """Returns the faces, in order, of `13356`, `1 3 3 5 6`, `⚀⚂⚂⚄⚅` or a list."""
+    if isinstance(hand, str):
+        parts = [p for word in _words(hand) for p in (word if word.isdigit() else [word])]
+        faces: list[object] = [_FACE_NAMES.get(part, _number(part)) for part in parts]
+    else:
+        faces = list(hand) if isinstance(hand, Iterable) else [None]
+    whole = [int(f) for f in faces if isinstance(f, Integral) and not isinstance(f, bool)]
+    if len(whole) < len(faces):
+        raise ValueError(f"cannot read {hand!r} as a hand; list its faces, as in 13356")
+    if wrong := [face for face in whole if not 1 <= face <= rules.faces]:
+        raise ValueError(f"the faces are 1 to {rules.faces}, but the hand has a {wrong[0]}")
+    return tuple(sorted(whole))
+
+
+def to_action(move: str, rules: Rules) -> int:
+    """Returns the action of a move in any form that `parse_move` reads."""
+    move = parse_move(move, rules)
+    if move.quantity is None or move.face is None:
+        return rules.liar_action if move == "liar" else rules.exact_action
+    return int(ladder(rules).action[move.quantity - 1, move.face - 1])
+
+
+def to_move(action: int, rules: Rules) -> Move:
+    """Returns the move of an action."""
+    if not 0 <= action < rules.num_actions:
+        raise ValueError(f"the actions are 0 to {rules.num_actions - 1}, not {action}")
+    if action >= rules.num_bids:
+        return Move("liar" if action == rules.liar_action else "spot-on")
+    return Move(f"{ladder(rules).quantity[action]}x{ladder(rules).face[action] + 1}")
+
+
+def to_counts(faces: Iterable[int], rules: Rules) -> np.ndarray:
+    """Returns a hand as the arrays hold it: a count [F] for each face."""
+    return np.bincount(np.array([*faces], int) - 1, minlength=rules.faces).astype(np.int32)
+
+
+def to_faces(counts: Iterable[int]) -> tuple[int, ...]:
+    return tuple(face for face, count in enumerate(counts, 1) for _ in range(count))
+
+
+def legal_action(move: str, rules: Rules, table: Observation) -> int:
+    """Returns the action of `move`, or raises a ValueError that says why it cannot be played."""
+    move, action = parse_move(move, rules), to_action(move, rules)
+    if table.legal_action_mask[action]:
+        return action
+    opening, in_play = table.bid == NO_BID, int(table.dice.sum())
+    if move.quantity is None:
+        why = "nobody has bid yet" if opening else "a palifico round has no exact call"
+    elif move.quantity > in_play:
+        why = f"only {in_play} dice are in play"
+    elif opening:
+        why = "a round may not open on the wild face"
+    elif table.palifico and move.face != (locked := to_move(int(table.bid), rules).face):
+        why = f"this palifico round is locked on {locked}s"
+    else:
+        lowest = to_move(int(np.argmax(table.legal_action_mask)), rules)
+        hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
+        why = f"it does not rank above {to_move(int(table.bid), rules)}, and {hint}"
+    raise ValueError(f"{move} is not allowed: {why}")
+
+
+def player_number(text: str) -> int | None:
+    """Returns the number, in digits or words, in text such as '2' or 'Player two.'."""
+    words = [word for word in _words(text) if word != "player"]
+    return _number(words[0]) if len(words) == 1 else None
+
+
+def _words(text: str) -> list[str]:
+    """Splits text into numbers, words and other signs, and drops the punctuation between them."""
+    text = unicodedata.normalize("NFKC", str(text)).lower().translate(_GLYPHS)
+    punctuation = r"""\s,;:!?'"`‘’ʼ“”\[\](){}¡\ufeff\u0301"""
+    # A minus before the first number and a point inside one are kept, so they are refused.
+    text = re.sub(r"(?<=\w)\s*[-‐-―−_]|\.(?![0-9])", " ", text)
+    text = re.sub(r"(?<=[a-z])x(?=[0-9])(?<!six)", " x ", text)
+    return re.findall(rf"[0-9]+|[a-z]+|[^{punctuation}]", text)
+
+
+def _number(word: str) -> int | None:
+    return int(word) if re.fullmatch("[0-9]{1,9}", word) else _NUMBERS.get(word)
+
+
+def _face(word: str) -> int | None:
+    forms = word, word.removesuffix("s"), word.removesuffix("es")
+    known = (_FACE_NAMES.get(form, _number(form)) for form in forms if form not in ("a", "an"))
+    return next((face for face in known if face is not None), None)

@@ -1,0 +1,1 @@
+"""The probabilities that several agents share."""

@@ -1,0 +1,63 @@
+"""Every hand as a multiset: 252 of them for five six-sided dice, in place of 7,776 rolls.
+
+Shapes use H for hands and C for the possible numbers of matching dice, 0 to the most dice held.
+"""
+
+import functools
+import itertools
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ni.core import game
+from ni.core.rules import Rules
+
+
+@functools.cache
+def enumerate_hands(dice: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the hands [H, F] of `dice` dice, and the chance [H] of rolling each."""
+    rolls = itertools.combinations_with_replacement(range(faces), dice)
+    hands = np.array([[roll.count(face) for face in range(faces)] for roll in rolls], np.int32)
+    orders = [math.factorial(dice) // math.prod(map(math.factorial, hand)) for hand in hands]
+    return hands, np.array(orders) / faces**dice
+
+
+@functools.cache
+def _padded(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
+    """Stacks the hands of 0 to `most` dice, padded to one length with hands of no chance."""
+    length = math.comb(most + faces - 1, most)
+    hands = np.zeros((most + 1, length, faces), np.int32)
+    chances = np.zeros((most + 1, length), np.float32)
+    for dice in range(most + 1):
+        some, chance = enumerate_hands(dice, faces)
+        hands[dice, : len(some)], chances[dice, : len(some)] = some, chance
+    return hands, chances
+
+
+def hands_of(rules: Rules, dice: Array) -> Array:
+    """Returns the hands [..., H, F] that players with `dice` [...] dice can hold."""
+    return jnp.asarray(_padded(max(rules.dice), rules.faces)[0])[dice]
+
+
+def prior(rules: Rules, dice: Array) -> Array:
+    """Returns the chance [..., H] of each of those hands."""
+    return jnp.asarray(_padded(max(rules.dice), rules.faces)[1])[dice]
+
+
+def match_counts(rules: Rules) -> np.ndarray:
+    """Returns the C possible numbers of matching dice in one hand."""
+    return np.arange(max(rules.dice) + 1, dtype=np.int32)
+
+
+def held(rules: Rules, dice: Array, palifico: Array) -> Array:
+    """Returns how many dice of each hand count toward each face, as [..., F, H]."""
+    return game.matches(rules, hands_of(rules, dice), palifico).mT
+
+
+def match_chances(rules: Rules, chances: Array, dice: Array, palifico: Array) -> Array:
+    """Turns the `chances` [..., H] of hands into those [..., F, C] of c dice toward each face."""
+    counts = lax.optimization_barrier(held(rules, dice, palifico))  # Once, not once for each c.
+    indicator = counts[..., None, :] == match_counts(rules)[:, None]
+    return jnp.einsum("...fch,...h->...fc", jnp.float32(indicator), chances, precision="highest")

@@ -1,0 +1,51 @@
+"""The one-step losses that ZI and EI minimise: the chance of losing a die at once."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from ni.core import game
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference import odds
+
+
+class Losses(NamedTuple):
+    """Tables [C, B]: the loss of raising to a bid, and of each call on it."""
+
+    bid: Array
+    liar: Array
+    exact: Array
+
+
+def losses(chances: odds.Odds, call_chance: Array) -> Losses:
+    return Losses(chances.false * call_chance, chances.true, 1 - chances.exact)
+
+
+def table_losses(rules: Rules, chances: odds.Odds, table: game.Observation) -> Losses:
+    return losses(chances, odds.call_chance(rules, table.dice.sum(), table.palifico))
+
+
+def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Array:
+    """Picks from a table [C, B] the entries [B] for the observer's own hand."""
+    held = game.matches(rules, observation.hand, observation.palifico)[ladder(rules).face]
+    found = by_count[0]
+    for count in range(1, len(by_count)):  # Unlike a look-up, a chain of choices vectorises.
+        found = jnp.where(held == count, by_count[count], found)
+    return found
+
+
+def own_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
+    """Returns the observer's loss [A] for each move, infinite for an illegal one."""
+    tables = table_losses(rules, chances, observation)
+    bid, liar, exact = (own_row(rules, table, observation) for table in tables)
+    loss = jnp.concatenate([bid, jnp.stack([liar, exact])[:, observation.bid]])
+    return jnp.where(observation.legal_action_mask, loss, jnp.inf)
+
+
+def least_loss(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
+    """Returns the policy [A] that is uniform over the legal moves of least loss."""
+    loss = own_losses(rules, chances, observation)
+    best = loss <= loss.min() * (1 + 1e-5)  # Rounding must not decide a tie.
+    return best / best.sum()

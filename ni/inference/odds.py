@@ -1,0 +1,97 @@
+"""The chance that each bid is true, for a player who holds c dice that count toward it."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference import hands
+
+TINY_VARIANCE = 1e-6  # Stands in for none, as when every die counts toward a face.
+
+
+class Odds(NamedTuple):
+    """Tables [C, B]. `false` is kept beside `true` because 1 - true rounds small risks to 0."""
+
+    true: Array
+    false: Array
+    exact: Array
+
+
+@functools.cache
+def die_chance(rules: Rules) -> np.ndarray:
+    """Returns the chance [2, B] that one die counts toward a bid; row 1 is for palifico."""
+    helped = ~ladder(rules).on_wild & (rules.wild != "none")
+    return np.stack([1 + helped, np.ones(rules.num_bids)]) / rules.faces
+
+
+@functools.cache
+def _fair_tables(rules: Rules) -> np.ndarray:
+    """Returns binomial odds [2, unseen dice, 3, C, B]."""
+    total = sum(rules.dice)
+    chances, kind = np.unique(die_chance(rules), return_inverse=True)
+    n, k, p = np.arange(total + 1)[:, None, None], np.arange(total + 2), chances[:, None]
+    ways = np.vectorize(lambda n, k: float(math.comb(n, k)))(n, k)
+    exactly = ways * p**k * (1 - p) ** np.maximum(n - k, 0)  # [unseen, kind, k]
+    at_least = np.cumsum(exactly[..., ::-1], -1)[..., ::-1]
+    fewer = np.cumsum(np.pad(exactly, ((0, 0), (0, 0), (1, 0))), -1)
+    needed = ladder(rules).quantity - hands.match_counts(rules)[:, None]
+    at = slice(None), kind.reshape(2, 1, -1), np.maximum(needed, 0)
+    tables = np.stack([at_least[at], fewer[at], exactly[at] * (needed >= 0)], axis=2)
+    return tables.swapaxes(0, 1).astype(np.float32)
+
+
+def fair_odds(rules: Rules, unseen: Array, palifico: Array) -> Odds:
+    """Returns the exact odds when the `unseen` dice are fair."""
+    tables = np.moveaxis(_fair_tables(rules), 2, 0)
+    return Odds(*(_entry(table, palifico, unseen) for table in tables))
+
+
+def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
+    """Returns odds from the z-score, given the moments [B] of the unseen matching dice."""
+    needed = ladder(rules).quantity - hands.match_counts(rules)[:, None]
+    deviation = jnp.sqrt(jnp.maximum(variance, TINY_VARIANCE))
+    false, true = _normal_tails((needed - 0.5 - mean) / deviation)
+    _, beyond = _normal_tails((needed + 0.5 - mean) / deviation)
+    return Odds(true, false, jnp.maximum(true - beyond, 0))
+
+
+def exact_odds(rules: Rules, chances: Array) -> Odds:
+    """Returns the exact odds, given the distribution [N, F, C] of N unseen hands' matches."""
+    bids, counts = ladder(rules), hands.match_counts(rules)
+    width = sum(rules.dice) + 1
+    total = jnp.zeros((rules.faces, width), jnp.float32).at[:, 0].set(1)
+    for hand in chances:
+        total = jnp.sum(jnp.stack([jnp.roll(total, c, 1) for c in counts], 2) * hand[:, None], 2)
+    needed = bids.quantity - counts[:, None]
+    at = bids.face, np.maximum(needed, 0)
+    fewer = jnp.cumsum(jnp.pad(total, ((0, 0), (1, 0))), 1)
+    return Odds(lax.cumsum(total, 1, reverse=True)[at], fewer[at], total[at] * (needed >= 0))
+
+
+@functools.cache
+def _call_table(rules: Rules) -> np.ndarray:
+    n, p = np.arange(sum(rules.dice) + 1)[:, None], die_chance(rules)[:, None]
+    z = (ladder(rules).quantity - 0.5 - n * p) / np.sqrt(np.maximum(n * p * (1 - p), TINY_VARIANCE))
+    return (np.vectorize(math.erfc)(-z / math.sqrt(2)) / 2).astype(np.float32)
+
+
+def call_chance(rules: Rules, in_play: Array, palifico: Array) -> Array:
+    """Returns ZI's guess [B] at the chance that a bid is called: Φ((q - ½ - Np) / √(Np(1 - p)))."""
+    return _entry(_call_table(rules), palifico, in_play)
+
+
+def _entry(table: np.ndarray, palifico: Array, dice: Array) -> Array:
+    """Returns table[palifico, dice]. With a single index, a batch copies whole rows."""
+    return jnp.take(np.concatenate(table), palifico * table.shape[1] + dice, 0, mode="clip")
+
+
+def _normal_tails(z: Array) -> tuple[Array, Array]:
+    """Returns Φ(z) and Φ(-z), both accurate far into the tail."""
+    small = lax.erfc(jnp.abs(z) * np.float32(math.sqrt(0.5))) / 2
+    return jnp.where(z < 0, small, 1 - small), jnp.where(z < 0, 1 - small, small)

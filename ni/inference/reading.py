@@ -1,0 +1,78 @@
+"""EI's reading of the table: a posterior over each hand that takes everyone for a softened ZI.
+
+It uses public information alone, so NI also takes it as what a simulated believer believes.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from ni.core.game import Observation
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference import hands, odds, response
+from ni.inference.losses import table_losses
+
+TEMPERATURE = 0.07
+BLUFF_SHARE = 0.15
+
+
+class Moments(NamedTuple):
+    """The mean and variance of a number of matching dice."""
+
+    mean: Array
+    variance: Array
+
+
+def soft_zi(rules: Rules, table: Observation, player: Array) -> response.Weights:
+    """Returns the weights of a softmax over ZI's losses."""
+    fair = odds.fair_odds(rules, table.dice.sum() - table.dice[player], table.palifico)
+    bid, liar, exact = (jnp.exp(-loss / TEMPERATURE) for loss in table_losses(rules, fair, table))
+    return response.weights_of(response.Response(bid, liar, exact), fair.true.shape)
+
+
+def update(rules: Rules, beliefs: Array, table: Observation, action: Array) -> Array:
+    """Returns the beliefs [P, H] after the player to move at `table` plays `action`."""
+    player = table.current_player
+    pulls = response.pulls_of(rules, soft_zi(rules, table, player), table, action)
+    likelihood = response.likelihood(rules, pulls, table, action)
+    return beliefs.at[player].set(_keep_bluffs(beliefs[player], beliefs[player] * likelihood))
+
+
+def match_chances(rules: Rules, beliefs: Array, table: Observation) -> Array:
+    """Returns the chance [P, F, C] that each player holds c dice toward each face."""
+    return hands.match_chances(rules, beliefs, table.dice, table.palifico)
+
+
+def moments(chances: Array) -> Moments:
+    """Returns the moments [...] of distributions [..., C] over numbers of dice."""
+    counts = jnp.arange(chances.shape[-1])
+    mean = jnp.sum(chances * counts, -1)
+    return Moments(mean, jnp.sum(chances * (counts - mean[..., None]) ** 2, -1))
+
+
+def unseen_moments(rules: Rules, chances: Array, known: Array) -> Moments:
+    """Returns, for each bid [B], the moments of the matches in all but the `known` [P] hands."""
+    sums = (jnp.sum(jnp.where(known[:, None], 0, moment), 0) for moment in moments(chances))
+    return Moments(*(total[ladder(rules).face] for total in sums))
+
+
+def after_bidding(
+    rules: Rules, beliefs: Array, chances: Array, table: Observation, player: Array
+) -> Moments:
+    """Returns, for each bid [B], the moments of `player`'s matches once it has made that bid."""
+    weights = soft_zi(rules, table, player)
+    holding = table.dice[player], table.palifico
+    pulls = response.pulls_of(rules, weights, table)
+    *_, per_weight = response.hand_shares(rules, pulls, table.bid, hands.held(rules, *holding))
+    reach = hands.match_chances(rules, beliefs[player] * per_weight, *holding)
+    face = ladder(rules).face
+    return moments(_keep_bluffs(chances[player, face], reach[face] * weights.bid.T))
+
+
+def _keep_bluffs(before: Array, joint: Array) -> Array:
+    """Normalises `joint`, and mixes back a share of the earlier belief in case of a bluff."""
+    total = joint.sum(-1, keepdims=True)
+    posterior = jnp.where(total > 0, joint / total, before)
+    return (1 - BLUFF_SHARE) * posterior + BLUFF_SHARE * before

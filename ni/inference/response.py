@@ -1,0 +1,134 @@
+"""How a modelled player moves, and the likelihood of a move that follows from it."""
+
+import functools
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from ni.core.game import NO_BID, Observation
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference import hands
+
+
+class Response(NamedTuple):
+    """A player's weights on its moves, which it then plays in proportion.
+
+    Each table is [C, B]: row c applies when c of the player's dice count toward the bid in
+    question. That a weight depends on the hand through this count alone is what lets NI score all
+    hands with a few look-ups, and all rollouts with one pass down the ladder. Keep
+    weights between 1e-30 and 1e30; any shape that broadcasts will do.
+
+    Attributes:
+        bid: The weight of raising to a bid.
+        liar: The weight of calling liar on a standing bid.
+        exact: The weight of the exact call on a standing bid.
+        follow: Extra weight for a raise that stays on the face of the standing bid.
+        step: A factor on `bid` for each rung of the ladder skipped, and on `follow` for each
+            quantity skipped. Below 1 it makes a small raiser. It does not apply to openings.
+        compares: If true, the calls compete with the sum of the legal raises. If false they
+            compete with 1, so the player decides whether to call before it looks at raises.
+    """
+
+    bid: ArrayLike
+    liar: ArrayLike
+    exact: ArrayLike = 0.0
+    follow: ArrayLike = 0.0
+    step: ArrayLike = 1.0
+    compares: ArrayLike = True
+
+
+class Weights(NamedTuple):
+    """A `Response` at full shape."""
+
+    bid: Array  # [..., C, B]
+    liar: Array  # [..., C, B]
+    exact: Array  # [..., C, B]
+    follow: Array  # [..., C, B]
+    step: Array  # [...]
+    compares: Array  # [...]
+
+
+class Pulls(NamedTuple):
+    """The weights on each kind of move at one table. Any further axis runs over principles."""
+
+    raises: Array  # [C, F, ...] the sum over the legal raises on each face
+    liar: Array  # [C, ...]
+    exact: Array  # [C, ...]
+    made: Array  # [C, ...] the weight of the one raise in question
+    compares: Array  # [...]
+
+
+def weights_of(response: Response, shape: tuple[int, ...]) -> Weights:
+    bid, liar, exact, follow = (jnp.broadcast_to(jnp.float32(w), shape) for w in response[:4])
+    return Weights(
+        bid, liar, exact, follow, jnp.float32(response.step), jnp.bool_(response.compares)
+    )
+
+
+def move_shares(
+    liar: Array, exact: Array, raises: Array, compares: Array
+) -> tuple[Array, Array, Array]:
+    """Returns the chances of liar, the exact call and raising, from the weight on each."""
+    rest = jnp.where(compares | (raises == 0), raises, 1)
+    liar = jnp.where(liar + exact + rest > 0, liar, 1)  # With no weight on anything, it calls.
+    scale = 1 / (liar + exact + rest)
+    return liar * scale, exact * scale, rest * scale
+
+
+def raise_weights(rules: Rules, weights: Weights, table: Observation) -> Array:
+    """Returns the weight [C, B] of each raise that is legal at `table`."""
+    bids = ladder(rules)
+    opening = table.bid == NO_BID
+    rungs = jnp.maximum(jnp.arange(rules.num_bids) - table.bid - 1, 0)
+    quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[table.bid] - 1, 0)
+    same_face = ~opening & (bids.face == jnp.asarray(bids.face)[table.bid])
+    # A locked face leaves only the rungs of that face, so there both kinds skip by quantity.
+    skipped = jnp.where(opening, 0, jnp.where(table.palifico, quantities, rungs))
+    log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
+    legal = table.legal_action_mask[: rules.num_bids]
+    anywhere = jnp.where(legal, jnp.exp(log_step * skipped), 0)
+    following = jnp.where(legal & same_face, jnp.exp(log_step * quantities), 0)
+    return weights.bid * anywhere + weights.follow * following
+
+
+def pulls_of(rules: Rules, weights: Weights, table: Observation, action: ArrayLike = 0) -> Pulls:
+    """Sums up `weights` for the player to move at `table`, who may have raised to `action`."""
+    on_face = (ladder(rules).face[:, None] == np.arange(rules.faces)).astype(np.float32)
+    raises = raise_weights(rules, weights, table)
+    liar, exact = (
+        calls[:, table.bid] * table.legal_action_mask[call]
+        for calls, call in ((weights.liar, rules.liar_action), (weights.exact, rules.exact_action))
+    )
+    # A transposition folded into so small a product would make it ten times slower.
+    by_face = lax.optimization_barrier(jnp.dot(raises, on_face, precision="highest"))
+    made = raises[:, jnp.minimum(action, rules.num_bids - 1)]
+    return Pulls(by_face, liar, exact, made, weights.compares)
+
+
+def hand_shares(rules: Rules, pulls: Pulls, bid: Array, held: Array) -> tuple[Array, Array, Array]:
+    """Returns P(liar), P(exact call), and P(a raise) per unit of its weight, each [H, ...].
+
+    `held` [F, H] is how many dice of each hand count toward each face, and `bid` is standing.
+    """
+    raises = functools.reduce(jnp.add, map(_by_hand, pulls.raises.swapaxes(0, 1), held))
+    toward_bid = held[jnp.asarray(ladder(rules).face)[bid]]
+    liar, exact = (_by_hand(calls, toward_bid) for calls in (pulls.liar, pulls.exact))
+    liar, exact, rest = move_shares(liar, exact, raises, pulls.compares)
+    return liar, exact, rest / jnp.where(raises > 0, raises, 1)
+
+
+def likelihood(rules: Rules, pulls: Pulls, table: Observation, action: Array) -> Array:
+    """Returns P(action | hand) [H, ...] for the player who is to move at `table`."""
+    held = hands.held(rules, table.dice[table.current_player], table.palifico)
+    liar, exact, per_weight = hand_shares(rules, pulls, table.bid, held)
+    face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
+    call = jnp.where(action == rules.liar_action, liar, exact)
+    return jnp.where(action < rules.num_bids, per_weight * _by_hand(pulls.made, held[face]), call)
+
+
+def _by_hand(table: Array, held: Array) -> Array:
+    return table.at[held].get(mode="promise_in_bounds", wrap_negative_indices=False)

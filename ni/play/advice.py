@@ -1,0 +1,118 @@
+"""Why an agent would move as it does, for a person to read."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ni.agents.base import Agent, Memory, PolicyAgent
+from ni.agents.baselines import EI, ZI
+from ni.core import notation
+from ni.core.game import Observation
+from ni.core.notation import Move
+from ni.core.rules import Rules
+from ni.inference import losses, reading
+from ni.naive import belief
+from ni.naive.agent import NI
+from ni.naive.family import style
+from ni.play.seat import Seat
+
+
+class Option(NamedTuple):
+    move: Move
+    value: float
+    stderr: float
+    bid_true: float  # of the new bid, or of the standing one for a call
+    lose_die: float | None  # in this round for NI, and at once for ZI and EI
+
+
+class Opponent(NamedTuple):
+    seat: int
+    dice: int
+    expected: list[float]  # the dice that count toward each face, wilds included
+    styles: dict[str, float]  # the chance of each kind of response principle, the likeliest first
+
+
+class Advice(NamedTuple):
+    move: Move
+    meaning: str  # of `Option.value`
+    options: list[Option]  # the best first
+    opponents: list[Opponent]
+    sampling: dict[str, float]  # for NI: its rollouts, the error reached, and whether it was capped
+
+
+def advise(seat: Seat) -> Advice:
+    """Explains the decision of `seat`, whose turn it must be."""
+    rules, agent = seat.rules, seat.agent
+    memory, table, key = seat._decision()
+    chances = np.asarray(_match_chances(rules, agent, memory, table))
+    stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
+    if isinstance(agent, NI):
+        found, safe = (_evaluate(rules, agent, memory, table, key, flag) for flag in (False, True))
+        found, risk = jax.device_get(found), 1 - np.asarray(safe.value)
+        value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
+        sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
+        styles = _styles(agent, seat, np.asarray(memory.joint).sum(1))
+        move = seat.decide() if agent.equilibrium else notation.to_move(int(value.argmax()), rules)
+    else:
+        true, risk = jax.device_get(_one_step(rules, agent, memory, table))
+        move, value, meaning = seat.decide(), 1 - risk, "chance of not losing a die at once"
+        if not isinstance(agent, ZI):
+            value, meaning = np.zeros(rules.num_actions), "chance that the agent plays it"
+            value[notation.to_action(move, rules)] = 1
+            if isinstance(agent, PolicyAgent):
+                value = np.asarray(_policy(rules, agent, memory, table))
+
+    def option(action: int) -> Option:
+        return Option(
+            move=notation.to_move(action, rules),
+            value=float(value[action]),
+            stderr=float(stderr[action]),
+            bid_true=float(min(true[action if action < len(true) else table.bid], 1)),
+            lose_die=float(np.clip(risk[action], 0, 1)) if isinstance(agent, NI | ZI) else None,
+        )
+
+    options = [option(action) for action in np.flatnonzero(table.legal_action_mask).tolist()]
+    options.sort(key=lambda option: (option.move != move, -option.value))
+    expected = chances @ np.arange(chances.shape[-1])
+    others = [n for n in range(rules.players) if n != seat.seat and table.dice[n]]
+    seen = [
+        Opponent(n, int(table.dice[n]), expected[n].tolist(), styles.get(n, {})) for n in others
+    ]
+    return Advice(move, meaning, options, seen, sampling)
+
+
+def _styles(agent: NI, seat: Seat, by_principle: np.ndarray) -> dict[int, dict[str, float]]:
+    names, found = np.array([style(principle) for principle in agent.family]), {}
+    for offset, row in enumerate(by_principle, 1):
+        shares = {name: float(row[names == name].sum()) for name in dict.fromkeys(names.tolist())}
+        ranked = sorted(shares.items(), key=lambda item: -item[1])
+        found[(seat.seat + offset) % seat.rules.players] = dict(ranked)
+    return found
+
+
+_compiled = functools.partial(jax.jit, static_argnums=(0, 1))
+_evaluate = _compiled(lambda rules, agent, *rest: agent._evaluate(rules, *rest))
+_policy = _compiled(lambda rules, agent, *rest: agent.policy(rules, *rest))
+
+
+@_compiled
+def _match_chances(rules: Rules, agent: Agent, memory: Memory, table: Observation) -> Array:
+    if isinstance(agent, NI):
+        memory = belief.hand_chances(rules, memory, table)
+    elif not isinstance(agent, EI):
+        memory = EI().start_round(rules, memory, table)  # Fair dice.
+    return reading.match_chances(rules, memory, table)
+
+
+@_compiled
+def _one_step(
+    rules: Rules, agent: Agent, memory: Memory, table: Observation
+) -> tuple[Array, Array]:
+    """Returns the chance [B] of each bid, and the loss [A] of each move."""
+    chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, table)
+    loss = jnp.clip(losses.own_losses(rules, chances, table), 0, 1)
+    return losses.own_row(rules, chances.true, table), loss

@@ -1,0 +1,55 @@
+"""Games written out as plain data. Seats count from 0 and faces from 1."""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from ni.core import game, notation
+from ni.core.rules import Rules
+from ni.play import match
+
+
+def describe(
+    rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray
+) -> list[dict[str, Any]]:
+    """Returns the records of games `indices` [G], given all their `actions` [G, M].
+
+    The dice follow from the key, so the moves are all that a tournament has to keep.
+    """
+    seats, winners, steps = jax.device_get(_unroll(rules, key, indices.astype(np.int32), actions))
+    moves = [notation.to_move(action, rules) for action in range(rules.num_actions)]
+    records = []
+    for n, index in enumerate(indices.tolist()):
+        players, hands, palifico, dice_after = (x[n] for x in steps)
+        rounds, start = [], 0
+        for end in (np.flatnonzero(actions[n] >= rules.num_bids) + 1).tolist():
+            turns = zip(players[start:end].tolist(), actions[n, start:end], strict=True)
+            rounds.append(
+                {
+                    "hands": [list(notation.to_faces(hand)) for hand in hands[start].tolist()],
+                    "palifico": bool(palifico[start]),
+                    "moves": [[player, moves[action]] for player, action in turns],
+                    "dice_after": dice_after[end - 1].tolist(),
+                }
+            )
+            start = end
+        agents, winner = np.argsort(seats[n]).tolist(), int(winners[n])
+        records.append({"game": index, "agents": agents, "winner": winner, "rounds": rounds})
+    return records
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _unroll(rules: Rules, key: Array, indices: Array, actions: Array) -> Any:
+    def step(state: game.State, action: Array) -> Any:
+        after = game.step(rules, state, action)
+        return after, (state.current_player, state.hands.astype("i1"), state.palifico, after.dice)
+
+    def one(index: Array, actions: Array) -> Any:
+        state, seats = match.start_game(rules, key, index)
+        state, steps = lax.scan(step, state, actions)
+        return seats, state.winner, steps
+
+    return jax.vmap(one)(indices, actions)

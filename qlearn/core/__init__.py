@@ -1,0 +1,1 @@
+"""The board, and the game as arrays and as text."""

@@ -1,0 +1,151 @@
+"""Dots and Boxes as pure functions of arrays, written for one game; callers add `vmap`.
+
+The drawn lines are bits in W words of 32, so a move costs the same few operations on any board.
+The compiler drops the unpacked fields from a loop that does not read them.
+"""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from qlearn.core import svg
+from qlearn.core.board import Board, box_sides, line_boxes
+
+
+class State(NamedTuple):
+    """A whole game."""
+
+    current_player: Array  # [] 0 or 1
+    legal_action_mask: Array  # [L] all false once the game is over
+    rewards: Array  # [2] paid by the last step: 1 for a win, -1 for a loss, else 0
+    terminated: Array  # []
+    illegal: Array  # [] whether current_player ended the game with an illegal action
+    drawn: Array  # [W] line i is bit i % 32 of word i // 32
+    scores: Array  # [2]
+    owner: Array  # [rows, columns] who completed each box, or -1
+
+    def _repr_svg_(self) -> str | None:
+        return svg.draw(self)
+
+
+def init(board: Board) -> State:
+    """Returns the empty board, with player 0 to move."""
+    return State(
+        current_player=jnp.int32(0),
+        legal_action_mask=jnp.ones(board.lines, bool),
+        rewards=jnp.zeros(2, jnp.float32),
+        terminated=jnp.bool_(False),
+        illegal=jnp.bool_(False),
+        drawn=jnp.asarray(pack(board, [])),
+        scores=jnp.zeros(2, jnp.int32),
+        owner=jnp.full((board.rows, board.columns), -1, jnp.int8),
+    )
+
+
+def step(board: Board, state: State, action: ArrayLike) -> State:
+    """Draws line `action`, counted from 0. A player who completes a box moves again.
+
+    An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
+    game stays as it is, with zero rewards.
+    """
+    action = jnp.asarray(action)
+    if not jnp.issubdtype(action.dtype, jnp.integer):
+        raise TypeError(f"an action is an integer, not {action.dtype}")
+    action = action.astype(jnp.int32)
+    in_range = (action >= 0) & (action < board.lines)
+    legal = ~state.terminated & in_range & (_union(state.drawn & _bit(board, action)) == 0)
+    forfeit = ~state.terminated & ~legal
+    drawn, boxes = draw_line(board, state.drawn, action)
+    drawn, boxes = jnp.where(legal, drawn, state.drawn), jnp.where(legal, boxes, 0)
+
+    mover = jnp.arange(2) == state.current_player
+    scores = state.scores + mover * boxes
+    finished = legal & (_union(_free(board, drawn)) == 0)
+    rewards = finished * jnp.sign(scores - scores[::-1]) + forfeit * jnp.where(mover, -1, 1)
+    terminated = ~legal | finished
+    free = free_lines(board, drawn)
+    claimed = ~free[box_sides(board)].any(1).reshape(state.owner.shape) & (state.owner < 0)
+    return State(
+        current_player=state.current_player ^ (legal & (boxes == 0)),
+        legal_action_mask=free & ~terminated,
+        rewards=rewards.astype(jnp.float32),
+        terminated=terminated,
+        illegal=state.illegal | forfeit,
+        drawn=drawn,
+        scores=scores,
+        owner=jnp.where(claimed, state.current_player.astype(jnp.int8), state.owner),
+    )
+
+
+def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
+    """Returns `drawn` [W] with a free `line` added, and the number of boxes that it completes."""
+    drawn = drawn | _bit(board, line)
+    boxes = jnp.int32(0)
+    for box in _neighbours(board):
+        sides = [at(word, line) for word in box]
+        missing = [~drawn[n] & word for n, word in enumerate(sides)]
+        boxes += (_union(missing) == 0) & (_union(sides) != 0)
+    return drawn, boxes
+
+
+def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
+    """Unpacks `drawn` [..., W] into whether each line [..., L] is free."""
+    bits = drawn[..., None] >> np.arange(min(board.lines, 32), dtype=np.uint32) & 1
+    return jnp.equal(bits.reshape(*drawn.shape[:-1], -1)[..., : board.lines], 0)
+
+
+def random_line(board: Board, drawn: Array, uniform: Array) -> Array:
+    """Returns the free line that `uniform` in [0, 1) picks, by halving the words' bit counts."""
+    free = _free(board, drawn)
+    counts = jax.lax.population_count(free).astype(jnp.int32)
+    total = functools.reduce(jnp.add, counts)
+    rank = jnp.minimum((uniform * total).astype(jnp.int32), total - 1)
+    line, word, count = jnp.int32(0), free[0], counts[0]
+    for later in range(1, len(free)):
+        past = rank >= count
+        line, rank = line + 32 * past, rank - count * past
+        word, count = jnp.where(past, free[later], word), jnp.where(past, counts[later], count)
+    for width in (16, 8, 4, 2, 1):
+        if width < board.lines:
+            count = jax.lax.population_count(word & (1 << width) - 1).astype(jnp.int32)
+            past = rank >= count
+            line, rank = line + width * past, rank - count * past
+            word = jnp.where(past, word >> width, word)
+    return line
+
+
+def pack(board: Board, lines: Any) -> np.ndarray:
+    """Returns the words [W] in which just `lines` are drawn."""
+    bits = np.isin(np.arange(-(-board.lines // 32) * 32), lines)
+    return np.packbits(bits, bitorder="little").view("<u4")
+
+
+def _free(board: Board, drawn: Array) -> Array:
+    return ~drawn & pack(board, np.arange(board.lines))
+
+
+def _bit(board: Board, line: Array) -> Array:
+    words = jnp.arange(-(-board.lines // 32))
+    return (words == line >> 5).astype(jnp.uint32) << (line & 31).astype(jnp.uint32)
+
+
+@functools.cache
+def _neighbours(board: Board) -> np.ndarray:
+    """Returns the sides [2, W, L] of the two boxes beside each line; the outside has none."""
+    sides = [pack(board, lines) for lines in [*box_sides(board), ()]]
+    return np.stack(sides)[line_boxes(board)].transpose(1, 2, 0)
+
+
+def at(values: ArrayLike, index: ArrayLike) -> Array:
+    """Returns values[index] without the handling of negative indices, which slows a hot loop."""
+    return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
+
+
+def _union(words: Any) -> Array:
+    """ORs a few words. A reduction along so short an axis would not vectorise over games."""
+    return functools.reduce(jnp.bitwise_or, words)

@@ -1,0 +1,1 @@
+"""Putting players to play: by name, from a file, and in matches."""

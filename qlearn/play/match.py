@@ -1,0 +1,60 @@
+"""Whole games between two players, many at a time, as one compiled loop."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from qlearn.core import game
+from qlearn.players.base import Player
+from qlearn.players.opponents import RandomPlayer
+
+
+def block_size(rounds: bool) -> int:
+    """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
+    if jax.default_backend() == "cpu":
+        return 32 if rounds else 1024
+    return 1024 if rounds else 2**16
+
+
+@functools.partial(jax.jit, static_argnames="opening")
+def play_games(
+    player: Player, opponent: Player, key: Array, indices: Array, opening: int = 0
+) -> tuple[game.State, Array]:
+    """Returns the final states [G] and the actions [G, L] of the games numbered `indices` [G].
+
+    Each is a function of `key` and its number alone. `player` moves first in the even ones, and
+    the first `opening` lines are drawn at random.
+    """
+    board = player.board
+    if opponent.board != board:
+        raise ValueError(f"one player is for a {board} board and the other for {opponent.board}")
+
+    def one_game(index: Array) -> tuple[game.State, Array]:
+        def turn(carry: tuple[game.State, Array], ply: Array) -> Any:
+            # A move is played in the turn after the one that picks it. The loop then holds it,
+            # where the compiler would otherwise pick it again for each field of the state.
+            (before, picked), turn_key = carry, jax.random.fold_in(game_key, ply)
+            state = jax.tree.map(
+                functools.partial(jnp.where, ply > 0), game.step(board, before, picked), before
+            )
+            own_turn = state.current_player == index % 2
+            action = lax.cond(own_turn, player.act, opponent.act, state, turn_key)
+            if opening:
+                action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
+            return (state, action.astype(jnp.int32)), picked
+
+        game_key, start = jax.random.fold_in(key, index), (game.init(board), jnp.int32(0))
+        (state, last), picked = lax.scan(turn, start, jnp.arange(board.lines))
+        return game.step(board, state, last), jnp.append(picked[1:], last)
+
+    if (player.searches or opponent.searches) and jax.default_backend() == "cpu":
+        return lax.map(one_game, indices)  # Under vmap, it would search on the other's turn too.
+    # A player that rounds gets blocks of one size, so that it rounds alike in a batch of any size.
+    size = block_size(rounds := player.rounds or opponent.rounds)
+    size = size if rounds else min(size, max(len(indices), 1))
+    blocks = jnp.pad(indices, (0, -len(indices) % size)).reshape(-1, size)
+    results = lax.map(jax.vmap(one_game), blocks)
+    return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)

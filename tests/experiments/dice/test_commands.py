@@ -1,0 +1,170 @@
+import dataclasses
+import json
+import re
+from pathlib import Path
+
+import jax.numpy as jnp
+import pytest
+from scipy import stats
+
+import ni
+from tests.helpers import result
+
+HERE = "tests.experiments.dice.test_commands"
+SMALL_NI = "ni:principles=reader"
+
+
+def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay(bluffbox, several):
+    flags = (
+        f"--agents={SMALL_NI},ei,ei",
+        "--rules=perudo",
+        "--dice=2",
+        "--games=50",
+        "--log_games",
+    )
+    bluffbox("dice_tournament", *flags, "--out=a", "--devices=1", "--batch_size=1")
+    bluffbox(
+        "dice_tournament", "--flagfile=a/config.flags", "--out=b", several(3), "--batch_size=32"
+    )
+    for name in ("result.json", "games.jsonl"):
+        assert Path("a", name).read_bytes() == Path("b", name).read_bytes()
+    _, *games = map(json.loads, Path("a/games.jsonl").read_text().splitlines())
+    for number, agent in enumerate(result("a")["agents"]):
+        assert agent["wins"] == sum(game["agents"][game["winner"]] == number for game in games)
+        wilson = stats.binomtest(agent["wins"], 50).proportion_ci(method="wilson")
+        assert agent["ci95"] == pytest.approx(wilson) and agent["win_rate"] == agent["wins"] / 50
+    assert "wins game 37" in bluffbox("replay", "--run=b", "--game=37", "--out=c")
+    assert result("c")["rounds"] == games[37]["rounds"]
+    assert "from 0 to 49" in bluffbox("replay", "b", "--game=50", fails=True)
+
+
+def lowest(turn):
+    return "liar" if len(turn.bids) > turn.rng.randrange(3) else turn.legal[0]
+
+
+def crashes(turn):
+    return 1 / 0 if turn.hand == (6,) else lowest(turn)
+
+
+def cheats(turn):
+    return "liar"
+
+
+@dataclasses.dataclass(frozen=True)
+class Wrong(ni.Agent):
+    traces: bool = True
+
+    def act(self, rules, memory, observation, key):
+        return jnp.int32(999 if self.traces or observation.bid else 0)
+
+
+def test_a_plain_python_bot_enters_and_repeats(bluffbox, several):
+    flags = "dice_tournament", f"--agents={HERE}.lowest,zi", "--dice=1", "--games=40", "--noplot"
+    bluffbox(*flags, "--out=a", "--devices=1")
+    bluffbox(*flags, "--out=b", several(2))
+    assert result("a") == result("b") and 0 < result("a")["agents"][0]["wins"] < 40
+
+
+@pytest.mark.parametrize(
+    "bot, message",
+    [
+        ("crashes", r"in game \d+, the agent \S+crashes raised ZeroDivisionError"),
+        ("cheats", r"in game \d+, the agent \S+cheats played 'liar', but .* nobody has bid"),
+        ("Wrong", r"in game 0, the agent \S+Wrong played an illegal action"),
+        ("Wrong:traces=false", r"the agent Wrong failed .*TracerBoolConversionError"),
+    ],
+)
+def test_a_failing_bot_is_named(bluffbox, bot, message):
+    flags = f"--agents=random,{HERE}.{bot}", "--dice=1", "--games=40", "--devices=1"
+    assert re.search(message, bluffbox("dice_tournament", *flags, fails=True))
+
+
+def test_a_solved_strategy_is_exploited_and_played(bluffbox):
+    game = "--rules=common", "--wild=none", "--faces=3", "--dice=1,1"
+    bluffbox("dice_solve", *game, "--out=a")
+    assert result("a")["value"] == pytest.approx(-1 / 9, abs=1e-4)
+    assert {path.name for path in Path("a").glob("*.png")} == {"convergence.png", "openings.png"}
+    bluffbox("dice_exploit", *game, "--agent=a", "--out=b", "--noplot")
+    assert result("b")["exploitability"] == pytest.approx(result("a")["exploitability"], abs=1e-6)
+    bluffbox(
+        "dice_tournament", *game, "--agents=equilibrium:strategy=a,random", "--out=c", "--noplot"
+    )
+    assert result("c")["agents"][0]["name"] == "equilibrium:strategy=saved"
+    assert result("c")["agents"][0]["ci95"][0] > 0.5
+
+
+def test_advice_calls_an_impossible_bid_and_reads_the_bidder(bluffbox):
+    flags = "dice_advise", "--dice=3,0,3", "--start_dice=3", f"--agent={SMALL_NI}", "--hand=⚁⚁⚂"
+    assert "Best move: liar" in bluffbox(*flags, "--bids=two sixes, 4x6", "--out=a")
+    liar = result("a")["options"][0]
+    assert (liar["move"], liar["bid_true"], liar["stderr"]) == ("liar", 0, 0)
+    assert (liar["value"], liar["lose_die"]) == pytest.approx((3 / 5, 0), abs=1e-6)
+    (opponent,) = result("a")["opponents"]
+    assert opponent["seat"] == 2 and opponent["expected"][5] > opponent["expected"][4]
+
+
+@pytest.mark.parametrize("agent", ["zi", "ei", "random", "threshold"])
+def test_any_agent_advises(bluffbox, agent):
+    bluffbox(
+        "dice_advise",
+        "--dice=2,2",
+        "--hand=23",
+        "--bids=3x6",
+        f"--agent={agent}",
+        "--out=a",
+        "--noplot",
+    )
+    assert result("a")["move"] == result("a")["options"][0]["move"]
+    assert agent == "random" or result("a")["move"] == "liar"
+
+
+def test_advice_follows_a_game_with_undo(bluffbox):
+    typed = [
+        "undo",
+        "9",
+        "Player two.",
+        "123",
+        "66",
+        "1x2",
+        "undo",
+        "two sixes",
+        "3x6",
+        "liar",
+        "1 2",
+        "6",
+        "1x3",
+        "liar",
+        "y",
+    ]
+    text = bluffbox(
+        "dice_advise", "--interactive", "--dice=2,2", "--agent=ei", "--noplot", typed=typed
+    )
+    for wanted in (
+        "nothing to undo",
+        "one of the players 1, 2",
+        "has 2 dice, not 3",
+        "call was wrong",
+    ):
+        assert wanted in text
+    assert "Round 2, dice 2,1" in text and "has 2 dice, not 1" in text
+
+
+def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
+    first = ["banana", "rules", "99x2", "hint"]
+
+    def person(prompt):
+        return first.pop(0) if first else "one two" if "open" in prompt else "Dudo!"
+
+    text = bluffbox(
+        "dice_play", "--agents=zi,human", "--dice=2", "--seed=1", "--out=a", typed=person
+    )
+    for wanted in (
+        "cannot read 'banana'",
+        "1s are wild",
+        "1 to 4 dice",
+        "Best move",
+        "the table has",
+    ):
+        assert wanted in text
+    assert result("a")["winner"] in ("You", "zi#1") and 0 in result("a")["rounds"][-1]["dice_after"]
+    assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=[])

@@ -1,0 +1,161 @@
+import dataclasses
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from experiments import boxes_train, commands, dice_advise, study
+from experiments.benchmarks import suite as benchmark
+from experiments.flags import flagfile, parsing
+from experiments.studies.catalogue import STUDIES
+from ni.play import registry as agents
+from qlearn.play import registry as players
+
+
+def parse(*arguments, kind=boxes_train.Config):
+    return kind(**parsing.parse(kind, arguments))
+
+
+def test_the_bare_command_lists_the_commands_and_each_explains_every_flag(bluffbox):
+    listing = bluffbox()
+    for name in commands.COMMANDS:
+        text = bluffbox(name, "--help")
+        assert name in listing and text.isascii()
+        assert all(f"--{f.name}=" in text for f in dataclasses.fields(commands.load(name).Config))
+
+
+def test_help_and_a_mistyped_flag_need_no_heavy_import():
+    code = """
+import sys
+from experiments import cli, commands
+for name in commands.COMMANDS:
+    assert [cli.launch([name, flag]) for flag in ("--help", "--sede=1")] == [0, 2]
+assert not {"jax", "numpy", "rich"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[3], check=True)
+
+
+def test_the_help_names_everything_that_is_built_in(bluffbox):
+    for command, names in (
+        ("dice_tournament", agents.BUILT_IN),
+        ("boxes_evaluate", players.BUILT_IN),
+        ("benchmark", benchmark.cases(1, True)),
+    ):
+        assert set(names) <= set(re.findall(r"\w+", bluffbox(command, "--help")))
+    assert tuple(STUDIES) == study.NAMES
+
+
+@pytest.mark.parametrize("count", ["1000000", "1_000_000", "1e6", "1,000,000", " 1.0E6 "])
+def test_counts(count):
+    assert parse(f"--games={count}").games == 1_000_000
+
+
+def test_the_spellings_of_flags():
+    config = parse("--batch-size", "8", "--symmetries", "--noplot", "--update=LITERAL")
+    assert (config.batch_size, config.symmetries, config.plot, config.update) == (
+        8,
+        True,
+        False,
+        "literal",
+    )
+
+
+@pytest.mark.parametrize(
+    "line, message",
+    [
+        ("boxes_trian", "did you mean boxes_train?"),
+        ("boxes_train --gmaes=5", "did you mean --games?"),
+        ("boxes_train --games=1.5", "--games must be a whole number from 1 to"),
+        ("boxes_train --games=1e999999", "--games must be"),
+        ("boxes_train --games", "--games"),
+        ("boxes_train --discount=nan", "--discount must be a number from 0 to 1"),
+        ("boxes_train --update=minimax", "one of negamax, literal"),
+        ("boxes_train --plot false", "unexpected argument 'false'"),
+        ("boxes_train --plot=perhaps", "--plot=perhaps must be true or false"),
+        ("boxes_train --board=4x4", "--learner=network"),
+        ("boxes_train --board=11x2", "--board: a board has 1 to 10 rows"),
+        ("boxes_train --width=8", "does not apply to --learner=table"),
+        ("boxes_train --exploration=random:0", "--exploration"),
+        ("boxes_train --devices=64", "--devices=64, but"),
+        ("boxes_train --resume", "needs --out"),
+        ("boxes_train --resume --out=typo", "no run in typo"),
+        ("boxes_train --flagfile=missing", "cannot read the flagfile missing"),
+        ("boxes_solve --board=4x4", "too many to solve"),
+        ("boxes_solve --lines=1,1", "--lines: line 1 is already drawn"),
+        ("boxes_evaluate", "--player is needed"),
+        ("boxes_evaluate --player=nowhere", "--player: 'nowhere' is neither"),
+        (
+            "boxes_evaluate --player=chains --opponent=perfect --board=5",
+            "--opponent: 60 free lines",
+        ),
+        ("dice_tournament --agents=ni", "2 to 12 agents"),
+        ("dice_tournament --agents=ni,zz", "--agents: there is no agent 'zz'"),
+        ("dice_tournament --dice=5,5", "--dice: dice lists 2 seats"),
+        ("dice_tournament --batch_size=1e6", "--batch_size can be at most"),
+        ("dice_tournament --agents=equilibrium,zi", "largest that fits"),
+        ("dice_solve --dice=2,2", "largest that fits is dice 2,1"),
+        ("dice_advise --hand=133", "the hand has 3 dice"),
+        ("dice_advise --hand=13356 --agent=zi --bids=4x4,3x4", "--bids: 3x4 is not allowed"),
+        ("dice_play --agents=ni,zi", "human exactly once"),
+        ("sweep --grid=learning_rate=0.1,7", "--learning_rate must be"),
+        ("sweep --grid=ni.power=1,2", "no agent has that name"),
+        ("study", "name a study"),
+        ("report nowhere", "not a run folder"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(bluffbox, line, message):
+    error = bluffbox(*line.split(), fails=True).splitlines()[-1]
+    assert error.startswith("error: ") and message in error
+    assert not [path for path in Path().rglob("*") if path != Path("runs")]
+
+
+def test_a_batch_must_divide_among_the_devices(bluffbox, several):
+    if several(3) != "--devices=3":
+        pytest.skip("it needs three devices")
+    error = bluffbox("boxes_train", "--devices=3", fails=True)
+    assert error.startswith("error: ") and "multiple of --devices=3" in error
+    assert not list(Path().iterdir())
+
+
+TEXT = "--hand=13356\n--dice=5,5,4\n--bids=3x4,4x4\n--noplot\n"
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        TEXT.encode("utf-8-sig"),
+        TEXT.replace("\n", "\r\n").encode("utf-16"),
+        TEXT.replace("\n", "\r").encode(),
+        TEXT.strip().encode(),
+        f"# caf\xe9\n\n  // more\n{TEXT}\n\n".encode("cp1252"),
+        b'--hand 13356  # mine\n--dice = 5,5,4 --bids="3x4,4x4" \\\n  --noplot ',
+    ],
+)
+def test_a_flagfile_reads_the_same_however_it_was_saved(tmp_path, data):
+    (tmp_path / "f").write_bytes(data)
+    assert parse("--flagfile", str(tmp_path / "f"), kind=dice_advise.Config) == parse(
+        *TEXT.split(), kind=dice_advise.Config
+    )
+
+
+def test_a_bad_flagfile_is_named(tmp_path):
+    path = tmp_path / "f"
+    for text, message in (
+        (f"--flagfile={path}", "includes itself"),
+        ("\ngames=3", "line 2"),
+        ("\0", "not a flagfile"),
+    ):
+        path.write_text(text)
+        with pytest.raises(ValueError, match=message):
+            parse(f"--flagfile={path}")
+
+
+@given(st.text(" \"'#-=\\ab“,").map(str.strip))
+def test_any_value_survives_a_flagfile(tmp_path_factory, value):
+    path = tmp_path_factory.getbasetemp() / "round_trip.flags"
+    path.write_text(flagfile.format_flags({"title": value, "next": "1"}), "utf-8")
+    assert flagfile.read(path) == [f"--title={value}", "--next=1"]

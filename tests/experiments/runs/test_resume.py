@@ -1,0 +1,181 @@
+import errno
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import filelock
+import jax
+import numpy as np
+import pytest
+
+from experiments.runs import chunks
+from tests.helpers import ROOT
+
+TOURNAMENT = (
+    "dice_tournament --agents=random,threshold --dice=2 --batch_size=8 --noplot --log_games"
+)
+RUNS = [
+    f"{TOURNAMENT} --games=50",
+    "boxes_train --board=1x2 --games=2e4 --noplot",
+    "boxes_train --board=1x1 --learner=network --width=8 --batch_size=8 --games=200 --noplot",
+    "boxes_evaluate --player=greedy --games=20 --batch_size=8 --log_games --noplot",
+    "dice_solve --faces=2 --iterations=64 --noplot",
+    "dice_exploit --faces=6 --agent=threshold --samples=2 --noplot",
+    "sweep --grid=discount=0.5,1 --set=board=1x2;games=2e4 --seeds=2 --noplot",
+]
+
+
+def outputs(folder):
+    """Returns everything that a run stores, but for its timings."""
+    paths = [p for p in Path(folder).rglob("*") if p.is_file() and p.name != "provenance.json"]
+    return {
+        str(p.relative_to(folder)): [x.tolist() for x in np.load(p).values()]
+        if p.suffix == ".npz"
+        else p.read_bytes()
+        for p in paths
+    }
+
+
+def break_off(bluffbox, monkeypatch, line, out):
+    """Runs until the disk fills in the middle of the fourth checkpoint."""
+    saves, real = [], np.savez
+
+    def savez(file, **arrays):
+        saves.append(file)
+        if len(saves) == 4:
+            file.write(b"PK half a file")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(file, **arrays)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", savez)
+        error = bluffbox(*line.split(), f"--out={out}", "--checkpoint_seconds=0", fails=True)
+    assert "checkpoint.npz: No space left on device" in error
+
+
+@pytest.mark.parametrize("line", RUNS)
+def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeypatch, line):
+    bluffbox(*line.split(), "--out=whole")
+    break_off(bluffbox, monkeypatch, line, "broken")
+    starts, real = [], chunks._restore
+    monkeypatch.setattr(chunks, "_restore", lambda *a: starts.append(found := real(*a)) or found)
+    bluffbox(line.split()[0], "--out=broken", "--resume")
+    assert starts[0][0] > 0 and outputs("broken") == outputs("whole")
+
+
+def test_a_folder_is_never_harmed_by_a_run_that_is_refused(bluffbox, monkeypatch):
+    break_off(bluffbox, monkeypatch, RUNS[0], "a")
+    break_off(bluffbox, monkeypatch, f"{RUNS[0]} --seed=1", "foreign")
+    path, resume = Path("a/checkpoint.npz"), ("dice_tournament", "--out=a", "--resume")
+    good, flags = path.read_bytes(), Path("a/config.flags").read_text()
+
+    def refused(message, *line):
+        before = {p: p.read_bytes() for p in Path("a").iterdir()}
+        assert message in bluffbox(*line or resume, fails=True)
+        assert {p: p.read_bytes() for p in Path("a").iterdir()} == before
+
+    refused("already holds a run", *resume[:2])
+    refused("--games=60 conflicts", *resume, "--games=60")
+    refused("holds a dice_tournament run", "boxes_train", *resume[1:])
+    with filelock.FileLock("a/.lock"):
+        refused("another process")
+    for data, message in (
+        (good[:200], "damaged"),
+        (Path("foreign", path.name).read_bytes(), "other settings"),
+    ):
+        path.write_bytes(data)
+        refused(message)
+    np.savez(path, header=np.frombuffer(b'{"format": "bluffbox checkpoint", "version": 2}', "u1"))
+    refused("format version 2")
+    path.write_bytes(good)
+    Path("a/config.flags").write_text(flags.replace("version 1", "version 2"))
+    refused("format version 2")
+    Path("a/config.flags").write_text(flags)
+    assert (
+        bluffbox(*resume, "--batch_size=5").splitlines()[:6] == bluffbox(*resume).splitlines()[:6]
+    )
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def one(line, *more):
+        name, *flags = line.split()
+        command = [sys.executable, "-m", f"experiments.{name}", *flags, *more]
+        environment = os.environ | {"PYTHONPATH": str(ROOT)}
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(subprocess.Popen(command, text=True, env=environment, **pipes))
+        return started[-1]
+
+    yield one
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def wait_for_checkpoint(folder, process):
+    path = Path(folder, "checkpoint.npz")
+    before = path.read_bytes() if path.exists() else None
+    while not path.exists() or path.read_bytes() == before:
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.002)
+
+
+def test_signals_lose_nothing(bluffbox, start):
+    line = f"{TOURNAMENT} --games=800 --devices=1"
+    bluffbox(*line.split(), "--out=whole")
+    for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
+        process = start(line, "--out=broken", "--resume", "--checkpoint_seconds=0")
+        wait_for_checkpoint("broken", process)
+        process.send_signal(number)
+        error = process.communicate(timeout=120)[1]
+        assert process.returncode and "Traceback" not in error
+        assert number == signal.SIGKILL or "--resume --out=broken" in error
+    bluffbox("dice_tournament", "--out=broken", "--resume")
+    assert outputs("broken") == outputs("whole")
+
+
+@pytest.fixture
+def pair(start):
+    if jax.default_backend() != "cpu":
+        pytest.skip("two processes on one machine would need a GPU each")
+
+    def two(line, *more):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = f"--coordinator=127.0.0.1:{probe.getsockname()[1]}"
+        return [
+            start(line, "--processes=2", f"--process_id={n}", address, f"--out=p{n}", *more)
+            for n in (0, 1)
+        ]
+
+    return two
+
+
+def test_two_processes_give_the_same_result_and_survive_a_death(bluffbox, pair):
+    line = f"{TOURNAMENT} --games=400 --devices=2"
+    bluffbox(*line.split(), "--out=whole")
+    first, second = pair(line, "--checkpoint_seconds=0")
+    wait_for_checkpoint("p0", first)
+    second.kill()
+    error = first.communicate(timeout=120)[1]
+    assert first.returncode and "another process" in error and "Traceback" not in error
+    for process in pair(line, "--resume"):
+        error = process.communicate(timeout=240)[1]
+        assert process.returncode == 0, error
+    assert outputs("p0") == outputs("whole") and not Path("p1").exists()
+    assert json.loads(Path("p0/provenance.json").read_text())["device"]["processes"] == 2
+
+
+def test_two_processes_train_the_same_table(bluffbox, pair):
+    bluffbox(*RUNS[1].split(), "--out=whole", "--devices=2")
+    for process in pair(RUNS[1]):
+        error = process.communicate(timeout=240)[1]
+        assert process.returncode == 0, error
+    assert outputs("p0") == outputs("whole")

@@ -1,0 +1,44 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+
+from experiments import dice_tournament
+from experiments.sweeps import grid, outputs
+from tests.helpers import result
+
+
+def test_a_sweep_matches_single_runs_and_compiles_once(bluffbox, compilations):
+    bluffbox(
+        "boxes_train",
+        "--games=3000",
+        "--learning_rate=1",
+        "--discount=0.5",
+        "--seed=1",
+        "--out=one",
+        "--noplot",
+    )
+    compilations.clear()
+    flags = "--grid=learning_rate=0.1,1", "--grid=discount=0.5,1", "--set=games=3000", "--seeds=3"
+    bluffbox("sweep", "boxes_train", *flags, "--out=a")
+    assert not compilations and Path("a/optimal_move_rate.png").exists()
+    rows = list(csv.DictReader(Path("a/runs.csv").read_text().splitlines()))
+    wanted = {"learning_rate": "1", "discount": "0.5", "metric": "optimal_move_rate"}
+    values = [float(row["value"]) for row in rows if wanted.items() <= row.items()]
+    assert len(rows) == 4 * 3 * 4 and values[1] == result("one")["optimal_move_rate"]
+    found = result("a")["points"][2]["metrics"]["optimal_move_rate"]
+    assert min(values) <= found["ci95"][0] < found["mean"] == np.mean(values) < found["ci95"][1]
+
+
+def test_a_grid_reaches_the_options_of_agents():
+    axes = grid.parse("agents=ni:power=3,zi|ei,ni; ni.power=1,2")
+    found = [
+        grid.settings_at(dice_tournament.Config, point)["agents"] for point in grid.points(axes, 1)
+    ]
+    assert found == ["ni:power=1,zi", "ni:power=2,zi", "ei,ni:power=1", "ei,ni:power=2"]
+
+
+def test_a_csv_cell_is_never_a_formula():
+    assert (
+        outputs.csv_text("abc", [("=1+1", "-2", "@x,y")]).splitlines()[1] == "'=1+1,-2,\"'@x,y\",1"
+    )

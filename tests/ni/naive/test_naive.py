@@ -1,0 +1,257 @@
+"""NI against brute force over ordered rolls, under principles simple enough to state twice."""
+
+import functools
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import ni
+from ni.core import notation
+from ni.inference import hands
+from ni.naive import belief
+from ni.naive.reward import relative_power
+from ni.play.advice import advise
+from tests.oracles import dice as oracle
+
+RULES = ni.Rules.preset("perudo", dice=[2, 2, 1, 2], faces=3)
+DICE, HAND, FLOOR = [2, 2, 0, 1], (2, 3), 0.1
+STYLES = [(2.0, 0.6, True), (0.2, 0.9, False)]  # honesty, step, compares
+BIDS = [(1, (1, 2)), (3, (2, 2))]
+evaluate = jax.jit(ni.NI.evaluate, static_argnums=(0, 1))
+
+
+def principle(honesty, step, compares):
+    def respond(view):
+        liar = view.quantity**2 / (1 + view.held) / 4
+        return ni.Response(1 + honesty * view.held, liar, 0.2, 0.5 + view.held, step, compares)
+
+    return respond
+
+
+PRINCIPLES = tuple(principle(*style) for style in STYLES)
+
+
+@functools.cache
+def chances(style, roll, bid, palifico):
+    """The same principle, as the chance of each move."""
+    (honesty, step, compares), ladder, weights = style, oracle.all_bids(RULES), {}
+    for move in oracle.legal(RULES, DICE, bid, palifico):
+        if move not in ("liar", "exact"):
+            held = oracle.count(RULES, roll, move[1], palifico)
+            weights[move] = 1 + honesty * held
+            if bid is not None:
+                rungs, quantities = ladder.index(move) - ladder.index(bid), move[0] - bid[0]
+                weights[move] *= step ** ((quantities if palifico else rungs) - 1)
+                weights[move] += (move[1] == bid[1]) * (0.5 + held) * step ** (quantities - 1)
+    if not compares:
+        weights = {move: weight / sum(weights.values()) for move, weight in weights.items()}
+    if bid is not None:
+        weights["liar"] = bid[0] ** 2 / (1 + oracle.count(RULES, roll, bid[1], palifico)) / 4
+        weights |= {} if palifico else {"exact": 0.2}
+    return {move: weight / sum(weights.values()) for move, weight in weights.items()}
+
+
+def posterior(player, palifico, prior=(0.5, 0.5)):
+    """Returns P(style, roll) after that player's bid."""
+    at = [seat for seat, _ in BIDS].index(player)
+    faced, made = BIDS[at - 1][1] if at else None, BIDS[at][1]
+    uniform = 1 / len(oracle.legal(RULES, DICE, faced, palifico))
+    joint = {
+        (style, roll): p
+        * ((1 - FLOOR) * chances(style, roll, faced, palifico)[made] + FLOOR * uniform)
+        for style, p in zip(STYLES, prior, strict=True)
+        for roll in oracle.rolls(RULES, DICE[player])
+    }
+    return {case: p / sum(joint.values()) for case, p in joint.items()}
+
+
+def brute_force_values(palifico, discount, reward):
+    paid, confidence = np.zeros((2, RULES.num_actions))
+    for cases in itertools.product(*(posterior(player, palifico).items() for player in (1, 3))):
+        players = (0, (STYLES[0], HAND)), (1, cases[0][0]), (3, cases[1][0])
+
+        @functools.cache
+        def after(player, move, bid, bidder, players=players):
+            """Returns E[γ^d·ω] and E[γ^d] once `player` has made `move`."""
+            if move in ("liar", "exact"):
+                right = oracle.is_right(RULES, [p[1] for _, p in players], bid, move, palifico)
+                return np.array(
+                    [reward(oracle.dice_after(RULES, DICE, player, bidder, move, right)), 1]
+                )
+            mover = oracle.first_with_dice(DICE, player + 1)
+            replies = chances(*dict(players)[mover], move, palifico).items()
+            return discount * sum(
+                p
+                * (
+                    after(mover, m, move, player)
+                    if isinstance(m, str)
+                    else after(mover, m, None, None)
+                )
+                for m, p in replies
+            )
+
+        for move in oracle.legal(RULES, DICE, BIDS[-1][1], palifico):
+            x, y = cases[0][1] * cases[1][1] * after(0, move, BIDS[-1][1], 3)
+            paid[oracle.moves(RULES).index(move)] += x
+            confidence[oracle.moves(RULES).index(move)] += y
+    return np.where(confidence > 0, paid / np.maximum(confidence, 1e-99), -np.inf)
+
+
+def agent(**options):
+    return ni.NI(
+        principles=PRINCIPLES, own_principle=PRINCIPLES[0], floor=FLOOR, drift=0, **options
+    )
+
+
+def bid_round(seat, palifico=False):
+    seat.start_round(DICE, HAND, 1, palifico)
+    for player, bid in BIDS:
+        seat.observe(player, "{}x{}".format(*bid))
+    return seat._decision()
+
+
+def assert_belief(memory, player, wanted):
+    found = np.asarray(memory.joint[player - 1])
+    for row, counts in enumerate(hands.enumerate_hands(DICE[player], RULES.faces)[0]):
+        for k, style in enumerate(STYLES):
+            orders = set(itertools.permutations(notation.to_faces(counts)))
+            assert found[row, k] == pytest.approx(sum(wanted[style, o] for o in orders), abs=1e-6)
+
+
+@pytest.mark.parametrize("palifico", [False, True])
+def test_the_posterior_agrees_with_enumeration(palifico):
+    memory, _, _ = bid_round(ni.Seat(RULES, agent()), palifico)
+    for player in (1, 3):
+        assert_belief(memory, player, posterior(player, palifico))
+
+
+def test_a_showdown_teaches_the_principle_for_the_next_round():
+    seat = ni.Seat(RULES, agent())
+    bid_round(seat)
+    seat.observe(0, "liar")
+    seat.showdown([HAND, [2, 2], [], [3]])
+    prior = [posterior(1, False)[style, (2, 2)] for style in STYLES]
+    assert prior[0] > 1.1 * prior[1]
+    assert_belief(bid_round(seat)[0], 1, posterior(1, False, prior))
+
+
+def power(exponent):
+    return lambda dice: dice[0] ** exponent / sum(n**exponent for n in dice)
+
+
+@pytest.mark.parametrize(
+    "options, reward",
+    [
+        ({"power": 2}, power(2)),
+        ({"discount": 0.6, "phi": jnp.sqrt}, power(0.5)),
+        ({"estimator": "sampled", "discount": 0.6, "reward": "greedy"}, lambda dice: dice[0] >= 2),
+    ],
+)
+def test_rollout_values_agree_with_enumeration(options, reward):
+    player = agent(rollouts=20_000, **options)
+    for palifico in (False, True):
+        found = evaluate(player, RULES, *bid_round(ni.Seat(RULES, agent()), palifico))
+        wanted = brute_force_values(palifico, player.discount, reward)
+        legal = np.isfinite(wanted)
+        assert (np.isfinite(found.value) == legal).all() and found.stderr.max() < 0.005
+        assert (np.abs(found.value - wanted)[legal] < 4 * found.stderr[legal] + 1e-5).all()
+
+
+def test_the_standard_error_is_the_spread_over_keys():
+    player = agent(discount=0.6)
+    memory, table, key = bid_round(ni.Seat(RULES, agent()))
+    found = jax.jit(jax.vmap(lambda k: evaluate(player, RULES, memory, table, k)))(
+        jax.random.split(key, 600)
+    )
+    raises = np.flatnonzero(table.legal_action_mask[: RULES.num_bids])
+    stated = np.sqrt(np.mean(found.stderr[:, raises] ** 2, 0))
+    np.testing.assert_allclose(found.value[:, raises].std(0), stated, rtol=0.15, atol=1e-5)
+
+
+def test_the_estimators_agree_under_the_whole_family():
+    position = bid_round(ni.Seat(RULES, "ni"))
+    swept, sampled = (
+        evaluate(ni.NI(rollouts=8192, estimator=name), RULES, *position)
+        for name in ("swept", "sampled")
+    )
+    legal = np.asarray(position[1].legal_action_mask)
+    spread = np.hypot(swept.stderr, sampled.stderr)[legal]
+    assert (np.abs(swept.value[legal] - sampled.value[legal]) < 4 * spread + 1e-5).all()
+    assert swept.stderr.sum() < sampled.stderr.sum()
+
+
+def test_advice_gives_the_exact_odds_and_the_chance_of_losing_a_die():
+    seat = ni.Seat(RULES, agent(rollouts=20_000))
+    bid_round(seat)
+    safe = brute_force_values(False, 1, lambda dice: dice[0] >= 2)
+    cases = list(itertools.product(*(posterior(player, False).items() for player in (1, 3))))
+    for option in advise(seat).options:
+        bid = (option.move.quantity, option.move.face) if option.move.face else BIDS[-1][1]
+        true = sum(
+            p * q * (not oracle.is_right(RULES, [HAND, a[1], b[1]], bid, "liar"))
+            for (a, p), (b, q) in cases
+        )
+        assert option.bid_true == pytest.approx(true, abs=1e-5)
+        assert option.lose_die == pytest.approx(
+            1 - safe[ni.to_action(option.move, RULES)], abs=0.015
+        )
+
+
+def test_a_move_that_the_model_thinks_impossible_leaves_a_belief():
+    def never(view):
+        return ni.Response(bid=view.quantity > 1, liar=1.0)
+
+    player = ni.NI(principles=(never,), floor=0)
+    memory, table, _ = bid_round(ni.Seat(RULES, player))
+    np.testing.assert_allclose(belief.hand_chances(RULES, memory, table).sum(1), 1, rtol=1e-5)
+
+
+def test_relative_power_by_hand():
+    shares = relative_power(jnp.array([1, 2, 0, 3]), lambda x: x**2 + 1)
+    np.testing.assert_allclose(shares, np.array([2, 5, 0, 10]) / 17)
+
+
+@pytest.mark.parametrize("bound, size, coverage", [("normal", 1537, 0.95), ("literal", 769, 0.834)])
+def test_the_sample_size_bound_has_its_coverage(bound, size, coverage):
+    assert ni.sample_size(0.5, 5, 0.95, bound) == size
+    for p in (0.1, 0.5, 0.7):
+        n = ni.sample_size(p, 5, 0.95, bound)
+        low, high = math.ceil(0.95 * p * n), math.floor(1.05 * p * n)
+        covered = stats.binom.cdf(high, n, p) - stats.binom.cdf(low - 1, n, p)
+        assert covered == pytest.approx(coverage, abs=0.012)
+
+
+@pytest.mark.parametrize("cap, capped", [(8192, False), (256, True)])
+def test_rollouts_are_sized_by_the_bound_up_to_the_cap(cap, capped):
+    found = evaluate(agent(error=5, max_rollouts=cap), RULES, *bid_round(ni.Seat(RULES, agent())))
+    needed = ni.sample_size(float(found.value.max()), 5)
+    assert found.capped == capped == (found.error > 5)
+    assert found.rollouts == cap if capped else needed <= found.rollouts < needed + 256
+
+
+def test_a_custom_principle_sees_the_whole_ladder():
+    rules = ni.Rules.preset("common", players=2, dice=2, faces=5)
+    quantity = ni.bid_ladder(rules).quantity
+
+    def from_view(view):
+        return ni.Response(bid=view.fair.true / view.quantity, liar=view.fair.false)
+
+    def from_ladder(view):
+        return ni.Response(bid=view.fair.true / quantity, liar=view.fair.false)
+
+    values = []
+    for principle in (from_view, from_ladder):
+        agent = ni.NI(principles=(principle,), rollouts=4)
+        table, key = ni.observe(ni.init(rules, jax.random.key(0)), 0), jax.random.key(1)
+
+        def value(table, key, agent=agent):
+            belief = agent.start_round(rules, agent.start(rules), table)
+            return agent.evaluate(rules, belief, table, key).value
+
+        values.append(jax.jit(value)(table, key))
+    np.testing.assert_allclose(*values, rtol=1e-5)

@@ -1,0 +1,152 @@
+import collections
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import ni
+from ni.agents import bots
+from ni.core import game
+from ni.play import match, records
+from tests.oracles import dice as oracle
+
+KEY = jax.random.key(0)
+SMALL = ni.Rules.preset("common", players=2, dice=2, wild="none")
+NI = "ni:principles=reader:rollouts=8"
+EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
+
+
+@pytest.mark.parametrize(
+    "rules, agents",
+    [
+        (ni.Rules.preset("perudo", players=12, dice=2, faces=3), EVERYONE[:12]),
+        (
+            ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"),
+            ["ei", "zi", "sandbagger"],
+        ),
+        (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "joiner"]),
+    ],
+)
+def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules, agents):
+    games = ni.play_games(rules, agents, KEY, np.arange(24), history=1024)
+    assert not games.state.illegal.any()
+    for record in records.describe(rules, KEY, np.arange(24), np.asarray(games.actions)):
+        plain = oracle.Game(rules, record["rounds"][0]["moves"][0][0])
+        for one in record["rounds"]:
+            for player, move in one["moves"]:
+                assert player == plain.player
+                bid = (move.quantity, move.face)
+                plain.play({"liar": "liar", "spot-on": "exact"}.get(move, bid), one["hands"])
+            assert plain.dice == one["dice_after"]
+        assert plain.winner == record["winner"] == games.state.winner[record["game"]]
+
+
+@pytest.mark.parametrize("name", ["zi", "ei", "counter", "gambler", "ni"])
+def test_changing_hidden_dice_never_changes_a_move(name):
+    rules, agent = ni.Rules.preset(players=3, dice=2, faces=4), ni.make_agent(name)
+
+    def move(state, key):
+        memory = agent.start_round(rules, agent.start(rules), ni.observe(state, 2))
+        for bid in (1, 6):
+            memory = agent.observe(rules, memory, ni.observe(state, 2), jnp.int32(bid))
+            state = ni.step(rules, state, bid)
+        return agent.act(rules, memory, ni.observe(state, 2), key)
+
+    def with_others_rerolled(own, other):
+        state = ni.init(rules, own)
+        return move(
+            state._replace(hands=game.roll(rules, other, state.dice).at[2].set(state.hands[2])), own
+        )
+
+    own, other = jax.random.split(KEY, (2, 12))
+    moves = jax.jit(jax.vmap(jax.vmap(with_others_rerolled, (None, 0)), (0, None)))(own, other)
+    assert (moves == moves[:, :1]).all()
+
+
+def test_a_game_depends_on_its_key_and_number_alone():
+    agents = ["ni:principles=reader", "ni:principles=reader"]
+    whole = ni.play_games(SMALL, agents, KEY, np.arange(20), history=64)
+    some = ni.play_games(SMALL, agents, KEY, [17, -1, 3, *[-1] * 17], history=64)
+    assert (some.actions[:3:2] == whole.actions[np.array([17, 3])]).all() and some.moves[1] == 0
+    again, other = (
+        ni.play_games(SMALL, agents, jax.random.key(n), np.arange(20), 64) for n in (0, 1)
+    )
+    assert (again.actions == whole.actions).all() and (other.actions != whole.actions).any()
+
+
+def test_changing_a_number_changes_play_without_recompiling(compilations):
+    def play(floor):
+        agents = [f"ni:principles=reader:floor={floor}"] * 2
+        return ni.play_games(SMALL, agents, KEY, np.arange(20), history=64).actions
+
+    first = np.asarray(play(0.02))
+    compilations.clear()
+    assert (np.asarray(play(1)) != first).any() and not compilations
+
+
+def test_every_agent_gets_every_seat_with_every_opener():
+    seats, openers = jax.vmap(lambda index: match.seating(4, KEY, index))(jnp.arange(160))
+    for agent in range(4):
+        cases = collections.Counter(zip(seats[:, agent].tolist(), openers.tolist(), strict=True))
+        assert list(cases.values()) == [10] * 16
+    assert set(((seats[:, 1] - seats[:, 0]) % 4).tolist()) == {1, 2, 3}
+
+
+@dataclasses.dataclass(frozen=True)
+class Tally(ni.Agent):
+    def start(self, rules):
+        return jnp.zeros(3, jnp.int32)
+
+    def start_round(self, rules, memory, observation):
+        return memory.at[0].add(1)
+
+    def observe(self, rules, memory, observation, action):
+        return memory.at[1].add(1)
+
+    def showdown(self, rules, memory, observation, hands):
+        return memory.at[2].add((hands[observation.seat] == observation.hand).all())
+
+    def act(self, rules, memory, observation, key):
+        return jnp.where(observation.bid < 0, 5, rules.liar_action)
+
+
+def test_an_agent_hears_every_event_once():
+    games = ni.play_games(SMALL, [Tally(), "zi"], KEY, np.arange(10))
+    heard = np.stack([games.state.round, games.moves, games.state.round], 1)
+    assert (games.memories[0] == heard).all()
+
+
+@pytest.mark.parametrize(
+    "spec, message",
+    [
+        ("nii", "there is no agent"),
+        ("zi:power=2", "takes none"),
+        ("ni:rolouts=2", "no option 'rolouts'"),
+        ("ni:rollouts=many", "must be a number"),
+        ("ni:rollouts=1e9", "from 2 to"),
+        ("ni:discount=0", "above 0"),
+        ("ni:react=perhaps", "true or false"),
+        ("ni:phi=square", "a function"),
+        ("no_such_module.Agent", "cannot import"),
+        ("math.pi", "not an ni.Agent"),
+    ],
+)
+def test_a_bad_agent_is_refused(spec, message):
+    with pytest.raises(ValueError, match=message):
+        ni.make_agent(spec)
+
+
+def test_options_are_read_by_their_type():
+    wanted = ni.NI(rollouts=1000, power=2, react=False, phi=jnp.sqrt)
+    assert ni.make_agent("NI: rollouts=1e3 :power=2:react=false:phi=jax.numpy.sqrt") == wanted
+
+
+def test_games_can_be_played_inside_jit_and_vmap():
+    def moves(key):
+        return ni.play_games(SMALL, ["random"] * 2, key, np.arange(5)).moves
+
+    wanted = moves(KEY).tolist()
+    assert jax.jit(lambda: moves(KEY))().tolist() == wanted
+    assert jax.vmap(moves)(KEY[None]).tolist() == [wanted]

@@ -1,0 +1,39 @@
+"""The promises of the project as a whole."""
+
+import numpy as np
+import pyspiel
+import pytest
+from pettingzoo.test import api_test, seed_test
+
+import ni
+import qlearn
+from ni.interop import openspiel as dice_spiel
+from ni.interop.pettingzoo import LiarsDice
+from qlearn.interop import openspiel as boxes_spiel
+from qlearn.interop.pettingzoo import DotsAndBoxes
+
+
+@pytest.mark.parametrize("make", [lambda: LiarsDice(ni.Rules.preset("perudo", 3, 2)), DotsAndBoxes])
+def test_pettingzoo_accepts_the_environments(make):
+    api_test(make(), num_cycles=100)
+    seed_test(make, num_cycles=50)
+    environment = make()
+    environment.reset()
+    with pytest.raises(ValueError, match="action"):
+        environment.step(999)
+
+
+def test_our_players_beat_random_bots_in_openspiel():
+    game = dice_spiel.load_game(ni.Rules.preset("openspiel"))
+    cases = [
+        (game, dice_spiel.Bot(game, "zi")),
+        (boxes_spiel.load_game(qlearn.Board()), boxes_spiel.Bot(qlearn.make_player("perfect"))),
+    ]
+    for game, bot in cases:
+        bots = [pyspiel.make_uniform_random_bot(0, 0), bot]
+        assert (
+            np.mean(
+                [pyspiel.evaluate_bots(game.new_initial_state(), bots, n)[1] for n in range(30)]
+            )
+            > 0.4
+        )
