@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from bluffbox_common.versions import check_version
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
@@ -42,22 +43,26 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def save(
     path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    text = json.dumps({"format": f"bluffbox {kind}", "version": version, **header})
     with atomic(path) as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+        np.savez(file, allow_pickle=False, header=header_of(kind, version, header), **arrays)
+
+
+def header_of(kind: str, version: int, facts: Mapping[str, Any]) -> np.ndarray:
+    text = json.dumps({"format": f"bluffbox {kind}", "version": version, **facts})
+    return np.frombuffer(text.encode(), np.uint8)
 
 
 class Archive:
-    """A saved file of one `kind`, open for reading. Any fault is a ValueError that names it."""
+    """A saved file of one `kind`, open for reading. Any fault is an InputError that names it."""
 
     def __init__(self, path: Path, kind: str, newest: int):
         self.path, self.kind = path, kind
         if not path.is_file():
-            raise ValueError(f"there is no file {path}")
+            raise InputError(f"there is no file {path}")
         with self.reading():
             self.header = json.loads(self._member("header", None, np.uint8).tobytes())
             if not isinstance(self.header, dict) or self.header["format"] != f"bluffbox {kind}":
-                raise ValueError("it holds something else")
+                raise InputError("it holds something else")
             version = int(self.header["version"])
         check_version(path, version, newest)
 
@@ -71,7 +76,7 @@ class Archive:
         except (*_DAMAGE, TypeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             message = f"{self.path} is damaged or is not a bluffbox {self.kind}: {cause}"
-            raise ValueError(message) from error
+            raise InputError(message) from error
 
     def array(self, name: str, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
         """Returns a member, after checking its shape and type so as not to allocate for a lie."""
@@ -87,7 +92,7 @@ class Archive:
                 found, _, found_type = np.lib.format.read_array_header_1_0(member)
                 fits = math.prod(found) < 2**26 if shape is None else found == shape
                 if not fits or found_type != dtype:
-                    raise ValueError(f"{name} is {found_type} {found}, which does not fit")
+                    raise InputError(f"{name} is {found_type} {found}, which does not fit")
                 member.seek(0)
                 return np.lib.format.read_array(member, allow_pickle=False)
 

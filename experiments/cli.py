@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from bluffbox_common.errors import InputError
 from experiments import commands
 
 
@@ -41,11 +42,11 @@ def launch(arguments: Sequence[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except Exception as error:
-        expected = isinstance(error, ValueError | OSError | MemoryError) or _lost_a_process(error)
+        expected = isinstance(error, InputError | OSError | MemoryError) or _lost_a_process(error)
         if not expected or os.environ.get("BLUFFBOX_DEBUG"):
             raise
         print(f"error: {_explain(error)}", file=sys.stderr)
-        return 2 if isinstance(error, ValueError) else 1
+        return 2 if isinstance(error, InputError) else 1
     return 0
 
 

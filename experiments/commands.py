@@ -5,6 +5,8 @@ import importlib
 from types import ModuleType
 from typing import NamedTuple
 
+from bluffbox_common.errors import InputError
+
 
 class Command(NamedTuple):
     work: str  # the module under `experiments` that has its `run` and `summary`
@@ -41,7 +43,7 @@ def load(name: str) -> ModuleType:
     if name not in COMMANDS:
         close = difflib.get_close_matches(name, COMMANDS, 1)
         hint = f"did you mean {close[0]}?" if close else f"the commands are {', '.join(COMMANDS)}"
-        raise ValueError(f"there is no command {name!r}; {hint}")
+        raise InputError(f"there is no command {name!r}; {hint}")
     return importlib.import_module(f"experiments.{name}")
 
 

@@ -1,5 +1,6 @@
 from .agents.base import Agent, PolicyAgent
 from .agents.plain import PythonBot, Turn
+from .core.errors import InputError
 from .core.game import Observation, State, init, observe, step
 from .core.ladder import bid_ladder
 from .core.notation import Move, parse_move, to_action, to_move
@@ -18,6 +19,7 @@ from .play.tabulate import tabulate
 __all__ = [
     "NI",
     "Agent",
+    "InputError",
     "Move",
     "Observation",
     "PolicyAgent",

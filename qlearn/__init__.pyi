@@ -1,4 +1,5 @@
 from .core.board import Board
+from .core.errors import InputError
 from .core.game import State, init, step
 from .core.notation import parse_board, parse_line
 from .exact.solver import Solution, solve
@@ -9,6 +10,7 @@ from .players.base import Learned, Player
 
 __all__ = [
     "Board",
+    "InputError",
     "Learned",
     "Player",
     "Solution",

@@ -13,26 +13,75 @@ import ni
 import qlearn
 from tests.helpers import ROOT
 
+# Each folder may import only those after it. A tuple's folders do not import each other.
+ORDER = [
+    ("experiments.benchmarks",),
+    ("experiments.studies", "experiments.sweeps", "experiments.reports"),
+    ("experiments.dice", "experiments.boxes"),
+    ("experiments",),
+    ("experiments.runs",),
+    ("experiments.flags", "experiments.output"),
+    ("ni", "qlearn"),
+    ("ni.interop", "qlearn.interop"),
+    ("ni.play", "qlearn.play"),
+    ("ni.naive", "qlearn.table", "qlearn.network"),
+    ("ni.agents", "qlearn.players"),
+    ("ni.exact", "qlearn.exact"),
+    ("ni.inference",),
+    ("ni.core", "qlearn.core"),
+    ("bluffbox_common",),
+]
+LEVEL = {folder: level for level, folders in enumerate(ORDER) for folder in folders}
+PACKAGES = "ni", "qlearn", "experiments", "bluffbox_common"
+SOURCES = [path.relative_to(ROOT) for name in PACKAGES for path in (ROOT / name).rglob("*.py")]
+
 
 def imports(path):
-    nodes = list(ast.walk(ast.parse(path.read_text("utf-8"))))
-    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    return names + [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    for node in ast.walk(ast.parse((ROOT / path).read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from ((prefix + alias.name).split(".") for alias in node.names)
 
 
-@pytest.mark.parametrize("package, other", [("ni", "qlearn"), ("qlearn", "ni")])
-def test_imports_go_one_way(package, other):
-    for path in (ROOT / package).rglob("*.py"):
-        assert not {name.split(".")[0] for name in imports(path)} & {other, "experiments", "absl"}
-    assert not [n for n in imports(ROOT / package / "game.py") if "agents" in n or "players" in n]
+def folder_of(parts):
+    return ".".join(parts[:2]) if ROOT.joinpath(*parts[:2]).is_dir() else parts[0]
+
+
+def test_imports_go_one_way():
+    for path in SOURCES:
+        own = folder_of(path.parts)
+        barred = {
+            "ni": {"qlearn", "absl"},
+            "qlearn": {"ni", "absl"},
+            "experiments": {
+                "experiments.dice": {"qlearn"},
+                "experiments.runs": {"ni", "qlearn"},
+            }.get(own, ()),
+        }.get(path.parts[0], ())
+        for parts in imports(path):
+            assert parts[0] not in barred, (path, parts)
+            if parts[0] in PACKAGES:
+                assert folder_of(parts) == own or LEVEL[folder_of(parts)] > LEVEL[own], (
+                    path,
+                    parts,
+                )
+                assert not any(part.startswith("_") for part in parts), (path, parts)
 
 
 def test_importing_starts_no_backend():
+    modules = [".".join(p.with_suffix("").parts) for p in SOURCES if p.parts[0] != "experiments"]
+    assert "ni.naive.agent" in modules
     # JAX refuses this setting once a backend has started.
-    code = (
-        "import ni, qlearn, qlearn.network.player, jax; jax.config.update('jax_num_cpu_devices', 5)"
-    )
+    code = f"import {', '.join(modules)}, jax; jax.config.update('jax_num_cpu_devices', 5)"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_a_bug_keeps_its_traceback_and_bad_input_does_not(bluffbox, monkeypatch):
+    assert "--board" in bluffbox("boxes_solve", "--board=0", fails=True)
+    assert ni.InputError is qlearn.InputError and issubclass(ni.InputError, ValueError)
+    monkeypatch.setattr("qlearn.core.notation.parse_board", lambda text: np.ones(2) + np.ones(3))
+    with pytest.raises(ValueError, match="broadcast"):
+        bluffbox("boxes_solve")
 
 
 def test_states_draw_themselves():

@@ -1,29 +1,99 @@
 """The promises of the project as a whole."""
 
-import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import ni
 import qlearn
-from tests.helpers import SAMPLES
+from tests.helpers import ROOT, SAMPLES, result
+
+RELEASED_NAMES = {
+    ni: "NI Agent Move Observation PolicyAgent PythonBot Response Rules Seat State Strategy Turn "
+    "View bid_ladder init load_strategy make_agent observe parse_move play_games sample_size solve "
+    "step tabulate to_action to_move",
+    qlearn: "Board Learned Player Solution State init load_player make_player parse_board "
+    "parse_line play_games solve step",
+}
 
 
-@pytest.mark.parametrize("name", ["tournament", "table", "evaluation"])
-def test_golden_results_catch_a_change_in_the_random_streams(bluffbox, name):
-    wanted = json.loads((SAMPLES / name / "result.json").read_text())
-    bluffbox(wanted["command"], f"--flagfile={SAMPLES / name / 'config.flags'}", "--out=a")
-    assert json.loads(Path("a/result.json").read_text()) == wanted
+def assert_same(found, wanted, tolerance=0, key=""):
+    """Holds a result to every key of a stored one. An interval may differ in its last digit."""
+    if isinstance(wanted, dict):
+        for name, part in wanted.items():
+            assert_same(found[name], part, 1e-15 if name == "ci95" else tolerance, name)
+    elif isinstance(wanted, list):
+        for pair in zip(found, wanted, strict=True):
+            assert_same(*pair, tolerance, key)
+    else:
+        assert found == pytest.approx(wanted, rel=0, abs=tolerance), key
+
+
+def as_a_user(*lines):
+    """Runs command lines in a process that has none of the tests' compiler settings."""
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "XLA_"))}
+    code = f"from experiments import cli; assert not any(map(cli.launch, {lines!r}))"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=ROOT, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_released_names_remain():
+    for package, names in RELEASED_NAMES.items():
+        assert all(name in package.__all__ and getattr(package, name) for name in names.split())
+
+
+def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path):
+    names = [
+        "tournament",
+        "ni-tournament",
+        "table",
+        "scheduled-table",
+        "evaluation",
+        "exploit",
+        "advice",
+    ]
+    as_a_user(
+        *(
+            [
+                result(SAMPLES / n)["command"],
+                f"--flagfile={SAMPLES / n}/config.flags",
+                f"--out={tmp_path / n}",
+            ]
+            for n in names
+        )
+    )
+    for name in names:
+        found, wanted = result(tmp_path / name), result(SAMPLES / name)
+        if name == "advice":  # Its values are sums of floats, so processors differ, and ties flip.
+            for one in (found, wanted):
+                one["options"] = {option["move"]: option for option in one["options"]}
+        assert_same(found, wanted, 1e-4 * (name == "advice"))
+        for log in (SAMPLES / name).glob("games.jsonl"):
+            assert (tmp_path / name / log.name).read_bytes() == log.read_bytes()
+
+
+def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
+    monkeypatch.setenv("BLUFFBOX_CACHE", str(tmp_path / "cache"))
+    as_a_user(["boxes_solve", "--noplot", f"--out={tmp_path / 'a'}"])
+    for entry in (tmp_path / "cache" / "xla").glob("*-cache"):
+        entry.write_bytes(entry.read_bytes()[:50])
+    done = as_a_user(["boxes_solve", "--noplot", f"--out={tmp_path / 'b'}"])
+    assert "compilation cache" in done.stderr and result(tmp_path / "a") == result(tmp_path / "b")
 
 
 @pytest.mark.parametrize("name", ["tournament", "table"])
 def test_stored_checkpoints_resume(bluffbox, name):
-    wanted = json.loads((SAMPLES / name / "result.json").read_text())
+    wanted = result(SAMPLES / name)
     shutil.copytree(SAMPLES / f"{name}-unfinished", "a")
     bluffbox(wanted["command"], "--out=a", "--resume")
-    assert json.loads(Path("a/result.json").read_text()) == wanted
+    assert_same(result("a"), wanted)
     for log in (SAMPLES / name).glob("games.jsonl"):
         assert Path("a/games.jsonl").read_bytes() == log.read_bytes()
 

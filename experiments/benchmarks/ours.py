@@ -17,7 +17,7 @@ from experiments.benchmarks.timing import Work
 from experiments.boxes.defaults import resolved
 from experiments.boxes.evaluate import pair
 from experiments.boxes.table_training import TableTraining
-from experiments.dice.games import Table
+from experiments.dice.games import Tournament
 from experiments.runs import compiling, devices
 from experiments.studies.sampling import example_seat
 from ni.exact import cfr
@@ -62,7 +62,7 @@ def ni_rollouts(count: int, rollouts: int) -> Work:
     evaluate = devices.over_games(
         _evaluate, count, compiling.SMALL_OPERATIONS, seat.rules, seat.agent
     )
-    position = jax.device_get(seat._decision()[:2])
+    position = jax.device_get(seat.decision()[:2])
 
     def work(seed: int) -> float:
         found = evaluate(position, seed, np.arange(8 * count))
@@ -83,7 +83,7 @@ def seat_moves() -> Work:
         seat.start_round([5, 5, 5, 5], "13356", opener=0)
         for turn in range(16):
             seat.observe(turn % 4, f"{turn + 1}x3")
-        jax.block_until_ready(seat._memory)
+        jax.block_until_ready(seat.decision())
         return 16
 
     return work
@@ -108,19 +108,19 @@ def solving(board: qlearn.Board) -> Work:
 
 
 def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:
-    table = Table(rules, agents, 0, count)
-    size = table.batch_size(batch_size, wide=True)
+    tournament = Tournament(rules, agents, 0, count)
+    size = tournament.batch_size(batch_size, wide=True)
 
     def work(seed: int) -> float:
         return int(
-            np.count_nonzero(dataclasses.replace(table, seed=seed).play(0, size, size).moves)
+            np.count_nonzero(dataclasses.replace(tournament, seed=seed).play(0, size, size).moves)
         )
 
     return work
 
 
 def _evaluate(rules: ni.Rules, agent: ni.NI, position: Any, key: Array, streams: Array) -> Any:
-    belief, table = position
+    belief, observation = position
     return lax.map(
-        lambda n: agent.evaluate(rules, belief, table, jax.random.fold_in(key, n)), streams
+        lambda n: agent.evaluate(rules, belief, observation, jax.random.fold_in(key, n)), streams
     )

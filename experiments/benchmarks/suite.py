@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from bluffbox_common.errors import InputError
 from experiments.benchmark import Config
 from experiments.benchmarks import ours, timing
 from experiments.output import charts, terminal
@@ -74,12 +75,12 @@ def cases(count: int, quick: bool) -> dict[str, Case]:
 
 def run(config: Config) -> Finished:
     if config.processes > 1:
-        raise ValueError("--processes does not apply: benchmark measures one process")
+        raise InputError("--processes does not apply: benchmark measures one process")
     config = devices.start(config)
     known = cases(config.devices or 1, config.quick)
     names = [name.strip() for name in config.only.split(",") if name.strip()] or list(known)
     if unknown := [name for name in names if name not in known]:
-        raise ValueError(f"--only takes {', '.join(known)}, not {unknown[0]!r}")
+        raise InputError(f"--only takes {', '.join(known)}, not {unknown[0]!r}")
     cache = jax.config.values["jax_enable_compilation_cache"]
     jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real.
     try:

@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from bluffbox_common.errors import InputError
 from experiments.boxes_train import Config
 from experiments.flags.config import about
 from experiments.runs import devices
@@ -24,9 +25,9 @@ def resolved(given: Config) -> Config:
     own, other = (table, network) if given.learner == "table" else (network, table)
     for name in other:
         if name not in own and getattr(given, name) is not None:
-            raise ValueError(f"--{name} does not apply to --learner={given.learner}")
+            raise InputError(f"--{name} does not apply to --learner={given.learner}")
     if given.learner == "network" and given.update != "negamax":
-        raise ValueError("--update=literal is for tables; the network always uses negamax")
+        raise InputError("--update=literal is for tables; the network always uses negamax")
     if given.learner == "table" and not devices.on_cpu():
         # A GPU needs wide batches, and a run still needs about a hundred updates.
         wide = 1 << ((given.games or own["games"]) // 200).bit_length()
@@ -37,11 +38,11 @@ def resolved(given: Config) -> Config:
         parse_schedule(config.exploration or "schedule" * (config.exploration is None))
     each = (config.backups or 1) * max((config.width or 0) * (config.depth or 0), board.lines**2)
     if (config.batch_size or 0) * each > _MOST_NUMBERS:
-        raise ValueError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
+        raise InputError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
     if config.learner == "network" and (config.games or 0) * board.lines >= 2**31 * (
         config.batch_size or 0
     ):
-        raise ValueError("--games is too many steps for this --batch_size; raise the batch size")
+        raise InputError("--games is too many steps for this --batch_size; raise the batch size")
     return config
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes_evaluate import MAX_BATCH, Config
 from experiments.flags.boxes import PLAYER_HELP
@@ -39,7 +40,7 @@ class Pairing(NamedTuple):
 
 def pair(config: Config) -> Pairing:
     if not config.player:
-        raise ValueError(f"--player is needed. {PLAYER_HELP}")
+        raise InputError(f"--player is needed. {PLAYER_HELP}")
     board, loaded = players.board_of(config.board), {}
     searches = {"player": config.simulations, "opponent": config.opponent_simulations}
     for flag in sorted(searches, key=lambda flag: not players.is_saved(getattr(config, flag))):
@@ -50,7 +51,7 @@ def pair(config: Config) -> Pairing:
         fixed = player.deterministic and opponent.deterministic
         opening = max(2, player.board.lines // 8) if fixed else 0
     if opening >= player.board.lines:
-        raise ValueError(f"--opening must be less than the board's {player.board.lines} lines")
+        raise InputError(f"--opening must be less than the board's {player.board.lines} lines")
     settled = dataclasses.replace(
         config,
         player=players.anchored(config.player),
@@ -70,7 +71,7 @@ def _usual_batch(config: Config, *both: Player) -> int:
     if any(player.searches for player in both):
         return count * each * 4
     whole_match = 1 << (2 * config.games // count).bit_length()
-    most = 1024 if config.log_games or any(player.rounds for player in both) else 32768
+    most = 1024 if config.log_games or any(player.sums_floats for player in both) else 32768
     return count * min(max(whole_match, 1024), each * most, MAX_BATCH // count)
 
 

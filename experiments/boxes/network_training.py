@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments import boxes_train
 from experiments.boxes import judging
 from experiments.boxes.defaults import values_for
@@ -37,7 +38,7 @@ class NetworkTraining:
 
     def measure(self, state: learner.Learner) -> list[float]:
         if not np.isfinite(state.loss):
-            raise ValueError("training diverged; lower --learning_rate")
+            raise InputError("training diverged; lower --learning_rate")
         player, games = self.player(state), np.arange(CURVE_GAMES)
         ends, _ = play_games(player, ChainsPlayer(self.board), _keys(self.config.seed)[2], games)
         found = [float(np.mean(np.asarray(ends.rewards)[games, games % 2] > 0)), float(state.loss)]

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import secrets
 
+from bluffbox_common.errors import InputError
 from experiments import boxes_train
 from experiments.boxes import judging, players, screen
 from experiments.boxes_play import Config
@@ -59,7 +60,7 @@ def _play(config: Config, computer: Player, seed: int) -> Result:
 
     def undo() -> None:
         if not own:
-            raise ValueError("you have no move to undo")
+            raise InputError("you have no move to undo")
         del lines[own.pop() :]
         show()
 

@@ -13,7 +13,7 @@ from experiments.runs import compiling, devices
 from qlearn.table import layout, learner
 from qlearn.table.exploration import parse_schedule
 from qlearn.table.player import TablePlayer
-from qlearn.table.update import Table
+from qlearn.table.update import QTable
 
 
 class TableTraining:
@@ -27,30 +27,30 @@ class TableTraining:
         self.measures = ["optimal_move_rate", "state_coverage"]
         self.measures += ["worst_case_first", "worst_case_second"] * self.small
 
-    def start(self) -> Table:
+    def start(self) -> QTable:
         return learner.init(self.board, self.fold)
 
-    def advance(self, table: Table, start: int, stop: int) -> Table:
+    def advance(self, table: QTable, start: int, stop: int) -> QTable:
         train = devices.in_step(_train, self.config.devices, compiling.BIT_OPERATIONS)
         return train(table, self.settings, self.fold, np.uint32(self.config.seed), start, stop)
 
-    def player(self, table: Table) -> TablePlayer:
+    def player(self, table: QTable) -> TablePlayer:
         return TablePlayer(self.board, table.q, self.fold)
 
-    def measure(self, table: Table) -> list[float]:
+    def measure(self, table: QTable) -> list[float]:
         player = self.player(table)
         rate = judging.optimal_move_rate(player, judging.QUICK_POSITIONS)
         margins = judging.worst_case_margins(player) if self.small else ()
         return [rate, self.facts(table)["state_coverage"], *margins]
 
-    def facts(self, table: Table) -> dict[str, Any]:
+    def facts(self, table: QTable) -> dict[str, Any]:
         """Coverage is the share of the rows, all but the full board, in which it has moved."""
         return {"state_coverage": int(_visited(table.visits)) / (len(table.visits) - 1)}
 
 
 def _train(
-    table: Table, settings: learner.Settings, fold: Any, seed: Any, *span: int, axis: str | None
-) -> Table:
+    table: QTable, settings: learner.Settings, fold: Any, seed: Any, *span: int, axis: str | None
+) -> QTable:
     return learner.train(settings, table, fold, jax.random.key(seed), *span, axis=axis)
 
 

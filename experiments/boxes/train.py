@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments.boxes import judging
 from experiments.boxes.defaults import resolved
 from experiments.boxes.table_training import TableTraining
@@ -30,7 +31,7 @@ def run(config: Config) -> Finished:
     # A table is fastest on one device, and a network's rounding would change with their number.
     config = resolved(devices.start(config, prefer_one=True))
     if (config.batch_size or 1) % (config.devices or 1):
-        raise ValueError(f"--batch_size must be a multiple of --devices={config.devices}")
+        raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
     return execute(config, lambda run: _work(run, config))
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from bluffbox_common.errors import InputError, whole_number
 from experiments.dice import advising, following
 from experiments.dice_advise import Config
 from experiments.flags.config import about
@@ -10,7 +11,7 @@ from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.core import notation
-from ni.core.rules import MAX_DICE, MAX_PLAYERS, whole_number
+from ni.core.rules import MAX_DICE, MAX_PLAYERS
 from ni.play.seat import Seat
 
 
@@ -19,18 +20,18 @@ def run(config: Config) -> Finished:
     with about("dice"):
         dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
         if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:
-            raise ValueError(
+            raise InputError(
                 f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
             )
     # One size of game for every position means one compilation, which the cache then keeps.
     if (start_dice := config.start_dice or max(5, *dice)) < max(dice):
-        raise ValueError(f"--start_dice={start_dice} is less than a player has in --dice")
+        raise InputError(f"--start_dice={start_dice} is less than a player has in --dice")
     rules = config.game(len(dice), start_dice)
     with about("agent"):
         seat = Seat(rules, config.agent, 0, config.seed)
     if config.interactive:
         if config.hand or config.bids:
-            raise ValueError("--interactive asks for the hand and the bids; drop --hand and --bids")
+            raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
         return execute(
             config, lambda run: _saved(run, following.follow(seat, dice)) | {"followed": True}
         )
@@ -40,17 +41,17 @@ def run(config: Config) -> Finished:
 def _set_up(config: Config, seat: Seat, dice: tuple[int, ...]) -> Config:
     """Plays the position out on `seat`, and returns `config` with it in standard form."""
     if not config.hand:
-        raise ValueError("--hand is needed, as in --hand=13356; or use --interactive")
+        raise InputError("--hand is needed, as in --hand=13356; or use --interactive")
     with about("bids"):
         bids = notation.parse_moves(config.bids, seat.rules)
         if any(bid.quantity is None for bid in bids):
-            raise ValueError("a call ends the round, so list only bids")
+            raise InputError("a call ends the round, so list only bids")
     playing = [n for n, count in enumerate(dice) if count]
     bidders = [playing[n % len(playing)] for n in range(-len(bids), 1)]
     with about("hand", "dice"):
         hand = notation.parse_hand(config.hand, seat.rules)
         if len(hand) != dice[0]:
-            raise ValueError(f"the hand has {len(hand)} dice, but the first of --dice is {dice[0]}")
+            raise InputError(f"the hand has {len(hand)} dice, but the first of --dice is {dice[0]}")
     with about("palifico_round"):
         seat.start_round(dice, hand, bidders[0], config.palifico_round)
     with about("bids"):

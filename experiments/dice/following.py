@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments.dice import advising, screen
 from experiments.output import dialogue, terminal
 from ni.core import game, notation
@@ -39,7 +40,7 @@ def follow(seat: Seat, dice: tuple[int, ...]) -> dict[str, Any]:
 
     def undo() -> None:
         if len(history) == 1:
-            raise ValueError("there is nothing to undo")
+            raise InputError("there is nothing to undo")
         raise _Undo
 
     commands = {"undo": undo, "rules": lambda: screen.explain(seat.rules)}
@@ -84,7 +85,7 @@ def _opened(now: Position, text: str) -> Position:
     players = [n + 1 for n, dice in enumerate(now.dice) if dice]
     number = 1 if text.lower().rstrip(".!") in ("me", "i") else notation.player_number(text)
     if number is None or number not in players:
-        raise ValueError(f"give one of the players {', '.join(map(str, players))}")
+        raise InputError(f"give one of the players {', '.join(map(str, players))}")
     return dataclasses.replace(now, opener=number - 1)
 
 
@@ -110,7 +111,7 @@ def _settled(now: Position, text: str) -> Position:
         others = [n for n, dice in enumerate(now.dice) if n and dice]
         parts = text.split("/") if "/" in text or len(others) == 1 else text.split()
         if len(parts) != len(others):
-            raise ValueError(f"give {len(others)} hands, as in 13356 / 2246, or else y or n")
+            raise InputError(f"give {len(others)} hands, as in 13356 / 2246, or else y or n")
         shown = {n: _hand(now, n, part) for n, part in zip(others, parts, strict=True)}
         hands = [now.hand or (), *(shown.get(n, ()) for n in range(1, rules.players))]
         seat.showdown(hands)
@@ -127,5 +128,5 @@ def _settled(now: Position, text: str) -> Position:
 def _hand(now: Position, player: int, text: str) -> tuple[int, ...]:
     hand = notation.parse_hand(text, now.seat.rules)
     if len(hand) != now.dice[player]:
-        raise ValueError(f"player {player + 1} has {now.dice[player]} dice, not {len(hand)}")
+        raise InputError(f"player {player + 1} has {now.dice[player]} dice, not {len(hand)}")
     return hand

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments.flags.config import about
 from experiments.runs import compiling, devices, threefry
 from ni.agents.base import Agent
@@ -17,7 +18,7 @@ from ni.core import game
 from ni.core.rules import Rules
 from ni.play import match, records
 from ni.play.lineup import Lineup
-from ni.play.registry import make_agent
+from ni.play.registry import make_agents
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
 FIRST_HISTORY = 512
@@ -31,7 +32,7 @@ class Batch(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Table:
+class Tournament:
     """Some agents under some rules."""
 
     rules: Rules
@@ -42,7 +43,12 @@ class Table:
     @functools.cached_property
     def agents(self) -> list[Agent]:
         with about("agents"):
-            return [make_agent(name) for name in self.names]
+            return make_agents(self.names)
+
+    @functools.cached_property
+    def lineup(self) -> Lineup:
+        with about("agents"):
+            return Lineup.of(self.rules, self.agents)
 
     def batch_size(self, wanted: int | None = None, wide: bool = False) -> int:
         """Returns `wanted` if its memory fits, or else a size that suits the backend.
@@ -54,11 +60,11 @@ class Table:
         each = 4000 + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if devices.on_cpu() else (8192, MOST_BYTES)
-            usual *= 64 if wide and all(agent._trivial for agent in self.agents) else 1
+            usual *= 64 if wide and all(agent.acts_cheaply for agent in self.agents) else 1
             return self.devices * max(min(usual, int(room / each / self.devices)), 1)
         if wanted * each > MOST_BYTES:
             most = math.floor(MOST_BYTES / each)
-            raise ValueError(f"--batch_size can be at most {most:,} with these agents and rules")
+            raise InputError(f"--batch_size can be at most {most:,} with these agents and rules")
         return wanted
 
     def play(
@@ -69,24 +75,27 @@ class Table:
         play = devices.over_games(
             _play, self.devices, compiling.SMALL_OPERATIONS, self.rules, history, memory
         )
+        lineup = self.lineup
         try:
-            found = play(Lineup.of(self.agents), self.seed, indices)
+            found = play(lineup, self.seed, indices)
         except Exception as error:
             custom = [a for a in self.agents if not type(a).__module__.startswith("ni.")]
-            if not custom or isinstance(error, ValueError | jax.errors.JaxRuntimeError):
+            if not custom or isinstance(error, InputError | jax.errors.JaxRuntimeError):
                 raise
             names, cause = (
                 ", ".join({type(a).__name__: 0 for a in custom}),
                 str(error).split("\n")[0],
             )
-            raise ValueError(
+            raise InputError(
                 f"the agent {names} failed while game {start} was being compiled: "
                 f"{type(error).__name__}: {cause} (set BLUFFBOX_DEBUG=1 for the traceback)"
             ) from error
-        batch, illegal, mover, tables = jax.tree.map(lambda x: x[: stop - start], found)
+        batch, illegal, mover, observations = jax.tree.map(lambda x: x[: stop - start], found)
         for n in np.flatnonzero(illegal)[:1]:
-            failure = illegal_move(self.agents[mover[n]], jax.tree.map(lambda x, n=n: x[n], tables))
-            raise ValueError(f"in game {start + n}, the agent {self.names[mover[n]]} {failure}")
+            failure = illegal_move(
+                self.agents[mover[n]], jax.tree.map(lambda x, n=n: x[n], observations)
+            )
+            raise InputError(f"in game {start + n}, the agent {self.names[mover[n]]} {failure}")
         return batch
 
     def record(self, start: int, stop: int, size: int) -> tuple[Batch, list[dict[str, Any]]]:
@@ -104,7 +113,7 @@ class Table:
 def _play(
     rules: Rules, history: int, memory: bool, lineup: Lineup, key: jax.Array, indices: jax.Array
 ) -> Any:
-    if all(agent._trivial for agent in lineup.forms):
+    if all(agent.acts_cheaply for agent in lineup.teams()):
         key = threefry.unrolled(key)
     games = match.play_lineup(rules, history, lineup, key, indices)
     state = games.state
@@ -112,7 +121,7 @@ def _play(
         (games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player)
     )
     kept: Any = winner, games.moves, games.actions, games.memories[0] if memory else ()
-    # Only a plain bot's failure is looked up by its table, which is costly to carry to the end.
-    plain = any(isinstance(agent, PythonBot) for agent in lineup.forms)
-    tables = jax.vmap(game.observe)(state, state.current_player) if plain else ()
-    return Batch(*kept), state.illegal, mover, tables
+    # Only a plain bot's failure is looked up by what it saw, which is costly to carry to the end.
+    plain = any(isinstance(agent, PythonBot) for agent in lineup.teams())
+    observations = jax.vmap(game.observe)(state, state.current_player) if plain else ()
+    return Batch(*kept), state.illegal, mover, observations

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments.dice import advising, screen
 from experiments.dice_play import Config
 from experiments.flags import dice as dice_flags
@@ -29,7 +30,7 @@ def run(config: Config) -> Finished:
     specs = dice_flags.agent_list(config.agents)
     humans = [n for n, spec in enumerate(specs) if spec.lower() == "human"]
     if len(humans) != 1:
-        raise ValueError(
+        raise InputError(
             f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}"
         )
     rules = config.game(len(specs))
@@ -39,8 +40,8 @@ def run(config: Config) -> Finished:
         ]
     names = [f"{spec.partition(':')[0]}#{n + 1}" for n, spec in enumerate(specs)]
     names[humans[0]] = "You"
-    table = _Game(rules, seats, names, humans[0])
-    return execute(dataclasses.replace(config, seed=seed), lambda run: table.play(seed))
+    sitting = _Game(rules, seats, names, humans[0])
+    return execute(dataclasses.replace(config, seed=seed), lambda run: sitting.play(seed))
 
 
 @dataclasses.dataclass

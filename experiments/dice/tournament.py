@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from experiments.dice.games import Table
+from experiments.dice.games import Tournament
 from experiments.dice_tournament import Config
 from experiments.flags import dice as dice_flags
 from experiments.output import charts, stats, terminal
@@ -14,38 +14,39 @@ from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 
 
-def table_of(config: Config) -> Table:
+def tournament_of(config: Config) -> Tournament:
     names = dice_flags.agent_list(config.agents)
-    return Table(config.game(len(names)), names, config.seed, config.devices or 1)
+    return Tournament(config.game(len(names)), names, config.seed, config.devices or 1)
 
 
 def run(config: Config) -> Finished:
-    table = table_of(config := devices.start(config))
+    tournament = tournament_of(config := devices.start(config))
     wide = config.games >= 100_000 and not config.log_games
-    size = table.batch_size(config.batch_size, wide)
+    size = tournament.batch_size(config.batch_size, wide)
     return execute(
-        dataclasses.replace(config, batch_size=size), lambda run: _work(run, config, table, size)
+        dataclasses.replace(config, batch_size=size),
+        lambda run: _work(run, config, tournament, size),
     )
 
 
-def _work(run: Run, config: Config, table: Table, size: int) -> Result:
+def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result:
     def advance(tally: dict[str, np.ndarray], start: int, stop: int) -> dict[str, np.ndarray]:
         log_size = tally["log_size"]
         if config.log_games:
-            batch, games = table.record(start, stop, size)
+            batch, games = tournament.record(start, stop, size)
             log_size = game_log.append(run, log_size, games)
         else:
-            batch = table.play(start, stop, size)
-        wins = tally["wins"] + np.bincount(batch.winner, minlength=table.rules.players)
+            batch = tournament.play(start, stop, size)
+        wins = tally["wins"] + np.bincount(batch.winner, minlength=tournament.rules.players)
         return {"wins": wins, "moves": tally["moves"] + batch.moves.sum(), "log_size": log_size}
 
     zero = np.zeros((), np.int64)
-    tally = {"wins": np.zeros(table.rules.players, np.int64), "moves": zero, "log_size": zero}
+    tally = {"wins": np.zeros(tournament.rules.players, np.int64), "moves": zero, "log_size": zero}
     with game_log.writing(run):
         tally = run_chunks(run, Plan("games", config.games, size), tally, advance)
     result = {
         "games": config.games,
-        "rules": {"preset": config.rules, **dataclasses.asdict(table.rules)},
+        "rules": {"preset": config.rules, **dataclasses.asdict(tournament.rules)},
         "moves": int(tally["moves"]),
         "agents": [
             {
@@ -54,10 +55,10 @@ def _work(run: Run, config: Config, table: Table, size: int) -> Result:
                 "win_rate": wins / config.games,
                 "ci95": stats.wilson(wins, config.games),
             }
-            for name, wins in zip(table.names, tally["wins"].tolist(), strict=True)
+            for name, wins in zip(tournament.names, tally["wins"].tolist(), strict=True)
         ],
     }
-    run.plot("win_rates", _draw, result, height=1.6 + 0.45 * table.rules.players)
+    run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
     return result
 
 

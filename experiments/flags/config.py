@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Literal
 
+from bluffbox_common.errors import InputError
+
 AUTO = "auto"  # How a flag spells None: the value is chosen to suit the other settings.
 
 # A `result` setting decides the result. A `speed` one is stored but may change on a resume, and a
@@ -51,7 +53,7 @@ class Config:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
         if self.resume and self.out is None:
-            raise ValueError("--resume needs --out, the folder of the run to continue")
+            raise InputError("--resume needs --out, the folder of the run to continue")
 
     def stored(self, *roles: Role) -> dict[str, str]:
         """Returns the settings of those roles, or else all that are stored, as flag text."""
@@ -76,11 +78,11 @@ class Simulation(Config):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.process_id >= self.processes:
-            raise ValueError(f"--process_id must be below --processes, which is {self.processes}")
+            raise InputError(f"--process_id must be below --processes, which is {self.processes}")
         if self.processes > 1 and not re.fullmatch(r".+:[0-9]{1,5}", self.coordinator or ""):
-            raise ValueError("--processes needs --coordinator=HOST:PORT, the address of process 0")
+            raise InputError("--processes needs --coordinator=HOST:PORT, the address of process 0")
         if (self.devices or 0) % self.processes:
-            raise ValueError(f"--devices must be a multiple of --processes={self.processes}")
+            raise InputError(f"--devices must be a multiple of --processes={self.processes}")
 
 
 def as_text(value: Any) -> str:
@@ -114,7 +116,7 @@ def whole(text: str) -> int:
             return int(number)
     except ArithmeticError:
         pass
-    raise ValueError(f"{text!r} is not a whole number")
+    raise InputError(f"{text!r} is not a whole number")
 
 
 def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
@@ -131,7 +133,7 @@ def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
             return value
     except (ValueError, TypeError, KeyError):
         pass
-    raise ValueError(f"--{field.name} must be {accepted(field)}, not {given!r}")
+    raise InputError(f"--{field.name} must be {accepted(field)}, not {given!r}")
 
 
 def _converted(kind: type, value: Any, spec: Spec) -> Any:
@@ -148,8 +150,8 @@ def _converted(kind: type, value: Any, spec: Spec) -> Any:
 
 @contextlib.contextmanager
 def about(*flags: str) -> Iterator[None]:
-    """Names the flags that a ValueError raised inside is about."""
+    """Names the flags that an InputError raised inside is about."""
     try:
         yield
-    except ValueError as error:
-        raise ValueError(f"{', '.join(f'--{flag}' for flag in flags)}: {error}") from error
+    except InputError as error:
+        raise InputError(f"{', '.join(f'--{flag}' for flag in flags)}: {error}") from error

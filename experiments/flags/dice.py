@@ -4,6 +4,7 @@ import dataclasses
 import re
 from typing import Any
 
+from bluffbox_common.errors import InputError
 from experiments.flags.config import Config, about, setting, whole
 from ni.core.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
 
@@ -37,7 +38,7 @@ class RoundConfig(Config):
         try:
             return [whole(part) for part in parts]
         except ValueError:
-            raise ValueError(
+            raise InputError(
                 f"--dice must be a number or a list like 5,4, not {self.dice!r}"
             ) from None
 
@@ -62,7 +63,7 @@ class GameConfig(RoundConfig):
 def agent_list(text: str) -> list[str]:
     names = [name.strip() for name in text.strip().strip(",").split(",")]
     if not 2 <= len(names) <= MAX_PLAYERS or not all(names):
-        raise ValueError(f"--agents must list 2 to {MAX_PLAYERS} agents with commas, not {text!r}")
+        raise InputError(f"--agents must list 2 to {MAX_PLAYERS} agents with commas, not {text!r}")
     return names
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from bluffbox_common.errors import InputError
+
 MAX_BYTES = 1_000_000
 
 _FLAG = re.compile(
@@ -26,10 +28,10 @@ def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[str]
             expanded.append(argument)
             continue
         if not (value := value if equals else next(rest, "")):
-            raise ValueError("--flagfile needs the path of a file")
+            raise InputError("--flagfile needs the path of a file")
         path = Path(value).expanduser()
         if path.resolve() in inside:
-            raise ValueError(f"the flagfile {path} includes itself")
+            raise InputError(f"the flagfile {path} includes itself")
         expanded += expand(read(path), (*inside, path.resolve()))
     return expanded
 
@@ -41,7 +43,7 @@ def read(path: Path) -> list[str]:
         rest = line.strip().removesuffix(" \\")
         while rest and not rest.startswith(("#", "//")):
             if not (found := _FLAG.match(rest)):
-                raise ValueError(f"{path}, line {number}: expected --flag=value, not {rest[:40]!r}")
+                raise InputError(f"{path}, line {number}: expected --flag=value, not {rest[:40]!r}")
             if found["double"] is not None:
                 values = [found["double"].replace('""', '"')]
             else:
@@ -56,10 +58,10 @@ def text_of(path: Path) -> str:
         with open(path, "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise ValueError(f"cannot read the flagfile {path}: {error.strerror}") from None
+        raise InputError(f"cannot read the flagfile {path}: {error.strerror}") from None
     text = data.decode(json.detect_encoding(data), "replace")
     if len(data) > MAX_BYTES or "\0" in text:
-        raise ValueError(f"{path} is not a flagfile: that is text of at most 1 MB, a flag a line")
+        raise InputError(f"{path} is not a flagfile: that is text of at most 1 MB, a flag a line")
     return text
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from absl import flags
 
+from bluffbox_common.errors import InputError
 from experiments.flags import flagfile
 from experiments.flags.config import Config, Simulation, as_text, kind_of
 
@@ -46,16 +47,16 @@ def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     except flags.UnrecognizedFlagError as error:
         close = difflib.get_close_matches(error.flagname, list(registry), 1)
         hint = f"did you mean --{close[0]}?" if close else "--help lists its flags"
-        raise ValueError(f"{kind.command} has no flag --{error.flagname}; {hint}") from None
+        raise InputError(f"{kind.command} has no flag --{error.flagname}; {hint}") from None
     except flags.IllegalFlagValueError as error:
-        raise ValueError(
+        raise InputError(
             f"{str(error).split(': ')[0].removeprefix('flag ')} must be true or false"
         ) from None
     except flags.Error as error:
-        raise ValueError(str(error)) from None
+        raise InputError(str(error)) from None
     given = {name: registry[name].value for name in registry if registry[name].present}
     if stray and not kind.positional:
-        raise ValueError(
+        raise InputError(
             f"unexpected argument {stray[0]!r}; write flags as --name=value, switches as --name "
             "or --name=false, and put quotes round a value that has spaces"
         )

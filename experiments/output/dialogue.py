@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
+from bluffbox_common.errors import InputError
 from experiments.output import terminal
 
 T = TypeVar("T")
@@ -17,7 +18,7 @@ class Quit(Exception):
 
 
 def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[], None]]) -> T:
-    """Returns read(answer). A command runs, and a ValueError is shown; both then ask again."""
+    """Returns read(answer). A command runs, and an InputError is shown; both then ask again."""
     if sys.stdin is None:
         raise Quit
     if sys.stdin.isatty():
@@ -42,5 +43,5 @@ def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[
                 terminal.say(f"Answer the question, or type {', '.join([*commands, 'quit'])}.")
             else:
                 return read(text)
-        except ValueError as error:
+        except InputError as error:
             terminal.say(f"{error}." if text else "Type an answer, or help.")

@@ -6,6 +6,7 @@ import html
 from collections.abc import Iterator
 from pathlib import Path
 
+from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.output import terminal
 from experiments.report import Config
@@ -36,7 +37,7 @@ def run(config: Config) -> Finished:
         part for name in names for part in ([name] if Path(name).exists() else name.split(","))
     ]
     if not (folders := [Path(name.strip()).expanduser().absolute() for name in names]):
-        raise ValueError("name the runs to report, as in: bluffbox report runs/one runs/another")
+        raise InputError("name the runs to report, as in: bluffbox report runs/one runs/another")
     page = _page(config.title, folders)
 
     def work(run: Run) -> Result:
@@ -71,7 +72,7 @@ def _section(folder: Path) -> Iterator[str]:
     try:
         parts = commands.work(command).summary(result)
     except (KeyError, TypeError, IndexError, AttributeError, ValueError) as error:
-        raise ValueError(
+        raise InputError(
             f"{folder / stored.RESULT} is not a whole {command} result: {error!r}"
         ) from None
     yield _tag("h2", f"{folder.name} ({command})")

@@ -3,6 +3,7 @@
 import dataclasses
 from pathlib import Path
 
+from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
 from experiments.boxes import screen as boxes_screen
 from experiments.dice import screen as dice_screen
@@ -21,11 +22,11 @@ from qlearn.players.base import replay
 def run(config: Config) -> Finished:
     compiling.configure()
     if not config.run:
-        raise ValueError("--run is needed: the folder of a dice_tournament or boxes_evaluate run")
+        raise InputError("--run is needed: the folder of a dice_tournament or boxes_evaluate run")
     folder = Path(config.run).expanduser().absolute()
     command = stored.command_of(folder)
     if command not in (games := {"dice_tournament": _dice_game, "boxes_evaluate": _boxes_game}):
-        raise ValueError(f"{folder} is a {command} run; only {' and '.join(games)} have games")
+        raise InputError(f"{folder} is a {command} run; only {' and '.join(games)} have games")
     with terminal.progress_bar("replaying", None):
         record = games[command](folder, config.game)
     return execute(dataclasses.replace(config, run=str(folder)), lambda run: record)
@@ -33,11 +34,11 @@ def run(config: Config) -> Finished:
 
 def _dice_game(folder: Path, index: int) -> Result:
     given: Result = stored.settings(folder, dice_tournament.Config) | {"devices": 1}
-    table = dice_tournament.table_of(played := dice_tournament.Config(**given))
+    tournament = dice_tournament.tournament_of(played := dice_tournament.Config(**given))
     _check(index, played.games)
-    (record,) = table.record(index, index + 1, 1)[1]
-    names = [public_name(str(name)) for name in table.names]
-    return {"rules": dataclasses.asdict(table.rules), "names": names, **record}
+    (record,) = tournament.record(index, index + 1, 1)[1]
+    names = [public_name(str(name)) for name in tournament.names]
+    return {"rules": dataclasses.asdict(tournament.rules), "names": names, **record}
 
 
 def _boxes_game(folder: Path, index: int) -> Result:
@@ -51,7 +52,7 @@ def _boxes_game(folder: Path, index: int) -> Result:
 
 def _check(index: int, games: int) -> None:
     if index >= games:
-        raise ValueError(f"--game must be from 0 to {games - 1:,} for this run, not {index:,}")
+        raise InputError(f"--game must be from 0 to {games - 1:,} for this run, not {index:,}")
 
 
 def summary(result: Result) -> terminal.Summary:

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from bluffbox_common import storage
+from bluffbox_common.errors import InputError
 from experiments.output import terminal
 from experiments.runs import devices, stored
 from experiments.runs.folder import Run
@@ -82,7 +83,7 @@ def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
         with archive.reading():
             done, settings = int(archive.header["done"]), dict(archive.header["settings"])
         if settings.items() - run.config.stored().items() or not 0 <= done <= plan.total:
-            raise ValueError(f"{path} belongs to a run with other settings; move it away")
+            raise InputError(f"{path} belongs to a run with other settings; move it away")
         arrays = [archive.array(name, like.shape, like.dtype) for name, like in _named(state)]
         state = jax.tree.unflatten(jax.tree.structure(state), arrays)
     done = int(devices.from_first(np.int64(done)))

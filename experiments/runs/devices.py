@@ -12,6 +12,7 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
+from bluffbox_common.errors import InputError
 from experiments.flags.config import Simulation
 from experiments.runs import compiling
 from experiments.runs.compiling import Tuning
@@ -47,7 +48,7 @@ def start(config: S, prefer_one: bool = False) -> S:
     present = jax.device_count()
     wanted = config.devices or (config.processes if prefer_one else present)
     if wanted > present:
-        raise ValueError(f"--devices={wanted}, but JAX has {present} {jax.default_backend()} here")
+        raise InputError(f"--devices={wanted}, but JAX has {present} {jax.default_backend()} here")
     return dataclasses.replace(config, devices=wanted)
 
 

@@ -17,6 +17,7 @@ import filelock
 import jax
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config
 from experiments.runs import compiling, devices, provenance, stored
@@ -62,7 +63,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         checksum = zlib.crc32(json.dumps(config.stored()).encode())
         done, first_checksum = devices.from_first((np.bool_(done), np.uint32(checksum)))
         if checksum != first_checksum:
-            raise ValueError("this process and process 0 were given different flags")
+            raise InputError("this process and process 0 were given different flags")
         run = Run(config, folder)
         if not done:
             result = {"command": config.command, **work(run)}
@@ -102,13 +103,13 @@ def _claimed(config: Config) -> Iterator[Path]:
     folder = Path(config.out).expanduser() if config.out else _new_folder(config.command)
     existed = bool(config.out) and folder.exists()
     if existed and not folder.is_dir():
-        raise ValueError(f"--out={folder} is a file; give a folder")
+        raise InputError(f"--out={folder} is a file; give a folder")
     folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(folder / LOCK)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:
-        raise ValueError(f"another process is running in {folder}") from None
+        raise InputError(f"another process is running in {folder}") from None
     fresh = False
     try:
         if fresh := not any((folder / name).exists() for name in stored.RUN_FILES):
@@ -121,7 +122,7 @@ def _claimed(config: Config) -> Iterator[Path]:
     except KeyboardInterrupt:
         again = f"bluffbox {config.command} --resume --out={shlex.quote(str(folder))}"
         raise KeyboardInterrupt(f"Continue with: {again}") from None
-    except ValueError:
+    except InputError:
         # Bad input that showed only once work began must not block the corrected command.
         worked = any((folder / name).exists() for name in stored.RUN_FILES[1:])
         if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
@@ -136,11 +137,11 @@ def _claimed(config: Config) -> Iterator[Path]:
 
 def _check_resume(config: Config, folder: Path) -> None:
     if not config.resume:
-        raise ValueError(f"{folder} already holds a run; add --resume, or choose another --out")
+        raise InputError(f"{folder} already holds a run; add --resume, or choose another --out")
     before = stored.settings(folder, type(config))
     for name, value in config.stored("result").items():
         if before.get(name, value) != value:
-            raise ValueError(
+            raise InputError(
                 f"--{name}={value} conflicts with the run in {folder}, which has "
                 f"--{name}={before[name]}; drop the flag, or choose another --out"
             )

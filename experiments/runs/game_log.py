@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments.runs import stored
 from experiments.runs.folder import Run
 
@@ -23,7 +24,7 @@ def append(run: Run, size: np.ndarray, games: Iterable[dict[str, Any]]) -> np.nd
         return size
     path = run.folder / _UNFINISHED
     if size and (not path.exists() or path.stat().st_size < size):
-        raise ValueError(f"{path} is shorter than the checkpoint says; start the run again")
+        raise InputError(f"{path} is shorter than the checkpoint says; start the run again")
     header = {"format": "bluffbox games", "version": stored.VERSION, "command": run.config.command}
     with open(path, "ab") as file:
         file.truncate(int(size))

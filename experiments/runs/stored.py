@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from bluffbox_common.errors import InputError
 from bluffbox_common.versions import check_version
 from experiments.flags import flagfile
 from experiments.flags.config import Config
@@ -41,9 +42,9 @@ def json_text(kind: str, content: dict[str, Any]) -> str:
 def command_of(folder: Path) -> str:
     path = folder / CONFIG
     if not path.is_file():
-        raise ValueError(f"{folder} is not a run folder: it has no {CONFIG}")
+        raise InputError(f"{folder} is not a run folder: it has no {CONFIG}")
     if not (found := re.match(r"# bluffbox (\w+), version ([0-9]+)", flagfile.text_of(path))):
-        raise ValueError(f"{path} is damaged or is not a run's: its first line names no command")
+        raise InputError(f"{path} is damaged or is not a run's: its first line names no command")
     check_version(path, int(found[2]), VERSION)
     return found[1]
 
@@ -54,9 +55,9 @@ def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
     values = dict(flag[2:].partition("=")[::2] for flag in flagfile.read(path))
     if kind is not None:
         if command != kind.command:
-            raise ValueError(f"{folder} holds a {command} run, not a {kind.command} run")
+            raise InputError(f"{folder} holds a {command} run, not a {kind.command} run")
         if unknown := set(values) - {field.name for field in dataclasses.fields(kind)}:
-            raise ValueError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
+            raise InputError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
     return values
 
 
@@ -68,19 +69,19 @@ def config_of(kind: type[C], given: dict[str, Any]) -> C:
         if (folder / CONFIG).exists():
             given = settings(folder, kind) | given
         elif roles == {"launch"}:
-            raise ValueError(f"--resume found no run in {folder}")
+            raise InputError(f"--resume found no run in {folder}")
     return kind(**given)
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:
     if not path.is_file():
-        raise ValueError(f"{path.parent} has no {path.name}; finish the run with --resume")
+        raise InputError(f"{path.parent} has no {path.name}; finish the run with --resume")
     try:
         content = json.loads(path.read_bytes())
         if content["format"] != f"bluffbox {kind}":
-            raise ValueError("it holds something else")
+            raise InputError("it holds something else")
         version = int(content["version"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
-        raise ValueError(f"{path} is damaged or is not a bluffbox {kind}: {error}") from None
+        raise InputError(f"{path} is damaged or is not a bluffbox {kind}: {error}") from None
     check_version(path, version, VERSION)
     return content

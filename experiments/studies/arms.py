@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from experiments.dice.games import Table
+from experiments.dice.games import Tournament
 from experiments.output import charts, stats, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Setup
@@ -34,21 +34,21 @@ def play(
 ) -> dict[Arm, np.ndarray]:
     """Returns [games, 3] for each arm: whether the agent won, and the counts of `measure`."""
 
-    def table(agent: str, field: Field) -> Table:
+    def tournament(agent: str, field: Field) -> Tournament:
         rules = Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
         names = [agent, *[field.opponent] * (field.players - 1)]
-        return Table(rules, names, setup.run.config.seed, setup.devices)
+        return Tournament(rules, names, setup.run.config.seed, setup.devices)
 
-    tables = [table(*arm) for arm in arms]
-    size = 16 if setup.quick else min(table.batch_size() for table in tables)
+    tournaments = [tournament(*arm) for arm in arms]
+    size = 16 if setup.quick else min(one.batch_size() for one in tournaments)
 
     def advance(counts: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, first = divmod(start, games)
         rows = counts[arm, first : first + stop - start]
         if measure is None:
-            batch = tables[arm].play(first, first + len(rows), size)
+            batch = tournaments[arm].play(first, first + len(rows), size)
         else:
-            batch, records = tables[arm].record(first, first + len(rows), size)
+            batch, records = tournaments[arm].record(first, first + len(rows), size)
             rows[:, 1:] = [measure(record) for record in records]
         rows[:, 0] = batch.winner == 0
         return counts

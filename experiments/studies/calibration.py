@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from experiments.dice.games import Table
+from experiments.dice.games import Tournament
 from experiments.output import charts, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, beats
@@ -73,11 +73,11 @@ def calibration(setup: Setup) -> Findings:
     """NI's P(bid true) against what the showdowns revealed, among the bots kept for reporting."""
     opponents, games = setup.some(list(HELD_OUT)), setup.sized(512, 16)
     rules = Rules.preset(players=1 + len(opponents), dice=2 if setup.quick else 5)
-    table = Table(rules, [Forecaster(), *opponents], setup.run.config.seed, setup.devices)
-    size = 16 if setup.quick else table.batch_size()
+    tournament = Tournament(rules, [Forecaster(), *opponents], setup.run.config.seed, setup.devices)
+    size = 16 if setup.quick else tournament.batch_size()
 
     def advance(sums: np.ndarray, start: int, stop: int) -> np.ndarray:
-        sums[start:stop] = table.play(start, stop, size, memory=True).memory.sums
+        sums[start:stop] = tournament.play(start, stop, size, memory=True).memory.sums
         return sums
 
     by_game = run_chunks(

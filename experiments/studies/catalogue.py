@@ -1,5 +1,6 @@
 """One study, and its verdicts."""
 
+from bluffbox_common.errors import InputError
 from experiments.output import terminal
 from experiments.runs import devices
 from experiments.runs.folder import Run, execute
@@ -24,7 +25,7 @@ STUDIES = {
 
 def run(config: Config) -> Finished:
     if config.name is None:
-        raise ValueError(f"name a study, as in 'bluffbox study order': one of {', '.join(STUDIES)}")
+        raise InputError(f"name a study, as in 'bluffbox study order': one of {', '.join(STUDIES)}")
     return execute(config := devices.start(config), lambda run: _work(run, config))
 
 

@@ -36,11 +36,11 @@ def example_seat(agent: str = "ni") -> Seat:
 def rollouts(setup: Setup) -> Findings:
     """Error against the number of rollouts, and the coverage of both forms of the bound."""
     seat, key = example_seat(), jax.random.key(setup.run.config.seed)
-    belief, table, _ = seat._decision()
+    belief, observation, _ = seat.decision()
     bid = notation.to_action(CANDIDATE, seat.rules)
 
     def advance(pool: np.ndarray, start: int, stop: int) -> np.ndarray:
-        found = _rewards(seat.rules, belief, table, bid, jax.random.fold_in(key, start))
+        found = _rewards(seat.rules, belief, observation, bid, jax.random.fold_in(key, start))
         pool[:, start * CHUNK : stop * CHUNK] = found
         return pool
 
@@ -76,9 +76,11 @@ def rollouts(setup: Setup) -> Findings:
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _rewards(rules: Rules, belief: Any, table: Any, bid: int, key: Array) -> Array:
+def _rewards(rules: Rules, belief: Any, observation: Any, bid: int, key: Array) -> Array:
     """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
-    laid_out = scene.build(rules, belief, table, FAMILIES["wide"], READER, reward.greedy, True)
+    laid_out = scene.build(
+        rules, belief, observation, FAMILIES["wide"], READER, reward.greedy, True
+    )
 
     def some(keys: Array) -> Array:
         draws = scene.draw(laid_out, keys[0], DRAWS_AT_ONCE)

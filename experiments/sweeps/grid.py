@@ -7,6 +7,7 @@ import math
 import re
 from typing import Any
 
+from bluffbox_common.errors import InputError
 from experiments.flags.config import Config
 from experiments.sweep import MAX_RUNS
 
@@ -21,9 +22,9 @@ def parse(text: str, split: bool = True) -> dict[str, list[str]]:
         name, equals, values = (piece.strip() for piece in part.partition("="))
         name = name.lstrip("-").replace("-", "_")
         if not equals or not values:
-            raise ValueError(f"expected NAME=VALUE,VALUE and so on, not {part.strip()!r}")
+            raise InputError(f"expected NAME=VALUE,VALUE and so on, not {part.strip()!r}")
         if name in axes:
-            raise ValueError(f"{name} is given twice")
+            raise InputError(f"{name} is given twice")
         apart = "|" if "|" in values or name in _LISTS else ","
         listed = (
             [value.strip() for value in values.split(apart) if value.strip()] if split else [values]
@@ -34,7 +35,7 @@ def parse(text: str, split: bool = True) -> dict[str, list[str]]:
 
 def points(axes: dict[str, list[str]], seeds: int) -> list[dict[str, str]]:
     if (runs := seeds * math.prod(map(len, axes.values()))) > MAX_RUNS:
-        raise ValueError(f"that is {runs:,} runs, and a sweep takes at most {MAX_RUNS:,}")
+        raise InputError(f"that is {runs:,} runs, and a sweep takes at most {MAX_RUNS:,}")
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
@@ -46,16 +47,16 @@ def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
         if name not in fields:
             close = difflib.get_close_matches(name, fields, 1)
             hint = f"did you mean {close[0]}?" if close else "an agent's option is as in ni.power"
-            raise ValueError(f"{kind.command} has no flag {name}; {hint}")
+            raise InputError(f"{kind.command} has no flag {name}; {hint}")
         if name in ("seed", "devices") or fields[name].metadata["spec"].role == "launch":
-            raise ValueError(f"the sweep sets {name} itself; see its own flags")
+            raise InputError(f"the sweep sets {name} itself; see its own flags")
     holder = next((name for name in ("agents", "agent") if name in fields), None)
     for name in (name for name in given if name not in flags):
         agent, _, option = name.rpartition(".")
         specs = flags.get(holder, str(fields[holder].default)).split(",") if holder else []
         named = [n for n, spec in enumerate(specs) if spec.partition(":")[0].strip() == agent]
         if holder is None or not named:
-            raise ValueError(f"{name} sets an option of {agent}, but no agent has that name")
+            raise InputError(f"{name} sets an option of {agent}, but no agent has that name")
         for n in named:
             others = re.sub(rf":\s*{re.escape(option)}\s*=[^:]*", "", specs[n])
             specs[n] = f"{others}:{option}={given[name]}"

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.flags.config import about
 from experiments.output import stats, terminal
@@ -23,7 +24,7 @@ def run(config: Config) -> Finished:
         axes = grid.parse(config.grid)
         points = grid.points(axes, config.seeds)
     if both := axes.keys() & fixed.keys():
-        raise ValueError(f"{min(both)} is in both --grid and --set")
+        raise InputError(f"{min(both)} is in both --grid and --set")
     with about("grid", "set"), only_checking():  # A typo at the last point should not wait an hour.
         for point in points:
             launch = part_of(Run(config, None), "")

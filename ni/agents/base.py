@@ -1,7 +1,7 @@
 """What an agent is: pure functions over its own memory."""
 
 import abc
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from jax import Array
 
@@ -15,12 +15,17 @@ Memory = Any  # A pytree of arrays, whose shapes and dtypes never change.
 class Agent(abc.ABC):
     """A player, written for one game; tournaments add `jit` and `vmap`.
 
-    An agent that remembers nothing needs only `act`. Agents are static arguments, so make yours a
-    frozen dataclass: equal agents then share compiled code, and the fields become its options.
+    An agent that remembers nothing needs only `act`. Make yours a frozen dataclass: its fields
+    become its options, and those that hold arrays, or dicts of them, reach compiled code as data.
+    Agents that differ only in those arrays' values share one compilation.
     """
 
-    _cpu_block: ClassVar[int] = 32  # The games that a tournament on a CPU gives it at a time.
-    _trivial: ClassVar[bool] = False  # No memory, and acting costs less than picking its games.
+    games_at_once: ClassVar[int] = 32  # The games that a tournament on a CPU gives it at a time.
+    acts_cheaply: ClassVar[bool] = False  # No memory, and acting costs less than picking its games.
+
+    def for_rules(self, rules: Rules) -> Self:
+        """Returns the agent with whatever it works out in advance. It runs before compiling."""
+        return self
 
     def start(self, rules: Rules) -> Memory:
         """Returns the memory at the start of a game."""
@@ -33,22 +38,18 @@ class Agent(abc.ABC):
     def observe(
         self, rules: Rules, memory: Memory, observation: Observation, action: Array
     ) -> Memory:
-        """Sees any player's move, calls included; `observation` is the table before it."""
+        """Sees any player's move, calls included; `observation` is from before it."""
         return memory
 
     def showdown(
         self, rules: Rules, memory: Memory, observation: Observation, hands: Array
     ) -> Memory:
-        """Sees the hands [P, F] after a call; `observation` is the table before the call."""
+        """Sees the hands [P, F] after a call; `observation` is from before the call."""
         return memory
 
     @abc.abstractmethod
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         """Returns a legal action."""
-
-    def _numbers(self) -> dict[str, float]:
-        """Returns the options that may be traced, so that a sweep over them compiles once."""
-        return {}
 
 
 class PolicyAgent(Agent):

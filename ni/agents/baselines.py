@@ -20,7 +20,7 @@ from ni.inference.odds import Odds, fair_odds, normal_odds
 class Random(PolicyAgent):
     """Uniform over the legal moves."""
 
-    _trivial: ClassVar[bool] = True
+    acts_cheaply: ClassVar[bool] = True
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
         return observation.legal_action_mask / observation.legal_action_mask.sum()

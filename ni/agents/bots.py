@@ -38,28 +38,30 @@ class Glance(NamedTuple):
     whim: Array  # a uniform number for the bid's face
 
 
-def _glance(rules: Rules, seen: game.Observation, key: Array) -> Glance:
+def _glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
     bids = ladder(rules)
-    unseen = seen.dice.sum() - seen.hand.sum()
-    fair = odds.fair_odds(rules, unseen, seen.palifico)
-    chance = jnp.float32(odds.die_chance(rules))[seen.palifico.astype(jnp.int32)]
-    held = game.matches(rules, seen.hand, seen.palifico)[bids.face]
+    unseen = observation.dice.sum() - observation.hand.sum()
+    fair = odds.fair_odds(rules, unseen, observation.palifico)
+    chance = jnp.float32(odds.die_chance(rules))[observation.palifico.astype(jnp.int32)]
+    held = game.matches(rules, observation.hand, observation.palifico)[bids.face]
     seats = jnp.arange(rules.players)
-    backed = jnp.any(seen.bidders[bids.action][..., None] == seats, axis=0) & (seats != seen.seat)
+    backed = jnp.any(observation.bidders[bids.action][..., None] == seats, axis=0) & (
+        seats != observation.seat
+    )
     uniform = jax.random.uniform(key, (2 + rules.faces,), jnp.float32)
     return Glance(
-        legal=seen.legal_action_mask[: rules.num_bids],
+        legal=observation.legal_action_mask[: rules.num_bids],
         quantity=jnp.asarray(bids.quantity),
         face=jnp.asarray(bids.face),
-        on_wild=bids.on_wild & ~seen.palifico,
+        on_wild=bids.on_wild & ~observation.palifico,
         held=held,
         expected=held + unseen * chance,
-        average=seen.dice.sum() * chance,
-        true=own_row(rules, fair.true, seen),
-        exact=own_row(rules, fair.exact, seen),
+        average=observation.dice.sum() * chance,
+        true=own_row(rules, fair.true, observation),
+        exact=own_row(rules, fair.exact, observation),
         backers=backed.sum(1)[bids.face],
-        standing=seen.bid,
-        opening=seen.bid == game.NO_BID,
+        standing=observation.bid,
+        opening=observation.bid == game.NO_BID,
         coins=uniform[:2],
         whim=uniform[2:][bids.face],
     )

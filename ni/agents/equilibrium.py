@@ -1,15 +1,19 @@
 """Equilibrium play in rounds between two players."""
 
-import concurrent.futures
 import dataclasses
 import functools
 import itertools
+from collections.abc import Sequence
+from typing import Self
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.errors import InputError
 from ni.agents.base import Memory, PolicyAgent
+from ni.agents.packing import with_fields
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
@@ -23,18 +27,20 @@ class Equilibrium(PolicyAgent):
 
     Attributes:
         strategy: A `Strategy`, or the path of a `dice_solve` run. Rounds that it does not cover,
-            with other dice or the other player opening, are solved when play is compiled.
+            with other dice or the other player opening, are solved before play.
+        rounds: A strategy for every round that can come up, which `for_rules` fills in.
     """
 
     strategy: str | Strategy | None = None
+    rounds: tuple[Strategy, ...] = dataclasses.field(default=(), init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.strategy is not None and not isinstance(self.strategy, Strategy):
             object.__setattr__(self, "strategy", load_strategy(self.strategy))
 
-    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+    def for_rules(self, rules: Rules) -> Self:
         if rules.players != 2:
-            raise ValueError(
+            raise InputError(
                 f"equilibrium plays two-player games, not {rules.players}; "
                 "ni:equilibrium=2 switches to it at the end of a larger one"
             )
@@ -44,28 +50,34 @@ class Equilibrium(PolicyAgent):
             other = (
                 f"{name}={own[name]}, not {game[name]}" for name in own if own[name] != game[name]
             )
-            raise ValueError(f"the saved strategy is for other rules: {'; '.join(other)}")
-        return endgame_policy(rules, observation, sum(rules.dice), saved)
+            raise InputError(f"the saved strategy is for other rules: {'; '.join(other)}")
+        return with_fields(self, strategy=None, rounds=endgames(rules, sum(rules.dice), saved))
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        return endgame_policy(rules, self.rounds or self.for_rules(rules).rounds, observation)
 
 
-def endgame_policy(
-    rules: Rules, seen: Observation, most_dice: int, saved: Strategy | None = None
-) -> Array:
-    """Returns the policy [A] when two players have at most `most_dice` in all, and else zeros."""
-    rounds = _rounds(rules, most_dice)
+def endgames(rules: Rules, most_dice: int, saved: Strategy | None = None) -> tuple[Strategy, ...]:
+    """Returns a strategy for each round between two players who have at most `most_dice` in all."""
+    rounds, known = _rounds(rules, most_dice), {} if saved is None else {saved.rules: saved}
     for one in rounds:
-        if saved is None or one != saved.rules:
+        if one not in known:
             size.check_fits(one)
-    player = jnp.sum(seen.bidders >= 0) % 2
-    own = seen.dice[seen.seat]
-    dice = jnp.roll(jnp.stack([own, seen.dice.sum() - own]), player)  # The opener's first.
+    return tuple(known.get(one) or _solved(one) for one in rounds)
+
+
+def endgame_policy(rules: Rules, strategies: Sequence[Strategy], observation: Observation) -> Array:
+    """Returns the policy [A] of the strategy that covers this round, or zeros if none does."""
+    player = jnp.sum(observation.bidders >= 0) % 2
+    own = observation.dice[observation.seat]
+    dice = jnp.roll(jnp.stack([own, observation.dice.sum() - own]), player)  # The opener's first.
     policy = jnp.zeros(rules.num_actions, jnp.float32)
-    for one in rounds:
-        strategy = saved if saved is not None and one == saved.rules else _solved(one)
-        applies = (jnp.sum(seen.dice > 0) == 2) & jnp.all(dice == np.array(one.dice))
-        first, second = (_look_up(rules, strategy, p, seen) for p in (0, 1))
-        chances = jnp.where(player == 0, first, second)
-        policy += jnp.where(applies, chances, 0)
+    for strategy in strategies:
+        applies = (jnp.sum(observation.dice > 0) == 2) & jnp.all(
+            dice == np.array(strategy.rules.dice)
+        )
+        first, second = (_look_up(rules, strategy, p, observation) for p in (0, 1))
+        policy += jnp.where(applies, jnp.where(player == 0, first, second), 0)
     return policy
 
 
@@ -80,20 +92,20 @@ def _rounds(rules: Rules, most_dice: int) -> list[Rules]:
 
 @functools.cache
 def _solved(rules: Rules) -> Strategy:
-    # This runs while a game is being traced. Another thread is outside the trace, so it computes.
-    with concurrent.futures.ThreadPoolExecutor(1) as thread:
-        return thread.submit(cfr.solve, rules).result()
+    # A caller's own compiled loop gets here while it is traced, perhaps within a mesh of devices.
+    with jax.core.eval_context(), jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())):
+        return cfr.solve(rules)
 
 
-def _look_up(rules: Rules, strategy: Strategy, player: int, seen: Observation) -> Array:
+def _look_up(rules: Rules, strategy: Strategy, player: int, observation: Observation) -> Array:
     small = ladder(strategy.rules)
     bids = ladder(rules).action[small.quantity - 1, small.face]  # in the whole game's ladder
     starts = np.array([block.start for block in tree.blocks(strategy.rules)], np.int32)
-    node = jnp.sum(jnp.where(seen.bidders[bids] >= 0, starts, 0))
-    hand = jnp.all(seen.hand == tree.hands(strategy.rules, player)[0], 1).argmax()
-    raises, calls = (jnp.asarray(part, jnp.float32) for part in strategy._policies[player])
+    node = jnp.sum(jnp.where(observation.bidders[bids] >= 0, starts, 0))
+    hand = jnp.all(observation.hand == tree.hands(strategy.rules, player)[0], 1).argmax()
+    raises, calls = (jnp.asarray(part, jnp.float32) for part in strategy.policies[player])
     policy = jnp.zeros(rules.num_actions, jnp.float32)
-    above = jnp.where(bids > seen.bid, raises[hand, node + starts], 0)
+    above = jnp.where(bids > observation.bid, raises[hand, node + starts], 0)
     policy = policy.at[bids].set(above, unique_indices=True)
     at = slice(rules.liar_action, rules.liar_action + len(calls))
-    return policy.at[at].set(jnp.where(seen.bid == NO_BID, 0, calls[:, hand, node]))
+    return policy.at[at].set(jnp.where(observation.bid == NO_BID, 0, calls[:, hand, node]))

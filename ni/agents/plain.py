@@ -10,6 +10,8 @@ import jax
 import numpy as np
 from jax import Array
 
+from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import static
 from ni.agents.base import Agent, Memory
 from ni.core import notation
 from ni.core.game import Observation
@@ -39,9 +41,9 @@ _failures: dict[tuple[Agent, bytes], str] = {}
 class PythonBot(Agent):
     """Plays `function`, which takes a `Turn` and returns a move in any form that people type."""
 
-    _cpu_block: ClassVar[int] = 1
+    games_at_once: ClassVar[int] = 1
 
-    function: Callable[[Turn], str]
+    function: Callable[[Turn], str] = static()
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         return jax.pure_callback(
@@ -52,41 +54,43 @@ class PythonBot(Agent):
             vmap_method="sequential",
         )
 
-    def _ask(self, rules: Rules, seen: Observation, seed: Array) -> np.int32:
-        seen = jax.tree.map(np.asarray, seen)
-        if not seen.legal_action_mask.any():  # A finished game, in a batch that goes on.
+    def _ask(self, rules: Rules, observation: Observation, seed: Array) -> np.int32:
+        observation = jax.tree.map(np.asarray, observation)
+        if not observation.legal_action_mask.any():  # A finished game, in a batch that goes on.
             return np.int32(-1)
         try:
-            move = self.function(_turn(rules, seen, int(seed)))
+            move = self.function(_turn(rules, observation, int(seed)))
         except (Exception, SystemExit) as error:
             failure = f"raised {type(error).__name__}: {error}"
         else:
             try:
-                return np.int32(notation.legal_action(move, rules, seen))
-            except ValueError as error:
+                return np.int32(notation.legal_action(move, rules, observation))
+            except InputError as error:
                 failure = f"played {move!r}, but {error}"
-        _failures[self, _fingerprint(seen)] = failure
+        _failures[self, _fingerprint(observation)] = failure
         return np.int32(-1)
 
 
-def illegal_move(agent: Agent, seen: Observation) -> str:
-    """Says what went wrong when `agent` forfeited at the table `seen`."""
-    failure = isinstance(agent, PythonBot) and _failures.get((agent, _fingerprint(seen)))
+def illegal_move(agent: Agent, observation: Observation) -> str:
+    """Says what went wrong when `agent` forfeited on seeing `observation`."""
+    failure = isinstance(agent, PythonBot) and _failures.get((agent, _fingerprint(observation)))
     return failure or "played an illegal action"
 
 
-def _turn(rules: Rules, seen: Observation, seed: int) -> Turn:
-    made = np.flatnonzero(np.asarray(seen.bidders) >= 0)
-    bids = tuple((int(seen.bidders[bid]), _moves(rules)[bid]) for bid in made)
+def _turn(rules: Rules, observation: Observation, seed: int) -> Turn:
+    made = np.flatnonzero(np.asarray(observation.bidders) >= 0)
+    bids = tuple((int(observation.bidders[bid]), _moves(rules)[bid]) for bid in made)
     return Turn(
         rules=rules,
-        seat=int(seen.seat),
-        hand=notation.to_faces(seen.hand),
-        dice=tuple(seen.dice.tolist()),
+        seat=int(observation.seat),
+        hand=notation.to_faces(observation.hand),
+        dice=tuple(observation.dice.tolist()),
         bids=bids,
         bid=bids[-1][1] if bids else None,
-        legal=tuple(_moves(rules)[action] for action in np.flatnonzero(seen.legal_action_mask)),
-        palifico=bool(seen.palifico),
+        legal=tuple(
+            _moves(rules)[action] for action in np.flatnonzero(observation.legal_action_mask)
+        ),
+        palifico=bool(observation.palifico),
         rng=random.Random(seed),
     )
 
@@ -96,5 +100,7 @@ def _moves(rules: Rules) -> list[Move]:
     return [notation.to_move(action, rules) for action in range(rules.num_actions)]
 
 
-def _fingerprint(seen: Observation) -> bytes:
-    return b"".join(np.asarray(x).tobytes() for x in (seen.hand, seen.dice, seen.bidders))
+def _fingerprint(observation: Observation) -> bytes:
+    return b"".join(
+        np.asarray(x).tobytes() for x in (observation.hand, observation.dice, observation.bidders)
+    )

@@ -19,45 +19,77 @@ NO_BID = -1
 
 
 class State(NamedTuple):
-    """A whole game, hidden dice included."""
+    """A whole game, hidden dice included.
 
-    current_player: Array  # []
-    legal_action_mask: Array  # [A] all false once the game is over
-    rewards: Array  # [P] paid by the last step
-    terminated: Array  # []
-    illegal: Array  # [] whether current_player ended the game with an illegal action
-    winner: Array  # [] -1 until a player has won
-    dice: Array  # [P] 0 for a player who is out
-    hands: Array  # [P, F]
-    bid: Array  # [] the standing bid, or -1 before the opening
-    bidder: Array  # [] who made it, or -1
-    bidders: Array  # [B] who made each bid of this round, or -1
-    opener: Array  # []
-    palifico: Array  # [] whether this round is a palifico round
-    had_one_die: Array  # [P]
-    round: Array  # [] from 0
-    key: Array  # [] round r is rolled from fold_in(key, r)
-    claim: Array  # [2] the standing bid's quantity and face from 1, or zeros
+    Attributes:
+        current_player: []
+        legal_action_mask: [A] all false once the game is over
+        rewards: [P] paid by the last step
+        terminated: []
+        illegal: [] whether current_player ended the game with an illegal action
+        winner: [] -1 until a player has won
+        dice: [P] 0 for a player who is out
+        hands: [P, F]
+        bid: [] the standing bid, or -1 before the opening
+        bidder: [] who made it, or -1
+        bidders: [B] who made each bid of this round, or -1
+        opener: []
+        palifico: [] whether this round is a palifico round
+        had_one_die: [P]
+        round: [] from 0
+        key: [] round r is rolled from fold_in(key, r)
+        claim: [2] the standing bid's quantity and face from 1, or zeros
+    """
+
+    current_player: Array
+    legal_action_mask: Array
+    rewards: Array
+    terminated: Array
+    illegal: Array
+    winner: Array
+    dice: Array
+    hands: Array
+    bid: Array
+    bidder: Array
+    bidders: Array
+    opener: Array
+    palifico: Array
+    had_one_die: Array
+    round: Array
+    key: Array
+    claim: Array
 
     def _repr_svg_(self) -> str | None:
         return svg.draw(self)
 
 
 class Observation(NamedTuple):
-    """What one seat sees: its own hand and the public table. Fields are as in `State`."""
+    """What one seat sees: its own hand and the public table. Fields are as in `State`.
 
-    seat: Array  # []
-    hand: Array  # [F]
-    current_player: Array  # []
-    legal_action_mask: Array  # [A] of current_player
-    dice: Array  # [P]
-    bid: Array  # []
-    bidder: Array  # []
-    bidders: Array  # [B]
-    palifico: Array  # []
+    Attributes:
+        seat: []
+        hand: [F]
+        current_player: []
+        legal_action_mask: [A] of current_player
+        dice: [P]
+        bid: []
+        bidder: []
+        bidders: [B]
+        palifico: []
+    """
+
+    seat: Array
+    hand: Array
+    current_player: Array
+    legal_action_mask: Array
+    dice: Array
+    bid: Array
+    bidder: Array
+    bidders: Array
+    palifico: Array
 
 
-_Table = TypeVar("_Table", State, Observation)
+_Bidding = TypeVar("_Bidding", State, Observation)
 
 
 def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
@@ -131,7 +163,7 @@ def observe(state: State, seat: ArrayLike) -> Observation:
     )
 
 
-def opening_table(
+def opening_observation(
     rules: Rules, seat: Array, hand: Array, dice: Array, opener: Array, palifico: Array
 ) -> Observation:
     """Returns what `seat` sees at the start of a round, for a caller who has no `State`."""
@@ -140,10 +172,10 @@ def opening_table(
     return Observation(seat, hand, opener, mask, dice, none, none, bidders, palifico)
 
 
-def table_after(rules: Rules, table: Observation, bid: Array) -> Observation:
+def after_bid(rules: Rules, observation: Observation, bid: Array) -> Observation:
     """Returns what the same seat sees once the player to move has made `bid`."""
-    mask = legal_actions(rules, table.dice, bid, table.palifico)
-    return _raise(rules, table, bid)._replace(legal_action_mask=mask)
+    mask = legal_actions(rules, observation.dice, bid, observation.palifico)
+    return _raise(rules, observation, bid)._replace(legal_action_mask=mask)
 
 
 def roll(rules: Rules, key: Array, dice: Array) -> Array:
@@ -219,7 +251,7 @@ def _at(column: np.ndarray, bid: Any) -> Any:
     return source.take(bid, mode="clip")
 
 
-def _raise(rules: Rules, state: _Table, bid: Array) -> _Table:
+def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
     player = state.current_player
     return state._replace(
         current_player=next_in(state.dice, player + 1),

@@ -12,12 +12,19 @@ from ni.core.rules import Rules
 
 
 class Ladder(NamedTuple):
-    """Constant tables over the B bids and F faces."""
+    """Constant tables over the B bids and F faces.
 
-    quantity: np.ndarray  # [B]
-    face: np.ndarray  # [B]
-    on_wild: np.ndarray  # [B] whether the bid is on the wild face
-    action: np.ndarray  # [total dice, F] the bid of quantity q and face f is action[q - 1, f]
+    Attributes:
+        quantity: [B]
+        face: [B]
+        on_wild: [B] whether the bid is on the wild face
+        action: [total dice, F] the bid of quantity q and face f is action[q - 1, f]
+    """
+
+    quantity: np.ndarray
+    face: np.ndarray
+    on_wild: np.ndarray
+    action: np.ndarray
 
 
 def wild_face(rules: Rules) -> int | None:

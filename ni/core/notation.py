@@ -7,6 +7,7 @@ from numbers import Integral
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
@@ -41,7 +42,7 @@ class Move(str):
 
 
 def parse_move(text: str, rules: Rules) -> Move:
-    """Reads `3x4`, `three fours`, `liar`, `spot on` and the like, or raises a ValueError.
+    """Reads `3x4`, `three fours`, `liar`, `spot on` and the like, or raises an InputError.
 
     It refuses a move that `rules` never allow, but knows nothing of the standing bid.
     """
@@ -53,7 +54,7 @@ def parse_move(text: str, rules: Rules) -> Move:
         return Move("liar")
     if call in _EXACT:
         if rules.exact == "none":
-            raise ValueError("these rules have no exact call; raise, or call liar")
+            raise InputError("these rules have no exact call; raise, or call liar")
         return Move("spot-on")
     if words[:1] in (["bid"], ["raise"], ["bet"]):
         words = words[2:] if words[1:2] == ["to"] else words[1:]
@@ -64,15 +65,15 @@ def parse_move(text: str, rules: Rules) -> Move:
     if len(words) == 3 and words[0] in _TENS.split() and words[1] in _SMALL.split()[1:10]:
         words[:2] = [str(_NUMBERS[words[0]] + _NUMBERS[words[1]])]
     if len(words) == 1 and _number(words[0]) is not None:
-        raise ValueError(f"{text!r} is ambiguous: a bid is a quantity and then a face, as in 3x4")
+        raise InputError(f"{text!r} is ambiguous: a bid is a quantity and then a face, as in 3x4")
     quantity, face = (_number(words[0]), _face(words[1])) if len(words) == 2 else (None, None)
     if quantity is None or face is None:
         calls = "liar" if rules.exact == "none" else "liar or spot-on"
-        raise ValueError(f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {calls}")
+        raise InputError(f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {calls}")
     if not 1 <= face <= rules.faces:
-        raise ValueError(f"the faces are 1 to {rules.faces}, not {face}; the quantity comes first")
+        raise InputError(f"the faces are 1 to {rules.faces}, not {face}; the quantity comes first")
     if not 1 <= quantity <= sum(rules.dice):
-        raise ValueError(f"a bid is for 1 to {sum(rules.dice)} dice in this game, not {quantity}")
+        raise InputError(f"a bid is for 1 to {sum(rules.dice)} dice in this game, not {quantity}")
     return Move(f"{quantity}x{face}")
 
 
@@ -99,9 +100,9 @@ def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
         faces = list(hand) if isinstance(hand, Iterable) else [None]
     whole = [int(f) for f in faces if isinstance(f, Integral) and not isinstance(f, bool)]
     if len(whole) < len(faces):
-        raise ValueError(f"cannot read {hand!r} as a hand; list its faces, as in 13356")
+        raise InputError(f"cannot read {hand!r} as a hand; list its faces, as in 13356")
     if wrong := [face for face in whole if not 1 <= face <= rules.faces]:
-        raise ValueError(f"the faces are 1 to {rules.faces}, but the hand has a {wrong[0]}")
+        raise InputError(f"the faces are 1 to {rules.faces}, but the hand has a {wrong[0]}")
     return tuple(sorted(whole))
 
 
@@ -116,7 +117,7 @@ def to_action(move: str, rules: Rules) -> int:
 def to_move(action: int, rules: Rules) -> Move:
     """Returns the move of an action."""
     if not 0 <= action < rules.num_actions:
-        raise ValueError(f"the actions are 0 to {rules.num_actions - 1}, not {action}")
+        raise InputError(f"the actions are 0 to {rules.num_actions - 1}, not {action}")
     if action >= rules.num_bids:
         return Move("liar" if action == rules.liar_action else "spot-on")
     return Move(f"{ladder(rules).quantity[action]}x{ladder(rules).face[action] + 1}")
@@ -131,25 +132,27 @@ def to_faces(counts: Iterable[int]) -> tuple[int, ...]:
     return tuple(face for face, count in enumerate(counts, 1) for _ in range(count))
 
 
-def legal_action(move: str, rules: Rules, table: Observation) -> int:
-    """Returns the action of `move`, or raises a ValueError that says why it cannot be played."""
+def legal_action(move: str, rules: Rules, observation: Observation) -> int:
+    """Returns the action of `move`, or raises an InputError that says why it cannot be played."""
     move, action = parse_move(move, rules), to_action(move, rules)
-    if table.legal_action_mask[action]:
+    if observation.legal_action_mask[action]:
         return action
-    opening, in_play = table.bid == NO_BID, int(table.dice.sum())
+    opening, in_play = observation.bid == NO_BID, int(observation.dice.sum())
     if move.quantity is None:
         why = "nobody has bid yet" if opening else "a palifico round has no exact call"
     elif move.quantity > in_play:
         why = f"only {in_play} dice are in play"
     elif opening:
         why = "a round may not open on the wild face"
-    elif table.palifico and move.face != (locked := to_move(int(table.bid), rules).face):
+    elif observation.palifico and move.face != (
+        locked := to_move(int(observation.bid), rules).face
+    ):
         why = f"this palifico round is locked on {locked}s"
     else:
-        lowest = to_move(int(np.argmax(table.legal_action_mask)), rules)
+        lowest = to_move(int(np.argmax(observation.legal_action_mask)), rules)
         hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
-        why = f"it does not rank above {to_move(int(table.bid), rules)}, and {hint}"
-    raise ValueError(f"{move} is not allowed: {why}")
+        why = f"it does not rank above {to_move(int(observation.bid), rules)}, and {hint}"
+    raise InputError(f"{move} is not allowed: {why}")
 
 
 def player_number(text: str) -> int | None:

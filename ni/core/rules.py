@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
+from bluffbox_common.errors import InputError, whole_number
+
 MAX_PLAYERS = 12
 MAX_DICE = 8
 MAX_FACES = 8
@@ -22,13 +24,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     "common": {"order": "plain", "exact": "none"},
     "openspiel": {"wild": "highest", "order": "plain", "exact": "none", "one_round": True},
 }
-
-
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
-    """Returns `value` as an int, or raises a ValueError that names it and its range."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
-    return int(value)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -63,17 +58,17 @@ class Rules:
 
     def __post_init__(self) -> None:
         if isinstance(self.dice, Integral):
-            raise ValueError("dice must list a number for each seat; Rules.preset takes just one")
+            raise InputError("dice must list a number for each seat; Rules.preset takes just one")
         whole_number("the number of players", len(self.dice), 2, MAX_PLAYERS)
         dice = tuple(whole_number("dice", count, 1, MAX_DICE) for count in self.dice)
         object.__setattr__(self, "dice", dice)
         object.__setattr__(self, "faces", whole_number("faces", self.faces, 2, MAX_FACES))
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
         for name in ("wild_opening", "palifico", "one_round"):
             if not isinstance(value := getattr(self, name), bool):
-                raise ValueError(f"{name} must be True or False, not {value!r}")
+                raise InputError(f"{name} must be True or False, not {value!r}")
         if self.wild == "none":  # These two describe the wild face, so equal games compare equal.
             object.__setattr__(self, "order", "plain")
             object.__setattr__(self, "wild_opening", True)
@@ -92,17 +87,17 @@ class Rules:
         says otherwise, `openspiel` seats two and the others four.
         """
         if name not in PRESETS:
-            raise ValueError(f"rules must be one of {', '.join(PRESETS)}, not {name!r}")
+            raise InputError(f"rules must be one of {', '.join(PRESETS)}, not {name!r}")
         known = [field.name for field in dataclasses.fields(cls)]
         if unknown := sorted(set(overrides) - set(known)):
-            raise ValueError(f"there is no rule {unknown[0]!r}; the rules are {', '.join(known)}")
+            raise InputError(f"there is no rule {unknown[0]!r}; the rules are {', '.join(known)}")
         if not hasattr(dice, "__len__"):
             seats = players if players is not None else 2 if name == "openspiel" else 4
             seats = whole_number("the number of players", seats, 2, MAX_PLAYERS)
             dice = [whole_number("dice", dice, 1, MAX_DICE)] * seats
         counts = tuple(dice)  # type: ignore[arg-type]
         if players is not None and players != len(counts):
-            raise ValueError(f"dice lists {len(counts)} seats, but there are {players} players")
+            raise InputError(f"dice lists {len(counts)} seats, but there are {players} players")
         return cls(dice=counts, **(PRESETS[name] | overrides))
 
     @property

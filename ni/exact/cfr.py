@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ni.core.rules import Rules, whole_number
+from bluffbox_common.errors import InputError, whole_number
+from ni.core.rules import Rules
 from ni.exact import size, tree
 from ni.exact.options import ALGORITHMS, MAX_ITERATIONS, Discounts
 from ni.exact.strategy import Strategy, from_weights
@@ -74,7 +75,7 @@ def solve(rules: Rules, iterations: int = 1024, algorithm: str = "discounted") -
     """
     whole_number("iterations", iterations, 1, MAX_ITERATIONS)
     if algorithm not in ALGORITHMS:
-        raise ValueError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
+        raise InputError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
     size.check_fits(rules := size.one_round(rules))
     return average(rules, iterate(rules, ALGORITHMS[algorithm], init(rules), 0, iterations))
 

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import os
 
+from bluffbox_common.errors import InputError
 from ni.core.rules import MAX_DICE, Rules
 from ni.exact import tree
 from ni.exact.options import DEFAULT_GIGABYTES
@@ -14,7 +15,7 @@ _BYTES_PER_MOVE = 72  # Regrets, averages, the passes' temporaries, and their fl
 def one_round(rules: Rules) -> Rules:
     """Returns the rules of a single round, without the settings that only matter between rounds."""
     if rules.players != 2:
-        raise ValueError(f"exact answers are for two players, not {rules.players}")
+        raise InputError(f"exact answers are for two players, not {rules.players}")
     exact = "spot_on" if rules.exact == "calza" else rules.exact  # A right call wins either way.
     return dataclasses.replace(rules, exact=exact, opener="loser", palifico=False, one_round=True)
 
@@ -37,7 +38,7 @@ def check_fits(rules: Rules, limit: float = DEFAULT_GIGABYTES) -> None:
     if fitting:
         best = max(fitting, key=gigabytes)
         advice = f"the largest that fits is {_name(best)}, at {gigabytes(best):.2g} GB"
-    raise ValueError(
+    raise InputError(
         f"{_name(rules)} has 2^{rules.num_bids} public nodes and needs about "
         f"{gigabytes(rules):.3g} GB of memory, but the limit is {limit:.3g} GB; {advice}"
     )

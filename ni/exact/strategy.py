@@ -2,24 +2,23 @@
 
 import dataclasses
 import functools
-import hashlib
-import json
+import itertools
 import os
-import zipfile
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
+from bluffbox_common import storage
+from bluffbox_common.errors import InputError
 from ni.core import notation
 from ni.core.rules import Rules
 from ni.exact import size, tree
 from ni.exact.tree import Moves
 
 FILE_NAME = "strategy.npz"
-FORMAT, VERSION = "bluffbox strategy", 1
+VERSION = 1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -27,7 +26,7 @@ class Strategy:
     """How the opener and the other player move. Payoffs are ±1, and `rules.dice[0]` opens."""
 
     rules: Rules
-    _policies: tuple[Moves, ...] = dataclasses.field(repr=False)
+    policies: tuple[Moves, ...] = dataclasses.field(repr=False)
 
     @functools.cached_property
     def value(self) -> float:
@@ -51,13 +50,13 @@ class Strategy:
         rules = self.rules
         made = [notation.to_action(bid, rules) for bid in bids]
         if made != sorted(set(made)) or any(action >= rules.num_bids for action in made):
-            raise ValueError("the bids must rise, and may not include a call")
+            raise InputError("the bids must rise, and may not include a call")
         player, node = len(made) % 2, sum(1 << bid for bid in made) >> 1
         counts = notation.to_counts(notation.parse_hand(hand, rules), rules)
         if counts.sum() != rules.dice[player]:
-            raise ValueError(f"the player to move has {rules.dice[player]} dice")
+            raise InputError(f"the player to move has {rules.dice[player]} dice")
         row = np.all(tree.hands(rules, player)[0] == counts, 1).argmax()
-        policy, allowed = self._policies[player], tree.legal(rules, player)
+        policy, allowed = self.policies[player], tree.legal(rules, player)
         above = range(made[-1] + 1 if made else 0, rules.num_bids)
         children = {bid: node + 2**bid // 2 for bid in above}
         chances = {b: policy.raises[row, at] for b, at in children.items() if allowed.raises[at]}
@@ -67,30 +66,29 @@ class Strategy:
 
     def write(self, file: BinaryIO) -> None:
         """Writes the strategy to an open binary file, for `load_strategy`."""
-        header = {"format": FORMAT, "version": VERSION, "rules": dataclasses.asdict(self.rules)}
         arrays = {
             f"{name}{player}": values.astype(np.float32)
-            for player, policy in enumerate(self._policies)
+            for player, policy in enumerate(self.policies)
             for name, values in policy._asdict().items()
         }
-        text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
+        header = storage.header_of("strategy", VERSION, {"rules": dataclasses.asdict(self.rules)})
+        np.savez_compressed(file, allow_pickle=False, header=header, **arrays)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Strategy) and self._identity == other._identity
+        """Compares at the precision of the file."""
+        if not isinstance(other, Strategy) or self.rules != other.rules:
+            return False
+        mine, theirs = (itertools.chain(*one.policies) for one in (self, other))
+        return all(
+            np.array_equal(a.astype("f4"), b.astype("f4"))
+            for a, b in zip(mine, theirs, strict=True)
+        )
 
     def __hash__(self) -> int:
-        return hash(self._identity)
-
-    @functools.cached_property
-    def _identity(self) -> tuple[Rules, bytes]:
-        digest = hashlib.sha256()
-        for values in (*self._policies[0], *self._policies[1]):
-            digest.update(values.astype(np.float32).tobytes())
-        return self.rules, digest.digest()
+        return hash(self.rules)
 
     def _payoff(self, player: int, best: bool) -> float:
-        own, theirs = None if best else self._policies[player], self._policies[1 - player]
+        own, theirs = None if best else self.policies[player], self.policies[1 - player]
         moving, waiting = tree.reach(np, self.rules, 1 - player, theirs)
         root, _, _ = tree.values(np, self.rules, player, own, waiting, moving * theirs.calls)
         return float(root @ tree.hands(self.rules, player)[1])
@@ -107,33 +105,17 @@ def load_strategy(path: str | os.PathLike[str]) -> Strategy:
     path = Path(path).expanduser()
     path = path / FILE_NAME if path.is_dir() else path
     if not path.is_file():
-        raise ValueError(f"there is no strategy at {path}; dice_solve writes one")
-    damage = zipfile.BadZipFile, zlib.error, KeyError, TypeError, ValueError, EOFError, RuntimeError
-    try:
-        with zipfile.ZipFile(path) as archive:
-            header = json.loads(_member(archive, "header").tobytes())
-            if header["format"] != FORMAT:
-                raise ValueError("it holds something else")
-            if header["version"] <= VERSION:
-                rules = size.one_round(Rules(**header["rules"]))
-                return from_weights(rules, [_moves(archive, rules, player) for player in (0, 1)])
-    except (*damage, MemoryError, OSError) as error:
-        raise ValueError(f"{path} is damaged or is not a bluffbox strategy: {error}") from error
-    raise ValueError(
-        f"{path} has format version {header['version']}, and this bluffbox reads up to {VERSION}; "
-        "upgrade bluffbox to open it"
-    )
+        raise InputError(f"there is no strategy at {path}; dice_solve writes one")
+    archive = storage.Archive(path, "strategy", VERSION)
+    with archive.reading():
+        rules = size.one_round(Rules(**archive.header["rules"]))
+    return from_weights(rules, [_moves(archive, rules, player) for player in (0, 1)])
 
 
-def _moves(archive: zipfile.ZipFile, rules: Rules, player: int) -> Moves:
-    moves = Moves(*(_member(archive, f"{name}{player}") for name in Moves._fields))
-    if tuple(part.shape for part in moves) != tree.shapes(rules, player):
-        raise ValueError("its arrays do not fit its rules")
-    if not all(np.all((part >= 0) & (part <= 1)) for part in moves):
-        raise ValueError("it holds numbers that are not probabilities")
+def _moves(archive: storage.Archive, rules: Rules, player: int) -> Moves:
+    shapes = tree.shapes(rules, player)._asdict().items()
+    moves = Moves(*(archive.array(f"{name}{player}", shape, np.float32) for name, shape in shapes))
+    with archive.reading():
+        if not all(np.all((part >= 0) & (part <= 1)) for part in moves):
+            raise InputError("it holds numbers that are not probabilities")
     return moves
-
-
-def _member(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    with archive.open(f"{name}.npy") as member:
-        return np.lib.format.read_array(member, allow_pickle=False)

@@ -23,8 +23,8 @@ def losses(chances: odds.Odds, call_chance: Array) -> Losses:
     return Losses(chances.false * call_chance, chances.true, 1 - chances.exact)
 
 
-def table_losses(rules: Rules, chances: odds.Odds, table: game.Observation) -> Losses:
-    return losses(chances, odds.call_chance(rules, table.dice.sum(), table.palifico))
+def move_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Losses:
+    return losses(chances, odds.call_chance(rules, observation.dice.sum(), observation.palifico))
 
 
 def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Array:
@@ -38,7 +38,7 @@ def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Arr
 
 def own_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
     """Returns the observer's loss [A] for each move, infinite for an illegal one."""
-    tables = table_losses(rules, chances, observation)
+    tables = move_losses(rules, chances, observation)
     bid, liar, exact = (own_row(rules, table, observation) for table in tables)
     loss = jnp.concatenate([bid, jnp.stack([liar, exact])[:, observation.bid]])
     return jnp.where(observation.legal_action_mask, loss, jnp.inf)

@@ -12,7 +12,7 @@ from ni.core.game import Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
 from ni.inference import hands, odds, response
-from ni.inference.losses import table_losses
+from ni.inference.losses import move_losses
 
 TEMPERATURE = 0.07
 BLUFF_SHARE = 0.15
@@ -25,24 +25,28 @@ class Moments(NamedTuple):
     variance: Array
 
 
-def soft_zi(rules: Rules, table: Observation, player: Array) -> response.Weights:
+def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.Weights:
     """Returns the weights of a softmax over ZI's losses."""
-    fair = odds.fair_odds(rules, table.dice.sum() - table.dice[player], table.palifico)
-    bid, liar, exact = (jnp.exp(-loss / TEMPERATURE) for loss in table_losses(rules, fair, table))
+    fair = odds.fair_odds(
+        rules, observation.dice.sum() - observation.dice[player], observation.palifico
+    )
+    bid, liar, exact = (
+        jnp.exp(-loss / TEMPERATURE) for loss in move_losses(rules, fair, observation)
+    )
     return response.weights_of(response.Response(bid, liar, exact), fair.true.shape)
 
 
-def update(rules: Rules, beliefs: Array, table: Observation, action: Array) -> Array:
-    """Returns the beliefs [P, H] after the player to move at `table` plays `action`."""
-    player = table.current_player
-    pulls = response.pulls_of(rules, soft_zi(rules, table, player), table, action)
-    likelihood = response.likelihood(rules, pulls, table, action)
+def update(rules: Rules, beliefs: Array, observation: Observation, action: Array) -> Array:
+    """Returns the beliefs [P, H] after the player to move plays `action`."""
+    player = observation.current_player
+    choices = response.choices_of(rules, soft_zi(rules, observation, player), observation, action)
+    likelihood = response.likelihood(rules, choices, observation, action)
     return beliefs.at[player].set(_keep_bluffs(beliefs[player], beliefs[player] * likelihood))
 
 
-def match_chances(rules: Rules, beliefs: Array, table: Observation) -> Array:
+def match_chances(rules: Rules, beliefs: Array, observation: Observation) -> Array:
     """Returns the chance [P, F, C] that each player holds c dice toward each face."""
-    return hands.match_chances(rules, beliefs, table.dice, table.palifico)
+    return hands.match_chances(rules, beliefs, observation.dice, observation.palifico)
 
 
 def moments(chances: Array) -> Moments:
@@ -59,13 +63,15 @@ def unseen_moments(rules: Rules, chances: Array, known: Array) -> Moments:
 
 
 def after_bidding(
-    rules: Rules, beliefs: Array, chances: Array, table: Observation, player: Array
+    rules: Rules, beliefs: Array, chances: Array, observation: Observation, player: Array
 ) -> Moments:
     """Returns, for each bid [B], the moments of `player`'s matches once it has made that bid."""
-    weights = soft_zi(rules, table, player)
-    holding = table.dice[player], table.palifico
-    pulls = response.pulls_of(rules, weights, table)
-    *_, per_weight = response.hand_shares(rules, pulls, table.bid, hands.held(rules, *holding))
+    weights = soft_zi(rules, observation, player)
+    holding = observation.dice[player], observation.palifico
+    choices = response.choices_of(rules, weights, observation)
+    *_, per_weight = response.hand_shares(
+        rules, choices, observation.bid, hands.held(rules, *holding)
+    )
     reach = hands.match_chances(rules, beliefs[player] * per_weight, *holding)
     face = ladder(rules).face
     return moments(_keep_bluffs(chances[player, face], reach[face] * weights.bid.T))

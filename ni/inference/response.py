@@ -1,8 +1,10 @@
 """How a modelled player moves, and the likelihood of a move that follows from it."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
+import chex
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -42,31 +44,46 @@ class Response(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """A `Response` at full shape."""
+    """A `Response` at full shape: `step` and `compares` are [...], and the rest [..., C, B]."""
 
-    bid: Array  # [..., C, B]
-    liar: Array  # [..., C, B]
-    exact: Array  # [..., C, B]
-    follow: Array  # [..., C, B]
-    step: Array  # [...]
-    compares: Array  # [...]
+    bid: Array
+    liar: Array
+    exact: Array
+    follow: Array
+    step: Array
+    compares: Array
+
+    def map_tables(self, change: Callable[..., Array], *others: "Weights") -> "Weights":
+        """Applies `change` to each field that has a weight for every bid."""
+        return self._replace(
+            **{
+                name: change(*(getattr(weights, name) for weights in (self, *others)))
+                for name in ("bid", "liar", "exact", "follow")
+            }
+        )
 
 
-class Pulls(NamedTuple):
-    """The weights on each kind of move at one table. Any further axis runs over principles."""
+class Choices(NamedTuple):
+    """The weight on each choice of the player to move. Any further axis runs over principles.
 
-    raises: Array  # [C, F, ...] the sum over the legal raises on each face
-    liar: Array  # [C, ...]
-    exact: Array  # [C, ...]
-    made: Array  # [C, ...] the weight of the one raise in question
-    compares: Array  # [...]
+    Attributes:
+        raises: [C, F, ...] The sum over the legal raises on each face.
+        liar: [C, ...] The weight of calling liar, or 0 where that is illegal.
+        exact: [C, ...] The same for the exact call.
+        made: [C, ...] The weight of the one raise in question.
+        compares: [...] As in `Response`.
+    """
+
+    raises: Array
+    liar: Array
+    exact: Array
+    made: Array
+    compares: Array
 
 
 def weights_of(response: Response, shape: tuple[int, ...]) -> Weights:
-    bid, liar, exact, follow = (jnp.broadcast_to(jnp.float32(w), shape) for w in response[:4])
-    return Weights(
-        bid, liar, exact, follow, jnp.float32(response.step), jnp.bool_(response.compares)
-    )
+    weights = Weights(*map(jnp.float32, response))._replace(compares=jnp.bool_(response.compares))
+    return weights.map_tables(lambda table: jnp.broadcast_to(table, shape))
 
 
 def move_shares(
@@ -79,56 +96,61 @@ def move_shares(
     return liar * scale, exact * scale, rest * scale
 
 
-def raise_weights(rules: Rules, weights: Weights, table: Observation) -> Array:
-    """Returns the weight [C, B] of each raise that is legal at `table`."""
+def raise_weights(rules: Rules, weights: Weights, observation: Observation) -> Array:
+    """Returns the weight [C, B] of each raise that is legal in `observation`."""
+    chex.assert_shape(weights.bid, (max(rules.dice) + 1, rules.num_bids))
     bids = ladder(rules)
-    opening = table.bid == NO_BID
-    rungs = jnp.maximum(jnp.arange(rules.num_bids) - table.bid - 1, 0)
-    quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[table.bid] - 1, 0)
-    same_face = ~opening & (bids.face == jnp.asarray(bids.face)[table.bid])
+    opening = observation.bid == NO_BID
+    rungs = jnp.maximum(jnp.arange(rules.num_bids) - observation.bid - 1, 0)
+    quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[observation.bid] - 1, 0)
+    same_face = ~opening & (bids.face == jnp.asarray(bids.face)[observation.bid])
     # A locked face leaves only the rungs of that face, so there both kinds skip by quantity.
-    skipped = jnp.where(opening, 0, jnp.where(table.palifico, quantities, rungs))
+    skipped = jnp.where(opening, 0, jnp.where(observation.palifico, quantities, rungs))
     log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
-    legal = table.legal_action_mask[: rules.num_bids]
+    legal = observation.legal_action_mask[: rules.num_bids]
     anywhere = jnp.where(legal, jnp.exp(log_step * skipped), 0)
     following = jnp.where(legal & same_face, jnp.exp(log_step * quantities), 0)
     return weights.bid * anywhere + weights.follow * following
 
 
-def pulls_of(rules: Rules, weights: Weights, table: Observation, action: ArrayLike = 0) -> Pulls:
-    """Sums up `weights` for the player to move at `table`, who may have raised to `action`."""
+def choices_of(
+    rules: Rules, weights: Weights, observation: Observation, action: ArrayLike = 0
+) -> Choices:
+    """Sums up `weights` for the player to move, who may have raised to `action`."""
     on_face = (ladder(rules).face[:, None] == np.arange(rules.faces)).astype(np.float32)
-    raises = raise_weights(rules, weights, table)
+    raises = raise_weights(rules, weights, observation)
     liar, exact = (
-        calls[:, table.bid] * table.legal_action_mask[call]
+        calls[:, observation.bid] * observation.legal_action_mask[call]
         for calls, call in ((weights.liar, rules.liar_action), (weights.exact, rules.exact_action))
     )
     # A transposition folded into so small a product would make it ten times slower.
     by_face = lax.optimization_barrier(jnp.dot(raises, on_face, precision="highest"))
     made = raises[:, jnp.minimum(action, rules.num_bids - 1)]
-    return Pulls(by_face, liar, exact, made, weights.compares)
+    return Choices(by_face, liar, exact, made, weights.compares)
 
 
-def hand_shares(rules: Rules, pulls: Pulls, bid: Array, held: Array) -> tuple[Array, Array, Array]:
+def hand_shares(
+    rules: Rules, choices: Choices, bid: Array, held: Array
+) -> tuple[Array, Array, Array]:
     """Returns P(liar), P(exact call), and P(a raise) per unit of its weight, each [H, ...].
 
     `held` [F, H] is how many dice of each hand count toward each face, and `bid` is standing.
     """
-    raises = functools.reduce(jnp.add, map(_by_hand, pulls.raises.swapaxes(0, 1), held))
+    raises = functools.reduce(jnp.add, map(_by_hand, choices.raises.swapaxes(0, 1), held))
     toward_bid = held[jnp.asarray(ladder(rules).face)[bid]]
-    liar, exact = (_by_hand(calls, toward_bid) for calls in (pulls.liar, pulls.exact))
-    liar, exact, rest = move_shares(liar, exact, raises, pulls.compares)
+    liar, exact = (_by_hand(calls, toward_bid) for calls in (choices.liar, choices.exact))
+    liar, exact, rest = move_shares(liar, exact, raises, choices.compares)
     return liar, exact, rest / jnp.where(raises > 0, raises, 1)
 
 
-def likelihood(rules: Rules, pulls: Pulls, table: Observation, action: Array) -> Array:
-    """Returns P(action | hand) [H, ...] for the player who is to move at `table`."""
-    held = hands.held(rules, table.dice[table.current_player], table.palifico)
-    liar, exact, per_weight = hand_shares(rules, pulls, table.bid, held)
+def likelihood(rules: Rules, choices: Choices, observation: Observation, action: Array) -> Array:
+    """Returns P(action | hand) [H, ...] for the player who is to move."""
+    held = hands.held(rules, observation.dice[observation.current_player], observation.palifico)
+    liar, exact, per_weight = hand_shares(rules, choices, observation.bid, held)
     face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
     call = jnp.where(action == rules.liar_action, liar, exact)
-    return jnp.where(action < rules.num_bids, per_weight * _by_hand(pulls.made, held[face]), call)
+    return jnp.where(action < rules.num_bids, per_weight * _by_hand(choices.made, held[face]), call)
 
 
-def _by_hand(table: Array, held: Array) -> Array:
-    return table.at[held].get(mode="promise_in_bounds", wrap_negative_indices=False)
+def _by_hand(by_count: Array, held: Array) -> Array:
+    return by_count.at[held].get(mode="promise_in_bounds", wrap_negative_indices=False)

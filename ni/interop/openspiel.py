@@ -3,6 +3,7 @@
 import pyspiel
 from open_spiel.python.policy import TabularPolicy
 
+from bluffbox_common.errors import InputError
 from ni.agents.base import Agent
 from ni.core import notation
 from ni.core.rules import Rules
@@ -15,7 +16,7 @@ from ni.play.seat import Seat
 def load_game(rules: Rules) -> pyspiel.Game:
     """Returns OpenSpiel's form of a round under `rules`."""
     if size.one_round(rules) != Rules.preset("openspiel", 2, rules.dice[0], faces=rules.faces):
-        raise ValueError("OpenSpiel has only the openspiel rules, for two players with equal dice")
+        raise InputError("OpenSpiel has only the openspiel rules, for two players with equal dice")
     return pyspiel.load_game("liars_dice", {"numdice": rules.dice[0], "dice_sides": rules.faces})
 
 
@@ -36,7 +37,7 @@ class Bot(pyspiel.Bot):
         pyspiel.Bot.__init__(self)
         given = game.get_parameters()
         if game.get_type().short_name != "liars_dice" or given["bidding_rule"] != "reset-face":
-            raise ValueError(f"this bot plays liars_dice with the default bidding rule, not {game}")
+            raise InputError(f"this bot plays liars_dice with the default bidding rule, not {game}")
         self._rules = Rules.preset("openspiel", 2, given["numdice"], faces=given["dice_sides"])
         self._agent, self._seed = make_agent(agent), seed
 

@@ -18,7 +18,7 @@ class LiarsDice(AECEnv):
 
     An observation is int8: one's hand as a count per face; every seat's dice, from one's own on;
     for each bid, 1 + how many seats on its bidder sits, or 0; and whether the round is palifico.
-    An illegal action raises a ValueError.
+    An illegal action raises an InputError.
     """
 
     metadata = {"name": "liars_dice_v0", "render_modes": ["ansi"], "is_parallelizable": False}  # noqa: RUF012
@@ -52,8 +52,8 @@ class LiarsDice(AECEnv):
         if self._state.terminated:
             self._was_dead_step(action)
             return
-        table = game.observe(self._state, self._state.current_player)
-        notation.legal_action(notation.to_move(int(action), self.rules), self.rules, table)
+        observation = game.observe(self._state, self._state.current_player)
+        notation.legal_action(notation.to_move(int(action), self.rules), self.rules, observation)
         self._enter(_step(self.rules, self._state, int(action)))
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:

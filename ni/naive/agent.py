@@ -3,18 +3,22 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
+from bluffbox_common.errors import InputError, whole_number
 from ni.agents.base import Agent
-from ni.agents.equilibrium import endgame_policy
+from ni.agents.equilibrium import endgame_policy, endgames
+from ni.agents.packing import number, with_fields
 from ni.core.game import Observation
-from ni.core.rules import MAX_DICE, Rules, whole_number
+from ni.core.rules import MAX_DICE, Rules
 from ni.core.sampling import sample
+from ni.exact.strategy import Strategy
 from ni.inference import odds, reading
 from ni.inference.losses import own_row
 from ni.naive import belief as beliefs
@@ -32,14 +36,23 @@ DRAWS_AT_ONCE = 128  # More rollouts than this run in a loop, so memory does not
 
 
 class Evaluation(NamedTuple):
-    """NI's verdict on one decision."""
+    """NI's verdict on one decision.
 
-    value: Array  # [A] -inf for an illegal move
-    stderr: Array  # [A] 0 for the calls, which are valued exactly
-    bid_true: Array  # [B] the chance of each bid under NI's belief
-    rollouts: Array  # [] for each candidate
-    error: Array  # [] the relative error, in percent, that the bound gives for the best move
-    capped: Array  # [] whether `max_rollouts` came before the error that was asked for
+    Attributes:
+        value: [A] The expected reward of each move, and -inf for an illegal one.
+        stderr: [A] Its standard error, which is 0 for the calls, as they are valued exactly.
+        bid_true: [B] The chance of each bid under NI's belief.
+        rollouts: [] The draws in which each candidate was played out.
+        error: [] The relative error, in percent, that the bound gives for the best move.
+        capped: [] Whether `max_rollouts` came before the error that was asked for.
+    """
+
+    value: Array
+    stderr: Array
+    bid_true: Array
+    rollouts: Array
+    error: Array
+    capped: Array
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -67,7 +80,7 @@ class NI(Agent):
             round's equilibrium instead. 0 is never.
     """
 
-    _cpu_block: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
+    games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
 
     principles: str | tuple[Principle, ...] = "wide"
     own_principle: Principle = READER
@@ -78,13 +91,14 @@ class NI(Agent):
     max_rollouts: int = 8192
     estimator: str = "swept"
     reward: str = "power"
-    power: float = 1.0
+    power: float = number(1.0)
     phi: Callable[[Array], Array] | None = None
-    discount: float = 1.0
+    discount: float = number(1.0, unless=1)  # Without one, the sweep has a third less to carry.
     react: bool = True
-    floor: float = 0.02
-    drift: float = 0.01
+    floor: float = number(0.02)
+    drift: float = number(0.01)
     equilibrium: int = 0
+    _endgames: tuple[Strategy, ...] = dataclasses.field(default=(), init=False, repr=False)
 
     def __post_init__(self) -> None:
         whole_number("rollouts", self.rollouts, 2, MAX_ROLLOUTS)
@@ -113,19 +127,22 @@ class NI(Agent):
         }
         for name, (valid, accepted) in checks.items():
             if not valid:
-                raise ValueError(f"{name} must be {accepted}, not {getattr(self, name)!r}")
+                raise InputError(f"{name} must be {accepted}, not {getattr(self, name)!r}")
 
     @property
     def family(self) -> tuple[Principle, ...]:
         """The principles, in the order of the belief's axis."""
         return FAMILIES[self.principles] if isinstance(self.principles, str) else self.principles
 
+    def for_rules(self, rules: Rules) -> Self:
+        return with_fields(self, _endgames=endgames(rules, self.equilibrium))
+
     def start(self, rules: Rules) -> Belief:
         if self.phi is not None:
             with jax.ensure_compile_time_eval():
                 powers = np.asarray(self.phi(jnp.arange(1.0, max(rules.dice) + 1)))
             if not np.all(np.isfinite(powers) & (powers > 0)):
-                raise ValueError(f"phi must be positive from one die up, but it gives {powers}")
+                raise InputError(f"phi must be positive from one die up, but it gives {powers}")
         return beliefs.initial(rules, len(self.family))
 
     def start_round(self, rules: Rules, memory: Belief, observation: Observation) -> Belief:
@@ -142,30 +159,42 @@ class NI(Agent):
         return beliefs.after_showdown(rules, memory, observation, hands)
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
+        strategies = self._endgames or endgames(rules, self.equilibrium)
         if rules.players == 2 and sum(rules.dice) <= self.equilibrium:  # It is all endgame.
-            return sample(key, endgame_policy(rules, observation, self.equilibrium))
+            return sample(key, endgame_policy(rules, strategies, observation))
         best = jnp.argmax(self.evaluate(rules, memory, observation, key).value)
-        if self.equilibrium < 2:
+        if not strategies:
             return best
-        policy = endgame_policy(rules, observation, self.equilibrium)
+        policy = endgame_policy(rules, strategies, observation)
         return jnp.where(policy.any(), sample(key, policy), best)
 
     def evaluate(
-        self, rules: Rules, memory: Belief, observation: Observation, key: Array
+        self,
+        rules: Rules,
+        memory: Belief,
+        observation: Observation,
+        key: Array,
+        survival: ArrayLike = False,
     ) -> Evaluation:
-        """Values every legal move of the observer, who must be the player to move."""
-        return self._evaluate(rules, memory, observation, key, False)
+        """Values every legal move of the observer, who must be the player to move.
 
-    def _evaluate(
-        self, rules: Rules, memory: Belief, observation: Observation, key: Array, survival: Any
-    ) -> Evaluation:
-        model = self.family, self.own_principle, self._pay, self.react
-        scene = scenes.build(rules, memory, observation, *model, survival)
-        true, false, exact = bid_chances(rules, memory, observation)
-        wrong, liar_right, exact_right = (payoff[0] for payoff in scene.payoffs)
-        right = jnp.stack([false, exact])[:, observation.bid]
-        calls = wrong + right * (jnp.stack([liar_right, exact_right]) - wrong)
-        centre = (wrong + liar_right) / 2
+        With `survival`, a move's value is the chance of losing no die in this round.
+        """
+        scene = scenes.build(
+            rules,
+            memory,
+            observation,
+            self.family,
+            self.own_principle,
+            self._pay,
+            self.react,
+            survival,
+        )
+        chances = bid_chances(rules, memory, observation)
+        own = jax.tree.map(lambda payoff: payoff[0], scene.payoffs)
+        right = jnp.stack([chances.false, chances.exact])[:, observation.bid]
+        calls = own.wrong + right * (jnp.stack([own.liar_right, own.exact_right]) - own.wrong)
+        centre = (own.wrong + own.liar_right) / 2
         limit = self.rollouts if self.error is None else self.max_rollouts
         count = math.ceil(limit / math.ceil(limit / DRAWS_AT_ONCE))
         a = sample_size.quantile(self.confidence, self.bound)
@@ -183,7 +212,7 @@ class NI(Agent):
             error = sample_size.error_reached(jnp.clip(value.max(), 1e-9, 1), totals.draws, a)
             capped = error > (math.inf if self.error is None else self.error)
             stderr = jnp.where(legal, jnp.pad(stderr, (0, 2)), 0)
-            return Evaluation(value, stderr, true, totals.draws, error, capped)
+            return Evaluation(value, stderr, chances.true, totals.draws, error, capped)
 
         def unfinished(totals: estimate.Totals) -> Array:
             rough = self.error is None or (totals.draws == 0) | verdict(totals).capped
@@ -193,11 +222,6 @@ class NI(Agent):
         if count == limit:
             return verdict(draw_more(start))
         return verdict(lax.while_loop(unfinished, draw_more, start))
-
-    def _numbers(self) -> dict[str, float]:
-        # Without a discount, the sweep has a third less to carry.
-        names = ["power", "floor", "drift"] + ["discount"] * (self.discount != 1)
-        return {name: float(getattr(self, name)) for name in names}
 
     def _pay(self, before: Array, after: Array) -> Array:
         if self.reward == "greedy":

@@ -7,6 +7,7 @@ has a table of its own. Opponents are indexed in seat order, starting after NI.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -19,9 +20,17 @@ from ni.naive.view import view_of
 
 
 class Belief(NamedTuple):
-    joint: Array  # [P - 1, H, K] P(hand, principle)
-    public: Array  # [P, H] by seat: what a player who reads bids believes, about NI too
-    read: Array  # [P, F, C] the same, as the chance of c dice toward each face
+    """What NI remembers.
+
+    Attributes:
+        joint: [P - 1, H, K] The chance of each opponent's hand and principle.
+        public: [P, H] By seat, the chance of each hand to a player who reads bids; NI's hand too.
+        read: [P, F, C] The same, as the chance of c dice toward each face.
+    """
+
+    joint: Array
+    public: Array
+    read: Array
 
 
 def opponent_seats(rules: Rules, seat: Array) -> Array:
@@ -36,37 +45,47 @@ def initial(rules: Rules, principles: int) -> Belief:
     return Belief(joint, public, jnp.zeros((rules.players, rules.faces, max(rules.dice) + 1), "f4"))
 
 
-def new_round(rules: Rules, belief: Belief, table: Observation, drift: float) -> Belief:
+def new_round(rules: Rules, belief: Belief, observation: Observation, drift: float) -> Belief:
     """Deals fair hands, and keeps all but a share `drift` of what is known of the principles."""
     known = belief.joint.sum(1)
     known = (1 - drift) * known + drift / known.shape[1]
-    public = hands.prior(rules, table.dice)
-    joint = known[:, None] * public[opponent_seats(rules, table.seat), :, None]
-    return Belief(joint, public, reading.match_chances(rules, public, table))
+    public = hands.prior(rules, observation.dice)
+    joint = known[:, None] * public[opponent_seats(rules, observation.seat), :, None]
+    return Belief(joint, public, reading.match_chances(rules, public, observation))
 
 
 def after_move(
     rules: Rules,
     principles: Sequence[Principle],
     belief: Belief,
-    table: Observation,
+    observation: Observation,
     action: Array,
     floor: float,
 ) -> Belief:
-    """Applies Bayes' rule. With chance `floor`, a move is taken to be uniformly random."""
-    player = table.current_player
-    row = jnp.maximum((player - table.seat) % rules.players - 1, 0)
+    """Applies Bayes' rule to the player who makes `action`:
+
+    P(h, k) ∝ P(h, k) · [(1 - floor) · π_k(action | h) + floor / legal moves]
+    """
+    chex.assert_shape(belief.joint, (rules.players - 1, belief.public.shape[1], len(principles)))
+    player = observation.current_player
+    row = jnp.maximum((player - observation.seat) % rules.players - 1, 0)
 
     def posterior(prior: Array) -> Array:
-        view = view_of(rules, table, belief.read, player)
-        pulls = respond(principles, view, lambda w: response.pulls_of(rules, w, table, action))
-        pulls = lax.optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), pulls))
-        likelihood = response.likelihood(rules, pulls, table, action)
-        return _condition(prior, (1 - floor) * likelihood + floor / table.legal_action_mask.sum())
+        view = view_of(rules, observation, belief.read, player)
+        choices = respond(
+            principles, view, lambda w: response.choices_of(rules, w, observation, action)
+        )
+        choices = lax.optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices))
+        likelihood = response.likelihood(rules, choices, observation, action)
+        return _condition(
+            prior, (1 - floor) * likelihood + floor / observation.legal_action_mask.sum()
+        )
 
-    joint = lax.cond(player == table.seat, lambda prior: prior, posterior, belief.joint[row])
-    public = reading.update(rules, belief.public, table, action)
-    read = hands.match_chances(rules, public[player], table.dice[player], table.palifico)
+    joint = lax.cond(player == observation.seat, lambda prior: prior, posterior, belief.joint[row])
+    public = reading.update(rules, belief.public, observation, action)
+    read = hands.match_chances(
+        rules, public[player], observation.dice[player], observation.palifico
+    )
     return Belief(
         lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),
         public,
@@ -74,10 +93,10 @@ def after_move(
     )
 
 
-def after_showdown(rules: Rules, belief: Belief, table: Observation, shown: Array) -> Belief:
+def after_showdown(rules: Rules, belief: Belief, observation: Observation, shown: Array) -> Belief:
     """Conditions on the hands [P, F], which tells which principles explain the moves."""
-    seats = opponent_seats(rules, table.seat)
-    held = jnp.all(hands.hands_of(rules, table.dice[seats]) == shown[seats, None], axis=-1)
+    seats = opponent_seats(rules, observation.seat)
+    held = jnp.all(hands.hands_of(rules, observation.dice[seats]) == shown[seats, None], axis=-1)
     return belief._replace(joint=jax.vmap(_condition)(belief.joint, held[..., None]))
 
 

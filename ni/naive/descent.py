@@ -5,15 +5,17 @@ ladder in an average game. Built-in principles weigh a few bids at a time, to fi
 """
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from ni.core.ladder import ladder, possible_bids
 from ni.core.rules import Rules
+from ni.inference.response import Weights
 from ni.naive.principles import BUILT_IN, respond
 from ni.naive.scene import Draws, Scene
 from ni.naive.view import at_bids
@@ -22,87 +24,105 @@ RUNGS_AT_ONCE = 16
 
 
 class Rung(NamedTuple):
-    """One bid, and every drawn player's weights [P, S] on it, with the round's rules applied."""
+    """One bid, and how every drawn player treats it.
+
+    Attributes:
+        action: [] The bid.
+        face: [] Its face.
+        weights: [P, S] Each player's weights on raising to it and on calling it, under the rules
+            of this round.
+        gap_factor: [P, S] The product of `step` over the impossible bids between this one and the
+            next one down. They are not visited, but they count as skipped.
+    """
 
     action: Array
     face: Array
-    bid: Array
-    liar: Array
-    exact: Array
-    follow: Array
-    fade: Array  # the `step` of each bid that cannot be made, between this and the next one down
-
-
-class Manner(NamedTuple):
-    """What does not depend on the bid, [P, S]. See `Response`."""
-
-    step: Array
-    compares: Array
+    weights: Weights
+    gap_factor: Array
 
 
 def descend(
     rules: Rules,
     scene: Scene,
     draws: Draws,
-    down: Callable[[Any, Rung, Manner], tuple[Any, Array]],
+    down: Callable[[Any, Rung], tuple[Any, Array]],
     start: Any,
     unvisited: Array,
 ) -> Array:
-    """Scans `down` over the rungs, and returns its outputs [B, ...], or else `unvisited`."""
-    table, size = scene.table, min(RUNGS_AT_ONCE, rules.num_bids)
-    listed, below = (jnp.asarray(x[0])[table.dice.sum()] for x in possible_bids(rules))
-    possible, raises = below[-1], below[-1] - below[table.bid + 1]
-    own_place = jnp.arange(rules.players)[:, None] == 0
-    manners = jax.vmap(lambda view: respond(scene.principles, view, lambda w: w[4:]))(scene.views)
-    manner = Manner(
-        *(
-            jnp.where(own_place, own, theirs.ravel()[draws.principle])
-            for own, theirs in zip(scene.own[4:], manners, strict=True)
-        )
-    )
-    rows = (draws.principle * len(scene.views.held[0]) + draws.holds) * size
-    log_step = jnp.log(jnp.maximum(manner.step, 1e-30))
+    """Scans `down` over the possible bids, from the highest, as `lax.scan` would.
 
-    def some_rungs(number: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+    Args:
+        down: Takes the carry and a rung, and returns the new carry and that bid's output.
+        start: The first carry.
+        unvisited: The output for a bid that the pass does not reach.
+
+    Returns:
+        The outputs [B, ...], in the order of the ladder.
+    """
+    chex.assert_shape(draws.holds, (rules.faces, *draws.principle.shape))
+    observation, size = scene.observation, min(RUNGS_AT_ONCE, rules.num_bids)
+    listed, below = (jnp.asarray(x[0])[observation.dice.sum()] for x in possible_bids(rules))
+    possible, raises = below[-1], below[-1] - below[observation.bid + 1]
+
+    is_ni = jnp.arange(rules.players)[:, None] == 0
+    opponent = jnp.maximum(jnp.arange(rules.players)[:, None] - 1, 0)
+    steps, compares = jax.vmap(
+        lambda view: respond(scene.principles, view, lambda w: (w.step, w.compares))
+    )(scene.views)
+    step = jnp.where(is_ni, scene.own.step, steps[opponent, draws.principle])
+    compares = jnp.where(is_ni, scene.own.compares, compares[opponent, draws.principle])
+    log_step = jnp.log(jnp.maximum(step, 1e-30))
+    # Where each drawn player's row starts [F, P, S] in a block's flattened tables. A look-up by
+    # one index is several times faster than by four.
+    shape = rules.players - 1, len(scene.principles), max(rules.dice) + 1, size
+    rows = jnp.ravel_multi_index((opponent, draws.principle, draws.holds, 0), shape, mode="clip")
+
+    def one_block(number: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+        state, outputs = carry
         bids = listed[jnp.maximum(possible - 1 - number * size - jnp.arange(size + 1), 0)]
-        bids, skipped = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
-        tables = [x.ravel() for x in _weights_at(scene, bids)]
-        owns = [own[bids] for own in scene.own[:4]]
-
-        def one_rung(state: Any, given: Any) -> tuple[Any, Array]:
-            column, action, face, skipped, owns = given
-            at = rows[face] + column
-            bid, liar, exact, follow = (
-                jnp.where(
-                    own_place,
-                    own,
-                    theirs.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False),
-                )
-                for own, theirs in zip(owns, tables, strict=True)
-            )
-            rung = Rung(
-                action=action,
-                face=face,
-                bid=bid * ~table.palifico,
-                liar=liar,
-                exact=exact * (~table.palifico & (rules.exact != "none")),
-                follow=follow + bid * table.palifico,
-                fade=jnp.exp(log_step * skipped),
-            )
-            return down(state, rung, manner)
-
+        bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
+        theirs = _weights_at(scene, bids)
+        chex.assert_shape(theirs.bid, shape)
+        theirs = theirs.map_tables(jnp.ravel)._replace(step=step, compares=compares)
+        own = scene.own.map_tables(lambda table: table[bids])
         faces = jnp.asarray(ladder(rules).face)[bids]
-        state, found = lax.scan(one_rung, carry[0], (jnp.arange(size), bids, faces, skipped, owns))
-        return state, lax.dynamic_update_slice_in_dim(carry[1], found, number * size, 0)
+
+        def one_rung(state: Any, given: tuple[Array, ...]) -> tuple[Any, Array]:
+            column, action, face, gap = given
+            at = rows[face] + column
+
+            def drawn(table: Array, own_table: Array) -> Array:
+                found = table.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
+                return jnp.where(
+                    is_ni,
+                    lax.dynamic_index_in_dim(own_table, column, allow_negative_indices=False),
+                    found,
+                )
+
+            weights = _in_this_round(rules, theirs.map_tables(drawn, own), observation.palifico)
+            return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
+
+        state, found = lax.scan(one_rung, state, (jnp.arange(size), bids, faces, gaps))
+        return state, lax.dynamic_update_slice_in_dim(outputs, found, number * size, 0)
 
     outputs = jnp.broadcast_to(unvisited, (rules.num_bids + size, *unvisited.shape))
-    _, outputs = lax.fori_loop(0, (raises + size - 1) // size, some_rungs, (start, outputs))
-    return outputs[jnp.where(jnp.diff(below) > 0, possible - below[1:], -1)]
+    _, outputs = lax.fori_loop(0, (raises + size - 1) // size, one_block, (start, outputs))
+    is_possible, rungs_from_top = jnp.diff(below) > 0, possible - below[1:]
+    return outputs[jnp.where(is_possible, rungs_from_top, -1)]
 
 
-def _weights_at(scene: Scene, bids: Array) -> Sequence[Array]:
-    """Returns the opponents' four tables [P - 1, K, C, ...] for some `bids`."""
+def _in_this_round(rules: Rules, weights: Weights, palifico: Array) -> Weights:
+    """A palifico round has no exact call, and in it every raise follows the standing face."""
+    return weights._replace(
+        bid=weights.bid * ~palifico,
+        exact=weights.exact * (~palifico & (rules.exact != "none")),
+        follow=weights.follow + weights.bid * palifico,
+    )
+
+
+def _weights_at(scene: Scene, bids: Array) -> Weights:
+    """Returns the opponents' weights [P - 1, K, C, R] on R `bids`."""
     weigh = jax.vmap(functools.partial(respond, scene.principles))
     if all(type(principle) in BUILT_IN for principle in scene.principles):
-        return weigh(lax.optimization_barrier(at_bids(scene.views, bids)))[:4]
-    return [table[..., bids] for table in weigh(scene.views)[:4]]  # A user's may compare bids.
+        return weigh(lax.optimization_barrier(at_bids(scene.views, bids)))
+    return weigh(scene.views).map_tables(lambda table: table[..., bids])  # It may compare bids.

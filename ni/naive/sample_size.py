@@ -4,6 +4,8 @@ import math
 import statistics
 from typing import Any
 
+from bluffbox_common.errors import InputError
+
 BOUNDS = ("normal", "literal")
 
 
@@ -14,9 +16,9 @@ def quantile(confidence: float, bound: str = "normal") -> float:
     only 83.4% when α is 0.95.
     """
     if not 0 < confidence < 1:
-        raise ValueError(f"confidence must lie strictly between 0 and 1, not {confidence!r}")
+        raise InputError(f"confidence must lie strictly between 0 and 1, not {confidence!r}")
     if bound not in BOUNDS:
-        raise ValueError(f"bound must be one of {', '.join(BOUNDS)}, not {bound!r}")
+        raise InputError(f"bound must be one of {', '.join(BOUNDS)}, not {bound!r}")
     a = statistics.NormalDist().inv_cdf((1 + confidence) / 2)
     return a if bound == "normal" else a / math.sqrt(2)
 
@@ -27,9 +29,9 @@ def sample_size(p: float, error: float, confidence: float = 0.95, bound: str = "
     It holds for any reward in [0, 1] of mean `p`, whose variance is at most p(1 - p).
     """
     if not 0 < p <= 1:
-        raise ValueError(f"p must be above 0 and at most 1, not {p!r}")
+        raise InputError(f"p must be above 0 and at most 1, not {p!r}")
     if not error > 0:
-        raise ValueError(f"error must be a percentage above 0, not {error!r}")
+        raise InputError(f"error must be a percentage above 0, not {error!r}")
     return max(1, math.ceil(10000 * quantile(confidence, bound) ** 2 * (1 - p) / (error**2 * p)))
 
 

@@ -1,7 +1,8 @@
 """The sampled estimator: for each draw and each candidate, play the round out move by move."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -9,8 +10,15 @@ from jax import Array, lax
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
 from ni.inference.response import move_shares
-from ni.naive.descent import Manner, Rung, descend
+from ni.naive.descent import Rung, descend
 from ni.naive.scene import Draws, Scene
+
+
+class Pool(NamedTuple):
+    """Some raises: their total `weight`, and the one that is the `pick` among them."""
+
+    weight: Array
+    pick: Array
 
 
 def roll_out(
@@ -47,29 +55,34 @@ def _replies(rules: Rules, scene: Scene, draws: Draws, key: Array) -> Array:
     to its weight. Picks against different bids are correlated, which makes candidates easier to
     compare; but a rollout only climbs, so it never meets one random number twice.
     """
-    shape = rules.players, draws.shown.shape[1]
+    shape = draws.principle.shape
 
-    def down(carry: Any, rung: Rung, manner: Manner) -> Any:
-        def offer(pool: Any, weight: Array, uniform: Array) -> Any:
-            total = manner.step * pool[0] + weight
-            return total, jnp.where(
-                (weight > 0) & (uniform * total <= weight), rung.action, pool[1]
-            )
+    def down(pools: tuple[Pool, Pool], rung: Rung) -> tuple[tuple[Pool, Pool], Array]:
+        def offer(pool: Pool, weight: Array, uniform: Array) -> Pool:
+            total = weights.step * pool.weight + weight
+            displaces = (weight > 0) & (uniform * total <= weight)
+            return Pool(total, jnp.where(displaces, rung.action, pool.pick))
 
-        above, by_face = carry  # Each is (the total weight, the pick).
-        same = by_face[0][rung.face], by_face[1][rung.face]
-        uniform = jax.random.uniform(jax.random.fold_in(key, rung.action), (4, *shape), "f4")
-        raises = above[0] + same[0]
-        liar, exact, _ = move_shares(rung.liar, rung.exact, raises, manner.compares)
-        raised = jnp.where((same[0] > 0) & (uniform[1] * raises <= same[0]), same[1], above[1])
-        reply = jnp.where((uniform[0] < exact + liar) | (raises == 0), rules.liar_action, raised)
-        reply = jnp.where(uniform[0] < exact, rules.exact_action, reply)
+        weights, (anywhere, by_face) = rung.weights, pools
+        same_face = jax.tree.map(lambda part: part[rung.face], by_face)
+        for_call, for_pool, for_face, for_anywhere = jax.random.uniform(
+            jax.random.fold_in(key, rung.action), (4, *shape), jnp.float32
+        )
+        raises = anywhere.weight + same_face.weight
+        liar, exact, _ = move_shares(weights.liar, weights.exact, raises, weights.compares)
+        follows = (same_face.weight > 0) & (for_pool * raises <= same_face.weight)
+        reply = jnp.where(follows, same_face.pick, anywhere.pick)
+        reply = jnp.where((for_call < exact + liar) | (raises == 0), rules.liar_action, reply)
+        reply = jnp.where(for_call < exact, rules.exact_action, reply)
+
         on_face = jnp.arange(rules.faces)[:, None, None] == rung.face
-        same = offer(same, rung.follow, uniform[2])
-        by_face = tuple(jnp.where(on_face, *pair) for pair in zip(same, by_face, strict=True))
-        total, pick = offer(above, rung.bid, uniform[3])
-        return ((rung.fade * total, pick), by_face), reply
+        same_face = offer(same_face, weights.follow, for_face)
+        by_face = jax.tree.map(lambda new, old: jnp.where(on_face, new, old), same_face, by_face)
+        anywhere = offer(anywhere, weights.bid, for_anywhere)
+        return (anywhere._replace(weight=rung.gap_factor * anywhere.weight), by_face), reply
 
-    empty = jnp.zeros(shape, jnp.float32), jnp.full(shape, rules.liar_action, jnp.int32)
-    start = empty, tuple(jnp.stack([part] * rules.faces) for part in empty)
-    return descend(rules, scene, draws, down, start, unvisited=empty[1])
+    empty = Pool(jnp.zeros(shape, jnp.float32), jnp.full(shape, rules.liar_action, jnp.int32))
+    by_face = jax.tree.map(lambda part: jnp.stack([part] * rules.faces), empty)
+    replies = descend(rules, scene, draws, down, (empty, by_face), unvisited=empty.pick)
+    chex.assert_shape(replies, (rules.num_bids, *shape))
+    return replies

@@ -18,22 +18,38 @@ class View(NamedTuple):
 
     In a rollout, beliefs stay as they were at the decision but for the bid that a player faces.
     `faced` and `followed` carry that news; for a real move they equal `read`, which has it already.
+
+    Attributes:
+        fair: if the unseen dice are fair
+        read: given the bids so far
+        faced: given also that the previous player has just made this bid
+        followed: given also that it has just bid one fewer of this face
+        backers: [B] the other players who have bid on its face in this round
+        backers_faced: [B] the same, once the previous player has just bid on that face
+        call_chance: [B] ZI's guess at the chance that the bid is called
+        held: [C, 1] 0, 1, 2, ...
+        quantity: [B]
+        die_chance: [B] the chance that one die counts toward the bid
+        on_wild: [B]
+        dice: [] the player's own
+        in_play: [] everyone's
+        opening: [] whether the player opens the round
     """
 
-    fair: odds.Odds  # if the unseen dice are fair
-    read: odds.Odds  # given the bids so far
-    faced: odds.Odds  # given also that the previous player has just made this bid
-    followed: odds.Odds  # given also that it has just bid one fewer of this face
-    backers: Array  # [B] the other players who have bid on its face in this round
-    backers_faced: Array  # [B] the same, once the previous player has just bid on that face
-    call_chance: Array  # [B] ZI's guess at the chance that the bid is called
-    held: Array  # [C, 1] 0, 1, 2, ...
-    quantity: Array  # [B]
-    die_chance: Array  # [B] the chance that one die counts toward the bid
-    on_wild: Array  # [B]
-    dice: Array  # [] the player's own
-    in_play: Array  # [] everyone's
-    opening: Array  # [] whether the player opens the round
+    fair: odds.Odds
+    read: odds.Odds
+    faced: odds.Odds
+    followed: odds.Odds
+    backers: Array
+    backers_faced: Array
+    call_chance: Array
+    held: Array
+    quantity: Array
+    die_chance: Array
+    on_wild: Array
+    dice: Array
+    in_play: Array
+    opening: Array
 
 
 def at_bids(view: View, bids: Array) -> View:
@@ -44,33 +60,33 @@ def at_bids(view: View, bids: Array) -> View:
     return jax.tree.map(lambda x: x.take(bids, -1, mode="clip"), by_bid)._replace(**general)
 
 
-def view_of(rules: Rules, table: Observation, chances: Array, player: Array) -> View:
+def view_of(rules: Rules, observation: Observation, chances: Array, player: Array) -> View:
     """Returns `player`'s view, if it takes the hands to be distributed as `chances` [P, F, C]."""
-    bids, in_play = ladder(rules), table.dice.sum()
+    bids, in_play = ladder(rules), observation.dice.sum()
     unseen = reading.unseen_moments(rules, chances, jnp.arange(rules.players) == player)
     read = odds.normal_odds(rules, *unseen)
-    backers = _backers(rules, table, jnp.arange(rules.players) != player)
+    backers = _backers(rules, observation, jnp.arange(rules.players) != player)
     return View(
-        fair=odds.fair_odds(rules, in_play - table.dice[player], table.palifico),
+        fair=odds.fair_odds(rules, in_play - observation.dice[player], observation.palifico),
         read=read,
         faced=read,
         followed=read,
         backers=backers,
         backers_faced=backers,
-        call_chance=odds.call_chance(rules, in_play, table.palifico),
+        call_chance=odds.call_chance(rules, in_play, observation.palifico),
         held=jnp.float32(hands.match_counts(rules)[:, None]),
         quantity=jnp.float32(bids.quantity),
-        die_chance=jnp.float32(odds.die_chance(rules))[table.palifico.astype(jnp.int32)],
-        on_wild=bids.on_wild & ~table.palifico,
-        dice=table.dice[player],
+        die_chance=jnp.float32(odds.die_chance(rules))[observation.palifico.astype(jnp.int32)],
+        on_wild=bids.on_wild & ~observation.palifico,
+        dice=observation.dice[player],
         in_play=in_play,
-        opening=table.bid == NO_BID,
+        opening=observation.bid == NO_BID,
     )
 
 
 def rollout_view(
     rules: Rules,
-    table: Observation,
+    observation: Observation,
     beliefs: Array,
     chances: Array,
     player: Array,
@@ -78,23 +94,25 @@ def rollout_view(
     react: bool,
 ) -> View:
     """Returns a `player`'s view later in the round, given its `beliefs` and their `chances`."""
-    view = view_of(rules, table, chances, player)._replace(opening=jnp.bool_(False))
+    view = view_of(rules, observation, chances, player)._replace(opening=jnp.bool_(False))
     if not react:
         return view
     bids, seats = ladder(rules), jnp.arange(rules.players)
     rest = reading.unseen_moments(rules, chances, (seats == player) | (seats == bidder))
-    told = reading.after_bidding(rules, beliefs, chances, table, bidder)
+    told = reading.after_bidding(rules, beliefs, chances, observation, bidder)
     mean, variance = rest.mean + told.mean, rest.variance + told.variance
     below = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
     return view._replace(
         faced=odds.normal_odds(rules, mean, variance),
         followed=odds.normal_odds(rules, mean[below], variance[below]),
-        backers_faced=_backers(rules, table, (seats != player) & (seats != bidder)) + 1,
+        backers_faced=_backers(rules, observation, (seats != player) & (seats != bidder)) + 1,
     )
 
 
-def _backers(rules: Rules, table: Observation, counted: Array) -> Array:
+def _backers(rules: Rules, observation: Observation, counted: Array) -> Array:
     """Returns, for each bid [B], how many `counted` [P] players have bid on its face."""
     bids = ladder(rules)
-    backed = jnp.any(table.bidders[bids.action][..., None] == jnp.arange(rules.players), axis=0)
+    backed = jnp.any(
+        observation.bidders[bids.action][..., None] == jnp.arange(rules.players), axis=0
+    )
     return jnp.sum(backed & counted, 1, dtype=jnp.float32)[bids.face]

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ni.agents.base import Agent, Memory, PolicyAgent
+from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
+from ni.agents.packing import Packed, pack
 from ni.core import notation
 from ni.core.game import Observation
 from ni.core.notation import Move
@@ -46,41 +47,44 @@ class Advice(NamedTuple):
 
 def advise(seat: Seat) -> Advice:
     """Explains the decision of `seat`, whose turn it must be."""
-    rules, agent = seat.rules, seat.agent
-    memory, table, key = seat._decision()
-    chances = np.asarray(_match_chances(rules, agent, memory, table))
+    rules, agent, packed = seat.rules, seat.agent, pack(seat.rules, seat.agent)
+    memory, observation, key = seat.decision()
+    chances = np.asarray(_match_chances(rules, packed, memory, observation))
     stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
     if isinstance(agent, NI):
-        found, safe = (_evaluate(rules, agent, memory, table, key, flag) for flag in (False, True))
+        found, safe = (
+            _evaluate(rules, packed, memory, observation, key, flag) for flag in (False, True)
+        )
         found, risk = jax.device_get(found), 1 - np.asarray(safe.value)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
         styles = _styles(agent, seat, np.asarray(memory.joint).sum(1))
         move = seat.decide() if agent.equilibrium else notation.to_move(int(value.argmax()), rules)
     else:
-        true, risk = jax.device_get(_one_step(rules, agent, memory, table))
+        true, risk = jax.device_get(_one_step(rules, packed, memory, observation))
         move, value, meaning = seat.decide(), 1 - risk, "chance of not losing a die at once"
         if not isinstance(agent, ZI):
             value, meaning = np.zeros(rules.num_actions), "chance that the agent plays it"
             value[notation.to_action(move, rules)] = 1
             if isinstance(agent, PolicyAgent):
-                value = np.asarray(_policy(rules, agent, memory, table))
+                value = np.asarray(_policy(rules, packed, memory, observation))
 
     def option(action: int) -> Option:
         return Option(
             move=notation.to_move(action, rules),
             value=float(value[action]),
             stderr=float(stderr[action]),
-            bid_true=float(min(true[action if action < len(true) else table.bid], 1)),
+            bid_true=float(min(true[action if action < len(true) else observation.bid], 1)),
             lose_die=float(np.clip(risk[action], 0, 1)) if isinstance(agent, NI | ZI) else None,
         )
 
-    options = [option(action) for action in np.flatnonzero(table.legal_action_mask).tolist()]
+    options = [option(action) for action in np.flatnonzero(observation.legal_action_mask).tolist()]
     options.sort(key=lambda option: (option.move != move, -option.value))
     expected = chances @ np.arange(chances.shape[-1])
-    others = [n for n in range(rules.players) if n != seat.seat and table.dice[n]]
+    others = [n for n in range(rules.players) if n != seat.seat and observation.dice[n]]
     seen = [
-        Opponent(n, int(table.dice[n]), expected[n].tolist(), styles.get(n, {})) for n in others
+        Opponent(n, int(observation.dice[n]), expected[n].tolist(), styles.get(n, {}))
+        for n in others
     ]
     return Advice(move, meaning, options, seen, sampling)
 
@@ -94,25 +98,27 @@ def _styles(agent: NI, seat: Seat, by_principle: np.ndarray) -> dict[int, dict[s
     return found
 
 
-_compiled = functools.partial(jax.jit, static_argnums=(0, 1))
-_evaluate = _compiled(lambda rules, agent, *rest: agent._evaluate(rules, *rest))
-_policy = _compiled(lambda rules, agent, *rest: agent.policy(rules, *rest))
+_compiled = functools.partial(jax.jit, static_argnums=0)
+_evaluate = _compiled(lambda rules, packed, *rest: packed.unpack().evaluate(rules, *rest))
+_policy = _compiled(lambda rules, packed, *rest: packed.unpack().policy(rules, *rest))
 
 
 @_compiled
-def _match_chances(rules: Rules, agent: Agent, memory: Memory, table: Observation) -> Array:
+def _match_chances(rules: Rules, packed: Packed, memory: Memory, observation: Observation) -> Array:
+    agent = packed.unpack()
     if isinstance(agent, NI):
-        memory = belief.hand_chances(rules, memory, table)
+        memory = belief.hand_chances(rules, memory, observation)
     elif not isinstance(agent, EI):
-        memory = EI().start_round(rules, memory, table)  # Fair dice.
-    return reading.match_chances(rules, memory, table)
+        memory = EI().start_round(rules, memory, observation)  # Fair dice.
+    return reading.match_chances(rules, memory, observation)
 
 
 @_compiled
 def _one_step(
-    rules: Rules, agent: Agent, memory: Memory, table: Observation
+    rules: Rules, packed: Packed, memory: Memory, observation: Observation
 ) -> tuple[Array, Array]:
     """Returns the chance [B] of each bid, and the loss [A] of each move."""
-    chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, table)
-    loss = jnp.clip(losses.own_losses(rules, chances, table), 0, 1)
-    return losses.own_row(rules, chances.true, table), loss
+    agent = packed.unpack()
+    chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, observation)
+    loss = jnp.clip(losses.own_losses(rules, chances, observation), 0, 1)
+    return losses.own_row(rules, chances.true, observation), loss

@@ -1,42 +1,30 @@
-"""The agents of a tournament as a pytree, so that changing a number does not recompile."""
+"""The agents of a tournament as a pytree, so that new weights or numbers do not recompile."""
 
-import copy
 import dataclasses
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import jax
 
+from bluffbox_common.pytrees import static
 from ni.agents.base import Agent
-from ni.play.registry import make_agent
+from ni.agents.packing import Packed, pack
+from ni.core.rules import Rules
+from ni.play.registry import make_agents
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Lineup:
-    """Equal agents form a team, which is traced once."""
+    """Copies of one agent form a team, which is traced once."""
 
-    numbers: tuple[dict[str, float], ...]  # each team's numeric options
-    forms: tuple[Agent, ...] = dataclasses.field(metadata={"static": True})  # without them
-    team_of: tuple[int, ...] = dataclasses.field(metadata={"static": True})  # for each agent
+    packed: tuple[Packed, ...]  # for each team
+    team_of: tuple[int, ...] = static()  # for each agent
 
     @classmethod
-    def of(cls, specs: Sequence[str | Agent]) -> "Lineup":
-        agents = [make_agent(spec) for spec in specs]
-        teams = list(dict.fromkeys(agents))
-        numbers = tuple(agent._numbers() for agent in teams)
-        forms = tuple(_with(a, dict.fromkeys(n)) for a, n in zip(teams, numbers, strict=True))
-        return cls(numbers, forms, tuple(map(teams.index, agents)))
+    def of(cls, rules: Rules, specs: Sequence[str | Agent]) -> "Lineup":
+        agents = [pack(rules, agent) for agent in make_agents(specs)]
+        teams = {agent.identity(): agent for agent in agents}
+        return cls(tuple(teams.values()), tuple(list(teams).index(a.identity()) for a in agents))
 
     def teams(self) -> list[Agent]:
-        return [
-            _with(form, numbers) for form, numbers in zip(self.forms, self.numbers, strict=True)
-        ]
-
-
-def _with(agent: Agent, options: Mapping[str, Any]) -> Agent:
-    """Sets options without the agent's own checks, which cannot look at traced values."""
-    agent = copy.copy(agent) if options else agent
-    for name, value in options.items():
-        object.__setattr__(agent, name, value)
-    return agent
+        return [team.unpack() for team in self.packed]

@@ -17,6 +17,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common.compiling import compiled
+from bluffbox_common.errors import InputError
 from ni.agents.base import Agent, Memory
 from ni.core import game
 from ni.core.rules import Rules
@@ -26,13 +27,21 @@ ACCELERATOR_BLOCK = 512
 
 
 class Games(NamedTuple):
-    """The ends of G games between P agents."""
+    """The ends of G games between P agents.
 
-    state: game.State  # [G] by seat
-    seats: Array  # [G, P] where each agent sat
-    moves: Array  # [G]
-    actions: Array  # [G, history] the first of them, padded with -1
-    memories: tuple[Memory, ...]  # [G] for each agent
+    Attributes:
+        state: [G] by seat
+        seats: [G, P] where each agent sat
+        moves: [G]
+        actions: [G, history] the first of them, padded with -1
+        memories: [G] for each agent
+    """
+
+    state: game.State
+    seats: Array
+    moves: Array
+    actions: Array
+    memories: tuple[Memory, ...]
 
 
 def seating(players: int, key: Array, index: Array) -> tuple[Array, Array]:
@@ -59,7 +68,9 @@ def play_games(
 
     A negative number is padding, and is not played. Check `state.illegal` in the result.
     """
-    return play_lineup(rules, history, Lineup.of(agents), key, jnp.asarray(indices, jnp.int32))
+    return play_lineup(
+        rules, history, Lineup.of(rules, agents), key, jnp.asarray(indices, jnp.int32)
+    )
 
 
 def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Array]:
@@ -71,11 +82,11 @@ def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Arra
 @compiled
 def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices: Array) -> Games:
     if (given := len(lineup.team_of)) != rules.players:
-        raise ValueError(f"the rules seat {rules.players} players, but {given} were given")
+        raise InputError(f"the rules seat {rules.players} players, but {given} were given")
     state, seats = jax.vmap(lambda index: start_game(rules, key, index))(indices)
     keys = jax.vmap(lambda index: _game_key(key, index, "agents"))(indices)
     state = state._replace(terminated=indices < 0)
-    members = [np.flatnonzero(np.equal(lineup.team_of, n)) for n in range(len(lineup.forms))]
+    members = [np.flatnonzero(np.equal(lineup.team_of, n)) for n in range(len(lineup.packed))]
     teams = [_Team(rules, *team, seats) for team in zip(lineup.teams(), members, strict=True)]
 
     def turn(carry: Any) -> Any:
@@ -117,7 +128,7 @@ class _Team:
 
     def __init__(self, rules: Rules, agent: Agent, members: np.ndarray, seats: Array):
         self.rules, self.agent, self.members = rules, agent, members
-        self.block = agent._cpu_block if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK
+        self.block = agent.games_at_once if jax.default_backend() == "cpu" else ACCELERATOR_BLOCK
         self.seat = seats[:, self.members].reshape(-1)
         self.game = jnp.repeat(jnp.arange(len(seats)), len(self.members))
 
@@ -137,13 +148,13 @@ class _Team:
             action = jnp.asarray(self.agent.act(self.rules, _rows(memory, row), seen, key))
             if action.shape or not jnp.issubdtype(action.dtype, jnp.integer):
                 name, got = type(self.agent).__name__, jax.typeof(action).str_short()
-                raise ValueError(f"{name}.act must return one integer, not {got}")
+                raise InputError(f"{name}.act must return one integer, not {got}")
             return action.astype(jnp.int32)
 
         def in_any_game(state: game.State, key: Array) -> Array:
             return self.agent.act(self.rules, (), game.observe(state, state.current_player), key)
 
-        if self.agent._trivial:
+        if self.agent.acts_cheaply:
             seats = self.seat.reshape(-1, len(self.members)).T
             due = functools.reduce(jnp.logical_or, seats == state.current_player)
             return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)

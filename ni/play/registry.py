@@ -3,9 +3,10 @@
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from bluffbox_common.errors import InputError
 from ni.agents import baselines, bots
 from ni.agents.base import Agent
 from ni.agents.equilibrium import Equilibrium
@@ -35,7 +36,7 @@ def make_agent(spec: str | Agent) -> Agent:
     if isinstance(spec, Agent):
         return spec
     if not isinstance(spec, str):
-        raise ValueError(f"an agent is a name or an ni.Agent, not {spec!r}")
+        raise InputError(f"an agent is a name or an ni.Agent, not {spec!r}")
     # A colon before a slash is a Windows drive's, not a separator.
     name, *settings = (part.strip() for part in re.split(r":(?![\\/])", spec))
     if name.lower() in BUILT_IN:
@@ -43,27 +44,35 @@ def make_agent(spec: str | Agent) -> Agent:
     elif "." in name:
         maker = _imported(name)
     else:
-        raise ValueError(
+        raise InputError(
             f"there is no agent {name!r}; use one of {', '.join(BUILT_IN)}, "
             "or an import path such as my_module.MyAgent"
         )
     if isinstance(maker, Agent) and not settings:
         return maker
     if not callable(maker):
-        raise ValueError(f"{name} is not an ni.Agent class, or a function that returns an agent")
+        raise InputError(f"{name} is not an ni.Agent class, or a function that returns an agent")
     if inspect.isfunction(maker) and not settings:
         parameters = inspect.signature(maker).parameters.values()
         if sum(parameter.default is parameter.empty for parameter in parameters) == 1:
             return PythonBot(maker)
     try:
         agent = maker(**_options(name, maker, settings))
-    except TypeError as error:
-        raise ValueError(f"cannot make the agent {spec!r}: {error}") from error
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:  # The user's own class refuses its options.
+        raise InputError(f"cannot make the agent {spec!r}: {error}") from error
     if not isinstance(agent, Agent):
-        raise ValueError(f"{name} gave a {type(agent).__name__}, not an ni.Agent")
-    if not isinstance(agent, Hashable):
-        raise ValueError(f"{name} cannot be hashed; declare it with @dataclass(frozen=True)")
+        raise InputError(f"{name} gave a {type(agent).__name__}, not an ni.Agent")
     return agent
+
+
+def make_agents(specs: Sequence[str | Agent]) -> list[Agent]:
+    """Returns an agent for each of `specs`. A name that is repeated is made once."""
+    named = {
+        spec: make_agent(spec) for spec in dict.fromkeys(s for s in specs if isinstance(s, str))
+    }
+    return [named[spec] if isinstance(spec, str) else make_agent(spec) for spec in specs]
 
 
 def _options(name: str, maker: Callable[..., Any], settings: list[str]) -> dict[str, Any]:
@@ -73,11 +82,11 @@ def _options(name: str, maker: Callable[..., Any], settings: list[str]) -> dict[
         option, equals, text = (part.strip() for part in setting.partition("="))
         if option not in parameters:
             known = f"its options are {', '.join(parameters)}" if parameters else "it takes none"
-            raise ValueError(f"{name} has no option {option!r}; {known}")
+            raise InputError(f"{name} has no option {option!r}; {known}")
         if not equals or not text:
-            raise ValueError(f"the option {option} needs a value, as in {name}:{option}=VALUE")
+            raise InputError(f"the option {option} needs a value, as in {name}:{option}=VALUE")
         if option in options:
-            raise ValueError(f"the option {option} of {name} is given twice")
+            raise InputError(f"the option {option} of {name} is given twice")
         options[option] = _value(parameters[option], text)
     return options
 
@@ -94,13 +103,13 @@ def _value(parameter: inspect.Parameter, text: str) -> Any:
         return text
     if kind == "bool":
         if text.lower() not in ("true", "false", "1", "0"):
-            raise ValueError(f"{parameter.name} must be true or false, not {text!r}")
+            raise InputError(f"{parameter.name} must be true or false, not {text!r}")
         return text.lower() in ("true", "1")
     try:
         number = float(text)
     except ValueError:
         if kind in ("int", "float") or (kind == "float | None" and text.lower() != "none"):
-            raise ValueError(f"{parameter.name} must be a number, not {text!r}") from None
+            raise InputError(f"{parameter.name} must be a number, not {text!r}") from None
         return _WORDS.get(text.lower(), text)
     return int(number) if number.is_integer() and not kind.startswith("float") else number
 
@@ -109,4 +118,4 @@ def _imported(path: str) -> Any:
     try:
         return pkgutil.resolve_name(path)
     except Exception as error:  # Importing runs the user's module, which can raise anything.
-        raise ValueError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error

@@ -9,12 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.errors import InputError, whole_number
 from ni.agents.base import Agent, Memory
+from ni.agents.packing import Packed, pack
 from ni.agents.plain import illegal_move
 from ni.core import game, notation
 from ni.core.game import Observation
 from ni.core.notation import Move
-from ni.core.rules import Rules, whole_number
+from ni.core.rules import Rules
 from ni.play.registry import make_agent
 
 
@@ -27,15 +29,24 @@ class Seat:
 
     def __init__(self, rules: Rules, agent: str | Agent = "ni", seat: int = 0, seed: int = 0):
         if not isinstance(rules, Rules):
-            raise ValueError(f"rules must be an ni.Rules, as from Rules.preset(), not {rules!r}")
+            raise InputError(f"rules must be an ni.Rules, as from Rules.preset(), not {rules!r}")
         self.rules, self.agent = rules, make_agent(agent)
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
-        self._memory = self._first_memory = _start(rules, self.agent)
-        self._table: Observation | None = None
+        self._memory = self._first_memory = _start(rules, self._packed)
+        self._observation: Observation | None = None
         self._phase = "waiting"  # then "bidding", "called" and "waiting" again
         self._had_one_die = np.zeros(rules.players, bool)
         self._events = 0
+
+    @property
+    def agent(self) -> Agent:
+        """The agent. One with new weights can be set in the middle of a game."""
+        return self._agent
+
+    @agent.setter
+    def agent(self, agent: Agent) -> None:
+        self._agent, self._packed = agent, jax.device_put(pack(self.rules, agent))
 
     @property
     def to_move(self) -> int | None:
@@ -45,7 +56,7 @@ class Seat:
     @property
     def palifico(self) -> bool:
         """Whether the latest round is a palifico round."""
-        return self._table is not None and bool(self._table.palifico)
+        return self._observation is not None and bool(self._observation.palifico)
 
     def start_round(
         self,
@@ -62,10 +73,10 @@ class Seat:
         rules, counts = self.rules, self._checked_dice(dice)
         opener = whole_number("opener", opener, 0, rules.players - 1)
         if not counts[opener]:
-            raise ValueError(f"seat {opener} cannot open: it has no dice")
+            raise InputError(f"seat {opener} cannot open: it has no dice")
         own = self._checked_hand(hand, self.seat, counts)
         if palifico and not rules.palifico:
-            raise ValueError("these rules have no palifico rounds")
+            raise InputError("these rules have no palifico rounds")
 
         memory, had_one_die = self._memory, self._had_one_die
         if not self._continues(counts):
@@ -77,116 +88,129 @@ class Seat:
             first_drop = np.any((counts == 1) & ~had_one_die)
             palifico = bool(rules.palifico and first_drop and np.sum(counts > 0) > 2)
         facts = np.int32(self.seat), own, counts, np.int32(opener), np.bool_(palifico)
-        self._memory, table = _start_round(rules, self.agent, memory, *facts)
-        self._table, self._phase = jax.device_get(table), "bidding"
+        self._memory, observation = _start_round(rules, self._packed, memory, *facts)
+        self._observation, self._phase = jax.device_get(observation), "bidding"
         self._had_one_die, self._events = had_one_die | (counts == 1), self._events + 1
 
     def observe(self, player: int, move: str) -> None:
         """Takes in a move: every player's, this seat's own and the closing call included."""
-        table = self._bidding()
-        if whole_number("player", player, 0, self.rules.players - 1) != table.current_player:
-            raise ValueError(f"it is seat {table.current_player}'s turn, not seat {player}'s")
-        action = notation.legal_action(move, self.rules, table)
+        observation = self._bidding()
+        if whole_number("player", player, 0, self.rules.players - 1) != observation.current_player:
+            raise InputError(f"it is seat {observation.current_player}'s turn, not seat {player}'s")
+        action = notation.legal_action(move, self.rules, observation)
         self._memory, after = _observe(
-            self.rules, self.agent, self._memory, table, np.int32(action)
+            self.rules, self._packed, self._memory, observation, np.int32(action)
         )
         self._events += 1
         if action < self.rules.num_bids:
-            self._table = jax.device_get(after)
+            self._observation = jax.device_get(after)
         else:
             self._phase = "called"
 
     def decide(self) -> Move:
         """Returns the agent's move. It is not played until `observe` is told of it."""
-        memory, table, key = self._decision()
-        action = int(_act(self.rules, self.agent, memory, table, key))
-        if not (0 <= action < self.rules.num_actions and table.legal_action_mask[action]):
-            raise ValueError(f"the agent {illegal_move(self.agent, table)}")
+        memory, observation, key = self.decision()
+        action = int(_act(self.rules, self._packed, memory, observation, key))
+        if not (0 <= action < self.rules.num_actions and observation.legal_action_mask[action]):
+            raise InputError(f"the agent {illegal_move(self.agent, observation)}")
         return notation.to_move(action, self.rules)
 
     def showdown(self, hands: Sequence[str | Iterable[int]]) -> None:
         """Shows every seat's faces after a call. It is optional, but NI learns most from it."""
-        if self._phase != "called" or self._table is None:
-            raise ValueError("a showdown comes once, after the call that ends a round is observed")
+        if self._phase != "called" or self._observation is None:
+            raise InputError("a showdown comes once, after the call that ends a round is observed")
         if not hasattr(hands, "__len__") or len(hands) != self.rules.players:
-            raise ValueError(f"give a hand for each of the {self.rules.players} seats, [] if out")
-        table = self._table
-        shown = np.stack([self._checked_hand(hand, n, table.dice) for n, hand in enumerate(hands)])
-        if np.any(shown[self.seat] != table.hand):
-            raise ValueError(f"seat {self.seat} holds {list(notation.to_faces(table.hand))}")
-        self._memory = _showdown(self.rules, self.agent, self._memory, table, shown)
+            raise InputError(f"give a hand for each of the {self.rules.players} seats, [] if out")
+        observation = self._observation
+        shown = np.stack(
+            [self._checked_hand(hand, n, observation.dice) for n, hand in enumerate(hands)]
+        )
+        if np.any(shown[self.seat] != observation.hand):
+            raise InputError(f"seat {self.seat} holds {list(notation.to_faces(observation.hand))}")
+        self._memory = _showdown(self.rules, self._packed, self._memory, observation, shown)
         self._phase = "waiting"
 
-    def _decision(self) -> tuple[Memory, Observation, Array]:
-        """Returns what the agent decides from. The key depends only on the seed and the events."""
-        table = self._bidding()
-        if table.current_player != self.seat:
-            raise ValueError(f"it is seat {table.current_player}'s turn, not seat {self.seat}'s")
-        return self._memory, table, _key(self._seed, self.seat, self._events)
+    def decision(self) -> tuple[Memory, Observation, Array]:
+        """Returns the memory, observation and key that the agent would now `act` on."""
+        observation = self._bidding()
+        if observation.current_player != self.seat:
+            raise InputError(
+                f"it is seat {observation.current_player}'s turn, not seat {self.seat}'s"
+            )
+        # The key depends only on the seed and the events, so asking twice gives one answer.
+        return self._memory, observation, _key(self._seed, self.seat, self._events)
 
     def _bidding(self) -> Observation:
-        if self._phase != "bidding" or self._table is None:
-            raise ValueError("no round is under way; call start_round first")
-        return self._table
+        if self._phase != "bidding" or self._observation is None:
+            raise InputError("no round is under way; call start_round first")
+        return self._observation
 
     def _continues(self, dice: np.ndarray) -> bool:
-        if self._table is None or self.rules.one_round:
+        if self._observation is None or self.rules.one_round:
             return False
-        before = np.asarray(self._table.dice)
+        before = np.asarray(self._observation.dice)
         gain = np.maximum(dice - before, 0)
         return gain.sum() <= (self.rules.exact == "calza") and not gain[before == 0].any()
 
     def _checked_dice(self, dice: Sequence[int]) -> np.ndarray:
         if not hasattr(dice, "__len__") or len(dice) != self.rules.players:
-            raise ValueError(f"dice must list {self.rules.players} seats, not {dice!r}")
+            raise InputError(f"dice must list {self.rules.players} seats, not {dice!r}")
         most = self.rules.dice
         counts = [whole_number(f"seat {n}'s dice", d, 0, most[n]) for n, d in enumerate(dice)]
         if np.count_nonzero(counts) < 2:
-            raise ValueError("a round needs at least two seats with dice")
+            raise InputError("a round needs at least two seats with dice")
         return np.array(counts, np.int32)
 
     def _checked_hand(self, hand: str | Iterable[int], seat: int, dice: Any) -> np.ndarray:
         faces = notation.parse_hand(hand, self.rules)
         if len(faces) != dice[seat]:
-            raise ValueError(f"seat {seat} has {dice[seat]} dice, but its hand shows {len(faces)}")
+            raise InputError(f"seat {seat} has {dice[seat]} dice, but its hand shows {len(faces)}")
         return notation.to_counts(faces, self.rules)
 
 
-# These take the rules and the agent as static arguments, so equal seats share compiled code.
-_compiled = functools.partial(jax.jit, static_argnums=(0, 1))
+# Seats with equal rules, and agents of one form, share this compiled code.
+_compiled = functools.partial(jax.jit, static_argnums=0)
 
 
 @_compiled
-def _start(rules: Rules, agent: Agent) -> Memory:
-    return agent.start(rules)
+def _start(rules: Rules, agent: Packed) -> Memory:
+    return agent.unpack().start(rules)
 
 
 @_compiled
 def _start_round(
-    rules: Rules, agent: Agent, memory: Memory, *facts: Array
+    rules: Rules, agent: Packed, memory: Memory, *facts: Array
 ) -> tuple[Memory, Observation]:
-    table = game.opening_table(rules, *facts)
-    return _if_playing(table, agent.start_round(rules, memory, table), memory), table
+    observation = game.opening_observation(rules, *facts)
+    return _if_playing(
+        observation, agent.unpack().start_round(rules, memory, observation), memory
+    ), observation
 
 
 @_compiled
 def _observe(
-    rules: Rules, agent: Agent, memory: Memory, table: Observation, action: Array
+    rules: Rules, agent: Packed, memory: Memory, observation: Observation, action: Array
 ) -> tuple[Memory, Observation]:
-    memory = _if_playing(table, agent.observe(rules, memory, table, action), memory)
-    return memory, game.table_after(rules, table, action)
+    memory = _if_playing(
+        observation, agent.unpack().observe(rules, memory, observation, action), memory
+    )
+    return memory, game.after_bid(rules, observation, action)
 
 
 @_compiled
 def _showdown(
-    rules: Rules, agent: Agent, memory: Memory, table: Observation, hands: Array
+    rules: Rules, agent: Packed, memory: Memory, observation: Observation, hands: Array
 ) -> Memory:
-    return _if_playing(table, agent.showdown(rules, memory, table, hands), memory)
+    return _if_playing(
+        observation, agent.unpack().showdown(rules, memory, observation, hands), memory
+    )
 
 
 @_compiled
-def _act(rules: Rules, agent: Agent, memory: Memory, table: Observation, key: Array) -> Array:
-    return agent.act(rules, memory, table, key)
+def _act(
+    rules: Rules, agent: Packed, memory: Memory, observation: Observation, key: Array
+) -> Array:
+    return agent.unpack().act(rules, memory, observation, key)
 
 
 @jax.jit
@@ -194,6 +218,8 @@ def _key(seed: Array, seat: int, events: int) -> Array:
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), seat), events)
 
 
-def _if_playing(table: Observation, new: Memory, old: Memory) -> Memory:
+def _if_playing(observation: Observation, new: Memory, old: Memory) -> Memory:
     """As in a tournament, an agent that is out of the game hears nothing more."""
-    return jax.tree.map(lambda a, b: jnp.where(table.dice[table.seat] > 0, a, b), new, old)
+    return jax.tree.map(
+        lambda a, b: jnp.where(observation.dice[observation.seat] > 0, a, b), new, old
+    )

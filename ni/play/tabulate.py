@@ -7,10 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.errors import InputError, whole_number
 from ni.agents.base import Agent, Memory, PolicyAgent
+from ni.agents.packing import Packed, pack
 from ni.agents.plain import illegal_move
 from ni.core import game, notation
-from ni.core.rules import Rules, whole_number
+from ni.core.rules import Rules
 from ni.exact import size, tree
 from ni.exact.options import MAX_SAMPLES
 from ni.exact.strategy import Strategy, from_weights
@@ -47,27 +49,28 @@ def fill(
     rules: Rules, agent: Agent, samples: int, key: Array, tables: Tables, nodes: np.ndarray
 ) -> None:
     """Writes the agent's probabilities at `nodes` into `tables`, which has all earlier nodes."""
+    packed = jax.device_put(pack(rules, agent))
     starts = np.array([block.start for block in tree.blocks(rules)])
-    for seat, table in enumerate(tables):
+    for seat, policy in enumerate(tables):
         for bid, block in enumerate(tree.blocks(rules)):
             some = nodes[(block.start <= nodes) & (nodes < block.stop)]
             # The agent gets here if it made the bid before the standing one, or has yet to move.
             parent = some - block.start
-            arrives = table.raises[:, parent] > 0
+            arrives = policy.raises[:, parent] > 0
             if seat == 1 or bid == 0:
                 arrives[:, parent == 0] = seat == 0 or tree.legal(rules, 0).raises[block.start]
             hand, at = np.nonzero(arrives)
             node = some[at]
             history = node << 1 | (np.bitwise_count(node) + seat) % 2
-            chances = _ask(rules, agent, samples, key, seat, hand, history)
+            chances = _ask(rules, packed, samples, key, seat, hand, history)
             above = np.arange(0 if (seat, bid) == (0, 0) else bid + 1, rules.num_bids)
-            table.raises[hand[:, None], node[:, None] + starts[above]] = chances[:, above]
-            table.calls[:, hand, node] = chances[:, rules.num_bids :].T[: len(table.calls)]
+            policy.raises[hand[:, None], node[:, None] + starts[above]] = chances[:, above]
+            policy.calls[:, hand, node] = chances[:, rules.num_bids :].T[: len(policy.calls)]
 
 
 def _ask(
     rules: Rules,
-    agent: Agent,
+    packed: Packed,
     samples: int,
     key: Array,
     seat: int,
@@ -79,42 +82,53 @@ def _ask(
     for start in range(0, len(hand), BLOCK):
         rows = np.minimum(np.arange(start, start + BLOCK), len(hand) - 1)
         cases = counts[hand[rows]], hand[rows].astype(np.int32), history[rows].astype(np.int32)
-        chances, tables = jax.device_get(_chances(rules, agent, samples, key, seat, *cases))
-        legal = np.sum(chances * tables.legal_action_mask, 1)
+        chances, observations = jax.device_get(_chances(rules, packed, samples, key, seat, *cases))
+        legal = np.sum(chances * observations.legal_action_mask, 1)
         for row in np.flatnonzero(~(np.abs(legal - 1) < 1e-4) | np.any(chances < 0, 1))[:1]:
-            table = jax.tree.map(lambda x, row=row: x[row], tables)
-            bids = [notation.to_move(b, rules) for b in np.flatnonzero(table.bidders >= 0).tolist()]
-            raise ValueError(
-                f"holding {list(notation.to_faces(table.hand))} after {', '.join(bids) or 'no bid'}"
-                f", the agent {illegal_move(agent, table)}"
+            observation = jax.tree.map(lambda x, row=row: x[row], observations)
+            bids = [
+                notation.to_move(b, rules)
+                for b in np.flatnonzero(observation.bidders >= 0).tolist()
+            ]
+            failure = illegal_move(packed.unpack(), observation)
+            raise InputError(
+                f"holding {list(notation.to_faces(observation.hand))} after "
+                f"{', '.join(bids) or 'no bid'}, the agent {failure}"
             )
-        found.append(chances * tables.legal_action_mask)
+        found.append(chances * observations.legal_action_mask)
     return np.concatenate(found)[: len(hand)]
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(jax.jit, static_argnums=(0, 2))
 def _chances(
-    rules: Rules, agent: Agent, samples: int, key: Array, seat: Array, *cases: Array
+    rules: Rules, packed: Packed, samples: int, key: Array, seat: Array, *cases: Array
 ) -> tuple[Array, game.Observation]:
+    agent = packed.unpack()
+
     def one(hand: Array, hand_number: Array, history: Array) -> tuple[Array, game.Observation]:
         def hear(bid: Array, before: tuple[Memory, game.Observation]) -> Memory:
-            memory, table = before
-            after = agent.observe(rules, memory, table, bid), game.table_after(rules, table, bid)
+            memory, observation = before
+            after = (
+                agent.observe(rules, memory, observation, bid),
+                game.after_bid(rules, observation, bid),
+            )
             return jax.tree.map(lambda a, b: jnp.where(history >> bid & 1, a, b), after, before)
 
         dice = jnp.asarray(rules.dice, jnp.int32)
-        table = game.opening_table(
+        observation = game.opening_observation(
             rules, jnp.int32(seat), hand, dice, jnp.int32(0), jnp.bool_(False)
         )
-        memory = agent.start_round(rules, agent.start(rules), table)
-        memory, table = lax.fori_loop(jnp.int32(0), rules.num_bids, hear, (memory, table))
+        memory = agent.start_round(rules, agent.start(rules), observation)
+        memory, observation = lax.fori_loop(
+            jnp.int32(0), rules.num_bids, hear, (memory, observation)
+        )
         if isinstance(agent, PolicyAgent):
-            return agent.policy(rules, memory, table), table
+            return agent.policy(rules, memory, observation), observation
         keys = jax.random.split(
             functools.reduce(jax.random.fold_in, (history, hand_number), key), samples
         )
-        act = functools.partial(agent.act, rules, memory, table)
+        act = functools.partial(agent.act, rules, memory, observation)
         actions = lax.map(act, keys, batch_size=_SAMPLES_AT_ONCE)
-        return jax.nn.one_hot(actions, rules.num_actions).mean(0), table
+        return jax.nn.one_hot(actions, rules.num_actions).mean(0), observation
 
     return jax.vmap(one)(*cases)

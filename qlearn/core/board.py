@@ -10,6 +10,8 @@ from numbers import Integral
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
+
 MAX_SIDE = 10
 
 
@@ -28,7 +30,7 @@ class Board:
                 or not isinstance(side, Integral)
                 or not 0 < int(side) <= MAX_SIDE
             ):
-                raise ValueError(f"a board has 1 to {MAX_SIDE} {name} of boxes, not {side!r}")
+                raise InputError(f"a board has 1 to {MAX_SIDE} {name} of boxes, not {side!r}")
             object.__setattr__(self, name, int(side))
 
     def __str__(self) -> str:

@@ -18,16 +18,27 @@ from qlearn.core.board import Board, box_sides, line_boxes
 
 
 class State(NamedTuple):
-    """A whole game."""
+    """A whole game.
 
-    current_player: Array  # [] 0 or 1
-    legal_action_mask: Array  # [L] all false once the game is over
-    rewards: Array  # [2] paid by the last step: 1 for a win, -1 for a loss, else 0
-    terminated: Array  # []
-    illegal: Array  # [] whether current_player ended the game with an illegal action
-    drawn: Array  # [W] line i is bit i % 32 of word i // 32
-    scores: Array  # [2]
-    owner: Array  # [rows, columns] who completed each box, or -1
+    Attributes:
+        current_player: [] 0 or 1
+        legal_action_mask: [L] all false once the game is over
+        rewards: [2] paid by the last step: 1 for a win, -1 for a loss, else 0
+        terminated: []
+        illegal: [] whether current_player ended the game with an illegal action
+        drawn: [W] line i is bit i % 32 of word i // 32
+        scores: [2]
+        owner: [rows, columns] who completed each box, or -1
+    """
+
+    current_player: Array
+    legal_action_mask: Array
+    rewards: Array
+    terminated: Array
+    illegal: Array
+    drawn: Array
+    scores: Array
+    owner: Array
 
     def _repr_svg_(self) -> str | None:
         return svg.draw(self)

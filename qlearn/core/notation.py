@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
 
+from bluffbox_common.errors import InputError
 from qlearn.core.board import Board, grids
 
 _UNITS = (
@@ -22,7 +23,7 @@ def parse_board(text: str) -> Board:
     """Reads `2x3`, `2×3`, `2 by 3` or `2`. Sizes count boxes, not dots."""
     pattern = rf"{_NUMBER}(?: ?(?:x|×|\*|by) ?{_NUMBER})?(?: boxes)?"
     if not (found := re.fullmatch(pattern, _tidy(text))):
-        raise ValueError(f"cannot read {text!r} as a board; give rows x columns of boxes, as 2x3")
+        raise InputError(f"cannot read {text!r} as a board; give rows x columns of boxes, as 2x3")
     return Board(int(found[1]), int(found[2] or found[1]))
 
 
@@ -37,14 +38,14 @@ def parse_line(text: str, board: Board) -> int:
     if found := re.fullmatch(rf"{kind}[ ,]*{_NUMBER}[ ,]+{_NUMBER}\)?", words):
         grid, row, column = grids(board)[found[1] == "v"], int(found[2]), int(found[3])
         if row >= grid.shape[0] or column >= grid.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"{found[1]} {row} {column} is off the board: its rows are 0 to "
                 f"{grid.shape[0] - 1} and its columns 0 to {grid.shape[1] - 1}"
             )
         return int(grid[row, column]) + 1
     if re.fullmatch(rf"{_NUMBER}[ ,-]+{_NUMBER}", words):
-        raise ValueError(f"{text!r} could be horizontal or vertical; put h or v before it")
-    raise ValueError(
+        raise InputError(f"{text!r} could be horizontal or vertical; put h or v before it")
+    raise InputError(
         f"cannot read {text!r} as a line; give its number (1 to {board.lines}), "
         "two dots as in a1-b1, or h or v with a row and a column as in h 0 1"
     )
@@ -62,9 +63,9 @@ def check_lines(board: Board, lines: Iterable[int]) -> list[int]:
     checked: list[int] = []
     for line in lines:
         if isinstance(line, bool) or not isinstance(line, Integral) or not 0 < line <= board.lines:
-            raise ValueError(f"the lines of a {board} board are 1 to {board.lines}, not {line!r}")
+            raise InputError(f"the lines of a {board} board are 1 to {board.lines}, not {line!r}")
         if line in checked:
-            raise ValueError(f"line {line} is already drawn")
+            raise InputError(f"line {line} is already drawn")
         checked.append(int(line))
     return checked
 
@@ -76,12 +77,12 @@ def _between_dots(board: Board, *dots: tuple[str, int]) -> int:
         row, column = board.rows + 1 - number, ord(letter) - ord("a")
         if not (0 <= row <= board.rows and column <= board.columns):
             last = f"{chr(ord('a') + board.columns)}{board.rows + 1}"
-            raise ValueError(f"there is no dot {letter}{number}; the dots are a1 to {last}")
+            raise InputError(f"there is no dot {letter}{number}; the dots are a1 to {last}")
         places.append((row, column))
     (row, column), (other_row, other_column) = sorted(places)
     if abs(other_row - row) + abs(other_column - column) != 1:
         names = " and ".join(f"{letter}{number}" for letter, number in dots)
-        raise ValueError(f"{names} are not neighbours; a line joins two dots that are")
+        raise InputError(f"{names} are not neighbours; a line joins two dots that are")
     return int(grids(board)[column == other_column][row, column]) + 1
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from bluffbox_common import storage
+from bluffbox_common.errors import InputError
 from qlearn.core.board import Board, box_sides, line_boxes
 from qlearn.core.notation import check_lines
 from qlearn.exact.retrograde import retrograde
@@ -37,7 +38,7 @@ class Solution:
         """Returns the margin once `lines` are drawn."""
         drawn = set(check_lines(self.board, lines))
         if missing := set(range(1, self.board.lines + 1)) - drawn - set(self.free):
-            raise ValueError(f"this endgame was solved with line {min(missing)} drawn")
+            raise InputError(f"this endgame was solved with line {min(missing)} drawn")
         return int(self.margins[sum(1 << i for i, line in enumerate(self.free) if line in drawn)])
 
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, int]:
@@ -69,7 +70,7 @@ def solve(
     path = storage.cache_folder() / f"solution-{board}.npz"
     cached = whole and board.lines >= CACHE_FROM_LINES
     if cached:
-        with contextlib.suppress(ValueError, OSError):  # A missing or damaged file is made again.
+        with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
             archive = storage.Archive(path, "solution", CACHE_VERSION)
             if archive.header.get("board") == str(board):
                 return Solution(board, free, archive.array("margins", (1 << len(free),), np.int8))
@@ -86,7 +87,7 @@ def solves_whole(board: Board, drawn: int) -> bool:
     """Returns whether `solve` would take the whole board, or raises if it would refuse."""
     free = board.lines - drawn
     if free > MAX_FREE_LINES and board.lines > MAX_LINES:
-        raise ValueError(
+        raise InputError(
             f"{free} free lines on a {board} board are too many to solve: the solver takes whole "
             f"boards of up to {MAX_LINES} lines (3x4), and endgames of up to {MAX_FREE_LINES} free "
             "lines; beyond that use the chains player, or a network with search"

@@ -2,6 +2,7 @@
 
 import pyspiel
 
+from bluffbox_common.errors import InputError
 from qlearn.core.board import Board
 from qlearn.players.base import Player
 
@@ -23,6 +24,6 @@ class Bot(pyspiel.Bot):
     def step(self, state: pyspiel.State) -> int:
         given, board = state.get_game().get_parameters(), self._player.board
         if (given.get("num_rows"), given.get("num_cols")) != (board.rows, board.columns):
-            raise ValueError(f"this bot plays dots_and_boxes on {board}, not {state.get_game()}")
+            raise InputError(f"this bot plays dots_and_boxes on {board}, not {state.get_game()}")
         self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.
         return self._player.choose([action + 1 for action in state.history()], self._seed) - 1

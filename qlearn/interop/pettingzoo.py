@@ -6,12 +6,13 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from bluffbox_common.errors import InputError
 from qlearn.core.board import Board
 from qlearn.players.base import replay
 
 
 class DotsAndBoxes(AECEnv):
-    """An action is a line, from 0; one that is not free raises a ValueError.
+    """An action is a line, from 0; one that is not free raises an InputError.
 
     An observation is int8: 1 for each drawn line, then one's own boxes and the other player's.
     """
@@ -39,7 +40,7 @@ class DotsAndBoxes(AECEnv):
         elif action in np.flatnonzero(self._state.legal_action_mask):
             self._draw([*self._lines, int(action) + 1])
         else:
-            raise ValueError(f"action {action} is not a free line")
+            raise InputError(f"action {action} is not a free line")
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         free = np.asarray(self._state.legal_action_mask)

@@ -21,7 +21,7 @@ from qlearn.players.base import Learned
 class NetworkPlayer(Learned):
     """Draws the line of the highest Q, or searches first if it has `simulations`."""
 
-    rounds: ClassVar[bool] = True
+    sums_floats: ClassVar[bool] = True
 
     network: QNetwork
     simulations: int = static(0)

@@ -7,16 +7,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bluffbox_common.errors import InputError
 from qlearn.core import game
 from qlearn.players.base import Player
 from qlearn.players.opponents import RandomPlayer
 
 
-def block_size(rounds: bool) -> int:
+def block_size(sums_floats: bool) -> int:
     """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
     if jax.default_backend() == "cpu":
-        return 32 if rounds else 1024
-    return 1024 if rounds else 2**16
+        return 32 if sums_floats else 1024
+    return 1024 if sums_floats else 2**16
 
 
 @functools.partial(jax.jit, static_argnames="opening")
@@ -30,7 +31,7 @@ def play_games(
     """
     board = player.board
     if opponent.board != board:
-        raise ValueError(f"one player is for a {board} board and the other for {opponent.board}")
+        raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
 
     def one_game(index: Array) -> tuple[game.State, Array]:
         def turn(carry: tuple[game.State, Array], ply: Array) -> Any:
@@ -52,9 +53,9 @@ def play_games(
 
     if (player.searches or opponent.searches) and jax.default_backend() == "cpu":
         return lax.map(one_game, indices)  # Under vmap, it would search on the other's turn too.
-    # A player that rounds gets blocks of one size, so that it rounds alike in a batch of any size.
-    size = block_size(rounds := player.rounds or opponent.rounds)
-    size = size if rounds else min(size, max(len(indices), 1))
+    # With blocks of one size, sums of floats are rounded alike in a batch of any size.
+    size = block_size(sums_floats := player.sums_floats or opponent.sums_floats)
+    size = size if sums_floats else min(size, max(len(indices), 1))
     blocks = jnp.pad(indices, (0, -len(indices) % size)).reshape(-1, size)
     results = lax.map(jax.vmap(one_game), blocks)
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bluffbox_common import storage
+from bluffbox_common.errors import InputError
 from qlearn.core.notation import parse_board
 from qlearn.core.options import MAX_DEPTH, MAX_SIMULATIONS, MAX_WIDTH, SIMULATIONS
 from qlearn.players.base import Learned
@@ -38,19 +39,19 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     A network searches before each move, for 200 `simulations` unless told otherwise; 0 is none.
     """
     if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
-        raise ValueError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
+        raise InputError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
     path = Path(path).expanduser()
     if not path.exists():
-        raise ValueError(f"there is no run folder or player file {path}")
+        raise InputError(f"there is no run folder or player file {path}")
     if path.is_dir() and not (path := path / FILE_NAME).exists():
-        raise ValueError(f"{path.parent} has no {FILE_NAME}; a finished boxes_train run has one")
+        raise InputError(f"{path.parent} has no {FILE_NAME}; a finished boxes_train run has one")
     archive = storage.Archive(path, "player", VERSION)
     with archive.reading():
         learner = archive.header["learner"]
         if learner not in ("table", "network"):
-            raise ValueError(f"its learner is {learner!r}")
+            raise InputError(f"its learner is {learner!r}")
     if learner == "table" and simulations:
-        raise ValueError(f"search needs a network, but {path} holds a table")
+        raise InputError(f"search needs a network, but {path} holds a table")
     if learner == "table":
         return _table(archive)
     return _network(archive, SIMULATIONS if simulations is None else int(simulations))
@@ -73,7 +74,7 @@ def _network(archive: storage.Archive, simulations: int) -> Learned:
         board = parse_board(archive.header["board"])
         width, depth = archive.header["width"], archive.header["depth"]
         if not (0 < width <= MAX_WIDTH and 0 < depth <= MAX_DEPTH):
-            raise ValueError(f"its network is {width} wide and {depth} deep")
+            raise InputError(f"its network is {width} wide and {depth} deep")
         shapes = jax.eval_shape(lambda: QNetwork(board, width, depth, jax.random.key(0)))
     network = jax.tree.map_with_path(lambda at, x: _weights(archive, _name(at), x.shape), shapes)
     return NetworkPlayer(board, network, simulations)
@@ -83,7 +84,7 @@ def _weights(archive: storage.Archive, name: str, shape: tuple[int, ...]) -> jax
     values = archive.array(name, shape, np.float32)
     with archive.reading():
         if not np.isfinite([values.min(), values.max()]).all():
-            raise ValueError(f"{name} holds numbers that are not finite")
+            raise InputError(f"{name} holds numbers that are not finite")
     return jnp.asarray(values)
 
 

@@ -4,13 +4,14 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import STATIC
 from qlearn.core import game
 from qlearn.core.board import Board
@@ -26,9 +27,14 @@ class Player(abc.ABC):
     """
 
     deterministic: ClassVar[bool] = False
-    rounds: ClassVar[bool] = False  # whether its moves can depend on the order of float sums
+    sums_floats: ClassVar[bool] = False  # whether the order of a sum can change its moves
+    rounds: ClassVar[bool] = False  # the same, under the name that it was released with
 
     board: Board = dataclasses.field(metadata=STATIC)
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls.rounds = cls.sums_floats = vars(cls).get("rounds", cls.sums_floats)
 
     @property
     def searches(self) -> bool:
@@ -42,7 +48,7 @@ class Player(abc.ABC):
         """Returns the next line, given those drawn so far in order. All count from 1."""
         drawn = check_lines(self.board, lines)
         if len(drawn) == self.board.lines:
-            raise ValueError("the game is over: every line is drawn")
+            raise InputError("the game is over: every line is drawn")
         key = jax.random.fold_in(jax.random.key(seed), len(drawn))
         return int(_act(self, replay(self.board, drawn), key)) + 1
 

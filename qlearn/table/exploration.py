@@ -3,6 +3,7 @@
 import jax.numpy as jnp
 from jax import Array
 
+from bluffbox_common.errors import InputError
 from qlearn.core.options import METHODS
 
 Schedule = tuple[tuple[str, float], ...]  # Each method in turn, with its share of the games.
@@ -27,7 +28,7 @@ def parse_schedule(text: str) -> Schedule:
         except ValueError:
             phases.append((method, 0.0))
     if not all(method in METHODS and 0 < share < float("inf") for method, share in phases):
-        raise ValueError(
+        raise InputError(
             f"exploration must be schedule, one of {', '.join(METHODS)}, or several with positive "
             f"shares as in random:1,greedy:3, not {text!r}"
         )

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.errors import InputError
 from qlearn.core.board import Board, symmetries
 
 MAX_LINES = 24
@@ -21,7 +22,7 @@ class Folding(NamedTuple):
 
 def check_size(board: Board) -> None:
     if board.lines > MAX_LINES:
-        raise ValueError(
+        raise InputError(
             f"a table for {board} would need 2^{board.lines} rows, and the limit is 2^{MAX_LINES} "
             "(3x3); use the network learner (--learner=network) instead"
         )

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.core.board import Board, box_sides, symmetries
 from qlearn.core.options import ORDERS, UPDATES
 from qlearn.table import exploration, layout
 from qlearn.table.layout import Folding
-from qlearn.table.update import Memory, Table, learn
+from qlearn.table.update import Memory, QTable, learn
 
 
 @jax.tree_util.register_dataclass
@@ -46,17 +47,17 @@ class Settings:
     def __post_init__(self) -> None:
         layout.check_size(self.board)
         if self.update not in UPDATES or self.order not in ORDERS:
-            raise ValueError(f"update must be one of {UPDATES}, and order one of {ORDERS}")
+            raise InputError(f"update must be one of {UPDATES}, and order one of {ORDERS}")
 
 
-def init(board: Board, fold: Folding | None = None) -> Table:
+def init(board: Board, fold: Folding | None = None) -> QTable:
     shape = layout.rows(board, fold), board.lines
-    return Table(jnp.zeros(shape, jnp.float32), jnp.zeros(shape, jnp.int32))
+    return QTable(jnp.zeros(shape, jnp.float32), jnp.zeros(shape, jnp.int32))
 
 
 def play(
     settings: Settings,
-    table: Table,
+    table: QTable,
     fold: Folding | None,
     method: str,
     progress: Array,
@@ -114,13 +115,13 @@ def remember(settings: Settings, fold: Folding | None, positions: Array) -> Memo
 @functools.partial(jax.jit, static_argnames="axis", donate_argnames="table")
 def train(
     settings: Settings,
-    table: Table,
+    table: QTable,
     fold: Folding | None,
     key: Array,
     start: int,
     stop: int,
     axis: str | None = None,
-) -> Table:
+) -> QTable:
     """Runs batches `start` to `stop`. It reuses the memory of `table`, so keep only the result.
 
     Inside `jax.shard_map`, `axis` shares the play among devices that each hold the whole table.
@@ -131,7 +132,7 @@ def train(
     plays = [functools.partial(play, settings, method=method) for method in methods]
     branches = [lambda t, p, u, f=f: f(t, fold, progress=p, uniform=u) for f in plays]
 
-    def one_batch(number: Array, table: Table) -> Table:
+    def one_batch(number: Array, table: QTable) -> QTable:
         done = number * size / jnp.float32(settings.games)
         phase = jnp.sum(done >= edges[1:-1])
         progress = (done - jnp.asarray(edges)[phase]) / jnp.diff(edges)[phase]

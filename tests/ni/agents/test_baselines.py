@@ -56,7 +56,7 @@ def seated(agent, dice, hand, bids, palifico):
     seat.start_round(dice, hand, 1, palifico)
     for player, bid in enumerate(bids, 1):
         seat.observe(player, "{}x{}".format(*bid))
-    memory, table, _ = seat._decision()
+    memory, table, _ = seat.decision()
     return memory, np.asarray(seat.agent.policy(RULES, memory, table))
 
 
@@ -104,9 +104,9 @@ def test_ei_has_the_softened_posterior_and_judges_by_the_z_score():
 @pytest.mark.parametrize("palifico", [False, True])
 def test_random_is_uniform_over_the_legal_moves(bids, palifico):
     facts = 0, np.array([1, 1, 0, 0]), np.array([2, 2, 2]), 0, np.bool_(palifico)
-    table = game.opening_table(RULES, *map(jnp.asarray, facts))
+    table = game.opening_observation(RULES, *map(jnp.asarray, facts))
     for bid in bids:
-        table = game.table_after(RULES, table, jnp.int32(bid))
+        table = game.after_bid(RULES, table, jnp.int32(bid))
     counts = np.bincount(random_actions(table), minlength=RULES.num_actions)
     assert ((counts > 0) == table.legal_action_mask).all()
     assert np.abs(counts[counts > 0] / counts[counts > 0].mean() - 1).max() < 0.15

@@ -105,7 +105,7 @@ def test_an_agent_with_memory_is_tabulated_as_it_plays_in_a_seat():
         seat.start_round(rules.dice, hand, 0)
         for turn, bid in enumerate(bids):
             seat.observe(turn % 2, bid)
-        chances = policy(*seat._decision()[:2]).tolist()
+        chances = policy(*seat.decision()[:2]).tolist()
         return {ni.to_move(action, rules): p for action, p in enumerate(chances)}
 
     wanted = [brute_force_best_response(rules, seat, probabilities) for seat in (0, 1)]
@@ -156,7 +156,7 @@ def test_a_strategy_file_round_trips_and_damage_is_reported(tmp_path):
     newer = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 2}).encode()
     changes = {
         "format version 2": {"header": np.frombuffer(newer, np.uint8)},
-        "do not fit": {"raises0": np.zeros(3)},
+        "does not fit": {"raises0": np.zeros(3)},
         "not probabilities": {"raises0": arrays["raises0"] * np.nan},
         "damaged": {"calls1": np.array([print], object)},
     }

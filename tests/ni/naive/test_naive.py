@@ -112,7 +112,7 @@ def bid_round(seat, palifico=False):
     seat.start_round(DICE, HAND, 1, palifico)
     for player, bid in BIDS:
         seat.observe(player, "{}x{}".format(*bid))
-    return seat._decision()
+    return seat.decision()
 
 
 def assert_belief(memory, player, wanted):

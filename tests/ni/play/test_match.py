@@ -10,6 +10,7 @@ import ni
 from ni.agents import bots
 from ni.core import game
 from ni.play import match, records
+from ni.play.lineup import Lineup
 from tests.oracles import dice as oracle
 
 KEY = jax.random.key(0)
@@ -43,26 +44,60 @@ def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules, agent
         assert plain.winner == record["winner"] == games.state.winner[record["game"]]
 
 
-@pytest.mark.parametrize("name", ["zi", "ei", "counter", "gambler", "ni"])
-def test_changing_hidden_dice_never_changes_a_move(name):
-    rules, agent = ni.Rules.preset(players=3, dice=2, faces=4), ni.make_agent(name)
+@dataclasses.dataclass(frozen=True)
+class Spy(ni.Agent):
+    """Keeps a checksum of all that it is told before the first showdown."""
 
-    def move(state, key):
-        memory = agent.start_round(rules, agent.start(rules), ni.observe(state, 2))
-        for bid in (1, 6):
-            memory = agent.observe(rules, memory, ni.observe(state, 2), jnp.int32(bid))
-            state = ni.step(rules, state, bid)
-        return agent.act(rules, memory, ni.observe(state, 2), key)
+    def start(self, rules):
+        return {"heard": jnp.uint32(0), "open": jnp.bool_(True)}
 
-    def with_others_rerolled(own, other):
-        state = ni.init(rules, own)
-        return move(
-            state._replace(hands=game.roll(rules, other, state.dice).at[2].set(state.hands[2])), own
+    def start_round(self, rules, memory, *told):
+        numbers = jnp.concatenate([jnp.uint32(x).ravel() for x in jax.tree.leaves(told)])
+        heard = (
+            31 * memory["heard"] + numbers @ jnp.arange(1, len(numbers) + 1, dtype=jnp.uint32) ** 3
         )
+        return memory | {"heard": jnp.where(memory["open"], heard, memory["heard"])}
 
-    own, other = jax.random.split(KEY, (2, 12))
-    moves = jax.jit(jax.vmap(jax.vmap(with_others_rerolled, (None, 0)), (0, None)))(own, other)
-    assert (moves == moves[:, :1]).all()
+    observe = start_round
+
+    def showdown(self, rules, memory, observation, hands):
+        return memory | {"open": jnp.bool_(False)}
+
+    def act(self, rules, memory, observation, key):
+        raises = (observation.bid < 7) & (observation.dice.sum() == 8)
+        return jnp.where(raises | (observation.bid < 0), observation.bid + 1, rules.liar_action)
+
+
+def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(monkeypatch):
+    rules, agents = ni.Rules.preset(players=4, dice=2, faces=4), [NI, "ei", "gambler", Spy()]
+    start, indices = match.start_game, np.arange(512, dtype=np.int32)
+
+    @jax.jit
+    def play(kept, other_key):
+        """Rolls the first round again for all but agent `kept`."""
+
+        def rerolled(rules, key, index):
+            state, seats = start(rules, key, index)
+            other = game.roll(rules, jax.random.fold_in(other_key, index), state.dice)
+            own = jnp.arange(4)[:, None] == seats[kept]
+            return state._replace(hands=jnp.where(own, state.hands, other)), seats
+
+        monkeypatch.setattr(match, "start_game", rerolled)
+        games = match.play_lineup.__wrapped__(rules, 4, Lineup.of(rules, agents), KEY, indices)
+        return games.actions, games.seats, games.memories[3]["heard"]
+
+    openers, changed = indices // 4 % 4, 0
+    for kept in range(4):
+        (actions, seats, heard), (others, _, heard_too) = jax.device_get(
+            [play(kept, jax.random.key(n)) for n in (1, 2)]
+        )
+        for one, two, place in zip(actions, others, (seats[:, kept] - openers) % 4, strict=True):
+            if (one[:place] == two[:place]).all() and (one[:place] < rules.num_bids).all():
+                assert one[place] == two[place]
+            changed += (one != two).any()
+    # Where the round went alike to its end, the spy heard the same.
+    alike = (actions == others).all(1) & (actions >= rules.num_bids).any(1)
+    assert changed > 100 and alike.any() and (heard[alike] == heard_too[alike]).all()
 
 
 def test_a_game_depends_on_its_key_and_number_alone():

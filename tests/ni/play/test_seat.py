@@ -29,7 +29,7 @@ def test_seats_follow_a_whole_tournament_game_and_decide_alike():
             palificos += one["palifico"]
             for player, move in one["moves"]:
                 if isinstance(seats[player].agent, ni.PolicyAgent):  # EI breaks ties at random.
-                    policy = seats[player].agent.policy(RULES, *seats[player]._decision()[:2])
+                    policy = seats[player].agent.policy(RULES, *seats[player].decision()[:2])
                     assert policy[ni.to_action(move, RULES)] > 0
                 else:
                     assert seats[player].decide() == move

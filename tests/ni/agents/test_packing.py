@@ -1,0 +1,128 @@
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import ni
+from experiments.dice.games import Tournament
+
+RULES, KEY = ni.Rules.preset("common", players=2, dice=1, faces=3), jax.random.key(0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Scorer(ni.PolicyAgent):
+    """Plays the legal move of the highest score."""
+
+    weights: dict
+    bias: np.ndarray
+    name: str = "scorer"
+
+    def policy(self, rules, memory, observation):
+        scores = self.weights["layers"][0] + self.bias
+        return jax.nn.one_hot(jnp.argmax(jnp.where(observation.legal_action_mask, scores, -99)), 8)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ByIdentity(Scorer):
+    __hash__ = object.__hash__
+
+
+@dataclasses.dataclass(frozen=True)
+class Wrapper(ni.PolicyAgent):
+    inner: ni.PolicyAgent
+
+    def policy(self, rules, memory, observation):
+        return self.inner.policy(rules, memory, observation)
+
+
+def scorer(seed, kind=Scorer):
+    """Returns an agent, and the opening that its weights call for."""
+    weights, bias = np.random.default_rng(seed).normal(size=(2, 8)).astype(np.float32)
+    return kind({"layers": [jnp.asarray(weights)]}, bias), int(np.argmax((weights + bias)[:6]))
+
+
+def in_games(agent):
+    games = ni.play_games(RULES, [agent, agent], KEY, np.arange(4), history=1)
+    return np.asarray(games.actions)[0, 0]
+
+
+def in_a_tournament(agent):
+    return Tournament(RULES, [agent, agent], 0, 2).play(0, 4, 4, history=1).actions[0, 0]
+
+
+def in_a_seat(agent):
+    seat = ni.Seat(RULES, agent)
+    seat.start_round([1, 1], [2], 0)
+    return ni.to_action(seat.decide(), RULES)
+
+
+def in_a_strategy(agent):
+    chances = ni.tabulate(RULES, agent).probabilities([2])
+    return ni.to_action(max(chances, key=chances.get), RULES)
+
+
+@pytest.mark.parametrize("opening", [in_games, in_a_tournament, in_a_seat, in_a_strategy])
+def test_twenty_sets_of_weights_play_on_one_compilation(opening, compilations):
+    agents, wanted = zip(*map(scorer, range(20)), strict=True)
+    found = [opening(agents[0])]
+    assert compilations
+    compilations.clear()
+    assert [*found, *map(opening, agents[1:])] == list(wanted) and len(set(wanted)) > 3
+    assert not compilations
+
+
+@pytest.mark.parametrize("make", [lambda *a: ByIdentity(*a), lambda *a: Wrapper(Scorer(*a))])
+def test_weights_are_found_without_eq_and_inside_another_agent(make, compilations):
+    agents, wanted = zip(*(scorer(seed, make) for seed in range(5)), strict=True)
+    in_a_seat(agents[0])
+    compilations.clear()
+    assert tuple(map(in_a_seat, agents)) == wanted and not compilations
+
+
+def test_weights_read_from_a_file_are_never_stale(tmp_path):
+    @dataclasses.dataclass(frozen=True)
+    class FromFile(ni.Agent):
+        path: str
+
+        def __post_init__(self):
+            object.__setattr__(self, "opening", np.load(self.path))
+
+        def act(self, rules, memory, observation, key):
+            return jnp.where(observation.bid < 0, self.opening, rules.liar_action)
+
+    for opening in (1, 4):
+        np.save(tmp_path / "w.npy", opening)
+        assert in_games(FromFile(str(tmp_path / "w.npy"))) == opening
+
+
+@pytest.mark.parametrize("calls_back", [False, True])
+def test_an_agent_that_reads_its_arrays_in_python_still_plays(calls_back):
+    @dataclasses.dataclass(frozen=True, eq=False)
+    class Concrete(ni.Agent):
+        scores: np.ndarray
+
+        def act(self, rules, memory, observation, key):
+            def best():
+                return np.int32(self.scores.tolist().index(1))
+
+            shape = jax.ShapeDtypeStruct((), np.int32)
+            opening = (
+                jax.pure_callback(best, shape, vmap_method="sequential") if calls_back else best()
+            )
+            return jnp.where(observation.bid < 0, opening, rules.liar_action)
+
+    assert [in_a_seat(Concrete(np.eye(6)[n])) for n in (2, 5)] == [2, 5]
+
+
+def test_a_field_that_cannot_be_compiled_gets_a_message():
+    with pytest.raises(ni.InputError, match="Scorer cannot be compiled"):
+        in_a_seat(dataclasses.replace(scorer(0)[0], name={"a set"}))
+
+
+def test_an_equilibrium_inside_another_agent_is_solved_from_within_a_sharded_loop():
+    rules = ni.Rules.preset("common", players=2, dice=1, faces=2, wild="highest")
+    agents = Wrapper(ni.make_agent("equilibrium")), "equilibrium"
+    wrapped, plain = (Tournament(rules, [a, "random"], 0, 2).play(0, 40, 40, 4) for a in agents)
+    assert (wrapped.actions == plain.actions).all()
