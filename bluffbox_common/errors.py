@@ -1,6 +1,6 @@
 """The error that blames the input. Any other exception is a bug, and keeps its traceback."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 
@@ -13,3 +13,9 @@ def whole_number(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
     return int(value)
+
+
+def check_number(name: str, value: Any, low: float, high: float) -> None:
+    """Refuses anything but a number in the range. An array, which may be traced, is let through."""
+    if not (low <= float(value) <= high if isinstance(value, Real) else hasattr(value, "dtype")):
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")

@@ -1,10 +1,43 @@
-"""Marks for the fields of a registered dataclass that are settings, and not arrays."""
+"""Dataclasses as pytrees, and choosing between pytrees."""
 
 import dataclasses
-from typing import Any
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
 
 STATIC = {"static": True}
+T = TypeVar("T")
 
 
-def static(default: Any = dataclasses.MISSING) -> Any:
-    return dataclasses.field(default=default, metadata=STATIC)
+def static(default: Any = dataclasses.MISSING, **details: Any) -> Any:
+    """Marks a field that is a setting, and not an array."""
+    return dataclasses.field(default=default, metadata=STATIC, **details)
+
+
+def register(kind: type[T]) -> type[T]:
+    """Registers a dataclass whose `__post_init__` checks its input, and must not see tracers."""
+    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+    settings = [field.name for field in fields if field.metadata.get("static")]
+    data = [field.name for field in fields if field.name not in settings]
+
+    def flatten(value: T) -> tuple[list[Any], tuple[Any, ...]]:
+        return [getattr(value, n) for n in data], tuple(getattr(value, n) for n in settings)
+
+    def unflatten(fixed: tuple[Any, ...], items: Any) -> T:
+        value = object.__new__(kind)
+        vars(value).update(zip(settings + data, (*fixed, *items), strict=True))
+        return value
+
+    jax.tree_util.register_pytree_node(kind, flatten, unflatten)
+    return kind
+
+
+def where(condition: ArrayLike, yes: T, no: T) -> T:
+    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), yes, no)
+
+
+def name_of(path: Any) -> str:
+    """Returns the name of a leaf in a stored file, as in `hidden.0.weight`."""
+    return jax.tree_util.keystr(path, simple=True, separator=".")

@@ -83,6 +83,14 @@ class Archive:
         with self.reading():
             return self._member(name, tuple(shape), dtype)
 
+    def weights(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """Returns a member that must be finite float32."""
+        values = self.array(name, shape, np.float32)
+        with self.reading():
+            if not np.isfinite([values.min(), values.max()]).all():
+                raise InputError(f"{name} holds numbers that are not finite")
+        return values
+
     def _member(self, name: str, shape: tuple[int, ...] | None, dtype: Any) -> np.ndarray:
         with zipfile.ZipFile(self.path) as archive:
             if f"{name}.npy" not in archive.namelist():

@@ -1,4 +1,4 @@
-"""Plays Dots and Boxes against the computer. Type a line, or hint, undo, rules or quit.
+"""Plays Dots and Boxes against the computer. Type a line, or hint, values, undo, rules or quit.
 
 With no --player it trains a table on boards up to 2x3, and uses chains on larger ones.
 """

@@ -7,7 +7,7 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP
+from experiments.flags.boxes import BOARD_HELP, LINES_HELP
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 
@@ -17,7 +17,7 @@ class Config(config.Config):
     command = "boxes_solve"
 
     board: str = setting("2x2", BOARD_HELP)
-    lines: str = setting("", "The lines drawn so far, in order, as in 1,7,12 or 'h 0 1; a1-b1'.")
+    lines: str = setting("", LINES_HELP)
 
 
 def run(config: Config) -> Finished:

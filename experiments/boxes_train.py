@@ -7,10 +7,18 @@ that suits the board, and the run's config.flags records it.
 import dataclasses
 
 from experiments import cli, commands
-from experiments.flags.boxes import BOARD_HELP
+from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
 from experiments.flags.config import Role, Simulation, as_text, setting
 from experiments.runs.stored import Finished
-from qlearn.core.options import MAX_DEPTH, MAX_GAMES, MAX_WIDTH, METHODS, ORDERS, UPDATES
+from qlearn.core.options import (
+    MAX_DEPTH,
+    MAX_GAMES,
+    MAX_SIMULATIONS,
+    MAX_WIDTH,
+    METHODS,
+    ORDERS,
+    UPDATES,
+)
 
 _REWARDS = -1e6, 1e6
 
@@ -19,21 +27,32 @@ _REWARDS = -1e6, 1e6
 class Config(Simulation):
     command = "boxes_train"
 
-    board: str = setting("2x2", BOARD_HELP)
-    learner: str = setting("table", "What holds the Q-values.", choices=("table", "network"))
-    games: int | None = setting(None, "Games of self-play; 1e6 on 2x2.", 1, MAX_GAMES)
+    board: str | None = setting(None, f"{BOARD_HELP} By default 2x2.")
+    learner: str | None = setting(
+        None, "What holds the Q-values; by default a table.", choices=("table", "network")
+    )
+    start: str | None = setting(
+        None, "A boxes_train run, finished or not, to train on from. It brings its board and shape."
+    )
+    opponent: str | None = setting(
+        None, f"Whom to train against, in place of itself. {PLAYER_HELP}"
+    )
+    opponent_simulations: int | None = setting(
+        None, "Its search, if it is a network; none by default.", 0, MAX_SIMULATIONS
+    )
+    games: int | None = setting(None, "Games to learn from; 1e6 on 2x2.", 1, MAX_GAMES)
     batch_size: int | None = setting(None, "Games between updates; 1 is sequential.", 1, 2**20)
     learning_rate: float | None = setting(None, "The learning rate; 0.2 on 2x2.", 0, 1)
     discount: float | None = setting(None, "The discount; 0.8 on 2x2, else 1.", 0, 1)
     update: str = setting(
-        "negamax", "Whether the opponent's best counts against us.", choices=UPDATES
+        "negamax", "Table: the target of an update.", choices=UPDATES, importable=True
     )
 
     order: str | None = setting(None, "Table: the order of a game's updates.", choices=ORDERS)
     exploration: str | None = setting(
         None,
         f"Table: one of {', '.join(METHODS)}; schedule, which goes through them and is the default "
-        "on 2x2; or your own shares, as in random:1,greedy:3.",
+        "on 2x2; a function's import path; or your own shares, as in random:1,greedy:3.",
     )
     k_start: float | None = setting(
         None, "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30
@@ -51,7 +70,20 @@ class Config(Simulation):
     depth: int | None = setting(None, "Network: the hidden layers.", 1, MAX_DEPTH)
     backups: int | None = setting(None, "Network: moves given a target in each position.", 2, 64)
     temperature: float | None = setting(None, "Network: noise on a move's value, in boxes.", 0, 1e6)
-    epsilon: float | None = setting(None, "Network: the chance of a random move.", 0, 1)
+    epsilon: float | None = setting(
+        None,
+        "The chance of a random move: 0.05 for a network, and 1 as epsilon_greedy starts.",
+        0,
+        1,
+    )
+    epsilon_end: float | None = setting(None, "Table: the same as epsilon_greedy ends; 0.05.", 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.start is None:
+            vars(self).update(
+                board="2x2" if self.board is None else self.board, learner=self.learner or "table"
+            )
 
     def stored(self, *roles: Role) -> dict[str, str]:
         """A network's sums depend on the devices, so a resume may not change their number."""

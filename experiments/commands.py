@@ -27,6 +27,7 @@ COMMANDS = {
     "boxes_train": Command("boxes.train", "Learn Dots and Boxes by self-play Q-learning"),
     "boxes_evaluate": Command("boxes.evaluate", "Play a trained player against an opponent"),
     "boxes_play": Command("boxes.play", "Play Dots and Boxes against the computer"),
+    "boxes_values": Command("boxes.values", "Show a trained player's Q-values on the board"),
     "boxes_solve": Command("boxes.solve", "Find the value of a position under perfect play"),
     "sweep": Command("sweeps.points", "Run a command over a grid of settings and seeds"),
     "study": Command("studies.catalogue", "Test one of the methods' claims"),

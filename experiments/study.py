@@ -5,7 +5,7 @@ power        phi = x^2 targets the leader, and what that does to the win rate
 discount     discounting makes NI slightly better
 rollouts     error against the number of rollouts, and the coverage of the bound
 order        reverse-chronological updates learn faster than forward ones
-learning     ways to explore, literal against negamax, learning rate and discount
+learning     ways to explore, the updates, learning rate and discount
 field        NI and EI against every bot
 rules        NI and EI at other tables and under other rules
 options      reacting opponents, the two estimators, and the equilibrium endgame

@@ -5,12 +5,14 @@ from .core.game import Observation, State, init, observe, step
 from .core.ladder import bid_ladder
 from .core.notation import Move, parse_move, to_action, to_move
 from .core.rules import Rules
+from .core.tensor import observation_tensor
 from .exact.cfr import solve
 from .exact.strategy import Strategy, load_strategy
 from .inference.response import Response
 from .naive.agent import NI
 from .naive.sample_size import sample_size
 from .naive.view import View
+from .play.env import Env, EnvState
 from .play.match import play_games
 from .play.registry import make_agent
 from .play.seat import Seat
@@ -19,6 +21,8 @@ from .play.tabulate import tabulate
 __all__ = [
     "NI",
     "Agent",
+    "Env",
+    "EnvState",
     "InputError",
     "Move",
     "Observation",
@@ -35,6 +39,7 @@ __all__ = [
     "init",
     "load_strategy",
     "make_agent",
+    "observation_tensor",
     "observe",
     "parse_move",
     "play_games",

@@ -13,9 +13,8 @@ import ni
 import qlearn
 from experiments.boxes.defaults import resolved
 from experiments.boxes_train import Config
-from qlearn.network import learner as network
 from qlearn.network.model import QNetwork
-from qlearn.table import learner as table
+from qlearn.table import episodes
 from qlearn.table.update import learn
 
 BOARD, KEY = qlearn.Board(1, 2), jax.random.key(0)
@@ -39,15 +38,15 @@ def serial_scatters(jaxpr):
 
 
 def train_table():
-    settings = table.Settings(board=BOARD, batch_size=37)
-    return table.train(settings, table.init(BOARD), None, KEY, 0, 1)
+    learner = qlearn.TableLearner(board=BOARD, batch_size=37, update="double")
+    return learner.train(learner.init(), KEY)
 
 
 def train_network():
-    numbers = dict.fromkeys(("learning_rate", "discount", "temperature", "epsilon"), 0.1)
-    sizes = {"games": 999, "batch_size": 37, "width": 3, "depth": 2, "backups": 3}
-    settings = network.Settings(board=BOARD, **sizes, **numbers)
-    return network.train(settings, network.init(settings, KEY), KEY, 0, 1)
+    learner = qlearn.NetworkLearner(
+        board=BOARD, games=999, batch_size=37, width=3, depth=2, backups=3
+    )
+    return learner.train(learner.init(KEY), KEY)
 
 
 def tournament():
@@ -65,11 +64,10 @@ def test_no_loop_makes_a_repeatable_gpu_write_one_number_at_a_time(on, work):
 @pytest.mark.parametrize("games", [1, 300])
 def test_the_sorted_update_gives_the_same_table(on, games):
     def update(uniform):
-        settings, found = table.Settings(board=BOARD), table.init(BOARD)
-        found = found._replace(q=jax.random.normal(KEY, found.q.shape))
-        memory = table.remember(
-            settings, None, table.play(settings, found, None, "random", 0, uniform)
-        )
+        learner = qlearn.TableLearner(board=BOARD)
+        found = learner.init()._replace(q=jax.random.normal(KEY, (128, 7)))
+        positions, _ = episodes.play(learner, "random", found, 0, episodes.Luck(uniform))
+        memory = episodes.remember(learner, positions)
         return learn(BOARD, found, memory, jnp.arange(games) < 290, 0.2, 0.8)
 
     tables = []

@@ -1,5 +1,6 @@
 """The promises of the project as a whole."""
 
+import re
 import runpy
 import sys
 
@@ -13,6 +14,8 @@ from tests.helpers import ROOT, SAMPLES
     [
         ("million_games", [], "wins 42."),
         ("custom_agent", [], "Wins: ["),
+        ("ppo", ["2"], "of 2,000 games against ZI"),
+        ("custom_q_learning", [], "Seed 2 wins 1"),
         ("custom_ni", [], "NI plays 3x4"),
         ("inspect_q_table", [], "'first': 2, 'second': -2"),
         ("against_openspiel", ["2", str(SAMPLES / "table")], " of 2: "),
@@ -22,3 +25,11 @@ def test_the_examples_run(monkeypatch, capsys, name, arguments, wanted):
     monkeypatch.setattr(sys, "argv", [name, *arguments])
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
     assert wanted in capsys.readouterr().out
+
+
+def test_the_tutorial_runs_as_written(capsys):
+    blocks = re.findall(
+        r"```python\n(.*?)```", (ROOT / "docs" / "your-own-method.md").read_text("utf-8"), re.S
+    )
+    exec("\n".join(blocks), {"__name__": __name__})
+    assert float(re.search(r"wins ([0-9.]+)%", capsys.readouterr().out)[1]) > 60

@@ -14,9 +14,8 @@ import ni
 import qlearn
 from experiments import boxes_evaluate, boxes_train
 from experiments.benchmarks.timing import Work
-from experiments.boxes.defaults import resolved
 from experiments.boxes.evaluate import pair
-from experiments.boxes.table_training import TableTraining
+from experiments.boxes.training import Training
 from experiments.dice.games import Tournament
 from experiments.runs import compiling, devices
 from experiments.studies.sampling import example_seat
@@ -28,11 +27,10 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
     games = min(games, 4096 * (batch_size or games))  # Tiny batches would take minutes.
 
     def work(seed: int) -> float:
-        config = resolved(
+        training = Training(
             boxes_train.Config(games=games, batch_size=batch_size, seed=seed, devices=1)
         )
-        training = TableTraining(config)
-        table = training.advance(training.start(), 0, -(-games // training.settings.batch_size))
+        table = training.advance(training.init(), 0, training.learner.batches)
         return int(np.asarray(table.visits)[0].sum())
 
     return work

@@ -10,7 +10,7 @@ from experiments.runs import devices
 from qlearn.core.board import Board, symmetries
 from qlearn.core.notation import parse_board
 from qlearn.table import layout
-from qlearn.table.exploration import parse_schedule
+from qlearn.table.exploration import as_schedule
 
 _MOST_NUMBERS = 2**28  # in a batch's largest array
 
@@ -18,24 +18,32 @@ _MOST_NUMBERS = 2**28  # in a batch's largest array
 def resolved(given: Config) -> Config:
     """Fills in the defaults, and refuses what this learner cannot do."""
     with about("board"):
-        board = parse_board(given.board)
+        board = parse_board(str(given.board))
         if given.learner == "table":
             layout.check_size(board)
     table, network = _table_defaults(board, given.symmetries), _network_defaults(board)
+    with about("exploration"):
+        schedule = as_schedule(
+            table["exploration"] if given.exploration is None else given.exploration
+        )
+    if any(method == "epsilon_greedy" for method, _ in schedule):
+        table |= {"epsilon": 1, "epsilon_end": 0.05}
+    elif given.learner == "table" and (given.epsilon, given.epsilon_end) != (None, None):
+        raise InputError(
+            "--epsilon and --epsilon_end need --exploration=epsilon_greedy for a table"
+        )
     own, other = (table, network) if given.learner == "table" else (network, table)
-    for name in other:
+    for name in (*other, "epsilon_end"):
         if name not in own and getattr(given, name) is not None:
             raise InputError(f"--{name} does not apply to --learner={given.learner}")
     if given.learner == "network" and given.update != "negamax":
-        raise InputError("--update=literal is for tables; the network always uses negamax")
+        raise InputError(f"--update={given.update} is for tables; the network always uses negamax")
     if given.learner == "table" and not devices.on_cpu():
         # A GPU needs wide batches, and a run still needs about a hundred updates.
         wide = 1 << ((given.games or own["games"]) // 200).bit_length()
         own["batch_size"] = min(max(wide, own["batch_size"]), 2**16)
     missing = {name: value for name, value in own.items() if getattr(given, name) is None}
     config = dataclasses.replace(given, board=str(board), **missing)
-    with about("exploration"):
-        parse_schedule(config.exploration or "schedule" * (config.exploration is None))
     each = (config.backups or 1) * max((config.width or 0) * (config.depth or 0), board.lines**2)
     if (config.batch_size or 0) * each > _MOST_NUMBERS:
         raise InputError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
@@ -44,12 +52,6 @@ def resolved(given: Config) -> Config:
     ):
         raise InputError("--games is too many steps for this --batch_size; raise the batch size")
     return config
-
-
-def values_for(config: Config, kind: type) -> dict[str, Any]:
-    """Returns the settings that the dataclass `kind` has fields for."""
-    names = {field.name for field in dataclasses.fields(kind) if hasattr(config, field.name)}
-    return {name: getattr(config, name) for name in names} | {"board": parse_board(config.board)}
 
 
 def _table_defaults(board: Board, folded: bool | None) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from bluffbox_common.errors import InputError
@@ -18,7 +19,7 @@ from experiments.runs.stored import Finished, Result
 from qlearn.core.board import describe
 from qlearn.core.notation import parse_board
 from qlearn.play.match import play_games
-from qlearn.players.base import Player
+from qlearn.players.base import Player, as_pytree
 from qlearn.table.player import TablePlayer
 
 SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
@@ -34,8 +35,17 @@ class Pairing(NamedTuple):
         config = self.config
         tuning = compiling.BIT_OPERATIONS
         play = devices.over_games(_play, config.devices or 1, tuning, config.opening, log)
-        found = play(self[1:], config.seed, start + np.arange(config.batch_size or 1))
-        return found[0][: stop - start], found[1][: stop - start]
+        names = {"player": config.player, "opponent": config.opponent}
+        with compiling.blaming(players.own_code(names)):
+            both = as_pytree(self.player), as_pytree(self.opponent)
+            found = play(both, config.seed, start + np.arange(config.batch_size or 1))
+        scores, lines, forfeited_by = (x[: stop - start] for x in found)
+        for n in np.flatnonzero(forfeited_by >= 0)[:1]:
+            flag = "player" if forfeited_by[n] == (start + n) % 2 else "opponent"
+            raise InputError(
+                f"in game {start + n}, the {flag} {names[flag]} {getattr(self, flag).failure()}"
+            )
+        return scores, lines
 
 
 def pair(config: Config) -> Pairing:
@@ -59,8 +69,8 @@ def pair(config: Config) -> Pairing:
         board=str(board),
         opening=opening,
         batch_size=config.batch_size or _usual_batch(config, player, opponent),
-        simulations=getattr(player, "simulations", 0),
-        opponent_simulations=getattr(opponent, "simulations", 0),
+        simulations=players.simulations(config.player, player),
+        opponent_simulations=players.simulations(config.opponent, opponent),
     )
     return Pairing(settled, player, opponent)
 
@@ -68,7 +78,7 @@ def pair(config: Config) -> Pairing:
 def _usual_batch(config: Config, *both: Player) -> int:
     """A batch is a moment's work, so that Ctrl-C is prompt, and not much more than the match."""
     each, count = 1 if devices.on_cpu() else 64, config.devices or 1
-    if any(player.searches for player in both):
+    if any(player.is_slow for player in both):
         return count * each * 4
     whole_match = 1 << (2 * config.games // count).bit_length()
     most = 1024 if config.log_games or any(player.sums_floats for player in both) else 32768
@@ -133,7 +143,11 @@ def _play(
     opening: int, log: bool, both: tuple[Player, Player], key: jax.Array, indices: jax.Array
 ) -> Any:
     ends, actions = play_games(*both, threefry.unrolled(key), indices, opening)
-    return ends.scores, actions[:, : None if log else 0] + 1
+    return (
+        ends.scores,
+        actions[:, : None if log else 0] + 1,
+        jnp.where(ends.illegal, ends.current_player, -1),
+    )
 
 
 def summary(result: Result) -> terminal.Summary:

@@ -16,7 +16,7 @@ from qlearn.core import notation
 from qlearn.core.board import Board, describe
 from qlearn.exact import judge, solver
 from qlearn.play.saved import load_player
-from qlearn.players.base import Player, replay
+from qlearn.players.base import Learned, Player, replay
 from qlearn.players.opponents import ChainsPlayer
 
 RULES = (
@@ -64,16 +64,25 @@ def _play(config: Config, computer: Player, seed: int) -> Result:
         del lines[own.pop() :]
         show()
 
+    def values() -> None:
+        if not isinstance(computer, Learned):
+            raise InputError(f"{name} has no Q-values; a trained table or network does")
+        state, marks = replay(board, lines), "CY" if human else "YC"
+        terminal.say(screen.picture(board, state, marks, values=computer.move_values(lines)))
+
     def read(text: str) -> int:
         return notation.check_lines(board, [*lines, notation.parse_line(text, board)])[-1]
 
     commands = {
         "hint": lambda: terminal.say(_hint(computer, lines)),
+        "values": values,
         "undo": undo,
         "rules": lambda: terminal.say(RULES),
     }
     name = players.public_name(config.player or "trained", computer)
-    terminal.say(f"{describe(board)}, against {name}. Type a line, or hint, undo, rules or quit.")
+    terminal.say(
+        f"{describe(board)}, against {name}. Type a line, or hint, values, undo, rules or quit."
+    )
     with contextlib.suppress(dialogue.Quit, KeyboardInterrupt):
         while len(lines) < board.lines:
             if replay(board, lines).current_player == human:

@@ -1,22 +1,32 @@
 """The player that a flag names."""
 
 import os
+import re
+from collections.abc import Mapping
 
 from experiments.flags.config import about
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
-from qlearn.play.registry import BUILT_IN, make_player
+from qlearn.play.registry import BUILT_IN, is_saved, make_player
 from qlearn.players.base import Player
 from qlearn.table.player import TablePlayer
 
 
-def is_saved(name: str) -> bool:
-    return name.lower() not in BUILT_IN
+def absolute(path: str) -> str:
+    """Makes a path absolute, so that config.flags repeats the run from any folder."""
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def anchored(name: str) -> str:
-    """Makes a path absolute, so that config.flags repeats the run from any folder."""
-    return os.path.abspath(os.path.expanduser(name)) if is_saved(name) else name.lower()
+    return absolute(name) if is_saved(name) else name.lower() if name.lower() in BUILT_IN else name
+
+
+def own_code(flags: Mapping[str, str | None]) -> str:
+    """Lists the flags that name a user's own code."""
+    named = {flag: text for flag, text in flags.items() if text and not os.path.exists(text)}
+    return ", ".join(
+        f"--{flag}={text}" for flag, text in named.items() if re.search(r"\w\.[^\W\d]", text)
+    )
 
 
 def board_of(text: str | None) -> Board | None:
@@ -32,7 +42,11 @@ def load(flag: str, name: str, board: Board | None, simulations: int | None) -> 
 def public_name(name: str, player: Player) -> str:
     """Says what a player is without its path, which a result must not hold."""
     if not is_saved(name):
-        return name.lower()
+        return anchored(name)
     if isinstance(player, TablePlayer):
         return "table"
-    return f"network ({getattr(player, 'simulations', 0)} simulations)"
+    return f"network ({simulations(name, player)} simulations)"
+
+
+def simulations(name: str, player: Player) -> int:
+    return getattr(player, "simulations", 0) if is_saved(name) else 0

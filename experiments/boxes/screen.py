@@ -1,20 +1,24 @@
 """A board drawn in the terminal, in plain ASCII with optional colour."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from rich.text import Text
 
-from qlearn.core import game
+from qlearn.core import game, svg
 from qlearn.core.board import Board, grids
 
 _COLOURS = "bold cyan", "bold magenta"
 
 
 def picture(
-    board: Board, state: game.State, marks: Sequence[str] = "AB", last: Sequence[int] = ()
+    board: Board,
+    state: game.State,
+    marks: Sequence[str] = "AB",
+    last: Sequence[int] = (),
+    values: Mapping[int, float] | None = None,
 ) -> Text:
-    """Draws free lines as their numbers, and boxes with their owner's mark.
+    """Draws free lines as their numbers or `values`, and boxes with their owner's mark.
 
     The `last` lines, counted from 1, stand out. The edges name the dots, as in a1-b1.
     """
@@ -23,28 +27,35 @@ def picture(
         np.asarray(state.owner),
     )
     horizontal, vertical = grids(board)
-    text = Text()
+    text, width = Text(), 5 if values else 3  # of a vertical line's label, and of a box
+    across, margin = 2 * width - 1, width // 2
 
     def add(line: int, drawn: str, recent: str) -> None:
         if free[line]:
-            text.append(f"{line + 1}".center(len(drawn)), "dim")
+            best = values and values[line + 1] == max(values.values())
+            shown = svg.label(values[line + 1]) if values else str(line + 1)
+            text.append(shown.center(len(drawn)), "bold green" if best else "dim")
         else:
             text.append(*((recent, "bold yellow") if line + 1 in last else (drawn, "")))
 
     for row in range(board.rows + 1):
-        text.append(f"{board.rows + 1 - row:>2}  +")
+        text.append(f"{board.rows + 1 - row:>2} {' ' * margin}+")
         for line in horizontal[row]:
-            add(line, "-----", "=====")
+            add(line, "-" * across, "=" * across)
             text.append("+")
         text.append("\n")
         if row < board.rows:
             text.append("   ")
             for column, line in enumerate(vertical[row]):
-                add(line, " | ", " # ")
+                add(line, "|".center(width), "#".center(width))
                 if column < board.columns:
                     who = owner[row, column]
                     text.append(
-                        *((marks[who].center(3), _COLOURS[who]) if who >= 0 else ("   ", ""))
+                        *(
+                            (marks[who].center(width), _COLOURS[who])
+                            if who >= 0
+                            else (" " * width, "")
+                        )
                     )
             text.append("\n")
-    return text.append("    " + "     ".join("abcdefghijk"[: board.columns + 1]))
+    return text.append(" " * (3 + margin) + (" " * across).join("abcdefghijk"[: board.columns + 1]))

@@ -6,8 +6,7 @@ import numpy as np
 
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging
-from experiments.boxes.defaults import resolved
-from experiments.boxes.table_training import TableTraining
+from experiments.boxes.training import Training
 from experiments.boxes_train import Config
 from experiments.output import charts, terminal
 from experiments.runs import devices
@@ -24,27 +23,22 @@ _SHARES = {
     "optimal_move_rate": "Optimal moves",
     "state_coverage": "States visited",
     "win_rate_against_chains": "Wins against chains",
+    "win_rate_against_opponent": "Wins against its opponent",
 }
 
 
 def run(config: Config) -> Finished:
     # A table is fastest on one device, and a network's rounding would change with their number.
-    config = resolved(devices.start(config, prefer_one=True))
-    if (config.batch_size or 1) % (config.devices or 1):
-        raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
-    return execute(config, lambda run: _work(run, config))
+    training = Training(devices.start(config, prefer_one=True))
+    if training.learner.batch_size % (training.config.devices or 1):
+        raise InputError(f"--batch_size must be a multiple of --devices={training.config.devices}")
+    return execute(training.config, lambda run: _work(run, training))
 
 
-def _work(run: Run, config: Config) -> Result:
-    training: Any
-    if config.learner == "table":
-        training = TableTraining(config)
-    else:
-        from experiments.boxes.network_training import NetworkTraining  # It is slow to import.
-
-        training = NetworkTraining(config)
-    games, size = training.settings.games, training.settings.batch_size
-    batches = -(-games // size)
+def _work(run: Run, training: Training) -> Result:
+    config, learner = training.config, training.learner
+    games, size = learner.games, learner.batch_size
+    batches = learner.batches
     # The points crowd the start, where the curve is steep.
     marks = sorted(
         {int(np.ceil(batches * (n / CURVE_POINTS) ** 2)) for n in range(1, CURVE_POINTS + 1)}
@@ -59,15 +53,16 @@ def _work(run: Run, config: Config) -> Result:
 
     plan = Plan("games", batches, max(training.games_per_chunk // size, 1), size, marks)
     curve = np.zeros((len(marks), len(training.measures)))
-    state = run_chunks(run, plan, {"learner": training.start(), "curve": curve}, advance, measure)
+    state = run_chunks(run, plan, {"learner": training.init(), "curve": curve}, advance, measure)
     learned = devices.local(state["learner"])
     if run.folder is not None:
-        saved.save_player(run.folder / saved.FILE_NAME, training.player(learned))
+        saved.save_player(run.folder / saved.FILE_NAME, learner.player(learned))
     result = {
         "board": config.board,
         "learner": config.learner,
         "games": games,
-        **judging.exact_record(training.player(learned)),
+        **({"opponent": training.opponent_name} if config.opponent else {}),
+        **judging.exact_record(learner.player(learned)),
         **training.facts(learned),
         "curve": {
             "games": [min(mark * size, games) for mark in marks],
@@ -80,6 +75,10 @@ def _work(run: Run, config: Config) -> Result:
 
 def summary(result: Result) -> terminal.Summary:
     lines = [_title(result), *judging.summary(result)]
+    if wins := result["curve"].get("win_rate_against_opponent"):
+        lines.append(
+            f"It wins about {wins[-1]:.0%} against {result['opponent']}; see boxes_evaluate."
+        )
     if "state_coverage" in result:
         return [*lines, f"It has moved in {result['state_coverage']:.2%} of the states."]
     wins = result["curve"]["win_rate_against_chains"][-1]

@@ -75,21 +75,11 @@ class Tournament:
         play = devices.over_games(
             _play, self.devices, compiling.SMALL_OPERATIONS, self.rules, history, memory
         )
-        lineup = self.lineup
-        try:
-            found = play(lineup, self.seed, indices)
-        except Exception as error:
-            custom = [a for a in self.agents if not type(a).__module__.startswith("ni.")]
-            if not custom or isinstance(error, InputError | jax.errors.JaxRuntimeError):
-                raise
-            names, cause = (
-                ", ".join({type(a).__name__: 0 for a in custom}),
-                str(error).split("\n")[0],
-            )
-            raise InputError(
-                f"the agent {names} failed while game {start} was being compiled: "
-                f"{type(error).__name__}: {cause} (set BLUFFBOX_DEBUG=1 for the traceback)"
-            ) from error
+        custom = {
+            type(a).__name__: 0 for a in self.agents if not type(a).__module__.startswith("ni.")
+        }
+        with compiling.blaming(f"the agent {', '.join(custom)}" if custom else ""):
+            found = play(self.lineup, self.seed, indices)
         batch, illegal, mover, observations = jax.tree.map(lambda x: x[: stop - start], found)
         for n in np.flatnonzero(illegal)[:1]:
             failure = illegal_move(

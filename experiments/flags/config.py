@@ -12,6 +12,7 @@ from numbers import Integral
 from typing import Any, ClassVar, Literal
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.specs import is_import_path
 
 AUTO = "auto"  # How a flag spells None: the value is chosen to suit the other settings.
 
@@ -22,7 +23,10 @@ Role = Literal["result", "speed", "launch"]
 
 @dataclasses.dataclass(frozen=True)
 class Spec:
-    """What a setting accepts. With `joiner`, a flag that is given twice keeps both values."""
+    """What a setting accepts. With `joiner`, a flag that is given twice keeps both values.
+
+    With `importable`, a function's import path may stand for one of the `choices`.
+    """
 
     help: str
     low: float = -math.inf
@@ -30,6 +34,7 @@ class Spec:
     choices: Sequence[str] = ()
     role: Role = "result"
     joiner: str = ""
+    importable: bool = False
 
 
 def setting(default: Any, help: str, *limits: Any, **details: Any) -> Any:
@@ -96,7 +101,7 @@ def kind_of(field: dataclasses.Field[Any]) -> type:
 def accepted(field: dataclasses.Field[Any]) -> str:
     spec, kind = field.metadata["spec"], kind_of(field)
     if spec.choices:
-        return f"one of {', '.join(spec.choices)}"
+        return f"one of {', '.join(spec.choices)}" + ", or an import path" * spec.importable
     if kind not in (int, float):
         return "true or false" if kind is bool else "one line of text"
     number = "a whole number" if kind is int else "a number"
@@ -123,6 +128,8 @@ def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
     spec, optional = field.metadata["spec"], bool(typing.get_args(field.type))
     if optional and (given is None or str(given).strip().lower() == AUTO):
         return None
+    if spec.importable and isinstance(given, str) and is_import_path(given.strip()):
+        return given.strip()
     try:
         value = _converted(kind_of(field), given, spec)
         if isinstance(value, str):

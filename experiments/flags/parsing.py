@@ -10,7 +10,7 @@ from absl import flags
 
 from bluffbox_common.errors import InputError
 from experiments.flags import flagfile
-from experiments.flags.config import Config, Simulation, as_text, kind_of
+from experiments.flags.config import Config, Simulation, accepted, as_text, kind_of
 
 
 def parse(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def help_text(kind: type[Config], about: str) -> str:
     lines = [f"usage: {usage} [--flag=value ...]", "", about.strip(), ""]
     for field in fields:
         spec = field.metadata["spec"]
-        choices = f" One of {', '.join(spec.choices)}." if spec.choices else ""
+        choices = f" {accepted(field).capitalize()}." if spec.choices else ""
         lines.append(f"  --{field.name}={as_text(field.default)}")
         lines.append(flags.text_wrap(spec.help + choices, 88, " " * 6))
     lines += ["  --flagfile=PATH", "      Read flags from a file, such as a run's config.flags."]

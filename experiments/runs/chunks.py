@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import numpy as np
 
-from bluffbox_common import storage
+from bluffbox_common import pytrees, storage
 from bluffbox_common.errors import InputError
 from experiments.output import terminal
 from experiments.runs import devices, stored
@@ -92,9 +92,7 @@ def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
 
 def _named(state: Any) -> list[tuple[str, Any]]:
     leaves = jax.tree.leaves_with_path(state)
-    return [
-        ("state." + jax.tree_util.keystr(at, simple=True, separator="."), x) for at, x in leaves
-    ]
+    return [("state." + pytrees.name_of(at), x) for at, x in leaves]
 
 
 @contextlib.contextmanager

@@ -4,12 +4,13 @@ import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 
 from bluffbox_common.compiling import CPU_OPTIONS
+from bluffbox_common.errors import InputError
 from bluffbox_common.storage import cache_folder
 
 Tuning = tuple[tuple[str, Any], ...]  # XLA's options for a CPU
@@ -41,6 +42,23 @@ def jit(work: Callable[..., Any], tuning: Tuning, **details: Any) -> Callable[..
     """Returns `jax.jit(work)`, with the `tuning` if the backend is a CPU."""
     options = _known_options(tuning) if jax.default_backend() == "cpu" else None
     return jax.jit(work, compiler_options=options, **details)
+
+
+@contextlib.contextmanager
+def blaming(own_code: str) -> Iterator[None]:
+    """Turns a failure to compile into one message, if `own_code` names something of the user's."""
+    try:
+        yield
+    except (InputError, jax.errors.JaxRuntimeError):
+        raise
+    except Exception as error:
+        if not own_code:
+            raise
+        cause = str(error).split("\n")[0]
+        raise InputError(
+            f"{own_code} failed while it was being compiled: {type(error).__name__}: {cause} "
+            "(set BLUFFBOX_DEBUG=1 for the traceback)"
+        ) from error
 
 
 @functools.cache

@@ -19,7 +19,7 @@ import numpy as np
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
-from experiments.flags.config import Config
+from experiments.flags.config import Config, as_text
 from experiments.runs import compiling, devices, provenance, stored
 from experiments.runs.stored import Finished, Result
 
@@ -138,9 +138,11 @@ def _claimed(config: Config) -> Iterator[Path]:
 def _check_resume(config: Config, folder: Path) -> None:
     if not config.resume:
         raise InputError(f"{folder} already holds a run; add --resume, or choose another --out")
-    before = stored.settings(folder, type(config))
+    # A flag that is newer than the run was at its default.
+    defaults = {field.name: as_text(field.default) for field in dataclasses.fields(config)}
+    before = defaults | stored.settings(folder, type(config))
     for name, value in config.stored("result").items():
-        if before.get(name, value) != value:
+        if before[name] != value:
             raise InputError(
                 f"--{name}={value} conflicts with the run in {folder}, which has "
                 f"--{name}={before[name]}; drop the flag, or choose another --out"

@@ -7,8 +7,7 @@ import numpy as np
 
 from experiments import boxes_train
 from experiments.boxes import judging
-from experiments.boxes.defaults import resolved
-from experiments.boxes.table_training import TableTraining
+from experiments.boxes.training import Training
 from experiments.output import charts, stats, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, beats
@@ -39,11 +38,17 @@ def order(setup: Setup) -> Findings:
 
 
 def learning(setup: Setup) -> Findings:
-    """The ways to explore, literal against negamax, the learning rate and the discount."""
-    methods = setup.some(["random", "greedy", "least_visited", "mitchell"], 2)
+    """The ways to explore, the updates, the learning rate and the discount."""
+    methods = setup.some(["random", "greedy", "least_visited", "mitchell", "epsilon_greedy"], 2)
     panels: dict[str, Arms] = {
         "Exploration": {"default": {}} | {m: {"exploration": m} for m in methods},
-        "Update": {"default": {}, "literal": {"update": "literal"}},
+        "Update": {
+            "default": {},
+            "literal": {"update": "literal"},
+            "double": {"update": "double"},
+            "sarsa": {"update": "sarsa"},
+            "sarsa, epsilon_greedy": {"update": "sarsa", "exploration": "epsilon_greedy"},
+        },
         "Learning rate": {"default": {}}
         | {f"rate {x}": {"learning_rate": x} for x in (0.05, 0.5, 1)},
         "Discount": {"default": {}} | {f"discount {x}": {"discount": x} for x in (0.5, 1)},
@@ -55,6 +60,8 @@ def learning(setup: Setup) -> Findings:
         beats("negamax ends better than literal", ends["default"], ends["literal"]),
         beats("Greedy exploration ends worse than random", ends["random"], ends["greedy"]),
         *(beats(f"{m} learns faster than random", means[m], means["random"]) for m in methods[2:]),
+        beats("negamax ends better than SARSA", ends["default"], ends["sarsa"]),
+        beats("One table learns faster than double Q-learning", means["default"], means["double"]),
         beats("Rate 0.2 learns faster than 1", means["default"], means["rate 1"]),
         beats("Discount 0.8 learns faster than 1", means["default"], means["discount 1"]),
     ]
@@ -74,16 +81,19 @@ def _train(
         arm, offset = divmod(start, seeds)
         seed = (setup.run.config.seed + offset) % 2**32
         flags = list(arms.values())[arm]
-        training = TableTraining(
-            resolved(
-                boxes_train.Config(games=games, batch_size=size, seed=seed, devices=1, **flags)
-            )
+        training = Training(
+            boxes_train.Config(games=games, batch_size=size, seed=seed, devices=1, **flags)
         )
-        table = training.start()
+        table = training.init()
         for point, span in enumerate(zip([0, *marks], marks, strict=False)):
             table = training.advance(table, *span)
-            found[arm, offset, point] = judging.optimal_move_rate(training.player(table), None)
-        found[arm, offset, -1] = judging.worst_case_margins(training.player(table)) == (2, -2)
+            found[arm, offset, point] = judging.optimal_move_rate(
+                training.learner.player(table), None
+            )
+        found[arm, offset, -1] = judging.worst_case_margins(training.learner.player(table)) == (
+            2,
+            -2,
+        )
         return found
 
     empty = np.zeros((len(arms), seeds, len(marks) + 1))

@@ -34,8 +34,9 @@ def metrics(result: Result) -> dict[str, float]:
         outer, _, inner = name.partition(".")
         if outer in result:
             found[name] = result[outer][inner] if inner else result[outer]
-    if wins := result.get("curve", {}).get("win_rate_against_chains"):
-        found["win_rate_against_chains"] = wins[-1]
+    for name in ("win_rate_against_chains", "win_rate_against_opponent"):
+        if wins := result.get("curve", {}).get(name):
+            found[name] = wins[-1]
     return found
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.packing import with_fields
 from ni.agents.base import Memory, PolicyAgent
-from ni.agents.packing import with_fields
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from bluffbox_common import pytrees
 from ni.core import svg
 from ni.core.ladder import ladder, wild_face
 from ni.core.rules import Rules
@@ -130,7 +131,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
         raise TypeError(f"an action is an integer, not {action.dtype}")
     action = action.astype(jnp.int32)
     legal = _allowed(rules, state.dice, state.bid, state.palifico, action)
-    moved = _choose(
+    moved = pytrees.where(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
     )
     forfeit = state._replace(
@@ -139,7 +140,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
         illegal=jnp.bool_(True),
     )
     absorbed = state._replace(rewards=jnp.zeros_like(state.rewards))
-    after = _choose(state.terminated, absorbed, _choose(legal, moved, forfeit))
+    after = pytrees.where(state.terminated, absorbed, pytrees.where(legal, moved, forfeit))
     mask = legal_actions(rules, after.dice, after.bid, after.palifico) & ~after.terminated
     claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
     claim = jnp.asarray(claims)[after.bid] * (after.bid != NO_BID)
@@ -233,6 +234,11 @@ def next_opener(
     return next_in(dice, jnp.where(to_bidder & ~exact, bidder, caller))
 
 
+def longest_game(rules: Rules) -> int:
+    """Returns a bound on a game's moves. Calza has none, so it gets four times that without it."""
+    return sum(rules.dice) * (rules.num_bids + 1) * (4 if rules.exact == "calza" else 1)
+
+
 def _allowed(rules: Rules, dice: Array, bid: Array, palifico: Array, action: Any) -> Array:
     """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
@@ -300,7 +306,3 @@ def _zero_sum(rules: Rules, player: Array) -> Array:
     """Pays 1 to `player`, at the equal expense of the others."""
     share = np.float32(-1 / (rules.players - 1))
     return jnp.where(jnp.arange(rules.players) == player, np.float32(1), share)
-
-
-def _choose(condition: Array, yes: State, no: State) -> State:
-    return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), yes, no)

@@ -12,9 +12,9 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.packing import number, with_fields
 from ni.agents.base import Agent
 from ni.agents.equilibrium import endgame_policy, endgames
-from ni.agents.packing import number, with_fields
 from ni.core.game import Observation
 from ni.core.rules import MAX_DICE, Rules
 from ni.core.sampling import sample

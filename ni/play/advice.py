@@ -8,9 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.packing import Packed
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
-from ni.agents.packing import Packed, pack
+from ni.agents.packing import pack
 from ni.core import notation
 from ni.core.game import Observation
 from ni.core.notation import Move

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import jax
 
+from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import static
 from ni.agents.base import Agent
-from ni.agents.packing import Packed, pack
+from ni.agents.packing import pack
 from ni.core.rules import Rules
 from ni.play.registry import make_agents
 

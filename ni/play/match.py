@@ -16,6 +16,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common.actions import as_action
 from bluffbox_common.compiling import compiled
 from bluffbox_common.errors import InputError
 from ni.agents.base import Agent, Memory
@@ -144,12 +145,10 @@ class _Team:
         """Returns the action [G] where a member is to move, and 0 elsewhere."""
 
         def one(row: Array, _: Array) -> Array:
-            seen, key = self._observe(state, row), keys[self.game[row]]
-            action = jnp.asarray(self.agent.act(self.rules, _rows(memory, row), seen, key))
-            if action.shape or not jnp.issubdtype(action.dtype, jnp.integer):
-                name, got = type(self.agent).__name__, jax.typeof(action).str_short()
-                raise InputError(f"{name}.act must return one integer, not {got}")
-            return action.astype(jnp.int32)
+            observation, key = self._observe(state, row), keys[self.game[row]]
+            return as_action(
+                self.agent, self.agent.act(self.rules, _rows(memory, row), observation, key)
+            )
 
         def in_any_game(state: game.State, key: Array) -> Array:
             return self.agent.act(self.rules, (), game.observe(state, state.current_player), key)

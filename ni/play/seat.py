@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.packing import Packed
 from ni.agents.base import Agent, Memory
-from ni.agents.packing import Packed, pack
+from ni.agents.packing import pack
 from ni.agents.plain import illegal_move
 from ni.core import game, notation
 from ni.core.game import Observation

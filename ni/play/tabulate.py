@@ -8,8 +8,9 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.packing import Packed
 from ni.agents.base import Agent, Memory, PolicyAgent
-from ni.agents.packing import Packed, pack
+from ni.agents.packing import pack
 from ni.agents.plain import illegal_move
 from ni.core import game, notation
 from ni.core.rules import Rules

@@ -93,6 +93,23 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
     )
 
 
+def after_lines(board: Board, lines: Array, count: ArrayLike) -> State:
+    """Returns the state after the first `count` of `lines` [L]."""
+    return jax.lax.fori_loop(
+        0, count, lambda ply, state: step(board, state, lines[ply]), init(board)
+    )
+
+
+def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
+    """Returns float32 zeros and ones, relative to `player`.
+
+    In order: the drawn lines [L], its own boxes [N], the other's [N], and whether it is to move.
+    """
+    owner = state.owner.ravel()
+    parts = ~free_lines(board, state.drawn), owner == player, (owner >= 0) & (owner != player)
+    return jnp.concatenate([*parts, jnp.ravel(state.current_player == player)], dtype=jnp.float32)
+
+
 def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
     """Returns `drawn` [W] with a free `line` added, and the number of boxes that it completes."""
     drawn = drawn | _bit(board, line)

@@ -27,6 +27,10 @@ def parse_board(text: str) -> Board:
     return Board(int(found[1]), int(found[2] or found[1]))
 
 
+def as_board(board: Board | str) -> Board:
+    return board if isinstance(board, Board) else parse_board(board)
+
+
 def parse_line(text: str, board: Board) -> int:
     """Returns the line, counted from 1, that `7`, `h 0 1`, `v,1,2` or `a1-b1` names."""
     words = _tidy(text)

@@ -1,5 +1,6 @@
 """A state drawn as SVG, for notebooks."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,25 @@ _CELL, _MARGIN = 48, 18
 _COLOURS = "#9ecae9", "#f5b98f"
 
 
-def draw(state: Any) -> str | None:
-    """Returns the picture of one `State`, or None for a batch of them."""
+class Picture(str):
+    """SVG text, which a notebook shows."""
+
+    __slots__ = ()
+
+    def _repr_svg_(self) -> str:
+        return str(self)
+
+
+def label(value: float) -> str:
+    """Returns a Q-value in five characters, where it fits."""
+    return f"{value:+.{2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0}f}"
+
+
+def draw(state: Any, values: Mapping[int, float] | None = None) -> str | None:
+    """Returns the picture of one `State`, or None for a batch of them.
+
+    `values` are written on the free lines, which count from 1, with the best in bold.
+    """
     if np.ndim(state.owner) != 2:
         return None
     board, parts = Board(*state.owner.shape), []
@@ -27,6 +45,16 @@ def draw(state: Any) -> str | None:
             (x, y), (u, v) = _at(row, column), _at(row + down, column + 1 - down)
             if drawn[line]:
                 parts.append(f'<path d="M{x} {y}L{u} {v}" stroke="#222" stroke-width="3"/>')
+            elif values:
+                best = values[line + 1] == max(values.values())
+                text = _text(
+                    (x + u) / 2,
+                    (y + v) / 2,
+                    label(values[line + 1]),
+                    10,
+                    "#0072b2" if best else "#777",
+                )
+                parts.append(f'<g font-weight="bold">{text}</g>' if best else text)
             else:
                 parts.append(_text((x + u) / 2, (y + v) / 2, str(line + 1), 11, "#777"))
     for dot in np.ndindex(board.rows + 1, board.columns + 1):

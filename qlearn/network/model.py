@@ -30,6 +30,14 @@ class QNetwork(eqx.Module):
         outputs = 2 + board.lines + features.kinds()
         self.head = eqx.nn.Linear(width, outputs, key=last, dtype=jnp.float32)
 
+    @property
+    def width(self) -> int:
+        return int(self.entry.out_features)
+
+    @property
+    def depth(self) -> int:
+        return len(self.hidden) + 1
+
     def __call__(self, free: Array) -> Array:
         """Returns Q [L], given which lines are `free`. Entries for drawn lines mean nothing."""
         inputs, kind, length = features.features(self.board, free)

@@ -5,11 +5,13 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.actions import as_action
 from bluffbox_common.errors import InputError
 from qlearn.core import game
-from qlearn.players.base import Player
+from qlearn.players.base import Player, as_pytree
 from qlearn.players.opponents import RandomPlayer
 
 
@@ -20,18 +22,26 @@ def block_size(sums_floats: bool) -> int:
     return 1024 if sums_floats else 2**16
 
 
-@functools.partial(jax.jit, static_argnames="opening")
 def play_games(
-    player: Player, opponent: Player, key: Array, indices: Array, opening: int = 0
+    player: Player, opponent: Player, key: Array, indices: Array | np.ndarray, opening: int = 0
 ) -> tuple[game.State, Array]:
     """Returns the final states [G] and the actions [G, L] of the games numbered `indices` [G].
 
     Each is a function of `key` and its number alone. `player` moves first in the even ones, and
     the first `opening` lines are drawn at random.
     """
+    return _play_games(as_pytree(player), as_pytree(opponent), key, indices, opening)
+
+
+@functools.partial(jax.jit, static_argnames="opening")
+def _play_games(
+    player: Player, opponent: Player, key: Array, indices: Array, opening: int
+) -> tuple[game.State, Array]:
     board = player.board
     if opponent.board != board:
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
+
+    acts = [lambda *turn, p=p: as_action(p, p.act(*turn)) for p in (player, opponent)]
 
     def one_game(index: Array) -> tuple[game.State, Array]:
         def turn(carry: tuple[game.State, Array], ply: Array) -> Any:
@@ -42,7 +52,7 @@ def play_games(
                 functools.partial(jnp.where, ply > 0), game.step(board, before, picked), before
             )
             own_turn = state.current_player == index % 2
-            action = lax.cond(own_turn, player.act, opponent.act, state, turn_key)
+            action = lax.cond(own_turn, *acts, state, turn_key)
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
             return (state, action.astype(jnp.int32)), picked
@@ -51,8 +61,8 @@ def play_games(
         (state, last), picked = lax.scan(turn, start, jnp.arange(board.lines))
         return game.step(board, state, last), jnp.append(picked[1:], last)
 
-    if (player.searches or opponent.searches) and jax.default_backend() == "cpu":
-        return lax.map(one_game, indices)  # Under vmap, it would search on the other's turn too.
+    if (player.is_slow or opponent.is_slow) and jax.default_backend() == "cpu":
+        return lax.map(one_game, indices)  # Under vmap, it would think on the other's turn too.
     # With blocks of one size, sums of floats are rounded alike in a batch of any size.
     size = block_size(sums_floats := player.sums_floats or opponent.sums_floats)
     size = size if sums_floats else min(size, max(len(indices), 1))

@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import functools
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
@@ -11,9 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.actions import as_action
 from bluffbox_common.errors import InputError
+from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import STATIC
-from qlearn.core import game
+from qlearn.core import game, svg
 from qlearn.core.board import Board
 from qlearn.core.notation import check_lines
 
@@ -22,8 +23,8 @@ from qlearn.core.notation import check_lines
 class Player(abc.ABC):
     """A player on one board.
 
-    A subclass is a frozen dataclass under `jax.tree_util.register_dataclass`, so that its tables
-    and weights reach compiled code as arguments, and are not baked into it.
+    A subclass is a frozen dataclass, whose arrays reach compiled code as arguments. If it is
+    registered as a pytree, it can also be passed to compiled functions of your own.
     """
 
     deterministic: ClassVar[bool] = False
@@ -40,6 +41,11 @@ class Player(abc.ABC):
     def searches(self) -> bool:
         return False
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether it should be asked only on its own turns, and one game at a time."""
+        return self.searches
+
     @abc.abstractmethod
     def act(self, state: game.State, key: Array) -> Array:
         """Returns a free line, counted from 0. It works under `jit` and `vmap`."""
@@ -50,7 +56,14 @@ class Player(abc.ABC):
         if len(drawn) == self.board.lines:
             raise InputError("the game is over: every line is drawn")
         key = jax.random.fold_in(jax.random.key(seed), len(drawn))
-        return int(_act(self, replay(self.board, drawn), key)) + 1
+        line = int(_act(as_pytree(self), replay(self.board, drawn), key)) + 1
+        if line in drawn or not 1 <= line <= self.board.lines:
+            raise InputError(f"the player {self.failure()}")
+        return line
+
+    def failure(self) -> str:
+        """Says what went wrong, once the player has made an illegal move."""
+        return "played an illegal action"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -69,8 +82,43 @@ class Learned(Player):
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, float]:
         """Returns Q for each free line once `lines` are drawn. All count from 1."""
         drawn = np.array(check_lines(self.board, lines)) - 1
-        values = _values(self, game.pack(self.board, drawn)).tolist()
+        values = _values(as_pytree(self), game.pack(self.board, drawn)).tolist()
         return {line + 1: value for line, value in enumerate(values) if line not in drawn}
+
+    def picture(self, lines: Iterable[int] = ()) -> svg.Picture:
+        """Returns the board after `lines` as SVG, with Q on each free line. A notebook shows it."""
+        drawn = check_lines(self.board, lines)
+        return svg.Picture(svg.draw(replay(self.board, drawn), self.move_values(drawn)))
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class _PackedPlayer(Player):
+    sums_floats: ClassVar[bool] = True  # It may, for all that is known of it.
+
+    packed: Packed
+
+    @property
+    def is_slow(self) -> bool:
+        return self.packed.unpack().is_slow
+
+    def failure(self) -> str:
+        return self.packed.unpack().failure()
+
+    def act(self, state: game.State, key: Array) -> Array:
+        player = self.packed.unpack()
+        return as_action(player, player.act(state, key))
+
+
+def as_pytree(player: Player) -> Player:
+    """Returns a player that can be an argument of compiled code, and moves as `player` does."""
+    if not isinstance(player, Player):
+        raise InputError(f"a player is a qlearn.Player, as from make_player, not {player!r}")
+    return (
+        _PackedPlayer(player.board, Packed.of(player))
+        if jax.tree_util.all_leaves([player])
+        else player
+    )
 
 
 def greedy_lines(player: Learned, positions: np.ndarray) -> np.ndarray:
@@ -95,16 +143,12 @@ def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
     return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1])).astype(jnp.int32)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _replay(board: Board, actions: Array, count: int) -> game.State:
-    return jax.lax.fori_loop(
-        0, count, lambda ply, state: game.step(board, state, actions[ply]), game.init(board)
-    )
+_replay = jax.jit(game.after_lines, static_argnums=0)
 
 
 @jax.jit
 def _act(player: Player, state: game.State, key: Array) -> Array:
-    return player.act(state, key)
+    return as_action(player, player.act(state, key))
 
 
 def _greedy(player: Learned, drawn: Array) -> Array:
@@ -113,4 +157,8 @@ def _greedy(player: Learned, drawn: Array) -> Array:
 
 
 _greedy_batch = jax.jit(jax.vmap(_greedy, (None, 0)))
-_values = jax.jit(lambda player, drawn: player.values(drawn))
+
+
+@jax.jit
+def _values(player: Any, drawn: Array) -> Array:
+    return (player.packed.unpack() if isinstance(player, _PackedPlayer) else player).values(drawn)

@@ -1,12 +1,36 @@
 """How a learner picks its moves. Each method gives weights [L], and one uniform number picks."""
 
+import contextlib
+import math
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
 import jax.numpy as jnp
 from jax import Array
 
+from bluffbox_common import specs
 from bluffbox_common.errors import InputError
 from qlearn.core.options import METHODS
 
-Schedule = tuple[tuple[str, float], ...]  # Each method in turn, with its share of the games.
+
+class Situation(NamedTuple):
+    """What an exploration rule knows of the position to move in.
+
+    Attributes:
+        q: [L] Q(s, ·), for the player to move.
+        visits: [L] How often each line has been drawn here.
+        free: [L] The lines that can be drawn. The rule's weights on the others are ignored.
+        progress: [] How far the rule is through its share of the games, from 0 to 1.
+    """
+
+    q: Array
+    visits: Array
+    free: Array
+    progress: Array
+
+
+Rule = Callable[[Situation], Array]  # Returns a weight [L] for each line.
+Schedule = tuple[tuple[str | Rule, float], ...]  # Each method in turn, with its share of the games.
 
 DEFAULT_SCHEDULE: Schedule = (
     ("random", 0.1),
@@ -16,27 +40,60 @@ DEFAULT_SCHEDULE: Schedule = (
 )
 
 
-def parse_schedule(text: str) -> Schedule:
-    """Reads one method, `schedule` for the default, or shares as in `random:1,greedy:3`."""
-    if text.strip().lower() == "schedule":
+def as_schedule(given: str | Rule | Iterable[tuple[str | Rule, float]]) -> Schedule:
+    """Reads a method, `schedule` for the default, or shares as in `random:1,greedy:3`.
+
+    A method is a name, a function or its import path.
+    """
+    if isinstance(given, str) and given.strip().lower() == "schedule":
         return DEFAULT_SCHEDULE
-    phases = []
-    for part in text.lower().split(","):
-        method, colon, share = (word.strip() for word in part.partition(":"))
-        try:
-            phases.append((method.replace("-", "_"), float(share) if colon else 1.0))
-        except ValueError:
-            phases.append((method, 0.0))
-    if not all(method in METHODS and 0 < share < float("inf") for method, share in phases):
-        raise InputError(
-            f"exploration must be schedule, one of {', '.join(METHODS)}, or several with positive "
-            f"shares as in random:1,greedy:3, not {text!r}"
-        )
-    return tuple(phases)
+    phases: list[Any] = [(given, 1)]
+    if isinstance(given, str):
+        parts = (part.partition(":") for part in given.split(","))
+        phases = [(method, share if colon else 1) for method, colon, share in parts]
+    elif isinstance(given, Iterable):
+        phases = list(given)
+    with contextlib.suppress(TypeError, ValueError):
+        phases = [(method, float(share)) for method, share in phases]
+    if phases and all(
+        len(p) == 2 and isinstance(p[1], float) and 0 < p[1] < math.inf for p in phases
+    ):
+        schedule = tuple((_method(method), share) for method, share in phases)
+        if all(method in METHODS or callable(method) for method, _ in schedule):
+            return schedule
+    raise InputError(
+        f"exploration must be schedule, one of {', '.join(METHODS)}, a function's import path, or "
+        f"several with positive shares as in random:1,greedy:3, not {given!r}"
+    )
+
+
+def _method(method: Any) -> Any:
+    if not isinstance(method, str):
+        return method
+    name = method.strip()
+    return specs.imported(name) if specs.is_import_path(name) else name.lower().replace("-", "_")
 
 
 def greedy(q: Array, free: Array) -> Array:
     return free & (q == jnp.max(jnp.where(free, q, -jnp.inf)))
+
+
+def epsilon_greedy(q: Array, free: Array, epsilon: Array) -> Array:
+    """Returns the chances of any free line with chance `epsilon`, and else of the best."""
+    best = greedy(q, free)
+    return epsilon * free / free.sum() + (1 - epsilon) * best / best.sum()
+
+
+def own_rule(rule: Rule, situation: Situation) -> Array:
+    """Returns a user's weights on the free lines, or equal ones if it gives none a weight."""
+    weights = jnp.asarray(rule(situation), jnp.float32)
+    if weights.shape != situation.free.shape:
+        raise InputError(
+            f"an exploration rule must return a weight for each line, not {weights.shape}"
+        )
+    weights = jnp.where(situation.free & (weights > 0), weights, 0)
+    weights = jnp.where(jnp.isinf(weights).any(), jnp.isinf(weights), weights)
+    return jnp.where(weights.any(), weights, situation.free)
 
 
 def mitchell(q: Array, free: Array, log_k: Array) -> Array:

@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -40,7 +41,8 @@ def folding(board: Board) -> Folding:
     own = least >> 3 == np.arange(len(least), dtype=np.int32)
     row = np.cumsum(own, dtype=np.int32) - 1
     place = row[least >> 3] << 3 | least & 7
-    return Folding(jnp.asarray(place), jnp.asarray(np.flatnonzero(own).astype(np.uint32)))
+    with jax.ensure_compile_time_eval():  # It is kept, so it must not belong to a trace.
+        return Folding(jnp.asarray(place), jnp.asarray(np.flatnonzero(own).astype(np.uint32)))
 
 
 def rows(board: Board, fold: Folding | None) -> int:

@@ -1,69 +1,107 @@
-import dataclasses
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import qlearn
-from qlearn.table import exploration, layout, learner
+from qlearn.table import episodes, exploration, layout
 from qlearn.table.player import TablePlayer
 from qlearn.table.update import learn
 from tests.oracles import boxes as oracle
 
 BOARD, KEY = qlearn.Board(1, 2), jax.random.key(0)
-RANDOM = (("random", 1.0),)
+REWARDS = {"box_reward": 0.7, "win_reward": 3.0, "loss_reward": -1.0, "tie_reward": 0.4}
 
 
 @jax.jit
-def random_games(settings, uniform):
-    positions = learner.play(settings, learner.init(settings.board), None, "random", 0.0, uniform)
-    return learner.remember(settings, None, positions)
+def random_games(learner, uniform):
+    positions, _ = episodes.play(learner, "random", learner.init(), 0.0, episodes.Luck(uniform))
+    return episodes.remember(learner, positions)
 
 
-def sequential(settings, games):
-    """The described algorithm, one update at a time."""
-    q = np.zeros((2**BOARD.lines, BOARD.lines))
-    for lines in games:
-        drawn, memory, scores, player = frozenset(), [], [0, 0], 0
-        for line in lines:
-            scores[player] += (won := oracle.gain(BOARD, drawn, line))
-            memory.append([drawn, line, drawn | {line}, settings.box_reward * won, won])
-            drawn, player = drawn | {line}, player if won else 1 - player
-        results = {1: settings.win_reward, -1: settings.loss_reward, 0: settings.tie_reward}
-        memory[-1][3] += results[np.sign(scores[player] - scores[1 - player])]
-        for state, line, after, reward, won in memory[:: -1 if settings.order == "reverse" else 1]:
-            best = max(q[oracle.mask(after), oracle.free(BOARD, after)], default=0)
-            target = reward + settings.discount * (
-                best if won or settings.update == "literal" else -best
-            )
-            q[oracle.mask(state), line] += settings.learning_rate * (
-                target - q[oracle.mask(state), line]
-            )
-    return q
+def halfway(move):
+    return (
+        move.reward
+        + move.discount * move.sign * (move.best_next + move.next_q[move.next_action]) / 2
+    )
+
+
+def sequential(learner, games):
+    """The algorithms as they are described, one update at a time. A game is its lines and coins."""
+    q = np.zeros((2, 2**BOARD.lines, BOARD.lines))
+    for number, (lines, coins) in enumerate(games):
+        movers, won = [0], [oracle.gain(BOARD, lines[:ply], line) for ply, line in enumerate(lines)]
+        for boxes in won:
+            movers.append(movers[-1] ^ (not boxes))
+        plies = [ply for ply in range(7) if not learner.opponent or movers[ply] == number % 2]
+        steps = list(zip(plies, [*plies[1:], 7], strict=True))
+        for ply, later in steps[:: -1 if learner.order == "reverse" else 1]:
+            net = [
+                boxes if mover == movers[ply] else -boxes
+                for boxes, mover in zip(won, movers, strict=False)
+            ]
+            target, side = learner.box_reward * sum(net[ply:later]), coins[ply]
+            if later == 7:
+                target += {1: learner.win_reward, -1: learner.loss_reward, 0: learner.tie_reward}[
+                    np.sign(sum(net))
+                ]
+            else:
+                own, other = q[[side, 1 - side], oracle.mask(lines[:later])]
+                best = max(oracle.free(BOARD, lines[:later]), key=own.__getitem__)
+                onward = {
+                    "sarsa": own[lines[later]],
+                    "double": other[best],
+                    halfway: (own[best] + own[lines[later]]) / 2,
+                }.get(learner.update, own[best])
+                same = movers[later] == movers[ply] or learner.update == "literal"
+                target += learner.discount * (onward if same else -onward)
+            entry = side, oracle.mask(lines[:ply]), lines[ply]
+            q[entry] += learner.learning_rate * (target - q[entry])
+    return q if learner.update == "double" else q[0]
 
 
 @pytest.mark.parametrize(
-    "update, order", [("negamax", "reverse"), ("literal", "reverse"), ("negamax", "forward")]
+    "options",
+    [
+        {},
+        {"update": "literal"},
+        {"order": "forward"},
+        {"update": "sarsa", "exploration": "epsilon_greedy"},
+        {"update": "double"},
+        {"update": halfway},
+        {"opponent": "lowest"},
+        {"opponent": "lowest", "update": "sarsa"},
+    ],
 )
-def test_a_batch_of_one_is_the_sequential_algorithm(update, order):
-    rewards = {"box_reward": 0.7, "win_reward": 3.0, "loss_reward": -1.0, "tie_reward": 0.4}
-    settings = learner.Settings(
-        board=BOARD, batch_size=1, games=200, schedule=RANDOM, update=update, order=order, **rewards
+def test_a_batch_of_one_is_the_sequential_algorithm(options):
+    if "opponent" in options:
+        options = options | {"opponent": TablePlayer(BOARD, jnp.zeros((128, 7)))}
+    learner = qlearn.TableLearner(
+        board=BOARD, batch_size=1, games=200, **{"exploration": "random"} | REWARDS | options
     )
-    table = learner.train(settings, learner.init(BOARD), None, KEY, 0, 200)
-    uniform = jnp.hstack(
-        [jax.random.uniform(jax.random.fold_in(KEY, n), (7, 1)) for n in range(200)]
-    )
-    games = random_games(settings, uniform).action.T.tolist()
-    np.testing.assert_allclose(table.q, sequential(settings, games), atol=1e-5)
-    assert table.visits.sum() == 200 * 7
+    table, games = learner.init(KEY), []
+    for number in range(200):
+        before, table = np.asarray(table.visits), learner.train(table, KEY, number, number + 1)
+        visited = {
+            row: (side, line)
+            for side, row, line in np.argwhere((table.visits - before).reshape(-1, 128, 7))
+        }
+        lines, coins = [], []
+        for _ in range(
+            7
+        ):  # The visits tell the learner's moves. The opponent draws the lowest line.
+            side, line = visited.get(oracle.mask(lines), (0, oracle.free(BOARD, lines)[0]))
+            lines, coins = [*lines, int(line)], [*coins, side]
+        games.append((lines, coins))
+    np.testing.assert_allclose(table.q, sequential(learner, games), atol=1e-5)
+    assert table.visits.sum() == 200 * 7 or (learner.opponent and table.visits[0].sum() == 100)
+    assert len({tuple(lines) for lines, _ in games}) > 30
 
 
 def test_the_last_move_pays_a_win_a_loss_or_a_tie_and_each_player_has_its_memory():
     board = qlearn.Board()
-    settings = learner.Settings(board=board, win_reward=50.0, loss_reward=-30.0, tie_reward=10.0)
-    memory = random_games(settings, jax.random.uniform(KEY, (12, 200)))
+    learner = qlearn.TableLearner(board=board, win_reward=50.0, loss_reward=-30.0, tie_reward=10.0)
+    memory = random_games(learner, jax.random.uniform(KEY, (12, 200)))
     bonuses = set()
     for player, action, reward in zip(
         *(np.array(x).T for x in (memory.player, memory.action, memory.reward)), strict=True
@@ -78,47 +116,114 @@ def test_the_last_move_pays_a_win_a_loss_or_a_tie_and_each_player_has_its_memory
 
 @pytest.mark.parametrize("hits", [3, 4096])
 def test_a_whole_batch_on_one_entry_moves_toward_the_mean_target(hits):
-    settings = learner.Settings(board=BOARD)
-    memory = random_games(settings, jnp.zeros((7, hits + 1)))
+    learner = qlearn.TableLearner(board=BOARD)
+    memory = random_games(learner, jnp.zeros((7, hits + 1)))
     rewards = np.append(np.linspace(1, 3, hits), 99)
     memory = memory._replace(reward=memory.reward.at[-1].set(rewards))
-    table = learn(BOARD, learner.init(BOARD), memory, np.arange(hits + 1) < hits, 0.2, 0.8)
+    table = learn(BOARD, learner.init(), memory, np.arange(hits + 1) < hits, 0.2, 0.8)
     assert table.q[2**6 - 1, 6] == pytest.approx(2 * (1 - 0.8**hits), rel=1e-4)
     assert table.visits.max() == hits and np.abs(table.q).max() <= 4
 
 
-def test_training_does_not_depend_on_chunks_and_counts_exactly_its_games():
-    settings = learner.Settings(board=BOARD, batch_size=16, games=1001)
-    whole = learner.train(settings, learner.init(BOARD), None, KEY, 0, 63)
-    parts = learner.train(settings, learner.init(BOARD), None, KEY, 0, 20)
-    parts = learner.train(settings, parts, None, KEY, 20, 63)
+def test_training_depends_on_neither_chunks_nor_vmap_and_counts_exactly_its_games():
+    learner, keys = (
+        qlearn.TableLearner(board=BOARD, batch_size=16, games=1001),
+        jax.random.split(KEY),
+    )
+    whole = learner.train(learner.init(), keys[1])
+    parts = learner.train(learner.train(learner.init(), keys[1], 0, 20), keys[1], 20)
     assert (whole.q == parts.q).all() and whole.visits[0].sum() == 1001
+    seeds = jax.vmap(lambda key: learner.train(learner.init(key), key))(keys)
+    assert (seeds.visits[1] == whole.visits).all() and (seeds.visits[0] != whole.visits).any()
+    np.testing.assert_allclose(seeds.q[1], whole.q, atol=1e-5)
 
 
-def test_the_work_of_a_batch_does_not_grow_with_the_table():
-    board = qlearn.Board(3, 3)
-    table = jax.eval_shape(lambda: learner.init(board))
-    compiled = learner.train.lower(learner.Settings(board=board), table, None, KEY, 0, 1).compile()
+@pytest.mark.parametrize("update", ["negamax", "double"])
+def test_the_work_of_a_batch_does_not_grow_with_the_table(update):
+    learner = qlearn.TableLearner(board="3x3", update=update)
+    table = jax.eval_shape(learner.init)
+    compiled = jax.jit(learner.train, donate_argnums=0).lower(table, KEY).compile()
     assert compiled.memory_analysis().temp_size_in_bytes < table.q.size // 100  # No copy of it.
+
+
+EXACT = {
+    "learning_rate": 1.0,
+    "discount": 1.0,
+    "win_reward": 0.0,
+    "loss_reward": 0.0,
+    "exploration": "least_visited",
+    "games": 150_000,
+}
 
 
 @pytest.mark.parametrize("board", [qlearn.Board(2, 2), qlearn.Board(1, 3)])
 @pytest.mark.parametrize("folded", [False, True])
 def test_with_the_box_reward_alone_q_becomes_the_exact_margin(board, folded):
-    exact = {"learning_rate": 1.0, "discount": 1.0, "win_reward": 0.0, "loss_reward": 0.0}
-    settings = learner.Settings(board=board, schedule=(("least_visited", 1.0),), **exact)
-    fold = layout.folding(board) if folded else None
-    table = learner.train(settings, learner.init(board, fold), fold, KEY, 0, 600)
-    player = TablePlayer(board, table.q, fold)
+    learner = qlearn.TableLearner(board=board, symmetries=folded, **EXACT)
+    player = learner.player(learner.train(learner.init(), KEY))
     for drawn in oracle.positions(board)[::7]:
         wanted = {n + 1: oracle.move_value(board, drawn, n) for n in oracle.free(board, drawn)}
         assert player.move_values([n + 1 for n in drawn]) == pytest.approx(wanted, abs=1e-3)
 
 
+def test_a_folded_table_learns_the_exact_margins_from_a_perfect_opponent():
+    board = qlearn.Board()
+    learner = qlearn.TableLearner(symmetries=True, opponent=qlearn.make_player("perfect"), **EXACT)
+    player = learner.player(learner.train(learner.init(), KEY))
+    for drawn in (frozenset(), frozenset({0}), frozenset({11})):
+        wanted = {n + 1: oracle.move_value(board, drawn, n) for n in oracle.free(board, drawn)}
+        assert player.move_values([n + 1 for n in drawn]) == pytest.approx(wanted, abs=1e-3)
+
+
+def test_an_own_rule_sees_its_progress_and_cannot_pick_a_drawn_line():
+    def rule(situation):
+        return jnp.arange(7) == jnp.where(situation.progress < 0.25, 2, 5)
+
+    learner = qlearn.TableLearner(board=BOARD, exploration=rule, games=100, batch_size=5)
+    visits = learner.train(learner.init(), KEY).visits
+    assert visits[0].tolist() == [0, 0, 25, 0, 0, 75, 0] and visits.sum() == 700
+    assert visits[1 << 5, 5] == 0 and np.count_nonzero(visits[1 << 5]) == 6
+
+
+def test_epsilon_falls_over_the_run():
+    learner = qlearn.TableLearner(
+        board=BOARD,
+        exploration="epsilon_greedy",
+        games=40_000,
+        epsilon=0.8,
+        epsilon_end=0.0,
+        learning_rate=0.0,
+        batch_size=100,
+    )
+    start = learner.init(start=TablePlayer(BOARD, jnp.zeros((128, 7)).at[0, 3].set(1)))
+    for span, epsilon in (((0, 200), 0.6), ((200, 400), 0.2)):
+        share = learner.train(start, KEY, *span).visits[0, 3] / 20_000
+        assert share == pytest.approx(1 - epsilon * 6 / 7, abs=0.015)
+
+
 def test_folding_has_one_row_for_each_class():
     assert len(layout.folding(qlearn.Board()).position) == 570  # By Burnside's lemma.
-    with pytest.raises(ValueError, match="--learner=network"):
-        dataclasses.replace(learner.Settings(board=BOARD), board=qlearn.Board(3, 4))
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"board": "3x4"}, "--learner=network"),
+        ({"learning_rate": 2}, "from 0 to 1"),
+        ({"update": "minimax"}, "negamax, literal"),
+        ({"exploration": [("random", 0)]}, "positive shares"),
+        ({"opponent": "chains"}, "make_player"),
+        ({"update": lambda move: move.next_q}, "one number"),
+        ({"exploration": lambda situation: 1.0}, "a weight for each line"),
+        ({"opponent": qlearn.PythonPlayer(BOARD, lambda turn: 1)}, "line 1 is already drawn"),
+    ],
+)
+def test_a_bad_learner_is_named(options, message):
+    with pytest.raises(qlearn.InputError, match=message):
+        learner = qlearn.TableLearner(
+            **{"board": BOARD, "games": 4, "batch_size": 4, "exploration": "random"} | options
+        )
+        learner.player(learner.train(learner.init(), KEY))
 
 
 def test_exploration_weights_by_hand():

@@ -1,0 +1,201 @@
+"""What makes a game an environment in pgx's manner: flags, resets, a limit, and opponents."""
+
+import abc
+import dataclasses
+import functools
+from typing import Any, Generic, Self, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.custom_batching import sequential_vmap
+from jax.typing import ArrayLike
+
+from bluffbox_common import pytrees
+from bluffbox_common.errors import InputError, whole_number
+
+MOST_DEALS = 64  # Tries at a game in which the learner gets to move at all.
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EnvState:
+    """One game in an environment of P players and A actions.
+
+    Attributes:
+        current_player: [] Who is to move. With opponents, it is always the learner.
+        observation: What that player sees, as float32.
+        legal_action_mask: [A] It is all true in a finished game, so sampling from it stays safe.
+        rewards: [P] by seat, or [1] with opponents: what the last step paid.
+        terminated: [] Whether the last step ended the game, or put the learner out of it.
+        truncated: [] Whether it reached the limit on moves instead.
+        steps: [] The calls of `step` in this game.
+        game: The engine's own state, with all that is hidden. `game.illegal` flags a forfeit.
+    """
+
+    current_player: Array
+    observation: Array
+    legal_action_mask: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    steps: Array
+    game: Any
+
+    def replace(self, **changes: Any) -> Self:
+        return dataclasses.replace(self, **changes)
+
+    def _repr_svg_(self) -> str | None:
+        return self.game._repr_svg_()
+
+
+S = TypeVar("S", bound=EnvState)
+
+
+class BaseEnv(abc.ABC, Generic[S]):
+    """The functions are for one game; add `jit` and `vmap`."""
+
+    reward: str
+    auto_reset: bool
+    max_moves: Any
+
+    def init(self, key: Array) -> S:
+        """Returns a new game. With opponents, they move until it is the learner's turn."""
+        return self._run("_init", key)
+
+    def step(self, state: S, action: ArrayLike, key: Array | None = None) -> S:
+        """Plays `action`, and then any opponents' moves. They and `auto_reset` need the `key`.
+
+        Without `auto_reset` a finished game stays as it is, with zero rewards.
+        """
+        if key is None and (self.auto_reset or self._has_opponents):
+            raise InputError("step needs a key, as the environment has auto_reset or opponents")
+        return self._run(
+            "_step", state, jnp.asarray(action), jax.random.key(0) if key is None else key
+        )
+
+    @abc.abstractmethod
+    def observe(self, state: S, player: ArrayLike) -> Array:
+        """Returns what `player` sees, as float32 of `observation_shape`."""
+
+    @property
+    @abc.abstractmethod
+    def _has_opponents(self) -> bool: ...
+
+    @property
+    @abc.abstractmethod
+    def _one_at_a_time(self) -> bool:
+        """Whether an opponent is so costly that `vmap` should not run it in games that can wait."""
+
+    @property
+    @abc.abstractmethod
+    def _longest_game(self) -> int: ...
+
+    @abc.abstractmethod
+    def _deal(self, key: Array) -> S:
+        """Returns a game before any move. With opponents, `current_player` is the learner."""
+
+    @abc.abstractmethod
+    def _move(self, state: S, action: ArrayLike) -> tuple[S, Array]:
+        """Returns the state with its new `game` and `terminated`, and the move's rewards [P]."""
+
+    @abc.abstractmethod
+    def _opponent_action(self, state: S, key: Array) -> Array: ...
+
+    def _check(self, rewards: tuple[str, ...]) -> None:
+        if self.reward not in rewards:
+            raise InputError(f"reward must be {' or '.join(rewards)}, not {self.reward!r}")
+        if not isinstance(self.auto_reset, bool):
+            raise InputError(f"auto_reset must be True or False, not {self.auto_reset!r}")
+        limit = self._longest_game if self.max_moves is None else self.max_moves
+        object.__setattr__(self, "max_moves", whole_number("max_moves", limit, 1, 2**31 - 1))
+
+    def _first_fields(self, game: Any, learner: Array) -> dict[str, Any]:
+        return {
+            "current_player": learner,
+            "observation": None,  # `_shown` fills these two in.
+            "legal_action_mask": None,
+            "rewards": jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards),
+            "terminated": jnp.bool_(False),
+            "truncated": jnp.bool_(False),
+            "steps": jnp.int32(0),
+            "game": game,
+        }
+
+    @functools.partial(jax.jit, static_argnums=1)
+    def _run(self, name: str, *arguments: Any) -> S:
+        method = getattr(type(self), name)
+        in_turn = self._one_at_a_time and jax.default_backend() == "cpu"
+        return (sequential_vmap(method) if in_turn else method)(self, *arguments)
+
+    def _paid(self, state: S, action: ArrayLike) -> S:
+        after, rewards = self._move(state, action)
+        own = rewards[state.current_player, None] if self._has_opponents else rewards
+        return after.replace(rewards=state.rewards + own)
+
+    def _until_learner(self, state: S, key: Array) -> S:
+        """Lets the opponents move. A game that they keep to themselves for ever is truncated."""
+        if not self._has_opponents:
+            return state
+
+        def waiting(state: S) -> Array:
+            return ~state.terminated & (state.game.current_player != state.current_player)
+
+        def one_move(carry: tuple[S, Array]) -> tuple[S, Array]:
+            state, moves = carry
+            action = self._opponent_action(state, jax.random.fold_in(key, moves))
+            return self._paid(state, lax.optimization_barrier(action)), moves + 1
+
+        state, _ = lax.while_loop(
+            lambda carry: waiting(carry[0]) & (carry[1] < self._longest_game),
+            one_move,
+            (state, jnp.int32(0)),
+        )
+        return state.replace(truncated=waiting(state))
+
+    def _fresh(self, key: Array) -> S:
+        """Returns a new game, dealt again if the opponents end it before the learner's turn."""
+        if not self._has_opponents:
+            return self._deal(key)
+
+        def deal(carry: tuple[S, Array]) -> tuple[S, Array]:
+            deal_key, play_key = jax.random.split(jax.random.fold_in(key, carry[1]))
+            return self._until_learner(self._deal(deal_key), play_key), carry[1] + 1
+
+        start = self._deal(key).replace(terminated=jnp.bool_(True)), jnp.int32(0)
+        state, _ = lax.while_loop(
+            lambda carry: _over(carry[0]) & (carry[1] < MOST_DEALS), deal, start
+        )
+        return state.replace(rewards=jnp.zeros_like(state.rewards))
+
+    def _shown(self, state: S) -> S:
+        player = state.current_player if self._has_opponents else state.game.current_player
+        return state.replace(
+            current_player=player,
+            observation=self.observe(state, player),
+            legal_action_mask=state.game.legal_action_mask | _over(state),
+        )
+
+    def _init(self, key: Array) -> S:
+        return self._shown(self._fresh(key))
+
+    def _step(self, state: S, action: ArrayLike, key: Array) -> S:
+        play_key, reset_key = jax.random.split(key)
+        state = state.replace(
+            observation=None, legal_action_mask=None, rewards=jnp.zeros_like(state.rewards)
+        )
+        after = self._paid(state.replace(truncated=jnp.bool_(False), steps=state.steps + 1), action)
+        after = self._until_learner(after, play_key)
+        after = after.replace(
+            truncated=~after.terminated & (after.truncated | (after.steps >= self.max_moves))
+        )
+        if not self.auto_reset:
+            return self._shown(pytrees.where(_over(state), state, after))
+        shown = self._shown(lax.cond(_over(after), self._fresh, lambda _: after, reset_key))
+        return shown.replace(
+            rewards=after.rewards, terminated=after.terminated, truncated=after.truncated
+        )
+
+
+def _over(state: EnvState) -> Array:
+    return state.terminated | state.truncated

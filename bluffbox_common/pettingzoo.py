@@ -1,0 +1,79 @@
+"""What the two PettingZoo environments share."""
+
+import abc
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import AECEnv
+
+from bluffbox_common.errors import InputError
+
+
+class EngineEnv(AECEnv, abc.ABC):
+    """An AEC environment over an engine's state, in which only the last step pays."""
+
+    def __init__(
+        self, players: int, actions: int, size: int, highest: int, render_mode: str | None
+    ):
+        if render_mode not in (None, "ansi"):
+            raise InputError(f"render_mode must be ansi or None, not {render_mode!r}")
+        self.render_mode = render_mode
+        self.possible_agents = [f"player_{seat}" for seat in range(players)]
+        self.action_spaces, self.observation_spaces = {}, {}
+        for agent in self.possible_agents:
+            seen, mask = (
+                spaces.Box(0, highest, (size,), np.int8),
+                spaces.Box(0, 1, (actions,), np.int8),
+            )
+            self.observation_spaces[agent] = spaces.Dict({"observation": seen, "action_mask": mask})
+            self.action_spaces[agent] = spaces.Discrete(actions)
+
+    def observation_space(self, agent: str) -> Any:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> Any:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: Any = None) -> None:
+        self.agents = list(self.possible_agents)
+        self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
+        self.truncations = dict.fromkeys(self.agents, False)
+        self._enter(self._start(seed))
+
+    def step(self, action: Any) -> None:
+        if self.terminations[self.agent_selection] or self.truncations[self.agent_selection]:
+            self._was_dead_step(action)
+        elif action not in range(len(self._state.legal_action_mask)):
+            raise InputError(
+                f"the actions are 0 to {len(self._state.legal_action_mask) - 1}, not {action!r}"
+            )
+        else:
+            self._enter(self._after(int(action)))
+
+    def observe(self, agent: str) -> dict[str, np.ndarray]:
+        seat = self.possible_agents.index(agent)
+        mask = np.asarray(self._state.legal_action_mask) & (int(self._state.current_player) == seat)
+        return {
+            "observation": self._seen(seat).astype(np.int8),
+            "action_mask": mask.astype(np.int8),
+        }
+
+    def close(self) -> None:
+        """It holds no resources."""
+
+    @abc.abstractmethod
+    def _start(self, seed: int | None) -> Any: ...
+
+    @abc.abstractmethod
+    def _after(self, action: int) -> Any:
+        """Returns the next state, or raises an InputError that says why `action` is illegal."""
+
+    @abc.abstractmethod
+    def _seen(self, seat: int) -> np.ndarray: ...
+
+    def _enter(self, state: Any) -> None:
+        self._state, self.agent_selection = state, self.possible_agents[int(state.current_player)]
+        self.rewards = dict(zip(self.agents, state.rewards.tolist(), strict=True))
+        self._cumulative_rewards = dict(self.rewards)
+        self.terminations = dict.fromkeys(self.agents, bool(state.terminated))

@@ -1,0 +1,147 @@
+"""A learner as `boxes_train` drives it: over the devices, and measured along the way."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+import qlearn
+from bluffbox_common.errors import InputError
+from experiments.boxes import judging, players
+from experiments.boxes.defaults import resolved
+from experiments.boxes_train import Config
+from experiments.flags.config import about
+from experiments.runs import compiling, devices
+from qlearn.players.base import Learned, Player
+from qlearn.players.opponents import ChainsPlayer
+from qlearn.table.player import TablePlayer
+
+CURVE_GAMES, CURVE_POSITIONS = 256, 2**13
+
+
+class Training:
+    """Settles a run's flags, and loads the players that they name."""
+
+    def __init__(self, given: Config):
+        self.start: Learned | None = None
+        if given.start is not None:
+            with about("start"):
+                self.start = qlearn.load_player(given.start, 0)
+            given = _inheriting(given, self.start)
+        config, opponent = resolved(given), None
+        if config.opponent is not None:
+            searches = config.opponent_simulations or 0
+            opponent = players.load(
+                "opponent", config.opponent, players.board_of(config.board), searches
+            )
+            self.opponent_name = players.public_name(config.opponent, opponent)
+            config = dataclasses.replace(config, opponent=players.anchored(config.opponent))
+        elif config.opponent_simulations is not None:
+            raise InputError("--opponent_simulations needs --opponent")
+        self.config, self.is_table = config, config.learner == "table"
+        kind: Any = qlearn.TableLearner if self.is_table else qlearn.NetworkLearner
+        names = (field.name for field in dataclasses.fields(kind))
+        values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
+        with about("update"):  # Every other setting has been checked.
+            self.learner = kind(**values | {"opponent": opponent})
+        self.board = self.learner.board
+
+    @property
+    def games_per_chunk(self) -> int:
+        opponent = self.learner.opponent
+        usual = 2**18 if self.is_table else 2**16 // self.board.lines
+        return usual if opponent is None else 1 if opponent.is_slow else usual // 16
+
+    @property
+    def measures(self) -> list[str]:
+        """The names of what `measure` returns."""
+        if self.is_table:
+            names = ["optimal_move_rate", "state_coverage"]
+            names += ["worst_case_first", "worst_case_second"] * self._small
+        else:
+            names = ["win_rate_against_chains", "loss"]
+            names += ["optimal_move_rate"] * judging.can_judge(self.board)
+        return names + ["win_rate_against_opponent"] * (self.learner.opponent is not None)
+
+    def init(self) -> Any:
+        key = None if self.is_table else _keys(self.config.seed)[0]
+        return self.learner.init(key, self.start)
+
+    def advance(self, state: Any, start: int, stop: int) -> Any:
+        tuning = compiling.BIT_OPERATIONS if self.is_table else compiling.UNTUNED
+        train = devices.in_step(_train, self.config.devices, tuning)
+        own_code = {
+            "update": self.config.update,
+            "exploration": self.config.exploration,
+            "opponent": self.config.opponent,
+        }
+        with compiling.blaming(players.own_code(own_code)):
+            return train(state, self.learner, np.uint32(self.config.seed), start, stop)
+
+    def measure(self, state: Any) -> list[float]:
+        player = self.learner.player(state)
+        if self.is_table:
+            if callable(self.learner.update) and not jnp.isfinite(state.q).all():
+                raise InputError(f"--update={self.config.update} gave a target that is not finite")
+            rate = judging.optimal_move_rate(player, judging.QUICK_POSITIONS)
+            margins = judging.worst_case_margins(player) if self._small else ()
+            found = [rate, self.facts(state)["state_coverage"], *margins]
+        else:
+            if not np.isfinite(state.loss):
+                raise InputError("training diverged; lower --learning_rate")
+            found = [self._win_rate(player, ChainsPlayer(self.board)), float(state.loss)]
+            if judging.can_judge(self.board):
+                found.append(judging.optimal_move_rate(player, CURVE_POSITIONS))
+        opponent = self.learner.opponent
+        return found if opponent is None else [*found, self._win_rate(player, opponent)]
+
+    def facts(self, state: Any) -> dict[str, float]:
+        """Coverage is the share of the rows, all but the full board, in which a table has moved."""
+        if self.is_table:
+            return {"state_coverage": int(_visited(state.visits)) / (state.visits.shape[-2] - 1)}
+        return {"loss": float(state.loss)}
+
+    @property
+    def _small(self) -> bool:
+        return 2**self.board.lines <= judging.QUICK_POSITIONS
+
+    def _win_rate(self, player: Player, opponent: Player) -> float:
+        games = np.arange(CURVE_GAMES)
+        ends, _ = qlearn.play_games(player, opponent, _keys(self.config.seed)[2], games)
+        if np.any(ends.illegal):
+            raise InputError(f"the opponent {opponent.failure()}")
+        return float(np.mean(np.asarray(ends.rewards)[games, games % 2] > 0))
+
+
+def _inheriting(given: Config, start: Any) -> Config:
+    """Returns the flags with the board and shape of `start`, which they may not contradict."""
+    shape: dict[str, Any] = {"board": str(start.board)}
+    if isinstance(start, TablePlayer):
+        shape |= {"learner": "table", "symmetries": start.fold is not None}
+    else:
+        shape |= {"learner": "network", "width": start.network.width, "depth": start.network.depth}
+    if given.board is not None:
+        given = dataclasses.replace(given, board=str(players.board_of(given.board)))
+    for name, value in shape.items():
+        if getattr(given, name) not in (None, value):
+            raise InputError(
+                f"--{name}={getattr(given, name)} conflicts with --start, which has {value}"
+            )
+    return dataclasses.replace(given, start=players.absolute(str(given.start)), **shape)
+
+
+def _keys(seed: Any) -> jax.Array:
+    """Returns the keys of a network's first weights, of its play, and of the curve's games."""
+    return jax.random.split(jax.random.key(seed), 3)
+
+
+def _train(state: Any, learner: Any, seed: Any, *span: int, axis: str | None) -> Any:
+    key = jax.random.key(seed) if isinstance(learner, qlearn.TableLearner) else _keys(seed)[1]
+    return learner.train(state, key, *span, axis=axis)
+
+
+@jax.jit
+def _visited(visits: jax.Array) -> jax.Array:
+    return jnp.sum(visits.max(-1).reshape(-1, visits.shape[-2]).max(0) > 0)

@@ -1,0 +1,28 @@
+"""Shows a trained player's Q-values on the board, in the terminal and as values.svg."""
+
+import dataclasses
+
+from experiments import cli, commands
+from experiments.flags import config
+from experiments.flags.boxes import BOARD_HELP, LINES_HELP
+from experiments.flags.config import setting
+from experiments.runs.stored import Finished
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(config.Config):
+    command, positional = "boxes_values", "player"
+
+    player: str = setting(
+        "", "A boxes_train run, finished or not, or the import path of a qlearn.Learned."
+    )
+    board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
+    lines: str = setting("", LINES_HELP)
+
+
+def run(config: Config) -> Finished:
+    return commands.work(Config.command).run(config)
+
+
+if __name__ == "__main__":
+    cli.main(Config.command)

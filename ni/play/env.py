@@ -1,0 +1,187 @@
+"""Liar's Dice as an environment for learners."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from bluffbox_common import env, pytrees
+from bluffbox_common.actions import as_action
+from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import static
+from ni.agents.base import Agent, Memory
+from ni.core import game, tensor
+from ni.core.rules import Rules
+from ni.play.lineup import Lineup
+
+
+class Showdown(NamedTuple):
+    """The last round that ended, which everyone has seen. It is indexed by seat.
+
+    Attributes:
+        hands: [P, F] Each player's dice of each face, and zeros before the first call.
+        bidders: [B] Who made each bid, or -1.
+        caller: [] Who ended it, or -1 before the first call.
+        call: [] That player's action.
+        palifico: [] Whether it was a palifico round.
+    """
+
+    hands: Array
+    bidders: Array
+    caller: Array
+    call: Array
+    palifico: Array
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EnvState(env.EnvState):
+    """One game in an `Env`, with pgx's fields and the engine's `game`.
+
+    Attributes:
+        showdown: The last round of this game that ended.
+        memories: The opponents' memories, for each kind of opponent.
+    """
+
+    showdown: Showdown
+    memories: tuple[Memory, ...]
+
+
+@pytrees.register
+@dataclasses.dataclass(frozen=True, eq=False)
+class Env(env.BaseEnv[EnvState]):
+    """Liar's Dice in pgx's manner. The opener is drawn at random.
+
+    Attributes:
+        rules: The rules.
+        reward: `game` pays 1 for winning and -1 / (P - 1) for losing. `round` pays, at each call,
+            the change in a player's share of the dice, or under one-round rules the same as `game`.
+        auto_reset: Whether the step that ends a game returns a new one, with the old one's rewards
+            and flags.
+        opponents: Nobody, or an agent for each seat in turn after the learner's, which is drawn at
+            random. The game then ends as soon as the learner is out.
+        max_moves: The calls of `step` after which a game is truncated. By default only a game that
+            calza keeps alive can reach it.
+    """
+
+    rules: Rules = static()
+    reward: str = static("game")
+    auto_reset: bool = static(False)
+    opponents: dataclasses.InitVar[Sequence[str | os.PathLike[str] | Agent]] = ()
+    max_moves: int | None = static(None)
+    _lineup: Lineup = dataclasses.field(init=False, repr=False)
+
+    def __post_init__(self, opponents: Any) -> None:
+        if not isinstance(self.rules, Rules):
+            raise InputError(
+                f"rules must be an ni.Rules, as from Rules.preset(), not {self.rules!r}"
+            )
+        self._check(("game", "round"))
+        given = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
+        if len(given) not in (0, self.num_players - 1):
+            raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(given)}")
+        object.__setattr__(self, "_lineup", Lineup.of(self.rules, given))
+
+    @property
+    def num_players(self) -> int:
+        return self.rules.players
+
+    @property
+    def num_actions(self) -> int:
+        return self.rules.num_actions
+
+    @property
+    def observation_shape(self) -> tuple[int, ...]:
+        return (tensor.tensor_size(self.rules),)
+
+    def observe(self, state: EnvState, player: ArrayLike) -> Array:
+        """Returns `ni.observation_tensor` of what `player` sees."""
+        return tensor.observation_tensor(self.rules, game.observe(state.game, player))
+
+    @property
+    def _has_opponents(self) -> bool:
+        return bool(self._lineup.team_of)
+
+    @property
+    def _one_at_a_time(self) -> bool:
+        return any(agent.games_at_once == 1 for agent in self._lineup.teams())
+
+    @property
+    def _longest_game(self) -> int:
+        return game.longest_game(self.rules)
+
+    def _deal(self, key: Array) -> EnvState:
+        rules, (dice_key, seat_key) = self.rules, jax.random.split(key)
+        opener, learner = jnp.int32(jax.random.bits(seat_key, (2,), jnp.uint32) % rules.players)
+        start, nobody = game.init(rules, dice_key, opener), jnp.int32(-1)
+        memories = tuple(
+            jax.tree.map(
+                lambda x, n=n: jnp.stack([x] * self._lineup.team_of.count(n)), agent.start(rules)
+            )
+            for n, agent in enumerate(self._lineup.teams())
+        )
+        showdown = Showdown(0 * start.hands, start.bidders, nobody, nobody, start.palifico)
+        state = EnvState(**self._first_fields(start, learner), showdown=showdown, memories=memories)
+        return self._tell(state, "start_round", True)
+
+    def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
+        rules, before = self.rules, state.game
+        after, action = game.step(rules, before, action), jnp.int32(action)
+        moved = ~before.terminated & ~after.illegal
+        called = moved & (action >= rules.num_bids)
+        shown = Showdown(
+            before.hands, before.bidders, before.current_player, action, before.palifico
+        )
+        state = self._tell(state, "observe", moved, action)
+        state = self._tell(state, "showdown", called, before.hands)
+        state = state.replace(game=after, showdown=pytrees.where(called, shown, state.showdown))
+        state = self._tell(state, "start_round", called & ~after.terminated)
+
+        rewards, terminated = after.rewards, after.terminated
+        if self._has_opponents:
+            out = (after.dice[state.current_player] == 0) & ~terminated
+            rewards, terminated = rewards - out / (rules.players - 1), terminated | out
+        if self.reward == "round" and not rules.one_round:
+            gain = after.dice / after.dice.sum() - before.dice / before.dice.sum()
+            rewards = jnp.where(after.illegal, after.rewards, gain * called)
+        return state.replace(terminated=terminated), rewards.astype(jnp.float32)
+
+    def _opponent_action(self, state: EnvState, key: Array) -> Array:
+        mover, team_of = state.game.current_player, np.array(self._lineup.team_of)
+        opponent = (mover - state.current_player - 1) % self.num_players
+        observation = game.observe(state.game, mover)
+
+        def act(team: int, agent: Agent) -> Callable[[], Array]:
+            member = jnp.asarray(np.cumsum(team_of == team) - 1)[opponent]
+            memory = jax.tree.map(lambda x: x[member], state.memories[team])
+            return lambda: as_action(agent, agent.act(self.rules, memory, observation, key))
+
+        acts = [act(*team) for team in enumerate(self._lineup.teams())]
+        return lax.switch(jnp.asarray(team_of)[opponent], acts)
+
+    def _tell(self, state: EnvState, hook: str, due: ArrayLike, *news: Array) -> EnvState:
+        """Applies a hook of each opponent who has dice, if it is `due`."""
+
+        def to_team(team: int, agent: Agent, memories: Memory) -> Memory:
+            def to_member(member: tuple[Array, Memory]) -> Memory:
+                observation, memory = game.observe(state.game, member[0]), member[1]
+                return lax.cond(
+                    due & (observation.dice[observation.seat] > 0),
+                    lambda: getattr(agent, hook)(self.rules, memory, observation, *news),
+                    lambda: memory,
+                )
+
+            places = 1 + np.flatnonzero(np.equal(self._lineup.team_of, team))
+            seats = (state.current_player + places) % self.num_players
+            return lax.map(to_member, (seats, memories)) if jax.tree.leaves(memories) else memories
+
+        teams = enumerate(self._lineup.teams())
+        return state.replace(
+            memories=tuple(to_team(n, agent, state.memories[n]) for n, agent in teams)
+        )

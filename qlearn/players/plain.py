@@ -1,0 +1,80 @@
+"""Players written in plain Python. Compiled games call back to them, one turn at a time."""
+
+import dataclasses
+import random
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax import Array
+
+from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import static
+from qlearn.core import game, notation
+from qlearn.core.board import Board, box_sides
+from qlearn.players.base import Player
+
+
+class Turn(NamedTuple):
+    """What a plain-Python player is told. Lines count from 1."""
+
+    board: Board
+    drawn: tuple[int, ...]  # in rising order
+    legal: tuple[int, ...]
+    boxes: tuple[tuple[int, ...], ...]  # the four lines of each box, row by row
+    scores: tuple[int, int]  # its own, and then the other player's
+    rng: random.Random  # seeded by the game, so a player that draws from it repeats
+
+
+# Compiled code cannot carry an exception, so a failing player forfeits and leaves its reason here.
+_failures: dict[Callable[[Turn], int | str], str] = {}
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class PythonPlayer(Player):
+    """Plays `function`, which takes a `Turn` and returns a line, as a number or as text."""
+
+    function: Callable[[Turn], int | str] = static()
+
+    @property
+    def is_slow(self) -> bool:
+        return True
+
+    def act(self, state: game.State, key: Array) -> Array:
+        return jax.pure_callback(
+            self._ask,
+            jax.ShapeDtypeStruct((), np.int32),
+            state.legal_action_mask,
+            jax.numpy.roll(state.scores, state.current_player),
+            jax.random.bits(key, dtype=np.uint32),
+            vmap_method="sequential",
+        )
+
+    def failure(self) -> str:
+        return _failures.get(self.function) or super().failure()
+
+    def _ask(self, free: Array, scores: Array, seed: Array) -> np.int32:
+        lines, is_free = np.arange(1, self.board.lines + 1), np.asarray(free)
+        drawn, legal = tuple(lines[~is_free].tolist()), tuple(lines[is_free].tolist())
+        if not legal:  # A game that is over or is not its turn, in a batch that goes on.
+            return np.int32(-1)
+        boxes, (own, other) = (
+            tuple(map(tuple, (box_sides(self.board) + 1).tolist())),
+            np.asarray(scores).tolist(),
+        )
+        try:
+            move = self.function(
+                Turn(self.board, drawn, legal, boxes, (own, other), random.Random(int(seed)))
+            )
+        except (Exception, SystemExit) as error:
+            failure = f"raised {type(error).__name__}: {error}"
+        else:
+            try:
+                line = notation.parse_line(str(move), self.board)
+                return np.int32(notation.check_lines(self.board, [*drawn, line])[-1] - 1)
+            except InputError as error:
+                failure = f"played {move!r}, but {error}"
+        _failures[self.function] = f"{failure} (with the lines {list(drawn)} drawn)"
+        return np.int32(-1)

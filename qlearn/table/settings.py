@@ -1,0 +1,82 @@
+"""What a table's training depends on, beside its key."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from bluffbox_common import specs
+from bluffbox_common.errors import InputError, check_number, whole_number
+from bluffbox_common.pytrees import static
+from qlearn.core.board import Board
+from qlearn.core.notation import as_board
+from qlearn.core.options import MAX_GAMES, ORDERS, UPDATES
+from qlearn.players.base import Player
+from qlearn.players.training import checked_opponent
+from qlearn.table import layout
+from qlearn.table.exploration import Rule, as_schedule
+from qlearn.table.targets import Target
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class Settings:
+    """The defaults are those of the method as it was described, for `2x2`.
+
+    Attributes:
+        board: The board, up to `3x3`.
+        games: The length of the run, over which exploration follows its schedule.
+        batch_size: The games played between updates; 1 is the sequential algorithm.
+        exploration: A method, a function of a `Situation`, or pairs of those and their shares.
+        update: `negamax`, `literal`, `sarsa`, `double`, or a function of a `Transition`.
+        order: Whether a game's moves are updated in `reverse` or `forward`.
+        symmetries: Whether a position's flips and turns share a row.
+        opponent: A fixed player to train against, from both seats, in place of self-play.
+        win_reward: With `loss_reward` and `tie_reward`, what the game's last move earns its player.
+        k_start: Mitchell's k at the start of its phase. It grows geometrically to `k_end`.
+        epsilon: ε-greedy's ε at the start of its phase. It falls linearly to `epsilon_end`.
+    """
+
+    board: Board = static(Board())
+    batch_size: int = static(256)
+    exploration: str | Rule | Iterable[tuple[str | Rule, float]] = static("schedule")
+    update: str | Target = static("negamax")
+    order: str = static("reverse")
+    symmetries: bool = static(False)
+    opponent: Player | None = None
+    games: int = 1_000_000
+    learning_rate: float = 0.2
+    discount: float = 0.8
+    box_reward: float = 1.0
+    win_reward: float = 2.0
+    loss_reward: float = -2.0
+    tie_reward: float = 0.0
+    k_start: float = 1.0
+    k_end: float = 100.0
+    epsilon: float = 1.0
+    epsilon_end: float = 0.05
+    fold: layout.Folding | None = dataclasses.field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        layout.check_size(board := as_board(self.board))
+        whole_number("batch_size", self.batch_size, 1, 2**20)
+        for name in ("learning_rate", "discount", "epsilon", "epsilon_end"):
+            check_number(name, getattr(self, name), 0, 1)
+        for name in ("box_reward", "win_reward", "loss_reward", "tie_reward"):
+            check_number(name, getattr(self, name), -1e6, 1e6)
+        for name in ("k_start", "k_end"):
+            check_number(name, getattr(self, name), 1e-30, 1e30)
+        update = self.update
+        if isinstance(update, str) and specs.is_import_path(update):
+            update = specs.imported(update)
+        if update not in UPDATES and not callable(update):
+            raise InputError(
+                f"update must be a function or one of {', '.join(UPDATES)}, not {self.update!r}"
+            )
+        if self.order not in ORDERS:
+            raise InputError(f"order must be one of {', '.join(ORDERS)}, not {self.order!r}")
+        vars(self).update(
+            board=board,
+            games=whole_number("games", self.games, 1, MAX_GAMES),
+            exploration=as_schedule(self.exploration),
+            update=update,
+            opponent=checked_opponent(board, self.opponent),
+            fold=layout.folding(board) if self.symmetries else None,
+        )
