@@ -29,8 +29,9 @@ class EnvState:
         rewards: [P] by seat, or [1] with opponents: what the last step paid.
         terminated: [] Whether the last step ended the game, or put the learner out of it.
         truncated: [] Whether it reached the limit on moves instead.
+        illegal: [] Whether an illegal action, the caller's or an opponent's, ended it.
         steps: [] The calls of `step` in this game.
-        game: The engine's own state, with all that is hidden. `game.illegal` flags a forfeit.
+        game: The engine's own state, with all that is hidden.
     """
 
     current_player: Array
@@ -39,6 +40,7 @@ class EnvState:
     rewards: Array
     terminated: Array
     truncated: Array
+    illegal: Array
     steps: Array
     game: Any
 
@@ -118,6 +120,7 @@ class BaseEnv(abc.ABC, Generic[S]):
             "rewards": jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards),
             "terminated": jnp.bool_(False),
             "truncated": jnp.bool_(False),
+            "illegal": jnp.bool_(False),
             "steps": jnp.int32(0),
             "game": game,
         }
@@ -131,7 +134,7 @@ class BaseEnv(abc.ABC, Generic[S]):
     def _paid(self, state: S, action: ArrayLike) -> S:
         after, rewards = self._move(state, action)
         own = rewards[state.current_player, None] if self._has_opponents else rewards
-        return after.replace(rewards=state.rewards + own)
+        return after.replace(rewards=state.rewards + own, illegal=after.game.illegal)
 
     def _until_learner(self, state: S, key: Array) -> S:
         """Lets the opponents move. A game that they keep to themselves for ever is truncated."""
@@ -164,7 +167,7 @@ class BaseEnv(abc.ABC, Generic[S]):
 
         start = self._deal(key).replace(terminated=jnp.bool_(True)), jnp.int32(0)
         state, _ = lax.while_loop(
-            lambda carry: _over(carry[0]) & (carry[1] < MOST_DEALS), deal, start
+            lambda carry: _over(carry[0]) & ~carry[0].illegal & (carry[1] < MOST_DEALS), deal, start
         )
         return state.replace(rewards=jnp.zeros_like(state.rewards))
 
@@ -193,7 +196,10 @@ class BaseEnv(abc.ABC, Generic[S]):
             return self._shown(pytrees.where(_over(state), state, after))
         shown = self._shown(lax.cond(_over(after), self._fresh, lambda _: after, reset_key))
         return shown.replace(
-            rewards=after.rewards, terminated=after.terminated, truncated=after.truncated
+            rewards=after.rewards,
+            terminated=after.terminated,
+            truncated=after.truncated,
+            illegal=after.illegal | shown.illegal,
         )
 
 

@@ -41,3 +41,7 @@ def where(condition: ArrayLike, yes: T, no: T) -> T:
 def name_of(path: Any) -> str:
     """Returns the name of a leaf in a stored file, as in `hidden.0.weight`."""
     return jax.tree_util.keystr(path, simple=True, separator=".")
+
+
+def rows(tree: T, index: Any) -> T:
+    return jax.tree.map(lambda x: x[index], tree)

@@ -20,6 +20,7 @@ import numpy as np
 from bluffbox_common.errors import InputError
 from bluffbox_common.versions import check_version
 
+CHECKPOINT = "checkpoint.npz"  # of an unfinished run
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 

@@ -8,11 +8,12 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
+from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(NIConfig, Simulation):
     command = "benchmark"
 
     only: str = setting(

@@ -8,7 +8,7 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
-from experiments.flags.config import Role, Simulation, as_text, setting
+from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
 from qlearn.core.options import (
     MAX_DEPTH,
@@ -85,12 +85,9 @@ class Config(Simulation):
                 board="2x2" if self.board is None else self.board, learner=self.learner or "table"
             )
 
-    def stored(self, *roles: Role) -> dict[str, str]:
-        """A network's sums depend on the devices, so a resume may not change their number."""
-        settings = super().stored(*roles)
-        if self.learner == "network" and "result" in roles:
-            settings["devices"] = as_text(self.devices)
-        return settings
+    @property
+    def sums_over_devices(self) -> bool:
+        return self.learner == "network"
 
 
 def run(config: Config) -> Finished:

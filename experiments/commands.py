@@ -22,8 +22,10 @@ COMMANDS = {
     "dice_advise": Command(
         "dice.advise", "Rank the moves in a position, or follow a game at a real table"
     ),
+    "dice_train": Command("dice.train", "Learn Liar's Dice by self-play, or against fixed agents"),
+    "dice_fit": Command("dice.fit", "Fit NI's principles to an agent, or to logged games"),
     "dice_solve": Command("dice.solve", "Solve one round between two players by CFR"),
-    "dice_exploit": Command("dice.exploit", "Find the exact best response to an agent"),
+    "dice_exploit": Command("dice.exploit", "Find a best response to an agent, exact or learned"),
     "boxes_train": Command("boxes.train", "Learn Dots and Boxes by self-play Q-learning"),
     "boxes_evaluate": Command("boxes.evaluate", "Play a trained player against an opponent"),
     "boxes_play": Command("boxes.play", "Play Dots and Boxes against the computer"),

@@ -7,6 +7,8 @@ rollouts     error against the number of rollouts, and the coverage of the bound
 order        reverse-chronological updates learn faster than forward ones
 learning     ways to explore, the updates, learning rate and discount
 field        NI and EI against every bot
+strangers    NI against kinds of player that were kept out of its fit
+memory       remembering the opponents from one game to the next
 rules        NI and EI at other tables and under other rules
 options      reacting opponents, the two estimators, and the equilibrium endgame
 calibration  NI's P(bid true) against the showdowns
@@ -16,6 +18,7 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
+from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
 
 NAMES = (
@@ -26,6 +29,8 @@ NAMES = (
     "order",
     "learning",
     "field",
+    "strangers",
+    "memory",
     "rules",
     "options",
     "calibration",
@@ -33,7 +38,7 @@ NAMES = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(NIConfig, Simulation):
     command, positional = "study", "name"
 
     name: str | None = setting(None, "The study.", choices=NAMES)

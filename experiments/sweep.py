@@ -10,14 +10,23 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
+from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
 
 MAX_RUNS = 10_000
-SWEEPABLE = "dice_tournament", "dice_solve", "dice_exploit", "boxes_train", "boxes_evaluate"
+SWEEPABLE = (
+    "dice_tournament",
+    "dice_train",
+    "dice_fit",
+    "dice_solve",
+    "dice_exploit",
+    "boxes_train",
+    "boxes_evaluate",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(NIConfig, Simulation):
     command, positional = "sweep", "swept"
 
     swept: str = setting("boxes_train", "The command to run.", choices=SWEEPABLE)

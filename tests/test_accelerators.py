@@ -13,6 +13,7 @@ import ni
 import qlearn
 from experiments.boxes.defaults import resolved
 from experiments.boxes_train import Config
+from ni.selfplay.learner import ActorCritic
 from qlearn.network.model import QNetwork
 from qlearn.table import episodes
 from qlearn.table.update import learn
@@ -49,12 +50,19 @@ def train_network():
     return learner.train(learner.init(KEY), KEY)
 
 
+def train_policy():
+    env = ni.Env(ni.Rules.preset("perudo", 3, 2), "round", True)
+    numbers = dict.fromkeys(("learning_rate", "entropy", "entropy_end"), 0.1)
+    learner = ActorCritic(envs=(env,), rota=(0,), batch_size=37, width=3, updates=1, **numbers)
+    return learner.train(learner.init(KEY), KEY, 0, 1)
+
+
 def tournament():
     agents = "ni:principles=reader", "zi", "ei"
     return ni.play_games(ni.Rules.preset("perudo", 3, 2), agents, KEY, np.arange(37), history=5)
 
 
-@pytest.mark.parametrize("work", [train_table, train_network, tournament])
+@pytest.mark.parametrize("work", [train_table, train_network, tournament, train_policy])
 def test_no_loop_makes_a_repeatable_gpu_write_one_number_at_a_time(on, work):
     assert serial_scatters(jax.make_jaxpr(lambda x, at: x.at[at].add(1))(np.ones(3), np.arange(2)))
     on("gpu")

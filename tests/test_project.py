@@ -25,6 +25,7 @@ ORDER = [
     ("ni.interop", "qlearn.interop"),
     ("ni.play", "qlearn.play"),
     ("ni.naive", "qlearn.table", "qlearn.network"),
+    ("ni.selfplay",),
     ("ni.agents", "qlearn.players"),
     ("ni.exact", "qlearn.exact"),
     ("ni.inference",),

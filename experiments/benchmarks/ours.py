@@ -54,9 +54,9 @@ def random_rounds(count: int, batch_size: int | None = None) -> Work:
     return _tournament(ni.Rules.preset("openspiel"), ["random"] * 2, count, batch_size)
 
 
-def ni_rollouts(count: int, rollouts: int) -> Work:
+def ni_rollouts(principles: str, count: int, rollouts: int) -> Work:
     """A rollout is one draw of hands played out for one legal raise."""
-    seat = example_seat(f"ni:estimator=sampled:rollouts={rollouts}")
+    seat = example_seat(f"ni:principles={principles}:estimator=sampled:rollouts={rollouts}")
     evaluate = devices.over_games(
         _evaluate, count, compiling.SMALL_OPERATIONS, seat.rules, seat.agent
     )
@@ -69,13 +69,13 @@ def ni_rollouts(count: int, rollouts: int) -> Work:
     return work
 
 
-def ni_decisions() -> Work:
-    seat = example_seat()
+def ni_decisions(principles: str) -> Work:
+    seat = example_seat(f"ni:principles={principles}")
     return lambda seed: seat.decide() is not None
 
 
-def seat_moves() -> Work:
-    seat = example_seat()
+def seat_moves(principles: str) -> Work:
+    seat = example_seat(f"ni:principles={principles}")
 
     def work(seed: int) -> float:
         seat.start_round([5, 5, 5, 5], "13356", opener=0)
@@ -87,8 +87,10 @@ def seat_moves() -> Work:
     return work
 
 
-def ni_games(count: int, batch_size: int | None = None) -> Work:
-    return _tournament(ni.Rules.preset(), ["ni", "zi", "zi", "zi"], count, batch_size)
+def ni_games(principles: str, count: int, batch_size: int | None = None) -> Work:
+    return _tournament(
+        ni.Rules.preset(), [f"ni:principles={principles}", "zi", "zi", "zi"], count, batch_size
+    )
 
 
 def cfr_plus(iterations: int) -> Work:

@@ -27,7 +27,7 @@ class Case(NamedTuple):
     scales: bool = False  # whether it takes a batch size
 
 
-def cases(count: int, quick: bool) -> dict[str, Case]:
+def cases(count: int, quick: bool, principles: str = "fitted") -> dict[str, Case]:
     bind, scale = functools.partial, 100 if quick else 1
     games, solved, small, large = 10**6 // scale, Board(3 - quick, 3), Board(2, 2), Board(5, 5)
     rounds = ("openspiel", "random_rounds", 10**4 // scale)
@@ -52,14 +52,14 @@ def cases(count: int, quick: bool) -> dict[str, Case]:
         ),
         "ni_rollouts": Case(
             "Sampled NI rollouts, 4 x 5 dice",
-            bind(ours.ni_rollouts, count, 2048 // scale),
+            bind(ours.ni_rollouts, principles, count, 2048 // scale),
             (rounds,),
         ),
         "ni_games": Case(
-            "Games, NI against 3 ZI", bind(ours.ni_games, count, 8 if quick else None)
+            "Games, NI against 3 ZI", bind(ours.ni_games, principles, count, 8 if quick else None)
         ),
-        "ni_decisions": Case("Decisions of a Seat", ours.ni_decisions),
-        "seat_moves": Case("Moves observed by a Seat", ours.seat_moves),
+        "ni_decisions": Case("Decisions of a Seat", bind(ours.ni_decisions, principles)),
+        "seat_moves": Case("Moves observed by a Seat", bind(ours.seat_moves, principles)),
         "cfr_plus": Case(
             "CFR+ iterations, 1 die",
             bind(ours.cfr_plus, 1000 // scale),
@@ -77,7 +77,7 @@ def run(config: Config) -> Finished:
     if config.processes > 1:
         raise InputError("--processes does not apply: benchmark measures one process")
     config = devices.start(config)
-    known = cases(config.devices or 1, config.quick)
+    known = cases(config.devices or 1, config.quick, config.ni_principles)
     names = [name.strip() for name in config.only.split(",") if name.strip()] or list(known)
     if unknown := [name for name in names if name not in known]:
         raise InputError(f"--only takes {', '.join(known)}, not {unknown[0]!r}")

@@ -10,7 +10,7 @@ from experiments.boxes.training import Training
 from experiments.boxes_train import Config
 from experiments.output import charts, terminal
 from experiments.runs import devices
-from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.chunks import Plan, curve_marks, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from qlearn.core.board import describe
@@ -39,10 +39,7 @@ def _work(run: Run, training: Training) -> Result:
     config, learner = training.config, training.learner
     games, size = learner.games, learner.batch_size
     batches = learner.batches
-    # The points crowd the start, where the curve is steep.
-    marks = sorted(
-        {int(np.ceil(batches * (n / CURVE_POINTS) ** 2)) for n in range(1, CURVE_POINTS + 1)}
-    )
+    marks = curve_marks(batches, CURVE_POINTS)
 
     def advance(state: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
         return state | {"learner": training.advance(state["learner"], start, stop)}

@@ -6,6 +6,7 @@ from bluffbox_common.errors import InputError, whole_number
 from experiments.dice import advising, following
 from experiments.dice_advise import Config
 from experiments.flags.config import about
+from experiments.flags.dice import with_principles
 from experiments.output import terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
@@ -28,7 +29,7 @@ def run(config: Config) -> Finished:
         raise InputError(f"--start_dice={start_dice} is less than a player has in --dice")
     rules = config.game(len(dice), start_dice)
     with about("agent"):
-        seat = Seat(rules, config.agent, 0, config.seed)
+        seat = Seat(rules, with_principles(config.agent, config.ni_principles), 0, config.seed)
     if config.interactive:
         if config.hand or config.bids:
             raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")

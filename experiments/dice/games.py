@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from experiments.flags.config import about
+from experiments.flags.dice import with_principles
 from experiments.runs import compiling, devices, threefry
 from ni.agents.base import Agent
 from ni.agents.plain import PythonBot, illegal_move
@@ -39,15 +41,22 @@ class Tournament:
     names: Sequence[str | Agent]
     seed: int
     devices: int = 1
+    ni_principles: str = "fitted"
+    flag: str = "agents"  # that names them
 
     @functools.cached_property
     def agents(self) -> list[Agent]:
-        with about("agents"):
-            return make_agents(self.names)
+        with about(self.flag):
+            return make_agents(
+                [
+                    with_principles(n, self.ni_principles) if isinstance(n, str) else n
+                    for n in self.names
+                ]
+            )
 
     @functools.cached_property
     def lineup(self) -> Lineup:
-        with about("agents"):
+        with about(self.flag):
             return Lineup.of(self.rules, self.agents)
 
     def batch_size(self, wanted: int | None = None, wide: bool = False) -> int:
@@ -55,7 +64,7 @@ class Tournament:
 
         With `wide`, agents that cost next to nothing get batches that outweigh the call itself.
         """
-        with about("agents"):
+        with about(self.flag):
             shapes = [jax.eval_shape(functools.partial(a.start, self.rules)) for a in self.agents]
         each = 4000 + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
         if wanted is None:
@@ -68,9 +77,18 @@ class Tournament:
         return wanted
 
     def play(
-        self, start: int, stop: int, size: int, history: int = 0, memory: bool = False
+        self,
+        start: int,
+        stop: int,
+        size: int,
+        history: int = 0,
+        memory: bool = False,
+        earlier: Any = None,
     ) -> Batch:
-        """Plays games `start` to `stop`, padded to `size` so that every batch has one shape."""
+        """Plays games `start` to `stop`, padded to `size` so that every batch has one shape.
+
+        `earlier` [size] is the first agent's `memory` of a game against the same opponents.
+        """
         indices = np.pad(np.arange(start, stop), (0, size - stop + start), constant_values=-1)
         play = devices.over_games(
             _play, self.devices, compiling.SMALL_OPERATIONS, self.rules, history, memory
@@ -79,7 +97,7 @@ class Tournament:
             type(a).__name__: 0 for a in self.agents if not type(a).__module__.startswith("ni.")
         }
         with compiling.blaming(f"the agent {', '.join(custom)}" if custom else ""):
-            found = play(self.lineup, self.seed, indices)
+            found = play((self.lineup, earlier), self.seed, indices)
         batch, illegal, mover, observations = jax.tree.map(lambda x: x[: stop - start], found)
         for n in np.flatnonzero(illegal)[:1]:
             failure = illegal_move(
@@ -101,11 +119,14 @@ class Tournament:
 
 
 def _play(
-    rules: Rules, history: int, memory: bool, lineup: Lineup, key: jax.Array, indices: jax.Array
+    rules: Rules, history: int, memory: bool, shared: Any, key: jax.Array, indices: jax.Array
 ) -> Any:
+    lineup, earlier = shared
+    if earlier is not None:  # Each device takes the rows of its own games.
+        earlier = pytrees.rows(earlier, indices % len(jax.tree.leaves(earlier)[0]))
     if all(agent.acts_cheaply for agent in lineup.teams()):
         key = threefry.unrolled(key)
-    games = match.play_lineup(rules, history, lineup, key, indices)
+    games = match.play_lineup(rules, history, lineup, key, indices, earlier)
     state = games.state
     winner, mover = (
         (games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player)

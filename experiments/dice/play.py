@@ -36,7 +36,13 @@ def run(config: Config) -> Finished:
     rules = config.game(len(specs))
     with about("agents"):  # An NI sits in the person's seat too, to give hints.
         seats = [
-            Seat(rules, "ni" if n in humans else spec, n, seed) for n, spec in enumerate(specs)
+            Seat(
+                rules,
+                dice_flags.with_principles("ni" if n in humans else spec, config.ni_principles),
+                n,
+                seed,
+            )
+            for n, spec in enumerate(specs)
         ]
     names = [f"{spec.partition(':')[0]}#{n + 1}" for n, spec in enumerate(specs)]
     names[humans[0]] = "You"

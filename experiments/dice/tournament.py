@@ -16,7 +16,9 @@ from experiments.runs.stored import Finished, Result
 
 def tournament_of(config: Config) -> Tournament:
     names = dice_flags.agent_list(config.agents)
-    return Tournament(config.game(len(names)), names, config.seed, config.devices or 1)
+    return Tournament(
+        config.game(len(names)), names, config.seed, config.devices or 1, config.ni_principles
+    )
 
 
 def run(config: Config) -> Finished:

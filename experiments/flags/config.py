@@ -25,7 +25,8 @@ Role = Literal["result", "speed", "launch"]
 class Spec:
     """What a setting accepts. With `joiner`, a flag that is given twice keeps both values.
 
-    With `importable`, a function's import path may stand for one of the `choices`.
+    With `importable`, a function's import path may stand for one of the `choices`. `before` is the
+    value for a run that was stored before the setting existed, if that is not its default.
     """
 
     help: str
@@ -35,6 +36,7 @@ class Spec:
     role: Role = "result"
     joiner: str = ""
     importable: bool = False
+    before: str | None = None
 
 
 def setting(default: Any, help: str, *limits: Any, **details: Any) -> Any:
@@ -88,6 +90,20 @@ class Simulation(Config):
             raise InputError("--processes needs --coordinator=HOST:PORT, the address of process 0")
         if (self.devices or 0) % self.processes:
             raise InputError(f"--devices must be a multiple of --processes={self.processes}")
+
+    @property
+    def sums_over_devices(self) -> bool:
+        """Whether the devices order its sums, so that a resume may not change their number."""
+        return False
+
+    def stored(self, *roles: Role) -> dict[str, str]:
+        fixed = self.sums_over_devices and "result" in roles
+        return super().stored(*roles) | ({"devices": as_text(self.devices)} if fixed else {})
+
+
+def earlier_defaults(kind: type[Config]) -> dict[str, str]:
+    specs = {field.name: field.metadata["spec"] for field in dataclasses.fields(kind)}
+    return {name: spec.before for name, spec in specs.items() if spec.before is not None}
 
 
 def as_text(value: Any) -> str:

@@ -1,18 +1,37 @@
 """The flags that choose the rules and the agents."""
 
 import dataclasses
+import os
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from bluffbox_common import specs
 from bluffbox_common.errors import InputError
 from experiments.flags.config import Config, about, setting, whole
+from ni.core.options import FAMILY_NAMES
 from ni.core.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
 
-AGENTS_HELP = (
-    "Built in: random, zi, ei, ni, equilibrium, threshold, bluffer, creeper, jumper, counter, "
-    "echo, skeptic, gambler, sandbagger, joiner. Options follow colons, as in "
-    "ni:rollouts=256:power=2. Name your own by its import path."
+MOST_TABLES = 64
+BUILT_IN = (
+    *("random", "zi", "ei", "ni", "selfplay", "equilibrium", "generated", "population"),
+    *("threshold", "bluffer", "creeper", "jumper", "counter"),
+    *("echo", "skeptic", "gambler", "sandbagger", "joiner"),
 )
+AGENTS_HELP = (
+    f"Built in: {', '.join(BUILT_IN)}. Options follow colons, as in ni:rollouts=256:power=2. Name "
+    "a trained one by its run folder, and your own by its import path."
+)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class NIConfig(Config):
+    """What every command in which NI may play takes."""
+
+    ni_principles: str = setting(
+        "fitted", "The principles of every ni that names none.", choices=FAMILY_NAMES, before="wide"
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,22 +61,48 @@ class RoundConfig(Config):
                 f"--dice must be a number or a list like 5,4, not {self.dice!r}"
             ) from None
 
-    def game(self, players: int, dice: int | None = None) -> Rules:
+    def game(
+        self, players: int | None, dice: int | None = None, preset: str | None = None
+    ) -> Rules:
         names = {field.name for field in dataclasses.fields(Rules)} - {"dice"}
         overrides = {n: value for n in names if (value := getattr(self, n, None)) is not None}
         counts: Any = [dice] if dice else self.dice_counts()
         with about("dice"):
             counts = counts[0] if len(counts) == 1 else counts
-            return Rules.preset(self.rules, players, counts, **overrides)
+            return Rules.preset(preset or self.rules, players, counts, **overrides)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GameConfig(RoundConfig):
+class GameConfig(RoundConfig, NIConfig):
     """The rules of a whole game."""
 
     dice: str = setting("5", "The starting dice of every seat, or of each as in 5,5,4.")
     opener: str | None = setting(None, "Overrides who opens next.", choices=CHOICES["opener"])
     palifico: bool | None = setting(None, "Overrides whether the game has palifico rounds.")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class TablesConfig(GameConfig):
+    """The rules of several kinds of game."""
+
+    rules: str = setting("classic", f"The preset of rules, or several: {', '.join(PRESETS)}.")
+    players: str | None = setting(
+        None, "The seats, or several as in 2,4; by default as the other flags imply."
+    )
+
+    def tables(self, opponents: int = 0) -> list[Rules]:
+        """Returns every pairing of the presets and the numbers of seats."""
+        presets = [name.lower() for name in listed(self.rules)]
+        if not presets or set(presets) - set(PRESETS):
+            raise InputError(f"--rules must list some of {', '.join(PRESETS)}, not {self.rules!r}")
+        with about("players"):
+            seats: list[Any] = [whole(count) for count in listed(self.players or "")]
+        if opponents and set(seats) - {opponents + 1}:
+            raise InputError(f"--opponents lists {opponents}, so --players must be {opponents + 1}")
+        seats = seats or [opponents + 1 if opponents else None]
+        if len(seats) * len(presets) > MOST_TABLES:
+            raise InputError(f"--rules and --players can make at most {MOST_TABLES} tables")
+        return [self.game(count, preset=preset) for preset in presets for count in seats]
 
 
 def agent_list(text: str) -> list[str]:
@@ -67,9 +112,49 @@ def agent_list(text: str) -> list[str]:
     return names
 
 
+def with_principles(spec: str, principles: str) -> str:
+    """Returns an agent's name, with `principles` written in if it is an NI that names none."""
+    name, options = specs.split(spec)
+    named = any(option.partition("=")[0].strip() == "principles" for option in options)
+    return spec if name.lower() != "ni" or named else f"{spec}:principles={principles}"
+
+
+def listed(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
 def public_name(spec: str) -> str:
-    """Returns an agent's name without the path of its strategy, which a result must not hold."""
-    return re.sub(r"(:\s*strategy\s*=)(?:[^:]|:(?=[\\/]))*", r"\1saved", spec)
+    """Returns an agent's name without any path, which a result must not hold."""
+    if _is_run(spec):
+        return Path(spec).name or "saved"
+    return _with_paths(spec, lambda path: "saved")
+
+
+def anchored(spec: str) -> str:
+    """Makes an agent's paths absolute, so that config.flags repeats the run from any folder."""
+
+    def absolute(path: str) -> str:
+        return os.path.abspath(os.path.expanduser(path))
+
+    return absolute(spec) if _is_run(spec) else _with_paths(spec, absolute)
+
+
+def is_own_code(spec: str) -> bool:
+    return not _is_run(spec) and specs.is_import_path(specs.split(spec)[0])
+
+
+def _is_run(spec: str) -> bool:
+    return spec.lower() not in BUILT_IN and os.path.exists(os.path.expanduser(spec))
+
+
+def _with_paths(spec: str, change: Callable[[str], str]) -> str:
+    def changed(found: re.Match[str]) -> str:
+        named = found[2] == "principles" and found[3].strip() in FAMILY_NAMES
+        return found[0] if named else found[1] + change(found[3].strip())
+
+    own = specs.split(spec)[0].lower() not in BUILT_IN
+    options = "strategy" if own else "strategy|run|principles"
+    return re.sub(rf"(:\s*({options})\s*=)((?:[^:]|:(?=[\\/]))*)", changed, spec)
 
 
 def describe_rules(rules: dict[str, Any]) -> str:

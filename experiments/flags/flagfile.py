@@ -8,6 +8,7 @@ from pathlib import Path
 from bluffbox_common.errors import InputError
 
 MAX_BYTES = 1_000_000
+RUN_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")
 
 _FLAG = re.compile(
     r"""\s* --?(?P<name>[A-Za-z][\w-]*)
@@ -19,8 +20,13 @@ _FLAG = re.compile(
 )
 
 
-def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[str]:
-    """Replaces each `--flagfile=PATH` by the flags in that file."""
+def expand(
+    arguments: Iterable[str], earlier: Mapping[str, str], inside: tuple[Path, ...] = ()
+) -> list[str]:
+    """Replaces each `--flagfile=PATH` by the flags in that file.
+
+    A run's own flagfile lists every flag of its day, so it gets the `earlier` value of newer ones.
+    """
     expanded, rest = [], iter(arguments)
     for argument in rest:
         name, equals, value = argument.partition("=")
@@ -32,7 +38,9 @@ def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[str]
         path = Path(value).expanduser()
         if path.resolve() in inside:
             raise InputError(f"the flagfile {path} includes itself")
-        expanded += expand(read(path), (*inside, path.resolve()))
+        if RUN_HEADER.match(text_of(path)):
+            expanded[:0] = [f"--{name}={value}" for name, value in earlier.items()]
+        expanded += expand(read(path), earlier, (*inside, path.resolve()))
     return expanded
 
 

@@ -10,12 +10,19 @@ from absl import flags
 
 from bluffbox_common.errors import InputError
 from experiments.flags import flagfile
-from experiments.flags.config import Config, Simulation, accepted, as_text, kind_of
+from experiments.flags.config import (
+    Config,
+    Simulation,
+    accepted,
+    as_text,
+    earlier_defaults,
+    kind_of,
+)
 
 
 def parse(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     """Returns the settings that `arguments` give, by name."""
-    return _given(kind, flagfile.expand(arguments))
+    return _given(kind, flagfile.expand(arguments, earlier_defaults(kind)))
 
 
 def help_text(kind: type[Config], about: str) -> str:

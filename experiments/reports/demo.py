@@ -19,7 +19,11 @@ def _work(run: Run, config: Config) -> Result:
     shared: dict[str, Any] = {"seed": config.seed, "plot": config.plot}
     terminal.say("Liar's Dice: NI against three ZIs. The first run takes longest, as it compiles.")
     tournament = dice_tournament.Config(
-        games=config.games, devices=config.devices, **part_of(run, "dice"), **shared
+        games=config.games,
+        devices=config.devices,
+        ni_principles=config.ni_principles,
+        **part_of(run, "dice"),
+        **shared,
     )
     dice = dice_tournament.run(tournament)
     terminal.say("Dots and Boxes: a million games of self-play Q-learning.")

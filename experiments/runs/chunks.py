@@ -69,6 +69,11 @@ def run_chunks(
     return state
 
 
+def curve_marks(total: int, points: int) -> list[int]:
+    """Returns the steps at which to measure a learner. They crowd the start, where it is steep."""
+    return sorted({int(np.ceil(total * (n / points) ** 2)) for n in range(1, points + 1)})
+
+
 def _save(run: Run, done: int, state: Any) -> None:
     if run.folder is not None:
         header = {"settings": run.config.stored("result"), "done": done}

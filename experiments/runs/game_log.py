@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ def append(run: Run, size: np.ndarray, games: Iterable[dict[str, Any]]) -> np.nd
     """
     if run.folder is None:
         return size
-    path = run.folder / _UNFINISHED
+    path = unfinished(run)
     if size and (not path.exists() or path.stat().st_size < size):
         raise InputError(f"{path} is shorter than the checkpoint says; start the run again")
     header = {"format": "bluffbox games", "version": stored.VERSION, "command": run.config.command}
@@ -33,6 +34,12 @@ def append(run: Run, size: np.ndarray, games: Iterable[dict[str, Any]]) -> np.nd
         file.flush()
         os.fsync(file.fileno())
     return np.array(path.stat().st_size, np.int64)
+
+
+def unfinished(run: Run) -> Path:
+    """Returns the log so far, in the process that writes it."""
+    assert run.folder is not None
+    return run.folder / _UNFINISHED
 
 
 @contextlib.contextmanager

@@ -2,19 +2,28 @@
 
 import dataclasses
 import json
-import re
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.versions import check_version
 from experiments.flags import flagfile
-from experiments.flags.config import Config
+from experiments.flags.config import Config, earlier_defaults
 
 VERSION = 1
 CONFIG, RESULT, PROVENANCE = "config.flags", "result.json", "provenance.json"
 CHECKPOINT, GAMES = "checkpoint.npz", "games.jsonl"
-RUN_FILES = CONFIG, RESULT, PROVENANCE, CHECKPOINT, GAMES, "player.npz", "strategy.npz"
+RUN_FILES = (
+    CONFIG,
+    RESULT,
+    PROVENANCE,
+    CHECKPOINT,
+    GAMES,
+    "player.npz",
+    "strategy.npz",
+    "agent.npz",
+    "principles.npz",
+)
 
 Result = dict[str, Any]
 C = TypeVar("C", bound=Config)
@@ -43,7 +52,7 @@ def command_of(folder: Path) -> str:
     path = folder / CONFIG
     if not path.is_file():
         raise InputError(f"{folder} is not a run folder: it has no {CONFIG}")
-    if not (found := re.match(r"# bluffbox (\w+), version ([0-9]+)", flagfile.text_of(path))):
+    if not (found := flagfile.RUN_HEADER.match(flagfile.text_of(path))):
         raise InputError(f"{path} is damaged or is not a run's: its first line names no command")
     check_version(path, int(found[2]), VERSION)
     return found[1]
@@ -58,6 +67,7 @@ def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
             raise InputError(f"{folder} holds a {command} run, not a {kind.command} run")
         if unknown := set(values) - {field.name for field in dataclasses.fields(kind)}:
             raise InputError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
+        return earlier_defaults(kind) | values
     return values
 
 

@@ -37,7 +37,7 @@ def play(
     def tournament(agent: str, field: Field) -> Tournament:
         rules = Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
         names = [agent, *[field.opponent] * (field.players - 1)]
-        return Tournament(rules, names, setup.run.config.seed, setup.devices)
+        return Tournament(rules, names, setup.run.config.seed, setup.devices, setup.ni_principles)
 
     tournaments = [tournament(*arm) for arm in arms]
     size = 16 if setup.quick else min(one.batch_size() for one in tournaments)

@@ -73,7 +73,12 @@ def calibration(setup: Setup) -> Findings:
     """NI's P(bid true) against what the showdowns revealed, among the bots kept for reporting."""
     opponents, games = setup.some(list(HELD_OUT)), setup.sized(512, 16)
     rules = Rules.preset(players=1 + len(opponents), dice=2 if setup.quick else 5)
-    tournament = Tournament(rules, [Forecaster(), *opponents], setup.run.config.seed, setup.devices)
+    tournament = Tournament(
+        rules,
+        [Forecaster(NI(principles=setup.ni_principles)), *opponents],
+        setup.run.config.seed,
+        setup.devices,
+    )
     size = 16 if setup.quick else tournament.batch_size()
 
     def advance(sums: np.ndarray, start: int, stop: int) -> np.ndarray:

@@ -5,7 +5,7 @@ from experiments.output import terminal
 from experiments.runs import devices
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from experiments.studies import calibration, learning, rewards, sampling, strength
+from experiments.studies import calibration, learning, memory, rewards, sampling, strength
 from experiments.studies.findings import Setup
 from experiments.study import Config
 
@@ -17,6 +17,8 @@ STUDIES = {
     "order": learning.order,
     "learning": learning.learning,
     "field": strength.field,
+    "strangers": strength.strangers,
+    "memory": memory.memory,
     "rules": strength.rules,
     "options": strength.options,
     "calibration": calibration.calibration,
@@ -30,7 +32,9 @@ def run(config: Config) -> Finished:
 
 
 def _work(run: Run, config: Config) -> Result:
-    found = STUDIES[str(config.name)](Setup(run, config.devices or 1, config.quick, config.size))
+    found = STUDIES[str(config.name)](
+        Setup(run, config.devices or 1, config.quick, config.size, config.ni_principles)
+    )
     return {
         "study": config.name,
         "quick": config.quick,

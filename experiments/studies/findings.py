@@ -14,6 +14,7 @@ class Setup(NamedTuple):
     devices: int
     quick: bool
     size: int | None
+    ni_principles: str
 
     def sized(self, full: int, quick: int) -> int:
         """Returns the games or seeds of each arm."""

@@ -60,7 +60,7 @@ def learning(setup: Setup) -> Findings:
         beats("negamax ends better than literal", ends["default"], ends["literal"]),
         beats("Greedy exploration ends worse than random", ends["random"], ends["greedy"]),
         *(beats(f"{m} learns faster than random", means[m], means["random"]) for m in methods[2:]),
-        beats("negamax ends better than SARSA", ends["default"], ends["sarsa"]),
+        beats("negamax learns faster than SARSA", means["default"], means["sarsa"]),
         beats("One table learns faster than double Q-learning", means["default"], means["double"]),
         beats("Rate 0.2 learns faster than 1", means["default"], means["rate 1"]),
         beats("Discount 0.8 learns faster than 1", means["default"], means["discount 1"]),

@@ -15,7 +15,6 @@ from ni.core import notation
 from ni.core.rules import Rules
 from ni.naive import reward, scene
 from ni.naive.agent import DRAWS_AT_ONCE, ESTIMATORS
-from ni.naive.family import FAMILIES, READER
 from ni.naive.sample_size import BOUNDS, sample_size
 from ni.play.seat import Seat
 
@@ -35,12 +34,17 @@ def example_seat(agent: str = "ni") -> Seat:
 
 def rollouts(setup: Setup) -> Findings:
     """Error against the number of rollouts, and the coverage of both forms of the bound."""
-    seat, key = example_seat(), jax.random.key(setup.run.config.seed)
+    seat, key = (
+        example_seat(f"ni:principles={setup.ni_principles}"),
+        jax.random.key(setup.run.config.seed),
+    )
     belief, observation, _ = seat.decision()
     bid = notation.to_action(CANDIDATE, seat.rules)
 
     def advance(pool: np.ndarray, start: int, stop: int) -> np.ndarray:
-        found = _rewards(seat.rules, belief, observation, bid, jax.random.fold_in(key, start))
+        found = _rewards(
+            seat.rules, seat.agent, belief, observation, bid, jax.random.fold_in(key, start)
+        )
         pool[:, start * CHUNK : stop * CHUNK] = found
         return pool
 
@@ -75,11 +79,13 @@ def rollouts(setup: Setup) -> Findings:
     return Findings([terminal.Table(title, ("Rollouts", *rms), rows)], verdicts, data)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _rewards(rules: Rules, belief: Any, observation: Any, bid: int, key: Array) -> Array:
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _rewards(
+    rules: Rules, agent: Any, belief: Any, observation: Any, bid: int, key: Array
+) -> Array:
     """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
     laid_out = scene.build(
-        rules, belief, observation, FAMILIES["wide"], READER, reward.greedy, True
+        rules, belief, observation, agent.family, agent.own_principle, reward.greedy, True
     )
 
     def some(keys: Array) -> Array:

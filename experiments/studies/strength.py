@@ -1,12 +1,14 @@
 """How strong NI is, and what makes it so."""
 
+import numpy as np
+
 from experiments.output import terminal
 from experiments.studies import arms
 from experiments.studies.arms import Field
 from experiments.studies.findings import Findings, Setup, beats, gain
-from ni.agents import bots
+from ni.agents import bots, generated
 
-BLIND, SINGLE = "ni:floor=1", "ni:principles=soft"
+BLIND, SINGLE, WIDE = "ni:floor=1", "ni:principles=soft", "ni:principles=wide"
 
 
 def agents(setup: Setup) -> Findings:
@@ -35,6 +37,22 @@ def field(setup: Setup) -> Findings:
     """NI, and EI in its place, against the baselines and every bot."""
     opponents = setup.some(["zi", "ei", *bots.TUNING, *bots.HELD_OUT])
     return _beside_ei(setup, "field", [Field(name) for name in opponents], setup.sized(2000, 16))
+
+
+def strangers(setup: Setup) -> Findings:
+    """NI, the hand-written NI and EI against the kinds of player that were kept out of the fit."""
+    fields = [Field(f"generated:kind={kind}") for kind in setup.some(generated.KEPT_OUT)]
+    won = arms.wins(
+        setup, [(name, f) for f in fields for name in ("ni", WIDE, "ei")], setup.sized(2000, 16)
+    )
+    mean = {
+        name: np.concatenate([won[name, f] for f in fields]).reshape(len(fields), -1).mean(0)
+        for name in ("ni", WIDE)
+    }
+    verdicts = [beats(f"NI beats EI, against {f}", won["ni", f], won["ei", f]) for f in fields]
+    verdicts.append(beats("NI beats the hand-written NI, on average", mean["ni"], mean[WIDE]))
+    table, data = arms.report(setup, "strangers", won)
+    return Findings([table], verdicts, data)
 
 
 def rules(setup: Setup) -> Findings:

@@ -12,7 +12,7 @@ from experiments.flags.config import Config
 from experiments.sweep import MAX_RUNS
 
 # Their values hold commas, so only | separates one value from the next.
-_LISTS = ("agents", "dice", "bids", "lines", "hand")
+_LISTS = ("agents", "opponents", "dice", "bids", "lines", "hand")
 
 
 def parse(text: str, split: bool = True) -> dict[str, list[str]]:

@@ -24,6 +24,8 @@ _METRICS = (
     ),
     "exploitability",
     "value",
+    "win_rate",
+    "log_likelihood",
 )
 
 

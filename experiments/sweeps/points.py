@@ -35,7 +35,13 @@ def run(config: Config) -> Finished:
 def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[str, Any]) -> Result:
     command = commands.load(config.swept)
     known = {field.name for field in dataclasses.fields(command.Config)}
-    shared = {"seed": seed, "plot": False, "devices": config.devices, **launch}
+    shared = {
+        "seed": seed,
+        "plot": False,
+        "devices": config.devices,
+        "ni_principles": config.ni_principles,
+        **launch,
+    }
     flags = {name: value for name, value in shared.items() if name in known}
     return command.run(command.Config(**flags | grid.settings_at(command.Config, given))).result
 

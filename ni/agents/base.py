@@ -31,6 +31,10 @@ class Agent(abc.ABC):
         """Returns the memory at the start of a game."""
         return ()
 
+    def next_game(self, rules: Rules, memory: Memory) -> Memory:
+        """Returns the memory for another game against the same opponents, in the same order."""
+        return self.start(rules)
+
     def start_round(self, rules: Rules, memory: Memory, observation: Observation) -> Memory:
         """Sees the new roll."""
         return memory

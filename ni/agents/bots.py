@@ -38,7 +38,7 @@ class Glance(NamedTuple):
     whim: Array  # a uniform number for the bid's face
 
 
-def _glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
+def glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
     bids = ladder(rules)
     unseen = observation.dice.sum() - observation.hand.sum()
     fair = odds.fair_odds(rules, unseen, observation.palifico)
@@ -83,7 +83,7 @@ class Bot(Agent):
         return jnp.bool_(False)
 
     def act(self, rules: Rules, memory: Memory, observation: game.Observation, key: Array) -> Array:
-        at = _glance(rules, observation, key)
+        at = glance(rules, observation, key)
         favourite = jnp.argmax(jnp.where(at.legal, self.appeal(at), -jnp.inf))
         liar = ~at.opening & (self.doubts(at, favourite) | ~at.legal.any())
         exact = observation.legal_action_mask[rules.exact_action] & self.calls_exact(at, favourite)

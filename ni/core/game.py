@@ -234,6 +234,17 @@ def next_opener(
     return next_in(dice, jnp.where(to_bidder & ~exact, bidder, caller))
 
 
+def round_rewards(rules: Rules, before: State, after: State) -> Array:
+    """Returns the change [P] in each player's share of the dice over one step.
+
+    A forfeit, and a game of one round, pay what `step` does.
+    """
+    gain = (after.dice / after.dice.sum() - before.dice / before.dice.sum()) * jnp.any(
+        after.dice != before.dice
+    )
+    return jnp.where(after.illegal | rules.one_round, after.rewards, gain)
+
+
 def longest_game(rules: Rules) -> int:
     """Returns a bound on a game's moves. Calza has none, so it gets four times that without it."""
     return sum(rules.dice) * (rules.num_bids + 1) * (4 if rules.exact == "calza" else 1)

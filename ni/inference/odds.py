@@ -52,6 +52,15 @@ def fair_odds(rules: Rules, unseen: Array, palifico: Array) -> Odds:
     return Odds(*(_entry(table, palifico, unseen) for table in tables))
 
 
+def fair_odds_at(rules: Rules, unseen: Array, palifico: Array, held: Array, bids: Array) -> Odds:
+    """Returns just the entries of `fair_odds` for some `bids`, each with its `held` dice."""
+    tables = np.moveaxis(_fair_tables(rules), 2, 0)
+    at = jnp.ravel_multi_index(
+        (jnp.int32(palifico), unseen, held, bids), tables.shape[1:], mode="clip"
+    )
+    return Odds(*(jnp.take(table.ravel(), at, mode="clip") for table in tables))
+
+
 def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
     """Returns odds from the z-score, given the moments [B] of the unseen matching dice."""
     needed = ladder(rules).quantity - hands.match_counts(rules)[:, None]

@@ -96,20 +96,35 @@ def move_shares(
     return liar * scale, exact * scale, rest * scale
 
 
-def raise_weights(rules: Rules, weights: Weights, observation: Observation) -> Array:
-    """Returns the weight [C, B] of each raise that is legal in `observation`."""
-    chex.assert_shape(weights.bid, (max(rules.dice) + 1, rules.num_bids))
-    bids = ladder(rules)
-    opening = observation.bid == NO_BID
+class Skips(NamedTuple):
+    """For each bid [B], how often `step` applies to its two weights, and whether `follow` does."""
+
+    bid: Array
+    follow: Array
+    same_face: Array
+
+
+def skips(rules: Rules, observation: Observation) -> Skips:
+    bids, opening = ladder(rules), observation.bid == NO_BID
     rungs = jnp.maximum(jnp.arange(rules.num_bids) - observation.bid - 1, 0)
     quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[observation.bid] - 1, 0)
     same_face = ~opening & (bids.face == jnp.asarray(bids.face)[observation.bid])
     # A locked face leaves only the rungs of that face, so there both kinds skip by quantity.
-    skipped = jnp.where(opening, 0, jnp.where(observation.palifico, quantities, rungs))
+    return Skips(
+        jnp.where(opening, 0, jnp.where(observation.palifico, quantities, rungs)),
+        quantities,
+        same_face,
+    )
+
+
+def raise_weights(rules: Rules, weights: Weights, observation: Observation) -> Array:
+    """Returns the weight [C, B] of each raise that is legal in `observation`."""
+    chex.assert_shape(weights.bid, (max(rules.dice) + 1, rules.num_bids))
+    skipped = skips(rules, observation)
     log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
     legal = observation.legal_action_mask[: rules.num_bids]
-    anywhere = jnp.where(legal, jnp.exp(log_step * skipped), 0)
-    following = jnp.where(legal & same_face, jnp.exp(log_step * quantities), 0)
+    anywhere = jnp.where(legal, jnp.exp(log_step * skipped.bid), 0)
+    following = jnp.where(legal & skipped.same_face, jnp.exp(log_step * skipped.follow), 0)
     return weights.bid * anywhere + weights.follow * following
 
 
@@ -143,9 +158,19 @@ def hand_shares(
     return liar, exact, rest / jnp.where(raises > 0, raises, 1)
 
 
-def likelihood(rules: Rules, choices: Choices, observation: Observation, action: Array) -> Array:
-    """Returns P(action | hand) [H, ...] for the player who is to move."""
-    held = hands.held(rules, observation.dice[observation.current_player], observation.palifico)
+def likelihood(
+    rules: Rules,
+    choices: Choices,
+    observation: Observation,
+    action: Array,
+    held: Array | None = None,
+) -> Array:
+    """Returns P(action | hand) [H, ...] for the player who is to move.
+
+    The hands are all that it might hold, or else those whose matching dice are `held` [F, H].
+    """
+    if held is None:
+        held = hands.held(rules, observation.dice[observation.current_player], observation.palifico)
     liar, exact, per_weight = hand_shares(rules, choices, observation.bid, held)
     face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
     call = jnp.where(action == rules.liar_action, liar, exact)

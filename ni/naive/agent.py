@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
+import os
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -16,16 +17,19 @@ from bluffbox_common.packing import number, with_fields
 from ni.agents.base import Agent
 from ni.agents.equilibrium import endgame_policy, endgames
 from ni.core.game import Observation
+from ni.core.options import FAMILY_NAMES
 from ni.core.rules import MAX_DICE, Rules
 from ni.core.sampling import sample
 from ni.exact.strategy import Strategy
 from ni.inference import odds, reading
 from ni.inference.losses import own_row
 from ni.naive import belief as beliefs
-from ni.naive import estimate, reward, sample_size
+from ni.naive import estimate, fit_file, reward, sample_size
+from ni.naive import family as families
 from ni.naive import scene as scenes
 from ni.naive.belief import Belief
-from ni.naive.family import FAMILIES, READER
+from ni.naive.family import FAMILIES, READER, Family
+from ni.naive.fit_file import Fit
 from ni.naive.principles import Principle
 from ni.naive.sampled import roll_out
 from ni.naive.swept import sweep
@@ -60,16 +64,19 @@ class NI(Agent):
     """Naive Intelligence. Its memory is a `Belief`.
 
     Attributes:
-        principles: The ways in which an opponent might move: a tuple of response principles, the
-            family `wide`, or one of `soft`, `sharp` and `reader` for the single-principle NI.
-        own_principle: How NI expects itself to move later in the round.
+        principles: The ways in which an opponent might move: the `fitted` or the hand-written
+            `wide` family, the path of a `dice_fit` run, a tuple of response principles, or one of
+            `soft`, `sharp` and `reader` for the single-principle NI.
+        own_principle: How NI expects itself to move later in the round. By default it is a fitted
+            one if the principles are, and else `reader`.
         rollouts: Draws of hands for each decision; every candidate is played out in each.
         error: If set, draw until the sample-size bound gives this relative error, in percent.
         confidence: The confidence of that bound.
         bound: `normal`, which has that coverage, or `literal`, which has less.
         max_rollouts: The cap on the draws when `error` is set.
         estimator: `swept` or `sampled`.
-        reward: `power` for the relative power ω, or `greedy` for the chance of keeping its dice.
+        reward: `power` for the relative power ω, `win` for the chance of winning the game, or
+            `greedy` for the chance of keeping its dice.
         power: The exponent in φ(x) = x^power.
         phi: Any other φ, as a function of an array of dice counts.
         discount: γ, the confidence kept for each move that a rollout goes on.
@@ -82,8 +89,8 @@ class NI(Agent):
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
 
-    principles: str | tuple[Principle, ...] = "wide"
-    own_principle: Principle = READER
+    principles: str | tuple[Principle, ...] = "fitted"
+    own_principle: Principle = None  # type: ignore[assignment]
     rollouts: int = 64
     error: float | None = None
     confidence: float = 0.95
@@ -98,6 +105,7 @@ class NI(Agent):
     floor: float = number(0.02)
     drift: float = number(0.01)
     equilibrium: int = 0
+    _fit: Fit | None = dataclasses.field(default=None, init=False, repr=False)
     _endgames: tuple[Strategy, ...] = dataclasses.field(default=(), init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -105,20 +113,27 @@ class NI(Agent):
         whole_number("max_rollouts", self.max_rollouts, 2, MAX_ROLLOUTS)
         whole_number("equilibrium", self.equilibrium, 0, 2 * MAX_DICE)
         sample_size.quantile(self.confidence, self.bound)
-        if not isinstance(self.principles, str):
-            given = (self.principles,) if callable(self.principles) else tuple(self.principles)
+        given: Any = self.principles
+        if not isinstance(given, str | os.PathLike):
+            given = (given,) if callable(given) else tuple(given)
             object.__setattr__(self, "principles", given)
+        elif given not in FAMILY_NAMES and os.path.exists(os.path.expanduser(given)):
+            vars(self).update(principles=os.fspath(given), _fit=fit_file.load(given))
+        if self.own_principle is None:
+            fitted = self.principles == "fitted" or self._fit is not None
+            own = families.default().principles[fit_file.shipped().own] if fitted else READER
+            object.__setattr__(self, "own_principle", own)
         checks = {
             "principles": (
-                self.principles in FAMILIES
-                if isinstance(self.principles, str)
-                else len(self.principles) > 0 and all(map(callable, self.principles)),
-                f"response principles or one of {', '.join(FAMILIES)}",
+                len(given) > 0 and all(map(callable, given))
+                if isinstance(given, tuple)
+                else given in FAMILY_NAMES or self._fit is not None,
+                f"response principles, a dice_fit run or one of {', '.join(FAMILY_NAMES)}",
             ),
             "own_principle": (callable(self.own_principle), "a response principle"),
             "error": (self.error is None or self.error > 0, "a percentage above 0"),
             "estimator": (self.estimator in ESTIMATORS, "swept or sampled"),
-            "reward": (self.reward in ("power", "greedy"), "power or greedy"),
+            "reward": (self.reward in ("power", "win", "greedy"), "power, win or greedy"),
             "power": (0 <= self.power <= 20, "from 0 to 20"),
             "phi": (self.phi is None or callable(self.phi), "a function"),
             "discount": (0 < self.discount <= 1, "above 0 and at most 1"),
@@ -132,10 +147,12 @@ class NI(Agent):
     @property
     def family(self) -> tuple[Principle, ...]:
         """The principles, in the order of the belief's axis."""
-        return FAMILIES[self.principles] if isinstance(self.principles, str) else self.principles
+        return self._family().principles
 
     def for_rules(self, rules: Rules) -> Self:
-        return with_fields(self, _endgames=endgames(rules, self.equilibrium))
+        # Without their paths, all the `dice_fit` runs of one size share a compilation.
+        principles = self.principles if self._fit is None else "fitted"
+        return with_fields(self, principles=principles, _endgames=endgames(rules, self.equilibrium))
 
     def start(self, rules: Rules) -> Belief:
         if self.phi is not None:
@@ -143,10 +160,13 @@ class NI(Agent):
                 powers = np.asarray(self.phi(jnp.arange(1.0, max(rules.dice) + 1)))
             if not np.all(np.isfinite(powers) & (powers > 0)):
                 raise InputError(f"phi must be positive from one die up, but it gives {powers}")
-        return beliefs.initial(rules, len(self.family))
+        return beliefs.initial(rules, self._family())
+
+    def next_game(self, rules: Rules, memory: Belief) -> Belief:
+        return memory
 
     def start_round(self, rules: Rules, memory: Belief, observation: Observation) -> Belief:
-        return beliefs.new_round(rules, memory, observation, self.drift)
+        return beliefs.new_round(rules, memory, observation, self._family(), self.drift)
 
     def observe(
         self, rules: Rules, memory: Belief, observation: Observation, action: Array
@@ -223,9 +243,20 @@ class NI(Agent):
             return verdict(draw_more(start))
         return verdict(lax.while_loop(unfinished, draw_more, start))
 
+    def _family(self) -> Family:
+        if self._fit is not None:
+            return families.before_default(self._fit)
+        if self.principles == "fitted":
+            return families.default()
+        return Family(
+            FAMILIES[self.principles] if isinstance(self.principles, str) else self.principles
+        )
+
     def _pay(self, before: Array, after: Array) -> Array:
         if self.reward == "greedy":
             return reward.greedy(before, after)
+        if self.reward == "win":
+            return reward.win_chance(after, fit_file.shipped().powers)
         return reward.relative_power(after, self.phi or (lambda dice: dice**self.power))
 
 

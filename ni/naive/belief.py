@@ -15,6 +15,7 @@ from jax import Array, lax
 from ni.core.game import Observation
 from ni.core.rules import Rules
 from ni.inference import hands, reading, response
+from ni.naive.family import Family
 from ni.naive.principles import Principle, respond
 from ni.naive.view import view_of
 
@@ -38,17 +39,20 @@ def opponent_seats(rules: Rules, seat: Array) -> Array:
     return (seat + jnp.arange(1, rules.players)) % rules.players
 
 
-def initial(rules: Rules, principles: int) -> Belief:
-    """Returns a belief in which the principles are equally likely. `new_round` deals its hands."""
-    public = hands.prior(rules, jnp.asarray(rules.dice))
-    joint = jnp.repeat(public[1:, :, None] / principles, principles, axis=2)
+def initial(rules: Rules, family: Family) -> Belief:
+    """Returns the belief about opponents who have not been seen. `new_round` deals its hands."""
+    public, count = hands.prior(rules, jnp.asarray(rules.dice)), len(family.principles)
+    joint = _spread(public[1:, :, None], family)
+    joint = jnp.broadcast_to(joint, (*joint.shape[:2], count))
     return Belief(joint, public, jnp.zeros((rules.players, rules.faces, max(rules.dice) + 1), "f4"))
 
 
-def new_round(rules: Rules, belief: Belief, observation: Observation, drift: float) -> Belief:
+def new_round(
+    rules: Rules, belief: Belief, observation: Observation, family: Family, drift: float
+) -> Belief:
     """Deals fair hands, and keeps all but a share `drift` of what is known of the principles."""
     known = belief.joint.sum(1)
-    known = (1 - drift) * known + drift / known.shape[1]
+    known = (1 - drift) * known + _spread(drift, family)
     public = hands.prior(rules, observation.dice)
     joint = known[:, None] * public[opponent_seats(rules, observation.seat), :, None]
     return Belief(joint, public, reading.match_chances(rules, public, observation))
@@ -104,6 +108,13 @@ def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Arra
     """Returns the chance [P, H] of each hand, by seat. NI's own row is the public one."""
     return belief.public.at[opponent_seats(rules, observation.seat)].set(
         belief.joint.sum(2), unique_indices=True
+    )
+
+
+def _spread(chance: Array | float, family: Family) -> Array:
+    """Shares a chance among the principles, by their prior."""
+    return jnp.asarray(
+        chance / len(family.principles) if family.prior is None else chance * family.prior
     )
 
 

@@ -1,5 +1,14 @@
-"""The built-in response principles: the default family, and the single ones that have names."""
+"""The families of response principles: the hand-written `wide`, and those that were fitted."""
 
+import functools
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from ni.naive import fit_file
+from ni.naive.fit_file import Fit
+from ni.naive.fitted import Fitted
 from ni.naive.principles import Habit, Principle, Reckoner, Weigher
 
 SOFT = Weigher()
@@ -49,8 +58,37 @@ FAMILIES: dict[str, tuple[Principle, ...]] = {
 }
 
 
+WIDE = FAMILIES["wide"]
+FITTED_SHARE = 0.8  # The prior on a `dice_fit` run's principles. The default family has the rest.
+
+
+class Family(NamedTuple):
+    """Some principles, and the chance [K] of each for a new opponent, unless all are equal."""
+
+    principles: tuple[Principle, ...]
+    prior: Any = None
+
+
+@functools.cache
+def default() -> Family:
+    """Returns the shipped fit, with the hand-written principles that earned a place in it."""
+    fit = fit_file.shipped()
+    kept = np.flatnonzero(fit.wide_prior)
+    prior = np.concatenate([fit.prior, fit.wide_prior[kept]])
+    return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
+
+
+def before_default(fit: Fit) -> Family:
+    """Returns a run's principles, and behind them the default family for when they do not fit."""
+    behind = default()
+    prior = [FITTED_SHARE * fit.prior / fit.prior.sum(), (1 - FITTED_SHARE) * behind.prior]
+    return Family((*fit.principles(), *behind.principles), jnp.concatenate(prior))
+
+
 def style(principle: Principle) -> str:
     """Returns a few words on how a principle bids."""
+    if isinstance(principle, Fitted):
+        return principle.style
     if isinstance(principle, Weigher):
         if principle.temperature >= 1:
             return "random"

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.lax import optimization_barrier
 
 from ni.inference.losses import losses
 from ni.inference.response import Response, Weights, weights_of
+from ni.naive import fitted
+from ni.naive.fitted import Fitted
 from ni.naive.view import View
 
 
@@ -136,7 +139,7 @@ class Reckoner(NamedTuple):
 
 
 Principle = Callable[[View], Response] | Weigher | Habit | Reckoner
-BUILT_IN = Weigher, Habit, Reckoner  # Each weighs every bid on its own.
+BUILT_IN = Weigher, Habit, Reckoner, Fitted  # Each weighs every bid on its own.
 
 
 def respond(
@@ -148,8 +151,14 @@ def respond(
         return digest(weights_of(principle(view), view.fair.true.shape))
 
     parts = []
-    for kind, run in itertools.groupby(principles, type):
-        if kind in BUILT_IN:
+    for (kind, _), run in itertools.groupby(
+        principles, lambda p: (type(p), id(getattr(p, "model", None)))
+    ):
+        if kind is Fitted:
+            members: list[Any] = list(run)
+            model = members[0].model.only(np.array([member.index for member in members]))
+            parts.append(jax.vmap(digest)(fitted.weigh(model, view)))
+        elif kind in BUILT_IN:
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
             parts.append(jax.vmap(weigh)(stacked))
         else:

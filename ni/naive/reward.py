@@ -17,3 +17,12 @@ def relative_power(dice: Array, phi: Callable[[Array], Array]) -> Array:
 def greedy(before: Array, after: Array) -> Array:
     """Returns 1 for each player who has lost no die."""
     return (after >= before).astype(jnp.float32)
+
+
+def win_chance(dice: Array, powers: Array) -> Array:
+    """Returns each player's chance of winning the game, as ω under a φ that was fitted to games.
+
+    log φ(n) = a · log n + b · n, where `powers` [3, 2] has a and b for two, three and more players.
+    """
+    a, b = jnp.asarray(powers)[jnp.clip(jnp.sum(dice > 0) - 2, 0, 2)]
+    return relative_power(dice, lambda n: jnp.exp(a * jnp.log(jnp.maximum(n, 1)) + b * n))

@@ -147,9 +147,8 @@ class Env(env.BaseEnv[EnvState]):
         if self._has_opponents:
             out = (after.dice[state.current_player] == 0) & ~terminated
             rewards, terminated = rewards - out / (rules.players - 1), terminated | out
-        if self.reward == "round" and not rules.one_round:
-            gain = after.dice / after.dice.sum() - before.dice / before.dice.sum()
-            rewards = jnp.where(after.illegal, after.rewards, gain * called)
+        if self.reward == "round":
+            rewards = game.round_rewards(rules, before, after)
         return state.replace(terminated=terminated), rewards.astype(jnp.float32)
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:

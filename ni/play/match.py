@@ -10,12 +10,14 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common import pytrees
 from bluffbox_common.actions import as_action
 from bluffbox_common.compiling import compiled
 from bluffbox_common.errors import InputError
@@ -81,7 +83,10 @@ def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Arra
 
 
 @compiled
-def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices: Array) -> Games:
+def play_lineup(
+    rules: Rules, history: int, lineup: Lineup, key: Array, indices: Array, earlier: Memory = None
+) -> Games:
+    """`earlier` [G] is the first agent's memory of any game before against the same players."""
     if (given := len(lineup.team_of)) != rules.players:
         raise InputError(f"the rules seat {rules.players} players, but {given} were given")
     state, seats = jax.vmap(lambda index: start_game(rules, key, index))(indices)
@@ -111,7 +116,12 @@ def play_lineup(rules: Rules, history: int, lineup: Lineup, key: Array, indices:
         return after, memories, moves + playing, log
 
     log = jnp.full((len(indices), history), -1, jnp.int32)
-    start = state, [team.start() for team in teams], jnp.zeros_like(indices), log
+    start = (
+        state,
+        [team.start(earlier if n == lineup.team_of[0] else None) for n, team in enumerate(teams)],
+        jnp.zeros_like(indices),
+        log,
+    )
     state, memories, moves, log = lax.while_loop(lambda c: ~c[0].terminated.all(), turn, start)
     by_agent: dict[int, Memory] = {}
     for team, memory in zip(teams, memories, strict=True):
@@ -133,13 +143,16 @@ class _Team:
         self.seat = seats[:, self.members].reshape(-1)
         self.game = jnp.repeat(jnp.arange(len(seats)), len(self.members))
 
-    def start(self) -> Memory:
+    def start(self, earlier: Memory) -> Memory:
+        if earlier is not None:
+            chex.assert_size(self.members, 1)
+            return jax.vmap(functools.partial(self.agent.next_game, self.rules))(earlier)
         memory = jax.tree.map(jnp.asarray, self.agent.start(self.rules))
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (len(self.seat), *x.shape)), memory)
 
     def split(self, memory: Memory) -> dict[int, Memory]:
         rows = {int(n): slice(at, None, len(self.members)) for at, n in enumerate(self.members)}
-        return {n: _rows(memory, own) for n, own in rows.items()}
+        return {n: pytrees.rows(memory, own) for n, own in rows.items()}
 
     def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
         """Returns the action [G] where a member is to move, and 0 elsewhere."""
@@ -147,7 +160,7 @@ class _Team:
         def one(row: Array, _: Array) -> Array:
             observation, key = self._observe(state, row), keys[self.game[row]]
             return as_action(
-                self.agent, self.agent.act(self.rules, _rows(memory, row), observation, key)
+                self.agent, self.agent.act(self.rules, pytrees.rows(memory, row), observation, key)
             )
 
         def in_any_game(state: game.State, key: Array) -> Array:
@@ -169,17 +182,15 @@ class _Team:
             return memory
 
         def one(row: Array, own: Memory) -> Memory:
-            return hook(self.rules, own, self._observe(state, row), *_rows(news, self.game[row]))
+            return hook(
+                self.rules, own, self._observe(state, row), *pytrees.rows(news, self.game[row])
+            )
 
         due = due[self.game] & (state.dice[self.game, self.seat] > 0)
         return _update_where(due, self.block, one, memory)
 
     def _observe(self, state: game.State, row: Array) -> game.Observation:
-        return game.observe(_rows(state, self.game[row]), self.seat[row])
-
-
-def _rows(tree: Any, rows: Array | slice) -> Any:
-    return jax.tree.map(lambda x: x[rows], tree)
+        return game.observe(pytrees.rows(state, self.game[row]), self.seat[row])
 
 
 def _update_where(mask: Array, block: int, update: Callable[[Array, Any], Any], tree: Any) -> Any:
@@ -192,12 +203,12 @@ def _update_where(mask: Array, block: int, update: Callable[[Array, Any], Any], 
             lambda x, y: lax.dynamic_update_index_in_dim(x, y, chosen[n], 0), carry[0], new
         )
         # Reading the next row only now keeps the compiler from copying the whole of `tree`.
-        return tree, _rows(tree, chosen[n + 1])
+        return tree, pytrees.rows(tree, chosen[n + 1])
 
     def one_block(n: Array, tree: Any) -> Any:
         rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
         real = jnp.where(rows < len(mask), rows, rows[0])
-        new = jax.vmap(update)(real, _rows(tree, real))
+        new = jax.vmap(update)(real, pytrees.rows(tree, real))
         # A repeatable GPU writes rows one by one unless they all differ, the dropped ones too.
         rows = jnp.where(rows < len(mask), rows, len(mask) + jnp.arange(block))
         return jax.tree.map(
@@ -205,5 +216,5 @@ def _update_where(mask: Array, block: int, update: Callable[[Array, Any], Any], 
         )
 
     if block == 1:  # Without `vmap`, a `cond` runs one branch and a loop stops when it can.
-        return lax.fori_loop(0, mask.sum(), one_row, (tree, _rows(tree, chosen[0])))[0]
+        return lax.fori_loop(0, mask.sum(), one_row, (tree, pytrees.rows(tree, chosen[0])))[0]
     return lax.fori_loop(0, (mask.sum() + block - 1) // block, one_block, tree)

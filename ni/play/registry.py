@@ -5,19 +5,25 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bluffbox_common import specs
+from bluffbox_common import specs, storage
 from bluffbox_common.errors import InputError
 from ni.agents import baselines, bots
 from ni.agents.base import Agent
 from ni.agents.equilibrium import Equilibrium
+from ni.agents.generated import Generated
 from ni.agents.plain import PythonBot
 from ni.naive.agent import NI
+from ni.naive.population import Population
+from ni.selfplay import agent as selfplay
 
 BUILT_IN: dict[str, Callable[..., Agent]] = {
     "random": baselines.Random,
     "zi": baselines.ZI,
     "ei": baselines.EI,
     "ni": NI,
+    "selfplay": selfplay.load,
+    "generated": Generated.of,
+    "population": lambda: Population.of(),
     "equilibrium": Equilibrium,
     **bots.TUNING,
     **bots.HELD_OUT,
@@ -29,7 +35,7 @@ def make_agent(spec: str | os.PathLike[str] | Agent) -> Agent:
 
     A name with a dot is the import path of an `Agent`, of something that makes one, or of a plain
     bot: a function of one `Turn`. An option that takes a function, such as NI's `phi`, takes an
-    import path too. The folder of a `dice_solve` run names its strategy.
+    import path too. The folder of a `dice_train` or `dice_solve` run names its agent.
     """
     if isinstance(spec, Agent):
         return spec
@@ -74,4 +80,8 @@ def _is_saved(path: Path) -> bool:
 
 
 def _saved(path: Path) -> Agent:
-    return Equilibrium(str(path))
+    path = path.expanduser()
+    trained = path.name in (selfplay.FILE_NAME, storage.CHECKPOINT) or any(
+        (path / name).exists() for name in (selfplay.FILE_NAME, storage.CHECKPOINT)
+    )
+    return selfplay.load(path) if trained else Equilibrium(str(path))

@@ -25,16 +25,24 @@ class Seat:
     """Tell it of each round and every move, and ask it to `decide` on its turn.
 
     Seats count from 0 and faces from 1. A call that is out of turn or against the rules raises a
-    ValueError and changes nothing. `copy.copy(seat)` is a snapshot to go back to.
+    ValueError and changes nothing. `copy.copy(seat)` is a snapshot to go back to. With `remember`,
+    it keeps what it has learned of each seat's player from one game to the next.
     """
 
-    def __init__(self, rules: Rules, agent: str | Agent = "ni", seat: int = 0, seed: int = 0):
+    def __init__(
+        self,
+        rules: Rules,
+        agent: str | Agent = "ni",
+        seat: int = 0,
+        seed: int = 0,
+        remember: bool = False,
+    ):
         if not isinstance(rules, Rules):
             raise InputError(f"rules must be an ni.Rules, as from Rules.preset(), not {rules!r}")
         self.rules, self.agent = rules, make_agent(agent)
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
-        self._memory = self._first_memory = _start(rules, self._packed)
+        self._remember, self._memory = bool(remember), _start(rules, self._packed)
         self._observation: Observation | None = None
         self._phase = "waiting"  # then "bidding", "called" and "waiting" again
         self._had_one_die = np.zeros(rules.players, bool)
@@ -69,7 +77,7 @@ class Seat:
         """Starts a round, given each seat's dice (0 if out), one's own faces and who opens.
 
         Whether it is a palifico round follows from the rounds before, unless `palifico` says.
-        Dice that could not follow from the last round's start a new game, with a fresh memory.
+        Dice that could not follow from the last round's start a new game.
         """
         rules, counts = self.rules, self._checked_dice(dice)
         opener = whole_number("opener", opener, 0, rules.players - 1)
@@ -83,7 +91,11 @@ class Seat:
         if not self._continues(counts):
             # Joining a game late, it takes only the opener's single die to be news.
             others = np.arange(rules.players) != opener
-            memory = self._first_memory
+            memory = (
+                _next_game(rules, self._packed, memory)
+                if self._remember
+                else _start(rules, self._packed)
+            )
             had_one_die = (np.array(rules.dice) == 1) | (counts == 1) & others
         if palifico is None:
             first_drop = np.any((counts == 1) & ~had_one_die)
@@ -176,6 +188,11 @@ _compiled = functools.partial(jax.jit, static_argnums=0)
 @_compiled
 def _start(rules: Rules, agent: Packed) -> Memory:
     return agent.unpack().start(rules)
+
+
+@_compiled
+def _next_game(rules: Rules, agent: Packed, memory: Memory) -> Memory:
+    return agent.unpack().next_game(rules, memory)
 
 
 @_compiled

@@ -118,7 +118,6 @@ class NetworkLearner:
         games = jax.vmap(functools.partial(game.after_lines, board))(order, stages)
         return state._replace(free=games.legal_action_mask, games=games, forfeits=jnp.int32(0))
 
-    @functools.partial(jax.jit, static_argnames="axis")
     def train(
         self,
         state: NetworkState,
@@ -132,7 +131,13 @@ class NetworkLearner:
         In a batch each slot ends about one game. Inside `jax.shard_map`, `axis` shares the games
         among devices that each hold all the state.
         """
-        optimiser, stop = self._optimiser(), self.batches if stop is None else stop
+        return self._train(state, key, start, self.batches if stop is None else stop, axis)
+
+    @functools.partial(jax.jit, static_argnames="axis")
+    def _train(
+        self, state: NetworkState, key: Array, start: int, stop: int, axis: str | None
+    ) -> NetworkState:
+        optimiser = self._optimiser()
         share = self.batch_size // (lax.axis_size(axis) if axis else 1)
         slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
         habits = backups.Habits(self.backups, self.discount, self.temperature, self.epsilon)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from bluffbox_common import pytrees, storage
 from bluffbox_common.errors import InputError
+from bluffbox_common.storage import CHECKPOINT
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
 from qlearn.core.options import MAX_DEPTH, MAX_SIMULATIONS, MAX_WIDTH, SIMULATIONS
@@ -16,7 +17,7 @@ from qlearn.players.base import Learned
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
 
-FILE_NAME, CHECKPOINT = "player.npz", "checkpoint.npz"
+FILE_NAME = "player.npz"
 VERSION = 1
 
 

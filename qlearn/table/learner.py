@@ -52,7 +52,6 @@ class TableLearner(Settings):
             q, jnp.zeros(shape, jnp.int32), None if self.opponent is None else jnp.int32(0)
         )
 
-    @functools.partial(jax.jit, static_argnames="axis")
     def train(
         self,
         state: QTable,
@@ -65,6 +64,10 @@ class TableLearner(Settings):
 
         Inside `jax.shard_map`, `axis` shares the play among devices that each hold the whole table.
         """
+        return self._train(state, key, start, self.batches if stop is None else stop, axis)
+
+    @functools.partial(jax.jit, static_argnames="axis")
+    def _train(self, state: QTable, key: Array, start: int, stop: int, axis: str | None) -> QTable:
         methods, shares = zip(*as_schedule(self.exploration), strict=True)
         edges = (np.cumsum([0, *shares]) / sum(shares)).astype(np.float32)
         phases = [functools.partial(episodes.play, self, method) for method in methods]
@@ -109,7 +112,7 @@ class TableLearner(Settings):
                 self.order,
             )
 
-        return lax.fori_loop(start, self.batches if stop is None else stop, one_batch, state)
+        return lax.fori_loop(start, stop, one_batch, state)
 
     def player(self, state: QTable) -> Learned:
         """Returns the greedy player of a table, or of the mean of double Q-learning's two."""

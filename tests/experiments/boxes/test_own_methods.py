@@ -87,7 +87,7 @@ def test_a_table_exploits_a_fixed_opponent_on_any_number_of_devices(bluffbox, se
 def test_a_network_trains_against_an_opponent_on_several_devices(bluffbox, several, monkeypatch):
     monkeypatch.setattr("experiments.boxes.train.CURVE_POINTS", 2)
     flags = (
-        "--board=1x2",
+        "--board=2x2",
         "--learner=network",
         "--width=16",
         "--games=3000",

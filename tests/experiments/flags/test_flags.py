@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from experiments import boxes_train, commands, dice_advise, study
 from experiments.benchmarks import suite as benchmark
+from experiments.flags import dice as dice_flags
 from experiments.flags import flagfile, parsing
 from experiments.studies.catalogue import STUDIES
 from ni.play import registry as agents
@@ -46,7 +47,7 @@ def test_the_help_names_everything_that_is_built_in(bluffbox):
         ("benchmark", benchmark.cases(1, True)),
     ):
         assert set(names) <= set(re.findall(r"\w+", bluffbox(command, "--help")))
-    assert tuple(STUDIES) == study.NAMES
+    assert tuple(STUDIES) == study.NAMES and set(dice_flags.BUILT_IN) == set(agents.BUILT_IN)
 
 
 @pytest.mark.parametrize("count", ["1000000", "1_000_000", "1e6", "1,000,000", " 1.0E6 "])
@@ -100,6 +101,14 @@ def test_the_spellings_of_flags():
         ("dice_solve --dice=2,2", "largest that fits is dice 2,1"),
         ("dice_advise --hand=133", "the hand has 3 dice"),
         ("dice_advise --hand=13356 --agent=zi --bids=4x4,3x4", "--bids: 3x4 is not allowed"),
+        ("dice_train --opponents=zi --players=4", "--players must be 2"),
+        ("dice_train --rules=classic,poker", "--rules must list some of"),
+        ("dice_train --width=1024 --batch_size=65536", "--batch_size can be at most"),
+        ("dice_fit", "either --agent=NAME"),
+        ("dice_fit --agent=zz", "--agent: there is no agent 'zz'"),
+        ("dice_fit --games=nowhere", "nowhere is not a file"),
+        ("dice_exploit --players=4", "use --method=learned"),
+        ("dice_tournament --agents=ni:principles=nowhere,zi", "a dice_fit run or one of"),
         ("dice_play --agents=ni,zi", "human exactly once"),
         ("sweep --grid=learning_rate=0.1,7", "--learning_rate must be"),
         ("sweep --grid=ni.power=1,2", "no agent has that name"),

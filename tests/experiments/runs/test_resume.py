@@ -26,6 +26,8 @@ RUNS = [
     "boxes_evaluate --player=greedy --games=20 --batch_size=8 --log_games --noplot",
     "dice_solve --faces=2 --iterations=64 --noplot",
     "dice_exploit --faces=6 --agent=threshold --samples=2 --noplot",
+    "dice_train --players=2 --dice=1 --faces=2 --width=4 --batch_size=4 --moves=300 --noplot",
+    "dice_fit --agent=threshold --players=2 --dice=1 --faces=2 --logged_games=20 --steps=250",
     "sweep --grid=discount=0.5,1 --set=board=1x2;games=2e4 --seeds=2 --noplot",
 ]
 

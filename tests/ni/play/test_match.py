@@ -27,6 +27,8 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
             ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"),
             ["ei", "zi", "sandbagger"],
         ),
+        (ni.Rules.preset("perudo", 3, 3, faces=2), ["selfplay", "population", "selfplay"]),
+        (ni.Rules.preset("common", 12, 1, faces=8, wild="none"), ["selfplay", "generated"] * 6),
         (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "joiner"]),
     ],
 )

@@ -1,0 +1,145 @@
+"""Logged games of Liar's Dice, read back: a run's, or a file that someone wrote."""
+
+import functools
+import json
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.versions import check_version
+from experiments import dice_play, dice_tournament
+from experiments.flags import dice as dice_flags
+from experiments.runs import stored
+from ni.core import notation
+from ni.core.rules import Rules
+from ni.naive.evidence import Round
+
+MAX_BYTES = 500_000_000
+
+
+class Game(NamedTuple):
+    rules: Rules
+    rounds: list[Round]  # with no subjects yet
+    players: list[Any]  # for each seat, its number in the log and any name
+    winner: int | None
+
+
+def read(path: Path, rules_for: Callable[[int], Rules]) -> list[Game]:
+    """Reads a log or a run. Unless a run gives the rules, they are `rules_for` the seats."""
+    folder, names = path if path.is_dir() else path.parent, []
+    if path.is_dir() or (path.name == stored.GAMES and (folder / stored.CONFIG).exists()):
+        kinds: dict[str, Any] = {
+            "dice_tournament": dice_tournament.Config,
+            "dice_play": dice_play.Config,
+        }
+        if (command := stored.command_of(folder)) in kinds:
+            config = kinds[command](**stored.settings(folder, kinds[command]))
+            rules_for, names = config.game, dice_flags.agent_list(config.agents)
+        if command == "dice_play":
+            record = stored.read_json(folder / stored.RESULT, "result") | {"winner": None}
+            return games_of([(str(folder), record)], rules_for, names)
+        if not (path := folder / stored.GAMES).exists():
+            raise InputError(
+                f"{folder} has no {stored.GAMES}; a tournament writes one with --log_games"
+            )
+    return games_of(records(path), rules_for, names)
+
+
+def records(path: Path) -> Iterator[tuple[str, Any]]:
+    """Yields each game's place in the file, and its record."""
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is not a file of at most {MAX_BYTES // 10**6} MB")
+    data = path.read_bytes()
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not text in UTF-8: {error}") from None
+    for number, line in enumerate(text.splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number}: expected one game as JSON: {error}") from None
+        if isinstance(record, dict) and record.get("format") == "bluffbox games":
+            check_version(
+                path, whole_number("version", record.get("version"), 1, 10**9), stored.VERSION
+            )
+        else:
+            yield f"{path}, line {number}", record
+
+
+def games_of(
+    found: Iterable[tuple[str, Any]], rules_for: Callable[[int], Rules], names: list[str]
+) -> list[Game]:
+    games, rules_for = [], functools.cache(rules_for)
+    for source, record in found:
+        try:
+            if record["rounds"]:
+                games.append(_game(source, record, rules_for, names))
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise InputError(f"{source} is not a game of Liar's Dice: {cause}") from None
+    return games
+
+
+def _game(
+    source: str, record: dict[str, Any], rules_for: Callable[[int], Rules], names: list[str]
+) -> Game:
+    seats = len(record["rounds"][0]["hands"])
+    rules = Rules(**record["rules"]) if "rules" in record else rules_for(seats)
+    rounds = []
+    for number, one in enumerate(record["rounds"], 1):
+        hands = np.array(
+            [
+                _counts(hand if isinstance(hand, str) else tuple(hand), rules)
+                for hand in one["hands"]
+            ]
+        )
+        dice = hands.sum(1)
+        if len(hands) != rules.players or np.any(dice > rules.dice) or np.count_nonzero(dice) < 2:
+            raise InputError(
+                f"round {number} has dice {dice.tolist()}, but the rules have {list(rules.dice)}"
+            )
+        moves = [
+            (whole_number("a seat", seat, 0, seats - 1), _action(move, rules))
+            for seat, move in one["moves"]
+        ]
+        calls = [action >= rules.num_bids for _, action in moves]
+        if not moves or any(calls[:-1]) or not dice[moves[0][0]]:
+            raise InputError(
+                f"round {number} must open with a player who has dice, and end at a call"
+            )
+        palifico = one.get("palifico", False)
+        if palifico not in ((False, True) if rules.palifico else (False,)):
+            raise InputError(
+                f"round {number} has palifico {palifico!r}, which these rules do not allow"
+            )
+        rounds.append(Round(hands, bool(palifico), moves, (), f"{source}, round {number}"))
+    agents = record.get("agents", range(seats))
+    if len(agents) != seats:
+        raise InputError(f"it lists {len(agents)} agents for {seats} hands")
+    players = [
+        [str(agent), *(names[agent : agent + 1] if isinstance(agent, int) else ())]
+        for agent in agents
+    ]
+    winner = record.get("winner")
+    return Game(
+        rules,
+        rounds,
+        players,
+        None if winner is None else whole_number("winner", winner, 0, seats - 1),
+    )
+
+
+@functools.lru_cache(2**14)
+def _counts(hand: Any, rules: Rules) -> np.ndarray:
+    return notation.to_counts(notation.parse_hand(hand, rules), rules)
+
+
+_action = functools.lru_cache(2**14)(notation.to_action)

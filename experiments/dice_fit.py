@@ -1,0 +1,48 @@
+"""Fits NI's response principles to the way that someone plays, by maximum likelihood.
+
+It plays and logs games against --agent, or reads the logs in --games. A fifth of the games are kept
+out of the fit, to judge it. Then ni:principles=RUN plays with the result.
+"""
+
+import dataclasses
+
+from experiments import cli, commands
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import Simulation, setting
+from experiments.runs.stored import Finished
+from ni.core.options import MAX_PRINCIPLES
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(dice_flags.TablesConfig, Simulation):
+    command = "dice_fit"
+
+    agent: str = setting("", f"Whom to fit, or several with commas. {dice_flags.AGENTS_HELP}")
+    games: str = setting(
+        "",
+        "Logged games instead: a games.jsonl, or a dice_tournament or dice_play run; ; between "
+        "several. A run brings its own rules.",
+        joiner=";",
+    )
+    who: str = setting(
+        "", "With --games, whose moves to fit, by name or by number from 0; by default all."
+    )
+    logged_games: int = setting(
+        1000, "The games to play, for each agent at each table.", 5, 100_000
+    )
+    styles: int = setting(
+        2, "The principles to fit, beside one for all the players at once.", 1, MAX_PRINCIPLES
+    )
+    steps: int | None = setting(None, "Gradient steps; 3,000, or fewer for a short log.", 1, 10**7)
+    learning_rate: float = setting(0.01, "Adam's highest rate.", 0, 1)
+    fresh: bool = setting(
+        False, "Fit a whole family, from random weights and beside the hand-written principles."
+    )
+
+
+def run(config: Config) -> Finished:
+    return commands.work(Config.command).run(config)
+
+
+if __name__ == "__main__":
+    cli.main(Config.command)

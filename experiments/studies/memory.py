@@ -1,0 +1,69 @@
+"""What NI gains by remembering its opponents from one game to the next."""
+
+import numpy as np
+
+from experiments.dice.games import Tournament
+from experiments.output import charts, stats, terminal
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.studies import arms
+from experiments.studies.findings import Findings, Setup, beats, gain
+from ni.core.rules import Rules
+
+
+def memory(setup: Setup) -> Findings:
+    """NI plays a first game, and then the same second game with and without its memory of it."""
+    opponents, size = setup.some(["bluffer", "gambler", "selfplay"]), 16 if setup.quick else 250
+    rules, games = Rules.preset(dice=2 if setup.quick else 5), setup.sized(1000, 16)
+    batches = -(-games // size)
+    tournaments = [
+        Tournament(
+            rules, ["ni", *[name] * 3], setup.run.config.seed, setup.devices, setup.ni_principles
+        )
+        for name in opponents
+    ]
+
+    def advance(won: np.ndarray, step: int, _: int) -> np.ndarray:
+        arm, batch = divmod(step, batches)
+        play, first, second = tournaments[arm].play, 2 * batch * size, (2 * batch + 1) * size
+        earlier = play(first, second, size, memory=True).memory
+        for kept, given in enumerate((None, earlier)):
+            won[arm, kept, batch] = (
+                play(second, second + size, size, memory=True, earlier=given).winner == 0
+            )
+        return won
+
+    empty = np.zeros((len(opponents), 2, batches, size), np.int32)
+    found = run_chunks(setup.run, Plan("batches", len(opponents) * batches, 1), empty, advance)
+    won = dict(zip(opponents, found.reshape(len(opponents), 2, -1)[..., :games], strict=True))
+    rows = [
+        (f"3 {name}", arms.rate(fresh), arms.rate(kept), gain(kept, fresh)[0])
+        for name, (fresh, kept) in won.items()
+    ]
+    table = terminal.Table(
+        f"NI's wins in {games:,} second games",
+        ("Against", "Afresh", "Remembering one game", "Paired gain"),
+        rows,
+    )
+    verdicts = [
+        beats(f"Remembering helps, against 3 {name}", kept, fresh)
+        for name, (fresh, kept) in won.items()
+    ]
+    bars = {
+        f"{how}, against 3 {name}": some
+        for name, pair in won.items()
+        for how, some in zip(("afresh", "remembering"), pair, strict=True)
+    }
+    setup.run.plot("memory", _draw, table.title, bars, height=1.4 + 0.3 * len(bars))
+    return Findings(
+        [table], verdicts, {"win_rates": {name: float(some.mean()) for name, some in bars.items()}}
+    )
+
+
+def _draw(figure: charts.Figure, title: str, bars: dict[str, np.ndarray]) -> None:
+    axes, intervals = (
+        figure.subplots(),
+        [stats.wilson(int(some.sum()), len(some)) for some in bars.values()],
+    )
+    charts.interval_bars(axes, list(bars), [some.mean() for some in bars.values()], intervals)
+    axes.set_xlabel("Win rate in %, with its 95% interval")
+    figure.suptitle(title, fontsize=11)

@@ -1,0 +1,231 @@
+"""Rule-based players made at random, to fit NI's default family to and to judge it by.
+
+A player draws its style once in each game. `FITTED` kinds are in the population that the default
+family was fitted to. `KEPT_OUT` kinds serve only to report on it.
+"""
+
+import dataclasses
+from typing import NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common.errors import InputError
+from ni.agents.base import Agent
+from ni.agents.baselines import EI
+from ni.agents.bots import glance
+from ni.core import game
+from ni.core.game import Observation
+from ni.core.rules import Rules
+from ni.inference import odds
+from ni.inference.losses import own_row
+
+FITTED = "habitual", "cautious", "weighing", "counting", "mixed"
+KEPT_OUT = "moody", "pretending", "reading"
+KINDS = *FITTED, *KEPT_OUT
+
+
+class Style(NamedTuple):
+    """The numbers of one way to play. A raise is scored by the sum of its traits.
+
+    Attributes:
+        basis: Which of the first four kinds it is.
+        credit: The dice that it adds to a face for each opponent who has bid on it.
+        honesty: The score for each matching die. Below 0 it hides its hand.
+        loyalty: The score for staying on the standing face.
+        herding: The score for each opponent who has bid on the face.
+        wild: The score for the wild face.
+        haste: The score for each bid skipped. Below 0 it makes small raises.
+        aim: The score lost for each die between the bid and its `mark` from the table's average.
+        safety: The chance that a cautious player wants of its bid.
+        whim: The size of a random liking for each face, drawn at each move.
+        noise: The size of a random liking for each bid.
+        bluffs: The chance of bidding as if it held another hand.
+        threshold: The chance of the standing bid under which it calls.
+        waver: The spread of that threshold from move to move.
+        compares: Whether it raises anyway when that is safer than calling.
+        exact: The chance of an exact bid above which it calls that.
+    """
+
+    basis: Array
+    credit: Array
+    honesty: Array
+    loyalty: Array
+    herding: Array
+    wild: Array
+    haste: Array
+    aim: Array
+    mark: Array
+    safety: Array
+    whim: Array
+    noise: Array
+    bluffs: Array
+    threshold: Array
+    waver: Array
+    compares: Array
+    exact: Array
+
+
+class Mind(NamedTuple):
+    key: Array  # of its style, as plain integers
+    rounds: Array
+    beliefs: Array  # EI's
+
+
+def random_style(key: Array) -> Style:
+    sizes, coins = (iter(row) for row in jax.random.uniform(key, (2, len(Style._fields) + 1), "f4"))
+
+    def between(low: float, high: float, chance: float = 1.0, otherwise: float = 0.0) -> Array:
+        return jnp.where(next(coins) < chance, low + (high - low) * next(sizes), otherwise)
+
+    return Style(
+        basis=jnp.int32(between(0, 4)),
+        credit=between(0.1, 1.2, 0.5),
+        honesty=between(-1.5, 4, 0.65),
+        loyalty=between(-2, 8, 0.35),
+        herding=between(-1, 4, 0.25),
+        wild=between(-6, 1, 0.6),
+        haste=-jnp.exp(between(-4, 0.7)) * between(-0.3, 1),
+        aim=between(0.5, 4, 0.3),
+        mark=between(-2.5, 0.5),
+        safety=between(0.3, 0.9),
+        whim=between(0, 5, 0.4),
+        noise=jnp.exp(between(-4, 0.3)),
+        bluffs=between(0.05, 0.5, 0.4),
+        threshold=between(0.1, 0.55),
+        waver=between(0, 0.4, 0.5),
+        compares=between(0, 1) < 0.4,
+        exact=between(0.22, 0.5, 0.35, otherwise=2),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Generated(Agent):
+    """A random player of one `kind`, or by default of any kind in `FITTED`.
+
+    habitual: Its raises follow its traits alone.
+    cautious: They keep to the bids that are safe enough.
+    weighing: They have the least risk of being called and false.
+    counting: They have the most dice to spare.
+    mixed: It has two styles, and picks one at each move.
+    moody: It changes its style while it has fewer dice than the average.
+    pretending: In two rounds of five, all its raises follow one made-up hand.
+    reading: It takes its chances from EI's posterior.
+    """
+
+    kind: np.ndarray  # Its place in KINDS, or -1. As data, all the kinds share one compilation.
+
+    @classmethod
+    def of(cls, kind: str = "any") -> Self:
+        if kind not in (*KINDS, "any"):
+            raise InputError(f"kind must be any or one of {', '.join(KINDS)}, not {kind!r}")
+        return cls(np.array(KINDS.index(kind) if kind in KINDS else -1, np.int32))
+
+    def start(self, rules: Rules) -> Mind:
+        return Mind(jnp.zeros(2, jnp.uint32), jnp.int32(0), EI().start(rules))
+
+    def start_round(self, rules: Rules, memory: Mind, observation: Observation) -> Mind:
+        # An agent gets no key before it acts, so its first hand and its seat stand in for one.
+        luck = jnp.append(observation.hand, observation.seat * 13 + observation.current_player)
+        seed = jnp.sum(jnp.uint32(luck) * 9 ** jnp.arange(len(luck), dtype=jnp.uint32))
+        key = jnp.where(memory.rounds == 0, jnp.stack([0 * seed, seed]), memory.key)
+        return Mind(key, memory.rounds + 1, EI().start_round(rules, memory.beliefs, observation))
+
+    def observe(self, rules: Rules, memory: Mind, observation: Observation, action: Array) -> Mind:
+        return memory._replace(beliefs=EI().observe(rules, memory.beliefs, observation, action))
+
+    def act(self, rules: Rules, memory: Mind, observation: Observation, key: Array) -> Array:
+        kind_key, round_key, *style_keys = jax.random.split(style_key(memory), 4)
+        number = jnp.where(
+            self.kind < 0, jax.random.randint(kind_key, (), 0, len(FITTED)), self.kind
+        )
+        is_kind = {kind: number == n for n, kind in enumerate(KINDS)}
+        coin_key, bluff_key, play_key = jax.random.split(key, 3)
+        switch, bluff = jax.random.uniform(coin_key, (2,), "f4")
+
+        behind = observation.hand.sum() * jnp.sum(observation.dice > 0) < observation.dice.sum()
+        second = is_kind["mixed"] & (switch < 0.35) | is_kind["moody"] & behind
+        style = random_style(jax.lax.select(second, *style_keys))
+        style = style._replace(basis=jnp.where(number < 4, number, style.basis))
+
+        round_key = jax.random.fold_in(round_key, memory.rounds)
+        pretends = is_kind["pretending"] & (jax.random.uniform(round_key) < 0.4)
+        made_up = game.roll(
+            rules,
+            jax.random.fold_in(round_key, jnp.where(pretends, 0, jax.random.bits(bluff_key))),
+            observation.dice,
+        )[observation.seat]
+        shown = jnp.where(pretends | (bluff < style.bluffs), made_up, observation.hand)
+        return _move(rules, style, observation, shown, memory.beliefs, is_kind["reading"], play_key)
+
+
+def style_key(memory: Mind) -> Array:
+    return jax.random.wrap_key_data(memory.key, impl="threefry2x32")
+
+
+def _move(
+    rules: Rules,
+    style: Style,
+    observation: Observation,
+    shown: Array,
+    beliefs: Array,
+    reads: Array,
+    key: Array,
+) -> Array:
+    """Calls by its real hand, and otherwise raises as if it held `shown`."""
+    at, bids = glance(rules, observation, key), jnp.arange(rules.num_bids)
+    unseen, read = (
+        observation.dice.sum() - observation.hand.sum(),
+        EI().odds(rules, beliefs, observation),
+    )
+    fair = odds.fair_odds(rules, unseen, observation.palifico)
+
+    def judge(hand: Array) -> tuple[Array, Array, Array]:
+        """Returns the matching dice, the dice to spare, and the chance of each bid."""
+        seen = observation._replace(hand=hand)
+        held = game.matches(rules, hand, observation.palifico)[at.face]
+        spare = at.expected - at.held + held + style.credit * at.backers - at.quantity
+        true = jnp.clip(own_row(rules, fair.true, seen), 1e-7, 1 - 1e-7)
+        credited = jax.scipy.special.logit(true) + style.credit * at.backers * 3.6 / jnp.sqrt(
+            unseen
+        )
+        return (
+            held,
+            spare,
+            jnp.where(reads, own_row(rules, read.true, seen), jax.nn.sigmoid(credited)),
+        )
+
+    (held, spare, true), (_, real_spare, real_true) = judge(shown), judge(observation.hand)
+    risk = (1 - true) * odds.call_chance(rules, observation.dice.sum(), observation.palifico)
+    cores = jnp.stack(
+        [
+            -0.5 * jnp.maximum(-spare, 0) ** 2,
+            jnp.where(true >= style.safety, 0, 60 * (true - 1.5)),
+            -30 * risk,
+            3 * spare,
+        ]
+    )
+    score = cores[style.basis] + jnp.where(style.basis < 2, 1, 0.4) * (
+        style.honesty * held
+        + style.loyalty * (~at.opening & (at.face == at.face[at.standing]))
+        + style.herding * at.backers
+        + style.wild * at.on_wild
+        + style.haste * bids * jnp.where(at.opening & (style.aim > 0), 0.1, 1)
+        - style.aim * jnp.abs(at.quantity - at.average - style.mark)
+        + style.whim * at.whim
+    )
+    score += style.noise * jax.random.gumbel(jax.random.fold_in(key, 1), bids.shape, "f4")
+    favourite = jnp.argmax(jnp.where(at.legal, score, -jnp.inf))
+
+    standing = jnp.where(style.basis == 3, 0.5 + (real_spare + 0.5) / 4, real_true)[at.standing]
+    doubts = standing < style.threshold + style.waver * (at.coins[0] - 0.5)
+    call_is_safer = 1 - standing > real_true[favourite] + 0.35 - style.threshold
+    liar = ~at.opening & (jnp.where(style.compares, call_is_safer, doubts) | ~at.legal.any())
+    exact = (
+        observation.legal_action_mask[rules.exact_action]
+        & (at.exact[at.standing] > style.exact)
+        & (real_true[favourite] < 0.5)
+    )
+    return jnp.select([exact, liar], [rules.exact_action, rules.liar_action], favourite)

@@ -1,0 +1,50 @@
+"""The players of the games that principles are fitted to."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ni.agents import bots
+from ni.agents.base import Agent, Memory
+from ni.agents.baselines import EI, ZI, Random
+from ni.agents.generated import Generated, Mind, style_key
+from ni.core.game import Observation
+from ni.core.rules import Rules
+from ni.core.sampling import sample
+from ni.selfplay import agent as selfplay
+
+PROBES = 0.3  # The share of a prober's moves that are random raises.
+
+
+@dataclasses.dataclass(frozen=True)
+class Prober(Agent):
+    """Plays as `selfplay`, but at times raises at random, to see what others then do.
+
+    A principle is trusted wherever NI can take the game, so the log must go there too.
+    """
+
+    sound: selfplay.SelfPlay = dataclasses.field(default_factory=selfplay.load)
+
+    def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
+        raises = observation.legal_action_mask.at[rules.num_bids :].set(False)
+        odd = raises * (0.88 ** jnp.cumsum(raises) + 0.005)  # Mostly small, and a few of any size.
+        odd /= jnp.maximum(odd.sum(), 1e-9)
+        return sample(key, (1 - PROBES) * self.sound.policy(rules, (), observation) + PROBES * odd)
+
+
+@dataclasses.dataclass(frozen=True)
+class Population(Generated):
+    """In each game one of: a generated player, a tuning bot, ZI, EI, or `random`."""
+
+    def act(self, rules: Rules, memory: Mind, observation: Observation, key: Array) -> Array:
+        others: list[tuple[Agent, float]] = [(ZI(), 0.04), (Random(), 0.005)]
+        others += [(bot(), 0.025) for bot in bots.TUNING.values()]
+        actions = [
+            super().act(rules, memory, observation, key),
+            EI().act(rules, memory.beliefs, observation, key),
+        ]
+        actions += [agent.act(rules, (), observation, key) for agent, _ in others]
+        shares = jnp.array([0.79, 0.04, *(share for _, share in others)])
+        return jnp.stack(actions)[sample(jax.random.fold_in(style_key(memory), 9), shares)]

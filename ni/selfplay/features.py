@@ -1,0 +1,133 @@
+"""What the networks see, and the moves among which the policy chooses.
+
+Nothing here has the length of the ladder or the number of seats, so one network serves any table.
+The policy picks a face and one of R quantities on it, or a call. The other players are seen in
+groups, by where they sit.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ni.core import game
+from ni.core.ladder import ladder
+from ni.core.rules import Rules
+from ni.inference import odds
+
+RAISES = 5  # R: a face's three lowest legal raises, and two more near the table's average.
+GROUPS = 4  # The observer, the next player, the previous one, and the rest.
+FACE_INPUTS, SHARED_INPUTS, HIDDEN_INPUTS = 3 * RAISES + 4 * GROUPS + 6, 21, RAISES + GROUPS + 1
+
+
+class Inputs(NamedTuple):
+    """One decision, as the policy sees it.
+
+    Attributes:
+        by_face: [F, FACE_INPUTS] The hand, the candidate raises and the bids, for each face.
+        shared: [SHARED_INPUTS] The standing bid, everyone's dice, and the rules.
+        standing: [F] 1 for the face of the standing bid.
+        actions: [F · R + 2] The game's action for each of the policy's moves.
+        legal: [F · R + 2] Whether it is legal.
+    """
+
+    by_face: Array
+    shared: Array
+    standing: Array
+    actions: Array
+    legal: Array
+
+
+def groups(dice: Array, seat: Array) -> Array:
+    """Returns which players [GROUPS, P] are in each group. Heads-up, the opponent is the next."""
+    players, playing = len(dice), dice > 0
+    places = (jnp.arange(players) - seat) % players
+    own = places == 0
+    following = places == jnp.min(jnp.where(playing & ~own, places, players))
+    previous = (places == jnp.max(jnp.where(playing, places, 0))) & ~following & ~own
+    return jnp.stack([own, following, previous, playing & ~(own | following | previous)])
+
+
+def inputs(rules: Rules, observation: game.Observation) -> Inputs:
+    bids, faces, palifico = ladder(rules), np.arange(rules.faces), observation.palifico
+    in_play, own_dice = observation.dice.sum(), observation.hand.sum()
+    held = game.matches(rules, observation.hand, palifico)
+    chance = jnp.float32(odds.die_chance(rules)[:, bids.action[0]])[jnp.int32(palifico)]
+    average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
+
+    def boldness(quantity: Array) -> Array:
+        """Returns the z-score [..., F] of a bid, to someone who has seen no dice."""
+        return jnp.clip((quantity - average) / spread, -4, 4) / 2
+
+    allowed = observation.legal_action_mask[bids.action]  # [quantity, F]
+    every_quantity = np.arange(1, len(allowed) + 1)[:, None]
+    lowest = jnp.min(jnp.where(allowed, every_quantity, len(allowed) + 1), 0)
+    jump = jnp.maximum(lowest + 3, jnp.int32(average - 0.99))
+    quantities = jnp.stack([lowest, lowest + 1, lowest + 2, jump, jump + 1])  # [R, F]
+    legal = quantities <= in_play
+    raises = jnp.asarray(bids.action)[jnp.minimum(quantities, len(allowed)) - 1, faces]
+    fair = odds.fair_odds_at(rules, in_play - own_dice, palifico, held, raises)
+
+    members, bidders = groups(observation.dice, observation.seat), observation.bidders[bids.action]
+    group_of = jnp.sum(members * np.arange(GROUPS)[:, None], 0)
+    bidding_group = jnp.full(bidders.shape, -1)
+    for seat in range(rules.players):  # Unlike a look-up, a chain of choices vectorises.
+        bidding_group = jnp.where(bidders == seat, group_of[seat], bidding_group)
+    made = bidding_group == np.arange(GROUPS)[:, None, None]  # [GROUPS, quantity, F]
+    counts, latest = made.sum(1), jnp.max(jnp.where(made, bids.action, -1), 1)
+    earliest = jnp.min(jnp.where(made, bids.action, rules.num_bids), 1)
+    backed = counts > 0
+
+    opening = observation.bid == game.NO_BID
+    standing = ~opening & (faces == jnp.asarray(bids.face)[observation.bid])
+    quantity, toward = jnp.asarray(bids.quantity)[observation.bid], jnp.sum(held * standing)
+    faced = odds.fair_odds_at(rules, in_play - own_dice, palifico, toward, observation.bid)
+    by_face = [
+        *(legal * part for part in (fair.true, 2 * fair.exact, boldness(quantities))),
+        jnp.sqrt(counts),
+        backed & (latest == latest.max(1, keepdims=True)),
+        backed & (earliest == earliest.min(1, keepdims=True)),
+        backed * boldness(jnp.max(made * every_quantity, 1)),
+        jnp.stack([held / 2, held / jnp.maximum(own_dice, 1), held == 0, legal[0], standing]),
+        (bids.on_wild[bids.action[0]] & ~palifico)[None],
+    ]
+    group_dice = jnp.sum(members * observation.dice, 1)
+    shared = [
+        *(~opening * x for x in (faced.true, 2 * faced.exact, toward / 2, toward >= quantity)),
+        jnp.sum(standing * boldness(quantity)),
+        opening,
+        jnp.sqrt(counts.sum()) / 2,
+        *(group_dice[:3] / 3),
+        own_dice == 1,
+        2 * own_dice / in_play,
+        jnp.log(in_play) - 2,
+        members[3].sum() / 3,
+        members[2].any(),
+        palifico,
+        rules.exact == "spot_on",
+        (rules.exact == "calza") & (own_dice < jnp.asarray(rules.dice)[observation.seat]),
+        rules.exact == "calza",
+        rules.order == "plain",
+        6 / rules.faces - 1,
+    ]
+    calls = np.array([rules.liar_action, rules.exact_action])
+    return Inputs(
+        by_face=jnp.concatenate(by_face, dtype=jnp.float32).T,
+        shared=jnp.stack([jnp.float32(x) for x in shared]),
+        standing=jnp.float32(standing),
+        actions=jnp.concatenate([raises.T.ravel(), calls], dtype=jnp.int32),
+        legal=jnp.concatenate([legal.T.ravel(), observation.legal_action_mask[calls]]),
+    )
+
+
+def hidden_inputs(rules: Rules, state: game.State, seen: Inputs) -> Array:
+    """Returns what only the critic sees [F, HIDDEN_INPUTS]: the hands, and which bids are true."""
+    quantity = jnp.asarray(ladder(rules).quantity)
+    members = groups(state.dice, state.current_player)
+    held = jnp.sum(members[..., None] * game.matches(rules, state.hands, state.palifico), 1)
+    total = held.sum(0)
+    spare = total[:, None] - quantity[seen.actions[:-2]].reshape(rules.faces, RAISES)
+    standing_spare = seen.standing * (total - quantity[state.bid] + 0.5)
+    parts = [jnp.clip(spare + 0.5, -2, 2), held.T / 2, jnp.clip(standing_spare, -2, 2)[:, None]]
+    return jnp.concatenate(parts, 1, dtype=jnp.float32)

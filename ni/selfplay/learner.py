@@ -1,0 +1,253 @@
+"""An actor-critic in which each round is an episode, as one compiled loop.
+
+The critic sees every hand, and the policy does not. A call's reward follows from the hands, so the
+gradient takes both calls' exact values, and samples only the raises.
+"""
+
+import dataclasses
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array, lax
+
+from bluffbox_common import pytrees
+from bluffbox_common.pytrees import static
+from ni.core import game
+from ni.core.sampling import sample
+from ni.selfplay import features, network
+from ni.selfplay.agent import SelfPlay
+
+Env = Any  # An `ni.Env`, with rewards by round and auto-reset. Its folder is above this one.
+STEPS = 8  # The moves of each game between two updates.
+LAMBDA = 0.7
+
+
+class Networks(NamedTuple):
+    policy: network.Weights
+    critic: network.Weights
+
+
+class State(NamedTuple):
+    """What the learner carries from update to update.
+
+    Attributes:
+        networks: The weights.
+        optimiser: Adam's state.
+        games: The games under way in each environment.
+        entropy: [] A running mean of the policy's entropy.
+        loss: [] A running mean of the critic's squared error.
+        forfeits: [] The steps in which a fixed opponent made an illegal move.
+    """
+
+    networks: Networks
+    optimiser: optax.OptState
+    games: tuple[Any, ...]
+    entropy: Array
+    loss: Array
+    forfeits: Array
+
+
+class Sample(NamedTuple):
+    """One decision, and what came of it.
+
+    Attributes:
+        seen: What the policy saw.
+        hidden: What the critic also saw.
+        move: [] The policy's move.
+        call_rewards: [2] What liar and the exact call would have paid the mover.
+        returns: [GROUPS] The λ-return of a player of each group.
+        known: [GROUPS] Whether the group has a player whose rewards are seen.
+    """
+
+    seen: features.Inputs
+    hidden: Array
+    move: Array
+    call_rewards: Array
+    returns: Array
+    known: Array
+
+
+@pytrees.register
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
+class ActorCritic:
+    """Trains one policy in some environments, which must have dice of equally many faces.
+
+    Attributes:
+        envs: The environments.
+        rota: The environment of each update in turn, by its place in `envs`.
+        updates: The length of the run, over which the learning rate falls to zero.
+        batch_size: The games that run side by side in each environment.
+        width: The policy's units for each face. The critic has two thirds as many.
+        entropy: The weight of the policy's entropy at the start. It falls to `entropy_end`.
+    """
+
+    envs: tuple[Env, ...]
+    rota: tuple[int, ...] = static()
+    batch_size: int = static()
+    width: int = static()
+    updates: int
+    learning_rate: float
+    entropy: float
+    entropy_end: float
+
+    @jax.jit
+    def init(self, key: Array) -> State:
+        policy_key, critic_key, deal_key = jax.random.split(key, 3)
+        critic = network.init(critic_key, -(-2 * self.width // 3), critic=True)
+        networks = Networks(network.init(policy_key, self.width), critic)
+        keys = _plain(jax.random.split(deal_key, (len(self.envs), self.batch_size)))
+        games = tuple(_slim(jax.vmap(env.init)(keys[n])) for n, env in enumerate(self.envs))
+        zero = jnp.float32(0)
+        return State(networks, self._optimiser().init(networks), games, zero, zero, jnp.int32(0))
+
+    def train(
+        self, state: State, key: Array, start: int, stop: int, axis: str | None = None
+    ) -> State:
+        """Makes updates `start` to `stop`.
+
+        Inside `jax.shard_map`, `axis` shares the games among devices that each hold all the state.
+        """
+        share = self.batch_size // (lax.axis_size(axis) if axis else 1)
+        slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
+
+        def play_in(n: int, state: State, key: Array) -> tuple[tuple[Any, ...], Sample, Array]:
+            games, samples, forfeits = _collect(
+                self.envs[n], state.networks, state.games[n], key, slots
+            )
+            return (*state.games[:n], games, *state.games[n + 1 :]), samples, forfeits
+
+        def one_update(number: Array, state: State) -> State:
+            plays = [functools.partial(play_in, n) for n in range(len(self.envs))]
+            turn = jnp.asarray(self.rota)[number % len(self.rota)]
+            games, samples, forfeits = lax.switch(
+                turn, plays, state, jax.random.fold_in(key, number)
+            )
+            weight = self.entropy + (self.entropy_end - self.entropy) * number / self.updates
+
+            def mean_loss(networks: Networks) -> tuple[Array, tuple[Array, Array]]:
+                gain, entropy, error = (
+                    x.mean() for x in jax.vmap(_terms, (None, 0))(networks, samples)
+                )
+                return error - gain - weight * entropy, (entropy, error)
+
+            gradient, (entropy, error) = jax.grad(mean_loss, has_aux=True)(state.networks)
+            if axis:
+                gradient, entropy, error = lax.pmean((gradient, entropy, error), axis)
+                forfeits = lax.psum(forfeits, axis)
+            changes, moments = self._optimiser().update(gradient, state.optimiser)
+            rate = jnp.maximum(1 / (number + 1), 0.01)
+            return State(
+                networks=optax.apply_updates(state.networks, changes),
+                optimiser=moments,
+                games=games,
+                entropy=state.entropy + rate * (entropy - state.entropy),
+                loss=state.loss + rate * (error - state.loss),
+                forfeits=state.forfeits + forfeits,
+            )
+
+        state = state._replace(games=jax.tree.map(lambda x: x[slots], state.games))
+        state = lax.fori_loop(start, stop, one_update, state)
+        return (
+            state._replace(games=lax.all_gather(state.games, axis, tiled=True)) if axis else state
+        )
+
+    def agent(self, state: State) -> SelfPlay:
+        return SelfPlay(state.networks.policy)
+
+    def _optimiser(self) -> optax.GradientTransformation:
+        adam = optax.adam(lambda step: self.learning_rate * (1 - step / self.updates), b2=0.99)
+        return optax.chain(optax.clip_by_global_norm(1.0), adam)
+
+
+def _terms(networks: Networks, one: Sample) -> tuple[Array, Array, Array]:
+    """Returns the policy's gain and entropy, and the critic's squared error, for one decision."""
+    logs, values = (
+        network.log_policy(networks.policy, one.seen),
+        network.values(networks.critic, one.seen, one.hidden),
+    )
+    chances, baseline = jnp.exp(logs), lax.stop_gradient(values[0])
+    is_raise = (np.arange(len(logs)) == one.move) & (np.arange(len(logs)) < len(logs) - 2)
+    gain = jnp.sum(jnp.where(is_raise, logs, 0)) * (one.returns[0] - baseline)
+    gain += jnp.sum(chances[-2:] * (one.call_rewards - baseline))
+    return gain, -jnp.sum(chances * logs), jnp.sum(one.known * (values - one.returns) ** 2) / 2
+
+
+def _collect(
+    env: Env, networks: Networks, games: Any, key: Array, slots: Array
+) -> tuple[Any, Sample, Array]:
+    """Plays STEPS moves in each game. Returns the games, the samples, and the forfeits."""
+    rules = env.rules
+
+    def look(state: Any) -> tuple[features.Inputs, Array]:
+        seen = features.inputs(rules, game.observe(state.game, state.current_player))
+        return lax.optimization_barrier((seen, features.hidden_inputs(rules, state.game, seen)))
+
+    def groups_of(state: Any) -> Array:
+        """Returns which rewards [GROUPS, P or 1] are each group's."""
+        alone = np.arange(features.GROUPS)[:, None] == 0
+        return (
+            alone
+            if len(state.rewards) == 1
+            else features.groups(state.game.dice, state.current_player)
+        )
+
+    def estimate(state: Any, seen: features.Inputs, hidden: Array) -> Array:
+        return jnp.sum(groups_of(state) * network.values(networks.critic, seen, hidden)[:, None], 0)
+
+    def move(state: Any, key: Array) -> tuple[Any, Any]:
+        (seen, hidden), before = look(state), state.game
+        move_key, step_key = jax.random.split(key)
+        chosen = sample(move_key, jnp.exp(network.log_policy(networks.policy, seen)))
+        after = _slim(
+            env.step(state, lax.optimization_barrier(seen.actions[chosen]), _plain(step_key))
+        )
+        # A share of many dice changes little, so this gives every round about the same weight.
+        scale = 1 if rules.one_round else before.dice.sum()
+        calls = [
+            game.round_rewards(rules, before, game.step(rules, before, call))
+            for call in seen.actions[-2:]
+        ]
+        call_rewards = scale * jnp.stack(calls)[:, before.current_player]
+        goes_on = (after.steps > 0) & (after.game.round == before.round)
+        decision = Sample(seen, hidden, chosen, call_rewards, call_rewards, groups_of(state))
+        return after, (
+            decision,
+            estimate(state, seen, hidden),
+            scale * after.rewards,
+            goes_on,
+            after.illegal,
+        )
+
+    def back(later: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
+        value, reward, goes_on = step
+        returns = reward + goes_on * later
+        return (1 - LAMBDA) * value + LAMBDA * returns, returns
+
+    def one_game(state: Any, slot: Array) -> tuple[Any, Sample, Array]:
+        keys = jax.random.split(jax.random.fold_in(key, slot), STEPS)
+        state, (samples, *outcomes, forfeits) = lax.scan(move, state, keys)
+        _, returns = lax.scan(back, estimate(state, *look(state)), tuple(outcomes), reverse=True)
+        members = samples.known.sum(2)
+        by_group = jnp.sum(samples.known * returns[:, None], 2) / jnp.maximum(members, 1)
+        return state, samples._replace(returns=by_group, known=members > 0), forfeits.sum()
+
+    games, samples, forfeits = jax.vmap(one_game, out_axes=(0, 1, 0))(games, slots)
+    return (
+        games,
+        jax.tree.map(lambda x: lax.collapse(x, 0, 2), samples),
+        forfeits.sum(dtype=jnp.int32),
+    )
+
+
+def _slim(state: Any) -> Any:
+    """Drops the observation, which the policy does not use, so that it is never computed."""
+    return state.replace(observation=None, legal_action_mask=None)
+
+
+def _plain(keys: Array) -> Array:
+    """Returns keys as plain integers, which a checkpoint can hold."""
+    return jax.random.key_data(keys)

@@ -1,0 +1,66 @@
+"""A small network that all faces share, with a summary pooled across them."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from ni.selfplay.features import FACE_INPUTS, GROUPS, HIDDEN_INPUTS, RAISES, SHARED_INPUTS, Inputs
+
+Weights = dict[str, Array]
+ILLEGAL = -1e9
+
+
+def shapes(width: int, critic: bool = False) -> dict[str, tuple[int, ...]]:
+    outputs = (
+        {"whole": (width, GROUPS)} if critic else {"whole": (width, 2), "raises": (width, RAISES)}
+    )
+    return {
+        "face": (FACE_INPUTS + critic * HIDDEN_INPUTS, width),
+        "shared": (SHARED_INPUTS + 1, width),
+        "summary": (2 * width + 1, width),
+        "mix": (width, width),
+        "last_summary": (2 * width + 1, width),
+        **outputs,
+    }
+
+
+def init(key: Array, width: int, critic: bool = False) -> Weights:
+    sizes = shapes(width, critic)
+    return {
+        name: jax.random.normal(key, shape, jnp.float32)
+        * (0.01 if name in ("whole", "raises") else shape[0] ** -0.5)
+        for (name, shape), key in zip(sizes.items(), jax.random.split(key, len(sizes)), strict=True)
+    }
+
+
+def log_policy(weights: Weights, seen: Inputs) -> Array:
+    """Returns the log-probability [F · R + 2] of each of the policy's moves."""
+    by_face, whole = _body(weights, seen.by_face, seen)
+    logits = jnp.concatenate(
+        [_dot(by_face, weights["raises"]).ravel(), _dot(whole, weights["whole"])]
+    )
+    return jax.nn.log_softmax(jnp.where(seen.legal, logits, ILLEGAL))
+
+
+def values(weights: Weights, seen: Inputs, hidden: Array) -> Array:
+    """Returns what the round will pay a player of each group [GROUPS]."""
+    _, whole = _body(weights, jnp.concatenate([seen.by_face, hidden], 1), seen)
+    return _dot(whole, weights["whole"])
+
+
+def _body(weights: Weights, by_face: Array, seen: Inputs) -> tuple[Array, Array]:
+    """Returns the units of each face [F, width], and of the whole decision [width]."""
+
+    def summary(units: Array) -> Array:
+        return jnp.concatenate(
+            [units.mean(0), jnp.sum(seen.standing[:, None] * units, 0), jnp.ones(1, "f4")]
+        )
+
+    shared = _dot(jnp.append(seen.shared, 1), weights["shared"])
+    units = jax.nn.relu(_dot(by_face, weights["face"]) + shared)
+    units += jax.nn.relu(_dot(units, weights["mix"]) + _dot(summary(units), weights["summary"]))
+    return units, jax.nn.relu(_dot(summary(units), weights["last_summary"]) + shared)
+
+
+def _dot(x: Array, matrix: Array) -> Array:
+    return jnp.dot(x, matrix, precision="highest")  # A GPU would round to three digits.

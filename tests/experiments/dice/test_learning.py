@@ -1,0 +1,99 @@
+"""dice_train, dice_fit and the learned best response."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import ni
+from tests.helpers import SAMPLES, result
+
+GAME = "--rules=common", "--faces=3", "--dice=1"
+
+
+@pytest.fixture(autouse=True)
+def short_curves(monkeypatch):
+    monkeypatch.setattr("experiments.dice.train.CURVE_POINTS", 2)
+
+
+def test_a_learned_response_comes_close_to_the_exact_one_and_never_passes_it(bluffbox):
+    flags = "--method=learned", "--moves=1e5", "--logged_games=100", "--games=2000", "--devices=1"
+    assert "lower bound" in bluffbox("dice_exploit", *GAME, "--agent=zi", *flags, "--out=a")
+    exact = ni.tabulate(ni.Rules.preset("common", 2, 1, faces=3), "zi").exploitability
+    found = result("a")
+    assert (
+        0.85 * exact < found["exploitability"]
+        and 2 * found["ci95"][0] - 1 <= exact
+        and found["par"] == 0.5
+    )
+    assert result("a/fit")["log_likelihood"] > result("a/fit")["uniform_log_likelihood"]
+    assert (
+        "A policy network"
+        in bluffbox("report", "a/network", "a/fit", "a", "--out=b")
+        + Path("b/report.html").read_text()
+    )
+
+
+def test_self_play_approaches_the_equilibrium_on_several_devices(bluffbox, several):
+    bluffbox(
+        "dice_train",
+        *GAME,
+        "--players=2",
+        "--moves=3e5",
+        "--width=16",
+        "--learning_rate=0.01",
+        "--out=a",
+        "--noplot",
+        several(2),
+    )
+    bluffbox("dice_exploit", *GAME, "--agent=a", "--out=b", "--noplot")
+    uniform = ni.tabulate(ni.Rules.preset("common", 2, 1, faces=3), "random").exploitability
+    assert result("b")["exploitability"] < uniform / 3 and result("b")["agent"] == "a"
+    assert len(result("a")["curve"]["win_rate"]) == 2
+
+
+def test_a_log_fits_the_same_however_it_was_saved(bluffbox):
+    flags = "dice_fit", "--steps=20", "--noplot"
+    bluffbox(*flags, f"--games={SAMPLES / 'tournament'}", "--out=a")
+    _, *games = map(json.loads, (SAMPLES / "tournament" / "games.jsonl").read_text().splitlines())
+    for one in (one for game in games for one in game["rounds"]):
+        one["hands"] = ["".join(map(str, hand)) for hand in one["hands"]]
+        one["moves"] = [
+            [seat, move.replace("x", " × ").replace("liar", "Dudo!")] for seat, move in one["moves"]
+        ]
+    Path("typed.txt").write_bytes(
+        ("\r\n\r\n".join(map(json.dumps, games)) + "\r\n").encode("utf-16")
+    )
+    typed = *flags, "--games=typed.txt", "--dice=2"
+    bluffbox(*typed, "--rules=perudo", "--out=b")
+    assert result("a") == result("b")
+    bluffbox(*flags, f"--games={SAMPLES / 'tournament'}", "--who=bluffer", "--out=c")
+    assert 0 < result("c")["moves"] < result("a")["moves"]
+    assert "typed.txt, line" in bluffbox(*typed, "--rules=common", fails=True)
+    assert "the players are" in bluffbox(*typed, "--rules=perudo", "--who=ann", fails=True)
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        ({"moves": [[0, "2x3"], [0, "liar"]]}, "round 1, move 2: it is seat 1's turn"),
+        ({"moves": [[0, "2x3"], [1, "1x3"], [0, "liar"]]}, "move 2: 1x3 is not allowed"),
+        ({"moves": [[0, "2x3"], [1, "liar"], [0, "3x3"]]}, "end at a call"),
+        ({"hands": ["123", "4"]}, "has dice [3, 1]"),
+        ({"moves": 7}, "is not a game"),
+    ],
+)
+def test_a_bad_log_names_its_line(bluffbox, change, message):
+    game = {"rounds": [{"hands": ["12", "34"], "moves": [[0, "2x3"], [1, "liar"]]} | change]}
+    Path("log").write_text(f"{json.dumps(game)}\n" * 5)
+    error = bluffbox("dice_fit", "--games=log", "--dice=2", "--out=a", fails=True)
+    assert "log, line 1" in error and message in error and not Path("a").exists()
+
+
+def test_a_stored_run_keeps_the_hand_written_family_and_a_new_one_records_its_own(bluffbox):
+    flags = "dice_advise", f"--flagfile={SAMPLES / 'advice' / 'config.flags'}", "--agent=zi"
+    bluffbox(*flags, "--out=a")
+    bluffbox("dice_advise", "--agent=zi", "--hand=12", "--dice=2,2", "--noplot", "--out=b")
+    bluffbox("dice_advise", "--flagfile=b/config.flags", "--out=c")
+    stored = [Path(name, "config.flags").read_text() for name in "abc"]
+    assert ["--ni_principles=wide" in text for text in stored] == [True, False, False]

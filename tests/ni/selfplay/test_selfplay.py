@@ -1,0 +1,83 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import ni
+from ni.core import game
+from ni.selfplay import agent, features, learner, network
+from tests.oracles import dice as oracle
+
+KEY = jax.random.key(0)
+
+
+def test_the_groups_go_round_the_players_who_have_dice():
+    def groups(dice, seat):
+        return [np.flatnonzero(row).tolist() for row in features.groups(jnp.array(dice), seat)]
+
+    assert groups([2, 0, 1, 3, 1, 2], 4) == [[4], [5], [3], [0, 2]]
+    assert groups([0, 2, 0, 1], 3) == [[3], [1], [], []]
+
+
+def test_the_candidates_are_the_legal_raises_with_their_true_chances():
+    rules = ni.Rules.preset("perudo", dice=[3, 2, 2], faces=4)
+    moves, hand = oracle.moves(rules), (1, 3, 3)
+    seat = ni.Seat(rules, "selfplay")
+    seat.start_round([3, 2, 2], hand, 1)
+    seat.observe(1, "2x3")
+    seat.observe(2, "3x2")
+    observation = seat.decision()[1]
+    seen, legal = features.inputs(rules, observation), oracle.legal(rules, [3, 2, 2], (3, 2))
+    for face in range(4):
+        own = np.s_[5 * face : 5 * face + 5]
+        bids = [moves[action] for action in seen.actions[own][seen.legal[own]]]
+        assert bids == sorted(bid for bid in legal if bid[1] == face + 1)[:5]
+        p, held = (
+            oracle.count(rules, range(1, 5), face + 1) / 4,
+            oracle.count(rules, hand, face + 1),
+        )
+        wanted = [stats.binom.sf(quantity - held - 1, 4, p) for quantity, _ in bids]
+        np.testing.assert_allclose(seen.by_face[face, : len(bids)], wanted, atol=1e-6)
+    policy = seat.agent.policy(rules, (), observation)
+    assert policy.sum() == pytest.approx(1) and not policy[~observation.legal_action_mask].any()
+
+
+def test_the_returns_are_the_rounds_rewards_when_the_critic_is_not_used(monkeypatch):
+    monkeypatch.setattr(learner, "LAMBDA", 1.0)
+    monkeypatch.setattr(learner, "STEPS", 40)
+    env = ni.Env(ni.Rules.preset("common", 2, 1, faces=3), "round", True)
+    networks = learner.Networks(network.init(KEY, 4), network.init(KEY, 4, critic=True))
+    games = learner._slim(jax.vmap(env.init)(learner._plain(KEY[None])))
+    _, samples, _ = jax.device_get(
+        jax.jit(learner._collect)(env, networks, games, KEY, jnp.arange(1))
+    )
+    calls, start = np.flatnonzero(samples.move == 15), 0
+    for call in calls:  # The caller gets what the call pays, and the two players take turns.
+        paid = samples.call_rewards[call, 0]
+        wanted = [paid * (-1) ** (call - turn) for turn in range(start, call + 1)]
+        assert abs(paid) == 1 and samples.returns[start : call + 1, 0].tolist() == wanted
+        assert (samples.returns[start : call + 1, 1] == -np.array(wanted)).all()
+        start = call + 1
+    assert len(calls) > 5
+
+
+def test_the_policy_never_sees_hidden_dice_and_the_critic_does():
+    rules = ni.Rules.preset()
+    state = ni.init(rules, KEY)
+    other = state._replace(hands=game.roll(rules, KEY, state.dice).at[0].set(state.hands[0]))
+    seen = [features.inputs(rules, ni.observe(one, 0)) for one in (state, other)]
+    assert all(jax.tree.leaves(jax.tree.map(np.array_equal, *seen)))
+    assert (
+        features.hidden_inputs(rules, state, seen[0])
+        != features.hidden_inputs(rules, other, seen[0])
+    ).any()
+
+
+def test_an_agent_round_trips_and_damage_is_reported(tmp_path):
+    shipped = agent.load()
+    shipped.save(tmp_path / "agent.npz")
+    assert (ni.make_agent(tmp_path).weights["mix"] == shipped.weights["mix"]).all()
+    np.savez(tmp_path / "agent.npz", **dict(np.load(tmp_path / "agent.npz")) | {"mix": np.zeros(3)})
+    with pytest.raises(ni.InputError, match=r"agent\.npz is damaged"):
+        ni.make_agent(str(tmp_path))
