@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.integers import as_index
 
 MOST_DEALS = 64  # Tries at a game in which the learner gets to move at all.
 
@@ -73,7 +74,7 @@ class BaseEnv(abc.ABC, Generic[S]):
         if key is None and (self.auto_reset or self._has_opponents):
             raise InputError("step needs a key, as the environment has auto_reset or opponents")
         return self._run(
-            "_step", state, jnp.asarray(action), jax.random.key(0) if key is None else key
+            "_step", state, as_index(action), jax.random.key(0) if key is None else key
         )
 
     @abc.abstractmethod

@@ -4,8 +4,10 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+from bluffbox_common import sources
 from bluffbox_common.errors import InputError
 
 _WORDS = {"true": True, "false": False, "none": None}
@@ -82,6 +84,11 @@ def _value(parameter: inspect.Parameter, text: str) -> Any:
 
 def imported(path: str) -> Any:
     try:
-        return pkgutil.resolve_name(path)
+        found = (sources.gate.get() or pkgutil.resolve_name)(path)
+    except InputError:
+        raise
     except Exception as error:  # Importing runs the user's module, which can raise anything.
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+    if file := getattr(inspect.getmodule(found), "__file__", None):
+        sources.note(Path(file))
+    return found

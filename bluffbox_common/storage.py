@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from bluffbox_common import sources
 from bluffbox_common.errors import InputError
 from bluffbox_common.versions import check_version
 
@@ -60,6 +61,7 @@ class Archive:
         self.path, self.kind = path, kind
         if not path.is_file():
             raise InputError(f"there is no file {path}")
+        sources.note(path)
         with self.reading():
             self.header = json.loads(self._member("header", None, np.uint8).tobytes())
             if not isinstance(self.header, dict) or self.header["format"] != f"bluffbox {kind}":

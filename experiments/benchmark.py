@@ -27,7 +27,7 @@ class Config(NIConfig, Simulation):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

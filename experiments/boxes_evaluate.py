@@ -31,7 +31,7 @@ class Config(Simulation):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

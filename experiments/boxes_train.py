@@ -6,6 +6,7 @@ that suits the board, and the run's config.flags records it.
 
 import dataclasses
 
+from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
 from experiments.flags.config import Simulation, setting
@@ -77,6 +78,7 @@ class Config(Simulation):
         1,
     )
     epsilon_end: float | None = setting(None, "Table: the same as epsilon_greedy ends; 0.05.", 0, 1)
+    memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -91,7 +93,7 @@ class Config(Simulation):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ class Config(config.Config):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,12 @@ import re
 import signal
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from bluffbox_common.errors import InputError
 from experiments import commands
+from experiments.runs import signals
 
 
 def main(name: str | None = None) -> NoReturn:
@@ -19,6 +21,7 @@ def main(name: str | None = None) -> NoReturn:
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signals.end_on_second()
     sys.path.append(os.getcwd())  # A user's agent is found in the working folder.
     # Importing and tracing make many objects that last, and searching them for garbage, during
     # the run and at its exit, takes a fifth of a short command's time.
@@ -71,11 +74,18 @@ def _dispatch(arguments: list[str]) -> None:
         print(parsing.help_text(command.Config, command.__doc__ or ""))
         return
     given = parsing.parse(command.Config, arguments[1:])
-    finished = command.run(stored.config_of(command.Config, given))
+    config = command.Config(**given)
+    if (
+        config.resume
+        and not given.keys() & config.stored()
+        and not Path(config.out, stored.CONFIG).expanduser().exists()
+    ):
+        raise InputError(f"--resume found no run in {config.out}")
+    finished = command.run(config)
     if finished.folder is not None:
         from experiments.output import terminal
 
-        summary = commands.work(command.Config.command).summary(finished.result)
+        summary = commands.summary(finished.folder, finished.result)
         terminal.show([*summary, *finished.notes])
 
 

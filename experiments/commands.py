@@ -2,10 +2,16 @@
 
 import difflib
 import importlib
+from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from bluffbox_common.errors import InputError
+
+if TYPE_CHECKING:
+    from experiments.flags.config import Config
+    from experiments.output.terminal import Summary
+    from experiments.runs.stored import Finished, Result
 
 
 class Command(NamedTuple):
@@ -53,3 +59,25 @@ def load(name: str) -> ModuleType:
 def work(name: str) -> ModuleType:
     """Returns the module that does the command's work. This is what imports JAX."""
     return importlib.import_module(f"experiments.{COMMANDS[load(name).Config.command].work}")
+
+
+def run(config: "Config") -> "Finished":
+    """Runs a command, with JAX's settings fixed and with what a resumed folder supplies."""
+    from experiments.runs import compiling, inputs, stored, trust
+
+    whole, supplier = stored.completed(config)
+    with compiling.fixed_settings(), inputs.recording(), trust.only(config, supplier):
+        return work(config.command).run(whole)
+
+
+def summary(folder: Path, result: "Result") -> "Summary":
+    """Returns what to show of a result that was read from `folder`."""
+    from experiments.runs import stored
+
+    command = stored.command_of(folder)
+    try:
+        return work(command).summary(result)
+    except (KeyError, TypeError, IndexError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"{folder / stored.RESULT} is not a whole {command} result: {error!r}"
+        ) from error

@@ -20,7 +20,9 @@ class Config(dice_flags.GameConfig):
     dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")
     hand: str = setting("", "Your dice, as in 13356.")
     bids: str = setting("", "This round's bids so far, as in 3x4,4x4.")
-    agent: str = setting("ni:rollouts=2048", f"The adviser. {dice_flags.AGENTS_HELP}")
+    agent: str = setting(
+        "ni:rollouts=2048", f"The adviser. {dice_flags.AGENTS_HELP}", anchor=dice_flags.anchored
+    )
     start_dice: int | None = setting(
         None, "Everyone's dice at the start; at least 5 by default.", 1, MAX_DICE
     )
@@ -31,7 +33,7 @@ class Config(dice_flags.GameConfig):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

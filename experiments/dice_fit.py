@@ -17,7 +17,11 @@ from ni.core.options import MAX_PRINCIPLES
 class Config(dice_flags.TablesConfig, Simulation):
     command = "dice_fit"
 
-    agent: str = setting("", f"Whom to fit, or several with commas. {dice_flags.AGENTS_HELP}")
+    agent: str = setting(
+        "",
+        f"Whom to fit, or several with commas. {dice_flags.AGENTS_HELP}",
+        anchor=dice_flags.anchored,
+    )
     games: str = setting(
         "",
         "Logged games instead: a games.jsonl, or a dice_tournament or dice_play run; ; between "
@@ -41,7 +45,7 @@ class Config(dice_flags.TablesConfig, Simulation):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,16 @@ from experiments.runs.stored import Finished
 class Config(dice_flags.GameConfig):
     command = "dice_play"
 
-    agents: str = setting("human,ni,ei", f"The seats, one of them human. {dice_flags.AGENTS_HELP}")
+    agents: str = setting(
+        "human,ni,ei",
+        f"The seats, one of them human. {dice_flags.AGENTS_HELP}",
+        anchor=dice_flags.anchored,
+    )
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,12 @@ The payoff is 1 for winning the round and -1 for losing it.
 
 import dataclasses
 
+from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
-from ni.exact.options import ALGORITHMS, DEFAULT_GIGABYTES, MAX_ITERATIONS
+from ni.exact.options import ALGORITHMS, MAX_ITERATIONS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -22,7 +23,7 @@ class Config(dice_flags.RoundConfig):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

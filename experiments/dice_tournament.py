@@ -12,14 +12,18 @@ from experiments.runs.stored import Finished
 class Config(dice_flags.GameConfig, Simulation):
     command = "dice_tournament"
 
-    agents: str = setting("ni,zi,zi,zi", f"One agent for each seat. {dice_flags.AGENTS_HELP}")
+    agents: str = setting(
+        "ni,zi,zi,zi",
+        f"One agent for each seat. {dice_flags.AGENTS_HELP}",
+        anchor=dice_flags.anchored,
+    )
     games: int = setting(1000, "The number of games.", 1, 2_000_000_000)
     batch_size: int | None = setting(None, "Games in play at once.", 1, 1_000_000, role="speed")
     log_games: bool = setting(False, "Write every game to games.jsonl.")
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,9 @@ class Config(dice_flags.TablesConfig, Simulation):
     command = "dice_train"
 
     opponents: str = setting(
-        "", f"An agent for every other seat, in place of itself. {dice_flags.AGENTS_HELP}"
+        "",
+        f"An agent for every other seat, in place of itself. {dice_flags.AGENTS_HELP}",
+        anchor=dice_flags.anchored,
     )
     moves: int = setting(5_000_000, "The learner's moves.", 1, 10**12)
     batch_size: int = setting(256, "Games side by side; each makes 8 moves an update.", 1, 2**16)
@@ -33,7 +35,7 @@ class Config(dice_flags.TablesConfig, Simulation):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

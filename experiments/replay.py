@@ -1,6 +1,6 @@
 """Shows one game of a dice_tournament or boxes_evaluate run, move by move.
 
-A game follows from its run's settings and its number, so it is played again and needs no log.
+It is read from the run's log. Without one it is played again, from the settings and its number.
 """
 
 import dataclasses
@@ -20,7 +20,7 @@ class Config(config.Config):
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

@@ -37,11 +37,14 @@ class Config(NIConfig, Simulation):
         joiner=";",
     )
     set: str = setting("", "NAME=VALUE for what every run shares; ; between them.", joiner=";")
+    base: str | None = setting(
+        None, "The folder that relative paths start from; by default this one.", role="speed"
+    )
     seeds: int = setting(5, "Runs at each point, with seeds from --seed up.", 1, MAX_RUNS)
 
 
 def run(config: Config) -> Finished:
-    return commands.work(Config.command).run(config)
+    return commands.run(config)
 
 
 if __name__ == "__main__":

@@ -37,3 +37,22 @@ def test_our_players_beat_random_bots_in_openspiel():
             )
             > 0.4
         )
+
+
+@pytest.mark.parametrize("kind", [LiarsDice, DotsAndBoxes])
+def test_pettingzoo_refuses_fractions_and_unknown_modes_and_can_be_truncated(kind):
+    with pytest.raises(ValueError, match="render_mode"):
+        kind(render_mode="human")
+    environment = kind()
+    environment.reset()
+    with pytest.raises(ValueError, match=r"not 1\.7"):
+        environment.step(1.7)
+    environment.truncations = dict.fromkeys(environment.agents, True)
+    for _ in environment.agent_iter(9):
+        environment.step(None)
+    assert not environment.agents
+
+
+def test_the_boxes_bot_plays_a_state_that_was_built_from_a_string():
+    state = boxes_spiel.load_game(qlearn.Board()).new_initial_state("111111111110")
+    assert boxes_spiel.Bot(qlearn.make_player("chains")).step(state) == 11

@@ -109,7 +109,7 @@ def solving(board: qlearn.Board) -> Work:
 
 def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:
     tournament = Tournament(rules, agents, 0, count)
-    size = tournament.batch_size(batch_size, wide=True)
+    size = tournament.batch_size(batch_size, 10**9)
 
     def work(seed: int) -> float:
         return int(

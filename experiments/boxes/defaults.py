@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.memory import available
 from experiments.boxes_train import Config
 from experiments.flags.config import about
 from experiments.runs import devices
@@ -51,7 +52,24 @@ def resolved(given: Config) -> Config:
         config.batch_size or 0
     ):
         raise InputError("--games is too many steps for this --batch_size; raise the batch size")
+    if (needed := _gigabytes(config, board)) > (limit := available(config.memory)):
+        raise InputError(
+            f"this {config.learner} needs about {needed:.3g} GB of memory, but the limit is "
+            f"{limit:.3g} GB; make it smaller, or raise --memory"
+        )
     return config
+
+
+def _gigabytes(config: Config, board: Board) -> float:
+    if config.learner == "table":  # Q and the visits, for each table.
+        rows = 2**board.lines / (len(symmetries(board)) if config.symmetries else 1)
+        return 8 * rows * board.lines * (1 + (config.update == "double")) / 1e9
+    width, depth = config.width or 0, config.depth or 0
+    weights = width * (width * (depth - 1) + 5 * board.lines + 300)
+    # The weights, their gradient, Adam's two moments, and a second copy of each during a step.
+    return (
+        4 * (8 * weights + (config.batch_size or 0) * (config.backups or 0) * width * depth) / 1e9
+    )
 
 
 def _table_defaults(board: Board, folded: bool | None) -> dict[str, Any]:

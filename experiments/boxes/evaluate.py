@@ -68,7 +68,10 @@ def pair(config: Config) -> Pairing:
         opponent=players.anchored(config.opponent),
         board=str(board),
         opening=opening,
-        batch_size=config.batch_size or _usual_batch(config, player, opponent),
+        batch_size=min(
+            config.batch_size or _usual_batch(config, player, opponent),
+            max(1 << (2 * config.games).bit_length(), 1024),
+        ),
         simulations=players.simulations(config.player, player),
         opponent_simulations=players.simulations(config.opponent, opponent),
     )

@@ -73,9 +73,7 @@ def run(config: Config) -> Finished:
                 for n in range(0, config.logged_games, size)
             ]
     steps = config.steps or min(USUAL_STEPS, 3 * config.logged_games * len(names))
-    config = dataclasses.replace(
-        config, agent=",".join(map(dice_flags.anchored, names)), steps=steps
-    )
+    config = dataclasses.replace(config, steps=steps)
     return execute(config, lambda run: _work(run, config, batches, None))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from bluffbox_common import pytrees
@@ -23,11 +24,12 @@ from ni.play.lineup import Lineup
 from ni.play.registry import make_agents
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
+LOG_BYTES = 100_000  # of one game's record
 FIRST_HISTORY = 512
 
 
 class Batch(NamedTuple):
-    winner: np.ndarray  # [G] the agent, by its place in the list
+    winner: np.ndarray  # [G] the agent, by its place in the list, or -1 at the limit on moves
     moves: np.ndarray  # [G]
     actions: np.ndarray  # [G, history]
     memory: Any  # [G] the first agent's, if asked for
@@ -59,22 +61,39 @@ class Tournament:
         with about(self.flag):
             return Lineup.of(self.rules, self.agents)
 
-    def batch_size(self, wanted: int | None = None, wide: bool = False) -> int:
+    def batch_size(
+        self, wanted: int | None = None, games: int | None = None, logged: bool = False
+    ) -> int:
         """Returns `wanted` if its memory fits, or else a size that suits the backend.
 
-        With `wide`, agents that cost next to nothing get batches that outweigh the call itself.
+        A batch is cut to about the number of `games`. In a long run, agents that cost next to
+        nothing get batches that outweigh the call itself.
         """
         with about(self.flag):
             shapes = [jax.eval_shape(functools.partial(a.start, self.rules)) for a in self.agents]
-        each = 4000 + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+        each = (
+            4000
+            + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+            + LOG_BYTES * logged
+        )
+        enough = (
+            1 << ((games or 2**31) - 1).bit_length()
+        )  # A power of two, so that runs share code.
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if devices.on_cpu() else (8192, MOST_BYTES)
-            usual *= 64 if wide and all(agent.acts_cheaply for agent in self.agents) else 1
-            return self.devices * max(min(usual, int(room / each / self.devices)), 1)
-        if wanted * each > MOST_BYTES:
+            if any(isinstance(agent, PythonBot) for agent in self.agents):
+                usual = 2  # It may be slow, and a stop or a checkpoint waits for the batch.
+            elif (
+                (games or 0) >= 100_000
+                and not logged
+                and all(agent.acts_cheaply for agent in self.agents)
+            ):
+                usual *= 64
+            return min(self.devices * max(min(usual, int(room / each / self.devices)), 1), enough)
+        if min(wanted, enough) * each > MOST_BYTES:
             most = math.floor(MOST_BYTES / each)
             raise InputError(f"--batch_size can be at most {most:,} with these agents and rules")
-        return wanted
+        return min(wanted, enough)
 
     def play(
         self,
@@ -107,7 +126,7 @@ class Tournament:
         return batch
 
     def record(self, start: int, stop: int, size: int) -> tuple[Batch, list[dict[str, Any]]]:
-        """Plays as `play` does, and writes the games out. Calza puts no bound on their length."""
+        """Plays as `play` does, and writes the games out."""
         history = FIRST_HISTORY
         while (batch := self.play(start, stop, size, history)).moves.max() > history:
             history *= 4
@@ -131,6 +150,7 @@ def _play(
     winner, mover = (
         (games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player)
     )
+    winner = jnp.where(state.winner < 0, -1, winner)
     kept: Any = winner, games.moves, games.actions, games.memories[0] if memory else ()
     # Only a plain bot's failure is looked up by what it saw, which is costly to carry to the end.
     plain = any(isinstance(agent, PythonBot) for agent in lineup.teams())

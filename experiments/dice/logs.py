@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from bluffbox_common import sources
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.versions import check_version
 from experiments import dice_play, dice_tournament
@@ -39,6 +40,7 @@ def read(path: Path, rules_for: Callable[[int], Rules]) -> list[Game]:
             config = kinds[command](**stored.settings(folder, kinds[command]))
             rules_for, names = config.game, dice_flags.agent_list(config.agents)
         if command == "dice_play":
+            sources.note(folder / stored.RESULT)
             record = stored.read_json(folder / stored.RESULT, "result") | {"winner": None}
             return games_of([(str(folder), record)], rules_for, names)
         if not (path := folder / stored.GAMES).exists():
@@ -52,6 +54,7 @@ def records(path: Path) -> Iterator[tuple[str, Any]]:
     """Yields each game's place in the file, and its record."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is not a file of at most {MAX_BYTES // 10**6} MB")
+    sources.note(path)
     data = path.read_bytes()
     try:
         text = data.decode(json.detect_encoding(data))

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import hashed
 from experiments.dice import advising, screen
 from experiments.dice_play import Config
 from experiments.flags import dice as dice_flags
@@ -34,13 +35,14 @@ def run(config: Config) -> Finished:
             f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}"
         )
     rules = config.game(len(specs))
+    # The agents get another seed than the dice, or an agent could work them out from its key.
     with about("agents"):  # An NI sits in the person's seat too, to give hints.
         seats = [
             Seat(
                 rules,
                 dice_flags.with_principles("ni" if n in humans else spec, config.ni_principles),
                 n,
-                seed,
+                hashed("agents", seed),
             )
             for n, spec in enumerate(specs)
         ]
@@ -62,7 +64,9 @@ class _Game:
         state = _init(self.rules, jax.random.key(seed), seed % self.rules.players)
         rounds: list[dict[str, Any]] = []
         with contextlib.suppress(dialogue.Quit, KeyboardInterrupt):
-            while not state.terminated:
+            while not state.terminated and sum(len(r["moves"]) for r in rounds) < game.longest_game(
+                self.rules
+            ):
                 state = self._round(state, rounds)
         winner = self.names[int(state.winner)] if state.terminated else None
         return {"players": self.names, "winner": winner, "rounds": rounds}
@@ -116,5 +120,5 @@ class _Game:
 
 
 def summary(result: Result) -> terminal.Summary:
-    endings = {None: "You left the game.", "You": "You win!"}
+    endings = {None: "You left the game, or it reached the limit on moves.", "You": "You win!"}
     return ["", endings.get(result["winner"], f"{result['winner']} wins.")]

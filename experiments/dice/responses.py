@@ -33,8 +33,7 @@ def run(config: Config) -> Finished:
         config.ni_principles,
         "agent",
     ).batch_size()
-    settled = dataclasses.replace(config, agent=dice_flags.anchored(config.agent))
-    return execute(settled, lambda run: _work(run, config))
+    return execute(config, lambda run: _work(run, config))
 
 
 def _work(run: Run, config: Config) -> Result:

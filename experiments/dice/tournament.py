@@ -23,8 +23,7 @@ def tournament_of(config: Config) -> Tournament:
 
 def run(config: Config) -> Finished:
     tournament = tournament_of(config := devices.start(config))
-    wide = config.games >= 100_000 and not config.log_games
-    size = tournament.batch_size(config.batch_size, wide)
+    size = tournament.batch_size(config.batch_size, config.games, config.log_games)
     return execute(
         dataclasses.replace(config, batch_size=size),
         lambda run: _work(run, config, tournament, size),
@@ -39,7 +38,9 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
             log_size = game_log.append(run, log_size, games)
         else:
             batch = tournament.play(start, stop, size)
-        wins = tally["wins"] + np.bincount(batch.winner, minlength=tournament.rules.players)
+        wins = tally["wins"] + np.bincount(
+            batch.winner[batch.winner >= 0], minlength=tournament.rules.players
+        )
         return {"wins": wins, "moves": tally["moves"] + batch.moves.sum(), "log_size": log_size}
 
     zero = np.zeros((), np.int64)
@@ -50,6 +51,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
         "games": config.games,
         "rules": {"preset": config.rules, **dataclasses.asdict(tournament.rules)},
         "moves": int(tally["moves"]),
+        **({"truncated": cut} if (cut := config.games - int(tally["wins"].sum())) else {}),
         "agents": [
             {
                 "name": dice_flags.public_name(str(name)),
@@ -72,6 +74,11 @@ def summary(result: Result) -> terminal.Summary:
     return [
         terminal.Table(_title(result), ("Agent", "Wins", "Win rate (95% interval)"), rows),
         f"Par is {1 / len(rows):.1%}. A game took {result['moves'] / result['games']:.0f} moves.",
+        *(
+            [f"{result['truncated']:,} games reached the limit on moves, and nobody won them."]
+            if "truncated" in result
+            else []
+        ),
     ]
 
 

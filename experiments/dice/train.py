@@ -58,8 +58,7 @@ def run(config: Config) -> Finished:
         entropy=config.entropy,
         entropy_end=config.entropy_end,
     )
-    settled = dataclasses.replace(config, opponents=",".join(map(dice_flags.anchored, names)))
-    return execute(settled, lambda run: _work(run, config, learner, names))
+    return execute(config, lambda run: _work(run, config, learner, names))
 
 
 def _work(run: Run, config: Config, learner: learners.ActorCritic, names: list[str]) -> Result:

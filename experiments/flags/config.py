@@ -7,9 +7,9 @@ import math
 import os
 import re
 import typing
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from numbers import Integral
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import is_import_path
@@ -27,6 +27,7 @@ class Spec:
 
     With `importable`, a function's import path may stand for one of the `choices`. `before` is the
     value for a run that was stored before the setting existed, if that is not its default.
+    `anchor` makes the paths in a value absolute, for storing.
     """
 
     help: str
@@ -37,6 +38,7 @@ class Spec:
     joiner: str = ""
     importable: bool = False
     before: str | None = None
+    anchor: Callable[[str], str] = str
 
 
 def setting(default: Any, help: str, *limits: Any, **details: Any) -> Any:
@@ -54,7 +56,24 @@ class Config:
     out: str | None = setting(None, "The run folder; by default a new one in runs/.", role="launch")
     resume: bool = setting(False, "Continue the run in --out.", role="launch")
     checkpoint_seconds: float = setting(15.0, "Seconds between checkpoints.", 0, role="launch")
+    allow: str = setting(
+        "",
+        "Import paths that a stored run may call, with commas, beside agent classes and your own "
+        "code.",
+        role="launch",
+        joiner=",",
+    )
     plot: bool = setting(True, "Draw the run's plots.", role="speed")
+
+    def __new__(cls, **given: Any) -> Self:
+        config = super().__new__(cls)
+        vars(config)["_given"] = tuple(given)
+        return config
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The settings that were named, and not left to their defaults."""
+        return {name: getattr(self, name) for name in vars(self)["_given"]}
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -62,10 +81,25 @@ class Config:
         if self.resume and self.out is None:
             raise InputError("--resume needs --out, the folder of the run to continue")
 
+    def differs(self, earlier: Mapping[str, str]) -> str | None:
+        """Returns the name of a stored setting that has another value here, if any has."""
+        specs, own = (
+            {field.name: field.metadata["spec"] for field in dataclasses.fields(self)},
+            self.stored(),
+        )
+        return next(
+            (
+                n
+                for n, text in earlier.items()
+                if n not in own or specs[n].anchor(str(text)) != own[n]
+            ),
+            None,
+        )
+
     def stored(self, *roles: Role) -> dict[str, str]:
         """Returns the settings of those roles, or else all that are stored, as flag text."""
         return {
-            field.name: as_text(getattr(self, field.name))
+            field.name: field.metadata["spec"].anchor(as_text(getattr(self, field.name)))
             for field in dataclasses.fields(self)
             if field.metadata["spec"].role in (roles or ("result", "speed"))
         }
@@ -177,4 +211,5 @@ def about(*flags: str) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{', '.join(f'--{flag}' for flag in flags)}: {error}") from error
+        prefix = f"{', '.join(f'--{flag}' for flag in flags)}: "
+        raise InputError(prefix + str(error).removeprefix(prefix)) from error

@@ -130,13 +130,16 @@ def public_name(spec: str) -> str:
     return _with_paths(spec, lambda path: "saved")
 
 
-def anchored(spec: str) -> str:
-    """Makes an agent's paths absolute, so that config.flags repeats the run from any folder."""
+def anchored(agents: str) -> str:
+    """Makes agents' paths absolute, so that config.flags repeats the run from any folder."""
 
     def absolute(path: str) -> str:
         return os.path.abspath(os.path.expanduser(path))
 
-    return absolute(spec) if _is_run(spec) else _with_paths(spec, absolute)
+    return ",".join(
+        absolute(s.strip()) if _is_run(s.strip()) else _with_paths(s, absolute)
+        for s in agents.split(",")
+    )
 
 
 def is_own_code(spec: str) -> bool:

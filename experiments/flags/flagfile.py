@@ -10,12 +10,14 @@ from bluffbox_common.errors import InputError
 MAX_BYTES = 1_000_000
 RUN_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")
 
+# Their values are paths or free text, in which a # that no space follows starts no comment.
+_FREE_TEXT = "out|title|player|opponent|start|run|runs|base|agent|agents|opponents|flagfile"
 _FLAG = re.compile(
-    r"""\s* --?(?P<name>[A-Za-z][\w-]*)
+    rf"""\s* --?(?P<name>(?P<text>{_FREE_TEXT})(?![\w-])|[A-Za-z][\w-]*)
     (?: (?:\s*=\s*|\s+(?![\s\#]|--|$))
         (?: "(?P<double>(?:[^"]|"")*)" | '(?P<single>[^']*)' | [“‘](?P<curly>[^”’]*)[”’]
           | (?P<bare>.*?) ) )?
-    (?= \s+--[A-Za-z] | \s+\# | \s*$ )""",
+    (?= \s+--[A-Za-z] | \s+\#(?(bare)(?(text)(?!\S))) | \s*$ )""",
     re.VERBOSE,
 )
 
@@ -46,16 +48,28 @@ def expand(
 
 def read(path: Path) -> list[str]:
     """Returns a file's flags as `--name=value`. Quotes and comments work as in a shell."""
-    flags = []
+    flags: list[str] = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text_of(path)), 1):
         rest = line.strip().removesuffix(" \\")
         while rest and not rest.startswith(("#", "//")):
+            if (
+                not rest.startswith("--")
+                and not _FLAG.match(rest)
+                and flags
+                and "=" not in flags[-1]
+            ):
+                rest = f"{flags.pop()}={rest}"  # absl takes the next line for a flag's value.
             if not (found := _FLAG.match(rest)):
                 raise InputError(f"{path}, line {number}: expected --flag=value, not {rest[:40]!r}")
             if found["double"] is not None:
                 values = [found["double"].replace('""', '"')]
             else:
                 values = [v for v in found.group("single", "curly", "bare") if v is not None]
+            if re.search("[\udc80-\udcff]", "".join(values)):
+                raise InputError(
+                    f"{path}, line {number}: the value of --{found['name']} is not UTF-8; save the "
+                    "file as that"
+                )
             flags.append("=".join([f"--{found['name']}", *values]))
             rest = rest[found.end() :].strip()
     return flags
@@ -67,7 +81,10 @@ def text_of(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read the flagfile {path}: {error.strerror}") from None
-    text = data.decode(json.detect_encoding(data), "replace")
+    try:  # A stray byte is harmless in a comment, so it is kept for `read` to judge.
+        text = data.decode(json.detect_encoding(data), "surrogateescape")
+    except UnicodeDecodeError:
+        text = "\0"
     if len(data) > MAX_BYTES or "\0" in text:
         raise InputError(f"{path} is not a flagfile: that is text of at most 1 MB, a flag a line")
     return text

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+LEAST_FOR_BOOTSTRAP = 200
+
 
 def wilson(successes: int, trials: int) -> list[float]:
     from scipy import stats  # It is slow to import.
@@ -10,13 +12,18 @@ def wilson(successes: int, trials: int) -> list[float]:
     return list(map(float, stats.binomtest(successes, trials).proportion_ci(method="wilson")))
 
 
-def bootstrap(values: ArrayLike) -> list[float]:
-    """Returns the percentile interval of the mean. For a paired test, pass the differences."""
+def mean_interval(values: ArrayLike) -> list[float]:
+    """Returns the interval of the mean of two or more values. For a paired test, pass differences.
+
+    It is Student's for a few values, where the percentile bootstrap is too narrow.
+    """
     values = np.asarray(values, float)
     if np.ptp(values) == 0:
         return [float(values[0])] * 2
     from scipy import stats  # It is slow to import.
 
+    if len(values) < LEAST_FOR_BOOTSTRAP:
+        return list(map(float, stats.ttest_1samp(values, 0).confidence_interval()))
     found = stats.bootstrap(
         (values,), np.mean, method="percentile", batch=200, random_state=np.random.RandomState(0)
     )

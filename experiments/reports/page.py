@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import html
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -32,10 +33,7 @@ summary { cursor: pointer; color: #0072b2 }
 
 
 def run(config: Config) -> Finished:
-    names = [part.strip() for part in config.runs.split(";") if part.strip()]
-    names = [
-        part for name in names for part in ([name] if Path(name).exists() else name.split(","))
-    ]
+    names = [part for name in _apart(config.runs, ";") for part in _apart(name, ",")]
     if not (folders := [Path(name.strip()).expanduser().absolute() for name in names]):
         raise InputError("name the runs to report, as in: bluffbox report runs/one runs/another")
     page = _page(config.title, folders)
@@ -45,6 +43,21 @@ def run(config: Config) -> Finished:
         return {"runs": [stored.command_of(folder) for folder in folders]}
 
     return execute(dataclasses.replace(config, runs=";".join(map(str, folders))), work)
+
+
+def _apart(text: str, separator: str) -> list[str]:
+    """Splits a list of folders, but not at a separator within the name of one that exists."""
+    parts, names = text.split(separator), []
+    while parts:
+        runs = (
+            n
+            for n in range(len(parts), 1, -1)
+            if os.path.exists(os.path.expanduser(separator.join(parts[:n]).strip()))
+        )
+        count = next(runs, 1)
+        names.append(separator.join(parts[:count]).strip())
+        parts = parts[count:]
+    return [name for name in names if name]
 
 
 def summary(result: Result) -> terminal.Summary:
@@ -69,12 +82,7 @@ def _section(folder: Path) -> Iterator[str]:
     command = stored.command_of(folder)
     result = stored.read_json(folder / stored.RESULT, "result")
     facts = stored.read_json(folder / stored.PROVENANCE, "provenance")
-    try:
-        parts = commands.work(command).summary(result)
-    except (KeyError, TypeError, IndexError, AttributeError, ValueError) as error:
-        raise InputError(
-            f"{folder / stored.RESULT} is not a whole {command} result: {error!r}"
-        ) from None
+    parts = commands.summary(folder, result)
     yield _tag("h2", f"{folder.name} ({command})")
     for part in parts:
         if isinstance(part, terminal.Table):

@@ -1,17 +1,19 @@
-"""A stored run's game, played again and told move by move."""
+"""A stored run's game, from its log or else played again, told move by move."""
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
+from experiments.boxes import players
 from experiments.boxes import screen as boxes_screen
 from experiments.dice import screen as dice_screen
 from experiments.dice import tournament as dice_tournament
-from experiments.flags.dice import public_name
+from experiments.flags.dice import is_own_code, public_name
 from experiments.output import terminal
 from experiments.replay import Config
-from experiments.runs import compiling, stored
+from experiments.runs import compiling, game_log, inputs, provenance, stored, trust
 from experiments.runs.folder import execute
 from experiments.runs.stored import Finished, Result
 from ni.core.rules import Rules
@@ -27,7 +29,7 @@ def run(config: Config) -> Finished:
     command = stored.command_of(folder)
     if command not in (games := {"dice_tournament": _dice_game, "boxes_evaluate": _boxes_game}):
         raise InputError(f"{folder} is a {command} run; only {' and '.join(games)} have games")
-    with terminal.progress_bar("replaying", None):
+    with terminal.progress_bar("replaying", None), trust.only(config, folder):
         record = games[command](folder, config.game)
     return execute(dataclasses.replace(config, run=str(folder)), lambda run: record)
 
@@ -36,18 +38,61 @@ def _dice_game(folder: Path, index: int) -> Result:
     given: Result = stored.settings(folder, dice_tournament.Config) | {"devices": 1}
     tournament = dice_tournament.tournament_of(played := dice_tournament.Config(**given))
     _check(index, played.games)
-    (record,) = tournament.record(index, index + 1, 1)[1]
-    names = [public_name(str(name)) for name in tournament.names]
-    return {"rules": dataclasses.asdict(tournament.rules), "names": names, **record}
+    names = [str(name) for name in tournament.names]
+    record = _logged(folder, index) or _played_again(
+        folder, lambda: tournament.record(index, index + 1, 1)[1][0], any(map(is_own_code, names))
+    )
+    return {
+        "rules": dataclasses.asdict(tournament.rules),
+        "names": list(map(public_name, names)),
+        **record,
+    }
 
 
 def _boxes_game(folder: Path, index: int) -> Result:
     given: Result = stored.settings(folder, boxes_evaluate.Config) | {"devices": 1, "batch_size": 1}
-    pairing = boxes_evaluate.pair(boxes_evaluate.Config(**given))
-    _check(index, 2 * pairing.config.games)
-    scores, lines = pairing.play(index, index + 1, log=True)
-    record = {"game": index, "seat": boxes_evaluate.SEATS[index % 2], "lines": lines[0].tolist()}
-    return {"board": pairing.config.board, **record, "scores": scores[0].tolist()}
+    played = boxes_evaluate.Config(**given)
+    _check(index, 2 * played.games)
+
+    def play() -> Result:
+        scores, lines = boxes_evaluate.pair(played).play(index, index + 1, log=True)
+        return {
+            "game": index,
+            "seat": boxes_evaluate.SEATS[index % 2],
+            "lines": lines[0].tolist(),
+            "scores": scores[0].tolist(),
+        }
+
+    own_code = players.own_code({"player": played.player, "opponent": played.opponent})
+    return {
+        "board": played.board,
+        **(_logged(folder, index) or _played_again(folder, play, bool(own_code))),
+    }
+
+
+def _logged(folder: Path, index: int) -> Result | None:
+    record = game_log.find(folder, index)
+    return record and record | {"source": "log"}
+
+
+def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> Result:
+    record = play()
+    inputs.check(folder)
+    if own_code and play() != record:
+        raise InputError(
+            "this game cannot be reproduced: an agent keeps state or has randomness of its own, so "
+            "it "
+            "went two ways. Run again with --log_games"
+        )
+    doubts = ["your own code may have kept state from other games"] * own_code
+    if (folder / stored.PROVENANCE).exists():
+        then, now = (
+            stored.read_json(folder / stored.PROVENANCE, "provenance"),
+            provenance.describe(),
+        )
+        if any(then.get(key) != now[key] for key in ("versions", "device")):
+            doubts.append("other versions or another processor may round differently")
+    return record | {"source": "played again", "doubts": doubts}
 
 
 def _check(index: int, games: int) -> None:
@@ -56,7 +101,13 @@ def _check(index: int, games: int) -> None:
 
 
 def summary(result: Result) -> terminal.Summary:
-    return _boxes_story(result) if "board" in result else _dice_story(result)
+    story = _boxes_story(result) if "board" in result else _dice_story(result)
+    if doubts := result.get("doubts"):
+        story.append(
+            "The run has no log, so the game was played again. It may have gone otherwise: "
+            f"{', and '.join(doubts)}."
+        )
+    return story
 
 
 def _dice_story(result: Result) -> terminal.Summary:
@@ -67,6 +118,8 @@ def _dice_story(result: Result) -> terminal.Summary:
         story += [f"{names[seat]}: {move}" for seat, move in one["moves"]]
         ending = one["hands"], one["moves"][-2][1], one["palifico"], one["dice_after"]
         story += dice_screen.showdown(rules, names, *ending)
+    if result["winner"] is None:
+        return [*story, f"\nGame {result['game']} reached the limit on moves, with no winner."]
     return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]
 
 

@@ -1,10 +1,7 @@
 """Long work as a host loop over compiled chunks, with progress, checkpoints and a clean stop."""
 
-import contextlib
-import signal
-import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -13,7 +10,7 @@ import numpy as np
 from bluffbox_common import pytrees, storage
 from bluffbox_common.errors import InputError
 from experiments.output import terminal
-from experiments.runs import devices, stored
+from experiments.runs import devices, signals, stored
 from experiments.runs.folder import Run
 
 State = TypeVar("State")
@@ -43,7 +40,10 @@ def run_chunks(
     done, state = _restore(run, plan, state)
     seconds: list[float] = []  # for the first chunk, which compiles, and then for the rest
     timed, due = 0, time.monotonic() + run.config.checkpoint_seconds
-    with terminal.progress_bar(plan.unit, plan.total, done) as move_bar, _stop_signal() as stop:
+    with (
+        terminal.progress_bar(plan.unit, plan.total, done) as move_bar,
+        signals.held_back() as stop,
+    ):
         while done < plan.total:
             end = min(plan.total, done - done % plan.chunk + plan.chunk)
             end = min([end, *(mark for mark in plan.marks if mark > done)])
@@ -76,7 +76,11 @@ def curve_marks(total: int, points: int) -> list[int]:
 
 def _save(run: Run, done: int, state: Any) -> None:
     if run.folder is not None:
-        header = {"settings": run.config.stored("result"), "done": done}
+        header = {
+            "settings": run.config.stored("result"),
+            "done": done,
+            "log_checksum": run.log_checksum,
+        }
         arrays = dict(_named(devices.local(state)))
         storage.save(run.folder / stored.CHECKPOINT, "checkpoint", stored.VERSION, header, arrays)
 
@@ -87,7 +91,7 @@ def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
         archive = storage.Archive(path, "checkpoint", stored.VERSION)
         with archive.reading():
             done, settings = int(archive.header["done"]), dict(archive.header["settings"])
-        if settings.items() - run.config.stored().items() or not 0 <= done <= plan.total:
+        if run.config.differs(settings) or not 0 <= done <= plan.total:
             raise InputError(f"{path} belongs to a run with other settings; move it away")
         arrays = [archive.array(name, like.shape, like.dtype) for name, like in _named(state)]
         state = jax.tree.unflatten(jax.tree.structure(state), arrays)
@@ -98,20 +102,3 @@ def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
 def _named(state: Any) -> list[tuple[str, Any]]:
     leaves = jax.tree.leaves_with_path(state)
     return [("state." + pytrees.name_of(at), x) for at, x in leaves]
-
-
-@contextlib.contextmanager
-def _stop_signal() -> Iterator[threading.Event]:
-    """Holds Ctrl-C and SIGTERM back until the chunk ends. A second one stops at once."""
-    stop = threading.Event()
-
-    def handle(*_: Any) -> None:
-        if stop.is_set():
-            raise KeyboardInterrupt
-        stop.set()
-
-    with contextlib.ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, handle))
-        yield stop

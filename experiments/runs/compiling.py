@@ -5,6 +5,7 @@ import functools
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -21,8 +22,40 @@ SMALL_OPERATIONS: Tuning = tuple(CPU_OPTIONS.items())
 BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_use_fusion_emitters", False))
 
 
+# JAX takes each of these from the environment, and each could change a result or end a run.
+FIXED_SETTINGS = {
+    "jax_enable_x64": False,
+    "jax_default_prng_impl": "threefry2x32",
+    "jax_threefry_partitionable": True,
+    "jax_random_seed_offset": 0,
+    "jax_high_dynamic_range_gumbel": False,
+    "jax_legacy_prng_key": "allow",
+    "jax_debug_key_reuse": False,
+    "jax_default_matmul_precision": None,
+    "jax_numpy_rank_promotion": "allow",
+    "jax_numpy_dtype_promotion": "standard",
+    "jax_debug_nans": False,
+    "jax_debug_infs": False,
+    "jax_disable_jit": False,
+}
+
+
+@contextlib.contextmanager
+def fixed_settings() -> Iterator[None]:
+    """Sets JAX's defaults for a run, and then gives the caller's settings back."""
+    with contextlib.ExitStack() as stack:
+        for name, value in FIXED_SETTINGS.items():
+            if (before := jax.config.values.get(name, value)) != value:
+                stack.callback(jax.config.update, name, before)
+                jax.config.update(name, value)
+        yield
+
+
 def ask_for_repeatable_gpus() -> None:
-    if "xla_gpu_deterministic_ops" not in (given := os.environ.get("XLA_FLAGS", "")):
+    given = os.environ.get("XLA_FLAGS", "").strip()
+    if given and not given.startswith("-"):  # XLA takes that for the name of a file of flags.
+        given = Path(given).read_text()
+    if "xla_gpu_deterministic_ops" not in given:
         os.environ["XLA_FLAGS"] = f"{given} --xla_gpu_deterministic_ops=true".strip()
 
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -42,7 +43,8 @@ def start(config: S, prefer_one: bool = False) -> S:
             config.processes,
             config.process_id,
             cluster_detection_method="deactivate",
-            coordinator_bind_address=config.coordinator,
+            local_device_ids=_local_devices(),
+            coordinator_bind_address=_bind_address(str(config.coordinator)),
             heartbeat_timeout_seconds=30,
         )
     present = jax.device_count()
@@ -50,6 +52,26 @@ def start(config: S, prefer_one: bool = False) -> S:
     if wanted > present:
         raise InputError(f"--devices={wanted}, but JAX has {present} {jax.default_backend()} here")
     return dataclasses.replace(config, devices=wanted)
+
+
+def _bind_address(coordinator: str) -> str | None:
+    """A host's name may resolve to loopback there, so for a name JAX listens on every address."""
+    if given := os.environ.get("JAX_COORDINATOR_BIND_ADDRESS"):
+        return given
+    is_address = re.fullmatch(r"(localhost|[0-9.]+|\[[0-9a-fA-F:]+\]):[0-9]+", coordinator)
+    return coordinator if is_address else None
+
+
+def _local_devices() -> list[int] | None:
+    """SLURM tasks that share a node's GPUs take one each. A task with a node takes them all."""
+    tasks, nodes = (int(os.environ.get(f"SLURM_STEP_NUM_{name}", 0)) for name in ("TASKS", "NODES"))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    shared = tasks > nodes > 0 and len(visible) >= tasks / nodes
+    return (
+        [int(os.environ["SLURM_LOCALID"])]
+        if shared and "JAX_LOCAL_DEVICE_IDS" not in os.environ
+        else None
+    )
 
 
 def on_cpu() -> bool:

@@ -6,6 +6,7 @@ import dataclasses
 import datetime
 import itertools
 import json
+import os
 import shlex
 import time
 import zlib
@@ -20,7 +21,7 @@ import numpy as np
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config, as_text
-from experiments.runs import compiling, devices, provenance, stored
+from experiments.runs import compiling, devices, inputs, provenance, stored
 from experiments.runs.stored import Finished, Result
 
 LOCK = ".lock"
@@ -36,6 +37,7 @@ class Run:
     folder: Path | None
     timings: dict[str, Any] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
+    log_checksum: int = 0  # of the game log so far
 
     def write(self, name: str, content: str | Callable[[Any], Any]) -> None:
         """Writes text, or whatever a function writes to the open file."""
@@ -75,6 +77,10 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         if folder is None:
             return Finished({} if done else result, None, [])
         result = stored.read_json(folder / stored.RESULT, "result")
+        if result.get("command") != config.command:
+            raise InputError(
+                f"{folder / stored.RESULT} is not the result of a {config.command} run"
+            )
         (folder / stored.CHECKPOINT).unlink(missing_ok=True)
     return Finished(result, folder, [*run.notes, f"Saved in {folder}"])
 
@@ -95,7 +101,7 @@ def part_of(run: Run, name: str) -> dict[str, Any]:
     launch = {
         f.name: getattr(run.config, f.name) for f in fields if f.metadata["spec"].role == "launch"
     }
-    return launch | {"out": f"{run.folder}/{name}", "resume": True}
+    return launch | {"out": os.path.abspath(f"{run.folder}/{name}"), "resume": True}
 
 
 @contextlib.contextmanager
@@ -113,6 +119,10 @@ def _claimed(config: Config) -> Iterator[Path]:
     fresh = False
     try:
         if fresh := not any((folder / name).exists() for name in stored.RUN_FILES):
+            if digests := inputs.digests():
+                Run(config, folder).write(
+                    stored.INPUTS, stored.json_text("inputs", {"files": digests})
+                )
             Run(config, folder).write(stored.CONFIG, stored.config_text(config))
         else:
             _check_resume(config, folder)
@@ -126,7 +136,7 @@ def _claimed(config: Config) -> Iterator[Path]:
         # Bad input that showed only once work began must not block the corrected command.
         worked = any((folder / name).exists() for name in stored.RUN_FILES[1:])
         if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
-            for name in (stored.CONFIG, LOCK):
+            for name in (stored.CONFIG, stored.INPUTS, LOCK):
                 (folder / name).unlink(missing_ok=True)
             if not existed and not any(folder.iterdir()):
                 folder.rmdir()
@@ -141,12 +151,14 @@ def _check_resume(config: Config, folder: Path) -> None:
     # A flag that is newer than the run was at its default.
     defaults = {field.name: as_text(field.default) for field in dataclasses.fields(config)}
     before = defaults | stored.settings(folder, type(config))
-    for name, value in config.stored("result").items():
-        if before[name] != value:
-            raise InputError(
-                f"--{name}={value} conflicts with the run in {folder}, which has "
-                f"--{name}={before[name]}; drop the flag, or choose another --out"
-            )
+    now = config.stored("result")
+    if name := config.differs({name: before[name] for name in now}):
+        raise InputError(
+            f"--{name}={now[name]} conflicts with the run in {folder}, which has "
+            f"--{name}={before[name]}; drop the flag, or choose another --out"
+        )
+    if not (folder / stored.RESULT).exists():
+        inputs.check(folder)
 
 
 def _new_folder(command: str) -> Path:

@@ -1,14 +1,17 @@
 """games.jsonl: a header line, then one line for each game."""
 
 import contextlib
+import itertools
 import json
 import os
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bluffbox_common import storage
 from bluffbox_common.errors import InputError
 from experiments.runs import stored
 from experiments.runs.folder import Run
@@ -24,16 +27,34 @@ def append(run: Run, size: np.ndarray, games: Iterable[dict[str, Any]]) -> np.nd
     if run.folder is None:
         return size
     path = unfinished(run)
-    if size and (not path.exists() or path.stat().st_size < size):
-        raise InputError(f"{path} is shorter than the checkpoint says; start the run again")
-    header = {"format": "bluffbox games", "version": stored.VERSION, "command": run.config.command}
-    with open(path, "ab") as file:
-        file.truncate(int(size))
-        for record in games if size else (header, *games):
-            file.write(json.dumps(record, separators=(",", ":")).encode() + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
-    return np.array(path.stat().st_size, np.int64)
+    lines = b"".join(map(_line, games if size else (_header(run), *games)))
+    try:
+        with open(path, "ab") as file:
+            file.truncate(int(size))
+            file.write(lines)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    run.log_checksum = zlib.crc32(lines, run.log_checksum)
+    return np.array(size + len(lines), np.int64)
+
+
+def find(folder: Path, index: int) -> dict[str, Any] | None:
+    """Returns a finished run's record of one game, if the run kept a log."""
+    if not (path := folder / stored.GAMES).exists():
+        return None
+    with (
+        open(path, "rb") as file,
+        contextlib.suppress(ValueError, KeyError, TypeError, StopIteration),
+    ):
+        version, record = (
+            int(json.loads(next(file))["version"]),
+            json.loads(next(itertools.islice(file, index, None))),
+        )
+        if version <= stored.VERSION and record["game"] == index:
+            return dict(record)
+    raise InputError(f"{path} is damaged or is from a later bluffbox: it lacks game {index}")
 
 
 def unfinished(run: Run) -> Path:
@@ -46,8 +67,44 @@ def unfinished(run: Run) -> Path:
 def writing(run: Run) -> Iterator[None]:
     """Gives the log its name only when it is whole. A run killed just after that takes it back."""
     _rename(run, stored.GAMES, _UNFINISHED)
+    if run.folder is not None and (run.folder / stored.CHECKPOINT).exists():
+        _check(run, storage.Archive(run.folder / stored.CHECKPOINT, "checkpoint", stored.VERSION))
     yield
     _rename(run, _UNFINISHED, stored.GAMES)
+
+
+def _check(run: Run, checkpoint: storage.Archive) -> None:
+    """Refuses a log that is not what had been written when the checkpoint was."""
+    if run.config.differs(dict(checkpoint.header.get("settings") or {})):
+        return  # Restoring it will say that it is another run's.
+    path, left = unfinished(run), int(checkpoint.array("state.log_size", (), np.int64))
+    if not left:
+        return
+    with (
+        contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError),
+        open(path, "rb") as file,
+    ):
+        for number, line in enumerate(file):
+            record = json.loads(line)
+            if line != _line(record if number else _header(run)) or (
+                number and record["game"] != number - 1
+            ):
+                break
+            run.log_checksum, left = zlib.crc32(line, run.log_checksum), left - len(line)
+            if left <= 0:
+                break
+    if left or checkpoint.header.get("log_checksum", run.log_checksum) != run.log_checksum:
+        raise InputError(
+            f"{path} is not the log that this run wrote; put that back, or start the run again"
+        )
+
+
+def _header(run: Run) -> dict[str, Any]:
+    return {"format": "bluffbox games", "version": stored.VERSION, "command": run.config.command}
+
+
+def _line(record: dict[str, Any]) -> bytes:
+    return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 
 def _rename(run: Run, old: str, new: str) -> None:

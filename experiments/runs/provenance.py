@@ -1,6 +1,7 @@
 """What a run ran on."""
 
 import contextlib
+import os
 import platform
 import re
 import subprocess
@@ -20,7 +21,16 @@ def describe() -> dict[str, Any]:
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-    return {"versions": versions, "commit": _commit(), "device": device()}
+    # The commands fix those of JAX's settings that can change a result, but not the compiler's.
+    environment = {
+        n: text for n, text in sorted(os.environ.items()) if n.startswith(("JAX_", "XLA_"))
+    }
+    return {
+        "versions": versions,
+        "commit": _commit(),
+        "device": device(),
+        "environment": environment,
+    }
 
 
 def device() -> dict[str, Any]:

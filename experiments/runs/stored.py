@@ -12,7 +12,7 @@ from experiments.flags.config import Config, earlier_defaults
 
 VERSION = 1
 CONFIG, RESULT, PROVENANCE = "config.flags", "result.json", "provenance.json"
-CHECKPOINT, GAMES = "checkpoint.npz", "games.jsonl"
+CHECKPOINT, GAMES, INPUTS = "checkpoint.npz", "games.jsonl", "inputs.json"
 RUN_FILES = (
     CONFIG,
     RESULT,
@@ -65,22 +65,23 @@ def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
     if kind is not None:
         if command != kind.command:
             raise InputError(f"{folder} holds a {command} run, not a {kind.command} run")
-        if unknown := set(values) - {field.name for field in dataclasses.fields(kind)}:
+        if unknown := set(values) - {
+            f.name for f in dataclasses.fields(kind) if f.metadata["spec"].role != "launch"
+        }:
             raise InputError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
         return earlier_defaults(kind) | values
     return values
 
 
-def config_of(kind: type[C], given: dict[str, Any]) -> C:
-    """Returns the `given` settings. A resumed run supplies those that are not given."""
-    if given.get("resume") and given.get("out"):
-        folder = Path(given["out"]).expanduser()
-        roles = {f.metadata["spec"].role for f in dataclasses.fields(kind) if f.name in given}
-        if (folder / CONFIG).exists():
-            given = settings(folder, kind) | given
-        elif roles == {"launch"}:
-            raise InputError(f"--resume found no run in {folder}")
-    return kind(**given)
+def completed(config: C) -> tuple[C, Path | None]:
+    """Fills in the settings that a resumed run was not given, and says from which folder."""
+    if not config.resume:
+        return config, None
+    folder, kind = Path(str(config.out)).expanduser(), type(config)
+    if (folder / CONFIG).exists():
+        values: dict[str, Any] = settings(folder, kind) | config.given
+        return kind(**values), folder
+    return config, None
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:

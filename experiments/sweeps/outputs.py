@@ -59,7 +59,9 @@ def draw(figure: charts.Figure, result: Result, metric: str) -> None:
             name = ", ".join(f"{other}={point['settings'][other]}" for other in others)
             found = point["metrics"][metric]
             place = labels.index(point["settings"].get(first, ""))
-            lines.setdefault(name, []).append((place, found["mean"], *found["ci95"]))
+            lines.setdefault(name, []).append(
+                (place, found["mean"], *(found["ci95"] or [np.nan] * 2))
+            )
     for n, (name, line) in enumerate(lines.items()):
         places, mean, low, high = np.array(line).T
         shift, bars = (
@@ -71,7 +73,9 @@ def draw(figure: charts.Figure, result: Result, metric: str) -> None:
         )
     slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
     axes.set_xticks(range(len(labels)), [charts.shorten(label) for label in labels], **slant)
-    title = f"{result['swept']}: means of {len(result['seeds'])} seeds, with 95% intervals"
+    title = f"{result['swept']}: means of {len(result['seeds'])} seeds" + ", with 95% intervals" * (
+        len(result["seeds"]) > 1
+    )
     axes.set(xlabel=first, ylabel=metric, title=title)
     if others and len(lines) <= 14:
         axes.legend(fontsize=8)

@@ -1,6 +1,8 @@
 """The runs of a grid, and their means."""
 
+import contextlib
 import dataclasses
+import os
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,9 @@ from experiments.sweeps import grid, outputs
 
 def run(config: Config) -> Finished:
     devices.start(config)  # --devices stays as given, so that auto suits each run.
+    config = dataclasses.replace(
+        config, base=os.path.abspath(str(config.base) if os.path.isdir(config.base or "") else ".")
+    )
     with about("set"):
         fixed = {name: value for name, (value,) in grid.parse(config.set, split=False).items()}
     with about("grid"):
@@ -43,7 +48,8 @@ def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[st
         **launch,
     }
     flags = {name: value for name, value in shared.items() if name in known}
-    return command.run(command.Config(**flags | grid.settings_at(command.Config, given))).result
+    with contextlib.chdir(str(config.base)):
+        return command.run(command.Config(**flags | grid.settings_at(command.Config, given))).result
 
 
 def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
@@ -61,12 +67,15 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
                     tidy.append((*point.values(), seed, metric, value))
                 advance(1)
             means = {
-                m: {"mean": float(np.mean(v)), "ci95": stats.bootstrap(v)}
+                m: {
+                    "mean": float(np.mean(v)),
+                    "ci95": stats.mean_interval(v) if len(v) > 1 else None,
+                }
                 for m, v in values.items()
             }
             summed.append({"settings": point, "metrics": means})
     rows = [
-        (*one["settings"].values(), metric, found["mean"], *found["ci95"])
+        (*one["settings"].values(), metric, found["mean"], *(found["ci95"] or ("", "")))
         for one in summed
         for metric, found in one["metrics"].items()
     ]
@@ -90,9 +99,13 @@ def summary(result: Result) -> terminal.Summary:
             if metric in p["metrics"]
         ]
         return [
-            (*s.values(), f"{m['mean']:.4g}", "{:.4g} to {:.4g}".format(*m["ci95"]))
+            (
+                *s.values(),
+                f"{m['mean']:.4g}",
+                "{:.4g} to {:.4g}".format(*m["ci95"]) if m["ci95"] else "needs 2 seeds",
+            )
             for s, m in found
         ]
 
-    columns = *result["axes"], f"Mean of {len(result['seeds'])} seeds", "95% bootstrap interval"
+    columns = *result["axes"], f"Mean of {len(result['seeds'])} seeds", "95% interval"
     return [terminal.Table(metric, columns, rows(metric)) for metric in _metric_names(result)[:3]]

@@ -60,7 +60,7 @@ class PythonBot(Agent):
             return np.int32(-1)
         try:
             move = self.function(_turn(rules, observation, int(seed)))
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
             failure = f"raised {type(error).__name__}: {error}"
         else:
             try:

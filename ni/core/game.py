@@ -12,6 +12,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
+from bluffbox_common.integers import as_index
 from ni.core import svg
 from ni.core.ladder import ladder, wild_face
 from ni.core.rules import Rules
@@ -96,7 +97,7 @@ _Bidding = TypeVar("_Bidding", State, Observation)
 def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
     """Rolls the first round. An opener who is not a seat gives a finished, illegal game."""
     dice = jnp.asarray(rules.dice, jnp.int32)
-    opener = jnp.asarray(opener, jnp.int32)
+    opener = _as_seat(opener)
     seated = (opener >= 0) & (opener < rules.players)
     no, none = jnp.bool_(False), jnp.int32(NO_BID)
     return State(
@@ -126,10 +127,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
     An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
     game stays as it is, with zero rewards.
     """
-    action = jnp.asarray(action)
-    if not jnp.issubdtype(action.dtype, jnp.integer):
-        raise TypeError(f"an action is an integer, not {action.dtype}")
-    action = action.astype(jnp.int32)
+    action = as_index(action)
     legal = _allowed(rules, state.dice, state.bid, state.palifico, action)
     moved = pytrees.where(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
@@ -149,7 +147,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
 
 def observe(state: State, seat: ArrayLike) -> Observation:
     """Returns what `seat` may know. A number that is not a seat sees an empty hand."""
-    seat = jnp.asarray(seat, jnp.int32)
+    seat = _as_seat(seat)
     own = jnp.arange(len(state.dice)) == seat
     return Observation(
         seat=seat,
@@ -246,8 +244,9 @@ def round_rewards(rules: Rules, before: State, after: State) -> Array:
 
 
 def longest_game(rules: Rules) -> int:
-    """Returns a bound on a game's moves. Calza has none, so it gets four times that without it."""
-    return sum(rules.dice) * (rules.num_bids + 1) * (4 if rules.exact == "calza" else 1)
+    """Returns a bound on a game's moves. Calza has none, so there it is a limit."""
+    bound = sum(rules.dice) * (rules.num_bids + 1)
+    return max(4 * bound, 10_000) if rules.exact == "calza" else bound
 
 
 def _allowed(rules: Rules, dice: Array, bid: Array, palifico: Array, action: Any) -> Array:
@@ -261,6 +260,10 @@ def _allowed(rules: Rules, dice: Array, bid: Array, palifico: Array, action: Any
         raises &= opening | ~palifico | (face == _at(ladder(rules).face, bid))
     exact = (action == rules.exact_action) & ~palifico & (rules.exact != "none")
     return raises | ~opening & ((action == rules.liar_action) | exact)
+
+
+def _as_seat(seat: ArrayLike) -> Array:
+    return as_index(seat) if jnp.issubdtype(jnp.result_type(seat), jnp.integer) else jnp.int32(seat)
 
 
 def _at(column: np.ndarray, bid: Any) -> Any:

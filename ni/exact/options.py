@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-DEFAULT_GIGABYTES = 8.0
 MAX_SAMPLES = 65_536
 MAX_ITERATIONS = 10_000_000  # Past this, float32 no longer tells one iteration from the next.
 

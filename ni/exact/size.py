@@ -2,12 +2,11 @@
 
 import dataclasses
 import itertools
-import os
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.memory import DEFAULT_GIGABYTES, available
 from ni.core.rules import MAX_DICE, Rules
 from ni.exact import tree
-from ni.exact.options import DEFAULT_GIGABYTES
 
 _BYTES_PER_MOVE = 72  # Regrets, averages, the passes' temporaries, and their float64 copies.
 
@@ -27,8 +26,7 @@ def gigabytes(rules: Rules) -> float:
 
 def check_fits(rules: Rules, limit: float = DEFAULT_GIGABYTES) -> None:
     """Refuses a game that needs more than `limit` gigabytes, or more than the machine has."""
-    if hasattr(os, "sysconf"):
-        limit = min(limit, os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 1e9)
+    limit = available(limit)
     if gigabytes(rules) <= limit:
         return
     pairs = itertools.combinations_with_replacement(range(MAX_DICE, 0, -1), 2)

@@ -4,6 +4,7 @@ import pyspiel
 from open_spiel.python.policy import TabularPolicy
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_seed
 from ni.agents.base import Agent
 from ni.core import notation
 from ni.core.rules import Rules
@@ -39,7 +40,7 @@ class Bot(pyspiel.Bot):
         if game.get_type().short_name != "liars_dice" or given["bidding_rule"] != "reset-face":
             raise InputError(f"this bot plays liars_dice with the default bidding rule, not {game}")
         self._rules = Rules.preset("openspiel", 2, given["numdice"], faces=given["dice_sides"])
-        self._agent, self._seed = make_agent(agent), seed
+        self._agent, self._seed = make_agent(agent), as_seed(seed)
 
     def restart_at(self, state: pyspiel.State) -> None:
         """It keeps nothing between moves, so there is nothing to reset."""

@@ -12,8 +12,8 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import env, pytrees
-from bluffbox_common.actions import as_action
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_action
 from bluffbox_common.pytrees import static
 from ni.agents.base import Agent, Memory
 from ni.core import game, tensor

@@ -18,9 +18,9 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
-from bluffbox_common.actions import as_action
 from bluffbox_common.compiling import compiled
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_action, game_numbers
 from ni.agents.base import Agent, Memory
 from ni.core import game
 from ni.core.rules import Rules
@@ -69,11 +69,10 @@ def play_games(
 ) -> Games:
     """Plays the games numbered `indices` [G], each a function of `key` and its number alone.
 
-    A negative number is padding, and is not played. Check `state.illegal` in the result.
+    A negative number is padding, and is not played. Check `state.illegal` in the result. A game
+    that calza keeps alive stops at 10,000 moves or more, with `state.terminated` false.
     """
-    return play_lineup(
-        rules, history, Lineup.of(rules, agents), key, jnp.asarray(indices, jnp.int32)
-    )
+    return play_lineup(rules, history, Lineup.of(rules, agents), key, game_numbers(indices, 31))
 
 
 def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Array]:
@@ -115,6 +114,10 @@ def play_lineup(
             log = log.at[:, moves.max()].set(jnp.where(moved, actions, -1), mode="drop")
         return after, memories, moves + playing, log
 
+    def going_on(carry: Any) -> Array:
+        state, _, moves, _ = carry
+        return ~state.terminated.all() & (moves.max(initial=0) < game.longest_game(rules))
+
     log = jnp.full((len(indices), history), -1, jnp.int32)
     start = (
         state,
@@ -122,7 +125,7 @@ def play_lineup(
         jnp.zeros_like(indices),
         log,
     )
-    state, memories, moves, log = lax.while_loop(lambda c: ~c[0].terminated.all(), turn, start)
+    state, memories, moves, log = lax.while_loop(going_on, turn, start)
     by_agent: dict[int, Memory] = {}
     for team, memory in zip(teams, memories, strict=True):
         by_agent |= team.split(memory)

@@ -37,7 +37,14 @@ def describe(
             )
             start = end
         agents, winner = np.argsort(seats[n]).tolist(), int(winners[n])
-        records.append({"game": index, "agents": agents, "winner": winner, "rounds": rounds})
+        records.append(
+            {
+                "game": index,
+                "agents": agents,
+                "winner": winner if winner >= 0 else None,
+                "rounds": rounds,
+            }
+        )
     return records
 
 

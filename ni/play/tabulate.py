@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.integers import as_seed
 from bluffbox_common.packing import Packed
 from ni.agents.base import Agent, Memory, PolicyAgent
 from ni.agents.packing import pack
@@ -38,7 +39,7 @@ def tabulate(rules: Rules, agent: str | Agent, samples: int = 256, seed: int = 0
     whole_number("samples", samples, 1, MAX_SAMPLES)
     size.check_fits(rules := size.one_round(rules))
     tables, nodes = empty(rules), np.arange(2 ** (rules.num_bids - 1))
-    fill(rules, make_agent(agent), samples, jax.random.key(seed), tables, nodes)
+    fill(rules, make_agent(agent), samples, jax.random.key(as_seed(seed)), tables, nodes)
     return from_weights(rules, tables)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from bluffbox_common.integers import as_index
 from qlearn.core import svg
 from qlearn.core.board import Board, box_sides, line_boxes
 
@@ -64,10 +65,7 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
     An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
     game stays as it is, with zero rewards.
     """
-    action = jnp.asarray(action)
-    if not jnp.issubdtype(action.dtype, jnp.integer):
-        raise TypeError(f"an action is an integer, not {action.dtype}")
-    action = action.astype(jnp.int32)
+    action = as_index(action)
     in_range = (action >= 0) & (action < board.lines)
     legal = ~state.terminated & in_range & (_union(state.drawn & _bit(board, action)) == 0)
     forfeit = ~state.terminated & ~legal

@@ -9,7 +9,7 @@ import numpy as np
 from bluffbox_common import storage
 from bluffbox_common.errors import InputError
 from qlearn.core.board import Board, box_sides, line_boxes
-from qlearn.core.notation import check_lines
+from qlearn.core.notation import as_board, check_lines
 from qlearn.exact.retrograde import retrograde
 
 MAX_LINES = 31  # of a whole board: 2 GiB
@@ -54,7 +54,7 @@ class Solution:
 
 
 def solve(
-    board: Board,
+    board: Board | str,
     lines: Iterable[int] = (),
     *,
     advance: Callable[[int], None] = lambda positions: None,
@@ -63,7 +63,7 @@ def solve(
 
     Whole boards of 24 lines or more are kept in the cache folder.
     """
-    drawn = check_lines(board, lines)
+    drawn = check_lines(board := as_board(board), lines)
     if whole := solves_whole(board, len(drawn)):
         drawn = []
     free = tuple(line for line in range(1, board.lines + 1) if line not in drawn)

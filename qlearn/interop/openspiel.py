@@ -3,6 +3,7 @@
 import pyspiel
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_seed
 from qlearn.core.board import Board
 from qlearn.players.base import Player
 
@@ -16,7 +17,7 @@ class Bot(pyspiel.Bot):
 
     def __init__(self, player: Player, seed: int = 0):
         pyspiel.Bot.__init__(self)
-        self._player, self._seed = player, seed
+        self._player, self._seed = player, as_seed(seed)
 
     def restart_at(self, state: pyspiel.State) -> None:
         """It keeps nothing between moves, so there is nothing to reset."""
@@ -26,4 +27,7 @@ class Bot(pyspiel.Bot):
         if (given.get("num_rows"), given.get("num_cols")) != (board.rows, board.columns):
             raise InputError(f"this bot plays dots_and_boxes on {board}, not {state.get_game()}")
         self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.
-        return self._player.choose([action + 1 for action in state.history()], self._seed) - 1
+        # A state that was built from a string has lines that its history lacks.
+        unlisted = set(range(board.lines)) - set(state.legal_actions()) - set(state.history())
+        lines = [action + 1 for action in (*sorted(unlisted), *state.history())]
+        return self._player.choose(lines, self._seed) - 1

@@ -11,9 +11,9 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
-from bluffbox_common.actions import as_action
 from bluffbox_common.env import BaseEnv, EnvState
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_action
 from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.core.board import Board

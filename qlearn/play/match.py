@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bluffbox_common.actions import as_action
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_action, game_numbers
 from qlearn.core import game
 from qlearn.players.base import Player, as_pytree
 from qlearn.players.opponents import RandomPlayer
@@ -30,7 +30,9 @@ def play_games(
     Each is a function of `key` and its number alone. `player` moves first in the even ones, and
     the first `opening` lines are drawn at random.
     """
-    return _play_games(as_pytree(player), as_pytree(opponent), key, indices, opening)
+    return _play_games(
+        as_pytree(player), as_pytree(opponent), key, game_numbers(indices, 32), opening
+    )
 
 
 @functools.partial(jax.jit, static_argnames="opening")

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common.actions import as_action
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_action, as_seed
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import STATIC
 from qlearn.core import game, svg
@@ -55,7 +55,7 @@ class Player(abc.ABC):
         drawn = check_lines(self.board, lines)
         if len(drawn) == self.board.lines:
             raise InputError("the game is over: every line is drawn")
-        key = jax.random.fold_in(jax.random.key(seed), len(drawn))
+        key = jax.random.fold_in(jax.random.key(as_seed(seed)), len(drawn))
         line = int(_act(as_pytree(self), replay(self.board, drawn), key)) + 1
         if line in drawn or not 1 <= line <= self.board.lines:
             raise InputError(f"the player {self.failure()}")

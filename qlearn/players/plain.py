@@ -68,7 +68,7 @@ class PythonPlayer(Player):
             move = self.function(
                 Turn(self.board, drawn, legal, boxes, (own, other), random.Random(int(seed)))
             )
-        except (Exception, SystemExit) as error:
+        except (Exception, SystemExit, KeyboardInterrupt) as error:
             failure = f"raised {type(error).__name__}: {error}"
         else:
             try:

@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bluffbox_common.actions import as_action
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import as_action
 from qlearn.core import game
 from qlearn.core.board import Board
 from qlearn.players.base import Player, as_pytree

@@ -3,7 +3,9 @@ import json
 import re
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 from scipy import stats
 
@@ -168,3 +170,32 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
         assert wanted in text
     assert result("a")["winner"] in ("You", "zi#1") and 0 in result("a")["rounds"][-1]["dice_after"]
     assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=[])
+
+
+def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox):
+    flags = "--agents=ei,ei", "--rules=perudo", "--faces=2", "--games=8", "--batch_size=500000"
+    assert "reached the limit" in bluffbox(
+        "dice_tournament", *flags, "--log_games", "--out=a", "--noplot", "--devices=1"
+    )
+    winners = [
+        json.loads(line)["winner"] for line in Path("a/games.jsonl").read_text().splitlines()[1:]
+    ]
+    assert (
+        result("a")["truncated"]
+        == winners.count(None)
+        == 8 - sum(a["wins"] for a in result("a")["agents"])
+        > 0
+    )
+    assert "--batch_size=8\n" in Path("a/config.flags").read_text()
+    assert "no winner" in bluffbox("replay", "a", f"--game={winners.index(None)}")
+
+
+def test_an_agents_keys_in_a_game_with_a_person_are_not_those_of_the_dice(bluffbox, monkeypatch):
+    keys, decision = [], ni.Seat.decision
+    monkeypatch.setattr(
+        ni.Seat, "decision", lambda seat: keys.append((found := decision(seat))[2]) or found
+    )
+    bluffbox("dice_play", "--agents=zi,human", "--dice=2", "--seed=2", typed=[])
+    roll = jax.random.fold_in(jax.random.key(2), 0)
+    bits = {int(np.bitwise_xor(*jax.random.key_data(key))) for key in keys}
+    assert bits and not bits & set(jax.random.bits(roll, (64,)).tolist())

@@ -96,7 +96,7 @@ def test_the_spellings_of_flags():
         ("dice_tournament --agents=ni", "2 to 12 agents"),
         ("dice_tournament --agents=ni,zz", "--agents: there is no agent 'zz'"),
         ("dice_tournament --dice=5,5", "--dice: dice lists 2 seats"),
-        ("dice_tournament --batch_size=1e6", "--batch_size can be at most"),
+        ("dice_tournament --batch_size=1e6 --games=1e6", "--batch_size can be at most"),
         ("dice_tournament --agents=equilibrium,zi", "largest that fits"),
         ("dice_solve --dice=2,2", "largest that fits is dice 2,1"),
         ("dice_advise --hand=133", "the hand has 3 dice"),
@@ -109,6 +109,8 @@ def test_the_spellings_of_flags():
         ("dice_fit --games=nowhere", "nowhere is not a file"),
         ("dice_exploit --players=4", "use --method=learned"),
         ("dice_tournament --agents=ni:principles=nowhere,zi", "a dice_fit run or one of"),
+        ("dice_tournament --agents=ni:power=x,zi", "error: --agents: power must be"),
+        ("boxes_train --learner=network --board=10 --width=4096 --depth=16", "raise --memory"),
         ("dice_play --agents=ni,zi", "human exactly once"),
         ("sweep --grid=learning_rate=0.1,7", "--learning_rate must be"),
         ("sweep --grid=ni.power=1,2", "no agent has that name"),
@@ -168,3 +170,20 @@ def test_any_value_survives_a_flagfile(tmp_path_factory, value):
     path = tmp_path_factory.getbasetemp() / "round_trip.flags"
     path.write_text(flagfile.format_flags({"title": value, "next": "1"}), "utf-8")
     assert flagfile.read(path) == [f"--title={value}", "--next=1"]
+
+
+def test_a_flagfile_keeps_a_path_whole_and_takes_a_value_from_the_next_line(tmp_path):
+    path = tmp_path / "f"
+    path.write_text(
+        "--out=runs/take #2  # a comment\n--games=5 #five\n--loss_reward\n-3\n--board\n  1x2\n"
+    )
+    config = parse(f"--flagfile={path}")
+    assert (config.out, config.games, config.loss_reward, config.board) == (
+        "runs/take #2",
+        5,
+        -3,
+        "1x2",
+    )
+    path.write_bytes("\n--out=caf\xe9".encode("cp1252"))
+    with pytest.raises(ValueError, match="line 2: the value of --out is not UTF-8"):
+        parse(f"--flagfile={path}")

@@ -1,4 +1,3 @@
-import errno
 import json
 import os
 import signal
@@ -14,7 +13,7 @@ import numpy as np
 import pytest
 
 from experiments.runs import chunks
-from tests.helpers import ROOT
+from tests.helpers import ROOT, break_off
 
 TOURNAMENT = (
     "dice_tournament --agents=random,threshold --dice=2 --batch_size=8 --noplot --log_games"
@@ -41,23 +40,6 @@ def outputs(folder):
         else p.read_bytes()
         for p in paths
     }
-
-
-def break_off(bluffbox, monkeypatch, line, out):
-    """Runs until the disk fills in the middle of the fourth checkpoint."""
-    saves, real = [], np.savez
-
-    def savez(file, **arrays):
-        saves.append(file)
-        if len(saves) == 4:
-            file.write(b"PK half a file")
-            raise OSError(errno.ENOSPC, "No space left on device")
-        real(file, **arrays)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(np, "savez", savez)
-        error = bluffbox(*line.split(), f"--out={out}", "--checkpoint_seconds=0", fails=True)
-    assert "checkpoint.npz: No space left on device" in error
 
 
 @pytest.mark.parametrize("line", RUNS)
@@ -141,6 +123,24 @@ def test_signals_lose_nothing(bluffbox, start):
         assert number == signal.SIGKILL or "--resume --out=broken" in error
     bluffbox("dice_tournament", "--out=broken", "--resume")
     assert outputs("broken") == outputs("whole")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_second_signal_ends_a_chunk_that_would_never_end(bluffbox, start, number):
+    Path("stuck.py").write_text(
+        "import pathlib, time\ndef bot(turn):\n    pathlib.Path('asked').touch()\n    "
+        "time.sleep(600)\n"
+    )
+    process = start("dice_tournament --agents=stuck.bot,stuck.bot --dice=1 --games=4 --out=a")
+    for _ in range(1200):
+        if Path("asked").exists():
+            break
+        time.sleep(0.1)
+    for _ in range(2):
+        process.send_signal(number)
+        time.sleep(0.3)
+    error = process.communicate(timeout=60)[1]
+    assert process.returncode == 130 and "Stopped at once" in error and "Traceback" not in error
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ import csv
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from experiments import dice_tournament
 from experiments.sweeps import grid, outputs
@@ -27,7 +28,9 @@ def test_a_sweep_matches_single_runs_and_compiles_once(bluffbox, compilations):
     values = [float(row["value"]) for row in rows if wanted.items() <= row.items()]
     assert len(rows) == 4 * 3 * 4 and values[1] == result("one")["optimal_move_rate"]
     found = result("a")["points"][2]["metrics"]["optimal_move_rate"]
-    assert min(values) <= found["ci95"][0] < found["mean"] == np.mean(values) < found["ci95"][1]
+    half = 4.302653 * np.std(values, ddof=1) / 3**0.5  # Student's, at two degrees of freedom.
+    assert found["mean"] == np.mean(values) and half > 0
+    assert found["ci95"] == pytest.approx([found["mean"] - half, found["mean"] + half])
 
 
 def test_a_grid_reaches_the_options_of_agents():
@@ -42,3 +45,8 @@ def test_a_csv_cell_is_never_a_formula():
     assert (
         outputs.csv_text("abc", [("=1+1", "-2", "@x,y")]).splitlines()[1] == "'=1+1,-2,\"'@x,y\",1"
     )
+
+
+def test_one_seed_gives_no_interval(bluffbox):
+    assert "needs 2 seeds" in bluffbox("sweep", "--set=games=3000", "--seeds=1", "--out=a")
+    assert result("a")["points"][0]["metrics"]["optimal_move_rate"]["ci95"] is None

@@ -29,7 +29,7 @@ def games():
 
 def test_logged_moves_get_the_chances_that_the_plain_principles_give(games):
     principles = tuple(family.WIDE[n] for n in (5, 8, 38))
-    rounds = [one._replace(subjects=[0, 1, 2]) for game in games[:6] for one in game.rounds]
+    rounds = [one._replace(subjects=[0, 1, 2]) for game in games[:14] for one in game.rounds]
     rounds = [one for one in rounds if not one.palifico and one.hands.sum(1).all()]
     subjects, said = evidence.chances(RULES, rounds, principles)
     moves, wanted = oracle.moves(RULES), []
@@ -122,9 +122,9 @@ def test_a_run_gives_way_to_the_default_family_when_it_stops_fitting(tmp_path):
     assert belief(seat)[:2].sum() < 0.1
     seat.start_round([2, 2], [3, 4], 0)
     (opponent,) = advise(seat).opponents
-    assert sum(opponent.styles.values()) == pytest.approx(1, abs=1e-4) and "honest" not in next(
+    assert sum(opponent.styles.values()) == pytest.approx(1, abs=1e-4) and not next(
         iter(opponent.styles)
-    )
+    ).startswith("honest")
 
 
 def test_a_seat_keeps_what_it_has_learned_only_if_asked():

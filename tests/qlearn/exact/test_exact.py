@@ -93,3 +93,9 @@ def test_the_judge_agrees_with_plain_recursion(noise):
     )
     optimal = [oracle.move_value(board, d, policy[d]) == oracle.value(board, d) for d in positions]
     assert judge.optimal_move_rate(qlearn.solve(board), ask) == pytest.approx(np.mean(optimal))
+
+
+def test_a_board_may_be_text():
+    assert qlearn.solve("2x2").value() == 2 and qlearn.make_player(
+        "chains", "2x3"
+    ).board == qlearn.Board(2, 3)

@@ -1,0 +1,54 @@
+"""Users' integers on their way into 32 bits, where a large one would silently wrap round."""
+
+import hashlib
+from numbers import Integral
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common.errors import InputError
+
+
+def as_index(value: Any, name: str = "an action") -> Array:
+    """Returns an action or a seat as int32. One that is too large becomes -1, which is neither."""
+    if isinstance(value, int) and not isinstance(value, bool):
+        value = max(min(value, 2**31), -1)
+    value = value if isinstance(value, jax.Array) else np.asarray(value)
+    if not jnp.issubdtype(value.dtype, jnp.integer):
+        raise TypeError(f"{name} is an integer, not {value.dtype}")
+    if value.dtype.itemsize > 4:
+        xp = jnp if isinstance(value, jax.Array) else np
+        value = xp.where((value >= 0) & (value < 2**31), value.astype(np.int32), -1)
+    return jnp.asarray(value).astype(jnp.int32)
+
+
+def as_action(actor: object, action: Any) -> Array:
+    """Returns what `actor.act` returned as an int32, or says that it is not one integer."""
+    if np.shape(action) or not jnp.issubdtype(jnp.result_type(action), jnp.integer):
+        got = jax.typeof(jnp.asarray(action)).str_short()
+        raise InputError(f"{type(actor).__name__}.act must return one integer, not {got}")
+    return as_index(action)
+
+
+def game_numbers(indices: Any, bits: int) -> Array:
+    """Returns the numbers of some games as int32, or refuses any that would repeat another's."""
+    if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(indices)):
+        indices = np.asarray(indices)
+        if indices.size and not -(2**31) <= int(indices.min()) <= int(indices.max()) < 2**bits:
+            raise InputError(f"games are numbered below 2^{bits}; for more, use another key")
+        indices = indices.astype(np.int32)
+    return jnp.asarray(indices, jnp.int32)
+
+
+def as_seed(seed: Any) -> Any:
+    """Returns a seed of 32 bits: `seed` itself if it has no more, and else a hash of all of it."""
+    if not isinstance(seed, Integral) or -(2**31) <= int(seed) < 2**32:
+        return seed
+    return hashed(int(seed))
+
+
+def hashed(*parts: object) -> int:
+    return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])

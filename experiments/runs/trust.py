@@ -1,0 +1,93 @@
+"""Which code a stored run may name. Its folder may be a stranger's."""
+
+import contextlib
+import functools
+import importlib.machinery
+import importlib.util
+import inspect
+import pkgutil
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from bluffbox_common import sources
+from bluffbox_common.errors import InputError
+from experiments.flags.config import Config
+
+_OURS = [
+    Path(__file__).resolve().parents[2] / name
+    for name in ("ni", "qlearn", "experiments", "bluffbox_common")
+]
+_BASES = {"ni.agents.base.Agent", "qlearn.players.base.Player"}
+
+
+@contextlib.contextmanager
+def only(config: Config, folder: Path | None) -> Iterator[None]:
+    """Inside this, an import path must be given in `config`, an agent class, or the user's own."""
+    if folder is None or sources.gate.get():  # A run within a run keeps the outer one's limits.
+        yield
+        return
+    # A stranger also chooses the folder's name, so that names nothing.
+    texts = (str(value) for flag, value in config.given.items() if flag not in ("out", "run"))
+    named = set(re.findall(r"[\w.]+", " ".join(texts)))
+    token = sources.gate.set(functools.partial(_resolve, named, folder.resolve()))
+    try:
+        yield
+    finally:
+        sources.gate.reset(token)
+
+
+def is_installed(path: Path) -> bool:
+    homes = *_OURS, Path(inspect.__file__).resolve().parent  # The last is the standard library's.
+    return any(map(path.is_relative_to, homes)) or bool(
+        {"site-packages", "dist-packages"} & set(path.parts)
+    )
+
+
+def _resolve(named: set[str], folder: Path, path: str) -> Any:
+    if path in named:
+        return pkgutil.resolve_name(path)
+    parts = path.split(".")
+    plain = all(part.isidentifier() and not part.startswith("__") for part in parts)
+    # Importing runs a module, so where it lies is checked first.
+    if (
+        plain
+        and parts[0] not in sys.stdlib_module_names
+        and not any(place.is_relative_to(folder) for place in _places(parts))
+    ):
+        found = pkgutil.resolve_name(path)
+        kind = found if isinstance(found, type) else type(found)
+        if _BASES & {f"{base.__module__}.{base.__name__}" for base in kind.__mro__} or _is_own(
+            found, folder
+        ):
+            return found
+    raise InputError(
+        f"the run in {folder} names {path}, which is neither an agent class nor your own code in "
+        "the "
+        f"working folder; if you trust it, add --allow={path}"
+    )
+
+
+def _places(parts: list[str]) -> list[Path]:
+    """Returns the files and folders that importing might go through, without importing."""
+    spec = importlib.util.find_spec(parts[0])
+    roots = [*(spec.submodule_search_locations or ()), spec.origin] if spec else []
+    return [
+        Path(root, *parts[1:depth]).resolve()
+        for root in roots
+        if root
+        for depth in range(1, len(parts) + 1)
+    ]
+
+
+def _is_own(found: Any, folder: Path) -> bool:
+    if not (file := getattr(inspect.getmodule(found), "__file__", None)):
+        return False
+    path = Path(file).resolve()
+    return (
+        path.is_relative_to(Path.cwd().resolve())
+        and not path.is_relative_to(folder)
+        and not is_installed(path)
+    )

@@ -1,0 +1,99 @@
+"""JAX's settings, and what a cluster sets."""
+
+import json
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+from experiments.runs import compiling, devices
+from tests.helpers import SAMPLES, result
+
+
+@pytest.mark.parametrize(
+    "name, value",
+    [
+        ("jax_enable_x64", True),
+        ("jax_threefry_partitionable", False),
+        ("jax_default_prng_impl", "rbg"),
+        ("jax_random_seed_offset", 1),
+        ("jax_numpy_rank_promotion", "raise"),
+    ],
+)
+def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch, name, value):
+    before = jax.config.values[name]
+    monkeypatch.setenv(name.upper(), str(value))
+    jax.config.update(name, value)
+    try:
+        for command, sample, key in (
+            ("boxes_evaluate", "evaluation", "first"),
+            ("dice_tournament", "tournament", "moves"),
+        ):
+            bluffbox(command, f"--flagfile={SAMPLES / sample / 'config.flags'}", f"--out={sample}")
+            found, wanted = result(sample)[key], result(SAMPLES / sample)[key]
+            assert found == wanted if key == "moves" else found["counts"] == wanted["counts"]
+        assert jax.config.values[name] == value
+    finally:
+        jax.config.update(name, before)
+    assert (
+        Path("tournament/games.jsonl").read_bytes()
+        == (SAMPLES / "tournament/games.jsonl").read_bytes()
+    )
+    assert json.loads(Path("tournament/provenance.json").read_text())["environment"][
+        name.upper()
+    ] == str(value)
+
+
+def test_xla_flags_may_name_a_file(tmp_path, monkeypatch):
+    (tmp_path / "flags").write_text("--xla_cpu_enable_fast_math=false\n")
+    monkeypatch.setenv("XLA_FLAGS", str(tmp_path / "flags"))
+    compiling.ask_for_repeatable_gpus()
+    assert os.environ["XLA_FLAGS"].split() == [
+        "--xla_cpu_enable_fast_math=false",
+        "--xla_gpu_deterministic_ops=true",
+    ]
+
+
+@pytest.mark.parametrize(
+    "coordinator, environment, bound, local",
+    [
+        ("127.0.0.1:7", {}, "127.0.0.1:7", None),
+        ("node1:7", {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "2"}, None, None),
+        ("node1:7", {"JAX_COORDINATOR_BIND_ADDRESS": "127.0.0.2:7"}, "127.0.0.2:7", None),
+        (
+            "node1:7",
+            {
+                "SLURM_STEP_NUM_TASKS": "2",
+                "SLURM_STEP_NUM_NODES": "1",
+                "SLURM_LOCALID": "1",
+                "CUDA_VISIBLE_DEVICES": "0,1",
+            },
+            None,
+            [1],
+        ),
+        (
+            "node1:7",
+            {
+                "SLURM_STEP_NUM_TASKS": "2",
+                "SLURM_STEP_NUM_NODES": "1",
+                "SLURM_LOCALID": "1",
+                "CUDA_VISIBLE_DEVICES": "1",
+            },
+            None,
+            None,
+        ),
+    ],
+)
+def test_what_the_coordinator_is_told(
+    bluffbox, monkeypatch, coordinator, environment, bound, local
+):
+    def initialize(*_, coordinator_bind_address, local_device_ids, **rest):
+        raise LookupError(coordinator_bind_address, local_device_ids)  # Nothing is started.
+
+    monkeypatch.setattr(os, "environ", os.environ | environment)
+    monkeypatch.setattr(jax.distributed, "initialize", initialize)
+    monkeypatch.setattr(devices.jax.config, "update", lambda *_: None)
+    with pytest.raises(LookupError) as told:
+        bluffbox("dice_tournament", "--processes=2", f"--coordinator={coordinator}")
+    assert told.value.args == (bound, local)
