@@ -127,9 +127,9 @@ class Tournament:
 
     def record(self, start: int, stop: int, size: int) -> tuple[Batch, list[dict[str, Any]]]:
         """Plays as `play` does, and writes the games out."""
-        history = FIRST_HISTORY
-        while (batch := self.play(start, stop, size, history)).moves.max() > history:
-            history *= 4
+        batch = self.play(start, stop, size, FIRST_HISTORY)
+        if (longest := int(batch.moves.max())) > FIRST_HISTORY:
+            batch = self.play(start, stop, size, 1 << longest.bit_length())
         actions = np.pad(batch.actions, ((0, size - stop + start), (0, 0)), constant_values=-1)
         games = records.describe(
             self.rules, jax.random.key(self.seed), start + np.arange(size), actions

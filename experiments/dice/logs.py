@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,7 +61,7 @@ def records(path: Path) -> Iterator[tuple[str, Any]]:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not text in UTF-8: {error}") from None
-    for number, line in enumerate(text.splitlines(), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         if not line.strip():
             continue
         try:
@@ -69,7 +70,9 @@ def records(path: Path) -> Iterator[tuple[str, Any]]:
             raise InputError(f"{path}, line {number}: expected one game as JSON: {error}") from None
         if isinstance(record, dict) and record.get("format") == "bluffbox games":
             check_version(
-                path, whole_number("version", record.get("version"), 1, 10**9), stored.VERSION
+                path,
+                whole_number(f"the version of {path}", record.get("version"), 1, 10**9),
+                stored.VERSION,
             )
         else:
             yield f"{path}, line {number}", record
@@ -96,7 +99,7 @@ def _game(
 ) -> Game:
     seats = len(record["rounds"][0]["hands"])
     rules = Rules(**record["rules"]) if "rules" in record else rules_for(seats)
-    rounds = []
+    rounds, had_one_die = [], np.array(rules.dice) == 1
     for number, one in enumerate(record["rounds"], 1):
         hands = np.array(
             [
@@ -118,7 +121,8 @@ def _game(
             raise InputError(
                 f"round {number} must open with a player who has dice, and end at a call"
             )
-        palifico = one.get("palifico", False)
+        first_drop, had_one_die = np.any((dice == 1) & ~had_one_die), had_one_die | (dice == 1)
+        palifico = one.get("palifico", rules.palifico and first_drop and np.count_nonzero(dice) > 2)
         if palifico not in ((False, True) if rules.palifico else (False,)):
             raise InputError(
                 f"round {number} has palifico {palifico!r}, which these rules do not allow"

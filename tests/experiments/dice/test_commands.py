@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 import ni
+from ni.core import game
 from tests.helpers import result
 
 HERE = "tests.experiments.dice.test_commands"
@@ -32,7 +33,7 @@ def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay
         assert Path("a", name).read_bytes() == Path("b", name).read_bytes()
     _, *games = map(json.loads, Path("a/games.jsonl").read_text().splitlines())
     for number, agent in enumerate(result("a")["agents"]):
-        assert agent["wins"] == sum(game["agents"][game["winner"]] == number for game in games)
+        assert agent["wins"] == sum(one["agents"][one["winner"]] == number for one in games)
         wilson = stats.binomtest(agent["wins"], 50).proportion_ci(method="wilson")
         assert agent["ci95"] == pytest.approx(wilson) and agent["win_rate"] == agent["wins"] / 50
     assert "wins game 37" in bluffbox("replay", "--run=b", "--game=37", "--out=c")
@@ -172,7 +173,9 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
     assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=[])
 
 
-def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox):
+def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox, monkeypatch):
+    assert game.longest_game(ni.Rules.preset("perudo", 2, faces=2)) == 10_000
+    monkeypatch.setattr(game, "longest_game", lambda rules: 300)  # The real limit takes a minute.
     flags = "--agents=ei,ei", "--rules=perudo", "--faces=2", "--games=8", "--batch_size=500000"
     assert "reached the limit" in bluffbox(
         "dice_tournament", *flags, "--log_games", "--out=a", "--noplot", "--devices=1"
