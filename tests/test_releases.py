@@ -30,7 +30,7 @@ def assert_same(found, wanted, tolerance=0, key=""):
         for pair in zip(found, wanted, strict=True):
             assert_same(*pair, tolerance, key)
     else:
-        assert found == pytest.approx(wanted, rel=0, abs=tolerance), key
+        assert found == wanted or (tolerance and abs(found - wanted) <= tolerance), key
 
 
 def as_a_user(*lines):

@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import itertools
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -31,50 +33,68 @@ MOST_GAMES = 40_000  # Their moves take about 0.3 MB for each game.
 LEAST_SHARE = 0.02  # of the players, which a hand-written principle must explain to be kept
 
 
+class Batch(NamedTuple):
+    """Games to play and log. The first seats have `agent`, and the rest probers."""
+
+    tournament: Tournament
+    agent: str
+    games: range
+    size: int
+
+
 def run(config: Config) -> Finished:
     if config.processes > 1:
         raise InputError("--processes does not apply: dice_fit runs in one process")
     if bool(config.agent) == bool(config.games):
         raise InputError("give either --agent=NAME, whose games it plays, or --games=FILE")
-    config = devices.start(config)
-    if config.games:
-        paths = [
-            Path(name.strip()).expanduser().absolute()
-            for name in config.games.split(";")
-            if name.strip()
-        ]
-        with about("games"):
-            games = [
-                game
-                for path in paths
-                for game in logs.read(path, lambda seats: config.tables(seats - 1)[0])
-            ]
-        _check_size(len(games))
-        data = FitData(games, config.who)
-        steps = config.steps or int(
-            np.clip(MOST_PASSES * data.moves // (fitting.SUBJECTS * fitting.MOVES), 1, USUAL_STEPS)
-        )
-        config = dataclasses.replace(config, games=";".join(map(str, paths)), steps=steps)
-        return execute(config, lambda run: _work(run, config, [], data))
-    if config.who:
+    if config.who and config.agent:
         raise InputError("--who is for --games")
-    names, batches = dice_flags.listed(config.agent), []
-    _check_size(len(names) * len(config.tables()) * config.logged_games)
-    for rules in config.tables():
-        for name in names:
-            probers = rules.players // 2
-            seats: list[Any] = [*[name] * (rules.players - probers), *[Prober()] * probers]
-            tournament = Tournament(
-                rules, seats, config.seed, config.devices or 1, config.ni_principles, "agent"
-            )
-            size = min(GAMES_AT_ONCE, tournament.batch_size(), config.logged_games)
-            batches += [
-                (tournament, name, min(size, config.logged_games - n), size)
-                for n in range(0, config.logged_games, size)
-            ]
-    steps = config.steps or min(USUAL_STEPS, 3 * config.logged_games * len(names))
-    config = dataclasses.replace(config, steps=steps)
-    return execute(config, lambda run: _work(run, config, batches, None))
+    if not config.fresh and config.styles > (known := len(fit_file.shipped().traits)):
+        raise InputError(f"--styles can be at most {known} without --fresh")
+    config = devices.start(config)
+    data: FitData | None
+    if config.games:
+        names = filter(None, map(str.strip, config.games.split(";")))
+        paths = [Path(name).expanduser().absolute() for name in names]
+        config = dataclasses.replace(config, games=";".join(map(str, paths)))
+        batches, data = [], _read(config, paths)
+        steps = MOST_PASSES * data.moves // (fitting.SUBJECTS * fitting.MOVES)
+    else:
+        batches, data = list(_batches(config)), None
+        steps = 3 * config.logged_games * len(dice_flags.listed(config.agent))
+    config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), USUAL_STEPS))
+    return execute(config, lambda run: _work(run, config, batches, data))
+
+
+def _read(config: Config, paths: list[Path]) -> FitData:
+    with about("games"):
+        read = (logs.read(path, lambda seats: config.tables(seats - 1)[0]) for path in paths)
+        games = list(itertools.chain.from_iterable(read))
+    _check_size(len(games))
+    return FitData(games, config.who)
+
+
+def _batches(config: Config) -> Iterator[Batch]:
+    names, each = dice_flags.listed(config.agent), config.logged_games
+    _check_size(len(names) * len(config.tables()) * each)
+    for number, (rules, name) in enumerate(itertools.product(config.tables(), names)):
+        probers = rules.players // 2
+        seats: list[Any] = [*[name] * (rules.players - probers), *[Prober()] * probers]
+        tournament = Tournament(rules, seats, config.seed, 1, config.ni_principles, "agent")
+        size = min(GAMES_AT_ONCE, tournament.batch_size(), each)  # The same on any devices.
+        tournament = dataclasses.replace(tournament, devices=config.devices or 1)
+        games = range(number * each, (number + 1) * each)
+        yield from (
+            Batch(tournament, name, games[n : n + size], size) for n in range(0, each, size)
+        )
+
+
+def _records(batch: Batch) -> Iterator[dict[str, Any]]:
+    tournament, name = batch.tournament, dice_flags.public_name(batch.agent)
+    names = [name if seat == batch.agent else "prober" for seat in tournament.names]
+    rules = dataclasses.asdict(tournament.rules)
+    for game in tournament.record(batch.games.start, batch.games.stop, batch.size)[1]:
+        yield game | {"agents": [names[n] for n in game["agents"]], "rules": rules}
 
 
 def _check_size(games: int) -> None:
@@ -82,7 +102,7 @@ def _check_size(games: int) -> None:
         raise InputError(f"that is {games:,} games, and a fit takes at most {MOST_GAMES:,}")
 
 
-def _work(run: Run, config: Config, batches: list[Any], given: FitData | None) -> Result:
+def _work(run: Run, config: Config, batches: list[Batch], given: FitData | None) -> Result:
     """The first steps of the plan each log a batch of games, and the rest each fit for a while."""
     steps = config.steps or 1
 
@@ -93,28 +113,11 @@ def _work(run: Run, config: Config, batches: list[Any], given: FitData | None) -
         records = logs.records(game_log.unfinished(run))
         return FitData(logs.games_of(records, config.game, []), "", skipped="prober")
 
-    def log(size: np.ndarray, number: int) -> np.ndarray:
-        tournament, name, count, padded = batches[number]
-        first = sum(batch[2] for batch in batches[:number])
-        names = [
-            dice_flags.public_name(name) if seat == name else "prober" for seat in tournament.names
-        ]
-        rules, games = (
-            dataclasses.asdict(tournament.rules),
-            tournament.record(first, first + count, padded)[1],
-        )
-        return game_log.append(
-            run,
-            size,
-            (
-                game | {"agents": [names[n] for n in game["agents"]], "rules": rules}
-                for game in games
-            ),
-        )
-
     def advance(state: dict[str, Any], number: int, _: int) -> dict[str, Any]:
         if number < len(batches):
-            return state | {"log_size": log(state["log_size"], number)}
+            return state | {
+                "log_size": game_log.append(run, state["log_size"], _records(batches[number]))
+            }
         first, fitter = (number - len(batches)) * STEPS_AT_ONCE, state["fitter"]
         if first == 0 and not config.fresh:
             fitter = fitting.init(_nearest_known(data().fitted, config.styles))
@@ -144,8 +147,6 @@ def _nearest_known(subjects: fitting.Subjects, styles: int) -> Model:
     """Returns the default family's styles that best explain the subjects, and its stranger."""
     known = fit_file.shipped().model
     ranked = np.argsort(-fitting.shares(subjects.log_likelihoods(known)[:, :-1])[0], stable=True)
-    if styles > len(ranked):
-        raise InputError(f"--styles can be at most {len(ranked)} without --fresh")
     return known.only(np.append(ranked[:styles], -1))
 
 

@@ -81,8 +81,7 @@ def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> R
     if own_code and play() != record:
         raise InputError(
             "this game cannot be reproduced: an agent keeps state or has randomness of its own, so "
-            "it "
-            "went two ways. Run again with --log_games"
+            "it went two ways. Run again with --log_games"
         )
     doubts = ["your own code may have kept state from other games"] * own_code
     if (folder / stored.PROVENANCE).exists():

@@ -32,7 +32,9 @@ def only(config: Config, folder: Path | None) -> Iterator[None]:
     # A stranger also chooses the folder's name, so that names nothing.
     texts = (str(value) for flag, value in config.given.items() if flag not in ("out", "run"))
     named = set(re.findall(r"[\w.]+", " ".join(texts)))
-    token = sources.gate.set(functools.partial(_resolve, named, folder.resolve()))
+    token = sources.gate.set(
+        functools.partial(_resolve, named, folder.resolve(), Path.cwd().resolve())
+    )
     try:
         yield
     finally:
@@ -46,27 +48,33 @@ def is_installed(path: Path) -> bool:
     )
 
 
-def _resolve(named: set[str], folder: Path, path: str) -> Any:
+def _resolve(named: set[str], folder: Path, working: Path, path: str) -> Any:
     if path in named:
         return pkgutil.resolve_name(path)
-    parts = path.split(".")
-    plain = all(part.isidentifier() and not part.startswith("__") for part in parts)
-    # Importing runs a module, so where it lies is checked first.
-    if (
-        plain
-        and parts[0] not in sys.stdlib_module_names
-        and not any(place.is_relative_to(folder) for place in _places(parts))
-    ):
+    if _may_import(path.split("."), folder, working):
         found = pkgutil.resolve_name(path)
         kind = found if isinstance(found, type) else type(found)
-        if _BASES & {f"{base.__module__}.{base.__name__}" for base in kind.__mro__} or _is_own(
-            found, folder
-        ):
+        bases = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
+        if bases & _BASES or _is_own(found, folder, working):
             return found
     raise InputError(
         f"the run in {folder} names {path}, which is neither an agent class nor your own code in "
-        "the "
-        f"working folder; if you trust it, add --allow={path}"
+        f"the working folder; if you trust it, add --allow={path}"
+    )
+
+
+def _may_import(parts: list[str], folder: Path, working: Path) -> bool:
+    """Importing runs a module, so where it lies is checked first."""
+    if parts[0] in sys.stdlib_module_names or any(
+        not p.isidentifier() or p.startswith("__") for p in parts
+    ):
+        return False
+    # A sweep works in a folder of its own choosing, so a relative entry of sys.path is no home.
+    homes = [working, *(Path(entry).resolve() for entry in sys.path if Path(entry).is_absolute())]
+    return all(
+        not place.is_relative_to(folder)
+        and (is_installed(place) or any(map(place.is_relative_to, homes)))
+        for place in _places(parts)
     )
 
 
@@ -82,12 +90,8 @@ def _places(parts: list[str]) -> list[Path]:
     ]
 
 
-def _is_own(found: Any, folder: Path) -> bool:
+def _is_own(found: Any, folder: Path, working: Path) -> bool:
     if not (file := getattr(inspect.getmodule(found), "__file__", None)):
         return False
     path = Path(file).resolve()
-    return (
-        path.is_relative_to(Path.cwd().resolve())
-        and not path.is_relative_to(folder)
-        and not is_installed(path)
-    )
+    return path.is_relative_to(working) and not (path.is_relative_to(folder) or is_installed(path))

@@ -157,3 +157,17 @@ def test_a_foreign_result_and_a_name_with_a_semicolon(bluffbox):
         '{"format": "bluffbox result", "version": 1, "command": "dice_tournament"}'
     )
     assert "not a whole" in bluffbox("dice_tournament", "--resume", "--out=a;b", fails=True)
+
+
+def test_a_strangers_sweep_cannot_choose_the_working_folder(bluffbox, monkeypatch):
+    for name in ("theirs", "beside", "mine"):
+        Path(name).mkdir()
+    Path("beside/planted.py").write_text("def bot(turn): pass")
+    flags = (
+        f"--swept=dice_tournament\n--set=agents=planted.bot,zi\n--base={Path('beside').resolve()}\n"
+    )
+    Path("theirs/config.flags").write_text(f"# bluffbox sweep, version 1\n{flags}")
+    monkeypatch.chdir("mine")
+    monkeypatch.syspath_prepend("")  # as in a notebook
+    assert "--allow=" in bluffbox("sweep", "--resume", "--out=../theirs", fails=True)
+    assert "planted" not in sys.modules

@@ -26,7 +26,7 @@ RUNS = [
     "dice_solve --faces=2 --iterations=64 --noplot",
     "dice_exploit --faces=6 --agent=threshold --samples=2 --noplot",
     "dice_train --players=2 --dice=1 --faces=2 --width=4 --batch_size=4 --moves=300 --noplot",
-    "dice_fit --agent=threshold --players=2 --dice=1 --faces=2 --logged_games=20 --steps=250",
+    "dice_fit --agent=threshold --players=2 --dice=1 --faces=2 --logged_games=20 --steps=5",
     "sweep --grid=discount=0.5,1 --set=board=1x2;games=2e4 --seeds=2 --noplot",
 ]
 
@@ -44,6 +44,7 @@ def outputs(folder):
 
 @pytest.mark.parametrize("line", RUNS)
 def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeypatch, line):
+    monkeypatch.setattr("experiments.dice.fit.STEPS_AT_ONCE", 1)
     bluffbox(*line.split(), "--out=whole")
     break_off(bluffbox, monkeypatch, line, "broken")
     starts, real = [], chunks._restore
