@@ -1,10 +1,11 @@
 """Our players against OpenSpiel's search bots at 1,000 simulations, from both seats.
 
-python examples/against_openspiel.py GAMES          NI against IS-MCTS, at 2 x 5 dice
+python examples/against_openspiel.py GAMES [AGENT]  NI or an agent against IS-MCTS, at 2 x 5 dice
 python examples/against_openspiel.py GAMES PLAYER   a boxes_train run against MCTS
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyspiel
@@ -27,15 +28,16 @@ def reroll(state, player):
     return world
 
 
-if len(sys.argv) > 2:
-    player = qlearn.load_player(sys.argv[2])
+name = sys.argv[2] if len(sys.argv) > 2 else "ni"
+if Path(name, "player.npz").exists() or name.endswith("player.npz"):
+    player = qlearn.load_player(name)
     game, ours = boxes.load_game(player.board), boxes.Bot(player)
     theirs = pyspiel.MCTSBot(
         game, pyspiel.RandomRolloutEvaluator(1, 0), 2, 1000, 1000, True, 0, False
     )
 else:
     game = dice.load_game(ni.Rules.preset("openspiel"))
-    ours, best = dice.Bot(game, "ni"), ismcts.ISMCTSFinalPolicyType.MAX_VISIT_COUNT
+    ours, best = dice.Bot(game, name), ismcts.ISMCTSFinalPolicyType.MAX_VISIT_COUNT
     theirs = ismcts.ISMCTSBot(
         game, mcts.RandomRolloutEvaluator(1, random), 2, 1000, -1, random, final_policy_type=best
     )
