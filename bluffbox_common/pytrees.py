@@ -17,7 +17,11 @@ def static(default: Any = dataclasses.MISSING, **details: Any) -> Any:
 
 
 def register(kind: type[T]) -> type[T]:
-    """Registers a dataclass whose `__post_init__` checks its input, and must not see tracers."""
+    """Registers a dataclass, whose `__post_init__` will not be run again on tracers.
+
+    JAX's `register_dataclass` takes two classes with equal fields for one structure, so that `jit`
+    now and then runs the code of one for the other.
+    """
     fields = dataclasses.fields(kind)  # type: ignore[arg-type]
     settings = [field.name for field in fields if field.metadata.get("static")]
     data = [field.name for field in fields if field.name not in settings]

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common import pytrees
 from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.core.board import symmetries
@@ -16,7 +17,7 @@ from qlearn.network.search import search
 from qlearn.players.base import Learned
 
 
-@jax.tree_util.register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class NetworkPlayer(Learned):
     """Draws the line of the highest Q, or searches first if it has `simulations`."""

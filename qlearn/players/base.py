@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, as_seed
 from bluffbox_common.packing import Packed
@@ -91,7 +92,7 @@ class Learned(Player):
         return svg.Picture(svg.draw(replay(self.board, drawn), self.move_values(drawn)))
 
 
-@jax.tree_util.register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class _PackedPlayer(Player):
     sums_floats: ClassVar[bool] = True  # It may, for all that is known of it.
@@ -114,11 +115,9 @@ def as_pytree(player: Player) -> Player:
     """Returns a player that can be an argument of compiled code, and moves as `player` does."""
     if not isinstance(player, Player):
         raise InputError(f"a player is a qlearn.Player, as from make_player, not {player!r}")
-    return (
-        _PackedPlayer(player.board, Packed.of(player))
-        if jax.tree_util.all_leaves([player])
-        else player
-    )
+    # A user's class may be registered, but `jit` could then mistake it for another.
+    ours = type(player).__module__.startswith("qlearn.") and not jax.tree_util.all_leaves([player])
+    return player if ours else _PackedPlayer(player.board, Packed.of(player))
 
 
 def greedy_lines(player: Learned, positions: np.ndarray) -> np.ndarray:

@@ -5,15 +5,15 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.tree_util import register_dataclass
 
+from bluffbox_common import pytrees
 from qlearn.core import chains, game
 from qlearn.core.board import Board, box_sides, line_boxes
 from qlearn.exact.solver import solve
 from qlearn.players.base import Player, best_at_random
 
 
-@register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class RandomPlayer(Player):
     """Draws any free line."""
@@ -22,7 +22,7 @@ class RandomPlayer(Player):
         return game.random_line(self.board, state.drawn, jax.random.uniform(key, dtype=jnp.float32))
 
 
-@register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class GreedyPlayer(Player):
     """Takes a box if it can, and otherwise avoids drawing the third side of one."""
@@ -34,7 +34,7 @@ class GreedyPlayer(Player):
         return best_at_random(key, scores, free)
 
 
-@register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class ChainsPlayer(Player):
     """Greedy, but gives away the shortest chain, and pays to keep control of the long ones.
@@ -71,7 +71,7 @@ class ChainsPlayer(Player):
         return best_at_random(key, jnp.select([declines, takes], [30, taking], gift), free)
 
 
-@register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class PerfectPlayer(Player):
     """Draws a line of the best margin."""

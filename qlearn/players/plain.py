@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
 from qlearn.core import game, notation
@@ -31,7 +32,7 @@ class Turn(NamedTuple):
 _failures: dict[Callable[[Turn], int | str], str] = {}
 
 
-@jax.tree_util.register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class PythonPlayer(Player):
     """Plays `function`, which takes a `Turn` and returns a line, as a number or as text."""

@@ -2,17 +2,17 @@
 
 import dataclasses
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common import pytrees
 from qlearn.core.board import symmetries
 from qlearn.players.base import Learned
 from qlearn.table.layout import Folding
 
 
-@jax.tree_util.register_dataclass
+@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class TablePlayer(Learned):
     """Draws the line of the highest Q."""

@@ -57,3 +57,9 @@ def test_chains_opens_the_shortest_chain_and_declines_to_keep_control():
 def test_choose_refuses_a_bad_history(lines, message):
     with pytest.raises(ValueError, match=message):
         qlearn.make_player("random").choose(lines)
+
+
+def test_jit_cannot_take_one_kind_of_player_for_another():
+    players = [qlearn.make_player(name, "2x2") for name in ("random", "greedy", "chains")]
+    first, *others = map(jax.tree.structure, players)
+    assert all(first != other for other in others)
