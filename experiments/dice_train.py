@@ -25,7 +25,7 @@ class Config(dice_flags.TablesConfig, Simulation):
     moves: int = setting(5_000_000, "The learner's moves.", 1, 10**12)
     batch_size: int = setting(256, "Games side by side; each makes 8 moves an update.", 1, 2**16)
     width: int = setting(48, "The policy's units for each face.", 1, MAX_WIDTH)
-    learning_rate: float = setting(3e-3, "Adam's first rate, which falls to 0.", 0, 1)
+    learning_rate: float = setting(0.01, "Muon's first rate, which falls to 0.", 0, 1)
     entropy: float = setting(0.05, "The weight of the policy's entropy at the start.", 0, 100)
     entropy_end: float = setting(0.01, "The same at the end.", 0, 100)
 

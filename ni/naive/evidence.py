@@ -103,7 +103,7 @@ def _decision(
         lambda table: own_row(rules, table, observation)[None], (view.fair, view.read)
     )
     x = fitted.inputs(
-        view._replace(fair=own[0], held=jnp.float32(rows)[None]), own[1], view.backers
+        view._replace(fair=own[0], held=jnp.float32(rows)[None]), own[1], view.backers, view.history
     )[:, 0]
     legal, is_made = (
         observation.legal_action_mask[: rules.num_bids],

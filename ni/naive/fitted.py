@@ -15,9 +15,9 @@ from jax import Array
 from bluffbox_common.pytrees import static
 from ni.inference.odds import Odds
 from ni.inference.response import Response, Weights
-from ni.naive.view import View
+from ni.naive.view import History, View
 
-INPUTS, HIDDEN, BASIS = 22, 32, 24  # I, and the width of the two layers; J is the second.
+INPUTS, HIDDEN, BASIS = 30, 32, 24  # I, and the width of the two layers; J is the second.
 LARGEST_LOG = 30
 
 
@@ -58,7 +58,7 @@ class Fitted:
         return Response(*(x[0] for x in weigh(self.model.only(np.array([self.index])), view)))
 
 
-def inputs(view: View, read: Odds, backers: Array) -> Array:
+def inputs(view: View, read: Odds, backers: Array, history: History) -> Array:
     """Returns the network's inputs [I, C, B], if the player's reading of the bids is `read`."""
     fair, over = view.fair, view.quantity - view.in_play * view.die_chance
     spare = view.held - view.dice * view.die_chance - over
@@ -78,6 +78,9 @@ def inputs(view: View, read: Odds, backers: Array) -> Array:
             view.dice / 3 - 1,
             1,
         ),
+        *(jnp.sqrt(bids) for bids in (history.own, history.previous, history.following)),
+        *(history.opened, jnp.sqrt(history.length) - 1, jnp.minimum(history.leap, 18) / 6),
+        *(history.players == 2, history.players > 3),
     )
     return jnp.stack([jnp.broadcast_to(jnp.float32(part), fair.true.shape) for part in parts])
 
@@ -96,21 +99,19 @@ def log_weights(heads: Array, basis: Array) -> Array:
 def weigh(model: Model, view: View) -> Weights:
     """Returns the weights [K, C, B] of all the principles."""
 
-    def basis(read: Odds, backers: Array) -> Array:
-        return basis_of(model, jax.lax.optimization_barrier(inputs(view, read, backers)))
+    def basis(read: Odds, backers: Array, history: History) -> Array:
+        return basis_of(model, jax.lax.optimization_barrier(inputs(view, read, backers, history)))
 
     step, (on_bid, on_follow, on_liar, on_exact) = jax.nn.sigmoid(model.step_logit), model.heads
-    read, faced = basis(view.read, view.backers), basis(view.faced, view.backers_faced)
+    read = basis(view.read, view.backers, view.history)
     bid = jnp.exp(log_weights(on_bid, read))
-    if view.followed is view.read:  # A real move, in which the standing bid has been read already.
+    if view.faced is view.read:  # A real move, in which the standing bid has been read already.
         faced, follow = read, jnp.exp(log_weights(on_follow, read))
     else:
         # Reading the standing bid also adds to `bid` on its face, whose next rung is five up.
-        followed = basis(view.followed, view.backers_faced)
-        added = (
-            jnp.maximum(jnp.exp(log_weights(on_bid, followed)) - bid, 0) * step[:, None, None] ** 5
-        )
-        follow = jnp.exp(log_weights(on_follow, followed)) + added
+        faced = basis(view.faced, view.backers_faced, view.history_faced)
+        added = jnp.maximum(jnp.exp(log_weights(on_bid, faced)) - bid, 0)
+        follow = jnp.exp(log_weights(on_follow, faced)) + added * step[:, None, None] ** 5
     liar, exact = (jnp.exp(log_weights(head, faced)) for head in (on_liar, on_exact))
     return Weights(bid, liar, exact, follow, step, jnp.asarray(model.compares) > 0)
 

@@ -16,6 +16,7 @@ from ni.core.sampling import sample
 from ni.selfplay import agent as selfplay
 
 PROBES = 0.3  # The share of a prober's moves that are random raises.
+NOISE = 0.5  # The most by which a network is shaken, as a share of the spread of its weights.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,15 +37,30 @@ class Prober(Agent):
 
 @dataclasses.dataclass(frozen=True)
 class Population(Generated):
-    """In each game one of: a generated player, a tuning bot, ZI, EI, or `random`."""
+    """In each game one of: a generated player, a network, a tuning bot, ZI, EI, or `random`.
+
+    The network is `selfplay`, with noise in its last layers and a temperature of its own.
+    """
+
+    network: selfplay.SelfPlay = dataclasses.field(default_factory=selfplay.load)
 
     def act(self, rules: Rules, memory: Mind, observation: Observation, key: Array) -> Array:
         others: list[tuple[Agent, float]] = [(ZI(), 0.04), (Random(), 0.005)]
         others += [(bot(), 0.025) for bot in bots.TUNING.values()]
         actions = [
             super().act(rules, memory, observation, key),
+            self._shaken(jax.random.fold_in(style_key(memory), 8)).act(rules, (), observation, key),
             EI().act(rules, memory.beliefs, observation, key),
         ]
         actions += [agent.act(rules, (), observation, key) for agent, _ in others]
-        shares = jnp.array([0.79, 0.04, *(share for _, share in others)])
+        shares = jnp.array([0.67, 0.12, 0.04, *(share for _, share in others)])
         return jnp.stack(actions)[sample(jax.random.fold_in(style_key(memory), 9), shares)]
+
+    def _shaken(self, key: Array) -> selfplay.SelfPlay:
+        weights, (size_key, *keys) = dict(self.network.weights), jax.random.split(key, 3)
+        noise, sharpness = jax.random.uniform(size_key, (2,), "f4")
+        for name, key in zip(("raises", "whole"), keys, strict=True):
+            layer = weights[name]
+            shake = NOISE * noise * layer.std() * jax.random.normal(key, layer.shape, "f4")
+            weights[name] = (layer + shake) * 0.7 * 4**sharpness
+        return selfplay.SelfPlay(weights)

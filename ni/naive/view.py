@@ -7,10 +7,34 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ni.core.game import NO_BID, Observation
+from ni.core.game import NO_BID, Observation, next_in
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
 from ni.inference import hands, odds, reading
+
+USUAL_LEAP = 3
+
+
+class History(NamedTuple):
+    """The round so far, from one player's seat. Each field is [B], for that bid's face.
+
+    Attributes:
+        own: The player's own bids on the face.
+        previous: Those of the player before it.
+        following: Those of the player after it.
+        opened: Whether the round opened on the face.
+        length: The bids on any face.
+        leap: The rungs that the latest raise skipped.
+        players: Those who have dice.
+    """
+
+    own: Array
+    previous: Array
+    following: Array
+    opened: Array
+    length: Array
+    leap: Array
+    players: Array
 
 
 class View(NamedTuple):
@@ -34,6 +58,8 @@ class View(NamedTuple):
         dice: [] the player's own
         in_play: [] everyone's
         opening: [] whether the player opens the round
+        history: who has bid what
+        history_faced: the same, once the previous player has just made this bid
     """
 
     fair: odds.Odds
@@ -50,6 +76,8 @@ class View(NamedTuple):
     dice: Array
     in_play: Array
     opening: Array
+    history: History
+    history_faced: History
 
 
 def at_bids(view: View, bids: Array) -> View:
@@ -66,6 +94,7 @@ def view_of(rules: Rules, observation: Observation, chances: Array, player: Arra
     unseen = reading.unseen_moments(rules, chances, jnp.arange(rules.players) == player)
     read = odds.normal_odds(rules, *unseen)
     backers = _backers(rules, observation, jnp.arange(rules.players) != player)
+    history = _history(rules, observation, player)
     return View(
         fair=odds.fair_odds(rules, in_play - observation.dice[player], observation.palifico),
         read=read,
@@ -81,6 +110,8 @@ def view_of(rules: Rules, observation: Observation, chances: Array, player: Arra
         dice=observation.dice[player],
         in_play=in_play,
         opening=observation.bid == NO_BID,
+        history=history,
+        history_faced=history,
     )
 
 
@@ -102,7 +133,19 @@ def rollout_view(
     told = reading.after_bidding(rules, beliefs, chances, observation, bidder)
     mean, variance = rest.mean + told.mean, rest.variance + told.variance
     below = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
+    # Only the player after the observer is known to face a raise on the standing bid.
+    leap = (observation.bid != NO_BID) * jnp.maximum(
+        np.arange(rules.num_bids) - observation.bid - 1, 0
+    )
+    next_up, history = bidder == observation.seat, view.history
     return view._replace(
+        history_faced=history._replace(
+            previous=history.previous + 1,
+            following=history.following + (history.players == 2),
+            opened=history.opened + (next_up & (observation.bid == NO_BID)),
+            length=history.length + 2 - next_up,
+            leap=jnp.float32(jnp.where(next_up, leap, jnp.minimum(leap, USUAL_LEAP))),
+        ),
         faced=odds.normal_odds(rules, mean, variance),
         followed=odds.normal_odds(rules, mean[below], variance[below]),
         backers_faced=_backers(rules, observation, (seats != player) & (seats != bidder)) + 1,
@@ -116,3 +159,24 @@ def _backers(rules: Rules, observation: Observation, counted: Array) -> Array:
         observation.bidders[bids.action][..., None] == jnp.arange(rules.players), axis=0
     )
     return jnp.sum(backed & counted, 1, dtype=jnp.float32)[bids.face]
+
+
+def _history(rules: Rules, observation: Observation, player: Array) -> History:
+    bids, rungs, dice = ladder(rules), np.arange(rules.num_bids), observation.dice
+    made = observation.bidders >= 0
+    previous = rules.players - 1 - next_in(dice[::-1], rules.players - player)
+
+    def on_face(chosen: Array) -> Array:
+        return chosen[bids.action].sum(0)[bids.face]
+
+    one_before = jnp.max(jnp.where(made & (rungs < observation.bid), rungs, NO_BID))
+    parts = History(
+        own=on_face(observation.bidders == player),
+        previous=on_face(observation.bidders == previous),
+        following=on_face(observation.bidders == next_in(dice, player + 1)),
+        opened=made.any() & (bids.face == jnp.asarray(bids.face)[made.argmax()]),
+        length=made.sum(),
+        leap=(one_before != NO_BID) * (observation.bid - one_before - 1),
+        players=jnp.sum(dice > 0),
+    )
+    return History(*(jnp.broadcast_to(jnp.float32(part), rungs.shape) for part in parts))

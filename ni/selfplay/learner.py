@@ -1,7 +1,8 @@
 """An actor-critic in which each round is an episode, as one compiled loop.
 
 The critic sees every hand, and the policy does not. A call's reward follows from the hands, so the
-gradient takes both calls' exact values, and samples only the raises.
+gradient takes both calls' exact values and samples only the raises, and all that the critic has to
+learn is what a raise is worth.
 """
 
 import dataclasses
@@ -36,7 +37,7 @@ class State(NamedTuple):
 
     Attributes:
         networks: The weights.
-        optimiser: Adam's state.
+        optimiser: Muon's state.
         games: The games under way in each environment.
         entropy: [] A running mean of the policy's entropy.
         loss: [] A running mean of the critic's squared error.
@@ -138,7 +139,7 @@ class ActorCritic:
             if axis:
                 gradient, entropy, error = lax.pmean((gradient, entropy, error), axis)
                 forfeits = lax.psum(forfeits, axis)
-            changes, moments = self._optimiser().update(gradient, state.optimiser)
+            changes, moments = self._optimiser().update(gradient, state.optimiser, state.networks)
             rate = jnp.maximum(1 / (number + 1), 0.01)
             return State(
                 networks=optax.apply_updates(state.networks, changes),
@@ -159,21 +160,39 @@ class ActorCritic:
         return SelfPlay(state.networks.policy)
 
     def _optimiser(self) -> optax.GradientTransformation:
-        adam = optax.adam(lambda step: self.learning_rate * (1 - step / self.updates), b2=0.99)
-        return optax.chain(optax.clip_by_global_norm(1.0), adam)
+        """Muon's steps are orthogonal matrices. It learns more from a move than Adam does."""
+        return optax.contrib.muon(
+            lambda step: self.learning_rate * (1 - step / self.updates), beta=0.9, weight_decay=0.01
+        )
 
 
 def _terms(networks: Networks, one: Sample) -> tuple[Array, Array, Array]:
-    """Returns the policy's gain and entropy, and the critic's squared error, for one decision."""
-    logs, values = (
-        network.log_policy(networks.policy, one.seen),
-        network.values(networks.critic, one.seen, one.hidden),
-    )
-    chances, baseline = jnp.exp(logs), lax.stop_gradient(values[0])
-    is_raise = (np.arange(len(logs)) == one.move) & (np.arange(len(logs)) < len(logs) - 2)
-    gain = jnp.sum(jnp.where(is_raise, logs, 0)) * (one.returns[0] - baseline)
-    gain += jnp.sum(chances[-2:] * (one.call_rewards - baseline))
-    return gain, -jnp.sum(chances * logs), jnp.sum(one.known * (values - one.returns) ** 2) / 2
+    """Returns the policy's gain and entropy, and the critic's error, for one decision."""
+    logs = network.log_policy(networks.policy, one.seen)
+    values = network.values(networks.critic, one.seen, one.hidden)
+    chances, raising = jnp.exp(logs), lax.stop_gradient(values[0])
+    raised = one.move < len(logs) - 2
+    log_chance = jnp.sum(jnp.where(np.arange(len(logs)) == one.move, logs, 0))
+    gain = raised * log_chance * (one.returns[0] - raising)
+    gain += jnp.sum(chances[-2:] * (one.call_rewards - raising))
+    error = raised * jnp.sum(one.known * (values - one.returns) ** 2) / 2
+    return gain, -jnp.sum(chances * logs), error
+
+
+class Outlook(NamedTuple):
+    """What a position is worth, for each of the environment's rewards [P or 1].
+
+    Attributes:
+        chances: [F · R + 2] The policy.
+        calls: [2, P or 1] What liar and the exact call would pay.
+        raising: The critic's estimate, if the mover raises.
+        value: Their mean under the policy.
+    """
+
+    chances: Array
+    calls: Array
+    raising: Array
+    value: Array
 
 
 def _collect(
@@ -188,49 +207,47 @@ def _collect(
 
     def groups_of(state: Any) -> Array:
         """Returns which rewards [GROUPS, P or 1] are each group's."""
-        alone = np.arange(features.GROUPS)[:, None] == 0
-        return (
-            alone
-            if len(state.rewards) == 1
-            else features.groups(state.game.dice, state.current_player)
-        )
+        if len(state.rewards) == 1:
+            return jnp.arange(features.GROUPS)[:, None] == 0
+        return features.groups(state.game.dice, state.current_player)
 
-    def estimate(state: Any, seen: features.Inputs, hidden: Array) -> Array:
-        return jnp.sum(groups_of(state) * network.values(networks.critic, seen, hidden)[:, None], 0)
+    def scale(state: Any) -> Array | int:
+        """A share of many dice changes little, so this gives every round about the same weight."""
+        return 1 if rules.one_round else state.game.dice.sum()
+
+    def outlook(state: Any, seen: features.Inputs, hidden: Array) -> Outlook:
+        chances, now = jnp.exp(network.log_policy(networks.policy, seen)), state.game
+        ends = [game.step(rules, now, call) for call in seen.actions[-2:]]
+        calls = scale(state) * jnp.stack([game.round_rewards(rules, now, end) for end in ends])
+        if len(state.rewards) == 1:
+            calls = calls[:, now.current_player, None]
+        by_group = network.values(networks.critic, seen, hidden)
+        raising = jnp.sum(groups_of(state) * by_group[:, None], 0)
+        value = raising + jnp.sum(chances[-2:, None] * (calls - raising), 0)
+        return Outlook(chances, calls, raising, value)
 
     def move(state: Any, key: Array) -> tuple[Any, Any]:
-        (seen, hidden), before = look(state), state.game
-        move_key, step_key = jax.random.split(key)
-        chosen = sample(move_key, jnp.exp(network.log_policy(networks.policy, seen)))
-        after = _slim(
-            env.step(state, lax.optimization_barrier(seen.actions[chosen]), _plain(step_key))
-        )
-        # A share of many dice changes little, so this gives every round about the same weight.
-        scale = 1 if rules.one_round else before.dice.sum()
-        calls = [
-            game.round_rewards(rules, before, game.step(rules, before, call))
-            for call in seen.actions[-2:]
-        ]
-        call_rewards = scale * jnp.stack(calls)[:, before.current_player]
-        goes_on = (after.steps > 0) & (after.game.round == before.round)
-        decision = Sample(seen, hidden, chosen, call_rewards, call_rewards, groups_of(state))
-        return after, (
-            decision,
-            estimate(state, seen, hidden),
-            scale * after.rewards,
-            goes_on,
-            after.illegal,
-        )
+        (seen, hidden), (move_key, step_key) = look(state), jax.random.split(key)
+        ahead, groups = outlook(state, seen, hidden), groups_of(state)
+        chosen = sample(move_key, ahead.chances)
+        action = lax.optimization_barrier(seen.actions[chosen])
+        after = _slim(env.step(state, action, _plain(step_key)))
+        goes_on = (after.steps > 0) & (after.game.round == state.game.round)
+        own_calls = jnp.sum(groups[0] * ahead.calls, 1)
+        decision = Sample(seen, hidden, chosen, own_calls, returns=jnp.zeros(0), known=groups)
+        outcome = ahead, action < rules.num_bids, scale(state) * after.rewards, goes_on
+        return after, (decision, outcome, after.illegal)
 
-    def back(later: Array, step: tuple[Array, ...]) -> tuple[Array, Array]:
-        value, reward, goes_on = step
+    def back(later: Array, outcome: tuple[Outlook, Array, Array, Array]) -> tuple[Array, Array]:
+        """G = value + λ · (reward + G′ - raising) after a raise, and G = value after a call."""
+        ahead, raised, reward, goes_on = outcome
         returns = reward + goes_on * later
-        return (1 - LAMBDA) * value + LAMBDA * returns, returns
+        return ahead.value + LAMBDA * raised * (returns - ahead.raising), returns
 
     def one_game(state: Any, slot: Array) -> tuple[Any, Sample, Array]:
         keys = jax.random.split(jax.random.fold_in(key, slot), STEPS)
-        state, (samples, *outcomes, forfeits) = lax.scan(move, state, keys)
-        _, returns = lax.scan(back, estimate(state, *look(state)), tuple(outcomes), reverse=True)
+        state, (samples, outcomes, forfeits) = lax.scan(move, state, keys)
+        _, returns = lax.scan(back, outlook(state, *look(state)).value, outcomes, reverse=True)
         members = samples.known.sum(2)
         by_group = jnp.sum(samples.known * returns[:, None], 2) / jnp.maximum(members, 1)
         return state, samples._replace(returns=by_group, known=members > 0), forfeits.sum()
