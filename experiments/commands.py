@@ -37,6 +37,8 @@ COMMANDS = {
     "boxes_play": Command("boxes.play", "Play Dots and Boxes against the computer"),
     "boxes_values": Command("boxes.values", "Show a trained player's Q-values on the board"),
     "boxes_solve": Command("boxes.solve", "Find the value of a position under perfect play"),
+    "compare": Command("contests.compare", "Find which of two agents is better, in paired games"),
+    "league": Command("contests.league", "Rate 2 to 30 agents against each other"),
     "sweep": Command("sweeps.points", "Run a command over a grid of settings and seeds"),
     "study": Command("studies.catalogue", "Test one of the methods' claims"),
     "replay": Command(

@@ -14,6 +14,7 @@ class Config(config.Config):
 
     runs: str = setting("", "The run folders, as arguments or with ; between them.", joiner=";")
     title: str = setting("bluffbox report", "The page's title.")
+    game: int = setting(0, "The game to step through, of each run that has a log.", 0)
 
 
 def run(config: Config) -> Finished:

@@ -17,6 +17,7 @@ from tests.helpers import ROOT
 ORDER = [
     ("experiments.benchmarks",),
     ("experiments.studies", "experiments.sweeps", "experiments.reports"),
+    ("experiments.contests",),
     ("experiments.dice", "experiments.boxes"),
     ("experiments",),
     ("experiments.runs",),

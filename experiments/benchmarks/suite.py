@@ -115,6 +115,23 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
                 work["scaling"] = [(n, x["median"]) for n, x in zip(sizes, found, strict=True)]
             works.append(work)
             advance(1)
+    run.table(
+        "speeds",
+        (
+            {"work": work["name"], "side": side}
+            | {key: found[key] for key in ("median", "low", "high")}
+            for work in works
+            for side, found in ({"bluffbox": work["ours"]} | work["peers"]).items()
+        ),
+    )
+    run.table(
+        "scaling",
+        (
+            {"work": work["name"], "batch_size": size, "median": speed}
+            for work in works
+            for size, speed in work.get("scaling", ())
+        ),
+    )
     if any("scaling" in work for work in works):
         run.plot("throughput", _draw, works)
     return {"device": provenance.device(), "devices": config.devices, "works": works}
@@ -149,4 +166,4 @@ def _draw(figure: charts.Figure, works: list[Result]) -> None:
             axes.plot(*zip(*work["scaling"], strict=True), "o-", label=work["title"])
     charts.log_scale(axes)
     axes.set(xlabel="Batch size", ylabel="Per second", title="Throughput against batch size")
-    figure.legend(loc="outside lower center", ncols=2)
+    charts.legend(axes)

@@ -1,6 +1,7 @@
 """A match between two players, tallied by seat."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,18 +12,26 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes_evaluate import MAX_BATCH, Config
 from experiments.flags.boxes import PLAYER_HELP
+from experiments.flags.config import Simulation
 from experiments.output import charts, stats, terminal
 from experiments.runs import compiling, devices, game_log, threefry
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from qlearn.core.board import describe
+from qlearn.core.board import Board, describe
 from qlearn.core.notation import parse_board
-from qlearn.play.match import play_games
+from qlearn.play import match
 from qlearn.players.base import Player, as_pytree
 from qlearn.table.player import TablePlayer
 
 SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
+
+
+class Side(NamedTuple):
+    flag: str
+    name: str
+    player: Player
+    compiled: Player  # as an argument of compiled code
 
 
 class Pairing(NamedTuple):
@@ -33,19 +42,36 @@ class Pairing(NamedTuple):
     def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
         """Returns the scores [G, 2] by seat, and with `log` the lines [G, L] from 1."""
         config = self.config
-        tuning = compiling.BIT_OPERATIONS
-        play = devices.over_games(_play, config.devices or 1, tuning, config.opening, log)
-        names = {"player": config.player, "opponent": config.opponent}
-        with compiling.blaming(players.own_code(names)):
-            both = as_pytree(self.player), as_pytree(self.opponent)
-            found = play(both, config.seed, start + np.arange(config.batch_size or 1))
-        scores, lines, forfeited_by = (x[: stop - start] for x in found)
-        for n in np.flatnonzero(forfeited_by >= 0)[:1]:
-            flag = "player" if forfeited_by[n] == (start + n) % 2 else "opponent"
-            raise InputError(
-                f"in game {start + n}, the {flag} {names[flag]} {getattr(self, flag).failure()}"
-            )
-        return scores, lines
+        sides = [
+            Side(flag, getattr(config, flag), player, as_pytree(player))
+            for flag, player in (("player", self.player), ("opponent", self.opponent))
+        ]
+        size, opening = config.batch_size or 1, config.opening or 0
+        return play_games(config, sides, np.arange(start, stop), size, opening, log)
+
+
+def play_games(
+    config: Simulation, sides: Sequence[Side], games: np.ndarray, size: int, opening: int, log: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Plays `games` [G] as a batch of `size`. The first side moves first in the even ones."""
+    play = devices.over_games(_play, config.devices or 1, compiling.BIT_OPERATIONS, opening, log)
+    with compiling.blaming(
+        ", ".join(filter(None, (players.own_code({s.flag: s.name}) for s in sides)))
+    ):
+        found = play(tuple(side.compiled for side in sides), config.seed, np.resize(games, size))
+    scores, lines, forfeited_by = (x[: len(games)] for x in found)
+    for n in np.flatnonzero(forfeited_by >= 0)[:1]:
+        side = sides[int(forfeited_by[n] != games[n] % 2)]
+        raise InputError(f"in game {games[n]}, the {side.flag} {side.name} {side.player.failure()}")
+    return scores, lines
+
+
+def opening_of(given: int | None, board: Board, fixed: bool) -> int:
+    """Returns the random lines that start a game. Two `fixed` players need some, to vary it."""
+    opening = max(2, board.lines // 8) * fixed if given is None else given
+    if opening >= board.lines:
+        raise InputError(f"--opening must be less than the board's {board.lines} lines")
+    return opening
 
 
 def pair(config: Config) -> Pairing:
@@ -56,12 +82,8 @@ def pair(config: Config) -> Pairing:
     for flag in sorted(searches, key=lambda flag: not players.is_saved(getattr(config, flag))):
         loaded[flag] = players.load(flag, getattr(config, flag), board, searches[flag])
         board = loaded[flag].board
-    player, opponent, opening = loaded["player"], loaded["opponent"], config.opening
-    if opening is None:
-        fixed = player.deterministic and opponent.deterministic
-        opening = max(2, player.board.lines // 8) if fixed else 0
-    if opening >= player.board.lines:
-        raise InputError(f"--opening must be less than the board's {player.board.lines} lines")
+    player, opponent = both = loaded["player"], loaded["opponent"]
+    opening = opening_of(config.opening, player.board, all(one.deterministic for one in both))
     settled = dataclasses.replace(
         config,
         player=players.anchored(config.player),
@@ -69,7 +91,8 @@ def pair(config: Config) -> Pairing:
         board=str(board),
         opening=opening,
         batch_size=min(
-            config.batch_size or _usual_batch(config, player, opponent),
+            config.batch_size
+            or usual_batch(config.devices or 1, 2 * config.games, config.log_games, both),
             max(1 << (2 * config.games).bit_length(), 1024),
         ),
         simulations=players.simulations(config.player, player),
@@ -78,13 +101,13 @@ def pair(config: Config) -> Pairing:
     return Pairing(settled, player, opponent)
 
 
-def _usual_batch(config: Config, *both: Player) -> int:
+def usual_batch(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
     """A batch is a moment's work, so that Ctrl-C is prompt, and not much more than the match."""
-    each, count = 1 if devices.on_cpu() else 64, config.devices or 1
+    each = 1 if devices.on_cpu() else 64
     if any(player.is_slow for player in both):
         return count * each * 4
-    whole_match = 1 << (2 * config.games // count).bit_length()
-    most = 1024 if config.log_games or any(player.sums_floats for player in both) else 32768
+    whole_match = 1 << (games // count).bit_length()
+    most = 1024 if logged or any(player.sums_floats for player in both) else 32768
     return count * min(max(whole_match, 1024), each * most, MAX_BATCH // count)
 
 
@@ -123,6 +146,19 @@ def _work(run: Run, pairing: Pairing) -> Result:
         **{seat: _record(games) for seat, games in zip(SEATS, tally["boxes_won"], strict=True)},
         **(judging.exact_record(pairing.player) if isinstance(pairing.player, TablePlayer) else {}),
     }
+    run.table(
+        "outcomes",
+        (
+            {"player": result["player"], "opponent": result["opponent"], "seat": seat, "outcome": o}
+            | {
+                "games": result[seat]["counts"][o],
+                "share": result[seat][o],
+                "ci95": result[seat]["ci95"][o],
+            }
+            for seat in SEATS
+            for o in OUTCOMES
+        ),
+    )
     run.plot("outcomes", _draw, result)
     return result
 
@@ -145,7 +181,7 @@ def _record(games: np.ndarray) -> dict[str, Any]:
 def _play(
     opening: int, log: bool, both: tuple[Player, Player], key: jax.Array, indices: jax.Array
 ) -> Any:
-    ends, actions = play_games(*both, threefry.unrolled(key), indices, opening)
+    ends, actions = match.play_games(*both, threefry.unrolled(key), indices, opening)
     return (
         ends.scores,
         actions[:, : None if log else 0] + 1,
@@ -181,4 +217,4 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     shares, intervals = [result[s][o] for s, o in cases], [result[s]["ci95"][o] for s, o in cases]
     charts.interval_bars(axes, names, shares, intervals)
     axes.set_xlabel(f"% of {result['games']:,} games, with its 95% interval")
-    figure.suptitle(_title(result), fontsize=10)
+    figure.suptitle(_title(result))

@@ -42,6 +42,7 @@ def _work(run: Run, board: Board, lines: list[int], whole: bool) -> Result:
         "value": scores[0] - scores[1] + (-future if mover else future),
         "moves": [{"line": n, "value": value} for n, value in solution.move_values(lines).items()],
     }
+    run.table("moves", result["moves"])
     run.plot(
         "move_values", _draw, board, result, width=max(board.columns + 1, 5), height=board.rows + 2
     )

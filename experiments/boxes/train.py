@@ -8,7 +8,7 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import judging
 from experiments.boxes.training import Training
 from experiments.boxes_train import Config
-from experiments.output import charts, terminal
+from experiments.output import charts, terminal, tidy
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, curve_marks, run_chunks
 from experiments.runs.folder import Run, execute
@@ -66,6 +66,7 @@ def _work(run: Run, training: Training) -> Result:
             **dict(zip(training.measures, state["curve"].T.tolist(), strict=True)),
         },
     }
+    run.table("curve", tidy.by_row(result["curve"]))
     run.plot("learning_curve", _draw, result, width=9, height=3.8)
     return result
 
@@ -108,5 +109,5 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     for axes in panels:
         axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
         axes.set_xlabel("Games")
-        axes.legend(loc="lower right")
-    figure.suptitle(_title(result), fontsize=11)
+        charts.legend(axes)
+    figure.suptitle(_title(result))

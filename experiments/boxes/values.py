@@ -30,6 +30,7 @@ def run(config: Config) -> Finished:
     def work(run: Run) -> Result:
         run.write("values.svg", player.picture(lines))
         moves = [{"line": n, "value": value} for n, value in player.move_values(lines).items()]
+        run.table("moves", moves)
         return {"board": str(player.board), "lines": lines, "moves": moves}
 
     name, drawn = players.anchored(config.player), ",".join(map(str, lines))

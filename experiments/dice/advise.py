@@ -63,6 +63,8 @@ def _set_up(config: Config, seat: Seat, dice: tuple[int, ...]) -> Config:
 
 def _saved(run: Run, advice: Result) -> Result:
     if advice:
+        run.table("moves", advice["options"])
+        run.table("beliefs", advising.belief_rows(advice))
         run.plot("advice", advising.draw, advice, width=9)
     return advice
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from experiments.output import charts, terminal
+from experiments.output import charts, terminal, tidy
 from ni.play.advice import advise
 from ni.play.seat import Seat
 
@@ -63,6 +63,14 @@ def summary(advice: dict[str, Any], most: int = 8, names: Sequence[str] = ()) ->
     return [*parts, f"Best move: {advice['move']}"]
 
 
+def belief_rows(advice: dict[str, Any]) -> tidy.Rows:
+    return [
+        {"opponent": f"player {one['seat'] + 1}", "face": face, "expected": count}
+        for one in advice["opponents"]
+        for face, count in enumerate(one["expected"], 1)
+    ]
+
+
 def draw(figure: charts.Figure, advice: dict[str, Any]) -> None:
     moves, beliefs = figure.subplots(1, 2)
     best = advice["options"][:10]
@@ -77,5 +85,4 @@ def draw(figure: charts.Figure, advice: dict[str, Any]) -> None:
         label = f"player {opponent['seat'] + 1}"
         beliefs.bar(faces - 0.4 + (n + 0.5) * width, opponent["expected"], width, label=label)
     beliefs.set(title="Expected dice toward each face", xlabel="Face", xticks=faces)
-    beliefs.margins(y=0.15 + 0.1 * (len(opponents) // 3))
-    beliefs.legend(ncols=3, fontsize=8, loc="upper center")
+    charts.legend(beliefs)

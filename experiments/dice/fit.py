@@ -139,6 +139,8 @@ def _work(run: Run, config: Config, batches: list[Batch], given: FitData | None)
     assert run.folder is not None
     fit.save(run.folder / fit_file.FILE_NAME)
     result = fit_report.judge(fit, data(), config.fresh)
+    run.table("styles", result["styles"])
+    run.table("calibration", fit_report.calibration_rows(result))
     run.plot("calibration", fit_report.draw, result, width=6.4, height=5)
     return result
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from experiments.dice.fit_data import FitData, with_floor
-from experiments.output import charts, terminal
+from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
 from ni.naive import evidence, family, fit_file
 
@@ -66,6 +66,16 @@ def _predicted(subjects: np.ndarray, said: evidence.Chances, columns: slice, pri
     }
 
 
+def calibration_rows(result: Result) -> tidy.Rows:
+    return [
+        row
+        for name, model in (("fit", result), (result["before"]["family"], result["before"]))
+        for row in tidy.by_row(
+            {key: model["calibration"][key] for key in ("moves", "forecast", "called")}, model=name
+        )
+    ]
+
+
 def summary(result: Result) -> terminal.Summary:
     models = {"This fit": result, f"The {result['before']['family']} family": result["before"]}
     rows = [
@@ -104,4 +114,4 @@ def draw(figure: charts.Figure, result: Result) -> None:
         ylabel="Share that called",
         title=f"{result['moves_kept_out']:,} moves kept out of the fit",
     )
-    axes.legend()
+    charts.legend(axes)

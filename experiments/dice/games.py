@@ -20,7 +20,7 @@ from ni.agents.plain import PythonBot, illegal_move
 from ni.core import game
 from ni.core.rules import Rules
 from ni.play import match, records
-from ni.play.lineup import Lineup
+from ni.play.lineup import Lineup, Roster
 from ni.play.registry import make_agents
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
@@ -33,11 +33,12 @@ class Batch(NamedTuple):
     moves: np.ndarray  # [G]
     actions: np.ndarray  # [G, history]
     memory: Any  # [G] the first agent's, if asked for
+    luck: Any = ()  # [G, N] the first agent's, if it played at `tables`
 
 
 @dataclasses.dataclass(frozen=True)
 class Tournament:
-    """Some agents under some rules."""
+    """Some agents under some rules. They take a seat each, unless `tables` lists who may meet."""
 
     rules: Rules
     names: Sequence[str | Agent]
@@ -45,6 +46,7 @@ class Tournament:
     devices: int = 1
     ni_principles: str = "fitted"
     flag: str = "agents"  # that names them
+    tables: Sequence[Sequence[int]] = ()
 
     @functools.cached_property
     def agents(self) -> list[Agent]:
@@ -61,6 +63,11 @@ class Tournament:
         with about(self.flag):
             return Lineup.of(self.rules, self.agents)
 
+    @functools.cached_property
+    def roster(self) -> Roster:
+        with about(self.flag):
+            return Roster.of(self.rules, self.agents, self.tables)
+
     def batch_size(
         self, wanted: int | None = None, games: int | None = None, logged: bool = False
     ) -> int:
@@ -71,14 +78,13 @@ class Tournament:
         """
         with about(self.flag):
             shapes = [jax.eval_shape(functools.partial(a.start, self.rules)) for a in self.agents]
-        each = (
-            4000
-            + sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
-            + LOG_BYTES * logged
-        )
-        enough = (
-            1 << ((games or 2**31) - 1).bit_length()
-        )  # A power of two, so that runs share code.
+        sizes = [sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(one)) for one in shapes]
+        if self.tables:
+            by_team = dict(zip(self.roster.team_of, sizes, strict=True))
+            sizes = [by_team[team] * count for team, count in enumerate(self.roster.members)]
+        each = 4000 + sum(sizes) + LOG_BYTES * logged
+        # A power of two, so that runs share code.
+        enough = 1 << ((games or 2**31) - 1).bit_length()
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if devices.on_cpu() else (8192, MOST_BYTES)
             if any(isinstance(agent, PythonBot) for agent in self.agents):
@@ -109,32 +115,51 @@ class Tournament:
         `earlier` [size] is the first agent's `memory` of a game against the same opponents.
         """
         indices = np.pad(np.arange(start, stop), (0, size - stop + start), constant_values=-1)
-        play = devices.over_games(
-            _play, self.devices, compiling.SMALL_OPERATIONS, self.rules, history, memory
-        )
-        custom = {
-            type(a).__name__: 0 for a in self.agents if not type(a).__module__.startswith("ni.")
-        }
-        with compiling.blaming(f"the agent {', '.join(custom)}" if custom else ""):
-            found = play((self.lineup, earlier), self.seed, indices)
-        batch, illegal, mover, observations = jax.tree.map(lambda x: x[: stop - start], found)
-        for n in np.flatnonzero(illegal)[:1]:
-            failure = illegal_move(
-                self.agents[mover[n]], jax.tree.map(lambda x, n=n: x[n], observations)
-            )
-            raise InputError(f"in game {start + n}, the agent {self.names[mover[n]]} {failure}")
-        return batch
+        tables = np.broadcast_to(np.arange(self.rules.players), (size, self.rules.players))
+        work = _play, history, memory
+        return self._checked(work, (self.lineup, earlier), indices, indices[: stop - start], tables)
 
-    def record(self, start: int, stop: int, size: int) -> tuple[Batch, list[dict[str, Any]]]:
-        """Plays as `play` does, and writes the games out."""
-        batch = self.play(start, stop, size, FIRST_HISTORY)
+    def play_at(self, tables: np.ndarray, games: np.ndarray, size: int, history: int = 0) -> Batch:
+        """Plays `games` [G], each between the agents that its row of `tables` [G, P] numbers."""
+        rows = np.where(np.arange(size) < len(games), np.arange(size), -1)
+        shared = self.roster, np.int32(tables[rows]), np.int32(games[rows])
+        return self._checked((_play_at, history), shared, rows, games, tables)
+
+    def record(
+        self, start: int, stop: int, size: int, table: Sequence[int] = ()
+    ) -> tuple[Batch, list[dict[str, Any]]]:
+        """Plays as `play` does, or at one `table`, and writes the games out."""
+        play: Any = functools.partial(self.play, start, stop, size)
+        if table:
+            tables = np.tile(table, (stop - start, 1))
+            play = functools.partial(self.play_at, tables, np.arange(start, stop), size)
+        batch = play(FIRST_HISTORY)
         if (longest := int(batch.moves.max())) > FIRST_HISTORY:
-            batch = self.play(start, stop, size, 1 << longest.bit_length())
+            batch = play(1 << longest.bit_length())
         actions = np.pad(batch.actions, ((0, size - stop + start), (0, 0)), constant_values=-1)
         games = records.describe(
             self.rules, jax.random.key(self.seed), start + np.arange(size), actions
         )
         return batch, games[: stop - start]
+
+    def _checked(
+        self, work: Any, shared: Any, indices: np.ndarray, games: np.ndarray, tables: np.ndarray
+    ) -> Batch:
+        """Runs a compiled function, given with its static arguments, and refuses illegal moves."""
+        play = devices.over_games(
+            work[0], self.devices, compiling.SMALL_OPERATIONS, self.rules, *work[1:]
+        )
+        custom = {
+            type(a).__name__: 0 for a in self.agents if not type(a).__module__.startswith("ni.")
+        }
+        with compiling.blaming(f"the agent {', '.join(custom)}" if custom else ""):
+            found = play(shared, self.seed, indices)
+        batch, illegal, mover, observations = pytrees.rows(found, slice(len(games)))
+        for n in np.flatnonzero(illegal)[:1]:
+            culprit = tables[n, mover[n]]
+            failure = illegal_move(self.agents[culprit], pytrees.rows(observations, n))
+            raise InputError(f"in game {games[n]}, the agent {self.names[culprit]} {failure}")
+        return batch
 
 
 def _play(
@@ -146,13 +171,24 @@ def _play(
     if all(agent.acts_cheaply for agent in lineup.teams()):
         key = threefry.unrolled(key)
     games = match.play_lineup(rules, history, lineup, key, indices, earlier)
+    return _outcomes(games, lineup.teams(), games.memories[0] if memory else ())
+
+
+def _play_at(rules: Rules, history: int, shared: Any, key: jax.Array, rows: jax.Array) -> Any:
+    roster, tables, numbers = shared
+    indices = jnp.where(rows < 0, -1, numbers[rows])
+    games, luck = match.play_tables(rules, history, roster, key, indices, tables[rows])
+    return _outcomes(games, [packed.unpack() for packed in roster.packed], (), luck)
+
+
+def _outcomes(games: match.Games, agents: list[Agent], *kept: Any) -> Any:
+    """Returns the batch, and for each game whether a move was illegal, by whom, and at what."""
     state = games.state
     winner, mover = (
         (games.seats == x[:, None]).argmax(1) for x in (state.winner, state.current_player)
     )
-    winner = jnp.where(state.winner < 0, -1, winner)
-    kept: Any = winner, games.moves, games.actions, games.memories[0] if memory else ()
+    played: Any = jnp.where(state.winner < 0, -1, winner), games.moves, games.actions
     # Only a plain bot's failure is looked up by what it saw, which is costly to carry to the end.
-    plain = any(isinstance(agent, PythonBot) for agent in lineup.teams())
+    plain = any(isinstance(agent, PythonBot) for agent in agents)
     observations = jax.vmap(game.observe)(state, state.current_player) if plain else ()
-    return Batch(*kept), state.illegal, mover, observations
+    return Batch(*played, *kept), state.illegal, mover, observations

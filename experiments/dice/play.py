@@ -93,8 +93,8 @@ class _Game:
         for seat in self.seats:
             seat.showdown(hands)
         after = state.dice.tolist()
-        terminal.show(screen.showdown(rules, self.names, hands, moves[-2][1], palifico, after))
         rounds.append({"hands": hands, "palifico": palifico, "moves": moves, "dice_after": after})
+        terminal.show(screen.showdown(rules, self.names, rounds[-1]))
         return state
 
     def _decide(self, player: int) -> notation.Move:

@@ -95,6 +95,10 @@ def _work(run: Run, config: Config) -> Result:
             for name, wins in zip(NAMES, tried, strict=True)
         ],
     }
+    keys = "games", "win_rate", "ci95"
+    run.table(
+        "responses", ({"response": name} | {k: one[k] for k in keys} for name, one in _rows(result))
+    )
     run.plot("responses", _draw, result, height=2.6)
     return result
 
@@ -127,4 +131,4 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     charts.interval_bars(axes, names, [r["win_rate"] for r in rows], [r["ci95"] for r in rows])
     axes.axvline(100 * result["par"], color="gray", linestyle="--", linewidth=1)
     axes.set_xlabel("Win rate in %, with its 95% interval; the dashed line is par")
-    figure.suptitle(_title(result), fontsize=11)
+    figure.suptitle(_title(result))

@@ -1,7 +1,8 @@
 """Liar's Dice in words and in the terminal."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from experiments.output import terminal
 from ni.core import game, notation
@@ -33,24 +34,26 @@ def count_toward(rules: Rules, hands: Sequence[Sequence[int]], face: int, palifi
     return int(game.matches(rules, table, palifico)[face - 1])
 
 
-def showdown(
-    rules: Rules,
-    names: Sequence[str],
-    hands: Sequence[Sequence[int]],
-    bid: str,
-    palifico: bool,
-    dice_after: Sequence[int],
-) -> list[str]:
-    """Returns the lines that tell how a round ended."""
-    face, width = notation.Move(bid).face or 0, max(map(len, names))
-    seats = list(zip(names, hands, dice_after, strict=True))
-    lines = [f"  {name:<{width}}  {' '.join(map(str, hand))}" for name, hand, _ in seats if hand]
-    lines.append(
-        f"The bid was {bid}, and the table has {count_toward(rules, hands, face, palifico)}."
-    )
-    for name, hand, after in seats:
-        if after != len(hand):
-            change = "a die back" if after > len(hand) else "a die lost" if after else "out"
+def told_apart(names: Sequence[str]) -> list[str]:
+    return [f"{name} (seat {n})" if names.count(name) > 1 else name for n, name in enumerate(names)]
+
+
+def showdown(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
+    """Returns the hands and the outcome of a round, which is given as a log has it."""
+    width, seats = max(map(len, names)), zip(names, played["hands"], strict=True)
+    hands = [f"  {name:<{width}}  {' '.join(map(str, hand))}" for name, hand in seats if hand]
+    return hands + outcome(rules, names, played)
+
+
+def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
+    hands, bid, lines = played["hands"], played["moves"][-2][1], []
+    if None not in hands:
+        count = count_toward(rules, hands, notation.Move(bid).face or 0, played["palifico"])
+        lines.append(f"The bid was {bid}, and the table has {count}.")
+    dice = played.get("dice") or map(len, hands)
+    for name, before, after in zip(names, dice, played["dice_after"], strict=True):
+        if after != before:
+            change = "a die back" if after > before else "a die lost" if after else "out"
             lines.append(f"{name}: {change}.")
     return lines
 

@@ -10,7 +10,7 @@ from experiments.dice import openings
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import about
-from experiments.output import charts, terminal
+from experiments.output import charts, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
@@ -40,7 +40,7 @@ def _work(run: Run, config: Config, rules: Rules) -> Result:
     start: dict[str, Any] = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
     state = run_chunks(run, plan, start, advance, measure)
     solved = cfr.average(rules, state["solver"])
-    result = {
+    result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
         "algorithm": config.algorithm,
         "iterations": total,
@@ -51,6 +51,8 @@ def _work(run: Run, config: Config, rules: Rules) -> Result:
         "curve": {"iterations": marks, "exploitability": state["curve"].tolist()},
     }
     run.write(strategy.FILE_NAME, solved.write)
+    run.table("curve", tidy.by_row(result["curve"]))
+    run.table("openings", openings.rows(solved))
     run.plot("convergence", _draw, result)
     draw_openings = functools.partial(openings.draw, title="Equilibrium")
     run.plot("openings", draw_openings, solved, **openings.size(solved))

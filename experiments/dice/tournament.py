@@ -47,7 +47,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
     tally = {"wins": np.zeros(tournament.rules.players, np.int64), "moves": zero, "log_size": zero}
     with game_log.writing(run):
         tally = run_chunks(run, Plan("games", config.games, size), tally, advance)
-    result = {
+    result: Result = {
         "games": config.games,
         "rules": {"preset": config.rules, **dataclasses.asdict(tournament.rules)},
         "moves": int(tally["moves"]),
@@ -62,6 +62,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
             for name, wins in zip(tournament.names, tally["wins"].tolist(), strict=True)
         ],
     }
+    run.table("win_rates", (agent | {"games": config.games} for agent in result["agents"]))
     run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
     return result
 
@@ -92,4 +93,4 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     charts.interval_bars(axes, *([a[key] for a in agents] for key in ("name", "win_rate", "ci95")))
     axes.axvline(100 / len(agents), color="gray", linestyle="--", linewidth=1)
     axes.set_xlabel("Win rate in %, with its 95% interval; the dashed line is par")
-    figure.suptitle(_title(result), fontsize=11)
+    figure.suptitle(_title(result))

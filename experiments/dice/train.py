@@ -11,7 +11,7 @@ from experiments.dice.games import Tournament
 from experiments.dice_train import Config
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import about
-from experiments.output import charts, stats, terminal
+from experiments.output import charts, stats, terminal, tidy
 from experiments.runs import compiling, devices
 from experiments.runs.chunks import Plan, curve_marks, run_chunks
 from experiments.runs.folder import Run, execute
@@ -116,6 +116,7 @@ def _work(run: Run, config: Config, learner: learners.ActorCritic, names: list[s
             "loss": loss.tolist(),
         },
     }
+    run.table("curve", tidy.by_row(result["curve"]))
     run.plot("learning_curve", _draw, result, width=9, height=3.8)
     return result
 
@@ -159,8 +160,8 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     inner.plot(curve["moves"], curve["entropy"], ".-", label="The policy's entropy")
     inner.plot(curve["moves"], curve["loss"], ".-", label="The critic's error")
     inner.set_ylim(bottom=0)
-    inner.legend()
+    charts.legend(inner)
     for axes in (wins, inner):
         axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
         axes.set_xlabel("Moves")
-    figure.suptitle(_title(result), fontsize=11)
+    figure.suptitle(_title(result))

@@ -64,6 +64,12 @@ class Config:
         joiner=",",
     )
     plot: bool = setting(True, "Draw the run's plots.", role="speed")
+    plot_format: str = setting(
+        "png",
+        "With pdf or svg, each plot is also drawn in that form, at a paper's column width.",
+        choices=("png", "pdf", "svg"),
+        role="speed",
+    )
 
     def __new__(cls, **given: Any) -> Self:
         config = super().__new__(cls)

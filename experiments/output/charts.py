@@ -17,10 +17,17 @@ def interval_bars(
     places = np.arange(len(names))
     axes.barh(places, values, 0.6, xerr=np.abs([values - low, high - values]), capsize=3)
     for place, value, end in zip(places, values, high, strict=True):
-        axes.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize=9)
+        axes.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize="small")
     axes.set_yticks(places, [shorten(name) for name in names])
-    axes.set(xlim=(0, 110), xticks=range(0, 101, 20), ylim=(len(names) - 0.4, -0.6))
+    axes.set(xlim=(0, 115), xticks=range(0, 101, 20), ylim=(len(names) - 0.4, -0.6))
     axes.grid(False, axis="y")
+
+
+def legend(axes: Axes, lower: float = 0) -> None:
+    """Puts the legend under the axis's label, or so many lines `lower`, where it covers no data."""
+    labels = axes.get_legend_handles_labels()[1]
+    columns = max(1, min(len(labels), 44 // (max(map(len, labels)) + 4)))
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4 + lower, ncols=columns)
 
 
 def log_scale(axes: Axes, which: str = "xy") -> None:

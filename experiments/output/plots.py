@@ -15,17 +15,40 @@ _STYLE: Any = {
     ),
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.titlesize": 11,
+    "axes.titlesize": "medium",
+    "figure.titlesize": "medium",
     "grid.alpha": 0.3,
+    "legend.fontsize": "small",
     "legend.frameon": False,
     "text.parse_math": False,  # A user's $ is a dollar sign.
 }
+COLUMN, PAGE = 3.3, 6.9  # inches, in a paper of two columns
+_PAPER: Any = {
+    "axes.linewidth": 0.6,
+    "font.size": 7,
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1,
+    "lines.markersize": 3.5,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "svg.hashsalt": "bluffbox",  # Or its ids are random.
+}
+_METADATA = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def render(
-    file: BinaryIO, draw: Callable[..., None], *data: Any, width: float = 7.5, height: float = 4
+    file: BinaryIO,
+    kind: str,
+    draw: Callable[..., None],
+    *data: Any,
+    width: float = 7.5,
+    height: float = 4,
 ) -> None:
-    with matplotlib.rc_context(_STYLE):
+    """Saves a `png` at the given inches, or a `pdf` or `svg` one column wide, or two from 9 up."""
+    if kind != "png":
+        width, height = PAGE if width >= 9 else COLUMN, 0.7 * height
+    with matplotlib.rc_context(_STYLE | (_PAPER if kind != "png" else {})):
         figure = Figure(figsize=(width, height), dpi=120, layout="constrained")
         draw(figure, *data)
-        figure.savefig(file, format="png", metadata={"Software": None})
+        for text in (*figure.texts, *(t for a in figure.axes for t in (a.title, a.xaxis.label))):
+            text.set_wrap(True)
+        figure.savefig(file, format=kind, metadata=_METADATA[kind])

@@ -1,6 +1,5 @@
 """Run folders as one HTML page."""
 
-import base64
 import dataclasses
 import html
 import os
@@ -11,7 +10,9 @@ from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.output import terminal
 from experiments.report import Config
-from experiments.runs import stored
+from experiments.reports import frames, markup, overlay
+from experiments.reports.markup import tag
+from experiments.runs import game_log, stored
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 
@@ -28,6 +29,8 @@ th:first-child, td:first-child { text-align: left; padding-left: 0 }
 img { max-width: 100%; display: block; margin: 1rem 0 }
 pre, .wide { overflow-x: auto }
 pre { background: #f5f5f5; padding: .6rem }
+.stepper { min-height: 20rem }
+input { width: 40%; vertical-align: middle }
 summary { cursor: pointer; color: #0072b2 }
 """
 
@@ -36,7 +39,7 @@ def run(config: Config) -> Finished:
     names = [part for name in _apart(config.runs, ";") for part in _apart(name, ",")]
     if not (folders := [Path(name.strip()).expanduser().absolute() for name in names]):
         raise InputError("name the runs to report, as in: bluffbox report runs/one runs/another")
-    page = _page(config.title, folders)
+    page = _page(config, folders)
 
     def work(run: Run) -> Result:
         run.write(FILE_NAME, page)
@@ -64,37 +67,47 @@ def summary(result: Result) -> terminal.Summary:
     return [f"{FILE_NAME} covers {', '.join(result['runs'])}."]
 
 
-def _page(title: str, folders: list[Path]) -> str:
-    links = (f'<li><a href="#run{n}">{html.escape(f.name)}</a></li>' for n, f in enumerate(folders))
-    sections = (
-        f'<section id="run{n}">{"".join(_section(f))}</section>' for n, f in enumerate(folders)
-    )
+def _page(config: Config, folders: list[Path]) -> str:
+    title, names = config.title, _names(folders)
+    runs = [
+        (name, stored.command_of(folder), stored.read_json(folder / stored.RESULT, "result"))
+        for name, folder in zip(names, folders, strict=True)
+    ]
+    links = (f'<li><a href="#run{n}">{html.escape(name)}</a></li>' for n, name in enumerate(names))
+    sections = [
+        f'<section id="run{n}">{"".join(_section(folder, *run, config.game))}</section>'
+        for n, (folder, run) in enumerate(zip(folders, runs, strict=True))
+    ]
+    overlays = (tag("h2", name) + markup.image(name, png) for name, png in overlay.pictures(runs))
+    body = "".join([*overlays, *sections])
+    script = f"<script>{markup.STEPPER_SCRIPT}</script>" * ('<div class="stepper">' in body)
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta name="generator" content="bluffbox report, version {stored.VERSION}">'
-        f"{_tag('title', title)}<style>{_STYLE}</style></head><body>{_tag('h1', title)}"
-        f"<ul>{''.join(links) * (len(folders) > 1)}</ul>{''.join(sections)}</body></html>\n"
+        f"{tag('title', title)}<style>{_STYLE}</style></head><body>{tag('h1', title)}"
+        f"<ul>{''.join(links) * (len(folders) > 1)}</ul>{body}{script}</body></html>\n"
     )
 
 
-def _section(folder: Path) -> Iterator[str]:
-    command = stored.command_of(folder)
-    result = stored.read_json(folder / stored.RESULT, "result")
+def _names(folders: list[Path]) -> list[str]:
+    """Numbers the folders that share a name."""
+    names = [folder.name for folder in folders]
+    return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+
+
+def _section(folder: Path, name: str, command: str, result: Result, game: int) -> Iterator[str]:
     facts = stored.read_json(folder / stored.PROVENANCE, "provenance")
-    parts = commands.summary(folder, result)
-    yield _tag("h2", f"{folder.name} ({command})")
-    for part in parts:
-        if isinstance(part, terminal.Table):
-            yield _table(part)
-        elif part.strip():
-            yield _tag("pre", part) if "\n" in part.strip() else _tag("p", part)
+    yield tag("h2", f"{name} ({command})")
+    yield from markup.summary(commands.summary(folder, result))
     for plot in sorted([*folder.glob("*.png"), *folder.glob("*/*.png")]):
-        data = base64.b64encode(plot.read_bytes()).decode()
-        yield f'<img alt="{html.escape(plot.stem)}" src="data:image/png;base64,{data}">'
-    for name, values in (("Settings", stored.settings(folder)), ("Provenance", facts)):
-        rows = list(_flattened(values))
-        yield f"<details>{_tag('summary', name)}{_table(terminal.Table('', (), rows))}</details>"
+        yield markup.image(plot.stem, plot.read_bytes())
+    if record := game_log.find(folder, game):
+        with game_log.reading(folder):
+            yield tag("h3", f"Game {game}") + markup.stepper(frames.of(result, record))
+    for title, values in (("Settings", stored.settings(folder)), ("Provenance", facts)):
+        table = markup.table(terminal.Table("", (), list(_flattened(values))))
+        yield f"<details>{tag('summary', title)}{table}</details>"
 
 
 def _flattened(values: Result, prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -103,14 +116,3 @@ def _flattened(values: Result, prefix: str = "") -> Iterator[tuple[str, object]]
             yield from _flattened(value, f"{prefix}{name}.")
         else:
             yield prefix + name, f"{value:.6g}" if isinstance(value, float) else value
-
-
-def _table(table: terminal.Table) -> str:
-    head = "".join(_tag("th", name) for name in table.columns)
-    body = "".join(f"<tr>{''.join(_tag('td', cell) for cell in row)}</tr>" for row in table.rows)
-    caption = _tag("caption", table.title)
-    return f'<div class="wide"><table>{caption}<tr>{head}</tr>{body}</table></div>'
-
-
-def _tag(name: str, text: object) -> str:
-    return f"<{name}>{html.escape(str(text))}</{name}>"

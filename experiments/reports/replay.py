@@ -115,8 +115,7 @@ def _dice_story(result: Result) -> terminal.Summary:
     for number, one in enumerate(result["rounds"], 1):
         story.append(f"\nRound {number}{', palifico' * one['palifico']}")
         story += [f"{names[seat]}: {move}" for seat, move in one["moves"]]
-        ending = one["hands"], one["moves"][-2][1], one["palifico"], one["dice_after"]
-        story += dice_screen.showdown(rules, names, *ending)
+        story += dice_screen.showdown(rules, names, one)
     if result["winner"] is None:
         return [*story, f"\nGame {result['game']} reached the limit on moves, with no winner."]
     return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]

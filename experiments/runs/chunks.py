@@ -32,10 +32,12 @@ def run_chunks(
     state: State,
     advance: Callable[[State, int, int], State],
     at_mark: Callable[[State, int], State] = lambda state, step: state,
+    enough: Callable[[State], bool] = lambda state: False,
 ) -> State:
     """Applies advance(state, start, stop) up to the total, from the checkpoint if there is one.
 
-    `state` is a pytree of arrays, and must hold everything that the result depends on.
+    `state` is a pytree of arrays, and must hold everything that the result depends on. The work
+    ends early once it is `enough`.
     """
     done, state = _restore(run, plan, state)
     seconds: list[float] = []  # for the first chunk, which compiles, and then for the rest
@@ -44,7 +46,7 @@ def run_chunks(
         terminal.progress_bar(plan.unit, plan.total, done) as move_bar,
         signals.held_back() as stop,
     ):
-        while done < plan.total:
+        while done < plan.total and not enough(state):
             end = min(plan.total, done - done % plan.chunk + plan.chunk)
             end = min([end, *(mark for mark in plan.marks if mark > done)])
             began = time.perf_counter()

@@ -21,6 +21,7 @@ import numpy as np
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config, as_text
+from experiments.output import tidy
 from experiments.runs import compiling, devices, inputs, provenance, stored
 from experiments.runs.stored import Finished, Result
 
@@ -45,12 +46,19 @@ class Run:
             with atomic(self.folder / name) as file:
                 file.write(content.encode()) if isinstance(content, str) else content(file)
 
+    def table(self, name: str, rows: tidy.Rows) -> None:
+        """Writes a CSV file, unless there are no rows."""
+        if rows := list(rows):
+            self.write(f"{name}.csv", tidy.text_of(rows))
+
     def plot(self, name: str, draw: Callable[..., None], *data: Any, **size: float) -> None:
-        """Calls draw(figure, *data), and saves the figure as a PNG."""
+        """Calls draw(figure, *data), and saves the figure as a PNG and in `plot_format`."""
         if self.folder is not None and self.config.plot:
             from experiments.output import plots
 
-            self.write(f"{name}.png", lambda file: plots.render(file, draw, *data, **size))
+            for kind in dict.fromkeys(("png", self.config.plot_format)):
+                with atomic(self.folder / f"{name}.{kind}") as file:
+                    plots.render(file, kind, draw, *data, **size)
 
 
 def execute(config: Config, work: Callable[[Run], Result]) -> Finished:

@@ -57,6 +57,15 @@ def find(folder: Path, index: int) -> dict[str, Any] | None:
     raise InputError(f"{path} is damaged or is from a later bluffbox: it lacks game {index}")
 
 
+@contextlib.contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Blames the log for whatever goes wrong in telling one of its games."""
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
+        raise InputError(f"{folder / stored.GAMES} is damaged: {error!r}") from None
+
+
 def unfinished(run: Run) -> Path:
     """Returns the log so far, in the process that writes it."""
     assert run.folder is not None

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from experiments.contests import arenas
 from experiments.dice.games import Tournament
 from experiments.output import charts, stats, terminal
 from experiments.runs.chunks import Plan, run_chunks
@@ -34,29 +35,47 @@ def play(
 ) -> dict[Arm, np.ndarray]:
     """Returns [games, 3] for each arm: whether the agent won, and the counts of `measure`."""
 
-    def tournament(agent: str, field: Field) -> Tournament:
-        rules = Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
-        names = [agent, *[field.opponent] * (field.players - 1)]
-        return Tournament(rules, names, setup.run.config.seed, setup.devices, setup.ni_principles)
-
-    tournaments = [tournament(*arm) for arm in arms]
-    size = 16 if setup.quick else min(one.batch_size() for one in tournaments)
+    seatings = {
+        rules: _tournament(setup, rules, [arm for arm in arms if _rules(setup, arm[1]) == rules])
+        for rules in dict.fromkeys(_rules(setup, field) for _, field in arms)
+    }
+    size = 16 if setup.quick else min(one.batch_size() for one in seatings.values())
 
     def advance(counts: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, first = divmod(start, games)
-        rows = counts[arm, first : first + stop - start]
+        rows, tournament = (
+            counts[arm, first : first + stop - start],
+            seatings[_rules(setup, arms[arm][1])],
+        )
+        table, numbers = _table(tournament.names, arms[arm]), first + np.arange(len(rows))
         if measure is None:
-            batch = tournaments[arm].play(first, first + len(rows), size)
+            played = arenas.Dice(tournament, size).play(np.tile(table, (len(rows), 1)), numbers)
+            rows[:, 0] = played.scores[:, 0]
         else:
-            batch, records = tournaments[arm].record(first, first + len(rows), size)
-            rows[:, 1:] = [measure(record) for record in records]
-        rows[:, 0] = batch.winner == 0
+            batch, records = tournament.record(first, first + len(rows), size, table)
+            rows[:, 0], rows[:, 1:] = batch.winner == 0, [measure(record) for record in records]
         return counts
 
     total = len(arms) * games
     plan = Plan("games", total, size, marks=range(games, total, games))
     counts = run_chunks(setup.run, plan, np.zeros((len(arms), games, 3), np.int32), advance)
     return dict(zip(arms, counts, strict=True))
+
+
+def _rules(setup: Setup, field: Field) -> Rules:
+    return Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
+
+
+def _table(names: Sequence[Any], arm: Arm) -> list[int]:
+    agent, field = arm
+    return [names.index(agent), *[names.index(field.opponent)] * (field.players - 1)]
+
+
+def _tournament(setup: Setup, rules: Rules, arms: list[Arm]) -> Tournament:
+    """Arms under the same rules share one compilation, as the entrants of a league do."""
+    names = list(dict.fromkeys(name for agent, field in arms for name in (agent, field.opponent)))
+    seed, tables = setup.run.config.seed, [_table(names, arm) for arm in arms]
+    return Tournament(rules, names, seed, setup.devices, setup.ni_principles, tables=tables)
 
 
 def wins(setup: Setup, arms: Sequence[Arm], games: int) -> dict[Arm, np.ndarray]:
@@ -82,6 +101,7 @@ def report(
         }
         for (agent, field), some in won.items()
     ]
+    setup.run.table("win_rates", (one | {"games": games} for one in rates))
     setup.run.plot(name, _draw, title, rates, height=1.2 + 0.27 * len(rates))
     rows = [(agent, str(field), rate(some)) for (agent, field), some in won.items()]
     return terminal.Table(title, ("Agent", "Against", "Win rate"), rows), {"win_rates": rates}
@@ -94,4 +114,4 @@ def _draw(figure: charts.Figure, title: str, rates: list[dict[str, Any]]) -> Non
     for bar, one in zip(axes.patches, rates, strict=True):
         bar.set_color(f"C{agents.index(one['agent'])}")
     axes.set_xlabel("Win rate in %")
-    figure.suptitle(title, fontsize=11)
+    figure.suptitle(title)

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from experiments.dice.games import Tournament
-from experiments.output import charts, terminal
+from experiments.output import charts, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, beats
 from ni.agents.base import Agent
@@ -99,6 +99,16 @@ def calibration(setup: Setup) -> Findings:
             "brier": float(squares.sum() / count.sum()),
         }
     title = f"{sum(data['NI']['bids']):,} bids in {games:,} games against {', '.join(opponents)}"
+    setup.run.table(
+        "calibration",
+        (
+            row
+            for name, found in data.items()
+            for row in tidy.by_row(
+                {k: found[k] for k in ("bids", "forecast", "true")}, forecaster=name
+            )
+        ),
+    )
     setup.run.plot("calibration", _draw, title, data, width=6.4, height=5)
     rows = [(name, f"{100 * d['mean_gap']:.1f}", f"{d['brier']:.4f}") for name, d in data.items()]
     own, fair = by_game[..., 3].sum(2).T / by_game[:, 0, :, 0].sum(1).mean()
@@ -113,5 +123,5 @@ def _draw(figure: charts.Figure, title: str, data: dict[str, Any]) -> None:
     for name, found in data.items():
         axes.plot(found["forecast"], found["true"], "o-", label=name)
     axes.set(xlabel="Forecast P(bid true)", ylabel="Share that the showdown found true")
-    axes.legend()
-    figure.suptitle(title, fontsize=10)
+    charts.legend(axes)
+    figure.suptitle(title)

@@ -35,6 +35,7 @@ def _work(run: Run, config: Config) -> Result:
     found = STUDIES[str(config.name)](
         Setup(run, config.devices or 1, config.quick, config.size, config.ni_principles)
     )
+    run.table("verdicts", (verdict._asdict() for verdict in found.verdicts))
     return {
         "study": config.name,
         "quick": config.quick,

@@ -8,7 +8,7 @@ import numpy as np
 from experiments import boxes_train
 from experiments.boxes import judging
 from experiments.boxes.training import Training
-from experiments.output import charts, stats, terminal
+from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, beats
 
@@ -111,6 +111,17 @@ def _train(
         for (label, curve), perfect in zip(curves.items(), found[..., -1], strict=True)
     ]
     played = [min(mark * size, games) for mark in marks]
+    setup.run.table(
+        "curves",
+        (
+            row
+            for label, curve in curves.items()
+            for seed, rates in enumerate(curve.tolist(), setup.run.config.seed)
+            for row in tidy.by_row(
+                {"games": played, "optimal_move_rate": rates}, arm=label, seed=seed
+            )
+        ),
+    )
     height = 3.4 * -(-len(panels) // 2)
     setup.run.plot(name, _draw, panels, played, curves, width=9, height=height)
     title = f"Optimal moves over {games:,} games and {seeds} seeds, with 95% intervals"
@@ -137,4 +148,4 @@ def _draw(
             )
         charts.log_scale(axes, "x")
         axes.set(title=title, xlabel="Games", ylabel="Optimal moves in %")
-        axes.legend(fontsize=8)
+        charts.legend(axes)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from experiments.dice.games import Tournament
-from experiments.output import charts, stats, terminal
+from experiments.output import terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies import arms
 from experiments.studies.findings import Findings, Setup, beats, gain
@@ -48,22 +48,9 @@ def memory(setup: Setup) -> Findings:
         beats(f"Remembering helps, against 3 {name}", kept, fresh)
         for name, (fresh, kept) in won.items()
     ]
-    bars = {
-        f"{how}, against 3 {name}": some
+    named = {
+        (how, arms.Field(name)): some
         for name, pair in won.items()
-        for how, some in zip(("afresh", "remembering"), pair, strict=True)
+        for how, some in zip(("ni afresh", "ni remembering"), pair, strict=True)
     }
-    setup.run.plot("memory", _draw, table.title, bars, height=1.4 + 0.3 * len(bars))
-    return Findings(
-        [table], verdicts, {"win_rates": {name: float(some.mean()) for name, some in bars.items()}}
-    )
-
-
-def _draw(figure: charts.Figure, title: str, bars: dict[str, np.ndarray]) -> None:
-    axes, intervals = (
-        figure.subplots(),
-        [stats.wilson(int(some.sum()), len(some)) for some in bars.values()],
-    )
-    charts.interval_bars(axes, list(bars), [some.mean() for some in bars.values()], intervals)
-    axes.set_xlabel("Win rate in %, with its 95% interval")
-    figure.suptitle(title, fontsize=11)
+    return Findings([table], verdicts, arms.report(setup, "memory", named)[1])

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from experiments.output import charts, stats, terminal
+from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies.findings import Findings, Setup, checked
 from ni.core import notation
@@ -74,6 +74,14 @@ def rollouts(setup: Setup) -> Findings:
         verdicts.append(checked(claim, interval[1] >= CONFIDENCE, evidence))
     title = f"RMS error in the chance of keeping one's dice after {CANDIDATE}, which is {truth:.3f}"
     data = {"value": truth, "rollouts": sizes, "rms_error": rms}
+    setup.run.table(
+        "rollouts",
+        (
+            row
+            for name, errors in rms.items()
+            for row in tidy.by_row({"rollouts": sizes, "rms_error": errors}, estimator=name)
+        ),
+    )
     setup.run.plot("rollouts", _draw, title, data)
     rows = [(f"{n:,}", *(f"{rms[name][at]:.4f}" for name in rms)) for at, n in enumerate(sizes)]
     return Findings([terminal.Table(title, ("Rollouts", *rms), rows)], verdicts, data)
@@ -106,4 +114,4 @@ def _draw(figure: charts.Figure, title: str, data: dict[str, Any]) -> None:
     axes.plot(data["rollouts"], bound, "k:", label="sqrt(p (1 - p) / N)")
     charts.log_scale(axes)
     axes.set(xlabel="Rollouts", ylabel="RMS error", title=title)
-    axes.legend()
+    charts.legend(axes)

@@ -1,15 +1,12 @@
-"""A sweep's numbers, its CSV files and its plots."""
+"""A sweep's numbers and its plots."""
 
-import csv
-import io
-import itertools
-from collections.abc import Iterable, Sequence
+import re
 from typing import Any
 
 import numpy as np
 
 from experiments.output import charts
-from experiments.runs.stored import VERSION, Result
+from experiments.runs.stored import Result
 
 _METRICS = (
     "optimal_move_rate",
@@ -42,15 +39,14 @@ def metrics(result: Result) -> dict[str, float]:
     return found
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """Writes a table whose last column is its format's version."""
-    text = io.StringIO()
-    lines = itertools.chain([(*columns, "format_version")], ((*row, VERSION) for row in rows))
-    csv.writer(text, lineterminator="\n").writerows([map(_as_text, line) for line in lines])
-    return text.getvalue()
+def agent_of(result: Result, metric: str) -> str:
+    """Returns the name of the agent or player that a metric is about, if the result has one."""
+    if metric.startswith("win_rate."):
+        return result["agents"][int(metric.partition(".")[2])]["name"]
+    return result.get("player") or result.get("agent") or ""
 
 
-def draw(figure: charts.Figure, result: Result, metric: str) -> None:
+def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None:
     """Plots a metric against the first axis, with a line for each setting of the others."""
     axes, (first, *others) = figure.subplots(), list(result["axes"]) or [""]
     labels, lines = result["axes"].get(first, [""]), dict[str, list[Any]]()
@@ -62,6 +58,7 @@ def draw(figure: charts.Figure, result: Result, metric: str) -> None:
             lines.setdefault(name, []).append(
                 (place, found["mean"], *(found["ci95"] or [np.nan] * 2))
             )
+    style = "o-" if all(map(_is_number, labels)) else "o"  # Nothing lies between categories.
     for n, (name, line) in enumerate(lines.items()):
         places, mean, low, high = np.array(line).T
         shift, bars = (
@@ -69,23 +66,17 @@ def draw(figure: charts.Figure, result: Result, metric: str) -> None:
             np.abs([mean - low, high - mean]),
         )
         axes.errorbar(
-            places + shift, mean, bars, fmt="o-", capsize=3, label=charts.shorten(name, 50)
+            places + shift, mean, bars, fmt=style, capsize=3, label=charts.shorten(name, 50)
         )
     slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
     axes.set_xticks(range(len(labels)), [charts.shorten(label) for label in labels], **slant)
     title = f"{result['swept']}: means of {len(result['seeds'])} seeds" + ", with 95% intervals" * (
         len(result["seeds"]) > 1
     )
-    axes.set(xlabel=first, ylabel=metric, title=title)
+    axes.set(xlabel=first, ylabel=label, title=title, xlim=(-0.5, len(labels) - 0.5))
     if others and len(lines) <= 14:
-        axes.legend(fontsize=8)
+        charts.legend(axes, 3 if slant else 0)
 
 
-def _as_text(cell: Any) -> Any:
-    """Keeps a spreadsheet from running a cell as a formula."""
-    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t")):
-        try:
-            float(cell)
-        except ValueError:
-            return f"'{cell}"
-    return cell
+def _is_number(label: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?[0-9.][0-9._]*(e[-+]?[0-9]+)?", label, re.IGNORECASE))

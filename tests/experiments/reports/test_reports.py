@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -20,3 +21,29 @@ def test_the_demo_shows_both_games(bluffbox):
     text = bluffbox("demo", "--games=2", "--out=a", "--noplot", "--devices=1")
     assert "2 games of classic" in text and "100.00%" in text
     assert sum(agent["wins"] for agent in result("a/dice")["agents"]) == 2
+
+
+def test_a_report_overlays_like_runs_and_has_a_frame_for_each_move(bluffbox):
+    for out, board in (("a", "1x2"), ("b", "1x2"), ("c", "1x3")):
+        bluffbox("boxes_train", f"--board={board}", "--games=64", f"--out={out}")
+    bluffbox(
+        *[
+            "boxes_evaluate",
+            "--player=a",
+            "--opponent=random",
+            "--games=4",
+            "--log_games",
+            "--out=d",
+        ]
+    )
+    bluffbox(
+        *["dice_tournament", "--agents=zi,zi", "--dice=2", "--games=4", "--log_games", "--out=e"]
+    )
+    bluffbox(*["report", "a", "b", "c", "d", "e", "--game=3", "--out=page"])
+    page, log = Path("page/report.html").read_text(), Path("e/games.jsonl")
+    assert re.findall(r"<h2>(\d runs of \w+)", page) == ["2 runs of boxes_train"]
+    boxes, dice = (part.count('class="frame"') for part in page.split('class="stepper"')[1:])
+    rounds = json.loads(log.read_text().splitlines()[4])["rounds"]
+    assert boxes == 1 + 7 and dice == sum(len(one["moves"]) + 1 for one in rounds)
+    log.write_text(log.read_text().replace('"hands"', '"feet"'))
+    assert "games.jsonl is damaged" in bluffbox("report", "e", fails=True)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from experiments import dice_tournament
-from experiments.sweeps import grid, outputs
+from experiments.output import tidy
+from experiments.sweeps import grid
 from tests.helpers import result
 
 
@@ -42,9 +43,7 @@ def test_a_grid_reaches_the_options_of_agents():
 
 
 def test_a_csv_cell_is_never_a_formula():
-    assert (
-        outputs.csv_text("abc", [("=1+1", "-2", "@x,y")]).splitlines()[1] == "'=1+1,-2,\"'@x,y\",1"
-    )
+    assert tidy.csv_text("abc", [("=1+1", "-2", "@x,y")]).splitlines()[1] == "'=1+1,-2,\"'@x,y\",1"
 
 
 def test_one_seed_gives_no_interval(bluffbox):

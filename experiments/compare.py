@@ -1,0 +1,37 @@
+"""Plays A and B in the same seat, on the same dice or openings, against the same opponents.
+
+  bluffbox compare --players=ni,ei --against=bluffer,bluffer,bluffer
+  bluffbox compare --game=boxes --board=3x3 --players=chains,greedy --against=random
+
+Without --games it stops once one is clearly better, or they are shown to be within --margin.
+"""
+
+import dataclasses
+
+from experiments import cli, commands
+from experiments.flags.config import setting
+from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
+from experiments.runs.stored import Finished
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(ContestConfig):
+    command = "compare"
+
+    players: str = setting("", f"A and B, with a comma. {ENTRANTS_HELP}")
+    against: str = setting(
+        "",
+        "For dice, an agent for every other seat; ei by default. For boxes, opponents to meet in "
+        "turn; chains by default.",
+    )
+    games: int | None = setting(None, "The games of each; by default, until it is clear.", 2, 10**9)
+    margin: float = setting(0.02, "A difference in win rate that is too small to matter.", 0, 1)
+    max_games: int = setting(100_000, "Without --games, the most games of each.", 2, 10**9)
+
+
+def run(config: Config) -> Finished:
+    return commands.run(config)
+
+
+if __name__ == "__main__":
+    cli.main(Config.command)

@@ -1,0 +1,1 @@
+"""Comparisons and leagues, for both games."""

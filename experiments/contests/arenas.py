@@ -1,0 +1,153 @@
+"""Entrants of either game, who can be seated at any table by one compiled program."""
+
+import abc
+import collections
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from experiments.boxes import evaluate, players
+from experiments.dice.games import Tournament
+from experiments.flags import dice as dice_flags
+from experiments.flags.contest import ContestConfig
+from experiments.runs import stored
+from ni.play import luck
+from qlearn.core.board import describe
+from qlearn.core.notation import parse_board
+from qlearn.players.choice import OneOf
+
+Tables = Sequence[Sequence[int]]  # The entrants who meet, by their numbers.
+
+
+class Played(NamedTuple):
+    """G games.
+
+    Attributes:
+        scores: [G, P] By place at the table: 1 for a win, and a half for a draw.
+        luck: [G, N] Measures of the first place's luck, whose mean is 0.
+    """
+
+    scores: np.ndarray
+    luck: np.ndarray
+
+
+class Arena(abc.ABC):
+    """Game i has the same dice or opening, and the same seat for each place, at every table.
+
+    Attributes:
+        size: The games of one batch.
+        luck_measures: The N of `Played.luck`.
+        facts: The rules or the board, for a result.
+        settled: The settings that were left to it to choose.
+    """
+
+    size: int
+    luck_measures = 0
+    facts: dict[str, Any]
+    settled: dict[str, Any]
+
+    @abc.abstractmethod
+    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
+        """Plays `games` [G], each at its row of `tables` [G, P]."""
+
+
+class Dice(Arena):
+    luck_measures = luck.MEASURES
+
+    def __init__(self, tournament: Tournament, size: int):
+        self.tournament, self.size = tournament, size
+        self.facts, self.settled = {"rules": dataclasses.asdict(tournament.rules)}, {}
+
+    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
+        parts = (slice(n, n + self.size) for n in range(0, len(games), self.size))
+        found = [self.tournament.play_at(tables[some], games[some], self.size) for some in parts]
+        winner, rolled = (
+            np.concatenate(x) for x in zip(*((b.winner, b.luck) for b in found), strict=True)
+        )
+        return Played(1.0 * (winner[:, None] == np.arange(tables.shape[1])), rolled)
+
+
+class Boxes(Arena):
+    def __init__(self, config: ContestConfig, specs: Sequence[str], tables: Tables, games: int):
+        self.config, self.specs = config, specs
+        board, loaded = players.board_of(config.board), {}
+        for spec in sorted(specs, key=lambda spec: not players.is_saved(_searching(spec)[0])):
+            name, simulations = _searching(spec)
+            loaded[spec] = players.load("players", name, board, simulations)
+            board = loaded[spec].board
+        self.players = [loaded[spec] for spec in specs]
+        fixed = any(all(self.players[n].deterministic for n in table) for table in tables)
+        self.opening = evaluate.opening_of(config.opening, self.players[0].board, fixed)
+        each = 1 << (games // len(set(map(tuple, tables)))).bit_length()
+        usual = evaluate.usual_batch(config.devices or 1, games, False, self.players)
+        self.size = min(config.batch_size or usual, each)
+        self.entrants = OneOf.of(self.players)
+        self.facts = {"board": str(board), "opening": self.opening}
+        self.settled = dict(self.facts)
+
+    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
+        scores = np.zeros(len(games))
+        for table in np.unique(tables, axis=0):
+            rows = np.flatnonzero(np.all(tables == table, 1))
+            for first in range(0, len(rows), self.size):
+                some = rows[first : first + self.size]
+                scores[some] = self._scores(table, games[some])
+        return Played(np.stack([scores, 1 - scores], 1), np.zeros((len(games), 0)))
+
+    def _scores(self, table: np.ndarray, games: np.ndarray) -> np.ndarray:
+        sides = [
+            evaluate.Side("player", self.specs[n], self.players[n], self.entrants[n]) for n in table
+        ]
+        scores, _ = evaluate.play_games(self.config, sides, games, self.size, self.opening, False)
+        return (1 + np.sign(scores[:, 0] - scores[:, 1]) * (1 - 2 * (games % 2))) / 2
+
+
+def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) -> Arena:
+    """Returns the arena in which about so many `games` will be played at `tables`."""
+    if config.game == "boxes":
+        return Boxes(config, specs, tables, games)
+    rules, devices = config.table(len(tables[0])), config.devices or 1
+    tournament = Tournament(
+        rules, specs, config.seed, devices, config.ni_principles, "players", tables
+    )
+    return Dice(tournament, tournament.batch_size(config.batch_size, games))
+
+
+def anchored(config: ContestConfig, specs: Sequence[str]) -> str:
+    """Lists entrants with their paths made absolute, for storing."""
+    if config.game == "dice":
+        return dice_flags.anchored(",".join(specs))
+    return ",".join(players.anchored(name := _searching(s)[0]) + s[len(name) :] for s in specs)
+
+
+def names(specs: Sequence[str], distinct: bool = True) -> list[str]:
+    """Names anchored entrants for a result, which must not hold a path."""
+
+    def last_part(found: re.Match[str]) -> str:
+        path = Path(found[0])
+        usual = path.name in stored.RUN_FILES
+        return path.parent.name if usual else path.name
+
+    short = [re.sub(r"(?:^|(?<==))(?:[A-Z]:)?[/\\][^:]*", last_part, spec) for spec in specs]
+    repeated = {name for name, count in collections.Counter(short).items() if count > 1}
+    return [
+        f"{name}#{n}" if distinct and name in repeated else name for n, name in enumerate(short, 1)
+    ]
+
+
+def setting_of(result: dict[str, Any]) -> str:
+    """Puts the `facts` in a few words."""
+    if "rules" in result:
+        return dice_flags.describe_rules(result["rules"])
+    opening = f", opened by {result['opening']} random lines" if result["opening"] else ""
+    return describe(parse_board(result["board"])) + opening
+
+
+def _searching(spec: str) -> tuple[str, int | None]:
+    """Splits RUN:simulations=N."""
+    found = re.fullmatch(r"(.+):simulations=([0-9]{1,9})", spec)
+    return (found[1], int(found[2])) if found and players.is_saved(found[1]) else (spec, None)

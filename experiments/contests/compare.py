@@ -1,0 +1,164 @@
+"""Two agents in paired games, until the answer is clear."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from bluffbox_common import pytrees
+from bluffbox_common.errors import InputError
+from experiments.compare import Config
+from experiments.contests import arenas, paired
+from experiments.flags.dice import listed
+from experiments.output import charts, terminal, tidy
+from experiments.runs import devices
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.core.rules import MAX_PLAYERS
+
+LOOK = 32  # The games between two looks at the answer, whatever the batch.
+POINTS_PER_DOUBLING = 8  # of the curve
+
+
+def run(config: Config) -> Finished:
+    config.check_game()
+    if len(both := listed(config.players)) != 2:
+        raise InputError(f"--players must list two, as in ni,ei, not {config.players!r}")
+    against = listed(config.against) or _usual_opponents(config)
+    if not 0 < len(against) < MAX_PLAYERS:
+        raise InputError(f"--against must list 1 to {MAX_PLAYERS - 1}, not {config.against!r}")
+    specs = [*both, *dict.fromkeys(against)]
+    others = [specs.index(spec, 2) for spec in against]
+    fields = [[n] for n in others] if config.game == "boxes" else [others]
+    tables = np.array([[[arm, *field] for field in fields] for arm in (0, 1)])
+    config, most = devices.start(config), config.games or config.max_games
+    arena = arenas.of(config, specs, np.concatenate(tables).tolist(), min(2 * most, 50_000))
+    settled = dataclasses.replace(
+        config,
+        players=arenas.anchored(config, both),
+        against=arenas.anchored(config, against),
+        **arena.settled,
+    )
+    return execute(settled, lambda run: _work(run, settled, arena, tables))
+
+
+def _usual_opponents(config: Config) -> list[str]:
+    return ["chains"] if config.game == "boxes" else ["ei"] * (config.table(None).players - 1)
+
+
+def looked_at(state: dict[str, Any], sums: np.ndarray, margin: float | None) -> dict[str, Any]:
+    """Adds the `sums` of one look's games. With a `margin`, it stops once there is a verdict."""
+    total = state["sums"] + sums
+    found, sequential = paired.estimate(total), margin is not None
+    interval = found.interval(sequential)
+    state["curve"][_point(found.games)] = found.games, found.difference, *interval
+    stopped = margin is not None and paired.verdict(interval, margin) != "unclear"
+    return state | {"sums": total, "stopped": np.array(stopped)}
+
+
+def start(luck_measures: int) -> dict[str, Any]:
+    curve = np.zeros((_point(2**31), 4))
+    return {"sums": paired.empty(luck_measures), "stopped": np.array(False), "curve": curve}
+
+
+def _point(games: int) -> int:
+    return int(POINTS_PER_DOUBLING * np.log2(games))
+
+
+def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> Result:
+    """`tables` [2, fields, P] has those of A and of B. Two games in a row share a field."""
+
+    def advance(state: dict[str, Any], first: int, stop: int) -> dict[str, Any]:
+        games = np.arange(first, stop)
+        arms = [arena.play(own[games // 2 % len(own)], games) for own in tables]
+        for look in range(0, len(games), LOOK):
+            sums = paired.sums_of(*pytrees.rows(arms, slice(look, look + LOOK)))
+            state = looked_at(state, sums, None if config.games else config.margin)
+            if state["stopped"]:
+                break
+        return state
+
+    chunk = LOOK * max(arena.size * tables.shape[1] // LOOK, 1)
+    plan = Plan("games", config.games or config.max_games, chunk, units_per_step=2)
+    state = run_chunks(
+        run, plan, start(arena.luck_measures), advance, enough=lambda state: state["stopped"]
+    )
+    sums, curve = state["sums"], state["curve"][state["curve"][:, 0] > 0]
+    games, difference, *interval = curve[-1].tolist()
+    result: Result = {
+        "game": config.game,
+        **arena.facts,
+        "players": [
+            {"name": name, "score": float(total / games)}
+            for name, total in zip(arenas.names(listed(config.players)), sums[0, 1:3], strict=True)
+        ],
+        "against": arenas.names(listed(config.against), distinct=False),
+        "games": int(games),
+        "difference": difference,
+        "ci95": interval,
+        "sequential": not config.games,
+        "margin": config.margin,
+        "verdict": paired.verdict(interval, config.margin),
+        "games_saved": paired.games_saved(sums),
+        "curve": {"games": curve[:, 0].astype(int).tolist()}
+        | dict(zip(("difference", "low", "high"), curve[:, 1:].T.tolist(), strict=True)),
+    }
+    a, b = result["players"]
+    both = {"a": a["name"], "b": b["name"], "score_a": a["score"], "score_b": b["score"]}
+    run.table(
+        "difference", [both | {k: result[k] for k in ("games", "difference", "ci95", "verdict")}]
+    )
+    run.table("curve", tidy.by_row(result["curve"]))
+    run.plot("difference", _draw, result)
+    return result
+
+
+def summary(result: Result) -> terminal.Summary:
+    (a, b), saved = (one["name"] for one in result["players"]), result["games_saved"]
+    points = "{:+.1f} points ({:+.1f} to {:+.1f})".format(
+        *(100 * x for x in (result["difference"], *result["ci95"]))
+    )
+    verdicts = {
+        "better": f"{a} is better than {b}.",
+        "worse": f"{b} is better than {a}.",
+        "alike": f"They are within {100 * result['margin']:g} points of each other.",
+        "unclear": "It is unclear which is better; more games would narrow the interval.",
+    }
+    measure = "Win rate" if result["game"] == "dice" else "Wins, and half the draws"
+    rows = [(one["name"], terminal.percent(one["score"])) for one in result["players"]]
+    luck = f", and allowing for the luck of the dice {saved['luck']:,}" if saved["luck"] else ""
+    return [
+        terminal.Table(_title(result), ("Player", measure), rows),
+        f"{a} less {b}: {points} in {result['games']:,} games each. The 95% interval "
+        + ("allows for stopping early." if result["sequential"] else "is for that many games."),
+        *[f"Pairing saved about {saved['pairing']:,} games each{luck}."] * (saved["pairing"] > 0),
+        verdicts[result["verdict"]],
+    ]
+
+
+def _title(result: Result) -> str:
+    return f"Against {', '.join(result['against'])}: {arenas.setting_of(result)}"
+
+
+def _draw(figure: charts.Figure, result: Result) -> None:
+    axes, curve = figure.subplots(), result["curve"]
+    mean, low, high = (100 * np.array(curve[key]) for key in ("difference", "low", "high"))
+    axes.plot(curve["games"], mean, label="Difference")
+    axes.fill_between(curve["games"], low, high, alpha=0.25, label="95% interval")
+    axes.errorbar(
+        result["games"],
+        mean[-1],
+        [[mean[-1] - low[-1]], [high[-1] - mean[-1]]],
+        fmt="C0o",
+        capsize=3,
+    )
+    axes.axhline(0, color="gray", linewidth=1)
+    reach = 4 * (high[-1] - low[-1])  # The first intervals are wide, and matter least.
+    a, b = (charts.shorten(one["name"]) for one in result["players"])
+    axes.set(xlabel="Games of each", ylabel="Points", xlim=(0, None), title=f"{a} less {b}")
+    axes.set_ylim(
+        min(max(mean[-1] - reach, low.min()), 0) - 1, max(min(mean[-1] + reach, high.max()), 0) + 1
+    )
+    charts.legend(axes)
+    figure.suptitle(_title(result))

@@ -1,0 +1,94 @@
+"""Ratings from the winners of tables of any size, and where they fail.
+
+The model is Luce's: a seat wins in proportion to exp(its entrant's strength). At two seats that is
+Bradley and Terry's, and Elo's. Shapes use T for tables and N for entrants.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+ELO = 400 / np.log(10)  # 400 points are odds of ten to one.
+PRIOR_SPREAD = 6.0  # of a strength, which keeps it finite for one who wins or loses every game
+ALPHA = 0.05
+
+
+class Record(NamedTuple):
+    """The `seats` [T, N] that each entrant had at each table, and the games that it `won` there."""
+
+    seats: np.ndarray
+    won: np.ndarray
+
+
+class Meetings(NamedTuple):
+    """Of each pair [N, N], at the tables where both sat.
+
+    Attributes:
+        games: All those games.
+        wins: Those that the row won.
+        expected: Of those that either won, as many as the ratings would give the row.
+    """
+
+    games: np.ndarray
+    wins: np.ndarray
+    expected: np.ndarray
+
+
+def fit(record: Record) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the likeliest strengths [N] and their standard errors.
+
+    They count from the mean strength, weighted by how well each is known. So an entrant who loses
+    every game, and might be anywhere below the rest, does not blur their ratings.
+    """
+    from scipy import optimize, special  # It is slow to import.
+
+    games, won, count = record.won.sum(1), record.won.sum(0), record.won.shape[1]
+
+    def chances(strengths: np.ndarray) -> np.ndarray:
+        weights = record.seats * np.exp(strengths - strengths.max())
+        return weights / weights.sum(1, keepdims=True)
+
+    def loss(strengths: np.ndarray) -> tuple[float, np.ndarray]:
+        totals = special.logsumexp(strengths[None], 1, record.seats)
+        pull = strengths / PRIOR_SPREAD**2
+        value = games @ totals - won @ strengths + strengths @ pull / 2
+        return value, games @ chances(strengths) - won + pull
+
+    def information(strengths: np.ndarray) -> np.ndarray:
+        p = chances(strengths)
+        return np.diag(games @ p) - (p.T * games) @ p + np.eye(count) / PRIOR_SPREAD**2
+
+    found = optimize.minimize(
+        loss, np.zeros(count), jac=True, hess=information, method="trust-exact"
+    )
+    known = information(found.x)
+    centre = np.eye(count) - known.diagonal() / known.trace()
+    return centre @ found.x, np.sqrt(np.diag(centre @ np.linalg.inv(known) @ centre.T))
+
+
+def meetings(record: Record, strengths: np.ndarray) -> Meetings:
+    present, weights = record.seats > 0, record.seats * np.exp(strengths)
+    both = present[:, :, None] & present[:, None] & ~np.eye(len(strengths), dtype=bool)
+    either = both * (record.won[:, :, None] + record.won[:, None])
+    share = weights[:, :, None] / np.where(both, weights[:, :, None] + weights[:, None], 1)
+    return Meetings(
+        games=np.sum(both * record.won.sum(1)[:, None, None], 0),
+        wins=np.sum(both * record.won[:, :, None], 0),
+        expected=np.sum(either * share, 0),
+    )
+
+
+def upsets(met: Meetings) -> list[tuple[int, int]]:
+    """Returns the pairs in which the first does better than the ratings allow, the clearest first.
+
+    If the model holds, there is any such pair in at most 5% of leagues: each binomial tail is
+    held to its share of that.
+    """
+    from scipy import special  # It is slow to import.
+
+    rows, columns = np.nonzero(met.wins > met.expected)
+    wins, losses = met.wins[rows, columns], met.wins[columns, rows]
+    tails = special.betainc(wins, losses + 1, met.expected[rows, columns] / (wins + losses))
+    share = ALPHA / max(int(np.count_nonzero(met.games)), 1)
+    clear = np.argsort(tails, stable=True)[: np.sum(tails < share)]
+    return list(zip(rows[clear].tolist(), columns[clear].tolist(), strict=True))

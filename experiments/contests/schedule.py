@@ -1,0 +1,25 @@
+"""Who meets whom in a league."""
+
+import numpy as np
+
+MOST_TABLES = 4000  # A longer league goes round them again.
+
+
+def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
+    """Returns up to `count` tables [T, seats], in which all play and meet about equally often.
+
+    Each seat goes to an entrant who has played least and met those seated least, weighed so that
+    neither count drifts. An entrant takes a second seat only when all have one.
+    """
+    random, met = np.random.RandomState(seed), np.zeros((entrants, entrants))
+    found = np.zeros((min(count, MOST_TABLES), seats), int)
+    for table in found:
+        seated = np.zeros(entrants)
+        for place in range(seats):
+            played = met.diagonal()
+            cost = 2 * (met - np.diag(played)) @ seated + played / (1 + bool(place) * seats)
+            cost = np.where(seated == seated.min(), cost + random.rand(entrants) / 100, np.inf)
+            table[place] = cost.argmin()
+            seated[table[place]] += 1
+        met += np.outer(seated, seated)
+    return np.sort(found, 1)

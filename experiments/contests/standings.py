@@ -1,0 +1,84 @@
+"""A league's result, in words and as a figure."""
+
+import numpy as np
+
+from experiments.contests import arenas
+from experiments.output import charts, terminal
+from experiments.runs.stored import Result
+
+MOST_UPSETS = 8
+
+
+def summary(result: Result) -> terminal.Summary:
+    rows = [
+        (
+            one["name"],
+            "{:+.0f} ({:+.0f} to {:+.0f})".format(one["rating"], *one["ci95"]),
+            f"{one['games']:,}",
+            terminal.percent(one["wins"] / max(one["games"], 1)),
+        )
+        for one in result["ratings"]
+    ]
+    parts: terminal.Summary = [
+        terminal.Table(_title(result), ("Entrant", "Rating (95% interval)", "Games", "Won"), rows),
+        f"Par is {1 / result['seats']:.1%}. A lead of 400 means ten wins for each of the other's.",
+    ]
+    if not result["upsets"]:
+        return [*parts, "No pairing departs from the ratings by more than chance."]
+    upsets = [
+        (
+            f"{c['name']} against {c['opponent']}",
+            terminal.percent(c["share"], c["ci95"]),
+            terminal.percent(c["expected"]),
+        )
+        for c in result["upsets"][:MOST_UPSETS]
+    ]
+    title = f"Pairings that the ratings fail to explain: {len(result['upsets'])}"
+    return [
+        *parts,
+        terminal.Table(title, ("Pairing", "Its share of their wins", "By the ratings"), upsets),
+    ]
+
+
+def size(result: Result) -> dict[str, float]:
+    count = len(result["ratings"])
+    return {"width": 7.5 if count <= 8 else max(9, 0.45 * count), "height": 2.2 + 0.3 * count}
+
+
+def draw(figure: charts.Figure, result: Result) -> None:
+    rated, names = result["ratings"], [one["name"] for one in result["ratings"]]
+    places, labels = np.arange(len(names)), [charts.shorten(name, 22) for name in names]
+    table, ladder = figure.subplots(1, 2, sharey=True, width_ratios=(max(len(names), 4), 3))
+    shares = np.full((len(names), len(names)), np.nan)
+    for cell in result["cross_table"]:
+        if cell["share"] is not None:
+            row, column = names.index(cell["name"]), names.index(cell["opponent"])
+            shares[row, column] = cell["share"]
+            table.text(
+                column,
+                row,
+                f"{100 * cell['share']:.0f}" + "*" * cell["unexplained"],
+                color="white" if abs(cell["share"] - 0.5) > 0.33 else "black",
+                fontsize="small" if len(names) <= 16 else "x-small",
+                ha="center",
+                va="center",
+            )
+    edges = np.arange(len(names) + 1) - 0.5
+    table.pcolormesh(edges, edges, shares, cmap="RdBu", vmin=-0.05, vmax=1.05)
+    table.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
+    table.set_yticks(places, labels)
+    table.set(ylim=(edges[-1], edges[0]), title="Share of the pair's wins, in %")
+    table.grid(False)
+    values = np.array([one["rating"] for one in rated])
+    ladder.errorbar(
+        values, places, xerr=values - [one["ci95"][0] for one in rated], fmt=".", capsize=2
+    )
+    ladder.set(title="Rating")
+    ladder.locator_params(axis="x", nbins=3)
+    note = " * The ratings fail to explain it." * bool(result["upsets"])
+    figure.supxlabel(f"Each row against each column; 95% intervals.{note}", fontsize="small")
+    figure.suptitle(_title(result))
+
+
+def _title(result: Result) -> str:
+    return f"{result['games']:,} games: {arenas.setting_of(result)}"

@@ -1,0 +1,36 @@
+"""Seats 2 to 30 entrants at balanced tables, and rates them.
+
+  bluffbox league --players=ni,selfplay,ei,zi,bluffer
+  bluffbox league --game=boxes --board=3x3 --players=random,greedy,chains
+
+It also says which pairings the ratings fail to explain.
+"""
+
+import dataclasses
+
+from experiments import cli, commands
+from experiments.flags.config import setting
+from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
+from experiments.runs.stored import Finished
+from ni.core.rules import MAX_PLAYERS
+
+MAX_ENTRANTS = 30
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Config(ContestConfig):
+    command = "league"
+
+    players: str = setting("", f"The entrants, with commas. {ENTRANTS_HELP}")
+    games: int = setting(2000, "The games of the whole league.", 2, 10**9)
+    seats: int | None = setting(
+        None, "Seats at a dice table; the preset's, or the entrants if fewer.", 2, MAX_PLAYERS
+    )
+
+
+def run(config: Config) -> Finished:
+    return commands.run(config)
+
+
+if __name__ == "__main__":
+    cli.main(Config.command)

@@ -1,0 +1,46 @@
+"""Tables as CSV files: one row for each observation, and one column for each variable."""
+
+import csv
+import io
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+VERSION = 1
+Rows = Iterable[Mapping[str, Any]]
+
+
+def by_row(columns: Mapping[str, Sequence[Any]], **shared: Any) -> Rows:
+    """Turns equally long lists into rows, each of which starts with what is `shared`."""
+    rows = zip(*columns.values(), strict=True)
+    return [shared | dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def text_of(rows: Rows) -> str:
+    """Writes rows that have the same keys. A `ci95` becomes the columns `low` and `high`."""
+    flat = [dict(pair for item in row.items() for pair in _cells(*item)) for row in rows]
+    return csv_text(list(flat[0]), [[row[name] for name in flat[0]] for row in flat])
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Writes a table whose last column is its format's version."""
+    text = io.StringIO()
+    lines = itertools.chain([(*columns, "format_version")], ((*row, VERSION) for row in rows))
+    csv.writer(text, lineterminator="\n").writerows([map(_as_text, line) for line in lines])
+    return text.getvalue()
+
+
+def _cells(name: str, value: Any) -> Iterable[tuple[str, Any]]:
+    if name == "ci95":
+        return zip(("low", "high"), value or (None, None), strict=True)
+    return [(name, value)]
+
+
+def _as_text(cell: Any) -> Any:
+    """Keeps a spreadsheet from running a cell as a formula."""
+    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t")):
+        try:
+            float(cell)
+        except ValueError:
+            return f"'{cell}"
+    return cell

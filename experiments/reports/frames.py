@@ -1,0 +1,48 @@
+"""A logged game as HTML, with a frame for each move."""
+
+import html
+from collections.abc import Iterator
+
+from experiments.dice import screen
+from experiments.output import terminal
+from experiments.reports import markup
+from experiments.runs.stored import Result
+from ni.core.rules import Rules
+from qlearn.core import svg
+from qlearn.core.notation import parse_board
+from qlearn.players.base import replay
+
+
+def of(result: Result, record: Result) -> Iterator[str]:
+    """Takes a run's result, and one game of its log."""
+    if "board" in result:
+        return _of_boxes(result, record)
+    names = record.get("names") or [result["agents"][n]["name"] for n in record["agents"]]
+    settings = {k: v for k, v in (record.get("rules") or result["rules"]).items() if k != "preset"}
+    return _of_dice(Rules(**settings), screen.told_apart(names), record)
+
+
+def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
+    """`names` are by seat."""
+    for number, one in enumerate(record["rounds"], 1):
+        said: list[list[str]] = [[] for _ in names]
+        for seat, move in one["moves"]:
+            said[seat].append(move)
+            rows = [
+                (name, " ".join(map(str, hand)) if hand else "?", ", ".join(moves))
+                for name, hand, moves in zip(names, one["hands"], said, strict=True)
+                if hand != []
+            ]
+            title = f"Round {number}{', palifico' * one['palifico']}. {names[seat]}: {move}"
+            yield (frame := markup.table(terminal.Table(title, ("Player", "Dice", "Said"), rows)))
+        if "dice_after" in one:
+            yield frame + markup.tag("p", " ".join(screen.outcome(rules, names, one)))
+
+
+def _of_boxes(result: Result, record: Result) -> Iterator[str]:
+    board, lines = parse_board(result["board"]), record["lines"]
+    names = [result["player"], result["opponent"]][:: 1 if record["seat"] == "first" else -1]
+    for ply in range(len(lines) + 1):
+        last = f" The last line was {int(lines[ply - 1])}." if ply else ""
+        caption = html.escape(f"A is {names[0]}, and B is {names[1]}.{last}")
+        yield f"<p>{caption}</p>{svg.draw(replay(board, lines[:ply]))}"

@@ -1,0 +1,123 @@
+"""Agents applied to just those games of a batch that need them.
+
+A plain `vmap` would run every agent on every turn of every game, and keep running it in games
+that are over. Instead each agent is applied only to the games that need it, gathered into blocks.
+The block has one size whatever the batch, so an agent's arithmetic, rounding included, is the
+same in a batch of any size.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bluffbox_common import pytrees
+from bluffbox_common.integers import as_action
+from bluffbox_common.packing import Packed
+from ni.agents.base import Agent, Memory
+from ni.core import game
+from ni.core.rules import Rules
+
+ACCELERATOR_BLOCK = 512
+
+
+class Team:
+    """The agents of one form, which are traced once. A row is one member in one game.
+
+    Args:
+        packed: The agent, or with `variants` several whose data is stacked.
+        seats: [G, M] Where each member sits, or -1 in a game that it is not in.
+        variants: [G, M] Which of the stack each member is.
+    """
+
+    def __init__(self, rules: Rules, packed: Packed, seats: Array, variants: Array | None = None):
+        self.rules, self.packed, self.members = rules, packed, seats.shape[1]
+        self.seat, self.variant = seats.ravel(), None if variants is None else variants.ravel()
+        self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
+        self.agent = (packed if variants is None else pytrees.rows(packed, 0)).unpack()
+        on_cpu = jax.default_backend() == "cpu"
+        self.block = self.agent.games_at_once if on_cpu else ACCELERATOR_BLOCK
+
+    def start(self) -> Memory:
+        def memory_of(packed: Packed) -> Memory:
+            return jax.tree.map(jnp.asarray, packed.unpack().start(self.rules))
+
+        if self.variant is not None:
+            return pytrees.rows(lax.map(memory_of, self.packed), self.variant)
+        rows = len(self.seat)
+        return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.packed))
+
+    def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
+        """Returns the action [G] where a member is to move, and 0 elsewhere."""
+
+        def one(agent: Agent, row: Array, _: Array) -> Array:
+            observation, key = self._observe(state, row), keys[self.game[row]]
+            return as_action(
+                agent, agent.act(self.rules, pytrees.rows(memory, row), observation, key)
+            )
+
+        def in_any_game(state: game.State, key: Array) -> Array:
+            return self.agent.act(self.rules, (), game.observe(state, state.current_player), key)
+
+        if self.agent.acts_cheaply and self.variant is None:
+            seats = self.seat.reshape(-1, self.members).T
+            due = functools.reduce(jnp.logical_or, seats == state.current_player)
+            return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
+        to_move = ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
+        actions = self._update(to_move, one, jnp.zeros_like(self.seat))
+        return actions.reshape(-1, self.members).sum(1, dtype=jnp.int32)
+
+    def tell(self, hook: str, memory: Memory, state: game.State, due: Array, *news: Any) -> Memory:
+        """Applies one of the agent's methods, in the `due` [G] games in which it still has dice."""
+        if not jax.tree.leaves(memory):
+            return memory
+
+        def one(agent: Agent, row: Array, own: Memory) -> Memory:
+            seen = self._observe(state, row), *pytrees.rows(news, self.game[row])
+            return getattr(agent, hook)(self.rules, own, *seen)
+
+        due = due[self.game] & (self.seat >= 0) & (state.dice[self.game, self.seat] > 0)
+        return self._update(due, one, memory)
+
+    def _update(self, mask: Array, update: Callable[[Agent, Array, Any], Any], tree: Any) -> Any:
+        if self.variant is None:
+            return _update_where(mask, self.block, functools.partial(update, self.agent), tree)
+
+        def one_variant(tree: Any, given: tuple[Array, Packed]) -> tuple[Any, None]:
+            own, change = self.variant == given[0], functools.partial(update, given[1].unpack())
+            return _update_where(mask & own, self.block, change, tree), None
+
+        return lax.scan(one_variant, tree, (jnp.arange(len(self.packed.data[0])), self.packed))[0]
+
+    def _observe(self, state: game.State, row: Array) -> game.Observation:
+        return game.observe(pytrees.rows(state, self.game[row]), self.seat[row])
+
+
+def _update_where(mask: Array, block: int, update: Callable[[Array, Any], Any], tree: Any) -> Any:
+    """Replaces row r of `tree` by update(r, row) where `mask` is set, a block at a time."""
+    (chosen,) = jnp.nonzero(mask, size=len(mask) + block, fill_value=len(mask))
+
+    def one_row(n: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        new = update(chosen[n], carry[1])
+        tree = jax.tree.map(
+            lambda x, y: lax.dynamic_update_index_in_dim(x, y, chosen[n], 0), carry[0], new
+        )
+        # Reading the next row only now keeps the compiler from copying the whole of `tree`.
+        return tree, pytrees.rows(tree, chosen[n + 1])
+
+    def one_block(n: Array, tree: Any) -> Any:
+        rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
+        real = jnp.where(rows < len(mask), rows, rows[0])
+        new = jax.vmap(update)(real, pytrees.rows(tree, real))
+        # A repeatable GPU writes rows one by one unless they all differ, the dropped ones too.
+        rows = jnp.where(rows < len(mask), rows, len(mask) + jnp.arange(block))
+        return jax.tree.map(
+            lambda x, y: x.at[rows].set(y, mode="drop", unique_indices=True), tree, new
+        )
+
+    if block == 1:  # Without `vmap`, a `cond` runs one branch and a loop stops when it can.
+        return lax.fori_loop(0, mask.sum(), one_row, (tree, pytrees.rows(tree, chosen[0])))[0]
+    return lax.fori_loop(0, (mask.sum() + block - 1) // block, one_block, tree)

@@ -1,0 +1,109 @@
+import csv
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jax
+import numpy as np
+import pytest
+
+import ni
+from experiments.dice.games import Tournament
+from ni.core import game
+from ni.play import luck
+from tests.helpers import break_off, result
+
+DICE = "--dice=2 --faces=4"
+LEAGUE = f"league --players=zi,bluffer,ei,zi --seats=3 {DICE} --games=96"
+COMPARE = f"compare --players=ei,zi --against=bluffer,zi {DICE}"
+
+
+def rows(path):
+    with open(path, newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_table_of_a_league_plays_the_games_of_that_tournament():
+    rules, names = ni.Rules(dice=(2, 2, 2), faces=4), ["zi", "bluffer", "ei"]
+    tables = [[2, 0, 1], [1, 0, 0]]
+    league = Tournament(rules, names, 3, tables=tables)
+    found = league.play_at(np.array(tables * 16), np.arange(32), 32)
+    for n, table in enumerate(tables):
+        alone = Tournament(rules, [names[entrant] for entrant in table], 3).play(0, 32, 32)
+        assert found.winner[n::2].tolist() == alone.winner[n::2].tolist()
+        assert found.moves[n::2].tolist() == alone.moves[n::2].tolist()
+
+
+def test_luck_has_a_mean_of_exactly_nothing():
+    rules = ni.Rules(dice=(2, 1, 2), faces=3)
+    state = game.init(rules, jax.random.key(0))
+    rolls = np.eye(3, dtype=int)[np.indices((3,) * 5).reshape(5, -1).T]
+    hands = np.stack([rolls[:, :2].sum(1), rolls[:, 2], rolls[:, 3:].sum(1)], 1)
+    found = jax.vmap(lambda one: luck.of_roll(rules, state._replace(hands=one), 0))(hands)
+    assert not np.sum(found, 0).any() and np.std(found, 0).all()
+
+
+def test_compare_stops_when_it_is_clear_and_its_table_is_tidy(bluffbox):
+    out = bluffbox(*COMPARE.split(), "--out=a", "--plot_format=svg")
+    found = result("a")
+    assert "ei is better than zi." in out and found["games"] < 500 and found["ci95"][0] > 0
+    (row,) = rows("a/difference.csv")
+    assert (row["a"], row["b"], float(row["difference"])) == ("ei", "zi", found["difference"])
+    assert ElementTree.parse("a/difference.svg").getroot().tag.endswith("svg")
+
+
+def test_an_agent_does_not_differ_from_itself_in_any_game(bluffbox):
+    bluffbox(*COMPARE.replace("ei,zi", "ei,ei").split(), "--out=a")
+    found = result("a")
+    assert (found["verdict"], set(found["curve"]["difference"])) == ("alike", {0})
+
+
+@pytest.mark.parametrize("line", [LEAGUE, f"{COMPARE} --games=160"])
+def test_the_batch_the_devices_and_a_break_change_nothing(bluffbox, monkeypatch, several, line):
+    bluffbox(*line.split(), "--out=a", "--batch_size=64", several(2))
+    break_off(bluffbox, monkeypatch, f"{line} --batch_size=16", "b")
+    bluffbox(line.split()[0], "--out=b", "--resume")
+    assert result("a") == result("b")
+
+
+def test_more_entrants_of_the_same_kinds_need_no_more_compiling(bluffbox, compilations):
+    counts = []
+    for entrants in ("zi,bluffer", "zi,bluffer,zi,bluffer,zi"):
+        compilations.clear()
+        bluffbox("league", f"--players={entrants}", "--seats=2", "--dice=1", "--games=200")
+        counts.append(len(compilations))
+    assert 0 < counts[0] >= counts[1]
+
+
+def test_a_league_of_boxes_ranks_the_players_and_shares_checkpoints(bluffbox, compilations):
+    for name, games in (("few", 64), ("many", 4000)):
+        bluffbox("boxes_train", "--board=1x3", f"--games={games}", f"--out={name}")
+    compilations.clear()
+    bluffbox(
+        *["league", "--game=boxes", "--players=random,few,perfect,many,greedy", "--games=2000"],
+        *("--out=a", "--plot_format=pdf"),
+    )
+    names = [row["name"] for row in rows("a/ratings.csv")]
+    assert set(names[:2]) == {"perfect", "many"} and names[-1] == "random"
+    assert len(rows("a/cross_table.csv")) == 20
+    assert Path("a/league.pdf").read_bytes().startswith(b"%PDF")
+    assert len(compilations) < 10  # the number of pairings
+
+
+def test_compare_serves_boxes(bluffbox):
+    line = "compare --game=boxes --board=2x2 --players=random,chains --against=greedy,random"
+    assert "chains is better than random." in bluffbox(*line.split())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare --players=ei", "must list two"),
+        ("compare --players=ei,zi --board=2x2", "--board is for --game=boxes"),
+        ("compare --game=boxes --players=random,greedy --dice=2", "--dice is for --game=dice"),
+        ("league --players=ei", "2 to 30"),
+        ("league --players=ei,zi,nobody", "nobody"),
+        ("league --players=ei,zi,zi,zi --seats=2 --games=4", "at least 12"),
+    ],
+)
+def test_bad_input_is_named(bluffbox, line, message):
+    assert message in bluffbox(*line.split(), fails=True)
