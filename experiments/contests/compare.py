@@ -18,6 +18,7 @@ from experiments.runs.stored import Finished, Result
 from ni.core.rules import MAX_PLAYERS
 
 LOOK = 32  # The games between two looks at the answer, whatever the batch.
+LEAST_GAMES = 256  # A verdict may come sooner, but it would say little of how large the lead is.
 POINTS_PER_DOUBLING = 8  # of the curve
 
 
@@ -53,8 +54,8 @@ def looked_at(state: dict[str, Any], sums: np.ndarray, margin: float | None) -> 
     found, sequential = paired.estimate(total), margin is not None
     interval = found.interval(sequential)
     state["curve"][_point(found.games)] = found.games, found.difference, *interval
-    stopped = margin is not None and paired.verdict(interval, margin) != "unclear"
-    return state | {"sums": total, "stopped": np.array(stopped)}
+    clear = margin is not None and paired.verdict(interval, margin) != "unclear"
+    return state | {"sums": total, "stopped": np.array(clear and found.games >= LEAST_GAMES)}
 
 
 def start(luck_measures: int) -> dict[str, Any]:

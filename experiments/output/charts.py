@@ -27,7 +27,9 @@ def legend(axes: Axes, lower: float = 0) -> None:
     """Puts the legend under the axis's label, or so many lines `lower`, where it covers no data."""
     labels = axes.get_legend_handles_labels()[1]
     columns = max(1, min(len(labels), 44 // (max(map(len, labels)) + 4)))
-    axes.legend(loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4 + lower, ncols=columns)
+    axes.legend(
+        loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.5 + lower, ncols=columns
+    )
 
 
 def log_scale(axes: Axes, which: str = "xy") -> None:

@@ -15,7 +15,7 @@ def paired_games(random, games, rate, differing, lead=0.0):
     same = random.random(games) > differing
     luck[1, same], noise[1, same] = luck[0, same], noise[0, same]
     strength = 2 * luck[..., 0] + noise
-    won = strength + [[lead], [0]] > np.quantile(strength, 1 - rate)
+    won = strength + np.array([[lead], [0]]) > np.quantile(strength, 1 - rate)
     return [Played(1.0 * won[arm][:, None], luck[arm]) for arm in (0, 1)]
 
 

@@ -26,20 +26,10 @@ def test_the_demo_shows_both_games(bluffbox):
 def test_a_report_overlays_like_runs_and_has_a_frame_for_each_move(bluffbox):
     for out, board in (("a", "1x2"), ("b", "1x2"), ("c", "1x3")):
         bluffbox("boxes_train", f"--board={board}", "--games=64", f"--out={out}")
-    bluffbox(
-        *[
-            "boxes_evaluate",
-            "--player=a",
-            "--opponent=random",
-            "--games=4",
-            "--log_games",
-            "--out=d",
-        ]
-    )
-    bluffbox(
-        *["dice_tournament", "--agents=zi,zi", "--dice=2", "--games=4", "--log_games", "--out=e"]
-    )
-    bluffbox(*["report", "a", "b", "c", "d", "e", "--game=3", "--out=page"])
+    logged = "--games=4", "--log_games"
+    bluffbox("boxes_evaluate", "--player=a", "--opponent=random", *logged, "--out=d")
+    bluffbox("dice_tournament", "--agents=zi,zi", "--dice=2", *logged, "--out=e")
+    bluffbox("report", *"abcde", "--game=3", "--out=page")
     page, log = Path("page/report.html").read_text(), Path("e/games.jsonl")
     assert re.findall(r"<h2>(\d runs of \w+)", page) == ["2 runs of boxes_train"]
     boxes, dice = (part.count('class="frame"') for part in page.split('class="stepper"')[1:])
