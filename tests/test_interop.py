@@ -24,7 +24,7 @@ def test_pettingzoo_accepts_the_environments(make):
 
 
 def test_our_players_beat_random_bots_in_openspiel():
-    game = dice_spiel.load_game(ni.Rules.preset("openspiel"))
+    game = dice_spiel.load_game(ni.Rules.preset("openspiel", order="face_first"))
     cases = [
         (game, dice_spiel.Bot(game, "zi")),
         (boxes_spiel.load_game(qlearn.Board()), boxes_spiel.Bot(qlearn.make_player("perfect"))),

@@ -83,7 +83,11 @@ class FitData:
 
     def powers(self) -> np.ndarray:
         """Returns the numbers of the chance of winning, from the games that were played out."""
-        whole = [g for g in self.games if g.winner is not None and not g.rules.one_round]
+        whole = [
+            g
+            for g in self.games
+            if g.winner is not None and not g.rules.one_round and g.rules.drops == "loser"
+        ]
         cases = [
             (one.hands.sum(1), g.winner)
             for g in whole

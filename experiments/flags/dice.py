@@ -47,6 +47,9 @@ class RoundConfig(Config):
     wild_opening: bool | None = setting(
         None, "Overrides whether a round may open on the wild face."
     )
+    wild_bids: bool | None = setting(
+        None, "If false, only an opening may name the wild face, and it turns the wilds off."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,6 +82,17 @@ class GameConfig(RoundConfig, NIConfig):
     dice: str = setting("5", "The starting dice of every seat, or of each as in 5,5,4.")
     opener: str | None = setting(None, "Overrides who opens next.", choices=CHOICES["opener"])
     palifico: bool | None = setting(None, "Overrides whether the game has palifico rounds.")
+    palifico_switch: bool | None = setting(
+        None, "Whether a player with one die may change the face in a palifico round."
+    )
+    calza_after_loss: bool | None = setting(
+        None, "Whether calza is only for a player who has lost a die."
+    )
+    drops: str | None = setting(
+        None,
+        "Who puts a die away. With winner, the first with none wins.",
+        choices=CHOICES["drops"],
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -167,5 +181,9 @@ def describe_rules(rules: dict[str, Any]) -> str:
     facts = [f"{seats} dice", f"{rules['faces']} faces"]
     facts.append("no wilds" if rules["wild"] == "none" else f"{rules['wild']} wild")
     facts += [rules["exact"].replace("_", "-")] * (rules["exact"] != "none")
-    facts += [name.replace("_", " ") for name in ("palifico", "one_round") if rules[name]]
+    switches = "palifico", "one_round", "palifico_switch", "calza_after_loss"
+    facts += [name.replace("_", " ") for name in switches if rules.get(name)]
+    facts += ["face first"] * (rules["order"] == "face_first")
+    facts += ["no wild bids"] * (not rules.get("wild_bids", True))
+    facts += ["winner drops"] * (rules.get("drops") == "winner")
     return ", ".join(facts)

@@ -9,6 +9,7 @@ from experiments.output import terminal
 from experiments.studies import arms
 from experiments.studies.arms import Field
 from experiments.studies.findings import Findings, Setup, beats, checked
+from ni.core.rules import Rules
 from ni.naive.reward import relative_power
 
 SQUARE = "ni:power=2"
@@ -24,7 +25,9 @@ def power(setup: Setup) -> Findings:
     # With 3 dice against 5 and 2, NI's reward once the leader, or else the other, loses a die.
     after = jnp.array([[3, 4, 2], [3, 5, 1]])
     phis = jnp.positive, jnp.square
-    linear, square = ([float(relative_power(dice, phi)[0]) for dice in after] for phi in phis)
+    linear, square = (
+        [float(relative_power(Rules(), dice, phi)[0]) for dice in after] for phi in phis
+    )
     rewards = "{:.4f} if the leader loses a die, {:.4f} if the other does, from dice 3,5,2"
     verdicts = [
         checked(

@@ -93,7 +93,13 @@ def _rewards(
 ) -> Array:
     """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
     laid_out = scene.build(
-        rules, belief, observation, agent.family, agent.own_principle, reward.greedy, True
+        rules,
+        belief,
+        observation,
+        agent.family,
+        agent.own_principle,
+        functools.partial(reward.greedy, rules),
+        True,
     )
 
     def some(keys: Array) -> Array:

@@ -9,6 +9,7 @@ from jax import Array
 
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.uniform import random_action
+from ni.core import game
 from ni.core.game import Observation
 from ni.core.rules import Rules
 from ni.inference import hands, reading
@@ -35,7 +36,7 @@ class ZI(PolicyAgent):
 
     def odds(self, rules: Rules, memory: Memory, observation: Observation) -> Odds:
         unseen = observation.dice.sum() - observation.hand.sum()
-        return fair_odds(rules, unseen, observation.palifico)
+        return fair_odds(rules, unseen, game.wilds_off(rules, observation))
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
         return least_loss(rules, self.odds(rules, memory, observation), observation)

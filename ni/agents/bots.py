@@ -41,9 +41,11 @@ class Glance(NamedTuple):
 def glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
     bids = ladder(rules)
     unseen = observation.dice.sum() - observation.hand.sum()
-    fair = odds.fair_odds(rules, unseen, observation.palifico)
-    chance = jnp.float32(odds.die_chance(rules))[observation.palifico.astype(jnp.int32)]
-    held = game.matches(rules, observation.hand, observation.palifico)[bids.face]
+    fair = odds.fair_odds(rules, unseen, game.wilds_off(rules, observation))
+    chance = jnp.float32(odds.die_chance(rules))[
+        game.wilds_off(rules, observation).astype(jnp.int32)
+    ]
+    held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[bids.face]
     seats = jnp.arange(rules.players)
     backed = jnp.any(observation.bidders[bids.action][..., None] == seats, axis=0) & (
         seats != observation.seat
@@ -53,7 +55,7 @@ def glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
         legal=observation.legal_action_mask[: rules.num_bids],
         quantity=jnp.asarray(bids.quantity),
         face=jnp.asarray(bids.face),
-        on_wild=bids.on_wild & ~observation.palifico,
+        on_wild=bids.on_wild & ~game.wilds_off(rules, observation),
         held=held,
         expected=held + unseen * chance,
         average=observation.dice.sum() * chance,

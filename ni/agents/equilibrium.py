@@ -87,7 +87,13 @@ def _rounds(rules: Rules, most_dice: int) -> list[Rules]:
     if not rules.one_round:
         pairs = {(a + 1, b + 1) for pair in pairs for a, b in np.ndindex(pair)}
     dice = sorted((pair for pair in pairs if sum(pair) <= most_dice), key=lambda p: (-sum(p), p))
-    return [size.one_round(dataclasses.replace(rules, dice=pair)) for pair in dice]
+
+    def one(pair: tuple[int, ...]) -> Rules:
+        # Under calza_after_loss, a round is solved without calza unless both surely have it.
+        barred = rules.calza_after_loss and max(pair) >= min(rules.dice)
+        return size.one_round(dataclasses.replace(rules, dice=pair, calza_after_loss=barred))
+
+    return [one(pair) for pair in dice]
 
 
 @functools.cache

@@ -180,12 +180,12 @@ def _move(
         observation.dice.sum() - observation.hand.sum(),
         EI().odds(rules, beliefs, observation),
     )
-    fair = odds.fair_odds(rules, unseen, observation.palifico)
+    fair = odds.fair_odds(rules, unseen, game.wilds_off(rules, observation))
 
     def judge(hand: Array) -> tuple[Array, Array, Array]:
         """Returns the matching dice, the dice to spare, and the chance of each bid."""
         seen = observation._replace(hand=hand)
-        held = game.matches(rules, hand, observation.palifico)[at.face]
+        held = game.matches(rules, hand, game.wilds_off(rules, observation))[at.face]
         spare = at.expected - at.held + held + style.credit * at.backers - at.quantity
         true = jnp.clip(own_row(rules, fair.true, seen), 1e-7, 1 - 1e-7)
         credited = jax.scipy.special.logit(true) + style.credit * at.backers * 3.6 / jnp.sqrt(
@@ -198,7 +198,9 @@ def _move(
         )
 
     (held, spare, true), (_, real_spare, real_true) = judge(shown), judge(observation.hand)
-    risk = (1 - true) * odds.call_chance(rules, observation.dice.sum(), observation.palifico)
+    risk = (1 - true) * odds.call_chance(
+        rules, observation.dice.sum(), game.wilds_off(rules, observation)
+    )
     cores = jnp.stack(
         [
             -0.5 * jnp.maximum(-spare, 0) ** 2,

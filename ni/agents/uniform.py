@@ -5,6 +5,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from ni.core import game
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder, possible_bids
 from ni.core.rules import Rules
@@ -15,12 +16,16 @@ def random_action(rules: Rules, observation: Observation, bits: Array) -> Array:
     bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
     opening, in_play = bid == NO_BID, observation.dice.sum()
     listed, passed = possible_bids(rules)
-    row = in_play + listed.shape[1] * (opening & ~palifico & (not rules.wild_opening))
+    barred = opening & ~palifico & (not rules.wild_opening)
+    if not rules.wild_bids:
+        barred |= ~opening & ~game.wilds_off(rules, observation)
+    row, player = in_play + listed.shape[1] * barred, observation.current_player
     first = _at(passed, row, bid + 1)
     raises = _at(passed, row, rules.num_bids) - first
-    locked, quantity = palifico & ~opening & rules.palifico, jnp.asarray(bids.quantity)[bid]
+    locked = game.face_locked(rules, observation, player) & ~opening & rules.palifico
+    quantity = jnp.asarray(bids.quantity)[bid]
     raises = jnp.where(locked, in_play - quantity, raises)
-    calls = ~opening * (1 + (~palifico & (rules.exact != "none")))
+    calls = ~opening * (1 + game.may_call_exact(rules, observation, player))
     # Division does not vectorise, so the barriers keep it out of the loops that do.
     bits, choices = lax.optimization_barrier((bits, jnp.uint32(raises + calls)))
     pick = lax.rem(bits, choices).astype(jnp.int32)

@@ -100,9 +100,9 @@ def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
     opener = _as_seat(opener)
     seated = (opener >= 0) & (opener < rules.players)
     no, none = jnp.bool_(False), jnp.int32(NO_BID)
-    return State(
+    state = State(
         current_player=opener,
-        legal_action_mask=legal_actions(rules, dice, none, no) & seated,
+        legal_action_mask=no,
         rewards=jnp.zeros(rules.players, jnp.float32),
         terminated=~seated,
         illegal=~seated,
@@ -119,6 +119,7 @@ def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
         key=key,
         claim=jnp.zeros(2, jnp.int32),
     )
+    return state._replace(legal_action_mask=legal_actions(rules, state) & seated)
 
 
 def step(rules: Rules, state: State, action: ArrayLike) -> State:
@@ -128,7 +129,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
     game stays as it is, with zero rewards.
     """
     action = as_index(action)
-    legal = _allowed(rules, state.dice, state.bid, state.palifico, action)
+    legal = _allowed(rules, state, action)
     moved = pytrees.where(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
     )
@@ -139,7 +140,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
     )
     absorbed = state._replace(rewards=jnp.zeros_like(state.rewards))
     after = pytrees.where(state.terminated, absorbed, pytrees.where(legal, moved, forfeit))
-    mask = legal_actions(rules, after.dice, after.bid, after.palifico) & ~after.terminated
+    mask = legal_actions(rules, after) & ~after.terminated
     claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
     claim = jnp.asarray(claims)[after.bid] * (after.bid != NO_BID)
     return after._replace(legal_action_mask=mask, claim=claim)
@@ -167,14 +168,21 @@ def opening_observation(
 ) -> Observation:
     """Returns what `seat` sees at the start of a round, for a caller who has no `State`."""
     none, bidders = jnp.int32(NO_BID), jnp.full(rules.num_bids, -1, jnp.int8)
-    mask = legal_actions(rules, dice, none, palifico)
-    return Observation(seat, hand, opener, mask, dice, none, none, bidders, palifico)
+    return to_move(
+        rules, Observation(seat, hand, none, none, dice, none, none, bidders, palifico), opener
+    )
 
 
 def after_bid(rules: Rules, observation: Observation, bid: Array) -> Observation:
     """Returns what the same seat sees once the player to move has made `bid`."""
-    mask = legal_actions(rules, observation.dice, bid, observation.palifico)
-    return _raise(rules, observation, bid)._replace(legal_action_mask=mask)
+    after = _raise(rules, observation, bid)
+    return to_move(rules, after, after.current_player)
+
+
+def to_move(rules: Rules, observation: Observation, player: Any) -> Observation:
+    """Returns the same table with `player` to move."""
+    observation = observation._replace(current_player=player)
+    return observation._replace(legal_action_mask=legal_actions(rules, observation))
 
 
 def roll(rules: Rules, key: Array, dice: Array) -> Array:
@@ -187,18 +195,39 @@ def roll(rules: Rules, key: Array, dice: Array) -> Array:
     return jnp.sum(shows & held[..., None], axis=1, dtype=jnp.int32)
 
 
-def matches(rules: Rules, hands: Any, palifico: Any) -> Any:
+def matches(rules: Rules, hands: Any, wilds_off: Any) -> Any:
     """Returns how many dice of each hand [..., F] count toward each face, wilds included."""
     wild = wild_face(rules)
     if wild is None:
         return hands
-    helped = (np.arange(rules.faces) != wild) * (1 - palifico)
+    helped = (np.arange(rules.faces) != wild) * (1 - wilds_off)
     return hands + hands[..., wild, None] * helped
 
 
-def legal_actions(rules: Rules, dice: Array, bid: Array, palifico: Array) -> Array:
-    """Returns the mask [A] of the player who faces `bid`."""
-    return _allowed(rules, dice, bid, palifico, np.arange(rules.num_actions))
+def wilds_off(rules: Rules, table: State | Observation) -> Array:
+    """Returns whether the wild face counts for itself alone in this round."""
+    if rules.wild_bids:
+        return table.palifico
+    return table.palifico | jnp.any((table.bidders >= 0) & ladder(rules).on_wild)
+
+
+def face_locked(rules: Rules, table: State | Observation, player: Any) -> Array:
+    """Returns whether `player` must keep to the standing face."""
+    if rules.palifico_switch:
+        return table.palifico & (jnp.asarray(table.dice)[player] != 1)
+    return table.palifico
+
+
+def may_call_exact(rules: Rules, table: State | Observation, player: Any) -> Array:
+    allowed = ~table.palifico & (rules.exact != "none")
+    if rules.calza_after_loss:
+        return allowed & jnp.asarray(table.dice < np.array(rules.dice))[player]
+    return allowed
+
+
+def legal_actions(rules: Rules, table: State | Observation) -> Array:
+    """Returns the mask [A] of the player to move."""
+    return _allowed(rules, table, np.arange(rules.num_actions))
 
 
 def next_in(dice: Array, seat: Array) -> Array:
@@ -214,6 +243,8 @@ def settle(
 ) -> Array:
     """Returns the dice [P] after a call, which was `exact` or liar, and `right` or wrong."""
     seats = jnp.arange(rules.players)
+    if rules.drops == "winner":
+        return (dice - (seats == jnp.where(right, caller, bidder))).astype(jnp.int32)
     if rules.exact == "calza":
         after_exact = jnp.minimum(dice + (seats == caller), np.array(rules.dice))
     else:
@@ -232,14 +263,25 @@ def next_opener(
     return next_in(dice, jnp.where(to_bidder & ~exact, bidder, caller))
 
 
+def shares(rules: Rules, dice: Array, power: Array) -> Array:
+    """Returns each player's part [P] of the table's `power` [P], which rises with its dice.
+
+    Where the winner drops, it is the part of the inverse, and all of it for one with no dice.
+    """
+    if rules.drops == "winner":
+        power = jnp.where(jnp.any(dice == 0), dice == 0, 1 / jnp.where(dice > 0, power, 1))
+    else:
+        power = jnp.where(dice > 0, power, 0)
+    return power / power.sum()
+
+
 def round_rewards(rules: Rules, before: State, after: State) -> Array:
     """Returns the change [P] in each player's share of the dice over one step.
 
     A forfeit, and a game of one round, pay what `step` does.
     """
-    gain = (after.dice / after.dice.sum() - before.dice / before.dice.sum()) * jnp.any(
-        after.dice != before.dice
-    )
+    old, new = (shares(rules, state.dice, state.dice) for state in (before, after))
+    gain = (new - old) * jnp.any(after.dice != before.dice)
     return jnp.where(after.illegal | rules.one_round, after.rewards, gain)
 
 
@@ -249,16 +291,20 @@ def longest_game(rules: Rules) -> int:
     return max(4 * bound, 10_000) if rules.exact == "calza" else bound
 
 
-def _allowed(rules: Rules, dice: Array, bid: Array, palifico: Array, action: Any) -> Array:
+def _allowed(rules: Rules, table: State | Observation, action: Any) -> Array:
     """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
-    opening = bid == NO_BID
-    raises = (action > bid) & (action < rules.num_bids) & (quantity <= dice.sum())
+    bid, player, opening = table.bid, table.current_player, table.bid == NO_BID
+    raises = (action > bid) & (action < rules.num_bids) & (quantity <= table.dice.sum())
     if not rules.wild_opening:
-        raises &= ~(opening & ~palifico & on_wild)
+        raises &= ~(opening & ~table.palifico & on_wild)
+    if not rules.wild_bids:
+        raises &= opening | wilds_off(rules, table) | ~on_wild
     if rules.palifico:
-        raises &= opening | ~palifico | (face == _at(ladder(rules).face, bid))
-    exact = (action == rules.exact_action) & ~palifico & (rules.exact != "none")
+        raises &= (
+            opening | ~face_locked(rules, table, player) | (face == _at(ladder(rules).face, bid))
+        )
+    exact = (action == rules.exact_action) & may_call_exact(rules, table, player)
     return raises | ~opening & ((action == rules.liar_action) | exact)
 
 
@@ -284,7 +330,9 @@ def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
 def _call(rules: Rules, state: State, action: Array) -> State:
     bids = ladder(rules)
     caller, exact = state.current_player, action == rules.exact_action
-    shown = matches(rules, state.hands.sum(0), state.palifico)[jnp.asarray(bids.face)[state.bid]]
+    shown = matches(rules, state.hands.sum(0), wilds_off(rules, state))[
+        jnp.asarray(bids.face)[state.bid]
+    ]
     quantity = jnp.asarray(bids.quantity)[state.bid]
     right = jnp.where(exact, shown == quantity, shown < quantity)
     dice = settle(rules, state.dice, caller, state.bidder, exact, right)
@@ -298,12 +346,16 @@ def _call(rules: Rules, state: State, action: Array) -> State:
 
     opener = next_opener(rules, dice, state.opener, caller, state.bidder, exact, right)
     left = jnp.sum(dice > 0)
-    over = left == 1
+    over, winner = (
+        (left < rules.players, jnp.argmin(dice).astype(jnp.int32))
+        if rules.drops == "winner"
+        else (left == 1, opener)
+    )
     return state._replace(
         current_player=opener,
-        rewards=_zero_sum(rules, opener) * over,
+        rewards=_zero_sum(rules, winner) * over,
         terminated=over,
-        winner=jnp.where(over, opener, -1),
+        winner=jnp.where(over, winner, -1),
         dice=dice,
         hands=roll(rules, jax.random.fold_in(state.key, state.round + 1), dice),
         bid=jnp.int32(NO_BID),

@@ -37,6 +37,8 @@ def ladder(rules: Rules) -> Ladder:
 
     def rank(bid: tuple[int, int]) -> tuple[int, int]:
         quantity, face = bid
+        if rules.order == "face_first":
+            return face, quantity
         if face != wild or rules.order == "plain":
             return bid
         return 2 * quantity, -1 if rules.order == "wild_below" else rules.faces

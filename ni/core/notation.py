@@ -8,6 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from bluffbox_common.errors import InputError
+from ni.core import game
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
@@ -20,9 +21,9 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _NUMBERS = {word: n for n, word in [*enumerate(_SMALL.split()), (1, "a"), (1, "an")]} | {
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
-_FACE_NAMES = {"ace": 1, "deuce": 2, "trey": 3}
+_FACE_NAMES = {"ace": 1, "paco": 1, "deuce": 2, "trey": 3}
 _LIAR = ("liar", "lie", "lies", "call", "bluff", "challenge", "dudo", "doubt")
-_EXACT = ("spoton", "exact", "exactly", "calza")
+_EXACT = ("spoton", "exact", "exactly", "calza", "calzo", "jonti")
 _GLYPHS = {ord("⚀") + face: f" {face + 1} " for face in range(6)}
 
 
@@ -68,8 +69,9 @@ def parse_move(text: str, rules: Rules) -> Move:
         raise InputError(f"{text!r} is ambiguous: a bid is a quantity and then a face, as in 3x4")
     quantity, face = (_number(words[0]), _face(words[1])) if len(words) == 2 else (None, None)
     if quantity is None or face is None:
-        calls = "liar" if rules.exact == "none" else "liar or spot-on"
-        raise InputError(f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {calls}")
+        raise InputError(
+            f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {calls_of(rules)}"
+        )
     if not 1 <= face <= rules.faces:
         raise InputError(f"the faces are 1 to {rules.faces}, not {face}; the quantity comes first")
     if not 1 <= quantity <= sum(rules.dice):
@@ -123,6 +125,16 @@ def to_move(action: int, rules: Rules) -> Move:
     return Move(f"{ladder(rules).quantity[action]}x{ladder(rules).face[action] + 1}")
 
 
+def spoken(move: str, rules: Rules) -> str:
+    """Returns a move in the words of the rules: a table that calls calza also calls dudo."""
+    return {"liar": "dudo", "spot-on": "calza"}.get(move, move) if rules.exact == "calza" else move
+
+
+def calls_of(rules: Rules) -> str:
+    calls = ["liar", "spot-on"][: 1 + (rules.exact != "none")]
+    return " or ".join(spoken(call, rules) for call in calls)
+
+
 def to_counts(faces: Iterable[int], rules: Rules) -> np.ndarray:
     """Returns a hand as the arrays hold it: a count [F] for each face."""
     return np.bincount(np.array([*faces], int) - 1, minlength=rules.faces).astype(np.int32)
@@ -138,21 +150,28 @@ def legal_action(move: str, rules: Rules, observation: Observation) -> int:
     if observation.legal_action_mask[action]:
         return action
     opening, in_play = observation.bid == NO_BID, int(observation.dice.sum())
+    standing = None if opening else to_move(int(observation.bid), rules)
+    locked = game.face_locked(rules, observation, observation.current_player)
     if move.quantity is None:
-        why = "nobody has bid yet" if opening else "a palifico round has no exact call"
+        barred = (
+            "a palifico round has no exact call"
+            if observation.palifico
+            else "calza is only for a player who has lost a die"
+        )
+        why = "nobody has bid yet" if opening else barred
     elif move.quantity > in_play:
         why = f"only {in_play} dice are in play"
-    elif opening:
+    elif standing is None:
         why = "a round may not open on the wild face"
-    elif observation.palifico and move.face != (
-        locked := to_move(int(observation.bid), rules).face
-    ):
-        why = f"this palifico round is locked on {locked}s"
+    elif locked and move.face != standing.face:
+        why = f"this palifico round is locked on {standing.face}s"
+    elif action > observation.bid:
+        why = "only the opening bid may name the wild face"
     else:
         lowest = to_move(int(np.argmax(observation.legal_action_mask)), rules)
         hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
-        why = f"it does not rank above {to_move(int(observation.bid), rules)}, and {hint}"
-    raise InputError(f"{move} is not allowed: {why}")
+        why = f"it does not rank above {standing}, and {hint}"
+    raise InputError(f"{spoken(move, rules)} is not allowed: {why}")
 
 
 def player_number(text: str) -> int | None:

@@ -13,9 +13,10 @@ MAX_FACES = 8
 
 CHOICES = {
     "wild": ("ones", "highest", "none"),
-    "order": ("plain", "wild_below", "wild_above"),
+    "order": ("plain", "wild_below", "wild_above", "face_first"),
     "exact": ("spot_on", "calza", "none"),
     "opener": ("loser", "winner", "caller", "rotate"),
+    "drops": ("loser", "winner"),
 }
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -36,6 +37,7 @@ class Rules:
         wild: The face that counts toward every other: `ones`, `highest` or `none`.
         order: `plain` ranks bids by quantity, then face. `wild_below` and `wild_above` put k of
             the wild face just below or just above the bids of 2k on the other faces.
+            `face_first` ranks by face, then quantity, so a higher face may lower the quantity.
         exact: The exact call. A right `spot_on` costs every other player a die, and a right
             `calza` returns one to the caller. A wrong one costs the caller a die.
         opener: Who opens after a call of liar: its `loser`, its `winner` or the `caller`; the
@@ -44,6 +46,12 @@ class Rules:
         palifico: Whether a player's first drop to one die, with more than two players left,
             starts a round with no wilds, no exact call and the opening face locked.
         one_round: Whether the first call ends the game.
+        drops: `loser`, or `winner`: whoever wins a call of either kind puts a die away, and the
+            first player with none wins the game.
+        wild_bids: Whether a raise may name the wild face. If not, opening on it turns the wilds
+            off for the round, in which it is then a face like any other.
+        palifico_switch: Whether a player with one die may change the face in a palifico round.
+        calza_after_loss: Whether calza is only for a player with fewer dice than at the start.
     """
 
     dice: tuple[int, ...] = (5, 5, 5, 5)
@@ -55,6 +63,10 @@ class Rules:
     wild_opening: bool = True
     palifico: bool = False
     one_round: bool = False
+    drops: str = "loser"
+    wild_bids: bool = True
+    palifico_switch: bool = False
+    calza_after_loss: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.dice, Integral):
@@ -66,12 +78,18 @@ class Rules:
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
-        for name in ("wild_opening", "palifico", "one_round"):
+        for name in (field.name for field in dataclasses.fields(self) if field.type is bool):
             if not isinstance(value := getattr(self, name), bool):
                 raise InputError(f"{name} must be True or False, not {value!r}")
-        if self.wild == "none":  # These two describe the wild face, so equal games compare equal.
-            object.__setattr__(self, "order", "plain")
-            object.__setattr__(self, "wild_opening", True)
+        # A setting that cannot come into play takes its usual value, so equal games compare equal.
+        if self.wild == "none":
+            vars(self).update(wild_opening=True, wild_bids=True)
+        if (self.wild == "none" or not self.wild_bids) and self.order != "face_first":
+            vars(self).update(order="plain")
+        vars(self).update(
+            palifico_switch=self.palifico_switch and self.palifico,
+            calza_after_loss=self.calza_after_loss and self.exact == "calza",
+        )
 
     @classmethod
     def preset(

@@ -33,7 +33,7 @@ def observation_tensor(rules: Rules, observation: game.Observation) -> Array:
     )
     parts = (
         observation.hand / most,
-        game.matches(rules, observation.hand, observation.palifico) / most,
+        game.matches(rules, observation.hand, game.wilds_off(rules, observation)) / most,
         observation.dice[seats] / most,
         seats == observation.current_player,
         standing * jax.nn.one_hot(jnp.asarray(bids.face)[observation.bid], rules.faces),

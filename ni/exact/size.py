@@ -16,7 +16,10 @@ def one_round(rules: Rules) -> Rules:
     if rules.players != 2:
         raise InputError(f"exact answers are for two players, not {rules.players}")
     exact = "spot_on" if rules.exact == "calza" else rules.exact  # A right call wins either way.
-    return dataclasses.replace(rules, exact=exact, opener="loser", palifico=False, one_round=True)
+    exact = "none" if rules.calza_after_loss else exact  # Nobody has lost a die yet.
+    return dataclasses.replace(
+        rules, exact=exact, opener="loser", palifico=False, one_round=True, drops="loser"
+    )
 
 
 def gigabytes(rules: Rules) -> float:

@@ -56,11 +56,17 @@ def legal(rules: Rules, player: int) -> Moves:
         raises[openings] = rules.wild_opening | ~ladder(rules).on_wild
     else:
         raises[0] = False  # Nothing leads to the root.
+    if not rules.wild_bids:
+        off, unnamed = _wilds_off(rules, 1 - player), _bids(rules, 1 - player) & _wild(rules) == 0
+        raises &= off & rules.wild_opening | unnamed
     return Moves(raises, calls)
 
 
 def information_states(rules: Rules) -> int:
     """Counts the (hand, history) pairs at which a player moves."""
+    if not rules.wild_bids:  # Here a raise is legal only from a node that can be reached.
+        nodes = [int(legal(rules, 1 - player).raises.sum()) + (player == 0) for player in (0, 1)]
+        return sum(nodes[player] * shapes(rules, player).raises[0] for player in (0, 1))
     barred = ladder(rules).on_wild & (not rules.wild_opening)
     nodes = [1, 0]
     for above in rules.num_bids - 1 - np.flatnonzero(~barred):
@@ -113,13 +119,12 @@ def values(
         waiting: The opponent's reach [H′, N] at the player's nodes.
         ending: The opponent's reach [K, H′, N] after each of the opponent's calls.
     """
-    product = functools.partial(xp.einsum, **({} if xp is np else {"precision": "highest"}))
-    mine, theirs = (_payoffs(rules, p).astype(waiting.dtype) for p in (player, 1 - player))
-    allowed, parts = legal(rules, player), list(enumerate(blocks(rules)))
-    calls = xp.concatenate([product("khg,gn->khn", mine[b], waiting[:, at]) for b, at in parts], 2)
-    other = -xp.concatenate(
-        [product("kgh,kgn->hn", theirs[b], ending[..., at]) for b, at in parts], 1
-    )
+    calls, other = _endings(xp, rules, player, waiting, ending, False)
+    if not rules.wild_bids:
+        plain_calls, plain_other = _endings(xp, rules, player, waiting, ending, True)
+        calls = xp.where(_wilds_off(rules, player), plain_calls, calls)
+        other = xp.where(_wilds_off(rules, 1 - player), plain_other, other)
+    allowed = legal(rules, player)
 
     def include(own: Tensor, raised: Tensor, block: slice) -> Tensor:
         if policy is None:
@@ -143,6 +148,36 @@ def values(
     return root[:, 0], xp.concatenate([own, *own_parts[::-1]], 1), Moves(raises, calls)
 
 
+def _endings(
+    xp: ModuleType, rules: Rules, player: int, waiting: Tensor, ending: Tensor, wilds_off: bool
+) -> tuple[Tensor, Tensor]:
+    """Returns what the player's calls are worth to it [K, H, N], and the opponent's [H, N]."""
+    product = functools.partial(xp.einsum, **({} if xp is np else {"precision": "highest"}))
+    mine, theirs = (
+        _payoffs(rules, p, wilds_off).astype(waiting.dtype) for p in (player, 1 - player)
+    )
+    parts = list(enumerate(blocks(rules)))
+    calls = [product("khg,gn->khn", mine[b], waiting[:, at]) for b, at in parts]
+    other = [product("kgh,kgn->hn", theirs[b], ending[..., at]) for b, at in parts]
+    return xp.concatenate(calls, 2), -xp.concatenate(other, 1)
+
+
+def _bids(rules: Rules, player: int) -> np.ndarray:
+    """Returns the whole mask [N] of each node of a player, its lowest bit included."""
+    nodes = np.arange(2 ** (rules.num_bids - 1))
+    return 2 * nodes + (np.bitwise_count(nodes) + player) % 2
+
+
+def _wild(rules: Rules) -> int:
+    return sum(1 << bid for bid in np.flatnonzero(ladder(rules).on_wild).tolist())
+
+
+def _wilds_off(rules: Rules, player: int) -> np.ndarray:
+    """Returns which nodes [N] opened on the wild face."""
+    bids = _bids(rules, player)
+    return bids & -bids & _wild(rules) != 0
+
+
 def _totals(xp: ModuleType, rules: Rules, moves: Moves) -> Tensor:
     """Sums over the moves at each node."""
     total = moves.raises[:, :1]
@@ -152,10 +187,10 @@ def _totals(xp: ModuleType, rules: Rules, moves: Moves) -> Tensor:
 
 
 @functools.cache
-def _payoffs(rules: Rules, caller: int) -> np.ndarray:
+def _payoffs(rules: Rules, caller: int, wilds_off: bool) -> np.ndarray:
     """Returns ±1 [B, K, H, H′] for each call on each bid, by the caller's hand and the other's."""
     bids = ladder(rules)
-    own, other = (game.matches(rules, hands(rules, p)[0], False) for p in (caller, 1 - caller))
+    own, other = (game.matches(rules, hands(rules, p)[0], wilds_off) for p in (caller, 1 - caller))
     spare = np.moveaxis((own[:, None] + other)[..., bids.face] - bids.quantity, 2, 0)
     right = np.stack([spare < 0, spare == 0], 1)[:, : shapes(rules, caller).calls[0]]
     return 2.0 * right - 1

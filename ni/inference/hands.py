@@ -51,13 +51,13 @@ def match_counts(rules: Rules) -> np.ndarray:
     return np.arange(max(rules.dice) + 1, dtype=np.int32)
 
 
-def held(rules: Rules, dice: Array, palifico: Array) -> Array:
+def held(rules: Rules, dice: Array, wilds_off: Array) -> Array:
     """Returns how many dice of each hand count toward each face, as [..., F, H]."""
-    return game.matches(rules, hands_of(rules, dice), palifico).mT
+    return game.matches(rules, hands_of(rules, dice), wilds_off).mT
 
 
-def match_chances(rules: Rules, chances: Array, dice: Array, palifico: Array) -> Array:
+def match_chances(rules: Rules, chances: Array, dice: Array, wilds_off: Array) -> Array:
     """Turns the `chances` [..., H] of hands into those [..., F, C] of c dice toward each face."""
-    counts = lax.optimization_barrier(held(rules, dice, palifico))  # Once, not once for each c.
+    counts = lax.optimization_barrier(held(rules, dice, wilds_off))  # Once, not once for each c.
     indicator = counts[..., None, :] == match_counts(rules)[:, None]
     return jnp.einsum("...fch,...h->...fc", jnp.float32(indicator), chances, precision="highest")

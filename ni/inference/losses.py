@@ -24,12 +24,16 @@ def losses(chances: odds.Odds, call_chance: Array) -> Losses:
 
 
 def move_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Losses:
-    return losses(chances, odds.call_chance(rules, observation.dice.sum(), observation.palifico))
+    return losses(
+        chances, odds.call_chance(rules, observation.dice.sum(), game.wilds_off(rules, observation))
+    )
 
 
 def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Array:
     """Picks from a table [C, B] the entries [B] for the observer's own hand."""
-    held = game.matches(rules, observation.hand, observation.palifico)[ladder(rules).face]
+    held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[
+        ladder(rules).face
+    ]
     found = by_count[0]
     for count in range(1, len(by_count)):  # Unlike a look-up, a chain of choices vectorises.
         found = jnp.where(held == count, by_count[count], found)

@@ -25,7 +25,7 @@ class Odds(NamedTuple):
 
 @functools.cache
 def die_chance(rules: Rules) -> np.ndarray:
-    """Returns the chance [2, B] that one die counts toward a bid; row 1 is for palifico."""
+    """Returns the chance [2, B] that one die counts toward a bid; row 1 is with the wilds off."""
     helped = ~ladder(rules).on_wild & (rules.wild != "none")
     return np.stack([1 + helped, np.ones(rules.num_bids)]) / rules.faces
 
@@ -46,17 +46,17 @@ def _fair_tables(rules: Rules) -> np.ndarray:
     return tables.swapaxes(0, 1).astype(np.float32)
 
 
-def fair_odds(rules: Rules, unseen: Array, palifico: Array) -> Odds:
+def fair_odds(rules: Rules, unseen: Array, wilds_off: Array) -> Odds:
     """Returns the exact odds when the `unseen` dice are fair."""
     tables = np.moveaxis(_fair_tables(rules), 2, 0)
-    return Odds(*(_entry(table, palifico, unseen) for table in tables))
+    return Odds(*(_entry(table, wilds_off, unseen) for table in tables))
 
 
-def fair_odds_at(rules: Rules, unseen: Array, palifico: Array, held: Array, bids: Array) -> Odds:
+def fair_odds_at(rules: Rules, unseen: Array, wilds_off: Array, held: Array, bids: Array) -> Odds:
     """Returns just the entries of `fair_odds` for some `bids`, each with its `held` dice."""
     tables = np.moveaxis(_fair_tables(rules), 2, 0)
     at = jnp.ravel_multi_index(
-        (jnp.int32(palifico), unseen, held, bids), tables.shape[1:], mode="clip"
+        (jnp.int32(wilds_off), unseen, held, bids), tables.shape[1:], mode="clip"
     )
     return Odds(*(jnp.take(table.ravel(), at, mode="clip") for table in tables))
 
@@ -90,14 +90,14 @@ def _call_table(rules: Rules) -> np.ndarray:
     return (np.vectorize(math.erfc)(-z / math.sqrt(2)) / 2).astype(np.float32)
 
 
-def call_chance(rules: Rules, in_play: Array, palifico: Array) -> Array:
+def call_chance(rules: Rules, in_play: Array, wilds_off: Array) -> Array:
     """Returns ZI's guess [B] at the chance that a bid is called: Φ((q - ½ - Np) / √(Np(1 - p)))."""
-    return _entry(_call_table(rules), palifico, in_play)
+    return _entry(_call_table(rules), wilds_off, in_play)
 
 
-def _entry(table: np.ndarray, palifico: Array, dice: Array) -> Array:
-    """Returns table[palifico, dice]. With a single index, a batch copies whole rows."""
-    return jnp.take(np.concatenate(table), palifico * table.shape[1] + dice, 0, mode="clip")
+def _entry(table: np.ndarray, wilds_off: Array, dice: Array) -> Array:
+    """Returns table[wilds_off, dice]. With a single index, a batch copies whole rows."""
+    return jnp.take(np.concatenate(table), wilds_off * table.shape[1] + dice, 0, mode="clip")
 
 
 def _normal_tails(z: Array) -> tuple[Array, Array]:

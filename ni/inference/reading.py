@@ -6,8 +6,9 @@ It uses public information alone, so NI also takes it as what a simulated believ
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from ni.core import game
 from ni.core.game import Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
@@ -28,7 +29,7 @@ class Moments(NamedTuple):
 def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.Weights:
     """Returns the weights of a softmax over ZI's losses."""
     fair = odds.fair_odds(
-        rules, observation.dice.sum() - observation.dice[player], observation.palifico
+        rules, observation.dice.sum() - observation.dice[player], game.wilds_off(rules, observation)
     )
     bid, liar, exact = (
         jnp.exp(-loss / TEMPERATURE) for loss in move_losses(rules, fair, observation)
@@ -46,7 +47,20 @@ def update(rules: Rules, beliefs: Array, observation: Observation, action: Array
 
 def match_chances(rules: Rules, beliefs: Array, observation: Observation) -> Array:
     """Returns the chance [P, F, C] that each player holds c dice toward each face."""
-    return hands.match_chances(rules, beliefs, observation.dice, observation.palifico)
+    return hands.match_chances(rules, beliefs, observation.dice, game.wilds_off(rules, observation))
+
+
+def read_again(
+    rules: Rules, beliefs: Array, chances: Array, observation: Observation, action: Array
+) -> Array:
+    """Brings `chances` [P, F, C] up to date with the `beliefs` that `update` has returned."""
+    if not rules.wild_bids:  # The move may have turned the wilds off for everyone.
+        return match_chances(rules, beliefs, game.after_bid(rules, observation, action))
+    player = observation.current_player
+    own = hands.match_chances(
+        rules, beliefs[player], observation.dice[player], observation.palifico
+    )
+    return lax.dynamic_update_index_in_dim(chances, own, player, 0)
 
 
 def moments(chances: Array) -> Moments:
@@ -67,7 +81,7 @@ def after_bidding(
 ) -> Moments:
     """Returns, for each bid [B], the moments of `player`'s matches once it has made that bid."""
     weights = soft_zi(rules, observation, player)
-    holding = observation.dice[player], observation.palifico
+    holding = observation.dice[player], game.wilds_off(rules, observation)
     choices = response.choices_of(rules, weights, observation)
     *_, per_weight = response.hand_shares(
         rules, choices, observation.bid, hands.held(rules, *holding)

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from ni.core import game
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
@@ -110,8 +111,9 @@ def skips(rules: Rules, observation: Observation) -> Skips:
     quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[observation.bid] - 1, 0)
     same_face = ~opening & (bids.face == jnp.asarray(bids.face)[observation.bid])
     # A locked face leaves only the rungs of that face, so there both kinds skip by quantity.
+    locked = game.face_locked(rules, observation, observation.current_player)
     return Skips(
-        jnp.where(opening, 0, jnp.where(observation.palifico, quantities, rungs)),
+        jnp.where(opening, 0, jnp.where(locked, quantities, rungs)),
         quantities,
         same_face,
     )
@@ -170,7 +172,9 @@ def likelihood(
     The hands are all that it might hold, or else those whose matching dice are `held` [F, H].
     """
     if held is None:
-        held = hands.held(rules, observation.dice[observation.current_player], observation.palifico)
+        held = hands.held(
+            rules, observation.dice[observation.current_player], game.wilds_off(rules, observation)
+        )
     liar, exact, per_weight = hand_shares(rules, choices, observation.bid, held)
     face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
     call = jnp.where(action == rules.liar_action, liar, exact)

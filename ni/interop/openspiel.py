@@ -1,5 +1,7 @@
 """Our strategies and agents in OpenSpiel's `liars_dice`, whose actions are numbered as ours are."""
 
+from typing import Any
+
 import pyspiel
 from open_spiel.python.policy import TabularPolicy
 
@@ -13,12 +15,16 @@ from ni.exact.strategy import Strategy
 from ni.play.registry import make_agent
 from ni.play.seat import Seat
 
+_BIDDING = {"plain": "reset-face", "face_first": "reset-quantity"}
+
 
 def load_game(rules: Rules) -> pyspiel.Game:
     """Returns OpenSpiel's form of a round under `rules`."""
-    if size.one_round(rules) != Rules.preset("openspiel", 2, rules.dice[0], faces=rules.faces):
+    order = "face_first" if rules.order == "face_first" else "plain"
+    given = {"numdice": rules.dice[0], "dice_sides": rules.faces, "bidding_rule": _BIDDING[order]}
+    if size.one_round(rules) != _rules_of(given):
         raise InputError("OpenSpiel has only the openspiel rules, for two players with equal dice")
-    return pyspiel.load_game("liars_dice", {"numdice": rules.dice[0], "dice_sides": rules.faces})
+    return pyspiel.load_game("liars_dice", given)
 
 
 def tabular_policy(strategy: Strategy) -> TabularPolicy:
@@ -36,10 +42,9 @@ class Bot(pyspiel.Bot):
 
     def __init__(self, game: pyspiel.Game, agent: str | Agent = "ni", seed: int = 0):
         pyspiel.Bot.__init__(self)
-        given = game.get_parameters()
-        if game.get_type().short_name != "liars_dice" or given["bidding_rule"] != "reset-face":
-            raise InputError(f"this bot plays liars_dice with the default bidding rule, not {game}")
-        self._rules = Rules.preset("openspiel", 2, given["numdice"], faces=given["dice_sides"])
+        if game.get_type().short_name != "liars_dice":
+            raise InputError(f"this bot plays liars_dice, not {game}")
+        self._rules = _rules_of(game.get_parameters())
         self._agent, self._seed = make_agent(agent), as_seed(seed)
 
     def restart_at(self, state: pyspiel.State) -> None:
@@ -53,6 +58,11 @@ class Bot(pyspiel.Bot):
         for turn, bid in enumerate(bids):
             seat.observe(turn % 2, bid)
         return notation.to_action(seat.decide(), self._rules)
+
+
+def _rules_of(given: dict[str, Any]) -> Rules:
+    order = next(order for order, name in _BIDDING.items() if name == given["bidding_rule"])
+    return Rules.preset("openspiel", 2, given["numdice"], faces=given["dice_sides"], order=order)
 
 
 def _seen(rules: Rules, state: pyspiel.State) -> tuple[list[int], list[notation.Move]]:

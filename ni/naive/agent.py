@@ -1,6 +1,7 @@
 """NI: infer the opponents, then take the move of the best simulated value."""
 
 import dataclasses
+import functools
 import math
 import os
 from collections.abc import Callable
@@ -16,7 +17,8 @@ from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
 from ni.agents.base import Agent
 from ni.agents.equilibrium import endgame_policy, endgames
-from ni.core.game import Observation
+from ni.core.game import NO_BID, Observation
+from ni.core.ladder import ladder
 from ni.core.options import FAMILY_NAMES
 from ni.core.rules import MAX_DICE, Rules
 from ni.core.sampling import sample
@@ -198,15 +200,40 @@ class NI(Agent):
     ) -> Evaluation:
         """Values every legal move of the observer, who must be the player to move.
 
-        With `survival`, a move's value is the chance of losing no die in this round.
+        With `survival`, a move's value is its `greedy` reward.
         """
+        found = self._evaluate(rules, memory, observation, key, survival)
+        if rules.wild_bids or not rules.wild_opening:
+            return found
+
+        def with_wild_openings() -> Evaluation:
+            """Such an opening starts a round of the game that has no wilds."""
+            plain = dataclasses.replace(rules, wild="none")
+            belief = memory._replace(read=reading.match_chances(plain, memory.public, observation))
+            other = self._evaluate(plain, belief, observation, key, survival)
+            on_wild = np.pad(ladder(rules).on_wild, (0, 2))
+            return found._replace(
+                value=jnp.where(on_wild, other.value, found.value),
+                stderr=jnp.where(on_wild, other.stderr, found.stderr),
+            )
+
+        return lax.cond(observation.bid == NO_BID, with_wild_openings, lambda: found)
+
+    def _evaluate(
+        self,
+        rules: Rules,
+        memory: Belief,
+        observation: Observation,
+        key: Array,
+        survival: ArrayLike,
+    ) -> Evaluation:
         scene = scenes.build(
             rules,
             memory,
             observation,
             self.family,
             self.own_principle,
-            self._pay,
+            functools.partial(self._pay, rules),
             self.react,
             survival,
         )
@@ -252,12 +279,12 @@ class NI(Agent):
             FAMILIES[self.principles] if isinstance(self.principles, str) else self.principles
         )
 
-    def _pay(self, before: Array, after: Array) -> Array:
+    def _pay(self, rules: Rules, before: Array, after: Array) -> Array:
         if self.reward == "greedy":
-            return reward.greedy(before, after)
+            return reward.greedy(rules, before, after)
         if self.reward == "win":
-            return reward.win_chance(after, fit_file.shipped().powers)
-        return reward.relative_power(after, self.phi or (lambda dice: dice**self.power))
+            return reward.win_chance(rules, after, fit_file.shipped().powers)
+        return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
 
 
 def bid_chances(rules: Rules, belief: Belief, observation: Observation) -> odds.Odds:

@@ -87,13 +87,10 @@ def after_move(
 
     joint = lax.cond(player == observation.seat, lambda prior: prior, posterior, belief.joint[row])
     public = reading.update(rules, belief.public, observation, action)
-    read = hands.match_chances(
-        rules, public[player], observation.dice[player], observation.palifico
-    )
     return Belief(
         lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),
         public,
-        lax.dynamic_update_index_in_dim(belief.read, read, player, 0),
+        reading.read_again(rules, public, belief.read, observation, action),
     )
 
 

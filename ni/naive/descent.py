@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ni.core import game
 from ni.core.ladder import ladder, possible_bids
 from ni.core.rules import Rules
 from ni.inference.response import Weights
@@ -99,7 +100,7 @@ def descend(
                     found,
                 )
 
-            weights = _in_this_round(rules, theirs.map_tables(drawn, own), observation.palifico)
+            weights = _in_this_round(rules, scene, action, theirs.map_tables(drawn, own))
             return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
 
         state, found = lax.scan(one_rung, state, (jnp.arange(size), bids, faces, gaps))
@@ -111,12 +112,17 @@ def descend(
     return outputs[jnp.where(is_possible, rungs_from_top, -1)]
 
 
-def _in_this_round(rules: Rules, weights: Weights, palifico: Array) -> Weights:
-    """A palifico round has no exact call, and in it every raise follows the standing face."""
+def _in_this_round(rules: Rules, scene: Scene, bid: Array, weights: Weights) -> Weights:
+    """Takes the weight off what is not allowed. Under a locked face, every raise follows it."""
+    table, seats = scene.observation, scene.seats[:, None]
+    locked = game.face_locked(rules, table, seats)
+    if not rules.wild_bids:
+        allowed = game.wilds_off(rules, table) | ~jnp.asarray(ladder(rules).on_wild)[bid]
+        weights = weights._replace(bid=weights.bid * allowed, follow=weights.follow * allowed)
     return weights._replace(
-        bid=weights.bid * ~palifico,
-        exact=weights.exact * (~palifico & (rules.exact != "none")),
-        follow=weights.follow + weights.bid * palifico,
+        bid=weights.bid * ~locked,
+        exact=weights.exact * game.may_call_exact(rules, table, seats),
+        follow=weights.follow + weights.bid * locked,
     )
 
 

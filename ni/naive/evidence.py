@@ -98,7 +98,9 @@ def chances(
 def _decision(
     rules: Rules, view: View, observation: Observation, action: Array, key: Array
 ) -> Decision:
-    rows = game.matches(rules, observation.hand, observation.palifico)[ladder(rules).face]
+    rows = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[
+        ladder(rules).face
+    ]
     own = jax.tree.map(
         lambda table: own_row(rules, table, observation)[None], (view.fair, view.read)
     )
@@ -149,7 +151,7 @@ def _chances_under(principles: tuple[Principle, ...]) -> Callable[..., Chances]:
             principles, view, lambda w: response.choices_of(rules, w, observation, action)
         )
         choices = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices)
-        held = game.matches(rules, observation.hand, observation.palifico)[:, None]
+        held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[:, None]
         made, liar = (
             response.likelihood(rules, choices, observation, move, held)[0]
             for move in (action, jnp.int32(rules.liar_action))
@@ -226,9 +228,9 @@ def _open(
 def _advance(
     rules: Rules, observation: Observation, public: Array, read: Array, action: Array
 ) -> tuple[Observation, Array, Array]:
-    public, player = reading.update(rules, public, observation, action), observation.current_player
-    own = hands.match_chances(rules, public[player], observation.dice[player], observation.palifico)
-    return game.after_bid(rules, observation, action), public, read.at[player].set(own)
+    public = reading.update(rules, public, observation, action)
+    read = reading.read_again(rules, public, read, observation, action)
+    return game.after_bid(rules, observation, action), public, read
 
 
 @functools.lru_cache(8)

@@ -15,6 +15,7 @@ import optax
 from jax import Array
 
 from bluffbox_common import pytrees
+from ni.core.rules import Rules
 from ni.inference.response import move_shares
 from ni.naive import fitted, reward
 from ni.naive.evidence import Decision
@@ -140,7 +141,7 @@ def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
     @jax.jit
     @jax.value_and_grad
     def loss(powers: Array, dice: Array, winners: Array) -> Array:
-        chances = jax.vmap(reward.win_chance, (0, None))(dice, powers.reshape(3, 2))
+        chances = jax.vmap(lambda one: reward.win_chance(Rules(), one, powers.reshape(3, 2)))(dice)
         surprise = -jnp.log(jnp.sum(chances * jax.nn.one_hot(winners, dice.shape[1]), 1))
         return (surprise.sum() + jnp.sum((powers - plain) ** 2)) / (len(dice) + 1)
 

@@ -45,6 +45,7 @@ class Scene(NamedTuple):
 
     Attributes:
         observation: What NI sees.
+        seats: [P] The seat at each position.
         following: [P] The position that moves after each.
         payoffs: What each ending pays NI.
         principles: The K ways in which an opponent might move.
@@ -57,6 +58,7 @@ class Scene(NamedTuple):
     """
 
     observation: game.Observation
+    seats: Array
     following: Array
     payoffs: Payoffs
     principles: Sequence[Principle]
@@ -92,7 +94,7 @@ def build(
     react: bool,
     survival: ArrayLike = False,
 ) -> Scene:
-    """With `survival`, an ending pays 1 if NI keeps its dice, whatever the reward."""
+    """With `survival`, an ending pays what `greedy` does, whatever the reward."""
     in_turn = (observation.seat + jnp.arange(rules.players)) % rules.players
     offsets = jnp.argsort(observation.dice[in_turn] == 0, stable=True)
     seats, positions, left = (
@@ -117,15 +119,18 @@ def build(
                 paid = (1 + (won if right else -won)) / 2
             else:
                 paid = reward(observation.dice, after)[observation.seat]
-            return jnp.where(survival, greedy(observation.dice, after)[observation.seat], paid)
+            return jnp.where(
+                survival, greedy(rules, observation.dice, after)[observation.seat], paid
+            )
 
         return jax.vmap(one)(seats, previous).astype(jnp.float32)
 
-    own_matches = game.matches(rules, observation.hand, observation.palifico)
+    own_matches = game.matches(rules, observation.hand, game.wilds_off(rules, observation))
     own_chances = jax.nn.one_hot(own_matches, len(hands.match_counts(rules)))
     own = jax.tree.map(lambda x: x[0], respond([own_principle], own_view))
     return Scene(
         observation=observation,
+        seats=seats,
         following=jnp.where(positions + 1 < left, positions + 1, 0),
         payoffs=Payoffs(payoff(False, False), payoff(False, True), payoff(True, True)),
         principles=principles,
@@ -133,7 +138,9 @@ def build(
         own=own.map_tables(lambda table: own_row(rules, table, observation)),
         joint=belief.joint[offsets[1:] - 1],
         matches=game.matches(
-            rules, hands.hands_of(rules, observation.dice[seats[1:]]), observation.palifico
+            rules,
+            hands.hands_of(rules, observation.dice[seats[1:]]),
+            game.wilds_off(rules, observation),
         ),
         own_matches=own_matches,
         next_odds=odds.exact_odds(rules, jnp.concatenate([own_chances[None], chances[seats[2:]]])),

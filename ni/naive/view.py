@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from ni.core import game
 from ni.core.game import NO_BID, Observation, next_in
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
@@ -96,17 +97,21 @@ def view_of(rules: Rules, observation: Observation, chances: Array, player: Arra
     backers = _backers(rules, observation, jnp.arange(rules.players) != player)
     history = _history(rules, observation, player)
     return View(
-        fair=odds.fair_odds(rules, in_play - observation.dice[player], observation.palifico),
+        fair=odds.fair_odds(
+            rules, in_play - observation.dice[player], game.wilds_off(rules, observation)
+        ),
         read=read,
         faced=read,
         followed=read,
         backers=backers,
         backers_faced=backers,
-        call_chance=odds.call_chance(rules, in_play, observation.palifico),
+        call_chance=odds.call_chance(rules, in_play, game.wilds_off(rules, observation)),
         held=jnp.float32(hands.match_counts(rules)[:, None]),
         quantity=jnp.float32(bids.quantity),
-        die_chance=jnp.float32(odds.die_chance(rules))[observation.palifico.astype(jnp.int32)],
-        on_wild=bids.on_wild & ~observation.palifico,
+        die_chance=jnp.float32(odds.die_chance(rules))[
+            game.wilds_off(rules, observation).astype(jnp.int32)
+        ],
+        on_wild=bids.on_wild & ~game.wilds_off(rules, observation),
         dice=observation.dice[player],
         in_play=in_play,
         opening=observation.bid == NO_BID,

@@ -50,10 +50,14 @@ def groups(dice: Array, seat: Array) -> Array:
 
 
 def inputs(rules: Rules, observation: game.Observation) -> Inputs:
-    bids, faces, palifico = ladder(rules), np.arange(rules.faces), observation.palifico
+    bids, faces, wilds_off = (
+        ladder(rules),
+        np.arange(rules.faces),
+        game.wilds_off(rules, observation),
+    )
     in_play, own_dice = observation.dice.sum(), observation.hand.sum()
-    held = game.matches(rules, observation.hand, palifico)
-    chance = jnp.float32(odds.die_chance(rules)[:, bids.action[0]])[jnp.int32(palifico)]
+    held = game.matches(rules, observation.hand, wilds_off)
+    chance = jnp.float32(odds.die_chance(rules)[:, bids.action[0]])[jnp.int32(wilds_off)]
     average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
 
     def boldness(quantity: Array) -> Array:
@@ -67,7 +71,7 @@ def inputs(rules: Rules, observation: game.Observation) -> Inputs:
     quantities = jnp.stack([lowest, lowest + 1, lowest + 2, jump, jump + 1])  # [R, F]
     legal = quantities <= in_play
     raises = jnp.asarray(bids.action)[jnp.minimum(quantities, len(allowed)) - 1, faces]
-    fair = odds.fair_odds_at(rules, in_play - own_dice, palifico, held, raises)
+    fair = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, held, raises)
 
     members, bidders = groups(observation.dice, observation.seat), observation.bidders[bids.action]
     group_of = jnp.sum(members * np.arange(GROUPS)[:, None], 0)
@@ -82,7 +86,7 @@ def inputs(rules: Rules, observation: game.Observation) -> Inputs:
     opening = observation.bid == game.NO_BID
     standing = ~opening & (faces == jnp.asarray(bids.face)[observation.bid])
     quantity, toward = jnp.asarray(bids.quantity)[observation.bid], jnp.sum(held * standing)
-    faced = odds.fair_odds_at(rules, in_play - own_dice, palifico, toward, observation.bid)
+    faced = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, toward, observation.bid)
     by_face = [
         *(legal * part for part in (fair.true, 2 * fair.exact, boldness(quantities))),
         jnp.sqrt(counts),
@@ -90,7 +94,7 @@ def inputs(rules: Rules, observation: game.Observation) -> Inputs:
         backed & (earliest == earliest.min(1, keepdims=True)),
         backed * boldness(jnp.max(made * every_quantity, 1)),
         jnp.stack([held / 2, held / jnp.maximum(own_dice, 1), held == 0, legal[0], standing]),
-        (bids.on_wild[bids.action[0]] & ~palifico)[None],
+        (bids.on_wild[bids.action[0]] & ~wilds_off)[None],
     ]
     group_dice = jnp.sum(members * observation.dice, 1)
     shared = [
@@ -104,7 +108,7 @@ def inputs(rules: Rules, observation: game.Observation) -> Inputs:
         jnp.log(in_play) - 2,
         members[3].sum() / 3,
         members[2].any(),
-        palifico,
+        observation.palifico,
         rules.exact == "spot_on",
         (rules.exact == "calza") & (own_dice < jnp.asarray(rules.dice)[observation.seat]),
         rules.exact == "calza",
@@ -125,7 +129,9 @@ def hidden_inputs(rules: Rules, state: game.State, seen: Inputs) -> Array:
     """Returns what only the critic sees [F, HIDDEN_INPUTS]: the hands, and which bids are true."""
     quantity = jnp.asarray(ladder(rules).quantity)
     members = groups(state.dice, state.current_player)
-    held = jnp.sum(members[..., None] * game.matches(rules, state.hands, state.palifico), 1)
+    held = jnp.sum(
+        members[..., None] * game.matches(rules, state.hands, game.wilds_off(rules, state)), 1
+    )
     total = held.sum(0)
     spare = total[:, None] - quantity[seen.actions[:-2]].reshape(rules.faces, RAISES)
     standing_spare = seen.standing * (total - quantity[state.bid] + 0.5)

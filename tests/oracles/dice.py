@@ -12,6 +12,8 @@ def wild(rules):
 
 
 def above(rules, new, old):
+    if rules.order == "face_first":
+        return new[1] > old[1] or (new[1] == old[1] and new[0] > old[0])
     if rules.order == "plain" or (new[1] == wild(rules)) == (old[1] == wild(rules)):
         return new > old
     if old[1] == wild(rules):
@@ -33,12 +35,21 @@ def count(rules, faces, face, palifico=False):
     return sum(shown == face or (shown == wild(rules) and not palifico) for shown in faces)
 
 
-def legal(rules, dice, bid, palifico=False):
+def legal(rules, dice, bid, palifico=False, player=0, opened_wild=False):
     bids = itertools.product(range(1, sum(dice) + 1), range(1, rules.faces + 1))
     if bid is None:
         return [b for b in bids if rules.wild_opening or palifico or b[1] != wild(rules)]
-    raises = [b for b in bids if above(rules, b, bid) and (not palifico or b[1] == bid[1])]
-    return [*raises, "liar", *["exact"] * (rules.exact != "none" and not palifico)]
+    raises = [b for b in bids if above(rules, b, bid)]
+    if palifico and not (rules.palifico_switch and dice[player] == 1):
+        raises = [b for b in raises if b[1] == bid[1]]
+    if not (rules.wild_bids or palifico or opened_wild):
+        raises = [b for b in raises if b[1] != wild(rules)]
+    whole = rules.calza_after_loss and dice[player] == rules.dice[player]
+    return [*raises, "liar", *["exact"] * (rules.exact != "none" and not palifico and not whole)]
+
+
+def turns_wilds_off(rules, opening):
+    return not rules.wild_bids and opening[1] == wild(rules)
 
 
 def is_right(rules, hands, bid, call, palifico=False):
@@ -48,7 +59,9 @@ def is_right(rules, hands, bid, call, palifico=False):
 
 def dice_after(rules, dice, caller, bidder, call, right):
     dice = list(dice)
-    if not right:
+    if rules.drops == "winner":
+        dice[caller if right else bidder] -= 1
+    elif not right:
         dice[caller] -= 1
     elif call == "liar":
         dice[bidder] -= 1
@@ -78,23 +91,28 @@ class Game:
         self.rules, self.dice = rules, list(rules.dice)
         self.player = self.opener = opener
         self.bid = self.bidder = self.winner = None
+        self.opened_wild = False
         self.palifico, self.had_one = False, {seat for seat, n in enumerate(self.dice) if n == 1}
 
     def legal(self):
-        return legal(self.rules, self.dice, self.bid, self.palifico)
+        return legal(self.rules, self.dice, self.bid, self.palifico, self.player, self.opened_wild)
 
     def play(self, move, hands):
         rules, caller, bidder = self.rules, self.player, self.bidder
         if move not in ("liar", "exact"):
+            if self.bid is None:
+                self.opened_wild = turns_wilds_off(rules, move)
             self.bid, self.bidder = move, self.player
             self.player = first_with_dice(self.dice, self.player + 1)
             return
-        right = is_right(rules, hands, self.bid, move, self.palifico)
+        right = is_right(rules, hands, self.bid, move, self.palifico or self.opened_wild)
         winner, loser = (caller, bidder) if right else (bidder, caller)
         self.dice = dice_after(rules, self.dice, caller, bidder, move, right)
         left = [seat for seat, n in enumerate(self.dice) if n]
-        if rules.one_round or len(left) == 1:
-            self.winner = winner if rules.one_round else left[0]
+        if rules.one_round or (rules.drops == "winner" and 0 in self.dice):
+            self.winner = winner
+        elif len(left) == 1:
+            self.winner = left[0]
         if rules.opener == "rotate":
             opener = self.opener + 1
         elif move == "exact":

@@ -22,6 +22,9 @@ any_rules = st.builds(
     faces=st.integers(2, 8),
     wild_opening=st.booleans(),
     palifico=st.booleans(),
+    wild_bids=st.booleans(),
+    palifico_switch=st.booleans(),
+    calza_after_loss=st.booleans(),
     **{name: st.sampled_from(choices) for name, choices in CHOICES.items()},
 )
 
@@ -30,10 +33,12 @@ def hands_of(state):
     return [notation.to_faces(hand) for hand in state.hands]
 
 
-@settings(max_examples=5)
+@settings(max_examples=4)
 @given(any_rules)
 @example(ni.Rules.preset("classic"))
 @example(ni.Rules.preset("perudo", dice=3))
+@example(ni.Rules.preset("perudo", dice=3, palifico_switch=True, calza_after_loss=True))
+@example(ni.Rules.preset(dice=2, faces=3, order="face_first", drops="winner", wild_bids=False))
 @example(ni.Rules.preset("common", dice=[1, 8, 3]))
 @example(ni.Rules.preset("openspiel", players=3))
 @example(ni.Rules.preset("perudo", players=12, dice=2))
@@ -59,9 +64,14 @@ def test_every_move_agrees_with_the_plain_rules(rules):
         assert state.rewards.sum() == pytest.approx(0, abs=1e-6)
 
 
-@pytest.mark.parametrize("dice, faces", [(1, 6), (5, 6), (2, 3)])
-def test_every_move_agrees_with_openspiel(dice, faces):
-    rules, random = ni.Rules.preset("openspiel", dice=dice, faces=faces), np.random.default_rng(0)
+@pytest.mark.parametrize(
+    "dice, faces, order", [(1, 6, "plain"), (5, 6, "plain"), (2, 3, "face_first")]
+)
+def test_every_move_agrees_with_openspiel(dice, faces, order):
+    rules, random = (
+        ni.Rules.preset("openspiel", dice=dice, faces=faces, order=order),
+        np.random.default_rng(0),
+    )
     for number in range(60):
         state = ni.init(rules, jax.random.key(number))
         theirs = openspiel.load_game(rules).new_initial_state()

@@ -29,10 +29,13 @@ def brute_force_best_response(rules, seat, probabilities):
         policies = (
             [] if own_turn else [probabilities(roll, tuple(map(name, bids))) for roll in theirs]
         )
-        for move in oracle.legal(rules, rules.dice, bids[-1] if bids else None):
+        off = bool(bids) and oracle.turns_wilds_off(rules, bids[0])
+        for move in oracle.legal(rules, rules.dice, bids[-1] if bids else None, opened_wild=off):
             after = reach if own_turn else reach * [p.get(name(move), 0) for p in policies]
             if isinstance(move, str):
-                right = [oracle.is_right(rules, [hand, roll], bids[-1], move) for roll in theirs]
+                right = [
+                    oracle.is_right(rules, [hand, roll], bids[-1], move, off) for roll in theirs
+                ]
                 values.append(after @ np.where(np.equal(right, own_turn), 1, -1))
             else:
                 values.append(walk(hand, [*bids, move], after) if after.any() else 0)
@@ -66,6 +69,17 @@ def test_published_number_of_information_states():
     assert tree.information_states(ni.Rules.preset("openspiel", dice=1)) == 24_576
 
 
+def test_information_states_leave_out_the_bids_that_are_barred():
+    rules = ni.Rules.preset("common", 2, 1, faces=3, wild_bids=False)
+
+    def nodes(bids):
+        off = bool(bids) and oracle.turns_wilds_off(rules, bids[0])
+        legal = oracle.legal(rules, rules.dice, bids[-1] if bids else None, opened_wild=off)
+        return 1 + sum(nodes([*bids, move]) for move in legal if move != "liar")
+
+    assert tree.information_states(rules) == 3 * nodes([])
+
+
 @pytest.mark.parametrize("algorithm", cfr.ALGORITHMS)
 def test_every_algorithm_converges_and_openspiel_confirms_it(algorithm):
     early, late = (ni.solve(TINY, iterations, algorithm) for iterations in (10, 300))
@@ -86,8 +100,9 @@ def test_openspiel_confirms_an_agent_with_two_dice():
     assert strategy.exploitability == pytest.approx(theirs, abs=1e-9)
 
 
-def test_unequal_dice_and_exact_calls_agree_with_brute_force():
-    rules = ni.Rules.preset("perudo", dice=[2, 1], faces=3)
+@pytest.mark.parametrize("name, house", [("perudo", {}), ("classic", {"wild_bids": False})])
+def test_unequal_dice_and_exact_calls_agree_with_brute_force(name, house):
+    rules = ni.Rules.preset(name, dice=[2, 1], faces=3, **house)
     strategy = ni.solve(rules, 30)
     for seat in (0, 1):
         wanted = brute_force_best_response(rules, seat, functools.cache(strategy.probabilities))

@@ -88,7 +88,12 @@ def test_the_chance_of_winning_is_recovered_from_games():
     chances = dice**a * np.exp(b * dice)
     chances /= chances.sum(1, keepdims=True)
     powers = fitting.fit_powers(dice, np.argmax(chances.cumsum(1) > random.random((9000, 1)), 1))
-    assert np.abs(jax.vmap(reward.win_chance, (0, None))(dice, powers) - chances).mean() < 0.01
+    assert (
+        np.abs(
+            jax.vmap(reward.win_chance, (None, 0, None))(ni.Rules(), dice, powers) - chances
+        ).mean()
+        < 0.01
+    )
 
 
 def one_round(seat, opening):

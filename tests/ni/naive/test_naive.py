@@ -1,8 +1,10 @@
 """NI against brute force over ordered rolls, under principles simple enough to state twice."""
 
+import dataclasses
 import functools
 import itertools
 import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +23,7 @@ from tests.oracles import dice as oracle
 RULES = ni.Rules.preset("perudo", dice=[2, 2, 1, 2], faces=3)
 DICE, HAND, FLOOR = [2, 2, 0, 1], (2, 3), 0.1
 STYLES = [(2.0, 0.6, True), (0.2, 0.9, False)]  # honesty, step, compares
-BIDS = [(1, (1, 2)), (3, (2, 2))]
+BIDS = (1, (1, 2)), (3, (2, 2))
 evaluate = jax.jit(ni.NI.evaluate, static_argnums=(0, 1))
 
 
@@ -36,69 +38,83 @@ def principle(honesty, step, compares):
 PRINCIPLES = tuple(principle(*style) for style in STYLES)
 
 
+class Table(NamedTuple):
+    """Seat 0 holds HAND, and is to move."""
+
+    palifico: bool = False
+    rules: ni.Rules = RULES
+    bids: tuple = BIDS
+    dice: tuple = tuple(DICE)
+
+    def legal(self, player, bids):
+        standing = bids[-1] if bids else None
+        return oracle.legal(
+            self.rules, self.dice, standing, self.palifico, player, self.wilds_off(bids)
+        )
+
+    def wilds_off(self, bids):
+        return self.palifico or (bool(bids) and oracle.turns_wilds_off(self.rules, bids[0]))
+
+
 @functools.cache
-def chances(style, roll, bid, palifico):
+def chances(table, player, style, roll, bids):
     """The same principle, as the chance of each move."""
-    (honesty, step, compares), ladder, weights = style, oracle.all_bids(RULES), {}
-    for move in oracle.legal(RULES, DICE, bid, palifico):
+    (honesty, step, compares), ladder, weights = style, oracle.all_bids(table.rules), {}
+    legal, bid = table.legal(player, bids), bids[-1] if bids else None
+    locked = table.palifico and not (table.rules.palifico_switch and table.dice[player] == 1)
+    for move in legal:
         if move not in ("liar", "exact"):
-            held = oracle.count(RULES, roll, move[1], palifico)
+            held = oracle.count(table.rules, roll, move[1], table.wilds_off(bids))
             weights[move] = 1 + honesty * held
             if bid is not None:
                 rungs, quantities = ladder.index(move) - ladder.index(bid), move[0] - bid[0]
-                weights[move] *= step ** ((quantities if palifico else rungs) - 1)
+                weights[move] *= step ** ((quantities if locked else rungs) - 1)
                 weights[move] += (move[1] == bid[1]) * (0.5 + held) * step ** (quantities - 1)
     if not compares:
         weights = {move: weight / sum(weights.values()) for move, weight in weights.items()}
     if bid is not None:
-        weights["liar"] = bid[0] ** 2 / (1 + oracle.count(RULES, roll, bid[1], palifico)) / 4
-        weights |= {} if palifico else {"exact": 0.2}
+        held = oracle.count(table.rules, roll, bid[1], table.wilds_off(bids))
+        weights["liar"] = bid[0] ** 2 / (1 + held) / 4
+        weights |= {"exact": 0.2} if "exact" in legal else {}
     return {move: weight / sum(weights.values()) for move, weight in weights.items()}
 
 
-def posterior(player, palifico, prior=(0.5, 0.5)):
-    """Returns P(style, roll) after that player's bid."""
-    at = [seat for seat, _ in BIDS].index(player)
-    faced, made = BIDS[at - 1][1] if at else None, BIDS[at][1]
-    uniform = 1 / len(oracle.legal(RULES, DICE, faced, palifico))
-    joint = {
-        (style, roll): p
-        * ((1 - FLOOR) * chances(style, roll, faced, palifico)[made] + FLOOR * uniform)
-        for style, p in zip(STYLES, prior, strict=True)
-        for roll in oracle.rolls(RULES, DICE[player])
-    }
+def posterior(player, table, prior=(0.5, 0.5)):
+    """Returns P(style, roll) after that player's bids."""
+    rolls, made = oracle.rolls(table.rules, table.dice[player]), tuple(b for _, b in table.bids)
+    joint = {(style, roll): p for style, p in zip(STYLES, prior, strict=True) for roll in rolls}
+    for turn in (n for n, (seat, _) in enumerate(table.bids) if seat == player):
+        uniform = 1 / len(table.legal(player, made[:turn]))
+        for case in joint:
+            chance = chances(table, player, *case, made[:turn])[made[turn]]
+            joint[case] *= (1 - FLOOR) * chance + FLOOR * uniform
     return {case: p / sum(joint.values()) for case, p in joint.items()}
 
 
-def brute_force_values(palifico, discount, reward):
-    paid, confidence = np.zeros((2, RULES.num_actions))
-    for cases in itertools.product(*(posterior(player, palifico).items() for player in (1, 3))):
-        players = (0, (STYLES[0], HAND)), (1, cases[0][0]), (3, cases[1][0])
+def brute_force_values(table, discount, reward):
+    rules, others = table.rules, [seat for seat, n in enumerate(table.dice) if seat and n]
+    paid, confidence = np.zeros((2, rules.num_actions))
+    made = tuple(bid for _, bid in table.bids)
+    for cases in itertools.product(*(posterior(player, table).items() for player in others)):
+        players = {0: (STYLES[0], HAND)} | {s: c for s, (c, _) in zip(others, cases, strict=True)}
 
         @functools.cache
-        def after(player, move, bid, bidder, players=players):
+        def after(player, move, bids, bidder, players=players):
             """Returns E[γ^d·ω] and E[γ^d] once `player` has made `move`."""
             if move in ("liar", "exact"):
-                right = oracle.is_right(RULES, [p[1] for _, p in players], bid, move, palifico)
-                return np.array(
-                    [reward(oracle.dice_after(RULES, DICE, player, bidder, move, right)), 1]
-                )
-            mover = oracle.first_with_dice(DICE, player + 1)
-            replies = chances(*dict(players)[mover], move, palifico).items()
-            return discount * sum(
-                p
-                * (
-                    after(mover, m, move, player)
-                    if isinstance(m, str)
-                    else after(mover, m, None, None)
-                )
-                for m, p in replies
-            )
+                rolls = [roll for _, roll in players.values()]
+                right = oracle.is_right(rules, rolls, bids[-1], move, table.wilds_off(bids))
+                left = oracle.dice_after(rules, table.dice, player, bidder, move, right)
+                return np.array([reward(left), 1])
+            bids = (*bids[:1], move)  # The opening and the standing bid are all that matter.
+            mover = oracle.first_with_dice(table.dice, player + 1)
+            replies = chances(table, mover, *players[mover], bids).items()
+            return discount * sum(p * after(mover, m, bids, player) for m, p in replies)
 
-        for move in oracle.legal(RULES, DICE, BIDS[-1][1], palifico):
-            x, y = cases[0][1] * cases[1][1] * after(0, move, BIDS[-1][1], 3)
-            paid[oracle.moves(RULES).index(move)] += x
-            confidence[oracle.moves(RULES).index(move)] += y
+        for move in table.legal(0, made):
+            x, y = math.prod(p for _, p in cases) * after(0, move, made, others[-1])
+            paid[oracle.moves(rules).index(move)] += x
+            confidence[oracle.moves(rules).index(move)] += y
     return np.where(confidence > 0, paid / np.maximum(confidence, 1e-99), -np.inf)
 
 
@@ -108,9 +124,9 @@ def agent(**options):
     )
 
 
-def bid_round(seat, palifico=False):
-    seat.start_round(DICE, HAND, 1, palifico)
-    for player, bid in BIDS:
+def bid_round(seat, table=Table()):  # noqa: B008
+    seat.start_round(table.dice, HAND, table.bids[0][0] if table.bids else 0, table.palifico)
+    for player, bid in table.bids:
         seat.observe(player, "{}x{}".format(*bid))
     return seat.decision()
 
@@ -125,9 +141,9 @@ def assert_belief(memory, player, wanted):
 
 @pytest.mark.parametrize("palifico", [False, True])
 def test_the_posterior_agrees_with_enumeration(palifico):
-    memory, _, _ = bid_round(ni.Seat(RULES, agent()), palifico)
+    memory, _, _ = bid_round(ni.Seat(RULES, agent()), Table(palifico))
     for player in (1, 3):
-        assert_belief(memory, player, posterior(player, palifico))
+        assert_belief(memory, player, posterior(player, Table(palifico)))
 
 
 def test_a_showdown_teaches_the_principle_for_the_next_round():
@@ -135,9 +151,9 @@ def test_a_showdown_teaches_the_principle_for_the_next_round():
     bid_round(seat)
     seat.observe(0, "liar")
     seat.showdown([HAND, [2, 2], [], [3]])
-    prior = [posterior(1, False)[style, (2, 2)] for style in STYLES]
+    prior = [posterior(1, Table())[style, (2, 2)] for style in STYLES]
     assert prior[0] > 1.1 * prior[1]
-    assert_belief(bid_round(seat)[0], 1, posterior(1, False, prior))
+    assert_belief(bid_round(seat)[0], 1, posterior(1, Table(), prior))
 
 
 def power(exponent):
@@ -153,13 +169,33 @@ def power(exponent):
     ],
 )
 def test_rollout_values_agree_with_enumeration(options, reward):
-    player = agent(rollouts=20_000, **options)
     for palifico in (False, True):
-        found = evaluate(player, RULES, *bid_round(ni.Seat(RULES, agent()), palifico))
-        wanted = brute_force_values(palifico, player.discount, reward)
-        legal = np.isfinite(wanted)
-        assert (np.isfinite(found.value) == legal).all() and found.stderr.max() < 0.005
-        assert (np.abs(found.value - wanted)[legal] < 4 * found.stderr[legal] + 1e-5).all()
+        assert_values(agent(rollouts=20_000, **options), Table(palifico), reward)
+
+
+def assert_values(player, table, reward):
+    found = evaluate(player, table.rules, *bid_round(ni.Seat(table.rules, agent()), table))
+    wanted = brute_force_values(table, player.discount, reward)
+    legal = np.isfinite(wanted)
+    assert (np.isfinite(found.value) == legal).all() and found.stderr.max() < 0.005
+    assert (np.abs(found.value - wanted)[legal] < 4 * found.stderr[legal] + 1e-5).all()
+
+
+def test_rollouts_follow_the_house_rules():
+    house = {"palifico_switch": True, "calza_after_loss": True, "wild_opening": True}
+    rules, player = dataclasses.replace(RULES, wild_bids=False, **house), agent(rollouts=20_000)
+    for bids in (BIDS, ((1, (1, 1)), (3, (2, 2))), ()):
+        assert_values(player, Table(False, rules, bids), power(1))
+    assert_values(player, Table(True, rules), power(1))
+
+
+def test_rollouts_follow_a_race_to_put_dice_away():
+    def share(dice):
+        return dice[0] == 0 if 0 in dice else 1 / dice[0] / sum(1 / n for n in dice)
+
+    rules = ni.Rules(dice=(2, 2, 2), faces=3, order="face_first", drops="winner")
+    table = Table(False, rules, ((1, (3, 1)), (2, (1, 2))), (2, 2, 1))
+    assert_values(agent(rollouts=20_000), table, share)
 
 
 def test_the_standard_error_is_the_spread_over_keys():
@@ -188,8 +224,8 @@ def test_the_estimators_agree_under_the_whole_family():
 def test_advice_gives_the_exact_odds_and_the_chance_of_losing_a_die():
     seat = ni.Seat(RULES, agent(rollouts=20_000))
     bid_round(seat)
-    safe = brute_force_values(False, 1, lambda dice: dice[0] >= 2)
-    cases = list(itertools.product(*(posterior(player, False).items() for player in (1, 3))))
+    safe = brute_force_values(Table(), 1, lambda dice: dice[0] >= 2)
+    cases = list(itertools.product(*(posterior(player, Table()).items() for player in (1, 3))))
     for option in advise(seat).options:
         bid = (option.move.quantity, option.move.face) if option.move.face else BIDS[-1][1]
         true = sum(
@@ -212,7 +248,7 @@ def test_a_move_that_the_model_thinks_impossible_leaves_a_belief():
 
 
 def test_relative_power_by_hand():
-    shares = relative_power(jnp.array([1, 2, 0, 3]), lambda x: x**2 + 1)
+    shares = relative_power(RULES, jnp.array([1, 2, 0, 3]), lambda x: x**2 + 1)
     np.testing.assert_allclose(shares, np.array([2, 5, 0, 10]) / 17)
 
 

@@ -16,6 +16,9 @@ from tests.oracles import dice as oracle
 KEY = jax.random.key(0)
 SMALL = ni.Rules.preset("common", players=2, dice=2, wild="none")
 NI = "ni:principles=reader:rollouts=8"
+HOUSE = {"faces": 3, "palifico_switch": True, "calza_after_loss": True}
+HOUSE |= {"wild_opening": True, "wild_bids": False}
+FACE_FIRST = {"faces": 2, "order": "face_first"}
 EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
 
 
@@ -27,7 +30,11 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
             ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"),
             ["ei", "zi", "sandbagger"],
         ),
-        (ni.Rules.preset("perudo", 3, 3, faces=2), ["selfplay", "population", "selfplay"]),
+        (ni.Rules.preset("perudo", 4, 3, **HOUSE), ["selfplay", "population", "random", NI]),
+        (
+            ni.Rules.preset("perudo", 2, 2, drops="winner", **HOUSE | FACE_FIRST),
+            ["equilibrium", "selfplay"],
+        ),
         (ni.Rules.preset("common", 12, 1, faces=8, wild="none"), ["selfplay", "generated"] * 6),
         (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "joiner"]),
     ],
