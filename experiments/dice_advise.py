@@ -1,7 +1,7 @@
 """Ranks your moves in a position of Liar's Dice, and shows what the agent believes of the others.
 
 You are first in --dice and are to move, so the last bid is the last player's. With --interactive
-it follows a whole game instead, and learns the opponents as it goes.
+it follows a whole game instead, learns the opponents as it goes, and keeps a log.
 """
 
 import dataclasses
@@ -18,6 +18,7 @@ class Config(dice_flags.GameConfig):
     command = "dice_advise"
 
     dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")
+    names: str = setting("", "Everyone's names in the same order, as in Ann,Bob,Cy.")
     hand: str = setting("", "Your dice, as in 13356.")
     bids: str = setting("", "This round's bids so far, as in 3x4,4x4.")
     agent: str = setting(

@@ -24,7 +24,7 @@ class Config(dice_flags.TablesConfig, Simulation):
     )
     games: str = setting(
         "",
-        "Logged games instead: a games.jsonl, or a dice_tournament or dice_play run; ; between "
+        "Logged games instead: a games.jsonl, or a run that has one; ; between "
         "several. A run brings its own rules.",
         joiner=";",
     )

@@ -1,4 +1,4 @@
-"""Plays Liar's Dice against agents in the terminal. Type a move, or hint, rules or quit."""
+"""Plays Liar's Dice against agents in the terminal. Type a move, or hint, undo, rules or quit."""
 
 import dataclasses
 
@@ -17,6 +17,7 @@ class Config(dice_flags.GameConfig):
         f"The seats, one of them human. {dice_flags.AGENTS_HELP}",
         anchor=dice_flags.anchored,
     )
+    names: str = setting("", "A name for each seat, as in Ann,Rex,Max.")
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
 
 

@@ -1,4 +1,4 @@
-"""Shows one game of a dice_tournament or boxes_evaluate run, move by move.
+"""Shows one game of a tournament, an evaluation, dice_play or the adviser, move by move.
 
 It is read from the run's log. Without one it is played again, from the settings and its number.
 """

@@ -3,10 +3,10 @@
 import dataclasses
 
 from bluffbox_common.errors import InputError, whole_number
-from experiments.dice import advising, following
+from experiments.dice import advising, following, people
 from experiments.dice_advise import Config
 from experiments.flags.config import about
-from experiments.flags.dice import with_principles
+from experiments.flags.dice import listed, with_principles
 from experiments.output import terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
@@ -20,6 +20,8 @@ def run(config: Config) -> Finished:
     compiling.configure()
     with about("dice"):
         dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
+        if (seats := len(listed(config.names))) and (len(dice) == 1 or config.dice == Config.dice):
+            dice = dice[:1] * seats
         if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:
             raise InputError(
                 f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
@@ -28,15 +30,25 @@ def run(config: Config) -> Finished:
     if (start_dice := config.start_dice or max(5, *dice)) < max(dice):
         raise InputError(f"--start_dice={start_dice} is less than a player has in --dice")
     rules = config.game(len(dice), start_dice)
+    names = people.names_of(config.names, [f"player {n + 1}" for n in range(len(dice))])
+    if rules.drops == "winner" and 0 in dice:
+        raise InputError("with --drops=winner, a player with no dice has won; drop the 0 in --dice")
     with about("agent"):
         seat = Seat(rules, with_principles(config.agent, config.ni_principles), 0, config.seed)
     if config.interactive:
         if config.hand or config.bids:
             raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
         return execute(
-            config, lambda run: _saved(run, following.follow(seat, dice)) | {"followed": True}
+            config,
+            lambda run: _saved(run, following.follow(run, seat, names, dice)) | {"followed": True},
         )
-    return execute(_set_up(config, seat, dice), lambda run: _saved(run, advising.advice_of(seat)))
+
+    def work(run: Run) -> Result:
+        with terminal.progress_bar("thinking", None):
+            advice = advising.advice_of(seat, names)
+        return _saved(run, advice)
+
+    return execute(_set_up(config, seat, dice), work)
 
 
 def _set_up(config: Config, seat: Seat, dice: tuple[int, ...]) -> Config:

@@ -27,13 +27,15 @@ class FitData:
         self._rounds: dict[bool, list[tuple[int, Round]]] = {False: [], True: []}
         counted = 0
         for number, game in enumerate(games):
-            subjects = [
-                MAX_PLAYERS * number + seat
-                if skipped not in names and (not who or who in names)
-                else -1
-                for seat, names in enumerate(game.players)
+            wanted = [
+                skipped not in names and (not who or who.casefold() in map(str.casefold, names))
+                for names in game.players
             ]
             for one in game.rounds:
+                subjects = [
+                    MAX_PLAYERS * number + seat if seat >= 0 and wanted[seat] else -1
+                    for seat in one.subjects
+                ]
                 if any(subjects[seat] >= 0 for seat, _ in one.moves):
                     out = _is_kept_out(number if len(games) >= KEPT_OUT else counted)
                     self._rounds[out].append((number, one._replace(subjects=subjects)))
@@ -42,7 +44,9 @@ class FitData:
             known = dict.fromkeys(
                 name for game in games for names in game.players for name in names
             )
-            raise InputError(f"--who={who} made no move; the players are {', '.join(known)}")
+            raise InputError(
+                f"--who={who} made no move with a known hand; the players are {', '.join(known)}"
+            )
         if not all(self._rounds.values()):
             raise InputError(
                 f"{counted} rounds are too few to fit to some and to judge by the rest"

@@ -84,6 +84,7 @@ def summary(result: Result) -> terminal.Summary:
     ]
     rows.append(("Any legal move alike", f"{result['uniform_log_likelihood']:.3f}", ""))
     styles = sorted(result["styles"], key=lambda style: -style["share"])[:5]
+    no_gain = result["log_likelihood"] <= result["before"]["log_likelihood"]
     return [
         f"Fitted to {result['moves']:,} moves from {result['games']:,} games.",
         terminal.Table(
@@ -96,6 +97,7 @@ def summary(result: Result) -> terminal.Summary:
             ("Style", "Prior"),
             [(s["style"], f"{s['share']:.0%}") for s in styles],
         ),
+        *["The fit predicts no better than that family. More games would help."] * no_gain,
     ]
 
 

@@ -1,5 +1,6 @@
 """Logged games of Liar's Dice, read back: a run's, or a file that someone wrote."""
 
+import dataclasses
 import functools
 import json
 import re
@@ -14,41 +15,55 @@ from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.versions import check_version
 from experiments import dice_play, dice_tournament
 from experiments.flags import dice as dice_flags
-from experiments.runs import stored
+from experiments.runs import game_log, stored
 from ni.core import notation
-from ni.core.rules import Rules
+from ni.core.rules import MAX_DICE, Rules
 from ni.naive.evidence import Round
 
 MAX_BYTES = 500_000_000
+WITH_A_PERSON = "dice_play", "dice_advise"
 
 
 class Game(NamedTuple):
     rules: Rules
-    rounds: list[Round]  # with no subjects yet
-    players: list[Any]  # for each seat, its number in the log and any name
+    rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
+    players: list[Any]  # for each seat, its number and any name
     winner: int | None
 
 
 def read(path: Path, rules_for: Callable[[int], Rules]) -> list[Game]:
     """Reads a log or a run. Unless a run gives the rules, they are `rules_for` the seats."""
-    folder, names = path if path.is_dir() else path.parent, []
+    folder, names = path if path.is_dir() else path.parent, list[str]()
     if path.is_dir() or (path.name == stored.GAMES and (folder / stored.CONFIG).exists()):
-        kinds: dict[str, Any] = {
-            "dice_tournament": dice_tournament.Config,
-            "dice_play": dice_play.Config,
-        }
-        if (command := stored.command_of(folder)) in kinds:
-            config = kinds[command](**stored.settings(folder, kinds[command]))
+        if (command := stored.command_of(folder)) in WITH_A_PERSON:
+            return games_of([(str(folder), sitting(folder))], rules_for, names)
+        if command == "dice_tournament":
+            given: dict[str, Any] = stored.settings(folder, dice_tournament.Config)
+            config = dice_tournament.Config(**given)
             rules_for, names = config.game, dice_flags.agent_list(config.agents)
-        if command == "dice_play":
-            sources.note(folder / stored.RESULT)
-            record = stored.read_json(folder / stored.RESULT, "result") | {"winner": None}
-            return games_of([(str(folder), record)], rules_for, names)
         if not (path := folder / stored.GAMES).exists():
             raise InputError(
                 f"{folder} has no {stored.GAMES}; a tournament writes one with --log_games"
             )
     return games_of(records(path), rules_for, names)
+
+
+def sitting(folder: Path) -> dict[str, Any]:
+    """Returns the game of a run with a person, finished or not."""
+    if (folder / stored.GAMES).exists():
+        sources.note(folder / stored.GAMES)
+        return game_log.find(folder, 0) or {}
+    if stored.command_of(folder) != "dice_play" or not (folder / stored.RESULT).exists():
+        raise InputError(f"{folder} holds no game: no move of one was typed there")
+    # An earlier dice_play kept its game in the result alone.
+    sources.note(folder / stored.RESULT)
+    result = stored.read_json(folder / stored.RESULT, "result")
+    given: dict[str, Any] = stored.settings(folder, dice_play.Config)
+    with game_log.reading(folder):
+        names, rounds = result["players"], result["rounds"]
+        winner = result["winner"] and names.index(result["winner"])
+    rules = dataclasses.asdict(dice_play.Config(**given).game(len(names)))
+    return {"game": 0, "agents": names, "rules": rules, "winner": winner, "rounds": rounds}
 
 
 def records(path: Path) -> Iterator[tuple[str, Any]]:
@@ -101,12 +116,12 @@ def _game(
     rules = Rules(**record["rules"]) if "rules" in record else rules_for(seats)
     rounds, had_one_die = [], np.array(rules.dice) == 1
     for number, one in enumerate(record["rounds"], 1):
-        hands = np.array(
-            [
-                _counts(hand if isinstance(hand, str) else tuple(hand), rules)
-                for hand in one["hands"]
-            ]
-        )
+        # An unknown hand stands in as all ones. Only its size is used.
+        shown = [
+            [1] * whole_number("dice", one["dice"][n], 1, MAX_DICE) if hand is None else hand
+            for n, hand in enumerate(one["hands"])
+        ]
+        hands = np.array([_counts(h if isinstance(h, str) else tuple(h), rules) for h in shown])
         dice = hands.sum(1)
         if len(hands) != rules.players or np.any(dice > rules.dice) or np.count_nonzero(dice) < 2:
             raise InputError(
@@ -117,6 +132,8 @@ def _game(
             for seat, move in one["moves"]
         ]
         calls = [action >= rules.num_bids for _, action in moves]
+        if not moves and number == len(record["rounds"]):
+            break  # The log stopped as the round began.
         if not moves or any(calls[:-1]) or not dice[moves[0][0]]:
             raise InputError(
                 f"round {number} must open with a player who has dice, and end at a call"
@@ -127,13 +144,16 @@ def _game(
             raise InputError(
                 f"round {number} has palifico {palifico!r}, which these rules do not allow"
             )
-        rounds.append(Round(hands, bool(palifico), moves, (), f"{source}, round {number}"))
+        if _is_interruption(rules, dice, moves):
+            moves.pop()  # Its player did not choose among the raises, so a fit cannot use it.
+        known = [-1 if hand is None else seat for seat, hand in enumerate(one["hands"])]
+        rounds.append(Round(hands, bool(palifico), moves, known, f"{source}, round {number}"))
     agents = record.get("agents", range(seats))
     if len(agents) != seats:
         raise InputError(f"it lists {len(agents)} agents for {seats} hands")
     players = [
-        [str(agent), *(names[agent : agent + 1] if isinstance(agent, int) else ())]
-        for agent in agents
+        [str(agent), *(names[agent : agent + 1] if isinstance(agent, int) else [str(seat)])]
+        for seat, agent in enumerate(agents)
     ]
     winner = record.get("winner")
     return Game(
@@ -142,6 +162,15 @@ def _game(
         players,
         None if winner is None else whole_number("winner", winner, 0, seats - 1),
     )
+
+
+def _is_interruption(rules: Rules, dice: np.ndarray, moves: list[tuple[int, int]]) -> bool:
+    if len(moves) < 2 or rules.exact != "calza":
+        return False
+    (bidder, _), (player, action) = moves[-2:]
+    in_turn = min(np.flatnonzero(dice), key=lambda seat: (seat - bidder - 1) % len(dice))
+    move = notation.to_move(action, rules)
+    return player != in_turn and notation.may_interrupt(rules, dice, bidder, player, move)
 
 
 @functools.lru_cache(2**14)

@@ -10,6 +10,7 @@ from ni.core.ladder import wild_face
 from ni.core.rules import Rules
 from ni.core.svg import PIPS
 
+_NO_WILD_BIDS = "Only an opening may name the wild face, and it turns the wilds off for that round."
 _PALIFICO = (
     "Palifico: when a player first drops to one die, with more than two players left, that round "
     "has no wilds and no exact call, and keeps to its opening face."
@@ -29,9 +30,16 @@ def dice_picture(faces: Sequence[int]) -> str:
     return "\n".join(" ".join(row) for row in [*rows, [bottom] * len(faces)])
 
 
-def count_toward(rules: Rules, hands: Sequence[Sequence[int]], face: int, palifico: bool) -> int:
-    table = notation.to_counts((shown for hand in hands for shown in hand), rules)
-    return int(game.matches(rules, table, palifico)[face - 1])
+def count_toward(rules: Rules, played: Mapping[str, Any]) -> int:
+    """Returns the dice that count toward the last bid of a round, given as a log has it."""
+    opening, bid = (notation.Move(played["moves"][n][1]) for n in (0, -2))
+    table = notation.to_counts((shown for hand in played["hands"] for shown in hand), rules)
+    wilds_off = played["palifico"] or turns_wilds_off(rules, opening)
+    return int(game.matches(rules, table, wilds_off)[(bid.face or 0) - 1])
+
+
+def turns_wilds_off(rules: Rules, opening: notation.Move) -> bool:
+    return not rules.wild_bids and (opening.face or 0) - 1 == wild_face(rules)
 
 
 def told_apart(names: Sequence[str]) -> list[str]:
@@ -39,7 +47,7 @@ def told_apart(names: Sequence[str]) -> list[str]:
 
 
 def showdown(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
-    """Returns the hands and the outcome of a round, which is given as a log has it."""
+    """Returns the hands and the outcome of a round."""
     width, seats = max(map(len, names)), zip(names, played["hands"], strict=True)
     hands = [f"  {name:<{width}}  {' '.join(map(str, hand))}" for name, hand in seats if hand]
     return hands + outcome(rules, names, played)
@@ -48,12 +56,12 @@ def showdown(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> l
 def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
     hands, bid, lines = played["hands"], played["moves"][-2][1], []
     if None not in hands:
-        count = count_toward(rules, hands, notation.Move(bid).face or 0, played["palifico"])
-        lines.append(f"The bid was {bid}, and the table has {count}.")
+        lines.append(f"The bid was {bid}, and the table has {count_toward(rules, played)}.")
     dice = played.get("dice") or map(len, hands)
     for name, before, after in zip(names, dice, played["dice_after"], strict=True):
         if after != before:
             change = "a die back" if after > before else "a die lost" if after else "out"
+            change = "a die put away" if rules.drops == "winner" else change
             lines.append(f"{name}: {change}.")
     return lines
 
@@ -61,20 +69,30 @@ def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> li
 def explain(rules: Rules) -> None:
     wild = wild_face(rules)
     order = " < ".join(notation.to_move(bid, rules) for bid in range(min(rules.num_bids, 14)))
-    exact = {
-        "spot_on": "If it is right, everyone else loses a die; if not, the caller does.",
+    liar, exact = (notation.spoken(call, rules) for call in ("liar", "spot-on"))
+    stakes = {
+        liar: "If the bid is false the bidder loses a die; if not, the caller does.",
+        "spot-on": "If it is right, everyone else loses a die; if not, the caller does.",
         "calza": "If it is right, the caller gets a die back; if not, the caller loses one.",
     }
+    ending = "The last player with dice wins."
+    if rules.drops == "winner":
+        stakes = dict.fromkeys(
+            stakes, "Whoever is right, the caller or the bidder, puts a die away."
+        )
+        ending = "The first player with no dice wins."
     lines = [
         "Bid that the whole table has at least so many of a face: 3x4, or three fours.",
         f"Each bid must rank above the last: {order}{' ...' * (rules.num_bids > 14)}",
+        "A higher face may lower the quantity." * (rules.order == "face_first"),
         "No face is wild." if wild is None else f"{wild + 1}s are wild: they count for every face.",
-        "Or call liar. If the bid is false the bidder loses a die; if not, the caller does.",
-        f"Or call spot-on, that the bid is exact. {exact[rules.exact]}"
-        if rules.exact in exact
-        else "",
-        "" if rules.wild_opening else "A round may not open on the wild face.",
-        _PALIFICO if rules.palifico else "",
-        "The first call ends the game." if rules.one_round else "The last player with dice wins.",
+        f"Or call {liar}. {stakes[liar]}",
+        f"Or call {exact}, that the bid is exact. {stakes[exact]}" * (rules.exact != "none"),
+        "Only a player who has lost a die may call calza." * rules.calza_after_loss,
+        "A round may not open on the wild face." * (not rules.wild_opening),
+        _NO_WILD_BIDS * (not rules.wild_bids),
+        _PALIFICO * rules.palifico,
+        "A player with one die may change that face." * rules.palifico_switch,
+        "The first call ends the game." if rules.one_round else ending,
     ]
     terminal.show(line for line in lines if line)

@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from typing import TypeVar
 
 from bluffbox_common.errors import InputError
@@ -15,6 +15,21 @@ _SYNONYMS = {"q": "quit", "exit": "quit", "?": "help", "u": "undo", "back": "und
 
 class Quit(Exception):
     """The person typed quit, or the input ended."""
+
+
+class Undo(Exception):
+    """The person took back an answer."""
+
+
+def undo_command(history: Sized) -> Callable[[], None]:
+    """Returns a command that raises Undo, unless `history` holds nothing but the start."""
+
+    def undo() -> None:
+        if len(history) < 2:
+            raise InputError("there is nothing to undo")
+        raise Undo
+
+    return undo
 
 
 def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[], None]]) -> T:

@@ -7,6 +7,7 @@ from experiments.dice import screen
 from experiments.output import terminal
 from experiments.reports import markup
 from experiments.runs.stored import Result
+from ni.core.notation import spoken
 from ni.core.rules import Rules
 from qlearn.core import svg
 from qlearn.core.notation import parse_board
@@ -17,7 +18,7 @@ def of(result: Result, record: Result) -> Iterator[str]:
     """Takes a run's result, and one game of its log."""
     if "board" in result:
         return _of_boxes(result, record)
-    names = record.get("names") or [result["agents"][n]["name"] for n in record["agents"]]
+    names = [n if isinstance(n, str) else result["agents"][n]["name"] for n in record["agents"]]
     settings = {k: v for k, v in (record.get("rules") or result["rules"]).items() if k != "preset"}
     return _of_dice(Rules(**settings), screen.told_apart(names), record)
 
@@ -27,7 +28,7 @@ def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
     for number, one in enumerate(record["rounds"], 1):
         said: list[list[str]] = [[] for _ in names]
         for seat, move in one["moves"]:
-            said[seat].append(move)
+            said[seat].append(move := spoken(move, rules))
             rows = [
                 (name, " ".join(map(str, hand)) if hand else "?", ", ".join(moves))
                 for name, hand, moves in zip(names, one["hands"], said, strict=True)

@@ -8,6 +8,7 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
 from experiments.boxes import players
 from experiments.boxes import screen as boxes_screen
+from experiments.dice import logs
 from experiments.dice import screen as dice_screen
 from experiments.dice import tournament as dice_tournament
 from experiments.flags.dice import is_own_code, public_name
@@ -16,6 +17,7 @@ from experiments.replay import Config
 from experiments.runs import compiling, game_log, inputs, provenance, stored, trust
 from experiments.runs.folder import execute
 from experiments.runs.stored import Finished, Result
+from ni.core.notation import spoken
 from ni.core.rules import Rules
 from qlearn.core.notation import parse_board
 from qlearn.players.base import replay
@@ -24,11 +26,12 @@ from qlearn.players.base import replay
 def run(config: Config) -> Finished:
     compiling.configure()
     if not config.run:
-        raise InputError("--run is needed: the folder of a dice_tournament or boxes_evaluate run")
+        raise InputError("--run is needed: the folder of a run that played games")
     folder = Path(config.run).expanduser().absolute()
-    command = stored.command_of(folder)
-    if command not in (games := {"dice_tournament": _dice_game, "boxes_evaluate": _boxes_game}):
-        raise InputError(f"{folder} is a {command} run; only {' and '.join(games)} have games")
+    games = {"dice_tournament": _dice_game, "boxes_evaluate": _boxes_game}
+    games |= dict.fromkeys(logs.WITH_A_PERSON, _sitting)
+    if (command := stored.command_of(folder)) not in games:
+        raise InputError(f"{folder} is a {command} run; only {', '.join(games)} have games")
     with terminal.progress_bar("replaying", None), trust.only(config, folder):
         record = games[command](folder, config.game)
     return execute(dataclasses.replace(config, run=str(folder)), lambda run: record)
@@ -47,6 +50,16 @@ def _dice_game(folder: Path, index: int) -> Result:
         "names": list(map(public_name, names)),
         **record,
     }
+
+
+def _sitting(folder: Path, index: int) -> Result:
+    _check(index, 1)
+    record = logs.sitting(folder)
+    with game_log.reading(folder):
+        names = record["agents"]
+        record |= {"names": names, "agents": list(range(len(names))), "source": "sitting"}
+        _dice_story(record)  # A log that cannot be told is refused before a run is made of it.
+    return record
 
 
 def _boxes_game(folder: Path, index: int) -> Result:
@@ -112,10 +125,15 @@ def summary(result: Result) -> terminal.Summary:
 def _dice_story(result: Result) -> terminal.Summary:
     rules, story = Rules(**result["rules"]), terminal.Summary()
     names = [f"{result['names'][agent]} (seat {n})" for n, agent in enumerate(result["agents"])]
+    if sitting := result.get("source") == "sitting":
+        names = result["names"]
     for number, one in enumerate(result["rounds"], 1):
         story.append(f"\nRound {number}{', palifico' * one['palifico']}")
-        story += [f"{names[seat]}: {move}" for seat, move in one["moves"]]
-        story += dice_screen.showdown(rules, names, one)
+        story += [f"{names[seat]}: {spoken(move, rules)}" for seat, move in one["moves"]]
+        if "dice_after" in one:
+            story += dice_screen.showdown(rules, names, one)
+    if result["winner"] is None and sitting:
+        return [*story, "\nThe log ends here, with no winner yet."]
     if result["winner"] is None:
         return [*story, f"\nGame {result['game']} reached the limit on moves, with no winner."]
     return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]

@@ -40,8 +40,13 @@ def append(run: Run, size: np.ndarray, games: Iterable[dict[str, Any]]) -> np.nd
     return np.array(size + len(lines), np.int64)
 
 
+def keep(run: Run, game: dict[str, Any]) -> None:
+    """Makes `game` the whole log of a run, as one with a person does after every answer."""
+    run.write(stored.GAMES, (_line(_header(run)) + _line({"game": 0, **game})).decode())
+
+
 def find(folder: Path, index: int) -> dict[str, Any] | None:
-    """Returns a finished run's record of one game, if the run kept a log."""
+    """Returns a run's record of one game, if the run kept a log."""
     if not (path := folder / stored.GAMES).exists():
         return None
     with (
@@ -54,7 +59,7 @@ def find(folder: Path, index: int) -> dict[str, Any] | None:
         )
         if version <= stored.VERSION and record["game"] == index:
             return dict(record)
-    raise InputError(f"{path} is damaged or is from a later bluffbox: it lacks game {index}")
+    raise InputError(f"{path} lacks game {index}: it is shorter, damaged or from a later bluffbox")
 
 
 @contextlib.contextmanager

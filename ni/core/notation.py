@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -172,6 +173,12 @@ def legal_action(move: str, rules: Rules, observation: Observation) -> int:
         hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
         why = f"it does not rank above {standing}, and {hint}"
     raise InputError(f"{spoken(move, rules)} is not allowed: {why}")
+
+
+def may_interrupt(rules: Rules, dice: Any, bidder: int, player: int, move: str) -> bool:
+    """Returns whether `player` may make `move` when it is another's turn."""
+    calza = rules.exact == "calza" and parse_move(move, rules) == "spot-on"
+    return bool(calza and dice[player] and player != bidder)
 
 
 def player_number(text: str) -> int | None:

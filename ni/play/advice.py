@@ -1,6 +1,7 @@
 """Why an agent would move as it does, for a person to read."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import jax
@@ -12,7 +13,7 @@ from bluffbox_common.packing import Packed
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
 from ni.agents.packing import pack
-from ni.core import notation
+from ni.core import game, notation
 from ni.core.game import Observation
 from ni.core.notation import Move
 from ni.core.rules import Rules
@@ -28,7 +29,9 @@ class Option(NamedTuple):
     value: float
     stderr: float
     bid_true: float  # of the new bid, or of the standing one for a call
-    lose_die: float | None  # in this round for NI, and at once for ZI and EI
+    lose_die: (
+        float | None
+    )  # in this round for NI, at once for ZI and EI; or to keep one, if winners drop
 
 
 class Opponent(NamedTuple):
@@ -44,6 +47,9 @@ class Advice(NamedTuple):
     options: list[Option]  # the best first
     opponents: list[Opponent]
     sampling: dict[str, float]  # for NI: its rollouts, the error reached, and whether it was capped
+    toss_up: list[Move]  # the best move and those within its noise, if there are any
+    standing: Move | None
+    held: list[int]  # one's own dice that count toward each face
 
 
 def advise(seat: Seat) -> Advice:
@@ -87,7 +93,20 @@ def advise(seat: Seat) -> Advice:
         Opponent(n, int(observation.dice[n]), expected[n].tolist(), styles.get(n, {}))
         for n in others
     ]
-    return Advice(move, meaning, options, seen, sampling)
+    opening, held = observation.bid == game.NO_BID, _held(rules, observation).tolist()
+    standing = None if opening else notation.to_move(int(observation.bid), rules)
+    return Advice(move, meaning, options, seen, sampling, toss_up(options), standing, held)
+
+
+def toss_up(options: list[Option]) -> list[Move]:
+    """Returns the moves that the first does not lead at 95% confidence, itself included."""
+    best = options[0]
+    close = [
+        one.move
+        for one in options
+        if abs(best.value - one.value) <= 1.96 * math.hypot(best.stderr, one.stderr) + 1e-6
+    ]
+    return close if len(close) > 1 else []
 
 
 def _styles(agent: NI, seat: Seat, by_principle: np.ndarray) -> dict[int, dict[str, float]]:
@@ -102,6 +121,11 @@ def _styles(agent: NI, seat: Seat, by_principle: np.ndarray) -> dict[int, dict[s
 _compiled = functools.partial(jax.jit, static_argnums=0)
 _evaluate = _compiled(lambda rules, packed, *rest: packed.unpack().evaluate(rules, *rest))
 _policy = _compiled(lambda rules, packed, *rest: packed.unpack().policy(rules, *rest))
+
+
+@_compiled
+def _held(rules: Rules, observation: Observation) -> Array:
+    return game.matches(rules, observation.hand, game.wilds_off(rules, observation))
 
 
 @_compiled

@@ -24,7 +24,7 @@ from ni.play.registry import make_agent
 class Seat:
     """Tell it of each round and every move, and ask it to `decide` on its turn.
 
-    Seats count from 0 and faces from 1. A call that is out of turn or against the rules raises a
+    Seats count from 0 and faces from 1. A move that is out of turn or against the rules raises a
     ValueError and changes nothing. `copy.copy(seat)` is a snapshot to go back to. With `remember`,
     it keeps what it has learned of each seat's player from one game to the next.
     """
@@ -106,10 +106,20 @@ class Seat:
         self._had_one_die, self._events = had_one_die | (counts == 1), self._events + 1
 
     def observe(self, player: int, move: str) -> None:
-        """Takes in a move: every player's, this seat's own and the closing call included."""
+        """Takes in a move: every player's, this seat's own and the closing call included.
+
+        Calza may come out of turn, from any player with dice but the bidder.
+        """
+        player = whole_number("player", player, 0, self.rules.players - 1)
         observation = self._bidding()
-        if whole_number("player", player, 0, self.rules.players - 1) != observation.current_player:
-            raise InputError(f"it is seat {observation.current_player}'s turn, not seat {player}'s")
+        if player != observation.current_player:
+            if not notation.may_interrupt(
+                self.rules, observation.dice, int(observation.bidder), player, move
+            ):
+                raise InputError(
+                    f"it is seat {observation.current_player}'s turn, not seat {player}'s"
+                )
+            observation = jax.device_get(_to_move(self.rules, observation, np.int32(player)))
         action = notation.legal_action(move, self.rules, observation)
         self._memory, after = _observe(
             self.rules, self._packed, self._memory, observation, np.int32(action)
@@ -172,6 +182,8 @@ class Seat:
         counts = [whole_number(f"seat {n}'s dice", d, 0, most[n]) for n, d in enumerate(dice)]
         if np.count_nonzero(counts) < 2:
             raise InputError("a round needs at least two seats with dice")
+        if self.rules.drops == "winner" and 0 in counts:
+            raise InputError(f"seat {counts.index(0)} has no dice, so it has won the game")
         return np.array(counts, np.int32)
 
     def _checked_hand(self, hand: str | Iterable[int], seat: int, dice: Any) -> np.ndarray:
@@ -183,6 +195,7 @@ class Seat:
 
 # Seats with equal rules, and agents of one form, share this compiled code.
 _compiled = functools.partial(jax.jit, static_argnums=0)
+_to_move = _compiled(game.to_move)
 
 
 @_compiled

@@ -3,9 +3,7 @@ import json
 import re
 from pathlib import Path
 
-import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 from scipy import stats
 
@@ -96,83 +94,6 @@ def test_a_solved_strategy_is_exploited_and_played(bluffbox):
     assert result("c")["agents"][0]["ci95"][0] > 0.5
 
 
-def test_advice_calls_an_impossible_bid_and_reads_the_bidder(bluffbox):
-    flags = "dice_advise", "--dice=3,0,3", "--start_dice=3", f"--agent={SMALL_NI}", "--hand=⚁⚁⚂"
-    assert "Best move: liar" in bluffbox(*flags, "--bids=two sixes, 4x6", "--out=a")
-    liar = result("a")["options"][0]
-    assert (liar["move"], liar["bid_true"], liar["stderr"]) == ("liar", 0, 0)
-    assert (liar["value"], liar["lose_die"]) == pytest.approx((3 / 5, 0), abs=1e-6)
-    (opponent,) = result("a")["opponents"]
-    assert opponent["seat"] == 2 and opponent["expected"][5] > opponent["expected"][4]
-
-
-@pytest.mark.parametrize("agent", ["zi", "ei", "random", "threshold"])
-def test_any_agent_advises(bluffbox, agent):
-    bluffbox(
-        "dice_advise",
-        "--dice=2,2",
-        "--hand=23",
-        "--bids=3x6",
-        f"--agent={agent}",
-        "--out=a",
-        "--noplot",
-    )
-    assert result("a")["move"] == result("a")["options"][0]["move"]
-    assert agent == "random" or result("a")["move"] == "liar"
-
-
-def test_advice_follows_a_game_with_undo(bluffbox):
-    typed = [
-        "undo",
-        "9",
-        "Player two.",
-        "123",
-        "66",
-        "1x2",
-        "undo",
-        "two sixes",
-        "3x6",
-        "liar",
-        "1 2",
-        "6",
-        "1x3",
-        "liar",
-        "y",
-    ]
-    text = bluffbox(
-        "dice_advise", "--interactive", "--dice=2,2", "--agent=ei", "--noplot", typed=typed
-    )
-    for wanted in (
-        "nothing to undo",
-        "one of the players 1, 2",
-        "has 2 dice, not 3",
-        "call was wrong",
-    ):
-        assert wanted in text
-    assert "Round 2, dice 2,1" in text and "has 2 dice, not 1" in text
-
-
-def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
-    first = ["banana", "rules", "99x2", "hint"]
-
-    def person(prompt):
-        return first.pop(0) if first else "one two" if "open" in prompt else "Dudo!"
-
-    text = bluffbox(
-        "dice_play", "--agents=zi,human", "--dice=2", "--seed=1", "--out=a", typed=person
-    )
-    for wanted in (
-        "cannot read 'banana'",
-        "1s are wild",
-        "1 to 4 dice",
-        "Best move",
-        "the table has",
-    ):
-        assert wanted in text
-    assert result("a")["winner"] in ("You", "zi#1") and 0 in result("a")["rounds"][-1]["dice_after"]
-    assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=[])
-
-
 def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox, monkeypatch):
     assert game.longest_game(ni.Rules.preset("perudo", 2, faces=2)) == 10_000
     monkeypatch.setattr(game, "longest_game", lambda rules: 300)  # The real limit takes a minute.
@@ -191,14 +112,3 @@ def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox, monkeypa
     )
     assert "--batch_size=8\n" in Path("a/config.flags").read_text()
     assert "no winner" in bluffbox("replay", "a", f"--game={winners.index(None)}")
-
-
-def test_an_agents_keys_in_a_game_with_a_person_are_not_those_of_the_dice(bluffbox, monkeypatch):
-    keys, decision = [], ni.Seat.decision
-    monkeypatch.setattr(
-        ni.Seat, "decision", lambda seat: keys.append((found := decision(seat))[2]) or found
-    )
-    bluffbox("dice_play", "--agents=zi,human", "--dice=2", "--seed=2", typed=[])
-    roll = jax.random.fold_in(jax.random.key(2), 0)
-    bits = {int(np.bitwise_xor(*jax.random.key_data(key))) for key in keys}
-    assert bits and not bits & set(jax.random.bits(roll, (64,)).tolist())

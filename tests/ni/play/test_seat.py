@@ -113,3 +113,16 @@ def test_a_plain_bot_sees_the_table_and_its_failure_is_reported():
         seat.decide()
     assert turns[0][1:5] == (0, (3, 3), (2, 2, 2), ((2, "2x3"),))
     assert turns[0].legal[0] == "2x4" and turns[0].legal[-2:] == ("liar", "spot-on")
+
+
+def test_calza_may_come_out_of_turn_from_anyone_but_the_bidder():
+    rules = ni.Rules.preset("perudo", dice=[2, 2, 2, 2], calza_after_loss=True)
+    seat = ni.Seat(rules, "ei")
+    seat.start_round([2, 1, 1, 2], [3, 3], 2, palifico=False)
+    seat.observe(2, "2x3")
+    for player, move, why in ((2, "calza", "turn"), (1, "dudo", "turn"), (0, "calza", "lost a")):
+        with pytest.raises(ValueError, match=why):
+            seat.observe(player, move)
+    assert seat.to_move == 3
+    seat.observe(1, "jonti")
+    assert seat.to_move is None

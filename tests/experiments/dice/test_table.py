@@ -1,0 +1,197 @@
+"""The adviser, and games with a person."""
+
+import json
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import ni
+from experiments.dice import logs, people
+from ni.play.advice import Option, toss_up
+from tests.helpers import result
+
+SMALL_NI = "ni:principles=reader"
+ADVISER = "dice_advise", "--interactive", "--rules=perudo", "--dice=2", "--start_dice=2", "--noplot"
+EVENING = [
+    "bob; 35; 2 fours; 3 fuors; 3x4; 2 pacos; undo; 5x4; dudo; 44 / 13 / 26",
+    "55; 1x5; 2x3; 2x5; 3x5; 4x5; dudo; 23 / 46 / 5",
+    "22; 1x2; 3x2; dudo; y",
+    "16; 2x6; me calza; Dee calza; Cy: 3x6; Cy calls calzo; 66 / 2",
+    "44; 2x4; dudo; 23",
+    "33; 2x6; dudo; 6",
+]
+ANSWERS = "; ".join(EVENING).split("; ")
+
+
+def logged(folder):
+    return json.loads(Path(folder, "games.jsonl").read_text().splitlines()[1])
+
+
+def then_closed(answers):
+    """Types the answers, and then the terminal goes away."""
+    left = list(answers)
+
+    def person(prompt):
+        if not left:
+            raise OSError(5, "Input/output error")
+        return left.pop(0)
+
+    return person
+
+
+def test_an_evening_of_perudo_is_followed_logged_and_resumed(bluffbox, compilations):
+    flags, left, late = (*ADVISER, f"--agent={SMALL_NI}", "--names=Ann,Bob,Cy,Dee"), ANSWERS[:], []
+
+    def person(prompt):
+        late.append(len(compilations))
+        return left.pop(0)
+
+    text = bluffbox(*flags, "--out=a", typed=person)
+    assert late[2] == len(compilations)  # Nothing compiles after the first hand.
+    for wanted in ("or call dudo or calza", "locked on 5s", "Cy: out.", "You win."):
+        assert wanted in text
+    assert text.count("it is the turn of Bob") == 3 and text.count("This is a palifico round") == 2
+    game = logged("a")
+    assert [sum(one["dice_after"]) for one in game["rounds"]] == [7, 6, 5, 4, 3, 2]
+    assert game["winner"] == 0 and game["rounds"][3]["moves"] == [[0, "2x6"], [2, "spot-on"]]
+
+    bluffbox(*flags, "--out=b", typed=then_closed(ANSWERS[:31]), fails=True)
+    assert "The log ends here" in bluffbox("replay", "b")
+    bluffbox("dice_advise", "--resume", "--out=b", typed=ANSWERS[31:])
+    assert logged("b") == game and result("b") == result("a")
+
+    story = bluffbox("replay", "a")
+    assert "Cy: calza" in story and "Ann wins" in story
+    bluffbox("report", "a", "--out=page")
+    assert "Round 3, palifico. Dee: 3x2" in Path("page/report.html").read_text()
+    (read,) = logs.read(Path("a"), ni.Rules.preset)
+    assert read.rounds[2].subjects == [0, -1, -1, -1] and len(read.rounds[3].moves) == 1
+
+
+def test_the_adviser_follows_a_race_in_which_the_wilds_go_off(bluffbox):
+    house = "--drops=winner", "--nowild_bids", "--dice=1,2", "--agent=zi", "--noplot"
+    typed = ["2", "3", "1x1", "2x3", "liar", "13", "4", "1x4", "2x1", "liar", "n"]
+    text = bluffbox("dice_advise", "--interactive", *house, typed=typed)
+    assert "wilds are off" in text and "the table has 2. player 1: a die put away" in text
+    assert "P(keep a die)" in text and "You win." in text
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [("mary jo: calza", (1, "calza")), ("Calza by Paco!", (2, "Calza")), ("3 3 4", None)],
+)
+def test_a_move_may_say_whose_it_is(text, found):
+    assert people.speaker(text, ["Mary", "Mary Jo", "Paco"]) == found
+
+
+def test_a_lead_within_the_noise_is_a_toss_up():
+    def options(*values):
+        return [Option(f"{n}x2", value, 0.007, 0.5, None) for n, value in enumerate(values, 1)]
+
+    assert toss_up(options(0.3001, 0.3, 0.27)) == ["1x2", "2x2"]
+    assert toss_up(options(0.33, 0.3)) == []
+
+
+def test_undo_and_a_closed_terminal_leave_the_same_game_against_agents(bluffbox):
+    flags = "dice_play", "--agents=human,zi", "--names=Ann,Rex", "--dice=2", "--seed=2"
+    rest = ["4x6", "3x6", "2x6", "dudo"] * 3
+    bluffbox(*flags, "--out=a", typed=["1x2", "liar", *rest])
+    text = bluffbox(*flags, "--out=b", typed=["undo", "4x6", "undo", "1x2", "liar", *rest])
+    assert "nothing to undo" in text and result("a") == result("b") and result("a")["winner"]
+    bluffbox(*flags, "--out=c", typed=then_closed(["1x2"]), fails=True)
+    assert logged("c")["rounds"][-1]["hands"][1] is None
+    bluffbox("dice_play", "--resume", "--out=c", typed=["liar", *rest])
+    assert logged("c") == logged("a")
+    story = bluffbox("replay", "a", "--out=d")
+    Path("a/games.jsonl").unlink()  # The first release kept the game in the result alone.
+    assert bluffbox("replay", "a", "--out=e").replace("in e", "in d") == story
+
+
+def test_advice_calls_an_impossible_bid_and_reads_the_bidder(bluffbox):
+    flags = "dice_advise", "--dice=3,0,3", "--start_dice=3", f"--agent={SMALL_NI}", "--hand=⚁⚁⚂"
+    assert "Best move: liar" in bluffbox(*flags, "--bids=two sixes, 4x6", "--out=a")
+    liar = result("a")["options"][0]
+    assert (liar["move"], liar["bid_true"], liar["stderr"]) == ("liar", 0, 0)
+    assert (liar["value"], liar["lose_die"]) == pytest.approx((3 / 5, 0), abs=1e-6)
+    (opponent,) = result("a")["opponents"]
+    assert opponent["seat"] == 2 and opponent["expected"][5] > opponent["expected"][4]
+
+
+@pytest.mark.parametrize("agent", ["zi", "ei", "random", "threshold"])
+def test_any_agent_advises(bluffbox, agent):
+    bluffbox(
+        "dice_advise",
+        "--dice=2,2",
+        "--hand=23",
+        "--bids=3x6",
+        f"--agent={agent}",
+        "--out=a",
+        "--noplot",
+    )
+    assert result("a")["move"] == result("a")["options"][0]["move"]
+    assert agent == "random" or result("a")["move"] == "liar"
+
+
+def test_advice_follows_a_game_with_undo(bluffbox):
+    typed = [
+        "undo",
+        "9",
+        "Player two.",
+        "123",
+        "66",
+        "1x2",
+        "undo",
+        "two sixes",
+        "3x6",
+        "liar",
+        "1 2",
+        "6",
+        "1x3",
+        "liar",
+        "y",
+    ]
+    text = bluffbox(
+        "dice_advise", "--interactive", "--dice=2,2", "--agent=ei", "--noplot", typed=typed
+    )
+    for wanted in (
+        "nothing to undo",
+        "one of the players 1, 2",
+        "has 2 dice, not 3",
+        "call was wrong",
+    ):
+        assert wanted in text
+    assert "Round 2, dice 2,1" in text and "has 2 dice, not 1" in text
+
+
+def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
+    first = ["banana", "rules", "99x2", "hint"]
+
+    def person(prompt):
+        return first.pop(0) if first else "one two" if "open" in prompt else "Dudo!"
+
+    text = bluffbox(
+        "dice_play", "--agents=zi,human", "--dice=2", "--seed=1", "--out=a", typed=person
+    )
+    for wanted in (
+        "cannot read 'banana'",
+        "1s are wild",
+        "1 to 4 dice",
+        "likely: you hold",
+        "the table has",
+    ):
+        assert wanted in text
+    assert result("a")["winner"] in ("You", "zi#1") and 0 in result("a")["rounds"][-1]["dice_after"]
+    assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=[])
+
+
+def test_an_agents_keys_in_a_game_with_a_person_are_not_those_of_the_dice(bluffbox, monkeypatch):
+    keys, decision = [], ni.Seat.decision
+    monkeypatch.setattr(
+        ni.Seat, "decision", lambda seat: keys.append((found := decision(seat))[2]) or found
+    )
+    bluffbox("dice_play", "--agents=zi,human", "--dice=2", "--seed=2", typed=[])
+    roll = jax.random.fold_in(jax.random.key(2), 0)
+    bits = {int(np.bitwise_xor(*jax.random.key_data(key))) for key in keys}
+    assert bits and not bits & set(jax.random.bits(roll, (64,)).tolist())
