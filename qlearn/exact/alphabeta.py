@@ -1,0 +1,244 @@
+"""Null-window alpha-beta over graphs of forks, compiled by Numba.
+
+A value is the boxes that the mover will get. A move opens an edge. The opponent takes up to two
+boxes and must move; from a longer chain it may instead leave the last two, or four of a ring, and
+pass the turn. If g is the value of the `rest`, that gives the opener min(rest − g, price + g).
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from qlearn.exact.graph import GROUND, RING
+
+NODES, BUDGET = 0, 1  # in `Work.counts`
+SUCCESS = 8192  # in `Work.history`, for a move that always reaches the target
+BUCKET = 4  # entries of the table, each: 44 bits of a second hash, 6 of edges, and two bounds of 7
+_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+
+
+class Work(NamedTuple):
+    """The search's memory, for graphs of up to E edges and with S symmetries.
+
+    Attributes:
+        table: [a power of 2] Bounds on the value of each graph.
+        pairs: [2, S, ends, ends] Random numbers. A graph's hash sums, over its edges, that of the
+            ends times that of the length.
+        lengths: [boxes + 1]
+        history: [ply, ends, ends, 4] A running mean of the success of opening each kind of edge.
+        edges: [ply, move, E] The graphs after each move, along the line of play.
+        moves: [ply, move, FIELDS] What is known of each.
+        sides: [ply, ends] The free sides of each fork.
+        counts: [2] The nodes so far, and the number at which to give up.
+    """
+
+    table: np.ndarray
+    pairs: np.ndarray
+    lengths: np.ndarray
+    history: np.ndarray
+    edges: np.ndarray
+    moves: np.ndarray
+    sides: np.ndarray
+    counts: np.ndarray
+
+
+EDGE, SIZE, REST, PRICE, SLOT, CHECK, RANK, FIELDS = range(8)
+
+
+@_compiled
+def _ends(edge: int) -> tuple[int, int]:
+    return edge >> 16, edge >> 8 & 255
+
+
+@_compiled
+def _edge(a: int, b: int, boxes: int) -> int:
+    return min(a, b) << 16 | max(a, b) << 8 | boxes
+
+
+@_compiled
+def _kind(ply: int, edge: int) -> tuple[int, int, int, int]:
+    return ply, edge >> 16, edge >> 8 & 255, min(edge & 255, 3)
+
+
+@_compiled
+def _pop_at(edges: np.ndarray, size: int, fork: int) -> tuple[int, int]:
+    """Removes an edge at `fork`, and returns its other end and its boxes."""
+    for n in range(size):
+        a, b = _ends(edges[n])
+        if a == fork or b == fork:  # noqa: SIM109  Numba would build the tuple.
+            break
+    boxes, edges[n] = edges[n] & 255, edges[size - 1]
+    return a + b - fork, boxes
+
+
+@_compiled
+def _join(edges: np.ndarray, size: int, fork: int) -> int:
+    """Joins the edges at a fork that has just two sides left, and returns the new size."""
+    a, before = _pop_at(edges, size, fork)
+    if a == fork:
+        edges[size - 1] = _edge(RING, RING, before + 1)
+        return size
+    b, after = _pop_at(edges, size - 1, fork)
+    edges[size - 2] = _edge(a, b, before + after + 1)
+    return size - 1
+
+
+@_compiled
+def _open(edges: np.ndarray, size: int, n: int, sides: np.ndarray) -> tuple[int, int, int]:
+    """Opens edge `n` in place. Returns the new size, the boxes offered, and the price to decline."""
+    (a, b), offered = _ends(edges[n]), edges[n] & 255
+    size -= 1
+    edges[n] = edges[size]
+    price = 4 if a == RING else 2 if offered > 2 else 0
+    if a == b and a < GROUND:
+        if sides[a] == 4:
+            return _join(edges, size, a), offered, price
+        b, stem = _pop_at(edges, size, a)  # The fork falls too, and the chain beyond it.
+        a, size, offered = GROUND, size - 1, offered + 1 + stem
+    for end in (a, b):
+        if end < GROUND and sides[end] == 3:
+            size = _join(edges, size, end)
+    return size, offered, price
+
+
+@_compiled
+def _is_needless(edges: np.ndarray, size: int, n: int) -> bool:
+    """Whether an edge with the same ends is as good: an equal one, or a shorter one of its kind."""
+    edge = edges[n]
+    boxes, alone = edge & 255, edge >> 16 >= GROUND
+    shortest = edge - boxes + (3 if boxes > 2 else 0 if alone else boxes)
+    found = False
+    for other in range(size):
+        found |= (shortest <= edges[other]) & (edges[other] < edge + (other < n))
+    return found
+
+
+@_compiled
+def _hashes(work: Work, edges: np.ndarray, size: int) -> tuple[int, int]:
+    """Returns a graph's bucket and its check. Its flips and turns have the same."""
+    least, view = 0, 0
+    for symmetry in range(work.pairs.shape[1]):
+        total = _hash(work.pairs[0, symmetry], work.lengths, edges, size)
+        if symmetry == 0 or total < least:
+            least, view = total, symmetry
+    check = _hash(work.pairs[1, view], work.lengths, edges, size)
+    return (least >> 20) * BUCKET & len(work.table) - 1, check >> 20 | 1
+
+
+@_compiled
+def _hash(pairs: np.ndarray, lengths: np.ndarray, edges: np.ndarray, size: int) -> int:
+    total = 0
+    for n in range(size):
+        edge = np.uint32(edges[n])
+        total += pairs[np.uint8(edge >> 16), np.uint8(edge >> 8)] * lengths[np.uint8(edge)]
+    return total
+
+
+@_compiled
+def _bounds(table: np.ndarray, slot: int, check: int, boxes: int) -> tuple[int, int]:
+    for n in range(slot, slot + BUCKET):
+        if table[n] >> 20 == check:
+            return table[n] >> 7 & 127, table[n] & 127
+    return 0, boxes
+
+
+@_compiled
+def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: int) -> None:
+    """Replaces the graph's own entry, or else that of the smallest graph."""
+    chosen = slot
+    for n in range(slot, slot + BUCKET):
+        if table[n] >> 20 == check:
+            chosen = n
+            break
+        if table[n] >> 14 & 63 < table[chosen] >> 14 & 63:
+            chosen = n
+    table[chosen] = check << 20 | min(size, 63) << 14 | low << 7 | high
+
+
+@_compiled
+def _list_moves(work: Work, ply: int, edges: np.ndarray, size: int, boxes: int, target: int) -> tuple[int, int]:
+    """Lays out the moves that might reach `target`. Returns their number, and a bound on the rest."""
+    sides, count, best = work.sides[ply], 0, 0
+    for n in range(size):
+        a, b = _ends(edges[n])
+        sides[a] = sides[b] = 0
+    for n in range(size):
+        a, b = _ends(edges[n])
+        sides[a] += 1
+        sides[b] += 1
+    for n in range(size):
+        length = edges[n] & 255
+        most = boxes - length if length <= 2 else (boxes - length + (4 if edges[n] >> 16 == RING else 2)) // 2
+        if most < target:
+            best = max(best, most)
+        elif not _is_needless(edges, size, n):
+            child, move = work.edges[ply, count], work.moves[ply, count]
+            for other in range(size):
+                child[other] = edges[other]
+            move[SIZE], offered, move[PRICE] = _open(child, size, n, sides)
+            move[EDGE], move[REST] = edges[n], boxes - offered
+            move[SLOT], move[CHECK] = _hashes(work, child, move[SIZE])
+            count += 1
+    return count, best
+
+
+@_compiled
+def _search(work: Work, ply: int, edges: np.ndarray, facts: np.ndarray, target: int) -> int:
+    """Returns a lower bound if the value is at least `target`, and otherwise an upper one.
+
+    Once the budget is spent, what it returns means nothing and it stores nothing.
+    """
+    size, boxes, slot, check = facts[SIZE], facts[REST], facts[SLOT], facts[CHECK]
+    low, high = _bounds(work.table, slot, check, boxes)
+    if low >= target or high < target:
+        return low if low >= target else high
+    work.counts[NODES] += 1
+    count, best = _list_moves(work, ply, edges, size, boxes, target)
+    moves = work.moves[ply]
+
+    for n in range(count):  # The table may settle a move, or the whole node, with no search.
+        move = moves[n]
+        rest, price = move[REST], move[PRICE]
+        least, most = _bounds(work.table, move[SLOT], move[CHECK], rest)
+        sure, hope = rest - most, rest - least
+        if price:
+            sure, hope = min(sure, price + least), min(hope, price + most)
+        if sure >= target or hope < target:
+            best, move[RANK] = max(best, sure if sure >= target else hope), -1
+        else:
+            # First come the moves that leave few edges, give few boxes, and have often succeeded.
+            plainness = 300 - move[SIZE] - (move[EDGE] & 255)
+            move[RANK] = plainness * SUCCESS // 8 + work.history[_kind(ply, move[EDGE])]
+
+    for _ in range(count):
+        chosen = 0
+        for n in range(count):
+            if moves[n, RANK] > moves[chosen, RANK]:
+                chosen = n
+        move, child = moves[chosen], work.edges[ply, chosen]
+        if best >= target or move[RANK] < 0:
+            break
+        rest, price, move[RANK], found = move[REST], move[PRICE], -1, boxes
+        if price:
+            found = price + _search(work, ply + 1, child, move, target - price)
+        if found >= target:
+            found = min(found, rest - _search(work, ply + 1, child, move, rest - target + 1))
+        if work.counts[NODES] >= work.counts[BUDGET]:
+            return 0
+        best = max(best, found)
+        kind = _kind(ply, move[EDGE])
+        work.history[kind] += (SUCCESS * (best >= target) - work.history[kind]) >> 4
+
+    low, high = (best, high) if best >= target else (low, best)
+    _store(work.table, slot, check, size, low, high)
+    return best
+
+
+@_compiled
+def search(work: Work, edges: np.ndarray, boxes: int, target: int) -> int:
+    """Returns what `_search` does for a whole graph."""
+    facts = work.moves[0, 0]
+    facts[SIZE], facts[REST] = len(edges), boxes
+    facts[SLOT], facts[CHECK] = _hashes(work, edges, len(edges))
+    return _search(work, np.int64(1), edges, facts, target)
