@@ -3,7 +3,13 @@
 import dataclasses
 
 from experiments import cli, commands
-from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP, SIMULATIONS_HELP
+from experiments.flags.boxes import (
+    BOARD_HELP,
+    JUDGED_HELP,
+    MAX_JUDGED,
+    PLAYER_HELP,
+    SIMULATIONS_HELP,
+)
 from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
 from qlearn.core.options import MAX_SIMULATIONS
@@ -27,6 +33,7 @@ class Config(Simulation):
         None, "Lines drawn at random first; by default none, unless neither player varies.", 0
     )
     batch_size: int | None = setting(None, "Games in play at once.", 1, MAX_BATCH, role="speed")
+    judged: int = setting(0, JUDGED_HELP, 0, MAX_JUDGED)
     log_games: bool = setting(False, "Write every game to games.jsonl.")
 
 

@@ -1,13 +1,13 @@
 """Plays Dots and Boxes against the computer. Type a line, or hint, values, undo, rules or quit.
 
-With no --player it trains a table on boards up to 2x3, and uses chains on larger ones.
+With no --player it trains a table on boards up to 2x3, and is expert on larger ones.
 """
 
 import dataclasses
 
 from experiments import cli, commands
 from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP, SIMULATIONS_HELP
+from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP, POSITION_HELP, SIMULATIONS_HELP
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 from qlearn.core.options import MAX_SIMULATIONS
@@ -19,6 +19,7 @@ class Config(config.Config):
 
     player: str | None = setting(None, f"The computer. {PLAYER_HELP}")
     board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
+    position: str | None = setting(None, POSITION_HELP)
     seat: str = setting("first", "When you move.", choices=("first", "second"))
     simulations: int | None = setting(None, SIMULATIONS_HELP, 0, MAX_SIMULATIONS)
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]

@@ -1,13 +1,15 @@
 """Finds the value of a Dots and Boxes position, and of every move in it, under perfect play.
 
-It solves whole boards up to 3x4, and endgames of up to 26 free lines on larger ones.
+Boards up to 3x4 and endgames of up to 26 free lines get a table of every position. The rest are
+searched, which reaches the empty 4x4 and about 45 free lines of 5x5.
 """
 
 import dataclasses
 
+from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP, LINES_HELP
+from experiments.flags.boxes import BOARD_HELP, LINES_HELP, POSITION_HELP
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 
@@ -16,8 +18,11 @@ from experiments.runs.stored import Finished
 class Config(config.Config):
     command = "boxes_solve"
 
-    board: str = setting("2x2", BOARD_HELP)
+    board: str | None = setting(None, f"{BOARD_HELP} By default the position's own, or 2x2.")
     lines: str = setting("", LINES_HELP)
+    position: str | None = setting(None, POSITION_HELP)
+    seconds: float = setting(600.0, "A search's time, after which it reports its bounds.", 0)
+    memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes for a table.", 0, role="speed")
 
 
 def run(config: Config) -> Finished:

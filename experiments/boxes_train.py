@@ -5,11 +5,12 @@ that suits the board, and the run's config.flags records it.
 """
 
 import dataclasses
+from collections.abc import Mapping
 
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
-from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
-from experiments.flags.config import Simulation, setting
+from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
+from experiments.flags.config import AUTO, Simulation, setting
 from experiments.runs.stored import Finished
 from qlearn.core.options import (
     MAX_DEPTH,
@@ -17,11 +18,13 @@ from qlearn.core.options import (
     MAX_SIMULATIONS,
     MAX_WIDTH,
     METHODS,
+    MODELS,
     ORDERS,
     UPDATES,
 )
 
 _REWARDS = -1e6, 1e6
+_NEW = "box_reward", "win_reward", "loss_reward", "tie_reward", "chain_features"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,7 +36,9 @@ class Config(Simulation):
         None, "What holds the Q-values; by default a table.", choices=("table", "network")
     )
     start: str | None = setting(
-        None, "A boxes_train run, finished or not, to train on from. It brings its board and shape."
+        None,
+        "A boxes_train run, finished or not, to train on from. It brings its board and shape, "
+        "but a graph network may move to another --board.",
     )
     opponent: str | None = setting(
         None, f"Whom to train against, in place of itself. {PLAYER_HELP}"
@@ -59,16 +64,26 @@ class Config(Simulation):
         None, "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30
     )
     k_end: float | None = setting(None, "Table: Mitchell's k as its phase ends; 100.", 1e-30, 1e30)
-    box_reward: float | None = setting(None, "Table: the reward for a box; 1.", *_REWARDS)
-    win_reward: float | None = setting(None, "Table: for a win; 2 on 2x2, else 0.", *_REWARDS)
-    loss_reward: float | None = setting(None, "Table: for a loss; -2 on 2x2, else 0.", *_REWARDS)
-    tie_reward: float | None = setting(None, "Table: for a tie; 0.", *_REWARDS)
+    box_reward: float | None = setting(None, "The reward for a box; 1.", *_REWARDS)
+    win_reward: float | None = setting(
+        None, "For a win; 5 for a graph network, 2 for a table on 2x2, else 0.", *_REWARDS
+    )
+    loss_reward: float | None = setting(
+        None, "For a loss; by default minus that usual reward for a win.", *_REWARDS
+    )
+    tie_reward: float | None = setting(None, "For a tie; 0.", *_REWARDS)
     symmetries: bool | None = setting(
         None, "Table: share a row among a position's flips and turns."
     )
 
-    width: int | None = setting(None, "Network: the units in a layer.", 1, MAX_WIDTH)
-    depth: int | None = setting(None, "Network: the hidden layers.", 1, MAX_DEPTH)
+    model: str | None = setting(
+        None, "Network: its kind; graph by default.", choices=tuple(MODELS), before="perceptron"
+    )
+    chain_features: bool | None = setting(None, "Graph network: show it the chains; true.")
+    width: int | None = setting(None, "Network: the units for a box, or in a layer.", 1, MAX_WIDTH)
+    depth: int | None = setting(
+        None, "Network: the rounds of messages, or the layers.", 1, MAX_DEPTH
+    )
     backups: int | None = setting(None, "Network: moves given a target in each position.", 2, 64)
     temperature: float | None = setting(None, "Network: noise on a move's value, in boxes.", 0, 1e6)
     epsilon: float | None = setting(
@@ -78,6 +93,7 @@ class Config(Simulation):
         1,
     )
     epsilon_end: float | None = setting(None, "Table: the same as epsilon_greedy ends; 0.05.", 0, 1)
+    judged: int = setting(100, JUDGED_HELP, 0, MAX_JUDGED, before="0")
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
 
     def __post_init__(self) -> None:
@@ -86,6 +102,13 @@ class Config(Simulation):
             vars(self).update(
                 board="2x2" if self.board is None else self.board, learner=self.learner or "table"
             )
+
+    def differs(self, earlier: Mapping[str, str]) -> str | None:
+        """Passes over what an older run did not use: a network's rewards, or a table's model."""
+        applied = {name: text for name, text in earlier.items() if text != AUTO or name not in _NEW}
+        if self.learner == "table":
+            applied.pop("model", None)
+        return super().differs(applied)
 
     @property
     def sums_over_devices(self) -> bool:

@@ -43,11 +43,15 @@ def train_table():
     return learner.train(learner.init(), KEY)
 
 
-def train_network():
+def train_network(model="perceptron"):
     learner = qlearn.NetworkLearner(
-        board=BOARD, games=999, batch_size=37, width=3, depth=2, backups=3
+        board=BOARD, model=model, games=999, batch_size=37, width=3, depth=2, backups=3
     )
     return learner.train(learner.init(KEY), KEY)
+
+
+def train_graph():
+    return train_network("graph")
 
 
 def train_policy():
@@ -62,7 +66,7 @@ def tournament():
     return ni.play_games(ni.Rules.preset("perudo", 3, 2), agents, KEY, np.arange(37), history=5)
 
 
-@pytest.mark.parametrize("work", [train_table, train_network, tournament, train_policy])
+@pytest.mark.parametrize("work", [train_table, train_network, train_graph, tournament, train_policy])
 def test_no_loop_makes_a_repeatable_gpu_write_one_number_at_a_time(on, work):
     assert serial_scatters(jax.make_jaxpr(lambda x, at: x.at[at].add(1))(np.ones(3), np.arange(2)))
     on("gpu")

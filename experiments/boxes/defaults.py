@@ -10,6 +10,7 @@ from experiments.flags.config import about
 from experiments.runs import devices
 from qlearn.core.board import Board, symmetries
 from qlearn.core.notation import parse_board
+from qlearn.core.options import MODELS
 from qlearn.table import layout
 from qlearn.table.exploration import as_schedule
 
@@ -22,7 +23,12 @@ def resolved(given: Config) -> Config:
         board = parse_board(str(given.board))
         if given.learner == "table":
             layout.check_size(board)
-    table, network = _table_defaults(board, given.symmetries), _network_defaults(board)
+    table, network = (
+        _table_defaults(board, given.symmetries),
+        _network_defaults(board, given.model or "graph"),
+    )
+    if given.learner == "table" and given.model == "perceptron":  # as an older run's flags are read
+        given = dataclasses.replace(given, model=None)
     with about("exploration"):
         schedule = as_schedule(
             table["exploration"] if given.exploration is None else given.exploration
@@ -45,7 +51,7 @@ def resolved(given: Config) -> Config:
         own["batch_size"] = min(max(wide, own["batch_size"]), 2**16)
     missing = {name: value for name, value in own.items() if getattr(given, name) is None}
     config = dataclasses.replace(given, board=str(board), **missing)
-    each = (config.backups or 1) * max((config.width or 0) * (config.depth or 0), board.lines**2)
+    each = (config.backups or 1) * max(_units(config, board), board.lines**2)
     if (config.batch_size or 0) * each > _MOST_NUMBERS:
         raise InputError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
     if config.learner == "network" and (config.games or 0) * board.lines >= 2**31 * (
@@ -66,9 +72,20 @@ def _gigabytes(config: Config, board: Board) -> float:
         return 8 * rows * board.lines * (1 + (config.update == "double")) / 1e9
     width, depth = config.width or 0, config.depth or 0
     weights = width * (width * (depth - 1) + 5 * board.lines + 300)
+    if config.model == "graph":
+        weights = width * (width * (17 * depth + 4) + 120)
     # The weights, their gradient, Adam's two moments, and a second copy of each during a step.
     return (
-        4 * (8 * weights + (config.batch_size or 0) * (config.backups or 0) * width * depth) / 1e9
+        4
+        * (8 * weights + (config.batch_size or 0) * (config.backups or 0) * _units(config, board))
+        / 1e9
+    )
+
+
+def _units(config: Config, board: Board) -> int:
+    """Returns the numbers that a network works out for one position."""
+    return (
+        (config.width or 0) * (config.depth or 0) * (board.lines if config.model == "graph" else 1)
     )
 
 
@@ -99,16 +116,18 @@ def _table_defaults(board: Board, folded: bool | None) -> dict[str, Any]:
     }
 
 
-def _network_defaults(board: Board) -> dict[str, Any]:
+def _network_defaults(board: Board, model: str) -> dict[str, Any]:
     # Boards that can be solved get the most games, because there the opponent is perfect.
     games = {13: 20_000, 20: 100_000, 31: 800_000}
+    usual = next((n for lines, n in games.items() if board.lines <= lines), 150_000)
     return {
-        "games": next((n for lines, n in games.items() if board.lines <= lines), 150_000),
-        "batch_size": 256,
-        "learning_rate": 1e-3,
+        "games": usual // 5 if model == "graph" else usual,
+        "model": model,
+        **MODELS[model],
+        "chain_features": True,
+        "box_reward": 1,
+        "tie_reward": 0,
         "discount": 1,
-        "width": 256,
-        "depth": 3,
         "backups": 4,
         "temperature": 0.3,
         "epsilon": 0.05,

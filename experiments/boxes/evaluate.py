@@ -145,6 +145,7 @@ def _work(run: Run, pairing: Pairing) -> Result:
         "opening": config.opening,
         **{seat: _record(games) for seat, games in zip(SEATS, tally["boxes_won"], strict=True)},
         **(judging.exact_record(pairing.player) if isinstance(pairing.player, TablePlayer) else {}),
+        **judging.by_stage(run, pairing.player, config.judged),
     }
     run.table(
         "outcomes",

@@ -1,13 +1,14 @@
-"""A learned player's exact record, on the boards that can be solved quickly."""
+"""A player's exact record, over whole small boards and at stages of any."""
 
 import functools
 from typing import Any
 
-from experiments.output import terminal
+from experiments.output import stats, terminal
+from experiments.runs.folder import Run
 from qlearn.core.board import Board
-from qlearn.exact import judge
+from qlearn.exact import judge, stages
 from qlearn.exact.solver import Solution, solve
-from qlearn.players.base import Learned, greedy_lines
+from qlearn.players.base import Learned, Player, greedy_lines
 from qlearn.table.player import TablePlayer
 
 QUICK_POSITIONS = 2**17  # Every position of 2x3. A network is judged on no more than this.
@@ -28,7 +29,9 @@ def optimal_move_rate(player: Learned, sample: int | None) -> float:
 
 
 def worst_case_margins(player: Learned) -> tuple[int, int]:
-    return judge.worst_case_margins(player.board, functools.partial(greedy_lines, player))
+    return judge.worst_case_margins(
+        player.board, functools.partial(greedy_lines, player), player.sees_score
+    )
 
 
 def exact_record(player: Learned) -> dict[str, Any]:
@@ -48,7 +51,41 @@ def exact_record(player: Learned) -> dict[str, Any]:
     }
 
 
+def by_stage(run: Run, player: Player, count: int) -> dict[str, Any]:
+    """Returns the result's key for `count` positions at each stage, and writes its table."""
+    if not count:
+        return {}
+    with terminal.progress_bar("judging", count * len(stages.stages_of(player.board))) as advance:
+        rows = [stage._asdict() for stage in stages.judged(player, count, advance)]
+    run.table("stages", rows)
+    return {"stages": rows}
+
+
 def summary(result: dict[str, Any]) -> terminal.Summary:
+    return [*_whole_board(result), *_stages(result.get("stages", []))]
+
+
+def _stages(found: list[dict[str, int]]) -> terminal.Summary:
+    def share(count: int, total: int) -> str:
+        return terminal.percent(count / total, stats.wilson(count, total)) if total else "-"
+
+    rows = [
+        (
+            one["free_lines"],
+            share(one["kept_margin"], one["positions"]),
+            one["winnable"],
+            share(one["kept_win"], one["winnable"]),
+        )
+        for one in found
+    ]
+    columns = "Free lines", "Keeps the margin", "Winnable", "Keeps the win"
+    return [
+        terminal.Table(f"Its moves in {one['positions']:,} positions at each stage", columns, rows)
+        for one in found[:1]
+    ]
+
+
+def _whole_board(result: dict[str, Any]) -> terminal.Summary:
     if "optimal_move_rate" not in result:
         return []
     rows = [

@@ -6,19 +6,21 @@ import secrets
 
 from bluffbox_common.errors import InputError
 from experiments import boxes_train
-from experiments.boxes import judging, players, screen
+from experiments.boxes import judging, players, positions, screen
 from experiments.boxes_play import Config
 from experiments.output import dialogue, terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from qlearn.core import notation
-from qlearn.core.board import Board, describe
-from qlearn.exact import judge, solver
+from qlearn.core.board import describe
+from qlearn.core.position import Position
+from qlearn.exact import solver
+from qlearn.play.registry import make_player
 from qlearn.play.saved import load_player
-from qlearn.players.base import Learned, Player, replay
-from qlearn.players.opponents import ChainsPlayer
+from qlearn.players.base import Learned, Player, choice_in, values_in
 
+HINT_SECONDS, HINT_GIGABYTES = 2, 0.1
 RULES = (
     "Take turns to draw a line. Whoever draws a box's fourth side wins it and must move again. "
     "Most boxes wins.\nName a line by its number, or by two dots as in a1-b1."
@@ -28,14 +30,20 @@ RULES = (
 def run(config: Config) -> Finished:
     compiling.configure()
     board, name, computer = players.board_of(config.board), config.player, None
-    if name is None and 2 ** (board := board or Board()).lines > judging.QUICK_POSITIONS:
-        name = "chains"
+    if name is None or not players.is_saved(name):  # A saved player brings its own board.
+        board = positions.given(board, config.position).board
+    if name is None and board and 2**board.lines > judging.QUICK_POSITIONS:
+        name = "expert"
     if name is not None:
         computer = players.load("player", name, board, config.simulations)
         board, name = computer.board, players.anchored(name)
+    start = positions.given(board, config.position)
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
-    config = dataclasses.replace(config, player=name, board=str(board), seed=seed)
-    return execute(config, lambda run: _play(config, computer or _trained(run, config), seed))
+    file = config.position and players.absolute(config.position)
+    config = dataclasses.replace(config, player=name, board=str(board), position=file, seed=seed)
+    return execute(
+        config, lambda run: _play(config, computer or _trained(run, config), start, seed)
+    )
 
 
 def _trained(run: Run, config: Config) -> Player:
@@ -47,13 +55,14 @@ def _trained(run: Run, config: Config) -> Player:
     return load_player(folder)
 
 
-def _play(config: Config, computer: Player, seed: int) -> Result:
+def _play(config: Config, computer: Player, start: Position, seed: int) -> Result:
     board, human = computer.board, int(config.seat == "second")
-    lines: list[int] = []
+    marks = "CY" if human else "YC"
+    lines: list[int] = []  # since the start
     own: list[int] = []  # how many lines were drawn before each of the person's moves
 
     def show() -> None:
-        state, marks = replay(board, lines), "CY" if human else "YC"
+        state = start.state(lines)
         terminal.say()
         terminal.say(screen.picture(board, state, marks, lines[own[-1] + 1 if own else 0 :]))
         terminal.say(f"You (Y) {state.scores[human]}, computer (C) {state.scores[1 - human]}")
@@ -67,14 +76,16 @@ def _play(config: Config, computer: Player, seed: int) -> Result:
     def values() -> None:
         if not isinstance(computer, Learned):
             raise InputError(f"{name} has no Q-values; a trained table or network does")
-        state, marks = replay(board, lines), "CY" if human else "YC"
-        terminal.say(screen.picture(board, state, marks, values=computer.move_values(lines)))
+        state = start.state(lines)
+        terminal.say(screen.picture(board, state, marks, values=values_in(computer, state)))
 
     def read(text: str) -> int:
-        return notation.check_lines(board, [*lines, notation.parse_line(text, board)])[-1]
+        return notation.check_lines(
+            board, [*start.lines, *lines, notation.parse_line(text, board)]
+        )[-1]
 
     commands = {
-        "hint": lambda: terminal.say(_hint(computer, lines)),
+        "hint": lambda: terminal.say(_hint(start, lines)),
         "values": values,
         "undo": undo,
         "rules": lambda: terminal.say(RULES),
@@ -84,26 +95,29 @@ def _play(config: Config, computer: Player, seed: int) -> Result:
         f"{describe(board)}, against {name}. Type a line, or hint, values, undo, rules or quit."
     )
     with contextlib.suppress(dialogue.Quit, KeyboardInterrupt):
-        while len(lines) < board.lines:
-            if replay(board, lines).current_player == human:
+        while not (state := start.state(lines)).terminated:
+            if state.current_player == human:
                 show()
                 line = dialogue.ask("Your line", read, commands)
                 own.append(len(lines))
             else:
-                terminal.say(f"The computer draws {(line := computer.choose(lines, seed))}.")
+                terminal.say(f"The computer draws {(line := choice_in(computer, state, seed))}.")
             lines.append(line)
         show()
-    scores = replay(board, lines).scores.tolist()
-    result = {"board": str(board), "lines": lines, "finished": len(lines) == board.lines}
+    scores, drawn = start.state(lines).scores.tolist(), [*start.lines, *lines]
+    result = {"board": str(board), "lines": drawn, "finished": len(drawn) == board.lines}
     return result | {"you": scores[human], "computer": scores[1 - human]}
 
 
-def _hint(computer: Player, lines: list[int]) -> str:
-    board = computer.board
-    if board.lines - len(lines) > judge.MAX_LINES:
-        adviser = computer if computer.deterministic else ChainsPlayer(board)
-        return f"It is too early to be sure, but try {adviser.choose(lines)}."
-    values = solver.solve(board, lines).move_values(lines)
+def _hint(start: Position, later: list[int]) -> str:
+    board, lines = start.board, [*start.lines, *later]
+    bounds = solver.solve(board, lines, memory=HINT_GIGABYTES, seconds=HINT_SECONDS).move_bounds(
+        lines
+    )
+    if any(low < high for low, high in bounds.values()):
+        line = choice_in(make_player("expert", board), start.state(later))
+        return f"It is too early to be sure, but try {line}."
+    values = {line: low for line, (low, _) in bounds.items()}
     best = ", ".join(str(line) for line, value in values.items() if value == max(values.values()))
     return f"Best: {best}. With perfect play your margin from here is {max(values.values()):+d}."
 

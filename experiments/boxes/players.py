@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from experiments.flags.config import about
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
-from qlearn.play.registry import BUILT_IN, is_saved, make_player
+from qlearn.play.registry import built_in, is_saved, make_player
 from qlearn.players.base import Player
 from qlearn.table.player import TablePlayer
 
@@ -18,7 +18,7 @@ def absolute(path: str) -> str:
 
 
 def anchored(name: str) -> str:
-    return absolute(name) if is_saved(name) else name.lower() if name.lower() in BUILT_IN else name
+    return absolute(name) if is_saved(name) else name.lower() if built_in(name) else name
 
 
 def own_code(flags: Mapping[str, str | None]) -> str:
@@ -48,5 +48,8 @@ def public_name(name: str, player: Player) -> str:
     return f"network ({simulations(name, player)} simulations)"
 
 
-def simulations(name: str, player: Player) -> int:
+def simulations(name: str, player: Player) -> int | None:
+    """Returns the value to store for a flag of simulations, unless the name holds it."""
+    if built_in(name) == "expert":
+        return None if "simulations" in name else getattr(player, "simulations", 0)
     return getattr(player, "simulations", 0) if is_saved(name) else 0

@@ -53,7 +53,7 @@ def picture(
                     text.append(
                         *(
                             (marks[who].center(width), _COLOURS[who])
-                            if who >= 0
+                            if who in (0, 1)
                             else (" " * width, "")
                         )
                     )

@@ -4,43 +4,37 @@ import dataclasses
 
 import numpy as np
 
-from experiments.boxes import screen
+from experiments.boxes import players, positions, screen
 from experiments.boxes_solve import Config
-from experiments.flags.config import about
 from experiments.output import charts, terminal
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from qlearn.core import notation
 from qlearn.core.board import Board, describe, grids
+from qlearn.core.position import Position
 from qlearn.exact import solver
-from qlearn.players.base import replay
 
 
 def run(config: Config) -> Finished:
-    with about("board"):
-        board = notation.parse_board(config.board)
-    with about("lines"):
-        lines = notation.parse_lines(config.lines, board)
-    with about("board", "lines"):
-        whole = solver.solves_whole(board, len(lines))
-    settled = dataclasses.replace(config, board=str(board), lines=",".join(map(str, lines)))
-    return execute(settled, lambda run: _work(run, board, lines, whole))
+    position = positions.given(players.board_of(config.board), config.position, config.lines)
+    settled = dataclasses.replace(config, **positions.flags(position, config.position))
+    return execute(settled, lambda run: _work(run, config, position))
 
 
-def _work(run: Run, board: Board, lines: list[int], whole: bool) -> Result:
-    with terminal.progress_bar(
-        "positions", 2 ** (board.lines - len(lines) * (not whole))
-    ) as advance:
-        solution = solver.solve(board, lines, advance=advance)
-    state, future = replay(board, lines), solution.value(lines)
-    mover, scores = int(state.current_player), np.asarray(state.scores).tolist()
-    result = {
-        "board": str(board),
-        "lines": lines,
-        "to_move": ("first", "second")[mover],
-        "scores": scores,
-        "value": scores[0] - scores[1] + (-future if mover else future),
-        "moves": [{"line": n, "value": value} for n, value in solution.move_values(lines).items()],
+def _work(run: Run, config: Config, position: Position) -> Result:
+    board, state = position.board, position.state()
+    (low, high), moves = _solved(config, position)
+    mover, (first, second) = int(state.current_player), state.scores.tolist()
+    ordered, exact = position.owners is None, low == high
+    result: Result = positions.record(position) | {
+        "to_move": ("first", "second")[mover] if ordered else None,
+        "scores": [first, second],
+        "value": first - second + (-low if mover else low) if ordered and exact else None,
+        "bounds": [low, high],
+        "moves": [
+            {"line": line, "value": least if least == most else None}
+            | ({} if all(a == b for a, b in moves.values()) else {"low": least, "high": most})
+            for line, (least, most) in moves.items()
+        ],
     }
     run.table("moves", result["moves"])
     run.plot(
@@ -49,32 +43,77 @@ def _work(run: Run, board: Board, lines: list[int], whole: bool) -> Result:
     return result
 
 
+def _solved(config: Config, position: Position) -> tuple[solver.Bounds, dict[int, solver.Bounds]]:
+    board, lines, searched = position.board, list(position.lines), 0
+    if (tabled := solver.tabled_lines(board, lines, config.memory)) is not None:
+        with terminal.progress_bar("positions", 2 ** len(tabled)) as advance:
+            solution = solver.solve(board, lines, advance=advance, memory=config.memory)
+        return solution.bounds(lines), solution.move_bounds(lines)
+
+    def show(nodes: int) -> None:
+        nonlocal searched
+        searched += nodes
+        retitle(
+            f"{searched:,} positions searched; the margin is {_span(*solution.bounds(lines, 0))}"
+        )
+
+    with terminal.status("starting the search") as retitle:
+        solution = solver.solve(
+            board, lines, advance=show, memory=config.memory, seconds=config.seconds
+        )
+        try:
+            moves = solution.move_bounds(lines)
+        except KeyboardInterrupt:
+            terminal.say(f"The mover's margin from here on is {_span(*solution.bounds(lines, 0))}.")
+            raise
+    return solution.bounds(lines, 0), moves
+
+
+def _span(low: int, high: int) -> str:
+    return f"{low:+d}" if low == high else f"{low:+d} to {high:+d}"
+
+
+def _bounds(result: Result) -> dict[int, solver.Bounds]:
+    return {
+        move["line"]: (move.get("low", move["value"]), move.get("high", move["value"]))
+        for move in result["moves"]
+    }
+
+
 def summary(result: Result) -> terminal.Summary:
-    board, moves = notation.parse_board(result["board"]), result["moves"]
+    position, moves = positions.recorded(result), _bounds(result)
     rows = [
-        (", ".join(str(move["line"]) for move in moves if move["value"] == value), f"{value:+d}")
-        for value in sorted({move["value"] for move in moves}, reverse=True)
+        (", ".join(str(line) for line in moves if moves[line] == bounds), _span(*bounds))
+        for bounds in sorted(set(moves.values()), reverse=True)
     ]
     title = f"The {result['to_move']} player is to move"
+    if result["to_move"] is None:
+        title = "The position does not say who is to move"
+    if result["value"] is None:
+        ending = f"the mover's margin from here on is {_span(*result['bounds'])}"
+    else:
+        ending = f"the first player's final margin is {result['value']:+d}"
     return [
-        describe(board),
-        screen.picture(board, replay(board, result["lines"])).plain,
+        describe(position.board),
+        screen.picture(position.board, position.state()).plain,
         *([terminal.Table(title, ("Lines", "Its margin from here on"), rows)] if rows else []),
-        f"With perfect play the first player's final margin is {result['value']:+d}.",
+        *["The search ran out of time; raise --seconds."] * any(a < b for a, b in moves.values()),
+        f"With perfect play {ending}.",
     ]
 
 
 def _draw(figure: charts.Figure, board: Board, result: Result) -> None:
-    axes, values = figure.subplots(), {move["line"]: move["value"] for move in result["moves"]}
+    axes, values = figure.subplots(), _bounds(result)
     for down, grid in enumerate(grids(board)):
         for (row, column), line in np.ndenumerate(grid + 1):
             x, y = np.array([column, column + 1 - down]), np.array([row, row + down])
             if line not in values:
                 axes.plot(x, y, color="black", linewidth=3)
                 continue
+            label = _span(*values[line]).replace(" to ", "\nto ")
             best = values[line] == max(values.values())
             style = {"color": "C0", "weight": "bold"} if best else {"color": "gray"}
-            axes.text(x.mean(), y.mean(), f"{values[line]:+d}", ha="center", va="center", **style)
+            axes.text(x.mean(), y.mean(), label, ha="center", va="center", **style)
     axes.scatter(*np.mgrid[: board.columns + 1, : board.rows + 1], color="black")
     axes.set(aspect="equal", ylim=(board.rows + 0.3, -0.3), xlim=(-0.3, board.columns + 0.3))
     axes.set_title("The mover's margin after each line")

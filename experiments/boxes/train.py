@@ -60,6 +60,7 @@ def _work(run: Run, training: Training) -> Result:
         "games": games,
         **({"opponent": training.opponent_name} if config.opponent else {}),
         **judging.exact_record(learner.player(learned)),
+        **judging.by_stage(run, learner.player(learned), config.judged),
         **training.facts(learned),
         "curve": {
             "games": [min(mark * size, games) for mark in marks],
@@ -98,7 +99,7 @@ def _draw(figure: charts.Figure, result: Result) -> None:
             panels[0].plot(curve["games"], 100 * np.array(curve[name]), ".-", label=_SHARES[name])
     panels[0].set(ylabel="%", ylim=(0, 103))
     if "loss" in curve:
-        panels[1].plot(curve["games"], curve["loss"], ".-", label="Squared error, in boxes")
+        panels[1].plot(curve["games"], curve["loss"], ".-", label="Squared error")
         panels[1].set_ylim(bottom=0)
     for seat in ("first", "second") if "worst_case_first" in curve else ():
         (line,) = panels[1].plot(

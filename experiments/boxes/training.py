@@ -44,7 +44,7 @@ class Training:
         kind: Any = qlearn.TableLearner if self.is_table else qlearn.NetworkLearner
         names = (field.name for field in dataclasses.fields(kind))
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
-        with about("update"):  # Every other setting has been checked.
+        with about("update" if self.is_table else "model"):  # All else has been checked.
             self.learner = kind(**values | {"opponent": opponent})
         self.board = self.learner.board
 
@@ -70,7 +70,9 @@ class Training:
         return self.learner.init(key, self.start)
 
     def advance(self, state: Any, start: int, stop: int) -> Any:
-        tuning = compiling.BIT_OPERATIONS if self.is_table else compiling.UNTUNED
+        tuning = (
+            compiling.UNTUNED if self.config.model == "perceptron" else compiling.BIT_OPERATIONS
+        )
         train = devices.in_step(_train, self.config.devices, tuning)
         own_code = {
             "update": self.config.update,
@@ -121,9 +123,13 @@ def _inheriting(given: Config, start: Any) -> Config:
     if isinstance(start, TablePlayer):
         shape |= {"learner": "table", "symmetries": start.fold is not None}
     else:
-        shape |= {"learner": "network", "width": start.network.width, "depth": start.network.depth}
+        from qlearn.network.kinds import shape_of  # A table can do without equinox.
+
+        shape |= {"learner": "network", **shape_of(start.network)}
     if given.board is not None:
         given = dataclasses.replace(given, board=str(players.board_of(given.board)))
+        if shape.get("model") == "graph":
+            shape["board"] = given.board
     for name, value in shape.items():
         if getattr(given, name) not in (None, value):
             raise InputError(

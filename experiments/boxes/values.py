@@ -3,16 +3,15 @@
 import dataclasses
 
 from bluffbox_common.errors import InputError
-from experiments.boxes import players, screen
+from experiments.boxes import players, positions, screen
 from experiments.boxes_values import Config
-from experiments.flags.config import about
 from experiments.output import terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from qlearn.core import notation
+from qlearn.core import svg
 from qlearn.core.board import describe
-from qlearn.players.base import Learned, replay
+from qlearn.players.base import Learned, values_in
 
 
 def run(config: Config) -> Finished:
@@ -24,27 +23,25 @@ def run(config: Config) -> Finished:
         raise InputError(
             f"--player: {config.player} has no Q-values; a trained table or network does"
         )
-    with about("lines"):
-        lines = notation.parse_lines(config.lines, player.board)
+    position = positions.given(player.board, config.position, config.lines)
 
     def work(run: Run) -> Result:
-        run.write("values.svg", player.picture(lines))
-        moves = [{"line": n, "value": value} for n, value in player.move_values(lines).items()]
+        values = values_in(player, state := position.state())
+        run.write("values.svg", str(svg.draw(state, values)))
+        moves = [{"line": line, "value": value} for line, value in values.items()]
         run.table("moves", moves)
-        return {"board": str(player.board), "lines": lines, "moves": moves}
+        return positions.record(position) | {"moves": moves}
 
-    name, drawn = players.anchored(config.player), ",".join(map(str, lines))
-    return execute(
-        dataclasses.replace(config, player=name, board=str(player.board), lines=drawn), work
+    settled = dataclasses.replace(
+        config, player=players.anchored(config.player), **positions.flags(position, config.position)
     )
+    return execute(settled, work)
 
 
 def summary(result: Result) -> terminal.Summary:
-    board = notation.parse_board(result["board"])
-    state, values = (
-        replay(board, result["lines"]),
-        {move["line"]: move["value"] for move in result["moves"]},
-    )
+    position = positions.recorded(result)
+    board, state = position.board, position.state()
+    values = {move["line"]: move["value"] for move in result["moves"]}
     ending = "The game is over."
     if values:
         mover, best = "AB"[int(state.current_player)], max(values, key=values.__getitem__)

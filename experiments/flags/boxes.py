@@ -2,8 +2,13 @@
 
 BOARD_HELP = "Rows x columns of boxes, up to 10x10."
 PLAYER_HELP = (
-    "The folder of a boxes_train run, finished or not; one of random, greedy, chains, perfect; "
-    "or the import path of your own."
+    "The folder of a boxes_train run, finished or not; one of random, greedy, chains, expert, "
+    "perfect; or the import path of your own."
 )
 LINES_HELP = "The lines drawn so far, in order, as in 1,7,12 or 'h 0 1; a1-b1'."
+POSITION_HELP = (
+    "A file with a position: its moves, OpenSpiel's bits, a Dabble or KSquares .dbl, or a drawing."
+)
 SIMULATIONS_HELP = "Simulations of search a move, for a network; 200 by default, and 0 for none."
+JUDGED_HELP = "Positions in which the solver judges its move, at each of several stages of a game."
+MAX_JUDGED = 10_000

@@ -11,7 +11,9 @@ MAX_BYTES = 1_000_000
 RUN_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")
 
 # Their values are paths or free text, in which a # that no space follows starts no comment.
-_FREE_TEXT = "out|title|player|opponent|start|run|runs|base|agent|agents|opponents|flagfile"
+_FREE_TEXT = (
+    "out|title|player|opponent|start|run|runs|base|agent|agents|opponents|position|flagfile"
+)
 _FLAG = re.compile(
     rf"""\s* --?(?P<name>(?P<text>{_FREE_TEXT})(?![\w-])|[A-Za-z][\w-]*)
     (?: (?:\s*=\s*|\s+(?![\s\#]|--|$))

@@ -76,6 +76,13 @@ def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Calla
         yield lambda steps: bars.advance(task, steps)
 
 
+@contextlib.contextmanager
+def status(first: str) -> Iterator[Callable[[str], None]]:
+    """Yields a function that changes the words beside a spinner, for work of unknown length."""
+    with console(stderr=True).status(Text(first)) as spinner:
+        yield lambda words: spinner.update(Text(words))
+
+
 def percent(share: float, interval: Sequence[float] | None = None) -> str:
     return f"{share:.1%}" + (f" ({interval[0]:.1%} to {interval[1]:.1%})" if interval else "")
 

@@ -6,6 +6,7 @@ row by row from the top left, then verticals row by row.
 
 import dataclasses
 import functools
+from collections.abc import Collection
 from numbers import Integral
 
 import numpy as np
@@ -61,6 +62,11 @@ def box_sides(board: Board) -> np.ndarray:
     horizontal, vertical = grids(board)
     sides = horizontal[:-1], horizontal[1:], vertical[:, :-1], vertical[:, 1:]
     return np.stack(sides, -1).reshape(-1, 4).astype(np.int32)
+
+
+def boxes_left(board: Board, drawn: Collection[int]) -> int:
+    """Returns how many boxes are not complete once some lines, counted from 1, are `drawn`."""
+    return sum(any(line + 1 not in drawn for line in box) for box in box_sides(board).tolist())
 
 
 @functools.cache

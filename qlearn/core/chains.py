@@ -20,6 +20,7 @@ class Chains(NamedTuple):
     reach: Array  # [L, 2] the two-sided boxes passed before the chain ends
     end: Array  # [L, 2] how it ends
     length: Array  # [L] the two-sided boxes in the line's chain or loop
+    stop: Array  # [L, 2] the box that ends it, or N for the edge of the board
 
 
 def trace(board: Board, free: Array) -> Chains:
@@ -44,14 +45,15 @@ def trace(board: Board, free: Array) -> Chains:
         ahead = word.at[word & 511].get(mode="promise_in_bounds")
         passed = (word >> 9 & 511) + (ahead >> 9 & 511)
         word = ahead & 511 | passed << 9 | jnp.minimum(word >> 18, ahead >> 18) << 18
-    end = end.at[word & 511].get(mode="promise_in_bounds").reshape(-1, 2)
+    last = (end | entered << 3).at[word & 511].get(mode="promise_in_bounds").reshape(-1, 2)
+    end, stop = last & 7, last >> 3
     reach = (word >> 9 & 511).reshape(-1, 2)
 
     # A loop has no end to count from, but all of its lines have met the same lowest step.
     in_loop = free & (end[:, 0] == LOOP)
     name = jnp.where(in_loop, (word >> 19).reshape(-1, 2).min(1), -1).astype(jnp.int16)
     loop_length = jnp.sum(name[:, None] == name, 0, dtype=jnp.int32)
-    return Chains(sides, reach, end, jnp.where(in_loop, loop_length, reach.sum(1)))
+    return Chains(sides, reach, end, jnp.where(in_loop, loop_length, reach.sum(1)), stop)
 
 
 @functools.cache

@@ -91,11 +91,15 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
     )
 
 
-def after_lines(board: Board, lines: Array, count: ArrayLike) -> State:
-    """Returns the state after the first `count` of `lines` [L]."""
-    return jax.lax.fori_loop(
-        0, count, lambda ply, state: step(board, state, lines[ply]), init(board)
-    )
+def after_lines(board: Board, lines: Array, count: ArrayLike, start: State | None = None) -> State:
+    """Returns the state after the first `count` of `lines` [L], by default from the empty board."""
+    start = init(board) if start is None else start
+    return jax.lax.fori_loop(0, count, lambda ply, state: step(board, state, lines[ply]), start)
+
+
+def lead(state: State) -> Array:
+    """Returns the boxes of the player to move, less those of the other."""
+    return (state.scores[0] - state.scores[1]) * (1 - 2 * state.current_player)
 
 
 def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:

@@ -17,6 +17,7 @@ _WORDS = {word: n for n, word in enumerate(_UNITS.split())} | {
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
 _NUMBER = "([0-9]{1,9})"
+BITS = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
 
 
 def parse_board(text: str) -> Board:
@@ -33,7 +34,8 @@ def as_board(board: Board | str) -> Board:
 
 def parse_line(text: str, board: Board) -> int:
     """Returns the line, counted from 1, that `7`, `h 0 1`, `v,1,2` or `a1-b1` names."""
-    words = _tidy(text)
+    if re.fullmatch(BITS, words := _tidy(text)):
+        raise InputError(f"{words[:30]} is a string of bits for a whole board, and not a line")
     if found := re.fullmatch(rf"(?:line ?|#)?{_NUMBER}", words):
         return check_lines(board, [int(found[1])])[0]
     if found := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", words):
@@ -56,9 +58,12 @@ def parse_line(text: str, board: Board) -> int:
 
 
 def parse_lines(text: str, board: Board) -> list[int]:
-    """Reads a list such as `1,7,12`, `1 7 12` or `h,0,1; a1-b1`."""
-    text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text.strip("[] "))
-    parts = re.split("[,;]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
+    """Reads a list such as `1,7,12`, `1 7 12`, `a1-b1 b1-b2` or `h,0,1; v 1 0`."""
+    text = re.sub("[‐-―−]", "-", text.strip("[] \n"))
+    text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text)
+    text = re.sub(r"(?i)\b([a-k]\d+(?: ?- ?| to | )?[a-k]\d+|[hv] ?\d+ \d+\)?)(?=\s)", r"\1,", text)
+    text = re.sub(r"(?i)(^|[\s,;])(\d+)\s+(?=[a-k]\d)", r"\1\2,", text)
+    parts = re.split(r"[,;\n]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
     return check_lines(board, [parse_line(part, board) for part in parts if part.strip()])
 
 

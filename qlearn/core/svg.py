@@ -35,7 +35,7 @@ def draw(state: Any, values: Mapping[int, float] | None = None) -> str | None:
     board, parts = Board(*state.owner.shape), []
     drawn = np.unpackbits(np.asarray(state.drawn, "<u4").view(np.uint8), bitorder="little")
     for (row, column), owner in np.ndenumerate(np.asarray(state.owner)):
-        if owner >= 0:
+        if owner in (0, 1):
             x, y = _at(row, column)
             size = f'width="{_CELL}" height="{_CELL}"'
             parts.append(f'<rect x="{x}" y="{y}" {size} fill="{_COLOURS[owner]}"/>')

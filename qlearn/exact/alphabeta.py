@@ -5,7 +5,7 @@ boxes and must move; from a longer chain it may instead leave the last two, or f
 pass the turn. If g is the value of the `rest`, that gives the opener min(rest − g, price + g).
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -15,7 +15,9 @@ from qlearn.exact.graph import GROUND, RING
 NODES, BUDGET = 0, 1  # in `Work.counts`
 SUCCESS = 8192  # in `Work.history`, for a move that always reaches the target
 BUCKET = 4  # entries of the table, each: 44 bits of a second hash, 6 of edges, and two bounds of 7
-_compiled = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+# Nothing here allocates, so Numba need not count references to the arrays, which is slow.
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+_compiled: Any = numba.njit(**_OPTIONS)
 
 
 class Work(NamedTuple):
@@ -66,7 +68,7 @@ def _pop_at(edges: np.ndarray, size: int, fork: int) -> tuple[int, int]:
     """Removes an edge at `fork`, and returns its other end and its boxes."""
     for n in range(size):
         a, b = _ends(edges[n])
-        if a == fork or b == fork:  # noqa: SIM109  Numba would build the tuple.
+        if a == fork or b == fork:
             break
     boxes, edges[n] = edges[n] & 255, edges[size - 1]
     return a + b - fork, boxes
@@ -86,7 +88,7 @@ def _join(edges: np.ndarray, size: int, fork: int) -> int:
 
 @_compiled
 def _open(edges: np.ndarray, size: int, n: int, sides: np.ndarray) -> tuple[int, int, int]:
-    """Opens edge `n` in place. Returns the new size, the boxes offered, and the price to decline."""
+    """Opens edge `n` in place. Returns the new size, the boxes offered, and their price."""
     (a, b), offered = _ends(edges[n]), edges[n] & 255
     size -= 1
     edges[n] = edges[size]
@@ -157,8 +159,10 @@ def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: 
 
 
 @_compiled
-def _list_moves(work: Work, ply: int, edges: np.ndarray, size: int, boxes: int, target: int) -> tuple[int, int]:
-    """Lays out the moves that might reach `target`. Returns their number, and a bound on the rest."""
+def _list_moves(
+    work: Work, ply: int, edges: np.ndarray, size: int, boxes: int, target: int
+) -> tuple[int, int]:
+    """Lays out the moves that might reach `target`. Returns their count, and the others' bound."""
     sides, count, best = work.sides[ply], 0, 0
     for n in range(size):
         a, b = _ends(edges[n])
@@ -169,7 +173,11 @@ def _list_moves(work: Work, ply: int, edges: np.ndarray, size: int, boxes: int, 
         sides[b] += 1
     for n in range(size):
         length = edges[n] & 255
-        most = boxes - length if length <= 2 else (boxes - length + (4 if edges[n] >> 16 == RING else 2)) // 2
+        most = (
+            boxes - length
+            if length <= 2
+            else (boxes - length + (4 if edges[n] >> 16 == RING else 2)) // 2
+        )
         if most < target:
             best = max(best, most)
         elif not _is_needless(edges, size, n):

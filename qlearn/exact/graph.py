@@ -52,7 +52,7 @@ def graph_of(board: Board, drawn: Collection[int]) -> Graph:
 def _take_offers(links: dict[int, list[tuple[int, int]]]) -> int:
     """Removes the boxes that can be taken, and returns the price of declining.
 
-    That is 2 if a run of two of them leads to something that stays, and else 4 if four lie in a row.
+    That is 2 if two of them lead on to something that stays, and else 4 if four lie in a row.
     """
     sides = {box: [other for other, _ in links[box]] for box in links}
     for _ in range(len(links)):

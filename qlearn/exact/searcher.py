@@ -10,9 +10,7 @@ from qlearn.exact import alphabeta
 from qlearn.exact.alphabeta import BUDGET, NODES
 from qlearn.exact.graph import GROUND, RING, graph_of
 
-
-class OutOfBudget(Exception):
-    """The search ran out of nodes. What it had learned stays in its table."""
+MOST_BITS = 28  # of the table: 2 GiB
 
 
 class Searcher:
@@ -20,7 +18,7 @@ class Searcher:
 
     def __init__(self, board: Board, start: Collection[int], gigabytes: float):
         self.board, free = board, board.lines - len(start)
-        bits = min(int(0.8 * free), int(math.log2(max(gigabytes * 1e9 / 8, 1))), 30)
+        bits = min(int(0.8 * free), int(math.log2(max(gigabytes * 1e9 / 8, 1))), MOST_BITS)
         random, ends = np.random.RandomState(0), RING + 1
         numbers = random.randint(-(2**63), 2**63, (2, ends, ends), np.int64)
         numbers = np.triu(numbers) + np.triu(numbers, 1).mT
@@ -40,26 +38,23 @@ class Searcher:
     def nodes(self) -> int:
         return int(self._work.counts[NODES])
 
-    def bound(self, drawn: Collection[int], margin: int, nodes: int) -> int:
+    def bound(self, drawn: Collection[int], margin: int, nodes: int) -> int | None:
         """Returns a lower bound if the mover can make `margin` from here on, and else an upper one.
 
-        It raises OutOfBudget if that takes over so many `nodes`.
+        It returns None if that takes over so many `nodes`. What it has learned stays in its table.
         """
         graph, counts = graph_of(self.board, drawn), self._work.counts
         total, counts[BUDGET] = graph.boxes + graph.offered, self.nodes + nodes
 
         def of_rest(target: int) -> int:
-            found = alphabeta.search(self._work, graph.edges, graph.boxes, target)
-            if counts[NODES] >= counts[BUDGET]:
-                raise OutOfBudget
-            return int(found)
+            return int(alphabeta.search(self._work, graph.edges, graph.boxes, target))
 
-        wanted, declining = -(-(margin + total) // 2), 0
-        if graph.price:
-            declining = total - graph.price - of_rest(total - graph.price - wanted + 1)
-        if declining >= wanted:
-            return 2 * declining - total
-        return 2 * max(declining, graph.offered + of_rest(wanted - graph.offered)) - total
+        wanted, best = -(-(margin + total) // 2), 0
+        if graph.price:  # It may decline the last boxes on offer.
+            best = total - graph.price - of_rest(total - graph.price - wanted + 1)
+        if best < wanted:
+            best = max(best, graph.offered + of_rest(wanted - graph.offered))
+        return None if counts[NODES] >= counts[BUDGET] else 2 * best - total
 
 
 def _symmetries(board: Board, start: Collection[int]) -> list[np.ndarray]:

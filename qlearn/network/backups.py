@@ -10,10 +10,13 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees
 from qlearn.core import game
-from qlearn.core.board import Board, box_sides, symmetries
-from qlearn.network.model import QNetwork, best_value, turn_sign
+from qlearn.core.board import symmetries
+from qlearn.network.kinds import Network
+from qlearn.network.moves import Rewards, best_value, move
 from qlearn.players.base import Player
 from qlearn.players.training import reply
+
+HEAD_START = 0.25  # the most, as a share of the lines
 
 
 class Habits(NamedTuple):
@@ -23,6 +26,7 @@ class Habits(NamedTuple):
     discount: float
     temperature: float
     epsilon: float
+    rewards: Rewards
 
 
 class Step(NamedTuple):
@@ -31,43 +35,53 @@ class Step(NamedTuple):
     uniform: Array  # a random number that is left over
 
 
-def targets(network: QNetwork, free: Array, lines: Array, discount: float) -> Array:
-    """Returns boxes won ± discount · max Q(s′, ·) for each of `lines` [K] in one position."""
+def targets(habits: Habits, network: Network, free: Array, lead: Array, lines: Array) -> Array:
+    """Returns reward ± discount · max Q(s′, ·) for each of `lines` [K] in one position."""
 
     def target(line: Array) -> Array:
-        after = free & (jnp.arange(len(free)) != line)
-        boxes = _complete(network.board, after) - _complete(network.board, free)
-        return boxes + discount * turn_sign(boxes, ~after.any()) * best_value(network(after), after)
+        after = move(network.board, habits.rewards, free, lead, line)
+        onward = best_value(network(after.free, after.lead), after.free)
+        return after.reward + habits.discount * after.sign * onward
 
     return jax.vmap(target)(lines)
 
 
-def self_play(habits: Habits, network: QNetwork, free: Array, key: Array) -> tuple[Array, Array]:
-    """Returns the squared error in one position, and the position that follows it."""
-    frozen = functools.partial(targets, lax.stop_gradient(network), free, discount=habits.discount)
-    step = _step(habits, network, free, key, frozen)
-    free &= jnp.arange(len(free)) != step.line
-    # Turning the board at random keeps one step's inputs from resembling the last one's.
-    views = jnp.asarray(symmetries(network.board))
-    return step.error, free[views[(step.uniform * len(views)).astype(jnp.int32)]] | ~free.any()
+def self_play(
+    habits: Habits, frozen: Network, q: Array, free: Array, lead: Array, key: Array
+) -> tuple[Array, Array, Array]:
+    """Returns the squared error of `q` in one position, and the free lines and lead that follow."""
+    board = frozen.board
+    step = _step(habits, q, free, key, functools.partial(targets, habits, frozen, free, lead))
+    free, lead, _, _ = move(board, habits.rewards, free, lead, step.line)
+    over = ~free.any()
+    if frozen.model == "graph":  # A new game starts with some lines drawn at random.
+        chances = jax.random.uniform(jax.random.fold_in(key, 0), free.shape, jnp.float32)
+        free = jnp.where(
+            over, chances >= jnp.minimum(HEAD_START * step.uniform, chances.max()), free
+        )
+    else:  # Turning the board at random keeps one step's inputs from resembling the last one's.
+        views = jnp.asarray(symmetries(board))
+        free = free[views[(step.uniform * len(views)).astype(jnp.int32)]] | over
+    return step.error, free, lead * ~over
 
 
 def against(
-    opponent: Player, habits: Habits, network: QNetwork, state: game.State, key: Array
+    opponent: Player, habits: Habits, frozen: Network, q: Array, state: game.State, key: Array
 ) -> tuple[Array, game.State, Array]:
     """The same, where the player to move learns: a move leads to its own next turn.
 
     It also returns the opponent's forfeits.
     """
-    board, seat, frozen = network.board, state.current_player, lax.stop_gradient(network)
+    board, seat = frozen.board, state.current_player
     step_key, target_key, reply_key = jax.random.split(key, 3)
 
     def target(line: Array) -> Array:
         after, _ = _replies(opponent, game.step(board, state, line), seat, target_key)
-        won, free = after.scores - state.scores, after.legal_action_mask
-        return won[seat] - won[1 - seat] + habits.discount * best_value(frozen(free), free)
+        free, lead = after.legal_action_mask, after.scores[seat] - after.scores[1 - seat]
+        reward = habits.rewards.of(lead - game.lead(state), after.terminated, lead)
+        return reward + habits.discount * best_value(frozen(free, lead), free)
 
-    step = _step(habits, network, state.legal_action_mask, step_key, jax.vmap(target))
+    step = _step(habits, q, state.legal_action_mask, step_key, jax.vmap(target))
     after, forfeits = _replies(opponent, game.step(board, state, step.line), seat, reply_key)
     new_seat = jnp.where(after.terminated, jnp.int32(step.uniform < 0.5), seat)
     after = pytrees.where(after.terminated, game.init(board), after)
@@ -76,12 +90,11 @@ def against(
 
 
 def _step(
-    habits: Habits, network: QNetwork, free: Array, key: Array, targets_of: Callable[[Array], Array]
+    habits: Habits, q: Array, free: Array, key: Array, targets_of: Callable[[Array], Array]
 ) -> Step:
     size, count = len(free), min(habits.backups, len(free))
     uniform = jax.random.uniform(key, (size + count + 2,), jnp.float32, minval=1e-9)
     for_lines, for_move, (explore, spare) = jnp.split(uniform, [size, size + count])
-    q = network(free)
 
     # Most backups go to moves that look good, and the last to any other, so none is forgotten.
     liking = lax.stop_gradient(q) - jnp.log(-jnp.log(for_lines))
@@ -114,7 +127,3 @@ def _replies(
         return game.step(opponent.board, state, line), forfeits + forfeit
 
     return lax.while_loop(due, one_move, (state, jnp.int32(0)))
-
-
-def _complete(board: Board, free: Array) -> Array:
-    return jnp.sum(~free[box_sides(board)].any(1))

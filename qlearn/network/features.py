@@ -1,4 +1,4 @@
-"""What the network sees: the lines, and the chains that they form. Nothing here rates a move."""
+"""What a network sees: the lines, and the chains that they form. Nothing here rates a move."""
 
 import functools
 import itertools
@@ -20,6 +20,14 @@ class Features(NamedTuple):
     inputs: Array  # [size(board)]
     kind: Array  # [L] the kind of each free line
     length: Array  # [L] the boxes in its chain
+
+
+class Tally(NamedTuple):
+    share: Array  # [L] The shares of one chain's lines sum to 1.
+    safe: Array  # [L] whether a line gives nothing away
+    counts: Array  # [6] safe lines, chains of one, of two and of more, loops, and open chains
+    boxes: Array  # [3] in the last three of those
+    parities: Array  # [9] ±1
 
 
 @functools.cache
@@ -52,24 +60,10 @@ def size(board: Board) -> int:
 
 
 def features(board: Board, free: Array) -> Features:
-    sides, reach, end, length = chains.trace(board, free)
-    opened = jnp.any(end == CAPTURABLE, 1)
-    from_open_end = jnp.where(end == CAPTURABLE, reach, LONGEST).min(1)
-    place = jnp.minimum(jnp.where(opened, from_open_end, reach.min(1)), 2)
+    traced = chains.trace(board, free)
+    sides, _, end, length, _ = traced
+    place, (share, safe, counts, boxes, parities) = place_of(traced), tally(free, traced)
     kind = jnp.asarray(_kinds())[end[:, 0], end[:, 1], jnp.minimum(length, LONGEST), place]
-
-    in_loop, closed = end[:, 0] == LOOP, free & ~opened
-    share = free / jnp.maximum(length + ~in_loop, 1)  # The shares of one chain's lines sum to 1.
-    safe, long = closed & (length == 0), closed & (length > 2) & ~in_loop
-    groups = jnp.stack(
-        [safe, closed & (length == 1), closed & (length == 2), long, closed & in_loop, opened]
-    )
-    counts = jnp.round(jnp.sum(groups * share, 1))
-    boxes = jnp.sum(groups[3:] * share * length, 1)
-    # Who must open the first long chain is a matter of parity, which a network learns slowly.
-    turns = free.sum() - jnp.sum(sides > 0)
-    tallies = [*counts[:5], turns, turns + counts[3], counts[1] + counts[2], counts[:3].sum()]
-    parities = 2 * (jnp.stack(tallies) % 2) - 1
     left = jnp.stack([jnp.sum(sides == n) for n in range(1, 5)])
     inputs = [
         free,
@@ -82,6 +76,30 @@ def features(board: Board, free: Array) -> Features:
         parities,
     ]
     return Features(jnp.concatenate(inputs, dtype=jnp.float32), kind, length)
+
+
+def place_of(traced: chains.Chains) -> Array:
+    """Returns the boxes [L], up to 2, from each line to its chain's open end, or its nearer one."""
+    is_open = traced.end == CAPTURABLE
+    reach = jnp.where(is_open | ~is_open[:, ::-1], traced.reach, LONGEST)
+    return jnp.minimum(jnp.minimum(reach[:, 0], reach[:, 1]), 2)
+
+
+def tally(free: Array, traced: chains.Chains) -> Tally:
+    sides, _, end, length, _ = traced
+    opened = (end[:, 0] == CAPTURABLE) | (end[:, 1] == CAPTURABLE)
+    in_loop, closed = end[:, 0] == LOOP, free & ~opened
+    share = free / jnp.maximum(length + ~in_loop, 1)
+    safe, long = closed & (length == 0), closed & (length > 2) & ~in_loop
+    groups = jnp.stack(
+        [safe, closed & (length == 1), closed & (length == 2), long, closed & in_loop, opened]
+    )
+    counts = jnp.round(jnp.sum(groups * share, 1))
+    boxes = jnp.sum(groups[3:] * share * length, 1)
+    # Who must open the first long chain is a matter of parity, which a network learns slowly.
+    turns = free.sum() - jnp.sum(sides > 0)
+    tallies = [*counts[:5], turns, turns + counts[3], counts[1] + counts[2], counts[:3].sum()]
+    return Tally(share, safe, counts, boxes, 2 * (jnp.stack(tallies) % 2) - 1)
 
 
 def for_lines(by_kind: Array, kind: Array) -> Array:

@@ -1,4 +1,6 @@
-"""The Q-network."""
+"""A Q-network that is one perceptron for the whole board."""
+
+from typing import ClassVar
 
 import equinox as eqx
 import jax
@@ -16,6 +18,9 @@ class QNetwork(eqx.Module):
     slope in the length of its chain. The last two carry what is learned about a chain in one place
     to every other.
     """
+
+    model: ClassVar[str] = "perceptron"
+    chain_features: ClassVar[bool] = True
 
     board: Board = eqx.field(static=True)
     entry: eqx.nn.Linear
@@ -38,8 +43,8 @@ class QNetwork(eqx.Module):
     def depth(self) -> int:
         return len(self.hidden) + 1
 
-    def __call__(self, free: Array) -> Array:
-        """Returns Q [L], given which lines are `free`. Entries for drawn lines mean nothing."""
+    def __call__(self, free: Array, lead: Array | int | None = None) -> Array:
+        """Returns Q [L], given which lines are `free`. It does not see the `lead`."""
         inputs, kind, length = features.features(self.board, free)
         with jax.default_matmul_precision("highest"):  # A GPU would round to three digits.
             x = jax.nn.relu(self.entry(inputs))
@@ -50,12 +55,5 @@ class QNetwork(eqx.Module):
         by_kind = features.for_lines(by_kind, kind)
         return value + by_line + by_kind + slope * length / features.LONGEST
 
-
-def best_value(q: Array, free: Array) -> Array:
-    """Returns the largest of `q` [L] over the free lines, or 0 on a full board."""
-    return jnp.where(free.any(), jnp.max(jnp.where(free, q, -jnp.inf)), 0)
-
-
-def turn_sign(boxes: Array, over: Array) -> Array:
-    """Returns the sign of the next position's value: +1 to move again, -1 not to, 0 at the end."""
-    return jnp.where(over, 0, jnp.where(boxes > 0, 1, -1)).astype(jnp.float32)
+    def of_many(self, free: Array, lead: Array | None) -> Array:
+        return jax.vmap(self)(free)

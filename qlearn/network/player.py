@@ -12,7 +12,8 @@ from bluffbox_common import pytrees
 from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.core.board import symmetries
-from qlearn.network.model import QNetwork
+from qlearn.network.kinds import Network
+from qlearn.network.moves import Rewards
 from qlearn.network.search import search
 from qlearn.players.base import Learned
 
@@ -24,20 +25,36 @@ class NetworkPlayer(Learned):
 
     sums_floats: ClassVar[bool] = True
 
-    network: QNetwork
+    network: Network
     simulations: int = static(0)
+    rewards: Rewards = dataclasses.field(default_factory=Rewards)  # those that it learned from
 
     @property
     def searches(self) -> bool:
         return self.simulations > 0
 
+    @property
+    def sees_score(self) -> bool:
+        return self.network.model == "graph"
+
     def values(self, drawn: Array) -> Array:
-        """Returns Q [L], averaged over the board's symmetries."""
-        views = symmetries(self.board)
-        seen = jax.vmap(self.network)(game.free_lines(self.board, drawn)[views])
-        return jnp.take_along_axis(seen, np.argsort(views), 1).mean(0)
+        """Returns Q [L] with the scores level."""
+        return self.values_at(drawn, jnp.int32(0))
+
+    def values_at(self, drawn: Array, lead: Array) -> Array:
+        return self._q(game.free_lines(self.board, drawn), lead)
 
     def act(self, state: game.State, key: Array) -> Array:
-        if self.simulations:
-            return search(self.board, self.values, state.drawn, self.simulations)
-        return super().act(state, key)
+        if not self.simulations:
+            return super().act(state, key)
+        root = game.free_lines(self.board, state.drawn), game.lead(state)
+        return search(self.board, self.rewards, self._q, root, self.simulations)
+
+    def _q(self, free: Array, lead: Array) -> Array:
+        """A perceptron's values are averaged over the board's symmetries."""
+        if self.network.model == "graph":
+            return self.network(free, lead)
+        views = symmetries(self.board)
+        return jnp.take_along_axis(jax.vmap(self.network)(free[views]), np.argsort(views), 1).mean(
+            0
+        )

@@ -7,50 +7,47 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from qlearn.core import game
 from qlearn.core.board import Board
-from qlearn.network.model import best_value, turn_sign
+from qlearn.network.moves import Rewards, best_value, move
 
 EXPLORATION = 1.5  # in boxes
 PRIOR_TEMPERATURE = 2.0  # in boxes. A sharper prior misses the moves that the network misjudges.
 ILLEGAL = -1e9
 
-QFunction = Callable[[Array], Array]  # State.drawn -> Q [L]
+QFunction = Callable[[Array, Array], Array]  # the free lines [L] and the lead -> Q [L]
+Node = tuple[Array, Array]  # the same two
 
 
 def expand(
-    board: Board, q_of: QFunction, drawn: Array, line: Array
-) -> tuple[mctx.RecurrentFnOutput, Array]:
+    board: Board, rewards: Rewards, q_of: QFunction, node: Node, line: Array
+) -> tuple[mctx.RecurrentFnOutput, Node]:
     """Plays `line`, and values the new position.
 
     mctx masks illegal moves only at the root, so the logits, which here are Q, mask them too.
     """
-    was_free = game.free_lines(board, drawn)[line]
-    drawn, boxes = game.draw_line(board, drawn, line)
-    free = game.free_lines(board, drawn)
-    q = q_of(drawn)
+    free, lead, reward, sign = move(board, rewards, *node, line)
+    q = q_of(free, lead)
     output = mctx.RecurrentFnOutput(
-        reward=jnp.float32(boxes * was_free),  # The search may step on from a full board.
-        discount=turn_sign(boxes, ~free.any()),
+        reward=reward,
+        discount=sign,
         prior_logits=jnp.where(free, q, ILLEGAL),
         value=best_value(q, free),
     )
-    return output, drawn
+    return output, (free, lead)
 
 
-def search(board: Board, q_of: QFunction, drawn: Array, simulations: int) -> Array:
+def search(board: Board, rewards: Rewards, q_of: QFunction, node: Node, simulations: int) -> Array:
     """Returns the most visited line after `simulations` expansions. It draws no random number."""
-    free = game.free_lines(board, drawn)
-    q = q_of(drawn)
+    free, q = node[0], q_of(*node)
     root = mctx.RootFnOutput(
-        prior_logits=jnp.where(free, q, ILLEGAL), value=best_value(q, free), embedding=drawn
+        prior_logits=jnp.where(free, q, ILLEGAL), value=best_value(q, free), embedding=node
     )
-    step = jax.vmap(lambda line, drawn: expand(board, q_of, drawn, line))
+    step = jax.vmap(lambda line, node: expand(board, rewards, q_of, node, line))
     tree = mctx.search(
         params=(),
         rng_key=jax.random.key(0),
         root=jax.tree.map(lambda x: x[None], root),
-        recurrent_fn=lambda params, key, line, drawn: step(line, drawn),
+        recurrent_fn=lambda params, key, line, node: step(line, node),
         root_action_selection_fn=_select,
         interior_action_selection_fn=_select,
         num_simulations=simulations,

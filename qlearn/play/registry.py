@@ -2,21 +2,35 @@
 
 import os
 from collections.abc import Callable
+from typing import Any
 
 from bluffbox_common import specs
 from bluffbox_common.errors import InputError
 from qlearn.core.board import Board
 from qlearn.core.notation import as_board
+from qlearn.core.options import SIMULATIONS
 from qlearn.play.saved import load_player
 from qlearn.players import opponents
 from qlearn.players.base import Player
 from qlearn.players.plain import PythonPlayer
 
-BUILT_IN: dict[str, Callable[[Board], Player]] = {
+
+def _expert(board: Board, simulations: int = SIMULATIONS, solver: bool = True) -> Player:
+    # These bring in equinox and mctx, which other players can do without.
+    from qlearn.network import expert, kinds
+    from qlearn.network.player import NetworkPlayer
+
+    shipped: Any = load_player(expert.WEIGHTS, simulations)
+    kind = expert.Expert if solver else NetworkPlayer
+    return kind(board, kinds.on_board(shipped.network, board), simulations, shipped.rewards)
+
+
+BUILT_IN: dict[str, Callable[..., Player]] = {
     "random": opponents.RandomPlayer,
     "greedy": opponents.GreedyPlayer,
     "chains": opponents.ChainsPlayer,
     "perfect": opponents.PerfectPlayer.on,
+    "expert": _expert,
 }
 
 
@@ -25,8 +39,9 @@ def make_player(
     board: Board | str | None = None,
     simulations: int | None = None,
 ) -> Player:
-    """Returns `random`, `greedy`, `chains` or `perfect` on `board`, or the run saved at `name`.
+    """Returns `random`, `greedy`, `chains`, `perfect` or `expert` on `board`, or a saved run.
 
+    `expert:solver=false` is its network and search alone.
     A name may also be an import path, with options as in `my_module.Mine:depth=2`. It names a
     `Player`, its class, a function of `board` that makes one, or a plain function of one `Turn`.
     """
@@ -40,10 +55,13 @@ def make_player(
                 f"{', '.join(BUILT_IN)}"
             )
         player = load_player(name, simulations)
-    elif simulations:
+    elif simulations and built_in(name) != "expert":
         raise InputError(f"search needs a network, and {name} is not one")
-    elif str(name).lower() in BUILT_IN:
-        player = BUILT_IN[str(name).lower()](board or Board())
+    elif known := built_in(name):
+        settings = specs.split(str(name))[1]
+        if known == "expert" and simulations is not None:
+            settings.append(f"simulations={simulations}")
+        player = specs.made(known, BUILT_IN[known], settings, board or Board())
     else:
         player = _imported(str(name), board or Board())
     if board not in (None, player.board):
@@ -52,9 +70,14 @@ def make_player(
     return player
 
 
+def built_in(name: str | os.PathLike[str]) -> str | None:
+    """Returns the built-in player that `name` names, without its options, if it names one."""
+    return known if (known := specs.split(str(name))[0].lower()) in BUILT_IN else None
+
+
 def is_saved(name: str | os.PathLike[str]) -> bool:
     """Returns whether `name` is to be read as a path."""
-    if str(name).lower() in BUILT_IN:
+    if built_in(name):
         return False
     if not isinstance(name, str) or name.endswith(".npz") or os.path.exists(name):
         return True

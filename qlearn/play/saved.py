@@ -8,17 +8,17 @@ import jax
 import jax.numpy as jnp
 
 from bluffbox_common import pytrees, storage
-from bluffbox_common.errors import InputError
+from bluffbox_common.errors import InputError, check_number
 from bluffbox_common.storage import CHECKPOINT
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
-from qlearn.core.options import MAX_DEPTH, MAX_SIMULATIONS, MAX_WIDTH, SIMULATIONS
+from qlearn.core.options import MAX_SIMULATIONS, SIMULATIONS
 from qlearn.players.base import Learned
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
 
 FILE_NAME = "player.npz"
-VERSION = 1
+VERSION, CHECKPOINT_VERSION = 2, 1
 
 
 def save_player(path: Path, player: Learned) -> None:
@@ -27,8 +27,11 @@ def save_player(path: Path, player: Learned) -> None:
         header |= {"learner": "table", "symmetries": player.fold is not None}
         arrays = {"q": player.q}
     else:
-        network = player.network  # type: ignore[attr-defined]
-        header |= {"learner": "network", "width": network.width, "depth": network.depth}
+        from qlearn.network.kinds import shape_of
+
+        network, rewards = player.network, player.rewards  # type: ignore[attr-defined]
+        header |= {"learner": "network", **shape_of(network)}
+        header |= {f"{name}_reward": float(value) for name, value in rewards._asdict().items()}
         arrays = {pytrees.name_of(at): leaf for at, leaf in jax.tree.leaves_with_path(network)}
     storage.save(path, "player", VERSION, header, arrays)
 
@@ -76,13 +79,18 @@ def _finished(path: Path) -> _Source:
 
 
 def _checkpoint(path: Path) -> _Source:
-    archive = storage.Archive(path, "checkpoint", VERSION)
+    archive = storage.Archive(path, "checkpoint", CHECKPOINT_VERSION)
     with archive.reading():
         facts = dict(archive.header["settings"])
     if "learner" not in facts:
         raise InputError(f"{path.parent} is not a boxes_train run")
     prefix = "state.learner." + "network." * (facts["learner"] == "network")
-    return _Source(archive, facts | {"symmetries": facts.get("symmetries") == "true"}, prefix)
+    facts = {name: text for name, text in facts.items() if text != "auto"}
+    switches = {
+        "symmetries": facts.get("symmetries") == "true",
+        "chain_features": facts.get("chain_features") != "false",
+    }
+    return _Source(archive, facts | switches, prefix)
 
 
 def _table(source: _Source, board: Board) -> Learned:
@@ -97,18 +105,28 @@ def _table(source: _Source, board: Board) -> Learned:
 
 def _network(source: _Source, board: Board, simulations: int) -> Learned:
     # These bring in equinox and mctx, which a table can do without.
-    from qlearn.network.model import QNetwork
+    from qlearn.network import kinds
+    from qlearn.network.moves import Rewards
     from qlearn.network.player import NetworkPlayer
 
+    facts: dict[str, Any] = {"model": "perceptron", "chain_features": True}  # as in version 1
+    facts |= source.facts
     with source.archive.reading():
-        width, depth = int(source.facts["width"]), int(source.facts["depth"])
-        if not (0 < width <= MAX_WIDTH and 0 < depth <= MAX_DEPTH):
-            raise InputError(f"its network is {width} wide and {depth} deep")
-    shapes = jax.eval_shape(lambda: QNetwork(board, width, depth, jax.random.key(0)))
+        shape = (
+            facts["model"],
+            int(facts["width"]),
+            int(facts["depth"]),
+            bool(facts["chain_features"]),
+        )
+        kinds.check_shape(*shape)
+        rewards = [float(facts.get(f"{name}_reward", name == "box")) for name in Rewards._fields]
+        for reward in rewards:
+            check_number("a reward", reward, -1e6, 1e6)
+    shapes = jax.eval_shape(lambda: kinds.make(board, jax.random.key(0), *shape))
     network = jax.tree.map_with_path(
         lambda at, x: _weights(source, pytrees.name_of(at), x.shape), shapes
     )
-    return NetworkPlayer(board, network, simulations)
+    return NetworkPlayer(board, network, simulations, Rewards(*map(jnp.float32, rewards)))
 
 
 def _weights(source: _Source, name: str, shape: tuple[int, ...]) -> jax.Array:

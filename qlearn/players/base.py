@@ -18,6 +18,7 @@ from bluffbox_common.pytrees import STATIC
 from qlearn.core import game, svg
 from qlearn.core.board import Board
 from qlearn.core.notation import check_lines
+from qlearn.core.position import Position
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -53,14 +54,7 @@ class Player(abc.ABC):
 
     def choose(self, lines: Iterable[int] = (), seed: int = 0) -> int:
         """Returns the next line, given those drawn so far in order. All count from 1."""
-        drawn = check_lines(self.board, lines)
-        if len(drawn) == self.board.lines:
-            raise InputError("the game is over: every line is drawn")
-        key = jax.random.fold_in(jax.random.key(as_seed(seed)), len(drawn))
-        line = int(_act(as_pytree(self), replay(self.board, drawn), key)) + 1
-        if line in drawn or not 1 <= line <= self.board.lines:
-            raise InputError(f"the player {self.failure()}")
-        return line
+        return choice_in(self, replay(self.board, check_lines(self.board, lines)), seed)
 
     def failure(self) -> str:
         """Says what went wrong, once the player has made an illegal move."""
@@ -77,14 +71,20 @@ class Learned(Player):
     def values(self, drawn: Array) -> Array:
         """Returns Q [L] for `State.drawn`. Entries for drawn lines mean nothing."""
 
+    @property
+    def sees_score(self) -> bool:
+        return False
+
+    def values_at(self, drawn: Array, lead: Array) -> Array:
+        """Returns the same when the mover has `lead` boxes more than the other player."""
+        return self.values(drawn)
+
     def act(self, state: game.State, key: Array) -> Array:
-        return _greedy(self, state.drawn)
+        return _greedy(self, state.drawn, game.lead(state))
 
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, float]:
         """Returns Q for each free line once `lines` are drawn. All count from 1."""
-        drawn = np.array(check_lines(self.board, lines)) - 1
-        values = _values(as_pytree(self), game.pack(self.board, drawn)).tolist()
-        return {line + 1: value for line, value in enumerate(values) if line not in drawn}
+        return values_in(self, replay(self.board, check_lines(self.board, lines)))
 
     def picture(self, lines: Iterable[int] = ()) -> svg.Picture:
         """Returns the board after `lines` as SVG, with Q on each free line. A notebook shows it."""
@@ -120,19 +120,36 @@ def as_pytree(player: Player) -> Player:
     return player if ours else _PackedPlayer(player.board, Packed.of(player))
 
 
-def greedy_lines(player: Learned, positions: np.ndarray) -> np.ndarray:
+def choice_in(player: Player, state: game.State, seed: int = 0) -> int:
+    """Returns the player's line, counted from 1."""
+    free = np.flatnonzero(state.legal_action_mask)
+    if not len(free):
+        raise InputError("the game is over: every line is drawn")
+    key = jax.random.fold_in(jax.random.key(as_seed(seed)), player.board.lines - len(free))
+    if (action := int(_act(as_pytree(player), state, key))) not in free:
+        raise InputError(f"the player {player.failure()}")
+    return action + 1
+
+
+def values_in(player: Learned, state: game.State) -> dict[int, float]:
+    """Returns Q for each free line, counted from 1."""
+    values = _values(as_pytree(player), state).tolist()
+    return {n + 1: values[n] for n in np.flatnonzero(state.legal_action_mask).tolist()}
+
+
+def greedy_lines(player: Learned, positions: np.ndarray, leads: np.ndarray) -> np.ndarray:
     """Returns the player's line in each of `positions` [M], which are masks of one word."""
     size = min(1 << player.board.lines, 4096)  # One shape, so one compilation.
-    padded = np.pad(positions.astype(np.uint32), (0, size - len(positions) % size))
-    lines = [_greedy_batch(player, some) for some in padded.reshape(-1, size, 1)]
+    padding = 0, size - len(positions) % size
+    drawn = np.pad(positions.astype(np.uint32), padding).reshape(-1, size, 1)
+    leads = np.pad(leads.astype(np.int32), padding).reshape(-1, size)
+    lines = [_greedy_batch(player, *some) for some in zip(drawn, leads, strict=True)]
     return np.concatenate(lines)[: len(positions)]
 
 
 def replay(board: Board, lines: list[int]) -> game.State:
     """Returns the state after `lines`, counted from 1."""
-    actions = np.zeros(board.lines, np.int32)
-    actions[: len(lines)] = np.array(lines) - 1
-    return _replay(board, actions, len(lines))
+    return Position(board, tuple(lines)).state()
 
 
 def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
@@ -142,22 +159,20 @@ def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
     return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1])).astype(jnp.int32)
 
 
-_replay = jax.jit(game.after_lines, static_argnums=0)
-
-
 @jax.jit
 def _act(player: Player, state: game.State, key: Array) -> Array:
     return as_action(player, player.act(state, key))
 
 
-def _greedy(player: Learned, drawn: Array) -> Array:
+def _greedy(player: Learned, drawn: Array, lead: Array) -> Array:
     free = game.free_lines(player.board, drawn)
-    return jnp.argmax(jnp.where(free, player.values(drawn), -jnp.inf)).astype(jnp.int32)
+    return jnp.argmax(jnp.where(free, player.values_at(drawn, lead), -jnp.inf)).astype(jnp.int32)
 
 
-_greedy_batch = jax.jit(jax.vmap(_greedy, (None, 0)))
+_greedy_batch = jax.jit(jax.vmap(_greedy, (None, 0, 0)))
 
 
 @jax.jit
-def _values(player: Any, drawn: Array) -> Array:
-    return (player.packed.unpack() if isinstance(player, _PackedPlayer) else player).values(drawn)
+def _values(player: Any, state: game.State) -> Array:
+    player = player.packed.unpack() if isinstance(player, _PackedPlayer) else player
+    return player.values_at(state.drawn, game.lead(state))

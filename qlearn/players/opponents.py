@@ -7,9 +7,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from bluffbox_common import pytrees
+from bluffbox_common.errors import InputError
 from qlearn.core import chains, game
 from qlearn.core.board import Board, box_sides, line_boxes
-from qlearn.exact.solver import solve
+from qlearn.exact.solver import MAX_LINES, solve
 from qlearn.players.base import Player, best_at_random
 
 
@@ -45,7 +46,7 @@ class ChainsPlayer(Player):
 
     def act(self, state: game.State, key: Array) -> Array:
         free = state.legal_action_mask
-        sides, reach, end, length = chains.trace(self.board, free)
+        sides, reach, end, length, _ = chains.trace(self.board, free)
         open_ends = jnp.sum(end == chains.CAPTURABLE, 1)
         takes = free & jnp.any((end == chains.CAPTURABLE) & (reach == 0), 1)
         closed = free & (open_ends == 0)
@@ -80,6 +81,11 @@ class PerfectPlayer(Player):
 
     @classmethod
     def on(cls, board: Board) -> "PerfectPlayer":
+        if board.lines > MAX_LINES:
+            raise InputError(
+                f"perfect plays boards of up to {MAX_LINES} lines (3x4), and {board} has "
+                f"{board.lines}; use expert"
+            )
         return cls(board, jax.device_put(solve(board).margins.reshape(-1, 4)))
 
     def act(self, state: game.State, key: Array) -> Array:

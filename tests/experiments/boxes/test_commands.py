@@ -33,7 +33,7 @@ def test_the_literal_update_does_not(bluffbox):
 def test_the_numba_peer_does_the_same_work():
     q, visits = scalar.learn(scalar.neighbours(qlearn.Board()), 300_000, 0)
 
-    def policy(positions):
+    def policy(positions, leads):
         return (q[positions] - 99 * (positions[:, None] >> range(12) & 1)).argmax(1)
 
     assert (
@@ -89,10 +89,11 @@ def test_a_network_learns_from_self_play_and_searches(bluffbox, several, monkeyp
     monkeypatch.setattr("experiments.boxes.train.CURVE_POINTS", 6)
     flags = (
         "--learner=network",
-        "--games=3000",
-        "--width=64",
+        "--games=1500",
+        "--width=16",
+        "--depth=2",
         "--batch_size=32",
-        "--learning_rate=3e-3",
+        "--learning_rate=0.01",
     )
     bluffbox("boxes_train", *flags, "--out=net", several(2))
     assert result("net")["optimal_move_rate"] > 0.9 > result("net")["curve"]["optimal_move_rate"][0]
@@ -107,6 +108,29 @@ def test_solve_gives_the_value_and_every_move(bluffbox):
     assert result("a")["value"] == -2 and len(result("a")["moves"]) == 17
     bluffbox("boxes_solve", "--board=1x2", "--lines=1,3,5", "--out=b", "--noplot")
     assert (result("b")["value"], result("b")["to_move"]) == (-2, "second")
+
+
+def test_a_search_reports_its_bounds_at_the_time_limit(bluffbox):
+    assert "ran out of time" in bluffbox("boxes_solve", "--board=6", "--seconds=0.2", "--out=a")
+    low, high = result("a")["bounds"]
+    assert low < high and result("a")["value"] is None and result("a")["moves"][0]["high"] <= high
+    bluffbox("boxes_solve", "--board=2x3", "--memory=0.0001", "--out=b", "--noplot")
+    values = {move["line"]: move["value"] for move in result("b")["moves"]}
+    assert values == qlearn.solve("2x3").move_values()
+
+
+def test_a_saved_position_is_solved_and_played(bluffbox, trained):
+    Path("mine.txt").write_bytes("\ufeff+-+ +\r\n|B|\r\n+-+ +\r\n\r\n+ + +\r\n".encode())
+    margin = qlearn.solve("2x2").value([1, 3, 7, 8])
+    text = bluffbox("boxes_solve", "--position=mine.txt", "--out=a", "--noplot")
+    assert f"from here on is {margin:+d}" in text and result("a")["scores"] == [0, 1]
+    text = bluffbox("boxes_play", "--position=mine.txt", f"--player={trained}", typed=["7"])
+    assert "You (Y) 0, computer (C) 1" in text and "line 7 is already drawn" in text
+    bluffbox("boxes_solve", "--board=1x2", "--lines=0000001", "--out=b", "--noplot")
+    assert result("b")["lines"] == [7]
+    assert "is 2x2, not 3x3" in bluffbox(
+        "boxes_solve", "--position=mine.txt", "--board=3", fails=True
+    )
 
 
 def test_a_person_plays_to_the_end_with_typos_hints_and_undo(bluffbox, trained):
@@ -130,5 +154,6 @@ def test_a_person_plays_to_the_end_with_typos_hints_and_undo(bluffbox, trained):
 
 
 def test_play_finds_its_own_opponent_and_the_end_of_input_leaves_cleanly(bluffbox):
-    assert "against chains" in bluffbox("boxes_play", "--board=5", "--seat=second", typed=["hint"])
+    text = bluffbox("boxes_play", "--board=5", "--seat=second", typed=["hint"])
+    assert "against expert" in text and "too early to be sure" in text
     assert "You left" in bluffbox("boxes_play", typed=["1", "quit"])

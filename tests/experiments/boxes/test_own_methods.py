@@ -89,8 +89,10 @@ def test_a_network_trains_against_an_opponent_on_several_devices(bluffbox, sever
     flags = (
         "--board=2x2",
         "--learner=network",
-        "--width=16",
-        "--games=3000",
+        "--width=8",
+        "--depth=1",
+        "--games=1000",
+        "--judged=0",
         "--batch_size=32",
         "--learning_rate=0.01",
     )
@@ -106,6 +108,7 @@ def test_training_goes_on_from_a_stored_run(bluffbox, monkeypatch, name):
         f"--start={SAMPLES / name}",
         "--games=8",
         "--learning_rate=0",
+        "--judged=0",
         "--out=a",
         "--noplot",
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import qlearn
-from qlearn.exact import judge, solver
+from qlearn.exact import judge, solver, stages
 from tests.oracles import boxes as oracle
 
 
@@ -41,11 +41,6 @@ def test_endgames_agree_with_plain_recursion(board, free):
     assert qlearn.solve(board, lines).move_values(lines) == wanted
 
 
-def test_a_board_too_large_is_refused_with_the_alternative():
-    with pytest.raises(ValueError, match=r"40 free lines.*network"):
-        qlearn.solve(qlearn.Board(4, 4))
-
-
 def test_the_cache_is_used_mended_and_optional(tmp_path, monkeypatch):
     monkeypatch.setenv("BLUFFBOX_CACHE", str(tmp_path))
     monkeypatch.setattr(solver, "CACHE_FROM_LINES", 1)
@@ -65,34 +60,65 @@ def test_the_cache_is_used_mended_and_optional(tmp_path, monkeypatch):
     assert solved_afresh() and solved_afresh()
 
 
-@pytest.mark.parametrize("noise", [0, 0.02, 1])
-def test_the_judge_agrees_with_plain_recursion(noise):
+@pytest.mark.parametrize("noise, sees_score", [(0, False), (0.02, False), (1, False), (0.1, True)])
+def test_the_judge_agrees_with_plain_recursion(noise, sees_score):
     board, random = qlearn.Board(), np.random.default_rng(0)
     positions = oracle.positions(board)[:-1]
-    policy = {
-        drawn: int(random.choice(free))
-        if random.random() < noise
-        else max(free, key=functools.partial(oracle.move_value, board, drawn))
-        for drawn in positions
-        for free in [oracle.free(board, drawn)]
-    }
 
     @functools.cache
-    def worst(drawn, own_turn):
+    def policy(drawn, lead):
+        free = oracle.free(board, drawn)
+        if random.random() < noise * (not sees_score or lead != 0):
+            return int(random.choice(free))
+        return max(free, key=functools.partial(oracle.move_value, board, drawn))
+
+    @functools.cache
+    def worst(drawn, own_turn, lead):
         def after(line):
             won = oracle.gain(board, drawn, line)
-            return (won if own_turn else -won) + worst(drawn | {line}, own_turn == bool(won))
+            return worst(drawn | {line}, own_turn == bool(won), lead + (won if own_turn else -won))
 
-        lines = oracle.free(board, drawn)
-        return min(map(after, [policy[drawn]] if own_turn else lines)) if lines else 0
+        if not (lines := oracle.free(board, drawn)):
+            return lead
+        return min(map(after, [policy(drawn, lead * sees_score)] if own_turn else lines))
 
-    ask = np.array(list(policy.values()), np.int32).__getitem__
-    assert judge.worst_case_margins(board, ask) == (
-        worst(frozenset(), True),
-        worst(frozenset(), False),
-    )
-    optimal = [oracle.move_value(board, d, policy[d]) == oracle.value(board, d) for d in positions]
+    def ask(masks, leads):
+        pairs = zip(masks, leads.tolist(), strict=True)
+        return np.array([policy(positions[mask], lead) for mask, lead in pairs], np.int32)
+
+    wanted = worst(frozenset(), True, 0), worst(frozenset(), False, 0)
+    assert judge.worst_case_margins(board, ask, sees_score) == wanted
+    assert (wanted == (2, -2)) == (noise == 0)
+    optimal = [
+        oracle.move_value(board, d, policy(d, 0)) == oracle.value(board, d) for d in positions
+    ]
     assert judge.optimal_move_rate(qlearn.solve(board), ask) == pytest.approx(np.mean(optimal))
+
+
+def test_the_stages_agree_with_plain_recursion():
+    board, seen = qlearn.Board(), []
+
+    def lowest(turn):
+        seen.append(turn)
+        return turn.legal[0]
+
+    found = stages.judged(qlearn.PythonPlayer(board, lowest), 20)
+    assert [stage.free_lines for stage in found] == [4, 8, 12]
+    for stage in found:
+        margins = [
+            (
+                lead + oracle.value(board, drawn),
+                lead + oracle.move_value(board, drawn, turn.legal[0] - 1),
+            )
+            for turn in seen
+            for drawn, lead in [
+                (frozenset(n - 1 for n in turn.drawn), turn.scores[0] - turn.scores[1])
+            ]
+            if len(turn.legal) == stage.free_lines
+        ]
+        best, kept = np.transpose(margins)
+        assert stage[1:] == (20, sum(best == kept), sum(best > 0), sum(kept > 0))
+    assert found[0].kept_margin < 20
 
 
 def test_a_board_may_be_text():

@@ -4,53 +4,93 @@ import numpy as np
 import pytest
 
 import qlearn
-from qlearn.core import game
-from qlearn.network import backups, search
-from qlearn.network.model import QNetwork
+from qlearn.core.board import symmetries
+from qlearn.network import backups, kinds, search
+from qlearn.network.moves import Rewards
 from qlearn.table.player import TablePlayer
 from tests.oracles import boxes as oracle
 
 KEY, BOARD = jax.random.key(0), qlearn.Board()
 
 
-def network():
-    return QNetwork(BOARD, 16, 2, KEY)
+REWARDS = Rewards(box=2, win=7, loss=-3, tie=1)
 
 
-def test_network_targets_are_turn_aware():
-    net = network()
-    targets, values = jax.jit(backups.targets), jax.jit(lambda free: net(free))
-    for drawn in oracle.positions(BOARD)[30::97] + oracle.positions(BOARD)[-2:-1]:
-        found = targets(net, ~np.isin(range(12), list(drawn)), jnp.arange(12), 0.9)
+def is_free(drawn):
+    return ~np.isin(range(12), list(drawn))
+
+
+@pytest.mark.parametrize("model", ["perceptron", "graph"])
+def test_network_targets_are_turn_aware(model):
+    net, habits = kinds.make(BOARD, KEY, model, 16, 2, True), backups.Habits(4, 0.9, 0, 0, REWARDS)
+    targets, values = jax.jit(backups.targets), jax.jit(lambda *position: net(*position))
+    positions = oracle.positions(BOARD)
+    cases = [(drawn, 1) for drawn in positions[30::97]] + [(positions[-2], n) for n in (-2, -1, 0)]
+    for drawn, lead in cases:
+        found = targets(habits, net, is_free(drawn), lead, jnp.arange(12))
         for line in oracle.free(BOARD, drawn):
             free, won = oracle.free(BOARD, drawn | {line}), oracle.gain(BOARD, drawn, line)
-            best = max(np.asarray(values(np.isin(range(12), free)))[free], default=0)
-            assert found[line] == pytest.approx(won + 0.9 * (best if won else -best), abs=1e-5)
+            sign, onward = 1 if won else -1, {1: 7, -1: -3, 0: 1}[np.sign(lead + won)]
+            if free:
+                q = np.asarray(values(is_free(drawn | {line}), sign * (lead + won)))
+                onward = 0.9 * sign * q[free].max()
+            assert found[line] == pytest.approx(2 * won + onward, abs=1e-4)
+
+
+def test_a_graph_network_sees_the_score_and_not_which_way_up_the_board_is():
+    board = qlearn.Board(3, 3)
+    net = jax.jit(lambda *positions: kinds.make(board, KEY, "graph", 8, 2, True).of_many(*positions))
+    views, free = symmetries(board), np.random.default_rng(3).random(24) < 0.6
+    q = net(free[views], np.zeros(8, np.int32))
+    np.testing.assert_allclose(q, q[0][views], atol=1e-4)
+    assert (
+        np.ptp(q[0][free]) > 0.01 and np.abs(net(free[views], np.ones(8, np.int32)) - q).min() > 0
+    )
 
 
 def test_the_search_discount_is_plus_one_to_move_again_minus_one_not_to_and_zero_at_the_end():
     def expand(drawn, line):
-        output, _ = search.expand(
-            BOARD, lambda _: jnp.ones(12), game.pack(BOARD, drawn), jnp.int32(line)
-        )
-        assert np.flatnonzero(output.prior_logits > -1e6).tolist() == oracle.free(
-            BOARD, [*drawn, line]
-        )
-        return output.reward, output.discount
+        node = jnp.asarray(is_free(drawn)), jnp.int32(1)
+        output, (_, lead) = search.expand(BOARD, REWARDS, lambda *_: jnp.ones(12), node, line)
+        legal = np.flatnonzero(output.prior_logits > -1e6).tolist()
+        assert legal == oracle.free(BOARD, [*drawn, line])
+        return output.reward, output.discount, lead
 
-    assert expand([0, 2], 6) == (0, -1)
-    assert expand([0, 2, 6], 7) == (1, 1)
-    assert expand([n for n in range(12) if n != 7], 7) == (2, 0)
+    assert expand([0, 2], 6) == (0, -1, -1)
+    assert expand([0, 2, 6], 7) == (2, 1, 2)
+    assert expand([n for n in range(12) if n != 7], 7) == (11, 0, 3)
 
 
 def test_search_alone_finds_the_best_move_in_endgames():
+    def best(free):
+        return search.search(BOARD, Rewards(), lambda *_: jnp.zeros(12), (free, jnp.int32(0)), 200)
+
     positions = [drawn for drawn in oracle.positions(BOARD) if len(drawn) == 8][::25]
-    packed = np.stack([game.pack(BOARD, list(drawn)) for drawn in positions])
-    lines = jax.jit(jax.vmap(lambda d: search.search(BOARD, lambda _: jnp.zeros(12), d, 200)))(
-        packed
-    )
+    lines = jax.jit(jax.vmap(best))(np.stack([is_free(drawn) for drawn in positions]))
     for drawn, line in zip(positions, lines.tolist(), strict=True):
         assert oracle.move_value(BOARD, drawn, line) == oracle.value(BOARD, drawn)
+
+
+def test_a_graph_network_learns_the_value_of_winning():
+    board = qlearn.Board(1, 3)
+    learner = qlearn.NetworkLearner(
+        board=board, model="graph", games=4000, batch_size=32, width=16, depth=2, epsilon=0.3
+    )
+    player = learner.player(learner.train(learner.init(KEY), KEY))
+    for lines in ([], [1, 4, 7], [1, 4, 7, 8]):
+        drawn = frozenset(line - 1 for line in lines)
+        margin, lead = oracle.value(board, drawn), len(lines) // 4
+        wanted = margin + 5 * np.sign(margin + lead)
+        assert max(player.move_values(lines).values()) == pytest.approx(wanted, abs=1.5)
+
+
+def test_the_expert_plays_any_board_and_its_endgames_perfectly():
+    lines = (np.random.default_rng(0).permutation(17)[:5] + 1).tolist()
+    expert, table = qlearn.make_player("expert:simulations=0", "2x3"), qlearn.solve("2x3")
+    while values := table.move_values(lines):
+        lines.append(expert.choose(lines))
+        assert values[lines[-1]] == max(values.values())
+    assert qlearn.make_player("expert:solver=false", "10x10", 0).choose([1, 11, 111]) == 112
 
 
 def test_seeds_train_under_vmap_and_from_a_trained_network():

@@ -1,0 +1,59 @@
+"""The position that --lines or --position gives."""
+
+from pathlib import Path
+from typing import Any
+
+from bluffbox_common import sources
+from bluffbox_common.errors import InputError
+from experiments.boxes.players import absolute
+from experiments.flags.config import about
+from experiments.runs.stored import Result
+from qlearn.core.board import Board
+from qlearn.core.notation import parse_board
+from qlearn.core.position import Position
+from qlearn.core.reading import read_position
+
+MAX_CHARACTERS = 100_000
+
+
+def given(board: Board | None, file: str | None, lines: str = "") -> Position:
+    if file is None:
+        with about("lines"):
+            return read_position(lines, board)
+    if lines:
+        raise InputError("give --lines or --position, but not both")
+    try:
+        with open(path := Path(file).expanduser(), encoding="utf-8-sig") as opened:
+            text = opened.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS or "\0" in text:
+            raise InputError(f"a position is UTF-8 text of up to {MAX_CHARACTERS:,} characters")
+        if not text.strip():
+            raise InputError("it is empty")
+        sources.note(path)
+        return read_position(text, board)
+    except OSError as error:
+        raise InputError(f"--position: cannot read {file}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"--position: {file} is not UTF-8 text; save it as that") from None
+    except InputError as error:
+        raise InputError(f"--position: {file}: {error}") from None
+
+
+def flags(position: Position, file: str | None) -> dict[str, Any]:
+    """Returns the values of --board, --lines and --position that give it again, from any folder."""
+    board, lines = position.board, ",".join(map(str, position.lines))
+    if file is not None:
+        return {"board": str(board), "position": absolute(file)}
+    bits = "".join("01"[n + 1 in position.lines] for n in range(board.lines))
+    return {"board": str(board), "lines": lines if position.owners is None else bits}
+
+
+def record(position: Position) -> Result:
+    """Returns the position's keys in result.json."""
+    owners = {} if position.owners is None else {"owners": list(position.owners)}
+    return {"board": str(position.board), "lines": list(position.lines), **owners}
+
+
+def recorded(result: Result) -> Position:
+    owners = tuple(result["owners"]) if "owners" in result else None
+    return Position(parse_board(result["board"]), tuple(result["lines"]), owners)

@@ -1,0 +1,54 @@
+"""How any player's moves compare with the solver's, at several stages of a game on any board."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from qlearn.core import game
+from qlearn.core.board import Board
+from qlearn.exact.solver import solve
+from qlearn.play.match import play_games
+from qlearn.players.base import Player, choice_in, replay
+from qlearn.players.opponents import ChainsPlayer
+
+STEP, MOST_FREE = 4, 32  # free lines
+GIGABYTES = 0.2
+
+
+class Stage(NamedTuple):
+    """Counts of positions with so many free lines."""
+
+    free_lines: int
+    positions: int
+    kept_margin: int  # in which the move keeps the best margin
+    winnable: int  # in which the mover can force a win
+    kept_win: int  # of those, in which it still can after the move
+
+
+def stages_of(board: Board) -> range:
+    return range(STEP, min(board.lines, MOST_FREE) + 1, STEP)
+
+
+def judged(
+    player: Player, count: int, advance: Callable[[int], None] = lambda done: None
+) -> list[Stage]:
+    """Judges its move in `count` games of chains against itself, which are always the same."""
+    board, chains = player.board, ChainsPlayer(player.board)
+    games = np.asarray(play_games(chains, chains, jax.random.key(0), np.arange(count))[1]) + 1
+    solution, found = solve(board, memory=GIGABYTES), []
+    for free in stages_of(board):
+        best, kept = np.zeros((2, count), int)  # the mover's final margins
+        for n, lines in enumerate(games[:, : board.lines - free].tolist()):
+            state = replay(board, lines)
+            later = [*lines, choice_in(player, state, n)]
+            after = replay(board, later)
+            best[n] = int(game.lead(state)) + solution.value(lines)
+            kept[n] = int(game.lead(after)) + solution.value(later)
+            kept[n] *= 1 if after.current_player == state.current_player else -1
+            advance(1)
+        found.append(
+            Stage(free, count, *(int(x.sum()) for x in (kept == best, best > 0, kept > 0)))
+        )
+    return found

@@ -1,0 +1,48 @@
+"""The strongest player that needs no training: shipped weights, search, and the solver."""
+
+import dataclasses
+import functools
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common import pytrees
+from qlearn.core import game
+from qlearn.core.board import Board
+from qlearn.network.player import NetworkPlayer
+
+WEIGHTS = Path(__file__).with_name("expert.npz")
+NODES = 600_000  # for a move. A budget in seconds would make its games depend on the machine.
+
+
+@pytrees.register
+@dataclasses.dataclass(frozen=True, eq=False)
+class Expert(NetworkPlayer):
+    """Offers the solver its network's lines, best first, and plays the one that it picks."""
+
+    @property
+    def is_slow(self) -> bool:
+        return True
+
+    def act(self, state: game.State, key: Array) -> Array:
+        lead = game.lead(state)
+        liking = self.values_at(state.drawn, lead).at[super().act(state, key)].set(jnp.inf)
+        return jax.pure_callback(
+            functools.partial(_checked, self.board),
+            jax.ShapeDtypeStruct((), np.int32),
+            state.legal_action_mask,
+            liking,
+            lead,
+            vmap_method="sequential",
+        )
+
+
+def _checked(board: Board, free: Array, liking: Array, lead: Array) -> np.int32:
+    from qlearn.exact.endgame import best_line  # Numba is slow to import.
+
+    order = np.argsort(-np.asarray(liking), kind="stable")
+    liked = (order[np.asarray(free)[order]] + 1).tolist()
+    return np.int32(best_line(board, liked, int(lead), NODES) - 1 if liked else 0)

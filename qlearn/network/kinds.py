@@ -1,0 +1,42 @@
+"""The two kinds of Q-network."""
+
+from typing import Any
+
+import jax
+from jax import Array
+
+from bluffbox_common.errors import InputError, whole_number
+from qlearn.core.board import Board
+from qlearn.core.options import MAX_DEPTH, MAX_WIDTH, MODELS
+from qlearn.network.graph import GraphNetwork
+from qlearn.network.model import QNetwork
+
+Network = GraphNetwork | QNetwork
+
+
+def check_shape(model: str, width: int, depth: int, chain_features: bool) -> None:
+    if model not in MODELS:
+        raise InputError(f"model must be {' or '.join(MODELS)}, not {model!r}")
+    if model == "perceptron" and not chain_features:
+        raise InputError("the perceptron always has the chain features; use the model graph")
+    whole_number("width", width, 1, MAX_WIDTH)
+    whole_number("depth", depth, 1, MAX_DEPTH)
+
+
+def make(
+    board: Board, key: Array, model: str, width: int, depth: int, chain_features: bool
+) -> Network:
+    if model == "graph":
+        return GraphNetwork(board, width, depth, key, chain_features)
+    return QNetwork(board, width, depth, key)
+
+
+def shape_of(holder: object) -> dict[str, Any]:
+    """Returns the settings that `make` needs, from a network or a learner."""
+    return {name: getattr(holder, name) for name in ("model", "width", "depth", "chain_features")}
+
+
+def on_board(network: Network, board: Board) -> Network:
+    """Returns the same weights for another board, which only a graph network can play."""
+    shapes = jax.eval_shape(lambda: make(board, jax.random.key(0), **shape_of(network)))
+    return jax.tree.unflatten(jax.tree.structure(shapes), jax.tree.leaves(network))

@@ -1,0 +1,80 @@
+import numpy as np
+import pyspiel
+import pytest
+
+import qlearn
+from experiments.boxes import screen
+from qlearn.core.position import Position
+from qlearn.core.reading import read_position
+
+BOARD = qlearn.Board()
+DABBLE = "3,3\n(1, 0) - (1, 1)\n(1, 1) - (2, 1)"
+FORMS = [
+    *("1 8", "1,8", "1\n8", "[1, 8]", "1. 1 2. 8", "1) 1\n2) 8", "1\t1\n2\t8", "# mine\n1; 8"),
+    *("a3-b3 b3-b2", "a3–b3, b3–b2", "1. A3-B3\n2. B3-B2", "1 a3b3\n2 b3b2", "1 b3-b2"),
+    *("h 0 0 v 0 1", "P1(h,0,0) P2(v,0,1)", "100000010000"),
+    DABBLE,
+    "2,2\n(0, 0) - (1, 0)\n(1,0)-(1,1)\n# saved",
+    "+-+ +\n  |\n+ + +\n\n+ + +",
+    "Mine:\n  +---+   +\n      |\n      |\n  +   +   +\n  +   +   +",
+    "o--o  o\n   |\no  o  o\n\no  o  o",
+    "._. .\n  |\n. . .\n\n. . .",
+]
+
+
+@pytest.mark.parametrize("text", FORMS)
+def test_every_form_gives_the_same_position(text):
+    for saved in (text, f"\n\n{text}\n \n".replace("\n", " \r\n")):
+        assert read_position(saved, BOARD) == Position(BOARD, (1, 8))
+
+
+@pytest.mark.parametrize(
+    "text, board, cause",
+    [
+        (DABBLE, None, "Dabble on 2x2 and as KSquares on 3x3; say which with --board"),
+        (DABBLE, "4x4", "its board is 2x2, not 4x4"),
+        ("2,2\n(0, 0) - (1, 1)", None, "is not a line of"),
+        ("0000001", None, "fit 1x2 and 2x1"),
+        ("0000001", "2x2", "7 bits, one for each line, but 2x2 has 12"),
+        ("1 7\n2 8", "2x2", "full stop after each move number"),
+        ("1 8 1", "2x2", "line 1 is already drawn"),
+        ("+-+ +\n |\n+ + +", None, "line 2 has a | that is not under a dot"),
+        ("+-+ +\n\n+  + +", None, "dots on line 3"),
+        ("+-+ +\nI\n+ + +", None, "line 2 has something under a dot"),
+        ("+-+ +\n\n+x+ +\n\n+ + +", None, "line 3"),
+    ],
+)
+def test_a_fault_is_named(text, board, cause):
+    with pytest.raises(ValueError) as error:
+        read_position(text, board and qlearn.parse_board(board))
+    assert cause in str(error.value)
+
+
+def test_dbl_files_give_the_width_first():
+    board = qlearn.Board(2, 3)
+    dabble, ksquares = (
+        "4,3\n(3, 2) - (4, 2)\n(3, 3) - (3, 2)",
+        "3,2\n(3, 1) - (3, 2)\n(3, 2) - (2, 2)",
+    )
+    assert read_position(dabble, board) == read_position(ksquares, board) == Position(board, (17, 9))
+
+
+@pytest.mark.parametrize("board", [qlearn.Board(2, 3), qlearn.Board(10, 10)])
+def test_what_we_and_openspiel_print_is_read_back(board):
+    lines = (np.random.default_rng(0).permutation(board.lines)[: board.lines * 4 // 5] + 1).tolist()
+    state = Position(board, tuple(lines)).state()
+    rules = {"num_rows": board.rows, "num_cols": board.columns}
+    theirs = pyspiel.load_game("dots_and_boxes", rules).new_initial_state()
+    for line in lines:
+        theirs.apply_action(line - 1)
+    values = {line: line % 7 - 3.5 for line in range(1, board.lines + 1)}
+    ours = [
+        screen.picture(board, state, "YC").plain,
+        screen.picture(board, state, values=values).plain,
+    ]
+    for text in (*ours, str(theirs)):
+        found = read_position(text).state()
+        assert state.scores.any() and (found.scores == state.scores).all()
+        assert (found.owner == state.owner).all() and (found.drawn == state.drawn).all()
+    bits = read_position(theirs.dbn_string(), board).state()
+    assert (bits.drawn == state.drawn).all() and not bits.scores.any()
