@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test format
+.PHONY: demo test format gpu-check
 
 demo: .venv/installed
 	$(BIN)/bluffbox demo
@@ -15,6 +15,10 @@ test: .venv/installed-for-tests
 format: .venv/installed-for-tests
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# It installs nothing: it uses .venv if that exists, and otherwise $(PYTHON) as it is.
+gpu-check:
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m experiments.benchmarks.gpu_check $(OUT)
 
 .venv/installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit("bluffbox needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

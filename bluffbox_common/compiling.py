@@ -6,6 +6,8 @@ from typing import Any
 
 import jax
 
+from bluffbox_common import backend
+
 # XLA splits any operation of some 20 kB among threads, and handing it over takes longer. And it
 # drops barriers before it fuses, which lets it repeat the work that they hold back.
 CPU_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander"}
@@ -21,6 +23,6 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         # Only the outermost `jit` may have options. Inside another, even a constant is traced.
         values = jax.lax.neg(0), *jax.tree.leaves(arguments[2:])
         inner = any(isinstance(value, jax.core.Tracer) for value in values)
-        return (plain if inner or jax.default_backend() != "cpu" else tuned)(*arguments)
+        return (plain if inner or not backend.on_cpu() else tuned)(*arguments)
 
     return call

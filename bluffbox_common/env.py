@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
-from bluffbox_common import pytrees
+from bluffbox_common import backend, pytrees
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 
@@ -129,7 +129,7 @@ class BaseEnv(abc.ABC, Generic[S]):
     @functools.partial(jax.jit, static_argnums=1)
     def _run(self, name: str, *arguments: Any) -> S:
         method = getattr(type(self), name)
-        in_turn = self._one_at_a_time and jax.default_backend() == "cpu"
+        in_turn = self._one_at_a_time and backend.on_cpu()
         return (sequential_vmap(method) if in_turn else method)(self, *arguments)
 
     def _paid(self, state: S, action: ArrayLike) -> S:

@@ -1,7 +1,7 @@
 """Measures our speed beside OpenSpiel's and Numba's, in one run and on the same work.
 
-The peers come with the extra bluffbox[benchmark]; without them it measures our side alone. Unlike
-every other result, this one holds timings, so it does not repeat.
+OpenSpiel comes with the extra bluffbox[benchmark], and is left out if it is missing. Unlike every
+other result, this one holds timings, so it does not repeat.
 """
 
 import dataclasses
@@ -18,8 +18,9 @@ class Config(NIConfig, Simulation):
 
     only: str = setting(
         "",
-        "Some of q_learning, random_2x2, random_5x5, random_rounds, ni_rollouts, ni_games, "
-        "ni_decisions, seat_moves, cfr_plus and solve, with commas.",
+        "Some of q_learning, ten_seeds, env_boxes, env_dice, random_2x2, random_5x5, "
+        "random_rounds, ni_rollouts, ni_games, ni_decisions, seat_moves, self_play, cfr_plus and "
+        "solve, with commas.",
     )
     repeats: int = setting(5, "Timed spells of each work.", 1, 1000)
     scaling: bool = setting(True, "Also measure throughput against batch size.")

@@ -11,8 +11,10 @@ from jax.extend.core import subjaxprs
 
 import ni
 import qlearn
+from bluffbox_common.backend import on_cpu
 from experiments.boxes.defaults import resolved
 from experiments.boxes_train import Config
+from ni.exact import cfr
 from ni.selfplay.learner import ActorCritic
 from qlearn.network.model import QNetwork
 from qlearn.table import episodes
@@ -23,7 +25,14 @@ BOARD, KEY = qlearn.Board(1, 2), jax.random.key(0)
 
 @pytest.fixture
 def on(monkeypatch):
-    return lambda backend: monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    def pretend(backend):
+        def choose(*arguments, **forms):
+            return forms.get(backend, forms["default"])(*arguments)
+
+        monkeypatch.setattr(jax, "default_backend", lambda: backend)
+        monkeypatch.setattr(jax.lax, "platform_dependent", choose)
+
+    return pretend
 
 
 def serial_scatters(jaxpr):
@@ -66,11 +75,54 @@ def tournament():
     return ni.play_games(ni.Rules.preset("perudo", 3, 2), agents, KEY, np.arange(37), history=5)
 
 
-@pytest.mark.parametrize("work", [train_table, train_network, train_graph, tournament, train_policy])
-def test_no_loop_makes_a_repeatable_gpu_write_one_number_at_a_time(on, work):
+def equilibrium():
+    rules = ni.Rules.preset("openspiel", dice=1, faces=3)
+    return cfr.iterate(rules, cfr.ALGORITHMS["cfr_plus"], cfr.init(rules), 0, 2)
+
+
+def boxes_match():
+    player = qlearn.make_player("expert:solver=false", BOARD, 3)
+    return qlearn.play_games(player, qlearn.make_player("chains", BOARD), KEY, np.arange(37))[1]
+
+
+def boxes_environment():
+    env = qlearn.Env(BOARD, auto_reset=True, opponents=["greedy"])
+    return jax.vmap(lambda key: env.step(env.init(key), 0, key))(jax.random.split(KEY, 37))
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        train_table,
+        train_network,
+        train_graph,
+        tournament,
+        train_policy,
+        equilibrium,
+        boxes_match,
+        boxes_environment,
+    ],
+)
+def test_each_hot_program_lowers_for_cuda_and_writes_no_number_at_a_time(on, work):
     assert serial_scatters(jax.make_jaxpr(lambda x, at: x.at[at].add(1))(np.ones(3), np.arange(2)))
     on("gpu")
-    assert not serial_scatters(jax.make_jaxpr(work)().jaxpr)
+    traced = jax.jit(work).trace()
+    assert "stablehlo" in traced.lower(lowering_platforms=("cuda",)).as_text()
+    assert work in (equilibrium, boxes_match) or not serial_scatters(traced.jaxpr.jaxpr)
+
+
+def test_the_form_follows_the_device_and_not_the_default_backend(monkeypatch):
+    def update():
+        learner = qlearn.TableLearner(board=BOARD, batch_size=39)
+        return learner.train(learner.init(), KEY)
+
+    traced = jax.jit(update).trace()
+    cpu, cuda = (traced.lower(lowering_platforms=(one,)).as_text() for one in ("cpu", "cuda"))
+    assert "stablehlo.sort" in cuda and "stablehlo.sort" not in cpu
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert on_cpu()
+    assert not on_cpu()
 
 
 @pytest.mark.parametrize("games", [1, 300])

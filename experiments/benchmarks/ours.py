@@ -12,15 +12,22 @@ from jax import Array, lax
 
 import ni
 import qlearn
-from experiments import boxes_evaluate, boxes_train
+from bluffbox_common import backend
+from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
 from experiments.boxes.evaluate import pair
 from experiments.boxes.training import Training
 from experiments.dice.games import Tournament
-from experiments.runs import compiling, devices
+from experiments.dice.train import train_policy
+from experiments.runs import compiling, devices, threefry
 from experiments.studies.sampling import example_seat
+from ni.agents.uniform import random_action
 from ni.exact import cfr
+from ni.selfplay.learner import STEPS, ActorCritic
+from qlearn.core.game import random_line
 from qlearn.exact.retrograde import retrograde
+
+ENV_MOVES = 512
 
 
 def q_learning(games: int, batch_size: int | None = None) -> Work:
@@ -32,6 +39,51 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
         )
         table = training.advance(training.init(), 0, training.learner.batches)
         return int(np.asarray(table.visits)[0].sum())
+
+    return work
+
+
+def q_learning_seeds(games: int, seeds: int) -> Work:
+    """Trains several seeds as one program, or with one seed as a plain run."""
+    learner = qlearn.TableLearner(games=games)
+
+    def one(key: Array) -> Array:
+        return learner.train(learner.init(), key).visits[0].sum()
+
+    train = compiling.jit(
+        jax.vmap(one) if seeds > 1 else lambda keys: one(keys[0]), compiling.BIT_OPERATIONS
+    )
+    return lambda seed: int(train(jax.random.split(jax.random.key(seed), seeds)).sum())
+
+
+def env_boxes(count: int, board: qlearn.Board, batch_size: int | None = None) -> Work:
+    return _environment(qlearn.Env(board, auto_reset=True), count, batch_size)
+
+
+def env_dice(count: int, batch_size: int | None = None) -> Work:
+    return _environment(ni.Env(ni.Rules.preset("common"), auto_reset=True), count, batch_size)
+
+
+def self_play(count: int, updates: int) -> Work:
+    """Trains at the defaults of `dice_train`."""
+    config = dice_train.Config()
+    settings = ("batch_size", "width", "learning_rate", "entropy", "entropy_end")
+    learner = ActorCritic(
+        envs=(ni.Env(ni.Rules.preset(), "round", True),),
+        rota=(0,),
+        updates=updates,
+        **{name: getattr(config, name) for name in settings},
+    )
+    train, start = (
+        devices.in_step(train_policy, count, compiling.SMALL_OPERATIONS),
+        learner.init(jax.random.key(0)),
+    )
+
+    def work(seed: int) -> float:
+        jax.block_until_ready(
+            train(jax.tree.map(np.array, start), learner, np.uint32(seed), 0, updates)
+        )
+        return updates * STEPS * config.batch_size
 
     return work
 
@@ -117,6 +169,33 @@ def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int 
         )
 
     return work
+
+
+def _environment(env: Any, count: int, batch_size: int | None) -> Work:
+    size = batch_size or count * (256 if backend.on_cpu() else 2**18)
+    play = devices.over_games(_random_moves, count, compiling.BIT_OPERATIONS)
+    return lambda seed: int(play(env, seed, np.arange(size))[0].sum())
+
+
+def _random_moves(env: Any, key: Array, games: Array) -> tuple[Array, Array, Array]:
+    """Returns each game's moves. Its observation and mask are outputs, so each is worked out."""
+
+    def move(state: Any, key: Array, bits: Array) -> Any:
+        if isinstance(env, ni.Env):
+            action = random_action(env.rules, ni.observe(state.game, state.current_player), bits)
+        else:
+            action = random_line(env.board, state.game.drawn, (bits >> 8) / 2**24)
+        return env.step(state, action, key)
+
+    def step(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], None]:
+        bits = jax.random.bits(key, games.shape, np.uint32)
+        state = jax.vmap(move)(carry[0], jax.random.split(key, len(games)), bits)
+        return (state, carry[1] + ~state.illegal), None
+
+    keys = jax.random.split(jax.random.fold_in(threefry.unrolled(key), games[0]), ENV_MOVES + 1)
+    start = jax.vmap(env.init)(jax.random.split(keys[0], len(games)))
+    (state, moves), _ = lax.scan(step, (start, 0 * games), keys[1:])
+    return moves, state.observation.sum(1), state.legal_action_mask.sum(1)
 
 
 def _evaluate(rules: ni.Rules, agent: ni.NI, position: Any, key: Array, streams: Array) -> Any:

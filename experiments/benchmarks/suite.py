@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 
+from bluffbox_common import backend
 from bluffbox_common.errors import InputError
 from experiments.benchmark import Config
 from experiments.benchmarks import ours, timing
@@ -16,8 +17,14 @@ from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from qlearn.core.board import Board
 
-BATCH_SIZES = 16, 64, 256, 1024, 4096, 16384, 65536
-PEERS = {"openspiel": "OpenSpiel", "scalar": "Numba"}
+BATCH_SIZES = 16, 256, 4096, 65536
+GPU_BATCH_SIZES = 2**10, 2**14, 2**18
+PEERS = {
+    "openspiel": "OpenSpiel",
+    "scalar": "Numba",
+    "scalar_games": "Numba",
+    "ours": "one seed at a time",
+}
 
 
 class Case(NamedTuple):
@@ -38,11 +45,31 @@ def cases(count: int, quick: bool, principles: str = "fitted") -> dict[str, Case
             (("openspiel", "q_learning", 500 // scale), ("scalar", "q_learning", games)),
             True,
         ),
+        "ten_seeds": Case(
+            "Q-learning games, ten seeds",
+            bind(ours.q_learning_seeds, games // 5, 10),
+            (("ours", "q_learning_seeds", games // 5, 1),),
+        ),
+        "env_boxes": Case(
+            f"Env moves, {large}",
+            bind(ours.env_boxes, count, large),
+            (("scalar_games", "env_boxes", large, games),),
+            True,
+        ),
+        "env_dice": Case(
+            "Env moves, 4 x 5 dice",
+            bind(ours.env_dice, count),
+            (("scalar_games", "env_dice", games),),
+            True,
+        ),
         **{
             f"random_{board}": Case(
                 f"Random games, {board}",
                 bind(ours.random_boxes, count, board),
-                (("openspiel", "random_boxes", board, 10**4 // scale),),
+                (
+                    ("openspiel", "random_boxes", board, 10**4 // scale),
+                    ("scalar_games", "random_boxes", board, games),
+                ),
                 True,
             )
             for board in (small, large)
@@ -53,13 +80,13 @@ def cases(count: int, quick: bool, principles: str = "fitted") -> dict[str, Case
         "ni_rollouts": Case(
             "Sampled NI rollouts, 4 x 5 dice",
             bind(ours.ni_rollouts, principles, count, 2048 // scale),
-            (rounds,),
         ),
         "ni_games": Case(
             "Games, NI against 3 ZI", bind(ours.ni_games, principles, count, 8 if quick else None)
         ),
         "ni_decisions": Case("Decisions of a Seat", bind(ours.ni_decisions, principles)),
         "seat_moves": Case("Moves observed by a Seat", bind(ours.seat_moves, principles)),
+        "self_play": Case("Moves of dice_train", bind(ours.self_play, count, 1 if quick else 16)),
         "cfr_plus": Case(
             "CFR+ iterations, 1 die",
             bind(ours.cfr_plus, 1000 // scale),
@@ -110,7 +137,9 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
             work: Result = {"name": name, "title": case.title, "ours": own}
             work["peers"] = dict(zip(peers, theirs, strict=True))
             if case.scales and config.scaling:
-                sizes = BATCH_SIZES[: 2 if config.quick else None]
+                sizes = (BATCH_SIZES if backend.on_cpu() else GPU_BATCH_SIZES)[
+                    : 2 if config.quick else None
+                ]
                 found = measure([functools.partial(case.ours, n) for n in sizes], 3, 0.2)
                 work["scaling"] = [(n, x["median"]) for n, x in zip(sizes, found, strict=True)]
             works.append(work)

@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
+from bluffbox_common import backend
 from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
 from experiments.boxes_train import Config
 from experiments.flags.config import about
-from experiments.runs import devices
 from qlearn.core.board import Board, symmetries
 from qlearn.core.notation import parse_board
 from qlearn.core.options import MODELS
@@ -45,7 +45,7 @@ def resolved(given: Config) -> Config:
             raise InputError(f"--{name} does not apply to --learner={given.learner}")
     if given.learner == "network" and given.update != "negamax":
         raise InputError(f"--update={given.update} is for tables; the network always uses negamax")
-    if given.learner == "table" and not devices.on_cpu():
+    if given.learner == "table" and not backend.on_cpu():
         # A GPU needs wide batches, and a run still needs about a hundred updates.
         wide = 1 << ((given.games or own["games"]) // 200).bit_length()
         own["batch_size"] = min(max(wide, own["batch_size"]), 2**16)

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bluffbox_common import backend
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes_evaluate import MAX_BATCH, Config
@@ -103,7 +104,7 @@ def pair(config: Config) -> Pairing:
 
 def usual_batch(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
     """A batch is a moment's work, so that Ctrl-C is prompt, and not much more than the match."""
-    each = 1 if devices.on_cpu() else 64
+    each = 1 if backend.on_cpu() else 64
     if any(player.is_slow for player in both):
         return count * each * 4
     whole_match = 1 << (games // count).bit_length()

@@ -6,8 +6,9 @@ from typing import Any
 from experiments.output import stats, terminal
 from experiments.runs.folder import Run
 from qlearn.core.board import Board
-from qlearn.exact import judge, stages
+from qlearn.exact import judge
 from qlearn.exact.solver import Solution, solve
+from qlearn.play import stages
 from qlearn.players.base import Learned, Player, greedy_lines
 from qlearn.table.player import TablePlayer
 

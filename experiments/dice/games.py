@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from bluffbox_common import pytrees
+from bluffbox_common import backend, pytrees
 from bluffbox_common.errors import InputError
 from experiments.flags.config import about
 from experiments.flags.dice import with_principles
@@ -86,7 +86,7 @@ class Tournament:
         # A power of two, so that runs share code.
         enough = 1 << ((games or 2**31) - 1).bit_length()
         if wanted is None:
-            usual, room = (256, USUAL_BYTES) if devices.on_cpu() else (8192, MOST_BYTES)
+            usual, room = (256, USUAL_BYTES) if backend.on_cpu() else (8192, MOST_BYTES)
             if any(isinstance(agent, PythonBot) for agent in self.agents):
                 usual = 2  # It may be slow, and a stop or a checkpoint waits for the batch.
             elif (

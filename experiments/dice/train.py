@@ -68,7 +68,7 @@ def _work(run: Run, config: Config, learner: learners.ActorCritic, names: list[s
     own_code = ", ".join(dict.fromkeys(name for name in names if dice_flags.is_own_code(name)))
 
     def advance(state: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
-        train = devices.in_step(_train, config.devices, compiling.SMALL_OPERATIONS)
+        train = devices.in_step(train_policy, config.devices, compiling.SMALL_OPERATIONS)
         learned = train(state["learner"], learner, np.uint32(config.seed), start, stop)
         if devices.local(learned.forfeits):
             wins(devices.local(learned))  # A tournament can usually say who failed, and how.
@@ -126,7 +126,7 @@ def _keys(seed: Any) -> jax.Array:
     return jax.random.split(jax.random.key(seed))
 
 
-def _train(
+def train_policy(
     state: learners.State, learner: learners.ActorCritic, seed: Any, *span: int, axis: str | None
 ) -> learners.State:
     return learner.train(state, _keys(seed)[1], span[0], span[1], axis)

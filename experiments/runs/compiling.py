@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 
+from bluffbox_common import backend
 from bluffbox_common.compiling import CPU_OPTIONS
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import cache_folder
@@ -73,7 +74,7 @@ def configure() -> None:
 
 def jit(work: Callable[..., Any], tuning: Tuning, **details: Any) -> Callable[..., Any]:
     """Returns `jax.jit(work)`, with the `tuning` if the backend is a CPU."""
-    options = _known_options(tuning) if jax.default_backend() == "cpu" else None
+    options = _known_options(tuning) if backend.on_cpu() else None
     return jax.jit(work, compiler_options=options, **details)
 
 

@@ -74,10 +74,6 @@ def _local_devices() -> list[int] | None:
     )
 
 
-def on_cpu() -> bool:
-    return jax.default_backend() == "cpu"
-
-
 def over_games(
     play: Callable[..., Any], devices: int, tuning: Tuning, *static: Any
 ) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ import numpy as np
 import optax
 from jax import Array
 
-from bluffbox_common import pytrees
+from bluffbox_common import backend, pytrees
 from ni.core.rules import Rules
 from ni.inference.response import move_shares
 from ni.naive import fitted, reward
@@ -80,7 +80,7 @@ def step(fitter: Fitter, moves: Decision, real: Array, rate: float, progress: fl
     weights = fitter.model, fitter.prior_logits
     by_subject = jax.tree.map(lambda x: x.reshape(*real.shape, *x.shape[1:]), moves), real
     # One subject fits a CPU's cache, which makes this five times as fast as all at once.
-    at_once = None if jax.default_backend() == "cpu" else len(real)
+    at_once = None if backend.on_cpu() else len(real)
     gradients = jax.lax.map(
         lambda one: jax.grad(loss)(weights, *one), by_subject, batch_size=at_once
     )

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bluffbox_common import pytrees
+from bluffbox_common import backend, pytrees
 from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
 from ni.agents.base import Agent, Memory
@@ -38,8 +38,7 @@ class Team:
         self.seat, self.variant = seats.ravel(), None if variants is None else variants.ravel()
         self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
         self.agent = (packed if variants is None else pytrees.rows(packed, 0)).unpack()
-        on_cpu = jax.default_backend() == "cpu"
-        self.block = self.agent.games_at_once if on_cpu else ACCELERATOR_BLOCK
+        self.block = self.agent.games_at_once if backend.on_cpu() else ACCELERATOR_BLOCK
 
     def start(self) -> Memory:
         def memory_of(packed: Packed) -> Memory:

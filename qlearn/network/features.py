@@ -103,14 +103,16 @@ def tally(free: Array, traced: chains.Chains) -> Tally:
 
 
 def for_lines(by_kind: Array, kind: Array) -> Array:
-    """Returns by_kind[kind], in a form whose gradient suits the backend, as in `_sum_by_kind`."""
-    if jax.default_backend() == "cpu":
-        return by_kind[kind]
-    return jnp.sum(jax.nn.one_hot(kind, kinds()) * by_kind, 1)
+    """Returns by_kind[kind], in a form whose gradient suits the device, as in `_sum_by_kind`."""
+    return jax.lax.platform_dependent(
+        cpu=lambda: by_kind[kind],
+        default=lambda: jnp.sum(jax.nn.one_hot(kind, kinds()) * by_kind, 1),
+    )
 
 
 def _sum_by_kind(kind: Array, values: Array) -> Array:
     """A repeatable GPU would add scattered floats one at a time, so it takes a dense sum."""
-    if jax.default_backend() == "cpu":
-        return jnp.zeros(kinds(), jnp.float32).at[kind].add(values)
-    return jnp.sum(jax.nn.one_hot(kind, kinds(), axis=0) * values, 1)
+    return jax.lax.platform_dependent(
+        cpu=lambda: jnp.zeros(kinds(), jnp.float32).at[kind].add(values),
+        default=lambda: jnp.sum(jax.nn.one_hot(kind, kinds(), axis=0) * values, 1),
+    )

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common import backend
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, game_numbers
 from qlearn.core import game
@@ -17,7 +18,7 @@ from qlearn.players.opponents import RandomPlayer
 
 def block_size(sums_floats: bool) -> int:
     """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
-    if jax.default_backend() == "cpu":
+    if backend.on_cpu():
         return 32 if sums_floats else 1024
     return 1024 if sums_floats else 2**16
 
@@ -63,7 +64,7 @@ def _play_games(
         (state, last), picked = lax.scan(turn, start, jnp.arange(board.lines))
         return game.step(board, state, last), jnp.append(picked[1:], last)
 
-    if (player.is_slow or opponent.is_slow) and jax.default_backend() == "cpu":
+    if (player.is_slow or opponent.is_slow) and backend.on_cpu():
         return lax.map(one_game, indices)  # Under vmap, it would think on the other's turn too.
     # With blocks of one size, sums of floats are rounded alike in a batch of any size.
     size = block_size(sums_floats := player.sums_floats or opponent.sums_floats)

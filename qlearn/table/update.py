@@ -99,8 +99,10 @@ def learn(
             )
         return found
 
-    merge = merging.by_counting if jax.default_backend() == "cpu" else merging.by_sorting
     entries = (memory.state + second * memory.side) * board.lines + memory.action  # when flattened
     batch = merging.Batch(entries, counted, memory, targets, reverse=order == "reverse")
-    q, visits = merge(table.q.ravel(), table.visits.ravel(), batch, learning_rate)
+    given = table.q.ravel(), table.visits.ravel(), batch, learning_rate
+    q, visits = jax.lax.platform_dependent(
+        cpu=lambda: merging.by_counting(*given), default=lambda: merging.by_sorting(*given)
+    )
     return table._replace(q=q.reshape(table.q.shape), visits=visits.reshape(table.q.shape))

@@ -10,7 +10,8 @@ import ni
 from experiments.dice import logs
 from experiments.dice.fit_data import FitData, with_floor
 from ni.agents import bots, generated
-from ni.naive import evidence, family, fit_file, fitting, population, reward
+from ni.core.game import after_bid, opening_observation
+from ni.naive import evidence, family, fit_file, fitting, population, reward, view
 from ni.naive.fitted import Fitted
 from ni.play import records
 from ni.play.advice import advise
@@ -164,3 +165,14 @@ def test_the_population_leaves_out_the_reporting_bots_and_kinds(monkeypatch):
     assert (
         jax.jit(jax.vmap(lambda mind: agent.act(RULES, mind, observation, KEY)))(minds).min() == 0
     )
+
+
+def test_the_history_counts_the_bids_on_each_face():
+    rules = ni.Rules.preset("common", 4, 3, faces=3)
+    # Seat 1 is out, so seat 0 sits between 3 and 2. The bids are 1x2, 1x3, 2x2 and 3x3.
+    seen = opening_observation(rules, *map(jnp.array, (0, [1, 1, 1], [3, 0, 3, 3], 2, False)))
+    for bid in (1, 2, 4, 8):
+        seen = after_bid(rules, seen, jnp.int32(bid))
+    found = view._history(rules, seen, jnp.int32(0))
+    wanted = view.History([0, 1, 0], [0, 0, 1], [0, 1, 1], [0, 1, 0], [4] * 3, [3] * 3, [3] * 3)
+    np.testing.assert_array_equal(found, np.tile(wanted, 12))

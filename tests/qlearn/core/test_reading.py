@@ -56,7 +56,9 @@ def test_dbl_files_give_the_width_first():
         "4,3\n(3, 2) - (4, 2)\n(3, 3) - (3, 2)",
         "3,2\n(3, 1) - (3, 2)\n(3, 2) - (2, 2)",
     )
-    assert read_position(dabble, board) == read_position(ksquares, board) == Position(board, (17, 9))
+    assert (
+        read_position(dabble, board) == read_position(ksquares, board) == Position(board, (17, 9))
+    )
 
 
 @pytest.mark.parametrize("board", [qlearn.Board(2, 3), qlearn.Board(10, 10)])

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import qlearn
-from qlearn.exact import judge, solver, stages
+from qlearn.exact import judge, solver
+from qlearn.play import stages
 from tests.oracles import boxes as oracle
 
 

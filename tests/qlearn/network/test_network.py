@@ -39,7 +39,9 @@ def test_network_targets_are_turn_aware(model):
 
 def test_a_graph_network_sees_the_score_and_not_which_way_up_the_board_is():
     board = qlearn.Board(3, 3)
-    net = jax.jit(lambda *positions: kinds.make(board, KEY, "graph", 8, 2, True).of_many(*positions))
+    net = jax.jit(
+        lambda *positions: kinds.make(board, KEY, "graph", 8, 2, True).of_many(*positions)
+    )
     views, free = symmetries(board), np.random.default_rng(3).random(24) < 0.6
     q = net(free[views], np.zeros(8, np.int32))
     np.testing.assert_allclose(q, q[0][views], atol=1e-4)

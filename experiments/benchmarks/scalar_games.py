@@ -1,0 +1,172 @@
+"""Random play as scalar loops compiled by Numba, on one core, with a xorshift generator.
+
+An environment writes its observation and its mask after every move, as `Env.step` does.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from experiments.benchmarks.timing import Work
+from qlearn.core.board import Board, line_boxes
+
+PLAYERS, DICE, FACES = 4, 5, 6  # under the rules `common`
+BIDS = PLAYERS * DICE * FACES
+
+
+class Table(NamedTuple):
+    """A game of dice, with the fields of `ni.State`. `turn` is the player to move and the bid."""
+
+    dice: np.ndarray
+    hands: np.ndarray
+    bidders: np.ndarray
+    turn: np.ndarray
+
+
+def random_boxes(board: Board, games: int) -> Work:
+    return lambda seed: boxes_games(line_boxes(board), board.boxes, games, seed).sum() / board.boxes
+
+
+def env_boxes(board: Board, moves: int) -> Work:
+    seen, mask = np.zeros(board.lines + 2 * board.boxes + 1, np.float32), np.ones(board.lines, bool)
+    return lambda seed: boxes_moves(line_boxes(board), seen, mask, moves, seed)
+
+
+def env_dice(moves: int) -> Work:
+    return lambda seed: dice_moves(*new_table(), moves, seed)
+
+
+def new_table() -> tuple[Table, np.ndarray, np.ndarray]:
+    """Returns room for a game, its observation and its mask."""
+    table = Table(*(np.zeros(shape, np.int32) for shape in (PLAYERS, (PLAYERS, FACES), BIDS, 2)))
+    size = 3 * FACES + 2 * PLAYERS + 2 + PLAYERS * BIDS
+    return table, np.zeros(size, np.float32), np.zeros(BIDS + 2, bool)
+
+
+@numba.njit(inline="always")
+def _seeded(seed: int) -> np.uint64:
+    return np.uint64(2 * seed + 1) * np.uint64(0x9E3779B97F4A7C15)
+
+
+@numba.njit(inline="always")
+def _below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
+    state ^= state << np.uint64(13)
+    state ^= state >> np.uint64(7)
+    state ^= state << np.uint64(17)
+    return numba.int64(state >> np.uint64(32)) * count >> 32, state
+
+
+@numba.njit
+def boxes_games(beside: np.ndarray, boxes: int, games: int, seed: int) -> np.ndarray:
+    """Returns the boxes that each seat wins in all."""
+    order, sides, state = np.arange(len(beside)), np.zeros(boxes + 1, np.int8), _seeded(seed)
+    total = second = 0
+    for _ in range(games):
+        sides[:], sides[boxes], mover = 0, 5, 0  # The outside never comes to four sides.
+        for ply in range(len(order)):
+            pick, state = _below(len(order) - ply, state)
+            line = order[ply + pick]
+            order[ply + pick], order[ply] = order[ply], line
+            a, b = beside[line, 0], beside[line, 1]
+            sides[a] += 1
+            sides[b] += 1
+            won = (sides[a] == 4) + (sides[b] == 4)
+            total, second, mover = total + won, second + won * mover, mover ^ (won == 0)
+    return np.array([total - second, second])
+
+
+@numba.njit
+def boxes_moves(
+    beside: np.ndarray, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int
+) -> int:
+    lines, boxes, state = len(beside), (len(seen) - len(beside)) // 2, _seeded(seed)
+    order, drawn = np.arange(lines), np.zeros(lines, np.bool_)
+    sides, owner = np.zeros(boxes + 1, np.int8), np.full(boxes + 1, -1, np.int8)
+    ply = mover = 0
+    for _ in range(moves):
+        pick, state = _below(lines - ply, state)
+        line, passes = order[ply + pick], 1
+        order[ply + pick], order[ply], drawn[line] = order[ply], line, True
+        for side in range(2):
+            box = beside[line, side]
+            sides[box] += 1
+            if sides[box] == 4 and box < boxes:
+                owner[box], passes = mover, 0
+        ply, mover = ply + 1, mover ^ passes
+        if ply == lines:
+            drawn[:], sides[:], owner[:], ply, mover = False, 0, -1, 0, 0
+        for line in range(lines):
+            seen[line], mask[line] = drawn[line], not drawn[line]
+        own, other = seen[lines:], seen[lines + boxes :]
+        for box in range(boxes):
+            own[box], other[box] = owner[box] == mover, owner[box] == 1 - mover
+        seen[-1] = 1
+    return moves
+
+
+@numba.njit(inline="always")
+def _next_in(dice: np.ndarray, seat: int) -> int:
+    for step in range(PLAYERS):
+        if dice[(seat + step) % PLAYERS]:
+            break
+    return (seat + step) % PLAYERS
+
+
+@numba.njit(inline="always")
+def _roll(table: Table, state: np.uint64) -> np.uint64:
+    table.hands[:], table.bidders[:] = 0, -1
+    for seat in range(PLAYERS):
+        for _ in range(table.dice[seat]):
+            face, state = _below(FACES, state)
+            table.hands[seat, face] += 1
+    return state
+
+
+@numba.njit
+def dice_moves(table: Table, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int) -> int:
+    dice, hands, bidders, turn = table
+    dice[:], mover, bid, in_play = DICE, 0, -1, PLAYERS * DICE
+    state = _roll(table, _seeded(seed))
+    for _ in range(moves):
+        raises = in_play * FACES - bid - 1
+        pick, state = _below(raises + (bid >= 0), state)
+        if pick < raises:
+            bid += 1 + pick
+            bidders[bid], mover = mover, _next_in(dice, mover + 1)
+        else:
+            shown = 0
+            for seat in range(PLAYERS):
+                shown += hands[seat, bid % FACES] + hands[seat, 0] * (bid % FACES > 0)
+            loser = bidders[bid] if shown <= bid // FACES else mover
+            dice[loser] -= 1
+            mover, bid, in_play = _next_in(dice, loser), -1, in_play - 1
+            if dice[mover] == in_play:
+                dice[:], in_play = DICE, PLAYERS * DICE
+                mover, state = _below(PLAYERS, state)
+            state = _roll(table, state)
+        _show(table, mover, bid, in_play, seen, mask)
+    turn[0], turn[1] = mover, bid
+    return moves
+
+
+@numba.njit(inline="always")
+def _show(
+    table: Table, mover: int, bid: int, in_play: int, seen: np.ndarray, mask: np.ndarray
+) -> None:
+    hand, standing = table.hands[mover], 2 * FACES + 2 * PLAYERS
+    for face in range(FACES):
+        seen[face], seen[FACES + face] = (
+            hand[face] / DICE,
+            (hand[face] + hand[0] * (face > 0)) / DICE,
+        )
+        seen[standing + face] = bid >= 0 and bid % FACES == face
+    seen[standing + FACES], seen[standing + FACES + 1] = (bid // FACES + 1) / in_play, 0
+    for n in range(PLAYERS):
+        seat, row = (mover + n) % PLAYERS, seen[standing + FACES + 2 + n * BIDS :]
+        seen[2 * FACES + n], seen[2 * FACES + PLAYERS + n] = table.dice[seat] / DICE, n == 0
+        for rung in range(BIDS):
+            row[rung] = table.bidders[rung] == seat
+    for rung in range(BIDS):
+        mask[rung] = (bid < rung) & (rung < in_play * FACES)
+    mask[BIDS] = bid >= 0
