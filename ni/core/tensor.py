@@ -39,6 +39,6 @@ def observation_tensor(rules: Rules, observation: game.Observation) -> Array:
         standing * jax.nn.one_hot(jnp.asarray(bids.face)[observation.bid], rules.faces),
         standing * jnp.asarray(bids.quantity)[observation.bid] / in_play,
         observation.palifico,
-        observation.bidders == seats[:, None],
+        *(observation.bidders == seat for seat in seats),  # As one array it would not vectorise.
     )
     return jnp.concatenate([jnp.ravel(part) for part in parts], dtype=jnp.float32)

@@ -78,7 +78,8 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
     rewards = finished * jnp.sign(scores - scores[::-1]) + forfeit * jnp.where(mover, -1, 1)
     terminated = ~legal | finished
     free = free_lines(board, drawn)
-    claimed = ~free[box_sides(board)].any(1).reshape(state.owner.shape) & (state.owner < 0)
+    open_sides = _union([~drawn[n] & word for n, word in enumerate(_box_words(board))])
+    claimed = (open_sides == 0) & (state.owner < 0)
     return State(
         current_player=state.current_player ^ (legal & (boxes == 0)),
         legal_action_mask=free & ~terminated,
@@ -107,9 +108,14 @@ def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
 
     In order: the drawn lines [L], its own boxes [N], the other's [N], and whether it is to move.
     """
-    owner = state.owner.ravel()
-    parts = ~free_lines(board, state.drawn), owner == player, (owner >= 0) & (owner != player)
-    return jnp.concatenate([*parts, jnp.ravel(state.current_player == player)], dtype=jnp.float32)
+    # The parts are joined as bits and then unpacked, as XLA would concatenate one number at a time.
+    owner, lines, boxes = state.owner.ravel(), board.lines, board.boxes
+    bits = _bits(lines + 2 * boxes + 1)
+    own, other = bits[:, lines : lines + boxes], bits[:, lines + boxes : -1]
+    claims = jnp.where(owner == player, own, jnp.where(owner >= 0, other, 0)).sum(1)
+    words = claims | bits[:, -1] * (state.current_player == player)
+    words |= jnp.pad(state.drawn, (0, len(bits) - len(state.drawn)))
+    return _unpacked(words, bits).astype(jnp.float32)
 
 
 def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
@@ -125,8 +131,7 @@ def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
 
 def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
     """Unpacks `drawn` [..., W] into whether each line [..., L] is free."""
-    bits = drawn[..., None] >> np.arange(min(board.lines, 32), dtype=np.uint32) & 1
-    return jnp.equal(bits.reshape(*drawn.shape[:-1], -1)[..., : board.lines], 0)
+    return ~_unpacked(drawn, _bits(board.lines))
 
 
 def random_line(board: Board, drawn: Array, uniform: Array) -> Array:
@@ -155,6 +160,17 @@ def pack(board: Board, lines: Any) -> np.ndarray:
     return np.packbits(bits, bitorder="little").view("<u4")
 
 
+@functools.cache
+def _bits(count: int) -> np.ndarray:
+    """Returns the words [W, count] in which just one bit is set."""
+    place = np.arange(count, dtype=np.uint32)
+    return (place // 32 == np.arange(-(-count // 32))[:, None]) * np.uint32(1) << place % 32
+
+
+def _unpacked(words: Array | np.ndarray, bits: np.ndarray) -> Array:
+    return jnp.not_equal(_union([words[..., n, None] & word for n, word in enumerate(bits)]), 0)
+
+
 def _free(board: Board, drawn: Array) -> Array:
     return ~drawn & pack(board, np.arange(board.lines))
 
@@ -162,6 +178,13 @@ def _free(board: Board, drawn: Array) -> Array:
 def _bit(board: Board, line: Array) -> Array:
     words = jnp.arange(-(-board.lines // 32))
     return (words == line >> 5).astype(jnp.uint32) << (line & 31).astype(jnp.uint32)
+
+
+@functools.cache
+def _box_words(board: Board) -> np.ndarray:
+    """Returns the sides [W, rows, columns] of each box."""
+    words = np.stack([pack(board, lines) for lines in box_sides(board)], 1)
+    return words.reshape(-1, board.rows, board.columns)
 
 
 @functools.cache
