@@ -14,6 +14,7 @@ from qlearn.exact.graph import GROUND, RING
 
 NODES, BUDGET = 0, 1  # in `Work.counts`
 SUCCESS = 8192  # in `Work.history`, for a move that always reaches the target
+HASHES = 16  # for each of 8 flips and turns, one for the bucket and one for the check
 BUCKET = 4  # entries of the table, each: 44 bits of a second hash, 6 of edges, and two bounds of 7
 # Nothing here allocates, so Numba need not count references to the arrays, which is slow.
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
@@ -21,16 +22,18 @@ _compiled: Any = numba.njit(**_OPTIONS)
 
 
 class Work(NamedTuple):
-    """The search's memory, for graphs of up to E edges and with S symmetries.
+    """The search's memory, for graphs of up to E edges.
 
     Attributes:
         table: [a power of 2] Bounds on the value of each graph.
-        pairs: [2, S, ends, ends] Random numbers. A graph's hash sums, over its edges, that of the
+        pairs: [ends, ends, HASHES] Random numbers. A graph's hash sums, over its edges, that of the
             ends times that of the length.
         lengths: [boxes + 1]
         history: [ply, ends, ends, 4] A running mean of the success of opening each kind of edge.
         edges: [ply, move, E] The graphs after each move, along the line of play.
         moves: [ply, move, FIELDS] What is known of each.
+        hashes: [ply, move, HASHES] Their hashes.
+        remoteness: [ends] How far each is from the centre.
         sides: [ply, ends] The free sides of each fork.
         counts: [2] The nodes so far, and the number at which to give up.
     """
@@ -41,6 +44,8 @@ class Work(NamedTuple):
     history: np.ndarray
     edges: np.ndarray
     moves: np.ndarray
+    hashes: np.ndarray
+    remoteness: np.ndarray
     sides: np.ndarray
     counts: np.ndarray
 
@@ -117,24 +122,29 @@ def _is_needless(edges: np.ndarray, size: int, n: int) -> bool:
 
 
 @_compiled
-def _hashes(work: Work, edges: np.ndarray, size: int) -> tuple[int, int]:
-    """Returns a graph's bucket and its check. Its flips and turns have the same."""
-    least, view = 0, 0
-    for symmetry in range(work.pairs.shape[1]):
-        total = _hash(work.pairs[0, symmetry], work.lengths, edges, size)
-        if symmetry == 0 or total < least:
-            least, view = total, symmetry
-    check = _hash(work.pairs[1, view], work.lengths, edges, size)
-    return (least >> 20) * BUCKET & len(work.table) - 1, check >> 20 | 1
+def _add_hashes(work: Work, hashes: np.ndarray, edge: int, sign: int) -> None:
+    numbers, factor = work.pairs[_ends(edge)], sign * work.lengths[edge & 255]
+    for n in range(HASHES):
+        hashes[n] += numbers[n] * factor
 
 
 @_compiled
-def _hash(pairs: np.ndarray, lengths: np.ndarray, edges: np.ndarray, size: int) -> int:
-    total = 0
-    for n in range(size):
-        edge = np.uint32(edges[n])
-        total += pairs[np.uint8(edge >> 16), np.uint8(edge >> 8)] * lengths[np.uint8(edge)]
-    return total
+def _rehash(work: Work, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+    """Turns the `hashes` of one graph into those of a smaller one, which differs in few places."""
+    for n in range(len(old)):
+        if n >= len(new) or old[n] != new[n]:
+            _add_hashes(work, hashes, old[n], -1)
+            if n < len(new):
+                _add_hashes(work, hashes, new[n], 1)
+
+
+@_compiled
+def _place(work: Work, hashes: np.ndarray) -> tuple[int, int]:
+    """Returns a graph's bucket and its check. Its flips and turns have the same."""
+    view = 0
+    for n in range(2, HASHES, 2):
+        view = n if hashes[n] < hashes[view] else view
+    return (hashes[view] >> 20) * BUCKET & len(work.table) - 1, hashes[view + 1] >> 20 | 1
 
 
 @_compiled
@@ -159,10 +169,10 @@ def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: 
 
 
 @_compiled
-def _list_moves(
-    work: Work, ply: int, edges: np.ndarray, size: int, boxes: int, target: int
-) -> tuple[int, int]:
+def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]:
     """Lays out the moves that might reach `target`. Returns their count, and the others' bound."""
+    edges, before = work.edges[ply - 1, last], work.hashes[ply - 1, last]
+    size, boxes = work.moves[ply - 1, last, SIZE], work.moves[ply - 1, last, REST]
     sides, count, best = work.sides[ply], 0, 0
     for n in range(size):
         a, b = _ends(edges[n])
@@ -186,23 +196,29 @@ def _list_moves(
                 child[other] = edges[other]
             move[SIZE], offered, move[PRICE] = _open(child, size, n, sides)
             move[EDGE], move[REST] = edges[n], boxes - offered
-            move[SLOT], move[CHECK] = _hashes(work, child, move[SIZE])
+            hashes = work.hashes[ply, count]
+            for other in range(HASHES):
+                hashes[other] = before[other]
+            _rehash(work, hashes, edges[:size], child[: move[SIZE]])
+            move[SLOT], move[CHECK] = _place(work, hashes)
             count += 1
     return count, best
 
 
 @_compiled
-def _search(work: Work, ply: int, edges: np.ndarray, facts: np.ndarray, target: int) -> int:
+def _search(work: Work, ply: int, last: int, target: int) -> int:
     """Returns a lower bound if the value is at least `target`, and otherwise an upper one.
 
+    The graph is that after move `last` of the ply before.
     Once the budget is spent, what it returns means nothing and it stores nothing.
     """
+    facts = work.moves[ply - 1, last]
     size, boxes, slot, check = facts[SIZE], facts[REST], facts[SLOT], facts[CHECK]
     low, high = _bounds(work.table, slot, check, boxes)
     if low >= target or high < target:
         return low if low >= target else high
     work.counts[NODES] += 1
-    count, best = _list_moves(work, ply, edges, size, boxes, target)
+    count, best = _list_moves(work, ply, last, target)
     moves = work.moves[ply]
 
     for n in range(count):  # The table may settle a move, or the whole node, with no search.
@@ -215,23 +231,24 @@ def _search(work: Work, ply: int, edges: np.ndarray, facts: np.ndarray, target: 
         if sure >= target or hope < target:
             best, move[RANK] = max(best, sure if sure >= target else hope), -1
         else:
-            # First come the moves that leave few edges, give few boxes, and have often succeeded.
-            plainness = 300 - move[SIZE] - (move[EDGE] & 255)
-            move[RANK] = plainness * SUCCESS // 8 + work.history[_kind(ply, move[EDGE])]
+            # First come the moves that leave few edges, are central, and have often succeeded.
+            a, b = _ends(move[EDGE])
+            dislike = 10 * move[SIZE] + work.remoteness[a] + work.remoteness[b]
+            move[RANK] = (3000 - dislike) * SUCCESS // 80 + work.history[_kind(ply, move[EDGE])]
 
     for _ in range(count):
         chosen = 0
         for n in range(count):
             if moves[n, RANK] > moves[chosen, RANK]:
                 chosen = n
-        move, child = moves[chosen], work.edges[ply, chosen]
+        move = moves[chosen]
         if best >= target or move[RANK] < 0:
             break
         rest, price, move[RANK], found = move[REST], move[PRICE], -1, boxes
         if price:
-            found = price + _search(work, ply + 1, child, move, target - price)
+            found = price + _search(work, ply + 1, chosen, target - price)
         if found >= target:
-            found = min(found, rest - _search(work, ply + 1, child, move, rest - target + 1))
+            found = min(found, rest - _search(work, ply + 1, chosen, rest - target + 1))
         if work.counts[NODES] >= work.counts[BUDGET]:
             return 0
         best = max(best, found)
@@ -246,7 +263,11 @@ def _search(work: Work, ply: int, edges: np.ndarray, facts: np.ndarray, target: 
 @_compiled
 def search(work: Work, edges: np.ndarray, boxes: int, target: int) -> int:
     """Returns what `_search` does for a whole graph."""
-    facts = work.moves[0, 0]
+    facts, hashes = work.moves[0, 0], work.hashes[0, 0]
     facts[SIZE], facts[REST] = len(edges), boxes
-    facts[SLOT], facts[CHECK] = _hashes(work, edges, len(edges))
-    return _search(work, np.int64(1), edges, facts, target)
+    hashes[:] = 0
+    for n in range(len(edges)):
+        work.edges[0, 0, n] = edges[n]
+        _add_hashes(work, hashes, edges[n], 1)
+    facts[SLOT], facts[CHECK] = _place(work, hashes)
+    return _search(work, np.int64(1), np.int64(0), target)

@@ -1,5 +1,6 @@
 """Bounds on the margin of any position, by search. Lines count from 1."""
 
+import itertools
 import math
 from collections.abc import Collection
 
@@ -21,15 +22,21 @@ class Searcher:
         bits = min(int(0.8 * free), int(math.log2(max(gigabytes * 1e9 / 8, 1))), MOST_BITS)
         random, ends = np.random.RandomState(0), RING + 1
         numbers = random.randint(-(2**63), 2**63, (2, ends, ends), np.int64)
-        numbers = np.triu(numbers) + np.triu(numbers, 1).mT
-        pairs = [numbers[:, moved][:, :, moved] for moved in _symmetries(board, start)]
+        numbers = np.moveaxis(np.triu(numbers) + np.triu(numbers, 1).mT, 0, -1)
+        views = itertools.islice(itertools.cycle(_symmetries(board, start)), alphabeta.HASHES // 2)
+        row, column = np.divmod(np.arange(ends), board.columns)
+        remoteness = (2 * row + 1 - board.rows) ** 2 + (2 * column + 1 - board.columns) ** 2
         self._work = alphabeta.Work(
             table=np.zeros(2 ** max(bits, 10), np.int64),
-            pairs=np.ascontiguousarray(np.stack(pairs, 1)),
+            pairs=np.ascontiguousarray(
+                np.concatenate([numbers[view][:, view] for view in views], -1)
+            ),
             lengths=random.randint(-(2**63), 2**63, ends, np.int64) | 1,
             history=np.zeros((free + 2, ends, ends, 4), np.int16),
             edges=np.zeros((free + 2, free + 1, free + 1), np.int32),
             moves=np.zeros((free + 2, free + 1, alphabeta.FIELDS), np.int64),
+            hashes=np.zeros((free + 2, free + 1, alphabeta.HASHES), np.int64),
+            remoteness=np.minimum(remoteness, board.rows**2 + board.columns**2),
             sides=np.zeros((free + 2, ends), np.int64),
             counts=np.zeros(2, np.int64),
         )

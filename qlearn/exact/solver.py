@@ -25,6 +25,7 @@ CACHE_FROM_LINES = 24
 CACHE_VERSION = 1
 SECONDS = 600.0
 SLICE = 0.5  # seconds of search, roughly, between looks at the clock and at Ctrl-C
+OUTER_DELAY, OUTER_COST = 100_000, 16  # in nodes of the middle test
 
 Bounds = tuple[int, int]
 
@@ -96,11 +97,12 @@ class _Searching(Solution):
     def _bounds(self, drawn: frozenset[int], deadline: float) -> Bounds:
         left, nodes = boxes_left(self.board, drawn), self.searcher.nodes
         low, high = self.known.get(drawn, (-left, left))
-        # A test far from the value is cheap, so the tests close in on it from both sides.
-        spent, budget = {"low": 0, "high": 0}, 100
+        # The value is usually near 0, and tests there are the quickest way to it. The outer tests
+        # get a little time, so that there are bounds to report if that runs out.
+        spent, budget = {"middle": 0, "low": OUTER_DELAY, "high": OUTER_DELAY}, 100
         while low < high and (now := time.monotonic()) < deadline:
-            side = min(spent, key=spent.__getitem__)
-            margin = low + 2 if side == "low" else high
+            test = min(spent, key=spent.__getitem__)
+            margin = {"middle": min(max(0, low + 2), high), "low": low + 2, "high": high}[test]
             found = self.searcher.bound(drawn, margin, budget)
             if found is None:
                 budget = budget * 2 if time.monotonic() - now < SLICE else budget // 2 + 1
@@ -108,7 +110,8 @@ class _Searching(Solution):
                 low, high = (found, high) if found >= margin else (low, found)
             self.known[drawn] = low, high
             self.advance(self.searcher.nodes - nodes)
-            spent[side], nodes = spent[side] + self.searcher.nodes - nodes, self.searcher.nodes
+            spent[test] += (self.searcher.nodes - nodes) * (1 if test == "middle" else OUTER_COST)
+            nodes = self.searcher.nodes
         return low, high
 
 
