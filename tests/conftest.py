@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import jax
 import pytest
@@ -27,6 +28,14 @@ def private_cache(tmp_path_factory):
     os.environ["BLUFFBOX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
     compiling.configure()
     jax.devices()  # Once the backend has started, no test can change the number of devices.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def unloaded_programs():
+    """A process that kept every program would near Linux's limit of 65,530 memory maps."""
+    yield
+    if (maps := Path("/proc/self/maps")).exists() and maps.read_text().count("\n") > 40_000:
+        jax.clear_caches()
 
 
 @pytest.fixture

@@ -13,8 +13,10 @@ from bluffbox_common import pytrees
 from qlearn.core import game
 from qlearn.core.board import Board
 from qlearn.network.player import NetworkPlayer
+from qlearn.players.opponents import ChainsPlayer
 
 WEIGHTS = Path(__file__).with_name("expert.npz")
+MOST_BOXES = 49  # On a larger board the network, trained on 25, is weaker than chains.
 NODES = 600_000  # for a move. A budget in seconds would make its games depend on the machine.
 
 
@@ -29,12 +31,16 @@ class Expert(NetworkPlayer):
 
     def act(self, state: game.State, key: Array) -> Array:
         lead = game.lead(state)
-        liking = self.values_at(state.drawn, lead).at[super().act(state, key)].set(jnp.inf)
+        liking = self.values_at(state.drawn, lead)
+        if self.board.boxes > MOST_BOXES:
+            first = ChainsPlayer(self.board).act(state, jax.random.key(0))
+        else:
+            first = super().act(state, key)
         return jax.pure_callback(
             functools.partial(_checked, self.board),
             jax.ShapeDtypeStruct((), np.int32),
             state.legal_action_mask,
-            liking,
+            liking.at[first].set(jnp.inf),
             lead,
             vmap_method="sequential",
         )

@@ -17,7 +17,7 @@ def short_curves(monkeypatch):
 
 
 def test_a_learned_response_comes_close_to_the_exact_one_and_never_passes_it(bluffbox):
-    flags = "--method=learned", "--moves=1e5", "--logged_games=30", "--games=2000", "--devices=1"
+    flags = "--method=learned", "--moves=1e5", "--logged_games=80", "--games=2000", "--devices=1"
     assert "lower bound" in bluffbox("dice_exploit", *GAME, "--agent=zi", *flags, "--out=a")
     exact = ni.tabulate(ni.Rules.preset("common", 2, 1, faces=3), "zi").exploitability
     found = result("a")

@@ -43,8 +43,7 @@ def test_the_candidates_are_the_legal_raises_with_their_true_chances():
     assert policy.sum() == pytest.approx(1) and not policy[~observation.legal_action_mask].any()
 
 
-def test_the_returns_are_the_rounds_rewards_when_the_critic_is_not_used(monkeypatch):
-    monkeypatch.setattr(learner, "LAMBDA", 1.0)
+def test_the_returns_follow_their_recursion(monkeypatch):
     monkeypatch.setattr(learner, "STEPS", 40)
     env = ni.Env(ni.Rules.preset("common", 2, 1, faces=3), "round", True)
     networks = learner.Networks(network.init(KEY, 4), network.init(KEY, 4, critic=True))
@@ -53,11 +52,16 @@ def test_the_returns_are_the_rounds_rewards_when_the_critic_is_not_used(monkeypa
         jax.jit(learner._collect)(env, networks, games, KEY, jnp.arange(1))
     )
     calls, start = np.flatnonzero(samples.move == 15), 0
+    chances = np.exp(jax.vmap(network.log_policy, (None, 0))(networks.policy, samples.seen))
+    critic = jax.vmap(network.values, (None, 0, 0))(networks.critic, samples.seen, samples.hidden)
     for call in calls:  # The caller gets what the call pays, and the two players take turns.
-        paid = samples.call_rewards[call, 0]
-        wanted = [paid * (-1) ** (call - turn) for turn in range(start, call + 1)]
-        assert abs(paid) == 1 and samples.returns[start : call + 1, 0].tolist() == wanted
-        assert (samples.returns[start : call + 1, 1] == -np.array(wanted)).all()
+        wanted = samples.call_rewards[call, 0] * np.array([1, -1])
+        assert abs(wanted[0]) == 1
+        for turn in range(call, start - 1, -1):
+            np.testing.assert_allclose(samples.returns[turn, :2], wanted, atol=1e-4)
+            raising, liar = np.asarray(critic[turn, :2]), chances[turn, 15]
+            value = (1 - liar) * raising + liar * samples.call_rewards[turn, 0] * np.array([1, -1])
+            wanted = (value + learner.LAMBDA * (turn < call) * (wanted - raising))[::-1]
         start = call + 1
     assert len(calls) > 5
 

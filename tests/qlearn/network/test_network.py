@@ -92,7 +92,7 @@ def test_the_expert_plays_any_board_and_its_endgames_perfectly():
     while values := table.move_values(lines):
         lines.append(expert.choose(lines))
         assert values[lines[-1]] == max(values.values())
-    assert qlearn.make_player("expert:solver=false", "10x10", 0).choose([1, 11, 111]) == 112
+    assert qlearn.make_player("expert", "10x10").choose([1, 11, 111]) == 112
 
 
 def test_seeds_train_under_vmap_and_from_a_trained_network():

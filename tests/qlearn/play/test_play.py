@@ -49,7 +49,7 @@ def test_a_damaged_player_gets_one_clear_message(tmp_path):
         return {"header": np.frombuffer(text.encode(), np.uint8)}
 
     for message, change in {
-        "format version 2": header(version=2),
+        "format version 3": header(version=3),
         "something else": header(format="other"),
         "would need": header(board="5x5"),
         "does not fit": {"q": np.array([print], object)},
