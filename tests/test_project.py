@@ -81,7 +81,9 @@ def test_importing_starts_no_backend():
 def test_a_bug_keeps_its_traceback_and_bad_input_does_not(bluffbox, monkeypatch):
     assert "--board" in bluffbox("boxes_solve", "--board=0", fails=True)
     assert ni.InputError is qlearn.InputError and issubclass(ni.InputError, ValueError)
-    monkeypatch.setattr("experiments.boxes.players.parse_board", lambda text: np.ones(2) + np.ones(3))
+    monkeypatch.setattr(
+        "experiments.boxes.players.parse_board", lambda text: np.ones(2) + np.ones(3)
+    )
     with pytest.raises(ValueError, match="broadcast"):
         bluffbox("boxes_solve", "--board=2")
 
