@@ -77,7 +77,10 @@ class Config(Simulation):
     )
 
     model: str | None = setting(
-        None, "Network: its kind; graph by default.", choices=tuple(MODELS), before="perceptron"
+        None,
+        "Network: its kind; graph, unless only --width or --depth is given.",
+        choices=tuple(MODELS),
+        before="perceptron",
     )
     chain_features: bool | None = setting(None, "Graph network: show it the chains; true.")
     width: int | None = setting(None, "Network: the units for a box, or in a layer.", 1, MAX_WIDTH)

@@ -25,7 +25,7 @@ TESTS = "tests/test_accelerators.py", "tests/experiments/runs/test_threefry.py"
 TEST_PACKAGES = "pytest", "hypothesis"
 JOBS = {
     "table": "boxes_train --games=1e5 --judged=0",
-    "network": "boxes_train --learner=network --board=1x3 --games=512 --depth=2 --judged=0",
+    "network": "boxes_train --learner=network --board=1x3 --games=512 --judged=0",
     "match": "boxes_evaluate --player=chains --opponent=greedy --board=5x5 --log_games",
     "tournament": "dice_tournament --agents=ni,zi,ei --games=32 --log_games",
     "self-play": "dice_train --players=2 --moves=2e4",

@@ -25,7 +25,7 @@ def resolved(given: Config) -> Config:
             layout.check_size(board)
     table, network = (
         _table_defaults(board, given.symmetries),
-        _network_defaults(board, given.model or "graph"),
+        _network_defaults(board, _model(given)),
     )
     if given.learner == "table" and given.model == "perceptron":  # as an older run's flags are read
         given = dataclasses.replace(given, model=None)
@@ -64,6 +64,13 @@ def resolved(given: Config) -> Config:
             f"{limit:.3g} GB; make it smaller, or raise --memory"
         )
     return config
+
+
+def _model(given: Config) -> str:
+    """A --width or --depth alone sizes the perceptron, as a graph of that size is far slower."""
+    sized = (given.width, given.depth) != (None, None)
+    only_graph = given.win_reward, given.loss_reward, given.tie_reward, given.chain_features
+    return given.model or ("perceptron" if sized and set(only_graph) == {None} else "graph")
 
 
 def _gigabytes(config: Config, board: Board) -> float:

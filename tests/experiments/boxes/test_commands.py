@@ -90,6 +90,7 @@ def test_a_network_learns_from_self_play_and_searches(bluffbox, several, monkeyp
     flags = (
         "--learner=network",
         "--games=1500",
+        "--model=graph",
         "--width=16",
         "--depth=2",
         "--batch_size=32",

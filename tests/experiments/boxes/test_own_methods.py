@@ -89,6 +89,7 @@ def test_a_network_trains_against_an_opponent_on_several_devices(bluffbox, sever
     flags = (
         "--board=2x2",
         "--learner=network",
+        "--model=graph",
         "--width=8",
         "--depth=1",
         "--games=1000",

@@ -21,7 +21,7 @@ TOURNAMENT = (
 RUNS = [
     f"{TOURNAMENT} --games=50",
     "boxes_train --board=1x2 --games=2e4 --judged=2 --noplot",
-    "boxes_train --board=1x1 --learner=network --depth=1 --batch_size=8 --games=200 --noplot",
+    "boxes_train --board=1x1 --learner=network --model=graph --depth=1 --batch_size=8 --games=200",
     "boxes_evaluate --player=greedy --games=20 --batch_size=8 --log_games --noplot",
     "dice_solve --faces=2 --iterations=64 --noplot",
     "dice_exploit --faces=6 --agent=threshold --samples=2 --noplot",
