@@ -21,7 +21,7 @@ from bluffbox_common import sources
 from bluffbox_common.errors import InputError
 from bluffbox_common.versions import check_version
 
-CHECKPOINT = "checkpoint.npz"  # of an unfinished run
+CHECKPOINT, CHECKPOINT_VERSION = "checkpoint.npz", 1  # of an unfinished run
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 

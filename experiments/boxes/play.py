@@ -8,6 +8,7 @@ from bluffbox_common.errors import InputError
 from experiments import boxes_train
 from experiments.boxes import judging, players, positions, screen
 from experiments.boxes_play import Config
+from experiments.flags.config import absolute
 from experiments.output import dialogue, terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
@@ -20,7 +21,7 @@ from qlearn.play.registry import make_player
 from qlearn.play.saved import load_player
 from qlearn.players.base import Learned, Player, choice_in, values_in
 
-HINT_SECONDS, HINT_GIGABYTES = 2, 0.1
+HINT_SECONDS, HINT_GIGABYTES = 2, 0.02  # A larger table would take longer than that to fill.
 RULES = (
     "Take turns to draw a line. Whoever draws a box's fourth side wins it and must move again. "
     "Most boxes wins.\nName a line by its number, or by two dots as in a1-b1."
@@ -30,17 +31,22 @@ RULES = (
 def run(config: Config) -> Finished:
     compiling.configure()
     board, name, computer = players.board_of(config.board), config.player, None
-    if name is None or not players.is_saved(name):  # A saved player brings its own board.
-        board = positions.given(board, config.position).board
-    if name is None and board and 2**board.lines > judging.QUICK_POSITIONS:
-        name = "expert"
-    if name is not None:
+    if name is not None and players.is_saved(name):  # It brings its own board.
         computer = players.load("player", name, board, config.simulations)
-        board, name = computer.board, players.anchored(name)
+        board = computer.board
     start = positions.given(board, config.position)
+    if name is None and 2**start.board.lines > judging.QUICK_POSITIONS:
+        name = "expert"
+    if name is not None and computer is None:
+        computer = players.load("player", name, start.board, config.simulations)
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
-    file = config.position and players.absolute(config.position)
-    config = dataclasses.replace(config, player=name, board=str(board), position=file, seed=seed)
+    config = dataclasses.replace(
+        config,
+        player=name and players.anchored(name),
+        board=str(start.board),
+        position=config.position and absolute(config.position),
+        seed=seed,
+    )
     return execute(
         config, lambda run: _play(config, computer or _trained(run, config), start, seed)
     )

@@ -4,17 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 
-from experiments.flags.config import about
+from experiments.flags.config import about, absolute
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
 from qlearn.play.registry import built_in, is_saved, make_player
 from qlearn.players.base import Player
 from qlearn.table.player import TablePlayer
-
-
-def absolute(path: str) -> str:
-    """Makes a path absolute, so that config.flags repeats the run from any folder."""
-    return os.path.abspath(os.path.expanduser(path))
 
 
 def anchored(name: str) -> str:

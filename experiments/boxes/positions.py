@@ -5,8 +5,7 @@ from typing import Any
 
 from bluffbox_common import sources
 from bluffbox_common.errors import InputError
-from experiments.boxes.players import absolute
-from experiments.flags.config import about
+from experiments.flags.config import about, absolute
 from experiments.runs.stored import Result
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board

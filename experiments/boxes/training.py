@@ -12,7 +12,7 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes.defaults import resolved
 from experiments.boxes_train import Config
-from experiments.flags.config import about
+from experiments.flags.config import about, absolute
 from experiments.runs import compiling, devices
 from qlearn.players.base import Learned, Player
 from qlearn.players.opponents import ChainsPlayer
@@ -135,7 +135,7 @@ def _inheriting(given: Config, start: Any) -> Config:
             raise InputError(
                 f"--{name}={getattr(given, name)} conflicts with --start, which has {value}"
             )
-    return dataclasses.replace(given, start=players.absolute(str(given.start)), **shape)
+    return dataclasses.replace(given, start=absolute(str(given.start)), **shape)
 
 
 def _keys(seed: Any) -> jax.Array:

@@ -19,9 +19,10 @@ from ni.agents.base import Agent
 from ni.agents.plain import PythonBot, illegal_move
 from ni.core import game
 from ni.core.rules import Rules
-from ni.play import match, records
+from ni.play import match, records, relay
 from ni.play.lineup import Lineup, Roster
 from ni.play.registry import make_agents
+from ni.play.relay import Relay
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
 LOG_BYTES = 100_000  # of one game's record
@@ -153,7 +154,7 @@ class Tournament:
             type(a).__name__: 0 for a in self.agents if not type(a).__module__.startswith("ni.")
         }
         with compiling.blaming(f"the agent {', '.join(custom)}" if custom else ""):
-            found = play(shared, self.seed, indices)
+            found = self._to_the_end(play, shared, indices)
         batch, illegal, mover, observations = pytrees.rows(found, slice(len(games)))
         for n in np.flatnonzero(illegal)[:1]:
             culprit = tables[n, mover[n]]
@@ -161,24 +162,40 @@ class Tournament:
             raise InputError(f"in game {games[n]}, the agent {self.names[culprit]} {failure}")
         return batch
 
+    def _to_the_end(self, play: Any, shared: Any, indices: np.ndarray) -> Any:
+        """Plays on through every pause. Several processes have no cache, so they call back."""
+        if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):
+            return play((*shared, None, 0), self.seed, indices)[0]
+        teams, relayed = [packed.unpack() for packed in shared[0].packed], Relay()
+        for _ in range(game.longest_game(self.rules) + 1):
+            found, paused = play((*shared, relayed, np.int32(indices[0])), self.seed, indices)
+            if not paused.going_on.any():
+                break
+            relayed = relay.answer(self.rules, teams, paused)
+        return found
+
 
 def _play(
     rules: Rules, history: int, memory: bool, shared: Any, key: jax.Array, indices: jax.Array
 ) -> Any:
-    lineup, earlier = shared
+    lineup, earlier, relayed, first = shared
     if earlier is not None:  # Each device takes the rows of its own games.
         earlier = pytrees.rows(earlier, indices % len(jax.tree.leaves(earlier)[0]))
     if all(agent.acts_cheaply for agent in lineup.teams()):
         key = threefry.unrolled(key)
-    games = match.play_lineup(rules, history, lineup, key, indices, earlier)
-    return _outcomes(games, lineup.teams(), games.memories[0] if memory else ())
+    relayed = pytrees.rows(relayed, jnp.maximum(indices - first, 0))
+    games, paused = match.play_lineup(rules, history, lineup, key, indices, earlier, relayed)
+    return _outcomes(games, lineup.teams(), games.memories[0] if memory else ()), paused
 
 
 def _play_at(rules: Rules, history: int, shared: Any, key: jax.Array, rows: jax.Array) -> Any:
-    roster, tables, numbers = shared
+    roster, tables, numbers, relayed, _ = shared
     indices = jnp.where(rows < 0, -1, numbers[rows])
-    games, luck = match.play_tables(rules, history, roster, key, indices, tables[rows])
-    return _outcomes(games, [packed.unpack() for packed in roster.packed], (), luck)
+    relayed = pytrees.rows(relayed, rows)
+    games, luck, paused = match.play_tables(
+        rules, history, roster, key, indices, tables[rows], relayed
+    )
+    return _outcomes(games, [packed.unpack() for packed in roster.packed], (), luck), paused
 
 
 def _outcomes(games: match.Games, agents: list[Agent], *kept: Any) -> Any:

@@ -219,3 +219,8 @@ def about(*flags: str) -> Iterator[None]:
     except InputError as error:
         prefix = f"{', '.join(f'--{flag}' for flag in flags)}: "
         raise InputError(prefix + str(error).removeprefix(prefix)) from error
+
+
+def absolute(path: str) -> str:
+    """Makes a path absolute, so that config.flags repeats the run from any folder."""
+    return os.path.abspath(os.path.expanduser(path))

@@ -9,7 +9,7 @@ from typing import Any
 
 from bluffbox_common import specs
 from bluffbox_common.errors import InputError
-from experiments.flags.config import Config, about, setting, whole
+from experiments.flags.config import Config, about, absolute, setting, whole
 from ni.core.options import FAMILY_NAMES
 from ni.core.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
 
@@ -145,11 +145,7 @@ def public_name(spec: str) -> str:
 
 
 def anchored(agents: str) -> str:
-    """Makes agents' paths absolute, so that config.flags repeats the run from any folder."""
-
-    def absolute(path: str) -> str:
-        return os.path.abspath(os.path.expanduser(path))
-
+    """Makes the paths in a list of agents absolute."""
     return ",".join(
         absolute(s.strip()) if _is_run(s.strip()) else _with_paths(s, absolute)
         for s in agents.split(",")

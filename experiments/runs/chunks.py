@@ -84,13 +84,15 @@ def _save(run: Run, done: int, state: Any) -> None:
             "log_checksum": run.log_checksum,
         }
         arrays = dict(_named(devices.local(state)))
-        storage.save(run.folder / stored.CHECKPOINT, "checkpoint", stored.VERSION, header, arrays)
+        storage.save(
+            run.folder / stored.CHECKPOINT, "checkpoint", storage.CHECKPOINT_VERSION, header, arrays
+        )
 
 
 def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
     done = 0
     if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
-        archive = storage.Archive(path, "checkpoint", stored.VERSION)
+        archive = storage.Archive(path, "checkpoint", storage.CHECKPOINT_VERSION)
         with archive.reading():
             done, settings = int(archive.header["done"]), dict(archive.header["settings"])
         if run.config.differs(settings) or not 0 <= done <= plan.total:

@@ -82,7 +82,12 @@ def writing(run: Run) -> Iterator[None]:
     """Gives the log its name only when it is whole. A run killed just after that takes it back."""
     _rename(run, stored.GAMES, _UNFINISHED)
     if run.folder is not None and (run.folder / stored.CHECKPOINT).exists():
-        _check(run, storage.Archive(run.folder / stored.CHECKPOINT, "checkpoint", stored.VERSION))
+        _check(
+            run,
+            storage.Archive(
+                run.folder / stored.CHECKPOINT, "checkpoint", storage.CHECKPOINT_VERSION
+            ),
+        )
     yield
     _rename(run, _UNFINISHED, stored.GAMES)
 

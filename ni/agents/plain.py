@@ -47,14 +47,15 @@ class PythonBot(Agent):
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         return jax.pure_callback(
-            functools.partial(self._ask, rules),
+            functools.partial(self.ask, rules),
             jax.ShapeDtypeStruct((), np.int32),
             observation,
-            jax.random.bits(key, dtype=np.uint32),
+            seed_of(key),
             vmap_method="sequential",
         )
 
-    def _ask(self, rules: Rules, observation: Observation, seed: Array) -> np.int32:
+    def ask(self, rules: Rules, observation: Observation, seed: Array) -> np.int32:
+        """Returns the bot's action, or -1 if it fails."""
         observation = jax.tree.map(np.asarray, observation)
         if not observation.legal_action_mask.any():  # A finished game, in a batch that goes on.
             return np.int32(-1)
@@ -69,6 +70,10 @@ class PythonBot(Agent):
                 failure = f"played {move!r}, but {error}"
         _failures[self, _fingerprint(observation)] = failure
         return np.int32(-1)
+
+
+def seed_of(key: Array) -> Array:
+    return jax.random.bits(key, dtype=np.uint32)
 
 
 def illegal_move(agent: Agent, observation: Observation) -> str:

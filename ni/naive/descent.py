@@ -19,7 +19,7 @@ from ni.core.rules import Rules
 from ni.inference.response import Weights
 from ni.naive.principles import BUILT_IN, respond
 from ni.naive.scene import Draws, Scene
-from ni.naive.view import at_bids
+from ni.naive.view import side_by_side
 
 RUNGS_AT_ONCE = 16
 
@@ -75,8 +75,8 @@ def descend(
     log_step = jnp.log(jnp.maximum(step, 1e-30))
     # Where each drawn player's row starts [F, P, S] in a block's flattened tables. A look-up by
     # one index is several times faster than by four.
-    shape = rules.players - 1, len(scene.principles), max(rules.dice) + 1, size
-    rows = jnp.ravel_multi_index((opponent, draws.principle, draws.holds, 0), shape, mode="clip")
+    shape = len(scene.principles), max(rules.dice) + 1, rules.players - 1, size
+    rows = jnp.ravel_multi_index((draws.principle, draws.holds, opponent, 0), shape, mode="clip")
 
     def one_block(number: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
         state, outputs = carry
@@ -127,8 +127,10 @@ def _in_this_round(rules: Rules, scene: Scene, bid: Array, weights: Weights) -> 
 
 
 def _weights_at(scene: Scene, bids: Array) -> Weights:
-    """Returns the opponents' weights [P - 1, K, C, R] on R `bids`."""
-    weigh = jax.vmap(functools.partial(respond, scene.principles))
+    """Returns the opponents' weights [K, C, P - 1, R] on R `bids`."""
     if all(type(principle) in BUILT_IN for principle in scene.principles):
-        return weigh(lax.optimization_barrier(at_bids(scene.views, bids)))
-    return weigh(scene.views).map_tables(lambda table: table[..., bids])  # It may compare bids.
+        view = lax.optimization_barrier(side_by_side(scene.views, bids))
+        weights = respond(scene.principles, view)
+        return weights.map_tables(lambda table: table.reshape(*table.shape[:2], -1, len(bids)))
+    weights = jax.vmap(functools.partial(respond, scene.principles))(scene.views)
+    return weights.map_tables(lambda x: jnp.moveaxis(x[..., bids], 0, 2))  # It may compare bids.

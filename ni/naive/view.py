@@ -81,12 +81,17 @@ class View(NamedTuple):
     history_faced: History
 
 
-def at_bids(view: View, bids: Array) -> View:
-    """Returns the view of just some `bids`."""
-    general = {name: getattr(view, name) for name in ("held", "dice", "in_play", "opening")}
+def side_by_side(views: View, bids: Array) -> View:
+    """Returns N players' `views` of R `bids` as one view of N · R bids, a player at a time."""
+
+    def join(table: Array) -> Array:
+        table = jnp.moveaxis(table.take(bids, -1, mode="clip"), 0, -2)
+        return table.reshape(*table.shape[:-2], -1)
+
+    general = {n: getattr(views, n).repeat(len(bids)) for n in ("dice", "in_play", "opening")}
+    general["held"] = views.held[0]
     left_out: dict[str, Any] = dict.fromkeys(general)
-    by_bid = view._replace(**left_out)
-    return jax.tree.map(lambda x: x.take(bids, -1, mode="clip"), by_bid)._replace(**general)
+    return jax.tree.map(join, views._replace(**left_out))._replace(**general)
 
 
 def view_of(rules: Rules, observation: Observation, chances: Array, player: Array) -> View:

@@ -1,14 +1,14 @@
 """Why an agent would move as it does, for a person to read."""
 
-import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.compiling import compiled
 from bluffbox_common.packing import Packed
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
@@ -19,7 +19,7 @@ from ni.core.notation import Move
 from ni.core.rules import Rules
 from ni.inference import losses, reading
 from ni.naive import belief
-from ni.naive.agent import NI
+from ni.naive.agent import NI, Evaluation
 from ni.naive.family import style
 from ni.play.seat import Seat
 
@@ -118,9 +118,17 @@ def _styles(agent: NI, seat: Seat, by_principle: np.ndarray) -> dict[int, dict[s
     return found
 
 
-_compiled = functools.partial(jax.jit, static_argnums=0)
-_evaluate = _compiled(lambda rules, packed, *rest: packed.unpack().evaluate(rules, *rest))
-_policy = _compiled(lambda rules, packed, *rest: packed.unpack().policy(rules, *rest))
+_compiled = compiled(static=1)
+
+
+@_compiled
+def _evaluate(rules: Rules, packed: Packed, *position: Any) -> Evaluation:
+    return packed.unpack().evaluate(rules, *position)
+
+
+@_compiled
+def _policy(rules: Rules, packed: Packed, memory: Memory, observation: Observation) -> Array:
+    return packed.unpack().policy(rules, memory, observation)
 
 
 @_compiled

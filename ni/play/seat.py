@@ -1,6 +1,5 @@
 """One agent at a table that another program runs."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.compiling import compiled
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import Packed
 from ni.agents.base import Agent, Memory
@@ -194,7 +194,7 @@ class Seat:
 
 
 # Seats with equal rules, and agents of one form, share this compiled code.
-_compiled = functools.partial(jax.jit, static_argnums=0)
+_compiled = compiled(static=1)
 _to_move = _compiled(game.to_move)
 
 

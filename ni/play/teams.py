@@ -49,6 +49,10 @@ class Team:
         rows = len(self.seat)
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.packed))
 
+    def to_move(self, state: game.State) -> Array:
+        """Returns whether it is the turn of each row."""
+        return ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
+
     def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
         """Returns the action [G] where a member is to move, and 0 elsewhere."""
 
@@ -65,8 +69,7 @@ class Team:
             seats = self.seat.reshape(-1, self.members).T
             due = functools.reduce(jnp.logical_or, seats == state.current_player)
             return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
-        to_move = ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
-        actions = self._update(to_move, one, jnp.zeros_like(self.seat))
+        actions = self._update(self.to_move(state), one, jnp.zeros_like(self.seat))
         return actions.reshape(-1, self.members).sum(1, dtype=jnp.int32)
 
     def tell(self, hook: str, memory: Memory, state: game.State, due: Array, *news: Any) -> Memory:

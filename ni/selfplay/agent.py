@@ -9,7 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from bluffbox_common import storage
-from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.errors import whole_number
+from bluffbox_common.trained import TrainedFile
 from ni.agents.base import Memory, PolicyAgent
 from ni.core.game import Observation
 from ni.core.options import MAX_WIDTH
@@ -40,18 +41,12 @@ class SelfPlay(PolicyAgent):
 
 def load(run: str | os.PathLike[str] | None = None, greedy: bool = False) -> SelfPlay:
     """Opens the shipped agent, or that of a `dice_train` run, finished or not."""
-    path = SHIPPED if run is None else Path(run).expanduser()
-    if path.is_dir():
-        path = path / FILE_NAME if (path / FILE_NAME).exists() else path / storage.CHECKPOINT
-    unfinished = path.name == storage.CHECKPOINT
-    archive = storage.Archive(path, "checkpoint" if unfinished else "agent", VERSION)
-    if unfinished and "entropy" not in archive.header.get("settings", ()):
-        raise InputError(f"{path.parent} is not a dice_train run")
-    with archive.reading():
-        facts = archive.header["settings"] if unfinished else archive.header
-        width = whole_number("its width", int(facts["width"]), 1, MAX_WIDTH)
-    prefix = "state.learner.networks.policy." * unfinished
+    source = TrainedFile("agent", VERSION, "dice_train", "entropy").open(
+        SHIPPED if run is None else run
+    )
+    with source.archive.reading():
+        width = whole_number("its width", int(source.facts["width"]), 1, MAX_WIDTH)
     sizes = network.shapes(width).items()
     return SelfPlay(
-        {name: jnp.asarray(archive.weights(prefix + name, s)) for name, s in sizes}, greedy
+        {name: source.weights("networks.policy.", name, s) for name, s in sizes}, greedy
     )

@@ -3,6 +3,7 @@ import json
 import re
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import pytest
 from scipy import stats
@@ -59,11 +60,18 @@ class Wrong(ni.Agent):
         return jnp.int32(999 if self.traces or observation.bid else 0)
 
 
-def test_a_plain_python_bot_enters_and_repeats(bluffbox, several):
-    flags = "dice_tournament", f"--agents={HERE}.lowest,zi", "--dice=1", "--games=40", "--noplot"
+def test_a_plain_python_bot_enters_and_repeats_and_is_never_called_back(
+    bluffbox, several, monkeypatch
+):
+    rules, agents = ni.Rules(dice=(2, 2)), [ni.PythonBot(lowest), ni.make_agent("zi")]
+    called_back = ni.play_games(rules, agents, jax.random.key(0), jnp.arange(40))
+    wins = int((called_back.seats[:, 0] == called_back.state.winner).sum())
+    monkeypatch.delattr(jax, "pure_callback")  # JAX does not cache a program that has one.
+    flags = "dice_tournament", f"--agents={HERE}.lowest,zi", "--dice=2", "--games=40", "--noplot"
     bluffbox(*flags, "--out=a", "--devices=1")
     bluffbox(*flags, "--out=b", several(2))
-    assert result("a") == result("b") and 0 < result("a")["agents"][0]["wins"] < 40
+    assert result("a") == result("b") and 0 < result("a")["agents"][0]["wins"] == wins < 40
+    assert result("a")["moves"] == called_back.moves.sum()
 
 
 @pytest.mark.parametrize(

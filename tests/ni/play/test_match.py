@@ -92,7 +92,7 @@ def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(mo
             return state._replace(hands=jnp.where(own, state.hands, other)), seats
 
         monkeypatch.setattr(match, "start_game", rerolled)
-        games = match.play_lineup.__wrapped__(rules, 4, Lineup.of(rules, agents), KEY, indices)
+        games, _ = match.play_lineup.__wrapped__(rules, 4, Lineup.of(rules, agents), KEY, indices)
         return games.actions, games.seats, games.memories[3]["heard"]
 
     openers, changed = indices // 4 % 4, 0

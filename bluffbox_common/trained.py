@@ -1,0 +1,55 @@
+"""What a training run has learned: its own file, or its last checkpoint if it is unfinished."""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from bluffbox_common.errors import InputError
+from bluffbox_common.storage import CHECKPOINT, CHECKPOINT_VERSION, Archive
+
+
+class Trained(NamedTuple):
+    """`facts` is the file's header, or the flags of an `unfinished` run, as text."""
+
+    archive: Archive
+    facts: dict[str, Any]
+    unfinished: bool
+
+    def weights(self, within: str, name: str, shape: tuple[int, ...]) -> jax.Array:
+        """Returns an array, which a checkpoint keeps `within` a part of its learner."""
+        prefix = f"state.learner.{within}" if self.unfinished else ""
+        return jnp.asarray(self.archive.weights(prefix + name, shape))
+
+
+class TrainedFile(NamedTuple):
+    """The file `kind`.npz that `command` writes. No other command has `own_flag`."""
+
+    kind: str
+    version: int
+    command: str
+    own_flag: str
+
+    def open(self, run: str | os.PathLike[str]) -> Trained:
+        """Takes the run's folder or the file itself."""
+        path, name = Path(run).expanduser(), f"{self.kind}.npz"
+        if not path.exists():
+            raise InputError(f"there is no run folder or {self.kind} file {path}")
+        if path.is_dir():
+            if not (found := [path / n for n in (name, CHECKPOINT) if (path / n).exists()]):
+                raise InputError(
+                    f"{path} has no {name} or {CHECKPOINT}; a {self.command} run has one"
+                )
+            path = found[0]
+        if path.name != CHECKPOINT:
+            archive = Archive(path, self.kind, self.version)
+            return Trained(archive, archive.header, unfinished=False)
+        archive = Archive(path, "checkpoint", CHECKPOINT_VERSION)
+        with archive.reading():
+            flags = dict(archive.header["settings"])
+        if self.own_flag not in flags:
+            raise InputError(f"{path.parent} is not a {self.command} run")
+        given = {flag: text for flag, text in flags.items() if text != "auto"}
+        return Trained(archive, given, unfinished=True)
