@@ -43,17 +43,11 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
     return work
 
 
-def q_learning_seeds(games: int, seeds: int) -> Work:
-    """Trains several seeds as one program, or with one seed as a plain run."""
+def q_learning_seeds(count: int, games: int, seeds: int) -> Work:
+    """Trains several seeds as one program, which `count` devices share."""
+    train = devices.over_games(_train_seeds, count, compiling.BIT_OPERATIONS)
     learner = qlearn.TableLearner(games=games)
-
-    def one(key: Array) -> Array:
-        return learner.train(learner.init(), key).visits[0].sum()
-
-    train = compiling.jit(
-        jax.vmap(one) if seeds > 1 else lambda keys: one(keys[0]), compiling.BIT_OPERATIONS
-    )
-    return lambda seed: int(train(jax.random.split(jax.random.key(seed), seeds)).sum())
+    return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
 
 
 def env_boxes(count: int, board: qlearn.Board, batch_size: int | None = None) -> Work:
@@ -157,6 +151,13 @@ def cfr_plus(iterations: int) -> Work:
 
 def solving(board: qlearn.Board) -> Work:
     return lambda seed: len(retrograde(board, range(board.lines)))
+
+
+def _train_seeds(learner: qlearn.TableLearner, key: Array, seeds: Array) -> Array:
+    def games_played(seed: Array) -> Array:
+        return learner.train(learner.init(), jax.random.fold_in(key, seed)).visits[0].sum()
+
+    return jax.vmap(games_played)(seeds)
 
 
 def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:

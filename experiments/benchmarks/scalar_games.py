@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from experiments.benchmarks.scalar import neighbours
 from experiments.benchmarks.timing import Work
 from qlearn.core.board import Board, line_boxes
 
@@ -25,7 +26,7 @@ class Table(NamedTuple):
 
 
 def random_boxes(board: Board, games: int) -> Work:
-    return lambda seed: boxes_games(line_boxes(board), board.boxes, games, seed).sum() / board.boxes
+    return lambda seed: boxes_games(neighbours(board), games, seed).sum() / board.boxes
 
 
 def env_boxes(board: Board, moves: int) -> Work:
@@ -58,20 +59,19 @@ def _below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
 
 
 @numba.njit
-def boxes_games(beside: np.ndarray, boxes: int, games: int, seed: int) -> np.ndarray:
-    """Returns the boxes that each seat wins in all."""
-    order, sides, state = np.arange(len(beside)), np.zeros(boxes + 1, np.int8), _seeded(seed)
+def boxes_games(sides: np.ndarray, games: int, seed: int) -> np.ndarray:
+    """Returns the boxes that each seat wins in all. Unsigned indices spare Numba a check."""
+    order, state = np.arange(len(sides)).astype(np.uint8), _seeded(seed)
     total = second = 0
     for _ in range(games):
-        sides[:], sides[boxes], mover = 0, 5, 0  # The outside never comes to four sides.
+        free, mover = -1, 0  # The bits above the lines stay set, so the outside is never complete.
         for ply in range(len(order)):
             pick, state = _below(len(order) - ply, state)
-            line = order[ply + pick]
-            order[ply + pick], order[ply] = order[ply], line
-            a, b = beside[line, 0], beside[line, 1]
-            sides[a] += 1
-            sides[b] += 1
-            won = (sides[a] == 4) + (sides[b] == 4)
+            place = numba.uint64(ply + pick)
+            line = order[place]
+            order[place], order[ply] = order[ply], line
+            free ^= 1 << line
+            won = (free & sides[line, 0] == 0) + (free & sides[line, 1] == 0)
             total, second, mover = total + won, second + won * mover, mover ^ (won == 0)
     return np.array([total - second, second])
 

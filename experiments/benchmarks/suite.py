@@ -47,8 +47,8 @@ def cases(count: int, quick: bool, principles: str = "fitted") -> dict[str, Case
         ),
         "ten_seeds": Case(
             "Q-learning games, ten seeds",
-            bind(ours.q_learning_seeds, games // 5, 10),
-            (("ours", "q_learning_seeds", games // 5, 1),),
+            bind(ours.q_learning_seeds, count, games // 5, 10),
+            (("ours", "q_learning_seeds", 1, games // 5, 1),),
         ),
         "env_boxes": Case(
             f"Env moves, {large}",

@@ -55,7 +55,10 @@ def play_games(
     config: Simulation, sides: Sequence[Side], games: np.ndarray, size: int, opening: int, log: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Plays `games` [G] as a batch of `size`. The first side moves first in the even ones."""
-    play = devices.over_games(_play, config.devices or 1, compiling.BIT_OPERATIONS, opening, log)
+    # Wider vectors would add floats in another order.
+    sums_floats = any(side.player.sums_floats for side in sides)
+    tuning = compiling.BIT_OPERATIONS if sums_floats else compiling.WIDE_BIT_OPERATIONS
+    play = devices.over_games(_play, config.devices or 1, tuning, opening, log)
     with compiling.blaming(
         ", ".join(filter(None, (players.own_code({s.flag: s.name}) for s in sides)))
     ):

@@ -21,6 +21,7 @@ UNTUNED: Tuning = ()
 SMALL_OPERATIONS: Tuning = tuple(CPU_OPTIONS.items())
 # The older code generator vectorises long loops of bit operations that the newer leaves scalar.
 BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_use_fusion_emitters", False))
+WIDE_BIT_OPERATIONS: Tuning = (*BIT_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
 
 
 # JAX takes each of these from the environment, and each could change a result or end a run.

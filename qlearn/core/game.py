@@ -15,7 +15,7 @@ from jax.typing import ArrayLike
 
 from bluffbox_common.integers import as_index
 from qlearn.core import svg
-from qlearn.core.board import Board, box_sides, line_boxes
+from qlearn.core.board import Board, box_sides
 
 
 class State(NamedTuple):
@@ -68,9 +68,10 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
     action = as_index(action)
     in_range = (action >= 0) & (action < board.lines)
     legal = ~state.terminated & in_range & (_union(state.drawn & _bit(board, action)) == 0)
-    forfeit = ~state.terminated & ~legal
     drawn, boxes = draw_line(board, state.drawn, action)
-    drawn, boxes = jnp.where(legal, drawn, state.drawn), jnp.where(legal, boxes, 0)
+    # Without the barrier, the compiler would work these out again for each field.
+    legal, boxes = jax.lax.optimization_barrier((legal, jnp.where(legal, boxes, 0)))
+    drawn, forfeit = jnp.where(legal, drawn, state.drawn), ~state.terminated & ~legal
 
     mover = jnp.arange(2) == state.current_player
     scores = state.scores + mover * boxes
@@ -120,13 +121,8 @@ def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
 
 def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
     """Returns `drawn` [W] with a free `line` added, and the number of boxes that it completes."""
-    drawn = drawn | _bit(board, line)
-    boxes = jnp.int32(0)
-    for box in _neighbours(board):
-        sides = [at(word, line) for word in box]
-        missing = [~drawn[n] & word for n, word in enumerate(sides)]
-        boxes += (_union(missing) == 0) & (_union(sides) != 0)
-    return drawn, boxes
+    after = drawn | _bit(board, line)
+    return after, _complete_boxes(board, after) - _complete_boxes(board, drawn)
 
 
 def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
@@ -187,11 +183,19 @@ def _box_words(board: Board) -> np.ndarray:
     return words.reshape(-1, board.rows, board.columns)
 
 
-@functools.cache
-def _neighbours(board: Board) -> np.ndarray:
-    """Returns the sides [2, W, L] of the two boxes beside each line; the outside has none."""
-    sides = [pack(board, lines) for lines in [*box_sides(board), ()]]
-    return np.stack(sides)[line_boxes(board)].transpose(1, 2, 0)
+def _complete_boxes(board: Board, drawn: Array) -> Array:
+    """Counts a row at a time. Unlike a look-up of a line's boxes, that vectorises over games."""
+
+    def run_from(first: int) -> Array:
+        word, shift = divmod(first, 32)
+        bits = drawn[word] >> shift
+        return bits | drawn[word + 1] << 32 - shift if shift + board.columns > 32 else bits
+
+    count = jnp.uint32(0)
+    for sides in box_sides(board)[:: board.columns].tolist():
+        top, bottom, left, right = map(run_from, sides)
+        count += jax.lax.population_count(top & bottom & left & right & 2**board.columns - 1)
+    return count.astype(jnp.int32)
 
 
 def at(values: ArrayLike, index: ArrayLike) -> Array:

@@ -50,7 +50,8 @@ def _play_games(
         def turn(carry: tuple[game.State, Array], ply: Array) -> Any:
             # A move is played in the turn after the one that picks it. The loop then holds it,
             # where the compiler would otherwise pick it again for each field of the state.
-            (before, picked), turn_key = carry, jax.random.fold_in(game_key, ply)
+            before, picked = _joined(carry[0]), carry[1]
+            turn_key = jax.random.fold_in(game_key, ply)
             state = jax.tree.map(
                 functools.partial(jnp.where, ply > 0), game.step(board, before, picked), before
             )
@@ -58,11 +59,11 @@ def _play_games(
             action = lax.cond(own_turn, *acts, state, turn_key)
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
-            return (state, action.astype(jnp.int32)), picked
+            return (_apart(state), action.astype(jnp.int32)), picked
 
-        game_key, start = jax.random.fold_in(key, index), (game.init(board), jnp.int32(0))
+        game_key, start = jax.random.fold_in(key, index), (_apart(game.init(board)), jnp.int32(0))
         (state, last), picked = lax.scan(turn, start, jnp.arange(board.lines))
-        return game.step(board, state, last), jnp.append(picked[1:], last)
+        return game.step(board, _joined(state), last), jnp.append(picked[1:], last)
 
     if (player.is_slow or opponent.is_slow) and backend.on_cpu():
         return lax.map(one_game, indices)  # Under vmap, it would think on the other's turn too.
@@ -72,3 +73,12 @@ def _play_games(
     blocks = jnp.pad(indices, (0, -len(indices) % size)).reshape(-1, size)
     results = lax.map(jax.vmap(one_game), blocks)
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)
+
+
+def _apart(state: Any) -> Any:
+    """Gives each word and score an array of its own, as a short last axis does not vectorise."""
+    return state._replace(drawn=tuple(state.drawn), scores=tuple(state.scores))
+
+
+def _joined(state: Any) -> game.State:
+    return state._replace(drawn=jnp.stack(state.drawn), scores=jnp.stack(state.scores))

@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import sequential_vmap
 
-from bluffbox_common import pytrees
+from bluffbox_common import backend, pytrees
 from bluffbox_common.errors import InputError
 from qlearn.players.base import Learned
 from qlearn.players.training import check_forfeits
@@ -18,6 +19,8 @@ from qlearn.table.player import TablePlayer
 from qlearn.table.settings import Settings
 from qlearn.table.targets import TARGETS
 from qlearn.table.update import QTable, learn
+
+FULL_BATCH = 64  # It fills a CPU's vectors, so that `vmap` does better to go seed by seed.
 
 
 @pytrees.register
@@ -64,9 +67,14 @@ class TableLearner(Settings):
 
         Inside `jax.shard_map`, `axis` shares the play among devices that each hold the whole table.
         """
-        return self._train(state, key, start, self.batches if stop is None else stop, axis)
+        return self._run(state, key, start, self.batches if stop is None else stop, axis)
 
     @functools.partial(jax.jit, static_argnames="axis")
+    def _run(self, state: QTable, key: Array, start: int, stop: int, axis: str | None) -> QTable:
+        train = functools.partial(TableLearner._train, axis=axis)
+        in_turn = self.batch_size >= FULL_BATCH and backend.on_cpu()
+        return (sequential_vmap(train) if in_turn else train)(self, state, key, start, stop)
+
     def _train(self, state: QTable, key: Array, start: int, stop: int, axis: str | None) -> QTable:
         methods, shares = zip(*as_schedule(self.exploration), strict=True)
         edges = (np.cumsum([0, *shares]) / sum(shares)).astype(np.float32)

@@ -5,7 +5,6 @@ import ni
 import qlearn
 from experiments.benchmarks import scalar_games
 from ni.core.game import legal_actions
-from qlearn.core.board import line_boxes
 from tests.helpers import result
 
 
@@ -22,7 +21,7 @@ def test_the_scalar_games_are_the_same_games():
     board, games = qlearn.Board(), np.arange(20_000)
     player = qlearn.make_player("random", board)
     ours = qlearn.play_games(player, player, jax.random.key(0), games)[0].scores.mean(0)
-    theirs = scalar_games.boxes_games(line_boxes(board), board.boxes, 10**5, 0) / 10**5
+    theirs = scalar_games.boxes_games(scalar_games.neighbours(board), 10**5, 0) / 10**5
     np.testing.assert_allclose(ours, theirs, atol=0.04)
 
     rules, (table, seen, mask) = ni.Rules.preset("common"), scalar_games.new_table()
