@@ -114,6 +114,7 @@ def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) 
     tournament = Tournament(
         rules, specs, config.seed, devices, config.ni_principles, "players", tables
     )
+    tournament.warn_if_slow(games)
     return Dice(tournament, tournament.batch_size(config.batch_size, games))
 
 

@@ -14,6 +14,7 @@ from bluffbox_common import backend, pytrees
 from bluffbox_common.errors import InputError
 from experiments.flags.config import about
 from experiments.flags.dice import with_principles
+from experiments.output import terminal
 from experiments.runs import compiling, devices, threefry
 from ni.agents.base import Agent
 from ni.agents.plain import PythonBot, illegal_move
@@ -23,10 +24,12 @@ from ni.play import match, records, relay
 from ni.play.lineup import Lineup, Roster
 from ni.play.registry import make_agents
 from ni.play.relay import Relay
+from ni.play.teams import memory_bytes
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
 LOG_BYTES = 100_000  # of one game's record
 FIRST_HISTORY = 512
+SECONDS_A_BYTE, SLOW_GAME = 5e-9, 2  # The first fits NI at 4 x 5 dice and at 12 x 8, on an EPYC.
 
 
 class Batch(NamedTuple):
@@ -69,6 +72,30 @@ class Tournament:
         with about(self.flag):
             return Roster.of(self.rules, self.agents, self.tables)
 
+    @functools.cached_property
+    def _game_bytes(self) -> int:
+        """The agents' memories in one game."""
+        with about(self.flag):
+            sizes = [memory_bytes(self.rules, agent) for agent in self.agents]
+        if not self.tables:
+            return sum(sizes)
+        by_team = dict(zip(self.roster.team_of, sizes, strict=True))
+        return sum(by_team[team] * count for team, count in enumerate(self.roster.members))
+
+    @property
+    def _game_seconds(self) -> float:
+        """A rough time on one core. Each move passes over the memories a few times."""
+        rounds = 1 if self.rules.one_round else sum(self.rules.dice)
+        return SECONDS_A_BYTE * self._game_bytes * self.rules.players * rounds
+
+    def warn_if_slow(self, games: int) -> None:
+        if backend.on_cpu() and self._game_seconds > SLOW_GAME:
+            minutes = math.ceil(self._game_seconds * -(-games // self.devices) / 60)
+            terminal.say(
+                f"These agents track many hands: expect roughly {self._game_seconds:.0f} s a game "
+                f"on each core, and {minutes:,} min for {games:,}. Fewer dice or faces help most."
+            )
+
     def batch_size(
         self, wanted: int | None = None, games: int | None = None, logged: bool = False
     ) -> int:
@@ -77,19 +104,15 @@ class Tournament:
         A batch is cut to about the number of `games`. In a long run, agents that cost next to
         nothing get batches that outweigh the call itself.
         """
-        with about(self.flag):
-            shapes = [jax.eval_shape(functools.partial(a.start, self.rules)) for a in self.agents]
-        sizes = [sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(one)) for one in shapes]
-        if self.tables:
-            by_team = dict(zip(self.roster.team_of, sizes, strict=True))
-            sizes = [by_team[team] * count for team, count in enumerate(self.roster.members)]
-        each = 4000 + sum(sizes) + LOG_BYTES * logged
+        each = 4000 + self._game_bytes + LOG_BYTES * logged
         # A power of two, so that runs share code.
         enough = 1 << ((games or 2**31) - 1).bit_length()
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if backend.on_cpu() else (8192, MOST_BYTES)
             if any(isinstance(agent, PythonBot) for agent in self.agents):
                 usual = 2  # It may be slow, and a stop or a checkpoint waits for the batch.
+            elif backend.on_cpu() and self._game_seconds > SLOW_GAME:
+                usual = 1
             elif (
                 (games or 0) >= 100_000
                 and not logged

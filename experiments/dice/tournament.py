@@ -43,6 +43,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
         )
         return {"wins": wins, "moves": tally["moves"] + batch.moves.sum(), "log_size": log_size}
 
+    tournament.warn_if_slow(config.games)
     zero = np.zeros((), np.int64)
     tally = {"wins": np.zeros(tournament.rules.players, np.int64), "moves": zero, "log_size": zero}
     with game_log.writing(run):

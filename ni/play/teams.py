@@ -22,6 +22,12 @@ from ni.core import game
 from ni.core.rules import Rules
 
 ACCELERATOR_BLOCK = 512
+LARGE_MEMORY = 2**16  # bytes. One such row fills a CPU's vectors, and padding a block only costs.
+
+
+def memory_bytes(rules: Rules, agent: Agent) -> int:
+    shapes = jax.eval_shape(functools.partial(agent.start, rules))
+    return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
 
 
 class Team:
@@ -38,7 +44,8 @@ class Team:
         self.seat, self.variant = seats.ravel(), None if variants is None else variants.ravel()
         self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
         self.agent = (packed if variants is None else pytrees.rows(packed, 0)).unpack()
-        self.block = self.agent.games_at_once if backend.on_cpu() else ACCELERATOR_BLOCK
+        on_cpu = 1 if memory_bytes(rules, self.agent) > LARGE_MEMORY else self.agent.games_at_once
+        self.block = on_cpu if backend.on_cpu() else ACCELERATOR_BLOCK
 
     def start(self) -> Memory:
         def memory_of(packed: Packed) -> Memory:

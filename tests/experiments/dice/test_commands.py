@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import ni
+from experiments.dice.games import Tournament
 from ni.core import game
 from tests.helpers import result
 
@@ -120,3 +121,12 @@ def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox, monkeypa
     )
     assert "--batch_size=8\n" in Path("a/config.flags").read_text()
     assert "no winner" in bluffbox("replay", "a", f"--game={winners.index(None)}")
+
+
+def test_only_a_slow_table_is_announced_and_played_a_game_at_a_time(capsys):
+    usual = Tournament(ni.Rules.preset(), ["ni", "ei", "ei", "ei"], 0)
+    usual.warn_if_slow(1000)
+    assert not capsys.readouterr().out and usual.batch_size() == 256
+    largest = Tournament(ni.Rules.preset(players=12, dice=8, faces=8), ["ni"] + ["ei"] * 11, 0)
+    largest.warn_if_slow(1000)
+    assert "s a game" in capsys.readouterr().out and largest.batch_size() == 1
