@@ -1,5 +1,6 @@
 """The promises of the project as a whole."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -107,3 +108,20 @@ def test_stored_runs_open(bluffbox):
     assert ni.load_strategy(SAMPLES / "strategy").value == pytest.approx(-1 / 9, abs=1e-4)
     finished = [path.parent for path in SAMPLES.glob("*/result.json")]
     assert "dice_solve" in bluffbox("report", *finished)
+
+
+def test_stored_networks_and_principles_give_the_numbers_that_they_gave(bluffbox):
+    runs = SAMPLES.with_name("version2")
+    rules = ni.Rules.preset(players=2, dice=2, faces=4)
+    seat = ni.Seat(rules, f"ni:principles={runs / 'principles'}")
+    seat.start_round([2, 2], "23", opener=0)
+    seat.observe(0, "1x2")
+    seat.observe(1, "1x3")
+    belief, observation, _ = seat.decision()
+    found = {
+        "graph": list(qlearn.load_player(runs / "graph", 0).move_values([1, 3]).values()),
+        "policy": ni.make_agent(runs / "policy").policy(rules, (), observation).tolist(),
+        "principles": belief.joint[0, :, :2].ravel().tolist(),
+    }
+    assert_same(found, json.loads((runs / "numbers.json").read_text()), 1e-4)
+    assert "league" in bluffbox("report", *(path.parent for path in runs.glob("*/result.json")))
