@@ -22,6 +22,7 @@ from qlearn.play.saved import load_player
 from qlearn.players.base import Learned, Player, choice_in, values_in
 
 HINT_SECONDS, HINT_GIGABYTES = 2, 0.02  # A larger table would take longer than that to fill.
+THINKING = "Thinking. The first time also compiles, for up to half a minute."
 RULES = (
     "Take turns to draw a line. Whoever draws a box's fourth side wins it and must move again. "
     "Most boxes wins.\nName a line by its number, or by two dots as in a1-b1."
@@ -79,6 +80,11 @@ def _play(config: Config, computer: Player, start: Position, seed: int) -> Resul
         del lines[own.pop() :]
         show()
 
+    def hint() -> None:
+        with terminal.status(THINKING):
+            words = _hint(start, lines)
+        terminal.say(words)
+
     def values() -> None:
         if not isinstance(computer, Learned):
             raise InputError(f"{name} has no Q-values; a trained table or network does")
@@ -91,7 +97,7 @@ def _play(config: Config, computer: Player, start: Position, seed: int) -> Resul
         )[-1]
 
     commands = {
-        "hint": lambda: terminal.say(_hint(start, lines)),
+        "hint": hint,
         "values": values,
         "undo": undo,
         "rules": lambda: terminal.say(RULES),
@@ -107,7 +113,9 @@ def _play(config: Config, computer: Player, start: Position, seed: int) -> Resul
                 line = dialogue.ask("Your line", read, commands)
                 own.append(len(lines))
             else:
-                terminal.say(f"The computer draws {(line := choice_in(computer, state, seed))}.")
+                with terminal.status(THINKING):
+                    line = choice_in(computer, state, seed)
+                terminal.say(f"The computer draws {line}.")
             lines.append(line)
         show()
     scores, drawn = start.state(lines).scores.tolist(), [*start.lines, *lines]

@@ -57,15 +57,15 @@ def _solved(config: Config, position: Position) -> tuple[solver.Bounds, dict[int
             f"{searched:,} positions searched; the margin is {_span(*solution.bounds(lines, 0))}"
         )
 
-    with terminal.status("starting the search") as retitle:
-        solution = solver.solve(
-            board, lines, advance=show, memory=config.memory, seconds=config.seconds
-        )
-        try:
+    solution = solver.solve(
+        board, lines, advance=show, memory=config.memory, seconds=config.seconds
+    )
+    try:
+        with terminal.status("starting the search") as retitle:
             moves = solution.move_bounds(lines)
-        except KeyboardInterrupt:
-            terminal.say(f"The mover's margin from here on is {_span(*solution.bounds(lines, 0))}.")
-            raise
+    except KeyboardInterrupt:
+        terminal.say(f"The mover's margin from here on is {_span(*solution.bounds(lines, 0))}.")
+        raise
     return solution.bounds(lines, 0), moves
 
 
