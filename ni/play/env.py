@@ -110,7 +110,7 @@ class Env(env.BaseEnv[EnvState]):
 
     @property
     def _one_at_a_time(self) -> bool:
-        return any(agent.games_at_once == 1 for agent in self._lineup.teams())
+        return not all(agent.acts_cheaply for agent in self._lineup.teams())
 
     @property
     def _longest_game(self) -> int:
