@@ -1,16 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test format gpu-check
+.PHONY: demo test test-all format gpu-check
 
 demo: .venv/installed
 	$(BIN)/bluffbox demo
 
-test: .venv/installed-for-tests
+test: SELECTION := -m "not slow"
+test test-all: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 2 --dist loadfile $(SELECTION)
 
 format: .venv/installed-for-tests
 	$(BIN)/ruff check --fix-only .

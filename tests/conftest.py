@@ -11,15 +11,20 @@ from experiments.runs import compiling
 # The tests spend most of their time compiling, and run each program briefly. The variables are for
 # the processes that they start.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
-jax.config.update("jax_disable_most_optimizations", True)
+os.environ["XLA_FLAGS"] = (
+    f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_parallel_codegen_split_count=1"
+)
 if jax.__version_info__ < (0, 11):  # This code generator compiles in a third of the time.
-    os.environ["XLA_FLAGS"] = (
-        f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_use_fusion_emitters=false"
-    )
+    os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+jax.config.update("jax_traceback_in_locations_limit", 0)
 jax.config.update("jax_num_cpu_devices", 3)
 compiling.ask_for_repeatable_gpus()  # Before a test module makes an array and starts the backend.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    jax.config.update("jax_disable_most_optimizations", not item.get_closest_marker("optimised"))
 
 
 @pytest.fixture(scope="session", autouse=True)

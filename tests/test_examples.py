@@ -1,4 +1,4 @@
-"""The promises of the project as a whole."""
+"""The examples and the tutorial run as written."""
 
 import re
 import runpy
@@ -14,13 +14,14 @@ from tests.helpers import ROOT, SAMPLES
     [
         ("million_games", [], "wins 42."),
         ("custom_agent", [], "Wins: ["),
-        ("ppo", ["2"], "of 2,000 games against ZI"),
+        pytest.param("ppo", ["2"], "of 2,000 games against ZI", marks=pytest.mark.slow),
         ("custom_q_learning", [], "Seed 2 wins 1"),
         ("custom_ni", [], "NI plays 3x4"),
         ("inspect_q_table", [], "'first': 2, 'second': -2"),
         ("against_openspiel", ["2", str(SAMPLES / "table")], " of 2: "),
     ],
 )
+@pytest.mark.optimised
 def test_the_examples_run(monkeypatch, capsys, name, arguments, wanted):
     monkeypatch.setattr(sys, "argv", [name, *arguments])
     runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")

@@ -1,5 +1,6 @@
 import jax
 import numpy as np
+import pytest
 
 import ni
 import qlearn
@@ -8,6 +9,7 @@ from ni.core.game import legal_actions
 from tests.helpers import result
 
 
+@pytest.mark.slow
 def test_the_benchmark_measures_both_sides(bluffbox):
     only = "--only=q_learning,env_boxes,random_2x2,cfr_plus,solve"
     bluffbox("benchmark", only, "--quick", "--repeats=1", "--noscaling", "--out=a")

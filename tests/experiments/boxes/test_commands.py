@@ -16,6 +16,7 @@ def trained(tmp_path_factory):
     return boxes_train.run(boxes_train.Config(out=tmp_path_factory.mktemp("trained"))).folder
 
 
+@pytest.mark.optimised
 def test_the_default_run_masters_the_game(trained):
     found = result(trained)
     assert found["worst_case_margin"] == {"first": 2, "second": -2}
@@ -44,6 +45,7 @@ def test_the_numba_peer_does_the_same_work():
     ).all()
 
 
+@pytest.mark.optimised
 def test_the_flags_repeat_a_run_and_devices_do_not_change_a_table(bluffbox, compilations, several):
     bluffbox("boxes_train", "--games=5000", "--seed=3", "--out=a", "--noplot")
     compilations.clear()
@@ -85,6 +87,7 @@ def test_two_saved_players_get_varied_openings(bluffbox, trained):
     )
 
 
+@pytest.mark.slow
 def test_a_network_learns_from_self_play_and_searches(bluffbox, several, monkeypatch):
     monkeypatch.setattr("experiments.boxes.train.CURVE_POINTS", 6)
     flags = (

@@ -50,6 +50,7 @@ def not_finite(move):
     return move.reward / 0
 
 
+@pytest.mark.optimised
 def test_double_q_learning_masters_the_game(bluffbox):
     bluffbox("boxes_train", "--update=double", "--out=a", "--noplot")
     assert result("a")["worst_case_margin"] == {"first": 2, "second": -2}
@@ -84,6 +85,7 @@ def test_a_table_exploits_a_fixed_opponent_on_any_number_of_devices(bluffbox, se
     assert (qlearn.load_player("a").q == qlearn.load_player("b").q).all()
 
 
+@pytest.mark.slow
 def test_a_network_trains_against_an_opponent_on_several_devices(bluffbox, several, monkeypatch):
     monkeypatch.setattr("experiments.boxes.train.CURVE_POINTS", 2)
     flags = (

@@ -89,6 +89,7 @@ def test_a_league_of_boxes_ranks_the_players_and_shares_checkpoints(bluffbox, co
     assert len(compilations) < 10  # the number of pairings
 
 
+@pytest.mark.optimised
 def test_compare_serves_boxes(bluffbox):
     line = "compare --game=boxes --board=2x2 --players=random,chains --against=greedy,random"
     assert "chains is better than random." in bluffbox(*line.split())

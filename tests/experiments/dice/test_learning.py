@@ -16,6 +16,8 @@ def short_curves(monkeypatch):
     monkeypatch.setattr("experiments.dice.train.CURVE_POINTS", 2)
 
 
+@pytest.mark.optimised
+@pytest.mark.slow
 def test_a_learned_response_comes_close_to_the_exact_one_and_never_passes_it(bluffbox):
     flags = "--method=learned", "--moves=1e5", "--logged_games=80", "--games=2000", "--devices=1"
     assert "lower bound" in bluffbox("dice_exploit", *GAME, "--agent=zi", *flags, "--out=a")
@@ -34,6 +36,7 @@ def test_a_learned_response_comes_close_to_the_exact_one_and_never_passes_it(blu
     )
 
 
+@pytest.mark.slow
 def test_self_play_approaches_the_equilibrium_on_several_devices(bluffbox, several):
     bluffbox(
         "dice_train",

@@ -19,7 +19,7 @@ def test_the_interval_of_a_few_seeds_covers_95_percent(size):
     assert np.mean(covered) == pytest.approx(0.95, abs=0.02)
 
 
-@pytest.mark.parametrize("games", [100, 200])
+@pytest.mark.parametrize("games", [100, pytest.param(200, marks=pytest.mark.slow)])
 def test_the_interval_of_paired_games_covers_95_percent(games):
     chances = [0.1, 0.7, 0.2]
     samples = np.random.default_rng(0).choice([-1, 0, 1], (400, games), p=chances)

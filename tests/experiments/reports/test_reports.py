@@ -2,6 +2,8 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.helpers import result
 
 
@@ -17,6 +19,7 @@ def test_a_report_is_self_contained_and_keeps_text_as_text(bluffbox):
     assert "not a whole boxes_evaluate result" in bluffbox("report", "[red]b", fails=True)
 
 
+@pytest.mark.optimised
 def test_the_demo_shows_both_games(bluffbox):
     text = bluffbox("demo", "--games=2", "--out=a", "--noplot", "--devices=1")
     assert "2 games of classic" in text and "100.00%" in text

@@ -161,6 +161,7 @@ def pair(start):
     return two
 
 
+@pytest.mark.slow
 def test_two_processes_give_the_same_result_and_survive_a_death(bluffbox, pair):
     line = f"{TOURNAMENT} --games=400 --devices=2"
     bluffbox(*line.split(), "--out=whole")

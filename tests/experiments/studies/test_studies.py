@@ -16,7 +16,13 @@ def test_a_verdict_can_go_each_way():
     assert verdicts == ["holds", "unclear", "fails"]
 
 
-@pytest.mark.parametrize("name", study.STUDIES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name in ("order", "field") else pytest.param(name, marks=pytest.mark.slow)
+        for name in study.STUDIES
+    ],
+)
 def test_every_study_runs_in_its_quick_form(bluffbox, name):
     text = bluffbox("study", name, "--quick", "--out=a", "--devices=1")
     assert Path("a", f"{name}.png").exists() and result("a")["verdicts"]

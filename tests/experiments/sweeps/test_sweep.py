@@ -10,6 +10,7 @@ from experiments.sweeps import grid
 from tests.helpers import result
 
 
+@pytest.mark.optimised
 def test_a_sweep_matches_single_runs_and_compiles_once(bluffbox, compilations):
     bluffbox(
         "boxes_train",

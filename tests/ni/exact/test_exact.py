@@ -54,6 +54,7 @@ def brute_force_best_response(rules, seat, probabilities):
         (ni.Rules.preset("common", 2, 1, faces=6, wild="none"), -1 / 9),
     ],
 )
+@pytest.mark.optimised
 def test_published_game_values(rules, value):
     assert solve(rules).value == pytest.approx(value, abs=1e-4)
     assert solve(rules).exploitability <= 2e-4

@@ -72,6 +72,7 @@ def test_a_few_far_raises_stand_for_all_of_them():
     assert np.mean(np.sum(quantities * moves.stands_for, 1)) == pytest.approx(wanted, rel=0.015)
 
 
+@pytest.mark.optimised
 def test_a_fit_tells_two_players_apart_and_beats_the_stranger(games):
     subjects, fitter = FitData(games, "").fitted, fitting.init(fitting.random_model(KEY, 2))
     for step in range(150):

@@ -168,6 +168,7 @@ def power(exponent):
         ({"estimator": "sampled", "discount": 0.6, "reward": "greedy"}, lambda dice: dice[0] >= 2),
     ],
 )
+@pytest.mark.optimised
 def test_rollout_values_agree_with_enumeration(options, reward):
     for palifico in (False, True):
         assert_values(agent(rollouts=20_000, **options), Table(palifico), reward)

@@ -188,6 +188,7 @@ def test_opponents_move_inside_the_step_and_the_learner_gets_its_own_reward(rewa
     assert ((first.game.bidders[:, 0] < 0) == np.isin(openers, (0, 2))).all()
 
 
+@pytest.mark.slow
 def test_ni_is_an_opponent_and_beats_a_random_learner():
     env = ni.Env(
         ni.Rules.preset(players=2, dice=2), auto_reset=True, opponents=["ni:principles=reader"]

@@ -77,6 +77,7 @@ class Spy(ni.Agent):
         return jnp.where(raises | (observation.bid < 0), observation.bid + 1, rules.liar_action)
 
 
+@pytest.mark.optimised
 def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(monkeypatch):
     rules, agents = ni.Rules.preset(players=4, dice=2, faces=4), [NI, "ei", "gambler", Spy()]
     start, indices = match.start_game, np.arange(512, dtype=np.int32)

@@ -63,6 +63,7 @@ def test_the_search_discount_is_plus_one_to_move_again_minus_one_not_to_and_zero
     assert expand([n for n in range(12) if n != 7], 7) == (11, 0, 3)
 
 
+@pytest.mark.optimised
 def test_search_alone_finds_the_best_move_in_endgames():
     def best(free):
         return search.search(BOARD, Rewards(), lambda *_: jnp.zeros(12), (free, jnp.int32(0)), 200)
@@ -73,6 +74,7 @@ def test_search_alone_finds_the_best_move_in_endgames():
         assert oracle.move_value(BOARD, drawn, line) == oracle.value(BOARD, drawn)
 
 
+@pytest.mark.optimised
 def test_a_graph_network_learns_the_value_of_winning():
     board = qlearn.Board(1, 3)
     learner = qlearn.NetworkLearner(
@@ -107,6 +109,7 @@ def test_seeds_train_under_vmap_and_from_a_trained_network():
     ).all()
 
 
+@pytest.mark.slow
 def test_against_a_fixed_opponent_it_learns_the_best_response():
     board = qlearn.Board(1, 2)
 

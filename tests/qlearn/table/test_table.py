@@ -166,6 +166,7 @@ def test_with_the_box_reward_alone_q_becomes_the_exact_margin(board, folded):
         assert player.move_values([n + 1 for n in drawn]) == pytest.approx(wanted, abs=1e-3)
 
 
+@pytest.mark.optimised
 def test_a_folded_table_learns_the_exact_margins_from_a_perfect_opponent():
     board = qlearn.Board()
     learner = qlearn.TableLearner(symmetries=True, opponent=qlearn.make_player("perfect"), **EXACT)
