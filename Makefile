@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Only the modules in use get bytecode, on their first import.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all format gpu-check
 
@@ -24,7 +26,7 @@ gpu-check:
 .venv/installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit("bluffbox needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint requirements.txt --editable .
+	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable .
 	@touch $@
 
 .venv/installed-for-tests: .venv/installed

@@ -17,7 +17,7 @@ from tests.helpers import ROOT, SAMPLES
         pytest.param("ppo", ["2"], "of 2,000 games against ZI", marks=pytest.mark.slow),
         ("custom_q_learning", [], "Seed 2 wins 1"),
         ("custom_ni", [], "NI plays 3x4"),
-        ("inspect_q_table", [], "'first': 2, 'second': -2"),
+        pytest.param("inspect_q_table", [], "'first': 2, 'second': -2", marks=pytest.mark.slow),
         ("against_openspiel", ["2", str(SAMPLES / "table")], " of 2: "),
     ],
 )
@@ -28,6 +28,7 @@ def test_the_examples_run(monkeypatch, capsys, name, arguments, wanted):
     assert wanted in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_as_written(capsys):
     blocks = re.findall(
         r"```python\n(.*?)```", (ROOT / "docs" / "your-own-method.md").read_text("utf-8"), re.S

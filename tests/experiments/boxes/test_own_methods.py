@@ -51,6 +51,7 @@ def not_finite(move):
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_double_q_learning_masters_the_game(bluffbox):
     bluffbox("boxes_train", "--update=double", "--out=a", "--noplot")
     assert result("a")["worst_case_margin"] == {"first": 2, "second": -2}
@@ -72,6 +73,7 @@ def test_functions_by_import_path_train_as_they_do_in_python(bluffbox):
     )
 
 
+@pytest.mark.slow
 def test_a_table_exploits_a_fixed_opponent_on_any_number_of_devices(bluffbox, several):
     flags = (
         "boxes_train",

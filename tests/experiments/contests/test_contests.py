@@ -57,7 +57,9 @@ def test_an_agent_does_not_differ_from_itself_in_any_game(bluffbox):
     assert (found["verdict"], set(found["curve"]["difference"])) == ("alike", {0})
 
 
-@pytest.mark.parametrize("line", [LEAGUE, f"{COMPARE} --games=160"])
+@pytest.mark.parametrize(
+    "line", [pytest.param(LEAGUE, marks=pytest.mark.slow), f"{COMPARE} --games=160"]
+)
 def test_the_batch_the_devices_and_a_break_change_nothing(bluffbox, monkeypatch, several, line):
     bluffbox(*line.split(), "--out=a", "--batch_size=64", several(2))
     break_off(bluffbox, monkeypatch, f"{line} --batch_size=16", "b")

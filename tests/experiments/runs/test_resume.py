@@ -21,7 +21,11 @@ TOURNAMENT = (
 RUNS = [
     f"{TOURNAMENT} --games=50",
     "boxes_train --board=1x2 --games=2e4 --judged=2 --noplot",
-    "boxes_train --board=1x1 --learner=network --model=graph --depth=1 --batch_size=8 --games=200",
+    pytest.param(
+        "boxes_train --board=1x1 --learner=network --model=graph --depth=1 --batch_size=8"
+        " --games=200",
+        marks=pytest.mark.slow,
+    ),
     "boxes_evaluate --player=greedy --games=20 --batch_size=8 --log_games --noplot",
     "dice_solve --faces=2 --iterations=64 --noplot",
     "dice_exploit --faces=6 --agent=threshold --samples=2 --noplot",
@@ -177,6 +181,7 @@ def test_two_processes_give_the_same_result_and_survive_a_death(bluffbox, pair):
     assert json.loads(Path("p0/provenance.json").read_text())["device"]["processes"] == 2
 
 
+@pytest.mark.slow
 def test_two_processes_train_the_same_table(bluffbox, pair):
     bluffbox(*RUNS[1].split(), "--out=whole", "--devices=2")
     for process in pair(RUNS[1]):

@@ -19,7 +19,7 @@ def test_a_verdict_can_go_each_way():
 @pytest.mark.parametrize(
     "name",
     [
-        name if name in ("order", "field") else pytest.param(name, marks=pytest.mark.slow)
+        name if name == "order" else pytest.param(name, marks=pytest.mark.slow)
         for name in study.STUDIES
     ],
 )

@@ -210,6 +210,7 @@ def test_the_standard_error_is_the_spread_over_keys():
     np.testing.assert_allclose(found.value[:, raises].std(0), stated, rtol=0.15, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_estimators_agree_under_the_whole_family():
     position = bid_round(ni.Seat(RULES, "ni"))
     swept, sampled = (

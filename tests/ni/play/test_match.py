@@ -30,7 +30,11 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
             ni.Rules.preset("common", dice=[1, 2, 3], faces=2, wild="none"),
             ["ei", "zi", "sandbagger"],
         ),
-        (ni.Rules.preset("perudo", 4, 3, **HOUSE), ["selfplay", "population", "random", NI]),
+        pytest.param(
+            ni.Rules.preset("perudo", 4, 3, **HOUSE),
+            ["selfplay", "population", "random", NI],
+            marks=pytest.mark.slow,
+        ),
         (
             ni.Rules.preset("perudo", 2, 2, drops="winner", **HOUSE | FACE_FIRST),
             ["equilibrium", "selfplay"],

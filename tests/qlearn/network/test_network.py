@@ -75,6 +75,7 @@ def test_search_alone_finds_the_best_move_in_endgames():
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_a_graph_network_learns_the_value_of_winning():
     board = qlearn.Board(1, 3)
     learner = qlearn.NetworkLearner(
