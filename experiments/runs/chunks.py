@@ -67,7 +67,8 @@ def run_chunks(
     if timed:
         speed = timed * plan.units_per_step / seconds[1]
         run.timings |= {"first_chunk_seconds": seconds[0], f"{plan.unit}_per_second": speed}
-        run.notes.append(f"{speed:,.{0 if speed > 100 else 1}f} {plan.unit}/s once compiled")
+        shown = f"{speed:,.0f}" if speed > 100 else f"{speed:.3g}"
+        run.notes.append(f"{shown} {plan.unit}/s once compiled")
     return state
 
 
