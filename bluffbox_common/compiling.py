@@ -7,6 +7,7 @@ from typing import Any
 import jax
 
 from bluffbox_common import backend
+from bluffbox_common.pytrees import Tree
 
 Function = Callable[..., Any]
 
@@ -23,7 +24,7 @@ def compiled(static: int) -> Callable[[Function], Function]:
         tuned = jax.jit(function, static_argnums=range(static), compiler_options=CPU_OPTIONS)
 
         @functools.wraps(function)
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: Tree) -> Tree:
             # Only the outermost `jit` may have options. Inside another, even a constant is traced.
             values = jax.lax.neg(0), *jax.tree.leaves(arguments[static:])
             inner = any(isinstance(value, jax.core.Tracer) for value in values)

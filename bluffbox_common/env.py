@@ -15,6 +15,7 @@ from bluffbox_common import backend, pytrees
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 
+GameState = Any  # The `State` of either engine.
 MOST_DEALS = 64  # Tries at a game in which the learner gets to move at all.
 
 
@@ -43,7 +44,7 @@ class EnvState:
     truncated: Array
     illegal: Array
     steps: Array
-    game: Any
+    game: GameState
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -60,7 +61,7 @@ class BaseEnv(abc.ABC, Generic[S]):
 
     reward: str
     auto_reset: bool
-    max_moves: Any
+    max_moves: Any  # None until `_check` fills it in.
 
     def init(self, key: Array) -> S:
         """Returns a new game. With opponents, they move until it is the learner's turn."""
@@ -113,7 +114,7 @@ class BaseEnv(abc.ABC, Generic[S]):
         limit = self._longest_game if self.max_moves is None else self.max_moves
         object.__setattr__(self, "max_moves", whole_number("max_moves", limit, 1, 2**31 - 1))
 
-    def _first_fields(self, game: Any, learner: Array) -> dict[str, Any]:
+    def _first_fields(self, game: GameState, learner: Array) -> dict[str, Any]:
         return {
             "current_player": learner,
             "observation": None,  # `_shown` fills these two in.
@@ -127,7 +128,7 @@ class BaseEnv(abc.ABC, Generic[S]):
         }
 
     @functools.partial(jax.jit, static_argnums=1)
-    def _run(self, name: str, *arguments: Any) -> S:
+    def _run(self, name: str, *arguments: pytrees.Tree) -> S:
         method = getattr(type(self), name)
         in_turn = self._one_at_a_time and backend.on_cpu()
         return (sequential_vmap(method) if in_turn else method)(self, *arguments)

@@ -1,21 +1,20 @@
 """The error that blames the input. Any other exception is a bug, and keeps its traceback."""
 
 from numbers import Integral, Real
-from typing import Any
 
 
 class InputError(ValueError):
     """A setting, a move or a file that cannot be used. Its message is for the user."""
 
 
-def whole_number(name: str, value: Any, low: int, high: int) -> int:
+def whole_number(name: str, value: object, low: int, high: int) -> int:
     """Returns `value` as an int, or raises an InputError that names it and its range."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise InputError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
     return int(value)
 
 
-def check_number(name: str, value: Any, low: float, high: float) -> None:
+def check_number(name: str, value: object, low: float, high: float) -> None:
     """Refuses anything but a number in the range. An array, which may be traced, is let through."""
     if not (low <= float(value) <= high if isinstance(value, Real) else hasattr(value, "dtype")):
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")

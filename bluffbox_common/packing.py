@@ -17,6 +17,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
 
 T = TypeVar("T")
+Datum = Any  # An array or a float, which in compiled code is traced.
 
 
 @jax.tree_util.register_dataclass
@@ -24,13 +25,13 @@ T = TypeVar("T")
 class Packed:
     """A pytree from which compiled code gets the object back."""
 
-    data: tuple[Any, ...]
+    data: tuple[Datum, ...]
     form: Hashable = static()
 
     @classmethod
-    def of(cls, value: Any) -> "Packed":
+    def of(cls, value: object) -> "Packed":
         """Takes the arrays of a dataclass, at any depth, and its own `number` fields as data."""
-        data: list[Any] = []
+        data: list[Datum] = []
         form = _split(value, data, numbers=True)
         if hashes(form):
             return cls(tuple(data), form)
@@ -58,7 +59,7 @@ def number(default: float, unless: float | None = None) -> Any:
     return dataclasses.field(default=default, metadata={"number_unless": unless})
 
 
-def with_fields(value: T, **fields: Any) -> T:
+def with_fields(value: T, **fields: object) -> T:
     """Returns a changed copy, without running its `__init__` again."""
     value = copy.copy(value)
     for name, item in fields.items():
@@ -88,7 +89,7 @@ class _Container:
     items: tuple[Hashable, ...]
 
 
-def _split(value: Any, data: list[Any], numbers: bool = False) -> Hashable:
+def _split(value: Any, data: list[Datum], numbers: bool = False) -> Hashable:
     """Returns the form of `value`, and moves its arrays to the end of `data`."""
     if isinstance(value, jax.Array | np.ndarray) and value.dtype != object:
         data.append(value)
@@ -103,7 +104,9 @@ def _split(value: Any, data: list[Any], numbers: bool = False) -> Hashable:
     return _Constant(value) if form is None or (len(data) == before and hashes(value)) else form
 
 
-def _split_attributes(value: Any, data: list[Any], numbers: bool) -> Iterator[tuple[str, Hashable]]:
+def _split_attributes(
+    value: Any, data: list[Datum], numbers: bool
+) -> Iterator[tuple[str, Hashable]]:
     marks: dict[str, Any] = {field.name: field.metadata for field in dataclasses.fields(value)}
     for name in marks | getattr(value, "__dict__", {}):
         cached = isinstance(getattr(type(value), name, None), functools.cached_property)
@@ -117,7 +120,7 @@ def _split_attributes(value: Any, data: list[Any], numbers: bool) -> Iterator[tu
             yield name, _Constant(item) if mark.get("static") else _split(item, data)
 
 
-def _joined(form: Hashable, data: Iterator[Any]) -> Any:
+def _joined(form: Hashable, data: Iterator[Datum]) -> Any:
     if isinstance(form, _Constant):
         return form.value
     if isinstance(form, _Container):
@@ -130,7 +133,7 @@ def _joined(form: Hashable, data: Iterator[Any]) -> Any:
     return next(data)
 
 
-def hashes(value: Any) -> bool:
+def hashes(value: object) -> bool:
     try:
         hash(value)
     except TypeError:

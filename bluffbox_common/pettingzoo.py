@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
+from bluffbox_common.env import GameState
 from bluffbox_common.errors import InputError
 
 
@@ -22,22 +23,20 @@ class EngineEnv(AECEnv, abc.ABC):
         self.possible_agents = [f"player_{seat}" for seat in range(players)]
         self.action_spaces, self.observation_spaces = {}, {}
         for agent in self.possible_agents:
-            seen, mask = (
-                spaces.Box(0, highest, (size,), np.int8),
-                spaces.Box(0, 1, (actions,), np.int8),
-            )
+            seen = spaces.Box(0, highest, (size,), np.int8)
+            mask = spaces.Box(0, 1, (actions,), np.int8)
             self.observation_spaces[agent] = spaces.Dict({"observation": seen, "action_mask": mask})
             self.action_spaces[agent] = spaces.Discrete(actions)
 
-    def observation_space(self, agent: str) -> Any:
+    def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
 
-    def action_space(self, agent: str) -> Any:
+    def action_space(self, agent: str) -> spaces.Space:
         return self.action_spaces[agent]
 
-    def reset(self, seed: int | None = None, options: Any = None) -> None:
+    def reset(self, seed: int | None = None, options: object = None) -> None:
         self.agents = list(self.possible_agents)
-        self.infos: dict[str, Any] = {agent: {} for agent in self.agents}
+        self.infos: dict[str, dict[str, object]] = {agent: {} for agent in self.agents}
         self.truncations = dict.fromkeys(self.agents, False)
         self._enter(self._start(seed))
 
@@ -63,16 +62,16 @@ class EngineEnv(AECEnv, abc.ABC):
         """It holds no resources."""
 
     @abc.abstractmethod
-    def _start(self, seed: int | None) -> Any: ...
+    def _start(self, seed: int | None) -> GameState: ...
 
     @abc.abstractmethod
-    def _after(self, action: int) -> Any:
+    def _after(self, action: int) -> GameState:
         """Returns the next state, or raises an InputError that says why `action` is illegal."""
 
     @abc.abstractmethod
     def _seen(self, seat: int) -> np.ndarray: ...
 
-    def _enter(self, state: Any) -> None:
+    def _enter(self, state: GameState) -> None:
         self._state, self.agent_selection = state, self.possible_agents[int(state.current_player)]
         self.rewards = dict(zip(self.agents, state.rewards.tolist(), strict=True))
         self._cumulative_rewards = dict(self.rewards)

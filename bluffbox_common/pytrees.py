@@ -1,6 +1,7 @@
 """Dataclasses as pytrees, and choosing between pytrees."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 import jax
@@ -9,6 +10,7 @@ from jax.typing import ArrayLike
 
 STATIC = {"static": True}
 T = TypeVar("T")
+Tree = Any  # Any pytree of arrays. No type can say that.
 
 
 def static(default: Any = dataclasses.MISSING, **details: Any) -> Any:
@@ -29,7 +31,7 @@ def register(kind: type[T]) -> type[T]:
     def flatten(value: T) -> tuple[list[Any], tuple[Any, ...]]:
         return [getattr(value, n) for n in data], tuple(getattr(value, n) for n in settings)
 
-    def unflatten(fixed: tuple[Any, ...], items: Any) -> T:
+    def unflatten(fixed: tuple[Any, ...], items: Iterable[Tree]) -> T:
         value = object.__new__(kind)
         vars(value).update(zip(settings + data, (*fixed, *items), strict=True))
         return value
@@ -42,7 +44,7 @@ def where(condition: ArrayLike, yes: T, no: T) -> T:
     return jax.tree.map(lambda a, b: a if a is b else jnp.where(condition, a, b), yes, no)
 
 
-def name_of(path: Any) -> str:
+def name_of(path: jax.tree_util.KeyPath) -> str:
     """Returns the name of a leaf in a stored file, as in `hidden.0.weight`."""
     return jax.tree_util.keystr(path, simple=True, separator=".")
 

@@ -3,14 +3,13 @@
 import contextvars
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 # Each of these sets is told of every file that is read.
 readers: contextvars.ContextVar[tuple[set[Path], ...]] = contextvars.ContextVar(
     "readers", default=()
 )
 # If set, it resolves every import path, and may refuse one.
-gate: contextvars.ContextVar[Callable[[str], Any] | None] = contextvars.ContextVar(
+gate: contextvars.ContextVar[Callable[[str], object] | None] = contextvars.ContextVar(
     "gate", default=None
 )
 

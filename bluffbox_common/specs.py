@@ -1,94 +1,110 @@
-"""Things named in text, as `name:option=value:option=value`. A name may be an import path."""
+"""An agent or a player of either game, named in text as `name:option=value:option=value`."""
 
-import inspect
-import pkgutil
+import dataclasses
+import enum
+import os
 import re
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-
-from bluffbox_common import sources
-from bluffbox_common.errors import InputError
-
-_WORDS = {"true": True, "false": False, "none": None}
+import zipfile
+from collections.abc import Callable, Container, Iterable
+from typing import NamedTuple, Self
 
 
-def split(spec: str) -> tuple[str, list[str]]:
-    """Returns the name and the settings. A colon before a slash is a Windows drive's."""
-    name, *settings = (part.strip() for part in re.split(r":(?![\\/])", spec))
-    return name, settings
+class Kind(enum.Enum):
+    """What a name stands for."""
+
+    BUILT_IN = enum.auto()
+    SAVED = enum.auto()  # a run's folder, or its file
+    OWN_CODE = enum.auto()  # an import path
+    UNKNOWN = enum.auto()
+
+
+class Option(NamedTuple):
+    name: str
+    value: str  # empty if none was given
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    """A name and its options. Parsing one imports nothing and opens no run.
+
+    Attributes:
+        kind: What the name stands for.
+        name: The built-in name, the path or the import path.
+        options: In the order given.
+        text: The whole, as it was typed unless it has been changed since.
+    """
+
+    kind: Kind
+    name: str
+    options: tuple[Option, ...]
+    text: str
+
+    @classmethod
+    def parse(cls, given: str | os.PathLike[str], built_in: Container[str]) -> Self:
+        """A `built_in` name comes before a path, and a path before an import path."""
+        text = os.fspath(given)
+        if not isinstance(given, str):
+            return cls(Kind.SAVED, text, (), text)
+        parts = re.split(r":(?![\\/])", text)  # A colon before a slash is a Windows drive's.
+        name = parts[0].strip()
+        if name.lower() in built_in:
+            return cls(Kind.BUILT_IN, name, _options(parts[1:]), text)
+        for cut in range(len(parts), 0, -1):  # A path may have colons of its own.
+            if _is_saved(path := ":".join(parts[:cut]).strip()):
+                return cls(Kind.SAVED, path, _options(parts[cut:]), text)
+        is_code = is_import_path(name) and not name.endswith(".npz")
+        return cls(Kind.OWN_CODE if is_code else Kind.UNKNOWN, name, _options(parts[1:]), text)
+
+    @property
+    def built_in(self) -> str | None:
+        """The name in its registry's spelling, if it is built in."""
+        return self.name.lower() if self.kind is Kind.BUILT_IN else None
+
+    @property
+    def is_saved(self) -> bool:
+        return self.kind is Kind.SAVED
+
+    @property
+    def is_own_code(self) -> bool:
+        return self.kind is Kind.OWN_CODE
+
+    def has(self, option: str) -> bool:
+        return any(name == option for name, _ in self.options)
+
+    def with_option(self, name: str, value: object) -> Self:
+        """Returns the spec with that option last, in place of any that it had."""
+        others = (option for option in self.options if option.name != name)
+        return self._changed(self.name, (*others, Option(name, str(value))))
+
+    def with_paths(
+        self, change: Callable[[str], str], is_path: Callable[[Option], bool] = lambda option: False
+    ) -> Self:
+        """Applies `change` to the path of a saved run, and to each option that `is_path`."""
+        options = (
+            Option(option.name, change(option.value)) if is_path(option) else option
+            for option in self.options
+        )
+        return self._changed(change(self.name) if self.is_saved else self.name, tuple(options))
+
+    def _changed(self, name: str, options: tuple[Option, ...]) -> Self:
+        if (name, options) == (self.name, self.options):
+            return self
+        text = ":".join([name, *map("=".join, options)])
+        return dataclasses.replace(self, name=name, options=options, text=text)
 
 
 def is_import_path(name: str) -> bool:
     return "." in name and all(part.isidentifier() for part in name.split("."))
 
 
-def sole_argument(function: Any) -> str | None:
-    """Returns the name of a plain function's one required argument, if that is what it is."""
-    if not inspect.isfunction(function):
-        return None
-    parameters = inspect.signature(function).parameters.values()
-    required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
-    return required[0] if len(required) == 1 else None
+def _options(parts: Iterable[str]) -> tuple[Option, ...]:
+    halves = (part.partition("=") for part in parts)
+    return tuple(Option(name.strip(), value.strip()) for name, _, value in halves)
 
 
-def made(name: str, maker: Callable[..., Any], settings: list[str], *arguments: Any) -> Any:
-    """Calls `maker` with the `settings` as keyword arguments."""
-    options = _options(name, maker, settings)
-    try:
-        return maker(*arguments, **options)
-    except InputError:
-        raise
-    except (TypeError, ValueError) as error:  # The user's own class refuses its options.
-        raise InputError(f"cannot make {':'.join([name, *settings])!r}: {error}") from error
-
-
-def _options(name: str, maker: Callable[..., Any], settings: list[str]) -> dict[str, Any]:
-    parameters = inspect.signature(maker).parameters
-    options = {}
-    for setting in settings:
-        option, equals, text = (part.strip() for part in setting.partition("="))
-        if option not in parameters:
-            known = f"its options are {', '.join(parameters)}" if parameters else "it takes none"
-            raise InputError(f"{name} has no option {option!r}; {known}")
-        if not equals or not text:
-            raise InputError(f"the option {option} needs a value, as in {name}:{option}=VALUE")
-        if option in options:
-            raise InputError(f"the option {option} of {name} is given twice")
-        options[option] = _value(parameters[option], text)
-    return options
-
-
-def _value(parameter: inspect.Parameter, text: str) -> Any:
-    """Reads an option's text as the kind of value that its annotation or default suggests."""
-    annotation = parameter.annotation
-    kind = getattr(annotation, "__name__", "") if isinstance(annotation, type) else str(annotation)
-    if annotation is parameter.empty:
-        kind = type(parameter.default).__name__
-    if "Callable" in kind and "." in text:
-        return imported(text)
-    if kind.startswith("str"):
-        return text
-    if kind == "bool":
-        if text.lower() not in ("true", "false", "1", "0"):
-            raise InputError(f"{parameter.name} must be true or false, not {text!r}")
-        return text.lower() in ("true", "1")
-    try:
-        number = float(text)
-    except ValueError:
-        if kind in ("int", "float") or (kind == "float | None" and text.lower() != "none"):
-            raise InputError(f"{parameter.name} must be a number, not {text!r}") from None
-        return _WORDS.get(text.lower(), text)
-    return int(number) if number.is_integer() and not kind.startswith("float") else number
-
-
-def imported(path: str) -> Any:
-    try:
-        found = (sources.gate.get() or pkgutil.resolve_name)(path)
-    except InputError:
-        raise
-    except Exception as error:  # Importing runs the user's module, which can raise anything.
-        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
-    if file := getattr(inspect.getmodule(found), "__file__", None):
-        sources.note(Path(file))
-    return found
+def _is_saved(path: str) -> bool:
+    """A damaged archive counts by its suffix, so that opening it can say what is wrong."""
+    path = os.path.expanduser(path)
+    if os.path.isfile(path):
+        return path.endswith(".npz") or zipfile.is_zipfile(path)
+    return os.path.isdir(path)

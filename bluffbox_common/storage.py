@@ -16,12 +16,13 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from bluffbox_common import sources
 from bluffbox_common.errors import InputError
-from bluffbox_common.versions import check_version
+from bluffbox_common.formats import Format, check_version
 
-CHECKPOINT, CHECKPOINT_VERSION = "checkpoint.npz", 1  # of an unfinished run
+Facts = Mapping[str, Any]  # as JSON holds them
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
 
 
@@ -42,32 +43,31 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def save(
-    path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]
-) -> None:
+def save(path: Path, form: Format, facts: Facts, arrays: Mapping[str, ArrayLike]) -> None:
     with atomic(path) as file:
-        np.savez(file, allow_pickle=False, header=header_of(kind, version, header), **arrays)
+        np.savez(file, allow_pickle=False, header=header_of(form, facts), **arrays)
 
 
-def header_of(kind: str, version: int, facts: Mapping[str, Any]) -> np.ndarray:
-    text = json.dumps({"format": f"bluffbox {kind}", "version": version, **facts})
+def header_of(form: Format, facts: Facts) -> np.ndarray:
+    text = json.dumps({"format": f"bluffbox {form.kind}", "version": form.version, **facts})
     return np.frombuffer(text.encode(), np.uint8)
 
 
 class Archive:
-    """A saved file of one `kind`, open for reading. Any fault is an InputError that names it."""
+    """A saved file of one `form`, open for reading. Any fault is an InputError that names it."""
 
-    def __init__(self, path: Path, kind: str, newest: int):
-        self.path, self.kind = path, kind
+    def __init__(self, path: Path, form: Format):
+        self.path, self.kind = path, form.kind
         if not path.is_file():
             raise InputError(f"there is no file {path}")
         sources.note(path)
         with self.reading():
             self.header = json.loads(self._member("header", None, np.uint8).tobytes())
-            if not isinstance(self.header, dict) or self.header["format"] != f"bluffbox {kind}":
+            wanted = f"bluffbox {form.kind}"
+            if not isinstance(self.header, dict) or self.header["format"] != wanted:
                 raise InputError("it holds something else")
             version = int(self.header["version"])
-        check_version(path, version, newest)
+        check_version(path, version, form.version)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -81,7 +81,7 @@ class Archive:
             message = f"{self.path} is damaged or is not a bluffbox {self.kind}: {cause}"
             raise InputError(message) from error
 
-    def array(self, name: str, shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
         """Returns a member, after checking its shape and type so as not to allocate for a lie."""
         with self.reading():
             return self._member(name, tuple(shape), dtype)
@@ -94,7 +94,7 @@ class Archive:
                 raise InputError(f"{name} holds numbers that are not finite")
         return values
 
-    def _member(self, name: str, shape: tuple[int, ...] | None, dtype: Any) -> np.ndarray:
+    def _member(self, name: str, shape: tuple[int, ...] | None, dtype: DTypeLike) -> np.ndarray:
         with zipfile.ZipFile(self.path) as archive:
             if f"{name}.npy" not in archive.namelist():
                 raise KeyError(name)

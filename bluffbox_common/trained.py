@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 
 from bluffbox_common.errors import InputError
-from bluffbox_common.storage import CHECKPOINT, CHECKPOINT_VERSION, Archive
+from bluffbox_common.formats import CHECKPOINT, Format
+from bluffbox_common.storage import Archive
 
 
 class Trained(NamedTuple):
@@ -25,28 +26,28 @@ class Trained(NamedTuple):
 
 
 class TrainedFile(NamedTuple):
-    """The file `kind`.npz that `command` writes. No other command has `own_flag`."""
+    """The file of a `form` that `command` writes. No other command has `own_flag`."""
 
-    kind: str
-    version: int
+    form: Format
     command: str
     own_flag: str
 
     def open(self, run: str | os.PathLike[str]) -> Trained:
         """Takes the run's folder or the file itself."""
-        path, name = Path(run).expanduser(), f"{self.kind}.npz"
+        path = Path(run).expanduser()
         if not path.exists():
-            raise InputError(f"there is no run folder or {self.kind} file {path}")
+            raise InputError(f"there is no run folder or {self.form.kind} file {path}")
         if path.is_dir():
-            if not (found := [path / n for n in (name, CHECKPOINT) if (path / n).exists()]):
+            names = self.form.file, CHECKPOINT.file
+            if not (found := [path / name for name in names if (path / name).exists()]):
                 raise InputError(
-                    f"{path} has no {name} or {CHECKPOINT}; a {self.command} run has one"
+                    f"{path} has no {' or '.join(names)}; a {self.command} run has one"
                 )
             path = found[0]
-        if path.name != CHECKPOINT:
-            archive = Archive(path, self.kind, self.version)
+        if path.name != CHECKPOINT.file:
+            archive = Archive(path, self.form)
             return Trained(archive, archive.header, unfinished=False)
-        archive = Archive(path, "checkpoint", CHECKPOINT_VERSION)
+        archive = Archive(path, CHECKPOINT)
         with archive.reading():
             flags = dict(archive.header["settings"])
         if self.own_flag not in flags:

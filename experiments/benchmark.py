@@ -5,23 +5,41 @@ other result, this one holds timings, so it does not repeat.
 """
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any
 
+from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
 from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
+
+# Each is a function from a `Scale` to a `Case`.
+WORKS: Registry[Callable[..., Any]] = Registry(
+    {
+        "q_learning": "experiments.benchmarks.cases:q_learning",
+        "ten_seeds": "experiments.benchmarks.cases:ten_seeds",
+        "env_boxes": "experiments.benchmarks.cases:env_boxes",
+        "env_dice": "experiments.benchmarks.cases:env_dice",
+        "random_2x2": "experiments.benchmarks.cases:random_small",
+        "random_5x5": "experiments.benchmarks.cases:random_large",
+        "random_rounds": "experiments.benchmarks.cases:random_rounds",
+        "ni_rollouts": "experiments.benchmarks.cases:ni_rollouts",
+        "ni_games": "experiments.benchmarks.cases:ni_games",
+        "ni_decisions": "experiments.benchmarks.cases:ni_decisions",
+        "seat_moves": "experiments.benchmarks.cases:seat_moves",
+        "self_play": "experiments.benchmarks.cases:self_play",
+        "cfr_plus": "experiments.benchmarks.cases:cfr_plus",
+        "solve": "experiments.benchmarks.cases:solve",
+    }
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(NIConfig, Simulation):
     command = "benchmark"
 
-    only: str = setting(
-        "",
-        "Some of q_learning, ten_seeds, env_boxes, env_dice, random_2x2, random_5x5, "
-        "random_rounds, ni_rollouts, ni_games, ni_decisions, seat_moves, self_play, cfr_plus and "
-        "solve, with commas.",
-    )
+    only: str = setting("", f"Some of {', '.join(WORKS)}, with commas.")
     repeats: int = setting(5, "Timed spells of each work.", 1, 1000)
     scaling: bool = setting(True, "Also measure throughput against batch size.")
     quick: bool = setting(False, "Do very little work: a check, not a measurement.")

@@ -12,13 +12,13 @@ from experiments import cli, commands
 from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
 from experiments.flags.config import AUTO, Simulation, setting
 from experiments.runs.stored import Finished
+from qlearn.core.defaults import MODELS
 from qlearn.core.options import (
     MAX_DEPTH,
     MAX_GAMES,
     MAX_SIMULATIONS,
     MAX_WIDTH,
     METHODS,
-    MODELS,
     ORDERS,
     UPDATES,
 )

@@ -23,15 +23,23 @@ COMMANDS = {
     "demo": Command(
         "reports.demo", "Watch NI win a tournament and a Q-learner master Dots and Boxes"
     ),
-    "dice_tournament": Command("dice.tournament", "Play Liar's Dice agents against each other"),
-    "dice_play": Command("dice.play", "Play Liar's Dice against agents"),
-    "dice_advise": Command(
-        "dice.advise", "Rank the moves in a position, or follow a game at a real table"
+    "dice_tournament": Command(
+        "dice.tournaments.tally", "Play Liar's Dice agents against each other"
     ),
-    "dice_train": Command("dice.train", "Learn Liar's Dice by self-play, or against fixed agents"),
-    "dice_fit": Command("dice.fit", "Fit NI's principles to an agent, or to logged games"),
-    "dice_solve": Command("dice.solve", "Solve one round between two players by CFR"),
-    "dice_exploit": Command("dice.exploit", "Find a best response to an agent, exact or learned"),
+    "dice_play": Command("dice.table.play", "Play Liar's Dice against agents"),
+    "dice_advise": Command(
+        "dice.table.adviser", "Rank the moves in a position, or follow a game at a real table"
+    ),
+    "dice_train": Command(
+        "dice.fitting.policy", "Learn Liar's Dice by self-play, or against fixed agents"
+    ),
+    "dice_fit": Command(
+        "dice.fitting.principles", "Fit NI's principles to an agent, or to logged games"
+    ),
+    "dice_solve": Command("dice.exact.solve", "Solve one round between two players by CFR"),
+    "dice_exploit": Command(
+        "dice.exact.exploit", "Find a best response to an agent, exact or learned"
+    ),
     "boxes_train": Command("boxes.train", "Learn Dots and Boxes by self-play Q-learning"),
     "boxes_evaluate": Command("boxes.evaluate", "Play a trained player against an opponent"),
     "boxes_play": Command("boxes.play", "Play Dots and Boxes against the computer"),
@@ -40,7 +48,7 @@ COMMANDS = {
     "compare": Command("contests.compare", "Find which of two agents is better, in paired games"),
     "league": Command("contests.league", "Rate 2 to 30 agents against each other"),
     "sweep": Command("sweeps.points", "Run a command over a grid of settings and seeds"),
-    "study": Command("studies.catalogue", "Test one of the methods' claims"),
+    "study": Command("studies.verdicts", "Test one of the methods' claims"),
     "replay": Command(
         "reports.replay", "Show one game of a tournament or an evaluation, move by move"
     ),

@@ -7,6 +7,7 @@ it follows a whole game instead, learns the opponents as it goes, and keeps a lo
 import dataclasses
 
 from experiments import cli, commands
+from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
@@ -14,7 +15,7 @@ from ni.core.rules import MAX_DICE
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameConfig):
+class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
     command = "dice_advise"
 
     dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")
@@ -22,7 +23,7 @@ class Config(dice_flags.GameConfig):
     hand: str = setting("", "Your dice, as in 13356.")
     bids: str = setting("", "This round's bids so far, as in 3x4,4x4.")
     agent: str = setting(
-        "ni:rollouts=2048", f"The adviser. {dice_flags.AGENTS_HELP}", anchor=dice_flags.anchored
+        "ni:rollouts=2048", f"The adviser. {agent_flags.AGENTS_HELP}", anchor=agent_flags.anchored
     )
     start_dice: int | None = setting(
         None, "Everyone's dice at the start; at least 5 by default.", 1, MAX_DICE

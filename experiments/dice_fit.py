@@ -7,6 +7,7 @@ out of the fit, to judge it. Then ni:principles=RUN plays with the result.
 import dataclasses
 
 from experiments import cli, commands
+from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
@@ -14,13 +15,13 @@ from ni.core.options import MAX_PRINCIPLES
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.TablesConfig, Simulation):
+class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
     command = "dice_fit"
 
     agent: str = setting(
         "",
-        f"Whom to fit, or several with commas. {dice_flags.AGENTS_HELP}",
-        anchor=dice_flags.anchored,
+        f"Whom to fit, or several with commas. {agent_flags.AGENTS_HELP}",
+        anchor=agent_flags.anchored,
     )
     games: str = setting(
         "",

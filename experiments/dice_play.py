@@ -3,19 +3,20 @@
 import dataclasses
 
 from experiments import cli, commands
+from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameConfig):
+class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
     command = "dice_play"
 
     agents: str = setting(
         "human,ni,ei",
-        f"The seats, one of them human. {dice_flags.AGENTS_HELP}",
-        anchor=dice_flags.anchored,
+        f"The seats, one of them human. {agent_flags.AGENTS_HELP}",
+        anchor=agent_flags.anchored,
     )
     names: str = setting("", "A name for each seat, as in Ann,Rex,Max.")
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]

@@ -14,7 +14,7 @@ from ni.exact.options import ALGORITHMS, MAX_ITERATIONS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.RoundConfig):
+class Config(dice_flags.DiceOnly):
     command = "dice_solve"
 
     iterations: int = setting(1024, "Updates of each player.", 1, MAX_ITERATIONS)

@@ -3,19 +3,20 @@
 import dataclasses
 
 from experiments import cli, commands
+from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameConfig, Simulation):
+class Config(dice_flags.GameConfig, dice_flags.DiceOnly, Simulation):
     command = "dice_tournament"
 
     agents: str = setting(
         "ni,zi,zi,zi",
-        f"One agent for each seat. {dice_flags.AGENTS_HELP}",
-        anchor=dice_flags.anchored,
+        f"One agent for each seat. {agent_flags.AGENTS_HELP}",
+        anchor=agent_flags.anchored,
     )
     games: int = setting(1000, "The number of games.", 1, 2_000_000_000)
     batch_size: int | None = setting(None, "Games in play at once.", 1, 1_000_000, role="speed")

@@ -7,6 +7,7 @@ The run's folder then names the agent, as in: dice_tournament --agents=runs/mine
 import dataclasses
 
 from experiments import cli, commands
+from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
@@ -14,13 +15,13 @@ from ni.core.options import MAX_WIDTH
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.TablesConfig, Simulation):
+class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
     command = "dice_train"
 
     opponents: str = setting(
         "",
-        f"An agent for every other seat, in place of itself. {dice_flags.AGENTS_HELP}",
-        anchor=dice_flags.anchored,
+        f"An agent for every other seat, in place of itself. {agent_flags.AGENTS_HELP}",
+        anchor=agent_flags.anchored,
     )
     moves: int = setting(5_000_000, "The learner's moves.", 1, 10**12)
     batch_size: int = setting(256, "Games side by side; each makes 8 moves an update.", 1, 2**16)

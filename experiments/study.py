@@ -1,39 +1,41 @@
-"""Tests a claim about NI or Q-learning, with paired seeds and 95% intervals.
-
-agents       NI > EI > ZI, and what inference and rollouts each add
-power        phi = x^2 targets the leader, and what that does to the win rate
-discount     discounting makes NI slightly better
-rollouts     error against the number of rollouts, and the coverage of the bound
-order        reverse-chronological updates learn faster than forward ones
-learning     ways to explore, the updates, learning rate and discount
-field        NI and EI against every bot
-strangers    NI against kinds of player that were kept out of its fit
-memory       remembering the opponents from one game to the next
-rules        NI and EI at other tables and under other rules
-options      reacting opponents, the two estimators, and the equilibrium endgame
-calibration  NI's P(bid true) against the showdowns
-"""
+"""Tests a claim about NI or Q-learning, with paired seeds and 95% intervals."""
 
 import dataclasses
+from collections.abc import Callable
+from typing import Any
 
+from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
 from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
 
-NAMES = (
-    "agents",
-    "power",
-    "discount",
-    "rollouts",
-    "order",
-    "learning",
-    "field",
-    "strangers",
-    "memory",
-    "rules",
-    "options",
-    "calibration",
+# Each study's function, under `experiments.studies`, and its claim.
+_CATALOGUE = {
+    "agents": ("strength:agents", "NI > EI > ZI, and what inference and rollouts each add"),
+    "power": ("rewards:power", "phi = x^2 targets the leader, and what that does to the win rate"),
+    "discount": ("rewards:discount", "discounting makes NI slightly better"),
+    "rollouts": (
+        "sampling:rollouts",
+        "error against the number of rollouts, and the coverage of the bound",
+    ),
+    "order": ("learning:order", "reverse-chronological updates learn faster than forward ones"),
+    "learning": ("learning:learning", "ways to explore, the updates, learning rate and discount"),
+    "field": ("strength:field", "NI and EI against every bot"),
+    "strangers": ("strength:strangers", "NI against kinds of player that were kept out of its fit"),
+    "memory": ("memory:memory", "remembering the opponents from one game to the next"),
+    "rules": ("strength:rules", "NI and EI at other tables and under other rules"),
+    "options": (
+        "strength:options",
+        "reacting opponents, the two estimators, and the equilibrium endgame",
+    ),
+    "calibration": ("calibration:calibration", "NI's P(bid true) against the showdowns"),
+}
+STUDIES: Registry[Callable[..., Any]] = Registry(
+    {name: f"experiments.studies.{path}" for name, (path, _) in _CATALOGUE.items()}
+)
+__doc__ = f"{__doc__}\n\n" + "\n".join(
+    f"{name:<13}{claim}" for name, (_, claim) in _CATALOGUE.items()
 )
 
 
@@ -41,7 +43,7 @@ NAMES = (
 class Config(NIConfig, Simulation):
     command, positional = "study", "name"
 
-    name: str | None = setting(None, "The study.", choices=NAMES)
+    name: str | None = setting(None, "The study.", choices=tuple(STUDIES))
     quick: bool = setting(False, "Use small games and few arms: a check, not evidence.")
     size: int | None = setting(
         None,

@@ -1,6 +1,7 @@
+import bluffbox_common.errors
+
 from .agents.base import Agent, PolicyAgent
 from .agents.plain import PythonBot, Turn
-from .core.errors import InputError
 from .core.game import Observation, State, init, observe, step
 from .core.ladder import bid_ladder
 from .core.notation import Move, parse_move, to_action, to_move
@@ -17,6 +18,8 @@ from .play.match import play_games
 from .play.registry import make_agent
 from .play.seat import Seat
 from .play.tabulate import tabulate
+
+InputError = bluffbox_common.errors.InputError  # lazy_loader takes only relative imports.
 
 __all__ = [
     "NI",

@@ -5,4 +5,11 @@
 
 import lazy_loader
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+from bluffbox_common.errors import InputError as InputError
+
+__getattr__, _, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ += ["InputError"]
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,5 +1,6 @@
+import bluffbox_common.errors
+
 from .core.board import Board
-from .core.errors import InputError
 from .core.game import State, init, observation_tensor, step
 from .core.notation import parse_board, parse_line
 from .exact.solver import Solution, solve
@@ -13,6 +14,8 @@ from .players.plain import PythonPlayer, Turn
 from .table.exploration import Situation
 from .table.learner import TableLearner
 from .table.targets import Transition
+
+InputError = bluffbox_common.errors.InputError  # lazy_loader takes only relative imports.
 
 __all__ = [
     "Board",

@@ -4,7 +4,6 @@ Every count comes from the results, so no work can be dropped.
 """
 
 import dataclasses
-from typing import Any
 
 import jax
 import numpy as np
@@ -13,12 +12,13 @@ from jax import Array, lax
 import ni
 import qlearn
 from bluffbox_common import backend
+from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
 from experiments.boxes.evaluate import pair
 from experiments.boxes.training import Training
-from experiments.dice.games import Tournament
-from experiments.dice.train import train_policy
+from experiments.dice.fitting.policy import train_policy
+from experiments.dice.tournaments.games import Tournament
 from experiments.runs import compiling, devices, threefry
 from experiments.studies.sampling import example_seat
 from ni.agents.uniform import random_action
@@ -68,10 +68,8 @@ def self_play(count: int, updates: int) -> Work:
         updates=updates,
         **{name: getattr(config, name) for name in settings},
     )
-    train, start = (
-        devices.in_step(train_policy, count, compiling.SMALL_OPERATIONS),
-        learner.init(jax.random.key(0)),
-    )
+    train = devices.in_step(train_policy, count, compiling.SMALL_OPERATIONS)
+    start = learner.init(jax.random.key(0))
 
     def work(seed: int) -> float:
         jax.block_until_ready(
@@ -166,29 +164,31 @@ def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int 
 
     def work(seed: int) -> float:
         return int(
-            np.count_nonzero(dataclasses.replace(tournament, seed=seed).play(0, size, size).moves)
+            np.count_nonzero(
+                dataclasses.replace(tournament, seed=seed).play(range(size), size).moves
+            )
         )
 
     return work
 
 
-def _environment(env: Any, count: int, batch_size: int | None) -> Work:
+def _environment(env: ni.Env | qlearn.Env, count: int, batch_size: int | None) -> Work:
     size = batch_size or count * (256 if backend.on_cpu() else 2**18)
     play = devices.over_games(_random_moves, count, compiling.BIT_OPERATIONS)
     return lambda seed: int(play(env, seed, np.arange(size))[0].sum())
 
 
-def _random_moves(env: Any, key: Array, games: Array) -> tuple[Array, Array, Array]:
+def _random_moves(env: ni.Env | qlearn.Env, key: Array, games: Array) -> tuple[Array, Array, Array]:
     """Returns each game's moves. Its observation and mask are outputs, so each is worked out."""
 
-    def move(state: Any, key: Array, bits: Array) -> Any:
+    def move(state: Tree, key: Array, bits: Array) -> Tree:
         if isinstance(env, ni.Env):
             action = random_action(env.rules, ni.observe(state.game, state.current_player), bits)
         else:
             action = random_line(env.board, state.game.drawn, (bits >> 8) / 2**24)
         return env.step(state, action, key)
 
-    def step(carry: tuple[Any, Array], key: Array) -> tuple[tuple[Any, Array], None]:
+    def step(carry: tuple[Tree, Array], key: Array) -> tuple[tuple[Tree, Array], None]:
         bits = jax.random.bits(key, games.shape, np.uint32)
         state = jax.vmap(move)(carry[0], jax.random.split(key, len(games)), bits)
         return (state, carry[1] + ~state.illegal), None
@@ -199,7 +199,7 @@ def _random_moves(env: Any, key: Array, games: Array) -> tuple[Array, Array, Arr
     return moves, state.observation.sum(1), state.legal_action_mask.sum(1)
 
 
-def _evaluate(rules: ni.Rules, agent: ni.NI, position: Any, key: Array, streams: Array) -> Any:
+def _evaluate(rules: ni.Rules, agent: ni.NI, position: Tree, key: Array, streams: Array) -> Tree:
     belief, observation = position
     return lax.map(
         lambda n: agent.evaluate(rules, belief, observation, jax.random.fold_in(key, n)), streams

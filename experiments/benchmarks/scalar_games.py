@@ -16,7 +16,7 @@ PLAYERS, DICE, FACES = 4, 5, 6  # under the rules `common`
 BIDS = PLAYERS * DICE * FACES
 
 
-class Table(NamedTuple):
+class Game(NamedTuple):
     """A game of dice, with the fields of `ni.State`. `turn` is the player to move and the bid."""
 
     dice: np.ndarray
@@ -38,9 +38,9 @@ def env_dice(moves: int) -> Work:
     return lambda seed: dice_moves(*new_table(), moves, seed)
 
 
-def new_table() -> tuple[Table, np.ndarray, np.ndarray]:
+def new_table() -> tuple[Game, np.ndarray, np.ndarray]:
     """Returns room for a game, its observation and its mask."""
-    table = Table(*(np.zeros(shape, np.int32) for shape in (PLAYERS, (PLAYERS, FACES), BIDS, 2)))
+    table = Game(*(np.zeros(shape, np.int32) for shape in (PLAYERS, (PLAYERS, FACES), BIDS, 2)))
     size = 3 * FACES + 2 * PLAYERS + 2 + PLAYERS * BIDS
     return table, np.zeros(size, np.float32), np.zeros(BIDS + 2, bool)
 
@@ -114,7 +114,7 @@ def _next_in(dice: np.ndarray, seat: int) -> int:
 
 
 @numba.njit(inline="always")
-def _roll(table: Table, state: np.uint64) -> np.uint64:
+def _roll(table: Game, state: np.uint64) -> np.uint64:
     table.hands[:], table.bidders[:] = 0, -1
     for seat in range(PLAYERS):
         for _ in range(table.dice[seat]):
@@ -124,7 +124,7 @@ def _roll(table: Table, state: np.uint64) -> np.uint64:
 
 
 @numba.njit
-def dice_moves(table: Table, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int) -> int:
+def dice_moves(table: Game, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int) -> int:
     dice, hands, bidders, turn = table
     dice[:], mover, bid, in_play = DICE, 0, -1, PLAYERS * DICE
     state = _roll(table, _seeded(seed))
@@ -152,14 +152,12 @@ def dice_moves(table: Table, seen: np.ndarray, mask: np.ndarray, moves: int, see
 
 @numba.njit(inline="always")
 def _show(
-    table: Table, mover: int, bid: int, in_play: int, seen: np.ndarray, mask: np.ndarray
+    table: Game, mover: int, bid: int, in_play: int, seen: np.ndarray, mask: np.ndarray
 ) -> None:
     hand, standing = table.hands[mover], 2 * FACES + 2 * PLAYERS
     for face in range(FACES):
-        seen[face], seen[FACES + face] = (
-            hand[face] / DICE,
-            (hand[face] + hand[0] * (face > 0)) / DICE,
-        )
+        seen[face] = hand[face] / DICE
+        seen[FACES + face] = (hand[face] + hand[0] * (face > 0)) / DICE
         seen[standing + face] = bid >= 0 and bid % FACES == face
     seen[standing + FACES], seen[standing + FACES + 1] = (bid // FACES + 1) / in_play, 0
     for n in range(PLAYERS):

@@ -6,15 +6,15 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 # Takes a seed, does the work to the end, and returns how many units it really did.
 Work = Callable[[int], float]
+Timing = dict[str, float | None]
 
 
 def measure(
     sides: Sequence[Callable[[], Work]], repeats: int, seconds: float, seed: int
-) -> list[dict[str, Any]]:
+) -> list[Timing]:
     """Returns each side's units a second, in `repeats` spells of `seconds`.
 
     The sides take turns, so that a slow minute on the machine falls on all of them.
@@ -47,7 +47,7 @@ class _Timer:
             spent += self.calls[-1]
         self.rates.append(units / spent)
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Timing:
         return {
             "median": statistics.median(self.rates),
             "low": min(self.rates),

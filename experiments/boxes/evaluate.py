@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,6 +26,7 @@ from qlearn.players.base import Player, as_pytree
 from qlearn.table.player import TablePlayer
 
 SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
+Tally = dict[str, np.ndarray]
 
 
 class Side(NamedTuple):
@@ -59,9 +60,7 @@ def play_games(
     sums_floats = any(side.player.sums_floats for side in sides)
     tuning = compiling.BIT_OPERATIONS if sums_floats else compiling.WIDE_BIT_OPERATIONS
     play = devices.over_games(_play, config.devices or 1, tuning, opening, log)
-    with compiling.blaming(
-        ", ".join(filter(None, (players.own_code({s.flag: s.name}) for s in sides)))
-    ):
+    with compiling.blaming(flag for s in sides for flag in players.own_code(s.flag, s.name)):
         found = play(tuple(side.compiled for side in sides), config.seed, np.resize(games, size))
     scores, lines, forfeited_by = (x[: len(games)] for x in found)
     for n in np.flatnonzero(forfeited_by >= 0)[:1]:
@@ -72,7 +71,8 @@ def play_games(
 
 def opening_of(given: int | None, board: Board, fixed: bool) -> int:
     """Returns the random lines that start a game. Two `fixed` players need some, to vary it."""
-    opening = max(2, board.lines // 8) * fixed if given is None else given
+    usual = max(2, board.lines // 8) if fixed else 0
+    opening = usual if given is None else given
     if opening >= board.lines:
         raise InputError(f"--opening must be less than the board's {board.lines} lines")
     return opening
@@ -123,7 +123,7 @@ def run(config: Config) -> Finished:
 def _work(run: Run, pairing: Pairing) -> Result:
     config, boxes = pairing.config, pairing.player.board.boxes
 
-    def advance(tally: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
+    def advance(tally: Tally, start: int, stop: int) -> Tally:
         scores, lines = pairing.play(start, stop, config.log_games)
         for seat, games in enumerate(tally["boxes_won"]):
             games += np.bincount(scores[(start + seat) % 2 :: 2, seat], minlength=boxes + 1)
@@ -168,7 +168,7 @@ def _work(run: Run, pairing: Pairing) -> Result:
     return result
 
 
-def _record(games: np.ndarray) -> dict[str, Any]:
+def _record(games: np.ndarray) -> Result:
     """Sums up the `games` in which the player won no box, one, two and so on."""
     margins, total = 2 * np.arange(len(games)) - (len(games) - 1), int(games.sum())
     counts = {
@@ -185,7 +185,7 @@ def _record(games: np.ndarray) -> dict[str, Any]:
 
 def _play(
     opening: int, log: bool, both: tuple[Player, Player], key: jax.Array, indices: jax.Array
-) -> Any:
+) -> tuple[jax.Array, jax.Array, jax.Array]:
     ends, actions = match.play_games(*both, threefry.unrolled(key), indices, opening)
     return (
         ends.scores,

@@ -1,10 +1,10 @@
 """A player's exact record, over whole small boards and at stages of any."""
 
 import functools
-from typing import Any
 
 from experiments.output import stats, terminal
 from experiments.runs.folder import Run
+from experiments.runs.stored import Result
 from qlearn.core.board import Board
 from qlearn.exact import judge
 from qlearn.exact.solver import Solution, solve
@@ -35,7 +35,7 @@ def worst_case_margins(player: Learned) -> tuple[int, int]:
     )
 
 
-def exact_record(player: Learned) -> dict[str, Any]:
+def exact_record(player: Learned) -> Result:
     """Returns the keys of `result.json` that describe the greedy player, without search."""
     if not can_judge(board := player.board):
         return {}
@@ -52,7 +52,7 @@ def exact_record(player: Learned) -> dict[str, Any]:
     }
 
 
-def by_stage(run: Run, player: Player, count: int) -> dict[str, Any]:
+def by_stage(run: Run, player: Player, count: int) -> Result:
     """Returns the result's key for `count` positions at each stage, and writes its table."""
     if not count:
         return {}
@@ -62,7 +62,7 @@ def by_stage(run: Run, player: Player, count: int) -> dict[str, Any]:
     return {"stages": rows}
 
 
-def summary(result: dict[str, Any]) -> terminal.Summary:
+def summary(result: Result) -> terminal.Summary:
     return [*_whole_board(result), *_stages(result.get("stages", []))]
 
 
@@ -86,7 +86,7 @@ def _stages(found: list[dict[str, int]]) -> terminal.Summary:
     ]
 
 
-def _whole_board(result: dict[str, Any]) -> terminal.Summary:
+def _whole_board(result: Result) -> terminal.Summary:
     if "optimal_move_rate" not in result:
         return []
     rows = [

@@ -1,27 +1,26 @@
 """The player that a flag names."""
 
-import os
-import re
-from collections.abc import Mapping
-
 from experiments.flags.config import about, absolute
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
-from qlearn.play.registry import built_in, is_saved, make_player
+from qlearn.play.names import parse
+from qlearn.play.registry import can_search, make_player
 from qlearn.players.base import Player
 from qlearn.table.player import TablePlayer
 
 
 def anchored(name: str) -> str:
-    return absolute(name) if is_saved(name) else name.lower() if built_in(name) else name
+    spec = parse(name)
+    return name.lower() if spec.built_in else spec.with_paths(absolute).text
 
 
-def own_code(flags: Mapping[str, str | None]) -> str:
-    """Lists the flags that name a user's own code."""
-    named = {flag: text for flag, text in flags.items() if text and not os.path.exists(text)}
-    return ", ".join(
-        f"--{flag}={text}" for flag, text in named.items() if re.search(r"\w\.[^\W\d]", text)
-    )
+def is_saved(name: str) -> bool:
+    return parse(name).is_saved
+
+
+def own_code(flag: str, name: str | None) -> list[str]:
+    """Lists the flag with its value, if that is a user's own code."""
+    return [f"--{flag}={name}"] if name and parse(name).is_own_code else []
 
 
 def board_of(text: str | None) -> Board | None:
@@ -40,11 +39,12 @@ def public_name(name: str, player: Player) -> str:
         return anchored(name)
     if isinstance(player, TablePlayer):
         return "table"
-    return f"network ({simulations(name, player)} simulations)"
+    return f"network ({getattr(player, 'simulations', 0)} simulations)"
 
 
 def simulations(name: str, player: Player) -> int | None:
     """Returns the value to store for a flag of simulations, unless the name holds it."""
-    if built_in(name) == "expert":
-        return None if "simulations" in name else getattr(player, "simulations", 0)
-    return getattr(player, "simulations", 0) if is_saved(name) else 0
+    spec = parse(name)
+    if not can_search(spec):
+        return 0
+    return None if spec.has("simulations") else getattr(player, "simulations", 0)

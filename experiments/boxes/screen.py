@@ -22,10 +22,8 @@ def picture(
 
     The `last` lines, counted from 1, stand out. The edges name the dots, as in a1-b1.
     """
-    free, owner = (
-        np.asarray(game.free_lines(board, np.asarray(state.drawn))),
-        np.asarray(state.owner),
-    )
+    free = np.asarray(game.free_lines(board, np.asarray(state.drawn)))
+    owner = np.asarray(state.owner)
     horizontal, vertical = grids(board)
     text, width = Text(), 5 if values else 3  # of a vertical line's label, and of a box
     across, margin = 2 * width - 1, width // 2
@@ -49,13 +47,9 @@ def picture(
             for column, line in enumerate(vertical[row]):
                 add(line, "|".center(width), "#".center(width))
                 if column < board.columns:
-                    who = owner[row, column]
-                    text.append(
-                        *(
-                            (marks[who].center(width), _COLOURS[who])
-                            if who in (0, 1)
-                            else (" " * width, "")
-                        )
-                    )
+                    if (who := owner[row, column]) in (0, 1):
+                        text.append(marks[who].center(width), _COLOURS[who])
+                    else:
+                        text.append(" " * width)
             text.append("\n")
     return text.append(" " * (3 + margin) + (" " * across).join("abcdefghijk"[: board.columns + 1]))

@@ -93,13 +93,13 @@ def summary(result: Result) -> terminal.Summary:
         ending = f"the mover's margin from here on is {_span(*result['bounds'])}"
     else:
         ending = f"the first player's final margin is {result['value']:+d}"
-    return [
-        describe(position.board),
-        screen.picture(position.board, position.state()).plain,
-        *([terminal.Table(title, ("Lines", "Its margin from here on"), rows)] if rows else []),
-        *["The search ran out of time; raise --seconds."] * any(a < b for a, b in moves.values()),
-        f"With perfect play {ending}.",
-    ]
+    picture = screen.picture(position.board, position.state())
+    parts: terminal.Summary = [describe(position.board), picture.plain]
+    if rows:
+        parts.append(terminal.Table(title, ("Lines", "Its margin from here on"), rows))
+    if any(low < high for low, high in moves.values()):
+        parts.append("The search ran out of time; raise --seconds.")
+    return [*parts, f"With perfect play {ending}."]
 
 
 def _draw(figure: charts.Figure, board: Board, result: Result) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bluffbox_common import formats
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging
 from experiments.boxes.training import Training
@@ -18,6 +19,7 @@ from qlearn.core.notation import parse_board
 from qlearn.play import saved
 
 CURVE_POINTS = 20
+Carried = dict[str, Any]  # the learner's state, and the curve so far
 
 _SHARES = {
     "optimal_move_rate": "Optimal moves",
@@ -41,10 +43,10 @@ def _work(run: Run, training: Training) -> Result:
     batches = learner.batches
     marks = curve_marks(batches, CURVE_POINTS)
 
-    def advance(state: dict[str, Any], start: int, stop: int) -> dict[str, Any]:
+    def advance(state: Carried, start: int, stop: int) -> Carried:
         return state | {"learner": training.advance(state["learner"], start, stop)}
 
-    def measure(state: dict[str, Any], done: int) -> dict[str, Any]:
+    def measure(state: Carried, done: int) -> Carried:
         state["curve"][marks.index(done)] = training.measure(devices.local(state["learner"]))
         return state
 
@@ -53,7 +55,7 @@ def _work(run: Run, training: Training) -> Result:
     state = run_chunks(run, plan, {"learner": training.init(), "curve": curve}, advance, measure)
     learned = devices.local(state["learner"])
     if run.folder is not None:
-        saved.save_player(run.folder / saved.FILE_NAME, learner.player(learned))
+        saved.save_player(run.folder / formats.PLAYER.file, learner.player(learned))
     result = {
         "board": config.board,
         "learner": config.learner,

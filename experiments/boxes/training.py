@@ -1,16 +1,18 @@
 """A learner as `boxes_train` drives it: over the devices, and measured along the way."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 import qlearn
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
-from experiments.boxes.defaults import resolved
+from experiments.boxes.settling import resolved
 from experiments.boxes_train import Config
 from experiments.flags.config import about, absolute
 from experiments.runs import compiling, devices
@@ -19,6 +21,9 @@ from qlearn.players.opponents import ChainsPlayer
 from qlearn.table.player import TablePlayer
 
 CURVE_GAMES, CURVE_POSITIONS = 256, 2**13
+# A TableLearner and its QTable, or a NetworkLearner and its state, which are slow to import.
+Learner = Any
+State = Any
 
 
 class Training:
@@ -41,7 +46,7 @@ class Training:
         elif config.opponent_simulations is not None:
             raise InputError("--opponent_simulations needs --opponent")
         self.config, self.is_table = config, config.learner == "table"
-        kind: Any = qlearn.TableLearner if self.is_table else qlearn.NetworkLearner
+        kind: Learner = qlearn.TableLearner if self.is_table else qlearn.NetworkLearner
         names = (field.name for field in dataclasses.fields(kind))
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
         with about("update" if self.is_table else "model"):  # All else has been checked.
@@ -59,30 +64,29 @@ class Training:
         """The names of what `measure` returns."""
         if self.is_table:
             names = ["optimal_move_rate", "state_coverage"]
-            names += ["worst_case_first", "worst_case_second"] * self._small
+            if self._small:
+                names += ["worst_case_first", "worst_case_second"]
         else:
             names = ["win_rate_against_chains", "loss"]
-            names += ["optimal_move_rate"] * judging.can_judge(self.board)
-        return names + ["win_rate_against_opponent"] * (self.learner.opponent is not None)
+            if judging.can_judge(self.board):
+                names.append("optimal_move_rate")
+        if self.learner.opponent is not None:
+            names.append("win_rate_against_opponent")
+        return names
 
-    def init(self) -> Any:
+    def init(self) -> State:
         key = None if self.is_table else _keys(self.config.seed)[0]
         return self.learner.init(key, self.start)
 
-    def advance(self, state: Any, start: int, stop: int) -> Any:
+    def advance(self, state: State, start: int, stop: int) -> State:
         tuning = (
             compiling.UNTUNED if self.config.model == "perceptron" else compiling.BIT_OPERATIONS
         )
         train = devices.in_step(_train, self.config.devices, tuning)
-        own_code = {
-            "update": self.config.update,
-            "exploration": self.config.exploration,
-            "opponent": self.config.opponent,
-        }
-        with compiling.blaming(players.own_code(own_code)):
+        with compiling.blaming(self._own_code()):
             return train(state, self.learner, np.uint32(self.config.seed), start, stop)
 
-    def measure(self, state: Any) -> list[float]:
+    def measure(self, state: State) -> list[float]:
         player = self.learner.player(state)
         if self.is_table:
             if callable(self.learner.update) and not jnp.isfinite(state.q).all():
@@ -99,7 +103,7 @@ class Training:
         opponent = self.learner.opponent
         return found if opponent is None else [*found, self._win_rate(player, opponent)]
 
-    def facts(self, state: Any) -> dict[str, float]:
+    def facts(self, state: State) -> dict[str, float]:
         """Coverage is the share of the rows, all but the full board, in which a table has moved."""
         if self.is_table:
             return {"state_coverage": int(_visited(state.visits)) / (state.visits.shape[-2] - 1)}
@@ -109,6 +113,13 @@ class Training:
     def _small(self) -> bool:
         return 2**self.board.lines <= judging.QUICK_POSITIONS
 
+    def _own_code(self) -> Iterator[str]:
+        if self.is_table and callable(self.learner.update):
+            yield f"--update={self.config.update}"
+        if self.is_table and any(callable(method) for method, _ in self.learner.exploration):
+            yield f"--exploration={self.config.exploration}"
+        yield from players.own_code("opponent", self.config.opponent)
+
     def _win_rate(self, player: Player, opponent: Player) -> float:
         games = np.arange(CURVE_GAMES)
         ends, _ = qlearn.play_games(player, opponent, _keys(self.config.seed)[2], games)
@@ -117,14 +128,16 @@ class Training:
         return float(np.mean(np.asarray(ends.rewards)[games, games % 2] > 0))
 
 
-def _inheriting(given: Config, start: Any) -> Config:
+def _inheriting(given: Config, start: Learned) -> Config:
     """Returns the flags with the board and shape of `start`, which they may not contradict."""
     shape: dict[str, Any] = {"board": str(start.board)}
     if isinstance(start, TablePlayer):
         shape |= {"learner": "table", "symmetries": start.fold is not None}
     else:
         from qlearn.network.kinds import shape_of  # A table can do without equinox.
+        from qlearn.network.player import NetworkPlayer
 
+        assert isinstance(start, NetworkPlayer)
         shape |= {"learner": "network", **shape_of(start.network)}
     if given.board is not None:
         given = dataclasses.replace(given, board=str(players.board_of(given.board)))
@@ -138,12 +151,12 @@ def _inheriting(given: Config, start: Any) -> Config:
     return dataclasses.replace(given, start=absolute(str(given.start)), **shape)
 
 
-def _keys(seed: Any) -> jax.Array:
+def _keys(seed: ArrayLike) -> jax.Array:
     """Returns the keys of a network's first weights, of its play, and of the curve's games."""
     return jax.random.split(jax.random.key(seed), 3)
 
 
-def _train(state: Any, learner: Any, seed: Any, *span: int, axis: str | None) -> Any:
+def _train(state: State, learner: Learner, seed: ArrayLike, *span: int, axis: str | None) -> State:
     key = jax.random.key(seed) if isinstance(learner, qlearn.TableLearner) else _keys(seed)[1]
     return learner.train(state, key, *span, axis=axis)
 

@@ -3,24 +3,26 @@
 import abc
 import collections
 import dataclasses
-import re
+import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from bluffbox_common.specs import Spec
 from experiments.boxes import evaluate, players
-from experiments.dice.games import Tournament
+from experiments.dice.tournaments.compiled import Kept
+from experiments.dice.tournaments.games import Tournament
+from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.contest import ContestConfig
 from experiments.runs import stored
 from ni.play import luck
+from ni.play.roster import Tables
 from qlearn.core.board import describe
 from qlearn.core.notation import parse_board
 from qlearn.players.choice import OneOf
-
-Tables = Sequence[Sequence[int]]  # The entrants who meet, by their numbers.
 
 
 class Played(NamedTuple):
@@ -47,8 +49,8 @@ class Arena(abc.ABC):
 
     size: int
     luck_measures = 0
-    facts: dict[str, Any]
-    settled: dict[str, Any]
+    facts: stored.Result
+    settled: stored.Result
 
     @abc.abstractmethod
     def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
@@ -64,10 +66,12 @@ class Dice(Arena):
 
     def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
         parts = (slice(n, n + self.size) for n in range(0, len(games), self.size))
-        found = [self.tournament.play_at(tables[some], games[some], self.size) for some in parts]
-        winner, rolled = (
-            np.concatenate(x) for x in zip(*((b.winner, b.luck) for b in found), strict=True)
-        )
+        found = [
+            self.tournament.play(games[some], self.size, tables[some], Kept(luck=True))
+            for some in parts
+        ]
+        winner = np.concatenate([outcomes.winner for outcomes in found])
+        rolled = np.concatenate([outcomes.luck for outcomes in found])
         return Played(1.0 * (winner[:, None] == np.arange(tables.shape[1])), rolled)
 
 
@@ -75,9 +79,8 @@ class Boxes(Arena):
     def __init__(self, config: ContestConfig, specs: Sequence[str], tables: Tables, games: int):
         self.config, self.specs = config, specs
         board, loaded = players.board_of(config.board), {}
-        for spec in sorted(specs, key=lambda spec: not players.is_saved(_searching(spec)[0])):
-            name, simulations = _searching(spec)
-            loaded[spec] = players.load("players", name, board, simulations)
+        for spec in sorted(specs, key=lambda spec: not players.is_saved(spec)):
+            loaded[spec] = players.load("players", spec, board, None)
             board = loaded[spec].board
         self.players = [loaded[spec] for spec in specs]
         fixed = any(all(self.players[n].deterministic for n in table) for table in tables)
@@ -121,34 +124,31 @@ def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) 
 def anchored(config: ContestConfig, specs: Sequence[str]) -> str:
     """Lists entrants with their paths made absolute, for storing."""
     if config.game == "dice":
-        return dice_flags.anchored(",".join(specs))
-    return ",".join(players.anchored(name := _searching(s)[0]) + s[len(name) :] for s in specs)
+        return agent_flags.anchored(",".join(specs))
+    return ",".join(map(players.anchored, specs))
 
 
 def names(specs: Sequence[str], distinct: bool = True) -> list[str]:
     """Names anchored entrants for a result, which must not hold a path."""
 
-    def last_part(found: re.Match[str]) -> str:
-        path = Path(found[0])
-        usual = path.name in stored.RUN_FILES
-        return path.parent.name if usual else path.name
+    def last_part(text: str) -> str:
+        path = Path(text)
+        return path.parent.name if path.name in stored.RUN_FILES else path.name
 
-    short = [re.sub(r"(?:^|(?<==))(?:[A-Z]:)?[/\\][^:]*", last_part, spec) for spec in specs]
+    parsed = (Spec.parse(spec, built_in=()) for spec in specs)
+    short = [
+        spec.with_paths(last_part, lambda option: os.path.isabs(option.value)).text
+        for spec in parsed
+    ]
     repeated = {name for name, count in collections.Counter(short).items() if count > 1}
     return [
         f"{name}#{n}" if distinct and name in repeated else name for n, name in enumerate(short, 1)
     ]
 
 
-def setting_of(result: dict[str, Any]) -> str:
+def setting_of(result: stored.Result) -> str:
     """Puts the `facts` in a few words."""
     if "rules" in result:
         return dice_flags.describe_rules(result["rules"])
     opening = f", opened by {result['opening']} random lines" if result["opening"] else ""
     return describe(parse_board(result["board"])) + opening
-
-
-def _searching(spec: str) -> tuple[str, int | None]:
-    """Splits RUN:simulations=N."""
-    found = re.fullmatch(r"(.+):simulations=([0-9]{1,9})", spec)
-    return (found[1], int(found[2])) if found and players.is_saved(found[1]) else (spec, None)

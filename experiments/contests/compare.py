@@ -1,7 +1,6 @@
 """Two agents in paired games, until the answer is clear."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from experiments.compare import Config
 from experiments.contests import arenas, paired
-from experiments.flags.dice import listed
+from experiments.flags.config import listed
 from experiments.output import charts, terminal, tidy
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
@@ -20,6 +19,7 @@ from ni.core.rules import MAX_PLAYERS
 LOOK = 32  # The games between two looks at the answer, whatever the batch.
 LEAST_GAMES = 256  # A verdict may come sooner, but it would say little of how large the lead is.
 POINTS_PER_DOUBLING = 8  # of the curve
+Carried = dict[str, np.ndarray]  # the sums, whether it has stopped, and the curve so far
 
 
 def run(config: Config) -> Finished:
@@ -48,7 +48,7 @@ def _usual_opponents(config: Config) -> list[str]:
     return ["chains"] if config.game == "boxes" else ["ei"] * (config.table(None).players - 1)
 
 
-def looked_at(state: dict[str, Any], sums: np.ndarray, margin: float | None) -> dict[str, Any]:
+def looked_at(state: Carried, sums: np.ndarray, margin: float | None) -> Carried:
     """Adds the `sums` of one look's games. With a `margin`, it stops once there is a verdict."""
     total = state["sums"] + sums
     found, sequential = paired.estimate(total), margin is not None
@@ -58,7 +58,7 @@ def looked_at(state: dict[str, Any], sums: np.ndarray, margin: float | None) -> 
     return state | {"sums": total, "stopped": np.array(clear and found.games >= LEAST_GAMES)}
 
 
-def start(luck_measures: int) -> dict[str, Any]:
+def start(luck_measures: int) -> Carried:
     curve = np.zeros((_point(2**31), 4))
     return {"sums": paired.empty(luck_measures), "stopped": np.array(False), "curve": curve}
 
@@ -70,7 +70,7 @@ def _point(games: int) -> int:
 def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> Result:
     """`tables` [2, fields, P] has those of A and of B. Two games in a row share a field."""
 
-    def advance(state: dict[str, Any], first: int, stop: int) -> dict[str, Any]:
+    def advance(state: Carried, first: int, stop: int) -> Carried:
         games = np.arange(first, stop)
         arms = [arena.play(own[games // 2 % len(own)], games) for own in tables]
         for look in range(0, len(games), LOOK):
@@ -83,7 +83,7 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
     chunk = LOOK * max(arena.size * tables.shape[1] // LOOK, 1)
     plan = Plan("games", config.games or config.max_games, chunk, units_per_step=2)
     state = run_chunks(
-        run, plan, start(arena.luck_measures), advance, enough=lambda state: state["stopped"]
+        run, plan, start(arena.luck_measures), advance, enough=lambda state: bool(state["stopped"])
     )
     sums, curve = state["sums"], state["curve"][state["curve"][:, 0] > 0]
     games, difference, *interval = curve[-1].tolist()
@@ -129,13 +129,14 @@ def summary(result: Result) -> terminal.Summary:
     measure = "Win rate" if result["game"] == "dice" else "Wins, and half the draws"
     rows = [(one["name"], terminal.percent(one["score"])) for one in result["players"]]
     luck = f", and allowing for the luck of the dice {saved['luck']:,}" if saved["luck"] else ""
-    return [
+    parts: terminal.Summary = [
         terminal.Table(_title(result), ("Player", measure), rows),
         f"{a} less {b}: {points} in {result['games']:,} games each. The 95% interval "
         + ("allows for stopping early." if result["sequential"] else "is for that many games."),
-        *[f"Pairing saved about {saved['pairing']:,} games each{luck}."] * (saved["pairing"] > 0),
-        verdicts[result["verdict"]],
     ]
+    if saved["pairing"] > 0:
+        parts.append(f"Pairing saved about {saved['pairing']:,} games each{luck}.")
+    return [*parts, verdicts[result["verdict"]]]
 
 
 def _title(result: Result) -> str:

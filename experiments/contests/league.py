@@ -8,7 +8,7 @@ import numpy as np
 
 from bluffbox_common.errors import InputError
 from experiments.contests import arenas, ratings, schedule, standings
-from experiments.flags.dice import listed
+from experiments.flags.config import listed
 from experiments.league import MAX_ENTRANTS, Config
 from experiments.output import stats
 from experiments.runs import devices

@@ -57,7 +57,7 @@ def draw(figure: charts.Figure, result: Result) -> None:
             table.text(
                 column,
                 row,
-                f"{100 * cell['share']:.0f}" + "*" * cell["unexplained"],
+                f"{100 * cell['share']:.0f}" + ("*" if cell["unexplained"] else ""),
                 color="white" if abs(cell["share"] - 0.5) > 0.33 else "black",
                 fontsize="small" if len(names) <= 16 else "x-small",
                 ha="center",
@@ -75,7 +75,7 @@ def draw(figure: charts.Figure, result: Result) -> None:
     )
     ladder.set(title="Rating")
     ladder.locator_params(axis="x", nbins=3)
-    note = " * The ratings fail to explain it." * bool(result["upsets"])
+    note = " * The ratings fail to explain it." if result["upsets"] else ""
     figure.supxlabel(f"Each row against each column; 95% intervals.{note}", fontsize="small")
     figure.suptitle(_title(result))
 

@@ -1,9 +1,11 @@
 """Help that the Dots and Boxes flags share."""
 
+from qlearn.play.names import BUILT_IN
+
 BOARD_HELP = "Rows x columns of boxes, up to 10x10."
 PLAYER_HELP = (
-    "The folder of a boxes_train run, finished or not; one of random, greedy, chains, expert, "
-    "perfect; or the import path of your own."
+    f"The folder of a boxes_train run, finished or not; one of {', '.join(BUILT_IN)}; or the "
+    "import path of your own."
 )
 LINES_HELP = "The lines drawn so far, in order, as in 1,7,12 or 'h 0 1; a1-b1'."
 POSITION_HELP = (

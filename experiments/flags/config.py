@@ -19,10 +19,11 @@ AUTO = "auto"  # How a flag spells None: the value is chosen to suit the other s
 # A `result` setting decides the result. A `speed` one is stored but may change on a resume, and a
 # `launch` one is not stored.
 Role = Literal["result", "speed", "launch"]
+Field = dataclasses.Field[Any]
 
 
 @dataclasses.dataclass(frozen=True)
-class Spec:
+class Setting:
     """What a setting accepts. With `joiner`, a flag that is given twice keeps both values.
 
     With `importable`, a function's import path may stand for one of the `choices`. `before` is the
@@ -42,7 +43,9 @@ class Spec:
 
 
 def setting(default: Any, help: str, *limits: Any, **details: Any) -> Any:
-    return dataclasses.field(default=default, metadata={"spec": Spec(help, *limits, **details)})
+    return dataclasses.field(
+        default=default, metadata={"setting": Setting(help, *limits, **details)}
+    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -89,25 +92,18 @@ class Config:
 
     def differs(self, earlier: Mapping[str, str]) -> str | None:
         """Returns the name of a stored setting that has another value here, if any has."""
-        specs, own = (
-            {field.name: field.metadata["spec"] for field in dataclasses.fields(self)},
-            self.stored(),
-        )
-        return next(
-            (
-                n
-                for n, text in earlier.items()
-                if n not in own or specs[n].anchor(str(text)) != own[n]
-            ),
-            None,
-        )
+        settings, own = settings_of(type(self)), self.stored()
+        for name, text in earlier.items():
+            if name not in own or settings[name].anchor(str(text)) != own[name]:
+                return name
+        return None
 
     def stored(self, *roles: Role) -> dict[str, str]:
         """Returns the settings of those roles, or else all that are stored, as flag text."""
         return {
-            field.name: field.metadata["spec"].anchor(as_text(getattr(self, field.name)))
-            for field in dataclasses.fields(self)
-            if field.metadata["spec"].role in (roles or ("result", "speed"))
+            name: setting.anchor(as_text(getattr(self, name)))
+            for name, setting in settings_of(type(self)).items()
+            if setting.role in (roles or ("result", "speed"))
         }
 
 
@@ -141,29 +137,37 @@ class Simulation(Config):
         return super().stored(*roles) | ({"devices": as_text(self.devices)} if fixed else {})
 
 
+def setting_of(field: Field) -> Setting:
+    return field.metadata["setting"]
+
+
+def settings_of(kind: type[Config]) -> dict[str, Setting]:
+    return {field.name: setting_of(field) for field in dataclasses.fields(kind)}
+
+
 def earlier_defaults(kind: type[Config]) -> dict[str, str]:
-    specs = {field.name: field.metadata["spec"] for field in dataclasses.fields(kind)}
-    return {name: spec.before for name, spec in specs.items() if spec.before is not None}
+    return {name: one.before for name, one in settings_of(kind).items() if one.before is not None}
 
 
-def as_text(value: Any) -> str:
+def as_text(value: object) -> str:
     return AUTO if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def kind_of(field: dataclasses.Field[Any]) -> type:
+def kind_of(field: Field) -> type:
     return (typing.get_args(field.type) or (field.type,))[0]
 
 
-def accepted(field: dataclasses.Field[Any]) -> str:
-    spec, kind = field.metadata["spec"], kind_of(field)
-    if spec.choices:
-        return f"one of {', '.join(spec.choices)}" + ", or an import path" * spec.importable
+def accepted(field: Field) -> str:
+    setting, kind = setting_of(field), kind_of(field)
+    if setting.choices:
+        choices = f"one of {', '.join(setting.choices)}"
+        return f"{choices}, or an import path" if setting.importable else choices
     if kind not in (int, float):
         return "true or false" if kind is bool else "one line of text"
     number = "a whole number" if kind is int else "a number"
-    if spec.high < math.inf:
-        return f"{number} from {spec.low:,} to {spec.high:,}"
-    return number if spec.low == -math.inf else f"{number} of at least {spec.low:,}"
+    if setting.high < math.inf:
+        return f"{number} from {setting.low:,} to {setting.high:,}"
+    return number if setting.low == -math.inf else f"{number} of at least {setting.low:,}"
 
 
 def whole(text: str) -> int:
@@ -180,18 +184,25 @@ def whole(text: str) -> int:
     raise InputError(f"{text!r} is not a whole number")
 
 
-def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
-    spec, optional = field.metadata["spec"], bool(typing.get_args(field.type))
+def listed(text: str) -> list[str]:
+    """Returns the parts of a value that has commas between them."""
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _checked(field: Field, given: Any) -> Any:
+    setting, optional = setting_of(field), bool(typing.get_args(field.type))
     if optional and (given is None or str(given).strip().lower() == AUTO):
         return None
-    if spec.importable and isinstance(given, str) and is_import_path(given.strip()):
+    if setting.importable and isinstance(given, str) and is_import_path(given.strip()):
         return given.strip()
     try:
-        value = _converted(kind_of(field), given, spec)
+        value = _converted(kind_of(field), given, setting)
         if isinstance(value, str):
-            valid = value in spec.choices if spec.choices else not re.search("[\0\r\n]", value)
+            valid = (
+                value in setting.choices if setting.choices else not re.search("[\0\r\n]", value)
+            )
         else:
-            valid = math.isfinite(value) and spec.low <= value <= spec.high
+            valid = math.isfinite(value) and setting.low <= value <= setting.high
         if valid:
             return value
     except (ValueError, TypeError, KeyError):
@@ -199,16 +210,16 @@ def _checked(field: dataclasses.Field[Any], given: Any) -> Any:
     raise InputError(f"--{field.name} must be {accepted(field)}, not {given!r}")
 
 
-def _converted(kind: type, value: Any, spec: Spec) -> Any:
+def _converted(kind: type, value: Any, setting: Setting) -> Any:
     if kind is bool:
         return {"true": True, "1": True, "false": False, "0": False}[str(value).strip().lower()]
     if kind is not str:
         return whole(str(value)) if kind is int else float(value)
     if isinstance(value, list | tuple):
-        return (spec.joiner or ",").join(_converted(str, part, spec) for part in value)
+        return (setting.joiner or ",").join(_converted(str, part, setting) for part in value)
     if not isinstance(value, str | os.PathLike | Integral):
         raise TypeError
-    return str(value).strip().lower().replace("-", "_") if spec.choices else str(value).strip()
+    return str(value).strip().lower().replace("-", "_") if setting.choices else str(value).strip()
 
 
 @contextlib.contextmanager

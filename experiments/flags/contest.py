@@ -3,10 +3,10 @@
 import dataclasses
 
 from bluffbox_common.errors import InputError
+from experiments.flags.agents import AGENTS_HELP
 from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
 from experiments.flags.config import Simulation, setting
-from experiments.flags.dice import AGENTS_HELP, GameConfig
-from ni.core.rules import Rules
+from experiments.flags.dice import GameConfig
 
 ENTRANTS_HELP = (
     f"For dice: {AGENTS_HELP} For boxes: {PLAYER_HELP} A network takes RUN:simulations=0."
@@ -17,15 +17,12 @@ ENTRANTS_HELP = (
 class ContestConfig(GameConfig, Simulation):
     """The flags of the other game must keep their defaults."""
 
-    game: str = setting("dice", "The game.", choices=("dice", "boxes"))  # type: ignore[assignment]
+    game: str = setting("dice", "The game.", choices=("dice", "boxes"))
     board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
     opening: int | None = setting(
         None, "Lines drawn at random first; by default none, unless two who meet never vary.", 0
     )
     batch_size: int | None = setting(None, "Games in play at once.", 1, 2**18, role="speed")
-
-    def table(self, seats: int | None) -> Rules:
-        return GameConfig.game(self, seats)
 
     def check_game(self) -> None:
         names = {field.name for field in dataclasses.fields(GameConfig)} | {"seats"}

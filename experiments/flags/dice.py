@@ -1,28 +1,16 @@
-"""The flags that choose the rules and the agents."""
+"""The flags that choose the rules."""
 
 import dataclasses
-import os
 import re
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-from bluffbox_common import specs
 from bluffbox_common.errors import InputError
-from experiments.flags.config import Config, about, absolute, setting, whole
+from experiments.flags.config import Config, about, listed, setting, whole
 from ni.core.options import FAMILY_NAMES
-from ni.core.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
+from ni.core.rules import CHOICES, MAX_FACES, PRESETS, Rules
 
 MOST_TABLES = 64
-BUILT_IN = (
-    *("random", "zi", "ei", "ni", "selfplay", "equilibrium", "generated", "population"),
-    *("threshold", "bluffer", "creeper", "jumper", "counter"),
-    *("echo", "skeptic", "gambler", "sandbagger", "joiner"),
-)
-AGENTS_HELP = (
-    f"Built in: {', '.join(BUILT_IN)}. Options follow colons, as in ni:rollouts=256:power=2. Name "
-    "a trained one by its run folder, and your own by its import path."
-)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -64,15 +52,23 @@ class RoundConfig(Config):
                 f"--dice must be a number or a list like 5,4, not {self.dice!r}"
             ) from None
 
+    def table(self, seats: int | None, dice: int | None = None, preset: str | None = None) -> Rules:
+        """Returns the rules for so many `seats`, with these `dice` or this `preset` if given."""
+        names = {field.name for field in dataclasses.fields(Rules)} - {"dice"}
+        overrides = {n: value for n in names if (value := getattr(self, n, None)) is not None}
+        counts = [dice] if dice else self.dice_counts()
+        with about("dice"):
+            each = counts[0] if len(counts) == 1 else counts
+            return Rules.preset(preset or self.rules, seats, each, **overrides)
+
+
+class DiceOnly(RoundConfig):
+    """A command with no flag `--game`. There, `game` is a released name for `table`."""
+
     def game(
         self, players: int | None, dice: int | None = None, preset: str | None = None
     ) -> Rules:
-        names = {field.name for field in dataclasses.fields(Rules)} - {"dice"}
-        overrides = {n: value for n in names if (value := getattr(self, n, None)) is not None}
-        counts: Any = [dice] if dice else self.dice_counts()
-        with about("dice"):
-            counts = counts[0] if len(counts) == 1 else counts
-            return Rules.preset(preset or self.rules, players, counts, **overrides)
+        return self.table(players, dice, preset)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -110,76 +106,27 @@ class TablesConfig(GameConfig):
         if not presets or set(presets) - set(PRESETS):
             raise InputError(f"--rules must list some of {', '.join(PRESETS)}, not {self.rules!r}")
         with about("players"):
-            seats: list[Any] = [whole(count) for count in listed(self.players or "")]
+            seats: list[int | None] = [whole(count) for count in listed(self.players or "")]
         if opponents and set(seats) - {opponents + 1}:
             raise InputError(f"--opponents lists {opponents}, so --players must be {opponents + 1}")
         seats = seats or [opponents + 1 if opponents else None]
         if len(seats) * len(presets) > MOST_TABLES:
             raise InputError(f"--rules and --players can make at most {MOST_TABLES} tables")
-        return [self.game(count, preset=preset) for preset in presets for count in seats]
+        return [self.table(count, preset=preset) for preset in presets for count in seats]
 
 
-def agent_list(text: str) -> list[str]:
-    names = [name.strip() for name in text.strip().strip(",").split(",")]
-    if not 2 <= len(names) <= MAX_PLAYERS or not all(names):
-        raise InputError(f"--agents must list 2 to {MAX_PLAYERS} agents with commas, not {text!r}")
-    return names
-
-
-def with_principles(spec: str, principles: str) -> str:
-    """Returns an agent's name, with `principles` written in if it is an NI that names none."""
-    name, options = specs.split(spec)
-    named = any(option.partition("=")[0].strip() == "principles" for option in options)
-    return spec if name.lower() != "ni" or named else f"{spec}:principles={principles}"
-
-
-def listed(text: str) -> list[str]:
-    return [part.strip() for part in text.split(",") if part.strip()]
-
-
-def public_name(spec: str) -> str:
-    """Returns an agent's name without any path, which a result must not hold."""
-    if _is_run(spec):
-        return Path(spec).name or "saved"
-    return _with_paths(spec, lambda path: "saved")
-
-
-def anchored(agents: str) -> str:
-    """Makes the paths in a list of agents absolute."""
-    return ",".join(
-        absolute(s.strip()) if _is_run(s.strip()) else _with_paths(s, absolute)
-        for s in agents.split(",")
-    )
-
-
-def is_own_code(spec: str) -> bool:
-    return not _is_run(spec) and specs.is_import_path(specs.split(spec)[0])
-
-
-def _is_run(spec: str) -> bool:
-    return spec.lower() not in BUILT_IN and os.path.exists(os.path.expanduser(spec))
-
-
-def _with_paths(spec: str, change: Callable[[str], str]) -> str:
-    def changed(found: re.Match[str]) -> str:
-        named = found[2] == "principles" and found[3].strip() in FAMILY_NAMES
-        return found[0] if named else found[1] + change(found[3].strip())
-
-    own = specs.split(spec)[0].lower() not in BUILT_IN
-    options = "strategy" if own else "strategy|run|principles"
-    return re.sub(rf"(:\s*({options})\s*=)((?:[^:]|:(?=[\\/]))*)", changed, spec)
-
-
-def describe_rules(rules: dict[str, Any]) -> str:
-    """Puts `dataclasses.asdict` of some rules in a few words."""
+def describe_rules(rules: Mapping[str, Any]) -> str:
+    """Puts `dataclasses.asdict` of some rules in a few words. An older run lacks some fields."""
     dice = rules["dice"]
     seats = f"{len(dice)} x {dice[0]}" if len(set(dice)) == 1 else ",".join(map(str, dice))
-    facts = [f"{seats} dice", f"{rules['faces']} faces"]
-    facts.append("no wilds" if rules["wild"] == "none" else f"{rules['wild']} wild")
-    facts += [rules["exact"].replace("_", "-")] * (rules["exact"] != "none")
+    wilds = "no wilds" if rules["wild"] == "none" else f"{rules['wild']} wild"
     switches = "palifico", "one_round", "palifico_switch", "calza_after_loss"
-    facts += [name.replace("_", " ") for name in switches if rules.get(name)]
-    facts += ["face first"] * (rules["order"] == "face_first")
-    facts += ["no wild bids"] * (not rules.get("wild_bids", True))
-    facts += ["winner drops"] * (rules.get("drops") == "winner")
-    return ", ".join(facts)
+    extras = {
+        rules["exact"].replace("_", "-"): rules["exact"] != "none",
+        **{name.replace("_", " "): rules.get(name) for name in switches},
+        "face first": rules["order"] == "face_first",
+        "no wild bids": not rules.get("wild_bids", True),
+        "winner drops": rules.get("drops") == "winner",
+    }
+    applying = (words for words, applies in extras.items() if applies)
+    return ", ".join([f"{seats} dice", f"{rules['faces']} faces", wilds, *applying])

@@ -17,6 +17,7 @@ from experiments.flags.config import (
     as_text,
     earlier_defaults,
     kind_of,
+    setting_of,
 )
 
 
@@ -31,10 +32,10 @@ def help_text(kind: type[Config], about: str) -> str:
     usage = f"bluffbox {kind.command} {kind.positional.upper()}".strip()
     lines = [f"usage: {usage} [--flag=value ...]", "", about.strip(), ""]
     for field in fields:
-        spec = field.metadata["spec"]
-        choices = f" {accepted(field).capitalize()}." if spec.choices else ""
+        setting = setting_of(field)
+        choices = f" {accepted(field).capitalize()}." if setting.choices else ""
         lines.append(f"  --{field.name}={as_text(field.default)}")
-        lines.append(flags.text_wrap(spec.help + choices, 88, " " * 6))
+        lines.append(flags.text_wrap(setting.help + choices, 88, " " * 6))
     lines += ["  --flagfile=PATH", "      Read flags from a file, such as a run's config.flags."]
     return "\n".join(lines)
 
@@ -42,13 +43,13 @@ def help_text(kind: type[Config], about: str) -> str:
 def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     registry = flags.FlagValues()
     for field in dataclasses.fields(kind):
-        spec = field.metadata["spec"]
+        setting = setting_of(field)
         if kind_of(field) is bool and field.default is not None:
-            flags.DEFINE_boolean(field.name, None, spec.help, registry)
-        elif spec.joiner:
-            flags.DEFINE_multi_string(field.name, None, spec.help, registry)
+            flags.DEFINE_boolean(field.name, None, setting.help, registry)
+        elif setting.joiner:
+            flags.DEFINE_multi_string(field.name, None, setting.help, registry)
         else:
-            flags.DEFINE_string(field.name, None, spec.help, registry)
+            flags.DEFINE_string(field.name, None, setting.help, registry)
     try:
         _, *stray = registry([kind.command, *(_spelled(kind, text) for text in arguments)])
     except flags.UnrecognizedFlagError as error:

@@ -22,10 +22,10 @@ class Undo(Exception):
 
 
 def undo_command(history: Sized) -> Callable[[], None]:
-    """Returns a command that raises Undo, unless `history` holds nothing but the start."""
+    """Returns a command that raises Undo, unless the `history` of answers is empty."""
 
     def undo() -> None:
-        if len(history) < 2:
+        if not len(history):
             raise InputError("there is nothing to undo")
         raise Undo
 

@@ -39,7 +39,7 @@ def render(
     file: BinaryIO,
     kind: str,
     draw: Callable[..., None],
-    *data: Any,
+    *data: object,
     width: float = 7.5,
     height: float = 4,
 ) -> None:

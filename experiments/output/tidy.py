@@ -10,7 +10,7 @@ VERSION = 1
 Rows = Iterable[Mapping[str, Any]]
 
 
-def by_row(columns: Mapping[str, Sequence[Any]], **shared: Any) -> Rows:
+def by_row(columns: Mapping[str, Sequence[object]], **shared: object) -> Rows:
     """Turns equally long lists into rows, each of which starts with what is `shared`."""
     rows = zip(*columns.values(), strict=True)
     return [shared | dict(zip(columns, row, strict=True)) for row in rows]
@@ -22,7 +22,7 @@ def text_of(rows: Rows) -> str:
     return csv_text(list(flat[0]), [[row[name] for name in flat[0]] for row in flat])
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Writes a table whose last column is its format's version."""
     text = io.StringIO()
     lines = itertools.chain([(*columns, "format_version")], ((*row, VERSION) for row in rows))
@@ -30,13 +30,13 @@ def csv_text(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return text.getvalue()
 
 
-def _cells(name: str, value: Any) -> Iterable[tuple[str, Any]]:
+def _cells(name: str, value: Any) -> Iterable[tuple[str, object]]:
     if name == "ci95":
         return zip(("low", "high"), value or (None, None), strict=True)
     return [(name, value)]
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """Keeps a spreadsheet from running a cell as a formula."""
     if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t")):
         try:

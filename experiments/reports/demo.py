@@ -4,7 +4,7 @@ from typing import Any
 
 from experiments.boxes import train as boxes_train
 from experiments.demo import Config
-from experiments.dice import tournament as dice_tournament
+from experiments.dice.tournaments import tally as dice_tournament
 from experiments.output import terminal
 from experiments.runs import devices
 from experiments.runs.folder import Run, execute, part_of

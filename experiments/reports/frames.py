@@ -3,7 +3,7 @@
 import html
 from collections.abc import Iterator
 
-from experiments.dice import screen
+from experiments.dice.table import screen
 from experiments.output import terminal
 from experiments.reports import markup
 from experiments.runs.stored import Result
@@ -34,7 +34,7 @@ def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
                 for name, hand, moves in zip(names, one["hands"], said, strict=True)
                 if hand != []
             ]
-            title = f"Round {number}{', palifico' * one['palifico']}. {names[seat]}: {move}"
+            title = f"{screen.round_title(number, one['palifico'])}. {names[seat]}: {move}"
             yield (frame := markup.table(terminal.Table(title, ("Player", "Dice", "Said"), rows)))
         if "dice_after" in one:
             yield frame + markup.tag("p", " ".join(screen.outcome(rules, names, one)))

@@ -80,13 +80,14 @@ def _page(config: Config, folders: list[Path]) -> str:
     ]
     overlays = (tag("h2", name) + markup.image(name, png) for name, png in overlay.pictures(runs))
     body = "".join([*overlays, *sections])
-    script = f"<script>{markup.STEPPER_SCRIPT}</script>" * ('<div class="stepper">' in body)
+    script = f"<script>{markup.STEPPER_SCRIPT}</script>" if '<div class="stepper">' in body else ""
+    contents = "".join(links) if len(folders) > 1 else ""
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
         f'<meta name="generator" content="bluffbox report, version {stored.VERSION}">'
         f"{tag('title', title)}<style>{_STYLE}</style></head><body>{tag('h1', title)}"
-        f"<ul>{''.join(links) * (len(folders) > 1)}</ul>{body}{script}</body></html>\n"
+        f"<ul>{contents}</ul>{body}{script}</body></html>\n"
     )
 
 

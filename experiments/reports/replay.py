@@ -8,10 +8,10 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
 from experiments.boxes import players
 from experiments.boxes import screen as boxes_screen
-from experiments.dice import logs
-from experiments.dice import screen as dice_screen
-from experiments.dice import tournament as dice_tournament
-from experiments.flags.dice import is_own_code, public_name
+from experiments.dice.fitting import logs
+from experiments.dice.table import screen as dice_screen
+from experiments.dice.tournaments import tally as dice_tournament
+from experiments.flags.agents import public_name
 from experiments.output import terminal
 from experiments.replay import Config
 from experiments.runs import compiling, game_log, inputs, provenance, stored, trust
@@ -19,6 +19,7 @@ from experiments.runs.folder import execute
 from experiments.runs.stored import Finished, Result
 from ni.core.notation import spoken
 from ni.core.rules import Rules
+from ni.play.names import parse
 from qlearn.core.notation import parse_board
 from qlearn.players.base import replay
 
@@ -42,8 +43,9 @@ def _dice_game(folder: Path, index: int) -> Result:
     tournament = dice_tournament.tournament_of(played := dice_tournament.Config(**given))
     _check(index, played.games)
     names = [str(name) for name in tournament.names]
+    own_code = any(parse(name).is_own_code for name in names)
     record = _logged(folder, index) or _played_again(
-        folder, lambda: tournament.record(index, index + 1, 1)[1][0], any(map(is_own_code, names))
+        folder, lambda: tournament.record([index], size=1)[1][0], own_code
     )
     return {
         "rules": dataclasses.asdict(tournament.rules),
@@ -76,7 +78,9 @@ def _boxes_game(folder: Path, index: int) -> Result:
             "scores": scores[0].tolist(),
         }
 
-    own_code = players.own_code({"player": played.player, "opponent": played.opponent})
+    own_code = players.own_code("player", played.player) + players.own_code(
+        "opponent", played.opponent
+    )
     return {
         "board": played.board,
         **(_logged(folder, index) or _played_again(folder, play, bool(own_code))),
@@ -96,12 +100,10 @@ def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> R
             "this game cannot be reproduced: an agent keeps state or has randomness of its own, so "
             "it went two ways. Run again with --log_games"
         )
-    doubts = ["your own code may have kept state from other games"] * own_code
+    doubts = ["your own code may have kept state from other games"] if own_code else []
     if (folder / stored.PROVENANCE).exists():
-        then, now = (
-            stored.read_json(folder / stored.PROVENANCE, "provenance"),
-            provenance.describe(),
-        )
+        then = stored.read_json(folder / stored.PROVENANCE, "provenance")
+        now = provenance.describe()
         if any(then.get(key) != now[key] for key in ("versions", "device")):
             doubts.append("other versions or another processor may round differently")
     return record | {"source": "played again", "doubts": doubts}
@@ -128,7 +130,7 @@ def _dice_story(result: Result) -> terminal.Summary:
     if sitting := result.get("source") == "sitting":
         names = result["names"]
     for number, one in enumerate(result["rounds"], 1):
-        story.append(f"\nRound {number}{', palifico' * one['palifico']}")
+        story.append(f"\n{dice_screen.round_title(number, one['palifico'])}")
         story += [f"{names[seat]}: {spoken(move, rules)}" for seat, move in one["moves"]]
         if "dice_after" in one:
             story += dice_screen.showdown(rules, names, one)

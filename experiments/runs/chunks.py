@@ -1,14 +1,16 @@
 """Long work as a host loop over compiled chunks, with progress, checkpoints and a clean stop."""
 
+import contextlib
 import time
-from collections.abc import Callable, Collection
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
-from bluffbox_common import pytrees, storage
+from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import Tree
 from experiments.output import terminal
 from experiments.runs import devices, signals, stored
 from experiments.runs.folder import Run
@@ -25,6 +27,10 @@ class Plan(NamedTuple):
     units_per_step: int = 1
     marks: Collection[int] = ()  # steps at which to cut as well, and call `at_mark`
 
+    def next_cut(self, done: int) -> int:
+        next_multiple = done - done % self.chunk + self.chunk
+        return min(self.total, next_multiple, *(mark for mark in self.marks if mark > done))
+
 
 def run_chunks(
     run: Run,
@@ -40,35 +46,25 @@ def run_chunks(
     ends early once it is `enough`.
     """
     done, state = _restore(run, plan, state)
-    seconds: list[float] = []  # for the first chunk, which compiles, and then for the rest
-    timed, due = 0, time.monotonic() + run.config.checkpoint_seconds
+    stopwatch = _Stopwatch()
+    checkpoint_due = time.monotonic() + run.config.checkpoint_seconds
     with (
         terminal.progress_bar(plan.unit, plan.total, done) as move_bar,
         signals.held_back() as stop,
     ):
         while done < plan.total and not enough(state):
-            end = min(plan.total, done - done % plan.chunk + plan.chunk)
-            end = min([end, *(mark for mark in plan.marks if mark > done)])
-            began = time.perf_counter()
-            state = jax.block_until_ready(advance(state, done, end))
-            timed += (end - done) * bool(seconds)
-            seconds[1:] = [sum(seconds[1:]) + time.perf_counter() - began]
-            state = at_mark(state, end) if end in plan.marks else state
+            end = plan.next_cut(done)
+            with stopwatch.timing((end - done) * plan.units_per_step):
+                state = jax.block_until_ready(advance(state, done, end))
+            if end in plan.marks:
+                state = at_mark(state, end)
             move_bar(end - done)
             done = end
-            if stop.is_set() or time.monotonic() >= due:
-                began = time.monotonic()
-                _save(run, done, state)
-                # However large the state, saving it takes at most a tenth of the time.
-                pause = max(run.config.checkpoint_seconds, 10 * (time.monotonic() - began))
-                due = time.monotonic() + pause * (run.config.checkpoint_seconds > 0)
+            if stop.is_set() or time.monotonic() >= checkpoint_due:
+                checkpoint_due = _checkpoint(run, done, state)
             if stop.is_set():
                 raise KeyboardInterrupt
-    if timed:
-        speed = timed * plan.units_per_step / seconds[1]
-        run.timings |= {"first_chunk_seconds": seconds[0], f"{plan.unit}_per_second": speed}
-        shown = f"{speed:,.0f}" if speed > 100 else f"{speed:.3g}"
-        run.notes.append(f"{shown} {plan.unit}/s once compiled")
+    stopwatch.report(run, plan.unit)
     return state
 
 
@@ -77,7 +73,43 @@ def curve_marks(total: int, points: int) -> list[int]:
     return sorted({int(np.ceil(total * (n / points) ** 2)) for n in range(1, points + 1)})
 
 
-def _save(run: Run, done: int, state: Any) -> None:
+class _Stopwatch:
+    """Times the first chunk, which compiles, apart from the rest."""
+
+    def __init__(self) -> None:
+        self.first_seconds: float | None = None
+        self.later_seconds = 0.0
+        self.later_units = 0
+
+    @contextlib.contextmanager
+    def timing(self, units: int) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        seconds = time.perf_counter() - began
+        if self.first_seconds is None:
+            self.first_seconds = seconds
+        else:
+            self.later_seconds += seconds
+            self.later_units += units
+
+    def report(self, run: Run, unit: str) -> None:
+        if self.first_seconds is None or not self.later_units:
+            return
+        speed = self.later_units / self.later_seconds
+        run.timings |= {"first_chunk_seconds": self.first_seconds, f"{unit}_per_second": speed}
+        shown = f"{speed:,.0f}" if speed > 100 else f"{speed:.3g}"
+        run.notes.append(f"{shown} {unit}/s once compiled")
+
+
+def _checkpoint(run: Run, done: int, state: Tree) -> float:
+    """Saves the state, and returns when to do so next. Saving gets at most a tenth of the time."""
+    began = time.monotonic()
+    _save(run, done, state)
+    now, wanted = time.monotonic(), run.config.checkpoint_seconds
+    return now + max(wanted, 10 * (now - began)) if wanted else now
+
+
+def _save(run: Run, done: int, state: Tree) -> None:
     if run.folder is not None:
         header = {
             "settings": run.config.stored("result"),
@@ -85,15 +117,13 @@ def _save(run: Run, done: int, state: Any) -> None:
             "log_checksum": run.log_checksum,
         }
         arrays = dict(_named(devices.local(state)))
-        storage.save(
-            run.folder / stored.CHECKPOINT, "checkpoint", storage.CHECKPOINT_VERSION, header, arrays
-        )
+        storage.save(run.folder / stored.CHECKPOINT, formats.CHECKPOINT, header, arrays)
 
 
 def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
     done = 0
     if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
-        archive = storage.Archive(path, "checkpoint", storage.CHECKPOINT_VERSION)
+        archive = storage.Archive(path, formats.CHECKPOINT)
         with archive.reading():
             done, settings = int(archive.header["done"]), dict(archive.header["settings"])
         if run.config.differs(settings) or not 0 <= done <= plan.total:
@@ -104,6 +134,6 @@ def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
     return done, devices.from_first(state) if done else state
 
 
-def _named(state: Any) -> list[tuple[str, Any]]:
+def _named(state: Tree) -> list[tuple[str, np.ndarray]]:
     leaves = jax.tree.leaves_with_path(state)
     return [("state." + pytrees.name_of(at), x) for at, x in leaves]

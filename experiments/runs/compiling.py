@@ -4,14 +4,14 @@ import contextlib
 import functools
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 
 from bluffbox_common import backend
-from bluffbox_common.compiling import CPU_OPTIONS
+from bluffbox_common.compiling import CPU_OPTIONS, Function
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import cache_folder
 
@@ -73,25 +73,25 @@ def configure() -> None:
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
-def jit(work: Callable[..., Any], tuning: Tuning, **details: Any) -> Callable[..., Any]:
+def jit(work: Function, tuning: Tuning, **details: Any) -> Function:
     """Returns `jax.jit(work)`, with the `tuning` if the backend is a CPU."""
     options = _known_options(tuning) if backend.on_cpu() else None
     return jax.jit(work, compiler_options=options, **details)
 
 
 @contextlib.contextmanager
-def blaming(own_code: str) -> Iterator[None]:
-    """Turns a failure to compile into one message, if `own_code` names something of the user's."""
+def blaming(own_code: Iterable[str]) -> Iterator[None]:
+    """Turns a failure to compile into one message, if it may be in the user's `own_code`."""
     try:
         yield
     except (InputError, jax.errors.JaxRuntimeError):
         raise
     except Exception as error:
-        if not own_code:
+        if not (suspects := ", ".join(dict.fromkeys(own_code))):
             raise
         cause = str(error).split("\n")[0]
         raise InputError(
-            f"{own_code} failed while it was being compiled: {type(error).__name__}: {cause} "
+            f"{suspects} failed while it was being compiled: {type(error).__name__}: {cause} "
             "(set BLUFFBOX_DEBUG=1 for the traceback)"
         ) from error
 

@@ -5,21 +5,24 @@ import dataclasses
 import functools
 import os
 import re
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Hashable
+from typing import TypeVar
 
 import jax
 import numpy as np
 from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
+from bluffbox_common.compiling import Function
 from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import Tree
 from experiments.flags.config import Simulation
 from experiments.runs import compiling
 from experiments.runs.compiling import Tuning
 
 AXIS = "games"
 MAX_AUTO_CPU_DEVICES = 16
+T = TypeVar("T")
 S = TypeVar("S", bound=Simulation)
 
 
@@ -74,16 +77,14 @@ def _local_devices() -> list[int] | None:
     )
 
 
-def over_games(
-    play: Callable[..., Any], devices: int, tuning: Tuning, *static: Any
-) -> Callable[..., Any]:
+def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) -> Function:
     """Returns f(shared, seed, indices), which shares play(*static, shared, key, indices) out.
 
     Its results come back as NumPy arrays, on every process.
     """
     compiled = _over_games(play, devices, tuning, static)
 
-    def call(shared: Any, seed: int, indices: np.ndarray) -> Any:
+    def call(shared: Tree, seed: int, indices: np.ndarray) -> Tree:
         padded = np.pad(indices.astype(np.int32), (0, -len(indices) % devices), constant_values=-1)
         results = compiled(shared, np.uint32(seed), padded)
         if jax.process_count() > 1:
@@ -99,18 +100,18 @@ def over_games(
 
 
 @functools.cache
-def in_step(train: Callable[..., Any], devices: int, tuning: Tuning) -> Callable[..., Any]:
+def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
     """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
     return compiling.jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
 
 
-def local(tree: Any) -> Any:
+def local(tree: T) -> T:
     """Returns this process's copy of what `in_step` returned."""
     return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
 
 
-def from_first(tree: Any) -> Any:
+def from_first(tree: T) -> T:
     """Returns process 0's value on every process, so that only it need see the run folder."""
     if jax.process_count() == 1:
         return tree
@@ -126,9 +127,9 @@ def from_first(tree: Any) -> Any:
 
 @functools.cache
 def _over_games(
-    play: Callable[..., Any], devices: int, tuning: Tuning, static: Any
-) -> Callable[..., Any]:
-    def share(shared: Any, seed: jax.Array, indices: jax.Array) -> Any:
+    play: Function, devices: int, tuning: Tuning, static: tuple[Hashable, ...]
+) -> Function:
+    def share(shared: Tree, seed: jax.Array, indices: jax.Array) -> Tree:
         if devices > 1:  # Dealt like cards, so a last batch that is mostly padding stays even.
             indices = indices.reshape(-1, devices)[:, lax.axis_index(AXIS)]
         results = play(*static, shared, jax.random.key(seed), indices)
@@ -137,7 +138,7 @@ def _over_games(
     return compiling.jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning)
 
 
-def _sharded(work: Callable[..., Any], devices: int, results: PartitionSpec) -> Callable[..., Any]:
+def _sharded(work: Function, devices: int, results: PartitionSpec) -> Function:
     if devices == 1:
         return work
     each = devices // jax.process_count()

@@ -12,7 +12,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import filelock
 import jax
@@ -20,7 +20,7 @@ import numpy as np
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
-from experiments.flags.config import Config, as_text
+from experiments.flags.config import Config, as_text, settings_of
 from experiments.output import tidy
 from experiments.runs import compiling, devices, inputs, provenance, stored
 from experiments.runs.stored import Finished, Result
@@ -36,22 +36,25 @@ class Run:
 
     config: Config
     folder: Path | None
-    timings: dict[str, Any] = dataclasses.field(default_factory=dict)
+    timings: dict[str, float] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
     log_checksum: int = 0  # of the game log so far
 
-    def write(self, name: str, content: str | Callable[[Any], Any]) -> None:
+    def write(self, name: str, content: str | Callable[[BinaryIO], object]) -> None:
         """Writes text, or whatever a function writes to the open file."""
         if self.folder is not None:
             with atomic(self.folder / name) as file:
-                file.write(content.encode()) if isinstance(content, str) else content(file)
+                if isinstance(content, str):
+                    file.write(content.encode())
+                else:
+                    content(file)
 
     def table(self, name: str, rows: tidy.Rows) -> None:
         """Writes a CSV file, unless there are no rows."""
         if rows := list(rows):
             self.write(f"{name}.csv", tidy.text_of(rows))
 
-    def plot(self, name: str, draw: Callable[..., None], *data: Any, **size: float) -> None:
+    def plot(self, name: str, draw: Callable[..., None], *data: object, **size: float) -> None:
         """Calls draw(figure, *data), and saves the figure as a PNG and in `plot_format`."""
         if self.folder is not None and self.config.plot:
             from experiments.output import plots
@@ -71,7 +74,8 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         folder = stack.enter_context(_claimed(config)) if jax.process_index() == 0 else None
         done = folder is not None and (folder / stored.RESULT).exists()
         checksum = zlib.crc32(json.dumps(config.stored()).encode())
-        done, first_checksum = devices.from_first((np.bool_(done), np.uint32(checksum)))
+        first_done, first_checksum = devices.from_first((np.bool_(done), np.uint32(checksum)))
+        done = bool(first_done)
         if checksum != first_checksum:
             raise InputError("this process and process 0 were given different flags")
         run = Run(config, folder)
@@ -105,9 +109,9 @@ def only_checking() -> Iterator[None]:
 
 def part_of(run: Run, name: str) -> dict[str, Any]:
     """Returns the launch settings of a run in a subfolder, which resumes with its parent."""
-    fields = dataclasses.fields(run.config)
+    settings = settings_of(type(run.config))
     launch = {
-        f.name: getattr(run.config, f.name) for f in fields if f.metadata["spec"].role == "launch"
+        name: getattr(run.config, name) for name in settings if settings[name].role == "launch"
     }
     return launch | {"out": os.path.abspath(f"{run.folder}/{name}"), "resume": True}
 
@@ -142,7 +146,7 @@ def _claimed(config: Config) -> Iterator[Path]:
         raise KeyboardInterrupt(f"Continue with: {again}") from None
     except InputError:
         # Bad input that showed only once work began must not block the corrected command.
-        worked = any((folder / name).exists() for name in stored.RUN_FILES[1:])
+        worked = any((folder / name).exists() for name in stored.WORK_FILES)
         if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
             for name in (stored.CONFIG, stored.INPUTS, LOCK):
                 (folder / name).unlink(missing_ok=True)
@@ -172,7 +176,8 @@ def _check_resume(config: Config, folder: Path) -> None:
 def _new_folder(command: str) -> Path:
     stem = f"{command}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
     for attempt in itertools.count(1):
+        folder = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
         with contextlib.suppress(FileExistsError):
-            (folder := Path("runs", stem + f"-{attempt}" * (attempt > 1))).mkdir(parents=True)
+            folder.mkdir(parents=True)
             break
     return folder

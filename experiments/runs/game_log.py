@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 
-from bluffbox_common import storage
+from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
 from experiments.runs import stored
 from experiments.runs.folder import Run
 
+Record = dict[str, Any]  # one line of the log
 _UNFINISHED = f"{stored.GAMES}.unfinished"
 
 
-def append(run: Run, size: np.ndarray, games: Iterable[dict[str, Any]]) -> np.ndarray:
+def append(run: Run, size: np.ndarray, games: Iterable[Record]) -> np.ndarray:
     """Adds games after the first `size` bytes, and returns the new size for the checkpoint.
 
     Whatever lies past `size` was written after the last checkpoint, and is written again.
@@ -40,12 +41,12 @@ def append(run: Run, size: np.ndarray, games: Iterable[dict[str, Any]]) -> np.nd
     return np.array(size + len(lines), np.int64)
 
 
-def keep(run: Run, game: dict[str, Any]) -> None:
+def keep(run: Run, game: Record) -> None:
     """Makes `game` the whole log of a run, as one with a person does after every answer."""
     run.write(stored.GAMES, (_line(_header(run)) + _line({"game": 0, **game})).decode())
 
 
-def find(folder: Path, index: int) -> dict[str, Any] | None:
+def find(folder: Path, index: int) -> Record | None:
     """Returns a run's record of one game, if the run kept a log."""
     if not (path := folder / stored.GAMES).exists():
         return None
@@ -53,10 +54,8 @@ def find(folder: Path, index: int) -> dict[str, Any] | None:
         open(path, "rb") as file,
         contextlib.suppress(ValueError, KeyError, TypeError, StopIteration),
     ):
-        version, record = (
-            int(json.loads(next(file))["version"]),
-            json.loads(next(itertools.islice(file, index, None))),
-        )
+        version = int(json.loads(next(file))["version"])
+        record = json.loads(next(itertools.islice(file, index, None)))
         if version <= stored.VERSION and record["game"] == index:
             return dict(record)
     raise InputError(f"{path} lacks game {index}: it is shorter, damaged or from a later bluffbox")
@@ -82,12 +81,7 @@ def writing(run: Run) -> Iterator[None]:
     """Gives the log its name only when it is whole. A run killed just after that takes it back."""
     _rename(run, stored.GAMES, _UNFINISHED)
     if run.folder is not None and (run.folder / stored.CHECKPOINT).exists():
-        _check(
-            run,
-            storage.Archive(
-                run.folder / stored.CHECKPOINT, "checkpoint", storage.CHECKPOINT_VERSION
-            ),
-        )
+        _check(run, storage.Archive(run.folder / stored.CHECKPOINT, formats.CHECKPOINT))
     yield
     _rename(run, _UNFINISHED, stored.GAMES)
 
@@ -105,9 +99,8 @@ def _check(run: Run, checkpoint: storage.Archive) -> None:
     ):
         for number, line in enumerate(file):
             record = json.loads(line)
-            if line != _line(record if number else _header(run)) or (
-                number and record["game"] != number - 1
-            ):
+            as_written = line == _line(record if number else _header(run))
+            if not as_written or (number and record["game"] != number - 1):
                 break
             run.log_checksum, left = zlib.crc32(line, run.log_checksum), left - len(line)
             if left <= 0:
@@ -118,11 +111,11 @@ def _check(run: Run, checkpoint: storage.Archive) -> None:
         )
 
 
-def _header(run: Run) -> dict[str, Any]:
+def _header(run: Run) -> Record:
     return {"format": "bluffbox games", "version": stored.VERSION, "command": run.config.command}
 
 
-def _line(record: dict[str, Any]) -> bytes:
+def _line(record: Record) -> bytes:
     return json.dumps(record, separators=(",", ":")).encode() + b"\n"
 
 

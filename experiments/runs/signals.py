@@ -6,7 +6,6 @@ import signal
 import socket
 import threading
 from collections.abc import Iterator
-from typing import Any
 
 STOPS = signal.SIGINT, signal.SIGTERM
 _watched = threading.Event()
@@ -21,7 +20,7 @@ def end_on_second() -> None:
     def watch() -> None:
         numbers = (number for (number,) in iter(lambda: reader.recv(1), b"") if number in STOPS)
         if next(numbers, None) and next(numbers, None):
-            show_cursor = b"\x1b[?25h" * os.isatty(2)
+            show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
             os.write(
                 2, show_cursor + b"\nStopped at once. --resume goes on from the last checkpoint.\n"
             )
@@ -36,7 +35,7 @@ def held_back() -> Iterator[threading.Event]:
     """Turns a first signal into an event. In a notebook, a second raises when Python next runs."""
     stop = threading.Event()
 
-    def handle(*_: Any) -> None:
+    def handle(*_: object) -> None:
         if stop.is_set() and not _watched.is_set():
             raise KeyboardInterrupt
         stop.set()

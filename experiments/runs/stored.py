@@ -1,29 +1,20 @@
 """The files that make a folder a run, and how to read them back."""
 
-import dataclasses
 import json
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+from bluffbox_common import formats
 from bluffbox_common.errors import InputError
-from bluffbox_common.versions import check_version
+from bluffbox_common.formats import check_version
 from experiments.flags import flagfile
-from experiments.flags.config import Config, earlier_defaults
+from experiments.flags.config import Config, earlier_defaults, settings_of
 
 VERSION = 1
 CONFIG, RESULT, PROVENANCE = "config.flags", "result.json", "provenance.json"
-CHECKPOINT, GAMES, INPUTS = "checkpoint.npz", "games.jsonl", "inputs.json"
-RUN_FILES = (
-    CONFIG,
-    RESULT,
-    PROVENANCE,
-    CHECKPOINT,
-    GAMES,
-    "player.npz",
-    "strategy.npz",
-    "agent.npz",
-    "principles.npz",
-)
+CHECKPOINT, GAMES, INPUTS = formats.CHECKPOINT.file, "games.jsonl", "inputs.json"
+WORK_FILES = RESULT, PROVENANCE, GAMES, *(form.file for form in formats.IN_RUNS)
+RUN_FILES = CONFIG, *WORK_FILES
 
 Result = dict[str, Any]
 C = TypeVar("C", bound=Config)
@@ -65,9 +56,8 @@ def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
     if kind is not None:
         if command != kind.command:
             raise InputError(f"{folder} holds a {command} run, not a {kind.command} run")
-        if unknown := set(values) - {
-            f.name for f in dataclasses.fields(kind) if f.metadata["spec"].role != "launch"
-        }:
+        kept = {name for name, setting in settings_of(kind).items() if setting.role != "launch"}
+        if unknown := set(values) - kept:
             raise InputError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
         return earlier_defaults(kind) | values
     return values

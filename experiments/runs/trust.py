@@ -10,7 +10,6 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from bluffbox_common import sources
 from bluffbox_common.errors import InputError
@@ -48,7 +47,7 @@ def is_installed(path: Path) -> bool:
     )
 
 
-def _resolve(named: set[str], folder: Path, working: Path, path: str) -> Any:
+def _resolve(named: set[str], folder: Path, working: Path, path: str) -> object:
     if path in named:
         return pkgutil.resolve_name(path)
     if _may_import(path.split("."), folder, working):
@@ -90,7 +89,7 @@ def _places(parts: list[str]) -> list[Path]:
     ]
 
 
-def _is_own(found: Any, folder: Path, working: Path) -> bool:
+def _is_own(found: object, folder: Path, working: Path) -> bool:
     if not (file := getattr(inspect.getmodule(found), "__file__", None)):
         return False
     path = Path(file).resolve()

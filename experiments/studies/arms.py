@@ -1,16 +1,17 @@
 """Liar's Dice agents tried in the same games: game i has the same seats and rolls in every arm."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from experiments.contests import arenas
-from experiments.dice.games import Tournament
+from experiments.dice.tournaments.games import Tournament
 from experiments.output import charts, stats, terminal
 from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.stored import Result
 from experiments.studies.findings import Setup
 from ni.core.rules import Rules
+from ni.play.records import Record
 
 
 class Field(NamedTuple):
@@ -21,13 +22,12 @@ class Field(NamedTuple):
     preset: str = "classic"
 
     def __str__(self) -> str:
-        return f"{self.players - 1} {self.opponent}" + f", {self.preset}" * (
-            self.preset != "classic"
-        )
+        copies = f"{self.players - 1} {self.opponent}"
+        return copies if self.preset == "classic" else f"{copies}, {self.preset}"
 
 
 Arm = tuple[str, Field]  # An agent, and whom it faces.
-Measure = Callable[[dict[str, Any]], tuple[int, int]]  # Two counts from a game's record.
+Measure = Callable[[Record], tuple[int, int]]  # Two counts from a game's record.
 
 
 def play(
@@ -43,17 +43,16 @@ def play(
 
     def advance(counts: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, first = divmod(start, games)
-        rows, tournament = (
-            counts[arm, first : first + stop - start],
-            seatings[_rules(setup, arms[arm][1])],
-        )
-        table, numbers = _table(tournament.names, arms[arm]), first + np.arange(len(rows))
+        rows = counts[arm, first : first + stop - start]
+        tournament = seatings[_rules(setup, arms[arm][1])]
+        table = np.array([_table(tournament.names, arms[arm])])
+        numbers = range(first, first + len(rows))
         if measure is None:
-            played = arenas.Dice(tournament, size).play(np.tile(table, (len(rows), 1)), numbers)
-            rows[:, 0] = played.scores[:, 0]
+            found = tournament.play(numbers, size, table)
         else:
-            batch, records = tournament.record(first, first + len(rows), size, table)
-            rows[:, 0], rows[:, 1:] = batch.winner == 0, [measure(record) for record in records]
+            found, records = tournament.record(numbers, size, table)
+            rows[:, 1:] = [measure(record) for record in records]
+        rows[:, 0] = found.winner == 0
         return counts
 
     total = len(arms) * games
@@ -66,7 +65,7 @@ def _rules(setup: Setup, field: Field) -> Rules:
     return Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
 
 
-def _table(names: Sequence[Any], arm: Arm) -> list[int]:
+def _table(names: Sequence[object], arm: Arm) -> list[int]:
     agent, field = arm
     return [names.index(agent), *[names.index(field.opponent)] * (field.players - 1)]
 
@@ -86,9 +85,7 @@ def rate(won: np.ndarray) -> str:
     return terminal.percent(float(won.mean()), stats.wilson(int(won.sum()), len(won)))
 
 
-def report(
-    setup: Setup, name: str, won: Mapping[Arm, np.ndarray]
-) -> tuple[terminal.Table, dict[str, Any]]:
+def report(setup: Setup, name: str, won: Mapping[Arm, np.ndarray]) -> tuple[terminal.Table, Result]:
     """Plots the win rates, and returns them as a table and as data."""
     games = len(next(iter(won.values())))
     title = f"Win rates in {games:,} games, {2 if setup.quick else 5} dice each, with 95% intervals"
@@ -107,7 +104,7 @@ def report(
     return terminal.Table(title, ("Agent", "Against", "Win rate"), rows), {"win_rates": rates}
 
 
-def _draw(figure: charts.Figure, title: str, rates: list[dict[str, Any]]) -> None:
+def _draw(figure: charts.Figure, title: str, rates: list[Result]) -> None:
     axes, names = figure.subplots(), [f"{r['agent']} against {r['against']}" for r in rates]
     charts.interval_bars(axes, names, [r["win_rate"] for r in rates], [r["ci95"] for r in rates])
     agents = list(dict.fromkeys(r["agent"] for r in rates))

@@ -1,15 +1,17 @@
 """Whether bids are true as often as NI says."""
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from experiments.dice.games import Tournament
+from experiments.dice.tournaments.compiled import Kept
+from experiments.dice.tournaments.games import Tournament
 from experiments.output import charts, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.stored import Result
 from experiments.studies.findings import Findings, Setup, beats
 from ni.agents.base import Agent
 from ni.agents.baselines import ZI
@@ -82,13 +84,14 @@ def calibration(setup: Setup) -> Findings:
     size = 16 if setup.quick else tournament.batch_size()
 
     def advance(sums: np.ndarray, start: int, stop: int) -> np.ndarray:
-        sums[start:stop] = tournament.play(start, stop, size, memory=True).memory.sums
+        found = tournament.play(range(start, stop), size, kept=Kept(memory=True))
+        sums[start:stop] = found.memory.sums
         return sums
 
     by_game = run_chunks(
         setup.run, Plan("games", games, size), np.zeros((games, 2, BINS, 4)), advance
     )
-    data: dict[str, Any] = {}
+    data: Result = {}
     for name, sums in zip(FORECASTERS, by_game.sum(0), strict=True):
         count, said, true, squares = sums[sums[:, 0] > 0].T
         data[name] = {
@@ -117,7 +120,7 @@ def calibration(setup: Setup) -> Findings:
     return Findings([terminal.Table(title, columns, rows)], [verdict], data)
 
 
-def _draw(figure: charts.Figure, title: str, data: dict[str, Any]) -> None:
+def _draw(figure: charts.Figure, title: str, data: Result) -> None:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], "k:", label="perfect calibration")
     for name, found in data.items():

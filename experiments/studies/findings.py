@@ -1,12 +1,15 @@
 """What a study is given, and what it gives back."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from experiments.output import stats, terminal
 from experiments.runs.folder import Run
+from experiments.runs.stored import Result
+
+T = TypeVar("T")
 
 
 class Setup(NamedTuple):
@@ -20,7 +23,7 @@ class Setup(NamedTuple):
         """Returns the games or seeds of each arm."""
         return self.size or (quick if self.quick else full)
 
-    def some(self, cases: Sequence[Any], quick: int = 1) -> Sequence[Any]:
+    def some(self, cases: Sequence[T], quick: int = 1) -> Sequence[T]:
         return cases[:quick] if self.quick else cases
 
 
@@ -33,7 +36,7 @@ class Verdict(NamedTuple):
 class Findings(NamedTuple):
     tables: list[terminal.Table]
     verdicts: list[Verdict]
-    data: dict[str, Any]
+    data: Result
 
 
 def gain(better: np.ndarray, worse: np.ndarray) -> tuple[str, list[float]]:

@@ -10,6 +10,7 @@ from experiments.boxes import judging
 from experiments.boxes.training import Training
 from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.stored import Result
 from experiments.studies.findings import Findings, Setup, beats
 
 POINTS = 16
@@ -70,7 +71,7 @@ def learning(setup: Setup) -> Findings:
 
 def _train(
     setup: Setup, name: str, panels: Mapping[str, Arms]
-) -> tuple[dict[str, np.ndarray], terminal.Table, dict[str, Any]]:
+) -> tuple[dict[str, np.ndarray], terminal.Table, Result]:
     """Returns the optimal-move rates [seeds, points] of each arm, their table and their data."""
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
     seeds, games = setup.sized(10, 2), 20_000 if setup.quick else 10**6
@@ -90,10 +91,8 @@ def _train(
             found[arm, offset, point] = judging.optimal_move_rate(
                 training.learner.player(table), None
             )
-        found[arm, offset, -1] = judging.worst_case_margins(training.learner.player(table)) == (
-            2,
-            -2,
-        )
+        margins = judging.worst_case_margins(training.learner.player(table))
+        found[arm, offset, -1] = margins == (2, -2)
         return found
 
     empty = np.zeros((len(arms), seeds, len(marks) + 1))

@@ -1,8 +1,11 @@
 """What NI gains by remembering its opponents from one game to the next."""
 
+import functools
+
 import numpy as np
 
-from experiments.dice.games import Tournament
+from experiments.dice.tournaments.compiled import Kept
+from experiments.dice.tournaments.games import Tournament
 from experiments.output import terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies import arms
@@ -24,12 +27,10 @@ def memory(setup: Setup) -> Findings:
 
     def advance(won: np.ndarray, step: int, _: int) -> np.ndarray:
         arm, batch = divmod(step, batches)
-        play, first, second = tournaments[arm].play, 2 * batch * size, (2 * batch + 1) * size
-        earlier = play(first, second, size, memory=True).memory
-        for kept, given in enumerate((None, earlier)):
-            won[arm, kept, batch] = (
-                play(second, second + size, size, memory=True, earlier=given).winner == 0
-            )
+        play = functools.partial(tournaments[arm].play, size=size, kept=Kept(memory=True))
+        first, second = (range(n * size, (n + 1) * size) for n in (2 * batch, 2 * batch + 1))
+        for remembers, earlier in enumerate((None, play(first).memory)):
+            won[arm, remembers, batch] = play(second, earlier=earlier).winner == 0
         return won
 
     empty = np.zeros((len(opponents), 2, batches, size), np.int32)

@@ -1,7 +1,5 @@
 """The claims about NI's reward and its discount."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 
@@ -11,6 +9,7 @@ from experiments.studies.arms import Field
 from experiments.studies.findings import Findings, Setup, beats, checked
 from ni.core.rules import Rules
 from ni.naive.reward import relative_power
+from ni.play.records import Record
 
 SQUARE = "ni:power=2"
 
@@ -72,7 +71,7 @@ def discount(setup: Setup) -> Findings:
     return Findings([table], verdicts, data)
 
 
-def _losses_of_the_leader(record: dict[str, Any]) -> tuple[int, int]:
+def _losses_of_the_leader(record: Record) -> tuple[int, int]:
     """Counts the leader's losses, and any opponent's, in calls of liar that involve agent 0."""
     seat, leader, anyone = record["agents"].index(0), 0, 0
     for one in record["rounds"]:

@@ -1,7 +1,6 @@
 """The error of NI's rollouts against their number, and the coverage of the sample-size bound."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +9,14 @@ from jax import Array, lax
 
 from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.stored import Result
 from experiments.studies.findings import Findings, Setup, checked
 from ni.core import notation
+from ni.core.game import Observation
 from ni.core.rules import Rules
 from ni.naive import reward, scene
-from ni.naive.agent import DRAWS_AT_ONCE, ESTIMATORS
+from ni.naive.agent import DRAWS_AT_ONCE, ESTIMATORS, NI
+from ni.naive.belief import Belief
 from ni.naive.sample_size import BOUNDS, sample_size
 from ni.play.seat import Seat
 
@@ -34,10 +36,8 @@ def example_seat(agent: str = "ni") -> Seat:
 
 def rollouts(setup: Setup) -> Findings:
     """Error against the number of rollouts, and the coverage of both forms of the bound."""
-    seat, key = (
-        example_seat(f"ni:principles={setup.ni_principles}"),
-        jax.random.key(setup.run.config.seed),
-    )
+    seat = example_seat(f"ni:principles={setup.ni_principles}")
+    key = jax.random.key(setup.run.config.seed)
     belief, observation, _ = seat.decision()
     bid = notation.to_action(CANDIDATE, seat.rules)
 
@@ -89,7 +89,7 @@ def rollouts(setup: Setup) -> Findings:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _rewards(
-    rules: Rules, agent: Any, belief: Any, observation: Any, bid: int, key: Array
+    rules: Rules, agent: NI, belief: Belief, observation: Observation, bid: int, key: Array
 ) -> Array:
     """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
     laid_out = scene.build(
@@ -112,7 +112,7 @@ def _rewards(
     return found.swapaxes(0, 1).reshape(len(ESTIMATORS), CHUNK)
 
 
-def _draw(figure: charts.Figure, title: str, data: dict[str, Any]) -> None:
+def _draw(figure: charts.Figure, title: str, data: Result) -> None:
     axes = figure.subplots()
     for name, errors in data["rms_error"].items():
         axes.plot(data["rollouts"], errors, "o-", label=name)

@@ -4,12 +4,12 @@ import dataclasses
 import difflib
 import itertools
 import math
-import re
 from typing import Any
 
 from bluffbox_common.errors import InputError
-from experiments.flags.config import Config
+from experiments.flags.config import Config, setting_of
 from experiments.sweep import MAX_RUNS
+from ni.play import names
 
 # Their values hold commas, so only | separates one value from the next.
 _LISTS = ("agents", "opponents", "dice", "bids", "lines", "hand")
@@ -48,17 +48,15 @@ def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
             close = difflib.get_close_matches(name, fields, 1)
             hint = f"did you mean {close[0]}?" if close else "an agent's option is as in ni.power"
             raise InputError(f"{kind.command} has no flag {name}; {hint}")
-        if name in ("seed", "devices") or fields[name].metadata["spec"].role == "launch":
+        if name in ("seed", "devices") or setting_of(fields[name]).role == "launch":
             raise InputError(f"the sweep sets {name} itself; see its own flags")
     holder = next((name for name in ("agents", "agent") if name in fields), None)
     for name in (name for name in given if name not in flags):
         agent, _, option = name.rpartition(".")
-        specs = flags.get(holder, str(fields[holder].default)).split(",") if holder else []
-        named = [n for n, spec in enumerate(specs) if spec.partition(":")[0].strip() == agent]
-        if holder is None or not named:
+        listed = flags.get(holder, str(fields[holder].default)).split(",") if holder else []
+        specs = [names.parse(text) for text in listed]
+        if holder is None or all(spec.name != agent for spec in specs):
             raise InputError(f"{name} sets an option of {agent}, but no agent has that name")
-        for n in named:
-            others = re.sub(rf":\s*{re.escape(option)}\s*=[^:]*", "", specs[n])
-            specs[n] = f"{others}:{option}={given[name]}"
-        flags[holder] = ",".join(specs)
+        changed = (s.with_option(option, given[name]) if s.name == agent else s for s in specs)
+        flags[holder] = ",".join(spec.text for spec in changed)
     return flags

@@ -1,7 +1,6 @@
 """A sweep's numbers and its plots."""
 
 import re
-from typing import Any
 
 import numpy as np
 
@@ -49,7 +48,7 @@ def agent_of(result: Result, metric: str) -> str:
 def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None:
     """Plots a metric against the first axis, with a line for each setting of the others."""
     axes, (first, *others) = figure.subplots(), list(result["axes"]) or [""]
-    labels, lines = result["axes"].get(first, [""]), dict[str, list[Any]]()
+    labels, lines = result["axes"].get(first, [""]), dict[str, list[tuple[float, ...]]]()
     for point in result["points"]:
         if metric in point["metrics"]:
             name = ", ".join(f"{other}={point['settings'][other]}" for other in others)
@@ -61,18 +60,16 @@ def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None
     style = "o-" if all(map(_is_number, labels)) else "o"  # Nothing lies between categories.
     for n, (name, line) in enumerate(lines.items()):
         places, mean, low, high = np.array(line).T
-        shift, bars = (
-            0.2 * (n - (len(lines) - 1) / 2) / len(lines),
-            np.abs([mean - low, high - mean]),
-        )
+        shift = 0.2 * (n - (len(lines) - 1) / 2) / len(lines)
+        bars = np.abs([mean - low, high - mean])
         axes.errorbar(
             places + shift, mean, bars, fmt=style, capsize=3, label=charts.shorten(name, 50)
         )
     slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
     axes.set_xticks(range(len(labels)), [charts.shorten(label) for label in labels], **slant)
-    title = f"{result['swept']}: means of {len(result['seeds'])} seeds" + ", with 95% intervals" * (
-        len(result["seeds"]) > 1
-    )
+    title = f"{result['swept']}: means of {len(result['seeds'])} seeds"
+    if len(result["seeds"]) > 1:
+        title += ", with 95% intervals"
     axes.set(xlabel=first, ylabel=label, title=title, xlim=(-0.5, len(labels) - 0.5))
     if others and len(lines) <= 14:
         charts.legend(axes, 3 if slant else 0)

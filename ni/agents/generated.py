@@ -176,10 +176,8 @@ def _move(
 ) -> Array:
     """Calls by its real hand, and otherwise raises as if it held `shown`."""
     at, bids = glance(rules, observation, key), jnp.arange(rules.num_bids)
-    unseen, read = (
-        observation.dice.sum() - observation.hand.sum(),
-        EI().odds(rules, beliefs, observation),
-    )
+    unseen = observation.dice.sum() - observation.hand.sum()
+    read = EI().odds(rules, beliefs, observation)
     fair = odds.fair_odds(rules, unseen, game.wilds_off(rules, observation))
 
     def judge(hand: Array) -> tuple[Array, Array, Array]:

@@ -1,13 +1,12 @@
 """An agent as an argument of compiled code."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from bluffbox_common.packing import Packed, hashes
-from ni.agents.base import Agent
+from ni.agents.base import Agent, Memory
 from ni.core import game
 from ni.core.rules import Rules
 
@@ -25,7 +24,7 @@ def pack(rules: Rules, agent: Agent) -> Packed:
 
 @functools.cache
 def _plays_from_data(rules: Rules, shapes: Packed) -> bool:
-    def one_turn(packed: Packed, key: jax.Array) -> Any:
+    def one_turn(packed: Packed, key: jax.Array) -> Memory:
         agent, state = packed.unpack(), game.init(rules, key)
         observation = game.observe(state, 0)
         memory = agent.start_round(rules, agent.start(rules), observation)

@@ -3,7 +3,7 @@
 Shapes use P for players, F for faces, B for bids and A for actions. A hand is a count per face.
 """
 
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,8 @@ from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
 from bluffbox_common.integers import as_index
-from ni.core import svg
+from ni.core import calls, svg
+from ni.core.calls import Tensor
 from ni.core.ladder import ladder, wild_face
 from ni.core.rules import Rules
 
@@ -179,7 +180,7 @@ def after_bid(rules: Rules, observation: Observation, bid: Array) -> Observation
     return to_move(rules, after, after.current_player)
 
 
-def to_move(rules: Rules, observation: Observation, player: Any) -> Observation:
+def to_move(rules: Rules, observation: Observation, player: Tensor) -> Observation:
     """Returns the same table with `player` to move."""
     observation = observation._replace(current_player=player)
     return observation._replace(legal_action_mask=legal_actions(rules, observation))
@@ -195,7 +196,7 @@ def roll(rules: Rules, key: Array, dice: Array) -> Array:
     return jnp.sum(shows & held[..., None], axis=1, dtype=jnp.int32)
 
 
-def matches(rules: Rules, hands: Any, wilds_off: Any) -> Any:
+def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
     """Returns how many dice of each hand [..., F] count toward each face, wilds included."""
     wild = wild_face(rules)
     if wild is None:
@@ -208,59 +209,26 @@ def wilds_off(rules: Rules, table: State | Observation) -> Array:
     """Returns whether the wild face counts for itself alone in this round."""
     if rules.wild_bids:
         return table.palifico
-    return table.palifico | jnp.any((table.bidders >= 0) & ladder(rules).on_wild)
+    return table.palifico | ((table.bidders >= 0) & ladder(rules).on_wild).any()
 
 
-def face_locked(rules: Rules, table: State | Observation, player: Any) -> Array:
+def face_locked(rules: Rules, table: State | Observation, player: Tensor) -> Array:
     """Returns whether `player` must keep to the standing face."""
     if rules.palifico_switch:
-        return table.palifico & (jnp.asarray(table.dice)[player] != 1)
+        return table.palifico & (_indexable(table.dice, player)[player] != 1)
     return table.palifico
 
 
-def may_call_exact(rules: Rules, table: State | Observation, player: Any) -> Array:
+def may_call_exact(rules: Rules, table: State | Observation, player: Tensor) -> Array:
     allowed = ~table.palifico & (rules.exact != "none")
     if rules.calza_after_loss:
-        return allowed & jnp.asarray(table.dice < np.array(rules.dice))[player]
+        return allowed & _indexable(table.dice < np.array(rules.dice), player)[player]
     return allowed
 
 
 def legal_actions(rules: Rules, table: State | Observation) -> Array:
-    """Returns the mask [A] of the player to move."""
+    """Returns the mask [A] of the player to move. A table of NumPy arrays gets one of NumPy's."""
     return _allowed(rules, table, np.arange(rules.num_actions))
-
-
-def next_in(dice: Array, seat: Array) -> Array:
-    """Returns the first player with dice, going round the table from `seat` inclusive."""
-    players = len(dice)
-    seats = jnp.arange(players)
-    place = jnp.min(jnp.where(dice > 0, seats + players * (seats < seat), 2 * players))
-    return jnp.where(place < players, place, place - players).astype(jnp.int32)
-
-
-def settle(
-    rules: Rules, dice: Array, caller: Array, bidder: Array, exact: ArrayLike, right: ArrayLike
-) -> Array:
-    """Returns the dice [P] after a call, which was `exact` or liar, and `right` or wrong."""
-    seats = jnp.arange(rules.players)
-    if rules.drops == "winner":
-        return (dice - (seats == jnp.where(right, caller, bidder))).astype(jnp.int32)
-    if rules.exact == "calza":
-        after_exact = jnp.minimum(dice + (seats == caller), np.array(rules.dice))
-    else:
-        after_exact = jnp.maximum(dice - (seats != caller), 0)
-    after_right = jnp.where(exact, after_exact, dice - (seats == bidder))
-    return jnp.where(right, after_right, dice - (seats == caller)).astype(jnp.int32)
-
-
-def next_opener(
-    rules: Rules, dice: Array, opener: Any, caller: Any, bidder: Any, exact: Any, right: Any
-) -> Array:
-    """Returns who opens after a call, given the `dice` that it leaves and the last `opener`."""
-    if rules.opener == "rotate":
-        return next_in(dice, opener + 1)
-    to_bidder = {"loser": right, "winner": ~right, "caller": False}[rules.opener]
-    return next_in(dice, jnp.where(to_bidder & ~exact, bidder, caller))
 
 
 def shares(rules: Rules, dice: Array, power: Array) -> Array:
@@ -291,7 +259,7 @@ def longest_game(rules: Rules) -> int:
     return max(4 * bound, 10_000) if rules.exact == "calza" else bound
 
 
-def _allowed(rules: Rules, table: State | Observation, action: Any) -> Array:
+def _allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
     """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
     bid, player, opening = table.bid, table.current_player, table.bid == NO_BID
@@ -312,15 +280,19 @@ def _as_seat(seat: ArrayLike) -> Array:
     return as_index(seat) if jnp.issubdtype(jnp.result_type(seat), jnp.integer) else jnp.int32(seat)
 
 
-def _at(column: np.ndarray, bid: Any) -> Any:
-    source = column if isinstance(bid, np.ndarray) else jnp.asarray(column)
-    return source.take(bid, mode="clip")
+def _at(column: np.ndarray, bid: Tensor) -> Tensor:
+    return _indexable(column, bid).take(bid, mode="clip")
+
+
+def _indexable(values: Tensor, index: Tensor) -> Tensor:
+    """Leaves `values` to NumPy unless the index is JAX's, so that the host compiles nothing."""
+    return jnp.asarray(values) if isinstance(index, Array) else values
 
 
 def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
     player = state.current_player
     return state._replace(
-        current_player=next_in(state.dice, player + 1),
+        current_player=calls.next_in(state.dice, player + 1),
         bid=bid,
         bidder=player,
         bidders=jnp.where(jnp.arange(rules.num_bids) == bid, player.astype("i1"), state.bidders),
@@ -330,39 +302,31 @@ def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
 def _call(rules: Rules, state: State, action: Array) -> State:
     bids = ladder(rules)
     caller, exact = state.current_player, action == rules.exact_action
-    shown = matches(rules, state.hands.sum(0), wilds_off(rules, state))[
-        jnp.asarray(bids.face)[state.bid]
-    ]
-    quantity = jnp.asarray(bids.quantity)[state.bid]
-    right = jnp.where(exact, shown == quantity, shown < quantity)
-    dice = settle(rules, state.dice, caller, state.bidder, exact, right)
+    shown = matches(rules, state.hands.sum(0), wilds_off(rules, state))
+    face, quantity = (jnp.asarray(column)[state.bid] for column in (bids.face, bids.quantity))
+    call = calls.Call(caller, state.bidder, exact, calls.is_right(exact, shown[face], quantity))
+    dice = calls.settle(rules, state.dice, call)
+    opener = calls.next_opener(rules, dice, state.opener, call)
+    winner = calls.winner(rules, dice, opener, call)
     if rules.one_round:
-        winner = jnp.where(right, caller, state.bidder)
-        loser = jnp.where(right, state.bidder, caller)
+        loser = jnp.where(call.right, state.bidder, caller)
         rewards = jax.nn.one_hot(winner, rules.players) - jax.nn.one_hot(loser, rules.players)
         return state._replace(
             dice=dice, winner=winner, rewards=rewards.astype("f4"), terminated=jnp.bool_(True)
         )
 
-    opener = next_opener(rules, dice, state.opener, caller, state.bidder, exact, right)
-    left = jnp.sum(dice > 0)
-    over, winner = (
-        (left < rules.players, jnp.argmin(dice).astype(jnp.int32))
-        if rules.drops == "winner"
-        else (left == 1, opener)
-    )
     return state._replace(
         current_player=opener,
-        rewards=_zero_sum(rules, winner) * over,
-        terminated=over,
-        winner=jnp.where(over, winner, -1),
+        rewards=_zero_sum(rules, winner) * (winner >= 0),
+        terminated=winner >= 0,
+        winner=winner,
         dice=dice,
         hands=roll(rules, jax.random.fold_in(state.key, state.round + 1), dice),
         bid=jnp.int32(NO_BID),
         bidder=jnp.int32(-1),
         bidders=jnp.full_like(state.bidders, -1),
         opener=opener,
-        palifico=jnp.any((dice == 1) & ~state.had_one_die) & (left > 2) & rules.palifico,
+        palifico=calls.starts_palifico(rules, dice, state.had_one_die),
         had_one_die=state.had_one_die | (dice == 1),
         round=state.round + 1,
     )

@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -111,7 +110,11 @@ def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
 
 def to_action(move: str, rules: Rules) -> int:
     """Returns the action of a move in any form that `parse_move` reads."""
-    move = parse_move(move, rules)
+    return action_of(parse_move(move, rules), rules)
+
+
+def action_of(move: Move, rules: Rules) -> int:
+    """Returns the action of a move that has been read already."""
     if move.quantity is None or move.face is None:
         return rules.liar_action if move == "liar" else rules.exact_action
     return int(ladder(rules).action[move.quantity - 1, move.face - 1])
@@ -132,7 +135,7 @@ def spoken(move: str, rules: Rules) -> str:
 
 
 def calls_of(rules: Rules) -> str:
-    calls = ["liar", "spot-on"][: 1 + (rules.exact != "none")]
+    calls = ["liar"] if rules.exact == "none" else ["liar", "spot-on"]
     return " or ".join(spoken(call, rules) for call in calls)
 
 
@@ -147,7 +150,8 @@ def to_faces(counts: Iterable[int]) -> tuple[int, ...]:
 
 def legal_action(move: str, rules: Rules, observation: Observation) -> int:
     """Returns the action of `move`, or raises an InputError that says why it cannot be played."""
-    move, action = parse_move(move, rules), to_action(move, rules)
+    move = parse_move(move, rules)
+    action = action_of(move, rules)
     if observation.legal_action_mask[action]:
         return action
     opening, in_play = observation.bid == NO_BID, int(observation.dice.sum())
@@ -173,12 +177,6 @@ def legal_action(move: str, rules: Rules, observation: Observation) -> int:
         hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
         why = f"it does not rank above {standing}, and {hint}"
     raise InputError(f"{spoken(move, rules)} is not allowed: {why}")
-
-
-def may_interrupt(rules: Rules, dice: Any, bidder: int, player: int, move: str) -> bool:
-    """Returns whether `player` may make `move` when it is another's turn."""
-    calza = rules.exact == "calza" and parse_move(move, rules) == "spot-on"
-    return bool(calza and dice[player] and player != bidder)
 
 
 def player_number(text: str) -> int | None:

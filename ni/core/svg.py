@@ -1,14 +1,17 @@
 """A state drawn as SVG, for notebooks."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from ni.core.game import State
 
 # The pips of each face on a 3 × 3 grid, numbered row by row.
 PIPS = ("4", "26", "246", "0268", "02468", "023568", "0234568", "01235678")
 
 
-def draw(state: Any) -> str | None:
+def draw(state: "State") -> str | None:
     """Returns the picture of one `State`, or None for a batch of them."""
     if np.ndim(state.dice) != 1:
         return None
@@ -17,9 +20,9 @@ def draw(state: Any) -> str | None:
     title = f"seat {state.bidder} bids {quantity}x{face}" if quantity else "no bid yet"
     if state.terminated:
         title = "ended by an illegal move" if state.illegal else f"seat {state.winner} wins"
-    parts = [
-        _text(10, 22, f"Round {state.round + 1}: {title}{' (palifico)' * int(state.palifico)}")
-    ]
+    if state.palifico:
+        title += " (palifico)"
+    parts = [_text(10, 22, f"Round {state.round + 1}: {title}")]
     for seat, hand in enumerate(hands):
         top = 36 + 38 * seat
         marker = " ▸" if seat == state.current_player and not state.terminated else ""

@@ -10,15 +10,12 @@ from typing import BinaryIO
 
 import numpy as np
 
-from bluffbox_common import storage
+from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
 from ni.core import notation
 from ni.core.rules import Rules
 from ni.exact import size, tree
 from ni.exact.tree import Moves
-
-FILE_NAME = "strategy.npz"
-VERSION = 1
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -71,7 +68,7 @@ class Strategy:
             for player, policy in enumerate(self.policies)
             for name, values in policy._asdict().items()
         }
-        header = storage.header_of("strategy", VERSION, {"rules": dataclasses.asdict(self.rules)})
+        header = storage.header_of(formats.STRATEGY, {"rules": dataclasses.asdict(self.rules)})
         np.savez_compressed(file, allow_pickle=False, header=header, **arrays)
 
     def __eq__(self, other: object) -> bool:
@@ -103,10 +100,10 @@ def from_weights(rules: Rules, weights: Iterable[Moves]) -> Strategy:
 def load_strategy(path: str | os.PathLike[str]) -> Strategy:
     """Opens the strategy of a `dice_solve` run, given its folder or its `strategy.npz`."""
     path = Path(path).expanduser()
-    path = path / FILE_NAME if path.is_dir() else path
+    path = path / formats.STRATEGY.file if path.is_dir() else path
     if not path.is_file():
         raise InputError(f"there is no strategy at {path}; dice_solve writes one")
-    archive = storage.Archive(path, "strategy", VERSION)
+    archive = storage.Archive(path, formats.STRATEGY)
     with archive.reading():
         rules = size.one_round(Rules(**archive.header["rules"]))
     return from_weights(rules, [_moves(archive, rules, player) for player in (0, 1)])

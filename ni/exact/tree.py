@@ -102,10 +102,8 @@ def reach(xp: ModuleType, rules: Rules, player: int, policy: Moves) -> tuple[Ten
     own = xp.asarray(hands(rules, player)[1][:, None], policy.raises.dtype)
     other = own * policy.raises[:, :1] if player == 0 else own
     for block in blocks(rules)[1:]:
-        own, other = (
-            xp.concatenate([own, other], 1),
-            xp.concatenate([other, own * policy.raises[:, block]], 1),
-        )
+        raised = own * policy.raises[:, block]
+        own, other = xp.concatenate([own, other], 1), xp.concatenate([other, raised], 1)
     return own, other
 
 

@@ -26,14 +26,14 @@ from ni.exact.strategy import Strategy
 from ni.inference import odds, reading
 from ni.inference.losses import own_row
 from ni.naive import belief as beliefs
-from ni.naive import estimate, fit_file, reward, sample_size
+from ni.naive import estimate, reward, sample_size, saved
 from ni.naive import family as families
 from ni.naive import scene as scenes
 from ni.naive.belief import Belief
 from ni.naive.family import FAMILIES, READER, Family
-from ni.naive.fit_file import Fit
 from ni.naive.principles import Principle
 from ni.naive.sampled import roll_out
+from ni.naive.saved import Fit
 from ni.naive.swept import sweep
 
 ESTIMATORS = {"swept": sweep, "sampled": roll_out}
@@ -120,10 +120,10 @@ class NI(Agent):
             given = (given,) if callable(given) else tuple(given)
             object.__setattr__(self, "principles", given)
         elif given not in FAMILY_NAMES and os.path.exists(os.path.expanduser(given)):
-            vars(self).update(principles=os.fspath(given), _fit=fit_file.load(given))
+            vars(self).update(principles=os.fspath(given), _fit=saved.load(given))
         if self.own_principle is None:
             fitted = self.principles == "fitted" or self._fit is not None
-            own = families.default().principles[fit_file.shipped().own] if fitted else READER
+            own = families.default().principles[saved.shipped().own] if fitted else READER
             object.__setattr__(self, "own_principle", own)
         checks = {
             "principles": (
@@ -283,7 +283,7 @@ class NI(Agent):
         if self.reward == "greedy":
             return reward.greedy(rules, before, after)
         if self.reward == "win":
-            return reward.win_chance(rules, after, fit_file.shipped().powers)
+            return reward.win_chance(rules, after, saved.shipped().powers)
         return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
 
 

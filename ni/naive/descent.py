@@ -6,7 +6,7 @@ ladder in an average game. Built-in principles weigh a few bids at a time, to fi
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 import chex
 import jax
@@ -22,6 +22,7 @@ from ni.naive.scene import Draws, Scene
 from ni.naive.view import side_by_side
 
 RUNGS_AT_ONCE = 16
+Carry = TypeVar("Carry")
 
 
 class Rung(NamedTuple):
@@ -46,8 +47,8 @@ def descend(
     rules: Rules,
     scene: Scene,
     draws: Draws,
-    down: Callable[[Any, Rung], tuple[Any, Array]],
-    start: Any,
+    down: Callable[[Carry, Rung], tuple[Carry, Array]],
+    start: Carry,
     unvisited: Array,
 ) -> Array:
     """Scans `down` over the possible bids, from the highest, as `lax.scan` would.
@@ -78,7 +79,7 @@ def descend(
     shape = len(scene.principles), max(rules.dice) + 1, rules.players - 1, size
     rows = jnp.ravel_multi_index((draws.principle, draws.holds, opponent, 0), shape, mode="clip")
 
-    def one_block(number: Array, carry: tuple[Any, Array]) -> tuple[Any, Array]:
+    def one_block(number: Array, carry: tuple[Carry, Array]) -> tuple[Carry, Array]:
         state, outputs = carry
         bids = listed[jnp.maximum(possible - 1 - number * size - jnp.arange(size + 1), 0)]
         bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
@@ -88,7 +89,7 @@ def descend(
         own = scene.own.map_tables(lambda table: table[bids])
         faces = jnp.asarray(ladder(rules).face)[bids]
 
-        def one_rung(state: Any, given: tuple[Array, ...]) -> tuple[Any, Array]:
+        def one_rung(state: Carry, given: tuple[Array, ...]) -> tuple[Carry, Array]:
             column, action, face, gap = given
             at = rows[face] + column
 

@@ -1,46 +1,26 @@
 """Logged rounds, turned into what each player could work out at each of its moves."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import pytrees
-from bluffbox_common.errors import InputError
-from ni.core import game, notation
+from ni.core import game
 from ni.core.game import Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
-from ni.inference import hands, reading, response
+from ni.inference import response
 from ni.inference.losses import own_row
-from ni.naive import fitted
+from ni.naive import network
 from ni.naive.principles import Principle, respond
-from ni.naive.view import View, view_of
+from ni.naive.replay import Look, Round, look_at_moves
+from ni.naive.view import View
 
 NEAR, WIDTH = 48, 64  # W raises are kept: the lowest, and a random few that stand for the rest.
-BLOCK, ROUNDS_AT_ONCE = 64, 4096
-
-
-class Round(NamedTuple):
-    """One logged round.
-
-    Attributes:
-        hands: [P, F] The dice of each face.
-        palifico: Whether it was a palifico round.
-        moves: Each player and its action.
-        subjects: For each seat, the number of that player in that game, or -1 to pass it over.
-        source: Where it is from, for a message.
-    """
-
-    hands: np.ndarray
-    palifico: bool
-    moves: Sequence[tuple[int, int]]
-    subjects: Sequence[int]
-    source: str
 
 
 class Decision(NamedTuple):
@@ -85,32 +65,29 @@ class Chances(NamedTuple):
 
 def decisions(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Decision]:
     """Returns the subject [M] and the `Decision` [M] of each move that has a subject, in order."""
-    return _replay(rules, rounds, _decision)
+    return look_at_moves(rules, rounds, _decision)
 
 
 def chances(
     rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...]
 ) -> tuple[np.ndarray, Chances]:
     """Returns the same for what `principles` make of each move, given its player's real hand."""
-    return _replay(rules, rounds, _chances_under(principles))
+    return look_at_moves(rules, rounds, _chances_under(principles))
 
 
 def _decision(
     rules: Rules, view: View, observation: Observation, action: Array, key: Array
 ) -> Decision:
-    rows = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[
-        ladder(rules).face
-    ]
+    held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))
+    rows = held[ladder(rules).face]
     own = jax.tree.map(
         lambda table: own_row(rules, table, observation)[None], (view.fair, view.read)
     )
-    x = fitted.inputs(
+    x = network.inputs(
         view._replace(fair=own[0], held=jnp.float32(rows)[None]), own[1], view.backers, view.history
     )[:, 0]
-    legal, is_made = (
-        observation.legal_action_mask[: rules.num_bids],
-        jnp.arange(rules.num_bids) == action,
-    )
+    legal = observation.legal_action_mask[: rules.num_bids]
+    is_made = jnp.arange(rules.num_bids) == action
     rank = jnp.cumsum(legal & ~is_made) - (action >= rules.num_bids)
     order = jnp.where(rank < NEAR, rank, NEAR + jax.random.uniform(key, rank.shape))
     order = jnp.argsort(jnp.where(is_made, -1, jnp.where(legal, order, jnp.inf)))
@@ -143,7 +120,7 @@ def _decision(
 
 
 @functools.lru_cache(4)
-def _chances_under(principles: tuple[Principle, ...]) -> Callable[..., Chances]:
+def _chances_under(principles: tuple[Principle, ...]) -> Look[Chances]:
     def look(
         rules: Rules, view: View, observation: Observation, action: Array, key: Array
     ) -> Chances:
@@ -165,97 +142,3 @@ def _chances_under(principles: tuple[Principle, ...]) -> Callable[..., Chances]:
         )
 
     return look
-
-
-def _replay(
-    rules: Rules, rounds: Sequence[Round], look: Callable[..., Any]
-) -> tuple[np.ndarray, Any]:
-    """Plays many rounds forward together, one move at a time."""
-    places, subjects, found = [], [], []
-    for first in range(0, len(rounds), ROUNDS_AT_ONCE):
-        some = rounds[first : first + ROUNDS_AT_ONCE]
-        shown, palifico, opener = (
-            np.array(x)
-            for x in zip(*((r.hands, r.palifico, r.moves[0][0]) for r in some), strict=True)
-        )
-        alive, state = np.arange(len(some)), _in_blocks(_open, rules, shown, palifico, opener)
-        for turn in range(max(len(r.moves) for r in some)):
-            going = np.array([turn < len(some[int(n)].moves) for n in alive])
-            alive, state = alive[going], pytrees.rows(state, going)
-            player, action = np.array([some[int(n)].moves[turn] for n in alive], np.int32).T
-            observation = state[0]._replace(seat=player, hand=shown[alive, player])
-            illegal = ~observation.legal_action_mask[np.arange(len(alive)), action]
-            for n in np.flatnonzero(illegal | (observation.current_player != player))[:1]:
-                _refuse(rules, some[int(alive[n])], turn, pytrees.rows(observation, n))
-            subject = np.array(
-                [some[int(n)].subjects[seat] for n, seat in zip(alive, player, strict=True)]
-            )
-            if (wanted := subject >= 0).any():
-                given = pytrees.rows((observation, state[2], action, first + alive), wanted)
-                found.append(_in_blocks(_looking(look), rules, *given))
-                places.append((first + alive[wanted]) * (rules.num_bids + 1) + turn)
-                subjects.append(subject[wanted])
-            state = _in_blocks(_advance, rules, observation, *state[1:], action)
-    if not found:
-        return np.zeros(0, int), None
-    order = np.argsort(np.concatenate(places))
-    return np.concatenate(subjects)[order], jax.tree.map(
-        lambda *x: np.concatenate(x)[order], *found
-    )
-
-
-def _refuse(rules: Rules, logged: Round, turn: int, observation: Observation) -> None:
-    (player, action), where = logged.moves[turn], f"{logged.source}, move {turn + 1}"
-    if player != observation.current_player:
-        raise InputError(
-            f"{where}: it is seat {observation.current_player}'s turn, not seat {player}'s"
-        )
-    try:
-        notation.legal_action(notation.to_move(action, rules), rules, observation)
-    except InputError as error:
-        raise InputError(f"{where}: {error}; are these the game's rules?") from None
-
-
-def _open(
-    rules: Rules, shown: Array, palifico: Array, opener: Array
-) -> tuple[Observation, Array, Array]:
-    """Returns the observation, and what a reader of bids believes, by hand and by count."""
-    observation = game.opening_observation(rules, opener, shown[0], shown.sum(1), opener, palifico)
-    public = hands.prior(rules, observation.dice)
-    return observation, public, reading.match_chances(rules, public, observation)
-
-
-def _advance(
-    rules: Rules, observation: Observation, public: Array, read: Array, action: Array
-) -> tuple[Observation, Array, Array]:
-    public = reading.update(rules, public, observation, action)
-    read = reading.read_again(rules, public, read, observation, action)
-    return game.after_bid(rules, observation, action), public, read
-
-
-@functools.lru_cache(8)
-def _looking(look: Callable[..., Any]) -> Callable[..., Any]:
-    def one(
-        rules: Rules, observation: Observation, read: Array, action: Array, number: Array
-    ) -> Any:
-        view = view_of(rules, observation, read, observation.seat)
-        return look(
-            rules, view, observation, action, jax.random.fold_in(jax.random.key(number), action)
-        )
-
-    return one
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _block(function: Callable[..., Any], rules: Rules, *arguments: Any) -> Any:
-    return jax.vmap(functools.partial(function, rules))(*arguments)
-
-
-def _in_blocks(function: Callable[..., Any], rules: Rules, *arguments: Any) -> Any:
-    """Maps `function` over rows, in blocks of one size so that it compiles once."""
-    count = len(jax.tree.leaves(arguments)[0])
-    rows = np.minimum(np.arange(-(-count // BLOCK) * BLOCK), count - 1).reshape(-1, BLOCK)
-    parts = jax.device_get(
-        [_block(function, rules, *pytrees.rows(arguments, some)) for some in rows]
-    )
-    return jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)

@@ -1,15 +1,15 @@
 """The families of response principles: the hand-written `wide`, and those that were fitted."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
-from ni.naive import fit_file
-from ni.naive.fit_file import Fit
-from ni.naive.fitted import Fitted
+from ni.naive import saved
+from ni.naive.network import Fitted
 from ni.naive.principles import Habit, Principle, Reckoner, Weigher
+from ni.naive.saved import Fit
 
 SOFT = Weigher()
 SHARP = Weigher(temperature=0.02, fussiness=2.5)
@@ -66,13 +66,13 @@ class Family(NamedTuple):
     """Some principles, and the chance [K] of each for a new opponent, unless all are equal."""
 
     principles: tuple[Principle, ...]
-    prior: Any = None
+    prior: saved.Numbers | None = None
 
 
 @functools.cache
 def default() -> Family:
     """Returns the shipped fit, with the hand-written principles that earned a place in it."""
-    fit = fit_file.shipped()
+    fit = saved.shipped()
     kept = np.flatnonzero(fit.wide_prior)
     prior = np.concatenate([fit.prior, fit.wide_prior[kept]])
     return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
@@ -81,6 +81,7 @@ def default() -> Family:
 def before_default(fit: Fit) -> Family:
     """Returns a run's principles, and behind them the default family for when they do not fit."""
     behind = default()
+    assert behind.prior is not None
     prior = [FITTED_SHARE * fit.prior / fit.prior.sum(), (1 - FITTED_SHARE) * behind.prior]
     return Family((*fit.principles(), *behind.principles), jnp.concatenate(prior))
 

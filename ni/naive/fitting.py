@@ -17,9 +17,9 @@ from jax import Array
 from bluffbox_common import backend, pytrees
 from ni.core.rules import Rules
 from ni.inference.response import move_shares
-from ni.naive import fitted, reward
+from ni.naive import network, reward
 from ni.naive.evidence import Decision
-from ni.naive.fitted import BASIS, HIDDEN, INPUTS, Model
+from ni.naive.network import BASIS, HIDDEN, INPUTS, Model
 
 FLOOR = 0.02  # NI's own, so that a principle is fitted as it will be used.
 SUBJECTS, MOVES = 32, 16  # in one step: some subjects, and some moves of each
@@ -51,14 +51,14 @@ def init(model: Model) -> Fitter:
 
 def log_likelihoods(model: Model, moves: Decision) -> Array:
     """Returns log π_k(move) [K + 1, M], with the floor."""
-    basis = fitted.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
+    basis = network.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
     log_step = jax.nn.log_sigmoid(model.step_logit)[:, None, None]
-    anywhere, following = fitted.log_weights(model.heads[:2], basis[..., :-1])
+    anywhere, following = network.log_weights(model.heads[:2], basis[..., :-1])
     raises = jnp.exp(anywhere + log_step * moves.skips.bid)
     raises += moves.skips.same_face * jnp.exp(following + log_step * moves.skips.follow)
     total = jnp.sum(raises * moves.stands_for, -1)
     liar, exact = (
-        jnp.exp(fitted.log_weights(model.heads[2:], basis[..., -1])) * moves.calls.T[:, None]
+        jnp.exp(network.log_weights(model.heads[2:], basis[..., -1])) * moves.calls.T[:, None]
     )
     liar, exact, raising = move_shares(liar, exact, total, model.compares[:, None] > 0)
     raised = raising * (raises[..., 0] / jnp.maximum(total, 1e-15))
@@ -106,9 +106,8 @@ class Subjects:
             for n in random.randint(len(self.rows), size=SUBJECTS)
         ]
         real = np.arange(MOVES) < np.array([len(rows) for rows in chosen])[:, None]
-        return pytrees.rows(
-            self.moves, np.concatenate([np.resize(rows, MOVES) for rows in chosen])
-        ), real
+        rows = np.concatenate([np.resize(rows, MOVES) for rows in chosen])
+        return pytrees.rows(self.moves, rows), real
 
     def totals(self, by_move: Array | np.ndarray) -> np.ndarray:
         """Sums [M, ...] over each subject's moves."""

@@ -64,3 +64,8 @@ class Population(Generated):
             shake = NOISE * noise * layer.std() * jax.random.normal(key, layer.shape, "f4")
             weights[name] = (layer + shake) * 0.7 * 4**sharpness
         return selfplay.SelfPlay(weights)
+
+
+def make() -> Population:
+    """Returns the agent `population`, which takes no options."""
+    return Population.of()

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +10,11 @@ import numpy as np
 from jax import Array
 from jax.lax import optimization_barrier
 
+from bluffbox_common.pytrees import Tree
 from ni.inference.losses import losses
 from ni.inference.response import Response, Weights, weights_of
-from ni.naive import fitted
-from ni.naive.fitted import Fitted
+from ni.naive import network
+from ni.naive.network import Fitted
 from ni.naive.view import View
 
 
@@ -143,11 +144,11 @@ BUILT_IN = Weigher, Habit, Reckoner, Fitted  # Each weighs every bid on its own.
 
 
 def respond(
-    principles: Sequence[Principle], view: View, digest: Callable[[Weights], Any] = lambda w: w
-) -> Any:
+    principles: Sequence[Principle], view: View, digest: Callable[[Weights], Tree] = lambda w: w
+) -> Tree:
     """Returns the `digest` [K, ...] of each principle's weights. Those of a kind share a `vmap`."""
 
-    def weigh(principle: Principle) -> Any:
+    def weigh(principle: Principle) -> Tree:
         return digest(weights_of(principle(view), view.fair.true.shape))
 
     parts = []
@@ -155,9 +156,9 @@ def respond(
         principles, lambda p: (type(p), id(getattr(p, "model", None)))
     ):
         if kind is Fitted:
-            members: list[Any] = list(run)
+            members = [member for member in run if isinstance(member, Fitted)]
             model = members[0].model.only(np.array([member.index for member in members]))
-            parts.append(jax.vmap(digest)(fitted.weigh(model, view)))
+            parts.append(jax.vmap(digest)(network.weigh(model, view)))
         elif kind in BUILT_IN:
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
             parts.append(jax.vmap(weigh)(stacked))

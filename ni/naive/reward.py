@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from ni.core import game
 from ni.core.rules import Rules
@@ -24,7 +25,7 @@ def greedy(rules: Rules, before: Array, after: Array) -> Array:
     return (after < before if rules.drops == "winner" else after >= before).astype(jnp.float32)
 
 
-def win_chance(rules: Rules, dice: Array, powers: Array) -> Array:
+def win_chance(rules: Rules, dice: Array, powers: ArrayLike) -> Array:
     """Returns each player's chance of winning the game, as ω under a φ that was fitted to games.
 
     log φ(n) = a · log n + b · n, where `powers` [3, 2] has a and b for two, three and more players.

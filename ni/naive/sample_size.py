@@ -2,9 +2,12 @@
 
 import math
 import statistics
-from typing import Any
+from typing import TYPE_CHECKING
 
 from bluffbox_common.errors import InputError
+
+if TYPE_CHECKING:
+    from jax import Array
 
 BOUNDS = ("normal", "literal")
 
@@ -35,6 +38,6 @@ def sample_size(p: float, error: float, confidence: float = 0.95, bound: str = "
     return max(1, math.ceil(10000 * quantile(confidence, bound) ** 2 * (1 - p) / (error**2 * p)))
 
 
-def error_reached(p: Any, samples: Any, a: float) -> Any:
-    """Returns β for N = `samples`: the same bound, solved the other way. It works on arrays."""
+def error_reached(p: "Array", samples: "Array", a: float) -> "Array":
+    """Returns β for N = `samples`: the same bound, solved the other way."""
     return 100 * a * ((1 - p) / (samples * p)) ** 0.5

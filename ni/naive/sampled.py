@@ -1,6 +1,6 @@
 """The sampled estimator: for each draw and each candidate, play the round out move by move."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import chex
 import jax
@@ -21,6 +21,15 @@ class Pool(NamedTuple):
     pick: Array
 
 
+class _Turn(NamedTuple):
+    """A move of a rollout: the `player` faced the `bid`, so many moves after NI's own."""
+
+    bid: Array
+    player: Array
+    action: Array
+    depth: Array
+
+
 def roll_out(
     rules: Rules, scene: Scene, draws: Draws, key: Array, discount: float
 ) -> tuple[Array, Array]:
@@ -28,13 +37,13 @@ def roll_out(
     bids, payoffs = ladder(rules), scene.payoffs
 
     def one(candidate: Array, replies: Array, shown: Array) -> tuple[Array, Array]:
-        def play_on(turn: Any) -> Any:
-            _, player, action, depth = turn
-            player = scene.following[player]
-            return action, player, replies[action, player], depth + 1
+        def play_on(turn: _Turn) -> _Turn:
+            player = scene.following[turn.player]
+            return _Turn(turn.action, player, replies[turn.action, player], turn.depth + 1)
 
+        own_raise = _Turn(candidate, jnp.int32(0), candidate, jnp.int32(0))
         bid, caller, call, depth = lax.while_loop(
-            lambda turn: turn[2] < rules.num_bids, play_on, (candidate, 0, candidate, 0)
+            lambda turn: turn.action < rules.num_bids, play_on, own_raise
         )
         spare = shown[jnp.asarray(bids.face)[bid]] - jnp.asarray(bids.quantity)[bid]
         liar = jnp.where(spare < 0, payoffs.liar_right[caller], payoffs.wrong[caller])

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from ni.core import game
+from ni.core import calls, game
 from ni.core.rules import Rules
 from ni.core.sampling import inverse_cdf
 from ni.inference import hands, odds, reading
@@ -97,11 +97,8 @@ def build(
     """With `survival`, an ending pays what `greedy` does, whatever the reward."""
     in_turn = (observation.seat + jnp.arange(rules.players)) % rules.players
     offsets = jnp.argsort(observation.dice[in_turn] == 0, stable=True)
-    seats, positions, left = (
-        in_turn[offsets],
-        jnp.arange(rules.players),
-        jnp.sum(observation.dice > 0),
-    )
+    seats, positions = in_turn[offsets], jnp.arange(rules.players)
+    left = jnp.sum(observation.dice > 0)
     previous = seats[jnp.where(positions == 0, left - 1, positions - 1)]
     posterior = hand_chances(rules, belief, observation)
 
@@ -113,7 +110,7 @@ def build(
 
     def payoff(exact: bool, right: bool) -> Array:
         def one(caller: Array, bidder: Array) -> Array:
-            after = game.settle(rules, observation.dice, caller, bidder, exact, right)
+            after = calls.settle(rules, observation.dice, calls.Call(caller, bidder, exact, right))
             if rules.one_round:
                 won = (observation.seat == caller) * 1.0 - (observation.seat == bidder)
                 paid = (1 + (won if right else -won)) / 2

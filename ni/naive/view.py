@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array
 
 from ni.core import game
-from ni.core.game import NO_BID, Observation, next_in
+from ni.core.calls import next_in
+from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
 from ni.inference import hands, odds, reading

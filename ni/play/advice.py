@@ -1,7 +1,7 @@
 """Why an agent would move as it does, for a person to read."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +10,7 @@ from jax import Array
 
 from bluffbox_common.compiling import compiled
 from bluffbox_common.packing import Packed
+from bluffbox_common.pytrees import Tree
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
 from ni.agents.packing import pack
@@ -29,9 +30,8 @@ class Option(NamedTuple):
     value: float
     stderr: float
     bid_true: float  # of the new bid, or of the standing one for a call
-    lose_die: (
-        float | None
-    )  # in this round for NI, at once for ZI and EI; or to keep one, if winners drop
+    # In this round for NI, and at once for ZI and EI. Where winners drop, it is to keep one.
+    lose_die: float | None
 
 
 class Opponent(NamedTuple):
@@ -122,7 +122,7 @@ _compiled = compiled(static=1)
 
 
 @_compiled
-def _evaluate(rules: Rules, packed: Packed, *position: Any) -> Evaluation:
+def _evaluate(rules: Rules, packed: Packed, *position: Tree) -> Evaluation:
     return packed.unpack().evaluate(rules, *position)
 
 

@@ -1,9 +1,8 @@
 """Liar's Dice as an environment for learners."""
 
 import dataclasses
-import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +17,8 @@ from bluffbox_common.pytrees import static
 from ni.agents.base import Agent, Memory
 from ni.core import game, tensor
 from ni.core.rules import Rules
-from ni.play.lineup import Lineup
+from ni.play.registry import AgentName, make_agents
+from ni.play.roster import Roster
 
 
 class Showdown(NamedTuple):
@@ -73,20 +73,24 @@ class Env(env.BaseEnv[EnvState]):
     rules: Rules = static()
     reward: str = static("game")
     auto_reset: bool = static(False)
-    opponents: dataclasses.InitVar[Sequence[str | os.PathLike[str] | Agent]] = ()
+    opponents: dataclasses.InitVar[Sequence[AgentName]] = ()
     max_moves: int | None = static(None)
-    _lineup: Lineup = dataclasses.field(init=False, repr=False)
+    _roster: Roster = dataclasses.field(init=False, repr=False)
 
-    def __post_init__(self, opponents: Any) -> None:
+    def __post_init__(self, opponents: Sequence[AgentName] | AgentName) -> None:
         if not isinstance(self.rules, Rules):
             raise InputError(
                 f"rules must be an ni.Rules, as from Rules.preset(), not {self.rules!r}"
             )
         self._check(("game", "round"))
-        given = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
+        given = (
+            [opponents]
+            if isinstance(opponents, str) or not isinstance(opponents, Sequence)
+            else opponents
+        )
         if len(given) not in (0, self.num_players - 1):
             raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(given)}")
-        object.__setattr__(self, "_lineup", Lineup.of(self.rules, given))
+        object.__setattr__(self, "_roster", Roster.of(self.rules, make_agents(given)))
 
     @property
     def num_players(self) -> int:
@@ -106,11 +110,11 @@ class Env(env.BaseEnv[EnvState]):
 
     @property
     def _has_opponents(self) -> bool:
-        return bool(self._lineup.team_of)
+        return bool(self._roster.agent_of)
 
     @property
     def _one_at_a_time(self) -> bool:
-        return not all(agent.acts_cheaply for agent in self._lineup.teams())
+        return not all(agent.acts_cheaply for agent in self._roster.agents())
 
     @property
     def _longest_game(self) -> int:
@@ -122,9 +126,9 @@ class Env(env.BaseEnv[EnvState]):
         start, nobody = game.init(rules, dice_key, opener), jnp.int32(-1)
         memories = tuple(
             jax.tree.map(
-                lambda x, n=n: jnp.stack([x] * self._lineup.team_of.count(n)), agent.start(rules)
+                lambda x, n=n: jnp.stack([x] * self._roster.agent_of.count(n)), agent.start(rules)
             )
-            for n, agent in enumerate(self._lineup.teams())
+            for n, agent in enumerate(self._roster.agents())
         )
         showdown = Showdown(0 * start.hands, start.bidders, nobody, nobody, start.palifico)
         state = EnvState(**self._first_fields(start, learner), showdown=showdown, memories=memories)
@@ -152,22 +156,22 @@ class Env(env.BaseEnv[EnvState]):
         return state.replace(terminated=terminated), rewards.astype(jnp.float32)
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
-        mover, team_of = state.game.current_player, np.array(self._lineup.team_of)
+        mover, agent_of = state.game.current_player, np.array(self._roster.agent_of)
         opponent = (mover - state.current_player - 1) % self.num_players
         observation = game.observe(state.game, mover)
 
-        def act(team: int, agent: Agent) -> Callable[[], Array]:
-            member = jnp.asarray(np.cumsum(team_of == team) - 1)[opponent]
-            memory = jax.tree.map(lambda x: x[member], state.memories[team])
+        def act(kind: int, agent: Agent) -> Callable[[], Array]:
+            member = jnp.asarray(np.cumsum(agent_of == kind) - 1)[opponent]
+            memory = jax.tree.map(lambda x: x[member], state.memories[kind])
             return lambda: as_action(agent, agent.act(self.rules, memory, observation, key))
 
-        acts = [act(*team) for team in enumerate(self._lineup.teams())]
-        return lax.switch(jnp.asarray(team_of)[opponent], acts)
+        acts = [act(*kind) for kind in enumerate(self._roster.agents())]
+        return lax.switch(jnp.asarray(agent_of)[opponent], acts)
 
     def _tell(self, state: EnvState, hook: str, due: ArrayLike, *news: Array) -> EnvState:
         """Applies a hook of each opponent who has dice, if it is `due`."""
 
-        def to_team(team: int, agent: Agent, memories: Memory) -> Memory:
+        def to_kind(kind: int, agent: Agent, memories: Memory) -> Memory:
             def to_member(member: tuple[Array, Memory]) -> Memory:
                 observation, memory = game.observe(state.game, member[0]), member[1]
                 return lax.cond(
@@ -176,11 +180,11 @@ class Env(env.BaseEnv[EnvState]):
                     lambda: memory,
                 )
 
-            places = 1 + np.flatnonzero(np.equal(self._lineup.team_of, team))
+            places = 1 + np.flatnonzero(np.equal(self._roster.agent_of, kind))
             seats = (state.current_player + places) % self.num_players
             return lax.map(to_member, (seats, memories)) if jax.tree.leaves(memories) else memories
 
-        teams = enumerate(self._lineup.teams())
+        kinds = enumerate(self._roster.agents())
         return state.replace(
-            memories=tuple(to_team(n, agent, state.memories[n]) for n, agent in teams)
+            memories=tuple(to_kind(n, agent, state.memories[n]) for n, agent in kinds)
         )

@@ -7,14 +7,15 @@ import jax
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.pytrees import Tree
 from ni.core import game, notation
 from ni.core.rules import Rules
 from ni.play import match
 
+Record = dict[str, Any]  # one game, as docs/formats.md describes it
 
-def describe(
-    rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray
-) -> list[dict[str, Any]]:
+
+def describe(rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray) -> list[Record]:
     """Returns the records of games `indices` [G], given all their `actions` [G, M].
 
     The dice follow from the key, so the moves are all that a tournament has to keep.
@@ -49,12 +50,12 @@ def describe(
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _unroll(rules: Rules, key: Array, indices: Array, actions: Array) -> Any:
-    def step(state: game.State, action: Array) -> Any:
+def _unroll(rules: Rules, key: Array, indices: Array, actions: Array) -> Tree:
+    def step(state: game.State, action: Array) -> tuple[game.State, Tree]:
         after = game.step(rules, state, action)
         return after, (state.current_player, state.hands.astype("i1"), state.palifico, after.dice)
 
-    def one(index: Array, actions: Array) -> Any:
+    def one(index: Array, actions: Array) -> Tree:
         state, seats = match.start_game(rules, key, index)
         state, steps = lax.scan(step, state, actions)
         return seats, state.winner, steps

@@ -4,43 +4,50 @@ JAX never caches a program that calls back to Python. A program that returns whe
 and takes that move as an argument, is cached, and stays the same when the bot is edited.
 """
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from bluffbox_common import pytrees
-from ni.agents.base import Agent
+from ni.agents.base import Agent, Memory
 from ni.agents.plain import PythonBot, seed_of
 from ni.core import game
 from ni.core.rules import Rules
+from ni.play.match import Match, Progress
 from ni.play.teams import Team
 
 
 class Relay(NamedTuple):
-    """What G games go on from. Before their first move there is no `progress`."""
+    """What G games go on from. Before their first move, it is empty.
 
-    progress: Any = None
-    actions: Any = None  # [G] of the bots that were asked
+    Attributes:
+        progress: [G] As `Pause` has it.
+        answers: [G] The action of each bot that was asked.
+    """
+
+    progress: Progress | None = None
+    answers: Array | np.ndarray | None = None
 
 
 class Pause(NamedTuple):
     """Where G games stopped.
 
     Attributes:
-        progress: [G] What `Relay` takes back.
-        going_on: [G] Whether any game beside it has moves left.
-        team: [G] That of the bot which is to move, or -1.
+        progress: [G] In a form that NumPy can hold: without keys, and with memories [G, M].
+        goes_on: [G] Whether any game beside it has moves left.
+        asked: [G] Whether a bot is to move.
         observation: [G] What it sees.
         seed: [G] Of its random numbers.
     """
 
-    progress: Any
-    going_on: Array
-    team: Array
+    progress: Progress
+    goes_on: Array
+    asked: Array
     observation: game.Observation
     seed: Array
 
@@ -49,31 +56,72 @@ def is_relayed(agent: Agent) -> bool:
     return type(agent) is PythonBot
 
 
-def team_to_ask(teams: Sequence[Team], state: game.State) -> Array:
-    """Returns the team [G] of the bot that is to move, or -1."""
-    asked = jnp.full_like(state.current_player, -1)
-    for n, team in enumerate(teams):
-        if is_relayed(team.agent):
-            asked = jnp.where(team.to_move(state).reshape(len(asked), -1).any(1), n, asked)
-    return asked
+def play_to_pause(match: Match, start: Progress, relay: Relay) -> tuple[Progress, Pause]:
+    """Plays the answers, and then on until a bot is to move. An empty `relay` pauses at `start`."""
+    progress = start
+    if relay.progress is not None:
+        answers = jnp.asarray(relay.answers)
+        teams = [_Answered(one, answers) if is_relayed(one.agent) else one for one in match.teams]
+        answered = dataclasses.replace(match, teams=teams)
 
+        def unpaused(carry: tuple[Progress, bool]) -> Array:
+            progress, has_answers = carry
+            return match.goes_on(progress) & (has_answers | ~_asked(match, progress).any())
 
-def pause(
-    teams: Sequence[Team], progress: Any, going_on: Array, state: game.State, keys: Array
-) -> Pause:
-    return Pause(
-        progress,
-        jnp.broadcast_to(going_on, keys.shape),
-        jnp.where(going_on, team_to_ask(teams, state), -1),
-        jax.vmap(game.observe)(state, state.current_player),
-        jax.vmap(seed_of)(keys),
+        resumed = _resumed(match, relay.progress), True
+        progress, _ = lax.while_loop(unpaused, lambda x: (answered.turn(x[0]), False), resumed)
+    state, goes_on = progress.state, match.goes_on(progress)
+    return progress, Pause(
+        progress=_portable(match, progress),
+        goes_on=jnp.broadcast_to(goes_on, progress.moves.shape),
+        asked=goes_on & _asked(match, progress),
+        observation=jax.vmap(game.observe)(state, state.current_player),
+        seed=jax.vmap(seed_of)(match.turn_keys(progress)),
     )
 
 
-def answer(rules: Rules, teams: Sequence[Any], paused: Pause) -> Relay:
-    """Asks each bot that is to move. `teams` has each team's agent."""
-    actions = np.zeros(len(paused.team), np.int32)
-    for n in np.flatnonzero(paused.team >= 0):
-        seen = pytrees.rows(paused.observation, n)
-        actions[n] = teams[int(paused.team[n])].ask(rules, seen, paused.seed[n])
-    return Relay(paused.progress, actions)
+def answer(rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: Pause) -> Relay:
+    """Asks each bot that is to move, given the entrant [G] who is to move in each game."""
+    answers = np.zeros(len(movers), np.int32)
+    for row in np.flatnonzero(paused.asked):
+        bot = entrants[movers[row]]
+        assert isinstance(bot, PythonBot)
+        answers[row] = bot.ask(rules, pytrees.rows(paused.observation, row), paused.seed[row])
+    return Relay(paused.progress, answers)
+
+
+class _Answered(Team):
+    """A team of bots whose next actions [G] are known."""
+
+    def __init__(self, team: Team, answers: Array):
+        super().__init__(team.rules, team.packed, team.seat.reshape(-1, team.members))
+        self.answers = answers
+
+    def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
+        return jnp.where(self.has_turn(state), self.answers, 0)
+
+
+def _asked(match: Match, progress: Progress) -> Array:
+    turns = [team.has_turn(progress.state) for team in match.teams if is_relayed(team.agent)]
+    return jnp.any(jnp.stack(turns), 0)
+
+
+def _portable(match: Match, progress: Progress) -> Progress:
+    def by_game(team: Team, memory: Memory) -> Memory:
+        shape = len(progress.moves), team.members
+        return jax.tree.map(lambda rows: rows.reshape(*shape, *rows.shape[1:]), memory)
+
+    return progress._replace(
+        state=progress.state._replace(key=None),  # type: ignore[arg-type]
+        memories=list(map(by_game, match.teams, progress.memories)),
+    )
+
+
+def _resumed(match: Match, portable: Progress) -> Progress:
+    is_padding = match.first.terminated  # It may have been given a real game's row.
+    terminated = portable.state.terminated | is_padding
+    return portable._replace(
+        state=portable.state._replace(terminated=terminated, key=match.first.key),
+        memories=jax.tree.map(lambda x: lax.collapse(x, 0, 2), portable.memories),
+        moves=jnp.where(is_padding, 0, portable.moves),
+    )

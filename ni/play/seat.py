@@ -1,10 +1,8 @@
 """One agent at a table that another program runs."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -14,10 +12,11 @@ from bluffbox_common.packing import Packed
 from ni.agents.base import Agent, Memory
 from ni.agents.packing import pack
 from ni.agents.plain import illegal_move
-from ni.core import game, notation
+from ni.core import notation
 from ni.core.game import Observation
 from ni.core.notation import Move
 from ni.core.rules import Rules
+from ni.core.table import Hand, PublicTable
 from ni.play.registry import make_agent
 
 
@@ -43,9 +42,9 @@ class Seat:
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
         self._remember, self._memory = bool(remember), _start(rules, self._packed)
-        self._observation: Observation | None = None
-        self._phase = "waiting"  # then "bidding", "called" and "waiting" again
-        self._had_one_die = np.zeros(rules.players, bool)
+        self._table = PublicTable.before_game(rules)
+        self._hand: Hand = ()
+        self._awaits_showdown = False
         self._events = 0
 
     @property
@@ -60,12 +59,12 @@ class Seat:
     @property
     def to_move(self) -> int | None:
         """The seat whose turn it is, or None between rounds."""
-        return int(self._bidding().current_player) if self._phase == "bidding" else None
+        return self._table.to_move
 
     @property
     def palifico(self) -> bool:
         """Whether the latest round is a palifico round."""
-        return self._observation is not None and bool(self._observation.palifico)
+        return self._table.palifico
 
     def start_round(
         self,
@@ -87,23 +86,18 @@ class Seat:
         if palifico and not rules.palifico:
             raise InputError("these rules have no palifico rounds")
 
-        memory, had_one_die = self._memory, self._had_one_die
-        if not self._continues(counts):
-            # Joining a game late, it takes only the opener's single die to be news.
-            others = np.arange(rules.players) != opener
-            memory = (
-                _next_game(rules, self._packed, memory)
-                if self._remember
-                else _start(rules, self._packed)
-            )
-            had_one_die = (np.array(rules.dice) == 1) | (counts == 1) & others
-        if palifico is None:
-            first_drop = np.any((counts == 1) & ~had_one_die)
-            palifico = bool(rules.palifico and first_drop and np.sum(counts > 0) > 2)
-        facts = np.int32(self.seat), own, counts, np.int32(opener), np.bool_(palifico)
-        self._memory, observation = _start_round(rules, self._packed, memory, *facts)
-        self._observation, self._phase = jax.device_get(observation), "bidding"
-        self._had_one_die, self._events = had_one_die | (counts == 1), self._events + 1
+        memory = self._memory
+        if self._continues(counts):
+            table = self._table.new_round(counts, opener, palifico)
+        else:
+            table = PublicTable.joined(rules, counts, opener, palifico)
+            if self._remember:
+                memory = _next_game(rules, self._packed, memory)
+            else:
+                memory = _start(rules, self._packed)
+        self._memory = self._told("start_round", memory, table.observation(self.seat, own))
+        self._table, self._hand, self._awaits_showdown = table, own, False
+        self._events += 1
 
     def observe(self, player: int, move: str) -> None:
         """Takes in a move: every player's, this seat's own and the closing call included.
@@ -111,24 +105,13 @@ class Seat:
         Calza may come out of turn, from any player with dice but the bidder.
         """
         player = whole_number("player", player, 0, self.rules.players - 1)
-        observation = self._bidding()
-        if player != observation.current_player:
-            if not notation.may_interrupt(
-                self.rules, observation.dice, int(observation.bidder), player, move
-            ):
-                raise InputError(
-                    f"it is seat {observation.current_player}'s turn, not seat {player}'s"
-                )
-            observation = jax.device_get(_to_move(self.rules, observation, np.int32(player)))
-        action = notation.legal_action(move, self.rules, observation)
-        self._memory, after = _observe(
-            self.rules, self._packed, self._memory, observation, np.int32(action)
-        )
+        before = self._bidding()
+        table = before.after(player, move)
+        action = np.int32(notation.action_of(table.moves[-1][1], self.rules))
+        observation = before.observation(self.seat, self._hand, mover=player)
+        self._memory = self._told("observe", self._memory, observation, action)
+        self._table, self._awaits_showdown = table, table.is_called
         self._events += 1
-        if action < self.rules.num_bids:
-            self._observation = jax.device_get(after)
-        else:
-            self._phase = "called"
 
     def decide(self) -> Move:
         """Returns the agent's move. It is not played until `observe` is told of it."""
@@ -140,42 +123,46 @@ class Seat:
 
     def showdown(self, hands: Sequence[str | Iterable[int]]) -> None:
         """Shows every seat's faces after a call. It is optional, but NI learns most from it."""
-        if self._phase != "called" or self._observation is None:
+        if not self._awaits_showdown:
             raise InputError("a showdown comes once, after the call that ends a round is observed")
         if not hasattr(hands, "__len__") or len(hands) != self.rules.players:
             raise InputError(f"give a hand for each of the {self.rules.players} seats, [] if out")
-        observation = self._observation
-        shown = np.stack(
-            [self._checked_hand(hand, n, observation.dice) for n, hand in enumerate(hands)]
-        )
-        if np.any(shown[self.seat] != observation.hand):
-            raise InputError(f"seat {self.seat} holds {list(notation.to_faces(observation.hand))}")
-        self._memory = _showdown(self.rules, self._packed, self._memory, observation, shown)
-        self._phase = "waiting"
+        shown = [self._checked_hand(hand, n, self._table.dice) for n, hand in enumerate(hands)]
+        if shown[self.seat] != self._hand:
+            raise InputError(f"seat {self.seat} holds {list(self._hand)}")
+        counts = np.stack([notation.to_counts(hand, self.rules) for hand in shown])
+        observation = self._table.observation(self.seat, self._hand)
+        self._memory = self._told("showdown", self._memory, observation, counts)
+        self._awaits_showdown = False
 
     def decision(self) -> tuple[Memory, Observation, Array]:
         """Returns the memory, observation and key that the agent would now `act` on."""
-        observation = self._bidding()
-        if observation.current_player != self.seat:
-            raise InputError(
-                f"it is seat {observation.current_player}'s turn, not seat {self.seat}'s"
-            )
+        table = self._bidding()
+        if table.to_move != self.seat:
+            raise InputError(f"it is seat {table.to_move}'s turn, not seat {self.seat}'s")
         # The key depends only on the seed and the events, so asking twice gives one answer.
-        return self._memory, observation, _key(self._seed, self.seat, self._events)
+        key = _key(self._seed, self.seat, self._events)
+        return self._memory, table.observation(self.seat, self._hand), key
 
-    def _bidding(self) -> Observation:
-        if self._phase != "bidding" or self._observation is None:
+    def _told(self, hook: str, memory: Memory, observation: Observation, *news: object) -> Memory:
+        """As in a tournament, an agent that is out of the game hears nothing more."""
+        if not observation.dice[self.seat] or not jax.tree.leaves(memory):
+            return memory
+        return _tell(self.rules, hook, self._packed, memory, observation, *news)
+
+    def _bidding(self) -> PublicTable:
+        if self._table.to_move is None:
             raise InputError("no round is under way; call start_round first")
-        return self._observation
+        return self._table
 
-    def _continues(self, dice: np.ndarray) -> bool:
-        if self._observation is None or self.rules.one_round:
+    def _continues(self, dice: list[int]) -> bool:
+        if self._table.opener is None or self.rules.one_round:
             return False
-        before = np.asarray(self._observation.dice)
+        before = np.array(self._table.dice)
         gain = np.maximum(dice - before, 0)
         return gain.sum() <= (self.rules.exact == "calza") and not gain[before == 0].any()
 
-    def _checked_dice(self, dice: Sequence[int]) -> np.ndarray:
+    def _checked_dice(self, dice: Sequence[int]) -> list[int]:
         if not hasattr(dice, "__len__") or len(dice) != self.rules.players:
             raise InputError(f"dice must list {self.rules.players} seats, not {dice!r}")
         most = self.rules.dice
@@ -184,18 +171,17 @@ class Seat:
             raise InputError("a round needs at least two seats with dice")
         if self.rules.drops == "winner" and 0 in counts:
             raise InputError(f"seat {counts.index(0)} has no dice, so it has won the game")
-        return np.array(counts, np.int32)
+        return counts
 
-    def _checked_hand(self, hand: str | Iterable[int], seat: int, dice: Any) -> np.ndarray:
+    def _checked_hand(self, hand: str | Iterable[int], seat: int, dice: Sequence[int]) -> Hand:
         faces = notation.parse_hand(hand, self.rules)
         if len(faces) != dice[seat]:
             raise InputError(f"seat {seat} has {dice[seat]} dice, but its hand shows {len(faces)}")
-        return notation.to_counts(faces, self.rules)
+        return faces
 
 
 # Seats with equal rules, and agents of one form, share this compiled code.
 _compiled = compiled(static=1)
-_to_move = _compiled(game.to_move)
 
 
 @_compiled
@@ -208,33 +194,9 @@ def _next_game(rules: Rules, agent: Packed, memory: Memory) -> Memory:
     return agent.unpack().next_game(rules, memory)
 
 
-@_compiled
-def _start_round(
-    rules: Rules, agent: Packed, memory: Memory, *facts: Array
-) -> tuple[Memory, Observation]:
-    observation = game.opening_observation(rules, *facts)
-    return _if_playing(
-        observation, agent.unpack().start_round(rules, memory, observation), memory
-    ), observation
-
-
-@_compiled
-def _observe(
-    rules: Rules, agent: Packed, memory: Memory, observation: Observation, action: Array
-) -> tuple[Memory, Observation]:
-    memory = _if_playing(
-        observation, agent.unpack().observe(rules, memory, observation, action), memory
-    )
-    return memory, game.after_bid(rules, observation, action)
-
-
-@_compiled
-def _showdown(
-    rules: Rules, agent: Packed, memory: Memory, observation: Observation, hands: Array
-) -> Memory:
-    return _if_playing(
-        observation, agent.unpack().showdown(rules, memory, observation, hands), memory
-    )
+@compiled(static=2)
+def _tell(rules: Rules, hook: str, agent: Packed, memory: Memory, *told: Array) -> Memory:
+    return getattr(agent.unpack(), hook)(rules, memory, *told)
 
 
 @_compiled
@@ -247,10 +209,3 @@ def _act(
 @jax.jit
 def _key(seed: Array, seat: int, events: int) -> Array:
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), seat), events)
-
-
-def _if_playing(observation: Observation, new: Memory, old: Memory) -> Memory:
-    """As in a tournament, an agent that is out of the game hears nothing more."""
-    return jax.tree.map(
-        lambda a, b: jnp.where(observation.dice[observation.seat] > 0, a, b), new, old
-    )

@@ -8,7 +8,6 @@ same in a batch of any size.
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +16,7 @@ from jax import Array, lax
 from bluffbox_common import backend, pytrees
 from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
+from bluffbox_common.pytrees import Tree
 from ni.agents.base import Agent, Memory
 from ni.core import game
 from ni.core.rules import Rules
@@ -36,7 +36,7 @@ class Team:
     Args:
         packed: The agent, or with `variants` several whose data is stacked.
         seats: [G, M] Where each member sits, or -1 in a game that it is not in.
-        variants: [G, M] Which of the stack each member is.
+        variants: [G, M] Which of the stack each member is, or -1.
     """
 
     def __init__(self, rules: Rules, packed: Packed, seats: Array, variants: Array | None = None):
@@ -56,9 +56,9 @@ class Team:
         rows = len(self.seat)
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.packed))
 
-    def to_move(self, state: game.State) -> Array:
-        """Returns whether it is the turn of each row."""
-        return ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
+    def has_turn(self, state: game.State) -> Array:
+        """Returns whether a member is to move in each game [G]."""
+        return self._to_move(state).reshape(-1, self.members).any(1)
 
     def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
         """Returns the action [G] where a member is to move, and 0 elsewhere."""
@@ -76,10 +76,12 @@ class Team:
             seats = self.seat.reshape(-1, self.members).T
             due = functools.reduce(jnp.logical_or, seats == state.current_player)
             return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
-        actions = self._update(self.to_move(state), one, jnp.zeros_like(self.seat))
+        actions = self._update(self._to_move(state), one, jnp.zeros_like(self.seat))
         return actions.reshape(-1, self.members).sum(1, dtype=jnp.int32)
 
-    def tell(self, hook: str, memory: Memory, state: game.State, due: Array, *news: Any) -> Memory:
+    def tell(
+        self, hook: str, memory: Memory, state: game.State, due: Array, *news: Array
+    ) -> Memory:
         """Applies one of the agent's methods, in the `due` [G] games in which it still has dice."""
         if not jax.tree.leaves(memory):
             return memory
@@ -91,25 +93,33 @@ class Team:
         due = due[self.game] & (self.seat >= 0) & (state.dice[self.game, self.seat] > 0)
         return self._update(due, one, memory)
 
-    def _update(self, mask: Array, update: Callable[[Agent, Array, Any], Any], tree: Any) -> Any:
+    def _update(
+        self, mask: Array, update: Callable[[Agent, Array, Tree], Tree], tree: Tree
+    ) -> Tree:
         if self.variant is None:
             return _update_where(mask, self.block, functools.partial(update, self.agent), tree)
 
-        def one_variant(tree: Any, given: tuple[Array, Packed]) -> tuple[Any, None]:
+        def one_variant(tree: Tree, given: tuple[Array, Packed]) -> tuple[Tree, None]:
             own, change = self.variant == given[0], functools.partial(update, given[1].unpack())
             return _update_where(mask & own, self.block, change, tree), None
 
         return lax.scan(one_variant, tree, (jnp.arange(len(self.packed.data[0])), self.packed))[0]
 
+    def _to_move(self, state: game.State) -> Array:
+        """Returns whether it is the turn of each row."""
+        return ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
+
     def _observe(self, state: game.State, row: Array) -> game.Observation:
         return game.observe(pytrees.rows(state, self.game[row]), self.seat[row])
 
 
-def _update_where(mask: Array, block: int, update: Callable[[Array, Any], Any], tree: Any) -> Any:
+def _update_where(
+    mask: Array, block: int, update: Callable[[Array, Tree], Tree], tree: Tree
+) -> Tree:
     """Replaces row r of `tree` by update(r, row) where `mask` is set, a block at a time."""
     (chosen,) = jnp.nonzero(mask, size=len(mask) + block, fill_value=len(mask))
 
-    def one_row(n: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+    def one_row(n: Array, carry: tuple[Tree, Tree]) -> tuple[Tree, Tree]:
         new = update(chosen[n], carry[1])
         tree = jax.tree.map(
             lambda x, y: lax.dynamic_update_index_in_dim(x, y, chosen[n], 0), carry[0], new
@@ -117,7 +127,7 @@ def _update_where(mask: Array, block: int, update: Callable[[Array, Any], Any], 
         # Reading the next row only now keeps the compiler from copying the whole of `tree`.
         return tree, pytrees.rows(tree, chosen[n + 1])
 
-    def one_block(n: Array, tree: Any) -> Any:
+    def one_block(n: Array, tree: Tree) -> Tree:
         rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
         real = jnp.where(rows < len(mask), rows, rows[0])
         new = jax.vmap(update)(real, pytrees.rows(tree, real))

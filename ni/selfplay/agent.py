@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bluffbox_common import storage
+from bluffbox_common import formats, storage
 from bluffbox_common.errors import whole_number
 from bluffbox_common.trained import TrainedFile
 from ni.agents.base import Memory, PolicyAgent
@@ -17,7 +17,6 @@ from ni.core.options import MAX_WIDTH
 from ni.core.rules import Rules
 from ni.selfplay import features, network
 
-FILE_NAME, VERSION = "agent.npz", 1
 SHIPPED = Path(__file__).with_name("selfplay.npz")
 
 
@@ -36,12 +35,12 @@ class SelfPlay(PolicyAgent):
         return jnp.sum(jnp.where(is_action, (chances * seen.legal)[:, None], 0), 0)
 
     def save(self, path: Path) -> None:
-        storage.save(path, "agent", VERSION, {"width": len(self.weights["mix"])}, self.weights)
+        storage.save(path, formats.AGENT, {"width": len(self.weights["mix"])}, self.weights)
 
 
 def load(run: str | os.PathLike[str] | None = None, greedy: bool = False) -> SelfPlay:
     """Opens the shipped agent, or that of a `dice_train` run, finished or not."""
-    source = TrainedFile("agent", VERSION, "dice_train", "entropy").open(
+    source = TrainedFile(formats.AGENT, "dice_train", "entropy").open(
         SHIPPED if run is None else run
     )
     with source.archive.reading():

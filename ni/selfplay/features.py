@@ -50,11 +50,8 @@ def groups(dice: Array, seat: Array) -> Array:
 
 
 def inputs(rules: Rules, observation: game.Observation) -> Inputs:
-    bids, faces, wilds_off = (
-        ladder(rules),
-        np.arange(rules.faces),
-        game.wilds_off(rules, observation),
-    )
+    bids, faces = ladder(rules), np.arange(rules.faces)
+    wilds_off = game.wilds_off(rules, observation)
     in_play, own_dice = observation.dice.sum(), observation.hand.sum()
     held = game.matches(rules, observation.hand, wilds_off)
     chance = jnp.float32(odds.die_chance(rules)[:, bids.action[0]])[jnp.int32(wilds_off)]

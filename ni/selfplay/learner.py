@@ -23,6 +23,7 @@ from ni.selfplay import features, network
 from ni.selfplay.agent import SelfPlay
 
 Env = Any  # An `ni.Env`, with rewards by round and auto-reset. Its folder is above this one.
+EnvState = Any  # Its state.
 STEPS = 8  # The moves of each game between two updates.
 LAMBDA = 0.7
 
@@ -46,7 +47,7 @@ class State(NamedTuple):
 
     networks: Networks
     optimiser: optax.OptState
-    games: tuple[Any, ...]
+    games: tuple[EnvState, ...]
     entropy: Array
     loss: Array
     forfeits: Array
@@ -115,7 +116,7 @@ class ActorCritic:
         share = self.batch_size // (lax.axis_size(axis) if axis else 1)
         slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
 
-        def play_in(n: int, state: State, key: Array) -> tuple[tuple[Any, ...], Sample, Array]:
+        def play_in(n: int, state: State, key: Array) -> tuple[tuple[EnvState, ...], Sample, Array]:
             games, samples, forfeits = _collect(
                 self.envs[n], state.networks, state.games[n], key, slots
             )
@@ -196,26 +197,26 @@ class Outlook(NamedTuple):
 
 
 def _collect(
-    env: Env, networks: Networks, games: Any, key: Array, slots: Array
-) -> tuple[Any, Sample, Array]:
+    env: Env, networks: Networks, games: EnvState, key: Array, slots: Array
+) -> tuple[EnvState, Sample, Array]:
     """Plays STEPS moves in each game. Returns the games, the samples, and the forfeits."""
     rules = env.rules
 
-    def look(state: Any) -> tuple[features.Inputs, Array]:
+    def look(state: EnvState) -> tuple[features.Inputs, Array]:
         seen = features.inputs(rules, game.observe(state.game, state.current_player))
         return lax.optimization_barrier((seen, features.hidden_inputs(rules, state.game, seen)))
 
-    def groups_of(state: Any) -> Array:
+    def groups_of(state: EnvState) -> Array:
         """Returns which rewards [GROUPS, P or 1] are each group's."""
         if len(state.rewards) == 1:
             return jnp.arange(features.GROUPS)[:, None] == 0
         return features.groups(state.game.dice, state.current_player)
 
-    def scale(state: Any) -> Array | int:
+    def scale(state: EnvState) -> Array | int:
         """A share of many dice changes little, so this gives every round about the same weight."""
         return 1 if rules.one_round else state.game.dice.sum()
 
-    def outlook(state: Any, seen: features.Inputs, hidden: Array) -> Outlook:
+    def outlook(state: EnvState, seen: features.Inputs, hidden: Array) -> Outlook:
         chances, now = jnp.exp(network.log_policy(networks.policy, seen)), state.game
         ends = [game.step(rules, now, call) for call in seen.actions[-2:]]
         calls = scale(state) * jnp.stack([game.round_rewards(rules, now, end) for end in ends])
@@ -226,7 +227,7 @@ def _collect(
         value = raising + jnp.sum(chances[-2:, None] * (calls - raising), 0)
         return Outlook(chances, calls, raising, value)
 
-    def move(state: Any, key: Array) -> tuple[Any, Any]:
+    def move(state: EnvState, key: Array) -> tuple[EnvState, pytrees.Tree]:
         (seen, hidden), (move_key, step_key) = look(state), jax.random.split(key)
         ahead, groups = outlook(state, seen, hidden), groups_of(state)
         chosen = sample(move_key, ahead.chances)
@@ -244,7 +245,7 @@ def _collect(
         returns = reward + goes_on * later
         return ahead.value + LAMBDA * raised * (returns - ahead.raising), returns
 
-    def one_game(state: Any, slot: Array) -> tuple[Any, Sample, Array]:
+    def one_game(state: EnvState, slot: Array) -> tuple[EnvState, Sample, Array]:
         keys = jax.random.split(jax.random.fold_in(key, slot), STEPS)
         state, (samples, outcomes, forfeits) = lax.scan(move, state, keys)
         _, returns = lax.scan(back, outlook(state, *look(state)).value, outcomes, reverse=True)
@@ -260,7 +261,7 @@ def _collect(
     )
 
 
-def _slim(state: Any) -> Any:
+def _slim(state: EnvState) -> EnvState:
     """Drops the observation, which the policy does not use, so that it is never computed."""
     return state.replace(observation=None, legal_action_mask=None)
 

@@ -37,7 +37,7 @@ def read_drawing(text: str) -> Position:
     lines = np.append(horizontal[np.array(across)], vertical[np.array(down)])
     insides = ["".join(rows[n][span] for n in ns).strip() for ns in between for span in spans]
     complete = np.ravel(np.isin(box_sides(board), lines).all(1))
-    marks = [mark.upper() * bool(full) for mark, full in zip(insides, complete, strict=True)]
+    marks = [mark.upper() if full else "" for mark, full in zip(insides, complete, strict=True)]
     return Position.unordered(board, (lines + 1).tolist(), _owners(marks))
 
 

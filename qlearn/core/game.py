@@ -5,7 +5,8 @@ The compiler drops the unpacked fields from a loop that does not read them.
 """
 
 import functools
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -150,7 +151,7 @@ def random_line(board: Board, drawn: Array, uniform: Array) -> Array:
     return line
 
 
-def pack(board: Board, lines: Any) -> np.ndarray:
+def pack(board: Board, lines: ArrayLike | Sequence[int]) -> np.ndarray:
     """Returns the words [W] in which just `lines` are drawn."""
     bits = np.isin(np.arange(-(-board.lines // 32) * 32), lines)
     return np.packbits(bits, bitorder="little").view("<u4")
@@ -203,6 +204,6 @@ def at(values: ArrayLike, index: ArrayLike) -> Array:
     return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def _union(words: Any) -> Array:
+def _union(words: Iterable[Array | np.ndarray]) -> Array:
     """ORs a few words. A reduction along so short an axis would not vectorise over games."""
-    return functools.reduce(jnp.bitwise_or, words)
+    return jnp.asarray(functools.reduce(jnp.bitwise_or, words))

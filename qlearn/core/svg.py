@@ -1,11 +1,14 @@
 """A state drawn as SVG, for notebooks."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qlearn.core.board import Board, grids
+
+if TYPE_CHECKING:
+    from qlearn.core.game import State
 
 _CELL, _MARGIN = 48, 18
 _COLOURS = "#9ecae9", "#f5b98f"
@@ -25,7 +28,7 @@ def label(value: float) -> str:
     return f"{value:+.{2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0}f}"
 
 
-def draw(state: Any, values: Mapping[int, float] | None = None) -> str | None:
+def draw(state: "State", values: Mapping[int, float] | None = None) -> str | None:
     """Returns the picture of one `State`, or None for a batch of them.
 
     `values` are written on the free lines, which count from 1, with the best in bold.

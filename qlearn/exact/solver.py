@@ -11,6 +11,7 @@ import numpy as np
 
 from bluffbox_common import storage
 from bluffbox_common.errors import InputError, check_number
+from bluffbox_common.formats import Format
 from bluffbox_common.memory import DEFAULT_GIGABYTES, available
 from qlearn.core.board import Board, boxes_left
 from qlearn.core.notation import as_board, check_lines
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 MAX_LINES = 31  # of a whole board: 2 GiB
 MAX_FREE_LINES = 26  # of an endgame on a larger one, which is not cached
 CACHE_FROM_LINES = 24
-CACHE_VERSION = 1
+CACHED = Format("solution", 1)
 SECONDS = 600.0
 SLICE = 0.5  # seconds of search, roughly, between looks at the clock and at Ctrl-C
 OUTER_DELAY, OUTER_COST = 100_000, 16  # in nodes of the middle test
@@ -148,7 +149,7 @@ def solve(
     cached = len(free) == board.lines >= CACHE_FROM_LINES
     if cached:
         with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
-            archive = storage.Archive(path, "solution", CACHE_VERSION)
+            archive = storage.Archive(path, CACHED)
             if archive.header.get("board") == str(board):
                 return Solution(board, free, archive.array("margins", (1 << len(free),), np.int8))
     margins = retrograde(board, [line - 1 for line in free], advance)
@@ -156,7 +157,7 @@ def solve(
         with contextlib.suppress(OSError):  # Without a cache, the next call is only slower.
             path.parent.mkdir(parents=True, exist_ok=True)
             header = {"board": str(board)}
-            storage.save(path, "solution", CACHE_VERSION, header, {"margins": margins})
+            storage.save(path, CACHED, header, {"margins": margins})
     return Solution(board, free, margins)
 
 

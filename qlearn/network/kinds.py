@@ -7,7 +7,8 @@ from jax import Array
 
 from bluffbox_common.errors import InputError, whole_number
 from qlearn.core.board import Board
-from qlearn.core.options import MAX_DEPTH, MAX_WIDTH, MODELS
+from qlearn.core.defaults import MODELS
+from qlearn.core.options import MAX_DEPTH, MAX_WIDTH
 from qlearn.network.graph import GraphNetwork
 from qlearn.network.model import QNetwork
 

@@ -21,17 +21,17 @@ from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.core.board import Board
+from qlearn.core.defaults import MODELS, NETWORK, PYTHON_GAMES, PYTHON_MODEL
 from qlearn.core.notation import as_board
-from qlearn.core.options import MAX_GAMES, MAX_SIMULATIONS, MODELS
-from qlearn.network import backups, kinds
+from qlearn.core.options import MAX_GAMES, MAX_SIMULATIONS
+from qlearn.network import backups, kinds, practice
 from qlearn.network.kinds import Network
 from qlearn.network.moves import Rewards
 from qlearn.network.player import NetworkPlayer
 from qlearn.players.base import Learned, Player
 from qlearn.players.training import check_forfeits, checked_opponent
 
-QUEUE = 16
-_SUITABLE: Any = None
+_SUITABLE: Any = None  # A default that depends on the model.
 
 
 class NetworkState(NamedTuple):
@@ -45,16 +45,16 @@ class NetworkState(NamedTuple):
         games: [batch] Against a fixed opponent, those games in full, as it needs to see them.
         forfeits: [] The illegal moves that it has made.
         waiting: A graph network's games in self-play, as free lines [batch, QUEUE, L] and leads
-            [batch, QUEUE]. They take turns, so that one step does not resemble the last.
+            [batch, QUEUE].
     """
 
     network: Network
     optimiser: optax.OptState
     free: Array
     loss: Array
-    games: Any = None
-    forfeits: Any = None
-    waiting: Any = None
+    games: game.State | None = None
+    forfeits: Array | None = None
+    waiting: tuple[Array, Array] | None = None
 
 
 @pytrees.register
@@ -81,22 +81,22 @@ class NetworkLearner:
     """
 
     board: Board = static(Board())
-    model: str = static("perceptron")
-    games: int = static(20_000)
+    model: str = static(PYTHON_MODEL)
+    games: int = static(PYTHON_GAMES)
     batch_size: int = static(_SUITABLE)
     width: int = static(_SUITABLE)
     depth: int = static(_SUITABLE)
-    chain_features: bool = static(True)
-    backups: int = static(4)
+    chain_features: bool = static(NETWORK["chain_features"])
+    backups: int = static(NETWORK["backups"])
     opponent: Player | None = None
     learning_rate: float = _SUITABLE
-    discount: float = 1.0
-    temperature: float = 0.3
-    epsilon: float = 0.05
-    box_reward: float = 1.0
+    discount: float = NETWORK["discount"]
+    temperature: float = NETWORK["temperature"]
+    epsilon: float = NETWORK["epsilon"]
+    box_reward: float = NETWORK["box_reward"]
     win_reward: float = _SUITABLE
     loss_reward: float = _SUITABLE
-    tie_reward: float = 0.0
+    tie_reward: float = NETWORK["tie_reward"]
 
     def __post_init__(self) -> None:
         usual = MODELS.get(self.model, {})
@@ -137,19 +137,13 @@ class NetworkLearner:
                     f"{self.depth} deep"
                 )
             network = kinds.on_board(start.network, board)
-        queued = self.model == "graph" and self.opponent is None
-        count = self.batch_size * (QUEUE if queued else 1)
-        order = jnp.argsort(jax.random.uniform(order_key, (count, board.lines)))
-        stages = jnp.arange(count) % board.lines
-        free = order >= stages[:, None]
-        state = NetworkState(network, self._optimiser().init(network), free, jnp.float32(0))
-        if queued:
-            free = free.reshape(self.batch_size, QUEUE, -1)
-            return state._replace(free=free[:, 0], waiting=(free, jnp.zeros(free.shape[:2], "i4")))
-        if self.opponent is None:
-            return state
-        games = jax.vmap(functools.partial(game.after_lines, board))(order, stages)
-        return state._replace(free=games.legal_action_mask, games=games, forfeits=jnp.int32(0))
+        return NetworkState(
+            network=network,
+            optimiser=self._optimiser().init(network),
+            loss=jnp.float32(0),
+            forfeits=None if self.opponent is None else jnp.int32(0),
+            **self._practice().start(order_key, self.batch_size)._asdict(),
+        )
 
     def train(
         self,
@@ -170,59 +164,37 @@ class NetworkLearner:
     def _train(
         self, state: NetworkState, key: Array, start: int, stop: int, axis: str | None
     ) -> NetworkState:
-        optimiser = self._optimiser()
+        optimiser, source = self._optimiser(), self._practice()
         share = self.batch_size // (lax.axis_size(axis) if axis else 1)
         slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
 
         def one_step(number: Array, state: NetworkState) -> NetworkState:
             keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, number), slots)
-            play = jax.value_and_grad(self._play, has_aux=True)
-            (loss, state), gradient = play(state.network, state, keys, axis)
+
+            def mean_error(network: Network) -> tuple[Array, practice.Played]:
+                played = source.play(network, _games_of(state), keys)
+                return played.errors.mean(), played
+
+            (loss, played), gradient = jax.value_and_grad(mean_error, has_aux=True)(state.network)
+            forfeits = played.forfeits
             if axis:
                 loss, gradient = lax.pmean((loss, gradient), axis)
+                forfeits = lax.psum(forfeits, axis)
             updates, moments = optimiser.update(gradient, state.optimiser, state.network)
-            network = optax.apply_updates(state.network, updates)
-            return state._replace(
-                network=network, optimiser=moments, loss=0.99 * state.loss + 0.01 * loss
+            return NetworkState(
+                network=optax.apply_updates(state.network, updates),
+                optimiser=moments,
+                loss=0.99 * state.loss + 0.01 * loss,
+                forfeits=jax.tree.map(jnp.add, state.forfeits, forfeits),
+                **played.after._asdict(),
             )
 
         def with_games(change: Callable[[Array], Array], state: NetworkState) -> NetworkState:
-            games = {name: getattr(state, name) for name in ("free", "games", "waiting")}
-            return state._replace(**jax.tree.map(change, games))
+            return state._replace(**jax.tree.map(change, _games_of(state))._asdict())
 
-        steps, state = self._steps_per_batch(), with_games(lambda x: x[slots], state)
+        steps, state = source.steps_per_game, with_games(lambda x: x[slots], state)
         state = lax.fori_loop(start * steps, stop * steps, one_step, state)
         return with_games(lambda x: lax.all_gather(x, axis, tiled=True), state) if axis else state
-
-    def _play(
-        self, network: Network, state: NetworkState, keys: Array, axis: str | None
-    ) -> tuple[Array, NetworkState]:
-        """Makes one move in each game, and returns the mean squared error of the `network`."""
-        habits = backups.Habits(
-            self.backups, self.discount, self.temperature, self.epsilon, self._rewards
-        )
-        frozen = lax.stop_gradient(network)
-        if self.opponent is not None:
-            q = network.of_many(state.free, jax.vmap(game.lead)(state.games))
-            oppose = functools.partial(backups.against, self.opponent, habits, frozen)
-            errors, games, forfeits = jax.vmap(oppose)(q, state.games, keys)
-            forfeits = state.forfeits + (lax.psum(forfeits.sum(), axis) if axis else forfeits.sum())
-            return errors.mean(), state._replace(
-                free=games.legal_action_mask, games=games, forfeits=forfeits
-            )
-        leads = state.waiting[1][:, 0] if state.waiting else jnp.zeros(len(keys), jnp.int32)
-        play, q = (
-            functools.partial(backups.self_play, habits, frozen),
-            network.of_many(state.free, leads),
-        )
-        errors, *after = jax.vmap(play)(q, state.free, leads, keys)
-        if not state.waiting:
-            return errors.mean(), state._replace(free=after[0])
-        waiting = tuple(
-            jnp.append(queue[:, 1:], last[:, None], 1)
-            for queue, last in zip(state.waiting, after, strict=True)
-        )
-        return errors.mean(), state._replace(free=waiting[0][:, 0], waiting=waiting)
 
     def player(self, state: NetworkState, simulations: int = 0) -> Learned:
         """Returns the network as a player, which searches first if it has `simulations`."""
@@ -235,12 +207,23 @@ class NetworkLearner:
     def _rewards(self) -> Rewards:
         return Rewards(self.box_reward, self.win_reward, self.loss_reward, self.tie_reward)
 
-    def _steps_per_batch(self) -> int:
-        return self.board.lines if self.opponent is None else -(-self.board.lines // 2)
+    def _practice(self) -> practice.Practice:
+        habits = backups.Habits(
+            self.backups, self.discount, self.temperature, self.epsilon, self._rewards
+        )
+        if self.opponent is not None:
+            return practice.Opposed(self.board, habits, self.opponent)
+        if self.model == "graph":
+            return practice.QueuedSelfPlay(self.board, habits)
+        return practice.TurnedSelfPlay(self.board, habits)
 
     def _optimiser(self) -> optax.GradientTransformation:
-        steps = self.batches * self._steps_per_batch()
+        steps = self.batches * self._practice().steps_per_game
         shape = optax.warmup_cosine_decay_schedule(0, 1, min(steps // 10, 300), steps)
         kind = optax.contrib.muon if self.model == "graph" else optax.adamw
         descent = kind(lambda step: self.learning_rate * shape(step), weight_decay=0.02)
         return optax.chain(optax.clip_by_global_norm(5.0), descent)
+
+
+def _games_of(state: NetworkState) -> practice.Games:
+    return practice.Games(state.free, state.games, state.waiting)

@@ -1,6 +1,6 @@
 """What a move is worth to a Q-network: its reward, and whose value follows it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -11,10 +11,10 @@ from qlearn.core.board import Board, box_sides, line_boxes
 class Rewards(NamedTuple):
     """The last three go to the player who draws the last line."""
 
-    box: Any = 1.0
-    win: Any = 0.0
-    loss: Any = 0.0
-    tie: Any = 0.0
+    box: float | Array = 1.0
+    win: float | Array = 0.0
+    loss: float | Array = 0.0
+    tie: float | Array = 0.0
 
     def of(self, boxes: Array, over: Array, lead: Array) -> Array:
         """Returns the reward for some `boxes`, after which the same player has the `lead`."""

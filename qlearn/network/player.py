@@ -55,6 +55,5 @@ class NetworkPlayer(Learned):
         if self.network.model == "graph":
             return self.network(free, lead)
         views = symmetries(self.board)
-        return jnp.take_along_axis(jax.vmap(self.network)(free[views]), np.argsort(views), 1).mean(
-            0
-        )
+        by_view = jax.vmap(self.network)(free[views])
+        return jnp.take_along_axis(by_view, np.argsort(views), 1).mean(0)

@@ -1,6 +1,13 @@
-"""Tree search with mctx, guided by the network's Q-values."""
+"""Tree search with mctx, guided by the network's Q-values.
 
+Moves are chosen by AlphaZero's PUCT rule (Silver et al. 2018, "A general reinforcement learning
+algorithm that masters chess, shogi, and Go through self-play"). A Q-network has no policy head, so
+the prior is a softmax of Q, and a move that has not been tried is worth what the network says.
+"""
+
+import functools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,46 +17,71 @@ from jax import Array
 from qlearn.core.board import Board
 from qlearn.network.moves import Rewards, best_value, move
 
-EXPLORATION = 1.5  # in boxes
-PRIOR_TEMPERATURE = 2.0  # in boxes. A sharper prior misses the moves that the network misjudges.
 ILLEGAL = -1e9
 
 QFunction = Callable[[Array, Array], Array]  # the free lines [L] and the lead -> Q [L]
-Node = tuple[Array, Array]  # the same two
 
 
-def expand(
-    board: Board, rewards: Rewards, q_of: QFunction, node: Node, line: Array
-) -> tuple[mctx.RecurrentFnOutput, Node]:
-    """Plays `line`, and values the new position.
+class Puct(NamedTuple):
+    """The constants of the rule, both in boxes.
 
-    mctx masks illegal moves only at the root, so the logits, which here are Q, mask them too.
+    Attributes:
+        exploration: The weight c of the bonus for a move that has had few visits.
+        temperature: Of the prior. A sharper prior misses the moves that the network misjudges.
     """
-    free, lead, reward, sign = move(board, rewards, *node, line)
-    q = q_of(free, lead)
-    output = mctx.RecurrentFnOutput(
-        reward=reward,
-        discount=sign,
-        prior_logits=jnp.where(free, q, ILLEGAL),
-        value=best_value(q, free),
-    )
-    return output, (free, lead)
+
+    exploration: float = 1.5
+    temperature: float = 2.0
 
 
-def search(board: Board, rewards: Rewards, q_of: QFunction, node: Node, simulations: int) -> Array:
-    """Returns the most visited line after `simulations` expansions. It draws no random number."""
-    free, q = node[0], q_of(*node)
+class Node(NamedTuple):
+    """A position in the tree.
+
+    Attributes:
+        free: [L] Its free lines.
+        lead: [] The mover's boxes, less the other player's.
+        q: [L] The network's Q. mctx masks illegal moves only at the root, so these are ILLEGAL.
+    """
+
+    free: Array
+    lead: Array
+    q: Array
+
+
+USUAL = Puct()
+
+
+def search(
+    board: Board,
+    rewards: Rewards,
+    q_of: QFunction,
+    position: tuple[Array, Array],
+    simulations: int,
+    puct: Puct = USUAL,
+) -> Array:
+    """Returns the most visited line, counted from 0. It draws no random number.
+
+    Args:
+        board: The board.
+        rewards: What a box and the result pay, as `q_of` has learned them.
+        q_of: The network.
+        position: The free lines [L] and the mover's lead.
+        simulations: The nodes to add to the tree.
+        puct: How to choose the move to follow from each node.
+    """
+    node = _valued(q_of, *position)
     root = mctx.RootFnOutput(
-        prior_logits=jnp.where(free, q, ILLEGAL), value=best_value(q, free), embedding=node
+        prior_logits=node.q / puct.temperature, value=best_value(node.q, node.free), embedding=node
     )
-    step = jax.vmap(lambda line, node: expand(board, rewards, q_of, node, line))
+    step = jax.vmap(lambda line, node: expand(board, rewards, q_of, node, line, puct))
+    select = functools.partial(_select, puct.exploration)
     tree = mctx.search(
         params=(),
         rng_key=jax.random.key(0),
         root=jax.tree.map(lambda x: x[None], root),
         recurrent_fn=lambda params, key, line, node: step(line, node),
-        root_action_selection_fn=_select,
-        interior_action_selection_fn=_select,
+        root_action_selection_fn=select,
+        interior_action_selection_fn=select,
         num_simulations=simulations,
     )
     summary = tree.summary()
@@ -57,9 +89,31 @@ def search(board: Board, rewards: Rewards, q_of: QFunction, node: Node, simulati
     return jnp.argmax(jnp.where(visits == visits.max(), summary.qvalues[0], -jnp.inf)).astype("i4")
 
 
-def _select(key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None) -> Array:
-    """PUCT, in which a move that has not been tried is worth what the network says."""
-    visits, q = tree.children_visits[node], tree.children_prior_logits[node]
-    prior = jax.nn.softmax(q / PRIOR_TEMPERATURE)
-    bonus = EXPLORATION * prior * jnp.sqrt(tree.node_visits[node]) / (1 + visits)
-    return jnp.argmax(jnp.where(visits > 0, tree.qvalues(node), q) + bonus).astype(jnp.int32)
+def expand(
+    board: Board, rewards: Rewards, q_of: QFunction, node: Node, line: Array, puct: Puct = USUAL
+) -> tuple[mctx.RecurrentFnOutput, Node]:
+    """Plays `line`, and values the new position. The discount's sign says who moves there."""
+    free, lead, reward, sign = move(board, rewards, node.free, node.lead, line)
+    child = _valued(q_of, free, lead)
+    output = mctx.RecurrentFnOutput(
+        reward=reward,
+        discount=sign,
+        prior_logits=child.q / puct.temperature,
+        value=best_value(child.q, free),
+    )
+    return output, child
+
+
+def _valued(q_of: QFunction, free: Array, lead: Array) -> Node:
+    return Node(free, lead, jnp.where(free, q_of(free, lead), ILLEGAL))
+
+
+def _select(
+    exploration: float, key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None
+) -> Array:
+    """Returns argmax Q(a) + c · prior(a) · √N / (1 + N(a)), where N counts visits."""
+    visits = tree.children_visits[node]
+    q = jnp.where(visits > 0, tree.qvalues(node), tree.embeddings.q[node])
+    prior = jax.nn.softmax(tree.children_prior_logits[node])
+    bonus = exploration * prior * jnp.sqrt(tree.node_visits[node]) / (1 + visits)
+    return jnp.argmax(q + bonus).astype(jnp.int32)

@@ -1,9 +1,7 @@
 """Dots and Boxes as an environment for learners."""
 
 import dataclasses
-import os
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,7 +16,7 @@ from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.core.board import Board
 from qlearn.core.notation import as_board
-from qlearn.play.registry import make_player
+from qlearn.play.registry import PlayerName, make_player
 from qlearn.players.base import Player, as_pytree
 
 __all__ = ["Env", "EnvState"]
@@ -43,14 +41,18 @@ class Env(BaseEnv[EnvState]):
     board: Board = static()
     reward: str = static("game")
     auto_reset: bool = static(False)
-    opponents: dataclasses.InitVar[Sequence[str | os.PathLike[str] | Player]] = ()
+    opponents: dataclasses.InitVar[Sequence[PlayerName]] = ()
     max_moves: int | None = static(None)
     _opponents: tuple[Player, ...] = dataclasses.field(init=False, repr=False)
 
-    def __post_init__(self, opponents: Any) -> None:
+    def __post_init__(self, opponents: Sequence[PlayerName] | PlayerName) -> None:
         object.__setattr__(self, "board", as_board(self.board))
         self._check(("game", "box"))
-        given = list(opponents) if isinstance(opponents, list | tuple) else [opponents]
+        given = (
+            [opponents]
+            if isinstance(opponents, str) or not isinstance(opponents, Sequence)
+            else opponents
+        )
         if len(given) > 1:
             raise InputError(f"opponents must list one player, not {len(given)}")
         players = tuple(as_pytree(make_player(one, self.board)) for one in given)

@@ -1,7 +1,6 @@
 """Whole games between two players, many at a time, as one compiled loop."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +10,7 @@ from jax import Array, lax
 from bluffbox_common import backend
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, game_numbers
+from bluffbox_common.pytrees import Tree
 from qlearn.core import game
 from qlearn.players.base import Player, as_pytree
 from qlearn.players.opponents import RandomPlayer
@@ -47,7 +47,7 @@ def _play_games(
     acts = [lambda *turn, p=p: as_action(p, p.act(*turn)) for p in (player, opponent)]
 
     def one_game(index: Array) -> tuple[game.State, Array]:
-        def turn(carry: tuple[game.State, Array], ply: Array) -> Any:
+        def turn(carry: tuple[game.State, Array], ply: Array) -> Tree:
             # A move is played in the turn after the one that picks it. The loop then holds it,
             # where the compiler would otherwise pick it again for each field of the state.
             before, picked = _joined(carry[0]), carry[1]
@@ -75,10 +75,10 @@ def _play_games(
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)
 
 
-def _apart(state: Any) -> Any:
+def _apart(state: Tree) -> Tree:
     """Gives each word and score an array of its own, as a short last axis does not vectorise."""
     return state._replace(drawn=tuple(state.drawn), scores=tuple(state.scores))
 
 
-def _joined(state: Any) -> game.State:
+def _joined(state: Tree) -> game.State:
     return state._replace(drawn=jnp.stack(state.drawn), scores=jnp.stack(state.scores))

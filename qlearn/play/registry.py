@@ -1,41 +1,23 @@
 """Players by name."""
 
 import os
-from collections.abc import Callable
-from typing import Any
 
-from bluffbox_common import specs
+from bluffbox_common import making
 from bluffbox_common.errors import InputError
+from bluffbox_common.specs import Kind, Spec
 from qlearn.core.board import Board
 from qlearn.core.notation import as_board
-from qlearn.core.options import SIMULATIONS
+from qlearn.play import names
+from qlearn.play.names import BUILT_IN
 from qlearn.play.saved import load_player
-from qlearn.players import opponents
 from qlearn.players.base import Player
 from qlearn.players.plain import PythonPlayer
 
-
-def _expert(board: Board, simulations: int = SIMULATIONS, solver: bool = True) -> Player:
-    # These bring in equinox and mctx, which other players can do without.
-    from qlearn.network import expert, kinds
-    from qlearn.network.player import NetworkPlayer
-
-    shipped: Any = load_player(expert.WEIGHTS, simulations)
-    kind = expert.Expert if solver else NetworkPlayer
-    return kind(board, kinds.on_board(shipped.network, board), simulations, shipped.rewards)
-
-
-BUILT_IN: dict[str, Callable[..., Player]] = {
-    "random": opponents.RandomPlayer,
-    "greedy": opponents.GreedyPlayer,
-    "chains": opponents.ChainsPlayer,
-    "perfect": opponents.PerfectPlayer.on,
-    "expert": _expert,
-}
+PlayerName = str | os.PathLike[str] | Player  # or the player itself
 
 
 def make_player(
-    name: str | os.PathLike[str] | Player,
+    name: PlayerName,
     board: Board | str | None = None,
     simulations: int | None = None,
 ) -> Player:
@@ -48,51 +30,48 @@ def make_player(
     board = None if board is None else as_board(board)
     if isinstance(name, Player):
         player = name
-    elif is_saved(name):
-        if not str(name) or not os.path.exists(os.path.expanduser(name)):
-            raise InputError(
-                f"{str(name)!r} is neither a run folder, an import path nor one of "
-                f"{', '.join(BUILT_IN)}"
-            )
-        player = load_player(name, simulations)
-    elif simulations and built_in(name) != "expert":
-        raise InputError(f"search needs a network, and {name} is not one")
-    elif known := built_in(name):
-        settings = specs.split(str(name))[1]
-        if known == "expert" and simulations is not None:
-            settings.append(f"simulations={simulations}")
-        player = specs.made(known, BUILT_IN[known], settings, board or Board())
+    elif isinstance(name, str | os.PathLike):
+        player = _named(names.parse(name), board or Board(), simulations)
     else:
-        player = _imported(str(name), board or Board())
+        raise InputError(f"a player is a name or a qlearn.Player, not {name!r}")
     if board not in (None, player.board):
         shown = type(name).__name__ if isinstance(name, Player) else name
         raise InputError(f"{shown} was trained on {player.board}, not {board}")
     return player
 
 
-def built_in(name: str | os.PathLike[str]) -> str | None:
-    """Returns the built-in player that `name` names, without its options, if it names one."""
-    return known if (known := specs.split(str(name))[0].lower()) in BUILT_IN else None
+def can_search(spec: Spec) -> bool:
+    """Returns whether it may be a network, which takes the option `simulations`."""
+    return spec.is_saved or spec.built_in == "expert"
 
 
-def is_saved(name: str | os.PathLike[str]) -> bool:
-    """Returns whether `name` is to be read as a path."""
-    if built_in(name):
-        return False
-    if not isinstance(name, str) or name.endswith(".npz") or os.path.exists(name):
-        return True
-    return not specs.is_import_path(specs.split(name)[0])
+def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
+    if spec.kind is Kind.UNKNOWN:
+        raise InputError(
+            f"{spec.text!r} is neither a run folder, an import path nor one of "
+            f"{', '.join(BUILT_IN)}"
+        )
+    if simulations is not None and can_search(spec):
+        if spec.has("simulations"):
+            raise InputError(f"the option simulations of {spec.name} is given twice")
+        spec = spec.with_option("simulations", simulations)
+    elif simulations:
+        raise InputError(f"search needs a network, and {spec.text} is not one")
+    if spec.is_saved:
+        return making.made(spec, lambda simulations=None: load_player(spec.name, simulations))
+    if spec.built_in:
+        return making.made(spec, BUILT_IN[spec.built_in], board)
+    return _imported(spec, board)
 
 
-def _imported(spec: str, board: Board) -> Player:
-    name, settings = specs.split(spec)
-    maker = specs.imported(name)
-    if isinstance(maker, Player) and not settings:
+def _imported(spec: Spec, board: Board) -> Player:
+    maker = making.imported(spec.name)
+    if isinstance(maker, Player) and not spec.options:
         return maker
-    if specs.sole_argument(maker) not in (None, "board") and not settings:
+    if making.sole_argument(maker) not in (None, "board") and not spec.options:
         return PythonPlayer(board, maker)
-    if callable(maker) and isinstance(player := specs.made(name, maker, settings, board), Player):
+    if callable(maker) and isinstance(player := making.made(spec, maker, board), Player):
         return player
     raise InputError(
-        f"{name} is not a qlearn.Player, something that makes one, or a function of a Turn"
+        f"{spec.name} is not a qlearn.Player, something that makes one, or a function of a Turn"
     )

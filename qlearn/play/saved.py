@@ -7,17 +7,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from bluffbox_common import pytrees, storage
+from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import InputError, check_number
 from bluffbox_common.trained import Trained, TrainedFile
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
 from qlearn.core.options import MAX_SIMULATIONS, SIMULATIONS
-from qlearn.players.base import Learned
+from qlearn.players.base import Learned, Player
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
-
-FILE_NAME, VERSION = "player.npz", 2
 
 
 def save_player(path: Path, player: Learned) -> None:
@@ -32,7 +30,7 @@ def save_player(path: Path, player: Learned) -> None:
         header |= {"learner": "network", **shape_of(network)}
         header |= {f"{name}_reward": float(value) for name, value in rewards._asdict().items()}
         arrays = {pytrees.name_of(at): leaf for at, leaf in jax.tree.leaves_with_path(network)}
-    storage.save(path, "player", VERSION, header, arrays)
+    storage.save(path, formats.PLAYER, header, arrays)
 
 
 def load_player(path: str | os.PathLike[str], simulations: int | None = None) -> Learned:
@@ -43,7 +41,7 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     """
     if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
         raise InputError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
-    source = TrainedFile("player", VERSION, "boxes_train", "learner").open(path)
+    source = TrainedFile(formats.PLAYER, "boxes_train", "learner").open(path)
     with source.archive.reading():
         learner, board = source.facts["learner"], parse_board(source.facts["board"])
         if learner not in ("table", "network"):
@@ -53,6 +51,18 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     if learner == "table":
         return _table(source, board)
     return _network(source, board, SIMULATIONS if simulations is None else int(simulations))
+
+
+def load_expert(board: Board, simulations: int = SIMULATIONS, solver: bool = True) -> Player:
+    """Opens the shipped network for `board`, with or without the `solver` that checks its moves."""
+    # These bring in equinox and mctx, which other players can do without.
+    from qlearn.network import expert, kinds
+    from qlearn.network.player import NetworkPlayer
+
+    shipped = load_player(expert.WEIGHTS, simulations)
+    assert isinstance(shipped, NetworkPlayer)
+    kind = expert.Expert if solver else NetworkPlayer
+    return kind(board, kinds.on_board(shipped.network, board), simulations, shipped.rewards)
 
 
 def _table(source: Trained, board: Board) -> Learned:

@@ -173,6 +173,7 @@ _greedy_batch = jax.jit(jax.vmap(_greedy, (None, 0, 0)))
 
 
 @jax.jit
-def _values(player: Any, state: game.State) -> Array:
-    player = player.packed.unpack() if isinstance(player, _PackedPlayer) else player
-    return player.values_at(state.drawn, game.lead(state))
+def _values(player: Player, state: game.State) -> Array:
+    learned = player.packed.unpack() if isinstance(player, _PackedPlayer) else player
+    assert isinstance(learned, Learned)
+    return learned.values_at(state.drawn, game.lead(state))

@@ -2,11 +2,12 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
 from bluffbox_common.integers import as_action
@@ -22,7 +23,7 @@ class OneOf(Player):
     sums_floats: ClassVar[bool] = True  # It may.
 
     kinds: tuple[Player, ...]
-    chosen: Any
+    chosen: ArrayLike
 
     @classmethod
     def of(cls, players: Sequence[Player]) -> list["OneOf"]:

@@ -61,10 +61,8 @@ class PythonPlayer(Player):
         drawn, legal = tuple(lines[~is_free].tolist()), tuple(lines[is_free].tolist())
         if not legal:  # A game that is over or is not its turn, in a batch that goes on.
             return np.int32(-1)
-        boxes, (own, other) = (
-            tuple(map(tuple, (box_sides(self.board) + 1).tolist())),
-            np.asarray(scores).tolist(),
-        )
+        boxes = tuple(map(tuple, (box_sides(self.board) + 1).tolist()))
+        own, other = np.asarray(scores).tolist()
         try:
             move = self.function(
                 Turn(self.board, drawn, legal, boxes, (own, other), random.Random(int(seed)))

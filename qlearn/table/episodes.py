@@ -5,13 +5,14 @@ down. With a folding, the board is turned before each move to match its row.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.pytrees import Tree
 from qlearn.core import game
 from qlearn.core.board import box_sides, symmetries
 from qlearn.players.training import reply
@@ -25,8 +26,8 @@ class Luck(NamedTuple):
     """A batch's random numbers [L, G], and against a fixed opponent its keys and the seats [G]."""
 
     uniform: Array
-    keys: Any = None
-    learner_seat: Any = None
+    keys: Array | None = None
+    learner_seat: Array | None = None
 
 
 def play(
@@ -51,10 +52,13 @@ def play(
         last, before = lax.scan(self_play, empty, (luck.uniform, crowds))
         return jnp.concatenate([before, last[None]]), jnp.zeros_like(last, bool)
 
-    def opposed(states: game.State, ply: Any) -> tuple[game.State, tuple[Array, Array]]:
+    def opposed(states: game.State, ply: Tree) -> tuple[game.State, tuple[Array, Array]]:
         """The opponent sees the real board, so lines are turned to it and back."""
         uniform, keys, crowd = ply
-        positions, theirs = states.drawn[:, 0], states.current_player != luck.learner_seat
+        positions, theirs = (
+            states.drawn[:, 0],
+            jnp.asarray(states.current_player != luck.learner_seat),
+        )
         drawn, lines = own_lines(positions, uniform, crowd)
         turn = 0 if fold is None else fold.place[positions] & 7
         replies, forfeits = jax.vmap(reply, (None, 0, 0, 0))(opponent, states, theirs, keys)
@@ -64,7 +68,7 @@ def play(
         return states, (_with_line(drawn, lines), forfeits)
 
     start = jax.vmap(lambda _: game.init(board))(luck.uniform[0])
-    plies: Any = lax.scan(opposed, start, (luck.uniform, luck.keys, crowds))[1]
+    plies: Tree = lax.scan(opposed, start, (luck.uniform, luck.keys, crowds))[1]
     after, forfeits = plies
     return jnp.pad(after, ((1, 0), (0, 0))), forfeits.any(0)
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from bluffbox_common import specs
+from bluffbox_common import making, specs
 from bluffbox_common.errors import InputError
 from qlearn.core.options import METHODS
 
@@ -67,11 +67,11 @@ def as_schedule(given: str | Rule | Iterable[tuple[str | Rule, float]]) -> Sched
     )
 
 
-def _method(method: Any) -> Any:
+def _method(method: str | Rule) -> str | Rule:
     if not isinstance(method, str):
         return method
     name = method.strip()
-    return specs.imported(name) if specs.is_import_path(name) else name.lower().replace("-", "_")
+    return making.imported(name) if specs.is_import_path(name) else name.lower().replace("-", "_")
 
 
 def greedy(q: Array, free: Array) -> Array:

@@ -37,16 +37,12 @@ class TableLearner(Settings):
 
     def init(self, key: Array | None = None, start: Learned | None = None) -> QTable:
         """Returns a table of zeros, or of a trained table's Q. It has no use for the `key`."""
-        shape = (2,) * (self.update == "double") + (
-            layout.rows(self.board, self.fold),
-            self.board.lines,
-        )
+        one_table = layout.rows(self.board, self.fold), self.board.lines
+        shape = (2, *one_table) if self.update == "double" else one_table
         q = jnp.zeros(shape, jnp.float32)
         if start is not None:
-            if not isinstance(start, TablePlayer) or (start.board, start.q.shape) != (
-                self.board,
-                shape[-2:],
-            ):
+            wanted = self.board, one_table
+            if not isinstance(start, TablePlayer) or (start.board, start.q.shape) != wanted:
                 raise InputError(
                     f"start must be a table for {self.board} with symmetries={self.symmetries}"
                 )
@@ -85,20 +81,16 @@ class TableLearner(Settings):
             done = number * self.batch_size / jnp.float32(self.games)
             phase = jnp.sum(done >= edges[1:-1])
             progress = (done - jnp.asarray(edges)[phase]) / jnp.diff(edges)[phase]
-            games, batch_key = (
-                number * self.batch_size + jnp.arange(self.batch_size),
-                jax.random.fold_in(key, number),
-            )
+            games = number * self.batch_size + jnp.arange(self.batch_size)
+            batch_key = jax.random.fold_in(key, number)
             luck = self._luck(batch_key, games)
             played = lax.switch(phase, phases, table, progress, _share(luck, axis))
             positions, forfeits = (
                 lax.all_gather(x, axis, axis=x.ndim - 1, tiled=True) if axis else x for x in played
             )
 
-            memory, counted = (
-                episodes.remember(self, positions, luck.learner_seat),
-                games < self.games,
-            )
+            memory = episodes.remember(self, positions, luck.learner_seat)
+            counted = games < self.games
             if table.forfeits is not None:
                 table = table._replace(
                     forfeits=table.forfeits + jnp.sum(forfeits & counted, dtype=jnp.int32)

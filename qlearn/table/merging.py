@@ -5,15 +5,16 @@ functions here give the same table: `by_counting` suits a CPU, and `by_sorting` 
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bluffbox_common.pytrees import Tree
 from qlearn.core import game
 
 
-class Batch(NamedTuple):
+class Updates(NamedTuple):
     """The moves of G games.
 
     Attributes:
@@ -26,8 +27,8 @@ class Batch(NamedTuple):
 
     entries: Array
     counted: Array
-    moves: Any
-    targets: Callable[[Array, Any], Array]
+    moves: Tree
+    targets: Callable[[Array, Tree], Array]
     reverse: bool
 
 
@@ -36,47 +37,49 @@ def merged_rate(learning_rate: float, hits: Array) -> Array:
     return jnp.where(hits == 1, learning_rate, -jnp.expm1(hits * jnp.log1p(-learning_rate)))
 
 
-def by_counting(q: Array, visits: Array, batch: Batch, learning_rate: float) -> tuple[Array, Array]:
+def by_counting(
+    q: Array, visits: Array, updates: Updates, learning_rate: float
+) -> tuple[Array, Array]:
     """Each game finds n as the rise in its entry's visits, and adds its own share of the step."""
-    before = game.at(visits, batch.entries)
+    before = game.at(visits, updates.entries)
     # The minimum is always 1 or 0, but it makes the write wait for the read. Otherwise the
     # compiler copies the whole table to keep the old counts.
-    visits = _add(visits, batch.entries, jnp.minimum(batch.counted, before | 1))
-    hits = game.at(visits, batch.entries) - before
-    rates = batch.counted * game.at(_rate_for_each(learning_rate, batch), hits)
+    visits = _add(visits, updates.entries, jnp.minimum(updates.counted, before | 1))
+    hits = game.at(visits, updates.entries) - before
+    rates = updates.counted * game.at(_rate_for_each(learning_rate, updates), hits)
 
-    def one_ply(q: Array, ply: tuple[Any, Array, Array]) -> tuple[Array, None]:
+    def one_ply(q: Array, ply: tuple[Tree, Array, Array]) -> tuple[Array, None]:
         moves, entries, rate = ply
-        errors = batch.targets(q, moves) - game.at(q, entries)
+        errors = updates.targets(q, moves) - game.at(q, entries)
         return _add(q, entries, rate * errors), None
 
-    q, _ = lax.scan(one_ply, q, (batch.moves, batch.entries, rates), reverse=batch.reverse)
+    q, _ = lax.scan(one_ply, q, (updates.moves, updates.entries, rates), reverse=updates.reverse)
     return q, visits
 
 
-def by_sorting(q: Array, visits: Array, batch: Batch, learning_rate: float) -> tuple[Array, Array]:
+def by_sorting(
+    q: Array, visits: Array, updates: Updates, learning_rate: float
+) -> tuple[Array, Array]:
     """Sorts a ply's errors by entry, and writes each entry once.
 
     A GPU adds floats to one place in an order that varies, or else one at a time.
     """
-    counted, rates = (
-        jnp.broadcast_to(batch.counted, batch.entries.shape),
-        _rate_for_each(learning_rate, batch),
-    )
+    counted = jnp.broadcast_to(updates.counted, updates.entries.shape)
+    rates = _rate_for_each(learning_rate, updates)
 
-    def one_ply(q: Array, ply: tuple[Any, Array, Array]) -> tuple[Array, None]:
+    def one_ply(q: Array, ply: tuple[Tree, Array, Array]) -> tuple[Array, None]:
         moves, entries, counted = ply
-        errors = batch.targets(q, moves) - game.at(q, entries)
+        errors = updates.targets(q, moves) - game.at(q, entries)
         entries, hits, errors = _grouped(jnp.where(counted, entries, len(q)), errors, len(q))
         return q.at[entries].add(rates[hits] * errors, mode="drop", unique_indices=True), None
 
-    q, _ = lax.scan(one_ply, q, (batch.moves, batch.entries, counted), reverse=batch.reverse)
-    return q, _add(visits, batch.entries, counted.astype(jnp.int32))
+    q, _ = lax.scan(one_ply, q, (updates.moves, updates.entries, counted), reverse=updates.reverse)
+    return q, _add(visits, updates.entries, counted.astype(jnp.int32))
 
 
-def _rate_for_each(learning_rate: float, batch: Batch) -> Array:
+def _rate_for_each(learning_rate: float, updates: Updates) -> Array:
     """Returns the rate [G + 1] on each game's own error, by the number of hits."""
-    hits = jnp.maximum(jnp.arange(batch.entries.shape[1] + 1), 1)
+    hits = jnp.maximum(jnp.arange(updates.entries.shape[1] + 1), 1)
     return merged_rate(learning_rate, hits) / hits
 
 

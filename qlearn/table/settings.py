@@ -3,10 +3,11 @@
 import dataclasses
 from collections.abc import Iterable
 
-from bluffbox_common import specs
+from bluffbox_common import making, specs
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.pytrees import static
 from qlearn.core.board import Board
+from qlearn.core.defaults import EPSILON_GREEDY, TABLE
 from qlearn.core.notation import as_board
 from qlearn.core.options import MAX_GAMES, ORDERS, UPDATES
 from qlearn.players.base import Player
@@ -35,23 +36,23 @@ class Settings:
     """
 
     board: Board = static(Board())
-    batch_size: int = static(256)
-    exploration: str | Rule | Iterable[tuple[str | Rule, float]] = static("schedule")
+    batch_size: int = static(TABLE["batch_size"])
+    exploration: str | Rule | Iterable[tuple[str | Rule, float]] = static(TABLE["exploration"])
     update: str | Target = static("negamax")
-    order: str = static("reverse")
-    symmetries: bool = static(False)
+    order: str = static(TABLE["order"])
+    symmetries: bool = static(TABLE["symmetries"])
     opponent: Player | None = None
-    games: int = 1_000_000
-    learning_rate: float = 0.2
-    discount: float = 0.8
-    box_reward: float = 1.0
-    win_reward: float = 2.0
-    loss_reward: float = -2.0
-    tie_reward: float = 0.0
-    k_start: float = 1.0
-    k_end: float = 100.0
-    epsilon: float = 1.0
-    epsilon_end: float = 0.05
+    games: int = TABLE["games"]
+    learning_rate: float = TABLE["learning_rate"]
+    discount: float = TABLE["discount"]
+    box_reward: float = TABLE["box_reward"]
+    win_reward: float = TABLE["win_reward"]
+    loss_reward: float = TABLE["loss_reward"]
+    tie_reward: float = TABLE["tie_reward"]
+    k_start: float = TABLE["k_start"]
+    k_end: float = TABLE["k_end"]
+    epsilon: float = EPSILON_GREEDY["epsilon"]
+    epsilon_end: float = EPSILON_GREEDY["epsilon_end"]
     fold: layout.Folding | None = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -65,7 +66,7 @@ class Settings:
             check_number(name, getattr(self, name), 1e-30, 1e30)
         update = self.update
         if isinstance(update, str) and specs.is_import_path(update):
-            update = specs.imported(update)
+            update = making.imported(update)
         if update not in UPDATES and not callable(update):
             raise InputError(
                 f"update must be a function or one of {', '.join(UPDATES)}, not {self.update!r}"

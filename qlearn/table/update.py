@@ -100,8 +100,8 @@ def learn(
         return found
 
     entries = (memory.state + second * memory.side) * board.lines + memory.action  # when flattened
-    batch = merging.Batch(entries, counted, memory, targets, reverse=order == "reverse")
-    given = table.q.ravel(), table.visits.ravel(), batch, learning_rate
+    updates = merging.Updates(entries, counted, memory, targets, reverse=order == "reverse")
+    given = table.q.ravel(), table.visits.ravel(), updates, learning_rate
     q, visits = jax.lax.platform_dependent(
         cpu=lambda: merging.by_counting(*given), default=lambda: merging.by_sorting(*given)
     )

@@ -1,0 +1,84 @@
+"""Making what a `Spec` names: importing a user's code, and calling it with typed options."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from bluffbox_common import sources
+from bluffbox_common.errors import InputError
+from bluffbox_common.specs import Spec
+
+T = TypeVar("T")
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def imported(path: str) -> Any:
+    try:
+        found = (sources.gate.get() or pkgutil.resolve_name)(path)
+    except InputError:
+        raise
+    except Exception as error:  # Importing runs the user's module, which can raise anything.
+        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+    if file := getattr(inspect.getmodule(found), "__file__", None):
+        sources.note(Path(file))
+    return found
+
+
+def sole_argument(function: object) -> str | None:
+    """Returns the name of a plain function's one required argument, if that is what it is."""
+    if not inspect.isfunction(function):
+        return None
+    parameters = inspect.signature(function).parameters.values()
+    required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+    return required[0] if len(required) == 1 else None
+
+
+def made(spec: Spec, maker: Callable[..., T], *arguments: object) -> T:
+    """Calls `maker` with the options of `spec` as keyword arguments."""
+    options = _options(spec, maker)
+    try:
+        return maker(*arguments, **options)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:  # The user's own class refuses its options.
+        raise InputError(f"cannot make {spec.text!r}: {error}") from error
+
+
+def _options(spec: Spec, maker: Callable[..., object]) -> dict[str, object]:
+    parameters, name = inspect.signature(maker).parameters, spec.name
+    options = {}
+    for option, text in spec.options:
+        if option not in parameters:
+            known = f"its options are {', '.join(parameters)}" if parameters else "it takes none"
+            raise InputError(f"{name} has no option {option!r}; {known}")
+        if not text:
+            raise InputError(f"the option {option} needs a value, as in {name}:{option}=VALUE")
+        if option in options:
+            raise InputError(f"the option {option} of {name} is given twice")
+        options[option] = _value(parameters[option], text)
+    return options
+
+
+def _value(parameter: inspect.Parameter, text: str) -> object:
+    """Reads an option's text as the kind of value that its annotation or default suggests."""
+    annotation = parameter.annotation
+    kind = getattr(annotation, "__name__", "") if isinstance(annotation, type) else str(annotation)
+    if annotation is parameter.empty:
+        kind = type(parameter.default).__name__
+    if "Callable" in kind and "." in text:
+        return imported(text)
+    if kind.startswith("str"):
+        return text
+    if kind == "bool":
+        if text.lower() not in ("true", "false", "1", "0"):
+            raise InputError(f"{parameter.name} must be true or false, not {text!r}")
+        return text.lower() in ("true", "1")
+    try:
+        number = float(text)
+    except ValueError:
+        if kind in ("int", "float") or (kind == "float | None" and text.lower() != "none"):
+            raise InputError(f"{parameter.name} must be a number, not {text!r}") from None
+        return _WORDS.get(text.lower(), text)
+    return int(number) if number.is_integer() and not kind.startswith("float") else number

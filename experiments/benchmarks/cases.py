@@ -1,0 +1,120 @@
+"""Each benchmark: our work, and the same work by its peers. `experiments.benchmark` names them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+from experiments.benchmarks import ours, timing
+from qlearn.core.board import Board
+
+SMALL, LARGE = Board(2, 2), Board(5, 5)
+GAMES, OPENSPIEL_GAMES = 10**6, 10**4  # in one call
+
+
+class Scale(NamedTuple):
+    devices: int
+    quick: bool
+    ni_principles: str
+
+    def of(self, work: int) -> int:
+        return work // 100 if self.quick else work
+
+
+class Peer(NamedTuple):
+    """Its function is under `experiments.benchmarks`, and may need a library that is missing."""
+
+    name: str
+    function: str
+    arguments: tuple[object, ...] = ()
+
+
+class Case(NamedTuple):
+    title: str
+    ours: Callable[..., timing.Work]
+    peers: tuple[Peer, ...] = ()
+    scales: bool = False  # whether it takes a batch size
+
+
+def q_learning(scale: Scale) -> Case:
+    peers = (
+        Peer("OpenSpiel", "openspiel:q_learning", (scale.of(500),)),
+        Peer("Numba", "scalar:q_learning", (scale.of(GAMES),)),
+    )
+    work = partial(ours.q_learning, scale.of(GAMES))
+    return Case("Q-learning games, 2x2", work, peers, scales=True)
+
+
+def ten_seeds(scale: Scale) -> Case:
+    games = scale.of(GAMES) // 5
+    peer = Peer("one seed at a time", "ours:q_learning_seeds", (1, games, 1))
+    work = partial(ours.q_learning_seeds, scale.devices, games, 10)
+    return Case("Q-learning games, ten seeds", work, (peer,))
+
+
+def env_boxes(scale: Scale) -> Case:
+    peer = Peer("Numba", "scalar_games:env_boxes", (LARGE, scale.of(GAMES)))
+    work = partial(ours.env_boxes, scale.devices, LARGE)
+    return Case(f"Env moves, {LARGE}", work, (peer,), scales=True)
+
+
+def env_dice(scale: Scale) -> Case:
+    peer = Peer("Numba", "scalar_games:env_dice", (scale.of(GAMES),))
+    work = partial(ours.env_dice, scale.devices)
+    return Case("Env moves, 4 x 5 dice", work, (peer,), scales=True)
+
+
+def random_small(scale: Scale) -> Case:
+    return _random_boxes(scale, SMALL)
+
+
+def random_large(scale: Scale) -> Case:
+    return _random_boxes(scale, LARGE)
+
+
+def random_rounds(scale: Scale) -> Case:
+    peer = Peer("OpenSpiel", "openspiel:random_rounds", (scale.of(OPENSPIEL_GAMES),))
+    work = partial(ours.random_rounds, scale.devices)
+    return Case("Random rounds, 2 x 5 dice", work, (peer,), scales=True)
+
+
+def ni_rollouts(scale: Scale) -> Case:
+    work = partial(ours.ni_rollouts, scale.ni_principles, scale.devices, scale.of(2048))
+    return Case("Sampled NI rollouts, 4 x 5 dice", work)
+
+
+def ni_games(scale: Scale) -> Case:
+    work = partial(ours.ni_games, scale.ni_principles, scale.devices, 8 if scale.quick else None)
+    return Case("Games, NI against 3 ZI", work)
+
+
+def ni_decisions(scale: Scale) -> Case:
+    return Case("Decisions of a Seat", partial(ours.ni_decisions, scale.ni_principles))
+
+
+def seat_moves(scale: Scale) -> Case:
+    return Case("Moves observed by a Seat", partial(ours.seat_moves, scale.ni_principles))
+
+
+def self_play(scale: Scale) -> Case:
+    work = partial(ours.self_play, scale.devices, 1 if scale.quick else 16)
+    return Case("Moves of dice_train", work)
+
+
+def cfr_plus(scale: Scale) -> Case:
+    peer = Peer("OpenSpiel", "openspiel:cfr_plus")
+    return Case("CFR+ iterations, 1 die", partial(ours.cfr_plus, scale.of(1000)), (peer,))
+
+
+def solve(scale: Scale) -> Case:
+    board = Board(2 if scale.quick else 3, 3)
+    peer = Peer("Numba", "scalar:solving", (board,))
+    return Case(f"Positions solved, {board}", partial(ours.solving, board), (peer,))
+
+
+def _random_boxes(scale: Scale, board: Board) -> Case:
+    peers = (
+        Peer("OpenSpiel", "openspiel:random_boxes", (board, scale.of(OPENSPIEL_GAMES))),
+        Peer("Numba", "scalar_games:random_boxes", (board, scale.of(GAMES))),
+    )
+    work = partial(ours.random_boxes, scale.devices, board)
+    return Case(f"Random games, {board}", work, peers, scales=True)

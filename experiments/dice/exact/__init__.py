@@ -1,0 +1,1 @@
+"""Equilibria, and best responses to an agent."""

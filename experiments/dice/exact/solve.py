@@ -1,0 +1,81 @@
+"""A CFR run, with its curve of convergence."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+
+from bluffbox_common import formats
+from experiments.dice.exact import openings
+from experiments.dice_solve import Config
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import about
+from experiments.output import charts, terminal, tidy
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.core.rules import Rules
+from ni.exact import cfr, size, tree
+
+Carried = dict[str, Any]  # the solver's state, and the curve so far
+
+
+def run(config: Config) -> Finished:
+    rules = size.one_round(config.table(2))
+    with about("dice", "faces", "memory"):
+        size.check_fits(rules, config.memory)
+    return execute(config, lambda run: _work(run, config, rules))
+
+
+def _work(run: Run, config: Config, rules: Rules) -> Result:
+    total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
+    marks = [2**n for n in range((total - 1).bit_length())] + [total]
+
+    def advance(state: Carried, start: int, stop: int) -> Carried:
+        return state | {"solver": cfr.iterate(rules, discounts, state["solver"], start, stop)}
+
+    def measure(state: Carried, done: int) -> Carried:
+        state["curve"][marks.index(done)] = cfr.average(rules, state["solver"]).exploitability
+        return state
+
+    plan = Plan("iterations", total, max(int(10 / size.gigabytes(rules)), 1), marks=marks)
+    start: Carried = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
+    state = run_chunks(run, plan, start, advance, measure)
+    solved = cfr.average(rules, state["solver"])
+    result: Result = {
+        "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
+        "algorithm": config.algorithm,
+        "iterations": total,
+        "information_states": tree.information_states(rules),
+        "value": solved.value,
+        "value_bounds": [-solved.best_responses[1], solved.best_responses[0]],
+        "exploitability": solved.exploitability,
+        "curve": {"iterations": marks, "exploitability": state["curve"].tolist()},
+    }
+    run.write(formats.STRATEGY.file, solved.write)
+    run.table("curve", tidy.by_row(result["curve"]))
+    run.table("openings", openings.rows(solved))
+    run.plot("convergence", _draw, result)
+    draw_openings = functools.partial(openings.draw, title="Equilibrium")
+    run.plot("openings", draw_openings, solved, **openings.size(solved))
+    return result
+
+
+def summary(result: Result) -> terminal.Summary:
+    rows = [
+        ("Value to the opener", f"{result['value']:+.6f}"),
+        ("The true value lies in", "{:+.6f} to {:+.6f}".format(*result["value_bounds"])),
+        ("Exploitability", f"{result['exploitability']:.2e}"),
+        ("Information states", f"{result['information_states']:,}"),
+    ]
+    columns = result["algorithm"], f"{result['iterations']:,} iterations"
+    return [terminal.Table(dice_flags.describe_rules(result["rules"]), columns, rows)]
+
+
+def _draw(figure: charts.Figure, result: Result) -> None:
+    axes, curve = figure.subplots(), result["curve"]
+    axes.plot(curve["iterations"], np.maximum(curve["exploitability"], 1e-12), "o-")
+    charts.log_scale(axes)
+    title = f"{result['algorithm']}: {dice_flags.describe_rules(result['rules'])}"
+    axes.set(xlabel="Iterations", ylabel="Exploitability", title=title)

@@ -1,0 +1,123 @@
+"""The games of a fit, split into those that it learns from and those that judge it."""
+
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import numpy as np
+
+from bluffbox_common.errors import InputError
+from experiments.dice.fitting.logs import Game
+from experiments.output import terminal
+from ni.core.rules import MAX_PLAYERS, Rules
+from ni.naive import evidence, fitting
+from ni.naive.principles import Principle
+from ni.naive.replay import Round
+
+T = TypeVar("T")
+KEPT_OUT = 5  # One game in this many, or in a log of fewer games one round.
+MOST_JUDGED = 1500  # games
+
+
+class Split:
+    """A subject is one player in one game, numbered MAX_PLAYERS · game + seat."""
+
+    def __init__(self, games: list[Game], who: str, skipped: str = ""):
+        self.games = games
+        self._rounds: dict[bool, list[tuple[int, Round]]] = {False: [], True: []}
+        counted = 0
+        for number, game in enumerate(games):
+            wanted = [
+                skipped not in names and (not who or who.casefold() in map(str.casefold, names))
+                for names in game.players
+            ]
+            for one in game.rounds:
+                subjects = [
+                    MAX_PLAYERS * number + seat if seat >= 0 and wanted[seat] else -1
+                    for seat in one.subjects
+                ]
+                if any(subjects[seat] >= 0 for seat, _ in one.moves):
+                    out = _is_kept_out(number if len(games) >= KEPT_OUT else counted)
+                    self._rounds[out].append((number, one._replace(subjects=subjects)))
+                    counted += 1
+        if not counted and who:
+            known = dict.fromkeys(
+                name for game in games for names in game.players for name in names
+            )
+            raise InputError(
+                f"--who={who} made no move with a known hand; the players are {', '.join(known)}"
+            )
+        if not all(self._rounds.values()):
+            raise InputError(
+                f"{counted} rounds are too few to fit to some and to judge by the rest"
+            )
+
+    @property
+    def moves(self) -> int:
+        """The moves to learn from."""
+        return sum(
+            one.subjects[seat] >= 0 for _, one in self._rounds[False] for seat, _ in one.moves
+        )
+
+    @functools.cached_property
+    def fitted(self) -> fitting.Subjects:
+        return fitting.Subjects(*self._replayed(self._rounds[False], evidence.decisions))
+
+    def chances(
+        self, principles: tuple[Principle, ...], kept_out: bool = True
+    ) -> tuple[np.ndarray, evidence.Chances]:
+        """Returns the subject of each move, and what `principles` say of it, in an even sample."""
+        numbers = sorted({number for number, _ in self._rounds[kept_out]})
+        chosen = set(numbers[:: -(-len(numbers) // MOST_JUDGED)])
+        rounds = [pair for pair in self._rounds[kept_out] if pair[0] in chosen]
+        return self._replayed(rounds, functools.partial(evidence.chances, principles=principles))
+
+    def log_likelihoods(self, principles: tuple[Principle, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns some of the subjects to learn from, and their log-likelihoods [subjects, K]."""
+        subjects, said = self.chances(principles, kept_out=False)
+        names, index = np.unique(subjects, return_inverse=True)
+        totals = np.zeros((len(names), len(principles)))
+        np.add.at(totals, index, np.log(with_floor(said.made, said.legal)))
+        return names, totals
+
+    def of_last_player(self, subjects: np.ndarray) -> np.ndarray:
+        """Returns which `subjects` are the same player as the last of them."""
+        players = [self.games[n // MAX_PLAYERS].players[n % MAX_PLAYERS] for n in subjects]
+        return np.array([player == players[-1] for player in players])
+
+    def powers(self) -> np.ndarray:
+        """Returns the numbers of the chance of winning, from the games that were played out."""
+        whole = [
+            g
+            for g in self.games
+            if g.winner is not None and not g.rules.one_round and g.rules.drops == "loser"
+        ]
+        cases = [
+            (one.hands.sum(1), g.winner)
+            for g in whole
+            for one in g.rounds
+            if one.hands[g.winner].any()
+        ]
+        dice = np.zeros((len(cases), MAX_PLAYERS), np.int32)
+        for row, (counts, _) in zip(dice, cases, strict=True):
+            row[: len(counts)] = counts
+        return fitting.fit_powers(dice, np.array([winner for _, winner in cases], np.int32))
+
+    def _replayed(self, rounds: list[tuple[int, Round]], replay: Callable[..., T]) -> T:
+        by_rules: dict[Rules, list[Round]] = {}
+        for number, one in rounds:
+            by_rules.setdefault(self.games[number].rules, []).append(one)
+        with terminal.progress_bar("reading the games", None):
+            return jax.tree.map(
+                lambda *x: np.concatenate(x), *(replay(*pair) for pair in by_rules.items())
+            )
+
+
+def with_floor(chances: np.ndarray | jax.Array, legal: np.ndarray | jax.Array) -> np.ndarray:
+    return np.asarray((1 - fitting.FLOOR) * chances + fitting.FLOOR / legal[:, None])
+
+
+def _is_kept_out(number: int) -> bool:
+    """Takes a different place in each run of five, so as not to fall in step with the seats."""
+    return (number + number // KEPT_OUT) % KEPT_OUT == 1

@@ -1,0 +1,1 @@
+"""The table with people: games against agents, and advice."""

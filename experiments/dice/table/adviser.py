@@ -1,0 +1,85 @@
+"""A position set up from flags, and the advice on it."""
+
+import dataclasses
+
+from bluffbox_common.errors import InputError, whole_number
+from experiments.dice.table import following, hints, people
+from experiments.dice_advise import Config
+from experiments.flags.agents import with_principles
+from experiments.flags.config import about, listed
+from experiments.output import terminal
+from experiments.runs import compiling
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.core import notation
+from ni.core.rules import MAX_DICE, MAX_PLAYERS
+from ni.play.seat import Seat
+
+
+def run(config: Config) -> Finished:
+    compiling.configure()
+    with about("dice"):
+        dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
+        if (seats := len(listed(config.names))) and (len(dice) == 1 or config.dice == Config.dice):
+            dice = dice[:1] * seats
+        if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:
+            raise InputError(
+                f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
+            )
+    # One size of game for every position means one compilation, which the cache then keeps.
+    if (start_dice := config.start_dice or max(5, *dice)) < max(dice):
+        raise InputError(f"--start_dice={start_dice} is less than a player has in --dice")
+    rules = config.table(len(dice), start_dice)
+    names = people.names_of(config.names, [f"player {n + 1}" for n in range(len(dice))])
+    if rules.drops == "winner" and 0 in dice:
+        raise InputError("with --drops=winner, a player with no dice has won; drop the 0 in --dice")
+    with about("agent"):
+        seat = Seat(rules, with_principles(config.agent, config.ni_principles), 0, config.seed)
+    if config.interactive:
+        if config.hand or config.bids:
+            raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
+        return execute(
+            config,
+            lambda run: _saved(run, following.follow(run, seat, names, dice)) | {"followed": True},
+        )
+
+    def work(run: Run) -> Result:
+        with terminal.progress_bar("thinking", None):
+            advice = hints.advice_of(seat, names)
+        return _saved(run, advice)
+
+    return execute(_set_up(config, seat, dice), work)
+
+
+def _set_up(config: Config, seat: Seat, dice: tuple[int, ...]) -> Config:
+    """Plays the position out on `seat`, and returns `config` with it in standard form."""
+    if not config.hand:
+        raise InputError("--hand is needed, as in --hand=13356; or use --interactive")
+    with about("bids"):
+        bids = notation.parse_moves(config.bids, seat.rules)
+        if any(bid.quantity is None for bid in bids):
+            raise InputError("a call ends the round, so list only bids")
+    playing = [n for n, count in enumerate(dice) if count]
+    bidders = [playing[n % len(playing)] for n in range(-len(bids), 1)]
+    with about("hand", "dice"):
+        hand = notation.parse_hand(config.hand, seat.rules)
+        if len(hand) != dice[0]:
+            raise InputError(f"the hand has {len(hand)} dice, but the first of --dice is {dice[0]}")
+    with about("palifico_round"):
+        seat.start_round(dice, hand, bidders[0], config.palifico_round)
+    with about("bids"):
+        for bidder, bid in zip(bidders, bids, strict=False):
+            seat.observe(bidder, bid)
+    return dataclasses.replace(config, hand="".join(map(str, hand)), bids=",".join(bids))
+
+
+def _saved(run: Run, advice: Result) -> Result:
+    if advice:
+        run.table("moves", advice["options"])
+        run.table("beliefs", hints.belief_rows(advice))
+        run.plot("advice", hints.draw, advice, width=9)
+    return advice
+
+
+def summary(result: Result) -> terminal.Summary:
+    return [] if "followed" in result else hints.summary(result)

@@ -1,0 +1,141 @@
+"""Advice as a result, a table and a plot."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from experiments.output import charts, terminal, tidy
+from experiments.runs.stored import Result
+from ni.core.notation import Move, spoken
+from ni.core.rules import Rules
+from ni.play.advice import Advice, advise
+from ni.play.seat import Seat
+
+MOST_NAMED = 4  # of the moves in a toss-up
+
+
+def advice_of(seat: Seat, names: Sequence[str]) -> Result:
+    advice = advise(seat)
+    return advice._asdict() | {
+        "options": [option._asdict() for option in advice.options],
+        "opponents": [one._asdict() | {"name": names[one.seat]} for one in advice.opponents],
+        "reason": _reason(advice, names),
+        "rules": dataclasses.asdict(seat.rules),
+    }
+
+
+def _reason(advice: Advice, names: Sequence[str]) -> str:
+    def grounds(bid: Move, chance: float) -> str:
+        face = (bid.face or 0) - 1
+        most = max(advice.opponents, key=lambda one: one.expected[face] / one.dice)
+        total, theirs = sum(one.expected[face] for one in advice.opponents), most.expected[face]
+        others = f"the others about {total:.1f}"
+        if len(advice.opponents) == 1:
+            others = f"{names[most.seat]} seems to hold {total:.1f}"
+        elif theirs > total * most.dice / sum(one.dice for one in advice.opponents) + 0.15:
+            others += f", of which {names[most.seat]} seems to hold {theirs:.1f}"
+        return f"{bid} is {chance:.0%} likely: you hold {advice.held[face]}, and {others}."
+
+    true, sentences = {option.move: option.bid_true for option in advice.options}, []
+    if advice.standing:
+        sentences.append(f"The bid of {grounds(advice.standing, true[Move('liar')])}")
+    if advice.move.face and advice.standing and advice.move.face == advice.standing.face:
+        sentences.append(f"{advice.move} is {true[advice.move]:.0%} likely.")
+    elif advice.move.face:
+        sentences.append(grounds(advice.move, true[advice.move]))
+    if advice.move.face and true[advice.move] < 0.5:
+        sentences.append("So it is a bluff.")
+    return " ".join(sentences)
+
+
+def _verdict(advice: Result, rules: Rules) -> str:
+    if not (close := [spoken(move, rules) for move in advice.get("toss_up", ())]):
+        return f"Best move: {spoken(advice['move'], rules)}."
+    if len(close) > MOST_NAMED + 1:
+        close[MOST_NAMED:] = [f"{len(close) - MOST_NAMED} more"]
+    return f"It is a toss-up between {', '.join(close[:-1])} and {close[-1]}."
+
+
+def _name(opponent: Result) -> str:
+    return str(opponent.get("name", f"player {opponent['seat'] + 1}"))
+
+
+def summary(advice: Result, most: int = 8) -> terminal.Summary:
+    """Gives the verdict, the `most` best moves and every call, and what is believed of each player.
+
+    A stored run may lack the rules, the names and the reason.
+    """
+    rules = Rules(**advice.get("rules", {}))
+    shown = [o for n, o in enumerate(advice["options"]) if n < most or not o["move"][0].isdigit()]
+    moves = [
+        (
+            spoken(o["move"], rules),
+            f"{o['value']:.4f}",
+            f"{o['stderr']:.4f}",
+            terminal.percent(o["bid_true"]),
+            "" if o["lose_die"] is None else terminal.percent(o["lose_die"]),
+        )
+        for o in shown
+    ]
+    beliefs = [
+        (
+            _name(o),
+            o["dice"],
+            *(f"{count:.1f}" for count in o["expected"]),
+            next((f"{style} {p:.0%}" for style, p in o["styles"].items() if p >= 0.2), "unclear"),
+        )
+        for o in advice["opponents"]
+    ]
+    faces = [f"{face}s" for face in range(1, len(advice["opponents"][0]["expected"]) + 1)]
+    parts: terminal.Summary = [
+        f"{_verdict(advice, rules)} {advice.get('reason', '')}".strip(),
+        terminal.Table(
+            f"Moves, by {advice['meaning']}",
+            (
+                "Move",
+                "Value",
+                "Std. error",
+                "P(bid true)",
+                f"P({'keep' if rules.drops == 'winner' else 'lose'} a die)",
+            ),
+            moves,
+        ),
+        terminal.Table(
+            "Expected dice toward each face, wilds included",
+            ("Opponent", "Dice", *faces, "Likeliest style"),
+            beliefs,
+        ),
+    ]
+    if sampling := advice["sampling"]:
+        cap = ", where max_rollouts stopped it" if sampling["capped"] else ""
+        parts.append(
+            f"{sampling['rollouts']:,} rollouts a move{cap}. The sample-size bound puts the "
+            f"relative error under {sampling['error']:.1f}%."
+        )
+    return parts
+
+
+def belief_rows(advice: Result) -> tidy.Rows:
+    return [
+        {"opponent": _name(one), "face": face, "expected": count}
+        for one in advice["opponents"]
+        for face, count in enumerate(one["expected"], 1)
+    ]
+
+
+def draw(figure: charts.Figure, advice: Result) -> None:
+    moves, beliefs = figure.subplots(1, 2)
+    best = advice["options"][:10]
+    values, errors = ([option[key] for option in best] for key in ("value", "stderr"))
+    moves.errorbar(values, range(len(best)), xerr=1.96 * np.array(errors), fmt="o", capsize=3)
+    moves.set_yticks(range(len(best)), [option["move"] for option in best])
+    moves.set(title="The best moves, with 95% intervals", xlabel=advice["meaning"].capitalize())
+    moves.invert_yaxis()
+    opponents = advice["opponents"]
+    for n, opponent in enumerate(opponents):
+        faces, width = np.arange(len(opponent["expected"])) + 1, 0.8 / len(opponents)
+        label = charts.shorten(_name(opponent))
+        beliefs.bar(faces - 0.4 + (n + 0.5) * width, opponent["expected"], width, label=label)
+    beliefs.set(title="Expected dice toward each face", xlabel="Face", xticks=faces)
+    charts.legend(beliefs)

@@ -1,0 +1,51 @@
+"""The names of those at a table."""
+
+import re
+from collections.abc import Sequence
+
+from bluffbox_common.errors import InputError
+from experiments.flags.config import listed
+from ni.core import notation
+
+LONGEST_NAME = 30
+
+
+def names_of(flag: str, usual: Sequence[str]) -> list[str]:
+    """Reads --names, which replaces the `usual` ones."""
+    if not (names := listed(flag)):
+        return list(usual)
+    if len(names) != len(usual):
+        raise InputError(f"--names lists {len(names)}, but there are {len(usual)} seats")
+    if len({name.casefold() for name in names}) < len(names):
+        raise InputError(f"--names must all differ, not {flag!r}")
+    if not all(name.isprintable() and len(name) <= LONGEST_NAME for name in names):
+        raise InputError(f"--names can be up to {LONGEST_NAME} printable characters each")
+    return names
+
+
+def seat_of(text: str, names: Sequence[str]) -> int | None:
+    """Reads a name, a player's number from 1, or `me` for the first."""
+    known = {"me": 0, "i": 0} | {_plain(name): seat for seat, name in enumerate(names)}
+    if _plain(text) in known:
+        return known[_plain(text)]
+    number = notation.player_number(text)
+    return number - 1 if number is not None and 1 <= number <= len(names) else None
+
+
+def speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
+    """Splits `Ann: calza`, `player 3 calls calza` or `calza by Ann` into a seat and the rest."""
+    words = re.split(r"[\s:,]+", text.strip())
+    for cut in range(len(words) - 1, 0, -1):
+        for name, rest in ((words[:cut], words[cut:]), (words[-cut:], words[:-cut])):
+            # A bare number is more likely a slip in a bid.
+            numeric = len(name) == 1 and notation.player_number(name[0]) is not None
+            if not numeric and (seat := seat_of(" ".join(name), names)) is not None:
+                said = (
+                    word for word in rest if word.lower() not in ("calls", "bids", "says", "by")
+                )
+                return seat, " ".join(said)
+    return None
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.casefold().split()).rstrip(".!")

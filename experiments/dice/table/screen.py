@@ -1,0 +1,104 @@
+"""Liar's Dice in words and in the terminal."""
+
+import dataclasses
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from experiments.output import terminal
+from ni.core import notation
+from ni.core.ladder import wild_face
+from ni.core.rules import Rules
+from ni.core.svg import PIPS
+from ni.core.table import PublicTable
+
+_FANCY = "╭───────╮", "╰───────╯", "│", "●"
+_PLAIN = "+-------+", "+-------+", "|", "o"
+_NO_WILD_BIDS = "Only an opening may name the wild face, and it turns the wilds off for that round."
+_PALIFICO = (
+    "Palifico: when a player first drops to one die, with more than two players left, that round "
+    "has no wilds and no exact call, and keeps to its opening face."
+)
+
+
+def dice_picture(faces: Sequence[int]) -> str:
+    """Draws dice side by side, in ASCII if the terminal has nothing better."""
+    fancy = "utf" in (sys.stdout.encoding or "").lower()
+    top, bottom, side, pip = _FANCY if fancy else _PLAIN
+    rows = [[top] * len(faces)]
+    for row in ("012", "345", "678"):
+        spots = (" ".join(pip if spot in PIPS[face - 1] else " " for spot in row) for face in faces)
+        rows.append([f"{side} {some} {side}" for some in spots])
+    return "\n".join(" ".join(row) for row in [*rows, [bottom] * len(faces)])
+
+
+def round_title(number: int, palifico: bool) -> str:
+    return f"Round {number}, palifico" if palifico else f"Round {number}"
+
+
+def note_opening(table: PublicTable) -> None:
+    """Says so if the round's opening, which has just been made, has turned the wilds off."""
+    if len(table.moves) == 1 and dataclasses.replace(table, palifico=False).wilds_off:
+        terminal.say("The wilds are off for this round.")
+
+
+def told_apart(names: Sequence[str]) -> list[str]:
+    return [f"{name} (seat {n})" if names.count(name) > 1 else name for n, name in enumerate(names)]
+
+
+def showdown(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
+    """Returns the hands and the outcome of a round."""
+    width, seats = max(map(len, names)), zip(names, played["hands"], strict=True)
+    hands = [f"  {name:<{width}}  {' '.join(map(str, hand))}" for name, hand in seats if hand]
+    return hands + outcome(rules, names, played)
+
+
+def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
+    hands, bid, lines = played["hands"], played["moves"][-2][1], []
+    dice = played.get("dice") or [len(hand) for hand in hands]
+    if None not in hands:
+        table = PublicTable.before_game(rules).new_round(dice, 0, played["palifico"])
+        count = table.with_moves(played["moves"]).count(hands)
+        lines.append(f"The bid was {bid}, and the table has {count}.")
+    for name, before, after in zip(names, dice, played["dice_after"], strict=True):
+        if after != before:
+            change = "a die back" if after > before else "a die lost" if after else "out"
+            change = "a die put away" if rules.drops == "winner" else change
+            lines.append(f"{name}: {change}.")
+    return lines
+
+
+def explain(rules: Rules) -> None:
+    wild = wild_face(rules)
+    order = " < ".join(notation.to_move(bid, rules) for bid in range(min(rules.num_bids, 14)))
+    liar, exact = (notation.spoken(call, rules) for call in ("liar", "spot-on"))
+    stakes = {
+        liar: "If the bid is false the bidder loses a die; if not, the caller does.",
+        "spot-on": "If it is right, everyone else loses a die; if not, the caller does.",
+        "calza": "If it is right, the caller gets a die back; if not, the caller loses one.",
+    }
+    ending = "The last player with dice wins."
+    if rules.drops == "winner":
+        stakes = dict.fromkeys(
+            stakes, "Whoever is right, the caller or the bidder, puts a die away."
+        )
+        ending = "The first player with no dice wins."
+    wilds = "No face is wild."
+    if wild is not None:
+        wilds = f"{wild + 1}s are wild: they count for every face."
+    more = " ..." if rules.num_bids > 14 else ""
+    applies = {
+        "Bid that the whole table has at least so many of a face: 3x4, or three fours.": True,
+        f"Each bid must rank above the last: {order}{more}": True,
+        "A higher face may lower the quantity.": rules.order == "face_first",
+        wilds: True,
+        f"Or call {liar}. {stakes[liar]}": True,
+        f"Or call {exact}, that the bid is exact. {stakes[exact]}": rules.exact != "none",
+        "Only a player who has lost a die may call calza.": rules.calza_after_loss,
+        "A round may not open on the wild face.": not rules.wild_opening,
+        _NO_WILD_BIDS: not rules.wild_bids,
+        _PALIFICO: rules.palifico,
+        "A player with one die may change that face.": rules.palifico_switch,
+        "The first call ends the game." if rules.one_round else ending: True,
+    }
+    terminal.show(line for line in applies if applies[line])

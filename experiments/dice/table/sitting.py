@@ -1,0 +1,153 @@
+"""A game in which a person answers questions: undo, the log, and going on from the log."""
+
+import abc
+import copy
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+from experiments.dice.table import screen
+from experiments.output import dialogue
+from experiments.runs import game_log
+from experiments.runs.folder import Run
+from ni.core.table import Hand, PublicTable
+from ni.play.seat import Seat
+
+LoggedRound = dict[str, Any]  # as docs/formats.md describes it
+Commands = dict[str, Callable[[], None]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Position:
+    """All that is known so far. Each step gives a new one, so undo is a stack.
+
+    Attributes:
+        table: What everyone knows.
+        seats: The agents who follow the game, which no step changes in place.
+        hands: Each seat's in this round, or None if it is not known. It is empty before the roll.
+        earlier: The rounds that have ended.
+    """
+
+    table: PublicTable
+    seats: tuple[Seat, ...]
+    hands: tuple[Hand | None, ...] = ()
+    earlier: tuple[LoggedRound, ...] = ()
+
+    def rolled(self, hands: Sequence[Hand | None]) -> Self:
+        table, seats = self.table, self._copies()
+        assert table.opener is not None
+        for seat in seats:
+            seat.start_round(table.dice, hands[seat.seat] or (), table.opener, table.palifico)
+        return dataclasses.replace(self, seats=seats, hands=tuple(hands))
+
+    def after(self, player: int, move: str) -> Self:
+        table, seats = self.table.after(player, move), self._copies()
+        for seat in seats:
+            seat.observe(player, move)
+        return dataclasses.replace(self, table=table, seats=seats)
+
+    def shown(self, hands: Sequence[Hand]) -> Self:
+        seats = self._copies()
+        for seat in seats:
+            seat.showdown(hands)
+        return dataclasses.replace(self, seats=seats, hands=tuple(hands))
+
+    def settled(self, right: bool, logged: LoggedRound) -> Self:
+        """Ends the round, which is kept as `logged` with the dice that it leaves."""
+        table = self.table.settled(right)
+        earlier = *self.earlier, logged | {"dice_after": list(table.dice)}
+        return dataclasses.replace(self, table=table, hands=(), earlier=earlier)
+
+    def _copies(self) -> tuple[Seat, ...]:
+        return tuple(map(copy.copy, self.seats))
+
+
+class Sitting(abc.ABC):
+    """One game, as steps that are each a line of text, from the person or from an agent.
+
+    Attributes:
+        names: The players', by seat.
+        now: The position, which stays up to date if the person leaves.
+        asked: The earlier positions in which the person has answered.
+    """
+
+    def __init__(self, run: Run, names: Sequence[str], start: Position):
+        self.run, self.names, self.now = run, names, start
+        self.rules = start.table.rules
+        self.asked: list[Position] = []
+
+    def resume(self) -> bool:
+        """Takes the steps in the run's log again, and returns whether it has one."""
+        if self.run.folder is None or not (record := game_log.find(self.run.folder, 0)):
+            return False
+        with game_log.reading(self.run.folder):
+            for text in self.logged_steps(record["rounds"]):
+                self._go_to(self.step(text))
+        return True
+
+    def play_out(self) -> None:
+        """Plays to the end, and keeps the log after every step. It raises `dialogue.Quit`."""
+        commands = self.commands() | {
+            "undo": dialogue.undo_command(self.asked),
+            "rules": lambda: screen.explain(self.rules),
+        }
+        while not self.is_over():
+            before = self.now
+            try:
+                self._go_to(self.next_position(commands))
+            except dialogue.Undo:
+                self.now = self.asked.pop()
+                self.show_again()
+            else:
+                self.show_news(before)
+            game_log.keep(self.run, self._record())
+
+    @abc.abstractmethod
+    def is_over(self) -> bool: ...
+
+    @abc.abstractmethod
+    def question(self) -> str:
+        """Shows whatever the person needs, and returns the prompt."""
+
+    @abc.abstractmethod
+    def step(self, text: str) -> Position:
+        """Returns the position after a step, or raises an InputError."""
+
+    @abc.abstractmethod
+    def show_news(self, before: Position) -> None:
+        """Says what the step from `before` has brought about."""
+
+    @abc.abstractmethod
+    def round_under_way(self) -> LoggedRound | None:
+        """Returns what the log may show of the round that has not ended, if anything."""
+
+    @abc.abstractmethod
+    def logged_steps(self, rounds: list[LoggedRound]) -> Iterator[str]:
+        """Yields steps that would make such a log."""
+
+    def persons_turn(self) -> bool:
+        return True
+
+    def next_position(self, commands: Commands) -> Position:
+        return dialogue.ask(self.question(), self.step, commands)
+
+    def commands(self) -> Commands:
+        """Returns what the person can type beside an answer, undo and rules."""
+        return {}
+
+    def show_again(self) -> None:  # noqa: B027
+        """Shows the position that an undo has brought back."""
+
+    def _go_to(self, position: Position) -> None:
+        if self.persons_turn():
+            self.asked.append(self.now)
+        self.now = position
+
+    def _record(self) -> game_log.Record:
+        under_way = self.round_under_way()
+        return {
+            "agents": self.names,
+            "rules": dataclasses.asdict(self.rules),
+            "winner": self.now.table.winner,
+            "rounds": [*self.now.earlier, under_way] if under_way else self.now.earlier,
+        }

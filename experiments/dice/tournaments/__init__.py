@@ -1,0 +1,1 @@
+"""Games between agents, in batches."""

@@ -1,0 +1,53 @@
+"""Liar's Dice agents as flags list them, and as runs store them."""
+
+from pathlib import Path
+
+from bluffbox_common.errors import InputError
+from bluffbox_common.specs import Option, Spec
+from experiments.flags.config import absolute
+from ni.core.options import FAMILY_NAMES
+from ni.core.rules import MAX_PLAYERS
+from ni.play.names import BUILT_IN, parse
+
+AGENTS_HELP = (
+    f"Built in: {', '.join(BUILT_IN)}. Options follow colons, as in ni:rollouts=256:power=2. Name "
+    "a trained one by its run folder, and your own by its import path."
+)
+
+
+def agent_list(text: str) -> list[str]:
+    names = [name.strip() for name in text.strip().strip(",").split(",")]
+    if not 2 <= len(names) <= MAX_PLAYERS or not all(names):
+        raise InputError(f"--agents must list 2 to {MAX_PLAYERS} agents with commas, not {text!r}")
+    return names
+
+
+def with_principles(text: str, principles: str) -> str:
+    """Returns an agent's name, with `principles` written in if it is an NI that names none."""
+    spec = parse(text)
+    if spec.built_in != "ni" or spec.has("principles"):
+        return text
+    return spec.with_option("principles", principles).text
+
+
+def public_name(text: str) -> str:
+    """Returns an agent's name without any path, which a result must not hold."""
+    spec = parse(text)
+    if spec.is_saved:
+        return Path(spec.name).name or "saved"
+    return spec.with_paths(lambda path: "saved", lambda option: _is_path(spec, option)).text
+
+
+def anchored(agents: str) -> str:
+    """Makes the paths in a list of agents absolute."""
+
+    def one(spec: Spec) -> str:
+        return spec.with_paths(absolute, lambda option: _is_path(spec, option)).text
+
+    return ",".join(one(parse(text)) for text in agents.split(","))
+
+
+def _is_path(spec: Spec, option: Option) -> bool:
+    if option.name == "principles":
+        return bool(spec.built_in) and option.value not in FAMILY_NAMES
+    return option.name == "strategy" or (option.name == "run" and bool(spec.built_in))

@@ -1,0 +1,37 @@
+"""One study, and its verdicts."""
+
+from bluffbox_common.errors import InputError
+from experiments.output import terminal
+from experiments.runs import devices
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from experiments.studies.findings import Findings, Setup
+from experiments.study import STUDIES, Config
+
+
+def run(config: Config) -> Finished:
+    if config.name is None:
+        raise InputError(f"name a study, as in 'bluffbox study order': one of {', '.join(STUDIES)}")
+    return execute(config := devices.start(config), lambda run: _work(run, config))
+
+
+def _work(run: Run, config: Config) -> Result:
+    found: Findings = STUDIES[str(config.name)](
+        Setup(run, config.devices or 1, config.quick, config.size, config.ni_principles)
+    )
+    run.table("verdicts", (verdict._asdict() for verdict in found.verdicts))
+    return {
+        "study": config.name,
+        "quick": config.quick,
+        "tables": [table._asdict() for table in found.tables],
+        "verdicts": [verdict._asdict() for verdict in found.verdicts],
+        "data": found.data,
+    }
+
+
+def summary(result: Result) -> terminal.Summary:
+    parts: terminal.Summary = [terminal.Table(**table) for table in result["tables"]]
+    parts += ["{verdict:<8}{claim}: {evidence}".format(**one) for one in result["verdicts"]]
+    if result["quick"]:
+        parts.append("This was the quick form, which is too small to be evidence.")
+    return parts

@@ -1,0 +1,154 @@
+"""What everyone at a table knows, kept on the host by the engine's own rules.
+
+It serves whoever follows a game that is played elsewhere: a `Seat`, the adviser, or the reader of a
+log. It compiles nothing. Seats count from 0 and faces from 1.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from bluffbox_common.errors import InputError
+from ni.core import calls, game, notation
+from ni.core.game import NO_BID, Observation
+from ni.core.notation import Move
+from ni.core.rules import Rules
+
+Hand = tuple[int, ...]  # its faces
+
+
+@dataclasses.dataclass(frozen=True)
+class PublicTable:
+    """A game between two moves. Each move gives a new table.
+
+    Attributes:
+        rules: The rules.
+        dice: Each seat's, and 0 for a player who is out.
+        had_one_die: Who has been down to one die, in this round or before.
+        opener: Who opens this round, or None before the first.
+        palifico: Whether it is a palifico round.
+        moves: Its moves so far, each with its player.
+        winner: Who has won the game, if anyone has.
+    """
+
+    rules: Rules
+    dice: tuple[int, ...]
+    had_one_die: tuple[bool, ...]
+    opener: int | None = None
+    palifico: bool = False
+    moves: tuple[tuple[int, Move], ...] = ()
+    winner: int | None = None
+
+    @classmethod
+    def before_game(cls, rules: Rules, dice: Sequence[int] | None = None) -> Self:
+        """Returns the table before any round, by default with everyone's starting dice."""
+        return cls(rules, tuple(dice or rules.dice), tuple(count == 1 for count in rules.dice))
+
+    @classmethod
+    def joined(
+        cls, rules: Rules, dice: Sequence[int], opener: int, palifico: bool | None = None
+    ) -> Self:
+        """Starts a round of a game that may be well under way.
+
+        Of the players with one die, only the opener is taken to have just come down to it.
+        """
+        had_one_die = tuple(
+            first == 1 or (now == 1 and seat != opener)
+            for seat, (first, now) in enumerate(zip(rules.dice, dice, strict=True))
+        )
+        return cls(rules, tuple(dice), had_one_die).new_round(dice, opener, palifico)
+
+    def new_round(self, dice: Sequence[int], opener: int, palifico: bool | None = None) -> Self:
+        """Starts the next round. The rounds before decide on `palifico`, unless it is given."""
+        counts, had_one_die = np.array(dice), np.array(self.had_one_die)
+        if palifico is None:
+            palifico = calls.starts_palifico(self.rules, counts, had_one_die)
+        had_one_die |= counts == 1
+        return type(self)(
+            self.rules, tuple(counts.tolist()), tuple(had_one_die.tolist()), opener, bool(palifico)
+        )
+
+    @property
+    def is_called(self) -> bool:
+        return bool(self.moves) and self.moves[-1][1].quantity is None
+
+    @functools.cached_property
+    def to_move(self) -> int | None:
+        """The seat whose turn it is, or None if no round is being bid."""
+        if self.is_called or self.winner is not None:
+            return None
+        if not self.moves:
+            return self.opener
+        return int(calls.next_in(np.array(self.dice), self.moves[-1][0] + 1, np))
+
+    @property
+    def wilds_off(self) -> bool:
+        """Whether the wild face counts for itself alone."""
+        return bool(game.wilds_off(self.rules, self.observation(0)))
+
+    def may_interrupt(self, player: int, move: str) -> bool:
+        """Returns whether `player` may make `move` when it is another's turn."""
+        calza = self.rules.exact == "calza" and notation.parse_move(move, self.rules) == "spot-on"
+        is_bidder = bool(self.moves) and player == self.moves[-1][0]
+        return calza and self.dice[player] > 0 and not is_bidder
+
+    def after(self, player: int, move: str) -> Self:
+        """Returns the table after a move, or raises an InputError that says why it is illegal."""
+        if player != self.to_move and not self.may_interrupt(player, move):
+            raise InputError(f"it is seat {self.to_move}'s turn, not seat {player}'s")
+        action = notation.legal_action(move, self.rules, self.observation(player, mover=player))
+        return self.with_moves([*self.moves, (player, notation.to_move(action, self.rules))])
+
+    def with_moves(self, moves: Iterable[tuple[int, str]]) -> Self:
+        """Returns the same round with other moves, in standard form, which it takes on trust."""
+        made = tuple((player, Move(move)) for player, move in moves)
+        return dataclasses.replace(self, moves=made)
+
+    def count(self, hands: Iterable[Hand]) -> int:
+        """Returns how many dice of the `hands` count toward the bid that was called."""
+        shown = notation.to_counts((face for hand in hands for face in hand), self.rules)
+        bid = self.moves[-2][1]
+        assert bid.face is not None
+        return int(game.matches(self.rules, shown, self.wilds_off)[bid.face - 1])
+
+    def is_right(self, hands: Iterable[Hand]) -> bool:
+        """Judges the call, given everyone's hands."""
+        (_, bid), (_, call) = self.moves[-2:]
+        return bool(calls.is_right(call != "liar", self.count(hands), bid.quantity, np))
+
+    def settled(self, right: bool) -> Self:
+        """Returns the table that the call leaves: the next round, or else the game's `winner`."""
+        (bidder, _), (caller, move) = self.moves[-2:]
+        call = calls.Call(caller, bidder, np.bool_(move != "liar"), np.bool_(right))
+        dice = calls.settle(self.rules, np.array(self.dice), call, np)
+        opener = int(calls.next_opener(self.rules, dice, self.opener, call, np))
+        winner = int(calls.winner(self.rules, dice, opener, call, np))
+        after = self.new_round(dice.tolist(), opener)
+        return after if winner < 0 else dataclasses.replace(after, winner=winner)
+
+    def observation(self, seat: int, hand: Hand = (), mover: int | None = None) -> Observation:
+        """Returns what `seat` sees of the bids, as NumPy arrays. A call is not part of that.
+
+        The player to move is the one after the last bidder, unless another `mover` interrupts.
+        """
+        bidding = self.with_moves(self.moves[:-1]) if self.is_called else self
+        bidders, bid, bidder = np.full(self.rules.num_bids, -1, np.int8), NO_BID, -1
+        for bidder, move in bidding.moves:
+            bid = notation.action_of(move, self.rules)
+            bidders[bid] = bidder
+        fields: dict[str, Any] = {
+            "seat": np.int32(seat),
+            "hand": notation.to_counts(hand, self.rules),
+            "current_player": np.int32((bidding.to_move or 0) if mover is None else mover),
+            "legal_action_mask": None,
+            "dice": np.array(self.dice, np.int32),
+            "bid": np.int32(bid),
+            "bidder": np.int32(bidder),
+            "bidders": bidders,
+            "palifico": np.bool_(self.palifico),
+        }
+        seen = Observation(**fields)
+        return seen._replace(legal_action_mask=game.legal_actions(self.rules, seen))

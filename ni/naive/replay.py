@@ -1,0 +1,150 @@
+"""Logged rounds played forward together, to see each move as its player saw it."""
+
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import jax
+import numpy as np
+from jax import Array
+
+from bluffbox_common import pytrees
+from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import Tree
+from ni.core import game, notation
+from ni.core.game import Observation
+from ni.core.rules import Rules
+from ni.inference import hands, reading
+from ni.naive.view import View, view_of
+
+BLOCK, ROUNDS_AT_ONCE = 64, 4096
+
+T = TypeVar("T")
+Look = Callable[[Rules, View, Observation, Array, Array], T]  # It also gets the action and a key.
+
+
+class Round(NamedTuple):
+    """One logged round.
+
+    Attributes:
+        hands: [P, F] The dice of each face.
+        palifico: Whether it was a palifico round.
+        moves: Each player and its action.
+        subjects: For each seat, the number of that player in that game, or -1 to pass it over.
+        source: Where it is from, for a message.
+    """
+
+    hands: np.ndarray
+    palifico: bool
+    moves: Sequence[tuple[int, int]]
+    subjects: Sequence[int]
+    source: str
+
+
+class _Bidding(NamedTuple):
+    """A round under way, and what a reader of bids believes: by hand, and by count."""
+
+    observation: Observation
+    public: Array
+    read: Array
+
+
+class _Moves(NamedTuple):
+    """The moves of one turn in M rounds, each with what its player knew before it."""
+
+    round: np.ndarray
+    subject: np.ndarray
+    action: np.ndarray
+    observation: Observation
+    read: Array
+
+
+def look_at_moves(rules: Rules, rounds: Sequence[Round], look: Look[T]) -> tuple[np.ndarray, T]:
+    """Returns the subject [M] of each move that has one, in order, and what `look` makes of it."""
+    numbers, subjects, found = [], [], []
+    for first in range(0, len(rounds), ROUNDS_AT_ONCE):
+        for every_move in _turns(rules, rounds, np.arange(len(rounds))[first:][:ROUNDS_AT_ONCE]):
+            moves = pytrees.rows(every_move, every_move.subject >= 0)
+            if len(moves.round):
+                numbers.append(moves.round)
+                subjects.append(moves.subject)
+                found.append(_in_blocks(_looking(look), rules, moves))
+    order = np.argsort(np.concatenate(numbers), stable=True)  # A round's turns are in order.
+    return jax.tree.map(
+        lambda *parts: np.concatenate(parts)[order], *zip(subjects, found, strict=True)
+    )
+
+
+def _turns(rules: Rules, rounds: Sequence[Round], numbers: np.ndarray) -> Iterator[_Moves]:
+    """Yields the first moves of the rounds with these `numbers`, then the second, and so on."""
+    some = [rounds[number] for number in numbers.tolist()]
+    shown = np.array([one.hands for one in some])
+    palifico = np.array([one.palifico for one in some])
+    opener = np.array([one.moves[0][0] for one in some])
+    lengths = np.array([len(one.moves) for one in some])
+    bidding = _in_blocks(_open, rules, shown, palifico, opener)
+    for turn in range(lengths.max()):
+        going = lengths > turn  # Rounds that have ended drop out of every array.
+        bidding, numbers, shown, lengths = pytrees.rows((bidding, numbers, shown, lengths), going)
+        some, rows = [rounds[number] for number in numbers.tolist()], np.arange(len(numbers))
+        player, action = np.array([one.moves[turn] for one in some], np.int32).T
+        seen = bidding.observation._replace(seat=player, hand=shown[rows, player])
+
+        legal = seen.legal_action_mask[rows, action] & (seen.current_player == player)
+        if not legal.all():
+            row = int(legal.argmin())
+            _refuse(rules, some[row], turn, pytrees.rows(seen, row))
+
+        subject = np.array([one.subjects[one.moves[turn][0]] for one in some])
+        yield _Moves(numbers, subject, action, seen, bidding.read)
+        bidding = _in_blocks(_advance, rules, bidding, action)
+
+
+def _refuse(rules: Rules, logged: Round, turn: int, observation: Observation) -> None:
+    (player, action), where = logged.moves[turn], f"{logged.source}, move {turn + 1}"
+    if player != observation.current_player:
+        raise InputError(
+            f"{where}: it is seat {observation.current_player}'s turn, not seat {player}'s"
+        )
+    try:
+        notation.legal_action(notation.to_move(action, rules), rules, observation)
+    except InputError as error:
+        raise InputError(f"{where}: {error}; are these the game's rules?") from None
+
+
+def _open(rules: Rules, shown: Array, palifico: Array, opener: Array) -> _Bidding:
+    observation = game.opening_observation(rules, opener, shown[0], shown.sum(1), opener, palifico)
+    public = hands.prior(rules, observation.dice)
+    return _Bidding(observation, public, reading.match_chances(rules, public, observation))
+
+
+def _advance(rules: Rules, bidding: _Bidding, action: Array) -> _Bidding:
+    observation, public, read = bidding
+    public = reading.update(rules, public, observation, action)
+    read = reading.read_again(rules, public, read, observation, action)
+    return _Bidding(game.after_bid(rules, observation, action), public, read)
+
+
+@functools.lru_cache(8)  # The same function each time, so that it compiles once.
+def _looking(look: Look[T]) -> Callable[..., T]:
+    def one(rules: Rules, move: Tree) -> T:
+        view = view_of(rules, move.observation, move.read, move.observation.seat)
+        key = jax.random.fold_in(jax.random.key(move.round), move.action)
+        return look(rules, view, move.observation, move.action, key)
+
+    return one
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _block(function: Callable[..., T], rules: Rules, *arguments: Tree) -> T:
+    return jax.vmap(functools.partial(function, rules))(*arguments)
+
+
+def _in_blocks(function: Callable[..., T], rules: Rules, *arguments: Tree) -> T:
+    """Maps `function` over rows, in blocks of one size so that it compiles once."""
+    count = len(jax.tree.leaves(arguments)[0])
+    rows = np.minimum(np.arange(-(-count // BLOCK) * BLOCK), count - 1).reshape(-1, BLOCK)
+    parts = jax.device_get(
+        [_block(function, rules, *pytrees.rows(arguments, some)) for some in rows]
+    )
+    return jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)

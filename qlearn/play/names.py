@@ -1,0 +1,25 @@
+"""The names of players. It needs no JAX, so flags can be made from it."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from bluffbox_common.registry import Registry
+from bluffbox_common.specs import Spec
+
+if TYPE_CHECKING:
+    from qlearn.players.base import Player
+
+BUILT_IN: Registry[Callable[..., "Player"]] = Registry(
+    {
+        "random": "qlearn.players.opponents:RandomPlayer",
+        "greedy": "qlearn.players.opponents:GreedyPlayer",
+        "chains": "qlearn.players.opponents:ChainsPlayer",
+        "expert": "qlearn.play.saved:load_expert",
+        "perfect": "qlearn.players.opponents:PerfectPlayer.on",
+    }
+)
+
+
+def parse(text: str | os.PathLike[str]) -> Spec:
+    return Spec.parse(text, BUILT_IN)
