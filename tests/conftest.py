@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -16,11 +17,19 @@ os.environ["XLA_FLAGS"] = (
 )
 if jax.__version_info__ < (0, 11):  # This code generator compiles in a third of the time.
     os.environ["XLA_FLAGS"] += " --xla_cpu_use_fusion_emitters=false"
+# The workers share compiled code, and so do later runs. An entry is keyed by its whole program.
+for name, value in {
+    "jax_compilation_cache_dir": str(Path(__file__).parents[1] / ".pytest_cache" / "xla"),
+    "jax_persistent_cache_min_compile_time_secs": 0,
+}.items():
+    os.environ[name.upper()] = str(value)
+    jax.config.update(name, value)
 jax.config.update("jax_traceback_in_locations_limit", 0)
 jax.config.update("jax_num_cpu_devices", 3)
 compiling.ask_for_repeatable_gpus()  # Before a test module makes an array and starts the backend.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # As the commands do: tracing makes many objects that last.
 
 
 def pytest_runtest_setup(item):
@@ -37,10 +46,10 @@ def private_cache(tmp_path_factory):
 
 @pytest.fixture(scope="module", autouse=True)
 def unloaded_programs():
-    """A process that kept every program would near Linux's limit of 65,530 memory maps."""
+    """Each file starts with nothing loaded, which bounds memory and makes the order not matter."""
     yield
-    if (maps := Path("/proc/self/maps")).exists() and maps.read_text().count("\n") > 40_000:
-        jax.clear_caches()
+    jax.clear_caches()
+    gc.collect()
 
 
 @pytest.fixture

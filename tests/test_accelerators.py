@@ -12,13 +12,14 @@ from jax.extend.core import subjaxprs
 import ni
 import qlearn
 from bluffbox_common.backend import on_cpu
-from experiments.boxes.defaults import resolved
+from experiments.boxes.settling import resolved
 from experiments.boxes_train import Config
 from ni.exact import cfr
 from ni.selfplay.learner import ActorCritic
 from qlearn.network.model import QNetwork
 from qlearn.table import episodes
 from qlearn.table.update import learn
+from tests.rules import PERUDO
 
 BOARD, KEY = qlearn.Board(1, 2), jax.random.key(0)
 
@@ -64,7 +65,7 @@ def train_graph():
 
 
 def train_policy():
-    env = ni.Env(ni.Rules.preset("perudo", 3, 2), "round", True)
+    env = ni.Env(PERUDO, "round", True)
     numbers = dict.fromkeys(("learning_rate", "entropy", "entropy_end"), 0.1)
     learner = ActorCritic(envs=(env,), rota=(0,), batch_size=37, width=3, updates=1, **numbers)
     return learner.train(learner.init(KEY), KEY, 0, 1)
@@ -72,7 +73,7 @@ def train_policy():
 
 def tournament():
     agents = "ni:principles=reader", "zi", "ei"
-    return ni.play_games(ni.Rules.preset("perudo", 3, 2), agents, KEY, np.arange(37), history=5)
+    return ni.play_games(PERUDO, agents, KEY, np.arange(37), history=5)
 
 
 def equilibrium():

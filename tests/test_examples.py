@@ -1,37 +1,92 @@
-"""The examples and the tutorial run as written."""
+"""The examples and the tutorial run as written, and print what is true."""
 
+import functools
 import re
 import runpy
 import sys
 
+import numpy as np
 import pytest
+from scipy import stats
 
+import qlearn
 from tests.helpers import ROOT, SAMPLES
+from tests.oracles import boxes as oracle
+
+pytestmark = pytest.mark.optimised
+BOARD, RATE = qlearn.Board(), r"([0-9.]+)% \(([0-9.]+)% to ([0-9.]+)%\)"
 
 
-@pytest.mark.parametrize(
-    "name, arguments, wanted",
-    [
-        ("million_games", [], "wins 42."),
-        ("custom_agent", [], "Wins: ["),
-        pytest.param("ppo", ["2"], "of 2,000 games against ZI", marks=pytest.mark.slow),
-        ("custom_q_learning", [], "Seed 2 wins 1"),
-        ("custom_ni", [], "NI plays 3x4"),
-        pytest.param("inspect_q_table", [], "'first': 2, 'second': -2", marks=pytest.mark.slow),
-        ("against_openspiel", ["2", str(SAMPLES / "table")], " of 2: "),
-    ],
-)
-@pytest.mark.optimised
-def test_the_examples_run(monkeypatch, capsys, name, arguments, wanted):
-    monkeypatch.setattr(sys, "argv", [name, *arguments])
-    runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
-    assert wanted in capsys.readouterr().out
+@pytest.fixture
+def example(monkeypatch, capsys):
+    """Runs an example, matches all that it prints, and returns the numbers in the groups."""
+
+    def run(name, pattern, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+        printed = capsys.readouterr().out
+        found = re.fullmatch(pattern, printed.rstrip())
+        assert found, printed
+        return [float(number) for number in found.groups()]
+
+    return run
 
 
-@pytest.mark.slow
+def wilson(wins, games):
+    return 100 * np.array(stats.binomtest(round(wins), games).proportion_ci(method="wilson"))
+
+
+@functools.cache
+def random_play(drawn, lead):
+    """Returns the mover's chances of winning and of losing."""
+    if not (free := oracle.free(BOARD, drawn)):
+        return np.array([lead > 0, lead < 0], float)
+    gains = {line: oracle.gain(BOARD, drawn, line) for line in free}
+    ends = [
+        random_play(drawn | {line}, lead + won) if won else random_play(drawn | {line}, -lead)[::-1]
+        for line, won in gains.items()
+    ]
+    return np.mean(ends, 0)
+
+
+def test_a_million_games_give_the_exact_chances(example):
+    found = example("million_games", r"The first player wins ([0-9.]+)% and loses ([0-9.]+)%\.")
+    assert found == pytest.approx(100 * random_play(frozenset(), 0), abs=0.2)
+
+
+def test_the_custom_agents_play_the_games_of_the_release(example):
+    assert example("custom_agent", r"Wins: \[ *(\d+) +(\d+) +(\d+)\]") == [6, 6, 78]
+
+
+def test_ppo_learns_to_beat_zi(example):
+    rate, *interval = example("ppo", rf"PPO wins {RATE} of 2,000 games against ZI\.", 40)
+    assert interval[0] > 50 and interval == pytest.approx(wilson(20 * rate, 2000), abs=0.11)
+
+
+def test_every_seed_of_the_custom_learner_beats_its_opponent(example):
+    pattern = "\n".join(rf"Seed {seed} wins (\d+) of 200 games\." for seed in range(3))
+    wins = example("custom_q_learning", pattern)
+    assert min(wins) > 100 and len(set(wins)) > 1
+
+
+def test_the_custom_ni_raises_to_a_bid_that_it_is_nearly_sure_of(example):
+    assert example("custom_ni", r"NI plays (\d)x(\d)") == [3, 4]
+
+
+def test_the_inspected_table_prefers_just_the_best_openings(example):
+    rows = (rf"line {line:2}: Q (\S+), exact margin (\S+)" for line in range(1, 13))
+    pattern = "\n".join(["Worst-case margins: {'first': 2, 'second': -2}", *rows])
+    q, exact = np.reshape(example("inspect_q_table", pattern), (12, 2)).T
+    assert exact.tolist() == [oracle.move_value(BOARD, frozenset(), line) for line in range(12)]
+    assert q[exact == 2].min() > q[exact < 2].max()
+
+
+def test_a_table_plays_openspiels_search(example):
+    found = example("against_openspiel", rf"We won (\d) of 2: {RATE}", 2, SAMPLES / "table")
+    assert found[1:] == pytest.approx([50 * found[0], *wilson(found[0], 2)], abs=0.051)
+
+
 def test_the_tutorial_runs_as_written(capsys):
-    blocks = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs" / "your-own-method.md").read_text("utf-8"), re.S
-    )
-    exec("\n".join(blocks), {"__name__": __name__})
+    page = (ROOT / "docs" / "your-own-method.md").read_text("utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), {"__name__": __name__})
     assert float(re.search(r"wins ([0-9.]+)%", capsys.readouterr().out)[1]) > 60

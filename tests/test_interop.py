@@ -11,9 +11,10 @@ from ni.interop import openspiel as dice_spiel
 from ni.interop.pettingzoo import LiarsDice
 from qlearn.interop import openspiel as boxes_spiel
 from qlearn.interop.pettingzoo import DotsAndBoxes
+from tests.rules import PERUDO
 
 
-@pytest.mark.parametrize("make", [lambda: LiarsDice(ni.Rules.preset("perudo", 3, 2)), DotsAndBoxes])
+@pytest.mark.parametrize("make", [lambda: LiarsDice(PERUDO), DotsAndBoxes])
 def test_pettingzoo_accepts_the_environments(make):
     api_test(make(), num_cycles=100)
     seed_test(make, num_cycles=50)

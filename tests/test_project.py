@@ -18,6 +18,9 @@ ORDER = [
     ("experiments.benchmarks",),
     ("experiments.studies", "experiments.sweeps", "experiments.reports"),
     ("experiments.contests",),
+    ("experiments.dice.exact",),
+    ("experiments.dice.fitting", "experiments.dice.table"),
+    ("experiments.dice.tournaments",),
     ("experiments.dice", "experiments.boxes"),
     ("experiments",),
     ("experiments.runs",),
@@ -33,6 +36,12 @@ ORDER = [
     ("ni.core", "qlearn.core"),
     ("bluffbox_common",),
 ]
+BARRED = {
+    "ni.": ("qlearn", "absl"),
+    "qlearn.": ("ni", "absl"),
+    "experiments.dice.": ("qlearn",),
+    "experiments.runs.": ("ni", "qlearn"),
+}
 LEVEL = {folder: level for level, folders in enumerate(ORDER) for folder in folders}
 PACKAGES = "ni", "qlearn", "experiments", "bluffbox_common"
 SOURCES = [path.relative_to(ROOT) for name in PACKAGES for path in (ROOT / name).rglob("*.py")]
@@ -46,20 +55,16 @@ def imports(path):
 
 
 def folder_of(parts):
-    return ".".join(parts[:2]) if ROOT.joinpath(*parts[:2]).is_dir() else parts[0]
+    depth = max(n for n in range(1, len(parts) + 1) if ROOT.joinpath(*parts[:n]).is_dir())
+    return ".".join(parts[:depth])
 
 
 def test_imports_go_one_way():
     for path in SOURCES:
         own = folder_of(path.parts)
         barred = {
-            "ni": {"qlearn", "absl"},
-            "qlearn": {"ni", "absl"},
-            "experiments": {
-                "experiments.dice": {"qlearn"},
-                "experiments.runs": {"ni", "qlearn"},
-            }.get(own, ()),
-        }.get(path.parts[0], ())
+            name for prefix in BARRED if f"{own}.".startswith(prefix) for name in BARRED[prefix]
+        }
         for parts in imports(path):
             assert parts[0] not in barred, (path, parts)
             if parts[0] in PACKAGES:

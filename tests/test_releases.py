@@ -1,4 +1,4 @@
-"""The promises of the project as a whole."""
+"""What each release gave its users, against `tests/samples`, which the releases wrote."""
 
 import json
 import os
@@ -7,18 +7,24 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ni
 import qlearn
+from tests import surface
 from tests.helpers import ROOT, SAMPLES, result
 
-RELEASED_NAMES = {
-    ni: "NI Agent Move Observation PolicyAgent PythonBot Response Rules Seat State Strategy Turn "
-    "View bid_ladder init load_strategy make_agent observe parse_move play_games sample_size solve "
-    "step tabulate to_action to_move",
-    qlearn: "Board Learned Player Solution State init load_player make_player parse_board "
-    "parse_line play_games solve step",
+SECOND = SAMPLES.with_name("version2")
+SURFACES = [json.loads(path.read_text()) for path in SAMPLES.parent.glob("*/surface.json")]
+TOLERANCES = {"dice_advise": 1e-4, "league": 1e-6}  # Ratings come from an optimiser.
+GOLDEN = {
+    "without NI": [
+        SAMPLES / name for name in ("tournament", "table", "scheduled-table", "evaluation")
+    ],
+    "hand-written NI": [SAMPLES / name for name in ("ni-tournament", "exploit", "advice")],
+    "fitted NI": [SECOND / "fitted-tournament"],
+    "selfplay and leagues": [SECOND / n for n in ("selfplay-tournament", "dice-league", "league")],
 }
 
 
@@ -26,7 +32,9 @@ def assert_same(found, wanted, tolerance=0, key=""):
     """Holds a result to every key of a stored one. An interval may differ in its last digit."""
     if isinstance(wanted, dict):
         for name, part in wanted.items():
-            assert_same(found[name], part, 1e-15 if name == "ci95" else tolerance, name)
+            assert_same(
+                found[name], part, max(tolerance, 1e-15) if name == "ci95" else tolerance, name
+            )
     elif isinstance(wanted, list):
         for pair in zip(found, wanted, strict=True):
             assert_same(*pair, tolerance, key)
@@ -45,39 +53,55 @@ def as_a_user(*lines):
     return done
 
 
-def test_released_names_remain():
-    for package, names in RELEASED_NAMES.items():
-        assert all(name in package.__all__ and getattr(package, name) for name in names.split())
+def accepts_every_call(now, then):
+    """Whether parameters, as `surface.parameters` lists them, take all that earlier ones did."""
+    in_order = [text for text in then if not text.startswith("*")]
+    by_name, released = ({text.lstrip("*") for text in one} for one in (now, then))
+    optional = all("=" in text for text in by_name - released)
+    return now[: len(in_order)] == in_order and released <= by_name and optional
 
 
-def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path):
-    names = [
-        "tournament",
-        "ni-tournament",
-        "table",
-        "scheduled-table",
-        "evaluation",
-        "exploit",
-        "advice",
+def test_a_changed_signature_is_noticed():
+    then = ["a", "b=1", "*c=2"]
+    assert accepts_every_call(["a", "b=1", "c=2", "*d=3"], then)
+    for now in (["a", "b=1"], ["a", "b=2", "*c=2"], ["a", "*b=1", "*c=2"], [*then, "*d"]):
+        assert not accepts_every_call(now, then)
+
+
+def test_released_names_remain_and_take_the_same_arguments():
+    names = surface.names()
+    assert SURFACES
+    for name, then in (pair for one in SURFACES for pair in one["names"].items()):
+        assert name in names
+        assert then is None or accepts_every_call(names[name], then), name
+
+
+def test_released_flags_keep_their_defaults_and_take_the_same_values():
+    flags = surface.flags()
+    for flag, then in (pair for one in SURFACES for pair in one["flags"].items()):
+        now = flags[flag]
+        assert now["default"] == then["default"], flag
+        assert float(now["low"]) <= float(then["low"]) <= float(then["high"]) <= float(now["high"])
+        assert not now["choices"] or set(then["choices"] or [None]) <= set(now["choices"]), flag
+
+
+@pytest.mark.parametrize("group", GOLDEN)
+def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path, group):
+    lines = [
+        [result(run)["command"], f"--flagfile={run}/config.flags", f"--out={tmp_path / run.name}"]
+        for run in GOLDEN[group]
     ]
-    as_a_user(
-        *(
-            [
-                result(SAMPLES / n)["command"],
-                f"--flagfile={SAMPLES / n}/config.flags",
-                f"--out={tmp_path / n}",
-            ]
-            for n in names
-        )
-    )
-    for name in names:
-        found, wanted = result(tmp_path / name), result(SAMPLES / name)
-        if name == "advice":  # Its values are sums of floats, so processors differ, and ties flip.
+    as_a_user(*lines)
+    for run in GOLDEN[group]:
+        found, wanted = result(tmp_path / run.name), result(run)
+        if (
+            run.name == "advice"
+        ):  # Its values are sums of floats, so processors differ, and ties flip.
             for one in (found, wanted):
                 one["options"] = {option["move"]: option for option in one["options"]}
-        assert_same(found, wanted, 1e-4 * (name == "advice"))
-        for log in (SAMPLES / name).glob("games.jsonl"):
-            assert (tmp_path / name / log.name).read_bytes() == log.read_bytes()
+        assert_same(found, wanted, TOLERANCES.get(wanted["command"], 0))
+        for log in run.glob("games.jsonl"):
+            assert (tmp_path / run.name / log.name).read_bytes() == log.read_bytes()
 
 
 def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
@@ -89,14 +113,33 @@ def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
     assert "compilation cache" in done.stderr and result(tmp_path / "a") == result(tmp_path / "b")
 
 
-@pytest.mark.parametrize("name", ["tournament", "table"])
-def test_stored_checkpoints_resume(bluffbox, name):
-    wanted = result(SAMPLES / name)
-    shutil.copytree(SAMPLES / f"{name}-unfinished", "a")
+@pytest.mark.parametrize(
+    "run",
+    [SAMPLES / "tournament", SAMPLES / "table", SECOND / "dice-league"],
+    ids=lambda run: run.name,
+)
+def test_stored_checkpoints_resume(bluffbox, run):
+    wanted = result(run)
+    shutil.copytree(f"{run}-unfinished", "a")
     bluffbox(wanted["command"], "--out=a", "--resume")
-    assert_same(result("a"), wanted)
-    for log in (SAMPLES / name).glob("games.jsonl"):
+    assert_same(result("a"), wanted, TOLERANCES.get(wanted["command"], 0))
+    for log in run.glob("games.jsonl"):
         assert Path("a/games.jsonl").read_bytes() == log.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "name, file, within", [("policy", "agent", "networks.policy"), ("graph", "player", "network")]
+)
+def test_stored_networks_train_on_to_the_weights_that_they_reached(bluffbox, name, file, within):
+    run = SECOND / f"{name}-network"
+    stopped = dict(np.load(shutil.copytree(f"{run}-unfinished", "a") + "/checkpoint.npz"))
+    bluffbox(result(run)["command"], "--out=a", "--resume")
+    found, wanted = (np.load(Path(folder, f"{file}.npz")) for folder in ("a", run))
+    weights = [key for key in wanted if key != "header"]
+    error = sum(np.abs(found[key] - wanted[key]).sum() for key in weights)
+    moved = sum(np.abs(stopped[f"state.learner.{within}.{k}"] - wanted[k]).sum() for k in weights)
+    assert error < moved / 20  # Processors round differently, and training magnifies that.
+    assert result("a")["curve"]["loss"][:-2] == result(run)["curve"]["loss"][:-2]
 
 
 def test_stored_runs_open(bluffbox):
@@ -111,7 +154,7 @@ def test_stored_runs_open(bluffbox):
 
 
 def test_stored_networks_and_principles_give_the_numbers_that_they_gave(bluffbox):
-    runs = SAMPLES.with_name("version2")
+    runs = SECOND
     rules = ni.Rules.preset(players=2, dice=2, faces=4)
     seat = ni.Seat(rules, f"ni:principles={runs / 'principles'}")
     seat.start_round([2, 2], "23", opener=0)

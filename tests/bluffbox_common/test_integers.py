@@ -4,8 +4,9 @@ import pytest
 
 import ni
 import qlearn
+from tests.rules import HEADS_UP
 
-RULES, BOARD, KEY = ni.Rules.preset(players=2, dice=1), qlearn.Board(), jax.random.key(0)
+RULES, BOARD, KEY = HEADS_UP, qlearn.Board(), jax.random.key(0)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ni
-from experiments.dice.games import Tournament
+from experiments.dice.tournaments.games import Tournament
 from ni.core import game
 from ni.play import luck
 from tests.helpers import break_off, result
@@ -26,9 +26,9 @@ def test_a_table_of_a_league_plays_the_games_of_that_tournament():
     rules, names = ni.Rules(dice=(2, 2, 2), faces=4), ["zi", "bluffer", "ei"]
     tables = [[2, 0, 1], [1, 0, 0]]
     league = Tournament(rules, names, 3, tables=tables)
-    found = league.play_at(np.array(tables * 16), np.arange(32), 32)
+    found = league.play(range(32), 32, np.array(tables * 16))
     for n, table in enumerate(tables):
-        alone = Tournament(rules, [names[entrant] for entrant in table], 3).play(0, 32, 32)
+        alone = Tournament(rules, [names[entrant] for entrant in table], 3).play(range(32), 32)
         assert found.winner[n::2].tolist() == alone.winner[n::2].tolist()
         assert found.moves[n::2].tolist() == alone.moves[n::2].tolist()
 

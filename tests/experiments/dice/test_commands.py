@@ -9,12 +9,12 @@ import pytest
 from scipy import stats
 
 import ni
-from experiments.dice.games import Tournament
+from experiments.dice.tournaments.games import Tournament
 from ni.core import game
 from tests.helpers import result
+from tests.rules import HEADS_UP, SMALL_NI
 
 HERE = "tests.experiments.dice.test_commands"
-SMALL_NI = "ni:principles=reader"
 
 
 def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay(bluffbox, several):
@@ -64,7 +64,7 @@ class Wrong(ni.Agent):
 def test_a_plain_python_bot_enters_and_repeats_and_is_never_called_back(
     bluffbox, several, monkeypatch
 ):
-    rules, agents = ni.Rules(dice=(2, 2)), [ni.PythonBot(lowest), ni.make_agent("zi")]
+    rules, agents = HEADS_UP, [ni.PythonBot(lowest), ni.make_agent("zi")]
     called_back = ni.play_games(rules, agents, jax.random.key(0), jnp.arange(40))
     wins = int((called_back.seats[:, 0] == called_back.state.winner).sum())
     monkeypatch.delattr(jax, "pure_callback")  # JAX does not cache a program that has one.

@@ -7,13 +7,14 @@ import pytest
 
 import ni
 from tests.helpers import SAMPLES, result
+from tests.rules import ONE_DIE
 
 GAME = "--rules=common", "--faces=3", "--dice=1"
 
 
 @pytest.fixture(autouse=True)
 def short_curves(monkeypatch):
-    monkeypatch.setattr("experiments.dice.train.CURVE_POINTS", 2)
+    monkeypatch.setattr("experiments.dice.fitting.policy.CURVE_POINTS", 2)
 
 
 @pytest.mark.optimised
@@ -21,7 +22,7 @@ def short_curves(monkeypatch):
 def test_a_learned_response_comes_close_to_the_exact_one_and_never_passes_it(bluffbox):
     flags = "--method=learned", "--moves=1e5", "--logged_games=80", "--games=2000", "--devices=1"
     assert "lower bound" in bluffbox("dice_exploit", *GAME, "--agent=zi", *flags, "--out=a")
-    exact = ni.tabulate(ni.Rules.preset("common", 2, 1, faces=3), "zi").exploitability
+    exact = ni.tabulate(ONE_DIE, "zi").exploitability
     found = result("a")
     assert (
         0.75 * exact < found["exploitability"]
@@ -52,7 +53,7 @@ def test_self_play_approaches_the_equilibrium_on_several_devices(bluffbox, sever
         several(2),
     )
     bluffbox("dice_exploit", *GAME, "--agent=a", "--out=b", "--noplot")
-    uniform = ni.tabulate(ni.Rules.preset("common", 2, 1, faces=3), "random").exploitability
+    uniform = ni.tabulate(ONE_DIE, "random").exploitability
     assert result("b")["exploitability"] < uniform / 2 and result("b")["agent"] == "a"
     assert len(result("a")["curve"]["win_rate"]) == 2
 

@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 import ni
-from experiments.dice import logs, people
+from experiments.dice.fitting import logs
+from experiments.dice.table import people
 from ni.play.advice import Option, toss_up
 from tests.helpers import result
+from tests.rules import SMALL_NI
 
-SMALL_NI = "ni:principles=reader"
 ADVISER = "dice_advise", "--interactive", "--rules=perudo", "--dice=2", "--start_dice=2", "--noplot"
 EVENING = [
     "bob; 35; 2 fours; 3 fuors; 3x4; 2 pacos; undo; 5x4; dudo; 44 / 13 / 26",

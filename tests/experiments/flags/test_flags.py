@@ -8,13 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments import boxes_train, commands, dice_advise, study
-from experiments.benchmarks import suite as benchmark
-from experiments.flags import dice as dice_flags
+from experiments import benchmark, boxes_train, commands, dice_advise, study
 from experiments.flags import flagfile, parsing
-from experiments.studies.catalogue import STUDIES
-from ni.play import registry as agents
-from qlearn.play import registry as players
+from ni.agents import bots
+from ni.play import names as agents
+from qlearn.play import names as players
 
 
 def parse(*arguments, kind=boxes_train.Config):
@@ -44,10 +42,12 @@ def test_the_help_names_everything_that_is_built_in(bluffbox):
     for command, names in (
         ("dice_tournament", agents.BUILT_IN),
         ("boxes_evaluate", players.BUILT_IN),
-        ("benchmark", benchmark.cases(1, True)),
+        ("benchmark", benchmark.WORKS),
+        ("study", study.STUDIES),
     ):
         assert set(names) <= set(re.findall(r"\w+", bluffbox(command, "--help")))
-    assert tuple(STUDIES) == study.NAMES and set(dice_flags.BUILT_IN) == set(agents.BUILT_IN)
+        assert all(map(callable, names.values()))
+    assert {*bots.TUNING.items(), *bots.HELD_OUT.items()} <= set(agents.BUILT_IN.items())
 
 
 @pytest.mark.parametrize("count", ["1000000", "1_000_000", "1e6", "1,000,000", " 1.0E6 "])

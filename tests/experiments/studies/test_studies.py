@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from experiments.studies import catalogue as study
+from experiments import study
 from experiments.studies import findings
 from tests.helpers import result
 
@@ -16,14 +16,35 @@ def test_a_verdict_can_go_each_way():
     assert verdicts == ["holds", "unclear", "fails"]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        name if name == "order" else pytest.param(name, marks=pytest.mark.slow)
-        for name in study.STUDIES
-    ],
-)
-def test_every_study_runs_in_its_quick_form(bluffbox, name):
-    text = bluffbox("study", name, "--quick", "--out=a", "--devices=1")
-    assert Path("a", f"{name}.png").exists() and result("a")["verdicts"]
+def verdicts_of(bluffbox, name, *flags):
+    text = bluffbox("study", name, *flags, "--out=a", "--devices=1")
     assert all(verdict["claim"] in text for verdict in result("a")["verdicts"])
+    return [verdict["verdict"] for verdict in result("a")["verdicts"]]
+
+
+# The agents as the claims rank them, the weakest first.
+RANKED = [
+    *("zi", "ni:floor=1", "ei", "ni:principles=soft", "ni:principles=wide", "ni:react=false"),
+    *("ni:estimator=sampled", "ni", "ni:equilibrium=2", "ni:discount=0.95", "ni:discount=0.8"),
+]
+
+
+@pytest.mark.parametrize("ranked, verdict", [(RANKED, "holds"), (RANKED[::-1], "fails")])
+@pytest.mark.parametrize("name", ["agents", "field", "strangers", "rules", "options", "discount"])
+def test_each_claim_of_strength_follows_the_games(bluffbox, monkeypatch, name, ranked, verdict):
+    def wins(setup, arms, games):
+        return {arm: 1 * (np.arange(games) < 8 * ranked.index(arm[0])) for arm in arms}
+
+    monkeypatch.setattr("experiments.studies.arms.wins", wins)
+    assert set(verdicts_of(bluffbox, name, "--size=100", "--noplot")) == {verdict}
+
+
+# Each letter is a verdict of the quick form: holds, fails or unclear.
+QUICK = dict.fromkeys(study.STUDIES, "?")
+
+
+@pytest.mark.parametrize("name", study.STUDIES)
+def test_every_study_reaches_its_verdicts_in_its_quick_form(bluffbox, name):
+    verdicts = verdicts_of(bluffbox, name, "--quick", "--ni_principles=reader")
+    assert Path("a", f"{name}.png").exists()
+    assert "".join(verdict[0] for verdict in verdicts) == QUICK[name], result("a")["verdicts"]

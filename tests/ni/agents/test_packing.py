@@ -6,9 +6,12 @@ import numpy as np
 import pytest
 
 import ni
-from experiments.dice.games import Tournament
+from experiments.dice.tournaments.compiled import Kept
+from experiments.dice.tournaments.games import Tournament
+from ni.play.roster import Roster
+from tests.rules import ONE_DIE
 
-RULES, KEY = ni.Rules.preset("common", players=2, dice=1, faces=3), jax.random.key(0)
+RULES, KEY = ONE_DIE, jax.random.key(0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +52,7 @@ def in_games(agent):
 
 
 def in_a_tournament(agent):
-    return Tournament(RULES, [agent, agent], 0, 2).play(0, 4, 4, history=1).actions[0, 0]
+    return Tournament(RULES, [agent, agent], 0, 2).play(range(4), 4, kept=Kept(1)).actions[0, 0]
 
 
 def in_a_seat(agent):
@@ -124,5 +127,47 @@ def test_a_field_that_cannot_be_compiled_gets_a_message():
 def test_an_equilibrium_inside_another_agent_is_solved_from_within_a_sharded_loop():
     rules = ni.Rules.preset("common", players=2, dice=1, faces=2, wild="highest")
     agents = Wrapper(ni.make_agent("equilibrium")), "equilibrium"
-    wrapped, plain = (Tournament(rules, [a, "random"], 0, 2).play(0, 40, 40, 4) for a in agents)
+    wrapped, plain = (
+        Tournament(rules, [a, "random"], 0, 2).play(range(40), 40, kept=Kept(4)) for a in agents
+    )
     assert (wrapped.actions == plain.actions).all()
+
+
+@dataclasses.dataclass(frozen=True)
+class Prepared(ni.PolicyAgent):
+    """Opens with the highest bid, but only once `for_rules` has worked out which that is."""
+
+    opening: np.ndarray = dataclasses.field(default_factory=lambda: np.array(0))
+
+    def for_rules(self, rules):
+        return Prepared(np.array(rules.num_bids - 1))
+
+    def policy(self, rules, memory, observation):
+        action = jnp.where(observation.bid < 0, self.opening, rules.liar_action)
+        return jax.nn.one_hot(action, rules.num_actions)
+
+
+def in_an_environment(agent):
+    env = ni.Env(RULES, opponents=[agent])
+    return jax.vmap(env.init)(jax.random.split(KEY, 8)).game.bid.max()
+
+
+@pytest.mark.parametrize(
+    "opening", [in_games, in_a_tournament, in_a_seat, in_a_strategy, in_an_environment]
+)
+def test_for_rules_prepares_an_agent_wherever_it_plays(opening):
+    assert opening(Prepared()) == RULES.num_bids - 1
+
+
+def test_agents_of_one_form_are_one_team_and_keep_their_own_weights_and_memories():
+    @dataclasses.dataclass(frozen=True)
+    class Marked(Scorer):
+        def start(self, rules):
+            return jnp.asarray(self.bias[0])
+
+    agents, wanted = zip(*(scorer(seed, Marked) for seed in (0, 1)), strict=True)
+    assert len(Roster.of(RULES, agents).squads) == 1 and wanted[0] != wanted[1]
+    games = ni.play_games(RULES, agents, KEY, np.arange(4), history=1)
+    opens = np.argmax(games.seats == np.array([0, 0, 1, 1])[:, None], 1)
+    assert games.actions[:, 0].tolist() == [wanted[agent] for agent in opens]
+    assert [memory.tolist() for memory in games.memories] == [[a.bias[0]] * 4 for a in agents]

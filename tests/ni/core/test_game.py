@@ -5,28 +5,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
-from hypothesis import strategies as st
 from scipy import stats
 
 import ni
 from ni.core import game, notation
-from ni.core.rules import CHOICES
 from ni.interop import openspiel
 from tests.oracles import dice as oracle
+from tests.rules import ANY_RULES
 
 step = jax.jit(ni.step, static_argnums=0)
-
-any_rules = st.builds(
-    ni.Rules,
-    dice=st.lists(st.integers(1, 4), min_size=2, max_size=5).map(tuple),
-    faces=st.integers(2, 8),
-    wild_opening=st.booleans(),
-    palifico=st.booleans(),
-    wild_bids=st.booleans(),
-    palifico_switch=st.booleans(),
-    calza_after_loss=st.booleans(),
-    **{name: st.sampled_from(choices) for name, choices in CHOICES.items()},
-)
 
 
 def hands_of(state):
@@ -34,7 +21,7 @@ def hands_of(state):
 
 
 @settings(max_examples=4)
-@given(any_rules)
+@given(ANY_RULES)
 @example(ni.Rules.preset("classic"))
 @example(ni.Rules.preset("perudo", dice=3))
 @example(ni.Rules.preset("perudo", dice=3, palifico_switch=True, calza_after_loss=True))

@@ -7,18 +7,19 @@ import numpy as np
 import pytest
 
 import ni
-from experiments.dice import logs
-from experiments.dice.fit_data import FitData, with_floor
+from experiments.dice.fitting import logs
+from experiments.dice.fitting.split import Split, with_floor
 from ni.agents import bots, generated
 from ni.core.game import after_bid, opening_observation
-from ni.naive import evidence, family, fit_file, fitting, population, reward, view
-from ni.naive.fitted import Fitted
+from ni.naive import evidence, family, fitting, population, reward, saved, view
+from ni.naive.network import Fitted
 from ni.play import records
 from ni.play.advice import advise
 from tests.oracles import dice as oracle
 from tests.oracles import naive
+from tests.rules import HEADS_UP, PERUDO
 
-KEY, RULES = jax.random.key(0), ni.Rules.preset("perudo", players=3, dice=2, faces=4)
+KEY, RULES = jax.random.key(0), PERUDO
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +75,7 @@ def test_a_few_far_raises_stand_for_all_of_them():
 
 @pytest.mark.optimised
 def test_a_fit_tells_two_players_apart_and_beats_the_stranger(games):
-    subjects, fitter = FitData(games, "").fitted, fitting.init(fitting.random_model(KEY, 2))
+    subjects, fitter = Split(games, "").fitted, fitting.init(fitting.random_model(KEY, 2))
     for step in range(150):
         fitter = fitting.step(fitter, *subjects.draw(np.random.RandomState(step)), 0.01, step / 150)
     found = subjects.log_likelihoods(fitter.model)
@@ -112,7 +113,7 @@ def belief(seat):
 
 
 def test_a_run_gives_way_to_the_default_family_when_it_stops_fitting(tmp_path):
-    shipped = fit_file.shipped()
+    shipped = saved.shipped()
     honest = np.array([shipped.traits[:, 0].argmax()] * 2)
     narrow = dataclasses.replace(
         shipped,
@@ -122,7 +123,7 @@ def test_a_run_gives_way_to_the_default_family_when_it_stops_fitting(tmp_path):
         own=0,
     )
     narrow.save(tmp_path / "principles.npz")
-    seat = ni.Seat(ni.Rules.preset(players=2, dice=2), f"ni:principles={tmp_path}")
+    seat = ni.Seat(HEADS_UP, f"ni:principles={tmp_path}")
     assert belief(seat)[:2].sum() == pytest.approx(0.8, abs=1e-4)
     for opening in ("2x2", "3x6", "1x4", "2x3", "3x2"):
         one_round(seat, opening)

@@ -8,9 +8,10 @@ import pytest
 import ni
 from ni.core import game, notation
 from tests.oracles import dice as oracle
+from tests.rules import HEADS_UP, PERUDO
 
 KEY = jax.random.key(0)
-RULES = ni.Rules.preset("perudo", players=3, dice=2, faces=3)
+RULES = PERUDO
 
 
 def rollout(env, steps, games=None):
@@ -190,9 +191,7 @@ def test_opponents_move_inside_the_step_and_the_learner_gets_its_own_reward(rewa
 
 @pytest.mark.slow
 def test_ni_is_an_opponent_and_beats_a_random_learner():
-    env = ni.Env(
-        ni.Rules.preset(players=2, dice=2), auto_reset=True, opponents=["ni:principles=reader"]
-    )
+    env = ni.Env(HEADS_UP, auto_reset=True, opponents=["ni:principles=reader"])
     states, _ = rollout(env, 60, 8)
     assert states.terminated.sum() > 50 and states.rewards.sum() < -0.3 * states.terminated.sum()
 

@@ -10,11 +10,12 @@ import ni
 from ni.agents import bots
 from ni.core import game
 from ni.play import match, records
-from ni.play.lineup import Lineup
+from ni.play.registry import make_agents
+from ni.play.roster import Roster
 from tests.oracles import dice as oracle
+from tests.rules import HEADS_UP
 
 KEY = jax.random.key(0)
-SMALL = ni.Rules.preset("common", players=2, dice=2, wild="none")
 NI = "ni:principles=reader:rollouts=8"
 HOUSE = {"faces": 3, "palifico_switch": True, "calza_after_loss": True}
 HOUSE |= {"wild_opening": True, "wild_bids": False}
@@ -97,7 +98,8 @@ def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(mo
             return state._replace(hands=jnp.where(own, state.hands, other)), seats
 
         monkeypatch.setattr(match, "start_game", rerolled)
-        games, _ = match.play_lineup.__wrapped__(rules, 4, Lineup.of(rules, agents), KEY, indices)
+        roster = Roster.of(rules, make_agents(agents))
+        games = match._play_games.__wrapped__(rules, 4, roster, KEY, indices)
         return games.actions, games.seats, games.memories[3]["heard"]
 
     openers, changed = indices // 4 % 4, 0
@@ -116,11 +118,11 @@ def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(mo
 
 def test_a_game_depends_on_its_key_and_number_alone():
     agents = ["ni:principles=reader", "ni:principles=reader"]
-    whole = ni.play_games(SMALL, agents, KEY, np.arange(20), history=64)
-    some = ni.play_games(SMALL, agents, KEY, [17, -1, 3, *[-1] * 17], history=64)
+    whole = ni.play_games(HEADS_UP, agents, KEY, np.arange(20), history=64)
+    some = ni.play_games(HEADS_UP, agents, KEY, [17, -1, 3, *[-1] * 17], history=64)
     assert (some.actions[:3:2] == whole.actions[np.array([17, 3])]).all() and some.moves[1] == 0
     again, other = (
-        ni.play_games(SMALL, agents, jax.random.key(n), np.arange(20), 64) for n in (0, 1)
+        ni.play_games(HEADS_UP, agents, jax.random.key(n), np.arange(20), 64) for n in (0, 1)
     )
     assert (again.actions == whole.actions).all() and (other.actions != whole.actions).any()
 
@@ -128,7 +130,7 @@ def test_a_game_depends_on_its_key_and_number_alone():
 def test_changing_a_number_changes_play_without_recompiling(compilations):
     def play(floor):
         agents = [f"ni:principles=reader:floor={floor}"] * 2
-        return ni.play_games(SMALL, agents, KEY, np.arange(20), history=64).actions
+        return ni.play_games(HEADS_UP, agents, KEY, np.arange(20), history=64).actions
 
     first = np.asarray(play(0.02))
     compilations.clear()
@@ -162,7 +164,7 @@ class Tally(ni.Agent):
 
 
 def test_an_agent_hears_every_event_once():
-    games = ni.play_games(SMALL, [Tally(), "zi"], KEY, np.arange(10))
+    games = ni.play_games(HEADS_UP, [Tally(), "zi"], KEY, np.arange(10))
     heard = np.stack([games.state.round, games.moves, games.state.round], 1)
     assert (games.memories[0] == heard).all()
 
@@ -194,7 +196,7 @@ def test_options_are_read_by_their_type():
 
 def test_games_can_be_played_inside_jit_and_vmap():
     def moves(key):
-        return ni.play_games(SMALL, ["random"] * 2, key, np.arange(5)).moves
+        return ni.play_games(HEADS_UP, ["random"] * 2, key, np.arange(5)).moves
 
     wanted = moves(KEY).tolist()
     assert jax.jit(lambda: moves(KEY))().tolist() == wanted

@@ -6,8 +6,9 @@ import pytest
 
 import ni
 from ni.play import records
+from tests.rules import PERUDO
 
-RULES = ni.Rules.preset("perudo", players=3, dice=2)
+RULES = PERUDO
 
 
 def started(agent="ei", seed=0):

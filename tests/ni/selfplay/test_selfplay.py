@@ -8,6 +8,7 @@ import ni
 from ni.core import game
 from ni.selfplay import agent, features, learner, network
 from tests.oracles import dice as oracle
+from tests.rules import ONE_DIE, UNEVEN
 
 KEY = jax.random.key(0)
 
@@ -21,7 +22,7 @@ def test_the_groups_go_round_the_players_who_have_dice():
 
 
 def test_the_candidates_are_the_legal_raises_with_their_true_chances():
-    rules = ni.Rules.preset("perudo", dice=[3, 2, 2], faces=4)
+    rules = UNEVEN
     moves, hand = oracle.moves(rules), (1, 3, 3)
     seat = ni.Seat(rules, "selfplay")
     seat.start_round([3, 2, 2], hand, 1)
@@ -45,7 +46,7 @@ def test_the_candidates_are_the_legal_raises_with_their_true_chances():
 
 def test_the_returns_follow_their_recursion(monkeypatch):
     monkeypatch.setattr(learner, "STEPS", 40)
-    env = ni.Env(ni.Rules.preset("common", 2, 1, faces=3), "round", True)
+    env = ni.Env(ONE_DIE, "round", True)
     networks = learner.Networks(network.init(KEY, 4), network.init(KEY, 4, critic=True))
     games = learner._slim(jax.vmap(env.init)(learner._plain(KEY[None])))
     _, samples, _ = jax.device_get(
@@ -67,7 +68,7 @@ def test_the_returns_follow_their_recursion(monkeypatch):
 
 
 def test_the_policy_never_sees_hidden_dice_and_the_critic_does():
-    rules = ni.Rules.preset()
+    rules = UNEVEN
     state = ni.init(rules, KEY)
     other = state._replace(hands=game.roll(rules, KEY, state.dice).at[0].set(state.hands[0]))
     seen = [features.inputs(rules, ni.observe(one, 0)) for one in (state, other)]

@@ -52,8 +52,8 @@ def test_a_graph_network_sees_the_score_and_not_which_way_up_the_board_is():
 
 def test_the_search_discount_is_plus_one_to_move_again_minus_one_not_to_and_zero_at_the_end():
     def expand(drawn, line):
-        node = jnp.asarray(is_free(drawn)), jnp.int32(1)
-        output, (_, lead) = search.expand(BOARD, REWARDS, lambda *_: jnp.ones(12), node, line)
+        node = search.Node(jnp.asarray(is_free(drawn)), jnp.int32(1), jnp.ones(12))
+        output, (_, lead, _) = search.expand(BOARD, REWARDS, lambda *_: jnp.ones(12), node, line)
         legal = np.flatnonzero(output.prior_logits > -1e6).tolist()
         assert legal == oracle.free(BOARD, [*drawn, line])
         return output.reward, output.discount, lead
