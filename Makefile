@@ -1,19 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 # Only the modules in use get bytecode, on their first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all format gpu-check
+.PHONY: demo test test-slow test-all format gpu-check
 
 demo: .venv/installed
 	$(BIN)/bluffbox demo
 
-test: SELECTION := -m "not slow"
-test test-all: .venv/installed-for-tests
+# mypy takes one core, so it runs beside the tests.
+test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist loadfile $(SELECTION)
+	$(BIN)/mypy & types=$$!; $(PYTEST) -m "not slow"; tests=$$?; wait $$types && exit $$tests
+
+test-slow: .venv/installed-for-tests
+	$(PYTEST) -m slow
+
+test-all: test test-slow
 
 format: .venv/installed-for-tests
 	$(BIN)/ruff check --fix-only .

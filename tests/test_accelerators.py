@@ -104,6 +104,7 @@ def boxes_environment():
         boxes_environment,
     ],
 )
+@pytest.mark.slow
 def test_each_hot_program_lowers_for_cuda_and_writes_no_number_at_a_time(on, work):
     assert serial_scatters(jax.make_jaxpr(lambda x, at: x.at[at].add(1))(np.ones(3), np.arange(2)))
     on("gpu")

@@ -75,6 +75,7 @@ def test_imports_go_one_way():
                 assert not any(part.startswith("_") for part in parts), (path, parts)
 
 
+@pytest.mark.slow
 def test_importing_starts_no_backend():
     modules = [".".join(p.with_suffix("").parts) for p in SOURCES if p.parts[0] != "experiments"]
     assert "ni.naive.agent" in modules

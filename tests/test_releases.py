@@ -86,6 +86,7 @@ def test_released_flags_keep_their_defaults_and_take_the_same_values():
 
 
 @pytest.mark.parametrize("group", GOLDEN)
+@pytest.mark.slow
 def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path, group):
     lines = [
         [result(run)["command"], f"--flagfile={run}/config.flags", f"--out={tmp_path / run.name}"]
@@ -104,6 +105,7 @@ def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path
             assert (tmp_path / run.name / log.name).read_bytes() == log.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
     monkeypatch.setenv("BLUFFBOX_CACHE", str(tmp_path / "cache"))
     as_a_user(["boxes_solve", "--noplot", f"--out={tmp_path / 'a'}"])
@@ -115,7 +117,11 @@ def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "run",
-    [SAMPLES / "tournament", SAMPLES / "table", SECOND / "dice-league"],
+    [
+        SAMPLES / "tournament",
+        SAMPLES / "table",
+        pytest.param(SECOND / "dice-league", marks=pytest.mark.slow),
+    ],
     ids=lambda run: run.name,
 )
 def test_stored_checkpoints_resume(bluffbox, run):
@@ -130,6 +136,7 @@ def test_stored_checkpoints_resume(bluffbox, run):
 @pytest.mark.parametrize(
     "name, file, within", [("policy", "agent", "networks.policy"), ("graph", "player", "network")]
 )
+@pytest.mark.slow
 def test_stored_networks_train_on_to_the_weights_that_they_reached(bluffbox, name, file, within):
     run = SECOND / f"{name}-network"
     stopped = dict(np.load(shutil.copytree(f"{run}-unfinished", "a") + "/checkpoint.npz"))
@@ -153,6 +160,7 @@ def test_stored_runs_open(bluffbox):
     assert "dice_solve" in bluffbox("report", *finished)
 
 
+@pytest.mark.slow
 def test_stored_networks_and_principles_give_the_numbers_that_they_gave(bluffbox):
     runs = SECOND
     rules = ni.Rules.preset(players=2, dice=2, faces=4)

@@ -12,6 +12,7 @@ RULES, BOARD, KEY = HEADS_UP, qlearn.Board(), jax.random.key(0)
 @pytest.mark.parametrize(
     "large", [np.int64(2**32 + 1), np.uint64(2**63 + 1), 2**32 + 1, 2**70, 1 - 2**32]
 )
+@pytest.mark.slow
 def test_a_large_action_or_seat_is_not_a_small_one(large):
     assert ni.step(RULES, ni.init(RULES, KEY), large).illegal and ni.init(RULES, KEY, large).illegal
     assert not ni.observe(ni.init(RULES, KEY), large).hand.any()

@@ -9,16 +9,19 @@ from ni.core.game import legal_actions
 from tests.helpers import result
 
 
-@pytest.mark.slow
-def test_the_benchmark_measures_both_sides(bluffbox):
-    only = "--only=q_learning,env_boxes,random_2x2,cfr_plus,solve"
-    bluffbox("benchmark", only, "--quick", "--repeats=1", "--noscaling", "--out=a")
+@pytest.mark.parametrize(
+    "works",
+    ["solve", pytest.param("q_learning,env_boxes,random_2x2,cfr_plus", marks=pytest.mark.slow)],
+)
+def test_the_benchmark_measures_both_sides(bluffbox, works):
+    bluffbox("benchmark", f"--only={works}", "--quick", "--repeats=1", "--noscaling", "--out=a")
     for work in result("a")["works"]:
         assert work["peers"] and all(
             side["median"] > 0 for side in (work["ours"], *work["peers"].values())
         )
 
 
+@pytest.mark.slow
 def test_the_scalar_games_are_the_same_games():
     board, games = qlearn.Board(), np.arange(20_000)
     player = qlearn.make_player("random", board)

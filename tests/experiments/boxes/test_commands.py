@@ -31,6 +31,7 @@ def test_the_literal_update_does_not(bluffbox):
     assert result("a")["optimal_move_rate"] < 0.8 and result("a")["worst_case_margin"]["first"] < 0
 
 
+@pytest.mark.slow
 def test_the_numba_peer_does_the_same_work():
     q, visits = scalar.learn(scalar.neighbours(qlearn.Board()), 300_000, 0)
 
@@ -46,6 +47,7 @@ def test_the_numba_peer_does_the_same_work():
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_the_flags_repeat_a_run_and_devices_do_not_change_a_table(bluffbox, compilations, several):
     bluffbox("boxes_train", "--games=5000", "--seed=3", "--out=a", "--noplot")
     compilations.clear()
@@ -115,7 +117,9 @@ def test_solve_gives_the_value_and_every_move(bluffbox):
 
 
 def test_a_search_reports_its_bounds_at_the_time_limit(bluffbox):
-    assert "ran out of time" in bluffbox("boxes_solve", "--board=6", "--seconds=0.2", "--out=a")
+    assert "ran out of time" in bluffbox(
+        "boxes_solve", "--board=6", "--seconds=0.2", "--memory=0.1", "--out=a"
+    )
     low, high = result("a")["bounds"]
     assert low < high and result("a")["value"] is None and result("a")["moves"][0]["high"] <= high
     bluffbox("boxes_solve", "--board=2x3", "--memory=0.0001", "--out=b", "--noplot")
@@ -157,6 +161,7 @@ def test_a_person_plays_to_the_end_with_typos_hints_and_undo(bluffbox, trained):
     assert result("a")["you"] + result("a")["computer"] == 4
 
 
+@pytest.mark.slow
 def test_play_finds_its_own_opponent_and_the_end_of_input_leaves_cleanly(bluffbox):
     text = bluffbox("boxes_play", "--board=5", "--seat=second", typed=["hint"])
     assert "against expert" in text and "too early to be sure" in text

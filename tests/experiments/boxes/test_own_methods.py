@@ -58,6 +58,7 @@ def test_double_q_learning_masters_the_game(bluffbox):
     assert qlearn.load_player("a").q.shape == (4096, 12)
 
 
+@pytest.mark.slow
 def test_functions_by_import_path_train_as_they_do_in_python(bluffbox):
     flags = (
         f"--update={EXAMPLE}.wary",
@@ -106,6 +107,7 @@ def test_a_network_trains_against_an_opponent_on_several_devices(bluffbox, sever
 
 
 @pytest.mark.parametrize("name", ["table", "table-unfinished", "network"])
+@pytest.mark.slow
 def test_training_goes_on_from_a_stored_run(bluffbox, monkeypatch, name):
     monkeypatch.setattr("experiments.boxes.train.CURVE_POINTS", 1)
     bluffbox(

@@ -22,6 +22,7 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_a_table_of_a_league_plays_the_games_of_that_tournament():
     rules, names = ni.Rules(dice=(2, 2, 2), faces=4), ["zi", "bluffer", "ei"]
     tables = [[2, 0, 1], [1, 0, 0]]
@@ -51,6 +52,7 @@ def test_compare_stops_when_it_is_clear_and_its_table_is_tidy(bluffbox):
     assert ElementTree.parse("a/difference.svg").getroot().tag.endswith("svg")
 
 
+@pytest.mark.slow
 def test_an_agent_does_not_differ_from_itself_in_any_game(bluffbox):
     bluffbox(*COMPARE.replace("ei,zi", "ei,ei").split(), "--out=a")
     found = result("a")
@@ -60,6 +62,7 @@ def test_an_agent_does_not_differ_from_itself_in_any_game(bluffbox):
 @pytest.mark.parametrize(
     "line", [pytest.param(LEAGUE, marks=pytest.mark.slow), f"{COMPARE} --games=160"]
 )
+@pytest.mark.slow
 def test_the_batch_the_devices_and_a_break_change_nothing(bluffbox, monkeypatch, several, line):
     bluffbox(*line.split(), "--out=a", "--batch_size=64", several(2))
     break_off(bluffbox, monkeypatch, f"{line} --batch_size=16", "b")
@@ -76,6 +79,7 @@ def test_more_entrants_of_the_same_kinds_need_no_more_compiling(bluffbox, compil
     assert 0 < counts[0] >= counts[1]
 
 
+@pytest.mark.slow
 def test_a_league_of_boxes_ranks_the_players_and_shares_checkpoints(bluffbox, compilations):
     for name, games in (("few", 64), ("many", 4000)):
         bluffbox("boxes_train", "--board=1x3", f"--games={games}", f"--out={name}")
@@ -92,6 +96,7 @@ def test_a_league_of_boxes_ranks_the_players_and_shares_checkpoints(bluffbox, co
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_compare_serves_boxes(bluffbox):
     line = "compare --game=boxes --board=2x2 --players=random,chains --against=greedy,random"
     assert "chains is better than random." in bluffbox(*line.split())

@@ -31,6 +31,7 @@ def watched(a, b, margin):
 
 
 @pytest.mark.parametrize(("rate", "differing"), [(0.5, 1), (0.25, 0.3), (0.05, 1)])
+@pytest.mark.slow
 def test_equals_are_seldom_told_apart_however_often_one_looks(rate, differing):
     random = np.random.default_rng(0)
     runs = [paired_games(random, 3200, rate, differing) for _ in range(200)]
@@ -68,6 +69,7 @@ def league(random, strengths, seats, games):
 
 
 @pytest.mark.parametrize("seats", [2, 4, 7])
+@pytest.mark.slow
 def test_ratings_recover_known_strengths_within_their_intervals(seats):
     random, truth = np.random.default_rng(seats), np.array([1.2, 0.5, 0, -0.3, -1.4])
     inside, upsets = [], 0

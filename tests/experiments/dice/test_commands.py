@@ -17,6 +17,7 @@ from tests.rules import HEADS_UP, SMALL_NI
 HERE = "tests.experiments.dice.test_commands"
 
 
+@pytest.mark.slow
 def test_a_tournament_repeats_on_any_batch_size_and_devices_and_its_games_replay(bluffbox, several):
     flags = (
         f"--agents={SMALL_NI},ei,ei",
@@ -61,6 +62,7 @@ class Wrong(ni.Agent):
         return jnp.int32(999 if self.traces or observation.bid else 0)
 
 
+@pytest.mark.slow
 def test_a_plain_python_bot_enters_and_repeats_and_is_never_called_back(
     bluffbox, several, monkeypatch
 ):
@@ -103,6 +105,7 @@ def test_a_solved_strategy_is_exploited_and_played(bluffbox):
     assert result("c")["agents"][0]["ci95"][0] > 0.5
 
 
+@pytest.mark.slow
 def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox, monkeypatch):
     assert game.longest_game(ni.Rules.preset("perudo", 2, faces=2)) == 10_000
     monkeypatch.setattr(game, "longest_game", lambda rules: 300)  # The real limit takes a minute.

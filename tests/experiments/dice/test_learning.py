@@ -91,6 +91,7 @@ def test_a_log_fits_the_same_however_it_was_saved(bluffbox):
         ({"moves": 7}, "is not a game"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_log_names_its_line(bluffbox, change, message):
     game = {"rounds": [{"hands": ["12", "34"], "moves": [[0, "2x3"], [1, "liar"]]} | change]}
     Path("log").write_text(f"{json.dumps(game)}\n" * 5)
@@ -98,6 +99,7 @@ def test_a_bad_log_names_its_line(bluffbox, change, message):
     assert "log, line 1" in error and message in error and not Path("a").exists()
 
 
+@pytest.mark.slow
 def test_a_stored_run_keeps_the_hand_written_family_and_a_new_one_records_its_own(bluffbox):
     flags = "dice_advise", f"--flagfile={SAMPLES / 'advice' / 'config.flags'}", "--agent=zi"
     bluffbox(*flags, "--out=a")

@@ -110,6 +110,7 @@ def test_undo_and_a_closed_terminal_leave_the_same_game_against_agents(bluffbox)
     assert bluffbox("replay", "a", "--out=e").replace("in e", "in d") == story
 
 
+@pytest.mark.slow
 def test_advice_calls_an_impossible_bid_and_reads_the_bidder(bluffbox):
     flags = "dice_advise", "--dice=3,0,3", "--start_dice=3", f"--agent={SMALL_NI}", "--hand=⚁⚁⚂"
     assert "Best move: liar" in bluffbox(*flags, "--bids=two sixes, 4x6", "--out=a")
@@ -121,6 +122,7 @@ def test_advice_calls_an_impossible_bid_and_reads_the_bidder(bluffbox):
 
 
 @pytest.mark.parametrize("agent", ["zi", "ei", "random", "threshold"])
+@pytest.mark.slow
 def test_any_agent_advises(bluffbox, agent):
     bluffbox(
         "dice_advise",

@@ -13,6 +13,7 @@ def test_the_bootstrap_interval_has_its_width():
 
 
 @pytest.mark.parametrize("size", [2, 5, 10])
+@pytest.mark.slow
 def test_the_interval_of_a_few_seeds_covers_95_percent(size):
     samples = np.random.default_rng(0).normal(size=(1000, size))
     covered = [low <= 0 <= high for low, high in map(stats.mean_interval, samples)]
@@ -20,6 +21,7 @@ def test_the_interval_of_a_few_seeds_covers_95_percent(size):
 
 
 @pytest.mark.parametrize("games", [100, pytest.param(200, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_interval_of_paired_games_covers_95_percent(games):
     chances = [0.1, 0.7, 0.2]
     samples = np.random.default_rng(0).choice([-1, 0, 1], (400, games), p=chances)

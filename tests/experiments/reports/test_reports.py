@@ -26,6 +26,7 @@ def test_the_demo_shows_both_games(bluffbox):
     assert sum(agent["wins"] for agent in result("a/dice")["agents"]) == 2
 
 
+@pytest.mark.slow
 def test_a_report_overlays_like_runs_and_has_a_frame_for_each_move(bluffbox):
     for out, board in (("a", "1x2"), ("b", "1x2"), ("c", "1x3")):
         bluffbox("boxes_train", f"--board={board}", "--games=64", f"--out={out}")

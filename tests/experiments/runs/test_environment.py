@@ -21,6 +21,7 @@ from tests.helpers import SAMPLES, result
         ("jax_numpy_rank_promotion", "raise"),
     ],
 )
+@pytest.mark.slow
 def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch, name, value):
     before = jax.config.values[name]
     monkeypatch.setenv(name.upper(), str(value))

@@ -61,6 +61,7 @@ def test_a_resume_refuses_a_changed_player_and_works_from_python(bluffbox, monke
         "sweep boxes_evaluate --set=player=table;games=20;batch_size=8 --seeds=2 --noplot",
     ],
 )
+@pytest.mark.slow
 def test_relative_paths_hold_from_another_folder(bluffbox, monkeypatch, line):
     for name in ("strategy", "table"):
         shutil.copytree(SAMPLES / name, name)
@@ -87,6 +88,7 @@ def test_a_damaged_log_is_not_resumed(bluffbox, damage):
     assert "is not the log" in bluffbox("dice_tournament", "--resume", "--out=a", fails=True)
 
 
+@pytest.mark.slow
 def test_one_changed_die_in_a_log_is_noticed_and_a_failed_write_names_it(bluffbox, monkeypatch):
     line = f"{TOURNAMENT} --agents=random,random --log_games"
     break_off(bluffbox, monkeypatch, line, "a")
@@ -99,6 +101,7 @@ def test_one_changed_die_in_a_log_is_noticed_and_a_failed_write_names_it(bluffbo
     assert "error: b/games.jsonl.unfinished: " in bluffbox(*line.split(), "--out=b", fails=True)
 
 
+@pytest.mark.slow
 def test_replay_reads_the_log_and_says_when_a_game_cannot_be_reproduced(bluffbox, own_module):
     flags = *TOURNAMENT.split(), "--agents=my_bot.moody,my_bot.moody"
     bluffbox(*flags, "--out=a", "--log_games")
@@ -136,6 +139,7 @@ def test_a_strangers_run_calls_nothing(bluffbox, own_module, agent):
     assert not {"theirs.code", "this"} & set(sys.modules)
 
 
+@pytest.mark.slow
 def test_own_code_agent_classes_and_what_the_command_line_names_are_allowed(bluffbox, own_module):
     for agent in ("my_bot.lowest", "examples.custom_agent.Cautious"):
         foreign(agent)

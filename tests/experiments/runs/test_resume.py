@@ -30,8 +30,14 @@ RUNS = [
     "dice_solve --faces=2 --iterations=64 --noplot",
     "dice_exploit --faces=6 --agent=threshold --samples=2 --noplot",
     "dice_train --players=2 --dice=1 --faces=2 --width=4 --batch_size=4 --moves=300 --noplot",
-    "dice_fit --agent=threshold --players=2 --dice=1 --faces=2 --logged_games=20 --steps=5",
-    "sweep --grid=discount=0.5,1 --set=board=1x2;games=2e4 --seeds=2 --noplot",
+    pytest.param(
+        "dice_fit --agent=threshold --players=2 --dice=1 --faces=2 --logged_games=20 --steps=5",
+        marks=pytest.mark.slow,
+    ),
+    pytest.param(
+        "sweep --grid=discount=0.5,1 --set=board=1x2;games=2e4 --seeds=2 --noplot",
+        marks=pytest.mark.slow,
+    ),
 ]
 
 
@@ -57,6 +63,7 @@ def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeyp
     assert starts[0][0] > 0 and outputs("broken") == outputs("whole")
 
 
+@pytest.mark.slow
 def test_a_folder_is_never_harmed_by_a_run_that_is_refused(bluffbox, monkeypatch):
     break_off(bluffbox, monkeypatch, RUNS[0], "a")
     break_off(bluffbox, monkeypatch, f"{RUNS[0]} --seed=1", "foreign")
@@ -116,6 +123,7 @@ def wait_for_checkpoint(folder, process):
         time.sleep(0.002)
 
 
+@pytest.mark.slow
 def test_signals_lose_nothing(bluffbox, start):
     line = f"{TOURNAMENT} --games=800 --devices=1"
     bluffbox(*line.split(), "--out=whole")
@@ -131,6 +139,7 @@ def test_signals_lose_nothing(bluffbox, start):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_second_signal_ends_a_chunk_that_would_never_end(bluffbox, start, number):
     Path("stuck.py").write_text(
         "import pathlib, time\ndef bot(turn):\n    pathlib.Path('asked').touch()\n    "

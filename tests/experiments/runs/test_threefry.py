@@ -5,6 +5,7 @@ from experiments.runs import threefry
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2**32 - 1])
+@pytest.mark.slow
 def test_unrolled_keys_give_the_numbers_of_plain_ones(seed):
     @jax.jit
     def numbers(key):

@@ -39,12 +39,30 @@ def test_each_claim_of_strength_follows_the_games(bluffbox, monkeypatch, name, r
     assert set(verdicts_of(bluffbox, name, "--size=100", "--noplot")) == {verdict}
 
 
-# Each letter is a verdict of the quick form: holds, fails or unclear.
-QUICK = dict.fromkeys(study.STUDIES, "?")
+# The verdicts of each quick form, as holds, fails or unclear. Most use an NI of one principle,
+# which compiles quickly and is weak enough for some claims to fail.
+QUICK = {
+    "agents": ("reader", "hfuu"),
+    "power": ("reader", "hhuu"),
+    "discount": ("reader", "uu"),
+    "rollouts": ("reader", "fhf"),
+    "order": ("reader", "h"),
+    "learning": ("reader", "huhhuh"),
+    "field": ("fitted", "h"),
+    "strangers": ("reader", "ff"),
+    "memory": ("reader", "u"),
+    "rules": ("reader", "f"),
+    "options": ("reader", "u"),
+    "calibration": ("reader", "f"),
+}
 
 
-@pytest.mark.parametrize("name", study.STUDIES)
+@pytest.mark.parametrize(
+    "name",
+    [n if n == "order" else pytest.param(n, marks=pytest.mark.slow) for n in study.STUDIES],
+)
 def test_every_study_reaches_its_verdicts_in_its_quick_form(bluffbox, name):
-    verdicts = verdicts_of(bluffbox, name, "--quick", "--ni_principles=reader")
+    principles, wanted = QUICK[name]
+    verdicts = verdicts_of(bluffbox, name, "--quick", f"--ni_principles={principles}")
     assert Path("a", f"{name}.png").exists()
-    assert "".join(verdict[0] for verdict in verdicts) == QUICK[name], result("a")["verdicts"]
+    assert "".join(verdict[0] for verdict in verdicts) == wanted, result("a")["verdicts"]

@@ -11,6 +11,7 @@ from tests.helpers import result
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_a_sweep_matches_single_runs_and_compiles_once(bluffbox, compilations):
     bluffbox(
         "boxes_train",

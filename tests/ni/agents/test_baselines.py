@@ -68,6 +68,7 @@ def test_zi_is_uniform_over_the_moves_of_least_loss():
         np.testing.assert_allclose(policy, np.divide(best, sum(best)), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_ei_has_the_softened_posterior_and_judges_by_the_z_score():
     for dice, hand, bids, palifico in positions():
         memory, policy = seated("ei", dice, hand, bids, palifico)

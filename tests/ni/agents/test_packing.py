@@ -67,6 +67,7 @@ def in_a_strategy(agent):
 
 
 @pytest.mark.parametrize("opening", [in_games, in_a_tournament, in_a_seat, in_a_strategy])
+@pytest.mark.slow
 def test_twenty_sets_of_weights_play_on_one_compilation(opening, compilations):
     agents, wanted = zip(*map(scorer, range(20)), strict=True)
     found = [opening(agents[0])]
@@ -124,6 +125,7 @@ def test_a_field_that_cannot_be_compiled_gets_a_message():
         in_a_seat(dataclasses.replace(scorer(0)[0], name={"a set"}))
 
 
+@pytest.mark.slow
 def test_an_equilibrium_inside_another_agent_is_solved_from_within_a_sharded_loop():
     rules = ni.Rules.preset("common", players=2, dice=1, faces=2, wild="highest")
     agents = Wrapper(ni.make_agent("equilibrium")), "equilibrium"
@@ -155,10 +157,12 @@ def in_an_environment(agent):
 @pytest.mark.parametrize(
     "opening", [in_games, in_a_tournament, in_a_seat, in_a_strategy, in_an_environment]
 )
+@pytest.mark.slow
 def test_for_rules_prepares_an_agent_wherever_it_plays(opening):
     assert opening(Prepared()) == RULES.num_bids - 1
 
 
+@pytest.mark.slow
 def test_agents_of_one_form_are_one_team_and_keep_their_own_weights_and_memories():
     @dataclasses.dataclass(frozen=True)
     class Marked(Scorer):

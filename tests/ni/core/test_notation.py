@@ -95,6 +95,7 @@ pieces = [
 
 
 @given(st.text() | st.lists(st.sampled_from(pieces)).map("".join))
+@pytest.mark.slow
 def test_any_text_gives_a_move_or_a_clear_error(text):
     for parse in (ni.parse_move, notation.parse_moves, notation.parse_hand):
         try:

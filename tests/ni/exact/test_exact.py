@@ -55,6 +55,7 @@ def brute_force_best_response(rules, seat, probabilities):
     ],
 )
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_published_game_values(rules, value):
     assert solve(rules).value == pytest.approx(value, abs=1e-4)
     assert solve(rules).exploitability <= 2e-4
@@ -102,6 +103,7 @@ def test_openspiel_confirms_an_agent_with_two_dice():
 
 
 @pytest.mark.parametrize("name, house", [("perudo", {}), ("classic", {"wild_bids": False})])
+@pytest.mark.slow
 def test_unequal_dice_and_exact_calls_agree_with_brute_force(name, house):
     rules = ni.Rules.preset(name, dice=[2, 1], faces=3, **house)
     strategy = ni.solve(rules, 30)
@@ -139,6 +141,7 @@ def test_a_sampling_agent_approaches_its_true_exploitability():
     assert ni.tabulate(TINY, SecretlyRandom(), 4096).exploitability == pytest.approx(true, abs=0.01)
 
 
+@pytest.mark.slow
 def test_the_equilibrium_agent_plays_its_strategy_and_ni_can_switch_to_it():
     rough = ni.solve(TINY, 10)
     agent = ni.agents.equilibrium.Equilibrium(rough)
@@ -148,6 +151,7 @@ def test_the_equilibrium_agent_plays_its_strategy_and_ni_can_switch_to_it():
     assert ni.tabulate(TINY, plain, 16).exploitability > 0.2
 
 
+@pytest.mark.slow
 def test_the_equilibrium_agent_plays_whole_games_and_refuses_other_rules():
     rules, key = ni.Rules.preset("perudo", dice=[2, 1], faces=2), jax.random.key(0)
     games = ni.play_games(rules, ["equilibrium", "random"], key, np.arange(400))

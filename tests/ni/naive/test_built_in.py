@@ -30,6 +30,7 @@ FAMILY = (
 
 @pytest.mark.parametrize("estimator, react", [("swept", True), ("swept", False), ("sampled", True)])
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_values_agree_with_enumeration(estimator, react):
     seat = ni.Seat(RULES, ni.NI(principles=FAMILY))
     seat.start_round(DICE, HAND, 1)

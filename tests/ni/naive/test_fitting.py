@@ -29,6 +29,7 @@ def games():
     return logs.games_of([("", record) for record in found], lambda seats: RULES, [])
 
 
+@pytest.mark.slow
 def test_logged_moves_get_the_chances_that_the_plain_principles_give(games):
     principles = tuple(family.WIDE[n] for n in (5, 8, 38))
     rounds = [one._replace(subjects=[0, 1, 2]) for game in games[:14] for one in game.rounds]
@@ -53,6 +54,7 @@ def test_logged_moves_get_the_chances_that_the_plain_principles_give(games):
     np.testing.assert_allclose(said.made, wanted, rtol=2e-2, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_likelihood_that_is_fitted_is_the_one_that_ni_uses(games):
     model = fitting.random_model(KEY, 2)
     model = model._replace(heads=10 * model.heads)
@@ -74,6 +76,7 @@ def test_a_few_far_raises_stand_for_all_of_them():
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_a_fit_tells_two_players_apart_and_beats_the_stranger(games):
     subjects, fitter = Split(games, "").fitted, fitting.init(fitting.random_model(KEY, 2))
     for step in range(150):
@@ -112,6 +115,7 @@ def belief(seat):
     return np.asarray(seat.decision()[0].joint.sum(1))[0]
 
 
+@pytest.mark.slow
 def test_a_run_gives_way_to_the_default_family_when_it_stops_fitting(tmp_path):
     shipped = saved.shipped()
     honest = np.array([shipped.traits[:, 0].argmax()] * 2)
@@ -143,6 +147,7 @@ def test_a_seat_keeps_what_it_has_learned_only_if_asked():
         assert (np.abs(belief(seat) - prior).sum() > 0.2) == remember
 
 
+@pytest.mark.slow
 def test_a_fitted_principle_alone_weighs_as_it_does_in_its_family():
     fitted = ni.NI().family[3]
     values = []
@@ -156,6 +161,7 @@ def test_a_fitted_principle_alone_weighs_as_it_does_in_its_family():
     np.testing.assert_allclose(*values, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_population_leaves_out_the_reporting_bots_and_kinds(monkeypatch):
     for bot in bots.HELD_OUT.values():
         monkeypatch.setattr(bot, "appeal", None)
@@ -169,6 +175,7 @@ def test_the_population_leaves_out_the_reporting_bots_and_kinds(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_the_history_counts_the_bids_on_each_face():
     rules = ni.Rules.preset("common", 4, 3, faces=3)
     # Seat 1 is out, so seat 0 sits between 3 and 2. The bids are 1x2, 1x3, 2x2 and 3x3.

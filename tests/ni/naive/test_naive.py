@@ -182,6 +182,7 @@ def assert_values(player, table, reward):
     assert (np.abs(found.value - wanted)[legal] < 4 * found.stderr[legal] + 1e-5).all()
 
 
+@pytest.mark.slow
 def test_rollouts_follow_the_house_rules():
     house = {"palifico_switch": True, "calza_after_loss": True, "wild_opening": True}
     rules, player = dataclasses.replace(RULES, wild_bids=False, **house), agent(rollouts=20_000)
@@ -190,6 +191,7 @@ def test_rollouts_follow_the_house_rules():
     assert_values(player, Table(True, rules), power(1))
 
 
+@pytest.mark.slow
 def test_rollouts_follow_a_race_to_put_dice_away():
     def share(dice):
         return dice[0] == 0 if 0 in dice else 1 / dice[0] / sum(1 / n for n in dice)
@@ -199,6 +201,7 @@ def test_rollouts_follow_a_race_to_put_dice_away():
     assert_values(agent(rollouts=20_000), table, share)
 
 
+@pytest.mark.slow
 def test_the_standard_error_is_the_spread_over_keys():
     player = agent(discount=0.6)
     memory, table, key = bid_round(ni.Seat(RULES, agent()))
@@ -223,6 +226,7 @@ def test_the_estimators_agree_under_the_whole_family():
     assert swept.stderr.sum() < sampled.stderr.sum()
 
 
+@pytest.mark.slow
 def test_advice_gives_the_exact_odds_and_the_chance_of_losing_a_die():
     seat = ni.Seat(RULES, agent(rollouts=20_000))
     bid_round(seat)
@@ -265,6 +269,7 @@ def test_the_sample_size_bound_has_its_coverage(bound, size, coverage):
 
 
 @pytest.mark.parametrize("cap, capped", [(8192, False), (256, True)])
+@pytest.mark.slow
 def test_rollouts_are_sized_by_the_bound_up_to_the_cap(cap, capped):
     found = evaluate(agent(error=5, max_rollouts=cap), RULES, *bid_round(ni.Seat(RULES, agent())))
     needed = ni.sample_size(float(found.value.max()), 5)
@@ -272,6 +277,7 @@ def test_rollouts_are_sized_by_the_bound_up_to_the_cap(cap, capped):
     assert found.rollouts == cap if capped else needed <= found.rollouts < needed + 256
 
 
+@pytest.mark.slow
 def test_a_custom_principle_sees_the_whole_ladder():
     rules = ni.Rules.preset("common", players=2, dice=2, faces=5)
     quantity = ni.bid_ladder(rules).quantity

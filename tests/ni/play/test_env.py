@@ -55,6 +55,7 @@ def plain_tensor(rules, plain, hand, bids, seat):
 
 
 @pytest.mark.parametrize("reward", ["game", "round"])
+@pytest.mark.slow
 def test_it_agrees_with_the_plain_rules_through_resets(reward):
     env = ni.Env(RULES, reward, auto_reset=True)
     (states, actions), moves, plain, openers = rollout(env, 400), oracle.moves(RULES), None, []
@@ -95,6 +96,7 @@ def test_it_agrees_with_the_plain_rules_through_resets(reward):
     )
 
 
+@pytest.mark.slow
 def test_an_observation_never_changes_with_hidden_dice():
     env = ni.Env(RULES, auto_reset=True)
 
@@ -113,6 +115,7 @@ def test_an_observation_never_changes_with_hidden_dice():
         assert (real == rerolled).all() and neighbour.any()
 
 
+@pytest.mark.slow
 def test_a_finished_game_has_a_full_mask_and_stays_as_it_is():
     env = ni.Env(RULES, max_moves=2)
     first = env.init(KEY)
@@ -161,6 +164,7 @@ class Counting(ni.Agent):
 
 
 @pytest.mark.parametrize("reward", ["game", "round"])
+@pytest.mark.slow
 def test_opponents_move_inside_the_step_and_the_learner_gets_its_own_reward(reward):
     rules = ni.Rules.preset("common", players=4, dice=2, faces=3)
     states, _ = rollout(

@@ -44,6 +44,7 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
         (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "joiner"]),
     ],
 )
+@pytest.mark.slow
 def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules, agents):
     games = ni.play_games(rules, agents, KEY, np.arange(24), history=1024)
     assert not games.state.illegal.any()
@@ -83,6 +84,7 @@ class Spy(ni.Agent):
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(monkeypatch):
     rules, agents = ni.Rules.preset(players=4, dice=2, faces=4), [NI, "ei", "gambler", Spy()]
     start, indices = match.start_game, np.arange(512, dtype=np.int32)
@@ -116,6 +118,7 @@ def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(mo
     assert changed > 100 and alike.any() and (heard[alike] == heard_too[alike]).all()
 
 
+@pytest.mark.slow
 def test_a_game_depends_on_its_key_and_number_alone():
     agents = ["ni:principles=reader", "ni:principles=reader"]
     whole = ni.play_games(HEADS_UP, agents, KEY, np.arange(20), history=64)
@@ -163,6 +166,7 @@ class Tally(ni.Agent):
         return jnp.where(observation.bid < 0, 5, rules.liar_action)
 
 
+@pytest.mark.slow
 def test_an_agent_hears_every_event_once():
     games = ni.play_games(HEADS_UP, [Tally(), "zi"], KEY, np.arange(10))
     heard = np.stack([games.state.round, games.moves, games.state.round], 1)
@@ -194,6 +198,7 @@ def test_options_are_read_by_their_type():
     assert ni.make_agent("NI: rollouts=1e3 :power=2:react=false:phi=jax.numpy.sqrt") == wanted
 
 
+@pytest.mark.slow
 def test_games_can_be_played_inside_jit_and_vmap():
     def moves(key):
         return ni.play_games(HEADS_UP, ["random"] * 2, key, np.arange(5)).moves

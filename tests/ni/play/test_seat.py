@@ -17,6 +17,7 @@ def started(agent="ei", seed=0):
     return seat
 
 
+@pytest.mark.slow
 def test_seats_follow_a_whole_tournament_game_and_decide_alike():
     names, key = ["counter", "threshold", "ei"], jax.random.key(0)
     actions = np.asarray(ni.play_games(RULES, names, key, np.arange(4), history=256).actions)
@@ -83,6 +84,7 @@ def test_an_illegal_raise_says_why():
             seat.observe(2, move)
 
 
+@pytest.mark.slow
 def test_a_new_seat_does_not_recompile(compilations):
     def play(seat):
         seat.observe(2, "2x3")

@@ -21,6 +21,7 @@ def test_the_groups_go_round_the_players_who_have_dice():
     assert groups([0, 2, 0, 1], 3) == [[3], [1], [], []]
 
 
+@pytest.mark.slow
 def test_the_candidates_are_the_legal_raises_with_their_true_chances():
     rules = UNEVEN
     moves, hand = oracle.moves(rules), (1, 3, 3)
@@ -44,6 +45,7 @@ def test_the_candidates_are_the_legal_raises_with_their_true_chances():
     assert policy.sum() == pytest.approx(1) and not policy[~observation.legal_action_mask].any()
 
 
+@pytest.mark.slow
 def test_the_returns_follow_their_recursion(monkeypatch):
     monkeypatch.setattr(learner, "STEPS", 40)
     env = ni.Env(ONE_DIE, "round", True)
@@ -67,6 +69,7 @@ def test_the_returns_follow_their_recursion(monkeypatch):
     assert len(calls) > 5
 
 
+@pytest.mark.slow
 def test_the_policy_never_sees_hidden_dice_and_the_critic_does():
     rules = UNEVEN
     state = ni.init(rules, KEY)
@@ -79,6 +82,7 @@ def test_the_policy_never_sees_hidden_dice_and_the_critic_does():
     ).any()
 
 
+@pytest.mark.slow
 def test_an_agent_round_trips_and_damage_is_reported(tmp_path):
     shipped = agent.load()
     shipped.save(tmp_path / "agent.npz")

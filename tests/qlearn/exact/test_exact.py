@@ -96,6 +96,7 @@ def test_the_judge_agrees_with_plain_recursion(noise, sees_score):
     assert judge.optimal_move_rate(qlearn.solve(board), ask) == pytest.approx(np.mean(optimal))
 
 
+@pytest.mark.slow
 def test_the_stages_agree_with_plain_recursion():
     board, seen = qlearn.Board(), []
 

@@ -17,6 +17,7 @@ def shuffled(board, random):
 @pytest.mark.parametrize(
     "board, start", [("3x3", 0), ("2x4", 0), ("1x6", 0), ("4x4", 19), ("7x9", 122)]
 )
+@pytest.mark.slow
 def test_the_two_solvers_agree(board, start):
     board, random = qlearn.parse_board(board), np.random.default_rng(0)
     order = np.array(shuffled(board, random))
@@ -56,7 +57,7 @@ def test_berlekamps_problem():
 
 
 def test_at_the_time_limit_there_are_bounds_and_no_value():
-    solution = qlearn.solve("6x6", seconds=0.3)
+    solution = qlearn.solve("6x6", seconds=0.3, memory=0.1)
     low, high = solution.bounds()
     assert -36 <= low < high <= 36
     with pytest.raises(ValueError, match="ran out of time"):

@@ -37,6 +37,7 @@ def test_network_targets_are_turn_aware(model):
             assert found[line] == pytest.approx(2 * won + onward, abs=1e-4)
 
 
+@pytest.mark.slow
 def test_a_graph_network_sees_the_score_and_not_which_way_up_the_board_is():
     board = qlearn.Board(3, 3)
     net = jax.jit(
@@ -64,6 +65,7 @@ def test_the_search_discount_is_plus_one_to_move_again_minus_one_not_to_and_zero
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_search_alone_finds_the_best_move_in_endgames():
     def best(free):
         return search.search(BOARD, Rewards(), lambda *_: jnp.zeros(12), (free, jnp.int32(0)), 200)
@@ -89,6 +91,7 @@ def test_a_graph_network_learns_the_value_of_winning():
         assert max(player.move_values(lines).values()) == pytest.approx(wanted, abs=1.5)
 
 
+@pytest.mark.slow
 def test_the_expert_plays_any_board_and_its_endgames_perfectly():
     lines = (np.random.default_rng(0).permutation(17)[:5] + 1).tolist()
     expert, table = qlearn.make_player("expert:simulations=0", "2x3"), qlearn.solve("2x3")
@@ -98,6 +101,7 @@ def test_the_expert_plays_any_board_and_its_endgames_perfectly():
     assert qlearn.make_player("expert", "10x10").choose([1, 11, 111]) == 112
 
 
+@pytest.mark.slow
 def test_seeds_train_under_vmap_and_from_a_trained_network():
     learner = qlearn.NetworkLearner(board="1x1", games=64, batch_size=8, width=8, depth=2)
     keys = jax.random.split(KEY)

@@ -27,6 +27,7 @@ def lowest(turn):
 
 @pytest.mark.parametrize("reward", ["game", "box"])
 @pytest.mark.parametrize("opposed", [False, True])
+@pytest.mark.slow
 def test_it_agrees_with_the_plain_rules_through_resets(reward, opposed):
     env = qlearn.Env(BOARD, reward, True, [qlearn.PythonPlayer(BOARD, lowest)] * opposed)
     states, actions = jax.tree.map(lambda x: x[0], rollout(env, 150))
@@ -68,6 +69,7 @@ def test_it_agrees_with_the_plain_rules_through_resets(reward, opposed):
     assert seats == {0, 1} and states.observation.shape[1:] == env.observation_shape
 
 
+@pytest.mark.slow
 def test_a_perfect_opponent_always_gets_its_margin():
     states, _ = rollout(qlearn.Env("2x2", "box", opponents=["perfect"]), 12, 200)
     margins, second = states.rewards.sum((1, 2)), states.current_player[:, 0] == 1
@@ -75,6 +77,7 @@ def test_a_perfect_opponent_always_gets_its_margin():
     assert states.terminated[:, -1].all() and states.legal_action_mask[:, -1].all()
 
 
+@pytest.mark.slow
 def test_a_limit_truncates_and_an_illegal_line_forfeits():
     states, _ = rollout(qlearn.Env(BOARD, max_moves=3), 4)
     assert states.truncated[0].tolist() == [0, 0, 0, 1, 1] and not states.terminated.any()

@@ -14,6 +14,7 @@ from qlearn.table.player import TablePlayer
 KEY, BOARD = jax.random.key(0), qlearn.Board()
 
 
+@pytest.mark.slow
 def test_games_do_not_depend_on_the_batch_and_openings_vary_them():
     player = TablePlayer(BOARD, jnp.zeros((4096, 12)))
     _, same = qlearn.play_games(player, player, KEY, np.arange(40))
@@ -28,6 +29,7 @@ def network():
     return QNetwork(BOARD, 16, 2, KEY)
 
 
+@pytest.mark.slow
 def test_players_round_trip_through_their_file(tmp_path):
     table = TablePlayer(BOARD, jax.random.normal(KEY, (4096, 12)))
     for player in (table, NetworkPlayer(BOARD, network())):

@@ -73,6 +73,7 @@ def sequential(learner, games):
         {"opponent": "lowest", "update": "sarsa"},
     ],
 )
+@pytest.mark.slow
 def test_a_batch_of_one_is_the_sequential_algorithm(options):
     if "opponent" in options:
         options = options | {"opponent": TablePlayer(BOARD, jnp.zeros((128, 7)))}
@@ -115,6 +116,7 @@ def test_the_last_move_pays_a_win_a_loss_or_a_tie_and_each_player_has_its_memory
 
 
 @pytest.mark.parametrize("hits", [3, 4096])
+@pytest.mark.slow
 def test_a_whole_batch_on_one_entry_moves_toward_the_mean_target(hits):
     learner = qlearn.TableLearner(board=BOARD)
     memory = random_games(learner, jnp.zeros((7, hits + 1)))
@@ -125,6 +127,7 @@ def test_a_whole_batch_on_one_entry_moves_toward_the_mean_target(hits):
     assert table.visits.max() == hits and np.abs(table.q).max() <= 4
 
 
+@pytest.mark.slow
 def test_training_depends_on_neither_chunks_nor_vmap_and_counts_exactly_its_games():
     learner, keys = (
         qlearn.TableLearner(board=BOARD, batch_size=16, games=1001),
@@ -139,6 +142,7 @@ def test_training_depends_on_neither_chunks_nor_vmap_and_counts_exactly_its_game
 
 
 @pytest.mark.parametrize("update", ["negamax", "double"])
+@pytest.mark.slow
 def test_the_work_of_a_batch_does_not_grow_with_the_table(update):
     learner = qlearn.TableLearner(board="3x3", update=update)
     table = jax.eval_shape(learner.init)
@@ -167,6 +171,7 @@ def test_with_the_box_reward_alone_q_becomes_the_exact_margin(board, folded):
 
 
 @pytest.mark.optimised
+@pytest.mark.slow
 def test_a_folded_table_learns_the_exact_margins_from_a_perfect_opponent():
     board = qlearn.Board()
     learner = qlearn.TableLearner(symmetries=True, opponent=qlearn.make_player("perfect"), **EXACT)
