@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
+# In the order of their names, the longest files come first.
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
 # Only the modules in use get bytecode, on their first import.
 unexport PYTHONDONTWRITEBYTECODE
 

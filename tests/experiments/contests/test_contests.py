@@ -70,6 +70,7 @@ def test_the_batch_the_devices_and_a_break_change_nothing(bluffbox, monkeypatch,
     assert result("a") == result("b")
 
 
+@pytest.mark.slow
 def test_more_entrants_of_the_same_kinds_need_no_more_compiling(bluffbox, compilations):
     counts = []
     for entrants in ("zi,bluffer", "zi,bluffer,zi,bluffer,zi"):

@@ -164,8 +164,12 @@ def power(exponent):
     "options, reward",
     [
         ({"power": 2}, power(2)),
-        ({"discount": 0.6, "phi": jnp.sqrt}, power(0.5)),
-        ({"estimator": "sampled", "discount": 0.6, "reward": "greedy"}, lambda dice: dice[0] >= 2),
+        pytest.param({"discount": 0.6, "phi": jnp.sqrt}, power(0.5), marks=pytest.mark.slow),
+        pytest.param(
+            {"estimator": "sampled", "discount": 0.6, "reward": "greedy"},
+            lambda dice: dice[0] >= 2,
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 @pytest.mark.optimised

@@ -130,6 +130,7 @@ def test_a_game_depends_on_its_key_and_number_alone():
     assert (again.actions == whole.actions).all() and (other.actions != whole.actions).any()
 
 
+@pytest.mark.slow
 def test_changing_a_number_changes_play_without_recompiling(compilations):
     def play(floor):
         agents = [f"ni:principles=reader:floor={floor}"] * 2
