@@ -22,7 +22,8 @@ CHECKPOINT = Format("checkpoint", 1)
 AGENT = Format("agent", 1)
 PLAYER = Format("player", 2)
 PRINCIPLES = Format("principles", 1)
-STRATEGY = Format("strategy", 1)
+STRATEGY = Format("strategy", 2)
+FULL_STRATEGY = Format("strategy", 1)  # Version 2 adds grown trees, and changes nothing for these.
 IN_RUNS = CHECKPOINT, AGENT, PLAYER, PRINCIPLES, STRATEGY
 
 

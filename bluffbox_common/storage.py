@@ -6,6 +6,7 @@ Nothing in it is pickled, and the zip checksums catch damage.
 
 import contextlib
 import json
+import lzma
 import math
 import os
 import secrets
@@ -23,7 +24,16 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.formats import Format, check_version
 
 Facts = Mapping[str, Any]  # as JSON holds them
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, OSError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    KeyError,
+    ValueError,
+    RuntimeError,
+    OSError,
+)
 
 
 @contextlib.contextmanager
@@ -46,6 +56,16 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
 def save(path: Path, form: Format, facts: Facts, arrays: Mapping[str, ArrayLike]) -> None:
     with atomic(path) as file:
         np.savez(file, allow_pickle=False, header=header_of(form, facts), **arrays)
+
+
+def write_small(
+    file: BinaryIO, form: Format, facts: Facts, arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Writes an archive under LZMA, which takes less room than NumPy's own compression."""
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_LZMA) as archive:
+        for name, array in {"header": header_of(form, facts), **arrays}.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
 
 
 def header_of(form: Format, facts: Facts) -> np.ndarray:
@@ -81,10 +101,13 @@ class Archive:
             message = f"{self.path} is damaged or is not a bluffbox {self.kind}: {cause}"
             raise InputError(message) from error
 
-    def array(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
-        """Returns a member, after checking its shape and type so as not to allocate for a lie."""
+    def array(self, name: str, shape: tuple[int, ...] | None, dtype: DTypeLike) -> np.ndarray:
+        """Returns a member, after checking its shape and type so as not to allocate for a lie.
+
+        With no `shape`, it may be as large as the file is.
+        """
         with self.reading():
-            return self._member(name, tuple(shape), dtype)
+            return self._member(name, None if shape is None else tuple(shape), dtype)
 
     def weights(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         """Returns a member that must be finite float32."""
@@ -101,7 +124,8 @@ class Archive:
             with archive.open(f"{name}.npy") as member:
                 np.lib.format.read_magic(member)
                 found, _, found_type = np.lib.format.read_array_header_1_0(member)
-                fits = math.prod(found) < 2**26 if shape is None else found == shape
+                most = max(2**26, self.path.stat().st_size // found_type.itemsize)
+                fits = math.prod(found) <= most if shape is None else found == shape
                 if not fits or found_type != dtype:
                     raise InputError(f"{name} is {found_type} {found}, which does not fit")
                 member.seek(0)

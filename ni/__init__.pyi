@@ -8,7 +8,8 @@ from .core.notation import Move, parse_move, to_action, to_move
 from .core.rules import Rules
 from .core.tensor import observation_tensor
 from .exact.cfr import solve
-from .exact.strategy import Strategy, load_strategy
+from .exact.strategy import Strategy
+from .grown.strategy import load_strategy
 from .inference.response import Response
 from .naive.agent import NI
 from .naive.sample_size import sample_size

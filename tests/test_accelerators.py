@@ -81,6 +81,10 @@ def equilibrium():
     return cfr.iterate(rules, cfr.ALGORITHMS["cfr_plus"], cfr.init(rules), 0, 2)
 
 
+def shipped_equilibrium():
+    return ni.play_games(ni.Rules.preset(players=2), ["equilibrium", "zi"], KEY, np.arange(37))
+
+
 def boxes_match():
     player = qlearn.make_player("expert:solver=false", BOARD, 3)
     return qlearn.play_games(player, qlearn.make_player("chains", BOARD), KEY, np.arange(37))[1]
@@ -100,6 +104,7 @@ def boxes_environment():
         tournament,
         train_policy,
         equilibrium,
+        shipped_equilibrium,
         boxes_match,
         boxes_environment,
     ],

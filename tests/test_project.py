@@ -31,6 +31,7 @@ ORDER = [
     ("ni.naive", "qlearn.table", "qlearn.network"),
     ("ni.selfplay",),
     ("ni.agents", "qlearn.players"),
+    ("ni.grown",),
     ("ni.exact", "qlearn.exact"),
     ("ni.inference",),
     ("ni.core", "qlearn.core"),

@@ -156,6 +156,8 @@ def test_stored_runs_open(bluffbox):
             exact, abs=0.3
         )
     assert ni.load_strategy(SAMPLES / "strategy").value == pytest.approx(-1 / 9, abs=1e-4)
+    grown = ni.load_strategy(SAMPLES.with_name("version3") / "whole-game")
+    assert grown.certified(grown.rules, grown.books).guarantee == pytest.approx(0.484, abs=0.01)
     finished = [path.parent for path in SAMPLES.glob("*/result.json")]
     assert "dice_solve" in bluffbox("report", *finished)
 

@@ -76,7 +76,7 @@ def solve(rules: Rules, iterations: int = 1024, algorithm: str = "discounted") -
     whole_number("iterations", iterations, 1, MAX_ITERATIONS)
     if algorithm not in ALGORITHMS:
         raise InputError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
-    size.check_fits(rules := size.one_round(rules))
+    size.check_fits(rules := size.one_round(rules), "dice_solve")
     return average(rules, iterate(rules, ALGORITHMS[algorithm], init(rules), 0, iterations))
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 MAX_SAMPLES = 65_536
 MAX_ITERATIONS = 10_000_000  # Past this, float32 no longer tells one iteration from the next.
+GROWN_TARGET, GROWN_ITERATIONS = 0.01, 4000  # The defaults of a solve on grown trees.
 
 
 class Discounts(NamedTuple):

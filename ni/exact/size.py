@@ -3,6 +3,8 @@
 import dataclasses
 import itertools
 
+import numpy as np
+
 from bluffbox_common.errors import InputError
 from bluffbox_common.memory import DEFAULT_GIGABYTES, available
 from ni.core.rules import MAX_DICE, Rules
@@ -22,16 +24,29 @@ def one_round(rules: Rules) -> Rules:
     )
 
 
+def pairs_of_dice(rules: Rules, most_dice: int) -> list[tuple[int, int]]:
+    """Returns the dice of the two-player rounds that can come up, the largest first."""
+    pairs = set(itertools.permutations(rules.dice, 2))
+    if not rules.one_round:
+        pairs = {(a + 1, b + 1) for pair in pairs for a, b in np.ndindex(pair)}
+    return sorted((pair for pair in pairs if sum(pair) <= most_dice), key=lambda p: (-sum(p), p))
+
+
 def gigabytes(rules: Rules) -> float:
     calls = [tree.shapes(rules, player).calls for player in (0, 1)]
     return sum((1 + kinds) * hands * nodes for kinds, hands, nodes in calls) * _BYTES_PER_MOVE / 1e9
 
 
-def check_fits(rules: Rules, limit: float = DEFAULT_GIGABYTES) -> None:
-    """Refuses a game that needs more than `limit` gigabytes, or more than the machine has."""
-    limit = available(limit)
-    if gigabytes(rules) <= limit:
+def fits(rules: Rules, limit: float) -> bool:
+    """Returns whether the full tree needs at most `limit` gigabytes, and the machine has them."""
+    return gigabytes(rules) <= available(limit)
+
+
+def check_fits(rules: Rules, instead: str, limit: float = DEFAULT_GIGABYTES) -> None:
+    """Refuses a game that does not fit, and says what to use `instead`."""
+    if fits(rules, limit):
         return
+    limit = available(limit)
     pairs = itertools.combinations_with_replacement(range(MAX_DICE, 0, -1), 2)
     games = [dataclasses.replace(rules, dice=dice) for dice in pairs]
     fitting = [game for game in games if gigabytes(game) <= limit]
@@ -41,7 +56,8 @@ def check_fits(rules: Rules, limit: float = DEFAULT_GIGABYTES) -> None:
         advice = f"the largest that fits is {_name(best)}, at {gigabytes(best):.2g} GB"
     raise InputError(
         f"{_name(rules)} has 2^{rules.num_bids} public nodes and needs about "
-        f"{gigabytes(rules):.3g} GB of memory, but the limit is {limit:.3g} GB; {advice}"
+        f"{gigabytes(rules):.3g} GB of memory, but the limit is {limit:.3g} GB; {advice}. "
+        f"At any size, use {instead}"
     )
 
 

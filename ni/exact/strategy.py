@@ -3,9 +3,7 @@
 import dataclasses
 import functools
 import itertools
-import os
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import BinaryIO
 
 import numpy as np
@@ -48,18 +46,12 @@ class Strategy:
         made = [notation.to_action(bid, rules) for bid in bids]
         if made != sorted(set(made)) or any(action >= rules.num_bids for action in made):
             raise InputError("the bids must rise, and may not include a call")
-        player, node = len(made) % 2, sum(1 << bid for bid in made) >> 1
+        player = len(made) % 2
         counts = notation.to_counts(notation.parse_hand(hand, rules), rules)
         if counts.sum() != rules.dice[player]:
             raise InputError(f"the player to move has {rules.dice[player]} dice")
-        row = np.all(tree.hands(rules, player)[0] == counts, 1).argmax()
-        policy, allowed = self.policies[player], tree.legal(rules, player)
-        above = range(made[-1] + 1 if made else 0, rules.num_bids)
-        children = {bid: node + 2**bid // 2 for bid in above}
-        chances = {b: policy.raises[row, at] for b, at in children.items() if allowed.raises[at]}
-        if made:
-            chances |= dict(enumerate(policy.calls[:, row, node], rules.liar_action))
-        return {notation.to_move(action, rules): float(p) for action, p in chances.items()}
+        row = int(np.all(tree.hands(rules, player)[0] == counts, 1).argmax())
+        return {notation.to_move(a, rules): float(p) for a, p in self._chances(row, made).items()}
 
     def write(self, file: BinaryIO) -> None:
         """Writes the strategy to an open binary file, for `load_strategy`."""
@@ -68,12 +60,12 @@ class Strategy:
             for player, policy in enumerate(self.policies)
             for name, values in policy._asdict().items()
         }
-        header = storage.header_of(formats.STRATEGY, {"rules": dataclasses.asdict(self.rules)})
+        header = storage.header_of(formats.FULL_STRATEGY, {"rules": dataclasses.asdict(self.rules)})
         np.savez_compressed(file, allow_pickle=False, header=header, **arrays)
 
     def __eq__(self, other: object) -> bool:
         """Compares at the precision of the file."""
-        if not isinstance(other, Strategy) or self.rules != other.rules:
+        if type(other) is not Strategy or self.rules != other.rules:
             return False
         mine, theirs = (itertools.chain(*one.policies) for one in (self, other))
         return all(
@@ -83,6 +75,17 @@ class Strategy:
 
     def __hash__(self) -> int:
         return hash(self.rules)
+
+    def _chances(self, hand: int, made: Sequence[int]) -> dict[int, float]:
+        """Returns the chance of each legal action, with that one of the hands."""
+        rules, player, node = self.rules, len(made) % 2, sum(1 << bid for bid in made) >> 1
+        policy, allowed = self.policies[player], tree.legal(rules, player)
+        above = range(made[-1] + 1 if made else 0, rules.num_bids)
+        children = {bid: node + 2**bid // 2 for bid in above}
+        chances = {b: policy.raises[hand, at] for b, at in children.items() if allowed.raises[at]}
+        if made:
+            chances |= dict(enumerate(policy.calls[:, hand, node], rules.liar_action))
+        return chances
 
     def _payoff(self, player: int, best: bool) -> float:
         own, theirs = None if best else self.policies[player], self.policies[1 - player]
@@ -97,13 +100,7 @@ def from_weights(rules: Rules, weights: Iterable[Moves]) -> Strategy:
     return Strategy(rules, tuple(tree.normalise(np, rules, *pair) for pair in enumerate(exact)))
 
 
-def load_strategy(path: str | os.PathLike[str]) -> Strategy:
-    """Opens the strategy of a `dice_solve` run, given its folder or its `strategy.npz`."""
-    path = Path(path).expanduser()
-    path = path / formats.STRATEGY.file if path.is_dir() else path
-    if not path.is_file():
-        raise InputError(f"there is no strategy at {path}; dice_solve writes one")
-    archive = storage.Archive(path, formats.STRATEGY)
+def read(archive: storage.Archive) -> Strategy:
     with archive.reading():
         rules = size.one_round(Rules(**archive.header["rules"]))
     return from_weights(rules, [_moves(archive, rules, player) for player in (0, 1)])

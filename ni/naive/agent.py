@@ -15,14 +15,14 @@ from jax.typing import ArrayLike
 
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
+from ni.agents import endgames
 from ni.agents.base import Agent
-from ni.agents.equilibrium import endgame_policy, endgames
+from ni.agents.endgames import Endgames
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.options import FAMILY_NAMES
 from ni.core.rules import MAX_DICE, Rules
 from ni.core.sampling import sample
-from ni.exact.strategy import Strategy
 from ni.inference import odds, reading
 from ni.inference.losses import own_row
 from ni.naive import belief as beliefs
@@ -108,7 +108,7 @@ class NI(Agent):
     drift: float = number(0.01)
     equilibrium: int = 0
     _fit: Fit | None = dataclasses.field(default=None, init=False, repr=False)
-    _endgames: tuple[Strategy, ...] = dataclasses.field(default=(), init=False, repr=False)
+    _endgames: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         whole_number("rollouts", self.rollouts, 2, MAX_ROLLOUTS)
@@ -154,7 +154,8 @@ class NI(Agent):
     def for_rules(self, rules: Rules) -> Self:
         # Without their paths, all the `dice_fit` runs of one size share a compilation.
         principles = self.principles if self._fit is None else "fitted"
-        return with_fields(self, principles=principles, _endgames=endgames(rules, self.equilibrium))
+        prepared = endgames.prepared(rules, self.equilibrium)
+        return with_fields(self, principles=principles, _endgames=prepared)
 
     def start(self, rules: Rules) -> Belief:
         if self.phi is not None:
@@ -181,13 +182,13 @@ class NI(Agent):
         return beliefs.after_showdown(rules, memory, observation, hands)
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
-        strategies = self._endgames or endgames(rules, self.equilibrium)
+        strategies = self._endgames or endgames.prepared(rules, self.equilibrium)
         if rules.players == 2 and sum(rules.dice) <= self.equilibrium:  # It is all endgame.
-            return sample(key, endgame_policy(rules, strategies, observation))
+            return sample(key, endgames.policy(rules, strategies, observation))
         best = jnp.argmax(self.evaluate(rules, memory, observation, key).value)
-        if not strategies:
+        if not strategies.full and strategies.grown is None:
             return best
-        policy = endgame_policy(rules, strategies, observation)
+        policy = endgames.policy(rules, strategies, observation)
         return jnp.where(policy.any(), sample(key, policy), best)
 
     def evaluate(

@@ -12,37 +12,10 @@ import ni
 from ni.exact import cfr, tree
 from ni.interop import openspiel
 from tests.oracles import dice as oracle
+from tests.oracles.responses import best_response
 
 solve = functools.cache(ni.solve)
 TINY = ni.Rules.preset("openspiel", dice=1, faces=3)
-
-
-def brute_force_best_response(rules, seat, probabilities):
-    """Walks the whole tree over ordered rolls, against probabilities(hand, bids)."""
-    theirs = oracle.rolls(rules, rules.dice[1 - seat])
-
-    def name(move):
-        return {"liar": "liar", "exact": "spot-on"}.get(move) or "{}x{}".format(*move)
-
-    def walk(hand, bids, reach):
-        own_turn, values = len(bids) % 2 == seat, []
-        policies = (
-            [] if own_turn else [probabilities(roll, tuple(map(name, bids))) for roll in theirs]
-        )
-        off = bool(bids) and oracle.turns_wilds_off(rules, bids[0])
-        for move in oracle.legal(rules, rules.dice, bids[-1] if bids else None, opened_wild=off):
-            after = reach if own_turn else reach * [p.get(name(move), 0) for p in policies]
-            if isinstance(move, str):
-                right = [
-                    oracle.is_right(rules, [hand, roll], bids[-1], move, off) for roll in theirs
-                ]
-                values.append(after @ np.where(np.equal(right, own_turn), 1, -1))
-            else:
-                values.append(walk(hand, [*bids, move], after) if after.any() else 0)
-        return max(values) if own_turn else sum(values)
-
-    start = np.full(len(theirs), 1 / len(theirs))
-    return np.mean([walk(hand, [], start) for hand in oracle.rolls(rules, rules.dice[seat])])
 
 
 @pytest.mark.parametrize(
@@ -108,7 +81,7 @@ def test_unequal_dice_and_exact_calls_agree_with_brute_force(name, house):
     rules = ni.Rules.preset(name, dice=[2, 1], faces=3, **house)
     strategy = ni.solve(rules, 30)
     for seat in (0, 1):
-        wanted = brute_force_best_response(rules, seat, functools.cache(strategy.probabilities))
+        wanted = best_response(rules, seat, functools.cache(strategy.probabilities))
         assert strategy.best_responses[seat] == pytest.approx(wanted, abs=1e-9)
     assert ni.solve(rules).exploitability < 2e-4
 
@@ -126,7 +99,7 @@ def test_an_agent_with_memory_is_tabulated_as_it_plays_in_a_seat():
         chances = policy(*seat.decision()[:2]).tolist()
         return {ni.to_move(action, rules): p for action, p in enumerate(chances)}
 
-    wanted = [brute_force_best_response(rules, seat, probabilities) for seat in (0, 1)]
+    wanted = [best_response(rules, seat, probabilities) for seat in (0, 1)]
     assert ni.tabulate(rules, "ei").best_responses == pytest.approx(wanted, abs=1e-6)
 
 

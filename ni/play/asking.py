@@ -1,0 +1,86 @@
+"""Asking an agent how it moves with given hands, after given bids in the first round of a game."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from bluffbox_common.errors import InputError
+from bluffbox_common.packing import Packed
+from ni.agents.base import Memory, PolicyAgent
+from ni.agents.plain import illegal_move
+from ni.core import game, notation
+from ni.core.rules import Rules
+from ni.exact import tree
+
+_SAMPLES_AT_ONCE = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Asker:
+    """Puts `block` questions at a time. An agent that states no policy is asked `samples` times."""
+
+    rules: Rules
+    packed: Packed
+    block: int
+    key: Array
+    samples: int = 1
+
+    def chances(self, seat: int, hand: np.ndarray, made: np.ndarray) -> np.ndarray:
+        """Returns the chances [N, A] with each numbered `hand` [N], after bids `made` [N, B]."""
+        rules, counts = self.rules, tree.hands(self.rules, seat)[0]
+        answers = []
+        for start in range(0, len(hand), self.block):
+            rows = np.minimum(np.arange(start, start + self.block), len(hand) - 1)
+            cases = counts[hand[rows]], hand[rows].astype(np.int32), made[rows]
+            answers.append(_chances(rules, self.packed, self.samples, self.key, seat, *cases))
+        found = [self._checked(*answer) for answer in jax.device_get(answers)]
+        return np.concatenate([np.zeros((0, rules.num_actions), np.float32), *found])[: len(hand)]
+
+    def _checked(self, chances: np.ndarray, observations: game.Observation) -> np.ndarray:
+        legal = chances * observations.legal_action_mask
+        is_wrong = ~(np.abs(legal.sum(1) - 1) < 1e-4) | np.any(chances < 0, 1)
+        if not is_wrong.any():
+            return legal
+        observation = jax.tree.map(lambda x: x[is_wrong.argmax()], observations)
+        made = np.flatnonzero(observation.bidders >= 0).tolist()
+        bids = ", ".join(notation.to_move(bid, self.rules) for bid in made)
+        raise InputError(
+            f"holding {list(notation.to_faces(observation.hand))} after {bids or 'no bid'}, "
+            f"the agent {illegal_move(self.packed.unpack(), observation)}"
+        )
+
+
+@functools.partial(jax.jit, static_argnums=(0, 2))
+def _chances(
+    rules: Rules, packed: Packed, samples: int, key: Array, seat: Array, *cases: Array
+) -> tuple[Array, game.Observation]:
+    agent, bids = packed.unpack(), jnp.arange(rules.num_bids, dtype=jnp.int32)
+
+    def one(hand: Array, hand_number: Array, made: Array) -> tuple[Array, game.Observation]:
+        def hear(_: Array, before: tuple[Memory, game.Observation]) -> Memory:
+            memory, observation = before
+            bid = jnp.argmax(made & (bids > observation.bid)).astype(jnp.int32)
+            memory = agent.observe(rules, memory, observation, bid)
+            return memory, game.after_bid(rules, observation, bid)
+
+        dice = jnp.asarray(rules.dice, jnp.int32)
+        observation = game.opening_observation(
+            rules, jnp.int32(seat), hand, dice, jnp.int32(0), jnp.bool_(False)
+        )
+        memory = agent.start_round(rules, agent.start(rules), observation)
+        memory, observation = lax.fori_loop(0, made.sum(), hear, (memory, observation))
+        if isinstance(agent, PolicyAgent):
+            return agent.policy(rules, memory, observation), observation
+        history = jnp.sum(jnp.where(made, 1 << bids, 0), dtype=jnp.int32)
+        keys = jax.random.split(
+            functools.reduce(jax.random.fold_in, (history, hand_number), key), samples
+        )
+        act = functools.partial(agent.act, rules, memory, observation)
+        actions = lax.map(act, keys, batch_size=_SAMPLES_AT_ONCE)
+        return jax.nn.one_hot(actions, rules.num_actions).mean(0), observation
+
+    return jax.vmap(one)(*cases)
