@@ -36,9 +36,9 @@ COMMANDS = {
     "dice_fit": Command(
         "dice.fitting.principles", "Fit NI's principles to an agent, or to logged games"
     ),
-    "dice_solve": Command("dice.exact.solve", "Solve one round between two players by CFR"),
+    "dice_solve": Command("dice.exact.solve", "Solve a round or a game between two players"),
     "dice_exploit": Command(
-        "dice.exact.exploit", "Find a best response to an agent, exact or learned"
+        "dice.exact.exploit", "Find a best response to an agent, exact, bounded or learned"
     ),
     "boxes_train": Command("boxes.train", "Learn Dots and Boxes by self-play Q-learning"),
     "boxes_evaluate": Command("boxes.evaluate", "Play a trained player against an opponent"),

@@ -1,6 +1,8 @@
-"""Solves one round of Liar's Dice between two players by counterfactual regret minimisation.
+"""Solves Liar's Dice between two players by counterfactual regret minimisation.
 
-The payoff is 1 for winning the round and -1 for losing it.
+It solves one round, for a payoff of 1 or -1, or with --whole_game every round. A round that fits in
+--memory is solved on its full tree. Anything else gets a tree that grows until --target,
+--iterations or --memory is reached. Either way, the bounds that it reports are exact.
 """
 
 import dataclasses
@@ -8,18 +10,38 @@ import dataclasses
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import setting
+from experiments.flags.config import Role, as_text, setting
 from experiments.runs.stored import Finished
-from ni.exact.options import ALGORITHMS, MAX_ITERATIONS
+from ni.exact.options import ALGORITHMS, GROWN_ITERATIONS, GROWN_TARGET, MAX_ITERATIONS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.DiceOnly):
+class Config(dice_flags.DiceOnly, dice_flags.GameRules):
     command = "dice_solve"
 
-    iterations: int = setting(1024, "Updates of each player.", 1, MAX_ITERATIONS)
+    whole_game: bool = setting(False, "Solve every round, with the later ones as its payoffs.")
+    target: float | None = setting(
+        None, f"The exploitability at which to stop; for a grown tree, {GROWN_TARGET}.", 0, 1
+    )
+    iterations: int = setting(
+        1024,
+        f"Updates of each player; for a grown tree, by default up to {GROWN_ITERATIONS:,}.",
+        1,
+        MAX_ITERATIONS,
+    )
     algorithm: str = setting("discounted", "The variant of CFR.", choices=tuple(ALGORITHMS))
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
+
+    @property
+    def grows(self) -> bool:
+        """Whether the solve is on grown trees."""
+        from ni.exact import size  # It imports JAX.
+
+        return self.whole_game or not size.fits(size.one_round(self.table(2)), self.memory)
+
+    def stored(self, *roles: Role) -> dict[str, str]:
+        limits_tree = "result" in roles and self.grows
+        return super().stored(*roles) | ({"memory": as_text(self.memory)} if limits_tree else {})
 
 
 def run(config: Config) -> Finished:

@@ -72,15 +72,10 @@ class DiceOnly(RoundConfig):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GameConfig(RoundConfig, NIConfig):
-    """The rules of a whole game."""
+class GameRules(RoundConfig):
+    """The rules between the rounds of two players."""
 
-    dice: str = setting("5", "The starting dice of every seat, or of each as in 5,5,4.")
     opener: str | None = setting(None, "Overrides who opens next.", choices=CHOICES["opener"])
-    palifico: bool | None = setting(None, "Overrides whether the game has palifico rounds.")
-    palifico_switch: bool | None = setting(
-        None, "Whether a player with one die may change the face in a palifico round."
-    )
     calza_after_loss: bool | None = setting(
         None, "Whether calza is only for a player who has lost a die."
     )
@@ -88,6 +83,17 @@ class GameConfig(RoundConfig, NIConfig):
         None,
         "Who puts a die away. With winner, the first with none wins.",
         choices=CHOICES["drops"],
+    )
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GameConfig(GameRules, NIConfig):
+    """The rules of a whole game."""
+
+    dice: str = setting("5", "The starting dice of every seat, or of each as in 5,5,4.")
+    palifico: bool | None = setting(None, "Overrides whether the game has palifico rounds.")
+    palifico_switch: bool | None = setting(
+        None, "Whether a player with one die may change the face in a palifico round."
     )
 
 

@@ -1,6 +1,6 @@
 """Kinds of chart that several commands draw. matplotlib is imported only when one is drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -50,3 +50,17 @@ def compact(value: float) -> str:
 
 def shorten(name: str, most: int = 36) -> str:
     return name if len(name) <= most else f"{name[: most - 3]}..."
+
+
+def percent_grid(
+    axes: Axes, shares: np.ndarray, columns: Iterable[object], rows: Iterable[object]
+) -> None:
+    """Shades a cell for each of the `shares`, and writes it there in % unless it rounds to 0."""
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
+    for (row, column), share in np.ndenumerate(shares):
+        if share >= 0.005:
+            style = {"ha": "center", "va": "center", "color": "white" if share > 0.55 else "black"}
+            axes.text(column, row, f"{100 * share:.0f}", fontsize="small", **style)
+    axes.set_xticks(range(shares.shape[1]), list(map(str, columns)))
+    axes.set_yticks(range(shares.shape[0]), list(map(str, rows)))
+    axes.grid(False)

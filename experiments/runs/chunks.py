@@ -26,6 +26,7 @@ class Plan(NamedTuple):
     chunk: int
     units_per_step: int = 1
     marks: Collection[int] = ()  # steps at which to cut as well, and call `at_mark`
+    open_ended: bool = False  # The total is only a bound, and the state's arrays change in size.
 
     def next_cut(self, done: int) -> int:
         next_multiple = done - done % self.chunk + self.chunk
@@ -48,8 +49,9 @@ def run_chunks(
     done, state = _restore(run, plan, state)
     stopwatch = _Stopwatch()
     checkpoint_due = time.monotonic() + run.config.checkpoint_seconds
+    bar = terminal.progress_bar(plan.unit, plan.total, done)
     with (
-        terminal.progress_bar(plan.unit, plan.total, done) as move_bar,
+        contextlib.nullcontext(lambda steps: None) if plan.open_ended else bar as move_bar,
         signals.held_back() as stop,
     ):
         while done < plan.total and not enough(state):
@@ -64,7 +66,8 @@ def run_chunks(
                 checkpoint_due = _checkpoint(run, done, state)
             if stop.is_set():
                 raise KeyboardInterrupt
-    stopwatch.report(run, plan.unit)
+    if not plan.open_ended:
+        stopwatch.report(run, plan.unit)
     return state
 
 
@@ -128,7 +131,10 @@ def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
             done, settings = int(archive.header["done"]), dict(archive.header["settings"])
         if run.config.differs(settings) or not 0 <= done <= plan.total:
             raise InputError(f"{path} belongs to a run with other settings; move it away")
-        arrays = [archive.array(name, like.shape, like.dtype) for name, like in _named(state)]
+        arrays = [
+            archive.array(name, None if plan.open_ended else like.shape, like.dtype)
+            for name, like in _named(state)
+        ]
         state = jax.tree.unflatten(jax.tree.structure(state), arrays)
     done = int(devices.from_first(np.int64(done)))
     return done, devices.from_first(state) if done else state

@@ -1,39 +1,58 @@
-"""The picture of how a strategy opens."""
+"""How a strategy opens, as a table and a picture."""
 
 import numpy as np
 
-from experiments.output import charts, tidy
+from experiments.output import charts
+from experiments.runs.folder import Run
 from ni.core import notation
+from ni.core.ladder import wild_face
+from ni.core.rules import Rules
 from ni.exact import tree
 from ni.exact.strategy import Strategy
 
-
-def size(strategy: Strategy) -> dict[str, float]:
-    hands, bids = tree.shapes(strategy.rules, 0).raises[0], strategy.rules.num_bids
-    return {"width": max(2.5 + 0.42 * bids, 6), "height": 1.6 + 0.3 * hands}
+MOST_HANDS = 36  # With more, the picture has a row for each kind of hand.
 
 
-def rows(strategy: Strategy) -> tidy.Rows:
-    return [
-        {"hand": " ".join(map(str, hand)), "bid": bid, "chance": chance}
-        for hand in map(notation.to_faces, tree.hands(strategy.rules, 0)[0])
-        for bid, chance in strategy.probabilities(hand).items()
-    ]
-
-
-def draw(figure: charts.Figure, strategy: Strategy, title: str) -> None:
-    rules, axes = strategy.rules, figure.subplots()
-    hands = [notation.to_faces(hand) for hand in tree.hands(rules, 0)[0]]
-    bids = [notation.to_move(bid, rules) for bid in range(rules.num_bids)]
-    chances = np.array([[p.get(b, 0) for b in bids] for p in map(strategy.probabilities, hands)])
-    axes.imshow(chances, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-    for (row, column), chance in np.ndenumerate(chances):
-        if chance >= 0.005:
-            style = {"ha": "center", "va": "center", "color": "white" if chance > 0.55 else "black"}
-            axes.text(column, row, f"{100 * chance:.0f}", fontsize="small", **style)
-    axes.set_xticks(range(len(bids)), bids)
-    axes.set_yticks(range(len(hands)), ["".join(map(str, hand)) for hand in hands])
-    axes.set(
-        xlabel="Opening bid", ylabel="Hand", title=f"{title}: the chance of each opening, in %"
+def save(run: Run, strategy: Strategy, title: str) -> None:
+    rules = strategy.rules
+    counts, prior = tree.hands(rules, 0)
+    hands = [notation.to_faces(hand) for hand in counts]
+    stated = [strategy.probabilities(hand) for hand in hands]
+    run.table(
+        "openings",
+        (
+            {"hand": " ".join(map(str, hand)), "bid": bid, "chance": chance}
+            for hand, row in zip(hands, stated, strict=True)
+            for bid, chance in row.items()
+        ),
     )
-    axes.grid(False)
+    bids = np.array([notation.to_move(bid, rules) for bid in range(rules.num_bids)])
+    chances = np.array([[row.get(bid, 0) for bid in bids] for row in stated])
+    labels, heading = ["".join(map(str, hand)) for hand in hands], "Hand"
+    if len(hands) > MOST_HANDS:
+        labels, members = _kinds(rules, counts)
+        heading, weights = "The hand's best face, wilds included", members * prior
+        chances = weights @ chances / weights.sum(1, keepdims=True)
+    if rules.num_bids > 18:
+        made = chances.max(0) >= 0.005
+        bids, chances = bids[made], chances[:, made]
+
+    def draw(figure: charts.Figure) -> None:
+        axes = figure.subplots()
+        charts.percent_grid(axes, chances, bids, labels)
+        axes.set(xlabel="Opening bid", ylabel=heading)
+        axes.set_title(f"{title}: the chance of each opening, in %")
+
+    run.plot("openings", draw, width=max(2.5 + 0.42 * len(bids), 6), height=1.6 + 0.3 * len(labels))
+
+
+def _kinds(rules: Rules, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Names the K kinds of the hands [H, F], and says which are of each kind [K, H]."""
+    wild = wild_face(rules)
+    plain = counts if wild is None else np.where(np.arange(rules.faces) == wild, -1, counts)
+    face = rules.faces - 1 - plain[:, ::-1].argmax(1)  # The higher of two that tie.
+    held = plain.max(1) + (0 if wild is None else counts[:, wild])
+    kinds, kind = np.unique(np.stack([held, face + 1], 1), axis=0, return_inverse=True)
+    return [f"{held} of face {face}" for held, face in kinds], kind.ravel() == np.arange(
+        len(kinds)
+    )[:, None]

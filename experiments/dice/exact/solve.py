@@ -1,17 +1,15 @@
 """A CFR run, with its curve of convergence."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import numpy as np
 
 from bluffbox_common import formats
-from experiments.dice.exact import openings
+from experiments.dice.exact import convergence, grow, openings
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import about
-from experiments.output import charts, terminal, tidy
+from experiments.output import terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
@@ -22,9 +20,9 @@ Carried = dict[str, Any]  # the solver's state, and the curve so far
 
 
 def run(config: Config) -> Finished:
+    if config.grows:
+        return grow.run(config)
     rules = size.one_round(config.table(2))
-    with about("dice", "faces", "memory"):
-        size.check_fits(rules, config.memory)
     return execute(config, lambda run: _work(run, config, rules))
 
 
@@ -39,26 +37,30 @@ def _work(run: Run, config: Config, rules: Rules) -> Result:
         state["curve"][marks.index(done)] = cfr.average(rules, state["solver"]).exploitability
         return state
 
+    def enough(state: Carried) -> bool:
+        measured = state["curve"][state["curve"] != 0]
+        return config.target is not None and bool(np.any(measured <= config.target))
+
     plan = Plan("iterations", total, max(int(10 / size.gigabytes(rules)), 1), marks=marks)
     start: Carried = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
-    state = run_chunks(run, plan, start, advance, measure)
+    state = run_chunks(run, plan, start, advance, measure, enough)
+    if enough(state):
+        marks = marks[: np.flatnonzero(state["curve"])[-1] + 1]
     solved = cfr.average(rules, state["solver"])
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
         "algorithm": config.algorithm,
-        "iterations": total,
+        "iterations": marks[-1],
         "information_states": tree.information_states(rules),
         "value": solved.value,
         "value_bounds": [-solved.best_responses[1], solved.best_responses[0]],
         "exploitability": solved.exploitability,
-        "curve": {"iterations": marks, "exploitability": state["curve"].tolist()},
+        "curve": {"iterations": marks, "exploitability": state["curve"][: len(marks)].tolist()},
     }
     run.write(formats.STRATEGY.file, solved.write)
     run.table("curve", tidy.by_row(result["curve"]))
-    run.table("openings", openings.rows(solved))
-    run.plot("convergence", _draw, result)
-    draw_openings = functools.partial(openings.draw, title="Equilibrium")
-    run.plot("openings", draw_openings, solved, **openings.size(solved))
+    run.plot("convergence", convergence.draw, result)
+    openings.save(run, solved, "Equilibrium")
     return result
 
 
@@ -70,12 +72,5 @@ def summary(result: Result) -> terminal.Summary:
         ("Information states", f"{result['information_states']:,}"),
     ]
     columns = result["algorithm"], f"{result['iterations']:,} iterations"
-    return [terminal.Table(dice_flags.describe_rules(result["rules"]), columns, rows)]
-
-
-def _draw(figure: charts.Figure, result: Result) -> None:
-    axes, curve = figure.subplots(), result["curve"]
-    axes.plot(curve["iterations"], np.maximum(curve["exploitability"], 1e-12), "o-")
-    charts.log_scale(axes)
-    title = f"{result['algorithm']}: {dice_flags.describe_rules(result['rules'])}"
-    axes.set(xlabel="Iterations", ylabel="Exploitability", title=title)
+    table = terminal.Table(dice_flags.describe_rules(result["rules"]), columns, rows)
+    return [table, *(grow.summary(result) if "target" in result else ())]

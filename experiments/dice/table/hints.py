@@ -10,6 +10,7 @@ from experiments.runs.stored import Result
 from ni.core.notation import Move, spoken
 from ni.core.rules import Rules
 from ni.play.advice import Advice, advise
+from ni.play.mixing import Mix, mix_of
 from ni.play.seat import Seat
 
 MOST_NAMED = 4  # of the moves in a toss-up
@@ -17,12 +18,27 @@ MOST_NAMED = 4  # of the moves in a toss-up
 
 def advice_of(seat: Seat, names: Sequence[str]) -> Result:
     advice = advise(seat)
-    return advice._asdict() | {
+    found = advice._asdict() | {
         "options": [option._asdict() for option in advice.options],
         "opponents": [one._asdict() | {"name": names[one.seat]} for one in advice.opponents],
         "reason": _reason(advice, names),
         "rules": dataclasses.asdict(seat.rules),
     }
+    if mix := mix_of(seat):
+        found |= {"mix": mix.chances, "sure": mix.sure, "toss_up": []}
+        found["reason"] = f"{found['reason']} {_mixing(mix, seat.rules)}"
+    return found
+
+
+def _mixing(mix: Mix, rules: Rules) -> str:
+    moves = ", ".join(f"{spoken(move, rules)} {chance:.0%}" for move, chance in mix.chances.items())
+    sentence = f"With this hand the equilibrium plays {moves}."
+    if mix.sure is None:
+        return sentence
+    return (
+        f"{sentence} Whoever follows it from the start of such a round wins at least "
+        f"{mix.sure:.1%} of {mix.prize}s, over all rolls and against anyone."
+    )
 
 
 def _reason(advice: Advice, names: Sequence[str]) -> str:

@@ -28,6 +28,11 @@ RUNS = [
     ),
     "boxes_evaluate --player=greedy --games=20 --batch_size=8 --log_games --noplot",
     "dice_solve --faces=2 --iterations=64 --noplot",
+    "dice_solve --whole_game --dice=2 --faces=2 --iterations=150 --target=0 --noplot",
+    pytest.param(
+        "dice_exploit --method=search --dice=2 --agent=zi --threshold=0.01 --noplot",
+        marks=pytest.mark.slow,
+    ),
     "dice_exploit --faces=6 --agent=threshold --samples=2 --noplot",
     "dice_train --players=2 --dice=1 --faces=2 --width=4 --batch_size=4 --moves=300 --noplot",
     pytest.param(
