@@ -20,7 +20,7 @@ from ni.exact.strategy import Strategy
 from ni.grown import book as books
 from ni.grown import rounds
 from ni.grown.book import PARTS, Book, Books
-from ni.grown.duel import HERO, Duel, check_size, raises, turns_wilds_off
+from ni.grown.duel import HERO, MOST_DICE, Duel, raises, turns_wilds_off
 from ni.grown.rounds import Dice, Sure
 
 MOST_BYTES = 2**31 - 1  # of a file's chances, once they are unpacked
@@ -137,9 +137,9 @@ def read(archive: storage.Archive) -> GrownStrategy:
     sure: dict[Dice, Sure] = {}
     with archive.reading():
         rules, room = Rules(**archive.header["rules"]), MOST_BYTES
-        check_size(rules)
+        most = min(max(rules.dice), MOST_DICE)
         for entry in archive.header["rounds"]:
-            first, second = (whole_number("dice", n, 1, max(rules.dice)) for n in entry["dice"])
+            first, second = (whole_number("dice", n, 1, most) for n in entry["dice"])
             dice, pair = (first, second), []
             for seat, sizes in enumerate(entry["sizes"]):
                 pair.append(_read_book(archive, rounds.alone(rules, dice, seat), sizes, room))
@@ -147,8 +147,8 @@ def read(archive: storage.Archive) -> GrownStrategy:
             opener, other = pair
             opening, replying = map(float, entry["sure"])
             found[dice], sure[dice] = (opener, other), (opening, replying)
-        if not found:
-            raise InputError("it has no round")
+        if not found or rules.players != 2:
+            raise InputError("it has no round between two players")
     return GrownStrategy(rules, books=found, sure=sure)
 
 

@@ -97,7 +97,7 @@ def test_the_spellings_of_flags():
         ("dice_tournament --agents=ni,zz", "--agents: there is no agent 'zz'"),
         ("dice_tournament --dice=5,5", "--dice: dice lists 2 seats"),
         ("dice_tournament --batch_size=1e6 --games=1e6", "--batch_size can be at most"),
-        ("dice_tournament --agents=equilibrium,zi", "largest that fits"),
+        ("dice_tournament --agents=equilibrium,zi,zi", "plays two-player games"),
         ("dice_exploit --dice=2,2", "largest that fits is dice 2,1"),
         ("dice_advise --hand=133", "the hand has 3 dice"),
         ("dice_advise --hand=13356 --agent=zi --bids=4x4,3x4", "--bids: 3x4 is not allowed"),

@@ -212,6 +212,12 @@ def test_other_rules_are_solved_once_and_then_read_from_the_cache(monkeypatch, t
 
 
 @pytest.mark.slow
+def test_an_endgame_may_follow_a_start_with_more_dice_than_the_solver_takes(monkeypatch):
+    monkeypatch.setattr(stock, "FIRST_USE", Effort(0.02, 10))
+    assert len(endgames.chosen(ni.Rules.preset("common", dice=8, wild="none"), 4)) == 6
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", stock.SHIPPED)
 def test_the_shipped_solutions_are_sure_of_what_they_say(rules):
     shipped = stock.solution(rules, 10)
