@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# In the order of their names, the longest files come first.
-PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile --no-loadscope-reorder
+PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
 # Only the modules in use get bytecode, on their first import.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -10,11 +9,11 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/bluffbox demo
 
-# mypy takes one core, so it runs beside the tests.
+# mypy takes one core, so it runs beside the tests. In the order of their names, the longest come first.
 test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy & types=$$!; $(PYTEST) -m "not slow"; tests=$$?; wait $$types && exit $$tests
+	$(BIN)/mypy & types=$$!; $(PYTEST) --no-loadscope-reorder -m "not slow"; tests=$$?; wait $$types && exit $$tests
 
 test-slow: .venv/installed-for-tests
 	$(PYTEST) -m slow
