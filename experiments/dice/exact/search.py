@@ -109,5 +109,6 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     axes.fill_between(curve["histories"], curve["low"], curve["high"], alpha=0.15)
     for bound, label in (("high", "At most"), ("low", "At least")):
         axes.plot(curve["histories"], curve[bound], "o-", label=label)
-    axes.set(xscale="log", xlabel="Histories", ylabel="Exploitability", title=_title(result))
+    axes.set(xlabel="Histories", ylabel="Exploitability", title=_title(result))
+    axes.set_xlim(left=0)
     charts.legend(axes)

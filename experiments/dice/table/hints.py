@@ -66,6 +66,8 @@ def _reason(advice: Advice, names: Sequence[str]) -> str:
 
 
 def _verdict(advice: Result, rules: Rules) -> str:
+    if "mix" in advice:
+        return f"Play {spoken(advice['move'], rules)}, as drawn from the mix."
     if not (close := [spoken(move, rules) for move in advice.get("toss_up", ())]):
         return f"Best move: {spoken(advice['move'], rules)}."
     if len(close) > MOST_NAMED + 1:

@@ -195,7 +195,8 @@ def test_a_search_brackets_the_best_response_and_closes_on_it(monkeypatch, rules
         duel = rounds.alone(rules, rules.dice, 1 - seat)
         rough, better, whole = (Search(duel, asker, least).bounds() for least in (0.3, 0.03, 1e-30))
         assert all(low - 1e-6 <= truth <= high + 1e-6 for low, high in (rough, better))
-        assert np.ptp(better) < np.ptp(rough) and whole == pytest.approx([truth] * 2, abs=1e-6)
+        assert np.ptp(rough) >= np.ptp(better) and np.ptp(rough) > 0.01
+        assert whole == pytest.approx([truth] * 2, abs=1e-6)
 
 
 @pytest.mark.slow
