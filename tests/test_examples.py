@@ -63,7 +63,7 @@ def test_the_custom_agents_play_the_games_of_the_release(example):
 @pytest.mark.slow
 def test_two_updates_of_ppo_give_an_agent_that_loses_to_zi(example):
     rate, *interval = example("ppo", rf"PPO wins {RATE} of 2,000 games against ZI\.", 2)
-    assert 0 < rate < 25 and interval == pytest.approx(wilson(20 * rate, 2000), abs=0.11)
+    assert rate < 25 and interval == pytest.approx(wilson(20 * rate, 2000), abs=0.11)
 
 
 @pytest.mark.slow

@@ -88,10 +88,11 @@ class Search:
         """Tightens an answer's bounds, for the hands [V] with which it may still be the best."""
         (low, high), mass = answer.bounds, answer.reach.sum(1)
         gaps = mass[:, None] - answer.called
-        for bid in np.argsort(-(gaps @ interest), stable=True).tolist():
+        worth = gaps @ interest
+        for bid in np.argsort(-worth, stable=True)[: np.sum(worth >= self.threshold)].tolist():
             interest = interest * (high > to_beat)
             if gaps[bid] @ interest < self.threshold:
-                break
+                continue
             bids, called = (*answer.bids, bid), answer.called[bid]
             found = self._responded(bids, answer.reach[bid], called, interest)
             low, high = low + found.low - called, high + found.high - mass[bid]

@@ -79,13 +79,13 @@ def _searched(run: Run, config: Config, rules: Rules, agent: Agent) -> tuple[lis
     duels = [rounds.alone(rules, (rules.dice[0], rules.dice[1]), seat) for seat in (1, 0)]
 
     def advance(passes: np.ndarray, start: int, stop: int) -> np.ndarray:
-        threshold = (config.threshold or default) * PASSES[start]
-        for seat, duel in enumerate(duels):
-            search = Search(duel, asker, threshold)
-            passes[start, seat] = *search.bounds(), search.asked
+        number, seat = divmod(start, 2)
+        search = Search(duels[seat], asker, (config.threshold or default) * PASSES[number])
+        passes[number, seat] = *search.bounds(), search.asked
         return passes
 
-    found = run_chunks(run, Plan("passes", len(PASSES), 1), np.zeros((len(PASSES), 2, 3)), advance)
+    plan = Plan("searches", 2 * len(PASSES), 1)
+    found = run_chunks(run, plan, np.zeros((len(PASSES), 2, 3)), advance)
     low, high = np.maximum.accumulate(found[..., 0]), np.minimum.accumulate(found[..., 1])
     return found[..., 2].sum(1).astype(int).tolist(), np.stack([low, np.maximum(low, high)], -1)
 

@@ -193,7 +193,9 @@ def test_a_search_brackets_the_best_response_and_closes_on_it(monkeypatch, rules
     asker = Asker(rules, pack(rules, ni.make_agent(name)), 256, jax.random.key(0))
     for seat, truth in enumerate(ni.tabulate(rules, name).best_responses):
         duel = rounds.alone(rules, rules.dice, 1 - seat)
-        rough, better, whole = (Search(duel, asker, least).bounds() for least in (0.3, 0.03, 1e-30))
+        rough, better, whole = (
+            Search(duel, asker, least).bounds() for least in (0.3, 0.03, 1e-200)
+        )
         assert all(low - 1e-6 <= truth <= high + 1e-6 for low, high in (rough, better))
         assert np.ptp(rough) >= np.ptp(better) and np.ptp(rough) > 0.01
         assert whole == pytest.approx([truth] * 2, abs=1e-6)
