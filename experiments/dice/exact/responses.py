@@ -104,7 +104,7 @@ def summary(result: Result) -> terminal.Summary:
         for name, one in _rows(result)
     ]
     return [
-        terminal.Table(_title(result), ("Response", "Games", "Win rate (95% interval)"), rows),
+        terminal.Table(title(result), ("Response", "Games", "Win rate (95% interval)"), rows),
         f"Par is {result['par']:.1%}. The better response's mean payoff, "
         f"{result['exploitability']:+.3f}, estimates a lower bound on the exploitability.",
     ]
@@ -117,7 +117,7 @@ def _rows(result: Result) -> list[tuple[str, Result]]:
     ]
 
 
-def _title(result: Result) -> str:
+def title(result: Result) -> str:
     return f"Against {result['agent']}: {dice_flags.describe_rules(result['rules'])}"
 
 
@@ -126,4 +126,4 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     charts.interval_bars(axes, names, [r["win_rate"] for r in rows], [r["ci95"] for r in rows])
     axes.axvline(100 * result["par"], color="gray", linestyle="--", linewidth=1)
     axes.set_xlabel("Win rate in %, with its 95% interval; the dashed line is par")
-    figure.suptitle(_title(result))
+    figure.suptitle(title(result))

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 
 from bluffbox_common.errors import InputError
+from experiments.dice.exact import responses
 from experiments.dice_exploit import Config
-from experiments.flags import dice as dice_flags
 from experiments.flags.config import about
 from experiments.output import charts, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
@@ -97,11 +97,7 @@ def summary(result: Result) -> terminal.Summary:
         "Exploitability": result["bounds"],
     }
     rows = [(name, f"{low:+.4f}", f"{high:+.4f}") for name, (low, high) in named.items()]
-    return [terminal.Table(_title(result), ("", "At least", "At most"), rows)]
-
-
-def _title(result: Result) -> str:
-    return f"Against {result['agent']}: {dice_flags.describe_rules(result['rules'])}"
+    return [terminal.Table(responses.title(result), ("", "At least", "At most"), rows)]
 
 
 def _draw(figure: charts.Figure, result: Result) -> None:
@@ -109,6 +105,6 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     axes.fill_between(curve["histories"], curve["low"], curve["high"], alpha=0.15)
     for bound, label in (("high", "At most"), ("low", "At least")):
         axes.plot(curve["histories"], curve[bound], "o-", label=label)
-    axes.set(xlabel="Histories", ylabel="Exploitability", title=_title(result))
+    axes.set(xlabel="Histories", ylabel="Exploitability", title=responses.title(result))
     axes.set_xlim(left=0)
     charts.legend(axes)
