@@ -7,7 +7,13 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP, POSITION_HELP, SIMULATIONS_HELP
+from experiments.flags.boxes import (
+    BOARD_HELP,
+    FIRST_LINE_HELP,
+    PLAYER_HELP,
+    POSITION_HELP,
+    SIMULATIONS_HELP,
+)
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 from qlearn.core.options import MAX_SIMULATIONS
@@ -20,6 +26,7 @@ class Config(config.Config):
     player: str | None = setting(None, f"The computer. {PLAYER_HELP}")
     board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
     position: str | None = setting(None, POSITION_HELP)
+    first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
     seat: str = setting("first", "When you move.", choices=("first", "second"))
     simulations: int | None = setting(None, SIMULATIONS_HELP, 0, MAX_SIMULATIONS)
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]

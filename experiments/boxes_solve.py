@@ -9,7 +9,7 @@ import dataclasses
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP, LINES_HELP, POSITION_HELP
+from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP, LINES_HELP, POSITION_HELP
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 
@@ -21,6 +21,7 @@ class Config(config.Config):
     board: str | None = setting(None, f"{BOARD_HELP} By default the position's own, or 2x2.")
     lines: str = setting("", LINES_HELP)
     position: str | None = setting(None, POSITION_HELP)
+    first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
     seconds: float = setting(600.0, "A search's time, after which it reports its bounds.", 0)
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes for a table.", 0, role="speed")
 

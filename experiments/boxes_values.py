@@ -4,7 +4,7 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP, LINES_HELP, POSITION_HELP
+from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP, LINES_HELP, POSITION_HELP
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 
@@ -19,6 +19,7 @@ class Config(config.Config):
     board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
     lines: str = setting("", LINES_HELP)
     position: str | None = setting(None, POSITION_HELP)
+    first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
 
 
 def run(config: Config) -> Finished:

@@ -35,7 +35,7 @@ def run(config: Config) -> Finished:
     if name is not None and players.is_saved(name):  # It brings its own board.
         computer = players.load("player", name, board, config.simulations)
         board = computer.board
-    start = positions.given(board, config.position)
+    start = positions.given(board, config.position, config.first_line)
     if name is None and 2**start.board.lines > judging.QUICK_POSITIONS:
         name = "expert"
     if name is not None and computer is None:

@@ -15,10 +15,10 @@ from qlearn.core.reading import read_position
 MAX_CHARACTERS = 100_000
 
 
-def given(board: Board | None, file: str | None, lines: str = "") -> Position:
+def given(board: Board | None, file: str | None, first_line: int, lines: str = "") -> Position:
     if file is None:
         with about("lines"):
-            return read_position(lines, board)
+            return read_position(lines, board, first_line)
     if lines:
         raise InputError("give --lines or --position, but not both")
     try:
@@ -29,7 +29,7 @@ def given(board: Board | None, file: str | None, lines: str = "") -> Position:
         if not text.strip():
             raise InputError("it is empty")
         sources.note(path)
-        return read_position(text, board)
+        return read_position(text, board, first_line)
     except OSError as error:
         raise InputError(f"--position: cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError:
@@ -39,12 +39,13 @@ def given(board: Board | None, file: str | None, lines: str = "") -> Position:
 
 
 def flags(position: Position, file: str | None) -> dict[str, Any]:
-    """Returns the values of --board, --lines and --position that give it again, from any folder."""
+    """Returns the values of the flags that give it again, from any folder."""
     board, lines = position.board, ",".join(map(str, position.lines))
     if file is not None:
         return {"board": str(board), "position": absolute(file)}
     bits = "".join("01"[n + 1 in position.lines] for n in range(board.lines))
-    return {"board": str(board), "lines": lines if position.owners is None else bits}
+    listed = lines if position.owners is None else bits
+    return {"board": str(board), "lines": listed, "first_line": 1}
 
 
 def record(position: Position) -> Result:

@@ -15,7 +15,9 @@ from qlearn.exact import solver
 
 
 def run(config: Config) -> Finished:
-    position = positions.given(players.board_of(config.board), config.position, config.lines)
+    position = positions.given(
+        players.board_of(config.board), config.position, config.first_line, config.lines
+    )
     settled = dataclasses.replace(config, **positions.flags(position, config.position))
     return execute(settled, lambda run: _work(run, config, position))
 

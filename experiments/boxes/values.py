@@ -23,7 +23,7 @@ def run(config: Config) -> Finished:
         raise InputError(
             f"--player: {config.player} has no Q-values; a trained table or network does"
         )
-    position = positions.given(player.board, config.position, config.lines)
+    position = positions.given(player.board, config.position, config.first_line, config.lines)
 
     def work(run: Run) -> Result:
         values = values_in(player, state := position.state())

@@ -17,6 +17,7 @@ _WORDS = {word: n for n, word in enumerate(_UNITS.split())} | {
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
 _NUMBER = "([0-9]{1,9})"
+_NUMBERED = rf"(?:line ?|#)?{_NUMBER}"
 BITS = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
 
 
@@ -36,7 +37,7 @@ def parse_line(text: str, board: Board) -> int:
     """Returns the line, counted from 1, that `7`, `h 0 1`, `v,1,2` or `a1-b1` names."""
     if re.fullmatch(BITS, words := _tidy(text)):
         raise InputError(f"{words[:30]} is a string of bits for a whole board, and not a line")
-    if found := re.fullmatch(rf"(?:line ?|#)?{_NUMBER}", words):
+    if found := re.fullmatch(_NUMBERED, words):
         return check_lines(board, [int(found[1])])[0]
     if found := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", words):
         return _between_dots(board, (found[1], int(found[2])), (found[3], int(found[4])))
@@ -57,14 +58,32 @@ def parse_line(text: str, board: Board) -> int:
     )
 
 
-def parse_lines(text: str, board: Board) -> list[int]:
-    """Reads a list such as `1,7,12`, `1 7 12`, `a1-b1 b1-b2` or `h,0,1; v 1 0`."""
+def parse_lines(text: str, board: Board, first_line: int = 1) -> list[int]:
+    """Reads a list such as `1,7,12`, `1 7 12`, `a1-b1 b1-b2` or `h,0,1; v 1 0`.
+
+    Its numbers start at `first_line`, and those returned at 1.
+    """
     text = re.sub("[‐-―−]", "-", text.strip("[] \n"))
     text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text)
     text = re.sub(r"(?i)\b([a-k]\d+(?: ?- ?| to | )?[a-k]\d+|[hv] ?\d+ \d+\)?)(?=\s)", r"\1,", text)
     text = re.sub(r"(?i)(^|[\s,;])(\d+)\s+(?=[a-k]\d)", r"\1\2,", text)
     parts = re.split(r"[,;\n]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
-    return check_lines(board, [parse_line(part, board) for part in parts if part.strip()])
+    lines = [_listed_line(part, board, first_line) for part in parts if part.strip()]
+    return check_lines(board, lines)
+
+
+def _listed_line(text: str, board: Board, first_line: int) -> int:
+    found = re.fullmatch(_NUMBERED, words := _tidy(text))
+    if not found or re.fullmatch(BITS, words):
+        return parse_line(text, board)
+    line = int(found[1]) + 1 - first_line
+    if not 0 < line <= board.lines:
+        last = board.lines - 1 + first_line
+        hint = "; if yours count from 0, add --first_line=0" if line == 0 else ""
+        raise InputError(
+            f"the lines of a {board} board are {first_line} to {last}, not {int(found[1])}{hint}"
+        )
+    return line
 
 
 def check_lines(board: Board, lines: Iterable[int]) -> list[int]:

@@ -1,32 +1,56 @@
-"""Positions as people and other programs save them. docs/formats.md shows each form."""
+"""Positions as people and other programs save them. docs/solving-boxes.md shows each form."""
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Mapping
 
 from bluffbox_common.errors import InputError
-from qlearn.core import drawing
-from qlearn.core.board import MAX_SIDE, Board, grids
-from qlearn.core.notation import BITS, check_lines, parse_lines
+from qlearn.core import drawing, programs
+from qlearn.core.board import MAX_SIDE, Board
+from qlearn.core.notation import BITS, parse_lines
 from qlearn.core.position import Position
 
-_PAIR = r"([0-9]{1,3})\s*,\s*([0-9]{1,3})"
-_DBL_MOVE = rf"\(\s*{_PAIR}\s*\)\s*[-–—]\s*\(\s*{_PAIR}\s*\)"
+Rows = dict[int, str]  # those that are neither blank nor notes, by their number in the file
+Reader = Callable[[list[str]], Position]
+_NOTE = r"#(?!\d).*"  # #7 is a line.
 
 
-def read_position(text: str, board: Board | None = None) -> Position:
-    """Reads moves, OpenSpiel's bits, a .dbl file or a drawing. Moves need a `board`, or get 2x2."""
-    rows = [
-        row for row in map(str.strip, text.splitlines()) if row and not re.match(r"#(?!\d)", row)
-    ]
-    if re.search(_DBL_MOVE, text):
-        programs = {"Dabble": lambda: _dbl(rows, True), "KSquares": lambda: _dbl(rows, False)}
-        return _sole_reading(programs, board)
+def read_position(text: str, board: Board | None = None, first_line: int = 1) -> Position:
+    """Reads any form. Moves need a `board`, or get 2x2, and their numbers start at `first_line`."""
+    plain = (re.sub(_NOTE, "", row).strip() for row in text.splitlines())
+    rows = {number: row for number, row in enumerate(plain, 1) if row}
+    if text.lstrip().startswith("{"):
+        return programs.read_record(text, board)
+    if any(re.search(programs.DBL_MOVE, row) for row in rows.values()):
+        readers = {
+            name: functools.partial(programs.read_dbl, dabble=name == "Dabble")
+            for name in ("Dabble", "KSquares")
+        }
+        ways = {name: functools.partial(_by_line, one, rows) for name, one in readers.items()}
+        return _sole_reading(ways, board)
+    if any(re.fullmatch(programs.POS_MOVE, row) for row in rows.values()):
+        return _on(board, _by_line(programs.read_pos, rows))
     if drawing.is_drawing(text):
-        return _on(board, drawing.read_drawing(text))
-    if re.fullmatch(BITS, bits := "".join(rows).strip("'\"")) and len(rows) == 1:
+        return _on(board, drawing.read_drawing(text, board))
+    if re.fullmatch(BITS, bits := "".join(rows.values()).strip("'\"")) and len(rows) == 1:
         return _bits(bits, board)
-    return _moves(rows, board or Board())
+    return _moves(rows, board or Board(), first_line)
+
+
+def _by_line(read: Reader, rows: Rows) -> Position:
+    """If there is a fault, this finds the row that brings it in."""
+    texts = list(rows.values())
+    try:
+        return read(texts)
+    except InputError:
+        if len(rows) > 1:
+            for count, number in enumerate(rows, 1):
+                try:
+                    read(texts[:count])
+                except InputError as error:
+                    raise InputError(f"on line {number} of the file, {error}") from None
+        raise
 
 
 def _on(board: Board | None, position: Position) -> Position:
@@ -65,16 +89,19 @@ def _bits(bits: str, board: Board | None) -> Position:
     return Position.unordered(fitting[0], [n for n, bit in enumerate(bits, 1) if bit == "1"])
 
 
-def _moves(rows: list[str], board: Board) -> Position:
-    def read(parts: list[str]) -> Position:
-        return Position(board, tuple(parse_lines("\n".join(parts), board)))
+def _moves(rows: Rows, board: Board, first_line: int) -> Position:
+    def read(parts: Rows) -> Position:
+        return _by_line(
+            lambda texts: Position(board, tuple(parse_lines("\n".join(texts), board, first_line))),
+            parts,
+        )
 
-    text, label = "\n".join(rows), r"(?<!\S)([0-9]{1,3})[.):](?=[ \t]*\w)"
+    text, label = "\n".join(rows.values()), r"(?<!\S)([0-9]{1,3})[.):](?=[ \t]*\w)"
     if (numbers := re.findall(label, text)) and _counts_up(numbers):
-        return read([re.sub(label, " ", text)])
-    halves = [re.split(r"[\s,;]+", row, maxsplit=1) for row in rows]
+        return read({number: re.sub(label, " ", row) for number, row in rows.items()})
+    halves = [re.split(r"[\s,;]+", row, maxsplit=1) for row in rows.values()]
     if len(rows) > 1 and min(map(len, halves)) == 2 and _counts_up([n for n, _ in halves]):
-        unnumbered = [move for _, move in halves]
+        unnumbered = {number: move for number, (_, move) in zip(rows, halves, strict=True)}
         if re.search("[A-Za-z]", text):
             return read(unnumbered)
         ways = {"numbered moves": lambda: read(unnumbered), "plain lines": lambda: read(rows)}
@@ -84,24 +111,3 @@ def _moves(rows: list[str], board: Board) -> Position:
 
 def _counts_up(numbers: list[str]) -> bool:
     return numbers == [str(n + 1) for n in range(len(numbers))]
-
-
-def _dbl(rows: list[str], dabble: bool) -> Position:
-    """Dabble counts dots, and names a line by its boxes. KSquares does the reverse."""
-    size, *moves = (row.partition("#")[0].strip() for row in rows)
-    if not (found := re.fullmatch(_PAIR, size)):
-        raise InputError(f"it should start with its size, as in 3,3, and not with {size[:30]!r}")
-    board, lines = Board(int(found[2]) - dabble, int(found[1]) - dabble), []
-    for move in moves:
-        if not (found := re.fullmatch(_DBL_MOVE, move)):
-            raise InputError(f"{move[:30]!r} is not a move such as (1, 0) - (1, 1)")
-        x, y, u, v = map(int, found.groups())
-        grid, row, column = grids(board)[(x == u) != dabble], min(y, v), min(x, u)
-        if dabble:
-            row, column = row - (x != u), column - (x == u)
-        if abs(x - u) + abs(y - v) != 1 or not (
-            0 <= row < len(grid) and 0 <= column < len(grid[0])
-        ):
-            raise InputError(f"{move} is not a line of a {board} board")
-        lines.append(int(grid[row, column]) + 1)
-    return Position(board, tuple(check_lines(board, lines)))

@@ -136,6 +136,9 @@ def test_a_saved_position_is_solved_and_played(bluffbox, trained):
     assert "You (Y) 0, computer (C) 1" in text and "line 7 is already drawn" in text
     bluffbox("boxes_solve", "--board=1x2", "--lines=0000001", "--out=b", "--noplot")
     assert result("b")["lines"] == [7]
+    bluffbox("boxes_solve", "--lines=0 6 11", "--first_line=0", "--out=c", "--noplot")
+    bluffbox("boxes_solve", "--flagfile=c/config.flags", "--out=d")
+    assert result("c")["lines"] == result("d")["lines"] == [1, 7, 12]
     assert "is 2x2, not 3x3" in bluffbox(
         "boxes_solve", "--position=mine.txt", "--board=3", fails=True
     )
