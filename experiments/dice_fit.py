@@ -26,12 +26,13 @@ class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
     games: str = setting(
         "",
         "Logged games instead: a games.jsonl, or a run that has one; ; between "
-        "several. A run brings its own rules.",
+        "several. The flags give the rules of those that name none.",
         joiner=";",
     )
     who: str = setting(
         "", "With --games, whose moves to fit, by name or by number from 0; by default all."
     )
+    skip_bad: bool = setting(False, "With --games, leave out the games that have a fault.")
     logged_games: int = setting(
         1000, "The games to play, for each agent at each table.", 5, 100_000
     )

@@ -102,7 +102,10 @@ def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path
                 one["options"] = {option["move"]: option for option in one["options"]}
         assert_same(found, wanted, TOLERANCES.get(wanted["command"], 0))
         for log in run.glob("games.jsonl"):
-            assert (tmp_path / run.name / log.name).read_bytes() == log.read_bytes()
+            header, *games = (tmp_path / run.name / log.name).read_bytes().splitlines()
+            stored_header, *stored_games = log.read_bytes().splitlines()
+            assert_same(json.loads(header), json.loads(stored_header))
+            assert games == stored_games
 
 
 @pytest.mark.slow

@@ -20,15 +20,16 @@ Record = dict[str, Any]  # one line of the log
 _UNFINISHED = f"{stored.GAMES}.unfinished"
 
 
-def append(run: Run, size: np.ndarray, games: Iterable[Record]) -> np.ndarray:
+def append(run: Run, size: np.ndarray, games: Iterable[Record], **facts: object) -> np.ndarray:
     """Adds games after the first `size` bytes, and returns the new size for the checkpoint.
 
-    Whatever lies past `size` was written after the last checkpoint, and is written again.
+    Whatever lies past `size` was written after the last checkpoint, and is written again. The
+    `facts` hold for every game, and go in the header.
     """
     if run.folder is None:
         return size
     path = unfinished(run)
-    lines = b"".join(map(_line, games if size else (_header(run), *games)))
+    lines = b"".join(map(_line, games if size else (_header(run) | facts, *games)))
     try:
         with open(path, "ab") as file:
             file.truncate(int(size))
@@ -99,7 +100,7 @@ def _check(run: Run, checkpoint: storage.Archive) -> None:
     ):
         for number, line in enumerate(file):
             record = json.loads(line)
-            as_written = line == _line(record if number else _header(run))
+            as_written = line == _line(record if number else record | _header(run))
             if not as_written or (number and record["game"] != number - 1):
                 break
             run.log_checksum, left = zlib.crc32(line, run.log_checksum), left - len(line)

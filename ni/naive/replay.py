@@ -9,9 +9,8 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
-from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
-from ni.core import game, notation
+from ni.core import game
 from ni.core.game import Observation
 from ni.core.rules import Rules
 from ni.inference import hands, reading
@@ -24,21 +23,19 @@ Look = Callable[[Rules, View, Observation, Array, Array], T]  # It also gets the
 
 
 class Round(NamedTuple):
-    """One logged round.
+    """One logged round, whose moves are legal.
 
     Attributes:
         hands: [P, F] The dice of each face.
         palifico: Whether it was a palifico round.
         moves: Each player and its action.
         subjects: For each seat, the number of that player in that game, or -1 to pass it over.
-        source: Where it is from, for a message.
     """
 
     hands: np.ndarray
     palifico: bool
     moves: Sequence[tuple[int, int]]
     subjects: Sequence[int]
-    source: str
 
 
 class _Bidding(NamedTuple):
@@ -89,27 +86,9 @@ def _turns(rules: Rules, rounds: Sequence[Round], numbers: np.ndarray) -> Iterat
         some, rows = [rounds[number] for number in numbers.tolist()], np.arange(len(numbers))
         player, action = np.array([one.moves[turn] for one in some], np.int32).T
         seen = bidding.observation._replace(seat=player, hand=shown[rows, player])
-
-        legal = seen.legal_action_mask[rows, action] & (seen.current_player == player)
-        if not legal.all():
-            row = int(legal.argmin())
-            _refuse(rules, some[row], turn, pytrees.rows(seen, row))
-
         subject = np.array([one.subjects[one.moves[turn][0]] for one in some])
         yield _Moves(numbers, subject, action, seen, bidding.read)
         bidding = _in_blocks(_advance, rules, bidding, action)
-
-
-def _refuse(rules: Rules, logged: Round, turn: int, observation: Observation) -> None:
-    (player, action), where = logged.moves[turn], f"{logged.source}, move {turn + 1}"
-    if player != observation.current_player:
-        raise InputError(
-            f"{where}: it is seat {observation.current_player}'s turn, not seat {player}'s"
-        )
-    try:
-        notation.legal_action(notation.to_move(action, rules), rules, observation)
-    except InputError as error:
-        raise InputError(f"{where}: {error}; are these the game's rules?") from None
 
 
 def _open(rules: Rules, shown: Array, palifico: Array, opener: Array) -> _Bidding:

@@ -23,7 +23,7 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
     assert before.prior is not None
     old = _predicted(subjects, said, slice(len(own), None), before.prior)
     return {
-        "games": len(data.games),
+        "games": data.games_used,
         "moves": data.moves,
         "moves_kept_out": len(subjects),
         "log_likelihood": new["log_likelihood"],
@@ -96,6 +96,8 @@ def summary(result: Result) -> terminal.Summary:
             [(s["style"], f"{s['share']:.0%}") for s in styles],
         ),
     ]
+    for one in result.get("skipped", ()):
+        parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
     if result["log_likelihood"] <= result["before"]["log_likelihood"]:
         parts.append("The fit predicts no better than that family. More games would help.")
     return parts

@@ -4,50 +4,82 @@ import dataclasses
 import functools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from bluffbox_common import sources
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.formats import check_version
 from experiments import dice_play, dice_tournament
+from experiments.dice.fitting.logged import Game, RulesFor, game_of
 from experiments.flags import agents as agent_flags
 from experiments.runs import game_log, stored
-from ni.core import notation
-from ni.core.rules import MAX_DICE, Rules
-from ni.core.table import PublicTable
-from ni.naive.replay import Round
 from ni.play.records import Record
 
 MAX_BYTES = 500_000_000
 WITH_A_PERSON = "dice_play", "dice_advise"
 
 
-class Game(NamedTuple):
-    rules: Rules
-    rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
-    players: list[list[str]]  # for each seat, its number and any name
-    winner: int | None
+class Entry(NamedTuple):
+    """What should be one game."""
+
+    path: Path
+    line: int  # on which it starts
+    record: object  # or the InputError that says why it is not JSON
+    place: str = ""  # in an array, whose games may share a line
 
 
-def read(path: Path, rules_for: Callable[[int], Rules]) -> list[Game]:
-    """Reads a log or a run. Unless a run gives the rules, they are `rules_for` the seats."""
-    folder, names = path if path.is_dir() else path.parent, list[str]()
+class Fault(NamedTuple):
+    path: Path
+    line: int
+    reason: str
+
+
+def entries(paths: Sequence[Path]) -> list[Entry]:
+    """Reads some logs and runs, of which no two may hold the very same games."""
+    found, earlier = [], dict[int, Path]()
+    for path in paths:
+        own = list(_entries(path))
+        if (content := hash(repr([entry.record for entry in own]))) in earlier:
+            raise InputError(f"{path} has the same games as {earlier[content]}; give each log once")
+        earlier[content] = path
+        found += own
+    return found
+
+
+def games_of(found: Iterable[Entry], rules_for: RulesFor) -> tuple[list[Game], list[Fault]]:
+    """Returns the sound games, and the first fault in each of the others."""
+    games, faults, rules_for = [], [], functools.cache(rules_for)
+    for path, line, record, place in found:
+        try:
+            if not isinstance(record, dict):
+                cause = record if isinstance(record, InputError) else "it is not an object, {...}"
+                raise InputError(f"expected one game as JSON: {cause}")
+            games.append(game_of(record, rules_for))
+        except InputError as error:
+            faults.append(Fault(path, line, f"{place}{error}"))
+    return games, faults
+
+
+def _entries(path: Path) -> Iterator[Entry]:
+    folder, facts = path if path.is_dir() else path.parent, Record()
     if path.is_dir() or (path.name == stored.GAMES and (folder / stored.CONFIG).exists()):
+        path = folder / stored.GAMES
         if (command := stored.command_of(folder)) in WITH_A_PERSON:
-            return games_of([(str(folder), sitting(folder))], rules_for, names)
-        if command == "dice_tournament":
+            if (record := sitting(folder))["rounds"]:
+                yield Entry(path, 2, record)
+            return
+        if command == "dice_tournament":  # Its log may be from before logs had these.
             given: dict[str, Any] = stored.settings(folder, dice_tournament.Config)
             config = dice_tournament.Config(**given)
-            rules_for, names = config.table, agent_flags.agent_list(config.agents)
-        if not (path := folder / stored.GAMES).exists():
+            names = agent_flags.agent_list(config.agents)
+            facts = {"names": names, "rules": dataclasses.asdict(config.table(len(names)))}
+        if not path.exists():
             raise InputError(
                 f"{folder} has no {stored.GAMES}; a tournament writes one with --log_games"
             )
-    return games_of(records(path), rules_for, names)
+    yield from records(path, facts)
 
 
 def sitting(folder: Path) -> Record:
@@ -68,114 +100,66 @@ def sitting(folder: Path) -> Record:
     return {"game": 0, "agents": names, "rules": rules, "winner": winner, "rounds": rounds}
 
 
-def records(path: Path) -> Iterator[tuple[str, Record]]:
-    """Yields each game's place in the file, and its record."""
+def records(path: Path, facts: Record | None = None) -> Iterator[Entry]:
+    """Yields a file's games. Each gets the `facts`, and those of the header above it."""
+    shared = facts or {}
+    for entry in _values(path):
+        if not isinstance(record := entry.record, dict):
+            yield entry
+        elif record.get("format") == "bluffbox games":
+            version = whole_number(f"the version of {path}", record.get("version"), 1, 10**9)
+            check_version(path, version, stored.VERSION)
+            shared = {key: record[key] for key in ("rules", "names") if key in record}
+            shared |= facts or {}
+        else:
+            yield entry._replace(record=shared | record)
+
+
+def _values(path: Path) -> Iterator[Entry]:
+    """Yields the items of a file that is one JSON array, or else the value on each line."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is not a file of at most {MAX_BYTES // 10**6} MB")
     sources.note(path)
     data = path.read_bytes()
     try:
-        text = data.decode(json.detect_encoding(data))
+        text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not text in UTF-8: {error}") from None
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        if not line.strip():
-            continue
-        try:
-            record = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number}: expected one game as JSON: {error}") from None
-        if isinstance(record, dict) and record.get("format") == "bluffbox games":
-            check_version(
-                path,
-                whole_number(f"the version of {path}", record.get("version"), 1, 10**9),
-                stored.VERSION,
-            )
-        else:
-            yield f"{path}, line {number}", record
+    if re.match(r"\s*\[", text):
+        yield from _items(path, text)
+    elif isinstance(whole := _parsed(text), dict):  # One game may take several lines.
+        yield Entry(path, 1 + text[: text.index("{")].count("\n"), whole)
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        yield from (Entry(path, number, _parsed(line)) for number, line in lines if line.strip())
 
 
-def games_of(
-    found: Iterable[tuple[str, Record]], rules_for: Callable[[int], Rules], names: list[str]
-) -> list[Game]:
-    games, rules_for = [], functools.cache(rules_for)
-    for source, record in found:
-        try:
-            if record["rounds"]:
-                games.append(_game(source, record, rules_for, names))
-        except InputError as error:
-            raise InputError(f"{source}: {error}") from None
-        except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
-            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-            raise InputError(f"{source} is not a game of Liar's Dice: {cause}") from None
-    return games
+def _items(path: Path, text: str) -> Iterator[Entry]:
+    if not isinstance(items := _parsed(text), list):
+        raise InputError(f"{path} starts like a JSON array, but is not one: {items}")
+    line, start, end = 1, 0, text.index("[") + 1
+    for number, item in enumerate(items, 1):
+        previous, start = start, next(_NOT_A_GAP.finditer(text, end)).start()
+        line, end = line + text.count("\n", previous, start), _JSON.raw_decode(text, start)[1]
+        yield Entry(path, line, item, f"item {number}: ")
 
 
-def _game(source: str, record: Record, rules_for: Callable[[int], Rules], names: list[str]) -> Game:
-    seats = len(record["rounds"][0]["hands"])
-    rules = Rules(**record["rules"]) if "rules" in record else rules_for(seats)
-    rounds, table = [], PublicTable.before_game(rules)
-    for number, one in enumerate(record["rounds"], 1):
-        # An unknown hand stands in as all ones. Only its size is used.
-        shown = [
-            [1] * whole_number("dice", one["dice"][n], 1, MAX_DICE) if hand is None else hand
-            for n, hand in enumerate(one["hands"])
-        ]
-        hands = np.array([_counts(h if isinstance(h, str) else tuple(h), rules) for h in shown])
-        dice = hands.sum(1)
-        if len(hands) != rules.players or np.any(dice > rules.dice) or np.count_nonzero(dice) < 2:
-            raise InputError(
-                f"round {number} has dice {dice.tolist()}, but the rules have {list(rules.dice)}"
-            )
-        moves = [
-            (whole_number("a seat", seat, 0, seats - 1), _action(move, rules))
-            for seat, move in one["moves"]
-        ]
-        calls = [action >= rules.num_bids for _, action in moves]
-        if not moves and number == len(record["rounds"]):
-            break  # The log stopped as the round began.
-        if not moves or any(calls[:-1]) or not dice[moves[0][0]]:
-            raise InputError(
-                f"round {number} must open with a player who has dice, and end at a call"
-            )
-        table = table.new_round(dice.tolist(), opener=moves[0][0])
-        palifico = one.get("palifico", table.palifico)
-        if palifico not in ((False, True) if rules.palifico else (False,)):
-            raise InputError(
-                f"round {number} has palifico {palifico!r}, which these rules do not allow"
-            )
-        if _is_interruption(table, moves):
-            moves.pop()  # Its player did not choose among the raises, so a fit cannot use it.
-        known = [-1 if hand is None else seat for seat, hand in enumerate(one["hands"])]
-        rounds.append(Round(hands, bool(palifico), moves, known, f"{source}, round {number}"))
-    agents = record.get("agents", range(seats))
-    if len(agents) != seats:
-        raise InputError(f"it lists {len(agents)} agents for {seats} hands")
-    players = [
-        [str(agent), *(names[agent : agent + 1] if isinstance(agent, int) else [str(seat)])]
-        for seat, agent in enumerate(agents)
-    ]
-    winner = record.get("winner")
-    return Game(
-        rules,
-        rounds,
-        players,
-        None if winner is None else whole_number("winner", winner, 0, seats - 1),
-    )
+def _parsed(text: str) -> object:
+    try:
+        return _JSON.decode(text)
+    except json.JSONDecodeError as error:
+        line = f"line {error.lineno}, " if "\n" in text else ""
+        return InputError(f"{error.msg} at {line}column {error.colno}")
+    except (ValueError, RecursionError) as error:
+        return InputError(str(error))
 
 
-def _is_interruption(table: PublicTable, moves: list[tuple[int, int]]) -> bool:
-    """Returns whether the last of a round's moves is a calza out of turn."""
-    *bids, (player, action) = moves
-    if not bids or action != table.rules.exact_action:
-        return False
-    before = table.with_moves((seat, notation.to_move(bid, table.rules)) for seat, bid in bids)
-    return player != before.to_move and before.may_interrupt(player, "spot-on")
+def _without_repeats(pairs: list[tuple[str, object]]) -> Record:
+    if len(found := dict(pairs)) < len(pairs):
+        keys = [key for key, _ in pairs]
+        raise InputError(f'it has "{max(found, key=keys.count)}" twice')
+    return found
 
 
-@functools.lru_cache(2**14)
-def _counts(hand: str | tuple[int, ...], rules: Rules) -> np.ndarray:
-    return notation.to_counts(notation.parse_hand(hand, rules), rules)
-
-
-_action = functools.lru_cache(2**14)(notation.to_action)
+_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_NOT_A_GAP = re.compile(r"[^\s,]")

@@ -13,16 +13,19 @@ import numpy as np
 from bluffbox_common import formats
 from bluffbox_common.errors import InputError
 from experiments.dice.fitting import judging, logs
+from experiments.dice.fitting.logged import Game
 from experiments.dice.fitting.split import Split
 from experiments.dice.tournaments.games import Tournament
 from experiments.dice_fit import Config
 from experiments.flags import agents as agent_flags
 from experiments.flags.config import about, listed
+from experiments.output import terminal
 from experiments.runs import devices, game_log
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.agents.base import Agent
+from ni.core.rules import Rules
 from ni.naive import family, fitting, saved
 from ni.naive.network import Model
 from ni.naive.population import Prober
@@ -53,31 +56,49 @@ def run(config: Config) -> Finished:
         raise InputError("--processes does not apply: dice_fit runs in one process")
     if bool(config.agent) == bool(config.games):
         raise InputError("give either --agent=NAME, whose games it plays, or --games=FILE")
-    if config.who and config.agent:
-        raise InputError("--who is for --games")
+    if config.agent and (config.who or config.skip_bad):
+        raise InputError("--who and --skip_bad are for --games")
     if not config.fresh and config.styles > (known := len(saved.shipped().traits)):
         raise InputError(f"--styles can be at most {known} without --fresh")
     config = devices.start(config)
     data: Split | None
+    skipped: Result = {}
     if config.games:
         names = filter(None, map(str.strip, config.games.split(";")))
         paths = [Path(name).expanduser().absolute() for name in names]
         config = dataclasses.replace(config, games=";".join(map(str, paths)))
-        batches, data = [], _read(config, paths)
+        games, faults = _read(config, paths)
+        batches, data = [], Split(games, config.who)
+        skipped["skipped"] = [
+            {"file": fault.path.name, "line": fault.line, "reason": fault.reason}
+            for fault in faults
+        ]
         steps = MOST_PASSES * data.moves // (fitting.SUBJECTS * fitting.MOVES)
     else:
         batches, data = list(_batches(config)), None
         steps = 3 * config.logged_games * len(listed(config.agent))
     config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), USUAL_STEPS))
-    return execute(config, lambda run: _work(run, config, batches, data))
+    return execute(config, lambda run: _work(run, config, batches, data) | skipped)
 
 
-def _read(config: Config, paths: list[Path]) -> Split:
+def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[logs.Fault]]:
+    def rules_for(seats: int, preset: str | None) -> Rules:
+        if preset is None and len(listed(config.rules)) > 1:
+            raise InputError("it names no rules, so --rules must be just one preset")
+        return dataclasses.replace(config, rules=preset or config.rules).tables(seats - 1)[0]
+
     with about("games"):
-        read = (logs.read(path, lambda seats: config.tables(seats - 1)[0]) for path in paths)
-        games = list(itertools.chain.from_iterable(read))
-    _check_size(len(games))
-    return Split(games, config.who)
+        _check_size(len(entries := logs.entries(paths)))
+        with terminal.progress_bar("checking the games", None):
+            games, faults = logs.games_of(entries, rules_for)
+        if faults and not (config.skip_bad and games):
+            lines = [f"{fault.path}, line {fault.line}: {fault.reason}" for fault in faults]
+            remedy = "or add --skip_bad to go on without them" if games else "as no game is left"
+            title = f"{len(faults):,} of the {len(entries):,} games cannot be used"
+            raise InputError(
+                "\n".join([f"{title}:", *lines, f"Check --rules and mend those lines, {remedy}."])
+            )
+    return games, faults
 
 
 def _batches(config: Config) -> Iterator[Probing]:
@@ -117,7 +138,9 @@ def _work(run: Run, config: Config, batches: list[Probing], given: Split | None)
         if given is not None:
             return given
         records = logs.records(game_log.unfinished(run))
-        return Split(logs.games_of(records, config.table, []), "", skipped="prober")
+        games, faults = logs.games_of(records, lambda seats, _: config.table(seats))
+        assert not faults, faults[0]
+        return Split(games, "", skipped="prober")
 
     def advance(state: Carried, number: int, _: int) -> Carried:
         if number < len(batches):

@@ -1,14 +1,14 @@
 """The games of a fit, split into those that it learns from and those that judge it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 import jax
 import numpy as np
 
 from bluffbox_common.errors import InputError
-from experiments.dice.fitting.logs import Game
+from experiments.dice.fitting.logged import Game, Person, plain_name
 from experiments.output import terminal
 from ni.core.rules import MAX_PLAYERS, Rules
 from ni.naive import evidence, fitting
@@ -23,15 +23,13 @@ MOST_JUDGED = 1500  # games
 class Split:
     """A subject is one player in one game, numbered MAX_PLAYERS · game + seat."""
 
-    def __init__(self, games: list[Game], who: str, skipped: str = ""):
+    def __init__(self, games: list[Game], who: str, skipped: str | None = None):
         self.games = games
         self._rounds: dict[bool, list[tuple[int, Round]]] = {False: [], True: []}
-        counted = 0
+        everyone = dict.fromkeys(person for game in games for person in game.players)
+        chosen, counted = {one for one in _meant(who, everyone) if one.name != skipped}, 0
         for number, game in enumerate(games):
-            wanted = [
-                skipped not in names and (not who or who.casefold() in map(str.casefold, names))
-                for names in game.players
-            ]
+            wanted = [person in chosen for person in game.players]
             for one in game.rounds:
                 subjects = [
                     MAX_PLAYERS * number + seat if seat >= 0 and wanted[seat] else -1
@@ -42,9 +40,7 @@ class Split:
                     self._rounds[out].append((number, one._replace(subjects=subjects)))
                     counted += 1
         if not counted and who:
-            known = dict.fromkeys(
-                name for game in games for names in game.players for name in names
-            )
+            known = dict.fromkeys(person.name or str(person.number) for person in everyone)
             raise InputError(
                 f"--who={who} made no move with a known hand; the players are {', '.join(known)}"
             )
@@ -52,6 +48,11 @@ class Split:
             raise InputError(
                 f"{counted} rounds are too few to fit to some and to judge by the rest"
             )
+
+    @property
+    def games_used(self) -> int:
+        """The games in which a subject moves."""
+        return len({number for rounds in self._rounds.values() for number, _ in rounds})
 
     @property
     def moves(self) -> int:
@@ -112,6 +113,14 @@ class Split:
             return jax.tree.map(
                 lambda *x: np.concatenate(x), *(replay(*pair) for pair in by_rules.items())
             )
+
+
+def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:
+    """Returns those who have that name, or if nobody has, that number."""
+    if not who:
+        return everyone
+    named = [person for person in everyone if plain_name(person.name) == plain_name(who)]
+    return named or [person for person in everyone if str(person.number) == who]
 
 
 def with_floor(chances: np.ndarray | jax.Array, legal: np.ndarray | jax.Array) -> np.ndarray:

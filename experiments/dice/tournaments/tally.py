@@ -32,11 +32,14 @@ def run(config: Config) -> Finished:
 
 
 def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result:
+    rules = {"preset": config.rules, **dataclasses.asdict(tournament.rules)}
+    names = [agent_flags.public_name(str(name)) for name in tournament.names]
+
     def advance(tally: dict[str, np.ndarray], start: int, stop: int) -> dict[str, np.ndarray]:
         log_size = tally["log_size"]
         if config.log_games:
             batch, games = tournament.record(range(start, stop), size)
-            log_size = game_log.append(run, log_size, games)
+            log_size = game_log.append(run, log_size, games, rules=rules, names=names)
         else:
             batch = tournament.play(range(start, stop), size)
         wins = tally["wins"] + np.bincount(
@@ -51,17 +54,17 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
         tally = run_chunks(run, Plan("games", config.games, size), tally, advance)
     result: Result = {
         "games": config.games,
-        "rules": {"preset": config.rules, **dataclasses.asdict(tournament.rules)},
+        "rules": rules,
         "moves": int(tally["moves"]),
         **({"truncated": cut} if (cut := config.games - int(tally["wins"].sum())) else {}),
         "agents": [
             {
-                "name": agent_flags.public_name(str(name)),
+                "name": name,
                 "wins": wins,
                 "win_rate": wins / config.games,
                 "ci95": stats.wilson(wins, config.games),
             }
-            for name, wins in zip(tournament.names, tally["wins"].tolist(), strict=True)
+            for name, wins in zip(names, tally["wins"].tolist(), strict=True)
         ],
     }
     run.table("win_rates", (agent | {"games": config.games} for agent in result["agents"]))

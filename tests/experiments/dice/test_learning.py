@@ -75,28 +75,15 @@ def test_a_log_fits_the_same_however_it_was_saved(bluffbox):
     typed = *flags, "--games=typed.txt", "--dice=2"
     bluffbox(*typed, "--rules=perudo", "--out=b")
     assert result("a") == result("b") and palificos
+    with open("typed.txt", "ab") as file:
+        file.write("to be continued".encode("utf-16")[2:])
+    assert "Skipped typed.txt" in bluffbox(*typed, "--rules=perudo", "--skip_bad", "--out=d")
+    assert [one["line"] for one in result("d")["skipped"]] == [2 * len(games)]
+    assert result("d") | {"skipped": []} == result("a")
     bluffbox(*flags, f"--games={SAMPLES / 'tournament'}", "--who=bluffer", "--out=c")
     assert 0 < result("c")["moves"] < result("a")["moves"]
     assert "typed.txt, line" in bluffbox(*typed, "--rules=common", fails=True)
     assert "the players are" in bluffbox(*typed, "--rules=perudo", "--who=ann", fails=True)
-
-
-@pytest.mark.parametrize(
-    "change, message",
-    [
-        ({"moves": [[0, "2x3"], [0, "liar"]]}, "round 1, move 2: it is seat 1's turn"),
-        ({"moves": [[0, "2x3"], [1, "1x3"], [0, "liar"]]}, "move 2: 1x3 is not allowed"),
-        ({"moves": [[0, "2x3"], [1, "liar"], [0, "3x3"]]}, "end at a call"),
-        ({"hands": ["123", "4"]}, "has dice [3, 1]"),
-        ({"moves": 7}, "is not a game"),
-    ],
-)
-@pytest.mark.slow
-def test_a_bad_log_names_its_line(bluffbox, change, message):
-    game = {"rounds": [{"hands": ["12", "34"], "moves": [[0, "2x3"], [1, "liar"]]} | change]}
-    Path("log").write_text(f"{json.dumps(game)}\n" * 5)
-    error = bluffbox("dice_fit", "--games=log", "--dice=2", "--out=a", fails=True)
-    assert "log, line 1" in error and message in error and not Path("a").exists()
 
 
 @pytest.mark.slow

@@ -67,7 +67,8 @@ def test_an_evening_of_perudo_is_followed_logged_and_resumed(bluffbox, compilati
     assert "Cy: calza" in story and "Ann wins" in story
     bluffbox("report", "a", "--out=page")
     assert "Round 3, palifico. Dee: 3x2" in Path("page/report.html").read_text()
-    (read,) = logs.read(Path("a"), ni.Rules.preset)
+    (read,), faults = logs.games_of(logs.entries([Path("a")]), ni.Rules.preset)
+    assert not faults
     assert read.rounds[2].subjects == [0, -1, -1, -1] and len(read.rounds[3].moves) == 1
 
 

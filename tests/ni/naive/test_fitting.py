@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ni
-from experiments.dice.fitting import logs
+from experiments.dice.fitting import logged
 from experiments.dice.fitting.split import Split, with_floor
 from ni.agents import bots, generated
 from ni.core.game import after_bid, opening_observation
@@ -26,7 +26,7 @@ KEY, RULES = jax.random.key(0), PERUDO
 def games():
     played = ni.play_games(RULES, ["random", "bluffer", "gambler"], KEY, np.arange(30), 128)
     found = records.describe(RULES, KEY, np.arange(30), np.asarray(played.actions))
-    return logs.games_of([("", record) for record in found], lambda seats: RULES, [])
+    return [logged.game_of(record, lambda seats, preset: RULES) for record in found]
 
 
 @pytest.mark.slow
@@ -67,7 +67,7 @@ def test_the_likelihood_that_is_fitted_is_the_one_that_ni_uses(games):
 
 def test_a_few_far_raises_stand_for_all_of_them():
     rules = ni.Rules.preset()
-    opening = evidence.Round(np.eye(6, dtype=np.int32)[:4] * 5, False, [(0, 100)], [0] * 4, "")
+    opening = evidence.Round(np.eye(6, dtype=np.int32)[:4] * 5, False, [(0, 100)], [0] * 4)
     _, moves = evidence.decisions(rules, [opening] * 300)
     assert (moves.stands_for.sum(1) == 120).all()
     quantities = moves.inputs[:, 18, :-1] * 3  # The input that has an opening's quantity, up to 12.
