@@ -3,7 +3,8 @@
 import abc
 import dataclasses
 import functools
-from typing import Any, Generic, Self, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +12,46 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
-from bluffbox_common import backend, pytrees
+from bluffbox_common import backend, defaults, pytrees
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 
 GameState = Any  # The `State` of either engine.
 MOST_DEALS = 64  # Tries at a game in which the learner gets to move at all.
+
+
+class Ending(NamedTuple):
+    """How a game stood when it ended, and who was to move: with opponents, the learner."""
+
+    game: GameState
+    player: Array
+
+
+class Opponents(tuple[Any, ...]):
+    """An environment's opponents as they were given, with their `ready` form for one `game`.
+
+    `dataclasses.replace` hands this to the copy, which then has nothing to load or to work out. So
+    it works in compiled code too.
+    """
+
+    game: Hashable
+    ready: pytrees.Tree
+
+    def readied(self, game: Hashable, ready: pytrees.Tree) -> Self:
+        found = type(self)(self)
+        found.game, found.ready = game, ready
+        return found
+
+    @classmethod
+    def of(cls, given: object) -> "Opponents":
+        """Takes a list, or just one."""
+        if isinstance(given, Opponents):
+            return given
+        is_list = isinstance(given, Sequence) and not isinstance(given, str)
+        return cls(given if is_list else [given])  # type: ignore[arg-type]
+
+    def suit(self, game: Hashable) -> bool:
+        return getattr(self, "game", None) == game
 
 
 @jax.tree_util.register_dataclass
@@ -34,6 +69,7 @@ class EnvState:
         illegal: [] Whether an illegal action, the caller's or an opponent's, ended it.
         steps: [] The calls of `step` in this game.
         game: The engine's own state, with all that is hidden.
+        ending: With `auto_reset`, that of the last game. `final_observation` reads it.
     """
 
     current_player: Array
@@ -45,6 +81,7 @@ class EnvState:
     illegal: Array
     steps: Array
     game: GameState
+    ending: Ending | None = None
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -63,9 +100,18 @@ class BaseEnv(abc.ABC, Generic[S]):
     auto_reset: bool
     max_moves: Any  # None until `_check` fills it in.
 
-    def init(self, key: Array) -> S:
-        """Returns a new game. With opponents, they move until it is the learner's turn."""
-        return self._run("_init", key)
+    def init(self, key: Array, position: GameState | None = None) -> S:
+        """Returns a new game. With opponents, they move until it is the learner's turn.
+
+        The game may start from a `position`, which is a `State` of the engine. The learner is then
+        its player to move, and the dice of later rounds come from `key`.
+        """
+        if position is None:
+            return self._run("_init", key)
+        wanted = jax.eval_shape(self._deal, jax.random.key(0)).game
+        if not isinstance(position, type(wanted)) or _shapes(position) != _shapes(wanted):
+            raise InputError("position must be the engine's State of one game, with these settings")
+        return self._run("_init_at", key, position)
 
     def step(self, state: S, action: ArrayLike, key: Array | None = None) -> S:
         """Plays `action`, and then any opponents' moves. They and `auto_reset` need the `key`.
@@ -77,6 +123,16 @@ class BaseEnv(abc.ABC, Generic[S]):
         return self._run(
             "_step", state, as_index(action), jax.random.key(0) if key is None else key
         )
+
+    def final_observation(self, state: S) -> Array:
+        """Returns what the player to move saw where the last game ended, before `auto_reset`.
+
+        A learner bootstraps from this when a step is `truncated`. With no reset, it is simply
+        `state.observation`, and before any game has ended it is the first one.
+        """
+        if state.ending is None:
+            return self.observe(state, state.current_player)
+        return self.observe(state.replace(game=state.ending.game), state.ending.player)
 
     @abc.abstractmethod
     def observe(self, state: S, player: ArrayLike) -> Array:
@@ -100,19 +156,27 @@ class BaseEnv(abc.ABC, Generic[S]):
         """Returns a game before any move. With opponents, `current_player` is the learner."""
 
     @abc.abstractmethod
+    def _deal_at(self, key: Array, position: GameState) -> S:
+        """Returns a game in that position, with its player to move as the learner."""
+
+    @abc.abstractmethod
     def _move(self, state: S, action: ArrayLike) -> tuple[S, Array]:
         """Returns the state with its new `game` and `terminated`, and the move's rewards [P]."""
 
     @abc.abstractmethod
     def _opponent_action(self, state: S, key: Array) -> Array: ...
 
+    def _after_reset(self, new: S, old: S) -> S:
+        """Returns the new game, with whatever else it shows of the `old` one."""
+        return new
+
     def _check(self, rewards: tuple[str, ...]) -> None:
         if self.reward not in rewards:
             raise InputError(f"reward must be {' or '.join(rewards)}, not {self.reward!r}")
         if not isinstance(self.auto_reset, bool):
             raise InputError(f"auto_reset must be True or False, not {self.auto_reset!r}")
-        limit = self._longest_game if self.max_moves is None else self.max_moves
-        object.__setattr__(self, "max_moves", whole_number("max_moves", limit, 1, 2**31 - 1))
+        defaults.fill(self, max_moves=self._longest_game)
+        whole_number("max_moves", self.max_moves, 1, 2**31 - 1)
 
     def _first_fields(self, game: GameState, learner: Array) -> dict[str, Any]:
         return {
@@ -120,9 +184,9 @@ class BaseEnv(abc.ABC, Generic[S]):
             "observation": None,  # `_shown` fills these two in.
             "legal_action_mask": None,
             "rewards": jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards),
-            "terminated": jnp.bool_(False),
+            "terminated": game.terminated,
             "truncated": jnp.bool_(False),
-            "illegal": jnp.bool_(False),
+            "illegal": game.illegal,
             "steps": jnp.int32(0),
             "game": game,
         }
@@ -173,22 +237,31 @@ class BaseEnv(abc.ABC, Generic[S]):
         )
         return state.replace(rewards=jnp.zeros_like(state.rewards))
 
+    def _viewer(self, state: S) -> Array:
+        return state.current_player if self._has_opponents else state.game.current_player
+
     def _shown(self, state: S) -> S:
-        player = state.current_player if self._has_opponents else state.game.current_player
+        player = self._viewer(state)
         return state.replace(
             current_player=player,
             observation=self.observe(state, player),
             legal_action_mask=state.game.legal_action_mask | _over(state),
         )
 
+    def _begun(self, state: S) -> S:
+        ending = Ending(state.game, self._viewer(state)) if self.auto_reset else None
+        return self._shown(state).replace(ending=ending)
+
     def _init(self, key: Array) -> S:
-        return self._shown(self._fresh(key))
+        return self._begun(self._fresh(key))
+
+    def _init_at(self, key: Array, position: GameState) -> S:
+        return self._begun(self._deal_at(key, position))
 
     def _step(self, state: S, action: ArrayLike, key: Array) -> S:
         play_key, reset_key = jax.random.split(key)
-        state = state.replace(
-            observation=None, legal_action_mask=None, rewards=jnp.zeros_like(state.rewards)
-        )
+        ending, unpaid = state.ending, jnp.zeros_like(state.rewards)
+        state = state.replace(observation=None, legal_action_mask=None, ending=None, rewards=unpaid)
         after = self._paid(state.replace(truncated=jnp.bool_(False), steps=state.steps + 1), action)
         after = self._until_learner(after, play_key)
         after = after.replace(
@@ -196,8 +269,15 @@ class BaseEnv(abc.ABC, Generic[S]):
         )
         if not self.auto_reset:
             return self._shown(pytrees.where(_over(state), state, after))
-        shown = self._shown(lax.cond(_over(after), self._fresh, lambda _: after, reset_key))
+
+        def reset(key: Array) -> S:
+            return self._after_reset(self._fresh(key), after)
+
+        shown = self._shown(lax.cond(_over(after), reset, lambda _: after, reset_key))
+        if ending is not None:  # A learner with no use for it may have dropped it.
+            ending = pytrees.where(_over(after), Ending(after.game, self._viewer(after)), ending)
         return shown.replace(
+            ending=ending,
             rewards=after.rewards,
             terminated=after.terminated,
             truncated=after.truncated,
@@ -207,3 +287,8 @@ class BaseEnv(abc.ABC, Generic[S]):
 
 def _over(state: EnvState) -> Array:
     return state.terminated | state.truncated
+
+
+def _shapes(game: GameState) -> list[tuple[int, ...]]:
+    """Leaves out the key, which has two forms."""
+    return [jnp.shape(x) for name, x in game._asdict().items() if name != "key"]

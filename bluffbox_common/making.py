@@ -1,14 +1,15 @@
 """Making what a `Spec` names: importing a user's code, and calling it with typed options."""
 
 import inspect
+import os
 import pkgutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from bluffbox_common import sources
+from bluffbox_common import digests, sources
 from bluffbox_common.errors import InputError
-from bluffbox_common.specs import Spec
+from bluffbox_common.specs import Spec, is_import_path
 
 T = TypeVar("T")
 _WORDS = {"true": True, "false": False, "none": None}
@@ -24,6 +25,12 @@ def imported(path: str) -> Any:
     if file := getattr(inspect.getmodule(found), "__file__", None):
         sources.note(Path(file))
     return found
+
+
+def noted(spec: Spec, value: T, maker: object) -> T:
+    """Tells the readers what a user's `maker` gave, as it may have read files of its own."""
+    sources.note_made(spec.text, lambda: digests.of(value, inspect.getmodule(maker)))
+    return value
 
 
 def sole_argument(function: object) -> str | None:
@@ -67,7 +74,8 @@ def _value(parameter: inspect.Parameter, text: str) -> object:
     kind = getattr(annotation, "__name__", "") if isinstance(annotation, type) else str(annotation)
     if annotation is parameter.empty:
         kind = type(parameter.default).__name__
-    if "Callable" in kind and "." in text:
+    is_path = kind.startswith("str") and os.path.exists(os.path.expanduser(text))
+    if "Callable" in kind and is_import_path(text) and not is_path:
         return imported(text)
     if kind.startswith("str"):
         return text

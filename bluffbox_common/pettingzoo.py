@@ -27,6 +27,7 @@ class EngineEnv(AECEnv, abc.ABC):
             mask = spaces.Box(0, 1, (actions,), np.int8)
             self.observation_spaces[agent] = spaces.Dict({"observation": seen, "action_mask": mask})
             self.action_spaces[agent] = spaces.Discrete(actions)
+        self.state_space = spaces.Box(0, highest, (players * size + players,), np.int8)
 
     def observation_space(self, agent: str) -> spaces.Space:
         return self.observation_spaces[agent]
@@ -57,6 +58,12 @@ class EngineEnv(AECEnv, abc.ABC):
             "observation": self._seen(seat).astype(np.int8),
             "action_mask": mask.astype(np.int8),
         }
+
+    def state(self) -> np.ndarray:
+        """Returns every player's observation in turn, and then a 1 for the player to move."""
+        seats = np.arange(len(self.possible_agents))
+        to_move = seats == int(self._state.current_player)
+        return np.hstack([*map(self._seen, seats.tolist()), to_move]).astype(np.int8)
 
     def close(self) -> None:
         """It holds no resources."""

@@ -4,11 +4,17 @@ import contextlib
 import contextvars
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-# Each of these sets is told of every file that is read.
-readers: contextvars.ContextVar[tuple[set[Path], ...]] = contextvars.ContextVar(
-    "readers", default=()
-)
+
+class Reader(NamedTuple):
+    """What has been brought in: the files, and a digest of each object that a user's code made."""
+
+    files: set[Path]
+    made: dict[str, str]
+
+
+readers: contextvars.ContextVar[tuple[Reader, ...]] = contextvars.ContextVar("readers", default=())
 # If set, it resolves every import path, and may refuse one.
 gate: contextvars.ContextVar[Callable[[str], object] | None] = contextvars.ContextVar(
     "gate", default=None
@@ -26,5 +32,11 @@ def unnoted() -> Iterator[None]:
 
 
 def note(path: Path) -> None:
-    for files in readers.get():
-        files.add(path.resolve())
+    for reader in readers.get():
+        reader.files.add(path.resolve())
+
+
+def note_made(name: str, digest: Callable[[], str]) -> None:
+    for reader in readers.get():
+        if name not in reader.made:
+            reader.made[name] = digest()

@@ -85,7 +85,7 @@ def _dispatch(arguments: list[str]) -> None:
     if finished.folder is not None:
         from experiments.output import terminal
 
-        summary = commands.summary(finished.folder, finished.result)
+        summary = commands.summary(finished.folder, finished.result) if finished.result else []
         terminal.show([*summary, *finished.notes])
 
 

@@ -57,3 +57,11 @@ def test_pettingzoo_refuses_fractions_and_unknown_modes_and_can_be_truncated(kin
 def test_the_boxes_bot_plays_a_state_that_was_built_from_a_string():
     state = boxes_spiel.load_game(qlearn.Board()).new_initial_state("111111111110")
     assert boxes_spiel.Bot(qlearn.make_player("chains")).step(state) == 11
+
+
+def test_pettingzoo_environments_take_names_and_have_a_state():
+    for env in (DotsAndBoxes("2x2"), LiarsDice("perudo")):
+        env.reset(seed=0)
+        before = env.state()
+        env.step(env.observe("player_0")["action_mask"].argmax())
+        assert env.state() in env.state_space and (env.state() != before).any()

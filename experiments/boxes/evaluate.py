@@ -26,6 +26,10 @@ from qlearn.players.base import Player, as_pytree
 from qlearn.table.player import TablePlayer
 
 SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
+TRIAL_GAMES, TRIAL_BATCH = 32, 4
+REPEATS = (
+    "Games that never vary count as one from each seat; an --opening of 2 or more varies them."
+)
 Tally = dict[str, np.ndarray]
 
 
@@ -40,16 +44,19 @@ class Pairing(NamedTuple):
     config: Config  # with everything settled
     player: Player
     opponent: Player
+    repeats: bool = False  # whether every game from a seat is the same one
 
     def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
         """Returns the scores [G, 2] by seat, and with `log` the lines [G, L] from 1."""
-        config = self.config
-        sides = [
-            Side(flag, getattr(config, flag), player, as_pytree(player))
+        size, opening = self.config.batch_size or 1, self.config.opening or 0
+        return play_games(self.config, self.sides, np.arange(start, stop), size, opening, log)
+
+    @property
+    def sides(self) -> list[Side]:
+        return [
+            Side(flag, getattr(self.config, flag), player, as_pytree(player))
             for flag, player in (("player", self.player), ("opponent", self.opponent))
         ]
-        size, opening = config.batch_size or 1, config.opening or 0
-        return play_games(config, sides, np.arange(start, stop), size, opening, log)
 
 
 def play_games(
@@ -67,6 +74,26 @@ def play_games(
         side = sides[int(forfeited_by[n] != games[n] % 2)]
         raise InputError(f"in game {games[n]}, the {side.flag} {side.name} {side.player.failure()}")
     return scores, lines
+
+
+def never_vary(config: Simulation, sides: Sequence[Side]) -> bool:
+    """Whether two players with no opening repeat one game from each seat.
+
+    What a user's own player declares is not taken on trust: some games are played to find out.
+    """
+    own = [bool(players.own_code(side.flag, side.name)) for side in sides]
+    if not all(
+        is_own or side.player.deterministic for is_own, side in zip(own, sides, strict=True)
+    ):
+        return False
+    seen = set[tuple[int, ...]]()
+    for first in range(0, TRIAL_GAMES if any(own) else 0, TRIAL_BATCH):
+        games = np.arange(first, first + TRIAL_BATCH)
+        _, lines = play_games(config, sides, games, TRIAL_BATCH, opening=0, log=True)
+        seen |= set(map(tuple, np.column_stack([games % 2, lines]).tolist()))
+        if len(seen) > len(SEATS):
+            return False
+    return True
 
 
 def opening_of(given: int | None, board: Board, fixed: bool) -> int:
@@ -87,7 +114,8 @@ def pair(config: Config) -> Pairing:
         loaded[flag] = players.load(flag, getattr(config, flag), board, searches[flag])
         board = loaded[flag].board
     player, opponent = both = loaded["player"], loaded["opponent"]
-    opening = opening_of(config.opening, player.board, all(one.deterministic for one in both))
+    fixed = not config.opening and never_vary(config, Pairing(config, *both).sides)
+    opening = opening_of(config.opening, player.board, fixed)
     settled = dataclasses.replace(
         config,
         player=players.anchored(config.player),
@@ -102,7 +130,7 @@ def pair(config: Config) -> Pairing:
         simulations=players.simulations(config.player, player),
         opponent_simulations=players.simulations(config.opponent, opponent),
     )
-    return Pairing(settled, player, opponent)
+    return Pairing(settled, player, opponent, repeats=fixed and not opening)
 
 
 def usual_batch(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
@@ -147,7 +175,11 @@ def _work(run: Run, pairing: Pairing) -> Result:
         "opponent": players.public_name(config.opponent, pairing.opponent),
         "games": config.games,
         "opening": config.opening,
-        **{seat: _record(games) for seat, games in zip(SEATS, tally["boxes_won"], strict=True)},
+        **({"repeats": True} if pairing.repeats else {}),
+        **{
+            seat: _record(games, pairing.repeats)
+            for seat, games in zip(SEATS, tally["boxes_won"], strict=True)
+        },
         **(judging.exact_record(pairing.player) if isinstance(pairing.player, TablePlayer) else {}),
         **judging.by_stage(run, pairing.player, config.judged),
     }
@@ -168,17 +200,20 @@ def _work(run: Run, pairing: Pairing) -> Result:
     return result
 
 
-def _record(games: np.ndarray) -> Result:
+def _record(games: np.ndarray, repeats: bool) -> Result:
     """Sums up the `games` in which the player won no box, one, two and so on."""
     margins, total = 2 * np.arange(len(games)) - (len(games) - 1), int(games.sum())
     counts = {
         o: int(games[np.sign(margins) == s].sum())
         for o, s in zip(OUTCOMES, (1, 0, -1), strict=True)
     }
+    copies = total if repeats else 1  # of each game, which are no more evidence than one
     return {
         **{outcome: count / total for outcome, count in counts.items()},
         "counts": counts,
-        "ci95": {outcome: stats.wilson(count, total) for outcome, count in counts.items()},
+        "ci95": {
+            outcome: stats.wilson(n // copies, total // copies) for outcome, n in counts.items()
+        },
         "mean_margin": int(games @ margins) / total,
     }
 
@@ -207,6 +242,7 @@ def summary(result: Result) -> terminal.Summary:
     return [
         terminal.Table(_title(result), ("", "Moving first", "Moving second"), rows),
         f"{result['games']:,} games from each seat{opening}, with 95% intervals.",
+        *([REPEATS] if result.get("repeats") else []),
         *judging.summary(result),
     ]
 

@@ -73,17 +73,15 @@ def _stages(found: list[dict[str, int]]) -> terminal.Summary:
     rows = [
         (
             one["free_lines"],
+            one["positions"],
             share(one["kept_margin"], one["positions"]),
             one["winnable"],
             share(one["kept_win"], one["winnable"]),
         )
         for one in found
     ]
-    columns = "Free lines", "Keeps the margin", "Winnable", "Keeps the win"
-    return [
-        terminal.Table(f"Its moves in {one['positions']:,} positions at each stage", columns, rows)
-        for one in found[:1]
-    ]
+    columns = "Free lines", "Positions", "Keeps the margin", "Winnable", "Keeps the win"
+    return [terminal.Table("Its moves at each stage of a game", columns, rows)] if rows else []
 
 
 def _whole_board(result: Result) -> terminal.Summary:

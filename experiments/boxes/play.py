@@ -4,13 +4,15 @@ import contextlib
 import dataclasses
 import secrets
 
+import numpy as np
+
 from bluffbox_common.errors import InputError
 from experiments import boxes_train
 from experiments.boxes import judging, players, positions, screen
 from experiments.boxes_play import Config
 from experiments.flags.config import absolute
 from experiments.output import dialogue, terminal
-from experiments.runs import compiling
+from experiments.runs import chunks, compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from qlearn.core import notation
@@ -48,9 +50,10 @@ def run(config: Config) -> Finished:
         position=config.position and absolute(config.position),
         seed=seed,
     )
-    return execute(
-        config, lambda run: _play(config, computer or _trained(run, config), start, seed)
-    )
+    with compiling.blaming(players.own_code("player", name)):
+        return execute(
+            config, lambda run: _play(run, config, computer or _trained(run, config), start, seed)
+        )
 
 
 def _trained(run: Run, config: Config) -> Player:
@@ -62,11 +65,15 @@ def _trained(run: Run, config: Config) -> Player:
     return load_player(folder)
 
 
-def _play(config: Config, computer: Player, start: Position, seed: int) -> Result:
+def _play(run: Run, config: Config, computer: Player, start: Position, seed: int) -> Result:
     board, human = computer.board, int(config.seat == "second")
     marks = "CY" if human else "YC"
-    lines: list[int] = []  # since the start
-    own: list[int] = []  # how many lines were drawn before each of the person's moves
+    lines = _resumed(run, start)  # since the start
+    # How many lines were drawn before each of the person's moves.
+    own = [n for n in range(len(lines)) if start.state(lines[:n]).current_player == human]
+
+    def keep() -> None:
+        chunks.save(run, len(lines), {"lines": np.array(lines, np.int32)})
 
     def show() -> None:
         state = start.state(lines)
@@ -78,6 +85,7 @@ def _play(config: Config, computer: Player, start: Position, seed: int) -> Resul
         if not own:
             raise InputError("you have no move to undo")
         del lines[own.pop() :]
+        keep()
         show()
 
     def hint() -> None:
@@ -106,7 +114,7 @@ def _play(config: Config, computer: Player, start: Position, seed: int) -> Resul
     terminal.say(
         f"{describe(board)}, against {name}. Type a line, or hint, values, undo, rules or quit."
     )
-    with contextlib.suppress(dialogue.Quit, KeyboardInterrupt):
+    with contextlib.suppress(dialogue.Quit):
         while not (state := start.state(lines)).terminated:
             if state.current_player == human:
                 show()
@@ -117,10 +125,17 @@ def _play(config: Config, computer: Player, start: Position, seed: int) -> Resul
                     line = choice_in(computer, state, seed)
                 terminal.say(f"The computer draws {line}.")
             lines.append(line)
+            keep()
         show()
     scores, drawn = start.state(lines).scores.tolist(), [*start.lines, *lines]
     result = {"board": str(board), "lines": drawn, "finished": len(drawn) == board.lines}
     return result | {"you": scores[human], "computer": scores[1 - human]}
+
+
+def _resumed(run: Run, start: Position) -> list[int]:
+    plan = chunks.Plan("lines", start.board.lines, 1, open_ended=True)
+    lines = chunks.restore(run, plan, {"lines": np.zeros(0, np.int32)})[1]["lines"].ravel().tolist()
+    return notation.check_lines(start.board, [*start.lines, *lines])[len(start.lines) :]
 
 
 def _hint(start: Position, later: list[int]) -> str:

@@ -4,7 +4,7 @@ import abc
 import collections
 import dataclasses
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,12 +42,16 @@ class Arena(abc.ABC):
 
     Attributes:
         size: The games of one batch.
+        can_draw: Whether a game can be drawn.
+        repeating: The tables at which every game from a seat is the same one.
         luck_measures: The N of `Played.luck`.
         facts: The rules or the board, for a result.
         settled: The settings that were left to it to choose.
     """
 
     size: int
+    can_draw = False
+    repeating: Collection[tuple[int, ...]] = ()
     luck_measures = 0
     facts: stored.Result
     settled: stored.Result
@@ -76,6 +80,8 @@ class Dice(Arena):
 
 
 class Boxes(Arena):
+    can_draw = True
+
     def __init__(self, config: ContestConfig, specs: Sequence[str], tables: Tables, games: int):
         self.config, self.specs = config, specs
         board, loaded = players.board_of(config.board), {}
@@ -83,12 +89,14 @@ class Boxes(Arena):
             loaded[spec] = players.load("players", spec, board, None)
             board = loaded[spec].board
         self.players = [loaded[spec] for spec in specs]
-        fixed = any(all(self.players[n].deterministic for n in table) for table in tables)
-        self.opening = evaluate.opening_of(config.opening, self.players[0].board, fixed)
-        each = 1 << (games // len(set(map(tuple, tables)))).bit_length()
+        self.entrants, distinct = OneOf.of(self.players), sorted(set(map(tuple, tables)))
+        tried = () if config.opening else distinct
+        fixed = {table for table in tried if evaluate.never_vary(config, self._sides(table))}
+        self.opening = evaluate.opening_of(config.opening, self.players[0].board, bool(fixed))
+        self.repeating = () if self.opening else fixed
+        each = 1 << (games // len(distinct)).bit_length()
         usual = evaluate.usual_batch(config.devices or 1, games, False, self.players)
         self.size = min(config.batch_size or usual, each)
-        self.entrants = OneOf.of(self.players)
         self.facts = {"board": str(board), "opening": self.opening}
         self.settled = dict(self.facts)
 
@@ -101,10 +109,13 @@ class Boxes(Arena):
                 scores[some] = self._scores(table, games[some])
         return Played(np.stack([scores, 1 - scores], 1), np.zeros((len(games), 0)))
 
-    def _scores(self, table: np.ndarray, games: np.ndarray) -> np.ndarray:
-        sides = [
+    def _sides(self, table: Iterable[int]) -> list[evaluate.Side]:
+        return [
             evaluate.Side("player", self.specs[n], self.players[n], self.entrants[n]) for n in table
         ]
+
+    def _scores(self, table: np.ndarray, games: np.ndarray) -> np.ndarray:
+        sides = self._sides(table)
         scores, _ = evaluate.play_games(self.config, sides, games, self.size, self.opening, False)
         return (1 + np.sign(scores[:, 0] - scores[:, 1]) * (1 - 2 * (games % 2))) / 2
 

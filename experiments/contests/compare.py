@@ -6,6 +6,7 @@ import numpy as np
 
 from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
+from experiments.boxes import evaluate
 from experiments.compare import Config
 from experiments.contests import arenas, paired
 from experiments.flags.config import listed
@@ -86,6 +87,8 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
         run, plan, start(arena.luck_measures), advance, enough=lambda state: bool(state["stopped"])
     )
     sums, curve = state["sums"], state["curve"][state["curve"][:, 0] > 0]
+    if repeats := all(tuple(table) in arena.repeating for table in np.concatenate(tables).tolist()):
+        curve[:, 2:] = -1, 1  # One game from each seat bounds nothing.
     games, difference, *interval = curve[-1].tolist()
     result: Result = {
         "game": config.game,
@@ -96,6 +99,7 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
         ],
         "against": arenas.names(listed(config.against), distinct=False),
         "games": int(games),
+        **({"repeats": True} if repeats else {}),
         "difference": difference,
         "ci95": interval,
         "sequential": not config.games,
@@ -134,6 +138,8 @@ def summary(result: Result) -> terminal.Summary:
         f"{a} less {b}: {points} in {result['games']:,} games each. The 95% interval "
         + ("allows for stopping early." if result["sequential"] else "is for that many games."),
     ]
+    if result.get("repeats"):
+        return [*parts, evaluate.REPEATS]
     if saved["pairing"] > 0:
         parts.append(f"Pairing saved about {saved['pairing']:,} games each{luck}.")
     return [*parts, verdicts[result["verdict"]]]

@@ -6,12 +6,13 @@ import math
 
 import numpy as np
 
+from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
 from experiments.contests import arenas, ratings, schedule, standings
 from experiments.flags.config import listed
 from experiments.league import MAX_ENTRANTS, Config
 from experiments.output import stats
-from experiments.runs import devices
+from experiments.runs import devices, stored
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
@@ -27,8 +28,7 @@ def run(config: Config) -> Finished:
     if config.seats is None and len(config.dice_counts()) == 1:
         seats = min(seats, len(specs))
     # Each table plays one game for each seat, so that everyone takes every seat.
-    pairs = len(specs) * (len(specs) - 1) // 2
-    if config.games < (least := seats * -(-pairs // (seats * (seats - 1) // 2))):
+    if config.games < (least := seats * schedule.least_tables(len(specs), seats, config.seed)):
         raise InputError(f"--games must be at least {least}, for {len(specs)} entrants to meet")
     tables = schedule.tables(len(specs), seats, -(-config.games // seats), config.seed)
     config = devices.start(config)
@@ -45,31 +45,48 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
     whole_laps, rest = divmod(config.games, len(table_of))
     order, last_order = (np.argsort(x, stable=True) for x in (table_of, table_of[:rest]))
 
-    def advance(won: np.ndarray, start: int, stop: int) -> np.ndarray:
+    def advance(tally: np.ndarray, start: int, stop: int) -> np.ndarray:
         laps, steps = np.divmod(np.arange(start, stop), len(table_of))
         games = np.concatenate(
             [order[steps[laps < whole_laps]], last_order[steps[laps == whole_laps]]]
         )
         met = table_of[games]
         scores = arena.play(distinct[met], laps * len(table_of) + games).scores
-        np.add.at(won, (met[:, None], distinct[met]), scores)
-        return won
+        np.add.at(tally, (met[:, None], distinct[met]), scores)
+        if arena.can_draw:
+            np.add.at(tally[:, -1], met, scores[:, 0] == 0.5)
+        return tally
 
-    plan = Plan("games", config.games, arena.size)
-    won = run_chunks(run, plan, np.zeros((len(distinct), len(names))), advance)
-    record = ratings.Record(np.sum(distinct[..., None] == np.arange(len(names)), 1), won)
+    # For each table, each entrant's score, and then the draws if there can be any.
+    tally = np.zeros((len(distinct), len(names) + arena.can_draw))
+    if arena.can_draw:
+        _drop_checkpoint_without_draws(run, len(distinct), len(names))
+    tally = run_chunks(run, Plan("games", config.games, arena.size), tally, advance)
+    won, draws = tally[:, : len(names)], tally[:, len(names) :].sum(1)
+    repeating = np.array([tuple(table) in arena.repeating for table in distinct.tolist()])
+    taken = np.sum(distinct[..., None] == np.arange(len(names)), 1)
+    record = ratings.Record(taken, won, ratings.spread_of(won, draws, repeating))
     result = {"game": config.game, **arena.facts, "seats": seats, "games": config.games}
-    result |= _standings(record, names)
+    result |= {"repeats": True} if repeating.any() else {}
+    result |= _standings(record, draws, names)
     for name in ("ratings", "cross_table"):
         run.table(name, result[name])
     run.plot("league", standings.draw, result, **standings.size(result))
     return result
 
 
-def _standings(record: ratings.Record, names: list[str]) -> Result:
+def _drop_checkpoint_without_draws(run: Run, *old_shape: int) -> None:
+    """An earlier release did not count draws, so its games are played again."""
+    if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
+        tally = storage.Archive(path, formats.CHECKPOINT).array("state.", None, np.float64)
+        if tally.shape == old_shape:
+            path.unlink()
+
+
+def _standings(record: ratings.Record, draws: np.ndarray, names: list[str]) -> Result:
     strengths, errors = ratings.fit(record)
     met, order = ratings.meetings(record, strengths), np.argsort(-strengths, stable=True).tolist()
-    upsets, played = ratings.upsets(met), record.won.sum(1) @ record.seats
+    upsets, games, present = ratings.upsets(met), record.won.sum(1), record.seats > 0
 
     def rating(n: int) -> Result:
         value, reach = float(ratings.ELO * strengths[n]), float(1.96 * ratings.ELO * errors[n])
@@ -77,8 +94,10 @@ def _standings(record: ratings.Record, names: list[str]) -> Result:
             "name": names[n],
             "rating": value,
             "ci95": [value - reach, value + reach],
-            "games": round(played[n]),
+            "games": round(games @ present[:, n]),
             "wins": float(record.won[:, n].sum()),
+            "draws": round(draws @ present[:, n]),
+            "seats": round(games @ record.seats[:, n]),
         }
 
     def cell(row: int, column: int) -> Result:
@@ -89,7 +108,7 @@ def _standings(record: ratings.Record, names: list[str]) -> Result:
             "games": round(met.games[row, column]),
             "wins": float(wins),
             "share": float(wins / either) if either else None,
-            "ci95": _interval(wins, either) if either else None,
+            "ci95": _interval(wins, either, met.worth[row, column]) if either else None,
             "expected": float(met.expected[row, column] / either) if either else None,
             "unexplained": (row, column) in upsets or (column, row) in upsets,
         }
@@ -101,6 +120,8 @@ def _standings(record: ratings.Record, names: list[str]) -> Result:
     }
 
 
-def _interval(wins: float, games: int) -> list[float]:
-    """Half a win, from a draw, widens it each way."""
-    return [stats.wilson(math.floor(wins), games)[0], stats.wilson(math.ceil(wins), games)[1]]
+def _interval(wins: float, games: int, worth: float) -> list[float]:
+    """Wilson's, for as many games as these are worth. Part of a win widens it each way."""
+    count = max(round(games * worth), 1)
+    won = round(wins * count / games, 6)
+    return [stats.wilson(math.floor(won), count)[0], stats.wilson(math.ceil(won), count)[1]]

@@ -12,6 +12,7 @@ import numpy as np
 from experiments.contests.arenas import Played
 
 ALPHA = 0.05
+UNSEEN = 1.96**2  # squares are added, as in Wilson's interval, for when the two seldom differ
 SPREAD = 30  # ρ, which makes the sequence tightest at about 300 games that the two play differently
 LEAST_FOR_LUCK = 30  # such games for each measure, before the regression is trusted
 
@@ -43,8 +44,7 @@ class Estimate(NamedTuple):
         else:
             from scipy import special  # It is slow to import.
 
-            # One more square keeps the interval honest where the two seldom differ.
-            centred = max(self.squares - self.games * self.difference**2, 0) + 1
+            centred = max(self.squares - self.games * self.difference**2, 0) + UNSEEN
             freedom = self.games - 1
             reach = special.stdtrit(freedom, 1 - ALPHA / 2) * math.sqrt(
                 centred * self.games / freedom

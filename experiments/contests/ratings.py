@@ -14,10 +14,28 @@ ALPHA = 0.05
 
 
 class Record(NamedTuple):
-    """The `seats` [T, N] that each entrant had at each table, and the games that it `won` there."""
+    """The games at each table.
+
+    Attributes:
+        seats: [T, N] Those that each entrant had.
+        won: [T, N] The games that it won, and half of those that it drew.
+        spread: [T] The variance of `won`, over that of as many independent games with no draws.
+    """
 
     seats: np.ndarray
     won: np.ndarray
+    spread: np.ndarray | float = 1.0
+
+
+def spread_of(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.ndarray:
+    """Returns `Record.spread`, given each table's `draws` [T] and whether it is `repeating` [T].
+
+    A draw lies a half from both a win and a loss, so it takes a quarter off the squares. One square
+    is added for the decisive games that may be unseen. Copies of two games count as just those two.
+    """
+    games = won.sum(1)
+    squares = won.max(1) * (games - won.max(1)) / np.maximum(games, 1) + 1
+    return np.where(repeating, np.maximum(games / 2, 1), 1 - draws / 4 / squares)
 
 
 class Meetings(NamedTuple):
@@ -27,11 +45,13 @@ class Meetings(NamedTuple):
         games: All those games.
         wins: Those that the row won.
         expected: Of those that either won, as many as the ratings would give the row.
+        worth: How many independent, decisive games each of those is worth.
     """
 
     games: np.ndarray
     wins: np.ndarray
     expected: np.ndarray
+    worth: np.ndarray
 
 
 def fit(record: Record) -> tuple[np.ndarray, np.ndarray]:
@@ -54,7 +74,7 @@ def fit(record: Record) -> tuple[np.ndarray, np.ndarray]:
         value = games @ totals - won @ strengths + strengths @ pull / 2
         return value, games @ chances(strengths) - won + pull
 
-    def information(strengths: np.ndarray) -> np.ndarray:
+    def information(strengths: np.ndarray, games: np.ndarray = games) -> np.ndarray:
         p = chances(strengths)
         return np.diag(games @ p) - (p.T * games) @ p + np.eye(count) / PRIOR_SPREAD**2
 
@@ -63,7 +83,10 @@ def fit(record: Record) -> tuple[np.ndarray, np.ndarray]:
     )
     known = information(found.x)
     centre = np.eye(count) - known.diagonal() / known.trace()
-    return centre @ found.x, np.sqrt(np.diag(centre @ np.linalg.inv(known) @ centre.T))
+    # The sandwich estimator: how the strengths follow the results, round how the results vary.
+    response = centre @ np.linalg.inv(known)
+    covariance = response @ information(found.x, games * record.spread) @ response.T
+    return centre @ found.x, np.sqrt(covariance.diagonal())
 
 
 def meetings(record: Record, strengths: np.ndarray) -> Meetings:
@@ -71,10 +94,12 @@ def meetings(record: Record, strengths: np.ndarray) -> Meetings:
     both = present[:, :, None] & present[:, None] & ~np.eye(len(strengths), dtype=bool)
     either = both * (record.won[:, :, None] + record.won[:, None])
     share = weights[:, :, None] / np.where(both, weights[:, :, None] + weights[:, None], 1)
+    varied = np.sum(either * np.reshape(record.spread, (-1, 1, 1)), 0)
     return Meetings(
         games=np.sum(both * record.won.sum(1)[:, None, None], 0),
         wins=np.sum(both * record.won[:, :, None], 0),
         expected=np.sum(either * share, 0),
+        worth=np.divide(either.sum(0), varied, out=np.ones_like(varied), where=varied > 0),
     )
 
 
@@ -88,7 +113,8 @@ def upsets(met: Meetings) -> list[tuple[int, int]]:
 
     rows, columns = np.nonzero(met.wins > met.expected)
     wins, losses = met.wins[rows, columns], met.wins[columns, rows]
-    tails = special.betainc(wins, losses + 1, met.expected[rows, columns] / (wins + losses))
+    worth, expected = met.worth[rows, columns], met.expected[rows, columns] / (wins + losses)
+    tails = special.betainc(worth * wins, worth * losses + 1, expected)
     share = ALPHA / max(int(np.count_nonzero(met.games)), 1)
     clear = np.argsort(tails, stable=True)[: np.sum(tails < share)]
     return list(zip(rows[clear].tolist(), columns[clear].tolist(), strict=True))

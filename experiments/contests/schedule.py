@@ -23,3 +23,13 @@ def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
             seated[table[place]] += 1
         met += np.outer(seated, seated)
     return np.sort(found, 1)
+
+
+def least_tables(entrants: int, seats: int, seed: int) -> int:
+    """Returns how many of those `tables` it takes for every two entrants to meet."""
+    met = np.zeros((entrants, entrants), bool)
+    for count, table in enumerate(tables(entrants, seats, entrants**2, seed), 1):
+        met[np.ix_(table, table)] = True
+        if met.all():
+            return count
+    raise AssertionError("the schedule leaves some pair out")

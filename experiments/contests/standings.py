@@ -1,7 +1,10 @@
 """A league's result, in words and as a figure."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from experiments.boxes import evaluate
 from experiments.contests import arenas
 from experiments.output import charts, terminal
 from experiments.runs.stored import Result
@@ -10,18 +13,13 @@ MOST_UPSETS = 8
 
 
 def summary(result: Result) -> terminal.Summary:
-    rows = [
-        (
-            one["name"],
-            "{:+.0f} ({:+.0f} to {:+.0f})".format(one["rating"], *one["ci95"]),
-            f"{one['games']:,}",
-            terminal.percent(one["wins"] / max(one["games"], 1)),
-        )
-        for one in result["ratings"]
-    ]
+    columns = _columns(result)
+    rows = [[cell(one) for cell in columns.values()] for one in result["ratings"]]
+    par = "" if "Par" in columns else f"Par is {1 / result['seats']:.1%}. "
     parts: terminal.Summary = [
-        terminal.Table(_title(result), ("Entrant", "Rating (95% interval)", "Games", "Won"), rows),
-        f"Par is {1 / result['seats']:.1%}. A lead of 400 means ten wins for each of the other's.",
+        terminal.Table(_title(result), list(columns), rows),
+        f"{par}A lead of 400 means ten wins for each of the other's.",
+        *([evaluate.REPEATS] if result.get("repeats") else []),
     ]
     if not result["upsets"]:
         return [*parts, "No pairing departs from the ratings by more than chance."]
@@ -38,6 +36,29 @@ def summary(result: Result) -> terminal.Summary:
         *parts,
         terminal.Table(title, ("Pairing", "Its share of their wins", "By the ratings"), upsets),
     ]
+
+
+def _columns(result: Result) -> dict[str, Callable[[Result], str]]:
+    """A stored result may lack `draws` and `seats`. Its `wins` include half of the draws."""
+    rated = result["ratings"]
+
+    def share(count: float, one: Result) -> str:
+        return terminal.percent(count / max(one["games"], 1))
+
+    columns: dict[str, Callable[[Result], str]] = {
+        "Entrant": lambda one: one["name"],
+        "Rating (95% interval)": lambda one: "{:+.0f} ({:+.0f} to {:+.0f})".format(
+            one["rating"], *one["ci95"]
+        ),
+        "Games": lambda one: f"{one['games']:,}",
+    }
+    won = "Score" if result["game"] == "boxes" and "draws" not in rated[0] else "Won"
+    columns[won] = lambda one: share(one["wins"] - one.get("draws", 0) / 2, one)
+    if any(one.get("draws") for one in rated):
+        columns["Drawn"] = lambda one: share(one["draws"], one)
+    if any(one.get("seats", 0) > one["games"] for one in rated):
+        columns["Par"] = lambda one: share(one["seats"] / result["seats"], one)
+    return columns
 
 
 def size(result: Result) -> dict[str, float]:

@@ -1,9 +1,10 @@
 """Liar's Dice agents as flags list them, and as runs store them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from bluffbox_common.errors import InputError
-from bluffbox_common.specs import Option, Spec
+from bluffbox_common.specs import Option, Spec, is_import_path
 from experiments.flags.config import absolute
 from ni.core.options import FAMILY_NAMES
 from ni.core.rules import MAX_PLAYERS
@@ -30,6 +31,11 @@ def with_principles(text: str, principles: str) -> str:
     return spec.with_option("principles", principles).text
 
 
+def own_code(names: Iterable[str]) -> list[str]:
+    """Returns those of some agents that are a user's own code, for `compiling.blaming`."""
+    return [f"the agent {name}" for name in names if parse(name).is_own_code]
+
+
 def public_name(text: str) -> str:
     """Returns an agent's name without any path, which a result must not hold."""
     spec = parse(text)
@@ -49,5 +55,6 @@ def anchored(agents: str) -> str:
 
 def _is_path(spec: Spec, option: Option) -> bool:
     if option.name == "principles":
-        return bool(spec.built_in) and option.value not in FAMILY_NAMES
+        is_code = is_import_path(option.value) and not Path(option.value).exists()
+        return bool(spec.built_in) and option.value not in FAMILY_NAMES and not is_code
     return option.name == "strategy" or (option.name == "run" and bool(spec.built_in))

@@ -14,7 +14,11 @@ _SYNONYMS = {"q": "quit", "exit": "quit", "?": "help", "u": "undo", "back": "und
 
 
 class Quit(Exception):
-    """The person typed quit, or the input ended."""
+    """The person typed quit, which ends a game for good."""
+
+
+class InputEnded(Exception):
+    """Nothing more can be typed. As after Ctrl-C, the game can be resumed."""
 
 
 class Undo(Exception):
@@ -35,16 +39,16 @@ def undo_command(history: Sized) -> Callable[[], None]:
 def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[], None]]) -> T:
     """Returns read(answer). A command runs, and an InputError is shown; both then ask again."""
     if sys.stdin is None:
-        raise Quit
+        raise InputEnded
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401  Importing it gives `input` its arrow keys.
     while True:
         try:
             text = input(f"{prompt}> ").strip().lstrip("\ufeff")
-        except (EOFError, KeyboardInterrupt):
+        except EOFError:
             terminal.say()
-            raise Quit from None
+            raise InputEnded from None
         if not sys.stdin.isatty():
             terminal.say(text)
         word = text.lower().rstrip(".!")

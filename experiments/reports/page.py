@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bluffbox_common.errors import InputError
 from experiments import commands
+from experiments.dice.fitting import logs
 from experiments.output import terminal
 from experiments.report import Config
 from experiments.reports import frames, markup, overlay
@@ -70,7 +71,7 @@ def summary(result: Result) -> terminal.Summary:
 def _page(config: Config, folders: list[Path]) -> str:
     title, names = config.title, _names(folders)
     runs = [
-        (name, stored.command_of(folder), stored.read_json(folder / stored.RESULT, "result"))
+        (name, stored.command_of(folder), _result(folder))
         for name, folder in zip(names, folders, strict=True)
     ]
     links = (f'<li><a href="#run{n}">{html.escape(name)}</a></li>' for n, name in enumerate(names))
@@ -91,6 +92,13 @@ def _page(config: Config, folders: list[Path]) -> str:
     )
 
 
+def _result(folder: Path) -> Result:
+    """A game with a person that is not over has none yet."""
+    if stored.command_of(folder) in logs.WITH_A_PERSON and not (folder / stored.RESULT).exists():
+        return {}
+    return stored.read_json(folder / stored.RESULT, "result")
+
+
 def _names(folders: list[Path]) -> list[str]:
     """Numbers the folders that share a name."""
     names = [folder.name for folder in folders]
@@ -98,17 +106,29 @@ def _names(folders: list[Path]) -> list[str]:
 
 
 def _section(folder: Path, name: str, command: str, result: Result, game: int) -> Iterator[str]:
-    facts = stored.read_json(folder / stored.PROVENANCE, "provenance")
     yield tag("h2", f"{name} ({command})")
-    yield from markup.summary(commands.summary(folder, result))
+    details = {"Settings": Result(stored.settings(folder))}
+    if result:
+        yield from markup.summary(commands.summary(folder, result))
+        details["Provenance"] = stored.read_json(folder / stored.PROVENANCE, "provenance")
+    else:
+        yield tag("p", "This game is not over; --resume goes on with it.")
     for plot in sorted([*folder.glob("*.png"), *folder.glob("*/*.png")]):
         yield markup.image(plot.stem, plot.read_bytes())
-    if record := game_log.find(folder, game):
-        with game_log.reading(folder):
-            yield tag("h3", f"Game {game}") + markup.stepper(frames.of(result, record))
-    for title, values in (("Settings", stored.settings(folder)), ("Provenance", facts)):
+    yield _game(folder, result, game)
+    for title, values in details.items():
         table = markup.table(terminal.Table("", (), list(_flattened(values))))
         yield f"<details>{tag('summary', title)}{table}</details>"
+
+
+def _game(folder: Path, result: Result, game: int) -> str:
+    try:
+        record = game_log.find(folder, game)
+    except game_log.NoSuchGame:
+        return tag("p", f"This run's log has no game {game}.")
+    with game_log.reading(folder):
+        shown = list(frames.of(result, record)) if record else []
+    return tag("h3", f"Game {game}") + markup.stepper(shown) if shown else ""
 
 
 def _flattened(values: Result, prefix: str = "") -> Iterator[tuple[str, object]]:

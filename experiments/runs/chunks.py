@@ -46,7 +46,7 @@ def run_chunks(
     `state` is a pytree of arrays, and must hold everything that the result depends on. The work
     ends early once it is `enough`.
     """
-    done, state = _restore(run, plan, state)
+    done, state = restore(run, plan, state)
     stopwatch = _Stopwatch()
     checkpoint_due = time.monotonic() + run.config.checkpoint_seconds
     bar = terminal.progress_bar(plan.unit, plan.total, done)
@@ -107,12 +107,12 @@ class _Stopwatch:
 def _checkpoint(run: Run, done: int, state: Tree) -> float:
     """Saves the state, and returns when to do so next. Saving gets at most a tenth of the time."""
     began = time.monotonic()
-    _save(run, done, state)
+    save(run, done, state)
     now, wanted = time.monotonic(), run.config.checkpoint_seconds
     return now + max(wanted, 10 * (now - began)) if wanted else now
 
 
-def _save(run: Run, done: int, state: Tree) -> None:
+def save(run: Run, done: int, state: Tree) -> None:
     if run.folder is not None:
         header = {
             "settings": run.config.stored("result"),
@@ -123,7 +123,8 @@ def _save(run: Run, done: int, state: Tree) -> None:
         storage.save(run.folder / stored.CHECKPOINT, formats.CHECKPOINT, header, arrays)
 
 
-def _restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
+def restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
+    """Returns the steps done and the state, from the checkpoint if there is one."""
     done = 0
     if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
         archive = storage.Archive(path, formats.CHECKPOINT)

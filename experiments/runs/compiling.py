@@ -84,7 +84,7 @@ def blaming(own_code: Iterable[str]) -> Iterator[None]:
     """Turns a failure to compile into one message, if it may be in the user's `own_code`."""
     try:
         yield
-    except (InputError, jax.errors.JaxRuntimeError):
+    except (InputError, OSError, MemoryError, jax.errors.JaxRuntimeError):
         raise
     except Exception as error:
         if not (suspects := ", ".join(dict.fromkeys(own_code))):

@@ -21,7 +21,7 @@ import numpy as np
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config, as_text, settings_of
-from experiments.output import tidy
+from experiments.output import dialogue, tidy
 from experiments.runs import compiling, devices, inputs, provenance, stored
 from experiments.runs.stored import Finished, Result
 
@@ -80,7 +80,10 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
             raise InputError("this process and process 0 were given different flags")
         run = Run(config, folder)
         if not done:
-            result = {"command": config.command, **work(run)}
+            try:
+                result = {"command": config.command, **work(run)}
+            except dialogue.InputEnded:
+                return Finished({}, folder, [f"The input ended. {_how_to_go_on(config, folder)}"])
             timings = {"seconds": time.perf_counter() - clock, **run.timings}
             facts = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
             facts |= {**provenance.describe(), "timings": timings}
@@ -131,10 +134,8 @@ def _claimed(config: Config) -> Iterator[Path]:
     fresh = False
     try:
         if fresh := not any((folder / name).exists() for name in stored.RUN_FILES):
-            if digests := inputs.digests():
-                Run(config, folder).write(
-                    stored.INPUTS, stored.json_text("inputs", {"files": digests})
-                )
+            if any((digests := inputs.digests()).values()):
+                Run(config, folder).write(stored.INPUTS, stored.json_text("inputs", digests))
             Run(config, folder).write(stored.CONFIG, stored.config_text(config))
         else:
             _check_resume(config, folder)
@@ -142,10 +143,11 @@ def _claimed(config: Config) -> Iterator[Path]:
             leftover.unlink()
         yield folder
     except KeyboardInterrupt:
-        again = f"bluffbox {config.command} --resume --out={shlex.quote(str(folder))}"
-        raise KeyboardInterrupt(f"Continue with: {again}") from None
-    except InputError:
-        # Bad input that showed only once work began must not block the corrected command.
+        raise KeyboardInterrupt(_how_to_go_on(config, folder)) from None
+    except OSError:
+        raise  # Once the disk is mended, the same run can be resumed.
+    except Exception:
+        # Bad input or code that showed only once work began must not block the corrected command.
         worked = any((folder / name).exists() for name in stored.WORK_FILES)
         if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
             for name in (stored.CONFIG, stored.INPUTS, LOCK):
@@ -155,6 +157,10 @@ def _claimed(config: Config) -> Iterator[Path]:
         raise
     finally:
         lock.release()
+
+
+def _how_to_go_on(config: Config, folder: Path | None) -> str:
+    return f"Continue with: bluffbox {config.command} --resume --out={shlex.quote(str(folder))}"
 
 
 def _check_resume(config: Config, folder: Path) -> None:

@@ -20,6 +20,10 @@ Record = dict[str, Any]  # one line of the log
 _UNFINISHED = f"{stored.GAMES}.unfinished"
 
 
+class NoSuchGame(InputError):
+    """The log is sound as far as it goes, but has fewer games."""
+
+
 def append(run: Run, size: np.ndarray, games: Iterable[Record], **facts: object) -> np.ndarray:
     """Adds games after the first `size` bytes, and returns the new size for the checkpoint.
 
@@ -51,15 +55,15 @@ def find(folder: Path, index: int) -> Record | None:
     """Returns a run's record of one game, if the run kept a log."""
     if not (path := folder / stored.GAMES).exists():
         return None
-    with (
-        open(path, "rb") as file,
-        contextlib.suppress(ValueError, KeyError, TypeError, StopIteration),
-    ):
-        version = int(json.loads(next(file))["version"])
-        record = json.loads(next(itertools.islice(file, index, None)))
-        if version <= stored.VERSION and record["game"] == index:
+    with open(path, "rb") as file:
+        header, line = file.readline(), next(itertools.islice(file, index, None), None)
+    if line is None and header:
+        raise NoSuchGame(f"{path} lacks game {index}: it is shorter")
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        record = json.loads(line or b"")
+        if int(json.loads(header)["version"]) <= stored.VERSION and record["game"] == index:
             return dict(record)
-    raise InputError(f"{path} lacks game {index}: it is shorter, damaged or from a later bluffbox")
+    raise InputError(f"{path} lacks game {index}: it is damaged or from a later bluffbox")
 
 
 @contextlib.contextmanager

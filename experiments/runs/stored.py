@@ -23,7 +23,7 @@ C = TypeVar("C", bound=Config)
 class Finished(NamedTuple):
     """What `run` returns."""
 
-    result: Result  # as in result.json
+    result: Result  # as in result.json, or empty if a person's input ended before the game did
     folder: Path | None  # None in the processes that do not write
     notes: list[str]  # the speed and the folder, for people
 

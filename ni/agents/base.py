@@ -3,8 +3,10 @@
 import abc
 from typing import Any, ClassVar, Self
 
+import jax.numpy as jnp
 from jax import Array
 
+from bluffbox_common.errors import InputError
 from ni.core.game import Observation
 from ni.core.rules import Rules
 from ni.core.sampling import sample
@@ -64,4 +66,15 @@ class PolicyAgent(Agent):
         """Returns the probability [A] of each action."""
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
-        return sample(key, self.policy(rules, memory, observation))
+        return sample(key, policy_of(self, rules, memory, observation))
+
+
+def policy_of(agent: PolicyAgent, rules: Rules, memory: Memory, observation: Observation) -> Array:
+    """Returns the agent's policy, and refuses one that is for a game of another size."""
+    chances = agent.policy(rules, memory, observation)
+    if jnp.shape(chances) != (rules.num_actions,):
+        raise InputError(
+            f"the policy of {type(agent).__name__} has the shape {jnp.shape(chances)}, but these "
+            f"rules have {rules.num_actions} actions"
+        )
+    return chances

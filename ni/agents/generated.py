@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common.errors import InputError
+from bluffbox_common.errors import InputError, whole_number
 from ni.agents.base import Agent
 from ni.agents.baselines import EI
 from ni.agents.bots import glance
@@ -105,6 +105,9 @@ def random_style(key: Array) -> Style:
 class Generated(Agent):
     """A random player of one `kind`, or by default of any kind in `FITTED`.
 
+    Its style follows from its `seed`, and its first hand and seat in the game. The default family
+    was fitted to those of seed 0, so only another seed gives styles that it has not seen.
+
     habitual: Its raises follow its traits alone.
     cautious: They keep to the bids that are safe enough.
     weighing: They have the least risk of being called and false.
@@ -116,12 +119,14 @@ class Generated(Agent):
     """
 
     kind: np.ndarray  # Its place in KINDS, or -1. As data, all the kinds share one compilation.
+    seed: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((), np.uint32))
 
     @classmethod
-    def of(cls, kind: str = "any") -> Self:
+    def of(cls, kind: str = "any", seed: int = 0) -> Self:
         if kind not in (*KINDS, "any"):
             raise InputError(f"kind must be any or one of {', '.join(KINDS)}, not {kind!r}")
-        return cls(np.array(KINDS.index(kind) if kind in KINDS else -1, np.int32))
+        number = np.array(KINDS.index(kind) if kind in KINDS else -1, np.int32)
+        return cls(number, np.array(whole_number("seed", seed, 0, 2**32 - 1), np.uint32))
 
     def start(self, rules: Rules) -> Mind:
         return Mind(jnp.zeros(2, jnp.uint32), jnp.int32(0), EI().start(rules))
@@ -129,8 +134,8 @@ class Generated(Agent):
     def start_round(self, rules: Rules, memory: Mind, observation: Observation) -> Mind:
         # An agent gets no key before it acts, so its first hand and its seat stand in for one.
         luck = jnp.append(observation.hand, observation.seat * 13 + observation.current_player)
-        seed = jnp.sum(jnp.uint32(luck) * 9 ** jnp.arange(len(luck), dtype=jnp.uint32))
-        key = jnp.where(memory.rounds == 0, jnp.stack([0 * seed, seed]), memory.key)
+        deal = jnp.sum(jnp.uint32(luck) * 9 ** jnp.arange(len(luck), dtype=jnp.uint32))
+        key = jnp.where(memory.rounds == 0, jnp.stack([self.seed, deal]), memory.key)
         return Mind(key, memory.rounds + 1, EI().start_round(rules, memory.beliefs, observation))
 
     def observe(self, rules: Rules, memory: Mind, observation: Observation, action: Array) -> Mind:

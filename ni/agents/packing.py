@@ -13,13 +13,13 @@ from ni.core.rules import Rules
 
 def pack(rules: Rules, agent: Agent) -> Packed:
     """Returns `agent`, made ready for `rules`, with its arrays and `number` fields as data."""
-    packed = Packed.of(agent)
+    packed = Packed.of(agent := agent.for_rules(rules))
     # An agent that hashes, as with eq=False, may read its arrays in Python, as constants.
     if hashes(agent) and not all(isinstance(x, float) for x in packed.data):
         shapes = jax.eval_shape(lambda packed: packed, packed)
         if not _plays_from_data(rules, shapes):
             return Packed.constant(agent)
-    return Packed.of(agent.for_rules(rules))
+    return packed
 
 
 @functools.cache

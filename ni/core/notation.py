@@ -179,6 +179,11 @@ def legal_action(move: str, rules: Rules, observation: Observation) -> int:
     raise InputError(f"{spoken(move, rules)} is not allowed: {why}")
 
 
+def plain_name(name: str) -> str:
+    """Returns what two spellings of one player's name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
 def player_number(text: str) -> int | None:
     """Returns the number, in digits or words, in text such as '2' or 'Player two.'."""
     words = [word for word in _words(text) if word != "player"]

@@ -6,7 +6,7 @@ log. It compiles nothing. Seats count from 0 and faces from 1.
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +18,10 @@ from ni.core.notation import Move
 from ni.core.rules import Rules
 
 Hand = tuple[int, ...]  # its faces
+
+# Asking the engine is slow beside the rest of reading a log, so a move that it has allowed is kept.
+MOST_REMEMBERED = 100_000
+_allowed: dict[Hashable, Move] = {}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,11 +86,13 @@ class PublicTable:
             return None
         if not self.moves:
             return self.opener
-        return int(calls.next_in(np.array(self.dice), self.moves[-1][0] + 1, np))
+        return _next_in(self.dice, self.moves[-1][0] + 1)
 
     @property
     def wilds_off(self) -> bool:
         """Whether the wild face counts for itself alone."""
+        if self.rules.wild_bids:  # Then no bid bears on it.
+            return self.palifico
         return bool(game.wilds_off(self.rules, self.observation(0)))
 
     def may_interrupt(self, player: int, move: str) -> bool:
@@ -99,8 +105,20 @@ class PublicTable:
         """Returns the table after a move, or raises an InputError that says why it is illegal."""
         if player != self.to_move and not self.may_interrupt(player, move):
             raise InputError(f"it is seat {self.to_move}'s turn, not seat {player}'s")
-        action = notation.legal_action(move, self.rules, self.observation(player, mover=player))
-        return self.with_moves([*self.moves, (player, notation.to_move(action, self.rules))])
+        case = self._bearing_on_moves(player), str(move)
+        if (made := _allowed.get(case)) is None:
+            action = notation.legal_action(move, self.rules, self.observation(player, mover=player))
+            if len(_allowed) >= MOST_REMEMBERED:
+                _allowed.clear()
+            made = _allowed[case] = notation.to_move(action, self.rules)
+        return dataclasses.replace(self, moves=(*self.moves, (player, made)))
+
+    def _bearing_on_moves(self, player: int) -> Hashable:
+        """Returns all that decides which moves `player` may make."""
+        rules, standing = self.rules, self.moves[-1][1] if self.moves else None
+        own_dice_matter = self.palifico or rules.calza_after_loss
+        own = (player, self.dice[player]) if own_dice_matter else None
+        return rules, sum(self.dice), own, self.palifico, self.wilds_off, standing
 
     def with_moves(self, moves: Iterable[tuple[int, str]]) -> Self:
         """Returns the same round with other moves, in standard form, which it takes on trust."""
@@ -152,3 +170,8 @@ class PublicTable:
         }
         seen = Observation(**fields)
         return seen._replace(legal_action_mask=game.legal_actions(self.rules, seen))
+
+
+@functools.lru_cache(MOST_REMEMBERED)
+def _next_in(dice: tuple[int, ...], seat: int) -> int:
+    return int(calls.next_in(np.array(dice), seat, np))

@@ -13,7 +13,7 @@ from ni.grown.duel import HERO, VILLAIN, Duel, raises, turns_wilds_off
 from ni.grown.tree import FREE, LOW_OPENING, ROOT, Tree
 
 PARTS = 255  # With 64, rounding alone costs an exploitability of about 0.005.
-RARE = 3e-5  # A raise that is made less often than this is not stored.
+RARE = 6e-5  # A raise that is made less often than this is not stored.
 
 
 class Book(NamedTuple):

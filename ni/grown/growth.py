@@ -15,9 +15,10 @@ from ni.inference.odds import die_chance
 
 # By seat: the hero never makes a bid that is likelier than this, before any hand is seen.
 FLOORS = 0.8, 0.65
+WIDE_FLOORS = 0.92, 0.8  # They learn more slowly, and in the end give up less.
 LEAST_FOR_FLOOR = 36  # bids. A shorter ladder has none to spare.
 QUANTITIES, OPENING_QUANTITIES = 2, 4  # The hero may raise to the lowest few on each face.
-HOPE, HOPEFUL = 0.02, 0.005  # A raise needs that chance, with that share of the hero's hands there.
+HOPE, HOPEFUL = 0.004, 0.001  # A raise needs that chance, with that share of the hands there.
 RARE, GROWN_UP = 1e-5, 100  # A raise that is made less often is cut, after so many iterations,
 IN_USE = 1e-3  # unless its score is above this.
 AGAIN = 0.3  # The weight of a score at a node that has had its raises offered before.
@@ -29,6 +30,7 @@ class Gardener:
     """Tends the tree of one duel. Its tables are [2, B + 1, B], as `duel.raises` is."""
 
     duel: Duel
+    patient: bool = False  # whether there is time to learn a wider tree
 
     @functools.cached_property
     def low(self) -> np.ndarray:
@@ -40,7 +42,9 @@ class Gardener:
         if rules.num_bids < LEAST_FOR_FLOOR or rules.order == "face_first":
             return np.zeros(rules.num_bids, bool)
         likely = _at_least(ladder(rules).quantity, sum(rules.dice), die_chance(rules)[0])
-        likely = likely > FLOORS[self.duel.seat]
+        seat = self.duel.seat
+        knows_much = rules.dice[seat] >= 2 * rules.dice[1 - seat]  # Then safe bids serve it well.
+        likely = likely > (WIDE_FLOORS if self.patient or knows_much else FLOORS)[seat]
         # The shared node must have a raise to make, and one state of the wilds.
         answerable = ladder(rules).quantity <= sum(rules.dice) // 2
         return likely & answerable & ~turns_wilds_off(rules) & raises(rules)[0, NO_BID]

@@ -27,6 +27,7 @@ from ni.grown.tree import Tree
 
 FIRST_EPOCH = 100  # iterations
 MOVES_PER_ITERATION = 130  # A tree may have so many, for each iteration up to its epoch's end.
+FINE_TARGET = 0.005  # For less than this, the trees must hold more of the safe bids.
 COPIES = 3  # The peak of memory is at most this many times the trees' own.
 
 
@@ -125,7 +126,8 @@ class GameSolver:
                 for duel, tree in zip(duels, state.trees, strict=True):
                     trees.check(duel, tree)
             most_bytes = 1e9 * self.effort.gigabytes / (2 * COPIES)
-            self._learners = {number: [Learner(duel, most_bytes) for duel in duels]}
+            patient = self.effort.target < FINE_TARGET
+            self._learners = {number: [Learner(duel, most_bytes, patient) for duel in duels]}
         return self._learners[number]
 
     def _duel(self, dice: Dice, seat: int, values: dict[Dice, float]) -> Duel:

@@ -20,7 +20,7 @@ SHIPPED = {
     for name in ("classic", "common")
 }
 FIRST_USE = Effort(target=0.02, iterations=510)
-METHOD = 1  # Part of a cached file's name. A solver that gives other results needs a new one.
+METHOD = 2  # Part of a cached file's name. A solver that gives other results needs a new one.
 
 
 def solution(rules: Rules, most_dice: int) -> GrownStrategy:

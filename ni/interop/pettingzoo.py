@@ -20,8 +20,8 @@ class LiarsDice(EngineEnv):
 
     metadata = {"name": "liars_dice_v0", "render_modes": ["ansi"], "is_parallelizable": False}  # noqa: RUF012
 
-    def __init__(self, rules: Rules | None = None, render_mode: str | None = None):
-        self.rules = rules = rules or Rules.preset()
+    def __init__(self, rules: Rules | str | None = None, render_mode: str | None = None):
+        self.rules = rules = rules if isinstance(rules, Rules) else Rules.preset(rules or "classic")
         self._random = np.random.default_rng()
         size = rules.faces + rules.players + rules.num_bids + 1
         super().__init__(

@@ -13,6 +13,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common import defaults
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
 from ni.agents import endgames
@@ -69,8 +70,8 @@ class NI(Agent):
         principles: The ways in which an opponent might move: the `fitted` or the hand-written
             `wide` family, the path of a `dice_fit` run, a tuple of response principles, or one of
             `soft`, `sharp` and `reader` for the single-principle NI.
-        own_principle: How NI expects itself to move later in the round. By default it is a fitted
-            one if the principles are, and else `reader`.
+        own_principle: How NI expects itself to move later in the round. By default it is the one
+            that their fit names, or with hand-written principles `reader`.
         rollouts: Draws of hands for each decision; every candidate is played out in each.
         error: If set, draw until the sample-size bound gives this relative error, in percent.
         confidence: The confidence of that bound.
@@ -107,6 +108,7 @@ class NI(Agent):
     floor: float = number(0.02)
     drift: float = number(0.01)
     equilibrium: int = 0
+    _filled: defaults.Filled = defaults.filled()
     _fit: Fit | None = dataclasses.field(default=None, init=False, repr=False)
     _endgames: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
@@ -121,10 +123,8 @@ class NI(Agent):
             object.__setattr__(self, "principles", given)
         elif given not in FAMILY_NAMES and os.path.exists(os.path.expanduser(given)):
             vars(self).update(principles=os.fspath(given), _fit=saved.load(given))
-        if self.own_principle is None:
-            fitted = self.principles == "fitted" or self._fit is not None
-            own = families.default().principles[saved.shipped().own] if fitted else READER
-            object.__setattr__(self, "own_principle", own)
+        fit = self._fit or (saved.shipped() if self.principles == "fitted" else None)
+        defaults.fill(self, own_principle=READER if fit is None else fit.principles()[fit.own])
         checks = {
             "principles": (
                 len(given) > 0 and all(map(callable, given))
@@ -203,22 +203,48 @@ class NI(Agent):
 
         With `survival`, a move's value is its `greedy` reward.
         """
-        found = self._evaluate(rules, memory, observation, key, survival)
-        if rules.wild_bids or not rules.wild_opening:
-            return found
+        return self._with_openings(rules, memory, observation, key, survival, paired=False)[0]
 
-        def with_wild_openings() -> Evaluation:
+    def evaluate_pairs(
+        self,
+        rules: Rules,
+        memory: Belief,
+        observation: Observation,
+        key: Array,
+        survival: ArrayLike,
+    ) -> tuple[Evaluation, Array]:
+        """Returns what `evaluate` does, and the covariance [A, A] of the values."""
+        return self._with_openings(rules, memory, observation, key, survival, paired=True)
+
+    def _with_openings(
+        self,
+        rules: Rules,
+        memory: Belief,
+        observation: Observation,
+        key: Array,
+        survival: ArrayLike,
+        paired: bool,
+    ) -> tuple[Evaluation, Array]:
+        found, covariance = self._evaluate(rules, memory, observation, key, survival, paired)
+        if rules.wild_bids or not rules.wild_opening:
+            return found, covariance
+
+        def with_wild_openings() -> tuple[Evaluation, Array]:
             """Such an opening starts a round of the game that has no wilds."""
             plain = dataclasses.replace(rules, wild="none")
             belief = memory._replace(read=reading.match_chances(plain, memory.public, observation))
-            other = self._evaluate(plain, belief, observation, key, survival)
+            other, its_covariance = self._evaluate(
+                plain, belief, observation, key, survival, paired
+            )
             on_wild = np.pad(ladder(rules).on_wild, (0, 2))
-            return found._replace(
+            both = found._replace(
                 value=jnp.where(on_wild, other.value, found.value),
                 stderr=jnp.where(on_wild, other.stderr, found.stderr),
             )
+            same_kind = on_wild[:, None] == on_wild  # The two kinds are taken to be independent.
+            return both, jnp.where(on_wild, its_covariance, covariance) * same_kind
 
-        return lax.cond(observation.bid == NO_BID, with_wild_openings, lambda: found)
+        return lax.cond(observation.bid == NO_BID, with_wild_openings, lambda: (found, covariance))
 
     def _evaluate(
         self,
@@ -227,7 +253,9 @@ class NI(Agent):
         observation: Observation,
         key: Array,
         survival: ArrayLike,
-    ) -> Evaluation:
+        paired: bool,
+    ) -> tuple[Evaluation, Array]:
+        """Unless it is `paired`, the covariance is left at zero."""
         scene = scenes.build(
             rules,
             memory,
@@ -266,10 +294,12 @@ class NI(Agent):
             rough = self.error is None or (totals.draws == 0) | verdict(totals).capped
             return (totals.draws < limit) & rough
 
-        start = estimate.empty(rules.num_bids)
-        if count == limit:
-            return verdict(draw_more(start))
-        return verdict(lax.while_loop(unfinished, draw_more, start))
+        start = estimate.empty(rules.num_bids, paired)
+        totals = (
+            draw_more(start) if count == limit else lax.while_loop(unfinished, draw_more, start)
+        )
+        raises = estimate.covariance(totals) if paired else jnp.zeros((rules.num_bids,) * 2, "f4")
+        return verdict(totals), jnp.pad(raises, (0, 2))
 
     def _family(self) -> Family:
         if self._fit is not None:
@@ -284,7 +314,7 @@ class NI(Agent):
         if self.reward == "greedy":
             return reward.greedy(rules, before, after)
         if self.reward == "win":
-            return reward.win_chance(rules, after, saved.shipped().powers)
+            return reward.win_chance(rules, after, (self._fit or saved.shipped()).powers)
         return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
 
 

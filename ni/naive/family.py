@@ -3,6 +3,7 @@
 import functools
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -72,18 +73,22 @@ class Family(NamedTuple):
 @functools.cache
 def default() -> Family:
     """Returns the shipped fit, with the hand-written principles that earned a place in it."""
-    fit = saved.shipped()
-    kept = np.flatnonzero(fit.wide_prior)
-    prior = np.concatenate([fit.prior, fit.wide_prior[kept]])
-    return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
+    return _of(saved.shipped())
 
 
 def before_default(fit: Fit) -> Family:
     """Returns a run's principles, and behind them the default family for when they do not fit."""
-    behind = default()
-    assert behind.prior is not None
-    prior = [FITTED_SHARE * fit.prior / fit.prior.sum(), (1 - FITTED_SHARE) * behind.prior]
-    return Family((*fit.principles(), *behind.principles), jnp.concatenate(prior))
+    own, behind = _of(fit), default()
+    assert own.prior is not None and behind.prior is not None
+    prior = [FITTED_SHARE * own.prior, (1 - FITTED_SHARE) * behind.prior]
+    return Family((*own.principles, *behind.principles), jnp.concatenate(prior))
+
+
+def _of(fit: Fit) -> Family:
+    kept = np.array(fit.hand_written, int)
+    join = jnp.concatenate if isinstance(fit.prior, jax.Array) else np.concatenate
+    prior = join([fit.prior, fit.wide_prior[kept]])
+    return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
 
 
 def style(principle: Principle) -> str:

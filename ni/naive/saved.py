@@ -31,6 +31,7 @@ class Fit:
         wide_prior: [40] The share explained by each hand-written principle, if it earns a place.
         powers: [3, 2] The numbers of `reward.win_chance`.
         own: The principle that NI expects itself to follow.
+        hand_written: Those that have a share. Compiled code could not tell from `wide_prior`.
     """
 
     model: Model
@@ -39,6 +40,10 @@ class Fit:
     wide_prior: Numbers
     powers: Numbers
     own: int = static(0)
+    hand_written: tuple[int, ...] = static(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "hand_written", tuple(np.flatnonzero(self.wide_prior).tolist()))
 
     def principles(self) -> tuple[Fitted, ...]:
         traced = isinstance(self.traits, jax.Array)  # Compiled code has no use for the words.
@@ -85,7 +90,9 @@ def load(run: str | os.PathLike[str]) -> Fit:
         "compares": (styles + 1,),
     }
     model: dict[str, Any] = {name: archive.weights(name, shape) for name, shape in shapes.items()}
-    rest = {name: archive.weights(name, shape) for name, shape in _shapes(styles).items()}
+    rest: dict[str, Any] = {
+        name: archive.weights(name, shape) for name, shape in _shapes(styles).items()
+    }
     with archive.reading():
         if rest["prior"].min() <= 0 or rest["wide_prior"].min() < 0:
             raise InputError("its shares are not positive")

@@ -29,6 +29,7 @@ class Option(NamedTuple):
     move: Move
     value: float
     stderr: float
+    gap_stderr: float  # of the first option's lead over this one
     bid_true: float  # of the new bid, or of the standing one for a call
     # In this round for NI, and at once for ZI and EI. Where winners drop, it is to keep one.
     lose_die: float | None
@@ -58,11 +59,12 @@ def advise(seat: Seat) -> Advice:
     memory, observation, key = seat.decision()
     chances = np.asarray(_match_chances(rules, packed, memory, observation))
     stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
+    covariance = np.zeros((rules.num_actions, rules.num_actions))
     if isinstance(agent, NI):
-        found, safe = (
-            _evaluate(rules, packed, memory, observation, key, flag) for flag in (False, True)
+        (found, covariance), (safe, _) = jax.device_get(
+            [_evaluate(rules, packed, memory, observation, key, flag) for flag in (False, True)]
         )
-        found, risk = jax.device_get(found), 1 - np.asarray(safe.value)
+        risk = 1 - safe.value
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
         styles = _styles(agent, seat, np.asarray(memory.joint).sum(1))
@@ -76,11 +78,15 @@ def advise(seat: Seat) -> Advice:
             if isinstance(agent, PolicyAgent):
                 value = np.asarray(_policy(rules, packed, memory, observation))
 
+    first = notation.to_action(move, rules)
+    gap_variance = covariance[first, first] + covariance.diagonal() - 2 * covariance[first]
+
     def option(action: int) -> Option:
         return Option(
             move=notation.to_move(action, rules),
             value=float(value[action]),
             stderr=float(stderr[action]),
+            gap_stderr=math.sqrt(max(gap_variance[action], 0)),
             bid_true=float(min(true[action if action < len(true) else observation.bid], 1)),
             lose_die=float(np.clip(risk[action], 0, 1)) if isinstance(agent, NI | ZI) else None,
         )
@@ -102,9 +108,7 @@ def toss_up(options: list[Option]) -> list[Move]:
     """Returns the moves that the first does not lead at 95% confidence, itself included."""
     best = options[0]
     close = [
-        one.move
-        for one in options
-        if abs(best.value - one.value) <= 1.96 * math.hypot(best.stderr, one.stderr) + 1e-6
+        one.move for one in options if abs(best.value - one.value) <= 1.96 * one.gap_stderr + 1e-6
     ]
     return close if len(close) > 1 else []
 
@@ -122,8 +126,8 @@ _compiled = compiled(static=1)
 
 
 @_compiled
-def _evaluate(rules: Rules, packed: Packed, *position: Tree) -> Evaluation:
-    return packed.unpack().evaluate(rules, *position)
+def _evaluate(rules: Rules, packed: Packed, *position: Tree) -> tuple[Evaluation, Array]:
+    return packed.unpack().evaluate_pairs(rules, *position)
 
 
 @_compiled

@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.packing import Packed
-from ni.agents.base import Memory, PolicyAgent
+from ni.agents.base import Memory, PolicyAgent, policy_of
 from ni.agents.plain import illegal_move
 from ni.core import game, notation
 from ni.core.rules import Rules
@@ -74,7 +74,7 @@ def _chances(
         memory = agent.start_round(rules, agent.start(rules), observation)
         memory, observation = lax.fori_loop(0, made.sum(), hear, (memory, observation))
         if isinstance(agent, PolicyAgent):
-            return agent.policy(rules, memory, observation), observation
+            return policy_of(agent, rules, memory, observation), observation
         history = jnp.sum(jnp.where(made, 1 << bids, 0), dtype=jnp.int32)
         keys = jax.random.split(
             functools.reduce(jax.random.fold_in, (history, hand_number), key), samples

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import env, pytrees
+from bluffbox_common import defaults, env, pytrees
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
 from bluffbox_common.pytrees import static
@@ -45,7 +45,7 @@ class EnvState(env.EnvState):
     """One game in an `Env`, with pgx's fields and the engine's `game`.
 
     Attributes:
-        showdown: The last round of this game that ended.
+        showdown: The last round that ended, which after a reset is the old game's.
         memories: The opponents' memories, for each kind of opponent.
     """
 
@@ -75,6 +75,7 @@ class Env(env.BaseEnv[EnvState]):
     auto_reset: bool = static(False)
     opponents: dataclasses.InitVar[Sequence[AgentName]] = ()
     max_moves: int | None = static(None)
+    _filled: defaults.Filled = defaults.filled()
     _roster: Roster = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self, opponents: Sequence[AgentName] | AgentName) -> None:
@@ -83,14 +84,19 @@ class Env(env.BaseEnv[EnvState]):
                 f"rules must be an ni.Rules, as from Rules.preset(), not {self.rules!r}"
             )
         self._check(("game", "round"))
-        given = (
-            [opponents]
-            if isinstance(opponents, str) or not isinstance(opponents, Sequence)
-            else opponents
-        )
+        given = env.Opponents.of(opponents)
         if len(given) not in (0, self.num_players - 1):
             raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(given)}")
-        object.__setattr__(self, "_roster", Roster.of(self.rules, make_agents(given)))
+        roster = (
+            given.ready if given.suit(self.rules) else Roster.of(self.rules, make_agents(given))
+        )
+        vars(self).update(_roster=roster, _given=tuple(given))
+
+    def _opponents(self) -> env.Opponents:
+        """Names do not pass into compiled code, so there it lists the agents."""
+        agents = self._roster.agents()
+        given = vars(self).get("_given", [agents[n] for n in self._roster.agent_of])
+        return env.Opponents(given).readied(self.rules, self._roster)
 
     @property
     def num_players(self) -> int:
@@ -123,7 +129,36 @@ class Env(env.BaseEnv[EnvState]):
     def _deal(self, key: Array) -> EnvState:
         rules, (dice_key, seat_key) = self.rules, jax.random.split(key)
         opener, learner = jnp.int32(jax.random.bits(seat_key, (2,), jnp.uint32) % rules.players)
-        start, nobody = game.init(rules, dice_key, opener), jnp.int32(-1)
+        return self._opened(game.init(rules, dice_key, opener), learner)
+
+    def _deal_at(self, key: Array, position: game.State) -> EnvState:
+        """The opponents hear the bids of the round so far."""
+        rules = self.rules
+        position = jax.tree.map(jnp.asarray, position._replace(key=game.init(rules, key).key))
+        none, made = jnp.int32(game.NO_BID), position.bidders >= 0
+        opening = position._replace(
+            current_player=position.opener,
+            bid=none,
+            bidder=none,
+            bidders=jnp.full_like(position.bidders, -1),
+            claim=0 * position.claim,
+        )
+        opening = opening._replace(legal_action_mask=game.legal_actions(rules, opening))
+
+        def hear(_: Array, state: EnvState) -> EnvState:
+            bid = jnp.argmax(made & (np.arange(rules.num_bids) > state.game.bid)).astype(jnp.int32)
+            return self._tell(state, "observe", True, bid).replace(
+                game=game.step(rules, state.game, bid)
+            )
+
+        state = self._opened(opening, position.current_player)
+        return lax.fori_loop(0, made.sum(), hear, state).replace(game=position)
+
+    def _after_reset(self, new: EnvState, old: EnvState) -> EnvState:
+        return new.replace(showdown=old.showdown)
+
+    def _opened(self, start: game.State, learner: Array) -> EnvState:
+        rules, nobody = self.rules, jnp.int32(-1)
         memories = tuple(
             jax.tree.map(
                 lambda x, n=n: jnp.stack([x] * self._roster.agent_of.count(n)), agent.start(rules)
@@ -188,3 +223,7 @@ class Env(env.BaseEnv[EnvState]):
         return state.replace(
             memories=tuple(to_kind(n, agent, state.memories[n]) for n, agent in kinds)
         )
+
+
+# A dataclass would take a property in its body for the argument's default.
+Env.opponents = property(Env._opponents)  # type: ignore[attr-defined]  # noqa: SLF001

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from bluffbox_common import formats, making
 from bluffbox_common.errors import InputError
@@ -32,7 +33,8 @@ def make_agent(spec: AgentName) -> Agent:
     if parsed.is_saved:
         return making.made(parsed, lambda: _saved(Path(parsed.name).expanduser()))
     if parsed.is_own_code:
-        return _imported(parsed)
+        maker = making.imported(parsed.name)
+        return making.noted(parsed, _imported(parsed, maker), maker)
     raise InputError(
         f"there is no agent {parsed.name!r}; use one of {', '.join(BUILT_IN)}, "
         "a run folder, or an import path such as my_module.MyAgent"
@@ -47,8 +49,7 @@ def make_agents(given: Sequence[AgentName]) -> list[Agent]:
     return [named[spec] if isinstance(spec, str) else make_agent(spec) for spec in given]
 
 
-def _imported(spec: Spec) -> Agent:
-    maker = making.imported(spec.name)
+def _imported(spec: Spec, maker: Any) -> Agent:
     if isinstance(maker, Agent) and not spec.options:
         return maker
     if not callable(maker):

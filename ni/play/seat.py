@@ -45,6 +45,7 @@ class Seat:
         self._table = PublicTable.before_game(rules)
         self._hand: Hand = ()
         self._awaits_showdown = False
+        self._may_be_right = True  # the last call, unless a showdown has said otherwise
         self._events = 0
 
     @property
@@ -111,6 +112,7 @@ class Seat:
         observation = before.observation(self.seat, self._hand, mover=player)
         self._memory = self._told("observe", self._memory, observation, action)
         self._table, self._awaits_showdown = table, table.is_called
+        self._may_be_right = True
         self._events += 1
 
     def decide(self) -> Move:
@@ -133,7 +135,7 @@ class Seat:
         counts = np.stack([notation.to_counts(hand, self.rules) for hand in shown])
         observation = self._table.observation(self.seat, self._hand)
         self._memory = self._told("showdown", self._memory, observation, counts)
-        self._awaits_showdown = False
+        self._awaits_showdown, self._may_be_right = False, self._table.is_right(shown)
 
     def decision(self) -> tuple[Memory, Observation, Array]:
         """Returns the memory, observation and key that the agent would now `act` on."""
@@ -158,9 +160,14 @@ class Seat:
     def _continues(self, dice: list[int]) -> bool:
         if self._table.opener is None or self.rules.one_round:
             return False
-        before = np.array(self._table.dice)
+        table, before = self._table, np.array(self._table.dice)
         gain = np.maximum(dice - before, 0)
-        return gain.sum() <= (self.rules.exact == "calza") and not gain[before == 0].any()
+        if not table.is_called:  # The call may not have been reported.
+            return gain.sum() <= (self.rules.exact == "calza") and not gain[before == 0].any()
+        if not gain.any() and sum(dice) < before.sum():
+            return True
+        # Only a right calza leaves everyone with as many dice as before.
+        return self._may_be_right and list(table.settled(True).dice) == dice
 
     def _checked_dice(self, dice: Sequence[int]) -> list[int]:
         if not hasattr(dice, "__len__") or len(dice) != self.rules.players:

@@ -262,8 +262,8 @@ def _collect(
 
 
 def _slim(state: EnvState) -> EnvState:
-    """Drops the observation, which the policy does not use, so that it is never computed."""
-    return state.replace(observation=None, legal_action_mask=None)
+    """Drops what the policy does not use, so that it is never computed."""
+    return state.replace(observation=None, legal_action_mask=None, ending=None)
 
 
 def _plain(keys: Array) -> Array:

@@ -44,16 +44,16 @@ MODELS: dict[str, Defaults] = {
         "width": 32,
         "depth": 6,
         "learning_rate": 0.004,
-        "win_reward": 5,
-        "loss_reward": -5,
+        "win_reward": 5.0,
+        "loss_reward": -5.0,
     },
     "perceptron": {
         "batch_size": 256,
         "width": 256,
         "depth": 3,
         "learning_rate": 1e-3,
-        "win_reward": 0,
-        "loss_reward": 0,
+        "win_reward": 0.0,
+        "loss_reward": 0.0,
     },
 }
 PYTHON_MODEL, PYTHON_GAMES = "perceptron", 20_000

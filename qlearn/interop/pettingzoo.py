@@ -6,6 +6,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.pettingzoo import EngineEnv
 from qlearn.core import game
 from qlearn.core.board import Board
+from qlearn.core.notation import as_board
 from qlearn.players.base import replay
 
 
@@ -17,8 +18,8 @@ class DotsAndBoxes(EngineEnv):
 
     metadata = {"name": "dots_and_boxes_v0", "render_modes": ["ansi"], "is_parallelizable": False}  # noqa: RUF012
 
-    def __init__(self, board: Board | None = None, render_mode: str | None = None):
-        self.board = board = board or Board()
+    def __init__(self, board: Board | str | None = None, render_mode: str | None = None):
+        self.board = board = as_board(board or Board())
         super().__init__(2, board.lines, board.lines + 2, board.boxes, render_mode)
 
     def render(self) -> str:

@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from bluffbox_common import pytrees
+from bluffbox_common import defaults, pytrees
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.pytrees import static
 from qlearn.core import game
@@ -97,10 +97,10 @@ class NetworkLearner:
     win_reward: float = _SUITABLE
     loss_reward: float = _SUITABLE
     tie_reward: float = NETWORK["tie_reward"]
+    _filled: defaults.Filled = defaults.filled()
 
     def __post_init__(self) -> None:
-        usual = MODELS.get(self.model, {})
-        vars(self).update({name: usual[name] for name in usual if getattr(self, name) is None})
+        defaults.fill(self, **MODELS.get(self.model, {}))
         kinds.check_shape(**kinds.shape_of(self))
         for name, most in {"games": MAX_GAMES, "batch_size": 2**20}.items():
             whole_number(name, getattr(self, name), 1, most)

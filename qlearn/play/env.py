@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from bluffbox_common import pytrees
-from bluffbox_common.env import BaseEnv, EnvState
+from bluffbox_common import defaults, pytrees
+from bluffbox_common.env import BaseEnv, EnvState, Opponents
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
 from bluffbox_common.pytrees import static
@@ -43,20 +43,22 @@ class Env(BaseEnv[EnvState]):
     auto_reset: bool = static(False)
     opponents: dataclasses.InitVar[Sequence[PlayerName]] = ()
     max_moves: int | None = static(None)
-    _opponents: tuple[Player, ...] = dataclasses.field(init=False, repr=False)
+    _filled: defaults.Filled = defaults.filled()
+    _players: tuple[Player, ...] = dataclasses.field(init=False, repr=False)
 
     def __post_init__(self, opponents: Sequence[PlayerName] | PlayerName) -> None:
         object.__setattr__(self, "board", as_board(self.board))
         self._check(("game", "box"))
-        given = (
-            [opponents]
-            if isinstance(opponents, str) or not isinstance(opponents, Sequence)
-            else opponents
-        )
+        given = Opponents.of(opponents)
         if len(given) > 1:
             raise InputError(f"opponents must list one player, not {len(given)}")
-        players = tuple(as_pytree(make_player(one, self.board)) for one in given)
-        object.__setattr__(self, "_opponents", players)
+        made = (as_pytree(make_player(one, self.board)) for one in given)
+        players = given.ready if given.suit(self.board) else tuple(made)
+        vars(self).update(_players=players, _given=tuple(given))
+
+    def _opponents(self) -> Opponents:
+        """Names do not pass into compiled code, so there it lists the players."""
+        return Opponents(vars(self).get("_given", self._players)).readied(self.board, self._players)
 
     @property
     def num_players(self) -> int:
@@ -76,11 +78,11 @@ class Env(BaseEnv[EnvState]):
 
     @property
     def _has_opponents(self) -> bool:
-        return bool(self._opponents)
+        return bool(self._players)
 
     @property
     def _one_at_a_time(self) -> bool:
-        return any(player.is_slow for player in self._opponents)
+        return any(player.is_slow for player in self._players)
 
     @property
     def _longest_game(self) -> int:
@@ -90,6 +92,9 @@ class Env(BaseEnv[EnvState]):
         learner = jnp.int32(jax.random.bits(key, dtype=jnp.uint32) & 1)
         return EnvState(**self._first_fields(game.init(self.board), learner))
 
+    def _deal_at(self, key: Array, position: game.State) -> EnvState:
+        return EnvState(**self._first_fields(position, position.current_player))
+
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
         after = game.step(self.board, state.game, action)
         rewards, won = after.rewards, after.scores - state.game.scores
@@ -98,5 +103,9 @@ class Env(BaseEnv[EnvState]):
         return state.replace(game=after, terminated=after.terminated), rewards
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
-        (opponent,) = self._opponents
+        (opponent,) = self._players
         return as_action(opponent, opponent.act(state.game, key))
+
+
+# A dataclass would take a property in its body for the argument's default.
+Env.opponents = property(Env._opponents)  # type: ignore[attr-defined]  # noqa: SLF001

@@ -1,6 +1,7 @@
 """Players by name."""
 
 import os
+from typing import Any
 
 from bluffbox_common import making
 from bluffbox_common.errors import InputError
@@ -61,11 +62,11 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
         return making.made(spec, lambda simulations=None: load_player(spec.name, simulations))
     if spec.built_in:
         return making.made(spec, BUILT_IN[spec.built_in], board)
-    return _imported(spec, board)
-
-
-def _imported(spec: Spec, board: Board) -> Player:
     maker = making.imported(spec.name)
+    return making.noted(spec, _imported(spec, maker, board), maker)
+
+
+def _imported(spec: Spec, maker: Any, board: Board) -> Player:
     if isinstance(maker, Player) and not spec.options:
         return maker
     if making.sole_argument(maker) not in (None, "board") and not spec.options:

@@ -18,7 +18,7 @@ GIGABYTES = 0.2
 
 
 class Stage(NamedTuple):
-    """Counts of positions with so many free lines."""
+    """Counts of different positions with so many free lines."""
 
     free_lines: int
     positions: int
@@ -34,21 +34,27 @@ def stages_of(board: Board) -> range:
 def judged(
     player: Player, count: int, advance: Callable[[int], None] = lambda done: None
 ) -> list[Stage]:
-    """Judges its move in `count` games of chains against itself, which are always the same."""
+    """Judges its move in `count` games of chains against itself, which are always the same.
+
+    A position that several of them reach counts once.
+    """
     board, chains = player.board, ChainsPlayer(player.board)
     games = np.asarray(play_games(chains, chains, jax.random.key(0), np.arange(count))[1]) + 1
     solution, found = solve(board, memory=GIGABYTES), []
     for free in stages_of(board):
-        best, kept = np.zeros((2, count), int)  # the mover's final margins
+        margins = {}  # the mover's final ones in each position: the best, and after its move
         for n, lines in enumerate(games[:, : board.lines - free].tolist()):
             state = replay(board, lines)
-            later = [*lines, choice_in(player, state, n)]
-            after = replay(board, later)
-            best[n] = int(game.lead(state)) + solution.value(lines)
-            kept[n] = int(game.lead(after)) + solution.value(later)
-            kept[n] *= 1 if after.current_player == state.current_player else -1
+            if (position := (frozenset(lines), int(game.lead(state)))) not in margins:
+                later = [*lines, choice_in(player, state, n)]
+                after = replay(board, later)
+                sign = 1 if after.current_player == state.current_player else -1
+                margins[position] = (
+                    int(game.lead(state)) + solution.value(lines),
+                    sign * (int(game.lead(after)) + solution.value(later)),
+                )
             advance(1)
-        found.append(
-            Stage(free, count, *(int(x.sum()) for x in (kept == best, best > 0, kept > 0)))
-        )
+        best, kept = np.array(list(margins.values())).T
+        counts = (int(x.sum()) for x in (kept == best, best > 0, kept > 0))
+        found.append(Stage(free, len(margins), *counts))
     return found

@@ -26,7 +26,7 @@ from ni.play.bounding import SHORT_LADDER, Search
 
 BLOCK = 128  # questions at a time
 PASSES = 100, 10, 1  # Their thresholds, as multiples of the last one's.
-SHORT_THRESHOLD, LONG_THRESHOLD = 2e-4, 2e-3  # the defaults, by the length of the ladder
+SHORT_THRESHOLD, LONG_THRESHOLD = 2.6e-4, 2e-3  # the defaults, by the length of the ladder
 
 
 def run(config: Config, rules: Rules, agent: Agent, name: str) -> Finished:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from bluffbox_common.errors import InputError, whole_number
 from ni.core import notation
+from ni.core.notation import plain_name
 from ni.core.rules import MAX_DICE, Rules
 from ni.core.table import Hand, PublicTable
 from ni.naive.replay import Round
@@ -32,11 +32,6 @@ class Game(NamedTuple):
     winner: int | None
 
 
-def plain_name(name: str) -> str:
-    """Returns what two spellings of one name have in common."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def game_of(record: Record, rules_for: RulesFor) -> Game:
     """Raises an InputError that names the first fault. The game may start late and stop early."""
     if not (logged := _listed(record, "rounds")):
@@ -51,8 +46,10 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
             table, hands = _opened(one, possible, players)
             moves = [_move(move, players) for move in _listed(one, "moves")]
         for turn, (seat, move) in enumerate(moves, 1):
-            with _at(f"round {number}, move {turn}"):
+            try:
                 before, table = table, _after(table, seat, move)
+            except InputError as error:
+                raise InputError(f"round {number}, move {turn}: {error}") from None
         with _at(f"round {number}"):
             if table.is_called:
                 possible = _settled(table, hands, one)
@@ -192,7 +189,7 @@ def _round(table: PublicTable, hands: list[Hand | None], in_turn: bool) -> Round
     return Round(
         hands=np.array([_counts(hand, rules) for hand in shown]),
         palifico=table.palifico,
-        moves=[(seat, notation.action_of(move, rules)) for seat, move in moves],
+        moves=[(seat, _action(move, rules)) for seat, move in moves],
         subjects=[-1 if hand is None else seat for seat, hand in enumerate(hands)],
     )
 
@@ -208,3 +205,4 @@ def _winner(given: object, possible: list[PublicTable], players: Sequence[Person
 
 
 _counts = functools.lru_cache(2**14)(notation.to_counts)
+_action = functools.lru_cache(2**14)(notation.action_of)

@@ -20,7 +20,6 @@ from experiments.runs.chunks import Plan, curve_marks, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.play.env import Env
-from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.selfplay import learner as learners
 
@@ -68,7 +67,6 @@ def _work(run: Run, config: Config, learner: learners.ActorCritic, names: list[s
     rules, per_update = learner.envs[0].rules, learners.STEPS * config.batch_size
     rivals = names or ["ei"] * (rules.players - 1)
     marks = curve_marks(learner.updates, CURVE_POINTS)
-    own_code = [name for name in names if parse(name).is_own_code]
 
     def advance(state: Carried, start: int, stop: int) -> Carried:
         train = devices.in_step(train_policy, config.devices, compiling.SMALL_OPERATIONS)
@@ -99,7 +97,7 @@ def _work(run: Run, config: Config, learner: learners.ActorCritic, names: list[s
     plan = Plan(
         "moves", learner.updates, max((0 if slow else 2**16) // per_update, 1), per_update, marks
     )
-    with compiling.blaming(own_code):
+    with compiling.blaming(agent_flags.own_code(names)):
         start = {"learner": learner.init(_keys(config.seed)[0]), "curve": np.zeros((len(marks), 3))}
     state = run_chunks(run, plan, start, advance, measure)
     if run.folder is not None:

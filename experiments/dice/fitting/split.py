@@ -8,8 +8,9 @@ import jax
 import numpy as np
 
 from bluffbox_common.errors import InputError
-from experiments.dice.fitting.logged import Game, Person, plain_name
+from experiments.dice.fitting.logged import Game, Person
 from experiments.output import terminal
+from ni.core.notation import plain_name
 from ni.core.rules import MAX_PLAYERS, Rules
 from ni.naive import evidence, fitting
 from ni.naive.principles import Principle

@@ -5,7 +5,7 @@ import dataclasses
 from bluffbox_common.errors import InputError, whole_number
 from experiments.dice.table import following, hints, people
 from experiments.dice_advise import Config
-from experiments.flags.agents import with_principles
+from experiments.flags.agents import own_code, with_principles
 from experiments.flags.config import about, listed
 from experiments.output import terminal
 from experiments.runs import compiling
@@ -18,6 +18,11 @@ from ni.play.seat import Seat
 
 def run(config: Config) -> Finished:
     compiling.configure()
+    with compiling.blaming(own_code([config.agent])):
+        return _run(config)
+
+
+def _run(config: Config) -> Finished:
     with about("dice"):
         dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
         if (seats := len(listed(config.names))) and (len(dice) == 1 or config.dice == Config.dice):

@@ -90,14 +90,15 @@ class _Following(Sitting):
     def round_under_way(self) -> LoggedRound | None:
         return _logged(self.now) if self.now.hands else None
 
-    def logged_steps(self, rounds: list[LoggedRound]) -> Iterator[str]:
-        yield from (f"player {one['opener'] + 1}" for one in rounds[:1])
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+        yield from (self._opened_by(one["opener"]) for one in rounds[:1])
         for one in rounds:
             own, *others = (hand and "".join(map(str, hand)) for hand in one["hands"])
-            yield own
-            yield from (f"player {player + 1}: {move}" for player, move in one["moves"])
+            yield self.step(own)
+            yield from (self.now.after(player, move) for player, move in one["moves"])
             if "right" in one:
-                yield "ny"[one["right"]] if None in others else "/".join(filter(None, others))
+                shown = "/".join(filter(None, others))
+                yield self.step("ny"[one["right"]] if None in others else shown)
 
     @property
     def _others(self) -> list[int]:
@@ -108,7 +109,11 @@ class _Following(Sitting):
         if (opener := people.seat_of(text, self.names)) is None or not dice[opener]:
             players = (str(seat + 1) for seat in (0, *self._others))
             raise InputError(f"give one of the players {', '.join(players)}, or a name")
-        return dataclasses.replace(self.now, table=PublicTable.joined(self.rules, dice, opener))
+        return self._opened_by(opener)
+
+    def _opened_by(self, opener: int) -> Position:
+        table = PublicTable.joined(self.rules, self.now.table.dice, opener)
+        return dataclasses.replace(self.now, table=table)
 
     def _rolled(self, text: str) -> Position:
         hands = [self._hand(0, text), *(None if dice else () for dice in self.now.table.dice[1:])]

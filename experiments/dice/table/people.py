@@ -16,7 +16,7 @@ def names_of(flag: str, usual: Sequence[str]) -> list[str]:
         return list(usual)
     if len(names) != len(usual):
         raise InputError(f"--names lists {len(names)}, but there are {len(usual)} seats")
-    if len({name.casefold() for name in names}) < len(names):
+    if len(set(map(_plain, names))) < len(names):
         raise InputError(f"--names must all differ, not {flag!r}")
     if not all(name.isprintable() and len(name) <= LONGEST_NAME for name in names):
         raise InputError(f"--names can be up to {LONGEST_NAME} printable characters each")
@@ -48,4 +48,4 @@ def speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.casefold().split()).rstrip(".!")
+    return notation.plain_name(name).rstrip(".!")

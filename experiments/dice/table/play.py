@@ -15,7 +15,7 @@ from bluffbox_common.integers import hashed
 from experiments.dice.table import hints, people, rehearsal, screen
 from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
 from experiments.dice_play import Config
-from experiments.flags.agents import agent_list, public_name, with_principles
+from experiments.flags.agents import agent_list, own_code, public_name, with_principles
 from experiments.flags.config import about
 from experiments.output import dialogue, terminal
 from experiments.runs import compiling
@@ -30,6 +30,11 @@ from ni.play.seat import Seat
 
 def run(config: Config) -> Finished:
     compiling.configure()
+    with compiling.blaming(own_code(agent_list(config.agents))):
+        return _run(config)
+
+
+def _run(config: Config) -> Finished:
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
     specs = agent_list(config.agents)
     humans = [n for n, spec in enumerate(specs) if spec.lower() == "human"]
@@ -72,7 +77,7 @@ class _AgainstAgents(Sitting):
         steps.append(functools.partial(self._hands, self.now))
         with (
             rehearsal.in_background(steps) as ready,
-            contextlib.suppress(dialogue.Quit, KeyboardInterrupt),
+            contextlib.suppress(dialogue.Quit),
         ):
             screen.explain(self.rules)
             terminal.say("Type a move, or else hint, undo, rules or quit.")
@@ -149,8 +154,8 @@ class _AgainstAgents(Sitting):
         ]
         return _logged(self.now) | {"hands": hands, "dice": self.now.table.dice}
 
-    def logged_steps(self, rounds: list[LoggedRound]) -> Iterator[str]:
-        return (move for one in rounds for _, move in one["moves"])
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+        return (self.step(move) for one in rounds for _, move in one["moves"])
 
     @property
     def _mover(self) -> int:

@@ -81,8 +81,8 @@ class Sitting(abc.ABC):
         if self.run.folder is None or not (record := game_log.find(self.run.folder, 0)):
             return False
         with game_log.reading(self.run.folder):
-            for text in self.logged_steps(record["rounds"]):
-                self._go_to(self.step(text))
+            for position in self.replayed(record["rounds"]):
+                self._go_to(position)
         return True
 
     def play_out(self) -> None:
@@ -122,8 +122,8 @@ class Sitting(abc.ABC):
         """Returns what the log may show of the round that has not ended, if anything."""
 
     @abc.abstractmethod
-    def logged_steps(self, rounds: list[LoggedRound]) -> Iterator[str]:
-        """Yields steps that would make such a log."""
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+        """Yields the position after each step of a log, which then becomes `now`."""
 
     def persons_turn(self) -> bool:
         return True

@@ -65,7 +65,7 @@ class Tournament:
     def _game_bytes(self) -> int:
         """The agents' memories in one game."""
         agents, squads = self.roster.agents(), self.roster.squads
-        with about(self.flag):
+        with about(self.flag), compiling.blaming(self._own_code()):
             return sum(
                 one.seats * memory_bytes(self.rules, agents[one.agents[0]]) for one in squads
             )

@@ -191,3 +191,28 @@ def test_q_values_are_shown_on_the_board(bluffbox):
     picture = ElementTree.parse("a/values.svg")
     assert sorted(t.text for t in picture.findall(".//{*}text")[:-1]) == sorted(wanted)
     assert [t.text for t in picture.findall("{*}g/{*}text")] == ["+2.00"]
+
+
+@pytest.mark.slow
+def test_two_bots_that_never_vary_get_an_opening_or_count_once(bluffbox):
+    a, b = f"{HERE}.Ordered", f"{HERE}.Ordered:sign=-1"
+    match = "boxes_evaluate", f"--player={a}", f"--opponent={b}", "--games=200", "--noplot"
+    bluffbox(*match, "--out=a")
+    assert result("a")["opening"] == 2
+    assert "count as one" in bluffbox(*match, "--opening=0", "--out=b")
+    assert all(high - low > 0.79 for low, high in result("b")["first"]["ci95"].values())
+
+    contest = "--game=boxes", f"--players={a},{b}", "--games=200", "--noplot"
+    bluffbox("league", *contest, "--out=c")
+    assert result("c")["opening"] == 2
+    assert "count as one" in bluffbox("league", *contest, "--opening=0", "--out=d")
+    assert np.ptp(result("d")["cross_table"][0]["ci95"]) > 0.6
+    assert np.ptp(result("d")["ratings"][0]["ci95"]) > 200
+    bluffbox("compare", *contest, f"--against={a}", "--opening=0", "--out=e")
+    assert result("e")["verdict"] == "unclear"
+
+
+@pytest.mark.slow
+def test_a_stage_counts_each_position_once(bluffbox):
+    bluffbox("boxes_evaluate", "--player=greedy", "--games=2", "--judged=30", "--noplot", "--out=a")
+    assert [one["positions"] for one in result("a")["stages"] if one["free_lines"] == 12] == [1]

@@ -1,4 +1,6 @@
 import csv
+import re
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,7 +12,7 @@ import ni
 from experiments.dice.tournaments.games import Tournament
 from ni.core import game
 from ni.play import luck
-from tests.helpers import break_off, result
+from tests.helpers import SAMPLES, break_off, result
 
 DICE = "--dice=2 --faces=4"
 LEAGUE = f"league --players=zi,bluffer,ei,zi --seats=3 {DICE} --games=96"
@@ -116,3 +118,22 @@ def test_compare_serves_boxes(bluffbox):
 )
 def test_bad_input_is_named(bluffbox, line, message):
     assert message in bluffbox(*line.split(), fails=True)
+
+
+@pytest.mark.slow
+def test_draws_are_shown_as_draws_and_games_as_games(bluffbox):
+    flags = "league", "--games=200", "--noplot"
+    text = bluffbox(*flags, "--game=boxes", "--board=1x2", "--players=perfect,perfect", "--out=a")
+    (first, _) = result("a")["ratings"]
+    assert first["draws"] == 200 and first["ci95"][1] < 5 and re.search(r"200 +0.0% +100.0%", text)
+    bluffbox(*flags, "--players=random,zi", "--seats=3", "--dice=1", "--out=b")
+    assert [one["games"] for one in result("b")["ratings"]] == [200, 200]
+
+
+@pytest.mark.slow
+def test_a_checkpoint_from_before_draws_were_counted_resumes(bluffbox):
+    run = SAMPLES.with_name("version2") / "league"
+    shutil.copytree(f"{run}-unfinished", "a")
+    bluffbox("league", "--resume", "--out=a")
+    wins = [[one["wins"] for one in result(folder)["ratings"]] for folder in ("a", run)]
+    assert wins[0] == wins[1] and result("a")["ratings"][0]["draws"]

@@ -2,7 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
-from scipy import optimize
+from scipy import optimize, stats
 
 from experiments.contests import compare, paired, ratings, schedule
 from experiments.contests.arenas import Played
@@ -58,6 +58,36 @@ def test_luck_narrows_the_estimate_by_as_much_as_is_claimed():
     gain = plain / np.var([paired.estimate(sums).difference for sums in runs])
     claimed = 1 + np.mean([paired.games_saved(sums)["luck"] for sums in runs]) / 500
     assert gain > 1.4 and claimed == pytest.approx(gain, rel=0.1)
+
+
+@pytest.mark.parametrize("rate", [0.005, 0.01, 0.02, 0.03, 0.05, 0.1])
+def test_the_interval_covers_a_small_lead_over_one_who_never_wins(rate):
+    games, covered = np.arange(200), 0.0
+    for wins in range(60):
+        a, b = (Played(1.0 * (games < n)[:, None], np.zeros((200, 0))) for n in (wins, 0))
+        low, high = paired.estimate(paired.sums_of(a, b)).interval(False)
+        covered += stats.binom.pmf(wins, 200, rate) * (low <= rate <= high)
+    assert covered >= 0.945
+
+
+def test_draws_narrow_a_ratings_interval_as_much_as_they_narrow_its_spread():
+    random, found = np.random.default_rng(0), []
+    for wins, draws, losses in random.multinomial(400, [0.15, 0.8, 0.05], 300):
+        won = np.array([[wins, losses]]) + draws / 2
+        spread = ratings.spread_of(won, np.array([draws]), np.array([False]))
+        found.append(ratings.fit(ratings.Record(np.ones((1, 2)), won, spread)))
+    strengths, errors = np.array(found)[:, :, 0].T
+    assert errors.mean() == pytest.approx(strengths.std(), rel=0.15)
+
+
+@pytest.mark.parametrize(("entrants", "seats"), [(5, 3), (6, 4), (8, 2), (30, 6), (3, 4)])
+def test_the_least_tables_are_just_enough_for_all_to_meet(entrants, seats):
+    def pairs(count):
+        tables = schedule.tables(entrants, seats, count, 3).tolist()
+        return {pair for table in tables for pair in itertools.combinations(sorted(set(table)), 2)}
+
+    least = schedule.least_tables(entrants, seats, 3)
+    assert len(pairs(least)) == entrants * (entrants - 1) // 2 > len(pairs(least - 1))
 
 
 def league(random, strengths, seats, games):

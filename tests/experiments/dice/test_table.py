@@ -10,8 +10,8 @@ import pytest
 import ni
 from experiments.dice.fitting import logs
 from experiments.dice.table import people
-from ni.play.advice import Option, toss_up
-from tests.helpers import result
+from ni.play.advice import Option, advise, toss_up
+from tests.helpers import SAMPLES, result
 from tests.rules import SMALL_NI
 
 ADVISER = "dice_advise", "--interactive", "--rules=perudo", "--dice=2", "--start_dice=2", "--noplot"
@@ -90,10 +90,68 @@ def test_a_move_may_say_whose_it_is(text, found):
 
 def test_a_lead_within_the_noise_is_a_toss_up():
     def options(*values):
-        return [Option(f"{n}x2", value, 0.007, 0.5, None) for n, value in enumerate(values, 1)]
+        return [Option(f"{n}x2", value, 0.1, 0.01, 0.5, None) for n, value in enumerate(values, 1)]
 
     assert toss_up(options(0.3001, 0.3, 0.27)) == ["1x2", "2x2"]
     assert toss_up(options(0.33, 0.3)) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", ["", ":discount=0.9:rollouts=200"])
+def test_the_error_of_a_lead_is_its_spread_over_seeds(options):
+    rules, values, errors = ni.Rules.preset(players=3, dice=2), [], []
+    for seed in range(200):
+        seat = ni.Seat(rules, SMALL_NI + options, seed=seed)
+        seat.start_round([2, 2, 2], "35", opener=0)
+        found = advise(seat).options
+        values.append({option.move: option.value for option in found})
+        errors.append((found[0].move, {option.move: option.gap_stderr for option in found}))
+    best, second, third = sorted(values[0], key=lambda move: -sum(v[move] for v in values))[:3]
+    for other in (second, third):
+        claimed = [gaps[other] for first, gaps in errors if first == best]
+        spread = np.std([one[best] - one[other] for one in values])
+        assert np.sqrt(np.mean(np.square(claimed))) == pytest.approx(spread, rel=0.2)
+
+
+@pytest.mark.parametrize("stop", [EOFError, KeyboardInterrupt])
+@pytest.mark.parametrize(
+    "line, before, after",
+    [
+        (
+            [
+                "dice_advise",
+                "--interactive",
+                "--dice=2,2",
+                "--agent=zi",
+                "--names=Player 2,Player 1",
+            ],
+            ["Player 1", "66", "1x2"],
+            ["2x6", "3x6"],
+        ),
+        (["dice_play", "--agents=human,zi", "--dice=2", "--seed=2"], ["1x2"], ["liar"]),
+        (["boxes_play", "--player=greedy", "--seed=1"], ["1"], ["undo", "2"]),
+    ],
+    ids=["adviser", "dice", "boxes"],
+)
+def test_only_quit_ends_a_game_for_good(bluffbox, stop, line, before, after):
+    left = list(before)
+
+    def person(prompt):
+        if not left:
+            raise stop
+        return left.pop(0)
+
+    bluffbox(*line, "--noplot", "--out=whole", typed=[*before, *after, "quit"])
+    text = bluffbox(*line, "--noplot", "--out=a", typed=person, fails=stop is KeyboardInterrupt)
+    assert f"Continue with: bluffbox {line[0]} --resume" in text
+    if line[0] != "boxes_play":
+        bluffbox("report", "a", f"{SAMPLES / 'tournament'}", "--out=first")
+        assert "This game is not over" in Path("first/report.html").read_text()
+        bluffbox("report", "a", f"{SAMPLES / 'tournament'}", "--game=1", "--out=second")
+        page = Path("second/report.html").read_text()
+        assert "has no game 1" in page and "<h3>Game 1" in page
+    bluffbox(line[0], "--resume", "--out=a", typed=[*after, "quit"])
+    assert result("a") == result("whole")
 
 
 def test_undo_and_a_closed_terminal_leave_the_same_game_against_agents(bluffbox):
@@ -187,7 +245,7 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
     ):
         assert wanted in text
     assert result("a")["winner"] in ("You", "zi#1") and 0 in result("a")["rounds"][-1]["dice_after"]
-    assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=[])
+    assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=["quit"])
 
 
 def test_an_agents_keys_in_a_game_with_a_person_are_not_those_of_the_dice(bluffbox, monkeypatch):

@@ -21,7 +21,8 @@ def test_a_report_is_self_contained_and_keeps_text_as_text(bluffbox):
 
 @pytest.mark.optimised
 def test_the_demo_shows_both_games(bluffbox):
-    text = bluffbox("demo", "--games=2", "--out=a", "--noplot", "--devices=1")
+    text = bluffbox("demo", "--games=2", "--out=a", "--plot_format=pdf", "--devices=1")
+    assert len(list(Path("a").glob("*/*.pdf"))) == 2
     assert "2 games of classic" in text and "100.00%" in text
     assert sum(agent["wins"] for agent in result("a/dice")["agents"]) == 2
 

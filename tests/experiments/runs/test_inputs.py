@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from experiments import boxes_evaluate
@@ -23,12 +24,33 @@ def moody(turn):
     calls.append(turn)
     return "liar" if turn.bid else turn.legal[len(calls) % 7]
 """
+WEIGHTED = """
+import dataclasses
+import jax
+import numpy as np
+import ni
+
+@dataclasses.dataclass(frozen=True)
+class Linear(ni.PolicyAgent):
+    weights: np.ndarray
+
+    def policy(self, rules, memory, observation):
+        scores = ni.observation_tensor(rules, observation)[:6] @ self.weights
+        return jax.nn.softmax(scores, where=observation.legal_action_mask)
+
+def load():
+    return Linear(np.load("weights.npy"))
+
+def plain():
+    weights = np.load("weights.npy")
+    return ni.PythonBot(lambda turn: turn.legal[-int(weights.sum() > 0)])
+"""
 TOURNAMENT = "dice_tournament --dice=1 --games=8 --batch_size=1 --devices=1 --noplot"
 
 
 @pytest.fixture
 def own_module(bluffbox, monkeypatch):
-    Path("my_bot.py").write_text(BOT)
+    Path("my_bot.py").write_text(BOT + WEIGHTED)
     monkeypatch.syspath_prepend(Path.cwd())
     yield
     for name in ("my_bot", "theirs"):
@@ -51,6 +73,35 @@ def test_a_resume_refuses_a_changed_player_and_works_from_python(bluffbox, monke
     assert "Game 3" in bluffbox("replay", "a", "--game=3")
     Path("player/player.npz").unlink()
     assert "cannot be reproduced" in bluffbox("replay", "a", fails=True)
+
+
+@pytest.mark.parametrize("maker", ["load", pytest.param("plain", marks=pytest.mark.slow)])
+def test_a_resume_refuses_weights_that_a_users_function_has_loaded_anew(
+    bluffbox, own_module, monkeypatch, maker
+):
+    np.save("weights.npy", np.zeros((6, 14), np.float32))
+    break_off(bluffbox, monkeypatch, f"{TOURNAMENT} --agents=my_bot.{maker},random", "a")
+    np.save("weights.npy", np.ones((6, 14), np.float32))
+    error = bluffbox("dice_tournament", "--resume", "--out=a", fails=True)
+    assert f"what my_bot.{maker} holds, such as its weights, has changed" in error
+    np.save("weights.npy", np.zeros((6, 14), np.float32))
+    assert "8 games" in bluffbox("dice_tournament", "--resume", "--out=a")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "dice_exploit --faces=3 --agent=my_bot.load",
+        "dice_exploit --faces=3 --agent=my_bot.load --method=search",
+        "dice_advise --dice=2,2 --hand=12 --agent=my_bot.load",
+        "dice_play --dice=2 --seed=1 --agents=human,my_bot.load",
+    ],
+)
+@pytest.mark.slow
+def test_a_network_of_the_wrong_size_gets_one_message(bluffbox, own_module, line):
+    np.save("weights.npy", np.zeros((6, 14), np.float32))
+    error = bluffbox(*line.split(), "--out=a", typed=[], fails=True)
+    assert "the agent my_bot.load failed" in error and not Path("a").exists()
 
 
 @pytest.mark.parametrize(

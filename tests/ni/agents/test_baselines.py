@@ -117,3 +117,11 @@ def test_random_is_uniform_over_the_legal_moves(bids, palifico):
 def random_actions(table):
     act = functools.partial(ni.make_agent("random").act, RULES, (), table)
     return jax.vmap(act)(jax.random.split(jax.random.key(0), 20_000))
+
+
+def test_a_generated_player_with_a_seed_has_styles_of_its_own():
+    rules = ni.Rules.preset(players=2, dice=2)
+    observation = ni.observe(ni.init(rules, jax.random.key(0)), 0)
+    agents = map(ni.make_agent, ["generated", "generated:seed=0", "generated:seed=1"])
+    keys = [one.start_round(rules, one.start(rules), observation).key.tolist() for one in agents]
+    assert keys[0] == keys[1] != keys[2]

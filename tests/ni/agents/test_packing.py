@@ -175,3 +175,22 @@ def test_agents_of_one_form_are_one_team_and_keep_their_own_weights_and_memories
     opens = np.argmax(games.seats == np.array([0, 0, 1, 1])[:, None], 1)
     assert games.actions[:, 0].tolist() == [wanted[agent] for agent in opens]
     assert [memory.tolist() for memory in games.memories] == [[a.bias[0]] * 4 for a in agents]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Planner(ni.Agent):
+    """It reads its array in Python, and leaves the real one to `for_rules`."""
+
+    openings: np.ndarray
+
+    def for_rules(self, rules):
+        return Planner(np.array([rules.num_bids - 1]))
+
+    def act(self, rules, memory, observation, key):
+        return jnp.int32(int(self.openings[0]))
+
+
+def test_an_agent_that_reads_its_arrays_in_python_is_made_ready_for_the_rules():
+    seat = ni.Seat(RULES, Planner(np.array([0])))
+    seat.start_round([1, 1], "2", opener=0)
+    assert seat.decide() == "2x3"

@@ -1,6 +1,7 @@
 import dataclasses
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -24,6 +25,10 @@ def test_the_table_follows_the_plain_rules(rules, one_round, seed):
         legal = np.flatnonzero(table.observation(0).legal_action_mask)
         assert (table.to_move, table.palifico) == (plain.player, plain.palifico)
         assert {moves[action] for action in legal} == set(plain.legal())
+        for action in random.integers(rules.num_actions, size=3):  # It remembers what was allowed.
+            if action not in legal:
+                with pytest.raises(ni.InputError):
+                    table.after(plain.player, ni.to_move(action, rules))
         action = int(random.choice([*legal[:3], *legal[-2:]]))
         hands = [tuple(random.integers(1, rules.faces + 1, count)) for count in plain.dice]
         table = table.after(plain.player, ni.to_move(action, rules))

@@ -25,7 +25,7 @@ def rollout(env, steps, games=None):
 
         keys = jax.random.split(key, steps + 2)
         states, actions = jax.lax.scan(move, env.init(keys[0]), keys[1:])[1]
-        return states.replace(game=states.game._replace(key=None)), actions
+        return states.replace(game=states.game._replace(key=None), ending=None), actions
 
     play = one if games is None else lambda key: jax.vmap(one)(jax.random.split(key, games))
     return jax.device_get(jax.jit(play)(KEY))
@@ -64,7 +64,7 @@ def test_it_agrees_with_the_plain_rules_through_resets(reward):
         if plain is None or plain.winner is not None:
             plain, bids = oracle.Game(RULES, int(state.current_player)), []
             openers.append(plain.opener)
-            assert state.steps == 0 and state.showdown.caller == -1
+            assert state.steps == 0 and (state.showdown.caller == -1) == (step == 0)
         hands, before, mover = (
             [notation.to_faces(h) for h in state.game.hands],
             plain.dice,
@@ -221,3 +221,54 @@ def test_the_learner_always_gets_a_first_turn():
 def test_misuse_is_named(misuse, message):
     with pytest.raises(ni.InputError, match=message):
         misuse()
+
+
+def test_replace_keeps_the_opponents_and_works_out_the_limit_again():
+    env = ni.Env(HEADS_UP, opponents=["zi"])
+    by_round = dataclasses.replace(env, reward="round")
+    assert by_round.opponents == env.opponents == ("zi",)
+    larger = ni.Rules.preset(players=2)
+    assert dataclasses.replace(env, rules=larger).max_moves == ni.Env(larger).max_moves
+    for limited in (
+        dataclasses.replace(env, rules=larger, max_moves=int(env.max_moves)),
+        ni.Env(larger, max_moves=env.max_moves),
+    ):
+        assert dataclasses.replace(limited, reward="round").max_moves == env.max_moves
+
+    def first_rewards(env):
+        return dataclasses.replace(env, reward="round").init(KEY).rewards
+
+    assert jax.eval_shape(first_rewards, env).shape == (1,)  # The environment is traced here.
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("opponents", [[], ["zi"]])
+def test_a_reset_keeps_the_last_observation_and_showdown(opponents):
+    plain = ni.Env(HEADS_UP, opponents=opponents, max_moves=2)
+    resetting = dataclasses.replace(plain, auto_reset=True)
+    old, new = plain.init(KEY), resetting.init(KEY)
+    for step in range(2):
+        action = HEADS_UP.liar_action if step else old.legal_action_mask.argmax()
+        old, new = plain.step(old, action, KEY), resetting.step(new, action, KEY)
+    assert new.truncated and new.steps == 0 and (new.observation != old.observation).any()
+    assert new.showdown.caller >= 0 and (new.showdown.hands == old.showdown.hands).all()
+    for env, state in ((resetting, new), (plain, old)):
+        np.testing.assert_array_equal(env.final_observation(state), old.observation)
+
+
+@pytest.mark.slow
+def test_a_game_starts_from_a_position_whose_bids_the_opponents_have_heard():
+    position, seat = ni.init(HEADS_UP, KEY, 1), ni.Seat(HEADS_UP, "ei", seat=1)
+    seat.start_round([2, 2], notation.to_faces(position.hands[1]), opener=1)
+    for move in ("1x2", "1x5", "2x3"):
+        seat.observe(int(position.current_player), move)
+        position = ni.step(HEADS_UP, position, ni.to_action(move, HEADS_UP))
+    env = ni.Env(HEADS_UP, opponents=["ei"])
+    states = jax.vmap(env.init, (0, None))(jax.random.split(KEY, 8), position)
+    seen = ni.observation_tensor(HEADS_UP, ni.observe(position, 0))
+    assert (states.observation == seen).all() and not states.current_player.any()
+    np.testing.assert_allclose(states.memories[0][0, 0], seat._memory, atol=1e-6)
+    later = jax.vmap(ni.step, (None, 0, None))(HEADS_UP, states.game, HEADS_UP.liar_action)
+    assert len(np.unique(later.hands, axis=0)) > 1
+    with pytest.raises(ni.InputError, match="position must be"):
+        env.init(KEY, ni.init(PERUDO, KEY))

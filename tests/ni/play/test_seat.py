@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 
 import jax
 import numpy as np
@@ -129,3 +130,34 @@ def test_calza_may_come_out_of_turn_from_anyone_but_the_bidder():
     assert seat.to_move == 3
     seat.observe(1, "jonti")
     assert seat.to_move is None
+
+
+@dataclasses.dataclass(frozen=True)
+class RoundCounter(ni.Agent):
+    def start(self, rules):
+        return np.int32(0)
+
+    def start_round(self, rules, memory, observation):
+        return memory + 1
+
+    def act(self, rules, memory, observation, key):
+        return observation.legal_action_mask.argmax()
+
+
+@pytest.mark.parametrize(
+    "preset, dice, call, then, rounds",
+    [
+        ("common", [1, 1], "liar", [1, 1], 1),
+        ("perudo", [1, 1], "calza", [1, 1], 2),
+        ("perudo", [2, 1], "liar", [2, 2], 1),
+        ("perudo", [2, 1], "calza", [2, 2], 2),
+        ("perudo", [2, 2], "liar", [2, 1], 2),
+    ],
+)
+def test_dice_that_the_call_could_not_leave_start_a_new_game(preset, dice, call, then, rounds):
+    seat = ni.Seat(ni.Rules.preset(preset, 2, dice[0]), RoundCounter())
+    seat.start_round(dice, "2" * dice[0], opener=0)
+    seat.observe(0, "1x2")
+    seat.observe(1, call)
+    seat.start_round(then, "2" * then[0], opener=0)
+    assert seat.decision()[0] == rounds

@@ -4,6 +4,7 @@ import pytest
 import qlearn
 from qlearn.core.board import grids
 from qlearn.exact.endgame import best_line
+from qlearn.network.expert import NODES
 
 SEARCH = {"memory": 1e-4}  # No table of over 16 lines fits.
 BERLEKAMP = [1, 2, 32, 38, 37, 43, 49, 55, 16, 17, 26, 27, 28, 29, 22, 23, 52, 46, 24, 25, 60, 20]
@@ -78,3 +79,33 @@ def test_the_endgame_is_played_for_the_best_margin_and_in_the_order_liked():
 def test_perfect_refuses_a_large_board_and_names_the_alternative():
     with pytest.raises(ValueError, match=r"4x4 has 40; use expert"):
         qlearn.make_player("perfect", "4x4")
+
+
+@pytest.mark.slow
+def test_the_expert_goes_on_checking_after_many_of_its_lines_have_lost():
+    board, lines = qlearn.Board(5, 5), [43, 39, 55, 53, 14, 19, 18, 41, 17, 51, 58, 5, 45, 57, 3]
+    lines += [20, 42, 21]
+    liked = [
+        29,
+        4,
+        37,
+        2,
+        49,
+        48,
+        59,
+        30,
+        60,
+        36,
+        1,
+        31,
+        27,
+        6,
+        32,
+        56,
+        26,
+        8,
+        38,
+    ]  # by its network
+    liked += sorted(set(range(1, 61)) - {*lines, *liked})
+    lines.append(best_line(board, liked, 0, NODES))
+    assert qlearn.solve(board, lines).value(lines) < 0  # for the other player

@@ -1,3 +1,5 @@
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -84,3 +86,26 @@ def test_a_limit_truncates_and_an_illegal_line_forfeits():
     env = qlearn.Env(BOARD, "box")
     ended = env.step(env.step(env.init(jax.random.key(0)), 3), 3)
     assert ended.terminated and ended.rewards.tolist() == [1, -1]
+
+
+def test_replace_keeps_the_opponent_and_works_out_the_defaults_again():
+    env = dataclasses.replace(qlearn.Env(BOARD, opponents="greedy"), board="3x3", reward="box")
+    assert env.opponents == ("greedy",) and env.max_moves == 24
+    assert jax.eval_shape(env.init, jax.random.key(0)).rewards.shape == (1,)
+    learner, names = qlearn.NetworkLearner(), ("width", "depth", "learning_rate", "win_reward")
+    changed, wanted = (
+        dataclasses.replace(learner, model="graph"),
+        qlearn.NetworkLearner(model="graph"),
+    )
+    assert [getattr(changed, name) for name in names] == [getattr(wanted, name) for name in names]
+    assert dataclasses.replace(learner, model="graph", width=256).width == learner.width == 256
+
+
+def test_a_game_starts_from_a_position_and_its_end_outlasts_the_reset():
+    env, key = qlearn.Env(BOARD, auto_reset=True, max_moves=1), jax.random.key(0)
+    position = qlearn.step(BOARD, qlearn.init(BOARD), 4)
+    state = env.init(key, position)
+    assert state.current_player == 1 and not state.legal_action_mask[4]
+    state, last = env.step(state, 7, key), qlearn.step(BOARD, position, 7)
+    assert state.truncated and state.legal_action_mask.all()
+    assert (env.final_observation(state) == qlearn.observation_tensor(BOARD, last, 0)).all()

@@ -1,0 +1,59 @@
+"""A digest of the numbers that a user's object holds, wherever it got them from."""
+
+import hashlib
+import inspect
+from collections.abc import Iterator, Mapping
+from numbers import Number
+from types import ModuleType
+
+import jax
+import numpy as np
+
+DEEPEST = 12  # objects within objects
+
+
+def of(value: object, module: ModuleType | None) -> str:
+    """Covers its fields at any depth, a function's closure, and the arrays of its `module`."""
+    digest = hashlib.sha256()
+    for part in _parts([value, _arrays_in(module)], DEEPEST, {}):
+        digest.update(part)
+    return digest.hexdigest()
+
+
+def _parts(value: object, depth: int, seen: dict[int, object]) -> Iterator[bytes]:
+    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
+        value = jax.random.key_data(value)
+    if _is_array(value):
+        array = np.asarray(value)
+        yield f"{array.dtype}{array.shape}".encode() + array.tobytes()
+    elif isinstance(value, Number | str):
+        yield f"{value!r},".encode()
+    elif depth and id(value) not in seen:
+        seen[id(value)] = value  # While it is held, no other object can take its id.
+        for item in _items(value):
+            yield from _parts(item, depth - 1, seen)
+
+
+def _items(value: object) -> list[object]:
+    if inspect.ismodule(value) or isinstance(value, type):
+        return []
+    if inspect.isfunction(value):
+        return [cell.cell_contents for cell in value.__closure__ or ()]
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, list | tuple):
+        return list(value)
+    return list(getattr(value, "__dict__", {}).values())
+
+
+def _arrays_in(module: ModuleType | None) -> list[object]:
+    """Its other globals may be counters, which change as it plays."""
+    found: list[object] = []
+    for value in vars(module).values() if module else ():
+        is_holder = isinstance(value, dict | list | tuple)
+        found += filter(_is_array, _items(value) if is_holder else [value])
+    return found
+
+
+def _is_array(value: object) -> bool:
+    return isinstance(value, jax.Array | np.ndarray) and value.dtype != object
