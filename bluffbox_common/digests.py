@@ -9,25 +9,31 @@ from types import ModuleType
 import jax
 import numpy as np
 
+from bluffbox_common import pytrees
+
 DEEPEST = 12  # objects within objects
 
 
-def of(value: object, module: ModuleType | None) -> str:
+def of(value: object, module: ModuleType | None = None) -> str:
     """Covers its fields at any depth, a function's closure, and the arrays of its `module`."""
     digest = hashlib.sha256()
-    for part in _parts([value, _arrays_in(module)], DEEPEST, {}):
-        digest.update(part)
+    for part in _parts([value, _globals(module)], DEEPEST, {}):
+        if _is_array(part):
+            array = pytrees.storable(part)
+            digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
+        else:
+            digest.update(f"{part!r},".encode())
     return digest.hexdigest()
 
 
-def _parts(value: object, depth: int, seen: dict[int, object]) -> Iterator[bytes]:
-    if isinstance(value, jax.Array) and jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key):
-        value = jax.random.key_data(value)
-    if _is_array(value):
-        array = np.asarray(value)
-        yield f"{array.dtype}{array.shape}".encode() + array.tobytes()
-    elif isinstance(value, Number | str):
-        yield f"{value!r},".encode()
+def arrays_in(value: object) -> list[object]:
+    return list(filter(_is_array, _parts(value, DEEPEST, {})))
+
+
+def _parts(value: object, depth: int, seen: dict[int, object]) -> Iterator[object]:
+    """Yields the arrays, numbers and texts."""
+    if _is_array(value) or isinstance(value, Number | str):
+        yield value
     elif depth and id(value) not in seen:
         seen[id(value)] = value  # While it is held, no other object can take its id.
         for item in _items(value):
@@ -46,8 +52,8 @@ def _items(value: object) -> list[object]:
     return list(getattr(value, "__dict__", {}).values())
 
 
-def _arrays_in(module: ModuleType | None) -> list[object]:
-    """Its other globals may be counters, which change as it plays."""
+def _globals(module: ModuleType | None) -> list[object]:
+    """Returns its arrays. Its other globals may be counters, which change as it plays."""
     found: list[object] = []
     for value in vars(module).values() if module else ():
         is_holder = isinstance(value, dict | list | tuple)

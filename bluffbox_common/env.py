@@ -50,6 +50,13 @@ class Opponents(tuple[Any, ...]):
         is_list = isinstance(given, Sequence) and not isinstance(given, str)
         return cls(given if is_list else [given])  # type: ignore[arg-type]
 
+    def pools(self) -> list[list[Any]]:
+        """Returns, for each seat, those from whom its opponent is drawn."""
+        pools = [list(Opponents.of(seat)) for seat in self]
+        if not all(pools):
+            raise InputError("a pool of opponents must not be empty")
+        return pools
+
     def suit(self, game: Hashable) -> bool:
         return getattr(self, "game", None) == game
 
@@ -70,6 +77,7 @@ class EnvState:
         steps: [] The calls of `step` in this game.
         game: The engine's own state, with all that is hidden.
         ending: With `auto_reset`, that of the last game. `final_observation` reads it.
+        drawn_opponents: With pools, the place in its pool [P - 1] of each of this game's opponents.
     """
 
     current_player: Array
@@ -82,6 +90,7 @@ class EnvState:
     steps: Array
     game: GameState
     ending: Ending | None = None
+    drawn_opponents: Array | None = None
 
     def replace(self, **changes: Any) -> Self:
         return dataclasses.replace(self, **changes)
@@ -283,6 +292,13 @@ class BaseEnv(abc.ABC, Generic[S]):
             truncated=after.truncated,
             illegal=after.illegal | shown.illegal,
         )
+
+
+def draw_from(sizes: Sequence[int], key: Array) -> Array | None:
+    """Returns `drawn_opponents`, given the size of each seat's pool."""
+    if max(sizes, default=1) == 1:
+        return None
+    return jax.random.randint(jax.random.fold_in(key, 2), (len(sizes),), 0, jnp.array(sizes))
 
 
 def _over(state: EnvState) -> Array:

@@ -21,10 +21,11 @@ class Format(NamedTuple):
 CHECKPOINT = Format("checkpoint", 1)
 AGENT = Format("agent", 1)
 PLAYER = Format("player", 2)
+LEARNER = Format("learner", 1)
 PRINCIPLES = Format("principles", 1)
 STRATEGY = Format("strategy", 2)
 FULL_STRATEGY = Format("strategy", 1)  # Version 2 adds grown trees, and changes nothing for these.
-IN_RUNS = CHECKPOINT, AGENT, PLAYER, PRINCIPLES, STRATEGY
+IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PRINCIPLES, STRATEGY
 
 
 def check_version(path: Path, version: int, newest: int) -> None:

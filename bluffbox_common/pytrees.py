@@ -1,11 +1,12 @@
 """Dataclasses as pytrees, and choosing between pytrees."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 STATIC = {"static": True}
@@ -51,3 +52,34 @@ def name_of(path: jax.tree_util.KeyPath) -> str:
 
 def rows(tree: T, index: Any) -> T:
     return jax.tree.map(lambda x: x[index], tree)
+
+
+def stack(trees: Sequence[T]) -> T:
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+
+
+def named_leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
+    return {prefix + name_of(at): leaf for at, leaf in jax.tree.leaves_with_path(tree)}
+
+
+def storable(leaf: Any) -> np.ndarray:
+    """Returns an array as NumPy can save it: a key as its integers, and bfloat16 as its bits."""
+    if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+        leaf = jax.random.key_data(leaf)
+    array = np.asarray(leaf)
+    return array.view(f"u{array.itemsize}") if array.dtype.kind == "V" else array
+
+
+def stored_form(like: Any) -> Any:
+    """Returns what has the shape and the type of `storable(like)`."""
+    if jax.dtypes.issubdtype(like.dtype, jax.dtypes.prng_key):
+        return jax.eval_shape(jax.random.key_data, like)
+    is_foreign = like.dtype.kind == "V"
+    return jax.ShapeDtypeStruct(like.shape, f"u{like.dtype.itemsize}") if is_foreign else like
+
+
+def restored(array: np.ndarray, like: Any) -> Any:
+    """Undoes `storable`."""
+    if jax.dtypes.issubdtype(like.dtype, jax.dtypes.prng_key):
+        return jax.random.wrap_key_data(jnp.asarray(array), dtype=like.dtype)
+    return array.view(like.dtype)

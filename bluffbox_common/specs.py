@@ -1,4 +1,4 @@
-"""An agent or a player of either game, named in text as `name:option=value:option=value`."""
+"""An agent or a player of either game, named in text as `Label=name:option=value:option=value`."""
 
 import dataclasses
 import enum
@@ -32,19 +32,32 @@ class Spec:
         name: The built-in name, the path or the import path.
         options: In the order given.
         text: The whole, as it was typed unless it has been changed since.
+        label: What to call it in tables and plots, if that was given.
     """
 
     kind: Kind
     name: str
     options: tuple[Option, ...]
     text: str
+    label: str = ""
 
     @classmethod
     def parse(cls, given: str | os.PathLike[str], built_in: Container[str]) -> Self:
         """A `built_in` name comes before a path, and a path before an import path."""
-        text = os.fspath(given)
         if not isinstance(given, str):
-            return cls(Kind.SAVED, text, (), text)
+            return cls(Kind.SAVED, os.fspath(given), (), os.fspath(given))
+        whole = cls._unlabelled(given, built_in)
+        if whole.kind is Kind.UNKNOWN and (
+            found := re.fullmatch(r"([^=:]*[^=:\s])\s*=(.+)", given)
+        ):
+            named = cls._unlabelled(found[2].strip(), built_in)
+            # A folder such as runs/rate=0.1 that is missing is not a label.
+            if named.kind is not Kind.UNKNOWN or not re.search(r"[\\/]", found[1]):
+                return dataclasses.replace(named, text=given, label=found[1].strip())
+        return whole
+
+    @classmethod
+    def _unlabelled(cls, text: str, built_in: Container[str]) -> Self:
         parts = re.split(r":(?![\\/])", text)  # A colon before a slash is a Windows drive's.
         name = parts[0].strip()
         if name.lower() in built_in:
@@ -89,8 +102,16 @@ class Spec:
     def _changed(self, name: str, options: tuple[Option, ...]) -> Self:
         if (name, options) == (self.name, self.options):
             return self
-        text = ":".join([name, *map("=".join, options)])
+        head = f"{self.label}={name}" if self.label else name
+        text = ":".join([head, *map("=".join, options)])
         return dataclasses.replace(self, name=name, options=options, text=text)
+
+
+def pool(text: str) -> list[str]:
+    """Splits `zi+ei+runs/a`. The + in a number, or in a path that exists, stays."""
+    if _is_saved(text):
+        return [text]
+    return [part.strip() for part in re.split(r"\+(?![0-9.]+(?:$|[:+]))", text)]
 
 
 def is_import_path(name: str) -> bool:

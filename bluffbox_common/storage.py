@@ -101,6 +101,10 @@ class Archive:
             message = f"{self.path} is damaged or is not a bluffbox {self.kind}: {cause}"
             raise InputError(message) from error
 
+    def has(self, name: str) -> bool:
+        with self.reading(), zipfile.ZipFile(self.path) as archive:
+            return f"{name}.npy" in archive.namelist()
+
     def array(self, name: str, shape: tuple[int, ...] | None, dtype: DTypeLike) -> np.ndarray:
         """Returns a member, after checking its shape and type so as not to allocate for a lie.
 

@@ -1,6 +1,8 @@
-"""PPO on `ni.Env`, in plain JAX and optax. It learns to beat ZI, and then enters a tournament.
+"""PPO as an `ni.Learner`, in plain JAX and optax. It learns to beat ZI, and enters a tournament.
 
 python examples/ppo.py [UPDATES]
+
+Any command can name it too: bluffbox dice_train --learner=examples.ppo.PPO:clip=0.1 --opponents=zi
 """
 
 import dataclasses
@@ -13,12 +15,9 @@ import optax
 from scipy.stats import binomtest
 
 import ni
+from experiments import dice_train
 
 GAMES, STEPS, MINIBATCHES = 256, 16, 8
-DISCOUNT, LAMBDA, CLIP, ENTROPY = 0.9, 0.7, 0.2, 0.01
-
-rules = ni.Rules.preset("classic", players=2, dice=5)
-env = ni.Env(rules, reward="round", auto_reset=True, opponents=["zi"])
 
 
 def network(weights, observation, legal):
@@ -39,66 +38,89 @@ class Trained(ni.PolicyAgent):
         return jnp.exp(network(self.weights, tensor, observation.legal_action_mask)[0])
 
 
-def collect(weights, states, key):
-    """Plays STEPS moves in every game, and returns them with their advantages."""
+@dataclasses.dataclass(frozen=True)
+class PPO(ni.Learner):
+    """It learns against fixed opponents. For self-play, see ni/learners/mmd.py."""
 
-    def move(states, key):
-        keys = jax.random.split(key, GAMES + 1)
-        seen = states.observation, states.legal_action_mask
-        logs, value = network(weights, *seen)
-        action = jax.random.categorical(keys[0], logs)
-        states = jax.vmap(env.step)(states, action, keys[1:])
-        reward, goes_on = 10 * states.rewards[:, 0], ~(states.terminated | states.truncated)
-        return states, ((*seen, action, logs[jnp.arange(GAMES), action]), (value, reward, goes_on))
+    rate: float = 0.002
+    discount: float = 0.9
+    trace: float = 0.7
+    clip: float = 0.2
+    entropy: float = 0.01
+    total_moves: int = 2_000_000  # The command sets this.
 
-    def back(later, step):
-        (next_value, advantage), (value, reward, goes_on) = later, step
-        advantage = reward - value + DISCOUNT * goes_on * (next_value + LAMBDA * advantage)
-        return (value, advantage), (advantage, value + advantage)
+    moves_per_step = GAMES * STEPS
 
-    states, (moves, outcomes) = jax.lax.scan(move, states, jax.random.split(key, STEPS))
-    last = network(weights, states.observation, states.legal_action_mask)[1]
-    _, targets = jax.lax.scan(back, (last, 0 * last), outcomes, reverse=True)
-    return states, (*moves, *targets)
+    @property
+    def optimiser(self):
+        updates = MINIBATCHES * self.total_moves / self.moves_per_step
+        return optax.adam(optax.linear_schedule(self.rate, 0, updates))
 
+    def init(self, env, key):
+        if not env.opponents:
+            raise ni.InputError("PPO needs --opponents")
+        *layer_keys, deal_key = jax.random.split(key, 4)
+        shapes = itertools.pairwise([*env.observation_shape, 128, 128, 1 + env.num_actions])
+        weights = [
+            (jax.nn.initializers.he_normal()(key, shape), jnp.zeros(shape[1]))
+            for key, shape in zip(layer_keys, shapes, strict=True)
+        ]
+        games = jax.vmap(env.init)(jax.random.split(deal_key, GAMES))
+        return weights, self.optimiser.init(weights), games
 
-def loss(weights, observation, legal, action, old_log, advantage, wanted_value):
-    logs, value = network(weights, observation, legal)
-    ratio = jnp.exp(logs[jnp.arange(len(action)), action] - old_log)
-    gain = jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - CLIP, 1 + CLIP) * advantage)
-    entropy = -jnp.sum(jnp.exp(logs) * logs, -1)
-    return jnp.mean(0.5 * (value - wanted_value) ** 2 - gain - ENTROPY * entropy)
+    def step(self, env, state, key):
+        def learn(carried, minibatch):
+            loss, gradient = jax.value_and_grad(self.loss)(carried[0], *minibatch)
+            changes, moments = self.optimiser.update(gradient, carried[1])
+            return (optax.apply_updates(carried[0], changes), moments), loss
 
-
-def train(key, updates):
-    optimiser = optax.adam(optax.linear_schedule(2e-3, 0, updates * MINIBATCHES))
-
-    def learn(learner, minibatch):
-        changes, moments = optimiser.update(jax.grad(loss)(learner[0], *minibatch), learner[1])
-        return (optax.apply_updates(learner[0], changes), moments), None
-
-    def update(carry, key):
-        states, batch = collect(carry[0][0], carry[1], key)
+        weights, moments, games = state
+        games, batch = self.collect(dataclasses.replace(env, reward="round"), weights, games, key)
         batch = [x.reshape(MINIBATCHES, -1, *x.shape[2:]) for x in batch]
-        return (jax.lax.scan(learn, carry[0], batch)[0], states), None
+        (weights, moments), losses = jax.lax.scan(learn, (weights, moments), batch)
+        return (weights, moments, games), {"loss": losses.mean()}
 
-    *layer_keys, deal_key, play_key = jax.random.split(key, 5)
-    shapes = itertools.pairwise([*env.observation_shape, 128, 128, 1 + env.num_actions])
-    weights = [
-        (jax.nn.initializers.he_normal()(key, shape), jnp.zeros(shape[1]))
-        for key, shape in zip(layer_keys, shapes, strict=True)
-    ]
-    start = (
-        (weights, optimiser.init(weights)),
-        jax.vmap(env.init)(jax.random.split(deal_key, GAMES)),
-    )
-    ((weights, _), _), _ = jax.lax.scan(update, start, jax.random.split(play_key, updates))
-    return Trained(weights)
+    def agent(self, env, state):
+        return Trained(state[0])
+
+    def collect(self, env, weights, games, key):
+        """Plays STEPS moves in every game, and returns them with their advantages."""
+
+        def move(games, key):
+            keys = jax.random.split(key, GAMES + 1)
+            seen = games.observation, games.legal_action_mask
+            logs, value = network(weights, *seen)
+            action = jax.random.categorical(keys[0], logs)
+            games = jax.vmap(env.step)(games, action, keys[1:])
+            outcome = value, 10 * games.rewards[:, 0], ~(games.terminated | games.truncated)
+            return games, ((*seen, action, logs[jnp.arange(GAMES), action]), outcome)
+
+        def back(later, outcome):
+            (next_value, advantage), (value, reward, goes_on) = later, outcome
+            onward = self.discount * goes_on * (next_value + self.trace * advantage)
+            advantage = reward - value + onward
+            return (value, advantage), (advantage, value + advantage)
+
+        games, (moves, outcomes) = jax.lax.scan(move, games, jax.random.split(key, STEPS))
+        last = network(weights, games.observation, games.legal_action_mask)[1]
+        _, targets = jax.lax.scan(back, (last, 0 * last), outcomes, reverse=True)
+        return games, (*moves, *targets)
+
+    def loss(self, weights, observation, legal, action, old_log, advantage, wanted_value):
+        logs, value = network(weights, observation, legal)
+        ratio = jnp.exp(logs[jnp.arange(len(action)), action] - old_log)
+        clipped = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)
+        gain = jnp.minimum(ratio * advantage, clipped * advantage)
+        entropy = -jnp.sum(jnp.exp(logs) * logs, -1)
+        return jnp.mean(0.5 * (value - wanted_value) ** 2 - gain - self.entropy * entropy)
 
 
 if __name__ == "__main__":
-    agent = train(jax.random.key(0), int(sys.argv[1]) if sys.argv[1:] else 500)
-    games = ni.play_games(rules, [agent, "zi"], jax.random.key(1), jnp.arange(2000))
+    moves = PPO.moves_per_step * (int(sys.argv[1]) if sys.argv[1:] else 500)
+    config = dice_train.Config(learner="ppo.PPO", rules="classic", opponents="zi", moves=moves)
+    trained = dice_train.run(config).folder
+    rules = ni.Rules.preset("classic", players=2)
+    games = ni.play_games(rules, [trained, "zi"], jax.random.key(1), jnp.arange(2000))
     wins = int(jnp.sum(games.state.winner == games.seats[:, 0]))
     low, high = binomtest(wins, 2000).proportion_ci(method="wilson")
     print(f"PPO wins {wins / 2000:.1%} ({low:.1%} to {high:.1%}) of 2,000 games against ZI.")

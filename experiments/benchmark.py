@@ -1,7 +1,8 @@
 """Measures our speed beside OpenSpiel's and Numba's, in one run and on the same work.
 
-OpenSpiel comes with the extra bluffbox[benchmark], and is left out if it is missing. Unlike every
-other result, this one holds timings, so it does not repeat.
+OpenSpiel comes with the extra bluffbox[benchmark], and its NFSP with bluffbox[benchmark-nfsp]. A
+peer that is missing is left out. Unlike every other result, this one holds timings, so it does not
+repeat.
 """
 
 import dataclasses
@@ -29,6 +30,7 @@ WORKS: Registry[Callable[..., Any]] = Registry(
         "ni_decisions": "experiments.benchmarks.cases:ni_decisions",
         "seat_moves": "experiments.benchmarks.cases:seat_moves",
         "self_play": "experiments.benchmarks.cases:self_play",
+        "nfsp": "experiments.benchmarks.cases:nfsp",
         "cfr_plus": "experiments.benchmarks.cases:cfr_plus",
         "solve": "experiments.benchmarks.cases:solve",
     }

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
-from experiments.flags.config import AUTO, Simulation, setting
+from experiments.flags.config import AUTO, TENSORBOARD_HELP, Simulation, setting
 from experiments.runs.stored import Finished
 from qlearn.core.defaults import MODELS
 from qlearn.core.options import (
@@ -23,6 +23,7 @@ from qlearn.core.options import (
     UPDATES,
 )
 
+BUILT_IN = "table", "network"
 _REWARDS = -1e6, 1e6
 _NEW = "box_reward", "win_reward", "loss_reward", "tie_reward", "chain_features"
 
@@ -33,7 +34,11 @@ class Config(Simulation):
 
     board: str | None = setting(None, f"{BOARD_HELP} By default 2x2.")
     learner: str | None = setting(
-        None, "What holds the Q-values; by default a table.", choices=("table", "network")
+        None,
+        "What holds the Q-values, by default a table; or your own qlearn.Learner, with its options "
+        "after colons.",
+        choices=BUILT_IN,
+        importable=True,
     )
     start: str | None = setting(
         None,
@@ -41,12 +46,19 @@ class Config(Simulation):
         "but a graph network may move to another --board.",
     )
     opponent: str | None = setting(
-        None, f"Whom to train against, in place of itself. {PLAYER_HELP}"
+        None,
+        "Whom to train against, in place of itself. Your own learner also takes a pool, as in "
+        f"greedy+chains, from which one is drawn for each game. {PLAYER_HELP}",
     )
     opponent_simulations: int | None = setting(
         None, "Its search, if it is a network; none by default.", 0, MAX_SIMULATIONS
     )
-    games: int | None = setting(None, "Games to learn from; 1e6 on 2x2.", 1, MAX_GAMES)
+    games: int | None = setting(
+        None,
+        "Games to learn from; 1e6 for a table on 2x2, and 1e5 for your own learner.",
+        1,
+        MAX_GAMES,
+    )
     batch_size: int | None = setting(None, "Games between updates; 1 is sequential.", 1, 2**20)
     learning_rate: float | None = setting(None, "The learning rate; 0.2 on 2x2.", 0, 1)
     discount: float | None = setting(None, "The discount; 0.8 on 2x2, else 1.", 0, 1)
@@ -98,6 +110,7 @@ class Config(Simulation):
     epsilon_end: float | None = setting(None, "Table: the same as epsilon_greedy ends; 0.05.", 0, 1)
     judged: int = setting(100, JUDGED_HELP, 0, MAX_JUDGED, before="0")
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
+    tensorboard: bool = setting(False, TENSORBOARD_HELP, role="speed")
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -31,7 +31,7 @@ COMMANDS = {
         "dice.table.adviser", "Rank the moves in a position, or follow a game at a real table"
     ),
     "dice_train": Command(
-        "dice.fitting.policy", "Learn Liar's Dice by self-play, or against fixed agents"
+        "dice.fitting.policy", "Run a learner of Liar's Dice: a built-in one, or your own"
     ),
     "dice_fit": Command(
         "dice.fitting.principles", "Fit NI's principles to an agent, or to logged games"

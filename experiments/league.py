@@ -3,7 +3,8 @@
   bluffbox league --players=ni,selfplay,ei,zi,bluffer
   bluffbox league --game=boxes --board=3x3 --players=random,greedy,chains
 
-It also says which pairings the ratings fail to explain.
+It also gives Nash averages, which survive cycles, and the pairings that the ratings fail to
+explain. Entrants with one label are one, as in --players=Ours=runs/seed0,Ours=runs/seed1,zi.
 """
 
 import dataclasses
@@ -14,7 +15,7 @@ from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 from experiments.runs.stored import Finished
 from ni.core.rules import MAX_PLAYERS
 
-MAX_ENTRANTS = 30
+MAX_ENTRANTS, MAX_MEMBERS = 30, 300
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,7 @@ class Config(ContestConfig):
 
     players: str = setting("", f"The entrants, with commas. {ENTRANTS_HELP}")
     games: int = setting(2000, "The games of the whole league.", 2, 10**9)
+    anchor: str = setting("", "The entrant whose rating is 0; by default their mean is.")
     seats: int | None = setting(
         None, "Seats at a dice table; the preset's, or the entrants if fewer.", 2, MAX_PLAYERS
     )

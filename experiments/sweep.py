@@ -2,7 +2,9 @@
 
   bluffbox sweep boxes_train --grid="learning_rate=0.1,0.5; discount=0.8,1"
   bluffbox sweep dice_tournament --grid=ni.power=1,2 --set="agents=ni,ei; games=200"
+  bluffbox sweep dice_train --grid=learner=mmd,nfsp --set="rules=openspiel; dice=1"
 
+Where the runs have curves, it draws each point's mean with its band.
 The runs share one process, and one compilation wherever only the seed and rates differ.
 """
 
@@ -32,7 +34,8 @@ class Config(NIConfig, Simulation):
     swept: str = setting("boxes_train", "The command to run.", choices=SWEEPABLE)
     grid: str = setting(
         "",
-        "NAME=VALUE,VALUE for a flag or for an agent's option such as ni.power; ; between axes. "
+        "NAME=VALUE,VALUE for a flag or for an option, such as ni.power or mmd.magnet; ; between "
+        "axes. "
         "Use | between values that hold commas.",
         joiner=";",
     )

@@ -15,6 +15,7 @@ from .naive.agent import NI
 from .naive.sample_size import sample_size
 from .naive.view import View
 from .play.env import Env, EnvState
+from .play.learning import Learner
 from .play.match import play_games
 from .play.registry import make_agent
 from .play.seat import Seat
@@ -28,6 +29,7 @@ __all__ = [
     "Env",
     "EnvState",
     "InputError",
+    "Learner",
     "Move",
     "Observation",
     "PolicyAgent",

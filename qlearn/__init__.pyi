@@ -6,6 +6,7 @@ from .core.notation import parse_board, parse_line
 from .exact.solver import Solution, solve
 from .network.learner import NetworkLearner
 from .play.env import Env, EnvState
+from .play.learning import Learner
 from .play.match import play_games
 from .play.registry import make_player
 from .play.saved import load_player
@@ -23,6 +24,7 @@ __all__ = [
     "EnvState",
     "InputError",
     "Learned",
+    "Learner",
     "NetworkLearner",
     "Player",
     "PythonPlayer",

@@ -15,7 +15,7 @@ from bluffbox_common.backend import on_cpu
 from experiments.boxes.settling import resolved
 from experiments.boxes_train import Config
 from ni.exact import cfr
-from ni.selfplay.learner import ActorCritic
+from ni.learners.actor_critic import ActorCritic
 from qlearn.network.model import QNetwork
 from qlearn.table import episodes
 from qlearn.table.update import learn
@@ -65,10 +65,8 @@ def train_graph():
 
 
 def train_policy():
-    env = ni.Env(PERUDO, "round", True)
-    numbers = dict.fromkeys(("learning_rate", "entropy", "entropy_end"), 0.1)
-    learner = ActorCritic(envs=(env,), rota=(0,), batch_size=37, width=3, updates=1, **numbers)
-    return learner.train(learner.init(KEY), KEY, 0, 1)
+    env, learner = ni.Env(PERUDO, auto_reset=True), ActorCritic(batch_size=37, width=3)
+    return learner.step(env, learner.init(env, KEY), KEY)
 
 
 def tournament():

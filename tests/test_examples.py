@@ -1,16 +1,19 @@
 """The examples and the tutorial run as written, and print what is true."""
 
+import csv
 import functools
 import re
 import runpy
+import shlex
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import qlearn
-from tests.helpers import ROOT, SAMPLES
+from tests.helpers import ROOT, SAMPLES, result
 from tests.oracles import boxes as oracle
 
 BOARD, RATE = qlearn.Board(), r"([0-9.]+)% \(([0-9.]+)% to ([0-9.]+)%\)"
@@ -61,7 +64,9 @@ def test_the_custom_agents_play_the_games_of_the_release(example):
 
 
 @pytest.mark.slow
-def test_two_updates_of_ppo_give_an_agent_that_loses_to_zi(example):
+def test_two_updates_of_ppo_give_an_agent_that_loses_to_zi(example, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
     rate, *interval = example("ppo", rf"PPO wins {RATE} of 2,000 games against ZI\.", 2)
     assert rate < 25 and interval == pytest.approx(wilson(20 * rate, 2000), abs=0.11)
 
@@ -93,8 +98,18 @@ def test_a_table_plays_openspiels_search(example):
     assert found[1:] == pytest.approx([50 * found[0], *wilson(found[0], 2)], abs=0.051)
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
-def test_the_tutorial_runs_as_written(capsys):
+def test_the_tutorial_runs_as_written_but_for_its_length(bluffbox, monkeypatch, tmp_path):
     page = (ROOT / "docs" / "your-own-method.md").read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), {"__name__": __name__})
-    assert float(re.search(r"wins ([0-9.]+)%", capsys.readouterr().out)[1]) > 60
+    Path("mine.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
+    monkeypatch.syspath_prepend(tmp_path)
+    for line in re.findall(r"^bluffbox (.*)", page, re.M):
+        bluffbox(*shlex.split(line.replace("=5e6", "=2e4").replace("--seeds=5", "--seeds=2")))
+    assert result("runs/mine")["exploitability"] < 0.35
+    rows = list(csv.DictReader(Path("runs/paper/curves.csv").read_text().splitlines()))
+    bands = [row for row in rows if row["metric"] == "exploitability"]
+    assert {row["learner"] for row in bands} == {"Mine=mine.Reinforce", "mmd", "nfsp"}
+    assert all(float(row["low"]) < float(row["mean"]) < float(row["high"]) for row in bands)
+    assert Path("runs/paper/curve_exploitability.pdf").read_bytes().startswith(b"%PDF")
+    assert "\nMine & " in Path("runs/paper/means.tex").read_text()

@@ -25,6 +25,7 @@ ORDER = [
     ("experiments",),
     ("experiments.runs",),
     ("experiments.flags", "experiments.output"),
+    ("ni.learners",),
     ("ni", "qlearn"),
     ("ni.interop", "qlearn.interop"),
     ("ni.play", "qlearn.play"),

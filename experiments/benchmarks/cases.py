@@ -28,11 +28,21 @@ class Peer(NamedTuple):
     arguments: tuple[object, ...] = ()
 
 
+class Quality(NamedTuple):
+    """What two learners reach in equally many moves. Each function takes those, and a seed."""
+
+    name: str
+    moves: int
+    ours: Callable[[int, int], float]
+    theirs: str
+
+
 class Case(NamedTuple):
     title: str
     ours: Callable[..., timing.Work]
     peers: tuple[Peer, ...] = ()
     scales: bool = False  # whether it takes a batch size
+    quality: Quality | None = None
 
 
 def q_learning(scale: Scale) -> Case:
@@ -98,6 +108,15 @@ def seat_moves(scale: Scale) -> Case:
 def self_play(scale: Scale) -> Case:
     work = partial(ours.self_play, scale.devices, 1 if scale.quick else 16)
     return Case("Moves of dice_train", work)
+
+
+def nfsp(scale: Scale) -> Case:
+    moves = scale.of(500_000)
+    peer = Peer("OpenSpiel", "openspiel_nfsp:training", (1000, moves))
+    theirs = "openspiel_nfsp:exploitability_after"
+    quality = Quality("exploitability", moves, ours.nfsp_exploitability, theirs)
+    work = partial(ours.nfsp, 1 if scale.quick else 32)
+    return Case("NFSP moves, 1 die", work, (peer,), quality=quality)
 
 
 def cfr_plus(scale: Scale) -> Case:

@@ -17,13 +17,12 @@ from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
 from experiments.boxes.evaluate import pair
 from experiments.boxes.training import Training
-from experiments.dice.fitting.policy import train_policy
+from experiments.dice.fitting.policy import training_of
 from experiments.dice.tournaments.games import Tournament
 from experiments.runs import compiling, devices, threefry
 from experiments.studies.sampling import example_seat
 from ni.agents.uniform import random_action
 from ni.exact import cfr
-from ni.selfplay.learner import STEPS, ActorCritic
 from qlearn.core.game import random_line
 from qlearn.exact.retrograde import retrograde
 
@@ -60,22 +59,35 @@ def env_dice(count: int, batch_size: int | None = None) -> Work:
 
 def self_play(count: int, updates: int) -> Work:
     """Trains at the defaults of `dice_train`."""
-    config = dice_train.Config()
-    settings = ("batch_size", "width", "learning_rate", "entropy", "entropy_end")
-    learner = ActorCritic(
-        envs=(ni.Env(ni.Rules.preset(), "round", True),),
-        rota=(0,),
-        updates=updates,
-        **{name: getattr(config, name) for name in settings},
-    )
-    train = devices.in_step(train_policy, count, compiling.SMALL_OPERATIONS)
-    start = learner.init(jax.random.key(0))
+    return _learning(dice_train.Config(devices=count), updates)
+
+
+def nfsp(steps: int) -> Work:
+    return _learning(_nfsp_config(dice_train.Config.moves), steps)
+
+
+def nfsp_exploitability(moves: int, seed: int) -> float:
+    """Trains for at most so many moves."""
+    training = training_of(_nfsp_config(moves, seed))
+    start = {"learner": training.start(), "sums": training.no_sums()}
+    state = training.advance(start, 0, moves // training.per_step)["learner"]
+    return ni.tabulate(training.lesson.env.rules, training.lesson.agent(state)).exploitability
+
+
+def _nfsp_config(moves: int, seed: int = 0) -> dice_train.Config:
+    return dice_train.Config(learner="nfsp", rules="openspiel", dice="1", moves=moves, seed=seed)
+
+
+def _learning(config: dice_train.Config, steps: int) -> Work:
+    """Each call goes on from the last."""
+    training, done = training_of(config), 0
+    carried = {"learner": training.start(), "sums": training.no_sums()}
 
     def work(seed: int) -> float:
-        jax.block_until_ready(
-            train(jax.tree.map(np.array, start), learner, np.uint32(seed), 0, updates)
-        )
-        return updates * STEPS * config.batch_size
+        nonlocal carried, done
+        carried = jax.block_until_ready(training.advance(carried, done, done + steps))
+        done += steps
+        return steps * training.per_step
 
     return work
 

@@ -3,6 +3,7 @@
 import functools
 import pkgutil
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 
@@ -50,7 +51,7 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
             peers = {}
             for peer in case.peers:
                 try:
-                    function = pkgutil.resolve_name(f"experiments.benchmarks.{peer.function}")
+                    function = _imported(peer.function)
                 except ImportError as missing:
                     run.notes.append(f"{name} has no {peer.name} figure: {missing}")
                 else:
@@ -58,6 +59,13 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
             own, *theirs = measure([case.ours, *peers.values()], config.repeats, 1)
             work: Result = {"name": name, "title": case.title, "ours": own}
             work["peers"] = dict(zip(peers, theirs, strict=True))
+            if (quality := case.quality) and peers:
+                work["quality"] = {
+                    "name": quality.name,
+                    "moves": quality.moves,
+                    "ours": quality.ours(quality.moves, config.seed),
+                    "theirs": _imported(quality.theirs)(quality.moves, config.seed),
+                }
             if case.scales and config.scaling:
                 every_size = BATCH_SIZES if backend.on_cpu() else GPU_BATCH_SIZES
                 sizes = every_size[:2] if config.quick else every_size
@@ -87,6 +95,10 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
     return {"device": provenance.device(), "devices": config.devices, "works": works}
 
 
+def _imported(function: str) -> Callable[..., Any]:
+    return pkgutil.resolve_name(f"experiments.benchmarks.{function}")
+
+
 def summary(result: Result) -> terminal.Summary:
     def rate(found: Result) -> str:
         return "{} ({} to {})".format(
@@ -106,7 +118,13 @@ def summary(result: Result) -> terminal.Summary:
     return [
         terminal.Table(title, ("Work", "Per second: median (range)", "Compile s", "Peak +MB"), own),
         terminal.Table("The peers, on one core", ("Work", "Peer", "Per second", "We are"), beside),
+        *(_quality(work) for work in result["works"] if "quality" in work),
     ]
+
+
+def _quality(work: Result) -> str:
+    found = "after {moves:,} moves our {name} is {ours:.3f}, and the peer's {theirs:.3f}"
+    return f"{work['title']}: {found.format(**work['quality'])}."
 
 
 def _draw(figure: charts.Figure, works: list[Result]) -> None:

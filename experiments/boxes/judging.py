@@ -9,7 +9,8 @@ from qlearn.core.board import Board
 from qlearn.exact import judge
 from qlearn.exact.solver import Solution, solve
 from qlearn.play import stages
-from qlearn.players.base import Learned, Player, greedy_lines
+from qlearn.players.base import Learned, Player
+from qlearn.players.positions import chosen_lines
 from qlearn.table.player import TablePlayer
 
 QUICK_POSITIONS = 2**17  # Every position of 2x3. A network is judged on no more than this.
@@ -24,14 +25,14 @@ def solution(board: Board) -> Solution:
     return solve(board)
 
 
-def optimal_move_rate(player: Learned, sample: int | None) -> float:
-    policy = functools.partial(greedy_lines, player)
+def optimal_move_rate(player: Player, sample: int | None) -> float:
+    policy = functools.partial(chosen_lines, player)
     return judge.optimal_move_rate(solution(player.board), policy, sample)
 
 
 def worst_case_margins(player: Learned) -> tuple[int, int]:
     return judge.worst_case_margins(
-        player.board, functools.partial(greedy_lines, player), player.sees_score
+        player.board, functools.partial(chosen_lines, player), player.sees_score
     )
 
 
@@ -87,6 +88,9 @@ def _stages(found: list[dict[str, int]]) -> terminal.Summary:
 def _whole_board(result: Result) -> terminal.Summary:
     if "optimal_move_rate" not in result:
         return []
+    rate = int(result["optimal_move_rate"] * 10000) / 100  # Down, so that 100% means every one.
+    if "worst_case_margin" not in result:
+        return [f"Its move is optimal in {rate:.2f}% of {result['positions_judged']:,} positions."]
     rows = [
         (
             f"Worst-case margin, moving {seat}",
@@ -95,7 +99,6 @@ def _whole_board(result: Result) -> terminal.Summary:
         )
         for seat in ("first", "second")
     ]
-    rate = int(result["optimal_move_rate"] * 10000) / 100  # Down, so that 100% means every one.
     rows.append(
         (f"Optimal moves in {result['positions_judged']:,} positions", f"{rate:.2f}%", "100%")
     )

@@ -11,7 +11,7 @@ from qlearn.table.player import TablePlayer
 
 def anchored(name: str) -> str:
     spec = parse(name)
-    return name.lower() if spec.built_in else spec.with_paths(absolute).text
+    return name.lower() if spec.built_in and not spec.label else spec.with_paths(absolute).text
 
 
 def is_saved(name: str) -> bool:
@@ -35,8 +35,12 @@ def load(flag: str, name: str, board: Board | None, simulations: int | None) -> 
 
 def public_name(name: str, player: Player) -> str:
     """Says what a player is without its path, which a result must not hold."""
+    if label := parse(name).label:
+        return label
     if not is_saved(name):
         return anchored(name)
+    if not isinstance(player, TablePlayer) and not hasattr(player, "simulations"):
+        return type(player).__name__
     if isinstance(player, TablePlayer):
         return "table"
     return f"network ({getattr(player, 'simulations', 0)} simulations)"

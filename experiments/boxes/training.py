@@ -10,6 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 import qlearn
+from bluffbox_common import specs
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes.settling import resolved
@@ -20,7 +21,7 @@ from qlearn.players.base import Learned, Player
 from qlearn.players.opponents import ChainsPlayer
 from qlearn.table.player import TablePlayer
 
-CURVE_GAMES, CURVE_POSITIONS = 256, 2**13
+CURVE_POINTS, CURVE_GAMES, CURVE_POSITIONS = 20, 256, 2**13
 # A TableLearner and its QTable, or a NetworkLearner and its state, which are slow to import.
 Learner = Any
 State = Any
@@ -37,6 +38,11 @@ class Training:
             given = _inheriting(given, self.start)
         config, opponent = resolved(given), None
         if config.opponent is not None:
+            if len(specs.pool(config.opponent)) > 1:
+                raise InputError(
+                    f"--opponent: a {config.learner} trains against one player; a pool is for your "
+                    "own qlearn.Learner"
+                )
             searches = config.opponent_simulations or 0
             opponent = players.load(
                 "opponent", config.opponent, players.board_of(config.board), searches
@@ -87,7 +93,7 @@ class Training:
             return train(state, self.learner, np.uint32(self.config.seed), start, stop)
 
     def measure(self, state: State) -> list[float]:
-        player = self.learner.player(state)
+        player, seed = self.learner.player(state), self.config.seed
         if self.is_table:
             if callable(self.learner.update) and not jnp.isfinite(state.q).all():
                 raise InputError(f"--update={self.config.update} gave a target that is not finite")
@@ -97,11 +103,11 @@ class Training:
         else:
             if not np.isfinite(state.loss):
                 raise InputError("training diverged; lower --learning_rate")
-            found = [self._win_rate(player, ChainsPlayer(self.board)), float(state.loss)]
+            found = [curve_wins(player, ChainsPlayer(self.board), seed), float(state.loss)]
             if judging.can_judge(self.board):
                 found.append(judging.optimal_move_rate(player, CURVE_POSITIONS))
         opponent = self.learner.opponent
-        return found if opponent is None else [*found, self._win_rate(player, opponent)]
+        return found if opponent is None else [*found, curve_wins(player, opponent, seed)]
 
     def facts(self, state: State) -> dict[str, float]:
         """Coverage is the share of the rows, all but the full board, in which a table has moved."""
@@ -120,12 +126,16 @@ class Training:
             yield f"--exploration={self.config.exploration}"
         yield from players.own_code("opponent", self.config.opponent)
 
-    def _win_rate(self, player: Player, opponent: Player) -> float:
-        games = np.arange(CURVE_GAMES)
-        ends, _ = qlearn.play_games(player, opponent, _keys(self.config.seed)[2], games)
-        if np.any(ends.illegal):
-            raise InputError(f"the opponent {opponent.failure()}")
-        return float(np.mean(np.asarray(ends.rewards)[games, games % 2] > 0))
+
+def curve_wins(player: Player, opponent: Player, seed: int, name: str = "the learner") -> float:
+    """Returns the share of the curve's games that `player`, who has that `name`, wins."""
+    games = np.arange(CURVE_GAMES)
+    ends, _ = qlearn.play_games(player, opponent, _keys(seed)[2], games)
+    if len(faults := np.flatnonzero(ends.illegal)):
+        if ends.current_player[faults[0]] == faults[0] % 2:
+            raise InputError(f"{name} {player.failure()}")
+        raise InputError(f"the opponent {opponent.failure()}")
+    return float(np.mean(np.asarray(ends.rewards)[games, games % 2] > 0))
 
 
 def _inheriting(given: Config, start: Learned) -> Config:

@@ -19,9 +19,11 @@ from experiments.flags import dice as dice_flags
 from experiments.flags.contest import ContestConfig
 from experiments.runs import stored
 from ni.play import luck
+from ni.play import names as dice_names
 from ni.play.roster import Tables
 from qlearn.core.board import describe
 from qlearn.core.notation import parse_board
+from qlearn.play import names as boxes_names
 from qlearn.players.choice import OneOf
 
 
@@ -146,15 +148,27 @@ def names(specs: Sequence[str], distinct: bool = True) -> list[str]:
         path = Path(text)
         return path.parent.name if path.name in stored.RUN_FILES else path.name
 
-    parsed = (Spec.parse(spec, built_in=()) for spec in specs)
+    parsed = (_parsed(spec) for spec in specs)
     short = [
-        spec.with_paths(last_part, lambda option: os.path.isabs(option.value)).text
+        spec.label or spec.with_paths(last_part, lambda option: os.path.isabs(option.value)).text
         for spec in parsed
     ]
     repeated = {name for name, count in collections.Counter(short).items() if count > 1}
     return [
         f"{name}#{n}" if distinct and name in repeated else name for n, name in enumerate(short, 1)
     ]
+
+
+def entrants(specs: Sequence[str]) -> list[list[int]]:
+    """Returns the places in `specs` of each entrant's members. Those with one label are one."""
+    found = collections.defaultdict(list)
+    for place, spec in enumerate(specs):
+        found[_parsed(spec).label or place].append(place)
+    return list(found.values())
+
+
+def _parsed(text: str) -> Spec:
+    return Spec.parse(text, {*dice_names.BUILT_IN, *boxes_names.BUILT_IN})
 
 
 def setting_of(result: stored.Result) -> str:

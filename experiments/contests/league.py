@@ -3,14 +3,15 @@
 import dataclasses
 import itertools
 import math
+from pathlib import Path
 
 import numpy as np
 
 from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
-from experiments.contests import arenas, ratings, schedule, standings
+from experiments.contests import arenas, nash, ratings, schedule, standings
 from experiments.flags.config import listed
-from experiments.league import MAX_ENTRANTS, Config
+from experiments.league import MAX_ENTRANTS, MAX_MEMBERS, Config
 from experiments.output import stats
 from experiments.runs import devices, stored
 from experiments.runs.chunks import Plan, run_chunks
@@ -22,28 +23,55 @@ summary = standings.summary
 
 def run(config: Config) -> Finished:
     config.check_game()
-    if not 2 <= len(specs := listed(config.players)) <= MAX_ENTRANTS:
-        raise InputError(f"--players must list 2 to {MAX_ENTRANTS} with commas, not {len(specs)}")
+    specs = listed(config.players)
+    members = arenas.entrants(specs)
+    if not 2 <= (count := len(members)) <= MAX_ENTRANTS:
+        raise InputError(f"--players must list 2 to {MAX_ENTRANTS} with commas, not {count}")
+    if len(specs) > MAX_MEMBERS:
+        raise InputError(f"--players may pool at most {MAX_MEMBERS} under labels, not {len(specs)}")
     seats = 2 if config.game == "boxes" else config.table(config.seats).players
     if config.seats is None and len(config.dice_counts()) == 1:
-        seats = min(seats, len(specs))
+        seats = min(seats, count)
     # Each table plays one game for each seat, so that everyone takes every seat.
-    if config.games < (least := seats * schedule.least_tables(len(specs), seats, config.seed)):
-        raise InputError(f"--games must be at least {least}, for {len(specs)} entrants to meet")
-    tables = schedule.tables(len(specs), seats, -(-config.games // seats), config.seed)
+    if config.games < (least := seats * schedule.least_tables(count, seats, config.seed)):
+        raise InputError(f"--games must be at least {least}, for {count} entrants to meet")
+    tables = schedule.tables(count, seats, -(-config.games // seats), config.seed)
+    seated = schedule.seated(tables, members, config.seed)
+    if idle := sorted(set(range(len(specs))) - set(seated.ravel().tolist())):
+        raise InputError(f"--games={config.games} is too few for {specs[idle[0]]} to play")
     config = devices.start(config)
-    arena = arenas.of(config, specs, tables.tolist(), config.games)
+    arena = arenas.of(config, specs, seated.tolist(), config.games)
     settled = dataclasses.replace(config, players=arenas.anchored(config, specs), **arena.settled)
-    return execute(settled, lambda run: _work(run, settled, arena, tables))
+    _anchor(settled)
+    return execute(settled, lambda run: _work(run, settled, arena, tables, seated))
 
 
-def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> Result:
-    names, seats = arenas.names(listed(config.players)), tables.shape[1]
+def _names(config: Config) -> list[str]:
+    specs = listed(config.players)
+    return arenas.names([specs[first] for first, *_ in arenas.entrants(specs)])
+
+
+def _anchor(config: Config) -> int | None:
+    names = _names(config)
+    if not config.anchor:
+        return None
+    for name in (config.anchor, config.anchor.lower(), Path(config.anchor).name):
+        if name in names:
+            return names.index(name)
+    raise InputError(f"--anchor must be one of {', '.join(names)}, not {config.anchor!r}")
+
+
+def _work(
+    run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray, seated: np.ndarray
+) -> Result:
+    """`tables` has the entrants, and `seated` the members who play for them."""
+    names, seats = _names(config), tables.shape[1]
     distinct, number_of = np.unique(tables, axis=0, return_inverse=True)
     # The games are played in the order of their tables, so that a batch holds few tables.
     table_of = np.repeat(number_of.ravel(), seats)  # for each game of one lap of the schedule
+    players = np.repeat(seated, seats, 0)
     whole_laps, rest = divmod(config.games, len(table_of))
-    order, last_order = (np.argsort(x, stable=True) for x in (table_of, table_of[:rest]))
+    order, last_order = (np.lexsort(x.T[::-1]) for x in (players, players[:rest]))
 
     def advance(tally: np.ndarray, start: int, stop: int) -> np.ndarray:
         laps, steps = np.divmod(np.arange(start, stop), len(table_of))
@@ -51,7 +79,7 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
             [order[steps[laps < whole_laps]], last_order[steps[laps == whole_laps]]]
         )
         met = table_of[games]
-        scores = arena.play(distinct[met], laps * len(table_of) + games).scores
+        scores = arena.play(players[games], laps * len(table_of) + games).scores
         np.add.at(tally, (met[:, None], distinct[met]), scores)
         if arena.can_draw:
             np.add.at(tally[:, -1], met, scores[:, 0] == 0.5)
@@ -63,14 +91,19 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
         _drop_checkpoint_without_draws(run, len(distinct), len(names))
     tally = run_chunks(run, Plan("games", config.games, arena.size), tally, advance)
     won, draws = tally[:, : len(names)], tally[:, len(names) :].sum(1)
-    repeating = np.array([tuple(table) in arena.repeating for table in distinct.tolist()])
+    repeating = np.ones(len(distinct), bool)
+    np.logical_and.at(
+        repeating, number_of.ravel(), [tuple(t) in arena.repeating for t in seated.tolist()]
+    )
     taken = np.sum(distinct[..., None] == np.arange(len(names)), 1)
     record = ratings.Record(taken, won, ratings.spread_of(won, draws, repeating))
     result = {"game": config.game, **arena.facts, "seats": seats, "games": config.games}
     result |= {"repeats": True} if repeating.any() else {}
-    result |= _standings(record, draws, names)
-    for name in ("ratings", "cross_table"):
-        run.table(name, result[name])
+    result |= {"anchor": names[anchor]} if (anchor := _anchor(config)) is not None else {}
+    result |= _standings(record, draws, names, anchor)
+    run.table("ratings", result["ratings"], standings.ratings_table(result))
+    run.table("cross_table", result["cross_table"], standings.cross_table(result))
+    run.table("nash", result["nash"], standings.nash_table(result))
     run.plot("league", standings.draw, result, **standings.size(result))
     return result
 
@@ -83,8 +116,10 @@ def _drop_checkpoint_without_draws(run: Run, *old_shape: int) -> None:
             path.unlink()
 
 
-def _standings(record: ratings.Record, draws: np.ndarray, names: list[str]) -> Result:
-    strengths, errors = ratings.fit(record)
+def _standings(
+    record: ratings.Record, draws: np.ndarray, names: list[str], anchor: int | None
+) -> Result:
+    strengths, errors = ratings.fit(record, anchor)
     met, order = ratings.meetings(record, strengths), np.argsort(-strengths, stable=True).tolist()
     upsets, games, present = ratings.upsets(met), record.won.sum(1), record.seats > 0
 
@@ -113,10 +148,19 @@ def _standings(record: ratings.Record, draws: np.ndarray, names: list[str]) -> R
             "unexplained": (row, column) in upsets or (column, row) in upsets,
         }
 
+    payoff = nash.payoffs(met.wins)
+    weights = nash.weights(payoff)
+    against_mix = (
+        np.round(payoff @ weights, 9) + 0.0
+    )  # Those in it get 0, with no rounding or sign.
     return {
         "ratings": [rating(n) for n in order],
         "cross_table": [cell(*pair) for pair in itertools.permutations(order, 2)],
         "upsets": [cell(*pair) for pair in upsets],
+        "nash": [
+            {"name": names[n], "weight": float(weights[n]), "payoff": float(against_mix[n])}
+            for n in sorted(order, key=lambda n: (-against_mix[n], -weights[n].round(6)))
+        ],
     }
 
 

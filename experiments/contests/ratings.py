@@ -54,11 +54,12 @@ class Meetings(NamedTuple):
     worth: np.ndarray
 
 
-def fit(record: Record) -> tuple[np.ndarray, np.ndarray]:
+def fit(record: Record, anchor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Returns the likeliest strengths [N] and their standard errors.
 
-    They count from the mean strength, weighted by how well each is known. So an entrant who loses
-    every game, and might be anywhere below the rest, does not blur their ratings.
+    They count from the `anchor`'s strength, or else from the mean, weighted by how well each is
+    known. So an entrant who loses every game, and might be anywhere below the rest, does not blur
+    their ratings.
     """
     from scipy import optimize, special  # It is slow to import.
 
@@ -82,7 +83,8 @@ def fit(record: Record) -> tuple[np.ndarray, np.ndarray]:
         loss, np.zeros(count), jac=True, hess=information, method="trust-exact"
     )
     known = information(found.x)
-    centre = np.eye(count) - known.diagonal() / known.trace()
+    origin = known.diagonal() / known.trace() if anchor is None else np.eye(count)[anchor]
+    centre = np.eye(count) - origin
     # The sandwich estimator: how the strengths follow the results, round how the results vary.
     response = centre @ np.linalg.inv(known)
     covariance = response @ information(found.x, games * record.spread) @ response.T

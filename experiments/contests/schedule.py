@@ -1,5 +1,7 @@
 """Who meets whom in a league."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 MOST_TABLES = 4000  # A longer league goes round them again.
@@ -33,3 +35,14 @@ def least_tables(entrants: int, seats: int, seed: int) -> int:
         if met.all():
             return count
     raise AssertionError("the schedule leaves some pair out")
+
+
+def seated(tables: np.ndarray, members: Sequence[Sequence[int]], seed: int) -> np.ndarray:
+    """Puts one of its `members` in place of each entrant, dealt evenly over like tables."""
+    random, found = np.random.RandomState(seed), np.zeros_like(tables)
+    order = np.lexsort(tables.T)
+    for entrant, own in enumerate(members):
+        rows, places = np.nonzero(tables[order] == entrant)
+        decks = [random.permutation(own) for _ in range(len(rows) // len(own) + 1)]
+        found[order[rows], places] = np.concatenate(decks)[: len(rows)]
+    return found

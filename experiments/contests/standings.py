@@ -12,14 +12,40 @@ from experiments.runs.stored import Result
 MOST_UPSETS = 8
 
 
-def summary(result: Result) -> terminal.Summary:
+def ratings_table(result: Result) -> terminal.Table:
     columns = _columns(result)
     rows = [[cell(one) for cell in columns.values()] for one in result["ratings"]]
-    par = "" if "Par" in columns else f"Par is {1 / result['seats']:.1%}. "
+    return terminal.Table(_title(result), list(columns), rows)
+
+
+def cross_table(result: Result) -> terminal.Table:
+    names = [one["name"] for one in result["ratings"]]
+    shares = {
+        (cell["name"], cell["opponent"]): f"{100 * cell['share']:.1f}"
+        for cell in result["cross_table"]
+        if cell["share"] is not None
+    }
+    rows = [[row, *(shares.get((row, column), "") for column in names)] for row in names]
+    return terminal.Table("Each row's share of the pair's wins", ["Wins, %", *names], rows)
+
+
+def nash_table(result: Result) -> terminal.Table:
+    rows = [
+        (one["name"], terminal.percent(one["weight"]), f"{one['payoff']:.3f}")
+        for one in result["nash"]
+    ]
+    title = "Nash averaging: the mix that no entrant beats"
+    return terminal.Table(title, ("Entrant", "Weight", "Payoff against the mix"), rows)
+
+
+def summary(result: Result) -> terminal.Summary:
+    rated = ratings_table(result)
+    par = "" if "Par" in rated.columns else f"Par is {1 / result['seats']:.1%}. "
     parts: terminal.Summary = [
-        terminal.Table(_title(result), list(columns), rows),
+        rated,
         f"{par}A lead of 400 means ten wins for each of the other's.",
         *([evaluate.REPEATS] if result.get("repeats") else []),
+        *([nash_table(result)] if "nash" in result else []),
     ]
     if not result["upsets"]:
         return [*parts, "No pairing departs from the ratings by more than chance."]
@@ -63,13 +89,14 @@ def _columns(result: Result) -> dict[str, Callable[[Result], str]]:
 
 def size(result: Result) -> dict[str, float]:
     count = len(result["ratings"])
-    return {"width": 7.5 if count <= 8 else max(9, 0.45 * count), "height": 2.2 + 0.3 * count}
+    return {"width": max(9, 0.45 * count + 2), "height": 2.2 + 0.3 * count}
 
 
 def draw(figure: charts.Figure, result: Result) -> None:
     rated, names = result["ratings"], [one["name"] for one in result["ratings"]]
     places, labels = np.arange(len(names)), [charts.shorten(name, 22) for name in names]
-    table, ladder = figure.subplots(1, 2, sharey=True, width_ratios=(max(len(names), 4), 3))
+    widths = max(len(names), 4), 2.5, 2
+    table, ladder, mix = figure.subplots(1, 3, sharey=True, width_ratios=widths)
     shares = np.full((len(names), len(names)), np.nan)
     for cell in result["cross_table"]:
         if cell["share"] is not None:
@@ -96,6 +123,9 @@ def draw(figure: charts.Figure, result: Result) -> None:
     )
     ladder.set(title="Rating")
     ladder.locator_params(axis="x", nbins=3)
+    weights = {one["name"]: 100 * one["weight"] for one in result["nash"]}
+    mix.barh(places, [weights[name] for name in names], 0.5)
+    mix.set(title="Nash weight, in %", xlim=(0, 105), xticks=(0, 50, 100))
     note = " * The ratings fail to explain it." if result["upsets"] else ""
     figure.supxlabel(f"Each row against each column; 95% intervals.{note}", fontsize="small")
     figure.suptitle(_title(result))

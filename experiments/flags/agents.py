@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bluffbox_common.errors import InputError
-from bluffbox_common.specs import Option, Spec, is_import_path
+from bluffbox_common.specs import Option, Spec, is_import_path, pool
 from experiments.flags.config import absolute
 from ni.core.options import FAMILY_NAMES
 from ni.core.rules import MAX_PLAYERS
@@ -12,7 +12,7 @@ from ni.play.names import BUILT_IN, parse
 
 AGENTS_HELP = (
     f"Built in: {', '.join(BUILT_IN)}. Options follow colons, as in ni:rollouts=256:power=2. Name "
-    "a trained one by its run folder, and your own by its import path."
+    "a trained one by its run folder, and your own by its import path. Label=AGENT gives it a name."
 )
 
 
@@ -37,8 +37,10 @@ def own_code(names: Iterable[str]) -> list[str]:
 
 
 def public_name(text: str) -> str:
-    """Returns an agent's name without any path, which a result must not hold."""
+    """Returns an agent's label, or its name without any path, which a result must not hold."""
     spec = parse(text)
+    if spec.label:
+        return spec.label
     if spec.is_saved:
         return Path(spec.name).name or "saved"
     return spec.with_paths(lambda path: "saved", lambda option: _is_path(spec, option)).text
@@ -50,7 +52,8 @@ def anchored(agents: str) -> str:
     def one(spec: Spec) -> str:
         return spec.with_paths(absolute, lambda option: _is_path(spec, option)).text
 
-    return ",".join(one(parse(text)) for text in agents.split(","))
+    seats = ([one(parse(text)) for text in pool(seat)] for seat in agents.split(","))
+    return ",".join(map("+".join, seats))
 
 
 def _is_path(spec: Spec, option: Option) -> bool:

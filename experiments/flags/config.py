@@ -15,6 +15,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.specs import is_import_path
 
 AUTO = "auto"  # How a flag spells None: the value is chosen to suit the other settings.
+TENSORBOARD_HELP = "Also write the curve for TensorBoard as it comes, in the folder tensorboard."
 
 # A `result` setting decides the result. A `speed` one is stored but may change on a resume, and a
 # `launch` one is not stored.
@@ -26,7 +27,7 @@ Field = dataclasses.Field[Any]
 class Setting:
     """What a setting accepts. With `joiner`, a flag that is given twice keeps both values.
 
-    With `importable`, a function's import path may stand for one of the `choices`. `before` is the
+    With `importable`, an import path may stand for one of the `choices`. `before` is the
     value for a run that was stored before the setting existed, if that is not its default.
     `anchor` makes the paths in a value absolute, for storing.
     """
@@ -73,6 +74,7 @@ class Config:
         choices=("png", "pdf", "svg"),
         role="speed",
     )
+    tex: bool = setting(False, "Also write each table for LaTeX, with booktabs.", role="speed")
 
     def __new__(cls, **given: Any) -> Self:
         config = super().__new__(cls)
@@ -193,7 +195,11 @@ def _checked(field: Field, given: Any) -> Any:
     setting, optional = setting_of(field), bool(typing.get_args(field.type))
     if optional and (given is None or str(given).strip().lower() == AUTO):
         return None
-    if setting.importable and isinstance(given, str) and is_import_path(given.strip()):
+    if (
+        setting.importable
+        and isinstance(given, str)
+        and is_import_path(given.split(":")[0].split("=")[-1].strip())
+    ):
         return given.strip()
     try:
         value = _converted(kind_of(field), given, setting)

@@ -1,5 +1,6 @@
 """Kinds of chart that several commands draw. matplotlib is imported only when one is drawn."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
@@ -38,7 +39,13 @@ def log_scale(axes: Axes, which: str = "xy") -> None:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
         axis.set_major_formatter(lambda value, _: compact(value))
-        axis.set_minor_formatter(lambda value, _: "")
+        axis.set_minor_formatter(functools.partial(_minor_label, axis))
+
+
+def _minor_label(axis: Any, value: float, place: int) -> str:
+    """Labels the 2s and 5s of a log axis that is too short for its powers of ten to do."""
+    low, high = sorted(axis.get_view_interval())
+    return compact(value) if high < 40 * low and f"{value:.0e}"[0] in "25" else ""
 
 
 def compact(value: float) -> str:

@@ -1,5 +1,8 @@
 """95% intervals."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -28,3 +31,8 @@ def mean_interval(values: ArrayLike) -> list[float]:
         (values,), np.mean, method="percentile", batch=200, random_state=np.random.RandomState(0)
     )
     return np.clip(found.confidence_interval, values.min(), values.max()).tolist()
+
+
+def mean_of(values: Sequence[float]) -> dict[str, Any]:
+    """Returns the `mean` of some runs, and its `ci95` if there are several."""
+    return {"mean": float(np.mean(values)), "ci95": mean_interval(values) if values[1:] else None}

@@ -16,10 +16,15 @@ def by_row(columns: Mapping[str, Sequence[object]], **shared: object) -> Rows:
     return [shared | dict(zip(columns, row, strict=True)) for row in rows]
 
 
+def flat(rows: Rows) -> list[dict[str, Any]]:
+    """Turns a `ci95` into the columns `low` and `high`."""
+    return [dict(pair for item in row.items() for pair in _cells(*item)) for row in rows]
+
+
 def text_of(rows: Rows) -> str:
-    """Writes rows that have the same keys. A `ci95` becomes the columns `low` and `high`."""
-    flat = [dict(pair for item in row.items() for pair in _cells(*item)) for row in rows]
-    return csv_text(list(flat[0]), [[row[name] for name in flat[0]] for row in flat])
+    """Writes rows that have the same keys."""
+    rows = flat(rows)
+    return csv_text(list(rows[0]), [[row[name] for name in rows[0]] for row in rows])
 
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -16,7 +16,7 @@ def run(config: Config) -> Finished:
 
 
 def _work(run: Run, config: Config) -> Result:
-    shared: dict[str, Any] = {n: getattr(config, n) for n in ("seed", "plot", "plot_format")}
+    shared: dict[str, Any] = {n: getattr(config, n) for n in ("seed", "plot", "plot_format", "tex")}
     terminal.say("Liar's Dice: NI against three ZIs. The first run takes longest, as it compiles.")
     tournament = dice_tournament.Config(
         games=config.games,

@@ -1,15 +1,17 @@
 """Run folders as one HTML page."""
 
+import contextlib
 import dataclasses
 import html
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.dice.fitting import logs
-from experiments.output import terminal
+from experiments.output import panels, terminal
 from experiments.report import Config
 from experiments.reports import frames, markup, overlay
 from experiments.reports.markup import tag
@@ -101,8 +103,21 @@ def _result(folder: Path) -> Result:
 
 def _names(folders: list[Path]) -> list[str]:
     """Numbers the folders that share a name."""
-    names = [folder.name for folder in folders]
+    names = [_place_in_sweep(folder) or folder.name for folder in folders]
     return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+
+
+def _place_in_sweep(folder: Path) -> str | None:
+    """Names a run of a finished sweep by its settings."""
+    found, file = (
+        re.fullmatch(r"point([0-9]+)-seed([0-9]+)", folder.name),
+        folder.parent / stored.RESULT,
+    )
+    if found and file.exists():
+        with contextlib.suppress(LookupError, TypeError, AttributeError):
+            settings = stored.read_json(file, "result")["points"][int(found[1])]["settings"]
+            return panels.label(settings | {"seed": found[2]})
+    return None
 
 
 def _section(folder: Path, name: str, command: str, result: Result, game: int) -> Iterator[str]:

@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     units_per_step: int = 1
     marks: Collection[int] = ()  # steps at which to cut as well, and call `at_mark`
     open_ended: bool = False  # The total is only a bound, and the state's arrays change in size.
+    # Gives the arrays of an earlier release's checkpoint that now have other names.
+    migrated: Callable[[storage.Archive], dict[str, np.ndarray]] = lambda archive: {}
 
     def next_cut(self, done: int) -> int:
         next_multiple = done - done % self.chunk + self.chunk
@@ -119,7 +121,7 @@ def save(run: Run, done: int, state: Tree) -> None:
             "done": done,
             "log_checksum": run.log_checksum,
         }
-        arrays = dict(_named(devices.local(state)))
+        arrays = _named(jax.tree.map(pytrees.storable, devices.local(state)))
         storage.save(run.folder / stored.CHECKPOINT, formats.CHECKPOINT, header, arrays)
 
 
@@ -132,15 +134,16 @@ def restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
             done, settings = int(archive.header["done"]), dict(archive.header["settings"])
         if run.config.differs(settings) or not 0 <= done <= plan.total:
             raise InputError(f"{path} belongs to a run with other settings; move it away")
-        arrays = [
-            archive.array(name, None if plan.open_ended else like.shape, like.dtype)
-            for name, like in _named(state)
-        ]
+        migrated, arrays = plan.migrated(archive), []
+        for name, like in _named(state).items():
+            form = pytrees.stored_form(like)
+            if (array := migrated.get(name)) is None:
+                array = archive.array(name, None if plan.open_ended else form.shape, form.dtype)
+            arrays.append(pytrees.restored(array, like))
         state = jax.tree.unflatten(jax.tree.structure(state), arrays)
     done = int(devices.from_first(np.int64(done)))
     return done, devices.from_first(state) if done else state
 
 
-def _named(state: Tree) -> list[tuple[str, np.ndarray]]:
-    leaves = jax.tree.leaves_with_path(state)
-    return [("state." + pytrees.name_of(at), x) for at, x in leaves]
+def _named(state: Tree) -> dict[str, np.ndarray]:
+    return pytrees.named_leaves(state, "state.")

@@ -4,13 +4,14 @@ import contextlib
 import functools
 import os
 import tempfile
+import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import jax
 
-from bluffbox_common import backend
+from bluffbox_common import backend, trust
 from bluffbox_common.compiling import CPU_OPTIONS, Function
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import cache_folder
@@ -87,9 +88,11 @@ def blaming(own_code: Iterable[str]) -> Iterator[None]:
     except (InputError, OSError, MemoryError, jax.errors.JaxRuntimeError):
         raise
     except Exception as error:
-        if not (suspects := ", ".join(dict.fromkeys(own_code))):
+        if not (suspects := " or ".join(dict.fromkeys(own_code))):
             raise
-        cause = str(error).split("\n")[0]
+        cause, frames = str(error).split("\n")[0], traceback.extract_tb(error.__traceback__)
+        own = [one for one in frames if not trust.is_installed(Path(one.filename).resolve())]
+        cause += "".join(f", at {Path(one.filename).name} line {one.lineno}" for one in own[-1:])
         raise InputError(
             f"{suspects} failed while it was being compiled: {type(error).__name__}: {cause} "
             "(set BLUFFBOX_DEBUG=1 for the traceback)"

@@ -21,7 +21,7 @@ import numpy as np
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config, as_text, settings_of
-from experiments.output import dialogue, tidy
+from experiments.output import dialogue, latex, terminal, tidy
 from experiments.runs import compiling, devices, inputs, provenance, stored
 from experiments.runs.stored import Finished, Result
 
@@ -49,10 +49,12 @@ class Run:
                 else:
                     content(file)
 
-    def table(self, name: str, rows: tidy.Rows) -> None:
-        """Writes a CSV file, unless there are no rows."""
+    def table(self, name: str, rows: tidy.Rows, shown: terminal.Table | None = None) -> None:
+        """Writes a CSV file, unless there are no rows. With `tex`, LaTeX gets them as `shown`."""
         if rows := list(rows):
             self.write(f"{name}.csv", tidy.text_of(rows))
+            if self.config.tex:
+                self.write(f"{name}.tex", latex.text_of(shown or latex.table_of(name, rows)))
 
     def plot(self, name: str, draw: Callable[..., None], *data: object, **size: float) -> None:
         """Calls draw(figure, *data), and saves the figure as a PNG and in `plot_format`."""
@@ -97,6 +99,8 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
                 f"{folder / stored.RESULT} is not the result of a {config.command} run"
             )
         (folder / stored.CHECKPOINT).unlink(missing_ok=True)
+        if done and config.tex and not any(folder.rglob("*.tex")):
+            run.notes.append("This run had already ended, so --tex wrote nothing.")
     return Finished(result, folder, [*run.notes, f"Saved in {folder}"])
 
 

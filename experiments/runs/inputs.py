@@ -5,10 +5,10 @@ import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from bluffbox_common import sources
+from bluffbox_common import sources, trust
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import cache_folder
-from experiments.runs import stored, trust
+from experiments.runs import stored
 
 
 @contextlib.contextmanager

@@ -7,6 +7,7 @@ import math
 from typing import Any
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.specs import Spec
 from experiments.flags.config import Config, setting_of
 from experiments.sweep import MAX_RUNS
 from ni.play import names
@@ -40,7 +41,7 @@ def points(axes: dict[str, list[str]], seeds: int) -> list[dict[str, str]]:
 
 
 def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
-    """Returns flags for `kind`, with each AGENT.OPTION written into the agents of that name."""
+    """Returns flags for `kind`, with each NAME.OPTION given to whatever has that name."""
     fields = {field.name: field for field in dataclasses.fields(kind)}
     flags = {name: value for name, value in given.items() if "." not in name}
     for name in flags:
@@ -50,13 +51,18 @@ def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
             raise InputError(f"{kind.command} has no flag {name}; {hint}")
         if name in ("seed", "devices") or setting_of(fields[name]).role == "launch":
             raise InputError(f"the sweep sets {name} itself; see its own flags")
-    holder = next((name for name in ("agents", "agent") if name in fields), None)
+    holder = next((name for name in ("agents", "agent", "learner") if name in fields), None)
     for name in (name for name in given if name not in flags):
         agent, _, option = name.rpartition(".")
         listed = flags.get(holder, str(fields[holder].default)).split(",") if holder else []
-        specs = [names.parse(text) for text in listed]
-        if holder is None or all(spec.name != agent for spec in specs):
-            raise InputError(f"{name} sets an option of {agent}, but no agent has that name")
-        changed = (s.with_option(option, given[name]) if s.name == agent else s for s in specs)
+        specs = [Spec.parse(text, {*names.BUILT_IN, *names.LEARNERS}) for text in listed]
+        named = [agent in (spec.name, spec.label) for spec in specs]
+        if holder is None or not any(named):
+            what = "learner" if holder == "learner" else "agent"
+            raise InputError(f"{name} sets an option of {agent}, but no {what} has that name")
+        changed = (
+            spec.with_option(option, given[name]) if is_named else spec
+            for spec, is_named in zip(specs, named, strict=True)
+        )
         flags[holder] = ",".join(spec.text for spec in changed)
     return flags

@@ -1,10 +1,10 @@
-"""A sweep's numbers and its plots."""
+"""A sweep's final figures, and their plots."""
 
 import re
 
 import numpy as np
 
-from experiments.output import charts
+from experiments.output import charts, panels
 from experiments.runs.stored import Result
 
 _METRICS = (
@@ -51,7 +51,7 @@ def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None
     labels, lines = result["axes"].get(first, [""]), dict[str, list[tuple[float, ...]]]()
     for point in result["points"]:
         if metric in point["metrics"]:
-            name = ", ".join(f"{other}={point['settings'][other]}" for other in others)
+            name = panels.label({other: point["settings"][other] for other in others})
             found = point["metrics"][metric]
             place = labels.index(point["settings"].get(first, ""))
             lines.setdefault(name, []).append(
@@ -65,14 +65,18 @@ def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None
         axes.errorbar(
             places + shift, mean, bars, fmt=style, capsize=3, label=charts.shorten(name, 50)
         )
+    labels = list(map(panels.value_label, labels))
     slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
     axes.set_xticks(range(len(labels)), [charts.shorten(label) for label in labels], **slant)
-    title = f"{result['swept']}: means of {len(result['seeds'])} seeds"
-    if len(result["seeds"]) > 1:
-        title += ", with 95% intervals"
-    axes.set(xlabel=first, ylabel=label, title=title, xlim=(-0.5, len(labels) - 0.5))
+    axes.set(xlabel=first, ylabel=label, title=title(result), xlim=(-0.5, len(labels) - 0.5))
     if others and len(lines) <= 14:
         charts.legend(axes, 3 if slant else 0)
+
+
+def title(result: Result) -> str:
+    seeds = len(result["seeds"])
+    runs = f"means of {seeds} seeds, with 95% intervals" if seeds > 1 else "one seed"
+    return f"{result['swept']}: {runs}"
 
 
 def _is_number(label: str) -> bool:

@@ -3,19 +3,18 @@
 import contextlib
 import dataclasses
 import os
+import urllib.parse
 from typing import Any
-
-import numpy as np
 
 from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.flags.config import about
-from experiments.output import stats, terminal, tidy
+from experiments.output import panels, stats, terminal, tidy
 from experiments.runs import devices
 from experiments.runs.folder import Run, execute, only_checking, part_of
 from experiments.runs.stored import Finished, Result
 from experiments.sweep import Config
-from experiments.sweeps import grid, outputs
+from experiments.sweeps import curves, grid, outputs
 
 
 def run(config: Config) -> Finished:
@@ -54,11 +53,12 @@ def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[st
 
 def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
     seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
-    each_run, summed = [], list[Result]()
+    each_run, summed, bands = [], list[Result](), list[curves.Bands]()
     with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
         for number, point in enumerate(points):
             values: dict[str, list[float]] = {}
             names: dict[str, str] = {}
+            learned: list[Result] = []
             for seed in seeds:
                 result = _run_point(
                     config, fixed | point, seed, part_of(run, f"point{number}-seed{seed}")
@@ -66,67 +66,93 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
                 for metric, value in outputs.metrics(result).items():
                     values.setdefault(metric, []).append(value)
                     names[metric] = outputs.agent_of(result, metric)
-                    each_run.append((*point.values(), seed, metric, value, names[metric]))
+                    figure = {"metric": metric, "value": value, "agent_name": names[metric]}
+                    each_run.append(point | {"seed": seed} | figure)
+                learned += [result["curve"]] if "curve" in result else []
                 advance(1)
-            means = {
-                m: {
-                    "mean": float(np.mean(v)),
-                    "ci95": stats.mean_interval(v) if len(v) > 1 else None,
-                    "agent_name": names[m],
-                }
-                for m, v in values.items()
-            }
+            means = {m: stats.mean_of(v) | {"agent_name": names[m]} for m, v in values.items()}
             summed.append({"settings": point, "metrics": means})
-    rows = [
-        (
-            *one["settings"].values(),
-            metric,
-            found["mean"],
-            *(found["ci95"] or ("", "")),
-            found["agent_name"],
-        )
-        for one in summed
-        for metric, found in one["metrics"].items()
-    ]
-    run.write("runs.csv", tidy.csv_text((*axes, "seed", "metric", "value", "agent_name"), each_run))
-    run.write(
-        "means.csv", tidy.csv_text((*axes, "metric", "mean", "low", "high", "agent_name"), rows)
-    )
+            bands.append(curves.bands(learned))
     result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": summed}
-    for metric in _metric_names(result):
+    run.table("runs", each_run)
+    run.table("means", _mean_rows(result), _mean_table(result))
+    run.table("curves", curves.rows(points, bands))
+    for metric in _varying(result):
         run.plot(metric, outputs.draw, result, metric, _label(result, metric))
+    for metric in curves.varying(bands):
+        file = "curve_" + urllib.parse.quote(metric, safe="")  # A learner chooses these names.
+        run.plot(file, curves.draw, result, bands, metric)
     return result
+
+
+def _mean_rows(result: Result) -> tidy.Rows:
+    for point in result["points"]:
+        for metric, found in point["metrics"].items():
+            yield point["settings"] | {"metric": metric} | found
 
 
 def _metric_names(result: Result) -> list[str]:
     return list({metric: None for point in result["points"] for metric in point["metrics"]})
 
 
+def _varying(result: Result) -> list[str]:
+    """Leaves out the metrics that several runs agree on exactly."""
+
+    def values(metric: str) -> set[float]:
+        found = (p["metrics"][metric] for p in result["points"] if metric in p["metrics"])
+        return {x for one in found for x in (one["mean"], *(one["ci95"] or ()))}
+
+    lone = len(result["points"]) == len(result["seeds"]) == 1
+    return [metric for metric in _metric_names(result) if lone or len(values(metric)) > 1]
+
+
 def _label(result: Result, metric: str) -> str:
     """Adds the agent's name to a metric, if that is the same at every point."""
     found = (point["metrics"][metric] for point in result["points"] if metric in point["metrics"])
     names = {one.get("agent_name") for one in found}
-    return f"{metric} ({name})" if len(names) == 1 and (name := names.pop()) else metric
+    words = panels.heading(metric)
+    return f"{words} ({name})" if len(names) == 1 and (name := names.pop()) else words
+
+
+def _mean_table(result: Result) -> terminal.Table:
+    """Has a row for each point, and a column for each metric."""
+
+    def cell(found: Result | None) -> str:
+        if found is None:
+            return ""
+        reach = f" ± {(found['ci95'][1] - found['ci95'][0]) / 2:.2g}" if found["ci95"] else ""
+        return f"{found['mean']:.3g}{reach}"
+
+    metrics = _varying(result) or _metric_names(result)
+    rows = [
+        [*_settings(point), *(cell(point["metrics"].get(metric)) for metric in metrics)]
+        for point in result["points"]
+    ]
+    columns = *map(panels.heading, result["axes"]), *(_label(result, m) for m in metrics)
+    return terminal.Table(outputs.title(result), columns, rows)
+
+
+def _settings(point: Result) -> list[str]:
+    return list(map(panels.value_label, point["settings"].values()))
 
 
 def summary(result: Result) -> terminal.Summary:
     def rows(metric: str) -> list[tuple[str, ...]]:
         found = [
-            (p["settings"], p["metrics"][metric])
-            for p in result["points"]
-            if metric in p["metrics"]
+            (_settings(p), p["metrics"][metric]) for p in result["points"] if metric in p["metrics"]
         ]
         return [
             (
-                *s.values(),
+                *s,
                 f"{m['mean']:.4g}",
                 "{:.4g} to {:.4g}".format(*m["ci95"]) if m["ci95"] else "needs 2 seeds",
             )
             for s, m in found
         ]
 
-    columns = *result["axes"], f"Mean of {len(result['seeds'])} seeds", "95% interval"
+    seeds = len(result["seeds"])
+    columns = *result["axes"], f"Mean of {seeds} seeds" if seeds > 1 else "Value", "95% interval"
     return [
         terminal.Table(_label(result, metric), columns, rows(metric))
-        for metric in _metric_names(result)[:3]
+        for metric in (_varying(result) or _metric_names(result))[:3]
     ]

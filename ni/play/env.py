@@ -1,7 +1,7 @@
 """Liar's Dice as an environment for learners."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -12,13 +12,12 @@ from jax.typing import ArrayLike
 
 from bluffbox_common import defaults, env, pytrees
 from bluffbox_common.errors import InputError
-from bluffbox_common.integers import as_action
 from bluffbox_common.pytrees import static
-from ni.agents.base import Agent, Memory
+from ni.agents.base import Memory
 from ni.core import game, tensor
 from ni.core.rules import Rules
-from ni.play.registry import AgentName, make_agents
-from ni.play.roster import Roster
+from ni.play.registry import AgentName
+from ni.play.rivals import Rivals, Seating
 
 
 class Showdown(NamedTuple):
@@ -65,7 +64,8 @@ class Env(env.BaseEnv[EnvState]):
         auto_reset: Whether the step that ends a game returns a new one, with the old one's rewards
             and flags.
         opponents: Nobody, or an agent for each seat in turn after the learner's, which is drawn at
-            random. The game then ends as soon as the learner is out.
+            random. A list for a seat is a pool, from which one is drawn for each game. The game
+            ends as soon as the learner is out.
         max_moves: The calls of `step` after which a game is truncated. By default only a game that
             calza keeps alive can reach it.
     """
@@ -73,12 +73,12 @@ class Env(env.BaseEnv[EnvState]):
     rules: Rules = static()
     reward: str = static("game")
     auto_reset: bool = static(False)
-    opponents: dataclasses.InitVar[Sequence[AgentName]] = ()
+    opponents: dataclasses.InitVar[Sequence[AgentName | Sequence[AgentName]]] = ()
     max_moves: int | None = static(None)
     _filled: defaults.Filled = defaults.filled()
-    _roster: Roster = dataclasses.field(init=False, repr=False)
+    _rivals: Rivals = dataclasses.field(init=False, repr=False)
 
-    def __post_init__(self, opponents: Sequence[AgentName] | AgentName) -> None:
+    def __post_init__(self, opponents: object) -> None:
         if not isinstance(self.rules, Rules):
             raise InputError(
                 f"rules must be an ni.Rules, as from Rules.preset(), not {self.rules!r}"
@@ -87,16 +87,15 @@ class Env(env.BaseEnv[EnvState]):
         given = env.Opponents.of(opponents)
         if len(given) not in (0, self.num_players - 1):
             raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(given)}")
-        roster = (
-            given.ready if given.suit(self.rules) else Roster.of(self.rules, make_agents(given))
-        )
-        vars(self).update(_roster=roster, _given=tuple(given))
+        rivals = given.ready if given.suit(self.rules) else Rivals.of(self.rules, given.pools())
+        vars(self).update(_rivals=rivals, _given=tuple(given))
 
     def _opponents(self) -> env.Opponents:
         """Names do not pass into compiled code, so there it lists the agents."""
-        agents = self._roster.agents()
-        given = vars(self).get("_given", [agents[n] for n in self._roster.agent_of])
-        return env.Opponents(given).readied(self.rules, self._roster)
+        if (given := vars(self).get("_given")) is None:
+            pools = [[self._rivals.agent(*one) for one in pool] for pool in self._rivals.pools]
+            given = [pool if len(pool) > 1 else pool[0] for pool in pools]
+        return env.Opponents(given).readied(self.rules, self._rivals)
 
     @property
     def num_players(self) -> int:
@@ -116,11 +115,11 @@ class Env(env.BaseEnv[EnvState]):
 
     @property
     def _has_opponents(self) -> bool:
-        return bool(self._roster.agent_of)
+        return bool(self._rivals.pools)
 
     @property
     def _one_at_a_time(self) -> bool:
-        return not all(agent.acts_cheaply for agent in self._roster.agents())
+        return not all(kind.unpack().acts_cheaply for kind in self._rivals.kinds)
 
     @property
     def _longest_game(self) -> int:
@@ -129,7 +128,7 @@ class Env(env.BaseEnv[EnvState]):
     def _deal(self, key: Array) -> EnvState:
         rules, (dice_key, seat_key) = self.rules, jax.random.split(key)
         opener, learner = jnp.int32(jax.random.bits(seat_key, (2,), jnp.uint32) % rules.players)
-        return self._opened(game.init(rules, dice_key, opener), learner)
+        return self._opened(game.init(rules, dice_key, opener), learner, seat_key)
 
     def _deal_at(self, key: Array, position: game.State) -> EnvState:
         """The opponents hear the bids of the round so far."""
@@ -151,22 +150,20 @@ class Env(env.BaseEnv[EnvState]):
                 game=game.step(rules, state.game, bid)
             )
 
-        state = self._opened(opening, position.current_player)
+        state = self._opened(opening, position.current_player, key)
         return lax.fori_loop(0, made.sum(), hear, state).replace(game=position)
 
     def _after_reset(self, new: EnvState, old: EnvState) -> EnvState:
         return new.replace(showdown=old.showdown)
 
-    def _opened(self, start: game.State, learner: Array) -> EnvState:
-        rules, nobody = self.rules, jnp.int32(-1)
-        memories = tuple(
-            jax.tree.map(
-                lambda x, n=n: jnp.stack([x] * self._roster.agent_of.count(n)), agent.start(rules)
-            )
-            for n, agent in enumerate(self._roster.agents())
+    def _opened(self, start: game.State, learner: Array, key: Array) -> EnvState:
+        drawn, nobody = env.draw_from(self._rivals.sizes, key), jnp.int32(-1)
+        state = EnvState(
+            **self._first_fields(start, learner),
+            showdown=Showdown(0 * start.hands, start.bidders, nobody, nobody, start.palifico),
+            memories=self._rivals.start(drawn),
+            drawn_opponents=drawn,
         )
-        showdown = Showdown(0 * start.hands, start.bidders, nobody, nobody, start.palifico)
-        state = EnvState(**self._first_fields(start, learner), showdown=showdown, memories=memories)
         return self._tell(state, "start_round", True)
 
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
@@ -191,38 +188,15 @@ class Env(env.BaseEnv[EnvState]):
         return state.replace(terminated=terminated), rewards.astype(jnp.float32)
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
-        mover, agent_of = state.game.current_player, np.array(self._roster.agent_of)
-        opponent = (mover - state.current_player - 1) % self.num_players
-        observation = game.observe(state.game, mover)
-
-        def act(kind: int, agent: Agent) -> Callable[[], Array]:
-            member = jnp.asarray(np.cumsum(agent_of == kind) - 1)[opponent]
-            memory = jax.tree.map(lambda x: x[member], state.memories[kind])
-            return lambda: as_action(agent, agent.act(self.rules, memory, observation, key))
-
-        acts = [act(*kind) for kind in enumerate(self._roster.agents())]
-        return lax.switch(jnp.asarray(agent_of)[opponent], acts)
+        return self._rivals.act(state.memories, _seating(state), key)
 
     def _tell(self, state: EnvState, hook: str, due: ArrayLike, *news: Array) -> EnvState:
-        """Applies a hook of each opponent who has dice, if it is `due`."""
+        told = self._rivals.tell(hook, state.memories, _seating(state), due, *news)
+        return state.replace(memories=told)
 
-        def to_kind(kind: int, agent: Agent, memories: Memory) -> Memory:
-            def to_member(member: tuple[Array, Memory]) -> Memory:
-                observation, memory = game.observe(state.game, member[0]), member[1]
-                return lax.cond(
-                    due & (observation.dice[observation.seat] > 0),
-                    lambda: getattr(agent, hook)(self.rules, memory, observation, *news),
-                    lambda: memory,
-                )
 
-            places = 1 + np.flatnonzero(np.equal(self._roster.agent_of, kind))
-            seats = (state.current_player + places) % self.num_players
-            return lax.map(to_member, (seats, memories)) if jax.tree.leaves(memories) else memories
-
-        kinds = enumerate(self._roster.agents())
-        return state.replace(
-            memories=tuple(to_kind(n, agent, state.memories[n]) for n, agent in kinds)
-        )
+def _seating(state: EnvState) -> Seating:
+    return Seating(state.game, state.current_player, state.drawn_opponents)
 
 
 # A dataclass would take a property in its body for the argument's default.

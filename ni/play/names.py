@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bluffbox_common.registry import Registry
 from bluffbox_common.specs import Spec
@@ -30,6 +30,13 @@ BUILT_IN: Registry[Callable[..., "Agent"]] = Registry(
         "gambler": "ni.agents.bots:Gambler",
         "sandbagger": "ni.agents.bots:Sandbagger",
         "joiner": "ni.agents.bots:Joiner",
+    }
+)
+LEARNERS: Registry[Callable[..., Any]] = Registry(
+    {
+        "actor_critic": "ni.learners.actor_critic:ActorCritic",
+        "mmd": "ni.learners.mmd:MMD",
+        "nfsp": "ni.learners.nfsp:NFSP",
     }
 )
 

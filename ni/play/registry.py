@@ -7,6 +7,7 @@ from typing import Any
 
 from bluffbox_common import formats, making
 from bluffbox_common.errors import InputError
+from bluffbox_common.learning import saved_in
 from bluffbox_common.specs import Spec
 from ni.agents.base import Agent
 from ni.agents.plain import PythonBot
@@ -65,6 +66,10 @@ def _imported(spec: Spec, maker: Any) -> Agent:
 
 
 def _saved(path: Path) -> Agent:
+    if file := saved_in(path):
+        from ni.play import learning  # It needs an environment, which needs this module.
+
+        return learning.load(file)
     files = formats.AGENT.file, formats.CHECKPOINT.file
     trained = path.name in files or any((path / file).exists() for file in files)
     return BUILT_IN["selfplay" if trained else "equilibrium"](str(path))

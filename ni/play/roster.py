@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import static
@@ -84,7 +85,7 @@ class Roster:
         agents, own_seats = [self.packed[n] for n in squad.agents], of_members(seats)
         if len(agents) == 1:
             return Team(rules, agents[0], own_seats)
-        stacked = jax.tree.map(lambda *data: jnp.stack(data), *agents)
+        stacked = pytrees.stack(agents)
         own_variants = jnp.broadcast_to(of_members(variants), own_seats.shape)
         return Team(rules, stacked, own_seats, own_variants)
 

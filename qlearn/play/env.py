@@ -9,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bluffbox_common import defaults, pytrees
-from bluffbox_common.env import BaseEnv, EnvState, Opponents
+from bluffbox_common.env import BaseEnv, EnvState, Opponents, draw_from
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
 from bluffbox_common.pytrees import static
@@ -18,6 +18,7 @@ from qlearn.core.board import Board
 from qlearn.core.notation import as_board
 from qlearn.play.registry import PlayerName, make_player
 from qlearn.players.base import Player, as_pytree
+from qlearn.players.choice import Pool
 
 __all__ = ["Env", "EnvState"]
 
@@ -34,31 +35,41 @@ class Env(BaseEnv[EnvState]):
         auto_reset: Whether the step that ends a game returns a new one, with the old one's rewards
             and flags.
         opponents: Nobody, or one player for the seat that is not the learner's, which is drawn at
-            random.
+            random. A list in its place is a pool, from which one is drawn for each game.
         max_moves: The calls of `step` after which a game is truncated; by default it never is.
     """
 
     board: Board = static()
     reward: str = static("game")
     auto_reset: bool = static(False)
-    opponents: dataclasses.InitVar[Sequence[PlayerName]] = ()
+    opponents: dataclasses.InitVar[Sequence[PlayerName | Sequence[PlayerName]]] = ()
     max_moves: int | None = static(None)
     _filled: defaults.Filled = defaults.filled()
-    _players: tuple[Player, ...] = dataclasses.field(init=False, repr=False)
+    _rival: Player | Pool | None = dataclasses.field(init=False, repr=False)
 
-    def __post_init__(self, opponents: Sequence[PlayerName] | PlayerName) -> None:
+    def __post_init__(self, opponents: object) -> None:
         object.__setattr__(self, "board", as_board(self.board))
         self._check(("game", "box"))
         given = Opponents.of(opponents)
         if len(given) > 1:
-            raise InputError(f"opponents must list one player, not {len(given)}")
-        made = (as_pytree(make_player(one, self.board)) for one in given)
-        players = given.ready if given.suit(self.board) else tuple(made)
-        vars(self).update(_players=players, _given=tuple(given))
+            raise InputError(f"opponents must list one player or one pool, not {len(given)}")
+        rival = given.ready if given.suit(self.board) else self._made(given)
+        vars(self).update(_rival=rival, _given=tuple(given))
+
+    def _made(self, given: Opponents) -> Player | Pool | None:
+        players = [make_player(one, self.board) for pool in given.pools() for one in pool]
+        if len(players) > 1:
+            return Pool.of(players)
+        return as_pytree(players[0]) if players else None
 
     def _opponents(self) -> Opponents:
         """Names do not pass into compiled code, so there it lists the players."""
-        return Opponents(vars(self).get("_given", self._players)).readied(self.board, self._players)
+        rival = self._rival
+        if (given := vars(self).get("_given")) is None:
+            given = [] if rival is None else [rival]
+            if isinstance(rival, Pool):
+                given = [[rival.player(*member) for member in rival.members]]
+        return Opponents(given).readied(self.board, rival)
 
     @property
     def num_players(self) -> int:
@@ -78,11 +89,11 @@ class Env(BaseEnv[EnvState]):
 
     @property
     def _has_opponents(self) -> bool:
-        return bool(self._players)
+        return self._rival is not None
 
     @property
     def _one_at_a_time(self) -> bool:
-        return any(player.is_slow for player in self._players)
+        return self._rival is not None and self._rival.is_slow
 
     @property
     def _longest_game(self) -> int:
@@ -90,10 +101,14 @@ class Env(BaseEnv[EnvState]):
 
     def _deal(self, key: Array) -> EnvState:
         learner = jnp.int32(jax.random.bits(key, dtype=jnp.uint32) & 1)
-        return EnvState(**self._first_fields(game.init(self.board), learner))
+        return self._opened(game.init(self.board), learner, key)
 
     def _deal_at(self, key: Array, position: game.State) -> EnvState:
-        return EnvState(**self._first_fields(position, position.current_player))
+        return self._opened(position, position.current_player, key)
+
+    def _opened(self, start: game.State, learner: Array, key: Array) -> EnvState:
+        sizes = [len(self._rival.members)] if isinstance(self._rival, Pool) else []
+        return EnvState(**self._first_fields(start, learner), drawn_opponents=draw_from(sizes, key))
 
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
         after = game.step(self.board, state.game, action)
@@ -103,8 +118,12 @@ class Env(BaseEnv[EnvState]):
         return state.replace(game=after, terminated=after.terminated), rewards
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
-        (opponent,) = self._players
-        return as_action(opponent, opponent.act(state.game, key))
+        rival = self._rival
+        assert rival is not None
+        if isinstance(rival, Pool):
+            assert state.drawn_opponents is not None
+            return rival.act(state.drawn_opponents[0], state.game, key)
+        return as_action(rival, rival.act(state.game, key))
 
 
 # A dataclass would take a property in its body for the argument's default.

@@ -1,10 +1,12 @@
 """Players by name."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from bluffbox_common import making
 from bluffbox_common.errors import InputError
+from bluffbox_common.learning import saved_in
 from bluffbox_common.specs import Kind, Spec
 from qlearn.core.board import Board
 from qlearn.core.notation import as_board
@@ -52,6 +54,10 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
             f"{spec.text!r} is neither a run folder, an import path nor one of "
             f"{', '.join(BUILT_IN)}"
         )
+    if spec.is_saved and (file := saved_in(Path(spec.name).expanduser())) and not simulations:
+        from qlearn.play import learning  # It needs an environment, which needs this module.
+
+        return making.made(spec, lambda: learning.load(file))
     if simulations is not None and can_search(spec):
         if spec.has("simulations"):
             raise InputError(f"the option simulations of {spec.name} is given twice")

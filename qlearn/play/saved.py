@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import InputError, check_number
+from bluffbox_common.learning import saved_in
 from bluffbox_common.trained import Trained, TrainedFile
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
@@ -41,6 +42,10 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     """
     if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
         raise InputError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
+    if saved_in(Path(path).expanduser()):
+        raise InputError(
+            f"{path} is the run of a qlearn.Learner, not a table or a network; make_player opens it"
+        )
     source = TrainedFile(formats.PLAYER, "boxes_train", "learner").open(path)
     with source.archive.reading():
         learner, board = source.facts["learner"], parse_board(source.facts["board"])

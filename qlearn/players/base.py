@@ -80,7 +80,7 @@ class Learned(Player):
         return self.values(drawn)
 
     def act(self, state: game.State, key: Array) -> Array:
-        return _greedy(self, state.drawn, game.lead(state))
+        return greedy_line(self, state.drawn, game.lead(state))
 
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, float]:
         """Returns Q for each free line once `lines` are drawn. All count from 1."""
@@ -137,16 +137,6 @@ def values_in(player: Learned, state: game.State) -> dict[int, float]:
     return {n + 1: values[n] for n in np.flatnonzero(state.legal_action_mask).tolist()}
 
 
-def greedy_lines(player: Learned, positions: np.ndarray, leads: np.ndarray) -> np.ndarray:
-    """Returns the player's line in each of `positions` [M], which are masks of one word."""
-    size = min(1 << player.board.lines, 4096)  # One shape, so one compilation.
-    padding = 0, size - len(positions) % size
-    drawn = np.pad(positions.astype(np.uint32), padding).reshape(-1, size, 1)
-    leads = np.pad(leads.astype(np.int32), padding).reshape(-1, size)
-    lines = [_greedy_batch(player, *some) for some in zip(drawn, leads, strict=True)]
-    return np.concatenate(lines)[: len(positions)]
-
-
 def replay(board: Board, lines: list[int]) -> game.State:
     """Returns the state after `lines`, counted from 1."""
     return Position(board, tuple(lines)).state()
@@ -164,12 +154,9 @@ def _act(player: Player, state: game.State, key: Array) -> Array:
     return as_action(player, player.act(state, key))
 
 
-def _greedy(player: Learned, drawn: Array, lead: Array) -> Array:
+def greedy_line(player: Learned, drawn: Array, lead: Array) -> Array:
     free = game.free_lines(player.board, drawn)
     return jnp.argmax(jnp.where(free, player.values_at(drawn, lead), -jnp.inf)).astype(jnp.int32)
-
-
-_greedy_batch = jax.jit(jax.vmap(_greedy, (None, 0, 0)))
 
 
 @jax.jit

@@ -1,16 +1,18 @@
-"""Many players as one, so that any two of them can meet without a new compilation."""
+"""Many players as one, so that any of them can play without a new compilation."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Hashable, Sequence
+from typing import ClassVar, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
 from bluffbox_common.integers import as_action
+from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.players.base import Player, as_pytree
 
@@ -29,7 +31,7 @@ class OneOf(Player):
     def of(cls, players: Sequence[Player]) -> list["OneOf"]:
         """Returns a stand-in for each of `players`. All have one structure and the same shapes."""
         trees = [jax.device_put(as_pytree(player)) for player in players]
-        forms = [(jax.tree.structure(t), *map(jax.typeof, jax.tree.leaves(t))) for t in trees]
+        forms = list(map(_form, trees))
         kinds = dict(zip(forms, trees, strict=True))
         return [
             cls(
@@ -47,3 +49,41 @@ class OneOf(Player):
     def act(self, state: game.State, key: Array) -> Array:
         acts = [lambda *turn, kind=kind: as_action(kind, kind.act(*turn)) for kind in self.kinds]
         return lax.switch(self.chosen, acts, state, key)  # One choice for a batch runs one branch.
+
+
+@pytrees.register
+@dataclasses.dataclass(frozen=True, eq=False)
+class Pool:
+    """Players of whom each game of a batch may have another. Those of a kind are traced once.
+
+    Attributes:
+        kinds: The players of each kind, with their arrays stacked.
+        members: Each player's kind, and its row in the stack.
+        is_slow: Whether any is.
+    """
+
+    kinds: tuple[Player, ...]
+    members: tuple[tuple[int, int], ...] = static()
+    is_slow: bool = static()
+
+    @classmethod
+    def of(cls, players: Sequence[Player]) -> Self:
+        by_form: dict[Hashable, list[Player]] = {}
+        members = []
+        for tree in jax.device_put(list(map(as_pytree, players))):
+            by_form.setdefault(form := _form(tree), []).append(tree)
+            members.append((list(by_form).index(form), len(by_form[form]) - 1))
+        kinds = tuple(map(pytrees.stack, by_form.values()))
+        return cls(kinds, tuple(members), any(player.is_slow for player in players))
+
+    def player(self, kind: int, row: ArrayLike) -> Player:
+        return pytrees.rows(self.kinds[kind], row)
+
+    def act(self, member: ArrayLike, state: game.State, key: Array) -> Array:
+        kind, row = jnp.array(self.members)[member]
+        players = tuple(self.player(n, row) for n in range(len(self.kinds)))
+        return OneOf(players[0].board, players, kind).act(state, key)
+
+
+def _form(tree: Player) -> Hashable:
+    return jax.tree.structure(tree), *map(jax.typeof, jax.tree.leaves(tree))

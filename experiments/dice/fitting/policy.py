@@ -1,171 +1,200 @@
-"""A policy network's training run, with its learning curve."""
+"""A learner's run at Liar's Dice: its tables and opponents, and how its agent is judged."""
 
 import dataclasses
-from typing import Any
+import functools
 
 import jax
 import numpy as np
-from jax.typing import ArrayLike
 
-from bluffbox_common import formats
+from bluffbox_common import formats, learning, pytrees, specs, storage
 from bluffbox_common.errors import InputError
+from bluffbox_common.learning import Lesson
+from bluffbox_common.pytrees import Tree
+from experiments.dice.fitting import curves
 from experiments.dice.tournaments.games import Tournament
-from experiments.dice_train import Config
+from experiments.dice_train import ACTOR_CRITIC_FLAGS, Config
 from experiments.flags import agents as agent_flags
-from experiments.flags import dice as dice_flags
 from experiments.flags.config import about, listed
-from experiments.output import charts, stats, terminal, tidy
+from experiments.output import panels, stats, tidy
 from experiments.runs import compiling, devices
-from experiments.runs.chunks import Plan, curve_marks, run_chunks
+from experiments.runs.chunks import curve_marks
 from experiments.runs.folder import Run, execute
+from experiments.runs.learning import Course, Judge, Training, learn
 from experiments.runs.stored import Finished, Result
+from ni.agents.base import Agent, PolicyAgent
+from ni.core.rules import Rules
+from ni.exact import tree
+from ni.learners.actor_critic import STEPS, ActorCritic
 from ni.play.env import Env
+from ni.play.learning import KINDS, facts_of
 from ni.play.registry import make_agents
-from ni.selfplay import learner as learners
+from ni.play.tabulate import tabulate
+
+summary = curves.summary
 
 CURVE_POINTS, CURVE_GAMES = 12, 512
-Carried = dict[str, Any]  # the learner's state, and the curve so far
-MOST_NUMBERS = 2**28  # in the largest arrays of an update
+MOST_NUMBERS = 2**28  # in the largest arrays of the actor-critic's update
+MOST_SITUATIONS = 2**17  # of a hand and a history, for the exploitability at every point
+Pools = list[list[str]]  # for each other seat, the opponents who may have it
 
 
 def run(config: Config) -> Finished:
     config = devices.start(config, prefer_one=True)  # The rounding changes with their number.
+    training = training_of(config)
+    return execute(config, lambda run: _work(run, config, training))
+
+
+def training_of(config: Config) -> Training:
+    pools = _pools(config)
+    tables, names = config.tables(len(pools)), [name for pool in pools for name in pool]
+    with about("opponents"):
+        full_names = [agent_flags.with_principles(name, config.ni_principles) for name in names]
+        agents = dict(zip(names, make_agents(full_names), strict=True))
+        seats = [[agents[name] for name in pool] for pool in pools]
+        opponents = [pool if len(pool) > 1 else pool[0] for pool in seats]
+        envs = {rules: Env(rules, auto_reset=True, opponents=opponents) for rules in tables}
+    env, spec = envs[tables[0]], specs.Spec.parse(config.learner, KINDS.built_in)
+    learner: learning.BaseLearner[Env, Agent]
+    if is_actor_critic := spec.built_in == "actor_critic":
+        if spec.options:
+            raise InputError("--learner=actor_critic takes its options as flags, as in --width=64")
+        learner = _actor_critic(config, envs, tables)
+    else:
+        _check_flags(config, spec.name, len(envs))
+        with about("learner"):
+            learner = learning.make(config.learner, KINDS, config.moves)
+    lesson = Lesson(config.learner, learner, env, KINDS, config.moves, facts_of(env, bool(pools)))
+    shared = (config.devices or 1) if is_actor_critic else 1
+    return Training(lesson, config.seed, shared, agent_flags.own_code(names), is_actor_critic)
+
+
+def _pools(config: Config) -> Pools:
+    return [specs.pool(seat) for seat in listed(config.opponents)]
+
+
+def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -> ActorCritic:
     if config.batch_size % (config.devices or 1):
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
-    names = listed(config.opponents)
-    tables = config.tables(len(names))
-    distinct = list(dict.fromkeys(tables))
-    with about("opponents"):
-        opponents = make_agents(
-            [agent_flags.with_principles(n, config.ni_principles) for n in names]
-        )
-        envs = tuple(Env(rules, "round", True, opponents) for rules in distinct)
     # The curve's tournament has the opponents' memories too, and knows how many fit.
-    Tournament(tables[0], ["zi", *(names or ["ei"] * (tables[0].players - 1))], 0).batch_size(
-        config.batch_size
-    )
-    most = MOST_NUMBERS // (learners.STEPS * config.faces * (config.width + 64))
+    _tournament(config, tables[0], "zi")[0].batch_size(config.batch_size)
+    most = MOST_NUMBERS // (STEPS * config.faces * (config.width + 64))
     if config.batch_size > most:
         raise InputError(f"--batch_size can be at most {most:,} at this --width")
-    updates = -(-config.moves // (learners.STEPS * config.batch_size))
-    if updates >= 2**31:
-        raise InputError("--moves is too many updates for this --batch_size; raise the batch size")
-    learner = learners.ActorCritic(
-        envs=envs,
-        rota=tuple(map(distinct.index, tables)),
-        batch_size=config.batch_size,
-        width=config.width,
-        updates=updates,
-        learning_rate=config.learning_rate,
-        entropy=config.entropy,
-        entropy_end=config.entropy_end,
+    return ActorCritic(
+        **{name: getattr(config, name) for name in ACTOR_CRITIC_FLAGS},
+        updates=-(-config.moves // (STEPS * config.batch_size)),
+        other_envs=tuple(envs.values())[1:],
+        rota=tuple(map(list(envs).index, tables)),
     )
-    return execute(config, lambda run: _work(run, config, learner, names))
 
 
-def _work(run: Run, config: Config, learner: learners.ActorCritic, names: list[str]) -> Result:
-    rules, per_update = learner.envs[0].rules, learners.STEPS * config.batch_size
-    rivals = names or ["ei"] * (rules.players - 1)
-    marks = curve_marks(learner.updates, CURVE_POINTS)
-
-    def advance(state: Carried, start: int, stop: int) -> Carried:
-        train = devices.in_step(train_policy, config.devices, compiling.SMALL_OPERATIONS)
-        learned = train(state["learner"], learner, np.uint32(config.seed), start, stop)
-        if devices.local(learned.forfeits):
-            wins(devices.local(learned))  # A tournament can usually say who failed, and how.
-            raise InputError("--opponents: one of them played an illegal action")
-        return state | {"learner": learned}
-
-    def wins(learned: learners.State) -> int:
-        tournament = Tournament(
-            rules,
-            [learner.agent(jax.device_get(learned)), *rivals],
-            config.seed,
-            config.devices or 1,
-            config.ni_principles,
+def _check_flags(config: Config, name: str, tables: int) -> None:
+    """Refuses what is only for the actor-critic."""
+    for flag in ACTOR_CRITIC_FLAGS:
+        if getattr(config, flag) != getattr(Config, flag):
+            raise InputError(
+                f"--{flag} is for actor_critic; another learner takes its options after colons, as "
+                f"in --learner={name}:OPTION=VALUE"
+            )
+    if tables > 1 or config.processes > 1:
+        raise InputError(
+            f"{name} learns at one table, in one process; only actor_critic takes more"
         )
-        return int(np.sum(tournament.play(range(CURVE_GAMES), CURVE_GAMES).winner == 0))
 
-    def measure(state: Carried, done: int) -> Carried:
-        learned = devices.local(state["learner"])
-        if not np.isfinite(learned.loss):
-            raise InputError("training diverged; lower --learning_rate")
-        state["curve"][marks.index(done)] = wins(learned), learned.entropy, learned.loss
-        return state
 
-    slow = any(agent.games_at_once == 1 for agent in make_agents(names))
-    plan = Plan(
-        "moves", learner.updates, max((0 if slow else 2**16) // per_update, 1), per_update, marks
+def _rivals(config: Config, rules: Rules) -> Pools:
+    """Returns those against whom the curve is measured."""
+    return _pools(config) or [["ei"]] * (rules.players - 1)
+
+
+def _tournament(config: Config, rules: Rules, agent: str | Agent) -> tuple[Tournament, np.ndarray]:
+    """Returns the curve's tournament, and the entrants [games or 1, P] of each of its games."""
+    pools = _rivals(config, rules)
+    sizes, names = np.array(list(map(len, pools))), [name for pool in pools for name in pool]
+    games = CURVE_GAMES if len(names) > len(pools) else 1
+    draws = np.random.RandomState(0).randint(sizes, size=(games, len(pools)))
+    tables = np.pad(1 + np.cumsum(sizes) - sizes + draws, ((0, 0), (1, 0)))
+    tournament = Tournament(
+        rules,
+        [agent, *names],
+        config.seed,
+        config.devices or 1,
+        config.ni_principles,
+        "learner",
+        tables.tolist() if games > 1 else (),
     )
-    with compiling.blaming(agent_flags.own_code(names)):
-        start = {"learner": learner.init(_keys(config.seed)[0]), "curve": np.zeros((len(marks), 3))}
-    state = run_chunks(run, plan, start, advance, measure)
-    if run.folder is not None:
-        learner.agent(devices.local(state["learner"])).save(run.folder / formats.AGENT.file)
-    won, entropy, loss = state["curve"].T
-    result = {
-        "moves": learner.updates * per_update,
-        "tables": [dataclasses.asdict(env.rules) for env in learner.envs],
-        "against": [agent_flags.public_name(name) for name in rivals],
+    return tournament, tables
+
+
+def _is_small(rules: Rules) -> bool:
+    if rules.players != 2:
+        return False
+    hands = max(len(tree.hands(rules, seat)[0]) for seat in (0, 1))
+    return hands << rules.num_bids <= MOST_SITUATIONS
+
+
+def _judge(run: Run, config: Config, training: Training) -> Judge:
+    lesson, rules = training.lesson, training.lesson.env.rules
+    exact = _is_small(rules) and isinstance(lesson.agent(training.start()), PolicyAgent)
+
+    def measure(state: Tree) -> dict[str, float]:
+        agent = lesson.agent(jax.device_get(state) if training.devices > 1 else state)
+        tournament, tables = _tournament(config, rules, agent)
+        size = min(tournament.batch_size(games=CURVE_GAMES), CURVE_GAMES)
+        tables, wins = np.broadcast_to(tables, (CURVE_GAMES, rules.players)), 0
+        with compiling.blaming([f"the agent of the learner {lesson.name}"]):
+            for first in range(0, CURVE_GAMES, size):
+                games = np.arange(first, min(first + size, CURVE_GAMES))
+                own = tables[games] if tournament.tables else None
+                wins += int(np.sum(tournament.play(games, size, own).winner == 0))
+            found = {"win_rate": wins / CURVE_GAMES}
+            return found | (
+                {"exploitability": tabulate(rules, agent).exploitability} if exact else {}
+            )
+
+    def keep(state: Tree) -> None:
+        if run.folder is not None and not isinstance(lesson.learner, ActorCritic):
+            lesson.save(run.folder / formats.LEARNER.file, state)
+
+    def check(state: Tree) -> None:
+        if isinstance(lesson.learner, ActorCritic) and state.forfeits:
+            measure(state)  # A tournament can usually say who failed, and how.
+            raise InputError("--opponents: one of them played an illegal action")
+
+    return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, keep, check)
+
+
+def _migrated(training: Training, archive: storage.Archive) -> dict[str, np.ndarray]:
+    """An earlier release kept the actor-critic's curve as one array, without the exploitability."""
+    if not archive.has("state.curve"):
+        return {}
+    points = len(curve_marks(training.steps, CURVE_POINTS))
+    wins, entropy, loss = archive.array("state.curve", (points, 3), np.float64).T.copy()
+    curve = {"win_rate": wins / CURVE_GAMES, "entropy": entropy, "loss": loss}
+    curve["exploitability"] = np.full(points, np.nan)
+    return pytrees.named_leaves({"curve": curve, "sums": training.no_sums()}, "state.")
+
+
+def _work(run: Run, config: Config, training: Training) -> Result:
+    lesson, pools = training.lesson, _rivals(config, training.lesson.env.rules)
+    opponents = make_agents([name for pool in _pools(config) for name in pool])
+    slow = any(agent.games_at_once == 1 for agent in opponents)
+    migrated = functools.partial(_migrated, training)
+    course = Course("moves", 1, CURVE_POINTS, config.tensorboard, slow, migrated)
+    state, curve = learn(run, training, _judge(run, config, training), course)
+    if run.folder is not None and isinstance(lesson.learner, ActorCritic):
+        lesson.agent(state).save(run.folder / formats.AGENT.file)
+    tables = dict.fromkeys(config.tables(len(_pools(config))))
+    result: Result = {
+        "learner": specs.Spec.parse(config.learner, KINDS.built_in).label or config.learner,
+        "moves": curve["moves"][-1],
+        "tables": list(map(dataclasses.asdict, tables)),
+        "against": ["+".join(map(agent_flags.public_name, pool)) for pool in pools],
         "games": CURVE_GAMES,
-        "win_rate": won[-1] / CURVE_GAMES,
-        "ci95": stats.wilson(int(won[-1]), CURVE_GAMES),
-        "curve": {
-            "moves": [mark * per_update for mark in marks],
-            "win_rate": (won / CURVE_GAMES).tolist(),
-            "entropy": entropy.tolist(),
-            "loss": loss.tolist(),
-        },
+        **{name: curve[name][-1] for name in ("win_rate", "exploitability") if name in curve},
+        "ci95": stats.wilson(round(curve["win_rate"][-1] * CURVE_GAMES), CURVE_GAMES),
+        "curve": curve,
     }
-    run.table("curve", tidy.by_row(result["curve"]))
-    run.plot("learning_curve", _draw, result, width=9, height=3.8)
+    run.table("curve", tidy.by_row(curve))
+    run.plot("learning_curve", curves.draw, result, **panels.size(curve))
     return result
-
-
-def _keys(seed: ArrayLike) -> jax.Array:
-    """Returns the keys of the first weights and games, and of play."""
-    return jax.random.split(jax.random.key(seed))
-
-
-def train_policy(
-    state: learners.State,
-    learner: learners.ActorCritic,
-    seed: ArrayLike,
-    *span: int,
-    axis: str | None,
-) -> learners.State:
-    return learner.train(state, _keys(seed)[1], span[0], span[1], axis)
-
-
-def summary(result: Result) -> terminal.Summary:
-    rules, rate = result["tables"][0], terminal.percent(result["win_rate"], result["ci95"])
-    return [
-        _title(result),
-        f"It wins {rate} of {result['games']} games against {', '.join(result['against'])}, at "
-        f"{dice_flags.describe_rules(rules)}. Par is {1 / len(rules['dice']):.1%}.",
-    ]
-
-
-def _title(result: Result) -> str:
-    tables = len(result["tables"])
-    title = f"A policy network after {result['moves']:,} moves"
-    return f"{title} at {tables} tables" if tables > 1 else title
-
-
-def _draw(figure: charts.Figure, result: Result) -> None:
-    (wins, inner), curve = figure.subplots(1, 2), result["curve"]
-    wins.plot(curve["moves"], 100 * np.array(curve["win_rate"]), ".-")
-    wins.axhline(100 / (len(result["against"]) + 1), color="gray", linestyle="--", linewidth=1)
-    wins.set(
-        ylabel="Wins in %; the dashed line is par",
-        ylim=(0, 103),
-        title=charts.shorten(f"Against {', '.join(result['against'])}"),
-    )
-    inner.plot(curve["moves"], curve["entropy"], ".-", label="The policy's entropy")
-    inner.plot(curve["moves"], curve["loss"], ".-", label="The critic's error")
-    inner.set_ylim(bottom=0)
-    charts.legend(inner)
-    for axes in (wins, inner):
-        axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
-        axes.set_xlabel("Moves")
-    figure.suptitle(_title(result))

@@ -37,12 +37,13 @@ def run(config: Config) -> Finished:
 def _run(config: Config) -> Finished:
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
     specs = agent_list(config.agents)
-    humans = [n for n, spec in enumerate(specs) if spec.lower() == "human"]
+    humans = [n for n, spec in enumerate(specs) if parse(spec).name.lower() == "human"]
     if len(humans) != 1:
         raise InputError(
             f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}"
         )
     rules, human = config.table(len(specs)), humans[0]
+    labels = [parse(spec).label for spec in specs]
     specs[human] = "ni"  # It sits in the person's seat, to give hints.
     agents_seed = hashed("agents", seed)  # With the dice's seed, an agent could work them out.
     with about("agents"):
@@ -52,7 +53,8 @@ def _run(config: Config) -> Finished:
         )
     usual = [f"{parse(public_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
     usual[human] = "You"
-    names = people.names_of(config.names, usual)
+    usual = [label or name for label, name in zip(labels, usual, strict=True)]
+    names = people.names_of(config.names, screen.told_apart(usual))
     return execute(
         dataclasses.replace(config, seed=seed),
         lambda run: _AgainstAgents(run, names, seats, human, seed).result(),

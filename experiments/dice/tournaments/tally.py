@@ -67,19 +67,25 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
             for name, wins in zip(names, tally["wins"].tolist(), strict=True)
         ],
     }
-    run.table("win_rates", (agent | {"games": config.games} for agent in result["agents"]))
+    rows = (agent | {"games": config.games} for agent in result["agents"])
+    run.table("win_rates", rows, _table(result))
     run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
     return result
 
 
-def summary(result: Result) -> terminal.Summary:
+def _table(result: Result) -> terminal.Table:
     rows = [
         (a["name"], f"{a['wins']:,}", terminal.percent(a["win_rate"], a["ci95"]))
         for a in result["agents"]
     ]
+    return terminal.Table(_title(result), ("Agent", "Wins", "Win rate (95% interval)"), rows)
+
+
+def summary(result: Result) -> terminal.Summary:
+    par, moves = 1 / len(result["agents"]), result["moves"] / result["games"]
     parts: terminal.Summary = [
-        terminal.Table(_title(result), ("Agent", "Wins", "Win rate (95% interval)"), rows),
-        f"Par is {1 / len(rows):.1%}. A game took {result['moves'] / result['games']:.0f} moves.",
+        _table(result),
+        f"Par is {par:.1%}. A game took {moves:.0f} moves.",
     ]
     if cut := result.get("truncated"):
         parts.append(f"{cut:,} games reached the limit on moves, and nobody won them.")

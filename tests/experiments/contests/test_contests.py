@@ -1,6 +1,7 @@
 import csv
 import re
 import shutil
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -137,3 +138,53 @@ def test_a_checkpoint_from_before_draws_were_counted_resumes(bluffbox):
     bluffbox("league", "--resume", "--out=a")
     wins = [[one["wins"] for one in result(folder)["ratings"]] for folder in ("a", run)]
     assert wins[0] == wins[1] and result("a")["ratings"][0]["draws"]
+
+
+LEAGUE = "league --game=boxes --board=2x2 --opening=2 --games=240 --noplot"
+
+
+@pytest.mark.slow
+def test_a_league_pools_a_label_and_anchors_a_rating(bluffbox):
+    players = "--players=Mix=random,Best=perfect,Mix=perfect"
+    bluffbox(*LEAGUE.split(), players, "--anchor=Mix", "--out=a")
+    bluffbox(*LEAGUE.split(), "--players=random,perfect", "--out=b")
+    best, mix = result("a")["ratings"]
+    assert (best["name"], mix["name"], mix["games"]) == ("Best", "Mix", 240)
+    assert mix["rating"] == 0 and mix["ci95"] == [0, 0] and best["ci95"][0] > 0
+    # Half of its games are a perfect player's against itself.
+    assert mix["wins"] == pytest.approx(60 + result("b")["ratings"][1]["wins"] / 2, abs=12)
+    payoff = (mix["wins"] - best["wins"]) / 240
+    assert result("a")["nash"] == [
+        {"name": "Best", "weight": 1, "payoff": 0},
+        {"name": "Mix", "weight": 0, "payoff": pytest.approx(payoff)},
+    ]
+
+
+def test_a_league_refuses_an_unknown_anchor_and_a_member_with_no_game(bluffbox):
+    line = [
+        "league",
+        "--game=boxes",
+        "--board=2x2",
+        "--opening=2",
+        "--players=A=random,A=greedy,chains",
+    ]
+    assert "must be one of A, chains" in bluffbox(*line, "--anchor=B", fails=True)
+    assert "is too few for A=" in bluffbox(*line, "--games=2", fails=True)
+
+
+@pytest.mark.slow
+def test_tables_for_latex_keep_labels_as_text(bluffbox):
+    players = r"--players=A_&_50%=random,[x]--\input{~y^}$#<=greedy"
+    bluffbox(*LEAGUE.split(), players, "--tex", "--out=a")
+    names = "ratings", "cross_table", "nash"
+    for name in names:
+        text = Path("a", f"{name}.tex").read_text()
+        assert r"A\_\&\_50\%" in text and r"\input" not in text and "\n[" not in text
+        rows = [row for row in text.splitlines() if row.endswith(r"\\")]
+        assert len(rows) == 3 and len({row.count(" & ") for row in rows}) == 1
+    if not shutil.which("pdflatex"):
+        pytest.skip("LaTeX is not installed, so only the tables' text was checked")
+    tables = "\n\n".join(rf"\input{{a/{name}}}" for name in names)
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("paper.tex").write_text(rf"{start}{tables}\end{{document}}")
+    subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], check=True, timeout=60)

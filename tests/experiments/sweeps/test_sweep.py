@@ -1,4 +1,5 @@
 import csv
+import os
 from pathlib import Path
 
 import numpy as np
@@ -51,3 +52,30 @@ def test_a_csv_cell_is_never_a_formula():
 def test_one_seed_gives_no_interval(bluffbox):
     assert "needs 2 seeds" in bluffbox("sweep", "--set=games=3000", "--seeds=1", "--out=a")
     assert result("a")["points"][0]["metrics"]["optimal_move_rate"]["ci95"] is None
+
+
+@pytest.mark.slow
+def test_a_sweep_draws_the_mean_curves_of_a_learners_option(bluffbox):
+    learner = "learner=Mine=tests.experiments.runs.learners.Bandit"
+    shared = f"--set={learner}; rules=openspiel; dice=1; faces=3; moves=320"
+    bluffbox("sweep", "dice_train", "--grid=Mine.rate=0.1,1", shared, "--seeds=3", "--out=a")
+    rows = list(csv.DictReader(Path("a/curves.csv").read_text().splitlines()))
+    curves = [result(f"a/point1-seed{seed}")["curve"] for seed in range(3)]
+    own = [row for row in rows if (row["Mine.rate"], row["metric"]) == ("1", "exploitability")]
+    assert [int(row["step"]) for row in own] == curves[0]["moves"]
+    values = np.array([curve["exploitability"] for curve in curves])
+    reach = 4.3027 * values.std(0, ddof=1) / 3**0.5  # Student's, for two degrees of freedom
+    for column, sign in ("low", -1), ("mean", 0), ("high", 1):
+        found = [float(row[column]) for row in own]
+        assert found == pytest.approx(values.mean(0) + sign * reach, abs=1e-4)
+    assert {"curve_exploitability.png", "curve_steps%2Fdone.png"} < set(os.listdir("a"))
+    bluffbox("report", "a/point0-seed0", "a/point1-seed2", "--out=b")
+    assert "Mine.rate=1, seed=2" in Path("b/report.html").read_text()
+
+
+@pytest.mark.slow
+def test_a_metric_that_never_varies_gets_no_plot(bluffbox):
+    shared = "--set=board=1x1; games=3000; judged=0"
+    bluffbox("sweep", "boxes_train", "--grid=discount=0.9,1", shared, "--seeds=2", "--out=a")
+    assert "optimal_move_rate" in Path("a/curves.csv").read_text()
+    assert not list(Path("a").glob("*optimal_move_rate.png"))

@@ -6,7 +6,8 @@ from scipy import stats
 
 import ni
 from ni.core import game
-from ni.selfplay import agent, features, learner, network
+from ni.learners import actor_critic as learner
+from ni.selfplay import agent, features, network
 from tests.oracles import dice as oracle
 from tests.rules import ONE_DIE, UNEVEN
 

@@ -1,4 +1,4 @@
-"""An actor-critic in which each round is an episode, as one compiled loop.
+"""An actor-critic in which each round is an episode.
 
 The critic sees every hand, and the policy does not. A call's reward follows from the hands, so the
 gradient takes both calls' exact values and samples only the raises, and all that the critic has to
@@ -7,7 +7,7 @@ learn is what a raise is worth.
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,14 +16,15 @@ import optax
 from jax import Array, lax
 
 from bluffbox_common import pytrees
-from bluffbox_common.pytrees import static
+from bluffbox_common.learning import Metrics
+from bluffbox_common.packing import number
 from ni.core import game
 from ni.core.sampling import sample
+from ni.play.env import Env, EnvState
+from ni.play.learning import Learner
 from ni.selfplay import features, network
 from ni.selfplay.agent import SelfPlay
 
-Env = Any  # An `ni.Env`, with rewards by round and auto-reset. Its folder is above this one.
-EnvState = Any  # Its state.
 STEPS = 8  # The moves of each game between two updates.
 LAMBDA = 0.7
 
@@ -73,92 +74,85 @@ class Sample(NamedTuple):
     known: Array
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class ActorCritic:
-    """Trains one policy in some environments, which must have dice of equally many faces.
+class ActorCritic(Learner):
+    """Trains one policy, in one environment or in several whose dice have equally many faces.
 
     Attributes:
-        envs: The environments.
-        rota: The environment of each update in turn, by its place in `envs`.
-        updates: The length of the run, over which the learning rate falls to zero.
         batch_size: The games that run side by side in each environment.
         width: The policy's units for each face. The critic has two thirds as many.
         entropy: The weight of the policy's entropy at the start. It falls to `entropy_end`.
+        updates: The length of the run, over which the learning rate falls to zero.
+        other_envs: Those beside the one that it is given.
+        rota: The environment of each update in turn, where the given one is 0.
+        axis: Inside `jax.shard_map`, it shares the games among devices that each hold the state.
     """
 
-    envs: tuple[Env, ...]
-    rota: tuple[int, ...] = static()
-    batch_size: int = static()
-    width: int = static()
-    updates: int
-    learning_rate: float
-    entropy: float
-    entropy_end: float
+    batch_size: int
+    width: int
+    learning_rate: float = number(0.01)
+    entropy: float = number(0.05)
+    entropy_end: float = number(0.01)
+    updates: float = number(1.0)
+    other_envs: tuple[Env, ...] = ()
+    rota: tuple[int, ...] = (0,)
+    axis: str | None = None
 
-    @jax.jit
-    def init(self, key: Array) -> State:
-        policy_key, critic_key, deal_key = jax.random.split(key, 3)
+    @property
+    def moves_per_step(self) -> int:
+        return STEPS * self.batch_size
+
+    def init(self, env: Env, key: Array) -> State:
+        envs, (policy_key, critic_key, deal_key) = self._envs(env), jax.random.split(key, 3)
         critic = network.init(critic_key, -(-2 * self.width // 3), critic=True)
         networks = Networks(network.init(policy_key, self.width), critic)
-        keys = _plain(jax.random.split(deal_key, (len(self.envs), self.batch_size)))
-        games = tuple(_slim(jax.vmap(env.init)(keys[n])) for n, env in enumerate(self.envs))
+        keys = _plain(jax.random.split(deal_key, (len(envs), self.batch_size)))
+        games = tuple(_slim(jax.vmap(one.init)(keys[n])) for n, one in enumerate(envs))
         zero = jnp.float32(0)
         return State(networks, self._optimiser().init(networks), games, zero, zero, jnp.int32(0))
 
-    def train(
-        self, state: State, key: Array, start: int, stop: int, axis: str | None = None
-    ) -> State:
-        """Makes updates `start` to `stop`.
-
-        Inside `jax.shard_map`, `axis` shares the games among devices that each hold all the state.
-        """
+    def step(self, env: Env, state: State, key: Array) -> tuple[State, Metrics]:
+        envs, axis = self._envs(env), self.axis
+        (_, done), *_ = optax.tree_utils.tree_get_all_with_path(state.optimiser, "count")
         share = self.batch_size // (lax.axis_size(axis) if axis else 1)
         slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
+        own = pytrees.rows(state.games, slots) if axis else state.games
 
-        def play_in(n: int, state: State, key: Array) -> tuple[tuple[EnvState, ...], Sample, Array]:
-            games, samples, forfeits = _collect(
-                self.envs[n], state.networks, state.games[n], key, slots
+        def play_in(n: int) -> tuple[tuple[EnvState, ...], Sample, Array]:
+            games, samples, forfeits = _collect(envs[n], state.networks, own[n], key, slots)
+            return (*own[:n], games, *own[n + 1 :]), samples, forfeits
+
+        plays = [functools.partial(play_in, n) for n in range(len(envs))]
+        games, samples, forfeits = lax.switch(jnp.asarray(self.rota)[done % len(self.rota)], plays)
+        weight = self.entropy + (self.entropy_end - self.entropy) * done / self.updates
+
+        def mean_loss(networks: Networks) -> tuple[Array, tuple[Array, Array]]:
+            gain, entropy, error = (
+                x.mean() for x in jax.vmap(_terms, (None, 0))(networks, samples)
             )
-            return (*state.games[:n], games, *state.games[n + 1 :]), samples, forfeits
+            return error - gain - weight * entropy, (entropy, error)
 
-        def one_update(number: Array, state: State) -> State:
-            plays = [functools.partial(play_in, n) for n in range(len(self.envs))]
-            turn = jnp.asarray(self.rota)[number % len(self.rota)]
-            games, samples, forfeits = lax.switch(
-                turn, plays, state, jax.random.fold_in(key, number)
-            )
-            weight = self.entropy + (self.entropy_end - self.entropy) * number / self.updates
-
-            def mean_loss(networks: Networks) -> tuple[Array, tuple[Array, Array]]:
-                gain, entropy, error = (
-                    x.mean() for x in jax.vmap(_terms, (None, 0))(networks, samples)
-                )
-                return error - gain - weight * entropy, (entropy, error)
-
-            gradient, (entropy, error) = jax.grad(mean_loss, has_aux=True)(state.networks)
-            if axis:
-                gradient, entropy, error = lax.pmean((gradient, entropy, error), axis)
-                forfeits = lax.psum(forfeits, axis)
-            changes, moments = self._optimiser().update(gradient, state.optimiser, state.networks)
-            rate = jnp.maximum(1 / (number + 1), 0.01)
-            return State(
-                networks=optax.apply_updates(state.networks, changes),
-                optimiser=moments,
-                games=games,
-                entropy=state.entropy + rate * (entropy - state.entropy),
-                loss=state.loss + rate * (error - state.loss),
-                forfeits=state.forfeits + forfeits,
-            )
-
-        state = state._replace(games=jax.tree.map(lambda x: x[slots], state.games))
-        state = lax.fori_loop(start, stop, one_update, state)
-        return (
-            state._replace(games=lax.all_gather(state.games, axis, tiled=True)) if axis else state
+        gradient, (entropy, error) = jax.grad(mean_loss, has_aux=True)(state.networks)
+        if axis:
+            gradient, entropy, error = lax.pmean((gradient, entropy, error), axis)
+            games, forfeits = lax.all_gather(games, axis, tiled=True), lax.psum(forfeits, axis)
+        changes, moments = self._optimiser().update(gradient, state.optimiser, state.networks)
+        rate = jnp.maximum(1 / (done + 1), 0.01)
+        state = State(
+            networks=optax.apply_updates(state.networks, changes),
+            optimiser=moments,
+            games=games,
+            entropy=state.entropy + rate * (entropy - state.entropy),
+            loss=state.loss + rate * (error - state.loss),
+            forfeits=state.forfeits + forfeits,
         )
+        return state, {"entropy": state.entropy, "loss": state.loss}
 
-    def agent(self, state: State) -> SelfPlay:
+    def agent(self, env: Env, state: State) -> SelfPlay:
         return SelfPlay(state.networks.policy)
+
+    def _envs(self, env: Env) -> list[Env]:
+        return [dataclasses.replace(one, reward="round") for one in (env, *self.other_envs)]
 
     def _optimiser(self) -> optax.GradientTransformation:
         """Muon's steps are orthogonal matrices. It learns more from a move than Adam does."""

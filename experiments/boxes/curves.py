@@ -1,0 +1,67 @@
+"""A `boxes_train` result, in words and as a figure."""
+
+import numpy as np
+
+from experiments.boxes import judging
+from experiments.boxes_train import BUILT_IN
+from experiments.output import charts, panels, terminal
+from experiments.runs.stored import Result
+from qlearn.core.board import describe
+from qlearn.core.notation import parse_board
+
+_SHARES = {
+    "optimal_move_rate": "Optimal moves",
+    "state_coverage": "States visited",
+    "win_rate_against_chains": "Wins against chains",
+    "win_rate_against_opponent": "Wins against its opponent",
+}
+
+
+def summary(result: Result) -> terminal.Summary:
+    lines = [_title(result), *judging.summary(result)]
+    if wins := result["curve"].get("win_rate_against_opponent"):
+        lines.append(
+            f"It wins about {wins[-1]:.0%} against {result['opponent']}; see boxes_evaluate."
+        )
+    if "state_coverage" in result:
+        return [*lines, f"It has moved in {result['state_coverage']:.2%} of the states."]
+    wins = result["curve"]["win_rate_against_chains"][-1]
+    subject = "Without search it" if result["learner"] == "network" else "It"
+    return [*lines, f"{subject} wins about {wins:.0%} against chains; see boxes_evaluate."]
+
+
+def _title(result: Result) -> str:
+    board = describe(parse_board(result["board"]))
+    name = f"A {result['learner']}" if result["learner"] in BUILT_IN else result["learner"]
+    return f"{name} after {result['games']:,} games on {board}"
+
+
+def draw_panels(figure: charts.Figure, result: Result) -> None:
+    """Draws a user's learner, whose metrics may be anything."""
+    panels.draw(figure, {"": result["curve"]})
+    figure.suptitle(_title(result))
+
+
+def draw(figure: charts.Figure, result: Result) -> None:
+    curve = result["curve"]
+    parts = figure.subplots(1, 1 + ("loss" in curve or "worst_case_first" in curve), squeeze=False)[
+        0
+    ]
+    for name in _SHARES:
+        if name in curve:
+            parts[0].plot(curve["games"], 100 * np.array(curve[name]), ".-", label=_SHARES[name])
+    parts[0].set(ylabel="%", ylim=(0, 103))
+    if "loss" in curve:
+        parts[1].plot(curve["games"], curve["loss"], ".-", label="Squared error")
+        parts[1].set_ylim(bottom=0)
+    for seat in ("first", "second") if "worst_case_first" in curve else ():
+        (line,) = parts[1].plot(
+            curve["games"], curve[f"worst_case_{seat}"], ".-", label=f"Moving {seat}"
+        )
+        parts[1].axhline(result["perfect_margin"][seat], color=line.get_color(), linestyle=":")
+        parts[1].set_ylabel("Worst-case margin (dotted: perfect)")
+    for axes in parts:
+        axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
+        axes.set_xlabel("Games")
+        charts.legend(axes)
+    figure.suptitle(_title(result))

@@ -1,0 +1,98 @@
+"""Learning curves: a panel for each metric, and a line for each run or each mean of runs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bluffbox_common.specs import Spec
+from experiments.output import charts
+
+Curve = Mapping[str, Sequence[Any]]  # The first list is the steps. A value may be None.
+PANELS_ACROSS = 3
+_STYLES = "-", "--", ":", "-."
+_NAMED = "learner", "agent", "player"
+_HEADINGS = {
+    "optimal_move_rate": "Optimal-move rate",
+    "worst_case_first": "Worst-case margin, moving first",
+    "worst_case_second": "Worst-case margin, moving second",
+    "worst_case_margin.first": "Worst-case margin, moving first",
+    "worst_case_margin.second": "Worst-case margin, moving second",
+    "log_likelihood": "Log-likelihood of a move",
+    "win_rate_against_opponent": "Win rate against its opponent",
+}
+_OUTCOMES = {"win": "Wins", "draw": "Draws", "loss": "Losses", "mean_margin": "Mean margin"}
+
+
+def heading(name: str) -> str:
+    """Puts the name of a metric or a column in words."""
+    if found := re.fullmatch(r"win_rate\.([0-9]+)", name):
+        return f"Win rate of agent {int(found[1]) + 1}"
+    if found := re.fullmatch(rf"(first|second)\.({'|'.join(_OUTCOMES)})", name):
+        return f"{_OUTCOMES[found[2]]}, moving {found[1]}"
+    words = _HEADINGS.get(name) or name.replace("_", " ")
+    return words[:1].upper() + words[1:]
+
+
+def label(settings: Mapping[str, str]) -> str:
+    """Names a point of a sweep. A learner or an agent needs no flag's name beside its own."""
+    return ", ".join(
+        value_label(value) if name in _NAMED else f"{name}={value}"
+        for name, value in settings.items()
+    )
+
+
+def value_label(value: str) -> str:
+    return value if "," in value else Spec.parse(value, ()).label or value
+
+
+def shared_metrics(curves: Sequence[Curve]) -> list[str]:
+    return [name for name in list(curves[0])[1:] if all(name in curve for curve in curves)]
+
+
+def size(curve: Curve) -> dict[str, float]:
+    return {"width": 9, "height": 0.6 + 2.7 * _grid(len(curve) - 1)[0]}
+
+
+def draw(figure: charts.Figure, curves: Mapping[str, Curve]) -> dict[str, charts.Axes]:
+    """Draws each curve's line in the panel of each metric that all have. Returns the panels."""
+    metrics, panels = shared_metrics(list(curves.values())), {}
+    for place, metric in enumerate(metrics, 1):
+        axes = panels[metric] = figure.add_subplot(*_grid(len(metrics)), place)
+        for number, (name, curve) in enumerate(curves.items()):
+            unit = next(iter(curve))
+            line(axes, number, name, curve[unit], curve[metric])
+        finish(axes, unit, metric)
+        axes.set_title(heading(metric))
+    return panels
+
+
+def line(
+    axes: charts.Axes, number: int, name: str, steps: Sequence[float], *values: Sequence[Any]
+) -> None:
+    """Draws the `number`th line. Its values may be followed by the low and the high of a band."""
+    mean, *band = (np.array(column, float) for column in values)
+    style, colour = _STYLES[number // 7 % len(_STYLES)], f"C{number % 7}"  # of seven colours
+    axes.plot(steps, mean, f".{style}", color=colour, label=charts.shorten(name, 50))
+    if band:
+        axes.fill_between(steps, *band, color=colour, alpha=0.2, linewidth=0)
+
+
+def finish(axes: charts.Axes, unit: str, metric: str) -> None:
+    """Labels the steps. An error that falls by some power of them gets log axes."""
+    axes.set_xlabel(heading(unit))
+    axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
+    values = np.concatenate([one.get_ydata() for one in axes.lines])
+    values = values[np.isfinite(values)]
+    is_rate = "rate" in metric or "coverage" in metric
+    if not is_rate and len(values) and values.min() > 0:
+        spans_decades = values.max() > 30 * values.min()
+        if (metric == "exploitability" or spans_decades) and min(axes.lines[0].get_xdata()) > 0:
+            charts.log_scale(axes)
+            axes.set_ylim(values.min() / 1.5, values.max() * 1.3)  # A band may reach below zero.
+
+
+def _grid(panels: int) -> tuple[int, int]:
+    rows = -(-panels // PANELS_ACROSS)
+    return rows, -(-panels // rows)

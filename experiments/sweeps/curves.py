@@ -1,0 +1,54 @@
+"""A sweep's learning curves: at each point of its grid, the mean over seeds with its band."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from experiments.output import charts, panels, stats, tidy
+from experiments.runs.stored import Result
+from experiments.sweeps import outputs
+
+MOST_LABELS = 28  # as many lines as look different
+Bands = dict[str, list[Result]]  # for each metric, its step, mean and interval along the curve
+
+
+def bands(curves: Sequence[panels.Curve]) -> Bands:
+    """Takes each seed's curve, and keeps the steps at which all have a value."""
+    found: Bands = {}
+    for metric in panels.shared_metrics(curves) if curves else ():
+        unit = next(iter(curves[0]))
+        seeds = [dict(zip(curve[unit], curve[metric], strict=True)) for curve in curves]
+        for step in seeds[0]:
+            values: list[Any] = [seed.get(step) for seed in seeds]
+            if None not in values:
+                row = {"step": step, "unit": unit, "metric": metric}
+                found.setdefault(metric, []).append(row | stats.mean_of(values))
+    return found
+
+
+def rows(points: Sequence[Result], found: Sequence[Bands]) -> tidy.Rows:
+    for point, own in zip(points, found, strict=True):
+        yield from (point | row for band in own.values() for row in band)
+
+
+def varying(found: Sequence[Bands]) -> list[str]:
+    """Returns the metrics whose curves are more than one level line."""
+    means: dict[str, set[float]] = {}
+    for own in found:
+        for metric, band in own.items():
+            means.setdefault(metric, set()).update(row["mean"] for row in band)
+    return [metric for metric, values in means.items() if len(values) > 1]
+
+
+def draw(figure: charts.Figure, result: Result, found: Sequence[Bands], metric: str) -> None:
+    axes, unit = figure.subplots(), ""
+    for number, (point, own) in enumerate(zip(result["points"], found, strict=True)):
+        if band := own.get(metric):
+            columns = np.array([[row["mean"], *(row["ci95"] or ())] for row in band]).T
+            steps, unit = [row["step"] for row in band], band[0]["unit"]
+            panels.line(axes, number, panels.label(point["settings"]), steps, *columns)
+    panels.finish(axes, unit, metric)
+    axes.set(ylabel=panels.heading(metric), title=outputs.title(result))
+    if result["axes"] and len(axes.lines) <= MOST_LABELS:
+        charts.legend(axes)

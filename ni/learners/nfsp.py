@@ -1,0 +1,161 @@
+"""Neural fictitious self-play (Heinrich and Silver, 2016).
+
+A Q-network learns a best response to the others' play, and a second network learns the average of
+all those responses, from a reservoir of their moves. In each round a player follows the response
+with a small chance, and otherwise the average. It is the average that nears an equilibrium.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+import ni
+from bluffbox_common.errors import check_number, whole_number
+from ni.learners import parts
+
+MOST_NUMBERS = 2**28  # in the reservoir
+
+
+class Networks(NamedTuple):
+    q: parts.Weights
+    average: parts.Weights
+
+
+class State(NamedTuple):
+    networks: Networks
+    optimiser: optax.OptState
+    games: ni.EnvState
+    reservoir: tuple[Array, Array, Array]  # observations, legal actions, and the response's move
+    offered: Array  # the moves that have been offered to the reservoir
+    progress: Array  # from 0 to 1 over the run
+
+
+@dataclasses.dataclass(frozen=True)
+class NFSP(ni.Learner):
+    """The two networks serve every seat. Fresh games take the place of the Q-network's replay.
+
+    Attributes:
+        games: Those that run side by side.
+        turns: The moves of each in a step.
+        width: The units in each of two hidden layers.
+        updates: The gradient steps in a step, each on `batch_size` moves for each network.
+        learning_rate: Adam's first rate, which falls to zero.
+        anticipation: η, the chance of following the response in a round.
+        epsilon: The chance that the response then moves at random.
+        reservoir: The moves that it holds, or fewer if they would take over 1 GB.
+    """
+
+    games: int = 64
+    turns: int = 32
+    width: int = 64
+    updates: int = 16
+    batch_size: int = 128
+    learning_rate: float = 0.003
+    anticipation: float = 0.2
+    epsilon: float = 0.1
+    reservoir: int = 200_000
+    total_moves: int = 5_000_000
+
+    def __post_init__(self) -> None:
+        limits = {"games": (1, 2**16), "turns": (16, 256), "width": (1, 4096), "updates": (1, 1024)}
+        limits |= {"batch_size": (1, 2**16), "reservoir": (1, 10**8)}
+        for name, (low, high) in limits.items():
+            whole_number(name, getattr(self, name), low, high)
+        for name in ("learning_rate", "anticipation", "epsilon"):
+            check_number(name, getattr(self, name), 0, 1)
+
+    @property
+    def moves_per_step(self) -> int:
+        return self.games * self.turns
+
+    def init(self, env: ni.Env, key: Array) -> State:
+        (inputs,), (deal_key, *keys) = env.observation_shape, jax.random.split(key, 3)
+        sizes = inputs, self.width, self.width, env.num_actions
+        networks = Networks(*(parts.perceptron(key, sizes) for key in keys))
+        rows = min(self.reservoir, MOST_NUMBERS // inputs)
+        legal = jnp.ones((rows, env.num_actions), bool)
+        reservoir = jnp.zeros((rows, inputs), jnp.float16), legal, jnp.zeros(rows, jnp.int32)
+        games, moments = parts.deal(env, deal_key, self.games), optax.scale_by_adam().init(networks)
+        return State(networks, moments, games, reservoir, jnp.float32(0), jnp.float32(0))
+
+    def step(self, env: ni.Env, state: State, key: Array) -> tuple[State, dict[str, Array]]:
+        play_key, keep_key, learn_key = jax.random.split(key, 3)
+        games, turns = parts.play(
+            env,
+            state.games,
+            lambda *given: self._choose(state.networks, *given),
+            play_key,
+            self.turns,
+        )
+        # Targets come from the Q-network that played, which so serves as the target network.
+        best = jnp.max(jnp.where(turns.legal, turns.notes["q"], parts.ILLEGAL), -1)
+        target = turns.reward + ~turns.ended * best[turns.following, jnp.arange(self.games)]
+        turns, target = jax.tree.map(lambda x: lax.collapse(x, 0, 2), (turns, target))
+        state = self._remembered(state._replace(games=games), turns, keep_key)
+        held = jnp.int32(jnp.clip(state.offered, 1, len(state.reservoir[0])))
+        rate = self.learning_rate * (1 - state.progress)
+
+        def loss(networks: Networks, key: Array) -> tuple[Array, dict[str, Array]]:
+            limits = jnp.array([[turns.known.sum()], [held]])  # The known turns come first.
+            fresh, old = jax.random.randint(key, (2, self.batch_size), 0, limits)
+            q = parts.chosen(
+                parts.outputs(networks.q, turns.observation[fresh]), turns.action[fresh]
+            )
+            observation, legal, action = (x[old] for x in state.reservoir)
+            logs = parts.log_policy(
+                parts.outputs(networks.average, jnp.float32(observation)), legal
+            )
+            error = jnp.mean((q - target[fresh]) ** 2) / 2
+            surprise = -parts.chosen(logs, action).mean()
+            return error + surprise, {"loss": error, "imitation_loss": surprise}
+
+        def learn(carried: Any, key: Array) -> tuple[Any, dict[str, Array]]:
+            gradient, metrics = jax.grad(loss, has_aux=True)(carried[0], key)
+            changes, moments = optax.scale_by_adam().update(gradient, carried[1])
+            return (jax.tree.map(lambda w, c: w - rate * c, carried[0], changes), moments), metrics
+
+        keys = jax.random.split(learn_key, self.updates)
+        (networks, moments), metrics = lax.scan(learn, (state.networks, state.optimiser), keys)
+        progress = jnp.minimum(state.progress + self.moves_per_step / self.total_moves, 1)
+        state = state._replace(networks=networks, optimiser=moments, progress=progress)
+        return state, jax.tree.map(jnp.mean, metrics)
+
+    def agent(self, env: ni.Env, state: State) -> ni.Agent:
+        return parts.Network(state.networks.average, env.rules)
+
+    def _choose(self, networks: Networks, games: ni.EnvState, key: Array) -> tuple[Array, Any]:
+        def responds(game: ni.State) -> Array:
+            """A coin that is the same for a player throughout a round, and tells it nothing."""
+            key = jax.random.fold_in(
+                jax.random.fold_in(game.key, -1 - game.round), game.current_player
+            )
+            return jax.random.bernoulli(key, self.anticipation)
+
+        legal, (coin_key, move_key) = games.legal_action_mask, jax.random.split(key)
+        q, logits = (parts.outputs(weights, games.observation) for weights in networks)
+        responding = jax.vmap(responds)(games.game)
+        exploring = responding & jax.random.bernoulli(coin_key, self.epsilon, responding.shape)
+        greedy = jnp.argmax(jnp.where(legal, q, parts.ILLEGAL), 1)
+        drawn = jax.random.categorical(
+            move_key, parts.log_policy(logits * ~exploring[:, None], legal)
+        )
+        notes = {"q": q, "responding": responding, "greedy": jnp.int32(greedy)}
+        return jnp.where(responding & ~exploring, greedy, drawn), notes
+
+    def _remembered(self, state: State, turns: parts.Turns, key: Array) -> State:
+        """Reservoir sampling: the nth move draws one of n places, and is kept if that exists."""
+        responding, rows = turns.notes["responding"], len(state.reservoir[0])
+        number = state.offered + jnp.cumsum(responding)
+        place = jnp.where(
+            number <= rows, number - 1, jax.random.uniform(key, number.shape) * number
+        )
+        place = jnp.int32(jnp.where(responding, jnp.minimum(place, rows), rows))
+        moves = jnp.float16(turns.observation), turns.legal, turns.notes["greedy"]
+        reservoir = jax.tree.map(
+            lambda x, new: x.at[place].set(new, mode="drop"), state.reservoir, moves
+        )
+        return state._replace(reservoir=reservoir, offered=number[-1])

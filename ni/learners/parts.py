@@ -1,0 +1,125 @@
+"""What the baselines share: a perceptron, its agent, and self-play seen from each player's side.
+
+Shapes use T for the moves of each game, G for the games and A for the actions.
+"""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+import ni
+
+Weights = list[tuple[Array, Array]]  # a matrix and a bias for each layer
+ILLEGAL = -1e9
+
+
+def perceptron(key: Array, sizes: Sequence[int]) -> Weights:
+    """Returns weights whose first outputs are close to zero."""
+    shapes, weights = list(itertools.pairwise(sizes)), []
+    for layer, shape in enumerate(shapes, 1):
+        spread = 0.01 if layer == len(shapes) else (2 / shape[0]) ** 0.5
+        matrix = spread * jax.random.normal(jax.random.fold_in(key, layer), shape)
+        weights.append((matrix, jnp.zeros(shape[1])))
+    return weights
+
+
+def outputs(weights: Weights, observation: Array) -> Array:
+    units = 2 * observation
+    for layer, (matrix, bias) in enumerate(weights):
+        units = jnp.dot(jax.nn.relu(units) if layer else units, matrix, precision="highest") + bias
+    return units
+
+
+def log_policy(logits: Array, legal: Array) -> Array:
+    """Takes the first A of the `logits`."""
+    return jax.nn.log_softmax(jnp.where(legal, logits[..., : legal.shape[-1]], ILLEGAL))
+
+
+def chosen(by_action: Array, action: Array) -> Array:
+    return jnp.sum(by_action * jax.nn.one_hot(action, by_action.shape[-1]), -1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Network(ni.PolicyAgent):
+    """Plays a perceptron's policy, under the `rules` that it learned."""
+
+    weights: Weights = dataclasses.field(repr=False)
+    rules: ni.Rules
+
+    def policy(self, rules: ni.Rules, memory: object, observation: ni.Observation) -> Array:
+        if (rules.dice, rules.faces) != (self.rules.dice, self.rules.faces):
+            raise ni.InputError(
+                f"this network was trained for the dice {list(self.rules.dice)} with "
+                f"{self.rules.faces} faces, and not {list(rules.dice)} with {rules.faces}"
+            )
+        logits = outputs(self.weights, ni.observation_tensor(rules, observation))
+        return jnp.exp(log_policy(logits, observation.legal_action_mask))
+
+
+class Turns(NamedTuple):
+    """Decisions [T, G], each with what followed for its own player. An episode is one round.
+
+    Attributes:
+        observation: [T, G, inputs]
+        legal: [T, G, A]
+        action: What was played.
+        notes: Whatever else the chooser returned.
+        reward: What the player was paid up to its next turn. Losing a die costs about 1.
+        ended: Whether the round ended first.
+        following: Otherwise, the time of that turn.
+        known: Whether this record runs for long enough to tell.
+    """
+
+    observation: Array
+    legal: Array
+    action: Array
+    notes: Any
+    reward: Array
+    ended: Array
+    following: Array
+    known: Array
+
+
+def deal(env: ni.Env, key: Array, games: int) -> ni.EnvState:
+    return jax.vmap(env.init)(jax.random.split(key, games)).replace(ending=None)
+
+
+def play(
+    env: ni.Env,
+    games: ni.EnvState,
+    choose: Callable[[ni.EnvState, Array], tuple[Array, Any]],
+    key: Array,
+    moves: int,
+) -> tuple[ni.EnvState, Turns]:
+    """Makes some `moves` in every game. choose(games, key) returns the actions [G], and notes."""
+    env = dataclasses.replace(env, reward="round")
+    count, seats = games.rewards.shape  # With opponents, only the learner's seat is paid.
+
+    def move(games: ni.EnvState, key: Array) -> tuple[ni.EnvState, Any]:
+        keys = jax.random.split(key, count + 1)
+        action, notes = lax.optimization_barrier(choose(games, keys[0]))
+        after = jax.vmap(env.step)(games, action, keys[1:])
+        scale = 1 if env.rules.one_round else games.game.dice.sum(1, keepdims=True)
+        ended = (after.steps == 0) | (after.game.round != games.game.round)
+        mover = jax.nn.one_hot(games.current_player % seats, seats, dtype=bool)
+        decision = games.observation, games.legal_action_mask, action, notes
+        return after, (decision, (mover, scale * after.rewards, ended[:, None]))
+
+    def look_back(later: tuple[Array, Array], now: Any) -> tuple[tuple[Array, Array], Any]:
+        """Carries, for each seat [G, seats], the time of its next turn in the round, or -1."""
+        (following, paid), (time, (mover, rewards, ended)) = later, now
+        following, paid = jnp.where(ended, -1, following), rewards + ~ended * paid
+        own = jnp.sum(mover * following, 1), jnp.sum(mover * paid, 1)
+        return (jnp.where(mover, time, following), ~mover * paid), own
+
+    games, (decisions, outcomes) = lax.scan(move, games, jax.random.split(key, moves))
+    times, unknown = jnp.arange(moves), (jnp.full((count, seats), moves), jnp.zeros((count, seats)))
+    _, (following, reward) = lax.scan(look_back, unknown, (times, outcomes), reverse=True)
+    # Of the last turns, those that are known would be the ones that ended soon. So all are dropped.
+    known = jnp.broadcast_to(times[:, None] < moves - seats, following.shape)
+    return games, Turns._make([*decisions, reward, following < 0, following % moves, known])
