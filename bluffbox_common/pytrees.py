@@ -67,15 +67,16 @@ def storable(leaf: Any) -> np.ndarray:
     if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
         leaf = jax.random.key_data(leaf)
     array = np.asarray(leaf)
-    return array.view(f"u{array.itemsize}") if array.dtype.kind == "V" else array
+    return array.view(f"u{array.itemsize}") if _is_foreign(array.dtype) else array
 
 
 def stored_form(like: Any) -> Any:
     """Returns what has the shape and the type of `storable(like)`."""
     if jax.dtypes.issubdtype(like.dtype, jax.dtypes.prng_key):
         return jax.eval_shape(jax.random.key_data, like)
-    is_foreign = like.dtype.kind == "V"
-    return jax.ShapeDtypeStruct(like.shape, f"u{like.dtype.itemsize}") if is_foreign else like
+    if _is_foreign(like.dtype):
+        return jax.ShapeDtypeStruct(like.shape, f"u{like.dtype.itemsize}")
+    return like
 
 
 def restored(array: np.ndarray, like: Any) -> Any:
@@ -83,3 +84,7 @@ def restored(array: np.ndarray, like: Any) -> Any:
     if jax.dtypes.issubdtype(like.dtype, jax.dtypes.prng_key):
         return jax.random.wrap_key_data(jnp.asarray(array), dtype=like.dtype)
     return array.view(like.dtype)
+
+
+def _is_foreign(dtype: np.dtype) -> bool:
+    return dtype.kind == "V" and not dtype.names

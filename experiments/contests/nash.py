@@ -50,5 +50,5 @@ def _widest_equilibrium(payoff: np.ndarray) -> np.ndarray:
         np.zeros(2 * count),
         bounds=[(0, None)] * count + [(0, 1)] * count,
     )
-    mix = found.x[:count] * (found.x[count:] > 0.5)
+    mix = np.where(found.x[count:] > 0.5, found.x[:count], 0)
     return mix / mix.sum()

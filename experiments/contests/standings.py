@@ -71,11 +71,14 @@ def _columns(result: Result) -> dict[str, Callable[[Result], str]]:
     def share(count: float, one: Result) -> str:
         return terminal.percent(count / max(one["games"], 1))
 
+    def rating(one: Result) -> str:
+        if one["name"] == result.get("anchor"):
+            return "0 (the anchor)"
+        return "{:+.0f} ({:+.0f} to {:+.0f})".format(one["rating"], *one["ci95"])
+
     columns: dict[str, Callable[[Result], str]] = {
         "Entrant": lambda one: one["name"],
-        "Rating (95% interval)": lambda one: "{:+.0f} ({:+.0f} to {:+.0f})".format(
-            one["rating"], *one["ci95"]
-        ),
+        "Rating (95% interval)": rating,
         "Games": lambda one: f"{one['games']:,}",
     }
     won = "Score" if result["game"] == "boxes" and "draws" not in rated[0] else "Won"

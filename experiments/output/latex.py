@@ -20,6 +20,7 @@ _ESCAPES = str.maketrans(
         "λ": r"$\lambda$",
         "≥": r"$\geq$",
         "≤": r"$\leq$",
+        "±": r"$\pm$",
         "−": "$-$",
     }
 )

@@ -109,10 +109,8 @@ def _names(folders: list[Path]) -> list[str]:
 
 def _place_in_sweep(folder: Path) -> str | None:
     """Names a run of a finished sweep by its settings."""
-    found, file = (
-        re.fullmatch(r"point([0-9]+)-seed([0-9]+)", folder.name),
-        folder.parent / stored.RESULT,
-    )
+    found = re.fullmatch(r"point([0-9]+)-seed([0-9]+)", folder.name)
+    file = folder.parent / stored.RESULT
     if found and file.exists():
         with contextlib.suppress(LookupError, TypeError, AttributeError):
             settings = stored.read_json(file, "result")["points"][int(found[1])]["settings"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import os
 import urllib.parse
 from typing import Any
@@ -120,8 +121,11 @@ def _mean_table(result: Result) -> terminal.Table:
     def cell(found: Result | None) -> str:
         if found is None:
             return ""
-        reach = f" ± {(found['ci95'][1] - found['ci95'][0]) / 2:.2g}" if found["ci95"] else ""
-        return f"{found['mean']:.3g}{reach}"
+        mean, (low, high) = found["mean"], found["ci95"] or (0, 0)
+        if not (reach := (high - low) / 2):
+            return f"{mean:.4g}"
+        digits = max(1 - math.floor(math.log10(reach)), 0)  # Two of the margin's.
+        return f"{mean:.{digits}f} ± {reach:.{digits}f}"
 
     metrics = _varying(result) or _metric_names(result)
     rows = [

@@ -128,10 +128,8 @@ class MMD(ni.Learner):
     def _loss(
         self, weights: parts.Weights, turns: parts.Turns, advantage: Array
     ) -> tuple[Array, dict[str, Array]]:
-        (old_logs, old_value, magnet_logs), found = (
-            turns.notes,
-            parts.outputs(weights, turns.observation),
-        )
+        old_logs, old_value, magnet_logs = turns.notes
+        found = parts.outputs(weights, turns.observation)
         logs = parts.log_policy(found, turns.legal)
         ratio = jnp.exp(parts.chosen(logs - old_logs, turns.action))
         clipped = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)

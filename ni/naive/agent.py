@@ -124,7 +124,8 @@ class NI(Agent):
         elif given not in FAMILY_NAMES and os.path.exists(os.path.expanduser(given)):
             vars(self).update(principles=os.fspath(given), _fit=saved.load(given))
         fit = self._fit or (saved.shipped() if self.principles == "fitted" else None)
-        defaults.fill(self, own_principle=READER if fit is None else fit.principles()[fit.own])
+        own = READER if fit is None else self.family[fit.own]
+        defaults.fill(self, own_principle=own)
         checks = {
             "principles": (
                 len(given) > 0 and all(map(callable, given))
@@ -152,10 +153,13 @@ class NI(Agent):
         return self._family().principles
 
     def for_rules(self, rules: Rules) -> Self:
-        # Without their paths, all the `dice_fit` runs of one size share a compilation.
-        principles = self.principles if self._fit is None else "fitted"
-        prepared = endgames.prepared(rules, self.equilibrium)
-        return with_fields(self, principles=principles, _endgames=prepared)
+        ready = with_fields(self, _endgames=endgames.prepared(rules, self.equilibrium))
+        if self._fit is None:
+            return ready
+        # Without their paths and own principles, `dice_fit` runs of one size share a compilation.
+        is_usual = self.own_principle == self.family[self._fit.own]
+        own = None if is_usual else self.own_principle
+        return with_fields(ready, principles="fitted", own_principle=own)
 
     def start(self, rules: Rules) -> Belief:
         if self.phi is not None:
@@ -261,7 +265,7 @@ class NI(Agent):
             memory,
             observation,
             self.family,
-            self.own_principle,
+            self.own_principle or self.family[self._fit.own if self._fit else 0],
             functools.partial(self._pay, rules),
             self.react,
             survival,

@@ -54,6 +54,14 @@ class Fitted:
     index: int = 0
     style: str = "a fitted style"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fitted) and (other.model is self.model) & (
+            other.index == self.index
+        )
+
+    def __hash__(self) -> int:
+        return hash((id(self.model), self.index))
+
     def __call__(self, view: View) -> Response:
         return Response(*(x[0] for x in weigh(self.model.only(np.array([self.index])), view)))
 

@@ -144,7 +144,7 @@ def test_an_unfinished_run_is_evaluated_and_played(bluffbox):
 
 
 def test_own_players_enter_matches_and_games(bluffbox):
-    flags = "boxes_evaluate", "--games=4", "--log_games", "--noplot", "--devices=1"
+    flags = "boxes_evaluate", "--games=4", "--opening=0", "--log_games", "--noplot", "--devices=1"
     bluffbox(*flags, f"--player={HERE}.highest", f"--opponent={HERE}.Ordered:sign=-1", "--out=a")
     bluffbox(*flags, f"--player={HERE}.Ordered", f"--opponent={HERE}.lowest", "--out=b")
     assert Path("a/games.jsonl").read_text() == Path("b/games.jsonl").read_text()

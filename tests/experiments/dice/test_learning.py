@@ -83,7 +83,9 @@ def test_a_log_fits_the_same_however_it_was_saved(bluffbox):
     bluffbox(*flags, f"--games={SAMPLES / 'tournament'}", "--who=bluffer", "--out=c")
     assert 0 < result("c")["moves"] < result("a")["moves"]
     assert "typed.txt, line" in bluffbox(*typed, "--rules=common", fails=True)
-    assert "the players are" in bluffbox(*typed, "--rules=perudo", "--who=ann", fails=True)
+    assert "the players are" in bluffbox(
+        *typed, "--rules=perudo", "--skip_bad", "--who=ann", fails=True
+    )
 
 
 @pytest.mark.slow

@@ -62,8 +62,8 @@ def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeyp
     monkeypatch.setattr("experiments.dice.fitting.principles.STEPS_AT_ONCE", 1)
     bluffbox(*line.split(), "--out=whole")
     break_off(bluffbox, monkeypatch, line, "broken")
-    starts, real = [], chunks._restore
-    monkeypatch.setattr(chunks, "_restore", lambda *a: starts.append(found := real(*a)) or found)
+    starts, real = [], chunks.restore
+    monkeypatch.setattr(chunks, "restore", lambda *a: starts.append(found := real(*a)) or found)
     bluffbox(line.split()[0], "--out=broken", "--resume")
     assert starts[0][0] > 0 and outputs("broken") == outputs("whole")
 
