@@ -62,6 +62,11 @@ def named_leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
     return {prefix + name_of(at): leaf for at, leaf in jax.tree.leaves_with_path(tree)}
 
 
+def joined(trees: Sequence[Tree]) -> Tree:
+    """Puts the rows of like trees end to end, on the host."""
+    return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)
+
+
 def storable(leaf: Any) -> np.ndarray:
     """Returns an array as NumPy can save it: a key as its integers, and bfloat16 as its bits."""
     if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):

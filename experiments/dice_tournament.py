@@ -19,7 +19,16 @@ class Config(dice_flags.GameConfig, dice_flags.DiceOnly, Simulation):
         anchor=agent_flags.anchored,
     )
     games: int = setting(1000, "The number of games.", 1, 2_000_000_000)
-    batch_size: int | None = setting(None, "Games in play at once.", 1, 1_000_000, role="speed")
+    series: int = setting(
+        1,
+        "The games in each series, through which the agents keep their memory, and ni:learn=true "
+        "learns.",
+        1,
+        10_000,
+    )
+    batch_size: int | None = setting(
+        None, "Games or series in play at once.", 1, 1_000_000, role="speed"
+    )
     log_games: bool = setting(False, "Write every game to games.jsonl.")
 
 

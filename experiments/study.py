@@ -23,7 +23,7 @@ _CATALOGUE = {
     "learning": ("learning:learning", "ways to explore, the updates, learning rate and discount"),
     "field": ("strength:field", "NI and EI against every bot"),
     "strangers": ("strength:strangers", "NI against kinds of player that were kept out of its fit"),
-    "memory": ("memory:memory", "remembering the opponents from one game to the next"),
+    "memory": ("memory:memory", "remembering and learning the opponents from one game to the next"),
     "rules": ("strength:rules", "NI and EI at other tables and under other rules"),
     "options": (
         "strength:options",

@@ -2,6 +2,7 @@ import bluffbox_common.errors
 
 from .agents.base import Agent, PolicyAgent
 from .agents.plain import PythonBot, Turn
+from .agents.rounds import PastRound
 from .core.game import Observation, State, init, observe, step
 from .core.ladder import bid_ladder
 from .core.notation import Move, parse_move, to_action, to_move
@@ -32,6 +33,7 @@ __all__ = [
     "Learner",
     "Move",
     "Observation",
+    "PastRound",
     "PolicyAgent",
     "PythonBot",
     "Response",

@@ -15,6 +15,21 @@ def wilson(successes: int, trials: int) -> list[float]:
     return list(map(float, stats.binomtest(successes, trials).proportion_ci(method="wilson")))
 
 
+def over_series(wins: int, squares: int, series: int, length: int) -> list[float]:
+    """Returns the interval of a win rate, given the sum of the squares of each series' wins.
+
+    It is Student's over the series, and never narrower than Wilson's over all their games.
+    """
+    if series == 1:
+        return [0.0, 1.0]
+    from scipy import stats  # It is slow to import.
+
+    variance = (squares - wins**2 / series) / (series - 1)
+    reach = float(stats.t.ppf(0.975, series - 1)) * (max(variance, 0) / series) ** 0.5 / length
+    rate, (low, high) = wins / series / length, wilson(wins, series * length)
+    return [max(min(low, rate - reach), 0.0), min(max(high, rate + reach), 1.0)]
+
+
 def mean_interval(values: ArrayLike) -> list[float]:
     """Returns the interval of the mean of two or more values. For a paired test, pass differences.
 

@@ -10,6 +10,7 @@ from experiments.boxes import players
 from experiments.boxes import screen as boxes_screen
 from experiments.dice.fitting import logs
 from experiments.dice.table import screen as dice_screen
+from experiments.dice.tournaments import series
 from experiments.dice.tournaments import tally as dice_tournament
 from experiments.flags.agents import public_name
 from experiments.output import terminal
@@ -44,9 +45,14 @@ def _dice_game(folder: Path, index: int) -> Result:
     _check(index, played.games)
     names = [str(name) for name in tournament.names]
     own_code = any(parse(name).is_own_code for name in names)
-    record = _logged(folder, index) or _played_again(
-        folder, lambda: tournament.record([index], size=1)[1][0], own_code
-    )
+
+    def play() -> Result:
+        if played.series == 1:
+            return tournament.record([index], size=1)[1][0]
+        number, place = divmod(index, played.series)
+        return series.play(tournament, range(number, number + 1), 1, True, place + 1).records[-1]
+
+    record = _logged(folder, index) or _played_again(folder, play, own_code)
     return {
         "rules": dataclasses.asdict(tournament.rules),
         "names": list(map(public_name, names)),

@@ -82,19 +82,26 @@ def wins(setup: Setup, arms: Sequence[Arm], games: int) -> dict[Arm, np.ndarray]
 
 
 def rate(won: np.ndarray) -> str:
-    return terminal.percent(float(won.mean()), stats.wilson(int(won.sum()), len(won)))
+    return terminal.percent(float(won.mean()), _interval(won))
+
+
+def _interval(won: np.ndarray) -> list[float]:
+    """Takes games, or series of them [S, N]."""
+    if won.ndim == 1:
+        return stats.wilson(int(won.sum()), len(won))
+    return stats.over_series(int(won.sum()), int(np.sum(won.sum(1) ** 2)), *won.shape)
 
 
 def report(setup: Setup, name: str, won: Mapping[Arm, np.ndarray]) -> tuple[terminal.Table, Result]:
     """Plots the win rates, and returns them as a table and as data."""
-    games = len(next(iter(won.values())))
+    games = next(iter(won.values())).size
     title = f"Win rates in {games:,} games, {2 if setup.quick else 5} dice each, with 95% intervals"
     rates = [
         {
             "agent": agent,
             "against": str(field),
             "win_rate": float(some.mean()),
-            "ci95": stats.wilson(int(some.sum()), games),
+            "ci95": _interval(some),
         }
         for (agent, field), some in won.items()
     ]

@@ -85,7 +85,7 @@ def calibration(setup: Setup) -> Findings:
 
     def advance(sums: np.ndarray, start: int, stop: int) -> np.ndarray:
         found = tournament.play(range(start, stop), size, kept=Kept(memory=True))
-        sums[start:stop] = found.memory.sums
+        sums[start:stop] = found.memory[0].sums[:, 0]
         return sums
 
     by_game = run_chunks(

@@ -1,10 +1,8 @@
-"""What NI gains by remembering its opponents from one game to the next."""
-
-import functools
+"""What NI gains from meeting the same opponents again."""
 
 import numpy as np
 
-from experiments.dice.tournaments.compiled import Kept
+from experiments.dice.tournaments import series
 from experiments.dice.tournaments.games import Tournament
 from experiments.output import terminal
 from experiments.runs.chunks import Plan, run_chunks
@@ -12,46 +10,46 @@ from experiments.studies import arms
 from experiments.studies.findings import Findings, Setup, beats, gain
 from ni.core.rules import Rules
 
+AGENTS = {"ni afresh": "ni", "ni remembering": "ni", "ni learning": "ni:learn=true"}
+
 
 def memory(setup: Setup) -> Findings:
-    """NI plays a first game, and then the same second game with and without its memory of it."""
-    opponents, size = setup.some(["bluffer", "gambler", "selfplay"]), 16 if setup.quick else 250
-    rules, games = Rules.preset(dice=2 if setup.quick else 5), setup.sized(1000, 16)
-    batches = -(-games // size)
-    tournaments = [
-        Tournament(
-            rules, ["ni", *[name] * 3], setup.run.config.seed, setup.devices, setup.ni_principles
+    """NI plays the same series three ways: forgetting, keeping its belief, and fitting."""
+    opponents, length = setup.some(["bluffer", "gambler", "selfplay"]), 2 if setup.quick else 20
+    rules, seed = Rules.preset(dice=2 if setup.quick else 5), setup.run.config.seed
+    count = max(setup.sized(1000, 16) // length, 2)
+    tournaments = {
+        (agent, name): Tournament(
+            rules, [agent, *[name] * 3], seed, setup.devices, setup.ni_principles, series=length
         )
         for name in opponents
-    ]
+        for agent in AGENTS.values()
+    }
+    every_arm, size = [(how, name) for name in opponents for how in AGENTS], setup.devices
 
-    def advance(won: np.ndarray, step: int, _: int) -> np.ndarray:
-        arm, batch = divmod(step, batches)
-        play = functools.partial(tournaments[arm].play, size=size, kept=Kept(memory=True))
-        first, second = (range(n * size, (n + 1) * size) for n in (2 * batch, 2 * batch + 1))
-        for remembers, earlier in enumerate((None, play(first).memory)):
-            won[arm, remembers, batch] = play(second, earlier=earlier).winner == 0
+    def advance(won: np.ndarray, start: int, stop: int) -> np.ndarray:
+        arm, first = divmod(start, count)
+        (how, name), numbers = every_arm[arm], range(first, first + stop - start)
+        found = series.play(
+            tournaments[AGENTS[how], name], numbers, size, afresh=how == "ni afresh"
+        )
+        won[arm, numbers] = found.winner == 0
         return won
 
-    empty = np.zeros((len(opponents), 2, batches, size), np.int32)
-    found = run_chunks(setup.run, Plan("batches", len(opponents) * batches, 1), empty, advance)
-    won = dict(zip(opponents, found.reshape(len(opponents), 2, -1)[..., :games], strict=True))
-    rows = [
-        (f"3 {name}", arms.rate(fresh), arms.rate(kept), gain(kept, fresh)[0])
-        for name, (fresh, kept) in won.items()
-    ]
-    table = terminal.Table(
-        f"NI's wins in {games:,} second games",
-        ("Against", "Afresh", "Remembering one game", "Paired gain"),
-        rows,
+    total = len(every_arm) * count
+    plan = Plan("games", total, size, length, marks=range(count, total, count))
+    found = run_chunks(
+        setup.run, plan, np.zeros((len(every_arm), count, length), np.int32), advance
     )
-    verdicts = [
-        beats(f"Remembering helps, against 3 {name}", kept, fresh)
-        for name, (fresh, kept) in won.items()
-    ]
-    named = {
-        (how, arms.Field(name)): some
-        for name, pair in won.items()
-        for how, some in zip(("ni afresh", "ni remembering"), pair, strict=True)
+    won = {
+        (how, arms.Field(name)): some for (how, name), some in zip(every_arm, found, strict=True)
     }
-    return Findings([table], verdicts, arms.report(setup, "memory", named)[1])
+    rows, verdicts = [], []
+    for name, (afresh, *others) in zip(opponents, found.mean(2).reshape(-1, 3, count), strict=True):
+        rows.append((f"3 {name}", *(gain(rates, afresh)[0] for rates in others)))
+        for way, rates in zip(("Remembering", "Learning"), others, strict=True):
+            verdicts.append(beats(f"{way} helps, against 3 {name}", rates, afresh))
+    title = f"NI's paired gain in {count:,} series of {length} games, in points"
+    gains = terminal.Table(title, ("Against", "Keeping its belief", "Learning"), rows)
+    table, data = arms.report(setup, "memory", won)
+    return Findings([table, gains], verdicts, data)

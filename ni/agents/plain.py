@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple
 
 import jax
@@ -11,12 +11,16 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.packing import with_fields
 from bluffbox_common.pytrees import static
 from ni.agents.base import Agent, Memory
+from ni.agents.rounds import Log, PastGames, PastRound
 from ni.core import notation
 from ni.core.game import Observation
 from ni.core.notation import Move
 from ni.core.rules import Rules
+
+MOST_ROUNDS = 2048  # that a bot is shown
 
 
 class Turn(NamedTuple):
@@ -31,6 +35,8 @@ class Turn(NamedTuple):
     legal: tuple[Move, ...]  # the raises from the lowest up, and then the calls
     palifico: bool
     rng: random.Random  # seeded by the game, so a bot that draws from it repeats
+    rounds: tuple[PastRound, ...] = ()  # the earlier ones of this game
+    games: Sequence[tuple[PastRound, ...]] = ()  # the rounds of each earlier game of a series
 
 
 # Compiled code cannot carry an exception, so a failing bot forfeits and leaves its reason here.
@@ -44,23 +50,40 @@ class PythonBot(Agent):
     games_at_once: ClassVar[int] = 1
 
     function: Callable[[Turn], str] = static()
+    _games: int = dataclasses.field(default=1, init=False, repr=False)  # that its log has room for
+
+    def start(self, rules: Rules) -> Log:
+        # A round costs a die, but a right calza gives one back.
+        in_a_game = sum(rules.dice) * (4 if rules.exact == "calza" else 1)
+        rounds = self._games * (1 if rules.one_round else in_a_game)
+        return Log.empty(rules, min(rounds, MOST_ROUNDS))
+
+    def next_game(self, rules: Rules, memory: Log) -> Log:
+        return memory._replace(game=memory.game + (memory.ended > 0))
+
+    def observe(self, rules: Rules, memory: Log, observation: Observation, action: Array) -> Log:
+        return memory and memory.after_move(rules, observation, action)
+
+    def showdown(self, rules: Rules, memory: Log, observation: Observation, hands: Array) -> Log:
+        return memory and memory.after_showdown(observation, hands)
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         return jax.pure_callback(
             functools.partial(self.ask, rules),
             jax.ShapeDtypeStruct((), np.int32),
+            memory,
             observation,
             seed_of(key),
             vmap_method="sequential",
         )
 
-    def ask(self, rules: Rules, observation: Observation, seed: Array) -> np.int32:
+    def ask(self, rules: Rules, log: Log, observation: Observation, seed: Array) -> np.int32:
         """Returns the bot's action, or -1 if it fails."""
-        observation = jax.tree.map(np.asarray, observation)
+        log, observation = jax.tree.map(np.asarray, (log, observation))
         if not observation.legal_action_mask.any():  # A finished game, in a batch that goes on.
             return np.int32(-1)
         try:
-            move = self.function(_turn(rules, observation, int(seed)))
+            move = self.function(_turn(rules, log, observation, int(seed)))
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             failure = f"raised {type(error).__name__}: {error}"
         else:
@@ -70,6 +93,11 @@ class PythonBot(Agent):
                 failure = f"played {move!r}, but {error}"
         _failures[self, _fingerprint(observation)] = failure
         return np.int32(-1)
+
+
+def for_series(agent: Agent, games: int) -> Agent:
+    """Gives a plain bot room to remember so many games. Any other agent is returned as it is."""
+    return with_fields(agent, _games=games) if isinstance(agent, PythonBot) else agent
 
 
 def seed_of(key: Array) -> Array:
@@ -82,9 +110,10 @@ def illegal_move(agent: Agent, observation: Observation) -> str:
     return failure or "played an illegal action"
 
 
-def _turn(rules: Rules, observation: Observation, seed: int) -> Turn:
+def _turn(rules: Rules, log: Log, observation: Observation, seed: int) -> Turn:
     made = np.flatnonzero(np.asarray(observation.bidders) >= 0)
-    bids = tuple((int(observation.bidders[bid]), _moves(rules)[bid]) for bid in made)
+    bids = tuple((int(observation.bidders[bid]), notation.all_moves(rules)[bid]) for bid in made)
+    past = PastGames(rules, int(observation.seat), log)
     return Turn(
         rules=rules,
         seat=int(observation.seat),
@@ -93,16 +122,14 @@ def _turn(rules: Rules, observation: Observation, seed: int) -> Turn:
         bids=bids,
         bid=bids[-1][1] if bids else None,
         legal=tuple(
-            _moves(rules)[action] for action in np.flatnonzero(observation.legal_action_mask)
+            notation.all_moves(rules)[action]
+            for action in np.flatnonzero(observation.legal_action_mask)
         ),
         palifico=bool(observation.palifico),
         rng=random.Random(seed),
+        rounds=past.rounds(int(log.game)) if log else (),
+        games=past if log and log.game else (),
     )
-
-
-@functools.cache
-def _moves(rules: Rules) -> list[Move]:
-    return [notation.to_move(action, rules) for action in range(rules.num_actions)]
 
 
 def _fingerprint(observation: Observation) -> bytes:

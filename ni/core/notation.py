@@ -1,5 +1,6 @@
 """Moves and hands as people type them. Here faces count from 1."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -106,6 +107,12 @@ def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
     if wrong := [face for face in whole if not 1 <= face <= rules.faces]:
         raise InputError(f"the faces are 1 to {rules.faces}, but the hand has a {wrong[0]}")
     return tuple(sorted(whole))
+
+
+@functools.cache
+def all_moves(rules: Rules) -> tuple[Move, ...]:
+    """Returns the move of each action."""
+    return tuple(to_move(action, rules) for action in range(rules.num_actions))
 
 
 def to_action(move: str, rules: Rules) -> int:

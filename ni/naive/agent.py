@@ -17,7 +17,7 @@ from bluffbox_common import defaults
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
 from ni.agents import endgames
-from ni.agents.base import Agent
+from ni.agents.base import Agent, Memory
 from ni.agents.endgames import Endgames
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
@@ -27,7 +27,7 @@ from ni.core.sampling import sample
 from ni.inference import odds, reading
 from ni.inference.losses import own_row
 from ni.naive import belief as beliefs
-from ni.naive import estimate, reward, sample_size, saved
+from ni.naive import estimate, reward, sample_size, saved, taught
 from ni.naive import family as families
 from ni.naive import scene as scenes
 from ni.naive.belief import Belief
@@ -88,6 +88,8 @@ class NI(Agent):
         drift: The share of its knowledge of the opponents' principles that NI drops each round.
         equilibrium: With two players left and at most this many dice between them, play the
             round's equilibrium instead. 0 is never.
+        learn: Whether to fit a principle to each opponent between games, in a `Seat` or in a
+            tournament's series. Its memory then has the fields of a `Belief` and one more.
     """
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
@@ -108,6 +110,7 @@ class NI(Agent):
     floor: float = number(0.02)
     drift: float = number(0.01)
     equilibrium: int = 0
+    learn: bool = False
     _filled: defaults.Filled = defaults.filled()
     _fit: Fit | None = dataclasses.field(default=None, init=False, repr=False)
     _endgames: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
@@ -161,24 +164,29 @@ class NI(Agent):
         own = None if is_usual else self.own_principle
         return with_fields(ready, principles="fitted", own_principle=own)
 
-    def start(self, rules: Rules) -> Belief:
+    def start(self, rules: Rules) -> Memory:
         if self.phi is not None:
             with jax.ensure_compile_time_eval():
                 powers = np.asarray(self.phi(jnp.arange(1.0, max(rules.dice) + 1)))
             if not np.all(np.isfinite(powers) & (powers > 0)):
                 raise InputError(f"phi must be positive from one die up, but it gives {powers}")
-        return beliefs.initial(rules, self._family())
+        belief = beliefs.initial(rules, self._family())
+        return taught.of(belief, taught.no_insight(rules.players - 1)) if self.learn else belief
 
-    def next_game(self, rules: Rules, memory: Belief) -> Belief:
-        return memory
+    def next_game(self, rules: Rules, memory: Memory) -> Memory:
+        return self.start(rules)._replace(insight=memory.insight) if self.learn else memory
 
-    def start_round(self, rules: Rules, memory: Belief, observation: Observation) -> Belief:
-        return beliefs.new_round(rules, memory, observation, self._family(), self.drift)
+    def start_round(self, rules: Rules, memory: Memory, observation: Observation) -> Memory:
+        def deal(belief: Belief) -> Belief:
+            return beliefs.new_round(rules, belief, observation, self._family(), self.drift)
+
+        return taught.new_round(memory, deal) if self.learn else deal(memory)
 
     def observe(
         self, rules: Rules, memory: Belief, observation: Observation, action: Array
     ) -> Belief:
-        return beliefs.after_move(rules, self.family, memory, observation, action, self.floor)
+        principles = principles_of(self, memory)
+        return beliefs.after_move(rules, principles, memory, observation, action, self.floor)
 
     def showdown(
         self, rules: Rules, memory: Belief, observation: Observation, hands: Array
@@ -264,7 +272,7 @@ class NI(Agent):
             rules,
             memory,
             observation,
-            self.family,
+            principles_of(self, memory),
             self.own_principle or self.family[self._fit.own if self._fit else 0],
             functools.partial(self._pay, rules),
             self.react,
@@ -320,6 +328,11 @@ class NI(Agent):
         if self.reward == "win":
             return reward.win_chance(rules, after, (self._fit or saved.shipped()).powers)
         return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
+
+
+def principles_of(agent: NI, memory: Memory) -> tuple[Principle, ...]:
+    """Returns those on the belief's axis: the family's, and then any that it has learned."""
+    return (*agent.family, *memory.insight.principles()) if agent.learn else agent.family
 
 
 def bid_chances(rules: Rules, belief: Belief, observation: Observation) -> odds.Odds:

@@ -87,10 +87,10 @@ def after_move(
 
     joint = lax.cond(player == observation.seat, lambda prior: prior, posterior, belief.joint[row])
     public = reading.update(rules, belief.public, observation, action)
-    return Belief(
-        lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),
-        public,
-        reading.read_again(rules, public, belief.read, observation, action),
+    return belief._replace(
+        joint=lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),
+        public=public,
+        read=reading.read_again(rules, public, belief.read, observation, action),
     )
 
 

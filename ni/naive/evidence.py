@@ -17,7 +17,7 @@ from ni.inference import response
 from ni.inference.losses import own_row
 from ni.naive import network
 from ni.naive.principles import Principle, respond
-from ni.naive.replay import Look, Round, look_at_moves
+from ni.naive.replay import BLOCK, Look, Round, look_at_moves
 from ni.naive.view import View
 
 NEAR, WIDTH = 48, 64  # W raises are kept: the lowest, and a random few that stand for the rest.
@@ -63,9 +63,11 @@ class Chances(NamedTuple):
     legal: Array
 
 
-def decisions(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Decision]:
+def decisions(
+    rules: Rules, rounds: Sequence[Round], block: int = BLOCK
+) -> tuple[np.ndarray, Decision]:
     """Returns the subject [M] and the `Decision` [M] of each move that has a subject, in order."""
-    return look_at_moves(rules, rounds, _decision)
+    return look_at_moves(rules, rounds, _decision, block)
 
 
 def chances(

@@ -10,9 +10,10 @@ from jax import Array
 
 from bluffbox_common import pytrees
 from bluffbox_common.pytrees import Tree
-from ni.core import game
+from ni.core import game, notation
 from ni.core.game import Observation
 from ni.core.rules import Rules
+from ni.core.table import Hand, PublicTable
 from ni.inference import hands, reading
 from ni.naive.view import View, view_of
 
@@ -56,30 +57,50 @@ class _Moves(NamedTuple):
     read: Array
 
 
-def look_at_moves(rules: Rules, rounds: Sequence[Round], look: Look[T]) -> tuple[np.ndarray, T]:
-    """Returns the subject [M] of each move that has one, in order, and what `look` makes of it."""
-    numbers, subjects, found = [], [], []
-    for first in range(0, len(rounds), ROUNDS_AT_ONCE):
-        for every_move in _turns(rules, rounds, np.arange(len(rounds))[first:][:ROUNDS_AT_ONCE]):
-            moves = pytrees.rows(every_move, every_move.subject >= 0)
-            if len(moves.round):
-                numbers.append(moves.round)
-                subjects.append(moves.subject)
-                found.append(_in_blocks(_looking(look), rules, moves))
-    order = np.argsort(np.concatenate(numbers), stable=True)  # A round's turns are in order.
-    return jax.tree.map(
-        lambda *parts: np.concatenate(parts)[order], *zip(subjects, found, strict=True)
+def round_of(table: PublicTable, shown: Sequence[Hand | None], in_turn: bool = True) -> Round:
+    """Takes a round with each hand or None. Its subjects are the seats whose hands are known.
+
+    An unknown hand stands in as all ones, and only its size is used. A calza that was not `in_turn`
+    is left out, as its caller had no raises to choose among.
+    """
+    rules, moves = table.rules, table.moves if in_turn else table.moves[:-1]
+    faces = [hand or (1,) * count for hand, count in zip(shown, table.dice, strict=True)]
+    return Round(
+        hands=np.array([_counts(hand, rules) for hand in faces]),
+        palifico=table.palifico,
+        moves=[(seat, _action(move, rules)) for seat, move in moves],
+        subjects=[-1 if hand is None else seat for seat, hand in enumerate(shown)],
     )
 
 
-def _turns(rules: Rules, rounds: Sequence[Round], numbers: np.ndarray) -> Iterator[_Moves]:
+def look_at_moves(
+    rules: Rules, rounds: Sequence[Round], look: Look[T], block: int = BLOCK
+) -> tuple[np.ndarray, T]:
+    """Returns the subject [M] of each move that has one, in order, and what `look` makes of it.
+
+    Compiled code takes a `block` of rounds or moves at a time. A small one suits a single game.
+    """
+    found = []
+    for first in range(0, len(rounds), ROUNDS_AT_ONCE):
+        numbers = np.arange(len(rounds))[first:][:ROUNDS_AT_ONCE]
+        moves = pytrees.joined(list(_turns(rules, rounds, numbers, block)))
+        order = np.argsort(moves.round, stable=True)  # A round's turns are in order.
+        moves = pytrees.rows(moves, order[moves.subject[order] >= 0])
+        if len(moves.round):
+            found.append((moves.subject, _in_blocks(block, _looking(look), rules, moves)))
+    return pytrees.joined(found)
+
+
+def _turns(
+    rules: Rules, rounds: Sequence[Round], numbers: np.ndarray, block: int
+) -> Iterator[_Moves]:
     """Yields the first moves of the rounds with these `numbers`, then the second, and so on."""
     some = [rounds[number] for number in numbers.tolist()]
     shown = np.array([one.hands for one in some])
     palifico = np.array([one.palifico for one in some])
     opener = np.array([one.moves[0][0] for one in some])
     lengths = np.array([len(one.moves) for one in some])
-    bidding = _in_blocks(_open, rules, shown, palifico, opener)
+    bidding = _in_blocks(block, _open, rules, shown, palifico, opener)
     for turn in range(lengths.max()):
         going = lengths > turn  # Rounds that have ended drop out of every array.
         bidding, numbers, shown, lengths = pytrees.rows((bidding, numbers, shown, lengths), going)
@@ -88,7 +109,7 @@ def _turns(rules: Rules, rounds: Sequence[Round], numbers: np.ndarray) -> Iterat
         seen = bidding.observation._replace(seat=player, hand=shown[rows, player])
         subject = np.array([one.subjects[one.moves[turn][0]] for one in some])
         yield _Moves(numbers, subject, action, seen, bidding.read)
-        bidding = _in_blocks(_advance, rules, bidding, action)
+        bidding = _in_blocks(block, _advance, rules, bidding, action)
 
 
 def _open(rules: Rules, shown: Array, palifico: Array, opener: Array) -> _Bidding:
@@ -119,11 +140,15 @@ def _block(function: Callable[..., T], rules: Rules, *arguments: Tree) -> T:
     return jax.vmap(functools.partial(function, rules))(*arguments)
 
 
-def _in_blocks(function: Callable[..., T], rules: Rules, *arguments: Tree) -> T:
+def _in_blocks(block: int, function: Callable[..., T], rules: Rules, *arguments: Tree) -> T:
     """Maps `function` over rows, in blocks of one size so that it compiles once."""
     count = len(jax.tree.leaves(arguments)[0])
-    rows = np.minimum(np.arange(-(-count // BLOCK) * BLOCK), count - 1).reshape(-1, BLOCK)
+    rows = np.minimum(np.arange(-(-count // block) * block), count - 1).reshape(-1, block)
     parts = jax.device_get(
         [_block(function, rules, *pytrees.rows(arguments, some)) for some in rows]
     )
-    return jax.tree.map(lambda *x: np.concatenate(x)[:count], *parts)
+    return pytrees.rows(pytrees.joined(parts), slice(count))
+
+
+_counts = functools.lru_cache(2**14)(notation.to_counts)
+_action = functools.lru_cache(2**14)(notation.action_of)

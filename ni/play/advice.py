@@ -20,7 +20,7 @@ from ni.core.notation import Move
 from ni.core.rules import Rules
 from ni.inference import losses, reading
 from ni.naive import belief
-from ni.naive.agent import NI, Evaluation
+from ni.naive.agent import NI, Evaluation, principles_of
 from ni.naive.family import style
 from ni.play.seat import Seat
 
@@ -67,7 +67,7 @@ def advise(seat: Seat) -> Advice:
         risk = 1 - safe.value
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
-        styles = _styles(agent, seat, np.asarray(memory.joint).sum(1))
+        styles = _styles(agent, seat, memory)
         move = seat.decide() if agent.equilibrium else notation.to_move(int(value.argmax()), rules)
     else:
         true, risk = jax.device_get(_one_step(rules, packed, memory, observation))
@@ -113,9 +113,9 @@ def toss_up(options: list[Option]) -> list[Move]:
     return close if len(close) > 1 else []
 
 
-def _styles(agent: NI, seat: Seat, by_principle: np.ndarray) -> dict[int, dict[str, float]]:
-    names, found = np.array([style(principle) for principle in agent.family]), {}
-    for offset, row in enumerate(by_principle, 1):
+def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]]:
+    names, found = np.array([style(principle) for principle in principles_of(agent, memory)]), {}
+    for offset, row in enumerate(np.asarray(memory.joint).sum(1), 1):
         shares = {name: float(row[names == name].sum()) for name in dict.fromkeys(names.tolist())}
         ranked = sorted(shares.items(), key=lambda item: -item[1])
         found[(seat.seat + offset) % seat.rules.players] = dict(ranked)

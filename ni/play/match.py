@@ -5,13 +5,13 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common import pytrees
 from bluffbox_common.compiling import compiled
 from bluffbox_common.integers import game_numbers
 from ni.agents.base import Agent, Memory
@@ -59,6 +59,19 @@ class Progress(NamedTuple):
     luck: Array | None
 
 
+class Earlier(NamedTuple):
+    """What G games of a series go on from.
+
+    Attributes:
+        memories: [G, M] For each team, as the game before left them.
+        exists: Whether there was one. If not, the memories only give their shapes, so that the
+            first game of a series needs no program of its own.
+    """
+
+    memories: list[Memory]
+    exists: ArrayLike
+
+
 @dataclasses.dataclass(frozen=True)
 class Match:
     """What stays fixed while G games are played. It is made inside compiled code.
@@ -78,20 +91,30 @@ class Match:
     keys: Array
 
     @classmethod
-    def of(cls, rules: Rules, roster: Roster, key: Array, indices: Array, tables: Array) -> Self:
+    def of(
+        cls,
+        rules: Rules,
+        roster: Roster,
+        key: Array,
+        indices: Array,
+        tables: Array,
+        series: ArrayLike = 1,
+    ) -> Self:
         """Deals the games `indices` [G] to the entrants `tables` [G or 1, P]. -1 is padding."""
-        first, seats = jax.vmap(lambda index: start_game(rules, key, index))(indices)
+        first, seats = jax.vmap(lambda index: start_game(rules, key, index, series))(indices)
         keys = jax.vmap(lambda index: _game_key(key, index, "agents"))(indices)
         teams = roster.teams(rules, tables, seats)
         return cls(rules, teams, first._replace(terminated=indices < 0), seats, keys)
 
-    def start(self, history: int, earlier: Memory = None, with_luck: bool = False) -> Progress:
-        """`earlier` [G] is the first entrant's memory of a game against the same players."""
-        memories, games = [team.start() for team in self.teams], len(self.keys)
-        if earlier is not None:
-            chex.assert_equal(self.teams[0].members, 1)
-            next_game = functools.partial(self.teams[0].agent.next_game, self.rules)
-            memories[0] = jax.vmap(next_game)(earlier)
+    def start(
+        self, history: int, earlier: Earlier | None = None, with_luck: bool = False
+    ) -> Progress:
+        games = len(self.keys)
+        if earlier is None:
+            memories = [team.start() for team in self.teams]
+        else:
+            pairs = zip(self.teams, earlier.memories, strict=True)
+            memories = [team.next_game(own, jnp.asarray(earlier.exists)) for team, own in pairs]
         return Progress(
             state=self.first,
             memories=memories,
@@ -136,10 +159,15 @@ class Match:
     def turn_keys(self, progress: Progress) -> Array:
         return jax.vmap(jax.random.fold_in)(self.keys, progress.moves)
 
-    def memory(self, progress: Progress, team: int, member: int) -> Memory:
-        """Returns the memory [G] of one member of a team."""
-        every = self.teams[team].members
-        return jax.tree.map(lambda rows: rows[member::every], progress.memories[team])
+    def by_game(self, progress: Progress) -> list[Memory]:
+        """Returns the memories [G, M] of each team."""
+
+        def of_team(team: Team, memory: Memory) -> Memory:
+            return jax.tree.map(
+                lambda rows: rows.reshape(*team.seats.shape, *rows.shape[1:]), memory
+            )
+
+        return list(map(of_team, self.teams, progress.memories))
 
 
 def play_games(
@@ -159,23 +187,27 @@ def _play_games(rules: Rules, history: int, roster: Roster, key: Array, indices:
     entrants = range(len(roster.agent_of))
     match = Match.of(rules, roster, key, indices, jnp.array([entrants]))
     end = match.play_out(match.start(history))
-    memories = tuple(match.memory(end, *roster.member(entrant)) for entrant in entrants)
+    by_game, members = match.by_game(end), map(roster.member, entrants)
+    memories = tuple(pytrees.rows(by_game[team], np.s_[:, member]) for team, member in members)
     return Games(end.state, match.seats, end.moves, end.actions, memories)
 
 
-def start_game(rules: Rules, key: Array, index: Array) -> tuple[game.State, Array]:
+def start_game(
+    rules: Rules, key: Array, index: Array, series: ArrayLike = 1
+) -> tuple[game.State, Array]:
     """Returns the first state of game `index`, and the seat [P] of each agent."""
-    seats, opener = seating(rules.players, key, index)
+    seats, opener = seating(rules.players, key, index, series)
     return game.init(rules, _game_key(key, index, "dice"), opener), seats
 
 
-def seating(players: int, key: Array, index: Array) -> tuple[Array, Array]:
+def seating(players: int, key: Array, index: Array, series: ArrayLike = 1) -> tuple[Array, Array]:
     """Returns the seat [P] of each agent, and the opening seat, in game `index`.
 
     Each run of P games puts every agent in every seat, and each run of P² does so for every
-    opener. Who follows whom matters too, so each run of P² has its own random order.
+    opener. Who follows whom matters too, so each run of P² has its own random order. In
+    `series` of several games, each series has one instead.
     """
-    first = index - index % players**2
+    first = index - index % jnp.where(series == 1, players**2, series)
     lots = jax.random.bits(
         jax.random.fold_in(_game_key(key, first, "seating"), 1), (players,), "u4"
     )

@@ -10,18 +10,23 @@ from jax import Array, lax
 from bluffbox_common.pytrees import Tree
 from ni.core import game, notation
 from ni.core.rules import Rules
+from ni.naive.replay import Round
 from ni.play import match
 
 Record = dict[str, Any]  # one game, as docs/formats.md describes it
 
 
-def describe(rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray) -> list[Record]:
+def describe(
+    rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray, series: int = 1
+) -> list[Record]:
     """Returns the records of games `indices` [G], given all their `actions` [G, M].
 
     The dice follow from the key, so the moves are all that a tournament has to keep.
     """
-    seats, winners, steps = jax.device_get(_unroll(rules, key, indices.astype(np.int32), actions))
-    moves = [notation.to_move(action, rules) for action in range(rules.num_actions)]
+    seats, winners, steps = jax.device_get(
+        _unroll(rules, key, indices.astype(np.int32), actions, series)
+    )
+    moves = notation.all_moves(rules)
     records = []
     for n, index in enumerate(indices.tolist()):
         players, hands, palifico, dice_after = (x[n] for x in steps)
@@ -49,14 +54,28 @@ def describe(rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray)
     return records
 
 
+def rounds_seen(rules: Rules, record: Record, seat: int) -> list[Round]:
+    """Returns those rounds of one of these records in which `seat` had dice."""
+    return [
+        Round(
+            hands=np.array([notation.to_counts(hand, rules) for hand in one["hands"]]),
+            palifico=one["palifico"],
+            moves=[(player, notation.action_of(move, rules)) for player, move in one["moves"]],
+            subjects=range(rules.players),
+        )
+        for one in record["rounds"]
+        if one["hands"][seat]
+    ]
+
+
 @functools.partial(jax.jit, static_argnums=0)
-def _unroll(rules: Rules, key: Array, indices: Array, actions: Array) -> Tree:
+def _unroll(rules: Rules, key: Array, indices: Array, actions: Array, series: int) -> Tree:
     def step(state: game.State, action: Array) -> tuple[game.State, Tree]:
         after = game.step(rules, state, action)
         return after, (state.current_player, state.hands.astype("i1"), state.palifico, after.dice)
 
     def one(index: Array, actions: Array) -> Tree:
-        state, seats = match.start_game(rules, key, index)
+        state, seats = match.start_game(rules, key, index, series)
         state, steps = lax.scan(step, state, actions)
         return seats, state.winner, steps
 

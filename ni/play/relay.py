@@ -41,6 +41,7 @@ class Pause(NamedTuple):
         progress: [G] In a form that NumPy can hold: without keys, and with memories [G, M].
         goes_on: [G] Whether any game beside it has moves left.
         asked: [G] Whether a bot is to move.
+        team: [G] Its team, and its place among that team's `member`s, which find its memory.
         observation: [G] What it sees.
         seed: [G] Of its random numbers.
     """
@@ -48,6 +49,8 @@ class Pause(NamedTuple):
     progress: Progress
     goes_on: Array
     asked: Array
+    team: Array
+    member: Array
     observation: game.Observation
     seed: Array
 
@@ -71,10 +74,17 @@ def play_to_pause(match: Match, start: Progress, relay: Relay) -> tuple[Progress
         resumed = _resumed(match, relay.progress), True
         progress, _ = lax.while_loop(unpaused, lambda x: (answered.turn(x[0]), False), resumed)
     state, goes_on = progress.state, match.goes_on(progress)
+    to_move = jnp.concatenate(
+        [team.seats == state.current_player[:, None] for team in match.teams], 1
+    )
+    places = [(n, member) for n, team in enumerate(match.teams) for member in range(team.members)]
+    team, member = jnp.array(places)[to_move.argmax(1)].T
     return progress, Pause(
         progress=_portable(match, progress),
         goes_on=jnp.broadcast_to(goes_on, progress.moves.shape),
         asked=goes_on & _asked(match, progress),
+        team=team,
+        member=member,
         observation=jax.vmap(game.observe)(state, state.current_player),
         seed=jax.vmap(seed_of)(match.turn_keys(progress)),
     )
@@ -86,7 +96,8 @@ def answer(rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: 
     for row in np.flatnonzero(paused.asked):
         bot = entrants[movers[row]]
         assert isinstance(bot, PythonBot)
-        answers[row] = bot.ask(rules, pytrees.rows(paused.observation, row), paused.seed[row])
+        log = pytrees.rows(paused.progress.memories[paused.team[row]], (row, paused.member[row]))
+        answers[row] = bot.ask(rules, log, pytrees.rows(paused.observation, row), paused.seed[row])
     return Relay(paused.progress, answers)
 
 
@@ -94,7 +105,7 @@ class _Answered(Team):
     """A team of bots whose next actions [G] are known."""
 
     def __init__(self, team: Team, answers: Array):
-        super().__init__(team.rules, team.packed, team.seat.reshape(-1, team.members))
+        super().__init__(team.rules, team.packed, team.seats)
         self.answers = answers
 
     def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
@@ -107,13 +118,9 @@ def _asked(match: Match, progress: Progress) -> Array:
 
 
 def _portable(match: Match, progress: Progress) -> Progress:
-    def by_game(team: Team, memory: Memory) -> Memory:
-        shape = len(progress.moves), team.members
-        return jax.tree.map(lambda rows: rows.reshape(*shape, *rows.shape[1:]), memory)
-
     return progress._replace(
         state=progress.state._replace(key=None),  # type: ignore[arg-type]
-        memories=list(map(by_game, match.teams, progress.memories)),
+        memories=match.by_game(progress),
     )
 
 

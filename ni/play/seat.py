@@ -1,6 +1,7 @@
 """One agent at a table that another program runs."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -8,16 +9,21 @@ from jax import Array
 
 from bluffbox_common.compiling import compiled
 from bluffbox_common.errors import InputError, whole_number
-from bluffbox_common.packing import Packed
+from bluffbox_common.packing import Packed, with_fields
 from ni.agents.base import Agent, Memory
 from ni.agents.packing import pack
-from ni.agents.plain import illegal_move
+from ni.agents.plain import MOST_ROUNDS, for_series, illegal_move
 from ni.core import notation
 from ni.core.game import Observation
 from ni.core.notation import Move
 from ni.core.rules import Rules
 from ni.core.table import Hand, PublicTable
+from ni.naive.agent import NI
+from ni.naive.replay import Round, round_of
 from ni.play.registry import make_agent
+
+if TYPE_CHECKING:
+    from ni.naive.student import Student
 
 
 class Seat:
@@ -25,7 +31,8 @@ class Seat:
 
     Seats count from 0 and faces from 1. A move that is out of turn or against the rules raises a
     ValueError and changes nothing. `copy.copy(seat)` is a snapshot to go back to. With `remember`,
-    it keeps what it has learned of each seat's player from one game to the next.
+    it keeps what it has learned of each seat's player from one game to the next. With `learn`, its
+    NI fits a principle to each of them as a new game starts, from the showdowns so far.
     """
 
     def __init__(
@@ -35,13 +42,18 @@ class Seat:
         seat: int = 0,
         seed: int = 0,
         remember: bool = False,
+        learn: bool = False,
     ):
         if not isinstance(rules, Rules):
             raise InputError(f"rules must be an ni.Rules, as from Rules.preset(), not {rules!r}")
-        self.rules, self.agent = rules, make_agent(agent)
+        self.rules, self._remember, self._learn = rules, bool(remember), bool(learn)
+        self.agent = make_agent(agent)
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
-        self._remember, self._memory = bool(remember), _start(rules, self._packed)
+        self._memory = _start(rules, self._packed)
+        self.student: Student | None = None  # what NI has learned, once it has seen a game
+        self._shown: tuple[Round, ...] = ()  # the rounds of this game that it will learn from
+        self._called_in_turn = True
         self._table = PublicTable.before_game(rules)
         self._hand: Hand = ()
         self._awaits_showdown = False
@@ -55,7 +67,15 @@ class Seat:
 
     @agent.setter
     def agent(self, agent: Agent) -> None:
-        self._agent, self._packed = agent, jax.device_put(pack(self.rules, agent))
+        if self._learn and not isinstance(agent, NI):
+            raise InputError(f"learn is for NI, and not {type(agent).__name__}; see remember")
+        self._agent = with_fields(agent, learn=True) if self._learn else agent
+        ready = for_series(self._agent, MOST_ROUNDS if self._remember else 1)
+        self._packed = jax.device_put(pack(self.rules, ready))
+
+    @property
+    def _learns(self) -> bool:
+        return isinstance(self.agent, NI) and self.agent.learn
 
     @property
     def to_move(self) -> int | None:
@@ -92,10 +112,7 @@ class Seat:
             table = self._table.new_round(counts, opener, palifico)
         else:
             table = PublicTable.joined(rules, counts, opener, palifico)
-            if self._remember:
-                memory = _next_game(rules, self._packed, memory)
-            else:
-                memory = _start(rules, self._packed)
+            memory = self._new_game()
         self._memory = self._told("start_round", memory, table.observation(self.seat, own))
         self._table, self._hand, self._awaits_showdown = table, own, False
         self._events += 1
@@ -112,7 +129,7 @@ class Seat:
         observation = before.observation(self.seat, self._hand, mover=player)
         self._memory = self._told("observe", self._memory, observation, action)
         self._table, self._awaits_showdown = table, table.is_called
-        self._may_be_right = True
+        self._may_be_right, self._called_in_turn = True, player == before.to_move
         self._events += 1
 
     def decide(self) -> Move:
@@ -136,6 +153,11 @@ class Seat:
         observation = self._table.observation(self.seat, self._hand)
         self._memory = self._told("showdown", self._memory, observation, counts)
         self._awaits_showdown, self._may_be_right = False, self._table.is_right(shown)
+        if self._learns and self._hand:
+            self._shown = (
+                *self._shown[-MOST_ROUNDS:],
+                round_of(self._table, shown, self._called_in_turn),
+            )
 
     def decision(self) -> tuple[Memory, Observation, Array]:
         """Returns the memory, observation and key that the agent would now `act` on."""
@@ -145,6 +167,22 @@ class Seat:
         # The key depends only on the seed and the events, so asking twice gives one answer.
         key = _key(self._seed, self.seat, self._events)
         return self._memory, table.observation(self.seat, self._hand), key
+
+    def _new_game(self) -> Memory:
+        """Returns the memory to start a game with, after any refit."""
+        rules = self.rules
+        if self._shown:
+            from ni.naive.student import Student  # It brings in optax.
+
+            student = self.student or Student.of(rules.players - 1)
+            self.student, self._shown = student.after_own_game(rules, self._shown, self.seat), ()
+        if self._remember:
+            memory = _next_game(rules, self._packed, self._memory)
+        else:
+            memory = _start(rules, self._packed)
+        if self._learns and self.student:
+            return memory._replace(insight=jax.device_put(self.student.insight))
+        return memory
 
     def _told(self, hook: str, memory: Memory, observation: Observation, *news: object) -> Memory:
         """As in a tournament, an agent that is out of the game hears nothing more."""

@@ -41,6 +41,7 @@ class Team:
 
     def __init__(self, rules: Rules, packed: Packed, seats: Array, variants: Array | None = None):
         self.rules, self.packed, self.members = rules, packed, seats.shape[1]
+        self.seats = seats
         self.seat, self.variant = seats.ravel(), None if variants is None else variants.ravel()
         self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
         self.agent = (packed if variants is None else pytrees.rows(packed, 0)).unpack()
@@ -55,6 +56,18 @@ class Team:
             return pytrees.rows(lax.map(memory_of, self.packed), self.variant)
         rows = len(self.seat)
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.packed))
+
+    def next_game(self, earlier: Memory, due: Array) -> Memory:
+        """Returns memories that go on from `earlier` [G, M] if that is `due`, or else new ones."""
+        rows = jax.tree.map(lambda x: lax.collapse(x, 0, 2), earlier)
+        memory = jax.tree.map(functools.partial(jnp.where, due), rows, self.start())
+        if not jax.tree.leaves(memory):
+            return memory
+
+        def one(agent: Agent, row: Array, own: Memory) -> Memory:
+            return agent.next_game(self.rules, own)
+
+        return self._update(due & (self.seat >= 0), one, memory)
 
     def has_turn(self, state: game.State) -> Array:
         """Returns whether a member is to move in each game [G]."""
@@ -73,7 +86,7 @@ class Team:
             return self.agent.act(self.rules, (), game.observe(state, state.current_player), key)
 
         if self.agent.acts_cheaply and self.variant is None:
-            seats = self.seat.reshape(-1, self.members).T
+            seats = self.seats.T
             due = functools.reduce(jnp.logical_or, seats == state.current_player)
             return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
         actions = self._update(self._to_move(state), one, jnp.zeros_like(self.seat))

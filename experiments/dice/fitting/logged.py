@@ -1,7 +1,6 @@
 """One logged game, read as people write it and checked against its rules, move by move."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from ni.core import notation
 from ni.core.notation import plain_name
 from ni.core.rules import MAX_DICE, Rules
 from ni.core.table import Hand, PublicTable
-from ni.naive.replay import Round
+from ni.naive.replay import Round, round_of
 from ni.play.records import Record
 
 RulesFor = Callable[[int, str | None], Rules]  # given the seats, and any preset that is named
@@ -56,8 +55,7 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
             elif number < len(logged) or "dice_after" in one or not may_be_under_way:
                 raise InputError("it must end at a call")
         if moves:
-            # Whoever calls calza out of turn had no raises to choose among, so a fit cannot use it.
-            rounds.append(_round(table, hands, in_turn=moves[-1][0] == before.to_move))
+            rounds.append(round_of(table, hands, in_turn=moves[-1][0] == before.to_move))
     return Game(rules, rounds, players, _winner(record.get("winner"), possible, players))
 
 
@@ -182,18 +180,6 @@ def _leaving(possible: list[PublicTable], dice: tuple[int, ...], words: str) -> 
     return fitting
 
 
-def _round(table: PublicTable, hands: list[Hand | None], in_turn: bool) -> Round:
-    """An unknown hand stands in as all ones. Only its size is used."""
-    rules, moves = table.rules, table.moves if in_turn else table.moves[:-1]
-    shown = [hand or (1,) * count for hand, count in zip(hands, table.dice, strict=True)]
-    return Round(
-        hands=np.array([_counts(hand, rules) for hand in shown]),
-        palifico=table.palifico,
-        moves=[(seat, _action(move, rules)) for seat, move in moves],
-        subjects=[-1 if hand is None else seat for seat, hand in enumerate(hands)],
-    )
-
-
 def _winner(given: object, possible: list[PublicTable], players: Sequence[Person]) -> int | None:
     if given is None:
         return None
@@ -202,7 +188,3 @@ def _winner(given: object, possible: list[PublicTable], players: Sequence[Person
         if not any(table.winner in (None, winner) for table in possible):
             raise InputError(f"seat {possible[0].winner} won the game, and not seat {winner}")
     return winner
-
-
-_counts = functools.lru_cache(2**14)(notation.to_counts)
-_action = functools.lru_cache(2**14)(notation.action_of)

@@ -7,6 +7,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 
+from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from experiments.dice.fitting.logged import Game, Person
 from experiments.output import terminal
@@ -111,9 +112,7 @@ class Split:
         for number, one in rounds:
             by_rules.setdefault(self.games[number].rules, []).append(one)
         with terminal.progress_bar("reading the games", None):
-            return jax.tree.map(
-                lambda *x: np.concatenate(x), *(replay(*pair) for pair in by_rules.items())
-            )
+            return pytrees.joined([replay(*pair) for pair in by_rules.items()])
 
 
 def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:

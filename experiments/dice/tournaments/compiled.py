@@ -14,7 +14,7 @@ from ni.agents.plain import PythonBot
 from ni.core import game
 from ni.core.rules import Rules
 from ni.play import relay
-from ni.play.match import Match
+from ni.play.match import Earlier, Match
 from ni.play.relay import Pause, Relay
 from ni.play.roster import Roster
 
@@ -34,14 +34,16 @@ class Fixtures(NamedTuple):
         roster: The entrants.
         numbers: [G] The number of each game, or -1 for padding.
         tables: [G or 1, P] The entrants who play each.
-        earlier: [G] The first entrant's memory of a game against the same players, if any.
+        series: The games in each series.
+        earlier: In a series, what the games go on from.
         relay: If given, the games pause for plain-Python bots, and go on from this.
     """
 
     roster: Roster
     numbers: np.ndarray
     tables: np.ndarray
-    earlier: Memory = None
+    series: int = 1
+    earlier: Earlier | None = None
     relay: Relay | None = None
 
 
@@ -52,7 +54,7 @@ class Outcomes(NamedTuple):
         winner: [G] By its place at the table, or -1 at the limit on moves.
         moves: [G]
         actions: [G, history]
-        memory: [G] The first entrant's, if it was kept.
+        memory: [G, M] For each team, if it was kept.
         luck: [G, N] That of the first place, if it was kept.
         illegal: [G] Whether an illegal move ended the game.
         mover: [G] The entrant who is to move, or who made that move.
@@ -79,8 +81,10 @@ def play(
     if len(tables) > 1:
         tables = tables[rows]
     numbers = jnp.where(rows < 0, -1, fixtures.numbers[rows])
-    match = Match.of(rules, fixtures.roster, key, numbers, tables)
-    start = match.start(kept.history, pytrees.rows(fixtures.earlier, rows), kept.luck)
+    match = Match.of(rules, fixtures.roster, key, numbers, tables, fixtures.series)
+    if earlier := fixtures.earlier:
+        earlier = earlier._replace(memories=pytrees.rows(earlier.memories, rows))
+    start = match.start(kept.history, earlier, kept.luck)
     if fixtures.relay is None:
         end, paused = match.play_out(start), None
     else:
@@ -96,7 +100,7 @@ def play(
         "winner": in_seat(state.winner, jnp.arange(rules.players)),
         "moves": end.moves,
         "actions": end.actions,
-        "memory": match.memory(end, 0, 0) if kept.memory else None,
+        "memory": match.by_game(end) if kept.memory else None,
         "luck": end.luck,
         "illegal": state.illegal,
         "mover": in_seat(state.current_player, tables),

@@ -16,11 +16,12 @@ from experiments.flags.agents import with_principles
 from experiments.flags.config import about
 from experiments.output import terminal
 from experiments.runs import compiling, devices
-from ni.agents.base import Agent, Memory
-from ni.agents.plain import PythonBot, illegal_move
+from ni.agents.base import Agent
+from ni.agents.plain import PythonBot, for_series, illegal_move
 from ni.core import game
 from ni.core.rules import Rules
 from ni.play import records, relay
+from ni.play.match import Earlier
 from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.play.relay import Relay
@@ -45,16 +46,18 @@ class Tournament:
     ni_principles: str = "fitted"
     flag: str = "agents"  # that names them
     tables: Tables = ()
+    series: int = 1  # the games in each, through which the order round the table stays
 
     @functools.cached_property
     def agents(self) -> list[Agent]:
         with about(self.flag):
-            return make_agents(
+            agents = make_agents(
                 [
                     with_principles(n, self.ni_principles) if isinstance(n, str) else n
                     for n in self.names
                 ]
             )
+        return [for_series(agent, self.series) for agent in agents]
 
     @functools.cached_property
     def roster(self) -> Roster:
@@ -85,14 +88,18 @@ class Tournament:
             )
 
     def batch_size(
-        self, wanted: int | None = None, games: int | None = None, logged: bool = False
+        self,
+        wanted: int | None = None,
+        games: int | None = None,
+        logged: bool = False,
+        extra: int = 0,
     ) -> int:
         """Returns `wanted` if its memory fits, or else a size that suits the backend.
 
         A batch is cut to about the number of `games`. In a long run, agents that cost next to
-        nothing get batches that outweigh the call itself.
+        nothing get batches that outweigh the call itself. Each game may need `extra` bytes.
         """
-        each = 4000 + self._game_bytes + LOG_BYTES * logged
+        each = 4000 + self._game_bytes + LOG_BYTES * logged * self.series + extra
         # A power of two, so that runs share code.
         enough = 1 << ((games or 2**31) - 1).bit_length()
         if wanted is None:
@@ -119,7 +126,7 @@ class Tournament:
         size: int,
         tables: np.ndarray | None = None,
         kept: Kept = NOTHING,
-        earlier: Memory = None,
+        earlier: Earlier | None = None,
     ) -> Outcomes:
         """Plays some games, and refuses an illegal move.
 
@@ -128,7 +135,7 @@ class Tournament:
             size: They are padded to so many, so that every batch has one shape.
             tables: [G or 1, P] The entrants of each game; by default all of them, in order.
             kept: What else to keep of each.
-            earlier: [size] The first entrant's kept memory of a game against the same opponents.
+            earlier: [size] In a series, what the games go on from.
         """
         numbers, padding = _as_array(games), (0, size - len(games))
         tables = np.arange(len(self.names))[None] if tables is None else tables
@@ -136,7 +143,7 @@ class Tournament:
             tables = np.broadcast_to(tables, (len(games), self.rules.players))
             tables = np.pad(tables, (padding, (0, 0)), mode="edge")
         padded = np.pad(numbers, padding, constant_values=-1)
-        fixtures = Fixtures(self.roster, padded, tables.astype(np.int32), earlier)
+        fixtures = Fixtures(self.roster, padded, tables.astype(np.int32), self.series, earlier)
         with compiling.blaming(self._own_code()):
             found = pytrees.rows(self._to_the_end(fixtures, kept), slice(len(games)))
         for row in np.flatnonzero(found.illegal)[:1]:
@@ -146,16 +153,25 @@ class Tournament:
         return found
 
     def record(
-        self, games: Sequence[int] | np.ndarray, size: int, tables: np.ndarray | None = None
+        self,
+        games: Sequence[int] | np.ndarray,
+        size: int,
+        tables: np.ndarray | None = None,
+        earlier: Earlier | None = None,
     ) -> tuple[Outcomes, list[records.Record]]:
         """Plays as `play` does, and writes the games out."""
-        found = self.play(games, size, tables, Kept(FIRST_HISTORY))
+        kept = Kept(FIRST_HISTORY, memory=earlier is not None)
+        found = self.play(games, size, tables, kept, earlier)
         if (longest := int(found.moves.max())) > FIRST_HISTORY:
-            found = self.play(games, size, tables, Kept(1 << longest.bit_length()))
+            found = self.play(
+                games, size, tables, kept._replace(history=1 << longest.bit_length()), earlier
+            )
         padding = 0, size - len(games)
         numbers = np.pad(_as_array(games), padding)
         actions = np.pad(found.actions, (padding, (0, 0)), constant_values=-1)
-        written = records.describe(self.rules, jax.random.key(self.seed), numbers, actions)
+        written = records.describe(
+            self.rules, jax.random.key(self.seed), numbers, actions, self.series
+        )
         return found, written[: len(games)]
 
     def _to_the_end(self, fixtures: Fixtures, kept: Kept) -> Outcomes:

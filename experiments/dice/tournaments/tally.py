@@ -4,6 +4,8 @@ import dataclasses
 
 import numpy as np
 
+from bluffbox_common.errors import InputError
+from experiments.dice.tournaments import by_game, series
 from experiments.dice.tournaments.games import Tournament
 from experiments.dice_tournament import Config
 from experiments.flags import agents as agent_flags
@@ -17,41 +19,62 @@ from experiments.runs.stored import Finished, Result
 
 def tournament_of(config: Config) -> Tournament:
     names = agent_flags.agent_list(config.agents)
-    return Tournament(
-        config.table(len(names)), names, config.seed, config.devices or 1, config.ni_principles
-    )
+    rules, count = config.table(len(names)), config.devices or 1
+    return Tournament(rules, names, config.seed, count, config.ni_principles, series=config.series)
 
 
 def run(config: Config) -> Finished:
+    if rest := config.games % config.series:
+        enough = config.games - rest + config.series
+        raise InputError(
+            f"--games must be a multiple of --series={config.series}, such as {enough}"
+        )
     tournament = tournament_of(config := devices.start(config))
-    size = tournament.batch_size(config.batch_size, config.games, config.log_games)
+    count = config.games // config.series
+    if config.series > 1:
+        size = series.batch_size(tournament, config.batch_size, count, config.log_games)
+    else:
+        size = tournament.batch_size(config.batch_size, count, config.log_games)
     return execute(
         dataclasses.replace(config, batch_size=size),
         lambda run: _work(run, config, tournament, size),
     )
 
 
+def _play(tournament: Tournament, numbers: range, size: int, logged: bool) -> series.Played:
+    """Plays some series, or some games if each stands alone."""
+    if tournament.series > 1:
+        return series.play(tournament, numbers, size, logged)
+    found, log = (
+        tournament.record(numbers, size) if logged else (tournament.play(numbers, size), [])
+    )
+    return series.Played(found.winner, found.moves, log)
+
+
 def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result:
     rules = {"preset": config.rules, **dataclasses.asdict(tournament.rules)}
     names = [agent_flags.public_name(str(name)) for name in tournament.names]
+    in_series, count = config.series > 1, config.games // config.series
 
-    def advance(tally: dict[str, np.ndarray], start: int, stop: int) -> dict[str, np.ndarray]:
-        log_size = tally["log_size"]
+    def advance(tally: by_game.Tally, start: int, stop: int) -> by_game.Tally:
+        played = _play(tournament, range(start, stop), size, config.log_games)
+        winners, log_size = played.winner[played.winner >= 0], tally["log_size"]
         if config.log_games:
-            batch, games = tournament.record(range(start, stop), size)
-            log_size = game_log.append(run, log_size, games, rules=rules, names=names)
-        else:
-            batch = tournament.play(range(start, stop), size)
-        wins = tally["wins"] + np.bincount(
-            batch.winner[batch.winner >= 0], minlength=tournament.rules.players
-        )
-        return {"wins": wins, "moves": tally["moves"] + batch.moves.sum(), "log_size": log_size}
+            log_size = game_log.append(run, log_size, played.records, rules=rules, names=names)
+        return {
+            "wins": tally["wins"] + np.bincount(winners, minlength=len(names)),
+            "moves": tally["moves"] + played.moves.sum(),
+            "log_size": log_size,
+            **(by_game.added(tally, played.winner) if in_series else {}),
+        }
 
     tournament.warn_if_slow(config.games)
     zero = np.zeros((), np.int64)
-    tally = {"wins": np.zeros(tournament.rules.players, np.int64), "moves": zero, "log_size": zero}
+    tally = {"wins": np.zeros(len(names), np.int64), "moves": zero, "log_size": zero}
+    tally |= by_game.empty(config.series, len(names)) if in_series else {}
     with game_log.writing(run):
-        tally = run_chunks(run, Plan("games", config.games, size), tally, advance)
+        tally = run_chunks(run, Plan("games", count, size, config.series), tally, advance)
+    through = by_game.result(tally, count) if in_series else {}
     result: Result = {
         "games": config.games,
         "rules": rules,
@@ -59,17 +82,23 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
         **({"truncated": cut} if (cut := config.games - int(tally["wins"].sum())) else {}),
         "agents": [
             {
-                "name": name,
+                "name": names[n],
                 "wins": wins,
                 "win_rate": wins / config.games,
-                "ci95": stats.wilson(wins, config.games),
+                "ci95": through["spans"][0]["ci95"][n] if in_series else stats.wilson(wins, count),
             }
-            for name, wins in zip(names, tally["wins"].tolist(), strict=True)
+            for n, wins in enumerate(tally["wins"].tolist())
         ],
+        **through,
     }
     rows = (agent | {"games": config.games} for agent in result["agents"])
     run.table("win_rates", rows, _table(result))
     run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
+    if in_series:
+        run.table("by_game", by_game.rows(result), by_game.table(result))
+        run.plot("by_game", by_game.draw, result)
+    elif series.learners(tournament):
+        run.notes.append("NI learns only within a series, so learn did nothing here; add --series.")
     return result
 
 
@@ -86,6 +115,7 @@ def summary(result: Result) -> terminal.Summary:
     parts: terminal.Summary = [
         _table(result),
         f"Par is {par:.1%}. A game took {moves:.0f} moves.",
+        *([by_game.table(result)] if "series" in result else []),
     ]
     if cut := result.get("truncated"):
         parts.append(f"{cut:,} games reached the limit on moves, and nobody won them.")

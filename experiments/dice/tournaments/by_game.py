@@ -1,0 +1,110 @@
+"""Win rates through a series. Its games are not independent, so intervals are over series."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+
+from experiments.output import charts, panels, stats, terminal, tidy
+from experiments.runs.stored import Result
+
+PLOTTED_POINTS = 15
+Span = tuple[int, int]  # of places in a series: the first, and one past the last
+Tally = dict[str, np.ndarray]
+
+
+def empty(length: int, agents: int) -> Tally:
+    """For each agent, its wins at each place, and the squares of a series' wins in each span."""
+    sizes = {"by_game": length, "squares": len(_spans(length))}
+    return {name: np.zeros((agents, size), np.int64) for name, size in sizes.items()}
+
+
+def added(tally: Tally, winner: np.ndarray) -> Tally:
+    """Takes the winners [S, N] of some series."""
+    won = winner == np.arange(len(tally["by_game"]))[:, None, None]
+    by_span = np.stack([won[..., low:high].sum(2) for low, high in _spans(winner.shape[1])], 2)
+    return {
+        "by_game": tally["by_game"] + won.sum(1),
+        "squares": tally["squares"] + np.sum(by_span**2, 1),
+    }
+
+
+def result(tally: Tally, count: int) -> Result:
+    """Returns the keys that `count` series add to a result. The first of `spans` is the whole."""
+    length = tally["by_game"].shape[1]
+
+    def span(number: int, low: int, high: int) -> Result:
+        wins, squares = tally["by_game"][:, low:high].sum(1), tally["squares"][:, number]
+        pairs = zip(wins.tolist(), squares.tolist(), strict=True)
+        return {
+            "games": [low + 1, high],
+            "win_rate": (wins / count / (high - low)).tolist(),
+            "ci95": [stats.over_series(*pair, count, high - low) for pair in pairs],
+        }
+
+    return {
+        "series": length,
+        "by_game": (tally["by_game"] / count).tolist(),
+        "spans": [span(number, *one) for number, one in enumerate(_spans(length))],
+    }
+
+
+def rows(result: Result) -> tidy.Rows:
+    count = result["games"] // result["series"]
+    for agent, rates in zip(result["agents"], result["by_game"], strict=True):
+        for place, rate in enumerate(rates, 1):
+            interval = stats.wilson(round(rate * count), count)
+            yield {"name": agent["name"], "game": place, "win_rate": rate, "ci95": interval}
+
+
+def table(result: Result) -> terminal.Table:
+    def cell(span: Result, agent: int) -> str:
+        figures = span["win_rate"][agent], *span["ci95"][agent]
+        return "{:.1f} ({:.1f}–{:.1f})".format(*(100 * figure for figure in figures))
+
+    spans = _found(result, _thirds(result["series"]))
+    cells = [
+        [agent["name"], *(cell(span, n) for span in spans)]
+        for n, agent in enumerate(result["agents"])
+    ]
+    games = [dict.fromkeys(map(str, span["games"])) for span in spans]
+    columns = [f"Game{'s' if len(ends) > 1 else ''} {' to '.join(ends)}" for ends in games]
+    return terminal.Table(_title(result), ["Agent", *columns], cells)
+
+
+def draw(figure: charts.Figure, result: Result) -> None:
+    axes, spans = figure.subplots(), _found(result, _plotted(result["series"]))
+    middles = [sum(span["games"]) / 2 for span in spans]
+    for n, agent in enumerate(result["agents"]):
+        rate, *band = 100 * np.array([[s["win_rate"][n], *s["ci95"][n]] for s in spans]).T
+        panels.line(axes, n, agent["name"], middles, rate, *band)
+    axes.axhline(100 / len(result["agents"]), color="gray", linestyle="--", linewidth=1)
+    axes.set(xlabel="The game's place in its series", ylim=(0, 100), title=_title(result))
+    axes.set_ylabel("Win rate in %; the dashed line is par")
+    axes.locator_params(axis="x", integer=True)
+    charts.legend(axes)
+
+
+def _title(result: Result) -> str:
+    return (
+        f"Win rates in % through {result['games'] // result['series']:,} series, with 95% intervals"
+    )
+
+
+def _found(result: Result, wanted: Sequence[Span]) -> list[Result]:
+    by_games = {tuple(span["games"]): span for span in result["spans"]}
+    return [by_games[low + 1, high] for low, high in wanted]
+
+
+def _spans(length: int) -> list[Span]:
+    return list(dict.fromkeys([(0, length), *_thirds(length), *_plotted(length)]))
+
+
+def _thirds(length: int) -> list[Span]:
+    """Returns the first third, all that follows it, and the last third."""
+    third = max(length // 3, 1)
+    return list(dict.fromkeys([(0, third), (third, length), (length - third, length)]))
+
+
+def _plotted(length: int) -> list[Span]:
+    return list(itertools.pairwise([*range(0, length, -(-length // PLOTTED_POINTS)), length]))
