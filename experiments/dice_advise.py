@@ -20,6 +20,7 @@ class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
 
     dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")
     names: str = setting("", "Everyone's names in the same order, as in Ann,Bob,Cy.")
+    earlier: str = setting("", dice_flags.EARLIER_HELP, joiner=";")
     hand: str = setting("", "Your dice, as in 13356.")
     bids: str = setting("", "This round's bids so far, as in 3x4,4x4.")
     agent: str = setting(

@@ -19,6 +19,7 @@ class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
         anchor=agent_flags.anchored,
     )
     names: str = setting("", "A name for each seat, as in Ann,Rex,Max.")
+    earlier: str = setting("", dice_flags.EARLIER_HELP, joiner=";")
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
 
 

@@ -12,6 +12,11 @@ from ni.core.rules import CHOICES, MAX_FACES, PRESETS, Rules
 
 MOST_TABLES = 64
 
+EARLIER_HELP = (
+    "The folders or logs of earlier games with the same --names, from which NI learns how each "
+    "person plays; ; between them. A folder brings its own earlier games too."
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NIConfig(Config):

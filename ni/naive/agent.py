@@ -5,7 +5,7 @@ import functools
 import math
 import os
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -36,6 +36,9 @@ from ni.naive.principles import Principle
 from ni.naive.sampled import roll_out
 from ni.naive.saved import Fit
 from ni.naive.swept import sweep
+
+if TYPE_CHECKING:
+    from ni.naive.student import Student
 
 ESTIMATORS = {"swept": sweep, "sampled": roll_out}
 MAX_ROLLOUTS = 1_000_000
@@ -328,6 +331,13 @@ class NI(Agent):
         if self.reward == "win":
             return reward.win_chance(rules, after, (self._fit or saved.shipped()).powers)
         return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
+
+
+def new_student(agent: NI, opponents: int) -> "Student":
+    """Returns what learns for `agent` between games."""
+    from ni.naive.student import Student  # It brings in optax.
+
+    return Student.of(agent._family(), opponents)  # noqa: SLF001
 
 
 def principles_of(agent: NI, memory: Memory) -> tuple[Principle, ...]:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +16,12 @@ from ni.core.rules import Rules
 from ni.inference import response
 from ni.inference.losses import own_row
 from ni.naive import network
+from ni.naive.network import Fitted, Model
 from ni.naive.principles import Principle, respond
-from ni.naive.replay import BLOCK, Look, Round, look_at_moves
+from ni.naive.replay import Look, Round, look_at_moves
 from ni.naive.view import View
 
+FLOOR = 0.02  # NI's own, so that a principle is fitted as it will be used.
 NEAR, WIDTH = 48, 64  # W raises are kept: the lowest, and a random few that stand for the rest.
 
 
@@ -63,22 +65,45 @@ class Chances(NamedTuple):
     legal: Array
 
 
-def decisions(
-    rules: Rules, rounds: Sequence[Round], block: int = BLOCK
-) -> tuple[np.ndarray, Decision]:
+def decisions(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Decision]:
     """Returns the subject [M] and the `Decision` [M] of each move that has a subject, in order."""
-    return look_at_moves(rules, rounds, _decision, block)
+    return look_at_moves(rules, rounds, _decision)
 
 
 def chances(
-    rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...]
+    rules: Rules,
+    rounds: Sequence[Round],
+    principles: tuple[Principle, ...],
+    model: Model | None = None,
 ) -> tuple[np.ndarray, Chances]:
-    """Returns the same for what `principles` make of each move, given its player's real hand."""
-    return look_at_moves(rules, rounds, _chances_under(principles))
+    """Returns the same for what `principles` make of each move, given its player's real hand.
+
+    Those of a `model` come first. It is data, so another of its size needs no new compilation.
+    """
+    return look_at_moves(rules, rounds, _chances_under(principles), shared=model)
+
+
+def of_one_game(
+    rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
+) -> tuple[np.ndarray, tuple[Decision, Chances]]:
+    """Returns both of those at once, in blocks that suit a few rounds."""
+    return look_at_moves(rules, rounds, _both_under(principles), 16, model)
+
+
+def with_floor(chances: np.ndarray | Array, legal: np.ndarray | Array) -> np.ndarray:
+    return np.asarray((1 - FLOOR) * chances + FLOOR / legal[:, None])
+
+
+@functools.lru_cache(4)
+def _both_under(principles: tuple[Principle, ...]) -> Look[tuple[Decision, Chances]]:
+    def look(*given: Any) -> tuple[Decision, Chances]:
+        return _decision(*given), _chances_under(principles)(*given)
+
+    return look
 
 
 def _decision(
-    rules: Rules, view: View, observation: Observation, action: Array, key: Array
+    rules: Rules, view: View, observation: Observation, action: Array, key: Array, _: object
 ) -> Decision:
     held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))
     rows = held[ladder(rules).face]
@@ -124,10 +149,18 @@ def _decision(
 @functools.lru_cache(4)
 def _chances_under(principles: tuple[Principle, ...]) -> Look[Chances]:
     def look(
-        rules: Rules, view: View, observation: Observation, action: Array, key: Array
+        rules: Rules,
+        view: View,
+        observation: Observation,
+        action: Array,
+        key: Array,
+        model: Model | None,
     ) -> Chances:
+        fitted = [Fitted(model, n) for n in range(len(model.compares))] if model else []
         choices = respond(
-            principles, view, lambda w: response.choices_of(rules, w, observation, action)
+            (*fitted, *principles),
+            view,
+            lambda w: response.choices_of(rules, w, observation, action),
         )
         choices = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices)
         held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[:, None]

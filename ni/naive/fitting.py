@@ -18,10 +18,9 @@ from bluffbox_common import backend, pytrees
 from ni.core.rules import Rules
 from ni.inference.response import move_shares
 from ni.naive import network, reward
-from ni.naive.evidence import Decision
+from ni.naive.evidence import FLOOR, Decision
 from ni.naive.network import BASIS, HIDDEN, INPUTS, Model
 
-FLOOR = 0.02  # NI's own, so that a principle is fitted as it will be used.
 SUBJECTS, MOVES = 32, 16  # in one step: some subjects, and some moves of each
 STRANGER_WEIGHT = 0.1  # of the stranger's likelihood, beside the mixture's
 

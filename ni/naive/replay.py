@@ -20,7 +20,8 @@ from ni.naive.view import View, view_of
 BLOCK, ROUNDS_AT_ONCE = 64, 4096
 
 T = TypeVar("T")
-Look = Callable[[Rules, View, Observation, Array, Array], T]  # It also gets the action and a key.
+# It also gets the action, a key, and whatever all the moves share.
+Look = Callable[[Rules, View, Observation, Array, Array, Tree], T]
 
 
 class Round(NamedTuple):
@@ -74,7 +75,7 @@ def round_of(table: PublicTable, shown: Sequence[Hand | None], in_turn: bool = T
 
 
 def look_at_moves(
-    rules: Rules, rounds: Sequence[Round], look: Look[T], block: int = BLOCK
+    rules: Rules, rounds: Sequence[Round], look: Look[T], block: int = BLOCK, shared: Tree = None
 ) -> tuple[np.ndarray, T]:
     """Returns the subject [M] of each move that has one, in order, and what `look` makes of it.
 
@@ -87,7 +88,9 @@ def look_at_moves(
         order = np.argsort(moves.round, stable=True)  # A round's turns are in order.
         moves = pytrees.rows(moves, order[moves.subject[order] >= 0])
         if len(moves.round):
-            found.append((moves.subject, _in_blocks(block, _looking(look), rules, moves)))
+            found.append(
+                (moves.subject, _in_blocks(block, _looking(look), rules, moves, shared=shared))
+            )
     return pytrees.joined(found)
 
 
@@ -112,13 +115,13 @@ def _turns(
         bidding = _in_blocks(block, _advance, rules, bidding, action)
 
 
-def _open(rules: Rules, shown: Array, palifico: Array, opener: Array) -> _Bidding:
+def _open(rules: Rules, _: None, shown: Array, palifico: Array, opener: Array) -> _Bidding:
     observation = game.opening_observation(rules, opener, shown[0], shown.sum(1), opener, palifico)
     public = hands.prior(rules, observation.dice)
     return _Bidding(observation, public, reading.match_chances(rules, public, observation))
 
 
-def _advance(rules: Rules, bidding: _Bidding, action: Array) -> _Bidding:
+def _advance(rules: Rules, _: None, bidding: _Bidding, action: Array) -> _Bidding:
     observation, public, read = bidding
     public = reading.update(rules, public, observation, action)
     read = reading.read_again(rules, public, read, observation, action)
@@ -127,25 +130,27 @@ def _advance(rules: Rules, bidding: _Bidding, action: Array) -> _Bidding:
 
 @functools.lru_cache(8)  # The same function each time, so that it compiles once.
 def _looking(look: Look[T]) -> Callable[..., T]:
-    def one(rules: Rules, move: Tree) -> T:
+    def one(rules: Rules, shared: Tree, move: Tree) -> T:
         view = view_of(rules, move.observation, move.read, move.observation.seat)
         key = jax.random.fold_in(jax.random.key(move.round), move.action)
-        return look(rules, view, move.observation, move.action, key)
+        return look(rules, view, move.observation, move.action, key, shared)
 
     return one
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _block(function: Callable[..., T], rules: Rules, *arguments: Tree) -> T:
-    return jax.vmap(functools.partial(function, rules))(*arguments)
+def _block(function: Callable[..., T], rules: Rules, shared: Tree, *arguments: Tree) -> T:
+    return jax.vmap(functools.partial(function, rules, shared))(*arguments)
 
 
-def _in_blocks(block: int, function: Callable[..., T], rules: Rules, *arguments: Tree) -> T:
+def _in_blocks(
+    block: int, function: Callable[..., T], rules: Rules, *arguments: Tree, shared: Tree = None
+) -> T:
     """Maps `function` over rows, in blocks of one size so that it compiles once."""
     count = len(jax.tree.leaves(arguments)[0])
     rows = np.minimum(np.arange(-(-count // block) * block), count - 1).reshape(-1, block)
     parts = jax.device_get(
-        [_block(function, rules, *pytrees.rows(arguments, some)) for some in rows]
+        [_block(function, rules, shared, *pytrees.rows(arguments, some)) for some in rows]
     )
     return pytrees.rows(pytrees.joined(parts), slice(count))
 

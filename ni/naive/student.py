@@ -1,6 +1,6 @@
 """What NI learns of its opponents from game to game. It runs on the host, between games.
 
-Each game is first a test: the principles fitted so far predict its moves, beside the default
+Each game is first a test: the principles fitted so far predict its moves, beside NI's own
 family. Their gain on such games sets the trust in them, and a run of losses shows a change of
 style. Then the game joins the moves that are kept, and the fit takes a fixed number of steps.
 
@@ -21,8 +21,9 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from bluffbox_common.compiling import compiled
 from ni.core.rules import Rules
-from ni.naive import evidence, fitting, saved, taught
+from ni.naive import evidence, fitting, taught
 from ni.naive.evidence import Decision
+from ni.naive.family import Family
 from ni.naive.network import Model
 from ni.naive.replay import Round
 from ni.naive.taught import Insight
@@ -91,22 +92,24 @@ class Student:
     """Nothing in it is changed in place, so a copy is a snapshot.
 
     Attributes:
+        family: What NI goes by without it.
         opponents: In the order of the belief's rows.
         changes: To the stranger. The last of its heads is the one that all share.
         moments: Adam's.
         refits: How many there have been, which seeds the next.
     """
 
+    family: Family
     opponents: tuple[Opponent, ...]
     changes: Model
     moments: optax.OptState
     refits: int = 0
 
     @classmethod
-    def of(cls, opponents: int) -> Self:
+    def of(cls, family: Family, opponents: int) -> Self:
         changes = jax.tree.map(np.zeros_like, taught.no_insight(opponents + 1).model)
         moments = optax.ScaleByAdamState(np.int32(0), changes, changes)
-        return cls((Opponent(),) * opponents, changes, moments)
+        return cls(family, (Opponent(),) * opponents, changes, moments)
 
     @property
     def insight(self) -> Insight:
@@ -126,24 +129,26 @@ class Student:
         ]
         if not any(one.subjects[seat] >= 0 for one in known for seat, _ in one.moves):
             return self
-        subjects, moves = evidence.decisions(rules, known, block=16)
+        model = self.insight.model
+        subjects, (moves, said) = evidence.of_one_game(rules, known, self.family.principles, model)
         opponents, most = list(self.opponents), MOST_MOVES // len(self.opponents)
         moves = moves._replace(inputs=moves.inputs.astype(np.float16))
-        for row, gained in self._gains(subjects, moves).items():
+        for row, gained in self._gains(subjects, said).items():
             opponents[row] = opponents[row].after(
                 pytrees.rows(moves, subjects == row), gained, most
             )
         if all(one.games <= 1 for one in opponents):  # What was fitted describes nobody now.
-            return Student.of(len(opponents))._refitted(opponents)  # noqa: SLF001
+            return Student.of(self.family, len(opponents))._refitted(opponents)  # noqa: SLF001
         return self._refitted(opponents)
 
-    def _gains(self, subjects: np.ndarray, moves: Decision) -> dict[int, float]:
+    def _gains(self, subjects: np.ndarray, said: evidence.Chances) -> dict[int, float]:
         """Returns by how much each one's own principle beats the family's mixture on a game."""
-        family, game = saved.shipped(), fitting.Subjects(subjects, _widened(moves))
-        usual = game.log_likelihoods(family.model) + np.log(family.prior / family.prior.sum())
-        own = game.log_likelihoods(_model(self.changes))[np.arange(len(game.names)), game.names]
-        gains = own - np.logaddexp.reduce(usual, 1)
-        return dict(zip(game.names.tolist(), gains.tolist(), strict=True))
+        logs, gains = np.log(evidence.with_floor(said.made, said.legal)), {}
+        prior = 1 / len(self.family.principles) if self.family.prior is None else self.family.prior
+        for row in np.unique(subjects).tolist():
+            own, usual = np.split(logs[subjects == row].sum(0), [len(self.opponents)])
+            gains[row] = float(own[row] - np.logaddexp.reduce(usual + np.log(prior)))
+        return gains
 
     def _refitted(self, opponents: Sequence[Opponent]) -> "Student":
         random, kept = np.random.RandomState(self.refits), [one.moves for one in opponents]
@@ -156,7 +161,7 @@ class Student:
         batches = [drawn(moves or stand_in) for moves in kept]
         batches = jax.tree.map(lambda *parts: np.stack(parts, 1), *batches)
         changes, moments = jax.device_get(_refit(self.changes, self.moments, batches, counts))
-        return Student(tuple(opponents), changes, moments, self.refits + 1)
+        return Student(self.family, tuple(opponents), changes, moments, self.refits + 1)
 
 
 def _model(changes: Model) -> Model:
@@ -170,10 +175,6 @@ def _model(changes: Model) -> Model:
     )
 
 
-def _widened(moves: Decision) -> Decision:
-    return moves._replace(inputs=moves.inputs.astype(np.float32))
-
-
 @compiled(static=0)
 def _refit(
     changes: Model, moments: optax.OptState, batches: Decision, counts: Array
@@ -183,7 +184,8 @@ def _refit(
 
     def surprise(changes: Model, row: Array, moves: Decision) -> Array:
         own = jax.tree.map(jnp.asarray, _model(changes)).only(row[None])
-        return -counts[row] * fitting.log_likelihoods(own, _widened(moves)).mean()
+        moves = moves._replace(inputs=jnp.float32(moves.inputs))
+        return -counts[row] * fitting.log_likelihoods(own, moves).mean()
 
     def straying(changes: Model) -> Array:
         shared = changes.only(np.array([-1]))

@@ -18,7 +18,7 @@ from ni.core.game import Observation
 from ni.core.notation import Move
 from ni.core.rules import Rules
 from ni.core.table import Hand, PublicTable
-from ni.naive.agent import NI
+from ni.naive.agent import NI, new_student
 from ni.naive.replay import Round, round_of
 from ni.play.registry import make_agent
 
@@ -51,7 +51,7 @@ class Seat:
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
         self._memory = _start(rules, self._packed)
-        self.student: Student | None = None  # what NI has learned, once it has seen a game
+        self._student: Student | None = None
         self._shown: tuple[Round, ...] = ()  # the rounds of this game that it will learn from
         self._called_in_turn = True
         self._table = PublicTable.before_game(rules)
@@ -171,17 +171,15 @@ class Seat:
     def _new_game(self) -> Memory:
         """Returns the memory to start a game with, after any refit."""
         rules = self.rules
-        if self._shown:
-            from ni.naive.student import Student  # It brings in optax.
-
-            student = self.student or Student.of(rules.players - 1)
-            self.student, self._shown = student.after_own_game(rules, self._shown, self.seat), ()
+        if self._shown and isinstance(self.agent, NI):
+            student = self._student or new_student(self.agent, rules.players - 1)
+            self._student, self._shown = student.after_own_game(rules, self._shown, self.seat), ()
         if self._remember:
             memory = _next_game(rules, self._packed, self._memory)
         else:
             memory = _start(rules, self._packed)
-        if self._learns and self.student:
-            return memory._replace(insight=jax.device_put(self.student.insight))
+        if self._learns and self._student:
+            return memory._replace(insight=jax.device_put(self._student.insight))
         return memory
 
     def _told(self, hook: str, memory: Memory, observation: Observation, *news: object) -> Memory:
@@ -223,6 +221,13 @@ class Seat:
         if len(faces) != dice[seat]:
             raise InputError(f"seat {seat} has {dice[seat]} dice, but its hand shows {len(faces)}")
         return faces
+
+
+def taught(seat: Seat, student: "Student") -> Seat:
+    """Returns a new seat like that one, whose NI starts from what `student` has learned."""
+    new = Seat(seat.rules, seat.agent, seat.seat, int(seat._seed), learn=True)  # noqa: SLF001
+    new._student = student  # noqa: SLF001
+    return new
 
 
 # Seats with equal rules, and agents of one form, share this compiled code.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from experiments.dice.fitting.split import Split, with_floor
+from experiments.dice.fitting.split import Split
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
 from ni.naive import evidence, family, saved
@@ -18,7 +18,7 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
         if fresh
         else family.default()
     )
-    subjects, said = data.chances((*own, *before.principles))
+    subjects, said = data.chances(before.principles, fit.model)
     new = _predicted(subjects, said, slice(len(own)), fit.prior)
     assert before.prior is not None
     old = _predicted(subjects, said, slice(len(own), None), before.prior)
@@ -42,7 +42,7 @@ def _predicted(
     subjects: np.ndarray, said: evidence.Chances, columns: slice, prior: saved.Numbers
 ) -> Result:
     made, liar = (
-        with_floor(np.asarray(x, float)[:, columns], np.asarray(said.legal))
+        evidence.with_floor(np.asarray(x, float)[:, columns], np.asarray(said.legal))
         for x in (said.made, said.liar)
     )
     weights, posteriors = np.zeros_like(made), dict[int, np.ndarray]()

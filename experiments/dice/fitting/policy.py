@@ -165,14 +165,19 @@ def _judge(run: Run, config: Config, training: Training) -> Judge:
 
 
 def _migrated(training: Training, archive: storage.Archive) -> dict[str, np.ndarray]:
-    """An earlier release kept the actor-critic's curve as one array, without the exploitability."""
+    """An earlier release kept the actor-critic's curve as one array, without the exploitability.
+
+    And its plain-Python opponents had no memory, so they start with an empty one.
+    """
     if not archive.has("state.curve"):
         return {}
     points = len(curve_marks(training.steps, CURVE_POINTS))
     wins, entropy, loss = archive.array("state.curve", (points, 3), np.float64).T.copy()
     curve = {"win_rate": wins / CURVE_GAMES, "entropy": entropy, "loss": loss}
     curve["exploitability"] = np.full(points, np.nan)
-    return pytrees.named_leaves({"curve": curve, "sums": training.no_sums()}, "state.")
+    start = pytrees.named_leaves({"learner": training.start()}, "state.")
+    logs = {n: np.asarray(x) for n, x in start.items() if ".memories." in n and not archive.has(n)}
+    return logs | pytrees.named_leaves({"curve": curve, "sums": training.no_sums()}, "state.")
 
 
 def _work(run: Run, config: Config, training: Training) -> Result:

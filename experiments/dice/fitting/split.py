@@ -4,7 +4,6 @@ import functools
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
-import jax
 import numpy as np
 
 from bluffbox_common import pytrees
@@ -14,6 +13,7 @@ from experiments.output import terminal
 from ni.core.notation import plain_name
 from ni.core.rules import MAX_PLAYERS, Rules
 from ni.naive import evidence, fitting
+from ni.naive.network import Model
 from ni.naive.principles import Principle
 from ni.naive.replay import Round
 
@@ -68,20 +68,22 @@ class Split:
         return fitting.Subjects(*self._replayed(self._rounds[False], evidence.decisions))
 
     def chances(
-        self, principles: tuple[Principle, ...], kept_out: bool = True
+        self, principles: tuple[Principle, ...], model: Model | None = None, kept_out: bool = True
     ) -> tuple[np.ndarray, evidence.Chances]:
         """Returns the subject of each move, and what `principles` say of it, in an even sample."""
         numbers = sorted({number for number, _ in self._rounds[kept_out]})
         chosen = set(numbers[:: -(-len(numbers) // MOST_JUDGED)])
         rounds = [pair for pair in self._rounds[kept_out] if pair[0] in chosen]
-        return self._replayed(rounds, functools.partial(evidence.chances, principles=principles))
+        return self._replayed(
+            rounds, functools.partial(evidence.chances, principles=principles, model=model)
+        )
 
     def log_likelihoods(self, principles: tuple[Principle, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Returns some of the subjects to learn from, and their log-likelihoods [subjects, K]."""
         subjects, said = self.chances(principles, kept_out=False)
         names, index = np.unique(subjects, return_inverse=True)
         totals = np.zeros((len(names), len(principles)))
-        np.add.at(totals, index, np.log(with_floor(said.made, said.legal)))
+        np.add.at(totals, index, np.log(evidence.with_floor(said.made, said.legal)))
         return names, totals
 
     def of_last_player(self, subjects: np.ndarray) -> np.ndarray:
@@ -121,10 +123,6 @@ def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:
         return everyone
     named = [person for person in everyone if plain_name(person.name) == plain_name(who)]
     return named or [person for person in everyone if str(person.number) == who]
-
-
-def with_floor(chances: np.ndarray | jax.Array, legal: np.ndarray | jax.Array) -> np.ndarray:
-    return np.asarray((1 - fitting.FLOOR) * chances + fitting.FLOOR / legal[:, None])
 
 
 def _is_kept_out(number: int) -> bool:

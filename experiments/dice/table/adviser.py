@@ -3,7 +3,7 @@
 import dataclasses
 
 from bluffbox_common.errors import InputError, whole_number
-from experiments.dice.table import following, hints, people
+from experiments.dice.table import earlier, following, hints, people
 from experiments.dice_advise import Config
 from experiments.flags.agents import own_code, with_principles
 from experiments.flags.config import about, listed
@@ -40,9 +40,11 @@ def _run(config: Config) -> Finished:
         raise InputError("with --drops=winner, a player with no dice has won; drop the 0 in --dice")
     with about("agent"):
         seat = Seat(rules, with_principles(config.agent, config.ni_principles), 0, config.seed)
+    if config.interactive and (config.hand or config.bids):
+        raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
+    config = dataclasses.replace(config, earlier=earlier.in_full(config.earlier))
+    (seat,) = earlier.teach([seat], names, earlier.games(config.earlier, rules, names[1:]))
     if config.interactive:
-        if config.hand or config.bids:
-            raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
         return execute(
             config,
             lambda run: _saved(run, following.follow(run, seat, names, dice)) | {"followed": True},

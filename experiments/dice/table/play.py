@@ -12,7 +12,7 @@ from jax import Array
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import hashed
-from experiments.dice.table import hints, people, rehearsal, screen
+from experiments.dice.table import earlier, hints, people, rehearsal, screen
 from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
 from experiments.dice_play import Config
 from experiments.flags.agents import agent_list, own_code, public_name, with_principles
@@ -55,10 +55,14 @@ def _run(config: Config) -> Finished:
     usual[human] = "You"
     usual = [label or name for label, name in zip(labels, usual, strict=True)]
     names = people.names_of(config.names, screen.told_apart(usual))
-    return execute(
-        dataclasses.replace(config, seed=seed),
-        lambda run: _AgainstAgents(run, names, seats, human, seed).result(),
-    )
+    config = dataclasses.replace(config, seed=seed, earlier=earlier.in_full(config.earlier))
+    played = earlier.games(config.earlier, rules, names)
+
+    def work(run: Run) -> Result:
+        taught = tuple(earlier.teach(seats, names, played))
+        return _AgainstAgents(run, names, taught, human, seed).result()
+
+    return execute(config, work)
 
 
 class _AgainstAgents(Sitting):

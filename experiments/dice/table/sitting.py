@@ -101,6 +101,7 @@ class Sitting(abc.ABC):
             else:
                 self.show_news(before)
             game_log.keep(self.run, self._record())
+        self.run.notes.append(f"For NI to learn from this game, add --earlier={self.run.folder}")
 
     @abc.abstractmethod
     def is_over(self) -> bool: ...

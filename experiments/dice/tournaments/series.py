@@ -10,7 +10,7 @@ from bluffbox_common import backend
 from experiments.dice.tournaments.compiled import Kept
 from experiments.dice.tournaments.games import Tournament
 from ni.agents.base import Memory
-from ni.naive.agent import NI
+from ni.naive.agent import NI, new_student
 from ni.play import records
 from ni.play.match import Earlier
 
@@ -34,8 +34,8 @@ class Played(NamedTuple):
     records: list[records.Record]
 
 
-def learners(tournament: Tournament) -> list[int]:
-    return [n for n, agent in enumerate(tournament.agents) if isinstance(agent, NI) and agent.learn]
+def learners(tournament: Tournament) -> dict[int, NI]:
+    return {n: one for n, one in enumerate(tournament.agents) if isinstance(one, NI) and one.learn}
 
 
 def batch_size(tournament: Tournament, wanted: int | None, count: int, logged: bool = False) -> int:
@@ -58,7 +58,10 @@ def play(
     With `afresh`, the agents forget each game, which shows what their memory is worth.
     """
     earlier, length = Earlier(_blank_memories(tournament, size), False), games or tournament.series
-    students = {n: [_new_student(tournament)] * len(numbers) for n in learners(tournament)}
+    students = {
+        entrant: [new_student(agent, tournament.rules.players - 1)] * len(numbers)
+        for entrant, agent in learners(tournament).items()
+    }
     winner, moves, log = [], [], []
     for place in range(length):
         batch = np.array(numbers) * tournament.series + place
@@ -84,12 +87,6 @@ def _blank_memories(tournament: Tournament, size: int) -> list[Memory]:
         return jax.tree.map(lambda x: np.zeros((size, seats, *x.shape), x.dtype), shapes)
 
     return [blank(squad.agents[0], squad.seats) for squad in tournament.roster.squads]
-
-
-def _new_student(tournament: Tournament) -> "Student":
-    from ni.naive.student import Student  # It brings in optax.
-
-    return Student.of(tournament.rules.players - 1)
 
 
 def _after_games(

@@ -1,6 +1,7 @@
 """The adviser, and games with a person."""
 
 import json
+import re
 from pathlib import Path
 
 import jax
@@ -257,3 +258,24 @@ def test_an_agents_keys_in_a_game_with_a_person_are_not_those_of_the_dice(bluffb
     roll = jax.random.fold_in(jax.random.key(2), 0)
     bits = {int(np.bitwise_xor(*jax.random.key_data(key))) for key in keys}
     assert bits and not bits & set(jax.random.bits(roll, (64,)).tolist())
+
+
+@pytest.mark.slow
+def test_the_adviser_goes_on_from_earlier_games_with_the_same_names(bluffbox):
+    flags = *ADVISER, f"--agent={SMALL_NI}"
+    text = bluffbox(*flags, "--names=Ann,Bob,Cy,Dee", "--out=a", typed=ANSWERS)
+    assert "add --earlier=a" in text
+    line = bluffbox(*flags, "--names=Ann,cy,Eve,Bob", "--earlier=a", "--out=b", typed=["quit"])
+    shown = [one for one in logged("a")["rounds"] if None not in one["hands"]]
+    bobs = sum(seat == 1 for one in shown for seat, _ in one["moves"])
+    assert re.search(
+        rf"From 1 earlier game\. cy: .* Eve: no hand seen\. Bob: .*\({bobs} moves", line
+    )
+
+    # A folder brings the games that it went on from, and the table may have another size.
+    bluffbox(
+        *flags, "--names=Ann,Bob,Cy,Dee", "--earlier=a", "--out=c", typed=[*ANSWERS[:10], "quit"]
+    )
+    play = "dice_play", f"--agents=human,{SMALL_NI}", "--dice=1", "--earlier=c"
+    assert "From 2 earlier games. Bob: " in bluffbox(*play, "--names=Bob,Rex", typed=["quit"])
+    assert "none of Zoe, Rex" in bluffbox(*play, "--names=Zoe,Rex", fails=True)

@@ -93,8 +93,8 @@ def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(mo
     def play(kept, other_key):
         """Rolls the first round again for all but agent `kept`."""
 
-        def rerolled(rules, key, index):
-            state, seats = start(rules, key, index)
+        def rerolled(rules, key, index, series):
+            state, seats = start(rules, key, index, series)
             other = game.roll(rules, jax.random.fold_in(other_key, index), state.dice)
             own = jnp.arange(4)[:, None] == seats[kept]
             return state._replace(hands=jnp.where(own, state.hands, other)), seats

@@ -1,0 +1,102 @@
+"""What NI brings to a table from earlier games with the same people."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bluffbox_common.errors import InputError
+from experiments.dice.fitting import logs
+from experiments.dice.fitting.logged import Game
+from experiments.flags.config import about, absolute
+from experiments.output import terminal
+from experiments.runs import stored
+from ni.core.notation import plain_name
+from ni.core.rules import Rules
+from ni.naive import saved
+from ni.naive.agent import NI, new_student
+from ni.play.seat import Seat, taught
+
+if TYPE_CHECKING:
+    from ni.naive.student import Opponent, Student
+
+MOST_GAMES = 300  # The latest so many hold more moves than NI keeps.
+
+
+def games(flag: str, usual: Rules, names: Sequence[str]) -> list[Game]:
+    """Reads the games with any of `names`. A log that has no rules gets the `usual` ones."""
+
+    def rules_for(seats: int, preset: str | None) -> Rules:
+        dice = (max(usual.dice),) * seats
+        return (
+            Rules.preset(preset, seats, dice) if preset else dataclasses.replace(usual, dice=dice)
+        )
+
+    with about("earlier"):
+        found, faults = logs.games_of(logs.entries(_listed(flag)), rules_for)
+        for fault in faults[:1]:
+            raise InputError(f"{fault.path}, line {fault.line}: {fault.reason}")
+        wanted = set(map(plain_name, names))
+        shared = [g for g in found if wanted & {plain_name(one.name) for one in g.players}]
+        if found and not shared:
+            theirs = dict.fromkeys(one.name or "no name" for g in found for one in g.players)
+            raise InputError(
+                f"those games have {', '.join(theirs)}, and none of {', '.join(names)}; see --names"
+            )
+    return shared[-MOST_GAMES:]
+
+
+def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -> list[Seat]:
+    """Returns the seats with each NI taught those games, and says what they have learned."""
+    if not played:
+        return list(seats)
+    known: dict[int, Opponent] = {}
+    ready = []
+    for seat in seats:
+        if isinstance(seat.agent, NI):
+            others = [(seat.seat + n) % len(names) for n in range(1, len(names))]
+            student = _student(seat.agent, [names[n] for n in others], played)
+            seat = taught(seat, student)
+            known = dict(zip(others, student.opponents, strict=True)) | known
+        ready.append(seat)
+    if not known:
+        raise InputError("--earlier is for NI, and no agent here is one")
+    count = f"{len(played)} earlier game{'s' if len(played) > 1 else ''}"
+    findings = (f"{names[n]}: {_finding(known[n])}" for n in sorted(known))
+    terminal.say(f"From {count}. {'. '.join(findings)}.")
+    return ready
+
+
+def in_full(flag: str) -> str:
+    """Returns --earlier with the games that its folders went on from, so the latest is enough."""
+    paths = dict[Path, None]()
+    with about("earlier"):
+        for path in _listed(flag):
+            if path.is_dir() and stored.command_of(path) in logs.WITH_A_PERSON:
+                paths |= dict.fromkeys(_listed(stored.settings(path).get("earlier", "")))
+            paths[path] = None
+    return ";".join(map(str, paths))
+
+
+def _listed(flag: str) -> list[Path]:
+    return [Path(absolute(name.strip())) for name in flag.split(";") if name.strip()]
+
+
+def _student(agent: NI, opponents: Sequence[str], played: Sequence[Game]) -> "Student":
+    student = new_student(agent, len(opponents))
+    row_of = {plain_name(name): row for row, name in enumerate(opponents)}
+    with terminal.progress_bar("learning", len(played)) as advance:
+        for game in played:
+            rows = [row_of.get(plain_name(person.name), -1) for person in game.players]
+            student = student.after_game(game.rules, game.rounds, rows)
+            advance(1)
+    return student
+
+
+def _finding(opponent: "Opponent") -> str:
+    if opponent.moves is None:
+        return "no hand seen"
+    sums, counts = opponent.moves.traits.sum(0).T
+    style, seen = saved.describe(*(sums / counts.clip(1))), len(opponent.moves.choice)
+    trust = f"fit trusted {opponent.trust:.0%}" if opponent.trust else "fit not yet trusted"
+    return f"{style} ({seen:,} moves{' since changing style' if opponent.changed else ''}, {trust})"
