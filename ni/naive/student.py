@@ -4,8 +4,9 @@ Each game is first a test: the principles fitted so far predict its moves, besid
 family. Their gain on such games sets the trust in them, and a run of losses shows a change of
 style. Then the game joins the moves that are kept, and the fit takes a fixed number of steps.
 
-The fit starts from the stranger's principle. The opponents share its network and one change to its
-head, and each has a further change of its own, so players who are alike teach it together.
+An opponent's principle is the shipped style that suits it best, and a change to that. The style was
+fitted to moves of every kind, so it stands in where these games show nothing. The opponents share
+most of the change, so players who are alike teach it together.
 """
 
 import dataclasses
@@ -21,7 +22,7 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from bluffbox_common.compiling import compiled
 from ni.core.rules import Rules
-from ni.naive import evidence, fitting, taught
+from ni.naive import evidence, fitting, saved, taught
 from ni.naive.evidence import Decision
 from ni.naive.family import Family
 from ni.naive.network import Model
@@ -31,10 +32,10 @@ from ni.naive.taught import Insight
 MOST_MOVES = 8192  # kept of all the opponents together, at 4 kB each
 MOST_ROUNDS = 256  # of one game
 STEPS, MOVES = 16, 48  # after each game, and of each opponent in a step
-RATE = 0.006
-SHARED_PULL, OWN_PULL = 20, 100  # toward the stranger: a normal prior's precision for each weight
+RATE = 0.004
+SHARED_PULL, OWN_PULL = 20, 100  # toward no change: a normal prior's precision for each weight
 HALF_LIFE, UNSEEN = 200, 20  # in moves: of a gain, and of no gain that it starts with
-LEAST_GAIN, FULL_GAIN = 0.05, 0.25  # a move, between which the trust rises
+LEAST_GAIN, FULL_GAIN = 0.06, 0.18  # a move, between which the trust rises
 MOST_TRUST = 0.95
 CHANGE = 12.0  # the log-likelihood that a principle loses to the family before it is given up
 
@@ -45,6 +46,7 @@ class Opponent(NamedTuple):
     Attributes:
         moves: Its latest, if any have been seen.
         games: Those in which it was seen, since any change of style.
+        suits: [K] The log-likelihood of those games under each shipped style.
         gains: The log-likelihood by which its principle has led the family, with old games faded.
         tested: The moves that this is over, faded alike.
         doubt: The most that its principle has lost over some latest games: Page's CUSUM.
@@ -53,6 +55,7 @@ class Opponent(NamedTuple):
 
     moves: Decision | None = None
     games: int = 0
+    suits: np.ndarray | float = 0
     gains: float = 0
     tested: float = 0
     doubt: float = 0
@@ -68,19 +71,20 @@ class Opponent(NamedTuple):
             np.clip((self.gain - LEAST_GAIN) / (FULL_GAIN - LEAST_GAIN), 0, 1)
         )
 
-    def after(self, moves: Decision, gained: float, most: int) -> "Opponent":
+    def after(self, moves: Decision, suits: np.ndarray, gained: float, most: int) -> "Opponent":
         """Takes its moves in a game, and the gain on them. The `most` latest are kept."""
         count = len(moves.choice)
         if self.moves is None:
-            return Opponent(pytrees.rows(moves, slice(-most, None)), games=1, changed=self.changed)
+            return Opponent(pytrees.rows(moves, slice(-most, None)), 1, suits, changed=self.changed)
         # Only a principle that has been trusted can be let down.
         doubt = max(self.doubt - gained, 0) if self.trust > MOST_TRUST / 2 or self.doubt else 0
         if doubt > CHANGE:
-            return Opponent(changed=True).after(moves, 0, most)
+            return Opponent(changed=True).after(moves, suits, 0, most)
         fading = 0.5 ** (count / HALF_LIFE)
         return self._replace(
             moves=pytrees.rows(pytrees.joined([self.moves, moves]), slice(-most, None)),
             games=self.games + 1,
+            suits=self.suits + suits,
             gains=fading * self.gains + gained,
             tested=fading * self.tested + count,
             doubt=doubt,
@@ -94,7 +98,7 @@ class Student:
     Attributes:
         family: What NI goes by without it.
         opponents: In the order of the belief's rows.
-        changes: To the stranger. The last of its heads is the one that all share.
+        changes: To the shipped styles. The last of its heads is the one that all share.
         moments: Adam's.
         refits: How many there have been, which seeds the next.
     """
@@ -114,7 +118,7 @@ class Student:
     @property
     def insight(self) -> Insight:
         trust = np.array([one.trust for one in self.opponents], np.float32)
-        return Insight(_model(self.changes), trust)
+        return Insight(_model(_styles(self.opponents), self.changes), trust)
 
     def after_own_game(self, rules: Rules, rounds: Sequence[Round], seat: int) -> "Student":
         """Takes a game in which it had `seat`, and its opponents followed in their order."""
@@ -132,11 +136,11 @@ class Student:
         model = self.insight.model
         subjects, (moves, said) = evidence.of_one_game(rules, known, self.family.principles, model)
         opponents, most = list(self.opponents), MOST_MOVES // len(self.opponents)
+        suits = fitting.Subjects(subjects, moves).log_likelihoods(saved.shipped().model)
         moves = moves._replace(inputs=moves.inputs.astype(np.float16))
-        for row, gained in self._gains(subjects, said).items():
-            opponents[row] = opponents[row].after(
-                pytrees.rows(moves, subjects == row), gained, most
-            )
+        for (row, gained), suit in zip(self._gains(subjects, said).items(), suits, strict=True):
+            own = pytrees.rows(moves, subjects == row)
+            opponents[row] = opponents[row].after(own, suit, gained, most)
         if all(one.games <= 1 for one in opponents):  # What was fitted describes nobody now.
             return Student.of(self.family, len(opponents))._refitted(opponents)  # noqa: SLF001
         return self._refitted(opponents)
@@ -160,13 +164,17 @@ class Student:
 
         batches = [drawn(moves or stand_in) for moves in kept]
         batches = jax.tree.map(lambda *parts: np.stack(parts, 1), *batches)
-        changes, moments = jax.device_get(_refit(self.changes, self.moments, batches, counts))
+        found = _refit(_styles(opponents), self.changes, self.moments, batches, counts)
+        changes, moments = jax.device_get(found)
         return Student(self.family, tuple(opponents), changes, moments, self.refits + 1)
 
 
-def _model(changes: Model) -> Model:
-    """Returns a principle for each opponent."""
-    start = taught.no_insight(len(changes.compares) - 1).model
+def _styles(opponents: Sequence[Opponent]) -> Model:
+    """Returns the shipped style that suits each opponent best."""
+    return saved.shipped().model.only(np.array([np.argmax(one.suits) for one in opponents]))
+
+
+def _model(start: Model, changes: Model) -> Model:
     return start._replace(
         hidden=start.hidden + changes.hidden,
         basis=start.basis + changes.basis,
@@ -177,13 +185,13 @@ def _model(changes: Model) -> Model:
 
 @compiled(static=0)
 def _refit(
-    changes: Model, moments: optax.OptState, batches: Decision, counts: Array
+    styles: Model, changes: Model, moments: optax.OptState, batches: Decision, counts: Array
 ) -> tuple[Model, optax.OptState]:
     """Climbs the posterior on `batches` [STEPS, opponents, MOVES], drawn from `counts` moves."""
     rows = jnp.arange(len(counts))
 
     def surprise(changes: Model, row: Array, moves: Decision) -> Array:
-        own = jax.tree.map(jnp.asarray, _model(changes)).only(row[None])
+        own = _model(styles, changes).only(row[None])
         moves = moves._replace(inputs=jnp.float32(moves.inputs))
         return -counts[row] * fitting.log_likelihoods(own, moves).mean()
 

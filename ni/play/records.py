@@ -54,8 +54,8 @@ def describe(
     return records
 
 
-def rounds_seen(rules: Rules, record: Record, seat: int) -> list[Round]:
-    """Returns those rounds of one of these records in which `seat` had dice."""
+def rounds_of(rules: Rules, record: Record) -> list[Round]:
+    """Returns the rounds of one of these records, as a fit takes them."""
     return [
         Round(
             hands=np.array([notation.to_counts(hand, rules) for hand in one["hands"]]),
@@ -64,7 +64,6 @@ def rounds_seen(rules: Rules, record: Record, seat: int) -> list[Round]:
             subjects=range(rules.players),
         )
         for one in record["rounds"]
-        if one["hands"][seat]
     ]
 
 

@@ -153,7 +153,7 @@ class Seat:
         observation = self._table.observation(self.seat, self._hand)
         self._memory = self._told("showdown", self._memory, observation, counts)
         self._awaits_showdown, self._may_be_right = False, self._table.is_right(shown)
-        if self._learns and self._hand:
+        if self._learns:
             self._shown = (
                 *self._shown[-MOST_ROUNDS:],
                 round_of(self._table, shown, self._called_in_turn),

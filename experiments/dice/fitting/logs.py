@@ -15,6 +15,7 @@ from experiments import dice_play, dice_tournament
 from experiments.dice.fitting.logged import Game, RulesFor, game_of
 from experiments.flags import agents as agent_flags
 from experiments.runs import game_log, stored
+from ni.play import names as agent_names
 from ni.play.records import Record
 
 MAX_BYTES = 500_000_000
@@ -74,7 +75,8 @@ def _entries(path: Path) -> Iterator[Entry]:
             given: dict[str, Any] = stored.settings(folder, dice_tournament.Config)
             config = dice_tournament.Config(**given)
             names = agent_flags.agent_list(config.agents)
-            facts = {"names": names, "rules": dataclasses.asdict(config.table(len(names)))}
+            labelled = [agent_names.parse(name).label or name for name in names]
+            facts = {"names": labelled, "rules": dataclasses.asdict(config.table(len(names)))}
         if not path.exists():
             raise InputError(
                 f"{folder} has no {stored.GAMES}; a tournament writes one with --log_games"

@@ -98,7 +98,7 @@ def _after_games(
 
     def refitted(row: int) -> "Student":
         seat = games[row]["agents"].index(entrant)
-        rounds = records.rounds_seen(rules, games[row], seat)
+        rounds = records.rounds_of(rules, games[row])  # It watches on once it is out.
         with jax.default_device(devices[row % len(devices)]):
             return students[row].after_own_game(rules, rounds, seat)
 

@@ -34,7 +34,7 @@ def games(bot, count):
 
 def after(learner, some):
     for game in some:
-        rounds = records.rounds_seen(RULES, game, game["agents"].index(0))
+        rounds = records.rounds_of(RULES, game)
         learner = learner.after_game(RULES, rounds, [agent - 1 for agent in game["agents"]])
     return learner
 
