@@ -42,7 +42,7 @@ def entries(paths: Sequence[Path]) -> list[Entry]:
     found, earlier = [], dict[int, Path]()
     for path in paths:
         own = list(_entries(path))
-        if (content := hash(repr([entry.record for entry in own]))) in earlier:
+        if (content := hash(repr([entry.record for entry in own]))) in earlier and own:
             raise InputError(f"{path} has the same games as {earlier[content]}; give each log once")
         earlier[content] = path
         found += own
