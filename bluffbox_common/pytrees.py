@@ -67,17 +67,25 @@ def joined(trees: Sequence[Tree]) -> Tree:
     return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)
 
 
+def without_keys(tree: Tree) -> Tree:
+    """Puts each key's integers in its place, so that NumPy can hold them."""
+    return jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, tree)
+
+
+def with_keys(tree: Tree, like: Tree) -> Tree:
+    """Undoes `without_keys`."""
+    return jax.tree.map(lambda x, y: restored(x, y) if _is_key(y) else x, tree, like)
+
+
 def storable(leaf: Any) -> np.ndarray:
     """Returns an array as NumPy can save it: a key as its integers, and bfloat16 as its bits."""
-    if jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-        leaf = jax.random.key_data(leaf)
-    array = np.asarray(leaf)
+    array = np.asarray(without_keys(leaf))
     return array.view(f"u{array.itemsize}") if _is_foreign(array.dtype) else array
 
 
 def stored_form(like: Any) -> Any:
     """Returns what has the shape and the type of `storable(like)`."""
-    if jax.dtypes.issubdtype(like.dtype, jax.dtypes.prng_key):
+    if _is_key(like):
         return jax.eval_shape(jax.random.key_data, like)
     if _is_foreign(like.dtype):
         return jax.ShapeDtypeStruct(like.shape, f"u{like.dtype.itemsize}")
@@ -86,10 +94,14 @@ def stored_form(like: Any) -> Any:
 
 def restored(array: np.ndarray, like: Any) -> Any:
     """Undoes `storable`."""
-    if jax.dtypes.issubdtype(like.dtype, jax.dtypes.prng_key):
+    if _is_key(like):
         return jax.random.wrap_key_data(jnp.asarray(array), dtype=like.dtype)
     return array.view(like.dtype)
 
 
 def _is_foreign(dtype: np.dtype) -> bool:
     return dtype.kind == "V" and not dtype.names
+
+
+def _is_key(leaf: Any) -> bool:
+    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)

@@ -63,7 +63,7 @@ class Earlier(NamedTuple):
     """What G games of a series go on from.
 
     Attributes:
-        memories: [G, M] For each team, as the game before left them.
+        memories: [G, M] For each team, as the game before left them, with keys as integers.
         exists: Whether there was one. If not, the memories only give their shapes, so that the
             first game of a series needs no program of its own.
     """

@@ -59,8 +59,8 @@ class Team:
 
     def next_game(self, earlier: Memory, due: Array) -> Memory:
         """Returns memories that go on from `earlier` [G, M] if that is `due`, or else new ones."""
-        rows = jax.tree.map(lambda x: lax.collapse(x, 0, 2), earlier)
-        memory = jax.tree.map(functools.partial(jnp.where, due), rows, self.start())
+        rows, new = jax.tree.map(lambda x: lax.collapse(x, 0, 2), earlier), self.start()
+        memory = jax.tree.map(functools.partial(jnp.where, due), pytrees.with_keys(rows, new), new)
         if not jax.tree.leaves(memory):
             return memory
 

@@ -80,7 +80,7 @@ def draw(figure: charts.Figure, result: Result) -> None:
         panels.line(axes, n, agent["name"], middles, rate, *band)
     axes.axhline(100 / len(result["agents"]), color="gray", linestyle="--", linewidth=1)
     axes.set(xlabel="The game's place in its series", ylim=(0, 100), title=_title(result))
-    axes.set_ylabel("Win rate in %; the dashed line is par")
+    axes.set_ylabel("Win rate in % (dashed: par)")
     axes.locator_params(axis="x", integer=True)
     charts.legend(axes)
 

@@ -100,7 +100,7 @@ def play(
         "winner": in_seat(state.winner, jnp.arange(rules.players)),
         "moves": end.moves,
         "actions": end.actions,
-        "memory": match.by_game(end) if kept.memory else None,
+        "memory": pytrees.without_keys(match.by_game(end)) if kept.memory else None,
         "luck": end.luck,
         "illegal": state.illegal,
         "mover": in_seat(state.current_player, tables),

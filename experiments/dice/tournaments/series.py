@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import jax
 import numpy as np
 
-from bluffbox_common import backend
+from bluffbox_common import backend, pytrees
 from experiments.dice.tournaments.compiled import Kept
 from experiments.dice.tournaments.games import Tournament
 from ni.agents.base import Memory
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ni.naive.student import Student
 
 STUDENT_BYTES = 70_000_000  # Its moves, and a copy of them as a game is added.
+RESULT_BYTES = 32  # of one game
 
 
 class Played(NamedTuple):
@@ -42,7 +43,8 @@ def batch_size(tournament: Tournament, wanted: int | None, count: int, logged: b
     """Returns how many of `count` series to play at once. A stop waits for them to end."""
     if wanted is None and backend.on_cpu() and min(a.games_at_once for a in tournament.agents) == 1:
         wanted = tournament.devices
-    return tournament.batch_size(wanted, count, logged, STUDENT_BYTES * len(learners(tournament)))
+    extra = STUDENT_BYTES * len(learners(tournament)) + RESULT_BYTES * tournament.series
+    return tournament.batch_size(wanted, count, logged, extra)
 
 
 def play(
@@ -73,7 +75,7 @@ def play(
         winner.append(found.winner)
         moves.append(found.moves)
         rows = np.minimum(np.arange(size), len(numbers) - 1)
-        earlier = Earlier(jax.tree.map(lambda x, rows=rows: x[rows], found.memory), not afresh)
+        earlier = Earlier(pytrees.rows(found.memory, rows), not afresh)
         for entrant in students if place + 1 < length else ():
             students[entrant] = _after_games(tournament, entrant, students[entrant], written)
             _teach(earlier, tournament.roster.member(entrant), students[entrant])
@@ -83,7 +85,8 @@ def play(
 
 def _blank_memories(tournament: Tournament, size: int) -> list[Memory]:
     def blank(agent: int, seats: int) -> Memory:
-        shapes = jax.eval_shape(lambda: tournament.roster.agents()[agent].start(tournament.rules))
+        start = tournament.roster.agents()[agent].start
+        shapes = jax.eval_shape(lambda: pytrees.without_keys(start(tournament.rules)))
         return jax.tree.map(lambda x: np.zeros((size, seats, *x.shape), x.dtype), shapes)
 
     return [blank(squad.agents[0], squad.seats) for squad in tournament.roster.squads]

@@ -96,7 +96,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
     run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
     if in_series:
         run.table("by_game", by_game.rows(result), by_game.table(result))
-        run.plot("by_game", by_game.draw, result)
+        run.plot("by_game", by_game.draw, result, height=3.8 + 0.2 * len(names))
     elif series.learners(tournament):
         run.notes.append("NI learns only within a series, so learn did nothing here; add --series.")
     return result

@@ -4,6 +4,7 @@ import dataclasses
 import json
 from pathlib import Path
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -23,14 +24,14 @@ class Tires(ni.Agent):
     """It plays soundly for two games, and from then on makes the highest bid that it can."""
 
     def start(self, rules):
-        return jnp.int32(0)
+        return jnp.int32(0), jax.random.key(0)  # A memory may hold a key.
 
     def next_game(self, rules, memory):
-        return memory + 1
+        return memory[0] + 1, memory[1]
 
     def act(self, rules, memory, observation, key):
         sound, top = ni.make_agent("zi").act(rules, (), observation, key), rules.num_bids - 1
-        return jnp.where((memory >= 2) & observation.legal_action_mask[top], top, sound)
+        return jnp.where((memory[0] >= 2) & observation.legal_action_mask[top], top, sound)
 
 
 def watches(turn):

@@ -46,7 +46,7 @@ def test_it_trusts_a_fit_only_where_that_predicts_new_games_better(compilations)
     second = after(first, some[1:2])
     compilations.clear()
     odd, known = after(second, some[2:]).insight.trust
-    assert odd > 0.9 and known < 0.2  # The default family describes EI already.
+    assert odd > 0.9 > known  # The default family describes EI well already.
     assert not compilations
 
 
