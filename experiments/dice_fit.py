@@ -39,7 +39,9 @@ class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
     styles: int = setting(
         2, "The principles to fit, beside one for all the players at once.", 1, MAX_PRINCIPLES
     )
-    steps: int | None = setting(None, "Gradient steps; 3,000, or fewer for a short log.", 1, 10**7)
+    steps: int | None = setting(
+        None, "Gradient steps; about one for each game, up to 3,000.", 1, 10**7
+    )
     learning_rate: float = setting(0.01, "Adam's highest rate.", 0, 1)
     fresh: bool = setting(
         False, "Fit a whole family, from random weights and beside the hand-written principles."

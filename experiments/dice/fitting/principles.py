@@ -76,7 +76,7 @@ def run(config: Config) -> Finished:
         steps = MOST_PASSES * data.moves // (fitting.SUBJECTS * fitting.MOVES)
     else:
         batches, data = list(_batches(config)), None
-        steps = 3 * config.logged_games * len(listed(config.agent))
+        steps = (3 if config.fresh else 1) * config.logged_games * len(listed(config.agent))
     config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), USUAL_STEPS))
     return execute(config, lambda run: _work(run, config, batches, data) | skipped)
 

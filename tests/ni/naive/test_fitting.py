@@ -8,7 +8,7 @@ import pytest
 
 import ni
 from experiments.dice.fitting import logged
-from experiments.dice.fitting.split import Split, with_floor
+from experiments.dice.fitting.split import Split
 from ni.agents import bots, generated
 from ni.core.game import after_bid, opening_observation
 from ni.naive import evidence, family, fitting, population, reward, saved, view
@@ -62,7 +62,9 @@ def test_the_likelihood_that_is_fitted_is_the_one_that_ni_uses(games):
     assert any(one.palifico for one in rounds)
     _, said = evidence.chances(RULES, rounds, tuple(Fitted(model, n) for n in range(3)))
     fitted = fitting.log_likelihoods(model, evidence.decisions(RULES, rounds)[1])
-    np.testing.assert_allclose(fitted.T, np.log(with_floor(said.made, said.legal)), atol=1e-3)
+    np.testing.assert_allclose(
+        fitted.T, np.log(evidence.with_floor(said.made, said.legal)), atol=1e-3
+    )
 
 
 def test_a_few_far_raises_stand_for_all_of_them():
