@@ -1,6 +1,6 @@
 """OpenSpiel's NFSP at one die each, with the settings of its own example.
 
-It is the PyTorch one, which is about twenty times as fast as the one in JAX.
+It is the PyTorch one, which is over ten times as fast as the one in JAX.
 """
 
 import contextlib
@@ -16,7 +16,7 @@ from ni.interop import openspiel as dice
 
 
 class _SelfPlay:
-    def __init__(self, total_moves: int, seed: int, optimiser: str = "sgd"):
+    def __init__(self, total_moves: int, seed: int):
         torch.set_num_threads(1)
         self.game = dice.load_game(ni.Rules.preset("openspiel", dice=1))
         self.environment = rl_environment.Environment(self.game)
@@ -33,7 +33,6 @@ class _SelfPlay:
                 epsilon_decay_duration=total_moves // 2,
                 epsilon_start=0.06,
                 epsilon_end=0.001,
-                optimizer_str=optimiser,
                 seed=2 * seed + seat,
             )
             for seat in (0, 1)

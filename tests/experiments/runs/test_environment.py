@@ -37,10 +37,9 @@ def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch,
         assert jax.config.values[name] == value
     finally:
         jax.config.update(name, before)
-    assert (
-        Path("tournament/games.jsonl").read_bytes()
-        == (SAMPLES / "tournament/games.jsonl").read_bytes()
-    )
+    logs = (Path(one, "tournament/games.jsonl").read_text().splitlines() for one in (".", SAMPLES))
+    (_, *games), (_, *stored_games) = logs  # The first line has since gained the rules.
+    assert games == stored_games
     assert json.loads(Path("tournament/provenance.json").read_text())["environment"][
         name.upper()
     ] == str(value)
