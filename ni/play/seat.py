@@ -202,8 +202,11 @@ class Seat:
             return gain.sum() <= (self.rules.exact == "calza") and not gain[before == 0].any()
         if not gain.any() and sum(dice) < before.sum():
             return True
-        # Only a right calza leaves everyone with as many dice as before.
-        return self._may_be_right and list(table.settled(True).dice) == dice
+        if self._may_be_right and list(table.settled(True).dice) == dice:  # a right calza
+            return True
+        # A program may deal round after round and take no dice away. But a game must end to teach.
+        may_be_over = any(table.settled(right).winner is not None for right in (False, True))
+        return not (gain.any() or may_be_over or self._learns)
 
     def _checked_dice(self, dice: Sequence[int]) -> list[int]:
         if not hasattr(dice, "__len__") or len(dice) != self.rules.players:

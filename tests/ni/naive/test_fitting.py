@@ -84,7 +84,7 @@ def test_a_fit_tells_two_players_apart_and_beats_the_stranger(games):
     for step in range(150):
         fitter = fitting.step(fitter, *subjects.draw(np.random.RandomState(step)), 0.01, step / 150)
     found = subjects.log_likelihoods(fitter.model)
-    is_random = np.array([games[n // 12].players[n % 12] == ["0"] for n in subjects.names])
+    is_random = np.array([games[n // 12].players[n % 12].number == 0 for n in subjects.names])
     agrees = np.mean(found[:, :2].argmax(1) == is_random)
     assert max(agrees, 1 - agrees) > 0.75 and found[:, :2].max(1).sum() > found[:, 2].sum()
 
@@ -126,6 +126,7 @@ def test_a_run_gives_way_to_the_default_family_when_it_stops_fitting(tmp_path):
         model=shipped.model.only(honest),
         prior=np.ones(2) / 2,
         traits=shipped.traits[honest[:1]],
+        wide_prior=0 * shipped.wide_prior,
         own=0,
     )
     narrow.save(tmp_path / "principles.npz")

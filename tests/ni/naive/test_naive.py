@@ -147,7 +147,7 @@ def test_the_posterior_agrees_with_enumeration(palifico):
 
 
 def test_a_showdown_teaches_the_principle_for_the_next_round():
-    seat = ni.Seat(RULES, agent(), remember=True)  # The same dice again are a new game.
+    seat = ni.Seat(RULES, agent())
     bid_round(seat)
     seat.observe(0, "liar")
     seat.showdown([HAND, [2, 2], [], [3]])

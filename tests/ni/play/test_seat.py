@@ -148,13 +148,14 @@ class RoundCounter(ni.Agent):
     "preset, dice, call, then, rounds",
     [
         ("common", [1, 1], "liar", [1, 1], 1),
+        ("common", [2, 2], "liar", [2, 2], 2),
         ("perudo", [1, 1], "calza", [1, 1], 2),
         ("perudo", [2, 1], "liar", [2, 2], 1),
         ("perudo", [2, 1], "calza", [2, 2], 2),
         ("perudo", [2, 2], "liar", [2, 1], 2),
     ],
 )
-def test_dice_that_the_call_could_not_leave_start_a_new_game(preset, dice, call, then, rounds):
+def test_a_new_game_is_told_from_the_next_round(preset, dice, call, then, rounds):
     seat = ni.Seat(ni.Rules.preset(preset, 2, dice[0]), RoundCounter())
     seat.start_round(dice, "2" * dice[0], opener=0)
     seat.observe(0, "1x2")

@@ -119,8 +119,8 @@ def test_the_stages_agree_with_plain_recursion():
             if len(turn.legal) == stage.free_lines
         ]
         best, kept = np.transpose(margins)
-        assert stage[1:] == (20, sum(best == kept), sum(best > 0), sum(kept > 0))
-    assert found[0].kept_margin < 20
+        assert stage[1:] == (len(margins), sum(best == kept), sum(best > 0), sum(kept > 0))
+    assert found[0].kept_margin < found[0].positions and found[-1].positions == 1
 
 
 def test_a_board_may_be_text():
