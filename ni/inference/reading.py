@@ -27,20 +27,22 @@ class Moments(NamedTuple):
 
 
 def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.Weights:
-    """Returns the weights of a softmax over ZI's losses."""
+    """Returns the weights of a softmax over ZI's losses, narrowed to the standing face."""
     fair = odds.fair_odds(
         rules, observation.dice.sum() - observation.dice[player], game.wilds_off(rules, observation)
     )
     bid, liar, exact = (
         jnp.exp(-loss / TEMPERATURE) for loss in move_losses(rules, fair, observation)
     )
-    return response.weights_of(response.Response(bid, liar, exact), fair.true.shape)
+    weights = response.weights_of(response.Response(bid, liar, exact), fair.true.shape)
+    return weights.narrowed(response.standing_face(rules, observation))
 
 
 def update(rules: Rules, beliefs: Array, observation: Observation, action: Array) -> Array:
     """Returns the beliefs [P, H] after the player to move plays `action`."""
     player = observation.current_player
-    choices = response.choices_of(rules, soft_zi(rules, observation, player), observation, action)
+    weights = soft_zi(rules, observation, player)
+    choices = response.choices_of(rules, weights, observation, action)
     likelihood = response.likelihood(rules, choices, observation, action)
     return beliefs.at[player].set(_keep_bluffs(beliefs[player], beliefs[player] * likelihood))
 

@@ -63,6 +63,10 @@ class Weights(NamedTuple):
             }
         )
 
+    def narrowed(self, bids: Array) -> "Weights":
+        """Keeps every weight but `bid` at some `bids` alone. A real move needs only one face's."""
+        return self.map_tables(lambda table: columns(table, bids))._replace(bid=self.bid)
+
 
 class Choices(NamedTuple):
     """The weight on each choice of the player to move. Any further axis runs over principles.
@@ -80,6 +84,11 @@ class Choices(NamedTuple):
     exact: Array
     made: Array
     compares: Array
+
+
+def columns(table: Array, bids: Array) -> Array:
+    table = lax.optimization_barrier(table)  # Or its entries are worked out one at a time.
+    return table.at[..., bids].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def weights_of(response: Response, shape: tuple[int, ...]) -> Weights:
@@ -119,30 +128,42 @@ def skips(rules: Rules, observation: Observation) -> Skips:
     )
 
 
-def raise_weights(rules: Rules, weights: Weights, observation: Observation) -> Array:
-    """Returns the weight [C, B] of each raise that is legal in `observation`."""
-    chex.assert_shape(weights.bid, (max(rules.dice) + 1, rules.num_bids))
-    skipped = skips(rules, observation)
-    log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
-    legal = observation.legal_action_mask[: rules.num_bids]
-    anywhere = jnp.where(legal, jnp.exp(log_step * skipped.bid), 0)
-    following = jnp.where(legal & skipped.same_face, jnp.exp(log_step * skipped.follow), 0)
-    return weights.bid * anywhere + weights.follow * following
+def standing_face(rules: Rules, observation: Observation) -> Array:
+    """Returns the bids [Q] on the face of the standing one, by quantity."""
+    bids = ladder(rules)
+    return jnp.asarray(bids.action.T)[jnp.asarray(bids.face)[observation.bid]]
 
 
 def choices_of(
     rules: Rules, weights: Weights, observation: Observation, action: ArrayLike = 0
 ) -> Choices:
-    """Sums up `weights` for the player to move, who may have raised to `action`."""
-    on_face = (ladder(rules).face[:, None] == np.arange(rules.faces)).astype(np.float32)
-    raises = raise_weights(rules, weights, observation)
+    """Sums up `weights` for the player to move, who may have raised to `action`.
+
+    The weights are `narrowed` to the `standing_face`.
+    """
+    bids, legal = ladder(rules), observation.legal_action_mask
+    chex.assert_shape(weights.bid, (max(rules.dice) + 1, rules.num_bids))
+    chex.assert_shape(weights.follow, (max(rules.dice) + 1, sum(rules.dice)))
+    skipped, same_face = skips(rules, observation), standing_face(rules, observation)
+    log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
+    anywhere = weights.bid * jnp.where(legal[: rules.num_bids], jnp.exp(log_step * skipped.bid), 0)
+    may_follow = (legal[: rules.num_bids] & skipped.same_face)[same_face]
+    following = weights.follow * jnp.where(
+        may_follow, jnp.exp(log_step * skipped.follow[same_face]), 0
+    )
+
+    on_face = (bids.face[:, None] == np.arange(rules.faces)).astype(np.float32)
+    # A transposition folded into so small a product would make it ten times slower.
+    by_face = lax.optimization_barrier(jnp.dot(anywhere, on_face, precision="highest"))
+    by_face += following.sum(1, keepdims=True) * jnp.asarray(on_face)[observation.bid]
+
+    column = jnp.asarray(bids.quantity - 1)
     liar, exact = (
-        calls[:, observation.bid] * observation.legal_action_mask[call]
+        calls[:, column[observation.bid]] * legal[call]
         for calls, call in ((weights.liar, rules.liar_action), (weights.exact, rules.exact_action))
     )
-    # A transposition folded into so small a product would make it ten times slower.
-    by_face = lax.optimization_barrier(jnp.dot(raises, on_face, precision="highest"))
-    made = raises[:, jnp.minimum(action, rules.num_bids - 1)]
+    bid = jnp.minimum(action, rules.num_bids - 1)
+    made = anywhere[:, bid] + following[:, column[bid]] * skipped.same_face[bid]
     return Choices(by_face, liar, exact, made, weights.compares)
 
 

@@ -16,7 +16,7 @@ from ni.core.game import Observation
 from ni.core.rules import Rules
 from ni.inference import hands, reading, response
 from ni.naive.family import Family
-from ni.naive.principles import Principle, respond
+from ni.naive.principles import Principle, choices_in
 from ni.naive.view import view_of
 
 
@@ -76,10 +76,7 @@ def after_move(
 
     def posterior(prior: Array) -> Array:
         view = view_of(rules, observation, belief.read, player)
-        choices = respond(
-            principles, view, lambda w: response.choices_of(rules, w, observation, action)
-        )
-        choices = lax.optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices))
+        choices = choices_in(rules, principles, view, observation, action)
         likelihood = response.likelihood(rules, choices, observation, action)
         return _condition(
             prior, (1 - floor) * likelihood + floor / observation.legal_action_mask.sum()

@@ -17,7 +17,7 @@ from ni.core import game
 from ni.core.ladder import ladder, possible_bids
 from ni.core.rules import Rules
 from ni.inference.response import Weights
-from ni.naive.principles import BUILT_IN, respond
+from ni.naive.principles import are_built_in, respond
 from ni.naive.scene import Draws, Scene
 from ni.naive.view import side_by_side
 
@@ -41,6 +41,19 @@ class Rung(NamedTuple):
     face: Array
     weights: Weights
     gap_factor: Array
+
+    def own_face(self, by_face: Carry) -> Carry:
+        """Returns this face's row of each table [F, ...]."""
+        rows = jax.tree.map(lambda table: _row(table, self.face), by_face)
+        return lax.optimization_barrier(rows)  # Once copied out, they can be replaced in place.
+
+    def with_own_face(self, by_face: Carry, rows: Carry) -> Carry:
+        def replace(table: Array, row: Array) -> Array:
+            return lax.dynamic_update_index_in_dim(
+                table, row, self.face, 0, allow_negative_indices=False
+            )
+
+        return jax.tree.map(replace, by_face, rows)
 
 
 def descend(
@@ -95,11 +108,7 @@ def descend(
 
             def drawn(table: Array, own_table: Array) -> Array:
                 found = table.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
-                return jnp.where(
-                    is_ni,
-                    lax.dynamic_index_in_dim(own_table, column, allow_negative_indices=False),
-                    found,
-                )
+                return jnp.where(is_ni, _row(own_table, column), found)
 
             weights = _in_this_round(rules, scene, action, theirs.map_tables(drawn, own))
             return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
@@ -111,6 +120,10 @@ def descend(
     _, outputs = lax.fori_loop(0, (raises + size - 1) // size, one_block, (start, outputs))
     is_possible, rungs_from_top = jnp.diff(below) > 0, possible - below[1:]
     return outputs[jnp.where(is_possible, rungs_from_top, -1)]
+
+
+def _row(table: Array, at: Array) -> Array:
+    return lax.dynamic_index_in_dim(table, at, keepdims=False, allow_negative_indices=False)
 
 
 def _in_this_round(rules: Rules, scene: Scene, bid: Array, weights: Weights) -> Weights:
@@ -129,7 +142,7 @@ def _in_this_round(rules: Rules, scene: Scene, bid: Array, weights: Weights) -> 
 
 def _weights_at(scene: Scene, bids: Array) -> Weights:
     """Returns the opponents' weights [K, C, P - 1, R] on R `bids`."""
-    if all(type(principle) in BUILT_IN for principle in scene.principles):
+    if are_built_in(scene.principles):
         view = lax.optimization_barrier(side_by_side(scene.views, bids))
         weights = respond(scene.principles, view)
         return weights.map_tables(lambda table: table.reshape(*table.shape[:2], -1, len(bids)))

@@ -17,7 +17,7 @@ from ni.inference import response
 from ni.inference.losses import own_row
 from ni.naive import network
 from ni.naive.network import Fitted, Model
-from ni.naive.principles import Principle, respond
+from ni.naive.principles import Principle, choices_in
 from ni.naive.replay import Look, Round, look_at_moves
 from ni.naive.view import View
 
@@ -157,12 +157,7 @@ def _chances_under(principles: tuple[Principle, ...]) -> Look[Chances]:
         model: Model | None,
     ) -> Chances:
         fitted = [Fitted(model, n) for n in range(len(model.compares))] if model else []
-        choices = respond(
-            (*fitted, *principles),
-            view,
-            lambda w: response.choices_of(rules, w, observation, action),
-        )
-        choices = jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices)
+        choices = choices_in(rules, (*fitted, *principles), view, observation, action)
         held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[:, None]
         made, liar = (
             response.likelihood(rules, choices, observation, move, held)[0]

@@ -14,7 +14,7 @@ from jax import Array
 
 from bluffbox_common.pytrees import static
 from ni.inference.odds import Odds
-from ni.inference.response import Response, Weights
+from ni.inference.response import Response, Weights, columns
 from ni.naive.view import History, View
 
 INPUTS, HIDDEN, BASIS = 30, 32, 24  # I, and the width of the two layers; J is the second.
@@ -104,8 +104,8 @@ def log_weights(heads: Array, basis: Array) -> Array:
     return jnp.clip(_apply(heads, basis), -LARGEST_LOG, LARGEST_LOG)
 
 
-def weigh(model: Model, view: View) -> Weights:
-    """Returns the weights [K, C, B] of all the principles."""
+def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
+    """Returns the weights [K, C, B] of all the principles. A real move's may be `narrowed`."""
 
     def basis(read: Odds, backers: Array, history: History) -> Array:
         return basis_of(model, jax.lax.optimization_barrier(inputs(view, read, backers, history)))
@@ -114,7 +114,8 @@ def weigh(model: Model, view: View) -> Weights:
     read = basis(view.read, view.backers, view.history)
     bid = jnp.exp(log_weights(on_bid, read))
     if view.faced is view.read:  # A real move, in which the standing bid has been read already.
-        faced, follow = read, jnp.exp(log_weights(on_follow, read))
+        faced = read if narrowed is None else columns(read, narrowed)
+        follow = jnp.exp(log_weights(on_follow, faced))
     else:
         # Reading the standing bid also adds to `bid` on its face, whose next rung is five up.
         faced = basis(view.faced, view.backers_faced, view.history_faced)

@@ -11,8 +11,10 @@ from jax import Array
 from jax.lax import optimization_barrier
 
 from bluffbox_common.pytrees import Tree
+from ni.core.game import Observation
+from ni.core.rules import Rules
 from ni.inference.losses import losses
-from ni.inference.response import Response, Weights, weights_of
+from ni.inference.response import Choices, Response, Weights, choices_of, standing_face, weights_of
 from ni.naive import network
 from ni.naive.network import Fitted
 from ni.naive.view import View
@@ -140,16 +142,23 @@ class Reckoner(NamedTuple):
 
 
 Principle = Callable[[View], Response] | Weigher | Habit | Reckoner
-BUILT_IN = Weigher, Habit, Reckoner, Fitted  # Each weighs every bid on its own.
+BUILT_IN = Weigher, Habit, Reckoner, Fitted
 
 
 def respond(
-    principles: Sequence[Principle], view: View, digest: Callable[[Weights], Tree] = lambda w: w
+    principles: Sequence[Principle],
+    view: View,
+    digest: Callable[[Weights], Tree] = lambda w: w,
+    narrowed: Array | None = None,
 ) -> Tree:
-    """Returns the `digest` [K, ...] of each principle's weights. Those of a kind share a `vmap`."""
+    """Returns the `digest` [K, ...] of each principle's weights. Those of a kind share a `vmap`.
+
+    For a real move, the weights may be `narrowed` to some bids first.
+    """
 
     def weigh(principle: Principle) -> Tree:
-        return digest(weights_of(principle(view), view.fair.true.shape))
+        weights = weights_of(principle(view), view.fair.true.shape)
+        return digest(weights if narrowed is None else weights.narrowed(narrowed))
 
     parts = []
     for (kind, _), run in itertools.groupby(
@@ -158,7 +167,7 @@ def respond(
         if kind is Fitted:
             members = [member for member in run if isinstance(member, Fitted)]
             model = members[0].model.only(np.array([member.index for member in members]))
-            parts.append(jax.vmap(digest)(network.weigh(model, view)))
+            parts.append(jax.vmap(digest)(network.weigh(model, view, narrowed)))
         elif kind in BUILT_IN:
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
             parts.append(jax.vmap(weigh)(stacked))
@@ -167,6 +176,28 @@ def respond(
     # Fused with what comes before or after, the joining would branch on every element.
     parts = optimization_barrier(parts)
     return optimization_barrier(jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts))
+
+
+def are_built_in(principles: Sequence[Principle]) -> bool:
+    """Whether each weighs every entry of a view on its own, so that part of a view will do."""
+    return all(type(principle) in BUILT_IN for principle in principles)
+
+
+def choices_in(
+    rules: Rules,
+    principles: Sequence[Principle],
+    view: View,
+    observation: Observation,
+    action: Array,
+) -> Choices:
+    """Returns every principle's choices [..., K] for the player to move, whose `view` this is."""
+    choices = respond(
+        principles,
+        view,
+        lambda weights: choices_of(rules, weights, observation, action),
+        standing_face(rules, observation),
+    )
+    return optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices))
 
 
 def _either(trait: bool, yes: Array, no: Array) -> Array:

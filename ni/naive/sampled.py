@@ -73,7 +73,7 @@ def _replies(rules: Rules, scene: Scene, draws: Draws, key: Array) -> Array:
             return Pool(total, jnp.where(displaces, rung.action, pool.pick))
 
         weights, (anywhere, by_face) = rung.weights, pools
-        same_face = jax.tree.map(lambda part: part[rung.face], by_face)
+        same_face = rung.own_face(by_face)
         for_call, for_pool, for_face, for_anywhere = jax.random.uniform(
             jax.random.fold_in(key, rung.action), (4, *shape), jnp.float32
         )
@@ -84,9 +84,8 @@ def _replies(rules: Rules, scene: Scene, draws: Draws, key: Array) -> Array:
         reply = jnp.where((for_call < exact + liar) | (raises == 0), rules.liar_action, reply)
         reply = jnp.where(for_call < exact, rules.exact_action, reply)
 
-        on_face = jnp.arange(rules.faces)[:, None, None] == rung.face
         same_face = offer(same_face, weights.follow, for_face)
-        by_face = jax.tree.map(lambda new, old: jnp.where(on_face, new, old), same_face, by_face)
+        by_face = rung.with_own_face(by_face, same_face)
         anywhere = offer(anywhere, weights.bid, for_anywhere)
         return (anywhere._replace(weight=rung.gap_factor * anywhere.weight), by_face), reply
 

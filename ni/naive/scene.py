@@ -20,9 +20,9 @@ from ni.inference import hands, odds, reading
 from ni.inference.losses import own_row
 from ni.inference.response import Weights
 from ni.naive.belief import Belief, hand_chances
-from ni.naive.principles import Principle, respond
+from ni.naive.principles import Principle, are_built_in, respond
 from ni.naive.reward import Reward, greedy
-from ni.naive.view import View, rollout_view
+from ni.naive.view import View, of_own_hand, rollout_view
 
 
 class Payoffs(NamedTuple):
@@ -124,7 +124,6 @@ def build(
 
     own_matches = game.matches(rules, observation.hand, game.wilds_off(rules, observation))
     own_chances = jax.nn.one_hot(own_matches, len(hands.match_counts(rules)))
-    own = jax.tree.map(lambda x: x[0], respond([own_principle], own_view))
     return Scene(
         observation=observation,
         seats=seats,
@@ -132,7 +131,7 @@ def build(
         payoffs=Payoffs(payoff(False, False), payoff(False, True), payoff(True, True)),
         principles=principles,
         views=jax.vmap(view)(seats[1:], previous[1:]),
-        own=own.map_tables(lambda table: own_row(rules, table, observation)),
+        own=_own_weights(rules, own_principle, own_view, observation),
         joint=belief.joint[offsets[1:] - 1],
         matches=game.matches(
             rules,
@@ -154,3 +153,12 @@ def draw(scene: Scene, key: Array, count: int) -> Draws:
     own = jnp.broadcast_to(scene.own_matches, (1, count, len(scene.own_matches)))
     holds = jnp.concatenate([own, scene.matches[others, hand]]).transpose(2, 0, 1)
     return Draws(jnp.pad(principle, ((1, 0), (0, 0))), holds, holds.sum(1))
+
+
+def _own_weights(
+    rules: Rules, principle: Principle, view: View, observation: game.Observation
+) -> Weights:
+    if are_built_in([principle]):
+        view = of_own_hand(rules, view, observation)
+    weights = jax.tree.map(lambda x: x[0], respond([principle], view))
+    return weights.map_tables(lambda table: own_row(rules, table, observation))

@@ -20,7 +20,7 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
@@ -61,7 +61,7 @@ def sweep(
 
     def down(running: Running, rung: Rung) -> tuple[Running, Array]:
         weights = rung.weights
-        same_face = jax.tree.map(lambda sums: sums[rung.face], running.by_face)
+        same_face = rung.own_face(running.by_face)
         raises = jax.tree.map(jnp.add, running.anywhere, same_face)
         liar, exact, raising = move_shares(
             weights.liar, weights.exact, raises.weight, weights.compares
@@ -79,15 +79,14 @@ def sweep(
             )
 
         shown, quantity = draws.shown[rung.face], jnp.asarray(ladder(rules).quantity)[rung.action]
-        faced = facing(shown < quantity, shown == quantity)
+        faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
         terms = Sums(jnp.float32(1), jax.tree.map(lambda value: value[scene.following], faced))
 
         def add_anywhere(total: Array, term: Array) -> Array:
             return rung.gap_factor * (weights.step * total + weights.bid * term)
 
         def add_on_face(totals: Array, total: Array, term: Array) -> Array:
-            on_face = jnp.arange(rules.faces)[:, None, None] == rung.face
-            return jnp.where(on_face, weights.step * total + weights.follow * term, totals)
+            return rung.with_own_face(totals, weights.step * total + weights.follow * term)
 
         running = Running(
             jax.tree.map(add_anywhere, running.anywhere, terms),

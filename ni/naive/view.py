@@ -13,6 +13,7 @@ from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
 from ni.core.rules import Rules
 from ni.inference import hands, odds, reading
+from ni.inference.losses import own_row
 
 USUAL_LEAP = 3
 
@@ -93,6 +94,19 @@ def side_by_side(views: View, bids: Array) -> View:
     general["held"] = views.held[0]
     left_out: dict[str, Any] = dict.fromkeys(general)
     return jax.tree.map(join, views._replace(**left_out))._replace(**general)
+
+
+def of_own_hand(rules: Rules, view: View, observation: Observation) -> View:
+    """Returns the observer's `view` with one row, for the dice that it holds toward each bid."""
+
+    def row(table: Array) -> Array:
+        return own_row(rules, table, observation)[None]
+
+    by_count = {name: getattr(view, name) for name in ("fair", "read", "faced", "followed", "held")}
+    rows = jax.tree.map(row, jax.lax.optimization_barrier(by_count))
+    if view.faced is view.read:
+        rows["faced"] = rows["read"]
+    return view._replace(**rows)
 
 
 def view_of(rules: Rules, observation: Observation, chances: Array, player: Array) -> View:
