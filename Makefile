@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
+JAX := $(shell sed -n 's/^jaxlib==//p' requirements.txt)
 # Only the modules in use get bytecode, on their first import.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow test-all format gpu-check
+.PHONY: demo test test-slow test-all format gpu-check gpu-compile reference
 
 demo: .venv/installed
 	$(BIN)/bluffbox demo
@@ -24,9 +25,22 @@ format: .venv/installed-for-tests
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+reference: .venv/installed-for-tests
+	$(BIN)/python -m tests.reference
+
 # It installs nothing: it uses .venv if that exists, and otherwise $(PYTHON) as it is.
 gpu-check:
-	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m experiments.benchmarks.gpu_check $(OUT)
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m experiments.benchmarks.gpu_check $(OUT) $(if $(ON_CPU),--on_cpu)
+
+gpu-compile: .venv/cuda/installed
+	JAX_PLATFORMS=cpu PYTHONPATH=.venv/cuda $(BIN)/python -m experiments.benchmarks.gpu_compile $(ONLY)
+
+# The compiler alone, for Linux: 570 MB, in a folder that nothing else imports.
+.venv/cuda/installed: .venv/installed
+	rm -rf .venv/cuda
+	$(BIN)/pip install --quiet --no-compile --no-deps --target .venv/cuda \
+		jax-cuda12-plugin==$(JAX) jax-cuda12-pjrt==$(JAX) nvidia-cuda-nvcc-cu12==12.9.86
+	@touch $@
 
 .venv/installed: pyproject.toml requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit("bluffbox needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

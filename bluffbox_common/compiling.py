@@ -1,7 +1,11 @@
-"""`jax.jit` with the options that suit a loop of small operations on a CPU."""
+"""`jax.jit` with the compiler's options: those that suit the work on a CPU, or make a GPU repeat.
 
+They go with each program. XLA reads `XLA_FLAGS` only once, so that would fail in a notebook.
+"""
+
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -10,26 +14,81 @@ from bluffbox_common import backend
 from bluffbox_common.pytrees import Tree
 
 Function = Callable[..., Any]
+Tuning = tuple[tuple[str, Any], ...]  # XLA's options
 
+UNTUNED: Tuning = ()
 # XLA splits any operation of some 20 kB among threads, and handing it over takes longer. And it
 # drops barriers before it fuses, which lets it repeat the work that they hold back.
-CPU_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner,cse_barrier_expander"}
+SMALL_OPERATIONS: Tuning = (
+    ("xla_disable_hlo_passes", "cpu-parallel-task-assigner,cse_barrier_expander"),
+)
+# For a program of a thousand kernels. It compiles a fifth sooner, and runs as fast.
+MANY_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_backend_optimization_level", 1))
+# It compiles faster, and vectorises long loops of bit operations that the newer leaves scalar.
+# JAX 0.12 no longer has it.
+_OLDER_GENERATOR: Tuning = (("xla_cpu_use_fusion_emitters", False),)
+BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, *_OLDER_GENERATOR)
+WIDE_BIT_OPERATIONS: Tuning = (*BIT_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
+QUICK_TO_COMPILE: Tuning = (*_OLDER_GENERATOR, ("xla_backend_optimization_level", 0))
+REPEATABLE_GPU: Tuning = (("xla_gpu_deterministic_ops", True),)
+
+_for_everything: list[Tuning] = [UNTUNED]  # The last one applies, on every thread.
 
 
-def compiled(static: int) -> Callable[[Function], Function]:
-    """Compiles a function whose first few arguments are `static`."""
+def jit(function: Function, tuning: Tuning = UNTUNED, **details: Any) -> Function:
+    """Returns `jax.jit(function, **details)`, with the `tuning` if it is called for a CPU."""
 
-    def decorate(function: Function) -> Function:
-        plain = jax.jit(function, static_argnums=range(static))
-        tuned = jax.jit(function, static_argnums=range(static), compiler_options=CPU_OPTIONS)
+    @functools.cache
+    def with_options(options: Tuning) -> Function:
+        return jax.jit(function, compiler_options=known_options(options), **details)
 
-        @functools.wraps(function)
-        def call(*arguments: Tree) -> Tree:
-            # Only the outermost `jit` may have options. Inside another, even a constant is traced.
-            values = jax.lax.neg(0), *jax.tree.leaves(arguments[static:])
-            inner = any(isinstance(value, jax.core.Tracer) for value in values)
-            return (plain if inner or not backend.on_cpu() else tuned)(*arguments)
+    @functools.wraps(function)
+    def call(*arguments: Tree, **named: Tree) -> Tree:
+        options = (*tuning, *_for_everything[-1]) if backend.on_cpu() else REPEATABLE_GPU
+        if options and _is_traced((arguments, named)):  # Only the outermost `jit` may have any.
+            options = UNTUNED
+        return with_options(options)(*arguments, **named)
 
-        return call
+    return call
 
-    return decorate
+
+def compiled(
+    static: int, tuning: Tuning = SMALL_OPERATIONS, **details: Any
+) -> Callable[[Function], Function]:
+    """Decorates a function whose first few arguments are `static`."""
+    return functools.partial(jit, tuning=tuning, static_argnums=range(static), **details)
+
+
+@contextlib.contextmanager
+def for_a_person() -> Iterator[None]:
+    """Compiles several times faster, to slower code. A person feels the wait, but not 20 ms."""
+    _for_everything.append(QUICK_TO_COMPILE)
+    try:
+        yield
+    finally:
+        _for_everything.pop()
+
+
+def known_options(tuning: Tuning) -> dict[str, Any]:
+    """Leaves out the options that this version of XLA does not have."""
+    return {name: value for name, value in tuning if _is_known(name, value)}
+
+
+def missing_options() -> list[str]:
+    """Lists the options that were wanted for a CPU, and that this version of XLA does not have."""
+    wanted = dict((*WIDE_BIT_OPERATIONS, *QUICK_TO_COMPILE)) if backend.on_cpu() else {}
+    return [name for name, value in wanted.items() if not _is_known(name, value)]
+
+
+@functools.cache
+def _is_known(name: str, value: Any) -> bool:
+    try:
+        jax.jit(lambda: ()).lower().compile({name: value})
+    except jax.errors.JaxRuntimeError:
+        return False
+    return True
+
+
+def _is_traced(arguments: Tree) -> bool:
+    values = jax.lax.neg(0), *jax.tree.leaves(arguments)  # Inside a `jit`, even a constant is.
+    return any(isinstance(value, jax.core.Tracer) for value in values)

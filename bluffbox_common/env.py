@@ -13,6 +13,8 @@ from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
 from bluffbox_common import backend, defaults, pytrees
+from bluffbox_common.callbacks import only_if
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 
@@ -200,50 +202,59 @@ class BaseEnv(abc.ABC, Generic[S]):
             "game": game,
         }
 
-    @functools.partial(jax.jit, static_argnums=1)
+    @functools.partial(jit, static_argnums=1)
     def _run(self, name: str, *arguments: pytrees.Tree) -> S:
         method = getattr(type(self), name)
-        in_turn = self._one_at_a_time and backend.on_cpu()
-        return (sequential_vmap(method) if in_turn else method)(self, *arguments)
+        return (sequential_vmap(method) if self._in_turn else method)(self, *arguments)
+
+    @property
+    def _in_turn(self) -> bool:
+        return self._one_at_a_time and backend.on_cpu()
 
     def _paid(self, state: S, action: ArrayLike) -> S:
         after, rewards = self._move(state, action)
         own = rewards[state.current_player, None] if self._has_opponents else rewards
         return after.replace(rewards=state.rewards + own, illegal=after.game.illegal)
 
-    def _until_learner(self, state: S, key: Array) -> S:
+    def _until_learner(self, state: S, key: Array, wanted: ArrayLike = True) -> S:
         """Lets the opponents move. A game that they keep to themselves for ever is truncated."""
         if not self._has_opponents:
             return state
 
         def waiting(state: S) -> Array:
-            return ~state.terminated & (state.game.current_player != state.current_player)
+            return ~state.terminated & (state.game.current_player != state.current_player) & wanted
+
+        def goes_on(carry: tuple[S, Array]) -> Array:
+            return waiting(carry[0]) & (carry[1] < self._longest_game)
 
         def one_move(carry: tuple[S, Array]) -> tuple[S, Array]:
             state, moves = carry
-            action = self._opponent_action(state, jax.random.fold_in(key, moves))
+            shown = only_if(goes_on(carry), state.game) if self._one_at_a_time else state.game
+            action = self._opponent_action(
+                state.replace(game=shown), jax.random.fold_in(key, moves)
+            )
             return self._paid(state, lax.optimization_barrier(action)), moves + 1
 
-        state, _ = lax.while_loop(
-            lambda carry: waiting(carry[0]) & (carry[1] < self._longest_game),
-            one_move,
-            (state, jnp.int32(0)),
-        )
+        state, _ = lax.while_loop(goes_on, one_move, (state, jnp.int32(0)))
         return state.replace(truncated=waiting(state))
 
-    def _fresh(self, key: Array) -> S:
-        """Returns a new game, dealt again if the opponents end it before the learner's turn."""
+    def _fresh(self, key: Array, wanted: ArrayLike = True) -> S:
+        """Returns a new game, dealt again if the opponents end it before the learner's turn.
+
+        Under `vmap` it runs for every game, so its loops run only where it is `wanted`.
+        """
         if not self._has_opponents:
             return self._deal(key)
 
+        def goes_on(carry: tuple[S, Array]) -> Array:
+            return wanted & _over(carry[0]) & ~carry[0].illegal & (carry[1] < MOST_DEALS)
+
         def deal(carry: tuple[S, Array]) -> tuple[S, Array]:
             deal_key, play_key = jax.random.split(jax.random.fold_in(key, carry[1]))
-            return self._until_learner(self._deal(deal_key), play_key), carry[1] + 1
+            return self._until_learner(self._deal(deal_key), play_key, goes_on(carry)), carry[1] + 1
 
         start = self._deal(key).replace(terminated=jnp.bool_(True)), jnp.int32(0)
-        state, _ = lax.while_loop(
-            lambda carry: _over(carry[0]) & ~carry[0].illegal & (carry[1] < MOST_DEALS), deal, start
-        )
+        state, _ = lax.while_loop(goes_on, deal, start)
         return state.replace(rewards=jnp.zeros_like(state.rewards))
 
     def _viewer(self, state: S) -> Array:
@@ -280,9 +291,13 @@ class BaseEnv(abc.ABC, Generic[S]):
             return self._shown(pytrees.where(_over(state), state, after))
 
         def reset(key: Array) -> S:
-            return self._after_reset(self._fresh(key), after)
+            return self._after_reset(self._fresh(key, _over(after)), after)
 
-        shown = self._shown(lax.cond(_over(after), reset, lambda _: after, reset_key))
+        if self._has_opponents and not self._in_turn:
+            # Under `vmap`, a `cond` would copy the opponents' tables for every game.
+            shown = self._shown(pytrees.where(_over(after), reset(reset_key), after))
+        else:
+            shown = self._shown(lax.cond(_over(after), reset, lambda _: after, reset_key))
         if ending is not None:  # A learner with no use for it may have dropped it.
             ending = pytrees.where(_over(after), Ending(after.game, self._viewer(after)), ending)
         return shown.replace(

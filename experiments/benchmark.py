@@ -30,6 +30,7 @@ WORKS: Registry[Callable[..., Any]] = Registry(
         "ni_decisions": "experiments.benchmarks.cases:ni_decisions",
         "seat_moves": "experiments.benchmarks.cases:seat_moves",
         "self_play": "experiments.benchmarks.cases:self_play",
+        "graph_learning": "experiments.benchmarks.cases:graph_learning",
         "nfsp": "experiments.benchmarks.cases:nfsp",
         "cfr_plus": "experiments.benchmarks.cases:cfr_plus",
         "solve": "experiments.benchmarks.cases:solve",

@@ -8,11 +8,15 @@ import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.runs import signals
+
+if TYPE_CHECKING:
+    from experiments.flags.config import Config
+    from experiments.runs.stored import Result
 
 
 def main(name: str | None = None) -> NoReturn:
@@ -66,12 +70,12 @@ def _dispatch(arguments: list[str]) -> None:
 
         print("bluffbox", metadata.version("bluffbox"))
         return
-    from experiments.flags import parsing
+    from experiments.flags import helping, parsing
     from experiments.runs import stored
 
     command = commands.load(arguments[0].replace("-", "_"))
     if {"--help", "-h", "-help", "--helpfull", "--helpshort"} & set(arguments):
-        print(parsing.help_text(command.Config, command.__doc__ or ""))
+        print(helping.help_text(command.Config, command.__doc__ or ""))
         return
     given = parsing.parse(command.Config, arguments[1:])
     config = command.Config(**given)
@@ -81,12 +85,25 @@ def _dispatch(arguments: list[str]) -> None:
         and not Path(config.out, stored.CONFIG).expanduser().exists()
     ):
         raise InputError(f"--resume found no run in {config.out}")
-    finished = command.run(config)
-    if finished.folder is not None:
-        from experiments.output import terminal
+    _run(config)
 
-        summary = commands.summary(finished.folder, finished.result) if finished.result else []
-        terminal.show([*summary, *finished.notes])
+
+def _run(config: "Config") -> None:
+    from experiments.output import terminal
+    from experiments.runs.folder import announcing
+
+    shown: list[Path] = []
+
+    def show(folder: Path, result: "Result") -> None:
+        shown.append(folder)
+        terminal.show(commands.summary(folder, result))
+
+    with announcing(show):
+        finished = commands.load(config.command).run(config)
+    if finished.folder is not None:
+        if finished.result and not shown:  # It had ended before.
+            show(finished.folder, finished.result)
+        terminal.show(finished.notes)
 
 
 def _distributed() -> bool:

@@ -33,6 +33,9 @@ class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
         None, "Whether this is a palifico round; by default, if the opener has one die in perudo."
     )
     interactive: bool = setting(False, "Follow a whole game at a real table.")
+    why: bool = setting(
+        False, "Also show each move's value, and what is believed of each player.", role="launch"
+    )
 
 
 def run(config: Config) -> Finished:

@@ -1,4 +1,7 @@
-"""Plays Liar's Dice against agents in the terminal. Type a move, or hint, undo, rules or quit."""
+"""Plays Liar's Dice against agents in the terminal.
+
+At a prompt, type a move, or else hint, why, undo, rules or quit.
+"""
 
 import dataclasses
 

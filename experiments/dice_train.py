@@ -32,8 +32,8 @@ class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
         f"which one is drawn for each game. {agent_flags.AGENTS_HELP}",
         anchor=agent_flags.anchored,
     )
-    moves: int = setting(5_000_000, "The learner's moves.", 1, 10**12)
-    batch_size: int = setting(256, "Actor-critic: its games side by side.", 1, 2**16)
+    moves: int = setting(5_000_000, "The learner's moves; on a GPU, 16 times as many.", 1, 10**12)
+    batch_size: int = setting(256, "Actor-critic: its games side by side; more on a GPU.", 1, 2**16)
     width: int = setting(48, "Actor-critic: the policy's units for each face.", 1, MAX_WIDTH)
     learning_rate: float = setting(0.01, "Actor-critic: its first rate, which falls to 0.", 0, 1)
     entropy: float = setting(0.05, "Actor-critic: the weight of entropy at the start.", 0, 100)

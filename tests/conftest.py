@@ -26,7 +26,6 @@ for name, value in {
     jax.config.update(name, value)
 jax.config.update("jax_traceback_in_locations_limit", 0)
 jax.config.update("jax_num_cpu_devices", 3)
-compiling.ask_for_repeatable_gpus()  # Before a test module makes an array and starts the backend.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # As the commands do: tracing makes many objects that last.

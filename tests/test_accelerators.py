@@ -6,16 +6,22 @@ JAX remembers what it traced, so these tests use sizes that no other test does.
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from jax.extend.core import subjaxprs
 
 import ni
 import qlearn
-from bluffbox_common.backend import on_cpu
+from bluffbox_common import compiling
+from bluffbox_common.backend import as_if_on_gpu, on_cpu
+from bluffbox_common.muon import muon
+from experiments import dice_train
 from experiments.boxes.settling import resolved
 from experiments.boxes_train import Config
+from experiments.dice.fitting.policy import widened
 from ni.exact import cfr
 from ni.learners.actor_critic import ActorCritic
+from ni.play.teams import BLOCK_BYTES, block_size, memory_bytes
 from qlearn.network.model import QNetwork
 from qlearn.table import episodes
 from qlearn.table.update import learn
@@ -162,3 +168,127 @@ def test_a_gpu_gets_wider_batches_unless_one_is_given(on):
 
     assert (size("cpu"), size("gpu"), size("gpu", games=5000)) == (256, 8192, 256)
     assert size("gpu", batch_size=4) == 4
+
+
+def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens():
+    def boxes(**flags):
+        config = resolved(Config(**{"learner": "network", "board": "5x5"} | flags))
+        return config.batch_size, config.games
+
+    def dice(**flags):
+        config = widened(dice_train.Config(**flags), flags)
+        return config.batch_size, config.moves
+
+    assert (boxes(), dice()) == ((256, 30_000), (256, 5_000_000))
+    with as_if_on_gpu():
+        assert (boxes(), dice()) == ((4096, 480_000), (4096, 80_000_000))
+        assert (boxes(games=100), boxes(games=150_000)) == ((256, 100), (1024, 150_000))
+        assert (boxes(batch_size=8), boxes(board="10x10")) == ((8, 30_000), (1024, 120_000))
+        assert (dice(moves=10**7), dice(batch_size=256)) == ((512, 10**7), (256, 5_000_000))
+
+
+def test_a_gpus_block_of_ni_is_sized_by_its_memory():
+    largest, agent = ni.Rules.preset(players=12, dice=8, faces=8), ni.NI()
+    with as_if_on_gpu():
+        assert block_size(ni.Rules.preset(), agent) == 512
+        assert (
+            BLOCK_BYTES / 2
+            < block_size(largest, agent) * memory_bytes(largest, agent)
+            <= BLOCK_BYTES
+        )
+
+
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+@pytest.mark.slow
+def test_muon_takes_the_steps_of_optax_at_full_precision(on, backend):
+    def two_steps(optimiser):
+        state = optimiser.init(weights)
+        for turn in (jnp.sin, jnp.cos):
+            changes, state = optimiser.update(jax.tree.map(turn, weights), state, weights)
+        return changes, state
+
+    on(backend)
+    shapes = {"tall": (7, 3), "wide": (2, 9), "square": (4, 4), "vector": (5,)}
+    weights = {name: jax.random.normal(KEY, shape) for name, shape in shapes.items()}
+    settings = {"weight_decay": 0.1, "beta": 0.8}
+    ours = jax.jit(lambda: two_steps(muon(lambda step: 1 / (step + 1), **settings)))
+    with jax.default_matmul_precision("highest"):
+        wanted = jax.jit(
+            lambda: two_steps(optax.contrib.muon(lambda step: 1 / (step + 1), **settings))
+        )()
+    jax.tree.map(lambda *pair: np.testing.assert_allclose(*pair, atol=1e-4), ours(), wanted)
+    products = [line for line in ours.lower().as_text().splitlines() if "dot_general" in line]
+    assert products and all("HIGHEST" in line for line in products)
+    assert backend == "cpu" or len(products) <= 2 * 3  # One loop a step, whatever the matrices.
+
+
+@pytest.mark.slow
+def test_the_expert_asks_the_solver_only_on_its_own_turns(on, monkeypatch):
+    def first_liked(board, liked, *limits):
+        asked.append(len(liked))
+        return liked[0]
+
+    monkeypatch.setattr("qlearn.exact.endgame.best_line", first_liked)
+    players = qlearn.make_player("expert", BOARD, 0), qlearn.make_player("greedy", BOARD)
+    found = []
+    for backend, games in (("cpu", np.arange(10)), ("gpu", np.arange(11))):
+        on(backend)
+        asked = []
+        ends, lines = jax.device_get(qlearn.play_games(*players, KEY, games))
+        assert not ends.illegal.any()
+        own_turns = [
+            qlearn.players.base.replay(BOARD, list(lines[game, :ply] + 1)).current_player
+            == game % 2
+            for game in games
+            for ply in range(BOARD.lines)
+        ]
+        assert len(asked) == sum(own_turns)
+        found.append(lines[:10])
+    assert (found[0] == found[1]).all()
+
+
+@pytest.mark.slow
+def test_a_batched_environment_asks_plain_bots_only_for_moves_that_are_played(on):
+    def lowest(turn):
+        asked.append(("lowest", turn.hand, turn.bids))
+        return turn.legal[0]
+
+    def highest(turn):
+        asked.append(("highest", turn.hand, turn.bids))
+        return turn.legal[-1]
+
+    rules, found = ni.Rules.preset(players=3, dice=1, faces=3), []
+    for backend in ("cpu", "gpu"):
+        on(backend)
+        jax.clear_caches()
+        asked, keys = [], jax.random.split(KEY, (5, 6))
+        env = ni.Env(
+            rules, auto_reset=True, opponents=[ni.PythonBot(lowest), ni.PythonBot(highest)]
+        )
+        states = jax.vmap(env.init)(keys[0])
+        for step_keys in keys[1:]:
+            states = jax.vmap(env.step)(states, states.legal_action_mask.argmax(1), step_keys)
+        found.append((states.observation.tolist(), sorted(asked)))
+    assert found[0] == found[1] and len(asked) > 30
+
+
+def test_a_callback_without_the_cpu_platform_gets_one_message(monkeypatch):
+    def only_cuda(backend):
+        raise RuntimeError(f"Unknown backend {backend}")
+
+    monkeypatch.setattr(jax, "local_devices", only_cuda)
+    with pytest.raises(ni.InputError, match="cuda,cpu"):
+        qlearn.PythonPlayer(BOARD, lambda turn: turn.legal[0]).choose()
+
+
+def test_a_gpus_programs_are_asked_to_repeat_whatever_has_run_before(monkeypatch):
+    def noting(function, compiler_options=None, **details):
+        options.append(compiler_options)
+        return jit(function, compiler_options=compiler_options, **details)
+
+    compiling.known_options(compiling.REPEATABLE_GPU)  # Its probe is not one of the programs.
+    jit, options, inner = jax.jit, [], compiling.jit(jnp.sin)
+    monkeypatch.setattr(jax, "jit", noting)
+    with as_if_on_gpu():
+        assert compiling.jit(lambda x: inner(x) + 1)(0.0) == 1
+    assert options == [{"xla_gpu_deterministic_ops": True}, {}]

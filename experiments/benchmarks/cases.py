@@ -70,7 +70,7 @@ def env_boxes(scale: Scale) -> Case:
 def env_dice(scale: Scale) -> Case:
     peer = Peer("Numba", "scalar_games:env_dice", (scale.of(GAMES),))
     work = partial(ours.env_dice, scale.devices)
-    return Case("Env moves, 4 x 5 dice", work, (peer,), scales=True)
+    return Case("Env moves, dice for 4", work, (peer,), scales=True)
 
 
 def random_small(scale: Scale) -> Case:
@@ -84,12 +84,12 @@ def random_large(scale: Scale) -> Case:
 def random_rounds(scale: Scale) -> Case:
     peer = Peer("OpenSpiel", "openspiel:random_rounds", (scale.of(OPENSPIEL_GAMES),))
     work = partial(ours.random_rounds, scale.devices)
-    return Case("Random rounds, 2 x 5 dice", work, (peer,), scales=True)
+    return Case("Random rounds of dice for 2", work, (peer,), scales=True)
 
 
 def ni_rollouts(scale: Scale) -> Case:
     work = partial(ours.ni_rollouts, scale.ni_principles, scale.devices, scale.of(2048))
-    return Case("Sampled NI rollouts, 4 x 5 dice", work)
+    return Case("Sampled NI rollouts", work)
 
 
 def ni_games(scale: Scale) -> Case:
@@ -108,6 +108,11 @@ def seat_moves(scale: Scale) -> Case:
 def self_play(scale: Scale) -> Case:
     work = partial(ours.self_play, scale.devices, 1 if scale.quick else 16)
     return Case("Moves of dice_train", work)
+
+
+def graph_learning(scale: Scale) -> Case:
+    board = Board(1, 2) if scale.quick else LARGE
+    return Case(f"Games of the graph learner, {board}", partial(ours.graph_learning, board))
 
 
 def nfsp(scale: Scale) -> Case:

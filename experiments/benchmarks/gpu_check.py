@@ -1,9 +1,10 @@
-"""`make gpu-check`: all that one short loan of a GPU must show. It also runs on a CPU.
+"""`make gpu-check`: all that one short loan of a GPU must show. With --on_cpu it runs on a CPU.
 
 It runs the tests that concern a backend, runs each main job twice to compare the bytes, and then
 times the hot loops over batch sizes. Every step is a process with a deadline, whose log is kept.
 """
 
+import argparse
 import concurrent.futures
 import datetime
 import importlib.util
@@ -14,24 +15,37 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 from bluffbox_common.storage import atomic
 from experiments.output import terminal
-from experiments.runs.stored import json_text
+from experiments.runs.stored import Result, json_text
 
-SECONDS, CHECKS_SECONDS = 460, 300  # in all, and for what comes before the timings
+SECONDS, CHECKS_SECONDS = 540, 240  # in all, and for what comes before the timings
 TESTS = "tests/test_accelerators.py", "tests/experiments/runs/test_threefry.py"
-TEST_PACKAGES = "pytest", "hypothesis"
 JOBS = {
     "table": "boxes_train --games=1e5 --judged=0",
     "network": "boxes_train --learner=network --board=1x3 --games=512 --judged=0",
     "match": "boxes_evaluate --player=chains --opponent=greedy --board=5x5 --log_games",
+    "expert": "boxes_evaluate --player=expert --opponent=chains --board=3x3 --games=2 --log_games",
     "tournament": "dice_tournament --agents=ni,zi,ei --games=32 --log_games",
     "self-play": "dice_train --players=2 --moves=2e4",
     "equilibrium": "dice_solve --iterations=64",
 }
-WORKS = "env_boxes", "env_dice", "random_5x5", "q_learning", "random_rounds"
+# What has no GPU figure at all comes first, in case time runs out.
+WORKS = (
+    *("ni_games", "self_play", "graph_learning"),
+    *("env_boxes", "env_dice", "random_5x5", "q_learning", "random_rounds"),
+)
+LIBRARIES = {
+    "tests": ("pytest", "hypothesis", "equinox", "optax", "mctx"),
+    "network": ("equinox", "optax", "mctx"),
+    "graph_learning": ("equinox", "optax", "mctx"),
+    "expert": ("equinox", "mctx", "numba"),
+    "self-play": ("optax",),
+    "self_play": ("optax",),
+}
 
 
 class Check:
@@ -53,13 +67,19 @@ class Check:
         for work in WORKS:
             self._timing(work)
 
+    def _can_run(self, name: str) -> bool:
+        missing = [one for one in LIBRARIES.get(name, ()) if not importlib.util.find_spec(one)]
+        if missing:
+            self._record(name, "skipped", f"needs {' and '.join(missing)}")
+        return not missing
+
     def _tests(self) -> None:
-        if missing := [name for name in TEST_PACKAGES if not importlib.util.find_spec(name)]:
-            self._record("tests", "skipped", f"needs {' and '.join(missing)}")
-        else:
+        if self._can_run("tests"):
             self._record("tests", *self._process("tests", CHECKS_SECONDS, "pytest", "-q", *TESTS))
 
     def _twice(self, job: str) -> None:
+        if not self._can_run(job):
+            return
         folders = [self.folder / f"{job}-{n}" for n in (1, 2)]
         for folder in folders:
             outcome, detail = self._command(folder.name, CHECKS_SECONDS, *JOBS[job].split())
@@ -72,13 +92,14 @@ class Check:
         self._record(f"{job}, twice", "FAILED" if differing else "ok", detail)
 
     def _timing(self, work: str) -> None:
+        if not self._can_run(work):
+            return
         outcome, detail = self._command(
             work, SECONDS, "benchmark", f"--only={work}", "--repeats=1", "--devices=1"
         )
         if outcome == "ok":
             result = json.loads((self.folder / work / "result.json").read_text())
-            size, speed = max(result["works"][0]["scaling"], key=lambda point: point[1])
-            detail = f"{speed:,.0f} a second at a batch of {size:,}, on {result['device']['kind']}"
+            detail = f"{_best_speed(result['works'][0])}, on {result['device']['kind']}"
         self._record(work, outcome, detail)
 
     def _command(self, name: str, deadline: float, *words: str) -> tuple[str, str]:
@@ -110,9 +131,31 @@ class Check:
             file.write(json_text("checks", {"checks": self.rows}).encode())
 
 
-def main() -> int:
-    now = datetime.datetime.now()
-    check = Check(Path(sys.argv[1] if sys.argv[1:] else "runs") / f"gpu-check-{now:%Y%m%d-%H%M%S}")
+def _best_speed(work: Result) -> str:
+    if "scaling" not in work:
+        return f"{work['ours']['median']:,.0f} a second"
+    size, speed = max(work["scaling"], key=lambda point: point[1])
+    return f"{speed:,.0f} a second at a batch of {size:,}"
+
+
+def _backend() -> str:
+    """Asks in a process of its own, so that this one holds none of the card's memory."""
+    code = "import jax; print(jax.default_backend())"
+    done = subprocess.run(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True, timeout=60
+    )
+    return done.stdout.strip()
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("out", nargs="?", default="runs", type=Path)
+    parser.add_argument("--on_cpu", action="store_true")
+    given = parser.parse_args(arguments)
+    if _backend() != "gpu" and not given.on_cpu:
+        print("FAILED: JAX found no GPU. To check on a CPU, add ON_CPU=1.", file=sys.stderr)
+        return 1
+    check = Check(given.out / f"gpu-check-{datetime.datetime.now():%Y%m%d-%H%M%S}")
     check.run()
     terminal.show(
         [terminal.Table(f"Saved in {check.folder}", ("Check", "Outcome", ""), check.rows)]
@@ -121,4 +164,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

@@ -12,14 +12,15 @@ from jax import Array, lax
 import ni
 import qlearn
 from bluffbox_common import backend
+from bluffbox_common.compiling import BIT_OPERATIONS, SMALL_OPERATIONS
 from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
 from experiments.boxes.evaluate import pair
 from experiments.boxes.training import Training
-from experiments.dice.fitting.policy import training_of
+from experiments.dice.fitting.policy import training_of, widened
 from experiments.dice.tournaments.games import Tournament
-from experiments.runs import compiling, devices, threefry
+from experiments.runs import devices, threefry
 from experiments.studies.sampling import example_seat
 from ni.agents.uniform import random_action
 from ni.exact import cfr
@@ -44,7 +45,7 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
 
 def q_learning_seeds(count: int, games: int, seeds: int) -> Work:
     """Trains several seeds as one program, which `count` devices share."""
-    train = devices.over_games(_train_seeds, count, compiling.BIT_OPERATIONS)
+    train = devices.over_games(_train_seeds, count, BIT_OPERATIONS)
     learner = qlearn.TableLearner(games=games)
     return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
 
@@ -59,7 +60,20 @@ def env_dice(count: int, batch_size: int | None = None) -> Work:
 
 def self_play(count: int, updates: int) -> Work:
     """Trains at the defaults of `dice_train`."""
-    return _learning(dice_train.Config(devices=count), updates)
+    return _learning(widened(dice_train.Config(devices=count), ()), updates)
+
+
+def graph_learning(board: qlearn.Board) -> Work:
+    """Trains at the defaults of `boxes_train`. Each call goes on from the last."""
+    training = Training(boxes_train.Config(learner="network", board=str(board), devices=1))
+    state, done = training.init(), 0
+
+    def work(seed: int) -> float:
+        nonlocal state, done
+        state, done = jax.block_until_ready(training.advance(state, done, done + 1)), done + 1
+        return training.learner.batch_size
+
+    return work
 
 
 def nfsp(steps: int) -> Work:
@@ -113,9 +127,7 @@ def random_rounds(count: int, batch_size: int | None = None) -> Work:
 def ni_rollouts(principles: str, count: int, rollouts: int) -> Work:
     """A rollout is one draw of hands played out for one legal raise."""
     seat = example_seat(f"ni:principles={principles}:estimator=sampled:rollouts={rollouts}")
-    evaluate = devices.over_games(
-        _evaluate, count, compiling.SMALL_OPERATIONS, seat.rules, seat.agent
-    )
+    evaluate = devices.over_games(_evaluate, count, SMALL_OPERATIONS, seat.rules, seat.agent)
     position = jax.device_get(seat.decision()[:2])
 
     def work(seed: int) -> float:
@@ -184,9 +196,13 @@ def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int 
     return work
 
 
+def env_batch(count: int) -> int:
+    return count * (256 if backend.on_cpu() else 2**18)
+
+
 def _environment(env: ni.Env | qlearn.Env, count: int, batch_size: int | None) -> Work:
-    size = batch_size or count * (256 if backend.on_cpu() else 2**18)
-    play = devices.over_games(_random_moves, count, compiling.BIT_OPERATIONS)
+    size = batch_size or env_batch(count)
+    play = devices.over_games(_random_moves, count, BIT_OPERATIONS)
     return lambda seed: int(play(env, seed, np.arange(size))[0].sum())
 
 

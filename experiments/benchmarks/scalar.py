@@ -1,10 +1,15 @@
 """The same algorithms as scalar loops compiled by Numba, on one core."""
 
+from typing import Any
+
 import numba
 import numpy as np
+from numba import uint64
 
 from experiments.benchmarks.timing import Work
 from qlearn.core.board import Board, box_sides, line_boxes
+
+LINES = Board().lines  # As a constant, it lets the learner's loops be unrolled.
 
 
 def q_learning(games: int) -> Work:
@@ -41,50 +46,82 @@ def solve(sides: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(inline="always")
-def _best(values: np.ndarray, drawn: int, sign: int) -> float:
-    best = -np.inf
-    for line in range(values.shape[1]):
-        if not drawn >> line & 1:
-            best = max(best, sign * values[drawn, line])
-    return best
+def seeded(seed: int) -> np.uint64:
+    return np.uint64(2 * seed + 1) * np.uint64(0x9E3779B97F4A7C15)
 
 
-@numba.njit
+@numba.njit(inline="always")
+def below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
+    """Returns a random number under `count`, and the next state of a xorshift generator."""
+    state ^= state << np.uint64(13)
+    state ^= state >> np.uint64(7)
+    state ^= state << np.uint64(17)
+    return numba.int64(state >> np.uint64(32)) * count >> 32, state
+
+
+@numba.njit(inline="always")
+def _among_best(
+    values: np.ndarray, row: int, sign: int, order: np.ndarray, ply: int, ties: np.ndarray
+) -> int:
+    """Lists in `ties` the places of the best free lines, which are those of `order` from `ply`."""
+    best, count = sign * values[row, order[ply]], 0
+    for place in range(ply + 1, LINES):
+        best = max(best, sign * values[row, order[uint64(place)]])
+    for place in range(ply, LINES):
+        ties[uint64(count)] = place
+        count += sign * values[row, order[uint64(place)]] == best
+    return count
+
+
+@numba.njit(fastmath=True)
 def learn(sides: np.ndarray, games: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The default run of `boxes_train`, one game at a time."""
-    np.random.seed(seed)
-    lines = len(sides)
-    q, visits = np.zeros((1 << lines, lines), np.float32), np.zeros((1 << lines, lines), np.int32)
-    memory, running = np.zeros((lines, 3), np.int64), np.zeros(lines)
+    """The default run of `boxes_train`, one game at a time.
+
+    It visits only the free lines, keeps each row's best Q, and has almost no branch that depends on
+    the data. Unsigned indices spare Numba a check.
+    """
+    q, visits = np.zeros((1 << LINES, LINES), np.float32), np.zeros((1 << LINES, LINES), np.int32)
+    best, running = np.zeros(1 << LINES, np.float32), np.zeros(LINES, np.float32)
+    order, state = np.arange(LINES).astype(np.uint8), seeded(seed)
+    ties, won = np.zeros(LINES, np.uint8), np.zeros(LINES, np.uint8)
     for game in range(games):
         done, drawn, lead = game / games, 0, 0
-        log_k = (done - 0.5) / 0.3 * np.log(100)
-        for ply in range(lines):
-            top = (
-                0 if done < 0.1 else _best(visits, drawn, -1) if done < 0.5 else _best(q, drawn, 1)
-            )
-            total = 0.0
-            for line in range(lines):
-                if not drawn >> line & 1:
-                    if done < 0.5:
-                        total += done < 0.1 or -visits[drawn, line] == top
-                    elif done < 0.8:
-                        total += np.exp(log_k * (q[drawn, line] - top))
-                    else:
-                        total += q[drawn, line] == top
-                running[line] = total
-            line, point = 0, np.random.random() * total
-            while running[line] <= point:
-                line += 1
-            boxes = _boxes(sides, drawn | 1 << line, line)
-            memory[ply, 0], memory[ply, 1], memory[ply, 2] = drawn, line, boxes
-            drawn, lead = drawn | 1 << line, lead + boxes if boxes else -lead
-        for ply in range(lines - 1, -1, -1):
-            drawn, line, boxes = memory[ply, 0], memory[ply, 1], memory[ply, 2]
-            if ply == lines - 1:
-                target = boxes + 2.0 * np.sign(lead)
+        log_k = np.float32((done - 0.5) / 0.3 * np.log(100))
+        for ply in range(LINES):
+            row = uint64(drawn)
+            if done < 0.1:
+                pick, state = below(LINES - ply, state)
+                chosen = ply + pick
+            elif done < 0.5:
+                pick, state = below(_among_best(visits, row, -1, order, ply, ties), state)
+                chosen = ties[uint64(pick)]
+            elif done < 0.8:
+                total = np.float32(0)
+                for place in range(ply, LINES):
+                    total += np.exp(log_k * (q[row, order[uint64(place)]] - best[row]))
+                    running[uint64(place)] = total
+                pick, state = below(1 << 24, state)
+                chosen, point = ply, total * np.float32(pick / 2**24)
+                for place in range(ply, LINES - 1):
+                    chosen += running[uint64(place)] <= point
             else:
-                target = boxes + (0.8 if boxes else -0.8) * _best(q, drawn | 1 << line, 1)
-            q[drawn, line] += 0.2 * (target - q[drawn, line])
-            visits[drawn, line] += 1
+                pick, state = below(_among_best(q, row, 1, order, ply, ties), state)
+                chosen = ties[uint64(pick)]
+            line = order[uint64(chosen)]
+            order[uint64(chosen)], order[ply] = order[ply], line
+            drawn |= 1 << line
+            won[ply] = boxes = _boxes(sides, drawn, line)
+            lead = lead + boxes if boxes else -lead
+
+        later = np.float32(2 * np.sign(lead))  # what follows a move, to its player
+        for ply in range(LINES - 1, -1, -1):
+            line = order[ply]
+            drawn ^= 1 << line
+            row = uint64(drawn)
+            q[row, line] += np.float32(0.2) * (np.float32(won[ply]) + later - q[row, line])
+            visits[row, line] += 1
+            top = q[row, line]
+            for place in range(ply + 1, LINES):
+                top = max(top, q[row, order[uint64(place)]])
+            best[row], later = top, np.float32(0.8 if won[ply - 1] else -0.8) * top
     return q, visits

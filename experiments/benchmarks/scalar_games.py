@@ -3,12 +3,12 @@
 An environment writes its observation and its mask after every move, as `Env.step` does.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numba
 import numpy as np
 
-from experiments.benchmarks.scalar import neighbours
+from experiments.benchmarks.scalar import below, neighbours, seeded
 from experiments.benchmarks.timing import Work
 from qlearn.core.board import Board, line_boxes
 
@@ -45,28 +45,15 @@ def new_table() -> tuple[Game, np.ndarray, np.ndarray]:
     return table, np.zeros(size, np.float32), np.zeros(BIDS + 2, bool)
 
 
-@numba.njit(inline="always")
-def _seeded(seed: int) -> np.uint64:
-    return np.uint64(2 * seed + 1) * np.uint64(0x9E3779B97F4A7C15)
-
-
-@numba.njit(inline="always")
-def _below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
-    state ^= state << np.uint64(13)
-    state ^= state >> np.uint64(7)
-    state ^= state << np.uint64(17)
-    return numba.int64(state >> np.uint64(32)) * count >> 32, state
-
-
 @numba.njit
 def boxes_games(sides: np.ndarray, games: int, seed: int) -> np.ndarray:
     """Returns the boxes that each seat wins in all. Unsigned indices spare Numba a check."""
-    order, state = np.arange(len(sides)).astype(np.uint8), _seeded(seed)
+    order, state = np.arange(len(sides)).astype(np.uint8), seeded(seed)
     total = second = 0
     for _ in range(games):
         free, mover = -1, 0  # The bits above the lines stay set, so the outside is never complete.
         for ply in range(len(order)):
-            pick, state = _below(len(order) - ply, state)
+            pick, state = below(len(order) - ply, state)
             place = numba.uint64(ply + pick)
             line = order[place]
             order[place], order[ply] = order[ply], line
@@ -80,12 +67,12 @@ def boxes_games(sides: np.ndarray, games: int, seed: int) -> np.ndarray:
 def boxes_moves(
     beside: np.ndarray, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int
 ) -> int:
-    lines, boxes, state = len(beside), (len(seen) - len(beside)) // 2, _seeded(seed)
+    lines, boxes, state = len(beside), (len(seen) - len(beside)) // 2, seeded(seed)
     order, drawn = np.arange(lines), np.zeros(lines, np.bool_)
     sides, owner = np.zeros(boxes + 1, np.int8), np.full(boxes + 1, -1, np.int8)
     ply = mover = 0
     for _ in range(moves):
-        pick, state = _below(lines - ply, state)
+        pick, state = below(lines - ply, state)
         line, passes = order[ply + pick], 1
         order[ply + pick], order[ply], drawn[line] = order[ply], line, True
         for side in range(2):
@@ -118,7 +105,7 @@ def _roll(table: Game, state: np.uint64) -> np.uint64:
     table.hands[:], table.bidders[:] = 0, -1
     for seat in range(PLAYERS):
         for _ in range(table.dice[seat]):
-            face, state = _below(FACES, state)
+            face, state = below(FACES, state)
             table.hands[seat, face] += 1
     return state
 
@@ -127,10 +114,10 @@ def _roll(table: Game, state: np.uint64) -> np.uint64:
 def dice_moves(table: Game, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int) -> int:
     dice, hands, bidders, turn = table
     dice[:], mover, bid, in_play = DICE, 0, -1, PLAYERS * DICE
-    state = _roll(table, _seeded(seed))
+    state = _roll(table, seeded(seed))
     for _ in range(moves):
         raises = in_play * FACES - bid - 1
-        pick, state = _below(raises + (bid >= 0), state)
+        pick, state = below(raises + (bid >= 0), state)
         if pick < raises:
             bid += 1 + pick
             bidders[bid], mover = mover, _next_in(dice, mover + 1)
@@ -143,7 +130,7 @@ def dice_moves(table: Game, seen: np.ndarray, mask: np.ndarray, moves: int, seed
             mover, bid, in_play = _next_in(dice, loser), -1, in_play - 1
             if dice[mover] == in_play:
                 dice[:], in_play = DICE, PLAYERS * DICE
-                mover, state = _below(PLAYERS, state)
+                mover, state = below(PLAYERS, state)
             state = _roll(table, state)
         _show(table, mover, bid, in_play, seen, mask)
     turn[0], turn[1] = mover, bid

@@ -33,7 +33,7 @@ def summary(result: Result) -> terminal.Summary:
 def _title(result: Result) -> str:
     board = describe(parse_board(result["board"]))
     name = f"A {result['learner']}" if result["learner"] in BUILT_IN else result["learner"]
-    return f"{name} after {result['games']:,} games on {board}"
+    return f"{name} after {terminal.counted(result['games'], 'game')} on {board}"
 
 
 def draw_panels(figure: charts.Figure, result: Result) -> None:

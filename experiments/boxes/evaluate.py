@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from bluffbox_common import backend
+from bluffbox_common.compiling import BIT_OPERATIONS, WIDE_BIT_OPERATIONS
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes_evaluate import MAX_BATCH, Config
@@ -65,7 +66,7 @@ def play_games(
     """Plays `games` [G] as a batch of `size`. The first side moves first in the even ones."""
     # Wider vectors would add floats in another order.
     sums_floats = any(side.player.sums_floats for side in sides)
-    tuning = compiling.BIT_OPERATIONS if sums_floats else compiling.WIDE_BIT_OPERATIONS
+    tuning = BIT_OPERATIONS if sums_floats else WIDE_BIT_OPERATIONS
     play = devices.over_games(_play, config.devices or 1, tuning, opening, log)
     with compiling.blaming(flag for s in sides for flag in players.own_code(s.flag, s.name)):
         found = play(tuple(side.compiled for side in sides), config.seed, np.resize(games, size))
@@ -241,7 +242,7 @@ def summary(result: Result) -> terminal.Summary:
     opening = f", each opened by {result['opening']} random lines" if result["opening"] else ""
     return [
         terminal.Table(_title(result), ("", "Moving first", "Moving second"), rows),
-        f"{result['games']:,} games from each seat{opening}, with 95% intervals.",
+        f"{terminal.counted(result['games'], 'game')} from each seat{opening}, with 95% intervals.",
         *([REPEATS] if result.get("repeats") else []),
         *judging.summary(result),
     ]
@@ -257,5 +258,5 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     names = [f"Moving {seat}: {outcome}" for seat, outcome in cases]
     shares, intervals = [result[s][o] for s, o in cases], [result[s]["ci95"][o] for s, o in cases]
     charts.interval_bars(axes, names, shares, intervals)
-    axes.set_xlabel(f"% of {result['games']:,} games, with its 95% interval")
+    axes.set_xlabel(f"% of {terminal.counted(result['games'], 'game')}, with its 95% interval")
     figure.suptitle(_title(result))

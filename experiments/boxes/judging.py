@@ -6,6 +6,7 @@ from experiments.output import stats, terminal
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
 from qlearn.core.board import Board
+from qlearn.core.notation import parse_board
 from qlearn.exact import judge
 from qlearn.exact.solver import Solution, solve
 from qlearn.play import stages
@@ -64,7 +65,10 @@ def by_stage(run: Run, player: Player, count: int) -> Result:
 
 
 def summary(result: Result) -> terminal.Summary:
-    return [*_whole_board(result), *_stages(result.get("stages", []))]
+    """A sample of stages adds nothing where every position has been judged."""
+    positions = 2 ** parse_board(result["board"]).lines - 1
+    is_complete = result.get("positions_judged") == positions
+    return [*_whole_board(result), *_stages([] if is_complete else result.get("stages", []))]
 
 
 def _stages(found: list[dict[str, int]]) -> terminal.Summary:

@@ -152,8 +152,12 @@ def _hint(start: Position, later: list[int]) -> str:
 
 
 def summary(result: Result) -> terminal.Summary:
-    lead = result["you"] - result["computer"]
-    ending = "You win" if lead > 0 else "The computer wins" if lead else "A tie"
-    return [
-        f"{ending if result['finished'] else 'You left'}: {result['you']} to {result['computer']}."
-    ]
+    you, computer = result["you"], result["computer"]
+    if not result["finished"]:
+        return [
+            f"You left with {terminal.counted(you, 'box', 'boxes')} to the computer's {computer}."
+        ]
+    ending = (
+        "You win" if you > computer else "The computer wins" if you < computer else "It is a tie"
+    )
+    return [f"{ending}, {max(you, computer)} to {min(you, computer)}."]

@@ -7,6 +7,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
 from experiments.boxes_train import Config
 from experiments.flags.config import about
+from experiments.runs import widening
 from qlearn.core import defaults
 from qlearn.core.board import Board, symmetries
 from qlearn.core.notation import parse_board
@@ -49,6 +50,11 @@ def resolved(given: Config) -> Config:
     missing = {name: value for name, value in own.items() if getattr(given, name) is None}
     config = dataclasses.replace(given, board=str(board), **missing)
     each = (config.backups or 1) * max(_units(config, board), board.lines**2)
+    if given.learner == "network" and given.batch_size is None:
+        size, games = widening.widened(
+            own["batch_size"], own["games"], given.games, _MOST_NUMBERS // each
+        )
+        config = dataclasses.replace(config, games=games, batch_size=size)
     if (config.batch_size or 0) * each > _MOST_NUMBERS:
         raise InputError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
     steps = (config.games or 0) * board.lines // (config.batch_size or 1)

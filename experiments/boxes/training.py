@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 
 import qlearn
 from bluffbox_common import specs
+from bluffbox_common.compiling import BIT_OPERATIONS, UNTUNED
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes.settling import resolved
@@ -85,9 +86,7 @@ class Training:
         return self.learner.init(key, self.start)
 
     def advance(self, state: State, start: int, stop: int) -> State:
-        tuning = (
-            compiling.UNTUNED if self.config.model == "perceptron" else compiling.BIT_OPERATIONS
-        )
+        tuning = UNTUNED if self.config.model == "perceptron" else BIT_OPERATIONS
         train = devices.in_step(_train, self.config.devices, tuning)
         with compiling.blaming(self._own_code()):
             return train(state, self.learner, np.uint32(self.config.seed), start, stop)

@@ -129,7 +129,9 @@ class TablesConfig(GameConfig):
 def describe_rules(rules: Mapping[str, Any]) -> str:
     """Puts `dataclasses.asdict` of some rules in a few words. An older run lacks some fields."""
     dice = rules["dice"]
-    seats = f"{len(dice)} x {dice[0]}" if len(set(dice)) == 1 else ",".join(map(str, dice))
+    held = f"with {', '.join(map(str, dice[:-1]))} and {dice[-1]} dice"
+    if len(set(dice)) == 1:
+        held = "1 die each" if dice[0] == 1 else f"{dice[0]} dice each"
     wilds = "no wilds" if rules["wild"] == "none" else f"{rules['wild']} wild"
     switches = "palifico", "one_round", "palifico_switch", "calza_after_loss"
     extras = {
@@ -140,4 +142,4 @@ def describe_rules(rules: Mapping[str, Any]) -> str:
         "winner drops": rules.get("drops") == "winner",
     }
     applying = (words for words, applies in extras.items() if applies)
-    return ", ".join([f"{seats} dice", f"{rules['faces']} faces", wilds, *applying])
+    return ", ".join([f"{len(dice)} players", held, f"{rules['faces']} faces", wilds, *applying])

@@ -12,9 +12,6 @@ from bluffbox_common.errors import InputError
 from experiments.flags import flagfile
 from experiments.flags.config import (
     Config,
-    Simulation,
-    accepted,
-    as_text,
     earlier_defaults,
     kind_of,
     setting_of,
@@ -24,20 +21,6 @@ from experiments.flags.config import (
 def parse(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     """Returns the settings that `arguments` give, by name."""
     return _given(kind, flagfile.expand(arguments, earlier_defaults(kind)))
-
-
-def help_text(kind: type[Config], about: str) -> str:
-    shared = {field.name for field in dataclasses.fields(Simulation)}
-    fields = sorted(dataclasses.fields(kind), key=lambda field: field.name in shared)
-    usage = f"bluffbox {kind.command} {kind.positional.upper()}".strip()
-    lines = [f"usage: {usage} [--flag=value ...]", "", about.strip(), ""]
-    for field in fields:
-        setting = setting_of(field)
-        choices = f" {accepted(field).capitalize()}." if setting.choices else ""
-        lines.append(f"  --{field.name}={as_text(field.default)}")
-        lines.append(flags.text_wrap(setting.help + choices, 88, " " * 6))
-    lines += ["  --flagfile=PATH", "      Read flags from a file, such as a run's config.flags."]
-    return "\n".join(lines)
 
 
 def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:

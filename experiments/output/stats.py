@@ -1,6 +1,8 @@
 """95% intervals."""
 
+import math
 from collections.abc import Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -10,9 +12,11 @@ LEAST_FOR_BOOTSTRAP = 200
 
 
 def wilson(successes: int, trials: int) -> list[float]:
-    from scipy import stats  # It is slow to import.
-
-    return list(map(float, stats.binomtest(successes, trials).proportion_ci(method="wilson")))
+    """Returns Wilson's score interval. It is written out, as SciPy takes a second to import."""
+    z, rate = NormalDist().inv_cdf(0.975), successes / trials
+    centre = (successes + z**2 / 2) / (trials + z**2)
+    reach = z * math.sqrt(successes * (1 - rate) + z**2 / 4) / (trials + z**2)
+    return [centre - reach if successes else 0.0, centre + reach if rate < 1 else 1.0]
 
 
 def over_series(wins: int, squares: int, series: int, length: int) -> list[float]:

@@ -45,7 +45,7 @@ def show(parts: Iterable[str | Table]) -> None:
             grid.add_column(Text(_clean(name)), justify="right" if n else "left", overflow="fold")
         for row in part.rows:
             grid.add_row(*(Text(_clean(str(cell))) for cell in row))
-        say(Text(f"\n{_clean(part.title)}", "bold"))
+        say(Text(f"\n{_clean(part.title)}" if part.title else "", "bold"))
         console().print(grid)
         say()
 
@@ -81,6 +81,11 @@ def status(first: str) -> Iterator[Callable[[str], None]]:
     """Yields a function that changes the words beside a spinner, for work of unknown length."""
     with console(stderr=True).status(Text(first)) as spinner:
         yield lambda words: spinner.update(Text(words))
+
+
+def counted(number: int, one: str, several: str = "") -> str:
+    """Returns `1 die` or `2 dice`. By default the plural adds an s."""
+    return f"{number:,} {one if number == 1 else several or f'{one}s'}"
 
 
 def percent(share: float, interval: Sequence[float] | None = None) -> str:

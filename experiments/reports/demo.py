@@ -27,7 +27,7 @@ def _work(run: Run, config: Config) -> Result:
     )
     dice = dice_tournament.run(tournament)
     terminal.say("Dots and Boxes: a million games of self-play Q-learning.")
-    boxes = boxes_train.run(boxes_train.Config(**part_of(run, "boxes"), **shared))
+    boxes = boxes_train.run(boxes_train.Config(judged=0, **part_of(run, "boxes"), **shared))
     return {"dice": dice.result, "boxes": boxes.result}
 
 

@@ -1,29 +1,17 @@
-"""How commands compile: the compiler's options, and the cache of compiled code."""
+"""How commands compile: JAX's settings, the cache of compiled code, and whom to blame."""
 
 import contextlib
 import functools
-import os
 import tempfile
 import traceback
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import jax
 
-from bluffbox_common import backend, trust
-from bluffbox_common.compiling import CPU_OPTIONS, Function
+from bluffbox_common import trust
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import cache_folder
-
-Tuning = tuple[tuple[str, Any], ...]  # XLA's options for a CPU
-
-UNTUNED: Tuning = ()
-SMALL_OPERATIONS: Tuning = tuple(CPU_OPTIONS.items())
-# The older code generator vectorises long loops of bit operations that the newer leaves scalar.
-BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_use_fusion_emitters", False))
-WIDE_BIT_OPERATIONS: Tuning = (*BIT_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
-
 
 # JAX takes each of these from the environment, and each could change a result or end a run.
 FIXED_SETTINGS = {
@@ -54,30 +42,15 @@ def fixed_settings() -> Iterator[None]:
         yield
 
 
-def ask_for_repeatable_gpus() -> None:
-    given = os.environ.get("XLA_FLAGS", "").strip()
-    if given and not given.startswith("-"):  # XLA takes that for the name of a file of flags.
-        given = Path(given).read_text()
-    if "xla_gpu_deterministic_ops" not in given:
-        os.environ["XLA_FLAGS"] = f"{given} --xla_gpu_deterministic_ops=true".strip()
-
-
 @functools.cache
 def configure() -> None:
-    """Asks for repeatable GPU arithmetic, and keeps compiled code between runs."""
-    ask_for_repeatable_gpus()
+    """Keeps compiled code between runs."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError):  # Without a cache, runs only start more slowly.
             (folder := cache_folder() / "xla").mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()
             jax.config.update("jax_compilation_cache_dir", str(folder))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
-def jit(work: Function, tuning: Tuning, **details: Any) -> Function:
-    """Returns `jax.jit(work)`, with the `tuning` if the backend is a CPU."""
-    options = _known_options(tuning) if backend.on_cpu() else None
-    return jax.jit(work, compiler_options=options, **details)
 
 
 @contextlib.contextmanager
@@ -97,14 +70,3 @@ def blaming(own_code: Iterable[str]) -> Iterator[None]:
             f"{suspects} failed while it was being compiled: {type(error).__name__}: {cause} "
             "(set BLUFFBOX_DEBUG=1 for the traceback)"
         ) from error
-
-
-@functools.cache
-def _known_options(tuning: Tuning) -> dict[str, Any]:
-    """Leaves out the options that this version of XLA does not have."""
-    known, probe = {}, jax.jit(lambda: ()).lower()
-    for name, value in tuning:
-        with contextlib.suppress(jax.errors.JaxRuntimeError):
-            probe.compile({name: value})
-            known[name] = value
-    return known

@@ -13,12 +13,11 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, PartitionSpec
 
-from bluffbox_common.compiling import Function
+from bluffbox_common.compiling import Function, Tuning, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
 from experiments.flags.config import Simulation
 from experiments.runs import compiling
-from experiments.runs.compiling import Tuning
 
 AXIS = "games"
 MAX_AUTO_CPU_DEVICES = 16
@@ -103,7 +102,7 @@ def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) 
 def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
     """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
-    return compiling.jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
+    return jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
 
 
 def local(tree: T) -> T:
@@ -135,7 +134,7 @@ def _over_games(
         results = play(*static, shared, jax.random.key(seed), indices)
         return jax.tree.map(lambda x: x[:, None], results)
 
-    return compiling.jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning)
+    return jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning)
 
 
 def _sharded(work: Function, devices: int, results: PartitionSpec) -> Function:

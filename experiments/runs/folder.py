@@ -4,6 +4,7 @@ import contextlib
 import contextvars
 import dataclasses
 import datetime
+import functools
 import itertools
 import json
 import os
@@ -27,7 +28,10 @@ from experiments.runs.stored import Finished, Result
 
 LOCK = ".lock"
 
+Announce = Callable[[Path, Result], None]
+
 _checking = contextvars.ContextVar("checking", default=False)
+_announce = contextvars.ContextVar[Announce | None]("announce", default=None)
 
 
 @dataclasses.dataclass
@@ -39,6 +43,7 @@ class Run:
     timings: dict[str, float] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
     log_checksum: int = 0  # of the game log so far
+    drawings: list[Callable[[], None]] = dataclasses.field(default_factory=list)  # still to do
 
     def write(self, name: str, content: str | Callable[[BinaryIO], object]) -> None:
         """Writes text, or whatever a function writes to the open file."""
@@ -57,13 +62,17 @@ class Run:
                 self.write(f"{name}.tex", latex.text_of(shown or latex.table_of(name, rows)))
 
     def plot(self, name: str, draw: Callable[..., None], *data: object, **size: float) -> None:
-        """Calls draw(figure, *data), and saves the figure as a PNG and in `plot_format`."""
-        if self.folder is not None and self.config.plot:
+        """Calls draw(figure, *data) as the run ends, and saves it as a PNG and in `plot_format`."""
+
+        def save(folder: Path) -> None:
             from experiments.output import plots
 
             for kind in dict.fromkeys(("png", self.config.plot_format)):
-                with atomic(self.folder / f"{name}.{kind}") as file:
+                with atomic(folder / f"{name}.{kind}") as file:
                     plots.render(file, kind, draw, *data, **size)
+
+        if self.folder is not None and self.config.plot:
+            self.drawings.append(functools.partial(save, self.folder))
 
 
 def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
@@ -80,7 +89,8 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         done = bool(first_done)
         if checksum != first_checksum:
             raise InputError("this process and process 0 were given different flags")
-        run = Run(config, folder)
+        run, announce = Run(config, folder), _announce.get()
+        stack.enter_context(announcing(None))  # The runs inside this one keep quiet.
         if not done:
             try:
                 result = {"command": config.command, **work(run)}
@@ -89,8 +99,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
             timings = {"seconds": time.perf_counter() - clock, **run.timings}
             facts = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
             facts |= {**provenance.describe(), "timings": timings}
-            run.write(stored.PROVENANCE, stored.json_text("provenance", facts))
-            run.write(stored.RESULT, stored.json_text("result", result))  # This marks the end.
+            _finish(run, result, facts, announce)
         if folder is None:
             return Finished({} if done else result, None, [])
         result = stored.read_json(folder / stored.RESULT, "result")
@@ -102,6 +111,29 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         if done and config.tex and not any(folder.rglob("*.tex")):
             run.notes.append("This run had already ended, so --tex wrote nothing.")
     return Finished(result, folder, [*run.notes, f"Saved in {folder}"])
+
+
+def _finish(run: Run, result: Result, facts: dict[str, Any], announce: Announce | None) -> None:
+    """Shows the result first, as plots take a second. It is saved even if that fails."""
+    text = stored.json_text("result", result)
+    try:
+        if announce and run.folder is not None:
+            announce(run.folder, json.loads(text))
+    finally:
+        for draw in run.drawings:
+            draw()
+        run.write(stored.PROVENANCE, stored.json_text("provenance", facts))
+        run.write(stored.RESULT, text)  # This marks the end.
+
+
+@contextlib.contextmanager
+def announcing(announce: Announce | None) -> Iterator[None]:
+    """Inside this, a run hands its folder and result to `announce` as soon as it has them."""
+    token = _announce.set(announce)
+    try:
+        yield
+    finally:
+        _announce.reset(token)
 
 
 @contextlib.contextmanager

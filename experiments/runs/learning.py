@@ -12,6 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees, storage
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.learning import Lesson, Metrics
 from bluffbox_common.packing import Packed, with_fields
@@ -81,7 +82,7 @@ class Training:
 
     def advance(self, carried: Carried, start: int, stop: int) -> Carried:
         """Makes steps `start` to `stop`. It takes and returns `learner` and `sums`."""
-        train = devices.in_step(_train, self.devices, compiling.SMALL_OPERATIONS)
+        train = devices.in_step(_train, self.devices, SMALL_OPERATIONS)
         with self._blaming():
             return train(carried, *self._given, self.smoothed, np.uint32(self.seed), start, stop)
 
@@ -189,7 +190,7 @@ def _keys(seed: ArrayLike) -> Array:
     return jax.random.split(jax.random.key(seed))
 
 
-@jax.jit
+@jit
 def _init(learner: Packed, env: Any, seed: ArrayLike) -> Tree:
     state = jax.tree.map(jnp.asarray, learner.unpack().init(env, _keys(seed)[0]))
     # A checkpoint gives a Python number back as an array of one type, so it starts as that too.

@@ -11,6 +11,7 @@ from typing import Any
 
 import jax
 
+from bluffbox_common.compiling import missing_options
 from experiments.runs import devices
 
 _PACKAGES = "bluffbox", "jax", "jaxlib", "numpy", "optax", "equinox", "mctx"
@@ -30,6 +31,7 @@ def describe() -> dict[str, Any]:
         "commit": _commit(),
         "device": device(),
         "environment": environment,
+        "missing_compiler_options": missing_options(),
     }
 
 

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.compiling import jit
 from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
@@ -87,7 +88,7 @@ def rollouts(setup: Setup) -> Findings:
     return Findings([terminal.Table(title, ("Rollouts", *rms), rows)], verdicts, data)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jit, static_argnums=(0, 1))
 def _rewards(
     rules: Rules, agent: NI, belief: Belief, observation: Observation, bid: int, key: Array
 ) -> Array:

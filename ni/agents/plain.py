@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from bluffbox_common.callbacks import ask_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.packing import with_fields
 from bluffbox_common.pytrees import static
@@ -68,20 +69,12 @@ class PythonBot(Agent):
         return memory and memory.after_showdown(observation, hands)
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
-        return jax.pure_callback(
-            functools.partial(self.ask, rules),
-            jax.ShapeDtypeStruct((), np.int32),
-            memory,
-            observation,
-            seed_of(key),
-            vmap_method="sequential",
-        )
+        ask, legal = functools.partial(self.ask, rules), observation.legal_action_mask
+        return ask_host(ask, legal, memory, observation, seed_of(key))
 
     def ask(self, rules: Rules, log: Log, observation: Observation, seed: Array) -> np.int32:
         """Returns the bot's action, or -1 if it fails."""
         log, observation = jax.tree.map(np.asarray, (log, observation))
-        if not observation.legal_action_mask.any():  # A finished game, in a batch that goes on.
-            return np.int32(-1)
         try:
             move = self.function(_turn(rules, log, observation, int(seed)))
         except (Exception, SystemExit, KeyboardInterrupt) as error:

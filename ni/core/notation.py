@@ -197,6 +197,15 @@ def player_number(text: str) -> int | None:
     return _number(words[0]) if len(words) == 1 else None
 
 
+def parse_count(text: str, bid: Move) -> int | None:
+    """Returns the number in `5`, `five` or `5 fours`, if any face in it is that of the `bid`."""
+    words = _words(text.lower().replace("none", "0"))
+    face = "".join(words[1:])
+    if not words or (face and not (face.endswith("s") and _face(face) == bid.face)):
+        return None
+    return _number(words[0])
+
+
 def _words(text: str) -> list[str]:
     """Splits text into numbers, words and other signs, and drops the punctuation between them."""
     text = unicodedata.normalize("NFKC", str(text)).lower().translate(_GLYPHS)

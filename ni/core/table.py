@@ -134,8 +134,12 @@ class PublicTable:
 
     def is_right(self, hands: Iterable[Hand]) -> bool:
         """Judges the call, given everyone's hands."""
+        return self.is_right_at(self.count(hands))
+
+    def is_right_at(self, count: int) -> bool:
+        """Judges the call, given how many dice count toward the bid."""
         (_, bid), (_, call) = self.moves[-2:]
-        return bool(calls.is_right(call != "liar", self.count(hands), bid.quantity, np))
+        return bool(calls.is_right(call != "liar", count, bid.quantity, np))
 
     def settled(self, right: bool) -> Self:
         """Returns the table that the call leaves: the next round, or else the game's `winner`."""

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, whole_number
 from ni.core.rules import Rules
 from ni.exact import size, tree
@@ -27,7 +28,7 @@ def init(rules: Rules) -> Solver:
     return Solver(zeros(), zeros())
 
 
-@functools.partial(jax.jit, static_argnames="rules", donate_argnames="solver")
+@functools.partial(jit, static_argnames="rules", donate_argnames="solver")
 def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop: int) -> Solver:
     """Runs iterations `start` + 1 to `stop`. It reuses the memory of `solver`."""
 

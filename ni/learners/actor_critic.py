@@ -17,6 +17,7 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees
 from bluffbox_common.learning import Metrics
+from bluffbox_common.muon import muon
 from bluffbox_common.packing import number
 from ni.core import game
 from ni.core.sampling import sample
@@ -156,7 +157,7 @@ class ActorCritic(Learner):
 
     def _optimiser(self) -> optax.GradientTransformation:
         """Muon's steps are orthogonal matrices. It learns more from a move than Adam does."""
-        return optax.contrib.muon(
+        return muon(
             lambda step: self.learning_rate * (1 - step / self.updates), beta=0.9, weight_decay=0.01
         )
 

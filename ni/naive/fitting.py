@@ -15,6 +15,7 @@ import optax
 from jax import Array
 
 from bluffbox_common import backend, pytrees
+from bluffbox_common.compiling import jit
 from ni.core.rules import Rules
 from ni.inference.response import move_shares
 from ni.naive import network, reward
@@ -65,7 +66,7 @@ def log_likelihoods(model: Model, moves: Decision) -> Array:
     return jnp.log((1 - FLOOR) * chance + FLOOR / moves.legal)
 
 
-@functools.partial(jax.jit, donate_argnums=0)
+@functools.partial(jit, donate_argnums=0)
 def step(fitter: Fitter, moves: Decision, real: Array, rate: float, progress: float) -> Fitter:
     """Takes one step on `moves` [SUBJECTS · MOVES], of which only the `real` ones count."""
 
@@ -136,7 +137,7 @@ def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
 
     plain = np.array([1.0, 0] * 3)  # φ(n) = n, to which a small log stays close.
 
-    @jax.jit
+    @jit
     @jax.value_and_grad
     def loss(powers: Array, dice: Array, winners: Array) -> Array:
         chances = jax.vmap(lambda one: reward.win_chance(Rules(), one, powers.reshape(3, 2)))(dice)
@@ -152,7 +153,7 @@ def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
     ).x.reshape(3, 2)
 
 
-_log_likelihoods = jax.jit(log_likelihoods)
+_log_likelihoods = jit(log_likelihoods)
 
 
 def _optimiser(rate: float | Array) -> optax.GradientTransformation:

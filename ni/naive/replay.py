@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
+from bluffbox_common.compiling import jit
 from bluffbox_common.pytrees import Tree
 from ni.core import game, notation
 from ni.core.game import Observation
@@ -138,7 +139,7 @@ def _looking(look: Look[T]) -> Callable[..., T]:
     return one
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(jit, static_argnums=(0, 1))
 def _block(function: Callable[..., T], rules: Rules, shared: Tree, *arguments: Tree) -> T:
     return jax.vmap(functools.partial(function, rules, shared))(*arguments)
 

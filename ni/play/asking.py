@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.packing import Packed
 from ni.agents.base import Memory, PolicyAgent, policy_of
@@ -54,7 +55,7 @@ class Asker:
         )
 
 
-@functools.partial(jax.jit, static_argnums=(0, 2))
+@functools.partial(jit, static_argnums=(0, 2))
 def _chances(
     rules: Rules, packed: Packed, samples: int, key: Array, seat: Array, *cases: Array
 ) -> tuple[Array, game.Observation]:

@@ -11,6 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
+from bluffbox_common.callbacks import only_if
 from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import static
@@ -96,7 +97,8 @@ class Rivals:
             def branch() -> Array:
                 agent, own = self.agent(kind, rows[place]), np.array(self._places(kind))
                 memory = pytrees.rows(memories[kind], jnp.sum(own < place))
-                return as_action(agent, agent.act(self.rules, memory, observation, key))
+                seen = only_if(kinds[place] == kind, observation)
+                return as_action(agent, agent.act(self.rules, memory, seen, key))
 
             return branch
 

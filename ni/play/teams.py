@@ -18,16 +18,29 @@ from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import Agent, Memory
+from ni.agents.plain import PythonBot
 from ni.core import game
 from ni.core.rules import Rules
 
 ACCELERATOR_BLOCK = 512
+# The most that the memories in a GPU's block may take. NI's work needs about five times as much.
+BLOCK_BYTES = 2**28
 LARGE_MEMORY = 2**16  # bytes. One such row fills a CPU's vectors, and padding a block only costs.
 
 
 def memory_bytes(rules: Rules, agent: Agent) -> int:
     shapes = jax.eval_shape(functools.partial(agent.start, rules))
     return sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(shapes))
+
+
+def block_size(rules: Rules, agent: Agent) -> int:
+    """Returns the rows to which `agent` is applied at a time."""
+    if isinstance(agent, PythonBot):  # It would be asked about the padding too.
+        return 1
+    each = memory_bytes(rules, agent)
+    if backend.on_cpu():
+        return 1 if each > LARGE_MEMORY else agent.games_at_once
+    return max(min(BLOCK_BYTES // max(each, 1), ACCELERATOR_BLOCK), 1)
 
 
 class Team:
@@ -45,8 +58,7 @@ class Team:
         self.seat, self.variant = seats.ravel(), None if variants is None else variants.ravel()
         self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
         self.agent = (packed if variants is None else pytrees.rows(packed, 0)).unpack()
-        on_cpu = 1 if memory_bytes(rules, self.agent) > LARGE_MEMORY else self.agent.games_at_once
-        self.block = on_cpu if backend.on_cpu() else ACCELERATOR_BLOCK
+        self.block = block_size(rules, self.agent)
 
     def start(self) -> Memory:
         def memory_of(packed: Packed) -> Memory:

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
+from bluffbox_common.callbacks import ask_host
 from qlearn.core import game
 from qlearn.core.board import Board
 from qlearn.network.player import NetworkPlayer
@@ -36,19 +37,13 @@ class Expert(NetworkPlayer):
             first = ChainsPlayer(self.board).act(state, jax.random.key(0))
         else:
             first = super().act(state, key)
-        return jax.pure_callback(
-            functools.partial(_checked, self.board),
-            jax.ShapeDtypeStruct((), np.int32),
-            state.legal_action_mask,
-            liking.at[first].set(jnp.inf),
-            lead,
-            vmap_method="sequential",
-        )
+        free, checked = state.legal_action_mask, functools.partial(_checked, self.board)
+        return ask_host(checked, free, free, liking.at[first].set(jnp.inf), lead)
 
 
-def _checked(board: Board, free: Array, liking: Array, lead: Array) -> np.int32:
+def _checked(board: Board, free: np.ndarray, liking: np.ndarray, lead: np.int32) -> np.int32:
     from qlearn.exact.endgame import best_line  # Numba is slow to import.
 
-    order = np.argsort(-np.asarray(liking), kind="stable")
-    liked = (order[np.asarray(free)[order]] + 1).tolist()
-    return np.int32(best_line(board, liked, int(lead), NODES) - 1 if liked else 0)
+    order = np.argsort(-liking, kind="stable")
+    liked = (order[free[order]] + 1).tolist()
+    return np.int32(best_line(board, liked, int(lead), NODES) - 1)

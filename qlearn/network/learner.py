@@ -17,7 +17,9 @@ import optax
 from jax import Array, lax
 
 from bluffbox_common import defaults, pytrees
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, check_number, whole_number
+from bluffbox_common.muon import muon
 from bluffbox_common.pytrees import static
 from qlearn.core import game
 from qlearn.core.board import Board
@@ -160,7 +162,7 @@ class NetworkLearner:
         """
         return self._train(state, key, start, self.batches if stop is None else stop, axis)
 
-    @functools.partial(jax.jit, static_argnames="axis")
+    @functools.partial(jit, static_argnames="axis")
     def _train(
         self, state: NetworkState, key: Array, start: int, stop: int, axis: str | None
     ) -> NetworkState:
@@ -220,7 +222,7 @@ class NetworkLearner:
     def _optimiser(self) -> optax.GradientTransformation:
         steps = self.batches * self._practice().steps_per_game
         shape = optax.warmup_cosine_decay_schedule(0, 1, min(steps // 10, 300), steps)
-        kind = optax.contrib.muon if self.model == "graph" else optax.adamw
+        kind = muon if self.model == "graph" else optax.adamw
         descent = kind(lambda step: self.learning_rate * shape(step), weight_decay=0.02)
         return optax.chain(optax.clip_by_global_norm(5.0), descent)
 

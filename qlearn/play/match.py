@@ -6,8 +6,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
 from bluffbox_common import backend
+from bluffbox_common.callbacks import only_if
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, game_numbers
 from bluffbox_common.pytrees import Tree
@@ -36,7 +39,7 @@ def play_games(
     )
 
 
-@functools.partial(jax.jit, static_argnames="opening")
+@functools.partial(jit, static_argnames="opening")
 def _play_games(
     player: Player, opponent: Player, key: Array, indices: Array, opening: int
 ) -> tuple[game.State, Array]:
@@ -44,9 +47,10 @@ def _play_games(
     if opponent.board != board:
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
 
-    acts = [lambda *turn, p=p: as_action(p, p.act(*turn)) for p in (player, opponent)]
+    def act(mover: Player, state: game.State, key: Array, due: Array) -> Array:
+        return as_action(mover, mover.act(only_if(due, state) if mover.is_slow else state, key))
 
-    def one_game(index: Array) -> tuple[game.State, Array]:
+    def one_game(index: Array, is_real: ArrayLike = True) -> tuple[game.State, Array]:
         def turn(carry: tuple[game.State, Array], ply: Array) -> Tree:
             # A move is played in the turn after the one that picks it. The loop then holds it,
             # where the compiler would otherwise pick it again for each field of the state.
@@ -56,7 +60,12 @@ def _play_games(
                 functools.partial(jnp.where, ply > 0), game.step(board, before, picked), before
             )
             own_turn = state.current_player == index % 2
-            action = lax.cond(own_turn, *acts, state, turn_key)
+            asked = is_real & (ply >= opening)
+            action = lax.cond(
+                own_turn,
+                lambda: act(player, state, turn_key, asked & own_turn),
+                lambda: act(opponent, state, turn_key, asked & ~own_turn),
+            )
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
             return (_apart(state), action.astype(jnp.int32)), picked
@@ -71,7 +80,8 @@ def _play_games(
     size = block_size(sums_floats := player.sums_floats or opponent.sums_floats)
     size = size if sums_floats else min(size, max(len(indices), 1))
     blocks = jnp.pad(indices, (0, -len(indices) % size)).reshape(-1, size)
-    results = lax.map(jax.vmap(one_game), blocks)
+    is_real = jnp.arange(blocks.size).reshape(blocks.shape) < len(indices)
+    results = lax.map(lambda block: jax.vmap(one_game)(*block), (blocks, is_real))
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, as_seed
 from bluffbox_common.packing import Packed
@@ -149,7 +150,7 @@ def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
     return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1])).astype(jnp.int32)
 
 
-@jax.jit
+@jit
 def _act(player: Player, state: game.State, key: Array) -> Array:
     return as_action(player, player.act(state, key))
 
@@ -159,7 +160,7 @@ def greedy_line(player: Learned, drawn: Array, lead: Array) -> Array:
     return jnp.argmax(jnp.where(free, player.values_at(drawn, lead), -jnp.inf)).astype(jnp.int32)
 
 
-@jax.jit
+@jit
 def _values(player: Player, state: game.State) -> Array:
     learned = player.packed.unpack() if isinstance(player, _PackedPlayer) else player
     assert isinstance(learned, Learned)

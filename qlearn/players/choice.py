@@ -1,6 +1,7 @@
 """Many players as one, so that any of them can play without a new compilation."""
 
 import dataclasses
+import functools
 from collections.abc import Hashable, Sequence
 from typing import ClassVar, Self
 
@@ -11,6 +12,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
+from bluffbox_common.callbacks import only_if
 from bluffbox_common.integers import as_action
 from bluffbox_common.pytrees import static
 from qlearn.core import game
@@ -47,8 +49,13 @@ class OneOf(Player):
         return any(kind.is_slow for kind in self.kinds)
 
     def act(self, state: game.State, key: Array) -> Array:
-        acts = [lambda *turn, kind=kind: as_action(kind, kind.act(*turn)) for kind in self.kinds]
-        return lax.switch(self.chosen, acts, state, key)  # One choice for a batch runs one branch.
+        def act(number: int) -> Array:
+            kind = self.kinds[number]
+            shown = only_if(jnp.equal(self.chosen, number), state) if kind.is_slow else state
+            return as_action(kind, kind.act(shown, key))
+
+        acts = [functools.partial(act, number) for number in range(len(self.kinds))]
+        return lax.switch(self.chosen, acts)  # One choice for a batch runs one branch.
 
 
 @pytrees.register

@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
+from bluffbox_common.callbacks import ask_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
 from qlearn.core import game, notation
@@ -44,25 +45,17 @@ class PythonPlayer(Player):
         return True
 
     def act(self, state: game.State, key: Array) -> Array:
-        return jax.pure_callback(
-            self._ask,
-            jax.ShapeDtypeStruct((), np.int32),
-            state.legal_action_mask,
-            jax.numpy.roll(state.scores, state.current_player),
-            jax.random.bits(key, dtype=np.uint32),
-            vmap_method="sequential",
-        )
+        free, scores = state.legal_action_mask, jax.numpy.roll(state.scores, state.current_player)
+        return ask_host(self._ask, free, free, scores, jax.random.bits(key, dtype=np.uint32))
 
     def failure(self) -> str:
         return _failures.get(self.function) or super().failure()
 
-    def _ask(self, free: Array, scores: Array, seed: Array) -> np.int32:
-        lines, is_free = np.arange(1, self.board.lines + 1), np.asarray(free)
-        drawn, legal = tuple(lines[~is_free].tolist()), tuple(lines[is_free].tolist())
-        if not legal:  # A game that is over or is not its turn, in a batch that goes on.
-            return np.int32(-1)
+    def _ask(self, free: np.ndarray, scores: np.ndarray, seed: np.uint32) -> np.int32:
+        lines = np.arange(1, self.board.lines + 1)
+        drawn, legal = tuple(lines[~free].tolist()), tuple(lines[free].tolist())
         boxes = tuple(map(tuple, (box_sides(self.board) + 1).tolist()))
-        own, other = np.asarray(scores).tolist()
+        own, other = scores.tolist()
         try:
             move = self.function(
                 Turn(self.board, drawn, legal, boxes, (own, other), random.Random(int(seed)))

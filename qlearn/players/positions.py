@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
 from qlearn.core import game
@@ -28,7 +29,7 @@ def chosen_lines(player: Player, positions: np.ndarray, leads: np.ndarray) -> np
     return lines
 
 
-@jax.jit
+@jit
 def _lines(player: Player, drawn: Array, leads: Array) -> Array:
     def line(drawn: Array, lead: Array) -> Array:
         if isinstance(player, Learned):

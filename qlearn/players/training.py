@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from bluffbox_common.callbacks import only_if
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
 from qlearn.core import game
@@ -26,7 +27,7 @@ def reply(opponent: Player, state: game.State, due: Array, key: Array) -> tuple[
     opponent is shown no legal move, so a plain-Python one is not asked.
     """
     free = state.legal_action_mask
-    line = as_action(opponent, opponent.act(state._replace(legal_action_mask=free & due), key))
+    line = as_action(opponent, opponent.act(only_if(due, state), key))
     legal = jnp.any(free & (jnp.arange(len(free)) == line))
     return jnp.where(legal, line, jnp.argmax(free)), due & ~legal
 

@@ -84,7 +84,7 @@ def summary(result: Result) -> terminal.Summary:
     rows.append(("Any legal move alike", f"{result['uniform_log_likelihood']:.3f}", ""))
     styles = sorted(result["styles"], key=lambda style: -style["share"])[:5]
     parts: terminal.Summary = [
-        f"Fitted to {result['moves']:,} moves from {result['games']:,} games.",
+        f"Fitted to {result['moves']:,} moves from {terminal.counted(result['games'], 'game')}.",
         terminal.Table(
             f"On {result['moves_kept_out']:,} moves that were kept out",
             ("Model", "Log-likelihood a move", "Gap in P(liar), in points"),

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Collection
 
 import jax
 import numpy as np
@@ -16,7 +17,7 @@ from experiments.dice_train import ACTOR_CRITIC_FLAGS, Config
 from experiments.flags import agents as agent_flags
 from experiments.flags.config import about, listed
 from experiments.output import panels, stats, tidy
-from experiments.runs import compiling, devices
+from experiments.runs import compiling, devices, widening
 from experiments.runs.chunks import curve_marks
 from experiments.runs.folder import Run, execute
 from experiments.runs.learning import Course, Judge, Training, learn
@@ -39,9 +40,22 @@ Pools = list[list[str]]  # for each other seat, the opponents who may have it
 
 
 def run(config: Config) -> Finished:
+    given = config.given
     config = devices.start(config, prefer_one=True)  # The rounding changes with their number.
+    config = widened(config, given)
     training = training_of(config)
     return execute(config, lambda run: _work(run, config, training))
+
+
+def widened(config: Config, given: Collection[str]) -> Config:
+    """Gives the actor-critic a GPU's defaults for those of its sizes that were not `given`."""
+    learner = specs.Spec.parse(config.learner, KINDS.built_in).built_in
+    # Fixed opponents may have large memories, or be asked one game at a time.
+    if "batch_size" in given or learner != "actor_critic" or config.opponents:
+        return config
+    moves = config.moves if "moves" in given else None
+    size, moves = widening.widened(Config.batch_size, Config.moves, moves, _largest_batch(config))
+    return dataclasses.replace(config, batch_size=size, moves=moves)
 
 
 def training_of(config: Config) -> Training:
@@ -72,13 +86,16 @@ def _pools(config: Config) -> Pools:
     return [specs.pool(seat) for seat in listed(config.opponents)]
 
 
+def _largest_batch(config: Config) -> int:
+    return MOST_NUMBERS // (STEPS * config.faces * (config.width + 64))
+
+
 def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -> ActorCritic:
     if config.batch_size % (config.devices or 1):
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
     # The curve's tournament has the opponents' memories too, and knows how many fit.
     _tournament(config, tables[0], "zi")[0].batch_size(config.batch_size)
-    most = MOST_NUMBERS // (STEPS * config.faces * (config.width + 64))
-    if config.batch_size > most:
+    if config.batch_size > (most := _largest_batch(config)):
         raise InputError(f"--batch_size can be at most {most:,} at this --width")
     return ActorCritic(
         **{name: getattr(config, name) for name in ACTOR_CRITIC_FLAGS},

@@ -1,9 +1,12 @@
 """A position set up from flags, and the advice on it."""
 
+import copy
 import dataclasses
+import functools
 
+from bluffbox_common.compiling import for_a_person
 from bluffbox_common.errors import InputError, whole_number
-from experiments.dice.table import earlier, following, hints, people
+from experiments.dice.table import earlier, following, hints, people, rehearsal
 from experiments.dice_advise import Config
 from experiments.flags.agents import own_code, with_principles
 from experiments.flags.config import about, listed
@@ -12,13 +15,15 @@ from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.core import notation
-from ni.core.rules import MAX_DICE, MAX_PLAYERS
+from ni.core.notation import Move
+from ni.core.rules import MAX_DICE, MAX_PLAYERS, Rules
+from ni.core.table import Hand
 from ni.play.seat import Seat
 
 
 def run(config: Config) -> Finished:
     compiling.configure()
-    with compiling.blaming(own_code([config.agent])):
+    with for_a_person(), compiling.blaming(own_code([config.agent])):
         return _run(config)
 
 
@@ -47,37 +52,55 @@ def _run(config: Config) -> Finished:
     if config.interactive:
         return execute(
             config,
-            lambda run: _saved(run, following.follow(run, seat, names, dice)) | {"followed": True},
+            lambda run: (
+                _saved(run, following.follow(run, seat, names, dice, config.why))
+                | {"followed": True}
+            ),
         )
+
+    hand, bids = _position(config, rules, dice[0])
 
     def work(run: Run) -> Result:
         with terminal.progress_bar("thinking", None):
             advice = hints.advice_of(seat, names)
         return _saved(run, advice)
 
-    return execute(_set_up(config, seat, dice), work)
+    # The advice compiles on another thread, while this one compiles the reading of the bids.
+    ahead = [functools.partial(rehearsal.advising, copy.copy(seat))] if bids else []
+    with rehearsal.in_background(ahead):
+        _set_up(seat, dice, hand, bids, config.palifico_round)
+        standard = dataclasses.replace(config, hand="".join(map(str, hand)), bids=",".join(bids))
+        finished = execute(standard, work)
+    if config.why:
+        terminal.show(hints.details(finished.result))
+    return finished
 
 
-def _set_up(config: Config, seat: Seat, dice: tuple[int, ...]) -> Config:
-    """Plays the position out on `seat`, and returns `config` with it in standard form."""
+def _position(config: Config, rules: Rules, own_dice: int) -> tuple[Hand, list[Move]]:
     if not config.hand:
         raise InputError("--hand is needed, as in --hand=13356; or use --interactive")
     with about("bids"):
-        bids = notation.parse_moves(config.bids, seat.rules)
+        bids = notation.parse_moves(config.bids, rules)
         if any(bid.quantity is None for bid in bids):
             raise InputError("a call ends the round, so list only bids")
+    with about("hand", "dice"):
+        hand = notation.parse_hand(config.hand, rules)
+        if len(hand) != own_dice:
+            held = terminal.counted(len(hand), "die", "dice")
+            raise InputError(f"the hand has {held}, but the first of --dice is {own_dice}")
+    return hand, bids
+
+
+def _set_up(
+    seat: Seat, dice: tuple[int, ...], hand: Hand, bids: list[Move], palifico: bool | None
+) -> None:
     playing = [n for n, count in enumerate(dice) if count]
     bidders = [playing[n % len(playing)] for n in range(-len(bids), 1)]
-    with about("hand", "dice"):
-        hand = notation.parse_hand(config.hand, seat.rules)
-        if len(hand) != dice[0]:
-            raise InputError(f"the hand has {len(hand)} dice, but the first of --dice is {dice[0]}")
     with about("palifico_round"):
-        seat.start_round(dice, hand, bidders[0], config.palifico_round)
+        seat.start_round(dice, hand, bidders[0], palifico)
     with about("bids"):
         for bidder, bid in zip(bidders, bids, strict=False):
             seat.observe(bidder, bid)
-    return dataclasses.replace(config, hand="".join(map(str, hand)), bids=",".join(bids))
 
 
 def _saved(run: Run, advice: Result) -> Result:

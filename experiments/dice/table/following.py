@@ -2,31 +2,34 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+import functools
+from collections.abc import Iterator, Sequence
 
 from bluffbox_common.errors import InputError
 from experiments.dice.table import hints, people, rehearsal, screen
-from experiments.dice.table.sitting import LoggedRound, Position, Sitting
+from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
 from experiments.output import dialogue, terminal
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
 from ni.core import notation
+from ni.core.notation import Move
 from ni.core.table import Hand, PublicTable
 from ni.play.seat import Seat
 
 _VERDICTS = {"y": True, "yes": True, "n": False, "no": False}
 
 
-def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...]) -> Result:
+def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], why: bool) -> Result:
     """Asks for the game move by move, and returns the last advice that it gave."""
     terminal.say(
-        f"Play goes {', '.join(names)}. You are the first. Type undo, rules or quit at will."
+        f"Play goes {', '.join(names)}. You are the first. Type why, undo, rules or quit at will."
     )
     if seat.rules.exact == "calza" and len(names) > 2:
         terminal.say(f"For a calza out of turn, say who called it, as in: {names[-1]} calza")
     start = Position(PublicTable.before_game(seat.rules, dice), (seat,))
-    with rehearsal.in_background(rehearsal.of_seat(seat, advises=True)) as ready:
-        following = _Following(run, names, start, ready)
+    steps = [functools.partial(step, seat) for step in (rehearsal.advising, rehearsal.listening)]
+    with rehearsal.in_background(steps) as ready:
+        following = _Following(run, names, start, ready, why)
         if following.resume():
             terminal.say(f"Going on from the log, in round {len(following.now.earlier) + 1}.")
         with contextlib.suppress(dialogue.Quit):
@@ -40,9 +43,12 @@ def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...]) ->
 class _Following(Sitting):
     """The person types every step: who opens, and in each round the hand, moves and showdown."""
 
-    def __init__(self, run: Run, names: Sequence[str], start: Position, ready: Callable[[], None]):
+    def __init__(
+        self, run: Run, names: Sequence[str], start: Position, ready: rehearsal.Step, why: bool
+    ):
         super().__init__(run, names, start)
         self.ready = ready  # waits until all is compiled
+        self.why = why  # whether all advice comes with its details
         self.advice: Result = {}
 
     def is_over(self) -> bool:
@@ -57,13 +63,25 @@ class _Following(Sitting):
             return f"Round {len(self.now.earlier) + 1}, dice {dice}. Your hand"
         if table.to_move is None:
             others = " / ".join(self.names[seat] for seat in self._others)
-            return f"The hands of {others}, or was the call right (y/n)"
+            if self._is_one_die_hidden:
+                return f"The die of {others}, or was the call right (y/n)"
+            return f"How many {self._called.face}s in all? Or the hands of {others}"
         if table.to_move != 0:
             name = self.names[table.to_move]
             return f"{name[0].upper()}{name[1:]}'s move"
         self.advice = hints.advice_of(self.now.seats[0], self.names)
-        terminal.show(hints.summary(self.advice, 5))
+        terminal.show(
+            [*hints.summary(self.advice), *(hints.details(self.advice) if self.why else ())]
+        )
         return f"Your move (Enter for {notation.spoken(self.advice['move'], self.rules)})"
+
+    def commands(self) -> Commands:
+        def why() -> None:
+            if not self.advice:
+                raise InputError("there is no advice to explain yet")
+            terminal.show(hints.details(self.advice))
+
+        return {"why": why}
 
     def step(self, text: str) -> Position:
         table = self.now.table
@@ -104,6 +122,15 @@ class _Following(Sitting):
     def _others(self) -> list[int]:
         return [seat for seat, dice in enumerate(self.now.table.dice) if seat and dice]
 
+    @property
+    def _called(self) -> Move:
+        return self.now.table.moves[-2][1]
+
+    @property
+    def _is_one_die_hidden(self) -> bool:
+        """A number is then that die's face. With more dice, no hand could be taken for a count."""
+        return sum(self.now.table.dice[1:]) == 1
+
     def _opened(self, text: str) -> Position:
         dice = self.now.table.dice
         if (opener := people.seat_of(text, self.names)) is None or not dice[opener]:
@@ -137,21 +164,42 @@ class _Following(Sitting):
         raise InputError(refusal)
 
     def _settled(self, text: str) -> Position:
-        now, others = self.now, self._others
-        if (right := _VERDICTS.get(text.lower().rstrip(".!"))) is None:
-            parts = text.split("/") if "/" in text or len(others) == 1 else text.split()
-            if len(parts) != len(others):
-                raise InputError(f"give {len(others)} hands, as in 13356 / 2246, or else y or n")
-            hands = [hand or () for hand in now.hands]
-            for player, part in zip(others, parts, strict=True):
-                hands[player] = self._hand(player, part)
+        now, right = self.now, _VERDICTS.get(text.lower().rstrip(".!"))
+        if right is None and (count := self._count(text)) is not None:
+            right = now.table.is_right_at(count)
+        if right is None:
+            hands = self._hands(text)
             now, right = now.shown(hands), now.table.is_right(hands)
         return now.settled(right, _logged(now) | {"right": right})
+
+    def _count(self, text: str) -> int | None:
+        """Reads the count that the table announces, as in `5`, `five` or `five fours`."""
+        table, hidden = self.now.table, sum(self.now.table.dice[1:])
+        count = notation.parse_count(text, self._called)
+        if count is None or self._is_one_die_hidden or count > sum(table.dice):
+            return None
+        if not (own := table.count([self.now.hands[0] or ()])) <= count <= own + hidden:
+            raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")
+        return count
+
+    def _hands(self, text: str) -> list[Hand]:
+        others = self._others
+        parts = text.split("/") if "/" in text or len(others) == 1 else text.split()
+        if len(parts) != len(others):
+            raise InputError(
+                f"give the count, or {terminal.counted(len(others), 'hand')} as in 13356 / 2246, "
+                "or y or n for whether the call was right"
+            )
+        hands = [hand or () for hand in self.now.hands]
+        for player, part in zip(others, parts, strict=True):
+            hands[player] = self._hand(player, part)
+        return hands
 
     def _hand(self, player: int, text: str) -> Hand:
         hand, dice = notation.parse_hand(text, self.rules), self.now.table.dice[player]
         if len(hand) != dice:
-            raise InputError(f"{self.names[player]} has {dice} dice, not {len(hand)}")
+            holder = f"{self.names[player]} has" if player else "you have"
+            raise InputError(f"{holder} {terminal.counted(dice, 'die', 'dice')}, not {len(hand)}")
         return hand
 
 

@@ -14,6 +14,7 @@ from ni.play.mixing import Mix, mix_of
 from ni.play.seat import Seat
 
 MOST_NAMED = 4  # of the moves in a toss-up
+BEST_FEW, MOST_DETAILED = 3, 8  # moves in a table
 
 
 def advice_of(seat: Seat, names: Sequence[str]) -> Result:
@@ -79,51 +80,49 @@ def _name(opponent: Result) -> str:
     return str(opponent.get("name", f"player {opponent['seat'] + 1}"))
 
 
-def summary(advice: Result, most: int = 8) -> terminal.Summary:
-    """Gives the verdict, the `most` best moves and every call, and what is believed of each player.
+def summary(advice: Result) -> terminal.Summary:
+    """Gives the verdict, and the chances of the best few moves and of liar.
 
     A stored run may lack the rules, the names and the reason.
     """
-    rules = Rules(**advice.get("rules", {}))
-    shown = [o for n, o in enumerate(advice["options"]) if n < most or not o["move"][0].isdigit()]
+    rules, options = Rules(**advice.get("rules", {})), advice["options"]
+    knows_risk = options[0]["lose_die"] is not None
+    rows = [
+        (
+            spoken(option["move"], rules),
+            f"{option['bid_true']:.0%}",
+            f"{option['lose_die' if knows_risk else 'value']:.0%}",
+        )
+        for rank, option in enumerate(options)
+        if rank < BEST_FEW or option["move"] == "liar"
+    ]
+    columns = "Move", "The bid is true", _risk(rules) if knows_risk else "The agent plays it"
+    sentence = f"{_verdict(advice, rules)} {advice.get('reason', '')}".strip()
+    return [sentence, terminal.Table("", columns, rows)]
+
+
+def details(advice: Result) -> terminal.Summary:
+    """Gives the values of the best moves and of every call, and what is believed of each player."""
+    rules, opponents = Rules(**advice.get("rules", {})), advice["opponents"]
     moves = [
         (
-            spoken(o["move"], rules),
-            f"{o['value']:.4f}",
-            f"{o['stderr']:.4f}",
-            terminal.percent(o["bid_true"]),
-            "" if o["lose_die"] is None else terminal.percent(o["lose_die"]),
+            spoken(option["move"], rules),
+            f"{option['value']:.4f}",
+            f"{option['stderr']:.4f}",
+            terminal.percent(option["bid_true"]),
+            "" if option["lose_die"] is None else terminal.percent(option["lose_die"]),
         )
-        for o in shown
+        for rank, option in enumerate(advice["options"])
+        if rank < MOST_DETAILED or not option["move"][0].isdigit()
     ]
-    beliefs = [
-        (
-            _name(o),
-            o["dice"],
-            *(f"{count:.1f}" for count in o["expected"]),
-            next((f"{style} {p:.0%}" for style, p in o["styles"].items() if p >= 0.2), "unclear"),
-        )
-        for o in advice["opponents"]
-    ]
-    faces = [f"{face}s" for face in range(1, len(advice["opponents"][0]["expected"]) + 1)]
+    columns = "Move", "Value", "Std. error", "The bid is true", _risk(rules)
+    beliefs = [(_name(o), o["dice"], *(f"{n:.1f}" for n in o["expected"])) for o in opponents]
+    faces = [f"{face}s" for face in range(1, len(opponents[0]["expected"]) + 1)]
+    title = "Expected dice toward each face, wilds included"
     parts: terminal.Summary = [
-        f"{_verdict(advice, rules)} {advice.get('reason', '')}".strip(),
-        terminal.Table(
-            f"Moves, by {advice['meaning']}",
-            (
-                "Move",
-                "Value",
-                "Std. error",
-                "P(bid true)",
-                f"P({'keep' if rules.drops == 'winner' else 'lose'} a die)",
-            ),
-            moves,
-        ),
-        terminal.Table(
-            "Expected dice toward each face, wilds included",
-            ("Opponent", "Dice", *faces, "Likeliest style"),
-            beliefs,
-        ),
+        terminal.Table(f"Moves, by {advice['meaning']}", columns, moves),
+        terminal.Table(title, ("Opponent", "Dice", *faces), beliefs),
+        *(_style(opponent) for opponent in opponents if opponent["styles"]),
     ]
     if sampling := advice["sampling"]:
         cap = ", where max_rollouts stopped it" if sampling["capped"] else ""
@@ -132,6 +131,17 @@ def summary(advice: Result, most: int = 8) -> terminal.Summary:
             f"relative error under {sampling['error']:.1f}%."
         )
     return parts
+
+
+def _risk(rules: Rules) -> str:
+    return "You keep a die" if rules.drops == "winner" else "You lose a die"
+
+
+def _style(opponent: Result) -> str:
+    style, chance = max(opponent["styles"].items(), key=lambda item: item[1])
+    return f"Style of {_name(opponent)}: " + (
+        f"{style} ({chance:.0%})." if chance >= 0.2 else "unclear."
+    )
 
 
 def belief_rows(advice: Result) -> tidy.Rows:

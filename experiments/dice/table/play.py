@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 import functools
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import jax
 import numpy as np
 from jax import Array
 
+from bluffbox_common.compiling import for_a_person, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import hashed
 from experiments.dice.table import earlier, hints, people, rehearsal, screen
@@ -30,7 +31,7 @@ from ni.play.seat import Seat
 
 def run(config: Config) -> Finished:
     compiling.configure()
-    with compiling.blaming(own_code(agent_list(config.agents))):
+    with for_a_person(), compiling.blaming(own_code(agent_list(config.agents))):
         return _run(config)
 
 
@@ -75,19 +76,19 @@ class _AgainstAgents(Sitting):
         table = PublicTable.before_game(rules).new_round(rules.dice, seed % rules.players)
         super().__init__(run, names, Position(table, seats))
         self.human, self.seed = human, seed
+        self.ready: rehearsal.Step = lambda: None  # waits until the agents are compiled
 
     def result(self) -> Result:
-        steps = [
-            step for s in self.now.seats for step in rehearsal.of_seat(s, s.seat == self.human)
-        ]
-        steps.append(functools.partial(self._hands, self.now))
+        seats, own = self.now.seats, self.now.seats[self.human]
+        steps = [functools.partial(rehearsal.deciding, seat) for seat in seats if seat is not own]
+        steps += [functools.partial(rehearsal.listening, seat) for seat in seats]
+        hint = functools.partial(rehearsal.advising, own)
         with (
-            rehearsal.in_background(steps) as ready,
+            rehearsal.in_background(steps, [hint]) as self.ready,
             contextlib.suppress(dialogue.Quit),
         ):
             screen.explain(self.rules)
-            terminal.say("Type a move, or else hint, undo, rules or quit.")
-            ready()
+            terminal.say("Type a move, or else hint, why, undo, rules or quit.")
             self.now = self.now.rolled(self._hands(self.now))
             self.resume()
             self.show_again()
@@ -97,6 +98,8 @@ class _AgainstAgents(Sitting):
             "players": self.names,
             "winner": None if winner is None else self.names[winner],
             "rounds": self.now.earlier,
+            "you": self.names[self.human],
+            "finished": self.is_over(),
         }
 
     def is_over(self) -> bool:
@@ -107,11 +110,12 @@ class _AgainstAgents(Sitting):
         return self._mover == self.human
 
     def commands(self) -> Commands:
-        def hint() -> None:
-            advice = hints.advice_of(self.now.seats[self.human], self.names)
-            terminal.show(hints.summary(advice, 3))
+        def show(words: Callable[[Result], terminal.Summary]) -> None:
+            with terminal.progress_bar("thinking", None):
+                advice = hints.advice_of(self.now.seats[self.human], self.names)
+            terminal.show(words(advice))
 
-        return {"hint": hint}
+        return {"hint": lambda: show(hints.summary), "why": lambda: show(hints.details)}
 
     def question(self) -> str:
         bids = " ".join(move for _, move in self.now.table.moves)
@@ -120,6 +124,7 @@ class _AgainstAgents(Sitting):
     def next_position(self, commands: Commands) -> Position:
         if self.persons_turn():
             return super().next_position(commands)
+        self.ready()
         with about("agents"):
             move = self.now.seats[self._mover].decide()
         verb = "bids" if move.quantity else "calls"
@@ -127,6 +132,8 @@ class _AgainstAgents(Sitting):
         return self.step(move)
 
     def step(self, text: str) -> Position:
+        self.now.table.after(self._mover, text)  # A slip is refused without any wait.
+        self.ready()
         after = self.now.after(self._mover, text)
         if not after.table.is_called:
             return after
@@ -180,11 +187,14 @@ def _logged(position: Position) -> LoggedRound:
     return {"hands": position.hands, "palifico": table.palifico, "moves": table.moves}
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(jit, static_argnums=0)
 def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
     return game.roll(rules, jax.random.fold_in(jax.random.key(seed), round_number), dice)
 
 
 def summary(result: Result) -> terminal.Summary:
-    endings = {None: "You left the game, or it reached the limit on moves.", "You": "You win!"}
-    return ["", endings.get(result["winner"], f"{result['winner']} wins.")]
+    if (winner := result["winner"]) is not None:
+        return ["", "You win!" if winner == result.get("you", "You") else f"{winner} wins."]
+    if result.get("finished"):
+        return ["", "The game reached the limit on moves, and nobody won."]
+    return ["", "You left the game."]

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from bluffbox_common import backend, pytrees
+from bluffbox_common.compiling import MANY_OPERATIONS, SMALL_OPERATIONS
 from bluffbox_common.errors import InputError
 from experiments.dice.tournaments import compiled
 from experiments.dice.tournaments.compiled import Fixtures, Kept, Outcomes
@@ -20,6 +21,7 @@ from ni.agents.base import Agent
 from ni.agents.plain import PythonBot, for_series, illegal_move
 from ni.core import game
 from ni.core.rules import Rules
+from ni.naive.agent import NI
 from ni.play import records, relay
 from ni.play.match import Earlier
 from ni.play.names import parse
@@ -176,7 +178,10 @@ class Tournament:
 
     def _to_the_end(self, fixtures: Fixtures, kept: Kept) -> Outcomes:
         """Plays on through every pause. Several processes have no cache, so they call back."""
-        tuning, rows = compiling.SMALL_OPERATIONS, np.arange(len(fixtures.numbers))
+        tuning = (
+            MANY_OPERATIONS if any(isinstance(a, NI) for a in self.agents) else SMALL_OPERATIONS
+        )
+        rows = np.arange(len(fixtures.numbers))
         play = devices.over_games(compiled.play, self.devices, tuning, self.rules, kept)
         if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):
             return play(fixtures, self.seed, rows)[0]

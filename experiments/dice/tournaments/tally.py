@@ -118,13 +118,14 @@ def summary(result: Result) -> terminal.Summary:
         *([by_game.table(result)] if "series" in result else []),
     ]
     if cut := result.get("truncated"):
-        parts.append(f"{cut:,} games reached the limit on moves, and nobody won them.")
+        parts.append(f"{terminal.counted(cut, 'game')} reached the limit on moves, with no winner.")
     return parts
 
 
 def _title(result: Result) -> str:
     rules = result["rules"]
-    return f"{result['games']:,} games of {rules['preset']}: {dice_flags.describe_rules(rules)}"
+    games = terminal.counted(result["games"], "game")
+    return f"{games} of {rules['preset']}: {dice_flags.describe_rules(rules)}"
 
 
 def _draw(figure: charts.Figure, result: Result) -> None:

@@ -78,7 +78,7 @@ def test_the_adviser_follows_a_race_in_which_the_wilds_go_off(bluffbox):
     typed = ["2", "3", "1x1", "2x3", "liar", "13", "4", "1x4", "2x1", "liar", "n"]
     text = bluffbox("dice_advise", "--interactive", *house, typed=typed)
     assert "wilds are off" in text and "the table has 2. player 1: a die put away" in text
-    assert "P(keep a die)" in text and "You win." in text
+    assert "You keep a die" in text and "You win." in text
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy.stats import binom
+from scipy.stats import binom, binomtest
 
 from experiments.output import stats
 
@@ -37,3 +37,9 @@ def test_wilsons_interval_covers_95_percent_on_average(games):
         binom.pmf(range(games + 1), games, rates) * ((low <= rates) & (rates <= high)), 1
     )
     assert coverage.mean() == pytest.approx(0.95, abs=0.005) and coverage.min() > 0.9
+
+
+@pytest.mark.parametrize("wins, games", [(0, 1), (0, 7), (3, 7), (7, 7), (889, 1000)])
+def test_wilsons_interval_is_scipys(wins, games):
+    wanted = binomtest(wins, games).proportion_ci(method="wilson")
+    assert stats.wilson(wins, games) == pytest.approx(list(wanted), abs=1e-15)

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import pytest
 
-from experiments.runs import compiling, devices
+from experiments.runs import devices
 from tests.helpers import SAMPLES, result
 
 
@@ -43,16 +43,6 @@ def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch,
     assert json.loads(Path("tournament/provenance.json").read_text())["environment"][
         name.upper()
     ] == str(value)
-
-
-def test_xla_flags_may_name_a_file(tmp_path, monkeypatch):
-    (tmp_path / "flags").write_text("--xla_cpu_enable_fast_math=false\n")
-    monkeypatch.setenv("XLA_FLAGS", str(tmp_path / "flags"))
-    compiling.ask_for_repeatable_gpus()
-    assert os.environ["XLA_FLAGS"].split() == [
-        "--xla_cpu_enable_fast_math=false",
-        "--xla_gpu_deterministic_ops=true",
-    ]
 
 
 @pytest.mark.parametrize(
