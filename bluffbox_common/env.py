@@ -95,6 +95,7 @@ class EnvState:
     drawn_opponents: Array | None = None
 
     def replace(self, **changes: Any) -> Self:
+        """Returns a copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
     def _repr_svg_(self) -> str | None:
@@ -222,7 +223,8 @@ class BaseEnv(abc.ABC, Generic[S]):
             return state
 
         def waiting(state: S) -> Array:
-            return ~state.terminated & (state.game.current_player != state.current_player) & wanted
+            is_theirs = state.game.current_player != state.current_player
+            return jnp.logical_and(wanted, ~state.terminated & is_theirs)
 
         def goes_on(carry: tuple[S, Array]) -> Array:
             return waiting(carry[0]) & (carry[1] < self._longest_game)

@@ -11,7 +11,11 @@ import json
 from experiments import commands
 
 PACKAGES = "ni", "qlearn"
-INTEROP = {
+OTHERS = {
+    "ni.learners.parts": (
+        *("Network", "Turns", "chosen", "deal"),
+        *("log_policy", "outputs", "perceptron", "play"),
+    ),
     "ni.interop.openspiel": ("Bot", "load_game", "tabular_policy"),
     "ni.interop.pettingzoo": ("LiarsDice",),
     "qlearn.interop.openspiel": ("Bot", "load_game"),
@@ -42,12 +46,16 @@ def members(kind):
     return found
 
 
+def modules():
+    """Maps each public module, but for the commands, to its public names."""
+    return {package: importlib.import_module(package).__all__ for package in PACKAGES} | OTHERS
+
+
 def names():
     """Maps each public name, such as `ni.Seat.decide`, to its parameters."""
-    modules = {package: importlib.import_module(package).__all__ for package in PACKAGES} | INTEROP
-    modules |= {f"experiments.{command}": ("Config", "run") for command in commands.COMMANDS}
+    of_commands = {f"experiments.{command}": ("Config", "run") for command in commands.COMMANDS}
     found = {}
-    for module, listed in modules.items():
+    for module, listed in (modules() | of_commands).items():
         for name in listed:
             thing, path = getattr(importlib.import_module(module), name), f"{module}.{name}"
             has_signature = name not in ("Config", "InputError", "Move")

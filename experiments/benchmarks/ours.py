@@ -12,7 +12,7 @@ from jax import Array, lax
 import ni
 import qlearn
 from bluffbox_common import backend
-from bluffbox_common.compiling import BIT_OPERATIONS, SMALL_OPERATIONS
+from bluffbox_common.compiling import BIT_OPERATIONS, ONE_LONG_LOOP, SMALL_OPERATIONS
 from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
@@ -45,7 +45,7 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
 
 def q_learning_seeds(count: int, games: int, seeds: int) -> Work:
     """Trains several seeds as one program, which `count` devices share."""
-    train = devices.over_games(_train_seeds, count, BIT_OPERATIONS)
+    train = devices.over_games(_train_seeds, count, ONE_LONG_LOOP)
     learner = qlearn.TableLearner(games=games)
     return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
 

@@ -61,7 +61,7 @@ def below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
 
 @numba.njit(inline="always")
 def _among_best(
-    values: np.ndarray, row: int, sign: int, order: np.ndarray, ply: int, ties: np.ndarray
+    values: np.ndarray, row: np.uint64, sign: int, order: np.ndarray, ply: int, ties: np.ndarray
 ) -> int:
     """Lists in `ties` the places of the best free lines, which are those of `order` from `ply`."""
     best, count = sign * values[row, order[ply]], 0

@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 import qlearn
 from bluffbox_common import specs
-from bluffbox_common.compiling import BIT_OPERATIONS, UNTUNED
+from bluffbox_common.compiling import BIT_OPERATIONS, ONE_LONG_LOOP, UNTUNED
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes.settling import resolved
@@ -86,7 +86,8 @@ class Training:
         return self.learner.init(key, self.start)
 
     def advance(self, state: State, start: int, stop: int) -> State:
-        tuning = UNTUNED if self.config.model == "perceptron" else BIT_OPERATIONS
+        tunings = {"perceptron": UNTUNED, "graph": BIT_OPERATIONS}
+        tuning = ONE_LONG_LOOP if self.is_table else tunings[self.learner.model]
         train = devices.in_step(_train, self.config.devices, tuning)
         with compiling.blaming(self._own_code()):
             return train(state, self.learner, np.uint32(self.config.seed), start, stop)

@@ -25,19 +25,33 @@ MOST_ROUNDS = 2048  # that a bot is shown
 
 
 class Turn(NamedTuple):
-    """What a plain-Python bot is told. Seats count from 0 and faces from 1."""
+    """What a plain-Python bot is told. Seats count from 0 and faces from 1.
+
+    Attributes:
+        rules: The rules.
+        seat: Its own seat.
+        hand: Its faces.
+        dice: Each seat's number of dice.
+        bids: This round's pairs of a seat and its bid, in order.
+        bid: The standing bid, or None.
+        legal: The raises from the lowest up, and then the calls.
+        palifico: Whether this is a palifico round.
+        rng: Seeded by the game, so a bot that draws from it repeats.
+        rounds: Each earlier `PastRound` of this game.
+        games: The rounds of each earlier game of a series.
+    """
 
     rules: Rules
     seat: int
     hand: tuple[int, ...]
-    dice: tuple[int, ...]  # each seat's
-    bids: tuple[tuple[int, Move], ...]  # this round's, in order, each with its seat
-    bid: Move | None  # the standing bid
-    legal: tuple[Move, ...]  # the raises from the lowest up, and then the calls
+    dice: tuple[int, ...]
+    bids: tuple[tuple[int, Move], ...]
+    bid: Move | None
+    legal: tuple[Move, ...]
     palifico: bool
-    rng: random.Random  # seeded by the game, so a bot that draws from it repeats
-    rounds: tuple[PastRound, ...] = ()  # the earlier ones of this game
-    games: Sequence[tuple[PastRound, ...]] = ()  # the rounds of each earlier game of a series
+    rng: random.Random
+    rounds: tuple[PastRound, ...] = ()
+    games: Sequence[tuple[PastRound, ...]] = ()
 
 
 # Compiled code cannot carry an exception, so a failing bot forfeits and leaves its reason here.
@@ -70,11 +84,15 @@ class PythonBot(Agent):
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         ask, legal = functools.partial(self.ask, rules), observation.legal_action_mask
-        return ask_host(ask, legal, memory, observation, seed_of(key))
+        return ask_host(ask, legal, observation, seed_of(key), memory)
 
-    def ask(self, rules: Rules, log: Log, observation: Observation, seed: Array) -> np.int32:
-        """Returns the bot's action, or -1 if it fails."""
+    def ask(
+        self, rules: Rules, observation: Observation, seed: Array, log: Memory = ()
+    ) -> np.int32:
+        """Returns the bot's action, or -1 if it fails or has no move. `log` is its memory."""
         log, observation = jax.tree.map(np.asarray, (log, observation))
+        if not observation.legal_action_mask.any():
+            return np.int32(-1)
         try:
             move = self.function(_turn(rules, log, observation, int(seed)))
         except (Exception, SystemExit, KeyboardInterrupt) as error:

@@ -17,11 +17,18 @@ from ni.core.rules import Rules
 
 
 class PastRound(NamedTuple):
-    """A round that has ended. Each player has the seat that it has now, even in an earlier game."""
+    """A round that has ended. Each player has the seat that it has now, even in an earlier game.
 
-    dice: tuple[int, ...]  # each seat's
-    moves: tuple[tuple[int, Move], ...]  # in order, each with its seat; the last is the call
-    hands: tuple[tuple[int, ...], ...] | None  # each seat's, unless no showdown was reported
+    Attributes:
+        dice: Each seat's number of dice.
+        moves: The pairs of a seat and its `Move`, in order. The last is the call.
+        hands: Each seat's faces, or None if no showdown was reported.
+        palifico: Whether it was a palifico round.
+    """
+
+    dice: tuple[int, ...]
+    moves: tuple[tuple[int, Move], ...]
+    hands: tuple[tuple[int, ...], ...] | None
     palifico: bool
 
 

@@ -96,7 +96,13 @@ _Bidding = TypeVar("_Bidding", State, Observation)
 
 
 def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
-    """Rolls the first round. An opener who is not a seat gives a finished, illegal game."""
+    """Rolls the first round. An opener who is not a seat gives a finished, illegal game.
+
+    Args:
+        rules: The rules.
+        key: The key from which all the dice of this game are rolled.
+        opener: [] The seat that bids first.
+    """
     dice = jnp.asarray(rules.dice, jnp.int32)
     opener = _as_seat(opener)
     seated = (opener >= 0) & (opener < rules.players)
@@ -128,6 +134,12 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
 
     An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
     game stays as it is, with zero rewards.
+
+    Args:
+        rules: The rules.
+        state: The `State` of one game.
+        action: [] A bid, by its place from 0 in `bid_ladder`; or `rules.liar_action`; or
+            `rules.exact_action`.
     """
     action = as_index(action)
     legal = _allowed(rules, state, action)
@@ -148,7 +160,12 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
 
 
 def observe(state: State, seat: ArrayLike) -> Observation:
-    """Returns what `seat` may know. A number that is not a seat sees an empty hand."""
+    """Returns what `seat` may know. A number that is not a seat sees an empty hand.
+
+    Args:
+        state: The `State` of one game.
+        seat: [] The seat, from 0.
+    """
     seat = _as_seat(seat)
     own = jnp.arange(len(state.dice)) == seat
     return Observation(

@@ -33,6 +33,11 @@ def wild_face(rules: Rules) -> int | None:
 
 @functools.cache
 def ladder(rules: Rules) -> Ladder:
+    """Returns the bids of `rules` in rising order, in which a bid's place is its action.
+
+    Its NumPy tables are `quantity` [B], `face` [B] (from 0), `on_wild` [B], and `action`
+    [total dice, F], where `action[q - 1, f]` is the bid of quantity q on face f.
+    """
     wild = wild_face(rules)
 
     def rank(bid: tuple[int, int]) -> tuple[int, int]:

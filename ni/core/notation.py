@@ -35,11 +35,12 @@ class Move(str):
 
     @property
     def quantity(self) -> int | None:
-        """None for a call, as is `face`."""
+        """The dice that a bid claims. It is None for a call, as is `face`."""
         return int(self.split("x")[0]) if self[0].isdigit() else None
 
     @property
     def face(self) -> int | None:
+        """The face of a bid, from 1."""
         return int(self.split("x")[1]) if self[0].isdigit() else None
 
 
@@ -116,7 +117,7 @@ def all_moves(rules: Rules) -> tuple[Move, ...]:
 
 
 def to_action(move: str, rules: Rules) -> int:
-    """Returns the action of a move in any form that `parse_move` reads."""
+    """Returns the action under `rules` of a `move`, in any form that `parse_move` reads."""
     return action_of(parse_move(move, rules), rules)
 
 
@@ -128,7 +129,7 @@ def action_of(move: Move, rules: Rules) -> int:
 
 
 def to_move(action: int, rules: Rules) -> Move:
-    """Returns the move of an action."""
+    """Returns the `Move` that the number `action` stands for under `rules`."""
     if not 0 <= action < rules.num_actions:
         raise InputError(f"the actions are 0 to {rules.num_actions - 1}, not {action}")
     if action >= rules.num_bids:

@@ -120,6 +120,7 @@ class Rules:
 
     @property
     def players(self) -> int:
+        """P, the number of seats."""
         return len(self.dice)
 
     @property
@@ -129,6 +130,7 @@ class Rules:
 
     @property
     def liar_action(self) -> int:
+        """The call of liar, which follows the bids."""
         return self.num_bids
 
     @property
@@ -138,4 +140,5 @@ class Rules:
 
     @property
     def num_actions(self) -> int:
+        """A: the bids and the two calls."""
         return self.num_bids + 2

@@ -70,9 +70,12 @@ def average(rules: Rules, solver: Solver) -> Strategy:
 
 
 def solve(rules: Rules, iterations: int = 1024, algorithm: str = "discounted") -> Strategy:
-    """Returns an approximate equilibrium of one round between two players.
+    """Returns an approximate equilibrium of one round between two players, as a `Strategy`.
 
-    `algorithm` is `discounted`, `cfr_plus`, `linear` or `cfr`.
+    Args:
+        rules: Those of a round whose full tree fits in memory, such as one die each.
+        iterations: The updates of each player's strategy.
+        algorithm: The variant of CFR: `discounted`, `cfr_plus`, `linear` or `cfr`.
     """
     whole_number("iterations", iterations, 1, MAX_ITERATIONS)
     if algorithm not in ALGORITHMS:

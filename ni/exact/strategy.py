@@ -18,7 +18,12 @@ from ni.exact.tree import Moves
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Strategy:
-    """How the opener and the other player move. Payoffs are ±1, and `rules.dice[0]` opens."""
+    """How the opener and the other player move. Payoffs are ±1, and `rules.dice[0]` opens.
+
+    Attributes:
+        rules: Those of the round.
+        policies: Each seat's probabilities. `probabilities` looks them up.
+    """
 
     rules: Rules
     policies: tuple[Moves, ...] = dataclasses.field(repr=False)

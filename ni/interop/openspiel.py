@@ -28,6 +28,7 @@ def load_game(rules: Rules) -> pyspiel.Game:
 
 
 def tabular_policy(strategy: Strategy) -> TabularPolicy:
+    """Returns `strategy` as OpenSpiel's `TabularPolicy`, for its own tools to judge."""
     rules = strategy.rules
     policy = TabularPolicy(load_game(rules))
     for state, row in zip(policy.states, policy.action_probability_array, strict=True):

@@ -19,7 +19,10 @@ ILLEGAL = -1e9
 
 
 def perceptron(key: Array, sizes: Sequence[int]) -> Weights:
-    """Returns weights whose first outputs are close to zero."""
+    """Returns the weights of a network whose layers have those `sizes`, the input first.
+
+    Its first outputs are close to zero.
+    """
     shapes, weights = list(itertools.pairwise(sizes)), []
     for layer, shape in enumerate(shapes, 1):
         spread = 0.01 if layer == len(shapes) else (2 / shape[0]) ** 0.5
@@ -29,6 +32,7 @@ def perceptron(key: Array, sizes: Sequence[int]) -> Weights:
 
 
 def outputs(weights: Weights, observation: Array) -> Array:
+    """Returns the outputs [..., N] of a `perceptron` for an `observation` [..., inputs]."""
     units = 2 * observation
     for layer, (matrix, bias) in enumerate(weights):
         units = jnp.dot(jax.nn.relu(units) if layer else units, matrix, precision="highest") + bias
@@ -36,11 +40,12 @@ def outputs(weights: Weights, observation: Array) -> Array:
 
 
 def log_policy(logits: Array, legal: Array) -> Array:
-    """Takes the first A of the `logits`."""
+    """Returns log-probabilities [..., A] over the `legal` [..., A] of the first A `logits`."""
     return jax.nn.log_softmax(jnp.where(legal, logits[..., : legal.shape[-1]], ILLEGAL))
 
 
 def chosen(by_action: Array, action: Array) -> Array:
+    """Returns the entry [...] of `by_action` [..., A] for each `action` [...]."""
     return jnp.sum(by_action * jax.nn.one_hot(action, by_action.shape[-1]), -1)
 
 
@@ -86,6 +91,7 @@ class Turns(NamedTuple):
 
 
 def deal(env: ni.Env, key: Array, games: int) -> ni.EnvState:
+    """Returns a batch of so many new `games` in `env`."""
     return jax.vmap(env.init)(jax.random.split(key, games)).replace(ending=None)
 
 

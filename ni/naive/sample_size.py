@@ -30,6 +30,12 @@ def sample_size(p: float, error: float, confidence: float = 0.95, bound: str = "
     """Returns the least N ≥ 10000·a²(1 - p) / (β²p), where β is `error`, in percent.
 
     It holds for any reward in [0, 1] of mean `p`, whose variance is at most p(1 - p).
+
+    Args:
+        p: The mean reward.
+        error: The relative error to allow, in percent.
+        confidence: The chance that the error stays within that.
+        bound: `normal`, for a = √2 · erfinv(confidence), or `literal`, which leaves out the √2.
     """
     if not 0 < p <= 1:
         raise InputError(f"p must be above 0 and at most 1, not {p!r}")

@@ -91,7 +91,7 @@ class Env(env.BaseEnv[EnvState]):
         vars(self).update(_rivals=rivals, _given=tuple(given))
 
     def _opponents(self) -> env.Opponents:
-        """Names do not pass into compiled code, so there it lists the agents."""
+        """The opponents as they were given. Inside compiled code, agents stand for their names."""
         if (given := vars(self).get("_given")) is None:
             pools = [[self._rivals.agent(*one) for one in pool] for pool in self._rivals.pools]
             given = [pool if len(pool) > 1 else pool[0] for pool in pools]
@@ -99,14 +99,17 @@ class Env(env.BaseEnv[EnvState]):
 
     @property
     def num_players(self) -> int:
+        """The seats."""
         return self.rules.players
 
     @property
     def num_actions(self) -> int:
+        """The length of `legal_action_mask`."""
         return self.rules.num_actions
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
+        """The shape of `observation` in one game."""
         return (tensor.tensor_size(self.rules),)
 
     def observe(self, state: EnvState, player: ArrayLike) -> Array:

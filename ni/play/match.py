@@ -177,6 +177,17 @@ def play_games(
 
     A negative number is padding, and is not played. Check `state.illegal` in the result. A game
     that calza keeps alive stops at 10,000 moves or more, with `state.terminated` false.
+
+    Args:
+        rules: The rules.
+        agents: An agent or its name for each of the P seats. They take the seats in rotation.
+        key: The key of the whole tournament.
+        indices: [G] The numbers of the games.
+        history: How many of the first actions of each game to keep.
+
+    Returns:
+        The final `state` [G]; `seats` [G, P], where each agent sat; the number of `moves` [G];
+        the `actions` [G, history], padded with -1; and each agent's `memories` [G].
     """
     roster = Roster.of(rules, make_agents(agents))
     return _play_games(rules, history, roster, key, game_numbers(indices, 31))

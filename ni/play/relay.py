@@ -97,7 +97,7 @@ def answer(rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: 
         bot = entrants[movers[row]]
         assert isinstance(bot, PythonBot)
         log = pytrees.rows(paused.progress.memories[paused.team[row]], (row, paused.member[row]))
-        answers[row] = bot.ask(rules, log, pytrees.rows(paused.observation, row), paused.seed[row])
+        answers[row] = bot.ask(rules, pytrees.rows(paused.observation, row), paused.seed[row], log)
     return Relay(paused.progress, answers)
 
 

@@ -33,6 +33,14 @@ class Seat:
     ValueError and changes nothing. `copy.copy(seat)` is a snapshot to go back to. With `remember`,
     it keeps what it has learned of each seat's player from one game to the next. With `learn`, its
     NI fits a principle to each of them as a new game starts, from the showdowns so far.
+
+    Args:
+        rules: The rules.
+        agent: An agent or its name.
+        seat: Its own seat.
+        seed: The seed of the agent's random numbers.
+        remember: Whether the agent's memory goes on into the next game.
+        learn: Whether NI fits its opponents between games.
     """
 
     def __init__(

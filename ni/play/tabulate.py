@@ -29,6 +29,12 @@ def tabulate(rules: Rules, agent: str | Agent, samples: int = 256, seed: int = 0
     different keys, and its frequencies stand for them; a best response also exploits their noise,
     so the exploitability is too high on average, by less as `samples` grows. Situations that the
     agent's own moves rule out are not asked about, and are left uniform.
+
+    Args:
+        rules: Those of a game between two players, whose full tree fits in memory.
+        agent: An agent or its name.
+        samples: How often to ask an agent that states no probabilities.
+        seed: The seed of those keys.
     """
     whole_number("samples", samples, 1, MAX_SAMPLES)
     size.check_fits(rules := size.one_round(rules), INSTEAD)

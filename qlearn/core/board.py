@@ -39,10 +39,12 @@ class Board:
 
     @property
     def boxes(self) -> int:
+        """N, the number of boxes."""
         return self.rows * self.columns
 
     @property
     def lines(self) -> int:
+        """L, the number of lines, and so of actions."""
         return 2 * self.boxes + self.rows + self.columns
 
 

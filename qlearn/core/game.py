@@ -65,6 +65,11 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
 
     An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
     game stays as it is, with zero rewards.
+
+    Args:
+        board: The board.
+        state: The `State` of one game.
+        action: [] The line.
     """
     action = as_index(action)
     in_range = (action >= 0) & (action < board.lines)

@@ -9,6 +9,7 @@ from qlearn.players.base import Player
 
 
 def load_game(board: Board) -> pyspiel.Game:
+    """Returns OpenSpiel's game on `board`. Its actions are the same as ours."""
     return pyspiel.load_game("dots_and_boxes", {"num_rows": board.rows, "num_cols": board.columns})
 
 

@@ -118,6 +118,7 @@ class NetworkLearner:
 
     @property
     def batches(self) -> int:
+        """The batches of games in the whole run."""
         return -(-self.games // self.batch_size)
 
     @jax.jit

@@ -63,7 +63,7 @@ class Env(BaseEnv[EnvState]):
         return as_pytree(players[0]) if players else None
 
     def _opponents(self) -> Opponents:
-        """Names do not pass into compiled code, so there it lists the players."""
+        """The opponents as they were given. Inside compiled code, players stand for their names."""
         rival = self._rival
         if (given := vars(self).get("_given")) is None:
             given = [] if rival is None else [rival]
@@ -73,14 +73,17 @@ class Env(BaseEnv[EnvState]):
 
     @property
     def num_players(self) -> int:
+        """The seats."""
         return 2
 
     @property
     def num_actions(self) -> int:
+        """The length of `legal_action_mask`."""
         return self.board.lines
 
     @property
     def observation_shape(self) -> tuple[int, ...]:
+        """The shape of `observation` in one game."""
         return (self.board.lines + 2 * self.board.boxes + 1,)
 
     def observe(self, state: EnvState, player: ArrayLike) -> Array:

@@ -29,10 +29,17 @@ def block_size(sums_floats: bool) -> int:
 def play_games(
     player: Player, opponent: Player, key: Array, indices: Array | np.ndarray, opening: int = 0
 ) -> tuple[game.State, Array]:
-    """Returns the final states [G] and the actions [G, L] of the games numbered `indices` [G].
+    """Plays whole games, each a function of `key` and its number alone.
 
-    Each is a function of `key` and its number alone. `player` moves first in the even ones, and
-    the first `opening` lines are drawn at random.
+    Args:
+        player: A `Player`, who moves first in the even games.
+        opponent: A `Player` on the same board.
+        key: The key of the whole match.
+        indices: [G] The numbers of the games.
+        opening: How many of the first lines are drawn at random.
+
+    Returns:
+        The final `State` [G], and the actions [G, L].
     """
     return _play_games(
         as_pytree(player), as_pytree(opponent), key, game_numbers(indices, 32), opening

@@ -42,6 +42,7 @@ class Player(abc.ABC):
 
     @property
     def searches(self) -> bool:
+        """Whether it looks ahead before it moves."""
         return False
 
     @property
@@ -74,6 +75,7 @@ class Learned(Player):
 
     @property
     def sees_score(self) -> bool:
+        """Whether its values depend on the score as well as on the lines."""
         return False
 
     def values_at(self, drawn: Array, lead: Array) -> Array:

@@ -19,14 +19,23 @@ from qlearn.players.base import Player
 
 
 class Turn(NamedTuple):
-    """What a plain-Python player is told. Lines count from 1."""
+    """What a plain-Python player is told. Lines count from 1.
+
+    Attributes:
+        board: The board.
+        drawn: The lines drawn so far, in rising order.
+        legal: The free lines.
+        boxes: The four lines of each box, row by row.
+        scores: Its own boxes, and then the other player's.
+        rng: Seeded by the game, so a player that draws from it repeats.
+    """
 
     board: Board
-    drawn: tuple[int, ...]  # in rising order
+    drawn: tuple[int, ...]
     legal: tuple[int, ...]
-    boxes: tuple[tuple[int, ...], ...]  # the four lines of each box, row by row
-    scores: tuple[int, int]  # its own, and then the other player's
-    rng: random.Random  # seeded by the game, so a player that draws from it repeats
+    boxes: tuple[tuple[int, ...], ...]
+    scores: tuple[int, int]
+    rng: random.Random
 
 
 # Compiled code cannot carry an exception, so a failing player forfeits and leaves its reason here.

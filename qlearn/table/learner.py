@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from bluffbox_common import backend, pytrees
-from bluffbox_common.compiling import jit
+from bluffbox_common.compiling import ONE_LONG_LOOP, jit
 from bluffbox_common.errors import InputError
 from qlearn.players.base import Learned
 from qlearn.players.training import check_forfeits
@@ -34,6 +34,7 @@ class TableLearner(Settings):
 
     @property
     def batches(self) -> int:
+        """The batches of games in the whole run."""
         return -(-self.games // self.batch_size)
 
     def init(self, key: Array | None = None, start: Learned | None = None) -> QTable:
@@ -66,7 +67,7 @@ class TableLearner(Settings):
         """
         return self._run(state, key, start, self.batches if stop is None else stop, axis)
 
-    @functools.partial(jit, static_argnames="axis")
+    @functools.partial(jit, tuning=ONE_LONG_LOOP, static_argnames="axis")
     def _run(self, state: QTable, key: Array, start: int, stop: int, axis: str | None) -> QTable:
         train = functools.partial(TableLearner._train, axis=axis)
         in_turn = self.batch_size >= FULL_BATCH and backend.on_cpu()

@@ -7,6 +7,7 @@ import pytest
 import qlearn
 from experiments import boxes_train
 from experiments.benchmarks import scalar
+from experiments.boxes import judging, play
 from qlearn.exact import judge
 from tests.helpers import result
 
@@ -169,3 +170,12 @@ def test_play_finds_its_own_opponent_and_the_end_of_input_leaves_cleanly(bluffbo
     text = bluffbox("boxes_play", "--board=5", "--seat=second", typed=["hint"])
     assert "against expert" in text and "too early to be sure" in text
     assert "You left" in bluffbox("boxes_play", typed=["1", "quit"])
+
+
+def test_screens_say_what_a_person_would(bluffbox):
+    ending = {"you": 0, "computer": 4, "finished": True}
+    assert play.summary(ending) == ["The computer wins, 4 to 0."]
+    stage = {"free_lines": 4, "positions": 9, "kept_margin": 9, "winnable": 5, "kept_win": 5}
+    judged = {"board": "2x2", "optimal_move_rate": 1, "stages": [stage]}
+    complete, sampled = (judging.summary(judged | {"positions_judged": n}) for n in (4095, 4000))
+    assert len(complete) == 1 and len(sampled) == 2

@@ -221,11 +221,11 @@ def test_advice_follows_a_game_with_undo(bluffbox):
     for wanted in (
         "nothing to undo",
         "one of the players 1, 2",
-        "has 2 dice, not 3",
+        "you have 2 dice, not 3",
         "call was wrong",
     ):
         assert wanted in text
-    assert "Round 2, dice 2,1" in text and "has 2 dice, not 1" in text
+    assert "Round 2, dice 2,1" in text and "you have 2 dice, not 1" in text
 
 
 def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
@@ -246,7 +246,34 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
     ):
         assert wanted in text
     assert result("a")["winner"] in ("You", "zi#1") and 0 in result("a")["rounds"][-1]["dice_after"]
-    assert "You left" in bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=["quit"])
+    left = bluffbox("dice_play", "--agents=zi,human", "--dice=2", typed=["quit"])
+    assert "You left the game.\n" in left
+
+
+@pytest.mark.parametrize(
+    "dice, answers, verdict",
+    [
+        ("2,2", ["3"], "wrong"),
+        ("2,2", ["Two fours."], "right"),
+        ("2,2", ["0", "4", "3 fives", "2"], "right"),  # Too few, too many, and another face.
+        ("2,2", ["44"], "wrong"),  # a hand
+        ("2,1", ["3"], "right"),  # One die: its face, as 3 in all could not be.
+    ],
+)
+def test_a_call_is_settled_by_the_count_that_the_table_announces(bluffbox, dice, answers, verdict):
+    flags = "dice_advise", "--interactive", f"--dice={dice}", "--start_dice=2", "--agent=zi"
+    text = bluffbox(*flags, "--noplot", typed=["me", "45", "3x4", "liar", *answers, "quit"])
+    assert f"The call was {verdict}." in text and "Round 2" in text
+    assert text.count("so the table has from 1 to 3") == 2 * (len(answers) > 1)
+
+
+def test_advice_is_short_until_one_asks_why(bluffbox, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    flags = "dice_advise", "--dice=2,2", "--start_dice=2", "--agent=zi", "--noplot"
+    short, long = (bluffbox(*flags, "--hand=45", "--bids=1x2", *more) for more in ([], ["--why"]))
+    assert len(short.splitlines()) <= 10 and "Std. error" not in short and "Std. error" in long
+    asked = bluffbox(*flags, "--interactive", typed=["why", "me", "45", "why", "quit"])
+    assert "no advice to explain yet" in asked and asked.count("Std. error") == 1
 
 
 def test_an_agents_keys_in_a_game_with_a_person_are_not_those_of_the_dice(bluffbox, monkeypatch):

@@ -24,7 +24,18 @@ def test_the_bare_command_lists_the_commands_and_each_explains_every_flag(bluffb
     for name in commands.COMMANDS:
         text = bluffbox(name, "--help")
         assert name in listing and text.isascii()
-        assert all(f"--{f.name}=" in text for f in dataclasses.fields(commands.load(name).Config))
+        fields = {field.name for field in dataclasses.fields(commands.load(name).Config)}
+        idle = {"seed", "checkpoint_seconds", "allow", "plot", "plot_format", "tex"}
+        assert all(f"--{flag}=" in text for flag in fields - idle)
+        assert max(map(len, text.splitlines())) <= 80
+
+
+def test_the_help_starts_with_the_main_flags_and_leaves_out_those_that_do_nothing(bluffbox):
+    listed = re.findall(r"^  --(\w+)", bluffbox("boxes_solve", "--help"), re.M)
+    assert (
+        listed[:3] == ["board", "lines", "position"] and "plot" in listed and "seed" not in listed
+    )
+    assert "Saved" in bluffbox("boxes_solve", "--board=1", "--seed=3", "--noplot")
 
 
 def test_help_and_a_mistyped_flag_need_no_heavy_import():

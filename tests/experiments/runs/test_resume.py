@@ -202,3 +202,17 @@ def test_two_processes_train_the_same_table(bluffbox, pair):
         error = process.communicate(timeout=240)[1]
         assert process.returncode == 0, error
     assert outputs("p0") == outputs("whole")
+
+
+def test_a_result_is_shown_before_its_plots_and_saved_even_if_showing_fails(bluffbox, monkeypatch):
+    def closed_pipe(parts):
+        present.extend(path.name for path in Path("a").iterdir())
+        raise OSError(5, "Input/output error")
+
+    present = []
+    monkeypatch.setattr("experiments.output.terminal.show", closed_pipe)
+    bluffbox("boxes_solve", "--board=1", "--out=a", fails=True)
+    assert "moves.csv" in present and not any(name.endswith(".png") for name in present)
+    assert json.loads(Path("a/result.json").read_text())["value"] == -1 and list(
+        Path("a").glob("*.png")
+    )

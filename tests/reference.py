@@ -1,0 +1,127 @@
+"""Writes `docs/reference.md` from the docstrings and the `Config`s: `make reference`."""
+
+import dataclasses
+import importlib
+import inspect
+import re
+
+import griffe
+
+from experiments import commands
+from experiments.flags import helping
+from experiments.flags.config import Simulation, accepted, as_text, kind_of
+from tests import surface
+from tests.helpers import ROOT
+
+PAGE = ROOT / "docs" / "reference.md"
+OPENING = """# Reference
+
+Every public name and every flag, for looking up. `make reference` writes this page from the code,
+so change the docstring or the `Config`, and not the page. [Python](python.md) and
+[Commands](commands.md) are the introductions.
+
+Shapes are in brackets, and `[]` is a single number. They use P for players, F for faces, B for
+bids, A for actions, H for hands, C for numbers of matching dice, L for lines, N for boxes and G
+for games."""
+
+
+def prose(thing):
+    """Returns a docstring in Markdown."""
+    parts = []
+    for section in griffe.Docstring(inspect.getdoc(thing) or "").parse("google", warnings=False):
+        if isinstance(section.value, str):  # An indented list needs a blank line to stay one.
+            parts.append(re.sub(r":\n    ", ":\n\n    ", section.value))
+        elif section.kind.value == "returns":
+            text = " ".join(one.description for one in section.value)
+            parts.append(f"Returns: {text}")
+        else:
+            items = ((one.name, " ".join(one.description.split())) for one in section.value)
+            parts.append("\n".join(f"- `{name}`: {text}" for name, text in items))
+    return "\n\n".join(parts)
+
+
+def call(name, function):
+    def shown(parameter):
+        stars = "**" if parameter.kind == parameter.VAR_KEYWORD else ""
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        return stars + parameter.name + re.sub(r"=<.*", "=...", default)
+
+    given = inspect.signature(function).parameters.values()
+    public = (one for one in given if one.name != "self" and not one.name.startswith("_"))
+    return f"`{name}({', '.join(map(shown, public))})`"
+
+
+def entry(module, name):
+    thing = getattr(importlib.import_module(module), name)
+    yield f"### {module}.{name}"
+    if name not in ("InputError", "Move") and not inspect.isabstract(thing):
+        yield call(name, thing)
+    yield prose(thing)
+    if not isinstance(thing, type):
+        return
+    bases = [base for base in thing.__mro__[1:] if base.__module__.startswith(surface.OURS)]
+    if "Attributes:" not in (thing.__doc__ or ""):
+        yield from (prose(b) for b in bases[:1] if "Attributes:" in (b.__doc__ or ""))
+    public = [base for base in bases if base in PUBLIC]
+    if public:
+        yield f"It also has the members of `{PUBLIC[public[0]]}`."
+    inherited = surface.members(public[0]) if public else {}
+    for member in sorted(surface.members(thing).keys() - inherited.keys()):
+        found = inspect.getattr_static(thing, member, None)
+        if inspect.isroutine(found) or isinstance(found, property):
+            value = getattr(thing, member)
+            title = call(member, value) if callable(value) else f"`{member}`"
+            yield f"**{title}** {prose(value)}"
+
+
+def flag_table(fields):
+    def row(field):
+        limits = f" {accepted(field).capitalize()}." if kind_of(field) in (int, float) else ""
+        default = f"`{text}`" if (text := as_text(field.default)) else ""
+        meaning = (helping.explained(field) + limits).replace("|", "\\|")
+        return f"| `--{field.name}` | {default} | {meaning} |"
+
+    return "\n".join(["| Flag | Default | Meaning |", "|---|---|---|", *map(row, fields)])
+
+
+def flags():
+    yield "## Flags"
+    yield (
+        "`auto` picks a value that suits the other settings. In Python, each command is a module "
+        "of `experiments`. Its `Config` has the flags as fields, and `run(config)` returns the "
+        "`result`, its `folder` and some `notes`."
+    )
+    shared = {field.name: field for field in dataclasses.fields(Simulation)}
+    yield "### Flags of a run"
+    yield flag_table(shared.values())
+    rules = helping.sections(commands.load("dice_tournament").Config)[helping.RULES]
+    yield "### Flags of the rules"
+    yield flag_table(rules)
+    for name in commands.COMMANDS:
+        module = commands.load(name)
+        fields = [one for listed in helping.sections(module.Config).values() for one in listed]
+        common = [one for one in fields if one in (*shared.values(), *rules)]
+        yield f"### bluffbox {name}"
+        yield inspect.getdoc(module)
+        yield flag_table(one for one in fields if one not in common)
+        yield f"Also: {', '.join(f'`--{one.name}`' for one in common)}."
+
+
+MODULES = surface.modules()
+PUBLIC = {
+    getattr(importlib.import_module(module), name): f"{module}.{name}"
+    for module, names in MODULES.items()
+    for name in names
+}
+
+
+def text():
+    contents = (f"[{name}](#{name.replace('.', '')})" for name in MODULES)
+    parts = [OPENING, f"{', '.join(contents)}, [flags](#flags)"]
+    for module, names in MODULES.items():
+        parts += [f"## {module}", *(part for name in names for part in entry(module, name))]
+    return "\n\n".join(filter(None, [*parts, *flags()])) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(text(), "utf-8")

@@ -1,0 +1,64 @@
+"""The manual is current, short, and leads nowhere that does not exist."""
+
+import ast
+import json
+import re
+
+import pytest
+
+from tests import reference, surface
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_reference_is_current():
+    assert reference.PAGE.read_text("utf-8") == reference.text(), "run: make reference"
+
+
+def test_every_public_name_has_a_docstring_in_the_reference():
+    page = reference.PAGE.read_text("utf-8")
+    for module, names in surface.modules().items():
+        for name in names:
+            assert re.search(rf"### {module}\.{name}\n\n(`.*`\n\n)?[A-Z]", page), name
+    assert not re.findall(r"^\*\*.*\*\* $", page, re.M)
+
+
+def test_the_manual_stays_under_18000_words():
+    manual = set(PAGES) - {reference.PAGE, ROOT / "WORKSPACE.md"}
+    assert sum(len(page.read_text("utf-8").split()) for page in manual) < 18_000
+
+
+def anchors(page):
+    text = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+    headings = re.findall(r"^#+ (.*)", text, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_every_figure_is_shown():
+    targets = set()
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            targets.add(target := (page.parent / file).resolve() if file else page)
+            assert target.exists() and (not anchor or anchor in anchors(target)), (
+                page,
+                file,
+                anchor,
+            )
+    assert {*ROOT.glob("docs/figures/*"), *PAGES[1:]} <= targets
+
+
+@pytest.mark.slow
+def test_the_notebook_runs_and_shows_its_pictures(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    cells = json.loads((ROOT / "examples" / "tour.ipynb").read_text("utf-8"))["cells"]
+    names, shown = {}, []
+    for cell in (one for one in cells if one["cell_type"] == "code"):
+        *statements, last = ast.parse("".join(cell["source"])).body
+        exec(ast.unparse(statements), names)
+        shown.append(eval(ast.unparse(last), names))  # As a notebook does, to show it.
+    pictures = [one._repr_svg_() for one in shown if hasattr(one, "_repr_svg_")]
+    assert len(pictures) == 3 and all(picture.startswith("<svg") for picture in pictures)
+    assert names["wins"].argmax() == 0 and names["strategy"].exploitability < 0.001
+    assert names["exact"][names["player"].choose()] == 2
