@@ -11,7 +11,7 @@ from typing import TypeVar
 import jax
 import numpy as np
 from jax import lax
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from bluffbox_common.compiling import Function, Tuning, jit
 from bluffbox_common.errors import InputError
@@ -102,7 +102,12 @@ def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) 
 def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
     """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
-    return jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
+    compiled = jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
+    if devices == 1 or jax.process_count() > 1:
+        return compiled
+    # Placed as the results will be, the first state needs no compilation of its own.
+    everywhere = NamedSharding(_mesh(devices), PartitionSpec())
+    return lambda state, *shared: compiled(jax.device_put(state, everywhere), *shared)
 
 
 def local(tree: T) -> T:
@@ -140,9 +145,12 @@ def _over_games(
 def _sharded(work: Function, devices: int, results: PartitionSpec) -> Function:
     if devices == 1:
         return work
+    return jax.shard_map(
+        work, mesh=_mesh(devices), in_specs=PartitionSpec(), out_specs=results, check_vma=False
+    )
+
+
+def _mesh(devices: int) -> Mesh:
     each = devices // jax.process_count()
     chosen = [jax.local_devices(n)[:each] for n in range(jax.process_count())]
-    mesh = Mesh(np.ravel(np.array(chosen)), (AXIS,))
-    return jax.shard_map(
-        work, mesh=mesh, in_specs=PartitionSpec(), out_specs=results, check_vma=False
-    )
+    return Mesh(np.ravel(np.array(chosen)), (AXIS,))

@@ -98,8 +98,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
                 return Finished({}, folder, [f"The input ended. {_how_to_go_on(config, folder)}"])
             timings = {"seconds": time.perf_counter() - clock, **run.timings}
             facts = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
-            facts |= {**provenance.describe(), "timings": timings}
-            _finish(run, result, facts, announce)
+            _finish(run, result, facts | {"timings": timings}, announce)
         if folder is None:
             return Finished({} if done else result, None, [])
         result = stored.read_json(folder / stored.RESULT, "result")
@@ -122,7 +121,7 @@ def _finish(run: Run, result: Result, facts: dict[str, Any], announce: Announce 
     finally:
         for draw in run.drawings:
             draw()
-        run.write(stored.PROVENANCE, stored.json_text("provenance", facts))
+        run.write(stored.PROVENANCE, stored.json_text("provenance", facts | provenance.describe()))
         run.write(stored.RESULT, text)  # This marks the end.
 
 

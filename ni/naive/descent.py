@@ -81,12 +81,6 @@ def descend(
 
     is_ni = jnp.arange(rules.players)[:, None] == 0
     opponent = jnp.maximum(jnp.arange(rules.players)[:, None] - 1, 0)
-    steps, compares = jax.vmap(
-        lambda view: respond(scene.principles, view, lambda w: (w.step, w.compares))
-    )(scene.views)
-    step = jnp.where(is_ni, scene.own.step, steps[opponent, draws.principle])
-    compares = jnp.where(is_ni, scene.own.compares, compares[opponent, draws.principle])
-    log_step = jnp.log(jnp.maximum(step, 1e-30))
     # Where each drawn player's row starts [F, P, S] in a block's flattened tables. A look-up by
     # one index is several times faster than by four.
     shape = len(scene.principles), max(rules.dice) + 1, rules.players - 1, size
@@ -98,6 +92,9 @@ def descend(
         bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
         theirs = _weights_at(scene, bids)
         chex.assert_shape(theirs.bid, shape)
+        step = jnp.where(is_ni, scene.own.step, theirs.step[opponent, draws.principle])
+        compares = jnp.where(is_ni, scene.own.compares, theirs.compares[opponent, draws.principle])
+        log_step = jnp.log(jnp.maximum(step, 1e-30))
         theirs = theirs.map_tables(jnp.ravel)._replace(step=step, compares=compares)
         own = scene.own.map_tables(lambda table: table[bids])
         faces = jnp.asarray(ladder(rules).face)[bids]
@@ -141,10 +138,14 @@ def _in_this_round(rules: Rules, scene: Scene, bid: Array, weights: Weights) -> 
 
 
 def _weights_at(scene: Scene, bids: Array) -> Weights:
-    """Returns the opponents' weights [K, C, P - 1, R] on R `bids`."""
+    """Returns the opponents' weights [K, C, P - 1, R] on R `bids`; `step` is [P - 1, K]."""
     if are_built_in(scene.principles):
         view = lax.optimization_barrier(side_by_side(scene.views, bids))
         weights = respond(scene.principles, view)
-        return weights.map_tables(lambda table: table.reshape(*table.shape[:2], -1, len(bids)))
+        weights = weights.map_tables(lambda table: table.reshape(*table.shape[:2], -1, len(bids)))
+        step, compares = (
+            jnp.tile(x, (len(scene.joint), 1)) for x in (weights.step, weights.compares)
+        )
+        return weights._replace(step=step, compares=compares)
     weights = jax.vmap(functools.partial(respond, scene.principles))(scene.views)
     return weights.map_tables(lambda x: jnp.moveaxis(x[..., bids], 0, 2))  # It may compare bids.

@@ -38,7 +38,7 @@ def listening(seat: Seat) -> None:
     seat, rules = _opening(seat), seat.rules
     seat.observe(seat.seat, "1x2" if rules.wild == "ones" else "1x1")
     seat.observe((seat.seat + 1) % rules.players, "liar")
-    seat.showdown([[1] * dice for dice in rules.dice])
+    seat.showdown([[1]] * rules.players)
 
 
 def deciding(seat: Seat) -> None:
@@ -52,6 +52,7 @@ def advising(seat: Seat) -> None:
 
 
 def _opening(seat: Seat) -> Seat:
-    seat, dice = copy.copy(seat), seat.rules.dice
-    seat.start_round(dice, [1] * dice[seat.seat], seat.seat)
+    """Returns a copy that opens a round of one die each, which takes the least thought."""
+    seat = copy.copy(seat)
+    seat.start_round([1] * seat.rules.players, [1], seat.seat, palifico=False)
     return seat
