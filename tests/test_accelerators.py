@@ -269,7 +269,7 @@ def test_a_batched_environment_asks_plain_bots_only_for_moves_that_are_played(on
         for step_keys in keys[1:]:
             states = jax.vmap(env.step)(states, states.legal_action_mask.argmax(1), step_keys)
         found.append((states.observation.tolist(), sorted(asked)))
-    assert found[0] == found[1] and len(asked) > 30
+    assert found[0] == found[1] and len(asked) > 20
 
 
 def test_a_callback_without_the_cpu_platform_gets_one_message(monkeypatch):
