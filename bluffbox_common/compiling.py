@@ -23,7 +23,7 @@ _PASSES = "cpu-parallel-task-assigner,cse_barrier_expander"
 SMALL_OPERATIONS: Tuning = (("xla_disable_hlo_passes", _PASSES),)
 # JAX 0.12 takes a table's whole training for a small loop, and makes it one slow kernel.
 ONE_LONG_LOOP: Tuning = (("xla_disable_hlo_passes", f"{_PASSES},small-while-loop-hoisting"),)
-# For a program of a thousand kernels. It compiles a fifth sooner, and runs as fast.
+# For a program of a thousand kernels. It compiles a tenth sooner, and runs as fast.
 MANY_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_backend_optimization_level", 1))
 # It compiles faster, and vectorises long loops of bit operations that the newer leaves scalar.
 # JAX 0.12 no longer has it.

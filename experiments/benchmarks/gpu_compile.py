@@ -11,7 +11,6 @@ from unittest import mock
 import jax
 import jax.numpy as jnp
 from jax.experimental import topologies
-from jax.sharding import SingleDeviceSharding
 
 from bluffbox_common import backend
 from bluffbox_common.compiling import REPEATABLE_GPU
@@ -38,8 +37,9 @@ COLUMNS = "Program", "Batch", "Launches", "Waiting loops", "Callbacks", "Peak MB
 
 def needs(program: Program, card: jax.Device) -> Budget:
     """Compiles `program` for `card`."""
+    on_card = jax.sharding.make_single_device_sharding(card)
     shapes = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=SingleDeviceSharding(card)),
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=on_card),
         jax.eval_shape(lambda *arguments: arguments, *program.arguments),
     )
     callbacks = str(jax.make_jaxpr(program.function)(*shapes)).count("pure_callback[")

@@ -1,4 +1,4 @@
-"""A network's defaults on a GPU, where a step takes about as long with a far wider batch.
+"""A network's defaults on a GPU, which a CPU's batch would leave almost idle.
 
 With fewer updates a network learns less, so the batch widens only as far as the run lengthens.
 """

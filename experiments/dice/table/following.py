@@ -176,7 +176,8 @@ class _Following(Sitting):
         """Reads the count that the table announces, as in `5`, `five` or `five fours`."""
         table, hidden = self.now.table, sum(self.now.table.dice[1:])
         count = notation.parse_count(text, self._called)
-        if count is None or self._is_one_die_hidden or count > sum(table.dice):
+        # The lowest hand of several dice is 11.
+        if count is None or self._is_one_die_hidden or count > max(sum(table.dice), 10):
             return None
         if not (own := table.count([self.now.hands[0] or ()])) <= count <= own + hidden:
             raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")

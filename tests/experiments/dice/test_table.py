@@ -255,7 +255,7 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
     [
         ("2,2", ["3"], "wrong"),
         ("2,2", ["Two fours."], "right"),
-        ("2,2", ["0", "4", "3 fives", "2"], "right"),  # Too few, too many, and another face.
+        ("2,2", ["0", "7", "3 fives", "2"], "right"),  # Too few, too many, and another face.
         ("2,2", ["44"], "wrong"),  # a hand
         ("2,1", ["3"], "right"),  # One die: its face, as 3 in all could not be.
     ],
