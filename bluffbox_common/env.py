@@ -249,7 +249,7 @@ class BaseEnv(abc.ABC, Generic[S]):
             return self._deal(key)
 
         def goes_on(carry: tuple[S, Array]) -> Array:
-            return wanted & _over(carry[0]) & ~carry[0].illegal & (carry[1] < MOST_DEALS)
+            return _over(carry[0]) & wanted & ~carry[0].illegal & (carry[1] < MOST_DEALS)
 
         def deal(carry: tuple[S, Array]) -> tuple[S, Array]:
             deal_key, play_key = jax.random.split(jax.random.fold_in(key, carry[1]))

@@ -23,6 +23,7 @@ from experiments.output import terminal
 from experiments.runs.stored import Result, json_text
 
 SECONDS, CHECKS_SECONDS = 540, 240  # in all, and for what comes before the timings
+PATIENCE_ON_CPU = 3  # It multiplies both. They are set for a short loan of 16 cores and a card.
 TESTS = "tests/test_accelerators.py", "tests/experiments/runs/test_threefry.py"
 JOBS = {
     "table": "boxes_train --games=1e5 --judged=0",
@@ -49,8 +50,8 @@ LIBRARIES = {
 
 
 class Check:
-    def __init__(self, folder: Path):
-        self.folder, self.began = folder, time.monotonic()
+    def __init__(self, folder: Path, patience: int = 1):
+        self.folder, self.patience, self.began = folder, patience, time.monotonic()
         self.rows: list[tuple[str, ...]] = []
         self.lock = threading.Lock()
         folder.mkdir(parents=True)
@@ -109,7 +110,7 @@ class Check:
 
     def _process(self, name: str, deadline: float, *words: str) -> tuple[str, str]:
         """Returns the outcome and a detail. Each has its own cache, so that it compiles afresh."""
-        if (left := self.began + deadline - time.monotonic()) < 1:
+        if (left := self.began + self.patience * deadline - time.monotonic()) < 1:
             return "out of time", "not started"
         with tempfile.TemporaryDirectory() as cache, open(self.folder / f"{name}.log", "wb") as log:
             own = {"BLUFFBOX_CACHE": cache, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -155,7 +156,8 @@ def main(arguments: Sequence[str]) -> int:
     if _backend() != "gpu" and not given.on_cpu:
         print("FAILED: JAX found no GPU. To check on a CPU, add ON_CPU=1.", file=sys.stderr)
         return 1
-    check = Check(given.out / f"gpu-check-{datetime.datetime.now():%Y%m%d-%H%M%S}")
+    folder = given.out / f"gpu-check-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+    check = Check(folder, PATIENCE_ON_CPU if given.on_cpu else 1)
     check.run()
     terminal.show(
         [terminal.Table(f"Saved in {check.folder}", ("Check", "Outcome", ""), check.rows)]

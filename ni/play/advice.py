@@ -1,13 +1,17 @@
 """Why an agent would move as it does, for a person to read."""
 
+import contextlib
+import dataclasses
 import math
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common import traces
 from bluffbox_common.compiling import compiled
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
@@ -17,6 +21,7 @@ from ni.agents.packing import pack
 from ni.core import game, notation
 from ni.core.game import Observation
 from ni.core.notation import Move
+from ni.core.options import FAMILY_NAMES
 from ni.core.rules import Rules
 from ni.inference import losses, reading
 from ni.naive import belief
@@ -104,6 +109,21 @@ def advise(seat: Seat) -> Advice:
     return Advice(move, meaning, options, seen, sampling, toss_up(options), standing, held)
 
 
+def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
+    """Shortens the wait for `seat` in later runs, if it can. No other seat may play inside.
+
+    That takes an NI whose programs follow from its plain options and this package's files alone.
+    """
+    agent = seat.agent
+    if type(agent) is NI and agent.principles in FAMILY_NAMES:
+        given = {one.name: getattr(agent, one.name) for one in dataclasses.fields(NI) if one.init}
+        plain: dict[str, Any] = {k: v for k, v in given.items() if isinstance(v, int | float | str)}
+        if agent == NI(**plain) and not agent.learn and not agent.equilibrium:
+            package = Path(__file__).parents[1]
+            return traces.keeping(package, repr(plain), (belief.Belief, Evaluation))
+    return contextlib.nullcontext()
+
+
 def toss_up(options: list[Option]) -> list[Move]:
     """Returns the moves that the first does not lead at 95% confidence, itself included."""
     best = options[0]
@@ -125,7 +145,7 @@ def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]
 _compiled = compiled(static=1)
 
 
-@_compiled
+@traces.kept(static=1)
 def _evaluate(rules: Rules, packed: Packed, *position: Tree) -> tuple[Evaluation, Array]:
     return packed.unpack().evaluate_pairs(rules, *position)
 

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from bluffbox_common import traces
 from bluffbox_common.compiling import compiled
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import Packed, with_fields
@@ -255,7 +256,7 @@ def _next_game(rules: Rules, agent: Packed, memory: Memory) -> Memory:
     return agent.unpack().next_game(rules, memory)
 
 
-@compiled(static=2)
+@traces.kept(static=2)
 def _tell(rules: Rules, hook: str, agent: Packed, memory: Memory, *told: Array) -> Memory:
     return getattr(agent.unpack(), hook)(rules, memory, *told)
 

@@ -18,6 +18,7 @@ from ni.core import notation
 from ni.core.notation import Move
 from ni.core.rules import MAX_DICE, MAX_PLAYERS, Rules
 from ni.core.table import Hand
+from ni.play.advice import keeping_traces
 from ni.play.seat import Seat
 
 
@@ -49,16 +50,22 @@ def _run(config: Config) -> Finished:
         raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
     config = dataclasses.replace(config, earlier=earlier.in_full(config.earlier))
     (seat,) = earlier.teach([seat], names, earlier.games(config.earlier, rules, names[1:]))
-    if config.interactive:
-        return execute(
-            config,
-            lambda run: (
-                _saved(run, following.follow(run, seat, names, dice, config.why))
-                | {"followed": True}
-            ),
-        )
+    with keeping_traces(seat):
+        if config.interactive:
+            return _follow(config, seat, names, dice)
+        return _advise_once(config, seat, names, dice)
 
-    hand, bids = _position(config, rules, dice[0])
+
+def _follow(config: Config, seat: Seat, names: list[str], dice: tuple[int, ...]) -> Finished:
+    def work(run: Run) -> Result:
+        advice = following.follow(run, seat, names, dice, config.why)
+        return _saved(run, advice) | {"followed": True}
+
+    return execute(config, work)
+
+
+def _advise_once(config: Config, seat: Seat, names: list[str], dice: tuple[int, ...]) -> Finished:
+    hand, bids = _position(config, seat.rules, dice[0])
 
     def work(run: Run) -> Result:
         with terminal.progress_bar("thinking", None):
