@@ -53,9 +53,11 @@ def kept(static: int) -> Callable[[Function], Function]:
 
         @functools.wraps(function)
         def call(*arguments: Tree) -> Tree:
-            if _codes and backend.on_cpu():
-                return recalled(_codes[-1], *arguments)
-            return traced(*arguments)
+            if not (_codes and backend.on_cpu()):
+                return traced(*arguments)
+            # Its results are committed to a device. Unless all data is, it would compile twice.
+            data = jax.device_put(arguments[static:], jax.local_devices(backend="cpu")[0])
+            return recalled(_codes[-1], *arguments[:static], *data)
 
         return call
 

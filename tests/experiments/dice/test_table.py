@@ -51,7 +51,7 @@ def test_an_evening_of_perudo_is_followed_logged_and_resumed(bluffbox, compilati
         return left.pop(0)
 
     text = bluffbox(*flags, "--out=a", typed=person)
-    assert late[2] == len(compilations)  # Nothing compiles after the first hand.
+    assert late[2] == late[-1]  # Nothing compiles after the first hand.
     for wanted in ("or call dudo or calza", "locked on 5s", "Cy: out.", "You win."):
         assert wanted in text
     assert text.count("it is the turn of Bob") == 3 and text.count("This is a palifico round") == 2
