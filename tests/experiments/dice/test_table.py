@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import ni
+from bluffbox_common.compiling import missing_options
 from experiments.dice.fitting import logs
 from experiments.dice.table import people
 from ni.play.advice import Option, advise, toss_up
@@ -50,8 +51,9 @@ def test_an_evening_of_perudo_is_followed_logged_and_resumed(bluffbox, compilati
         late.append(len(compilations))
         return left.pop(0)
 
+    missing_options()  # The run's provenance would otherwise compile its probes, at the end.
     text = bluffbox(*flags, "--out=a", typed=person)
-    assert late[2] == late[-1]  # Nothing compiles after the first hand.
+    assert late[2] == len(compilations)  # Nothing compiles after the first hand.
     for wanted in ("or call dudo or calza", "locked on 5s", "Cy: out.", "You win."):
         assert wanted in text
     assert text.count("it is the turn of Bob") == 3 and text.count("This is a palifico round") == 2
@@ -255,7 +257,8 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
     [
         ("2,2", ["3"], "wrong"),
         ("2,2", ["Two fours."], "right"),
-        ("2,2", ["0", "7", "3 fives", "2"], "right"),  # Too few, too many, and another face.
+        ("2,2", ["0", "4", "3 fives", "2"], "right"),  # Too few, too many, and another face.
+        ("2,2", ["0", "7", "3 fives", "2"], "right"),  # More than all the dice.
         ("2,2", ["44"], "wrong"),  # a hand
         ("2,1", ["3"], "right"),  # One die: its face, as 3 in all could not be.
     ],
