@@ -1,1 +1,3 @@
-"""What both games and the commands need, and none of them owns. It knows no game."""
+"""What both games and the commands share, and which knows the rules of neither."""
+
+VERSION = "0.2.0"  # A seed repeats within one version.

@@ -1,10 +1,12 @@
 """A digest of the numbers that a user's object holds, wherever it got them from."""
 
+import collections
+import functools
 import hashlib
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Number
-from types import ModuleType
+from types import MemberDescriptorType, ModuleType
 
 import jax
 import numpy as np
@@ -14,20 +16,16 @@ from bluffbox_common import pytrees
 DEEPEST = 12  # objects within objects
 
 
-def of(value: object, module: ModuleType | None = None) -> str:
-    """Covers its fields at any depth, a function's closure, and the arrays of its `module`."""
+def of(value: object, modules: Iterable[ModuleType] = ()) -> str:
+    """Covers its fields at any depth, a function's closure, and the arrays of its `modules`."""
     digest = hashlib.sha256()
-    for part in _parts([value, _globals(module)], DEEPEST, {}):
+    for part in _parts([value, *map(_globals, modules)], DEEPEST, {}):
         if _is_array(part):
             array = pytrees.storable(part)
             digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())
         else:
             digest.update(f"{part!r},".encode())
     return digest.hexdigest()
-
-
-def arrays_in(value: object) -> list[object]:
-    return list(filter(_is_array, _parts(value, DEEPEST, {})))
 
 
 def _parts(value: object, depth: int, seen: dict[int, object]) -> Iterator[object]:
@@ -41,21 +39,33 @@ def _parts(value: object, depth: int, seen: dict[int, object]) -> Iterator[objec
 
 
 def _items(value: object) -> list[object]:
+    """Returns the objects that `value` holds directly."""
     if inspect.ismodule(value) or isinstance(value, type):
         return []
     if inspect.isfunction(value):
-        return [cell.cell_contents for cell in value.__closure__ or ()]
+        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        return [*enclosed, value.__defaults__, value.__kwdefaults__]
+    if inspect.ismethod(value):
+        return [value.__self__]
+    if isinstance(value, functools.partial):  # JAX's Partial is one too.
+        return [value.func, value.args, value.keywords]
     if isinstance(value, Mapping):
         return list(value.values())
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | collections.deque):
         return list(value)
-    return list(getattr(value, "__dict__", {}).values())
+    slots = (
+        name
+        for kind in type(value).__mro__
+        for name, member in vars(kind).items()
+        if "__slots__" in vars(kind) and isinstance(member, MemberDescriptorType)
+    )
+    return [*getattr(value, "__dict__", {}).values(), *(getattr(value, n, None) for n in slots)]
 
 
-def _globals(module: ModuleType | None) -> list[object]:
+def _globals(module: ModuleType) -> list[object]:
     """Returns its arrays. Its other globals may be counters, which change as it plays."""
     found: list[object] = []
-    for value in vars(module).values() if module else ():
+    for value in vars(module).values():
         is_holder = isinstance(value, dict | list | tuple)
         found += filter(_is_array, _items(value) if is_holder else [value])
     return found

@@ -324,4 +324,5 @@ def _over(state: EnvState) -> Array:
 
 def _shapes(game: GameState) -> list[tuple[int, ...]]:
     """Leaves out the key, which has two forms."""
-    return [jnp.shape(x) for name, x in game._asdict().items() if name != "key"]
+    arrays = {name: part for name, part in game._asdict().items() if name != "key"}
+    return list(map(jnp.shape, jax.tree.leaves(arrays)))

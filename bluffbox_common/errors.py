@@ -7,6 +7,11 @@ class InputError(ValueError):
     """A setting, a move or a file that cannot be used. Its message is for the user."""
 
 
+def printable(text: str) -> str:
+    """Puts ? in place of each character that a terminal would obey, or could not show."""
+    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+
+
 def whole_number(name: str, value: object, low: int, high: int) -> int:
     """Returns `value` as an int, or raises an InputError that names it and its range."""
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:

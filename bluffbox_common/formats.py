@@ -1,5 +1,6 @@
-"""The archives that runs store, with their versions. It needs no NumPy, so flags can use it."""
+"""The files that runs store, with their versions. It needs no NumPy, so flags can use it."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,14 +19,18 @@ class Format(NamedTuple):
         return f"{self.kind}.npz"
 
 
-CHECKPOINT = Format("checkpoint", 1)
+CHECKPOINT = Format("checkpoint", 2)
 AGENT = Format("agent", 1)
 PLAYER = Format("player", 2)
-LEARNER = Format("learner", 1)
+LEARNER = Format("learner", 2)
 PRINCIPLES = Format("principles", 1)
-STRATEGY = Format("strategy", 2)
-FULL_STRATEGY = Format("strategy", 1)  # Version 2 adds grown trees, and changes nothing for these.
+STRATEGY = Format("strategy", 3)
 IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PRINCIPLES, STRATEGY
+
+# The versions of a run's text files.
+TEXT_VERSIONS = {"config": 2, "result": 2, "provenance": 1, "inputs": 2, "games": 1, "table": 2}
+CONFIG_FILE = "config.flags"
+CONFIG_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")  # the command, and the version
 
 
 def check_version(path: Path, version: int, newest: int) -> None:

@@ -3,6 +3,8 @@
 import abc
 import contextlib
 import inspect
+import itertools
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -12,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import digests, formats, making, pytrees, storage, trust
+from bluffbox_common import VERSION, formats, making, options, pytrees, sources, storage, trust
 from bluffbox_common.env import EnvState
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.pytrees import Tree
@@ -21,6 +23,8 @@ from bluffbox_common.specs import Spec
 E = TypeVar("E")  # an environment
 A = TypeVar("A")  # an agent or a player
 Metrics = Mapping[str, Array]
+SAMPLE_GAMES = 128  # that record how a stored agent plays
+ROUNDED_GAMES = 1  # So many of them may go another way on a processor that rounds differently.
 
 
 class BaseLearner(abc.ABC, Generic[E, A]):
@@ -49,11 +53,21 @@ class BaseLearner(abc.ABC, Generic[E, A]):
 
 
 class Kinds(NamedTuple):
-    """One game's classes, and the learners that it has by name."""
+    """What one game brings to learning.
+
+    Attributes:
+        learner: The class of its learners.
+        agent: The class of what they return.
+        built_in: The learners that it has by name.
+        env_of: Makes an environment again from `Lesson.game`, with stand-ins for any opponents.
+        sample_play: Returns the moves [games, turns] of fixed games between an agent and `random`.
+    """
 
     learner: type
     agent: type
     built_in: Mapping[str, Callable[..., Any]]
+    env_of: Callable[[storage.Facts], Any]
+    sample_play: Callable[[Any, Any], np.ndarray]
 
 
 def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
@@ -74,7 +88,7 @@ def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
         raise InputError(f"{spec.name} is not {_public(kinds.learner)}, or its class")
     moves = getattr(learner, "moves_per_step", None)
     whole_number(f"moves_per_step of {spec.name}", moves, 1, 2**31 - 1)
-    return learner if spec.built_in else making.noted(spec, learner, maker)
+    return learner if spec.built_in else making.noted(spec, learner)
 
 
 class Lesson(NamedTuple):
@@ -103,21 +117,49 @@ class Lesson(NamedTuple):
             )
         return found
 
-    def save(self, path: Path, state: Tree) -> None:
-        """Stores the arrays that the agent holds. If it is made from others too, it stores all."""
-        agent = self.agent(state)
-        # Games under way depend on the opponents in training, which are not made again.
+    def save(self, path: Path, state: Tree, checked: bool) -> None:
+        """Stores the options and the state, from which the agent is made again.
+
+        Games under way are left out, as they depend on the opponents in training. If it is
+        `checked`, the agent that opens from the file must play as the trained one does.
+        """
         arrays = pytrees.named_leaves(
             jax.tree.map(_unless_games, state, is_leaf=_is_games), "state."
         )
-        held = {id(array) for array in digests.arrays_in(agent)}
-        needed = {name: array for name, array in arrays.items() if id(array) in held}
-        with contextlib.suppress(InputError):
-            if digests.of(self.agent(_filled(state, needed))) == digests.of(agent):
-                arrays = needed
-        facts = {"learner": self.name, "total_moves": self.total_moves, "game": self.game}
         stored = {name: pytrees.storable(array) for name, array in arrays.items()}
-        storage.save(path, formats.LEARNER, facts | {"arrays": list(stored)}, stored)
+        played = self.sample_play(self.agent(state)) if checked else None
+        facts = {
+            "learner": self.name,
+            "options": options.of(self.learner),
+            "total_moves": self.total_moves,
+            "game": self.game,
+            "arrays": list(stored),
+            "play": played and {"version": VERSION, "code": self.code(), "games": played},
+        }
+        storage.save(path, formats.LEARNER, facts, stored)
+        if not checked:
+            return
+        with sources.unnoted():
+            archive = storage.Archive(path, formats.LEARNER)
+            opened = _lesson_in(archive, self.kinds).restored(archive)
+        # An agent with random numbers of its own does not even repeat itself.
+        if self.sample_play(opened) != played == self.sample_play(self.agent(state)):
+            path.unlink()
+            raise InputError(
+                f"the agent of the learner {self.name} plays differently when it is opened from "
+                "the run's folder; make it from the learner's options and state alone, and not "
+                "from the games under way, the opponents, or anything that changes in Python"
+            )
+
+    def sample_play(self, agent: Any) -> list[int]:
+        """Returns a checksum of the moves in each of some fixed games."""
+        return [zlib.crc32(game.tobytes()) for game in self.kinds.sample_play(self.env, agent)]
+
+    def code(self) -> list[str]:
+        """Returns a digest of each of the user's modules on which the learner depends."""
+        spec = Spec.parse(self.name, self.kinds.built_in)
+        files = sources.own_modules([] if spec.built_in else [spec.name])
+        return list(map(sources.digest_of, files.values()))
 
     def restored(self, archive: storage.Archive) -> Any:
         """Returns the agent of a file that `save` wrote."""
@@ -149,17 +191,48 @@ def saved_in(path: Path) -> Path | None:
     return file if file.name == formats.LEARNER.file and file.exists() else None
 
 
-def load(file: Path, kinds: Kinds, env_of: Callable[[storage.Facts], Any]) -> Any:
+def load(file: Path, kinds: Kinds) -> Any:
     """Returns the agent that a learner left. The file may be a stranger's, and it names code."""
     archive = storage.Archive(file, formats.LEARNER)
+    with trust.stored_in(file.parent):
+        lesson = _lesson_in(archive, kinds)
+    agent = lesson.restored(archive)
+    if _plays_otherwise(lesson, agent, archive):
+        raise InputError(
+            f"the code of {lesson.name} has been edited since the run in {file.parent}, and its "
+            "agent no longer plays as it did; put the old code back, or train it again"
+        )
+    return agent
+
+
+def _lesson_in(archive: storage.Archive, kinds: Kinds) -> Lesson:
     with archive.reading():
         name, game = str(archive.header["learner"]), dict(archive.header["game"])
         total = whole_number("total_moves", archive.header["total_moves"], 1, 2**63)
-    with trust.stored_in(file.parent):
-        learner = make(name, kinds, total)
+    learner = make(name, kinds, total)
+    try:
+        learner = options.applied(learner, archive.header["options"])
+    except InputError:
+        raise
+    except (TypeError, ValueError, KeyError, AttributeError) as error:
+        raise InputError(f"{name} does not take the options in {archive.path}: {error}") from error
     with archive.reading():
-        env = env_of(game)
-    return Lesson(name, learner, env, kinds, total, game).restored(archive)
+        return Lesson(name, learner, kinds.env_of(game), kinds, total, game)
+
+
+def _plays_otherwise(lesson: Lesson, agent: Any, archive: storage.Archive) -> bool:
+    """Returns whether an edit of the user's code has changed the agent's moves.
+
+    Another version may deal other games, so its record says nothing.
+    """
+    with archive.reading():
+        then = archive.header["play"]
+        if then is None or then["version"] != VERSION or then["code"] == lesson.code():
+            return False
+        games = list(then["games"])
+    now = lesson.sample_play(agent)
+    changed = sum(old != new for old, new in itertools.zip_longest(games, now))
+    return changed > ROUNDED_GAMES and now == lesson.sample_play(agent)
 
 
 def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:

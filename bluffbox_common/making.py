@@ -2,12 +2,13 @@
 
 import inspect
 import os
-import pkgutil
+import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any, TypeVar
 
-from bluffbox_common import digests, sources
+from bluffbox_common import digests, sources, trust
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Spec, is_import_path
 
@@ -16,21 +17,30 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 
 def imported(path: str) -> Any:
+    """Returns what an import path names, and notes its modules among the inputs of the run."""
     try:
-        found = (sources.gate.get() or pkgutil.resolve_name)(path)
+        found = trust.resolve(path)
     except InputError:
         raise
     except Exception as error:  # Importing runs the user's module, which can raise anything.
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
     if file := getattr(inspect.getmodule(found), "__file__", None):
         sources.note(Path(file))
+    sources.note_modules([path])
     return found
 
 
-def noted(spec: Spec, value: T, maker: object) -> T:
-    """Tells the readers what a user's `maker` gave, as it may have read files of its own."""
-    sources.note_made(spec.text, lambda: digests.of(value, inspect.getmodule(maker)))
+def noted(spec: Spec, value: T) -> T:
+    """Notes what a user's code has made among the inputs, as it may have read files of its own."""
+    sources.note_object(spec.text, lambda: digests.of(value, _loaded_with(spec.name)))
     return value
+
+
+def _loaded_with(path: str) -> list[ModuleType]:
+    """Returns the user's modules that are loaded whenever `path` is."""
+    return [
+        sys.modules[name] for name in sources.own_modules([path], lazy=False) if name in sys.modules
+    ]
 
 
 def sole_argument(function: object) -> str | None:

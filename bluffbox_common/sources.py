@@ -1,42 +1,138 @@
-"""The files and code that a user's text brings in, for a caller who wants to see or vet them."""
+"""What a run reads: saved files, a user's modules, and the objects that those modules make.
 
+Whatever opens one of them notes it here, and a run records the notes, so that it can later tell
+whether its inputs have changed.
+"""
+
+import ast
 import contextlib
 import contextvars
-from collections.abc import Callable, Iterator
+import dataclasses
+import hashlib
+import importlib.machinery
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+
+from bluffbox_common import trust
 
 
-class Reader(NamedTuple):
-    """What has been brought in: the files, and a digest of each object that a user's code made."""
+@dataclasses.dataclass
+class Inputs:
+    """What has been read.
 
-    files: set[Path]
-    made: dict[str, str]
+    Attributes:
+        files: Saved players and logs, and the modules that import paths name.
+        modules: All of the user's modules that those depend on.
+        objects: A digest of each object that a user's code made, by the text that named it.
+    """
+
+    files: set[Path] = dataclasses.field(default_factory=set)
+    modules: set[Path] = dataclasses.field(default_factory=set)
+    objects: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-readers: contextvars.ContextVar[tuple[Reader, ...]] = contextvars.ContextVar("readers", default=())
-# If set, it resolves every import path, and may refuse one.
-gate: contextvars.ContextVar[Callable[[str], object] | None] = contextvars.ContextVar(
-    "gate", default=None
-)
+# One for each run under way, as a sweep has runs inside it. The innermost is the last.
+_recording = contextvars.ContextVar[tuple[Inputs, ...]]("recording", default=())
+
+
+@contextlib.contextmanager
+def recording() -> Iterator[Inputs]:
+    token = _recording.set((*_recording.get(), inputs := Inputs()))
+    try:
+        yield inputs
+    finally:
+        _recording.reset(token)
 
 
 @contextlib.contextmanager
 def unnoted() -> Iterator[None]:
-    """Inside this, the files that are read are the product's own, and no reader is told."""
-    token = readers.set(())
+    """Inside this, the files that are read are the product's own, and are not inputs."""
+    token = _recording.set(())
     try:
         yield
     finally:
-        readers.reset(token)
+        _recording.reset(token)
+
+
+def so_far() -> Inputs:
+    """Returns what the innermost run has read."""
+    return (Inputs(), *_recording.get())[-1]
 
 
 def note(path: Path) -> None:
-    for reader in readers.get():
-        reader.files.add(path.resolve())
+    for inputs in _recording.get():
+        inputs.files.add(path.resolve())
 
 
-def note_made(name: str, digest: Callable[[], str]) -> None:
-    for reader in readers.get():
-        if name not in reader.made:
-            reader.made[name] = digest()
+def note_modules(names: Iterable[str]) -> None:
+    if _recording.get():
+        files = own_modules(names).values()
+        for inputs in _recording.get():
+            inputs.modules.update(files)
+
+
+def note_object(name: str, digest: Callable[[], str]) -> None:
+    for inputs in _recording.get():
+        if name not in inputs.objects:
+            inputs.objects[name] = digest()
+
+
+def digest_of(path: Path) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def own_modules(names: Iterable[str], lazy: bool = True) -> dict[str, Path]:
+    """Returns the files of those modules and of all that they import, but for what is installed.
+
+    It reads their source and imports nothing. With `lazy`, an import inside a function or a
+    condition counts too. A name may go on past its module, as an import path does.
+    """
+    found: dict[str, Path] = {}
+    waiting = list(names)
+    while waiting:  # Each module adds to it at most once.
+        for name, file in _own_files(waiting.pop()):
+            if name not in found:
+                found[name] = file
+                waiting += _imports(name, file, lazy)
+    return dict(sorted(found.items()))
+
+
+def _own_files(name: str) -> Iterator[tuple[str, Path]]:
+    """Yields the module and the packages above it, if they are the user's."""
+    parts, places = name.split("."), None
+    for depth, part in enumerate(parts, 1):
+        module = ".".join(parts[:depth])
+        if module in sys.modules:
+            spec = getattr(sys.modules[module], "__spec__", None)
+        elif places is None:
+            spec = importlib.util.find_spec(part) if part else None
+        else:
+            spec = importlib.machinery.PathFinder.find_spec(part, places)
+        if spec is None:
+            return
+        if spec.has_location and (file := Path(str(spec.origin)).resolve()).is_file():
+            if trust.is_installed(file):
+                return
+            yield module, file
+        places = list(spec.submodule_search_locations or ())
+
+
+def _imports(module: str, file: Path, lazy: bool) -> Iterator[str]:
+    """Yields what a module's source imports, by statement or by a name in `import_module`."""
+    package = module.split(".")[: None if file.stem == "__init__" else -1]
+    try:
+        tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):  # It is compiled, or importing it will say what is wrong.
+        return
+    for node in ast.walk(tree) if lazy else tree.body:
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            above = package[: len(package) + 1 - node.level] if node.level else []
+            for alias in node.names:
+                yield ".".join(filter(None, [*above, node.module, alias.name]))
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
+            yield from (str(one.value) for one in node.args[:1] if isinstance(one, ast.Constant))

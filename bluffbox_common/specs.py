@@ -8,6 +8,8 @@ import zipfile
 from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple, Self
 
+from bluffbox_common.errors import InputError, printable
+
 
 class Kind(enum.Enum):
     """What a name stands for."""
@@ -53,7 +55,7 @@ class Spec:
             named = cls._unlabelled(found[2].strip(), built_in)
             # A folder such as runs/rate=0.1 that is missing is not a label.
             if named.kind is not Kind.UNKNOWN or not re.search(r"[\\/]", found[1]):
-                return dataclasses.replace(named, text=given, label=found[1].strip())
+                return dataclasses.replace(named, text=given, label=printable(found[1].strip()))
         return whole
 
     @classmethod
@@ -107,11 +109,36 @@ class Spec:
         return dataclasses.replace(self, name=name, options=options, text=text)
 
 
-def pool(text: str) -> list[str]:
-    """Splits `zi+ei+runs/a`. The + in a number, or in a path that exists, stays."""
-    if _is_saved(text):
-        return [text]
-    return [part.strip() for part in re.split(r"\+(?![0-9.]+(?:$|[:+]))", text)]
+def pool(text: str, built_in: Container[str]) -> list[str]:
+    """Splits `zi+ei+runs/a`. A + in a number, in a label or in a path that exists stays."""
+    parts, members = re.split(r"\+(?![0-9.]+(?:$|[:+]))", text), []
+    while parts:
+        count = _parts_of_first(parts, built_in)
+        members.append("+".join(parts[:count]).strip())
+        parts = parts[count:]
+    return members
+
+
+def _parts_of_first(parts: list[str], built_in: Container[str]) -> int:
+    """Returns how many of the `parts` between the + signs make up the first member of a pool."""
+    for count in range(len(parts), 1, -1):
+        spec = Spec.parse("+".join(parts[:count]), built_in)
+        paths = [spec.name] if spec.is_saved else [option.value for option in spec.options]
+        if "+" not in spec.label and any("+" in path and _is_saved(path) for path in paths):
+            return count
+    rest = "+".join(parts)
+    if not (label := re.match(r"[^=:]*\+[^=:]*(?==)", rest)):
+        return 1
+    *before, last = label[0].split("+")
+    if any(Spec.parse(part, built_in).kind is not Kind.UNKNOWN for part in before if part.strip()):
+        first = before[0].strip()
+        raise InputError(
+            f"{rest!r} could be one agent with the label {label[0]!r}, or a pool; take the + out "
+            f"of the label, or label each member, as in {first}={first}+{last.strip()}=..."
+        )
+    return len(before) + _parts_of_first(
+        ["label" + parts[len(before)], *parts[len(before) + 1 :]], built_in
+    )
 
 
 def is_import_path(name: str) -> bool:

@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from bluffbox_common import sources
 from bluffbox_common.errors import InputError
 from bluffbox_common.formats import Format, check_version
+from bluffbox_common.migrations import headers
 
 Facts = Mapping[str, Any]  # as JSON holds them
 _DAMAGE = (
@@ -74,7 +75,10 @@ def header_of(form: Format, facts: Facts) -> np.ndarray:
 
 
 class Archive:
-    """A saved file of one `form`, open for reading. Any fault is an InputError that names it."""
+    """A saved file of one `form`, open for reading. Any fault is an InputError that names it.
+
+    Its `header` is in today's form, whichever `version` of the format the file has.
+    """
 
     def __init__(self, path: Path, form: Format):
         self.path, self.kind = path, form.kind
@@ -86,8 +90,10 @@ class Archive:
             wanted = f"bluffbox {form.kind}"
             if not isinstance(self.header, dict) or self.header["format"] != wanted:
                 raise InputError("it holds something else")
-            version = int(self.header["version"])
-        check_version(path, version, form.version)
+            self.version = int(self.header["version"])
+        check_version(path, self.version, form.version)
+        with self.reading():
+            self.header = headers.migrated(form.kind, self.version, self.header)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:

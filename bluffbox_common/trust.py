@@ -1,17 +1,22 @@
-"""Which code a stored run may name. Its folder may be a stranger's."""
+"""Which code a stored file may name. A run's folder or a flagfile may be a stranger's.
+
+Every import path in a user's text is resolved here. While a stored file supplies the text, the path
+must be one that the user has typed or allowed, a class of agent, player or learner, or the user's
+own code. Code that may have come with the file is never imported.
+"""
 
 import contextlib
 import contextvars
-import functools
-import importlib.machinery
 import importlib.util
 import inspect
+import os
 import pkgutil
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from bluffbox_common import sources
+from bluffbox_common import formats
 from bluffbox_common.errors import InputError
 
 _OURS = [
@@ -23,12 +28,31 @@ _BASES = {
     "qlearn.players.base.Player",
     "bluffbox_common.learning.BaseLearner",
 }
+
+
+class _Limits(NamedTuple):
+    """What applies while stored files are being read.
+
+    Attributes:
+        source: The latest of those files, in words.
+        foreign: The folders whose code may have come with any of them.
+        working: The user's own folder. A stored sweep can move the process to another.
+        typed: The import paths on the user's own command line.
+    """
+
+    source: str
+    foreign: frozenset[Path]
+    working: Path
+    typed: frozenset[str]
+
+
+_limits = contextvars.ContextVar[_Limits | None]("limits", default=None)
 _allowed = contextvars.ContextVar("allowed", default=frozenset[str]())
 
 
 @contextlib.contextmanager
 def allowing(paths: Iterable[str]) -> Iterator[None]:
-    """Inside this, any stored run may name those import paths."""
+    """Inside this, any stored file may name those import paths."""
     token = _allowed.set(_allowed.get() | set(paths))
     try:
         yield
@@ -37,49 +61,87 @@ def allowing(paths: Iterable[str]) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def stored_in(folder: Path, named: Iterable[str] = ()) -> Iterator[None]:
-    """Inside this, an import path must be allowed, `named`, a class of ours, or the user's own."""
-    trusted = {*_allowed.get(), *named}
-    gate = functools.partial(_resolve, trusted, folder.resolve(), Path.cwd().resolve())
-    token = sources.gate.set(gate)
+def stored_in(path: Path, typed: Iterable[str] = ()) -> Iterator[None]:
+    """Inside this, import paths may come from `path`, which is a run's folder or a flagfile.
+
+    One stored file can lead to another. The outer limits then still hold, and `typed` is not used,
+    as that text may have come from the outer file.
+    """
+    outer = _limits.get() or _Limits("", frozenset(), Path.cwd().resolve(), frozenset(typed))
+    source = f"the run in {path}" if path.is_dir() else f"the flagfile {path}"
+    foreign = outer.foreign | _came_with(path, outer.working)
+    token = _limits.set(outer._replace(source=source, foreign=foreign))
     try:
         yield
     finally:
-        sources.gate.reset(token)
+        _limits.reset(token)
+
+
+def resolve(path: str) -> object:
+    """Imports what `path` names, unless a stored file may have chosen it and it is not trusted."""
+    limits = _limits.get()
+    if limits is None or path in limits.typed | _allowed.get():
+        return pkgutil.resolve_name(path)
+    if _may_import(path.split("."), limits):
+        found = pkgutil.resolve_name(path)
+        kind = found if isinstance(found, type) else type(found)
+        bases = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
+        if bases & _BASES or _is_own(found, limits):
+            return found
+    raise InputError(
+        f"{limits.source} names {path}, which is neither an agent's or a learner's class nor your "
+        f"own code, kept apart from that file; if you trust it, add --allow={path}"
+    )
 
 
 def is_installed(path: Path) -> bool:
+    """Returns whether a file is part of bluffbox, of Python or of an installed package."""
     homes = *_OURS, Path(inspect.__file__).resolve().parent  # The last is the standard library's.
     return any(map(path.is_relative_to, homes)) or bool(
         {"site-packages", "dist-packages"} & set(path.parts)
     )
 
 
-def _resolve(named: set[str], folder: Path, working: Path, path: str) -> object:
-    if path in named:
-        return pkgutil.resolve_name(path)
-    if _may_import(path.split("."), folder, working):
-        found = pkgutil.resolve_name(path)
-        kind = found if isinstance(found, type) else type(found)
-        bases = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
-        if bases & _BASES or _is_own(found, folder, working):
-            return found
-    raise InputError(
-        f"the run in {folder} names {path}, which is neither an agent's or a learner's class nor "
-        f"your own code in the working folder; if you trust it, add --allow={path}"
+def _came_with(path: Path, working: Path) -> set[Path]:
+    """Returns the folders that may have been unpacked together with a run or a flagfile.
+
+    They are its own folder, any run that holds it, and the subfolder of `working` that it is in.
+    But a flagfile that lies in the working folder, or above it, does not make that a stranger's.
+    """
+    found = set()
+    for place in {Path(os.path.abspath(path)), path.resolve()}:
+        folder = place if path.is_dir() else place.parent
+        found |= {one for one in (folder, *folder.parents) if _is_run(one)}
+        found |= {one for one in (folder, *folder.parents) if one.parent.resolve() == working}
+        if path.is_dir() or not working.is_relative_to(folder.resolve()):
+            found.add(folder)
+    return {folder.resolve() for folder in found}
+
+
+def _is_run(folder: Path) -> bool:
+    with contextlib.suppress(OSError), open(folder / formats.CONFIG_FILE, errors="replace") as file:
+        return bool(formats.CONFIG_HEADER.search(file.readline(200)))
+    return False
+
+
+def _is_foreign(place: Path, limits: _Limits) -> bool:
+    in_use = *_OURS, Path(sys.prefix).resolve()  # A flagfile may lie beside these.
+    return any(map(place.is_relative_to, limits.foreign)) and not (
+        is_installed(place) and any(map(place.is_relative_to, in_use))
     )
 
 
-def _may_import(parts: list[str], folder: Path, working: Path) -> bool:
+def _may_import(parts: list[str], limits: _Limits) -> bool:
     """Importing runs a module, so where it lies is checked first."""
     if parts[0] in sys.stdlib_module_names or any(
         not p.isidentifier() or p.startswith("__") for p in parts
     ):
         return False
     # A sweep works in a folder of its own choosing, so a relative entry of sys.path is no home.
-    homes = [working, *(Path(entry).resolve() for entry in sys.path if Path(entry).is_absolute())]
+    on_path = (Path(entry).resolve() for entry in sys.path if Path(entry).is_absolute())
+    homes = [limits.working, *on_path]
     return all(
-        not place.is_relative_to(folder)
+        not _is_foreign(place, limits)
         and (is_installed(place) or any(map(place.is_relative_to, homes)))
         for place in _places(parts)
     )
@@ -97,8 +159,10 @@ def _places(parts: list[str]) -> list[Path]:
     ]
 
 
-def _is_own(found: object, folder: Path, working: Path) -> bool:
+def _is_own(found: object, limits: _Limits) -> bool:
     if not (file := getattr(inspect.getmodule(found), "__file__", None)):
         return False
     path = Path(file).resolve()
-    return path.is_relative_to(working) and not (path.is_relative_to(folder) or is_installed(path))
+    return path.is_relative_to(limits.working) and not (
+        _is_foreign(path, limits) or is_installed(path)
+    )

@@ -92,7 +92,6 @@ class Config(Simulation):
         None,
         "Network: its kind; graph, unless only --width or --depth is given.",
         choices=tuple(MODELS),
-        before="perceptron",
     )
     chain_features: bool | None = setting(None, "Graph network: show it the chains; true.")
     width: int | None = setting(None, "Network: the units for a box, or in a layer.", 1, MAX_WIDTH)
@@ -108,7 +107,7 @@ class Config(Simulation):
         1,
     )
     epsilon_end: float | None = setting(None, "Table: the same as epsilon_greedy ends; 0.05.", 0, 1)
-    judged: int = setting(100, JUDGED_HELP, 0, MAX_JUDGED, before="0")
+    judged: int = setting(100, JUDGED_HELP, 0, MAX_JUDGED)
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
     tensorboard: bool = setting(False, TENSORBOARD_HELP, role="speed")
 

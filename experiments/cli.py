@@ -6,11 +6,13 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
-from bluffbox_common.errors import InputError
+from bluffbox_common import VERSION
+from bluffbox_common.errors import InputError, printable
 from experiments import commands
 from experiments.runs import signals
 
@@ -41,9 +43,11 @@ def main(name: str | None = None) -> NoReturn:
 def launch(arguments: Sequence[str]) -> int:
     """Returns the exit status. With $BLUFFBOX_DEBUG set, a failure keeps its traceback."""
     try:
-        _dispatch(list(arguments))
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            _dispatch(list(arguments))
     except KeyboardInterrupt as stop:
-        print(f"\nStopped. {stop}".rstrip(), file=sys.stderr)
+        print(printable(f"\nStopped. {stop}".rstrip()), file=sys.stderr)
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -66,18 +70,16 @@ def _dispatch(arguments: list[str]) -> None:
         print("\n'bluffbox COMMAND --help' lists a command's flags.")
         return
     if arguments[0] == "--version":
-        from importlib import metadata
-
-        print("bluffbox", metadata.version("bluffbox"))
+        print("bluffbox", VERSION)
         return
     from experiments.flags import helping, parsing
-    from experiments.runs import stored
+    from experiments.runs import stored, trust
 
     command = commands.load(arguments[0].replace("-", "_"))
     if {"--help", "-h", "-help", "--helpfull", "--helpshort"} & set(arguments):
         print(helping.help_text(command.Config, command.__doc__ or ""))
         return
-    given = parsing.parse(command.Config, arguments[1:])
+    given, typed, flagfiles = parsing.parse(command.Config, arguments[1:])
     config = command.Config(**given)
     if (
         config.resume
@@ -85,7 +87,8 @@ def _dispatch(arguments: list[str]) -> None:
         and not Path(config.out, stored.CONFIG).expanduser().exists()
     ):
         raise InputError(f"--resume found no run in {config.out}")
-    _run(config)
+    with trust.reading(flagfiles, typed):
+        _run(config)
 
 
 def _run(config: "Config") -> None:
@@ -120,4 +123,9 @@ def _explain(error: BaseException) -> str:
         text = "lost contact with another process; start them all again with --resume"
     if isinstance(error, OSError) and error.filename:
         text = f"{error.filename}: {error.strerror}"
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+    return printable(text)
+
+
+def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
+    """A warning may quote a user's text, and the line of our code that raised it is no help."""
+    print(f"warning: {printable(str(message))}", file=sys.stderr)

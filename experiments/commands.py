@@ -73,10 +73,12 @@ def work(name: str) -> ModuleType:
 
 def run(config: "Config") -> "Finished":
     """Runs a command, with JAX's settings fixed and with what a resumed folder supplies."""
-    from experiments.runs import compiling, inputs, stored, trust
+    from bluffbox_common import sources
+    from experiments.runs import compiling, stored, trust
 
     whole, supplier = stored.completed(config)
-    with compiling.fixed_settings(), inputs.recording(), trust.only(config, supplier):
+    whole.refuse_idle(config.given)
+    with compiling.fixed_settings(), sources.recording(), trust.only(config, supplier):
         return work(config.command).run(whole)
 
 

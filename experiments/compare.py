@@ -28,6 +28,9 @@ class Config(ContestConfig):
     margin: float = setting(0.02, "A difference in win rate that is too small to matter.", 0, 1)
     max_games: int = setting(100_000, "Without --games, the most games of each.", 2, 10**9)
 
+    def idle(self) -> dict[str, str]:
+        return super().idle() | ({"max_games": "--games to be left out"} if self.games else {})
+
 
 def run(config: Config) -> Finished:
     return commands.run(config)

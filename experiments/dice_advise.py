@@ -37,6 +37,10 @@ class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
         False, "Also show each move's value, and what is believed of each player.", role="launch"
     )
 
+    def idle(self) -> dict[str, str]:
+        followed = {"palifico_round": "one position, and not --interactive"}
+        return super().idle() | (followed if self.interactive else {})
+
 
 def run(config: Config) -> Finished:
     return commands.run(config)

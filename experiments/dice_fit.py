@@ -47,6 +47,10 @@ class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
         False, "Fit a whole family, from random weights and beside the hand-written principles."
     )
 
+    def idle(self) -> dict[str, str]:
+        played = dict.fromkeys(("logged_games", "players"), "--agent, whose games it plays")
+        return super().idle() | (played if self.games and not self.agent else {})
+
 
 def run(config: Config) -> Finished:
     return commands.run(config)

@@ -39,6 +39,10 @@ class Config(dice_flags.DiceOnly, dice_flags.GameRules):
 
         return self.whole_game or not size.fits(size.one_round(self.table(2)), self.memory)
 
+    def idle(self) -> dict[str, str]:
+        between_rounds = () if self.whole_game else ("opener", "drops")
+        return super().idle() | dict.fromkeys(between_rounds, "--whole_game")
+
     def stored(self, *roles: Role) -> dict[str, str]:
         limits_tree = "result" in roles and self.grows
         return super().stored(*roles) | ({"memory": as_text(self.memory)} if limits_tree else {})

@@ -19,13 +19,7 @@ class Config(dice_flags.GameConfig, dice_flags.DiceOnly, Simulation):
         anchor=agent_flags.anchored,
     )
     games: int = setting(1000, "The number of games.", 1, 2_000_000_000)
-    series: int = setting(
-        1,
-        "The games in each series, through which the agents keep their memory, and ni:learn=true "
-        "learns.",
-        1,
-        10_000,
-    )
+    series: int = dice_flags.series_setting()
     batch_size: int | None = setting(
         None, "Games or series in play at once.", 1, 1_000_000, role="speed"
     )

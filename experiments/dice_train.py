@@ -30,7 +30,7 @@ class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
         "",
         "An agent for every other seat, in place of itself, or a pool as in zi+ei+runs/a, from "
         f"which one is drawn for each game. {agent_flags.AGENTS_HELP}",
-        anchor=agent_flags.anchored,
+        anchor=agent_flags.anchored_pools,
     )
     moves: int = setting(5_000_000, "The learner's moves; on a GPU, 16 times as many.", 1, 10**12)
     batch_size: int = setting(256, "Actor-critic: its games side by side; more on a GPU.", 1, 2**16)

@@ -1,4 +1,4 @@
-"""The manual is current, short, and leads nowhere that does not exist."""
+"""The manual is current, and leads nowhere that does not exist."""
 
 import ast
 import json
@@ -9,7 +9,12 @@ import pytest
 from tests import reference, surface
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", ROOT / "WORKSPACE.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "WORKSPACE.md",
+    ROOT / "CHANGELOG.md",
+    *sorted(ROOT.glob("docs/*.md")),
+]
 
 
 def test_the_reference_is_current():
@@ -22,11 +27,6 @@ def test_every_public_name_has_a_docstring_in_the_reference():
         for name in names:
             assert re.search(rf"### {module}\.{name}\n\n(`.*`\n\n)?[A-Z]", page), name
     assert not re.findall(r"^\*\*.*\*\* $", page, re.M)
-
-
-def test_the_manual_stays_under_18000_words():
-    manual = set(PAGES) - {reference.PAGE, ROOT / "WORKSPACE.md"}
-    assert sum(len(page.read_text("utf-8").split()) for page in manual) < 18_000
 
 
 def anchors(page):

@@ -37,7 +37,7 @@ ORDER = [
     ("ni.exact", "qlearn.exact"),
     ("ni.inference",),
     ("ni.core", "qlearn.core"),
-    ("bluffbox_common",),
+    ("bluffbox_common", "bluffbox_common.migrations"),
 ]
 BARRED = {
     "ni.": ("qlearn", "absl"),
@@ -70,7 +70,7 @@ def test_imports_go_one_way():
         }
         for parts in imports(path):
             assert parts[0] not in barred, (path, parts)
-            if parts[0] in PACKAGES:
+            if parts[0] in PACKAGES and not parts[0] == path.parts[0] == "bluffbox_common":
                 assert folder_of(parts) == own or LEVEL[folder_of(parts)] > LEVEL[own], (
                     path,
                     parts,

@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
-from bluffbox_common import formats, learning, specs
+from bluffbox_common import formats, learning, options, specs
 from bluffbox_common.errors import InputError
 from bluffbox_common.learning import Lesson
 from bluffbox_common.pytrees import Tree
@@ -33,7 +34,7 @@ def run(config: Config) -> Finished:
     _check_flags(config)
     with about("board"):
         board = parse_board(str(config.board))
-    names = specs.pool(config.opponent) if config.opponent else []
+    names = players.pool(config.opponent) if config.opponent else []
     searches = config.opponent_simulations or 0
     pool = [players.load("opponent", name, board, searches) for name in names]
     config = dataclasses.replace(
@@ -90,9 +91,8 @@ def _judge(run: Run, lesson: Lesson, pool: Sequence[Player]) -> Judge:
                 found.append(float(np.mean(wins)))
         return dict(zip(names, found, strict=True))
 
-    def keep(state: Tree) -> None:
-        if run.folder is not None:
-            lesson.save(run.folder / formats.LEARNER.file, state)
+    def keep(folder: Path, state: Tree, checked: bool) -> None:
+        lesson.save(folder / formats.LEARNER.file, state, checked)
 
     return Judge(names, measure, keep)
 
@@ -112,6 +112,7 @@ def _work(
     result: Result = {
         "board": config.board,
         "learner": specs.Spec.parse(lesson.name, ()).label or lesson.name,
+        "options": options.simple(lesson.learner),
         "games": curve["games"][-1],
         **({"opponent": pool_name} if pool else {}),
         **judging.by_stage(run, lesson.agent(state), config.judged),

@@ -1,9 +1,10 @@
 """The player that a flag names."""
 
+from bluffbox_common import specs
 from experiments.flags.config import about, absolute
 from qlearn.core.board import Board
 from qlearn.core.notation import parse_board
-from qlearn.play.names import parse
+from qlearn.play.names import BUILT_IN, parse
 from qlearn.play.registry import can_search, make_player
 from qlearn.players.base import Player
 from qlearn.table.player import TablePlayer
@@ -12,6 +13,11 @@ from qlearn.table.player import TablePlayer
 def anchored(name: str) -> str:
     spec = parse(name)
     return name.lower() if spec.built_in and not spec.label else spec.with_paths(absolute).text
+
+
+def pool(text: str) -> list[str]:
+    with about("opponent"):
+        return specs.pool(text, BUILT_IN)
 
 
 def is_saved(name: str) -> bool:

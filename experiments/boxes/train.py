@@ -36,15 +36,15 @@ def _work(run: Run, training: Training) -> Result:
     games, size = learner.games, learner.batch_size
     batches = learner.batches
     marks = curve_marks(batches, CURVE_POINTS)
+    across = [min(mark * size, games) for mark in marks]
 
     def advance(state: Carried, start: int, stop: int) -> Carried:
         return state | {"learner": training.advance(state["learner"], start, stop)}
 
     def measure(state: Carried, done: int) -> Carried:
-        found = state["curve"][marks.index(done)] = training.measure(
-            devices.local(state["learner"])
-        )
-        write(min(done * size, games), dict(zip(training.measures, found, strict=True)))
+        point = marks.index(done)
+        state["curve"][point] = training.measure(devices.local(state["learner"]))
+        write(across[: point + 1], dict(zip(training.measures, state["curve"].T, strict=True)))
         return state
 
     plan = Plan("games", batches, max(training.games_per_chunk // size, 1), size, marks)
@@ -65,7 +65,7 @@ def _work(run: Run, training: Training) -> Result:
         **judging.by_stage(run, learner.player(learned), config.judged),
         **training.facts(learned),
         "curve": {
-            "games": [min(mark * size, games) for mark in marks],
+            "games": across,
             **dict(zip(training.measures, state["curve"].T.tolist(), strict=True)),
         },
     }

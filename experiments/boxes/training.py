@@ -10,7 +10,6 @@ import numpy as np
 from jax.typing import ArrayLike
 
 import qlearn
-from bluffbox_common import specs
 from bluffbox_common.compiling import BIT_OPERATIONS, ONE_LONG_LOOP, UNTUNED
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
@@ -39,7 +38,7 @@ class Training:
             given = _inheriting(given, self.start)
         config, opponent = resolved(given), None
         if config.opponent is not None:
-            if len(specs.pool(config.opponent)) > 1:
+            if len(players.pool(config.opponent)) > 1:
                 raise InputError(
                     f"--opponent: a {config.learner} trains against one player; a pool is for your "
                     "own qlearn.Learner"

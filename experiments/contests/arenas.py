@@ -12,6 +12,7 @@ import numpy as np
 
 from bluffbox_common.specs import Spec
 from experiments.boxes import evaluate, players
+from experiments.dice.tournaments import series
 from experiments.dice.tournaments.compiled import Kept
 from experiments.dice.tournaments.games import Tournament
 from experiments.flags import agents as agent_flags
@@ -28,10 +29,11 @@ from qlearn.players.choice import OneOf
 
 
 class Played(NamedTuple):
-    """G games.
+    """G games, or G series.
 
     Attributes:
-        scores: [G, P] By place at the table: 1 for a win, and a half for a draw.
+        scores: [G, P] By place at the table: 1 for a win, and a half for a draw. For a series it is
+            the mean of its games.
         luck: [G, N] Measures of the first place's luck, whose mean is 0.
     """
 
@@ -60,7 +62,7 @@ class Arena(abc.ABC):
 
     @abc.abstractmethod
     def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
-        """Plays `games` [G], each at its row of `tables` [G, P]."""
+        """Plays the games or series with those numbers [G], each at its row of `tables` [G, P]."""
 
 
 class Dice(Arena):
@@ -79,6 +81,23 @@ class Dice(Arena):
         winner = np.concatenate([outcomes.winner for outcomes in found])
         rolled = np.concatenate([outcomes.luck for outcomes in found])
         return Played(1.0 * (winner[:, None] == np.arange(tables.shape[1])), rolled)
+
+
+class DiceSeries(Arena):
+    """Series i has the same dice at every table."""
+
+    def __init__(self, tournament: Tournament, size: int):
+        self.tournament, self.size, self.settled = tournament, size, {}
+        self.facts = {"rules": dataclasses.asdict(tournament.rules), "series": tournament.series}
+
+    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
+        parts = (slice(n, n + self.size) for n in range(0, len(games), self.size))
+        found = (
+            series.play(self.tournament, games[at], self.size, tables=tables[at]) for at in parts
+        )
+        winner = np.concatenate([played.winner for played in found])
+        scores = np.mean(winner[..., None] == np.arange(tables.shape[1]), 1)
+        return Played(scores, np.zeros((len(games), 0)))
 
 
 class Boxes(Arena):
@@ -128,9 +147,12 @@ def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) 
         return Boxes(config, specs, tables, games)
     rules, devices = config.table(len(tables[0])), config.devices or 1
     tournament = Tournament(
-        rules, specs, config.seed, devices, config.ni_principles, "players", tables
+        rules, specs, config.seed, devices, config.ni_principles, "players", tables, config.series
     )
     tournament.warn_if_slow(games)
+    if config.series > 1:
+        count = -(-games // config.series)
+        return DiceSeries(tournament, series.batch_size(tournament, config.batch_size, count))
     return Dice(tournament, tournament.batch_size(config.batch_size, games))
 
 
@@ -174,6 +196,7 @@ def _parsed(text: str) -> Spec:
 def setting_of(result: stored.Result) -> str:
     """Puts the `facts` in a few words."""
     if "rules" in result:
-        return dice_flags.describe_rules(result["rules"])
+        in_series = f", in series of {result['series']}" if "series" in result else ""
+        return dice_flags.describe_rules(result["rules"]) + in_series
     opening = f", opened by {result['opening']} random lines" if result["opening"] else ""
     return describe(parse_board(result["board"])) + opening

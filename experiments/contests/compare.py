@@ -10,6 +10,7 @@ from experiments.boxes import evaluate
 from experiments.compare import Config
 from experiments.contests import arenas, paired
 from experiments.flags.config import listed
+from experiments.flags.dice import check_series
 from experiments.output import charts, terminal, tidy
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
@@ -19,6 +20,7 @@ from ni.core.rules import MAX_PLAYERS
 
 LOOK = 32  # The games between two looks at the answer, whatever the batch.
 LEAST_GAMES = 256  # A verdict may come sooner, but it would say little of how large the lead is.
+LEAST_SERIES = 20  # With fewer, their variance is too rough to stop on.
 POINTS_PER_DOUBLING = 8  # of the curve
 Carried = dict[str, np.ndarray]  # the sums, whether it has stopped, and the curve so far
 
@@ -27,6 +29,9 @@ def run(config: Config) -> Finished:
     config.check_game()
     if len(both := listed(config.players)) != 2:
         raise InputError(f"--players must list two, as in ni,ei, not {config.players!r}")
+    check_series(config.games or 0, config.series)
+    if (config.games or config.max_games) < 2 * config.series:
+        raise InputError(f"an interval needs two series, which is {2 * config.series:,} games")
     against = listed(config.against) or _usual_opponents(config)
     if not 0 < len(against) < MAX_PLAYERS:
         raise InputError(f"--against must list 1 to {MAX_PLAYERS - 1}, not {config.against!r}")
@@ -49,14 +54,15 @@ def _usual_opponents(config: Config) -> list[str]:
     return ["chains"] if config.game == "boxes" else ["ei"] * (config.table(None).players - 1)
 
 
-def looked_at(state: Carried, sums: np.ndarray, margin: float | None) -> Carried:
+def looked_at(state: Carried, sums: np.ndarray, margin: float | None, series: int = 1) -> Carried:
     """Adds the `sums` of one look's games. With a `margin`, it stops once there is a verdict."""
     total = state["sums"] + sums
     found, sequential = paired.estimate(total), margin is not None
-    interval = found.interval(sequential)
-    state["curve"][_point(found.games)] = found.games, found.difference, *interval
+    interval, games = found.interval(sequential, series), found.games * series
+    state["curve"][_point(games)] = games, found.difference, *interval
     clear = margin is not None and paired.verdict(interval, margin) != "unclear"
-    return state | {"sums": total, "stopped": np.array(clear and found.games >= LEAST_GAMES)}
+    has_enough = games >= LEAST_GAMES and found.games >= LEAST_SERIES
+    return state | {"sums": total, "stopped": np.array(clear and has_enough)}
 
 
 def start(luck_measures: int) -> Carried:
@@ -74,15 +80,17 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
     def advance(state: Carried, first: int, stop: int) -> Carried:
         games = np.arange(first, stop)
         arms = [arena.play(own[games // 2 % len(own)], games) for own in tables]
-        for look in range(0, len(games), LOOK):
-            sums = paired.sums_of(*pytrees.rows(arms, slice(look, look + LOOK)))
-            state = looked_at(state, sums, None if config.games else config.margin)
+        for at in range(0, len(games), look):
+            sums = paired.sums_of(*pytrees.rows(arms, slice(at, at + look)))
+            state = looked_at(state, sums, None if config.games else config.margin, config.series)
             if state["stopped"]:
                 break
         return state
 
-    chunk = LOOK * max(arena.size * tables.shape[1] // LOOK, 1)
-    plan = Plan("games", config.games or config.max_games, chunk, units_per_step=2)
+    look = max(LOOK // config.series, 2)
+    chunk = look * max(arena.size * tables.shape[1] // look, 1)
+    most = (config.games or config.max_games) // config.series
+    plan = Plan("games", most, chunk, units_per_step=2 * config.series)
     state = run_chunks(
         run, plan, start(arena.luck_measures), advance, enough=lambda state: bool(state["stopped"])
     )
@@ -94,7 +102,7 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
         "game": config.game,
         **arena.facts,
         "players": [
-            {"name": name, "score": float(total / games)}
+            {"name": name, "score": float(total / sums[0, 0])}
             for name, total in zip(arenas.names(listed(config.players)), sums[0, 1:3], strict=True)
         ],
         "against": arenas.names(listed(config.against), distinct=False),
@@ -105,7 +113,7 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
         "sequential": not config.games,
         "margin": config.margin,
         "verdict": paired.verdict(interval, config.margin),
-        "games_saved": paired.games_saved(sums),
+        "games_saved": paired.games_saved(sums, config.series),
         "curve": {"games": curve[:, 0].astype(int).tolist()}
         | dict(zip(("difference", "low", "high"), curve[:, 1:].T.tolist(), strict=True)),
     }

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
 from experiments.contests import arenas, nash, ratings, schedule, standings
 from experiments.flags.config import listed
+from experiments.flags.dice import check_series
 from experiments.league import MAX_ENTRANTS, MAX_MEMBERS, Config
 from experiments.output import stats
-from experiments.runs import devices, stored
+from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
@@ -32,10 +32,12 @@ def run(config: Config) -> Finished:
     seats = 2 if config.game == "boxes" else config.table(config.seats).players
     if config.seats is None and len(config.dice_counts()) == 1:
         seats = min(seats, count)
-    # Each table plays one game for each seat, so that everyone takes every seat.
-    if config.games < (least := seats * schedule.least_tables(count, seats, config.seed)):
+    check_series(config.games, config.series)
+    # Each table plays one game or series for each seat, so that everyone takes every seat.
+    each = seats * config.series
+    if config.games < (least := each * schedule.least_tables(count, seats, config.seed)):
         raise InputError(f"--games must be at least {least}, for {count} entrants to meet")
-    tables = schedule.tables(count, seats, -(-config.games // seats), config.seed)
+    tables = schedule.tables(count, seats, -(-config.games // each), config.seed)
     seated = schedule.seated(tables, members, config.seed)
     if idle := sorted(set(range(len(specs))) - set(seated.ravel().tolist())):
         raise InputError(f"--games={config.games} is too few for {specs[idle[0]]} to play")
@@ -70,7 +72,8 @@ def _work(
     # The games are played in the order of their tables, so that a batch holds few tables.
     table_of = np.repeat(number_of.ravel(), seats)  # for each game of one lap of the schedule
     players = np.repeat(seated, seats, 0)
-    whole_laps, rest = divmod(config.games, len(table_of))
+    length, total = config.series, config.games // config.series
+    whole_laps, rest = divmod(total, len(table_of))
     order, last_order = (np.lexsort(x.T[::-1]) for x in (players, players[:rest]))
 
     def advance(tally: np.ndarray, start: int, stop: int) -> np.ndarray:
@@ -80,23 +83,27 @@ def _work(
         )
         met = table_of[games]
         scores = arena.play(players[games], laps * len(table_of) + games).scores
-        np.add.at(tally, (met[:, None], distinct[met]), scores)
-        if arena.can_draw:
-            np.add.at(tally[:, -1], met, scores[:, 0] == 0.5)
+        won = np.zeros((len(games), len(names)))
+        np.add.at(won, (np.arange(len(games))[:, None], distinct[met]), scores)
+        won = np.round(2 * length * won) / 2
+        np.add.at(tally[:, : len(names)], met, won)
+        if arena.can_draw or length > 1:
+            np.add.at(tally[:, -1], met, np.sum(won**2, 1) if length > 1 else scores[:, 0] == 0.5)
         return tally
 
-    # For each table, each entrant's score, and then the draws if there can be any.
-    tally = np.zeros((len(distinct), len(names) + arena.can_draw))
-    if arena.can_draw:
-        _drop_checkpoint_without_draws(run, len(distinct), len(names))
-    tally = run_chunks(run, Plan("games", config.games, arena.size), tally, advance)
-    won, draws = tally[:, : len(names)], tally[:, len(names) :].sum(1)
+    # For each table, each entrant's score. Then come the draws if there can be any, or for series
+    # the squares of their scores.
+    tally = np.zeros((len(distinct), len(names) + (arena.can_draw or length > 1)))
+    tally = run_chunks(run, Plan("games", total, arena.size, length), tally, advance)
+    won, draws = tally[:, : len(names)], tally[:, -1] * arena.can_draw
     repeating = np.ones(len(distinct), bool)
     np.logical_and.at(
         repeating, number_of.ravel(), [tuple(t) in arena.repeating for t in seated.tolist()]
     )
     taken = np.sum(distinct[..., None] == np.arange(len(names)), 1)
     record = ratings.Record(taken, won, ratings.spread_of(won, draws, repeating))
+    if length > 1:
+        record = record._replace(spread=ratings.spread_in_series(won, tally[:, -1], length))
     result = {"game": config.game, **arena.facts, "seats": seats, "games": config.games}
     result |= {"repeats": True} if repeating.any() else {}
     result |= {"anchor": names[anchor]} if (anchor := _anchor(config)) is not None else {}
@@ -106,14 +113,6 @@ def _work(
     run.table("nash", result["nash"], standings.nash_table(result))
     run.plot("league", standings.draw, result, **standings.size(result))
     return result
-
-
-def _drop_checkpoint_without_draws(run: Run, *old_shape: int) -> None:
-    """An earlier release did not count draws, so its games are played again."""
-    if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
-        tally = storage.Archive(path, formats.CHECKPOINT).array("state.", None, np.float64)
-        if tally.shape == old_shape:
-            path.unlink()
 
 
 def _standings(
@@ -130,8 +129,7 @@ def _standings(
             "rating": value,
             "ci95": [value - reach, value + reach],
             "games": round(games @ present[:, n]),
-            "wins": float(record.won[:, n].sum()),
-            "draws": round(draws @ present[:, n]),
+            **_counts(record.won[:, n].sum(), draws @ present[:, n]),
             "seats": round(games @ record.seats[:, n]),
         }
 
@@ -141,7 +139,7 @@ def _standings(
             "name": names[row],
             "opponent": names[column],
             "games": round(met.games[row, column]),
-            "wins": float(wins),
+            **_counts(wins, draws @ (present[:, row] & present[:, column])),
             "share": float(wins / either) if either else None,
             "ci95": _interval(wins, either, met.worth[row, column]) if either else None,
             "expected": float(met.expected[row, column] / either) if either else None,
@@ -162,6 +160,10 @@ def _standings(
             for n in sorted(order, key=lambda n: (-against_mix[n], -weights[n].round(6)))
         ],
     }
+
+
+def _counts(score: float, draws: float) -> Result:
+    return {"wins": round(score - draws / 2), "draws": round(draws), "score": float(score)}
 
 
 def _interval(wins: float, games: int, worth: float) -> list[float]:

@@ -2,6 +2,9 @@
 
 A game's terms are 1, the two scores, and the difference in each measure of luck. The sums are
 their cross-products, from which a regression takes out what the luck explains.
+
+The games of a series are not independent. So there a whole series takes the place of a game, and
+its score is the mean of theirs.
 """
 
 import math
@@ -32,19 +35,20 @@ class Estimate(NamedTuple):
     squares: float
     plain_squares: float
 
-    def interval(self, sequential: bool) -> list[float]:
+    def interval(self, sequential: bool, series: int = 1) -> list[float]:
         """Returns a 95% interval. The `sequential` one holds at every number of games at once.
 
         That is Robbins' normal mixture: |S| < √((V + ρ) · log((V + ρ) / (ρ · α²))), where S sums
         the differences less their mean and V their squares.
         """
         if sequential:
-            spread = self.squares + SPREAD
-            reach = math.sqrt(spread * math.log(spread / (SPREAD * ALPHA**2)))
+            rho = SPREAD / series**2
+            spread = self.squares + rho
+            reach = math.sqrt(spread * math.log(spread / (rho * ALPHA**2)))
         else:
             from scipy import special  # It is slow to import.
 
-            centred = max(self.squares - self.games * self.difference**2, 0) + UNSEEN
+            centred = max(self.squares - self.games * self.difference**2, 0) + UNSEEN / series**2
             freedom = self.games - 1
             reach = special.stdtrit(freedom, 1 - ALPHA / 2) * math.sqrt(
                 centred * self.games / freedom
@@ -90,7 +94,7 @@ def verdict(interval: list[float], margin: float) -> str:
     return "alike" if -margin < low and high < margin else "unclear"
 
 
-def games_saved(sums: np.ndarray) -> dict[str, int]:
+def games_saved(sums: np.ndarray, series: int = 1) -> dict[str, int]:
     """Returns how many more games of each the same precision would take, without each device."""
     found, means = estimate(sums), sums[0, 1:3] / sums[0, 0]
     if not found.plain_squares:  # Two who never differed give no measure of it.
@@ -98,7 +102,7 @@ def games_saved(sums: np.ndarray) -> dict[str, int]:
     apart = sums[1, 1] + sums[2, 2] - found.games * means @ means
     paired = found.plain_squares - found.games * (means[0] - means[1]) ** 2
     used = found.squares - found.games * found.difference**2
-    per_square = found.games / (max(used, 0) + 1)
+    per_square = series * found.games / (max(used, 0) + 1 / series**2)
     return {
         "pairing": round(float(per_square * (apart - paired))),
         "luck": round(float(per_square * (paired - used))),

@@ -38,6 +38,20 @@ def spread_of(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.n
     return np.where(repeating, np.maximum(games / 2, 1), 1 - draws / 4 / squares)
 
 
+def spread_in_series(won: np.ndarray, squares: np.ndarray, length: int) -> float:
+    """Returns `Record.spread` for games in series, which is their design effect, over all tables.
+
+    `squares` [T] sums the square of each entrant's wins in each series. The worst case, in which a
+    series is worth one game, counts as one more observation, which matters when there are few.
+    """
+    count = np.maximum(won.sum(1) / length, 1)
+    shares = won / (count * length)[:, None]
+    observed = np.sum(squares - np.sum(won**2, 1) / count)
+    expected = (count - 1) @ np.sum(length * shares * (1 - shares), 1)
+    effect, freedom = observed / expected if expected else 1.0, np.sum(count - 1)
+    return max((freedom * effect + length) / (freedom + 1), 1.0)
+
+
 class Meetings(NamedTuple):
     """Of each pair [N, N], at the tables where both sat.
 

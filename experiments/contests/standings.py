@@ -65,7 +65,7 @@ def summary(result: Result) -> terminal.Summary:
 
 
 def _columns(result: Result) -> dict[str, Callable[[Result], str]]:
-    """A stored result may lack `draws` and `seats`. Its `wins` include half of the draws."""
+    """An early result lacks `seats`, and for boxes has only the `score`."""
     rated = result["ratings"]
 
     def share(count: float, one: Result) -> str:
@@ -81,8 +81,8 @@ def _columns(result: Result) -> dict[str, Callable[[Result], str]]:
         "Rating (95% interval)": rating,
         "Games": lambda one: f"{one['games']:,}",
     }
-    won = "Score" if result["game"] == "boxes" and "draws" not in rated[0] else "Won"
-    columns[won] = lambda one: share(one["wins"] - one.get("draws", 0) / 2, one)
+    heading, key = ("Score", "score") if rated[0]["wins"] is None else ("Won", "wins")
+    columns[heading] = lambda one: share(one[key], one)
     if any(one.get("draws") for one in rated):
         columns["Drawn"] = lambda one: share(one["draws"], one)
     if any(one.get("seats", 0) > one["games"] for one in rated):

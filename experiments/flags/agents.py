@@ -52,8 +52,12 @@ def anchored(agents: str) -> str:
     def one(spec: Spec) -> str:
         return spec.with_paths(absolute, lambda option: _is_path(spec, option)).text
 
-    seats = ([one(parse(text)) for text in pool(seat)] for seat in agents.split(","))
-    return ",".join(map("+".join, seats))
+    return ",".join(one(parse(text.strip())) for text in agents.split(","))
+
+
+def anchored_pools(seats: str) -> str:
+    """Makes the paths absolute in a list that may have a pool for each seat."""
+    return ",".join("+".join(map(anchored, pool(seat, BUILT_IN))) for seat in seats.split(","))
 
 
 def _is_path(spec: Spec, option: Option) -> bool:

@@ -7,7 +7,7 @@ import math
 import os
 import re
 import typing
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
@@ -27,9 +27,8 @@ Field = dataclasses.Field[Any]
 class Setting:
     """What a setting accepts. With `joiner`, a flag that is given twice keeps both values.
 
-    With `importable`, an import path may stand for one of the `choices`. `before` is the
-    value for a run that was stored before the setting existed, if that is not its default.
-    `anchor` makes the paths in a value absolute, for storing.
+    With `importable`, an import path may stand for one of the `choices`. `anchor` makes the paths
+    in a value absolute, for storing.
     """
 
     help: str
@@ -39,7 +38,6 @@ class Setting:
     role: Role = "result"
     joiner: str = ""
     importable: bool = False
-    before: str | None = None
     anchor: Callable[[str], str] = str
 
 
@@ -62,8 +60,8 @@ class Config:
     checkpoint_seconds: float = setting(15.0, "Seconds between checkpoints.", 0, role="launch")
     allow: str = setting(
         "",
-        "Import paths that a stored run may call, with commas, beside agent classes and your own "
-        "code.",
+        "Import paths that a stored run or a flagfile may call, with commas, beside agent classes "
+        "and your own code.",
         role="launch",
         joiner=",",
     )
@@ -91,6 +89,16 @@ class Config:
             object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
         if self.resume and self.out is None:
             raise InputError("--resume needs --out, the folder of the run to continue")
+
+    def idle(self) -> dict[str, str]:
+        """Returns the flags that can have no effect beside the others, each with what it needs."""
+        return {} if self.plot else {"plot_format": "--plot"}
+
+    def refuse_idle(self, named: Container[str]) -> None:
+        """Refuses any of the `named` flags that is idle, unless it has its default."""
+        for name, need in self.idle().items():
+            if name in named and getattr(self, name) != getattr(type(self), name):
+                raise InputError(f"--{name} would have no effect: it needs {need}")
 
     def differs(self, earlier: Mapping[str, str]) -> str | None:
         """Returns the name of a stored setting that has another value here, if any has."""
@@ -129,6 +137,10 @@ class Simulation(Config):
         if (self.devices or 0) % self.processes:
             raise InputError(f"--devices must be a multiple of --processes={self.processes}")
 
+    def idle(self) -> dict[str, str]:
+        alone = {"coordinator": "--processes"} if self.processes == 1 else {}
+        return super().idle() | alone
+
     @property
     def sums_over_devices(self) -> bool:
         """Whether the devices order its sums, so that a resume may not change their number."""
@@ -145,10 +157,6 @@ def setting_of(field: Field) -> Setting:
 
 def settings_of(kind: type[Config]) -> dict[str, Setting]:
     return {field.name: setting_of(field) for field in dataclasses.fields(kind)}
-
-
-def earlier_defaults(kind: type[Config]) -> dict[str, str]:
-    return {name: one.before for name, one in settings_of(kind).items() if one.before is not None}
 
 
 def as_text(value: object) -> str:

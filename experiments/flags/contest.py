@@ -6,7 +6,7 @@ from bluffbox_common.errors import InputError
 from experiments.flags.agents import AGENTS_HELP
 from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
 from experiments.flags.config import Simulation, setting
-from experiments.flags.dice import GameConfig
+from experiments.flags.dice import GameConfig, series_setting
 
 ENTRANTS_HELP = (
     f"For dice: {AGENTS_HELP} For boxes: {PLAYER_HELP} A network takes RUN:simulations=0."
@@ -22,10 +22,13 @@ class ContestConfig(GameConfig, Simulation):
     opening: int | None = setting(
         None, "Lines drawn at random first; by default none, unless two who meet never vary.", 0
     )
-    batch_size: int | None = setting(None, "Games in play at once.", 1, 2**18, role="speed")
+    series: int = series_setting()
+    batch_size: int | None = setting(
+        None, "Games or series in play at once.", 1, 2**18, role="speed"
+    )
 
     def check_game(self) -> None:
-        names = {field.name for field in dataclasses.fields(GameConfig)} | {"seats"}
+        names = {field.name for field in dataclasses.fields(GameConfig)} | {"seats", "series"}
         names -= {field.name for field in dataclasses.fields(Simulation)}
         other, flags = ("boxes", {"board", "opening"}) if self.game == "dice" else ("dice", names)
         for field in dataclasses.fields(self):

@@ -11,6 +11,14 @@ from ni.core.options import FAMILY_NAMES
 from ni.core.rules import CHOICES, MAX_FACES, PRESETS, Rules
 
 MOST_TABLES = 64
+# What each of these rules needs, to come into play.
+_NEEDS = {
+    "order": "a wild face that may be bid on",
+    "wild_opening": "a wild face",
+    "wild_bids": "a wild face",
+    "palifico_switch": "--palifico",
+    "calza_after_loss": "--exact=calza",
+}
 
 EARLIER_HELP = (
     "The folders or logs of earlier games with the same --names, from which NI learns how each "
@@ -23,7 +31,7 @@ class NIConfig(Config):
     """What every command in which NI may play takes."""
 
     ni_principles: str = setting(
-        "fitted", "The principles of every ni that names none.", choices=FAMILY_NAMES, before="wide"
+        "fitted", "The principles of every ni that names none.", choices=FAMILY_NAMES
     )
 
 
@@ -59,12 +67,23 @@ class RoundConfig(Config):
 
     def table(self, seats: int | None, dice: int | None = None, preset: str | None = None) -> Rules:
         """Returns the rules for so many `seats`, with these `dice` or this `preset` if given."""
-        names = {field.name for field in dataclasses.fields(Rules)} - {"dice"}
-        overrides = {n: value for n in names if (value := getattr(self, n, None)) is not None}
         counts = [dice] if dice else self.dice_counts()
         with about("dice"):
             each = counts[0] if len(counts) == 1 else counts
-            return Rules.preset(preset or self.rules, seats, each, **overrides)
+            return Rules.preset(preset or self.rules, seats, each, **self._overrides()).effective
+
+    def idle(self) -> dict[str, str]:
+        presets = [name for name in listed(self.rules.lower()) if name in PRESETS]
+        games = [Rules.preset(name, **self._overrides()).effective for name in presets]
+        return super().idle() | {
+            name: _NEEDS[name]
+            for name, value in self._overrides().items()
+            if games and all(getattr(game, name) != value for game in games)
+        }
+
+    def _overrides(self) -> dict[str, Any]:
+        names = {field.name for field in dataclasses.fields(Rules)} - {"dice"}
+        return {name: value for name in names if (value := getattr(self, name, None)) is not None}
 
 
 class DiceOnly(RoundConfig):
@@ -124,6 +143,22 @@ class TablesConfig(GameConfig):
         if len(seats) * len(presets) > MOST_TABLES:
             raise InputError(f"--rules and --players can make at most {MOST_TABLES} tables")
         return [self.table(count, preset=preset) for preset in presets for count in seats]
+
+
+def series_setting() -> Any:
+    return setting(
+        1,
+        "The games in each series, through which the agents keep their memory, and ni:learn=true "
+        "learns.",
+        1,
+        10_000,
+    )
+
+
+def check_series(games: int, series: int) -> None:
+    if rest := games % series:
+        enough = games - rest + series
+        raise InputError(f"--games must be a multiple of --series={series}, such as {enough}")
 
 
 def describe_rules(rules: Mapping[str, Any]) -> str:

@@ -4,11 +4,13 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
+from bluffbox_common import formats
 from bluffbox_common.errors import InputError
+from bluffbox_common.migrations import flags as migrations
 
 MAX_BYTES = 1_000_000
-RUN_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")
 
 # Their values are paths or free text, in which a # that no space follows starts no comment.
 _FREE_TEXT = (
@@ -24,32 +26,56 @@ _FLAG = re.compile(
 )
 
 
-def expand(
-    arguments: Iterable[str], earlier: Mapping[str, str], inside: tuple[Path, ...] = ()
-) -> list[str]:
-    """Replaces each `--flagfile=PATH` by the flags in that file.
+class Argument(NamedTuple):
+    text: str
+    file: Path | None  # the flagfile that holds it, or None if it was typed
 
-    A run's own flagfile lists every flag of its day, so it gets the `earlier` value of newer ones.
-    """
+
+class RunHeader(NamedTuple):
+    command: str
+    version: int
+
+
+def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[Argument]:
+    """Replaces each `--flagfile=PATH` by the flags in that file."""
     expanded, rest = [], iter(arguments)
     for argument in rest:
         name, equals, value = argument.partition("=")
         if name not in ("--flagfile", "-flagfile"):
-            expanded.append(argument)
+            expanded.append(Argument(argument, inside[-1] if inside else None))
             continue
         if not (value := value if equals else next(rest, "")):
             raise InputError("--flagfile needs the path of a file")
         path = Path(value).expanduser()
-        if path.resolve() in inside:
+        if path.resolve() in (outer.resolve() for outer in inside):
             raise InputError(f"the flagfile {path} includes itself")
-        if RUN_HEADER.match(text_of(path)):
-            expanded[:0] = [f"--{name}={value}" for name, value in earlier.items()]
-        expanded += expand(read(path), earlier, (*inside, path.resolve()))
+        expanded += expand(read(path), (*inside, path))
     return expanded
 
 
+def run_header(path: Path) -> RunHeader | None:
+    """Returns what the first line says, if the file is a run's `config.flags` or a copy of one."""
+    if not (found := formats.CONFIG_HEADER.match(text_of(path))):
+        return None
+    formats.check_version(path, int(found[2]), formats.TEXT_VERSIONS["config"])
+    return RunHeader(found[1], int(found[2]))
+
+
 def read(path: Path) -> list[str]:
-    """Returns a file's flags as `--name=value`. Quotes and comments work as in a shell."""
+    """Returns a file's flags as `--name=value`. An earlier release's run gets today's flags."""
+    flags = _flags_in(path)
+    if not (header := run_header(path)):
+        return flags
+    stored = dict(flag[2:].split("=", 1) for flag in flags if "=" in flag)
+    today = migrations.migrated(*header, stored)
+    if today == stored:
+        return flags
+    switches = (flag for flag in flags if "=" not in flag)  # which a user has added to a copy
+    return [*(f"--{name}={value}" for name, value in today.items()), *switches]
+
+
+def _flags_in(path: Path) -> list[str]:
+    """Quotes and comments work as in a shell."""
     flags: list[str] = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text_of(path)), 1):
         rest = line.strip().removesuffix(" \\")

@@ -4,23 +4,48 @@ import dataclasses
 import difflib
 import re
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from absl import flags
 
 from bluffbox_common.errors import InputError
 from experiments.flags import flagfile
-from experiments.flags.config import (
-    Config,
-    earlier_defaults,
-    kind_of,
-    setting_of,
-)
+from experiments.flags.config import Config, kind_of, setting_of
 
 
-def parse(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
-    """Returns the settings that `arguments` give, by name."""
-    return _given(kind, flagfile.expand(arguments, earlier_defaults(kind)))
+class Parsed(NamedTuple):
+    """A command line.
+
+    Attributes:
+        given: All the settings that it names, by name.
+        typed: Those that are on the line itself.
+        flagfiles: The files that hold the others. They may be a stranger's.
+    """
+
+    given: dict[str, Any]
+    typed: dict[str, Any]
+    flagfiles: list[Path]
+
+
+def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
+    expanded = flagfile.expand(arguments)
+    given = _given(kind, [argument.text for argument in expanded])
+    by_file = {
+        file: _given(kind, [argument.text for argument in expanded if argument.file == file])
+        for file in dict.fromkeys(argument.file for argument in expanded)
+    }
+    typed = by_file.pop(None, {})
+    files = {file: own for file, own in by_file.items() if file is not None}
+    for file, own in files.items():
+        if "allow" in own:
+            raise InputError(f"{file} has --allow, which counts only on the command line itself")
+    # A run's own file lists every flag, and so also those that do not apply to it.
+    written = [own for file, own in files.items() if not flagfile.run_header(file)]
+    if len(written) < len(files):
+        for name in kind(**given).idle().keys() - set(typed).union(*written):
+            given.pop(name, None)
+    return Parsed(given, typed, list(files))
 
 
 def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Mapping, Sized
 from typing import TypeVar
 
-from bluffbox_common.errors import InputError
+from bluffbox_common.errors import InputError, printable
 from experiments.output import terminal
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[
             import readline  # noqa: F401  Importing it gives `input` its arrow keys.
     while True:
         try:
-            text = input(f"{prompt}> ").strip().lstrip("\ufeff")
+            text = input(f"{printable(prompt)}> ").strip().lstrip("\ufeff")
         except EOFError:
             terminal.say()
             raise InputEnded from None

@@ -6,6 +6,9 @@ from typing import Any, BinaryIO
 import matplotlib
 from matplotlib import rcsetup
 from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from bluffbox_common.errors import printable
 
 _STYLE: Any = {
     "axes.axisbelow": True,
@@ -51,4 +54,6 @@ def render(
         draw(figure, *data)
         for text in (*figure.texts, *(t for a in figure.axes for t in (a.title, a.xaxis.label))):
             text.set_wrap(True)
+        for text in figure.findobj(Text):  # A control character has no glyph, and breaks an SVG.
+            text.set_text(printable(text.get_text()))
         figure.savefig(file, format=kind, metadata=_METADATA[kind])

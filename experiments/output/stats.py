@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 LEAST_FOR_BOOTSTRAP = 200
+Limits = tuple[float, float]  # the least and the most that a figure can be
+ANY: Limits = -math.inf, math.inf
 
 
 def wilson(successes: int, trials: int) -> list[float]:
@@ -34,10 +36,11 @@ def over_series(wins: int, squares: int, series: int, length: int) -> list[float
     return [max(min(low, rate - reach), 0.0), min(max(high, rate + reach), 1.0)]
 
 
-def mean_interval(values: ArrayLike) -> list[float]:
+def mean_interval(values: ArrayLike, limits: Limits = ANY) -> list[float]:
     """Returns the interval of the mean of two or more values. For a paired test, pass differences.
 
-    It is Student's for a few values, where the percentile bootstrap is too narrow.
+    It is Student's for a few values, where the percentile bootstrap is too narrow. It is cut to the
+    `limits` of what is measured.
     """
     values = np.asarray(values, float)
     if np.ptp(values) == 0:
@@ -45,13 +48,22 @@ def mean_interval(values: ArrayLike) -> list[float]:
     from scipy import stats  # It is slow to import.
 
     if len(values) < LEAST_FOR_BOOTSTRAP:
-        return list(map(float, stats.ttest_1samp(values, 0).confidence_interval()))
+        return np.clip(stats.ttest_1samp(values, 0).confidence_interval(), *limits).tolist()
     found = stats.bootstrap(
         (values,), np.mean, method="percentile", batch=200, random_state=np.random.RandomState(0)
     )
     return np.clip(found.confidence_interval, values.min(), values.max()).tolist()
 
 
-def mean_of(values: Sequence[float]) -> dict[str, Any]:
-    """Returns the `mean` of some runs, and its `ci95` if there are several."""
-    return {"mean": float(np.mean(values)), "ci95": mean_interval(values) if values[1:] else None}
+def mean_of(values: Sequence[float], limits: Limits = ANY, games: int = 0) -> dict[str, Any]:
+    """Returns the `mean` of some runs, and its `ci95` if there are several.
+
+    For shares of so many `games` in all, the interval is never narrower than Wilson's over those,
+    as a few runs may agree by chance.
+    """
+    mean = float(np.mean(values))
+    if len(values) < 2:
+        return {"mean": mean, "ci95": None}
+    low, high = mean_interval(values, limits)
+    least, most = wilson(round(mean * games), games) if games else (low, high)
+    return {"mean": mean, "ci95": [min(low, least), max(high, most)]}

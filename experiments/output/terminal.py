@@ -9,6 +9,8 @@ from rich import box, progress, table
 from rich.console import Console
 from rich.text import Text
 
+from bluffbox_common.errors import printable
+
 
 class Table(NamedTuple):
     """A table for the terminal or a report. All columns but the first hold figures."""
@@ -32,7 +34,7 @@ def say(text: str | Text = "") -> None:
     screen = console()
     if isinstance(text, str) and screen.is_terminal and "\n" not in text:
         text = textwrap.fill(text, screen.width, break_long_words=False, break_on_hyphens=False)
-    screen.print(_clean(text) if isinstance(text, str) else text, soft_wrap=True)
+    screen.print(printable(text) if isinstance(text, str) else text, soft_wrap=True)
 
 
 def show(parts: Iterable[str | Table]) -> None:
@@ -42,10 +44,12 @@ def show(parts: Iterable[str | Table]) -> None:
             continue
         grid = table.Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for n, name in enumerate(part.columns):
-            grid.add_column(Text(_clean(name)), justify="right" if n else "left", overflow="fold")
+            grid.add_column(
+                Text(printable(name)), justify="right" if n else "left", overflow="fold"
+            )
         for row in part.rows:
-            grid.add_row(*(Text(_clean(str(cell))) for cell in row))
-        say(Text(f"\n{_clean(part.title)}" if part.title else "", "bold"))
+            grid.add_row(*(Text(printable(str(cell))) for cell in row))
+        say(Text(f"\n{printable(part.title)}" if part.title else "", "bold"))
         console().print(grid)
         say()
 
@@ -69,9 +73,9 @@ def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Calla
             bars = progress.Progress(*columns, console=screen, transient=not lasting, disable=quiet)
             _bars.append(stack.enter_context(bars))
             stack.callback(_bars.clear)
-            task = bars.add_task(_clean(label), total=total, completed=done)
+            task = bars.add_task(printable(label), total=total, completed=done)
         else:
-            task = (bars := _bars[0]).add_task(_clean(label), total=total, completed=done)
+            task = (bars := _bars[0]).add_task(printable(label), total=total, completed=done)
             stack.callback(bars.remove_task, task)
         yield lambda steps: bars.advance(task, steps)
 
@@ -79,8 +83,8 @@ def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Calla
 @contextlib.contextmanager
 def status(first: str) -> Iterator[Callable[[str], None]]:
     """Yields a function that changes the words beside a spinner, for work of unknown length."""
-    with console(stderr=True).status(Text(first)) as spinner:
-        yield lambda words: spinner.update(Text(words))
+    with console(stderr=True).status(Text(printable(first))) as spinner:
+        yield lambda words: spinner.update(Text(printable(words)))
 
 
 def counted(number: int, one: str, several: str = "") -> str:
@@ -90,7 +94,3 @@ def counted(number: int, one: str, several: str = "") -> str:
 
 def percent(share: float, interval: Sequence[float] | None = None) -> str:
     return f"{share:.1%}" + (f" ({interval[0]:.1%} to {interval[1]:.1%})" if interval else "")
-
-
-def _clean(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)

@@ -6,7 +6,10 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-VERSION = 1
+from bluffbox_common.errors import printable
+from bluffbox_common.formats import TEXT_VERSIONS
+
+VERSION = TEXT_VERSIONS["table"]
 Rows = Iterable[Mapping[str, Any]]
 
 
@@ -42,8 +45,9 @@ def _cells(name: str, value: Any) -> Iterable[tuple[str, object]]:
 
 
 def _as_text(cell: object) -> object:
-    """Keeps a spreadsheet from running a cell as a formula."""
-    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t")):
+    """Keeps a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
+    cell = printable(cell) if isinstance(cell, str) else cell
+    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")):
         try:
             float(cell)
         except ValueError:

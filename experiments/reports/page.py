@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from bluffbox_common import VERSION
 from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.dice.fitting import logs
@@ -88,7 +89,7 @@ def _page(config: Config, folders: list[Path]) -> str:
     return (
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta name="generator" content="bluffbox report, version {stored.VERSION}">'
+        f'<meta name="generator" content="bluffbox report, version {VERSION}">'
         f"{tag('title', title)}<style>{_STYLE}</style></head><body>{tag('h1', title)}"
         f"<ul>{contents}</ul>{body}{script}</body></html>\n"
     )

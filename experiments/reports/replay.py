@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
+from bluffbox_common import VERSION
 from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
 from experiments.boxes import players
@@ -99,6 +100,11 @@ def _logged(folder: Path, index: int) -> Result | None:
 
 
 def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> Result:
+    if (version := stored.started_by(folder)) != VERSION:
+        raise InputError(
+            f"the run in {folder} kept no log, and only bluffbox {version}, which played it, can "
+            f"play its games again; this is {VERSION}"
+        )
     record = play()
     inputs.check(folder)
     if own_code and play() != record:
@@ -111,7 +117,7 @@ def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> R
         then = stored.read_json(folder / stored.PROVENANCE, "provenance")
         now = provenance.describe()
         if any(then.get(key) != now[key] for key in ("versions", "device")):
-            doubts.append("other versions or another processor may round differently")
+            doubts.append("other libraries or another processor may round differently")
     return record | {"source": "played again", "doubts": doubts}
 
 

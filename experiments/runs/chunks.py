@@ -3,13 +3,14 @@
 import contextlib
 import time
 from collections.abc import Callable, Collection, Iterator
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
 from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import InputError
+from bluffbox_common.migrations import checkpoints, flags
 from bluffbox_common.pytrees import Tree
 from experiments.output import terminal
 from experiments.runs import devices, signals, stored
@@ -27,8 +28,6 @@ class Plan(NamedTuple):
     units_per_step: int = 1
     marks: Collection[int] = ()  # steps at which to cut as well, and call `at_mark`
     open_ended: bool = False  # The total is only a bound, and the state's arrays change in size.
-    # Gives the arrays of an earlier release's checkpoint that now have other names.
-    migrated: Callable[[storage.Archive], dict[str, np.ndarray]] = lambda archive: {}
 
     def next_cut(self, done: int) -> int:
         next_multiple = done - done % self.chunk + self.chunk
@@ -64,9 +63,11 @@ def run_chunks(
                 state = at_mark(state, end)
             move_bar(end - done)
             done = end
-            if stop.is_set() or time.monotonic() >= checkpoint_due:
+            stopping = devices.on_any_process(stop.is_set())  # A signal may reach one first.
+            if stopping or time.monotonic() >= checkpoint_due:
                 checkpoint_due = _checkpoint(run, done, state)
-            if stop.is_set():
+            if stopping:
+                devices.wait_for_all()  # A process that exits takes the others with it.
                 raise KeyboardInterrupt
     if not plan.open_ended:
         stopwatch.report(run, plan.unit)
@@ -129,20 +130,35 @@ def restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
     """Returns the steps done and the state, from the checkpoint if there is one."""
     done = 0
     if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
-        archive = storage.Archive(path, formats.CHECKPOINT)
-        with archive.reading():
-            done, settings = int(archive.header["done"]), dict(archive.header["settings"])
-        if run.config.differs(settings) or not 0 <= done <= plan.total:
-            raise InputError(f"{path} belongs to a run with other settings; move it away")
-        migrated, arrays = plan.migrated(archive), []
-        for name, like in _named(state).items():
-            form = pytrees.stored_form(like)
-            if (array := migrated.get(name)) is None:
-                array = archive.array(name, None if plan.open_ended else form.shape, form.dtype)
-            arrays.append(pytrees.restored(array, like))
-        state = jax.tree.unflatten(jax.tree.structure(state), arrays)
+        done, state = _read(run, storage.Archive(path, formats.CHECKPOINT), plan, state)
     done = int(devices.from_first(np.int64(done)))
     return done, devices.from_first(state) if done else state
+
+
+def is_of(run: Run, checkpoint: storage.Archive) -> bool:
+    """Returns whether a run with these settings wrote the checkpoint."""
+    with checkpoint.reading():
+        then = {name: str(text) for name, text in dict(checkpoint.header["settings"]).items()}
+    return not run.config.differs(flags.migrated(run.config.command, checkpoint.version, then))
+
+
+def _read(run: Run, archive: storage.Archive, plan: Plan, fresh: State) -> tuple[int, State]:
+    with archive.reading():
+        done = int(archive.header["done"])
+    if not is_of(run, archive) or not 0 <= done <= plan.total:
+        raise InputError(f"{archive.path} belongs to a run with other settings; move it away")
+    if (migrated := checkpoints.migrated(run.config.command, archive, _named(fresh))) is None:
+        return 0, fresh
+
+    def array(name: str, like: Any) -> Any:
+        if name in migrated:
+            return migrated[name]
+        form = pytrees.stored_form(like)
+        shape = None if plan.open_ended else form.shape
+        return pytrees.restored(archive.array(name, shape, form.dtype), like)
+
+    arrays = [array(*leaf) for leaf in _named(fresh).items()]
+    return done, jax.tree.unflatten(jax.tree.structure(fresh), arrays)
 
 
 def _named(state: Tree) -> dict[str, np.ndarray]:

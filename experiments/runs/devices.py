@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import os
-import re
+import socket
 from collections.abc import Hashable
 from typing import TypeVar
 
@@ -40,13 +40,15 @@ def start(config: S, prefer_one: bool = False) -> S:
     if config.processes > 1 and not jax.distributed.is_initialized():
         # A process that loads a cached collective can hang with one that compiles its own.
         jax.config.update("jax_enable_compilation_cache", False)
+        # This service would take SIGTERM for itself, and that is how SLURM stops a job.
+        jax.config.update("jax_enable_preemption_service", False)
         jax.distributed.initialize(
             config.coordinator,
             config.processes,
             config.process_id,
             cluster_detection_method="deactivate",
             local_device_ids=_local_devices(),
-            coordinator_bind_address=_bind_address(str(config.coordinator)),
+            coordinator_bind_address=_bind_address(config),
             heartbeat_timeout_seconds=30,
         )
     present = jax.device_count()
@@ -56,12 +58,19 @@ def start(config: S, prefer_one: bool = False) -> S:
     return dataclasses.replace(config, devices=wanted)
 
 
-def _bind_address(coordinator: str) -> str | None:
-    """A host's name may resolve to loopback there, so for a name JAX listens on every address."""
+def _bind_address(config: Simulation) -> str | None:
+    """Returns the one address at which process 0 listens. Left to itself, JAX takes them all."""
+    if config.process_id:
+        return None
     if given := os.environ.get("JAX_COORDINATOR_BIND_ADDRESS"):
         return given
-    is_address = re.fullmatch(r"(localhost|[0-9.]+|\[[0-9a-fA-F:]+\]):[0-9]+", coordinator)
-    return coordinator if is_address else None
+    host, _, port = str(config.coordinator).rpartition(":")
+    try:
+        found = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"--coordinator: cannot find the address of {host}: {error}") from None
+    family, *_, (address, *_) = min(found, key=lambda one: one[0] != socket.AF_INET)
+    return f"{address}:{port}" if family == socket.AF_INET else f"[{address}]:{port}"
 
 
 def _local_devices() -> list[int] | None:
@@ -113,6 +122,19 @@ def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
 def local(tree: T) -> T:
     """Returns this process's copy of what `in_step` returned."""
     return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
+
+
+def on_any_process(holds: bool) -> bool:
+    """Returns whether something holds on at least one process. All of them must ask."""
+    if jax.process_count() == 1:
+        return holds
+    from jax.experimental import multihost_utils
+
+    return bool(multihost_utils.process_allgather(np.int32(holds)).any())
+
+
+def wait_for_all() -> None:
+    on_any_process(True)
 
 
 def from_first(tree: T) -> T:

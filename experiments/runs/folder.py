@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import shlex
+import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -26,7 +27,7 @@ from experiments.output import dialogue, latex, terminal, tidy
 from experiments.runs import compiling, devices, inputs, provenance, stored
 from experiments.runs.stored import Finished, Result
 
-LOCK = ".lock"
+LOCK, MARK = ".lock", ".running"
 
 Announce = Callable[[Path, Result], None]
 
@@ -98,6 +99,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
                 return Finished({}, folder, [f"The input ended. {_how_to_go_on(config, folder)}"])
             timings = {"seconds": time.perf_counter() - clock, **run.timings}
             facts = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
+            facts |= {"started_by": stored.started_by(folder)} if folder else {}
             _finish(run, result, facts | {"timings": timings}, announce)
         if folder is None:
             return Finished({} if done else result, None, [])
@@ -107,8 +109,6 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
                 f"{folder / stored.RESULT} is not the result of a {config.command} run"
             )
         (folder / stored.CHECKPOINT).unlink(missing_ok=True)
-        if done and config.tex and not any(folder.rglob("*.tex")):
-            run.notes.append("This run had already ended, so --tex wrote nothing.")
     return Finished(result, folder, [*run.notes, f"Saved in {folder}"])
 
 
@@ -161,11 +161,7 @@ def _claimed(config: Config) -> Iterator[Path]:
     if existed and not folder.is_dir():
         raise InputError(f"--out={folder} is a file; give a folder")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder / LOCK)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(f"another process is running in {folder}") from None
+    lock = _locked(folder)
     fresh = False
     try:
         if fresh := not any((folder / name).exists() for name in stored.RUN_FILES):
@@ -185,13 +181,41 @@ def _claimed(config: Config) -> Iterator[Path]:
         # Bad input or code that showed only once work began must not block the corrected command.
         worked = any((folder / name).exists() for name in stored.WORK_FILES)
         if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
-            for name in (stored.CONFIG, stored.INPUTS, LOCK):
+            for name in (stored.CONFIG, stored.INPUTS, LOCK, MARK):
                 (folder / name).unlink(missing_ok=True)
             if not existed and not any(folder.iterdir()):
                 folder.rmdir()
         raise
     finally:
         lock.release()
+
+
+def _locked(folder: Path) -> filelock.BaseFileLock:
+    """Where the file system cannot lock a file, the lock is a file that names its process."""
+    lock: filelock.BaseFileLock = filelock.FileLock(folder / LOCK)
+    remedy = ""
+    if not _can_lock(folder):
+        lock = filelock.SoftFileLock(folder / MARK)
+        remedy = f"; if none is, delete {folder / MARK}"
+    try:
+        lock.acquire(timeout=0.3)  # It takes a second try to clear a mark whose process has died.
+    except filelock.Timeout:
+        raise InputError(f"another process is running in {folder}{remedy}") from None
+    return lock
+
+
+def _can_lock(folder: Path) -> bool:
+    """Tries a lock on a file of its own, where a failure cannot mean that another holds it."""
+    if os.name != "posix":
+        return True
+    import fcntl
+
+    with tempfile.TemporaryFile(dir=folder) as file:
+        try:
+            fcntl.flock(file.fileno(), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True
 
 
 def _how_to_go_on(config: Config, folder: Path | None) -> str:
@@ -210,8 +234,28 @@ def _check_resume(config: Config, folder: Path) -> None:
             f"--{name}={now[name]} conflicts with the run in {folder}, which has "
             f"--{name}={before[name]}; drop the flag, or choose another --out"
         )
-    if not (folder / stored.RESULT).exists():
+    if (folder / stored.RESULT).exists():
+        _refuse_new_outputs(config, folder, before)
+    else:
         inputs.check(folder)
+
+
+def _refuse_new_outputs(config: Config, folder: Path, before: dict[str, str]) -> None:
+    """A finished run no longer has the state from which its plots and tables were made."""
+    files = {
+        "tex": "*.tex",
+        "plot": "*.png",
+        "plot_format": f"*.{config.plot_format}",
+        "tensorboard": stored.TENSORBOARD,
+    }
+    for name, now in config.stored().items():
+        is_new = name in files and now not in ("false", before[name])
+        if is_new and not any(folder.rglob(files[name])):
+            again = shlex.quote(f"--flagfile={folder / stored.CONFIG}")
+            raise InputError(
+                f"the run in {folder} has ended, so --{name} can add nothing to it; repeat it "
+                f"with: bluffbox {config.command} {again} --{name}={now}"
+            )
 
 
 def _new_folder(command: str) -> Path:

@@ -13,10 +13,11 @@ import numpy as np
 
 from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
-from experiments.runs import stored
+from experiments.runs import chunks, stored
 from experiments.runs.folder import Run
 
 Record = dict[str, Any]  # one line of the log
+VERSION = formats.TEXT_VERSIONS["games"]
 _UNFINISHED = f"{stored.GAMES}.unfinished"
 
 
@@ -61,7 +62,7 @@ def find(folder: Path, index: int) -> Record | None:
         raise NoSuchGame(f"{path} lacks game {index}: it is shorter")
     with contextlib.suppress(ValueError, KeyError, TypeError):
         record = json.loads(line or b"")
-        if int(json.loads(header)["version"]) <= stored.VERSION and record["game"] == index:
+        if int(json.loads(header)["version"]) <= VERSION and record["game"] == index:
             return dict(record)
     raise InputError(f"{path} lacks game {index}: it is damaged or from a later bluffbox")
 
@@ -93,7 +94,7 @@ def writing(run: Run) -> Iterator[None]:
 
 def _check(run: Run, checkpoint: storage.Archive) -> None:
     """Refuses a log that is not what had been written when the checkpoint was."""
-    if run.config.differs(dict(checkpoint.header.get("settings") or {})):
+    if not chunks.is_of(run, checkpoint):
         return  # Restoring it will say that it is another run's.
     path, left = unfinished(run), int(checkpoint.array("state.log_size", (), np.int64))
     if not left:
@@ -117,7 +118,7 @@ def _check(run: Run, checkpoint: storage.Archive) -> None:
 
 
 def _header(run: Run) -> Record:
-    return {"format": "bluffbox games", "version": stored.VERSION, "command": run.config.command}
+    return {"format": "bluffbox games", "version": VERSION, "command": run.config.command}
 
 
 def _line(record: Record) -> bytes:

@@ -1,8 +1,6 @@
-"""What a run has read: a digest of each saved player, log and module, and of each own agent."""
+"""inputs.json: a digest of each saved player, log, module and user's agent that a run has read."""
 
-import contextlib
-import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from bluffbox_common import sources, trust
@@ -11,36 +9,36 @@ from bluffbox_common.storage import cache_folder
 from experiments.runs import stored
 
 
-@contextlib.contextmanager
-def recording() -> Iterator[None]:
-    token = sources.readers.set((*sources.readers.get(), sources.Reader(set(), {})))
-    try:
-        yield
-    finally:
-        sources.readers.reset(token)
-
-
 def digests() -> dict[str, dict[str, str]]:
     """Returns those of what has been read so far, but for the cache and what is installed."""
-    files, (*_, reader) = {}, sources.readers.get() or (sources.Reader(set(), {}),)
-    for path in sorted(reader.files):
-        if not trust.is_installed(path) and not path.is_relative_to(cache_folder().resolve()):
-            with open(path, "rb") as file:
-                files[str(path)] = hashlib.file_digest(file, "sha256").hexdigest()
-    return {"files": files, "arrays": dict(reader.made)}
+    inputs = sources.so_far()
+    return {
+        "files": _of_files(inputs.files),
+        "modules": _of_files(inputs.modules),
+        "objects": dict(inputs.objects),
+    }
 
 
 def check(folder: Path) -> None:
     """Refuses an input that is not one that the run in `folder` had. A file may have moved."""
     if not (folder / stored.INPUTS).exists():
         return
-    then, now = stored.read_json(folder / stored.INPUTS, "inputs"), digests()
-    then.setdefault("arrays", now["arrays"])  # An earlier release did not record them.
-    for kind, found in now.items():
+    then = stored.read_json(folder / stored.INPUTS, "inputs")
+    for kind, found in digests().items():
+        if kind != "files" and then["version"] < 2:  # It has no digests that can be compared.
+            continue
         for name, digest in found.items():
             if not isinstance(then.get(kind), dict) or digest not in then[kind].values():
-                what = name if kind == "files" else f"what {name} holds, such as its weights,"
+                what = f"what {name} holds, such as its weights," if kind == "objects" else name
                 raise InputError(
                     f"{what} has changed since the run in {folder} read it, so that run cannot be "
                     "reproduced; put the old one back, or start a new run"
                 )
+
+
+def _of_files(paths: Iterable[Path]) -> dict[str, str]:
+    return {
+        str(path): sources.digest_of(path)
+        for path in sorted(paths)
+        if not trust.is_installed(path) and not path.is_relative_to(cache_folder().resolve())
+    }

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import pytrees, storage
+from bluffbox_common import pytrees
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.learning import Lesson, Metrics
@@ -32,13 +33,13 @@ class Judge(NamedTuple):
     Attributes:
         names: The measures.
         measure: Returns them, given the learner's state.
-        keep: Stores what that state has learned.
+        keep: Stores what that state has learned in a folder, and may be told to check the file.
         check: Raises if a state shows a fault that is not the learner's.
     """
 
     names: Sequence[str]
     measure: Callable[[Tree], Mapping[str, float]]
-    keep: Callable[[Tree], None]
+    keep: Callable[[Path, Tree, bool], None]
     check: Callable[[Tree], None] = lambda state: None
 
 
@@ -136,7 +137,6 @@ class Course(NamedTuple):
         points: The most that it has.
         tensorboard: Whether to write them there too.
         slow: Whether a step is so slow that a stop should not wait for several.
-        migrated: As in a `Plan`.
     """
 
     unit: str
@@ -144,7 +144,6 @@ class Course(NamedTuple):
     points: int
     tensorboard: bool
     slow: bool = False
-    migrated: Callable[[storage.Archive], dict[str, np.ndarray]] = lambda archive: {}
 
 
 def learn(run: Run, training: Training, judge: Judge, course: Course) -> tuple[Tree, Carried]:
@@ -160,25 +159,31 @@ def learn(run: Run, training: Training, judge: Judge, course: Course) -> tuple[T
         judge.check(devices.local(learned["learner"]))
         return carried | learned
 
+    def keep(state: Tree, checked: bool) -> None:
+        if run.folder is not None:
+            with compiling.blaming([f"the agent of the learner {training.lesson.name}"]):
+                judge.keep(run.folder, state, checked)
+
     def measure(carried: Carried, done: int) -> Carried:
         point = marks.index(done)
         state, sums = devices.local((carried["learner"], carried["sums"]))
         steps = 1 if training.smoothed else done - [0, *marks][point]
         found = {name: float(total) / steps for name, total in sums.items()}
         found |= judge.measure(state)
-        judge.keep(state)
+        keep(state, checked=point == 0)  # A fault should show before the run has taken long.
         for name in names:
             carried["curve"][name][point] = found[name]
-        write(across[point], found)
+        write(across[: point + 1], carried["curve"])
         return carried | {"sums": training.no_sums()}
 
     curve = {name: np.full(len(marks), np.nan) for name in names}
     chunk = 1 if course.slow else max(MOVES_PER_CHUNK // per_step, 1)
-    plan = Plan("moves", training.steps, chunk, per_step, marks, migrated=course.migrated)
+    plan = Plan("moves", training.steps, chunk, per_step, marks)
     with tensorboard.writing(run, course.tensorboard) as write:
         start = {"learner": first, "sums": training.no_sums(), "curve": curve}
         end = run_chunks(run, plan, start, advance, measure)
-    judge.keep(state := devices.local(end["learner"]))
+        write(across, end["curve"])  # A resumed run may have had nothing left to do.
+    keep(state := devices.local(end["learner"]), checked=True)
     columns = {
         name: [None if np.isnan(x) else x for x in end["curve"][name].tolist()] for name in names
     }

@@ -11,14 +11,15 @@ from typing import Any
 
 import jax
 
+from bluffbox_common import VERSION
 from bluffbox_common.compiling import missing_options
 from experiments.runs import devices
 
-_PACKAGES = "bluffbox", "jax", "jaxlib", "numpy", "optax", "equinox", "mctx"
+_PACKAGES = "jax", "jaxlib", "numpy", "optax", "equinox", "mctx"
 
 
 def describe() -> dict[str, Any]:
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "bluffbox": VERSION}
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)

@@ -1,18 +1,20 @@
 """The files that make a folder a run, and how to read them back."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from bluffbox_common import formats
+from bluffbox_common import VERSION, formats
 from bluffbox_common.errors import InputError
-from bluffbox_common.formats import check_version
+from bluffbox_common.formats import TEXT_VERSIONS, check_version
+from bluffbox_common.migrations import results
 from experiments.flags import flagfile
-from experiments.flags.config import Config, earlier_defaults, settings_of
+from experiments.flags.config import Config, settings_of
 
-VERSION = 1
-CONFIG, RESULT, PROVENANCE = "config.flags", "result.json", "provenance.json"
+CONFIG, RESULT, PROVENANCE = formats.CONFIG_FILE, "result.json", "provenance.json"
 CHECKPOINT, GAMES, INPUTS = formats.CHECKPOINT.file, "games.jsonl", "inputs.json"
+TENSORBOARD = "tensorboard"  # a folder
 WORK_FILES = RESULT, PROVENANCE, GAMES, *(form.file for form in formats.IN_RUNS)
 RUN_FILES = CONFIG, *WORK_FILES
 
@@ -29,13 +31,19 @@ class Finished(NamedTuple):
 
 
 def config_text(config: Config) -> str:
-    return (
-        f"# bluffbox {config.command}, version {VERSION}\n{flagfile.format_flags(config.stored())}"
-    )
+    header = f"# bluffbox {config.command}, version {TEXT_VERSIONS['config']}\n"
+    return f"{header}# started by bluffbox {VERSION}\n{flagfile.format_flags(config.stored())}"
+
+
+def started_by(folder: Path) -> str:
+    """Returns the version of bluffbox that began a run. Only 0.1.0 did not write that down."""
+    text = flagfile.text_of(folder / CONFIG)
+    found = re.search(r"^# started by bluffbox ([\w.+]+)", text, re.MULTILINE)
+    return found[1] if found else "0.1.0"
 
 
 def json_text(kind: str, content: dict[str, Any]) -> str:
-    whole = {"format": f"bluffbox {kind}", "version": VERSION, **content}
+    whole = {"format": f"bluffbox {kind}", "version": TEXT_VERSIONS[kind], **content}
     return json.dumps(whole, indent=2, allow_nan=False) + "\n"
 
 
@@ -43,10 +51,9 @@ def command_of(folder: Path) -> str:
     path = folder / CONFIG
     if not path.is_file():
         raise InputError(f"{folder} is not a run folder: it has no {CONFIG}")
-    if not (found := flagfile.RUN_HEADER.match(flagfile.text_of(path))):
+    if not (header := flagfile.run_header(path)):
         raise InputError(f"{path} is damaged or is not a run's: its first line names no command")
-    check_version(path, int(found[2]), VERSION)
-    return found[1]
+    return header.command
 
 
 def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
@@ -59,7 +66,6 @@ def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
         kept = {name for name, setting in settings_of(kind).items() if setting.role != "launch"}
         if unknown := set(values) - kept:
             raise InputError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
-        return earlier_defaults(kind) | values
     return values
 
 
@@ -84,5 +90,8 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
         version = int(content["version"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged or is not a bluffbox {kind}: {error}") from None
-    check_version(path, version, VERSION)
-    return content
+    check_version(path, version, TEXT_VERSIONS[kind])
+    try:
+        return results.migrated(version, content) if kind == "result" else content
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} is not a whole {kind}: {error!r}") from None

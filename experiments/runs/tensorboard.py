@@ -2,36 +2,59 @@
 
 import contextlib
 import importlib.util
-from collections.abc import Callable, Iterator, Mapping
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from bluffbox_common.errors import InputError
 from experiments.runs.folder import Run
+from experiments.runs.stored import TENSORBOARD
 
-FOLDER = "tensorboard"
-Write = Callable[[int, Mapping[str, float]], None]  # a step, and the metrics there
+Curve = Mapping[str, Any]  # each metric's value at each point, or NaN
+Write = Callable[[Sequence[int], Curve], None]  # the steps of the points so far, and the curve
 
 
 @contextlib.contextmanager
 def writing(run: Run, wanted: bool) -> Iterator[Write]:
-    """Yields a function that writes a point, or that does nothing if it is not `wanted`."""
+    """Yields a function that writes the new points, or that does nothing if it is not `wanted`."""
     if wanted and not importlib.util.find_spec("tensorboardX"):
         raise InputError("--tensorboard needs its extra: pip install 'bluffbox[tensorboard]'")
-    writers: list[Any] = []
+    if not wanted or run.folder is None:
+        yield lambda steps, curve: None
+        return
+    with contextlib.closing(_EventFile(run.folder.absolute() / TENSORBOARD)) as file:
+        yield file.write
 
-    def write(step: int, metrics: Mapping[str, float]) -> None:
-        if not wanted or run.folder is None:
-            return
-        if not writers:
-            from tensorboardX import SummaryWriter
 
-            # A run that was killed may have written points from here on, which this withdraws.
-            folder = str(run.folder.absolute() / FOLDER)
-            writer = SummaryWriter(folder, purge_step=step, filename_suffix=f".{step}")
-            writers.append(stack.enter_context(writer))
-        for name, value in metrics.items():
-            writers[0].add_scalar(name, value, step)
-        writers[0].flush()
+class _EventFile:
+    """Writes each point at once. SummaryWriter would queue it for a thread, which can lose it."""
 
-    with contextlib.ExitStack() as stack:
-        yield write
+    def __init__(self, folder: Path):
+        from tensorboardX.event_file_writer import EventsWriter
+        from tensorboardX.proto.event_pb2 import SessionLog
+
+        folder.mkdir(exist_ok=True)
+        number = len(list(folder.iterdir()))
+        self._writer, self._points = EventsWriter(str(folder / "events"), f".{number:04}"), 0
+        # A resumed run writes its whole curve again, and this withdraws what is already there.
+        self._add(0, session_log=SessionLog(status=SessionLog.START))
+
+    def write(self, steps: Sequence[int], curve: Curve) -> None:
+        from tensorboardX.summary import scalar
+
+        for point in range(self._points, len(steps)):
+            for name, values in curve.items():
+                if not math.isnan(values[point]):
+                    self._add(steps[point], summary=scalar(name, float(values[point])))
+        self._points = len(steps)
+        self._writer.flush()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def _add(self, step: int, **content: Any) -> None:
+        from tensorboardX.proto.event_pb2 import Event
+
+        self._writer.write_event(Event(wall_time=time.time(), step=step, **content))

@@ -1,25 +1,28 @@
-"""Which code a command lets a stored run name."""
+"""Which code a command lets its stored run and its flagfiles name."""
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from bluffbox_common import sources, trust
+from bluffbox_common import trust
 from experiments.flags.config import Config, listed
 
 
 @contextlib.contextmanager
 def only(config: Config, folder: Path | None) -> Iterator[None]:
     """Applies --allow, and limits what the settings in `folder` may name, if it supplies any."""
-    if sources.gate.get():  # A run within a run keeps the outer one's limits.
+    with trust.allowing(listed(config.allow)), reading([folder] if folder else [], config.given):
         yield
-        return
+
+
+@contextlib.contextmanager
+def reading(stored: Sequence[Path], typed: Mapping[str, object]) -> Iterator[None]:
+    """Limits what some flagfiles or run folders may name, beside the flags that were `typed`."""
     # A stranger also chooses the folder's name, so that names nothing.
-    texts = (str(value) for flag, value in config.given.items() if flag not in ("out", "run"))
-    named = re.findall(r"[\w.]+", " ".join(texts))
-    with (
-        trust.allowing(listed(config.allow)),
-        trust.stored_in(folder, named) if folder else contextlib.nullcontext(),
-    ):
+    texts = (str(value) for flag, value in typed.items() if flag not in ("out", "run"))
+    paths = re.findall(r"[\w.]+", " ".join(texts))
+    with contextlib.ExitStack() as stack:
+        for path in stored:
+            stack.enter_context(trust.stored_in(path, paths))
         yield

@@ -42,7 +42,7 @@ class Findings(NamedTuple):
 def gain(better: np.ndarray, worse: np.ndarray) -> tuple[str, list[float]]:
     """Returns the mean of paired differences as text, in points, and its interval."""
     difference = better.astype(float) - worse
-    low, high = stats.mean_interval(difference)
+    low, high = stats.mean_interval(difference, (-1, 1))
     return f"{100 * difference.mean():+.1f} ({100 * low:+.1f} to {100 * high:+.1f})", [low, high]
 
 

@@ -102,7 +102,7 @@ def _train(
         (
             label,
             *(
-                terminal.percent(x.mean(), stats.mean_interval(x))
+                terminal.percent(x.mean(), stats.mean_interval(x, (0, 1)))
                 for x in (curve.mean(1), curve[:, -1])
             ),
             f"{perfect.sum():.0f} of {seeds}",
@@ -143,7 +143,9 @@ def _draw(
             percent = 100 * curves[label]
             axes.plot(games, percent.mean(0), label=label)
             axes.fill_between(
-                games, *np.array([stats.mean_interval(x) for x in percent.T]).T, alpha=0.25
+                games,
+                *np.array([stats.mean_interval(x, (0, 100)) for x in percent.T]).T,
+                alpha=0.25,
             )
         charts.log_scale(axes, "x")
         axes.set(title=title, xlabel="Games", ylabel="Optimal moves in %")

@@ -41,9 +41,8 @@ def field(setup: Setup) -> Findings:
 
 def strangers(setup: Setup) -> Findings:
     """NI, the hand-written NI and EI against the kinds of player that were kept out of the fit."""
-    seed = setup.run.config.seed % (2**32 - 1) + 1  # Seed 0 has the styles that were in the fit.
     kinds = setup.some(generated.KEPT_OUT)
-    fields = [Field(f"generated:kind={kind}:seed={seed}") for kind in kinds]
+    fields = [Field(f"generated:kind={kind}") for kind in kinds]
     won = arms.wins(
         setup, [(name, f) for f in fields for name in ("ni", WIDE, "ei")], setup.sized(2000, 16)
     )

@@ -13,9 +13,10 @@ MOST_LABELS = 28  # as many lines as look different
 Bands = dict[str, list[Result]]  # for each metric, its step, mean and interval along the curve
 
 
-def bands(curves: Sequence[panels.Curve]) -> Bands:
-    """Takes each seed's curve, and keeps the steps at which all have a value."""
+def bands(results: Sequence[Result]) -> Bands:
+    """Takes each seed's result, and keeps the steps at which all their curves have a value."""
     found: Bands = {}
+    curves = [result["curve"] for result in results if "curve" in result]
     for metric in panels.shared_metrics(curves) if curves else ():
         unit = next(iter(curves[0]))
         seeds = [dict(zip(curve[unit], curve[metric], strict=True)) for curve in curves]
@@ -23,7 +24,8 @@ def bands(curves: Sequence[panels.Curve]) -> Bands:
             values: list[Any] = [seed.get(step) for seed in seeds]
             if None not in values:
                 row = {"step": step, "unit": unit, "metric": metric}
-                found.setdefault(metric, []).append(row | stats.mean_of(values))
+                mean = stats.mean_of(values, outputs.limits(results[0], metric))
+                found.setdefault(metric, []).append(row | mean)
     return found
 
 

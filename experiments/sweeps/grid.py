@@ -12,9 +12,6 @@ from experiments.flags.config import Config, setting_of
 from experiments.sweep import MAX_RUNS
 from ni.play import names
 
-# Their values hold commas, so only | separates one value from the next.
-_LISTS = ("agents", "opponents", "dice", "bids", "lines", "hand")
-
 
 def parse(text: str, split: bool = True) -> dict[str, list[str]]:
     """Reads `learning_rate=0.1,0.2; agents=ni,zi|ni,ei`. Without `split` each has one value."""
@@ -26,7 +23,12 @@ def parse(text: str, split: bool = True) -> dict[str, list[str]]:
             raise InputError(f"expected NAME=VALUE,VALUE and so on, not {part.strip()!r}")
         if name in axes:
             raise InputError(f"{name} is given twice")
-        apart = "|" if "|" in values or name in _LISTS else ","
+        apart = "|" if "|" in values else ","
+        if split and name == "agents" and apart == ",":
+            raise InputError(
+                "a line-up holds commas, so put | between line-ups, as in agents=ni,zi|ni,ei; for "
+                "just one, use --set"
+            )
         listed = (
             [value.strip() for value in values.split(apart) if value.strip()] if split else [values]
         )

@@ -1,11 +1,15 @@
 """A sweep's final figures, and their plots."""
 
+import math
 import re
 
 import numpy as np
 
-from experiments.output import charts, panels
+from experiments.boxes_train import BUILT_IN
+from experiments.output import charts, panels, stats
 from experiments.runs.stored import Result
+from ni.play.names import LEARNERS
+from qlearn.core.notation import parse_board
 
 _METRICS = (
     "optimal_move_rate",
@@ -23,6 +27,12 @@ _METRICS = (
     "win_rate",
     "log_likelihood",
 )
+_LIMITS = {
+    "value": (-1, 1),
+    "loss": (0, math.inf),
+    "entropy": (0, math.inf),
+    "log_likelihood": (-math.inf, 0),
+}
 
 
 def metrics(result: Result) -> dict[str, float]:
@@ -36,6 +46,30 @@ def metrics(result: Result) -> dict[str, float]:
         if wins := result.get("curve", {}).get(name):
             found[name] = wins[-1]
     return found
+
+
+def limits(result: Result, metric: str) -> stats.Limits:
+    """Returns the range of a final figure, or of one on a curve. A user's own has none."""
+    if _is_share_of_games(metric) or metric in ("optimal_move_rate", "state_coverage"):
+        return 0, 1
+    if metric == "exploitability":  # A learned response may lose.
+        return (-1, 1) if "trial" in result else (0, 1)
+    if result.get("method", result.get("learner")) not in (None, *BUILT_IN, *LEARNERS):
+        return stats.ANY
+    if "margin" in metric or metric.startswith("worst_case_"):
+        boxes = parse_board(result["board"]).boxes
+        return -boxes, boxes
+    return _LIMITS.get(metric, stats.ANY)
+
+
+def games_behind(result: Result, metric: str) -> int:
+    """Returns the games of which a final figure is a share, or 0 if it is not one or is unknown."""
+    is_counted = _is_share_of_games(metric) and not metric.startswith("win_rate_against_")
+    return result["games"] if is_counted else 0
+
+
+def _is_share_of_games(metric: str) -> bool:
+    return bool(re.fullmatch(r"win_rate([.]\d+|_against_\w+)?|\w+[.](win|draw|loss)", metric))
 
 
 def agent_of(result: Result, metric: str) -> str:

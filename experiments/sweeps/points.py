@@ -57,23 +57,17 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
     each_run, summed, bands = [], list[Result](), list[curves.Bands]()
     with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
         for number, point in enumerate(points):
-            values: dict[str, list[float]] = {}
-            names: dict[str, str] = {}
-            learned: list[Result] = []
+            results = []
             for seed in seeds:
-                result = _run_point(
-                    config, fixed | point, seed, part_of(run, f"point{number}-seed{seed}")
-                )
+                launch = part_of(run, f"point{number}-seed{seed}")
+                results.append(result := _run_point(config, fixed | point, seed, launch))
                 for metric, value in outputs.metrics(result).items():
-                    values.setdefault(metric, []).append(value)
-                    names[metric] = outputs.agent_of(result, metric)
-                    figure = {"metric": metric, "value": value, "agent_name": names[metric]}
+                    name = outputs.agent_of(result, metric)
+                    figure = {"metric": metric, "value": value, "agent_name": name}
                     each_run.append(point | {"seed": seed} | figure)
-                learned += [result["curve"]] if "curve" in result else []
                 advance(1)
-            means = {m: stats.mean_of(v) | {"agent_name": names[m]} for m, v in values.items()}
-            summed.append({"settings": point, "metrics": means})
-            bands.append(curves.bands(learned))
+            summed.append({"settings": point, "metrics": _means(results)})
+            bands.append(curves.bands(results))
     result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": summed}
     run.table("runs", each_run)
     run.table("means", _mean_rows(result), _mean_table(result))
@@ -84,6 +78,20 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
         file = "curve_" + urllib.parse.quote(metric, safe="")  # A learner chooses these names.
         run.plot(file, curves.draw, result, bands, metric)
     return result
+
+
+def _means(results: list[Result]) -> dict[str, Result]:
+    """Returns each metric's mean over the runs of one point."""
+    found, first = list(map(outputs.metrics, results)), results[0]
+    return {
+        metric: stats.mean_of(
+            [own[metric] for own in found],
+            outputs.limits(first, metric),
+            sum(outputs.games_behind(result, metric) for result in results),
+        )
+        | {"agent_name": outputs.agent_of(first, metric)}
+        for metric in found[0]
+    }
 
 
 def _mean_rows(result: Result) -> tidy.Rows:
@@ -125,7 +133,9 @@ def _mean_table(result: Result) -> terminal.Table:
         if not (reach := (high - low) / 2):
             return f"{mean:.4g}"
         digits = max(1 - math.floor(math.log10(reach)), 0)  # Two of the margin's.
-        return f"{mean:.{digits}f} ± {reach:.{digits}f}"
+        if math.isclose(mean - low, high - mean, rel_tol=1e-6):
+            return f"{mean:.{digits}f} ± {reach:.{digits}f}"
+        return f"{mean:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
     metrics = _varying(result) or _metric_names(result)
     rows = [

@@ -37,6 +37,10 @@ class Agent(abc.ABC):
         """Returns the memory for another game against the same opponents, in the same order."""
         return self.start(rules)
 
+    def draw_for_game(self, rules: Rules, memory: Memory, key: Array) -> Memory:
+        """Adds what it draws at random for a whole game. It follows `start` or `next_game`."""
+        return memory
+
     def start_round(self, rules: Rules, memory: Memory, observation: Observation) -> Memory:
         """Sees the new roll."""
         return memory

@@ -1,11 +1,12 @@
 """Which strategy plays each round between two players, and its policy in compiled code.
 
-If every round is small enough for a full tree, each is solved on its own. Otherwise all of them
-come from one solution of the whole game.
+They come from one solution of the whole game. Only where nothing but the winner of each round
+matters, and each fits a full tree, are they solved apart, which then gives the same equilibrium.
 """
 
 import dataclasses
 import functools
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import jax
@@ -17,12 +18,12 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from ni.core.game import NO_BID, Observation
 from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.core.rules import Rules, differences
 from ni.exact import cfr, size, tree
 from ni.exact.strategy import Strategy
 from ni.grown import lookup, rounds, stock
 from ni.grown.lookup import Shelf
-from ni.grown.rounds import Dice
+from ni.grown.rounds import Round
 from ni.grown.strategy import GrownStrategy
 
 
@@ -31,23 +32,34 @@ class Endgames(NamedTuple):
     grown: Shelf | None
 
 
-def chosen(rules: Rules, most_dice: int, saved: Strategy | None = None) -> dict[Dice, Strategy]:
-    """Returns the strategy of each round that has at most `most_dice` in all."""
-    small = {dice: _alone(rules, dice) for dice in size.pairs_of_dice(rules, most_dice)}
-    found = {} if saved is None else dict.fromkeys(covered(saved, rules), saved)
-    missing = [dice for dice in small if dice not in found]
-    if all(size.gigabytes(small[dice]) <= DEFAULT_GIGABYTES for dice in missing):
-        found |= {dice: _solved(small[dice]) for dice in missing}
-    else:
-        found |= dict.fromkeys(missing, stock.solution(rules, most_dice))
-    return {dice: found[dice] for dice in small}
+def solutions(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Round, Strategy]:
+    """Returns the equilibrium of the `wanted` rounds, among those with at most `most_dice`."""
+    game = rounds.heads_up(rules)
+    if all(
+        size.gigabytes(_alone(rules, one)) <= DEFAULT_GIGABYTES and rounds.is_win_or_lose(game, one)
+        for one in wanted
+    ):
+        return {one: _solved(_alone(rules, one)) for one in wanted}
+    return dict.fromkeys(wanted, stock.solution(rules, most_dice))
 
 
-def prepared(rules: Rules, most_dice: int, saved: Strategy | None = None) -> Endgames:
-    strategies = chosen(rules, most_dice, saved)
-    grown = {dice: one for dice, one in strategies.items() if isinstance(one, GrownStrategy)}
-    full = tuple(one for dice, one in strategies.items() if dice not in grown)
-    return Endgames(full, _shelved(rules, tuple(grown.items())) if grown else None)
+def up_to(rules: Rules, most_dice: int) -> dict[Round, Strategy]:
+    """Returns the equilibrium of each round that has at most `most_dice` in all."""
+    return solutions(rules, most_dice, rounds.all_of(rules, most_dice))
+
+
+def prepared(rules: Rules, strategies: Mapping[Round, Strategy]) -> Endgames:
+    grown = {one: found for one, found in strategies.items() if isinstance(found, GrownStrategy)}
+    full = {one[:2]: found for one, found in strategies.items() if one not in grown}
+    return Endgames(tuple(full.values()), _shelved(rules, tuple(grown.items())) if grown else None)
+
+
+def round_of(rules: Rules, observation: Observation) -> tuple[Round, int]:
+    """Returns the round of a player who is to move against one other, and its seat in that."""
+    seat, own = int(np.sum(observation.bidders >= 0)) % 2, int(observation.dice[observation.seat])
+    other = int(observation.dice.sum()) - own
+    dice = (other, own) if seat else (own, other)
+    return rounds.named(rules, *dice, (int(observation.seat) + seat) % 2), seat
 
 
 def policy(rules: Rules, endgames: Endgames, observation: Observation) -> Array:
@@ -65,36 +77,36 @@ def policy(rules: Rules, endgames: Endgames, observation: Observation) -> Array:
     return found
 
 
-def _alone(rules: Rules, dice: Dice) -> Rules:
+def _alone(rules: Rules, one: Round) -> Rules:
     """Returns a round as a game of its own."""
     # Under calza_after_loss, it has no calza unless both players surely do.
-    barred = rules.calza_after_loss and max(dice) >= min(rules.dice)
-    return size.one_round(dataclasses.replace(rules, dice=dice, calza_after_loss=barred))
+    barred = rules.effective.calza_after_loss and max(one[:2]) >= min(rules.dice)
+    return size.one_round(dataclasses.replace(rules, dice=one[:2], calza_after_loss=barred))
 
 
-def covered(saved: Strategy, rules: Rules) -> list[Dice]:
-    """Returns the rounds that `saved` can play, and refuses it if there are none."""
-    theirs = saved.books if isinstance(saved, GrownStrategy) else [saved.rules.dice]
-    shared = [dice for dice in size.pairs_of_dice(rules, sum(rules.dice)) if dice in theirs]
-    if saved.rules.one_round:
-        own, ours = saved.rules, size.one_round(rules)
-        shared = [dice for dice in shared if _alone(own, dice) == _alone(rules, dice)]
+def covered(saved: Strategy, rules: Rules) -> list[Round]:
+    """Returns the rounds of a game that `saved` can play, and refuses one for other rules."""
+    every = rounds.all_of(rules, sum(rules.dice))
+    if isinstance(saved, GrownStrategy):
+        shared = [one for one in every if saved.name_of(one)]
     else:
-        own, ours = (rounds.round_rules(one, (1, 1)) for one in (saved.rules, rules))
-        if own != ours:
-            shared = []
-        elif not shared:
-            own, ours = size.one_round(saved.rules), size.one_round(rules)
-    if not shared:
-        a, b = dataclasses.asdict(own), dataclasses.asdict(ours)
-        other = (f"{name}={a[name]}, not {b[name]}" for name in a if a[name] != b[name])
-        raise InputError(f"the saved strategy is for other rules: {'; '.join(other)}")
+        shared = [one for one in every if one[:2] == saved.rules.dice]
+    if saved.rules.one_round:
+        own, ours = saved.rules, _alone(rules, shared[0] if shared else every[-1])
+    elif rules.one_round:
+        own, ours = size.one_round(saved.rules), size.one_round(rules)
+    else:
+        own, ours = rounds.heads_up(saved.rules), rounds.heads_up(rules)
+    if other := differences(own, dataclasses.replace(ours, dice=own.dice)):
+        raise InputError(f"the saved strategy is for other rules: {other}")
     return shared
 
 
 @functools.lru_cache(4)
-def _shelved(rules: Rules, grown: tuple[tuple[Dice, GrownStrategy], ...]) -> Shelf:
-    return lookup.shelve(rules, {dice: strategy.books[dice] for dice, strategy in grown})
+def _shelved(rules: Rules, grown: tuple[tuple[Round, GrownStrategy], ...]) -> Shelf:
+    return lookup.shelve(
+        rules, {one: found.books[found.name_of(one) or one] for one, found in grown}
+    )
 
 
 @functools.cache

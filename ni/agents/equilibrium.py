@@ -1,6 +1,7 @@
 """Equilibrium play in rounds between two players."""
 
 import dataclasses
+import warnings
 from typing import Self
 
 from jax import Array
@@ -13,40 +14,71 @@ from ni.agents.endgames import Endgames
 from ni.core.game import Observation
 from ni.core.rules import Rules
 from ni.exact.strategy import Strategy
+from ni.grown import rounds
+from ni.grown.rounds import Round
 from ni.grown.strategy import load_strategy
 
 
 @dataclasses.dataclass(frozen=True)
 class Equilibrium(PolicyAgent):
-    """Plays each round of a two-player game by its equilibrium.
+    """Plays a two-player game by its equilibrium.
 
     Attributes:
-        strategy: A `Strategy`, or the path of a `dice_solve` run. Rounds that it does not cover,
-            with other dice or the other player opening, are played as if none had been given.
-        rounds: The play in every round that can come up, which `for_rules` fills in.
+        strategy: A `Strategy`, or the path of a `dice_solve` run, to play in its place.
+        fill_in: Whether the equilibrium plays the rounds that `strategy` lacks, with a warning that
+            lists them. If not, a game that has such rounds is refused.
     """
 
     strategy: str | Strategy | None = None
-    rounds: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
+    fill_in: bool = True
+    _only: Round | None = dataclasses.field(default=None, init=False, repr=False)
+    _prepared: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.strategy is not None and not isinstance(self.strategy, Strategy):
             object.__setattr__(self, "strategy", load_strategy(self.strategy))
 
-    @property
-    def saved(self) -> Strategy | None:
-        return self.strategy if isinstance(self.strategy, Strategy) else None
+    def only_for(self, one: Round) -> Self:
+        """Returns the agent for a caller who will ask about that round alone."""
+        return with_fields(self, _only=one)
 
-    def for_rules(self, rules: Rules) -> Self:
-        return with_fields(self, strategy=None, rounds=self._endgames(rules))
-
-    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
-        return endgames.policy(rules, self._endgames(rules), observation)
-
-    def _endgames(self, rules: Rules) -> Endgames:
+    def strategies(self, rules: Rules) -> dict[Round, Strategy]:
+        """Returns what it plays in each round."""
         if rules.players != 2:
             raise InputError(
                 f"equilibrium plays two-player games, not {rules.players}; "
                 "ni:equilibrium=10 switches to it at the end of a larger one"
             )
-        return self.rounds or endgames.prepared(rules, sum(rules.dice), self.saved)
+        wanted = [self._only] if self._only else rounds.all_of(rules, sum(rules.dice))
+        if not isinstance(self.strategy, Strategy):
+            return endgames.solutions(rules, sum(rules.dice), wanted)
+        covered = endgames.covered(self.strategy, rules)
+        lacking = [one for one in wanted if one not in covered]
+        if lacking:
+            self._report(lacking, is_useless=not covered)
+        given = {one: self.strategy for one in wanted if one in covered}
+        return given | endgames.solutions(rules, sum(rules.dice), lacking)
+
+    def for_rules(self, rules: Rules) -> Self:
+        return with_fields(self, strategy=None, _prepared=self._endgames(rules))
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        return endgames.policy(rules, self._endgames(rules), observation)
+
+    def _endgames(self, rules: Rules) -> Endgames:
+        return self._prepared or endgames.prepared(rules, self.strategies(rules))
+
+    def _report(self, lacking: list[Round], is_useless: bool) -> None:
+        listed = ", ".join(map(rounds.in_words, lacking))
+        fault = (
+            f"the saved strategy lacks the round{'s' if lacking[1:] else ''} of {listed} dice, the "
+            "opener's first"
+        )
+        if is_useless or (self._only and not self.fill_in):
+            raise InputError(fault)
+        if not self.fill_in:
+            raise InputError(
+                f"{fault}; solve with --whole_game, or write equilibrium:strategy=FOLDER to let "
+                "the equilibrium play those"
+            )
+        warnings.warn(f"{fault}, so the equilibrium plays those", stacklevel=1)

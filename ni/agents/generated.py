@@ -105,8 +105,7 @@ def random_style(key: Array) -> Style:
 class Generated(Agent):
     """A random player of one `kind`, or by default of any kind in `FITTED`.
 
-    Its style follows from its `seed`, and its first hand and seat in the game. The default family
-    was fitted to those of seed 0, so only another seed gives styles that it has not seen.
+    It draws a new style for each game, from that game's key and its own `seed`.
 
     habitual: Its raises follow its traits alone.
     cautious: They keep to the bids that are safe enough.
@@ -129,14 +128,15 @@ class Generated(Agent):
         return cls(number, np.array(whole_number("seed", seed, 0, 2**32 - 1), np.uint32))
 
     def start(self, rules: Rules) -> Mind:
-        return Mind(jnp.zeros(2, jnp.uint32), jnp.int32(0), EI().start(rules))
+        return Mind(jnp.full(2, self.seed, jnp.uint32), jnp.int32(0), EI().start(rules))
+
+    def draw_for_game(self, rules: Rules, memory: Mind, key: Array) -> Mind:
+        style = jax.random.bits(jax.random.fold_in(key, self.seed), (2,), jnp.uint32)
+        return memory._replace(key=style)
 
     def start_round(self, rules: Rules, memory: Mind, observation: Observation) -> Mind:
-        # An agent gets no key before it acts, so its first hand and its seat stand in for one.
-        luck = jnp.append(observation.hand, observation.seat * 13 + observation.current_player)
-        deal = jnp.sum(jnp.uint32(luck) * 9 ** jnp.arange(len(luck), dtype=jnp.uint32))
-        key = jnp.where(memory.rounds == 0, jnp.stack([self.seed, deal]), memory.key)
-        return Mind(key, memory.rounds + 1, EI().start_round(rules, memory.beliefs, observation))
+        beliefs = EI().start_round(rules, memory.beliefs, observation)
+        return Mind(memory.key, memory.rounds + 1, beliefs)
 
     def observe(self, rules: Rules, memory: Mind, observation: Observation, action: Array) -> Mind:
         return memory._replace(beliefs=EI().observe(rules, memory.beliefs, observation, action))

@@ -16,8 +16,8 @@ def random_action(rules: Rules, observation: Observation, bits: Array) -> Array:
     bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
     opening, in_play = bid == NO_BID, observation.dice.sum()
     listed, passed = possible_bids(rules)
-    barred = opening & ~palifico & (not rules.wild_opening)
-    if not rules.wild_bids:
+    barred = opening & ~palifico & (not rules.effective.wild_opening)
+    if not rules.effective.wild_bids:
         barred |= ~opening & ~game.wilds_off(rules, observation)
     row, player = in_play + listed.shape[1] * barred, observation.current_player
     first = _at(passed, row, bid + 1)

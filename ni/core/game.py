@@ -12,13 +12,16 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
+from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_index
 from ni.core import calls, svg
 from ni.core.calls import Tensor
 from ni.core.ladder import ladder, wild_face
-from ni.core.rules import Rules
+from ni.core.rules import Rules, differences
 
 NO_BID = -1
+
+jax.tree_util.register_static(Rules)
 
 
 class State(NamedTuple):
@@ -42,6 +45,7 @@ class State(NamedTuple):
         round: [] from 0
         key: [] round r is rolled from fold_in(key, r)
         claim: [2] the standing bid's quantity and face from 1, or zeros
+        rules: those of the game. They are a static part of the pytree, and not an array.
     """
 
     current_player: Array
@@ -61,6 +65,7 @@ class State(NamedTuple):
     round: Array
     key: Array
     claim: Array
+    rules: Rules | None = None
 
     def _repr_svg_(self) -> str | None:
         return svg.draw(self)
@@ -125,6 +130,7 @@ def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
         round=jnp.int32(0),
         key=key,
         claim=jnp.zeros(2, jnp.int32),
+        rules=rules,
     )
     return state._replace(legal_action_mask=legal_actions(rules, state) & seated)
 
@@ -141,6 +147,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
         action: [] A bid, by its place from 0 in `bid_ladder`; or `rules.liar_action`; or
             `rules.exact_action`.
     """
+    check_rules(rules, state)
     action = as_index(action)
     legal = _allowed(rules, state, action)
     moved = pytrees.where(
@@ -157,6 +164,12 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
     claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
     claim = jnp.asarray(claims)[after.bid] * (after.bid != NO_BID)
     return after._replace(legal_action_mask=mask, claim=claim)
+
+
+def check_rules(rules: Rules, state: State) -> None:
+    """Refuses a state from another game, in which the same numbers may mean other bids."""
+    if state.rules is not None and state.rules != rules:
+        raise InputError(f"the state is from other rules: {differences(state.rules, rules)}")
 
 
 def observe(state: State, seat: ArrayLike) -> Observation:
@@ -224,21 +237,21 @@ def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
 
 def wilds_off(rules: Rules, table: State | Observation) -> Array:
     """Returns whether the wild face counts for itself alone in this round."""
-    if rules.wild_bids:
+    if rules.effective.wild_bids:
         return table.palifico
     return table.palifico | ((table.bidders >= 0) & ladder(rules).on_wild).any()
 
 
 def face_locked(rules: Rules, table: State | Observation, player: Tensor) -> Array:
     """Returns whether `player` must keep to the standing face."""
-    if rules.palifico_switch:
+    if rules.effective.palifico_switch:
         return table.palifico & (_indexable(table.dice, player)[player] != 1)
     return table.palifico
 
 
 def may_call_exact(rules: Rules, table: State | Observation, player: Tensor) -> Array:
     allowed = ~table.palifico & (rules.exact != "none")
-    if rules.calza_after_loss:
+    if rules.effective.calza_after_loss:
         return allowed & _indexable(table.dice < np.array(rules.dice), player)[player]
     return allowed
 
@@ -281,9 +294,9 @@ def _allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
     bid, player, opening = table.bid, table.current_player, table.bid == NO_BID
     raises = (action > bid) & (action < rules.num_bids) & (quantity <= table.dice.sum())
-    if not rules.wild_opening:
+    if not rules.effective.wild_opening:
         raises &= ~(opening & ~table.palifico & on_wild)
-    if not rules.wild_bids:
+    if not rules.effective.wild_bids:
         raises &= opening | wilds_off(rules, table) | ~on_wild
     if rules.palifico:
         raises &= (

@@ -42,11 +42,11 @@ def ladder(rules: Rules) -> Ladder:
 
     def rank(bid: tuple[int, int]) -> tuple[int, int]:
         quantity, face = bid
-        if rules.order == "face_first":
+        if rules.effective.order == "face_first":
             return face, quantity
-        if face != wild or rules.order == "plain":
+        if face != wild or rules.effective.order == "plain":
             return bid
-        return 2 * quantity, -1 if rules.order == "wild_below" else rules.faces
+        return 2 * quantity, -1 if rules.effective.order == "wild_below" else rules.faces
 
     total = sum(rules.dice)
     bids = sorted(((q, f) for q in range(1, total + 1) for f in range(rules.faces)), key=rank)

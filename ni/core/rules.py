@@ -27,9 +27,12 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
+@dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Rules:
     """One rule set. It is hashable, so it can be a static argument of `jax.jit`.
+
+    A field keeps its value even where another makes it moot, as `wild="none"` does to `order`, so
+    `dataclasses.replace` can bring it back into play. Rules are equal if they give the same game.
 
     Attributes:
         dice: The starting dice of each seat.
@@ -81,15 +84,27 @@ class Rules:
         for name in (field.name for field in dataclasses.fields(self) if field.type is bool):
             if not isinstance(value := getattr(self, name), bool):
                 raise InputError(f"{name} must be True or False, not {value!r}")
-        # A setting that cannot come into play takes its usual value, so equal games compare equal.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rules) and vars(self.effective) == vars(other.effective)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self.effective).values()))
+
+    @property
+    def effective(self) -> "Rules":
+        """The same game, with its usual value in each field that cannot come into play."""
+        usual: dict[str, Any] = {}
         if self.wild == "none":
-            vars(self).update(wild_opening=True, wild_bids=True)
+            usual |= {"wild_opening": True, "wild_bids": True}
         if (self.wild == "none" or not self.wild_bids) and self.order != "face_first":
-            vars(self).update(order="plain")
-        vars(self).update(
-            palifico_switch=self.palifico_switch and self.palifico,
-            calza_after_loss=self.calza_after_loss and self.exact == "calza",
-        )
+            usual["order"] = "plain"
+        if not self.palifico:
+            usual["palifico_switch"] = False
+        if self.exact != "calza":
+            usual["calza_after_loss"] = False
+        is_usual = all(getattr(self, name) == value for name, value in usual.items())
+        return self if is_usual else dataclasses.replace(self, **usual)
 
     @classmethod
     def preset(
@@ -142,3 +157,9 @@ class Rules:
     def num_actions(self) -> int:
         """A: the bids and the two calls."""
         return self.num_bids + 2
+
+
+def differences(found: Rules, wanted: Rules) -> str:
+    """Lists the fields in which two games differ, as in `faces=3, not 6`."""
+    one, other = vars(found.effective), vars(wanted.effective)
+    return "; ".join(f"{n}={one[n]}, not {other[n]}" for n in one if one[n] != other[n])

@@ -91,7 +91,7 @@ class PublicTable:
     @property
     def wilds_off(self) -> bool:
         """Whether the wild face counts for itself alone."""
-        if self.rules.wild_bids:  # Then no bid bears on it.
+        if self.rules.effective.wild_bids:  # Then no bid bears on it.
             return self.palifico
         return bool(game.wilds_off(self.rules, self.observation(0)))
 
@@ -116,7 +116,7 @@ class PublicTable:
     def _bearing_on_moves(self, player: int) -> Hashable:
         """Returns all that decides which moves `player` may make."""
         rules, standing = self.rules, self.moves[-1][1] if self.moves else None
-        own_dice_matter = self.palifico or rules.calza_after_loss
+        own_dice_matter = self.palifico or rules.effective.calza_after_loss
         own = (player, self.dice[player]) if own_dice_matter else None
         return rules, sum(self.dice), own, self.palifico, self.wilds_off, standing
 

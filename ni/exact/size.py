@@ -3,8 +3,6 @@
 import dataclasses
 import itertools
 
-import numpy as np
-
 from bluffbox_common.errors import InputError
 from bluffbox_common.memory import DEFAULT_GIGABYTES, available
 from ni.core.rules import MAX_DICE, Rules
@@ -17,19 +15,10 @@ def one_round(rules: Rules) -> Rules:
     """Returns the rules of a single round, without the settings that only matter between rounds."""
     if rules.players != 2:
         raise InputError(f"exact answers are for two players, not {rules.players}")
-    exact = "spot_on" if rules.exact == "calza" else rules.exact  # A right call wins either way.
-    exact = "none" if rules.calza_after_loss else exact  # Nobody has lost a die yet.
+    exact = "none" if rules.effective.calza_after_loss else rules.exact  # Nobody has lost a die.
     return dataclasses.replace(
         rules, exact=exact, opener="loser", palifico=False, one_round=True, drops="loser"
-    )
-
-
-def pairs_of_dice(rules: Rules, most_dice: int) -> list[tuple[int, int]]:
-    """Returns the dice of the two-player rounds that can come up, the largest first."""
-    pairs = set(itertools.permutations(rules.dice, 2))
-    if not rules.one_round:
-        pairs = {(a + 1, b + 1) for pair in pairs for a, b in np.ndindex(pair)}
-    return sorted((pair for pair in pairs if sum(pair) <= most_dice), key=lambda p: (-sum(p), p))
+    ).effective
 
 
 def gigabytes(rules: Rules) -> float:

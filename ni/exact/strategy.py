@@ -65,12 +65,12 @@ class Strategy:
             for player, policy in enumerate(self.policies)
             for name, values in policy._asdict().items()
         }
-        header = storage.header_of(formats.FULL_STRATEGY, {"rules": dataclasses.asdict(self.rules)})
+        header = storage.header_of(formats.STRATEGY, {"rules": dataclasses.asdict(self.rules)})
         np.savez_compressed(file, allow_pickle=False, header=header, **arrays)
 
     def __eq__(self, other: object) -> bool:
         """Compares at the precision of the file."""
-        if type(other) is not Strategy or self.rules != other.rules:
+        if not isinstance(other, Strategy) or self.rules != other.rules or not other.policies:
             return False
         mine, theirs = (itertools.chain(*one.policies) for one in (self, other))
         return all(

@@ -53,21 +53,21 @@ def legal(rules: Rules, player: int) -> Moves:
     if player == 0:
         calls[0] = False
         openings = [block.start for block in blocks(rules)]
-        raises[openings] = rules.wild_opening | ~ladder(rules).on_wild
+        raises[openings] = rules.effective.wild_opening | ~ladder(rules).on_wild
     else:
         raises[0] = False  # Nothing leads to the root.
-    if not rules.wild_bids:
+    if not rules.effective.wild_bids:
         off, unnamed = _wilds_off(rules, 1 - player), _bids(rules, 1 - player) & _wild(rules) == 0
-        raises &= off & rules.wild_opening | unnamed
+        raises &= off & rules.effective.wild_opening | unnamed
     return Moves(raises, calls)
 
 
 def information_states(rules: Rules) -> int:
     """Counts the (hand, history) pairs at which a player moves."""
-    if not rules.wild_bids:  # Here a raise is legal only from a node that can be reached.
+    if not rules.effective.wild_bids:  # Here a raise is legal only from a node that can be reached.
         nodes = [int(legal(rules, 1 - player).raises.sum()) + (player == 0) for player in (0, 1)]
         return sum(nodes[player] * shapes(rules, player).raises[0] for player in (0, 1))
-    barred = ladder(rules).on_wild & (not rules.wild_opening)
+    barred = ladder(rules).on_wild & (not rules.effective.wild_opening)
     nodes = [1, 0]
     for above in rules.num_bids - 1 - np.flatnonzero(~barred):
         nodes = [nodes[0] + 2 ** int(above) // 2, nodes[1] + (2 ** int(above) + 1) // 2]
@@ -118,7 +118,7 @@ def values(
         ending: The opponent's reach [K, H′, N] after each of the opponent's calls.
     """
     calls, other = _endings(xp, rules, player, waiting, ending, False)
-    if not rules.wild_bids:
+    if not rules.effective.wild_bids:
         plain_calls, plain_other = _endings(xp, rules, player, waiting, ending, True)
         calls = xp.where(_wilds_off(rules, player), plain_calls, calls)
         other = xp.where(_wilds_off(rules, 1 - player), plain_other, other)

@@ -67,7 +67,7 @@ class Duel:
 
     @functools.cached_property
     def _indicators(self) -> np.ndarray:
-        kinds = 1 if self.rules.wild_bids else 2
+        kinds = 1 if self.rules.effective.wild_bids else 2
         matches = np.moveaxis(self.matches[HERO][:kinds], 2, 0)
         return (matches[..., None] == self.counts).astype(float)
 
@@ -138,4 +138,4 @@ def raises(rules: Rules) -> np.ndarray:
 
 def turns_wilds_off(rules: Rules) -> np.ndarray:
     """Returns which bids [B] do so as an opening."""
-    return ladder(rules).on_wild & (not rules.wild_bids)
+    return ladder(rules).on_wild & (not rules.effective.wild_bids)

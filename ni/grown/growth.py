@@ -13,9 +13,9 @@ from ni.grown.duel import HERO, VILLAIN, Duel, raises, turns_wilds_off
 from ni.grown.tree import FREE, LOW_OPENING, ROOT, Tree
 from ni.inference.odds import die_chance
 
-# By seat: the hero never makes a bid that is likelier than this, before any hand is seen.
-FLOORS = 0.8, 0.65
-WIDE_FLOORS = 0.92, 0.8  # They learn more slowly, and in the end give up less.
+# By seat: the hero never makes a bid that is likelier than this, before any hand is seen. Each pair
+# learns more slowly than the one before, and in the end gives up less.
+FLOORS = (0.8, 0.65), (0.92, 0.8), (np.inf, np.inf)
 LEAST_FOR_FLOOR = 36  # bids. A shorter ladder has none to spare.
 QUANTITIES, OPENING_QUANTITIES = 2, 4  # The hero may raise to the lowest few on each face.
 HOPE, HOPEFUL = 0.004, 0.001  # A raise needs that chance, with that share of the hands there.
@@ -30,7 +30,7 @@ class Gardener:
     """Tends the tree of one duel. Its tables are [2, B + 1, B], as `duel.raises` is."""
 
     duel: Duel
-    patient: bool = False  # whether there is time to learn a wider tree
+    floor: int = 0  # its place in FLOORS
 
     @functools.cached_property
     def low(self) -> np.ndarray:
@@ -39,12 +39,12 @@ class Gardener:
         It answers all such openings of the villain alike, from one shared node.
         """
         rules = self.duel.rules
-        if rules.num_bids < LEAST_FOR_FLOOR or rules.order == "face_first":
+        if rules.num_bids < LEAST_FOR_FLOOR or rules.effective.order == "face_first":
             return np.zeros(rules.num_bids, bool)
         likely = _at_least(ladder(rules).quantity, sum(rules.dice), die_chance(rules)[0])
         seat = self.duel.seat
         knows_much = rules.dice[seat] >= 2 * rules.dice[1 - seat]  # Then safe bids serve it well.
-        likely = likely > (WIDE_FLOORS if self.patient or knows_much else FLOORS)[seat]
+        likely = likely > FLOORS[max(self.floor, knows_much)][seat]
         # The shared node must have a raise to make, and one state of the wilds.
         answerable = ladder(rules).quantity <= sum(rules.dice) // 2
         return likely & answerable & ~turns_wilds_off(rules) & raises(rules)[0, NO_BID]

@@ -19,8 +19,8 @@ WAKING = 5  # iterations between two updates of the idle moves
 class Learner:
     """Its tree stops growing at `most_bytes`."""
 
-    def __init__(self, duel: Duel, most_bytes: float, patient: bool = False):
-        self.duel, self.most_bytes, self.gardener = duel, most_bytes, Gardener(duel, patient)
+    def __init__(self, duel: Duel, most_bytes: float, floor: int = 0):
+        self.duel, self.most_bytes, self.gardener = duel, most_bytes, Gardener(duel, floor)
 
     def is_full(self, tree: Tree) -> bool:
         return trees.bytes_of(tree) > self.most_bytes

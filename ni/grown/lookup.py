@@ -13,7 +13,7 @@ from ni.core.ladder import ladder
 from ni.core.rules import Rules
 from ni.grown.book import PARTS, Books
 from ni.grown.duel import MOST_DICE, is_proved_wrong
-from ni.grown.rounds import Dice, round_rules
+from ni.grown.rounds import Round, round_rules
 from ni.grown.tree import LOW_OPENING
 from ni.inference.hands import enumerate_hands
 
@@ -22,7 +22,8 @@ class Shelf(NamedTuple):
     """K books, with their actions on the ladder of one game. Each starts with an unused move.
 
     Attributes:
-        book: [dice, dice, 2] Its number, by the opener's dice, the other's and the seat, or -1.
+        book: [dice, dice, 2, 2] Its number, or -1: by the opener's dice, the other's, the opener's
+            seat in the game, and the player's seat in the round.
         root: [K] Its unused move, which is the parent of its first decisions.
         low: [K, B] The openings that it answers alike.
         decisions: The `_key` of each decision's parent and the bid that it faces, sorted.
@@ -42,8 +43,8 @@ class Shelf(NamedTuple):
     hands: game.Tensor
 
 
-def shelve(rules: Rules, books: Mapping[Dice, Books]) -> Shelf:
-    number = np.full((max(*rules.dice, MOST_DICE) + 1,) * 2 + (2,), -1, np.int32)
+def shelve(rules: Rules, books: Mapping[Round, Books]) -> Shelf:
+    number = np.full((max(*rules.dice, MOST_DICE) + 1,) * 2 + (2, 2), -1, np.int32)
     roots: list[int] = []
     lows, decisions, moves, rows, parts = [], [], [], [], []
     first_decision = first_move = first_part = 0
@@ -53,7 +54,7 @@ def shelve(rules: Rules, books: Mapping[Dice, Books]) -> Shelf:
         # The two negative actions index from the end, and stay as they are.
         action = np.append(bids, [rules.liar_action, rules.exact_action, LOW_OPENING, NO_BID])
         for seat, book in enumerate(pair):
-            number[*dice, seat] = len(roots)
+            number[*dice][..., seat] = len(roots)
             roots.append(first_move)
             lows.append(np.isin(np.arange(rules.num_bids), bids[book.low]))
             decisions.append(_key(rules, first_move + 1 + book.parent, action[book.faced]))
@@ -82,7 +83,8 @@ def policy(rules: Rules, shelf: Shelf, observation: Observation) -> Array:
     made, own = observation.bidders >= 0, observation.dice[observation.seat]
     turns, seat = jnp.divmod(made.sum(), 2)
     other = observation.dice.sum() - own
-    book = shelf.book[jnp.where(seat, other, own), jnp.where(seat, own, other), seat]
+    dice = jnp.where(seat, other, own), jnp.where(seat, own, other)
+    book = shelf.book[*dice, (observation.seat + seat) % 2, seat]
 
     def next_bid(after: Array | int) -> Array:
         return jnp.argmax(made & (np.arange(rules.num_bids) > after)).astype(jnp.int32)

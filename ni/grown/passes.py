@@ -5,6 +5,10 @@ because nothing is discounted in place: a later iteration gets a larger weight i
 
 Memory traffic bounds a pass. Most moves are idle, which is to have no regret with any hand, and the
 row of an idle move is neither read nor written.
+
+Every processor gives the same result, to the last bit. So there is no fast arithmetic, and a sum
+over hands is taken in whole units: floats would round by the order in which a processor's vectors
+add them, and integers do not.
 """
 
 from typing import Any, NamedTuple
@@ -12,12 +16,17 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from bluffbox_common.numba_cache import cached
+
 # Nothing here allocates, so Numba need not count references to the arrays, which is slow.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": True}
-_compiled: Any = numba.njit(cache=True, **_OPTIONS)
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS["fastmath"] = {"nnan", "ninf", "nsz"}  # These change no result.
+_compiled: Any = numba.njit(**_OPTIONS)
 _inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 ZERO, ONE = np.float32(0), np.float32(1)
-TINY = np.float32(1e-30)  # A smaller total counts as none.
+TINY = np.float32(1e-25)  # A smaller total counts as none.
+UNITS = np.float32(2**29)  # in the most that a sum can be, which leaves room in 32 bits
+NONE = np.int32(0)
 
 
 class Side(NamedTuple):
@@ -75,10 +84,10 @@ def _add(total: np.ndarray, weight: np.float32, vector: np.ndarray) -> None:
 @_inlined
 def _loss(reach: np.ndarray, values: np.ndarray, most: np.float32) -> np.float32:
     """Returns how far my `values` fall short of winning, which is worth the other's total reach."""
-    total = ZERO
+    total, scale = NONE, UNITS / most
     for hand in range(len(reach)):
-        total += reach[hand] * (most - values[hand])
-    return total
+        total = np.int32(total + np.int32(reach[hand] * (most - values[hand]) * scale))
+    return np.float32(total) / scale
 
 
 @_inlined
@@ -107,32 +116,41 @@ def _pass_on(
     scale: np.ndarray,
     fallback: np.float32,
     after: np.ndarray,
+    most: np.float32,
 ) -> np.float32:
-    """Writes a player's reach `after` a move, and returns its total."""
-    total = ZERO
+    """Writes a player's reach `after` a move, and returns its total, which is at `most` that.
+
+    The total is rounded up, so that it is zero only if no hand makes the move.
+    """
+    total, units = NONE, UNITS / most
     for hand in range(len(after)):
         after[hand] = before[hand] * _chance(regrets[hand], scale[hand], fallback)
-        total += after[hand]
-    return total
+        total = np.int32(total + np.int32(after[hand] * units) + (after[hand] > ZERO))
+    return np.float32(total) / units
 
 
 @_inlined
-def _weigh(reach: np.ndarray, counts: np.ndarray, payoffs: np.ndarray, worth: np.ndarray) -> None:
+def _weigh(
+    reach: np.ndarray, mass: np.float32, counts: np.ndarray, payoffs: np.ndarray, worth: np.ndarray
+) -> None:
     """Writes what an ending is `worth` by my count, given the other's `reach` and its `counts`."""
-    m0 = m1 = m2 = m3 = m4 = m5 = m6 = ZERO
+    n0 = n1 = n2 = n3 = n4 = n5 = n6 = NONE
+    units = UNITS / mass
     for hand in range(len(reach)):  # Choices vectorise where look-ups would not.
-        count, chance = counts[hand], reach[hand]
-        m0 += chance if count == np.float32(0) else ZERO
-        m1 += chance if count == np.float32(1) else ZERO
-        m2 += chance if count == np.float32(2) else ZERO
-        m3 += chance if count == np.float32(3) else ZERO
-        m4 += chance if count == np.float32(4) else ZERO
-        m5 += chance if count == np.float32(5) else ZERO
-        m6 += chance if count == np.float32(6) else ZERO
+        count, chance = counts[hand], np.int32(reach[hand] * units)
+        n0 = np.int32(n0 + (chance if count == np.float32(0) else NONE))
+        n1 = np.int32(n1 + (chance if count == np.float32(1) else NONE))
+        n2 = np.int32(n2 + (chance if count == np.float32(2) else NONE))
+        n3 = np.int32(n3 + (chance if count == np.float32(3) else NONE))
+        n4 = np.int32(n4 + (chance if count == np.float32(4) else NONE))
+        n5 = np.int32(n5 + (chance if count == np.float32(5) else NONE))
+        n6 = np.int32(n6 + (chance if count == np.float32(6) else NONE))
+    m0, m1, m2, m3 = np.float32(n0), np.float32(n1), np.float32(n2), np.float32(n3)
+    m4, m5, m6, unit = np.float32(n4), np.float32(n5), np.float32(n6), mass / UNITS
     for own in range(8):
         few = m0 * payoffs[0, own] + m1 * payoffs[1, own] + m2 * payoffs[2, own]
         many = m3 * payoffs[3, own] + m4 * payoffs[4, own] + m5 * payoffs[5, own]
-        worth[own] = few + many + m6 * payoffs[6, own]
+        worth[own] = (few + many + m6 * payoffs[6, own]) * unit
 
 
 @_inlined
@@ -155,18 +173,19 @@ def _learn(
     regrets: np.ndarray, active: bool, weight: np.float32, values: np.ndarray, node: np.ndarray
 ) -> bool:
     """R ← max(R + weight · (values - node), 0). Returns whether the move is now active."""
-    total = ZERO
+    regretful = NONE  # hands
     if not active:
         for hand in range(len(node)):
-            total += max(values[hand] - node[hand], ZERO)
-        if total == ZERO:
+            regretful = np.int32(regretful + (values[hand] > node[hand]))
+        if not regretful:
             return False
     for hand in range(len(node)):
         regrets[hand] = max(regrets[hand] + weight * (values[hand] - node[hand]), ZERO)
-        total += regrets[hand]
-    return bool(total > ZERO)
+        regretful = np.int32(regretful + (regrets[hand] > ZERO))
+    return bool(regretful)
 
 
+@cached
 @_compiled
 def _visit(
     me: Side,
@@ -200,7 +219,8 @@ def _visit(
         while move >= 0:
             facts, fallback, share = other.moves[move], np.float32(move == first), ZERO
             if facts.active or move == first:
-                share = _pass_on(other.reach[last], other.regrets[move], scale, fallback, reach)
+                before, regrets = other.reach[last], other.regrets[move]
+                share = _pass_on(before, regrets, scale, fallback, reach, mass)
             if share > TINY:
                 if i_am_villain:
                     _add(work.averages[move], work.average_weight, reach)
@@ -209,7 +229,8 @@ def _visit(
                     _visit(me, other, work, reply, depth + 1, slot + 1, share, weight, not is_mine)
                     _add(node, ONE, work.values[slot + 1])
                 else:
-                    _weigh(reach, other.matches[facts.face], work.payoffs[facts.ending], work.worth)
+                    counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
+                    _weigh(reach, share, counts, payoffs, work.worth)
                     _spread(work.worth, me.matches[facts.face], ONE, node)
                     if scoring:
                         values = work.values[slot + 1]
@@ -228,13 +249,14 @@ def _visit(
             top += 1
             values, regrets = work.values[top], me.regrets[move]
             if scoring:
-                facts.score += mass * _pass_on(me.reach[last], regrets, scale, fallback, reach)
+                facts.score += mass * _pass_on(me.reach[last], regrets, scale, fallback, reach, ONE)
             if facts.reply >= 0:
                 below = weight if played else work.regret_weight * work.idle_weight
                 reply = np.int64(facts.reply)
                 _visit(me, other, work, reply, depth + 1, top, mass, below, not is_mine)
             else:
-                _weigh(waiting, other.matches[facts.face], work.payoffs[facts.ending], work.worth)
+                counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
+                _weigh(waiting, mass, counts, payoffs, work.worth)
                 _spread(work.worth, me.matches[facts.face], ZERO, values)
                 if scoring and move == first:
                     other.moves[facts.parent].score += _loss(reach, values, mass)
@@ -253,6 +275,7 @@ def _visit(
     return 0
 
 
+@cached
 @_compiled
 def update(me: Side, other: Side, work: Pass, first: int, i_open: bool) -> int:
     """Makes one pass over the whole tree, whose first opening is the move `first`."""

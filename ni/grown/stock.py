@@ -1,5 +1,6 @@
 """Whole-game solutions for an agent that was given none: shipped, cached, or solved on the spot."""
 
+import contextlib
 import dataclasses
 import functools
 import hashlib
@@ -7,8 +8,8 @@ import json
 from pathlib import Path
 
 from bluffbox_common import formats, sources, storage
+from bluffbox_common.errors import InputError
 from ni.core.rules import Rules
-from ni.exact import size
 from ni.grown import rounds, strategy
 from ni.grown.duel import check_size
 from ni.grown.solver import Effort, GameSolver
@@ -20,7 +21,8 @@ SHIPPED = {
     for name in ("classic", "common")
 }
 FIRST_USE = Effort(target=0.02, iterations=510)
-METHOD = 2  # Part of a cached file's name. A solver that gives other results needs a new one.
+FEW_BIDS, FEW_BIDS_TARGET = 24, 0.002  # So small a game is solved more closely in a few seconds.
+METHOD = 3  # Part of a cached file's name. A solver that gives other results needs a new one.
 
 
 def solution(rules: Rules, most_dice: int) -> GrownStrategy:
@@ -35,26 +37,34 @@ def solution(rules: Rules, most_dice: int) -> GrownStrategy:
 
 @functools.cache
 def _cached(game: Rules, most_dice: int, cache: Path) -> GrownStrategy:
-    wanted = json.dumps([METHOD, dataclasses.asdict(game), most_dice]).encode()
-    path = cache / "equilibria" / f"{hashlib.sha256(wanted).hexdigest()[:16]}.npz"
-    if not path.exists():
-        pairs = size.pairs_of_dice(game, most_dice)
-        check_size(rounds.round_rules(game, pairs[0]))
+    name = json.dumps([METHOD, dataclasses.asdict(game), most_dice]).encode()
+    path = cache / "equilibria" / f"{hashlib.sha256(name).hexdigest()[:16]}.npz"
+    wanted = rounds.all_of(game, most_dice)
+    with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
+        found = _read(path)
+        if found.rules == game and found.books.keys() == set(wanted):
+            return found
+    for one in wanted:
+        check_size(rounds.round_rules(game, one))
+    is_small = most_dice * game.faces <= FEW_BIDS
+    effort = FIRST_USE._replace(target=FEW_BIDS_TARGET) if is_small else FIRST_USE
+    solved = _solved(GameSolver(game, wanted, effort))
+    with contextlib.suppress(OSError):  # Without a cache, the next run is only slower.
         path.parent.mkdir(parents=True, exist_ok=True)
-        solved = _solved(GameSolver(game, pairs, FIRST_USE))
         with storage.atomic(path) as file:
             solved.write(file)
-    return _read(path)
+    return solved
 
 
 def _solved(solver: GameSolver) -> GrownStrategy:
     from rich import console, progress
 
-    state, words = solver.start(), "Solving these rules, once"
-    numbers = range(len(solver.rounds))
-    for number in progress.track(numbers, words, console=console.Console(stderr=True)):
-        while len(solver.finished(state)) <= number:  # `Effort.iterations` bounds a round.
+    state = solver.start()
+    with progress.Progress(console=console.Console(stderr=True)) as bar:
+        task = bar.add_task("Solving these rules, once", total=len(solver.rounds))
+        while not solver.is_finished(state):  # `most_steps` bounds it.
             state = solver.advance(state)
+            bar.update(task, completed=0 if state.quick_sweeps else int(state.number))
     return solver.strategy(state)
 
 

@@ -21,7 +21,7 @@ from ni.grown import book as books
 from ni.grown import rounds
 from ni.grown.book import PARTS, Book, Books
 from ni.grown.duel import HERO, MOST_DICE, Duel, raises, turns_wilds_off
-from ni.grown.rounds import Dice, Sure
+from ni.grown.rounds import Round, Sure
 
 MOST_BYTES = 2**31 - 1  # of a file's chances, once they are unpacked
 
@@ -34,16 +34,16 @@ class GrownStrategy(Strategy):
     round if the rules say `one_round`. `probabilities` is about the first round.
 
     Attributes:
-        books: Each round's, by its dice.
+        books: Each round's, by its name.
         sure: What they were certified to get from each round on.
     """
 
     policies: tuple[tree.Moves, ...] = dataclasses.field(default=(), init=False, repr=False)
-    books: Mapping[Dice, Books] = static()
-    sure: Mapping[Dice, Sure] = static()
+    books: Mapping[Round, Books] = static()
+    sure: Mapping[Round, Sure] = static()
 
     @classmethod
-    def certified(cls, rules: Rules, found: Mapping[Dice, Books]) -> Self:
+    def certified(cls, rules: Rules, found: Mapping[Round, Books]) -> Self:
         return cls(rules, books=found, sure=rounds.certify(rules, found))
 
     @functools.cached_property
@@ -59,14 +59,19 @@ class GrownStrategy(Strategy):
     @property
     def guarantee(self) -> float:
         """The share of games that it is sure to win, if the players open in turn."""
-        as_second = self.sure.get(self._first[::-1], self.sure[self._first])[1]
+        as_second = self.sure.get(rounds.first_of(self.rules, 1), self.sure[self._first])[1]
         return 0.5 + (self.sure[self._first][0] + as_second) / 4
+
+    def name_of(self, one: Round) -> Round | None:
+        """Returns the name under which it has a round of some game, if it has that round."""
+        others = [one[:2]] if one[2:] else [(*one, 0), (*one, 1)]
+        return next((name for name in (one, *others) if name in self.books), None)
 
     def is_certified_for(self, rules: Rules) -> bool:
         """Returns whether `sure` holds for two players who remain in a game of these `rules`."""
         game = rounds.heads_up(rules)
         if rules.exact == "calza":  # It gives a die back only up to a player's start.
-            return game == self.rules and len(set(rules.dice)) == 1
+            return game == self.rules and (rules.players == 2 or len(set(rules.dice)) == 1)
         return dataclasses.replace(game, dice=self.rules.dice) == self.rules
 
     def write(self, file: BinaryIO) -> None:
@@ -96,8 +101,8 @@ class GrownStrategy(Strategy):
         return f"GrownStrategy(rules={self.rules})"
 
     @property
-    def _first(self) -> Dice:
-        return self.rules.dice[0], self.rules.dice[1]
+    def _first(self) -> Round:
+        return rounds.first_of(self.rules)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -133,16 +138,18 @@ def load_strategy(path: str | os.PathLike[str]) -> Strategy:
 
 
 def read(archive: storage.Archive) -> GrownStrategy:
-    found: dict[Dice, Books] = {}
-    sure: dict[Dice, Sure] = {}
+    found: dict[Round, Books] = {}
+    sure: dict[Round, Sure] = {}
     with archive.reading():
         rules, room = Rules(**archive.header["rules"]), MOST_BYTES
         most = min(max(rules.dice), MOST_DICE)
         for entry in archive.header["rounds"]:
-            first, second = (whole_number("dice", n, 1, most) for n in entry["dice"])
-            dice, pair = (first, second), []
+            first, second, *rest = entry["dice"]
+            counts = whole_number("dice", first, 1, most), whole_number("dice", second, 1, most)
+            dice, pair = rounds.named(rules, *counts, int(rest == [1])), []
             for seat, sizes in enumerate(entry["sizes"]):
-                pair.append(_read_book(archive, rounds.alone(rules, dice, seat), sizes, room))
+                duel = rounds.alone(rules, dice, seat)
+                pair.append(_read_book(archive, dice, duel, sizes, room))
                 room -= pair[-1].parts.size
             opener, other = pair
             opening, replying = map(float, entry["sure"])
@@ -152,7 +159,9 @@ def read(archive: storage.Archive) -> GrownStrategy:
     return GrownStrategy(rules, books=found, sure=sure)
 
 
-def _read_book(archive: storage.Archive, duel: Duel, sizes: Sequence[int], room: int) -> Book:
+def _read_book(
+    archive: storage.Archive, one: Round, duel: Duel, sizes: Sequence[int], room: int
+) -> Book:
     hands = len(duel.hands(HERO)[1])
     decisions, moves = (whole_number("a size", n, 0, room // max(hands, 16)) for n in sizes)
     layout = {
@@ -163,12 +172,10 @@ def _read_book(archive: storage.Archive, duel: Duel, sizes: Sequence[int], room:
         "parts": ((moves, hands), np.uint8),
         "low": ((duel.rules.num_bids,), np.bool_),
     }
-    book = Book(
-        *(archive.array(_name(duel.rules.dice, duel.seat, f), *layout[f]) for f in Book._fields)
-    )
+    book = Book(*(archive.array(_name(one, duel.seat, f), *layout[f]) for f in Book._fields))
     books.check(duel, book)
     return book
 
 
-def _name(dice: Sequence[int], seat: int, field: str) -> str:
-    return f"{dice[0]}v{dice[1]}.{seat}.{field}"
+def _name(one: Round, seat: int, field: str) -> str:
+    return f"{'v'.join(map(str, one))}.{seat}.{field}"

@@ -20,7 +20,7 @@ _BIDDING = {"plain": "reset-face", "face_first": "reset-quantity"}
 
 def load_game(rules: Rules) -> pyspiel.Game:
     """Returns OpenSpiel's form of a round under `rules`."""
-    order = "face_first" if rules.order == "face_first" else "plain"
+    order = "face_first" if rules.effective.order == "face_first" else "plain"
     given = {"numdice": rules.dice[0], "dice_sides": rules.faces, "bidding_rule": _BIDDING[order]}
     if size.one_round(rules) != _rules_of(given):
         raise InputError("OpenSpiel has only the openspiel rules, for two players with equal dice")

@@ -1,9 +1,12 @@
-"""Magnetic mirror descent (Sokota and others, 2023), on PPO's loop.
+"""A variant of magnetic mirror descent (Sokota and others, 2023), on PPO's loop.
 
 Each update moves the policy toward its advantages, while divergences hold it back: from the policy
-that played, and from a magnet. The magnet starts as the uniform policy and slowly trails the
-learner, which stops self-play from going round in circles. With `magnet`, `proximity` and
-`trailing` at 0, it is PPO.
+that played, and from a magnet, which stops self-play from going round in circles.
+
+In the published method for networks, the magnet is the uniform policy, and the latest policy is the
+agent. That is `trailing=0`. By default this file differs in two ways: the magnet is a second
+network, whose weights are a running average of the policy's, and the magnet is the agent. With
+`magnet`, `proximity` and `trailing` at 0, it is PPO.
 """
 
 import dataclasses
@@ -38,8 +41,8 @@ class MMD(ni.Learner):
         epochs: The passes over a step's moves, each in so many `minibatches`.
         learning_rate: Adam's first rate, which falls to zero.
         magnet: The weight of the divergence from it.
-        trailing: Each step moves the magnet some share of the way to the policy, and this is their
-            sum over the run. The magnet is the steadier, so it is the agent, unless this is 0.
+        trailing: Each step moves the magnet's weights some share of the way to the policy's, and
+            this is their sum over the run. At 0 the magnet is uniform, and the policy is the agent.
         entropy: The weight of the policy's entropy.
         proximity: The weight of the divergence from the policy that played.
         clip: PPO's limit on the change in a move's probability, as a share.
@@ -84,7 +87,7 @@ class MMD(ni.Learner):
         def choose(games: ni.EnvState, key: Array) -> tuple[Array, Any]:
             found = parts.outputs(state.weights, games.observation)
             logs = parts.log_policy(found, games.legal_action_mask)
-            pull = parts.outputs(state.magnet, games.observation)
+            pull = parts.outputs(state.magnet, games.observation) if self.trailing else 0 * found
             pull = parts.log_policy(pull, games.legal_action_mask)
             return jax.random.categorical(key, logs), (logs, found[:, -1], pull)
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 import ni
@@ -61,6 +62,11 @@ class Network(ni.PolicyAgent):
             raise ni.InputError(
                 f"this network was trained for the dice {list(self.rules.dice)} with "
                 f"{self.rules.faces} faces, and not {list(rules.dice)} with {rules.faces}"
+            )
+        if not np.array_equal(ni.bid_ladder(rules).action, ni.bid_ladder(self.rules).action):
+            raise ni.InputError(
+                "this network was trained under rules that rank the bids in another order, so its "
+                "actions would mean other bids here"
             )
         logits = outputs(self.weights, ni.observation_tensor(rules, observation))
         return jnp.exp(log_policy(logits, observation.legal_action_mask))

@@ -4,8 +4,8 @@ import dataclasses
 import functools
 import math
 import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -92,7 +92,7 @@ class NI(Agent):
         equilibrium: With two players left and at most this many dice between them, play the
             round's equilibrium instead. 0 is never.
         learn: Whether to fit a principle to each opponent between games, in a `Seat` or in a
-            tournament's series. Its memory then has the fields of a `Belief` and one more.
+            series. Its memory then has the fields of a `Belief` and one more.
     """
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
@@ -159,7 +159,7 @@ class NI(Agent):
         return self._family().principles
 
     def for_rules(self, rules: Rules) -> Self:
-        ready = with_fields(self, _endgames=endgames.prepared(rules, self.equilibrium))
+        ready = with_fields(self, _endgames=self._prepared_endgames(rules))
         if self._fit is None:
             return ready
         # Without their paths and own principles, `dice_fit` runs of one size share a compilation.
@@ -197,7 +197,7 @@ class NI(Agent):
         return beliefs.after_showdown(rules, memory, observation, hands)
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
-        strategies = self._endgames or endgames.prepared(rules, self.equilibrium)
+        strategies = self._endgames or self._prepared_endgames(rules)
         if rules.players == 2 and sum(rules.dice) <= self.equilibrium:  # It is all endgame.
             return sample(key, endgames.policy(rules, strategies, observation))
         best = jnp.argmax(self.evaluate(rules, memory, observation, key).value)
@@ -241,7 +241,7 @@ class NI(Agent):
         paired: bool,
     ) -> tuple[Evaluation, Array]:
         found, covariance = self._evaluate(rules, memory, observation, key, survival, paired)
-        if rules.wild_bids or not rules.wild_opening:
+        if rules.effective.wild_bids or not rules.effective.wild_opening:
             return found, covariance
 
         def with_wild_openings() -> tuple[Evaluation, Array]:
@@ -316,6 +316,9 @@ class NI(Agent):
         raises = estimate.covariance(totals) if paired else jnp.zeros((rules.num_bids,) * 2, "f4")
         return verdict(totals), jnp.pad(raises, (0, 2))
 
+    def _prepared_endgames(self, rules: Rules) -> Endgames:
+        return endgames.prepared(rules, endgames.up_to(rules, self.equilibrium))
+
     def _family(self) -> Family:
         if self._fit is not None:
             return families.before_default(self._fit)
@@ -331,6 +334,16 @@ class NI(Agent):
         if self.reward == "win":
             return reward.win_chance(rules, after, (self._fit or saved.shipped()).powers)
         return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
+
+
+def learns(agent: Agent) -> TypeGuard[NI]:
+    return isinstance(agent, NI) and agent.learn
+
+
+def refuse_learning(agents: Iterable[Agent], reason: str) -> None:
+    """Refuses an NI that is to learn, where no game follows another."""
+    if any(map(learns, agents)):
+        raise InputError(f"NI's learn=true needs one game after another, but {reason}")
 
 
 def new_student(agent: NI, opponents: int) -> "Student":

@@ -127,7 +127,7 @@ def _in_this_round(rules: Rules, scene: Scene, bid: Array, weights: Weights) -> 
     """Takes the weight off what is not allowed. Under a locked face, every raise follows it."""
     table, seats = scene.observation, scene.seats[:, None]
     locked = game.face_locked(rules, table, seats)
-    if not rules.wild_bids:
+    if not rules.effective.wild_bids:
         allowed = game.wilds_off(rules, table) | ~jnp.asarray(ladder(rules).on_wild)[bid]
         weights = weights._replace(bid=weights.bid * allowed, follow=weights.follow * allowed)
     return weights._replace(

@@ -8,18 +8,26 @@ Shapes use H for the agent's hands, V for the responder's, and R for the raises 
 """
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ni.core.game import NO_BID
 from ni.core.ladder import ladder
+from ni.core.rules import Rules
 from ni.grown.duel import EXACT, HERO, LIAR, VILLAIN, Duel, raises, turns_wilds_off
 from ni.play.asking import Asker
 
 # On a longer ladder the upper bound is out of reach, and the search works on the lower one. It
 # tries the nearest raises, and favours those that look best. A small threshold undoes both.
 SHORT_LADDER, NEAR, FOCUS = 24, 12, 12
+BATCH_BYTES = 2**26  # for the histories that are asked about together
+
+
+def history_bytes(rules: Rules) -> int:
+    """Returns the memory that asking about one history takes: a few arrays of [A, H] floats."""
+    return 8 * 8 * rules.num_actions * math.comb(max(rules.dice) + rules.faces - 1, rules.faces - 1)
 
 
 class Bounds(NamedTuple):
@@ -34,25 +42,37 @@ class Answer(NamedTuple):
 
     Attributes:
         bids: The bids.
-        reach: [B, H] The chance of each hand and its moves, up to each raise that it then makes.
-        called: [B, V] What the responder gets by calling each of those raises.
+        raises: [K] Those of its raises that may be worth following.
+        reach: [K, H] The chance of each hand and its moves, up to each of them.
+        called: [K, V] What the responder gets by calling each of them.
         bounds: With the search stopped there.
     """
 
     bids: tuple[int, ...]
+    raises: np.ndarray
     reach: np.ndarray
     called: np.ndarray
     bounds: Bounds
 
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in (self.reach, self.called, *self.bounds))
+
 
 @dataclasses.dataclass
 class Search:
-    """A search against the agent of `asker`, who is the hero of `duel`."""
+    """A search against the agent of `asker`, who is the hero of `duel`.
+
+    It follows no more lines while the answers that it holds take `most_bytes`. The bounds are then
+    further apart, and still true.
+    """
 
     duel: Duel
     asker: Asker
     threshold: float
+    most_bytes: float = np.inf
     asked: int = 0  # histories
+    held: int = 0  # bytes
 
     def bounds(self) -> tuple[float, float]:
         """Returns the least and the most that the best response can be worth."""
@@ -82,6 +102,7 @@ class Search:
             promise = np.exp(is_long * FOCUS * (answer.bounds.low - first_best) / mass)
             found = self._deepened(answer, interest * promise, low)
             low, high = np.maximum(low, found.low), np.maximum(high, found.high)
+        self.held -= sum(answer.nbytes for answer in answers)
         return Bounds(low, high)
 
     def _deepened(self, answer: Answer, interest: np.ndarray, to_beat: np.ndarray) -> Bounds:
@@ -89,17 +110,24 @@ class Search:
         (low, high), mass = answer.bounds, answer.reach.sum(1)
         gaps = mass[:, None] - answer.called
         worth = gaps @ interest
-        for bid in np.argsort(-worth, stable=True)[: np.sum(worth >= self.threshold)].tolist():
+        for row in np.argsort(-worth, stable=True)[: np.sum(worth >= self.threshold)].tolist():
             interest = interest * (high > to_beat)
-            if gaps[bid] @ interest < self.threshold:
+            if gaps[row] @ interest < self.threshold:
                 continue
-            bids, called = (*answer.bids, bid), answer.called[bid]
-            found = self._responded(bids, answer.reach[bid], called, interest)
-            low, high = low + found.low - called, high + found.high - mass[bid]
+            bids, called = (*answer.bids, int(answer.raises[row])), answer.called[row]
+            found = self._responded(bids, answer.reach[row], called, interest)
+            low, high = low + found.low - called, high + found.high - mass[row]
         return Bounds(low, high)
 
     def _answers(self, histories: list[tuple[int, ...]], reach: np.ndarray) -> list[Answer]:
         """Asks about each history, which the agent's hands [H] `reach`."""
+        batch = max(BATCH_BYTES // history_bytes(self.duel.rules), 1)
+        parts = (histories[start : start + batch] for start in range(0, len(histories), batch))
+        return [answer for part in parts for answer in self._batch_of_answers(part, reach)]
+
+    def _batch_of_answers(
+        self, histories: list[tuple[int, ...]], reach: np.ndarray
+    ) -> list[Answer]:
         rules, (hands,) = self.duel.rules, np.nonzero(reach)
         made = np.zeros((len(histories), rules.num_bids), bool)
         for row, bids in zip(made, histories, strict=True):
@@ -115,7 +143,17 @@ class Search:
         )
         called, bounds = self._judged(histories, after)
         raised = after[:, : rules.num_bids]
-        return list(map(Answer, histories, raised, called, map(Bounds, *bounds)))
+        return list(map(self._answer, histories, raised, called, map(Bounds, *bounds)))
+
+    def _answer(
+        self, bids: tuple[int, ...], reach: np.ndarray, called: np.ndarray, bounds: Bounds
+    ) -> Answer:
+        """Keeps the rows of `reach` [B, H] and `called` [B, V] that could pass the threshold."""
+        at_stake = (reach.sum(1)[:, None] - called) @ self.duel.hands(VILLAIN)[1]
+        (kept,) = np.nonzero((at_stake >= self.threshold) & (self.held < self.most_bytes))
+        answer = Answer(bids, kept, reach[kept], called[kept], bounds)
+        self.held += answer.nbytes
+        return answer
 
     def _judged(
         self, histories: list[tuple[int, ...]], after: np.ndarray

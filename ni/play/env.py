@@ -136,7 +136,9 @@ class Env(env.BaseEnv[EnvState]):
     def _deal_at(self, key: Array, position: game.State) -> EnvState:
         """The opponents hear the bids of the round so far."""
         rules = self.rules
-        position = jax.tree.map(jnp.asarray, position._replace(key=game.init(rules, key).key))
+        game.check_rules(rules, position)
+        position = position._replace(key=game.init(rules, key).key, rules=rules)
+        position = jax.tree.map(jnp.asarray, position)
         none, made = jnp.int32(game.NO_BID), position.bidders >= 0
         opening = position._replace(
             current_player=position.opener,
@@ -164,7 +166,7 @@ class Env(env.BaseEnv[EnvState]):
         state = EnvState(
             **self._first_fields(start, learner),
             showdown=Showdown(0 * start.hands, start.bidders, nobody, nobody, start.palifico),
-            memories=self._rivals.start(drawn),
+            memories=self._rivals.start(drawn, jax.random.fold_in(key, 3)),
             drawn_opponents=drawn,
         )
         return self._tell(state, "start_round", True)

@@ -3,11 +3,15 @@
 import dataclasses
 from pathlib import Path
 
+import jax
+import numpy as np
+
 from bluffbox_common import learning
 from bluffbox_common.storage import Facts
 from ni.agents.base import Agent
 from ni.core.rules import Rules
 from ni.play.env import Env
+from ni.play.match import play_games
 from ni.play.names import LEARNERS
 
 
@@ -18,17 +22,24 @@ class Learner(learning.BaseLearner[Env, Agent]):
     """
 
 
-KINDS = learning.Kinds(Learner, Agent, LEARNERS)
-
-
 def facts_of(env: Env, opposed: bool) -> Facts:
     return {"rules": dataclasses.asdict(env.rules), "opposed": opposed}
 
 
-def load(file: Path) -> Agent:
-    def env_of(facts: Facts) -> Env:
-        rules = Rules(**facts["rules"])
-        stand_ins = ["random"] * (rules.players - 1) if facts["opposed"] else []
-        return Env(rules, auto_reset=True, opponents=stand_ins)
+def _env_of(facts: Facts) -> Env:
+    rules = Rules(**facts["rules"])
+    stand_ins = ["random"] * (rules.players - 1) if facts["opposed"] else []
+    return Env(rules, auto_reset=True, opponents=stand_ins)
 
-    return learning.load(file, KINDS, env_of)
+
+def _sample_play(env: Env, agent: Agent) -> np.ndarray:
+    table: list[str | Agent] = [agent, *["random"] * (env.num_players - 1)]
+    games = np.arange(learning.SAMPLE_GAMES)
+    return np.asarray(play_games(env.rules, table, jax.random.key(0), games, history=64).actions)
+
+
+KINDS = learning.Kinds(Learner, Agent, LEARNERS, _env_of, _sample_play)
+
+
+def load(file: Path) -> Agent:
+    return learning.load(file, KINDS)

@@ -17,6 +17,7 @@ from bluffbox_common.integers import game_numbers
 from ni.agents.base import Agent, Memory
 from ni.core import game
 from ni.core.rules import Rules
+from ni.naive.agent import refuse_learning
 from ni.play import luck
 from ni.play.registry import make_agents
 from ni.play.roster import Roster
@@ -115,9 +116,14 @@ class Match:
         else:
             pairs = zip(self.teams, earlier.memories, strict=True)
             memories = [team.next_game(own, jnp.asarray(earlier.exists)) for team, own in pairs]
+        # A move's key has the number of that move folded in, which is never this one.
+        keys = jax.vmap(jax.random.fold_in, (0, None))(self.keys, np.uint32(2**32 - 1))
         return Progress(
             state=self.first,
-            memories=memories,
+            memories=[
+                team.draw_for_game(own, keys)
+                for team, own in zip(self.teams, memories, strict=True)
+            ],
             moves=jnp.zeros(games, jnp.int32),
             actions=jnp.full((games, history), -1, jnp.int32),
             luck=jnp.zeros((games, luck.MEASURES), jnp.int32) if with_luck else None,
@@ -189,7 +195,8 @@ def play_games(
         The final `state` [G]; `seats` [G, P], where each agent sat; the number of `moves` [G];
         the `actions` [G, history], padded with -1; and each agent's `memories` [G].
     """
-    roster = Roster.of(rules, make_agents(agents))
+    refuse_learning(made := make_agents(agents), "play_games plays each game on its own")
+    roster = Roster.of(rules, made)
     return _play_games(rules, history, roster, key, game_numbers(indices, 31))
 
 
@@ -198,7 +205,7 @@ def _play_games(rules: Rules, history: int, roster: Roster, key: Array, indices:
     entrants = range(len(roster.agent_of))
     match = Match.of(rules, roster, key, indices, jnp.array([entrants]))
     end = match.play_out(match.start(history))
-    by_game, members = match.by_game(end), map(roster.member, entrants)
+    by_game, members = match.by_game(end), (roster.member(entrants, place) for place in entrants)
     memories = tuple(pytrees.rows(by_game[team], np.s_[:, member]) for team, member in members)
     return Games(end.state, match.seats, end.moves, end.actions, memories)
 

@@ -32,19 +32,22 @@ def mix_of(seat: Seat) -> Mix | None:
     rules, agent, (_, observation, _) = seat.rules, seat.agent, seat.decision()
     if not isinstance(agent, Equilibrium | NI) or np.count_nonzero(observation.dice) != 2:
         return None
-    scope = (agent.equilibrium, None) if isinstance(agent, NI) else (sum(rules.dice), agent.saved)
-    place, own = int(np.sum(observation.bidders >= 0)) % 2, int(observation.dice[seat.seat])
-    other = int(observation.dice.sum()) - own
-    dice = (other, own) if place else (own, other)
-    if (strategy := endgames.chosen(rules, *scope).get(dice)) is None:
+    one, place = endgames.round_of(rules, observation)
+    if isinstance(agent, NI):
+        strategies = endgames.up_to(rules, agent.equilibrium)
+    else:
+        strategies = agent.strategies(rules)
+    if (strategy := strategies.get(one)) is None:
         return None
 
-    stated = np.asarray(_policy(rules, Packed.of(endgames.prepared(rules, *scope)), observation))
+    stated = np.asarray(
+        _policy(rules, Packed.of(endgames.prepared(rules, strategies)), observation)
+    )
     ranked = np.argsort(-stated, stable=True).tolist()
     chances = {notation.to_move(a, rules): float(stated[a]) for a in ranked if stated[a] >= 0.005}
     if not isinstance(strategy, GrownStrategy):
         return Mix(chances, (1 - strategy.best_responses[1 - place]) / 2, "round")
-    sure = (1 + strategy.sure[dice][place]) / 2
+    sure = (1 + strategy.sure[strategy.name_of(one) or one][place]) / 2
     if strategy.rules.one_round:
         return Mix(chances, sure, "round")
     return Mix(chances, sure if strategy.is_certified_for(rules) else None, "game")

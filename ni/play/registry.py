@@ -35,7 +35,7 @@ def make_agent(spec: AgentName) -> Agent:
         return making.made(parsed, lambda: _saved(Path(parsed.name).expanduser()))
     if parsed.is_own_code:
         maker = making.imported(parsed.name)
-        return making.noted(parsed, _imported(parsed, maker), maker)
+        return making.noted(parsed, _imported(parsed, maker))
     raise InputError(
         f"there is no agent {parsed.name!r}; use one of {', '.join(BUILT_IN)}, "
         "a run folder, or an import path such as my_module.MyAgent"
@@ -72,4 +72,6 @@ def _saved(path: Path) -> Agent:
         return learning.load(file)
     files = formats.AGENT.file, formats.CHECKPOINT.file
     trained = path.name in files or any((path / file).exists() for file in files)
-    return BUILT_IN["selfplay" if trained else "equilibrium"](str(path))
+    if trained:
+        return BUILT_IN["selfplay"](str(path))
+    return BUILT_IN["equilibrium"](str(path), fill_in=False)

@@ -18,6 +18,7 @@ from bluffbox_common.pytrees import static
 from ni.agents.base import Agent, Memory
 from ni.core import game
 from ni.core.rules import Rules
+from ni.naive.agent import refuse_learning
 from ni.play.registry import AgentName, make_agents
 from ni.play.roster import Roster
 
@@ -55,7 +56,9 @@ class Rivals:
 
     @classmethod
     def of(cls, rules: Rules, pools: Sequence[Sequence[AgentName]]) -> Self:
-        roster = Roster.of(rules, make_agents([one for pool in pools for one in pool]))
+        agents = make_agents([one for pool in pools for one in pool])
+        refuse_learning(agents, "an opponent in training meets every game as its first")
+        roster = Roster.of(rules, agents)
         if len(roster.agent_of) == len(pools):
             return cls(roster.packed, rules, tuple((Member(n, 0),) for n in roster.agent_of))
         member_of = {
@@ -75,15 +78,16 @@ class Rivals:
         stacked = max(self.sizes) > 1
         return (pytrees.rows(self.kinds[kind], row) if stacked else self.kinds[kind]).unpack()
 
-    def start(self, drawn: Array | None) -> tuple[Memory, ...]:
+    def start(self, drawn: Array | None, key: Array) -> tuple[Memory, ...]:
         """Returns each kind's memories, one for each place that it may have."""
         rows = self._members(drawn)[1]
 
+        def in_place(kind: int, place: int) -> Memory:
+            agent, own_key = self.agent(kind, rows[place]), jax.random.fold_in(key, place)
+            return agent.draw_for_game(self.rules, agent.start(self.rules), own_key)
+
         def of_kind(kind: int) -> Memory:
-            starts = [
-                self.agent(kind, rows[place]).start(self.rules) for place in self._places(kind)
-            ]
-            return pytrees.stack(starts)
+            return pytrees.stack([in_place(kind, place) for place in self._places(kind)])
 
         return tuple(map(of_kind, range(len(self.kinds))))
 

@@ -89,11 +89,11 @@ class Roster:
         own_variants = jnp.broadcast_to(of_members(variants), own_seats.shape)
         return Team(rules, stacked, own_seats, own_variants)
 
-    def member(self, entrant: int) -> tuple[int, int]:
-        """Returns an entrant's team and its number in it, at the table of all the entrants."""
-        agent = self.agent_of[entrant]
-        team = next(n for n, squad in enumerate(self.squads) if agent in squad.agents)
-        return team, sum(other in self.squads[team].agents for other in self.agent_of[:entrant])
+    def member(self, table: Sequence[int], place: int) -> tuple[int, int]:
+        """Returns the team of the entrant in one place at a `table`, and its number in that."""
+        agents = [self.agent_of[entrant] for entrant in table]
+        team = next(n for n, squad in enumerate(self.squads) if agents[place] in squad.agents)
+        return team, sum(other in self.squads[team].agents for other in agents[:place])
 
 
 def _form(packed: Packed) -> Hashable:

@@ -187,6 +187,9 @@ class Seat:
             memory = _next_game(rules, self._packed, self._memory)
         else:
             memory = _start(rules, self._packed)
+        if type(self.agent).draw_for_game is not Agent.draw_for_game:
+            key = _key(self._seed, self.seat, self._events)
+            memory = _draw_for_game(rules, self._packed, memory, key)
         if self._learns and self._student:
             return memory._replace(insight=jax.device_put(self._student.insight))
         return memory
@@ -254,6 +257,11 @@ def _start(rules: Rules, agent: Packed) -> Memory:
 @_compiled
 def _next_game(rules: Rules, agent: Packed, memory: Memory) -> Memory:
     return agent.unpack().next_game(rules, memory)
+
+
+@_compiled
+def _draw_for_game(rules: Rules, agent: Packed, memory: Memory, key: Array) -> Memory:
+    return agent.unpack().draw_for_game(rules, memory, jax.random.fold_in(key, 0))
 
 
 @traces.kept(static=2)

@@ -81,6 +81,17 @@ class Team:
 
         return self._update(due & (self.seat >= 0), one, memory)
 
+    def draw_for_game(self, memory: Memory, keys: Array) -> Memory:
+        """Gives each member a key of its own, from that of its game [G]."""
+        if type(self.agent).draw_for_game is Agent.draw_for_game:  # There is nothing to compile.
+            return memory
+
+        def one(agent: Agent, row: Array, own: Memory) -> Memory:
+            key = jax.random.fold_in(keys[self.game[row]], self.seat[row])
+            return agent.draw_for_game(self.rules, own, key)
+
+        return self._update(self.seat >= 0, one, memory)
+
     def has_turn(self, state: game.State) -> Array:
         """Returns whether a member is to move in each game [G]."""
         return self._to_move(state).reshape(-1, self.members).any(1)

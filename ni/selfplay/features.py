@@ -109,7 +109,7 @@ def inputs(rules: Rules, observation: game.Observation) -> Inputs:
         rules.exact == "spot_on",
         (rules.exact == "calza") & (own_dice < jnp.asarray(rules.dice)[observation.seat]),
         rules.exact == "calza",
-        rules.order == "plain",
+        rules.effective.order == "plain",
         6 / rules.faces - 1,
     ]
     calls = np.array([rules.liar_action, rules.exact_action])

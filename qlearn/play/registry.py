@@ -69,7 +69,7 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
     if spec.built_in:
         return making.made(spec, BUILT_IN[spec.built_in], board)
     maker = making.imported(spec.name)
-    return making.noted(spec, _imported(spec, maker, board), maker)
+    return making.noted(spec, _imported(spec, maker, board))
 
 
 def _imported(spec: Spec, maker: Any, board: Board) -> Player:

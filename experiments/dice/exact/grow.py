@@ -30,8 +30,6 @@ def run(config: Config) -> Finished:
     rules = dataclasses.replace(config.table(2), palifico=False)
     with about("dice"):
         check_size(rules)
-        if config.whole_game and rules.exact == "calza" and len(set(rules.dice)) > 1:
-            raise InputError("a whole game with calza is solved for equal starting dice only")
     if config.given.get("algorithm", ALGORITHM) != ALGORITHM:
         raise InputError(f"this game needs a grown tree, whose --algorithm is always {ALGORITHM}")
     settled = dataclasses.replace(
@@ -45,8 +43,8 @@ def run(config: Config) -> Finished:
 
 
 def _work(run: Run, config: Config, rules: Rules) -> Result:
-    first = rules.dice[0], rules.dice[1]
-    wanted = size.pairs_of_dice(rules, sum(first)) if config.whole_game else [first]
+    first = rounds.first_of(rules)
+    wanted = rounds.all_of(rules, sum(rules.dice)) if config.whole_game else [first]
     effort = Effort(config.target or 0, config.iterations, available(config.memory))
     solver = GameSolver(rules, wanted, effort)
     with terminal.status("Starting") as say:
@@ -55,7 +53,7 @@ def _work(run: Run, config: Config, rules: Rules) -> Result:
             say(_progress(solver, state))
             return solver.advance(state)
 
-        plan = Plan("steps", len(wanted) * config.iterations, 1, open_ended=True)
+        plan = Plan("steps", solver.most_steps, 1, open_ended=True)
         state = run_chunks(run, plan, solver.start(), advance, enough=solver.is_finished)
         say("Certifying what is stored")
         solved = solver.strategy(state)
@@ -90,12 +88,13 @@ def _work(run: Run, config: Config, rules: Rules) -> Result:
 
 def _progress(solver: GameSolver, state: GameState) -> str:
     number = len(solver.finished(state))
-    opener, other = solver.rounds[number]
-    words = f"{opener} v {other} dice, iteration {int(state.done):,}"
-    if len(curve := state.solved[number].curve):
-        words += f", exploitability {-curve[-1, 1:].mean():.4f}"
-    several = len(solver.rounds) > 1
-    return f"Round {number + 1} of {len(solver.rounds)}: {words}" if several else words
+    words = f"{rounds.in_words(solver.rounds[number])} dice, iteration {state.spent + state.done:,}"
+    if len(state.solved[number].curve):
+        words += f", exploitability {state.solved[number].exploitability:.4f}"
+    if len(solver.rounds) == 1:
+        return words
+    stage = "Valuing round" if state.quick_sweeps else "Round"
+    return f"{stage} {number + 1} of {len(solver.rounds)}: {words}"
 
 
 def _information_states(solved: GrownStrategy) -> int:
@@ -103,10 +102,11 @@ def _information_states(solved: GrownStrategy) -> int:
     return sum(len(book.parent) * book.parts.shape[1] for book in books)
 
 
-def _round(solved: GrownStrategy, dice: rounds.Dice, curve: np.ndarray) -> Result:
+def _round(solved: GrownStrategy, dice: rounds.Round, curve: np.ndarray) -> Result:
     (opening, second), (iterations, *own) = solved.sure[dice], curve[-1].tolist()
     return {
-        "dice": list(dice),
+        "dice": list(dice[:2]),
+        **({"opener_seat": dice[2]} if dice[2:] else {}),
         "iterations": int(iterations),
         "round_value_bounds": [own[0], -own[1]],
         "exploitability": -sum(own) / 2,
@@ -121,18 +121,23 @@ def _row(one: Result) -> Result:
         ("win_low", "win_high"): one["win_bounds"],
     }
     flat = {k: v for keys, values in pairs.items() for k, v in zip(keys, values, strict=True)}
-    return flat | {key: one[key] for key in ("exploitability", "iterations")}
+    return flat | {k: one[k] for k in ("opener_seat", "exploitability", "iterations") if k in one}
 
 
 def summary(result: Result) -> terminal.Summary:
     """Returns what a grown solve adds to the summary of any solve."""
     if "rounds" not in result:
         missed = result["exploitability"] > result["target"]
-        limit = f"It reached --iterations or --memory before --target={result['target']}."
+        limit = (
+            "It reached --iterations or --memory, or stopped improving, before "
+            f"--target={result['target']}."
+        )
         return [limit] if missed else []
     rows = [
         (
-            "{} v {}".format(*one["dice"]),
+            rounds.in_words(
+                (*one["dice"], *([one["opener_seat"]] if "opener_seat" in one else []))
+            ),
             "{:.1%} to {:.1%}".format(*one["win_bounds"]),
             f"{one['exploitability']:.4f}",
             f"{one['iterations']:,}",
@@ -151,9 +156,11 @@ def _draw_rounds(figure: charts.Figure, result: Result) -> None:
     wins = np.full((most, most), np.nan)
     for one in result["rounds"]:
         opener, other = one["dice"]
-        wins[opener - 1, other - 1] = np.mean(one["win_bounds"])
+        if not one.get("opener_seat"):
+            wins[opener - 1, other - 1] = np.mean(one["win_bounds"])
     charts.percent_grid(axes, wins, range(1, most + 1), range(1, most + 1))
-    axes.set(xlabel="The other player's dice", ylabel="The opener's dice")
+    whose = ", when seat 0 opens" if "opener_seat" in result["rounds"][0] else ""
+    axes.set(xlabel="The other player's dice", ylabel=f"The opener's dice{whose}")
     axes.set_title(
         f"Games that the opener wins, in %\n{dice_flags.describe_rules(result['rules'])}"
     )

@@ -6,16 +6,19 @@ from typing import Any
 import numpy as np
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.packing import with_fields
 from experiments import dice_fit, dice_train
 from experiments.dice.tournaments.games import Tournament
 from experiments.dice_exploit import Config
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
+from experiments.flags.config import about
 from experiments.output import charts, stats, terminal
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute, part_of
 from experiments.runs.stored import Finished, Result
+from ni.agents.equilibrium import Equilibrium
 from ni.naive.agent import NI
 from ni.selfplay import agent as selfplay
 
@@ -27,7 +30,11 @@ def run(config: Config) -> Finished:
         raise InputError("--processes does not apply: dice_exploit runs in one process")
     config = devices.start(config)
     rules, copies = config.table(config.players), [config.agent] * config.players
-    Tournament(rules, copies, 0, 1, config.ni_principles, "agent").batch_size()  # It checks them.
+    tournament = Tournament(rules, copies, 0, 1, config.ni_principles, "agent")
+    if isinstance(agent := tournament.agents[0], Equilibrium):
+        with about("agent"):  # A saved strategy is itself judged, in every round.
+            with_fields(agent, fill_in=False).strategies(rules)
+    tournament.batch_size()  # It checks them.
     return execute(config, lambda run: _work(run, config))
 
 
@@ -69,6 +76,9 @@ def _work(run: Run, config: Config) -> Result:
         wins[stage] += np.sum(tournament.play(range(first, first + stop - start), size).winner == 0)
         return wins
 
+    def payoff(win_rate: float) -> float:
+        return (rules.players * win_rate - 1) / (rules.players - 1)
+
     plan = Plan("games", 2 * trial + config.games, size, marks=(trial, 2 * trial))
     *tried, won = run_chunks(run, plan, np.zeros(3, np.int64), advance).tolist()
     result = {
@@ -79,7 +89,8 @@ def _work(run: Run, config: Config) -> Result:
         "win_rate": won / config.games,
         "ci95": stats.wilson(won, config.games),
         "par": 1 / rules.players,
-        "exploitability": (rules.players * won / config.games - 1) / (rules.players - 1),
+        "exploitability": payoff(won / config.games),
+        "exploitability_ci95": list(map(payoff, stats.wilson(won, config.games))),
         "trial": [
             {
                 "name": name,
@@ -103,10 +114,12 @@ def summary(result: Result) -> terminal.Summary:
         (name, f"{one['games']:,}", terminal.percent(one["win_rate"], one["ci95"]))
         for name, one in _rows(result)
     ]
+    interval = result.get("exploitability_ci95")
+    spread = " ({:+.3f} to {:+.3f})".format(*interval) if interval else ""
     return [
         terminal.Table(title(result), ("Response", "Games", "Win rate (95% interval)"), rows),
         f"Par is {result['par']:.1%}. The better response's mean payoff, "
-        f"{result['exploitability']:+.3f}, estimates a lower bound on the exploitability.",
+        f"{result['exploitability']:+.3f}{spread}, estimates a lower bound on the exploitability.",
     ]
 
 

@@ -6,6 +6,8 @@ import jax
 import numpy as np
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.memory import DEFAULT_GIGABYTES, available
+from bluffbox_common.packing import with_fields
 from experiments.dice.exact import responses
 from experiments.dice_exploit import Config
 from experiments.flags.config import about
@@ -13,18 +15,17 @@ from experiments.output import charts, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from ni.agents import endgames
 from ni.agents.base import Agent, PolicyAgent
 from ni.agents.equilibrium import Equilibrium
-from ni.agents.packing import pack
 from ni.core.rules import Rules
 from ni.exact import size
 from ni.grown import rounds
 from ni.grown.strategy import GrownStrategy
 from ni.play.asking import Asker
-from ni.play.bounding import SHORT_LADDER, Search
+from ni.play.bounding import BATCH_BYTES, SHORT_LADDER, Search, history_bytes
 
 BLOCK = 128  # questions at a time
+ROUNDING = 1e-6  # An agent states its chances in float32.
 PASSES = 100, 10, 1  # Their thresholds, as multiples of the last one's.
 SHORT_THRESHOLD, LONG_THRESHOLD = 2.6e-4, 2e-3  # the defaults, by the length of the ladder
 
@@ -35,17 +36,29 @@ def run(config: Config, rules: Rules, agent: Agent, name: str) -> Finished:
             f"--method=search needs an agent that states its probabilities, and {name} does not; "
             "use --method=learned"
         )
-    return execute(config, lambda run: _work(run, config, rules, agent, name))
-
-
-def _work(run: Run, config: Config, rules: Rules, agent: Agent, name: str) -> Result:
+    if _room(config, rules) <= 0:
+        needed = available(config.memory) - _room(config, rules) / 1e9
+        raise InputError(f"this search needs over {needed:.2g} GB of memory; raise --memory")
     with about("agent"):
-        stored = _grown(config.table(2), agent)
-        if stored is None:
-            histories, by_seat = _searched(run, config, rules, agent)
-        else:
-            histories, by_seat = [0], np.reshape(stored.best_responses, (1, 2, 1)).repeat(2, 2)
-    low, high = by_seat.mean(1).T.tolist()
+        grown = _grown(config.table(2), agent)
+        judged = agent if grown is None else Equilibrium(grown)
+        asker = Asker.of(rules, judged, BLOCK, jax.random.key(config.seed))
+    return execute(config, lambda run: _work(run, config, asker, grown, name))
+
+
+def _room(config: Config, rules: Rules) -> float:
+    """Returns the bytes that are left for the answers that the search holds."""
+    return 1e9 * available(config.memory) - 2 * max(BATCH_BYTES, history_bytes(rules))
+
+
+def _work(run: Run, config: Config, asker: Asker, grown: GrownStrategy | None, name: str) -> Result:
+    rules = asker.rules
+    with about("agent"):
+        histories, by_seat = _searched(run, config, asker)
+    if grown is not None:  # The agent raises in place of a hopeless call, and so may do better.
+        by_seat[..., 1] = np.minimum(by_seat[..., 1], grown.best_responses)
+    by_seat = _in_order(by_seat)
+    low, high = np.maximum(by_seat.mean(1).T, 0).tolist()  # No agent's exploitability is below 0.
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
         "agent": name,
@@ -55,39 +68,50 @@ def _work(run: Run, config: Config, rules: Rules, agent: Agent, name: str) -> Re
         "curve": {"histories": histories, "low": low, "high": high},
     }
     run.table("curve", tidy.by_row(result["curve"]))
-    if stored is None:
-        run.plot("bounds", _draw, result)
+    run.plot("bounds", _draw, result)
     return result
 
 
 def _grown(game: Rules, agent: Agent) -> GrownStrategy | None:
-    """Returns the agent's strategy for the first round if it is grown, and so needs no search."""
+    """Returns the agent's strategy for the first round if it is grown, and so has a certificate."""
     if not isinstance(agent, Equilibrium):
         return None
-    dice, strategy = (game.dice[0], game.dice[1]), agent.saved
-    if strategy is None or dice not in endgames.covered(strategy, game):
-        strategy = endgames.chosen(game, sum(dice), strategy)[dice]
+    rules = size.one_round(game)
+    if agent.strategy is not None or size.fits(rules, DEFAULT_GIGABYTES):
+        game = rules  # Otherwise the whole game's solution is at hand, and one round's is not.
+    first = rounds.first_of(game)
+    strategy = with_fields(agent, fill_in=False).only_for(first).strategies(game)[first]
     if not isinstance(strategy, GrownStrategy):
         return None
-    return GrownStrategy.certified(size.one_round(game), {dice: strategy.books[dice]})
+    return GrownStrategy.certified(
+        rules, {rules.dice: strategy.books[strategy.name_of(first) or first]}
+    )
 
 
-def _searched(run: Run, config: Config, rules: Rules, agent: Agent) -> tuple[list[int], np.ndarray]:
+def _in_order(bounds: np.ndarray) -> np.ndarray:
+    """Takes pairs [..., 2] of bounds. Those that meet may cross by their rounding, and no more."""
+    if np.any(bounds[..., 0] > bounds[..., 1] + ROUNDING):
+        raise AssertionError(f"a lower bound is above its upper bound: {bounds.tolist()}")
+    return np.sort(bounds, -1)
+
+
+def _searched(run: Run, config: Config, asker: Asker) -> tuple[list[int], np.ndarray]:
     """Returns each pass's histories, and the best bounds [pass, responder's seat, 2] so far."""
+    rules = asker.rules
     default = SHORT_THRESHOLD if rules.num_bids <= SHORT_LADDER else LONG_THRESHOLD
-    asker = Asker(rules, jax.device_put(pack(rules, agent)), BLOCK, jax.random.key(0))
-    duels = [rounds.alone(rules, (rules.dice[0], rules.dice[1]), seat) for seat in (1, 0)]
+    duels = [rounds.alone(rules, rules.dice, seat) for seat in (1, 0)]
 
     def advance(passes: np.ndarray, start: int, stop: int) -> np.ndarray:
         number, seat = divmod(start, 2)
-        search = Search(duels[seat], asker, (config.threshold or default) * PASSES[number])
+        threshold = (config.threshold or default) * PASSES[number]
+        search = Search(duels[seat], asker, threshold, _room(config, rules))
         passes[number, seat] = *search.bounds(), search.asked
         return passes
 
     plan = Plan("searches", 2 * len(PASSES), 1)
     found = run_chunks(run, plan, np.zeros((len(PASSES), 2, 3)), advance)
     low, high = np.maximum.accumulate(found[..., 0]), np.minimum.accumulate(found[..., 1])
-    return found[..., 2].sum(1).astype(int).tolist(), np.stack([low, np.maximum(low, high)], -1)
+    return found[..., 2].sum(1).astype(int).tolist(), np.stack([low, high], -1)
 
 
 def summary(result: Result) -> terminal.Summary:

@@ -1,5 +1,6 @@
 """A CFR run, with its curve of convergence."""
 
+import bisect
 import dataclasses
 from typing import Any
 
@@ -16,7 +17,8 @@ from experiments.runs.stored import Finished, Result
 from ni.core.rules import Rules
 from ni.exact import cfr, size, tree
 
-Carried = dict[str, Any]  # the solver's state, and the curve so far
+Carried = dict[str, Any]  # the solver's state, the curve so far, and when it met the target
+NEAR = 4  # Within this factor of the target, it is judged after every tenth more work.
 
 
 def run(config: Config) -> Finished:
@@ -29,23 +31,27 @@ def run(config: Config) -> Finished:
 def _work(run: Run, config: Config, rules: Rules) -> Result:
     total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
     marks = [2**n for n in range((total - 1).bit_length())] + [total]
+    target = -np.inf if config.target is None else config.target
 
     def advance(state: Carried, start: int, stop: int) -> Carried:
         return state | {"solver": cfr.iterate(rules, discounts, state["solver"], start, stop)}
 
     def measure(state: Carried, done: int) -> Carried:
-        state["curve"][marks.index(done)] = cfr.average(rules, state["solver"]).exploitability
-        return state
+        point = bisect.bisect_left(marks, done)
+        if done not in marks and state["curve"][point - 1] > NEAR * target:
+            return state
+        # A look between two marks that meets the target takes the place of the later one.
+        state["curve"][point] = found = cfr.average(rules, state["solver"]).exploitability
+        return state | {"met_at": np.array(done)} if found <= target else state
 
-    def enough(state: Carried) -> bool:
-        measured = state["curve"][state["curve"] != 0]
-        return config.target is not None and bool(np.any(measured <= config.target))
-
-    plan = Plan("iterations", total, max(int(10 / size.gigabytes(rules)), 1), marks=marks)
+    looks = {round(1.1**n) for n in range(200)} if config.target else set()
+    chunk = max(int(10 / size.gigabytes(rules)), 1)
+    plan = Plan("iterations", total, chunk, marks=looks | set(marks))
     start: Carried = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
-    state = run_chunks(run, plan, start, advance, measure, enough)
-    if enough(state):
-        marks = marks[: np.flatnonzero(state["curve"])[-1] + 1]
+    start["met_at"] = np.array(0)
+    state = run_chunks(run, plan, start, advance, measure, lambda state: bool(state["met_at"]))
+    if met_at := int(state["met_at"]):
+        marks = [*(mark for mark in marks if mark < met_at), met_at]
     solved = cfr.average(rules, state["solver"])
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},

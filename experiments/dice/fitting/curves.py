@@ -16,6 +16,8 @@ def summary(result: Result) -> terminal.Summary:
         parts.append(
             f"Its exact exploitability in the first round is {result['exploitability']:.4f}."
         )
+    if result.get("options", {}).get("trailing") and result.get("method") == "mmd":
+        parts.append("This variant of MMD judges an averaged magnet; trailing=0 is as published.")
     return parts
 
 

@@ -98,6 +98,8 @@ def summary(result: Result) -> terminal.Summary:
     ]
     for one in result.get("skipped", ()):
         parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
+    if repeated := result.get("repeated"):
+        parts.append(f"Left out {terminal.counted(repeated, 'game')} that the logs hold twice.")
     if result["log_likelihood"] <= result["before"]["log_likelihood"]:
         parts.append("The fit predicts no better than that family. More games would help.")
     return parts

@@ -38,11 +38,12 @@ class Fault(NamedTuple):
 
 
 def entries(paths: Sequence[Path]) -> list[Entry]:
-    """Reads some logs and runs, of which no two may hold the very same games."""
+    """Reads some logs and runs. Each must hold a game, and no two the very same games."""
     found, earlier = [], dict[int, Path]()
     for path in paths:
-        own = list(_entries(path))
-        if (content := hash(repr([entry.record for entry in own]))) in earlier and own:
+        if not (own := list(_entries(path))):
+            raise InputError(f"{path} holds no game")
+        if (content := hash(repr([entry.record for entry in own]))) in earlier:
             raise InputError(f"{path} has the same games as {earlier[content]}; give each log once")
         earlier[content] = path
         found += own
@@ -68,7 +69,7 @@ def _entries(path: Path) -> Iterator[Entry]:
     if path.is_dir() or (path.name == stored.GAMES and (folder / stored.CONFIG).exists()):
         path = folder / stored.GAMES
         if (command := stored.command_of(folder)) in WITH_A_PERSON:
-            if (record := sitting(folder))["rounds"]:
+            if _has_moves(record := sitting(folder)):
                 yield Entry(path, 2, record)
             return
         if command == "dice_tournament":  # Its log may be from before logs had these.
@@ -82,6 +83,16 @@ def _entries(path: Path) -> Iterator[Entry]:
                 f"{folder} has no {stored.GAMES}; a tournament writes one with --log_games"
             )
     yield from records(path, facts)
+
+
+def has_moves(folder: Path) -> bool:
+    """Returns whether anyone moved in a run with a person."""
+    return (folder / stored.GAMES).exists() and _has_moves(sitting(folder))
+
+
+def _has_moves(record: Record) -> bool:
+    """A damaged round counts, so that reading it says what is wrong."""
+    return any(not isinstance(one, dict) or one.get("moves") != [] for one in record["rounds"])
 
 
 def sitting(folder: Path) -> Record:
@@ -110,7 +121,7 @@ def records(path: Path, facts: Record | None = None) -> Iterator[Entry]:
             yield entry
         elif record.get("format") == "bluffbox games":
             version = whole_number(f"the version of {path}", record.get("version"), 1, 10**9)
-            check_version(path, version, stored.VERSION)
+            check_version(path, version, game_log.VERSION)
             shared = {key: record[key] for key in ("rules", "names") if key in record}
             shared |= facts or {}
         else:

@@ -1,13 +1,13 @@
 """A learner's run at Liar's Dice: its tables and opponents, and how its agent is judged."""
 
 import dataclasses
-import functools
 from collections.abc import Collection
+from pathlib import Path
 
 import jax
 import numpy as np
 
-from bluffbox_common import formats, learning, pytrees, specs, storage
+from bluffbox_common import formats, learning, options, specs
 from bluffbox_common.errors import InputError
 from bluffbox_common.learning import Lesson
 from bluffbox_common.pytrees import Tree
@@ -18,7 +18,6 @@ from experiments.flags import agents as agent_flags
 from experiments.flags.config import about, listed
 from experiments.output import panels, stats, tidy
 from experiments.runs import compiling, devices, widening
-from experiments.runs.chunks import curve_marks
 from experiments.runs.folder import Run, execute
 from experiments.runs.learning import Course, Judge, Training, learn
 from experiments.runs.stored import Finished, Result
@@ -28,6 +27,7 @@ from ni.exact import tree
 from ni.learners.actor_critic import STEPS, ActorCritic
 from ni.play.env import Env
 from ni.play.learning import KINDS, facts_of
+from ni.play.names import BUILT_IN
 from ni.play.registry import make_agents
 from ni.play.tabulate import tabulate
 
@@ -83,7 +83,8 @@ def training_of(config: Config) -> Training:
 
 
 def _pools(config: Config) -> Pools:
-    return [specs.pool(seat) for seat in listed(config.opponents)]
+    with about("opponents"):
+        return [specs.pool(seat, BUILT_IN) for seat in listed(config.opponents)]
 
 
 def _largest_batch(config: Config) -> int:
@@ -150,7 +151,7 @@ def _is_small(rules: Rules) -> bool:
     return hands << rules.num_bids <= MOST_SITUATIONS
 
 
-def _judge(run: Run, config: Config, training: Training) -> Judge:
+def _judge(config: Config, training: Training) -> Judge:
     lesson, rules = training.lesson, training.lesson.env.rules
     exact = _is_small(rules) and isinstance(lesson.agent(training.start()), PolicyAgent)
 
@@ -169,9 +170,9 @@ def _judge(run: Run, config: Config, training: Training) -> Judge:
                 {"exploitability": tabulate(rules, agent).exploitability} if exact else {}
             )
 
-    def keep(state: Tree) -> None:
-        if run.folder is not None and not isinstance(lesson.learner, ActorCritic):
-            lesson.save(run.folder / formats.LEARNER.file, state)
+    def keep(folder: Path, state: Tree, checked: bool) -> None:
+        if not isinstance(lesson.learner, ActorCritic):
+            lesson.save(folder / formats.LEARNER.file, state, checked)
 
     def check(state: Tree) -> None:
         if isinstance(lesson.learner, ActorCritic) and state.forfeits:
@@ -181,34 +182,20 @@ def _judge(run: Run, config: Config, training: Training) -> Judge:
     return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, keep, check)
 
 
-def _migrated(training: Training, archive: storage.Archive) -> dict[str, np.ndarray]:
-    """An earlier release kept the actor-critic's curve as one array, without the exploitability.
-
-    And its plain-Python opponents had no memory, so they start with an empty one.
-    """
-    if not archive.has("state.curve"):
-        return {}
-    points = len(curve_marks(training.steps, CURVE_POINTS))
-    wins, entropy, loss = archive.array("state.curve", (points, 3), np.float64).T.copy()
-    curve = {"win_rate": wins / CURVE_GAMES, "entropy": entropy, "loss": loss}
-    curve["exploitability"] = np.full(points, np.nan)
-    start = pytrees.named_leaves({"learner": training.start()}, "state.")
-    logs = {n: np.asarray(x) for n, x in start.items() if ".memories." in n and not archive.has(n)}
-    return logs | pytrees.named_leaves({"curve": curve, "sums": training.no_sums()}, "state.")
-
-
 def _work(run: Run, config: Config, training: Training) -> Result:
     lesson, pools = training.lesson, _rivals(config, training.lesson.env.rules)
     opponents = make_agents([name for pool in _pools(config) for name in pool])
     slow = any(agent.games_at_once == 1 for agent in opponents)
-    migrated = functools.partial(_migrated, training)
-    course = Course("moves", 1, CURVE_POINTS, config.tensorboard, slow, migrated)
-    state, curve = learn(run, training, _judge(run, config, training), course)
+    course = Course("moves", 1, CURVE_POINTS, config.tensorboard, slow)
+    state, curve = learn(run, training, _judge(config, training), course)
     if run.folder is not None and isinstance(lesson.learner, ActorCritic):
         lesson.agent(state).save(run.folder / formats.AGENT.file)
     tables = dict.fromkeys(config.tables(len(_pools(config))))
+    spec = specs.Spec.parse(config.learner, KINDS.built_in)
     result: Result = {
-        "learner": specs.Spec.parse(config.learner, KINDS.built_in).label or config.learner,
+        "learner": spec.label or config.learner,
+        "method": spec.built_in or spec.name,
+        "options": {} if spec.built_in == "actor_critic" else options.simple(lesson.learner),
         "moves": curve["moves"][-1],
         "tables": list(map(dataclasses.asdict, tables)),
         "against": ["+".join(map(agent_flags.public_name, pool)) for pool in pools],

@@ -12,7 +12,7 @@ import numpy as np
 
 from bluffbox_common import formats
 from bluffbox_common.errors import InputError
-from experiments.dice.fitting import judging, logs
+from experiments.dice.fitting import judging, logs, overlaps
 from experiments.dice.fitting.logged import Game
 from experiments.dice.fitting.split import Split
 from experiments.dice.tournaments.games import Tournament
@@ -68,7 +68,9 @@ def run(config: Config) -> Finished:
         paths = [Path(name).expanduser().absolute() for name in names]
         config = dataclasses.replace(config, games=";".join(map(str, paths)))
         games, faults = _read(config, paths)
-        batches, data = [], Split(games, config.who)
+        distinct = overlaps.without_repeats(games)
+        batches, data = [], Split(distinct, config.who)
+        skipped |= {"repeated": len(games) - len(distinct)} if len(distinct) < len(games) else {}
         skipped["skipped"] = [
             {"file": fault.path.name, "line": fault.line, "reason": fault.reason}
             for fault in faults

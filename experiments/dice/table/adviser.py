@@ -14,11 +14,14 @@ from experiments.output import terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
+from ni.agents.equilibrium import Equilibrium
 from ni.core import notation
 from ni.core.notation import Move
 from ni.core.rules import MAX_DICE, MAX_PLAYERS, Rules
 from ni.core.table import Hand
+from ni.grown import rounds
 from ni.play.advice import keeping_traces
+from ni.play.registry import make_agent
 from ni.play.seat import Seat
 
 
@@ -44,8 +47,7 @@ def _run(config: Config) -> Finished:
     names = people.names_of(config.names, [f"player {n + 1}" for n in range(len(dice))])
     if rules.drops == "winner" and 0 in dice:
         raise InputError("with --drops=winner, a player with no dice has won; drop the 0 in --dice")
-    with about("agent"):
-        seat = Seat(rules, with_principles(config.agent, config.ni_principles), 0, config.seed)
+    seat = _seat(config, rules, dice)
     if config.interactive and (config.hand or config.bids):
         raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
     config = dataclasses.replace(config, earlier=earlier.in_full(config.earlier))
@@ -54,6 +56,17 @@ def _run(config: Config) -> Finished:
         if config.interactive:
             return _follow(config, seat, names, dice)
         return _advise_once(config, seat, names, dice)
+
+
+def _seat(config: Config, rules: Rules, dice: tuple[int, ...]) -> Seat:
+    with about("agent"):
+        agent = make_agent(with_principles(config.agent, config.ni_principles))
+        earlier.check_learning([agent], config.earlier)
+    if isinstance(agent, Equilibrium) and len(dice) == 2 and not config.interactive:
+        opener = len(_position(config, rules, dice[0])[1]) % 2
+        agent = agent.only_for(rounds.named(rules, dice[opener], dice[1 - opener], opener))
+    with about("agent"):
+        return Seat(rules, agent, 0, config.seed)
 
 
 def _follow(config: Config, seat: Seat, names: list[str], dice: tuple[int, ...]) -> Finished:

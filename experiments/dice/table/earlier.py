@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bluffbox_common.errors import InputError
-from experiments.dice.fitting import logs
+from experiments.dice.fitting import logs, overlaps
 from experiments.dice.fitting.logged import Game
 from experiments.flags.config import about, absolute
 from experiments.output import terminal
 from experiments.runs import stored
+from ni.agents.base import Agent
 from ni.core.notation import plain_name
 from ni.core.rules import Rules
 from ni.naive import saved
-from ni.naive.agent import NI, new_student
+from ni.naive.agent import NI, new_student, refuse_learning
 from ni.play.seat import Seat, taught
 
 if TYPE_CHECKING:
@@ -43,7 +44,12 @@ def games(flag: str, usual: Rules, names: Sequence[str]) -> list[Game]:
             raise InputError(
                 f"those games have {', '.join(theirs)}, and none of {', '.join(names)}; see --names"
             )
-    return shared[-MOST_GAMES:]
+    return overlaps.without_repeats(shared)[-MOST_GAMES:]
+
+
+def check_learning(agents: Sequence[Agent], flag: str) -> None:
+    if not flag:
+        refuse_learning(agents, "this is one game; name those before it with --earlier")
 
 
 def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -> list[Seat]:
@@ -72,9 +78,11 @@ def in_full(flag: str) -> str:
     paths = dict[Path, None]()
     with about("earlier"):
         for path in _listed(flag):
-            if path.is_dir() and stored.command_of(path) in logs.WITH_A_PERSON:
-                paths |= dict.fromkeys(_listed(stored.settings(path).get("earlier", "")))
-            paths[path] = None
+            is_sitting = path.is_dir() and stored.command_of(path) in logs.WITH_A_PERSON
+            before = _listed(stored.settings(path).get("earlier", "")) if is_sitting else []
+            # A game that was left at once holds nothing, but still leads to those before it.
+            is_link = before and not logs.has_moves(path)
+            paths |= dict.fromkeys(before if is_link else [*before, path])
     return ";".join(map(str, paths))
 
 

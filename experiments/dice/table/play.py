@@ -52,6 +52,7 @@ def _run(config: Config) -> Finished:
             Seat(rules, with_principles(spec, config.ni_principles), n, agents_seed)
             for n, spec in enumerate(specs)
         )
+        earlier.check_learning([seat.agent for seat in seats], config.earlier)
     usual = [f"{parse(public_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
     usual[human] = "You"
     usual = [label or name for label, name in zip(labels, usual, strict=True)]

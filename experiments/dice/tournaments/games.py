@@ -21,7 +21,7 @@ from ni.agents.base import Agent
 from ni.agents.plain import PythonBot, for_series, illegal_move
 from ni.core import game
 from ni.core.rules import Rules
-from ni.naive.agent import NI
+from ni.naive.agent import NI, refuse_learning
 from ni.play import records, relay
 from ni.play.match import Earlier
 from ni.play.names import parse
@@ -50,6 +50,13 @@ class Tournament:
     tables: Tables = ()
     series: int = 1  # the games in each, through which the order round the table stays
 
+    @property
+    def without_series(self) -> str:
+        """Why an agent cannot learn here."""
+        if self.flag in ("agents", "players"):
+            return "each game here stands alone; add --series"
+        return "this command plays each game on its own"
+
     @functools.cached_property
     def agents(self) -> list[Agent]:
         with about(self.flag):
@@ -59,6 +66,8 @@ class Tournament:
                     for n in self.names
                 ]
             )
+            if self.series == 1:
+                refuse_learning(agents, self.without_series)
         return [for_series(agent, self.series) for agent in agents]
 
     @functools.cached_property

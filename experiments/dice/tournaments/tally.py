@@ -4,7 +4,6 @@ import dataclasses
 
 import numpy as np
 
-from bluffbox_common.errors import InputError
 from experiments.dice.tournaments import by_game, series
 from experiments.dice.tournaments.games import Tournament
 from experiments.dice_tournament import Config
@@ -24,11 +23,7 @@ def tournament_of(config: Config) -> Tournament:
 
 
 def run(config: Config) -> Finished:
-    if rest := config.games % config.series:
-        enough = config.games - rest + config.series
-        raise InputError(
-            f"--games must be a multiple of --series={config.series}, such as {enough}"
-        )
+    dice_flags.check_series(config.games, config.series)
     tournament = tournament_of(config := devices.start(config))
     count = config.games // config.series
     if config.series > 1:
@@ -97,8 +92,6 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
     if in_series:
         run.table("by_game", by_game.rows(result), by_game.table(result))
         run.plot("by_game", by_game.draw, result, height=3.8 + 0.2 * len(names))
-    elif series.learners(tournament):
-        run.notes.append("NI learns only within a series, so learn did nothing here; add --series.")
     return result
 
 

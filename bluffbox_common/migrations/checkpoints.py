@@ -1,0 +1,41 @@
+"""The arrays of a checkpoint, by their names in the state of its command's loop."""
+
+import numpy as np
+
+from bluffbox_common.storage import Archive
+
+Arrays = dict[str, np.ndarray]
+_CURVE_GAMES = 512  # Version 1 counted the actor-critic's wins out of so many games.
+
+
+def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
+    """Returns the arrays that the archive lacks, or holds in another form.
+
+    Args:
+        command: The run's.
+        archive: Its checkpoint.
+        fresh: The state with which the loop starts today.
+
+    Returns:
+        Those arrays, or None if the work has to be done again.
+    """
+    if archive.version >= 2:
+        return {}
+    missing = {name: array for name, array in fresh.items() if not archive.has(name)}
+    if command == "league":  # At first it did not count draws.
+        tally = archive.array("state.", None, np.float64)
+        return {} if tally.shape == fresh["state."].shape else None
+    if command == "dice_exploit":  # It did not keep two halves of its samples apart.
+        return None if missing else {}
+    if command == "dice_solve":  # It made one sweep and one attempt, which the new state can say.
+        return missing | {"state.quick_sweeps": np.array(0)}
+    if command == "dice_train" and archive.has("state.curve"):
+        return missing | _curve_by_name(archive, len(fresh["state.curve.win_rate"]))
+    return {}
+
+
+def _curve_by_name(archive: Archive, points: int) -> Arrays:
+    """The actor-critic's curve was one array."""
+    wins, entropy, loss = archive.array("state.curve", (points, 3), np.float64).T.copy()
+    curve = {"win_rate": wins / _CURVE_GAMES, "entropy": entropy, "loss": loss}
+    return {f"state.curve.{name}": column for name, column in curve.items()}

@@ -1,0 +1,93 @@
+"""The values of a learner's options as JSON, so that a later edit of a default changes no run."""
+
+import dataclasses
+import enum
+import math
+import sys
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from bluffbox_common import making
+
+T = TypeVar("T")
+Stored = dict[str, Any]
+DEEPEST = 8  # containers within containers
+MOST_NUMBERS = 4096  # in an array that counts as an option, and not as weights
+
+
+def of(learner: object) -> Stored:
+    """Returns the fields of a dataclass, but for any that JSON cannot hold, such as a closure."""
+    found = {name: _stored(value, DEEPEST) for name, value in _fields(learner).items()}
+    return {name: value for name, value in found.items() if value is not _UNSTORABLE}
+
+
+def simple(learner: object) -> Stored:
+    """Returns the options that are switches or finite numbers, to show in a result."""
+    numbers = {name: x for name, x in of(learner).items() if isinstance(x, int | float)}
+    return {name: number for name, number in numbers.items() if math.isfinite(number)}
+
+
+def applied(learner: T, stored: Stored) -> T:
+    """Returns the learner with the `stored` value in each field that now has another."""
+    now, fields = of(learner), _fields(learner)
+    changes = {
+        name: _restored(value, fields[name])
+        for name, value in stored.items()
+        if name in fields and now.get(name, _UNSTORABLE) != value
+    }
+    return dataclasses.replace(learner, **changes) if changes else learner  # type: ignore[type-var]
+
+
+_UNSTORABLE = object()
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    return {field.name: getattr(value, field.name) for field in fields if field.init}
+
+
+def _stored(value: Any, depth: int) -> Any:
+    """Anything but a number or text becomes a dict, whose one key says what it is."""
+    if isinstance(value, enum.Enum):
+        return {"member": value.name}
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray | jax.Array):
+        is_option = value.size <= MOST_NUMBERS and getattr(value.dtype, "kind", "O") in "biuf"
+        return {"array": [value.tolist(), value.dtype.name]} if is_option else _UNSTORABLE
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {"fields": of(value)}
+    if depth and type(value) in (tuple, list, dict):
+        items = value.items() if isinstance(value, dict) else value
+        parts = [_stored(item, depth - 1) for item in items]
+        if any(part is _UNSTORABLE for part in parts):
+            return _UNSTORABLE
+        return {type(value).__name__: parts}
+    module, name = getattr(value, "__module__", ""), getattr(value, "__name__", "")
+    if callable(value) and getattr(sys.modules.get(module), name, None) is value:
+        return {"import": f"{module}.{name}"}
+    return _UNSTORABLE
+
+
+def _restored(stored: Any, now: Any) -> Any:
+    """Undoes `_stored`. The value that the field has `now` gives a dataclass or enum its class."""
+    match stored:
+        case {"member": name}:
+            return type(now)[name]
+        case {"array": [numbers, dtype]}:
+            return np.array(numbers, dtype)
+        case {"fields": fields}:
+            return applied(now, fields)
+        case {"tuple": parts}:
+            return tuple(_restored(part, None) for part in parts)
+        case {"list": parts}:
+            return [_restored(part, None) for part in parts]
+        case {"dict": pairs}:
+            return dict(_restored(pair, None) for pair in pairs)
+        case {"import": path}:
+            return making.imported(path)
+    return stored

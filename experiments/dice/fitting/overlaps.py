@@ -1,0 +1,63 @@
+"""Games that are logged more than once, as when one run is a longer copy of another.
+
+Two small games can be alike by chance. So a game counts as a repeat only within a stretch that
+shows too many dice for that: the game itself, or it and those that follow it in its log.
+"""
+
+import collections
+import itertools
+from collections.abc import Hashable, Sequence
+
+from experiments.dice.fitting.logged import Game
+
+TELLING_DICE = 30  # Two stretches do not share so many dice, and all their moves, by chance.
+
+
+def without_repeats(games: Sequence[Game]) -> list[Game]:
+    """Keeps the first of equal games, and the longer where one is the start of another."""
+    content = [_content(game) for game in games]
+    dice = [[int(one.hands[_known(one.subjects)].sum()) for one in game.rounds] for game in games]
+    repeats = _in_repeated_stretches(content, list(map(sum, dice))) | _unfinished(games, dice)
+    return [game for number, game in enumerate(games) if number not in repeats]
+
+
+def _content(game: Game) -> tuple[Hashable, ...]:
+    """Returns each round's dice and moves. The players may have other names in another log."""
+    return tuple((one.hands.tobytes(), tuple(one.moves)) for one in game.rounds)
+
+
+def _known(subjects: Sequence[int]) -> list[bool]:
+    return [subject >= 0 for subject in subjects]
+
+
+def _in_repeated_stretches(content: Sequence[Hashable], dice: Sequence[int]) -> set[int]:
+    repeats, first_at = set[int](), dict[Hashable, int]()
+    for start in range(len(content)):
+        stop = _telling_end(dice, start)
+        if stop and first_at.setdefault(tuple(content[start:stop]), start) != start:
+            repeats.update(range(start, stop))
+    return repeats
+
+
+def _unfinished(games: Sequence[Game], dice: Sequence[list[int]]) -> set[int]:
+    """Returns the games that were logged while under way, and again once they had gone further."""
+    by_opening = collections.defaultdict(list)
+    for number, game in enumerate(games):
+        if stop := _telling_end(dice[number], 0):
+            by_opening[tuple(one.hands.tobytes() for one in game.rounds[:stop])].append(number)
+    found = set()
+    for numbers in by_opening.values():
+        moves = {n: [move for one in games[n].rounds for move in one.moves] for n in numbers}
+        for short, long in itertools.permutations(numbers, 2):
+            if moves[short] != moves[long] and moves[short] == moves[long][: len(moves[short])]:
+                found.add(short)
+    return found
+
+
+def _telling_end(dice: Sequence[int], start: int) -> int | None:
+    """Returns where the shortest stretch from `start` ends that shows enough dice."""
+    shown = 0
+    for stop in range(start, min(start + TELLING_DICE, len(dice))):
+        if (shown := shown + dice[stop]) >= TELLING_DICE:
+            return stop + 1
+    return None
