@@ -29,6 +29,7 @@ IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PRINCIPLES, STRATEGY
 
 # The versions of a run's text files.
 TEXT_VERSIONS = {"config": 2, "result": 2, "provenance": 1, "inputs": 2, "games": 1, "table": 2}
+TEXT_VERSIONS["checks"] = 1  # the summary of `make gpu-check`
 CONFIG_FILE = "config.flags"
 CONFIG_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")  # the command, and the version
 

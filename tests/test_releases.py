@@ -12,10 +12,11 @@ import pytest
 
 import ni
 import qlearn
+from experiments.runs import stored
 from tests import surface
 from tests.helpers import ROOT, SAMPLES, result
 
-SECOND = SAMPLES.with_name("version2")
+SECOND, THIRD = SAMPLES.with_name("version2"), SAMPLES.with_name("version3")
 SURFACES = [json.loads(path.read_text()) for path in SAMPLES.parent.glob("*/surface.json")]
 TOLERANCES = {"dice_advise": 1e-4, "league": 1e-6}  # Ratings come from an optimiser.
 GOLDEN = {
@@ -32,6 +33,8 @@ def assert_same(found, wanted, tolerance=0, key=""):
     """Holds a result to every key of a stored one. An interval may differ in its last digit."""
     if isinstance(wanted, dict):
         for name, part in wanted.items():
+            if name == "version":
+                continue
             assert_same(
                 found[name], part, max(tolerance, 1e-15) if name == "ci95" else tolerance, name
             )
@@ -94,7 +97,7 @@ def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path
     ]
     as_a_user(*lines)
     for run in GOLDEN[group]:
-        found, wanted = result(tmp_path / run.name), result(run)
+        found, wanted = result(tmp_path / run.name), stored.read_json(run / "result.json", "result")
         if (
             run.name == "advice"
         ):  # Its values are sums of floats, so processors differ, and ties flip.
@@ -102,7 +105,7 @@ def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path
                 one["options"] = {option["move"]: option for option in one["options"]}
         if run.name == "league":  # Its intervals took no account of draws, and were too wide.
             for one in (*wanted["ratings"], *wanted["cross_table"]):
-                del one["ci95"]
+                del one["ci95"], one["wins"], one["draws"]
         assert_same(found, wanted, TOLERANCES.get(wanted["command"], 0))
         for log in run.glob("games.jsonl"):
             header, *games = (tmp_path / run.name / log.name).read_bytes().splitlines()
@@ -126,7 +129,11 @@ def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
     [
         SAMPLES / "tournament",
         SAMPLES / "table",
-        pytest.param(SECOND / "dice-league", marks=pytest.mark.slow),
+        THIRD / "table",
+        *(
+            pytest.param(run, marks=pytest.mark.slow)
+            for run in (SECOND / "dice-league", THIRD / "idle-settings")
+        ),
     ],
     ids=lambda run: run.name,
 )
@@ -184,3 +191,62 @@ def test_stored_networks_and_principles_give_the_numbers_that_they_gave(bluffbox
     }
     assert_same(found, json.loads((runs / "numbers.json").read_text()), 1e-4)
     assert "league" in bluffbox("report", *(path.parent for path in runs.glob("*/result.json")))
+
+
+def test_only_the_version_that_played_an_unlogged_game_plays_it_again(bluffbox):
+    assert "only bluffbox 0.1.0" in bluffbox("replay", THIRD / "idle-settings", fails=True)
+    assert "wins game 0" in bluffbox("replay", SAMPLES / "tournament")  # It has a log.
+
+
+def test_a_stored_league_opens_with_its_wins_apart_from_its_score(bluffbox):
+    shutil.copytree(THIRD / "league-unfinished", "a")
+    bluffbox("league", "--resume", "--out=a")
+    opened = stored.read_json(THIRD / "league" / "result.json", "result")["ratings"]
+    assert_same(result("a")["ratings"], opened, 1e-6)
+    assert [one["score"] for one in opened] == [
+        o["wins"] for o in result(THIRD / "league")["ratings"]
+    ]
+    assert all(one["wins"] < one["score"] for one in opened)
+    assert json.loads(Path("a/provenance.json").read_text())["started_by"] == "0.1.0"
+
+
+@pytest.mark.slow
+def test_stored_flags_keep_their_meaning(bluffbox):
+    for name in ("sweep", "idle-settings"):
+        wanted = result(THIRD / name)
+        bluffbox(wanted["command"], f"--flagfile={THIRD / name}/config.flags", f"--out={name}")
+    assert result("sweep")["axes"] == {"dice": ["1,2"]}
+    assert result("idle-settings")["moves"] == wanted["moves"]
+    game = "--rules=perudo", "--faces=3", "--noplot"
+    bluffbox("dice_exploit", *game, f"--agent={THIRD / 'calza-round'}", "--out=a")
+    assert result("a")["exploitability"] == pytest.approx(
+        result(THIRD / "calza-round")["exploitability"], abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "name, holds",
+    [
+        ("calza-game", lambda found: found["guarantee"] > 0.4),
+        ("round", lambda found: found["exploitability"] <= 0.0001),
+        ("sampled-exploit", lambda found: found["samples"] == 16 and found["bounds"][0] > 0),
+    ],
+)
+@pytest.mark.slow
+def test_stored_solves_and_samples_go_on(bluffbox, name, holds):
+    folder = Path(shutil.copytree(THIRD / f"{name}-unfinished", "a"))
+    bluffbox(stored.command_of(folder), "--resume", "--out=a")
+    assert holds(result("a"))
+
+
+@pytest.mark.parametrize(
+    "name", ["small-mmd", "own-dice", "own-boxes", "actor-critic", "perceptron"]
+)
+@pytest.mark.slow
+def test_stored_learners_open_and_go_on_to_the_curve_that_they_had(bluffbox, name):
+    wanted = result(THIRD / name)
+    make = ni.make_agent if wanted["command"] == "dice_train" else qlearn.make_player
+    for copy in (name, f"{name}-unfinished"):
+        make(shutil.copytree(THIRD / copy, copy))
+    bluffbox(wanted["command"], "--resume", f"--out={copy}")
+    assert_same(result(copy)["curve"], wanted["curve"], 0.02)

@@ -100,7 +100,10 @@ def _logged(folder: Path, index: int) -> Result | None:
 
 
 def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> Result:
-    if (version := stored.started_by(folder)) != VERSION:
+    finished = (folder / stored.PROVENANCE).exists()
+    then = stored.read_json(folder / stored.PROVENANCE, "provenance") if finished else {}
+    versions = stored.started_by(folder), dict(then.get("versions", ())).get("bluffbox", VERSION)
+    for version in (one for one in versions if one != VERSION):
         raise InputError(
             f"the run in {folder} kept no log, and only bluffbox {version}, which played it, can "
             f"play its games again; this is {VERSION}"
@@ -113,11 +116,9 @@ def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> R
             "it went two ways. Run again with --log_games"
         )
     doubts = ["your own code may have kept state from other games"] if own_code else []
-    if (folder / stored.PROVENANCE).exists():
-        then = stored.read_json(folder / stored.PROVENANCE, "provenance")
-        now = provenance.describe()
-        if any(then.get(key) != now[key] for key in ("versions", "device")):
-            doubts.append("other libraries or another processor may round differently")
+    now = provenance.describe()
+    if then and any(then.get(key) != now[key] for key in ("versions", "device")):
+        doubts.append("other libraries or another processor may round differently")
     return record | {"source": "played again", "doubts": doubts}
 
 

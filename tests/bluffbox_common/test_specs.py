@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bluffbox_common.specs import Kind, Spec
+from bluffbox_common.specs import Kind, Spec, pool
 
 
 @pytest.fixture(autouse=True)
@@ -43,3 +43,24 @@ def test_a_spec_keeps_its_text_until_it_is_changed():
     assert spec.with_paths(str.upper, lambda option: option.name == "b").text == "ni:a=1:b=X"
     assert spec.with_option("a", 2).text == "ni:b=x:a=2"
     assert Spec.parse("run:b=x", ["ni"]).with_paths(str.upper).text == "RUN:b=x"
+
+
+@pytest.mark.parametrize(
+    "text, members",
+    [
+        ("ni + zi+run", ["ni", "zi", "run"]),
+        ("A+B=zi", ["A+B=zi"]),
+        ("C++=zi+ni:power=1e+1", ["C++=zi", "ni:power=1e+1"]),
+        ("One=ni+A+B=zi+run", ["One=ni", "A+B=zi", "run"]),
+        ("zi+a+b+ni:principles=a+b", ["zi", "a+b", "ni:principles=a+b"]),
+        ("Mine=a+b+zi", ["Mine=a+b", "zi"]),
+    ],
+)
+def test_a_plus_in_a_label_or_a_path_makes_no_pool(text, members):
+    os.mkdir("a+b")
+    assert pool(text, ["ni", "zi"]) == members
+
+
+def test_a_label_that_could_be_a_pool_is_refused():
+    with pytest.raises(ValueError, match="label each member"):
+        pool("ni+search=zi", ["ni", "zi"])

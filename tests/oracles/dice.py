@@ -14,7 +14,8 @@ def wild(rules):
 def above(rules, new, old):
     if rules.order == "face_first":
         return new[1] > old[1] or (new[1] == old[1] and new[0] > old[0])
-    if rules.order == "plain" or (new[1] == wild(rules)) == (old[1] == wild(rules)):
+    is_plain = rules.order == "plain" or not rules.wild_bids
+    if is_plain or (new[1] == wild(rules)) == (old[1] == wild(rules)):
         return new > old
     if old[1] == wild(rules):
         return not above(rules, old, new)

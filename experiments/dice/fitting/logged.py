@@ -29,6 +29,7 @@ class Game(NamedTuple):
     rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
     players: list[Person]  # by seat
     winner: int | None
+    log: int = 0  # the number of the log that holds it
 
 
 def game_of(record: Record, rules_for: RulesFor) -> Game:

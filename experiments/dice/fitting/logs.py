@@ -51,14 +51,21 @@ def entries(paths: Sequence[Path]) -> list[Entry]:
 
 
 def games_of(found: Iterable[Entry], rules_for: RulesFor) -> tuple[list[Game], list[Fault]]:
-    """Returns the sound games, and the first fault in each of the others."""
+    """Returns the sound games, and the first fault in each of the others.
+
+    A new log starts with each file, and wherever the games' numbers start again within one.
+    """
     games, faults, rules_for = [], [], functools.cache(rules_for)
+    log, last_path, last_number = 0, None, -1
     for path, line, record, place in found:
         try:
             if not isinstance(record, dict):
                 cause = record if isinstance(record, InputError) else "it is not an object, {...}"
                 raise InputError(f"expected one game as JSON: {cause}")
-            games.append(game_of(record, rules_for))
+            number = record["game"] if isinstance(record.get("game"), int) else last_number + 1
+            log += path != last_path or number <= last_number
+            last_path, last_number = path, number
+            games.append(game_of(record, rules_for)._replace(log=log))
         except InputError as error:
             faults.append(Fault(path, line, f"{place}{error}"))
     return games, faults

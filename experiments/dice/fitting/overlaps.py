@@ -1,4 +1,4 @@
-"""Games that are logged more than once, as when one run is a longer copy of another.
+"""Games that several logs hold, as when one run is a longer copy of another.
 
 Two small games can be alike by chance. So a game counts as a repeat only within a stretch that
 shows too many dice for that: the game itself, or it and those that follow it in its log.
@@ -15,9 +15,8 @@ TELLING_DICE = 30  # Two stretches do not share so many dice, and all their move
 
 def without_repeats(games: Sequence[Game]) -> list[Game]:
     """Keeps the first of equal games, and the longer where one is the start of another."""
-    content = [_content(game) for game in games]
     dice = [[int(one.hands[_known(one.subjects)].sum()) for one in game.rounds] for game in games]
-    repeats = _in_repeated_stretches(content, list(map(sum, dice))) | _unfinished(games, dice)
+    repeats = _in_repeated_stretches(games, list(map(sum, dice))) | _unfinished(games, dice)
     return [game for number, game in enumerate(games) if number not in repeats]
 
 
@@ -30,11 +29,11 @@ def _known(subjects: Sequence[int]) -> list[bool]:
     return [subject >= 0 for subject in subjects]
 
 
-def _in_repeated_stretches(content: Sequence[Hashable], dice: Sequence[int]) -> set[int]:
-    repeats, first_at = set[int](), dict[Hashable, int]()
-    for start in range(len(content)):
+def _in_repeated_stretches(games: Sequence[Game], dice: Sequence[int]) -> set[int]:
+    content, repeats, first_log = list(map(_content, games)), set[int](), dict[Hashable, int]()
+    for start, game in enumerate(games):
         stop = _telling_end(dice, start)
-        if stop and first_at.setdefault(tuple(content[start:stop]), start) != start:
+        if stop and first_log.setdefault(tuple(content[start:stop]), game.log) != game.log:
             repeats.update(range(start, stop))
     return repeats
 
@@ -48,8 +47,10 @@ def _unfinished(games: Sequence[Game], dice: Sequence[list[int]]) -> set[int]:
     found = set()
     for numbers in by_opening.values():
         moves = {n: [move for one in games[n].rounds for move in one.moves] for n in numbers}
-        for short, long in itertools.permutations(numbers, 2):
-            if moves[short] != moves[long] and moves[short] == moves[long][: len(moves[short])]:
+        longest = {games[n].log: n for n in sorted(numbers, key=lambda n: len(moves[n]))}
+        for short, long in itertools.product(numbers, longest.values()):
+            is_start = moves[long] != moves[short] == moves[long][: len(moves[short])]
+            if is_start and games[short].log != games[long].log:
                 found.add(short)
     return found
 

@@ -2,6 +2,7 @@ import csv
 import re
 import shutil
 import subprocess
+import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -188,3 +189,26 @@ def test_tables_for_latex_keep_labels_as_text(bluffbox):
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     Path("paper.tex").write_text(rf"{start}{tables}\end{{document}}")
     subprocess.run(["pdflatex", "-interaction=nonstopmode", "paper"], check=True, timeout=60)
+
+
+def test_a_leagues_wins_are_wins_and_its_score_adds_half_of_the_draws(bluffbox):
+    line = "league --game=boxes --board=1x2 --players=random,greedy --games=200 --noplot --out=a"
+    bluffbox(*line.split())
+    for key in ("ratings", "cross_table"):
+        one, other = result("a")[key]
+        assert one["draws"] == other["draws"] > 0
+        assert one["wins"] + other["wins"] + one["draws"] == 200
+        assert one["score"] == one["wins"] + one["draws"] / 2
+    assert rows("a/ratings.csv")[0]["wins"] == str(result("a")["ratings"][0]["wins"])
+
+
+@pytest.mark.slow
+def test_an_escape_in_a_label_or_a_folders_name_reaches_no_terminal(bluffbox):
+    escape = "\x1b[2J"
+    shutil.copytree(SAMPLES / "table", f"b{escape}")
+    line = "league", "--game=boxes", f"--players=a{escape}=random,b{escape}", "--games=20"
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)  # matplotlib's would quote the character.
+        assert "\x1b" not in bluffbox(*line, "--plot_format=svg", "--out=a")
+    assert "\x1b" not in Path("a/ratings.csv").read_text()
+    ElementTree.parse("a/league.svg")

@@ -143,3 +143,21 @@ def test_a_stray_line_or_note_changes_nothing_or_is_refused(read, stray, place, 
     wanted = played(read(clean))
     with contextlib.suppress(InputError):
         assert played(read("\n".join(rows))) == wanted
+
+
+def test_games_that_two_logs_share_count_once(read, bluffbox):
+    line = "dice_tournament --agents=random,threshold --dice=2 --rules=common --log_games --noplot"
+    for name, flags in {"short": "--games=30", "long": "--games=50", "other": "--seed=1"}.items():
+        bluffbox(*line.split(), "--games=30", flags, f"--out={name}")
+    whole = played(read("", games="long"))
+    assert played(read("", games="short;long")) == whole == played(read("", games="long;short"))
+    assert len(read("", games="long;other").games) == 80
+    assert played(read(2 * Path("long/games.jsonl").read_text())) == whole
+
+
+def test_a_game_that_was_logged_before_it_ended_counts_once(read, bluffbox):
+    line = "dice_tournament --agents=random,threshold --rules=common --games=6 --log_games --noplot"
+    bluffbox(*line.split(), "--out=a")
+    game = json.loads(Path("a/games.jsonl").read_text().splitlines()[1])
+    early = lines(game | {"rounds": game["rounds"][:4], "winner": None})
+    assert played(read(early, games="log;a", dice="5")) == played(read("", games="a"))

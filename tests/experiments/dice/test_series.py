@@ -136,3 +136,45 @@ def test_a_learning_series_repeats_shards_resumes_and_replays(bluffbox, monkeypa
     bluffbox(*line.replace(":learn=true", "").split(), "--log_games", "--devices=1", "--out=d")
     same = [ours == theirs for ours, theirs in zip(logged("a"), logged("d"), strict=True)]
     assert all(same[::8]) and not all(same)  # It starts each series knowing nothing.
+
+
+@pytest.mark.slow
+def test_compare_and_league_play_the_series_of_a_tournament(bluffbox):
+    tires, shared = f"{HERE}.Tires", (*TABLE.split(), "--series=4", "--games=240")
+    bluffbox("dice_tournament", f"--agents={tires},zi", *shared, "--out=a")
+    wins, (low, high) = (result("a")["agents"][0][key] for key in ("wins", "ci95"))
+    bluffbox("compare", f"--players={tires},zi", "--against=zi", *shared, "--out=b")
+    assert result("b")["players"][0]["score"] == pytest.approx(wins / 240)
+    assert (result("b")["games"], result("b")["verdict"]) == (240, "worse")
+    bluffbox("league", f"--players={tires},zi", *shared, "--out=c")
+    cell = next(one for one in result("c")["cross_table"] if one["name"] == tires)
+    assert cell["wins"] == wins and cell["ci95"] == pytest.approx([low, high], abs=0.02)
+
+
+@pytest.mark.slow
+def test_ni_learns_in_a_league_as_it_does_in_a_tournament(bluffbox):
+    learns, shared = "L=ni:principles=reader:learn=true", (*TABLE.split(), "--series=12")
+    for name, agent in {"a": learns, "b": "ni:principles=reader"}.items():
+        bluffbox(
+            "dice_tournament", f"--agents=echo,{agent}", *shared, "--games=48", f"--out={name}"
+        )
+    bluffbox("league", f"--players=echo,{learns}", *shared, "--games=48", "--out=c")
+    wins = next(one["wins"] for one in result("c")["ratings"] if one["name"] == "L")
+    assert wins == result("a")["agents"][1]["wins"] != result("b")["agents"][1]["wins"]
+
+
+def test_intervals_over_series_allow_for_games_that_go_together():
+    from experiments.contests import paired, ratings
+    from experiments.contests.arenas import Played
+
+    random, length, count, covered = np.random.RandomState(0), 30, 40, 0
+    for _ in range(300):
+        a, b = random.binomial(length, random.beta(2, 2, (2, count)))
+        arms = (Played(x[:, None] / length, np.zeros((count, 0))) for x in (a, b))
+        low, high = paired.estimate(paired.sums_of(*arms)).interval(False, length)
+        covered += low < 0 < high
+    assert 0.92 < covered / 300 < 0.98
+    wins = random.binomial(length, random.beta(2, 2, 5000))
+    won = np.array([wins, length - wins])
+    spread = ratings.spread_in_series(won.sum(1)[None], np.sum(won**2)[None], length)
+    assert spread == pytest.approx(1 + (length - 1) / 5, rel=0.05)  # A beta-binomial's.

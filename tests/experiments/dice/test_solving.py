@@ -17,8 +17,8 @@ def test_a_round_too_large_for_the_full_tree_is_grown_to_its_target(bluffbox):
     assert solved["exploitability"] <= 0.02 < min(solved["curve"]["exploitability"][:-1])
     assert ni.load_strategy("a").exploitability == solved["exploitability"]
     assert {path.name for path in Path("a").glob("*.png")} == {"convergence.png", "openings.png"}
-    bluffbox("dice_exploit", *game, "--agent=a", "--method=search", "--out=b")
-    assert result("b")["bounds"] == pytest.approx([solved["exploitability"]] * 2, abs=1e-12)
+    bluffbox("dice_exploit", *game, "--agent=a", "--method=search", "--threshold=0.05", "--out=b")
+    assert result("b")["bounds"][1] == pytest.approx(solved["exploitability"], abs=1e-12)
     bluffbox("dice_solve", "--flagfile=a/config.flags", "--out=c", "--noplot")
     assert result("c") == solved
 
@@ -68,7 +68,6 @@ def test_a_search_brackets_the_exact_figure(bluffbox):
     [
         ("dice_solve --dice=7,2", "up to 6 dice each"),
         ("dice_solve --dice=3 --algorithm=cfr", "always cfr_plus"),
-        ("dice_solve --dice=3,2 --rules=perudo --whole_game", "equal starting dice"),
         ("dice_exploit --dice=3", "use --method=search"),
         ("dice_exploit --dice=3 --method=search --agent=ni", "states its probabilities"),
         ("dice_tournament --dice=7 --agents=equilibrium,zi", "up to 6 dice each"),

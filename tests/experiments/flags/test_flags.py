@@ -16,7 +16,7 @@ from qlearn.play import names as players
 
 
 def parse(*arguments, kind=boxes_train.Config):
-    return kind(**parsing.parse(kind, arguments))
+    return kind(**parsing.parse(kind, arguments).given)
 
 
 def test_the_bare_command_lists_the_commands_and_each_explains_every_flag(bluffbox):

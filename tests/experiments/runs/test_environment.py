@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 from pathlib import Path
 
 import jax
@@ -9,6 +10,8 @@ import pytest
 
 from experiments.runs import devices
 from tests.helpers import SAMPLES, result
+
+NODE = "127.0.0.3:7"  # what the name node1 resolves to
 
 
 @pytest.mark.parametrize(
@@ -49,7 +52,7 @@ def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch,
     "coordinator, environment, bound, local",
     [
         ("127.0.0.1:7", {}, "127.0.0.1:7", None),
-        ("node1:7", {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "2"}, None, None),
+        ("node1:7", {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "2"}, NODE, None),
         ("node1:7", {"JAX_COORDINATOR_BIND_ADDRESS": "127.0.0.2:7"}, "127.0.0.2:7", None),
         (
             "node1:7",
@@ -59,7 +62,7 @@ def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch,
                 "SLURM_LOCALID": "1",
                 "CUDA_VISIBLE_DEVICES": "0,1",
             },
-            None,
+            NODE,
             [1],
         ),
         (
@@ -70,7 +73,7 @@ def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch,
                 "SLURM_LOCALID": "1",
                 "CUDA_VISIBLE_DEVICES": "1",
             },
-            None,
+            NODE,
             None,
         ),
     ],
@@ -81,6 +84,11 @@ def test_what_the_coordinator_is_told(
     def initialize(*_, coordinator_bind_address, local_device_ids, **rest):
         raise LookupError(coordinator_bind_address, local_device_ids)  # Nothing is started.
 
+    def look_up(host, *rest, **more):
+        return real("127.0.0.3" if host == "node1" else host, *rest, **more)
+
+    real = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", look_up)
     monkeypatch.setattr(os, "environ", os.environ | environment)
     monkeypatch.setattr(jax.distributed, "initialize", initialize)
     monkeypatch.setattr(devices.jax.config, "update", lambda *_: None)

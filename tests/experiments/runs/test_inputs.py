@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from bluffbox_common import VERSION
 from experiments import boxes_evaluate
 from tests.helpers import SAMPLES, break_off, result
 
@@ -169,7 +170,8 @@ def foreign(agent):
     Path("theirs").mkdir(exist_ok=True)
     Path("theirs/code.py").write_text("print('IT RAN')")
     flags = f"--agents={agent},random\n--dice=1\n--games=2\n--plot=false\n--devices=1\n"
-    Path("theirs/config.flags").write_text(f"# bluffbox dice_tournament, version 1\n{flags}")
+    header = f"# bluffbox dice_tournament, version 2\n# started by bluffbox {VERSION}\n"
+    Path("theirs/config.flags").write_text(header + flags)
 
 
 @pytest.mark.parametrize(

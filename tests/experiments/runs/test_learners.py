@@ -157,3 +157,14 @@ def test_a_table_writes_its_curve_for_tensorboard(bluffbox):
     curve = result("a")["curve"]
     last = scalars("a/tensorboard")["state_coverage", 2000]
     assert last == pytest.approx(curve["state_coverage"][-1])
+
+
+def test_each_point_is_on_the_disk_for_tensorboard_as_soon_as_it_is_measured(bluffbox, monkeypatch):
+    def save(run, done, state):
+        seen.append(len({step for _, step in scalars("a/tensorboard")}))
+
+    seen = []
+    monkeypatch.setattr("experiments.runs.chunks.save", save)
+    line = "boxes_train --board=1x2 --games=1e6 --judged=0 --noplot --tensorboard --out=a"
+    bluffbox(*line.split(), "--checkpoint_seconds=0")
+    assert sorted(set(seen)) == list(range(1, 21))

@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import signal
@@ -91,11 +92,11 @@ def test_a_folder_is_never_harmed_by_a_run_that_is_refused(bluffbox, monkeypatch
     ):
         path.write_bytes(data)
         refused(message)
-    np.savez(path, header=np.frombuffer(b'{"format": "bluffbox checkpoint", "version": 2}', "u1"))
-    refused("format version 2")
+    np.savez(path, header=np.frombuffer(b'{"format": "bluffbox checkpoint", "version": 9}', "u1"))
+    refused("format version 9")
     path.write_bytes(good)
-    Path("a/config.flags").write_text(flags.replace("version 1", "version 2"))
-    refused("format version 2")
+    Path("a/config.flags").write_text(flags.replace("version 2", "version 9"))
+    refused("format version 9")
     Path("a/config.flags").write_text(flags)
     assert (
         bluffbox(*resume, "--batch_size=5").splitlines()[:6] == bluffbox(*resume).splitlines()[:6]
@@ -216,3 +217,35 @@ def test_a_result_is_shown_before_its_plots_and_saved_even_if_showing_fails(bluf
     assert json.loads(Path("a/result.json").read_text())["value"] == -1 and list(
         Path("a").glob("*.png")
     )
+
+
+@pytest.mark.parametrize("signalled", [(0, 1), (1,)])
+@pytest.mark.slow
+def test_sigterm_stops_several_processes_at_a_checkpoint(bluffbox, pair, signalled):
+    processes = pair(f"{TOURNAMENT} --games=1e7 --devices=2", "--checkpoint_seconds=1e6")
+    while not Path("p0/games.jsonl.unfinished").exists():
+        assert processes[0].poll() is None, processes[0].communicate()
+        time.sleep(0.05)
+    for number in signalled:
+        processes[number].terminate()
+    for process in processes:
+        error = process.communicate(timeout=60)[1]
+        assert process.returncode == 130, error
+    assert json.loads(np.load("p0/checkpoint.npz")["header"].tobytes())["done"] > 0
+
+
+@pytest.mark.parametrize("code", [errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS])
+def test_a_file_system_without_flock_still_runs_and_still_locks(bluffbox, monkeypatch, code):
+    def flock(*given):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    line = "boxes_solve", "--board=1", "--noplot", "--resume", "--out=a"
+    bluffbox(*line)
+    with filelock.SoftFileLock("a/.running"):
+        assert "another process" in bluffbox(*line, fails=True)
+    killed = (
+        "import filelock, os; (x := filelock.SoftFileLock('a/.running')).acquire(); os._exit(0)"
+    )
+    subprocess.run([sys.executable, "-c", killed], check=True)
+    assert Path("a/.running").exists() and bluffbox(*line)

@@ -46,7 +46,7 @@ def test_a_grid_reaches_the_options_of_agents():
 
 
 def test_a_csv_cell_is_never_a_formula():
-    assert tidy.csv_text("abc", [("=1+1", "-2", "@x,y")]).splitlines()[1] == "'=1+1,-2,\"'@x,y\",1"
+    assert tidy.csv_text("abc", [("=1+1", "-2", "@x,y")]).splitlines()[1] == "'=1+1,-2,\"'@x,y\",2"
 
 
 def test_one_seed_gives_no_interval(bluffbox):
@@ -79,3 +79,31 @@ def test_a_metric_that_never_varies_gets_no_plot(bluffbox):
     bluffbox("sweep", "boxes_train", "--grid=discount=0.9,1", shared, "--seeds=2", "--out=a")
     assert "optimal_move_rate" in Path("a/curves.csv").read_text()
     assert not list(Path("a").glob("*optimal_move_rate.png"))
+
+
+def test_a_comma_separates_the_values_of_every_axis():
+    assert grid.parse("dice=1,2; opponents=zi,random") == {
+        "dice": ["1", "2"],
+        "opponents": ["zi", "random"],
+    }
+    assert grid.parse("dice=1,2|2,1; opponents=zi,ei|") == {
+        "dice": ["1,2", "2,1"],
+        "opponents": ["zi,ei"],
+    }
+    with pytest.raises(ValueError, match=r"put \| between line-ups"):
+        grid.parse("agents=ni,zi")
+
+
+@pytest.mark.slow
+def test_an_interval_keeps_to_what_its_figure_can_be(bluffbox):
+    shared = "--set=player=greedy; opponent=random; board=1x2; games=3"
+    bluffbox("sweep", "boxes_evaluate", shared, "--seeds=2", "--noplot", "--out=a")
+    bluffbox(
+        "sweep", "boxes_train", "--set=games=300; judged=0", "--seeds=2", "--noplot", "--out=b"
+    )
+    for name, found in result("a")["points"][0]["metrics"].items():
+        low, high = found["ci95"]
+        assert -2 <= low <= high <= 2 if "margin" in name else 0 <= low < high <= 1
+    for row in csv.DictReader(Path("b/curves.csv").read_text().splitlines()):
+        least, most = (-4, 4) if "worst" in row["metric"] else (0, 1)
+        assert least <= float(row["low"]) <= float(row["high"]) <= most

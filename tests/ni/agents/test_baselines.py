@@ -119,9 +119,16 @@ def random_actions(table):
     return jax.vmap(act)(jax.random.split(jax.random.key(0), 20_000))
 
 
-def test_a_generated_player_with_a_seed_has_styles_of_its_own():
-    rules = ni.Rules.preset(players=2, dice=2)
-    observation = ni.observe(ni.init(rules, jax.random.key(0)), 0)
-    agents = map(ni.make_agent, ["generated", "generated:seed=0", "generated:seed=1"])
-    keys = [one.start_round(rules, one.start(rules), observation).key.tolist() for one in agents]
-    assert keys[0] == keys[1] != keys[2]
+@pytest.mark.slow
+def test_a_generated_player_has_a_new_style_for_each_seed_game_and_seat():
+    rules, styles = ni.Rules.preset(players=2, dice=1, faces=2), []  # There are two hands.
+    for name, seed in (("generated", 0), ("generated", 1), ("generated:seed=1", 0)):
+        games = ni.play_games(rules, [name, name], jax.random.key(seed), np.arange(20))
+        styles += [memory.key for memory in games.memories]
+    keys = jax.random.split(jax.random.key(2), 20)
+    styles += [jax.vmap(ni.Env(rules, opponents=["generated"]).init)(keys).memories[0].key[:, 0]]
+    for seed in range(3):
+        seat = ni.Seat(rules, "generated", seed=seed)
+        seat.start_round([1, 1], [1], 0)
+        styles.append(seat.decision()[0].key[None])
+    assert len(np.unique(np.concatenate(styles), axis=0)) == 7 * 20 + 3

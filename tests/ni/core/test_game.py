@@ -1,3 +1,4 @@
+import dataclasses
 import functools
 
 import jax
@@ -117,3 +118,29 @@ def test_dice_are_fair():
 def test_bad_rules_are_refused(given, message):
     with pytest.raises(ValueError, match=message):
         ni.Rules.preset(**given)
+
+
+@given(ANY_RULES, ANY_RULES)
+def test_replace_loses_no_setting(rules, other):
+    changes = {name: getattr(other, name) for name in ("wild", "wild_bids", "palifico", "exact")}
+    back = {name: getattr(rules, name) for name in changes}
+    assert vars(dataclasses.replace(dataclasses.replace(rules, **changes), **back)) == vars(rules)
+
+
+def test_rules_that_give_one_game_are_equal():
+    perudo, common = (ni.Rules.preset(name, wild="none") for name in ("perudo", "common"))
+    alike = dataclasses.replace(common, exact="calza", palifico=True)
+    assert len({perudo, alike}) == 1
+    assert dataclasses.replace(perudo, wild="ones") == ni.Rules.preset("perudo") != alike
+
+
+@pytest.mark.parametrize("other", [{"order": "plain"}, {"wild": "none"}, {"dice": (2, 3)}])
+def test_a_position_from_other_rules_is_refused(other):
+    rules, key = ni.Rules.preset(dice=[3, 2]), jax.random.key(0)
+    position = ni.init(dataclasses.replace(rules, **other), key)
+    for use in (
+        lambda: jax.jit(ni.Env(rules).init)(key, position),
+        lambda: ni.step(rules, position, 0),
+    ):
+        with pytest.raises(ni.InputError, match=f"other rules: {next(iter(other))}="):
+            use()

@@ -146,9 +146,9 @@ def test_a_strategy_file_round_trips_and_damage_is_reported(tmp_path):
     path.write_bytes(data.getvalue())
     assert ni.load_strategy(tmp_path).value == pytest.approx(solve(TINY).value, abs=1e-6)
     arrays = dict(np.load(path))
-    newer = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 3}).encode()
+    newer = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 9}).encode()
     changes = {
-        "format version 3": {"header": np.frombuffer(newer, np.uint8)},
+        "format version 9": {"header": np.frombuffer(newer, np.uint8)},
         "does not fit": {"raises0": np.zeros(3)},
         "not probabilities": {"raises0": arrays["raises0"] * np.nan},
         "damaged": {"calls1": np.array([print], object)},

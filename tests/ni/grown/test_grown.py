@@ -46,7 +46,7 @@ FLOORED = one_round("classic", [3, 3], 2, wild="none")
 
 
 def grow(rules, iterations=150):
-    wanted = [rules.dice] if rules.one_round else size.pairs_of_dice(rules, sum(rules.dice))
+    wanted = [rules.dice] if rules.one_round else rounds.all_of(rules, sum(rules.dice))
     solver = GameSolver(rules, wanted, Effort(0, iterations))
     state = solver.start()
     # A game that the oracle can walk is too small to have a floor of its own.
@@ -118,8 +118,7 @@ def test_a_whole_game_is_sure_of_what_it_says(preset, sweeps):
         # The certificate charges the most for a hopeless call, which matters with an exact call.
         spare = -theirs - strategy.sure[dice][1 - seat]
         assert -1e-4 < spare < (1e-9 if preset == "common" else 0.01)
-    # With two faces, calza is often right, and a game that never ends counts as lost.
-    assert (0.4 if preset == "perudo" else 0.485) < strategy.guarantee <= 0.5
+    assert 0.485 < strategy.guarantee <= 0.5
 
 
 @pytest.mark.parametrize("rules", [SMALL, slow(FLOORED), VARIANTS[-2]])
@@ -208,16 +207,16 @@ def test_other_rules_are_solved_once_and_then_read_from_the_cache(monkeypatch, t
     rules = ni.Rules.preset("perudo", players=2, dice=2, calza_after_loss=True)
     games = ni.play_games(rules, ["equilibrium", "random"], jax.random.key(0), np.arange(200))
     assert not games.state.illegal.any() and np.mean(games.state.winner == games.seats[:, 0]) > 0.7
-    first = endgames.chosen(rules, 4)[2, 2]
+    first = endgames.up_to(rules, 4)[2, 2]
     stock._cached.cache_clear(), stock._read.cache_clear()
     monkeypatch.setattr(stock, "GameSolver", None)
-    assert endgames.chosen(rules, 4)[2, 2] == first
+    assert endgames.up_to(rules, 4)[2, 2] == first
 
 
 @pytest.mark.slow
 def test_an_endgame_may_follow_a_start_with_more_dice_than_the_solver_takes(monkeypatch):
     monkeypatch.setattr(stock, "FIRST_USE", Effort(0.02, 10))
-    assert len(endgames.chosen(ni.Rules.preset("common", dice=8, wild="none"), 4)) == 6
+    assert len(endgames.up_to(ni.Rules.preset("common", dice=8, wild="none"), 4)) == 6
 
 
 @pytest.mark.slow
