@@ -30,10 +30,10 @@ reference: .venv/installed-for-tests
 
 # It installs nothing: it uses .venv if that exists, and otherwise $(PYTHON) as it is.
 gpu-check:
-	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m experiments.benchmarks.gpu_check $(OUT) $(if $(ON_CPU),--on_cpu)
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m tools.gpu_check $(OUT) $(if $(ON_CPU),--on_cpu)
 
 gpu-compile: .venv/cuda/installed
-	JAX_PLATFORMS=cpu PYTHONPATH=.venv/cuda $(BIN)/python -m experiments.benchmarks.gpu_compile $(ONLY)
+	JAX_PLATFORMS=cpu PYTHONPATH=.venv/cuda $(BIN)/python -m tools.gpu_compile $(ONLY)
 
 # The compiler alone, for Linux: 570 MB, in a folder that nothing else imports.
 .venv/cuda/installed: .venv/installed

@@ -1,6 +1,7 @@
-"""`jax.jit` with the compiler's options: those that suit the work on a CPU, or make a GPU repeat.
+"""The one way into `jax.jit`, with the compiler's options for the backend.
 
-They go with each program. XLA reads `XLA_FLAGS` only once, so that would fail in a notebook.
+On a CPU they suit the work, and on a GPU they make it repeat. They go with each program,
+because XLA reads `XLA_FLAGS` only once, which is too early for a notebook.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ from typing import Any
 
 import jax
 
-from bluffbox_common import backend
+from bluffbox_common import backend, traces
 from bluffbox_common.pytrees import Tree
 
 Function = Callable[..., Any]
@@ -36,11 +37,52 @@ REPEATABLE_GPU: Tuning = (("xla_gpu_deterministic_ops", True),)
 _for_everything: list[Tuning] = [UNTUNED]  # The last one applies, on every thread.
 
 
-def jit(function: Function, tuning: Tuning = UNTUNED, **details: Any) -> Function:
-    """Returns `jax.jit(function, **details)`, with the `tuning` if it is called for a CPU."""
+def jit(
+    function: Function | None = None,
+    *,
+    static: str | tuple[str, ...] = (),
+    tuning: Tuning = UNTUNED,
+    donate: int | tuple[int, ...] = (),
+    keep_trace: bool = False,
+) -> Function:
+    """Compiles a function. Use it as `@jit`, or with options as `@jit(static="rules")`.
 
+    Args:
+        function: What to compile.
+        static: The arguments that are settings, and not arrays.
+        tuning: XLA's options, which apply on a CPU.
+        donate: The places of the arguments whose memory the results may reuse.
+        keep_trace: Whether to keep its traced program on disk, inside `traces.keeping`. The
+            `static` arguments must then come first.
+    """
+    if function is None:
+        options: dict[str, Any] = {"static": static, "tuning": tuning, "donate": donate}
+        return functools.partial(jit, **options, keep_trace=keep_trace)
+    names = (static,) if isinstance(static, str) else static
+    compiled = _with_options(function, tuning, static_argnames=names, donate_argnums=donate)
+    if not keep_trace:
+        return compiled
+
+    def from_disk(code: str, *arguments: Tree) -> Tree:
+        return traces.recall(code, function, arguments[: len(names)], arguments[len(names) :])
+
+    from_disk.__name__ = function.__name__
+    recalled = _with_options(from_disk, tuning, static_argnums=range(len(names) + 1))
+
+    @functools.wraps(function)
+    def call(*arguments: Tree) -> Tree:
+        if (code := traces.code_digest()) is None or not backend.on_cpu():
+            return compiled(*arguments)
+        # Its results are committed to a device. Unless all data is, it would compile twice.
+        data = jax.device_put(arguments[len(names) :], jax.local_devices(backend="cpu")[0])
+        return recalled(code, *arguments[: len(names)], *data)
+
+    return call
+
+
+def _with_options(function: Function, tuning: Tuning, **details: Any) -> Function:
     @functools.cache
-    def with_options(options: Tuning) -> Function:
+    def compiled(options: Tuning) -> Function:
         return jax.jit(function, compiler_options=known_options(options), **details)
 
     @functools.wraps(function)
@@ -48,21 +90,17 @@ def jit(function: Function, tuning: Tuning = UNTUNED, **details: Any) -> Functio
         options = (*tuning, *_for_everything[-1]) if backend.on_cpu() else REPEATABLE_GPU
         if options and _is_traced((arguments, named)):  # Only the outermost `jit` may have any.
             options = UNTUNED
-        return with_options(options)(*arguments, **named)
+        return compiled(options)(*arguments, **named)
 
     return call
 
 
-def compiled(
-    static: int, tuning: Tuning = SMALL_OPERATIONS, **details: Any
-) -> Callable[[Function], Function]:
-    """Decorates a function whose first few arguments are `static`."""
-    return functools.partial(jit, tuning=tuning, static_argnums=range(static), **details)
-
-
 @contextlib.contextmanager
 def for_a_person() -> Iterator[None]:
-    """Compiles several times faster, to slower code. A person feels the wait, but not 20 ms."""
+    """Inside this, code compiles several times faster, and runs slower.
+
+    That suits a game with a person, who notices seconds of compiling but not a move of 20 ms.
+    """
     _for_everything.append(QUICK_TO_COMPILE)
     try:
         yield

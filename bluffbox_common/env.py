@@ -2,8 +2,7 @@
 
 import abc
 import dataclasses
-import functools
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import jax
@@ -12,7 +11,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
-from bluffbox_common import backend, defaults, pytrees
+from bluffbox_common import backend, pytrees
 from bluffbox_common.callbacks import only_if
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, whole_number
@@ -29,38 +28,55 @@ class Ending(NamedTuple):
     player: Array
 
 
-class Opponents(tuple[Any, ...]):
-    """An environment's opponents as they were given, with their `ready` form for one `game`.
+@jax.tree_util.register_pytree_node_class
+class Opponents(Sequence[Any]):
+    """An environment's opponents as they were given, and as the `lineup` for one `game`.
 
-    `dataclasses.replace` hands this to the copy, which then has nothing to load or to work out. So
-    it works in compiled code too.
+    `dataclasses.replace` hands this to the copy, which then has nothing to load or to work out, and
+    so works in compiled code too. Names do not pass into compiled code. There it lists the
+    agents, which it gets from the lineup's method `listed`.
     """
 
-    game: Hashable
-    ready: pytrees.Tree
-
-    def readied(self, game: Hashable, ready: pytrees.Tree) -> Self:
-        found = type(self)(self)
-        found.game, found.ready = game, ready
-        return found
+    def __init__(self, game: Hashable, lineup: Any, given: Sequence[Any] | None = None):
+        self.game, self.lineup, self._given = game, lineup, given
 
     @classmethod
-    def of(cls, given: object) -> "Opponents":
-        """Takes a list, or just one."""
-        if isinstance(given, Opponents):
+    def of(cls, given: Any, game: Hashable, make: Callable[[list[list[Any]]], Any]) -> "Opponents":
+        """Takes a list or just one, and has `make` turn each seat's pool into the lineup."""
+        if isinstance(given, Opponents) and given.game == game:
             return given
-        is_list = isinstance(given, Sequence) and not isinstance(given, str)
-        return cls(given if is_list else [given])  # type: ignore[arg-type]
-
-    def pools(self) -> list[list[Any]]:
-        """Returns, for each seat, those from whom its opponent is drawn."""
-        pools = [list(Opponents.of(seat)) for seat in self]
+        pools = list(map(_as_list, _as_list(given)))
         if not all(pools):
             raise InputError("a pool of opponents must not be empty")
-        return pools
+        return cls(game, make(pools), tuple(_as_list(given)))
 
-    def suit(self, game: Hashable) -> bool:
-        return getattr(self, "game", None) == game
+    def __getitem__(self, index: Any) -> Any:
+        return self._listed()[index]
+
+    def __len__(self) -> int:
+        return len(self._listed())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return repr(tuple(self))
+
+    def tree_flatten(self) -> tuple[tuple[Any], Hashable]:
+        return (self.lineup,), self.game
+
+    @classmethod
+    def tree_unflatten(cls, game: Hashable, parts: tuple[Any]) -> "Opponents":
+        return cls(game, *parts)
+
+    def _listed(self) -> Sequence[Any]:
+        if self._given is not None:
+            return self._given
+        return [] if self.lineup is None else self.lineup.listed()
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
 @jax.tree_util.register_dataclass
@@ -110,7 +126,7 @@ class BaseEnv(abc.ABC, Generic[S]):
 
     reward: str
     auto_reset: bool
-    max_moves: Any  # None until `_check` fills it in.
+    max_moves: int | None
 
     def init(self, key: Array, position: GameState | None = None) -> S:
         """Returns a new game. With opponents, they move until it is the learner's turn.
@@ -187,8 +203,8 @@ class BaseEnv(abc.ABC, Generic[S]):
             raise InputError(f"reward must be {' or '.join(rewards)}, not {self.reward!r}")
         if not isinstance(self.auto_reset, bool):
             raise InputError(f"auto_reset must be True or False, not {self.auto_reset!r}")
-        defaults.fill(self, max_moves=self._longest_game)
-        whole_number("max_moves", self.max_moves, 1, 2**31 - 1)
+        if self.max_moves is not None:
+            whole_number("max_moves", self.max_moves, 1, 2**31 - 1)
 
     def _first_fields(self, game: GameState, learner: Array) -> dict[str, Any]:
         return {
@@ -203,7 +219,7 @@ class BaseEnv(abc.ABC, Generic[S]):
             "game": game,
         }
 
-    @functools.partial(jit, static_argnums=1)
+    @jit(static="name")
     def _run(self, name: str, *arguments: pytrees.Tree) -> S:
         method = getattr(type(self), name)
         return (sequential_vmap(method) if self._in_turn else method)(self, *arguments)
@@ -286,9 +302,8 @@ class BaseEnv(abc.ABC, Generic[S]):
         state = state.replace(observation=None, legal_action_mask=None, ending=None, rewards=unpaid)
         after = self._paid(state.replace(truncated=jnp.bool_(False), steps=state.steps + 1), action)
         after = self._until_learner(after, play_key)
-        after = after.replace(
-            truncated=~after.terminated & (after.truncated | (after.steps >= self.max_moves))
-        )
+        at_limit = after.steps >= (self.max_moves or self._longest_game)
+        after = after.replace(truncated=~after.terminated & (after.truncated | at_limit))
         if not self.auto_reset:
             return self._shown(pytrees.where(_over(state), state, after))
 

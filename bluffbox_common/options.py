@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from bluffbox_common import making
+from bluffbox_common import instantiate
 
 T = TypeVar("T")
 Stored = dict[str, Any]
@@ -89,5 +89,5 @@ def _restored(stored: Any, now: Any) -> Any:
         case {"dict": pairs}:
             return dict(_restored(pair, None) for pair in pairs)
         case {"import": path}:
-            return making.imported(path)
+            return instantiate.imported(path)
     return stored

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from bluffbox_common.errors import InputError
-from bluffbox_common.pytrees import static
+from bluffbox_common.pytrees import REGISTERED, static
 
 T = TypeVar("T")
 Datum = Any  # An array or a float, which in compiled code is traced.
@@ -31,6 +31,9 @@ class Packed:
     @classmethod
     def of(cls, value: object) -> "Packed":
         """Takes the arrays of a dataclass, at any depth, and its own `number` fields as data."""
+        if type(value) in REGISTERED:  # It says itself what is data.
+            leaves, structure = jax.tree.flatten(value)
+            return cls(tuple(leaves), _Container(structure, (_Datum(),) * len(leaves)))
         data: list[Datum] = []
         form = _split(value, data, numbers=True)
         if hashes(form):

@@ -10,6 +10,7 @@ import numpy as np
 from jax.typing import ArrayLike
 
 STATIC = {"static": True}
+REGISTERED: set[type] = set()  # by `register`
 T = TypeVar("T")
 Tree = Any  # Any pytree of arrays. No type can say that.
 
@@ -38,6 +39,7 @@ def register(kind: type[T]) -> type[T]:
         return value
 
     jax.tree_util.register_pytree_node(kind, flatten, unflatten)
+    REGISTERED.add(kind)
     return kind
 
 

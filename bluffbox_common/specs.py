@@ -124,7 +124,8 @@ def _parts_of_first(parts: list[str], built_in: Container[str]) -> int:
     for count in range(len(parts), 1, -1):
         spec = Spec.parse("+".join(parts[:count]), built_in)
         paths = [spec.name] if spec.is_saved else [option.value for option in spec.options]
-        if "+" not in spec.label and any("+" in path and _is_saved(path) for path in paths):
+        is_one = spec.kind is not Kind.UNKNOWN and "+" not in spec.label
+        if is_one and any("+" in path and _is_saved(path) for path in paths):
             return count
     rest = "+".join(parts)
     if not (label := re.match(r"[^=:]*\+[^=:]*(?==)", rest)):

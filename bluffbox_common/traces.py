@@ -15,8 +15,6 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from bluffbox_common import backend
-from bluffbox_common.compiling import Function, compiled
 from bluffbox_common.pytrees import Tree
 from bluffbox_common.storage import atomic, cache_folder
 
@@ -25,7 +23,7 @@ _codes: list[str] = []  # What the kept programs depend on. The last one applies
 
 @contextlib.contextmanager
 def keeping(package: Path, options: str, results: Iterable[type]) -> Iterator[None]:
-    """Keeps the programs of the `kept` functions that are called inside, on a CPU.
+    """Keeps the programs of the `jit(keep_trace=True)` functions that are called inside, on a CPU.
 
     A program is found by its static arguments, the shapes of the others, the files of `package`
     and of this one, and `options`, in which the caller must put all else that it depends on.
@@ -40,32 +38,18 @@ def keeping(package: Path, options: str, results: Iterable[type]) -> Iterator[No
         _codes.pop()
 
 
-def kept(static: int) -> Callable[[Function], Function]:
-    """Is `compiled`, for a function whose program is worth `keeping`."""
-
-    def decorate(function: Function) -> Function:
-        traced = compiled(static)(function)
-
-        @compiled(static + 1)
-        @functools.wraps(function)
-        def recalled(code: str, *arguments: Tree) -> Tree:
-            return _recall(code, function, arguments[:static], arguments[static:])
-
-        @functools.wraps(function)
-        def call(*arguments: Tree) -> Tree:
-            if not (_codes and backend.on_cpu()):
-                return traced(*arguments)
-            # Its results are committed to a device. Unless all data is, it would compile twice.
-            data = jax.device_put(arguments[static:], jax.local_devices(backend="cpu")[0])
-            return recalled(_codes[-1], *arguments[:static], *data)
-
-        return call
-
-    return decorate
+def code_digest() -> str | None:
+    """Returns the digest of what kept programs depend on, or None outside `keeping`."""
+    return _codes[-1] if _codes else None
 
 
-def _recall(code: str, function: Function, settings: tuple[object, ...], data: Tree) -> Tree:
-    """Even a new program runs from its bytes, so that the first run rounds as later ones do."""
+def recall(
+    code: str, function: Callable[..., Tree], settings: tuple[object, ...], data: Tree
+) -> Tree:
+    """Returns function(*settings, *data) by its program on disk, which it traces if there is none.
+
+    Even a new program runs from its bytes, so that the first run rounds as later ones do.
+    """
     arrays, structure = jax.tree.flatten(data)
     facts = code, function.__module__, function.__name__, settings, list(map(jax.typeof, arrays))
     path = cache_folder() / "traces" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()}.gz"

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.formats import CHECKPOINT, Format
+from bluffbox_common.migrations import flags as migrations
 from bluffbox_common.storage import Archive
 
 
@@ -49,7 +50,7 @@ class TrainedFile(NamedTuple):
             return Trained(archive, archive.header, unfinished=False)
         archive = Archive(path, CHECKPOINT)
         with archive.reading():
-            flags = dict(archive.header["settings"])
+            flags = migrations.migrated(self.command, archive.version, archive.header["settings"])
         if self.own_flag not in flags:
             raise InputError(f"{path.parent} is not a {self.command} run")
         given = {flag: text for flag, text in flags.items() if text != "auto"}

@@ -26,7 +26,7 @@ _OURS = [
 _BASES = {
     "ni.agents.base.Agent",
     "qlearn.players.base.Player",
-    "bluffbox_common.learning.BaseLearner",
+    "bluffbox_common.learner.BaseLearner",
 }
 
 

@@ -12,7 +12,6 @@ from typing import Any
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
 
 # Each is a function from a `Scale` to a `Case`.
@@ -39,7 +38,7 @@ WORKS: Registry[Callable[..., Any]] = Registry(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(NIConfig, Simulation):
+class Config(Simulation):
     command = "benchmark"
 
     only: str = setting("", f"Some of {', '.join(WORKS)}, with commas.")

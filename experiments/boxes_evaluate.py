@@ -12,7 +12,7 @@ from experiments.flags.boxes import (
 )
 from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
-from qlearn.core.options import MAX_SIMULATIONS
+from qlearn.game.options import MAX_SIMULATIONS
 
 MAX_BATCH = 2**18
 

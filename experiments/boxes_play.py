@@ -16,7 +16,7 @@ from experiments.flags.boxes import (
 )
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
-from qlearn.core.options import MAX_SIMULATIONS
+from qlearn.game.options import MAX_SIMULATIONS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -5,27 +5,25 @@ that suits the board, and the run's config.flags records it.
 """
 
 import dataclasses
-from collections.abc import Mapping
 
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
-from experiments.flags.config import AUTO, TENSORBOARD_HELP, Simulation, setting
+from experiments.flags.config import TENSORBOARD_HELP, Simulation, setting
 from experiments.runs.stored import Finished
-from qlearn.core.defaults import MODELS
-from qlearn.core.options import (
+from qlearn.game.options import (
     MAX_DEPTH,
     MAX_GAMES,
     MAX_SIMULATIONS,
     MAX_WIDTH,
     METHODS,
+    MODELS,
     ORDERS,
     UPDATES,
 )
 
 BUILT_IN = "table", "network"
 _REWARDS = -1e6, 1e6
-_NEW = "box_reward", "win_reward", "loss_reward", "tie_reward", "chain_features"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -47,7 +45,7 @@ class Config(Simulation):
     )
     opponent: str | None = setting(
         None,
-        "Whom to train against, in place of itself. Your own learner also takes a pool, as in "
+        "Whom to train against, in place of itself. It may be a pool, as in "
         f"greedy+chains, from which one is drawn for each game. {PLAYER_HELP}",
     )
     opponent_simulations: int | None = setting(
@@ -90,7 +88,7 @@ class Config(Simulation):
 
     model: str | None = setting(
         None,
-        "Network: its kind; graph, unless only --width or --depth is given.",
+        "Network: its kind; by default graph.",
         choices=tuple(MODELS),
     )
     chain_features: bool | None = setting(None, "Graph network: show it the chains; true.")
@@ -117,13 +115,6 @@ class Config(Simulation):
             vars(self).update(
                 board="2x2" if self.board is None else self.board, learner=self.learner or "table"
             )
-
-    def differs(self, earlier: Mapping[str, str]) -> str | None:
-        """Passes over what an older run did not use: a network's rewards, or a table's model."""
-        applied = {name: text for name, text in earlier.items() if text != AUTO or name not in _NEW}
-        if self.learner == "table":
-            applied.pop("model", None)
-        return super().differs(applied)
 
     @property
     def sums_over_devices(self) -> bool:

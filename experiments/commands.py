@@ -15,45 +15,40 @@ if TYPE_CHECKING:
 
 
 class Command(NamedTuple):
-    work: str  # the module under `experiments` that has its `run` and `summary`
+    """A command's flags are in `experiments/NAME.py`, and its work in a module of that name too.
+
+    Attributes:
+        folder: The folder under `experiments` that has the work. `dice_train` is `dice/train.py`.
+        about: One line for the list of commands.
+    """
+
+    folder: str
     about: str
 
 
 COMMANDS = {
-    "demo": Command(
-        "reports.demo", "Watch NI win a tournament and a Q-learner master Dots and Boxes"
-    ),
-    "dice_tournament": Command(
-        "dice.tournaments.tally", "Play Liar's Dice agents against each other"
-    ),
-    "dice_play": Command("dice.table.play", "Play Liar's Dice against agents"),
+    "demo": Command("reports", "Watch NI win a tournament and a Q-learner master Dots and Boxes"),
+    "dice_tournament": Command("dice", "Play Liar's Dice agents against each other"),
+    "dice_play": Command("dice", "Play Liar's Dice against agents"),
     "dice_advise": Command(
-        "dice.table.adviser", "Rank the moves in a position, or follow a game at a real table"
+        "dice", "Rank the moves in a position, or follow a game at a real table"
     ),
-    "dice_train": Command(
-        "dice.fitting.policy", "Run a learner of Liar's Dice: a built-in one, or your own"
-    ),
-    "dice_fit": Command(
-        "dice.fitting.principles", "Fit NI's principles to an agent, or to logged games"
-    ),
-    "dice_solve": Command("dice.exact.solve", "Solve a round or a game between two players"),
-    "dice_exploit": Command(
-        "dice.exact.exploit", "Find a best response to an agent, exact, bounded or learned"
-    ),
-    "boxes_train": Command("boxes.train", "Learn Dots and Boxes by self-play Q-learning"),
-    "boxes_evaluate": Command("boxes.evaluate", "Play a trained player against an opponent"),
-    "boxes_play": Command("boxes.play", "Play Dots and Boxes against the computer"),
-    "boxes_values": Command("boxes.values", "Show a trained player's Q-values on the board"),
-    "boxes_solve": Command("boxes.solve", "Find the value of a position under perfect play"),
-    "compare": Command("contests.compare", "Find which of two agents is better, in paired games"),
-    "league": Command("contests.league", "Rate 2 to 30 agents against each other"),
-    "sweep": Command("sweeps.points", "Run a command over a grid of settings and seeds"),
-    "study": Command("studies.verdicts", "Test one of the methods' claims"),
-    "replay": Command(
-        "reports.replay", "Show one game of a tournament or an evaluation, move by move"
-    ),
-    "report": Command("reports.page", "Write one HTML page about some runs"),
-    "benchmark": Command("benchmarks.suite", "Measure speed beside OpenSpiel and Numba"),
+    "dice_train": Command("dice", "Run a learner of Liar's Dice: a built-in one, or your own"),
+    "dice_fit": Command("dice", "Fit NI's principles to an agent, or to logged games"),
+    "dice_solve": Command("dice", "Solve a round or a game between two players"),
+    "dice_exploit": Command("dice", "Find a best response to an agent, exact, bounded or learned"),
+    "boxes_train": Command("boxes", "Learn Dots and Boxes by self-play Q-learning"),
+    "boxes_evaluate": Command("boxes", "Play a trained player against an opponent"),
+    "boxes_play": Command("boxes", "Play Dots and Boxes against the computer"),
+    "boxes_values": Command("boxes", "Show a trained player's Q-values on the board"),
+    "boxes_solve": Command("boxes", "Find the value of a position under perfect play"),
+    "compare": Command("contests", "Find which of two agents is better, in paired games"),
+    "league": Command("contests", "Rate 2 to 30 agents against each other"),
+    "sweep": Command("sweeps", "Run a command over a grid of settings and seeds"),
+    "study": Command("studies", "Test one of the methods' claims"),
+    "replay": Command("reports", "Show one game of a tournament or an evaluation, move by move"),
+    "report": Command("reports", "Write one HTML page about some runs"),
+    "benchmark": Command("benchmarks", "Measure speed beside OpenSpiel and Numba"),
 }
 
 
@@ -68,7 +63,8 @@ def load(name: str) -> ModuleType:
 
 def work(name: str) -> ModuleType:
     """Returns the module that does the command's work. This is what imports JAX."""
-    return importlib.import_module(f"experiments.{COMMANDS[load(name).Config.command].work}")
+    folder = COMMANDS[load(name).Config.command].folder
+    return importlib.import_module(f"experiments.{folder}.{name.removeprefix(f'{folder}_')}")
 
 
 def run(config: "Config") -> "Finished":

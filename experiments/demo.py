@@ -4,12 +4,11 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(NIConfig, Simulation):
+class Config(Simulation):
     command = "demo"
 
     games: int = setting(128, "Games in the tournament.", 1, 1_000_000)

@@ -11,11 +11,11 @@ from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
-from ni.core.rules import MAX_DICE
+from ni.game.rules import MAX_DICE
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
+class Config(dice_flags.GameConfig):
     command = "dice_advise"
 
     dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")

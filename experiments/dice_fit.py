@@ -11,11 +11,11 @@ from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
-from ni.core.options import MAX_PRINCIPLES
+from ni.game.options import MAX_PRINCIPLES
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
+class Config(dice_flags.TablesConfig, Simulation):
     command = "dice_fit"
 
     agent: str = setting(

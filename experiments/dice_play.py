@@ -13,7 +13,7 @@ from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameConfig, dice_flags.DiceOnly):
+class Config(dice_flags.GameConfig):
     command = "dice_play"
 
     agents: str = setting(

@@ -12,20 +12,25 @@ from experiments import cli, commands
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import Role, as_text, setting
 from experiments.runs.stored import Finished
-from ni.exact.options import ALGORITHMS, GROWN_ITERATIONS, GROWN_TARGET, MAX_ITERATIONS
+from ni.equilibrium.full_tree.options import (
+    ALGORITHMS,
+    MAX_ITERATIONS,
+    SPARSE_ITERATIONS,
+    SPARSE_TARGET,
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.DiceOnly, dice_flags.GameRules):
+class Config(dice_flags.GameRules):
     command = "dice_solve"
 
     whole_game: bool = setting(False, "Solve every round, with the later ones as its payoffs.")
     target: float | None = setting(
-        None, f"The exploitability at which to stop; for a grown tree, {GROWN_TARGET}.", 0, 1
+        None, f"The exploitability at which to stop; for a sparse tree, {SPARSE_TARGET}.", 0, 1
     )
     iterations: int = setting(
         1024,
-        f"Updates of each player; for a grown tree, by default up to {GROWN_ITERATIONS:,}.",
+        f"Updates of each player; for a sparse tree, by default up to {SPARSE_ITERATIONS:,}.",
         1,
         MAX_ITERATIONS,
     )
@@ -34,8 +39,8 @@ class Config(dice_flags.DiceOnly, dice_flags.GameRules):
 
     @property
     def grows(self) -> bool:
-        """Whether the solve is on grown trees."""
-        from ni.exact import size  # It imports JAX.
+        """Whether the solve is on sparse trees."""
+        from ni.equilibrium.full_tree import size  # It imports JAX.
 
         return self.whole_game or not size.fits(size.one_round(self.table(2)), self.memory)
 

@@ -10,7 +10,7 @@ from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameConfig, dice_flags.DiceOnly, Simulation):
+class Config(dice_flags.GameConfig, Simulation):
     command = "dice_tournament"
 
     agents: str = setting(

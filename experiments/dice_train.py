@@ -11,14 +11,14 @@ from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import TENSORBOARD_HELP, Simulation, setting
 from experiments.runs.stored import Finished
-from ni.core.options import MAX_WIDTH
+from ni.game.options import MAX_WIDTH
 from ni.play.names import LEARNERS
 
 ACTOR_CRITIC_FLAGS = "batch_size", "width", "learning_rate", "entropy", "entropy_end"
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.TablesConfig, dice_flags.DiceOnly, Simulation):
+class Config(dice_flags.TablesConfig, Simulation):
     command = "dice_train"
 
     learner: str = setting(

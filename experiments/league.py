@@ -13,7 +13,7 @@ from experiments import cli, commands
 from experiments.flags.config import setting
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 from experiments.runs.stored import Finished
-from ni.core.rules import MAX_PLAYERS
+from ni.game.rules import MAX_PLAYERS
 
 MAX_ENTRANTS, MAX_MEMBERS = 30, 300
 

@@ -7,8 +7,8 @@ from typing import Any
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
+from ni.game.options import FAMILY_NAMES
 
 # Each study's function, under `experiments.studies`, and its claim.
 _CATALOGUE = {
@@ -19,8 +19,8 @@ _CATALOGUE = {
         "sampling:rollouts",
         "error against the number of rollouts, and the coverage of the bound",
     ),
-    "order": ("learning:order", "reverse-chronological updates learn faster than forward ones"),
-    "learning": ("learning:learning", "ways to explore, the updates, learning rate and discount"),
+    "order": ("q_learning:order", "reverse-chronological updates learn faster than forward ones"),
+    "learning": ("q_learning:learning", "ways to explore, the updates, learning rate and discount"),
     "field": ("strength:field", "NI and EI against every bot"),
     "strangers": ("strength:strangers", "NI against kinds of player that were kept out of its fit"),
     "memory": ("memory:memory", "remembering and learning the opponents from one game to the next"),
@@ -40,10 +40,13 @@ __doc__ = f"{__doc__}\n\n" + "\n".join(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(NIConfig, Simulation):
+class Config(Simulation):
     command, positional = "study", "name"
 
     name: str | None = setting(None, "The study.", choices=tuple(STUDIES))
+    ni_principles: str = setting(
+        "fitted", "The principles of every ni that names none.", choices=FAMILY_NAMES
+    )
     quick: bool = setting(False, "Use small games and few arms: a check, not evidence.")
     size: int | None = setting(
         None,

@@ -12,7 +12,6 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.flags.dice import NIConfig
 from experiments.runs.stored import Finished
 
 MAX_RUNS = 10_000
@@ -28,7 +27,7 @@ SWEEPABLE = (
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(NIConfig, Simulation):
+class Config(Simulation):
     command, positional = "sweep", "swept"
 
     swept: str = setting("boxes_train", "The command to run.", choices=SWEEPABLE)

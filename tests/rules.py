@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 
 import ni
-from ni.core.rules import CHOICES
+from ni.game.rules import CHOICES
 
 ONE_DIE = ni.Rules.preset("common", players=2, dice=1, faces=3)
 HEADS_UP = ni.Rules.preset(players=2, dice=2)

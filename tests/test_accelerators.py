@@ -16,15 +16,14 @@ from bluffbox_common import compiling
 from bluffbox_common.backend import as_if_on_gpu, on_cpu
 from bluffbox_common.muon import muon
 from experiments import dice_train
-from experiments.boxes.settling import resolved
+from experiments.boxes.train_defaults import resolved
 from experiments.boxes_train import Config
-from experiments.dice.fitting.policy import widened
-from ni.exact import cfr
+from experiments.dice.train import widened
+from ni.equilibrium.full_tree import cfr
 from ni.learners.actor_critic import ActorCritic
 from ni.play.teams import BLOCK_BYTES, block_size, memory_bytes
-from qlearn.network.model import QNetwork
-from qlearn.table import episodes
-from qlearn.table.update import learn
+from qlearn.network.perceptron import QNetwork
+from qlearn.table import q_learning
 from tests.rules import PERUDO
 
 BOARD, KEY = qlearn.Board(1, 2), jax.random.key(0)
@@ -141,9 +140,9 @@ def test_the_sorted_update_gives_the_same_table(on, games):
     def update(uniform):
         learner = qlearn.TableLearner(board=BOARD)
         found = learner.init()._replace(q=jax.random.normal(KEY, (128, 7)))
-        positions, _ = episodes.play(learner, "random", found, 0, episodes.Luck(uniform))
-        memory = episodes.remember(learner, positions)
-        return learn(BOARD, found, memory, jnp.arange(games) < 290, 0.2, 0.8)
+        positions = q_learning.play(learner, "random", found, 0, uniform)
+        memory, _ = q_learning.remember(learner, positions)
+        return q_learning.update(learner, found, memory, jnp.arange(games) < 290)
 
     tables = []
     for backend in ("cpu", "gpu"):
@@ -164,7 +163,7 @@ def test_the_dense_network_gives_the_same_values(on):
 def test_a_gpu_gets_wider_batches_unless_one_is_given(on):
     def size(backend, **flags):
         on(backend)
-        return resolved(Config(**flags)).batch_size
+        return resolved(Config(**flags), None).batch_size
 
     assert (size("cpu"), size("gpu"), size("gpu", games=5000)) == (256, 8192, 256)
     assert size("gpu", batch_size=4) == 4
@@ -172,7 +171,7 @@ def test_a_gpu_gets_wider_batches_unless_one_is_given(on):
 
 def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens():
     def boxes(**flags):
-        config = resolved(Config(**{"learner": "network", "board": "5x5"} | flags))
+        config = resolved(Config(**{"learner": "network", "board": "5x5"} | flags), None)
         return config.batch_size, config.games
 
     def dice(**flags):
@@ -228,7 +227,7 @@ def test_the_expert_asks_the_solver_only_on_its_own_turns(on, monkeypatch):
         asked.append(len(liked))
         return liked[0]
 
-    monkeypatch.setattr("qlearn.exact.endgame.best_line", first_liked)
+    monkeypatch.setattr("qlearn.solver.endgame.best_line", first_liked)
     players = qlearn.make_player("expert", BOARD, 0), qlearn.make_player("greedy", BOARD)
     found = []
     for backend, games in (("cpu", np.arange(10)), ("gpu", np.arange(11))):

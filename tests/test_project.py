@@ -1,6 +1,7 @@
 """The promises of the project as a whole."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -15,28 +16,29 @@ from tests.helpers import ROOT
 
 # Each folder may import only those after it. A tuple's folders do not import each other.
 ORDER = [
+    ("tools",),
     ("experiments.benchmarks",),
     ("experiments.studies", "experiments.sweeps", "experiments.reports"),
     ("experiments.contests",),
-    ("experiments.dice.exact",),
-    ("experiments.dice.table",),
-    ("experiments.dice.fitting",),
-    ("experiments.dice.tournaments",),
     ("experiments.dice", "experiments.boxes"),
+    ("experiments.dice.table",),
+    ("experiments.dice.games", "experiments.dice.logs"),
     ("experiments",),
     ("experiments.runs",),
     ("experiments.flags", "experiments.output"),
     ("ni.learners",),
     ("ni", "qlearn"),
     ("ni.interop", "qlearn.interop"),
+    ("ni.exploitability",),
     ("ni.play", "qlearn.play"),
+    ("ni.fitting",),
     ("ni.naive", "qlearn.table", "qlearn.network"),
-    ("ni.selfplay",),
+    ("ni.naive.principles", "ni.selfplay"),
     ("ni.agents", "qlearn.players"),
-    ("ni.grown",),
-    ("ni.exact", "qlearn.exact"),
+    ("ni.equilibrium.sparse_tree",),
+    ("ni.equilibrium.full_tree", "qlearn.solver"),
     ("ni.inference",),
-    ("ni.core", "qlearn.core"),
+    ("ni.game", "qlearn.game"),
     ("bluffbox_common", "bluffbox_common.migrations"),
 ]
 BARRED = {
@@ -46,7 +48,7 @@ BARRED = {
     "experiments.runs.": ("ni", "qlearn"),
 }
 LEVEL = {folder: level for level, folders in enumerate(ORDER) for folder in folders}
-PACKAGES = "ni", "qlearn", "experiments", "bluffbox_common"
+PACKAGES = "ni", "qlearn", "experiments", "bluffbox_common", "tools"
 SOURCES = [path.relative_to(ROOT) for name in PACKAGES for path in (ROOT / name).rglob("*.py")]
 
 
@@ -78,9 +80,20 @@ def test_imports_go_one_way():
                 assert not any(part.startswith("_") for part in parts), (path, parts)
 
 
+def test_no_modules_import_each_other():
+    modules = {path.with_suffix("").parts: path for path in SOURCES}
+    graph = {
+        name: {tuple(parts[:end]) for parts in imports(path) for end in (-1, None)} & modules.keys()
+        for name, path in modules.items()
+    }
+    assert ("ni", "naive", "belief") in graph["ni", "naive", "agent"]
+    graphlib.TopologicalSorter(graph).prepare()  # It raises on a cycle, and names it.
+
+
 @pytest.mark.slow
 def test_importing_starts_no_backend():
-    modules = [".".join(p.with_suffix("").parts) for p in SOURCES if p.parts[0] != "experiments"]
+    libraries = [path for path in SOURCES if path.parts[0] not in ("experiments", "tools")]
+    modules = [".".join(path.with_suffix("").parts) for path in libraries]
     assert "ni.naive.agent" in modules
     # JAX refuses this setting once a backend has started.
     code = f"import {', '.join(modules)}, jax; jax.config.update('jax_num_cpu_devices', 5)"

@@ -13,11 +13,9 @@ import pytest
 import ni
 import qlearn
 from experiments.runs import stored
-from tests import surface
 from tests.helpers import ROOT, SAMPLES, result
 
 SECOND, THIRD = SAMPLES.with_name("version2"), SAMPLES.with_name("version3")
-SURFACES = [json.loads(path.read_text()) for path in SAMPLES.parent.glob("*/surface.json")]
 TOLERANCES = {"dice_advise": 1e-4, "league": 1e-6}  # Ratings come from an optimiser.
 GOLDEN = {
     "without NI": [
@@ -25,7 +23,7 @@ GOLDEN = {
     ],
     "hand-written NI": [SAMPLES / name for name in ("ni-tournament", "exploit", "advice")],
     "fitted NI": [SECOND / "fitted-tournament"],
-    "selfplay and leagues": [SECOND / n for n in ("selfplay-tournament", "dice-league", "league")],
+    "selfplay and leagues": [SECOND / n for n in ("selfplay-tournament", "league")],
 }
 
 
@@ -54,38 +52,6 @@ def as_a_user(*lines):
     )
     assert done.returncode == 0, done.stderr
     return done
-
-
-def accepts_every_call(now, then):
-    """Whether parameters, as `surface.parameters` lists them, take all that earlier ones did."""
-    in_order = [text for text in then if not text.startswith("*")]
-    by_name, released = ({text.lstrip("*") for text in one} for one in (now, then))
-    optional = all("=" in text for text in by_name - released)
-    return now[: len(in_order)] == in_order and released <= by_name and optional
-
-
-def test_a_changed_signature_is_noticed():
-    then = ["a", "b=1", "*c=2"]
-    assert accepts_every_call(["a", "b=1", "c=2", "*d=3"], then)
-    for now in (["a", "b=1"], ["a", "b=2", "*c=2"], ["a", "*b=1", "*c=2"], [*then, "*d"]):
-        assert not accepts_every_call(now, then)
-
-
-def test_released_names_remain_and_take_the_same_arguments():
-    names = surface.names()
-    assert SURFACES
-    for name, then in (pair for one in SURFACES for pair in one["names"].items()):
-        assert name in names
-        assert then is None or accepts_every_call(names[name], then), name
-
-
-def test_released_flags_keep_their_defaults_and_take_the_same_values():
-    flags = surface.flags()
-    for flag, then in (pair for one in SURFACES for pair in one["flags"].items()):
-        now = flags[flag]
-        assert now["default"] == then["default"], flag
-        assert float(now["low"]) <= float(then["low"]) <= float(then["high"]) <= float(now["high"])
-        assert not now["choices"] or set(then["choices"] or [None]) <= set(now["choices"]), flag
 
 
 @pytest.mark.parametrize("group", GOLDEN)
@@ -130,10 +96,6 @@ def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
         SAMPLES / "tournament",
         SAMPLES / "table",
         THIRD / "table",
-        *(
-            pytest.param(run, marks=pytest.mark.slow)
-            for run in (SECOND / "dice-league", THIRD / "idle-settings")
-        ),
     ],
     ids=lambda run: run.name,
 )

@@ -5,6 +5,10 @@ import numpy as np
 from bluffbox_common.storage import Archive
 
 Arrays = dict[str, np.ndarray]
+_BOXES_COLUMNS = (
+    *("win_rate_against_chains", "loss", "optimal_move_rate", "state_coverage"),
+    *("worst_case_first", "worst_case_second", "win_rate_against_opponent"),
+)
 _CURVE_GAMES = 512  # Version 1 counted the actor-critic's wins out of so many games.
 
 
@@ -31,7 +35,17 @@ def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
         return missing | {"state.quick_sweeps": np.array(0)}
     if command == "dice_train" and archive.has("state.curve"):
         return missing | _curve_by_name(archive, len(fresh["state.curve.win_rate"]))
+    if command == "boxes_train" and archive.has("state.curve"):
+        done = {"state.learner.batches": np.array(archive.header["done"], np.int32)}
+        return missing | done | _boxes_curve_by_name(archive, fresh)
     return {}
+
+
+def _boxes_curve_by_name(archive: Archive, fresh: Arrays) -> Arrays:
+    """The curve of a table or a network was one array."""
+    names = [name for name in (f"state.curve.{one}" for one in _BOXES_COLUMNS) if name in fresh]
+    curve = archive.array("state.curve", (len(fresh[names[0]]), len(names)), np.float64)
+    return dict(zip(names, curve.T.copy(), strict=True))
 
 
 def _curve_by_name(archive: Archive, points: int) -> Arrays:

@@ -8,10 +8,6 @@ from bluffbox_common.specs import Spec
 
 Flags = dict[str, str]
 
-_WITH_NI = (
-    *("dice_tournament", "dice_play", "dice_advise", "dice_train", "dice_fit", "dice_exploit"),
-    *("compare", "league", "sweep", "study", "demo", "benchmark"),
-)
 # The flags that name agents of Liar's Dice.
 _AGENT_FLAGS = {
     "dice_tournament": ("agents",),
@@ -23,6 +19,11 @@ _AGENT_FLAGS = {
     "compare": ("players", "against"),
     "league": ("players",),
 }
+_AGENTS_BY_DEFAULT = {"dice_tournament": "agents=ni,zi,zi,zi", "dice_exploit": "agent=ni"}
+# What a perceptron used before these settings existed.
+_PERCEPTRON = {"chain_features": "true", "box_reward": "1.0"} | dict.fromkeys(
+    ("win_reward", "loss_reward", "tie_reward"), "0.0"
+)
 _UNSPLIT_AXES = "agents|opponents|dice|bids|lines|hand"
 
 
@@ -31,21 +32,60 @@ def migrated(command: str, version: int, stored: Mapping[str, str]) -> Flags:
     flags = dict(stored)
     if version >= 2:
         return flags
-    flags = _defaults_of_version_1(command) | flags
-    if command == "sweep" and "grid" in flags:
-        flags["grid"] = _with_commas_kept(flags["grid"])
+    if command == "boxes_train":
+        return _boxes_training(flags)
+    if command == "study":
+        return {"ni_principles": "wide"} | flags
+    # This flag gave its principles to every NI that named none. Before it, NI had only `wide`.
+    principles = flags.pop("ni_principles", "wide")
+    if command == "sweep":
+        return _sweep(flags, principles)
     for name in _AGENT_FLAGS.get(command, ()) if flags.get("game") != "boxes" else ():
         if name in flags:
-            seats = flags[name].split(",")
-            flags[name] = ",".join(_seat(command, flags, seat) for seat in seats)
+            flags[name] = _agents(command, flags, flags[name], principles)
     return flags
 
 
-def _defaults_of_version_1(command: str) -> Flags:
-    """Returns how a run behaved that was stored before each of these flags existed."""
-    if command == "boxes_train":
-        return {"model": "perceptron", "judged": "0"}
-    return {"ni_principles": "wide"} if command in _WITH_NI else {}
+def _boxes_training(flags: Flags) -> Flags:
+    """At first the only network was the perceptron, and no run judged its player by stages."""
+    flags = {"judged": "0"} | flags
+    if flags.get("learner") != "network":
+        return flags | {"model": "auto"}
+    if flags.setdefault("model", "perceptron") != "perceptron":
+        return flags
+    return flags | {n: old for n, old in _PERCEPTRON.items() if flags.get(n, "auto") == "auto"}
+
+
+def _sweep(flags: Flags, principles: str) -> Flags:
+    """Rewrites the agents among its settings as those of each of its runs are."""
+    command = flags.get("swept", "")
+    texts = {"grid": _with_commas_kept(flags.get("grid", "")), "set": flags.get("set", "")}
+    named = rf"((?:^|;)\s*-*(?:{'|'.join(_AGENT_FLAGS.get(command, ['$^']))})\s*=)([^;]*)"
+    if principles != "fitted" and "ni.principles" not in "".join(texts.values()):
+        if command in _AGENTS_BY_DEFAULT and not re.search(named, ";".join(texts.values())):
+            texts["set"] += f"; {_AGENTS_BY_DEFAULT[command]}"
+
+        def rewritten(found: re.Match[str]) -> str:
+            values = (_agents(command, {}, one, principles) for one in found[2].split("|"))
+            return found[1] + "|".join(values)
+
+        texts = {name: re.sub(named, rewritten, text) for name, text in texts.items()}
+    return flags | {name: text for name, text in texts.items() if text}
+
+
+def _agents(command: str, flags: Flags, listed: str, principles: str) -> str:
+    seats = [seat.strip() for seat in listed.split(",")]
+    may_label = command != "league" or len(set(seats)) == len(seats)  # It merges equal labels.
+    return ",".join(_seat(command, flags, seat, principles, may_label) for seat in seats)
+
+
+def _with_principles(text: str, principles: str, may_label: bool) -> str:
+    """A label keeps the name that the run's result has."""
+    spec = Spec.parse(text, ["ni"])
+    if principles == "fitted" or not spec.built_in or spec.has("principles"):
+        return text
+    label = f"{text}=" if may_label and text == spec.name else ""
+    return label + spec.with_option("principles", principles).text
 
 
 def _with_commas_kept(grid: str) -> str:
@@ -54,11 +94,11 @@ def _with_commas_kept(grid: str) -> str:
     return re.sub(axis, r"\1|", grid)
 
 
-def _seat(command: str, flags: Flags, text: str) -> str:
+def _seat(command: str, flags: Flags, text: str, principles: str, may_label: bool) -> str:
     """Rewrites an agent, or the pool of one of `dice_train`'s opponents."""
     is_pool = command == "dice_train" and not Path(text).exists()
     members = re.split(r"\+(?![0-9.]+(?:$|[:+]))", text) if is_pool else [text]
-    members = [_agent(command, flags, member) for member in members]
+    members = [_with_principles(_agent(command, flags, m), principles, may_label) for m in members]
     specs = [Spec.parse(member, ()) for member in members]
     if not any(spec.label for spec in specs[1:]):
         return "+".join(members)

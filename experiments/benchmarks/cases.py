@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from experiments.benchmarks import ours, timing
-from qlearn.core.board import Board
+from qlearn.game.board import Board
 
 SMALL, LARGE = Board(2, 2), Board(5, 5)
 GAMES, OPENSPIEL_GAMES = 10**6, 10**4  # in one call
@@ -14,7 +14,6 @@ GAMES, OPENSPIEL_GAMES = 10**6, 10**4  # in one call
 class Scale(NamedTuple):
     devices: int
     quick: bool
-    ni_principles: str
 
     def of(self, work: int) -> int:
         return work // 100 if self.quick else work
@@ -88,21 +87,21 @@ def random_rounds(scale: Scale) -> Case:
 
 
 def ni_rollouts(scale: Scale) -> Case:
-    work = partial(ours.ni_rollouts, scale.ni_principles, scale.devices, scale.of(2048))
+    work = partial(ours.ni_rollouts, scale.devices, scale.of(2048))
     return Case("Sampled NI rollouts", work)
 
 
 def ni_games(scale: Scale) -> Case:
-    work = partial(ours.ni_games, scale.ni_principles, scale.devices, 8 if scale.quick else None)
+    work = partial(ours.ni_games, scale.devices, 8 if scale.quick else None)
     return Case("Games, NI against 3 ZI", work)
 
 
 def ni_decisions(scale: Scale) -> Case:
-    return Case("Decisions of a Seat", partial(ours.ni_decisions, scale.ni_principles))
+    return Case("Decisions of a Seat", ours.ni_decisions)
 
 
 def seat_moves(scale: Scale) -> Case:
-    return Case("Moves observed by a Seat", partial(ours.seat_moves, scale.ni_principles))
+    return Case("Moves observed by a Seat", ours.seat_moves)
 
 
 def self_play(scale: Scale) -> Case:

@@ -17,27 +17,27 @@ from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
 from experiments.boxes.evaluate import pair
-from experiments.boxes.training import Training
-from experiments.dice.fitting.policy import training_of, widened
-from experiments.dice.tournaments.games import Tournament
+from experiments.boxes.train import prepared
+from experiments.dice.games.batches import Tournament
+from experiments.dice.train import training_of, widened
 from experiments.runs import devices, threefry
+from experiments.runs.training import Training
 from experiments.studies.sampling import example_seat
-from ni.agents.uniform import random_action
-from ni.exact import cfr
-from qlearn.core.game import random_line
-from qlearn.exact.retrograde import retrograde
+from ni.agents.baselines import random_action
+from ni.equilibrium.full_tree import cfr
+from qlearn.game.engine import random_line
+from qlearn.solver.retrograde import retrograde
 
 ENV_MOVES = 512
 
 
 def q_learning(games: int, batch_size: int | None = None) -> Work:
     games = min(games, 4096 * (batch_size or games))  # Tiny batches would take minutes.
+    training = prepared(boxes_train.Config(games=games, batch_size=batch_size, devices=1)).training
 
     def work(seed: int) -> float:
-        training = Training(
-            boxes_train.Config(games=games, batch_size=batch_size, seed=seed, devices=1)
-        )
-        table = training.advance(training.init(), 0, training.learner.batches)
+        training.seed = seed
+        table = training.advance(training.first(), 0, training.steps)["learner"]
         return int(np.asarray(table.visits)[0].sum())
 
     return work
@@ -60,42 +60,34 @@ def env_dice(count: int, batch_size: int | None = None) -> Work:
 
 def self_play(count: int, updates: int) -> Work:
     """Trains at the defaults of `dice_train`."""
-    return _learning(widened(dice_train.Config(devices=count), ()), updates)
+    return _learning(training_of(widened(dice_train.Config(devices=count), ())), updates)
 
 
 def graph_learning(board: qlearn.Board) -> Work:
-    """Trains at the defaults of `boxes_train`. Each call goes on from the last."""
-    training = Training(boxes_train.Config(learner="network", board=str(board), devices=1))
-    state, done = training.init(), 0
-
-    def work(seed: int) -> float:
-        nonlocal state, done
-        state, done = jax.block_until_ready(training.advance(state, done, done + 1)), done + 1
-        return training.learner.batch_size
-
-    return work
+    """Trains at the defaults of `boxes_train`, and counts games."""
+    config = boxes_train.Config(learner="network", board=str(board), devices=1)
+    moves = _learning(prepared(config).training, 1)
+    return lambda seed: moves(seed) / board.lines
 
 
 def nfsp(steps: int) -> Work:
-    return _learning(_nfsp_config(dice_train.Config.moves), steps)
+    return _learning(training_of(_nfsp_config(dice_train.Config.moves)), steps)
 
 
 def nfsp_exploitability(moves: int, seed: int) -> float:
     """Trains for at most so many moves."""
     training = training_of(_nfsp_config(moves, seed))
-    start = {"learner": training.start(), "sums": training.no_sums()}
-    state = training.advance(start, 0, moves // training.per_step)["learner"]
-    return ni.tabulate(training.lesson.env.rules, training.lesson.agent(state)).exploitability
+    state = training.advance(training.first(), 0, moves // training.per_step)["learner"]
+    return ni.tabulate(training.setup.env.rules, training.setup.agent(state)).exploitability
 
 
 def _nfsp_config(moves: int, seed: int = 0) -> dice_train.Config:
     return dice_train.Config(learner="nfsp", rules="openspiel", dice="1", moves=moves, seed=seed)
 
 
-def _learning(config: dice_train.Config, steps: int) -> Work:
-    """Each call goes on from the last."""
-    training, done = training_of(config), 0
-    carried = {"learner": training.start(), "sums": training.no_sums()}
+def _learning(training: Training, steps: int) -> Work:
+    """Counts moves. Each call goes on from the last."""
+    carried, done = training.first(), 0
 
     def work(seed: int) -> float:
         nonlocal carried, done
@@ -124,9 +116,9 @@ def random_rounds(count: int, batch_size: int | None = None) -> Work:
     return _tournament(ni.Rules.preset("openspiel"), ["random"] * 2, count, batch_size)
 
 
-def ni_rollouts(principles: str, count: int, rollouts: int) -> Work:
+def ni_rollouts(count: int, rollouts: int) -> Work:
     """A rollout is one draw of hands played out for one legal raise."""
-    seat = example_seat(f"ni:principles={principles}:estimator=sampled:rollouts={rollouts}")
+    seat = example_seat(f"ni:estimator=sampled:rollouts={rollouts}")
     evaluate = devices.over_games(_evaluate, count, SMALL_OPERATIONS, seat.rules, seat.agent)
     position = jax.device_get(seat.decision()[:2])
 
@@ -137,13 +129,13 @@ def ni_rollouts(principles: str, count: int, rollouts: int) -> Work:
     return work
 
 
-def ni_decisions(principles: str) -> Work:
-    seat = example_seat(f"ni:principles={principles}")
+def ni_decisions() -> Work:
+    seat = example_seat("ni")
     return lambda seed: seat.decide() is not None
 
 
-def seat_moves(principles: str) -> Work:
-    seat = example_seat(f"ni:principles={principles}")
+def seat_moves() -> Work:
+    seat = example_seat("ni")
 
     def work(seed: int) -> float:
         seat.start_round([5, 5, 5, 5], "13356", opener=0)
@@ -155,10 +147,8 @@ def seat_moves(principles: str) -> Work:
     return work
 
 
-def ni_games(principles: str, count: int, batch_size: int | None = None) -> Work:
-    return _tournament(
-        ni.Rules.preset(), [f"ni:principles={principles}", "zi", "zi", "zi"], count, batch_size
-    )
+def ni_games(count: int, batch_size: int | None = None) -> Work:
+    return _tournament(ni.Rules.preset(), ["ni", "zi", "zi", "zi"], count, batch_size)
 
 
 def cfr_plus(iterations: int) -> Work:

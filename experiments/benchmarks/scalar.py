@@ -7,7 +7,7 @@ import numpy as np
 from numba import uint64
 
 from experiments.benchmarks.timing import Work
-from qlearn.core.board import Board, box_sides, line_boxes
+from qlearn.game.board import Board, box_sides, line_boxes
 
 LINES = Board().lines  # As a constant, it lets the learner's loops be unrolled.
 

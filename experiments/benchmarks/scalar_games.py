@@ -10,7 +10,7 @@ import numpy as np
 
 from experiments.benchmarks.scalar import below, neighbours, seeded
 from experiments.benchmarks.timing import Work
-from qlearn.core.board import Board, line_boxes
+from qlearn.game.board import Board, line_boxes
 
 PLAYERS, DICE, FACES = 4, 5, 6  # under the rules `common`
 BIDS = PLAYERS * DICE * FACES

@@ -6,8 +6,8 @@ from experiments.boxes import judging
 from experiments.boxes_train import BUILT_IN
 from experiments.output import charts, panels, terminal
 from experiments.runs.stored import Result
-from qlearn.core.board import describe
-from qlearn.core.notation import parse_board
+from qlearn.game.board import describe
+from qlearn.game.notation import parse_board
 
 _SHARES = {
     "optimal_move_rate": "Optimal moves",

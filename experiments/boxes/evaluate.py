@@ -20,8 +20,8 @@ from experiments.runs import compiling, devices, game_log, threefry
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from qlearn.core.board import Board, describe
-from qlearn.core.notation import parse_board
+from qlearn.game.board import Board, describe
+from qlearn.game.notation import parse_board
 from qlearn.play import match
 from qlearn.players.base import Player, as_pytree
 from qlearn.table.player import TablePlayer

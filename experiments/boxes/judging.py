@@ -5,13 +5,13 @@ import functools
 from experiments.output import stats, terminal
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
-from qlearn.core.board import Board
-from qlearn.core.notation import parse_board
-from qlearn.exact import judge
-from qlearn.exact.solver import Solution, solve
+from qlearn.game.board import Board
+from qlearn.game.notation import parse_board
 from qlearn.play import stages
 from qlearn.players.base import Learned, Player
 from qlearn.players.positions import chosen_lines
+from qlearn.solver import judge
+from qlearn.solver.solution import Solution, solve
 from qlearn.table.player import TablePlayer
 
 QUICK_POSITIONS = 2**17  # Every position of 2x3. A network is judged on no more than this.

@@ -15,13 +15,13 @@ from experiments.output import dialogue, terminal
 from experiments.runs import chunks, compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from qlearn.core import notation
-from qlearn.core.board import describe
-from qlearn.core.position import Position
-from qlearn.exact import solver
+from qlearn.game import notation
+from qlearn.game.board import describe
+from qlearn.game.position import Position
 from qlearn.play.registry import make_player
 from qlearn.play.saved import load_player
 from qlearn.players.base import Learned, Player, choice_in, values_in
+from qlearn.solver import solution
 
 HINT_SECONDS, HINT_GIGABYTES = 2, 0.02  # A larger table would take longer than that to fill.
 THINKING = "Thinking. The first time also compiles, for up to half a minute."
@@ -140,7 +140,7 @@ def _resumed(run: Run, start: Position) -> list[int]:
 
 def _hint(start: Position, later: list[int]) -> str:
     board, lines = start.board, [*start.lines, *later]
-    bounds = solver.solve(board, lines, memory=HINT_GIGABYTES, seconds=HINT_SECONDS).move_bounds(
+    bounds = solution.solve(board, lines, memory=HINT_GIGABYTES, seconds=HINT_SECONDS).move_bounds(
         lines
     )
     if any(low < high for low, high in bounds.values()):

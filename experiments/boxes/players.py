@@ -2,8 +2,8 @@
 
 from bluffbox_common import specs
 from experiments.flags.config import about, absolute
-from qlearn.core.board import Board
-from qlearn.core.notation import parse_board
+from qlearn.game.board import Board
+from qlearn.game.notation import parse_board
 from qlearn.play.names import BUILT_IN, parse
 from qlearn.play.registry import can_search, make_player
 from qlearn.players.base import Player
@@ -17,7 +17,7 @@ def anchored(name: str) -> str:
 
 def pool(text: str) -> list[str]:
     with about("opponent"):
-        return specs.pool(text, BUILT_IN)
+        return specs.pool(text, BUILT_IN) if text else []
 
 
 def is_saved(name: str) -> bool:

@@ -7,10 +7,10 @@ from bluffbox_common import sources
 from bluffbox_common.errors import InputError
 from experiments.flags.config import about, absolute
 from experiments.runs.stored import Result
-from qlearn.core.board import Board
-from qlearn.core.notation import parse_board
-from qlearn.core.position import Position
-from qlearn.core.reading import read_position
+from qlearn.game.board import Board
+from qlearn.game.notation import parse_board
+from qlearn.game.position import Position
+from qlearn.game.reading import read_position
 
 MAX_CHARACTERS = 100_000
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from rich.text import Text
 
-from qlearn.core import game, svg
-from qlearn.core.board import Board, grids
+from qlearn.game import engine, svg
+from qlearn.game.board import Board, grids
 
 _COLOURS = "bold cyan", "bold magenta"
 
 
 def picture(
     board: Board,
-    state: game.State,
+    state: engine.State,
     marks: Sequence[str] = "AB",
     last: Sequence[int] = (),
     values: Mapping[int, float] | None = None,
@@ -22,7 +22,7 @@ def picture(
 
     The `last` lines, counted from 1, stand out. The edges name the dots, as in a1-b1.
     """
-    free = np.asarray(game.free_lines(board, np.asarray(state.drawn)))
+    free = np.asarray(engine.free_lines(board, np.asarray(state.drawn)))
     owner = np.asarray(state.owner)
     horizontal, vertical = grids(board)
     text, width = Text(), 5 if values else 3  # of a vertical line's label, and of a box

@@ -9,9 +9,9 @@ from experiments.boxes_solve import Config
 from experiments.output import charts, terminal
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from qlearn.core.board import Board, describe, grids
-from qlearn.core.position import Position
-from qlearn.exact import solver
+from qlearn.game.board import Board, describe, grids
+from qlearn.game.position import Position
+from qlearn.solver.solution import Bounds, solve, tabled_lines
 
 
 def run(config: Config) -> Finished:
@@ -45,11 +45,11 @@ def _work(run: Run, config: Config, position: Position) -> Result:
     return result
 
 
-def _solved(config: Config, position: Position) -> tuple[solver.Bounds, dict[int, solver.Bounds]]:
+def _solved(config: Config, position: Position) -> tuple[Bounds, dict[int, Bounds]]:
     board, lines, searched = position.board, list(position.lines), 0
-    if (tabled := solver.tabled_lines(board, lines, config.memory)) is not None:
+    if (tabled := tabled_lines(board, lines, config.memory)) is not None:
         with terminal.progress_bar("positions", 2 ** len(tabled)) as advance:
-            solution = solver.solve(board, lines, advance=advance, memory=config.memory)
+            solution = solve(board, lines, advance=advance, memory=config.memory)
         return solution.bounds(lines), solution.move_bounds(lines)
 
     def show(nodes: int) -> None:
@@ -59,9 +59,7 @@ def _solved(config: Config, position: Position) -> tuple[solver.Bounds, dict[int
             f"{searched:,} positions searched; the margin is {_span(*solution.bounds(lines, 0))}"
         )
 
-    solution = solver.solve(
-        board, lines, advance=show, memory=config.memory, seconds=config.seconds
-    )
+    solution = solve(board, lines, advance=show, memory=config.memory, seconds=config.seconds)
     try:
         with terminal.status("starting the search") as retitle:
             moves = solution.move_bounds(lines)
@@ -75,7 +73,7 @@ def _span(low: int, high: int) -> str:
     return f"{low:+d}" if low == high else f"{low:+d} to {high:+d}"
 
 
-def _bounds(result: Result) -> dict[int, solver.Bounds]:
+def _bounds(result: Result) -> dict[int, Bounds]:
     return {
         move["line"]: (move.get("low", move["value"]), move.get("high", move["value"]))
         for move in result["moves"]

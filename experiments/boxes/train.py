@@ -1,74 +1,238 @@
-"""A training run, with its learning curve."""
+"""`boxes_train`: a learner and its opponents from the flags, and what its curve measures.
 
-from typing import Any
+A table, a network and a user's learner all run in the loop of `experiments.runs.training`.
+"""
 
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
 import numpy as np
 
-from bluffbox_common import formats
+import qlearn
+from bluffbox_common import formats, options, specs
+from bluffbox_common import learner as learners
+from bluffbox_common.compiling import BIT_OPERATIONS, ONE_LONG_LOOP, UNTUNED, jit
 from bluffbox_common.errors import InputError
-from experiments.boxes import curves, judging, learning
-from experiments.boxes.training import CURVE_POINTS, Training
+from bluffbox_common.learner import LearnerSetup
+from bluffbox_common.pytrees import Tree
+from experiments.boxes import curves, judging, players, train_defaults
 from experiments.boxes_train import BUILT_IN, Config
-from experiments.output import tidy
-from experiments.runs import devices, tensorboard
-from experiments.runs.chunks import Plan, curve_marks, run_chunks
+from experiments.flags.config import about
+from experiments.output import panels, tidy
+from experiments.runs import compiling, devices
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
+from experiments.runs.training import CurveLayout, Judge, Training, learn
+from qlearn.game.board import Board
+from qlearn.game.notation import parse_board
 from qlearn.play import saved
-
-Carried = dict[str, Any]  # the learner's state, and the curve so far
+from qlearn.play.env import Env
+from qlearn.play.learner import KINDS, facts_of
+from qlearn.players.base import Player
+from qlearn.players.learner import QLearner
+from qlearn.players.opponents import ChainsPlayer
 
 summary = curves.summary
 
+CURVE_POINTS, CURVE_GAMES, CURVE_POSITIONS = 20, 256, 2**13
+TABLE_GAMES_PER_CHUNK = 2**18
+Measure = Callable[[Player, Tree], float]  # of the learner's player, and its state
+
+
+class Prepared(NamedTuple):
+    """A run that is ready to start, with its flags as they will be stored."""
+
+    config: Config
+    training: Training
+    opponents: list[Player]
+    opponents_name: str
+
 
 def run(config: Config) -> Finished:
-    if config.learner not in (None, *BUILT_IN):
-        return learning.run(devices.start(config, prefer_one=True))
     # A table is fastest on one device, and a network's rounding would change with their number.
-    training = Training(devices.start(config, prefer_one=True))
-    if training.learner.batch_size % (training.config.devices or 1):
-        raise InputError(f"--batch_size must be a multiple of --devices={training.config.devices}")
-    return execute(training.config, lambda run: _work(run, training))
+    ready = prepared(devices.start(config, prefer_one=True))
+    return execute(ready.config, lambda run: _work(run, ready))
 
 
-def _work(run: Run, training: Training) -> Result:
-    config, learner = training.config, training.learner
-    games, size = learner.games, learner.batch_size
-    batches = learner.batches
-    marks = curve_marks(batches, CURVE_POINTS)
-    across = [min(mark * size, games) for mark in marks]
+def prepared(given: Config) -> Prepared:
+    """Fills in the defaults, loads the players that the flags name, and traces the learner."""
+    start = None
+    if given.start is not None and given.learner in (None, *BUILT_IN):
+        with about("start"):
+            start = qlearn.load_player(given.start, 0)
+    config = train_defaults.resolved(given, start)
+    board, names = parse_board(str(config.board)), players.pool(config.opponent or "")
+    searches = config.opponent_simulations or 0
+    opponents = [players.load("opponent", name, board, searches) for name in names]
+    config = dataclasses.replace(config, opponent="+".join(map(players.anchored, names)) or None)
+    env = Env(board, auto_reset=True, opponents=[opponents] if opponents else [])
 
-    def advance(state: Carried, start: int, stop: int) -> Carried:
-        return state | {"learner": training.advance(state["learner"], start, stop)}
-
-    def measure(state: Carried, done: int) -> Carried:
-        point = marks.index(done)
-        state["curve"][point] = training.measure(devices.local(state["learner"]))
-        write(across[: point + 1], dict(zip(training.measures, state["curve"].T, strict=True)))
-        return state
-
-    plan = Plan("games", batches, max(training.games_per_chunk // size, 1), size, marks)
-    curve = np.zeros((len(marks), len(training.measures)))
-    with tensorboard.writing(run, config.tensorboard) as write:
-        state = run_chunks(
-            run, plan, {"learner": training.init(), "curve": curve}, advance, measure
+    learner = _learner(config, board, bool(opponents))
+    moves = round((config.games or 0) * _moves_in_a_game(board, learner, bool(opponents)))
+    setup = LearnerSetup(
+        str(config.learner), learner, env, KINDS, moves, facts_of(env, bool(names))
+    )
+    own_code = [flag for name in names for flag in players.own_code("opponent", name)]
+    if config.learner not in BUILT_IN:
+        training = Training(setup, config.seed, own_code=own_code)
+    else:
+        tunings = {None: ONE_LONG_LOOP, "graph": BIT_OPERATIONS, "perceptron": UNTUNED}
+        training = Training(
+            setup,
+            config.seed,
+            devices=config.devices or 1,
+            own_code=[*_own_functions(config), *own_code],
+            is_built_in=True,
+            tuning=tunings[config.model],
+            init_options={"start": start},
         )
-    learned = devices.local(state["learner"])
-    if run.folder is not None:
-        saved.save_player(run.folder / formats.PLAYER.file, learner.player(learned))
-    result = {
+    return Prepared(
+        config, training, opponents, "+".join(map(players.public_name, names, opponents))
+    )
+
+
+def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
+    if config.learner in BUILT_IN:
+        kind: Any = qlearn.TableLearner if config.learner == "table" else qlearn.NetworkLearner
+        names = {field.name for field in dataclasses.fields(kind)} - {"opponent"}
+        values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
+        with about("update" if config.learner == "table" else "model"):  # The rest is checked.
+            return kind(**values)
+    moves = round((config.games or 0) * _moves_in_a_game(board, None, is_opposed))
+    with about("learner"):
+        learner: Any = learners.make(str(config.learner), KINDS, moves)
+    if isinstance(learner, QLearner):  # One of ours by its import path, or a user's subclass.
+        return dataclasses.replace(learner, board=board, games=config.games)  # type: ignore[type-var]
+    return learner
+
+
+def _moves_in_a_game(board: Board, learner: object, is_opposed: bool) -> float:
+    """A user's learner counts only its own moves, which against an opponent are about half."""
+    return board.lines / (2 if is_opposed and not isinstance(learner, QLearner) else 1)
+
+
+def _own_functions(config: Config) -> list[str]:
+    """Lists the flags that name a user's function, which may fail to compile."""
+    values = {"update": config.update, "exploration": config.exploration or ""}
+    parts = {flag: value.replace(":", ",").split(",") for flag, value in values.items()}
+    return [
+        f"--{flag}={values[flag]}"
+        for flag in values
+        if any(specs.is_import_path(part.strip()) for part in parts[flag])
+    ]
+
+
+def _work(run: Run, ready: Prepared) -> Result:
+    config, setup = ready.config, ready.training.setup
+    board, is_built_in = setup.env.board, config.learner in BUILT_IN
+    per_move = 1 / _moves_in_a_game(board, setup.learner, bool(ready.opponents))
+    layout = CurveLayout("games", per_move, CURVE_POINTS, config.tensorboard)
+    if is_built_in:
+        layout = layout._replace(most=config.games, moves_per_chunk=_moves_per_chunk(ready))
+    if any(opponent.is_slow for opponent in ready.opponents):
+        layout = layout._replace(moves_per_chunk=1)
+    state, curve = learn(run, ready.training, _judge(ready), layout)
+
+    player = setup.agent(state)
+    result: Result = {
         "board": config.board,
-        "learner": config.learner,
-        "games": games,
-        **({"opponent": training.opponent_name} if config.opponent else {}),
-        **judging.exact_record(learner.player(learned)),
-        **judging.by_stage(run, learner.player(learned), config.judged),
-        **training.facts(learned),
-        "curve": {
-            "games": across,
-            **dict(zip(training.measures, state["curve"].T.tolist(), strict=True)),
-        },
+        "learner": specs.Spec.parse(setup.name, BUILT_IN).label or setup.name,
+        **({} if is_built_in else {"options": options.simple(setup.learner)}),
+        "games": curve["games"][-1],
+        **({"opponent": ready.opponents_name} if ready.opponents else {}),
     }
-    run.table("curve", tidy.by_row(result["curve"]))
-    run.plot("learning_curve", curves.draw, result, width=9, height=3.8)
+    if is_built_in:
+        if run.folder is not None:
+            saved.save_player(run.folder / formats.PLAYER.file, player)
+        result |= judging.exact_record(player)
+        result |= {name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve}
+    elif "optimal_move_rate" in curve:
+        result["optimal_move_rate"] = curve["optimal_move_rate"][-1]
+        result["positions_judged"] = min(2**board.lines - 1, CURVE_POSITIONS)
+    result |= {**judging.by_stage(run, player, config.judged), "curve": curve}
+    run.table("curve", tidy.by_row(curve))
+    if is_built_in:
+        run.plot("learning_curve", curves.draw, result, width=9, height=3.8)
+    else:
+        run.plot("learning_curve", curves.draw_panels, result, **panels.size(curve))
     return result
+
+
+def _moves_per_chunk(ready: Prepared) -> int:
+    """Returns about a second's work."""
+    lines = ready.training.setup.env.board.lines
+    usual = TABLE_GAMES_PER_CHUNK * lines if ready.config.learner == "table" else 2**16
+    return usual // 16 if ready.opponents else usual
+
+
+def _judge(ready: Prepared) -> Judge:
+    setup, measures = ready.training.setup, _measures(ready)
+
+    def measure(state: Tree) -> dict[str, float]:
+        player = setup.agent(state)
+        with compiling.blaming([] if ready.training.is_built_in else [_player_name(setup)]):
+            return {name: float(of(player, state)) for name, of in measures.items()}
+
+    def keep(folder: Path, state: Tree, checked: bool) -> None:
+        if not ready.training.is_built_in:  # Those open from the checkpoint until the run ends.
+            setup.save(folder / formats.LEARNER.file, state, checked)
+
+    return Judge(list(measures), measure, keep)
+
+
+def _measures(ready: Prepared) -> dict[str, Measure]:
+    """Returns what the curve has, beside the learner's own metrics."""
+    setup, seed = ready.training.setup, ready.config.seed
+    board, found = setup.env.board, dict[str, Measure]()
+
+    def wins_against(opponents: Sequence[Player]) -> Measure:
+        name = _player_name(setup)
+        return lambda player, _: fmean(_wins(player, one, seed, name) for one in opponents)
+
+    if ready.config.learner == "table":
+        found["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(
+            p, judging.QUICK_POSITIONS
+        )
+        found["state_coverage"] = lambda _, table: _coverage(table.visits)
+        if 2**board.lines <= judging.QUICK_POSITIONS:
+            margins = functools.lru_cache(1)(judging.worst_case_margins)
+            found["worst_case_first"] = lambda player, _: margins(player)[0]
+            found["worst_case_second"] = lambda player, _: margins(player)[1]
+    else:
+        found["win_rate_against_chains"] = wins_against([ChainsPlayer(board)])
+        if judging.can_judge(board):
+            found["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(p, CURVE_POSITIONS)
+    if ready.opponents:
+        found["win_rate_against_opponent"] = wins_against(ready.opponents)
+    return found
+
+
+def _player_name(setup: LearnerSetup) -> str:
+    return f"the player of the learner {setup.name}"
+
+
+def _wins(player: Player, opponent: Player, seed: int, name: str) -> float:
+    """Returns the share of the curve's games that `player`, who has that `name`, wins."""
+    games, key = np.arange(CURVE_GAMES), jax.random.split(jax.random.key(seed), 3)[2]
+    ends, _ = qlearn.play_games(player, opponent, key, games)
+    if len(faults := np.flatnonzero(ends.illegal)):
+        if ends.current_player[faults[0]] == faults[0] % 2:
+            raise InputError(f"{name} {player.failure()}")
+        raise InputError(f"the opponent {opponent.failure()}")
+    return float(np.mean(np.asarray(ends.rewards)[games, games % 2] > 0))
+
+
+def _coverage(visits: jax.Array) -> float:
+    """Returns the share of a table's rows, all but the full board, in which it has moved."""
+    return int(_visited_rows(visits)) / (visits.shape[-2] - 1)
+
+
+@jit
+def _visited_rows(visits: jax.Array) -> jax.Array:
+    return jnp.sum(visits.max(-1).reshape(-1, visits.shape[-2]).max(0) > 0)

@@ -9,8 +9,8 @@ from experiments.output import terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from qlearn.core import svg
-from qlearn.core.board import describe
+from qlearn.game import svg
+from qlearn.game.board import describe
 from qlearn.players.base import Learned, values_in
 
 

@@ -12,9 +12,8 @@ import numpy as np
 
 from bluffbox_common.specs import Spec
 from experiments.boxes import evaluate, players
-from experiments.dice.tournaments import series
-from experiments.dice.tournaments.compiled import Kept
-from experiments.dice.tournaments.games import Tournament
+from experiments.dice.games import seating
+from experiments.dice.games.batches import Tournament
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.contest import ContestConfig
@@ -22,8 +21,8 @@ from experiments.runs import stored
 from ni.play import luck
 from ni.play import names as dice_names
 from ni.play.roster import Tables
-from qlearn.core.board import describe
-from qlearn.core.notation import parse_board
+from qlearn.game.board import describe
+from qlearn.game.notation import parse_board
 from qlearn.play import names as boxes_names
 from qlearn.players.choice import OneOf
 
@@ -66,38 +65,18 @@ class Arena(abc.ABC):
 
 
 class Dice(Arena):
-    luck_measures = luck.MEASURES
-
-    def __init__(self, tournament: Tournament, size: int):
-        self.tournament, self.size = tournament, size
-        self.facts, self.settled = {"rules": dataclasses.asdict(tournament.rules)}, {}
-
-    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
-        parts = (slice(n, n + self.size) for n in range(0, len(games), self.size))
-        found = [
-            self.tournament.play(games[some], self.size, tables[some], Kept(luck=True))
-            for some in parts
-        ]
-        winner = np.concatenate([outcomes.winner for outcomes in found])
-        rolled = np.concatenate([outcomes.luck for outcomes in found])
-        return Played(1.0 * (winner[:, None] == np.arange(tables.shape[1])), rolled)
-
-
-class DiceSeries(Arena):
-    """Series i has the same dice at every table."""
-
     def __init__(self, tournament: Tournament, size: int):
         self.tournament, self.size, self.settled = tournament, size, {}
-        self.facts = {"rules": dataclasses.asdict(tournament.rules), "series": tournament.series}
+        self.facts = {"rules": dataclasses.asdict(tournament.rules)}
+        if tournament.series > 1:
+            self.facts["series"] = tournament.series
+        else:
+            self.luck_measures = luck.MEASURES
 
     def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
-        parts = (slice(n, n + self.size) for n in range(0, len(games), self.size))
-        found = (
-            series.play(self.tournament, games[at], self.size, tables=tables[at]) for at in parts
-        )
-        winner = np.concatenate([played.winner for played in found])
-        scores = np.mean(winner[..., None] == np.arange(tables.shape[1]), 1)
-        return Played(scores, np.zeros((len(games), 0)))
+        played = seating.play(self.tournament, games, self.size, tables, luck=True)
+        scores = np.mean(played.winner[..., None] == np.arange(tables.shape[1]), 1)
+        return Played(scores, played.luck)
 
 
 class Boxes(Arena):
@@ -146,14 +125,10 @@ def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) 
     if config.game == "boxes":
         return Boxes(config, specs, tables, games)
     rules, devices = config.table(len(tables[0])), config.devices or 1
-    tournament = Tournament(
-        rules, specs, config.seed, devices, config.ni_principles, "players", tables, config.series
-    )
+    tournament = Tournament(rules, specs, config.seed, devices, "players", tables, config.series)
     tournament.warn_if_slow(games)
-    if config.series > 1:
-        count = -(-games // config.series)
-        return DiceSeries(tournament, series.batch_size(tournament, config.batch_size, count))
-    return Dice(tournament, tournament.batch_size(config.batch_size, games))
+    count = -(-games // config.series)
+    return Dice(tournament, seating.batch_size(tournament, config.batch_size, count))
 
 
 def anchored(config: ContestConfig, specs: Sequence[str]) -> str:

@@ -16,7 +16,7 @@ from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from ni.core.rules import MAX_PLAYERS
+from ni.game.rules import MAX_PLAYERS
 
 LOOK = 32  # The games between two looks at the answer, whatever the batch.
 LEAST_GAMES = 256  # A verdict may come sooner, but it would say little of how large the lead is.

@@ -6,8 +6,8 @@ from pathlib import Path
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Option, Spec, is_import_path, pool
 from experiments.flags.config import absolute
-from ni.core.options import FAMILY_NAMES
-from ni.core.rules import MAX_PLAYERS
+from ni.game.options import FAMILY_NAMES
+from ni.game.rules import MAX_PLAYERS
 from ni.play.names import BUILT_IN, parse
 
 AGENTS_HELP = (
@@ -21,14 +21,6 @@ def agent_list(text: str) -> list[str]:
     if not 2 <= len(names) <= MAX_PLAYERS or not all(names):
         raise InputError(f"--agents must list 2 to {MAX_PLAYERS} agents with commas, not {text!r}")
     return names
-
-
-def with_principles(text: str, principles: str) -> str:
-    """Returns an agent's name, with `principles` written in if it is an NI that names none."""
-    spec = parse(text)
-    if spec.built_in != "ni" or spec.has("principles"):
-        return text
-    return spec.with_option("principles", principles).text
 
 
 def own_code(names: Iterable[str]) -> list[str]:

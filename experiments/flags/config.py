@@ -11,6 +11,8 @@ from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, Literal, Self
 
+from absl import flags
+
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import is_import_path
 
@@ -210,39 +212,38 @@ def _checked(field: Field, given: Any) -> Any:
     ):
         return given.strip()
     try:
-        value = _converted(kind_of(field), given, setting)
-        if isinstance(value, str):
-            valid = (
-                value in setting.choices if setting.choices else not re.search("[\0\r\n]", value)
-            )
-        else:
-            valid = math.isfinite(value) and setting.low <= value <= setting.high
-        if valid:
-            return value
-    except (ValueError, TypeError, KeyError):
-        pass
-    raise InputError(f"--{field.name} must be {accepted(field)}, not {given!r}")
+        return _converted(kind_of(field), given, setting)
+    except (ValueError, TypeError):
+        raise InputError(f"--{field.name} must be {accepted(field)}, not {given!r}") from None
 
 
 def _converted(kind: type, value: Any, setting: Setting) -> Any:
-    if kind is bool:
-        return {"true": True, "1": True, "false": False, "0": False}[str(value).strip().lower()]
-    if kind is not str:
-        return whole(str(value)) if kind is int else float(value)
-    if isinstance(value, list | tuple):
+    """Parses a value with absl's parser for its kind, which raises a ValueError if it is wrong."""
+    if kind is str and isinstance(value, list | tuple):
         return (setting.joiner or ",").join(_converted(str, part, setting) for part in value)
-    if not isinstance(value, str | os.PathLike | Integral):
-        raise TypeError
-    return str(value).strip().lower().replace("-", "_") if setting.choices else str(value).strip()
+    text = str(value).strip()
+    if kind is bool:
+        return flags.BooleanParser().parse(text)
+    if kind is not str:
+        number = whole(text) if kind is int else float(value)
+        if not math.isfinite(number):
+            raise ValueError(text)
+        parser = flags.IntegerParser if kind is int else flags.FloatParser
+        return parser(setting.low, setting.high).parse(number)  # type: ignore[arg-type]
+    if setting.choices:
+        return flags.EnumParser(setting.choices, case_sensitive=False).parse(text.replace("-", "_"))
+    if not isinstance(value, str | os.PathLike | Integral) or re.search("[\0\r\n]", text):
+        raise ValueError(text)
+    return text
 
 
 @contextlib.contextmanager
-def about(*flags: str) -> Iterator[None]:
+def about(*names: str) -> Iterator[None]:
     """Names the flags that an InputError raised inside is about."""
     try:
         yield
     except InputError as error:
-        prefix = f"{', '.join(f'--{flag}' for flag in flags)}: "
+        prefix = f"{', '.join(f'--{name}' for name in names)}: "
         raise InputError(prefix + str(error).removeprefix(prefix)) from error
 
 

@@ -7,8 +7,7 @@ from typing import Any
 
 from bluffbox_common.errors import InputError
 from experiments.flags.config import Config, about, listed, setting, whole
-from ni.core.options import FAMILY_NAMES
-from ni.core.rules import CHOICES, MAX_FACES, PRESETS, Rules
+from ni.game.rules import CHOICES, MAX_FACES, PRESETS, Rules
 
 MOST_TABLES = 64
 # What each of these rules needs, to come into play.
@@ -24,15 +23,6 @@ EARLIER_HELP = (
     "The folders or logs of earlier games with the same --names, from which NI learns how each "
     "person plays; ; between them. A folder brings its own earlier games too."
 )
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class NIConfig(Config):
-    """What every command in which NI may play takes."""
-
-    ni_principles: str = setting(
-        "fitted", "The principles of every ni that names none.", choices=FAMILY_NAMES
-    )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -86,15 +76,6 @@ class RoundConfig(Config):
         return {name: value for name in names if (value := getattr(self, name, None)) is not None}
 
 
-class DiceOnly(RoundConfig):
-    """A command with no flag `--game`. There, `game` is a released name for `table`."""
-
-    def game(
-        self, players: int | None, dice: int | None = None, preset: str | None = None
-    ) -> Rules:
-        return self.table(players, dice, preset)
-
-
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GameRules(RoundConfig):
     """The rules between the rounds of two players."""
@@ -111,7 +92,7 @@ class GameRules(RoundConfig):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GameConfig(GameRules, NIConfig):
+class GameConfig(GameRules):
     """The rules of a whole game."""
 
     dice: str = setting("5", "The starting dice of every seat, or of each as in 5,5,4.")

@@ -44,7 +44,7 @@ def sections(kind: type[Config]) -> dict[str, list[Field]]:
     of_run, of_game = (
         {f.name for f in dataclasses.fields(one)} for one in (Simulation, GameConfig)
     )
-    of_game -= {"rules", "dice", "ni_principles"}
+    of_game -= {"rules", "dice"}
     found = {MAIN: [fields.pop(name) for name in main], MORE: [], RULES: [], RUN: []}
     for name, field in fields.items():
         is_rule = name in of_game and issubclass(kind, RoundConfig)

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from bluffbox_common.errors import printable
+
 Figure: TypeAlias = Any  # matplotlib's
 Axes: TypeAlias = Any
 
@@ -56,7 +58,7 @@ def compact(value: float) -> str:
 
 
 def shorten(name: str, most: int = 36) -> str:
-    return name if len(name) <= most else f"{name[: most - 3]}..."
+    return printable(name if len(name) <= most else f"{name[: most - 3]}...")
 
 
 def percent_grid(

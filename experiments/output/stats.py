@@ -39,8 +39,8 @@ def over_series(wins: int, squares: int, series: int, length: int) -> list[float
 def mean_interval(values: ArrayLike, limits: Limits = ANY) -> list[float]:
     """Returns the interval of the mean of two or more values. For a paired test, pass differences.
 
-    It is Student's for a few values, where the percentile bootstrap is too narrow. It is cut to the
-    `limits` of what is measured.
+    It is Student's for a few values, where the percentile bootstrap is too narrow. It is cut to
+    the `limits` of what is measured.
     """
     values = np.asarray(values, float)
     if np.ptp(values) == 0:

@@ -4,7 +4,7 @@ from typing import Any
 
 from experiments.boxes import train as boxes_train
 from experiments.demo import Config
-from experiments.dice.tournaments import tally as dice_tournament
+from experiments.dice import tournament as dice_tournament
 from experiments.output import terminal
 from experiments.runs import devices
 from experiments.runs.folder import Run, execute, part_of
@@ -21,7 +21,6 @@ def _work(run: Run, config: Config) -> Result:
     tournament = dice_tournament.Config(
         games=config.games,
         devices=config.devices,
-        ni_principles=config.ni_principles,
         **part_of(run, "dice"),
         **shared,
     )

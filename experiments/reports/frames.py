@@ -7,10 +7,10 @@ from experiments.dice.table import screen
 from experiments.output import terminal
 from experiments.reports import markup
 from experiments.runs.stored import Result
-from ni.core.notation import spoken
-from ni.core.rules import Rules
-from qlearn.core import svg
-from qlearn.core.notation import parse_board
+from ni.game.notation import spoken
+from ni.game.rules import Rules
+from qlearn.game import svg
+from qlearn.game.notation import parse_board
 from qlearn.players.base import replay
 
 

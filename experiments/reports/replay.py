@@ -9,20 +9,20 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
 from experiments.boxes import players
 from experiments.boxes import screen as boxes_screen
-from experiments.dice.fitting import logs
+from experiments.dice import tournament as dice_tournament
+from experiments.dice.games import seating
+from experiments.dice.logs import files
 from experiments.dice.table import screen as dice_screen
-from experiments.dice.tournaments import series
-from experiments.dice.tournaments import tally as dice_tournament
 from experiments.flags.agents import public_name
 from experiments.output import terminal
 from experiments.replay import Config
 from experiments.runs import compiling, game_log, inputs, provenance, stored, trust
 from experiments.runs.folder import execute
 from experiments.runs.stored import Finished, Result
-from ni.core.notation import spoken
-from ni.core.rules import Rules
+from ni.game.notation import spoken
+from ni.game.rules import Rules
 from ni.play.names import parse
-from qlearn.core.notation import parse_board
+from qlearn.game.notation import parse_board
 from qlearn.players.base import replay
 
 
@@ -32,7 +32,7 @@ def run(config: Config) -> Finished:
         raise InputError("--run is needed: the folder of a run that played games")
     folder = Path(config.run).expanduser().absolute()
     games = {"dice_tournament": _dice_game, "boxes_evaluate": _boxes_game}
-    games |= dict.fromkeys(logs.WITH_A_PERSON, _sitting)
+    games |= dict.fromkeys(files.WITH_A_PERSON, _sitting)
     if (command := stored.command_of(folder)) not in games:
         raise InputError(f"{folder} is a {command} run; only {', '.join(games)} have games")
     with terminal.progress_bar("replaying", None), trust.only(config, folder):
@@ -51,9 +51,12 @@ def _dice_game(folder: Path, index: int) -> Result:
         if played.series == 1:
             return tournament.record([index], size=1)[1][0]
         number, place = divmod(index, played.series)
-        return series.play(tournament, range(number, number + 1), 1, True, place + 1).records[-1]
+        so_far = seating.play_series(tournament, [number], 1, logged=True, games=place + 1)
+        return so_far.records[-1]
 
-    record = _logged(folder, index) or _played_again(folder, play, own_code)
+    if not (record := _logged(folder, index)):
+        tournament.batch_size()  # It checks the agents, and the code that they name.
+        record = _played_again(folder, play, own_code)
     return {
         "rules": dataclasses.asdict(tournament.rules),
         "names": list(map(public_name, names)),
@@ -63,7 +66,7 @@ def _dice_game(folder: Path, index: int) -> Result:
 
 def _sitting(folder: Path, index: int) -> Result:
     _check(index, 1)
-    record = logs.sitting(folder)
+    record = files.sitting(folder)
     with game_log.reading(folder):
         names = record["agents"]
         record |= {"names": names, "agents": list(range(len(names))), "source": "sitting"}

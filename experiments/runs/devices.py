@@ -13,6 +13,7 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from bluffbox_common import backend
 from bluffbox_common.compiling import Function, Tuning, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
@@ -111,7 +112,7 @@ def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) 
 def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
     """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
-    compiled = jit(_sharded(work, devices, PartitionSpec()), tuning, donate_argnums=0)
+    compiled = jit(_sharded(work, devices, PartitionSpec()), tuning=tuning, donate=0)
     if devices == 1 or jax.process_count() > 1:
         return compiled
     # Placed as the results will be, the first state needs no compilation of its own.
@@ -161,7 +162,7 @@ def _over_games(
         results = play(*static, shared, jax.random.key(seed), indices)
         return jax.tree.map(lambda x: x[:, None], results)
 
-    return jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning)
+    return jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning=tuning)
 
 
 def _sharded(work: Function, devices: int, results: PartitionSpec) -> Function:
@@ -176,3 +177,16 @@ def _mesh(devices: int) -> Mesh:
     each = devices // jax.process_count()
     chosen = [jax.local_devices(n)[:each] for n in range(jax.process_count())]
     return Mesh(np.ravel(np.array(chosen)), (AXIS,))
+
+
+MOST = 16  # times a CPU's batch
+
+
+def widened(batch: int, length: int, given_length: int | None, largest: int) -> tuple[int, int]:
+    """Returns the batch size and the run's length, from their defaults on a CPU.
+
+    The batch stays a power of two times that default, and at most `largest`.
+    """
+    room = min(MOST, largest // batch, MOST if given_length is None else given_length // length)
+    factor = 1 if backend.on_cpu() or not room else 1 << room.bit_length() - 1
+    return factor * batch, given_length or factor * length

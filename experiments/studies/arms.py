@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.dice.tournaments.games import Tournament
+from experiments.dice.games.batches import Tournament
 from experiments.output import charts, stats, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
 from experiments.studies.findings import Setup
-from ni.core.rules import Rules
+from ni.agents.base import Agent
+from ni.game.rules import Rules
 from ni.play.records import Record
 
 
@@ -45,7 +46,7 @@ def play(
         arm, first = divmod(start, games)
         rows = counts[arm, first : first + stop - start]
         tournament = seatings[_rules(setup, arms[arm][1])]
-        table = np.array([_table(tournament.names, arms[arm])])
+        table = np.array([_table(tournament.names, arms[arm], setup)])
         numbers = range(first, first + len(rows))
         if measure is None:
             found = tournament.play(numbers, size, table)
@@ -65,16 +66,20 @@ def _rules(setup: Setup, field: Field) -> Rules:
     return Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
 
 
-def _table(names: Sequence[object], arm: Arm) -> list[int]:
+def _seats(arm: Arm, setup: Setup) -> list[str | Agent]:
     agent, field = arm
-    return [names.index(agent), *[names.index(field.opponent)] * (field.players - 1)]
+    return [setup.named(agent), *[setup.named(field.opponent)] * (field.players - 1)]
+
+
+def _table(names: Sequence[str | Agent], arm: Arm, setup: Setup) -> list[int]:
+    return list(map(names.index, _seats(arm, setup)))
 
 
 def _tournament(setup: Setup, rules: Rules, arms: list[Arm]) -> Tournament:
     """Arms under the same rules share one compilation, as the entrants of a league do."""
-    names = list(dict.fromkeys(name for agent, field in arms for name in (agent, field.opponent)))
-    seed, tables = setup.run.config.seed, [_table(names, arm) for arm in arms]
-    return Tournament(rules, names, seed, setup.devices, setup.ni_principles, tables=tables)
+    names = list(dict.fromkeys(name for arm in arms for name in _seats(arm, setup)))
+    tables = [_table(names, arm, setup) for arm in arms]
+    return Tournament(rules, names, setup.run.config.seed, setup.devices, tables=tables)
 
 
 def wins(setup: Setup, arms: Sequence[Arm], games: int) -> dict[Arm, np.ndarray]:

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from experiments.dice.tournaments.compiled import Kept
-from experiments.dice.tournaments.games import Tournament
+from experiments.dice.games.batches import Tournament
+from experiments.dice.games.compiled import Kept
 from experiments.output import charts, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
@@ -16,13 +16,13 @@ from experiments.studies.findings import Findings, Setup, beats
 from ni.agents.base import Agent
 from ni.agents.baselines import ZI
 from ni.agents.bots import HELD_OUT
-from ni.core import game
-from ni.core.game import Observation
-from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.engine import Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
 from ni.inference.losses import own_row
-from ni.naive.agent import NI, bid_chances
-from ni.naive.belief import Belief
+from ni.naive.agent import NI
+from ni.naive.belief import Belief, bid_chances
 
 BINS = 10
 FORECASTERS = "NI", "fair dice"
@@ -61,7 +61,7 @@ class Forecaster(Agent):
         self, rules: Rules, memory: Notes, observation: Observation, hands: Array
     ) -> Notes:
         bids, said = ladder(rules), memory.forecasts
-        true = game.matches(rules, hands.sum(0), observation.palifico)[bids.face] >= bids.quantity
+        true = engine.matches(rules, hands.sum(0), observation.palifico)[bids.face] >= bids.quantity
         terms = jnp.stack(jnp.broadcast_arrays(1.0, said, true, (said - true) ** 2), -1)
         in_bin = jnp.minimum(jnp.floor(said * BINS), BINS - 1)[:, None] == jnp.arange(BINS)[:, None]
         sums = memory.sums + jnp.sum(in_bin[..., None] * terms[:, None], 2)

@@ -8,6 +8,8 @@ import numpy as np
 from experiments.output import stats, terminal
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
+from ni.agents.base import Agent
+from ni.play.names import parse
 
 T = TypeVar("T")
 
@@ -18,6 +20,14 @@ class Setup(NamedTuple):
     quick: bool
     size: int | None
     ni_principles: str
+
+    def named(self, agent: str | Agent) -> str | Agent:
+        """Gives the study's principles to an NI that names none."""
+        if not isinstance(agent, str):
+            return agent
+        spec = parse(agent)
+        is_open = spec.built_in == "ni" and not spec.has("principles")
+        return spec.with_option("principles", self.ni_principles).text if is_open else agent
 
     def sized(self, full: int, quick: int) -> int:
         """Returns the games or seeds of each arm."""

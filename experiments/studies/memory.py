@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from experiments.dice.tournaments import series
-from experiments.dice.tournaments.games import Tournament
+from experiments.dice.games import seating
+from experiments.dice.games.batches import Tournament
 from experiments.output import terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.studies import arms
 from experiments.studies.findings import Findings, Setup, beats, gain
-from ni.core.rules import Rules
+from ni.game.rules import Rules
 
 AGENTS = {"ni afresh": "ni", "ni remembering": "ni", "ni learning": "ni:learn=true"}
 
@@ -20,7 +20,7 @@ def memory(setup: Setup) -> Findings:
     count = max(setup.sized(1000, 16) // length, 2)
     tournaments = {
         (agent, name): Tournament(
-            rules, [agent, *[name] * 3], seed, setup.devices, setup.ni_principles, series=length
+            rules, [setup.named(agent), *[name] * 3], seed, setup.devices, series=length
         )
         for name in opponents
         for agent in AGENTS.values()
@@ -30,7 +30,7 @@ def memory(setup: Setup) -> Findings:
     def advance(won: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, first = divmod(start, count)
         (how, name), numbers = every_arm[arm], range(first, first + stop - start)
-        found = series.play(
+        found = seating.play_series(
             tournaments[AGENTS[how], name], numbers, size, afresh=how == "ni afresh"
         )
         won[arm, numbers] = found.winner == 0

@@ -7,7 +7,7 @@ from experiments.output import terminal
 from experiments.studies import arms
 from experiments.studies.arms import Field
 from experiments.studies.findings import Findings, Setup, beats, checked
-from ni.core.rules import Rules
+from ni.game.rules import Rules
 from ni.naive.reward import relative_power
 from ni.play.records import Record
 

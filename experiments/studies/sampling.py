@@ -12,12 +12,13 @@ from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
 from experiments.studies.findings import Findings, Setup, checked
-from ni.core import notation
-from ni.core.game import Observation
-from ni.core.rules import Rules
-from ni.naive import reward, scene
-from ni.naive.agent import DRAWS_AT_ONCE, ESTIMATORS, NI
+from ni.game import notation
+from ni.game.engine import Observation
+from ni.game.rules import Rules
+from ni.naive import decision, reward
+from ni.naive.agent import ESTIMATORS, NI
 from ni.naive.belief import Belief
+from ni.naive.evaluation import DRAWS_AT_ONCE
 from ni.naive.sample_size import BOUNDS, sample_size
 from ni.play.seat import Seat
 
@@ -88,23 +89,23 @@ def rollouts(setup: Setup) -> Findings:
     return Findings([terminal.Table(title, ("Rollouts", *rms), rows)], verdicts, data)
 
 
-@functools.partial(jit, static_argnums=(0, 1))
+@jit(static=("rules", "agent"))
 def _rewards(
     rules: Rules, agent: NI, belief: Belief, observation: Observation, bid: int, key: Array
 ) -> Array:
     """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
-    laid_out = scene.build(
+    laid_out = decision.build(
         rules,
         belief,
         observation,
         agent.family,
-        agent.own_principle,
+        agent.own_moves(),
         functools.partial(reward.greedy, rules),
         True,
     )
 
     def some(keys: Array) -> Array:
-        draws = scene.draw(laid_out, keys[0], DRAWS_AT_ONCE)
+        draws = decision.draw(laid_out, keys[0], DRAWS_AT_ONCE)
         return jnp.stack(
             [f(rules, laid_out, draws, keys[1], 1.0)[0][bid] for f in ESTIMATORS.values()]
         )

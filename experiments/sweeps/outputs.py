@@ -9,7 +9,7 @@ from experiments.boxes_train import BUILT_IN
 from experiments.output import charts, panels, stats
 from experiments.runs.stored import Result
 from ni.play.names import LEARNERS
-from qlearn.core.notation import parse_board
+from qlearn.game.notation import parse_board
 
 _METRICS = (
     "optimal_move_rate",

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from bluffbox_common.errors import InputError
-from ni.core.game import Observation
-from ni.core.rules import Rules
-from ni.core.sampling import sample
+from ni.game.engine import Observation
+from ni.game.rules import Rules
+from ni.game.sampling import sample
 
 Memory = Any  # A pytree of arrays, whose shapes and dtypes never change.
 

@@ -5,13 +5,15 @@ from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
 
 from ni.agents.base import Memory, PolicyAgent
-from ni.agents.uniform import random_action
-from ni.core import game
-from ni.core.game import Observation
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.engine import NO_BID, Observation
+from ni.game.ladder import ladder, possible_bids
+from ni.game.rules import Rules
 from ni.inference import hands, reading
 from ni.inference.losses import least_loss
 from ni.inference.odds import Odds, fair_odds, normal_odds
@@ -36,7 +38,7 @@ class ZI(PolicyAgent):
 
     def odds(self, rules: Rules, memory: Memory, observation: Observation) -> Odds:
         unseen = observation.dice.sum() - observation.hand.sum()
-        return fair_odds(rules, unseen, game.wilds_off(rules, observation))
+        return fair_odds(rules, unseen, engine.wilds_off(rules, observation))
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
         return least_loss(rules, self.odds(rules, memory, observation), observation)
@@ -61,3 +63,32 @@ class EI(ZI):
         chances = reading.match_chances(rules, memory, observation)
         own = jnp.arange(rules.players) == observation.seat
         return normal_odds(rules, *reading.unseen_moments(rules, chances, own))
+
+
+def random_action(rules: Rules, observation: Observation, bits: Array) -> Array:
+    """Returns the legal action that 32 random `bits` pick."""
+    bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
+    opening, in_play = bid == NO_BID, observation.dice.sum()
+    listed, passed = possible_bids(rules)
+    barred = opening & ~palifico & (not rules.effective.wild_opening)
+    if not rules.effective.wild_bids:
+        barred |= ~opening & ~engine.wilds_off(rules, observation)
+    row, player = in_play + listed.shape[1] * barred, observation.current_player
+    first = _at(passed, row, bid + 1)
+    raises = _at(passed, row, rules.num_bids) - first
+    locked = engine.face_locked(rules, observation, player) & ~opening & rules.palifico
+    quantity = jnp.asarray(bids.quantity)[bid]
+    raises = jnp.where(locked, in_play - quantity, raises)
+    calls = ~opening * (1 + engine.may_call_exact(rules, observation, player))
+    # Division does not vectorise, so the barriers keep it out of the loops that do.
+    bits, choices = lax.optimization_barrier((bits, jnp.uint32(raises + calls)))
+    pick = lax.rem(bits, choices).astype(jnp.int32)
+    raised = _at(listed, row, first + pick)
+    if rules.palifico:
+        same_face = jnp.asarray(bids.action)[quantity + pick, jnp.asarray(bids.face)[bid]]
+        raised = jnp.where(locked, same_face, raised)
+    return jnp.where(pick < raises, raised, rules.liar_action + pick - raises)
+
+
+def _at(table: np.ndarray, row: Array, column: ArrayLike) -> Array:
+    return jnp.take(table.ravel(), row * table.shape[-1] + column, mode="clip")

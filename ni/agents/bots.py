@@ -12,9 +12,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from ni.agents.base import Agent, Memory
-from ni.core import game
-from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
 from ni.inference import odds
 from ni.inference.losses import own_row
 
@@ -38,14 +38,14 @@ class Glance(NamedTuple):
     whim: Array  # a uniform number for the bid's face
 
 
-def glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
+def glance(rules: Rules, observation: engine.Observation, key: Array) -> Glance:
     bids = ladder(rules)
     unseen = observation.dice.sum() - observation.hand.sum()
-    fair = odds.fair_odds(rules, unseen, game.wilds_off(rules, observation))
+    fair = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
     chance = jnp.float32(odds.die_chance(rules))[
-        game.wilds_off(rules, observation).astype(jnp.int32)
+        engine.wilds_off(rules, observation).astype(jnp.int32)
     ]
-    held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[bids.face]
+    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[bids.face]
     seats = jnp.arange(rules.players)
     backed = jnp.any(observation.bidders[bids.action][..., None] == seats, axis=0) & (
         seats != observation.seat
@@ -55,7 +55,7 @@ def glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
         legal=observation.legal_action_mask[: rules.num_bids],
         quantity=jnp.asarray(bids.quantity),
         face=jnp.asarray(bids.face),
-        on_wild=bids.on_wild & ~game.wilds_off(rules, observation),
+        on_wild=bids.on_wild & ~engine.wilds_off(rules, observation),
         held=held,
         expected=held + unseen * chance,
         average=observation.dice.sum() * chance,
@@ -63,7 +63,7 @@ def glance(rules: Rules, observation: game.Observation, key: Array) -> Glance:
         exact=own_row(rules, fair.exact, observation),
         backers=backed.sum(1)[bids.face],
         standing=observation.bid,
-        opening=observation.bid == game.NO_BID,
+        opening=observation.bid == engine.NO_BID,
         coins=uniform[:2],
         whim=uniform[2:][bids.face],
     )
@@ -84,7 +84,9 @@ class Bot(Agent):
     def calls_exact(self, at: Glance, favourite: Array) -> Array:
         return jnp.bool_(False)
 
-    def act(self, rules: Rules, memory: Memory, observation: game.Observation, key: Array) -> Array:
+    def act(
+        self, rules: Rules, memory: Memory, observation: engine.Observation, key: Array
+    ) -> Array:
         at = glance(rules, observation, key)
         favourite = jnp.argmax(jnp.where(at.legal, self.appeal(at), -jnp.inf))
         liar = ~at.opening & (self.doubts(at, favourite) | ~at.legal.any())

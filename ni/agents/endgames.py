@@ -16,23 +16,23 @@ from jax import Array
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.memory import DEFAULT_GIGABYTES
-from ni.core.game import NO_BID, Observation
-from ni.core.ladder import ladder
-from ni.core.rules import Rules, differences
-from ni.exact import cfr, size, tree
-from ni.exact.strategy import Strategy
-from ni.grown import lookup, rounds, stock
-from ni.grown.lookup import Shelf
-from ni.grown.rounds import Round
-from ni.grown.strategy import GrownStrategy
+from ni.equilibrium.full_tree import cfr, size, tree
+from ni.equilibrium.full_tree.strategy import Strategy
+from ni.equilibrium.sparse_tree import lookup, rounds, solutions
+from ni.equilibrium.sparse_tree.lookup import BookArrays
+from ni.equilibrium.sparse_tree.rounds import Round
+from ni.equilibrium.sparse_tree.strategy import SparseStrategy
+from ni.game.engine import NO_BID, Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules, differences
 
 
 class Endgames(NamedTuple):
     full: tuple[Strategy, ...]
-    grown: Shelf | None
+    sparse: BookArrays | None
 
 
-def solutions(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Round, Strategy]:
+def equilibria(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Round, Strategy]:
     """Returns the equilibrium of the `wanted` rounds, among those with at most `most_dice`."""
     game = rounds.heads_up(rules)
     if all(
@@ -40,18 +40,20 @@ def solutions(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Rou
         for one in wanted
     ):
         return {one: _solved(_alone(rules, one)) for one in wanted}
-    return dict.fromkeys(wanted, stock.solution(rules, most_dice))
+    return dict.fromkeys(wanted, solutions.solution(rules, most_dice))
 
 
 def up_to(rules: Rules, most_dice: int) -> dict[Round, Strategy]:
     """Returns the equilibrium of each round that has at most `most_dice` in all."""
-    return solutions(rules, most_dice, rounds.all_of(rules, most_dice))
+    return equilibria(rules, most_dice, rounds.all_of(rules, most_dice))
 
 
 def prepared(rules: Rules, strategies: Mapping[Round, Strategy]) -> Endgames:
-    grown = {one: found for one, found in strategies.items() if isinstance(found, GrownStrategy)}
-    full = {one[:2]: found for one, found in strategies.items() if one not in grown}
-    return Endgames(tuple(full.values()), _shelved(rules, tuple(grown.items())) if grown else None)
+    sparse = {one: found for one, found in strategies.items() if isinstance(found, SparseStrategy)}
+    full = {one[:2]: found for one, found in strategies.items() if one not in sparse}
+    return Endgames(
+        tuple(full.values()), _shelved(rules, tuple(sparse.items())) if sparse else None
+    )
 
 
 def round_of(rules: Rules, observation: Observation) -> tuple[Round, int]:
@@ -72,8 +74,8 @@ def policy(rules: Rules, endgames: Endgames, observation: Observation) -> Array:
         applies = heads_up & jnp.all(dice == np.array(strategy.rules.dice))
         first, second = (_look_up(rules, strategy, p, observation) for p in (0, 1))
         found += jnp.where(applies, jnp.where(player == 0, first, second), 0)
-    if endgames.grown is not None:
-        found += lookup.policy(rules, endgames.grown, observation)
+    if endgames.sparse is not None:
+        found += lookup.policy(rules, endgames.sparse, observation)
     return found
 
 
@@ -87,7 +89,7 @@ def _alone(rules: Rules, one: Round) -> Rules:
 def covered(saved: Strategy, rules: Rules) -> list[Round]:
     """Returns the rounds of a game that `saved` can play, and refuses one for other rules."""
     every = rounds.all_of(rules, sum(rules.dice))
-    if isinstance(saved, GrownStrategy):
+    if isinstance(saved, SparseStrategy):
         shared = [one for one in every if saved.name_of(one)]
     else:
         shared = [one for one in every if one[:2] == saved.rules.dice]
@@ -103,9 +105,9 @@ def covered(saved: Strategy, rules: Rules) -> list[Round]:
 
 
 @functools.lru_cache(4)
-def _shelved(rules: Rules, grown: tuple[tuple[Round, GrownStrategy], ...]) -> Shelf:
-    return lookup.shelve(
-        rules, {one: found.books[found.name_of(one) or one] for one, found in grown}
+def _shelved(rules: Rules, sparse: tuple[tuple[Round, SparseStrategy], ...]) -> BookArrays:
+    return lookup.flattened(
+        rules, {one: found.books[found.name_of(one) or one] for one, found in sparse}
     )
 
 

@@ -11,12 +11,12 @@ from bluffbox_common.packing import with_fields
 from ni.agents import endgames
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.endgames import Endgames
-from ni.core.game import Observation
-from ni.core.rules import Rules
-from ni.exact.strategy import Strategy
-from ni.grown import rounds
-from ni.grown.rounds import Round
-from ni.grown.strategy import load_strategy
+from ni.equilibrium.full_tree.strategy import Strategy
+from ni.equilibrium.sparse_tree import rounds
+from ni.equilibrium.sparse_tree.rounds import Round
+from ni.equilibrium.sparse_tree.strategy import load_strategy
+from ni.game.engine import Observation
+from ni.game.rules import Rules
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,13 +51,13 @@ class Equilibrium(PolicyAgent):
             )
         wanted = [self._only] if self._only else rounds.all_of(rules, sum(rules.dice))
         if not isinstance(self.strategy, Strategy):
-            return endgames.solutions(rules, sum(rules.dice), wanted)
+            return endgames.equilibria(rules, sum(rules.dice), wanted)
         covered = endgames.covered(self.strategy, rules)
         lacking = [one for one in wanted if one not in covered]
         if lacking:
             self._report(lacking, is_useless=not covered)
         given = {one: self.strategy for one in wanted if one in covered}
-        return given | endgames.solutions(rules, sum(rules.dice), lacking)
+        return given | endgames.equilibria(rules, sum(rules.dice), lacking)
 
     def for_rules(self, rules: Rules) -> Self:
         return with_fields(self, strategy=None, _prepared=self._endgames(rules))

@@ -16,9 +16,9 @@ from bluffbox_common.errors import InputError, whole_number
 from ni.agents.base import Agent
 from ni.agents.baselines import EI
 from ni.agents.bots import glance
-from ni.core import game
-from ni.core.game import Observation
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.engine import Observation
+from ni.game.rules import Rules
 from ni.inference import odds
 from ni.inference.losses import own_row
 
@@ -157,7 +157,7 @@ class Generated(Agent):
 
         round_key = jax.random.fold_in(round_key, memory.rounds)
         pretends = is_kind["pretending"] & (jax.random.uniform(round_key) < 0.4)
-        made_up = game.roll(
+        made_up = engine.roll(
             rules,
             jax.random.fold_in(round_key, jnp.where(pretends, 0, jax.random.bits(bluff_key))),
             observation.dice,
@@ -183,12 +183,12 @@ def _move(
     at, bids = glance(rules, observation, key), jnp.arange(rules.num_bids)
     unseen = observation.dice.sum() - observation.hand.sum()
     read = EI().odds(rules, beliefs, observation)
-    fair = odds.fair_odds(rules, unseen, game.wilds_off(rules, observation))
+    fair = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
 
     def judge(hand: Array) -> tuple[Array, Array, Array]:
         """Returns the matching dice, the dice to spare, and the chance of each bid."""
         seen = observation._replace(hand=hand)
-        held = game.matches(rules, hand, game.wilds_off(rules, observation))[at.face]
+        held = engine.matches(rules, hand, engine.wilds_off(rules, observation))[at.face]
         spare = at.expected - at.held + held + style.credit * at.backers - at.quantity
         true = jnp.clip(own_row(rules, fair.true, seen), 1e-7, 1 - 1e-7)
         credited = jax.scipy.special.logit(true) + style.credit * at.backers * 3.6 / jnp.sqrt(
@@ -202,7 +202,7 @@ def _move(
 
     (held, spare, true), (_, real_spare, real_true) = judge(shown), judge(observation.hand)
     risk = (1 - true) * odds.call_chance(
-        rules, observation.dice.sum(), game.wilds_off(rules, observation)
+        rules, observation.dice.sum(), engine.wilds_off(rules, observation)
     )
     cores = jnp.stack(
         [

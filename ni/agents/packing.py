@@ -4,11 +4,12 @@ import functools
 
 import jax
 import jax.numpy as jnp
+from jax.extend.core import Jaxpr, jaxprs_in_params
 
 from bluffbox_common.packing import Packed, hashes
 from ni.agents.base import Agent, Memory
-from ni.core import game
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.rules import Rules
 
 
 def pack(rules: Rules, agent: Agent) -> Packed:
@@ -25,8 +26,8 @@ def pack(rules: Rules, agent: Agent) -> Packed:
 @functools.cache
 def _plays_from_data(rules: Rules, shapes: Packed) -> bool:
     def one_turn(packed: Packed, key: jax.Array) -> Memory:
-        agent, state = packed.unpack(), game.init(rules, key)
-        observation = game.observe(state, 0)
+        agent, state = packed.unpack(), engine.init(rules, key)
+        observation = engine.observe(state, 0)
         memory = agent.start_round(rules, agent.start(rules), observation)
         action = jnp.asarray(agent.act(rules, memory, observation, key))
         memory = agent.observe(rules, memory, observation, action)
@@ -36,4 +37,12 @@ def _plays_from_data(rules: Rules, shapes: Packed) -> bool:
         program = jax.make_jaxpr(one_turn)(shapes, jax.random.key(0))
     except Exception:  # If the arrays are not the cause, playing raises it again.
         return False
-    return "callback" not in str(program)  # Python that is called back cannot see traced arrays.
+    return not _calls_python(program.jaxpr)  # Python that is called back cannot see traced arrays.
+
+
+def _calls_python(program: Jaxpr) -> bool:
+    return any(
+        step.primitive.name in ("pure_callback", "io_callback", "debug_callback")
+        or any(map(_calls_python, jaxprs_in_params(step.params)))
+        for step in program.eqns
+    )

@@ -16,10 +16,10 @@ from bluffbox_common.packing import with_fields
 from bluffbox_common.pytrees import static
 from ni.agents.base import Agent, Memory
 from ni.agents.rounds import Log, PastGames, PastRound
-from ni.core import notation
-from ni.core.game import Observation
-from ni.core.notation import Move
-from ni.core.rules import Rules
+from ni.game import notation
+from ni.game.engine import Observation
+from ni.game.notation import Move
+from ni.game.rules import Rules
 
 MOST_ROUNDS = 2048  # that a bot is shown
 

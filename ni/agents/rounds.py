@@ -10,10 +10,10 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
-from ni.core import notation
-from ni.core.game import Observation
-from ni.core.notation import Move
-from ni.core.rules import Rules
+from ni.game import notation
+from ni.game.engine import Observation
+from ni.game.notation import Move
+from ni.game.rules import Rules
 
 
 class PastRound(NamedTuple):

@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ni.core import game
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.rules import Rules
 
 
 @functools.cache
@@ -53,7 +53,7 @@ def match_counts(rules: Rules) -> np.ndarray:
 
 def held(rules: Rules, dice: Array, wilds_off: Array) -> Array:
     """Returns how many dice of each hand count toward each face, as [..., F, H]."""
-    return game.matches(rules, hands_of(rules, dice), wilds_off).mT
+    return engine.matches(rules, hands_of(rules, dice), wilds_off).mT
 
 
 def match_chances(rules: Rules, chances: Array, dice: Array, wilds_off: Array) -> Array:

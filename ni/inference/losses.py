@@ -5,9 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from ni.core import game
-from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
 from ni.inference import odds
 
 
@@ -23,15 +23,16 @@ def losses(chances: odds.Odds, call_chance: Array) -> Losses:
     return Losses(chances.false * call_chance, chances.true, 1 - chances.exact)
 
 
-def move_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Losses:
+def move_losses(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Losses:
     return losses(
-        chances, odds.call_chance(rules, observation.dice.sum(), game.wilds_off(rules, observation))
+        chances,
+        odds.call_chance(rules, observation.dice.sum(), engine.wilds_off(rules, observation)),
     )
 
 
-def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Array:
+def own_row(rules: Rules, by_count: Array, observation: engine.Observation) -> Array:
     """Picks from a table [C, B] the entries [B] for the observer's own hand."""
-    held = game.matches(rules, observation.hand, game.wilds_off(rules, observation))[
+    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[
         ladder(rules).face
     ]
     found = by_count[0]
@@ -40,7 +41,7 @@ def own_row(rules: Rules, by_count: Array, observation: game.Observation) -> Arr
     return found
 
 
-def own_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
+def own_losses(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Array:
     """Returns the observer's loss [A] for each move, infinite for an illegal one."""
     tables = move_losses(rules, chances, observation)
     bid, liar, exact = (own_row(rules, table, observation) for table in tables)
@@ -48,7 +49,7 @@ def own_losses(rules: Rules, chances: odds.Odds, observation: game.Observation) 
     return jnp.where(observation.legal_action_mask, loss, jnp.inf)
 
 
-def least_loss(rules: Rules, chances: odds.Odds, observation: game.Observation) -> Array:
+def least_loss(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Array:
     """Returns the policy [A] that is uniform over the legal moves of least loss."""
     loss = own_losses(rules, chances, observation)
     best = loss <= loss.min() * (1 + 1e-5)  # Rounding must not decide a tie.

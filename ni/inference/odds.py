@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
 from ni.inference import hands
 
 TINY_VARIANCE = 1e-6  # Stands in for none, as when every die counts toward a face.

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ni.core import game
-from ni.core.game import Observation
-from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.engine import Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
 from ni.inference import hands, odds, response
 from ni.inference.losses import move_losses
 
@@ -29,7 +29,9 @@ class Moments(NamedTuple):
 def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.Weights:
     """Returns the weights of a softmax over ZI's losses, narrowed to the standing face."""
     fair = odds.fair_odds(
-        rules, observation.dice.sum() - observation.dice[player], game.wilds_off(rules, observation)
+        rules,
+        observation.dice.sum() - observation.dice[player],
+        engine.wilds_off(rules, observation),
     )
     bid, liar, exact = (
         jnp.exp(-loss / TEMPERATURE) for loss in move_losses(rules, fair, observation)
@@ -49,7 +51,9 @@ def update(rules: Rules, beliefs: Array, observation: Observation, action: Array
 
 def match_chances(rules: Rules, beliefs: Array, observation: Observation) -> Array:
     """Returns the chance [P, F, C] that each player holds c dice toward each face."""
-    return hands.match_chances(rules, beliefs, observation.dice, game.wilds_off(rules, observation))
+    return hands.match_chances(
+        rules, beliefs, observation.dice, engine.wilds_off(rules, observation)
+    )
 
 
 def read_again(
@@ -57,7 +61,7 @@ def read_again(
 ) -> Array:
     """Brings `chances` [P, F, C] up to date with the `beliefs` that `update` has returned."""
     if not rules.effective.wild_bids:  # The move may have turned the wilds off for everyone.
-        return match_chances(rules, beliefs, game.after_bid(rules, observation, action))
+        return match_chances(rules, beliefs, engine.after_bid(rules, observation, action))
     player = observation.current_player
     own = hands.match_chances(
         rules, beliefs[player], observation.dice[player], observation.palifico
@@ -83,7 +87,7 @@ def after_bidding(
 ) -> Moments:
     """Returns, for each bid [B], the moments of `player`'s matches once it has made that bid."""
     weights = soft_zi(rules, observation, player)
-    holding = observation.dice[player], game.wilds_off(rules, observation)
+    holding = observation.dice[player], engine.wilds_off(rules, observation)
     choices = response.choices_of(rules, weights, observation)
     *_, per_weight = response.hand_shares(
         rules, choices, observation.bid, hands.held(rules, *holding)

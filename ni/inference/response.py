@@ -10,10 +10,10 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from ni.core import game
-from ni.core.game import NO_BID, Observation
-from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.engine import NO_BID, Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
 from ni.inference import hands
 
 
@@ -120,12 +120,28 @@ def skips(rules: Rules, observation: Observation) -> Skips:
     quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[observation.bid] - 1, 0)
     same_face = ~opening & (bids.face == jnp.asarray(bids.face)[observation.bid])
     # A locked face leaves only the rungs of that face, so there both kinds skip by quantity.
-    locked = game.face_locked(rules, observation, observation.current_player)
+    locked = engine.face_locked(rules, observation, observation.current_player)
     return Skips(
         jnp.where(opening, 0, jnp.where(locked, quantities, rungs)),
         quantities,
         same_face,
     )
+
+
+def move_chances(rules: Rules, weights: Weights, observation: Observation) -> Array:
+    """Returns the chance [A] of each move of the player to move, given its hand's `weights` [B]."""
+    skipped, legal = skips(rules, observation), observation.legal_action_mask
+    log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
+    anywhere = weights.bid * jnp.exp(log_step * skipped.bid)
+    on_face = weights.follow * jnp.exp(log_step * skipped.follow) * skipped.same_face
+    raises = jnp.where(legal[: rules.num_bids], anywhere + on_face, 0)
+    liar, exact, raising = move_shares(
+        weights.liar[observation.bid] * legal[rules.liar_action],
+        weights.exact[observation.bid] * legal[rules.exact_action],
+        total := raises.sum(),
+        weights.compares,
+    )
+    return jnp.append(raises * (raising / jnp.where(total > 0, total, 1)), jnp.stack([liar, exact]))
 
 
 def standing_face(rules: Rules, observation: Observation) -> Array:
@@ -194,7 +210,9 @@ def likelihood(
     """
     if held is None:
         held = hands.held(
-            rules, observation.dice[observation.current_player], game.wilds_off(rules, observation)
+            rules,
+            observation.dice[observation.current_player],
+            engine.wilds_off(rules, observation),
         )
     liar, exact, per_weight = hand_shares(rules, choices, observation.bid, held)
     face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]

@@ -8,10 +8,10 @@ from open_spiel.python.policy import TabularPolicy
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_seed
 from ni.agents.base import Agent
-from ni.core import notation
-from ni.core.rules import Rules
-from ni.exact import size
-from ni.exact.strategy import Strategy
+from ni.equilibrium.full_tree import size
+from ni.equilibrium.full_tree.strategy import Strategy
+from ni.game import notation
+from ni.game.rules import Rules
 from ni.play.registry import make_agent
 from ni.play.seat import Seat
 

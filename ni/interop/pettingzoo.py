@@ -3,11 +3,12 @@
 import jax
 import numpy as np
 
+from bluffbox_common.compiling import jit
 from bluffbox_common.pettingzoo import EngineEnv
-from ni.core import game, notation
-from ni.core.rules import Rules
+from ni.game import engine, notation
+from ni.game.rules import Rules
 
-_init, _step = (jax.jit(function, static_argnums=0) for function in (game.init, game.step))
+_init, _step = (jit(function, static="rules") for function in (engine.init, engine.step))
 
 
 class LiarsDice(EngineEnv):
@@ -33,12 +34,12 @@ class LiarsDice(EngineEnv):
         bids = " ".join(notation.to_move(bid, self.rules) for bid in made)
         return f"dice {self._state.dice.tolist()}, bids [{bids}], {self.agent_selection} to move"
 
-    def _start(self, seed: int | None) -> game.State:
+    def _start(self, seed: int | None) -> engine.State:
         self._random = self._random if seed is None else np.random.default_rng(seed)
         return _init(self.rules, jax.random.key(self._random.integers(2**31)), 0)
 
-    def _after(self, action: int) -> game.State:
-        observation = game.observe(self._state, self._state.current_player)
+    def _after(self, action: int) -> engine.State:
+        observation = engine.observe(self._state, self._state.current_player)
         notation.legal_action(notation.to_move(action, self.rules), self.rules, observation)
         return _step(self.rules, self._state, action)
 

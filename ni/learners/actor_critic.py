@@ -16,13 +16,13 @@ import optax
 from jax import Array, lax
 
 from bluffbox_common import pytrees
-from bluffbox_common.learning import Metrics
+from bluffbox_common.learner import Metrics
 from bluffbox_common.muon import muon
 from bluffbox_common.packing import number
-from ni.core import game
-from ni.core.sampling import sample
+from ni.game import engine
+from ni.game.sampling import sample
 from ni.play.env import Env, EnvState
-from ni.play.learning import Learner
+from ni.play.learner import Learner
 from ni.selfplay import features, network
 from ni.selfplay.agent import SelfPlay
 
@@ -198,7 +198,7 @@ def _collect(
     rules = env.rules
 
     def look(state: EnvState) -> tuple[features.Inputs, Array]:
-        seen = features.inputs(rules, game.observe(state.game, state.current_player))
+        seen = features.inputs(rules, engine.observe(state.game, state.current_player))
         return lax.optimization_barrier((seen, features.hidden_inputs(rules, state.game, seen)))
 
     def groups_of(state: EnvState) -> Array:
@@ -213,8 +213,8 @@ def _collect(
 
     def outlook(state: EnvState, seen: features.Inputs, hidden: Array) -> Outlook:
         chances, now = jnp.exp(network.log_policy(networks.policy, seen)), state.game
-        ends = [game.step(rules, now, call) for call in seen.actions[-2:]]
-        calls = scale(state) * jnp.stack([game.round_rewards(rules, now, end) for end in ends])
+        ends = [engine.step(rules, now, call) for call in seen.actions[-2:]]
+        calls = scale(state) * jnp.stack([engine.round_rewards(rules, now, end) for end in ends])
         if len(state.rewards) == 1:
             calls = calls[:, now.current_player, None]
         by_group = network.values(networks.critic, seen, hidden)

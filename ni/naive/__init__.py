@@ -1,1 +1,1 @@
-"""Naive Intelligence: beliefs about the opponents, and rollouts under those beliefs."""
+"""Naive Intelligence. `agent` is the method in outline, and lists the other files in order."""

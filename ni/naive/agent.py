@@ -1,11 +1,21 @@
-"""NI: infer the opponents, then take the move of the best simulated value."""
+"""Naive Intelligence: infer the opponents' dice, simulate the round, and take the best move.
+
+The method, in the order of its description:
+
+1. `belief`: Bayes' rule on every move gives the chance of each opponent's hand and principle.
+2. `rollout`: it deals hands from that belief, as `decision` lays them out, and plays the round out.
+3. `reward`: each ending pays NI its relative power, ω = φ(own dice) / Σ φ(dice).
+4. `discount`: a longer rollout counts for less.
+5. `sample_size`: a bound says how many rollouts are enough. `evaluation` is the loop over them.
+
+`principles/` has the ways in which a player might move, and `sweep` is the fast form of step 2.
+"""
 
 import dataclasses
 import functools
-import math
 import os
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeGuard
+from typing import Any, ClassVar, Self, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -13,56 +23,32 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import defaults
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
 from ni.agents import endgames
 from ni.agents.base import Agent, Memory
 from ni.agents.endgames import Endgames
-from ni.core.game import NO_BID, Observation
-from ni.core.ladder import ladder
-from ni.core.options import FAMILY_NAMES
-from ni.core.rules import MAX_DICE, Rules
-from ni.core.sampling import sample
-from ni.inference import odds, reading
-from ni.inference.losses import own_row
+from ni.game.engine import NO_BID, Observation
+from ni.game.ladder import ladder
+from ni.game.options import FAMILY_NAMES
+from ni.game.rules import MAX_DICE, Rules
+from ni.game.sampling import sample
+from ni.inference import reading
 from ni.naive import belief as beliefs
-from ni.naive import estimate, reward, sample_size, saved, taught
-from ni.naive import family as families
-from ni.naive import scene as scenes
+from ni.naive import decision as decisions
+from ni.naive import evaluation, opponent_models, reward, sample_size
 from ni.naive.belief import Belief
-from ni.naive.family import FAMILIES, READER, Family
-from ni.naive.principles import Principle
-from ni.naive.sampled import roll_out
-from ni.naive.saved import Fit
-from ni.naive.swept import sweep
-
-if TYPE_CHECKING:
-    from ni.naive.student import Student
+from ni.naive.evaluation import Budget, Evaluation
+from ni.naive.principles import family as families
+from ni.naive.principles import saved
+from ni.naive.principles.family import FAMILIES, READER, Family
+from ni.naive.principles.saved import Fit
+from ni.naive.principles.written import Principle
+from ni.naive.rollout import roll_out
+from ni.naive.sweep import sweep
 
 ESTIMATORS = {"swept": sweep, "sampled": roll_out}
 MAX_ROLLOUTS = 1_000_000
-DRAWS_AT_ONCE = 128  # More rollouts than this run in a loop, so memory does not grow with them.
-
-
-class Evaluation(NamedTuple):
-    """NI's verdict on one decision.
-
-    Attributes:
-        value: [A] The expected reward of each move, and -inf for an illegal one.
-        stderr: [A] Its standard error, which is 0 for the calls, as they are valued exactly.
-        bid_true: [B] The chance of each bid under NI's belief.
-        rollouts: [] The draws in which each candidate was played out.
-        error: [] The relative error, in percent, that the bound gives for the best move.
-        capped: [] Whether `max_rollouts` came before the error that was asked for.
-    """
-
-    value: Array
-    stderr: Array
-    bid_true: Array
-    rollouts: Array
-    error: Array
-    capped: Array
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -97,8 +83,8 @@ class NI(Agent):
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
 
-    principles: str | tuple[Principle, ...] = "fitted"
-    own_principle: Principle = None  # type: ignore[assignment]
+    principles: str | Fit | tuple[Principle, ...] = "fitted"
+    own_principle: Principle | None = None
     rollouts: int = 64
     error: float | None = None
     confidence: float = 0.95
@@ -114,7 +100,6 @@ class NI(Agent):
     drift: float = number(0.01)
     equilibrium: int = 0
     learn: bool = False
-    _filled: defaults.Filled = defaults.filled()
     _fit: Fit | None = dataclasses.field(default=None, init=False, repr=False)
     _endgames: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
@@ -124,22 +109,24 @@ class NI(Agent):
         whole_number("equilibrium", self.equilibrium, 0, 2 * MAX_DICE)
         sample_size.quantile(self.confidence, self.bound)
         given: Any = self.principles
-        if not isinstance(given, str | os.PathLike):
+        if isinstance(given, Fit):
+            object.__setattr__(self, "_fit", given)
+        elif not isinstance(given, str | os.PathLike):
             given = (given,) if callable(given) else tuple(given)
             object.__setattr__(self, "principles", given)
         elif given not in FAMILY_NAMES and os.path.exists(os.path.expanduser(given)):
             vars(self).update(principles=os.fspath(given), _fit=saved.load(given))
-        fit = self._fit or (saved.shipped() if self.principles == "fitted" else None)
-        own = READER if fit is None else self.family[fit.own]
-        defaults.fill(self, own_principle=own)
         checks = {
             "principles": (
                 len(given) > 0 and all(map(callable, given))
                 if isinstance(given, tuple)
-                else given in FAMILY_NAMES or self._fit is not None,
+                else self._fit is not None or given in FAMILY_NAMES,
                 f"response principles, a dice_fit run or one of {', '.join(FAMILY_NAMES)}",
             ),
-            "own_principle": (callable(self.own_principle), "a response principle"),
+            "own_principle": (
+                self.own_principle is None or callable(self.own_principle),
+                "a response principle",
+            ),
             "error": (self.error is None or self.error > 0, "a percentage above 0"),
             "estimator": (self.estimator in ESTIMATORS, "swept or sampled"),
             "reward": (self.reward in ("power", "win", "greedy"), "power, win or greedy"),
@@ -156,16 +143,13 @@ class NI(Agent):
     @property
     def family(self) -> tuple[Principle, ...]:
         """The principles, in the order of the belief's axis."""
-        return self._family().principles
+        return family_of(self).principles
 
     def for_rules(self, rules: Rules) -> Self:
-        ready = with_fields(self, _endgames=self._prepared_endgames(rules))
-        if self._fit is None:
-            return ready
-        # Without their paths and own principles, `dice_fit` runs of one size share a compilation.
-        is_usual = self.own_principle == self.family[self._fit.own]
-        own = None if is_usual else self.own_principle
-        return with_fields(ready, principles="fitted", own_principle=own)
+        # In place of its path, a `dice_fit` run is data, so runs of one size share a compilation.
+        principles = self.principles if self._fit is None else self._fit
+        prepared = self._prepared_endgames(rules)
+        return with_fields(self, principles=principles, _fit=None, _endgames=prepared)
 
     def start(self, rules: Rules) -> Memory:
         if self.phi is not None:
@@ -173,17 +157,21 @@ class NI(Agent):
                 powers = np.asarray(self.phi(jnp.arange(1.0, max(rules.dice) + 1)))
             if not np.all(np.isfinite(powers) & (powers > 0)):
                 raise InputError(f"phi must be positive from one die up, but it gives {powers}")
-        belief = beliefs.initial(rules, self._family())
-        return taught.of(belief, taught.no_insight(rules.players - 1)) if self.learn else belief
+        belief = beliefs.initial(rules, family_of(self))
+        return (
+            opponent_models.of(belief, opponent_models.blank(rules.players - 1))
+            if self.learn
+            else belief
+        )
 
     def next_game(self, rules: Rules, memory: Memory) -> Memory:
-        return self.start(rules)._replace(insight=memory.insight) if self.learn else memory
+        return self.start(rules)._replace(models=memory.models) if self.learn else memory
 
     def start_round(self, rules: Rules, memory: Memory, observation: Observation) -> Memory:
         def deal(belief: Belief) -> Belief:
-            return beliefs.new_round(rules, belief, observation, self._family(), self.drift)
+            return beliefs.new_round(rules, belief, observation, family_of(self), self.drift)
 
-        return taught.new_round(memory, deal) if self.learn else deal(memory)
+        return opponent_models.new_round(memory, deal) if self.learn else deal(memory)
 
     def observe(
         self, rules: Rules, memory: Belief, observation: Observation, action: Array
@@ -201,7 +189,7 @@ class NI(Agent):
         if rules.players == 2 and sum(rules.dice) <= self.equilibrium:  # It is all endgame.
             return sample(key, endgames.policy(rules, strategies, observation))
         best = jnp.argmax(self.evaluate(rules, memory, observation, key).value)
-        if not strategies.full and strategies.grown is None:
+        if not strategies.full and strategies.sparse is None:
             return best
         policy = endgames.policy(rules, strategies, observation)
         return jnp.where(policy.any(), sample(key, policy), best)
@@ -271,69 +259,54 @@ class NI(Agent):
         paired: bool,
     ) -> tuple[Evaluation, Array]:
         """Unless it is `paired`, the covariance is left at zero."""
-        scene = scenes.build(
+        decision = decisions.build(
             rules,
             memory,
             observation,
             principles_of(self, memory),
-            self.own_principle or self.family[self._fit.own if self._fit else 0],
+            self.own_moves(),
             functools.partial(self._pay, rules),
             self.react,
             survival,
         )
-        chances = bid_chances(rules, memory, observation)
-        own = jax.tree.map(lambda payoff: payoff[0], scene.payoffs)
-        right = jnp.stack([chances.false, chances.exact])[:, observation.bid]
-        calls = own.wrong + right * (jnp.stack([own.liar_right, own.exact_right]) - own.wrong)
-        centre = (own.wrong + own.liar_right) / 2
-        limit = self.rollouts if self.error is None else self.max_rollouts
-        count = math.ceil(limit / math.ceil(limit / DRAWS_AT_ONCE))
-        a = sample_size.quantile(self.confidence, self.bound)
-
-        def draw_more(totals: estimate.Totals) -> estimate.Totals:
-            deal_key, play_key = jax.random.split(jax.random.fold_in(key, totals.draws))
-            draws = scenes.draw(scene, deal_key, count)
-            results = ESTIMATORS[self.estimator](rules, scene, draws, play_key, self.discount)
-            return estimate.add(totals, *results, centre, totals.draws + jnp.arange(count) < limit)
-
-        def verdict(totals: estimate.Totals) -> Evaluation:
-            raises, stderr = estimate.value_and_stderr(totals, centre)
-            legal = observation.legal_action_mask
-            value = jnp.where(legal, jnp.concatenate([raises, calls]), -jnp.inf)
-            error = sample_size.error_reached(jnp.clip(value.max(), 1e-9, 1), totals.draws, a)
-            capped = error > (math.inf if self.error is None else self.error)
-            stderr = jnp.where(legal, jnp.pad(stderr, (0, 2)), 0)
-            return Evaluation(value, stderr, chances.true, totals.draws, error, capped)
-
-        def unfinished(totals: estimate.Totals) -> Array:
-            rough = self.error is None or (totals.draws == 0) | verdict(totals).capped
-            return (totals.draws < limit) & rough
-
-        start = estimate.empty(rules.num_bids, paired)
-        totals = (
-            draw_more(start) if count == limit else lax.while_loop(unfinished, draw_more, start)
+        estimator = functools.partial(
+            ESTIMATORS[self.estimator], rules, decision, discount=self.discount
         )
-        raises = estimate.covariance(totals) if paired else jnp.zeros((rules.num_bids,) * 2, "f4")
-        return verdict(totals), jnp.pad(raises, (0, 2))
+        most = self.rollouts if self.error is None else self.max_rollouts
+        budget = Budget(most, self.error, sample_size.quantile(self.confidence, self.bound))
+        odds = beliefs.bid_chances(rules, memory, observation)
+        return evaluation.evaluate(rules, decision, odds, estimator, budget, key, paired)
+
+    def own_moves(self) -> Principle:
+        """Returns `own_principle`, or the usual one for its family."""
+        if self.own_principle is not None:
+            return self.own_principle
+        fit = _fit_of(self) or (saved.shipped() if self.principles == "fitted" else None)
+        return READER if fit is None else self.family[fit.own]
 
     def _prepared_endgames(self, rules: Rules) -> Endgames:
         return endgames.prepared(rules, endgames.up_to(rules, self.equilibrium))
-
-    def _family(self) -> Family:
-        if self._fit is not None:
-            return families.before_default(self._fit)
-        if self.principles == "fitted":
-            return families.default()
-        return Family(
-            FAMILIES[self.principles] if isinstance(self.principles, str) else self.principles
-        )
 
     def _pay(self, rules: Rules, before: Array, after: Array) -> Array:
         if self.reward == "greedy":
             return reward.greedy(rules, before, after)
         if self.reward == "win":
-            return reward.win_chance(rules, after, (self._fit or saved.shipped()).powers)
+            return reward.win_chance(rules, after, (_fit_of(self) or saved.shipped()).powers)
         return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
+
+
+def family_of(agent: NI) -> Family:
+    """Returns an NI's principles with their prior."""
+    if fit := _fit_of(agent):
+        return families.before_default(fit)
+    if isinstance(agent.principles, tuple):
+        return Family(agent.principles)
+    name = str(agent.principles)
+    return families.default() if name == "fitted" else Family(FAMILIES[name])
+
+
+def _fit_of(agent: NI) -> Fit | None:
+    return agent.principles if isinstance(agent.principles, Fit) else agent._fit  # noqa: SLF001
 
 
 def learns(agent: Agent) -> TypeGuard[NI]:
@@ -346,21 +319,6 @@ def refuse_learning(agents: Iterable[Agent], reason: str) -> None:
         raise InputError(f"NI's learn=true needs one game after another, but {reason}")
 
 
-def new_student(agent: NI, opponents: int) -> "Student":
-    """Returns what learns for `agent` between games."""
-    from ni.naive.student import Student  # It brings in optax.
-
-    return Student.of(agent._family(), opponents)  # noqa: SLF001
-
-
 def principles_of(agent: NI, memory: Memory) -> tuple[Principle, ...]:
     """Returns those on the belief's axis: the family's, and then any that it has learned."""
-    return (*agent.family, *memory.insight.principles()) if agent.learn else agent.family
-
-
-def bid_chances(rules: Rules, belief: Belief, observation: Observation) -> odds.Odds:
-    """Returns the exact odds [B] of every bid, given NI's belief and its own hand."""
-    posterior = beliefs.hand_chances(rules, belief, observation)
-    chances = reading.match_chances(rules, posterior, observation)
-    tables = odds.exact_odds(rules, chances[beliefs.opponent_seats(rules, observation.seat)])
-    return odds.Odds(*(own_row(rules, table, observation) for table in tables))
+    return (*agent.family, *memory.models.principles()) if agent.learn else agent.family

@@ -12,12 +12,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ni.core.game import Observation
-from ni.core.rules import Rules
-from ni.inference import hands, reading, response
-from ni.naive.family import Family
-from ni.naive.principles import Principle, choices_in
-from ni.naive.view import view_of
+from ni.game.engine import Observation
+from ni.game.rules import Rules
+from ni.inference import hands, odds, reading, response
+from ni.inference.losses import own_row
+from ni.naive.principles.family import Family
+from ni.naive.principles.view import view_of
+from ni.naive.principles.written import Principle, choices_in
 
 
 class Belief(NamedTuple):
@@ -103,6 +104,13 @@ def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Arra
     return belief.public.at[opponent_seats(rules, observation.seat)].set(
         belief.joint.sum(2), unique_indices=True
     )
+
+
+def bid_chances(rules: Rules, belief: Belief, observation: Observation) -> odds.Odds:
+    """Returns the exact odds [B] of every bid, given NI's belief and its own hand."""
+    chances = reading.match_chances(rules, hand_chances(rules, belief, observation), observation)
+    tables = odds.exact_odds(rules, chances[opponent_seats(rules, observation.seat)])
+    return odds.Odds(*(own_row(rules, table, observation) for table in tables))
 
 
 def _spread(chance: Array | float, family: Family) -> Array:

@@ -12,21 +12,24 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import traces
-from bluffbox_common.compiling import compiled
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
+from ni.agents import endgames
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
+from ni.agents.equilibrium import Equilibrium
 from ni.agents.packing import pack
-from ni.core import game, notation
-from ni.core.game import Observation
-from ni.core.notation import Move
-from ni.core.options import FAMILY_NAMES
-from ni.core.rules import Rules
+from ni.equilibrium.sparse_tree.strategy import SparseStrategy
+from ni.game import engine, notation
+from ni.game.engine import Observation
+from ni.game.notation import Move
+from ni.game.options import FAMILY_NAMES
+from ni.game.rules import Rules
 from ni.inference import losses, reading
 from ni.naive import belief
 from ni.naive.agent import NI, Evaluation, principles_of
-from ni.naive.family import style
+from ni.naive.principles.family import style
 from ni.play.seat import Seat
 
 
@@ -104,7 +107,7 @@ def advise(seat: Seat) -> Advice:
         Opponent(n, int(observation.dice[n]), expected[n].tolist(), styles.get(n, {}))
         for n in others
     ]
-    opening, held = observation.bid == game.NO_BID, _held(rules, observation).tolist()
+    opening, held = observation.bid == engine.NO_BID, _held(rules, observation).tolist()
     standing = None if opening else notation.to_move(int(observation.bid), rules)
     return Advice(move, meaning, options, seen, sampling, toss_up(options), standing, held)
 
@@ -142,10 +145,10 @@ def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]
     return found
 
 
-_compiled = compiled(static=1)
+_compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
 
 
-@traces.kept(static=1)
+@jit(static="rules", tuning=SMALL_OPERATIONS, keep_trace=True)
 def _evaluate(rules: Rules, packed: Packed, *position: Tree) -> tuple[Evaluation, Array]:
     return packed.unpack().evaluate_pairs(rules, *position)
 
@@ -157,7 +160,7 @@ def _policy(rules: Rules, packed: Packed, memory: Memory, observation: Observati
 
 @_compiled
 def _held(rules: Rules, observation: Observation) -> Array:
-    return game.matches(rules, observation.hand, game.wilds_off(rules, observation))
+    return engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))
 
 
 @_compiled
@@ -179,3 +182,43 @@ def _one_step(
     chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, observation)
     loss = jnp.clip(losses.own_losses(rules, chances, observation), 0, 1)
     return losses.own_row(rules, chances.true, observation), loss
+
+
+class Mix(NamedTuple):
+    """`sure` is the least chance to win the `prize`, from the start of the round and before the
+    roll. It is None if the strategy was certified for a game with other rules."""
+
+    chances: dict[Move, float]  # the likeliest first
+    sure: float | None
+    prize: str  # "round" or "game"
+
+
+def mix_of(seat: Seat) -> Mix | None:
+    """Returns the mix of `seat`, whose turn it must be, if it now plays an equilibrium."""
+    rules, agent, (_, observation, _) = seat.rules, seat.agent, seat.decision()
+    if not isinstance(agent, Equilibrium | NI) or np.count_nonzero(observation.dice) != 2:
+        return None
+    one, place = endgames.round_of(rules, observation)
+    if isinstance(agent, NI):
+        strategies = endgames.up_to(rules, agent.equilibrium)
+    else:
+        strategies = agent.strategies(rules)
+    if (strategy := strategies.get(one)) is None:
+        return None
+
+    stated = np.asarray(
+        _endgame_policy(rules, Packed.of(endgames.prepared(rules, strategies)), observation)
+    )
+    ranked = np.argsort(-stated, stable=True).tolist()
+    chances = {notation.to_move(a, rules): float(stated[a]) for a in ranked if stated[a] >= 0.005}
+    if not isinstance(strategy, SparseStrategy):
+        return Mix(chances, (1 - strategy.best_responses[1 - place]) / 2, "round")
+    sure = (1 + strategy.sure[strategy.name_of(one) or one][place]) / 2
+    if strategy.rules.one_round:
+        return Mix(chances, sure, "round")
+    return Mix(chances, sure if strategy.is_certified_for(rules) else None, "game")
+
+
+@_compiled
+def _endgame_policy(rules: Rules, prepared: Packed, observation: Observation) -> Array:
+    return endgames.policy(rules, prepared.unpack(), observation)

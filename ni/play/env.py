@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +10,12 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import defaults, env, pytrees
+from bluffbox_common import env, pytrees
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
 from ni.agents.base import Memory
-from ni.core import game, tensor
-from ni.core.rules import Rules
+from ni.game import engine, tensor
+from ni.game.rules import Rules
 from ni.play.registry import AgentName
 from ni.play.rivals import Rivals, Seating
 
@@ -73,29 +73,26 @@ class Env(env.BaseEnv[EnvState]):
     rules: Rules = static()
     reward: str = static("game")
     auto_reset: bool = static(False)
-    opponents: dataclasses.InitVar[Sequence[AgentName | Sequence[AgentName]]] = ()
+    opponents: Sequence[AgentName | Sequence[AgentName]] = ()
     max_moves: int | None = static(None)
-    _filled: defaults.Filled = defaults.filled()
-    _rivals: Rivals = dataclasses.field(init=False, repr=False)
 
-    def __post_init__(self, opponents: object) -> None:
+    def __post_init__(self) -> None:
         if not isinstance(self.rules, Rules):
             raise InputError(
                 f"rules must be an ni.Rules, as from Rules.preset(), not {self.rules!r}"
             )
         self._check(("game", "round"))
-        given = env.Opponents.of(opponents)
-        if len(given) not in (0, self.num_players - 1):
-            raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(given)}")
-        rivals = given.ready if given.suit(self.rules) else Rivals.of(self.rules, given.pools())
-        vars(self).update(_rivals=rivals, _given=tuple(given))
+        opponents = env.Opponents.of(self.opponents, self.rules, self._lineup_of)
+        object.__setattr__(self, "opponents", opponents)
 
-    def _opponents(self) -> env.Opponents:
-        """The opponents as they were given. Inside compiled code, agents stand for their names."""
-        if (given := vars(self).get("_given")) is None:
-            pools = [[self._rivals.agent(*one) for one in pool] for pool in self._rivals.pools]
-            given = [pool if len(pool) > 1 else pool[0] for pool in pools]
-        return env.Opponents(given).readied(self.rules, self._rivals)
+    def _lineup_of(self, pools: list[list[AgentName]]) -> Rivals:
+        if len(pools) not in (0, self.num_players - 1):
+            raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(pools)}")
+        return Rivals.of(self.rules, pools)
+
+    @property
+    def _rivals(self) -> Rivals:
+        return cast(env.Opponents, self.opponents).lineup
 
     @property
     def num_players(self) -> int:
@@ -114,7 +111,7 @@ class Env(env.BaseEnv[EnvState]):
 
     def observe(self, state: EnvState, player: ArrayLike) -> Array:
         """Returns `ni.observation_tensor` of what `player` sees."""
-        return tensor.observation_tensor(self.rules, game.observe(state.game, player))
+        return tensor.observation_tensor(self.rules, engine.observe(state.game, player))
 
     @property
     def _has_opponents(self) -> bool:
@@ -126,20 +123,20 @@ class Env(env.BaseEnv[EnvState]):
 
     @property
     def _longest_game(self) -> int:
-        return game.longest_game(self.rules)
+        return engine.longest_game(self.rules)
 
     def _deal(self, key: Array) -> EnvState:
         rules, (dice_key, seat_key) = self.rules, jax.random.split(key)
         opener, learner = jnp.int32(jax.random.bits(seat_key, (2,), jnp.uint32) % rules.players)
-        return self._opened(game.init(rules, dice_key, opener), learner, seat_key)
+        return self._opened(engine.init(rules, dice_key, opener), learner, seat_key)
 
-    def _deal_at(self, key: Array, position: game.State) -> EnvState:
+    def _deal_at(self, key: Array, position: engine.State) -> EnvState:
         """The opponents hear the bids of the round so far."""
         rules = self.rules
-        game.check_rules(rules, position)
-        position = position._replace(key=game.init(rules, key).key, rules=rules)
+        engine.check_rules(rules, position)
+        position = position._replace(key=engine.init(rules, key).key, rules=rules)
         position = jax.tree.map(jnp.asarray, position)
-        none, made = jnp.int32(game.NO_BID), position.bidders >= 0
+        none, made = jnp.int32(engine.NO_BID), position.bidders >= 0
         opening = position._replace(
             current_player=position.opener,
             bid=none,
@@ -147,12 +144,12 @@ class Env(env.BaseEnv[EnvState]):
             bidders=jnp.full_like(position.bidders, -1),
             claim=0 * position.claim,
         )
-        opening = opening._replace(legal_action_mask=game.legal_actions(rules, opening))
+        opening = opening._replace(legal_action_mask=engine.legal_actions(rules, opening))
 
         def hear(_: Array, state: EnvState) -> EnvState:
             bid = jnp.argmax(made & (np.arange(rules.num_bids) > state.game.bid)).astype(jnp.int32)
             return self._tell(state, "observe", True, bid).replace(
-                game=game.step(rules, state.game, bid)
+                game=engine.step(rules, state.game, bid)
             )
 
         state = self._opened(opening, position.current_player, key)
@@ -161,7 +158,7 @@ class Env(env.BaseEnv[EnvState]):
     def _after_reset(self, new: EnvState, old: EnvState) -> EnvState:
         return new.replace(showdown=old.showdown)
 
-    def _opened(self, start: game.State, learner: Array, key: Array) -> EnvState:
+    def _opened(self, start: engine.State, learner: Array, key: Array) -> EnvState:
         drawn, nobody = env.draw_from(self._rivals.sizes, key), jnp.int32(-1)
         state = EnvState(
             **self._first_fields(start, learner),
@@ -173,7 +170,7 @@ class Env(env.BaseEnv[EnvState]):
 
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
         rules, before = self.rules, state.game
-        after, action = game.step(rules, before, action), jnp.int32(action)
+        after, action = engine.step(rules, before, action), jnp.int32(action)
         moved = ~before.terminated & ~after.illegal
         called = moved & (action >= rules.num_bids)
         shown = Showdown(
@@ -189,7 +186,7 @@ class Env(env.BaseEnv[EnvState]):
             out = (after.dice[state.current_player] == 0) & ~terminated
             rewards, terminated = rewards - out / (rules.players - 1), terminated | out
         if self.reward == "round":
-            rewards = game.round_rewards(rules, before, after)
+            rewards = engine.round_rewards(rules, before, after)
         return state.replace(terminated=terminated), rewards.astype(jnp.float32)
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
@@ -202,7 +199,3 @@ class Env(env.BaseEnv[EnvState]):
 
 def _seating(state: EnvState) -> Seating:
     return Seating(state.game, state.current_player, state.drawn_opponents)
-
-
-# A dataclass would take a property in its body for the argument's default.
-Env.opponents = property(Env._opponents)  # type: ignore[attr-defined]  # noqa: SLF001

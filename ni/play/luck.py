@@ -4,14 +4,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ni.core import game
-from ni.core.ladder import wild_face
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.ladder import wild_face
+from ni.game.rules import Rules
 
 MEASURES = 7
 
 
-def of_roll(rules: Rules, state: game.State, seat: Array) -> Array:
+def of_roll(rules: Rules, state: engine.State, seat: Array) -> Array:
     """Returns [MEASURES], as whole numbers so that they add up alike in any batch.
 
     They are the wilds, the pairs and the height of the player's hand, the same for the average

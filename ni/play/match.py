@@ -12,11 +12,11 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
-from bluffbox_common.compiling import compiled
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.integers import game_numbers
 from ni.agents.base import Agent, Memory
-from ni.core import game
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.rules import Rules
 from ni.naive.agent import refuse_learning
 from ni.play import luck
 from ni.play.registry import make_agents
@@ -35,7 +35,7 @@ class Games(NamedTuple):
         memories: [G] for each agent
     """
 
-    state: game.State
+    state: engine.State
     seats: Array
     moves: Array
     actions: Array
@@ -53,7 +53,7 @@ class Progress(NamedTuple):
         luck: [G, N] of the entrant in the first place, summed over the rounds, if it is measured
     """
 
-    state: game.State
+    state: engine.State
     memories: list[Memory]
     moves: Array
     actions: Array
@@ -87,7 +87,7 @@ class Match:
 
     rules: Rules
     teams: list[Team]
-    first: game.State
+    first: engine.State
     seats: Array
     keys: Array
 
@@ -133,21 +133,21 @@ class Match:
         return lax.while_loop(self.goes_on, self.turn, progress)
 
     def goes_on(self, progress: Progress) -> Array:
-        within_limit = progress.moves.max(initial=0) < game.longest_game(self.rules)
+        within_limit = progress.moves.max(initial=0) < engine.longest_game(self.rules)
         return ~progress.state.terminated.all() & within_limit
 
     def turn(self, progress: Progress) -> Progress:
         """Makes one move in every game that is not over."""
         state, memories, moves, log, luck_so_far = progress
         playing = ~state.terminated
-        opening = playing & (state.bid == game.NO_BID)
+        opening = playing & (state.bid == engine.NO_BID)
 
         actions, keys = jnp.zeros_like(moves), self.turn_keys(progress)
         for n, team in enumerate(self.teams):
             memories[n] = team.tell("start_round", memories[n], state, opening)
             actions += team.act(memories[n], state, keys)
         actions = lax.optimization_barrier(actions)  # Or each field of the state picks them again.
-        after = jax.vmap(functools.partial(game.step, self.rules))(state, actions)
+        after = jax.vmap(functools.partial(engine.step, self.rules))(state, actions)
 
         moved = playing & ~after.illegal
         called = moved & (actions >= self.rules.num_bids)
@@ -200,7 +200,7 @@ def play_games(
     return _play_games(rules, history, roster, key, game_numbers(indices, 31))
 
 
-@compiled(static=2)
+@jit(static=("rules", "history"), tuning=SMALL_OPERATIONS)
 def _play_games(rules: Rules, history: int, roster: Roster, key: Array, indices: Array) -> Games:
     entrants = range(len(roster.agent_of))
     match = Match.of(rules, roster, key, indices, jnp.array([entrants]))
@@ -212,10 +212,10 @@ def _play_games(rules: Rules, history: int, roster: Roster, key: Array, indices:
 
 def start_game(
     rules: Rules, key: Array, index: Array, series: ArrayLike = 1
-) -> tuple[game.State, Array]:
+) -> tuple[engine.State, Array]:
     """Returns the first state of game `index`, and the seat [P] of each agent."""
     seats, opener = seating(rules.players, key, index, series)
-    return game.init(rules, _game_key(key, index, "dice"), opener), seats
+    return engine.init(rules, _game_key(key, index, "dice"), opener), seats
 
 
 def seating(players: int, key: Array, index: Array, series: ArrayLike = 1) -> tuple[Array, Array]:

@@ -19,7 +19,7 @@ BUILT_IN: Registry[Callable[..., "Agent"]] = Registry(
         "selfplay": "ni.selfplay.agent:load",
         "equilibrium": "ni.agents.equilibrium:Equilibrium",
         "generated": "ni.agents.generated:Generated.of",
-        "population": "ni.naive.population:make",
+        "population": "ni.fitting.population:make",
         "threshold": "ni.agents.bots:Threshold",
         "bluffer": "ni.agents.bots:Bluffer",
         "creeper": "ni.agents.bots:Creeper",
@@ -30,6 +30,14 @@ BUILT_IN: Registry[Callable[..., "Agent"]] = Registry(
         "gambler": "ni.agents.bots:Gambler",
         "sandbagger": "ni.agents.bots:Sandbagger",
         "joiner": "ni.agents.bots:Joiner",
+    }
+)
+# What opens each kind of stored agent.
+SAVED: Registry[Callable[..., "Agent"]] = Registry(
+    {
+        "learner": "ni.play.learner:load",
+        "network": "ni.selfplay.agent:load",
+        "strategy": "ni.agents.equilibrium:Equilibrium",
     }
 )
 LEARNERS: Registry[Callable[..., Any]] = Registry(

@@ -1,16 +1,16 @@
 """Games written out as plain data. Seats count from 0 and faces from 1."""
 
-import functools
 from typing import Any
 
 import jax
 import numpy as np
 from jax import Array, lax
 
+from bluffbox_common.compiling import jit
 from bluffbox_common.pytrees import Tree
-from ni.core import game, notation
-from ni.core.rules import Rules
-from ni.naive.replay import Round
+from ni.fitting.rounds import Round
+from ni.game import engine, notation
+from ni.game.rules import Rules
 from ni.play import match
 
 Record = dict[str, Any]  # one game, as docs/formats.md describes it
@@ -67,10 +67,10 @@ def rounds_of(rules: Rules, record: Record) -> list[Round]:
     ]
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jit(static="rules")
 def _unroll(rules: Rules, key: Array, indices: Array, actions: Array, series: int) -> Tree:
-    def step(state: game.State, action: Array) -> tuple[game.State, Tree]:
-        after = game.step(rules, state, action)
+    def step(state: engine.State, action: Array) -> tuple[engine.State, Tree]:
+        after = engine.step(rules, state, action)
         return after, (state.current_player, state.hands.astype("i1"), state.palifico, after.dice)
 
     def one(index: Array, actions: Array) -> Tree:

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bluffbox_common import formats, making
+from bluffbox_common import formats, instantiate
 from bluffbox_common.errors import InputError
-from bluffbox_common.learning import saved_in
+from bluffbox_common.learner import saved_in
 from bluffbox_common.specs import Spec
 from ni.agents.base import Agent
 from ni.agents.plain import PythonBot
 from ni.play import names
-from ni.play.names import BUILT_IN
+from ni.play.names import BUILT_IN, SAVED
 
 AgentName = str | os.PathLike[str] | Agent  # or the agent itself
 
@@ -30,12 +30,12 @@ def make_agent(spec: AgentName) -> Agent:
         raise InputError(f"an agent is a name or an ni.Agent, not {spec!r}")
     parsed = names.parse(spec)
     if parsed.built_in:
-        return making.made(parsed, BUILT_IN[parsed.built_in])
+        return instantiate.made(parsed, BUILT_IN[parsed.built_in])
     if parsed.is_saved:
-        return making.made(parsed, lambda: _saved(Path(parsed.name).expanduser()))
+        return instantiate.made(parsed, lambda: _saved(Path(parsed.name).expanduser()))
     if parsed.is_own_code:
-        maker = making.imported(parsed.name)
-        return making.noted(parsed, _imported(parsed, maker))
+        maker = instantiate.imported(parsed.name)
+        return instantiate.noted(parsed, _imported(parsed, maker))
     raise InputError(
         f"there is no agent {parsed.name!r}; use one of {', '.join(BUILT_IN)}, "
         "a run folder, or an import path such as my_module.MyAgent"
@@ -57,21 +57,19 @@ def _imported(spec: Spec, maker: Any) -> Agent:
         raise InputError(
             f"{spec.name} is not an ni.Agent class, or a function that returns an agent"
         )
-    if making.sole_argument(maker) and not spec.options:
+    if instantiate.sole_argument(maker) and not spec.options:
         return PythonBot(maker)
-    agent = making.made(spec, maker)
+    agent = instantiate.made(spec, maker)
     if not isinstance(agent, Agent):
         raise InputError(f"{spec.name} gave a {type(agent).__name__}, not an ni.Agent")
     return agent
 
 
 def _saved(path: Path) -> Agent:
+    """Opens a run's folder or its file, by the kind of file that it has."""
     if file := saved_in(path):
-        from ni.play import learning  # It needs an environment, which needs this module.
-
-        return learning.load(file)
+        return SAVED["learner"](file)
     files = formats.AGENT.file, formats.CHECKPOINT.file
-    trained = path.name in files or any((path / file).exists() for file in files)
-    if trained:
-        return BUILT_IN["selfplay"](str(path))
-    return BUILT_IN["equilibrium"](str(path), fill_in=False)
+    if path.name in files or any((path / file).exists() for file in files):
+        return SAVED["network"](str(path))
+    return SAVED["strategy"](str(path), fill_in=False)

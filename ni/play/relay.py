@@ -16,8 +16,8 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from ni.agents.base import Agent, Memory
 from ni.agents.plain import PythonBot, seed_of
-from ni.core import game
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.rules import Rules
 from ni.play.match import Match, Progress
 from ni.play.teams import Team
 
@@ -51,7 +51,7 @@ class Pause(NamedTuple):
     asked: Array
     team: Array
     member: Array
-    observation: game.Observation
+    observation: engine.Observation
     seed: Array
 
 
@@ -85,7 +85,7 @@ def play_to_pause(match: Match, start: Progress, relay: Relay) -> tuple[Progress
         asked=goes_on & _asked(match, progress),
         team=team,
         member=member,
-        observation=jax.vmap(game.observe)(state, state.current_player),
+        observation=jax.vmap(engine.observe)(state, state.current_player),
         seed=jax.vmap(seed_of)(match.turn_keys(progress)),
     )
 
@@ -108,7 +108,7 @@ class _Answered(Team):
         super().__init__(team.rules, team.packed, team.seats)
         self.answers = answers
 
-    def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
+    def act(self, memory: Memory, state: engine.State, keys: Array) -> Array:
         return jnp.where(self.has_turn(state), self.answers, 0)
 
 

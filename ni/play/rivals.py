@@ -16,8 +16,8 @@ from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import static
 from ni.agents.base import Agent, Memory
-from ni.core import game
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.rules import Rules
 from ni.naive.agent import refuse_learning
 from ni.play.registry import AgentName, make_agents
 from ni.play.roster import Roster
@@ -33,7 +33,7 @@ class Member(NamedTuple):
 class Seating(NamedTuple):
     """One game, its learner's seat, and its `EnvState.drawn_opponents`."""
 
-    state: game.State
+    state: engine.State
     learner: Array
     drawn: Array | None
 
@@ -74,6 +74,11 @@ class Rivals:
     def sizes(self) -> list[int]:
         return list(map(len, self.pools))
 
+    def listed(self) -> list[Agent | list[Agent]]:
+        """Returns the agent or the pool of each place."""
+        pools = [[self.agent(*member) for member in pool] for pool in self.pools]
+        return [pool if len(pool) > 1 else pool[0] for pool in pools]
+
     def agent(self, kind: int, row: ArrayLike = 0) -> Agent:
         stacked = max(self.sizes) > 1
         return (pytrees.rows(self.kinds[kind], row) if stacked else self.kinds[kind]).unpack()
@@ -95,7 +100,7 @@ class Rivals:
         """Returns the action of the opponent who is to move."""
         mover, (kinds, rows) = seating.state.current_player, self._members(seating.drawn)
         place = (mover - seating.learner - 1) % self.rules.players
-        observation = game.observe(seating.state, mover)
+        observation = engine.observe(seating.state, mover)
 
         def act(kind: int) -> Callable[[], Array]:
             def branch() -> Array:
@@ -123,7 +128,7 @@ class Rivals:
             def to_member(member: tuple[Array, Memory]) -> Memory:
                 place, memory = member
                 seat = (seating.learner + 1 + place) % self.rules.players
-                observation = game.observe(seating.state, seat)
+                observation = engine.observe(seating.state, seat)
                 method = getattr(self.agent(kind, rows[place]), hook)
                 return lax.cond(
                     due & (kinds[place] == kind) & (observation.dice[seat] > 0),

@@ -15,7 +15,7 @@ from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import static
 from ni.agents.base import Agent
 from ni.agents.packing import pack
-from ni.core.rules import Rules
+from ni.game.rules import Rules
 from ni.play.teams import Team
 
 Tables = Sequence[Sequence[int]]  # The entrants who meet at each table, by their numbers.

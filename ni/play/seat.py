@@ -1,30 +1,26 @@
 """One agent at a table that another program runs."""
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
 from jax import Array
 
-from bluffbox_common import traces
-from bluffbox_common.compiling import compiled
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import Packed, with_fields
 from ni.agents.base import Agent, Memory
 from ni.agents.packing import pack
 from ni.agents.plain import MOST_ROUNDS, for_series, illegal_move
-from ni.core import notation
-from ni.core.game import Observation
-from ni.core.notation import Move
-from ni.core.rules import Rules
-from ni.core.table import Hand, PublicTable
-from ni.naive.agent import NI, new_student
-from ni.naive.replay import Round, round_of
+from ni.fitting.online import OnlineFitter
+from ni.fitting.rounds import Round, round_of
+from ni.game import notation
+from ni.game.engine import Observation
+from ni.game.notation import Move
+from ni.game.rules import Rules
+from ni.game.table import Hand, PublicTable
+from ni.naive.agent import NI, family_of
 from ni.play.registry import make_agent
-
-if TYPE_CHECKING:
-    from ni.naive.student import Student
 
 
 class Seat:
@@ -60,7 +56,7 @@ class Seat:
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
         self._memory = _start(rules, self._packed)
-        self._student: Student | None = None
+        self._fitter: OnlineFitter | None = None
         self._shown: tuple[Round, ...] = ()  # the rounds of this game that it will learn from
         self._called_in_turn = True
         self._table = PublicTable.before_game(rules)
@@ -181,8 +177,8 @@ class Seat:
         """Returns the memory to start a game with, after any refit."""
         rules = self.rules
         if self._shown and isinstance(self.agent, NI):
-            student = self._student or new_student(self.agent, rules.players - 1)
-            self._student, self._shown = student.after_own_game(rules, self._shown, self.seat), ()
+            fitter = self._fitter or OnlineFitter.of(family_of(self.agent), rules.players - 1)
+            self._fitter, self._shown = fitter.after_own_game(rules, self._shown, self.seat), ()
         if self._remember:
             memory = _next_game(rules, self._packed, self._memory)
         else:
@@ -190,8 +186,8 @@ class Seat:
         if type(self.agent).draw_for_game is not Agent.draw_for_game:
             key = _key(self._seed, self.seat, self._events)
             memory = _draw_for_game(rules, self._packed, memory, key)
-        if self._learns and self._student:
-            return memory._replace(insight=jax.device_put(self._student.insight))
+        if self._learns and self._fitter:
+            return memory._replace(models=jax.device_put(self._fitter.models))
         return memory
 
     def _told(self, hook: str, memory: Memory, observation: Observation, *news: object) -> Memory:
@@ -238,15 +234,15 @@ class Seat:
         return faces
 
 
-def taught(seat: Seat, student: "Student") -> Seat:
-    """Returns a new seat like that one, whose NI starts from what `student` has learned."""
+def with_fitter(seat: Seat, fitter: OnlineFitter) -> Seat:
+    """Returns a new seat like that one, whose NI starts from what `fitter` has learned."""
     new = Seat(seat.rules, seat.agent, seat.seat, int(seat._seed), learn=True)  # noqa: SLF001
-    new._student = student  # noqa: SLF001
+    new._fitter = fitter  # noqa: SLF001
     return new
 
 
 # Seats with equal rules, and agents of one form, share this compiled code.
-_compiled = compiled(static=1)
+_compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
 
 
 @_compiled
@@ -264,7 +260,7 @@ def _draw_for_game(rules: Rules, agent: Packed, memory: Memory, key: Array) -> M
     return agent.unpack().draw_for_game(rules, memory, jax.random.fold_in(key, 0))
 
 
-@traces.kept(static=2)
+@jit(static=("rules", "hook"), tuning=SMALL_OPERATIONS, keep_trace=True)
 def _tell(rules: Rules, hook: str, agent: Packed, memory: Memory, *told: Array) -> Memory:
     return getattr(agent.unpack(), hook)(rules, memory, *told)
 
@@ -276,6 +272,6 @@ def _act(
     return agent.unpack().act(rules, memory, observation, key)
 
 
-@jax.jit
+@jit
 def _key(seed: Array, seat: int, events: int) -> Array:
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), seat), events)

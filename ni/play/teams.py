@@ -19,8 +19,8 @@ from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import Agent, Memory
 from ni.agents.plain import PythonBot
-from ni.core import game
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.rules import Rules
 
 ACCELERATOR_BLOCK = 512
 # The most that the memories in a GPU's block may take. NI's work needs about five times as much.
@@ -92,11 +92,11 @@ class Team:
 
         return self._update(self.seat >= 0, one, memory)
 
-    def has_turn(self, state: game.State) -> Array:
+    def has_turn(self, state: engine.State) -> Array:
         """Returns whether a member is to move in each game [G]."""
         return self._to_move(state).reshape(-1, self.members).any(1)
 
-    def act(self, memory: Memory, state: game.State, keys: Array) -> Array:
+    def act(self, memory: Memory, state: engine.State, keys: Array) -> Array:
         """Returns the action [G] where a member is to move, and 0 elsewhere."""
 
         def one(agent: Agent, row: Array, _: Array) -> Array:
@@ -105,8 +105,8 @@ class Team:
                 agent, agent.act(self.rules, pytrees.rows(memory, row), observation, key)
             )
 
-        def in_any_game(state: game.State, key: Array) -> Array:
-            return self.agent.act(self.rules, (), game.observe(state, state.current_player), key)
+        def in_any_game(state: engine.State, key: Array) -> Array:
+            return self.agent.act(self.rules, (), engine.observe(state, state.current_player), key)
 
         if self.agent.acts_cheaply and self.variant is None:
             seats = self.seats.T
@@ -116,7 +116,7 @@ class Team:
         return actions.reshape(-1, self.members).sum(1, dtype=jnp.int32)
 
     def tell(
-        self, hook: str, memory: Memory, state: game.State, due: Array, *news: Array
+        self, hook: str, memory: Memory, state: engine.State, due: Array, *news: Array
     ) -> Memory:
         """Applies one of the agent's methods, in the `due` [G] games in which it still has dice."""
         if not jax.tree.leaves(memory):
@@ -141,12 +141,12 @@ class Team:
 
         return lax.scan(one_variant, tree, (jnp.arange(len(self.packed.data[0])), self.packed))[0]
 
-    def _to_move(self, state: game.State) -> Array:
+    def _to_move(self, state: engine.State) -> Array:
         """Returns whether it is the turn of each row."""
         return ~state.terminated[self.game] & (state.current_player[self.game] == self.seat)
 
-    def _observe(self, state: game.State, row: Array) -> game.Observation:
-        return game.observe(pytrees.rows(state, self.game[row]), self.seat[row])
+    def _observe(self, state: engine.State, row: Array) -> engine.Observation:
+        return engine.observe(pytrees.rows(state, self.game[row]), self.seat[row])
 
 
 def _update_where(

@@ -12,9 +12,9 @@ from bluffbox_common import formats, storage
 from bluffbox_common.errors import whole_number
 from bluffbox_common.trained import TrainedFile
 from ni.agents.base import Memory, PolicyAgent
-from ni.core.game import Observation
-from ni.core.options import MAX_WIDTH
-from ni.core.rules import Rules
+from ni.game.engine import Observation
+from ni.game.options import MAX_WIDTH
+from ni.game.rules import Rules
 from ni.selfplay import features, network
 
 SHIPPED = Path(__file__).with_name("selfplay.npz")

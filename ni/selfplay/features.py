@@ -11,9 +11,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from ni.core import game
-from ni.core.ladder import ladder
-from ni.core.rules import Rules
+from ni.game import engine
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
 from ni.inference import odds
 
 RAISES = 5  # R: a face's three lowest legal raises, and two more near the table's average.
@@ -49,11 +49,11 @@ def groups(dice: Array, seat: Array) -> Array:
     return jnp.stack([own, following, previous, playing & ~(own | following | previous)])
 
 
-def inputs(rules: Rules, observation: game.Observation) -> Inputs:
+def inputs(rules: Rules, observation: engine.Observation) -> Inputs:
     bids, faces = ladder(rules), np.arange(rules.faces)
-    wilds_off = game.wilds_off(rules, observation)
+    wilds_off = engine.wilds_off(rules, observation)
     in_play, own_dice = observation.dice.sum(), observation.hand.sum()
-    held = game.matches(rules, observation.hand, wilds_off)
+    held = engine.matches(rules, observation.hand, wilds_off)
     chance = jnp.float32(odds.die_chance(rules)[:, bids.action[0]])[jnp.int32(wilds_off)]
     average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
 
@@ -80,7 +80,7 @@ def inputs(rules: Rules, observation: game.Observation) -> Inputs:
     earliest = jnp.min(jnp.where(made, bids.action, rules.num_bids), 1)
     backed = counts > 0
 
-    opening = observation.bid == game.NO_BID
+    opening = observation.bid == engine.NO_BID
     standing = ~opening & (faces == jnp.asarray(bids.face)[observation.bid])
     quantity, toward = jnp.asarray(bids.quantity)[observation.bid], jnp.sum(held * standing)
     faced = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, toward, observation.bid)
@@ -122,12 +122,12 @@ def inputs(rules: Rules, observation: game.Observation) -> Inputs:
     )
 
 
-def hidden_inputs(rules: Rules, state: game.State, seen: Inputs) -> Array:
+def hidden_inputs(rules: Rules, state: engine.State, seen: Inputs) -> Array:
     """Returns what only the critic sees [F, HIDDEN_INPUTS]: the hands, and which bids are true."""
     quantity = jnp.asarray(ladder(rules).quantity)
     members = groups(state.dice, state.current_player)
     held = jnp.sum(
-        members[..., None] * game.matches(rules, state.hands, game.wilds_off(rules, state)), 1
+        members[..., None] * engine.matches(rules, state.hands, engine.wilds_off(rules, state)), 1
     )
     total = held.sum(0)
     spare = total[:, None] - quantity[seen.actions[:-2]].reshape(rules.faces, RAISES)

@@ -4,7 +4,7 @@ import pyspiel
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_seed
-from qlearn.core.board import Board
+from qlearn.game.board import Board
 from qlearn.players.base import Player
 
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.pettingzoo import EngineEnv
-from qlearn.core import game
-from qlearn.core.board import Board
-from qlearn.core.notation import as_board
+from qlearn.game import engine
+from qlearn.game.board import Board
+from qlearn.game.notation import as_board
 from qlearn.players.base import replay
 
 
@@ -25,11 +25,11 @@ class DotsAndBoxes(EngineEnv):
     def render(self) -> str:
         return f"lines {self._lines}, boxes {self._state.scores.tolist()}"
 
-    def _start(self, seed: int | None) -> game.State:
+    def _start(self, seed: int | None) -> engine.State:
         self._lines: list[int] = []
         return replay(self.board, self._lines)
 
-    def _after(self, action: int) -> game.State:
+    def _after(self, action: int) -> engine.State:
         if not self._state.legal_action_mask[action]:
             raise InputError(f"action {action} is not a free line")
         self._lines.append(action + 1)

@@ -11,7 +11,7 @@ from qlearn.network.kinds import Network
 from qlearn.network.moves import Rewards, best_value, move
 
 
-class Habits(NamedTuple):
+class StepSettings(NamedTuple):
     """The learner's settings of the same names."""
 
     backups: int
@@ -27,22 +27,24 @@ class Step(NamedTuple):
     uniform: Array  # a random number that is left over
 
 
-def targets(habits: Habits, network: Network, free: Array, lead: Array, lines: Array) -> Array:
+def targets(
+    settings: StepSettings, network: Network, free: Array, lead: Array, lines: Array
+) -> Array:
     """Returns reward ± discount · max Q(s′, ·) for each of `lines` [K] in one position."""
 
     def target(line: Array) -> Array:
-        after = move(network.board, habits.rewards, free, lead, line)
+        after = move(network.board, settings.rewards, free, lead, line)
         onward = best_value(network(after.free, after.lead), after.free)
-        return after.reward + habits.discount * after.sign * onward
+        return after.reward + settings.discount * after.sign * onward
 
     return jax.vmap(target)(lines)
 
 
 def step(
-    habits: Habits, q: Array, free: Array, key: Array, targets_of: Callable[[Array], Array]
+    settings: StepSettings, q: Array, free: Array, key: Array, targets_of: Callable[[Array], Array]
 ) -> Step:
     """Gives targets to a few of the `free` lines, and picks one of those to play."""
-    size, count = len(free), min(habits.backups, len(free))
+    size, count = len(free), min(settings.backups, len(free))
     uniform = jax.random.uniform(key, (size + count + 2,), jnp.float32, minval=1e-9)
     for_lines, for_move, (explore, spare) = jnp.split(uniform, [size, size + count])
 
@@ -57,6 +59,6 @@ def step(
     found = jnp.stack([q[line] for line in lines])  # The gradient of q[chosen] is slow on a GPU.
     error = jnp.sum(real * (found - wanted) ** 2) / count
 
-    noisy = wanted - habits.temperature * jnp.log(-jnp.log(for_move))
+    noisy = wanted - settings.temperature * jnp.log(-jnp.log(for_move))
     best = jnp.argmax(jnp.where(real, noisy, -jnp.inf))
-    return Step(error, chosen[jnp.where(explore < habits.epsilon, real.sum() - 1, best)], spare)
+    return Step(error, chosen[jnp.where(explore < settings.epsilon, real.sum() - 1, best)], spare)

@@ -11,8 +11,8 @@ from jax import Array
 
 from bluffbox_common import pytrees
 from bluffbox_common.callbacks import ask_host
-from qlearn.core import game
-from qlearn.core.board import Board
+from qlearn.game import engine
+from qlearn.game.board import Board
 from qlearn.network.player import NetworkPlayer
 from qlearn.players.opponents import ChainsPlayer
 
@@ -30,8 +30,8 @@ class Expert(NetworkPlayer):
     def is_slow(self) -> bool:
         return True
 
-    def act(self, state: game.State, key: Array) -> Array:
-        lead = game.lead(state)
+    def act(self, state: engine.State, key: Array) -> Array:
+        lead = engine.lead(state)
         liking = self.values_at(state.drawn, lead)
         if self.board.boxes > MOST_BOXES:
             first = ChainsPlayer(self.board).act(state, jax.random.key(0))
@@ -42,7 +42,7 @@ class Expert(NetworkPlayer):
 
 
 def _checked(board: Board, free: np.ndarray, liking: np.ndarray, lead: np.int32) -> np.int32:
-    from qlearn.exact.endgame import best_line  # Numba is slow to import.
+    from qlearn.solver.endgame import best_line  # Numba is slow to import.
 
     order = np.argsort(-liking, kind="stable")
     liked = (order[free[order]] + 1).tolist()

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qlearn.core import chains
-from qlearn.core.board import Board
-from qlearn.core.chains import CAPTURABLE, LOOP
+from qlearn.game import chains
+from qlearn.game.board import Board
+from qlearn.game.chains import CAPTURABLE, LOOP
 
 LONGEST = 8  # Longer chains are of one kind with this length.
 

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from qlearn.core import chains
-from qlearn.core.board import Board, box_sides, line_boxes
-from qlearn.core.chains import CAPTURABLE, CROSSING, EDGE, FORK, LOOP
+from qlearn.game import chains
+from qlearn.game.board import Board, box_sides, line_boxes
+from qlearn.game.chains import CAPTURABLE, CROSSING, EDGE, FORK, LOOP
 from qlearn.network import features
 
 LINE_INPUTS, WHOLE_INPUTS = 16, 24

@@ -6,13 +6,13 @@ import jax
 from jax import Array
 
 from bluffbox_common.errors import InputError, whole_number
-from qlearn.core.board import Board
-from qlearn.core.defaults import MODELS
-from qlearn.core.options import MAX_DEPTH, MAX_WIDTH
+from qlearn.game.board import Board
+from qlearn.game.options import MAX_DEPTH, MAX_WIDTH, MODELS
 from qlearn.network.graph import GraphNetwork
-from qlearn.network.model import QNetwork
+from qlearn.network.perceptron import QNetwork
 
 Network = GraphNetwork | QNetwork
+SHAPE = "model", "width", "depth", "chain_features"  # the settings that `make` needs
 
 
 def check_shape(model: str, width: int, depth: int, chain_features: bool) -> None:
@@ -32,9 +32,8 @@ def make(
     return QNetwork(board, width, depth, key)
 
 
-def shape_of(holder: object) -> dict[str, Any]:
-    """Returns the settings that `make` needs, from a network or a learner."""
-    return {name: getattr(holder, name) for name in ("model", "width", "depth", "chain_features")}
+def shape_of(network: Network) -> dict[str, Any]:
+    return {name: getattr(network, name) for name in SHAPE}
 
 
 def on_board(network: Network, board: Board) -> Network:

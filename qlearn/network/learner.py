@@ -6,8 +6,7 @@ data is always fresh and spans the whole game, so there is no replay buffer or t
 """
 
 import dataclasses
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -16,24 +15,30 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from bluffbox_common import defaults, pytrees
+from bluffbox_common import pytrees
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, check_number, whole_number
+from bluffbox_common.learner import Metrics
 from bluffbox_common.muon import muon
+from bluffbox_common.packing import with_fields
 from bluffbox_common.pytrees import static
-from qlearn.core import game
-from qlearn.core.board import Board
-from qlearn.core.defaults import MODELS, NETWORK, PYTHON_GAMES, PYTHON_MODEL
-from qlearn.core.notation import as_board
-from qlearn.core.options import MAX_GAMES, MAX_SIMULATIONS
-from qlearn.network import backups, kinds, practice
+from qlearn.game import engine
+from qlearn.game.board import Board
+from qlearn.game.notation import as_board
+from qlearn.game.options import (
+    MAX_GAMES,
+    MAX_SIMULATIONS,
+    MODEL,
+    MODELS,
+    NETWORK,
+)
+from qlearn.network import backups, game_sources, kinds
+from qlearn.network.game_sources import GameSource
 from qlearn.network.kinds import Network
 from qlearn.network.moves import Rewards
 from qlearn.network.player import NetworkPlayer
 from qlearn.players.base import Learned, Player
-from qlearn.players.training import check_forfeits, checked_opponent
-
-_SUITABLE: Any = None  # A default that depends on the model.
+from qlearn.players.learner import QLearner, check_forfeits, checked_opponent, init_arguments
 
 
 class NetworkState(NamedTuple):
@@ -48,67 +53,71 @@ class NetworkState(NamedTuple):
         forfeits: [] The illegal moves that it has made.
         waiting: A graph network's games in self-play, as free lines [batch, QUEUE, L] and leads
             [batch, QUEUE].
+        members: [batch] Against a pool, the opponent in each game.
     """
 
     network: Network
     optimiser: optax.OptState
     free: Array
     loss: Array
-    games: game.State | None = None
+    games: engine.State | None = None
     forfeits: Array | None = None
     waiting: tuple[Array, Array] | None = None
+    members: Array | None = None
 
 
 @pytrees.register
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class NetworkLearner:
-    """Q-learning of a network, by self-play or against a fixed opponent.
+class NetworkLearner(QLearner):
+    """Q-learning of a network, by self-play or against a fixed opponent. It is a `Learner`.
 
     `init` and `train` work under `jit` and `vmap`, and changing a float does not recompile. A
     setting left at None takes the value that suits the model.
 
     Attributes:
         board: The board.
-        model: `perceptron`, or the stronger `graph`, which also sees the score.
+        model: `graph`, which also sees the score, or the simpler `perceptron`.
         games: The length of the run, over which the learning rate falls to zero.
         batch_size: The games that run side by side.
         width: The units in a layer, or for each box of a graph.
         depth: The hidden layers, or a graph's rounds of messages.
         chain_features: Whether a graph is shown the chains, or only the lines.
         backups: The moves that get a target in each position, drawn mostly from the best.
-        opponent: A fixed player to train against, from both seats, in place of self-play.
+        opponent: A fixed player to train against, from both seats, in place of self-play. Of a
+            list, one is drawn for each game.
         temperature: The noise, in boxes, on the choice of the move to play among the backups.
         epsilon: The chance of playing a random move instead.
         box_reward: The reward for a box. Those for the result need a model that sees the score.
     """
 
     board: Board = static(Board())
-    model: str = static(PYTHON_MODEL)
-    games: int = static(PYTHON_GAMES)
-    batch_size: int = static(_SUITABLE)
-    width: int = static(_SUITABLE)
-    depth: int = static(_SUITABLE)
+    model: str = static(MODEL)
+    games: int = static(20_000)
+    batch_size: int = static(NETWORK["batch_size"])
+    width: int | None = static(None)
+    depth: int | None = static(None)
     chain_features: bool = static(NETWORK["chain_features"])
     backups: int = static(NETWORK["backups"])
-    opponent: Player | None = None
-    learning_rate: float = _SUITABLE
+    opponent: Player | Sequence[Player] | None = None
+    learning_rate: float | None = None
     discount: float = NETWORK["discount"]
     temperature: float = NETWORK["temperature"]
     epsilon: float = NETWORK["epsilon"]
     box_reward: float = NETWORK["box_reward"]
-    win_reward: float = _SUITABLE
-    loss_reward: float = _SUITABLE
+    win_reward: float | None = None
+    loss_reward: float | None = None
     tie_reward: float = NETWORK["tie_reward"]
-    _filled: defaults.Filled = defaults.filled()
+    axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
     def __post_init__(self) -> None:
-        defaults.fill(self, **MODELS.get(self.model, {}))
-        kinds.check_shape(**kinds.shape_of(self))
+        if self.model not in MODELS:
+            raise InputError(f"model must be {' or '.join(MODELS)}, not {self.model!r}")
+        kinds.check_shape(**self._shape)
         for name, most in {"games": MAX_GAMES, "batch_size": 2**20}.items():
             whole_number(name, getattr(self, name), 1, most)
         whole_number("backups", self.backups, 2, 64)
         for name in ("learning_rate", "discount", "temperature", "epsilon"):
-            check_number(name, getattr(self, name), 0, 1e6 if name == "temperature" else 1)
+            check_number(name, self._setting(name), 0, 1e6 if name == "temperature" else 1)
         for name, reward in self._rewards._asdict().items():
             check_number(f"{name}_reward", reward, -1e6, 1e6)
             if self.model == "perceptron" and name != "box" and isinstance(reward, Real) and reward:
@@ -116,37 +125,51 @@ class NetworkLearner:
         board = as_board(self.board)
         vars(self).update(board=board, opponent=checked_opponent(board, self.opponent))
 
-    @property
-    def batches(self) -> int:
-        """The batches of games in the whole run."""
-        return -(-self.games // self.batch_size)
+    def init(self, env: Any = None, key: Any = None, start: Learned | None = None) -> NetworkState:
+        """Returns a random network, or that of `start`, with a new optimiser and new games.
 
-    @jax.jit
-    def init(self, key: Array, start: Learned | None = None) -> NetworkState:
-        """Returns a random network, or a trained one, with a new optimiser and new games.
-
-        A graph network may have been trained on another board.
+        Call it as `init(key)` before `train`, or as `init(env, key)` before `step`. A graph network
+        may have been trained on another board.
         """
-        board, (network_key, order_key) = self.board, jax.random.split(key)
-        network = kinds.make(board, network_key, **kinds.shape_of(self))
-        if start is not None:
-            if (
-                not isinstance(start, NetworkPlayer)
-                or kinds.shape_of(start.network) != kinds.shape_of(self)
-                or (start.board != board and self.model != "graph")
-            ):
-                raise InputError(
-                    f"start must be a {self.model} network for {board}, {self.width} wide and "
-                    f"{self.depth} deep"
-                )
-            network = kinds.on_board(start.network, board)
+        env, key, start = init_arguments(env, key, start)
+        if start is not None and (
+            not isinstance(start, NetworkPlayer)
+            or kinds.shape_of(start.network) != self._shape
+            or (start.board != self.board and self.model != "graph")
+        ):
+            raise InputError(
+                f"start must be a {self.model} network for {self.board}, "
+                f"{self._shape['width']} wide and {self._shape['depth']} deep"
+            )
+        source, (network_key, order_key) = self._source(env), jax.random.split(key)
+        if start is None:
+            network = _new_network(self.board, tuple(self._shape.values()), network_key)
+        else:
+            network = kinds.on_board(start.network, self.board)
         return NetworkState(
             network=network,
-            optimiser=self._optimiser().init(network),
+            optimiser=self._optimiser(source).init(network),
             loss=jnp.float32(0),
-            forfeits=None if self.opponent is None else jnp.int32(0),
-            **self._practice().start(order_key, self.batch_size)._asdict(),
+            forfeits=jnp.int32(0) if self._opponents(env) else None,
+            **source.start(order_key, self.batch_size)._asdict(),
         )
+
+    def step(self, env: Any, state: NetworkState, key: Array) -> tuple[NetworkState, Metrics]:
+        """Makes the gradient steps of one batch, in which each slot ends about one game."""
+        state = self._batch(self._source(env), state, key, self.axis)
+        return state, {"loss": state.loss}
+
+    def agent(self, env: Any, state: NetworkState) -> Learned:
+        """Returns the network as a player, without search."""
+        check_forfeits(self._opponents(env), state.forfeits)
+        return NetworkPlayer(
+            self.board, state.network, 0, Rewards(*map(jnp.float32, self._rewards))
+        )
+
+    def player(self, state: NetworkState, simulations: int = 0) -> Learned:
+        """Returns the network as a player, which searches first if it has `simulations`."""
+        simulations = whole_number("simulations", simulations, 0, MAX_SIMULATIONS)
+        return with_fields(self.agent(None, state), simulations=simulations)
 
     def train(
         self,
@@ -158,23 +181,30 @@ class NetworkLearner:
     ) -> NetworkState:
         """Runs batches `start` to `stop`, by default all. With one key, parts add up to the whole.
 
-        In a batch each slot ends about one game. Inside `jax.shard_map`, `axis` shares the games
-        among devices that each hold all the state.
+        Inside `jax.shard_map`, `axis` shares the games among devices that each hold all the state.
         """
         return self._train(state, key, start, self.batches if stop is None else stop, axis)
 
-    @functools.partial(jit, static_argnames="axis")
+    @jit(static="axis")
     def _train(
         self, state: NetworkState, key: Array, start: int, stop: int, axis: str | None
     ) -> NetworkState:
-        optimiser, source = self._optimiser(), self._practice()
+        def one_batch(number: Array, state: NetworkState) -> NetworkState:
+            return self._batch(self._source(), state, jax.random.fold_in(key, number), axis)
+
+        return lax.fori_loop(start, stop, one_batch, state)
+
+    def _batch(
+        self, source: GameSource, state: NetworkState, key: Array, axis: str | None
+    ) -> NetworkState:
+        optimiser = self._optimiser(source)
         share = self.batch_size // (lax.axis_size(axis) if axis else 1)
         slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
 
         def one_step(number: Array, state: NetworkState) -> NetworkState:
             keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, number), slots)
 
-            def mean_error(network: Network) -> tuple[Array, practice.Played]:
+            def mean_error(network: Network) -> tuple[Array, game_sources.Played]:
                 played = source.play(network, _games_of(state), keys)
                 return played.errors.mean(), played
 
@@ -195,38 +225,44 @@ class NetworkLearner:
         def with_games(change: Callable[[Array], Array], state: NetworkState) -> NetworkState:
             return state._replace(**jax.tree.map(change, _games_of(state))._asdict())
 
-        steps, state = source.steps_per_game, with_games(lambda x: x[slots], state)
-        state = lax.fori_loop(start * steps, stop * steps, one_step, state)
+        state = with_games(lambda x: x[slots], state) if axis else state
+        state = lax.fori_loop(0, source.steps_per_game, one_step, state)
         return with_games(lambda x: lax.all_gather(x, axis, tiled=True), state) if axis else state
 
-    def player(self, state: NetworkState, simulations: int = 0) -> Learned:
-        """Returns the network as a player, which searches first if it has `simulations`."""
-        check_forfeits(self.opponent, state.forfeits)
-        simulations = whole_number("simulations", simulations, 0, MAX_SIMULATIONS)
-        rewards = Rewards(*map(jnp.float32, self._rewards))
-        return NetworkPlayer(self.board, state.network, simulations, rewards)
+    def _setting(self, name: str) -> Any:
+        """Returns a setting, or the model's usual value if it was left at None."""
+        return MODELS[self.model][name] if (value := getattr(self, name)) is None else value
+
+    @property
+    def _shape(self) -> dict[str, Any]:
+        return {name: self._setting(name) for name in kinds.SHAPE}
 
     @property
     def _rewards(self) -> Rewards:
-        return Rewards(self.box_reward, self.win_reward, self.loss_reward, self.tie_reward)
+        return Rewards(*(self._setting(f"{name}_reward") for name in Rewards._fields))
 
-    def _practice(self) -> practice.Practice:
-        habits = backups.Habits(
+    def _source(self, env: Any = None) -> GameSource:
+        settings = backups.StepSettings(
             self.backups, self.discount, self.temperature, self.epsilon, self._rewards
         )
-        if self.opponent is not None:
-            return practice.Opposed(self.board, habits, self.opponent)
+        if opponents := self._opponents(env):
+            return game_sources.Opposed(self.board, settings, opponents)
         if self.model == "graph":
-            return practice.QueuedSelfPlay(self.board, habits)
-        return practice.TurnedSelfPlay(self.board, habits)
+            return game_sources.QueuedSelfPlay(self.board, settings)
+        return game_sources.TurnedSelfPlay(self.board, settings)
 
-    def _optimiser(self) -> optax.GradientTransformation:
-        steps = self.batches * self._practice().steps_per_game
+    def _optimiser(self, source: GameSource) -> optax.GradientTransformation:
+        steps, rate = self.batches * source.steps_per_game, self._setting("learning_rate")
         shape = optax.warmup_cosine_decay_schedule(0, 1, min(steps // 10, 300), steps)
         kind = muon if self.model == "graph" else optax.adamw
-        descent = kind(lambda step: self.learning_rate * shape(step), weight_decay=0.02)
+        descent = kind(lambda step: rate * shape(step), weight_decay=0.02)
         return optax.chain(optax.clip_by_global_norm(5.0), descent)
 
 
-def _games_of(state: NetworkState) -> practice.Games:
-    return practice.Games(state.free, state.games, state.waiting)
+@jit(static=("board", "shape"))
+def _new_network(board: Board, shape: tuple[Any, ...], key: Array) -> Network:
+    return kinds.make(board, key, *shape)
+
+
+def _games_of(state: NetworkState) -> game_sources.Games:
+    return game_sources.Games(state.free, state.games, state.waiting, state.members)

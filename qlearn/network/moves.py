@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from qlearn.core.board import Board, box_sides, line_boxes
+from qlearn.game.board import Board, box_sides, line_boxes
 
 
 class Rewards(NamedTuple):

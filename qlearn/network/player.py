@@ -10,8 +10,8 @@ from jax import Array
 
 from bluffbox_common import pytrees
 from bluffbox_common.pytrees import static
-from qlearn.core import game
-from qlearn.core.board import symmetries
+from qlearn.game import engine
+from qlearn.game.board import symmetries
 from qlearn.network.kinds import Network
 from qlearn.network.moves import Rewards
 from qlearn.network.search import search
@@ -42,12 +42,12 @@ class NetworkPlayer(Learned):
         return self.values_at(drawn, jnp.int32(0))
 
     def values_at(self, drawn: Array, lead: Array) -> Array:
-        return self._q(game.free_lines(self.board, drawn), lead)
+        return self._q(engine.free_lines(self.board, drawn), lead)
 
-    def act(self, state: game.State, key: Array) -> Array:
+    def act(self, state: engine.State, key: Array) -> Array:
         if not self.simulations:
             return super().act(state, key)
-        root = game.free_lines(self.board, state.drawn), game.lead(state)
+        root = engine.free_lines(self.board, state.drawn), engine.lead(state)
         return search(self.board, self.rewards, self._q, root, self.simulations)
 
     def _q(self, free: Array, lead: Array) -> Array:

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from qlearn.core.board import Board
+from qlearn.game.board import Board
 from qlearn.network.moves import Rewards, best_value, move
 
 ILLEGAL = -1e9

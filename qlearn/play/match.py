@@ -14,7 +14,7 @@ from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, game_numbers
 from bluffbox_common.pytrees import Tree
-from qlearn.core import game
+from qlearn.game import engine
 from qlearn.players.base import Player, as_pytree
 from qlearn.players.opponents import RandomPlayer
 
@@ -28,7 +28,7 @@ def block_size(sums_floats: bool) -> int:
 
 def play_games(
     player: Player, opponent: Player, key: Array, indices: Array | np.ndarray, opening: int = 0
-) -> tuple[game.State, Array]:
+) -> tuple[engine.State, Array]:
     """Plays whole games, each a function of `key` and its number alone.
 
     Args:
@@ -46,25 +46,25 @@ def play_games(
     )
 
 
-@functools.partial(jit, static_argnames="opening")
+@jit(static="opening")
 def _play_games(
     player: Player, opponent: Player, key: Array, indices: Array, opening: int
-) -> tuple[game.State, Array]:
+) -> tuple[engine.State, Array]:
     board = player.board
     if opponent.board != board:
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
 
-    def act(mover: Player, state: game.State, key: Array, due: Array) -> Array:
+    def act(mover: Player, state: engine.State, key: Array, due: Array) -> Array:
         return as_action(mover, mover.act(only_if(due, state) if mover.is_slow else state, key))
 
-    def one_game(index: Array, is_real: ArrayLike = True) -> tuple[game.State, Array]:
-        def turn(carry: tuple[game.State, Array], ply: Array) -> Tree:
+    def one_game(index: Array, is_real: ArrayLike = True) -> tuple[engine.State, Array]:
+        def turn(carry: tuple[engine.State, Array], ply: Array) -> Tree:
             # A move is played in the turn after the one that picks it. The loop then holds it,
             # where the compiler would otherwise pick it again for each field of the state.
             before, picked = _joined(carry[0]), carry[1]
             turn_key = jax.random.fold_in(game_key, ply)
             state = jax.tree.map(
-                functools.partial(jnp.where, ply > 0), game.step(board, before, picked), before
+                functools.partial(jnp.where, ply > 0), engine.step(board, before, picked), before
             )
             own_turn = state.current_player == index % 2
             asked = is_real & (ply >= opening)
@@ -77,9 +77,9 @@ def _play_games(
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
             return (_apart(state), action.astype(jnp.int32)), picked
 
-        game_key, start = jax.random.fold_in(key, index), (_apart(game.init(board)), jnp.int32(0))
+        game_key, start = jax.random.fold_in(key, index), (_apart(engine.init(board)), jnp.int32(0))
         (state, last), picked = lax.scan(turn, start, jnp.arange(board.lines))
-        return game.step(board, _joined(state), last), jnp.append(picked[1:], last)
+        return engine.step(board, _joined(state), last), jnp.append(picked[1:], last)
 
     if (player.is_slow or opponent.is_slow) and backend.on_cpu():
         return lax.map(one_game, indices)  # Under vmap, it would think on the other's turn too.
@@ -97,5 +97,5 @@ def _apart(state: Tree) -> Tree:
     return state._replace(drawn=tuple(state.drawn), scores=tuple(state.scores))
 
 
-def _joined(state: Tree) -> game.State:
+def _joined(state: Tree) -> engine.State:
     return state._replace(drawn=jnp.stack(state.drawn), scores=jnp.stack(state.scores))

@@ -20,6 +20,11 @@ BUILT_IN: Registry[Callable[..., "Player"]] = Registry(
     }
 )
 
+# What opens each kind of stored player.
+SAVED: Registry[Callable[..., "Player"]] = Registry(
+    {"learner": "qlearn.play.learner:load", "player": "qlearn.play.saved:load_player"}
+)
+
 
 def parse(text: str | os.PathLike[str]) -> Spec:
     return Spec.parse(text, BUILT_IN)

@@ -4,15 +4,14 @@ import os
 from pathlib import Path
 from typing import Any
 
-from bluffbox_common import making
+from bluffbox_common import instantiate
 from bluffbox_common.errors import InputError
-from bluffbox_common.learning import saved_in
+from bluffbox_common.learner import saved_in
 from bluffbox_common.specs import Kind, Spec
-from qlearn.core.board import Board
-from qlearn.core.notation import as_board
+from qlearn.game.board import Board
+from qlearn.game.notation import as_board
 from qlearn.play import names
-from qlearn.play.names import BUILT_IN
-from qlearn.play.saved import load_player
+from qlearn.play.names import BUILT_IN, SAVED
 from qlearn.players.base import Player
 from qlearn.players.plain import PythonPlayer
 
@@ -55,9 +54,7 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
             f"{', '.join(BUILT_IN)}"
         )
     if spec.is_saved and (file := saved_in(Path(spec.name).expanduser())) and not simulations:
-        from qlearn.play import learning  # It needs an environment, which needs this module.
-
-        return making.made(spec, lambda: learning.load(file))
+        return instantiate.made(spec, lambda: SAVED["learner"](file))
     if simulations is not None and can_search(spec):
         if spec.has("simulations"):
             raise InputError(f"the option simulations of {spec.name} is given twice")
@@ -65,19 +62,21 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
     elif simulations:
         raise InputError(f"search needs a network, and {spec.text} is not one")
     if spec.is_saved:
-        return making.made(spec, lambda simulations=None: load_player(spec.name, simulations))
+        return instantiate.made(
+            spec, lambda simulations=None: SAVED["player"](spec.name, simulations)
+        )
     if spec.built_in:
-        return making.made(spec, BUILT_IN[spec.built_in], board)
-    maker = making.imported(spec.name)
-    return making.noted(spec, _imported(spec, maker, board))
+        return instantiate.made(spec, BUILT_IN[spec.built_in], board)
+    maker = instantiate.imported(spec.name)
+    return instantiate.noted(spec, _imported(spec, maker, board))
 
 
 def _imported(spec: Spec, maker: Any, board: Board) -> Player:
     if isinstance(maker, Player) and not spec.options:
         return maker
-    if making.sole_argument(maker) not in (None, "board") and not spec.options:
+    if instantiate.sole_argument(maker) not in (None, "board") and not spec.options:
         return PythonPlayer(board, maker)
-    if callable(maker) and isinstance(player := making.made(spec, maker, board), Player):
+    if callable(maker) and isinstance(player := instantiate.made(spec, maker, board), Player):
         return player
     raise InputError(
         f"{spec.name} is not a qlearn.Player, something that makes one, or a function of a Turn"

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 
 from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import InputError, check_number
-from bluffbox_common.learning import saved_in
+from bluffbox_common.learner import saved_in
 from bluffbox_common.trained import Trained, TrainedFile
-from qlearn.core.board import Board
-from qlearn.core.notation import parse_board
-from qlearn.core.options import MAX_SIMULATIONS, SIMULATIONS
+from qlearn.game.board import Board
+from qlearn.game.notation import parse_board
+from qlearn.game.options import MAX_SIMULATIONS, SIMULATIONS
 from qlearn.players.base import Learned, Player
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
@@ -87,8 +87,7 @@ def _network(source: Trained, board: Board, simulations: int) -> Learned:
     from qlearn.network.moves import Rewards
     from qlearn.network.player import NetworkPlayer
 
-    facts: dict[str, Any] = {"model": "perceptron", "chain_features": True}  # as in version 1
-    facts |= source.facts
+    facts = source.facts
     with source.archive.reading():
         shape = (
             facts["model"],
@@ -97,7 +96,7 @@ def _network(source: Trained, board: Board, simulations: int) -> Learned:
             facts["chain_features"] in (True, "true"),
         )
         kinds.check_shape(*shape)
-        rewards = [float(facts.get(f"{name}_reward", name == "box")) for name in Rewards._fields]
+        rewards = [float(facts[f"{name}_reward"]) for name in Rewards._fields]
         for reward in rewards:
             check_number("a reward", reward, -1e6, 1e6)
     shapes = jax.eval_shape(lambda: kinds.make(board, jax.random.key(0), *shape))

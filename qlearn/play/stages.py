@@ -6,12 +6,12 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from qlearn.core import game
-from qlearn.core.board import Board
-from qlearn.exact.solver import solve
+from qlearn.game import engine
+from qlearn.game.board import Board
 from qlearn.play.match import play_games
 from qlearn.players.base import Player, choice_in, replay
 from qlearn.players.opponents import ChainsPlayer
+from qlearn.solver.solution import solve
 
 STEP, MOST_FREE = 4, 32  # free lines
 GIGABYTES = 0.2
@@ -45,13 +45,13 @@ def judged(
         margins = {}  # the mover's final ones in each position: the best, and after its move
         for n, lines in enumerate(games[:, : board.lines - free].tolist()):
             state = replay(board, lines)
-            if (position := (frozenset(lines), int(game.lead(state)))) not in margins:
+            if (position := (frozenset(lines), int(engine.lead(state)))) not in margins:
                 later = [*lines, choice_in(player, state, n)]
                 after = replay(board, later)
                 sign = 1 if after.current_player == state.current_player else -1
                 margins[position] = (
-                    int(game.lead(state)) + solution.value(lines),
-                    sign * (int(game.lead(after)) + solution.value(later)),
+                    int(engine.lead(state)) + solution.value(lines),
+                    sign * (int(engine.lead(after)) + solution.value(later)),
                 )
             advance(1)
         best, kept = np.array(list(margins.values())).T

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -16,10 +16,10 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, as_seed
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import STATIC
-from qlearn.core import game, svg
-from qlearn.core.board import Board
-from qlearn.core.notation import check_lines
-from qlearn.core.position import Position
+from qlearn.game import engine, svg
+from qlearn.game.board import Board
+from qlearn.game.notation import check_lines
+from qlearn.game.position import Position
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,13 +32,8 @@ class Player(abc.ABC):
 
     deterministic: ClassVar[bool] = False
     sums_floats: ClassVar[bool] = False  # whether the order of a sum can change its moves
-    rounds: ClassVar[bool] = False  # the same, under the name that it was released with
 
     board: Board = dataclasses.field(metadata=STATIC)
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        cls.rounds = cls.sums_floats = vars(cls).get("rounds", cls.sums_floats)
 
     @property
     def searches(self) -> bool:
@@ -51,7 +46,7 @@ class Player(abc.ABC):
         return self.searches
 
     @abc.abstractmethod
-    def act(self, state: game.State, key: Array) -> Array:
+    def act(self, state: engine.State, key: Array) -> Array:
         """Returns a free line, counted from 0. It works under `jit` and `vmap`."""
 
     def choose(self, lines: Iterable[int] = (), seed: int = 0) -> int:
@@ -82,8 +77,8 @@ class Learned(Player):
         """Returns the same when the mover has `lead` boxes more than the other player."""
         return self.values(drawn)
 
-    def act(self, state: game.State, key: Array) -> Array:
-        return greedy_line(self, state.drawn, game.lead(state))
+    def act(self, state: engine.State, key: Array) -> Array:
+        return greedy_line(self, state.drawn, engine.lead(state))
 
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, float]:
         """Returns Q for each free line once `lines` are drawn. All count from 1."""
@@ -98,7 +93,7 @@ class Learned(Player):
 @pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class _PackedPlayer(Player):
-    sums_floats: ClassVar[bool] = True  # It may, for all that is known of it.
+    sums_floats: ClassVar[bool] = True  # Nothing is known of a user's player, so it may.
 
     packed: Packed
 
@@ -109,7 +104,7 @@ class _PackedPlayer(Player):
     def failure(self) -> str:
         return self.packed.unpack().failure()
 
-    def act(self, state: game.State, key: Array) -> Array:
+    def act(self, state: engine.State, key: Array) -> Array:
         player = self.packed.unpack()
         return as_action(player, player.act(state, key))
 
@@ -123,7 +118,7 @@ def as_pytree(player: Player) -> Player:
     return player if ours else _PackedPlayer(player.board, Packed.of(player))
 
 
-def choice_in(player: Player, state: game.State, seed: int = 0) -> int:
+def choice_in(player: Player, state: engine.State, seed: int = 0) -> int:
     """Returns the player's line, counted from 1."""
     free = np.flatnonzero(state.legal_action_mask)
     if not len(free):
@@ -134,13 +129,13 @@ def choice_in(player: Player, state: game.State, seed: int = 0) -> int:
     return action + 1
 
 
-def values_in(player: Learned, state: game.State) -> dict[int, float]:
+def values_in(player: Learned, state: engine.State) -> dict[int, float]:
     """Returns Q for each free line, counted from 1."""
     values = _values(as_pytree(player), state).tolist()
     return {n + 1: values[n] for n in np.flatnonzero(state.legal_action_mask).tolist()}
 
 
-def replay(board: Board, lines: list[int]) -> game.State:
+def replay(board: Board, lines: list[int]) -> engine.State:
     """Returns the state after `lines`, counted from 1."""
     return Position(board, tuple(lines)).state()
 
@@ -153,17 +148,17 @@ def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
 
 
 @jit
-def _act(player: Player, state: game.State, key: Array) -> Array:
+def _act(player: Player, state: engine.State, key: Array) -> Array:
     return as_action(player, player.act(state, key))
 
 
 def greedy_line(player: Learned, drawn: Array, lead: Array) -> Array:
-    free = game.free_lines(player.board, drawn)
+    free = engine.free_lines(player.board, drawn)
     return jnp.argmax(jnp.where(free, player.values_at(drawn, lead), -jnp.inf)).astype(jnp.int32)
 
 
 @jit
-def _values(player: Player, state: game.State) -> Array:
+def _values(player: Player, state: engine.State) -> Array:
     learned = player.packed.unpack() if isinstance(player, _PackedPlayer) else player
     assert isinstance(learned, Learned)
-    return learned.values_at(state.drawn, game.lead(state))
+    return learned.values_at(state.drawn, engine.lead(state))

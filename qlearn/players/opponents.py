@@ -8,10 +8,10 @@ from jax import Array
 
 from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
-from qlearn.core import chains, game
-from qlearn.core.board import Board, box_sides, line_boxes
-from qlearn.exact.solver import MAX_LINES, solve
+from qlearn.game import chains, engine
+from qlearn.game.board import Board, box_sides, line_boxes
 from qlearn.players.base import Player, best_at_random
+from qlearn.solver.solution import MAX_LINES, solve
 
 
 @pytrees.register
@@ -19,8 +19,10 @@ from qlearn.players.base import Player, best_at_random
 class RandomPlayer(Player):
     """Draws any free line."""
 
-    def act(self, state: game.State, key: Array) -> Array:
-        return game.random_line(self.board, state.drawn, jax.random.uniform(key, dtype=jnp.float32))
+    def act(self, state: engine.State, key: Array) -> Array:
+        return engine.random_line(
+            self.board, state.drawn, jax.random.uniform(key, dtype=jnp.float32)
+        )
 
 
 @pytrees.register
@@ -28,7 +30,7 @@ class RandomPlayer(Player):
 class GreedyPlayer(Player):
     """Takes a box if it can, and otherwise avoids drawing the third side of one."""
 
-    def act(self, state: game.State, key: Array) -> Array:
+    def act(self, state: engine.State, key: Array) -> Array:
         free = state.legal_action_mask
         beside = jnp.append(free[box_sides(self.board)].sum(1), 0)[line_boxes(self.board)]
         scores = jnp.where(jnp.any(beside == 1, 1), 2, jnp.all(beside != 2, 1))
@@ -44,7 +46,7 @@ class ChainsPlayer(Player):
     a long chain and the boxes still to come are worth the price.
     """
 
-    def act(self, state: game.State, key: Array) -> Array:
+    def act(self, state: engine.State, key: Array) -> Array:
         free = state.legal_action_mask
         sides, reach, end, length, _ = chains.trace(self.board, free)
         open_ends = jnp.sum(end == chains.CAPTURABLE, 1)
@@ -88,9 +90,9 @@ class PerfectPlayer(Player):
             )
         return cls(board, jax.device_put(solve(board).margins.reshape(-1, 4)))
 
-    def act(self, state: game.State, key: Array) -> Array:
+    def act(self, state: engine.State, key: Array) -> Array:
         lines = jnp.arange(self.board.lines)
-        after, boxes = jax.vmap(lambda line: game.draw_line(self.board, state.drawn, line))(lines)
+        after, boxes = jax.vmap(lambda line: engine.draw_line(self.board, state.drawn, line))(lines)
         onward = self.margins[after[:, 0] >> 2, after[:, 0] & 3]
         values = jnp.where(boxes > 0, boxes + onward, -onward)
         return best_at_random(key, values, state.legal_action_mask)

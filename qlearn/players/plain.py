@@ -13,8 +13,8 @@ from bluffbox_common import pytrees
 from bluffbox_common.callbacks import ask_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
-from qlearn.core import game, notation
-from qlearn.core.board import Board, box_sides
+from qlearn.game import engine, notation
+from qlearn.game.board import Board, box_sides
 from qlearn.players.base import Player
 
 
@@ -53,7 +53,7 @@ class PythonPlayer(Player):
     def is_slow(self) -> bool:
         return True
 
-    def act(self, state: game.State, key: Array) -> Array:
+    def act(self, state: engine.State, key: Array) -> Array:
         free, scores = state.legal_action_mask, jax.numpy.roll(state.scores, state.current_player)
         return ask_host(self._ask, free, free, scores, jax.random.bits(key, dtype=np.uint32))
 

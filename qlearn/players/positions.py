@@ -8,7 +8,7 @@ from jax import Array
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
-from qlearn.core import game
+from qlearn.game import engine
 from qlearn.players.base import Learned, Player, as_pytree, greedy_line
 
 
@@ -34,8 +34,8 @@ def _lines(player: Player, drawn: Array, leads: Array) -> Array:
     def line(drawn: Array, lead: Array) -> Array:
         if isinstance(player, Learned):
             return greedy_line(player, drawn, lead)
-        free = game.free_lines(player.board, drawn)
-        state = game.after_lines(player.board, jnp.argsort(free), jnp.sum(~free))
+        free = engine.free_lines(player.board, drawn)
+        state = engine.after_lines(player.board, jnp.argsort(free), jnp.sum(~free))
         key = jax.random.fold_in(jax.random.key(0), drawn[0])
         return as_action(player, player.act(state, key))
 

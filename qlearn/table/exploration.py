@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
-from bluffbox_common import making, specs
+from bluffbox_common import instantiate, specs
 from bluffbox_common.errors import InputError
-from qlearn.core.options import METHODS
+from qlearn.game.options import METHODS
 
 
 class Situation(NamedTuple):
@@ -71,7 +72,9 @@ def _method(method: str | Rule) -> str | Rule:
     if not isinstance(method, str):
         return method
     name = method.strip()
-    return making.imported(name) if specs.is_import_path(name) else name.lower().replace("-", "_")
+    return (
+        instantiate.imported(name) if specs.is_import_path(name) else name.lower().replace("-", "_")
+    )
 
 
 def greedy(q: Array, free: Array) -> Array:
@@ -124,3 +127,11 @@ def pick(weights: Array, uniform: Array) -> Array:
     for line, weight in enumerate(weights):
         index = jnp.where((weight > 0) & (before[line] <= point), line, index)
     return index
+
+
+def phase_at(schedule: Any, done: Array) -> tuple[tuple[str | Rule, ...], Array, Array]:
+    """Returns a schedule's methods, and which of them is how far on after a share `done` of it."""
+    methods, shares = zip(*as_schedule(schedule), strict=True)
+    edges = jnp.asarray((np.cumsum([0, *shares]) / sum(shares)).astype(np.float32))
+    phase = jnp.sum(done >= edges[1:-1])
+    return methods, phase, (done - edges[phase]) / jnp.diff(edges)[phase]

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
-from qlearn.core.board import symmetries
+from qlearn.game.board import symmetries
 from qlearn.players.base import Learned
 from qlearn.table.layout import Folding
 

@@ -1,17 +1,19 @@
 """What a table's training depends on, beside its key."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from bluffbox_common import making, specs
+import jax.numpy as jnp
+from jax import Array
+
+from bluffbox_common import instantiate, specs
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.pytrees import static
-from qlearn.core.board import Board
-from qlearn.core.defaults import EPSILON_GREEDY, TABLE
-from qlearn.core.notation import as_board
-from qlearn.core.options import MAX_GAMES, ORDERS, UPDATES
+from qlearn.game.board import Board
+from qlearn.game.notation import as_board
+from qlearn.game.options import EPSILON_GREEDY, MAX_GAMES, ORDERS, TABLE, UPDATES
 from qlearn.players.base import Player
-from qlearn.players.training import checked_opponent
+from qlearn.players.learner import checked_opponent
 from qlearn.table import layout
 from qlearn.table.exploration import Rule, as_schedule
 from qlearn.table.targets import Target
@@ -29,7 +31,8 @@ class Settings:
         update: `negamax`, `literal`, `sarsa`, `double`, or a function of a `Transition`.
         order: Whether a game's moves are updated in `reverse` or `forward`.
         symmetries: Whether a position's flips and turns share a row.
-        opponent: A fixed player to train against, from both seats, in place of self-play.
+        opponent: A fixed player to train against, from both seats, in place of self-play. Of a
+            list, one is drawn for each game.
         win_reward: With `loss_reward` and `tie_reward`, what the game's last move earns its player.
         k_start: Mitchell's k at the start of its phase. It grows geometrically to `k_end`.
         epsilon: ε-greedy's ε at the start of its phase. It falls linearly to `epsilon_end`.
@@ -41,7 +44,7 @@ class Settings:
     update: str | Target = static("negamax")
     order: str = static(TABLE["order"])
     symmetries: bool = static(TABLE["symmetries"])
-    opponent: Player | None = None
+    opponent: Player | Sequence[Player] | None = None
     games: int = TABLE["games"]
     learning_rate: float = TABLE["learning_rate"]
     discount: float = TABLE["discount"]
@@ -54,6 +57,12 @@ class Settings:
     epsilon: float = EPSILON_GREEDY["epsilon"]
     epsilon_end: float = EPSILON_GREEDY["epsilon_end"]
     fold: layout.Folding | None = dataclasses.field(init=False, repr=False)
+    axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
+
+    def result_reward(self, lead: Array) -> Array:
+        """Returns what a game's last move earns a player who ends with that `lead`."""
+        decided = jnp.where(lead > 0, self.win_reward, self.loss_reward)
+        return jnp.where(lead == 0, self.tie_reward, decided)
 
     def __post_init__(self) -> None:
         layout.check_size(board := as_board(self.board))
@@ -66,7 +75,7 @@ class Settings:
             check_number(name, getattr(self, name), 1e-30, 1e30)
         update = self.update
         if isinstance(update, str) and specs.is_import_path(update):
-            update = making.imported(update)
+            update = instantiate.imported(update)
         if update not in UPDATES and not callable(update):
             raise InputError(
                 f"update must be a function or one of {', '.join(UPDATES)}, not {self.update!r}"

@@ -8,6 +8,7 @@ import pytest
 
 import ni
 from bluffbox_common import traces
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from ni.play.advice import advise, keeping_traces
 from tests.helpers import result
 
@@ -26,7 +27,7 @@ def new_run(tmp_path, monkeypatch):
     def run(exponent=2, values=(1.0, 2.0), options=""):
         traced = []
 
-        @traces.kept(static=1)
+        @jit(static="exponent", tuning=SMALL_OPERATIONS, keep_trace=True)
         def powers(exponent, given):
             traced.append(True)
             return Powers(given["x"], given["x"] ** exponent)

@@ -45,7 +45,7 @@ def legal(rules, dice, bid, palifico=False, player=0, opened_wild=False):
         raises = [b for b in raises if b[1] == bid[1]]
     if not (rules.wild_bids or palifico or opened_wild):
         raises = [b for b in raises if b[1] != wild(rules)]
-    whole = rules.calza_after_loss and dice[player] == rules.dice[player]
+    whole = rules.exact == "calza" and rules.calza_after_loss and dice[player] == rules.dice[player]
     return [*raises, "liar", *["exact"] * (rules.exact != "none" and not palifico and not whole)]
 
 

@@ -3,23 +3,20 @@
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from bluffbox_common.errors import InputError
-from experiments.dice.fitting import logs, overlaps
-from experiments.dice.fitting.logged import Game
+from experiments.dice.logs import files, overlaps
+from experiments.dice.logs.game import Game
 from experiments.flags.config import about, absolute
 from experiments.output import terminal
 from experiments.runs import stored
 from ni.agents.base import Agent
-from ni.core.notation import plain_name
-from ni.core.rules import Rules
-from ni.naive import saved
-from ni.naive.agent import NI, new_student, refuse_learning
-from ni.play.seat import Seat, taught
-
-if TYPE_CHECKING:
-    from ni.naive.student import Opponent, Student
+from ni.fitting.online import OnlineFitter, Opponent
+from ni.game.notation import plain_name
+from ni.game.rules import Rules
+from ni.naive.agent import NI, family_of, refuse_learning
+from ni.naive.principles import saved
+from ni.play.seat import Seat, with_fitter
 
 MOST_GAMES = 300  # The latest so many hold more moves than NI keeps.
 
@@ -34,7 +31,7 @@ def games(flag: str, usual: Rules, names: Sequence[str]) -> list[Game]:
         )
 
     with about("earlier"):
-        found, faults = logs.games_of(logs.entries(_listed(flag)), rules_for)
+        found, faults = files.games_of(files.entries(_listed(flag)), rules_for)
         for fault in faults[:1]:
             raise InputError(f"{fault.path}, line {fault.line}: {fault.reason}")
         wanted = set(map(plain_name, names))
@@ -61,9 +58,9 @@ def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -
     for seat in seats:
         if isinstance(seat.agent, NI):
             others = [(seat.seat + n) % len(names) for n in range(1, len(names))]
-            student = _student(seat.agent, [names[n] for n in others], played)
-            seat = taught(seat, student)
-            known = dict(zip(others, student.opponents, strict=True)) | known
+            fitter = _fitter(seat.agent, [names[n] for n in others], played)
+            seat = with_fitter(seat, fitter)
+            known = dict(zip(others, fitter.opponents, strict=True)) | known
         ready.append(seat)
     if not known:
         raise InputError("--earlier is for NI, and no agent here is one")
@@ -78,10 +75,10 @@ def in_full(flag: str) -> str:
     paths = dict[Path, None]()
     with about("earlier"):
         for path in _listed(flag):
-            is_sitting = path.is_dir() and stored.command_of(path) in logs.WITH_A_PERSON
+            is_sitting = path.is_dir() and stored.command_of(path) in files.WITH_A_PERSON
             before = _listed(stored.settings(path).get("earlier", "")) if is_sitting else []
             # A game that was left at once holds nothing, but still leads to those before it.
-            is_link = before and not logs.has_moves(path)
+            is_link = before and not files.has_moves(path)
             paths |= dict.fromkeys(before if is_link else [*before, path])
     return ";".join(map(str, paths))
 
@@ -90,18 +87,18 @@ def _listed(flag: str) -> list[Path]:
     return [Path(absolute(name.strip())) for name in flag.split(";") if name.strip()]
 
 
-def _student(agent: NI, opponents: Sequence[str], played: Sequence[Game]) -> "Student":
-    student = new_student(agent, len(opponents))
+def _fitter(agent: NI, opponents: Sequence[str], played: Sequence[Game]) -> OnlineFitter:
+    fitter = OnlineFitter.of(family_of(agent), len(opponents))
     row_of = {plain_name(name): row for row, name in enumerate(opponents)}
     with terminal.progress_bar("learning", len(played)) as advance:
         for game in played:
             rows = [row_of.get(plain_name(person.name), -1) for person in game.players]
-            student = student.after_game(game.rules, game.rounds, rows)
+            fitter = fitter.after_game(game.rules, game.rounds, rows)
             advance(1)
-    return student
+    return fitter
 
 
-def _finding(opponent: "Opponent") -> str:
+def _finding(opponent: Opponent) -> str:
     if opponent.moves is None:
         return "no hand seen"
     sums, counts = opponent.moves.traits.sum(0).T

@@ -7,10 +7,9 @@ import numpy as np
 
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
-from ni.core.notation import Move, spoken
-from ni.core.rules import Rules
-from ni.play.advice import Advice, advise
-from ni.play.mixing import Mix, mix_of
+from ni.game.notation import Move, spoken
+from ni.game.rules import Rules
+from ni.play.advice import Advice, Mix, advise, mix_of
 from ni.play.seat import Seat
 
 MOST_NAMED = 4  # of the moves in a toss-up

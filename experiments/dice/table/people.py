@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bluffbox_common.errors import InputError
 from experiments.flags.config import listed
-from ni.core import notation
+from ni.game import notation
 
 LONGEST_NAME = 30
 

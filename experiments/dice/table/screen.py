@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from experiments.output import terminal
-from ni.core import notation
-from ni.core.ladder import wild_face
-from ni.core.rules import Rules
-from ni.core.svg import PIPS
-from ni.core.table import PublicTable
+from ni.game import notation
+from ni.game.ladder import wild_face
+from ni.game.rules import Rules
+from ni.game.svg import PIPS
+from ni.game.table import PublicTable
 
 _FANCY = "╭───────╮", "╰───────╯", "│", "●"
 _PLAIN = "+-------+", "+-------+", "|", "o"

@@ -10,7 +10,7 @@ from experiments.dice.table import screen
 from experiments.output import dialogue
 from experiments.runs import game_log
 from experiments.runs.folder import Run
-from ni.core.table import Hand, PublicTable
+from ni.game.table import Hand, PublicTable
 from ni.play.seat import Seat
 
 LoggedRound = dict[str, Any]  # as docs/formats.md describes it

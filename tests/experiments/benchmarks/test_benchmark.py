@@ -5,7 +5,7 @@ import pytest
 import ni
 import qlearn
 from experiments.benchmarks import scalar_games
-from ni.core.game import legal_actions
+from ni.game.engine import legal_actions
 from tests.helpers import result
 
 

@@ -8,7 +8,7 @@ import qlearn
 from experiments import boxes_train
 from experiments.benchmarks import scalar
 from experiments.boxes import judging, play
-from qlearn.exact import judge
+from qlearn.solver import judge
 from tests.helpers import result
 
 

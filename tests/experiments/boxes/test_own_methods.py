@@ -172,7 +172,7 @@ def test_own_players_enter_matches_and_games(bluffbox):
             f"boxes_train --board=1x1 --games=4 --batch_size=4 --opponent={HERE}.crashes",
             "opponent raised ZeroDiv",
         ),
-        (f"boxes_train --board=1x1 --games=4 --update={HERE}.not_finite", "not finite"),
+        (f"boxes_train --board=1x1 --games=4 --update={HERE}.not_finite", "NaN.*check --update"),
         (f"boxes_train --board=1x1 --update={HERE}.highest", "highest failed .*AttributeError"),
         ("boxes_train --update=nowhere.f", "--update: cannot import"),
         ("boxes_train --epsilon=0.5", "need --exploration=epsilon_greedy"),

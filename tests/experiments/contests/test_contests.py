@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import ni
-from experiments.dice.tournaments.games import Tournament
-from ni.core import game
+from experiments.dice.games.batches import Tournament
+from ni.game import engine
 from ni.play import luck
 from tests.helpers import SAMPLES, break_off, result
 
@@ -40,7 +40,7 @@ def test_a_table_of_a_league_plays_the_games_of_that_tournament():
 
 def test_luck_has_a_mean_of_exactly_nothing():
     rules = ni.Rules(dice=(2, 1, 2), faces=3)
-    state = game.init(rules, jax.random.key(0))
+    state = engine.init(rules, jax.random.key(0))
     rolls = np.eye(3, dtype=int)[np.indices((3,) * 5).reshape(5, -1).T]
     hands = np.stack([rolls[:, :2].sum(1), rolls[:, 2], rolls[:, 3:].sum(1)], 1)
     found = jax.vmap(lambda one: luck.of_roll(rules, state._replace(hands=one), 0))(hands)
@@ -137,8 +137,9 @@ def test_a_checkpoint_from_before_draws_were_counted_resumes(bluffbox):
     run = SAMPLES.with_name("version2") / "league"
     shutil.copytree(f"{run}-unfinished", "a")
     bluffbox("league", "--resume", "--out=a")
-    wins = [[one["wins"] for one in result(folder)["ratings"]] for folder in ("a", run)]
-    assert wins[0] == wins[1] and result("a")["ratings"][0]["draws"]
+    scores = [one["score"] for one in result("a")["ratings"]]
+    assert scores == [one["wins"] for one in result(run)["ratings"]]
+    assert result("a")["ratings"][0]["draws"]
 
 
 LEAGUE = "league --game=boxes --board=2x2 --opening=2 --games=240 --noplot"

@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import ni
-from experiments.dice.tournaments.games import Tournament
-from ni.core import game
+from experiments.dice.games.batches import Tournament
+from ni.game import engine
 from tests.helpers import result
 from tests.rules import HEADS_UP, SMALL_NI
 
@@ -107,8 +107,8 @@ def test_a_solved_strategy_is_exploited_and_played(bluffbox):
 
 @pytest.mark.slow
 def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox, monkeypatch):
-    assert game.longest_game(ni.Rules.preset("perudo", 2, faces=2)) == 10_000
-    monkeypatch.setattr(game, "longest_game", lambda rules: 300)  # The real limit takes a minute.
+    assert engine.longest_game(ni.Rules.preset("perudo", 2, faces=2)) == 10_000
+    monkeypatch.setattr(engine, "longest_game", lambda rules: 300)  # The real limit takes a minute.
     flags = "--agents=ei,ei", "--rules=perudo", "--faces=2", "--games=8", "--batch_size=500000"
     assert "reached the limit" in bluffbox(
         "dice_tournament", *flags, "--log_games", "--out=a", "--noplot", "--devices=1"

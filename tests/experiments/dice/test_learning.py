@@ -14,7 +14,7 @@ GAME = "--rules=common", "--faces=3", "--dice=1"
 
 @pytest.fixture(autouse=True)
 def short_curves(monkeypatch):
-    monkeypatch.setattr("experiments.dice.fitting.policy.CURVE_POINTS", 2)
+    monkeypatch.setattr("experiments.dice.train.CURVE_POINTS", 2)
 
 
 @pytest.mark.optimised
@@ -89,10 +89,7 @@ def test_a_log_fits_the_same_however_it_was_saved(bluffbox):
 
 
 @pytest.mark.slow
-def test_a_stored_run_keeps_the_hand_written_family_and_a_new_one_records_its_own(bluffbox):
-    flags = "dice_advise", f"--flagfile={SAMPLES / 'advice' / 'config.flags'}", "--agent=zi"
-    bluffbox(*flags, "--out=a")
-    bluffbox("dice_advise", "--agent=zi", "--hand=12", "--dice=2,2", "--noplot", "--out=b")
-    bluffbox("dice_advise", "--flagfile=b/config.flags", "--out=c")
-    stored = [Path(name, "config.flags").read_text() for name in "abc"]
-    assert ["--ni_principles=wide" in text for text in stored] == [True, False, False]
+def test_a_stored_run_keeps_the_hand_written_family(bluffbox):
+    bluffbox("dice_advise", f"--flagfile={SAMPLES / 'advice' / 'config.flags'}", "--out=a")
+    assert "--agent=ni:principles=wide" in Path("a/config.flags").read_text()
+    assert "no flag" in bluffbox("dice_advise", "--ni_principles=wide", fails=True)

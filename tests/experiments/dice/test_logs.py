@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from bluffbox_common.errors import InputError
 from experiments import dice_fit
-from experiments.dice.fitting import principles
+from experiments.dice import fit
 from tests.helpers import SAMPLES
 
 GAME = {
@@ -41,7 +41,7 @@ def read(tmp_path, monkeypatch):
     """Gives the `Split` that the command makes of a log."""
     monkeypatch.chdir(tmp_path)
     seen = []
-    monkeypatch.setattr(principles, "_work", lambda *given: seen.append(given[-1]) or {})
+    monkeypatch.setattr(fit, "_work", lambda *given: seen.append(given[-1]) or {})
 
     def run(text, **flags):
         Path("log").write_text(text)

@@ -51,9 +51,9 @@ def test_memory_lasts_for_a_series_and_wins_are_counted_by_place_and_series(bluf
     won = np.reshape([game["agents"][game["winner"]] == 0 for game in games], (60, 4))
     assert found["by_game"][0] == pytest.approx(won.mean(0))
     assert won[:, :2].mean() > 2 * won[:, 2:].mean()
-    student = stats.ttest_1samp(won.mean(1), 0).confidence_interval()
+    fitter = stats.ttest_1samp(won.mean(1), 0).confidence_interval()
     wilson = stats.binomtest(int(won.sum()), 240).proportion_ci(method="wilson")
-    wanted = min(student.low, wilson.low), max(student.high, wilson.high)
+    wanted = min(fitter.low, wilson.low), max(fitter.high, wilson.high)
     assert found["agents"][0]["ci95"] == pytest.approx(wanted)
 
     # Each series keeps one order round the table, and its games move the seats.

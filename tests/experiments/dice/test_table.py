@@ -10,7 +10,7 @@ import pytest
 
 import ni
 from bluffbox_common.compiling import missing_options
-from experiments.dice.fitting import logs
+from experiments.dice.logs import files
 from experiments.dice.table import people
 from ni.play.advice import Option, advise, toss_up
 from tests.helpers import SAMPLES, result
@@ -70,7 +70,7 @@ def test_an_evening_of_perudo_is_followed_logged_and_resumed(bluffbox, compilati
     assert "Cy: calza" in story and "Ann wins" in story
     bluffbox("report", "a", "--out=page")
     assert "Round 3, palifico. Dee: 3x2" in Path("page/report.html").read_text()
-    (read,), faults = logs.games_of(logs.entries([Path("a")]), ni.Rules.preset)
+    (read,), faults = files.games_of(files.entries([Path("a")]), ni.Rules.preset)
     assert not faults
     assert read.rounds[2].subjects == [0, -1, -1, -1] and len(read.rounds[3].moves) == 1
 

@@ -121,7 +121,7 @@ def test_the_spellings_of_flags():
         ("dice_exploit --players=4", "use --method=learned"),
         ("dice_tournament --agents=ni:principles=nowhere,zi", "a dice_fit run or one of"),
         ("dice_tournament --agents=ni:power=x,zi", "error: --agents: power must be"),
-        ("boxes_train --learner=network --width=4096 --depth=16", "--memory"),
+        ("boxes_train --learner=network --model=perceptron --width=4096 --depth=16", "--memory"),
         ("boxes_train --learner=network --model=graph --board=10 --width=4096", "--batch_size"),
         ("boxes_train --learner=network --model=perceptron --win_reward=1", "the model graph"),
         ("dice_play --agents=ni,zi", "human exactly once"),

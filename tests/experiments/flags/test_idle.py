@@ -62,7 +62,7 @@ def test_a_finished_run_refuses_outputs_that_it_can_no_longer_make(bluffbox):
     bluffbox(*line.split())
     for flags in ("--tex", "--plot", "--plot --plot_format=pdf", "--tensorboard"):
         assert "has ended" in bluffbox(*line.split(), *flags.split(), fails=True)
-    assert "optimal" in bluffbox(*line.split())
+    assert "Optimal" in bluffbox(*line.split())
 
 
 def test_earlier_games_that_hold_no_move_are_refused(bluffbox):

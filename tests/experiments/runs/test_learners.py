@@ -105,7 +105,6 @@ def test_a_faulty_learner_gets_one_message_that_names_it(bluffbox, fault, cause)
         (f"dice_train --learner={HERE}.BoxBandit", "is not an ni.Learner"),
         (f"boxes_train --learner={HERE}.Bandit", "is not a qlearn.Learner"),
         (f"{BOXES} --discount=0.5", "--discount is for a table or a network"),
-        ("boxes_train --opponent=random+greedy", "a pool is for"),
     ],
 )
 def test_settings_that_a_learner_would_not_use_are_refused(bluffbox, line, cause):

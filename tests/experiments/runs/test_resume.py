@@ -60,7 +60,7 @@ def outputs(folder):
 
 @pytest.mark.parametrize("line", RUNS)
 def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeypatch, line):
-    monkeypatch.setattr("experiments.dice.fitting.principles.STEPS_AT_ONCE", 1)
+    monkeypatch.setattr("experiments.dice.fit.STEPS_AT_ONCE", 1)
     bluffbox(*line.split(), "--out=whole")
     break_off(bluffbox, monkeypatch, line, "broken")
     starts, real = [], chunks.restore

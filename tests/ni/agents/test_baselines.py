@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import ni
-from ni.core import game, notation
-from ni.exact.tree import hands as multisets
+from ni.equilibrium.full_tree.tree import hands as multisets
+from ni.game import engine, notation
 from tests.oracles import dice as oracle
 
 RULES = ni.Rules.preset("perudo", dice=[2, 3, 2], faces=4)
@@ -105,9 +105,9 @@ def test_ei_has_the_softened_posterior_and_judges_by_the_z_score():
 @pytest.mark.parametrize("palifico", [False, True])
 def test_random_is_uniform_over_the_legal_moves(bids, palifico):
     facts = 0, np.array([1, 1, 0, 0]), np.array([2, 2, 2]), 0, np.bool_(palifico)
-    table = game.opening_observation(RULES, *map(jnp.asarray, facts))
+    table = engine.opening_observation(RULES, *map(jnp.asarray, facts))
     for bid in bids:
-        table = game.after_bid(RULES, table, jnp.int32(bid))
+        table = engine.after_bid(RULES, table, jnp.int32(bid))
     counts = np.bincount(random_actions(table), minlength=RULES.num_actions)
     assert ((counts > 0) == table.legal_action_mask).all()
     assert np.abs(counts[counts > 0] / counts[counts > 0].mean() - 1).max() < 0.15

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import ni
-from experiments.dice.tournaments.compiled import Kept
-from experiments.dice.tournaments.games import Tournament
+from experiments.dice.games.batches import Tournament
+from experiments.dice.games.compiled import Kept
 from ni.play.roster import Roster
 from tests.rules import ONE_DIE
 

@@ -13,7 +13,7 @@ import pytest
 from scipy import stats
 
 import ni
-from ni.core import notation
+from ni.game import notation
 from ni.inference import hands
 from ni.naive import belief
 from ni.naive.reward import relative_power

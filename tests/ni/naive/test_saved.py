@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import ni
-from ni.naive import family, saved
+from ni.naive.agent import family_of
+from ni.naive.principles import family, saved
 from tests.rules import HEADS_UP
 
 
@@ -15,13 +16,17 @@ from tests.rules import HEADS_UP
 def run(tmp_path, monkeypatch):
     """Saves the shipped fit, cut down and with some changes, and returns the agent that has it."""
     monkeypatch.chdir(tmp_path)
-    fit = saved.shipped()
-    small = {"model": fit.model.only(np.arange(2)), "prior": np.ones(2), "traits": fit.traits[:1]}
+    shipped = saved.shipped()
+    small = {
+        "model": shipped.model.only(np.arange(2)),
+        "prior": np.ones(2),
+        "traits": shipped.traits[:1],
+    }
 
     def agent(**changes):
         (tmp_path / "fit.v2").mkdir(exist_ok=True)
         settings = small | {"own": 0, "wide_prior": np.zeros(40)} | changes
-        dataclasses.replace(fit, **settings).save(tmp_path / "fit.v2" / "principles.npz")
+        dataclasses.replace(shipped, **settings).save(tmp_path / "fit.v2" / "principles.npz")
         return ni.make_agent("ni:principles=fit.v2:reward=win")
 
     return agent
@@ -30,7 +35,7 @@ def run(tmp_path, monkeypatch):
 def test_its_hand_written_principles_join_the_family(run):
     agent = run(wide_prior=2 * np.eye(40)[7])
     assert agent.family[2] == family.WIDE[7] and len(agent.family) == 3 + len(ni.NI().family)
-    np.testing.assert_allclose(agent._family().prior[:3], [0.2, 0.2, 0.4], rtol=1e-6)
+    np.testing.assert_allclose(family_of(agent).prior[:3], [0.2, 0.2, 0.4], rtol=1e-6)
 
 
 @pytest.mark.slow
@@ -46,6 +51,6 @@ def test_its_own_principle_and_its_powers_change_the_values(run):
 
 
 def test_replace_chooses_the_own_principle_again_unless_it_was_given():
-    assert dataclasses.replace(ni.NI(), principles="wide").own_principle == family.READER
+    assert dataclasses.replace(ni.NI(), principles="wide").own_moves() == family.READER
     given = ni.NI(principles="wide", own_principle=family.READER)
-    assert dataclasses.replace(given, principles="fitted").own_principle == family.READER
+    assert dataclasses.replace(given, principles="fitted").own_moves() == family.READER

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ni
-from ni.core import game, notation
+from ni.game import engine, notation
 from tests.oracles import dice as oracle
 from tests.rules import HEADS_UP, PERUDO
 
@@ -101,7 +101,7 @@ def test_an_observation_never_changes_with_hidden_dice():
     env = ni.Env(RULES, auto_reset=True)
 
     def seen(state, player, key):
-        other = game.roll(RULES, key, state.game.dice).at[player].set(state.game.hands[player])
+        other = engine.roll(RULES, key, state.game.dice).at[player].set(state.game.hands[player])
         rerolled = state.replace(game=state.game._replace(hands=other, key=key))
         return (
             env.observe(state, player),
@@ -223,17 +223,13 @@ def test_misuse_is_named(misuse, message):
         misuse()
 
 
-def test_replace_keeps_the_opponents_and_works_out_the_limit_again():
+def test_replace_keeps_the_opponents_and_the_limit():
     env = ni.Env(HEADS_UP, opponents=["zi"])
     by_round = dataclasses.replace(env, reward="round")
     assert by_round.opponents == env.opponents == ("zi",)
     larger = ni.Rules.preset(players=2)
-    assert dataclasses.replace(env, rules=larger).max_moves == ni.Env(larger).max_moves
-    for limited in (
-        dataclasses.replace(env, rules=larger, max_moves=int(env.max_moves)),
-        ni.Env(larger, max_moves=env.max_moves),
-    ):
-        assert dataclasses.replace(limited, reward="round").max_moves == env.max_moves
+    assert dataclasses.replace(env, rules=larger).max_moves is None
+    assert dataclasses.replace(ni.Env(larger, max_moves=9), reward="round").max_moves == 9
 
     def first_rewards(env):
         return dataclasses.replace(env, reward="round").init(KEY).rewards

@@ -8,7 +8,7 @@ import pytest
 
 import ni
 from ni.agents import bots
-from ni.core import game
+from ni.game import engine
 from ni.play import match, records
 from ni.play.registry import make_agents
 from ni.play.roster import Roster
@@ -95,7 +95,7 @@ def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(mo
 
         def rerolled(rules, key, index, series):
             state, seats = start(rules, key, index, series)
-            other = game.roll(rules, jax.random.fold_in(other_key, index), state.dice)
+            other = engine.roll(rules, jax.random.fold_in(other_key, index), state.dice)
             own = jnp.arange(4)[:, None] == seats[kept]
             return state._replace(hands=jnp.where(own, state.hands, other)), seats
 

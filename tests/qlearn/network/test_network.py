@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import qlearn
-from qlearn.core.board import symmetries
+from qlearn.game.board import symmetries
 from qlearn.network import backups, kinds, search
 from qlearn.network.moves import Rewards
 from qlearn.table.player import TablePlayer
@@ -22,12 +22,15 @@ def is_free(drawn):
 
 @pytest.mark.parametrize("model", ["perceptron", "graph"])
 def test_network_targets_are_turn_aware(model):
-    net, habits = kinds.make(BOARD, KEY, model, 16, 2, True), backups.Habits(4, 0.9, 0, 0, REWARDS)
+    net, settings = (
+        kinds.make(BOARD, KEY, model, 16, 2, True),
+        backups.StepSettings(4, 0.9, 0, 0, REWARDS),
+    )
     targets, values = jax.jit(backups.targets), jax.jit(lambda *position: net(*position))
     positions = oracle.positions(BOARD)
     cases = [(drawn, 1) for drawn in positions[30::97]] + [(positions[-2], n) for n in (-2, -1, 0)]
     for drawn, lead in cases:
-        found = targets(habits, net, is_free(drawn), lead, jnp.arange(12))
+        found = targets(settings, net, is_free(drawn), lead, jnp.arange(12))
         for line in oracle.free(BOARD, drawn):
             free, won = oracle.free(BOARD, drawn | {line}), oracle.gain(BOARD, drawn, line)
             sign, onward = 1 if won else -1, {1: 7, -1: -3, 0: 1}[np.sign(lead + won)]

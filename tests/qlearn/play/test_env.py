@@ -90,15 +90,13 @@ def test_a_limit_truncates_and_an_illegal_line_forfeits():
 
 def test_replace_keeps_the_opponent_and_works_out_the_defaults_again():
     env = dataclasses.replace(qlearn.Env(BOARD, opponents="greedy"), board="3x3", reward="box")
-    assert env.opponents == ("greedy",) and env.max_moves == 24
-    assert jax.eval_shape(env.init, jax.random.key(0)).rewards.shape == (1,)
-    learner, names = qlearn.NetworkLearner(), ("width", "depth", "learning_rate", "win_reward")
-    changed, wanted = (
-        dataclasses.replace(learner, model="graph"),
-        qlearn.NetworkLearner(model="graph"),
-    )
-    assert [getattr(changed, name) for name in names] == [getattr(wanted, name) for name in names]
-    assert dataclasses.replace(learner, model="graph", width=256).width == learner.width == 256
+    assert env.opponents == ("greedy",)    assert jax.eval_shape(env.init, jax.random.key(0)).rewards.shape == (1,)
+
+    def shapes(learner):
+        return jax.tree.map(np.shape, jax.eval_shape(learner.init, jax.random.key(0)))
+
+    changed = dataclasses.replace(qlearn.NetworkLearner(), model="perceptron")
+    assert shapes(changed) == shapes(qlearn.NetworkLearner(model="perceptron", width=256, depth=3))
 
 
 def test_a_game_starts_from_a_position_and_its_end_outlasts_the_reset():

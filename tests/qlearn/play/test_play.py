@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import qlearn
-from qlearn.network.model import QNetwork
+from qlearn.network.perceptron import QNetwork
 from qlearn.network.player import NetworkPlayer
 from qlearn.play import saved
 from qlearn.table.player import TablePlayer

@@ -1,0 +1,119 @@
+"""Making what a `Spec` names: importing a user's code, and calling it with typed options."""
+
+import inspect
+import os
+import sys
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType, NoneType, UnionType
+from typing import Any, TypeVar
+
+from bluffbox_common import digests, sources, trust
+from bluffbox_common.errors import InputError
+from bluffbox_common.specs import Spec, is_import_path
+
+T = TypeVar("T")
+_WORDS = {"true": True, "false": False, "none": None}
+
+
+def imported(path: str) -> Any:
+    """Returns what an import path names, and notes its modules among the inputs of the run."""
+    try:
+        found = trust.resolve(path)
+    except InputError:
+        raise
+    except Exception as error:  # Importing runs the user's module, which can raise anything.
+        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+    if file := getattr(inspect.getmodule(found), "__file__", None):
+        sources.note(Path(file))
+    sources.note_modules([path])
+    return found
+
+
+def noted(spec: Spec, value: T) -> T:
+    """Notes what a user's code has made among the inputs, as it may have read files of its own."""
+    sources.note_object(spec.text, lambda: digests.of(value, _loaded_with(spec.name)))
+    return value
+
+
+def _loaded_with(path: str) -> list[ModuleType]:
+    """Returns the user's modules that are loaded whenever `path` is."""
+    return [
+        sys.modules[name] for name in sources.own_modules([path], lazy=False) if name in sys.modules
+    ]
+
+
+def sole_argument(function: object) -> str | None:
+    """Returns the name of a plain function's one required argument, if that is what it is."""
+    if not inspect.isfunction(function):
+        return None
+    parameters = inspect.signature(function).parameters.values()
+    required = [parameter.name for parameter in parameters if parameter.default is parameter.empty]
+    return required[0] if len(required) == 1 else None
+
+
+def made(spec: Spec, maker: Callable[..., T], *arguments: object) -> T:
+    """Calls `maker` with the options of `spec` as keyword arguments."""
+    options = _options(spec, maker)
+    try:
+        return maker(*arguments, **options)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:  # The user's own class refuses its options.
+        raise InputError(f"cannot make {spec.text!r}: {error}") from error
+
+
+def _options(spec: Spec, maker: Callable[..., object]) -> dict[str, object]:
+    try:
+        parameters, name = inspect.signature(maker, eval_str=True).parameters, spec.name
+    except NameError:  # An annotation names a type that is imported only for type checking.
+        parameters, name = inspect.signature(maker).parameters, spec.name
+    options = {}
+    for option, text in spec.options:
+        if option not in parameters:
+            known = f"its options are {', '.join(parameters)}" if parameters else "it takes none"
+            raise InputError(f"{name} has no option {option!r}; {known}")
+        if not text:
+            raise InputError(f"the option {option} needs a value, as in {name}:{option}=VALUE")
+        if option in options:
+            raise InputError(f"the option {option} of {name} is given twice")
+        options[option] = _value(parameters[option], text)
+    return options
+
+
+def _value(parameter: inspect.Parameter, text: str) -> object:
+    """Reads an option's text as one of the kinds of value that the parameter takes."""
+    kinds, name = _kinds(parameter), parameter.name
+    is_file = str in kinds and os.path.exists(os.path.expanduser(text))
+    if Callable in kinds and is_import_path(text) and not is_file:
+        return imported(text)
+    if kinds[0] is str:
+        return text
+    if kinds == [bool]:
+        if text.lower() not in ("true", "false", "1", "0"):
+            raise InputError(f"{name} must be true or false, not {text!r}")
+        return text.lower() in ("true", "1")
+    try:
+        number = float(text)
+    except ValueError:
+        needs_number = set(kinds) <= {int, float, NoneType} and kinds != [NoneType]
+        if needs_number and not (NoneType in kinds and text.lower() == "none"):
+            raise InputError(f"{name} must be a number, not {text!r}") from None
+        return _WORDS.get(text.lower(), text)
+    return int(number) if number.is_integer() and kinds[0] is not float else number
+
+
+def _kinds(parameter: inspect.Parameter) -> list[Any]:
+    """Returns the types in its annotation, or else its default's. A function is `Callable`."""
+
+    def within(annotation: Any) -> list[Any]:
+        origin = typing.get_origin(annotation)
+        if origin in (typing.Union, UnionType, tuple):
+            return [kind for part in typing.get_args(annotation) for kind in within(part)]
+        return [origin or annotation]
+
+    if parameter.annotation is parameter.empty or isinstance(parameter.annotation, str):
+        return [Callable if inspect.isroutine(parameter.default) else type(parameter.default)]
+    found = within(parameter.annotation)
+    return [tuple, *found] if typing.get_origin(parameter.annotation) is tuple else found

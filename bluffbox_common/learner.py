@@ -1,0 +1,261 @@
+"""What a learner is in either game, how one is named, and the file that holds what it learned."""
+
+import abc
+import contextlib
+import inspect
+import itertools
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common import VERSION, formats, instantiate, options, pytrees, sources, storage, trust
+from bluffbox_common.env import EnvState
+from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.pytrees import Tree
+from bluffbox_common.specs import Spec
+
+E = TypeVar("E")  # an environment
+A = TypeVar("A")  # an agent or a player
+Metrics = Mapping[str, Array]
+SAMPLE_GAMES = 128  # that record how a stored agent plays
+ROUNDED_GAMES = 1  # So many of them may go another way on a processor that rounds differently.
+
+
+class BaseLearner(abc.ABC, Generic[E, A]):
+    """A learning method. Make yours a frozen dataclass, whose fields are its options.
+
+    A command gives it an `env` with `auto_reset`, and compiles `init` and `step`, so those must be
+    pure. If it has a field `total_moves`, the command sets that to the length of the run.
+
+    Attributes:
+        moves_per_step: The moves that one `step` makes. It may be a property.
+    """
+
+    moves_per_step: Any
+
+    @abc.abstractmethod
+    def init(self, env: E, key: Array) -> Tree:
+        """Returns the first state: any pytree of arrays and keys."""
+
+    @abc.abstractmethod
+    def step(self, env: E, state: Tree, key: Array) -> tuple[Tree, Metrics]:
+        """Plays and learns. Returns a state of the same shapes, and some scalars by name."""
+
+    @abc.abstractmethod
+    def agent(self, env: E, state: Tree) -> A:
+        """Returns what has been learned, ready to play."""
+
+
+class Kinds(NamedTuple):
+    """What one game brings to learning.
+
+    Attributes:
+        learner: The class of its learners.
+        agent: The class of what they return.
+        built_in: The learners that it has by name.
+        env_of: Makes an environment again from its stored facts, with stand-ins for any opponents.
+        sample_play: Returns the moves [games, turns] of fixed games between an agent and `random`.
+    """
+
+    learner: type
+    agent: type
+    built_in: Mapping[str, Callable[..., Any]]
+    env_of: Callable[[storage.Facts], Any]
+    sample_play: Callable[[Any, Any], np.ndarray]
+
+
+def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
+    """Returns the learner that a name or an import path gives, with its options after colons."""
+    spec = Spec.parse(text, kinds.built_in)
+    if not spec.built_in and not spec.name.rpartition(".")[0]:
+        known = f"one of {', '.join(kinds.built_in)}, or " if kinds.built_in else ""
+        raise InputError(
+            f"there is no learner {spec.name!r}; use {known}an import path such as my_module.Mine"
+        )
+    maker = kinds.built_in[spec.built_in] if spec.built_in else instantiate.imported(spec.name)
+    learner = maker
+    if callable(maker):
+        if "total_moves" in inspect.signature(maker).parameters and not spec.has("total_moves"):
+            spec = spec.with_option("total_moves", total_moves)
+        learner = instantiate.made(spec, maker)
+    if not isinstance(learner, BaseLearner) or not isinstance(learner, kinds.learner):
+        raise InputError(f"{spec.name} is not {_public(kinds.learner)}, or its class")
+    moves = getattr(learner, "moves_per_step", None)
+    whole_number(f"moves_per_step of {spec.name}", moves, 1, 2**31 - 1)
+    return learner if spec.built_in else instantiate.noted(spec, learner)
+
+
+class LearnerSetup(NamedTuple):
+    """A learner at work.
+
+    Attributes:
+        name: Its text on the command line.
+        total_moves: The length of the run.
+        game: What a file needs to make `env` again.
+    """
+
+    name: str
+    learner: BaseLearner[Any, Any]
+    env: Any
+    kinds: Kinds
+    total_moves: int
+    game: storage.Facts
+
+    def agent(self, state: Tree) -> Any:
+        with self._blamed("agent"):
+            found = self.learner.agent(self.env, state)
+        if not isinstance(found, self.kinds.agent):
+            raise InputError(
+                f"agent of the learner {self.name} gave a {type(found).__name__}, and not "
+                f"{_public(self.kinds.agent)}"
+            )
+        return found
+
+    def save(self, path: Path, state: Tree, checked: bool) -> None:
+        """Stores the options and the state, from which the agent is made again.
+
+        Games under way are left out, as they depend on the opponents in training. If it is
+        `checked`, the agent that opens from the file must play as the trained one does.
+        """
+        arrays = pytrees.named_leaves(
+            jax.tree.map(_unless_games, state, is_leaf=_is_games), "state."
+        )
+        stored = {name: pytrees.storable(array) for name, array in arrays.items()}
+        played = self.sample_play(self.agent(state)) if checked else None
+        facts = {
+            "learner": self.name,
+            "options": options.of(self.learner),
+            "total_moves": self.total_moves,
+            "game": self.game,
+            "arrays": list(stored),
+            "play": played and {"version": VERSION, "code": self.code(), "games": played},
+        }
+        storage.save(path, formats.LEARNER, facts, stored)
+        if not checked:
+            return
+        with sources.unnoted():
+            archive = storage.Archive(path, formats.LEARNER)
+            opened = _lesson_in(archive, self.kinds).restored(archive)
+        # An agent with random numbers of its own does not even repeat itself.
+        if self.sample_play(opened) != played == self.sample_play(self.agent(state)):
+            path.unlink()
+            raise InputError(
+                f"the agent of the learner {self.name} plays differently when it is opened from "
+                "the run's folder; make it from the learner's options and state alone, and not "
+                "from the games under way, the opponents, or anything that changes in Python"
+            )
+
+    def sample_play(self, agent: Any) -> list[int]:
+        """Returns a checksum of the moves in each of some fixed games."""
+        return [zlib.crc32(game.tobytes()) for game in self.kinds.sample_play(self.env, agent)]
+
+    def code(self) -> list[str]:
+        """Returns a digest of each of the user's modules on which the learner depends."""
+        spec = Spec.parse(self.name, self.kinds.built_in)
+        files = sources.own_modules([] if spec.built_in else [spec.name])
+        return list(map(sources.digest_of, files.values()))
+
+    def restored(self, archive: storage.Archive) -> Any:
+        """Returns the agent of a file that `save` wrote."""
+        with self._blamed("init"):
+            like = jax.eval_shape(lambda: self.learner.init(self.env, jax.random.key(0)))
+        wanted, arrays = pytrees.named_leaves(like, "state."), {}
+        with archive.reading():
+            listed = list(map(str, archive.header["arrays"]))
+        for name in listed:
+            if name not in wanted:
+                raise InputError(f"{archive.path} has {name}, which {self.name} no longer makes")
+            form = pytrees.stored_form(wanted[name])
+            array = pytrees.restored(archive.array(name, form.shape, form.dtype), wanted[name])
+            arrays[name] = jnp.asarray(array)
+        return self.agent(_filled(like, arrays))
+
+    @contextlib.contextmanager
+    def _blamed(self, method: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # The user's code can raise anything.
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise InputError(f"{method} of the learner {self.name} failed: {cause}") from error
+
+
+def saved_in(path: Path) -> Path | None:
+    """Returns a learner's file, given that or its run folder."""
+    file = path / formats.LEARNER.file if path.is_dir() else path
+    return file if file.name == formats.LEARNER.file and file.exists() else None
+
+
+def load(file: Path, kinds: Kinds) -> Any:
+    """Returns the agent that a learner left. The file may be a stranger's, and it names code."""
+    archive = storage.Archive(file, formats.LEARNER)
+    with trust.stored_in(file.parent):
+        setup = _lesson_in(archive, kinds)
+    agent = setup.restored(archive)
+    if _plays_otherwise(setup, agent, archive):
+        raise InputError(
+            f"the code of {setup.name} has been edited since the run in {file.parent}, and its "
+            "agent no longer plays as it did; put the old code back, or train it again"
+        )
+    return agent
+
+
+def _lesson_in(archive: storage.Archive, kinds: Kinds) -> LearnerSetup:
+    with archive.reading():
+        name, game = str(archive.header["learner"]), dict(archive.header["game"])
+        total = whole_number("total_moves", archive.header["total_moves"], 1, 2**63)
+    learner = make(name, kinds, total)
+    try:
+        learner = options.applied(learner, archive.header["options"])
+    except InputError:
+        raise
+    except (TypeError, ValueError, KeyError, AttributeError) as error:
+        raise InputError(f"{name} does not take the options in {archive.path}: {error}") from error
+    with archive.reading():
+        return LearnerSetup(name, learner, kinds.env_of(game), kinds, total, game)
+
+
+def _plays_otherwise(setup: LearnerSetup, agent: Any, archive: storage.Archive) -> bool:
+    """Returns whether an edit of the user's code has changed the agent's moves.
+
+    Another version may deal other games, so its record says nothing.
+    """
+    with archive.reading():
+        then = archive.header["play"]
+        if then is None or then["version"] != VERSION or then["code"] == setup.code():
+            return False
+        games = list(then["games"])
+    now = setup.sample_play(agent)
+    changed = sum(old != new for old, new in itertools.zip_longest(games, now))
+    return changed > ROUNDED_GAMES and now == setup.sample_play(agent)
+
+
+def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:
+    """Returns a state of those `arrays`. The rest take no memory, and are NaN if they can be."""
+
+    def blank(leaf: Any) -> Any:
+        form = pytrees.stored_form(leaf)
+        value = np.array(np.nan if form.dtype.kind == "f" else 0, form.dtype)
+        return pytrees.restored(np.broadcast_to(value, form.shape), leaf)
+
+    leaves = pytrees.named_leaves(like, "state.").items()
+    found = [arrays[name] if name in arrays else blank(leaf) for name, leaf in leaves]
+    return jax.tree.unflatten(jax.tree.structure(like), found)
+
+
+def _public(kind: type) -> str:
+    package = kind.__module__.partition(".")[0]
+    return f"{'an' if package == 'ni' else 'a'} {package}.{kind.__name__}"
+
+
+def _is_games(part: object) -> bool:
+    return isinstance(part, EnvState)
+
+
+def _unless_games(part: object) -> object:
+    return None if _is_games(part) else part

@@ -1,0 +1,137 @@
+"""The benchmarks, each measured beside its peers."""
+
+import functools
+import pkgutil
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from bluffbox_common import backend
+from bluffbox_common.errors import InputError
+from experiments.benchmark import WORKS, Config
+from experiments.benchmarks import timing
+from experiments.benchmarks.cases import Case, Scale
+from experiments.flags.config import listed
+from experiments.output import charts, terminal
+from experiments.runs import devices, provenance
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+
+BATCH_SIZES = 16, 256, 4096, 65536
+GPU_BATCH_SIZES = 2**10, 2**14, 2**18
+
+
+def run(config: Config) -> Finished:
+    if config.processes > 1:
+        raise InputError("--processes does not apply: benchmark measures one process")
+    config = devices.start(config)
+    names = listed(config.only) or list(WORKS)
+    if unknown := [name for name in names if name not in WORKS]:
+        raise InputError(f"--only takes {', '.join(WORKS)}, not {unknown[0]!r}")
+    scale = Scale(config.devices or 1, config.quick)
+    chosen = {name: WORKS[name](scale) for name in names}
+    cache = jax.config.values["jax_enable_compilation_cache"]
+    jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real.
+    try:
+        return execute(config, lambda run: _work(run, config, chosen))
+    finally:
+        jax.config.update("jax_enable_compilation_cache", cache)
+
+
+def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
+    def measure(
+        sides: Sequence[Callable[[], timing.Work]], repeats: int, seconds: float
+    ) -> list[Result]:
+        return timing.measure(sides, repeats, seconds * (not config.quick), config.seed)
+
+    works = []
+    with terminal.progress_bar("works", len(chosen)) as advance:
+        for name, case in chosen.items():
+            peers = {}
+            for peer in case.peers:
+                try:
+                    function = _imported(peer.function)
+                except ImportError as missing:
+                    run.notes.append(f"{name} has no {peer.name} figure: {missing}")
+                else:
+                    peers[peer.name] = functools.partial(function, *peer.arguments)
+            own, *theirs = measure([case.ours, *peers.values()], config.repeats, 1)
+            work: Result = {"name": name, "title": case.title, "ours": own}
+            work["peers"] = dict(zip(peers, theirs, strict=True))
+            if (quality := case.quality) and peers:
+                work["quality"] = {
+                    "name": quality.name,
+                    "moves": quality.moves,
+                    "ours": quality.ours(quality.moves, config.seed),
+                    "theirs": _imported(quality.theirs)(quality.moves, config.seed),
+                }
+            if case.scales and config.scaling:
+                every_size = BATCH_SIZES if backend.on_cpu() else GPU_BATCH_SIZES
+                sizes = every_size[:2] if config.quick else every_size
+                found = measure([functools.partial(case.ours, n) for n in sizes], 3, 0.2)
+                work["scaling"] = [(n, x["median"]) for n, x in zip(sizes, found, strict=True)]
+            works.append(work)
+            advance(1)
+    run.table(
+        "speeds",
+        (
+            {"work": work["name"], "side": side}
+            | {key: found[key] for key in ("median", "low", "high")}
+            for work in works
+            for side, found in ({"bluffbox": work["ours"]} | work["peers"]).items()
+        ),
+    )
+    run.table(
+        "scaling",
+        (
+            {"work": work["name"], "batch_size": size, "median": speed}
+            for work in works
+            for size, speed in work.get("scaling", ())
+        ),
+    )
+    if any("scaling" in work for work in works):
+        run.plot("throughput", _draw, works)
+    return {"device": provenance.device(), "devices": config.devices, "works": works}
+
+
+def _imported(function: str) -> Callable[..., Any]:
+    return pkgutil.resolve_name(f"experiments.benchmarks.{function}")
+
+
+def summary(result: Result) -> terminal.Summary:
+    def rate(found: Result) -> str:
+        return "{} ({} to {})".format(
+            *(charts.compact(found[k]) for k in ("median", "low", "high"))
+        )
+
+    own, beside = [], []
+    for work in result["works"]:
+        found, peak = work["ours"], work["ours"]["peak_megabytes"]
+        memory = "" if peak is None else f"{peak:.0f}"
+        own.append((work["title"], rate(found), f"{found['compile_seconds']:.1f}", memory))
+        for name, peer in work["peers"].items():
+            beside.append(
+                (work["title"], name, rate(peer), f"{found['median'] / peer['median']:,.1f}x")
+            )
+    title = "bluffbox on {kind} ({processor}, {cores} cores)".format(**result["device"])
+    return [
+        terminal.Table(title, ("Work", "Per second: median (range)", "Compile s", "Peak +MB"), own),
+        terminal.Table("The peers, on one core", ("Work", "Peer", "Per second", "We are"), beside),
+        *(_quality(work) for work in result["works"] if "quality" in work),
+    ]
+
+
+def _quality(work: Result) -> str:
+    found = "after {moves:,} moves our {name} is {ours:.3f}, and the peer's {theirs:.3f}"
+    return f"{work['title']}: {found.format(**work['quality'])}."
+
+
+def _draw(figure: charts.Figure, works: list[Result]) -> None:
+    axes = figure.subplots()
+    for work in works:
+        if "scaling" in work:
+            axes.plot(*zip(*work["scaling"], strict=True), "o-", label=work["title"])
+    charts.log_scale(axes)
+    axes.set(xlabel="Batch size", ylabel="Per second", title="Throughput against batch size")
+    charts.legend(axes)

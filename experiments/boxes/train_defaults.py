@@ -1,0 +1,147 @@
+"""The settings of `boxes_train`, with their defaults filled in and their limits checked."""
+
+import dataclasses
+from typing import Any
+
+from bluffbox_common import backend
+from bluffbox_common.errors import InputError
+from bluffbox_common.memory import available
+from experiments.boxes import players
+from experiments.boxes_train import BUILT_IN, Config
+from experiments.flags.config import Simulation, about, absolute
+from experiments.runs import devices
+from qlearn.game import options
+from qlearn.game.board import Board, symmetries
+from qlearn.game.notation import parse_board
+from qlearn.players.base import Learned
+from qlearn.table import layout
+from qlearn.table.exploration import as_schedule
+from qlearn.table.player import TablePlayer
+
+_MOST_NUMBERS = 2**28  # in a batch's largest array
+_OWN_LEARNERS_GAMES = 100_000
+_OWN_LEARNERS_FLAGS = (
+    *("board", "learner", "games", "judged", "tensorboard"),
+    *("opponent", "opponent_simulations"),
+)
+
+
+def resolved(given: Config, start: Learned | None) -> Config:
+    """Fills in the defaults, and refuses what this learner cannot do."""
+    if given.opponent is None and given.opponent_simulations is not None:
+        raise InputError("--opponent_simulations needs --opponent")
+    if given.learner not in (None, *BUILT_IN):
+        return _for_own_learner(given)
+    config = _for_built_in(given if start is None else _inheriting(given, start))
+    if (config.batch_size or 0) % (config.devices or 1):
+        raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
+    return config
+
+
+def _for_own_learner(config: Config) -> Config:
+    shared = {field.name for field in dataclasses.fields(Simulation)} | set(_OWN_LEARNERS_FLAGS)
+    for field in dataclasses.fields(config):
+        if field.name not in shared and getattr(config, field.name) != field.default:
+            raise InputError(
+                f"--{field.name} is for a table or a network; your own learner takes its options "
+                "after colons, as in --learner=my_module.Mine:OPTION=VALUE"
+            )
+    if config.processes > 1:
+        raise InputError("your own learner runs in one process")
+    with about("board"):
+        board = parse_board(str(config.board))
+    return dataclasses.replace(config, board=str(board), games=config.games or _OWN_LEARNERS_GAMES)
+
+
+def _inheriting(given: Config, start: Learned) -> Config:
+    """Returns the flags with the board and shape of `start`, which they may not contradict."""
+    shape: dict[str, Any] = {"board": str(start.board)}
+    if isinstance(start, TablePlayer):
+        shape |= {"learner": "table", "symmetries": start.fold is not None}
+    else:
+        from qlearn.network.kinds import shape_of  # A table can do without equinox.
+        from qlearn.network.player import NetworkPlayer
+
+        assert isinstance(start, NetworkPlayer)
+        shape |= {"learner": "network", **shape_of(start.network)}
+    if given.board is not None:
+        given = dataclasses.replace(given, board=str(players.board_of(given.board)))
+        if shape.get("model") == "graph":
+            shape["board"] = given.board
+    for name, value in shape.items():
+        if getattr(given, name) not in (None, value):
+            raise InputError(
+                f"--{name}={getattr(given, name)} conflicts with --start, which has {value}"
+            )
+    return dataclasses.replace(given, start=absolute(str(given.start)), **shape)
+
+
+def _for_built_in(given: Config) -> Config:
+    with about("board"):
+        board = parse_board(str(given.board))
+        if given.learner == "table":
+            layout.check_size(board)
+    rows = 2**board.lines // (1 if given.symmetries is False else len(symmetries(board)))
+    table, network = (
+        options.for_table(board, rows),
+        options.for_network(board, given.model or options.MODEL),
+    )
+    with about("exploration"):
+        schedule = as_schedule(
+            table["exploration"] if given.exploration is None else given.exploration
+        )
+    if any(method == "epsilon_greedy" for method, _ in schedule):
+        table |= options.EPSILON_GREEDY
+    elif given.learner == "table" and (given.epsilon, given.epsilon_end) != (None, None):
+        raise InputError(
+            "--epsilon and --epsilon_end need --exploration=epsilon_greedy for a table"
+        )
+    own, other = (table, network) if given.learner == "table" else (network, table)
+    for name in (*other, "epsilon_end"):
+        if name not in own and getattr(given, name) is not None:
+            raise InputError(f"--{name} does not apply to --learner={given.learner}")
+    if given.learner == "network" and given.update != "negamax":
+        raise InputError(f"--update={given.update} is for tables; the network always uses negamax")
+    if given.learner == "table" and not backend.on_cpu():
+        # A GPU needs wide batches, and a run still needs about a hundred updates.
+        wide = 1 << ((given.games or own["games"]) // 200).bit_length()
+        own["batch_size"] = min(max(wide, own["batch_size"]), 2**16)
+    missing = {name: value for name, value in own.items() if getattr(given, name) is None}
+    config = dataclasses.replace(given, board=str(board), **missing)
+    each = (config.backups or 1) * max(_units(config, board), board.lines**2)
+    if given.learner == "network" and given.batch_size is None:
+        size, games = devices.widened(
+            own["batch_size"], own["games"], given.games, _MOST_NUMBERS // each
+        )
+        config = dataclasses.replace(config, games=games, batch_size=size)
+    if (config.batch_size or 0) * each > _MOST_NUMBERS:
+        raise InputError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
+    steps = (config.games or 0) * board.lines // (config.batch_size or 1)
+    if config.learner == "network" and steps >= 2**31:
+        raise InputError("--games is too many steps for this --batch_size; raise the batch size")
+    if (needed := _gigabytes(config, board)) > (limit := available(config.memory)):
+        raise InputError(
+            f"this {config.learner} needs about {needed:.3g} GB of memory, but the limit is "
+            f"{limit:.3g} GB; make it smaller, or raise --memory"
+        )
+    return config
+
+
+def _gigabytes(config: Config, board: Board) -> float:
+    if config.learner == "table":  # Q and the visits, for each table.
+        rows = 2**board.lines / (len(symmetries(board)) if config.symmetries else 1)
+        return 8 * rows * board.lines * (1 + (config.update == "double")) / 1e9
+    width, depth = config.width or 0, config.depth or 0
+    weights = width * (width * (depth - 1) + 5 * board.lines + 300)
+    if config.model == "graph":
+        weights = width * (width * (17 * depth + 4) + 120)
+    # The weights, their gradient, Adam's two moments, and a second copy of each during a step.
+    activations = (config.batch_size or 0) * (config.backups or 0) * _units(config, board)
+    return 4 * (8 * weights + activations) / 1e9
+
+
+def _units(config: Config, board: Board) -> int:
+    """Returns the numbers that a network works out for one position."""
+    return (
+        (config.width or 0) * (config.depth or 0) * (board.lines if config.model == "graph" else 1)
+    )

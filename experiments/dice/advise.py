@@ -1,0 +1,136 @@
+"""A position set up from flags, and the advice on it."""
+
+import copy
+import dataclasses
+import functools
+
+from bluffbox_common.compiling import for_a_person
+from bluffbox_common.errors import InputError, whole_number
+from experiments.dice import advise_interactive
+from experiments.dice.table import earlier, hints, people, rehearsal
+from experiments.dice_advise import Config
+from experiments.flags.agents import own_code
+from experiments.flags.config import about, listed
+from experiments.output import terminal
+from experiments.runs import compiling
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.agents.equilibrium import Equilibrium
+from ni.equilibrium.sparse_tree import rounds
+from ni.game import notation
+from ni.game.notation import Move
+from ni.game.rules import MAX_DICE, MAX_PLAYERS, Rules
+from ni.game.table import Hand
+from ni.play.advice import keeping_traces
+from ni.play.registry import make_agent
+from ni.play.seat import Seat
+
+
+def run(config: Config) -> Finished:
+    compiling.configure()
+    with for_a_person(), compiling.blaming(own_code([config.agent])):
+        return _run(config)
+
+
+def _run(config: Config) -> Finished:
+    with about("dice"):
+        dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
+        if (seats := len(listed(config.names))) and (len(dice) == 1 or config.dice == Config.dice):
+            dice = dice[:1] * seats
+        if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:
+            raise InputError(
+                f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
+            )
+    # One size of game for every position means one compilation, which the cache then keeps.
+    if (start_dice := config.start_dice or max(5, *dice)) < max(dice):
+        raise InputError(f"--start_dice={start_dice} is less than a player has in --dice")
+    rules = config.table(len(dice), start_dice)
+    names = people.names_of(config.names, [f"player {n + 1}" for n in range(len(dice))])
+    if rules.drops == "winner" and 0 in dice:
+        raise InputError("with --drops=winner, a player with no dice has won; drop the 0 in --dice")
+    seat = _seat(config, rules, dice)
+    if config.interactive and (config.hand or config.bids):
+        raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
+    config = dataclasses.replace(config, earlier=earlier.in_full(config.earlier))
+    (seat,) = earlier.teach([seat], names, earlier.games(config.earlier, rules, names[1:]))
+    with keeping_traces(seat):
+        if config.interactive:
+            return _follow(config, seat, names, dice)
+        return _advise_once(config, seat, names, dice)
+
+
+def _seat(config: Config, rules: Rules, dice: tuple[int, ...]) -> Seat:
+    with about("agent"):
+        agent = make_agent(config.agent)
+        earlier.check_learning([agent], config.earlier)
+    if isinstance(agent, Equilibrium) and len(dice) == 2 and not config.interactive:
+        opener = len(_position(config, rules, dice[0])[1]) % 2
+        agent = agent.only_for(rounds.named(rules, dice[opener], dice[1 - opener], opener))
+    with about("agent"):
+        return Seat(rules, agent, 0, config.seed)
+
+
+def _follow(config: Config, seat: Seat, names: list[str], dice: tuple[int, ...]) -> Finished:
+    def work(run: Run) -> Result:
+        advice = advise_interactive.follow(run, seat, names, dice, config.why)
+        return _saved(run, advice) | {"followed": True}
+
+    return execute(config, work)
+
+
+def _advise_once(config: Config, seat: Seat, names: list[str], dice: tuple[int, ...]) -> Finished:
+    hand, bids = _position(config, seat.rules, dice[0])
+
+    def work(run: Run) -> Result:
+        with terminal.progress_bar("thinking", None):
+            advice = hints.advice_of(seat, names)
+        return _saved(run, advice)
+
+    # The advice compiles on another thread, while this one compiles the reading of the bids.
+    ahead = [functools.partial(rehearsal.advising, copy.copy(seat))] if bids else []
+    with rehearsal.in_background(ahead):
+        _set_up(seat, dice, hand, bids, config.palifico_round)
+        standard = dataclasses.replace(config, hand="".join(map(str, hand)), bids=",".join(bids))
+        finished = execute(standard, work)
+    if config.why:
+        terminal.show(hints.details(finished.result))
+    return finished
+
+
+def _position(config: Config, rules: Rules, own_dice: int) -> tuple[Hand, list[Move]]:
+    if not config.hand:
+        raise InputError("--hand is needed, as in --hand=13356; or use --interactive")
+    with about("bids"):
+        bids = notation.parse_moves(config.bids, rules)
+        if any(bid.quantity is None for bid in bids):
+            raise InputError("a call ends the round, so list only bids")
+    with about("hand", "dice"):
+        hand = notation.parse_hand(config.hand, rules)
+        if len(hand) != own_dice:
+            held = terminal.counted(len(hand), "die", "dice")
+            raise InputError(f"the hand has {held}, but the first of --dice is {own_dice}")
+    return hand, bids
+
+
+def _set_up(
+    seat: Seat, dice: tuple[int, ...], hand: Hand, bids: list[Move], palifico: bool | None
+) -> None:
+    playing = [n for n, count in enumerate(dice) if count]
+    bidders = [playing[n % len(playing)] for n in range(-len(bids), 1)]
+    with about("palifico_round"):
+        seat.start_round(dice, hand, bidders[0], palifico)
+    with about("bids"):
+        for bidder, bid in zip(bidders, bids, strict=False):
+            seat.observe(bidder, bid)
+
+
+def _saved(run: Run, advice: Result) -> Result:
+    if advice:
+        run.table("moves", advice["options"])
+        run.table("beliefs", hints.belief_rows(advice))
+        run.plot("advice", hints.draw, advice, width=9)
+    return advice
+
+
+def summary(result: Result) -> terminal.Summary:
+    return [] if "followed" in result else hints.summary(result)

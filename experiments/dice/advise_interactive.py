@@ -1,0 +1,210 @@
+"""Following a game at a real table. The user is player 1, in seat 0."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Iterator, Sequence
+
+from bluffbox_common.errors import InputError
+from experiments.dice.table import hints, people, rehearsal, screen
+from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
+from experiments.output import dialogue, terminal
+from experiments.runs.folder import Run
+from experiments.runs.stored import Result
+from ni.game import notation
+from ni.game.notation import Move
+from ni.game.table import Hand, PublicTable
+from ni.play.seat import Seat
+
+_VERDICTS = {"y": True, "yes": True, "n": False, "no": False}
+
+
+def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], why: bool) -> Result:
+    """Asks for the game move by move, and returns the last advice that it gave."""
+    terminal.say(
+        f"Play goes {', '.join(names)}. You are the first. Type why, undo, rules or quit at will."
+    )
+    if seat.rules.exact == "calza" and len(names) > 2:
+        terminal.say(f"For a calza out of turn, say who called it, as in: {names[-1]} calza")
+    start = Position(PublicTable.before_game(seat.rules, dice), (seat,))
+    steps = [functools.partial(step, seat) for step in (rehearsal.advising, rehearsal.listening)]
+    with rehearsal.in_background(steps) as ready:
+        following = _Following(run, names, start, ready, why)
+        if following.resume():
+            terminal.say(f"Going on from the log, in round {len(following.now.earlier) + 1}.")
+        with contextlib.suppress(dialogue.Quit):
+            following.play_out()
+            winner = following.now.table.winner
+            endings = {None: "You are out.", 0: "You win."}
+            terminal.say(endings.get(winner) or f"{names[winner or 0]} wins.")
+    return following.advice
+
+
+class _Following(Sitting):
+    """The person types every step: who opens, and in each round the hand, moves and showdown."""
+
+    def __init__(
+        self, run: Run, names: Sequence[str], start: Position, ready: rehearsal.Step, why: bool
+    ):
+        super().__init__(run, names, start)
+        self.ready = ready  # waits until all is compiled
+        self.why = why  # whether all advice comes with its details
+        self.advice: Result = {}
+
+    def is_over(self) -> bool:
+        return self.now.table.winner is not None or not self.now.table.dice[0]
+
+    def question(self) -> str:
+        table = self.now.table
+        if table.opener is None:
+            return f"Who opens (a name, or 1 to {len(table.dice)})"
+        if not self.now.hands:
+            dice = ",".join(map(str, table.dice))
+            return f"Round {len(self.now.earlier) + 1}, dice {dice}. Your hand"
+        if table.to_move is None:
+            others = " / ".join(self.names[seat] for seat in self._others)
+            if self._is_one_die_hidden:
+                return f"The die of {others}, or was the call right (y/n)"
+            return f"How many {self._called.face}s in all? Or the hands of {others}"
+        if table.to_move != 0:
+            name = self.names[table.to_move]
+            return f"{name[0].upper()}{name[1:]}'s move"
+        self.advice = hints.advice_of(self.now.seats[0], self.names)
+        terminal.show(
+            [*hints.summary(self.advice), *(hints.details(self.advice) if self.why else ())]
+        )
+        return f"Your move (Enter for {notation.spoken(self.advice['move'], self.rules)})"
+
+    def commands(self) -> Commands:
+        def why() -> None:
+            if not self.advice:
+                raise InputError("there is no advice to explain yet")
+            terminal.show(hints.details(self.advice))
+
+        return {"why": why}
+
+    def step(self, text: str) -> Position:
+        table = self.now.table
+        if table.opener is None:
+            return self._opened(text)
+        if not self.now.hands:
+            return self._rolled(text)
+        if table.to_move is None:
+            return self._settled(text)
+        advised = self.advice.get("move", "") if table.to_move == 0 else ""
+        return self._moved(table.to_move, text or advised)
+
+    def show_news(self, before: Position) -> None:
+        now = self.now
+        if len(now.earlier) > len(before.earlier):
+            verdict = f"The call was {'right' if now.earlier[-1]['right'] else 'wrong'}."
+            outcome = screen.outcome(self.rules, self.names, now.earlier[-1])
+            terminal.say(" ".join([verdict, *outcome]))
+        elif now.table.moves:
+            screen.note_opening(now.table)
+        elif now.hands and now.table.palifico:
+            terminal.say("This is a palifico round.")
+
+    def round_under_way(self) -> LoggedRound | None:
+        return _logged(self.now) if self.now.hands else None
+
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+        yield from (self._opened_by(one["opener"]) for one in rounds[:1])
+        for one in rounds:
+            own, *others = (hand and "".join(map(str, hand)) for hand in one["hands"])
+            yield self.step(own)
+            yield from (self.now.after(player, move) for player, move in one["moves"])
+            if "right" in one:
+                shown = "/".join(filter(None, others))
+                yield self.step("ny"[one["right"]] if None in others else shown)
+
+    @property
+    def _others(self) -> list[int]:
+        return [seat for seat, dice in enumerate(self.now.table.dice) if seat and dice]
+
+    @property
+    def _called(self) -> Move:
+        return self.now.table.moves[-2][1]
+
+    @property
+    def _is_one_die_hidden(self) -> bool:
+        """A number is then that die's face. With more dice, no hand could be taken for a count."""
+        return sum(self.now.table.dice[1:]) == 1
+
+    def _opened(self, text: str) -> Position:
+        dice = self.now.table.dice
+        if (opener := people.seat_of(text, self.names)) is None or not dice[opener]:
+            players = (str(seat + 1) for seat in (0, *self._others))
+            raise InputError(f"give one of the players {', '.join(players)}, or a name")
+        return self._opened_by(opener)
+
+    def _opened_by(self, opener: int) -> Position:
+        table = PublicTable.joined(self.rules, self.now.table.dice, opener)
+        return dataclasses.replace(self.now, table=table)
+
+    def _rolled(self, text: str) -> Position:
+        hands = [self._hand(0, text), *(None if dice else () for dice in self.now.table.dice[1:])]
+        self.ready()
+        return self.now.rolled(hands)
+
+    def _moved(self, turn: int, text: str) -> Position:
+        try:
+            player, move = turn, notation.parse_move(text, self.rules)
+        except InputError:
+            if not (named := people.speaker(text, self.names)):
+                raise
+            player, move = named[0], notation.parse_move(named[1], self.rules)
+        if player == turn or self.now.table.may_interrupt(player, move):
+            return self.now.after(player, move)
+        refusal = f"it is the turn of {self.names[turn]}"
+        if self.rules.exact == "calza":
+            refusal += (
+                "; only calza may come out of turn, from a player with dice who is not the bidder"
+            )
+        raise InputError(refusal)
+
+    def _settled(self, text: str) -> Position:
+        now, right = self.now, _VERDICTS.get(text.lower().rstrip(".!"))
+        if right is None and (count := self._count(text)) is not None:
+            right = now.table.is_right_at(count)
+        if right is None:
+            hands = self._hands(text)
+            now, right = now.shown(hands), now.table.is_right(hands)
+        return now.settled(right, _logged(now) | {"right": right})
+
+    def _count(self, text: str) -> int | None:
+        """Reads the count that the table announces, as in `5`, `five` or `five fours`."""
+        table, hidden = self.now.table, sum(self.now.table.dice[1:])
+        count = notation.parse_count(text, self._called)
+        # The lowest hand of several dice is 11.
+        if count is None or self._is_one_die_hidden or count > max(sum(table.dice), 10):
+            return None
+        if not (own := table.count([self.now.hands[0] or ()])) <= count <= own + hidden:
+            raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")
+        return count
+
+    def _hands(self, text: str) -> list[Hand]:
+        others = self._others
+        parts = text.split("/") if "/" in text or len(others) == 1 else text.split()
+        if len(parts) != len(others):
+            raise InputError(
+                f"give the count, or {terminal.counted(len(others), 'hand')} as in 13356 / 2246, "
+                "or y or n for whether the call was right"
+            )
+        hands = [hand or () for hand in self.now.hands]
+        for player, part in zip(others, parts, strict=True):
+            hands[player] = self._hand(player, part)
+        return hands
+
+    def _hand(self, player: int, text: str) -> Hand:
+        hand, dice = notation.parse_hand(text, self.rules), self.now.table.dice[player]
+        if len(hand) != dice:
+            holder = f"{self.names[player]} has" if player else "you have"
+            raise InputError(f"{holder} {terminal.counted(dice, 'die', 'dice')}, not {len(hand)}")
+        return hand
+
+
+def _logged(position: Position) -> LoggedRound:
+    table = position.table
+    facts = {"dice": table.dice, "opener": table.opener, "palifico": table.palifico}
+    return facts | {"hands": position.hands, "moves": table.moves}

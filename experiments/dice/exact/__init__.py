@@ -1,1 +1,0 @@
-"""Equilibria, and best responses to an agent."""

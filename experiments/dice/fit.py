@@ -1,0 +1,227 @@
+"""A fit of principles: its games, its steps, and its judgement on the games kept out."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from bluffbox_common import formats
+from bluffbox_common.errors import InputError
+from experiments.dice import fit_quality
+from experiments.dice.fit_data import Split
+from experiments.dice.games.batches import Tournament
+from experiments.dice.logs import files, overlaps
+from experiments.dice.logs.game import Game
+from experiments.dice_fit import Config
+from experiments.flags import agents as agent_flags
+from experiments.flags.config import about, listed
+from experiments.output import terminal
+from experiments.runs import devices, game_log
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.agents.base import Agent
+from ni.fitting import likelihood
+from ni.fitting.population import Prober
+from ni.game.rules import Rules
+from ni.naive.principles import family, saved
+from ni.naive.principles.fitted import Model
+from ni.play.records import Record
+
+summary = fit_quality.summary
+
+GAMES_AT_ONCE, STEPS_AT_ONCE = 250, 50
+USUAL_STEPS, MOST_PASSES = 3000, 20  # A short log is not passed over more often than that.
+MOST_GAMES = 40_000  # Their moves take about 0.3 MB for each game.
+LEAST_SHARE = 0.02  # of the players, which a hand-written principle must explain to be kept
+EVEN_SHARE = 0.2  # of the prior is spread evenly, so that a rare style can still be recognised
+STRANGERS_SHARE = 0.1  # is the stranger's, for players unlike any that the fit has seen
+Carried = dict[str, Any]  # the fitter, and the size of the log
+
+
+class Probing(NamedTuple):
+    """Games to play and log. The first seats have `agent`, and the rest probers."""
+
+    tournament: Tournament
+    agent: str
+    games: range
+    size: int
+
+
+def run(config: Config) -> Finished:
+    if config.processes > 1:
+        raise InputError("--processes does not apply: dice_fit runs in one process")
+    if bool(config.agent) == bool(config.games):
+        raise InputError("give either --agent=NAME, whose games it plays, or --games=FILE")
+    if config.agent and (config.who or config.skip_bad):
+        raise InputError("--who and --skip_bad are for --games")
+    if not config.fresh and config.styles > (known := len(saved.shipped().traits)):
+        raise InputError(f"--styles can be at most {known} without --fresh")
+    config = devices.start(config)
+    data: Split | None
+    skipped: Result = {}
+    if config.games:
+        names = filter(None, map(str.strip, config.games.split(";")))
+        paths = [Path(name).expanduser().absolute() for name in names]
+        config = dataclasses.replace(config, games=";".join(map(str, paths)))
+        games, faults = _read(config, paths)
+        distinct = overlaps.without_repeats(games)
+        batches, data = [], Split(distinct, config.who)
+        skipped |= {"repeated": len(games) - len(distinct)} if len(distinct) < len(games) else {}
+        skipped["skipped"] = [
+            {"file": fault.path.name, "line": fault.line, "reason": fault.reason}
+            for fault in faults
+        ]
+        steps = MOST_PASSES * data.moves // (likelihood.SUBJECTS * likelihood.MOVES)
+    else:
+        batches, data = list(_batches(config)), None
+        steps = (3 if config.fresh else 1) * config.logged_games * len(listed(config.agent))
+    config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), USUAL_STEPS))
+    return execute(config, lambda run: _work(run, config, batches, data) | skipped)
+
+
+def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[files.Fault]]:
+    def rules_for(seats: int, preset: str | None) -> Rules:
+        if preset is None and len(listed(config.rules)) > 1:
+            raise InputError("it names no rules, so --rules must be just one preset")
+        return dataclasses.replace(config, rules=preset or config.rules).tables(seats - 1)[0]
+
+    with about("games"):
+        _check_size(len(entries := files.entries(paths)))
+        with terminal.progress_bar("checking the games", None):
+            games, faults = files.games_of(entries, rules_for)
+        if faults and not (config.skip_bad and games):
+            lines = [f"{fault.path}, line {fault.line}: {fault.reason}" for fault in faults]
+            remedy = "or add --skip_bad to go on without them" if games else "as no game is left"
+            title = f"{len(faults):,} of the {len(entries):,} games cannot be used"
+            raise InputError(
+                "\n".join([f"{title}:", *lines, f"Check --rules and mend those lines, {remedy}."])
+            )
+    return games, faults
+
+
+def _batches(config: Config) -> Iterator[Probing]:
+    names, each = listed(config.agent), config.logged_games
+    _check_size(len(names) * len(config.tables()) * each)
+    for number, (rules, name) in enumerate(itertools.product(config.tables(), names)):
+        probers = rules.players // 2
+        seats: list[str | Agent] = [*[name] * (rules.players - probers), *[Prober()] * probers]
+        tournament = Tournament(rules, seats, config.seed, 1, "agent")
+        size = min(GAMES_AT_ONCE, tournament.batch_size(), each)  # The same on any devices.
+        tournament = dataclasses.replace(tournament, devices=config.devices or 1)
+        games = range(number * each, (number + 1) * each)
+        yield from (
+            Probing(tournament, name, games[n : n + size], size) for n in range(0, each, size)
+        )
+
+
+def _records(batch: Probing) -> Iterator[Record]:
+    tournament, name = batch.tournament, agent_flags.public_name(batch.agent)
+    names = [name if seat == batch.agent else "prober" for seat in tournament.names]
+    rules = dataclasses.asdict(tournament.rules)
+    for game in tournament.record(batch.games, batch.size)[1]:
+        yield game | {"agents": [names[n] for n in game["agents"]], "rules": rules}
+
+
+def _check_size(games: int) -> None:
+    if games > MOST_GAMES:
+        raise InputError(f"that is {games:,} games, and a fit takes at most {MOST_GAMES:,}")
+
+
+def _work(run: Run, config: Config, batches: list[Probing], given: Split | None) -> Result:
+    """The first steps of the plan each log a batch of games, and the rest each fit for a while."""
+    steps = config.steps or 1
+
+    @functools.cache
+    def data() -> Split:
+        if given is not None:
+            return given
+        records = files.records(game_log.unfinished(run))
+        games, faults = files.games_of(records, lambda seats, _: config.table(seats))
+        assert not faults, faults[0]
+        return Split(games, "", skipped="prober")
+
+    def advance(state: Carried, number: int, _: int) -> Carried:
+        if number < len(batches):
+            return state | {
+                "log_size": game_log.append(run, state["log_size"], _records(batches[number]))
+            }
+        first, fitter = (number - len(batches)) * STEPS_AT_ONCE, state["fitter"]
+        if first == 0 and not config.fresh:
+            fitter = likelihood.init(_nearest_known(data().fitted, config.styles))
+        for step in range(first, min(first + STEPS_AT_ONCE, steps)):
+            moves = data().fitted.draw(np.random.RandomState([config.seed, step]))
+            fitter = likelihood.step(fitter, *moves, config.learning_rate, step / steps)
+        return state | {"fitter": fitter}
+
+    start: Carried = {
+        "fitter": likelihood.init(
+            likelihood.random_model(jax.random.key(config.seed), config.styles)
+        ),
+        "log_size": np.zeros((), np.int64),
+    }
+    with game_log.writing(run):
+        plan = Plan("batches", len(batches) + -(-steps // STEPS_AT_ONCE), 1)
+        model = jax.device_get(run_chunks(run, plan, start, advance)["fitter"].model)
+        if not all(np.isfinite(part).all() for part in model):
+            raise InputError("the fit diverged; lower --learning_rate")
+        fit = _described(model, data(), config.fresh)
+    assert run.folder is not None
+    fit.save(run.folder / formats.PRINCIPLES.file)
+    result = fit_quality.judge(fit, data(), config.fresh)
+    run.table("styles", result["styles"])
+    run.table("calibration", fit_quality.calibration_rows(result))
+    run.plot("calibration", fit_quality.draw, result, width=6.4, height=5)
+    return result
+
+
+def _nearest_known(subjects: likelihood.Subjects, styles: int) -> Model:
+    """Returns the default family's styles that best explain the subjects, and its stranger."""
+    known = saved.shipped().model
+    ranked = np.argsort(-likelihood.shares(subjects.log_likelihoods(known)[:, :-1])[0], stable=True)
+    return known.only(np.append(ranked[:styles], -1))
+
+
+def _described(model: Model, data: Split, fresh: bool) -> saved.Fit:
+    """Works out how common each principle is, and how it plays."""
+    subjects = data.fitted
+    log_likelihoods = subjects.log_likelihoods(model)  # [subjects, K + 1]
+    shares, posterior = likelihood.shares(log_likelihoods)
+    wide_prior = (
+        _hand_written_shares(data, log_likelihoods) if fresh else np.zeros(len(family.WIDE))
+    )
+    return saved.Fit(
+        model=model,
+        prior=_hedged(shares),
+        traits=_mean_traits(subjects, posterior[:, :-1]),
+        wide_prior=wide_prior,
+        powers=data.powers(),
+        own=int(posterior[data.of_last_player(subjects.names)].sum(0).argmax()),
+    )
+
+
+def _hedged(shares: np.ndarray) -> np.ndarray:
+    """Returns the prior [K + 1] for a new opponent. The stranger is the last principle."""
+    is_stranger = np.arange(len(shares)) == len(shares) - 1
+    smoothed = (1 - EVEN_SHARE) * shares + EVEN_SHARE / len(shares)
+    return ((1 - STRANGERS_SHARE) * smoothed + STRANGERS_SHARE * is_stranger).astype(np.float32)
+
+
+def _mean_traits(subjects: likelihood.Subjects, posterior: np.ndarray) -> np.ndarray:
+    """Returns the traits [K, 4] of each style's moves, each subject weighed by its posterior."""
+    by_subject = subjects.totals(subjects.moves.traits)  # [subjects, 4, a sum and a count]
+    by_style = np.einsum("sk,sij->kij", posterior + 1e-9, by_subject)
+    return by_style[..., 0] / np.maximum(by_style[..., 1], 1e-30)
+
+
+def _hand_written_shares(data: Split, fitted: np.ndarray) -> np.ndarray:
+    """Returns the share of the subjects that each explains beside the `fitted` principles."""
+    sampled, hand_written = data.log_likelihoods(family.WIDE)
+    both = np.hstack([fitted[np.searchsorted(data.fitted.names, sampled)], hand_written])
+    shares = likelihood.shares(both)[0][-len(family.WIDE) :]
+    return np.where(shares >= LEAST_SHARE, shares, 0)

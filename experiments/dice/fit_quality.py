@@ -1,0 +1,124 @@
+"""How well a fit predicts the moves that were kept out of it."""
+
+import numpy as np
+
+from experiments.dice.fit_data import Split
+from experiments.output import charts, terminal, tidy
+from experiments.runs.stored import Result
+from ni.fitting import evidence
+from ni.naive.principles import family, saved
+
+BINS = 10
+
+
+def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
+    """Each family predicts a player's moves in turn, from its earlier ones in that game."""
+    own = fit.principles()
+    before = (
+        family.Family(family.WIDE, np.full(len(family.WIDE), 1 / len(family.WIDE)))
+        if fresh
+        else family.default()
+    )
+    subjects, said = data.chances(before.principles, fit.model)
+    new = _predicted(subjects, said, slice(len(own)), fit.prior)
+    assert before.prior is not None
+    old = _predicted(subjects, said, slice(len(own), None), before.prior)
+    return {
+        "games": data.games_used,
+        "moves": data.moves,
+        "moves_kept_out": len(subjects),
+        "log_likelihood": new["log_likelihood"],
+        "calibration": new["calibration"],
+        "before": {"family": "wide" if fresh else "default", **old},
+        "uniform_log_likelihood": float(-np.log(said.legal).mean()),
+        "styles": [
+            {"style": p.style, "share": float(share)}
+            for p, share in zip(own, fit.prior, strict=True)
+        ],
+        "hand_written_kept": np.flatnonzero(fit.wide_prior).tolist(),
+    }
+
+
+def _predicted(
+    subjects: np.ndarray, said: evidence.Chances, columns: slice, prior: saved.Numbers
+) -> Result:
+    made, liar = (
+        evidence.with_floor(np.asarray(x, float)[:, columns], np.asarray(said.legal))
+        for x in (said.made, said.liar)
+    )
+    weights, posteriors = np.zeros_like(made), dict[int, np.ndarray]()
+    for move, subject in enumerate(subjects.tolist()):
+        weights[move] = posteriors.get(subject, prior / prior.sum())
+        posteriors[subject] = weights[move] * made[move] / (weights[move] @ made[move])
+    forecast = np.sum(weights * liar, 1)[said.can_call]
+    called = np.asarray(said.choice == 1)[said.can_call]
+    bins = np.minimum((forecast * BINS).astype(int), BINS - 1)
+    count, expected, seen = (np.bincount(bins, x, BINS) for x in (None, forecast, called))
+    used = count > 0
+    return {
+        "log_likelihood": float(np.log(np.sum(weights * made, 1)).mean()),
+        "calibration": {
+            "moves": count[used].tolist(),
+            "forecast": (expected[used] / count[used]).tolist(),
+            "called": (seen[used] / count[used]).tolist(),
+            "mean_gap": float(np.abs(expected - seen).sum() / max(count.sum(), 1)),
+        },
+    }
+
+
+def calibration_rows(result: Result) -> tidy.Rows:
+    return [
+        row
+        for name, model in (("fit", result), (result["before"]["family"], result["before"]))
+        for row in tidy.by_row(
+            {key: model["calibration"][key] for key in ("moves", "forecast", "called")}, model=name
+        )
+    ]
+
+
+def summary(result: Result) -> terminal.Summary:
+    models = {"This fit": result, f"The {result['before']['family']} family": result["before"]}
+    rows = [
+        (name, f"{m['log_likelihood']:.3f}", f"{100 * m['calibration']['mean_gap']:.1f}")
+        for name, m in models.items()
+    ]
+    rows.append(("Any legal move alike", f"{result['uniform_log_likelihood']:.3f}", ""))
+    styles = sorted(result["styles"], key=lambda style: -style["share"])[:5]
+    parts: terminal.Summary = [
+        f"Fitted to {result['moves']:,} moves from {terminal.counted(result['games'], 'game')}.",
+        terminal.Table(
+            f"On {result['moves_kept_out']:,} moves that were kept out",
+            ("Model", "Log-likelihood a move", "Gap in P(liar), in points"),
+            rows,
+        ),
+        terminal.Table(
+            "The commonest styles",
+            ("Style", "Prior"),
+            [(s["style"], f"{s['share']:.0%}") for s in styles],
+        ),
+    ]
+    for one in result.get("skipped", ()):
+        parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
+    if repeated := result.get("repeated"):
+        parts.append(f"Left out {terminal.counted(repeated, 'game')} that the logs hold twice.")
+    if result["log_likelihood"] <= result["before"]["log_likelihood"]:
+        parts.append("The fit predicts no better than that family. More games would help.")
+    return parts
+
+
+def draw(figure: charts.Figure, result: Result) -> None:
+    axes = figure.subplots()
+    axes.plot([0, 1], [0, 1], "k:", label="perfect calibration")
+    for name, model in (
+        ("this fit", result),
+        (f"the {result['before']['family']} family", result["before"]),
+    ):
+        axes.plot(
+            model["calibration"]["forecast"], model["calibration"]["called"], "o-", label=name
+        )
+    axes.set(
+        xlabel="Forecast chance of calling liar",
+        ylabel="Share that called",
+        title=f"{result['moves_kept_out']:,} moves kept out of the fit",
+    )
+    charts.legend(axes)

@@ -1,0 +1,208 @@
+"""Batches of Liar's Dice games over the devices, with an agent's failure turned into a message."""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Iterator, Sequence
+
+import jax
+import numpy as np
+
+from bluffbox_common import backend, pytrees
+from bluffbox_common.compiling import MANY_OPERATIONS, SMALL_OPERATIONS
+from bluffbox_common.errors import InputError
+from experiments.dice.games import compiled
+from experiments.dice.games.compiled import Fixtures, Kept, Outcomes
+from experiments.flags.config import about
+from experiments.output import terminal
+from experiments.runs import compiling, devices
+from ni.agents.base import Agent
+from ni.agents.plain import PythonBot, for_series, illegal_move
+from ni.game import engine
+from ni.game.rules import Rules
+from ni.naive.agent import NI, refuse_learning
+from ni.play import records, relay
+from ni.play.match import Earlier
+from ni.play.names import parse
+from ni.play.registry import make_agents
+from ni.play.relay import Relay
+from ni.play.roster import Roster, Tables
+from ni.play.teams import memory_bytes
+
+USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
+LOG_BYTES = 100_000  # of one game's record
+FIRST_HISTORY = 512
+NOTHING = Kept()
+SECONDS_A_BYTE, SLOW_GAME = 5e-9, 2  # The first fits NI at 4 x 5 dice and at 12 x 8, on an EPYC.
+
+
+@dataclasses.dataclass(frozen=True)
+class Tournament:
+    """Some agents under some rules. They take a seat each, unless `tables` lists who may meet."""
+
+    rules: Rules
+    names: Sequence[str | Agent]
+    seed: int
+    devices: int = 1
+    flag: str = "agents"  # that names them
+    tables: Tables = ()
+    series: int = 1  # the games in each, through which the order round the table stays
+
+    @property
+    def without_series(self) -> str:
+        """Why an agent cannot learn here."""
+        if self.flag in ("agents", "players"):
+            return "each game here stands alone; add --series"
+        return "this command plays each game on its own"
+
+    @functools.cached_property
+    def agents(self) -> list[Agent]:
+        with about(self.flag):
+            agents = make_agents(self.names)
+            if self.series == 1:
+                refuse_learning(agents, self.without_series)
+        return [for_series(agent, self.series) for agent in agents]
+
+    @functools.cached_property
+    def roster(self) -> Roster:
+        with about(self.flag):
+            return Roster.of(self.rules, self.agents, self.tables)
+
+    @functools.cached_property
+    def _game_bytes(self) -> int:
+        """The agents' memories in one game."""
+        agents, squads = self.roster.agents(), self.roster.squads
+        with about(self.flag), compiling.blaming(self._own_code()):
+            return sum(
+                one.seats * memory_bytes(self.rules, agents[one.agents[0]]) for one in squads
+            )
+
+    @property
+    def _game_seconds(self) -> float:
+        """A rough time on one core. Each move passes over the memories a few times."""
+        rounds = 1 if self.rules.one_round else sum(self.rules.dice)
+        return SECONDS_A_BYTE * self._game_bytes * self.rules.players * rounds
+
+    def warn_if_slow(self, games: int) -> None:
+        if backend.on_cpu() and self._game_seconds > SLOW_GAME:
+            minutes = math.ceil(self._game_seconds * -(-games // self.devices) / 60)
+            terminal.say(
+                f"These agents track many hands: expect roughly {self._game_seconds:.0f} s a game "
+                f"on each core, and {minutes:,} min for {games:,}. Fewer dice or faces help most."
+            )
+
+    def batch_size(
+        self,
+        wanted: int | None = None,
+        games: int | None = None,
+        logged: bool = False,
+        extra: int = 0,
+    ) -> int:
+        """Returns `wanted` if its memory fits, or else a size that suits the backend.
+
+        A batch is cut to about the number of `games`. In a long run, agents that cost next to
+        nothing get batches that outweigh the call itself. Each game may need `extra` bytes.
+        """
+        each = 4000 + self._game_bytes + LOG_BYTES * logged * self.series + extra
+        # A power of two, so that runs share code.
+        enough = 1 << ((games or 2**31) - 1).bit_length()
+        if wanted is None:
+            usual, room = (256, USUAL_BYTES) if backend.on_cpu() else (8192, MOST_BYTES)
+            if any(isinstance(agent, PythonBot) for agent in self.agents):
+                usual = 2  # It may be slow, and a stop or a checkpoint waits for the batch.
+            elif backend.on_cpu() and self._game_seconds > SLOW_GAME:
+                usual = 1
+            elif (
+                (games or 0) >= 100_000
+                and not logged
+                and all(agent.acts_cheaply for agent in self.agents)
+            ):
+                usual *= 64
+            return min(self.devices * max(min(usual, int(room / each / self.devices)), 1), enough)
+        if min(wanted, enough) * each > MOST_BYTES:
+            most = math.floor(MOST_BYTES / each)
+            raise InputError(f"--batch_size can be at most {most:,} with these agents and rules")
+        return min(wanted, enough)
+
+    def play(
+        self,
+        games: Sequence[int] | np.ndarray,
+        size: int,
+        tables: np.ndarray | None = None,
+        kept: Kept = NOTHING,
+        earlier: Earlier | None = None,
+    ) -> Outcomes:
+        """Plays some games, and refuses an illegal move.
+
+        Args:
+            games: [G] Their numbers.
+            size: They are padded to so many, so that every batch has one shape.
+            tables: [G or 1, P] The entrants of each game; by default all of them, in order.
+            kept: What else to keep of each.
+            earlier: [size] In a series, what the games go on from.
+        """
+        numbers, padding = _as_array(games), (0, size - len(games))
+        tables = np.arange(len(self.names))[None] if tables is None else tables
+        if self.tables:  # One shape serves every batch, whether it has one table or many.
+            tables = np.broadcast_to(tables, (len(games), self.rules.players))
+            tables = np.pad(tables, (padding, (0, 0)), mode="edge")
+        padded = np.pad(numbers, padding, constant_values=-1)
+        fixtures = Fixtures(self.roster, padded, tables.astype(np.int32), self.series, earlier)
+        with compiling.blaming(self._own_code()):
+            found = pytrees.rows(self._to_the_end(fixtures, kept), slice(len(games)))
+        for row in np.flatnonzero(found.illegal)[:1]:
+            culprit = found.mover[row]
+            failure = illegal_move(self.agents[culprit], pytrees.rows(found.observation, row))
+            raise InputError(f"in game {games[row]}, the agent {self.names[culprit]} {failure}")
+        return found
+
+    def record(
+        self,
+        games: Sequence[int] | np.ndarray,
+        size: int,
+        tables: np.ndarray | None = None,
+        earlier: Earlier | None = None,
+    ) -> tuple[Outcomes, list[records.Record]]:
+        """Plays as `play` does, and writes the games out."""
+        kept = Kept(FIRST_HISTORY, memory=earlier is not None)
+        found = self.play(games, size, tables, kept, earlier)
+        if (longest := int(found.moves.max())) > FIRST_HISTORY:
+            found = self.play(
+                games, size, tables, kept._replace(history=1 << longest.bit_length()), earlier
+            )
+        padding = 0, size - len(games)
+        numbers = np.pad(_as_array(games), padding)
+        actions = np.pad(found.actions, (padding, (0, 0)), constant_values=-1)
+        written = records.describe(
+            self.rules, jax.random.key(self.seed), numbers, actions, self.series
+        )
+        return found, written[: len(games)]
+
+    def _to_the_end(self, fixtures: Fixtures, kept: Kept) -> Outcomes:
+        """Plays on through every pause. Several processes have no cache, so they call back."""
+        tuning = (
+            MANY_OPERATIONS if any(isinstance(a, NI) for a in self.agents) else SMALL_OPERATIONS
+        )
+        rows = np.arange(len(fixtures.numbers))
+        play = devices.over_games(compiled.play, self.devices, tuning, self.rules, kept)
+        if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):
+            return play(fixtures, self.seed, rows)[0]
+        relayed = Relay()
+        for _ in range(engine.longest_game(self.rules) + 1):
+            found, paused = play(fixtures._replace(relay=relayed), self.seed, rows)
+            if not paused.goes_on.any():
+                break
+            relayed = relay.answer(self.rules, self.agents, found.mover, paused)
+        return found
+
+    def _own_code(self) -> Iterator[str]:
+        for name, agent in zip(self.names, self.agents, strict=True):
+            if isinstance(name, str) and parse(name).is_own_code and not relay.is_relayed(agent):
+                yield f"the agent {type(agent).__name__}"
+
+
+def _as_array(games: Sequence[int] | np.ndarray) -> np.ndarray:
+    """NumPy would read a range one number at a time."""
+    if isinstance(games, range):
+        return np.arange(games.start, games.stop, games.step, dtype=np.int32)
+    return np.asarray(games, np.int32)

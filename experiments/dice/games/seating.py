@@ -1,0 +1,160 @@
+"""Seats agents at their tables and plays, for a tournament, a comparison, a league or a curve.
+
+Games come in series between the same agents, who keep their memory, with NI's refits in between.
+A game that stands alone is a series of one.
+"""
+
+import itertools
+from collections.abc import Sequence
+from concurrent import futures
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from bluffbox_common import backend, pytrees
+from experiments.dice.games.batches import Tournament
+from experiments.dice.games.compiled import Kept
+from ni.agents.base import Memory
+from ni.fitting.online import OnlineFitter
+from ni.naive.agent import family_of, learns
+from ni.play import records
+from ni.play.match import Earlier
+
+FITTER_BYTES = 70_000_000  # Its moves, and a copy of them as a game is added.
+RESULT_BYTES = 32  # of one game
+Fitters = dict[tuple[int, int], OnlineFitter]  # by a series' row in its batch, and the NI's place
+
+
+class Played(NamedTuple):
+    """S series of N games.
+
+    Attributes:
+        winner: [S, N] By its place in the list of agents, or -1 at the limit on moves.
+        moves: [S, N]
+        luck: [S, M] For games that stand alone, the measures of `ni.play.luck`, if asked for.
+        records: In the order of the games' numbers, if they were asked for.
+    """
+
+    winner: np.ndarray
+    moves: np.ndarray
+    luck: np.ndarray
+    records: list[records.Record]
+
+
+def batch_size(tournament: Tournament, wanted: int | None, count: int, logged: bool = False) -> int:
+    """Returns how many of `count` series to play at once. A stop waits for them to end."""
+    if tournament.series == 1:
+        return tournament.batch_size(wanted, count, logged)
+    if wanted is None and backend.on_cpu() and min(a.games_at_once for a in tournament.agents) == 1:
+        wanted = tournament.devices
+    tables = tournament.tables or [range(len(tournament.names))]
+    learners = max(sum(learns(tournament.agents[n]) for n in table) for table in tables)
+    extra = FITTER_BYTES * learners + RESULT_BYTES * tournament.series
+    return tournament.batch_size(wanted, count, logged, extra)
+
+
+def play(
+    tournament: Tournament,
+    numbers: Sequence[int] | np.ndarray,
+    size: int,
+    tables: np.ndarray | None = None,
+    logged: bool = False,
+    luck: bool = False,
+) -> Played:
+    """Plays the series with those `numbers` [S], in batches of `size`.
+
+    `tables` [S, P] has the entrants of each series, if they do not all sit at one table.
+    """
+
+    def batch(rows: slice) -> Played:
+        seated = None if tables is None else tables[rows]
+        if tournament.series > 1:
+            return play_series(tournament, numbers[rows], size, seated, logged)
+        if logged:
+            found, log = tournament.record(numbers[rows], size, seated)
+        else:
+            found, log = tournament.play(numbers[rows], size, seated, Kept(luck=luck)), []
+        rolled = found.luck if luck else np.zeros((len(found.winner), 0))
+        return Played(found.winner[:, None], found.moves[:, None], rolled, log)
+
+    *arrays, logs = zip(
+        *(batch(slice(n, n + size)) for n in range(0, len(numbers), size)), strict=True
+    )
+    winner, moves, rolled = map(np.concatenate, arrays)
+    return Played(winner, moves, rolled, list(itertools.chain(*logs)))
+
+
+def play_series(
+    tournament: Tournament,
+    numbers: Sequence[int] | np.ndarray,
+    size: int,
+    tables: np.ndarray | None = None,
+    logged: bool = False,
+    games: int | None = None,
+    afresh: bool = False,
+) -> Played:
+    """Plays one batch of series, or just their first `games`.
+
+    With `afresh`, the agents forget each game, which shows what their memory is worth.
+    """
+    earlier, length = Earlier(_blank_memories(tournament, size), False), games or tournament.series
+    seated = [range(len(tournament.names))] * len(numbers) if tables is None else tables.tolist()
+    fitters = {
+        (row, place): OnlineFitter.of(family_of(agent), tournament.rules.players - 1)
+        for row, table in enumerate(seated)
+        for place, entrant in enumerate(table)
+        if learns(agent := tournament.agents[entrant])
+    }
+    winner, moves, log = [], [], []
+    for game in range(length):
+        batch = np.array(numbers) * tournament.series + game
+        if logged or fitters:
+            found, written = tournament.record(batch, size, tables, earlier)
+            log += written if logged else []
+        else:
+            found = tournament.play(batch, size, tables, Kept(memory=True), earlier)
+        winner.append(found.winner)
+        moves.append(found.moves)
+        rows = np.minimum(np.arange(size), len(numbers) - 1)
+        earlier = Earlier(pytrees.rows(found.memory, rows), not afresh)
+        if fitters and game + 1 < length:
+            fitters = _after_games(tournament, fitters, written)
+            for (row, place), fitter in fitters.items():
+                _write_models(earlier, row, tournament.roster.member(seated[row], place), fitter)
+    log.sort(key=lambda record: record["game"])
+    return Played(np.stack(winner, 1), np.stack(moves, 1), np.zeros((len(numbers), 0)), log)
+
+
+def _blank_memories(tournament: Tournament, size: int) -> list[Memory]:
+    def blank(agent: int, seats: int) -> Memory:
+        start = tournament.roster.agents()[agent].start
+        shapes = jax.eval_shape(lambda: pytrees.without_keys(start(tournament.rules)))
+        return jax.tree.map(lambda x: np.zeros((size, seats, *x.shape), x.dtype), shapes)
+
+    return [blank(squad.agents[0], squad.seats) for squad in tournament.roster.squads]
+
+
+def _after_games(tournament: Tournament, fitters: Fitters, games: list[records.Record]) -> Fitters:
+    """Shares the refits among this process's devices. Every process makes all of them."""
+    rules = tournament.rules
+    devices = jax.local_devices()[: tournament.devices // jax.process_count()]
+
+    def refitted(number: int, at: tuple[int, int]) -> OnlineFitter:
+        row, place = at
+        rounds = records.rounds_of(rules, games[row])  # It watches on once it is out.
+        with jax.default_device(devices[number % len(devices)]):
+            return fitters[at].after_own_game(rules, rounds, games[row]["agents"].index(place))
+
+    with futures.ThreadPoolExecutor(len(devices)) as pool:
+        return dict(zip(fitters, pool.map(refitted, itertools.count(), fitters), strict=True))
+
+
+def _write_models(
+    earlier: Earlier, row: int, member: tuple[int, int], fitter: OnlineFitter
+) -> None:
+    """Writes what a fitter has learned into the memory of that team's member in one series."""
+    team, number = member
+    arrays = (jax.tree.leaves(one) for one in (earlier.memories[team].models, fitter.models))
+    for kept, new in zip(*arrays, strict=True):
+        kept[row, number] = new

@@ -1,0 +1,1 @@
+"""Logged games of Liar's Dice, read back and checked."""

@@ -1,0 +1,191 @@
+"""One logged game, read as people write it and checked against its rules, move by move."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bluffbox_common.errors import InputError, whole_number
+from ni.fitting.rounds import Round, round_of
+from ni.game import notation
+from ni.game.notation import plain_name
+from ni.game.rules import MAX_DICE, Rules
+from ni.game.table import Hand, PublicTable
+from ni.play.records import Record
+
+RulesFor = Callable[[int, str | None], Rules]  # given the seats, and any preset that is named
+
+
+class Person(NamedTuple):
+    """Whoever has a seat."""
+
+    number: int  # the place in a tournament's --agents, or else the seat
+    name: str = ""
+
+
+class Game(NamedTuple):
+    rules: Rules
+    rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
+    players: list[Person]  # by seat
+    winner: int | None
+    log: int = 0  # the number of the log that holds it
+
+
+def game_of(record: Record, rules_for: RulesFor) -> Game:
+    """Raises an InputError that names the first fault. The game may start late and stop early."""
+    if not (logged := _listed(record, "rounds")):
+        raise InputError("it has no rounds")
+    with _at("round 1"):
+        seats = len(_listed(logged[0], "hands"))
+    rules, players = _rules(record.get("rules"), seats, rules_for), _players(record, seats)
+    may_be_under_way = record.get("winner", "not given") is None
+    rounds, possible = [], [PublicTable.before_game(rules)]
+    for number, one in enumerate(logged, 1):
+        with _at(f"round {number}"):
+            table, hands = _opened(one, possible, players)
+            moves = [_move(move, players) for move in _listed(one, "moves")]
+        for turn, (seat, move) in enumerate(moves, 1):
+            try:
+                before, table = table, _after(table, seat, move)
+            except InputError as error:
+                raise InputError(f"round {number}, move {turn}: {error}") from None
+        with _at(f"round {number}"):
+            if table.is_called:
+                possible = _settled(table, hands, one)
+            elif number < len(logged) or "dice_after" in one or not may_be_under_way:
+                raise InputError("it must end at a call")
+        if moves:
+            rounds.append(round_of(table, hands, in_turn=moves[-1][0] == before.to_move))
+    return Game(rules, rounds, players, _winner(record.get("winner"), possible, players))
+
+
+@contextlib.contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _listed(holder: object, key: str) -> list[Any]:
+    if not isinstance(holder, dict) or not isinstance(found := holder.get(key), list | tuple):
+        raise InputError(f'it needs "{key}": [...]')
+    return list(found)
+
+
+def _rules(given: object, seats: int, rules_for: RulesFor) -> Rules:
+    if given is None or isinstance(given, str):
+        return rules_for(seats, given and given.strip().lower())
+    if not isinstance(given, dict):
+        raise InputError(f'"rules" must be the name of a preset, or its settings, not {given!r}')
+    settings = {"players": seats} | {key: given[key] for key in given if key != "preset"}
+    return Rules.preset(str(given.get("preset", "classic")), **settings)
+
+
+def _players(record: Record, seats: int) -> list[Person]:
+    """`agents` holds names, or places in a tournament's `names`."""
+    agents = _listed(record, "agents") if "agents" in record else range(seats)
+    if len(agents) != seats:
+        raise InputError(f"it lists {len(agents)} agents for {seats} hands")
+    names = dict(enumerate(_listed(record, "names") if "names" in record else ()))
+    return [
+        Person(agent, str(names.get(agent, "")))
+        if isinstance(agent, int)
+        else Person(seat, str(agent).strip())
+        for seat, agent in enumerate(agents)
+    ]
+
+
+def _seat(given: object, players: Sequence[Person]) -> int:
+    if not isinstance(given, str):
+        return whole_number("a seat", given, 0, len(players) - 1)
+    seats = [n for n, one in enumerate(players) if plain_name(one.name) == plain_name(given)]
+    if len(seats) != 1:
+        raise InputError(f"{given!r} is neither a seat's number nor the name of one of the agents")
+    return seats[0]
+
+
+def _move(given: object, players: Sequence[Person]) -> tuple[int, str]:
+    """Reads [0, "2x3"], [0, [2, 3]] or [0, 2, 3]."""
+    if not isinstance(given, list | tuple) or len(given) < 2:
+        raise InputError(f'a move is a seat and what it says, as in [0, "2x3"], not {given!r}')
+    seat, *said = given
+    words = said[0] if len(said) == 1 and isinstance(said[0], list) else said
+    return _seat(seat, players), " ".join(map(str, words))
+
+
+def _opened(
+    one: Record, possible: list[PublicTable], players: Sequence[Person]
+) -> tuple[PublicTable, list[Hand | None]]:
+    """Starts a round at one of the tables that the round before could have left."""
+    rules, given = possible[0].rules, _listed(one, "hands")
+    hands = [None if hand is None else _hand(hand, rules) for hand in given]
+    sizes = [len(hand) for hand in hands if hand is not None]
+    stated = _listed(one, "dice") if "dice" in one or len(sizes) < len(hands) else sizes
+    dice = tuple(whole_number("dice", count, 0, MAX_DICE) for count in stated)
+    if len(dice) != len(hands) or any(
+        hand is not None and len(hand) != count for hand, count in zip(hands, dice, strict=True)
+    ):
+        raise InputError(f"its hands do not have the dice {list(dice)}")
+
+    if possible[0].opener is None:  # It is the first in the log.
+        fits = len(dice) == rules.players and all(np.less_equal(dice, rules.dice))
+        if not fits or np.count_nonzero(dice) < 2:
+            raise InputError(f"it has dice {list(dice)}, but the rules have {list(rules.dice)}")
+        table = possible[0].new_round(dice, 0)
+    else:
+        table = _leaving(possible, dice, "it has dice")[0]
+        if table.winner is not None:
+            raise InputError(f"seat {table.winner} had won the game already")
+
+    palifico = one.get("palifico", table.palifico)
+    if palifico not in ((False, True) if rules.palifico else (False,)):
+        raise InputError(f"it has palifico {palifico!r}, which these rules do not allow")
+    # Tables differ on who opens, and a fit does not depend on it, so anyone with dice may.
+    openers = [_move(move, players)[0] for move in _listed(one, "moves")[:1]]
+    if not all(dice[seat] for seat in openers):
+        raise InputError(f"seat {openers[0]} opens, but has no dice")
+    return table.new_round(dice, (*openers, 0)[0], bool(palifico)), hands
+
+
+def _hand(given: object, rules: Rules) -> Hand:
+    """Reads [1, 3, 3], "133" or 133."""
+    return notation.parse_hand(given if isinstance(given, list | tuple) else str(given), rules)
+
+
+def _after(table: PublicTable, seat: int, move: str) -> PublicTable:
+    if table.is_called:
+        raise InputError("the round must end at a call, and it has had one")
+    return table.after(seat, move)
+
+
+def _settled(table: PublicTable, hands: list[Hand | None], one: Record) -> list[PublicTable]:
+    """Returns the table that a call leaves, or two if the log does not show who was right."""
+    shown = [hand for hand in hands if hand is not None]
+    verdicts = [table.is_right(shown)] if len(shown) == len(hands) else [True, False]
+    if "right" in one:
+        if one["right"] not in verdicts:
+            raise InputError(f'it has "right": {one["right"]!r}, which the hands do not bear out')
+        verdicts = [bool(one["right"])]
+    possible = [table.settled(right) for right in verdicts]
+    if "dice_after" not in one:
+        return possible
+    return _leaving(possible, tuple(_listed(one, "dice_after")), "its dice_after are")
+
+
+def _leaving(possible: list[PublicTable], dice: tuple[int, ...], words: str) -> list[PublicTable]:
+    if not (fitting := [table for table in possible if table.dice == dice]):
+        left = " or ".join(str(list(table.dice)) for table in possible)
+        raise InputError(f"{words} {list(dice)}, but under these rules the call leaves {left}")
+    return fitting
+
+
+def _winner(given: object, possible: list[PublicTable], players: Sequence[Person]) -> int | None:
+    if given is None:
+        return None
+    with _at("its winner"):
+        winner = _seat(given, players)
+        if not any(table.winner in (None, winner) for table in possible):
+            raise InputError(f"seat {possible[0].winner} won the game, and not seat {winner}")
+    return winner

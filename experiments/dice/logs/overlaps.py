@@ -1,0 +1,70 @@
+"""Games that several logs hold, as when one run is a longer copy of another.
+
+Two small games can be alike by chance. So a game counts as a repeat only within a stretch that
+shows too many dice for that: the game itself, or it and those that follow it in its log.
+"""
+
+import collections
+import itertools
+from collections.abc import Hashable, Sequence
+
+from experiments.dice.logs.game import Game
+
+TELLING_DICE = 30  # Two stretches do not share so many dice, and all their moves, by chance.
+
+
+def without_repeats(games: Sequence[Game]) -> list[Game]:
+    """Keeps the first of equal games, and the longer where one is the start of another."""
+    dice = [[int(one.hands[_known(one.subjects)].sum()) for one in game.rounds] for game in games]
+    repeats = _in_repeated_stretches(games, list(map(sum, dice))) | _unfinished(games, dice)
+    return [game for number, game in enumerate(games) if number not in repeats]
+
+
+def _content(game: Game) -> tuple[Hashable, ...]:
+    """Returns each round's dice and moves. The players may have other names in another log."""
+    return tuple((one.hands.tobytes(), tuple(one.moves)) for one in game.rounds)
+
+
+def _known(subjects: Sequence[int]) -> list[bool]:
+    return [subject >= 0 for subject in subjects]
+
+
+def _in_repeated_stretches(games: Sequence[Game], dice: Sequence[int]) -> set[int]:
+    content, repeats, first_at = list(map(_content, games)), set[int](), dict[Hashable, int]()
+    for start, game in enumerate(games):
+        if not (stop := _telling_end(dice, start)):
+            continue
+        earlier = first_at.setdefault(tuple(content[start:stop]), start)
+        if games[earlier].log != game.log:
+            # The last few games of a log may be too small to start a stretch of their own.
+            for number in range(start, min(stop + TELLING_DICE, len(games))):
+                if content[number] != content[earlier + number - start]:
+                    break
+                repeats.add(number)
+    return repeats
+
+
+def _unfinished(games: Sequence[Game], dice: Sequence[list[int]]) -> set[int]:
+    """Returns the games that were logged while under way, and again once they had gone further."""
+    by_opening = collections.defaultdict(list)
+    for number, game in enumerate(games):
+        if stop := _telling_end(dice[number], 0):
+            by_opening[tuple(one.hands.tobytes() for one in game.rounds[:stop])].append(number)
+    found = set()
+    for numbers in by_opening.values():
+        moves = {n: [move for one in games[n].rounds for move in one.moves] for n in numbers}
+        longest = {games[n].log: n for n in sorted(numbers, key=lambda n: len(moves[n]))}
+        for short, long in itertools.product(numbers, longest.values()):
+            is_start = moves[long] != moves[short] == moves[long][: len(moves[short])]
+            if is_start and games[short].log != games[long].log:
+                found.add(short)
+    return found
+
+
+def _telling_end(dice: Sequence[int], start: int) -> int | None:
+    """Returns where the shortest stretch from `start` ends that shows enough dice."""
+    shown = 0
+    for stop in range(start, min(start + TELLING_DICE, len(dice))):
+        if (shown := shown + dice[stop]) >= TELLING_DICE:
+            return stop + 1
+    return None

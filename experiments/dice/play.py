@@ -1,0 +1,198 @@
+"""A game of Liar's Dice between a person and agents."""
+
+import contextlib
+import dataclasses
+import functools
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+
+import jax
+import numpy as np
+from jax import Array
+
+from bluffbox_common.compiling import for_a_person, jit
+from bluffbox_common.errors import InputError
+from bluffbox_common.integers import hashed
+from experiments.dice.table import earlier, hints, people, rehearsal, screen
+from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
+from experiments.dice_play import Config
+from experiments.flags.agents import agent_list, own_code, public_name
+from experiments.flags.config import about
+from experiments.output import dialogue, terminal
+from experiments.runs import compiling
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.game import engine, notation
+from ni.game.rules import Rules
+from ni.game.table import Hand, PublicTable
+from ni.play.names import parse
+from ni.play.seat import Seat
+
+
+def run(config: Config) -> Finished:
+    compiling.configure()
+    with for_a_person(), compiling.blaming(own_code(agent_list(config.agents))):
+        return _run(config)
+
+
+def _run(config: Config) -> Finished:
+    seed = secrets.randbelow(2**32) if config.seed is None else config.seed
+    specs = agent_list(config.agents)
+    humans = [n for n, spec in enumerate(specs) if parse(spec).name.lower() == "human"]
+    if len(humans) != 1:
+        raise InputError(
+            f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}"
+        )
+    rules, human = config.table(len(specs)), humans[0]
+    labels = [parse(spec).label for spec in specs]
+    specs[human] = "ni"  # It sits in the person's seat, to give hints.
+    agents_seed = hashed("agents", seed)  # With the dice's seed, an agent could work them out.
+    with about("agents"):
+        seats = tuple(Seat(rules, spec, n, agents_seed) for n, spec in enumerate(specs))
+        earlier.check_learning([seat.agent for seat in seats], config.earlier)
+    usual = [f"{parse(public_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
+    usual[human] = "You"
+    usual = [label or name for label, name in zip(labels, usual, strict=True)]
+    names = people.names_of(config.names, screen.told_apart(usual))
+    config = dataclasses.replace(config, seed=seed, earlier=earlier.in_full(config.earlier))
+    played = earlier.games(config.earlier, rules, names)
+
+    def work(run: Run) -> Result:
+        informed = tuple(earlier.teach(seats, names, played))
+        return _AgainstAgents(run, names, informed, human, seed).result()
+
+    return execute(config, work)
+
+
+class _AgainstAgents(Sitting):
+    """Every step is a move. The dice are those that the engine rolls from the seed's key."""
+
+    def __init__(
+        self, run: Run, names: Sequence[str], seats: tuple[Seat, ...], human: int, seed: int
+    ):
+        rules = seats[0].rules
+        table = PublicTable.before_game(rules).new_round(rules.dice, seed % rules.players)
+        super().__init__(run, names, Position(table, seats))
+        self.human, self.seed = human, seed
+        self.ready: rehearsal.Step = lambda: None  # waits until the agents are compiled
+
+    def result(self) -> Result:
+        seats, own = self.now.seats, self.now.seats[self.human]
+        steps = [functools.partial(rehearsal.deciding, seat) for seat in seats if seat is not own]
+        steps += [functools.partial(rehearsal.listening, seat) for seat in seats]
+        hint = functools.partial(rehearsal.advising, own)
+        with (
+            rehearsal.in_background(steps, [hint]) as self.ready,
+            contextlib.suppress(dialogue.Quit),
+        ):
+            screen.explain(self.rules)
+            terminal.say("Type a move, or else hint, why, undo, rules or quit.")
+            self.now = self.now.rolled(self._hands(self.now))
+            self.resume()
+            self.show_again()
+            self.play_out()
+        winner = self.now.table.winner
+        return {
+            "players": self.names,
+            "winner": None if winner is None else self.names[winner],
+            "rounds": self.now.earlier,
+            "you": self.names[self.human],
+            "finished": self.is_over(),
+        }
+
+    def is_over(self) -> bool:
+        moves = sum(len(one["moves"]) for one in self.now.earlier)
+        return self.now.table.winner is not None or moves >= engine.longest_game(self.rules)
+
+    def persons_turn(self) -> bool:
+        return self._mover == self.human
+
+    def commands(self) -> Commands:
+        def show(words: Callable[[Result], terminal.Summary]) -> None:
+            with terminal.progress_bar("thinking", None):
+                advice = hints.advice_of(self.now.seats[self.human], self.names)
+            terminal.show(words(advice))
+
+        return {"hint": lambda: show(hints.summary), "why": lambda: show(hints.details)}
+
+    def question(self) -> str:
+        bids = " ".join(move for _, move in self.now.table.moves)
+        return f"Bids: {bids}. Your move" if bids else "You open"
+
+    def next_position(self, commands: Commands) -> Position:
+        if self.persons_turn():
+            return super().next_position(commands)
+        self.ready()
+        with about("agents"):
+            move = self.now.seats[self._mover].decide()
+        verb = "bids" if move.quantity else "calls"
+        terminal.say(f"{self.names[self._mover]} {verb} {notation.spoken(move, self.rules)}")
+        return self.step(move)
+
+    def step(self, text: str) -> Position:
+        self.now.table.after(self._mover, text)  # A slip is refused without any wait.
+        self.ready()
+        after = self.now.after(self._mover, text)
+        if not after.table.is_called:
+            return after
+        hands = [hand or () for hand in after.hands]
+        after = after.shown(hands).settled(after.table.is_right(hands), _logged(after))
+        return after.rolled(self._hands(after)) if after.table.winner is None else after
+
+    def show_news(self, before: Position) -> None:
+        if self.now.table.moves:
+            screen.note_opening(self.now.table)
+        else:
+            terminal.show(screen.showdown(self.rules, self.names, self.now.earlier[-1]))
+            self.show_again()
+
+    def show_again(self) -> None:
+        table = self.now.table
+        if table.winner is not None:
+            return
+        title = screen.round_title(len(self.now.earlier) + 1, table.palifico)
+        playing = (f"{name}: {n}" for name, n in zip(self.names, table.dice, strict=True) if n)
+        terminal.say(f"\n{title}. {sum(table.dice)} dice ({', '.join(playing)})")
+        if hand := self.now.hands[self.human]:
+            terminal.say(screen.dice_picture(hand))
+
+    def round_under_way(self) -> LoggedRound | None:
+        """The log does not give away the agents' hands."""
+        if not self.now.table.moves:
+            return None
+        hands = [
+            None if hand and n != self.human else hand for n, hand in enumerate(self.now.hands)
+        ]
+        return _logged(self.now) | {"hands": hands, "dice": self.now.table.dice}
+
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+        return (self.step(move) for one in rounds for _, move in one["moves"])
+
+    @property
+    def _mover(self) -> int:
+        if (player := self.now.table.to_move) is None:
+            raise InputError("the game is over")
+        return player
+
+    def _hands(self, position: Position) -> list[Hand]:
+        dice = np.array(position.table.dice, np.int32)
+        rolled = _roll(self.rules, np.uint32(self.seed), len(position.earlier), dice)
+        return [notation.to_faces(hand) for hand in rolled.tolist()]
+
+
+def _logged(position: Position) -> LoggedRound:
+    table = position.table
+    return {"hands": position.hands, "palifico": table.palifico, "moves": table.moves}
+
+
+@jit(static="rules")
+def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
+    return engine.roll(rules, jax.random.fold_in(jax.random.key(seed), round_number), dice)
+
+
+def summary(result: Result) -> terminal.Summary:
+    if (winner := result["winner"]) is not None:
+        return ["", "You win!" if winner == result.get("you", "You") else f"{winner} wins."]
+    if result.get("finished"):
+        return ["", "The game reached the limit on moves, and nobody won."]
+    return ["", "You left the game."]

@@ -1,0 +1,82 @@
+"""A CFR run, with its curve of convergence."""
+
+import bisect
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from bluffbox_common import formats
+from experiments.dice import solve_sparse, strategy_plots
+from experiments.dice_solve import Config
+from experiments.flags import dice as dice_flags
+from experiments.output import terminal, tidy
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.equilibrium.full_tree import cfr, size, tree
+from ni.game.rules import Rules
+
+Carried = dict[str, Any]  # the solver's state, the curve so far, and when it met the target
+NEAR = 4  # Within this factor of the target, it is judged after every tenth more work.
+
+
+def run(config: Config) -> Finished:
+    if config.grows:
+        return solve_sparse.run(config)
+    rules = size.one_round(config.table(2))
+    return execute(config, lambda run: _work(run, config, rules))
+
+
+def _work(run: Run, config: Config, rules: Rules) -> Result:
+    total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
+    marks = [2**n for n in range((total - 1).bit_length())] + [total]
+    target = -np.inf if config.target is None else config.target
+
+    def advance(state: Carried, start: int, stop: int) -> Carried:
+        return state | {"solver": cfr.iterate(rules, discounts, state["solver"], start, stop)}
+
+    def measure(state: Carried, done: int) -> Carried:
+        point = bisect.bisect_left(marks, done)
+        if done not in marks and state["curve"][point - 1] > NEAR * target:
+            return state
+        # A look between two marks that meets the target takes the place of the later one.
+        state["curve"][point] = found = cfr.average(rules, state["solver"]).exploitability
+        return state | {"met_at": np.array(done)} if found <= target else state
+
+    looks = {round(1.1**n) for n in range(200)} if config.target else set()
+    chunk = max(int(10 / size.gigabytes(rules)), 1)
+    plan = Plan("iterations", total, chunk, marks=looks | set(marks))
+    start: Carried = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
+    start["met_at"] = np.array(0)
+    state = run_chunks(run, plan, start, advance, measure, lambda state: bool(state["met_at"]))
+    if met_at := int(state["met_at"]):
+        marks = [*(mark for mark in marks if mark < met_at), met_at]
+    solved = cfr.average(rules, state["solver"])
+    result: Result = {
+        "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
+        "algorithm": config.algorithm,
+        "iterations": marks[-1],
+        "information_states": tree.information_states(rules),
+        "value": solved.value,
+        "value_bounds": [-solved.best_responses[1], solved.best_responses[0]],
+        "exploitability": solved.exploitability,
+        "curve": {"iterations": marks, "exploitability": state["curve"][: len(marks)].tolist()},
+    }
+    run.write(formats.STRATEGY.file, solved.write)
+    run.table("curve", tidy.by_row(result["curve"]))
+    run.plot("convergence", strategy_plots.draw_convergence, result)
+    strategy_plots.save_openings(run, solved, "Equilibrium")
+    return result
+
+
+def summary(result: Result) -> terminal.Summary:
+    rows = [
+        ("Value to the opener", f"{result['value']:+.6f}"),
+        ("The true value lies in", "{:+.6f} to {:+.6f}".format(*result["value_bounds"])),
+        ("Exploitability", f"{result['exploitability']:.2e}"),
+        ("Information states", f"{result['information_states']:,}"),
+    ]
+    columns = result["algorithm"], f"{result['iterations']:,} iterations"
+    table = terminal.Table(dice_flags.describe_rules(result["rules"]), columns, rows)
+    return [table, *(solve_sparse.summary(result) if "target" in result else ())]

@@ -1,0 +1,166 @@
+"""A solve on sparse trees: of a round that is too large for the full tree, or of a whole game."""
+
+import dataclasses
+
+import numpy as np
+
+from bluffbox_common import formats
+from bluffbox_common.errors import InputError
+from bluffbox_common.memory import available
+from experiments.dice import strategy_plots
+from experiments.dice_solve import Config
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import about
+from experiments.output import charts, terminal, tidy
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from ni.equilibrium.full_tree import size
+from ni.equilibrium.full_tree.options import SPARSE_ITERATIONS, SPARSE_TARGET
+from ni.equilibrium.sparse_tree import rounds
+from ni.equilibrium.sparse_tree.duel import check_size
+from ni.equilibrium.sparse_tree.solver import Effort, GameSolver, GameState
+from ni.equilibrium.sparse_tree.strategy import SparseStrategy
+from ni.game.rules import Rules
+
+ALGORITHM = "cfr_plus"
+
+
+def run(config: Config) -> Finished:
+    rules = dataclasses.replace(config.table(2), palifico=False)
+    with about("dice"):
+        check_size(rules)
+    if config.given.get("algorithm", ALGORITHM) != ALGORITHM:
+        raise InputError(f"this game needs a sparse tree, whose --algorithm is always {ALGORITHM}")
+    settled = dataclasses.replace(
+        config,
+        algorithm=ALGORITHM,
+        iterations=config.given.get("iterations", SPARSE_ITERATIONS),
+        target=SPARSE_TARGET if config.target is None else config.target,
+    )
+    game = rules if config.whole_game else size.one_round(rules)
+    return execute(settled, lambda run: _work(run, settled, game))
+
+
+def _work(run: Run, config: Config, rules: Rules) -> Result:
+    first = rounds.first_of(rules)
+    wanted = rounds.all_of(rules, sum(rules.dice)) if config.whole_game else [first]
+    effort = Effort(config.target or 0, config.iterations, available(config.memory))
+    solver = GameSolver(rules, wanted, effort)
+    with terminal.status("Starting") as say:
+
+        def advance(state: GameState, start: int, stop: int) -> GameState:
+            say(_progress(solver, state))
+            return solver.advance(state)
+
+        plan = Plan("steps", solver.most_steps, 1, open_ended=True)
+        state = run_chunks(run, plan, solver.start(), advance, enough=solver.is_finished)
+        say("Certifying what is stored")
+        solved = solver.strategy(state)
+
+    curves = dict(zip(solver.rounds, (one.curve for one in solver.finished(state)), strict=True))
+    iterations, *sure = curves[first].T
+    result: Result = {
+        "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
+        "algorithm": ALGORITHM,
+        "iterations": int(iterations[-1]),
+        "target": config.target,
+        "information_states": _information_states(solved),
+        "value": solved.value,
+        "value_bounds": [-solved.best_responses[1], solved.best_responses[0]],
+        "exploitability": solved.exploitability,
+        "curve": {
+            "iterations": iterations.astype(int).tolist(),
+            "exploitability": (-np.mean(sure, 0)).tolist(),
+        },
+    }
+    if config.whole_game:
+        result["guarantee"] = solved.guarantee
+        result["rounds"] = [_round(solved, dice, curve) for dice, curve in curves.items()]
+        run.table("rounds", map(_row, result["rounds"]))
+        run.plot("rounds", _draw_rounds, result)
+    run.write(formats.STRATEGY.file, solved.write)
+    run.table("curve", tidy.by_row(result["curve"]))
+    run.plot("convergence", strategy_plots.draw_convergence, result)
+    strategy_plots.save_openings(run, solved, "Equilibrium")
+    return result
+
+
+def _progress(solver: GameSolver, state: GameState) -> str:
+    number = len(solver.finished(state))
+    words = f"{rounds.in_words(solver.rounds[number])} dice, iteration {state.spent + state.done:,}"
+    if len(state.solved[number].curve):
+        words += f", exploitability {state.solved[number].exploitability:.4f}"
+    if len(solver.rounds) == 1:
+        return words
+    stage = "Valuing round" if state.quick_sweeps else "Round"
+    return f"{stage} {number + 1} of {len(solver.rounds)}: {words}"
+
+
+def _information_states(solved: SparseStrategy) -> int:
+    books = (book for pair in solved.books.values() for book in pair)
+    return sum(len(book.parent) * book.parts.shape[1] for book in books)
+
+
+def _round(solved: SparseStrategy, dice: rounds.Round, curve: np.ndarray) -> Result:
+    (opening, second), (iterations, *own) = solved.sure[dice], curve[-1].tolist()
+    return {
+        "dice": list(dice[:2]),
+        **({"opener_seat": dice[2]} if dice[2:] else {}),
+        "iterations": int(iterations),
+        "round_value_bounds": [own[0], -own[1]],
+        "exploitability": -sum(own) / 2,
+        "win_bounds": [(1 + opening) / 2, (1 - second) / 2],
+    }
+
+
+def _row(one: Result) -> Result:
+    pairs = {
+        ("opener_dice", "other_dice"): one["dice"],
+        ("value_low", "value_high"): one["round_value_bounds"],
+        ("win_low", "win_high"): one["win_bounds"],
+    }
+    flat = {k: v for keys, values in pairs.items() for k, v in zip(keys, values, strict=True)}
+    return flat | {k: one[k] for k in ("opener_seat", "exploitability", "iterations") if k in one}
+
+
+def summary(result: Result) -> terminal.Summary:
+    """Returns what a sparse solve adds to the summary of any solve."""
+    if "rounds" not in result:
+        missed = result["exploitability"] > result["target"]
+        limit = (
+            "It reached --iterations or --memory, or stopped improving, before "
+            f"--target={result['target']}."
+        )
+        return [limit] if missed else []
+    rows = [
+        (
+            rounds.in_words(
+                (*one["dice"], *([one["opener_seat"]] if "opener_seat" in one else []))
+            ),
+            "{:.1%} to {:.1%}".format(*one["win_bounds"]),
+            f"{one['exploitability']:.4f}",
+            f"{one['iterations']:,}",
+        )
+        for one in result["rounds"]
+    ]
+    columns = "Dice", "The opener wins the game", "Exploitability", "Iterations"
+    return [
+        terminal.Table("Each round, with the opener's dice first", columns, rows),
+        f"With the opening shared, it is sure to win {result['guarantee']:.2%} of games.",
+    ]
+
+
+def _draw_rounds(figure: charts.Figure, result: Result) -> None:
+    most, axes = max(result["rules"]["dice"]), figure.subplots()
+    wins = np.full((most, most), np.nan)
+    for one in result["rounds"]:
+        opener, other = one["dice"]
+        if not one.get("opener_seat"):
+            wins[opener - 1, other - 1] = np.mean(one["win_bounds"])
+    charts.percent_grid(axes, wins, range(1, most + 1), range(1, most + 1))
+    whose = ", when seat 0 opens" if "opener_seat" in result["rounds"][0] else ""
+    axes.set(xlabel="The other player's dice", ylabel=f"The opener's dice{whose}")
+    axes.set_title(
+        f"Games that the opener wins, in %\n{dice_flags.describe_rules(result['rules'])}"
+    )

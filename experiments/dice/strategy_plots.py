@@ -1,0 +1,68 @@
+"""Pictures of a strategy: how it opens, and how its solve converged."""
+
+import numpy as np
+
+from experiments.flags import dice as dice_flags
+from experiments.output import charts
+from experiments.runs.folder import Run
+from experiments.runs.stored import Result
+from ni.equilibrium.full_tree import tree
+from ni.equilibrium.full_tree.strategy import Strategy
+from ni.game import notation
+from ni.game.ladder import wild_face
+from ni.game.rules import Rules
+
+MOST_HANDS = 36  # With more, the picture has a row for each kind of hand.
+
+
+def save_openings(run: Run, strategy: Strategy, title: str) -> None:
+    rules = strategy.rules
+    counts, prior = tree.hands(rules, 0)
+    hands = [notation.to_faces(hand) for hand in counts]
+    stated = [strategy.probabilities(hand) for hand in hands]
+    run.table(
+        "openings",
+        (
+            {"hand": " ".join(map(str, hand)), "bid": bid, "chance": chance}
+            for hand, row in zip(hands, stated, strict=True)
+            for bid, chance in row.items()
+        ),
+    )
+    bids = np.array([notation.to_move(bid, rules) for bid in range(rules.num_bids)])
+    chances = np.array([[row.get(bid, 0) for bid in bids] for row in stated])
+    labels, heading = ["".join(map(str, hand)) for hand in hands], "Hand"
+    if len(hands) > MOST_HANDS:
+        labels, members = _kinds(rules, counts)
+        heading, weights = "The hand's best face, wilds included", members * prior
+        chances = weights @ chances / weights.sum(1, keepdims=True)
+    if rules.num_bids > 18:
+        made = chances.max(0) >= 0.005
+        bids, chances = bids[made], chances[:, made]
+
+    def draw(figure: charts.Figure) -> None:
+        axes = figure.subplots()
+        charts.percent_grid(axes, chances, bids, labels)
+        axes.set(xlabel="Opening bid", ylabel=heading)
+        axes.set_title(f"{title}: the chance of each opening, in %")
+
+    run.plot("openings", draw, width=max(2.5 + 0.42 * len(bids), 6), height=1.6 + 0.3 * len(labels))
+
+
+def _kinds(rules: Rules, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """Names the K kinds of the hands [H, F], and says which are of each kind [K, H]."""
+    wild = wild_face(rules)
+    plain = counts if wild is None else np.where(np.arange(rules.faces) == wild, -1, counts)
+    face = rules.faces - 1 - plain[:, ::-1].argmax(1)  # The higher of two that tie.
+    held = plain.max(1) + (0 if wild is None else counts[:, wild])
+    kinds, kind = np.unique(np.stack([held, face + 1], 1), axis=0, return_inverse=True)
+    return [f"{held} of face {face}" for held, face in kinds], kind.ravel() == np.arange(
+        len(kinds)
+    )[:, None]
+
+
+def draw_convergence(figure: charts.Figure, result: Result) -> None:
+    axes, curve = figure.subplots(), result["curve"]
+    axes.plot(curve["iterations"], np.maximum(curve["exploitability"], 1e-12), "o-")
+    charts.log_scale(axes)
+    title = f"{result['algorithm']}: {dice_flags.describe_rules(result['rules'])}"
+    axes.set(xlabel="Iterations", ylabel="Exploitability", title=title)

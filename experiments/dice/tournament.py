@@ -1,0 +1,117 @@
+"""A tournament: its tally, its table and its plot."""
+
+import dataclasses
+
+import numpy as np
+
+from experiments.dice import tournament_series
+from experiments.dice.games import seating
+from experiments.dice.games.batches import Tournament
+from experiments.dice_tournament import Config
+from experiments.flags import agents as agent_flags
+from experiments.flags import dice as dice_flags
+from experiments.output import charts, stats, terminal
+from experiments.runs import devices, game_log
+from experiments.runs.chunks import Plan, run_chunks
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+
+
+def tournament_of(config: Config) -> Tournament:
+    names = agent_flags.agent_list(config.agents)
+    rules, count = config.table(len(names)), config.devices or 1
+    return Tournament(rules, names, config.seed, count, series=config.series)
+
+
+def run(config: Config) -> Finished:
+    dice_flags.check_series(config.games, config.series)
+    tournament = tournament_of(config := devices.start(config))
+    count = config.games // config.series
+    size = seating.batch_size(tournament, config.batch_size, count, config.log_games)
+    return execute(
+        dataclasses.replace(config, batch_size=size),
+        lambda run: _work(run, config, tournament, size),
+    )
+
+
+def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result:
+    rules = {"preset": config.rules, **dataclasses.asdict(tournament.rules)}
+    names = [agent_flags.public_name(str(name)) for name in tournament.names]
+    in_series, count = config.series > 1, config.games // config.series
+
+    def advance(tally: tournament_series.Tally, start: int, stop: int) -> tournament_series.Tally:
+        played = seating.play(tournament, range(start, stop), size, logged=config.log_games)
+        winners, log_size = played.winner[played.winner >= 0], tally["log_size"]
+        if config.log_games:
+            log_size = game_log.append(run, log_size, played.records, rules=rules, names=names)
+        return {
+            "wins": tally["wins"] + np.bincount(winners, minlength=len(names)),
+            "moves": tally["moves"] + played.moves.sum(),
+            "log_size": log_size,
+            **(tournament_series.added(tally, played.winner) if in_series else {}),
+        }
+
+    tournament.warn_if_slow(config.games)
+    zero = np.zeros((), np.int64)
+    tally = {"wins": np.zeros(len(names), np.int64), "moves": zero, "log_size": zero}
+    tally |= tournament_series.empty(config.series, len(names)) if in_series else {}
+    with game_log.writing(run):
+        tally = run_chunks(run, Plan("games", count, size, config.series), tally, advance)
+    through = tournament_series.result(tally, count) if in_series else {}
+    result: Result = {
+        "games": config.games,
+        "rules": rules,
+        "moves": int(tally["moves"]),
+        **({"truncated": cut} if (cut := config.games - int(tally["wins"].sum())) else {}),
+        "agents": [
+            {
+                "name": names[n],
+                "wins": wins,
+                "win_rate": wins / config.games,
+                "ci95": through["spans"][0]["ci95"][n] if in_series else stats.wilson(wins, count),
+            }
+            for n, wins in enumerate(tally["wins"].tolist())
+        ],
+        **through,
+    }
+    rows = (agent | {"games": config.games} for agent in result["agents"])
+    run.table("win_rates", rows, _table(result))
+    run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
+    if in_series:
+        run.table("by_game", tournament_series.rows(result), tournament_series.table(result))
+        run.plot("by_game", tournament_series.draw, result, height=3.8 + 0.2 * len(names))
+    return result
+
+
+def _table(result: Result) -> terminal.Table:
+    rows = [
+        (a["name"], f"{a['wins']:,}", terminal.percent(a["win_rate"], a["ci95"]))
+        for a in result["agents"]
+    ]
+    return terminal.Table(_title(result), ("Agent", "Wins", "Win rate (95% interval)"), rows)
+
+
+def summary(result: Result) -> terminal.Summary:
+    par, moves = 1 / len(result["agents"]), result["moves"] / result["games"]
+    parts: terminal.Summary = [
+        _table(result),
+        f"Par is {par:.1%}. A game took {moves:.0f} moves.",
+        *([tournament_series.table(result)] if "series" in result else []),
+    ]
+    if cut := result.get("truncated"):
+        parts.append(f"{terminal.counted(cut, 'game')} reached the limit on moves, with no winner.")
+    return parts
+
+
+def _title(result: Result) -> str:
+    rules = result["rules"]
+    games = terminal.counted(result["games"], "game")
+    return f"{games} of {rules['preset']}: {dice_flags.describe_rules(rules)}"
+
+
+def _draw(figure: charts.Figure, result: Result) -> None:
+    axes, agents = figure.subplots(), result["agents"]
+    charts.interval_bars(axes, *([a[key] for a in agents] for key in ("name", "win_rate", "ci95")))
+    axes.axvline(100 / len(agents), color="gray", linestyle="--", linewidth=1)
+    axes.set_xlabel("Win rate in %, with its 95% interval; the dashed line is par")
+    figure.suptitle(_title(result))

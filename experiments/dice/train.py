@@ -1,0 +1,239 @@
+"""A learner's run at Liar's Dice: its tables and opponents, and how its agent is judged."""
+
+import dataclasses
+from collections.abc import Collection
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from bluffbox_common import formats, options, specs
+from bluffbox_common import learner as learners
+from bluffbox_common.errors import InputError
+from bluffbox_common.learner import LearnerSetup
+from bluffbox_common.pytrees import Tree
+from experiments.dice.games import seating
+from experiments.dice.games.batches import Tournament
+from experiments.dice_train import ACTOR_CRITIC_FLAGS, Config
+from experiments.flags import agents as agent_flags
+from experiments.flags import dice as dice_flags
+from experiments.flags.config import about, listed
+from experiments.output import charts, panels, stats, terminal, tidy
+from experiments.runs import compiling, devices
+from experiments.runs.folder import Run, execute
+from experiments.runs.stored import Finished, Result
+from experiments.runs.training import CurveLayout, Judge, Training, learn
+from ni.agents.base import Agent, PolicyAgent
+from ni.equilibrium.full_tree import tree
+from ni.exploitability.tabulate import tabulate
+from ni.game.rules import Rules
+from ni.learners.actor_critic import STEPS, ActorCritic
+from ni.play.env import Env
+from ni.play.learner import KINDS, facts_of
+from ni.play.names import BUILT_IN
+from ni.play.registry import make_agents
+
+CURVE_POINTS, CURVE_GAMES = 12, 512
+MOST_NUMBERS = 2**28  # in the largest arrays of the actor-critic's update
+MOST_SITUATIONS = 2**17  # of a hand and a history, for the exploitability at every point
+Pools = list[list[str]]  # for each other seat, the opponents who may have it
+
+
+def run(config: Config) -> Finished:
+    given = config.given
+    config = devices.start(config, prefer_one=True)  # The rounding changes with their number.
+    config = widened(config, given)
+    training = training_of(config)
+    return execute(config, lambda run: _work(run, config, training))
+
+
+def widened(config: Config, given: Collection[str]) -> Config:
+    """Gives the actor-critic a GPU's defaults for those of its sizes that were not `given`."""
+    learner = specs.Spec.parse(config.learner, KINDS.built_in).built_in
+    # Fixed opponents may have large memories, or be asked one game at a time.
+    if "batch_size" in given or learner != "actor_critic" or config.opponents:
+        return config
+    moves = config.moves if "moves" in given else None
+    size, moves = devices.widened(Config.batch_size, Config.moves, moves, _largest_batch(config))
+    return dataclasses.replace(config, batch_size=size, moves=moves)
+
+
+def training_of(config: Config) -> Training:
+    pools = _pools(config)
+    tables, names = config.tables(len(pools)), [name for pool in pools for name in pool]
+    with about("opponents"):
+        agents = dict(zip(names, make_agents(names), strict=True))
+        seats = [[agents[name] for name in pool] for pool in pools]
+        opponents = [pool if len(pool) > 1 else pool[0] for pool in seats]
+        envs = {rules: Env(rules, auto_reset=True, opponents=opponents) for rules in tables}
+    env, spec = envs[tables[0]], specs.Spec.parse(config.learner, KINDS.built_in)
+    learner: learners.BaseLearner[Env, Agent]
+    if is_actor_critic := spec.built_in == "actor_critic":
+        if spec.options:
+            raise InputError("--learner=actor_critic takes its options as flags, as in --width=64")
+        learner = _actor_critic(config, envs, tables)
+    else:
+        _check_flags(config, spec.name, len(envs))
+        with about("learner"):
+            learner = learners.make(config.learner, KINDS, config.moves)
+    setup = LearnerSetup(
+        config.learner, learner, env, KINDS, config.moves, facts_of(env, bool(pools))
+    )
+    shared = (config.devices or 1) if is_actor_critic else 1
+    return Training(setup, config.seed, shared, agent_flags.own_code(names), is_actor_critic)
+
+
+def _pools(config: Config) -> Pools:
+    with about("opponents"):
+        return [specs.pool(seat, BUILT_IN) for seat in listed(config.opponents)]
+
+
+def _largest_batch(config: Config) -> int:
+    return MOST_NUMBERS // (STEPS * config.faces * (config.width + 64))
+
+
+def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -> ActorCritic:
+    if config.batch_size % (config.devices or 1):
+        raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
+    # The curve's tournament has the opponents' memories too, and knows how many fit.
+    _tournament(config, tables[0], "zi")[0].batch_size(config.batch_size)
+    if config.batch_size > (most := _largest_batch(config)):
+        raise InputError(f"--batch_size can be at most {most:,} at this --width")
+    return ActorCritic(
+        **{name: getattr(config, name) for name in ACTOR_CRITIC_FLAGS},
+        updates=-(-config.moves // (STEPS * config.batch_size)),
+        other_envs=tuple(envs.values())[1:],
+        rota=tuple(map(list(envs).index, tables)),
+    )
+
+
+def _check_flags(config: Config, name: str, tables: int) -> None:
+    """Refuses what is only for the actor-critic."""
+    for flag in ACTOR_CRITIC_FLAGS:
+        if getattr(config, flag) != getattr(Config, flag):
+            raise InputError(
+                f"--{flag} is for actor_critic; another learner takes its options after colons, as "
+                f"in --learner={name}:OPTION=VALUE"
+            )
+    if tables > 1 or config.processes > 1:
+        raise InputError(
+            f"{name} learns at one table, in one process; only actor_critic takes more"
+        )
+
+
+def _rivals(config: Config, rules: Rules) -> Pools:
+    """Returns those against whom the curve is measured."""
+    return _pools(config) or [["ei"]] * (rules.players - 1)
+
+
+def _tournament(
+    config: Config, rules: Rules, agent: str | Agent
+) -> tuple[Tournament, np.ndarray | None]:
+    """Returns the curve's tournament and, if there are pools, the entrants [G, P] of its games."""
+    pools = _rivals(config, rules)
+    sizes, names = np.array(list(map(len, pools))), [name for pool in pools for name in pool]
+    games = CURVE_GAMES if len(names) > len(pools) else 1
+    draws = np.random.RandomState(0).randint(sizes, size=(games, len(pools)))
+    tables = np.pad(1 + np.cumsum(sizes) - sizes + draws, ((0, 0), (1, 0)))
+    tournament = Tournament(
+        rules,
+        [agent, *names],
+        config.seed,
+        config.devices or 1,
+        "learner",
+        tables.tolist() if games > 1 else (),
+    )
+    return tournament, tables if games > 1 else None
+
+
+def _is_small(rules: Rules) -> bool:
+    if rules.players != 2:
+        return False
+    hands = max(len(tree.hands(rules, seat)[0]) for seat in (0, 1))
+    return hands << rules.num_bids <= MOST_SITUATIONS
+
+
+def _judge(config: Config, training: Training) -> Judge:
+    setup, rules = training.setup, training.setup.env.rules
+    exact = _is_small(rules) and isinstance(setup.agent(training.start()), PolicyAgent)
+
+    def measure(state: Tree) -> dict[str, float]:
+        agent = setup.agent(jax.device_get(state) if training.devices > 1 else state)
+        tournament, tables = _tournament(config, rules, agent)
+        size = min(tournament.batch_size(games=CURVE_GAMES), CURVE_GAMES)
+        with compiling.blaming([f"the agent of the learner {setup.name}"]):
+            played = seating.play(tournament, range(CURVE_GAMES), size, tables)
+            found = {"win_rate": float(np.mean(played.winner == 0))}
+            if exact:
+                found["exploitability"] = tabulate(rules, agent).exploitability
+        return found
+
+    def keep(folder: Path, state: Tree, checked: bool) -> None:
+        if not isinstance(setup.learner, ActorCritic):
+            setup.save(folder / formats.LEARNER.file, state, checked)
+
+    def check(state: Tree) -> None:
+        if isinstance(setup.learner, ActorCritic) and state.forfeits:
+            measure(state)  # A tournament can usually say who failed, and how.
+            raise InputError("--opponents: one of them played an illegal action")
+
+    return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, keep, check)
+
+
+def _work(run: Run, config: Config, training: Training) -> Result:
+    setup, pools = training.setup, _rivals(config, training.setup.env.rules)
+    opponents = make_agents([name for pool in _pools(config) for name in pool])
+    slow = any(agent.games_at_once == 1 for agent in opponents)
+    layout = CurveLayout("moves", 1, CURVE_POINTS, config.tensorboard)
+    layout = layout._replace(moves_per_chunk=1) if slow else layout
+    state, curve = learn(run, training, _judge(config, training), layout)
+    if run.folder is not None and isinstance(setup.learner, ActorCritic):
+        setup.agent(state).save(run.folder / formats.AGENT.file)
+    tables = dict.fromkeys(config.tables(len(_pools(config))))
+    spec = specs.Spec.parse(config.learner, KINDS.built_in)
+    result: Result = {
+        "learner": spec.label or config.learner,
+        "method": spec.built_in or spec.name,
+        "options": {} if spec.built_in == "actor_critic" else options.simple(setup.learner),
+        "moves": curve["moves"][-1],
+        "tables": list(map(dataclasses.asdict, tables)),
+        "against": ["+".join(map(agent_flags.public_name, pool)) for pool in pools],
+        "games": CURVE_GAMES,
+        **{name: curve[name][-1] for name in ("win_rate", "exploitability") if name in curve},
+        "ci95": stats.wilson(round(curve["win_rate"][-1] * CURVE_GAMES), CURVE_GAMES),
+        "curve": curve,
+    }
+    run.table("curve", tidy.by_row(curve))
+    run.plot("learning_curve", draw, result, **panels.size(curve))
+    return result
+
+
+def summary(result: Result) -> terminal.Summary:
+    rules, rate = result["tables"][0], terminal.percent(result["win_rate"], result["ci95"])
+    parts: terminal.Summary = [
+        _title(result),
+        f"It wins {rate} of {result['games']} games against {', '.join(result['against'])}, at "
+        f"{dice_flags.describe_rules(rules)}. Par is {1 / len(rules['dice']):.1%}.",
+    ]
+    if "exploitability" in result:
+        parts.append(
+            f"Its exact exploitability in the first round is {result['exploitability']:.4f}."
+        )
+    if result.get("options", {}).get("trailing") and result.get("method") == "mmd":
+        parts.append("This variant of MMD judges an averaged magnet; trailing=0 is as published.")
+    return parts
+
+
+def draw(figure: charts.Figure, result: Result) -> None:
+    wins = panels.draw(figure, {"": result["curve"]})["win_rate"]
+    wins.axhline(1 / (len(result["against"]) + 1), color="gray", linestyle="--", linewidth=1)
+    wins.set_title(charts.shorten(f"Win rate against {', '.join(result['against'])}"))
+    wins.set_ylabel("The dashed line is par")
+    figure.suptitle(_title(result))
+
+
+def _title(result: Result) -> str:
+    tables, learner = len(result["tables"]), result.get("learner", "actor_critic")
+    name = "A policy network" if learner == "actor_critic" else learner
+    title = f"{name} after {result['moves']:,} moves"
+    return f"{title} at {tables} tables" if tables > 1 else title

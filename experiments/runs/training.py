@@ -1,0 +1,250 @@
+"""The one loop that trains every `Learner` of both games, the checks on it, and its curve."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from bluffbox_common import pytrees
+from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning, jit
+from bluffbox_common.errors import InputError
+from bluffbox_common.learner import LearnerSetup, Metrics
+from bluffbox_common.packing import Packed, with_fields
+from bluffbox_common.pytrees import Tree
+from experiments.runs import compiling, devices, tensorboard
+from experiments.runs.chunks import Plan, curve_marks, run_chunks
+from experiments.runs.folder import Run
+
+RESERVED = "moves", "games", "win_rate", "exploitability", "optimal_move_rate"
+Carried = dict[str, Any]  # the learner's state, the sums of its metrics, and the curve so far
+
+
+class Judge(NamedTuple):
+    """What a game measures of a learner at each point of its curve.
+
+    Attributes:
+        names: The measures.
+        measure: Returns them, given the learner's state.
+        keep: Stores what that state has learned in a folder, and may be told to check the file.
+        check: Raises if a state shows a fault that is not the learner's.
+    """
+
+    names: Sequence[str]
+    measure: Callable[[Tree], Mapping[str, float]]
+    keep: Callable[[Path, Tree, bool], None]
+    check: Callable[[Tree], None] = lambda state: None
+
+
+@dataclasses.dataclass
+class Training:
+    """A learner's loop. Making one traces the learner, and refuses one that cannot be run.
+
+    Attributes:
+        setup: The learner and its environment.
+        seed: The run's.
+        devices: A learner with a field `axis` shares its games among so many.
+        own_code: What else, beside the learner, a failure to compile may be due to.
+        is_built_in: Whether it is the actor-critic, the table or the network. A failure to compile
+            is then not blamed on it, and the curve takes its last metrics, which are running means
+            already. Any other learner's are averaged over the steps since the previous point.
+        tuning: The compiler's options for its loop.
+        init_options: Further arguments for its `init`.
+    """
+
+    setup: LearnerSetup
+    seed: int
+    devices: int = 1
+    own_code: Sequence[str] = ()
+    is_built_in: bool = False
+    tuning: Tuning = SMALL_OPERATIONS
+    init_options: Mapping[str, Tree] = dataclasses.field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.per_step = int(self.setup.learner.moves_per_step)
+        self.steps = -(-self.setup.total_moves // self.per_step)
+        self._title = f"the learner {self.setup.name}"
+        if self.steps >= 2**31:
+            raise InputError(f"that is too many steps for {self._title}; make each step larger")
+        with self._blaming():
+            self._given = Packed.of(self.setup.learner), self.setup.env
+            key = jax.eval_shape(jax.random.key, 0)
+            state = jax.eval_shape(_init, *self._given, np.uint32(0), self.init_options)
+            returned = jax.eval_shape(_step, *self._given, state, key)
+        self.metrics = self._checked(state, returned)
+
+    def start(self) -> Tree:
+        with self._blaming():
+            state = _init(*self._given, np.uint32(self.seed), self.init_options)
+        # The loop takes over these arrays, so none may be another's, or the environment's.
+        return jax.tree.map(jnp.copy, state)
+
+    def first(self) -> Carried:
+        return {"learner": self.start(), "sums": self.no_sums()}
+
+    def advance(self, carried: Carried, start: int, stop: int) -> Carried:
+        """Makes steps `start` to `stop`. It takes and returns `learner` and `sums`."""
+        train = devices.in_step(_train, self.devices, self.tuning)
+        with self._blaming():
+            return train(carried, *self._given, self.is_built_in, np.uint32(self.seed), start, stop)
+
+    def no_sums(self) -> dict[str, np.ndarray]:
+        return {name: np.zeros((), np.float32) for name in self.metrics}
+
+    def refuse_nan(self, carried: Carried, excused: set[str], step: int) -> None:
+        local = devices.local(carried)
+        faults = [name for name, total in local["sums"].items() if not np.isfinite(total)]
+        if faults := faults or sorted(_with_nan(local["learner"]) - excused):
+            suspects = " or ".join(self.own_code)
+            advice = f"check {suspects}" if suspects else "a lower learning rate may help"
+            raise InputError(
+                f"{self._title} diverged: by step {step:,} it returned NaN or infinity in "
+                f"{faults[0]}; {advice}"
+            )
+
+    def _blaming(self) -> Any:
+        return compiling.blaming([*([] if self.is_built_in else [self._title]), *self.own_code])
+
+    def _checked(self, state: Tree, returned: object) -> list[str]:
+        """Returns the names of the metrics."""
+        fault = f"step of {self._title}"
+        if not (
+            isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)
+        ):
+            raise InputError(f"{fault} must return its state and a dict of metrics")
+        before, after = (pytrees.named_leaves(one, "state.") for one in (state, returned[0]))
+        if len({jax.tree.structure(one) for one in (state, returned[0])}) > 1:
+            odd = (
+                ", ".join(sorted(before.keys() ^ after.keys())[:3]) or "the kinds of its containers"
+            )
+            raise InputError(f"{fault} changes the structure of its state: {odd}")
+        for name, old in before.items():
+            if (old.shape, old.dtype) != ((new := after[name]).shape, new.dtype):
+                change = f"{old.dtype}{list(old.shape)} to {new.dtype}{list(new.shape)}"
+                raise InputError(f"{fault} changes the shape of {name.rstrip('.')}, from {change}")
+        for name, metric in returned[1].items():
+            if not isinstance(name, str) or getattr(metric, "shape", None) != ():
+                raise InputError(
+                    f"{fault} must give each metric as one number, but {name!r} is not"
+                )
+            if name in RESERVED or name.startswith("win_rate_against_"):
+                raise InputError(f"{fault} has a metric {name}, as the curve does; rename it")
+        return sorted(returned[1])
+
+
+class CurveLayout(NamedTuple):
+    """How a run's curve is laid out.
+
+    Attributes:
+        unit: What it counts, along with `per_move` of those for each move.
+        points: The most that it has.
+        tensorboard: Whether to write them there too.
+        most: The count at which it ends, if the last step is cut short.
+        moves_per_chunk: The work for which a stop or a checkpoint may have to wait.
+    """
+
+    unit: str
+    per_move: float
+    points: int
+    tensorboard: bool
+    most: int | None = None
+    moves_per_chunk: int = 2**16
+
+
+def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tuple[Tree, Carried]:
+    """Trains to the end. Returns the learner's state, and its curve as a list for each column."""
+    marks, per_step = curve_marks(training.steps, layout.points), training.per_step
+    across = [max(round(mark * per_step * layout.per_move), 1) for mark in marks]
+    across = [min(count, layout.most or count) for count in across]
+    names, first = [*judge.names, *training.metrics], training.start()
+    excused = _with_nan(first)  # A learner may use NaN for what it has yet to see.
+
+    def advance(carried: Carried, start: int, stop: int) -> Carried:
+        learned = training.advance({n: carried[n] for n in ("learner", "sums")}, start, stop)
+        training.refuse_nan(learned, excused, stop)
+        judge.check(devices.local(learned["learner"]))
+        return carried | learned
+
+    def keep(state: Tree, checked: bool) -> None:
+        if run.folder is not None:
+            with compiling.blaming([f"the agent of the learner {training.setup.name}"]):
+                judge.keep(run.folder, state, checked)
+
+    def measure(carried: Carried, done: int) -> Carried:
+        point = marks.index(done)
+        state, sums = devices.local((carried["learner"], carried["sums"]))
+        steps = 1 if training.is_built_in else done - [0, *marks][point]
+        found = {name: float(total) / steps for name, total in sums.items()}
+        found |= judge.measure(state)
+        keep(state, checked=point == 0)  # A fault should show before the run has taken long.
+        for name in names:
+            carried["curve"][name][point] = found[name]
+        write(across[: point + 1], carried["curve"])
+        return carried | {"sums": training.no_sums()}
+
+    curve = {name: np.full(len(marks), np.nan) for name in names}
+    chunk, units = max(layout.moves_per_chunk // per_step, 1), round(per_step * layout.per_move)
+    plan = Plan(layout.unit, training.steps, chunk, max(units, 1), marks)
+    with tensorboard.writing(run, layout.tensorboard) as write:
+        start = {"learner": first, "sums": training.no_sums(), "curve": curve}
+        end = run_chunks(run, plan, start, advance, measure)
+        write(across, end["curve"])  # A resumed run may have had nothing left to do.
+    keep(state := devices.local(end["learner"]), checked=True)
+    columns = {
+        name: [None if np.isnan(x) else x for x in end["curve"][name].tolist()] for name in names
+    }
+    return state, {layout.unit: across, **columns}
+
+
+def _keys(seed: ArrayLike) -> Array:
+    """Returns the keys of `init` and of the steps."""
+    return jax.random.split(jax.random.key(seed))
+
+
+@jit
+def _init(learner: Packed, env: Any, seed: ArrayLike, options: Mapping[str, Tree]) -> Tree:
+    state = jax.tree.map(jnp.asarray, learner.unpack().init(env, _keys(seed)[0], **options))
+    # A checkpoint gives a Python number back as an array of one type, so it starts as that too.
+    return jax.tree.map(lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, state)
+
+
+@jit(static="axis")
+def _step(
+    learner: Packed, env: Any, state: Tree, key: Array, axis: str | None = None
+) -> tuple[Tree, Metrics]:
+    whole = with_fields(learner.unpack(), axis=axis) if axis else learner.unpack()
+    return whole.step(env, state, key)
+
+
+def _train(
+    carried: Carried,
+    learner: Packed,
+    env: Any,
+    smoothed: ArrayLike,
+    seed: ArrayLike,
+    *span: int,
+    axis: str | None,
+) -> Carried:
+    def one_step(number: Array, carried: Carried) -> Carried:
+        key = jax.random.fold_in(_keys(seed)[1], number)
+        options = {"axis": axis} if axis else {}
+        state, metrics = _step(learner, env, carried["learner"], key, **options)
+        sums = {
+            name: jnp.where(smoothed, 0, total) + jnp.float32(metrics[name])
+            for name, total in carried["sums"].items()
+        }
+        return {"learner": state, "sums": sums}
+
+    return lax.fori_loop(span[0], span[1], one_step, carried)
+
+
+def _with_nan(state: Tree) -> set[str]:
+    """Returns the names of the arrays that hold a NaN."""
+    leaves = pytrees.named_leaves(state, "state.").items()
+    floats = {name: leaf for name, leaf in leaves if jnp.issubdtype(leaf.dtype, jnp.floating)}
+    return {name for name, leaf in floats.items() if np.isnan(np.asarray(leaf)).any()}

@@ -1,0 +1,171 @@
+"""The runs of a grid, and their means."""
+
+import contextlib
+import dataclasses
+import math
+import os
+import urllib.parse
+from typing import Any
+
+from bluffbox_common.errors import InputError
+from experiments import commands
+from experiments.flags.config import about
+from experiments.output import panels, stats, terminal, tidy
+from experiments.runs import devices
+from experiments.runs.folder import Run, execute, only_checking, part_of
+from experiments.runs.stored import Finished, Result
+from experiments.sweep import Config
+from experiments.sweeps import curves, grid, outputs
+
+
+def run(config: Config) -> Finished:
+    devices.start(config)  # --devices stays as given, so that auto suits each run.
+    config = dataclasses.replace(
+        config, base=os.path.abspath(str(config.base) if os.path.isdir(config.base or "") else ".")
+    )
+    with about("set"):
+        fixed = {name: value for name, (value,) in grid.parse(config.set, split=False).items()}
+    with about("grid"):
+        axes = grid.parse(config.grid)
+        points = grid.points(axes, config.seeds)
+    if both := axes.keys() & fixed.keys():
+        raise InputError(f"{min(both)} is in both --grid and --set")
+    with about("grid", "set"), only_checking():  # A typo at the last point should not wait an hour.
+        for point in points:
+            launch = part_of(Run(config, None), "")
+            _run_point(config, fixed | point, config.seed + config.seeds - 1, launch)
+    return execute(config, lambda run: _work(run, config, axes, fixed))
+
+
+def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[str, Any]) -> Result:
+    command = commands.load(config.swept)
+    known = {field.name for field in dataclasses.fields(command.Config)}
+    shared = {
+        "seed": seed,
+        "plot": False,
+        "devices": config.devices,
+        **launch,
+    }
+    flags = {name: value for name, value in shared.items() if name in known}
+    with contextlib.chdir(str(config.base)):
+        return command.run(command.Config(**flags | grid.settings_at(command.Config, given))).result
+
+
+def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
+    seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
+    each_run, summed, bands = [], list[Result](), list[curves.Bands]()
+    with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
+        for number, point in enumerate(points):
+            results = []
+            for seed in seeds:
+                launch = part_of(run, f"point{number}-seed{seed}")
+                results.append(result := _run_point(config, fixed | point, seed, launch))
+                for metric, value in outputs.metrics(result).items():
+                    name = outputs.agent_of(result, metric)
+                    figure = {"metric": metric, "value": value, "agent_name": name}
+                    each_run.append(point | {"seed": seed} | figure)
+                advance(1)
+            summed.append({"settings": point, "metrics": _means(results)})
+            bands.append(curves.bands(results))
+    result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": summed}
+    run.table("runs", each_run)
+    run.table("means", _mean_rows(result), _mean_table(result))
+    run.table("curves", curves.rows(points, bands))
+    for metric in _varying(result):
+        run.plot(metric, outputs.draw, result, metric, _label(result, metric))
+    for metric in curves.varying(bands):
+        file = "curve_" + urllib.parse.quote(metric, safe="")  # A learner chooses these names.
+        run.plot(file, curves.draw, result, bands, metric)
+    return result
+
+
+def _means(results: list[Result]) -> dict[str, Result]:
+    """Returns each metric's mean over the runs of one point."""
+    found, first = list(map(outputs.metrics, results)), results[0]
+    return {
+        metric: stats.mean_of(
+            [own[metric] for own in found],
+            outputs.limits(first, metric),
+            sum(outputs.games_behind(result, metric) for result in results),
+        )
+        | {"agent_name": outputs.agent_of(first, metric)}
+        for metric in found[0]
+    }
+
+
+def _mean_rows(result: Result) -> tidy.Rows:
+    for point in result["points"]:
+        for metric, found in point["metrics"].items():
+            yield point["settings"] | {"metric": metric} | found
+
+
+def _metric_names(result: Result) -> list[str]:
+    return list({metric: None for point in result["points"] for metric in point["metrics"]})
+
+
+def _varying(result: Result) -> list[str]:
+    """Leaves out the metrics that several runs agree on exactly."""
+
+    def values(metric: str) -> set[float]:
+        found = (p["metrics"][metric] for p in result["points"] if metric in p["metrics"])
+        return {x for one in found for x in (one["mean"], *(one["ci95"] or ()))}
+
+    lone = len(result["points"]) == len(result["seeds"]) == 1
+    return [metric for metric in _metric_names(result) if lone or len(values(metric)) > 1]
+
+
+def _label(result: Result, metric: str) -> str:
+    """Adds the agent's name to a metric, if that is the same at every point."""
+    found = (point["metrics"][metric] for point in result["points"] if metric in point["metrics"])
+    names = {one.get("agent_name") for one in found}
+    words = panels.heading(metric)
+    return f"{words} ({name})" if len(names) == 1 and (name := names.pop()) else words
+
+
+def _mean_table(result: Result) -> terminal.Table:
+    """Has a row for each point, and a column for each metric."""
+
+    def cell(found: Result | None) -> str:
+        if found is None:
+            return ""
+        mean, (low, high) = found["mean"], found["ci95"] or (0, 0)
+        if not (reach := (high - low) / 2):
+            return f"{mean:.4g}"
+        digits = max(1 - math.floor(math.log10(reach)), 0)  # Two of the margin's.
+        if math.isclose(mean - low, high - mean, rel_tol=1e-6):
+            return f"{mean:.{digits}f} ± {reach:.{digits}f}"
+        return f"{mean:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+    metrics = _varying(result) or _metric_names(result)
+    rows = [
+        [*_settings(point), *(cell(point["metrics"].get(metric)) for metric in metrics)]
+        for point in result["points"]
+    ]
+    columns = *map(panels.heading, result["axes"]), *(_label(result, m) for m in metrics)
+    return terminal.Table(outputs.title(result), columns, rows)
+
+
+def _settings(point: Result) -> list[str]:
+    return list(map(panels.value_label, point["settings"].values()))
+
+
+def summary(result: Result) -> terminal.Summary:
+    def rows(metric: str) -> list[tuple[str, ...]]:
+        found = [
+            (_settings(p), p["metrics"][metric]) for p in result["points"] if metric in p["metrics"]
+        ]
+        return [
+            (
+                *s,
+                f"{m['mean']:.4g}",
+                "{:.4g} to {:.4g}".format(*m["ci95"]) if m["ci95"] else "needs 2 seeds",
+            )
+            for s, m in found
+        ]
+
+    seeds = len(result["seeds"])
+    columns = *result["axes"], f"Mean of {seeds} seeds" if seeds > 1 else "Value", "95% interval"
+    return [
+        terminal.Table(_label(result, metric), columns, rows(metric))
+        for metric in (_varying(result) or _metric_names(result))[:3]
+    ]

@@ -1,0 +1,87 @@
+"""Counterfactual regret minimisation in vector form, with the players updated in turn."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bluffbox_common.compiling import jit
+from bluffbox_common.errors import InputError, whole_number
+from ni.equilibrium.full_tree import size, tree
+from ni.equilibrium.full_tree.options import ALGORITHMS, MAX_ITERATIONS, Discounts
+from ni.equilibrium.full_tree.strategy import Strategy, from_weights
+from ni.equilibrium.full_tree.tree import Moves
+from ni.game.rules import Rules
+
+
+class Solver(NamedTuple):
+    regrets: tuple[Moves, ...]  # for each player
+    averages: tuple[Moves, ...]
+
+
+def init(rules: Rules) -> Solver:
+    def zeros() -> tuple[Moves, ...]:
+        return tuple(Moves(*(jnp.zeros(s, "f4") for s in tree.shapes(rules, p))) for p in (0, 1))
+
+    return Solver(zeros(), zeros())
+
+
+@jit(static="rules", donate=2)
+def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop: int) -> Solver:
+    """Runs iterations `start` + 1 to `stop`. It reuses the memory of `solver`."""
+
+    def matched(player: int, regrets: Moves) -> Moves:
+        return tree.normalise(jnp, rules, player, Moves(*(jnp.maximum(r, 0) for r in regrets)))
+
+    def one(
+        done: Array, carry: tuple[Solver, tuple[Moves, ...]]
+    ) -> tuple[Solver, tuple[Moves, ...]]:
+        t = jnp.float32(done + 1)
+        regrets, averages, policies = map(list, (*carry[0], carry[1]))
+        positive, negative = _kept(t, discounts.alpha), _kept(t, discounts.beta)
+        decay = jnp.where(done == 0, 0, (1 - 1 / t) ** discounts.gamma)
+        for player, other in ((0, 1), (1, 0)):
+            moving, waiting = tree.reach(jnp, rules, other, policies[other])
+            played = Moves(waiting, moving * policies[other].calls)
+            averages[other] = jax.tree.map(lambda a, p: decay * a + p, averages[other], played)
+            _, nodes, moves = tree.values(jnp, rules, player, policies[player], *played)
+            baseline = Moves(tree.to_children(jnp, rules, nodes), nodes)
+            summed = jax.tree.map(
+                lambda regret, move, node, exists: (regret + move - node) * exists,
+                *(regrets[player], moves, baseline, tree.legal(rules, player)),
+            )
+            regrets[player] = jax.tree.map(
+                lambda r: r * jnp.where(r > 0, positive, negative), summed
+            )
+            policies[player] = matched(player, regrets[player])
+        return Solver(tuple(regrets), tuple(averages)), tuple(policies)
+
+    policies = tuple(matched(*pair) for pair in enumerate(solver.regrets))
+    return lax.fori_loop(start, stop, one, (solver, policies))[0]
+
+
+def average(rules: Rules, solver: Solver) -> Strategy:
+    weights = [Moves(*jax.device_get(moves)) for moves in solver.averages]
+    # Player 1's reach at the root is no raise of its own.
+    weights[1] = weights[1]._replace(raises=weights[1].raises * tree.legal(rules, 1).raises)
+    return from_weights(rules, weights)
+
+
+def solve(rules: Rules, iterations: int = 1024, algorithm: str = "discounted") -> Strategy:
+    """Returns an approximate equilibrium of one round between two players, as a `Strategy`.
+
+    Args:
+        rules: Those of a round whose full tree fits in memory, such as one die each.
+        iterations: The updates of each player's strategy.
+        algorithm: The variant of CFR: `discounted`, `cfr_plus`, `linear` or `cfr`.
+    """
+    whole_number("iterations", iterations, 1, MAX_ITERATIONS)
+    if algorithm not in ALGORITHMS:
+        raise InputError(f"algorithm must be one of {', '.join(ALGORITHMS)}, not {algorithm!r}")
+    size.check_fits(rules := size.one_round(rules), "dice_solve")
+    return average(rules, iterate(rules, ALGORITHMS[algorithm], init(rules), 0, iterations))
+
+
+def _kept(t: Array, power: float) -> Array:
+    return jnp.where(jnp.isinf(power), power > 0, 1 / (1 + t**-power))

@@ -1,0 +1,120 @@
+"""A policy for both seats of one round, its exact worth, and its file."""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+import numpy as np
+
+from bluffbox_common import formats, storage
+from bluffbox_common.errors import InputError
+from ni.equilibrium.full_tree import size, tree
+from ni.equilibrium.full_tree.tree import Moves
+from ni.game import notation
+from ni.game.rules import Rules
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Strategy:
+    """How the opener and the other player move. Payoffs are ±1, and `rules.dice[0]` opens.
+
+    Attributes:
+        rules: Those of the round.
+        policies: Each seat's probabilities. `probabilities` looks them up.
+    """
+
+    rules: Rules
+    policies: tuple[Moves, ...] = dataclasses.field(repr=False)
+
+    @functools.cached_property
+    def value(self) -> float:
+        """The opener's payoff when both seats play this strategy."""
+        return self._payoff(0, best=False)
+
+    @functools.cached_property
+    def best_responses(self) -> tuple[float, float]:
+        """The payoff of the best response to it, as the opener and as the other player."""
+        return self._payoff(0, best=True), self._payoff(1, best=True)
+
+    @property
+    def exploitability(self) -> float:
+        """NashConv / 2: what a best response wins on average over the two seats."""
+        return sum(self.best_responses) / 2
+
+    def probabilities(
+        self, hand: str | Iterable[int], bids: Iterable[str] = ()
+    ) -> dict[notation.Move, float]:
+        """Returns the chance of each legal move of the player who holds `hand` after `bids`."""
+        rules = self.rules
+        made = [notation.to_action(bid, rules) for bid in bids]
+        if made != sorted(set(made)) or any(action >= rules.num_bids for action in made):
+            raise InputError("the bids must rise, and may not include a call")
+        player = len(made) % 2
+        counts = notation.to_counts(notation.parse_hand(hand, rules), rules)
+        if counts.sum() != rules.dice[player]:
+            raise InputError(f"the player to move has {rules.dice[player]} dice")
+        row = int(np.all(tree.hands(rules, player)[0] == counts, 1).argmax())
+        return {notation.to_move(a, rules): float(p) for a, p in self._chances(row, made).items()}
+
+    def write(self, file: BinaryIO) -> None:
+        """Writes the strategy to an open binary file, for `load_strategy`."""
+        arrays = {
+            f"{name}{player}": values.astype(np.float32)
+            for player, policy in enumerate(self.policies)
+            for name, values in policy._asdict().items()
+        }
+        header = storage.header_of(formats.STRATEGY, {"rules": dataclasses.asdict(self.rules)})
+        np.savez_compressed(file, allow_pickle=False, header=header, **arrays)
+
+    def __eq__(self, other: object) -> bool:
+        """Compares at the precision of the file."""
+        if not isinstance(other, Strategy) or self.rules != other.rules or not other.policies:
+            return False
+        mine, theirs = (itertools.chain(*one.policies) for one in (self, other))
+        return all(
+            np.array_equal(a.astype("f4"), b.astype("f4"))
+            for a, b in zip(mine, theirs, strict=True)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.rules)
+
+    def _chances(self, hand: int, made: Sequence[int]) -> dict[int, float]:
+        """Returns the chance of each legal action, with that one of the hands."""
+        rules, player, node = self.rules, len(made) % 2, sum(1 << bid for bid in made) >> 1
+        policy, allowed = self.policies[player], tree.legal(rules, player)
+        above = range(made[-1] + 1 if made else 0, rules.num_bids)
+        children = {bid: node + 2**bid // 2 for bid in above}
+        chances = {b: policy.raises[hand, at] for b, at in children.items() if allowed.raises[at]}
+        if made:
+            chances |= dict(enumerate(policy.calls[:, hand, node], rules.liar_action))
+        return chances
+
+    def _payoff(self, player: int, best: bool) -> float:
+        own, theirs = None if best else self.policies[player], self.policies[1 - player]
+        moving, waiting = tree.reach(np, self.rules, 1 - player, theirs)
+        root, _, _ = tree.values(np, self.rules, player, own, waiting, moving * theirs.calls)
+        return float(root @ tree.hands(self.rules, player)[1])
+
+
+def from_weights(rules: Rules, weights: Iterable[Moves]) -> Strategy:
+    """Returns the strategy that plays each player's moves in proportion to their weights."""
+    exact = [Moves(*(np.asarray(part, np.float64) for part in moves)) for moves in weights]
+    return Strategy(rules, tuple(tree.normalise(np, rules, *pair) for pair in enumerate(exact)))
+
+
+def read(archive: storage.Archive) -> Strategy:
+    with archive.reading():
+        rules = size.one_round(Rules(**archive.header["rules"]))
+    return from_weights(rules, [_moves(archive, rules, player) for player in (0, 1)])
+
+
+def _moves(archive: storage.Archive, rules: Rules, player: int) -> Moves:
+    shapes = tree.shapes(rules, player)._asdict().items()
+    moves = Moves(*(archive.array(f"{name}{player}", shape, np.float32) for name, shape in shapes))
+    with archive.reading():
+        if not all(np.all((part >= 0) & (part <= 1)) for part in moves):
+            raise InputError("it holds numbers that are not probabilities")
+    return moves

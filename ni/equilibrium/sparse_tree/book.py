@@ -1,0 +1,180 @@
+"""One seat's strategy as it is stored: its decisions, and the chances of its moves as bytes."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bluffbox_common.errors import InputError
+from ni.equilibrium.sparse_tree import growth
+from ni.equilibrium.sparse_tree import tree as trees
+from ni.equilibrium.sparse_tree.duel import HERO, VILLAIN, Duel, raises, turns_wilds_off
+from ni.equilibrium.sparse_tree.tree import FREE, LOW_OPENING, ROOT, Tree
+from ni.game.engine import NO_BID
+
+PARTS = 255  # With 64, rounding alone costs an exploitability of about 0.005.
+RARE = 6e-5  # A raise that is made less often than this is not stored.
+
+
+class Book(NamedTuple):
+    """D decisions and M moves, each in the order of its parent and then of its action.
+
+    Liar is not listed. It has the chance that is left, and all of it where there is no decision.
+
+    Attributes:
+        parent: [D] The hero's move before each decision, or ROOT.
+        faced: [D] The villain's bid since then, LOW_OPENING, or NO_BID if the hero opens.
+        decision: [M] Where each move is made.
+        action: [M]
+        parts: [M, H] Its chance with each hand, out of PARTS.
+        low: [B] The openings that LOW_OPENING stands for.
+    """
+
+    parent: np.ndarray
+    faced: np.ndarray
+    decision: np.ndarray
+    action: np.ndarray
+    parts: np.ndarray
+    low: np.ndarray
+
+    def levels(self) -> Iterator[tuple[slice, slice]]:
+        """Yields the decisions and the moves of the hero's first turn, its second, and so on."""
+        decisions = moves = slice(0, 0)
+        while decisions.stop < len(self.parent):
+            stop = int(np.searchsorted(self.parent, moves.stop))
+            if stop <= decisions.stop:
+                raise InputError("a decision comes before the move that leads to it")
+            decisions = slice(decisions.stop, stop)
+            moves = slice(moves.stop, int(np.searchsorted(self.decision, stop)))
+            yield decisions, moves
+
+    def moves_after(self, seat: int, bids: Sequence[int]) -> np.ndarray:
+        """Returns the moves at the hero's decision after some `bids`, if it has one there."""
+        faced = [NO_BID, *bids] if seat == 0 else [*bids]
+        if seat == 1 and self.low[faced[0]]:
+            faced[0] = LOW_OPENING
+        moves = np.array([ROOT])
+        for turn, bid in enumerate(faced):
+            if turn % 2:
+                moves = moves[self.action[moves] == bid]
+            else:
+                decisions = np.flatnonzero(np.isin(self.parent, moves) & (self.faced == bid))
+                moves = np.flatnonzero(np.isin(self.decision, decisions))
+        return moves
+
+    def wilds_off(self, duel: Duel) -> np.ndarray:
+        """Returns whether the wilds are off after each move [M]."""
+        found = np.zeros(len(self.action), bool)
+        for number, (_, moves) in enumerate(self.levels()):
+            decision = self.decision[moves]
+            if number:
+                found[moves] = found[self.parent[decision]]
+            else:
+                opening = self.action[moves] if duel.seat == 0 else self.faced[decision]
+                found[moves] = np.isin(opening, np.flatnonzero(turns_wilds_off(duel.rules)))
+        return found
+
+
+Books = tuple[Book, Book]  # the opener's, and the other player's
+
+
+def empty() -> Book:
+    none = np.zeros(0, np.int32)
+    return Book(none, none, none, none, np.zeros((0, 0), np.uint8), np.zeros(0, bool))
+
+
+def of_average(duel: Duel, tree: Tree, low: np.ndarray, iterations: int) -> Book:
+    """Rounds the hero's average strategy, and leaves out what it then never reaches."""
+    rules, prior = duel.rules, duel.hands(HERO)[1]
+    (own, _, averages), theirs = tree[HERO], tree[VILLAIN].records
+    often = averages.sum(1) >= RARE * growth.total_weight(iterations)
+    usable = (own["parent"] != FREE) & (often | (own["action"] >= rules.num_bids))
+
+    # The villain's moves that lead to this level's decisions, and the hands that reach each.
+    entries = np.array([ROOT]) if duel.seat == 0 else _replies(theirs, np.array([ROOT]))[1]
+    parents, reached = np.full(len(entries), ROOT), np.ones((len(entries), len(prior)), bool)
+    levels, decisions, moves = [], 0, 0
+    while len(entries):  # Each turn goes one decision deeper.
+        entry, numbers = trees.children(own, entries, usable)
+        action = own["action"][numbers]
+        parts = _rounded(averages[numbers, : len(prior)], entry, action == rules.liar_action)
+        parts *= reached[entry]
+        kept = parts.any(1) & (action != rules.liar_action)
+        entry, numbers, parts = entry[kept], numbers[kept], parts[kept]
+        used, decision = np.unique(entry, return_inverse=True)
+        faced = np.where(entries == ROOT, NO_BID, theirs["action"][entries])
+        levels.append((parents[used], faced[used], decisions + decision, action[kept], parts))
+        move, entries = _replies(theirs, numbers)
+        parents, reached = moves + move, parts[move] > 0
+        decisions, moves = decisions + len(used), moves + len(numbers)
+    none = *[np.zeros(0, int)] * 4, np.zeros((0, len(prior)), np.uint8)
+    *indices, parts = (np.concatenate(column) for column in zip(none, *levels, strict=True))
+    return Book._make([*(column.astype(np.int32) for column in indices), parts, low])
+
+
+def check(duel: Duel, book: Book) -> None:
+    """Raises an InputError unless `book` is a legal strategy, as its certificate assumes."""
+    rules, decisions, moves = duel.rules, len(book.parent), len(book.action)
+    width = rules.num_actions - LOW_OPENING
+    in_range = (
+        np.all((book.parent >= ROOT) & (book.parent < moves))
+        and np.all((book.faced >= LOW_OPENING) & (book.faced < rules.num_bids))
+        and np.array_equal(np.unique(book.decision), np.arange(decisions))
+        and np.all((book.action >= 0) & (book.action < rules.num_actions))
+    )
+    keys = (book.parent, book.faced), (book.decision, book.action)
+    if not in_range or any(np.any(np.diff(width * np.int64(a) + b) <= 0) for a, b in keys):
+        raise InputError("its moves are out of order")
+
+    legal = np.pad(raises(rules), ((0, 0), (0, 0), (0, 2)))
+    legal[:, : rules.num_bids, rules.exact_action] = duel.may_call_exact(HERO)
+    wilds_off, first = book.wilds_off(duel).astype(int), book.parent == ROOT
+    highest_low = np.flatnonzero(book.low).max(initial=0)
+    standing = np.where(book.faced == LOW_OPENING, highest_low, book.faced)
+    before = book.action[book.parent[~first]]
+    totals = np.zeros((decisions, book.parts.shape[1]), np.int32)
+    if moves:
+        starts = np.searchsorted(book.decision, np.arange(decisions))
+        totals = np.add.reduceat(book.parts, starts, dtype=np.int32)
+    cannot_call = book.faced < 0
+    wanted = [NO_BID] if duel.seat == 0 else [LOW_OPENING] if book.low.any() else []
+    sound = (
+        book.faced[cannot_call].tolist() == wanted
+        and np.all(first[cannot_call])
+        and np.all(book.action[cannot_call[book.decision]] < rules.num_bids)
+        and np.all(totals[cannot_call] == PARTS)
+        and np.all(totals <= PARTS)
+        and not np.any(book.low & (turns_wilds_off(rules) | ~legal[0, NO_BID, :-2]))
+        and np.all(legal[wilds_off, standing[book.decision], book.action])
+        and np.all(before < rules.num_bids)
+        and np.all(legal[wilds_off[book.parent[~first]], before, book.faced[~first]])
+    )
+    openings = book.faced[first & ~cannot_call]
+    if not sound or not np.all(legal[0, NO_BID, openings] & ~book.low[openings] & (duel.seat == 1)):
+        raise InputError("it has a move that the rules do not allow")
+
+
+def _replies(theirs: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the villain's raises after `moves` at which the hero has a choice."""
+    return trees.children(theirs, moves, theirs["reply"] >= 0)
+
+
+def _rounded(weights: np.ndarray, node: np.ndarray, is_liar: np.ndarray) -> np.ndarray:
+    """Shares PARTS among each node's moves [N, H]. Rounding the running sums loses none.
+
+    A hand with no weight on any move calls liar, or where it cannot, makes the first move.
+    """
+    if not len(node):
+        return np.zeros(weights.shape, np.uint8)
+    is_first = np.diff(node, prepend=-1) != 0
+    starts, group = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    totals = np.add.reduceat(weights, starts)[group]
+    can_call = np.logical_or.reduceat(is_liar, starts)[group]
+    fallback = np.where(can_call, is_liar, is_first)[:, None]
+    shares = np.divide(weights, totals, out=fallback + 0 * weights, where=totals > 0)
+    running = np.cumsum(shares, 0, dtype=float)
+    running -= (running - shares)[starts][group]
+    after, before = np.round(PARTS * running), np.zeros_like(running)
+    before[1:] = after[:-1]
+    before[starts] = 0
+    return (after - before).astype(np.uint8)

@@ -1,0 +1,107 @@
+"""What a book is sure of: its payoff against the villain's best response, exactly, in float64.
+
+The pass goes down the book a level at a time for the hero's reach, and back up for the values.
+It weighs every legal move of the villain, and takes nothing from the solver but the book.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ni.equilibrium.sparse_tree.book import PARTS, Book
+from ni.equilibrium.sparse_tree.duel import (
+    EXACT,
+    HERO,
+    LIAR,
+    VILLAIN,
+    Duel,
+    raises,
+    turns_wilds_off,
+)
+from ni.equilibrium.sparse_tree.tree import LOW_OPENING, ROOT
+from ni.game.engine import NO_BID
+from ni.game.ladder import ladder
+
+
+class Reach(NamedTuple):
+    """The chance of the hero's moves, by its dice toward each face."""
+
+    moves: np.ndarray  # [M, F, C] after each move
+    liar: np.ndarray  # [D, F, C] after liar at each decision
+
+
+def guarantee(duel: Duel, book: Book) -> float:
+    """Returns the least that the hero gets on average, however the villain plays."""
+    rules, wilds_off = duel.rules, book.wilds_off(duel)
+    reach = _reach(duel, book, wilds_off)
+    # The value [D, V] of each decision in the level below, against each hand of the villain.
+    later, values = slice(0, 0), np.zeros((0, len(duel.hands(VILLAIN)[1])))
+    for decisions, moves in reversed(list(book.levels())):
+        action, decision, off = book.action[moves], book.decision[moves], wilds_off[moves]
+        bid = np.where(action < rules.num_bids, action, book.faced[decision])
+        parent, faced = book.parent[later] - moves.start, book.faced[later]
+        unanswered = raises(rules)[off.astype(int), bid]
+        unanswered[parent, faced] = False
+
+        worth = _least_when_called(duel, reach.moves[moves], off, unanswered)
+        np.minimum.at(worth, parent, values)
+        for call in (LIAR, EXACT) if duel.may_call_exact(VILLAIN) else (LIAR,):
+            worth = np.minimum(worth, _called(duel, VILLAIN, call, reach.moves[moves], off, bid))
+        calls = action == rules.exact_action
+        worth[calls] = _called(duel, HERO, EXACT, reach.moves[moves][calls], off[calls], bid[calls])
+
+        starts = np.flatnonzero(np.diff(decision, prepend=-1))
+        liar = _called(duel, HERO, LIAR, reach.liar[decisions], off[starts], book.faced[decisions])
+        later, values = decisions, liar + np.add.reduceat(worth, starts)
+    if duel.seat == 1:
+        values = np.vstack([values, *_unanswered_openings(duel, book)])
+    return float(values.min(0) @ duel.hands(VILLAIN)[1])
+
+
+def _reach(duel: Duel, book: Book, wilds_off: np.ndarray) -> Reach:
+    shape = duel.rules.faces, duel.payoffs.shape[-1]
+    found = Reach(np.zeros((len(book.action), *shape)), np.zeros((len(book.parent), *shape)))
+    after, first_move = duel.hands(HERO)[1][None], ROOT
+    for decisions, moves in book.levels():
+        before = after[book.parent[decisions] - first_move]
+        decision, chances = book.decision[moves] - decisions.start, book.parts[moves] / PARTS
+        starts = np.flatnonzero(np.diff(decision, prepend=-1))
+        after, first_move = before[decision] * chances, moves.start
+        found.moves[moves] = duel.by_count(after, wilds_off[moves])
+        liar = before * (1 - np.add.reduceat(chances, starts))
+        found.liar[decisions] = duel.by_count(liar, wilds_off[moves][starts])
+    return found
+
+
+def _unanswered_openings(duel: Duel, book: Book) -> list[np.ndarray]:
+    """Returns the least [1, V] that calling them gets: those that keep the wilds, and the rest."""
+    rules, answered = duel.rules, book.faced[(book.parent == ROOT) & (book.faced != LOW_OPENING)]
+    openings = raises(rules)[0, NO_BID] & ~book.low & ~np.isin(np.arange(rules.num_bids), answered)
+    found = []
+    for off in np.unique(turns_wilds_off(rules))[:, None]:
+        reach = duel.by_count(duel.hands(HERO)[1][None], off)
+        some = openings & (turns_wilds_off(rules) == off)
+        found.append(_least_when_called(duel, reach, off, some[None]))
+    return found
+
+
+def _called(
+    duel: Duel, caller: int, call: int, reach: np.ndarray, wilds_off: np.ndarray, bid: np.ndarray
+) -> np.ndarray:
+    """Returns what a call on each `bid` [N] pays the hero [N, V], given its `reach` [N, F, C]."""
+    own = reach[np.arange(len(bid)), ladder(duel.rules).face[bid]]
+    return duel.called(caller, call, own, wilds_off, bid)
+
+
+def _least_when_called(
+    duel: Duel, reach: np.ndarray, wilds_off: np.ndarray, bids: np.ndarray
+) -> np.ndarray:
+    """Returns the least [N, V] that the hero gets by calling liar on any of the `bids` [N, B]."""
+    matches = duel.matches[VILLAIN]
+    least = np.full((len(reach), matches.shape[-1]), np.inf)
+    for face, on_face in enumerate(ladder(duel.rules).action.T):
+        by_quantity = np.tensordot(reach[:, face], duel.payoffs[HERO, LIAR, 1:], (1, 1))
+        by_count = np.where(bids[:, on_face, None], by_quantity, np.inf).min(1)
+        with_wilds, without = (by_count[:, matches[off, face]] for off in (0, 1))
+        np.minimum(least, np.where(wilds_off[:, None], without, with_wilds), out=least)
+    return least

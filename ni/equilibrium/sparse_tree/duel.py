@@ -1,0 +1,141 @@
+"""One round from the hero's seat, as constant tables.
+
+Shapes use H for the hero's hands, V for the villain's, and C for counts of matching dice. A first
+axis of 2 is whether the opening has turned the wilds off.
+"""
+
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from bluffbox_common.errors import InputError
+from ni.game import calls, engine, notation
+from ni.game.engine import NO_BID
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.game.table import PublicTable
+from ni.inference.hands import enumerate_hands
+
+HERO, VILLAIN = 0, 1
+LIAR, EXACT = 0, 1
+MOST_DICE = 6  # of a player, in a round that is to be solved
+
+
+class Stakes(NamedTuple):
+    """What is played for.
+
+    Attributes:
+        payoffs: [caller's seat, liar or exact, wrong or right] What the hero gets.
+        may_call_exact: Whether each seat has the exact call. If not, it pays as liar does.
+    """
+
+    payoffs: np.ndarray
+    may_call_exact: tuple[bool, bool]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Duel:
+    """A round under `rules`, whose dice are the opener's and then the other's."""
+
+    rules: Rules
+    stakes: Stakes
+    seat: int  # the hero's
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.arange(max(self.rules.dice) + 1)
+
+    def seat_of(self, player: int) -> int:
+        return self.seat ^ player
+
+    def may_call_exact(self, player: int) -> bool:
+        return self.stakes.may_call_exact[self.seat_of(player)]
+
+    def hands(self, player: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns a player's hands [H or V, F], and the chance of each."""
+        return enumerate_hands(self.rules.dice[self.seat_of(player)], self.rules.faces)
+
+    @functools.cached_property
+    def matches(self) -> list[np.ndarray]:
+        """For each player, the dice [2, F, H or V] of each hand that count toward each face."""
+        return [
+            np.stack([engine.matches(self.rules, self.hands(player)[0], off).T for off in (0, 1)])
+            for player in (HERO, VILLAIN)
+        ]
+
+    @functools.cached_property
+    def _indicators(self) -> np.ndarray:
+        kinds = 1 if self.rules.effective.wild_bids else 2
+        matches = np.moveaxis(self.matches[HERO][:kinds], 2, 0)
+        return (matches[..., None] == self.counts).astype(float)
+
+    def by_count(self, reach: np.ndarray, wilds_off: np.ndarray) -> np.ndarray:
+        """Sums the hero's `reach` [N, H] by its dice toward each face, to give [N, F, C]."""
+        summed = np.tensordot(reach, self._indicators, 1)
+        return summed[np.arange(len(reach)), wilds_off.astype(int)]
+
+    @functools.cached_property
+    def payoffs(self) -> np.ndarray:
+        """The hero's payoff [caller, call, quantity, C, C], by its count and the villain's.
+
+        A call that the hero's own hand proves wrong pays the least that anything does. So a
+        guarantee also holds for a player who raises there instead.
+        """
+        own, other = self.counts[:, None], self.counts
+        quantity = np.arange(sum(self.rules.dice) + 1)[:, None, None]
+        is_exact = np.array([False, True])[:, None, None, None]
+        right = calls.is_right(is_exact, own + other, quantity, np)
+        to_hero = self.stakes.payoffs
+        by_caller = to_hero[[self.seat_of(HERO), self.seat_of(VILLAIN)], :, :, None, None, None]
+        payoffs = np.where(right, by_caller[:, :, 1], by_caller[:, :, 0])
+        unseen = self.rules.dice[self.seat_of(VILLAIN)]
+        hopeless = is_proved_wrong(is_exact, own, unseen, quantity)
+        payoffs[HERO] = np.where(hopeless, to_hero.min(), payoffs[HERO])
+        return payoffs
+
+    def called(
+        self, caller: int, call: int, reach: np.ndarray, wilds_off: np.ndarray, bid: np.ndarray
+    ) -> np.ndarray:
+        """Returns what a call on each `bid` [N] pays the hero [N, V], given its `reach` [N, C].
+
+        The reach is by the hero's dice toward the face of the bid.
+        """
+        quantity, face = ladder(self.rules).quantity[bid], ladder(self.rules).face[bid]
+        by_count = np.einsum("nc,ncd->nd", reach, self.payoffs[caller, call, quantity])
+        return np.take_along_axis(by_count, self.matches[VILLAIN][wilds_off.astype(int), face], 1)
+
+
+def check_size(rules: Rules) -> None:
+    if rules.players != 2:
+        raise InputError(f"exact answers are for two players, not {rules.players}")
+    if max(rules.dice) > MOST_DICE:
+        raise InputError(f"the solver takes up to {MOST_DICE} dice each, not {max(rules.dice)}")
+
+
+def is_proved_wrong(
+    exact: calls.Tensor, held: calls.Tensor, unseen: calls.Tensor, quantity: calls.Tensor
+) -> calls.Tensor:
+    """Returns whether a caller who has `held` toward a bid knows that the call is wrong."""
+    return (held > quantity) | (~exact & (held == quantity)) | (exact & (held + unseen < quantity))
+
+
+@functools.cache
+def raises(rules: Rules) -> np.ndarray:
+    """Returns the legal raises [2, B + 1, B] on each bid. The last row has the openings."""
+    start = PublicTable.before_game(rules).new_round(rules.dice, opener=0)
+    moves = [notation.to_move(bid, rules) for bid in range(rules.num_bids)]
+    found = np.zeros((2, rules.num_bids + 1, rules.num_bids), bool)
+    for wilds_off, opening in enumerate((np.argmin, np.argmax)):
+        first = 0, moves[opening(turns_wilds_off(rules))]
+        for bid, move in enumerate(moves):
+            table = start.with_moves([first, (1, move)])
+            found[wilds_off, bid] = table.observation(0).legal_action_mask[: rules.num_bids]
+    found[:, NO_BID] = start.observation(0).legal_action_mask[: rules.num_bids]
+    return found
+
+
+def turns_wilds_off(rules: Rules) -> np.ndarray:
+    """Returns which bids [B] do so as an opening."""
+    return ladder(rules).on_wild & (not rules.effective.wild_bids)

@@ -1,0 +1,176 @@
+"""Where the tree grows, and where it is cut back."""
+
+import dataclasses
+import functools
+import math
+
+import numpy as np
+
+from ni.equilibrium.sparse_tree import tree as trees
+from ni.equilibrium.sparse_tree.duel import HERO, VILLAIN, Duel, raises, turns_wilds_off
+from ni.equilibrium.sparse_tree.tree import FREE, LOW_OPENING, ROOT, Tree
+from ni.game.engine import NO_BID
+from ni.game.ladder import ladder
+from ni.inference.odds import die_chance
+
+# By seat: the hero never makes a bid that is likelier than this, before any hand is seen. Each pair
+# learns more slowly than the one before, and in the end gives up less.
+FLOORS = (0.8, 0.65), (0.92, 0.8), (np.inf, np.inf)
+LEAST_FOR_FLOOR = 36  # bids. A shorter ladder has none to spare.
+QUANTITIES, OPENING_QUANTITIES = 2, 4  # The hero may raise to the lowest few on each face.
+HOPE, HOPEFUL = 0.004, 0.001  # A raise needs that chance, with that share of the hands there.
+RARE, GROWN_UP = 1e-5, 100  # A raise that is made less often is cut, after so many iterations,
+IN_USE = 1e-3  # unless its score is above this.
+AGAIN = 0.3  # The weight of a score at a node that has had its raises offered before.
+AVERAGE_POWER = 3  # Iteration t has the weight t to this power in the average.
+
+
+@dataclasses.dataclass(frozen=True)
+class TreeGrower:
+    """Tends the tree of one duel. Its tables are [2, B + 1, B], as `duel.raises` is."""
+
+    duel: Duel
+    floor: int = 0  # its place in FLOORS
+
+    @functools.cached_property
+    def low(self) -> np.ndarray:
+        """The bids [B] that are so likely that the hero never makes them.
+
+        It answers all such openings of the villain alike, from one shared node.
+        """
+        rules = self.duel.rules
+        if rules.num_bids < LEAST_FOR_FLOOR or rules.effective.order == "face_first":
+            return np.zeros(rules.num_bids, bool)
+        likely = _at_least(ladder(rules).quantity, sum(rules.dice), die_chance(rules)[0])
+        seat = self.duel.seat
+        knows_much = rules.dice[seat] >= 2 * rules.dice[1 - seat]  # Then safe bids serve it well.
+        likely = likely > FLOORS[max(self.floor, knows_much)][seat]
+        # The shared node must have a raise to make, and one state of the wilds.
+        answerable = ladder(rules).quantity <= sum(rules.dice) // 2
+        return likely & answerable & ~turns_wilds_off(rules) & raises(rules)[0, NO_BID]
+
+    def first_tree(self) -> Tree:
+        """Returns the first tree, which has the openings and the villain's replies."""
+        duel, root = self.duel, np.array([ROOT])
+        tree, prior = trees.empty(duel), duel.hands(HERO)[1][None]
+        if duel.seat == 0:
+            return self._with_free_bids(tree, root, prior, standing=NO_BID)
+        (openings,) = np.nonzero(self._lowest(raises(duel.rules)[0, NO_BID] & ~self.low, 1))
+        tree, _ = trees.add(duel, tree, VILLAIN, root.repeat(len(openings)), openings, 0)
+        if not self.low.any():
+            return tree
+        tree, shared = trees.add(duel, tree, VILLAIN, root, np.array([LOW_OPENING]), 0)
+        return self._with_free_bids(tree, shared, prior, np.flatnonzero(self.low)[-1])
+
+    def grown(self, tree: Tree, moves: int, now: int) -> Tree:
+        """Gives replies to the leaves of the highest scores, to add about so many `moves`."""
+        duel, rules, records = self.duel, self.duel.rules, tree[VILLAIN].records
+        is_raise = (records["action"] >= 0) & (records["action"] < rules.num_bids)
+        is_ready = is_raise & (records["parent"] != FREE) & (records["born"] <= now)
+        scores = records["score"] * is_ready
+        scores *= np.where(records["reply"] < 0, 1, AGAIN)
+        records["score"] /= 2
+        (scored,) = np.nonzero(scores > 0)
+        faced = scored[np.argsort(-scores[scored], stable=True)][: max(moves, 0) // 4]
+        facts = records[faced]
+        offered = self._offers[facts["wilds_off"].astype(int), facts["action"]]
+        offered &= self._hopeful(self._reach(tree, facts["parent"]), facts)
+        offered = np.hstack([offered, self._calls(HERO, faced)])
+        row, present = trees.children(tree[HERO].records, faced)
+        offered[row, tree[HERO].records["action"][present]] = False
+        useful = np.delete(offered, rules.liar_action, 1).any(1)
+        added = useful * (offered[:, : rules.num_bids].sum(1) * (2 + rules.faces) + 2)
+        affordable = np.cumsum(added) - added < moves
+        records["born"][faced[affordable]] = now + max(GROWN_UP, now // 2)
+        faced, facts, offered = (x[useful & affordable] for x in (faced, facts, offered))
+
+        # Where a leaf gets replies, the next quantity of its face becomes the leaf.
+        bids = ladder(rules)
+        quantity, face = bids.quantity[facts["action"]], bids.face[facts["action"]]
+        has_next = (facts["reply"] < 0) & (quantity < sum(rules.dice))
+        higher = bids.action[quantity[has_next], face[has_next]]
+        tree, _ = trees.add(duel, tree, VILLAIN, facts["parent"][has_next], higher, now)
+        return self._with_moves(tree, faced, offered, now)
+
+    def cut(self, tree: Tree, now: int) -> None:
+        """Removes the raises that the hero's average hardly ever makes."""
+        records, _, averages = tree[HERO]
+        is_raise = (records["parent"] != FREE) & (records["action"] < self.duel.rules.num_bids)
+        shared = np.flatnonzero(tree[VILLAIN].records["action"] == LOW_OPENING)
+        is_first = np.isin(records["parent"], [ROOT, *shared])  # Nothing would offer these again.
+        old = is_raise & ~is_first & (records["born"] <= now - GROWN_UP)
+        lifetime = total_weight(now) - total_weight(records["born"])
+        old &= records["score"] < IN_USE
+        records["score"] *= 0.8
+        trees.remove(tree, np.flatnonzero(old & (averages.sum(1) < RARE * lifetime)))
+
+    def _with_free_bids(
+        self, tree: Tree, parent: np.ndarray, prior: np.ndarray, standing: int
+    ) -> Tree:
+        """Adds the hero's first node, at which it cannot call."""
+        legal = raises(self.duel.rules)[0, standing] & ~self.low
+        offered = self._lowest(legal, OPENING_QUANTITIES)
+        hopeful = offered & self._hopeful(prior, np.zeros(1, trees.MOVE))[0]
+        offered = hopeful if hopeful.any() else offered
+        return self._with_moves(tree, parent, np.append(offered, [False, False])[None], 0)
+
+    def _with_moves(self, tree: Tree, parents: np.ndarray, actions: np.ndarray, now: int) -> Tree:
+        """Adds the hero's `actions` [N, A] after each parent, and the villain's node after each."""
+        rows, action = np.nonzero(actions)
+        tree, numbers = trees.add(self.duel, tree, HERO, parents[rows], action, now)
+        raised = numbers[action < self.duel.rules.num_bids]
+        facts = tree[HERO].records[raised]
+        leaves = self._leaves[facts["wilds_off"].astype(int), facts["action"]]
+        rows, action = np.nonzero(np.hstack([leaves, self._calls(VILLAIN, raised)]))
+        return trees.add(self.duel, tree, VILLAIN, raised[rows], action, now)[0]
+
+    def _calls(self, player: int, nodes: np.ndarray) -> np.ndarray:
+        return np.tile([True, self.duel.may_call_exact(player)], (len(nodes), 1))
+
+    def _reach(self, tree: Tree, parents: np.ndarray) -> np.ndarray:
+        """Returns the hero's average reach [N, H] after each of its moves, in any units."""
+        prior = self.duel.hands(HERO)[1]
+        reach = np.tile(prior, (len(parents), 1))
+        reach[parents != ROOT] = tree[HERO].averages[parents[parents != ROOT], : len(prior)]
+        return reach
+
+    def _hopeful(self, reach: np.ndarray, facts: np.ndarray) -> np.ndarray:
+        """Returns the bids [N, B] of which enough of the hero's hands have some hope."""
+        face, wilds_off = ladder(self.duel.rules).face, facts["wilds_off"].astype(int)
+        by_count = self.duel.by_count(reach, wilds_off)[:, face]
+        backed = facts["backed"][:, None] >> face & 1
+        has_hope = self._has_hope[wilds_off[:, None], backed, np.arange(len(face))]
+        return np.sum(by_count * has_hope, 2) > HOPEFUL * reach.sum(1, keepdims=True)
+
+    @functools.cached_property
+    def _has_hope(self) -> np.ndarray:
+        """[2, backed, B, C] A villain who has bid a face is credited with one die of it."""
+        rules, backed = self.duel.rules, np.arange(2)[:, None, None]
+        needed = ladder(rules).quantity[:, None] - self.duel.counts - backed
+        unseen = rules.dice[self.duel.seat_of(VILLAIN)] - backed
+        return _at_least(needed, unseen, die_chance(rules)[:, None, :, None]) >= HOPE
+
+    @functools.cached_property
+    def _offers(self) -> np.ndarray:
+        return self._lowest(raises(self.duel.rules) & ~self.low, QUANTITIES)
+
+    @functools.cached_property
+    def _leaves(self) -> np.ndarray:
+        return self._lowest(raises(self.duel.rules), 1)
+
+    def _lowest(self, bids: np.ndarray, count: int) -> np.ndarray:
+        """Keeps so many of the lowest of `bids` [..., B] on each face."""
+        steps = ladder(self.duel.rules)
+        place = np.cumsum(bids[..., steps.action], -2)[..., steps.quantity - 1, steps.face]
+        return bids & (place <= count)
+
+
+def total_weight(iterations: np.ndarray | int) -> np.ndarray:
+    """Returns about the sum of the weights of the first so many iterations in the average."""
+    return (np.asarray(iterations) + 0.5) ** (AVERAGE_POWER + 1) / (AVERAGE_POWER + 1)
+
+
+@np.vectorize
+def _at_least(needed: int, dice: int, chance: float) -> float:
+    counts = range(max(needed, 0), dice + 1)
+    return float(sum(math.comb(dice, n) * chance**n * (1 - chance) ** (dice - n) for n in counts))

@@ -1,0 +1,133 @@
+"""Many books as flat arrays, in which compiled code finds a decision by binary search."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ni.equilibrium.sparse_tree.book import PARTS, Books
+from ni.equilibrium.sparse_tree.duel import MOST_DICE, is_proved_wrong
+from ni.equilibrium.sparse_tree.rounds import Round, round_rules
+from ni.equilibrium.sparse_tree.tree import LOW_OPENING
+from ni.game import engine
+from ni.game.engine import NO_BID, Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.inference.hands import enumerate_hands
+
+
+class BookArrays(NamedTuple):
+    """K books, with their actions on the ladder of one game. Each starts with an unused move.
+
+    Attributes:
+        book: [dice, dice, 2, 2] Its number, or -1: by the opener's dice, the other's, the opener's
+            seat in the game, and the player's seat in the round.
+        root: [K] Its unused move, which is the parent of its first decisions.
+        low: [K, B] The openings that it answers alike.
+        decisions: The `_key` of each decision's parent and the bid that it faces, sorted.
+        moves: The `_key` of each move's decision and its action, sorted.
+        rows: Where each move's chances start in `parts`.
+        parts: The chances, by hand.
+        hands: [dice, H, F] The hands of each size, in the order of the rows.
+    """
+
+    book: engine.Tensor
+    root: engine.Tensor
+    low: engine.Tensor
+    decisions: engine.Tensor
+    moves: engine.Tensor
+    rows: engine.Tensor
+    parts: engine.Tensor
+    hands: engine.Tensor
+
+
+def flattened(rules: Rules, books: Mapping[Round, Books]) -> BookArrays:
+    number = np.full((max(*rules.dice, MOST_DICE) + 1,) * 2 + (2, 2), -1, np.int32)
+    roots: list[int] = []
+    lows, decisions, moves, rows, parts = [], [], [], [], []
+    first_decision = first_move = first_part = 0
+    for dice, pair in books.items():
+        small = ladder(round_rules(rules, dice))
+        bids = ladder(rules).action[small.quantity - 1, small.face]
+        # The two negative actions index from the end, and stay as they are.
+        action = np.append(bids, [rules.liar_action, rules.exact_action, LOW_OPENING, NO_BID])
+        for seat, book in enumerate(pair):
+            number[*dice][..., seat] = len(roots)
+            roots.append(first_move)
+            lows.append(np.isin(np.arange(rules.num_bids), bids[book.low]))
+            decisions.append(_key(rules, first_move + 1 + book.parent, action[book.faced]))
+            keys = _key(rules, first_decision + book.decision, action[book.action])
+            moves.append(np.append(_key(rules, first_decision, LOW_OPENING), keys))
+            starts = first_part + book.parts.shape[1] * np.arange(len(book.action))
+            rows.append(np.append(0, starts))
+            parts.append(book.parts.ravel())
+            first_decision += len(book.parent)
+            first_move += len(book.action) + 1
+            first_part += book.parts.size
+
+    most = max(map(max, books))
+    hands = np.full((most + 1, *enumerate_hands(most, rules.faces)[0].shape), -1, np.int8)
+    for count in range(1, most + 1):
+        of_size = enumerate_hands(count, rules.faces)[0]
+        hands[count, : len(of_size)] = of_size
+    indices = (np.concatenate(column).astype(np.int32) for column in (decisions, moves, rows))
+    by_book = number, np.array(roots, np.int32), np.array(lows)
+    return BookArrays._make([*by_book, *indices, np.concatenate(parts), hands])
+
+
+def policy(rules: Rules, arrays: BookArrays, observation: Observation) -> Array:
+    """Returns the chances [A] that the round's book gives, or zeros if it has no book."""
+    arrays = BookArrays(*map(jnp.asarray, arrays))
+    made, own = observation.bidders >= 0, observation.dice[observation.seat]
+    turns, seat = jnp.divmod(made.sum(), 2)
+    other = observation.dice.sum() - own
+    dice = jnp.where(seat, other, own), jnp.where(seat, own, other)
+    book = arrays.book[*dice, (observation.seat + seat) % 2, seat]
+
+    def next_bid(after: Array | int) -> Array:
+        return jnp.argmax(made & (np.arange(rules.num_bids) > after)).astype(jnp.int32)
+
+    def go_on(_: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
+        decision, faced = at
+        raised = next_bid(faced)
+        move, faced = _find(arrays.moves, _key(rules, decision, raised)), next_bid(raised)
+        return _find(arrays.decisions, _key(rules, move, faced)), faced
+
+    opening = jnp.where(seat, next_bid(NO_BID), NO_BID)
+    listed = jnp.where((seat == 1) & arrays.low[book, opening], LOW_OPENING, opening)
+    first = _find(arrays.decisions, _key(rules, arrays.root[book], listed))
+    decision, _ = lax.fori_loop(0, turns, go_on, (first, opening))
+
+    moves = _find(arrays.moves, _key(rules, decision, np.arange(rules.num_actions)))
+    hand = jnp.all(observation.hand == arrays.hands[own], 1).argmax()
+    found = (moves >= 0) & observation.legal_action_mask
+    parts = jnp.where(found, arrays.parts[arrays.rows[moves] + hand], 0).astype(jnp.int32)
+    parts += (PARTS - parts.sum()) * (np.arange(rules.num_actions) == rules.liar_action)
+    chances = parts.astype(jnp.float32) / PARTS
+    applies = (book >= 0) & (jnp.sum(observation.dice > 0) == 2)
+    return jnp.where(applies, _without_hopeless_calls(rules, chances, observation), 0)
+
+
+def _without_hopeless_calls(rules: Rules, chances: Array, observation: Observation) -> Array:
+    """Replaces a call that the hand proves wrong by the raise that needs the fewest other dice."""
+    bids, actions = ladder(rules), np.arange(rules.num_actions)
+    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[bids.face]
+    unseen = observation.dice.sum() - observation.dice[observation.seat]
+    quantity, bid = jnp.asarray(bids.quantity), observation.bid
+    wrong = is_proved_wrong(actions == rules.exact_action, held[bid], unseen, quantity[bid])
+    raises = observation.legal_action_mask[: rules.num_bids]
+    moved = chances * (wrong & (actions >= rules.num_bids) & raises.any())
+    safest = jnp.argmin(jnp.where(raises, jnp.maximum(quantity - held, 0), rules.num_bids))
+    return chances - moved + moved.sum() * (actions == safest)
+
+
+def _key(rules: Rules, number: engine.Tensor, action: engine.Tensor) -> engine.Tensor:
+    """Orders by `number` and then by `action`. The number -1 gives a key that nothing has."""
+    return number * (rules.num_actions - LOW_OPENING) + action - LOW_OPENING
+
+
+def _find(keys: Array, wanted: Array) -> Array:
+    place = jnp.searchsorted(keys, wanted).astype(jnp.int32)
+    return jnp.where(keys[jnp.minimum(place, len(keys) - 1)] == wanted, place, -1)

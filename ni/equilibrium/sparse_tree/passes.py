@@ -1,0 +1,283 @@
+"""CFR+ on a sparse tree, compiled by Numba. Each operation is on a vector over one player's hands.
+
+A pass updates one player, and skips every subtree that the other never reaches. That is exact
+because nothing is discounted in place: a later iteration gets a larger weight instead.
+
+Memory traffic bounds a pass. Most moves are idle, which is to have no regret with any hand, and the
+row of an idle move is neither read nor written.
+
+Every processor gives the same result, to the last bit. So there is no fast arithmetic, and a sum
+over hands is taken in whole units: floats would round by the order in which a processor's vectors
+add them, and integers do not.
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from bluffbox_common.numba_cache import cached
+
+# Nothing here allocates, so Numba need not count references to the arrays, which is slow.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS["fastmath"] = {"nnan", "ninf", "nsz"}  # These change no result.
+_compiled: Any = numba.njit(**_OPTIONS)
+_inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
+ZERO, ONE = np.float32(0), np.float32(1)
+TINY = np.float32(1e-25)  # A smaller total counts as none.
+UNITS = np.float32(2**29)  # in the most that a sum can be, which leaves room in 32 bits
+NONE = np.int32(0)
+
+
+class Side(NamedTuple):
+    """One player's moves, and room to work at each depth D of the tree.
+
+    Attributes:
+        moves: [M] The records that `tree.MOVE` describes.
+        regrets: [M, H]
+        matches: [2 · F, H] Each hand's dice toward each face, as floats.
+        reach: [D, H] The chance of its hand and its moves so far.
+        scale: [D, H] One over the total of the regrets at a node, or 0 if there are none.
+    """
+
+    moves: np.ndarray
+    regrets: np.ndarray
+    matches: np.ndarray
+    reach: np.ndarray
+    scale: np.ndarray
+
+
+class Pass(NamedTuple):
+    """The update of one player, `me`, in one iteration.
+
+    Attributes:
+        payoffs: [endings, 8, 8] To me, by the other's count and my own.
+        values: [slots, H] A stack of my counterfactual values.
+        worth: [8] The value of one ending, by my count.
+        averages: [M, H] The hero's weighted sum of its reach after each move, if I am the villain.
+        regret_weight: What this iteration counts for in the regrets.
+        average_weight: And in the average, if I am the villain. Otherwise it is 0.
+        idle_weight: A further weight on my idle moves and all below them. At 0 they are skipped.
+    """
+
+    payoffs: np.ndarray
+    values: np.ndarray
+    worth: np.ndarray
+    averages: np.ndarray
+    regret_weight: np.float32
+    average_weight: np.float32
+    idle_weight: np.float32
+
+
+@_inlined
+def _fill(vector: np.ndarray, value: np.float32) -> None:
+    for hand in range(len(vector)):
+        vector[hand] = value
+
+
+@_inlined
+def _add(total: np.ndarray, weight: np.float32, vector: np.ndarray) -> None:
+    for hand in range(len(total)):
+        total[hand] += weight * vector[hand]
+
+
+@_inlined
+def _loss(reach: np.ndarray, values: np.ndarray, most: np.float32) -> np.float32:
+    """Returns how far my `values` fall short of winning, which is worth the other's total reach."""
+    total, scale = NONE, UNITS / most
+    for hand in range(len(reach)):
+        total = np.int32(total + np.int32(reach[hand] * (most - values[hand]) * scale))
+    return np.float32(total) / scale
+
+
+@_inlined
+def _match_regrets(moves: np.ndarray, regrets: np.ndarray, first: int, scale: np.ndarray) -> None:
+    """Fills in `scale` for the node whose moves start at `first`."""
+    _fill(scale, ZERO)
+    move = first
+    while move >= 0:
+        if moves[move].active:
+            _add(scale, ONE, regrets[move])
+        move = moves[move].sibling
+    for hand in range(len(scale)):
+        scale[hand] = ONE / (scale[hand] + TINY) if scale[hand] > TINY else ZERO
+
+
+@_inlined
+def _chance(regret: np.float32, scale: np.float32, fallback: np.float32) -> np.float32:
+    """A hand without regrets makes the first move, which is a call. So growth changes nothing."""
+    return regret * scale + (fallback if scale == ZERO else ZERO)
+
+
+@_inlined
+def _pass_on(
+    before: np.ndarray,
+    regrets: np.ndarray,
+    scale: np.ndarray,
+    fallback: np.float32,
+    after: np.ndarray,
+    most: np.float32,
+) -> np.float32:
+    """Writes a player's reach `after` a move, and returns its total, which is at `most` that.
+
+    The total is rounded up, so that it is zero only if no hand makes the move.
+    """
+    total, units = NONE, UNITS / most
+    for hand in range(len(after)):
+        after[hand] = before[hand] * _chance(regrets[hand], scale[hand], fallback)
+        total = np.int32(total + np.int32(after[hand] * units) + (after[hand] > ZERO))
+    return np.float32(total) / units
+
+
+@_inlined
+def _weigh(
+    reach: np.ndarray, mass: np.float32, counts: np.ndarray, payoffs: np.ndarray, worth: np.ndarray
+) -> None:
+    """Writes what an ending is `worth` by my count, given the other's `reach` and its `counts`."""
+    n0 = n1 = n2 = n3 = n4 = n5 = n6 = NONE
+    units = UNITS / mass
+    for hand in range(len(reach)):  # Choices vectorise where look-ups would not.
+        count, chance = counts[hand], np.int32(reach[hand] * units)
+        n0 = np.int32(n0 + (chance if count == np.float32(0) else NONE))
+        n1 = np.int32(n1 + (chance if count == np.float32(1) else NONE))
+        n2 = np.int32(n2 + (chance if count == np.float32(2) else NONE))
+        n3 = np.int32(n3 + (chance if count == np.float32(3) else NONE))
+        n4 = np.int32(n4 + (chance if count == np.float32(4) else NONE))
+        n5 = np.int32(n5 + (chance if count == np.float32(5) else NONE))
+        n6 = np.int32(n6 + (chance if count == np.float32(6) else NONE))
+    m0, m1, m2, m3 = np.float32(n0), np.float32(n1), np.float32(n2), np.float32(n3)
+    m4, m5, m6, unit = np.float32(n4), np.float32(n5), np.float32(n6), mass / UNITS
+    for own in range(8):
+        few = m0 * payoffs[0, own] + m1 * payoffs[1, own] + m2 * payoffs[2, own]
+        many = m3 * payoffs[3, own] + m4 * payoffs[4, own] + m5 * payoffs[5, own]
+        worth[own] = (few + many + m6 * payoffs[6, own]) * unit
+
+
+@_inlined
+def _spread(worth: np.ndarray, counts: np.ndarray, kept: np.float32, values: np.ndarray) -> None:
+    """Sets `values` to worth[counts], plus what they were times `kept`."""
+    w0, w1, w2, w3 = worth[0], worth[1], worth[2], worth[3]
+    w4, w5, w6 = worth[4], worth[5], worth[6]
+    for hand in range(len(values)):
+        count = counts[hand]
+        value = w1 if count > np.float32(0) else w0
+        value = w2 if count > np.float32(1) else value
+        value = w3 if count > np.float32(2) else value
+        value = w4 if count > np.float32(3) else value
+        value = w5 if count > np.float32(4) else value
+        values[hand] = kept * values[hand] + (w6 if count > np.float32(5) else value)
+
+
+@_inlined
+def _learn(
+    regrets: np.ndarray, active: bool, weight: np.float32, values: np.ndarray, node: np.ndarray
+) -> bool:
+    """R ← max(R + weight · (values - node), 0). Returns whether the move is now active."""
+    regretful = NONE  # hands
+    if not active:
+        for hand in range(len(node)):
+            regretful = np.int32(regretful + (values[hand] > node[hand]))
+        if not regretful:
+            return False
+    for hand in range(len(node)):
+        regrets[hand] = max(regrets[hand] + weight * (values[hand] - node[hand]), ZERO)
+        regretful = np.int32(regretful + (regrets[hand] > ZERO))
+    return bool(regretful)
+
+
+@cached
+@_compiled
+def _visit(
+    me: Side,
+    other: Side,
+    work: Pass,
+    first: int,
+    depth: int,
+    slot: int,
+    mass: np.float32,
+    weight: np.float32,
+    is_mine: bool,
+) -> int:
+    """Updates my regrets from one node down, and leaves the node's values in `work.values[slot]`.
+
+    Args:
+        first: The node's first move, which is mine if `is_mine`.
+        depth: The moves before it. A player's reach lies at the depth after its own last move.
+        mass: The total of the other's reach.
+        weight: Of my regrets here.
+    """
+    if first < 0:  # Numba types a recursive function by a return that comes before the recursion.
+        return 0
+    node, i_am_villain, last = work.values[slot], work.average_weight > ZERO, max(depth - 1, 0)
+    scoring = not i_am_villain and work.idle_weight > ZERO
+    _fill(node, ZERO)
+    move = first
+
+    if not is_mine:
+        scale, reach = other.scale[depth], other.reach[depth + 1]
+        _match_regrets(other.moves, other.regrets, first, scale)
+        while move >= 0:
+            facts, fallback, share = other.moves[move], np.float32(move == first), ZERO
+            if facts.active or move == first:
+                before, regrets = other.reach[last], other.regrets[move]
+                share = _pass_on(before, regrets, scale, fallback, reach, mass)
+            if share > TINY:
+                if i_am_villain:
+                    _add(work.averages[move], work.average_weight, reach)
+                if facts.reply >= 0:
+                    reply = np.int64(facts.reply)
+                    _visit(me, other, work, reply, depth + 1, slot + 1, share, weight, not is_mine)
+                    _add(node, ONE, work.values[slot + 1])
+                else:
+                    counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
+                    _weigh(reach, share, counts, payoffs, work.worth)
+                    _spread(work.worth, me.matches[facts.face], ONE, node)
+                    if scoring:
+                        values = work.values[slot + 1]
+                        _spread(work.worth, me.matches[facts.face], ZERO, values)
+                        facts.score += _loss(me.reach[depth], values, share)
+            move = facts.sibling
+        return 0
+
+    scale, reach, waiting = me.scale[depth], me.reach[depth + 1], other.reach[depth]
+    _match_regrets(me.moves, me.regrets, first, scale)
+    top = slot
+    while move >= 0:
+        facts, fallback = me.moves[move], np.float32(move == first)
+        played = facts.active or move == first
+        if played or work.idle_weight > ZERO:
+            top += 1
+            values, regrets = work.values[top], me.regrets[move]
+            if scoring:
+                facts.score += mass * _pass_on(me.reach[last], regrets, scale, fallback, reach, ONE)
+            if facts.reply >= 0:
+                below = weight if played else work.regret_weight * work.idle_weight
+                reply = np.int64(facts.reply)
+                _visit(me, other, work, reply, depth + 1, top, mass, below, not is_mine)
+            else:
+                counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
+                _weigh(waiting, mass, counts, payoffs, work.worth)
+                _spread(work.worth, me.matches[facts.face], ZERO, values)
+                if scoring and move == first:
+                    other.moves[facts.parent].score += _loss(reach, values, mass)
+            if played:
+                for hand in range(len(node)):
+                    node[hand] += _chance(regrets[hand], scale[hand], fallback) * values[hand]
+        move = facts.sibling
+
+    move, top = first, slot
+    while move >= 0:
+        facts = me.moves[move]
+        if facts.active or move == first or work.idle_weight > ZERO:
+            top += 1
+            facts.active = _learn(me.regrets[move], facts.active, weight, work.values[top], node)
+        move = facts.sibling
+    return 0
+
+
+@cached
+@_compiled
+def update(me: Side, other: Side, work: Pass, first: int, i_open: bool) -> int:
+    """Makes one pass over the whole tree, whose first opening is the move `first`."""
+    root = np.int64(0)
+    return _visit(me, other, work, first, root, root, ONE, work.regret_weight, i_open)

@@ -1,0 +1,157 @@
+"""The rounds of a game between two players, and what each is played for.
+
+Payoffs are those of the whole game: 1 for a win and -1 for a loss.
+"""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from ni.equilibrium.full_tree import size
+from ni.equilibrium.sparse_tree import certificate
+from ni.equilibrium.sparse_tree.book import Books
+from ni.equilibrium.sparse_tree.duel import Duel, Stakes
+from ni.game import calls
+from ni.game.rules import Rules
+
+# A round is named by the opener's dice and the other player's. Where it matters who
+# has which seat, as `seats_differ` says, the opener's seat in the game comes third.
+Round = tuple[int, ...]
+Sure = tuple[float, float]  # the payoff that each of them is sure of
+# What a call leads to: the seat in the round that has won the game, or else the next round and the
+# seat in this one that opens it.
+Outcome = int | tuple[Round, int]
+MOST_SWEEPS, SETTLED = 40, 1e-5
+
+
+def heads_up(rules: Rules) -> Rules:
+    """Returns the two-player game that has every round in which two of these players may meet."""
+    second, first = sorted(rules.dice)[-2:]
+    dice: tuple[int, ...] = first, second
+    if _returns_dice(rules):
+        dice = rules.dice if rules.players == 2 else (first, first)
+    return dataclasses.replace(rules, dice=dice, palifico=False).effective
+
+
+def seats_differ(rules: Rules) -> bool:
+    """Calza gives a die back only up to a player's start, so unequal starts tell the two apart."""
+    return _returns_dice(rules) and rules.players == 2 and rules.dice[0] != rules.dice[1]
+
+
+def named(rules: Rules, opener: int, other: int, openers_seat: int) -> Round:
+    return (opener, other, openers_seat) if seats_differ(rules) else (opener, other)
+
+
+def first_of(rules: Rules, openers_seat: int = 0) -> Round:
+    return named(rules, rules.dice[openers_seat], rules.dice[1 - openers_seat], openers_seat)
+
+
+def all_of(rules: Rules, most_dice: int) -> list[Round]:
+    """Returns the two-player rounds that can come up with at most so many dice, smallest first."""
+    found = set()
+    for seat, other in itertools.permutations(range(rules.players), 2):
+        start = rules.dice[seat], rules.dice[other]
+        pairs = [start] if rules.one_round else [(a + 1, b + 1) for a, b in np.ndindex(start)]
+        found |= {named(rules, a, b, seat) for a, b in pairs if a + b <= most_dice}
+    return sorted(found, key=in_order)
+
+
+def in_order(one: Round) -> tuple[int, Round]:
+    """A key that puts a round after all that it can lead to, except by calza."""
+    return one[0] + one[1], one
+
+
+def in_words(one: Round) -> str:
+    return f"{one[0]} v {one[1]}" + "".join(f" (seat {seat} opens)" for seat in one[2:])
+
+
+def round_rules(rules: Rules, one: Round) -> Rules:
+    return size.one_round(dataclasses.replace(rules, dice=one[:2], calza_after_loss=False))
+
+
+def is_win_or_lose(rules: Rules, one: Round) -> bool:
+    """Returns whether only the winner of a round matters, so that it can be solved on its own."""
+    if rules.one_round:
+        return True
+    return not rules.effective.calza_after_loss and len(set(_outcomes(rules, one).values())) == 2
+
+
+def duel(rules: Rules, one: Round, seat: int, later: Callable[[Round, int], float]) -> Duel:
+    """Returns a round from one seat, to whom a later round is worth `later(round, its seat)`."""
+    payoffs = np.zeros((2, 2, 2))
+    for call, outcome in _outcomes(rules, one).items():
+        if isinstance(outcome, int):
+            payoffs[call] = 1 if outcome == seat else -1
+        else:
+            payoffs[call] = later(outcome[0], seat ^ outcome[1])
+    return Duel(round_rules(rules, one), Stakes(payoffs, _may_call_exact(rules, one)), seat)
+
+
+def alone(rules: Rules, one: Round, seat: int) -> Duel:
+    """Returns a round from one seat, played for 1 or -1."""
+    return duel(dataclasses.replace(rules, one_round=True), one, seat, lambda *later: 0.0)
+
+
+def fair_value(rules: Rules, one: Round) -> float:
+    """Returns the opener's payoff if a coin decided every round."""
+    lives, their_lives = one[:2] if rules.drops == "loser" else one[1::-1]
+    tosses = lives + their_lives - 1
+    return 2 * sum(math.comb(tosses, lost) for lost in range(lives)) / 2**tosses - 1
+
+
+def has_cycles(rules: Rules) -> bool:
+    """Returns whether a round can come up again."""
+    return _returns_dice(rules) and rules.drops == "loser"
+
+
+def certify(rules: Rules, books: Mapping[Round, Books]) -> dict[Round, Sure]:
+    """Returns what the books are sure of from each round on, by backward induction.
+
+    A round counts as lost until it has been judged. Calza leads back to earlier rounds, so there
+    the sweep is repeated. The figures then rise toward the truth, and every one is a valid bound.
+    """
+    sure: dict[tuple[Round, int], float] = {}
+    for _ in range(MOST_SWEEPS if has_cycles(rules) else 1):
+        before = dict(sure)
+        for one, seat in itertools.product(sorted(books, key=in_order), (0, 1)):
+            played = duel(rules, one, seat, lambda *later: sure.get(later, -1.0))
+            sure[one, seat] = certificate.guarantee(played, books[one][seat])
+        if all(sure[key] - before.get(key, -1.0) < SETTLED for key in sure):
+            break
+    return {one: (sure[one, 0], sure[one, 1]) for one in books}
+
+
+def _returns_dice(rules: Rules) -> bool:
+    return rules.exact == "calza" and not rules.one_round
+
+
+def _starting_dice(rules: Rules, one: Round) -> tuple[int, ...]:
+    """Returns the dice with which a round's opener and the other player began the game."""
+    if len(one) == 2:
+        return (max(rules.dice),) * 2
+    return rules.dice[::-1] if one[2] else rules.dice
+
+
+def _may_call_exact(rules: Rules, one: Round) -> tuple[bool, bool]:
+    barred = rules.effective.calza_after_loss & np.equal(one[:2], _starting_dice(rules, one))
+    opener, other = (~barred & (rules.exact != "none")).tolist()
+    return opener, other
+
+
+def _outcomes(rules: Rules, one: Round) -> dict[tuple[int, int, int], Outcome]:
+    """Returns what follows each call, by the caller's seat, whether it is exact, and if right."""
+    seated = dataclasses.replace(rules, dice=_starting_dice(rules, one))
+    may_call_exact, openers_seat = _may_call_exact(rules, one), (*one, 0)[2]
+    found: dict[tuple[int, int, int], Outcome] = {}
+    for caller, exact, right in itertools.product((0, 1), repeat=3):
+        is_exact = np.bool_(exact and may_call_exact[caller])
+        made = calls.Call(caller, 1 - caller, is_exact, np.bool_(right))
+        left = calls.settle(seated, np.array(one[:2]), made, np).tolist()
+        opener = int(calls.next_opener(seated, np.array(left), 0, made, np))
+        winner = int(calls.winner(seated, np.array(left), opener, made, np))
+        following = named(rules, left[opener], left[1 - opener], openers_seat ^ opener)
+        found[caller, exact, right] = winner if winner >= 0 else (following, opener)
+    return found

@@ -1,0 +1,74 @@
+"""Whole-game solutions for an agent that was given none: shipped, cached, or solved on the spot."""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import json
+from pathlib import Path
+
+from bluffbox_common import formats, sources, storage
+from bluffbox_common.errors import InputError
+from ni.equilibrium.sparse_tree import rounds, strategy
+from ni.equilibrium.sparse_tree.duel import check_size
+from ni.equilibrium.sparse_tree.solver import Effort, GameSolver
+from ni.equilibrium.sparse_tree.strategy import SparseStrategy
+from ni.game.rules import Rules
+
+# Each is the strategy.npz of a run whose command is in docs/equilibrium.md.
+SHIPPED = {
+    Rules.preset(name, players=2): Path(__file__).with_name(f"{name}.npz")
+    for name in ("classic", "common")
+}
+FIRST_USE = Effort(target=0.02, iterations=510)
+FEW_BIDS, FEW_BIDS_TARGET = 24, 0.002  # So small a game is solved more closely in a few seconds.
+METHOD = 3  # Part of a cached file's name. A solver that gives other results needs a new one.
+
+
+def solution(rules: Rules, most_dice: int) -> SparseStrategy:
+    """Returns one that has all the rounds of two players with at most `most_dice` between them."""
+    game = rounds.heads_up(rules)
+    for shipped, path in SHIPPED.items():
+        covered = min(max(game.dice), most_dice - 1) <= max(shipped.dice)
+        if covered and dataclasses.replace(game, dice=shipped.dice) == shipped:
+            return _read(path)
+    return _cached(game, min(most_dice, sum(game.dice)), storage.cache_folder())
+
+
+@functools.cache
+def _cached(game: Rules, most_dice: int, cache: Path) -> SparseStrategy:
+    name = json.dumps([METHOD, dataclasses.asdict(game), most_dice]).encode()
+    path = cache / "equilibria" / f"{hashlib.sha256(name).hexdigest()[:16]}.npz"
+    wanted = rounds.all_of(game, most_dice)
+    with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
+        found = _read(path)
+        if found.rules == game and found.books.keys() == set(wanted):
+            return found
+    for one in wanted:
+        check_size(rounds.round_rules(game, one))
+    is_small = most_dice * game.faces <= FEW_BIDS
+    effort = FIRST_USE._replace(target=FEW_BIDS_TARGET) if is_small else FIRST_USE
+    solved = _solved(GameSolver(game, wanted, effort))
+    with contextlib.suppress(OSError):  # Without a cache, the next run is only slower.
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with storage.atomic(path) as file:
+            solved.write(file)
+    return solved
+
+
+def _solved(solver: GameSolver) -> SparseStrategy:
+    from rich import console, progress
+
+    state = solver.start()
+    with progress.Progress(console=console.Console(stderr=True)) as bar:
+        task = bar.add_task("Solving these rules, once", total=len(solver.rounds))
+        while not solver.is_finished(state):  # `most_steps` bounds it.
+            state = solver.advance(state)
+            bar.update(task, completed=0 if state.quick_sweeps else int(state.number))
+    return solver.strategy(state)
+
+
+@functools.cache
+def _read(path: Path) -> SparseStrategy:
+    with sources.unnoted():  # A run does not count these files among its inputs.
+        return strategy.read(storage.Archive(path, formats.STRATEGY))

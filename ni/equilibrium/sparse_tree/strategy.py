@@ -1,0 +1,181 @@
+"""The books of a round or of a whole game as a `Strategy`, and the file that holds any strategy."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import BinaryIO, Self
+
+import numpy as np
+
+from bluffbox_common import formats, storage
+from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.pytrees import static
+from ni.equilibrium.full_tree import strategy as full
+from ni.equilibrium.full_tree import tree
+from ni.equilibrium.full_tree.strategy import Strategy
+from ni.equilibrium.sparse_tree import book as books
+from ni.equilibrium.sparse_tree import rounds
+from ni.equilibrium.sparse_tree.book import PARTS, Book, Books
+from ni.equilibrium.sparse_tree.duel import HERO, MOST_DICE, Duel, raises, turns_wilds_off
+from ni.equilibrium.sparse_tree.rounds import Round, Sure
+from ni.game.engine import NO_BID
+from ni.game.rules import Rules
+
+MOST_BYTES = 2**31 - 1  # of a file's chances, once they are unpacked
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class SparseStrategy(Strategy):
+    """A strategy that lists few histories, and calls liar after all the others.
+
+    Its payoffs are those of the game of `rules`, which `rules.dice[0]` opens. That is a single
+    round if the rules say `one_round`. `probabilities` is about the first round.
+
+    Attributes:
+        books: Each round's, by its name.
+        sure: What they were certified to get from each round on.
+    """
+
+    policies: tuple[tree.Moves, ...] = dataclasses.field(default=(), init=False, repr=False)
+    books: Mapping[Round, Books] = static()
+    sure: Mapping[Round, Sure] = static()
+
+    @classmethod
+    def certified(cls, rules: Rules, found: Mapping[Round, Books]) -> Self:
+        return cls(rules, books=found, sure=rounds.certify(rules, found))
+
+    @functools.cached_property
+    def value(self) -> float:
+        """The middle of the bounds on the opener's payoff."""
+        return (self.best_responses[0] - self.best_responses[1]) / 2
+
+    @functools.cached_property
+    def best_responses(self) -> tuple[float, float]:
+        opening, second = self.sure[self._first]
+        return -second, -opening
+
+    @property
+    def guarantee(self) -> float:
+        """The share of games that it is sure to win, if the players open in turn."""
+        as_second = self.sure.get(rounds.first_of(self.rules, 1), self.sure[self._first])[1]
+        return 0.5 + (self.sure[self._first][0] + as_second) / 4
+
+    def name_of(self, one: Round) -> Round | None:
+        """Returns the name under which it has a round of some game, if it has that round."""
+        others = [one[:2]] if one[2:] else [(*one, 0), (*one, 1)]
+        return next((name for name in (one, *others) if name in self.books), None)
+
+    def is_certified_for(self, rules: Rules) -> bool:
+        """Returns whether `sure` holds for two players who remain in a game of these `rules`."""
+        game = rounds.heads_up(rules)
+        if rules.exact == "calza":  # It gives a die back only up to a player's start.
+            return game == self.rules and (rules.players == 2 or len(set(rules.dice)) == 1)
+        return dataclasses.replace(game, dice=self.rules.dice) == self.rules
+
+    def write(self, file: BinaryIO) -> None:
+        listed = [
+            {
+                "dice": dice,
+                "sure": self.sure[dice],
+                "sizes": [(len(book.parent), len(book.action)) for book in pair],
+            }
+            for dice, pair in self.books.items()
+        ]
+        facts = {"rules": dataclasses.asdict(self.rules), "rounds": listed}
+        storage.write_small(file, formats.STRATEGY, facts, self._arrays())
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, SparseStrategy) or self.rules != other.rules:
+            return False
+        mine, theirs = self._arrays(), other._arrays()
+        return self is other or (
+            mine.keys() == theirs.keys() and all(np.array_equal(mine[k], theirs[k]) for k in mine)
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.rules)
+
+    def __repr__(self) -> str:
+        return f"SparseStrategy(rules={self.rules})"
+
+    @property
+    def _first(self) -> Round:
+        return rounds.first_of(self.rules)
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {
+            _name(dice, seat, field): array
+            for dice, pair in self.books.items()
+            for seat, book in enumerate(pair)
+            for field, array in book._asdict().items()
+        }
+
+    def _chances(self, hand: int, made: Sequence[int]) -> dict[int, float]:
+        rules, seat = self.rules, len(made) % 2
+        duel, book = rounds.alone(rules, self._first, seat), self.books[self._first][seat]
+        wilds_off = int(bool(made) and turns_wilds_off(rules)[made[0]])
+        legal = raises(duel.rules)[wilds_off, made[-1] if made else NO_BID]
+        chances = dict.fromkeys(np.flatnonzero(legal).tolist(), 0.0)
+        moves = book.moves_after(seat, made)
+        listed = book.parts[moves, hand] / PARTS
+        if made:
+            chances[rules.liar_action] = (PARTS - int(book.parts[moves, hand].sum())) / PARTS
+            if duel.may_call_exact(HERO):
+                chances[rules.exact_action] = 0.0
+        return chances | dict(zip(book.action[moves].tolist(), listed.tolist(), strict=True))
+
+
+def load_strategy(path: str | os.PathLike[str]) -> Strategy:
+    """Opens the strategy of a `dice_solve` run, given its folder or its `strategy.npz`."""
+    path = Path(path).expanduser()
+    path = path / formats.STRATEGY.file if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(f"there is no strategy at {path}; dice_solve writes one")
+    archive = storage.Archive(path, formats.STRATEGY)
+    return read(archive) if "rounds" in archive.header else full.read(archive)
+
+
+def read(archive: storage.Archive) -> SparseStrategy:
+    found: dict[Round, Books] = {}
+    sure: dict[Round, Sure] = {}
+    with archive.reading():
+        rules, room = Rules(**archive.header["rules"]), MOST_BYTES
+        most = min(max(rules.dice), MOST_DICE)
+        for entry in archive.header["rounds"]:
+            first, second, *rest = entry["dice"]
+            counts = whole_number("dice", first, 1, most), whole_number("dice", second, 1, most)
+            dice, pair = rounds.named(rules, *counts, int(rest == [1])), []
+            for seat, sizes in enumerate(entry["sizes"]):
+                duel = rounds.alone(rules, dice, seat)
+                pair.append(_read_book(archive, dice, duel, sizes, room))
+                room -= pair[-1].parts.size
+            opener, other = pair
+            opening, replying = map(float, entry["sure"])
+            found[dice], sure[dice] = (opener, other), (opening, replying)
+        if not found or rules.players != 2:
+            raise InputError("it has no round between two players")
+    return SparseStrategy(rules, books=found, sure=sure)
+
+
+def _read_book(
+    archive: storage.Archive, one: Round, duel: Duel, sizes: Sequence[int], room: int
+) -> Book:
+    hands = len(duel.hands(HERO)[1])
+    decisions, moves = (whole_number("a size", n, 0, room // max(hands, 16)) for n in sizes)
+    layout = {
+        "parent": ((decisions,), np.int32),
+        "faced": ((decisions,), np.int32),
+        "decision": ((moves,), np.int32),
+        "action": ((moves,), np.int32),
+        "parts": ((moves, hands), np.uint8),
+        "low": ((duel.rules.num_bids,), np.bool_),
+    }
+    book = Book(*(archive.array(_name(one, duel.seat, f), *layout[f]) for f in Book._fields))
+    books.check(duel, book)
+    return book
+
+
+def _name(one: Round, seat: int, field: str) -> str:
+    return f"{'v'.join(map(str, one))}.{seat}.{field}"

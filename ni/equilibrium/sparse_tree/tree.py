@@ -1,0 +1,177 @@
+"""The sparse tree: each player's moves as records, with a row of numbers over its hands for each.
+
+A move that has no replies ends the round: it is a call, or a leaf, which is a raise of the villain
+that the hero calls. Among raises that will be called, a higher quantity of a face is never better.
+So a node of the villain has one leaf for each face: its lowest quantity that has no replies.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bluffbox_common.errors import InputError
+from ni.equilibrium.sparse_tree.duel import EXACT, HERO, LIAR, VILLAIN, Duel, turns_wilds_off
+from ni.game.engine import NO_BID
+from ni.game.ladder import ladder
+
+ROOT, FREE = -1, -2  # in place of a parent
+LOW_OPENING = -2  # An action that stands for all the openings which the hero answers alike.
+SPARE = 0.25  # of room, whenever a player's moves outgrow theirs
+
+MOVE = np.dtype(
+    [
+        ("parent", "i4"),  # the other player's move before it
+        ("reply", "i4"),  # the first of the other player's moves after it, or -1
+        ("sibling", "i4"),  # the next move from the same node, or -1
+        ("born", "i4"),  # the iteration at which it was added, or a leaf may next be expanded
+        ("score", "f4"),  # what the hero has lately lost by calling it, or how often it is made
+        ("action", "i2"),
+        ("ending", "i2"),  # its place in the flattened `Duel.payoffs`, if it ends the round
+        ("face", "u1"),  # of the bid that is then judged, plus F if the wilds are off
+        ("active", "?"),  # whether any hand has a regret for it
+        ("wilds_off", "?"),
+        ("backed", "u1"),  # a bit for each face that the villain has bid
+    ],
+    align=True,
+)
+
+
+class Moves(NamedTuple):
+    """One player's moves. A record whose parent is FREE is unused, and its rows are zero."""
+
+    records: np.ndarray  # [M]
+    regrets: np.ndarray  # [M, H]
+    averages: np.ndarray  # [M, H] for the hero, and empty for the villain
+
+
+Tree = tuple[Moves, Moves]  # the hero's, and the villain's
+
+
+def padded(hands: int) -> int:
+    """Returns the length of a row. Whole vectors leave a compiled loop no remainder."""
+    unit = 32 if hands > 16 else 8
+    return -(-hands // unit) * unit
+
+
+def empty(duel: Duel) -> Tree:
+    hero, villain = (
+        np.zeros((0, padded(len(duel.hands(player)[1]))), np.float32) for player in (HERO, VILLAIN)
+    )
+    return Moves(np.zeros(0, MOVE), hero, hero), Moves(np.zeros(0, MOVE), villain, villain)
+
+
+def size(tree: Tree) -> int:
+    """Counts the moves of both players."""
+    return sum(int(np.sum(moves.records["parent"] != FREE)) for moves in tree)
+
+
+def bytes_of(tree: Tree) -> int:
+    return sum(array.nbytes for moves in tree for array in moves)
+
+
+def add(
+    duel: Duel, tree: Tree, player: int, parents: np.ndarray, actions: np.ndarray, now: int
+) -> tuple[Tree, np.ndarray]:
+    """Adds moves of one player, and returns the tree and their numbers. `link` must follow."""
+    rules, bids = duel.rules, ladder(duel.rules)
+    before, has_parent = np.zeros(len(parents), MOVE), parents != ROOT
+    before["action"] = NO_BID
+    before[has_parent] = tree[1 - player].records[parents[has_parent]]
+    is_call = actions >= rules.num_bids
+    judged = np.where(is_call, before["action"], actions)
+    is_bid = ~is_call & (actions != LOW_OPENING)
+
+    new = np.zeros(len(parents), MOVE)
+    new["parent"], new["action"], new["born"] = parents, actions, now
+    new["wilds_off"] = before["wilds_off"] | (~has_parent & is_bid & turns_wilds_off(rules)[judged])
+    new["face"] = bids.face[judged] + rules.faces * new["wilds_off"]
+    new["backed"] = before["backed"] | (is_bid & (player == VILLAIN)) << bids.face[judged]
+    caller = np.where(is_call, player, HERO)
+    call = np.where(actions == rules.exact_action, EXACT, LIAR)
+    ending = caller, call, bids.quantity[judged]
+    new["ending"] = np.ravel_multi_index(ending, duel.payoffs.shape[:3])
+
+    moves = _with_room(tree[player], len(new), has_averages=player == HERO)
+    numbers = np.flatnonzero(moves.records["parent"] == FREE)[: len(new)]
+    moves.records[numbers] = new
+    return ((moves, tree[VILLAIN]) if player == HERO else (tree[HERO], moves)), numbers
+
+
+def remove(tree: Tree, numbers: np.ndarray) -> None:
+    """Frees some moves of the hero, and all that follows them. `link` must follow."""
+    player = HERO
+    while len(numbers):  # Each turn goes one move deeper.
+        records, regrets, averages = tree[player]
+        records["parent"][numbers], regrets[numbers] = FREE, 0
+        if player == HERO:
+            averages[numbers] = 0
+        player = 1 - player
+        numbers = np.flatnonzero(np.isin(tree[player].records["parent"], numbers, kind="table"))
+
+
+def link(duel: Duel, tree: Tree) -> int:
+    """Chains each node's moves, the calls first. Returns the opener's first move."""
+    actions, first_opening = duel.rules.num_actions, -1
+    for player in (HERO, VILLAIN):
+        records, others = tree[player].records, tree[1 - player].records
+        used = np.flatnonzero(records["parent"] != FREE)
+        parent, action = records["parent"][used].astype(np.int64), records["action"][used]
+        rank = np.where(action >= duel.rules.num_bids, action - actions, action - LOW_OPENING)
+        order = np.argsort(parent * 2 * actions + rank, stable=True)
+        used, parent = used[order], parent[order]
+        starts = np.diff(parent, prepend=FREE) != 0
+        records["sibling"][used] = np.where(np.roll(starts, -1), -1, np.roll(used, -1))
+        others["reply"] = -1
+        others["reply"][parent[starts & (parent != ROOT)]] = used[starts & (parent != ROOT)]
+        if duel.seat_of(player) == 0:
+            first_opening = int(used[0])
+    return first_opening
+
+
+def check(duel: Duel, tree: Tree) -> None:
+    """Refuses a stored tree on which the compiled passes, which check no index, could go astray."""
+    rules, sound = duel.rules, True
+    for player, (records, regrets, averages) in enumerate(tree):
+        shape = len(records), padded(len(duel.hands(player)[1]))
+        used, others = records[records["parent"] != FREE], tree[1 - player].records
+        opening, replies = used[used["parent"] == ROOT], used[used["parent"] != ROOT]
+        sound = (
+            sound
+            and records.ndim == others.ndim == 1
+            and regrets.shape == shape
+            and (player == VILLAIN or averages.shape == shape)
+            and (len(opening) > 0) == (duel.seat_of(player) == 0)
+            and bool(np.all((replies["parent"] >= 0) & (replies["parent"] < len(others))))
+            and bool(np.all(replies["action"] > others["action"][replies["parent"]]))
+            and bool(np.all((used["action"] >= LOW_OPENING) & (used["action"] < rules.num_actions)))
+            and len(np.unique(used[["parent", "action"]])) == len(used)
+            and bool(np.all(used["ending"].astype("u2") < np.prod(duel.payoffs.shape[:3])))
+            and bool(np.all(used["face"] < 2 * rules.faces))
+        )
+    if not sound:
+        raise InputError("the checkpoint's tree is damaged; move it away to start again")
+
+
+def children(
+    records: np.ndarray, parents: np.ndarray, wanted: np.ndarray | bool = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the `wanted` moves after any of `parents`, in order: its place there, and theirs."""
+    numbers = np.flatnonzero(wanted & np.isin(records["parent"], parents))
+    by_number = np.argsort(parents)
+    place = by_number[np.searchsorted(parents, records["parent"][numbers], sorter=by_number)]
+    order = np.lexsort((records["action"][numbers], place))
+    return place[order], numbers[order]
+
+
+def _with_room(moves: Moves, wanted: int, has_averages: bool) -> Moves:
+    missing = wanted - int(np.sum(moves.records["parent"] == FREE))
+    if missing <= 0:
+        return moves
+    more = missing + int(SPARE * len(moves.records))
+    unused = np.zeros(more, MOVE)
+    unused["parent"] = FREE
+    rows = (0, more), (0, 0)
+    averages = np.pad(moves.averages, rows) if has_averages else moves.averages
+    return Moves(
+        np.concatenate([moves.records, unused], dtype=MOVE), np.pad(moves.regrets, rows), averages
+    )

@@ -1,0 +1,176 @@
+"""Logged rounds, turned into what each player could work out at each of its moves."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from ni.fitting.rounds import Look, Round, look_at_moves
+from ni.game import engine
+from ni.game.engine import Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.inference import response
+from ni.inference.losses import own_row
+from ni.naive.principles import fitted
+from ni.naive.principles.fitted import Fitted, Model
+from ni.naive.principles.view import View
+from ni.naive.principles.written import Principle, choices_in
+
+FLOOR = 0.02  # NI's own, so that a principle is fitted as it will be used.
+NEAR, WIDTH = 48, 64  # W raises are kept: the lowest, and a random few that stand for the rest.
+
+
+class Decision(NamedTuple):
+    """One move, in a form that has neither the ladder's length nor the number of seats.
+
+    Attributes:
+        inputs: [I, W + 1] The network's inputs for W raises, and last for the standing bid. If the
+            move was a raise, it is the first.
+        stands_for: [W] How many legal raises each stands for.
+        skips: [W] How `step` and `follow` apply to each.
+        calls: [2] Whether liar and the exact call were legal.
+        choice: [] 0 for a raise, 1 for liar and 2 for the exact call.
+        legal: [] The number of legal moves.
+        traits: [4, 2] What it adds to the sum and to the count of each of a style's traits.
+    """
+
+    inputs: Array
+    stands_for: Array
+    skips: response.Skips
+    calls: Array
+    choice: Array
+    legal: Array
+    traits: Array
+
+
+class Chances(NamedTuple):
+    """What K principles say of one move.
+
+    Attributes:
+        made: [K] The chance of the move that was made.
+        liar: [K] The chance of calling liar.
+        can_call: [] Whether that was legal.
+        choice: [] As in `Decision`, which also has `legal`.
+    """
+
+    made: Array
+    liar: Array
+    can_call: Array
+    choice: Array
+    legal: Array
+
+
+def decisions(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Decision]:
+    """Returns the subject [M] and the `Decision` [M] of each move that has a subject, in order."""
+    return look_at_moves(rules, rounds, _decision)
+
+
+def chances(
+    rules: Rules,
+    rounds: Sequence[Round],
+    principles: tuple[Principle, ...],
+    model: Model | None = None,
+) -> tuple[np.ndarray, Chances]:
+    """Returns the same for what `principles` make of each move, given its player's real hand.
+
+    Those of a `model` come first. It is data, so another of its size needs no new compilation.
+    """
+    return look_at_moves(rules, rounds, _chances_under(principles), shared=model)
+
+
+def of_one_game(
+    rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
+) -> tuple[np.ndarray, tuple[Decision, Chances]]:
+    """Returns both of those at once, in blocks that suit a few rounds."""
+    return look_at_moves(rules, rounds, _both_under(principles), 16, model)
+
+
+def with_floor(chances: np.ndarray | Array, legal: np.ndarray | Array) -> np.ndarray:
+    return np.asarray((1 - FLOOR) * chances + FLOOR / legal[:, None])
+
+
+@functools.lru_cache(4)
+def _both_under(principles: tuple[Principle, ...]) -> Look[tuple[Decision, Chances]]:
+    def look(*given: Any) -> tuple[Decision, Chances]:
+        return _decision(*given), _chances_under(principles)(*given)
+
+    return look
+
+
+def _decision(
+    rules: Rules, view: View, observation: Observation, action: Array, key: Array, _: object
+) -> Decision:
+    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))
+    rows = held[ladder(rules).face]
+    own = jax.tree.map(
+        lambda table: own_row(rules, table, observation)[None], (view.fair, view.read)
+    )
+    x = fitted.inputs(
+        view._replace(fair=own[0], held=jnp.float32(rows)[None]), own[1], view.backers, view.history
+    )[:, 0]
+    legal = observation.legal_action_mask[: rules.num_bids]
+    is_made = jnp.arange(rules.num_bids) == action
+    rank = jnp.cumsum(legal & ~is_made) - (action >= rules.num_bids)
+    order = jnp.where(rank < NEAR, rank, NEAR + jax.random.uniform(key, rank.shape))
+    order = jnp.argsort(jnp.where(is_made, -1, jnp.where(legal, order, jnp.inf)))
+    kept, raises = jnp.resize(order, (WIDTH,)), legal.sum()
+    stands_for = jnp.where(
+        np.arange(WIDTH) < NEAR, 1, jnp.maximum((raises - NEAR) / (WIDTH - NEAR), 1)
+    )
+    skips, choice = response.skips(rules, observation), jnp.maximum(action - rules.num_bids + 1, 0)
+
+    raised, faces_bid = choice == 0, observation.bid != engine.NO_BID
+    doubtful = faces_bid & (jnp.abs(own[0].true[0, observation.bid] - 0.4) < 0.15)
+    values = (
+        (rows - view.dice * view.die_chance)[kept[0]],
+        skips.bid[kept[0]],
+        skips.same_face[kept[0]],
+        choice > 0,
+    )
+    counts = jnp.float32(jnp.stack([raised, raised & faces_bid, raised & faces_bid, doubtful]))
+    return Decision(
+        inputs=x[:, jnp.append(kept, observation.bid)],
+        stands_for=jnp.float32(stands_for * (np.arange(WIDTH) < raises)),
+        skips=response.Skips(
+            jnp.int16(skips.bid[kept]), jnp.int16(skips.follow[kept]), skips.same_face[kept]
+        ),
+        calls=observation.legal_action_mask[rules.num_bids :],
+        choice=choice,
+        legal=observation.legal_action_mask.sum(),
+        traits=jnp.stack([counts * jnp.stack([jnp.float32(value) for value in values]), counts], 1),
+    )
+
+
+@functools.lru_cache(4)
+def _chances_under(principles: tuple[Principle, ...]) -> Look[Chances]:
+    def look(
+        rules: Rules,
+        view: View,
+        observation: Observation,
+        action: Array,
+        key: Array,
+        model: Model | None,
+    ) -> Chances:
+        fitted = [Fitted(model, n) for n in range(len(model.compares))] if model else []
+        choices = choices_in(rules, (*fitted, *principles), view, observation, action)
+        held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[
+            :, None
+        ]
+        made, liar = (
+            response.likelihood(rules, choices, observation, move, held)[0]
+            for move in (action, jnp.int32(rules.liar_action))
+        )
+        return Chances(
+            made,
+            liar,
+            observation.bid != engine.NO_BID,
+            jnp.maximum(action - rules.num_bids + 1, 0),
+            observation.legal_action_mask.sum(),
+        )
+
+    return look

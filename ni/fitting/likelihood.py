@@ -1,0 +1,162 @@
+"""Fitting principles by maximum likelihood.
+
+A subject is one player in one game, and is taken to follow one principle throughout. So the
+likelihood of its moves is Σ_k prior_k · Π_t π_k(move t | its real hand), and the gradient of that
+sorts the subjects into styles. One more principle, the stranger, is fitted to everyone at once.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common import backend, pytrees
+from bluffbox_common.compiling import jit
+from bluffbox_common.pytrees import Tree
+from ni.fitting.evidence import FLOOR, Decision
+from ni.game.rules import Rules
+from ni.inference.response import move_shares
+from ni.naive import reward
+from ni.naive.principles import fitted
+from ni.naive.principles.fitted import BASIS, HIDDEN, INPUTS, Model
+
+SUBJECTS, MOVES = 32, 16  # in one step: some subjects, and some moves of each
+STRANGER_WEIGHT = 0.1  # of the stranger's likelihood, beside the mixture's
+
+
+class Fitter(NamedTuple):
+    model: Model
+    prior_logits: Array  # [K]
+    optimiser: Tree
+
+
+def random_model(key: Array, styles: int) -> Model:
+    hidden, basis, heads = jax.random.split(key, 3)
+    return Model(
+        hidden=jax.random.normal(hidden, (HIDDEN, INPUTS), "f4") * (2 / INPUTS) ** 0.5,
+        basis=jax.random.normal(basis, (BASIS - 1, INPUTS + HIDDEN), "f4")
+        * (INPUTS + HIDDEN) ** -0.5,
+        heads=0.05 * jax.random.normal(heads, (4, styles + 1, BASIS), "f4"),
+        step_logit=jnp.full(styles + 1, 2, jnp.float32),
+        compares=jnp.float32(np.arange(styles, -1, -1) % 2 == 0),
+    )
+
+
+def init(model: Model) -> Fitter:
+    weights = jax.tree.map(jnp.asarray, model), jnp.zeros(len(model.compares) - 1, jnp.float32)
+    return Fitter(*weights, _optimiser(0).init(weights))
+
+
+def log_likelihoods(model: Model, moves: Decision) -> Array:
+    """Returns log π_k(move) [K + 1, M], with the floor."""
+    basis = fitted.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
+    log_step = jax.nn.log_sigmoid(model.step_logit)[:, None, None]
+    anywhere, following = fitted.log_weights(model.heads[:2], basis[..., :-1])
+    raises = jnp.exp(anywhere + log_step * moves.skips.bid)
+    raises += moves.skips.same_face * jnp.exp(following + log_step * moves.skips.follow)
+    total = jnp.sum(raises * moves.stands_for, -1)
+    liar, exact = (
+        jnp.exp(fitted.log_weights(model.heads[2:], basis[..., -1])) * moves.calls.T[:, None]
+    )
+    liar, exact, raising = move_shares(liar, exact, total, model.compares[:, None] > 0)
+    raised = raising * (raises[..., 0] / jnp.maximum(total, 1e-15))
+    chance = jnp.select([moves.choice == 0, moves.choice == 1], [raised, liar], exact)
+    return jnp.log((1 - FLOOR) * chance + FLOOR / moves.legal)
+
+
+@jit(donate=0)
+def step(fitter: Fitter, moves: Decision, real: Array, rate: float, progress: float) -> Fitter:
+    """Takes one step on `moves` [SUBJECTS · MOVES], of which only the `real` ones count."""
+
+    def loss(weights: tuple[Model, Array], moves: Decision, real: Array) -> Array:
+        logs = jnp.sum(log_likelihoods(weights[0], moves) * real, 1)
+        # Early on, a subject is shared among the styles, so that none of them is left unused.
+        heat = jnp.maximum(8 * (1 - 3 * progress), 1)
+        prior = jax.nn.log_softmax(weights[1] * (progress > 0.5))
+        return -heat * jax.nn.logsumexp(prior + logs[:-1] / heat) - STRANGER_WEIGHT * logs[-1]
+
+    weights = fitter.model, fitter.prior_logits
+    by_subject = jax.tree.map(lambda x: x.reshape(*real.shape, *x.shape[1:]), moves), real
+    # One subject fits a CPU's cache, which makes this five times as fast as all at once.
+    at_once = None if backend.on_cpu() else len(real)
+    gradients = jax.lax.map(
+        lambda one: jax.grad(loss)(weights, *one), by_subject, batch_size=at_once
+    )
+    gradient = jax.tree.map(lambda x: x.sum(0) / jnp.maximum(real.sum(), 1), gradients)
+    schedule = jnp.minimum(50 * progress + 0.02, 1) * (1 + jnp.cos(jnp.pi * progress)) / 2
+    changes, moments = _optimiser(rate * schedule).update(gradient, fitter.optimiser)
+    model, prior_logits = jax.tree.map(jnp.add, weights, changes)
+    return Fitter(model, prior_logits, moments)
+
+
+class Subjects:
+    """The moves of many subjects, to draw steps from."""
+
+    def __init__(self, subjects: np.ndarray, moves: Decision):
+        self.moves, order = moves, np.argsort(subjects, kind="stable")
+        self.names, starts = np.unique(subjects[order], return_index=True)
+        self.rows = np.split(order, starts[1:])
+
+    def draw(self, random: np.random.RandomState) -> tuple[Decision, np.ndarray]:
+        """Returns the moves for one `step`, and which of them are real."""
+        chosen = [
+            random.permutation(self.rows[n])[:MOVES]
+            for n in random.randint(len(self.rows), size=SUBJECTS)
+        ]
+        real = np.arange(MOVES) < np.array([len(rows) for rows in chosen])[:, None]
+        rows = np.concatenate([np.resize(rows, MOVES) for rows in chosen])
+        return pytrees.rows(self.moves, rows), real
+
+    def totals(self, by_move: Array | np.ndarray) -> np.ndarray:
+        """Sums [M, ...] over each subject's moves."""
+        return np.array([by_move[rows].sum(0) for rows in self.rows])
+
+    def log_likelihoods(self, model: Model) -> np.ndarray:
+        """Returns the log-likelihood [subjects, K + 1] of each subject under each principle."""
+        count, size = len(self.moves.choice), 4 * MOVES
+        blocks = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
+        found = [_log_likelihoods(model, pytrees.rows(self.moves, rows)) for rows in blocks]
+        return self.totals(np.concatenate(found, 1).T)
+
+
+def shares(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the likeliest prior [K] by EM, and each subject's posterior [subjects, K]."""
+    likelihood = np.exp(log_likelihoods - log_likelihoods.max(1, keepdims=True), dtype=float)
+    prior = np.full(likelihood.shape[1], 1 / likelihood.shape[1])
+    for _ in range(50):
+        posterior = likelihood * prior / (likelihood @ prior)[:, None]
+        prior = posterior.mean(0) + 1e-12
+    return prior, posterior
+
+
+def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
+    """Returns the numbers of `reward.win_chance` that best explain who won from `dice` [N, P]."""
+    from scipy import optimize  # It is slow to import.
+
+    plain = np.array([1.0, 0] * 3)  # φ(n) = n, to which a small log stays close.
+
+    @jit
+    @jax.value_and_grad
+    def loss(powers: Array, dice: Array, winners: Array) -> Array:
+        chances = jax.vmap(lambda one: reward.win_chance(Rules(), one, powers.reshape(3, 2)))(dice)
+        surprise = -jnp.log(jnp.sum(chances * jax.nn.one_hot(winners, dice.shape[1]), 1))
+        return (surprise.sum() + jnp.sum((powers - plain) ** 2)) / (len(dice) + 1)
+
+    def as_floats(powers: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = loss(np.float32(powers), dice, winners)
+        return float(value), np.asarray(gradient, float)
+
+    return optimize.minimize(
+        as_floats, plain, jac=True, method="L-BFGS-B", bounds=[(-3, 3)] * 6
+    ).x.reshape(3, 2)
+
+
+_log_likelihoods = jit(log_likelihoods)
+
+
+def _optimiser(rate: float | Array) -> Any:
+    import optax  # It is slow to import, and most NIs never learn.
+
+    return optax.chain(optax.clip_by_global_norm(2.0), optax.adam(rate, b2=0.99))

@@ -1,0 +1,227 @@
+"""Moves and hands as people type them. Here faces count from 1."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+from numbers import Integral
+
+import numpy as np
+
+from bluffbox_common.errors import InputError
+from ni.game import engine
+from ni.game.engine import NO_BID, Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_NUMBERS = {word: n for n, word in [*enumerate(_SMALL.split()), (1, "a"), (1, "an")]} | {
+    word: 10 * n for n, word in enumerate(_TENS.split(), 2)
+}
+_FACE_NAMES = {"ace": 1, "paco": 1, "deuce": 2, "trey": 3}
+_LIAR = ("liar", "lie", "lies", "call", "bluff", "challenge", "dudo", "doubt")
+_EXACT = ("spoton", "exact", "exactly", "calza", "calzo", "jonti")
+_GLYPHS = {ord("⚀") + face: f" {face + 1} " for face in range(6)}
+
+
+class Move(str):
+    """A move, as the text `3x4`, `liar` or `spot-on`."""
+
+    __slots__ = ()
+
+    @property
+    def quantity(self) -> int | None:
+        """The dice that a bid claims. It is None for a call, as is `face`."""
+        return int(self.split("x")[0]) if self[0].isdigit() else None
+
+    @property
+    def face(self) -> int | None:
+        """The face of a bid, from 1."""
+        return int(self.split("x")[1]) if self[0].isdigit() else None
+
+
+def parse_move(text: str, rules: Rules) -> Move:
+    """Reads `3x4`, `three fours`, `liar`, `spot on` and the like, or raises an InputError.
+
+    It refuses a move that `rules` never allow, but knows nothing of the standing bid.
+    """
+    words = _words(text)
+    if words[:1] == ["i"]:
+        words = words[1:]
+    call = "".join(words[1:] if words[:1] == ["call"] and words[1:] else words)
+    if call in _LIAR:
+        return Move("liar")
+    if call in _EXACT:
+        if rules.exact == "none":
+            raise InputError("these rules have no exact call; raise, or call liar")
+        return Move("spot-on")
+    if words[:1] in (["bid"], ["raise"], ["bet"]):
+        words = words[2:] if words[1:2] == ["to"] else words[1:]
+    if len(words) > 2 and words[-1] == "s":
+        words.pop()
+    if len(words) > 2 and words[-2] in ("x", "×", "*"):
+        del words[-2]
+    if len(words) == 3 and words[0] in _TENS.split() and words[1] in _SMALL.split()[1:10]:
+        words[:2] = [str(_NUMBERS[words[0]] + _NUMBERS[words[1]])]
+    if len(words) == 1 and _number(words[0]) is not None:
+        raise InputError(f"{text!r} is ambiguous: a bid is a quantity and then a face, as in 3x4")
+    quantity, face = (_number(words[0]), _face(words[1])) if len(words) == 2 else (None, None)
+    if quantity is None or face is None:
+        raise InputError(
+            f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {calls_of(rules)}"
+        )
+    if not 1 <= face <= rules.faces:
+        raise InputError(f"the faces are 1 to {rules.faces}, not {face}; the quantity comes first")
+    if not 1 <= quantity <= sum(rules.dice):
+        raise InputError(f"a bid is for 1 to {sum(rules.dice)} dice in this game, not {quantity}")
+    return Move(f"{quantity}x{face}")
+
+
+def parse_moves(text: str, rules: Rules) -> list[Move]:
+    """Reads a list such as `3x4, four fours` or `3,4; 4,4`."""
+    text = text.strip().strip("[]")
+    if ";" in text:
+        parts = text.split(";")
+    elif re.fullmatch(r"\s*([0-9]+[xX×][0-9]+[\s,]*)+", text):
+        parts = re.split(r"[\s,]+", text)
+    elif re.fullmatch(r"[0-9]+\s*,\s*[0-9]+(\s*,\s*[0-9]+\s*,\s*[0-9]+)*", text):
+        parts = re.findall(r"[0-9]+\s*,\s*[0-9]+", text)
+    else:
+        parts = text.split(",")
+    return [parse_move(part.strip(), rules) for part in parts if part.strip()]
+
+
+def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
+    """Returns the faces, in order, of `13356`, `1 3 3 5 6`, `⚀⚂⚂⚄⚅` or a list."""
+    if isinstance(hand, str):
+        parts = [p for word in _words(hand) for p in (word if word.isdigit() else [word])]
+        faces: list[object] = [_FACE_NAMES.get(part, _number(part)) for part in parts]
+    else:
+        faces = list(hand) if isinstance(hand, Iterable) else [None]
+    whole = [int(f) for f in faces if isinstance(f, Integral) and not isinstance(f, bool)]
+    if len(whole) < len(faces):
+        raise InputError(f"cannot read {hand!r} as a hand; list its faces, as in 13356")
+    if wrong := [face for face in whole if not 1 <= face <= rules.faces]:
+        raise InputError(f"the faces are 1 to {rules.faces}, but the hand has a {wrong[0]}")
+    return tuple(sorted(whole))
+
+
+@functools.cache
+def all_moves(rules: Rules) -> tuple[Move, ...]:
+    """Returns the move of each action."""
+    return tuple(to_move(action, rules) for action in range(rules.num_actions))
+
+
+def to_action(move: str, rules: Rules) -> int:
+    """Returns the action under `rules` of a `move`, in any form that `parse_move` reads."""
+    return action_of(parse_move(move, rules), rules)
+
+
+def action_of(move: Move, rules: Rules) -> int:
+    """Returns the action of a move that has been read already."""
+    if move.quantity is None or move.face is None:
+        return rules.liar_action if move == "liar" else rules.exact_action
+    return int(ladder(rules).action[move.quantity - 1, move.face - 1])
+
+
+def to_move(action: int, rules: Rules) -> Move:
+    """Returns the `Move` that the number `action` stands for under `rules`."""
+    if not 0 <= action < rules.num_actions:
+        raise InputError(f"the actions are 0 to {rules.num_actions - 1}, not {action}")
+    if action >= rules.num_bids:
+        return Move("liar" if action == rules.liar_action else "spot-on")
+    return Move(f"{ladder(rules).quantity[action]}x{ladder(rules).face[action] + 1}")
+
+
+def spoken(move: str, rules: Rules) -> str:
+    """Returns a move in the words of the rules: a table that calls calza also calls dudo."""
+    return {"liar": "dudo", "spot-on": "calza"}.get(move, move) if rules.exact == "calza" else move
+
+
+def calls_of(rules: Rules) -> str:
+    calls = ["liar"] if rules.exact == "none" else ["liar", "spot-on"]
+    return " or ".join(spoken(call, rules) for call in calls)
+
+
+def to_counts(faces: Iterable[int], rules: Rules) -> np.ndarray:
+    """Returns a hand as the arrays hold it: a count [F] for each face."""
+    return np.bincount(np.array([*faces], int) - 1, minlength=rules.faces).astype(np.int32)
+
+
+def to_faces(counts: Iterable[int]) -> tuple[int, ...]:
+    return tuple(face for face, count in enumerate(counts, 1) for _ in range(count))
+
+
+def legal_action(move: str, rules: Rules, observation: Observation) -> int:
+    """Returns the action of `move`, or raises an InputError that says why it cannot be played."""
+    move = parse_move(move, rules)
+    action = action_of(move, rules)
+    if observation.legal_action_mask[action]:
+        return action
+    opening, in_play = observation.bid == NO_BID, int(observation.dice.sum())
+    standing = None if opening else to_move(int(observation.bid), rules)
+    locked = engine.face_locked(rules, observation, observation.current_player)
+    if move.quantity is None:
+        barred = (
+            "a palifico round has no exact call"
+            if observation.palifico
+            else "calza is only for a player who has lost a die"
+        )
+        why = "nobody has bid yet" if opening else barred
+    elif move.quantity > in_play:
+        why = f"only {in_play} dice are in play"
+    elif standing is None:
+        why = "a round may not open on the wild face"
+    elif locked and move.face != standing.face:
+        why = f"this palifico round is locked on {standing.face}s"
+    elif action > observation.bid:
+        why = "only the opening bid may name the wild face"
+    else:
+        lowest = to_move(int(np.argmax(observation.legal_action_mask)), rules)
+        hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
+        why = f"it does not rank above {standing}, and {hint}"
+    raise InputError(f"{spoken(move, rules)} is not allowed: {why}")
+
+
+def plain_name(name: str) -> str:
+    """Returns what two spellings of one player's name have in common."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def player_number(text: str) -> int | None:
+    """Returns the number, in digits or words, in text such as '2' or 'Player two.'."""
+    words = [word for word in _words(text) if word != "player"]
+    return _number(words[0]) if len(words) == 1 else None
+
+
+def parse_count(text: str, bid: Move) -> int | None:
+    """Returns the number in `5`, `five` or `5 fours`, if any face in it is that of the `bid`."""
+    words = _words(text.lower().replace("none", "0"))
+    face = "".join(words[1:])
+    if not words or (face and not (face.endswith("s") and _face(face) == bid.face)):
+        return None
+    return _number(words[0])
+
+
+def _words(text: str) -> list[str]:
+    """Splits text into numbers, words and other signs, and drops the punctuation between them."""
+    text = unicodedata.normalize("NFKC", str(text)).lower().translate(_GLYPHS)
+    punctuation = r"""\s,;:!?'"`‘’ʼ“”\[\](){}¡\ufeff\u0301"""
+    # A minus before the first number and a point inside one are kept, so they are refused.
+    text = re.sub(r"(?<=\w)\s*[-‐-―−_]|\.(?![0-9])", " ", text)
+    text = re.sub(r"(?<=[a-z])x(?=[0-9])(?<!six)", " x ", text)
+    return re.findall(rf"[0-9]+|[a-z]+|[^{punctuation}]", text)
+
+
+def _number(word: str) -> int | None:
+    return int(word) if re.fullmatch("[0-9]{1,9}", word) else _NUMBERS.get(word)
+
+
+def _face(word: str) -> int | None:
+    forms = word, word.removesuffix("s"), word.removesuffix("es")
+    known = (_FACE_NAMES.get(form, _number(form)) for form in forms if form not in ("a", "an"))
+    return next((face for face in known if face is not None), None)

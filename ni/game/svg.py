@@ -1,0 +1,45 @@
+"""A state drawn as SVG, for notebooks."""
+
+from typing import Any
+
+import numpy as np
+
+# The pips of each face on a 3 × 3 grid, numbered row by row.
+PIPS = ("4", "26", "246", "0268", "02468", "023568", "0234568", "01235678")
+
+
+def draw(state: Any) -> str | None:
+    """Returns the picture of one `State`, or None for a batch of them."""
+    if np.ndim(state.dice) != 1:
+        return None
+    hands = np.asarray(state.hands) * (not state.terminated or state.bid >= 0)
+    quantity, face = np.asarray(state.claim)
+    title = f"seat {state.bidder} bids {quantity}x{face}" if quantity else "no bid yet"
+    if state.terminated:
+        title = "ended by an illegal move" if state.illegal else f"seat {state.winner} wins"
+    if state.palifico:
+        title += " (palifico)"
+    parts = [_text(10, 22, f"Round {state.round + 1}: {title}")]
+    for seat, hand in enumerate(hands):
+        top = 36 + 38 * seat
+        marker = " ▸" if seat == state.current_player and not state.terminated else ""
+        parts.append(_text(10, top + 21, f"seat {seat}{marker}"))
+        for place, shown in enumerate(np.repeat(np.arange(len(hand)), hand)):
+            left = 90 + 36 * place
+            parts.append(
+                f'<rect x="{left}" y="{top}" width="30" height="30" rx="5" fill="#fff" '
+                'stroke="#333"/>'
+            )
+            parts += [
+                f'<circle cx="{left + 7 + 8 * (pip % 3)}" cy="{top + 7 + 8 * (pip // 3)}" r="2.6"/>'
+                for pip in map(int, PIPS[shown])
+            ]
+    size = f'width="390" height="{42 + 38 * len(hands)}"'
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="14">'
+        f'<rect {size} fill="#f4f1ea"/>{"".join(parts)}</svg>'
+    )
+
+
+def _text(x: int, y: int, text: str) -> str:
+    return f'<text x="{x}" y="{y}">{text}</text>'

@@ -1,0 +1,63 @@
+"""Discounting: a rollout that goes d moves on rests on more guesses, so it has the weight γ^d.
+
+A move's value is the weighted mean Σ γ^d·ω / Σ γ^d of its rollouts' rewards. The totals here give
+that and its standard error, without keeping the rollouts.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+
+class Totals(NamedTuple):
+    """Sums [B] over draws of x = γ^d·(ω - centre) and y = γ^d.
+
+    Centring on a typical reward keeps float32 from cancelling in the variance. `products` [2B, 2B]
+    has the sums for every pair among the x and the y, if they are wanted.
+    """
+
+    draws: Array
+    x: Array
+    y: Array
+    xx: Array
+    xy: Array
+    yy: Array
+    products: Array | None
+
+
+def empty(bids: int, paired: bool = False) -> Totals:
+    zeros = jnp.zeros(bids, jnp.float32)
+    products = jnp.zeros((2 * bids, 2 * bids), jnp.float32) if paired else None
+    return Totals(jnp.int32(0), zeros, zeros, zeros, zeros, zeros, products)
+
+
+def add(totals: Totals, paid: Array, confidence: Array, centre: Array, used: Array) -> Totals:
+    """Adds the `used` [S] columns of γ^d·ω and γ^d [B, S]."""
+    x, y = paid - centre * confidence, confidence
+    # On a CPU a product with a vector is far faster than a sum along the last axis.
+    sums = (jnp.dot(t, jnp.float32(used), precision="highest") for t in (x, y, x * x, x * y, y * y))
+    if (products := totals.products) is not None:
+        both = jnp.concatenate([x, y]) * used
+        products += jnp.dot(both, both.T, precision="highest")
+    added = (total + more for total, more in zip(totals[1:6], sums, strict=True))
+    return Totals._make([totals.draws + used.sum(dtype=jnp.int32), *added, products])
+
+
+def value_and_stderr(totals: Totals, centre: Array) -> tuple[Array, Array]:
+    """Returns the ratio [B], and its standard error by the delta method."""
+    y = jnp.maximum(totals.y, 1e-30)
+    ratio = totals.x / y
+    squares = jnp.maximum(totals.xx - 2 * ratio * totals.xy + ratio**2 * totals.yy, 0)
+    return centre + ratio, jnp.sqrt(squares * totals.draws / (totals.draws - 1)) / y
+
+
+def covariance(totals: Totals) -> Array:
+    """Returns that [B, B] of the values. All are played out in the same draws, so they agree."""
+    assert totals.products is not None
+    y = jnp.maximum(totals.y, 1e-15)
+    # A draw moves a value by (x - ratio · y) / Σy.
+    slopes = jnp.stack([1 / y, -totals.x / y / y])
+    products = totals.products.reshape(2, len(y), 2, len(y))
+    summed = jnp.sum(slopes[:, :, None, None] * products * slopes, (0, 2))
+    return summed * totals.draws / (totals.draws - 1)

@@ -1,0 +1,1 @@
+"""Principles: the ways in which NI imagines that a player might move."""

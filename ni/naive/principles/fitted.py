@@ -1,0 +1,131 @@
+"""Response principles whose numbers were fitted to games.
+
+A small network turns what a player can work out about one bid into a few numbers, the basis. Each
+principle's four log-weights are linear in that basis, so a family costs little more than one.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common.pytrees import static
+from ni.inference.odds import Odds
+from ni.inference.response import Response, Weights, columns
+from ni.naive.principles.view import History, View
+
+INPUTS, HIDDEN, BASIS = 30, 32, 24  # I, and the width of the two layers; J is the second.
+LARGEST_LOG = 30
+
+
+class Model(NamedTuple):
+    """K principles.
+
+    Attributes:
+        hidden: [HIDDEN, I] The first layer.
+        basis: [J - 1, I + HIDDEN] The second, which also sees the inputs. The last of J is 1.
+        heads: [4, K, J] Each principle's log-weights on `bid`, `follow`, `liar` and `exact`.
+        step_logit: [K] The log-odds of its `step`.
+        compares: [K] Its `compares`, as 0 or 1.
+    """
+
+    hidden: Array
+    basis: Array
+    heads: Array
+    step_logit: Array
+    compares: Array
+
+    def only(self, kept: Array | np.ndarray) -> "Model":
+        return self._replace(
+            heads=self.heads[:, kept],
+            step_logit=self.step_logit[kept],
+            compares=self.compares[kept],
+        )
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Fitted:
+    """The principle at `index` in a model. Those of one model in a row are worked out together."""
+
+    model: Model = static()
+    index: int = 0
+    style: str = "a fitted style"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Fitted) and (other.model is self.model) & (
+            other.index == self.index
+        )
+
+    def __hash__(self) -> int:
+        return hash((id(self.model), self.index))
+
+    def __call__(self, view: View) -> Response:
+        return Response(*(x[0] for x in weigh(self.model.only(np.array([self.index])), view)))
+
+
+def inputs(view: View, read: Odds, backers: Array, history: History) -> Array:
+    """Returns the network's inputs [I, C, B], if the player's reading of the bids is `read`."""
+    fair, over = view.fair, view.quantity - view.in_play * view.die_chance
+    spare = view.held - view.dice * view.die_chance - over
+
+    def log(chance: Array, least: float) -> Array:
+        return jnp.log(chance + least) / 4
+
+    parts = (
+        *(log(fair.true, 1e-3), log(fair.false, 1e-3), 2 * fair.true - 1, 3 * fair.exact),
+        *(log(read.true, 1e-3), log(read.false, 1e-3), 2 * read.true - 1, 3 * read.exact),
+        *(log(odds.false * view.call_chance, 1e-6) for odds in (fair, read)),
+        *(view.held / 2, view.held == 0, jnp.clip(spare, -8, 4) / 2, jnp.clip(over, -6, 8) / 2),
+        *(2 * view.call_chance - 1, view.on_wild, jnp.minimum(backers, 3), view.opening),
+        *(
+            view.opening * jnp.minimum(view.quantity, 12) / 3,
+            jnp.log(view.in_play) - 2,
+            view.dice / 3 - 1,
+            1,
+        ),
+        *(jnp.sqrt(bids) for bids in (history.own, history.previous, history.following)),
+        *(history.opened, jnp.sqrt(history.length) - 1, jnp.minimum(history.leap, 18) / 6),
+        *(history.players == 2, history.players > 3),
+    )
+    return jnp.stack([jnp.broadcast_to(jnp.float32(part), fair.true.shape) for part in parts])
+
+
+def basis_of(model: Model, x: Array) -> Array:
+    """Returns the basis [J, ...] of inputs [I, ...]."""
+    basis = _apply(model.basis, jnp.concatenate([x, jax.nn.relu(_apply(model.hidden, x))]))
+    return jnp.concatenate([basis, jnp.ones_like(basis[:1])])
+
+
+def log_weights(heads: Array, basis: Array) -> Array:
+    """Returns [..., K, cells] from some heads [..., K, J] and a basis [J, cells]."""
+    return jnp.clip(_apply(heads, basis), -LARGEST_LOG, LARGEST_LOG)
+
+
+def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
+    """Returns the weights [K, C, B] of all the principles. A real move's may be `narrowed`."""
+
+    def basis(read: Odds, backers: Array, history: History) -> Array:
+        return basis_of(model, jax.lax.optimization_barrier(inputs(view, read, backers, history)))
+
+    step, (on_bid, on_follow, on_liar, on_exact) = jax.nn.sigmoid(model.step_logit), model.heads
+    read = basis(view.read, view.backers, view.history)
+    bid = jnp.exp(log_weights(on_bid, read))
+    if view.faced is view.read:  # A real move, in which the standing bid has been read already.
+        faced = read if narrowed is None else columns(read, narrowed)
+        follow = jnp.exp(log_weights(on_follow, faced))
+    else:
+        # Reading the standing bid also adds to `bid` on its face, whose next rung is five up.
+        faced = basis(view.faced, view.backers_faced, view.history_faced)
+        added = jnp.maximum(jnp.exp(log_weights(on_bid, faced)) - bid, 0)
+        follow = jnp.exp(log_weights(on_follow, faced)) + added * step[:, None, None] ** 5
+    liar, exact = (jnp.exp(log_weights(head, faced)) for head in (on_liar, on_exact))
+    return Weights(bid, liar, exact, follow, step, jnp.asarray(model.compares) > 0)
+
+
+def _apply(matrix: Array, x: Array) -> Array:
+    """Contracts the last axis with the first. A product of two plain matrices is the fastest."""
+    product = jnp.dot(matrix.reshape(-1, len(x)), x.reshape(len(x), -1), precision="highest")
+    return product.reshape(*matrix.shape[:-1], *x.shape[1:])

@@ -1,0 +1,251 @@
+"""The swept estimator: the fast path beside `rollout`, which gives the same values with less noise.
+
+For each draw, it finds the exact expectation of every candidate's rollouts in one pass.
+
+Once the hands are drawn, a player's move depends only on the standing bid, and a raise only goes
+up. So V_p(b), NI's expected reward when the player at position p faces bid b, obeys
+
+    V_p(b) = γ · [P(liar) · L_p(b) + P(exact) · E_p(b) + P(raise) · S_p(b) / W_p(b)]
+    W_p(b) = Σ w_p(b′ | b)    and    S_p(b) = Σ w_p(b′ | b) · V_next(p)(b′),    over b′ > b,
+
+where L and E are what the two calls pay. A raise's weight w has a part `bid` for any face and a
+part `follow` for the standing one, and each falls by the factor `step` for every bid skipped. So
+each part of W and S is a running sum down the ladder:
+
+    sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
+
+Raising to b is worth V_1(b). The confidence E[γ^d] follows the same recurrence, with L = E = 1.
+
+The pass visits only the bids that the dice in play allow, down to the standing one: under half of
+the ladder in an average game. Built-in principles weigh a few bids at a time, to fit the cache.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from ni.game import engine
+from ni.game.ladder import ladder, possible_bids
+from ni.game.rules import Rules
+from ni.inference.response import Weights, move_shares
+from ni.naive.decision import Decision, Draws
+from ni.naive.principles.view import side_by_side
+from ni.naive.principles.written import are_built_in, respond
+
+
+class Value(NamedTuple):
+    """V, as the expectations [P, S] of γ^d·ω and of γ^d. Without a discount the second is None."""
+
+    reward: Array
+    confidence: Array | None
+
+
+class Sums(NamedTuple):
+    """W and S, over the bids passed so far."""
+
+    weight: Array
+    value: Value
+
+
+class Running(NamedTuple):
+    """The two parts of the sums: `anywhere` is [P, S], and `by_face` is [F, P, S]."""
+
+    anywhere: Sums
+    by_face: Sums
+
+
+def sweep(
+    rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
+) -> tuple[Array, Array]:
+    """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
+    del key  # Nothing is left to chance once the hands are drawn.
+    shape = draws.principle.shape
+    payoffs = jax.tree.map(lambda payoff: payoff[:, None], decision.payoffs)
+    discounted = isinstance(discount, Array) or discount != 1
+
+    def down(running: Running, rung: Rung) -> tuple[Running, Array]:
+        weights = rung.weights
+        same_face = rung.own_face(running.by_face)
+        raises = jax.tree.map(jnp.add, running.anywhere, same_face)
+        liar, exact, raising = move_shares(
+            weights.liar, weights.exact, raises.weight, weights.compares
+        )
+        per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
+
+        def facing(false: Array, spot_on: Array) -> Value:
+            """Returns V(b), given the chances that the bid is false and that it is exact."""
+            after_liar, after_exact = payoffs.of_calls(false, spot_on)
+            calls = Value(
+                liar * after_liar + exact * after_exact, liar + exact if discounted else None
+            )
+            return jax.tree.map(
+                lambda now, later: discount * (now + per_weight * later), calls, raises.value
+            )
+
+        shown, quantity = draws.shown[rung.face], jnp.asarray(ladder(rules).quantity)[rung.action]
+        faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
+        terms = Sums(jnp.float32(1), jax.tree.map(lambda value: value[decision.following], faced))
+
+        def add_anywhere(total: Array, term: Array) -> Array:
+            return rung.gap_factor * (weights.step * total + weights.bid * term)
+
+        def add_on_face(totals: Array, total: Array, term: Array) -> Array:
+            return rung.with_own_face(totals, weights.step * total + weights.follow * term)
+
+        running = Running(
+            jax.tree.map(add_anywhere, running.anywhere, terms),
+            jax.tree.map(add_on_face, running.by_face, same_face, terms),
+        )
+        # If the very next player calls, no other drawn hand has had a say, so the belief's exact
+        # odds can replace them. That removes most of the variance, and adds no bias.
+        at = draws.holds[rung.face, 1], rung.action
+        candidate = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
+        return running, jnp.stack(jax.tree.leaves(candidate))[:, 1]
+
+    def no_sums(*shape: int) -> Sums:
+        zeros = jnp.zeros(shape, jnp.float32)
+        return Sums(zeros, Value(zeros, zeros if discounted else None))
+
+    start = Running(no_sums(*shape), no_sums(rules.faces, *shape))
+    unvisited = jnp.zeros((1 + discounted, shape[1]), jnp.float32)
+    values = descend(rules, decision, draws, down, start, unvisited)
+    reward = values[:, 0]
+    chex.assert_shape(reward, (rules.num_bids, shape[1]))
+    return reward, values[:, 1] if discounted else jnp.ones_like(reward)
+
+
+RUNGS_AT_ONCE = 16
+Carry = TypeVar("Carry")
+
+
+class Rung(NamedTuple):
+    """One bid, and how every drawn player treats it.
+
+    Attributes:
+        action: [] The bid.
+        face: [] Its face.
+        weights: [P, S] Each player's weights on raising to it and on calling it, under the rules
+            of this round.
+        gap_factor: [P, S] The product of `step` over the impossible bids between this one and the
+            next one down. They are not visited, but they count as skipped.
+    """
+
+    action: Array
+    face: Array
+    weights: Weights
+    gap_factor: Array
+
+    def own_face(self, by_face: Carry) -> Carry:
+        """Returns this face's row of each table [F, ...]."""
+        rows = jax.tree.map(lambda table: _row(table, self.face), by_face)
+        return lax.optimization_barrier(rows)  # Once copied out, they can be replaced in place.
+
+    def with_own_face(self, by_face: Carry, rows: Carry) -> Carry:
+        def replace(table: Array, row: Array) -> Array:
+            return lax.dynamic_update_index_in_dim(
+                table, row, self.face, 0, allow_negative_indices=False
+            )
+
+        return jax.tree.map(replace, by_face, rows)
+
+
+def descend(
+    rules: Rules,
+    decision: Decision,
+    draws: Draws,
+    down: Callable[[Carry, Rung], tuple[Carry, Array]],
+    start: Carry,
+    unvisited: Array,
+) -> Array:
+    """Scans `down` over the possible bids, from the highest, as `lax.scan` would.
+
+    Args:
+        down: Takes the carry and a rung, and returns the new carry and that bid's output.
+        start: The first carry.
+        unvisited: The output for a bid that the pass does not reach.
+
+    Returns:
+        The outputs [B, ...], in the order of the ladder.
+    """
+    chex.assert_shape(draws.holds, (rules.faces, *draws.principle.shape))
+    observation, size = decision.observation, min(RUNGS_AT_ONCE, rules.num_bids)
+    listed, below = (jnp.asarray(x[0])[observation.dice.sum()] for x in possible_bids(rules))
+    possible, raises = below[-1], below[-1] - below[observation.bid + 1]
+
+    is_ni = jnp.arange(rules.players)[:, None] == 0
+    opponent = jnp.maximum(jnp.arange(rules.players)[:, None] - 1, 0)
+    # Where each drawn player's row starts [F, P, S] in a block's flattened tables. A look-up by
+    # one index is several times faster than by four.
+    shape = len(decision.principles), max(rules.dice) + 1, rules.players - 1, size
+    rows = jnp.ravel_multi_index((draws.principle, draws.holds, opponent, 0), shape, mode="clip")
+
+    def one_block(number: Array, carry: tuple[Carry, Array]) -> tuple[Carry, Array]:
+        state, outputs = carry
+        bids = listed[jnp.maximum(possible - 1 - number * size - jnp.arange(size + 1), 0)]
+        bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
+        theirs = _weights_at(decision, bids)
+        chex.assert_shape(theirs.bid, shape)
+        step = jnp.where(is_ni, decision.own.step, theirs.step[opponent, draws.principle])
+        compares = jnp.where(
+            is_ni, decision.own.compares, theirs.compares[opponent, draws.principle]
+        )
+        log_step = jnp.log(jnp.maximum(step, 1e-30))
+        theirs = theirs.map_tables(jnp.ravel)._replace(step=step, compares=compares)
+        own = decision.own.map_tables(lambda table: table[bids])
+        faces = jnp.asarray(ladder(rules).face)[bids]
+
+        def one_rung(state: Carry, given: tuple[Array, ...]) -> tuple[Carry, Array]:
+            column, action, face, gap = given
+            at = rows[face] + column
+
+            def drawn(table: Array, own_table: Array) -> Array:
+                found = table.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
+                return jnp.where(is_ni, _row(own_table, column), found)
+
+            weights = _in_this_round(rules, decision, action, theirs.map_tables(drawn, own))
+            return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
+
+        state, found = lax.scan(one_rung, state, (jnp.arange(size), bids, faces, gaps))
+        return state, lax.dynamic_update_slice_in_dim(outputs, found, number * size, 0)
+
+    outputs = jnp.broadcast_to(unvisited, (rules.num_bids + size, *unvisited.shape))
+    _, outputs = lax.fori_loop(0, (raises + size - 1) // size, one_block, (start, outputs))
+    is_possible, rungs_from_top = jnp.diff(below) > 0, possible - below[1:]
+    return outputs[jnp.where(is_possible, rungs_from_top, -1)]
+
+
+def _row(table: Array, at: Array) -> Array:
+    return lax.dynamic_index_in_dim(table, at, keepdims=False, allow_negative_indices=False)
+
+
+def _in_this_round(rules: Rules, decision: Decision, bid: Array, weights: Weights) -> Weights:
+    """Takes the weight off what is not allowed. Under a locked face, every raise follows it."""
+    table, seats = decision.observation, decision.seats[:, None]
+    locked = engine.face_locked(rules, table, seats)
+    if not rules.effective.wild_bids:
+        allowed = engine.wilds_off(rules, table) | ~jnp.asarray(ladder(rules).on_wild)[bid]
+        weights = weights._replace(bid=weights.bid * allowed, follow=weights.follow * allowed)
+    return weights._replace(
+        bid=weights.bid * ~locked,
+        exact=weights.exact * engine.may_call_exact(rules, table, seats),
+        follow=weights.follow + weights.bid * locked,
+    )
+
+
+def _weights_at(decision: Decision, bids: Array) -> Weights:
+    """Returns the opponents' weights [K, C, P - 1, R] on R `bids`; `step` is [P - 1, K]."""
+    if are_built_in(decision.principles):
+        view = lax.optimization_barrier(side_by_side(decision.views, bids))
+        weights = respond(decision.principles, view)
+        weights = weights.map_tables(lambda table: table.reshape(*table.shape[:2], -1, len(bids)))
+        step, compares = (
+            jnp.tile(x, (len(decision.joint), 1)) for x in (weights.step, weights.compares)
+        )
+        return weights._replace(step=step, compares=compares)
+    weights = jax.vmap(functools.partial(respond, decision.principles))(decision.views)
+    return weights.map_tables(lambda x: jnp.moveaxis(x[..., bids], 0, 2))  # It may compare bids.

@@ -1,0 +1,45 @@
+"""Learners of Liar's Dice, and the agents that they leave in a run folder."""
+
+import dataclasses
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from bluffbox_common import learner
+from bluffbox_common.storage import Facts
+from ni.agents.base import Agent
+from ni.game.rules import Rules
+from ni.play.env import Env
+from ni.play.match import play_games
+from ni.play.names import LEARNERS
+
+
+class Learner(learner.BaseLearner[Env, Agent]):
+    """A method of learning Liar's Dice, for `dice_train --learner`.
+
+    Write a frozen dataclass with `moves_per_step`, `init`, `step` and `agent`.
+    """
+
+
+def facts_of(env: Env, opposed: bool) -> Facts:
+    return {"rules": dataclasses.asdict(env.rules), "opposed": opposed}
+
+
+def _env_of(facts: Facts) -> Env:
+    rules = Rules(**facts["rules"])
+    stand_ins = ["random"] * (rules.players - 1) if facts["opposed"] else []
+    return Env(rules, auto_reset=True, opponents=stand_ins)
+
+
+def _sample_play(env: Env, agent: Agent) -> np.ndarray:
+    table: list[str | Agent] = [agent, *["random"] * (env.num_players - 1)]
+    games = np.arange(learner.SAMPLE_GAMES)
+    return np.asarray(play_games(env.rules, table, jax.random.key(0), games, history=64).actions)
+
+
+KINDS = learner.Kinds(Learner, Agent, LEARNERS, _env_of, _sample_play)
+
+
+def load(file: Path) -> Agent:
+    return learner.load(file, KINDS)

@@ -1,0 +1,187 @@
+"""Reads a board that has been drawn in text, by hand, by OpenSpiel or by our own commands.
+
+Every character is understood, or is refused by its line. A note starts with #.
+"""
+
+import itertools
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from bluffbox_common.errors import InputError
+from qlearn.game.board import Board, box_sides, describe, grids
+from qlearn.game.position import NOBODY, Position
+
+# A drawing's dots are of the first kind that it has. So beside +, a full stop is an open edge.
+_KINDS_OF_DOT = (
+    r"[+┌┬┐├┼┤└┴┘](?![0-9])",
+    r"(?<![^\W_])[o*•●](?![^\W_])",
+    "·",
+    r"(?<![^\W_])\.(?![^\W_])",
+)
+_ACROSS, _DOWN, _OPEN = "-=_–—─━", "|#│┃", " .·╴╶"
+_NUMBER = r"[-+−]?[0-9][0-9.]*(?:e[-+]?[0-9]+)?"  # A free line may show its number or its value.
+_SEATS = {"A": 0, "1": 0, "Y": 0, "B": 1, "2": 1, "C": 1}
+_HOW_TO_NOTE = "remove it, or start it with # to make it a note"
+
+
+class _Row(NamedTuple):
+    number: int  # in the file, from 1
+    text: str
+
+    @property
+    def plain(self) -> str:
+        """The text before any note. It does not suit a row in which # may be a line."""
+        return self.text.partition("#")[0]
+
+    def fault(self, words: str) -> InputError:
+        return InputError(f"line {self.number} {words}")
+
+
+class _Band(NamedTuple):
+    """What lies between two rows of dots: whether each line is drawn, and each box's mark."""
+
+    bars: list[bool]
+    marks: list[_Row]
+    height: int
+
+    @property
+    def is_blank(self) -> bool:
+        return not any(self.bars)
+
+
+def is_drawing(text: str) -> bool:
+    return bool(_rows_of_dots(_rows(text)))
+
+
+def read_drawing(text: str, expected: Board | None = None) -> Position:
+    """An `expected` board settles whether a tall drawing is really two."""
+    rows = _rows(text)
+    dotted = _rows_of_dots(rows)
+    first, last = min(dotted), max(dotted)
+    columns = dotted[first]
+    for row, own in dotted.items():
+        if own != columns:
+            raise InputError(
+                f"the dots on line {row.number} are not under those on line {first.number}"
+            )
+    across = [_across(row, columns) for row in dotted]
+    between = [rows[top.number : bottom.number - 1] for top, bottom in itertools.pairwise(dotted)]
+    bands = [_band(some, columns) for some in between]
+    if expected is None or expected.rows != len(bands):
+        _check_is_one(list(dotted), bands, len(columns) - 1)
+
+    board = Board(len(bands), len(columns) - 1)
+    horizontal, vertical = grids(board)
+    lines = np.append(horizontal[np.array(across)], vertical[np.array([b.bars for b in bands])])
+    marks = [mark for band in bands for mark in band.marks]
+    for mark, sides in zip(marks, box_sides(board), strict=True):
+        if mark.text and not np.isin(sides, lines).all():
+            raise mark.fault(f"has {mark.text[:30]!r} in a box that lacks a side")
+    owners = _owners([mark.text.upper() for mark in marks])
+    for row in (*rows[: first.number - 1], *rows[last.number :]):
+        if not _is_caption(row.plain.strip(), board, [mark.text for mark in marks]):
+            raise row.fault(f"has {row.plain.strip()[:30]!r} outside the drawing; {_HOW_TO_NOTE}")
+    return Position.unordered(board, (lines + 1).tolist(), owners)
+
+
+def _rows(text: str) -> list[_Row]:
+    return [_Row(*row) for row in enumerate(text.expandtabs().splitlines(), 1)]
+
+
+def _rows_of_dots(rows: list[_Row]) -> dict[_Row, list[int]]:
+    """Returns the rows that have dots, and the columns of those."""
+    for kind in _KINDS_OF_DOT:
+        found = {row: [dot.start() for dot in re.finditer(kind, row.plain)] for row in rows}
+        found = {row: columns for row, columns in found.items() if len(columns) > 1}
+        if len(found) > 1:
+            return found
+    return {}
+
+
+def _across(row: _Row, columns: list[int]) -> list[bool]:
+    """Returns whether each line in a row of dots is drawn. The row may start with its number."""
+    before, after = row.plain[: columns[0]].strip(), row.plain[columns[-1] + 1 :].strip()
+    for beside in (before, after):
+        if not re.fullmatch("[0-9]{0,2}", beside):
+            raise row.fault(f"has {beside[:30]!r} beside the drawing; {_HOW_TO_NOTE}")
+    drawn = []
+    for left, right in itertools.pairwise(columns):
+        gap = row.text[left + 1 : right]
+        is_open = not gap.strip(_OPEN) or re.fullmatch(_NUMBER, gap.strip())
+        if not is_open and gap.strip(f" {_ACROSS}"):
+            raise row.fault(f"has {gap!r} between two dots; draw a line there with -")
+        drawn.append(not is_open)
+    return drawn
+
+
+def _band(rows: list[_Row], columns: list[int]) -> _Band:
+    bars, marks = set[int](), [_Row(0, "")] * (len(columns) - 1)
+    for row in rows:
+        text = _without_labels(row.text, columns)
+        text = text[: columns[-1] + 1] + text[columns[-1] + 1 :].partition("#")[0]
+        own = {column for column, sign in enumerate(text) if sign in _DOWN}
+        if own - set(columns):
+            raise row.fault("has a | or # that is not under a dot")
+        if any(text[column : column + 1].strip(_OPEN + _DOWN) for column in columns):
+            raise row.fault("has something under a dot; draw a line there with |")
+        if beside := (text[: columns[0]] + text[columns[-1] + 1 :]).strip():
+            raise row.fault(f"has {beside[:30]!r} beside the drawing; {_HOW_TO_NOTE}")
+        for box, (left, right) in enumerate(itertools.pairwise(columns)):
+            if mark := text[left + 1 : right].strip(_OPEN):
+                if marks[box].text:
+                    raise row.fault(f"has {mark[:30]!r} in a box that has a mark already")
+                marks[box] = _Row(row.number, mark)
+        bars |= own
+    return _Band([column in bars for column in columns], marks, len(rows))
+
+
+def _without_labels(text: str, columns: list[int]) -> str:
+    """Blanks the numbers that stand where a vertical line could be."""
+
+    def blanked(label: re.Match[str]) -> str:
+        under_dot = any(label.start() <= column < label.end() for column in columns)
+        return " " * len(label[0]) if under_dot else label[0]
+
+    return re.sub(_NUMBER, blanked, text)
+
+
+def _check_is_one(dotted: list[_Row], bands: list[_Band], width: int) -> None:
+    """Refuses a blank band that looks like the gap between two drawings."""
+    for place, band in enumerate(bands[1:-1], 1):
+        others = bands[:place] + bands[place + 1 :]
+        is_wider = band.height > max(other.height for other in others) > 0
+        is_tall = len(bands) > width and 2 <= place < len(bands) - 2
+        if band.is_blank and (is_wider or is_tall):
+            raise InputError(
+                f"a second drawing seems to start by line {dotted[place + 1].number}; keep one, or "
+                f"if it is all one board, say so with --board={len(bands)}x{width}"
+            )
+
+
+def _is_caption(text: str, board: Board, marks: list[str]) -> bool:
+    """Whether a line outside the dots adds nothing: a heading, labels, or what we print there."""
+    columns = range(board.columns + 1)
+    labels = (
+        [chr(ord("a") + n) for n in columns],
+        *([str(n + at) for n in columns] for at in (0, 1)),
+    )
+    score = f"You (Y) {marks.count('Y')}, computer (C) {marks.count('C')}"
+    is_heading = re.fullmatch(r"(?i)(?!.*(mov|turn))[^\W\d][^\d:]*:", text)
+    return (
+        bool(is_heading) or text in ("", describe(board), score) or text.lower().split() in labels
+    )
+
+
+def _owners(marks: list[str]) -> list[int]:
+    """A usual mark has its seat. Any others take the seats that are left, in alphabetical order."""
+    used = sorted(set(marks) - {""})
+    if len(used) > 2:
+        raise InputError(f"its boxes have the marks {', '.join(used)}, but there are two players")
+    seats = {mark: _SEATS[mark] for mark in used if mark in _SEATS}
+    if len(set(seats.values())) < len(seats):  # As for Bob and Cy.
+        seats = {}
+    left = (seat for seat in (0, 1) if seat not in seats.values())
+    seats |= dict(zip([mark for mark in used if mark not in seats], left, strict=False))
+    return [seats.get(mark, NOBODY) for mark in marks]

@@ -1,0 +1,125 @@
+"""Boards and lines as people type them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from numbers import Integral
+
+from bluffbox_common.errors import InputError
+from qlearn.game.board import Board, grids
+
+_UNITS = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {word: n for n, word in enumerate(_UNITS.split())} | {
+    word: 10 * n for n, word in enumerate(_TENS.split(), 2)
+}
+_NUMBER = "([0-9]{1,9})"
+_NUMBERED = rf"(?:line ?|#)?{_NUMBER}"
+BITS = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
+
+
+def parse_board(text: str) -> Board:
+    """Reads `2x3`, `2×3`, `2 by 3` or `2`. Sizes count boxes, not dots."""
+    pattern = rf"{_NUMBER}(?: ?(?:x|×|\*|by) ?{_NUMBER})?(?: boxes)?"
+    if not (found := re.fullmatch(pattern, _tidy(text))):
+        raise InputError(f"cannot read {text!r} as a board; give rows x columns of boxes, as 2x3")
+    return Board(int(found[1]), int(found[2] or found[1]))
+
+
+def as_board(board: Board | str) -> Board:
+    return board if isinstance(board, Board) else parse_board(board)
+
+
+def parse_line(text: str, board: Board) -> int:
+    """Returns the line, counted from 1, that `7`, `h 0 1`, `v,1,2` or `a1-b1` names."""
+    if re.fullmatch(BITS, words := _tidy(text)):
+        raise InputError(f"{words[:30]} is a string of bits for a whole board, and not a line")
+    if found := re.fullmatch(_NUMBERED, words):
+        return check_lines(board, [int(found[1])])[0]
+    if found := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", words):
+        return _between_dots(board, (found[1], int(found[2])), (found[3], int(found[4])))
+    kind = r"(?:p[12])?\(?(h|v)(?:orizontal|ertical)?"
+    if found := re.fullmatch(rf"{kind}[ ,]*{_NUMBER}[ ,]+{_NUMBER}\)?", words):
+        grid, row, column = grids(board)[found[1] == "v"], int(found[2]), int(found[3])
+        if row >= grid.shape[0] or column >= grid.shape[1]:
+            raise InputError(
+                f"{found[1]} {row} {column} is off the board: its rows are 0 to "
+                f"{grid.shape[0] - 1} and its columns 0 to {grid.shape[1] - 1}"
+            )
+        return int(grid[row, column]) + 1
+    if re.fullmatch(rf"{_NUMBER}[ ,-]+{_NUMBER}", words):
+        raise InputError(f"{text!r} could be horizontal or vertical; put h or v before it")
+    raise InputError(
+        f"cannot read {text!r} as a line; give its number (1 to {board.lines}), "
+        "two dots as in a1-b1, or h or v with a row and a column as in h 0 1"
+    )
+
+
+def parse_lines(text: str, board: Board, first_line: int = 1) -> list[int]:
+    """Reads a list such as `1,7,12`, `1 7 12`, `a1-b1 b1-b2` or `h,0,1; v 1 0`.
+
+    Its numbers start at `first_line`, and those returned at 1.
+    """
+    text = re.sub("[‐-―−]", "-", text.strip("[] \n"))
+    text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text)
+    text = re.sub(r"(?i)\b([a-k]\d+(?: ?- ?| to | )?[a-k]\d+|[hv] ?\d+ \d+\)?)(?=\s)", r"\1,", text)
+    text = re.sub(r"(?i)(^|[\s,;])(\d+)\s+(?=[a-k]\d)", r"\1\2,", text)
+    parts = re.split(r"[,;\n]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
+    lines = [_listed_line(part, board, first_line) for part in parts if part.strip()]
+    return check_lines(board, lines)
+
+
+def _listed_line(text: str, board: Board, first_line: int) -> int:
+    found = re.fullmatch(_NUMBERED, words := _tidy(text))
+    if not found or re.fullmatch(BITS, words):
+        return parse_line(text, board)
+    line = int(found[1]) + 1 - first_line
+    if not 0 < line <= board.lines:
+        last = board.lines - 1 + first_line
+        hint = "; if yours count from 0, add --first_line=0" if line == 0 else ""
+        raise InputError(
+            f"the lines of a {board} board are {first_line} to {last}, not {int(found[1])}{hint}"
+        )
+    return line
+
+
+def check_lines(board: Board, lines: Iterable[int]) -> list[int]:
+    """Returns `lines` as a list, or raises unless they are different lines from 1 to L."""
+    checked: list[int] = []
+    for line in lines:
+        if isinstance(line, bool) or not isinstance(line, Integral) or not 0 < line <= board.lines:
+            raise InputError(f"the lines of a {board} board are 1 to {board.lines}, not {line!r}")
+        if line in checked:
+            raise InputError(f"line {line} is already drawn")
+        checked.append(int(line))
+    return checked
+
+
+def _between_dots(board: Board, *dots: tuple[str, int]) -> int:
+    """Dots have a letter for the column, and a row counted from 1 at the bottom."""
+    places = []
+    for letter, number in dots:
+        row, column = board.rows + 1 - number, ord(letter) - ord("a")
+        if not (0 <= row <= board.rows and column <= board.columns):
+            last = f"{chr(ord('a') + board.columns)}{board.rows + 1}"
+            raise InputError(f"there is no dot {letter}{number}; the dots are a1 to {last}")
+        places.append((row, column))
+    (row, column), (other_row, other_column) = sorted(places)
+    if abs(other_row - row) + abs(other_column - column) != 1:
+        names = " and ".join(f"{letter}{number}" for letter, number in dots)
+        raise InputError(f"{names} are not neighbours; a line joins two dots that are")
+    return int(grids(board)[column == other_column][row, column]) + 1
+
+
+def _tidy(text: str) -> str:
+    """Lowers the case, drops quotes and end punctuation, and turns number words into digits."""
+    text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", str(text)).lower())
+    text = " ".join(text.split()).rstrip(" .,;!?").strip(" \ufeff'\"‘’“”")
+    tens, units = _TENS.replace(" ", "|"), "|".join(_UNITS.split()[1:10])
+    text = re.sub(
+        rf"\b({tens})[ -]({units})\b", lambda both: str(_WORDS[both[1]] + _WORDS[both[2]]), text
+    )
+    return re.sub("[a-z]+", lambda word: str(_WORDS.get(word[0], word[0])), text)

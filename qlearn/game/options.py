@@ -1,0 +1,96 @@
+"""The learners' choices, limits and defaults. It needs no JAX, so flags can be made from it.
+
+In Python a learner's defaults are those of `2x2`. The command suits them to the board, and records
+what it chose.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from qlearn.game.board import Board
+
+Defaults = dict[str, Any]  # by the name of the setting
+
+# As the method is described, for 2x2.
+TABLE: Defaults = {
+    "games": 1_000_000,
+    "batch_size": 256,
+    "learning_rate": 0.2,
+    "discount": 0.8,
+    "exploration": "schedule",
+    "order": "reverse",
+    "symmetries": False,
+    "box_reward": 1.0,
+    "win_reward": 2.0,
+    "loss_reward": -2.0,
+    "tie_reward": 0.0,
+    "k_start": 1.0,
+    "k_end": 100.0,
+}
+EPSILON_GREEDY: Defaults = {"epsilon": 1.0, "epsilon_end": 0.05}
+
+NETWORK: Defaults = {
+    "batch_size": 256,
+    "chain_features": True,
+    "backups": 4,
+    "discount": 1.0,
+    "temperature": 0.3,
+    "epsilon": 0.05,
+    "box_reward": 1.0,
+    "tie_reward": 0.0,
+}
+MODELS: dict[str, Defaults] = {
+    "graph": {
+        "width": 32,
+        "depth": 6,
+        "learning_rate": 0.004,
+        "win_reward": 5.0,
+        "loss_reward": -5.0,
+    },
+    "perceptron": {
+        "width": 256,
+        "depth": 3,
+        "learning_rate": 1e-3,
+        "win_reward": 0.0,
+        "loss_reward": 0.0,
+    },
+}
+MODEL = "graph"
+
+
+def for_table(board: "Board", rows: int) -> Defaults:
+    """Returns the command's defaults for a table of so many `rows`."""
+    if (board.rows, board.columns) == (2, 2):
+        return dict(TABLE)
+    # The game has no chance in it, so with these settings Q is exact once every move is covered.
+    return TABLE | {
+        "games": max(int(float(f"{40 * rows:.1g}")), 200_000),
+        "batch_size": 1024,
+        "learning_rate": 1,
+        "discount": 1,
+        "exploration": "least_visited",
+        "win_reward": 0,
+        "loss_reward": 0,
+        "symmetries": True,
+    }
+
+
+def for_network(board: "Board", model: str) -> Defaults:
+    """Returns the command's defaults for a network."""
+    return NETWORK | MODELS[model] | {"model": model, "games": network_games(board.lines, model)}
+
+
+def network_games(lines: int, model: str) -> int:
+    """Boards that can be solved get the most games, because there the opponent is perfect."""
+    by_lines = {13: 20_000, 20: 100_000, 31: 800_000}
+    games = next((count for most, count in by_lines.items() if lines <= most), 150_000)
+    return games // 5 if model == "graph" else games
+
+
+METHODS = "random", "least_visited", "mitchell", "greedy", "epsilon_greedy"
+UPDATES = "negamax", "literal", "sarsa", "double"
+ORDERS = "reverse", "forward"
+MAX_GAMES = 2_000_000_000  # A table's visits are int32.
+
+MAX_WIDTH, MAX_DEPTH = 4096, 16
+SIMULATIONS, MAX_SIMULATIONS = 200, 10_000

@@ -1,0 +1,60 @@
+"""A position to start from, whose history may not be known. Lines count from 1."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from bluffbox_common.compiling import jit
+from qlearn.game import engine
+from qlearn.game.board import Board, boxes_left
+
+NOBODY = 2  # The owner of a complete box that a saved position gives to neither player.
+
+
+class Position(NamedTuple):
+    """Some lines on a board.
+
+    Attributes:
+        board: The board.
+        lines: In the order of play, if that is known.
+        owners: None if the order is known. Otherwise `State.owner`, row by row, and the first
+            player is taken to be the mover.
+    """
+
+    board: Board
+    lines: tuple[int, ...] = ()
+    owners: tuple[int, ...] | None = None
+
+    @classmethod
+    def unordered(
+        cls, board: Board, lines: Sequence[int], owners: Sequence[int] = ()
+    ) -> "Position":
+        """Until a box is complete, every order of the lines leads to the same position."""
+        if boxes_left(board, lines) == board.boxes:
+            return cls(board, tuple(sorted(lines)))
+        complete = np.ravel(cls(board, tuple(lines)).state().owner) >= 0
+        known = np.where(complete, owners or NOBODY, -1)
+        return cls(board, tuple(sorted(lines)), tuple(known.tolist()))
+
+    def state(self, later: Sequence[int] = ()) -> engine.State:
+        """Returns the state once the `later` lines have been played too."""
+        if self.owners is None:
+            return _played(self.board, None, [*self.lines, *later])
+        owner = np.reshape(self.owners, (self.board.rows, -1)).astype(np.int8)
+        start = _played(self.board, None, self.lines)._replace(
+            current_player=jnp.int32(0),
+            scores=jnp.array([np.sum(owner == player) for player in (0, 1)], jnp.int32),
+            owner=jnp.asarray(owner),
+        )
+        return _played(self.board, start, later)
+
+
+def _played(board: Board, start: engine.State | None, lines: Sequence[int]) -> engine.State:
+    actions = np.zeros(board.lines, np.int32)
+    actions[: len(lines)] = np.array(lines) - 1
+    return _after_lines(board, actions, len(lines), start)
+
+
+_after_lines = jit(engine.after_lines, static="board")

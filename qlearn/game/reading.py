@@ -1,0 +1,113 @@
+"""Positions as people and other programs save them. docs/solving-boxes.md shows each form."""
+
+import functools
+import itertools
+import re
+from collections.abc import Callable, Mapping
+
+from bluffbox_common.errors import InputError
+from qlearn.game import drawing, other_programs
+from qlearn.game.board import MAX_SIDE, Board
+from qlearn.game.notation import BITS, parse_lines
+from qlearn.game.position import Position
+
+Rows = dict[int, str]  # those that are neither blank nor notes, by their number in the file
+Reader = Callable[[list[str]], Position]
+_NOTE = r"#(?!\d).*"  # #7 is a line.
+
+
+def read_position(text: str, board: Board | None = None, first_line: int = 1) -> Position:
+    """Reads any form. Moves need a `board`, or get 2x2, and their numbers start at `first_line`."""
+    plain = (re.sub(_NOTE, "", row).strip() for row in text.splitlines())
+    rows = {number: row for number, row in enumerate(plain, 1) if row}
+    if text.lstrip().startswith("{"):
+        return other_programs.read_record(text, board)
+    if any(re.search(other_programs.DBL_MOVE, row) for row in rows.values()):
+        readers = {
+            name: functools.partial(other_programs.read_dbl, dabble=name == "Dabble")
+            for name in ("Dabble", "KSquares")
+        }
+        ways = {name: functools.partial(_by_line, one, rows) for name, one in readers.items()}
+        return _sole_reading(ways, board)
+    if any(re.fullmatch(other_programs.POS_MOVE, row) for row in rows.values()):
+        return _on(board, _by_line(other_programs.read_pos, rows))
+    if drawing.is_drawing(text):
+        return _on(board, drawing.read_drawing(text, board))
+    if re.fullmatch(BITS, bits := "".join(rows.values()).strip("'\"")) and len(rows) == 1:
+        return _bits(bits, board)
+    return _moves(rows, board or Board(), first_line)
+
+
+def _by_line(read: Reader, rows: Rows) -> Position:
+    """If there is a fault, this finds the row that brings it in."""
+    texts = list(rows.values())
+    try:
+        return read(texts)
+    except InputError:
+        if len(rows) > 1:
+            for count, number in enumerate(rows, 1):
+                try:
+                    read(texts[:count])
+                except InputError as error:
+                    raise InputError(f"on line {number} of the file, {error}") from None
+        raise
+
+
+def _on(board: Board | None, position: Position) -> Position:
+    if board not in (None, position.board):
+        raise InputError(f"its board is {position.board}, not {board}")
+    return position
+
+
+def _sole_reading(readers: Mapping[str, Callable[[], Position]], board: Board | None) -> Position:
+    found, faults = {}, []
+    for name, reader in readers.items():
+        try:
+            found[name] = _on(board, reader())
+        except InputError as error:
+            faults.append(f"as {name}, {error}")
+    if not found:
+        raise InputError("; ".join(faults))
+    if len(set(found.values())) > 1:
+        ways = " and ".join(f"as {name} on {one.board}" for name, one in found.items())
+        sized = len({one.board for one in found.values()}) > 1
+        raise InputError(
+            f"it can be read both {ways}; "
+            + ("say which with --board" if sized else "put a full stop after each move number")
+        )
+    return next(iter(found.values()))
+
+
+def _bits(bits: str, board: Board | None) -> Position:
+    boards = [Board(*sides) for sides in itertools.product(range(1, MAX_SIDE + 1), repeat=2)]
+    fitting = [one for one in boards if one.lines == len(bits) and board in (None, one)]
+    if len(fitting) > 1:
+        raise InputError(f"its bits fit {' and '.join(map(str, fitting))}; say which with --board")
+    if not fitting:
+        wanted = "no board has that many lines" if board is None else f"{board} has {board.lines}"
+        raise InputError(f"it has {len(bits)} bits, one for each line, but {wanted}")
+    return Position.unordered(fitting[0], [n for n, bit in enumerate(bits, 1) if bit == "1"])
+
+
+def _moves(rows: Rows, board: Board, first_line: int) -> Position:
+    def read(parts: Rows) -> Position:
+        return _by_line(
+            lambda texts: Position(board, tuple(parse_lines("\n".join(texts), board, first_line))),
+            parts,
+        )
+
+    text, label = "\n".join(rows.values()), r"(?<!\S)([0-9]{1,3})[.):](?=[ \t]*\w)"
+    if (numbers := re.findall(label, text)) and _counts_up(numbers):
+        return read({number: re.sub(label, " ", row) for number, row in rows.items()})
+    halves = [re.split(r"[\s,;]+", row, maxsplit=1) for row in rows.values()]
+    if len(rows) > 1 and min(map(len, halves)) == 2 and _counts_up([n for n, _ in halves]):
+        unnumbered = {number: move for number, (_, move) in zip(rows, halves, strict=True)}
+        if re.search("[A-Za-z]", text):
+            return read(unnumbered)
+        ways = {"numbered moves": lambda: read(unnumbered), "plain lines": lambda: read(rows)}
+        return _sole_reading(ways, board)
+    return read(rows)
+
+
+def _counts_up(numbers: list[str]) -> bool:
+    return numbers == [str(n + 1) for n in range(len(numbers))]

@@ -1,0 +1,186 @@
+"""The sources of a network learner's games. Each makes one move in every game of a batch.
+
+Steps in a row must not resemble each other, as there is no replay buffer. So every source starts
+its games at different stages, and each has a way of its own to keep them varied.
+"""
+
+import abc
+import dataclasses
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bluffbox_common import pytrees
+from qlearn.game import engine
+from qlearn.game.board import Board, symmetries
+from qlearn.network import backups
+from qlearn.network.backups import StepSettings
+from qlearn.network.kinds import Network
+from qlearn.network.moves import best_value, move
+from qlearn.players.choice import Pool
+
+QUEUE = 16
+HEAD_START = 0.25  # the most, as a share of the lines
+
+
+class Games(NamedTuple):
+    """The games under way. A source fills in the fields that it needs, as `NetworkState` says."""
+
+    free: Array
+    games: engine.State | None = None
+    waiting: tuple[Array, Array] | None = None
+    members: Array | None = None
+
+
+class Played(NamedTuple):
+    """The squared errors [B] of one step, the games after it, and any opponent's forfeits []."""
+
+    errors: Array
+    after: Games
+    forfeits: Array | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class GameSource(abc.ABC):
+    board: Board
+    settings: StepSettings
+
+    @property
+    def steps_per_game(self) -> int:
+        return self.board.lines
+
+    @abc.abstractmethod
+    def start(self, key: Array, batch_size: int) -> Games: ...
+
+    @abc.abstractmethod
+    def play(self, network: Network, now: Games, keys: Array) -> Played:
+        """The errors have a gradient in `network`, but their targets do not."""
+
+    def _staggered(self, key: Array, count: int) -> tuple[Array, Array]:
+        """Returns a random order of the lines [count, L], and how many each game has drawn."""
+        order = jnp.argsort(jax.random.uniform(key, (count, self.board.lines)))
+        return order, jnp.arange(count) % self.board.lines
+
+    def _own_move(
+        self, frozen: Network, q: Array, free: Array, lead: Array, key: Array
+    ) -> tuple[backups.Step, Array, Array]:
+        """Makes one move of self-play. Returns it, and the free lines and lead that follow."""
+        targets = functools.partial(backups.targets, self.settings, frozen, free, lead)
+        step = backups.step(self.settings, q, free, key, targets)
+        after = move(self.board, self.settings.rewards, free, lead, step.line)
+        return step, after.free, after.lead
+
+
+class TurnedSelfPlay(GameSource):
+    """For a perceptron: the board is flipped or turned at random after every move."""
+
+    def start(self, key: Array, batch_size: int) -> Games:
+        order, stages = self._staggered(key, batch_size)
+        return Games(order >= stages[:, None])
+
+    def play(self, network: Network, now: Games, keys: Array) -> Played:
+        frozen, views = lax.stop_gradient(network), jnp.asarray(symmetries(self.board))
+
+        def one(q: Array, free: Array, lead: Array, key: Array) -> tuple[Array, Array]:
+            step, free, _ = self._own_move(frozen, q, free, lead, key)
+            view = views[(step.uniform * len(views)).astype(jnp.int32)]
+            return step.error, free[view] | ~free.any()
+
+        leads = jnp.zeros(len(keys), jnp.int32)  # It does not see the score.
+        errors, free = jax.vmap(one)(network.of_many(now.free, leads), now.free, leads, keys)
+        return Played(errors, Games(free))
+
+
+class QueuedSelfPlay(GameSource):
+    """For a graph, to which a turned board looks the same: QUEUE games take turns in each slot."""
+
+    def start(self, key: Array, batch_size: int) -> Games:
+        order, stages = self._staggered(key, batch_size * QUEUE)
+        free = (order >= stages[:, None]).reshape(batch_size, QUEUE, -1)
+        return Games(free[:, 0], waiting=(free, jnp.zeros(free.shape[:2], jnp.int32)))
+
+    def play(self, network: Network, now: Games, keys: Array) -> Played:
+        assert now.waiting is not None
+        frozen, (waiting_free, waiting_leads) = lax.stop_gradient(network), now.waiting
+
+        def one(q: Array, free: Array, lead: Array, key: Array) -> tuple[Array, Array, Array]:
+            step, free, lead = self._own_move(frozen, q, free, lead, key)
+            # A new game starts with some lines drawn at random, but never all of them.
+            chances = jax.random.uniform(jax.random.fold_in(key, 0), free.shape, jnp.float32)
+            fresh = chances >= jnp.minimum(HEAD_START * step.uniform, chances.max())
+            over = ~free.any()
+            return step.error, jnp.where(over, fresh, free), lead * ~over
+
+        leads = waiting_leads[:, 0]
+        errors, free, leads = jax.vmap(one)(network.of_many(now.free, leads), now.free, leads, keys)
+        waiting_free = jnp.append(waiting_free[:, 1:], free[:, None], 1)
+        waiting_leads = jnp.append(waiting_leads[:, 1:], leads[:, None], 1)
+        return Played(errors, Games(waiting_free[:, 0], waiting=(waiting_free, waiting_leads)))
+
+
+@dataclasses.dataclass(frozen=True)
+class Opposed(GameSource):
+    """Against fixed opponents, from a random seat. A move leads to the learner's own next turn."""
+
+    opponents: Pool
+
+    @property
+    def steps_per_game(self) -> int:
+        return -(-self.board.lines // 2)
+
+    def start(self, key: Array, batch_size: int) -> Games:
+        after_lines = jax.vmap(functools.partial(engine.after_lines, self.board))
+        states = after_lines(*self._staggered(key, batch_size))
+        members = self.opponents.draw(jax.random.fold_in(key, 0), (batch_size,))
+        is_pool = len(self.opponents.members) > 1
+        return Games(states.legal_action_mask, games=states, members=members if is_pool else None)
+
+    def play(self, network: Network, now: Games, keys: Array) -> Played:
+        assert now.games is not None
+        q = network.of_many(now.free, jax.vmap(engine.lead)(now.games))
+        one = functools.partial(self._one, lax.stop_gradient(network))
+        errors, states, members, forfeits = jax.vmap(one)(q, now.games, now.members, keys)
+        after = Games(states.legal_action_mask, games=states, members=members)
+        return Played(errors, after, forfeits.sum())
+
+    def _one(
+        self, frozen: Network, q: Array, state: engine.State, member: Array | None, key: Array
+    ) -> tuple[Array, engine.State, Array | None, Array]:
+        board, settings, seat = self.board, self.settings, state.current_player
+        step_key, target_key, reply_key, member_key = jax.random.split(key, 4)
+
+        def target(line: Array) -> Array:
+            after, _ = self._replies(member, engine.step(board, state, line), seat, target_key)
+            free, lead = after.legal_action_mask, after.scores[seat] - after.scores[1 - seat]
+            reward = settings.rewards.of(lead - engine.lead(state), after.terminated, lead)
+            return reward + settings.discount * best_value(frozen(free, lead), free)
+
+        step = backups.step(settings, q, state.legal_action_mask, step_key, jax.vmap(target))
+        after, forfeits = self._replies(
+            member, engine.step(board, state, step.line), seat, reply_key
+        )
+        new_seat = jnp.where(after.terminated, jnp.int32(step.uniform < 0.5), seat)
+        if member is not None:
+            member = jnp.where(after.terminated, self.opponents.draw(member_key), member)
+        after = pytrees.where(after.terminated, engine.init(board), after)
+        after, more_forfeits = self._replies(member, after, new_seat, step_key)
+        return step.error, after, member, forfeits + more_forfeits
+
+    def _replies(
+        self, member: Array | None, state: engine.State, seat: Array, key: Array
+    ) -> tuple[engine.State, Array]:
+        """Lets the opponent move until it is `seat`'s turn, and counts its forfeits."""
+
+        def due(carry: tuple[engine.State, Array]) -> Array:
+            return ~carry[0].terminated & (carry[0].current_player != seat)
+
+        def one_move(carry: tuple[engine.State, Array]) -> tuple[engine.State, Array]:
+            (state, forfeits), who = carry, 0 if member is None else member
+            turn_key = jax.random.fold_in(key, state.legal_action_mask.sum())
+            line, forfeit = self.opponents.reply(who, state, due(carry), turn_key)
+            return engine.step(self.board, state, line), forfeits + forfeit
+
+        return lax.while_loop(due, one_move, (state, jnp.int32(0)))

@@ -1,0 +1,59 @@
+"""A Q-network that is one perceptron for the whole board."""
+
+from typing import ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from qlearn.game.board import Board
+from qlearn.network import features
+
+
+class QNetwork(eqx.Module):
+    """A residual perceptron that gives the mover's future margin after each line.
+
+    A line's value is the sum of the position's, the line's own, that of its kind of line, and a
+    slope in the length of its chain. The last two carry what is learned about a chain in one place
+    to every other.
+    """
+
+    model: ClassVar[str] = "perceptron"
+    chain_features: ClassVar[bool] = True
+
+    board: Board = eqx.field(static=True)
+    entry: eqx.nn.Linear
+    hidden: tuple[eqx.nn.Linear, ...]
+    head: eqx.nn.Linear
+
+    def __init__(self, board: Board, width: int, depth: int, key: Array):
+        first, *middle, last = jax.random.split(key, depth + 1)
+        self.board = board
+        self.entry = eqx.nn.Linear(features.size(board), width, key=first, dtype=jnp.float32)
+        self.hidden = tuple(eqx.nn.Linear(width, width, key=k, dtype=jnp.float32) for k in middle)
+        outputs = 2 + board.lines + features.kinds()
+        self.head = eqx.nn.Linear(width, outputs, key=last, dtype=jnp.float32)
+
+    @property
+    def width(self) -> int:
+        return int(self.entry.out_features)
+
+    @property
+    def depth(self) -> int:
+        return len(self.hidden) + 1
+
+    def __call__(self, free: Array, lead: Array | int | None = None) -> Array:
+        """Returns Q [L], given which lines are `free`. It does not see the `lead`."""
+        inputs, kind, length = features.features(self.board, free)
+        with jax.default_matmul_precision("highest"):  # A GPU would round to three digits.
+            x = jax.nn.relu(self.entry(inputs))
+            for layer in self.hidden:
+                x = x + jax.nn.relu(layer(x))
+            outputs = self.head(x)
+        value, slope, by_line, by_kind = jnp.split(outputs, [1, 2, 2 + self.board.lines])
+        by_kind = features.for_lines(by_kind, kind)
+        return value + by_line + by_kind + slope * length / features.LONGEST
+
+    def of_many(self, free: Array, lead: Array | None) -> Array:
+        return jax.vmap(self)(free)

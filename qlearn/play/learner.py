@@ -1,0 +1,36 @@
+"""The players that learners of Dots and Boxes leave in a run folder."""
+
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from bluffbox_common import learner
+from bluffbox_common.storage import Facts
+from qlearn.game.notation import parse_board
+from qlearn.play.env import Env
+from qlearn.play.match import play_games
+from qlearn.play.registry import make_player
+from qlearn.players.base import Player
+from qlearn.players.learner import Learner
+
+
+def facts_of(env: Env, opposed: bool) -> Facts:
+    return {"board": str(env.board), "opposed": opposed}
+
+
+def _env_of(facts: Facts) -> Env:
+    stand_ins = ["random"] if facts["opposed"] else []
+    return Env(parse_board(facts["board"]), auto_reset=True, opponents=stand_ins)
+
+
+def _sample_play(env: Env, player: Player) -> np.ndarray:
+    opponent, games = make_player("random", env.board), np.arange(learner.SAMPLE_GAMES)
+    return np.asarray(play_games(player, opponent, jax.random.key(0), games)[1])
+
+
+KINDS = learner.Kinds(Learner, Player, {}, _env_of, _sample_play)
+
+
+def load(file: Path) -> Player:
+    return learner.load(file, KINDS)

@@ -1,0 +1,273 @@
+"""Null-window alpha-beta over graphs of forks, compiled by Numba.
+
+A value is the boxes that the mover will get. A move opens an edge. The opponent takes up to two
+boxes and must move; from a longer chain it may instead leave the last two, or four of a ring, and
+pass the turn. If g is the value of the `rest`, that gives the opener min(rest − g, price + g).
+"""
+
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from qlearn.solver.graph import GROUND, RING
+
+NODES, BUDGET = 0, 1  # in `Work.counts`
+SUCCESS = 8192  # in `Work.history`, for a move that always reaches the target
+HASHES = 16  # for each of 8 flips and turns, one for the bucket and one for the check
+BUCKET = 4  # entries of the table, each: 44 bits of a second hash, 6 of edges, and two bounds of 7
+# Nothing here allocates, so Numba need not count references to the arrays, which is slow.
+_OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+_compiled: Any = numba.njit(**_OPTIONS)
+
+
+class Work(NamedTuple):
+    """The search's memory, for graphs of up to E edges.
+
+    Attributes:
+        table: [a power of 2] Bounds on the value of each graph.
+        pairs: [ends, ends, HASHES] Random numbers. A graph's hash sums, over its edges, that of the
+            ends times that of the length.
+        lengths: [boxes + 1]
+        history: [ply, ends, ends, 4] A running mean of the success of opening each kind of edge.
+        edges: [ply, move, E] The graphs after each move, along the line of play.
+        moves: [ply, move, FIELDS] What is known of each.
+        hashes: [ply, move, HASHES] Their hashes.
+        remoteness: [ends] How far each is from the centre.
+        sides: [ply, ends] The free sides of each fork.
+        counts: [2] The nodes so far, and the number at which to give up.
+    """
+
+    table: np.ndarray
+    pairs: np.ndarray
+    lengths: np.ndarray
+    history: np.ndarray
+    edges: np.ndarray
+    moves: np.ndarray
+    hashes: np.ndarray
+    remoteness: np.ndarray
+    sides: np.ndarray
+    counts: np.ndarray
+
+
+EDGE, SIZE, REST, PRICE, SLOT, CHECK, RANK, FIELDS = range(8)
+
+
+@_compiled
+def _ends(edge: int) -> tuple[int, int]:
+    return edge >> 16, edge >> 8 & 255
+
+
+@_compiled
+def _edge(a: int, b: int, boxes: int) -> int:
+    return min(a, b) << 16 | max(a, b) << 8 | boxes
+
+
+@_compiled
+def _kind(ply: int, edge: int) -> tuple[int, int, int, int]:
+    return ply, edge >> 16, edge >> 8 & 255, min(edge & 255, 3)
+
+
+@_compiled
+def _pop_at(edges: np.ndarray, size: int, fork: int) -> tuple[int, int]:
+    """Removes an edge at `fork`, and returns its other end and its boxes."""
+    for n in range(size):
+        a, b = _ends(edges[n])
+        if a == fork or b == fork:
+            break
+    boxes, edges[n] = edges[n] & 255, edges[size - 1]
+    return a + b - fork, boxes
+
+
+@_compiled
+def _join(edges: np.ndarray, size: int, fork: int) -> int:
+    """Joins the edges at a fork that has just two sides left, and returns the new size."""
+    a, before = _pop_at(edges, size, fork)
+    if a == fork:
+        edges[size - 1] = _edge(RING, RING, before + 1)
+        return size
+    b, after = _pop_at(edges, size - 1, fork)
+    edges[size - 2] = _edge(a, b, before + after + 1)
+    return size - 1
+
+
+@_compiled
+def _open(edges: np.ndarray, size: int, n: int, sides: np.ndarray) -> tuple[int, int, int]:
+    """Opens edge `n` in place. Returns the new size, the boxes offered, and their price."""
+    (a, b), offered = _ends(edges[n]), edges[n] & 255
+    size -= 1
+    edges[n] = edges[size]
+    price = 4 if a == RING else 2 if offered > 2 else 0
+    if a == b and a < GROUND:
+        if sides[a] == 4:
+            return _join(edges, size, a), offered, price
+        b, stem = _pop_at(edges, size, a)  # The fork falls too, and the chain beyond it.
+        a, size, offered = GROUND, size - 1, offered + 1 + stem
+    for end in (a, b):
+        if end < GROUND and sides[end] == 3:
+            size = _join(edges, size, end)
+    return size, offered, price
+
+
+@_compiled
+def _is_needless(edges: np.ndarray, size: int, n: int) -> bool:
+    """Whether an edge with the same ends is as good: an equal one, or a shorter one of its kind."""
+    edge = edges[n]
+    boxes, alone = edge & 255, edge >> 16 >= GROUND
+    shortest = edge - boxes + (3 if boxes > 2 else 0 if alone else boxes)
+    found = False
+    for other in range(size):
+        found |= (shortest <= edges[other]) & (edges[other] < edge + (other < n))
+    return found
+
+
+@_compiled
+def _add_hashes(work: Work, hashes: np.ndarray, edge: int, sign: int) -> None:
+    numbers, factor = work.pairs[_ends(edge)], sign * work.lengths[edge & 255]
+    for n in range(HASHES):
+        hashes[n] += numbers[n] * factor
+
+
+@_compiled
+def _rehash(work: Work, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+    """Turns the `hashes` of one graph into those of a smaller one, which differs in few places."""
+    for n in range(len(old)):
+        if n >= len(new) or old[n] != new[n]:
+            _add_hashes(work, hashes, old[n], -1)
+            if n < len(new):
+                _add_hashes(work, hashes, new[n], 1)
+
+
+@_compiled
+def _place(work: Work, hashes: np.ndarray) -> tuple[int, int]:
+    """Returns a graph's bucket and its check. Its flips and turns have the same."""
+    view = 0
+    for n in range(2, HASHES, 2):
+        view = n if hashes[n] < hashes[view] else view
+    return (hashes[view] >> 20) * BUCKET & len(work.table) - 1, hashes[view + 1] >> 20 | 1
+
+
+@_compiled
+def _bounds(table: np.ndarray, slot: int, check: int, boxes: int) -> tuple[int, int]:
+    for n in range(slot, slot + BUCKET):
+        if table[n] >> 20 == check:
+            return table[n] >> 7 & 127, table[n] & 127
+    return 0, boxes
+
+
+@_compiled
+def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: int) -> None:
+    """Replaces the graph's own entry, or else that of the smallest graph."""
+    chosen = slot
+    for n in range(slot, slot + BUCKET):
+        if table[n] >> 20 == check:
+            chosen = n
+            break
+        if table[n] >> 14 & 63 < table[chosen] >> 14 & 63:
+            chosen = n
+    table[chosen] = check << 20 | min(size, 63) << 14 | low << 7 | high
+
+
+@_compiled
+def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]:
+    """Lays out the moves that might reach `target`. Returns their count, and the others' bound."""
+    edges, before = work.edges[ply - 1, last], work.hashes[ply - 1, last]
+    size, boxes = work.moves[ply - 1, last, SIZE], work.moves[ply - 1, last, REST]
+    sides, count, best = work.sides[ply], 0, 0
+    for n in range(size):
+        a, b = _ends(edges[n])
+        sides[a] = sides[b] = 0
+    for n in range(size):
+        a, b = _ends(edges[n])
+        sides[a] += 1
+        sides[b] += 1
+    for n in range(size):
+        length = edges[n] & 255
+        most = (
+            boxes - length
+            if length <= 2
+            else (boxes - length + (4 if edges[n] >> 16 == RING else 2)) // 2
+        )
+        if most < target:
+            best = max(best, most)
+        elif not _is_needless(edges, size, n):
+            child, move = work.edges[ply, count], work.moves[ply, count]
+            for other in range(size):
+                child[other] = edges[other]
+            move[SIZE], offered, move[PRICE] = _open(child, size, n, sides)
+            move[EDGE], move[REST] = edges[n], boxes - offered
+            hashes = work.hashes[ply, count]
+            for other in range(HASHES):
+                hashes[other] = before[other]
+            _rehash(work, hashes, edges[:size], child[: move[SIZE]])
+            move[SLOT], move[CHECK] = _place(work, hashes)
+            count += 1
+    return count, best
+
+
+@_compiled
+def _search(work: Work, ply: int, last: int, target: int) -> int:
+    """Returns a lower bound if the value is at least `target`, and otherwise an upper one.
+
+    The graph is that after move `last` of the ply before.
+    Once the budget is spent, what it returns means nothing and it stores nothing.
+    """
+    facts = work.moves[ply - 1, last]
+    size, boxes, slot, check = facts[SIZE], facts[REST], facts[SLOT], facts[CHECK]
+    low, high = _bounds(work.table, slot, check, boxes)
+    if low >= target or high < target:
+        return low if low >= target else high
+    work.counts[NODES] += 1
+    count, best = _list_moves(work, ply, last, target)
+    moves = work.moves[ply]
+
+    for n in range(count):  # The table may settle a move, or the whole node, with no search.
+        move = moves[n]
+        rest, price = move[REST], move[PRICE]
+        least, most = _bounds(work.table, move[SLOT], move[CHECK], rest)
+        sure, hope = rest - most, rest - least
+        if price:
+            sure, hope = min(sure, price + least), min(hope, price + most)
+        if sure >= target or hope < target:
+            best, move[RANK] = max(best, sure if sure >= target else hope), -1
+        else:
+            # First come the moves that leave few edges, are central, and have often succeeded.
+            a, b = _ends(move[EDGE])
+            dislike = 10 * move[SIZE] + work.remoteness[a] + work.remoteness[b]
+            move[RANK] = (3000 - dislike) * SUCCESS // 80 + work.history[_kind(ply, move[EDGE])]
+
+    for _ in range(count):
+        chosen = 0
+        for n in range(count):
+            if moves[n, RANK] > moves[chosen, RANK]:
+                chosen = n
+        move = moves[chosen]
+        if best >= target or move[RANK] < 0:
+            break
+        rest, price, move[RANK], found = move[REST], move[PRICE], -1, boxes
+        if price:
+            found = price + _search(work, ply + 1, chosen, target - price)
+        if found >= target:
+            found = min(found, rest - _search(work, ply + 1, chosen, rest - target + 1))
+        if work.counts[NODES] >= work.counts[BUDGET]:
+            return 0
+        best = max(best, found)
+        kind = _kind(ply, move[EDGE])
+        work.history[kind] += (SUCCESS * (best >= target) - work.history[kind]) >> 4
+
+    low, high = (best, high) if best >= target else (low, best)
+    _store(work.table, slot, check, size, low, high)
+    return best
+
+
+@_compiled
+def search(work: Work, edges: np.ndarray, boxes: int, target: int) -> int:
+    """Returns what `_search` does for a whole graph."""
+    facts, hashes = work.moves[0, 0], work.hashes[0, 0]
+    facts[SIZE], facts[REST] = len(edges), boxes
+    hashes[:] = 0
+    for n in range(len(edges)):
+        work.edges[0, 0, n] = edges[n]
+        _add_hashes(work, hashes, edges[n], 1)
+    facts[SLOT], facts[CHECK] = _place(work, hashes)
+    return _search(work, np.int64(1), np.int64(0), target)

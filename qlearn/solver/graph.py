@@ -1,0 +1,80 @@
+"""A position as a graph of its forks, which is all that the search needs of it.
+
+A fork is a box with three or four free sides. An edge is a chain of 0 or more two-sided boxes
+between two forks or the ground, which is everything off the board. It is one number: its two ends,
+the lower first, and its boxes, a byte each. A ring of boxes with no fork has RING at both ends.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+
+from qlearn.game.board import MAX_SIDE, Board, line_boxes
+
+GROUND = MAX_SIDE**2
+RING = GROUND + 1
+
+
+class Graph(NamedTuple):
+    """What is left once the mover has taken every box on offer.
+
+    Attributes:
+        edges: [E]
+        boxes: Those in the graph.
+        offered: Those that were on offer.
+        price: The fewest of them that the mover could leave instead, to pass the turn; 0 if none.
+    """
+
+    edges: np.ndarray
+    boxes: int
+    offered: int
+    price: int
+
+
+def graph_of(board: Board, drawn: Collection[int]) -> Graph:
+    """Lines count from 1."""
+    ends = np.where(line_boxes(board) < board.boxes, line_boxes(board), GROUND).tolist()
+    links: dict[int, list[tuple[int, int]]] = {}  # A box's neighbours, and the boxes on the way.
+    for line, (a, b) in enumerate(ends, 1):
+        if line not in drawn:
+            links.setdefault(a, []).append((b, 0))
+            links.setdefault(b, []).append((a, 0))
+    links.setdefault(GROUND, [])
+    unclaimed, price = len(links) - 1, _take_offers(links)
+    boxes = len(links) - 1
+    rings = _join_chains(links)
+    halves = sorted(min(a, b) << 16 | max(a, b) << 8 | n for a in links for b, n in links[a])
+    edges = halves[::2] + [RING << 16 | RING << 8 | n for n in rings]
+    return Graph(np.array(edges, np.int32), boxes, unclaimed - boxes, price)
+
+
+def _take_offers(links: dict[int, list[tuple[int, int]]]) -> int:
+    """Removes the boxes that can be taken, and returns the price of declining.
+
+    That is 2 if two of them lead on to something that stays, and else 4 if four lie in a row.
+    """
+    sides = {box: [other for other, _ in links[box]] for box in links}
+    for _ in range(len(links)):
+        if (box := next((b for b in links if b != GROUND and len(links[b]) < 2), None)) is None:
+            break
+        for onward, _ in links.pop(box):
+            links[onward].remove((box, 0))
+    inner = [box for box in sides if box not in links and len(sides[box]) > 1]
+    beyond = {other for box in inner for other in sides[box]}
+    return 2 if beyond & links.keys() else 4 if beyond & set(inner) else 0
+
+
+def _join_chains(links: dict[int, list[tuple[int, int]]]) -> list[int]:
+    """Replaces each two-sided box by a longer edge, and returns the sizes of the rings."""
+    rings = []
+    for box in [b for b in links if b != GROUND and len(links[b]) == 2]:
+        (a, before), (b, after) = links.pop(box)
+        if a == box:
+            rings.append(before + 1)
+            continue
+        links[a].remove((box, before))
+        links[b].remove((box, after))
+        links[a].append((b, before + after + 1))
+        links[b].append((a, before + after + 1))
+    return rings

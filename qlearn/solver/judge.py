@@ -1,0 +1,88 @@
+"""How a deterministic player compares with perfect play. A position is an int32 mask of lines."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from qlearn.game import engine
+from qlearn.game.board import Board, box_sides, line_boxes
+from qlearn.solver.solution import Solution
+
+MAX_LINES = 24
+
+LEVEL = 16  # A set of leads has bit LEVEL + n for a lead of n, and 32 higher for the second seat.
+
+# positions [M] and the mover's leads [M] -> lines [M], counted from 0
+Policy = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def optimal_move_rate(solution: Solution, policy: Policy, sample: int | None = None) -> float:
+    """Returns the share of unfinished positions in which `policy` keeps the best margin.
+
+    With `sample`, a board that has more positions is judged on that many, the same ones each time.
+    The scores are taken to be level.
+    """
+    total = len(solution.margins) - 1
+    positions = np.arange(total, dtype=np.int32)
+    if sample is not None and sample < total:
+        positions = np.random.RandomState(0).randint(total, size=sample, dtype=np.int32)
+    optimal = 0
+    for some in np.array_split(positions, -(-len(positions) // 2**20)):
+        child, boxes = _move(solution.board, some, policy(some, 0 * some))
+        onward = solution.margins[child]
+        optimal += np.sum(np.where(boxes > 0, boxes + onward, -onward) == solution.margins[some])
+    return float(optimal / len(positions))
+
+
+def worst_case_margins(board: Board, policy: Policy, sees_score: bool = False) -> tuple[int, int]:
+    """Returns the margin that `policy` is sure of against any play, moving first and second.
+
+    It follows every game forwards, keeping the set of the player's leads in each position. The
+    policy is asked only about those that some opponent can bring it to.
+    """
+    leads = np.zeros((2, 1 << board.lines), np.int64)  # Row 0 is the player's turn, 1 the other's.
+    leads[:, 0] = 1 << LEVEL, 1 << LEVEL + 32
+    seats = 1 | 1 << 32
+    # Each case is a lead to tell the policy, and the bits that its answer holds for.
+    cases = (
+        [(n, seats << LEVEL + n) for n in range(-board.boxes, board.boxes)]
+        if sees_score
+        else [(0, -1)]
+    )
+    for level in _levels(board)[:-1]:
+        own, other = level[leads[0, level] != 0], level[leads[1, level] != 0]
+        for lead, bits in cases:
+            if len(some := own[leads[0, own] & bits != 0]):
+                child, boxes = _move(board, some, policy(some, np.full_like(some, lead)))
+                turn = (boxes == 0).view(np.int8)
+                np.bitwise_or.at(leads, (turn, child), (leads[0, some] & bits) << boxes)
+        for line in range(board.lines):
+            child, boxes = _move(board, some := other[other >> line & 1 == 0], line)
+            leads[(boxes > 0).view(np.int8), child] |= leads[1, some] >> boxes
+    ends = int(leads[0, -1] | leads[1, -1])
+    first, second = (min(n for n in range(32) if ends >> seat + n & 1) - LEVEL for seat in (0, 32))
+    return first, second
+
+
+def _move(
+    board: Board, positions: np.ndarray, line: np.ndarray | int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the positions after `line`, and the boxes that it completes."""
+    child = positions | 1 << line
+    first, second = (child & sides[line] == sides[line] for sides in _sides(board))
+    return child, first.view(np.int8) + second
+
+
+@functools.cache
+def _sides(board: Board) -> np.ndarray:
+    """Returns the masks [2, L] of the boxes beside each line. No position has all of -1."""
+    masks = [engine.pack(board, lines)[0] for lines in box_sides(board)]
+    return np.array([*masks, -1]).astype(np.int32)[line_boxes(board).T]
+
+
+@functools.lru_cache(1)
+def _levels(board: Board) -> list[np.ndarray]:
+    """Returns the positions with no lines, with one, and so on."""
+    drawn = np.bitwise_count(np.arange(1 << board.lines, dtype=np.int32))
+    return [np.flatnonzero(drawn == n).astype(np.int32) for n in range(board.lines + 1)]

@@ -1,0 +1,100 @@
+"""The margin under perfect play for every subset of some free lines, from the last move back.
+
+The values form a matrix, with the high bits of a subset as the row and the low bits as the column.
+Rows with equally many bits do not depend on each other. So a block of them first takes its best
+move among the high lines, by whole rows, and is then transposed to do the same for the low lines.
+Every operation is thus on long runs of int8, which NumPy vectorises and runs outside the GIL.
+"""
+
+import concurrent.futures
+import os
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from qlearn.game.board import Board, box_sides, line_boxes
+
+LOW_BITS = 12
+BLOCK_ROWS = 256  # With 2^12 columns, a block fits a core's cache.
+
+
+class _Moves(NamedTuple):
+    """The free lines [free, M] of M subsets of one half, all with as many bits."""
+
+    child: np.ndarray
+    case: np.ndarray  # 4·line + which of its two boxes have their sides in this half drawn
+
+
+class _Half:
+    """The high or the low lines."""
+
+    def __init__(self, needs: np.ndarray, start: int, stop: int):
+        self.bits = stop - start
+        own = (1 << stop) - (1 << start)
+        self._own_needs = (needs[start:stop] & own) >> start
+        self._other_needs = needs[start:stop] & ~own
+        subsets = np.arange(1 << self.bits)
+        self.levels = [subsets[np.bitwise_count(subsets) == n] for n in range(self.bits, -1, -1)]
+
+    def moves(self, subsets: np.ndarray) -> _Moves:
+        free = subsets[:, None] >> np.arange(self.bits) & 1 == 0
+        line = np.nonzero(free)[1].reshape(len(subsets), -1).T
+        child = subsets | 1 << line
+        ready = self._own_needs[line] & ~child[..., None] == 0
+        return _Moves(child, 4 * line + ready[..., 0] + 2 * ready[..., 1])
+
+    def gains(self, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns, by case and subset of the other half, the boxes won and the child's sign."""
+        first, second = (self._other_needs.T[..., None] & ~others == 0).view(np.int8)
+        gain = np.stack([0 * first, first, second, first + second], 1).reshape(-1, len(others))
+        return gain, 2 * np.sign(gain) - 1
+
+
+def retrograde(
+    board: Board, free: Sequence[int], advance: Callable[[int], None] = lambda positions: None
+) -> np.ndarray:
+    """Returns the mover's future margin [2^n] as int8; bit i of the index draws line free[i]."""
+    count = len(free)
+    bit = np.zeros(board.lines, np.int64)
+    bit[list(free)] = 1 << np.arange(count)
+    never = 1 << count  # The outside waits for a line that does not exist.
+    needs = np.append(bit[box_sides(board)].sum(1), never)[line_boxes(board)[list(free)]]
+    low = _Half(needs, 0, min(LOW_BITS, (count + 1) // 2))
+    high = _Half(needs, low.bits, count)
+    low_moves = [low.moves(subsets) for subsets in low.levels]
+    high_gains = high.gains(np.arange(1 << low.bits))
+    values = np.empty((1 << high.bits, 1 << low.bits), np.int8)
+
+    def solve_block(rows: np.ndarray) -> int:
+        block = np.full((len(rows), values.shape[1]), -127, np.int8)
+        if rows[0] == len(values) - 1:
+            block[0, -1] = 0  # The full board.
+        _improve(block, values, high.moves(rows), *high_gains)
+        block = np.ascontiguousarray(block.T)
+        low_gains = low.gains(rows << low.bits)
+        for subsets, moves in zip(low.levels, low_moves, strict=True):
+            block[subsets] = _improve(block[subsets], block, moves, *low_gains)
+        values[rows] = block.T
+        return block.size
+
+    pool = concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    try:
+        for level in high.levels:
+            for done in pool.map(solve_block, np.array_split(level, -(-len(level) // BLOCK_ROWS))):
+                advance(done)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return values.ravel()
+
+
+def _improve(
+    best: np.ndarray, values: np.ndarray, moves: _Moves, gain: np.ndarray, sign: np.ndarray
+) -> np.ndarray:
+    """A move is worth its boxes plus the child's value if it scores, and minus that if not."""
+    for child, case in zip(*moves, strict=True):
+        worth = values[child]
+        worth *= sign[case]
+        worth += gain[case]
+        np.maximum(best, worth, out=best)
+    return best

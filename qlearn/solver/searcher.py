@@ -1,0 +1,75 @@
+"""Bounds on the margin of any position, by search. Lines count from 1."""
+
+import itertools
+import math
+from collections.abc import Collection
+
+import numpy as np
+
+from qlearn.game.board import Board, box_sides, symmetries
+from qlearn.solver import alphabeta
+from qlearn.solver.alphabeta import BUDGET, NODES
+from qlearn.solver.graph import GROUND, RING, graph_of
+
+MOST_BITS = 28  # of the table: 2 GiB
+
+
+class Searcher:
+    """Searches the positions that follow from the `start`, with one table of up to `gigabytes`."""
+
+    def __init__(self, board: Board, start: Collection[int], gigabytes: float):
+        self.board, free = board, board.lines - len(start)
+        bits = min(int(0.8 * free), int(math.log2(max(gigabytes * 1e9 / 8, 1))), MOST_BITS)
+        random, ends = np.random.RandomState(0), RING + 1
+        numbers = random.randint(-(2**63), 2**63, (2, ends, ends), np.int64)
+        numbers = np.moveaxis(np.triu(numbers) + np.triu(numbers, 1).mT, 0, -1)
+        views = itertools.islice(itertools.cycle(_symmetries(board, start)), alphabeta.HASHES // 2)
+        row, column = np.divmod(np.arange(ends), board.columns)
+        remoteness = (2 * row + 1 - board.rows) ** 2 + (2 * column + 1 - board.columns) ** 2
+        self._work = alphabeta.Work(
+            table=np.zeros(2 ** max(bits, 10), np.int64),
+            pairs=np.ascontiguousarray(
+                np.concatenate([numbers[view][:, view] for view in views], -1)
+            ),
+            lengths=random.randint(-(2**63), 2**63, ends, np.int64) | 1,
+            history=np.zeros((free + 2, ends, ends, 4), np.int16),
+            edges=np.zeros((free + 2, free + 1, free + 1), np.int32),
+            moves=np.zeros((free + 2, free + 1, alphabeta.FIELDS), np.int64),
+            hashes=np.zeros((free + 2, free + 1, alphabeta.HASHES), np.int64),
+            remoteness=np.minimum(remoteness, board.rows**2 + board.columns**2),
+            sides=np.zeros((free + 2, ends), np.int64),
+            counts=np.zeros(2, np.int64),
+        )
+
+    @property
+    def nodes(self) -> int:
+        return int(self._work.counts[NODES])
+
+    def bound(self, drawn: Collection[int], margin: int, nodes: int) -> int | None:
+        """Returns a lower bound if the mover can make `margin` from here on, and else an upper one.
+
+        It returns None if that takes over so many `nodes`. What it has learned stays in its table.
+        """
+        graph, counts = graph_of(self.board, drawn), self._work.counts
+        total, counts[BUDGET] = graph.boxes + graph.offered, self.nodes + nodes
+
+        def of_rest(target: int) -> int:
+            return int(alphabeta.search(self._work, graph.edges, graph.boxes, target))
+
+        wanted, best = -(-(margin + total) // 2), 0
+        if graph.price:  # It may decline the last boxes on offer.
+            best = total - graph.price - of_rest(total - graph.price - wanted + 1)
+        if best < wanted:
+            best = max(best, graph.offered + of_rest(wanted - graph.offered))
+        return None if counts[NODES] >= counts[BUDGET] else 2 * best - total
+
+
+def _symmetries(board: Board, start: Collection[int]) -> list[np.ndarray]:
+    """Returns where each end of an edge goes, under the flips and turns that keep the `start`."""
+    drawn, found = np.isin(np.arange(1, board.lines + 1), list(start)), []
+    box_of = {frozenset(sides): box for box, sides in enumerate(box_sides(board).tolist())}
+    for view in symmetries(board):
+        if np.array_equal(drawn[view], drawn):
+            boxes = [box_of[frozenset(sides)] for sides in view[box_sides(board)].tolist()]
+            found.append(np.array([*boxes, *range(board.boxes, GROUND), GROUND, RING]))
+    return found

@@ -1,0 +1,183 @@
+"""Perfect play: a table of every position where that fits, and a search where it does not."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bluffbox_common import storage
+from bluffbox_common.errors import InputError, check_number
+from bluffbox_common.formats import Format
+from bluffbox_common.memory import DEFAULT_GIGABYTES, available
+from qlearn.game.board import Board, boxes_left
+from qlearn.game.notation import as_board, check_lines
+from qlearn.solver.retrograde import retrograde
+
+if TYPE_CHECKING:
+    from qlearn.solver.searcher import Searcher
+
+MAX_LINES = 31  # of a whole board: 2 GiB
+MAX_FREE_LINES = 26  # of an endgame on a larger one, which is not cached
+CACHE_FROM_LINES = 24
+CACHED = Format("solution", 1)
+SECONDS = 600.0
+SLICE = 0.5  # seconds of search, roughly, between looks at the clock and at Ctrl-C
+OUTER_DELAY, OUTER_COST = 100_000, 16  # in nodes of the middle test
+
+Bounds = tuple[int, int]
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Solution:
+    """The value of every position that can follow from one start. Lines count from 1.
+
+    A margin is the boxes that the player to move will still win, less those that the other will.
+
+    Attributes:
+        board: The board.
+        free: The lines that were free at the start.
+        margins: The margin [2^n] as int8, where bit i of the index says that free[i] is drawn.
+            It is empty if the solution searches.
+        seconds: How long it may search for one answer.
+    """
+
+    board: Board
+    free: tuple[int, ...]
+    margins: np.ndarray
+    seconds: float = SECONDS
+
+    def value(self, lines: Iterable[int] = ()) -> int:
+        """Returns the margin once `lines` are drawn, or raises if a search runs out of time."""
+        return _settled(self.bounds(lines))
+
+    def move_values(self, lines: Iterable[int] = ()) -> dict[int, int]:
+        """Returns the margin that each free line gives the player who draws it."""
+        return {line: _settled(bounds) for line, bounds in self.move_bounds(lines).items()}
+
+    def bounds(self, lines: Iterable[int] = (), seconds: float | None = None) -> Bounds:
+        """Returns the least and the most that `value` can be. They differ if time ran out."""
+        return self._bounds(self._drawn(lines), self._deadline(seconds))
+
+    def move_bounds(self, lines: Iterable[int] = ()) -> dict[int, Bounds]:
+        """Returns the same for `move_values`."""
+        drawn, deadline, found = self._drawn(lines), self._deadline(), {}
+        _, most = self._bounds(drawn, deadline)
+        for line in sorted(set(self.free) - drawn):
+            low, high = self._bounds(drawn | {line}, deadline)
+            won = boxes_left(self.board, drawn) - boxes_left(self.board, drawn | {line})
+            low, high = (won + low, won + high) if won else (-high, -low)
+            found[line] = low, min(high, most)
+        return found
+
+    def _deadline(self, seconds: float | None = None) -> float:
+        return time.monotonic() + (self.seconds if seconds is None else seconds)
+
+    def _drawn(self, lines: Iterable[int]) -> frozenset[int]:
+        drawn = frozenset(check_lines(self.board, lines))
+        if missing := set(range(1, self.board.lines + 1)) - drawn - set(self.free):
+            raise InputError(f"this endgame was solved with line {min(missing)} drawn")
+        return drawn
+
+    def _bounds(self, drawn: frozenset[int], deadline: float) -> Bounds:
+        margin = int(self.margins[sum(1 << i for i, line in enumerate(self.free) if line in drawn)])
+        return margin, margin
+
+
+@dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
+class _Searching(Solution):
+    """Finds each value when it is asked for, and remembers."""
+
+    searcher: "Searcher"
+    advance: Callable[[int], None]
+    known: dict[frozenset[int], Bounds] = dataclasses.field(default_factory=dict)
+
+    def _bounds(self, drawn: frozenset[int], deadline: float) -> Bounds:
+        left, nodes = boxes_left(self.board, drawn), self.searcher.nodes
+        low, high = self.known.get(drawn, (-left, left))
+        # The value is usually near 0, and tests there are the quickest way to it. The outer tests
+        # get a little time, so that there are bounds to report if that runs out.
+        spent, budget = {"middle": 0, "low": OUTER_DELAY, "high": OUTER_DELAY}, 100
+        while low < high and (now := time.monotonic()) < deadline:
+            test = min(spent, key=spent.__getitem__)
+            margin = {"middle": min(max(0, low + 2), high), "low": low + 2, "high": high}[test]
+            found = self.searcher.bound(drawn, margin, budget)
+            if found is None:
+                budget = budget * 2 if time.monotonic() - now < SLICE else budget // 2 + 1
+            else:
+                low, high = (found, high) if found >= margin else (low, found)
+            self.known[drawn] = low, high
+            self.advance(self.searcher.nodes - nodes)
+            spent[test] += (self.searcher.nodes - nodes) * (1 if test == "middle" else OUTER_COST)
+            nodes = self.searcher.nodes
+        return low, high
+
+
+def solve(
+    board: Board | str,
+    lines: Iterable[int] = (),
+    *,
+    advance: Callable[[int], None] = lambda positions: None,
+    memory: float = DEFAULT_GIGABYTES,
+    seconds: float = SECONDS,
+) -> Solution:
+    """Solves the game once `lines` are drawn, and tells `advance` of each batch of positions.
+
+    Boards up to 3x4 and endgames of up to 26 free lines get a table, if it fits in `memory`
+    gigabytes. Anything else is searched when it is asked about, for up to `seconds` a question.
+    Whole boards of 24 lines or more are kept in the cache folder.
+    """
+    drawn = check_lines(board := as_board(board), lines)
+    check_number("memory", memory, 0, math.inf)
+    check_number("seconds", seconds, 0, math.inf)
+    if (free := tabled_lines(board, drawn, memory)) is None:
+        from qlearn.solver.searcher import Searcher  # Numba is slow to import.
+
+        searcher = Searcher(board, drawn, available(memory))
+        return _Searching(
+            board,
+            _free(board, drawn),
+            np.zeros(0, np.int8),
+            seconds,
+            searcher=searcher,
+            advance=advance,
+        )
+    path = storage.cache_folder() / f"solution-{board}.npz"
+    cached = len(free) == board.lines >= CACHE_FROM_LINES
+    if cached:
+        with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
+            archive = storage.Archive(path, CACHED)
+            if archive.header.get("board") == str(board):
+                return Solution(board, free, archive.array("margins", (1 << len(free),), np.int8))
+    margins = retrograde(board, [line - 1 for line in free], advance)
+    if cached:
+        with contextlib.suppress(OSError):  # Without a cache, the next call is only slower.
+            path.parent.mkdir(parents=True, exist_ok=True)
+            header = {"board": str(board)}
+            storage.save(path, CACHED, header, {"margins": margins})
+    return Solution(board, free, margins)
+
+
+def tabled_lines(board: Board, drawn: list[int], memory: float) -> tuple[int, ...] | None:
+    """Returns the free lines of the table that `solve` would make, or None if it would search."""
+    free = _free(board, drawn)
+    if len(free) > MAX_FREE_LINES:
+        free = _free(board, [])
+    return free if len(free) <= MAX_LINES and 2 ** len(free) <= memory * 1e9 else None
+
+
+def _free(board: Board, drawn: list[int]) -> tuple[int, ...]:
+    return tuple(line for line in range(1, board.lines + 1) if line not in drawn)
+
+
+def _settled(bounds: Bounds) -> int:
+    low, high = bounds
+    if low < high:
+        raise InputError(
+            f"the search ran out of time, and knows only that a margin is from {low:+d} to "
+            f"{high:+d}; allow more seconds, or ask for the bounds"
+        )
+    return low

@@ -1,0 +1,98 @@
+"""Q-learning against fixed opponents, in which a move leads to the learner's own next turn."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from bluffbox_common.pytrees import Tree
+from qlearn.game import engine
+from qlearn.game.board import symmetries
+from qlearn.players.choice import Pool
+from qlearn.table import batching, layout
+from qlearn.table.layout import Memory
+from qlearn.table.settings import Settings
+
+
+class Draws(NamedTuple):
+    """All that is random in a batch of G games.
+
+    Attributes:
+        uniform: [L, G] For the learner's moves.
+        keys: [L, G] For the opponent's.
+        seat: [G] The learner's.
+        member: [G] Its opponent in the pool.
+    """
+
+    uniform: Array
+    keys: Array
+    seat: Array
+    member: Array
+
+
+def draw(opponents: Pool, key: Array, uniform: Array, games: Array) -> Draws:
+    """The learner moves first in the even `games` [G]."""
+    member = opponents.draw(jax.random.fold_in(key, uniform.size), games.shape)
+    return Draws(uniform, jax.random.split(key, uniform.shape), games % 2, member)
+
+
+def play(
+    settings: Settings,
+    opponents: Pool,
+    choose: Callable[[Array, Array, Array], Array],
+    draws: Draws,
+) -> tuple[Array, Array]:
+    """Returns the positions [L + 1, G], and the games [G] that an opponent forfeited.
+
+    The learner's line is choose(crowd, position, uniform). It is on the board as its row holds it,
+    and an opponent sees the real board, so lines are turned from one to the other.
+    """
+    board, fold = settings.board, settings.fold
+    to_real, to_row = jnp.asarray(symmetries(board)), jnp.asarray(np.argsort(symmetries(board)))
+
+    def one_ply(states: engine.State, ply: Tree) -> tuple[engine.State, tuple[Array, Array]]:
+        crowd, uniform, keys = ply
+        positions, is_theirs = states.drawn[:, 0], jnp.asarray(states.current_player != draws.seat)
+        turn = layout.turn_of(fold, positions)
+        own = jax.vmap(functools.partial(choose, crowd))(positions, uniform)
+        replies, forfeits = jax.vmap(opponents.reply)(draws.member, states, is_theirs, keys)
+        lines = jnp.where(is_theirs, to_row[turn, replies], own)
+        states = jax.vmap(functools.partial(engine.step, board))(states, to_real[turn, lines])
+        return states, (layout.after_line(fold, positions, lines), forfeits)
+
+    start = jax.vmap(lambda _: engine.init(board))(draws.seat)
+    plies: Tree = batching.crowds(settings), draws.uniform, draws.keys
+    moves: tuple[Array, Array] = lax.scan(one_ply, start, plies)[1]
+    after, forfeits = moves
+    return jnp.pad(after, ((1, 0), (0, 0))), forfeits.any(0)
+
+
+def own_memory(settings: Settings, memory: Memory, lead: Array, seat: Array) -> Memory:
+    """Makes each move lead to the next turn of the learner in `seat` [G].
+
+    Its reward is net of the opponent's on the way. `lead` is that of the game's last mover.
+    """
+    is_own = memory.player == seat
+    memory = memory._replace(
+        reward=jnp.where(is_own, memory.reward, -memory.reward), sign=jnp.abs(memory.sign)
+    )
+    memory = memory.with_last_reward(settings.result_reward(jnp.where(is_own[-1], lead, -lead)))
+
+    def back(later: Memory, ply: tuple[Memory, Array]) -> tuple[Memory, Memory]:
+        move, reply_follows = ply
+        joined = later._replace(
+            player=move.player,
+            state=move.state,
+            action=move.action,
+            reward=move.reward + later.reward,
+        )
+        move = jax.tree.map(functools.partial(jnp.where, reply_follows), joined, move)
+        return move, move
+
+    reply_follows = jnp.pad(~is_own[1:], ((0, 1), (0, 0)))
+    last = jax.tree.map(lambda field: field[-1], memory)
+    return lax.scan(back, last, (memory, reply_follows), reverse=True)[1]

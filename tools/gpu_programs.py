@@ -1,0 +1,124 @@
+"""The hot programs, each as one step at the sizes that a command would choose for the backend."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+import ni
+import qlearn
+from bluffbox_common.compiling import Function
+from bluffbox_common.pytrees import Tree
+from experiments import boxes_evaluate, boxes_train, dice_train
+from experiments.benchmarks.ours import env_batch
+from experiments.boxes.evaluate import pair
+from experiments.boxes.train import prepared
+from experiments.dice.games import compiled
+from experiments.dice.games.batches import NOTHING, Tournament
+from experiments.dice.train import training_of, widened
+from experiments.runs.training import Training
+from ni.equilibrium.full_tree import cfr
+from qlearn.players.base import as_pytree
+
+
+class Program(NamedTuple):
+    """A function of `arguments`, of which only the shapes count, that works on `batch` games.
+
+    It makes so many `steps` in a loop of known length.
+    """
+
+    function: Function
+    arguments: tuple[Tree, ...]
+    batch: int
+    steps: int = 1
+
+
+class Budget(NamedTuple):
+    """The most that a program may need. Each leaves about a fifth to spare."""
+
+    launches: int
+    waiting_loops: int
+    callbacks: int
+    megabytes: int
+
+
+def _environment(env: ni.Env | qlearn.Env) -> Program:
+    def step(env: ni.Env | qlearn.Env, *given: Tree) -> Tree:
+        return jax.vmap(env.step)(*given)
+
+    batch = env_batch(1)
+    keys = jax.eval_shape(lambda: jax.random.split(jax.random.key(0), batch))
+    states = jax.eval_shape(jax.vmap(env.init), keys)
+    return Program(step, (env, states, np.zeros(batch, np.int32), keys), batch)
+
+
+def env_boxes() -> Program:
+    return _environment(qlearn.Env(qlearn.Board(5, 5), auto_reset=True))
+
+
+def env_dice() -> Program:
+    return _environment(ni.Env(ni.Rules.preset("common"), auto_reset=True))
+
+
+def env_against_zi() -> Program:
+    return _environment(ni.Env(ni.Rules.preset(), auto_reset=True, opponents=["zi"] * 3))
+
+
+def boxes_learner(**flags: Tree) -> Program:
+    config, training, *_ = prepared(boxes_train.Config(devices=1, **flags))
+    return _learning(training, config.batch_size or 1)
+
+
+def dice_learner() -> Program:
+    config = widened(dice_train.Config(devices=1), ())
+    return _learning(training_of(config), config.batch_size)
+
+
+def _learning(training: Training, batch_size: int) -> Program:
+    carried = {"learner": jax.eval_shape(training.start), "sums": training.no_sums()}
+    return Program(training.advance, (carried, np.int32(0), np.int32(1)), batch_size)
+
+
+def tournament(rules: ni.Rules, agents: list[str], games: int | None = None) -> Program:
+    entrants = Tournament(rules, agents, seed=0)
+    numbers = np.arange(entrants.batch_size(games=games), dtype=np.int32)
+    fixtures = compiled.Fixtures(entrants.roster, numbers, np.arange(len(agents))[None])
+    play = partial(compiled.play, rules, NOTHING)
+    return Program(play, (fixtures, jax.random.key(0), numbers), len(numbers))
+
+
+def boxes_match(player: str) -> Program:
+    pairing = pair(boxes_evaluate.Config(player=player, opponent="chains", board="5x5", devices=1))
+    games = np.arange(pairing.config.batch_size or 1, dtype=np.int32)
+    players = as_pytree(pairing.player), as_pytree(pairing.opponent)
+    return Program(
+        qlearn.play_games,
+        (*players, jax.random.key(0), games),
+        len(games),
+        pairing.player.board.lines,
+    )
+
+
+def regret_minimising() -> Program:
+    rules = ni.Rules.preset("openspiel", dice=1)
+    iterate = partial(cfr.iterate, rules, cfr.ALGORITHMS["discounted"])
+    return Program(iterate, (cfr.init(rules), np.int32(0), np.int32(1)), 1)
+
+
+_LARGEST = ni.Rules.preset(players=12, dice=8, faces=8)
+_NETWORK = {"learner": "network", "board": "5x5"}
+PROGRAMS: dict[str, tuple[Callable[[], Program], Budget]] = {
+    "env_boxes": (env_boxes, Budget(12, 0, 0, 300)),
+    "env_dice": (env_dice, Budget(30, 0, 0, 1350)),
+    "env_against_zi": (env_against_zi, Budget(150, 3, 0, 1800)),
+    "table": (boxes_learner, Budget(225, 1, 0, 6)),
+    "graph": (partial(boxes_learner, **_NETWORK), Budget(680, 1, 0, 950)),
+    "perceptron": (partial(boxes_learner, **_NETWORK, model="perceptron"), Budget(180, 1, 0, 120)),
+    "actor_critic": (dice_learner, Budget(1300, 1, 0, 420)),
+    "ni": (partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]), Budget(600, 7, 0, 1400)),
+    "ni_largest": (partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2), Budget(610, 7, 0, 400)),
+    "expert": (partial(boxes_match, "expert"), Budget(30_000, 2, 1, 1150)),
+    "cfr": (regret_minimising, Budget(100, 1, 0, 3)),
+}
