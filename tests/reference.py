@@ -10,10 +10,21 @@ import griffe
 from experiments import commands
 from experiments.flags import helping
 from experiments.flags.config import Simulation, accepted, as_text, kind_of
-from tests import surface
 from tests.helpers import ROOT
 
 PAGE = ROOT / "docs" / "reference.md"
+OURS = "ni.", "qlearn.", "experiments.", "bluffbox_common."
+MODULES = {
+    **{package: importlib.import_module(package).__all__ for package in ("ni", "qlearn")},
+    "ni.learners.parts": (
+        *("Network", "Turns", "chosen", "deal"),
+        *("log_policy", "outputs", "perceptron", "play"),
+    ),
+    "ni.interop.openspiel": ("Bot", "load_game", "tabular_policy"),
+    "ni.interop.pettingzoo": ("LiarsDice",),
+    "qlearn.interop.openspiel": ("Bot", "load_game"),
+    "qlearn.interop.pettingzoo": ("DotsAndBoxes",),
+}
 OPENING = """# Reference
 
 Every public name and every flag, for looking up. `make reference` writes this page from the code,
@@ -51,6 +62,12 @@ def call(name, function):
     return f"`{name}({', '.join(map(shown, public))})`"
 
 
+def members(kind):
+    """Returns the names of the public attributes that our classes give it."""
+    bases = [base for base in kind.__mro__ if base.__module__.startswith(OURS)]
+    return {name for base in bases for name in vars(base) if not name.startswith("_")}
+
+
 def entry(module, name):
     thing = getattr(importlib.import_module(module), name)
     yield f"### {module}.{name}"
@@ -59,14 +76,14 @@ def entry(module, name):
     yield prose(thing)
     if not isinstance(thing, type):
         return
-    bases = [base for base in thing.__mro__[1:] if base.__module__.startswith(surface.OURS)]
+    bases = [base for base in thing.__mro__[1:] if base.__module__.startswith(OURS)]
     if "Attributes:" not in (thing.__doc__ or ""):
         yield from (prose(b) for b in bases[:1] if "Attributes:" in (b.__doc__ or ""))
     public = [base for base in bases if base in PUBLIC]
     if public:
         yield f"It also has the members of `{PUBLIC[public[0]]}`."
-    inherited = surface.members(public[0]) if public else {}
-    for member in sorted(surface.members(thing).keys() - inherited.keys()):
+    inherited = members(public[0]) if public else set()
+    for member in sorted(members(thing) - inherited):
         found = inspect.getattr_static(thing, member, None)
         if inspect.isroutine(found) or isinstance(found, property):
             value = getattr(thing, member)
@@ -107,7 +124,6 @@ def flags():
         yield f"Also: {', '.join(f'`--{one.name}`' for one in common)}."
 
 
-MODULES = surface.modules()
 PUBLIC = {
     getattr(importlib.import_module(module), name): f"{module}.{name}"
     for module, names in MODULES.items()

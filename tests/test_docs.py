@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from tests import reference, surface
+from tests import reference
 from tests.helpers import ROOT
 
 PAGES = [
@@ -23,7 +23,7 @@ def test_the_reference_is_current():
 
 def test_every_public_name_has_a_docstring_in_the_reference():
     page = reference.PAGE.read_text("utf-8")
-    for module, names in surface.modules().items():
+    for module, names in reference.MODULES.items():
         for name in names:
             assert re.search(rf"### {module}\.{name}\n\n(`.*`\n\n)?[A-Z]", page), name
     assert not re.findall(r"^\*\*.*\*\* $", page, re.M)

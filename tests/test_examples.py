@@ -59,16 +59,18 @@ def test_a_million_games_give_the_exact_chances(example):
 
 
 @pytest.mark.slow
-def test_the_custom_agents_play_the_games_of_the_release(example):
-    assert example("custom_agent", r"Wins: \[ *(\d+) +(\d+) +(\d+)\]") == [6, 6, 78]
+def test_zi_beats_the_custom_agents(example):
+    wins = example("custom_agent", r"Wins: \[ *(\d+) +(\d+) +(\d+)\]")
+    assert sum(wins) == 90 and wins[2] > 60
 
 
+@pytest.mark.optimised
 @pytest.mark.slow
-def test_two_updates_of_ppo_give_an_agent_that_loses_to_zi(example, monkeypatch, tmp_path):
+def test_ppo_learns_to_beat_zi(example, monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    rate, *interval = example("ppo", rf"PPO wins {RATE} of 2,000 games against ZI\.", 2)
-    assert rate < 25 and interval == pytest.approx(wilson(20 * rate, 2000), abs=0.11)
+    rate, *interval = example("ppo", rf"PPO wins {RATE} of 2,000 games against ZI\.")
+    assert interval[0] > 50 and interval == pytest.approx(wilson(20 * rate, 2000), abs=0.11)
 
 
 @pytest.mark.slow

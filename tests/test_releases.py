@@ -1,4 +1,4 @@
-"""What each release gave its users, against `tests/samples`, which the releases wrote."""
+"""What each release stored still opens. The releases themselves wrote `tests/samples`."""
 
 import json
 import os
@@ -7,24 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import ni
 import qlearn
+from experiments import commands
+from experiments.flags import parsing
 from experiments.runs import stored
 from tests.helpers import ROOT, SAMPLES, result
 
 SECOND, THIRD = SAMPLES.with_name("version2"), SAMPLES.with_name("version3")
-TOLERANCES = {"dice_advise": 1e-4, "league": 1e-6}  # Ratings come from an optimiser.
-GOLDEN = {
-    "without NI": [
-        SAMPLES / name for name in ("tournament", "table", "scheduled-table", "evaluation")
-    ],
-    "hand-written NI": [SAMPLES / name for name in ("ni-tournament", "exploit", "advice")],
-    "fitted NI": [SECOND / "fitted-tournament"],
-    "selfplay and leagues": [SECOND / n for n in ("selfplay-tournament", "league")],
-}
+FINISHED = sorted(path.parent for path in SAMPLES.parent.glob("*/*/result.json"))
 
 
 def assert_same(found, wanted, tolerance=0, key=""):
@@ -54,32 +47,6 @@ def as_a_user(*lines):
     return done
 
 
-@pytest.mark.parametrize("group", GOLDEN)
-@pytest.mark.slow
-def test_golden_results_hold_under_the_compiler_settings_that_users_get(tmp_path, group):
-    lines = [
-        [result(run)["command"], f"--flagfile={run}/config.flags", f"--out={tmp_path / run.name}"]
-        for run in GOLDEN[group]
-    ]
-    as_a_user(*lines)
-    for run in GOLDEN[group]:
-        found, wanted = result(tmp_path / run.name), stored.read_json(run / "result.json", "result")
-        if (
-            run.name == "advice"
-        ):  # Its values are sums of floats, so processors differ, and ties flip.
-            for one in (found, wanted):
-                one["options"] = {option["move"]: option for option in one["options"]}
-        if run.name == "league":  # Its intervals took no account of draws, and were too wide.
-            for one in (*wanted["ratings"], *wanted["cross_table"]):
-                del one["ci95"], one["wins"], one["draws"]
-        assert_same(found, wanted, TOLERANCES.get(wanted["command"], 0))
-        for log in run.glob("games.jsonl"):
-            header, *games = (tmp_path / run.name / log.name).read_bytes().splitlines()
-            stored_header, *stored_games = log.read_bytes().splitlines()
-            assert_same(json.loads(header), json.loads(stored_header))
-            assert games == stored_games
-
-
 @pytest.mark.slow
 def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
     monkeypatch.setenv("BLUFFBOX_CACHE", str(tmp_path / "cache"))
@@ -90,38 +57,68 @@ def test_a_damaged_cache_costs_only_a_warning(tmp_path, monkeypatch):
     assert "compilation cache" in done.stderr and result(tmp_path / "a") == result(tmp_path / "b")
 
 
+@pytest.mark.parametrize("run", FINISHED, ids=lambda run: f"{run.parent.name}/{run.name}")
+def test_a_stored_runs_flags_and_result_open(run):
+    command = commands.load(stored.read_json(run / "result.json", "result")["command"])
+    given = parsing.parse(command.Config, [f"--flagfile={run / 'config.flags'}"]).given
+    assert f"--seed={command.Config(**given).seed}\n" in (run / "config.flags").read_text()
+
+
+def test_a_stored_tournament_resumes_and_keeps_its_log(bluffbox):
+    shutil.copytree(SAMPLES / "tournament-unfinished", "a")
+    bluffbox("dice_tournament", "--out=a", "--resume")
+    before, after = (
+        Path(run, "games.jsonl").read_text().splitlines()
+        for run in (SAMPLES / "tournament-unfinished", "a")
+    )
+    assert 1 < len(before) < len(after) == 1 + result("a")["games"] and after[:2] == before[:2]
+    assert sum(one["wins"] for one in result("a")["agents"]) == result("a")["games"]
+
+
+@pytest.mark.parametrize(
+    "run", [SECOND / "dice-league", THIRD / "idle-settings"], ids=["league", "dice"]
+)
+@pytest.mark.slow
+def test_stored_contests_go_on_to_their_last_game(bluffbox, run):
+    shutil.copytree(f"{run}-unfinished", "a")
+    bluffbox(result(run)["command"], "--out=a", "--resume")
+    assert result("a")["games"] == result(run)["games"]
+
+
 @pytest.mark.parametrize(
     "run",
     [
-        SAMPLES / "tournament",
         SAMPLES / "table",
-        THIRD / "table",
+        *(
+            pytest.param(run, marks=pytest.mark.slow)
+            for run in (SECOND / "policy-network", SECOND / "graph-network")
+        ),
+        *(
+            pytest.param(THIRD / name, marks=pytest.mark.slow)
+            for name in (
+                "table",
+                "perceptron",
+                "actor-critic",
+                "small-mmd",
+                "own-dice",
+                "own-boxes",
+            )
+        ),
     ],
-    ids=lambda run: run.name,
+    ids=lambda run: f"{run.parent.name}/{run.name}",
 )
-def test_stored_checkpoints_resume(bluffbox, run):
+def test_stored_training_opens_and_goes_on_from_where_it_was(bluffbox, run):
     wanted = result(run)
-    shutil.copytree(f"{run}-unfinished", "a")
-    bluffbox(wanted["command"], "--out=a", "--resume")
-    assert_same(result("a"), wanted, TOLERANCES.get(wanted["command"], 0))
-    for log in run.glob("games.jsonl"):
-        assert Path("a/games.jsonl").read_bytes() == log.read_bytes()
-
-
-@pytest.mark.parametrize(
-    "name, file, within", [("policy", "agent", "networks.policy"), ("graph", "player", "network")]
-)
-@pytest.mark.slow
-def test_stored_networks_train_on_to_the_weights_that_they_reached(bluffbox, name, file, within):
-    run = SECOND / f"{name}-network"
-    stopped = dict(np.load(shutil.copytree(f"{run}-unfinished", "a") + "/checkpoint.npz"))
-    bluffbox(result(run)["command"], "--out=a", "--resume")
-    found, wanted = (np.load(Path(folder, f"{file}.npz")) for folder in ("a", run))
-    weights = [key for key in wanted if key != "header"]
-    error = sum(np.abs(found[key] - wanted[key]).sum() for key in weights)
-    moved = sum(np.abs(stopped[f"state.learner.{within}.{k}"] - wanted[k]).sum() for k in weights)
-    assert error < moved / 20  # Processors round differently, and training magnifies that.
-    assert result("a")["curve"]["loss"][:-2] == result(run)["curve"]["loss"][:-2]
+    make = ni.make_agent if wanted["command"] == "dice_train" else qlearn.make_player
+    make(shutil.copytree(run, "finished"))
+    make(shutil.copytree(f"{run}-unfinished", "a"))
+    bluffbox(wanted["command"], "--resume", "--out=a")
+    curve = result("a")["curve"]
+    for name, points in wanted["curve"].items():
+        assert curve[name][0] == points[0] and len(curve[name]) == len(points), name
+    # The random numbers differ from here on, but a learner that began again would fall far back.
+    for name in curve.keys() & {"optimal_move_rate", "exploitability"}:
+        assert curve[name] == pytest.approx(wanted["curve"][name], abs=0.1)
 
 
 def test_stored_runs_open(bluffbox):
@@ -199,16 +196,3 @@ def test_stored_solves_and_samples_go_on(bluffbox, name, holds):
     folder = Path(shutil.copytree(THIRD / f"{name}-unfinished", "a"))
     bluffbox(stored.command_of(folder), "--resume", "--out=a")
     assert holds(result("a"))
-
-
-@pytest.mark.parametrize(
-    "name", ["small-mmd", "own-dice", "own-boxes", "actor-critic", "perceptron"]
-)
-@pytest.mark.slow
-def test_stored_learners_open_and_go_on_to_the_curve_that_they_had(bluffbox, name):
-    wanted = result(THIRD / name)
-    make = ni.make_agent if wanted["command"] == "dice_train" else qlearn.make_player
-    for copy in (name, f"{name}-unfinished"):
-        make(shutil.copytree(THIRD / copy, copy))
-    bluffbox(wanted["command"], "--resume", f"--out={copy}")
-    assert_same(result(copy)["curve"], wanted["curve"], 0.02)

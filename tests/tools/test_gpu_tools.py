@@ -1,7 +1,9 @@
 import importlib.util
+import json
 
 import jax
 import jax.numpy as jnp
+import pytest
 from jax import lax
 
 from tools import gpu_check, gpu_compile, hlo
@@ -55,17 +57,52 @@ def test_a_program_past_its_budget_is_named():
     ]
 
 
-def test_the_check_fails_on_a_cpu_unless_asked_and_skips_what_it_cannot_run(tmp_path, monkeypatch):
-    def process(self, name, *details):
-        started.append(name)
-        return "FAILED", "a stand-in"
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    """Runs the check with stand-ins for its processes. Returns its status and its outcomes."""
+    monkeypatch.setattr(gpu_check, "_backend", lambda: "gpu")
 
-    started, find = [], importlib.util.find_spec
+    def run(*arguments, varying="", failing=""):
+        def process(self, name, *details):
+            work = {"works": [{"ours": {"median": 5}}], "device": {"kind": "a stand-in"}}
+            (self.folder / name).mkdir()
+            text = json.dumps(name if name.split("-")[0] == varying else work)
+            (self.folder / name / "result.json").write_text(text)
+            return "FAILED" if name == failing else "ok", ""
+
+        monkeypatch.setattr(gpu_check.Check, "_process", process)
+        status = gpu_check.main([str(tmp_path), *arguments])
+        files = tmp_path.glob("*/checks.json")
+        rows = [row for file in files for row in json.loads(file.read_text())["checks"]]
+        return status, {name: outcome for name, outcome, _ in rows}
+
+    return run
+
+
+def test_the_check_passes_when_every_job_repeats(check):
+    status, outcomes = check()
+    assert not status and set(outcomes.values()) == {"ok"}
+    assert len(outcomes) == 1 + len(gpu_check.JOBS) + len(gpu_check.WORKS)
+
+
+@pytest.mark.parametrize(
+    "fault, name",
+    [
+        ({"varying": "table"}, "table, twice"),
+        ({"failing": "match-2"}, "match, twice"),
+        ({"failing": "tests"}, "tests"),
+        ({"failing": "env_dice"}, "env_dice"),
+    ],
+)
+def test_one_fault_fails_the_check_and_is_named(check, fault, name):
+    status, outcomes = check(**fault)
+    assert status and [one for one in outcomes if outcomes[one] != "ok"] == [name]
+
+
+def test_the_check_needs_a_gpu_unless_asked_and_skips_what_it_cannot_run(check, monkeypatch):
+    find = importlib.util.find_spec
     monkeypatch.setattr(gpu_check, "_backend", lambda: "cpu")
-    monkeypatch.setattr(gpu_check.Check, "_process", process)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "mctx" and find(name))
-    assert gpu_check.main([str(tmp_path)]) and not started
-    assert gpu_check.main([str(tmp_path), "--on_cpu"])
-    assert {"ni_games", "self_play", "tournament-1"} <= set(started)
-    assert not {"expert-1", "network-1", "graph_learning"} & set(started)
-    assert "needs mctx" in next(tmp_path.glob("*/checks.json")).read_text()
+    assert check() == (1, {})
+    status, outcomes = check("--on_cpu")
+    assert not status and (outcomes["expert"], outcomes["ni_games"]) == ("skipped", "ok")

@@ -1,12 +1,40 @@
+import csv
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
 
 import ni
 import qlearn
-from experiments.benchmarks import scalar_games
+from experiments.benchmarks import ours, scalar_games, timing
 from ni.game.engine import legal_actions
 from tests.helpers import result
+
+
+def test_a_rate_is_units_over_time_without_the_call_that_compiles(monkeypatch):
+    now, calls = [0.0], []
+
+    def side(name, units, seconds):
+        def work(seed):
+            now[0] += seconds + 30 * (name not in calls)
+            calls.append(name)
+            return units
+
+        return lambda: work
+
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: now[0])
+    fast, slow = timing.measure([side("a", 100, 0.5), side("b", 6, 2)], 2, 1, 0)
+    assert (fast["median"], slow["median"], fast["compile_seconds"]) == (200, 3, 30)
+    assert "".join(calls) == "ab" + "aab" * 2  # They take turns.
+
+
+@pytest.mark.slow
+def test_our_side_counts_the_work_that_it_was_given():
+    assert ours.q_learning(1000)(0) == 1000
+    assert ours.q_learning_seeds(1, 300, 3)(0) == 900
+    assert ours.random_boxes(1, qlearn.Board(), 128)(0) == 128
+    assert ours.solving(qlearn.Board(1, 2))(0) == 2**7
 
 
 @pytest.mark.parametrize(
@@ -15,10 +43,13 @@ from tests.helpers import result
 )
 def test_the_benchmark_measures_both_sides(bluffbox, works):
     bluffbox("benchmark", f"--only={works}", "--quick", "--repeats=1", "--noscaling", "--out=a")
+    rows = csv.DictReader(Path("a/speeds.csv").read_text().splitlines())
+    tabled = {(row["work"], row["side"]): float(row["median"]) for row in rows}
+    assert [work["name"] for work in result("a")["works"]] == works.split(",")
     for work in result("a")["works"]:
-        assert work["peers"] and all(
-            side["median"] > 0 for side in (work["ours"], *work["peers"].values())
-        )
+        assert work["peers"]
+        for name, side in {"bluffbox": work["ours"], **work["peers"]}.items():
+            assert tabled[work["name"], name] == pytest.approx(side["median"])
 
 
 @pytest.mark.slow

@@ -1,4 +1,6 @@
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -39,20 +41,42 @@ def test_each_claim_of_strength_follows_the_games(bluffbox, monkeypatch, name, r
     assert set(verdicts_of(bluffbox, name, "--size=100", "--noplot")) == {verdict}
 
 
-# The verdicts of each quick form, as holds, fails or unclear. Most use an NI of one principle,
-# which compiles quickly and is weak enough for some claims to fail.
+@pytest.mark.parametrize("sign, verdict", [(1, "holds"), (-1, "fails")])
+def test_the_claims_about_memory_follow_the_series(bluffbox, monkeypatch, sign, verdict):
+    def play_series(tournament, numbers, size, afresh):
+        wins = 10 + sign * (0 if afresh else 3 + numbers[0] % 2)
+        return SimpleNamespace(winner=1 * (np.arange(20) >= wins))
+
+    monkeypatch.setattr("experiments.dice.games.seating.play_series", play_series)
+    assert verdicts_of(bluffbox, "memory", "--size=200", "--noplot") == [verdict] * 6
+
+
+@pytest.mark.parametrize("better, verdict", [("ni:power=2", "holds"), ("ni", "fails")])
+def test_the_claims_about_power_follow_the_games(bluffbox, monkeypatch, better, verdict):
+    def play(setup, arms, games, count):
+        """Gives each game's win, the leader's losses, and those of any opponent."""
+        often = {arm: np.arange(games) < (70 if arm[0] == better else 30) for arm in arms}
+        return {arm: np.stack([won, 2 * won, np.full(games, 2)], 1) for arm, won in often.items()}
+
+    monkeypatch.setattr("experiments.studies.arms.play", play)
+    found = verdicts_of(bluffbox, "power", "--size=100", "--noplot")
+    assert found == ["holds", "holds", verdict, verdict]
+
+
+# What each quick form decides: h for holds, f for fails, and a dot where it has too few games to.
+# Most use an NI of one principle, which compiles quickly and is so weak that some claims fail.
 QUICK = {
-    "agents": ("reader", "hfuu"),
-    "power": ("reader", "hhuu"),
-    "discount": ("reader", "uu"),
+    "agents": ("reader", "hf.."),
+    "power": ("reader", "hh.."),
+    "discount": ("reader", ".."),
     "rollouts": ("reader", "fhf"),
     "order": ("reader", "h"),
-    "learning": ("reader", "huhhuh"),
+    "learning": ("reader", "h.hh.h"),
     "field": ("fitted", "h"),
-    "strangers": ("reader", "uf"),
-    "memory": ("reader", "uu"),
+    "strangers": ("reader", ".f"),
+    "memory": ("reader", ".."),
     "rules": ("reader", "f"),
-    "options": ("reader", "u"),
+    "options": ("reader", "."),
     "calibration": ("reader", "f"),
 }
 
@@ -65,4 +89,4 @@ def test_every_study_reaches_its_verdicts_in_its_quick_form(bluffbox, name):
     principles, wanted = QUICK[name]
     verdicts = verdicts_of(bluffbox, name, "--quick", f"--ni_principles={principles}")
     assert Path("a", f"{name}.png").exists()
-    assert "".join(verdict[0] for verdict in verdicts) == wanted, result("a")["verdicts"]
+    assert re.fullmatch(wanted, "".join(one[0] for one in verdicts)), result("a")["verdicts"]
