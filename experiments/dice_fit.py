@@ -1,4 +1,4 @@
-"""Fits NI's response principles to the way that someone plays, by maximum likelihood.
+"""Fits a model of the way that someone plays: NI's response principles, or a policy network.
 
 It plays and logs games against --agent, or reads the logs in --games. A fifth of the games are kept
 out of the fit, to judge it. Then ni:principles=RUN plays with the result.
@@ -36,20 +36,29 @@ class Config(dice_flags.TablesConfig, Simulation):
     logged_games: int = setting(
         1000, "The games to play, for each agent at each table.", 5, 100_000
     )
+    model: str = setting(
+        "principles",
+        "What to fit. A policy can describe more, needs more games, and is an agent too.",
+        choices=("principles", "policy"),
+    )
     styles: int = setting(
         2, "The principles to fit, beside one for all the players at once.", 1, MAX_PRINCIPLES
     )
     steps: int | None = setting(
         None, "Gradient steps; about one for each game, up to 3,000.", 1, 10**7
     )
-    learning_rate: float = setting(0.01, "Adam's highest rate.", 0, 1)
+    learning_rate: float | None = setting(
+        None, "Adam's highest rate: 0.01 for principles, and 0.004 for a policy.", 0, 1
+    )
     fresh: bool = setting(
         False, "Fit a whole family, from random weights and beside the hand-written principles."
     )
 
     def idle(self) -> dict[str, str]:
         played = dict.fromkeys(("logged_games", "players"), "--agent, whose games it plays")
-        return super().idle() | (played if self.games and not self.agent else {})
+        of_principles = dict.fromkeys(("styles", "fresh"), "--model=principles")
+        idle = super().idle() | (of_principles if self.model == "policy" else {})
+        return idle | (played if self.games and not self.agent else {})
 
 
 def run(config: Config) -> Finished:

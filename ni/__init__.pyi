@@ -19,6 +19,7 @@ from .naive.sample_size import sample_size
 from .play.env import Env, EnvState
 from .play.learner import Learner
 from .play.match import play_games
+from .play.position import deal, memory_at
 from .play.registry import make_agent
 from .play.seat import Seat
 
@@ -44,9 +45,11 @@ __all__ = [
     "Turn",
     "View",
     "bid_ladder",
+    "deal",
     "init",
     "load_strategy",
     "make_agent",
+    "memory_at",
     "observation_tensor",
     "observe",
     "parse_move",

@@ -85,6 +85,11 @@ def test_the_custom_ni_raises_to_a_bid_that_it_is_nearly_sure_of(example):
     assert example("custom_ni", r"NI plays (\d)x(\d)") == [3, 4]
 
 
+@pytest.mark.slow
+def test_the_custom_search_calls_a_wild_bid(example):
+    assert example("custom_search", r"After 2x4 and 7x4, liar is (\d+)% safe\.")[0] > 85
+
+
 @pytest.mark.optimised
 @pytest.mark.slow
 def test_the_inspected_table_prefers_just_the_best_openings(example):

@@ -117,7 +117,7 @@ def test_stored_training_opens_and_goes_on_from_where_it_was(bluffbox, run):
     for name, points in wanted["curve"].items():
         assert curve[name][0] == points[0] and len(curve[name]) == len(points), name
     # The random numbers differ from here on, but a learner that began again would fall far back.
-    for name in curve.keys() & {"optimal_move_rate", "exploitability"}:
+    for name in wanted["curve"].keys() & {"optimal_move_rate", "exploitability"}:
         assert curve[name] == pytest.approx(wanted["curve"][name], abs=0.1)
 
 

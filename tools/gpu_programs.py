@@ -118,6 +118,10 @@ PROGRAMS: dict[str, tuple[Callable[[], Program], Budget]] = {
     "perceptron": (partial(boxes_learner, **_NETWORK, model="perceptron"), Budget(180, 1, 0, 120)),
     "actor_critic": (dice_learner, Budget(1300, 1, 0, 420)),
     "ni": (partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]), Budget(600, 7, 0, 1400)),
+    "ni_policy": (
+        partial(tournament, ni.Rules.preset(), ["ni:principles=selfplay", *["zi"] * 3]),
+        Budget(600, 7, 0, 1400),
+    ),
     "ni_largest": (partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2), Budget(610, 7, 0, 400)),
     "expert": (partial(boxes_match, "expert"), Budget(30_000, 2, 1, 1150)),
     "cfr": (regret_minimising, Budget(100, 1, 0, 3)),

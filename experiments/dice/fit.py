@@ -1,4 +1,4 @@
-"""A fit of principles: its games, its steps, and its judgement on the games kept out."""
+"""A fit: its games, its steps, and its judgement on the games kept out."""
 
 import dataclasses
 import functools
@@ -12,7 +12,7 @@ import numpy as np
 
 from bluffbox_common import formats
 from bluffbox_common.errors import InputError
-from experiments.dice import fit_quality
+from experiments.dice import fit_policy, fit_quality
 from experiments.dice.fit_data import Split
 from experiments.dice.games.batches import Tournament
 from experiments.dice.logs import files, overlaps
@@ -27,6 +27,7 @@ from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.agents.base import Agent
 from ni.fitting import likelihood
+from ni.fitting.cloning import Cloner
 from ni.fitting.population import Prober
 from ni.game.rules import Rules
 from ni.naive.principles import family, saved
@@ -37,6 +38,7 @@ summary = fit_quality.summary
 
 GAMES_AT_ONCE, STEPS_AT_ONCE = 250, 50
 USUAL_STEPS, MOST_PASSES = 3000, 20  # A short log is not passed over more often than that.
+USUAL_RATES = {"principles": 0.01, "policy": 0.004}
 MOST_GAMES = 40_000  # Their moves take about 0.3 MB for each game.
 LEAST_SHARE = 0.02  # of the players, which a hand-written principle must explain to be kept
 EVEN_SHARE = 0.2  # of the prior is spread evenly, so that a rare style can still be recognised
@@ -62,6 +64,8 @@ def run(config: Config) -> Finished:
         raise InputError("--who and --skip_bad are for --games")
     if not config.fresh and config.styles > (known := len(saved.shipped().traits)):
         raise InputError(f"--styles can be at most {known} without --fresh")
+    if config.learning_rate is None:
+        config = dataclasses.replace(config, learning_rate=USUAL_RATES[config.model])
     config = devices.start(config)
     data: Split | None
     skipped: Result = {}
@@ -70,6 +74,8 @@ def run(config: Config) -> Finished:
         paths = [Path(name).expanduser().absolute() for name in names]
         config = dataclasses.replace(config, games=";".join(map(str, paths)))
         games, faults = _read(config, paths)
+        if config.model == "policy" and len({game.rules.faces for game in games}) > 1:
+            raise InputError("--model=policy needs games whose dice all have the same faces")
         distinct = overlaps.without_repeats(games)
         batches, data = [], Split(distinct, config.who)
         skipped |= {"repeated": len(games) - len(distinct)} if len(distinct) < len(games) else {}
@@ -135,7 +141,7 @@ def _check_size(games: int) -> None:
 
 def _work(run: Run, config: Config, batches: list[Probing], given: Split | None) -> Result:
     """The first steps of the plan each log a batch of games, and the rest each fit for a while."""
-    steps = config.steps or 1
+    steps, is_policy = config.steps or 1, config.model == "policy"
 
     @functools.cache
     def data() -> Split:
@@ -152,31 +158,43 @@ def _work(run: Run, config: Config, batches: list[Probing], given: Split | None)
                 "log_size": game_log.append(run, state["log_size"], _records(batches[number]))
             }
         first, fitter = (number - len(batches)) * STEPS_AT_ONCE, state["fitter"]
+        numbers = range(first, min(first + STEPS_AT_ONCE, steps))
+        if is_policy:
+            return state | {"fitter": fit_policy.after_steps(fitter, data(), config, numbers)}
         if first == 0 and not config.fresh:
             fitter = likelihood.init(_nearest_known(data().fitted, config.styles))
-        for step in range(first, min(first + STEPS_AT_ONCE, steps)):
+        for step in numbers:
             moves = data().fitted.draw(np.random.RandomState([config.seed, step]))
             fitter = likelihood.step(fitter, *moves, config.learning_rate, step / steps)
         return state | {"fitter": fitter}
 
-    start: Carried = {
-        "fitter": likelihood.init(
-            likelihood.random_model(jax.random.key(config.seed), config.styles)
-        ),
-        "log_size": np.zeros((), np.int64),
-    }
+    start: Carried = {"log_size": np.zeros((), np.int64)}
+    if is_policy:
+        start["fitter"] = Cloner.of(1)
+    else:
+        model = likelihood.random_model(jax.random.key(config.seed), config.styles)
+        start["fitter"] = likelihood.init(model)
     with game_log.writing(run):
         plan = Plan("batches", len(batches) + -(-steps // STEPS_AT_ONCE), 1)
-        model = jax.device_get(run_chunks(run, plan, start, advance)["fitter"].model)
-        if not all(np.isfinite(part).all() for part in model):
-            raise InputError("the fit diverged; lower --learning_rate")
-        fit = _described(model, data(), config.fresh)
-    assert run.folder is not None
-    fit.save(run.folder / formats.PRINCIPLES.file)
-    result = fit_quality.judge(fit, data(), config.fresh)
-    run.table("styles", result["styles"])
+        fitter = run_chunks(run, plan, start, advance)["fitter"]
+        if is_policy:
+            result = fit_policy.finish(run, fitter, data())
+        else:
+            result = _finish(run, jax.device_get(fitter.model), data(), config.fresh)
     run.table("calibration", fit_quality.calibration_rows(result))
     run.plot("calibration", fit_quality.draw, result, width=6.4, height=5)
+    return result
+
+
+def _finish(run: Run, model: Model, data: Split, fresh: bool) -> Result:
+    """Saves the principles, and judges them on the moves that were kept out."""
+    if not all(np.isfinite(part).all() for part in model):
+        raise InputError("the fit diverged; lower --learning_rate")
+    fit = _described(model, data, fresh)
+    assert run.folder is not None
+    fit.save(run.folder / formats.PRINCIPLES.file)
+    result = fit_quality.judge(fit, data, fresh)
+    run.table("styles", result["styles"])
     return result
 
 

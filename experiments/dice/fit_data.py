@@ -10,7 +10,7 @@ from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from experiments.dice.logs.game import Game, Person
 from experiments.output import terminal
-from ni.fitting import evidence, likelihood
+from ni.fitting import cloning, evidence, likelihood
 from ni.fitting.rounds import Round
 from ni.game.notation import plain_name
 from ni.game.rules import MAX_PLAYERS, Rules
@@ -71,12 +71,22 @@ class Split:
         self, principles: tuple[Principle, ...], model: Model | None = None, kept_out: bool = True
     ) -> tuple[np.ndarray, evidence.Chances]:
         """Returns the subject of each move, and what `principles` say of it, in an even sample."""
+        replay = functools.partial(evidence.chances, principles=principles, model=model)
+        return self._replayed(self._sample(kept_out), replay)
+
+    @functools.cached_property
+    def examples(self) -> cloning.Example:
+        """The moves to learn from, as a network sees them."""
+        return self._replayed(self._rounds[False], cloning.examples)[1]
+
+    def examples_kept_out(self) -> cloning.Example:
+        """Returns the same for the moves of `chances`."""
+        return self._replayed(self._sample(True), cloning.examples)[1]
+
+    def _sample(self, kept_out: bool) -> list[tuple[int, Round]]:
         numbers = sorted({number for number, _ in self._rounds[kept_out]})
         chosen = set(numbers[:: -(-len(numbers) // MOST_JUDGED)])
-        rounds = [pair for pair in self._rounds[kept_out] if pair[0] in chosen]
-        return self._replayed(
-            rounds, functools.partial(evidence.chances, principles=principles, model=model)
-        )
+        return [pair for pair in self._rounds[kept_out] if pair[0] in chosen]
 
     def log_likelihoods(self, principles: tuple[Principle, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Returns some of the subjects to learn from, and their log-likelihoods [subjects, K]."""

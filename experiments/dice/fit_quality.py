@@ -6,23 +6,47 @@ from experiments.dice.fit_data import Split
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
 from ni.fitting import evidence
-from ni.naive.principles import family, saved
+from ni.naive.principles import family, policies, saved
 
 BINS = 10
 
 
 def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
     """Each family predicts a player's moves in turn, from its earlier ones in that game."""
-    own = fit.principles()
-    before = (
-        family.Family(family.WIDE, np.full(len(family.WIDE), 1 / len(family.WIDE)))
-        if fresh
-        else family.default()
-    )
-    subjects, said = data.chances(before.principles, fit.model)
+    own, before = fit.principles(), _before(fresh)
+    subjects, said = data.chances(policies.split(before.principles)[0], fit.model)
     new = _predicted(subjects, said, slice(len(own)), fit.prior)
-    assert before.prior is not None
-    old = _predicted(subjects, said, slice(len(own), None), before.prior)
+    return _compared(data, subjects, said, new, fresh) | {
+        "styles": [
+            {"style": p.style, "share": float(share)}
+            for p, share in zip(own, fit.prior, strict=True)
+        ],
+        "hand_written_kept": np.flatnonzero(fit.wide_prior).tolist(),
+    }
+
+
+def judge_policy(chances: tuple[np.ndarray, np.ndarray], data: Split) -> Result:
+    """Takes a policy's `chances` [M] of each move that was kept out, and of calling liar."""
+    subjects, said = data.chances(policies.split(family.default().principles)[0])
+    own = said._replace(made=chances[0][:, None], liar=chances[1][:, None])  # type: ignore[arg-type]
+    new = _predicted(subjects, own, slice(None), np.ones(1))
+    return _compared(data, subjects, said, new, False) | {"model": "policy"}
+
+
+def _before(fresh: bool) -> family.Family:
+    """Returns the family that a fit has to beat."""
+    if fresh:
+        return family.Family(family.WIDE, np.full(len(family.WIDE), 1 / len(family.WIDE)))
+    return family.default()
+
+
+def _compared(
+    data: Split, subjects: np.ndarray, said: evidence.Chances, new: Result, fresh: bool
+) -> Result:
+    """The last columns of `said` are those of the family to beat."""
+    prior = _before(fresh).prior
+    assert prior is not None
+    old = _predicted(subjects, said, slice(-len(prior), None), prior)
     return {
         "games": data.games_used,
         "moves": data.moves,
@@ -31,11 +55,6 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
         "calibration": new["calibration"],
         "before": {"family": "wide" if fresh else "default", **old},
         "uniform_log_likelihood": float(-np.log(said.legal).mean()),
-        "styles": [
-            {"style": p.style, "share": float(share)}
-            for p, share in zip(own, fit.prior, strict=True)
-        ],
-        "hand_written_kept": np.flatnonzero(fit.wide_prior).tolist(),
     }
 
 
@@ -83,7 +102,6 @@ def summary(result: Result) -> terminal.Summary:
         for name, m in models.items()
     ]
     rows.append(("Any legal move alike", f"{result['uniform_log_likelihood']:.3f}", ""))
-    styles = sorted(result["styles"], key=lambda style: -style["share"])[:5]
     parts: terminal.Summary = [
         f"Fitted to {result['moves']:,} moves from {terminal.counted(result['games'], 'game')}.",
         terminal.Table(
@@ -91,12 +109,10 @@ def summary(result: Result) -> terminal.Summary:
             ("Model", "Log-likelihood a move", "Gap in P(liar), in points"),
             rows,
         ),
-        terminal.Table(
-            "The commonest styles",
-            ("Style", "Prior"),
-            [(s["style"], f"{s['share']:.0%}") for s in styles],
-        ),
     ]
+    if styles := sorted(result.get("styles", ()), key=lambda style: -style["share"])[:5]:
+        shares = [(style["style"], f"{style['share']:.0%}") for style in styles]
+        parts.append(terminal.Table("The commonest styles", ("Style", "Prior"), shares))
     for one in result.get("skipped", ()):
         parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
     if repeated := result.get("repeated"):

@@ -53,7 +53,8 @@ def anchored_pools(seats: str) -> str:
 
 
 def _is_path(spec: Spec, option: Option) -> bool:
-    if option.name == "principles":
+    if option.name in ("principles", "own_principle"):
         is_code = is_import_path(option.value) and not Path(option.value).exists()
-        return bool(spec.built_in) and option.value not in FAMILY_NAMES and not is_code
+        is_name = option.value in (*FAMILY_NAMES, *BUILT_IN)
+        return bool(spec.built_in) and not is_name and not is_code
     return option.name == "strategy" or (option.name == "run" and bool(spec.built_in))

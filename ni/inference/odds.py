@@ -70,13 +70,22 @@ def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
     return Odds(true, false, jnp.maximum(true - beyond, 0))
 
 
+def no_matches(rules: Rules) -> Array:
+    """Returns the distribution [F, N] of the dice toward each face, in no hands at all."""
+    return jnp.zeros((rules.faces, sum(rules.dice) + 1), jnp.float32).at[:, 0].set(1)
+
+
+def with_hand(rules: Rules, total: Array, hand: Array) -> Array:
+    """Adds a hand, whose matches have the distribution [F, C], to such a `total` [F, N]."""
+    shifted = jnp.stack([jnp.roll(total, c, 1) for c in hands.match_counts(rules)], 2)
+    return jnp.sum(shifted * hand[:, None], 2)
+
+
 def exact_odds(rules: Rules, chances: Array) -> Odds:
     """Returns the exact odds, given the distribution [N, F, C] of N unseen hands' matches."""
-    bids, counts = ladder(rules), hands.match_counts(rules)
-    width = sum(rules.dice) + 1
-    total = jnp.zeros((rules.faces, width), jnp.float32).at[:, 0].set(1)
+    bids, counts, total = ladder(rules), hands.match_counts(rules), no_matches(rules)
     for hand in chances:
-        total = jnp.sum(jnp.stack([jnp.roll(total, c, 1) for c in counts], 2) * hand[:, None], 2)
+        total = with_hand(rules, total, hand)
     needed = bids.quantity - counts[:, None]
     at = bids.face, np.maximum(needed, 0)
     fewer = jnp.cumsum(jnp.pad(total, ((0, 0), (1, 0))), 1)

@@ -9,12 +9,14 @@ The method, in the order of its description:
 5. `sample_size`: a bound says how many rollouts are enough. `evaluation` is the loop over them.
 
 `principles/` has the ways in which a player might move, and `sweep` is the fast form of step 2.
+Where a player may follow a whole policy, that is `weighted`, on a `shortlist` of the raises.
 """
 
 import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, ClassVar, Self, TypeGuard
 
 import jax
@@ -23,25 +25,28 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common import formats
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
 from ni.agents import endgames
-from ni.agents.base import Agent, Memory
+from ni.agents.base import Agent, Memory, PolicyAgent
 from ni.agents.endgames import Endgames
 from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder
 from ni.game.options import FAMILY_NAMES
 from ni.game.rules import MAX_DICE, Rules
 from ni.game.sampling import sample
-from ni.inference import reading
+from ni.inference import hands, reading
+from ni.inference.odds import Odds
 from ni.naive import belief as beliefs
 from ni.naive import decision as decisions
-from ni.naive import evaluation, opponent_models, reward, sample_size
+from ni.naive import evaluation, opponent_models, reward, sample_size, shortlist, weighted
 from ni.naive.belief import Belief
 from ni.naive.evaluation import Budget, Evaluation
 from ni.naive.principles import family as families
-from ni.naive.principles import saved
+from ni.naive.principles import policies, saved
 from ni.naive.principles.family import FAMILIES, READER, Family
+from ni.naive.principles.policies import AnyPrinciple
 from ni.naive.principles.saved import Fit
 from ni.naive.principles.written import Principle
 from ni.naive.rollout import roll_out
@@ -49,6 +54,7 @@ from ni.naive.sweep import sweep
 
 ESTIMATORS = {"swept": sweep, "sampled": roll_out}
 MAX_ROLLOUTS = 1_000_000
+NEGLIGIBLE = 0.05  # Rollouts leave out a kind of principle that no opponent is likelier to follow.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -56,11 +62,16 @@ class NI(Agent):
     """Naive Intelligence. Its memory is a `Belief`.
 
     Attributes:
-        principles: The ways in which an opponent might move: the `fitted` or the hand-written
-            `wide` family, the path of a `dice_fit` run, a tuple of response principles, or one of
-            `soft`, `sharp` and `reader` for the single-principle NI.
-        own_principle: How NI expects itself to move later in the round. By default it is the one
-            that their fit names, or with hand-written principles `reader`.
+        principles: The ways in which an opponent might move. A `PolicyAgent` without memory, its
+            name, or the path of a `dice_fit` run gets most of the prior, with the default family
+            behind it. A tuple of policies and response principles is the whole family. By name,
+            there are the `fitted` and the hand-written `wide` family, and `soft`, `sharp` and
+            `reader` for the single-principle NI.
+        own_principle: How NI expects itself to move later in the round: a response principle or a
+            policy. By default it is the first policy among the `principles`, or else the one that
+            their fit names, or with hand-written principles `reader`.
+        candidates: With a policy, how many of the most promising raises are played out in
+            full. By default it is 4. The other raises get the value -inf.
         rollouts: Draws of hands for each decision; every candidate is played out in each.
         error: If set, draw until the sample-size bound gives this relative error, in percent.
         confidence: The confidence of that bound.
@@ -77,14 +88,15 @@ class NI(Agent):
         drift: The share of its knowledge of the opponents' principles that NI drops each round.
         equilibrium: With two players left and at most this many dice between them, play the
             round's equilibrium instead. 0 is never.
-        learn: Whether to fit a principle to each opponent between games, in a `Seat` or in a
-            series. Its memory then has the fields of a `Belief` and one more.
+        learn: Whether to fit a principle and a policy to each opponent between games, in a `Seat`
+            or in a series. Its memory then has the fields of a `Belief` and one more.
     """
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
 
-    principles: str | Fit | tuple[Principle, ...] = "fitted"
-    own_principle: Principle | None = None
+    principles: str | Fit | PolicyAgent | tuple[AnyPrinciple, ...] = "fitted"
+    own_principle: str | AnyPrinciple | None = None
+    candidates: int | None = None
     rollouts: int = 64
     error: float | None = None
     confidence: float = 0.95
@@ -100,7 +112,7 @@ class NI(Agent):
     drift: float = number(0.01)
     equilibrium: int = 0
     learn: bool = False
-    _fit: Fit | None = dataclasses.field(default=None, init=False, repr=False)
+    _opened: Fit | PolicyAgent | None = dataclasses.field(default=None, init=False, repr=False)
     _endgames: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
@@ -108,24 +120,15 @@ class NI(Agent):
         whole_number("max_rollouts", self.max_rollouts, 2, MAX_ROLLOUTS)
         whole_number("equilibrium", self.equilibrium, 0, 2 * MAX_DICE)
         sample_size.quantile(self.confidence, self.bound)
-        given: Any = self.principles
-        if isinstance(given, Fit):
-            object.__setattr__(self, "_fit", given)
-        elif not isinstance(given, str | os.PathLike):
-            given = (given,) if callable(given) else tuple(given)
-            object.__setattr__(self, "principles", given)
-        elif given not in FAMILY_NAMES and os.path.exists(os.path.expanduser(given)):
-            vars(self).update(principles=os.fspath(given), _fit=saved.load(given))
+        self._open_principles()
+        if self.candidates is not None:
+            whole_number("candidates", self.candidates, 1, 10_000)
+            if not self._has_policy:
+                raise InputError("candidates needs a policy among the principles, or learn=true")
         checks = {
-            "principles": (
-                len(given) > 0 and all(map(callable, given))
-                if isinstance(given, tuple)
-                else self._fit is not None or given in FAMILY_NAMES,
-                f"response principles, a dice_fit run or one of {', '.join(FAMILY_NAMES)}",
-            ),
-            "own_principle": (
-                self.own_principle is None or callable(self.own_principle),
-                "a response principle",
+            "react": (
+                self.react or self.learn or bool(policies.split(self.family)[0]),
+                "true where every principle is a policy, which always sees the bids",
             ),
             "error": (self.error is None or self.error > 0, "a percentage above 0"),
             "estimator": (self.estimator in ESTIMATORS, "swept or sampled"),
@@ -140,16 +143,51 @@ class NI(Agent):
             if not valid:
                 raise InputError(f"{name} must be {accepted}, not {getattr(self, name)!r}")
 
+    def _open_principles(self) -> None:
+        """Turns names, paths and classes into what they stand for."""
+        given: Any = self.principles
+        if isinstance(given, list | tuple):
+            if not given:
+                raise InputError("principles must not be empty")
+            vars(self).update(principles=tuple(map(policies.as_principle, given)))
+        elif isinstance(given, str | os.PathLike):
+            if given not in FAMILY_NAMES:
+                vars(self).update(principles=os.fspath(given), _opened=_opened(os.fspath(given)))
+        elif not isinstance(given, Fit):
+            one = policies.as_principle(given)
+            vars(self).update(principles=one if isinstance(one, PolicyAgent) else (one,))
+        if self.own_principle is not None:
+            vars(self).update(own_principle=policies.as_principle(self.own_principle))
+
     @property
-    def family(self) -> tuple[Principle, ...]:
+    def family(self) -> tuple[AnyPrinciple, ...]:
         """The principles, in the order of the belief's axis."""
         return family_of(self).principles
 
     def for_rules(self, rules: Rules) -> Self:
-        # In place of its path, a `dice_fit` run is data, so runs of one size share a compilation.
-        principles = self.principles if self._fit is None else self._fit
-        prepared = self._prepared_endgames(rules)
-        return with_fields(self, principles=principles, _fit=None, _endgames=prepared)
+        # In place of its path, a run is data, so runs of one size share a compilation.
+        given, ready = self._opened or self.principles, functools.partial(policies.for_rules, rules)
+        return with_fields(
+            self,
+            principles=tuple(map(ready, given)) if isinstance(given, tuple) else ready(given),
+            own_principle=ready(self.own_principle),
+            _opened=None,
+            _endgames=self._prepared_endgames(rules),
+        )
+
+    def hand_chances(
+        self, rules: Rules, memory: Belief, observation: Observation
+    ) -> tuple[Array, Array]:
+        """Returns the hands [P, H, F] that each seat can hold, and the chance [P, H] of each.
+
+        Given the bids, the seats are independent. NI's own hand has the chance 1.
+        """
+        possible = hands.hands_of(rules, observation.dice)
+        is_own = jnp.all(possible[observation.seat] == observation.hand, 1)
+        own = jnp.float32(is_own & (hands.prior(rules, observation.dice[observation.seat]) > 0))
+        return possible, beliefs.hand_chances(rules, memory, observation).at[observation.seat].set(
+            own
+        )
 
     def start(self, rules: Rules) -> Memory:
         if self.phi is not None:
@@ -176,7 +214,7 @@ class NI(Agent):
     def observe(
         self, rules: Rules, memory: Belief, observation: Observation, action: Array
     ) -> Belief:
-        principles = principles_of(self, memory)
+        principles = principles_of(self, memory, observation.seat)
         return beliefs.after_move(rules, principles, memory, observation, action, self.floor)
 
     def showdown(
@@ -228,17 +266,22 @@ class NI(Agent):
         survival: ArrayLike,
         paired: bool,
     ) -> tuple[Evaluation, Array]:
-        found, covariance = self._evaluate(rules, memory, observation, key, survival, paired)
+        def among(raises: ArrayLike, laid_out: Rules, belief: Belief) -> tuple[Evaluation, Array]:
+            decision = self._decision(laid_out, belief, observation, survival)._replace(game=rules)
+            odds = beliefs.bid_chances(laid_out, belief, observation)
+            return self._evaluate(laid_out, decision, odds, raises, key, paired)
+
         if rules.effective.wild_bids or not rules.effective.wild_opening:
-            return found, covariance
+            return among(np.True_, rules, memory)
+        found, covariance = among(
+            ~ladder(rules).on_wild | (observation.bid != NO_BID), rules, memory
+        )
 
         def with_wild_openings() -> tuple[Evaluation, Array]:
             """Such an opening starts a round of the game that has no wilds."""
             plain = dataclasses.replace(rules, wild="none")
             belief = memory._replace(read=reading.match_chances(plain, memory.public, observation))
-            other, its_covariance = self._evaluate(
-                plain, belief, observation, key, survival, paired
-            )
+            other, its_covariance = among(ladder(rules).on_wild, plain, belief)
             on_wild = np.pad(ladder(rules).on_wild, (0, 2))
             both = found._replace(
                 value=jnp.where(on_wild, other.value, found.value),
@@ -249,40 +292,78 @@ class NI(Agent):
 
         return lax.cond(observation.bid == NO_BID, with_wild_openings, lambda: (found, covariance))
 
-    def _evaluate(
-        self,
-        rules: Rules,
-        memory: Belief,
-        observation: Observation,
-        key: Array,
-        survival: ArrayLike,
-        paired: bool,
-    ) -> tuple[Evaluation, Array]:
-        """Unless it is `paired`, the covariance is left at zero."""
-        decision = decisions.build(
+    def _decision(
+        self, rules: Rules, memory: Belief, observation: Observation, survival: ArrayLike
+    ) -> decisions.Decision:
+        principles = principles_of(self, memory, observation.seat)
+        own: Any = self.own_principle or next(iter(policies.split(principles)[1]), None)
+        return decisions.build(
             rules,
             memory,
             observation,
-            principles_of(self, memory),
+            principles,
             self.own_moves(),
             functools.partial(self._pay, rules),
             self.react,
             survival,
+            own if isinstance(own, PolicyAgent) else None,
         )
-        estimator = functools.partial(
-            ESTIMATORS[self.estimator], rules, decision, discount=self.discount
-        )
+
+    def _evaluate(
+        self,
+        rules: Rules,
+        decision: decisions.Decision,
+        odds: Odds,
+        raises: ArrayLike,
+        key: Array,
+        paired: bool,
+    ) -> tuple[Evaluation, Array]:
+        """Only the `raises` [B] can be shortlisted. Unless `paired`, the covariance is zero."""
         most = self.rollouts if self.error is None else self.max_rollouts
         budget = Budget(most, self.error, sample_size.quantile(self.confidence, self.bound))
-        odds = beliefs.bid_chances(rules, memory, observation)
-        return evaluation.evaluate(rules, decision, odds, estimator, budget, key, paired)
+
+        def by(method: Callable[..., Any], some: decisions.Decision) -> tuple[Evaluation, Array]:
+            estimator = functools.partial(method, rules, some, discount=self.discount)
+            return evaluation.evaluate(rules, some, odds, estimator, budget, key, paired)
+
+        if not self._has_policy:
+            return by(ESTIMATORS[self.estimator], decision)
+        by_family = None
+        if decision.principles:
+            by_family = by(ESTIMATORS[self.estimator], decisions.without_policies(decision))
+
+        of_responses, of_policies = decisions.shares(decision)
+
+        def with_policies() -> tuple[Evaluation, Array]:
+            mixed = decision
+            if decision.principles and decision.policies:
+                mixed = decisions.with_responses_if(of_responses > NEGLIGIBLE, decision)
+            length = min(self.candidates or shortlist.USUAL_LENGTH, rules.num_bids)
+            guess = by_family[0].value[: rules.num_bids] if by_family else odds.true
+            promise, trial_key = jnp.where(raises, guess, -jnp.inf), jax.random.fold_in(key, most)
+            some = shortlist.narrowed(
+                rules, mixed, promise, length, self.rollouts, trial_key, self.discount
+            )
+            fast = functools.partial(weighted.roll_out, most=length)
+            return by(fast if self.estimator == "swept" else roll_out, some)
+
+        if by_family is None or isinstance(self.own_principle, PolicyAgent):
+            return with_policies()
+        return lax.cond(of_policies > NEGLIGIBLE, with_policies, lambda: by_family)
+
+    @property
+    def _has_policy(self) -> bool:
+        every = *self.family, self.own_principle
+        return self.learn or any(isinstance(one, PolicyAgent) for one in every)
 
     def own_moves(self) -> Principle:
-        """Returns `own_principle`, or the usual one for its family."""
-        if self.own_principle is not None:
+        """Returns the response principle that NI expects of itself, where it follows no policy."""
+        if callable(self.own_principle) and not isinstance(self.own_principle, PolicyAgent):
             return self.own_principle
-        fit = _fit_of(self) or (saved.shipped() if self.principles == "fitted" else None)
-        return READER if fit is None else self.family[fit.own]
+        given = self._opened or self.principles
+        if isinstance(given, PolicyAgent) or given == "fitted":
+            given = saved.shipped()
+        return given.principles()[given.own] if isinstance(given, Fit) else READER
 
     def _prepared_endgames(self, rules: Rules) -> Endgames:
         return endgames.prepared(rules, endgames.up_to(rules, self.equilibrium))
@@ -291,22 +372,39 @@ class NI(Agent):
         if self.reward == "greedy":
             return reward.greedy(rules, before, after)
         if self.reward == "win":
-            return reward.win_chance(rules, after, (_fit_of(self) or saved.shipped()).powers)
+            given = self._opened or self.principles
+            powers = (given if isinstance(given, Fit) else saved.shipped()).powers
+            return reward.win_chance(rules, after, powers)
         return reward.relative_power(rules, after, self.phi or (lambda dice: dice**self.power))
 
 
 def family_of(agent: NI) -> Family:
     """Returns an NI's principles with their prior."""
-    if fit := _fit_of(agent):
-        return families.before_default(fit)
-    if isinstance(agent.principles, tuple):
-        return Family(agent.principles)
-    name = str(agent.principles)
-    return families.default() if name == "fitted" else Family(FAMILIES[name])
+    given = agent._opened or agent.principles  # noqa: SLF001
+    if isinstance(given, Fit | PolicyAgent):
+        return families.before_default(given)
+    if isinstance(given, tuple):
+        return Family(given)
+    return families.default() if given == "fitted" else Family(FAMILIES[given])
 
 
-def _fit_of(agent: NI) -> Fit | None:
-    return agent.principles if isinstance(agent.principles, Fit) else agent._fit  # noqa: SLF001
+def _opened(name: str) -> Fit | PolicyAgent:
+    """Opens the principles of a `dice_fit` run, or the policy that has that name."""
+    path = Path(name).expanduser()
+    policy_files = [one.file for one in formats.IN_RUNS if one != formats.PRINCIPLES]
+    if (path / formats.PRINCIPLES.file).exists() or (
+        path.is_file() and path.name not in policy_files
+    ):
+        return saved.load(path)
+    try:
+        found = policies.as_principle(name)
+    except InputError as error:
+        families = ", ".join(FAMILY_NAMES)
+        raise InputError(
+            f"principles must be a policy, a dice_fit run or one of {families}: {error}"
+        ) from error
+    assert isinstance(found, PolicyAgent)
+    return found
 
 
 def learns(agent: Agent) -> TypeGuard[NI]:
@@ -319,6 +417,6 @@ def refuse_learning(agents: Iterable[Agent], reason: str) -> None:
         raise InputError(f"NI's learn=true needs one game after another, but {reason}")
 
 
-def principles_of(agent: NI, memory: Memory) -> tuple[Principle, ...]:
+def principles_of(agent: NI, memory: Memory, seat: Array | int) -> tuple[AnyPrinciple, ...]:
     """Returns those on the belief's axis: the family's, and then any that it has learned."""
-    return (*agent.family, *memory.models.principles()) if agent.learn else agent.family
+    return (*agent.family, *memory.models.principles(seat)) if agent.learn else agent.family

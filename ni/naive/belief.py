@@ -16,9 +16,11 @@ from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference import hands, odds, reading, response
 from ni.inference.losses import own_row
+from ni.naive.principles import policies
 from ni.naive.principles.family import Family
+from ni.naive.principles.policies import AnyPrinciple
 from ni.naive.principles.view import view_of
-from ni.naive.principles.written import Principle, choices_in
+from ni.naive.principles.written import choices_in
 
 
 class Belief(NamedTuple):
@@ -61,7 +63,7 @@ def new_round(
 
 def after_move(
     rules: Rules,
-    principles: Sequence[Principle],
+    principles: Sequence[AnyPrinciple],
     belief: Belief,
     observation: Observation,
     action: Array,
@@ -75,10 +77,18 @@ def after_move(
     player = observation.current_player
     row = jnp.maximum((player - observation.seat) % rules.players - 1, 0)
 
+    responses, networks, order = policies.split(principles)
+
     def posterior(prior: Array) -> Array:
-        view = view_of(rules, observation, belief.read, player)
-        choices = choices_in(rules, principles, view, observation, action)
-        likelihood = response.likelihood(rules, choices, observation, action)
+        columns = [
+            policies.likelihood(rules, policy, observation, action, prior[:, k] > 0)[:, None]
+            for policy, k in zip(networks, order[len(responses) :], strict=True)
+        ]
+        if responses:
+            view = view_of(rules, observation, belief.read, player)
+            choices = choices_in(rules, responses, view, observation, action)
+            columns.insert(0, response.likelihood(rules, choices, observation, action))
+        likelihood = jnp.hstack(columns)[:, order.argsort()] if networks else columns[0]
         return _condition(
             prior, (1 - floor) * likelihood + floor / observation.legal_action_mask.sum()
         )

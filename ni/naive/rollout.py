@@ -1,7 +1,7 @@
 """Rollouts: deal every opponent a hand from the belief, and play the round out move by move.
 
 This is the `sampled` estimator, and the method as it was described. `sweep` gives the expectation
-of the same rollouts, faster and with less noise.
+of the same rollouts, faster and with less noise, and `weighted` does so where there are policies.
 """
 
 from typing import NamedTuple
@@ -16,9 +16,7 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.game.sampling import sample
-from ni.inference import response
-from ni.inference.response import Weights
-from ni.naive.decision import Decision, Draws, drawn_weights
+from ni.naive.decision import Decision, Draws, ways_to_move
 
 
 class _Turn(NamedTuple):
@@ -39,31 +37,31 @@ def roll_out(
     numbers, which makes them easier to compare.
     """
 
-    def rollout(
-        candidate: Array, weights: Weights, shown: Array, key: Array
-    ) -> tuple[Array, Array]:
+    ways, follows = ways_to_move(rules, decision, draws)
+
+    def rollout(candidate: Array, draw: Array, key: Array) -> tuple[Array, Array]:
         def next_move(turn: _Turn) -> _Turn:
-            table = engine.after_bid(rules, turn.table, turn.action)
+            table = engine.after_bid(decision.game, turn.table, turn.action)
             player = decision.following[turn.player]
-            chances = response.move_chances(rules, pytrees.rows(weights, player), table)
+            chances = lax.switch(follows[player, draw], ways, table, player, draw)
             action = sample(jax.random.fold_in(key, turn.depth), chances)
             return _Turn(table, player, action, turn.depth + 1)
 
         def is_raise(turn: _Turn) -> Array:  # A raise goes up the ladder, so a call must come.
-            return turn.action < rules.num_bids
+            return (turn.action < rules.num_bids) & (turn.depth <= rules.num_bids)
 
         first = _Turn(decision.observation, jnp.int32(0), candidate, jnp.int32(0))
         call = lax.while_loop(is_raise, next_move, first)
         confidence = jnp.float32(discount) ** call.depth
-        return confidence * _reward(rules, decision, call, shown), confidence
+        return confidence * _reward(rules, decision, call, draws.shown[:, draw]), confidence
 
-    weights, shown = drawn_weights(rules, decision, draws), draws.shown.T
-    keys, nothing = jax.random.split(key, len(shown)), jnp.zeros(len(shown), jnp.float32)
+    count = draws.shown.shape[1]
+    keys, nothing = jax.random.split(key, count), jnp.zeros(count, jnp.float32)
 
     def in_every_draw(candidate: Array) -> tuple[Array, Array]:
         return lax.cond(
             decision.observation.legal_action_mask[candidate],
-            lambda: jax.vmap(rollout, (None, 0, 0, 0))(candidate, weights, shown, keys),
+            lambda: jax.vmap(rollout, (None, 0, 0))(candidate, jnp.arange(count), keys),
             lambda: (nothing, nothing),
         )
 

@@ -99,7 +99,8 @@ def advise(seat: Seat) -> Advice:
             lose_die=float(np.clip(risk[action], 0, 1)) if isinstance(agent, NI | ZI) else None,
         )
 
-    options = [option(action) for action in np.flatnonzero(observation.legal_action_mask).tolist()]
+    valued = observation.legal_action_mask & np.isfinite(value)  # With a policy, a shortlist is.
+    options = [option(action) for action in np.flatnonzero(valued).tolist()]
     options.sort(key=lambda option: (option.move != move, -option.value))
     expected = chances @ np.arange(chances.shape[-1])
     others = [n for n in range(rules.players) if n != seat.seat and observation.dice[n]]
@@ -137,7 +138,9 @@ def toss_up(options: list[Option]) -> list[Move]:
 
 
 def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]]:
-    names, found = np.array([style(principle) for principle in principles_of(agent, memory)]), {}
+    names, found = np.array([style(one) for one in principles_of(agent, memory, seat.seat)]), {}
+    if isinstance(agent.principles, str) and isinstance(agent.family[0], PolicyAgent):
+        names = np.array([f"like {Path(agent.principles).name}", *names[1:]])
     for offset, row in enumerate(np.asarray(memory.joint).sum(1), 1):
         shares = {name: float(row[names == name].sum()) for name in dict.fromkeys(names.tolist())}
         ranked = sorted(shares.items(), key=lambda item: -item[1])

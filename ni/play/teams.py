@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bluffbox_common import backend, pytrees
+from bluffbox_common.blocks import update_where
 from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
@@ -133,11 +134,11 @@ class Team:
         self, mask: Array, update: Callable[[Agent, Array, Tree], Tree], tree: Tree
     ) -> Tree:
         if self.variant is None:
-            return _update_where(mask, self.block, functools.partial(update, self.agent), tree)
+            return update_where(mask, self.block, functools.partial(update, self.agent), tree)
 
         def one_variant(tree: Tree, given: tuple[Array, Packed]) -> tuple[Tree, None]:
             own, change = self.variant == given[0], functools.partial(update, given[1].unpack())
-            return _update_where(mask & own, self.block, change, tree), None
+            return update_where(mask & own, self.block, change, tree), None
 
         return lax.scan(one_variant, tree, (jnp.arange(len(self.packed.data[0])), self.packed))[0]
 
@@ -147,32 +148,3 @@ class Team:
 
     def _observe(self, state: engine.State, row: Array) -> engine.Observation:
         return engine.observe(pytrees.rows(state, self.game[row]), self.seat[row])
-
-
-def _update_where(
-    mask: Array, block: int, update: Callable[[Array, Tree], Tree], tree: Tree
-) -> Tree:
-    """Replaces row r of `tree` by update(r, row) where `mask` is set, a block at a time."""
-    (chosen,) = jnp.nonzero(mask, size=len(mask) + block, fill_value=len(mask))
-
-    def one_row(n: Array, carry: tuple[Tree, Tree]) -> tuple[Tree, Tree]:
-        new = update(chosen[n], carry[1])
-        tree = jax.tree.map(
-            lambda x, y: lax.dynamic_update_index_in_dim(x, y, chosen[n], 0), carry[0], new
-        )
-        # Reading the next row only now keeps the compiler from copying the whole of `tree`.
-        return tree, pytrees.rows(tree, chosen[n + 1])
-
-    def one_block(n: Array, tree: Tree) -> Tree:
-        rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
-        real = jnp.where(rows < len(mask), rows, rows[0])
-        new = jax.vmap(update)(real, pytrees.rows(tree, real))
-        # A repeatable GPU writes rows one by one unless they all differ, the dropped ones too.
-        rows = jnp.where(rows < len(mask), rows, len(mask) + jnp.arange(block))
-        return jax.tree.map(
-            lambda x, y: x.at[rows].set(y, mode="drop", unique_indices=True), tree, new
-        )
-
-    if block == 1:  # Without `vmap`, a `cond` runs one branch and a loop stops when it can.
-        return lax.fori_loop(0, mask.sum(), one_row, (tree, pytrees.rows(tree, chosen[0])))[0]
-    return lax.fori_loop(0, (mask.sum() + block - 1) // block, one_block, tree)

@@ -1,12 +1,13 @@
 """A trained policy as an agent, and its file."""
 
 import dataclasses
+import functools
 import os
 from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from bluffbox_common import formats, storage
 from bluffbox_common.errors import whole_number
@@ -31,11 +32,26 @@ class SelfPlay(PolicyAgent):
         seen = features.inputs(rules, observation)
         logs = network.log_policy(self.weights, seen)
         chances = jax.nn.one_hot(logs.argmax(), len(logs)) if self.greedy else jnp.exp(logs)
-        is_action = seen.actions[:, None] == jnp.arange(rules.num_actions)
-        return jnp.sum(jnp.where(is_action, (chances * seen.legal)[:, None], 0), 0)
+        return lax.platform_dependent(
+            jnp.zeros(rules.num_actions, jnp.float32),
+            seen.actions,
+            chances * seen.legal,
+            cpu=lambda zeros, at, x: zeros.at[at].add(x, mode="promise_in_bounds"),
+            # A repeatable GPU would add them one at a time.
+            default=lambda zeros, at, x: jnp.sum(
+                (at[:, None] == jnp.arange(len(zeros))) * x[:, None], 0
+            ),
+        )
 
     def save(self, path: Path) -> None:
         storage.save(path, formats.AGENT, {"width": len(self.weights["mix"])}, self.weights)
+
+
+@functools.cache
+def shipped() -> SelfPlay:
+    """Returns `selfplay`, with its weights on the host."""
+    with jax.ensure_compile_time_eval():
+        return SelfPlay(jax.device_get(load().weights))
 
 
 def load(run: str | os.PathLike[str] | None = None, greedy: bool = False) -> SelfPlay:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from ni.game import engine
 from ni.game.ladder import ladder
@@ -18,6 +18,7 @@ from ni.inference import odds
 
 RAISES = 5  # R: a face's three lowest legal raises, and two more near the table's average.
 GROUPS = 4  # The observer, the next player, the previous one, and the rest.
+WORD = 24  # The bits that a float32 holds exactly.
 FACE_INPUTS, SHARED_INPUTS, HIDDEN_INPUTS = 3 * RAISES + 4 * GROUPS + 6, 21, RAISES + GROUPS + 1
 
 
@@ -61,24 +62,30 @@ def inputs(rules: Rules, observation: engine.Observation) -> Inputs:
         """Returns the z-score [..., F] of a bid, to someone who has seen no dice."""
         return jnp.clip((quantity - average) / spread, -4, 4) / 2
 
-    allowed = observation.legal_action_mask[bids.action]  # [quantity, F]
-    every_quantity = np.arange(1, len(allowed) + 1)[:, None]
-    lowest = jnp.min(jnp.where(allowed, every_quantity, len(allowed) + 1), 0)
+    members = groups(observation.dice, observation.seat)
+    group_of = jnp.sum(members * np.arange(GROUPS)[:, None], 0)
+    bidding_group = jnp.full(rules.num_bids, -1)
+    for seat in range(rules.players):  # Unlike a look-up, a chain of choices vectorises.
+        bidding_group = jnp.where(observation.bidders == seat, group_of[seat], bidding_group)
+    made = bidding_group == np.arange(GROUPS)[:, None]
+    allowed = observation.legal_action_mask[None, : rules.num_bids]
+    counts, least, most = _by_face(rules, jnp.concatenate([made, allowed]))
+    counts, least, most, lowest = counts[:-1], least[:-1], most[:-1], least[-1]
+
+    def action_of(quantity: Array) -> Array:
+        """Returns the bid [..., F] of each quantity on its face."""
+        at = (jnp.clip(quantity, 1, len(bids.action)) - 1) * rules.faces + faces
+        return jnp.take(bids.action.ravel(), at, mode="clip")
+
     jump = jnp.maximum(lowest + 3, jnp.int32(average - 0.99))
     quantities = jnp.stack([lowest, lowest + 1, lowest + 2, jump, jump + 1])  # [R, F]
     legal = quantities <= in_play
-    raises = jnp.asarray(bids.action)[jnp.minimum(quantities, len(allowed)) - 1, faces]
+    raises = action_of(quantities)
     fair = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, held, raises)
 
-    members, bidders = groups(observation.dice, observation.seat), observation.bidders[bids.action]
-    group_of = jnp.sum(members * np.arange(GROUPS)[:, None], 0)
-    bidding_group = jnp.full(bidders.shape, -1)
-    for seat in range(rules.players):  # Unlike a look-up, a chain of choices vectorises.
-        bidding_group = jnp.where(bidders == seat, group_of[seat], bidding_group)
-    made = bidding_group == np.arange(GROUPS)[:, None, None]  # [GROUPS, quantity, F]
-    counts, latest = made.sum(1), jnp.max(jnp.where(made, bids.action, -1), 1)
-    earliest = jnp.min(jnp.where(made, bids.action, rules.num_bids), 1)
-    backed = counts > 0
+    backed = counts > 0  # [GROUPS, F]
+    latest = jnp.where(backed, action_of(most), -1)
+    earliest = jnp.where(backed, action_of(least), rules.num_bids)
 
     opening = observation.bid == engine.NO_BID
     standing = ~opening & (faces == jnp.asarray(bids.face)[observation.bid])
@@ -89,7 +96,7 @@ def inputs(rules: Rules, observation: engine.Observation) -> Inputs:
         jnp.sqrt(counts),
         backed & (latest == latest.max(1, keepdims=True)),
         backed & (earliest == earliest.min(1, keepdims=True)),
-        backed * boldness(jnp.max(made * every_quantity, 1)),
+        backed * boldness(most),
         jnp.stack([held / 2, held / jnp.maximum(own_dice, 1), held == 0, legal[0], standing]),
         (bids.on_wild[bids.action[0]] & ~wilds_off)[None],
     ]
@@ -120,6 +127,23 @@ def inputs(rules: Rules, observation: engine.Observation) -> Inputs:
         actions=jnp.concatenate([raises.T.ravel(), calls], dtype=jnp.int32),
         legal=jnp.concatenate([legal.T.ravel(), observation.legal_action_mask[calls]]),
     )
+
+
+def _by_face(rules: Rules, sets: Array) -> tuple[Array, Array, Array]:
+    """Returns for each of some `sets` [N, B] of bids its count, least and most quantity [N, F].
+
+    With no bid on a face, the least is one past the ladder and the most is 0. A product of matrices
+    turns each set into bits by quantity, which is much faster than a pass for each figure.
+    """
+    bids = ladder(rules)
+    word, bit = np.divmod(bids.quantity - 1, WORD)
+    powers = np.zeros((rules.num_bids, word.max() + 1, rules.faces), np.float32)
+    powers[np.arange(rules.num_bids), word, bids.face] = 2.0**bit
+    bits = jnp.int32(jnp.tensordot(jnp.float32(sets), powers, 1, precision="highest"))
+    before = WORD * np.arange(word.max() + 1, dtype=np.int32)[:, None]
+    least = jnp.where(bits > 0, before + 32 - lax.clz(bits & -bits), len(bids.action) + 1)
+    most = jnp.where(bits > 0, before + 32 - lax.clz(bits), 0)
+    return lax.population_count(bits).sum(1), least.min(1), most.max(1)
 
 
 def hidden_inputs(rules: Rules, state: engine.State, seen: Inputs) -> Array:

@@ -52,9 +52,9 @@ def _body(weights: Weights, by_face: Array, seen: Inputs) -> tuple[Array, Array]
     """Returns the units of each face [F, width], and of the whole decision [width]."""
 
     def summary(units: Array) -> Array:
-        return jnp.concatenate(
-            [units.mean(0), jnp.sum(seen.standing[:, None] * units, 0), jnp.ones(1, "f4")]
-        )
+        # On a CPU, adding the rows one by one is several times faster than a reduction.
+        mean, standing = sum(units) / len(units), sum(seen.standing[:, None] * units)
+        return jnp.concatenate([mean, standing, jnp.ones(1, "f4")])
 
     shared = _dot(jnp.append(seen.shared, 1), weights["shared"])
     units = jax.nn.relu(_dot(by_face, weights["face"]) + shared)

@@ -7,10 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ni.agents.base import PolicyAgent
 from ni.naive.principles import saved
 from ni.naive.principles.fitted import Fitted
+from ni.naive.principles.policies import AnyPrinciple
 from ni.naive.principles.saved import Fit
 from ni.naive.principles.written import Habit, Principle, Reckoner, Weigher
+from ni.selfplay.clones import Clones
 
 SOFT = Weigher()
 SHARP = Weigher(temperature=0.02, fussiness=2.5)
@@ -60,13 +63,14 @@ FAMILIES: dict[str, tuple[Principle, ...]] = {
 
 
 WIDE = FAMILIES["wide"]
-FITTED_SHARE = 0.8  # The prior on a `dice_fit` run's principles. The default family has the rest.
+FITTED_SHARE = 0.8  # The prior on a policy or a `dice_fit` run. The default family has the rest.
+LEARNED = "as in earlier games"
 
 
 class Family(NamedTuple):
     """Some principles, and the chance [K] of each for a new opponent, unless all are equal."""
 
-    principles: tuple[Principle, ...]
+    principles: tuple[AnyPrinciple, ...]
     prior: saved.Numbers | None = None
 
 
@@ -76,9 +80,10 @@ def default() -> Family:
     return _of(saved.shipped())
 
 
-def before_default(fit: Fit) -> Family:
-    """Returns a run's principles, and behind them the default family for when they do not fit."""
-    own, behind = _of(fit), default()
+def before_default(given: Fit | PolicyAgent) -> Family:
+    """Returns a run's principles or a policy, and the default family for when they do not fit."""
+    own = _of(given) if isinstance(given, Fit) else Family((given,), np.ones(1, np.float32))
+    behind = default()
     assert own.prior is not None and behind.prior is not None
     prior = [FITTED_SHARE * own.prior, (1 - FITTED_SHARE) * behind.prior]
     return Family((*own.principles, *behind.principles), jnp.concatenate(prior))
@@ -91,8 +96,10 @@ def _of(fit: Fit) -> Family:
     return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
 
 
-def style(principle: Principle) -> str:
+def style(principle: AnyPrinciple) -> str:
     """Returns a few words on how a principle bids."""
+    if isinstance(principle, PolicyAgent):
+        return LEARNED if isinstance(principle, Clones) else f"like {type(principle).__name__}"
     if isinstance(principle, Fitted):
         return principle.style
     if isinstance(principle, Weigher):

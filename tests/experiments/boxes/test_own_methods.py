@@ -13,6 +13,7 @@ import pytest
 
 import qlearn
 from examples.custom_q_learning import curious, wary
+from qlearn.table.player import TablePlayer
 from tests.helpers import SAMPLES, result
 
 HERE, EXAMPLE = "tests.experiments.boxes.test_own_methods", "examples.custom_q_learning"
@@ -69,9 +70,36 @@ def test_functions_by_import_path_train_as_they_do_in_python(bluffbox):
     learner = qlearn.TableLearner(
         games=2000, update=wary, exploration=[("random", 1), (curious, 3)]
     )
-    np.testing.assert_allclose(
-        qlearn.load_player("a").q, learner.train(learner.init(), jax.random.key(0)).q, atol=1e-5
-    )
+    key = jax.random.split(jax.random.key(0))[1]  # The command keeps the first for `init`.
+    wanted = learner.train(learner.init(), key).q
+    np.testing.assert_allclose(qlearn.load_player("a").q, wanted, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["table", "perceptron"])
+@pytest.mark.optimised
+@pytest.mark.slow
+def test_the_built_in_learners_take_steps_against_a_pool_as_any_learner_does(kind):
+    board, sizes = qlearn.Board(1, 2), {"games": 20_000, "batch_size": 64}
+    # One opponent opens with the first line, and the other with the last.
+    pool = [TablePlayer(board, jnp.tile(sign * jnp.arange(7.0), (128, 1))) for sign in (-1, 1)]
+    env, key = qlearn.Env(board, auto_reset=True, opponents=[pool]), jax.random.key(0)
+    learner = qlearn.TableLearner(board=board, exploration="random", **sizes)
+    if kind == "perceptron":
+        learner = qlearn.NetworkLearner(board=board, model=kind, width=32, epsilon=0.5, **sizes)
+    assert isinstance(learner, qlearn.Learner)
+
+    state, step = learner.init(env, key), jax.jit(learner.step)
+    for number in range(learner.batches):
+        state, _ = step(env, state, jax.random.fold_in(key, number))
+    if kind == "table":
+        replies = state.visits[1 << np.arange(7)].sum(1)
+        assert replies[np.array([0, 6])] == pytest.approx([5000, 5000], rel=0.1)
+        assert not replies[1:6].any()
+    else:
+        assert set(state.members.tolist()) == {0, 1}
+    for opponent in pool:
+        ends, _ = qlearn.play_games(learner.agent(env, state), opponent, key, np.arange(2))
+        assert np.trace(ends.rewards) > 0
 
 
 @pytest.mark.slow

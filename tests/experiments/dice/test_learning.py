@@ -91,5 +91,17 @@ def test_a_log_fits_the_same_however_it_was_saved(bluffbox):
 @pytest.mark.slow
 def test_a_stored_run_keeps_the_hand_written_family(bluffbox):
     bluffbox("dice_advise", f"--flagfile={SAMPLES / 'advice' / 'config.flags'}", "--out=a")
-    assert "--agent=ni:principles=wide" in Path("a/config.flags").read_text()
+    assert ":principles=wide\n" in Path("a/config.flags").read_text()
     assert "no flag" in bluffbox("dice_advise", "--ni_principles=wide", fails=True)
+
+
+@pytest.mark.slow
+def test_a_policy_is_fitted_to_an_agent_and_to_its_log_and_is_a_principle(bluffbox):
+    flags = "dice_fit", "--model=policy", "--steps=300", "--noplot"
+    bluffbox(*flags, "--agent=gambler", "--players=2", "--dice=2", "--logged_games=300", "--out=a")
+    bluffbox(*flags, "--games=a", "--who=gambler", "--out=b")
+    bluffbox(*flags, "--games=a", "--who=gambler", "--learning_rate=0", "--out=c")
+    fitted, again, unfitted = (result(name)["log_likelihood"] for name in "abc")
+    assert fitted == pytest.approx(again) and fitted > unfitted + 0.5
+    assert isinstance(ni.make_agent("ni:principles=a").family[0], type(ni.make_agent("a")))
+    assert "--model=principles" in bluffbox(*flags, "--agent=zi", "--styles=3", fails=True)

@@ -71,7 +71,7 @@ QUICK = {
     "discount": ("reader", ".."),
     "rollouts": ("reader", "fhf"),
     "order": ("reader", "h"),
-    "learning": ("reader", "h.hh.h"),
+    "learning": ("reader", "h.h..."),
     "field": ("fitted", "h"),
     "strangers": ("reader", ".f"),
     "memory": ("reader", ".."),

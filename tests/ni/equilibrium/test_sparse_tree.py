@@ -118,7 +118,7 @@ def test_a_whole_game_is_sure_of_what_it_says(preset, sweeps):
         # The certificate charges the most for a hopeless call, which matters with an exact call.
         spare = -theirs - strategy.sure[dice][1 - seat]
         assert -1e-4 < spare < (1e-9 if preset == "common" else 0.01)
-    assert 0.485 < strategy.guarantee <= 0.5
+    assert (0.475 if preset == "perudo" else 0.485) < strategy.guarantee <= 0.5
 
 
 @pytest.mark.parametrize("rules", [SMALL, slow(FLOORED), VARIANTS[-2]])

@@ -106,7 +106,9 @@ def test_the_expert_plays_any_board_and_its_endgames_perfectly():
 
 @pytest.mark.slow
 def test_seeds_train_under_vmap_and_from_a_trained_network():
-    learner = qlearn.NetworkLearner(board="1x1", games=64, batch_size=8, width=8, depth=2)
+    learner = qlearn.NetworkLearner(
+        board="1x1", model="perceptron", games=64, batch_size=8, width=8, depth=2
+    )
     keys = jax.random.split(KEY)
     seeds = jax.vmap(lambda key: learner.train(learner.init(key), key))(keys)
     one = learner.train(learner.init(keys[1]), keys[1])
@@ -133,6 +135,7 @@ def test_against_a_fixed_opponent_it_learns_the_best_response():
     opponent = TablePlayer(board, jnp.zeros((128, 7)))
     learner = qlearn.NetworkLearner(
         board=board,
+        model="perceptron",
         opponent=opponent,
         games=12_000,
         batch_size=32,

@@ -1,0 +1,125 @@
+"""Weighted rollouts: the fast form of `rollout` where a player may follow a policy.
+
+The sweep cannot serve there, and asking a policy is dear, so each answer is used in full:
+
+- Both calls are summed exactly, and only the raise is drawn. The rollout goes on with a *weight*,
+  the chance that nobody has called yet.
+- A call is judged by the belief's exact odds for every player who has not moved in the rollout.
+- A light rollout is ended at random, and made heavier if it lives (Russian roulette), so little
+  time goes on unlikely lines, and no line is cut short.
+
+They have the expectation of plain rollouts. All make their d-th move together, and the candidates
+share their random numbers.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bluffbox_common import backend, pytrees
+from bluffbox_common.blocks import update_where
+from ni.game import engine
+from ni.game.engine import Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.inference import odds
+from ni.naive.decision import Decision, Draws, ways_to_move
+
+LIGHT = 0.3  # A rollout of less weight goes on with the chance weight / LIGHT, at this weight.
+ROLLOUTS_AT_ONCE = 32
+
+
+class _Rollout(NamedTuple):
+    """One candidate in one draw. `paid` and `confidence` sum γ^d·ω and γ^d over its calls."""
+
+    table: Observation
+    weight: Array
+    paid: Array
+    confidence: Array
+
+
+def roll_out(
+    rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float, most: int
+) -> tuple[Array, Array]:
+    """Returns γ^d·ω and γ^d [B, S] for the legal raises, of which there are at `most` so many."""
+    legal, count = decision.observation.legal_action_mask[: rules.num_bids], draws.shown.shape[1]
+    (candidates,) = jnp.nonzero(legal, size=most, fill_value=rules.num_bids)
+    draw_of = jnp.tile(jnp.arange(count), most)
+    ways, follows = ways_to_move(rules, decision, draws)
+    call_odds = _call_odds(rules, decision, draws)
+
+    def next_moves(turn: tuple[Array, Array, _Rollout]) -> tuple[Array, Array, _Rollout]:
+        depth, player, rollouts = turn
+        shape = count, rules.num_bids + 1
+        uniform = jax.random.uniform(jax.random.fold_in(key, depth), shape, jnp.float32, 1e-9)
+        # The Gumbel-max trick. Unlike a running sum, it picks alike after different candidates.
+        luck = lax.optimization_barrier(-1 / jnp.log(uniform[:, 1:]))
+        payoffs, kept = pytrees.rows(decision.payoffs, player), jnp.float32(discount) ** depth
+
+        def move(way: Callable[..., Array], row: Array, rollout: _Rollout) -> _Rollout:
+            draw, table = draw_of[row], rollout.table
+            raises, calls = jnp.split(way(table, player, draw), [rules.num_bids])
+            rewards = jnp.stack(payoffs.of_calls(*call_odds(depth, draw, table.bid)))
+            weight = rollout.weight * raises.sum()
+            lives = uniform[draw, 0] * LIGHT < weight
+            return _Rollout(
+                engine.after_bid(decision.game, table, _highest(raises * luck[draw])),
+                jnp.where(lives, jnp.maximum(weight, LIGHT), 0),
+                rollout.paid + kept * rollout.weight * jnp.sum(calls * rewards),
+                rollout.confidence + kept * rollout.weight * calls.sum(),
+            )
+
+        going, block = rollouts.weight > 0, ROLLOUTS_AT_ONCE if backend.on_cpu() else None
+        for number, way in enumerate(ways):
+            due = going & (follows[player, draw_of] == number)
+            rollouts = update_where(due, block, functools.partial(move, way), rollouts)
+        return depth + 1, decision.following[player], rollouts
+
+    def goes_on(turn: tuple[Array, Array, _Rollout]) -> Array:
+        return turn[2].weight.any()  # A raise goes up the ladder, at whose top none is left.
+
+    def after(candidate: Array) -> _Rollout:
+        table = engine.after_bid(decision.game, decision.observation, candidate)
+        return _Rollout(table, jnp.float32(candidate < rules.num_bids), *jnp.zeros(2, jnp.float32))
+
+    start = jax.tree.map(lambda x: jnp.repeat(x, count, 0), jax.vmap(after)(candidates))
+    *_, ended = lax.while_loop(goes_on, next_moves, (jnp.int32(1), decision.following[0], start))
+
+    def by_bid(sums: Array) -> Array:
+        is_bid = jnp.arange(rules.num_bids)[:, None] == candidates
+        return jnp.dot(jnp.float32(is_bid), sums.reshape(most, count), precision="highest")
+
+    return by_bid(ended.paid), by_bid(ended.confidence)
+
+
+def _highest(scores: Array) -> Array:
+    """Returns the `argmax`, in two passes that a CPU can vectorise."""
+    return jnp.max(jnp.where(scores == scores.max(), jnp.arange(len(scores), dtype=jnp.int32), 0))
+
+
+def _call_odds(
+    rules: Rules, decision: Decision, draws: Draws
+) -> Callable[[Array, Array, Array], tuple[Array, Array]]:
+    """Returns a function that gives the chances that a bid is false, and that it is exact.
+
+    At the d-th move of a rollout the hands up to position d have shaped it, and count as drawn. The
+    others are still as NI believes.
+    """
+    unseen = [odds.no_matches(rules)]
+    for chances in decision.match_chances[:1:-1]:
+        unseen.insert(0, odds.with_hand(rules, unseen[0], chances))
+    exactly, seen = jnp.stack(unseen), jnp.cumsum(draws.holds, 1)  # [P - 1, F, N], [F, P, S]
+    fewer = jnp.cumsum(exactly, 2) - exactly
+
+    def of_bid(depth: Array, draw: Array, bid: Array) -> tuple[Array, Array]:
+        quantity, face = (jnp.asarray(column)[bid] for column in ladder(rules)[:2])
+        last = jnp.minimum(depth, rules.players - 1)
+        needed = quantity - seen[face, last, draw]
+        at = last - 1, face, jnp.maximum(needed, 0)
+        return fewer[at], exactly[at] * (needed >= 0)
+
+    return of_bid

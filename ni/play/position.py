@@ -1,0 +1,84 @@
+"""From one observation to what a search needs: an agent's memory there, and whole states."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
+from bluffbox_common.errors import InputError
+from bluffbox_common.packing import Packed
+from ni.agents.base import Memory
+from ni.agents.packing import pack
+from ni.game import engine
+from ni.game.engine import Observation, State
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.play.registry import AgentName, make_agent
+
+
+def memory_at(rules: Rules, agent: AgentName, observation: Observation) -> Memory:
+    """Returns an agent's memory after the bids of this round, as if it were a game's first.
+
+    Args:
+        rules: The rules.
+        agent: Any agent, or its name.
+        observation: What the agent's seat sees.
+    """
+    return _memory_at(rules, pack(rules, make_agent(agent)), observation)
+
+
+@jit(static="rules", tuning=SMALL_OPERATIONS)
+def _memory_at(rules: Rules, packed: Packed, now: Observation) -> Memory:
+    agent, made = packed.unpack(), now.bidders >= 0
+    (bids,) = jnp.nonzero(made, size=rules.num_bids)  # They went up the ladder.
+    table = engine.opening_observation(
+        rules, now.seat, now.hand, now.dice, _opener(now), now.palifico
+    )
+
+    def hear(turn: Array, so_far: tuple[Memory, Observation]) -> tuple[Memory, Observation]:
+        (memory, table), bid = so_far, jnp.int32(bids[turn])
+        return agent.observe(rules, memory, table, bid), engine.after_bid(rules, table, bid)
+
+    first = agent.start_round(rules, agent.start(rules), table)
+    return lax.fori_loop(0, made.sum(), hear, (first, table))[0]
+
+
+def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -> State:
+    """Returns the `State` that has this table and these hands, to play on from with `step`.
+
+    An observation does not show who has been down to one die before, so under palifico only those
+    who are now count as that.
+
+    Args:
+        rules: The rules.
+        observation: The table, as any seat sees it.
+        hands: [P, F] Each seat's dice of each face. If they do not add up to its dice, that is an
+            error, or in compiled code a finished and `illegal` game.
+        key: The key from which later rounds are rolled.
+    """
+    hands = jnp.asarray(hands, jnp.int32)
+    if hands.shape != (shape := (rules.players, rules.faces)):
+        raise InputError(
+            f"hands must count each seat's dice by face, as {shape}, not {hands.shape}"
+        )
+    wrong = jnp.any(hands.sum(1) != observation.dice) | jnp.any(hands < 0)
+    if not isinstance(wrong, jax.core.Tracer) and wrong:
+        raise InputError(f"the hands {hands.tolist()} are not of {observation.dice.tolist()} dice")
+    claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
+    public = {name: getattr(observation, name) for name in Observation._fields[2:]}
+    return engine.init(rules, key)._replace(
+        **public | {"legal_action_mask": observation.legal_action_mask & ~wrong},
+        hands=hands,
+        opener=_opener(observation),
+        had_one_die=observation.dice == 1,
+        claim=jnp.asarray(claims)[observation.bid] * (observation.bid != engine.NO_BID),
+        terminated=wrong,
+        illegal=wrong,
+    )
+
+
+def _opener(observation: Observation) -> Array:
+    first = jnp.asarray(observation.bidders)[jnp.argmax(observation.bidders >= 0)]
+    return jnp.int32(jnp.where(first >= 0, first, observation.current_player))

@@ -1,0 +1,176 @@
+"""NI with whole policies as its principles, against the brute force of `test_naive`."""
+
+import dataclasses
+import itertools
+from types import SimpleNamespace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import ni
+from ni.game import engine, notation
+from ni.inference import response
+from ni.play.advice import advise
+from tests.ni.naive import test_naive as plain
+from tests.ni.naive.test_naive import FLOOR, PRINCIPLES, RULES, Table, bid_round, power
+from tests.rules import HEADS_UP
+
+KEY = jax.random.key(0)
+HERE = "tests.ni.naive.test_policies"
+
+
+@dataclasses.dataclass(frozen=True)
+class Wrapped(ni.PolicyAgent):
+    """A response principle as a policy."""
+
+    style: int = 0
+
+    def policy(self, rules, memory, observation):
+        ladder = ni.bid_ladder(rules)
+        held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))
+        view = SimpleNamespace(quantity=ladder.quantity, held=held[ladder.face])
+        weights = response.weights_of(PRINCIPLES[self.style](view), (rules.num_bids,))
+        return response.move_chances(rules, weights, observation)
+
+
+@dataclasses.dataclass(frozen=True)
+class Pairs(ni.PolicyAgent):
+    """It bids by its whole hand, its seat and the history, as no response principle can."""
+
+    taste: jax.Array
+
+    def policy(self, rules, memory, observation):
+        mood = observation.hand @ self.taste + observation.seat + jnp.sum(observation.bidders >= 0)
+        weights = (
+            1.1 + jnp.sin(mood * jnp.arange(rules.num_actions))
+        ) * observation.legal_action_mask
+        return weights / weights.sum()
+
+
+def test_the_belief_is_bayes_rule_over_ordered_rolls():
+    family = Pairs(jnp.array([1.0, 2.5, 7])), Pairs(jnp.array([3.0, 0.5, 1]))
+    agent, state, tables = ni.NI(principles=family, floor=FLOOR), ni.init(RULES, KEY, 1), []
+    for move in ("1x2", "2x2", "2x3", "3x2", "3x3"):  # Seat 1 bids twice.
+        tables.append((ni.observe(state, state.current_player), ni.to_action(move, RULES)))
+        state = ni.step(RULES, state, tables[-1][1])
+    seen = ni.observe(state, 2)
+    hands, chances = agent.hand_chances(RULES, ni.memory_at(RULES, agent, seen), seen)
+
+    ask = jax.jit(lambda taste, seen: Pairs(taste).policy(RULES, (), seen))
+    for seat in (0, 1, 3):
+        wanted = np.zeros(len(hands[seat]))
+        for policy, roll in itertools.product(family, itertools.product((1, 2, 3), repeat=2)):
+            hand, chance = notation.to_counts(roll, RULES), 1.0
+            for table, action in (turn for turn in tables if turn[0].seat == seat):
+                said = ask(policy.taste, table._replace(hand=hand))[action]
+                chance *= (1 - FLOOR) * said + FLOOR / table.legal_action_mask.sum()
+            wanted[np.all(np.asarray(hands[seat]) == hand, 1).argmax()] += chance
+        assert wanted.std() > 0.1 * wanted.mean()
+        np.testing.assert_allclose(chances[seat], wanted / wanted.sum(), atol=1e-6)
+    assert (chances[2] @ hands[2] == seen.hand).all() and chances[2].max() == 1
+
+
+def every_raise(family, own, **options):
+    return ni.NI(
+        principles=family, own_principle=own, candidates=99, rollouts=20_000, floor=FLOOR, **options
+    )
+
+
+@pytest.mark.parametrize(
+    "family, own, options, reward",
+    [
+        ((Wrapped(0), Wrapped(1)), None, {"power": 2}, power(2)),
+        (
+            (Wrapped(0), PRINCIPLES[1]),
+            PRINCIPLES[0],
+            {"discount": 0.6, "phi": jnp.sqrt},
+            power(0.5),
+        ),
+        (PRINCIPLES, Wrapped(0), {"reward": "greedy"}, lambda dice: dice[0] >= 2),
+        ((Wrapped(0), PRINCIPLES[1]), None, {"estimator": "sampled"}, power(1)),
+    ],
+    ids=["policies", "mixed", "own", "sampled"],
+)
+@pytest.mark.optimised
+@pytest.mark.slow
+def test_values_agree_with_enumeration(family, own, options, reward):
+    for palifico in (False, True):
+        plain.assert_values(every_raise(family, own, **options), Table(palifico), reward)
+
+
+@pytest.mark.slow
+def test_values_follow_an_opening_that_ends_the_wilds():
+    house = {"palifico_switch": True, "calza_after_loss": True, "wild_opening": True}
+    rules = dataclasses.replace(RULES, wild_bids=False, **house)
+    player = dataclasses.replace(every_raise((Wrapped(0), PRINCIPLES[1]), None), rollouts=8000)
+    for bids in (((1, (1, 1)), (3, (2, 2))), ()):
+        plain.assert_values(player, Table(False, rules, bids), power(1))
+
+
+@pytest.mark.slow
+def test_a_shortlist_holds_the_best_raise_and_the_bound_stops_the_draws():
+    agent = ni.NI(principles=(Wrapped(0), Wrapped(1)), candidates=2, rollouts=1280, error=4)
+    found = plain.evaluate(agent, RULES, *bid_round(ni.Seat(RULES, agent)))
+    raises, wanted = found.value[:-2], plain.brute_force_values(Table(), 1, power(1))[:-2]
+    assert np.isfinite(raises).sum() == 2 < np.isfinite(wanted).sum()
+    assert raises.argmax() == wanted.argmax()
+    needed = ni.sample_size(float(found.value.max()), 4)
+    assert needed - 128 <= found.rollouts <= needed + 256 and not found.capped
+
+
+@pytest.mark.slow
+def test_the_posterior_chooses_for_each_opponent_and_the_adviser_says_so():
+    rules = ni.Rules.preset(players=3, dice=2)
+    seat, others = ni.Seat(rules, "ni:principles=selfplay"), ["selfplay", "creeper"]
+    seats = [seat, *(ni.Seat(rules, name, n) for n, name in enumerate(others, 1))]
+    for hands in np.random.RandomState(0).randint(1, 7, size=(12, 3, 2)).tolist():
+        for one, hand in zip(seats, hands, strict=True):
+            one.start_round([2, 2, 2], hand, opener=1)
+        while (player := seat.to_move) is not None:
+            move = (last := advise(seat)).move if player == 0 else seats[player].decide()
+            for one in seats:
+                one.observe(player, move)
+        seat.showdown(hands)
+    network, bot = (one.styles["like selfplay"] for one in last.opponents)
+    assert network > 0.9 and bot < 0.1
+
+
+@pytest.mark.slow
+def test_two_checkpoints_share_a_compilation_and_differ(compilations):
+    def values(taste):
+        seat = ni.Seat(RULES, ni.NI(principles=(Pairs(jnp.array(taste)),)))
+        bid_round(seat)
+        return [option.value for option in advise(seat).options]
+
+    first = values([1.0, 2, 3])
+    compilations.clear()
+    assert values([5.0, 1, 0]) != first and not compilations
+
+
+def test_a_policy_has_most_of_the_prior_by_any_of_its_names():
+    for name in ("selfplay", "zi", f"{HERE}.Wrapped"):
+        agent = ni.make_agent(f"ni:principles={name}")
+        assert type(agent.family[0]) is type(ni.make_agent(name))
+        assert agent.family[1:] == ni.NI().family
+    assert agent.start(HEADS_UP).joint[0, :, 0].sum() == pytest.approx(0.8)
+    assert ni.make_agent("ni:own_principle=zi").own_principle == ni.make_agent("zi")
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"principles": "ei"}, "EI cannot be a principle, as it has a memory"),
+        ({"principles": "bluffer"}, "states no probabilities"),
+        ({"principles": (Wrapped(), ni.NI())}, "NI cannot be a principle"),
+        ({"own_principle": "ei"}, "has a memory"),
+        ({"principles": "nothing"}, "a dice_fit run or one of fitted"),
+        ({"principles": 3}, "not 3"),
+        ({"candidates": 3}, "candidates needs a policy"),
+        ({"principles": (Wrapped(),), "react": False}, "always sees the bids"),
+    ],
+)
+def test_what_cannot_be_a_principle_is_told_why(options, message):
+    with pytest.raises(ni.InputError, match=message):
+        ni.Seat(HEADS_UP, ni.NI(**options))
