@@ -24,8 +24,8 @@ from ni.selfplay import agent as selfplay
 from ni.selfplay import features, network
 from ni.selfplay.network import Weights
 
-SHARED_PULL, OWN_PULL = 30.0, 100.0  # toward no change: the prior's precision for each weight
-RATE = 0.002
+SHARED_PULL, OWN_PULL = 150, 600  # toward no change: the prior's precision for each weight
+RATE = 0.005  # Adam's highest, between games
 
 
 class Example(NamedTuple):
@@ -121,9 +121,7 @@ class Cloner(NamedTuple):
 
         batches = [drawn(one or stand_in) for one in examples]
         stacked = jax.tree.map(lambda *parts: np.stack(parts, 1), *batches)
-        return jax.device_get(
-            _climb(self, stacked, counts, np.float32(rates), SHARED_PULL, OWN_PULL)
-        )
+        return jax.device_get(_climb(self, stacked, counts, np.float32(rates)))
 
 
 def _weights(shared: Weights, own: Weights) -> Weights:
@@ -131,14 +129,7 @@ def _weights(shared: Weights, own: Weights) -> Weights:
 
 
 @jit(tuning=SMALL_OPERATIONS)
-def _climb(
-    cloner: Cloner,
-    batches: Example,
-    counts: Array,
-    rates: Array,
-    shared_pull: float,
-    own_pull: float,
-) -> Cloner:
+def _climb(cloner: Cloner, batches: Example, counts: Array, rates: Array) -> Cloner:
     """Climbs the posterior on `batches` [steps, N, moves], drawn from `counts` [N] moves."""
     import optax
 
@@ -149,8 +140,8 @@ def _climb(
         batch, rate = given
         each = lax.map(lambda one: jax.grad(surprise)(*one), (cloner.weights, batch, counts))
         gradient = (
-            jax.tree.map(lambda dx, x: dx.sum(0) + shared_pull * x, each, cloner.shared),
-            jax.tree.map(lambda dx, x: dx + own_pull * x, each, cloner.own),
+            jax.tree.map(lambda dx, x: dx.sum(0) + SHARED_PULL * x, each, cloner.shared),
+            jax.tree.map(lambda dx, x: dx + OWN_PULL * x, each, cloner.own),
         )
         mean = jax.tree.map(lambda dx: dx / counts.sum(), gradient)
         direction, moments = optax.scale_by_adam(b2=0.99).update(mean, cloner.moments)

@@ -45,7 +45,7 @@ HALF_LIFE, UNSEEN = 200, 20  # in moves: of a gain, and of no gain that it start
 LEAST_GAIN, FULL_GAIN = 0.06, 0.18  # a move, between which the trust rises
 LEAST_LEAD, FULL_LEAD = 0.0, 0.06  # the same, for the network's lead over the better of the others
 MOST_TRUST = 0.95
-NETWORK_STEPS, NETWORK_MOVES = 32, 64
+NETWORK_STEPS, NETWORK_MOVES = 48, 64
 CHANGE = 12.0  # the log-likelihood that a principle loses to the family before it is given up
 
 
