@@ -16,7 +16,6 @@ import dataclasses
 import functools
 import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, ClassVar, Self, TypeGuard
 
 import jax
@@ -25,7 +24,6 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import formats
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
 from ni.agents import endgames
@@ -95,7 +93,7 @@ class NI(Agent):
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
 
     principles: str | Fit | PolicyAgent | tuple[AnyPrinciple, ...] = "fitted"
-    own_principle: str | AnyPrinciple | None = None
+    own_principle: AnyPrinciple | str | None = None
     candidates: int | None = None
     rollouts: int = 64
     error: float | None = None
@@ -152,7 +150,9 @@ class NI(Agent):
             vars(self).update(principles=tuple(map(policies.as_principle, given)))
         elif isinstance(given, str | os.PathLike):
             if given not in FAMILY_NAMES:
-                vars(self).update(principles=os.fspath(given), _opened=_opened(os.fspath(given)))
+                vars(self).update(
+                    principles=os.fspath(given), _opened=families.opened(os.fspath(given))
+                )
         elif not isinstance(given, Fit):
             one = policies.as_principle(given)
             vars(self).update(principles=one if isinstance(one, PolicyAgent) else (one,))
@@ -185,9 +185,8 @@ class NI(Agent):
         possible = hands.hands_of(rules, observation.dice)
         is_own = jnp.all(possible[observation.seat] == observation.hand, 1)
         own = jnp.float32(is_own & (hands.prior(rules, observation.dice[observation.seat]) > 0))
-        return possible, beliefs.hand_chances(rules, memory, observation).at[observation.seat].set(
-            own
-        )
+        chances = beliefs.hand_chances(rules, memory, observation)
+        return possible, chances.at[observation.seat].set(own)
 
     def start(self, rules: Rules) -> Memory:
         if self.phi is not None:
@@ -273,9 +272,8 @@ class NI(Agent):
 
         if rules.effective.wild_bids or not rules.effective.wild_opening:
             return among(np.True_, rules, memory)
-        found, covariance = among(
-            ~ladder(rules).on_wild | (observation.bid != NO_BID), rules, memory
-        )
+        keeps_wilds = ~ladder(rules).on_wild | (observation.bid != NO_BID)
+        found, covariance = among(keeps_wilds, rules, memory)
 
         def with_wild_openings() -> tuple[Evaluation, Array]:
             """Such an opening starts a round of the game that has no wilds."""
@@ -386,25 +384,6 @@ def family_of(agent: NI) -> Family:
     if isinstance(given, tuple):
         return Family(given)
     return families.default() if given == "fitted" else Family(FAMILIES[given])
-
-
-def _opened(name: str) -> Fit | PolicyAgent:
-    """Opens the principles of a `dice_fit` run, or the policy that has that name."""
-    path = Path(name).expanduser()
-    policy_files = [one.file for one in formats.IN_RUNS if one != formats.PRINCIPLES]
-    if (path / formats.PRINCIPLES.file).exists() or (
-        path.is_file() and path.name not in policy_files
-    ):
-        return saved.load(path)
-    try:
-        found = policies.as_principle(name)
-    except InputError as error:
-        families = ", ".join(FAMILY_NAMES)
-        raise InputError(
-            f"principles must be a policy, a dice_fit run or one of {families}: {error}"
-        ) from error
-    assert isinstance(found, PolicyAgent)
-    return found
 
 
 def learns(agent: Agent) -> TypeGuard[NI]:

@@ -69,10 +69,12 @@ def advise(seat: Seat) -> Advice:
     stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
     covariance = np.zeros((rules.num_actions, rules.num_actions))
     if isinstance(agent, NI):
-        (found, covariance), (safe, _) = jax.device_get(
-            [_evaluate(rules, packed, memory, observation, key, flag) for flag in (False, True)]
+        found, covariance = jax.device_get(
+            _evaluate(rules, packed, memory, observation, key, False)
         )
-        risk = 1 - safe.value
+        # With a policy only a shortlist has values, and the risks must be those of the same moves.
+        listed = observation._replace(legal_action_mask=np.isfinite(found.value))
+        risk = 1 - np.asarray(_evaluate(rules, packed, memory, listed, key, True)[0].value)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
         styles = _styles(agent, seat, memory)
@@ -99,7 +101,7 @@ def advise(seat: Seat) -> Advice:
             lose_die=float(np.clip(risk[action], 0, 1)) if isinstance(agent, NI | ZI) else None,
         )
 
-    valued = observation.legal_action_mask & np.isfinite(value)  # With a policy, a shortlist is.
+    valued = observation.legal_action_mask & np.isfinite(value)
     options = [option(action) for action in np.flatnonzero(valued).tolist()]
     options.sort(key=lambda option: (option.move != move, -option.value))
     expected = chances @ np.arange(chances.shape[-1])

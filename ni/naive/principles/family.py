@@ -1,14 +1,18 @@
 """The families of response principles: the hand-written `wide`, and those that were fitted."""
 
 import functools
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from bluffbox_common import formats
+from bluffbox_common.errors import InputError
 from ni.agents.base import PolicyAgent
-from ni.naive.principles import saved
+from ni.game.options import FAMILY_NAMES
+from ni.naive.principles import policies, saved
 from ni.naive.principles.fitted import Fitted
 from ni.naive.principles.policies import AnyPrinciple
 from ni.naive.principles.saved import Fit
@@ -87,6 +91,25 @@ def before_default(given: Fit | PolicyAgent) -> Family:
     assert own.prior is not None and behind.prior is not None
     prior = [FITTED_SHARE * own.prior, (1 - FITTED_SHARE) * behind.prior]
     return Family((*own.principles, *behind.principles), jnp.concatenate(prior))
+
+
+def opened(name: str) -> Fit | PolicyAgent:
+    """Opens the principles of a `dice_fit` run, or the policy that has that name."""
+    path = Path(name).expanduser()
+    policy_files = [one.file for one in formats.IN_RUNS if one != formats.PRINCIPLES]
+    if (path / formats.PRINCIPLES.file).exists() or (
+        path.is_file() and path.name not in policy_files
+    ):
+        return saved.load(path)
+    try:
+        found = policies.as_principle(name)
+    except InputError as error:
+        families = ", ".join(FAMILY_NAMES)
+        raise InputError(
+            f"principles must be a policy, a dice_fit run or one of {families}: {error}"
+        ) from error
+    assert isinstance(found, PolicyAgent)
+    return found
 
 
 def _of(fit: Fit) -> Family:

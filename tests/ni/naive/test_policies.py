@@ -121,6 +121,24 @@ def test_a_shortlist_holds_the_best_raise_and_the_bound_stops_the_draws():
 
 
 @pytest.mark.slow
+def test_the_adviser_gives_the_risk_of_each_move_on_the_shortlist():
+    seat = ni.Seat(
+        RULES, ni.NI(principles=(Wrapped(0), Wrapped(1)), candidates=2, rollouts=2000, power=6)
+    )
+    table = Table(bids=())
+    bid_round(seat, table)
+    kept, options = (
+        plain.brute_force_values(table, 1, lambda dice: dice[0] >= 2),
+        advise(seat).options,
+    )
+    assert len(options) == 2
+    for option in options:
+        assert option.lose_die == pytest.approx(
+            1 - kept[ni.to_action(option.move, RULES)], abs=0.03
+        )
+
+
+@pytest.mark.slow
 def test_the_posterior_chooses_for_each_opponent_and_the_adviser_says_so():
     rules = ni.Rules.preset(players=3, dice=2)
     seat, others = ni.Seat(rules, "ni:principles=selfplay"), ["selfplay", "creeper"]
