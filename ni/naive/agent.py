@@ -68,8 +68,8 @@ class NI(Agent):
         own_principle: How NI expects itself to move later in the round: a response principle or a
             policy. By default it is the first policy among the `principles`, or else the one that
             their fit names, or with hand-written principles `reader`.
-        candidates: With a policy, how many of the most promising raises are played out in
-            full. By default it is 4. The other raises get the value -inf.
+        candidates: With a policy, how many of the most promising raises are played out. By
+            default it is 6. The other raises get the value -inf.
         rollouts: Draws of hands for each decision; every candidate is played out in each.
         error: If set, draw until the sample-size bound gives this relative error, in percent.
         confidence: The confidence of that bound.
@@ -86,8 +86,8 @@ class NI(Agent):
         drift: The share of its knowledge of the opponents' principles that NI drops each round.
         equilibrium: With two players left and at most this many dice between them, play the
             round's equilibrium instead. 0 is never.
-        learn: Whether to fit a principle and a policy to each opponent between games, in a `Seat`
-            or in a series. Its memory then has the fields of a `Belief` and one more.
+        learn: Whether to fit a principle to each opponent between games, in a `Seat` or in a
+            series. Its memory then has the fields of a `Belief` and one more.
     """
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
@@ -122,10 +122,10 @@ class NI(Agent):
         if self.candidates is not None:
             whole_number("candidates", self.candidates, 1, 10_000)
             if not self._has_policy:
-                raise InputError("candidates needs a policy among the principles, or learn=true")
+                raise InputError("candidates needs a policy among the principles")
         checks = {
             "react": (
-                self.react or self.learn or bool(policies.split(self.family)[0]),
+                self.react or bool(policies.split(self.family)[0]),
                 "true where every principle is a policy, which always sees the bids",
             ),
             "error": (self.error is None or self.error > 0, "a percentage above 0"),
@@ -189,6 +189,11 @@ class NI(Agent):
         return possible, chances.at[observation.seat].set(own)
 
     def start(self, rules: Rules) -> Memory:
+        if self.learn and policies.split(self.family)[1]:
+            raise InputError(
+                "learn=true cannot weigh its fit against a policy; drop it, or fit a policy with "
+                "dice_fit --model=policy"
+            )
         if self.phi is not None:
             with jax.ensure_compile_time_eval():
                 powers = np.asarray(self.phi(jnp.arange(1.0, max(rules.dice) + 1)))
@@ -213,7 +218,7 @@ class NI(Agent):
     def observe(
         self, rules: Rules, memory: Belief, observation: Observation, action: Array
     ) -> Belief:
-        principles = principles_of(self, memory, observation.seat)
+        principles = principles_of(self, memory)
         return beliefs.after_move(rules, principles, memory, observation, action, self.floor)
 
     def showdown(
@@ -293,7 +298,7 @@ class NI(Agent):
     def _decision(
         self, rules: Rules, memory: Belief, observation: Observation, survival: ArrayLike
     ) -> decisions.Decision:
-        principles = principles_of(self, memory, observation.seat)
+        principles = principles_of(self, memory)
         own: Any = self.own_principle or next(iter(policies.split(principles)[1]), None)
         return decisions.build(
             rules,
@@ -326,33 +331,27 @@ class NI(Agent):
 
         if not self._has_policy:
             return by(ESTIMATORS[self.estimator], decision)
-        by_family = None
-        if decision.principles:
-            by_family = by(ESTIMATORS[self.estimator], decisions.without_policies(decision))
-
         of_responses, of_policies = decisions.shares(decision)
 
+        def by_family() -> tuple[Evaluation, Array]:
+            return by(ESTIMATORS[self.estimator], decisions.without_policies(decision))
+
         def with_policies() -> tuple[Evaluation, Array]:
-            mixed = decision
-            if decision.principles and decision.policies:
-                mixed = decisions.with_responses_if(of_responses > NEGLIGIBLE, decision)
             length = min(self.candidates or shortlist.USUAL_LENGTH, rules.num_bids)
-            guess = by_family[0].value[: rules.num_bids] if by_family else odds.true
-            promise, trial_key = jnp.where(raises, guess, -jnp.inf), jax.random.fold_in(key, most)
-            some = shortlist.narrowed(
-                rules, mixed, promise, length, self.rollouts, trial_key, self.discount
-            )
+            some = shortlist.narrowed(rules, decision, raises, odds.true, length)
+            if decision.principles and decision.policies:
+                some = decisions.with_responses_if(of_responses > NEGLIGIBLE, some)
             fast = functools.partial(weighted.roll_out, most=length)
             return by(fast if self.estimator == "swept" else roll_out, some)
 
-        if by_family is None or isinstance(self.own_principle, PolicyAgent):
+        if not decision.principles or isinstance(self.own_principle, PolicyAgent):
             return with_policies()
-        return lax.cond(of_policies > NEGLIGIBLE, with_policies, lambda: by_family)
+        return lax.cond(of_policies > NEGLIGIBLE, with_policies, by_family)
 
     @property
     def _has_policy(self) -> bool:
         every = *self.family, self.own_principle
-        return self.learn or any(isinstance(one, PolicyAgent) for one in every)
+        return any(isinstance(one, PolicyAgent) for one in every)
 
     def own_moves(self) -> Principle:
         """Returns the response principle that NI expects of itself, where it follows no policy."""
@@ -396,6 +395,6 @@ def refuse_learning(agents: Iterable[Agent], reason: str) -> None:
         raise InputError(f"NI's learn=true needs one game after another, but {reason}")
 
 
-def principles_of(agent: NI, memory: Memory, seat: Array | int) -> tuple[AnyPrinciple, ...]:
+def principles_of(agent: NI, memory: Memory) -> tuple[AnyPrinciple, ...]:
     """Returns those on the belief's axis: the family's, and then any that it has learned."""
-    return (*agent.family, *memory.models.principles(seat)) if agent.learn else agent.family
+    return (*agent.family, *memory.models.principles()) if agent.learn else agent.family

@@ -1,57 +1,41 @@
 """The raises that are worth playing out, where a policy makes rollouts too dear to try them all.
 
-The best raise against a network is often an odd one that it answers badly. So a long list is tried
-in a few draws, and its best are played out in fresh ones. For the same time, that loses about a
-third less than to play out a list of middling length.
+They are those that NI's own policy likes, and then the safest of the small raises. A wider search
+finds odd bids that the model answers badly, and a real opponent seldom shares those faults.
 """
 
-import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from ni.game.rules import Rules
-from ni.naive import weighted
-from ni.naive.decision import Decision, draw
+from ni.naive.decision import Decision
+from ni.naive.principles import policies
 
-USUAL_LENGTH = 4
-LONGER, FEWER = 6, 10  # The long list has so many times the raises, and a so much smaller sample.
-MOST_DRAWS = 128
+USUAL_LENGTH = 6
+SAFETY = 0.05  # A small raise that is sure to be true ranks with one that is played so often.
 
 
 def narrowed(
-    rules: Rules,
-    decision: Decision,
-    promise: Array,
-    length: int,
-    rollouts: int,
-    key: Array,
-    discount: float,
+    rules: Rules, decision: Decision, among: ArrayLike, true: Array, length: int
 ) -> Decision:
     """Returns the decision with at most `length` raises legal.
 
     Args:
         rules: The rules.
-        decision: The decision.
-        promise: [B] A cheap guess at each raise's value, or -inf to leave it out.
+        decision: The decision, which has a policy.
+        among: [B] The raises to choose from.
+        true: [B] The chance of each bid, under NI's belief.
         length: How many to keep.
-        rollouts: The draws in which those will be played out.
-        key: The key of the long list's draws.
-        discount: γ.
     """
-    longer = min(LONGER * length, rules.num_bids)
-    long_list = _keeping(decision, promise, longer)
-    if length == longer:
-        return long_list
-    deal_key, play_key = jax.random.split(key)
-    draws = draw(decision, deal_key, min(max(rollouts // FEWER, 2), MOST_DRAWS))
-    paid, confidence = weighted.roll_out(rules, long_list, draws, play_key, discount, longer)
-    return _keeping(long_list, paid.sum(1) / jnp.maximum(confidence.sum(1), 1e-30), length)
-
-
-def _keeping(decision: Decision, scores: Array, count: int) -> Decision:
-    """Keeps the legal raises of the highest `scores` [B]. Of equals, the lower bid comes first."""
-    raises, calls = jnp.split(decision.observation.legal_action_mask, [len(scores)])
-    scores, is_lower = jnp.where(raises, scores, -jnp.inf), jnp.tri(len(scores), k=-1, dtype=bool)
-    ahead = jnp.sum((scores > scores[:, None]) | ((scores == scores[:, None]) & is_lower), 1)
-    mask = jnp.concatenate([(ahead < count) & (scores > -jnp.inf), calls])
-    return decision._replace(observation=decision.observation._replace(legal_action_mask=mask))
+    seen, guide = decision.observation, decision.own_policy or decision.policies[0]
+    raises, calls = jnp.split(seen.legal_action_mask, [rules.num_bids])
+    liked = policies.chances(decision.game, guide, seen, seen.seat, seen.hand)[: rules.num_bids]
+    is_small = jnp.cumsum(raises) <= rules.faces + 2
+    promise = jnp.where(raises & among, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)
+    is_lower = jnp.tri(rules.num_bids, k=-1, dtype=bool)  # Of equals, the lower bid comes first.
+    ahead = (promise > promise[:, None]) | ((promise == promise[:, None]) & is_lower)
+    kept = (ahead.sum(1) < length) & raises & among
+    return decision._replace(
+        observation=seen._replace(legal_action_mask=jnp.concatenate([kept, calls]))
+    )

@@ -140,7 +140,7 @@ def toss_up(options: list[Option]) -> list[Move]:
 
 
 def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]]:
-    names, found = np.array([style(one) for one in principles_of(agent, memory, seat.seat)]), {}
+    names, found = np.array([style(one) for one in principles_of(agent, memory)]), {}
     if isinstance(agent.principles, str) and isinstance(agent.family[0], PolicyAgent):
         names = np.array([f"like {Path(agent.principles).name}", *names[1:]])
     for offset, row in enumerate(np.asarray(memory.joint).sum(1), 1):

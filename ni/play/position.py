@@ -67,9 +67,14 @@ def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -
     if not isinstance(wrong, jax.core.Tracer) and wrong:
         raise InputError(f"the hands {hands.tolist()} are not of {observation.dice.tolist()} dice")
     claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
-    public = {name: getattr(observation, name) for name in Observation._fields[2:]}
     return engine.init(rules, key)._replace(
-        **public | {"legal_action_mask": observation.legal_action_mask & ~wrong},
+        current_player=observation.current_player,
+        legal_action_mask=observation.legal_action_mask & ~wrong,
+        dice=observation.dice,
+        bid=observation.bid,
+        bidder=observation.bidder,
+        bidders=observation.bidders,
+        palifico=observation.palifico,
         hands=hands,
         opener=_opener(observation),
         had_one_die=observation.dice == 1,

@@ -159,7 +159,14 @@ class GameSolver:
         is_full = stop == end and any(map(SeatSolver.is_full, learners, grown))
         if best.exploitability <= self.effort.target or stop == allowed or is_full:
             return self._next_round(state)
-        return self._after_epoch(state, -(opener[1] + other[1]) / 2) if stop == end else state
+        if stop < end:
+            return state
+        # One seat's book may slip back for an epoch, so progress is that of the best books, unless
+        # they are all from an earlier attempt.
+        earlier = best._replace(curve=best.curve[best.curve[:, 0] <= state.spent])
+        is_ahead = best.exploitability < earlier.exploitability
+        latest = -(opener[1] + other[1]) / 2
+        return self._after_epoch(state, best.exploitability if is_ahead else latest)
 
     def _iterations(self, state: GameState) -> int:
         most = self.effort.iterations

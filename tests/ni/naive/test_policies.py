@@ -110,12 +110,15 @@ def test_values_follow_an_opening_that_ends_the_wilds():
 
 
 @pytest.mark.slow
-def test_a_shortlist_holds_the_best_raise_and_the_bound_stops_the_draws():
+def test_the_shortlist_is_what_its_own_policy_likes_and_the_bound_stops_the_draws():
     agent = ni.NI(principles=(Wrapped(0), Wrapped(1)), candidates=2, rollouts=1280, error=4)
-    found = plain.evaluate(agent, RULES, *bid_round(ni.Seat(RULES, agent)))
-    raises, wanted = found.value[:-2], plain.brute_force_values(Table(), 1, power(1))[:-2]
-    assert np.isfinite(raises).sum() == 2 < np.isfinite(wanted).sum()
-    assert raises.argmax() == wanted.argmax()
+    memory, seen, key = bid_round(ni.Seat(RULES, agent))
+    found, liked = (
+        plain.evaluate(agent, RULES, memory, seen, key),
+        Wrapped().policy(RULES, (), seen),
+    )
+    listed = np.flatnonzero(np.isfinite(found.value[:-2]))
+    assert len(listed) == 2 < seen.legal_action_mask[:-2].sum() and liked[:-2].argmax() in listed
     needed = ni.sample_size(float(found.value.max()), 4)
     assert needed - 128 <= found.rollouts <= needed + 256 and not found.capped
 
@@ -185,6 +188,7 @@ def test_a_policy_has_most_of_the_prior_by_any_of_its_names():
         ({"own_principle": "ei"}, "has a memory"),
         ({"principles": "nothing"}, "a dice_fit run or one of fitted"),
         ({"principles": 3}, "not 3"),
+        ({"principles": "zi", "learn": True}, "cannot weigh its fit"),
         ({"candidates": 3}, "candidates needs a policy"),
         ({"principles": (Wrapped(),), "react": False}, "always sees the bids"),
     ],
