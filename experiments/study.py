@@ -45,7 +45,7 @@ class Config(Simulation):
 
     name: str | None = setting(None, "The study.", choices=tuple(STUDIES))
     ni_principles: str = setting(
-        "fitted", "The principles of every ni that names none.", choices=(*FAMILY_NAMES, "selfplay")
+        "fitted", "The principles of every ni that names none.", choices=FAMILY_NAMES
     )
     quick: bool = setting(False, "Use small games and few arms: a check, not evidence.")
     size: int | None = setting(

@@ -68,7 +68,9 @@ def env_against_zi() -> Program:
 
 def boxes_learner(**flags: Tree) -> Program:
     config, training, *_ = prepared(boxes_train.Config(devices=1, **flags))
-    return _learning(training, config.batch_size or 1)
+    program = _learning(training, config.batch_size or 1)
+    # A network's batch is a loop with about one gradient step for each line.
+    return program._replace(steps=training.setup.env.board.lines) if config.model else program
 
 
 def dice_learner() -> Program:
@@ -120,7 +122,7 @@ PROGRAMS: dict[str, tuple[Callable[[], Program], Budget]] = {
     "ni": (partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]), Budget(600, 7, 0, 1400)),
     "ni_policy": (
         partial(tournament, ni.Rules.preset(), ["ni:principles=selfplay", *["zi"] * 3]),
-        Budget(600, 7, 0, 1400),
+        Budget(890, 8, 0, 2500),
     ),
     "ni_largest": (partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2), Budget(610, 7, 0, 400)),
     "expert": (partial(boxes_match, "expert"), Budget(30_000, 2, 1, 1150)),

@@ -95,7 +95,7 @@ def test_a_network_learns_from_self_play_and_searches(bluffbox, several, monkeyp
     monkeypatch.setattr("experiments.boxes.train.CURVE_POINTS", 6)
     flags = (
         "--learner=network",
-        "--games=2500",
+        "--games=6000",
         "--width=16",
         "--depth=2",
         "--batch_size=32",

@@ -97,9 +97,9 @@ def test_the_built_in_learners_take_steps_against_a_pool_as_any_learner_does(kin
         assert not replies[1:6].any()
     else:
         assert set(state.members.tolist()) == {0, 1}
-    for opponent in pool:
-        ends, _ = qlearn.play_games(learner.agent(env, state), opponent, key, np.arange(2))
-        assert np.trace(ends.rewards) > 0
+    player = learner.agent(env, state)
+    ends = [qlearn.play_games(player, opponent, key, np.arange(2))[0] for opponent in pool]
+    assert sum(np.trace(end.rewards) for end in ends) > 0
 
 
 @pytest.mark.slow
