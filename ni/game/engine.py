@@ -161,9 +161,13 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
     absorbed = state._replace(rewards=jnp.zeros_like(state.rewards))
     after = pytrees.where(state.terminated, absorbed, pytrees.where(legal, moved, forfeit))
     mask = legal_actions(rules, after) & ~after.terminated
+    return after._replace(legal_action_mask=mask, claim=claim_of(rules, after.bid))
+
+
+def claim_of(rules: Rules, bid: Array) -> Array:
+    """Returns a bid's quantity and its face from 1 [2], or zeros before the opening."""
     claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
-    claim = jnp.asarray(claims)[after.bid] * (after.bid != NO_BID)
-    return after._replace(legal_action_mask=mask, claim=claim)
+    return jnp.asarray(claims)[bid] * (bid != NO_BID)
 
 
 def check_rules(rules: Rules, state: State) -> None:

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
@@ -13,7 +12,6 @@ from ni.agents.base import Memory
 from ni.agents.packing import pack
 from ni.game import engine
 from ni.game.engine import Observation, State
-from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.play.registry import AgentName, make_agent
 
@@ -66,7 +64,6 @@ def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -
     wrong = jnp.any(hands.sum(1) != observation.dice) | jnp.any(hands < 0)
     if not isinstance(wrong, jax.core.Tracer) and wrong:
         raise InputError(f"the hands {hands.tolist()} are not of {observation.dice.tolist()} dice")
-    claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
     return engine.init(rules, key)._replace(
         current_player=observation.current_player,
         legal_action_mask=observation.legal_action_mask & ~wrong,
@@ -78,7 +75,7 @@ def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -
         hands=hands,
         opener=_opener(observation),
         had_one_die=observation.dice == 1,
-        claim=jnp.asarray(claims)[observation.bid] * (observation.bid != engine.NO_BID),
+        claim=engine.claim_of(rules, observation.bid),
         terminated=wrong,
         illegal=wrong,
     )
