@@ -32,7 +32,11 @@ _OLDER_GENERATOR: Tuning = (("xla_cpu_use_fusion_emitters", False),)
 BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, *_OLDER_GENERATOR)
 WIDE_BIT_OPERATIONS: Tuning = (*BIT_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
 QUICK_TO_COMPILE: Tuning = (*_OLDER_GENERATOR, ("xla_backend_optimization_level", 0))
-REPEATABLE_GPU: Tuning = (("xla_gpu_deterministic_ops", True),)
+# With the first option, JAX 0.11 finds no Triton kernel for a product of matrices. cuBLAS has one.
+REPEATABLE_GPU: Tuning = (
+    ("xla_gpu_deterministic_ops", True),
+    ("xla_gpu_enable_triton_gemm", False),
+)
 
 _for_everything: list[Tuning] = [UNTUNED]  # The last one applies, on every thread.
 

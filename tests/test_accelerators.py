@@ -1,6 +1,7 @@
 """The code that runs only off the CPU, traced here as if for a GPU.
 
-JAX remembers what it traced, so these tests use sizes that no other test does.
+JAX remembers what it traced, so these tests use sizes that no other test does. `make gpu-check`
+runs them on a card, so here too the default backend is a GPU unless a test says `on("cpu")`.
 """
 
 import jax
@@ -27,6 +28,11 @@ from qlearn.table import q_learning
 from tests.rules import PERUDO
 
 BOARD, KEY = qlearn.Board(1, 2), jax.random.key(0)
+
+
+@pytest.fixture(autouse=True)
+def default_is_a_gpu(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
 
 @pytest.fixture
@@ -121,7 +127,7 @@ def test_each_hot_program_lowers_for_cuda_and_writes_no_number_at_a_time(on, wor
     assert work in (equilibrium, boxes_match) or not serial_scatters(traced.jaxpr.jaxpr)
 
 
-def test_the_form_follows_the_device_and_not_the_default_backend(monkeypatch):
+def test_the_form_follows_the_device_and_not_the_default_backend():
     def update():
         learner = qlearn.TableLearner(board=BOARD, batch_size=39)
         return learner.train(learner.init(), KEY)
@@ -129,7 +135,6 @@ def test_the_form_follows_the_device_and_not_the_default_backend(monkeypatch):
     traced = jax.jit(update).trace()
     cpu, cuda = (traced.lower(lowering_platforms=(one,)).as_text() for one in ("cpu", "cuda"))
     assert "stablehlo.sort" in cuda and "stablehlo.sort" not in cpu
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     with jax.default_device(jax.devices("cpu")[0]):
         assert on_cpu()
     assert not on_cpu()
@@ -169,7 +174,7 @@ def test_a_gpu_gets_wider_batches_unless_one_is_given(on):
     assert size("gpu", batch_size=4) == 4
 
 
-def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens():
+def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens(on):
     def boxes(**flags):
         config = resolved(Config(**{"learner": "network", "board": "5x5"} | flags), None)
         return config.batch_size, config.games
@@ -178,6 +183,7 @@ def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens():
         config = widened(dice_train.Config(**flags), flags)
         return config.batch_size, config.moves
 
+    on("cpu")
     assert (boxes(), dice()) == ((256, 30_000), (256, 5_000_000))
     with as_if_on_gpu():
         assert (boxes(), dice()) == ((4096, 480_000), (4096, 80_000_000))
@@ -290,4 +296,6 @@ def test_a_gpus_programs_are_asked_to_repeat_whatever_has_run_before(monkeypatch
     monkeypatch.setattr(jax, "jit", noting)
     with as_if_on_gpu():
         assert compiling.jit(lambda x: inner(x) + 1)(0.0) == 1
-    assert options == [{"xla_gpu_deterministic_ops": True}, {}]
+    assert (
+        options == [dict(compiling.REPEATABLE_GPU), {}] and options[0]["xla_gpu_deterministic_ops"]
+    )

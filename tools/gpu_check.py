@@ -1,17 +1,20 @@
 """`make gpu-check`: all that one short loan of a GPU must show. With --on_cpu it runs on a CPU.
 
 It runs the tests that concern a backend, runs each main job twice to compare the bytes, and then
-times the hot loops over batch sizes. Every step is a process with a deadline, whose log is kept.
+times the hot loops over batch sizes. Every step is a process with a deadline. After each, it writes
+two files anew: a summary, and an archive of the logs and results.
 """
 
 import argparse
 import concurrent.futures
 import datetime
 import importlib.util
+import itertools
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import threading
 import time
@@ -24,6 +27,8 @@ from experiments.runs.stored import Result, json_text
 
 SECONDS, CHECKS_SECONDS = 540, 240  # in all, and for what comes before the timings
 PATIENCE_ON_CPU = 3  # It multiplies both. They are set for a short loan of 16 cores and a card.
+ARCHIVE_BYTES = 15_000_000
+LAST_LINES = 30  # that are printed of a failed step's log
 TESTS = "tests/test_accelerators.py", "tests/experiments/runs/test_threefry.py"
 JOBS = {
     "table": "boxes_train --games=1e5 --judged=0",
@@ -50,11 +55,15 @@ LIBRARIES = {
 
 
 class Check:
-    def __init__(self, folder: Path, patience: int = 1):
+    """Its steps work in `folder`. What it keeps is `name` with .json and with .tar.gz."""
+
+    def __init__(self, folder: Path, name: Path, patience: int = 1):
         self.folder, self.patience, self.began = folder, patience, time.monotonic()
+        self.summary, self.archive = Path(f"{name}.json"), Path(f"{name}.tar.gz")
         self.rows: list[tuple[str, ...]] = []
+        self.ended: list[str] = []  # the processes, by name
         self.lock = threading.Lock()
-        folder.mkdir(parents=True)
+        name.parent.mkdir(parents=True, exist_ok=True)
 
     def run(self) -> None:
         with concurrent.futures.ThreadPoolExecutor(
@@ -71,7 +80,7 @@ class Check:
     def _can_run(self, name: str) -> bool:
         missing = [one for one in LIBRARIES.get(name, ()) if not importlib.util.find_spec(one)]
         if missing:
-            self._record(name, "skipped", f"needs {' and '.join(missing)}")
+            self._record(name, "NOT RUN", f"needs {' and '.join(missing)}")
         return not missing
 
     def _tests(self) -> None:
@@ -109,27 +118,50 @@ class Check:
         )
 
     def _process(self, name: str, deadline: float, *words: str) -> tuple[str, str]:
-        """Returns the outcome and a detail. Each has its own cache, so that it compiles afresh."""
+        """Returns the outcome and a detail."""
         if (left := self.began + self.patience * deadline - time.monotonic()) < 1:
             return "out of time", "not started"
-        with tempfile.TemporaryDirectory() as cache, open(self.folder / f"{name}.log", "wb") as log:
-            own = {"BLUFFBOX_CACHE": cache, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-            try:
-                done = subprocess.run(
-                    [sys.executable, "-m", *words],
-                    stdout=log,
-                    stderr=log,
-                    env=os.environ | own,
-                    timeout=left,
-                )
-            except subprocess.TimeoutExpired:
-                return "out of time", f"see {name}.log"
-        return "FAILED" if done.returncode else "ok", f"see {name}.log"
+        outcome = _outcome_of(words, log := self.folder / f"{name}.log", left)
+        with self.lock:
+            self.ended.append(name)
+            if outcome != "ok":
+                last = log.read_text(errors="replace").splitlines()[-LAST_LINES:]
+                print(f"{name}: {outcome}. Its log ends:", *last, "", sep="\n", flush=True)
+        return outcome, f"see {name}.log"
 
     def _record(self, *row: str) -> None:
-        with self.lock, atomic(self.folder / "checks.json") as file:
+        with self.lock:
             self.rows.append(row)
-            file.write(json_text("checks", {"checks": self.rows}).encode())
+            with atomic(self.summary) as file:
+                file.write(json_text("checks", {"checks": self.rows}).encode())
+            with atomic(self.archive) as file, tarfile.open(fileobj=file, mode="w:gz") as archive:
+                for path in self._kept():
+                    archive.add(path, path.relative_to(self.folder))
+
+    def _kept(self) -> list[Path]:
+        """Returns the files of the steps that have ended, from the smallest up, while they fit."""
+        logs = [self.folder / f"{name}.log" for name in self.ended]
+        files = logs + [path for name in self.ended for path in self.folder.glob(f"{name}/*")]
+        files.sort(key=lambda path: path.stat().st_size)
+        totals = itertools.accumulate(path.stat().st_size for path in files)
+        return [path for path, total in zip(files, totals, strict=True) if total < ARCHIVE_BYTES]
+
+
+def _outcome_of(words: Sequence[str], log: Path, seconds: float) -> str:
+    """Runs a module. Each has its own cache, so that it compiles afresh."""
+    with tempfile.TemporaryDirectory() as cache, log.open("wb") as output:
+        own = {"BLUFFBOX_CACHE": cache, "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+        try:
+            done = subprocess.run(
+                [sys.executable, "-m", *words],
+                stdout=output,
+                stderr=output,
+                env=os.environ | own,
+                timeout=seconds,
+            )
+        except subprocess.TimeoutExpired:
+            return "out of time"
+    return "FAILED" if done.returncode else "ok"
 
 
 def _best_speed(work: Result) -> str:
@@ -156,13 +188,13 @@ def main(arguments: Sequence[str]) -> int:
     if _backend() != "gpu" and not given.on_cpu:
         print("FAILED: JAX found no GPU. To check on a CPU, add ON_CPU=1.", file=sys.stderr)
         return 1
-    folder = given.out / f"gpu-check-{datetime.datetime.now():%Y%m%d-%H%M%S}"
-    check = Check(folder, PATIENCE_ON_CPU if given.on_cpu else 1)
-    check.run()
-    terminal.show(
-        [terminal.Table(f"Saved in {check.folder}", ("Check", "Outcome", ""), check.rows)]
-    )
-    return any(outcome not in ("ok", "skipped") for _, outcome, _ in check.rows)
+    name = given.out / f"gpu-check-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+    with tempfile.TemporaryDirectory() as folder:
+        check = Check(Path(folder), name, PATIENCE_ON_CPU if given.on_cpu else 1)
+        check.run()
+    table = terminal.Table("The checks", ("Check", "Outcome", ""), check.rows)
+    terminal.show([table, f"Saved {check.summary} and {check.archive}"])
+    return any(outcome != "ok" for _, outcome, _ in check.rows)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 import importlib.util
 import json
+import re
+import tarfile
 
 import jax
 import jax.numpy as jnp
@@ -63,16 +65,18 @@ def check(tmp_path, monkeypatch):
     monkeypatch.setattr(gpu_check, "_backend", lambda: "gpu")
 
     def run(*arguments, varying="", failing=""):
-        def process(self, name, *details):
+        def outcome_of(words, log, seconds):
             work = {"works": [{"ours": {"median": 5}}], "device": {"kind": "a stand-in"}}
-            (self.folder / name).mkdir()
-            text = json.dumps(name if name.split("-")[0] == varying else work)
-            (self.folder / name / "result.json").write_text(text)
-            return "FAILED" if name == failing else "ok", ""
+            (folder := log.with_suffix("")).mkdir()
+            text = json.dumps(folder.name if folder.name.split("-")[0] == varying else work)
+            (folder / "result.json").write_text(text)
+            (folder / "weights.npz").write_bytes(bytes(400))
+            log.write_text(f"the last words of {folder.name}")
+            return "FAILED" if folder.name == failing else "ok"
 
-        monkeypatch.setattr(gpu_check.Check, "_process", process)
+        monkeypatch.setattr(gpu_check, "_outcome_of", outcome_of)
         status = gpu_check.main([str(tmp_path), *arguments])
-        files = tmp_path.glob("*/checks.json")
+        files = tmp_path.glob("*.json")
         rows = [row for file in files for row in json.loads(file.read_text())["checks"]]
         return status, {name: outcome for name, outcome, _ in rows}
 
@@ -94,15 +98,26 @@ def test_the_check_passes_when_every_job_repeats(check):
         ({"failing": "env_dice"}, "env_dice"),
     ],
 )
-def test_one_fault_fails_the_check_and_is_named(check, fault, name):
+def test_one_fault_fails_the_check_and_is_named(check, fault, name, capsys):
     status, outcomes = check(**fault)
+    logs = re.findall(r"the last words of (\S+)", capsys.readouterr().out)
+    assert logs == [fault["failing"]] if "failing" in fault else not logs
     assert status and [one for one in outcomes if outcomes[one] != "ok"] == [name]
 
 
-def test_the_check_needs_a_gpu_unless_asked_and_skips_what_it_cannot_run(check, monkeypatch):
+def test_it_leaves_a_summary_and_one_archive_of_bounded_size(check, tmp_path, monkeypatch):
+    monkeypatch.setattr(gpu_check, "ARCHIVE_BYTES", 4000)
+    check()
+    assert sorted(path.suffix for path in tmp_path.iterdir()) == [".gz", ".json"]
+    with tarfile.open(next(tmp_path.glob("*.gz"))) as archive:
+        assert {"tests.log", "table-2/result.json", "env_dice.log"} <= set(archive.getnames())
+        assert 3600 <= sum(member.size for member in archive) < 4000
+
+
+def test_the_check_needs_a_gpu_unless_asked_and_fails_for_what_it_cannot_run(check, monkeypatch):
     find = importlib.util.find_spec
     monkeypatch.setattr(gpu_check, "_backend", lambda: "cpu")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: name != "mctx" and find(name))
     assert check() == (1, {})
     status, outcomes = check("--on_cpu")
-    assert not status and (outcomes["expert"], outcomes["ni_games"]) == ("skipped", "ok")
+    assert status and (outcomes["expert"], outcomes["ni_games"]) == ("NOT RUN", "ok")
