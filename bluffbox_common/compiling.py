@@ -30,7 +30,7 @@ MANY_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_backend_optimization_level",
 # JAX 0.12 no longer has it.
 _OLDER_GENERATOR: Tuning = (("xla_cpu_use_fusion_emitters", False),)
 BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, *_OLDER_GENERATOR)
-WIDE_BIT_OPERATIONS: Tuning = (*BIT_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
+WIDE_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
 QUICK_TO_COMPILE: Tuning = (*_OLDER_GENERATOR, ("xla_backend_optimization_level", 0))
 # With the first option, JAX 0.11 finds no Triton kernel for a product of matrices. cuBLAS has one.
 REPEATABLE_GPU: Tuning = (
@@ -119,7 +119,7 @@ def known_options(tuning: Tuning) -> dict[str, Any]:
 
 def missing_options() -> list[str]:
     """Lists the options that were wanted for a CPU, and that this version of XLA does not have."""
-    wanted = dict((*WIDE_BIT_OPERATIONS, *QUICK_TO_COMPILE)) if backend.on_cpu() else {}
+    wanted = dict((*WIDE_OPERATIONS, *QUICK_TO_COMPILE)) if backend.on_cpu() else {}
     return [name for name, value in wanted.items() if not _is_known(name, value)]
 
 

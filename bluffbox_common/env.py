@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
-from bluffbox_common import backend, pytrees
+from bluffbox_common import backend, pytrees, streams
 from bluffbox_common.callbacks import only_if
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, whole_number
@@ -237,6 +237,7 @@ class BaseEnv(abc.ABC, Generic[S]):
         """Lets the opponents move. A game that they keep to themselves for ever is truncated."""
         if not self._has_opponents:
             return state
+        seed = streams.seed_of(key)
 
         def waiting(state: S) -> Array:
             is_theirs = state.game.current_player != state.current_player
@@ -248,9 +249,7 @@ class BaseEnv(abc.ABC, Generic[S]):
         def one_move(carry: tuple[S, Array]) -> tuple[S, Array]:
             state, moves = carry
             shown = only_if(goes_on(carry), state.game) if self._one_at_a_time else state.game
-            action = self._opponent_action(
-                state.replace(game=shown), jax.random.fold_in(key, moves)
-            )
+            action = self._opponent_action(state.replace(game=shown), streams.for_move(seed, moves))
             return self._paid(state, lax.optimization_barrier(action)), moves + 1
 
         state, _ = lax.while_loop(goes_on, one_move, (state, jnp.int32(0)))
@@ -268,7 +267,7 @@ class BaseEnv(abc.ABC, Generic[S]):
             return _over(carry[0]) & wanted & ~carry[0].illegal & (carry[1] < MOST_DEALS)
 
         def deal(carry: tuple[S, Array]) -> tuple[S, Array]:
-            deal_key, play_key = jax.random.split(jax.random.fold_in(key, carry[1]))
+            deal_key, play_key = (streams.child(key, 2 * carry[1] + n) for n in (0, 1))
             return self._until_learner(self._deal(deal_key), play_key, goes_on(carry)), carry[1] + 1
 
         start = self._deal(key).replace(terminated=jnp.bool_(True)), jnp.int32(0)
@@ -297,7 +296,7 @@ class BaseEnv(abc.ABC, Generic[S]):
         return self._begun(self._deal_at(key, position))
 
     def _step(self, state: S, action: ArrayLike, key: Array) -> S:
-        play_key, reset_key = jax.random.split(key)
+        play_key, reset_key = streams.child(key, 0), streams.child(key, 1)
         ending, unpaid = state.ending, jnp.zeros_like(state.rewards)
         state = state.replace(observation=None, legal_action_mask=None, ending=None, rewards=unpaid)
         after = self._paid(state.replace(truncated=jnp.bool_(False), steps=state.steps + 1), action)
@@ -338,6 +337,4 @@ def _over(state: EnvState) -> Array:
 
 
 def _shapes(game: GameState) -> list[tuple[int, ...]]:
-    """Leaves out the key, which has two forms."""
-    arrays = {name: part for name, part in game._asdict().items() if name != "key"}
-    return list(map(jnp.shape, jax.tree.leaves(arrays)))
+    return list(map(jnp.shape, jax.tree.leaves(game)))

@@ -17,6 +17,7 @@ from jax import Array
 from bluffbox_common import VERSION, formats, instantiate, options, pytrees, sources, storage, trust
 from bluffbox_common.env import EnvState
 from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.migrations import games
 from bluffbox_common.pytrees import Tree
 from bluffbox_common.specs import Spec
 
@@ -165,10 +166,14 @@ class LearnerSetup(NamedTuple):
         """Returns the agent of a file that `save` wrote."""
         with self._blamed("init"):
             like = jax.eval_shape(lambda: self.learner.init(self.env, jax.random.key(0)))
-        wanted, arrays = pytrees.named_leaves(like, "state."), {}
+        wanted, repacked = (
+            pytrees.named_leaves(like, "state."),
+            games.migrated(archive, _filled(like, {})),
+        )
+        arrays = jax.tree.map(jnp.asarray, repacked.arrays)
         with archive.reading():
             listed = list(map(str, archive.header["arrays"]))
-        for name in listed:
+        for name in (name for name in listed if not name.startswith(repacked.prefixes)):
             if name not in wanted:
                 raise InputError(f"{archive.path} has {name}, which {self.name} no longer makes")
             form = pytrees.stored_form(wanted[name])
@@ -229,9 +234,9 @@ def _plays_otherwise(setup: LearnerSetup, agent: Any, archive: storage.Archive) 
         then = archive.header["play"]
         if then is None or then["version"] != VERSION or then["code"] == setup.code():
             return False
-        games = list(then["games"])
+        played = list(then["games"])
     now = setup.sample_play(agent)
-    changed = sum(old != new for old, new in itertools.zip_longest(games, now))
+    changed = sum(old != new for old, new in itertools.zip_longest(played, now))
     return changed > ROUNDED_GAMES and now == setup.sample_play(agent)
 
 

@@ -71,10 +71,10 @@ def members(kind):
 def entry(module, name):
     thing = getattr(importlib.import_module(module), name)
     yield f"### {module}.{name}"
-    if name not in ("InputError", "Move") and not inspect.isabstract(thing):
+    if name not in ("InputError", "Move", "State") and not inspect.isabstract(thing):
         yield call(name, thing)
     yield prose(thing)
-    if not isinstance(thing, type):
+    if not isinstance(thing, type) or name == "State":  # Its docstring lists its properties.
         return
     bases = [base for base in thing.__mro__[1:] if base.__module__.startswith(OURS)]
     if "Attributes:" not in (thing.__doc__ or ""):

@@ -17,6 +17,7 @@ from bluffbox_common import compiling
 from bluffbox_common.backend import as_if_on_gpu, on_cpu
 from bluffbox_common.muon import muon
 from experiments import dice_train
+from experiments.boxes import evaluate
 from experiments.boxes.train_defaults import resolved
 from experiments.boxes_train import Config
 from experiments.dice.train import widened
@@ -250,6 +251,17 @@ def test_the_expert_asks_the_solver_only_on_its_own_turns(on, monkeypatch):
         assert len(asked) == sum(own_turns)
         found.append(lines[:10])
     assert (found[0] == found[1]).all()
+
+
+def test_a_match_asks_python_nothing_about_its_padding():
+    def lowest(turn):
+        asked.append(turn.drawn)
+        return turn.legal[0]
+
+    asked, player = [], qlearn.PythonPlayer(BOARD, lowest)
+    sides, config = [evaluate.Side("player", "lowest", player, player)] * 2, Config(devices=1)
+    evaluate.play_games(config, sides, np.arange(3), 41, opening=0, log=False)
+    assert len(asked) == 3 * BOARD.lines
 
 
 @pytest.mark.slow

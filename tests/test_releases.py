@@ -7,13 +7,20 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
+import numpy as np
 import pytest
 
 import ni
 import qlearn
+from bluffbox_common import formats, pytrees, storage
+from bluffbox_common.learner import LearnerSetup
+from bluffbox_common.migrations import games
 from experiments import commands
+from experiments.dice import play
 from experiments.flags import parsing
 from experiments.runs import stored
+from qlearn.play.learner import KINDS
 from tests.helpers import ROOT, SAMPLES, result
 
 SECOND, THIRD = SAMPLES.with_name("version2"), SAMPLES.with_name("version3")
@@ -119,6 +126,55 @@ def test_stored_training_opens_and_goes_on_from_where_it_was(bluffbox, run):
         assert curve[name] == pytest.approx(wanted["curve"][name], abs=0.1)
 
 
+@pytest.mark.parametrize("name, make", [("actor-critic", ni.init), ("own-boxes", qlearn.init)])
+def test_a_stored_learners_games_under_way_keep_every_field(name, make):
+    archive = storage.Archive(THIRD / f"{name}-unfinished" / "checkpoint.npz", formats.CHECKPOINT)
+    names = np.load(archive.path).files
+    prefix = next(one for one in names if one.endswith(".game.illegal")).removesuffix("illegal")
+    old = {one.removeprefix(prefix): np.load(archive.path)[one] for one in names if prefix in one}
+    if make is ni.init:
+        rules = ni.Rules(dice=tuple(old["dice"].max(0)), faces=old["hands"].shape[-1])
+        start = ni.init(rules, jax.random.key(0))
+    else:
+        start = qlearn.init(qlearn.Board(*old["owner"].shape[-2:]))
+    fresh = jax.tree.map(lambda x: np.broadcast_to(x, old["illegal"].shape + x.shape), start)
+    tree = {prefix.removeprefix("state.")[:-1]: fresh}
+    arrays = games.migrated(archive, tree).arrays
+    game = jax.tree.unflatten(jax.tree.structure(fresh), list(arrays.values()))
+    for field in old.keys() - {"rewards", "legal_action_mask", "claim"}:
+        assert np.array_equal(pytrees.storable(getattr(game, field)), old[field]), field
+    assert old["bid" if make is ni.init else "drawn"].max() > 0
+
+
+def test_a_stored_learner_that_kept_a_state_of_its_own_opens(tmp_path):
+    class Keeper(qlearn.Learner):
+        moves_per_step, step = 1, None
+
+        def init(self, env, key):
+            return {"seen": qlearn.init(env.board)}
+
+        def agent(self, env, state):
+            return qlearn.PythonPlayer(env.board, lambda turn: state["seen"].scores.tolist())
+
+    old = {
+        "current_player": np.int32(1),
+        "terminated": np.True_,
+        "illegal": np.False_,
+        "drawn": np.uint32([15]),
+        "scores": np.int32([0, 1]),
+        "owner": np.int8([[1]]),
+    }
+    old, path = {f"state.seen.{name}": array for name, array in old.items()}, tmp_path / "a.npz"
+    storage.save(path, formats.LEARNER._replace(version=1), {"arrays": list(old)}, old)
+    setup = LearnerSetup("Keeper", Keeper(), qlearn.Env("1x1"), KINDS, 1, {})
+    assert setup.restored(storage.Archive(path, formats.LEARNER)).function(None) == [0, 1]
+
+
+def test_a_game_with_a_person_deals_what_it_did_in_the_last_release():
+    hands = play._roll(ni.Rules.preset(dice=[5, 3]), np.uint32(7), 2, np.array([5, 2]))
+    assert hands.tolist() == [[0, 1, 0, 1, 2, 1], [0, 0, 0, 0, 0, 2]]
+
+
 def test_stored_runs_open(bluffbox):
     exact = qlearn.solve(qlearn.Board(1, 2)).move_values([1, 3])
     for name in ("table", "network"):
@@ -159,7 +215,9 @@ def test_a_stored_league_opens_with_its_wins_apart_from_its_score(bluffbox):
     shutil.copytree(THIRD / "league-unfinished", "a")
     bluffbox("league", "--resume", "--out=a")
     opened = stored.read_json(THIRD / "league" / "result.json", "result")["ratings"]
-    assert_same(result("a")["ratings"], opened, 1e-6)
+    for ratings in opened, result("a")["ratings"]:  # Each game gives out one point.
+        assert sum(one["score"] for one in ratings) == result("a")["games"]
+        assert sum(one["wins"] for one in ratings) < result("a")["games"]
     assert [one["score"] for one in opened] == [
         o["wins"] for o in result(THIRD / "league")["ratings"]
     ]

@@ -29,7 +29,7 @@ SECONDS, CHECKS_SECONDS = 540, 240  # in all, and for what comes before the timi
 PATIENCE_ON_CPU = 3  # It multiplies both. They are set for a short loan of 16 cores and a card.
 ARCHIVE_BYTES = 15_000_000
 LAST_LINES = 30  # that are printed of a failed step's log
-TESTS = "tests/test_accelerators.py", "tests/experiments/runs/test_threefry.py"
+TESTS = "tests/test_accelerators.py", "tests/bluffbox_common/test_streams.py"
 JOBS = {
     "table": "boxes_train --games=1e5 --judged=0",
     "network": "boxes_train --learner=network --board=1x3 --games=512 --judged=0",

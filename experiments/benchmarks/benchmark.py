@@ -41,9 +41,9 @@ def run(config: Config) -> Finished:
 
 def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
     def measure(
-        sides: Sequence[Callable[[], timing.Work]], repeats: int, seconds: float
+        sides: Sequence[Callable[[], timing.Work]], repeats: int, seconds: float, *held: int
     ) -> list[Result]:
-        return timing.measure(sides, repeats, seconds * (not config.quick), config.seed)
+        return timing.measure(sides, repeats, seconds * (not config.quick), config.seed, held)
 
     works = []
     with terminal.progress_bar("works", len(chosen)) as advance:
@@ -56,8 +56,14 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
                     run.notes.append(f"{name} has no {peer.name} figure: {missing}")
                 else:
                     peers[peer.name] = functools.partial(function, *peer.arguments)
-            own, *theirs = measure([case.ours, *peers.values()], config.repeats, 1)
-            work: Result = {"name": name, "title": case.title, "ours": own}
+            work: Result = {"name": name, "title": case.title}
+            sides: list[Callable[[], timing.Work]] = [case.ours, *peers.values()]
+            if "Numba" in peers and backend.on_cpu() and timing.CAN_HOLD_TO_ONE_CORE:
+                alone = WORKS[name](Scale(1, config.quick)).ours
+                found = measure([*sides, alone], config.repeats, 1, len(sides))
+                work["ours"], *theirs, work["one_core"] = found
+            else:
+                work["ours"], *theirs = measure(sides, config.repeats, 1)
             work["peers"] = dict(zip(peers, theirs, strict=True))
             if (quality := case.quality) and peers:
                 work["quality"] = {
@@ -79,7 +85,7 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
             {"work": work["name"], "side": side}
             | {key: found[key] for key in ("median", "low", "high")}
             for work in works
-            for side, found in ({"bluffbox": work["ours"]} | work["peers"]).items()
+            for side, found in _sides(work).items()
         ),
     )
     run.table(
@@ -93,6 +99,11 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
     if any("scaling" in work for work in works):
         run.plot("throughput", _draw, works)
     return {"device": provenance.device(), "devices": config.devices, "works": works}
+
+
+def _sides(work: Result) -> dict[str, Result]:
+    alone = {"bluffbox on one core": work["one_core"]} if "one_core" in work else {}
+    return {"bluffbox": work["ours"]} | alone | work["peers"]
 
 
 def _imported(function: str) -> Callable[..., Any]:
@@ -111,13 +122,19 @@ def summary(result: Result) -> terminal.Summary:
         memory = "" if peak is None else f"{peak:.0f}"
         own.append((work["title"], rate(found), f"{found['compile_seconds']:.1f}", memory))
         for name, peer in work["peers"].items():
-            beside.append(
-                (work["title"], name, rate(peer), f"{found['median'] / peer['median']:,.1f}x")
+            ratios = (
+                f"{work[side]['median'] / peer['median']:,.1f}x" if side in work else ""
+                for side in ("ours", "one_core")
             )
+            beside.append((work["title"], name, rate(peer), *ratios))
     title = "bluffbox on {kind} ({processor}, {cores} cores)".format(**result["device"])
     return [
         terminal.Table(title, ("Work", "Per second: median (range)", "Compile s", "Peak +MB"), own),
-        terminal.Table("The peers, on one core", ("Work", "Peer", "Per second", "We are"), beside),
+        terminal.Table(
+            "The peers, on one core",
+            ("Work", "Peer", "Per second", "We are", "On one core"),
+            beside,
+        ),
         *(_quality(work) for work in result["works"] if "quality" in work),
     ]
 

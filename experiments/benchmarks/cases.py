@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from bluffbox_common.compiling import UNTUNED, WIDE_OPERATIONS
 from experiments.benchmarks import ours, timing
 from qlearn.game.board import Board
 
@@ -62,14 +63,37 @@ def ten_seeds(scale: Scale) -> Case:
 
 def env_boxes(scale: Scale) -> Case:
     peer = Peer("Numba", "scalar_games:env_boxes", (LARGE, scale.of(GAMES)))
-    work = partial(ours.env_boxes, scale.devices, LARGE)
+    work = partial(ours.env_boxes, scale.devices, WIDE_OPERATIONS, LARGE)
     return Case(f"Env moves, {LARGE}", work, (peer,), scales=True)
+
+
+def own_jit_boxes(scale: Scale) -> Case:
+    work = partial(ours.env_boxes, scale.devices, UNTUNED, LARGE)
+    return Case(f"Env moves, {LARGE}, in a plain jit", work, env_boxes(scale).peers)
 
 
 def env_dice(scale: Scale) -> Case:
     peer = Peer("Numba", "scalar_games:env_dice", (scale.of(GAMES),))
-    work = partial(ours.env_dice, scale.devices)
+    work = partial(ours.env_dice, scale.devices, WIDE_OPERATIONS)
     return Case("Env moves, dice for 4", work, (peer,), scales=True)
+
+
+def own_jit_dice(scale: Scale) -> Case:
+    work = partial(ours.env_dice, scale.devices, UNTUNED)
+    return Case("Env moves, dice for 4, in a plain jit", work, env_dice(scale).peers)
+
+
+def plain_dice(scale: Scale) -> Case:
+    return Case(
+        "Moves of two plain bots, dice", partial(ours.plain_dice, scale.devices, scale.of(1000))
+    )
+
+
+def plain_boxes(scale: Scale) -> Case:
+    board = SMALL if scale.quick else LARGE
+    return Case(
+        f"Moves of two plain players, {board}", partial(ours.plain_boxes, scale.devices, board)
+    )
 
 
 def random_small(scale: Scale) -> Case:

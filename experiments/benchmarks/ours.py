@@ -6,21 +6,22 @@ Every count comes from the results, so no work can be dropped.
 import dataclasses
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 import ni
 import qlearn
-from bluffbox_common import backend
-from bluffbox_common.compiling import BIT_OPERATIONS, ONE_LONG_LOOP, SMALL_OPERATIONS
+from bluffbox_common import backend, streams
+from bluffbox_common.compiling import ONE_LONG_LOOP, SMALL_OPERATIONS, Tuning
 from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
-from experiments.boxes.evaluate import pair
+from experiments.boxes.evaluate import Side, pair, play_games
 from experiments.boxes.train import prepared
 from experiments.dice.games.batches import Tournament
 from experiments.dice.train import training_of, widened
-from experiments.runs import devices, threefry
+from experiments.runs import devices
 from experiments.runs.training import Training
 from experiments.studies.sampling import example_seat
 from ni.agents.baselines import random_action
@@ -50,12 +51,15 @@ def q_learning_seeds(count: int, games: int, seeds: int) -> Work:
     return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
 
 
-def env_boxes(count: int, board: qlearn.Board, batch_size: int | None = None) -> Work:
-    return _environment(qlearn.Env(board, auto_reset=True), count, batch_size)
+def env_boxes(
+    count: int, tuning: Tuning, board: qlearn.Board, batch_size: int | None = None
+) -> Work:
+    return _environment(qlearn.Env(board, auto_reset=True), count, tuning, batch_size)
 
 
-def env_dice(count: int, batch_size: int | None = None) -> Work:
-    return _environment(ni.Env(ni.Rules.preset("common"), auto_reset=True), count, batch_size)
+def env_dice(count: int, tuning: Tuning, batch_size: int | None = None) -> Work:
+    env = ni.Env(ni.Rules.preset("common"), auto_reset=True)
+    return _environment(env, count, tuning, batch_size)
 
 
 def self_play(count: int, updates: int) -> Work:
@@ -106,14 +110,43 @@ def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None)
 
     def work(seed: int) -> float:
         seeded = pairing._replace(config=dataclasses.replace(pairing.config, seed=seed))
-        scores, _ = seeded.play(0, pairing.config.batch_size or 1, log=False)
-        return int(scores.sum()) / board.boxes
+        first_boxes, _ = seeded.play(0, pairing.config.batch_size or 1, log=False)
+        return int(np.count_nonzero(first_boxes <= board.boxes))
 
     return work
 
 
 def random_rounds(count: int, batch_size: int | None = None) -> Work:
     return _tournament(ni.Rules.preset("openspiel"), ["random"] * 2, count, batch_size)
+
+
+def plain_dice(count: int, games: int) -> Work:
+    """Counts the moves of two plain bots."""
+    tournament = Tournament(ni.Rules.preset(players=2), [ni.PythonBot(_creeper)] * 2, 0, count)
+    size = tournament.batch_size(games=games)
+
+    def work(seed: int) -> float:
+        return int(dataclasses.replace(tournament, seed=seed).play(range(size), size).moves.sum())
+
+    return work
+
+
+def _creeper(turn: ni.Turn) -> str:
+    """Makes one of the lowest raises, and calls a bid for over a third of the dice."""
+    doubts = turn.bid and 3 * (turn.bid.quantity or 0) > sum(turn.dice)
+    return "liar" if doubts else turn.rng.choice(turn.legal[:3])
+
+
+def plain_boxes(count: int, board: qlearn.Board) -> Work:
+    """Counts the moves of two plain players."""
+    player = qlearn.PythonPlayer(board, lambda turn: turn.rng.choice(turn.legal))
+    sides, games = [Side("player", "random", player, player)] * 2, np.arange(256 * count)
+
+    def work(seed: int) -> float:
+        config = boxes_evaluate.Config(seed=seed, devices=count)
+        return play_games(config, sides, games, len(games), opening=0, log=True)[1].size
+
+    return work
 
 
 def ni_rollouts(count: int, rollouts: int) -> Work:
@@ -187,38 +220,39 @@ def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int 
 
 
 def env_batch(count: int) -> int:
-    return count * (256 if backend.on_cpu() else 2**18)
+    return count * (512 if backend.on_cpu() else 2**18)
 
 
-def _environment(env: ni.Env | qlearn.Env, count: int, batch_size: int | None) -> Work:
+def _environment(
+    env: ni.Env | qlearn.Env, count: int, tuning: Tuning, batch_size: int | None
+) -> Work:
     size = batch_size or env_batch(count)
-    play = devices.over_games(_random_moves, count, BIT_OPERATIONS)
+    play = devices.over_games(_random_moves, count, tuning)
     return lambda seed: int(play(env, seed, np.arange(size))[0].sum())
 
 
 def _random_moves(env: ni.Env | qlearn.Env, key: Array, games: Array) -> tuple[Array, Array, Array]:
     """Returns each game's moves. Its observation and mask are outputs, so each is worked out."""
 
-    def move(state: Tree, key: Array, bits: Array) -> Tree:
+    def move(state: Tree, key: Array) -> Tree:
         if isinstance(env, ni.Env):
-            action = random_action(env.rules, ni.observe(state.game, state.current_player), bits)
+            action = random_action(env.rules, state.game, streams.bits(key))
         else:
-            action = random_line(env.board, state.game.drawn, (bits >> 8) / 2**24)
-        return env.step(state, action, key)
+            action = random_line(env.board, state.game.lines, streams.bits(key))
+        return env.step(state, lax.optimization_barrier(action), key)
 
-    def step(carry: tuple[Tree, Array], key: Array) -> tuple[tuple[Tree, Array], None]:
-        bits = jax.random.bits(key, games.shape, np.uint32)
-        state = jax.vmap(move)(carry[0], jax.random.split(key, len(games)), bits)
+    def step(carry: tuple[Tree, Array], number: Array) -> tuple[tuple[Tree, Array], None]:
+        state = jax.vmap(move)(carry[0], streams.for_move(seeds, number))
         return (state, carry[1] + ~state.illegal), None
 
-    keys = jax.random.split(jax.random.fold_in(threefry.unrolled(key), games[0]), ENV_MOVES + 1)
-    start = jax.vmap(env.init)(jax.random.split(keys[0], len(games)))
-    (state, moves), _ = lax.scan(step, (start, 0 * games), keys[1:])
+    seeds = streams.seed_of(keys := streams.child(key, games))
+    start: Tree = jax.vmap(env.init)(keys), 0 * games
+    (state, moves), _ = lax.scan(step, start, jnp.arange(ENV_MOVES))
     return moves, state.observation.sum(1), state.legal_action_mask.sum(1)
 
 
-def _evaluate(rules: ni.Rules, agent: ni.NI, position: Tree, key: Array, streams: Array) -> Tree:
+def _evaluate(rules: ni.Rules, agent: ni.NI, position: Tree, key: Array, numbers: Array) -> Tree:
     belief, observation = position
     return lax.map(
-        lambda n: agent.evaluate(rules, belief, observation, jax.random.fold_in(key, n)), streams
+        lambda n: agent.evaluate(rules, belief, observation, jax.random.fold_in(key, n)), numbers
     )

@@ -1,29 +1,52 @@
 """Timing a piece of work."""
 
 import contextlib
+import os
 import re
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 # Takes a seed, does the work to the end, and returns how many units it really did.
 Work = Callable[[int], float]
 Timing = dict[str, float | None]
+CAN_HOLD_TO_ONE_CORE = hasattr(os, "sched_setaffinity")
 
 
 def measure(
-    sides: Sequence[Callable[[], Work]], repeats: int, seconds: float, seed: int
+    sides: Sequence[Callable[[], Work]],
+    repeats: int,
+    seconds: float,
+    seed: int,
+    on_one_core: Collection[int] = (),
 ) -> list[Timing]:
     """Returns each side's units a second, in `repeats` spells of `seconds`.
 
-    The sides take turns, so that a slow minute on the machine falls on all of them.
+    The sides take turns, so that a slow minute on the machine falls on all of them. Some, by their
+    places, may be held `on_one_core`.
     """
     timers = [_Timer(prepare, seed) for prepare in sides]
     for _ in range(repeats):
-        for timer in timers:
-            timer.spell(seconds)
+        for place, timer in enumerate(timers):
+            with _one_core() if place in on_one_core else contextlib.nullcontext():
+                timer.spell(seconds)
     return [timer.result() for timer in timers]
+
+
+@contextlib.contextmanager
+def _one_core() -> Iterator[None]:
+    def allow(cores: set[int]) -> None:
+        for thread in Path("/proc/self/task").iterdir():
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread.name), cores)
+
+    allowed = os.sched_getaffinity(0)
+    allow({min(allowed)})
+    try:
+        yield
+    finally:
+        allow(allowed)
 
 
 class _Timer:

@@ -9,21 +9,23 @@ import jax.numpy as jnp
 import numpy as np
 
 from bluffbox_common import backend
-from bluffbox_common.compiling import BIT_OPERATIONS, WIDE_BIT_OPERATIONS
+from bluffbox_common.compiling import BIT_OPERATIONS, WIDE_OPERATIONS
 from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes_evaluate import MAX_BATCH, Config
 from experiments.flags.boxes import PLAYER_HELP
 from experiments.flags.config import Simulation
 from experiments.output import charts, stats, terminal
-from experiments.runs import compiling, devices, game_log, threefry
+from experiments.runs import compiling, devices, game_log
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
+from qlearn.game import words
 from qlearn.game.board import Board, describe
 from qlearn.game.notation import parse_board
 from qlearn.play import match
 from qlearn.players.base import Player, as_pytree
+from qlearn.players.plain import PythonPlayer
 from qlearn.table.player import TablePlayer
 
 SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
@@ -48,9 +50,11 @@ class Pairing(NamedTuple):
     repeats: bool = False  # whether every game from a seat is the same one
 
     def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the scores [G, 2] by seat, and with `log` the lines [G, L] from 1."""
+        """Returns the first seat's boxes [G], and with `log` the lines [G, L] from 1."""
         size, opening = self.config.batch_size or 1, self.config.opening or 0
-        return play_games(self.config, self.sides, np.arange(start, stop), size, opening, log)
+        return play_games(
+            self.config, self.sides, np.arange(start, stop, dtype=np.int32), size, opening, log
+        )
 
     @property
     def sides(self) -> list[Side]:
@@ -66,15 +70,20 @@ def play_games(
     """Plays `games` [G] as a batch of `size`. The first side moves first in the even ones."""
     # Wider vectors would add floats in another order.
     sums_floats = any(side.player.sums_floats for side in sides)
-    tuning = BIT_OPERATIONS if sums_floats else WIDE_BIT_OPERATIONS
+    tuning = BIT_OPERATIONS if sums_floats else WIDE_OPERATIONS
     play = devices.over_games(_play, config.devices or 1, tuning, opening, log)
     with compiling.blaming(flag for s in sides for flag in players.own_code(s.flag, s.name)):
-        found = play(tuple(side.compiled for side in sides), config.seed, np.resize(games, size))
-    scores, lines, forfeited_by = (x[: len(games)] for x in found)
-    for n in np.flatnonzero(forfeited_by >= 0)[:1]:
-        side = sides[int(forfeited_by[n] != games[n] % 2)]
+        padded = np.pad(games, (0, size - len(games)), constant_values=-1)
+        found = play(tuple(side.compiled for side in sides), config.seed, padded)
+    first_boxes, lines = (x[: len(games)] for x in found)
+    for n in np.flatnonzero(first_boxes < 0)[:1]:
+        side = sides[int(~first_boxes[n] != games[n] % 2)]
         raise InputError(f"in game {games[n]}, the {side.flag} {side.name} {side.player.failure()}")
-    return scores, lines
+    return first_boxes, lines
+
+
+def runs_python(both: Sequence[Player]) -> bool:
+    return any(isinstance(player, PythonPlayer) for player in both)
 
 
 def never_vary(config: Simulation, sides: Sequence[Side]) -> bool:
@@ -137,10 +146,10 @@ def pair(config: Config) -> Pairing:
 def usual_batch(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
     """A batch is a moment's work, so that Ctrl-C is prompt, and not much more than the match."""
     each = 1 if backend.on_cpu() else 64
-    if any(player.is_slow for player in both):
+    if any(player.one_at_a_time for player in both):
         return count * each * 4
     whole_match = 1 << (games // count).bit_length()
-    most = 1024 if logged or any(player.sums_floats for player in both) else 32768
+    most = 1024 if logged or any(one.sums_floats or one.is_slow for one in both) else 131072
     return count * min(max(whole_match, 1024), each * most, MAX_BATCH // count)
 
 
@@ -153,14 +162,15 @@ def _work(run: Run, pairing: Pairing) -> Result:
     config, boxes = pairing.config, pairing.player.board.boxes
 
     def advance(tally: Tally, start: int, stop: int) -> Tally:
-        scores, lines = pairing.play(start, stop, config.log_games)
+        first_boxes, lines = pairing.play(start, stop, config.log_games)
+        scores = first_boxes, boxes - first_boxes
         for seat, games in enumerate(tally["boxes_won"]):
-            games += np.bincount(scores[(start + seat) % 2 :: 2, seat], minlength=boxes + 1)
+            games += np.bincount(scores[seat][(start + seat) % 2 :: 2], minlength=boxes + 1)
         if config.log_games:
             games = (
                 {"game": n, "seat": SEATS[n % 2], "lines": moves, "scores": score}
                 for n, moves, score in zip(
-                    range(start, stop), lines.tolist(), scores.tolist(), strict=True
+                    range(start, stop), lines.tolist(), np.transpose(scores).tolist(), strict=True
                 )
             )
             tally["log_size"] = game_log.append(run, tally["log_size"], games)
@@ -168,7 +178,8 @@ def _work(run: Run, pairing: Pairing) -> Result:
 
     tally = {"boxes_won": np.zeros((2, boxes + 1), np.int64), "log_size": np.zeros((), np.int64)}
     with game_log.writing(run):
-        plan = Plan("games", 2 * config.games, config.batch_size or 1)
+        paced = 2 * runs_python((pairing.player, pairing.opponent))
+        plan = Plan("games", 2 * config.games, config.batch_size or 1, paced=paced)
         tally = run_chunks(run, plan, tally, advance)
     result = {
         "board": config.board,
@@ -221,13 +232,11 @@ def _record(games: np.ndarray, repeats: bool) -> Result:
 
 def _play(
     opening: int, log: bool, both: tuple[Player, Player], key: jax.Array, indices: jax.Array
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    ends, actions = match.play_games(*both, threefry.unrolled(key), indices, opening)
-    return (
-        ends.scores,
-        actions[:, : None if log else 0] + 1,
-        jnp.where(ends.illegal, ends.current_player, -1),
-    )
+) -> tuple[jax.Array, jax.Array]:
+    """Returns the first seat's boxes, or ~seat for one that forfeits. A number of -1 is padding."""
+    ends, actions = match.play_batch(*both, key, indices, indices >= 0, opening)
+    first_boxes = jnp.where(ends.illegal, ~ends.current_player, words.count(ends.boxes[0]))
+    return jnp.int8(first_boxes), actions[:, : None if log else 0] + 1
 
 
 def summary(result: Result) -> terminal.Summary:

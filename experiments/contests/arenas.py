@@ -45,6 +45,7 @@ class Arena(abc.ABC):
 
     Attributes:
         size: The games of one batch.
+        runs_python: Whether an entrant is in plain Python, and so of unknown speed.
         can_draw: Whether a game can be drawn.
         repeating: The tables at which every game from a seat is the same one.
         luck_measures: The N of `Played.luck`.
@@ -53,6 +54,7 @@ class Arena(abc.ABC):
     """
 
     size: int
+    runs_python: bool
     can_draw = False
     repeating: Collection[tuple[int, ...]] = ()
     luck_measures = 0
@@ -67,6 +69,7 @@ class Arena(abc.ABC):
 class Dice(Arena):
     def __init__(self, tournament: Tournament, size: int):
         self.tournament, self.size, self.settled = tournament, size, {}
+        self.runs_python = tournament.runs_python
         self.facts = {"rules": dataclasses.asdict(tournament.rules)}
         if tournament.series > 1:
             self.facts["series"] = tournament.series
@@ -89,6 +92,7 @@ class Boxes(Arena):
             loaded[spec] = players.load("players", spec, board, None)
             board = loaded[spec].board
         self.players = [loaded[spec] for spec in specs]
+        self.runs_python = evaluate.runs_python(self.players)
         self.entrants, distinct = OneOf.of(self.players), sorted(set(map(tuple, tables)))
         tried = () if config.opening else distinct
         fixed = {table for table in tried if evaluate.never_vary(config, self._sides(table))}
@@ -116,8 +120,8 @@ class Boxes(Arena):
 
     def _scores(self, table: np.ndarray, games: np.ndarray) -> np.ndarray:
         sides = self._sides(table)
-        scores, _ = evaluate.play_games(self.config, sides, games, self.size, self.opening, False)
-        return (1 + np.sign(scores[:, 0] - scores[:, 1]) * (1 - 2 * (games % 2))) / 2
+        boxes, _ = evaluate.play_games(self.config, sides, games, self.size, self.opening, False)
+        return (1 + np.sign(boxes - self.players[0].board.boxes / 2) * (1 - 2 * (games % 2))) / 2
 
 
 def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) -> Arena:

@@ -90,7 +90,9 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
     look = max(LOOK // config.series, 2)
     chunk = look * max(arena.size * tables.shape[1] // look, 1)
     most = (config.games or config.max_games) // config.series
-    plan = Plan("games", most, chunk, units_per_step=2 * config.series)
+    plan = Plan(
+        "games", most, chunk, units_per_step=2 * config.series, paced=look * arena.runs_python
+    )
     state = run_chunks(
         run, plan, start(arena.luck_measures), advance, enough=lambda state: bool(state["stopped"])
     )

@@ -94,7 +94,8 @@ def _work(
     # For each table, each entrant's score. Then come the draws if there can be any, or for series
     # the squares of their scores.
     tally = np.zeros((len(distinct), len(names) + (arena.can_draw or length > 1)))
-    tally = run_chunks(run, Plan("games", total, arena.size, length), tally, advance)
+    plan = Plan("games", total, arena.size, length, paced=2 * arena.runs_python)
+    tally = run_chunks(run, plan, tally, advance)
     won, draws = tally[:, : len(names)], tally[:, -1] * arena.can_draw
     repeating = np.ones(len(distinct), bool)
     np.logical_and.at(

@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from bluffbox_common import formats
+from bluffbox_common import formats, pytrees
 from bluffbox_common.errors import InputError
 from experiments.dice import fit_quality
 from experiments.dice.fit_data import Split
@@ -14,17 +14,19 @@ from ni.fitting import cloning
 from ni.fitting.cloning import Cloner
 from ni.selfplay.agent import SelfPlay
 
+MOVES = 256  # in a step
+
 
 def after_steps(cloner: Cloner, data: Split, config: Config, numbers: range) -> Cloner:
     """Takes the gradient steps with those `numbers`, at a rate that falls to zero over the run."""
     rates = (config.learning_rate or 0) * (1 - np.array(numbers) / (config.steps or 1))
     random = np.random.RandomState([config.seed, numbers.start])
-    return cloning.after_steps(cloner, data.examples, rates, random)
+    return cloner.after_steps([data.examples], rates, MOVES, random)
 
 
 def finish(run: Run, cloner: Cloner, data: Split) -> Result:
     """Saves the network as an agent, and judges it on the moves that were kept out."""
-    weights = jax.device_get(cloner.weights)
+    weights = pytrees.rows(jax.device_get(cloner).weights, 0)
     if not all(np.isfinite(part).all() for part in weights.values()):
         raise InputError("the fit diverged; lower --learning_rate")
     assert run.folder is not None

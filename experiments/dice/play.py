@@ -187,7 +187,11 @@ def _logged(position: Position) -> LoggedRound:
 
 @jit(static="rules")
 def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
-    return engine.roll(rules, jax.random.fold_in(jax.random.key(seed), round_number), dice)
+    """Returns the hands [P, F]. A saved game holds only its seed, so these must never change."""
+    key, most = jax.random.fold_in(jax.random.key(seed), round_number), max(rules.dice)
+    shown = jax.random.bits(key, (rules.players, most)) % rules.faces
+    held = np.arange(most) < dice[:, None]
+    return (jax.nn.one_hot(shown, rules.faces, dtype=np.int32) * held[..., None]).sum(1)
 
 
 def summary(result: Result) -> terminal.Summary:

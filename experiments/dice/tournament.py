@@ -56,7 +56,8 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
     tally = {"wins": np.zeros(len(names), np.int64), "moves": zero, "log_size": zero}
     tally |= tournament_series.empty(config.series, len(names)) if in_series else {}
     with game_log.writing(run):
-        tally = run_chunks(run, Plan("games", count, size, config.series), tally, advance)
+        plan = Plan("games", count, size, config.series, paced=2 * tournament.runs_python)
+        tally = run_chunks(run, plan, tally, advance)
     through = tournament_series.result(tally, count) if in_series else {}
     result: Result = {
         "games": config.games,

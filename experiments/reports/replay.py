@@ -80,12 +80,13 @@ def _boxes_game(folder: Path, index: int) -> Result:
     _check(index, 2 * played.games)
 
     def play() -> Result:
-        scores, lines = boxes_evaluate.pair(played).play(index, index + 1, log=True)
+        pairing = boxes_evaluate.pair(played)
+        (first_boxes,), lines = pairing.play(index, index + 1, log=True)
         return {
             "game": index,
             "seat": boxes_evaluate.SEATS[index % 2],
             "lines": lines[0].tolist(),
-            "scores": scores[0].tolist(),
+            "scores": [int(first_boxes), pairing.player.board.boxes - int(first_boxes)],
         }
 
     own_code = players.own_code("player", played.player) + players.own_code(

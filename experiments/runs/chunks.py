@@ -10,13 +10,14 @@ import numpy as np
 
 from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import InputError
-from bluffbox_common.migrations import checkpoints, flags
+from bluffbox_common.migrations import checkpoints, flags, games
 from bluffbox_common.pytrees import Tree
 from experiments.output import terminal
 from experiments.runs import devices, signals, stored
 from experiments.runs.folder import Run
 
 State = TypeVar("State")
+PACE_SECONDS = 3
 
 
 class Plan(NamedTuple):
@@ -28,10 +29,17 @@ class Plan(NamedTuple):
     units_per_step: int = 1
     marks: Collection[int] = ()  # steps at which to cut as well, and call `at_mark`
     open_ended: bool = False  # The total is only a bound, and the state's arrays change in size.
+    # For work of unknown speed, such as a user's Python, whose result the cuts do not change. If it
+    # is not 0, a chunk is cut short at a multiple of this, so as to take about `PACE_SECONDS`.
+    paced: int = 0
 
-    def next_cut(self, done: int) -> int:
-        next_multiple = done - done % self.chunk + self.chunk
-        return min(self.total, next_multiple, *(mark for mark in self.marks if mark > done))
+    def next_cut(self, done: int, speed: float) -> int:
+        """Takes the steps a second of the last chunk, or 0 before the first."""
+        end = done - done % self.chunk + self.chunk
+        if self.paced:
+            in_time = int(devices.from_first(np.int64(done + speed * PACE_SECONDS)))
+            end = min(done + self.chunk, in_time - in_time % self.paced + self.paced)
+        return min(self.total, end, *(mark for mark in self.marks if mark > done))
 
 
 def run_chunks(
@@ -56,7 +64,7 @@ def run_chunks(
         signals.held_back() as stop,
     ):
         while done < plan.total and not enough(state):
-            end = plan.next_cut(done)
+            end = plan.next_cut(done, stopwatch.last_speed / plan.units_per_step)
             with stopwatch.timing((end - done) * plan.units_per_step):
                 state = jax.block_until_ready(advance(state, done, end))
             if end in plan.marks:
@@ -86,12 +94,14 @@ class _Stopwatch:
         self.first_seconds: float | None = None
         self.later_seconds = 0.0
         self.later_units = 0
+        self.last_speed = 0.0
 
     @contextlib.contextmanager
     def timing(self, units: int) -> Iterator[None]:
         began = time.perf_counter()
         yield
         seconds = time.perf_counter() - began
+        self.last_speed = units / max(seconds, 1e-6)
         if self.first_seconds is None:
             self.first_seconds = seconds
         else:
@@ -149,6 +159,7 @@ def _read(run: Run, archive: storage.Archive, plan: Plan, fresh: State) -> tuple
         raise InputError(f"{archive.path} belongs to a run with other settings; move it away")
     if (migrated := checkpoints.migrated(run.config.command, archive, _named(fresh))) is None:
         return 0, fresh
+    migrated |= games.migrated(archive, fresh).arrays
 
     def array(name: str, like: Any) -> Any:
         if name in migrated:

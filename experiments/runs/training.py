@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.learner import LearnerSetup, Metrics
@@ -231,7 +231,7 @@ def _train(
     axis: str | None,
 ) -> Carried:
     def one_step(number: Array, carried: Carried) -> Carried:
-        key = jax.random.fold_in(_keys(seed)[1], number)
+        key = streams.child(_keys(seed)[1], number)
         options = {"axis": axis} if axis else {}
         state, metrics = _step(learner, env, carried["learner"], key, **options)
         sums = {

@@ -3,12 +3,12 @@
 import dataclasses
 from typing import ClassVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common import streams
 from ni.agents.base import Memory, PolicyAgent
 from ni.game import engine
 from ni.game.engine import NO_BID, Observation
@@ -29,7 +29,7 @@ class Random(PolicyAgent):
         return observation.legal_action_mask / observation.legal_action_mask.sum()
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
-        return random_action(rules, observation, jax.random.bits(key, dtype=jnp.uint32))
+        return random_action(rules, observation, streams.bits(key))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,10 +65,10 @@ class EI(ZI):
         return normal_odds(rules, *reading.unseen_moments(rules, chances, own))
 
 
-def random_action(rules: Rules, observation: Observation, bits: Array) -> Array:
+def random_action(rules: Rules, observation: Observation | engine.State, bits: Array) -> Array:
     """Returns the legal action that 32 random `bits` pick."""
     bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
-    opening, in_play = bid == NO_BID, observation.dice.sum()
+    opening, in_play = bid == NO_BID, sum(engine.counts(observation))
     listed, passed = possible_bids(rules)
     barred = opening & ~palifico & (not rules.effective.wild_opening)
     if not rules.effective.wild_bids:

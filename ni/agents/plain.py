@@ -1,19 +1,21 @@
-"""Bots written in plain Python. Compiled games call back to them, one turn at a time."""
+"""Bots written in plain Python. Compiled games call back to them, a batch at a time."""
 
 import dataclasses
 import functools
+import itertools
 import random
-from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
-import jax
 import numpy as np
 from jax import Array
 
+from bluffbox_common import pytrees, streams
 from bluffbox_common.callbacks import ask_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.packing import with_fields
 from bluffbox_common.pytrees import static
+from ni.agents import rounds
 from ni.agents.base import Agent, Memory
 from ni.agents.rounds import Log, PastGames, PastRound
 from ni.game import notation
@@ -62,16 +64,11 @@ _failures: dict[tuple[Agent, bytes], str] = {}
 class PythonBot(Agent):
     """Plays `function`, which takes a `Turn` and returns a move in any form that people type."""
 
-    games_at_once: ClassVar[int] = 1
-
     function: Callable[[Turn], str] = static()
     _games: int = dataclasses.field(default=1, init=False, repr=False)  # that its log has room for
 
     def start(self, rules: Rules) -> Log:
-        # A round costs a die, but a right calza gives one back.
-        in_a_game = sum(rules.dice) * (4 if rules.exact == "calza" else 1)
-        rounds = self._games * (1 if rules.one_round else in_a_game)
-        return Log.empty(rules, min(rounds, MOST_ROUNDS))
+        return Log.empty(rules, min(self._games * rounds.most_rounds(rules), MOST_ROUNDS))
 
     def next_game(self, rules: Rules, memory: Log) -> Log:
         return memory._replace(game=memory.game + (memory.ended > 0))
@@ -84,35 +81,41 @@ class PythonBot(Agent):
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         ask, legal = functools.partial(self.ask, rules), observation.legal_action_mask
-        return ask_host(ask, legal, observation, seed_of(key), memory)
+        return ask_host(ask, legal, observation, streams.bits(key), memory)
 
     def ask(
-        self, rules: Rules, observation: Observation, seed: Array, log: Memory = ()
-    ) -> np.int32:
-        """Returns the bot's action, or -1 if it fails or has no move. `log` is its memory."""
-        log, observation = jax.tree.map(np.asarray, (log, observation))
-        if not observation.legal_action_mask.any():
-            return np.int32(-1)
-        try:
-            move = self.function(_turn(rules, log, observation, int(seed)))
-        except (Exception, SystemExit, KeyboardInterrupt) as error:
-            failure = f"raised {type(error).__name__}: {error}"
-        else:
+        self, rules: Rules, rows: np.ndarray, seen: Observation, seeds: np.ndarray, logs: Memory
+    ) -> list[int]:
+        """Returns the bot's action, or -1 where it fails, in some `rows` of NumPy arrays [G, ...].
+
+        `logs` are its memories.
+        """
+        exactly: dict[str, int] = {
+            move: action for action, move in enumerate(notation.all_moves(rules))
+        }
+
+        def action(row: int, turn: Turn) -> int:
             try:
-                return np.int32(notation.legal_action(move, rules, observation))
-            except InputError as error:
-                failure = f"played {move!r}, but {error}"
-        _failures[self, _fingerprint(observation)] = failure
-        return np.int32(-1)
+                move = self.function(turn)
+            except (Exception, SystemExit, KeyboardInterrupt) as error:
+                failure = f"raised {type(error).__name__}: {error}"
+            else:
+                if isinstance(move, str) and move in exactly and masks[row, exactly[move]]:
+                    return exactly[move]
+                try:
+                    return notation.legal_action(move, rules, pytrees.rows(seen, row))
+                except InputError as error:
+                    failure = f"played {move!r}, but {error}"
+            _failures[self, _fingerprint(pytrees.rows(seen, row))] = failure
+            return -1
+
+        masks = seen.legal_action_mask
+        return list(map(action, rows.tolist(), _turns(rules, rows, seen, seeds, logs)))
 
 
 def for_series(agent: Agent, games: int) -> Agent:
     """Gives a plain bot room to remember so many games. Any other agent is returned as it is."""
     return with_fields(agent, _games=games) if isinstance(agent, PythonBot) else agent
-
-
-def seed_of(key: Array) -> Array:
-    return jax.random.bits(key, dtype=np.uint32)
 
 
 def illegal_move(agent: Agent, observation: Observation) -> str:
@@ -121,26 +124,36 @@ def illegal_move(agent: Agent, observation: Observation) -> str:
     return failure or "played an illegal action"
 
 
-def _turn(rules: Rules, log: Log, observation: Observation, seed: int) -> Turn:
-    made = np.flatnonzero(np.asarray(observation.bidders) >= 0)
-    bids = tuple((int(observation.bidders[bid]), notation.all_moves(rules)[bid]) for bid in made)
-    past = PastGames(rules, int(observation.seat), log)
-    return Turn(
-        rules=rules,
-        seat=int(observation.seat),
-        hand=notation.to_faces(observation.hand),
-        dice=tuple(observation.dice.tolist()),
-        bids=bids,
-        bid=bids[-1][1] if bids else None,
-        legal=tuple(
-            notation.all_moves(rules)[action]
-            for action in np.flatnonzero(observation.legal_action_mask)
-        ),
-        palifico=bool(observation.palifico),
-        rng=random.Random(seed),
-        rounds=past.rounds(int(log.game)) if log else (),
-        games=past if log and log.game else (),
+def _turns(
+    rules: Rules, rows: np.ndarray, seen: Observation, seeds: np.ndarray, logs: Memory
+) -> Iterator[Turn]:
+    """Converts each array in one go, as NumPy is slow to read one number at a time."""
+    reader, moves, seats = rounds.reader(rules), notation.all_moves(rules), seen.seat[rows].tolist()
+    past = reader.of_games(logs, rows, seats) if logs else [()] * len(rows)
+    in_series = (logs.game[rows] > 0).tolist() if logs else [False] * len(rows)
+    dice, palifico, seed = (x[rows].tolist() for x in (seen.dice, seen.palifico, seeds))
+    hands, masks = (
+        list(map(bytes, x[rows].astype("i1"))) for x in (seen.hand, seen.legal_action_mask)
     )
+    made = (bidders := seen.bidders[rows]) >= 0
+    actions = np.nonzero(made)[1].tolist()
+    every_bid = zip(bidders[made].tolist(), map(moves.__getitem__, actions), strict=True)
+    legal = {mask: tuple(itertools.compress(moves, mask)) for mask in set(masks)}
+    for n, (row, count) in enumerate(zip(rows.tolist(), made.sum(1).tolist(), strict=True)):
+        bids = tuple(itertools.islice(every_bid, count))
+        yield Turn(
+            rules=rules,
+            seat=seats[n],
+            hand=rounds.faces_in(hands[n]),
+            dice=tuple(dice[n]),
+            bids=bids,
+            bid=bids[-1][1] if bids else None,
+            legal=legal[masks[n]],
+            palifico=palifico[n],
+            rng=random.Random(seed[n]),
+            rounds=past[n],
+            games=PastGames(reader, seats[n], logs, row) if in_series[n] else (),
+        )
 
 
 def _fingerprint(observation: Observation) -> bytes:

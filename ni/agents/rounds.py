@@ -1,6 +1,7 @@
 """The rounds that a plain-Python bot has seen: kept as arrays, and shown to it as tuples."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +15,10 @@ from ni.game import notation
 from ni.game.engine import Observation
 from ni.game.notation import Move
 from ni.game.rules import Rules
+
+GAMES_KEPT = 8192  # as tuples, at about 4 kB each
+DEEPEST = 64  # The rounds that are read by recursion, for which Python has a limit.
+NOBODY = 255  # -1 as a byte
 
 
 class PastRound(NamedTuple):
@@ -99,46 +104,101 @@ class Log(NamedTuple):
         )
 
 
+def most_rounds(rules: Rules) -> int:
+    """Returns the rounds of one game. Each costs a die, but a right calza gives one back."""
+    return 1 if rules.one_round else sum(rules.dice) * (4 if rules.exact == "calza" else 1)
+
+
+class Reader:
+    """Turns logs of NumPy arrays into `PastRound`s.
+
+    A bot is shown the same rounds on turn after turn, so each game's are kept, by their bytes.
+    """
+
+    def __init__(self, rules: Rules):
+        self.players, self.faces, self.moves = rules.players, rules.faces, notation.all_moves(rules)
+        self.width = rules.players * (1 + rules.faces) + 3 + rules.num_bids
+        self.liar = rules.liar_action
+        self._kept = functools.lru_cache(GAMES_KEPT)(self._rounds)
+
+    def of_games(
+        self, logs: Log, rows: np.ndarray, seats: list[int]
+    ) -> list[tuple[PastRound, ...]]:
+        """Returns the rounds of the game under way in some `rows` of `logs` [G]."""
+        size, ended = logs.rows.game.shape[1], logs.ended[rows]
+        # Games are numbered in order, so the rounds of the latest come last.
+        is_current = logs.rows.game[rows] == logs.game[rows, None]
+        age = (ended[:, None] - 1 - np.arange(size)) % size
+        counts = np.sum(is_current & (age < np.minimum(ended, size - 1)[:, None]), 1)
+        at = (ended - counts)[:, None] + np.arange(counts.max())
+        table = self._as_bytes(pytrees.rows(logs.rows, (rows[:, None], at % size)))
+        games = zip(table, counts.tolist(), seats, strict=True)
+        return [self._kept(seat, game[:count].tobytes()) for game, count, seat in games]
+
+    def of_rows(self, rows: _Rows, seat: int) -> tuple[PastRound, ...]:
+        return self._kept(seat, self._as_bytes(rows).tobytes())
+
+    def _as_bytes(self, rows: _Rows) -> np.ndarray:
+        ending = np.stack([rows.caller, rows.call - self.liar, rows.palifico], -1)
+        hands = rows.hands.reshape(*rows.caller.shape, self.players * self.faces)
+        parts = ending, rows.dice, hands, rows.bidders
+        return np.concatenate(parts, -1, dtype=np.int8, casting="unsafe")
+
+    def _rounds(self, seat: int, game: bytes) -> tuple[PastRound, ...]:
+        if len(game) > DEEPEST * self.width:  # Only calza makes a game so long.
+            half = len(game) // self.width // 2 * self.width
+            return self._kept(seat, game[:half]) + self._kept(seat, game[half:])
+        if not game:
+            return ()
+        return *self._kept(seat, game[: -self.width]), self._round(seat, game[-self.width :])
+
+    def _round(self, seat: int, row: bytes) -> PastRound:
+        players, faces = self.players, self.faces
+        (caller, call, palifico), dice = row[:3], row[3 : 3 + players]
+        hands, bidders = row[3 + players :][: players * faces], row[3 + players * (1 + faces) :]
+        made = [(place, bid) for bid, place in enumerate(bidders) if place != NOBODY]
+        made.append((caller, self.liar + call))
+        places = [(other - seat) % players for other in range(players)]
+        shown = (faces_in(hands[place * faces :][:faces]) for place in places)
+        return PastRound(
+            dice=tuple(dice[place] for place in places),
+            moves=tuple(((seat + place) % players, self.moves[action]) for place, action in made),
+            hands=tuple(shown) if any(hands) else None,
+            palifico=bool(palifico),
+        )
+
+
+reader = functools.lru_cache(2)(Reader)
+faces_in = functools.lru_cache(2**14)(notation.to_faces)  # of a hand's counts, as bytes
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class PastGames(Sequence[tuple[PastRound, ...]]):
-    """The games in a log of NumPy arrays, up to the one under way. Each is read on demand."""
+    """The earlier games in one `row` of `logs` [G]. Each is read on demand."""
 
-    rules: Rules
+    reader: Reader
     seat: int
-    log: Log
+    logs: Log
+    row: int
 
     def __len__(self) -> int:
         return len(self._numbers())
 
     def __getitem__(self, index: Any) -> Any:
         found = self._numbers()[index]
-        return tuple(map(self.rounds, found)) if isinstance(found, range) else self.rounds(found)
+        return tuple(map(self._game, found)) if isinstance(found, range) else self._game(found)
 
-    def rounds(self, game: int) -> tuple[PastRound, ...]:
+    def _game(self, number: int) -> tuple[PastRound, ...]:
         kept = self._kept()
-        return tuple(map(self._round, kept[self.log.rows.game[kept] == game]))
+        its = kept[self.logs.rows.game[self.row, kept] == number]
+        return self.reader.of_rows(pytrees.rows(self.logs.rows, (self.row, its)), self.seat)
 
     def _kept(self) -> np.ndarray:
-        size, ended = len(self.log.rows.game), int(self.log.ended)
+        size, ended = self.logs.rows.game.shape[1], int(self.logs.ended[self.row])
         return np.arange(max(ended - size + 1, 0), ended) % size
 
     def _numbers(self) -> range:
         """Once the ring is full, its oldest game may have lost rounds, and is left out."""
-        kept = self._kept()
-        first = int(self.log.rows.game[kept[0]]) + 1 if len(kept) < self.log.ended else 0
-        return range(first, int(self.log.game))
-
-    def _round(self, at: int) -> PastRound:
-        rules, row = self.rules, pytrees.rows(self.log.rows, at)
-        made: list[tuple[Any, Any]] = [
-            (row.bidders[bid], bid) for bid in np.flatnonzero(row.bidders >= 0)
-        ]
-        moves = (
-            ((self.seat + int(place)) % rules.players, notation.all_moves(rules)[int(action)])
-            for place, action in [*made, (row.caller, row.call)]
-        )
-        seats = np.arange(rules.players) - self.seat
-        hands = (
-            tuple(map(notation.to_faces, row.hands[seats].tolist())) if row.hands.any() else None
-        )
-        return PastRound(tuple(row.dice[seats].tolist()), tuple(moves), hands, bool(row.palifico))
+        kept, games = self._kept(), self.logs.rows.game[self.row]
+        first = int(games[kept[0]]) + 1 if len(kept) < self.logs.ended[self.row] else 0
+        return range(first, int(self.logs.game[self.row]))

@@ -85,9 +85,9 @@ def chances(
 
 def of_one_game(
     rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
-) -> tuple[np.ndarray, tuple[Decision, Chances]]:
-    """Returns both of those at once, in blocks that suit a few rounds."""
-    return look_at_moves(rules, rounds, _both_under(principles), 16, model)
+) -> tuple[np.ndarray, tuple[Decision, Chances, tuple[Observation, Array]]]:
+    """Returns both of those at once, and each observation and action. It suits a few rounds."""
+    return look_at_moves(rules, rounds, _all_under(principles), 16, model)
 
 
 def with_floor(chances: np.ndarray | Array, legal: np.ndarray | Array) -> np.ndarray:
@@ -95,9 +95,10 @@ def with_floor(chances: np.ndarray | Array, legal: np.ndarray | Array) -> np.nda
 
 
 @functools.lru_cache(4)
-def _both_under(principles: tuple[Principle, ...]) -> Look[tuple[Decision, Chances]]:
-    def look(*given: Any) -> tuple[Decision, Chances]:
-        return _decision(*given), _chances_under(principles)(*given)
+def _all_under(principles: tuple[Principle, ...]) -> Look[Any]:
+    def look(rules: Rules, view: View, observation: Observation, action: Array, *rest: Any) -> Any:
+        given: Any = rules, view, observation, action, *rest
+        return _decision(*given), _chances_under(principles)(*given), (observation, action)
 
     return look
 

@@ -1,6 +1,7 @@
 """What NI learns of its opponents from game to game. It runs on the host, between games.
 
-Each game is first a test: the principles fitted so far predict its moves, beside NI's own
+It keeps two models of each: a response principle, and a policy network, which `cloning` fits.
+Each game is first a test: the models fitted so far predict its moves, beside NI's own
 family. Their gain on such games sets the trust in them, and a run of losses shows a change of
 style. Then the game joins the moves that are kept, and the fit takes a fixed number of steps.
 
@@ -20,16 +21,20 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
+from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
-from ni.fitting import evidence, likelihood
+from ni.fitting import cloning, evidence, likelihood
+from ni.fitting.cloning import Cloner, Example
 from ni.fitting.evidence import Decision
-from ni.fitting.rounds import Round
+from ni.fitting.rounds import Round, in_blocks
+from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.naive import opponent_models
 from ni.naive.opponent_models import OpponentModels
 from ni.naive.principles import policies, saved
 from ni.naive.principles.family import Family
 from ni.naive.principles.fitted import Model
+from ni.selfplay import agent as selfplay
 
 MOST_MOVES = 8192  # kept of all the opponents together, at 4 kB each
 MOST_ROUNDS = 256  # of one game
@@ -38,8 +43,21 @@ RATE = 0.004
 SHARED_PULL, OWN_PULL = 20, 100  # toward no change: a normal prior's precision for each weight
 HALF_LIFE, UNSEEN = 200, 20  # in moves: of a gain, and of no gain that it starts with
 LEAST_GAIN, FULL_GAIN = 0.06, 0.18  # a move, between which the trust rises
-MOST_TRUST = 0.95
+FIRST_LEAD, LEAST_LEAD, FULL_LEAD = -0.2, -0.02, 0.02  # of the network: at the start, and as above
+MOST_TRUST, MOST_NETWORK_TRUST = 0.95, 0.99
+NETWORK_STEPS, NETWORK_MOVES = 32, 64
 CHANGE = 12.0  # the log-likelihood that a principle loses to the family before it is given up
+
+
+class Seen(NamedTuple):
+    """One player in one game. The fields are as in `Opponent`, but for this game alone."""
+
+    moves: Decision
+    examples: Example
+    suits: np.ndarray
+    gain: float
+    network_gain: float
+    likeness: float
 
 
 class Opponent(NamedTuple):
@@ -47,18 +65,24 @@ class Opponent(NamedTuple):
 
     Attributes:
         moves: Its latest, if any have been seen.
+        examples: The same, as a network sees them.
         games: Those in which it was seen, since any change of style.
         suits: [K] The log-likelihood of those games under each shipped style.
         gains: The log-likelihood by which its principle has led the family, with old games faded.
+        network_gains: The same for its network.
+        likeness: The same for the network before any fit, so how much it plays like one.
         tested: The moves that this is over, faded alike.
         doubt: The most that its principle has lost over some latest games: Page's CUSUM.
         changed: Whether it has ever changed its style.
     """
 
     moves: Decision | None = None
+    examples: Example | None = None
     games: int = 0
     suits: np.ndarray | float = 0
     gains: float = 0
+    network_gains: float = 0
+    likeness: float = 0
     tested: float = 0
     doubt: float = 0
     changed: bool = False
@@ -68,26 +92,49 @@ class Opponent(NamedTuple):
         return self.gains / (self.tested + UNSEEN)
 
     @property
-    def trust(self) -> float:
-        return MOST_TRUST * float(
-            np.clip((self.gain - LEAST_GAIN) / (FULL_GAIN - LEAST_GAIN), 0, 1)
-        )
+    def network_trust(self) -> float:
+        """It follows the network's lead over both other models, plus the player's `likeness`.
 
-    def after(self, moves: Decision, suits: np.ndarray, gained: float, most: int) -> "Opponent":
-        """Takes its moves in a game, and the gain on them. The `most` latest are kept."""
-        count = len(moves.choice)
-        if self.moves is None:
-            return Opponent(pytrees.rows(moves, slice(-most, None)), 1, suits, changed=self.changed)
-        # Only a principle that has been trusted can be let down.
-        doubt = max(self.doubt - gained, 0) if self.trust > MOST_TRUST / 2 or self.doubt else 0
-        if doubt > CHANGE:
-            return Opponent(changed=True).after(moves, suits, 0, most)
-        fading = 0.5 ** (count / HALF_LIFE)
-        return self._replace(
-            moves=pytrees.rows(pytrees.joined([self.moves, moves]), slice(-most, None)),
+        With a network NI keeps near its own policy's moves, whereas the sweep tries them all. A
+        player who is unlike any network loses more to the sweep, even if it predicts less well.
+        """
+        leads = self.network_gains - max(self.gains, 0) + self.likeness + FIRST_LEAD * UNSEEN
+        return MOST_NETWORK_TRUST * _ramp(leads / (self.tested + UNSEEN), LEAST_LEAD, FULL_LEAD)
+
+    @property
+    def trust(self) -> float:
+        """That in its principle, which has what the network leaves."""
+        return max(MOST_TRUST - self.network_trust, 0) * _ramp(self.gain, LEAST_GAIN, FULL_GAIN)
+
+    def after(self, game: "Seen", most: int) -> "Opponent":
+        """Takes what a game showed of it. The `most` latest moves are kept."""
+
+        def latest(earlier: Tree, new: Tree) -> Tree:
+            both = new if earlier is None else pytrees.joined([earlier, new])
+            return pytrees.rows(both, slice(-most, None))
+
+        # A network's inputs have a row for each face, so those of other dice cannot be joined.
+        fits = self.examples and self.examples.made.shape[1] == game.examples.made.shape[1]
+        kept = self._replace(
+            moves=latest(self.moves, game.moves),
+            examples=latest(self.examples if fits else None, game.examples),
             games=self.games + 1,
-            suits=self.suits + suits,
-            gains=fading * self.gains + gained,
+            suits=self.suits + game.suits,
+        )
+        if self.moves is None:
+            return kept
+        # Only a model that has been trusted can be let down.
+        is_trusted = self.trust + self.network_trust > MOST_TRUST / 2 or self.doubt
+        gained = game.network_gain if self.network_trust > self.trust else game.gain
+        doubt = max(self.doubt - gained, 0) if is_trusted else 0
+        if doubt > CHANGE:
+            return Opponent(changed=True).after(game, most)
+        count = len(game.moves.choice)
+        fading = 0.5 ** (count / HALF_LIFE)
+        return kept._replace(
+            gains=fading * self.gains + game.gain,
+            network_gains=fading * self.network_gains + game.network_gain,
+            likeness=fading * self.likeness + game.likeness,
             tested=fading * self.tested + count,
             doubt=doubt,
         )
@@ -102,6 +149,7 @@ class OnlineFitter:
         opponents: In the order of the belief's rows.
         changes: To the shipped styles. The last of its heads is the one that all share.
         moments: Adam's.
+        cloner: The fit of the networks.
         refits: How many there have been, which seeds the next.
     """
 
@@ -109,6 +157,7 @@ class OnlineFitter:
     opponents: tuple[Opponent, ...]
     changes: Model
     moments: Tree
+    cloner: Cloner
     refits: int = 0
 
     @classmethod
@@ -117,12 +166,18 @@ class OnlineFitter:
         import optax  # It is slow to import, and most NIs never learn.
 
         moments = optax.ScaleByAdamState(np.int32(0), changes, changes)
-        return cls(family, (Opponent(),) * opponents, changes, moments)
+        return cls(family, (Opponent(),) * opponents, changes, moments, Cloner.of(opponents))
 
     @property
     def models(self) -> OpponentModels:
-        trust = np.array([one.trust for one in self.opponents], np.float32)
-        return OpponentModels(_model(_styles(self.opponents), self.changes), trust)
+        trusts = np.array([(one.trust, one.network_trust) for one in self.opponents], np.float32)
+        own = jax.tree.map(lambda x: x[None], selfplay.shipped().weights)
+        return OpponentModels(
+            model=_model(_styles(self.opponents), self.changes),
+            trust=trusts[:, 0],
+            networks=pytrees.joined([own, self.cloner.weights]),
+            network_trust=trusts[:, 1],
+        )
 
     def after_own_game(self, rules: Rules, rounds: Sequence[Round], seat: int) -> "OnlineFitter":
         """Takes a game in which it had `seat`, and its opponents followed in their order."""
@@ -139,26 +194,37 @@ class OnlineFitter:
         ]
         if not any(one.subjects[seat] >= 0 for one in known for seat, _ in one.moves):
             return self
-        model, responses = self.models.model, policies.split(self.family.principles)[0]
-        subjects, (moves, said) = evidence.of_one_game(rules, known, responses, model)
         opponents, most = list(self.opponents), MOST_MOVES // len(self.opponents)
-        suits = likelihood.Subjects(subjects, moves).log_likelihoods(saved.shipped().model)
-        moves = moves._replace(inputs=moves.inputs.astype(np.float16))
-        for (row, gained), suit in zip(self._gains(subjects, said).items(), suits, strict=True):
-            own = pytrees.rows(moves, subjects == row)
-            opponents[row] = opponents[row].after(own, suit, gained, most)
+        for row, game in self._tested(rules, known).items():
+            opponents[row] = opponents[row].after(game, most)
         if all(one.games <= 1 for one in opponents):  # What was fitted describes nobody now.
             return OnlineFitter.of(self.family, len(opponents))._refitted(opponents)  # noqa: SLF001
         return self._refitted(opponents)
 
-    def _gains(self, subjects: np.ndarray, said: evidence.Chances) -> dict[int, float]:
-        """Returns by how much each one's own principle beats the family's mixture on a game."""
-        logs, gains = np.log(evidence.with_floor(said.made, said.legal)), {}
-        prior = 1 / len(self.family.principles) if self.family.prior is None else self.family.prior
-        for row in np.unique(subjects).tolist():
-            own, usual = np.split(logs[subjects == row].sum(0), [len(self.opponents)])
-            gains[row] = float(own[row] - np.logaddexp.reduce(usual + np.log(prior)))
-        return gains
+    def _tested(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, Seen]:
+        """Returns each one's moves, and by how much its models beat the family on them."""
+        responses, given, order = policies.split(self.family.principles)
+        model, count = _model(_styles(self.opponents), self.changes), len(self.opponents)
+        subjects, (moves, said, turns) = evidence.of_one_game(rules, rounds, responses, model)
+        ready = Packed.of(tuple(policies.for_rules(rules, one) for one in given))
+        unfitted = pytrees.rows(cloning.first_weights(), None)
+        networks = pytrees.joined([self.cloner.weights, unfitted])
+        examples, by_networks, by_policies = in_blocks(
+            16, _judged_by_policies, rules, *turns, shared=(networks, ready)
+        )
+        logs = np.log(evidence.with_floor(np.hstack([said.made, by_policies]), said.legal))
+        prior = (
+            1 / len(order) if self.family.prior is None else np.asarray(self.family.prior)[order]
+        )
+        suits = likelihood.Subjects(subjects, moves).log_likelihoods(saved.shipped().model)
+        moves, found = moves._replace(inputs=moves.inputs.astype(np.float16)), {}
+        for row, suit in zip(np.unique(subjects).tolist(), suits, strict=True):
+            its = subjects == row
+            own, each = np.split(logs[its].sum(0), [count])
+            usual = np.logaddexp.reduce(each + np.log(prior))
+            gains = (np.append(own[row], by_networks[its].sum(0)[[row, -1]]) - usual).tolist()
+            found[row] = Seen(pytrees.rows(moves, its), pytrees.rows(examples, its), suit, *gains)
+        return found
 
     def _refitted(self, opponents: Sequence[Opponent]) -> "OnlineFitter":
         random, kept = np.random.RandomState(self.refits), [one.moves for one in opponents]
@@ -172,7 +238,31 @@ class OnlineFitter:
         batches = jax.tree.map(lambda *parts: np.stack(parts, 1), *batches)
         found = _refit(_styles(opponents), self.changes, self.moments, batches, counts)
         changes, moments = jax.device_get(found)
-        return OnlineFitter(self.family, tuple(opponents), changes, moments, self.refits + 1)
+
+        examples = [one.examples for one in opponents]
+        outputs = max(one.made.shape[1] for one in examples if one)
+        examples = [one if one and one.made.shape[1] == outputs else None for one in examples]
+        rates = cloning.RATE * np.linspace(1, 0, NETWORK_STEPS, endpoint=False)
+        cloner = self.cloner.after_steps(examples, rates, NETWORK_MOVES, random)
+        return OnlineFitter(
+            self.family, tuple(opponents), changes, moments, cloner, self.refits + 1
+        )
+
+
+def _ramp(value: float, low: float, high: float) -> float:
+    return float(np.clip((value - low) / (high - low), 0, 1))
+
+
+def _judged_by_policies(
+    rules: Rules, models: tuple[Tree, Packed], observation: Observation, action: Array
+) -> tuple[Example, Array, Array]:
+    """Returns a move's example, each network's log-likelihood, and each given policy's chance."""
+    networks, given = models
+    example = cloning.example_of(rules, observation, action)
+    logs = jax.vmap(cloning.log_likelihoods, (0, None))(networks, pytrees.rows(example, None))
+    seen = observation, observation.seat, observation.hand
+    chances = [policies.chances(rules, one, *seen)[action] for one in given.unpack()]
+    return example, logs[:, 0], jnp.array(chances, jnp.float32)
 
 
 def _styles(opponents: Sequence[Opponent]) -> Model:

@@ -90,7 +90,7 @@ def look_at_moves(
         moves = pytrees.rows(moves, order[moves.subject[order] >= 0])
         if len(moves.round):
             found.append(
-                (moves.subject, _in_blocks(block, _looking(look), rules, moves, shared=shared))
+                (moves.subject, in_blocks(block, _looking(look), rules, moves, shared=shared))
             )
     return pytrees.joined(found)
 
@@ -104,7 +104,7 @@ def _turns(
     palifico = np.array([one.palifico for one in some])
     opener = np.array([one.moves[0][0] for one in some])
     lengths = np.array([len(one.moves) for one in some])
-    bidding = _in_blocks(block, _open, rules, shown, palifico, opener)
+    bidding = in_blocks(block, _open, rules, shown, palifico, opener)
     for turn in range(lengths.max()):
         going = lengths > turn  # Rounds that have ended drop out of every array.
         bidding, numbers, shown, lengths = pytrees.rows((bidding, numbers, shown, lengths), going)
@@ -113,7 +113,7 @@ def _turns(
         seen = bidding.observation._replace(seat=player, hand=shown[rows, player])
         subject = np.array([one.subjects[one.moves[turn][0]] for one in some])
         yield _Moves(numbers, subject, action, seen, bidding.read)
-        bidding = _in_blocks(block, _advance, rules, bidding, action)
+        bidding = in_blocks(block, _advance, rules, bidding, action)
 
 
 def _open(rules: Rules, _: None, shown: Array, palifico: Array, opener: Array) -> _Bidding:
@@ -146,7 +146,7 @@ def _block(function: Callable[..., T], rules: Rules, shared: Tree, *arguments: T
     return jax.vmap(functools.partial(function, rules, shared))(*arguments)
 
 
-def _in_blocks(
+def in_blocks(
     block: int, function: Callable[..., T], rules: Rules, *arguments: Tree, shared: Tree = None
 ) -> T:
     """Maps `function` over rows, in blocks of one size so that it compiles once."""

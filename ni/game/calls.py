@@ -1,18 +1,21 @@
 """What a call settles: who was right, the dice that are left, and how the game goes on.
 
 Each function takes `xp`, NumPy or its JAX twin, so that the compiled engine and the table on the
-host follow the very same rules.
+host follow the very same rules. `dice` has a scalar for each seat, so that a batch vectorises.
 """
 
+import functools
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
+from jax import Array
 
 from ni.game.rules import Rules
 
 Tensor = Any  # An array of `xp`.
+BySeat = Sequence[Tensor] | Array
 
 
 class Call(NamedTuple):
@@ -29,30 +32,36 @@ def is_right(exact: Tensor, shown: Tensor, quantity: Tensor, xp: ModuleType = jn
     return xp.where(exact, shown == quantity, shown < quantity)
 
 
-def settle(rules: Rules, dice: Tensor, call: Call, xp: ModuleType = jnp) -> Tensor:
-    """Returns the dice [P] after a call."""
+def settle(rules: Rules, dice: BySeat, call: Call, xp: ModuleType = jnp) -> tuple[Tensor, ...]:
+    """Returns the dice after a call."""
     caller, bidder, exact, right = call
-    seats = xp.arange(rules.players)
-    if rules.drops == "winner":
-        return (dice - (seats == xp.where(right, caller, bidder))).astype(np.int32)
-    if rules.exact == "calza":
-        after_exact = xp.minimum(dice + (seats == caller), np.array(rules.dice))
-    else:
-        after_exact = xp.maximum(dice - (seats != caller), 0)
-    after_right = xp.where(exact, after_exact, dice - (seats == bidder))
-    return xp.where(right, after_right, dice - (seats == caller)).astype(np.int32)
+
+    def left(seat: int, count: Tensor) -> Tensor:
+        if rules.drops == "winner":
+            return count - (seat == xp.where(right, caller, bidder))
+        after_loss = count - (seat == xp.where(right, bidder, caller))
+        if rules.exact == "calza":
+            after_exact = xp.minimum(count + (seat == caller), rules.dice[seat])
+        else:
+            after_exact = xp.maximum(count - (seat != caller), 0)
+        return xp.where(exact & right, after_exact, after_loss)
+
+    return tuple(left(*seated) for seated in enumerate(dice))
 
 
-def next_in(dice: Tensor, seat: Tensor, xp: ModuleType = jnp) -> Tensor:
+def next_in(dice: BySeat, seat: Tensor, xp: ModuleType = jnp) -> Tensor:
     """Returns the first player with dice, going round the table from `seat` inclusive."""
     players = len(dice)
-    seats = xp.arange(players)
-    place = xp.min(xp.where(dice > 0, seats + players * (seats < seat), 2 * players))
-    return xp.where(place < players, place, place - players).astype(np.int32)
+    places = (
+        xp.where(count > 0, xp.where(other < seat, other + players, other), 2 * players)
+        for other, count in enumerate(dice)
+    )
+    place = functools.reduce(xp.minimum, places)
+    return xp.int32(xp.where(place < players, place, place - players))
 
 
 def next_opener(
-    rules: Rules, dice: Tensor, opener: Tensor, call: Call, xp: ModuleType = jnp
+    rules: Rules, dice: BySeat, opener: Tensor, call: Call, xp: ModuleType = jnp
 ) -> Tensor:
     """Returns who opens after a call, given the `dice` that it leaves and the last `opener`."""
     if rules.opener == "rotate":
@@ -61,17 +70,23 @@ def next_opener(
     return next_in(dice, xp.where(to_bidder & ~call.exact, call.bidder, call.caller), xp)
 
 
-def winner(rules: Rules, dice: Tensor, opener: Tensor, call: Call, xp: ModuleType = jnp) -> Tensor:
+def winner(rules: Rules, dice: BySeat, opener: Tensor, call: Call, xp: ModuleType = jnp) -> Tensor:
     """Returns who has won the game, or -1, given the `dice` and `opener` that a call leaves."""
+    wins_call = xp.where(call.right, call.caller, call.bidder)
     if rules.one_round:
-        return xp.where(call.right, call.caller, call.bidder)
-    left = xp.sum(dice > 0)
+        return wins_call
     if rules.drops == "winner":
-        return xp.where(left < rules.players, xp.argmin(dice).astype(np.int32), -1)
-    return xp.where(left == 1, opener, -1)
+        return xp.where(players_left(dice) < rules.players, wins_call, -1)
+    return xp.where(players_left(dice) == 1, opener, -1)
 
 
-def starts_palifico(rules: Rules, dice: Tensor, had_one_die: Tensor) -> Tensor:
-    """Returns whether a round with these `dice` [P] is a palifico round."""
-    first_drop = ((dice == 1) & ~had_one_die).any()
-    return first_drop & ((dice > 0).sum() > 2) & rules.palifico
+def starts_palifico(rules: Rules, dice: BySeat, had_one_die: BySeat) -> Tensor:
+    """Returns whether a round with these `dice` is a palifico round."""
+    first_drops = sum(
+        (count == 1) & (had == 0) for count, had in zip(dice, had_one_die, strict=True)
+    )
+    return (first_drops > 0) & (players_left(dice) > 2) & rules.palifico
+
+
+def players_left(dice: BySeat) -> Tensor:
+    return sum(count > 0 for count in dice)

@@ -1,21 +1,25 @@
 """Liar's Dice as pure functions of arrays, written for one game; callers add `vmap`.
 
 Shapes use P for players, F for faces, B for bids and A for actions. A hand is a count per face.
+`layout` packs a state into words, and `calls` has what a call settles.
 """
 
-from typing import NamedTuple, TypeVar
+import dataclasses
+from typing import ClassVar, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_index
-from ni.game import calls, svg
-from ni.game.calls import Tensor
+from bluffbox_common.states import as_array, each_game, from_words, to_words, unpacked
+from ni.game import calls, layout, svg
+from ni.game.calls import BySeat, Tensor
 from ni.game.ladder import ladder, wild_face
 from ni.game.rules import Rules, differences
 
@@ -24,8 +28,13 @@ NO_BID = -1
 jax.tree_util.register_static(Rules)
 
 
-class State(NamedTuple):
-    """A whole game, hidden dice included.
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class State(layout.Layout):
+    """A whole game, hidden dice included. It comes from `init` or `deal`.
+
+    As a pytree it is a few packed words, from which the fields are read. `_replace` can set any of
+    them but `legal_action_mask`, `rewards` and `claim`, which follow from the others.
 
     Attributes:
         current_player: []
@@ -43,29 +52,30 @@ class State(NamedTuple):
         palifico: [] whether this round is a palifico round
         had_one_die: [P]
         round: [] from 0
-        key: [] round r is rolled from fold_in(key, r)
+        key: [] from which every round is rolled
         claim: [2] the standing bid's quantity and face from 1, or zeros
         rules: those of the game. They are a static part of the pytree, and not an array.
     """
 
-    current_player: Array
-    legal_action_mask: Array
-    rewards: Array
-    terminated: Array
-    illegal: Array
-    winner: Array
-    dice: Array
-    hands: Array
-    bid: Array
-    bidder: Array
-    bidders: Array
-    opener: Array
-    palifico: Array
-    had_one_die: Array
-    round: Array
-    key: Array
-    claim: Array
-    rules: Rules | None = None
+    FIELDS: ClassVar = (
+        *("current_player", "legal_action_mask", "rewards", "terminated", "illegal", "winner"),
+        *("dice", "hands", "bid", "bidder", "bidders", "opener", "palifico", "had_one_die"),
+        *("round", "key", "claim"),
+    )
+    DERIVED: ClassVar = "legal_action_mask", "rewards", "claim"
+
+    @unpacked
+    def legal_action_mask(self) -> Array:
+        return each_game(lambda one: legal_actions(self.rules, one) & ~one.terminated, self)
+
+    @unpacked
+    def rewards(self) -> Array:
+        return each_game(_rewards, self)
+
+    @unpacked
+    def claim(self) -> Array:
+        claims = np.stack([ladder(self.rules).quantity, ladder(self.rules).face + 1], 1)
+        return jnp.asarray(np.pad(claims, ((1, 0), (0, 0))))[self.bid + 1]
 
     def _repr_svg_(self) -> str | None:
         return svg.draw(self)
@@ -108,31 +118,24 @@ def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
         key: The key from which all the dice of this game are rolled.
         opener: [] The seat that bids first.
     """
-    dice = jnp.asarray(rules.dice, jnp.int32)
-    opener = _as_seat(opener)
-    seated = (opener >= 0) & (opener < rules.players)
-    no, none = jnp.bool_(False), jnp.int32(NO_BID)
-    state = State(
-        current_player=opener,
-        legal_action_mask=no,
-        rewards=jnp.zeros(rules.players, jnp.float32),
-        terminated=~seated,
-        illegal=~seated,
-        winner=none,
-        dice=dice,
-        hands=roll(rules, jax.random.fold_in(key, 0), dice),
-        bid=none,
-        bidder=none,
+    return _init(rules, key, _as_seat(opener))
+
+
+@jit(static="rules")
+def _init(rules: Rules, key: Array, opener: Array) -> State:
+    seed, seated = streams.seed_of(key), (opener >= 0) & (opener < rules.players)
+    return State(
+        status=jnp.uint32(0),
+        dice_words=to_words(rules.dice, layout.COUNT),
+        hand_words=layout.rolled(rules, seed, 0, rules.dice),
+        had_one_die_word=to_words([count == 1 for count in rules.dice], 1)[0],
         bidders=jnp.full(rules.num_bids, -1, jnp.int8),
-        opener=opener,
-        palifico=no,
-        had_one_die=dice == 1,
         round=jnp.int32(0),
-        key=key,
-        claim=jnp.zeros(2, jnp.int32),
+        seed=seed,
         rules=rules,
+    )._replace(
+        current_player=opener * seated, opener=opener * seated, terminated=~seated, illegal=~seated
     )
-    return state._replace(legal_action_mask=legal_actions(rules, state) & seated)
 
 
 def step(rules: Rules, state: State, action: ArrayLike) -> State:
@@ -148,31 +151,24 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
             `rules.exact_action`.
     """
     check_rules(rules, state)
-    action = as_index(action)
-    legal = _allowed(rules, state, action)
+    return _step(rules, state, as_index(action))
+
+
+@jit(static="rules")
+def _step(rules: Rules, state: State, action: Array) -> State:
+    # Without a barrier, the compiler would work a value out again for each word that needs it.
+    legal = lax.optimization_barrier(_allowed(rules, state, action) & ~state.terminated)
     moved = pytrees.where(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
     )
-    forfeit = state._replace(
-        rewards=-_zero_sum(rules, state.current_player),
-        terminated=jnp.bool_(True),
-        illegal=jnp.bool_(True),
-    )
-    absorbed = state._replace(rewards=jnp.zeros_like(state.rewards))
-    after = pytrees.where(state.terminated, absorbed, pytrees.where(legal, moved, forfeit))
-    mask = legal_actions(rules, after) & ~after.terminated
-    return after._replace(legal_action_mask=mask, claim=claim_of(rules, after.bid))
-
-
-def claim_of(rules: Rules, bid: Array) -> Array:
-    """Returns a bid's quantity and its face from 1 [2], or zeros before the opening."""
-    claims = np.stack([ladder(rules).quantity, ladder(rules).face + 1], 1)
-    return jnp.asarray(claims)[bid] * (bid != NO_BID)
+    forfeits = ~state.terminated
+    stopped = state._replace(terminated=True, just_ended=forfeits, illegal=state.illegal | forfeits)
+    return pytrees.where(legal, moved, stopped)
 
 
 def check_rules(rules: Rules, state: State) -> None:
     """Refuses a state from another game, in which the same numbers may mean other bids."""
-    if state.rules is not None and state.rules != rules:
+    if state.rules != rules:
         raise InputError(f"the state is from other rules: {differences(state.rules, rules)}")
 
 
@@ -184,10 +180,9 @@ def observe(state: State, seat: ArrayLike) -> Observation:
         seat: [] The seat, from 0.
     """
     seat = _as_seat(seat)
-    own = jnp.arange(len(state.dice)) == seat
     return Observation(
         seat=seat,
-        hand=jnp.sum(state.hands * own[:, None], axis=0),
+        hand=state.hand_of(seat),
         current_player=state.current_player,
         legal_action_mask=state.legal_action_mask,
         dice=state.dice,
@@ -222,12 +217,8 @@ def to_move(rules: Rules, observation: Observation, player: Tensor) -> Observati
 
 def roll(rules: Rules, key: Array, dice: Array) -> Array:
     """Returns fair hands [P, F] for the given dice counts [P]."""
-    most = max(rules.dice)
-    # The remainder of 32 bits favours a face by under 2e-9, and takes half the bits of randint.
-    shown = jax.random.bits(key, (rules.players, most)) % rules.faces
-    held = jnp.arange(most) < dice[:, None]
-    shows = shown[..., None] == jnp.arange(rules.faces, dtype=shown.dtype)
-    return jnp.sum(shows & held[..., None], axis=1, dtype=jnp.int32)
+    words = layout.rolled(rules, streams.seed_of(key), 0, tuple(dice))
+    return as_array((jnp.stack(words),), layout.COUNT, rules.faces)
 
 
 def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
@@ -249,20 +240,29 @@ def wilds_off(rules: Rules, table: State | Observation) -> Array:
 def face_locked(rules: Rules, table: State | Observation, player: Tensor) -> Array:
     """Returns whether `player` must keep to the standing face."""
     if rules.effective.palifico_switch:
-        return table.palifico & (_indexable(table.dice, player)[player] != 1)
+        return table.palifico & (dice_of(table, player) != 1)
     return table.palifico
 
 
 def may_call_exact(rules: Rules, table: State | Observation, player: Tensor) -> Array:
     allowed = ~table.palifico & (rules.exact != "none")
     if rules.effective.calza_after_loss:
-        return allowed & _indexable(table.dice < np.array(rules.dice), player)[player]
+        return allowed & (dice_of(table, player) < _of_seat(rules.dice, player))
     return allowed
+
+
+def counts(table: State | Observation) -> BySeat:
+    """Returns the dice as a scalar for each seat. Unlike an array, those vectorise over games."""
+    return table.counts if isinstance(table, State) else tuple(table.dice)
+
+
+def dice_of(table: State | Observation, seat: Tensor) -> Tensor:
+    return _of_seat(counts(table), seat)
 
 
 def legal_actions(rules: Rules, table: State | Observation) -> Array:
     """Returns the mask [A] of the player to move. A table of NumPy arrays gets one of NumPy's."""
-    return _allowed(rules, table, np.arange(rules.num_actions))
+    return _allowed(rules, table, np.arange(rules.num_actions, dtype=np.int16))
 
 
 def shares(rules: Rules, dice: Array, power: Array) -> Array:
@@ -297,7 +297,9 @@ def _allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
     """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
     bid, player, opening = table.bid, table.current_player, table.bid == NO_BID
-    raises = (action > bid) & (action < rules.num_bids) & (quantity <= table.dice.sum())
+    in_play: Tensor = sum(counts(table))  # Narrow integers fill a vector with more of a mask.
+    is_possible = quantity.astype(np.int8) <= in_play.astype(np.int8)
+    raises = (action > bid.astype(action.dtype)) & (action < rules.num_bids) & is_possible
     if not rules.effective.wild_opening:
         raises &= ~(opening & ~table.palifico & on_wild)
     if not rules.effective.wild_bids:
@@ -315,18 +317,18 @@ def _as_seat(seat: ArrayLike) -> Array:
 
 
 def _at(column: np.ndarray, bid: Tensor) -> Tensor:
-    return _indexable(column, bid).take(bid, mode="clip")
+    """Leaves the table to NumPy unless the index is JAX's, so that the host compiles nothing."""
+    return (jnp.asarray(column) if isinstance(bid, Array) else column).take(bid, mode="clip")
 
 
-def _indexable(values: Tensor, index: Tensor) -> Tensor:
-    """Leaves `values` to NumPy unless the index is JAX's, so that the host compiles nothing."""
-    return jnp.asarray(values) if isinstance(index, Array) else values
+def _of_seat(values: BySeat, seat: Tensor) -> Tensor:
+    return sum(value * (seat == other) for other, value in enumerate(values))
 
 
 def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
     player = state.current_player
     return state._replace(
-        current_player=calls.next_in(state.dice, player + 1),
+        current_player=calls.next_in(counts(state), player + 1),
         bid=bid,
         bidder=player,
         bidders=jnp.where(jnp.arange(rules.num_bids) == bid, player.astype("i1"), state.bidders),
@@ -334,36 +336,43 @@ def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
 
 
 def _call(rules: Rules, state: State, action: Array) -> State:
-    bids = ladder(rules)
-    caller, exact = state.current_player, action == rules.exact_action
-    shown = matches(rules, state.hands.sum(0), wilds_off(rules, state))
-    face, quantity = (jnp.asarray(column)[state.bid] for column in (bids.face, bids.quantity))
-    call = calls.Call(caller, state.bidder, exact, calls.is_right(exact, shown[face], quantity))
-    dice = calls.settle(rules, state.dice, call)
+    quantity, face = (_at(column, state.bid) for column in ladder(rules)[:2])
+    shown = state.showing(face)
+    if (wild := wild_face(rules)) is not None:
+        shown += state.showing(wild) * ((face != wild) & ~wilds_off(rules, state))
+    exact = action == rules.exact_action
+    right = lax.optimization_barrier(calls.is_right(exact, shown, quantity))
+    call = calls.Call(state.current_player, state.bidder, exact, right)
+    after = state._replace(counts=calls.settle(rules, state.counts, call))
+    after = after._replace(dice_words=lax.optimization_barrier(after.dice_words))
+
+    dice, had_one_die = after.counts, from_words((state.had_one_die_word,), 1, rules.players)
     opener = calls.next_opener(rules, dice, state.opener, call)
     winner = calls.winner(rules, dice, opener, call)
+    after = after._replace(winner=winner, terminated=winner >= 0, just_ended=winner >= 0)
     if rules.one_round:
-        loser = jnp.where(call.right, state.bidder, caller)
-        rewards = jax.nn.one_hot(winner, rules.players) - jax.nn.one_hot(loser, rules.players)
-        return state._replace(
-            dice=dice, winner=winner, rewards=rewards.astype("f4"), terminated=jnp.bool_(True)
-        )
-
-    return state._replace(
+        return after
+    return after._replace(
         current_player=opener,
-        rewards=_zero_sum(rules, winner) * (winner >= 0),
-        terminated=winner >= 0,
-        winner=winner,
-        dice=dice,
-        hands=roll(rules, jax.random.fold_in(state.key, state.round + 1), dice),
-        bid=jnp.int32(NO_BID),
-        bidder=jnp.int32(-1),
-        bidders=jnp.full_like(state.bidders, -1),
         opener=opener,
-        palifico=calls.starts_palifico(rules, dice, state.had_one_die),
-        had_one_die=state.had_one_die | (dice == 1),
+        hand_words=layout.rolled(rules, state.seed, state.round + 1, dice),
+        bid=NO_BID,
+        bidder=-1,
+        bidders=jnp.full_like(state.bidders, -1),
+        palifico=calls.starts_palifico(rules, dice, had_one_die),
+        had_one_die_word=state.had_one_die_word | to_words([n == 1 for n in dice], 1)[0],
         round=state.round + 1,
     )
+
+
+def _rewards(state: State) -> Array:
+    rules, seats = state.rules, np.arange(state.rules.players)
+    won = _zero_sum(rules, state.winner)
+    if rules.one_round:  # Nobody else has a part in the call.
+        loser = state.current_player + state.bidder - state.winner
+        won = jnp.float32(seats == state.winner) - (seats == loser)
+    paid = jnp.where(state.illegal, -_zero_sum(rules, state.current_player), won)
+    return jnp.where(state.just_ended, paid, 0)
 
 
 def _zero_sum(rules: Rules, player: Array) -> Array:

@@ -31,14 +31,12 @@ _GLYPHS = {ord("⚀") + face: f" {face + 1} " for face in range(6)}
 class Move(str):
     """A move, as the text `3x4`, `liar` or `spot-on`."""
 
-    __slots__ = ()
-
-    @property
+    @functools.cached_property
     def quantity(self) -> int | None:
         """The dice that a bid claims. It is None for a call, as is `face`."""
         return int(self.split("x")[0]) if self[0].isdigit() else None
 
-    @property
+    @functools.cached_property
     def face(self) -> int | None:
         """The face of a bid, from 1."""
         return int(self.split("x")[1]) if self[0].isdigit() else None

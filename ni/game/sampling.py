@@ -1,8 +1,11 @@
-"""Drawing from weights with one uniform number, where `jax.random.categorical` takes one each."""
+"""Drawing from weights, several times faster on a CPU than `jax.random.categorical` does."""
 
-import jax
+import math
+
 import jax.numpy as jnp
 from jax import Array, lax
+
+from bluffbox_common import streams
 
 
 def inverse_cdf(weights: Array, uniform: Array) -> Array:
@@ -21,4 +24,17 @@ def inverse_cdf(weights: Array, uniform: Array) -> Array:
 
 def sample(key: Array, weights: Array) -> Array:
     """Returns one index, in proportion to `weights` [N]."""
-    return inverse_cdf(weights, jax.random.uniform(key, dtype=jnp.float32))
+    return luckiest(weights, luck(key, weights.shape))
+
+
+def luck(key: Array, shape: tuple[int, ...]) -> Array:
+    """Returns exp(g) for Gumbel numbers g."""
+    uniform = streams.uniform(key, jnp.arange(math.prod(shape)).reshape(shape))
+    return -1 / jnp.log(uniform + 1e-9)
+
+
+def luckiest(weights: Array, luck: Array) -> Array:
+    """The Gumbel-max trick. With the same luck, it picks alike from weights that are alike."""
+    scores = lax.optimization_barrier(weights * luck)
+    # This is `argmax`, in two passes that a CPU can vectorise.
+    return jnp.max(jnp.where(scores == scores.max(), jnp.arange(len(scores), dtype=jnp.int32), 0))

@@ -67,10 +67,10 @@ class PublicTable:
 
     def new_round(self, dice: Sequence[int], opener: int, palifico: bool | None = None) -> Self:
         """Starts the next round. The rounds before decide on `palifico`, unless it is given."""
-        counts, had_one_die = np.array(dice), np.array(self.had_one_die)
+        counts = np.array(dice)
         if palifico is None:
-            palifico = calls.starts_palifico(self.rules, counts, had_one_die)
-        had_one_die |= counts == 1
+            palifico = calls.starts_palifico(self.rules, dice, self.had_one_die)
+        had_one_die = np.array(self.had_one_die) | (counts == 1)
         return type(self)(
             self.rules, tuple(counts.tolist()), tuple(had_one_die.tolist()), opener, bool(palifico)
         )
@@ -145,10 +145,10 @@ class PublicTable:
         """Returns the table that the call leaves: the next round, or else the game's `winner`."""
         (bidder, _), (caller, move) = self.moves[-2:]
         call = calls.Call(caller, bidder, np.bool_(move != "liar"), np.bool_(right))
-        dice = calls.settle(self.rules, np.array(self.dice), call, np)
+        dice = list(map(int, calls.settle(self.rules, self.dice, call, np)))
         opener = int(calls.next_opener(self.rules, dice, self.opener, call, np))
         winner = int(calls.winner(self.rules, dice, opener, call, np))
-        after = self.new_round(dice.tolist(), opener)
+        after = self.new_round(dice, opener)
         return after if winner < 0 else dataclasses.replace(after, winner=winner)
 
     def observation(self, seat: int, hand: Hand = (), mover: int | None = None) -> Observation:
@@ -178,4 +178,4 @@ class PublicTable:
 
 @functools.lru_cache(MOST_REMEMBERED)
 def _next_in(dice: tuple[int, ...], seat: int) -> int:
-    return int(calls.next_in(np.array(dice), seat, np))
+    return int(calls.next_in(dice, seat, np))

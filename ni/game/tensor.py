@@ -1,11 +1,13 @@
 """An observation as one vector, for a network."""
 
-import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
+from bluffbox_common.states import as_array, to_words
 from ni.game import engine
 from ni.game.ladder import ladder
+from ni.game.layout import COUNT
 from ni.game.rules import Rules
 
 
@@ -26,19 +28,34 @@ def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
         [1] 1 in a palifico round.
         [P · B] For each seat in turn, 1 for each bid that it has made in this round.
     """
-    bids, most, standing = ladder(rules), max(rules.dice), observation.bid != engine.NO_BID
-    seats = (observation.seat + jnp.arange(rules.players)) % rules.players
-    in_play = jnp.maximum(
-        observation.dice.sum(), jnp.asarray(bids.quantity)[observation.bid] * standing
+    table, players, standing = observation, rules.players, observation.bid != engine.NO_BID
+    quantity, face = (jnp.asarray(column)[table.bid] * standing for column in ladder(rules)[:2])
+    seats = [(table.seat + place) % players for place in range(players)]
+    dice = [
+        *table.hand,
+        *engine.matches(rules, table.hand, engine.wilds_off(rules, table)),
+        *(engine.dice_of(table, seat) for seat in seats),
+    ]
+    flags = [
+        *(seat == table.current_player for seat in seats),
+        *(standing & (face == one) for one in range(rules.faces)),
+        True,  # This one is scaled by the bid's share of the dice.
+        table.palifico,
+    ]
+    share = quantity / jnp.maximum(sum(engine.counts(table)), quantity)
+
+    # Writing the floats is most of an environment's step. It is quickest to join bytes, and then
+    # to turn them all into floats in one pass. The barriers keep those stages apart.
+    small = len(dice) + len(flags)
+    words, share, first = lax.optimization_barrier((to_words(dice + flags, COUNT), share, seats[0]))
+    places = table.bidders - jnp.int8(first)
+    places = jnp.where((places < 0) & (table.bidders >= 0), places + players, places)
+    head, places = lax.optimization_barrier((jnp.int8(as_array(words, COUNT, small)), places))
+    numbers = jnp.int32(lax.optimization_barrier(jnp.concatenate([head, *[places] * players])))
+
+    column = np.arange(tensor_size(rules), dtype=np.int32)
+    scale = jnp.where(
+        column == small - 2, share, np.float32(np.where(column < len(dice), 1 / max(rules.dice), 1))
     )
-    parts = (
-        observation.hand / most,
-        engine.matches(rules, observation.hand, engine.wilds_off(rules, observation)) / most,
-        observation.dice[seats] / most,
-        seats == observation.current_player,
-        standing * jax.nn.one_hot(jnp.asarray(bids.face)[observation.bid], rules.faces),
-        standing * jnp.asarray(bids.quantity)[observation.bid] / in_play,
-        observation.palifico,
-        *(observation.bidders == seat for seat in seats),  # As one array it would not vectorise.
-    )
-    return jnp.concatenate([jnp.ravel(part) for part in parts], dtype=jnp.float32)
+    row = (column - small) // rules.num_bids
+    return jnp.where(row < 0, numbers * scale, numbers == row)

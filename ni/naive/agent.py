@@ -69,7 +69,9 @@ class NI(Agent):
             policy. By default it is the first policy among the `principles`, or else the one that
             their fit names, or with hand-written principles `reader`.
         candidates: With a policy, how many of the most promising raises are played out. By
-            default it is 6. The other raises get the value -inf.
+            default it is 8. The other raises get the value -inf.
+        pull: With a policy, how far the choice among them leans toward NI's own. By default it is
+            0.01. Where the model is sure to be right, 0 is better.
         rollouts: Draws of hands for each decision; every candidate is played out in each.
         error: If set, draw until the sample-size bound gives this relative error, in percent.
         confidence: The confidence of that bound.
@@ -86,8 +88,8 @@ class NI(Agent):
         drift: The share of its knowledge of the opponents' principles that NI drops each round.
         equilibrium: With two players left and at most this many dice between them, play the
             round's equilibrium instead. 0 is never.
-        learn: Whether to fit a principle to each opponent between games, in a `Seat` or in a
-            series. Its memory then has the fields of a `Belief` and one more.
+        learn: Whether to fit a principle and a policy to each opponent between games, in a `Seat`
+            or in a series. Its memory then has the fields of a `Belief` and one more.
     """
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
@@ -95,6 +97,7 @@ class NI(Agent):
     principles: str | Fit | PolicyAgent | tuple[AnyPrinciple, ...] = "fitted"
     own_principle: AnyPrinciple | str | None = None
     candidates: int | None = None
+    pull: float | None = None
     rollouts: int = 64
     error: float | None = None
     confidence: float = 0.95
@@ -121,13 +124,15 @@ class NI(Agent):
         self._open_principles()
         if self.candidates is not None:
             whole_number("candidates", self.candidates, 1, 10_000)
-            if not self._has_policy:
-                raise InputError("candidates needs a policy among the principles")
+        for name in ("candidates", "pull"):
+            if getattr(self, name) is not None and not self.has_policy:
+                raise InputError(f"{name} needs a policy among the principles, or learn=true")
         checks = {
             "react": (
-                self.react or bool(policies.split(self.family)[0]),
+                self.react or self.learn or bool(policies.split(self.family)[0]),
                 "true where every principle is a policy, which always sees the bids",
             ),
+            "pull": (0 <= (self.pull or 0) <= 100, "from 0 to 100"),
             "error": (self.error is None or self.error > 0, "a percentage above 0"),
             "estimator": (self.estimator in ESTIMATORS, "swept or sampled"),
             "reward": (self.reward in ("power", "win", "greedy"), "power, win or greedy"),
@@ -189,11 +194,6 @@ class NI(Agent):
         return possible, chances.at[observation.seat].set(own)
 
     def start(self, rules: Rules) -> Memory:
-        if self.learn and policies.split(self.family)[1]:
-            raise InputError(
-                "learn=true cannot weigh its fit against a policy; drop it, or fit a policy with "
-                "dice_fit --model=policy"
-            )
         if self.phi is not None:
             with jax.ensure_compile_time_eval():
                 powers = np.asarray(self.phi(jnp.arange(1.0, max(rules.dice) + 1)))
@@ -218,7 +218,7 @@ class NI(Agent):
     def observe(
         self, rules: Rules, memory: Belief, observation: Observation, action: Array
     ) -> Belief:
-        principles = principles_of(self, memory)
+        principles = principles_of(self, memory, observation.seat)
         return beliefs.after_move(rules, principles, memory, observation, action, self.floor)
 
     def showdown(
@@ -230,11 +230,22 @@ class NI(Agent):
         strategies = self._endgames or self._prepared_endgames(rules)
         if rules.players == 2 and sum(rules.dice) <= self.equilibrium:  # It is all endgame.
             return sample(key, endgames.policy(rules, strategies, observation))
-        best = jnp.argmax(self.evaluate(rules, memory, observation, key).value)
+        value = self.evaluate(rules, memory, observation, key).value
+        best = self.best_move(rules, memory, observation, value)
         if not strategies.full and strategies.sparse is None:
             return best
         policy = endgames.policy(rules, strategies, observation)
         return jnp.where(policy.any(), sample(key, policy), best)
+
+    def best_move(
+        self, rules: Rules, memory: Belief, observation: Observation, value: Array
+    ) -> Array:
+        """Returns the move of the highest `value` [A], after any `pull`."""
+        if self.has_policy and self.pull != 0:
+            decision = self._decision(rules, memory, observation, False)
+            pulled = shortlist.pulled(decision, value, self.pull or shortlist.USUAL_PULL)
+            value = jnp.where(self._asks_policies(decision), pulled, value)
+        return jnp.argmax(value)
 
     def evaluate(
         self,
@@ -298,7 +309,7 @@ class NI(Agent):
     def _decision(
         self, rules: Rules, memory: Belief, observation: Observation, survival: ArrayLike
     ) -> decisions.Decision:
-        principles = principles_of(self, memory)
+        principles = principles_of(self, memory, observation.seat)
         own: Any = self.own_principle or next(iter(policies.split(principles)[1]), None)
         return decisions.build(
             rules,
@@ -329,9 +340,8 @@ class NI(Agent):
             estimator = functools.partial(method, rules, some, discount=self.discount)
             return evaluation.evaluate(rules, some, odds, estimator, budget, key, paired)
 
-        if not self._has_policy:
+        if not self.has_policy:
             return by(ESTIMATORS[self.estimator], decision)
-        of_responses, of_policies = decisions.shares(decision)
 
         def by_family() -> tuple[Evaluation, Array]:
             return by(ESTIMATORS[self.estimator], decisions.without_policies(decision))
@@ -340,18 +350,23 @@ class NI(Agent):
             length = min(self.candidates or shortlist.USUAL_LENGTH, rules.num_bids)
             some = shortlist.narrowed(rules, decision, raises, odds.true, length)
             if decision.principles and decision.policies:
-                some = decisions.with_responses_if(of_responses > NEGLIGIBLE, some)
+                some = decisions.with_responses_if(decisions.shares(some)[0] > NEGLIGIBLE, some)
             fast = functools.partial(weighted.roll_out, most=length)
             return by(fast if self.estimator == "swept" else roll_out, some)
 
+        asks = self._asks_policies(decision)
+        return with_policies() if asks is True else lax.cond(asks, with_policies, by_family)
+
+    def _asks_policies(self, decision: decisions.Decision) -> Array | bool:
         if not decision.principles or isinstance(self.own_principle, PolicyAgent):
-            return with_policies()
-        return lax.cond(of_policies > NEGLIGIBLE, with_policies, by_family)
+            return True
+        return decisions.shares(decision)[1] > NEGLIGIBLE
 
     @property
-    def _has_policy(self) -> bool:
+    def has_policy(self) -> bool:
+        """Whether a whole policy may play in its rollouts."""
         every = *self.family, self.own_principle
-        return any(isinstance(one, PolicyAgent) for one in every)
+        return self.learn or any(isinstance(one, PolicyAgent) for one in every)
 
     def own_moves(self) -> Principle:
         """Returns the response principle that NI expects of itself, where it follows no policy."""
@@ -395,6 +410,6 @@ def refuse_learning(agents: Iterable[Agent], reason: str) -> None:
         raise InputError(f"NI's learn=true needs one game after another, but {reason}")
 
 
-def principles_of(agent: NI, memory: Memory) -> tuple[AnyPrinciple, ...]:
+def principles_of(agent: NI, memory: Memory, seat: Array | int) -> tuple[AnyPrinciple, ...]:
     """Returns those on the belief's axis: the family's, and then any that it has learned."""
-    return (*agent.family, *memory.models.principles()) if agent.learn else agent.family
+    return (*agent.family, *memory.models.principles(seat)) if agent.learn else agent.family

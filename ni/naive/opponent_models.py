@@ -1,8 +1,9 @@
-"""The memory of an NI that learns: its belief, and a principle fitted to each opponent.
+"""The memory of an NI that learns: its belief, and two models of each opponent.
 
-Those principles come last on the belief's axis. Within a round Bayes' rule weighs them against the
-family, but each new round gives them the `trust` that they earned in earlier games. A few moves
-that they predict slightly better would otherwise hand them the whole belief.
+One is a response principle and the other a policy network. They come last on the belief's axis.
+Within a round Bayes' rule weighs them against the family, but each new round gives them the trust
+that they earned in earlier games. A few moves that they predict slightly better would otherwise
+hand them the whole belief.
 """
 
 from collections.abc import Callable
@@ -12,11 +13,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.pytrees import Tree
 from ni.naive.belief import Belief
 from ni.naive.principles import saved
+from ni.naive.principles.family import LEARNED
 from ni.naive.principles.fitted import Fitted, Model
-
-STYLE = "as in earlier games"
+from ni.selfplay import agent as selfplay
+from ni.selfplay.clones import Clones
+from ni.selfplay.network import Weights
 
 
 class OpponentModels(NamedTuple):
@@ -24,14 +28,20 @@ class OpponentModels(NamedTuple):
 
     Attributes:
         model: A principle for each.
-        trust: [P - 1] The chance that each follows its own, and none of the family's.
+        trust: [P - 1] The chance that each follows that.
+        networks: [P, ...] First the policy that NI expects of itself, and then each one's.
+        network_trust: [P - 1] The chance that each follows that.
     """
 
     model: Model
     trust: saved.Numbers
+    networks: Weights
+    network_trust: saved.Numbers
 
-    def principles(self) -> tuple[Fitted, ...]:
-        return tuple(Fitted(self.model, n, STYLE) for n in range(len(self.trust)))
+    def principles(self, seat: Array | int) -> tuple[Fitted | Clones, ...]:
+        """Returns them for an NI in `seat`."""
+        fitted = (Fitted(self.model, n, LEARNED) for n in range(len(self.trust)))
+        return *fitted, Clones(self.networks, seat)
 
 
 class LearningMemory(NamedTuple):
@@ -44,21 +54,23 @@ class LearningMemory(NamedTuple):
 
 
 def blank(opponents: int) -> OpponentModels:
-    """Each principle starts as the default family's stranger, which is fitted to all players."""
-    return OpponentModels(
-        saved.shipped().model.only(np.full(opponents, -1)), np.zeros(opponents, "f4")
-    )
+    """Each principle starts as the default family's stranger, and each network as `selfplay`."""
+    stranger, none = saved.shipped().model.only(np.full(opponents, -1)), np.zeros(opponents, "f4")
+    weights = selfplay.shipped().weights
+    networks: Tree = {name: np.stack([x] * (opponents + 1)) for name, x in weights.items()}
+    return OpponentModels(stranger, none, networks, none)
 
 
 def of(belief: Belief, models: OpponentModels) -> LearningMemory:
     """Takes a belief over the family alone, in which no move of the round has been seen."""
-    own = belief.joint.sum(2, keepdims=True) * jnp.diag(models.trust)[:, None]
-    joint = jnp.concatenate([belief.joint * (1 - models.trust)[:, None, None], own], 2)
+    trusts = jnp.column_stack([jnp.diag(models.trust), models.network_trust])[:, None]
+    own = belief.joint.sum(2, keepdims=True) * trusts
+    joint = jnp.concatenate([belief.joint * (1 - trusts.sum(2, keepdims=True)), own], 2)
     return LearningMemory(joint, belief.public, belief.read, models)
 
 
 def new_round(memory: LearningMemory, deal: Callable[[Belief], Belief]) -> LearningMemory:
     """Applies `deal` to the belief over the family alone."""
-    family = memory.joint[..., : -len(memory.joint)] + 1e-30
+    family = memory.joint[..., : -len(memory.joint) - 1] + 1e-30
     belief = Belief(family / family.sum((1, 2), keepdims=True), memory.public, memory.read)
     return of(deal(belief), memory.models)

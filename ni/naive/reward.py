@@ -45,7 +45,8 @@ def payoffs(
     seat, before = observation.seat, observation.dice
 
     def paid(exact: bool, right: bool, caller: Array, bidder: Array) -> Array:
-        after = calls.settle(rules, before, calls.Call(caller, bidder, exact, right))
+        call = calls.Call(caller, bidder, exact, right)
+        after = jnp.stack(calls.settle(rules, tuple(before), call))
         if rules.one_round:
             won = (seat == caller) * 1.0 - (seat == bidder)
             usual = (1 + (won if right else -won)) / 2

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from ni.game import engine
 from ni.game.engine import Observation
 from ni.game.ladder import ladder
@@ -44,7 +44,7 @@ def roll_out(
             table = engine.after_bid(decision.game, turn.table, turn.action)
             player = decision.following[turn.player]
             chances = lax.switch(follows[player, draw], ways, table, player, draw)
-            action = sample(jax.random.fold_in(key, turn.depth), chances)
+            action = sample(streams.child(key, turn.depth), chances)
             return _Turn(table, player, action, turn.depth + 1)
 
         def is_raise(turn: _Turn) -> Array:  # A raise goes up the ladder, so a call must come.

@@ -1,7 +1,8 @@
-"""The raises that are worth playing out, where a policy makes rollouts too dear to try them all.
+"""How NI's own policy guides a search in which rollouts are too dear to try every raise.
 
-They are those that NI's own policy likes, and then the safest of the small raises. A wider search
-finds odd bids that the model answers badly, and a real opponent seldom shares those faults.
+A wide search finds odd bids that the model answers badly, and a real opponent seldom shares those
+faults. So only the raises that the policy likes best are played out, and the choice among them is
+pulled toward it, as in piKL (Jacob et al., 2022).
 """
 
 import jax.numpy as jnp
@@ -12,8 +13,8 @@ from ni.game.rules import Rules
 from ni.naive.decision import Decision
 from ni.naive.principles import policies
 
-USUAL_LENGTH = 6
-SAFETY = 0.05  # A small raise that is sure to be true ranks with one that is played so often.
+USUAL_LENGTH, USUAL_PULL = 8, 0.01
+SAFETY = 1e-3  # A small raise that is sure to be true ranks with one that is played so often.
 
 
 def narrowed(
@@ -28,9 +29,8 @@ def narrowed(
         true: [B] The chance of each bid, under NI's belief.
         length: How many to keep.
     """
-    seen, guide = decision.observation, decision.own_policy or decision.policies[0]
+    seen, liked = decision.observation, _liked(decision)[: rules.num_bids]
     raises, calls = jnp.split(seen.legal_action_mask, [rules.num_bids])
-    liked = policies.chances(decision.game, guide, seen, seen.seat, seen.hand)[: rules.num_bids]
     is_small = jnp.cumsum(raises) <= rules.faces + 2
     promise = jnp.where(raises & among, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)
     is_lower = jnp.tri(rules.num_bids, k=-1, dtype=bool)  # Of equals, the lower bid comes first.
@@ -39,3 +39,14 @@ def narrowed(
     return decision._replace(
         observation=seen._replace(legal_action_mask=jnp.concatenate([kept, calls]))
     )
+
+
+def pulled(decision: Decision, value: Array, pull: float) -> Array:
+    """Returns value + pull · stake · log π [A]. The stake is what NI's own call of liar decides."""
+    stake = jnp.abs(decision.payoffs.liar_right[0] - decision.payoffs.wrong[0])
+    return value + pull * stake * jnp.log(_liked(decision) + SAFETY)
+
+
+def _liked(decision: Decision) -> Array:
+    seen, guide = decision.observation, decision.own_policy or decision.policies[0]
+    return policies.chances(decision.game, guide, seen, seen.seat, seen.hand)

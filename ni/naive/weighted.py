@@ -2,11 +2,9 @@
 
 The sweep cannot serve there, and asking a policy is dear, so each answer is used in full:
 
-- Both calls are summed exactly, and only the raise is drawn. The rollout goes on with a *weight*,
-  the chance that nobody has called yet.
+- At every move, both calls count toward the value, each weighted by its chance. Only whether the
+  rollout goes on, and with which raise, is drawn.
 - A call is judged by the belief's exact odds for every player who has not moved in the rollout.
-- A light rollout is ended at random, and made heavier if it lives (Russian roulette), so little
-  time goes on unlikely lines, and no line is cut short.
 
 They have the expectation of plain rollouts. All make their d-th move together, and the candidates
 share their random numbers.
@@ -20,16 +18,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bluffbox_common import backend, pytrees
+from bluffbox_common import backend, pytrees, streams
 from bluffbox_common.blocks import update_where
-from ni.game import engine
+from ni.game import engine, sampling
 from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import odds
 from ni.naive.decision import Decision, Draws, ways_to_move
 
-LIGHT = 0.3  # A rollout of less weight goes on with the chance weight / LIGHT, at this weight.
 ROLLOUTS_AT_ONCE = 32
 
 
@@ -37,7 +34,7 @@ class _Rollout(NamedTuple):
     """One candidate in one draw. `paid` and `confidence` sum γ^d·ω and γ^d over its calls."""
 
     table: Observation
-    weight: Array
+    goes_on: Array
     paid: Array
     confidence: Array
 
@@ -54,37 +51,33 @@ def roll_out(
 
     def next_moves(turn: tuple[Array, Array, _Rollout]) -> tuple[Array, Array, _Rollout]:
         depth, player, rollouts = turn
-        shape = count, rules.num_bids + 1
-        uniform = jax.random.uniform(jax.random.fold_in(key, depth), shape, jnp.float32, 1e-9)
-        # The Gumbel-max trick. Unlike a running sum, it picks alike after different candidates.
-        luck = lax.optimization_barrier(-1 / jnp.log(uniform[:, 1:]))
+        luck = sampling.luck(streams.child(key, 2 * depth), (count, rules.num_bids))
+        coin = streams.uniform(streams.child(key, 2 * depth + 1), jnp.arange(count))
         payoffs, kept = pytrees.rows(decision.payoffs, player), jnp.float32(discount) ** depth
 
         def move(way: Callable[..., Array], row: Array, rollout: _Rollout) -> _Rollout:
             draw, table = draw_of[row], rollout.table
             raises, calls = jnp.split(way(table, player, draw), [rules.num_bids])
             rewards = jnp.stack(payoffs.of_calls(*call_odds(depth, draw, table.bid)))
-            weight = rollout.weight * raises.sum()
-            lives = uniform[draw, 0] * LIGHT < weight
             return _Rollout(
-                engine.after_bid(decision.game, table, _highest(raises * luck[draw])),
-                jnp.where(lives, jnp.maximum(weight, LIGHT), 0),
-                rollout.paid + kept * rollout.weight * jnp.sum(calls * rewards),
-                rollout.confidence + kept * rollout.weight * calls.sum(),
+                engine.after_bid(decision.game, table, sampling.luckiest(raises, luck[draw])),
+                coin[draw] < raises.sum(),
+                rollout.paid + kept * jnp.sum(calls * rewards),
+                rollout.confidence + kept * calls.sum(),
             )
 
-        going, block = rollouts.weight > 0, ROLLOUTS_AT_ONCE if backend.on_cpu() else None
+        going, block = rollouts.goes_on, ROLLOUTS_AT_ONCE if backend.on_cpu() else None
         for number, way in enumerate(ways):
             due = going & (follows[player, draw_of] == number)
             rollouts = update_where(due, block, functools.partial(move, way), rollouts)
         return depth + 1, decision.following[player], rollouts
 
     def goes_on(turn: tuple[Array, Array, _Rollout]) -> Array:
-        return turn[2].weight.any()  # A raise goes up the ladder, at whose top none is left.
+        return turn[2].goes_on.any()  # A raise goes up the ladder, at whose top none is left.
 
     def after(candidate: Array) -> _Rollout:
         table = engine.after_bid(decision.game, decision.observation, candidate)
-        return _Rollout(table, jnp.float32(candidate < rules.num_bids), *jnp.zeros(2, jnp.float32))
+        return _Rollout(table, candidate < rules.num_bids, *jnp.zeros(2, jnp.float32))
 
     start = jax.tree.map(lambda x: jnp.repeat(x, count, 0), jax.vmap(after)(candidates))
     *_, ended = lax.while_loop(goes_on, next_moves, (jnp.int32(1), decision.following[0], start))
@@ -94,11 +87,6 @@ def roll_out(
         return jnp.dot(jnp.float32(is_bid), sums.reshape(most, count), precision="highest")
 
     return by_bid(ended.paid), by_bid(ended.confidence)
-
-
-def _highest(scores: Array) -> Array:
-    """Returns the `argmax`, in two passes that a CPU can vectorise."""
-    return jnp.max(jnp.where(scores == scores.max(), jnp.arange(len(scores), dtype=jnp.int32), 0))
 
 
 def _call_odds(

@@ -78,7 +78,10 @@ def advise(seat: Seat) -> Advice:
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
         styles = _styles(agent, seat, memory)
-        move = seat.decide() if agent.equilibrium else notation.to_move(int(value.argmax()), rules)
+        best = (
+            _best(rules, packed, memory, observation, value) if agent.has_policy else value.argmax()
+        )
+        move = seat.decide() if agent.equilibrium else notation.to_move(int(best), rules)
     else:
         true, risk = jax.device_get(_one_step(rules, packed, memory, observation))
         move, value, meaning = seat.decide(), 1 - risk, "chance of not losing a die at once"
@@ -140,7 +143,7 @@ def toss_up(options: list[Option]) -> list[Move]:
 
 
 def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]]:
-    names, found = np.array([style(one) for one in principles_of(agent, memory)]), {}
+    names, found = np.array([style(one) for one in principles_of(agent, memory, seat.seat)]), {}
     if isinstance(agent.principles, str) and isinstance(agent.family[0], PolicyAgent):
         names = np.array([f"like {Path(agent.principles).name}", *names[1:]])
     for offset, row in enumerate(np.asarray(memory.joint).sum(1), 1):
@@ -156,6 +159,11 @@ _compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
 @jit(static="rules", tuning=SMALL_OPERATIONS, keep_trace=True)
 def _evaluate(rules: Rules, packed: Packed, *position: Tree) -> tuple[Evaluation, Array]:
     return packed.unpack().evaluate_pairs(rules, *position)
+
+
+@_compiled
+def _best(rules: Rules, packed: Packed, *valued_position: Tree) -> Array:
+    return packed.unpack().best_move(rules, *valued_position)
 
 
 @_compiled

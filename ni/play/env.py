@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import env, pytrees
+from bluffbox_common import env, pytrees, streams
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
 from ni.agents.base import Memory
@@ -126,25 +126,24 @@ class Env(env.BaseEnv[EnvState]):
         return engine.longest_game(self.rules)
 
     def _deal(self, key: Array) -> EnvState:
-        rules, (dice_key, seat_key) = self.rules, jax.random.split(key)
-        opener, learner = jnp.int32(jax.random.bits(seat_key, (2,), jnp.uint32) % rules.players)
-        return self._opened(engine.init(rules, dice_key, opener), learner, seat_key)
+        """Words of the key's stream that lie far beyond any roll's pick the two seats."""
+        opener, learner = (
+            jnp.int32(streams.bits(key, number) % self.rules.players) for number in (-2, -3)
+        )
+        return self._opened(engine.init(self.rules, key, opener), learner, key)
 
     def _deal_at(self, key: Array, position: engine.State) -> EnvState:
         """The opponents hear the bids of the round so far."""
         rules = self.rules
         engine.check_rules(rules, position)
-        position = position._replace(key=engine.init(rules, key).key, rules=rules)
-        position = jax.tree.map(jnp.asarray, position)
+        position = jax.tree.map(jnp.asarray, position._replace(key=key))
         none, made = jnp.int32(engine.NO_BID), position.bidders >= 0
         opening = position._replace(
             current_player=position.opener,
             bid=none,
             bidder=none,
             bidders=jnp.full_like(position.bidders, -1),
-            claim=0 * position.claim,
         )
-        opening = opening._replace(legal_action_mask=engine.legal_actions(rules, opening))
 
         def hear(_: Array, state: EnvState) -> EnvState:
             bid = jnp.argmax(made & (np.arange(rules.num_bids) > state.game.bid)).astype(jnp.int32)
@@ -183,7 +182,7 @@ class Env(env.BaseEnv[EnvState]):
 
         rewards, terminated = after.rewards, after.terminated
         if self._has_opponents:
-            out = (after.dice[state.current_player] == 0) & ~terminated
+            out = (engine.dice_of(after, state.current_player) == 0) & ~terminated
             rewards, terminated = rewards - out / (rules.players - 1), terminated | out
         if self.reward == "round":
             rewards = engine.round_rewards(rules, before, after)

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.integers import game_numbers
 from ni.agents.base import Agent, Memory
@@ -82,14 +82,14 @@ class Match:
         teams: The players.
         first: [G] The first state of each game.
         seats: [G, P] The seat of each place at the table.
-        keys: [G] The keys of the agents' moves.
+        seeds: [G] Of the keys of the agents' moves.
     """
 
     rules: Rules
     teams: list[Team]
     first: engine.State
     seats: Array
-    keys: Array
+    seeds: streams.Seed
 
     @classmethod
     def of(
@@ -103,21 +103,20 @@ class Match:
     ) -> Self:
         """Deals the games `indices` [G] to the entrants `tables` [G or 1, P]. -1 is padding."""
         first, seats = jax.vmap(lambda index: start_game(rules, key, index, series))(indices)
-        keys = jax.vmap(lambda index: _game_key(key, index, "agents"))(indices)
+        seeds = streams.seed_of(_game_key(key, indices, "agents"))
         teams = roster.teams(rules, tables, seats)
-        return cls(rules, teams, first._replace(terminated=indices < 0), seats, keys)
+        return cls(rules, teams, first._replace(terminated=indices < 0), seats, seeds)
 
     def start(
         self, history: int, earlier: Earlier | None = None, with_luck: bool = False
     ) -> Progress:
-        games = len(self.keys)
+        games = len(self.seats)
         if earlier is None:
             memories = [team.start() for team in self.teams]
         else:
             pairs = zip(self.teams, earlier.memories, strict=True)
             memories = [team.next_game(own, jnp.asarray(earlier.exists)) for team, own in pairs]
-        # A move's key has the number of that move folded in, which is never this one.
-        keys = jax.vmap(jax.random.fold_in, (0, None))(self.keys, np.uint32(2**32 - 1))
+        keys = streams.child(streams.key_of(self.seeds), 0)
         return Progress(
             state=self.first,
             memories=[
@@ -163,7 +162,7 @@ class Match:
         return Progress(after, memories, moves + playing, log, luck_so_far)
 
     def turn_keys(self, progress: Progress) -> Array:
-        return jax.vmap(jax.random.fold_in)(self.keys, progress.moves)
+        return streams.for_move(self.seeds, progress.moves)
 
     def by_game(self, progress: Progress) -> list[Memory]:
         """Returns the memories [G, M] of each team."""
@@ -226,9 +225,7 @@ def seating(players: int, key: Array, index: Array, series: ArrayLike = 1) -> tu
     `series` of several games, each series has one instead.
     """
     first = index - index % jnp.where(series == 1, players**2, series)
-    lots = jax.random.bits(
-        jax.random.fold_in(_game_key(key, first, "seating"), 1), (players,), "u4"
-    )
+    lots = streams.bits(_game_key(key, first, "seating"), np.arange(players))
     # The order that sorts the lots. With so few, counting is far quicker than sorting.
     agents, lots = np.arange(players), lax.optimization_barrier(lots)
     before = jnp.where(agents < agents[:, None], lots <= lots[:, None], lots < lots[:, None])
@@ -238,4 +235,4 @@ def seating(players: int, key: Array, index: Array, series: ArrayLike = 1) -> tu
 
 def _game_key(key: Array, index: Array, use: str) -> Array:
     uses = "dice", "agents", "seating"
-    return jax.random.fold_in(jax.random.fold_in(key, index), uses.index(use))
+    return streams.child(streams.child(key, uses.index(use)), index)

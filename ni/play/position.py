@@ -66,16 +66,14 @@ def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -
         raise InputError(f"the hands {hands.tolist()} are not of {observation.dice.tolist()} dice")
     return engine.init(rules, key)._replace(
         current_player=observation.current_player,
-        legal_action_mask=observation.legal_action_mask & ~wrong,
         dice=observation.dice,
         bid=observation.bid,
         bidder=observation.bidder,
         bidders=observation.bidders,
         palifico=observation.palifico,
-        hands=hands,
+        hands=jnp.where(wrong, 0, hands),
         opener=_opener(observation),
         had_one_die=observation.dice == 1,
-        claim=engine.claim_of(rules, observation.bid),
         terminated=wrong,
         illegal=wrong,
     )

@@ -13,9 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from ni.agents.base import Agent, Memory
-from ni.agents.plain import PythonBot, seed_of
+from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play.match import Match, Progress
@@ -38,7 +38,7 @@ class Pause(NamedTuple):
     """Where G games stopped.
 
     Attributes:
-        progress: [G] In a form that NumPy can hold: without keys, and with memories [G, M].
+        progress: [G] With memories [G, M].
         goes_on: [G] Whether any game beside it has moves left.
         asked: [G] Whether a bot is to move.
         team: [G] Its team, and its place among that team's `member`s, which find its memory.
@@ -80,24 +80,28 @@ def play_to_pause(match: Match, start: Progress, relay: Relay) -> tuple[Progress
     places = [(n, member) for n, team in enumerate(match.teams) for member in range(team.members)]
     team, member = jnp.array(places)[to_move.argmax(1)].T
     return progress, Pause(
-        progress=_portable(match, progress),
+        progress=progress._replace(memories=match.by_game(progress)),
         goes_on=jnp.broadcast_to(goes_on, progress.moves.shape),
         asked=goes_on & _asked(match, progress),
         team=team,
         member=member,
         observation=jax.vmap(engine.observe)(state, state.current_player),
-        seed=jax.vmap(seed_of)(match.turn_keys(progress)),
+        seed=streams.bits(match.turn_keys(progress)),
     )
 
 
 def answer(rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: Pause) -> Relay:
     """Asks each bot that is to move, given the entrant [G] who is to move in each game."""
     answers = np.zeros(len(movers), np.int32)
-    for row in np.flatnonzero(paused.asked):
-        bot = entrants[movers[row]]
+    who = np.stack([movers, paused.team, paused.member], 1)
+    for entrant, team, member in np.unique(who[paused.asked], axis=0).tolist():
+        rows = np.flatnonzero(paused.asked & np.all(who == (entrant, team, member), 1))
+        bot, logs = (
+            entrants[entrant],
+            pytrees.rows(paused.progress.memories[team], np.s_[:, member]),
+        )
         assert isinstance(bot, PythonBot)
-        log = pytrees.rows(paused.progress.memories[paused.team[row]], (row, paused.member[row]))
-        answers[row] = bot.ask(rules, pytrees.rows(paused.observation, row), paused.seed[row], log)
+        answers[rows] = bot.ask(rules, rows, paused.observation, np.asarray(paused.seed), logs)
     return Relay(paused.progress, answers)
 
 
@@ -117,18 +121,11 @@ def _asked(match: Match, progress: Progress) -> Array:
     return jnp.any(jnp.stack(turns), 0)
 
 
-def _portable(match: Match, progress: Progress) -> Progress:
-    return progress._replace(
-        state=progress.state._replace(key=None),  # type: ignore[arg-type]
-        memories=match.by_game(progress),
-    )
-
-
 def _resumed(match: Match, portable: Progress) -> Progress:
     is_padding = match.first.terminated  # It may have been given a real game's row.
     terminated = portable.state.terminated | is_padding
     return portable._replace(
-        state=portable.state._replace(terminated=terminated, key=match.first.key),
+        state=portable.state._replace(terminated=terminated),
         memories=jax.tree.map(lambda x: lax.collapse(x, 0, 2), portable.memories),
         moves=jnp.where(is_padding, 0, portable.moves),
     )

@@ -15,6 +15,7 @@ from jax import Array, lax
 
 from bluffbox_common import backend, pytrees
 from bluffbox_common.blocks import update_where
+from bluffbox_common.callbacks import only_if
 from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
@@ -36,8 +37,6 @@ def memory_bytes(rules: Rules, agent: Agent) -> int:
 
 def block_size(rules: Rules, agent: Agent) -> int:
     """Returns the rows to which `agent` is applied at a time."""
-    if isinstance(agent, PythonBot):  # It would be asked about the padding too.
-        return 1
     each = memory_bytes(rules, agent)
     if backend.on_cpu():
         return 1 if each > LARGE_MEMORY else agent.games_at_once
@@ -57,6 +56,7 @@ class Team:
         self.rules, self.packed, self.members = rules, packed, seats.shape[1]
         self.seats = seats
         self.seat, self.variant = seats.ravel(), None if variants is None else variants.ravel()
+        self.row = jnp.arange(seats.size)
         self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
         self.agent = (packed if variants is None else pytrees.rows(packed, 0)).unpack()
         self.block = block_size(rules, self.agent)
@@ -106,6 +106,14 @@ class Team:
                 agent, agent.act(self.rules, pytrees.rows(memory, row), observation, key)
             )
 
+        def ask_all(agent: Agent, due: Array, actions: Array) -> Array:
+            """Python would be asked about a block's padding too, so all the rows make one trip."""
+            seen = jax.vmap(only_if)(due, jax.vmap(self._observe, (None, 0))(state, self.row))
+            answers = jax.vmap(functools.partial(agent.act, self.rules))(
+                memory, seen, keys[self.game]
+            )
+            return jnp.where(due, answers, actions)
+
         def in_any_game(state: engine.State, key: Array) -> Array:
             return self.agent.act(self.rules, (), engine.observe(state, state.current_player), key)
 
@@ -113,7 +121,11 @@ class Team:
             seats = self.seats.T
             due = functools.reduce(jnp.logical_or, seats == state.current_player)
             return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
-        actions = self._update(self._to_move(state), one, jnp.zeros_like(self.seat))
+        to_move, actions = self._to_move(state), jnp.zeros_like(self.seat)
+        if isinstance(self.agent, PythonBot):
+            actions = self._by_variant(to_move, ask_all, actions)
+        else:
+            actions = self._update(to_move, one, actions)
         return actions.reshape(-1, self.members).sum(1, dtype=jnp.int32)
 
     def tell(
@@ -133,12 +145,22 @@ class Team:
     def _update(
         self, mask: Array, update: Callable[[Agent, Array, Tree], Tree], tree: Tree
     ) -> Tree:
+        """Replaces row r of `tree` by update(its agent, r, the row) where `mask` is set."""
+
+        def in_blocks(agent: Agent, due: Array, tree: Tree) -> Tree:
+            return update_where(due, self.block, functools.partial(update, agent), tree)
+
+        return self._by_variant(mask, in_blocks, tree)
+
+    def _by_variant(
+        self, mask: Array, change: Callable[[Agent, Array, Tree], Tree], tree: Tree
+    ) -> Tree:
+        """Applies change(agent, its rows of `mask`, tree) for each agent of the team."""
         if self.variant is None:
-            return update_where(mask, self.block, functools.partial(update, self.agent), tree)
+            return change(self.agent, mask, tree)
 
         def one_variant(tree: Tree, given: tuple[Array, Packed]) -> tuple[Tree, None]:
-            own, change = self.variant == given[0], functools.partial(update, given[1].unpack())
-            return update_where(mask & own, self.block, change, tree), None
+            return change(given[1].unpack(), mask & (self.variant == given[0]), tree), None
 
         return lax.scan(one_variant, tree, (jnp.arange(len(self.packed.data[0])), self.packed))[0]
 

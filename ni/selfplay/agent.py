@@ -1,6 +1,7 @@
 """A trained policy as an agent, and its file."""
 
 import dataclasses
+import functools
 import os
 from pathlib import Path
 
@@ -44,6 +45,13 @@ class SelfPlay(PolicyAgent):
 
     def save(self, path: Path) -> None:
         storage.save(path, formats.AGENT, {"width": len(self.weights["mix"])}, self.weights)
+
+
+@functools.cache
+def shipped() -> SelfPlay:
+    """Returns `selfplay`, with its weights on the host."""
+    with jax.ensure_compile_time_eval():
+        return SelfPlay(jax.device_get(load().weights))
 
 
 def load(run: str | os.PathLike[str] | None = None, greedy: bool = False) -> SelfPlay:

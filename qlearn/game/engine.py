@@ -1,26 +1,38 @@
 """Dots and Boxes as pure functions of arrays, written for one game; callers add `vmap`.
 
-The drawn lines are bits in W words of 32, so a move costs the same few operations on any board.
-The compiler drops the unpacked fields from a loop that does not read them.
+The drawn lines and each player's boxes are sets of bits, on which `words` works.
 """
 
-import functools
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+import dataclasses
+from collections.abc import Sequence
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common import pytrees
+from bluffbox_common.compiling import jit
+from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_index
-from qlearn.game import svg
-from qlearn.game.board import Board, box_sides
+from bluffbox_common.pytrees import static
+from bluffbox_common.states import Bits, PackedState, as_array, to_words, unpacked
+from qlearn.game import svg, words
+from qlearn.game.board import Board
+from qlearn.game.words import Words
+
+NOBODY = 2  # The owner of a complete box that a saved position gives to neither player.
 
 
-class State(NamedTuple):
-    """A whole game.
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class State(PackedState):
+    """A whole game. It comes from `init`.
+
+    As a pytree it is a few packed words, from which the fields are read. `_replace` can set any of
+    them but `legal_action_mask`, `rewards` and `scores`, which follow from the others.
 
     Attributes:
         current_player: [] 0 or 1
@@ -31,16 +43,57 @@ class State(NamedTuple):
         drawn: [W] line i is bit i % 32 of word i // 32
         scores: [2]
         owner: [rows, columns] who completed each box, or -1
+        board: that of the game. It is a static part of the pytree, and not an array.
     """
 
-    current_player: Array
-    legal_action_mask: Array
-    rewards: Array
-    terminated: Array
-    illegal: Array
-    drawn: Array
-    scores: Array
-    owner: Array
+    FIELDS: ClassVar = (
+        *("current_player", "legal_action_mask", "rewards", "terminated", "illegal"),
+        *("drawn", "scores", "owner"),
+    )
+    DERIVED: ClassVar = "legal_action_mask", "rewards", "scores"
+
+    status: Array
+    lines: Words
+    boxes: tuple[Words, Words]  # of each player
+    board: Board = static()
+
+    current_player = Bits(0, 1)
+    illegal = Bits(1)
+    terminated = Bits(2)
+    just_ended = Bits(3)  # whether the last step ended the game, and so paid its rewards
+
+    @unpacked
+    def legal_action_mask(self) -> Array:
+        free = (jnp.where(self.terminated, 0, ~word) for word in self.lines)
+        return as_array(tuple(free), 1, self.board.lines)
+
+    @unpacked
+    def rewards(self) -> Array:
+        to_mover = jnp.where(self.illegal, -1, jnp.sign(lead(self))) * self.just_ended
+        is_mover = self.current_player[..., None] == np.arange(2)
+        return jnp.float32(jnp.where(is_mover, to_mover[..., None], -to_mover[..., None]))
+
+    @unpacked
+    def scores(self) -> Array:
+        return jnp.stack(list(map(words.count, self.boxes)), -1)
+
+    @unpacked
+    def drawn(self) -> Array:
+        return jnp.stack(self.lines, -1)
+
+    @drawn.setter  # type: ignore[no-redef]
+    def drawn(self, drawn: ArrayLike) -> None:
+        vars(self)["lines"] = jnp.unstack(jnp.asarray(drawn, jnp.uint32), axis=-1)
+
+    @unpacked
+    def owner(self) -> Array:
+        sets = *self.boxes, words.complete_boxes(self.board, self.lines)
+        owner = jnp.select([as_array(one, 1, self.board.boxes) for one in sets], [0, 1, NOBODY], -1)
+        return jnp.int8(owner).reshape(*self.status.shape, self.board.rows, self.board.columns)
+
+    @owner.setter  # type: ignore[no-redef]
+    def owner(self, owner: ArrayLike) -> None:
+        vars(self)["boxes"] = _boxes_of_each(jnp.asarray(owner))
 
     def _repr_svg_(self) -> str | None:
         return svg.draw(self)
@@ -48,15 +101,9 @@ class State(NamedTuple):
 
 def init(board: Board) -> State:
     """Returns the empty board, with player 0 to move."""
+    none = words.empty(board.boxes)
     return State(
-        current_player=jnp.int32(0),
-        legal_action_mask=jnp.ones(board.lines, bool),
-        rewards=jnp.zeros(2, jnp.float32),
-        terminated=jnp.bool_(False),
-        illegal=jnp.bool_(False),
-        drawn=jnp.asarray(pack(board, [])),
-        scores=jnp.zeros(2, jnp.int32),
-        owner=jnp.full((board.rows, board.columns), -1, jnp.int8),
+        status=jnp.uint32(0), lines=words.empty(board.lines), boxes=(none, none), board=board
     )
 
 
@@ -71,43 +118,45 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
         state: The `State` of one game.
         action: [] The line.
     """
-    action = as_index(action)
-    in_range = (action >= 0) & (action < board.lines)
-    legal = ~state.terminated & in_range & (_union(state.drawn & _bit(board, action)) == 0)
-    drawn, boxes = draw_line(board, state.drawn, action)
-    # Without the barrier, the compiler would work these out again for each field.
-    legal, boxes = jax.lax.optimization_barrier((legal, jnp.where(legal, boxes, 0)))
-    drawn, forfeit = jnp.where(legal, drawn, state.drawn), ~state.terminated & ~legal
+    if state.board != board:
+        raise InputError(f"the state is from a {state.board} board, and not from {board}")
+    return _step(state, as_index(action))
 
-    mover = jnp.arange(2) == state.current_player
-    scores = state.scores + mover * boxes
-    finished = legal & (_union(_free(board, drawn)) == 0)
-    rewards = finished * jnp.sign(scores - scores[::-1]) + forfeit * jnp.where(mover, -1, 1)
-    terminated = ~legal | finished
-    free = free_lines(board, drawn)
-    open_sides = _union([~drawn[n] & word for n, word in enumerate(_box_words(board))])
-    claimed = (open_sides == 0) & (state.owner < 0)
-    return State(
-        current_player=state.current_player ^ (legal & (boxes == 0)),
-        legal_action_mask=free & ~terminated,
-        rewards=rewards.astype(jnp.float32),
-        terminated=terminated,
-        illegal=state.illegal | forfeit,
-        drawn=drawn,
-        scores=scores,
-        owner=jnp.where(claimed, state.current_player.astype(jnp.int8), state.owner),
+
+@jit
+def _step(state: State, action: Array) -> State:
+    board, mover, playing = state.board, state.current_player, ~state.terminated
+    line = jnp.where(playing & (action < board.lines), action, -1)
+    # Without a barrier, the compiler would work a value out again for each word that needs it.
+    lines = lax.optimization_barrier(words.with_member(state.lines, line))
+    legal = words.differ(lines, state.lines)
+    won = lax.optimization_barrier(_new_boxes(board, state.lines, lines))
+
+    def after_move(player: int) -> Words:
+        gained = pytrees.where(mover == player, won, words.empty(board.boxes))
+        return tuple(map(jnp.bitwise_or, state.boxes[player], gained))
+
+    ends = ~legal | ~words.differ(lines, words.absent(board.lines, words.empty(board.lines)))
+    return state._replace(
+        lines=lines,
+        boxes=(after_move(0), after_move(1)),
+        current_player=mover ^ (legal & ~words.differ(won, words.empty(board.boxes))),
+        terminated=ends,
+        just_ended=playing & ends,
+        illegal=state.illegal | playing & ~legal,
     )
 
 
 def after_lines(board: Board, lines: Array, count: ArrayLike, start: State | None = None) -> State:
     """Returns the state after the first `count` of `lines` [L], by default from the empty board."""
     start = init(board) if start is None else start
-    return jax.lax.fori_loop(0, count, lambda ply, state: step(board, state, lines[ply]), start)
+    return lax.fori_loop(0, count, lambda ply, state: step(board, state, lines[ply]), start)
 
 
 def lead(state: State) -> Array:
     """Returns the boxes of the player to move, less those of the other."""
-    return (state.scores[0] - state.scores[1]) * (1 - 2 * state.current_player)
+    first, second = map(words.count, state.boxes)
+    return jnp.where(state.current_player == 0, first - second, second - first)
 
 
 def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
@@ -115,93 +164,33 @@ def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
 
     In order: the drawn lines [L], its own boxes [N], the other's [N], and whether it is to move.
     """
+    own, other = pytrees.where(jnp.equal(player, 0), state.boxes, state.boxes[::-1])
+    to_move = jnp.uint32(state.current_player == player)
     # The parts are joined as bits and then unpacked, as XLA would concatenate one number at a time.
-    owner, lines, boxes = state.owner.ravel(), board.lines, board.boxes
-    bits = _bits(lines + 2 * boxes + 1)
-    own, other = bits[:, lines : lines + boxes], bits[:, lines + boxes : -1]
-    claims = jnp.where(owner == player, own, jnp.where(owner >= 0, other, 0)).sum(1)
-    words = claims | bits[:, -1] * (state.current_player == player)
-    words |= jnp.pad(state.drawn, (0, len(bits) - len(state.drawn)))
-    return _unpacked(words, bits).astype(jnp.float32)
+    parts = (board.lines, state.lines), (board.boxes, own), (board.boxes, other), (1, (to_move,))
+    bits = lax.optimization_barrier(words.joined(*parts))
+    return jnp.float32(as_array(bits, 1, board.lines + 2 * board.boxes + 1))
 
 
-def draw_line(board: Board, drawn: Array, line: Array) -> tuple[Array, Array]:
-    """Returns `drawn` [W] with a free `line` added, and the number of boxes that it completes."""
-    after = drawn | _bit(board, line)
-    return after, _complete_boxes(board, after) - _complete_boxes(board, drawn)
+def draw_line(board: Board, drawn: Words, line: Array) -> tuple[Words, Array]:
+    """Returns `drawn` with a free `line` added, and the number of boxes that it completes."""
+    after = words.with_member(drawn, line)
+    return after, words.count(_new_boxes(board, drawn, after))
 
 
 def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
     """Unpacks `drawn` [..., W] into whether each line [..., L] is free."""
-    return ~_unpacked(drawn, _bits(board.lines))
+    return ~as_array(jnp.unstack(drawn, axis=-1), 1, board.lines)
 
 
-def random_line(board: Board, drawn: Array, uniform: Array) -> Array:
-    """Returns the free line that `uniform` in [0, 1) picks, by halving the words' bit counts."""
-    free = _free(board, drawn)
-    counts = jax.lax.population_count(free).astype(jnp.int32)
-    total = functools.reduce(jnp.add, counts)
-    rank = jnp.minimum((uniform * total).astype(jnp.int32), total - 1)
-    line, word, count = jnp.int32(0), free[0], counts[0]
-    for later in range(1, len(free)):
-        past = rank >= count
-        line, rank = line + 32 * past, rank - count * past
-        word, count = jnp.where(past, free[later], word), jnp.where(past, counts[later], count)
-    for width in (16, 8, 4, 2, 1):
-        if width < board.lines:
-            count = jax.lax.population_count(word & (1 << width) - 1).astype(jnp.int32)
-            past = rank >= count
-            line, rank = line + width * past, rank - count * past
-            word = jnp.where(past, word >> width, word)
-    return line
+def random_line(board: Board, drawn: Words, bits: Array) -> Array:
+    """Returns the free line that 32 random `bits` pick."""
+    return words.pick(board.lines, words.absent(board.lines, drawn), bits)
 
 
 def pack(board: Board, lines: ArrayLike | Sequence[int]) -> np.ndarray:
     """Returns the words [W] in which just `lines` are drawn."""
-    bits = np.isin(np.arange(-(-board.lines // 32) * 32), lines)
-    return np.packbits(bits, bitorder="little").view("<u4")
-
-
-@functools.cache
-def _bits(count: int) -> np.ndarray:
-    """Returns the words [W, count] in which just one bit is set."""
-    place = np.arange(count, dtype=np.uint32)
-    return (place // 32 == np.arange(-(-count // 32))[:, None]) * np.uint32(1) << place % 32
-
-
-def _unpacked(words: Array | np.ndarray, bits: np.ndarray) -> Array:
-    return jnp.not_equal(_union([words[..., n, None] & word for n, word in enumerate(bits)]), 0)
-
-
-def _free(board: Board, drawn: Array) -> Array:
-    return ~drawn & pack(board, np.arange(board.lines))
-
-
-def _bit(board: Board, line: Array) -> Array:
-    words = jnp.arange(-(-board.lines // 32))
-    return (words == line >> 5).astype(jnp.uint32) << (line & 31).astype(jnp.uint32)
-
-
-@functools.cache
-def _box_words(board: Board) -> np.ndarray:
-    """Returns the sides [W, rows, columns] of each box."""
-    words = np.stack([pack(board, lines) for lines in box_sides(board)], 1)
-    return words.reshape(-1, board.rows, board.columns)
-
-
-def _complete_boxes(board: Board, drawn: Array) -> Array:
-    """Counts a row at a time. Unlike a look-up of a line's boxes, that vectorises over games."""
-
-    def run_from(first: int) -> Array:
-        word, shift = divmod(first, 32)
-        bits = drawn[word] >> shift
-        return bits | drawn[word + 1] << 32 - shift if shift + board.columns > 32 else bits
-
-    count = jnp.uint32(0)
-    for sides in box_sides(board)[:: board.columns].tolist():
-        top, bottom, left, right = map(run_from, sides)
-        count += jax.lax.population_count(top & bottom & left & right & 2**board.columns - 1)
-    return count.astype(jnp.int32)
+    return words.constant(board.lines, lines)
 
 
 def at(values: ArrayLike, index: ArrayLike) -> Array:
@@ -209,6 +198,12 @@ def at(values: ArrayLike, index: ArrayLike) -> Array:
     return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def _union(words: Iterable[Array | np.ndarray]) -> Array:
-    """ORs a few words. A reduction along so short an axis would not vectorise over games."""
-    return jnp.asarray(functools.reduce(jnp.bitwise_or, words))
+def _new_boxes(board: Board, before: Words, after: Words) -> Words:
+    return tuple(map(jnp.bitwise_xor, *(words.complete_boxes(board, x) for x in (before, after))))
+
+
+@jit
+def _boxes_of_each(owner: Array) -> tuple[Words, Words]:
+    by_box = jnp.unstack(lax.collapse(owner, -2), axis=-1)
+    first, second = (to_words((box == player for box in by_box), 1) for player in (0, 1))
+    return first, second

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax.numpy as jnp
 import numpy as np
 
 from bluffbox_common.compiling import jit
 from qlearn.game import engine
 from qlearn.game.board import Board, boxes_left
-
-NOBODY = 2  # The owner of a complete box that a saved position gives to neither player.
+from qlearn.game.engine import NOBODY
 
 
 class Position(NamedTuple):
@@ -43,11 +41,7 @@ class Position(NamedTuple):
         if self.owners is None:
             return _played(self.board, None, [*self.lines, *later])
         owner = np.reshape(self.owners, (self.board.rows, -1)).astype(np.int8)
-        start = _played(self.board, None, self.lines)._replace(
-            current_player=jnp.int32(0),
-            scores=jnp.array([np.sum(owner == player) for player in (0, 1)], jnp.int32),
-            owner=jnp.asarray(owner),
-        )
+        start = _played(self.board, None, self.lines)._replace(current_player=0, owner=owner)
         return _played(self.board, start, later)
 
 

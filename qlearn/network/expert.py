@@ -41,9 +41,14 @@ class Expert(NetworkPlayer):
         return ask_host(checked, free, free, liking.at[first].set(jnp.inf), lead)
 
 
-def _checked(board: Board, free: np.ndarray, liking: np.ndarray, lead: np.int32) -> np.int32:
+def _checked(
+    board: Board, rows: np.ndarray, free: np.ndarray, liking: np.ndarray, leads: np.ndarray
+) -> list[int]:
     from qlearn.solver.endgame import best_line  # Numba is slow to import.
 
-    order = np.argsort(-liking, kind="stable")
-    liked = (order[free[order]] + 1).tolist()
-    return np.int32(best_line(board, liked, int(lead), NODES) - 1)
+    def line(row: int) -> int:
+        order = np.argsort(-liking[row], kind="stable")
+        liked = (order[free[row, order]] + 1).tolist()
+        return best_line(board, liked, int(leads[row]), NODES) - 1
+
+    return list(map(line, rows))

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.learner import Metrics
@@ -190,7 +190,7 @@ class NetworkLearner(QLearner):
         self, state: NetworkState, key: Array, start: int, stop: int, axis: str | None
     ) -> NetworkState:
         def one_batch(number: Array, state: NetworkState) -> NetworkState:
-            return self._batch(self._source(), state, jax.random.fold_in(key, number), axis)
+            return self._batch(self._source(), state, streams.child(key, number), axis)
 
         return lax.fori_loop(start, stop, one_batch, state)
 

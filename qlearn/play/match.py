@@ -1,19 +1,15 @@
 """Whole games between two players, many at a time, as one compiled loop."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.typing import ArrayLike
 
-from bluffbox_common import backend
+from bluffbox_common import backend, streams
 from bluffbox_common.callbacks import only_if
-from bluffbox_common.compiling import jit
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, game_numbers
-from bluffbox_common.pytrees import Tree
 from qlearn.game import engine
 from qlearn.players.base import Player, as_pytree
 from qlearn.players.opponents import RandomPlayer
@@ -22,7 +18,7 @@ from qlearn.players.opponents import RandomPlayer
 def block_size(sums_floats: bool) -> int:
     """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
     if backend.on_cpu():
-        return 32 if sums_floats else 1024
+        return 32 if sums_floats else 2048
     return 1024 if sums_floats else 2**16
 
 
@@ -41,33 +37,27 @@ def play_games(
     Returns:
         The final `State` [G], and the actions [G, L].
     """
-    return _play_games(
-        as_pytree(player), as_pytree(opponent), key, game_numbers(indices, 32), opening
-    )
+    numbers = game_numbers(indices, 32)
+    both = as_pytree(player), as_pytree(opponent)
+    return play_batch(*both, key, numbers, np.ones(len(numbers), bool), opening)
 
 
-@jit(static="opening")
-def _play_games(
-    player: Player, opponent: Player, key: Array, indices: Array, opening: int
+@jit(static="opening", tuning=SMALL_OPERATIONS)
+def play_batch(
+    player: Player, opponent: Player, key: Array, indices: Array, is_real: Array, opening: int
 ) -> tuple[engine.State, Array]:
-    board = player.board
+    """Does the same for pytrees. A game that is not real is over from the start."""
+    board, both = player.board, (player, opponent)
     if opponent.board != board:
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
 
     def act(mover: Player, state: engine.State, key: Array, due: Array) -> Array:
         return as_action(mover, mover.act(only_if(due, state) if mover.is_slow else state, key))
 
-    def one_game(index: Array, is_real: ArrayLike = True) -> tuple[engine.State, Array]:
-        def turn(carry: tuple[engine.State, Array], ply: Array) -> Tree:
-            # A move is played in the turn after the one that picks it. The loop then holds it,
-            # where the compiler would otherwise pick it again for each field of the state.
-            before, picked = _joined(carry[0]), carry[1]
-            turn_key = jax.random.fold_in(game_key, ply)
-            state = jax.tree.map(
-                functools.partial(jnp.where, ply > 0), engine.step(board, before, picked), before
-            )
-            own_turn = state.current_player == index % 2
-            asked = is_real & (ply >= opening)
+    def one_game(index: Array, is_real: Array) -> tuple[engine.State, Array]:
+        def turn(state: engine.State, ply: Array) -> tuple[engine.State, Array]:
+            turn_key, own_turn = streams.for_move(seed, ply), state.current_player == index & 1
+            asked = ply >= opening
             action = lax.cond(
                 own_turn,
                 lambda: act(player, state, turn_key, asked & own_turn),
@@ -75,27 +65,19 @@ def _play_games(
             )
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
-            return (_apart(state), action.astype(jnp.int32)), picked
+            action = lax.optimization_barrier(action)  # Or each word of the state picks it again.
+            return engine.step(board, state, action), action
 
-        game_key, start = jax.random.fold_in(key, index), (_apart(engine.init(board)), jnp.int32(0))
-        (state, last), picked = lax.scan(turn, start, jnp.arange(board.lines))
-        return engine.step(board, _joined(state), last), jnp.append(picked[1:], last)
+        seed = streams.seed_of(streams.child(key, index))
+        return lax.scan(
+            turn, engine.init(board)._replace(terminated=~is_real), jnp.arange(board.lines)
+        )
 
-    if (player.is_slow or opponent.is_slow) and backend.on_cpu():
-        return lax.map(one_game, indices)  # Under vmap, it would think on the other's turn too.
+    if any(one.one_at_a_time for one in both) and backend.on_cpu():
+        return lax.map(lambda game: one_game(*game), (indices, is_real))
     # With blocks of one size, sums of floats are rounded alike in a batch of any size.
     size = block_size(sums_floats := player.sums_floats or opponent.sums_floats)
     size = size if sums_floats else min(size, max(len(indices), 1))
-    blocks = jnp.pad(indices, (0, -len(indices) % size)).reshape(-1, size)
-    is_real = jnp.arange(blocks.size).reshape(blocks.shape) < len(indices)
-    results = lax.map(lambda block: jax.vmap(one_game)(*block), (blocks, is_real))
+    blocks = [jnp.pad(x, (0, -len(x) % size)).reshape(-1, size) for x in (indices, is_real)]
+    results = lax.map(lambda block: jax.vmap(one_game)(*block), blocks)
     return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[: len(indices)], results)
-
-
-def _apart(state: Tree) -> Tree:
-    """Gives each word and score an array of its own, as a short last axis does not vectorise."""
-    return state._replace(drawn=tuple(state.drawn), scores=tuple(state.scores))
-
-
-def _joined(state: Tree) -> engine.State:
-    return state._replace(drawn=jnp.stack(state.drawn), scores=jnp.stack(state.scores))

@@ -42,8 +42,13 @@ class Player(abc.ABC):
 
     @property
     def is_slow(self) -> bool:
-        """Whether it should be asked only on its own turns, and one game at a time."""
+        """Whether it should be shown legal moves only on its own turns."""
         return self.searches
+
+    @property
+    def one_at_a_time(self) -> bool:
+        """Whether a CPU should play its games in turn, as `vmap` has it think on every turn."""
+        return self.is_slow
 
     @abc.abstractmethod
     def act(self, state: engine.State, key: Array) -> Array:
@@ -100,6 +105,10 @@ class _PackedPlayer(Player):
     @property
     def is_slow(self) -> bool:
         return self.packed.unpack().is_slow
+
+    @property
+    def one_at_a_time(self) -> bool:
+        return self.packed.unpack().one_at_a_time
 
     def failure(self) -> str:
         return self.packed.unpack().failure()

@@ -48,6 +48,10 @@ class OneOf(Player):
     def is_slow(self) -> bool:
         return any(kind.is_slow for kind in self.kinds)
 
+    @property
+    def one_at_a_time(self) -> bool:
+        return any(kind.one_at_a_time for kind in self.kinds)
+
     def act(self, state: engine.State, key: Array) -> Array:
         def act(number: int) -> Array:
             kind = self.kinds[number]

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from bluffbox_common.errors import InputError
 from qlearn.game import chains, engine
 from qlearn.game.board import Board, box_sides, line_boxes
@@ -20,9 +20,7 @@ class RandomPlayer(Player):
     """Draws any free line."""
 
     def act(self, state: engine.State, key: Array) -> Array:
-        return engine.random_line(
-            self.board, state.drawn, jax.random.uniform(key, dtype=jnp.float32)
-        )
+        return engine.random_line(self.board, state.lines, streams.bits(key))
 
 
 @pytrees.register
@@ -92,7 +90,7 @@ class PerfectPlayer(Player):
 
     def act(self, state: engine.State, key: Array) -> Array:
         lines = jnp.arange(self.board.lines)
-        after, boxes = jax.vmap(lambda line: engine.draw_line(self.board, state.drawn, line))(lines)
-        onward = self.margins[after[:, 0] >> 2, after[:, 0] & 3]
+        after, boxes = jax.vmap(lambda line: engine.draw_line(self.board, state.lines, line))(lines)
+        onward = self.margins[after[0] >> 2, after[0] & 3]
         values = jnp.where(boxes > 0, boxes + onward, -onward)
         return best_at_random(key, values, state.legal_action_mask)

@@ -1,15 +1,16 @@
-"""Players written in plain Python. Compiled games call back to them, one turn at a time."""
+"""Players written in plain Python. Compiled games call back to them, a batch at a time."""
 
 import dataclasses
 import random
 from collections.abc import Callable
+from itertools import compress
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from bluffbox_common.callbacks import ask_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
@@ -53,29 +54,43 @@ class PythonPlayer(Player):
     def is_slow(self) -> bool:
         return True
 
+    @property
+    def one_at_a_time(self) -> bool:
+        return False  # A whole batch makes one trip to Python.
+
     def act(self, state: engine.State, key: Array) -> Array:
         free, scores = state.legal_action_mask, jax.numpy.roll(state.scores, state.current_player)
-        return ask_host(self._ask, free, free, scores, jax.random.bits(key, dtype=np.uint32))
+        return ask_host(self._ask, free, free, scores, streams.bits(key))
 
     def failure(self) -> str:
         return _failures.get(self.function) or super().failure()
 
-    def _ask(self, free: np.ndarray, scores: np.ndarray, seed: np.uint32) -> np.int32:
-        lines = np.arange(1, self.board.lines + 1)
-        drawn, legal = tuple(lines[~free].tolist()), tuple(lines[free].tolist())
+    def _ask(self, rows: np.ndarray, *arrays: np.ndarray) -> list[int]:
+        lines = range(1, self.board.lines + 1)
         boxes = tuple(map(tuple, (box_sides(self.board) + 1).tolist()))
-        own, other = scores.tolist()
+
+        def action(free: list[bool], taken: list[bool], scores: list[int], seed: int) -> int:
+            drawn, legal = tuple(compress(lines, taken)), tuple(compress(lines, free))
+            own, other = scores
+            turn = Turn(self.board, drawn, legal, boxes, (own, other), random.Random(seed))
+            return self._action(turn)
+
+        free, scores, seeds = (array[rows] for array in arrays)
+        return list(map(action, *(array.tolist() for array in (free, ~free, scores, seeds))))
+
+    def _action(self, turn: Turn) -> int:
+        """Returns the line from 0, or -1 if the function fails."""
         try:
-            move = self.function(
-                Turn(self.board, drawn, legal, boxes, (own, other), random.Random(int(seed)))
-            )
+            move = self.function(turn)
         except (Exception, SystemExit, KeyboardInterrupt) as error:
             failure = f"raised {type(error).__name__}: {error}"
         else:
+            if type(move) is int and move in turn.legal:
+                return move - 1
             try:
                 line = notation.parse_line(str(move), self.board)
-                return np.int32(notation.check_lines(self.board, [*drawn, line])[-1] - 1)
+                return notation.check_lines(self.board, [*turn.drawn, line])[-1] - 1
             except InputError as error:
                 failure = f"played {move!r}, but {error}"
-        _failures[self.function] = f"{failure} (with the lines {list(drawn)} drawn)"
-        return np.int32(-1)
+        _failures[self.function] = f"{failure} (with the lines {list(turn.drawn)} drawn)"
+        return -1

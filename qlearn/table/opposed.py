@@ -56,7 +56,7 @@ def play(
 
     def one_ply(states: engine.State, ply: Tree) -> tuple[engine.State, tuple[Array, Array]]:
         crowd, uniform, keys = ply
-        positions, is_theirs = states.drawn[:, 0], jnp.asarray(states.current_player != draws.seat)
+        positions, is_theirs = states.lines[0], jnp.asarray(states.current_player != draws.seat)
         turn = layout.turn_of(fold, positions)
         own = jax.vmap(functools.partial(choose, crowd))(positions, uniform)
         replies, forfeits = jax.vmap(opponents.reply)(draws.member, states, is_theirs, keys)

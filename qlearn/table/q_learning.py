@@ -19,7 +19,7 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
-from bluffbox_common import backend, pytrees
+from bluffbox_common import backend, pytrees, streams
 from bluffbox_common.compiling import ONE_LONG_LOOP, jit
 from bluffbox_common.errors import InputError
 from qlearn.game import engine
@@ -52,7 +52,7 @@ def choose(
     """
     row, drawn = layout.locate(settings.fold, position)
     if method == "random":
-        return engine.random_line(settings.board, drawn[None], uniform)
+        return engine.random_line(settings.board, (drawn,), jnp.uint32(uniform * 2**24) << 8)
     q, visits = table.of_row(row)
     free = engine.free_lines(settings.board, drawn[None])
     if callable(method):
@@ -219,7 +219,7 @@ class TableLearner(Settings, QLearner):
             learner: TableLearner, state: QTable, key: Array, start: Any, stop: Any
         ) -> QTable:
             def one_batch(number: Array, table: QTable) -> QTable:
-                table, batch_key = table._replace(batches=number), jax.random.fold_in(key, number)
+                table, batch_key = table._replace(batches=number), streams.child(key, number)
                 return TableLearner._batch(learner, opponents, table, batch_key, axis)
 
             opponents = TableLearner._opponents(learner)
@@ -232,7 +232,8 @@ class TableLearner(Settings, QLearner):
         games = table.batches * self.batch_size + jnp.arange(self.batch_size)
         counted = games < self.games
         methods, phase, progress = exploration.phase_at(self.exploration, games[0] / self.games)
-        uniform = jax.random.uniform(key, (self.board.lines, self.batch_size), jnp.float32)
+        moves = jnp.arange(self.board.lines * self.batch_size).reshape(-1, self.batch_size)
+        uniform = streams.uniform(key, moves)
 
         if opponents is None:
             plays = [functools.partial(play, self, method, table, progress) for method in methods]

@@ -63,6 +63,11 @@ class Tournament:
                 refuse_learning(agents, self.without_series)
         return [for_series(agent, self.series) for agent in agents]
 
+    @property
+    def runs_python(self) -> bool:
+        """Whether a plain bot plays. It may be slow, and a stop waits for a chunk, so pace them."""
+        return any(isinstance(agent, PythonBot) for agent in self.agents)
+
     @functools.cached_property
     def roster(self) -> Roster:
         with about(self.flag):
@@ -108,10 +113,10 @@ class Tournament:
         enough = 1 << ((games or 2**31) - 1).bit_length()
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if backend.on_cpu() else (8192, MOST_BYTES)
-            if any(isinstance(agent, PythonBot) for agent in self.agents):
-                usual = 2  # It may be slow, and a stop or a checkpoint waits for the batch.
-            elif backend.on_cpu() and self._game_seconds > SLOW_GAME:
+            if backend.on_cpu() and self._game_seconds > SLOW_GAME:
                 usual = 1
+            elif backend.on_cpu() and self.runs_python:
+                usual = 512  # Every pause for a bot costs some milliseconds.
             elif (
                 (games or 0) >= 100_000
                 and not logged

@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
-from experiments.runs import threefry
 from ni.agents.base import Memory
 from ni.agents.plain import PythonBot
 from ni.game import engine
@@ -76,8 +75,6 @@ def play(
 ) -> tuple[Outcomes, Pause | None]:
     """Plays some `rows` of the fixtures, of which -1 is padding."""
     agents, tables = fixtures.roster.agents(), jnp.asarray(fixtures.tables)
-    if all(agent.acts_cheaply for agent in agents):
-        key = threefry.unrolled(key)
     if len(tables) > 1:
         tables = tables[rows]
     numbers = jnp.where(rows < 0, -1, fixtures.numbers[rows])

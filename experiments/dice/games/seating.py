@@ -21,7 +21,7 @@ from ni.naive.agent import family_of, learns
 from ni.play import records
 from ni.play.match import Earlier
 
-FITTER_BYTES = 70_000_000  # Its moves, and a copy of them as a game is added.
+FITTER_BYTES = 90_000_000  # Its moves, and a copy of them as a game is added.
 RESULT_BYTES = 32  # of one game
 Fitters = dict[tuple[int, int], OnlineFitter]  # by a series' row in its batch, and the NI's place
 

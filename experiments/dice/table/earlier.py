@@ -103,5 +103,6 @@ def _finding(opponent: Opponent) -> str:
         return "no hand seen"
     sums, counts = opponent.moves.traits.sum(0).T
     style, seen = saved.describe(*(sums / counts.clip(1))), len(opponent.moves.choice)
-    trust = f"fit trusted {opponent.trust:.0%}" if opponent.trust else "fit not yet trusted"
+    share = opponent.trust + opponent.network_trust
+    trust = f"fit trusted {share:.0%}" if share else "fit not yet trusted"
     return f"{style} ({seen:,} moves{' since changing style' if opponent.changed else ''}, {trust})"

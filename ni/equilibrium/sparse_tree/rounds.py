@@ -149,9 +149,9 @@ def _outcomes(rules: Rules, one: Round) -> dict[tuple[int, int, int], Outcome]:
     for caller, exact, right in itertools.product((0, 1), repeat=3):
         is_exact = np.bool_(exact and may_call_exact[caller])
         made = calls.Call(caller, 1 - caller, is_exact, np.bool_(right))
-        left = calls.settle(seated, np.array(one[:2]), made, np).tolist()
-        opener = int(calls.next_opener(seated, np.array(left), 0, made, np))
-        winner = int(calls.winner(seated, np.array(left), opener, made, np))
+        left = list(map(int, calls.settle(seated, one[:2], made, np)))
+        opener = int(calls.next_opener(seated, left, 0, made, np))
+        winner = int(calls.winner(seated, left, opener, made, np))
         following = named(rules, left[opener], left[1 - opener], openers_seat ^ opener)
         found[caller, exact, right] = winner if winner >= 0 else (following, opener)
     return found

@@ -17,6 +17,7 @@ from ni.naive.principles.fitted import Fitted
 from ni.naive.principles.policies import AnyPrinciple
 from ni.naive.principles.saved import Fit
 from ni.naive.principles.written import Habit, Principle, Reckoner, Weigher
+from ni.selfplay.clones import Clones
 
 SOFT = Weigher()
 SHARP = Weigher(temperature=0.02, fussiness=2.5)
@@ -67,6 +68,7 @@ FAMILIES: dict[str, tuple[Principle, ...]] = {
 
 WIDE = FAMILIES["wide"]
 FITTED_SHARE = 0.8  # The prior on a policy or a `dice_fit` run. The default family has the rest.
+LEARNED = "as in earlier games"
 
 
 class Family(NamedTuple):
@@ -120,7 +122,7 @@ def _of(fit: Fit) -> Family:
 def style(principle: AnyPrinciple) -> str:
     """Returns a few words on how a principle bids."""
     if isinstance(principle, PolicyAgent):
-        return f"like {type(principle).__name__}"
+        return LEARNED if isinstance(principle, Clones) else f"like {type(principle).__name__}"
     if isinstance(principle, Fitted):
         return principle.style
     if isinstance(principle, Weigher):

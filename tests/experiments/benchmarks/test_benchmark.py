@@ -1,4 +1,5 @@
 import csv
+import os
 from pathlib import Path
 
 import jax
@@ -29,11 +30,22 @@ def test_a_rate_is_units_over_time_without_the_call_that_compiles(monkeypatch):
     assert "".join(calls) == "ab" + "aab" * 2  # They take turns.
 
 
+@pytest.mark.skipif(not timing.CAN_HOLD_TO_ONE_CORE, reason="needs Linux")
+def test_only_the_chosen_side_is_held_to_one_core():
+    def side():
+        return lambda seed: cores.append(len(os.sched_getaffinity(0))) or 1
+
+    cores, every = [], len(os.sched_getaffinity(0))
+    timing.measure([side, side], 2, 0, 0, on_one_core=[1])
+    assert cores[2:] == [every, 1, every, 1] and len(os.sched_getaffinity(0)) == every
+
+
 @pytest.mark.slow
 def test_our_side_counts_the_work_that_it_was_given():
     assert ours.q_learning(1000)(0) == 1000
     assert ours.q_learning_seeds(1, 300, 3)(0) == 900
     assert ours.random_boxes(1, qlearn.Board(), 128)(0) == 128
+    assert ours.plain_boxes(1, qlearn.Board())(0) == 256 * 12
     assert ours.solving(qlearn.Board(1, 2))(0) == 2**7
 
 
@@ -47,7 +59,7 @@ def test_the_benchmark_measures_both_sides(bluffbox, works):
     tabled = {(row["work"], row["side"]): float(row["median"]) for row in rows}
     assert [work["name"] for work in result("a")["works"]] == works.split(",")
     for work in result("a")["works"]:
-        assert work["peers"]
+        assert work["peers"] and ("one_core" in work) == ("Numba" in work["peers"])
         for name, side in {"bluffbox": work["ours"], **work["peers"]}.items():
             assert tabled[work["name"], name] == pytest.approx(side["median"])
 

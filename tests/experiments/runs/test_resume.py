@@ -70,6 +70,13 @@ def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeyp
 
 
 @pytest.mark.slow
+def test_paced_work_is_cut_by_its_speed_at_multiples_of_its_pace():
+    plan, seconds = chunks.Plan("games", 5000, 1024, paced=32), chunks.PACE_SECONDS
+    cuts = [plan.next_cut(64, speed / seconds) for speed in (0, 1, 100, 10**6)]
+    assert cuts == [96, 96, 192, 64 + 1024] and plan.next_cut(4992, 10**6) == 5000
+    assert plan._replace(paced=0).next_cut(64, 0) == 1024
+
+
 def test_a_folder_is_never_harmed_by_a_run_that_is_refused(bluffbox, monkeypatch):
     break_off(bluffbox, monkeypatch, RUNS[0], "a")
     break_off(bluffbox, monkeypatch, f"{RUNS[0]} --seed=1", "foreign")

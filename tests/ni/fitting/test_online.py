@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import ni
-from ni.fitting import online
+from bluffbox_common import pytrees
+from ni.fitting import cloning, online
 from ni.naive.agent import family_of
 from ni.play import records
+from ni.selfplay.agent import SelfPlay
 
 RULES, KEY = ni.Rules.preset("common", players=3, dice=2), jax.random.key(0)
 NEW = online.OnlineFitter.of(family_of(ni.NI()), 2)
@@ -27,9 +29,13 @@ def timid(turn):
 
 def games(bot, count):
     """Returns games of ZI, the bot and EI."""
-    agents, numbers = ["zi", ni.PythonBot(bot), "ei"], np.arange(count)
+    agents, numbers = ["zi", ni.PythonBot(bot) if callable(bot) else bot, "ei"], np.arange(count)
     played = ni.play_games(RULES, agents, KEY, numbers, history=64)
     return records.describe(RULES, KEY, numbers, np.asarray(played.actions))
+
+
+def trusts(learner):
+    return learner.models.trust + learner.models.network_trust
 
 
 def after(learner, some):
@@ -42,10 +48,10 @@ def after(learner, some):
 def test_it_trusts_a_fit_only_where_that_predicts_new_games_better(compilations):
     some = games(sixes, 30)
     first = after(NEW, some[:1])
-    assert not first.models.trust.any()  # It has been fitted, but not tested.
+    assert not trusts(first).any()  # It has been fitted, but not tested.
     second = after(first, some[1:2])
     compilations.clear()
-    odd, known = after(second, some[2:]).models.trust
+    odd, known = trusts(after(second, some[2:]))
     assert odd > 0.9 > known  # The default family describes EI well already.
     assert not compilations
 
@@ -55,7 +61,22 @@ def test_it_notices_a_change_of_style_and_learns_the_new_one():
     assert not any(one.changed for one in before.opponents)
     soon = after(before, later[:4])
     assert [one.changed for one in soon.opponents] == [True, False]
-    assert after(soon, later[4:]).models.trust[0] > 0.9
+    assert trusts(after(soon, later[4:]))[0] > 0.9
+
+
+def test_it_trusts_a_network_for_a_network_and_learns_it_further():
+    weights = ni.make_agent("selfplay").weights
+    other = SelfPlay(weights | {"raises": weights["raises"][:, [1, 0, 2, 3, 4]]})
+    some = games(other, 60)
+    early = after(NEW, some[:5])
+    late = after(early, some[5:])
+    assert late.models.network_trust[0] > 0.9 and late.models.trust[0] < 0.05
+    unseen = after(NEW, games(other, 80)[60:]).opponents[0].examples
+    start, soon, later = (
+        cloning.log_likelihoods(pytrees.rows(one.cloner.weights, 0), unseen).mean()
+        for one in (NEW, early, late)
+    )
+    assert start + 0.1 < soon < later - 0.1
 
 
 def test_it_keeps_only_the_latest_moves(monkeypatch):

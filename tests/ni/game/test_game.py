@@ -1,20 +1,25 @@
 import dataclasses
 import functools
+from types import SimpleNamespace
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from scipy import stats
 
 import ni
-from ni.game import engine, notation
+from ni.game import notation
 from ni.interop import openspiel
+from ni.play.match import start_game
 from tests.oracles import dice as oracle
 from tests.rules import ANY_RULES
 
-step = jax.jit(ni.step, static_argnums=0)
+step, _unpacked = ni.step, jax.jit(ni.State._asdict)
+
+
+def fields(state):
+    return {name: np.asarray(x) for name, x in _unpacked(state).items() if name != "key"}
 
 
 def hands_of(state):
@@ -28,6 +33,7 @@ def hands_of(state):
 @example(ni.Rules.preset("perudo", dice=3, palifico_switch=True, calza_after_loss=True))
 @example(ni.Rules.preset(dice=2, faces=3, order="face_first", drops="winner", wild_bids=False))
 @example(ni.Rules.preset("common", dice=[1, 8, 3]))
+@example(ni.Rules.preset("common", dice=[8, 7], faces=8, wild="highest"))
 @example(ni.Rules.preset("openspiel", players=3))
 @example(ni.Rules.preset("perudo", players=12, dice=2))
 def test_every_move_agrees_with_the_plain_rules(rules):
@@ -37,7 +43,7 @@ def test_every_move_agrees_with_the_plain_rules(rules):
         opener = number % rules.players
         state, plain = start(jax.random.key(number), opener), oracle.Game(rules, opener)
         while plain.winner is None:
-            seen = jax.device_get(state._replace(key=None))
+            seen = SimpleNamespace(**fields(state))
             legal = np.flatnonzero(seen.legal_action_mask)
             assert {moves[action] for action in legal} == set(plain.legal())
             assert (seen.current_player, seen.palifico) == (plain.player, plain.palifico)
@@ -94,13 +100,50 @@ def test_an_illegal_action_forfeits_and_the_game_then_absorbs(action):
     assert not later.rewards.any() and later.bid == -1 and (later.hands == start.hands).all()
 
 
-def test_dice_are_fair():
-    rules = ni.Rules.preset(dice=[5, 2])
-    keys = jax.random.split(jax.random.key(0), 20_000)
-    hands = jax.vmap(lambda key: engine.roll(rules, key, jnp.array([5, 2])))(keys)
-    assert stats.chisquare(np.array(hands.sum((0, 1)))).pvalue > 0.01
-    expected = stats.binom.pmf(range(3), 2, 1 / 6) * len(keys)
-    assert stats.chisquare(np.bincount(hands[:, 1, 0]), expected).pvalue > 0.01
+@pytest.mark.parametrize("keys", ["split", "seeds", "tournament"])
+def test_dice_are_fair_within_hands_and_between_hands_rounds_and_neighbouring_games(keys):
+    rules, numbers = ni.Rules.preset("common", dice=[3, 2, 2]), np.arange(60_000)
+
+    def two_rounds(number):
+        root = jax.random.key(0)
+        first = {
+            "split": lambda: ni.init(rules, jax.random.fold_in(root, number)),
+            "seeds": lambda: ni.init(rules, jax.random.key(number)),
+            "tournament": lambda: start_game(rules, root, number)[0],
+        }[keys]()._replace(current_player=0)
+        later = step(rules, step(rules, first, 0), rules.liar_action)
+        return first.hands, later.hands[2]
+
+    hands, later = jax.device_get(jax.jit(jax.vmap(two_rounds))(numbers))
+
+    def p_value(*some):
+        """Sets some hands against independent multinomial draws."""
+        rows, counts = np.unique(np.hstack(some), axis=0, return_counts=True)
+        each = np.split(rows, len(some), 1)
+        chances = np.prod([stats.multinomial.pmf(x, x.sum(1), [1 / 6] * 6) for x in each], 0)
+        return stats.chisquare(counts, chances * counts.sum()).pvalue
+
+    pairs = (hands[:, 1], hands[:, 2]), (hands[:, 2], later), (hands[::2, 1], hands[1::2, 1])
+    for some in ((hands[:, 0],), (hands[:, 0], hands[:, 1]), *pairs):
+        assert p_value(*some) > 1e-4
+
+
+def test_fields_are_read_and_replaced_in_a_batch_and_derived_ones_are_refused():
+    rules = ni.Rules.preset("perudo", players=9, dice=8, faces=8)
+    start = jax.vmap(functools.partial(ni.init, rules))
+    one, other = (start(jax.random.split(jax.random.key(n), 2), np.array([n, 8])) for n in (0, 1))
+    for action in 300, rules.liar_action, 575:
+        other = jax.vmap(functools.partial(step, rules))(other, np.array([action, 5]))
+    assert other.illegal.tolist() == [True, True] and other.dice.sum(1).tolist() == [71, 72]
+    stored = {name: x for name, x in other._asdict().items() if name not in other.DERIVED}
+    copy = one._replace(**stored)
+    assert all(
+        np.array_equal(x, fields(copy)[n]) for n, x in fields(other).items() if n != "rewards"
+    )
+    assert (copy.key == other.key).all() and "hands=Array" in repr(copy)
+    for name in "legal_action_mask", "colour":
+        with pytest.raises(ni.InputError, match=f"{name} cannot be set"):
+            one._replace(**{name: 0})
 
 
 @pytest.mark.parametrize(

@@ -124,6 +124,21 @@ def test_the_shortlist_is_what_its_own_policy_likes_and_the_bound_stops_the_draw
 
 
 @pytest.mark.slow
+def test_the_pull_breaks_near_ties_toward_its_own_policy_and_only_those():
+    agent = ni.NI(principles=(Wrapped(0),))
+    memory, seen, _ = bid_round(ni.Seat(RULES, agent))
+    legal, liked = seen.legal_action_mask, np.asarray(Wrapped(0).policy(RULES, (), seen))
+    odd = np.where(legal, liked, 2).argmin()
+
+    def move(agent, lead):
+        value = np.where(legal, 0.3, -np.inf) + lead * (np.arange(len(legal)) == odd)
+        return jax.jit(agent.best_move, static_argnums=0)(RULES, memory, seen, value)
+
+    assert move(agent, 1e-4) == liked.argmax() != odd == move(agent, 0.1)
+    assert move(ni.NI(principles=(Wrapped(0),), pull=0), 1e-4) == odd
+
+
+@pytest.mark.slow
 def test_the_adviser_gives_the_risk_of_each_move_on_the_shortlist():
     seat = ni.Seat(
         RULES, ni.NI(principles=(Wrapped(0), Wrapped(1)), candidates=2, rollouts=2000, power=6)
@@ -188,7 +203,8 @@ def test_a_policy_has_most_of_the_prior_by_any_of_its_names():
         ({"own_principle": "ei"}, "has a memory"),
         ({"principles": "nothing"}, "a dice_fit run or one of fitted"),
         ({"principles": 3}, "not 3"),
-        ({"principles": "zi", "learn": True}, "cannot weigh its fit"),
+        ({"pull": 0}, "pull needs a policy"),
+        ({"principles": "zi", "pull": -1}, "pull must be from 0"),
         ({"candidates": 3}, "candidates needs a policy"),
         ({"principles": (Wrapped(),), "react": False}, "always sees the bids"),
     ],

@@ -25,7 +25,7 @@ def rollout(env, steps, games=None):
 
         keys = jax.random.split(key, steps + 2)
         states, actions = jax.lax.scan(move, env.init(keys[0]), keys[1:])[1]
-        return states.replace(game=states.game._replace(key=None), ending=None), actions
+        return states.replace(ending=None), actions
 
     play = one if games is None else lambda key: jax.vmap(one)(jax.random.split(key, games))
     return jax.device_get(jax.jit(play)(KEY))

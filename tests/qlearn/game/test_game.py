@@ -12,7 +12,7 @@ from qlearn.game.notation import parse_lines
 from qlearn.interop import openspiel
 from tests.oracles import boxes as oracle
 
-step = jax.jit(qlearn.step, static_argnums=0)
+step = qlearn.step
 BOARD = qlearn.Board(2, 3)
 
 
@@ -47,14 +47,15 @@ def test_an_illegal_action_forfeits_and_the_game_then_absorbs(action):
     assert later.illegal and later.drawn == before.drawn and not later.rewards.any()
 
 
-@pytest.mark.parametrize("board", [BOARD, qlearn.Board(6, 6)])
+@pytest.mark.parametrize(
+    "board", [qlearn.Board(1, 1), BOARD, qlearn.Board(6, 6), qlearn.Board(10, 10)]
+)
 def test_random_line_gives_each_free_line_an_equal_share(board):
     drawn = np.random.default_rng(0).permutation(board.lines)[: board.lines // 2]
     free = oracle.free(board, drawn)
     uniform = np.append((np.arange(len(free)) + 0.5) / len(free), 1 - 2**-24)
-    picked = jax.vmap(lambda u: engine.random_line(board, jnp.array(engine.pack(board, drawn)), u))(
-        uniform
-    )
+    words, bits = tuple(jnp.array(engine.pack(board, drawn))), np.uint32(uniform * 2**32)
+    picked = jax.vmap(lambda one: engine.random_line(board, words, one))(bits)
     assert picked.tolist() == [*free, free[-1]]
 
 

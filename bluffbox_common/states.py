@@ -1,0 +1,121 @@
+"""A game's state as a few words of 32 bits, which reads as if it had named fields.
+
+XLA vectorises over games only where the game is an array's last axis, and under `vmap` that holds
+only for scalars. So each engine keeps what it can in scalars, and unpacks its fields on demand.
+"""
+
+import copy
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from bluffbox_common.compiling import jit
+from bluffbox_common.errors import InputError
+
+
+class PackedState:
+    """The base of a frozen dataclass of words. Its `FIELDS` are properties."""
+
+    FIELDS: ClassVar[tuple[str, ...]]
+    DERIVED: ClassVar[tuple[str, ...]]  # Those that follow from the others, and cannot be set.
+    terminated: Any
+
+    def _replace(self, **changes: Any) -> Self:
+        """Returns a copy with some fields changed, as a named tuple does."""
+        changed = copy.copy(self)
+        for name, value in changes.items():
+            if name in self.DERIVED or (not hasattr(type(self), name) and name not in vars(self)):
+                names = ", ".join(one for one in self.FIELDS if one not in self.DERIVED)
+                raise InputError(f"a State's {name} cannot be set; these can: {names}")
+            object.__setattr__(changed, name, value)
+        return changed
+
+    def _asdict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.FIELDS}
+
+    def __repr__(self) -> str:
+        try:
+            shown = self._asdict()
+        except TypeError:  # Its leaves are not arrays, as after `jax.tree.map(jnp.shape, state)`.
+            shown = vars(self)
+        return f"State({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
+
+
+@dataclasses.dataclass(frozen=True)
+class Bits:
+    """A field of a `PackedState`: `width` bits of its `status`, from bit `first` up.
+
+    They hold a number from `least`, or a flag where `width` is None.
+    """
+
+    first: int
+    width: int | None = None
+    least: int = 0
+
+    def __get__(self, state: Any, owner: type | None = None) -> Array:
+        return self if state is None else _read(self, state.status)  # type: ignore[return-value]
+
+    def __set__(self, state: Any, value: ArrayLike) -> None:
+        vars(state)["status"] = _written(self, state.status, value)
+
+    @property
+    def mask(self) -> np.uint32:
+        return np.uint32((1 << (self.width or 1)) - 1 << self.first)
+
+
+@jit(static="field")
+def _read(field: Bits, word: Array) -> Array:
+    if field.width is None:
+        return word & field.mask != 0
+    return jnp.int32((word & field.mask) >> field.first) + field.least
+
+
+@jit(static="field")
+def _written(field: Bits, word: Array, value: Array) -> Array:
+    return (
+        word & ~field.mask | jnp.uint32(jnp.int32(value) - field.least) << field.first & field.mask
+    )
+
+
+def unpacked(getter: Callable[[Any], Array]) -> Any:
+    """Makes a property of a `PackedState`, for one game or a batch, which compiles as a whole."""
+    return property(jit(getter))
+
+
+def each_game(function: Callable[[Any], Array], state: Any) -> Array:
+    """Applies a function of one game to a state that may have any number of batch axes."""
+    for _ in state.status.shape:
+        function = jax.vmap(function)
+    return function(state)
+
+
+def to_words(values: Iterable[ArrayLike], width: int) -> tuple[Array, ...]:
+    """Packs numbers of `width` bits, a power of two. The first gets the lowest bits."""
+    words: list[Array] = []
+    for place, value in enumerate(values):
+        shifted = jnp.uint32(value) << place * width % 32
+        words.append(words.pop() | shifted if place * width % 32 else shifted)
+    return tuple(words)
+
+
+def from_words(words: tuple[Array, ...], width: int, count: int) -> tuple[Array, ...]:
+    """Undoes `to_words`, and gives each number as an int32."""
+    places = (divmod(place * width, 32) for place in range(count))
+    return tuple(jnp.int32(words[word] >> shift & 2**width - 1) for word, shift in places)
+
+
+def as_array(words: tuple[Array, ...], width: int, count: int) -> Array:
+    """Returns the same numbers as one array [..., count], in a form that vectorises along it."""
+    which, shift = np.divmod(np.arange(count, dtype=np.uint32) * width, 32)
+    word = words[0][..., None]
+    for number, later in enumerate(words[1:], 1):
+        word = jnp.where(which == number, later[..., None], word)
+    if width == 1:  # A mask is cheaper than a shift that differs from one number to the next.
+        return word & np.uint32(1) << shift != 0
+    return jnp.int32(word >> shift & 2**width - 1)

@@ -1,0 +1,64 @@
+"""Random words from a key, by a keyed 32-bit mixer that vectorises over games.
+
+`jax.random` spends about a hundred operations on a draw, and on a CPU runs them as a loop of small
+kernels. That is more than a move of either game costs. Here a word takes three rounds of xorshift
+and multiply, with the constants of Chris Wellons's hash prospector, and the key enters each round.
+The words are independent of all that `jax.random` draws from the same key.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from bluffbox_common.compiling import jit
+
+Seed = tuple[Array, Array]  # The two words of a key, each an array of its own.
+_GOLDEN = np.uint32(0x9E3779B9)  # 2^32 / φ, whose multiples spread evenly
+
+
+def seed_of(key: Array) -> Seed:
+    words = jax.random.key_data(key)
+    return words[..., 0], words[..., 1]
+
+
+def key_of(seed: Seed) -> Array:
+    """The compiler sees through this and `seed_of`, as it would not through a `stack`."""
+    words = jnp.concatenate([word[..., None] for word in jnp.broadcast_arrays(*seed)], -1)
+    return jax.random.wrap_key_data(words, impl="threefry2x32")
+
+
+@jit
+def word(seed: Seed, number: Array) -> Array:
+    """Returns the 32 random bits that have this `number` in the seed's stream."""
+    first, second = seed
+    counter = second + jnp.uint32(number + 1) * _GOLDEN
+    return _mixed(_mixed(_mixed(counter) ^ first) + second)
+
+
+def bits(key: Array, number: ArrayLike = 0) -> Array:
+    return word(seed_of(key), number)
+
+
+def uniform(key: Array, number: ArrayLike = 0) -> Array:
+    """Returns a float32 from 0 up to 1."""
+    return jnp.float32(jnp.int32(bits(key, number) >> 8)) / 2**24
+
+
+def child(key: Array, number: ArrayLike) -> Array:
+    """Returns a new key, as `jax.random.fold_in` does. No two numbers give the same one."""
+    first, second = seed_of(key)
+    return key_of((word((~first, second), number), word((first, ~second), number)))
+
+
+def for_move(game: Seed, move: ArrayLike) -> Array:
+    """Returns the key of one move, for next to nothing, given the seed of a `child`."""
+    first, second = game
+    return key_of((first + (jnp.uint32(move) + 1) * _GOLDEN, second))
+
+
+def _mixed(x: Array) -> Array:
+    x = (x ^ x >> 16) * np.uint32(0x21F0AAAD)
+    x = (x ^ x >> 15) * np.uint32(0x735A2D97)
+    return x ^ x >> 15

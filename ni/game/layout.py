@@ -1,0 +1,117 @@
+"""How a game of dice lies in memory. `engine.State` describes the fields that these words hold."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from bluffbox_common import streams
+from bluffbox_common.pytrees import static
+from bluffbox_common.states import Bits, PackedState, as_array, from_words, to_words, unpacked
+from ni.game.rules import Rules
+
+COUNT = 4  # The bits of a number of dice.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
+class Layout(PackedState):
+    """Every array but `bidders` is a scalar.
+
+    Attributes:
+        status: The fields that are `Bits`.
+        dice_words: Four bits for each seat.
+        hand_words: A word for each seat, with four bits for each face.
+        had_one_die_word: A bit for each seat.
+        seed: The words of the key.
+    """
+
+    status: Array
+    dice_words: tuple[Array, ...]
+    hand_words: tuple[Array, ...]
+    had_one_die_word: Array
+    bidders: Array
+    round: Array
+    seed: streams.Seed
+    rules: Rules = static()
+
+    current_player = Bits(0, 4)
+    opener = Bits(4, 4)
+    bidder = Bits(8, 4, least=-1)
+    winner = Bits(12, 4, least=-1)
+    bid = Bits(16, 10, least=-1)
+    palifico = Bits(26)
+    illegal = Bits(27)
+    terminated = Bits(28)
+    just_ended = Bits(29)  # whether the last step ended the game, and so paid its rewards
+
+    @property
+    def counts(self) -> tuple[Array, ...]:
+        """The `dice` as a scalar for each seat."""
+        return from_words(self.dice_words, COUNT, self.rules.players)
+
+    @counts.setter
+    def counts(self, counts: tuple[ArrayLike, ...]) -> None:
+        vars(self)["dice_words"] = to_words(counts, COUNT)
+
+    @unpacked
+    def dice(self) -> Array:
+        return as_array(self.dice_words, COUNT, self.rules.players)
+
+    @dice.setter  # type: ignore[no-redef]
+    def dice(self, dice: ArrayLike) -> None:
+        vars(self)["dice_words"] = to_words(jnp.unstack(jnp.asarray(dice), axis=-1), COUNT)
+
+    @unpacked
+    def hands(self) -> Array:
+        return as_array((jnp.stack(self.hand_words, -1),), COUNT, self.rules.faces)
+
+    @hands.setter  # type: ignore[no-redef]
+    def hands(self, hands: ArrayLike) -> None:
+        (words,) = to_words(jnp.unstack(jnp.asarray(hands), axis=-1), COUNT)
+        vars(self)["hand_words"] = jnp.unstack(words, axis=-1)
+
+    @unpacked
+    def had_one_die(self) -> Array:
+        return as_array((self.had_one_die_word,), 1, self.rules.players)
+
+    @had_one_die.setter  # type: ignore[no-redef]
+    def had_one_die(self, flags: ArrayLike) -> None:
+        (vars(self)["had_one_die_word"],) = to_words(jnp.unstack(jnp.asarray(flags), axis=-1), 1)
+
+    @unpacked
+    def key(self) -> Array:
+        return streams.key_of(self.seed)
+
+    @key.setter  # type: ignore[no-redef]
+    def key(self, key: Array) -> None:
+        vars(self)["seed"] = streams.seed_of(key)
+
+    def hand_of(self, seat: Array) -> Array:
+        """Returns the hand [F] of one seat, and an empty one for a number that is not a seat."""
+        word = sum(jnp.where(seat == n, word, 0) for n, word in enumerate(self.hand_words))
+        return as_array((jnp.asarray(word),), COUNT, self.rules.faces)
+
+    def showing(self, face: ArrayLike) -> Array:
+        """Returns how many dice on the table show `face`."""
+        shift = jnp.uint32(COUNT * face)
+        return jnp.int32(sum(word >> shift & 2**COUNT - 1 for word in self.hand_words))
+
+
+def rolled(
+    rules: Rules, seed: streams.Seed, round_number: ArrayLike, counts: Sequence[Array | int]
+) -> tuple[Array, ...]:
+    """Returns the `hand_words` of a fair roll of so many dice for each seat.
+
+    Two dice are the digits of one random word's remainder, which favours no pair by over 3e-10.
+    """
+    hands, number = [], jnp.uint32(round_number) * sum(rules.dice)
+    for most, count in zip(rules.dice, counts, strict=True):
+        hand = jnp.uint32(0)
+        for die in range(0, most, 2):
+            pair, number = streams.word(seed, number) % rules.faces**2, number + 1
+            for place, face in enumerate(divmod(pair, rules.faces)[: most - die], die):
+                hand += jnp.uint32(place < count) << COUNT * face
+        hands.append(hand)
+    return tuple(hands)

@@ -1,0 +1,24 @@
+"""A policy network for each seat of a table, as one agent."""
+
+import dataclasses
+
+from jax import Array
+
+from bluffbox_common import pytrees
+from ni.agents.base import Memory, PolicyAgent
+from ni.game.engine import Observation
+from ni.game.rules import Rules
+from ni.selfplay import network
+from ni.selfplay.agent import SelfPlay
+
+
+@dataclasses.dataclass(frozen=True)
+class Clones(PolicyAgent):
+    """Its `weights` [P, ...] are in seat order, starting with those of the seat `first`."""
+
+    weights: network.Weights = dataclasses.field(repr=False)
+    first: Array | int
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        own = pytrees.rows(self.weights, (observation.seat - self.first) % rules.players)
+        return SelfPlay(own).policy(rules, memory, observation)

@@ -1,0 +1,118 @@
+"""Sets of lines and of boxes, as tuples of words: member i is bit i % 32 of word i // 32.
+
+Each word is a scalar, and nothing here looks a number up in a table, so a batch vectorises.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from qlearn.game.board import Board, box_sides
+
+Words = tuple[Array, ...]
+
+
+def constant(size: int, members: ArrayLike | Sequence[int]) -> np.ndarray:
+    """Returns the words [W] of some `members` of a set of `size`."""
+    bits = np.isin(np.arange(-(-size // 32) * 32), members)
+    return np.packbits(bits, bitorder="little").view("<u4")
+
+
+def empty(size: int) -> Words:
+    return (jnp.uint32(0),) * -(-size // 32)
+
+
+def with_member(words: Words, member: Array) -> Words:
+    """Adds one. A number that is outside the words adds nothing."""
+    bit = jnp.uint32(1) << jnp.uint32(member & 31)
+    return tuple(word | jnp.where(member >> 5 == n, bit, 0) for n, word in enumerate(words))
+
+
+def absent(size: int, words: Words) -> Words:
+    return tuple(
+        ~word & every for word, every in zip(words, constant(size, range(size)), strict=True)
+    )
+
+
+def differ(words: Words, others: Words) -> Array:
+    return functools.reduce(jnp.logical_or, map(jnp.not_equal, words, others))
+
+
+def count(words: Words) -> Array:
+    return jnp.int32(sum(map(lax.population_count, words)))
+
+
+def joined(*sets: tuple[int, Words]) -> Words:
+    """Puts sets end to end, given the size of each."""
+    size = sum(size for size, _ in sets)
+    whole, first = list(empty(size + 32)), 0
+    for length, words in sets:
+        start, shift = divmod(first, 32)
+        for n, word in enumerate(words, start):
+            whole[n] |= word << shift
+            whole[n + 1] |= word >> 32 - shift if shift else 0
+        first += length
+    return tuple(whole[:-1])
+
+
+def part(words: Words, first: int, size: int) -> Words:
+    """Returns `size` members from the `first` on, as a set of their own."""
+    start, shift = divmod(first, 32)
+
+    def word(number: int, held: int) -> Array:
+        bits = words[number] >> shift
+        bits |= words[number + 1] << 32 - shift if shift + held > 32 else 0
+        return bits & np.uint32(2**held - 1)
+
+    return tuple(word(start + n // 32, min(size - n, 32)) for n in range(0, size, 32))
+
+
+def both(words: Words, others: Words) -> Words:
+    return tuple(map(jnp.bitwise_and, words, others))
+
+
+def complete_boxes(board: Board, drawn: Words) -> Words:
+    """Returns the boxes whose four sides are `drawn`.
+
+    The tops are in the order of the boxes, and so are the bottoms. A row has one vertical more.
+    """
+    boxes, columns = board.boxes, board.columns
+    top, bottom, left, right = box_sides(board)[0].tolist()
+    across = both(part(drawn, top, boxes), part(drawn, bottom, boxes))
+    pairs = both(*(part(drawn, side, boxes + board.rows - 1) for side in (left, right)))
+    rows = ((columns, part(pairs, row * (columns + 1), columns)) for row in range(board.rows))
+    return both(across, joined(*rows))
+
+
+def pick(size: int, words: Words, bits: Array) -> Array:
+    """Returns the member that 32 random `bits` pick, each as likely to within 2^-24.
+
+    It finds the word that holds the member of that rank, and then halves it five times.
+    """
+    counts = [lax.population_count(word) for word in words]
+    rank = jnp.int32((bits >> 8) * sum(counts) >> 24)
+    member, word, held = jnp.int32(0), words[0], jnp.int32(counts[0])
+    for later, its_count in zip(words[1:], counts[1:], strict=True):
+        past = rank >= held
+        member, rank = jnp.where(past, member + 32, member), jnp.where(past, rank - held, rank)
+        word, held = jnp.where(past, later, word), jnp.where(past, jnp.int32(its_count), held)
+
+    place = jnp.uint32(0)
+    for width, sums in reversed(list(_counts_by_width(word, size).items())):
+        in_lower = jnp.int32(sums >> place & 2**width - 1)
+        past = rank >= in_lower
+        place, rank = jnp.where(past, place + width, place), jnp.where(past, rank - in_lower, rank)
+    return member + jnp.int32(place)
+
+
+def _counts_by_width(word: Array, size: int) -> dict[int, Array]:
+    """Returns words in which each field of 1, 2, 4, 8 and 16 bits holds its own count of ones."""
+    sums = {1: word}
+    for width, mask in (1, 0x55555555), (2, 0x33333333), (4, 0x0F0F0F0F), (8, 0x00FF00FF):
+        if 2 * width < size:
+            sums[2 * width] = (sums[width] & mask) + (sums[width] >> width & mask)
+    return sums
