@@ -159,12 +159,15 @@ class BaseEnv(abc.ABC, Generic[S]):
         `state.observation`, and before any game has ended it is the first one.
         """
         if state.ending is None:
-            return self.observe(state, state.current_player)
-        return self.observe(state.replace(game=state.ending.game), state.ending.player)
+            return self.observe(state)
+        return self._tensor(*state.ending)
+
+    def observe(self, state: S, player: ArrayLike | None = None) -> Array:
+        """Returns the game's `observation_tensor` for `player`, by default the one to move."""
+        return self._tensor(state.game, state.current_player if player is None else player)
 
     @abc.abstractmethod
-    def observe(self, state: S, player: ArrayLike) -> Array:
-        """Returns what `player` sees, as float32 of `observation_shape`."""
+    def _tensor(self, game: GameState, player: ArrayLike) -> Array: ...
 
     @property
     @abc.abstractmethod

@@ -52,6 +52,14 @@ class BaseLearner(abc.ABC, Generic[E, A]):
     def agent(self, env: E, state: Tree) -> A:
         """Returns what has been learned, ready to play."""
 
+    def go_on(self, state: Tree, progress: float) -> Tree:
+        """Returns a finished run's state, ready for a run that goes on from it.
+
+        `total_moves` is then the length of both, so a schedule that counts steps needs nothing
+        here. `progress` is the share of it that is done.
+        """
+        return state
+
 
 class Kinds(NamedTuple):
     """What one game brings to learning.
@@ -166,6 +174,16 @@ class LearnerSetup(NamedTuple):
         """Returns the agent of a file that `save` wrote."""
         with self._blamed("init"):
             like = jax.eval_shape(lambda: self.learner.init(self.env, jax.random.key(0)))
+        return self.agent(_filled(like, self._arrays(archive, like)))
+
+    def going_on(self, fresh: Tree, archive: storage.Archive, progress: float) -> Tree:
+        """Returns the state in a file that `save` wrote, with the games under way in `fresh`."""
+        arrays = pytrees.named_leaves(fresh, "state.") | self._arrays(archive, fresh)
+        with self._blamed("go_on"):
+            state = jax.tree.unflatten(jax.tree.structure(fresh), arrays.values())
+            return jax.tree.map(jnp.asarray, self.learner.go_on(state, progress))
+
+    def _arrays(self, archive: storage.Archive, like: Tree) -> dict[str, Any]:
         wanted, repacked = (
             pytrees.named_leaves(like, "state."),
             games.migrated(archive, _filled(like, {})),
@@ -179,7 +197,7 @@ class LearnerSetup(NamedTuple):
             form = pytrees.stored_form(wanted[name])
             array = pytrees.restored(archive.array(name, form.shape, form.dtype), wanted[name])
             arrays[name] = jnp.asarray(array)
-        return self.agent(_filled(like, arrays))
+        return arrays
 
     @contextlib.contextmanager
     def _blamed(self, method: str) -> Iterator[None]:

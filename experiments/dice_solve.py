@@ -10,7 +10,7 @@ import dataclasses
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import Role, as_text, setting
+from experiments.flags.config import Role, absolute_or_auto, as_text, setting
 from experiments.runs.stored import Finished
 from ni.equilibrium.full_tree.options import (
     ALGORITHMS,
@@ -33,6 +33,12 @@ class Config(dice_flags.GameRules):
         f"Updates of each player; for a sparse tree, by default up to {SPARSE_ITERATIONS:,}.",
         1,
         MAX_ITERATIONS,
+    )
+    start: str | None = setting(
+        None,
+        "A finished dice_solve run to go on from, for --iterations more or to a lower --target. It "
+        "brings its rules and its algorithm.",
+        anchor=absolute_or_auto,
     )
     algorithm: str = setting("discounted", "The variant of CFR.", choices=tuple(ALGORITHMS))
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")

@@ -20,6 +20,9 @@ class Config(dice_flags.GameConfig, Simulation):
     )
     games: int = setting(1000, "The number of games.", 1, 2_000_000_000)
     series: int = dice_flags.series_setting()
+    fixed_seats: bool = setting(
+        False, "Seat the agents in the order given, with the first to open, in every game."
+    )
     batch_size: int | None = setting(
         None, "Games or series in play at once.", 1, 1_000_000, role="speed"
     )

@@ -9,7 +9,7 @@ import dataclasses
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import TENSORBOARD_HELP, Simulation, setting
+from experiments.flags.config import TENSORBOARD_HELP, Simulation, absolute_or_auto, setting
 from experiments.runs.stored import Finished
 from ni.game.options import MAX_WIDTH
 from ni.play.names import LEARNERS
@@ -31,6 +31,12 @@ class Config(dice_flags.TablesConfig, Simulation):
         "An agent for every other seat, in place of itself, or a pool as in zi+ei+runs/a, from "
         f"which one is drawn for each game. {agent_flags.AGENTS_HELP}",
         anchor=agent_flags.anchored_pools,
+    )
+    start: str | None = setting(
+        None,
+        "A finished dice_train run to go on from, for --moves more. It brings every setting that "
+        "is not given, and its schedules go on as if the two were one run.",
+        anchor=absolute_or_auto,
     )
     moves: int = setting(5_000_000, "The learner's moves; on a GPU, 16 times as many.", 1, 10**12)
     batch_size: int = setting(256, "Actor-critic: its games side by side; more on a GPU.", 1, 2**16)

@@ -22,6 +22,7 @@ from .play.match import play_games
 from .play.position import deal, memory_at
 from .play.registry import make_agent
 from .play.seat import Seat
+from .play.steps import steps_of
 
 InputError = bluffbox_common.errors.InputError  # lazy_loader takes only relative imports.
 
@@ -57,6 +58,7 @@ __all__ = [
     "sample_size",
     "solve",
     "step",
+    "steps_of",
     "tabulate",
     "to_action",
     "to_move",

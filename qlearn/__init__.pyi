@@ -8,6 +8,7 @@ from .play.env import Env, EnvState
 from .play.match import play_games
 from .play.registry import make_player
 from .play.saved import load_player
+from .play.steps import steps_of
 from .players.base import Learned, Player
 from .players.learner import Learner
 from .players.plain import PythonPlayer, Turn
@@ -43,4 +44,5 @@ __all__ = [
     "play_games",
     "solve",
     "step",
+    "steps_of",
 ]

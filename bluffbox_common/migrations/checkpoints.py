@@ -29,6 +29,8 @@ def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
     if command == "league":  # At first it did not count draws.
         tally = archive.array("state.", None, np.float64)
         return {} if tally.shape == fresh["state."].shape else None
+    if command == "dice_tournament":  # It did not count wins by seat, so that starts from here.
+        return {"state.by_seat": missing["state.by_seat"]} if "state.by_seat" in missing else {}
     if command == "dice_exploit":  # It did not keep two halves of its samples apart.
         return None if missing else {}
     if command == "dice_solve":  # It made one sweep and one attempt, which the new state can say.

@@ -24,7 +24,8 @@ from qlearn.game import words
 from qlearn.game.board import Board, describe
 from qlearn.game.notation import parse_board
 from qlearn.play import match
-from qlearn.players.base import Player, as_pytree
+from qlearn.play.names import parse
+from qlearn.players.base import Learned, Player, as_pytree
 from qlearn.players.plain import PythonPlayer
 from qlearn.table.player import TablePlayer
 
@@ -181,6 +182,9 @@ def _work(run: Run, pairing: Pairing) -> Result:
         paced = 2 * runs_python((pairing.player, pairing.opponent))
         plan = Plan("games", 2 * config.games, config.batch_size or 1, paced=paced)
         tally = run_chunks(run, plan, tally, advance)
+    spec = parse(config.player)
+    is_own = spec.is_own_code or (spec.is_saved and not isinstance(pairing.player, Learned))
+    is_judged = is_own or isinstance(pairing.player, TablePlayer)
     result = {
         "board": config.board,
         "player": players.public_name(config.player, pairing.player),
@@ -192,7 +196,7 @@ def _work(run: Run, pairing: Pairing) -> Result:
             seat: _record(games, pairing.repeats)
             for seat, games in zip(SEATS, tally["boxes_won"], strict=True)
         },
-        **(judging.exact_record(pairing.player) if isinstance(pairing.player, TablePlayer) else {}),
+        **(judging.exact_record(pairing.player) if is_judged else {}),
         **judging.by_stage(run, pairing.player, config.judged),
     }
     run.table(

@@ -2,6 +2,8 @@
 
 import functools
 
+import numpy as np
+
 from experiments.output import stats, terminal
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
@@ -14,7 +16,9 @@ from qlearn.solver import judge
 from qlearn.solver.solution import Solution, solve
 from qlearn.table.player import TablePlayer
 
-QUICK_POSITIONS = 2**17  # Every position of 2x3. A network is judged on no more than this.
+QUICK_POSITIONS = 2**17  # Every position of 2x3. A network is judged on no more than this,
+SLOW_POSITIONS = 2**13  # and on a larger board a user's slow player on this.
+VARIES = "It draws random numbers, so its worst case is against an opponent who foresees them."
 
 
 def can_judge(board: Board) -> bool:
@@ -31,27 +35,41 @@ def optimal_move_rate(player: Player, sample: int | None) -> float:
     return judge.optimal_move_rate(solution(player.board), policy, sample)
 
 
-def worst_case_margins(player: Learned) -> tuple[int, int]:
-    return judge.worst_case_margins(
-        player.board, functools.partial(chosen_lines, player), player.sees_score
-    )
+def worst_case_margins(player: Player) -> tuple[int, int]:
+    policy = functools.partial(chosen_lines, player)
+    if isinstance(player, Learned):
+        return judge.worst_case_margins(player.board, policy, player.sees_score)
+    return judge.worst_case_margins(player.board, policy, sees_score=True, sees_seat=True)
 
 
-def exact_record(player: Learned) -> Result:
-    """Returns the keys of `result.json` that describe the greedy player, without search."""
+def exact_record(player: Player) -> Result:
+    """Returns the keys of `result.json` that describe a player. A network is without its search."""
     if not can_judge(board := player.board):
         return {}
-    positions = 2**board.lines - 1
-    judged = positions if isinstance(player, TablePlayer) else min(positions, QUICK_POSITIONS)
+    positions, is_ours = 2**board.lines - 1, isinstance(player, Learned)
+    # A user's player that is slow, or varies, would be asked about millions of positions.
+    is_dear = not is_ours and player.is_slow and positions > QUICK_POSITIONS
+    most = SLOW_POSITIONS if is_dear else QUICK_POSITIONS
+    judged = positions if isinstance(player, TablePlayer) else min(positions, most)
     with terminal.progress_bar("judging by exact play", None):
-        rate, (first, second) = optimal_move_rate(player, judged), worst_case_margins(player)
+        found: Result = {"optimal_move_rate": optimal_move_rate(player, judged)}
+        found["positions_judged"] = judged
+        if not is_ours and _varies(player):
+            found["varies"] = True
+        if is_dear or ("varies" in found and positions > QUICK_POSITIONS):
+            return found
+        first, second = worst_case_margins(player)
     value = solution(board).value()
-    return {
-        "optimal_move_rate": rate,
-        "positions_judged": judged,
+    return found | {
         "worst_case_margin": {"first": first, "second": second},
         "perfect_margin": {"first": value, "second": -value},
     }
+
+
+def _varies(player: Player) -> bool:
+    some = np.random.RandomState(0).randint(2**player.board.lines - 1, size=1024)
+    once, again = (chosen_lines(player, some, 0 * some, seed=seed) for seed in (0, 1))
+    return bool(np.any(once != again))
 
 
 def by_stage(run: Run, player: Player, count: int) -> Result:
@@ -106,4 +124,5 @@ def _whole_board(result: Result) -> terminal.Summary:
     rows.append(
         (f"Optimal moves in {result['positions_judged']:,} positions", f"{rate:.2f}%", "100%")
     )
-    return [terminal.Table("The greedy player, judged exactly", ("", "Learned", "Perfect"), rows)]
+    table = terminal.Table("The player, judged exactly", ("", "It", "Perfect"), rows)
+    return [table, *([VARIES] if result.get("varies") else [])]

@@ -150,11 +150,9 @@ def _work(run: Run, ready: Prepared) -> Result:
     if is_built_in:
         if run.folder is not None:
             saved.save_player(run.folder / formats.PLAYER.file, player)
-        result |= judging.exact_record(player)
         result |= {name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve}
-    elif "optimal_move_rate" in curve:
-        result["optimal_move_rate"] = curve["optimal_move_rate"][-1]
-        result["positions_judged"] = min(2**board.lines - 1, CURVE_POSITIONS)
+    with compiling.blaming([] if is_built_in else [_player_name(setup)]):
+        result |= judging.exact_record(player)
     result |= {**judging.by_stage(run, player, config.judged), "curve": curve}
     run.table("curve", tidy.by_row(curve))
     if is_built_in:

@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from bluffbox_common import formats
+from bluffbox_common import formats, logs
 from bluffbox_common.errors import InputError
 from experiments.dice import fit_policy, fit_quality
 from experiments.dice.fit_data import Split
 from experiments.dice.games.batches import Tournament
 from experiments.dice.logs import files, overlaps
-from experiments.dice.logs.game import Game
 from experiments.dice_fit import Config
 from experiments.flags import agents as agent_flags
 from experiments.flags.config import about, listed
@@ -32,6 +31,7 @@ from ni.fitting.population import Prober
 from ni.game.rules import Rules
 from ni.naive.principles import family, saved
 from ni.naive.principles.fitted import Model
+from ni.play.logged import Game
 from ni.play.records import Record
 
 summary = fit_quality.summary
@@ -147,7 +147,7 @@ def _work(run: Run, config: Config, batches: list[Probing], given: Split | None)
     def data() -> Split:
         if given is not None:
             return given
-        records = files.records(game_log.unfinished(run))
+        records = logs.records(game_log.unfinished(run))
         games, faults = files.games_of(records, lambda seats, _: config.table(seats))
         assert not faults, faults[0]
         return Split(games, "", skipped="prober")

@@ -8,7 +8,6 @@ import numpy as np
 
 from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
-from experiments.dice.logs.game import Game, Person
 from experiments.output import terminal
 from ni.fitting import cloning, evidence, likelihood
 from ni.fitting.rounds import Round
@@ -16,6 +15,7 @@ from ni.game.notation import plain_name
 from ni.game.rules import MAX_PLAYERS, Rules
 from ni.naive.principles.fitted import Model
 from ni.naive.principles.written import Principle
+from ni.play.logged import Game, Person
 
 T = TypeVar("T")
 KEPT_OUT = 5  # One game in this many, or in a log of fewer games one round.

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from bluffbox_common import formats
-from experiments.dice import solve_sparse, strategy_plots
+from experiments.dice import solve_sparse, solve_start, strategy_plots
+from experiments.dice.solve_start import Start
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
 from experiments.output import terminal, tidy
@@ -22,19 +23,25 @@ NEAR = 4  # Within this factor of the target, it is judged after every tenth mor
 
 
 def run(config: Config) -> Finished:
+    given, start = config.given, solve_start.opened(config)
+    config = solve_start.inheriting(config, start)
     if config.grows:
-        return solve_sparse.run(config)
+        return solve_sparse.run(config, given, start)
     rules = size.one_round(config.table(2))
-    return execute(config, lambda run: _work(run, config, rules))
+    return execute(config, lambda run: _work(run, config, rules, start))
 
 
-def _work(run: Run, config: Config, rules: Rules) -> Result:
+def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Result:
+    """The steps of its loop count from the end of any `earlier` run."""
     total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
-    marks = [2**n for n in range((total - 1).bit_length())] + [total]
+    before = earlier.iterations if earlier else 0
+    marks = [2**n - before for n in range((before + total - 1).bit_length()) if 2**n > before]
+    marks.append(total)
     target = -np.inf if config.target is None else config.target
 
     def advance(state: Carried, start: int, stop: int) -> Carried:
-        return state | {"solver": cfr.iterate(rules, discounts, state["solver"], start, stop)}
+        solver = cfr.iterate(rules, discounts, state["solver"], before + start, before + stop)
+        return state | {"solver": solver}
 
     def measure(state: Carried, done: int) -> Carried:
         point = bisect.bisect_left(marks, done)
@@ -44,24 +51,27 @@ def _work(run: Run, config: Config, rules: Rules) -> Result:
         state["curve"][point] = found = cfr.average(rules, state["solver"]).exploitability
         return state | {"met_at": np.array(done)} if found <= target else state
 
-    looks = {round(1.1**n) for n in range(200)} if config.target else set()
+    looks = {round(1.1**n) - before for n in range(200)} if config.target else set()
     chunk = max(int(10 / size.gigabytes(rules)), 1)
     plan = Plan("iterations", total, chunk, marks=looks | set(marks))
-    start: Carried = {"solver": cfr.init(rules), "curve": np.zeros(len(marks))}
+    solver = solve_start.full_solver(run, earlier, discounts) if earlier else cfr.init(rules)
+    start: Carried = {"solver": solver, "curve": np.zeros(len(marks))}
     start["met_at"] = np.array(0)
     state = run_chunks(run, plan, start, advance, measure, lambda state: bool(state["met_at"]))
     if met_at := int(state["met_at"]):
         marks = [*(mark for mark in marks if mark < met_at), met_at]
     solved = cfr.average(rules, state["solver"])
+    steps, curve = [before + mark for mark in marks], state["curve"][: len(marks)].tolist()
+    solve_start.keep_full(run, state["solver"])
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
         "algorithm": config.algorithm,
-        "iterations": marks[-1],
+        "iterations": steps[-1],
         "information_states": tree.information_states(rules),
         "value": solved.value,
         "value_bounds": [-solved.best_responses[1], solved.best_responses[0]],
         "exploitability": solved.exploitability,
-        "curve": {"iterations": marks, "exploitability": state["curve"][: len(marks)].tolist()},
+        "curve": {"iterations": steps, "exploitability": curve},
     }
     run.write(formats.STRATEGY.file, solved.write)
     run.table("curve", tidy.by_row(result["curve"]))

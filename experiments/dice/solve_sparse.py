@@ -1,13 +1,17 @@
 """A solve on sparse trees: of a round that is too large for the full tree, or of a whole game."""
 
 import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from bluffbox_common import formats
 from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
-from experiments.dice import strategy_plots
+from experiments.dice import solve_start, strategy_plots
+from experiments.dice.solve_start import Start
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import about
@@ -26,27 +30,37 @@ from ni.game.rules import Rules
 ALGORITHM = "cfr_plus"
 
 
-def run(config: Config) -> Finished:
+def run(config: Config, given: Mapping[str, Any], start: Start | None) -> Finished:
+    """`given` has the settings that were named."""
     rules = dataclasses.replace(config.table(2), palifico=False)
     with about("dice"):
         check_size(rules)
-    if config.given.get("algorithm", ALGORITHM) != ALGORITHM:
+    if given.get("algorithm", ALGORITHM) != ALGORITHM:
         raise InputError(f"this game needs a sparse tree, whose --algorithm is always {ALGORITHM}")
+    if start and config.target is None and "iterations" not in given:
+        raise InputError("--start needs --iterations or --target, to say how far to go on")
+    usual_target = 0.0 if start else SPARSE_TARGET
     settled = dataclasses.replace(
         config,
         algorithm=ALGORITHM,
-        iterations=config.given.get("iterations", SPARSE_ITERATIONS),
-        target=SPARSE_TARGET if config.target is None else config.target,
+        iterations=given.get("iterations", SPARSE_ITERATIONS),
+        target=usual_target if config.target is None else config.target,
     )
     game = rules if config.whole_game else size.one_round(rules)
-    return execute(settled, lambda run: _work(run, settled, game))
+    return execute(settled, lambda run: _work(run, settled, game, start))
 
 
-def _work(run: Run, config: Config, rules: Rules) -> Result:
+def _work(run: Run, config: Config, rules: Rules, start: Start | None) -> Result:
     first = rounds.first_of(rules)
     wanted = rounds.all_of(rules, sum(rules.dice)) if config.whole_game else [first]
     effort = Effort(config.target or 0, config.iterations, available(config.memory))
-    solver = GameSolver(rules, wanted, effort)
+    solver = GameSolver(
+        rules,
+        wanted,
+        effort,
+        solve_start.earlier_solve(run, start) if start else None,
+        functools.partial(solve_start.keep_attempt, run),
+    )
     with terminal.status("Starting") as say:
 
         def advance(state: GameState, start: int, stop: int) -> GameState:
@@ -127,7 +141,7 @@ def _row(one: Result) -> Result:
 def summary(result: Result) -> terminal.Summary:
     """Returns what a sparse solve adds to the summary of any solve."""
     if "rounds" not in result:
-        missed = result["exploitability"] > result["target"]
+        missed = result["exploitability"] > result["target"] > 0
         limit = (
             "It reached --iterations or --memory, or stopped improving, before "
             f"--target={result['target']}."

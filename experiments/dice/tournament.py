@@ -20,7 +20,9 @@ from experiments.runs.stored import Finished, Result
 def tournament_of(config: Config) -> Tournament:
     names = agent_flags.agent_list(config.agents)
     rules, count = config.table(len(names)), config.devices or 1
-    return Tournament(rules, names, config.seed, count, series=config.series)
+    return Tournament(
+        rules, names, config.seed, count, series=config.series, fixed_seats=config.fixed_seats
+    )
 
 
 def run(config: Config) -> Finished:
@@ -48,12 +50,15 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
             "wins": tally["wins"] + np.bincount(winners, minlength=len(names)),
             "moves": tally["moves"] + played.moves.sum(),
             "log_size": log_size,
+            "by_seat": tally["by_seat"]
+            + np.bincount(played.winning_seat.ravel() + 1, minlength=len(names) + 1),
             **(tournament_series.added(tally, played.winner) if in_series else {}),
         }
 
     tournament.warn_if_slow(config.games)
     zero = np.zeros((), np.int64)
     tally = {"wins": np.zeros(len(names), np.int64), "moves": zero, "log_size": zero}
+    tally["by_seat"] = np.zeros(len(names) + 1, np.int64)  # First come the games with no winner.
     tally |= tournament_series.empty(config.series, len(names)) if in_series else {}
     with game_log.writing(run):
         plan = Plan("games", count, size, config.series, paced=2 * tournament.runs_python)
@@ -73,8 +78,12 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
             }
             for n, wins in enumerate(tally["wins"].tolist())
         ],
+        **({"fixed_seats": True} if config.fixed_seats else {}),
         **through,
     }
+    if len(set(tournament.rules.dice)) > 1 and tally["by_seat"].any():
+        result["by_seat"] = _by_seat(tournament.rules.dice, tally["by_seat"], config.series)
+        run.table("by_seat", result["by_seat"], _seat_table(result))
     rows = (agent | {"games": config.games} for agent in result["agents"])
     run.table("win_rates", rows, _table(result))
     run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
@@ -82,6 +91,29 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
         run.table("by_game", tournament_series.rows(result), tournament_series.table(result))
         run.plot("by_game", tournament_series.draw, result, height=3.8 + 0.2 * len(names))
     return result
+
+
+def _by_seat(dice: tuple[int, ...], counts: np.ndarray, series: int) -> list[Result]:
+    """A series counts as one game in the intervals, as its games are not independent."""
+    games = int(counts.sum())
+    return [
+        {"seat": seat, "dice": own, "wins": wins, "games": games, "win_rate": wins / games}
+        | {"ci95": stats.wilson(wins / series, games // series)}
+        for seat, (own, wins) in enumerate(zip(dice, counts[1:].tolist(), strict=True))
+    ]
+
+
+def _seat_table(result: Result) -> terminal.Table:
+    rows = [
+        (
+            one["seat"],
+            one["dice"],
+            f"{one['wins']:,}",
+            terminal.percent(one["win_rate"], one["ci95"]),
+        )
+        for one in result["by_seat"]
+    ]
+    return terminal.Table("By seat", ("Seat", "Dice", "Wins", "Win rate (95% interval)"), rows)
 
 
 def _table(result: Result) -> terminal.Table:
@@ -94,9 +126,15 @@ def _table(result: Result) -> terminal.Table:
 
 def summary(result: Result) -> terminal.Summary:
     par, moves = 1 / len(result["agents"]), result["moves"] / result["games"]
+    seats = (
+        "The seats were fixed, and the first opened."
+        if "fixed_seats" in result
+        else f"Par is {par:.1%}."
+    )
     parts: terminal.Summary = [
         _table(result),
-        f"Par is {par:.1%}. A game took {moves:.0f} moves.",
+        f"{seats} A game took {moves:.0f} moves.",
+        *([_seat_table(result)] if "by_seat" in result else []),
         *([tournament_series.table(result)] if "series" in result else []),
     ]
     if cut := result.get("truncated"):
@@ -113,6 +151,8 @@ def _title(result: Result) -> str:
 def _draw(figure: charts.Figure, result: Result) -> None:
     axes, agents = figure.subplots(), result["agents"]
     charts.interval_bars(axes, *([a[key] for a in agents] for key in ("name", "win_rate", "ci95")))
-    axes.axvline(100 / len(agents), color="gray", linestyle="--", linewidth=1)
-    axes.set_xlabel("Win rate in %, with its 95% interval; the dashed line is par")
+    axes.set_xlabel("Win rate in %, with its 95% interval")
+    if "fixed_seats" not in result:
+        axes.axvline(100 / len(agents), color="gray", linestyle="--", linewidth=1)
+        axes.set_xlabel(f"{axes.get_xlabel()}; the dashed line is par")
     figure.suptitle(_title(result))

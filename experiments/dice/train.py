@@ -1,6 +1,7 @@
 """A learner's run at Liar's Dice: its tables and opponents, and how its agent is judged."""
 
 import dataclasses
+import functools
 from collections.abc import Collection
 from pathlib import Path
 
@@ -12,14 +13,16 @@ from bluffbox_common import learner as learners
 from bluffbox_common.errors import InputError
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
+from experiments.dice import train_start as going_on
 from experiments.dice.games import seating
 from experiments.dice.games.batches import Tournament
+from experiments.dice.train_start import Start
 from experiments.dice_train import ACTOR_CRITIC_FLAGS, Config
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import about, listed
 from experiments.output import charts, panels, stats, terminal, tidy
-from experiments.runs import compiling, devices
+from experiments.runs import compiling, devices, trust
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from experiments.runs.training import CurveLayout, Judge, Training, learn
@@ -40,11 +43,14 @@ Pools = list[list[str]]  # for each other seat, the opponents who may have it
 
 
 def run(config: Config) -> Finished:
-    given = config.given
-    config = devices.start(config, prefer_one=True)  # The rounding changes with their number.
-    config = widened(config, given)
-    training = training_of(config)
-    return execute(config, lambda run: _work(run, config, training))
+    given, start = config.given, going_on.opened(config)
+    # The stored settings may name code, as a flagfile's may.
+    with trust.reading([start.folder] if start else [], given):
+        config = going_on.inheriting(config, start, given)
+        config = devices.start(config, prefer_one=True)  # The rounding changes with their number.
+        config = widened(config, {*given, *(["batch_size"] if start else [])})
+        training = training_of(config, start)
+    return execute(config, lambda run: _work(run, config, training, start))
 
 
 def widened(config: Config, given: Collection[str]) -> Config:
@@ -58,7 +64,9 @@ def widened(config: Config, given: Collection[str]) -> Config:
     return dataclasses.replace(config, batch_size=size, moves=moves)
 
 
-def training_of(config: Config) -> Training:
+def training_of(config: Config, start: Start | None = None) -> Training:
+    before = start.moves if start else 0
+    progress = before / (before + config.moves)
     pools = _pools(config)
     tables, names = config.tables(len(pools)), [name for pool in pools for name in pool]
     with about("opponents"):
@@ -71,16 +79,21 @@ def training_of(config: Config) -> Training:
     if is_actor_critic := spec.built_in == "actor_critic":
         if spec.options:
             raise InputError("--learner=actor_critic takes its options as flags, as in --width=64")
-        learner = _actor_critic(config, envs, tables)
+        learner = _actor_critic(config, envs, tables).from_progress(progress)
     else:
         _check_flags(config, spec.name, len(envs))
         with about("learner"):
-            learner = learners.make(config.learner, KINDS, config.moves)
+            learner = learners.make(config.learner, KINDS, before + config.moves)
     setup = LearnerSetup(
         config.learner, learner, env, KINDS, config.moves, facts_of(env, bool(pools))
     )
     shared = (config.devices or 1) if is_actor_critic else 1
-    return Training(setup, config.seed, shared, agent_flags.own_code(names), is_actor_critic)
+    adapt = start and functools.partial(going_on.adapted, start, setup, progress)
+    own_code = agent_flags.own_code(names)
+    training = Training(setup, config.seed, shared, own_code, is_actor_critic, adapt=adapt)
+    if start:
+        training.start()  # It refuses a start that does not fit, before a folder is made.
+    return training
 
 
 def _pools(config: Config) -> Pools:
@@ -180,7 +193,7 @@ def _judge(config: Config, training: Training) -> Judge:
     return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, keep, check)
 
 
-def _work(run: Run, config: Config, training: Training) -> Result:
+def _work(run: Run, config: Config, training: Training, start: Start | None) -> Result:
     setup, pools = training.setup, _rivals(config, training.setup.env.rules)
     opponents = make_agents([name for pool in _pools(config) for name in pool])
     slow = any(agent.games_at_once == 1 for agent in opponents)
@@ -188,7 +201,9 @@ def _work(run: Run, config: Config, training: Training) -> Result:
     layout = layout._replace(moves_per_chunk=1) if slow else layout
     state, curve = learn(run, training, _judge(config, training), layout)
     if run.folder is not None and isinstance(setup.learner, ActorCritic):
-        setup.agent(state).save(run.folder / formats.AGENT.file)
+        setup.agent(state).save(run.folder / formats.AGENT.file, state.networks.critic)
+        if start and not going_on.has_critic(start):
+            run.notes.append("The run that it went on from kept no critic, so that began afresh.")
     tables = dict.fromkeys(config.tables(len(_pools(config))))
     spec = specs.Spec.parse(config.learner, KINDS.built_in)
     result: Result = {
@@ -196,6 +211,7 @@ def _work(run: Run, config: Config, training: Training) -> Result:
         "method": spec.built_in or spec.name,
         "options": {} if spec.built_in == "actor_critic" else options.simple(setup.learner),
         "moves": curve["moves"][-1],
+        **({"moves_before": start.moves} if start else {}),
         "tables": list(map(dataclasses.asdict, tables)),
         "against": ["+".join(map(agent_flags.public_name, pool)) for pool in pools],
         "games": CURVE_GAMES,
@@ -236,4 +252,5 @@ def _title(result: Result) -> str:
     tables, learner = len(result["tables"]), result.get("learner", "actor_critic")
     name = "A policy network" if learner == "actor_critic" else learner
     title = f"{name} after {result['moves']:,} moves"
+    title += f" on top of {result['moves_before']:,}" if "moves_before" in result else ""
     return f"{title} at {tables} tables" if tables > 1 else title

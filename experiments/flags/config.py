@@ -165,6 +165,10 @@ def as_text(value: object) -> str:
     return AUTO if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def absolute_or_auto(text: str) -> str:
+    return text if text == AUTO else absolute(text)
+
+
 def kind_of(field: Field) -> type:
     return (typing.get_args(field.type) or (field.type,))[0]
 

@@ -13,7 +13,7 @@ Limits = tuple[float, float]  # the least and the most that a figure can be
 ANY: Limits = -math.inf, math.inf
 
 
-def wilson(successes: int, trials: int) -> list[float]:
+def wilson(successes: float, trials: int) -> list[float]:
     """Returns Wilson's score interval. It is written out, as SciPy takes a second to import."""
     z, rate = NormalDist().inv_cdf(0.975), successes / trials
     centre = (successes + z**2 / 2) / (trials + z**2)

@@ -10,10 +10,10 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.formats import TEXT_VERSIONS, check_version
 from bluffbox_common.migrations import results
 from experiments.flags import flagfile
-from experiments.flags.config import Config, settings_of
+from experiments.flags.config import Config, about, settings_of
 
 CONFIG, RESULT, PROVENANCE = formats.CONFIG_FILE, "result.json", "provenance.json"
-CHECKPOINT, GAMES, INPUTS = formats.CHECKPOINT.file, "games.jsonl", "inputs.json"
+CHECKPOINT, GAMES, INPUTS = formats.CHECKPOINT.file, formats.GAMES_FILE, "inputs.json"
 TENSORBOARD = "tensorboard"  # a folder
 WORK_FILES = RESULT, PROVENANCE, GAMES, *(form.file for form in formats.IN_RUNS)
 RUN_FILES = CONFIG, *WORK_FILES
@@ -78,6 +78,15 @@ def completed(config: C) -> tuple[C, Path | None]:
         values: dict[str, Any] = settings(folder, kind) | config.given
         return kind(**values), folder
     return config, None
+
+
+def finished_run(start: str, kind: type[Config]) -> tuple[Path, dict[str, str], Result]:
+    """Returns the folder, the settings and the result of the run that `--start` names."""
+    with about("start"):
+        flags = settings(folder := Path(start).expanduser().absolute(), kind)
+        if not (folder / RESULT).exists():
+            raise InputError(f"the run in {folder} has not finished; --resume goes on with it")
+        return folder, flags, read_json(folder / RESULT, "result")
 
 
 def read_json(path: Path, kind: str) -> dict[str, Any]:

@@ -55,6 +55,7 @@ class Training:
             already. Any other learner's are averaged over the steps since the previous point.
         tuning: The compiler's options for its loop.
         init_options: Further arguments for its `init`.
+        adapt: Turns the state that `init` gives into the one to start from.
     """
 
     setup: LearnerSetup
@@ -64,6 +65,7 @@ class Training:
     is_built_in: bool = False
     tuning: Tuning = SMALL_OPERATIONS
     init_options: Mapping[str, Tree] = dataclasses.field(default_factory=dict)
+    adapt: Callable[[Tree], Tree] | None = None
 
     def __post_init__(self) -> None:
         self.per_step = int(self.setup.learner.moves_per_step)
@@ -81,6 +83,7 @@ class Training:
     def start(self) -> Tree:
         with self._blaming():
             state = _init(*self._given, np.uint32(self.seed), self.init_options)
+        state = self.adapt(state) if self.adapt else state
         # The loop takes over these arrays, so none may be another's, or the environment's.
         return jax.tree.map(jnp.copy, state)
 

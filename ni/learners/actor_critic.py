@@ -103,6 +103,14 @@ class ActorCritic(Learner):
     def moves_per_step(self) -> int:
         return STEPS * self.batch_size
 
+    def from_progress(self, share: float) -> "ActorCritic":
+        """Returns the learner for the rest of a longer run, of which a `share` is done."""
+        return dataclasses.replace(
+            self,
+            learning_rate=self.learning_rate * (1 - share),
+            entropy=self.entropy + (self.entropy_end - self.entropy) * share,
+        )
+
     def init(self, env: Env, key: Array) -> State:
         envs, (policy_key, critic_key, deal_key) = self._envs(env), jax.random.split(key, 3)
         critic = network.init(critic_key, -(-2 * self.width // 3), critic=True)

@@ -113,6 +113,9 @@ class MMD(ni.Learner):
         state = state._replace(magnet=magnet, games=games, progress=progress)
         return state, jax.tree.map(jnp.mean, metrics)
 
+    def go_on(self, state: State, progress: float) -> State:
+        return state._replace(progress=jnp.float32(progress))
+
     def agent(self, env: ni.Env, state: State) -> ni.Agent:
         return parts.Network(state.magnet if self.trailing else state.weights, env.rules)
 

@@ -124,6 +124,9 @@ class NFSP(ni.Learner):
         state = state._replace(networks=networks, optimiser=moments, progress=progress)
         return state, jax.tree.map(jnp.mean, metrics)
 
+    def go_on(self, state: State, progress: float) -> State:
+        return state._replace(progress=jnp.float32(progress))
+
     def agent(self, env: ni.Env, state: State) -> ni.Agent:
         return parts.Network(state.networks.average, env.rules)
 

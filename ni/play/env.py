@@ -58,7 +58,7 @@ class Env(env.BaseEnv[EnvState]):
     """Liar's Dice in pgx's manner. The opener is drawn at random.
 
     Attributes:
-        rules: The rules.
+        rules: The rules, or the name of a preset.
         reward: `game` pays 1 for winning and -1 / (P - 1) for losing. `round` pays, at each call,
             the change in a player's share of the dice, or under one-round rules the same as `game`.
         auto_reset: Whether the step that ends a game returns a new one, with the old one's rewards
@@ -77,10 +77,10 @@ class Env(env.BaseEnv[EnvState]):
     max_moves: int | None = static(None)
 
     def __post_init__(self) -> None:
+        if isinstance(self.rules, str):
+            object.__setattr__(self, "rules", Rules.preset(self.rules))
         if not isinstance(self.rules, Rules):
-            raise InputError(
-                f"rules must be an ni.Rules, as from Rules.preset(), not {self.rules!r}"
-            )
+            raise InputError(f"rules must be an ni.Rules or a preset's name, not {self.rules!r}")
         self._check(("game", "round"))
         opponents = env.Opponents.of(self.opponents, self.rules, self._lineup_of)
         object.__setattr__(self, "opponents", opponents)
@@ -109,9 +109,8 @@ class Env(env.BaseEnv[EnvState]):
         """The shape of `observation` in one game."""
         return (tensor.tensor_size(self.rules),)
 
-    def observe(self, state: EnvState, player: ArrayLike) -> Array:
-        """Returns `ni.observation_tensor` of what `player` sees."""
-        return tensor.observation_tensor(self.rules, engine.observe(state.game, player))
+    def _tensor(self, game: engine.State, player: ArrayLike) -> Array:
+        return tensor.observation_tensor(self.rules, engine.observe(game, player))
 
     @property
     def _has_opponents(self) -> bool:

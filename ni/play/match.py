@@ -33,6 +33,7 @@ class Games(NamedTuple):
         moves: [G]
         actions: [G, history] the first of them, padded with -1
         memories: [G] for each agent
+        opener: [G] the seat that opened the first round
     """
 
     state: engine.State
@@ -40,6 +41,22 @@ class Games(NamedTuple):
     moves: Array
     actions: Array
     memories: tuple[Memory, ...]
+    opener: Array
+
+
+class Rotation(NamedTuple):
+    """How agents take their seats.
+
+    Attributes:
+        series: The games through which the order round the table stays.
+        fixed: Whether every agent keeps the seat of its place, and the first one opens.
+    """
+
+    series: ArrayLike = 1
+    fixed: ArrayLike = False
+
+
+USUAL = Rotation()
 
 
 class Progress(NamedTuple):
@@ -99,10 +116,10 @@ class Match:
         key: Array,
         indices: Array,
         tables: Array,
-        series: ArrayLike = 1,
+        rotation: Rotation = USUAL,
     ) -> Self:
         """Deals the games `indices` [G] to the entrants `tables` [G or 1, P]. -1 is padding."""
-        first, seats = jax.vmap(lambda index: start_game(rules, key, index, series))(indices)
+        first, seats = jax.vmap(lambda index: start_game(rules, key, index, rotation))(indices)
         seeds = streams.seed_of(_game_key(key, indices, "agents"))
         teams = roster.teams(rules, tables, seats)
         return cls(rules, teams, first._replace(terminated=indices < 0), seats, seeds)
@@ -192,7 +209,8 @@ def play_games(
 
     Returns:
         The final `state` [G]; `seats` [G, P], where each agent sat; the number of `moves` [G];
-        the `actions` [G, history], padded with -1; and each agent's `memories` [G].
+        the `actions` [G, history], padded with -1; each agent's `memories` [G]; and the seat of the
+        first `opener` [G]. `steps_of` turns them into the state before each move.
     """
     refuse_learning(made := make_agents(agents), "play_games plays each game on its own")
     roster = Roster.of(rules, made)
@@ -206,15 +224,22 @@ def _play_games(rules: Rules, history: int, roster: Roster, key: Array, indices:
     end = match.play_out(match.start(history))
     by_game, members = match.by_game(end), (roster.member(entrants, place) for place in entrants)
     memories = tuple(pytrees.rows(by_game[team], np.s_[:, member]) for team, member in members)
-    return Games(end.state, match.seats, end.moves, end.actions, memories)
+    return Games(end.state, match.seats, end.moves, end.actions, memories, match.first.opener)
 
 
 def start_game(
-    rules: Rules, key: Array, index: Array, series: ArrayLike = 1
+    rules: Rules, key: Array, index: Array, rotation: Rotation = USUAL
 ) -> tuple[engine.State, Array]:
     """Returns the first state of game `index`, and the seat [P] of each agent."""
-    seats, opener = seating(rules.players, key, index, series)
-    return engine.init(rules, _game_key(key, index, "dice"), opener), seats
+    turning = seating(rules.players, key, index, rotation.series)
+    seats, opener = pytrees.where(
+        rotation.fixed, (jnp.arange(rules.players), jnp.int32(0)), turning
+    )
+    return engine.init(rules, dice_key(key, index), opener), seats
+
+
+def dice_key(key: Array, index: ArrayLike) -> Array:
+    return _game_key(key, index, "dice")
 
 
 def seating(players: int, key: Array, index: Array, series: ArrayLike = 1) -> tuple[Array, Array]:
@@ -233,6 +258,6 @@ def seating(players: int, key: Array, index: Array, series: ArrayLike = 1) -> tu
     return (order + index) % players, index // players % players
 
 
-def _game_key(key: Array, index: Array, use: str) -> Array:
+def _game_key(key: Array, index: ArrayLike, use: str) -> Array:
     uses = "dice", "agents", "seating"
     return streams.child(streams.child(key, uses.index(use)), index)

@@ -12,19 +12,24 @@ from ni.fitting.rounds import Round
 from ni.game import engine, notation
 from ni.game.rules import Rules
 from ni.play import match
+from ni.play.match import Rotation
 
 Record = dict[str, Any]  # one game, as docs/formats.md describes it
 
 
 def describe(
-    rules: Rules, key: Array, indices: np.ndarray, actions: np.ndarray, series: int = 1
+    rules: Rules,
+    key: Array,
+    indices: np.ndarray,
+    actions: np.ndarray,
+    rotation: Rotation = match.USUAL,
 ) -> list[Record]:
     """Returns the records of games `indices` [G], given all their `actions` [G, M].
 
     The dice follow from the key, so the moves are all that a tournament has to keep.
     """
     seats, winners, steps = jax.device_get(
-        _unroll(rules, key, indices.astype(np.int32), actions, series)
+        _unroll(rules, key, indices.astype(np.int32), actions, rotation)
     )
     moves = notation.all_moves(rules)
     records = []
@@ -68,13 +73,13 @@ def rounds_of(rules: Rules, record: Record) -> list[Round]:
 
 
 @jit(static="rules")
-def _unroll(rules: Rules, key: Array, indices: Array, actions: Array, series: int) -> Tree:
+def _unroll(rules: Rules, key: Array, indices: Array, actions: Array, rotation: Rotation) -> Tree:
     def step(state: engine.State, action: Array) -> tuple[engine.State, Tree]:
         after = engine.step(rules, state, action)
         return after, (state.current_player, state.hands.astype("i1"), state.palifico, after.dice)
 
     def one(index: Array, actions: Array) -> Tree:
-        state, seats = match.start_game(rules, key, index, series)
+        state, seats = match.start_game(rules, key, index, rotation)
         state, steps = lax.scan(step, state, actions)
         return seats, state.winner, steps
 

@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bluffbox_common import formats, storage
+from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import whole_number
 from bluffbox_common.trained import TrainedFile
 from ni.agents.base import Memory, PolicyAgent
@@ -19,6 +19,7 @@ from ni.game.rules import Rules
 from ni.selfplay import features, network
 
 SHIPPED = Path(__file__).with_name("selfplay.npz")
+CRITIC = "critic."  # before the names of its weights in a file
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,8 +44,10 @@ class SelfPlay(PolicyAgent):
             ),
         )
 
-    def save(self, path: Path) -> None:
-        storage.save(path, formats.AGENT, {"width": len(self.weights["mix"])}, self.weights)
+    def save(self, path: Path, critic: network.Weights | None = None) -> None:
+        """With its `critic`, training can go on from the file."""
+        arrays = self.weights | pytrees.named_leaves(critic, CRITIC)
+        storage.save(path, formats.AGENT, {"width": len(self.weights["mix"])}, arrays)
 
 
 @functools.cache

@@ -74,9 +74,8 @@ class Env(BaseEnv[EnvState]):
         """The shape of `observation` in one game."""
         return (self.board.lines + 2 * self.board.boxes + 1,)
 
-    def observe(self, state: EnvState, player: ArrayLike) -> Array:
-        """Returns `qlearn.observation_tensor` of the game, as `player` sees it."""
-        return engine.observation_tensor(self.board, state.game, player)
+    def _tensor(self, game: engine.State, player: ArrayLike) -> Array:
+        return engine.observation_tensor(self.board, game, player)
 
     @property
     def _has_opponents(self) -> bool:

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common import streams
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
@@ -12,17 +13,22 @@ from qlearn.game import engine
 from qlearn.players.base import Learned, Player, as_pytree, greedy_line
 
 
-def chosen_lines(player: Player, positions: np.ndarray, leads: np.ndarray) -> np.ndarray:
+def chosen_lines(
+    player: Player, positions: np.ndarray, leads: np.ndarray, seat: int = 0, seed: int = 0
+) -> np.ndarray:
     """Returns its line in each of `positions` [M], which are masks of one word.
 
-    A table or a network plays greedily, given the mover's `leads` [M]. Any other player sees a game
-    in which the lines were drawn in their order, and has the same random numbers each time.
+    It has `seat`, and `leads` [M] on the other player. A table or a network plays greedily. Any
+    other player owns the first of the complete boxes, and its random numbers follow from the
+    position and the `seed`.
     """
     size = min(1 << player.board.lines, 4096)  # One shape, so one compilation.
     padding = 0, size - len(positions) % size
-    drawn = np.pad(positions.astype(np.uint32), padding).reshape(-1, size, 1)
+    full = (1 << player.board.lines) - 1  # A plain player is not asked about these.
+    drawn = np.pad(positions.astype(np.uint32), padding, constant_values=full).reshape(-1, size)
     leads = np.pad(leads.astype(np.int32), padding).reshape(-1, size)
-    batches = [_lines(as_pytree(player), *some) for some in zip(drawn, leads, strict=True)]
+    ready = as_pytree(player)
+    batches = [_lines(ready, *some, seat, seed) for some in zip(drawn, leads, strict=True)]
     lines = np.concatenate(batches)[: len(positions)]
     if np.any((lines < 0) | (lines >= player.board.lines)) or np.any(positions >> lines & 1):
         raise InputError(f"the player {player.failure()}")
@@ -30,13 +36,15 @@ def chosen_lines(player: Player, positions: np.ndarray, leads: np.ndarray) -> np
 
 
 @jit
-def _lines(player: Player, drawn: Array, leads: Array) -> Array:
+def _lines(player: Player, drawn: Array, leads: Array, seat: Array, seed: Array) -> Array:
     def line(drawn: Array, lead: Array) -> Array:
         if isinstance(player, Learned):
-            return greedy_line(player, drawn, lead)
-        free = engine.free_lines(player.board, drawn)
-        state = engine.after_lines(player.board, jnp.argsort(free), jnp.sum(~free))
-        key = jax.random.fold_in(jax.random.key(0), drawn[0])
-        return as_action(player, player.act(state, key))
+            return greedy_line(player, drawn[None], lead)
+        state = engine.init(player.board)._replace(drawn=drawn[None], current_player=seat)
+        complete = state.owner >= 0
+        is_own = jnp.cumsum(complete).reshape(complete.shape) <= (complete.sum() + lead) // 2
+        owner = jnp.where(complete, jnp.where(is_own, seat, 1 - seat), -1)
+        state = state._replace(owner=owner, terminated=complete.all())
+        return as_action(player, player.act(state, streams.child(jax.random.key(seed), drawn)))
 
     return jax.vmap(line)(drawn, leads)

@@ -13,8 +13,8 @@ MAX_LINES = 24
 
 LEVEL = 16  # A set of leads has bit LEVEL + n for a lead of n, and 32 higher for the second seat.
 
-# positions [M] and the mover's leads [M] -> lines [M], counted from 0
-Policy = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# positions [M], the mover's leads [M] and its seat -> lines [M], counted from 0
+Policy = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 
 
 def optimal_move_rate(solution: Solution, policy: Policy, sample: int | None = None) -> float:
@@ -29,13 +29,15 @@ def optimal_move_rate(solution: Solution, policy: Policy, sample: int | None = N
         positions = np.random.RandomState(0).randint(total, size=sample, dtype=np.int32)
     optimal = 0
     for some in np.array_split(positions, -(-len(positions) // 2**20)):
-        child, boxes = _move(solution.board, some, policy(some, 0 * some))
+        child, boxes = _move(solution.board, some, policy(some, 0 * some, 0))
         onward = solution.margins[child]
         optimal += np.sum(np.where(boxes > 0, boxes + onward, -onward) == solution.margins[some])
     return float(optimal / len(positions))
 
 
-def worst_case_margins(board: Board, policy: Policy, sees_score: bool = False) -> tuple[int, int]:
+def worst_case_margins(
+    board: Board, policy: Policy, sees_score: bool = False, sees_seat: bool = False
+) -> tuple[int, int]:
     """Returns the margin that `policy` is sure of against any play, moving first and second.
 
     It follows every game forwards, keeping the set of the player's leads in each position. The
@@ -43,18 +45,16 @@ def worst_case_margins(board: Board, policy: Policy, sees_score: bool = False) -
     """
     leads = np.zeros((2, 1 << board.lines), np.int64)  # Row 0 is the player's turn, 1 the other's.
     leads[:, 0] = 1 << LEVEL, 1 << LEVEL + 32
-    seats = 1 | 1 << 32
-    # Each case is a lead to tell the policy, and the bits that its answer holds for.
-    cases = (
-        [(n, seats << LEVEL + n) for n in range(-board.boxes, board.boxes)]
-        if sees_score
-        else [(0, -1)]
-    )
+    # Each case is a lead and a seat to tell the policy, and the bits that its answer holds for.
+    seats = [(0, 1), (1, 1 << 32)] if sees_seat else [(0, 1 | 1 << 32)]
+    every_lead = range(-board.boxes, board.boxes)
+    cases = [(n, seat, bits << LEVEL + n) for n in every_lead for seat, bits in seats]
+    cases = cases if sees_score or sees_seat else [(0, 0, -1)]
     for level in _levels(board)[:-1]:
         own, other = level[leads[0, level] != 0], level[leads[1, level] != 0]
-        for lead, bits in cases:
+        for lead, seat, bits in cases:
             if len(some := own[leads[0, own] & bits != 0]):
-                child, boxes = _move(board, some, policy(some, np.full_like(some, lead)))
+                child, boxes = _move(board, some, policy(some, np.full_like(some, lead), seat))
                 turn = (boxes == 0).view(np.int8)
                 np.bitwise_or.at(leads, (turn, child), (leads[0, some] & bits) << boxes)
         for line in range(board.lines):

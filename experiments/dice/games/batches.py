@@ -22,7 +22,7 @@ from ni.game import engine
 from ni.game.rules import Rules
 from ni.naive.agent import NI, refuse_learning
 from ni.play import records, relay
-from ni.play.match import Earlier
+from ni.play.match import Earlier, Rotation
 from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.play.relay import Relay
@@ -47,6 +47,11 @@ class Tournament:
     flag: str = "agents"  # that names them
     tables: Tables = ()
     series: int = 1  # the games in each, through which the order round the table stays
+    fixed_seats: bool = False
+
+    @property
+    def rotation(self) -> Rotation:
+        return Rotation(self.series, self.fixed_seats)
 
     @property
     def without_series(self) -> str:
@@ -152,7 +157,7 @@ class Tournament:
             tables = np.broadcast_to(tables, (len(games), self.rules.players))
             tables = np.pad(tables, (padding, (0, 0)), mode="edge")
         padded = np.pad(numbers, padding, constant_values=-1)
-        fixtures = Fixtures(self.roster, padded, tables.astype(np.int32), self.series, earlier)
+        fixtures = Fixtures(self.roster, padded, tables.astype(np.int32), self.rotation, earlier)
         with compiling.blaming(self._own_code()):
             found = pytrees.rows(self._to_the_end(fixtures, kept), slice(len(games)))
         for row in np.flatnonzero(found.illegal)[:1]:
@@ -179,7 +184,7 @@ class Tournament:
         numbers = np.pad(_as_array(games), padding)
         actions = np.pad(found.actions, (padding, (0, 0)), constant_values=-1)
         written = records.describe(
-            self.rules, jax.random.key(self.seed), numbers, actions, self.series
+            self.rules, jax.random.key(self.seed), numbers, actions, self.rotation
         )
         return found, written[: len(games)]
 

@@ -13,7 +13,7 @@ from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import relay
-from ni.play.match import Earlier, Match
+from ni.play.match import USUAL, Earlier, Match, Rotation
 from ni.play.relay import Pause, Relay
 from ni.play.roster import Roster
 
@@ -33,7 +33,7 @@ class Fixtures(NamedTuple):
         roster: The entrants.
         numbers: [G] The number of each game, or -1 for padding.
         tables: [G or 1, P] The entrants who play each.
-        series: The games in each series.
+        rotation: How they take their seats.
         earlier: In a series, what the games go on from.
         relay: If given, the games pause for plain-Python bots, and go on from this.
     """
@@ -41,7 +41,7 @@ class Fixtures(NamedTuple):
     roster: Roster
     numbers: np.ndarray
     tables: np.ndarray
-    series: int = 1
+    rotation: Rotation = USUAL
     earlier: Earlier | None = None
     relay: Relay | None = None
 
@@ -51,6 +51,7 @@ class Outcomes(NamedTuple):
 
     Attributes:
         winner: [G] By its place at the table, or -1 at the limit on moves.
+        winning_seat: [G] The same by its seat.
         moves: [G]
         actions: [G, history]
         memory: [G, M] For each team, if it was kept.
@@ -61,6 +62,7 @@ class Outcomes(NamedTuple):
     """
 
     winner: np.ndarray
+    winning_seat: np.ndarray
     moves: np.ndarray
     actions: np.ndarray
     memory: Memory
@@ -78,7 +80,7 @@ def play(
     if len(tables) > 1:
         tables = tables[rows]
     numbers = jnp.where(rows < 0, -1, fixtures.numbers[rows])
-    match = Match.of(rules, fixtures.roster, key, numbers, tables, fixtures.series)
+    match = Match.of(rules, fixtures.roster, key, numbers, tables, fixtures.rotation)
     if earlier := fixtures.earlier:
         earlier = earlier._replace(memories=pytrees.rows(earlier.memories, rows))
     start = match.start(kept.history, earlier, kept.luck)
@@ -95,6 +97,7 @@ def play(
     plain = any(isinstance(agent, PythonBot) for agent in agents)
     outcomes: dict[str, pytrees.Tree] = {
         "winner": in_seat(state.winner, jnp.arange(rules.players)),
+        "winning_seat": state.winner,
         "moves": end.moves,
         "actions": end.actions,
         "memory": pytrees.without_keys(match.by_game(end)) if kept.memory else None,

@@ -31,12 +31,14 @@ class Played(NamedTuple):
 
     Attributes:
         winner: [S, N] By its place in the list of agents, or -1 at the limit on moves.
+        winning_seat: [S, N] The same by its seat.
         moves: [S, N]
         luck: [S, M] For games that stand alone, the measures of `ni.play.luck`, if asked for.
         records: In the order of the games' numbers, if they were asked for.
     """
 
     winner: np.ndarray
+    winning_seat: np.ndarray
     moves: np.ndarray
     luck: np.ndarray
     records: list[records.Record]
@@ -76,13 +78,15 @@ def play(
         else:
             found, log = tournament.play(numbers[rows], size, seated, Kept(luck=luck)), []
         rolled = found.luck if luck else np.zeros((len(found.winner), 0))
-        return Played(found.winner[:, None], found.moves[:, None], rolled, log)
+        return Played(
+            found.winner[:, None], found.winning_seat[:, None], found.moves[:, None], rolled, log
+        )
 
     *arrays, logs = zip(
         *(batch(slice(n, n + size)) for n in range(0, len(numbers), size)), strict=True
     )
-    winner, moves, rolled = map(np.concatenate, arrays)
-    return Played(winner, moves, rolled, list(itertools.chain(*logs)))
+    winner, seat, moves, rolled = map(np.concatenate, arrays)
+    return Played(winner, seat, moves, rolled, list(itertools.chain(*logs)))
 
 
 def play_series(
@@ -106,7 +110,7 @@ def play_series(
         for place, entrant in enumerate(table)
         if learns(agent := tournament.agents[entrant])
     }
-    winner, moves, log = [], [], []
+    results, log = [], []
     for game in range(length):
         batch = np.array(numbers) * tournament.series + game
         if logged or fitters:
@@ -114,8 +118,7 @@ def play_series(
             log += written if logged else []
         else:
             found = tournament.play(batch, size, tables, Kept(memory=True), earlier)
-        winner.append(found.winner)
-        moves.append(found.moves)
+        results.append((found.winner, found.winning_seat, found.moves))
         rows = np.minimum(np.arange(size), len(numbers) - 1)
         earlier = Earlier(pytrees.rows(found.memory, rows), not afresh)
         if fitters and game + 1 < length:
@@ -123,7 +126,8 @@ def play_series(
             for (row, place), fitter in fitters.items():
                 _write_models(earlier, row, tournament.roster.member(seated[row], place), fitter)
     log.sort(key=lambda record: record["game"])
-    return Played(np.stack(winner, 1), np.stack(moves, 1), np.zeros((len(numbers), 0)), log)
+    winner, seat, moves = np.stack(results, -1)
+    return Played(winner, seat, moves, np.zeros((len(numbers), 0)), log)
 
 
 def _blank_memories(tournament: Tournament, size: int) -> list[Memory]:

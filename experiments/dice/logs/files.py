@@ -2,33 +2,21 @@
 
 import dataclasses
 import functools
-import json
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bluffbox_common import sources
-from bluffbox_common.errors import InputError, whole_number
-from bluffbox_common.formats import check_version
+from bluffbox_common.errors import InputError
+from bluffbox_common.logs import Entry, as_game, records
 from experiments import dice_play, dice_tournament
-from experiments.dice.logs.game import Game, RulesFor, game_of
 from experiments.flags import agents as agent_flags
 from experiments.runs import game_log, stored
 from ni.play import names as agent_names
+from ni.play.logged import Game, RulesFor, game_of
 from ni.play.records import Record
 
-MAX_BYTES = 500_000_000
 WITH_A_PERSON = "dice_play", "dice_advise"
-
-
-class Entry(NamedTuple):
-    """What should be one game."""
-
-    path: Path
-    line: int  # on which it starts
-    record: object  # or the InputError that says why it is not JSON
-    place: str = ""  # in an array, whose games may share a line
 
 
 class Fault(NamedTuple):
@@ -57,11 +45,9 @@ def games_of(found: Iterable[Entry], rules_for: RulesFor) -> tuple[list[Game], l
     """
     games, faults, rules_for = [], [], functools.cache(rules_for)
     log, last_path, last_number = 0, None, -1
-    for path, line, record, place in found:
+    for path, line, given, place in found:
         try:
-            if not isinstance(record, dict):
-                cause = record if isinstance(record, InputError) else "it is not an object, {...}"
-                raise InputError(f"expected one game as JSON: {cause}")
+            record = as_game(given)
             number = record["game"] if isinstance(record.get("game"), int) else last_number + 1
             log += path != last_path or number <= last_number
             last_path, last_number = path, number
@@ -118,68 +104,3 @@ def sitting(folder: Path) -> Record:
         winner = result["winner"] and names.index(result["winner"])
     rules = dataclasses.asdict(dice_play.Config(**given).table(len(names)))
     return {"game": 0, "agents": names, "rules": rules, "winner": winner, "rounds": rounds}
-
-
-def records(path: Path, facts: Record | None = None) -> Iterator[Entry]:
-    """Yields a file's games. Each gets the `facts`, and those of the header above it."""
-    shared = facts or {}
-    for entry in _values(path):
-        if not isinstance(record := entry.record, dict):
-            yield entry
-        elif record.get("format") == "bluffbox games":
-            version = whole_number(f"the version of {path}", record.get("version"), 1, 10**9)
-            check_version(path, version, game_log.VERSION)
-            shared = {key: record[key] for key in ("rules", "names") if key in record}
-            shared |= facts or {}
-        else:
-            yield entry._replace(record=shared | record)
-
-
-def _values(path: Path) -> Iterator[Entry]:
-    """Yields the items of a file that is one JSON array, or else the value on each line."""
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is not a file of at most {MAX_BYTES // 10**6} MB")
-    sources.note(path)
-    data = path.read_bytes()
-    try:
-        text = re.sub(r"\r\n?", "\n", data.decode(json.detect_encoding(data)))
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not text in UTF-8: {error}") from None
-    if re.match(r"\s*\[", text):
-        yield from _items(path, text)
-    elif isinstance(whole := _parsed(text), dict):  # One game may take several lines.
-        yield Entry(path, 1 + text[: text.index("{")].count("\n"), whole)
-    else:
-        lines = enumerate(text.split("\n"), 1)
-        yield from (Entry(path, number, _parsed(line)) for number, line in lines if line.strip())
-
-
-def _items(path: Path, text: str) -> Iterator[Entry]:
-    if not isinstance(items := _parsed(text), list):
-        raise InputError(f"{path} starts like a JSON array, but is not one: {items}")
-    line, start, end = 1, 0, text.index("[") + 1
-    for number, item in enumerate(items, 1):
-        previous, start = start, next(_NOT_A_GAP.finditer(text, end)).start()
-        line, end = line + text.count("\n", previous, start), _JSON.raw_decode(text, start)[1]
-        yield Entry(path, line, item, f"item {number}: ")
-
-
-def _parsed(text: str) -> object:
-    try:
-        return _JSON.decode(text)
-    except json.JSONDecodeError as error:
-        line = f"line {error.lineno}, " if "\n" in text else ""
-        return InputError(f"{error.msg} at {line}column {error.colno}")
-    except (ValueError, RecursionError) as error:
-        return InputError(str(error))
-
-
-def _without_repeats(pairs: list[tuple[str, object]]) -> Record:
-    if len(found := dict(pairs)) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise InputError(f'it has "{max(found, key=keys.count)}" twice')
-    return found
-
-
-_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
-_NOT_A_GAP = re.compile(r"[^\s,]")

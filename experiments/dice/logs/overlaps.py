@@ -8,7 +8,7 @@ import collections
 import itertools
 from collections.abc import Hashable, Sequence
 
-from experiments.dice.logs.game import Game
+from ni.play.logged import Game
 
 TELLING_DICE = 30  # Two stretches do not share so many dice, and all their moves, by chance.
 

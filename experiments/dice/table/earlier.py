@@ -6,7 +6,6 @@ from pathlib import Path
 
 from bluffbox_common.errors import InputError
 from experiments.dice.logs import files, overlaps
-from experiments.dice.logs.game import Game
 from experiments.flags.config import about, absolute
 from experiments.output import terminal
 from experiments.runs import stored
@@ -16,6 +15,7 @@ from ni.game.notation import plain_name
 from ni.game.rules import Rules
 from ni.naive.agent import NI, family_of, refuse_learning
 from ni.naive.principles import saved
+from ni.play.logged import Game
 from ni.play.seat import Seat, with_fitter
 
 MOST_GAMES = 300  # The latest so many hold more moves than NI keeps.

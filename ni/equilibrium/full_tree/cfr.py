@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bluffbox_common.compiling import jit
@@ -13,6 +14,8 @@ from ni.equilibrium.full_tree.options import ALGORITHMS, MAX_ITERATIONS, Discoun
 from ni.equilibrium.full_tree.strategy import Strategy, from_weights
 from ni.equilibrium.full_tree.tree import Moves
 from ni.game.rules import Rules
+
+WARM_REGRET = 3.0  # in payoffs
 
 
 class Solver(NamedTuple):
@@ -25,6 +28,23 @@ def init(rules: Rules) -> Solver:
         return tuple(Moves(*(jnp.zeros(s, "f4") for s in tree.shapes(rules, p))) for p in (0, 1))
 
     return Solver(zeros(), zeros())
+
+
+def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> Solver:
+    """Returns about the solver that had this average after `done` iterations.
+
+    Its regrets are in proportion to the strategy, and at each node to the other player's reach.
+    """
+    rules, regrets, averages = strategy.rules, [], []
+    weight = max(done / (discounts.gamma + 1), 1)  # the sum of the iterations' weights
+    reaches = [tree.reach(np, rules, *pair) for pair in enumerate(strategy.policies)]
+    for player, policy in enumerate(strategy.policies):
+        moving, waiting = reaches[player]
+        averages.append(Moves(weight * waiting, weight * moving * policy.calls))
+        scale = WARM_REGRET * reaches[1 - player][1].sum(0, keepdims=True)
+        raises = policy.raises * tree.to_children(np, rules, scale)
+        regrets.append(Moves(raises, policy.calls * scale))
+    return jax.tree.map(jnp.float32, Solver(tuple(regrets), tuple(averages)))
 
 
 @jit(static="rules", donate=2)

@@ -11,7 +11,7 @@ quick sweeps over all the rounds, until the values settle, come before the one t
 import concurrent.futures
 import dataclasses
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ import numpy as np
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from ni.equilibrium.full_tree.options import SPARSE_ITERATIONS, SPARSE_TARGET
 from ni.equilibrium.sparse_tree import book as books
-from ni.equilibrium.sparse_tree import rounds
+from ni.equilibrium.sparse_tree import certificate, rounds
 from ni.equilibrium.sparse_tree import tree as trees
 from ni.equilibrium.sparse_tree.book import Book, Books
 from ni.equilibrium.sparse_tree.duel import Duel
@@ -92,16 +92,54 @@ class GameState(NamedTuple):
     guesses: np.ndarray
 
 
+class Attempt(NamedTuple):
+    """The trees with which a round was finished. The fields are as in `GameState`."""
+
+    trees: tuple[Tree, ...]
+    done: np.ndarray
+    loosened: np.ndarray
+    spent: np.ndarray
+    at_last_epoch: np.ndarray
+
+
+class EarlierSolve(NamedTuple):
+    """A finished solve to go on from.
+
+    Attributes:
+        strategy: What it found.
+        iterations: Those of each round.
+        attempt: Reads a round's last one, if that was kept.
+    """
+
+    strategy: SparseStrategy
+    iterations: Mapping[Round, int]
+    attempt: Callable[[Round], Attempt | None]
+
+
 class GameSolver:
-    def __init__(self, rules: Rules, wanted: Iterable[Round], effort: Effort):
-        self.rules, self.effort = rules, effort
+    """With an `earlier` solve, the effort's iterations are on top of its own.
+
+    Each round's last attempt is handed to `keep`.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        wanted: Iterable[Round],
+        effort: Effort,
+        earlier: EarlierSolve | None = None,
+        keep: Callable[[Round, Attempt], None] | None = None,
+    ):
+        self.rules, self.effort, self.earlier, self.keep = rules, effort, earlier, keep
+        # A solve that goes on for so many iterations keeps to the floor that it had.
+        self._least_floor = int(effort.target < FINE_TARGET and not (earlier and not effort.target))
         self.rounds = sorted(wanted, key=rounds.in_order)
         self._learners: dict[tuple[int, ...], list[SeatSolver]] = {}
 
     @property
     def most_steps(self) -> int:
         """A bound on the calls of `advance`."""
-        return (QUICK_SWEEPS + 1) * len(self.rounds) * self.effort.iterations
+        return (QUICK_SWEEPS + 1) * len(self.rounds) * (self.effort.iterations + 1)
 
     def start(self) -> GameState:
         unsolved = Solved((books.empty(), books.empty()), np.zeros((0, 3)))
@@ -114,9 +152,17 @@ class GameSolver:
             loosened=np.array(0),
             spent=np.array(0),
             at_last_epoch=np.array(np.inf),
-            quick_sweeps=np.array(QUICK_SWEEPS if rounds.has_cycles(self.rules) else 0),
-            guesses=np.array([rounds.fair_value(self.rules, one) for one in self.rounds]),
+            quick_sweeps=np.array(
+                QUICK_SWEEPS * (rounds.has_cycles(self.rules) and not self.earlier)
+            ),
+            guesses=np.array(list(map(self._first_guess, self.rounds))),
         )
+
+    def _first_guess(self, one: Round) -> float:
+        if self.earlier is None:
+            return rounds.fair_value(self.rules, one)
+        opening, second = self.earlier.strategy.sure[one]
+        return (opening - second) / 2
 
     def finished(self, state: GameState) -> tuple[Solved, ...]:
         return state.solved[: int(state.number)]
@@ -132,6 +178,8 @@ class GameSolver:
 
     def advance(self, state: GameState) -> GameState:
         """Runs a few iterations of the round under way. It changes the arrays of `state`."""
+        if self.earlier and not len(state.solved[int(state.number)].curve):
+            return self._taken_over(state, self.earlier)
         number, done, learners = int(state.number), int(state.done), self._learners_of(state)
         allowed = self._iterations(state) - int(state.spent)
         begin, end = next(epoch for epoch in _epochs(allowed) if done < epoch[1])
@@ -155,7 +203,7 @@ class GameSolver:
             return state
 
         best = _improved(best, total, opener, other)
-        state = state._replace(solved=(*state.solved[:number], best, *state.solved[number + 1 :]))
+        state = _with_best(state, best)
         is_full = stop == end and any(map(SeatSolver.is_full, learners, grown))
         if best.exploitability <= self.effort.target or stop == allowed or is_full:
             return self._next_round(state)
@@ -168,8 +216,23 @@ class GameSolver:
         latest = -(opener[1] + other[1]) / 2
         return self._after_epoch(state, best.exploitability if is_ahead else latest)
 
+    def _taken_over(self, state: GameState, earlier: EarlierSolve) -> GameState:
+        """Starts a round from its earlier books, and from their trees if those can serve."""
+        one = self.rounds[int(state.number)]
+        found, iterations = earlier.strategy.books[one], earlier.iterations[one]
+        duels = (_scaled(self._duel(one, seat, self._values(state))) for seat in (0, 1))
+        sure = map(certificate.guarantee, duels, found)  # The later rounds' values may have moved.
+        state = _with_best(state, best := Solved(found, np.array([[iterations, *sure]])))
+        is_finished, attempt = best.exploitability <= self.effort.target, earlier.attempt(one)
+        if attempt and (is_finished or attempt.loosened >= self._least_floor):
+            state = state._replace(**attempt._asdict())
+        else:
+            state = state._replace(spent=np.array(iterations))
+        return self._next_round(state) if is_finished else state
+
     def _iterations(self, state: GameState) -> int:
-        most = self.effort.iterations
+        before = self.earlier.iterations[self.rounds[int(state.number)]] if self.earlier else 0
+        most = before + self.effort.iterations
         return min(most, QUICK_ITERATIONS) if state.quick_sweeps else most
 
     def _after_epoch(self, state: GameState, exploitability: float) -> GameState:
@@ -198,6 +261,14 @@ class GameSolver:
         return self.start()._replace(**{name: getattr(state, name) for name in kept})
 
     def _next_round(self, state: GameState) -> GameState:
+        if self.keep and state.done and not state.quick_sweeps:
+            # A round that needed no more work still has the floor of the earlier solve.
+            has_worked = len(state.solved[int(state.number)].curve) > bool(self.earlier)
+            last = state._replace(
+                loosened=np.maximum(state.loosened, has_worked * self._least_floor)
+            )
+            attempt = Attempt(*(getattr(last, name) for name in Attempt._fields))
+            self.keep(self.rounds[int(state.number)], attempt)
         state = self._with_new_trees(state)._replace(number=state.number + 1)
         if not (self.is_finished(state) and state.quick_sweeps):
             return state
@@ -229,7 +300,7 @@ class GameSolver:
 
     def _learner(self, duel: Duel, loosened: int) -> SeatSolver:
         most_bytes = 1e9 * self.effort.gigabytes / (2 * COPIES)
-        return SeatSolver(duel, most_bytes, max(loosened, self.effort.target < FINE_TARGET))
+        return SeatSolver(duel, most_bytes, max(loosened, self._least_floor))
 
     def _duel(self, one: Round, seat: int, values: dict[Round, float]) -> Duel:
         """Returns a round whose payoffs are the opener's `values` of later rounds.
@@ -242,6 +313,11 @@ class GameSolver:
             return -value if seat else value
 
         return rounds.duel(self.rules, one, seat, later)
+
+
+def _with_best(state: GameState, best: Solved) -> GameState:
+    number = int(state.number)
+    return state._replace(solved=(*state.solved[:number], best, *state.solved[number + 1 :]))
 
 
 def _epochs(iterations: int) -> list[tuple[int, int]]:

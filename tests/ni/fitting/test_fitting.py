@@ -8,13 +8,13 @@ import pytest
 
 import ni
 from experiments.dice.fit_data import Split
-from experiments.dice.logs import game
 from ni.agents import bots, generated
 from ni.fitting import evidence, likelihood, population
 from ni.game.engine import after_bid, opening_observation
 from ni.naive import reward
 from ni.naive.principles import family, saved, view
 from ni.naive.principles.fitted import Fitted
+from ni.play import logged as game
 from ni.play import records
 from ni.play.advice import advise
 from tests.oracles import dice as oracle

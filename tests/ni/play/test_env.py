@@ -268,3 +268,11 @@ def test_a_game_starts_from_a_position_whose_bids_the_opponents_have_heard():
     assert len(np.unique(later.hands, axis=0)) > 1
     with pytest.raises(ni.InputError, match="position must be"):
         env.init(KEY, ni.init(PERUDO, KEY))
+
+
+def test_an_environment_takes_a_presets_name_and_observes_for_the_mover():
+    assert ni.Env("perudo").rules == ni.Rules.preset("perudo")
+    env = ni.Env(RULES)
+    state = env.init(jax.random.key(1))
+    assert (env.observe(state) == state.observation).all()
+    assert (env.observe(state) != env.observe(state, (state.current_player + 1) % 2)).any()

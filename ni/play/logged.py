@@ -29,6 +29,9 @@ class Game(NamedTuple):
     rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
     players: list[Person]  # by seat
     winner: int | None
+    tables: list[
+        PublicTable
+    ]  # as each round ended, and last the one that it left, if that is known
     log: int = 0  # the number of the log that holds it
 
 
@@ -40,7 +43,7 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
         seats = len(_listed(logged[0], "hands"))
     rules, players = _rules(record.get("rules"), seats, rules_for), _players(record, seats)
     may_be_under_way = record.get("winner", "not given") is None
-    rounds, possible = [], [PublicTable.before_game(rules)]
+    rounds, tables, possible = [], [], [PublicTable.before_game(rules)]
     for number, one in enumerate(logged, 1):
         with _at(f"round {number}"):
             table, hands = _opened(one, possible, players)
@@ -57,7 +60,10 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
                 raise InputError("it must end at a call")
         if moves:
             rounds.append(round_of(table, hands, in_turn=moves[-1][0] == before.to_move))
-    return Game(rules, rounds, players, _winner(record.get("winner"), possible, players))
+            tables.append(table)
+    winner = _winner(record.get("winner"), possible, players)
+    left = possible[0] if len(possible) == 1 else table
+    return Game(rules, rounds, players, winner, [*tables, left])
 
 
 @contextlib.contextmanager

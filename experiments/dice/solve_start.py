@@ -1,0 +1,141 @@
+"""`dice_solve --start`: what a solve keeps of its regrets, and how a later one takes them up."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bluffbox_common import formats, pytrees, storage
+from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.pytrees import Tree
+from experiments.dice_solve import Config
+from experiments.flags.config import about, settings_of
+from experiments.runs import stored
+from experiments.runs.folder import Run
+from experiments.runs.stored import Result
+from ni.equilibrium.full_tree import cfr
+from ni.equilibrium.full_tree.options import Discounts
+from ni.equilibrium.full_tree.strategy import Strategy
+from ni.equilibrium.sparse_tree import rounds
+from ni.equilibrium.sparse_tree import tree as trees
+from ni.equilibrium.sparse_tree.rounds import Round
+from ni.equilibrium.sparse_tree.solver import Attempt, EarlierSolve
+from ni.equilibrium.sparse_tree.strategy import SparseStrategy, load_strategy
+
+OWN_SETTINGS = "start", "iterations", "target", "seed"
+NO_REGRETS = (
+    "The run that it went on from kept no regrets, so it began from that run's strategy. A solve "
+    "that had never stopped would be closer."
+)
+
+
+class Start(NamedTuple):
+    folder: Path
+    settings: dict[str, str]
+    result: Result
+    strategy: Strategy
+
+    @property
+    def iterations(self) -> int:
+        return _iterations_of(self.result)
+
+
+def opened(config: Config) -> Start | None:
+    if config.start is None:
+        return None
+    folder, settings, result = stored.finished_run(config.start, Config)
+    with about("start"):
+        return Start(folder, settings, result, load_strategy(folder))
+
+
+def inheriting(config: Config, start: Start | None) -> Config:
+    """Takes the game and the algorithm of `start`, which the flags may not contradict."""
+    if start is None:
+        return config
+    decisive = [name for name, one in settings_of(Config).items() if one.role == "result"]
+    names = (name for name in (*decisive, "memory") if name not in OWN_SETTINGS)
+    handed: dict[str, Any] = {n: start.settings[n] for n in names if n in start.settings}
+    then, now = Config(**handed), Config(**handed | config.given)
+    if now.table(2) != then.table(2):
+        raise InputError("--start brings its own rules and dice; leave out those that differ")
+    for flag in ("whole_game", "algorithm"):
+        if getattr(now, flag) != getattr(then, flag):
+            raise InputError(f"--{flag} conflicts with --start, which has {getattr(then, flag)}")
+    if now.grows != isinstance(start.strategy, SparseStrategy):
+        raise InputError(
+            f"--memory={now.memory:g} would need another kind of tree than --start has"
+        )
+    if (
+        now.target is not None
+        and not now.whole_game
+        and start.strategy.exploitability <= now.target
+    ):
+        raise InputError(f"the run in --start has reached --target={now.target:g} already")
+    return now
+
+
+def keep_full(run: Run, solver: cfr.Solver) -> None:
+    _keep(run, formats.SOLVER.file, solver)
+
+
+def full_solver(run: Run, start: Start, discounts: Discounts) -> cfr.Solver:
+    if not (path := start.folder / formats.SOLVER.file).exists():
+        run.notes.append(NO_REGRETS)
+        return cfr.warm_start(start.strategy, start.iterations, discounts)
+    like, archive = jax.eval_shape(lambda: cfr.init(start.strategy.rules)), _archive(path)
+    return jax.tree.map_with_path(
+        lambda at, x: jnp.asarray(archive.weights(pytrees.name_of(at), x.shape)), like
+    )
+
+
+def keep_attempt(run: Run, one: Round, attempt: Attempt) -> None:
+    _keep(run, _file_of(one), attempt)
+
+
+def earlier_solve(run: Run, start: Start) -> EarlierSolve:
+    strategy = start.strategy
+    assert isinstance(strategy, SparseStrategy)
+    listed = start.result.get("rounds") or [start.result]
+    in_order = sorted(strategy.books, key=rounds.in_order)
+    iterations = dict(zip(in_order, map(_iterations_of, listed), strict=True))
+    # They are opened now, so that the run lists them among its inputs whenever it is resumed.
+    paths = {one: start.folder / _file_of(one) for one in in_order}
+    archives = {one: _archive(path) for one, path in paths.items() if path.exists()}
+    if len(archives) < len(paths):
+        run.notes.append(NO_REGRETS)
+
+    def attempt(one: Round) -> Attempt | None:
+        if (archive := archives.get(one)) is None:
+            return None
+        tree, count = trees.empty(rounds.alone(strategy.rules, one, 0)), np.array(0)
+        like = Attempt((tree, tree), count, count, count, np.array(0.0))
+        found = jax.tree.map_with_path(
+            lambda at, x: archive.array(pytrees.name_of(at), None, x.dtype), like
+        )
+        with archive.reading():
+            if found.done <= 0 or found.spent + found.done != iterations[one]:
+                raise InputError("it is not from the run whose result lies beside it")
+        return found
+
+    return EarlierSolve(strategy, iterations, attempt)
+
+
+def _iterations_of(result: Result) -> int:
+    with about("start"):
+        return whole_number("its iterations", result.get("iterations"), 1, 2**30)
+
+
+def _file_of(one: Round) -> str:
+    return f"{formats.SOLVER.kind}-{'v'.join(map(str, one))}.npz"
+
+
+def _archive(path: Path) -> storage.Archive:
+    with about("start"):
+        return storage.Archive(path, formats.SOLVER)
+
+
+def _keep(run: Run, name: str, arrays: Tree) -> None:
+    if run.folder is not None:
+        storage.save(run.folder / name, formats.SOLVER, {}, pytrees.named_leaves(arrays))

@@ -1,0 +1,184 @@
+"""Games as arrays: the state before each move, and the move, from `play_games` or from a log."""
+
+import functools
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from bluffbox_common import logs, pytrees, unrolling
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
+from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import Tree
+from ni.game import engine, notation
+from ni.game.rules import Rules, differences
+from ni.play import logged, match
+from ni.play.match import Games
+
+
+class Steps(NamedTuple):
+    """The first T moves of G games. Past a game's end, `valid` is false and the rest means nothing.
+
+    Attributes:
+        state: [G, T] The whole `State` before each move.
+        action: [G, T] That move, or -1.
+        valid: [G, T] Whether there is one.
+        agent: [G, T] The mover's place in the list of agents, or in a log with names its seat.
+        known: [G, T, P] Whether each seat's hand is known. One that is not is all zeros.
+        winner: [G] The seat that won, or -1 if the game did not end.
+    """
+
+    state: engine.State
+    action: Array
+    valid: Array
+    agent: Array
+    known: Array
+    winner: Array
+
+
+class _Log(NamedTuple):
+    """One logged game: its moves [T], and its rounds [R]."""
+
+    action: np.ndarray
+    player: np.ndarray
+    round: np.ndarray
+    dice: np.ndarray
+    hands: np.ndarray
+    known: np.ndarray
+    palifico: np.ndarray
+
+
+def steps_of(rules: Rules, games: Games | str | os.PathLike[str]) -> Steps:
+    """Returns the state before each move of some games, with that move.
+
+    For a log, T is the length of the longest game, and every round has the hands that were written
+    down. A hand that was not shown is zeros, so `step` cannot judge a call in that round. With real
+    dice, take each round from its own states, as `step` would roll other hands for the next.
+
+    Args:
+        rules: Those under which the games were played.
+        games: What `play_games` returned, with a `history`; or the path of a log or of its run.
+
+    Returns:
+        The `state`, the `action`, whether it is `valid`, and the `agent` who made it, all [G, T];
+        whether each hand is `known` [G, T, P]; and the seat of each game's `winner` [G].
+    """
+    if isinstance(games, str | os.PathLike):
+        return _of_log(rules, games)
+    if not isinstance(games, Games) or not games.actions.shape[1]:
+        raise InputError("games must be a log's path, or come from play_games(..., history=T)")
+    engine.check_rules(rules, games.state)
+    unrolling.check_size(games.state, *games.actions.shape)
+    return _of_games(games._replace(memories=()))
+
+
+@jit(tuning=SMALL_OPERATIONS)
+def _of_games(games: Games) -> Steps:
+    rules = games.state.rules
+
+    def one_game(key: Array, opener: Array, actions: Array) -> engine.State:
+        def move(state: engine.State, action: Array) -> tuple[engine.State, engine.State]:
+            return pytrees.where(action >= 0, engine.step(rules, state, action), state), state
+
+        return lax.scan(move, engine.init(rules, key, opener), actions)[1]
+
+    states = unrolling.in_blocks(one_game, games.state.key, games.opener, games.actions)
+    known = jnp.ones((*games.actions.shape, rules.players), bool)
+    return _steps(states, games.actions, jnp.argsort(games.seats), known, games.state.winner)
+
+
+def _steps(
+    states: engine.State, actions: Array, agents: Array, known: Array, winner: Array
+) -> Steps:
+    movers = jnp.take_along_axis(agents, states.current_player, 1)
+    return Steps(states, actions, actions >= 0, movers, known, winner)
+
+
+def _of_log(rules: Rules, path: str | os.PathLike[str]) -> Steps:
+    def rules_for(seats: int, preset: str | None) -> Rules:
+        return Rules.preset(preset, dice=rules.dice) if preset else rules
+
+    def read(record: logs.Record) -> tuple[logged.Game, int]:
+        game = logged.game_of(record, rules_for)
+        if game.rules != rules:
+            raise InputError(f"the game has other rules: {differences(game.rules, rules)}")
+        return game, record["game"] if isinstance(record.get("game"), int) else 0
+
+    games, numbers = zip(*logs.read_all(path, read), strict=True)
+    each = [_arrays(game) for game in games]
+    longest = max(len(one.action) for one in each)
+    unrolling.check_size(engine.init(rules, jax.random.key(0)), len(games), longest)
+    seed = logs.flag_of_run(path, "seed") or ""  # With it, a run's states roll that run's dice.
+    key = jax.random.key(int(seed) % 2**32 if seed.isdecimal() else 0)
+    winners = [game.tables[-1].winner if game.winner is None else game.winner for game in games]
+    return _of_arrays(
+        rules,
+        _Log(*map(_padded, zip(*each, strict=True))),
+        match.dice_key(key, np.array(numbers).astype(np.uint32)),
+        np.array([[person.number for person in game.players] for game in games], np.int32),
+        np.array([-1 if winner is None else winner for winner in winners], np.int32),
+    )
+
+
+def _arrays(game: logged.Game) -> _Log:
+    action_of = _actions(game.rules)
+    tables = game.tables[:-1]
+    moves = [(action_of[move], seat, n) for n, one in enumerate(tables) for seat, move in one.moves]
+    if not moves:
+        raise InputError("a game of the log has no move")
+    known = np.array([one.subjects for one in game.rounds]) >= 0
+    action, player, number = np.array(moves, np.int32).T
+    return _Log(
+        action=action,
+        player=player,
+        round=number,
+        dice=np.array([one.dice for one in tables], np.int8),
+        hands=np.array([one.hands for one in game.rounds], np.int8) * known[..., None],
+        known=known,
+        palifico=np.array([one.palifico for one in tables]),
+    )
+
+
+@functools.cache
+def _actions(rules: Rules) -> dict[str, int]:
+    return {move: action for action, move in enumerate(notation.all_moves(rules))}
+
+
+def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
+    shape = len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]
+    whole = np.full(shape, -1).astype(arrays[0].dtype)
+    for row, array in zip(whole, arrays, strict=True):
+        row[: len(array)] = array
+    return whole
+
+
+@jit(static="rules", tuning=SMALL_OPERATIONS)
+def _of_arrays(rules: Rules, log: Tree, keys: Array, agents: Array, winner: Array) -> Steps:
+    def one_game(log: Tree, key: Array) -> tuple[engine.State, Array]:
+        fresh, had_one_die = engine.init(rules, key), jnp.cumsum(log.dice == 1, 0) > 0
+
+        def move(state: engine.State, made: Tree) -> tuple[engine.State, Tree]:
+            action, player, number, opens = made
+            opened = fresh._replace(
+                round=number,
+                opener=player,
+                dice=log.dice[number],
+                hands=log.hands[number],
+                palifico=log.palifico[number],
+                had_one_die=had_one_die[number] | fresh.had_one_die,
+            )
+            # The log names the mover, as a calza may come out of turn.
+            seated = pytrees.where(opens, opened, state)._replace(current_player=player)
+            before = pytrees.where(action >= 0, seated, state)
+            after = pytrees.where(action >= 0, engine.step(rules, before, action), state)
+            return after, (before, log.known[number])
+
+        opens = jnp.diff(log.round, prepend=-1) > 0
+        return lax.scan(move, fresh, (log.action, log.player, log.round, opens))[1]
+
+    states, known = unrolling.in_blocks(one_game, log, keys)
+    return _steps(states, log.action, agents, known, winner)

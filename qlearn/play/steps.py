@@ -1,0 +1,95 @@
+"""Games as arrays: the state before each move, and the move, from `play_games` or from a log."""
+
+import os
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from bluffbox_common import logs, pytrees, unrolling
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
+from bluffbox_common.errors import InputError
+from qlearn.game import engine, notation
+from qlearn.game.board import Board
+
+
+class Steps(NamedTuple):
+    """The moves of G games. Past a game's end, `valid` is false and the rest means nothing.
+
+    Attributes:
+        state: [G, L] The `State` before each move.
+        action: [G, L] That move, or -1.
+        valid: [G, L] Whether there is one.
+        end: [G] The `State` after the last.
+    """
+
+    state: engine.State
+    action: Array
+    valid: Array
+    end: engine.State
+
+
+def steps_of(
+    board: Board | str, games: tuple[engine.State, Array] | str | os.PathLike[str]
+) -> Steps:
+    """Returns the state before each move of some games, with that move.
+
+    Args:
+        board: That on which the games were played.
+        games: What `play_games` returned; or the path of a log or of its run. Each game of a log
+            needs only its `lines`, from 1, and may stop early.
+
+    Returns:
+        The `state`, the `action` and whether it is `valid`, all [G, L]; and the state at each
+        game's `end` [G].
+    """
+    board = notation.as_board(board)
+    if isinstance(games, str | os.PathLike):
+        return _of_log(board, games)
+    if not isinstance(games, tuple) or not isinstance(games[0], engine.State):
+        raise InputError("games must be a log's path, or both things that play_games returns")
+    if games[0].board != board:
+        raise InputError(f"the games are from a {games[0].board} board, and not from {board}")
+    unrolling.check_size(games[0], *games[1].shape)
+    return _unrolled(board, games[1], forfeits=True)
+
+
+def _of_log(board: Board, path: str | os.PathLike[str]) -> Steps:
+    if (played := logs.flag_of_run(path, "board")) and notation.parse_board(played) != board:
+        raise InputError(f"the games in {path} are from a {played} board, and not from {board}")
+
+    def read(record: logs.Record) -> tuple[list[int], object]:
+        if isinstance(given := record.get("lines"), str):
+            return notation.parse_lines(given, board), record.get("scores")
+        if not isinstance(given, list):
+            raise InputError('it needs "lines": [...]')
+        lines = (notation.parse_line(x, board) if isinstance(x, str) else x for x in given)
+        return notation.check_lines(board, lines), record.get("scores")
+
+    games = logs.read_all(path, read)
+    unrolling.check_size(engine.init(board), len(games), board.lines)
+    padded = [lines + [0] * (board.lines - len(lines)) for lines, _ in games]
+    steps = _unrolled(board, np.array(padded, np.int32) - 1, forfeits=False)
+    for number, (found, game) in enumerate(zip(steps.end.scores.tolist(), games, strict=True), 1):
+        if game[1] not in (None, found):
+            raise InputError(
+                f"game {number} of {path} has the scores {game[1]}, but on a {board} board its "
+                f"lines give {found}"
+            )
+    return steps
+
+
+@jit(static=("board", "forfeits"), tuning=SMALL_OPERATIONS)
+def _unrolled(board: Board, actions: Array, forfeits: bool) -> Steps:
+    """Without `forfeits`, an action of -1 stands for no move."""
+
+    def move(state: engine.State, action: Array) -> tuple[engine.State, tuple[engine.State, Array]]:
+        is_made = ~state.terminated & (forfeits | (action >= 0))
+        after = pytrees.where(is_made, engine.step(board, state, action), state)
+        return after, (state, is_made & ~after.illegal)
+
+    end, (states, valid) = unrolling.in_blocks(
+        lambda lines: lax.scan(move, engine.init(board), lines), actions
+    )
+    return Steps(states, jnp.where(valid, actions, -1), valid, end)
