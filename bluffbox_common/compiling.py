@@ -19,11 +19,10 @@ Tuning = tuple[tuple[str, Any], ...]  # XLA's options
 
 UNTUNED: Tuning = ()
 # XLA splits any operation of some 20 kB among threads, and handing it over takes longer. And it
-# drops barriers before it fuses, which lets it repeat the work that they hold back.
-_PASSES = "cpu-parallel-task-assigner,cse_barrier_expander"
+# drops barriers before it fuses, which lets it repeat the work that they hold back. It also makes
+# one kernel of a loop over small arrays, which fails if the loop has a barrier.
+_PASSES = "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting"
 SMALL_OPERATIONS: Tuning = (("xla_disable_hlo_passes", _PASSES),)
-# JAX 0.12 takes a table's whole training for a small loop, and makes it one slow kernel.
-ONE_LONG_LOOP: Tuning = (("xla_disable_hlo_passes", f"{_PASSES},small-while-loop-hoisting"),)
 # For a program of a thousand kernels. It compiles a tenth sooner, and runs as fast.
 MANY_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_backend_optimization_level", 1))
 # It compiles faster, and vectorises long loops of bit operations that the newer leaves scalar.

@@ -22,12 +22,12 @@ GAMES, MINIBATCHES = 64, 12
 
 
 def network(weights, observation):
-    """Returns the logit of each line, and the position's value to its mover."""
+    """Returns the logit of each line, and the margin that the mover will win from here on."""
     x = 2 * observation - 1
     for matrix, bias in weights[:-1]:
         x = jax.nn.relu(x @ matrix + bias)
     x = 0.1 * x @ weights[-1][0] + weights[-1][1]
-    return x[..., 1:], jnp.tanh(x[..., 0])
+    return x[..., 1:], x[..., 0]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +49,7 @@ class AlphaZero(qlearn.Learner):
     width: int = 128
     rate: float = 0.003
     trace: float = 0.7
+    wander: float = 0.3  # the share of random moves, without which self-play keeps to one line
     total_moves: int = 1_000_000  # The command sets this.
 
     moves_per_step = 24 * GAMES
@@ -86,25 +87,25 @@ class AlphaZero(qlearn.Learner):
 
     def collect(self, env, weights, games, key):
         """Returns each position with the policy that its search found, and its λ-return."""
-        expand = recurrent_fn(env, network)
+        expand = recurrent_fn(dataclasses.replace(env, reward="box"), network)
 
         def move(games, key):
-            search_key, step_key = jax.random.split(key)
+            keys, legal = jax.random.split(key, 4), games.legal_action_mask
             logits, value = network(weights, games.observation)
             root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=games)
             found = mctx.gumbel_muzero_policy(
-                weights, search_key, root, expand, self.simulations, ~games.legal_action_mask
+                weights, keys[0], root, expand, self.simulations, ~legal
             )
-            outcome, after = expand(weights, step_key, found.action, games)
-            searched = found.search_tree.qvalues(jnp.zeros(GAMES, int))[
-                jnp.arange(GAMES), found.action
-            ]
-            seen = games.observation, games.legal_action_mask, found.action_weights
-            return after, (seen, (outcome.reward, outcome.discount, searched))
+            searched = found.search_tree.summary().qvalues[jnp.arange(GAMES), found.action]
+            wanders = jax.random.bernoulli(keys[1], self.wander, (GAMES,))
+            line = jnp.where(wanders, jax.random.categorical(keys[2], jnp.log(legal)), found.action)
+            step, after = expand(weights, keys[3], line, games)
+            outcome = step.reward, step.discount, searched, self.trace * ~wanders
+            return after, ((games.observation, legal, found.action_weights), outcome)
 
         def back(later, outcome):  # The discount's sign turns a value round when the turn passes.
-            reward, discount, searched = outcome
-            target = self.trace * (reward + discount * later) + (1 - self.trace) * searched
+            reward, discount, searched, trace = outcome
+            target = trace * (reward + discount * later) + (1 - trace) * searched
             return target, target
 
         keys = jax.random.split(key, self.moves_per_step // GAMES)

@@ -22,6 +22,7 @@ MODULES = {
     ),
     "ni.interop.openspiel": ("Bot", "load_game", "tabular_policy"),
     "ni.interop.pettingzoo": ("LiarsDice",),
+    "qlearn.interop.mctx": ("recurrent_fn",),
     "qlearn.interop.openspiel": ("Bot", "load_game"),
     "qlearn.interop.pettingzoo": ("DotsAndBoxes",),
 }

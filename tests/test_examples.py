@@ -120,3 +120,20 @@ def test_the_tutorial_runs_as_written_but_for_its_length(bluffbox, monkeypatch, 
     assert all(float(row["low"]) < float(row["mean"]) < float(row["high"]) for row in bands)
     assert Path("runs/paper/curve_exploitability.pdf").read_bytes().startswith(b"%PDF")
     assert "\nMine & " in Path("runs/paper/means.tex").read_text()
+
+
+@pytest.mark.optimised
+@pytest.mark.slow
+def test_alphazero_learns_most_of_the_best_moves(example, monkeypatch, tmp_path):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    (rate,) = example("alphazero", r"Its move is optimal in ([0-9.]+)% of the positions of 2x2\.")
+    assert rate > 75  # It starts near 48.
+
+
+@pytest.mark.optimised
+@pytest.mark.slow
+def test_a_clone_of_the_bot_helps_ni_to_beat_it(example):
+    lines = (rf"{name} wins {RATE} of 400 games\." for name in ("ZI", "NI with the clone"))
+    zi, informed = np.reshape(example("clone_a_bot", "\n".join(lines), 400), (2, 3))
+    assert informed[1] > zi[2]

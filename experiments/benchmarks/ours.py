@@ -13,7 +13,7 @@ from jax import Array, lax
 import ni
 import qlearn
 from bluffbox_common import backend, streams
-from bluffbox_common.compiling import ONE_LONG_LOOP, SMALL_OPERATIONS, Tuning
+from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning
 from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
 from experiments.benchmarks.timing import Work
@@ -46,7 +46,7 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
 
 def q_learning_seeds(count: int, games: int, seeds: int) -> Work:
     """Trains several seeds as one program, which `count` devices share."""
-    train = devices.over_games(_train_seeds, count, ONE_LONG_LOOP)
+    train = devices.over_games(_train_seeds, count, SMALL_OPERATIONS)
     learner = qlearn.TableLearner(games=games)
     return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
 

@@ -17,7 +17,7 @@ import numpy as np
 import qlearn
 from bluffbox_common import formats, options, specs
 from bluffbox_common import learner as learners
-from bluffbox_common.compiling import BIT_OPERATIONS, ONE_LONG_LOOP, UNTUNED, jit
+from bluffbox_common.compiling import BIT_OPERATIONS, SMALL_OPERATIONS, UNTUNED, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
@@ -82,7 +82,7 @@ def prepared(given: Config) -> Prepared:
     if config.learner not in BUILT_IN:
         training = Training(setup, config.seed, own_code=own_code)
     else:
-        tunings = {None: ONE_LONG_LOOP, "graph": BIT_OPERATIONS, "perceptron": UNTUNED}
+        tunings = {None: SMALL_OPERATIONS, "graph": BIT_OPERATIONS, "perceptron": UNTUNED}
         training = Training(
             setup,
             config.seed,

@@ -20,7 +20,7 @@ from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
 from bluffbox_common import backend, pytrees, streams
-from bluffbox_common.compiling import ONE_LONG_LOOP, jit
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from qlearn.game import engine
 from qlearn.game.board import box_sides
@@ -213,7 +213,7 @@ class TableLearner(Settings, QLearner):
         """
         return self._train(state, key, start, self.batches if stop is None else stop, axis)
 
-    @jit(static="axis", tuning=ONE_LONG_LOOP)
+    @jit(static="axis", tuning=SMALL_OPERATIONS)
     def _train(self, state: QTable, key: Array, start: int, stop: int, axis: str | None) -> QTable:
         def train(
             learner: TableLearner, state: QTable, key: Array, start: Any, stop: Any

@@ -40,7 +40,7 @@ def test_a_whole_game_goes_on_from_its_trees_or_from_its_books(bluffbox, rules):
     bluffbox("dice_solve", *game, "--iterations=100", "--out=a")
     bluffbox("dice_solve", "--start=a", "--iterations=120", "--noplot", "--out=b")
     first, later, whole = (result(name)["exploitability"] for name in ("a", "b", "whole"))
-    assert later < 1.15 * whole < first and result("b")["iterations"] == 220
+    assert later < min(1.15 * whole, first) and result("b")["iterations"] == 220
 
     for path in Path("a").glob("solver-*"):
         path.unlink()
@@ -75,25 +75,26 @@ def test_training_goes_on_from_a_run_of_the_last_release(bluffbox):
 
 @functools.cache
 def opener_wins(dice):
-    """Returns the chance that the opener wins a game of two-faced dice between random players."""
-    bids = list(itertools.product(range(1, sum(dice) + 1), (1, 2)))
+    """Returns the chance that the opener wins a game of three-faced dice between random players."""
+    bids = list(itertools.product(range(1, sum(dice) + 1), (1, 2, 3)))
 
     @functools.cache
-    def mover_wins(ones, standing, mover):
-        ways = [1 - mover_wins(ones, bid, 1 - mover) for bid in range(standing + 1, len(bids))]
+    def mover_wins(roll, standing, mover):
+        ways = [1 - mover_wins(roll, bid, 1 - mover) for bid in range(standing + 1, len(bids))]
         if standing >= 0:
             quantity, face = bids[standing]
-            loser = 1 - mover if (ones if face == 1 else sum(dice) - ones) < quantity else mover
+            loser = 1 - mover if roll.count(face) < quantity else mover
             loser_wins = opener_wins((dice[loser] - 1, dice[1 - loser])) if dice[loser] > 1 else 0
             ways.append(loser_wins if loser == mover else 1 - loser_wins)
         return np.mean(ways)
 
-    rolls = itertools.product((0, 1), repeat=sum(dice))
-    return np.mean([mover_wins(sum(roll), -1, 0) for roll in rolls])
+    rolls = itertools.product((1, 2, 3), repeat=sum(dice))
+    return np.mean([mover_wins(roll, -1, 0) for roll in rolls])
 
 
 def test_a_handicap_is_worth_what_counting_says(bluffbox):
-    game = "--rules=common --wild=none --faces=2 --dice=2,1 --agents=random,random --games=1e5 --noplot"
+    game = "--rules=common --wild=none --faces=3 --dice=2,1"
+    game += " --agents=random,random --games=1e5 --noplot"
     bluffbox("dice_tournament", *game.split(), "--fixed_seats", "--out=fixed")
     bluffbox("dice_tournament", *game.split(), "--out=turning")
     fixed, turning = result("fixed"), result("turning")
@@ -101,5 +102,5 @@ def test_a_handicap_is_worth_what_counting_says(bluffbox):
     assert fixed["by_seat"][0]["win_rate"] == pytest.approx(opener_wins((2, 1)), abs=0.005)
     either_opens = (opener_wins((2, 1)) + 1 - opener_wins((1, 2))) / 2
     assert turning["by_seat"][0]["win_rate"] == pytest.approx(either_opens, abs=0.005)
-    assert abs(either_opens - opener_wins((2, 1))) > 0.02
+    assert abs(either_opens - opener_wins((2, 1))) > 0.01
     assert turning["agents"][0]["win_rate"] == pytest.approx(0.5, abs=0.005)

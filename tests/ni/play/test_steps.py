@@ -58,7 +58,7 @@ def test_a_runs_log_gives_the_states_that_were_played(bluffbox):
     )
     for found, wanted in zip(*(jax.tree.leaves(one[:4]) for one in (steps, played)), strict=True):
         assert (found == wanted)[steps.valid].all()
-    with pytest.raises(ni.InputError, match="line 2: the game has other rules: .*exact"):
+    with pytest.raises(ni.InputError, match=r"line 2: the game has other rules: .*exact"):
         ni.steps_of(ni.Rules.preset("classic", players=3, dice=2), "a")
 
 
