@@ -20,6 +20,7 @@ class Config(config.Config):
     lines: str = setting("", LINES_HELP)
     position: str | None = setting(None, POSITION_HELP)
     first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
+    table: bool = setting(False, "Also write the whole Q-table, as q_table.csv.")
 
 
 def run(config: Config) -> Finished:

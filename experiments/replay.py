@@ -1,4 +1,4 @@
-"""Shows one game of a tournament, an evaluation, dice_play or the adviser, move by move.
+"""Shows one game of a tournament, an evaluation, or a person, move by move.
 
 It is read from the run's log. Without one it is played again, from the settings and its number.
 """
@@ -17,6 +17,7 @@ class Config(config.Config):
 
     run: str = setting("", "The folder of the run.")
     game: int = setting(0, "The game's number, from 0.", 0)
+    review: bool = setting(False, "Also mark each mistake, with the better move and what it cost.")
 
 
 def run(config: Config) -> Finished:

@@ -19,6 +19,7 @@ ANY_RULES = st.builds(
     wild_opening=st.booleans(),
     palifico=st.booleans(),
     wild_bids=st.booleans(),
+    wild_ends=st.booleans(),
     palifico_switch=st.booleans(),
     calza_after_loss=st.booleans(),
     **{name: st.sampled_from(choices) for name, choices in CHOICES.items()},

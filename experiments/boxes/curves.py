@@ -8,6 +8,7 @@ from experiments.output import charts, panels, terminal
 from experiments.runs.stored import Result
 from qlearn.game.board import describe
 from qlearn.game.notation import parse_board
+from qlearn.table.exploration import Schedule
 
 _SHARES = {
     "optimal_move_rate": "Optimal moves",
@@ -42,7 +43,8 @@ def draw_panels(figure: charts.Figure, result: Result) -> None:
     figure.suptitle(_title(result))
 
 
-def draw(figure: charts.Figure, result: Result) -> None:
+def draw(figure: charts.Figure, result: Result, schedule: Schedule) -> None:
+    """Draws a table or a network on a log axis, with the phases of its exploration."""
     curve = result["curve"]
     parts = figure.subplots(1, 1 + ("loss" in curve or "worst_case_first" in curve), squeeze=False)[
         0
@@ -61,7 +63,18 @@ def draw(figure: charts.Figure, result: Result) -> None:
         parts[1].axhline(result["perfect_margin"][seat], color=line.get_color(), linestyle=":")
         parts[1].set_ylabel("Worst-case margin (dotted: perfect)")
     for axes in parts:
+        axes.set_xscale("log")
+        _shade_phases(axes, schedule, result["games"])
         axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
         axes.set_xlabel("Games")
         charts.legend(axes)
     figure.suptitle(_title(result))
+
+
+def _shade_phases(axes: charts.Axes, schedule: Schedule, games: int) -> None:
+    edges, limits = np.cumsum([0, *(share for _, share in schedule)]), axes.get_xlim()
+    for n, (method, _) in enumerate(schedule):
+        start, stop = (games * edges[n : n + 2] / edges[-1]).clip(limits[0])
+        name = charts.shorten(getattr(method, "__name__", str(method)))
+        axes.axvspan(start, stop, color=f"C{(n + 2) % 6}", alpha=0.15, linewidth=0, label=name)
+    axes.set_xlim(limits)

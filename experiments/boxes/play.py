@@ -3,20 +3,22 @@
 import contextlib
 import dataclasses
 import secrets
+from pathlib import Path
 
 import numpy as np
 
+from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
 from experiments import boxes_train
 from experiments.boxes import judging, players, positions, screen
 from experiments.boxes_play import Config
 from experiments.flags.config import absolute
 from experiments.output import dialogue, terminal
-from experiments.runs import chunks, compiling
+from experiments.runs import chunks, compiling, inputs, stored
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from qlearn.game import notation
-from qlearn.game.board import describe
+from qlearn.game.board import Board, describe
 from qlearn.game.position import Position
 from qlearn.play.registry import make_player
 from qlearn.play.saved import load_player
@@ -129,6 +131,7 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
         show()
     scores, drawn = start.state(lines).scores.tolist(), [*start.lines, *lines]
     result = {"board": str(board), "lines": drawn, "finished": len(drawn) == board.lines}
+    result |= {"start": positions.record(start)} if start.lines else {}
     return result | {"you": scores[human], "computer": scores[1 - human]}
 
 
@@ -136,6 +139,44 @@ def _resumed(run: Run, start: Position) -> list[int]:
     plan = chunks.Plan("lines", start.board.lines, 1, open_ended=True)
     lines = chunks.restore(run, plan, {"lines": np.zeros(0, np.int32)})[1]["lines"].ravel().tolist()
     return notation.check_lines(start.board, [*start.lines, *lines])[len(start.lines) :]
+
+
+def stored_game(folder: Path) -> Result:
+    """Returns the `start` of a run's game, the `lines` drawn since, and the person's `seat`."""
+    given: Result = stored.settings(folder, Config)
+    config, is_finished = Config(**given), (folder / stored.RESULT).exists()
+    result = stored.read_json(folder / stored.RESULT, "result") if is_finished else {}
+    board = notation.parse_board(str(config.board))
+    start = _stored_start(folder, config, board, result)
+    if is_finished:
+        lines = list(result.get("lines", ()))[len(start.lines) :]
+    elif (path := folder / stored.CHECKPOINT).exists():
+        lines = storage.Archive(path, formats.CHECKPOINT).array("state.lines", None, "i4").tolist()
+    else:
+        raise InputError(f"{folder} holds no game: no line was drawn there")
+    lines = notation.check_lines(board, [*start.lines, *lines])[len(start.lines) :]
+    return {
+        "board": str(board),
+        "start": positions.record(start),
+        "lines": lines,
+        "seat": config.seat,
+        "scores": start.state(lines).scores.tolist(),
+    }
+
+
+def _stored_start(folder: Path, config: Config, board: Board, result: Result) -> Position:
+    if "start" in result:
+        return positions.recorded(result["start"])
+    try:  # An unfinished run has only the path of its position, and so has one from 0.1.0.
+        start = positions.given(board, config.position, config.first_line)
+        inputs.check(folder)
+    except InputError:
+        # Without that file, its lines stand for the first moves, if that gives the same score.
+        scores = (start := Position(board)).state(result.get("lines", ())).scores.tolist()
+        seats = ("you", "computer") if config.seat == "first" else ("computer", "you")
+        if scores != [result.get(one) for one in seats]:
+            raise
+    return start
 
 
 def _hint(start: Position, later: list[int]) -> str:

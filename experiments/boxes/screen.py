@@ -18,7 +18,7 @@ def picture(
     last: Sequence[int] = (),
     values: Mapping[int, float] | None = None,
 ) -> Text:
-    """Draws free lines as their numbers or `values`, and boxes with their owner's mark.
+    """Draws free lines as their numbers, with any `values`, and boxes with their owner's mark.
 
     The `last` lines, counted from 1, stand out. The edges name the dots, as in a1-b1.
     """
@@ -28,10 +28,10 @@ def picture(
     text, width = Text(), 5 if values else 3  # of a vertical line's label, and of a box
     across, margin = 2 * width - 1, width // 2
 
-    def add(line: int, drawn: str, recent: str) -> None:
+    def add(line: int, drawn: str, recent: str, form: str) -> None:
         if free[line]:
             best = values and values[line + 1] == max(values.values())
-            shown = svg.label(values[line + 1]) if values else str(line + 1)
+            shown = form.format(line + 1, svg.label(values[line + 1])) if values else str(line + 1)
             text.append(shown.center(len(drawn)), "bold green" if best else "dim")
         else:
             text.append(*((recent, "bold yellow") if line + 1 in last else (drawn, "")))
@@ -39,13 +39,14 @@ def picture(
     for row in range(board.rows + 1):
         text.append(f"{board.rows + 1 - row:>2} {' ' * margin}+")
         for line in horizontal[row]:
-            add(line, "-" * across, "=" * across)
+            add(line, "-" * across, "=" * across, "{}:{}")
             text.append("+")
         text.append("\n")
-        if row < board.rows:
+        # An upright line has its value below its number.
+        for form in ("{}:", "{1}")[: 1 + bool(values)] if row < board.rows else ():
             text.append("   ")
             for column, line in enumerate(vertical[row]):
-                add(line, "|".center(width), "#".center(width))
+                add(line, "|".center(width), "#".center(width), form)
                 if column < board.columns:
                     if (who := owner[row, column]) in (0, 1):
                         text.append(marks[who].center(width), _COLOURS[who])

@@ -37,6 +37,7 @@ from qlearn.play.learner import KINDS, facts_of
 from qlearn.players.base import Player
 from qlearn.players.learner import QLearner
 from qlearn.players.opponents import ChainsPlayer
+from qlearn.table.exploration import as_schedule
 
 summary = curves.summary
 
@@ -156,7 +157,8 @@ def _work(run: Run, ready: Prepared) -> Result:
     result |= {**judging.by_stage(run, player, config.judged), "curve": curve}
     run.table("curve", tidy.by_row(curve))
     if is_built_in:
-        run.plot("learning_curve", curves.draw, result, width=9, height=3.8)
+        phases = as_schedule(config.exploration or "") if config.learner == "table" else ()
+        run.plot("learning_curve", curves.draw, result, phases, width=9, height=3.8)
     else:
         run.plot("learning_curve", curves.draw_panels, result, **panels.size(curve))
     return result

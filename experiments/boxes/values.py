@@ -1,17 +1,22 @@
 """A trained player's Q-values in one position."""
 
 import dataclasses
+import functools
+from typing import BinaryIO
+
+import numpy as np
 
 from bluffbox_common.errors import InputError
 from experiments.boxes import players, positions, screen
 from experiments.boxes_values import Config
-from experiments.output import terminal
+from experiments.output import terminal, tidy
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from qlearn.game import svg
 from qlearn.game.board import describe
 from qlearn.players.base import Learned, values_in
+from qlearn.table.player import TablePlayer
 
 
 def run(config: Config) -> Finished:
@@ -23,6 +28,8 @@ def run(config: Config) -> Finished:
         raise InputError(
             f"--player: {config.player} has no Q-values; a trained table or network does"
         )
+    if config.table and not isinstance(player, TablePlayer):
+        raise InputError(f"--table needs a Q-table, and {config.player} is not one")
     position = positions.given(player.board, config.position, config.first_line, config.lines)
 
     def work(run: Run) -> Result:
@@ -30,12 +37,28 @@ def run(config: Config) -> Finished:
         run.write("values.svg", str(svg.draw(state, values)))
         moves = [{"line": line, "value": value} for line, value in values.items()]
         run.table("moves", moves)
+        if config.table and isinstance(player, TablePlayer):
+            run.write("q_table.csv", functools.partial(_write_table, player))
         return positions.record(position) | {"moves": moves}
 
     settled = dataclasses.replace(
         config, player=players.anchored(config.player), **positions.flags(position, config.position)
     )
     return execute(settled, work)
+
+
+def _write_table(player: TablePlayer, file: BinaryIO) -> None:
+    """Writes a row for each of the table's positions, with a column for each line."""
+    q, lines = np.asarray(player.q), range(1, player.board.lines + 1)
+    masks = np.arange(len(q)) if player.fold is None else np.asarray(player.fold.position)
+
+    def row(mask: int, values: np.ndarray) -> list[str]:
+        drawn = [line for line in lines if mask >> line - 1 & 1]
+        cells = ("" if n in drawn else f"{x:.7g}" for n, x in enumerate(values.tolist(), 1))
+        return [" ".join(map(str, drawn)), *cells]
+
+    columns = ["drawn", *(f"line_{line}" for line in lines)]
+    tidy.write(file, columns, map(row, masks.tolist(), q))
 
 
 def summary(result: Result) -> terminal.Summary:

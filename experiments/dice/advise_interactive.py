@@ -101,7 +101,7 @@ class _Following(Sitting):
             outcome = screen.outcome(self.rules, self.names, now.earlier[-1])
             terminal.say(" ".join([verdict, *outcome]))
         elif now.table.moves:
-            screen.note_opening(now.table)
+            screen.note_wilds(now.table)
         elif now.hands and now.table.palifico:
             terminal.say("This is a palifico round.")
 
@@ -116,7 +116,8 @@ class _Following(Sitting):
             yield from (self.now.after(player, move) for player, move in one["moves"])
             if "right" in one:
                 shown = "/".join(filter(None, others))
-                yield self.step("ny"[one["right"]] if None in others else shown)
+                told = str(one["count"]) if "count" in one else "ny"[one["right"]]
+                yield self.step(told if None in others else shown)
 
     @property
     def _others(self) -> list[int]:
@@ -165,22 +166,28 @@ class _Following(Sitting):
 
     def _settled(self, text: str) -> Position:
         now, right = self.now, _VERDICTS.get(text.lower().rstrip(".!"))
-        if right is None and (count := self._count(text)) is not None:
-            right = now.table.is_right_at(count)
-        if right is None:
+        facts = {}
+        if right is not None:
+            own, hidden = now.table.count([now.hands[0] or ()]), sum(now.table.dice[1:])
+            counts = [n for n in range(own, own + hidden + 1) if now.table.is_right_at(n) == right]
+            now = now.announced(counts) if counts else now  # The table's word stands regardless.
+        elif (count := self._count(text)) is not None:
+            now, right, facts = (
+                now.announced([count]),
+                now.table.is_right_at(count),
+                {"count": count},
+            )
+        else:
             hands = self._hands(text)
             now, right = now.shown(hands), now.table.is_right(hands)
-        return now.settled(right, _logged(now) | {"right": right})
+        return now.settled(right, _logged(now) | facts | {"right": right})
 
     def _count(self, text: str) -> int | None:
         """Reads the count that the table announces, as in `5`, `five` or `five fours`."""
-        table, hidden = self.now.table, sum(self.now.table.dice[1:])
         count = notation.parse_count(text, self._called)
         # The lowest hand of several dice is 11.
-        if count is None or self._is_one_die_hidden or count > max(sum(table.dice), 10):
+        if count is None or self._is_one_die_hidden or count > max(sum(self.now.table.dice), 10):
             return None
-        if not (own := table.count([self.now.hands[0] or ()])) <= count <= own + hidden:
-            raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")
         return count
 
     def _hands(self, text: str) -> list[Hand]:

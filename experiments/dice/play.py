@@ -141,7 +141,7 @@ class _AgainstAgents(Sitting):
 
     def show_news(self, before: Position) -> None:
         if self.now.table.moves:
-            screen.note_opening(self.now.table)
+            screen.note_wilds(self.now.table)
         else:
             terminal.show(screen.showdown(self.rules, self.names, self.now.earlier[-1]))
             self.show_again()

@@ -22,7 +22,7 @@ from experiments.runs.stored import Finished, Result
 from ni.equilibrium.full_tree import size
 from ni.equilibrium.full_tree.options import SPARSE_ITERATIONS, SPARSE_TARGET
 from ni.equilibrium.sparse_tree import rounds
-from ni.equilibrium.sparse_tree.duel import check_size
+from ni.equilibrium.sparse_tree.duel import check_rules, check_size
 from ni.equilibrium.sparse_tree.solver import Effort, GameSolver, GameState
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
 from ni.game.rules import Rules
@@ -33,6 +33,7 @@ ALGORITHM = "cfr_plus"
 def run(config: Config, given: Mapping[str, Any], start: Start | None) -> Finished:
     """`given` has the settings that were named."""
     rules = dataclasses.replace(config.table(2), palifico=False)
+    check_rules(rules)
     with about("dice"):
         check_size(rules)
     if given.get("algorithm", ALGORITHM) != ALGORITHM:

@@ -15,6 +15,7 @@ _NEEDS = {
     "order": "a wild face that may be bid on",
     "wild_opening": "a wild face",
     "wild_bids": "a wild face",
+    "wild_ends": "a wild face that may be bid on",
     "palifico_switch": "--palifico",
     "calza_after_loss": "--exact=calza",
 }
@@ -40,6 +41,9 @@ class RoundConfig(Config):
     )
     wild_bids: bool | None = setting(
         None, "If false, only an opening may name the wild face, and it turns the wilds off."
+    )
+    wild_ends: bool | None = setting(
+        None, "Whether any bid on the wild face turns the wilds off for the rest of the round."
     )
 
     def __post_init__(self) -> None:
@@ -149,7 +153,7 @@ def describe_rules(rules: Mapping[str, Any]) -> str:
     if len(set(dice)) == 1:
         held = "1 die each" if dice[0] == 1 else f"{dice[0]} dice each"
     wilds = "no wilds" if rules["wild"] == "none" else f"{rules['wild']} wild"
-    switches = "palifico", "one_round", "palifico_switch", "calza_after_loss"
+    switches = "palifico", "one_round", "palifico_switch", "calza_after_loss", "wild_ends"
     extras = {
         rules["exact"].replace("_", "-"): rules["exact"] != "none",
         **{name.replace("_", " "): rules.get(name) for name in switches},

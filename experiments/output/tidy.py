@@ -1,10 +1,11 @@
 """Tables as CSV files: one row for each observation, and one column for each variable."""
 
+import codecs
 import csv
 import io
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 from bluffbox_common.errors import printable
 from bluffbox_common.formats import TEXT_VERSIONS
@@ -32,10 +33,15 @@ def text_of(rows: Rows) -> str:
 
 def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Writes a table whose last column is its format's version."""
-    text = io.StringIO()
+    write(file := io.BytesIO(), columns, rows)
+    return file.getvalue().decode()
+
+
+def write(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Does the same to a file, a row at a time."""
     lines = itertools.chain([(*columns, "format_version")], ((*row, VERSION) for row in rows))
-    csv.writer(text, lineterminator="\n").writerows([map(_as_text, line) for line in lines])
-    return text.getvalue()
+    writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
+    writer.writerows(map(_as_text, line) for line in lines)
 
 
 def _cells(name: str, value: Any) -> Iterable[tuple[str, object]]:

@@ -5,29 +5,41 @@ from collections.abc import Iterator
 
 from experiments.dice.table import screen
 from experiments.output import terminal
-from experiments.reports import markup
+from experiments.reports import markup, story
 from experiments.runs.stored import Result
 from ni.game.notation import spoken
 from ni.game.rules import Rules
 from qlearn.game import svg
-from qlearn.game.notation import parse_board
-from qlearn.players.base import replay
+from qlearn.game.notation import check_lines
 
 
 def of(result: Result, record: Result) -> Iterator[str]:
     """Takes a run's result, and one game of its log."""
     if "board" in result:
-        return _of_boxes(result, record)
+        names = [result["player"], result["opponent"]][:: 1 if record["seat"] == "first" else -1]
+        return _of_boxes(names, {"board": result["board"], **record})
     names = [n if isinstance(n, str) else result["agents"][n]["name"] for n in record["agents"]]
     settings = {k: v for k, v in (record.get("rules") or result["rules"]).items() if k != "preset"}
     return _of_dice(Rules(**settings), screen.told_apart(names), record)
 
 
+def of_replay(result: Result) -> Iterator[str]:
+    """Takes the result of `replay`, whose review, if it has one, marks the moves."""
+    if "board" in result:
+        return _of_boxes(story.names_of(result), result)
+    return _of_dice(Rules(**result["rules"]), story.names_of(result), result)
+
+
+def _mark(note: str | None) -> str:
+    return f"<p>{markup.tag('mark', note)}</p>" if note else ""
+
+
 def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
     """`names` are by seat."""
+    notes = story.notes(record)
     for number, one in enumerate(record["rounds"], 1):
         said: list[list[str]] = [[] for _ in names]
-        for seat, move in one["moves"]:
+        for turn, (seat, move) in enumerate(one["moves"]):
             said[seat].append(move := spoken(move, rules))
             rows = [
                 (name, " ".join(map(str, hand)) if hand else "?", ", ".join(moves))
@@ -35,15 +47,16 @@ def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
                 if hand != []
             ]
             title = f"{screen.round_title(number, one['palifico'])}. {names[seat]}: {move}"
-            yield (frame := markup.table(terminal.Table(title, ("Player", "Dice", "Said"), rows)))
+            frame = markup.table(terminal.Table(title, ("Player", "Dice", "Said"), rows))
+            yield frame + _mark(notes.get((number - 1, turn)))
         if "dice_after" in one:
             yield frame + markup.tag("p", " ".join(screen.outcome(rules, names, one)))
 
 
-def _of_boxes(result: Result, record: Result) -> Iterator[str]:
-    board, lines = parse_board(result["board"]), record["lines"]
-    names = [result["player"], result["opponent"]][:: 1 if record["seat"] == "first" else -1]
+def _of_boxes(names: list[str], record: Result) -> Iterator[str]:
+    start, lines, notes = story.start_of(record), record["lines"], story.notes(record)
     for ply in range(len(lines) + 1):
         last = f" The last line was {int(lines[ply - 1])}." if ply else ""
         caption = html.escape(f"A is {names[0]}, and B is {names[1]}.{last}")
-        yield f"<p>{caption}</p>{svg.draw(replay(board, lines[:ply]))}"
+        picture = svg.draw(start.state(check_lines(start.board, lines[:ply])))
+        yield f"<p>{caption}</p>{picture}{_mark(notes.get((0, ply - 1)))}"

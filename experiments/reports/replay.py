@@ -1,4 +1,4 @@
-"""A stored run's game, from its log or else played again, told move by move."""
+"""A stored run's game, from its log or else played again. `story` tells it."""
 
 import dataclasses
 from collections.abc import Callable
@@ -7,23 +7,19 @@ from pathlib import Path
 from bluffbox_common import VERSION
 from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
+from experiments.boxes import play as boxes_play
 from experiments.boxes import players
-from experiments.boxes import screen as boxes_screen
 from experiments.dice import tournament as dice_tournament
 from experiments.dice.games import seating
 from experiments.dice.logs import files
-from experiments.dice.table import screen as dice_screen
 from experiments.flags.agents import public_name
 from experiments.output import terminal
 from experiments.replay import Config
+from experiments.reports import review, story
 from experiments.runs import compiling, game_log, inputs, provenance, stored, trust
-from experiments.runs.folder import execute
+from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
-from ni.game.notation import spoken
-from ni.game.rules import Rules
 from ni.play.names import parse
-from qlearn.game.notation import parse_board
-from qlearn.players.base import replay
 
 
 def run(config: Config) -> Finished:
@@ -32,12 +28,20 @@ def run(config: Config) -> Finished:
         raise InputError("--run is needed: the folder of a run that played games")
     folder = Path(config.run).expanduser().absolute()
     games = {"dice_tournament": _dice_game, "boxes_evaluate": _boxes_game}
+    games["boxes_play"] = _boxes_sitting
     games |= dict.fromkeys(files.WITH_A_PERSON, _sitting)
     if (command := stored.command_of(folder)) not in games:
         raise InputError(f"{folder} is a {command} run; only {', '.join(games)} have games")
     with terminal.progress_bar("replaying", None), trust.only(config, folder):
         record = games[command](folder, config.game)
-    return execute(dataclasses.replace(config, run=str(folder)), lambda run: record)
+
+    def work(run: Run) -> Result:
+        if not config.review:
+            return record
+        run.table("review", marks := review.of(record))
+        return record | {"review": marks}
+
+    return execute(dataclasses.replace(config, run=str(folder)), work)
 
 
 def _dice_game(folder: Path, index: int) -> Result:
@@ -70,8 +74,13 @@ def _sitting(folder: Path, index: int) -> Result:
     with game_log.reading(folder):
         names = record["agents"]
         record |= {"names": names, "agents": list(range(len(names))), "source": "sitting"}
-        _dice_story(record)  # A log that cannot be told is refused before a run is made of it.
+        story.of(record)  # A log that cannot be told is refused before a run is made of it.
     return record
+
+
+def _boxes_sitting(folder: Path, index: int) -> Result:
+    _check(index, 1)
+    return {"game": 0, **boxes_play.stored_game(folder), "source": "sitting"}
 
 
 def _boxes_game(folder: Path, index: int) -> Result:
@@ -94,6 +103,7 @@ def _boxes_game(folder: Path, index: int) -> Result:
     )
     return {
         "board": played.board,
+        "opening": played.opening or 0,
         **(_logged(folder, index) or _played_again(folder, play, bool(own_code))),
     }
 
@@ -132,40 +142,4 @@ def _check(index: int, games: int) -> None:
 
 
 def summary(result: Result) -> terminal.Summary:
-    story = _boxes_story(result) if "board" in result else _dice_story(result)
-    if doubts := result.get("doubts"):
-        story.append(
-            "The run has no log, so the game was played again. It may have gone otherwise: "
-            f"{', and '.join(doubts)}."
-        )
-    return story
-
-
-def _dice_story(result: Result) -> terminal.Summary:
-    rules, story = Rules(**result["rules"]), terminal.Summary()
-    names = [f"{result['names'][agent]} (seat {n})" for n, agent in enumerate(result["agents"])]
-    if sitting := result.get("source") == "sitting":
-        names = result["names"]
-    for number, one in enumerate(result["rounds"], 1):
-        story.append(f"\n{dice_screen.round_title(number, one['palifico'])}")
-        story += [f"{names[seat]}: {spoken(move, rules)}" for seat, move in one["moves"]]
-        if "dice_after" in one:
-            story += dice_screen.showdown(rules, names, one)
-    if result["winner"] is None and sitting:
-        return [*story, "\nThe log ends here, with no winner yet."]
-    if result["winner"] is None:
-        return [*story, f"\nGame {result['game']} reached the limit on moves, with no winner."]
-    return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]
-
-
-def _boxes_story(result: Result) -> terminal.Summary:
-    board, lines, story = parse_board(result["board"]), result["lines"], terminal.Summary()
-    marks = "PO" if result["seat"] == "first" else "OP"
-    for ply, line in enumerate(lines):
-        mover = marks[int(replay(board, lines[:ply]).current_player)]
-        story.append(f"\n{'The player (P)' if mover == 'P' else 'The opponent (O)'} draws {line}")
-        story.append(
-            boxes_screen.picture(board, replay(board, lines[: ply + 1]), marks, [line]).plain
-        )
-    scores = dict(zip(marks, result["scores"], strict=True))
-    return [*story, f"\nGame {result['game']}: player {scores['P']}, opponent {scores['O']}."]
+    return [*story.lead(result), *story.of(result)]

@@ -14,7 +14,7 @@ from experiments import commands
 from experiments.dice.logs import files
 from experiments.output import panels, terminal
 from experiments.report import Config
-from experiments.reports import frames, markup, overlay
+from experiments.reports import frames, markup, overlay, story
 from experiments.reports.markup import tag
 from experiments.runs import game_log, stored
 from experiments.runs.folder import Run, execute
@@ -123,12 +123,15 @@ def _section(folder: Path, name: str, command: str, result: Result, game: int) -
     yield tag("h2", f"{name} ({command})")
     details = {"Settings": Result(stored.settings(folder))}
     if result:
-        yield from markup.summary(commands.summary(folder, result))
+        parts = commands.summary(folder, result)  # It refuses a result that is not whole.
+        yield from markup.summary(story.lead(result) if command == "replay" else parts)
         details["Provenance"] = stored.read_json(folder / stored.PROVENANCE, "provenance")
     else:
         yield tag("p", "This game is not over; --resume goes on with it.")
     for plot in sorted([*folder.glob("*.png"), *folder.glob("*/*.png")]):
         yield markup.image(plot.stem, plot.read_bytes())
+    if command == "replay":
+        yield tag("h3", f"Game {result['game']}") + markup.stepper(frames.of_replay(result))
     yield _game(folder, result, game)
     for title, values in details.items():
         table = markup.table(terminal.Table("", (), list(_flattened(values))))

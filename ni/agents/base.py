@@ -57,6 +57,15 @@ class Agent(abc.ABC):
         """Sees the hands [P, F] after a call; `observation` is from before the call."""
         return memory
 
+    def counted(
+        self, rules: Rules, memory: Memory, observation: Observation, counts: Array
+    ) -> Memory:
+        """In a `Seat`, hears in place of a showdown how many dice count toward the called bid.
+
+        `counts` [all the dice + 1] is true for each number that it may be.
+        """
+        return memory
+
     @abc.abstractmethod
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         """Returns a legal action."""

@@ -232,7 +232,7 @@ def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
 
 def wilds_off(rules: Rules, table: State | Observation) -> Array:
     """Returns whether the wild face counts for itself alone in this round."""
-    if rules.effective.wild_bids:
+    if not rules.bids_end_wilds:
         return table.palifico
     return table.palifico | ((table.bidders >= 0) & ladder(rules).on_wild).any()
 

@@ -23,9 +23,15 @@ _NUMBERS = {word: n for n, word in [*enumerate(_SMALL.split()), (1, "a"), (1, "a
     word: 10 * n for n, word in enumerate(_TENS.split(), 2)
 }
 _FACE_NAMES = {"ace": 1, "paco": 1, "deuce": 2, "trey": 3}
-_LIAR = ("liar", "lie", "lies", "call", "bluff", "challenge", "dudo", "doubt")
+_LIAR = ("liar", "lie", "lies", "call", "bluff", "challenge", "dudo", "doubt", "开", "開")
 _EXACT = ("spoton", "exact", "exactly", "calza", "calzo", "jonti")
 _GLYPHS = {ord("⚀") + face: f" {face + 1} " for face in range(6)}
+_GLYPHS |= {ord(sign): " x " for sign in "个個"} | {ord("。"): " "}
+_CHINESE = {digit: n for n, digit in enumerate("一二三四五六七八九", 1)} | {
+    "两": 2,
+    "兩": 2,
+    "幺": 1,
+}
 
 
 class Move(str):
@@ -208,11 +214,18 @@ def parse_count(text: str, bid: Move) -> int | None:
 def _words(text: str) -> list[str]:
     """Splits text into numbers, words and other signs, and drops the punctuation between them."""
     text = unicodedata.normalize("NFKC", str(text)).lower().translate(_GLYPHS)
+    text = re.sub("[{0}]?十[{0}]?|[{0}]".format("".join(_CHINESE)), _digits, text)
     punctuation = r"""\s,;:!?'"`‘’ʼ“”\[\](){}¡\ufeff\u0301"""
     # A minus before the first number and a point inside one are kept, so they are refused.
     text = re.sub(r"(?<=\w)\s*[-‐-―−_]|\.(?![0-9])", " ", text)
     text = re.sub(r"(?<=[a-z])x(?=[0-9])(?<!six)", " x ", text)
     return re.findall(rf"[0-9]+|[a-z]+|[^{punctuation}]", text)
+
+
+def _digits(numeral: re.Match[str]) -> str:
+    """Writes a Chinese numeral below 100 in digits."""
+    tens, ten, units = numeral[0].rpartition("十")
+    return f" {10 * bool(ten) * _CHINESE.get(tens, 1) + _CHINESE.get(units, 0)} "
 
 
 def _number(word: str) -> int | None:

@@ -53,6 +53,8 @@ class Rules:
             first player with none wins the game.
         wild_bids: Whether a raise may name the wild face. If not, opening on it turns the wilds
             off for the round, in which it is then a face like any other.
+        wild_ends: Whether any bid on the wild face turns the wilds off for the rest of the round,
+            as in the usual Chinese game.
         palifico_switch: Whether a player with one die may change the face in a palifico round.
         calza_after_loss: Whether calza is only for a player with fewer dice than at the start.
     """
@@ -68,6 +70,7 @@ class Rules:
     one_round: bool = False
     drops: str = "loser"
     wild_bids: bool = True
+    wild_ends: bool = False
     palifico_switch: bool = False
     calza_after_loss: bool = False
 
@@ -99,6 +102,8 @@ class Rules:
             usual |= {"wild_opening": True, "wild_bids": True}
         if (self.wild == "none" or not self.wild_bids) and self.order != "face_first":
             usual["order"] = "plain"
+        if self.wild == "none" or not self.wild_bids:
+            usual["wild_ends"] = False
         if not self.palifico:
             usual["palifico_switch"] = False
         if self.exact != "calza":
@@ -137,6 +142,11 @@ class Rules:
     def players(self) -> int:
         """P, the number of seats."""
         return len(self.dice)
+
+    @property
+    def bids_end_wilds(self) -> bool:
+        """Whether a bid on the wild face, wherever it is allowed, turns the wilds off."""
+        return self.effective.wild_ends or not self.effective.wild_bids
 
     @property
     def num_bids(self) -> int:

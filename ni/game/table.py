@@ -91,7 +91,7 @@ class PublicTable:
     @property
     def wilds_off(self) -> bool:
         """Whether the wild face counts for itself alone."""
-        if self.rules.effective.wild_bids:  # Then no bid bears on it.
+        if not self.rules.bids_end_wilds:
             return self.palifico
         return bool(engine.wilds_off(self.rules, self.observation(0)))
 

@@ -60,7 +60,7 @@ def read_again(
     rules: Rules, beliefs: Array, chances: Array, observation: Observation, action: Array
 ) -> Array:
     """Brings `chances` [P, F, C] up to date with the `beliefs` that `update` has returned."""
-    if not rules.effective.wild_bids:  # The move may have turned the wilds off for everyone.
+    if rules.bids_end_wilds:  # The move may have turned the wilds off for everyone.
         return match_chances(rules, beliefs, engine.after_bid(rules, observation, action))
     player = observation.current_player
     own = hands.match_chances(

@@ -29,13 +29,11 @@ from bluffbox_common.packing import number, with_fields
 from ni.agents import endgames
 from ni.agents.base import Agent, Memory, PolicyAgent
 from ni.agents.endgames import Endgames
-from ni.game.engine import NO_BID, Observation
-from ni.game.ladder import ladder
+from ni.game.engine import Observation
 from ni.game.options import FAMILY_NAMES
 from ni.game.rules import MAX_DICE, Rules
 from ni.game.sampling import sample
 from ni.inference import hands, reading
-from ni.inference.odds import Odds
 from ni.naive import belief as beliefs
 from ni.naive import decision as decisions
 from ni.naive import evaluation, opponent_models, reward, sample_size, shortlist, weighted
@@ -76,7 +74,7 @@ class NI(Agent):
         error: If set, draw until the sample-size bound gives this relative error, in percent.
         confidence: The confidence of that bound.
         bound: `normal`, which has that coverage, or `literal`, which has less.
-        max_rollouts: The cap on the draws when `error` is set.
+        max_rollouts: The cap on the draws when `error` is set, and for advice to a person.
         estimator: `swept` or `sampled`.
         reward: `power` for the relative power ω, `win` for the chance of winning the game, or
             `greedy` for the chance of keeping its dice.
@@ -226,6 +224,11 @@ class NI(Agent):
     ) -> Belief:
         return beliefs.after_showdown(rules, memory, observation, hands)
 
+    def counted(
+        self, rules: Rules, memory: Belief, observation: Observation, counts: Array
+    ) -> Belief:
+        return beliefs.after_count(rules, memory, observation, counts)
+
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
         strategies = self._endgames or self._prepared_endgames(rules)
         if rules.players == 2 and sum(rules.dice) <= self.equilibrium:  # It is all endgame.
@@ -243,7 +246,7 @@ class NI(Agent):
         """Returns the move of the highest `value` [A], after any `pull`."""
         if self.has_policy and self.pull != 0:
             decision = self._decision(rules, memory, observation, False)
-            pulled = shortlist.pulled(decision, value, self.pull or shortlist.USUAL_PULL)
+            pulled = shortlist.pulled(rules, decision, value, self.pull or shortlist.USUAL_PULL)
             value = jnp.where(self._asks_policies(decision), pulled, value)
         return jnp.argmax(value)
 
@@ -259,7 +262,7 @@ class NI(Agent):
 
         With `survival`, a move's value is its `greedy` reward.
         """
-        return self._with_openings(rules, memory, observation, key, survival, paired=False)[0]
+        return self._evaluate(rules, memory, observation, key, survival, paired=False)[0]
 
     def evaluate_pairs(
         self,
@@ -270,9 +273,30 @@ class NI(Agent):
         survival: ArrayLike,
     ) -> tuple[Evaluation, Array]:
         """Returns what `evaluate` does, and the covariance [A, A] of the values."""
-        return self._with_openings(rules, memory, observation, key, survival, paired=True)
+        return self._evaluate(rules, memory, observation, key, survival, paired=True)
 
-    def _with_openings(
+    def _decision(
+        self, rules: Rules, memory: Belief, observation: Observation, survival: ArrayLike
+    ) -> decisions.Decision:
+        principles = principles_of(self, memory, observation.seat)
+        own: Any = self.own_principle or next(iter(policies.split(principles)[1]), None)
+        lay_out = functools.partial(
+            decisions.build,
+            rules,
+            principles=principles,
+            own_principle=self.own_moves(),
+            reward=functools.partial(self._pay, rules),
+            react=self.react,
+            survival=survival,
+            own_policy=own if isinstance(own, PolicyAgent) else None,
+        )
+        if not rules.bids_end_wilds:
+            return lay_out(memory, observation)
+        ended = decisions.with_wilds_ended(rules, observation)
+        belief = memory._replace(read=reading.match_chances(rules, memory.public, ended))
+        return lay_out(memory, observation)._replace(after_wilds=lay_out(belief, ended))
+
+    def _evaluate(
         self,
         rules: Rules,
         memory: Belief,
@@ -281,58 +305,9 @@ class NI(Agent):
         survival: ArrayLike,
         paired: bool,
     ) -> tuple[Evaluation, Array]:
-        def among(raises: ArrayLike, laid_out: Rules, belief: Belief) -> tuple[Evaluation, Array]:
-            decision = self._decision(laid_out, belief, observation, survival)._replace(game=rules)
-            odds = beliefs.bid_chances(laid_out, belief, observation)
-            return self._evaluate(laid_out, decision, odds, raises, key, paired)
-
-        if rules.effective.wild_bids or not rules.effective.wild_opening:
-            return among(np.True_, rules, memory)
-        keeps_wilds = ~ladder(rules).on_wild | (observation.bid != NO_BID)
-        found, covariance = among(keeps_wilds, rules, memory)
-
-        def with_wild_openings() -> tuple[Evaluation, Array]:
-            """Such an opening starts a round of the game that has no wilds."""
-            plain = dataclasses.replace(rules, wild="none")
-            belief = memory._replace(read=reading.match_chances(plain, memory.public, observation))
-            other, its_covariance = among(ladder(rules).on_wild, plain, belief)
-            on_wild = np.pad(ladder(rules).on_wild, (0, 2))
-            both = found._replace(
-                value=jnp.where(on_wild, other.value, found.value),
-                stderr=jnp.where(on_wild, other.stderr, found.stderr),
-            )
-            same_kind = on_wild[:, None] == on_wild  # The two kinds are taken to be independent.
-            return both, jnp.where(on_wild, its_covariance, covariance) * same_kind
-
-        return lax.cond(observation.bid == NO_BID, with_wild_openings, lambda: (found, covariance))
-
-    def _decision(
-        self, rules: Rules, memory: Belief, observation: Observation, survival: ArrayLike
-    ) -> decisions.Decision:
-        principles = principles_of(self, memory, observation.seat)
-        own: Any = self.own_principle or next(iter(policies.split(principles)[1]), None)
-        return decisions.build(
-            rules,
-            memory,
-            observation,
-            principles,
-            self.own_moves(),
-            functools.partial(self._pay, rules),
-            self.react,
-            survival,
-            own if isinstance(own, PolicyAgent) else None,
-        )
-
-    def _evaluate(
-        self,
-        rules: Rules,
-        decision: decisions.Decision,
-        odds: Odds,
-        raises: ArrayLike,
-        key: Array,
-        paired: bool,
-    ) -> tuple[Evaluation, Array]:
-        """Only the `raises` [B] can be shortlisted. Unless `paired`, the covariance is zero."""
+        """Unless `paired`, the covariance is zero."""
+        decision = self._decision(rules, memory, observation, survival)
+        odds = beliefs.bid_chances(rules, memory, observation)
         most = self.rollouts if self.error is None else self.max_rollouts
         budget = Budget(most, self.error, sample_size.quantile(self.confidence, self.bound))
 
@@ -348,7 +323,7 @@ class NI(Agent):
 
         def with_policies() -> tuple[Evaluation, Array]:
             length = min(self.candidates or shortlist.USUAL_LENGTH, rules.num_bids)
-            some = shortlist.narrowed(rules, decision, raises, odds.true, length)
+            some = shortlist.narrowed(rules, decision, odds.true, length)
             if decision.principles and decision.policies:
                 some = decisions.with_responses_if(decisions.shares(some)[0] > NEGLIGIBLE, some)
             fast = functools.partial(weighted.roll_out, most=length)

@@ -12,7 +12,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from ni.game import engine
 from ni.game.engine import Observation
+from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import hands, odds, reading, response
 from ni.inference.losses import own_row
@@ -107,6 +109,29 @@ def after_showdown(rules: Rules, belief: Belief, observation: Observation, shown
     seats = opponent_seats(rules, observation.seat)
     held = jnp.all(hands.hands_of(rules, observation.dice[seats]) == shown[seats, None], axis=-1)
     return belief._replace(joint=jax.vmap(_condition)(belief.joint, held[..., None]))
+
+
+def after_count(rules: Rules, belief: Belief, observation: Observation, counts: Array) -> Belief:
+    """Conditions on the table's total toward the standing bid being one of the `counts`.
+
+    That ties the opponents' hands together, but the round is over, so only each one's own table is
+    kept: P(h, k) ∝ P(h, k) · P(the other opponents make up the rest).
+    """
+    seats, wilds_off = opponent_seats(rules, observation.seat), engine.wilds_off(rules, observation)
+    face = jnp.asarray(ladder(rules).face)[observation.bid]
+    chances = hands.match_chances(rules, belief.joint.sum(2), observation.dice[seats], wilds_off)
+    own = engine.matches(rules, observation.hand, wilds_off)[face]
+    held = own + hands.held(rules, observation.dice[seats], wilds_off)[:, face]
+
+    def likelihood(row: int) -> Array:
+        rest = odds.no_matches(rules)
+        for other in (n for n in range(rules.players - 1) if n != row):
+            rest = odds.with_hand(rules, rest, chances[other])
+        total = held[row, :, None] + jnp.arange(len(counts))
+        return jnp.sum(rest[face] * counts.at[total].get(mode="fill", fill_value=False), 1)
+
+    by_hand = jnp.stack([likelihood(row) for row in range(rules.players - 1)])
+    return belief._replace(joint=jax.vmap(_condition)(belief.joint, by_hand[..., None]))
 
 
 def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Array:

@@ -16,6 +16,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
+from bluffbox_common.pytrees import Tree
 from ni.agents.base import PolicyAgent
 from ni.game import engine
 from ni.game.ladder import ladder
@@ -32,14 +33,13 @@ from ni.naive.principles.written import Principle, are_built_in, respond
 from ni.naive.reward import Payoffs, Reward, payoffs
 
 Way = Callable[[engine.Observation, Array, Array], Array]  # (table, position, draw) -> chances [A]
+Asked = Callable[..., Tree]
 
 
 class Decision(NamedTuple):
     """All that rollouts need of one decision.
 
     Attributes:
-        game: The rules of the table. After an opening that ends the wilds, all else is laid out
-            under rules that have none.
         observation: What NI sees.
         seats: [P] The seat at each position.
         following: [P] The position that moves after each.
@@ -55,9 +55,9 @@ class Decision(NamedTuple):
         match_chances: [P, F, C] The chance of c dice toward each face, at each position.
         next_odds: [C, B] The odds by the next player's matching dice, with NI's own counted in.
         responses: [P - 1, K, ...] The weights of each response principle, if they are worked out.
+        after_wilds: Where a bid can turn the wilds off, the same decision as if one had.
     """
 
-    game: Rules
     observation: engine.Observation
     seats: Array
     following: Array
@@ -73,6 +73,7 @@ class Decision(NamedTuple):
     match_chances: Array
     next_odds: odds.Odds
     responses: Weights | None = None
+    after_wilds: "Decision | None" = None
 
 
 class Draws(NamedTuple):
@@ -121,7 +122,6 @@ def build(
     responses, networks, order = policies.split(principles)
     joint = belief.joint[offsets[1:] - 1]
     return Decision(
-        game=rules,
         observation=observation,
         seats=seats,
         following=jnp.where(positions + 1 < left, positions + 1, 0),
@@ -140,6 +140,29 @@ def build(
         own_matches=own_matches,
         match_chances=chances[seats],
         next_odds=odds.exact_odds(rules, jnp.concatenate([own_chances[None], chances[seats[2:]]])),
+    )
+
+
+def with_wilds_ended(rules: Rules, observation: engine.Observation) -> engine.Observation:
+    """Returns the table as if someone who has no seat had made the highest bid on the wild face."""
+    is_marked = np.arange(rules.num_bids) == np.flatnonzero(ladder(rules).on_wild)[-1]
+    is_marked &= ~engine.wilds_off(rules, observation)
+    return observation._replace(bidders=jnp.where(is_marked, rules.players, observation.bidders))
+
+
+def after_wilds(decision: Decision, draws: Draws) -> tuple[Decision, Draws]:
+    """Returns the decision and the same draws, for the moves after a bid has ended the wilds."""
+    assert decision.after_wilds is not None
+    return decision.after_wilds, _dealt(decision.after_wilds, draws.principle, draws.hand)
+
+
+def by_wilds(rules: Rules, decision: Decision, draws: Draws, make: Callable[..., Asked]) -> Asked:
+    """Returns `make(decision, draws)`, a function of a table, for that table's wilds."""
+    if decision.after_wilds is None:
+        return make(decision, draws)
+    before, after = make(decision, draws), make(*after_wilds(decision, draws))
+    return lambda table, *rest: pytrees.where(
+        engine.wilds_off(rules, table), after(table, *rest), before(table, *rest)
     )
 
 
@@ -187,9 +210,14 @@ def draw(decision: Decision, key: Array, count: int) -> Draws:
     uniform = jax.random.uniform(key, (2, len(others), count), jnp.float32)
     hand = jax.vmap(inverse_cdf)(decision.joint.sum(2), uniform[0])
     principle = jax.vmap(jax.vmap(inverse_cdf))(decision.joint[others, hand], uniform[1])
-    own = jnp.broadcast_to(decision.own_matches, (1, count, len(decision.own_matches)))
-    holds = jnp.concatenate([own, decision.matches[others, hand]]).transpose(2, 0, 1)
-    return Draws(jnp.pad(principle, ((1, 0), (0, 0))), hand, holds, holds.sum(1))
+    return _dealt(decision, jnp.pad(principle, ((1, 0), (0, 0))), hand)
+
+
+def _dealt(decision: Decision, principle: Array, hand: Array) -> Draws:
+    theirs = decision.matches[jnp.arange(len(hand))[:, None], hand]
+    own = jnp.broadcast_to(decision.own_matches, theirs[:1].shape)
+    holds = jnp.concatenate([own, theirs]).transpose(2, 0, 1)
+    return Draws(principle, hand, holds, holds.sum(1))
 
 
 def ways_to_move(rules: Rules, decision: Decision, draws: Draws) -> tuple[list[Way], Array]:
@@ -204,19 +232,20 @@ def ways_to_move(rules: Rules, decision: Decision, draws: Draws) -> tuple[list[W
     dealt = jnp.concatenate([jnp.broadcast_to(seen.hand, theirs[:1].shape), theirs])
 
     def by_policy(policy: PolicyAgent, table: engine.Observation, at: Array, draw: Array) -> Array:
-        return policies.chances(decision.game, policy, table, decision.seats[at], dealt[at, draw])
+        return policies.chances(rules, policy, table, decision.seats[at], dealt[at, draw])
+
+    def by_responses(decision: Decision, draws: Draws) -> Way:
+        weights = _drawn_weights(rules, decision, draws)
+        return lambda table, at, draw: response.move_chances(
+            rules, pytrees.rows(weights, (draw, at)), table
+        )
 
     asked = list(decision.policies)
     if own is not None and not any(own is policy for policy in asked):
         asked.append(own)
     ways: list[Way] = [functools.partial(by_policy, policy) for policy in asked]
     if decision.principles or own is None:
-        weights = _drawn_weights(rules, decision, draws)
-        ways.append(
-            lambda table, at, draw: response.move_chances(
-                rules, pytrees.rows(weights, (draw, at)), table
-            )
-        )
+        ways.append(by_wilds(rules, decision, draws, by_responses))
     policy = draws.principle - len(decision.principles)
     own_way = int(np.argmax([*(own is policy for policy in asked), True]))
     return ways, jnp.where(policy < 0, len(asked), policy).at[0].set(own_way)

@@ -16,7 +16,7 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.game.sampling import sample
-from ni.naive.decision import Decision, Draws, ways_to_move
+from ni.naive.decision import Decision, Draws, by_wilds, ways_to_move
 
 
 class _Turn(NamedTuple):
@@ -38,10 +38,11 @@ def roll_out(
     """
 
     ways, follows = ways_to_move(rules, decision, draws)
+    shown = by_wilds(rules, decision, draws, lambda _, draws: lambda _, draw: draws.shown[:, draw])
 
     def rollout(candidate: Array, draw: Array, key: Array) -> tuple[Array, Array]:
         def next_move(turn: _Turn) -> _Turn:
-            table = engine.after_bid(decision.game, turn.table, turn.action)
+            table = engine.after_bid(rules, turn.table, turn.action)
             player = decision.following[turn.player]
             chances = lax.switch(follows[player, draw], ways, table, player, draw)
             action = sample(streams.child(key, turn.depth), chances)
@@ -53,7 +54,7 @@ def roll_out(
         first = _Turn(decision.observation, jnp.int32(0), candidate, jnp.int32(0))
         call = lax.while_loop(is_raise, next_move, first)
         confidence = jnp.float32(discount) ** call.depth
-        return confidence * _reward(rules, decision, call, draws.shown[:, draw]), confidence
+        return confidence * _reward(rules, decision, call, shown(call.table, draw)), confidence
 
     count = draws.shown.shape[1]
     keys, nothing = jax.random.split(key, count), jnp.zeros(count, jnp.float32)

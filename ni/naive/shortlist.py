@@ -7,7 +7,6 @@ pulled toward it, as in piKL (Jacob et al., 2022).
 
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from ni.game.rules import Rules
 from ni.naive.decision import Decision
@@ -17,36 +16,26 @@ USUAL_LENGTH, USUAL_PULL = 8, 0.01
 SAFETY = 1e-3  # A small raise that is sure to be true ranks with one that is played so often.
 
 
-def narrowed(
-    rules: Rules, decision: Decision, among: ArrayLike, true: Array, length: int
-) -> Decision:
-    """Returns the decision with at most `length` raises legal.
-
-    Args:
-        rules: The rules.
-        decision: The decision, which has a policy.
-        among: [B] The raises to choose from.
-        true: [B] The chance of each bid, under NI's belief.
-        length: How many to keep.
-    """
-    seen, liked = decision.observation, _liked(decision)[: rules.num_bids]
+def narrowed(rules: Rules, decision: Decision, true: Array, length: int) -> Decision:
+    """Returns the decision with at most `length` raises legal. `true` [B] is each bid's chance."""
+    seen, liked = decision.observation, _liked(rules, decision)[: rules.num_bids]
     raises, calls = jnp.split(seen.legal_action_mask, [rules.num_bids])
     is_small = jnp.cumsum(raises) <= rules.faces + 2
-    promise = jnp.where(raises & among, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)
+    promise = jnp.where(raises, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)
     is_lower = jnp.tri(rules.num_bids, k=-1, dtype=bool)  # Of equals, the lower bid comes first.
     ahead = (promise > promise[:, None]) | ((promise == promise[:, None]) & is_lower)
-    kept = (ahead.sum(1) < length) & raises & among
+    kept = (ahead.sum(1) < length) & raises
     return decision._replace(
         observation=seen._replace(legal_action_mask=jnp.concatenate([kept, calls]))
     )
 
 
-def pulled(decision: Decision, value: Array, pull: float) -> Array:
+def pulled(rules: Rules, decision: Decision, value: Array, pull: float) -> Array:
     """Returns value + pull · stake · log π [A]. The stake is what NI's own call of liar decides."""
     stake = jnp.abs(decision.payoffs.liar_right[0] - decision.payoffs.wrong[0])
-    return value + pull * stake * jnp.log(_liked(decision) + SAFETY)
+    return value + pull * stake * jnp.log(_liked(rules, decision) + SAFETY)
 
 
-def _liked(decision: Decision) -> Array:
+def _liked(rules: Rules, decision: Decision) -> Array:
     seen, guide = decision.observation, decision.own_policy or decision.policies[0]
-    return policies.chances(decision.game, guide, seen, seen.seat, seen.hand)
+    return policies.chances(rules, guide, seen, seen.seat, seen.hand)

@@ -15,6 +15,7 @@ each part of W and S is a running sum down the ladder:
     sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
 
 Raising to b is worth V_1(b). The confidence E[γ^d] follows the same recurrence, with L = E = 1.
+Where a bid on the wild face ends the wilds, its V comes from an earlier pass that has none.
 
 The pass visits only the bids that the dice in play allow, down to the standing one: under half of
 the ladder in an average game. Built-in principles weigh a few bids at a time, to fit the cache.
@@ -29,11 +30,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bluffbox_common import pytrees
 from ni.game import engine
 from ni.game.ladder import ladder, possible_bids
 from ni.game.rules import Rules
 from ni.inference.response import Weights, move_shares
-from ni.naive.decision import Decision, Draws
+from ni.naive.decision import Decision, Draws, after_wilds
 from ni.naive.principles.view import side_by_side
 from ni.naive.principles.written import are_built_in, respond
 
@@ -64,6 +66,29 @@ def sweep(
 ) -> tuple[Array, Array]:
     """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
     del key  # Nothing is left to chance once the hands are drawn.
+    ended = None
+    if decision.after_wilds is not None:
+        ended = _one_pass(rules, *after_wilds(decision, draws), discount, keeps_faced=True)
+    values = _one_pass(rules, decision, draws, discount, ended)
+    if ended is not None:
+        values = jnp.where(ladder(rules).on_wild[:, None, None], ended[:, :, 0], values)
+    chex.assert_shape(values, (rules.num_bids, None, draws.shown.shape[1]))
+    return values[:, 0], values[:, 1] if values.shape[1] > 1 else jnp.ones_like(values[:, 0])
+
+
+def _one_pass(
+    rules: Rules,
+    decision: Decision,
+    draws: Draws,
+    discount: float,
+    ended: Array | None = None,
+    keeps_faced: bool = False,
+) -> Array:
+    """Returns the parts of each candidate's `Value` [B, 1 or 2, S].
+
+    With `keeps_faced` it is [B, 1 or 2, 1 + P, S], as V(b) at every position follows. `ended` is
+    such a result, from the pass with the wilds off.
+    """
     shape = draws.principle.shape
     payoffs = jax.tree.map(lambda payoff: payoff[:, None], decision.payoffs)
     discounted = isinstance(discount, Array) or discount != 1
@@ -89,6 +114,9 @@ def sweep(
 
         shown, quantity = draws.shown[rung.face], jnp.asarray(ladder(rules).quantity)[rung.action]
         faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
+        if ended is not None:
+            without = jax.tree.unflatten(jax.tree.structure(faced), ended[rung.action, :, 1:])
+            faced = pytrees.where(jnp.asarray(ladder(rules).on_wild)[rung.action], without, faced)
         terms = Sums(jnp.float32(1), jax.tree.map(lambda value: value[decision.following], faced))
 
         def add_anywhere(total: Array, term: Array) -> Array:
@@ -105,18 +133,18 @@ def sweep(
         # odds can replace them. That removes most of the variance, and adds no bias.
         at = draws.holds[rung.face, 1], rung.action
         candidate = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
-        return running, jnp.stack(jax.tree.leaves(candidate))[:, 1]
+        found = jnp.stack(jax.tree.leaves(candidate))[:, 1]
+        if keeps_faced:
+            found = jnp.concatenate([found[:, None], jnp.stack(jax.tree.leaves(faced))], 1)
+        return running, found
 
     def no_sums(*shape: int) -> Sums:
         zeros = jnp.zeros(shape, jnp.float32)
         return Sums(zeros, Value(zeros, zeros if discounted else None))
 
     start = Running(no_sums(*shape), no_sums(rules.faces, *shape))
-    unvisited = jnp.zeros((1 + discounted, shape[1]), jnp.float32)
-    values = descend(rules, decision, draws, down, start, unvisited)
-    reward = values[:, 0]
-    chex.assert_shape(reward, (rules.num_bids, shape[1]))
-    return reward, values[:, 1] if discounted else jnp.ones_like(reward)
+    unvisited = jnp.zeros((1 + discounted, *[1 + shape[0]] * keeps_faced, shape[1]), jnp.float32)
+    return descend(rules, decision, draws, down, start, unvisited)
 
 
 RUNGS_AT_ONCE = 16

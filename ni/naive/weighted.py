@@ -25,7 +25,7 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import odds
-from ni.naive.decision import Decision, Draws, ways_to_move
+from ni.naive.decision import Decision, Draws, by_wilds, ways_to_move
 
 ROLLOUTS_AT_ONCE = 32
 
@@ -47,7 +47,7 @@ def roll_out(
     (candidates,) = jnp.nonzero(legal, size=most, fill_value=rules.num_bids)
     draw_of = jnp.tile(jnp.arange(count), most)
     ways, follows = ways_to_move(rules, decision, draws)
-    call_odds = _call_odds(rules, decision, draws)
+    call_odds = by_wilds(rules, decision, draws, functools.partial(_call_odds, rules))
 
     def next_moves(turn: tuple[Array, Array, _Rollout]) -> tuple[Array, Array, _Rollout]:
         depth, player, rollouts = turn
@@ -58,9 +58,9 @@ def roll_out(
         def move(way: Callable[..., Array], row: Array, rollout: _Rollout) -> _Rollout:
             draw, table = draw_of[row], rollout.table
             raises, calls = jnp.split(way(table, player, draw), [rules.num_bids])
-            rewards = jnp.stack(payoffs.of_calls(*call_odds(depth, draw, table.bid)))
+            rewards = jnp.stack(payoffs.of_calls(*call_odds(table, depth, draw)))
             return _Rollout(
-                engine.after_bid(decision.game, table, sampling.luckiest(raises, luck[draw])),
+                engine.after_bid(rules, table, sampling.luckiest(raises, luck[draw])),
                 coin[draw] < raises.sum(),
                 rollout.paid + kept * jnp.sum(calls * rewards),
                 rollout.confidence + kept * calls.sum(),
@@ -76,7 +76,7 @@ def roll_out(
         return turn[2].goes_on.any()  # A raise goes up the ladder, at whose top none is left.
 
     def after(candidate: Array) -> _Rollout:
-        table = engine.after_bid(decision.game, decision.observation, candidate)
+        table = engine.after_bid(rules, decision.observation, candidate)
         return _Rollout(table, candidate < rules.num_bids, *jnp.zeros(2, jnp.float32))
 
     start = jax.tree.map(lambda x: jnp.repeat(x, count, 0), jax.vmap(after)(candidates))
@@ -91,7 +91,7 @@ def roll_out(
 
 def _call_odds(
     rules: Rules, decision: Decision, draws: Draws
-) -> Callable[[Array, Array, Array], tuple[Array, Array]]:
+) -> Callable[[Observation, Array, Array], tuple[Array, Array]]:
     """Returns a function that gives the chances that a bid is false, and that it is exact.
 
     At the d-th move of a rollout the hands up to position d have shaped it, and count as drawn. The
@@ -103,8 +103,8 @@ def _call_odds(
     exactly, seen = jnp.stack(unseen), jnp.cumsum(draws.holds, 1)  # [P - 1, F, N], [F, P, S]
     fewer = jnp.cumsum(exactly, 2) - exactly
 
-    def of_bid(depth: Array, draw: Array, bid: Array) -> tuple[Array, Array]:
-        quantity, face = (jnp.asarray(column)[bid] for column in ladder(rules)[:2])
+    def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:
+        quantity, face = (jnp.asarray(column)[table.bid] for column in ladder(rules)[:2])
         last = jnp.minimum(depth, rules.players - 1)
         needed = quantity - seen[face, last, draw]
         at = last - 1, face, jnp.maximum(needed, 0)

@@ -29,8 +29,12 @@ from ni.game.rules import Rules
 from ni.inference import losses, reading
 from ni.naive import belief
 from ni.naive.agent import NI, Evaluation, principles_of
-from ni.naive.principles.family import style
+from ni.naive.principles import family
 from ni.play.seat import Seat
+
+CLEAR = 3  # standard errors. It is more than usual, as the draws are looked at many times.
+NEGLIGIBLE_GAP = 1e-5  # between two values, which no more draws are spent on
+DEARER_WITH_A_POLICY = 16
 
 
 class Option(NamedTuple):
@@ -41,6 +45,7 @@ class Option(NamedTuple):
     bid_true: float  # of the new bid, or of the standing one for a call
     # In this round for NI, and at once for ZI and EI. Where winners drop, it is to keep one.
     lose_die: float | None
+    bid_exact: float | None = None  # for the exact call
 
 
 class Opponent(NamedTuple):
@@ -48,6 +53,7 @@ class Opponent(NamedTuple):
     dice: int
     expected: list[float]  # the dice that count toward each face, wilds included
     styles: dict[str, float]  # the chance of each kind of response principle, the likeliest first
+    has_moved: bool  # If not, its styles are only the prior.
 
 
 class Advice(NamedTuple):
@@ -64,17 +70,16 @@ class Advice(NamedTuple):
 def advise(seat: Seat) -> Advice:
     """Explains the decision of `seat`, whose turn it must be."""
     rules, agent, packed = seat.rules, seat.agent, pack(seat.rules, seat.agent)
-    memory, observation, key = seat.decision()
+    memory, observation, _ = seat.decision()
     chances = np.asarray(_match_chances(rules, packed, memory, observation))
     stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
     covariance = np.zeros((rules.num_actions, rules.num_actions))
     if isinstance(agent, NI):
-        found, covariance = jax.device_get(
-            _evaluate(rules, packed, memory, observation, key, False)
-        )
+        found, covariance, batches = _until_clear(seat, agent, packed)
         # With a policy only a shortlist has values, and the risks must be those of the same moves.
-        listed = observation._replace(legal_action_mask=np.isfinite(found.value))
-        risk = 1 - np.asarray(_evaluate(rules, packed, memory, listed, key, True)[0].value)
+        listed = np.isfinite(found.value)
+        kept = [evaluated(seat, packed, n, True, listed)[0].value for n in range(batches)]
+        risk = 1 - np.mean(kept, 0)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
         styles = _styles(agent, seat, memory)
@@ -91,17 +96,17 @@ def advise(seat: Seat) -> Advice:
             if isinstance(agent, PolicyAgent):
                 value = np.asarray(_policy(rules, packed, memory, observation))
 
-    first = notation.to_action(move, rules)
-    gap_variance = covariance[first, first] + covariance.diagonal() - 2 * covariance[first]
+    gaps, risk = gap_errors(covariance, notation.to_action(move, rules)), risk.clip(0, 1)
 
     def option(action: int) -> Option:
         return Option(
             move=notation.to_move(action, rules),
             value=float(value[action]),
             stderr=float(stderr[action]),
-            gap_stderr=math.sqrt(max(gap_variance[action], 0)),
+            gap_stderr=float(gaps[action]),
             bid_true=float(min(true[action if action < len(true) else observation.bid], 1)),
-            lose_die=float(np.clip(risk[action], 0, 1)) if isinstance(agent, NI | ZI) else None,
+            lose_die=float(risk[action]) if isinstance(agent, NI | ZI) else None,
+            bid_exact=float(1 - risk[action]) if action == rules.exact_action else None,
         )
 
     valued = observation.legal_action_mask & np.isfinite(value)
@@ -110,12 +115,57 @@ def advise(seat: Seat) -> Advice:
     expected = chances @ np.arange(chances.shape[-1])
     others = [n for n in range(rules.players) if n != seat.seat and observation.dice[n]]
     seen = [
-        Opponent(n, int(observation.dice[n]), expected[n].tolist(), styles.get(n, {}))
+        Opponent(
+            seat=n,
+            dice=int(observation.dice[n]),
+            expected=expected[n].tolist(),
+            styles=styles.get(n, {}),
+            has_moved=seat.has_seen_a_move_of(n),
+        )
         for n in others
     ]
     opening, held = observation.bid == engine.NO_BID, _held(rules, observation).tolist()
     standing = None if opening else notation.to_move(int(observation.bid), rules)
-    return Advice(move, meaning, options, seen, sampling, toss_up(options), standing, held)
+    close = toss_up(options) if isinstance(agent, NI | ZI) else []  # Others' values are chances.
+    return Advice(move, meaning, options, seen, sampling, close, standing, held)
+
+
+def evaluated(
+    seat: Seat, packed: Packed, number: int, survival: bool = False, among: Tree = True
+) -> tuple[Tree, np.ndarray]:
+    """Returns NI's `Evaluation` and its covariance, from the batch of draws with that `number`."""
+    memory, observation, key = seat.decision()
+    observation = observation._replace(legal_action_mask=observation.legal_action_mask & among)
+    key = jax.random.fold_in(key, number) if number else key
+    return jax.device_get(_evaluate(seat.rules, packed, memory, observation, key, survival))
+
+
+def gap_errors(covariance: np.ndarray, action: int) -> np.ndarray:
+    """Returns the standard error [A] of that action's lead over each."""
+    variance = covariance[action, action] + covariance.diagonal() - 2 * covariance[action]
+    return np.sqrt(variance.clip(0))
+
+
+def _until_clear(seat: Seat, agent: NI, packed: Packed) -> tuple[Tree, np.ndarray, int]:
+    """Pools batches of draws until the best move is clear, or a person would start to wait.
+
+    Returns what `evaluated` does, and the number of batches. The limit is in draws and not in
+    seconds, so that a seed gives the same advice again.
+    """
+    most = agent.max_rollouts // (DEARER_WITH_A_POLICY if agent.has_policy else 1)
+    batches = [evaluated(seat, packed, 0)]
+    while True:  # Each turn adds draws.
+        each, count = [one for one, _ in batches], len(batches)
+        value, draws = np.mean([one.value for one in each], 0), sum(one.rollouts for one in each)
+        covariance = np.sum([one for _, one in batches], 0) / count**2
+        lead = value.max() - value + NEGLIGIBLE_GAP
+        is_clear = np.all(lead >= CLEAR * gap_errors(covariance, int(value.argmax())))
+        if is_clear or agent.error is not None or draws + each[0].rollouts > most:
+            stderr = np.linalg.norm([one.stderr for one in each], axis=0) / count
+            error = np.float32(each[0].error / math.sqrt(count))
+            pooled = each[0]._replace(value=value, stderr=stderr, error=error, rollouts=draws)
+            return pooled, covariance, count
+        batches.append(evaluated(seat, packed, count))
 
 
 def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
@@ -143,12 +193,11 @@ def toss_up(options: list[Option]) -> list[Move]:
 
 
 def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]]:
-    names, found = np.array([style(one) for one in principles_of(agent, memory, seat.seat)]), {}
+    names, found = family.styles(principles_of(agent, memory, seat.seat)), {}
     if isinstance(agent.principles, str) and isinstance(agent.family[0], PolicyAgent):
-        names = np.array([f"like {Path(agent.principles).name}", *names[1:]])
-    for offset, row in enumerate(np.asarray(memory.joint).sum(1), 1):
-        shares = {name: float(row[names == name].sum()) for name in dict.fromkeys(names.tolist())}
-        ranked = sorted(shares.items(), key=lambda item: -item[1])
+        names[0] = f"like {Path(agent.principles).name}"
+    for offset, row in enumerate(np.asarray(memory.joint).sum(1).tolist(), 1):
+        ranked = sorted(zip(names, row, strict=True), key=lambda item: -item[1])
         found[(seat.seat + offset) % seat.rules.players] = dict(ranked)
     return found
 
@@ -220,7 +269,7 @@ def mix_of(seat: Seat) -> Mix | None:
         return None
 
     stated = np.asarray(
-        _endgame_policy(rules, Packed.of(endgames.prepared(rules, strategies)), observation)
+        endgame_policy(rules, Packed.of(endgames.prepared(rules, strategies)), observation)
     )
     ranked = np.argsort(-stated, stable=True).tolist()
     chances = {notation.to_move(a, rules): float(stated[a]) for a in ranked if stated[a] >= 0.005}
@@ -233,5 +282,5 @@ def mix_of(seat: Seat) -> Mix | None:
 
 
 @_compiled
-def _endgame_policy(rules: Rules, prepared: Packed, observation: Observation) -> Array:
+def endgame_policy(rules: Rules, prepared: Packed, observation: Observation) -> Array:
     return endgames.policy(rules, prepared.unpack(), observation)

@@ -170,6 +170,14 @@ def _settled(table: PublicTable, hands: list[Hand | None], one: Record) -> list[
     """Returns the table that a call leaves, or two if the log does not show who was right."""
     shown = [hand for hand in hands if hand is not None]
     verdicts = [table.is_right(shown)] if len(shown) == len(hands) else [True, False]
+    if "count" in one:
+        count, held = (
+            whole_number("its count", one["count"], 0, sum(table.dice)),
+            table.count(shown),
+        )
+        if not held <= count <= held + sum(table.dice) - sum(map(len, shown)):
+            raise InputError(f'it has "count": {count}, which the hands do not bear out')
+        verdicts = [table.is_right_at(count)]
     if "right" in one:
         if one["right"] not in verdicts:
             raise InputError(f'it has "right": {one["right"]!r}, which the hands do not bear out')

@@ -63,6 +63,7 @@ class Seat:
         self._hand: Hand = ()
         self._awaits_showdown = False
         self._may_be_right = True  # the last call, unless a showdown has said otherwise
+        self._movers: frozenset[int] = frozenset()
         self._events = 0
 
     @property
@@ -135,6 +136,7 @@ class Seat:
         self._memory = self._told("observe", self._memory, observation, action)
         self._table, self._awaits_showdown = table, table.is_called
         self._may_be_right, self._called_in_turn = True, player == before.to_move
+        self._movers |= {player}
         self._events += 1
 
     def decide(self) -> Move:
@@ -164,6 +166,27 @@ class Seat:
                 round_of(self._table, shown, self._called_in_turn),
             )
 
+    def announce(self, count: int | Iterable[int]) -> None:
+        """Tells how many dice count toward the called bid, where the hands are not shown.
+
+        If only the verdict is known, give every number that it allows.
+        """
+        if not self._awaits_showdown:
+            raise InputError("a count comes once, after the call that ends a round is observed")
+        table, given = self._table, list(count) if isinstance(count, Iterable) else [count]
+        given = [whole_number("a count", one, 0, sum(table.dice)) for one in given]
+        own, hidden = table.count([self._hand]), sum(table.dice) - len(self._hand)
+        if not (possible := [one for one in given if own <= one <= own + hidden]):
+            raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")
+        counts = np.isin(np.arange(sum(self.rules.dice) + 1), possible)
+        observation = table.observation(self.seat, self._hand)
+        self._memory = self._told("counted", self._memory, observation, counts)
+        self._awaits_showdown, self._may_be_right = False, any(map(table.is_right_at, possible))
+
+    def has_seen_a_move_of(self, player: int) -> bool:
+        """Returns whether that player has moved since the agent's memory began."""
+        return player in self._movers
+
     def decision(self) -> tuple[Memory, Observation, Array]:
         """Returns the memory, observation and key that the agent would now `act` on."""
         table = self._bidding()
@@ -182,7 +205,7 @@ class Seat:
         if self._remember:
             memory = _next_game(rules, self._packed, self._memory)
         else:
-            memory = _start(rules, self._packed)
+            memory, self._movers = _start(rules, self._packed), frozenset()
         if type(self.agent).draw_for_game is not Agent.draw_for_game:
             key = _key(self._seed, self.seat, self._events)
             memory = _draw_for_game(rules, self._packed, memory, key)

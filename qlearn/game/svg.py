@@ -47,13 +47,9 @@ def draw(state: Any, values: Mapping[int, float] | None = None) -> str | None:
                 parts.append(f'<path d="M{x} {y}L{u} {v}" stroke="#222" stroke-width="3"/>')
             elif values:
                 best = values[line + 1] == max(values.values())
-                text = _text(
-                    (x + u) / 2,
-                    (y + v) / 2,
-                    label(values[line + 1]),
-                    10,
-                    "#0072b2" if best else "#777",
-                )
+                across, middle, colour = (x + u) / 2, (y + v) / 2, "#0072b2" if best else "#777"
+                parts.append(_text(across, middle - 6, f"{line + 1}:", 9, "#777"))
+                text = _text(across, middle + 5, label(values[line + 1]), 10, colour)
                 parts.append(f'<g font-weight="bold">{text}</g>' if best else text)
             else:
                 parts.append(_text((x + u) / 2, (y + v) / 2, str(line + 1), 11, "#777"))

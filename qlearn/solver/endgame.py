@@ -22,20 +22,13 @@ def best_line(board: Board, liked: Sequence[int], lead: int, nodes: int) -> int:
         return liked[0]
     searcher, left = Searcher(board, drawn, GIGABYTES), boxes_left(board, drawn)
 
-    def bound(line: int, margin: int, spare: int) -> int | None:
-        """Returns what `Searcher.bound` does, for the margin that `line` leads to."""
-        after = drawn | {line}
-        won = left - boxes_left(board, after)
-        found = searcher.bound(after, margin - won if won else 1 - margin, spare)
-        return None if found is None else won + found if won else -found
-
     hopes = dict.fromkeys(liked, left)  # an upper bound for each line
     best, sure, wanted = None, -left - 1, max(1 - lead, -left)
     limit = nodes
     while max(hopes.values()) > sure:  # Each turn lowers a hope or raises what is sure.
         wanted = min(wanted, max(hopes.values()))
         line = next(line for line in liked if hopes[line] >= wanted)
-        if (found := bound(line, wanted, limit - searcher.nodes)) is None:
+        if (found := searcher.bound_after(drawn, line, wanted, limit - searcher.nodes)) is None:
             return best or (line if lead + wanted >= 0 else liked[0])
         if found >= wanted:
             best, sure, wanted = line, found, found + 1

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from qlearn.game.board import Board, box_sides, symmetries
+from qlearn.game.board import Board, box_sides, boxes_left, symmetries
 from qlearn.solver import alphabeta
 from qlearn.solver.alphabeta import BUDGET, NODES
 from qlearn.solver.graph import GROUND, RING, graph_of
@@ -62,6 +62,13 @@ class Searcher:
         if best < wanted:
             best = max(best, graph.offered + of_rest(wanted - graph.offered))
         return None if counts[NODES] >= counts[BUDGET] else 2 * best - total
+
+    def bound_after(self, drawn: set[int], line: int, margin: int, nodes: int) -> int | None:
+        """Returns what `bound` does, for the margin that `line` gives the player who draws it."""
+        after = drawn | {line}
+        won = boxes_left(self.board, drawn) - boxes_left(self.board, after)
+        found = self.bound(after, margin - won if won else 1 - margin, nodes)
+        return None if found is None else won + found if won else -found
 
 
 def _symmetries(board: Board, start: Collection[int]) -> list[np.ndarray]:

@@ -53,6 +53,12 @@ def turns_wilds_off(rules, opening):
     return not rules.wild_bids and opening[1] == wild(rules)
 
 
+def wilds_ended(rules, bids):
+    if rules.wild_ends:
+        return any(face == wild(rules) for _, face in bids)
+    return bool(bids) and turns_wilds_off(rules, bids[0])
+
+
 def is_right(rules, hands, bid, call, palifico=False):
     shown = count(rules, itertools.chain(*hands), bid[1], palifico)
     return shown < bid[0] if call == "liar" else shown == bid[0]
@@ -103,6 +109,7 @@ class Game:
         if move not in ("liar", "exact"):
             if self.bid is None:
                 self.opened_wild = turns_wilds_off(rules, move)
+            self.opened_wild |= rules.wild_ends and move[1] == wild(rules)
             self.bid, self.bidder = move, self.player
             self.player = first_with_dice(self.dice, self.player + 1)
             return

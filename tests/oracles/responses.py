@@ -25,7 +25,7 @@ def best_response(rules, seat, probabilities, payoff=None):
         policies = (
             [] if own_turn else [probabilities(roll, tuple(map(name, bids))) for roll in theirs]
         )
-        off = bool(bids) and oracle.turns_wilds_off(rules, bids[0])
+        off = oracle.wilds_ended(rules, bids)
         for move in oracle.legal(rules, rules.dice, bids[-1] if bids else None, opened_wild=off):
             after = reach if own_turn else reach * [p.get(name(move), 0) for p in policies]
             if isinstance(move, str):

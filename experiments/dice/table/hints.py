@@ -1,7 +1,7 @@
 """Advice as a result, a table and a plot."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -27,6 +27,8 @@ def advice_of(seat: Seat, names: Sequence[str]) -> Result:
     if mix := mix_of(seat):
         found |= {"mix": mix.chances, "sure": mix.sure, "toss_up": []}
         found["reason"] = f"{found['reason']} {_mixing(mix, seat.rules)}"
+    elif advice.options[0].lose_die is None and advice.options[0].value < 0.995:
+        found["mix"] = {one.move: one.value for one in advice.options if one.value >= 0.005}
     return found
 
 
@@ -89,7 +91,7 @@ def summary(advice: Result) -> terminal.Summary:
     rows = [
         (
             spoken(option["move"], rules),
-            f"{option['bid_true']:.0%}",
+            _chance(option, "{:.0%}".format),
             f"{option['lose_die' if knows_risk else 'value']:.0%}",
         )
         for rank, option in enumerate(options)
@@ -108,7 +110,7 @@ def details(advice: Result) -> terminal.Summary:
             spoken(option["move"], rules),
             f"{option['value']:.4f}",
             f"{option['stderr']:.4f}",
-            terminal.percent(option["bid_true"]),
+            _chance(option, terminal.percent),
             "" if option["lose_die"] is None else terminal.percent(option["lose_die"]),
         )
         for rank, option in enumerate(advice["options"])
@@ -124,12 +126,15 @@ def details(advice: Result) -> terminal.Summary:
         *(_style(opponent) for opponent in opponents if opponent["styles"]),
     ]
     if sampling := advice["sampling"]:
-        cap = ", where max_rollouts stopped it" if sampling["capped"] else ""
-        parts.append(
-            f"{sampling['rollouts']:,} rollouts a move{cap}. The sample-size bound puts the "
-            f"relative error under {sampling['error']:.1f}%."
-        )
+        cap = ", the most that max_rollouts allows" if sampling["capped"] else ""
+        parts.append(f"Each raise was played out in {sampling['rollouts']:,} imagined deals{cap}.")
     return parts
+
+
+def _chance(option: Result, shown: Callable[[float], str]) -> str:
+    """Returns the chance that decides the move: for the exact call, that the bid is exact."""
+    exact = option.get("bid_exact")
+    return shown(option["bid_true"]) if exact is None else f"exactly: {shown(exact)}"
 
 
 def _risk(rules: Rules) -> str:
@@ -138,9 +143,9 @@ def _risk(rules: Rules) -> str:
 
 def _style(opponent: Result) -> str:
     style, chance = max(opponent["styles"].items(), key=lambda item: item[1])
-    return f"Style of {_name(opponent)}: " + (
-        f"{style} ({chance:.0%})." if chance >= 0.2 else "unclear."
-    )
+    known = f"{style}. That is {chance:.0%} likely." if chance >= 0.2 else "unclear."
+    seen = opponent.get("has_moved", True)
+    return f"Style of {_name(opponent)}: {known if seen else 'no move seen yet.'}"
 
 
 def belief_rows(advice: Result) -> tidy.Rows:

@@ -1,6 +1,5 @@
 """Liar's Dice in words and in the terminal."""
 
-import dataclasses
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -36,9 +35,9 @@ def round_title(number: int, palifico: bool) -> str:
     return f"Round {number}, palifico" if palifico else f"Round {number}"
 
 
-def note_opening(table: PublicTable) -> None:
-    """Says so if the round's opening, which has just been made, has turned the wilds off."""
-    if len(table.moves) == 1 and dataclasses.replace(table, palifico=False).wilds_off:
+def note_wilds(table: PublicTable) -> None:
+    """Says so if the move that has just been made has turned the wilds off."""
+    if table.wilds_off and not table.with_moves(table.moves[:-1]).wilds_off:
         terminal.say("The wilds are off for this round.")
 
 
@@ -55,10 +54,11 @@ def showdown(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> l
 
 def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
     hands, bid, lines = played["hands"], played["moves"][-2][1], []
-    dice = played.get("dice") or [len(hand) for hand in hands]
+    dice, count = played.get("dice") or [len(hand) for hand in hands], played.get("count")
     if None not in hands:
         table = PublicTable.before_game(rules).new_round(dice, 0, played["palifico"])
         count = table.with_moves(played["moves"]).count(hands)
+    if count is not None:
         lines.append(f"The bid was {bid}, and the table has {count}.")
     for name, before, after in zip(names, dice, played["dice_after"], strict=True):
         if after != before:
@@ -97,6 +97,7 @@ def explain(rules: Rules) -> None:
         "Only a player who has lost a die may call calza.": rules.calza_after_loss,
         "A round may not open on the wild face.": not rules.wild_opening,
         _NO_WILD_BIDS: not rules.wild_bids,
+        "A bid on the wild face turns the wilds off for the rest of the round.": rules.wild_ends,
         _PALIFICO: rules.palifico,
         "A player with one die may change that face.": rules.palifico_switch,
         "The first call ends the game." if rules.one_round else ending: True,

@@ -52,6 +52,12 @@ class Position:
             seat.showdown(hands)
         return dataclasses.replace(self, seats=seats, hands=tuple(hands))
 
+    def announced(self, counts: Sequence[int]) -> Self:
+        seats = self._copies()
+        for seat in seats:
+            seat.announce(counts)
+        return dataclasses.replace(self, seats=seats)
+
     def settled(self, right: bool, logged: LoggedRound) -> Self:
         """Ends the round, which is kept as `logged` with the dice that it leaves."""
         table = self.table.settled(right)

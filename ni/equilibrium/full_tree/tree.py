@@ -57,8 +57,9 @@ def legal(rules: Rules, player: int) -> Moves:
     else:
         raises[0] = False  # Nothing leads to the root.
     if not rules.effective.wild_bids:
-        off, unnamed = _wilds_off(rules, 1 - player), _bids(rules, 1 - player) & _wild(rules) == 0
-        raises &= off & rules.effective.wild_opening | unnamed
+        bids = _bids(rules, 1 - player)
+        opened_wild = bids & -bids & _wild(rules) != 0
+        raises &= opened_wild & rules.effective.wild_opening | ~_wilds_off(rules, 1 - player)
     return Moves(raises, calls)
 
 
@@ -118,7 +119,7 @@ def values(
         ending: The opponent's reach [K, H′, N] after each of the opponent's calls.
     """
     calls, other = _endings(xp, rules, player, waiting, ending, False)
-    if not rules.effective.wild_bids:
+    if rules.bids_end_wilds:
         plain_calls, plain_other = _endings(xp, rules, player, waiting, ending, True)
         calls = xp.where(_wilds_off(rules, player), plain_calls, calls)
         other = xp.where(_wilds_off(rules, 1 - player), plain_other, other)
@@ -171,9 +172,8 @@ def _wild(rules: Rules) -> int:
 
 
 def _wilds_off(rules: Rules, player: int) -> np.ndarray:
-    """Returns which nodes [N] opened on the wild face."""
-    bids = _bids(rules, player)
-    return bids & -bids & _wild(rules) != 0
+    """Returns which nodes [N] have a bid on the wild face."""
+    return _bids(rules, player) & _wild(rules) != 0
 
 
 def _totals(xp: ModuleType, rules: Rules, moves: Moves) -> Tensor:

@@ -4,6 +4,8 @@ The pass goes down the book a level at a time for the hero's reach, and back up 
 It weighs every legal move of the villain, and takes nothing from the solver but the book.
 """
 
+import collections
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,10 +34,53 @@ class Reach(NamedTuple):
 
 def guarantee(duel: Duel, book: Book) -> float:
     """Returns the least that the hero gets on average, however the villain plays."""
-    rules, wilds_off = duel.rules, book.wilds_off(duel)
+    wilds_off = book.wilds_off(duel)
+    levels = _by_level(duel, book, _reach(duel, book, wilds_off), wilds_off)
+    ((_, values),) = collections.deque(levels, 1)  # The last is the hero's first turn.
+    if duel.seat == 1:
+        values = np.vstack([values, *_unanswered_openings(duel, book)])
+    return float(values.min(0) @ duel.hands(VILLAIN)[1])
+
+
+def after_bids(duel: Duel, book: Book, made: Sequence[int]) -> tuple[float, dict[int, np.ndarray]]:
+    """Returns the chance that the hero makes its part of some bids, with the villain to move.
+
+    Beside it is what each action then pays the hero [V], times that chance, if the villain goes on
+    with its best response. Actions that are not legal may be among them.
+    """
+    rules, wilds_off, parent = duel.rules, book.wilds_off(duel), ROOT
     reach = _reach(duel, book, wilds_off)
-    # The value [D, V] of each decision in the level below, against each hand of the villain.
+    bids = np.arange(made[-1] + 1 if made else 0, rules.num_bids)
+    if made:
+        moves = book.moves_after(duel.seat, made[:-1])
+        if not len(moves := moves[book.action[moves] == made[-1]]):
+            return 0.0, {}
+        parent, own, off = moves[0], reach.moves[moves], wilds_off[moves]
+        calls = {
+            rules.liar_action + call: _called(duel, VILLAIN, call, own, off, book.action[moves])[0]
+            for call in (LIAR, EXACT)
+        }
+        own, off = own.repeat(len(bids), 0), off.repeat(len(bids))
+        chance = float(reach.moves[parent, 0].sum())
+    else:
+        off, calls, chance = turns_wilds_off(rules), {}, 1.0
+        own = duel.by_count(np.tile(duel.hands(HERO)[1], (len(bids), 1)), off)
+    found = dict(zip(bids.tolist(), _called(duel, HERO, LIAR, own, off, bids), strict=True))
+    for decisions, values in _by_level(duel, book, reach, wilds_off):
+        for row in np.flatnonzero(book.parent[decisions] == parent):
+            faced = int(book.faced[decisions][row])
+            answered = np.flatnonzero(book.low).tolist() if faced == LOW_OPENING else [faced]
+            found |= dict.fromkeys(answered, values[row])
+    return chance, found | calls
+
+
+def _by_level(
+    duel: Duel, book: Book, reach: Reach, wilds_off: np.ndarray
+) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yields each level's decisions and their values [D, V], from the empty one below the last."""
+    rules = duel.rules
     later, values = slice(0, 0), np.zeros((0, len(duel.hands(VILLAIN)[1])))
+    yield later, values
     for decisions, moves in reversed(list(book.levels())):
         action, decision, off = book.action[moves], book.decision[moves], wilds_off[moves]
         bid = np.where(action < rules.num_bids, action, book.faced[decision])
@@ -53,9 +98,7 @@ def guarantee(duel: Duel, book: Book) -> float:
         starts = np.flatnonzero(np.diff(decision, prepend=-1))
         liar = _called(duel, HERO, LIAR, reach.liar[decisions], off[starts], book.faced[decisions])
         later, values = decisions, liar + np.add.reduceat(worth, starts)
-    if duel.seat == 1:
-        values = np.vstack([values, *_unanswered_openings(duel, book)])
-    return float(values.min(0) @ duel.hands(VILLAIN)[1])
+        yield later, values
 
 
 def _reach(duel: Duel, book: Book, wilds_off: np.ndarray) -> Reach:

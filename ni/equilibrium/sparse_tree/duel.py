@@ -43,6 +43,9 @@ class Duel:
     stakes: Stakes
     seat: int  # the hero's
 
+    def __post_init__(self) -> None:
+        check_rules(self.rules)
+
     @property
     def counts(self) -> np.ndarray:
         return np.arange(max(self.rules.dice) + 1)
@@ -112,6 +115,14 @@ def check_size(rules: Rules) -> None:
         raise InputError(f"exact answers are for two players, not {rules.players}")
     if max(rules.dice) > MOST_DICE:
         raise InputError(f"the solver takes up to {MOST_DICE} dice each, not {max(rules.dice)}")
+    check_rules(rules)
+
+
+def check_rules(rules: Rules) -> None:
+    if rules.effective.wild_ends:  # In a sparse tree, the opening alone decides on the wilds.
+        raise InputError(
+            "wild_ends is solved only on a full tree, which takes one round of about three dice"
+        )
 
 
 def is_proved_wrong(

@@ -1,6 +1,7 @@
 """The families of response principles: the hand-written `wide`, and those that were fitted."""
 
 import functools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -119,10 +120,21 @@ def _of(fit: Fit) -> Family:
     return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
 
 
-def style(principle: AnyPrinciple) -> str:
+def styles(principles: Iterable[AnyPrinciple]) -> list[str]:
+    """Returns a label for each principle, and no two alike."""
+    words = list(map(_style, principles))
+    return [
+        f"{one}, kind {words[: n + 1].count(one)}" if words.count(one) > 1 else one
+        for n, one in enumerate(words)
+    ]
+
+
+def _style(principle: AnyPrinciple) -> str:
     """Returns a few words on how a principle bids."""
     if isinstance(principle, PolicyAgent):
-        return LEARNED if isinstance(principle, Clones) else f"like {type(principle).__name__}"
+        if isinstance(principle, Clones):
+            return f"{LEARNED}, by a network"
+        return f"like {type(principle).__name__}"
     if isinstance(principle, Fitted):
         return principle.style
     if isinstance(principle, Weigher):
@@ -130,7 +142,10 @@ def style(principle: AnyPrinciple) -> str:
             return "random"
         return "reads bids, weighs risks" if principle.reads else "weighs risks"
     if isinstance(principle, Habit):
-        return _HABITS.get(principle, "a habit")
+        reading = ", reads bids" if principle.reads else ""
+        return (
+            f"{_HABITS.get(principle, 'a habit')}{reading}, calls under {principle.threshold:.0%}"
+        )
     if isinstance(principle, Reckoner):
         return "counts, trusting bids" if principle.credit else "counts expected dice"
     return getattr(principle, "__name__", type(principle).__name__)

@@ -69,8 +69,11 @@ def describe(honesty: float, skipped: float, following: float, calling: float) -
     """
     hand = "honest" if honesty > 0.55 else "often honest" if honesty > 0.2 else "hides its hand"
     raises = "follows the face" if following > 0.5 else "jumps" if skipped > 5 else "small raises"
-    calls = ", calls early" if calling > 0.6 else ", calls late" if calling < 0.25 else ""
-    return f"{hand}, {raises}{calls}"
+    size = f"{following:.0%} of raises" if following > 0.5 else f"skips {skipped:.1f} bids"
+    return (
+        f"{hand} ({honesty:+.1f} dice over average on its face), {raises} ({size}), "
+        f"calls {calling:.0%} of doubtful bids"
+    )
 
 
 def load(run: str | os.PathLike[str]) -> Fit:

@@ -1,3 +1,4 @@
+import csv
 import json
 import re
 from pathlib import Path
@@ -178,3 +179,15 @@ def test_screens_say_what_a_person_would(bluffbox):
     judged = {"board": "2x2", "optimal_move_rate": 1, "stages": [stage]}
     complete, sampled = (judging.summary(judged | {"positions_judged": n}) for n in (4095, 4000))
     assert len(complete) == 1 and len(sampled) == 2
+
+
+@pytest.mark.parametrize("symmetries", ["--symmetries", "--nosymmetries"])
+def test_the_exported_table_has_the_players_values(bluffbox, symmetries):
+    bluffbox("boxes_train", "--board=1x2", "--games=2000", symmetries, "--noplot", "--out=a")
+    bluffbox("boxes_values", "a", "--table", "--out=b")
+    player = qlearn.load_player("a")
+    rows = list(csv.DictReader(Path("b/q_table.csv").read_text().splitlines()))
+    assert len(rows) == len(player.q)
+    for row in rows:
+        found = {n: float(row[f"line_{n}"]) for n in range(1, 8) if row[f"line_{n}"]}
+        assert found == pytest.approx(player.move_values(map(int, row["drawn"].split())), abs=1e-5)

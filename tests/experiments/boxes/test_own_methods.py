@@ -217,7 +217,9 @@ def test_q_values_are_shown_on_the_board(bluffbox):
     wanted = [f"{exact[line]:+.2f}" for line in (2, 6, 7, 4)]  # from the top row down
     assert re.findall(r"[+-]\d\.\d\d", text) == wanted
     picture = ElementTree.parse("a/values.svg")
-    assert sorted(t.text for t in picture.findall(".//{*}text")[:-1]) == sorted(wanted)
+    labels = [*wanted, "2:", "4:", "6:", "7:"]
+    assert sorted(t.text for t in picture.findall(".//{*}text")[:-1]) == sorted(labels)
+    assert f"2:{wanted[0]}" in text
     assert [t.text for t in picture.findall("{*}g/{*}text")] == ["+2.00"]
 
 

@@ -12,6 +12,7 @@ import ni
 from bluffbox_common.compiling import missing_options
 from experiments.dice.logs import files
 from experiments.dice.table import people
+from ni.naive.principles import family
 from ni.play.advice import Option, advise, toss_up
 from tests.helpers import SAMPLES, result
 from tests.rules import SMALL_NI
@@ -309,3 +310,53 @@ def test_the_adviser_goes_on_from_earlier_games_with_the_same_names(bluffbox):
     play = "dice_play", f"--agents=human,{SMALL_NI}", "--dice=1", "--earlier=c"
     assert "From 2 earlier games. Bob: " in bluffbox(*play, "--names=Bob,Rex", typed=["quit"])
     assert "none of Zoe, Rex" in bluffbox(*play, "--names=Zoe,Rex", fails=True)
+
+
+def test_a_bid_on_ones_ends_the_wilds_and_may_be_typed_in_chinese(bluffbox):
+    position = "dice_advise", "--rules=common", "--hand=11345", "--dice=5,5", "--agent=zi"
+    bluffbox(*position, "--bids=3个4,四個幺,4x5", "--wild_ends", "--noplot", "--out=a")
+    liar = result("a")["options"][0]
+    assert liar["move"] == "liar" and liar["bid_true"] == pytest.approx(276 / 6**5)
+    rules = ni.Rules()
+    assert [ni.parse_move(text, rules) for text in ("开！", "十二个六。")] == ["liar", "12x6"]
+    for line in ("dice_solve", "dice_exploit --method=search --agent=zi"):
+        assert "wild_ends" in bluffbox(*line.split(), "--dice=3", "--wild_ends", fails=True)
+    agents = "--agents=equilibrium,zi"
+    assert "wild_ends" in bluffbox("dice_tournament", agents, "--wild_ends", fails=True)
+
+
+@pytest.mark.slow
+def test_advice_fits_the_kind_of_move_and_of_agent(bluffbox):
+    position = (
+        "dice_advise",
+        "--rules=perudo",
+        "--hand=44",
+        "--dice=2,2,2",
+        "--bids=3x4",
+        "--noplot",
+    )
+    text = bluffbox(*position, "--agent=random", "--why", "--out=a")
+    assert "as drawn from the mix" in text and "toss-up" not in text
+    (calza,) = (one for one in result("a")["options"] if one["move"] == "spot-on")
+    assert calza["bid_exact"] == pytest.approx(32 / 81) and "exactly: 39.5%" in text
+
+    text = bluffbox(*position, f"--agent={SMALL_NI}:rollouts=8", "--why", "--out=b")
+    assert "player 2: no move seen yet" in text and "player 3: reads bids" in text
+    found = result("b")
+    assert found["sampling"]["rollouts"] > 8
+    assert found["sampling"]["rollouts"] == 8192 or not found["toss_up"]
+
+
+def test_no_two_styles_share_a_label():
+    for principles in (ni.NI().family, ni.NI(principles="wide").family):
+        assert len(set(family.styles(principles))) == len(principles)
+
+
+@pytest.mark.slow
+def test_an_announced_count_is_logged_and_heard_again(bluffbox):
+    flags = *ADVISER, f"--agent={SMALL_NI}", "--names=Ann,Bob,Cy", "--out=a"
+    bluffbox(*flags, typed=then_closed(["bob", "35", "2x4", "dudo", "3"]), fails=True)
+    assert logged("a")["rounds"][0]["count"] == 3
+    bluffbox("dice_advise", "--resume", "--out=a", typed=["quit"])
+    assert logged("a")["rounds"][0]["count"] == 3
+    assert "the table has 3" in bluffbox("replay", "a", "--review", "--out=b")

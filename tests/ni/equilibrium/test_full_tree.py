@@ -75,7 +75,10 @@ def test_openspiel_confirms_an_agent_with_two_dice():
     assert strategy.exploitability == pytest.approx(theirs, abs=1e-9)
 
 
-@pytest.mark.parametrize("name, house", [("perudo", {}), ("classic", {"wild_bids": False})])
+@pytest.mark.parametrize(
+    "name, house",
+    [("perudo", {}), ("classic", {"wild_bids": False}), ("common", {"wild_ends": True})],
+)
 @pytest.mark.slow
 def test_unequal_dice_and_exact_calls_agree_with_brute_force(name, house):
     rules = ni.Rules.preset(name, dice=[2, 1], faces=3, **house)

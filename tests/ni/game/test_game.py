@@ -32,7 +32,7 @@ def hands_of(state):
 @example(ni.Rules.preset("perudo", dice=3))
 @example(ni.Rules.preset("perudo", dice=3, palifico_switch=True, calza_after_loss=True))
 @example(ni.Rules.preset(dice=2, faces=3, order="face_first", drops="winner", wild_bids=False))
-@example(ni.Rules.preset("common", dice=[1, 8, 3]))
+@example(ni.Rules.preset("common", dice=[1, 8, 3], wild_ends=True))
 @example(ni.Rules.preset("common", dice=[8, 7], faces=8, wild="highest"))
 @example(ni.Rules.preset("openspiel", players=3))
 @example(ni.Rules.preset("perudo", players=12, dice=2))

@@ -53,7 +53,7 @@ class Table(NamedTuple):
         )
 
     def wilds_off(self, bids):
-        return self.palifico or (bool(bids) and oracle.turns_wilds_off(self.rules, bids[0]))
+        return self.palifico or oracle.wilds_ended(self.rules, bids)
 
 
 @functools.cache
@@ -106,7 +106,8 @@ def brute_force_values(table, discount, reward):
                 right = oracle.is_right(rules, rolls, bids[-1], move, table.wilds_off(bids))
                 left = oracle.dice_after(rules, table.dice, player, bidder, move, right)
                 return np.array([reward(left), 1])
-            bids = (*bids[:1], move)  # The opening and the standing bid are all that matter.
+            wild = [bid for bid in bids if bid[1] == oracle.wild(rules)]
+            bids = (*bids[:1], *wild[:1], move)  # No other bid matters.
             mover = oracle.first_with_dice(table.dice, player + 1)
             replies = chances(table, mover, *players[mover], bids).items()
             return discount * sum(p * after(mover, m, bids, player) for m, p in replies)
@@ -193,6 +194,35 @@ def test_rollouts_follow_the_house_rules():
     for bids in (BIDS, ((1, (1, 1)), (3, (2, 2))), ()):
         assert_values(player, Table(False, rules, bids), power(1))
     assert_values(player, Table(True, rules), power(1))
+
+
+WILD_ENDS = dataclasses.replace(RULES, wild_ends=True)
+ENDED = (3, (1, 2)), (0, (1, 3)), (1, (1, 1)), (3, (3, 2))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [{"discount": 0.8}, {"estimator": "sampled"}])
+def test_rollouts_follow_a_raise_that_ends_the_wilds(options):
+    for bids in (BIDS, ENDED):
+        assert_values(agent(rollouts=20_000, **options), Table(False, WILD_ENDS, bids), power(1))
+
+
+def test_an_announced_count_teaches_the_principle():
+    seat = ni.Seat(RULES, agent())
+    bid_round(seat)
+    seat.observe(0, "liar")
+    with pytest.raises(ni.InputError, match="from 1 to 4"):
+        seat.announce(5)
+    seat.announce(2)
+    prior = dict.fromkeys(STYLES, 0.0)
+    for ((style, roll), p), ((_, other), q) in itertools.product(
+        *(posterior(player, Table()).items() for player in (1, 3))
+    ):
+        prior[style] += p * q * (oracle.count(RULES, (*HAND, *roll, *other), 2) == 2)
+    assert prior[STYLES[1]] > 1.05 * prior[STYLES[0]]
+    seat.start_round([1, 2, 0, 1], [2], 0, False)
+    found = seat.decision()[0].joint[0].sum(0)
+    assert found == pytest.approx(np.divide([*prior.values()], sum(prior.values())), abs=1e-5)
 
 
 @pytest.mark.slow

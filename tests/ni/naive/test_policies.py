@@ -101,11 +101,10 @@ def test_values_agree_with_enumeration(family, own, options, reward):
 
 
 @pytest.mark.slow
-def test_values_follow_an_opening_that_ends_the_wilds():
-    house = {"palifico_switch": True, "calza_after_loss": True, "wild_opening": True}
-    rules = dataclasses.replace(RULES, wild_bids=False, **house)
+def test_values_follow_a_bid_that_ends_the_wilds():
+    rules = plain.WILD_ENDS
     player = dataclasses.replace(every_raise((Wrapped(0), PRINCIPLES[1]), None), rollouts=8000)
-    for bids in (((1, (1, 1)), (3, (2, 2))), ()):
+    for bids in (plain.BIDS, plain.ENDED):
         plain.assert_values(player, Table(False, rules, bids), power(1))
 
 

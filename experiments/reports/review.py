@@ -1,0 +1,26 @@
+"""`replay --review`: the better move at each turn of a game, and what the one played cost."""
+
+from bluffbox_common.errors import InputError
+from experiments.output import terminal
+from experiments.reports import story
+from experiments.runs.stored import Result
+from ni.exploitability import review as dice_review
+from ni.game.rules import Rules
+from ni.play.logged import game_of
+from qlearn.play import review as boxes_review
+
+
+def of(record: Result) -> list[Result]:
+    """Takes a game as `replay` finds it, and returns the marks in the order of play."""
+    with terminal.progress_bar("reviewing", None):
+        if "board" in record:
+            marks = boxes_review.review(story.start_of(record), record["lines"])
+            # An opening's lines were drawn at random, and by neither player.
+            return [mark._asdict() for mark in marks[record.get("opening", 0) :]]
+        if not any(one["moves"] for one in record["rounds"]):
+            return []
+        try:
+            game = game_of(record, lambda *_: Rules(**record["rules"]))
+        except InputError as error:
+            raise InputError(f"this game's log cannot be reviewed: {error}") from None
+        return [mark._asdict() for mark in dice_review.review(game)]

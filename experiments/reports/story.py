@@ -1,0 +1,131 @@
+"""The result of `replay` in words: a game move by move, and the marks of its review."""
+
+from experiments.boxes import positions
+from experiments.boxes import screen as boxes_screen
+from experiments.dice.table import screen as dice_screen
+from experiments.output import terminal
+from experiments.runs.stored import Result
+from ni.game.notation import spoken
+from ni.game.rules import Rules
+from qlearn.game.notation import check_lines, parse_board
+from qlearn.game.position import Position
+
+WORST = 3
+_JUDGES = {
+    "solver": "exact",
+    "expert": "the expert's estimate",
+    "equilibrium": "against the equilibrium",
+    "ni": "NI's estimate",
+}
+
+
+def of(result: Result) -> terminal.Summary:
+    story = _boxes_story(result) if "board" in result else _dice_story(result)
+    if doubts := result.get("doubts"):
+        story.append(
+            "The run has no log, so the game was played again. It may have gone otherwise: "
+            f"{', and '.join(doubts)}."
+        )
+    return story
+
+
+def lead(result: Result) -> terminal.Summary:
+    """Returns the worst moves of the review, if there is one."""
+    if "review" not in result:
+        return []
+    mistakes, names = [one for one in result["review"] if one["loss"] > 0], names_of(result)
+    moves = terminal.counted(len(result["review"]), "move")
+    if not mistakes:
+        return [f"The review finds no mistake in {moves}."]
+    rows = [
+        (
+            f"Round {one['round'] + 1}" if "round" in one else f"Move {one['turn'] + 1}",
+            names[one["player"]],
+            *(_spoken(result, one[key]) for key in ("move", "best")),
+            _cost(one),
+            _JUDGES[one["judge"]],
+        )
+        for one in sorted(mistakes, key=lambda one: -one["loss"])[:WORST]
+    ]
+    cost = "boxes of final margin"
+    if "board" not in result:
+        risk = "keeping" if result["rules"].get("drops") == "winner" else "losing"
+        cost = f"the added chance of {risk} a die in that round, by what the player could know"
+    return [
+        f"The review marks {len(mistakes)} of {moves}. A cost is {cost}.",
+        terminal.Table("The worst", ("When", "Who", "Played", "Better", "Cost", "Judged"), rows),
+    ]
+
+
+def notes(result: Result) -> dict[tuple[int, int], str]:
+    """Returns the review's words on each mistake, by its round and turn. Boxes have round 0."""
+    return {
+        (one.get("round", 0), one["turn"]): (
+            f"{_spoken(result, one['best'])} was better by {_cost(one)} ({_JUDGES[one['judge']]})"
+        )
+        for one in result.get("review", ())
+        if one["loss"] > 0
+    }
+
+
+def names_of(result: Result) -> list[str]:
+    """Returns the players' names, by seat."""
+    is_sitting = result.get("source") == "sitting"
+    if "board" in result:
+        names = ["you", "the computer"] if is_sitting else ["the player", "the opponent"]
+        return names[:: 1 if result["seat"] == "first" else -1]
+    if is_sitting:
+        return list(result["names"])
+    return [f"{result['names'][agent]} (seat {n})" for n, agent in enumerate(result["agents"])]
+
+
+def start_of(result: Result) -> Position:
+    """Returns the position from which a game of Dots and Boxes began."""
+    if "start" in result:
+        return positions.recorded(result["start"])
+    return Position(parse_board(result["board"]))
+
+
+def _spoken(result: Result, move: str | int) -> str:
+    return f"line {move}" if "board" in result else spoken(str(move), Rules(**result["rules"]))
+
+
+def _cost(mark: Result) -> str:
+    if "round" in mark:
+        return f"{mark['loss']:.0%}"
+    about = "" if mark["judge"] == "solver" else "about "
+    return about + terminal.counted(mark["loss"], "box", "boxes")
+
+
+def _dice_story(result: Result) -> terminal.Summary:
+    rules, story = Rules(**result["rules"]), terminal.Summary()
+    names, marks = names_of(result), notes(result)
+    for number, one in enumerate(result["rounds"]):
+        story.append(f"\n{dice_screen.round_title(number + 1, one['palifico'])}")
+        for turn, (seat, move) in enumerate(one["moves"]):
+            mark = f"   <- {marks[number, turn]}" if (number, turn) in marks else ""
+            story.append(f"{names[seat]}: {spoken(move, rules)}{mark}")
+        if "dice_after" in one:
+            story += dice_screen.showdown(rules, names, one)
+    if result["winner"] is None and result.get("source") == "sitting":
+        return [*story, "\nThe log ends here, with no winner yet."]
+    if result["winner"] is None:
+        return [*story, f"\nGame {result['game']} reached the limit on moves, with no winner."]
+    return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]
+
+
+def _boxes_story(result: Result) -> terminal.Summary:
+    start, names, marks = start_of(result), names_of(result), notes(result)
+    lines, story = check_lines(start.board, result["lines"]), terminal.Summary()
+    short = [name.split()[-1] for name in names]
+    letters = [name[0].upper() for name in short]
+    for ply, line in enumerate(lines):
+        mover = int(start.state(lines[:ply]).current_player)
+        verb = "draw" if names[mover] == "you" else "draws"
+        mark = f"   <- {marks[0, ply]}" if (0, ply) in marks else ""
+        story.append(f"\n{names[mover].capitalize()} ({letters[mover]}) {verb} {line}{mark}")
+        after = start.state(lines[: ply + 1])
+        story.append(boxes_screen.picture(start.board, after, letters, [line]).plain)
+    order = (0, 1) if result["seat"] == "first" else (1, 0)
+    scores = ", ".join(f"{short[seat]} {result['scores'][seat]}" for seat in order)
+    return [*story, f"\nGame {result['game']}: {scores}."]

@@ -1,0 +1,101 @@
+"""What each move of a game cost, in boxes of final margin. Lines count from 1.
+
+The solver works back from the last move for as long as its budget lasts. That is in positions and
+not in seconds, so a review repeats. The expert's network estimates the moves before that.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from qlearn.game import engine
+from qlearn.game.board import Board, boxes_left
+from qlearn.game.notation import check_lines
+from qlearn.game.position import Position
+from qlearn.play.registry import make_player
+from qlearn.players.base import Learned, values_in
+from qlearn.solver.solution import MAX_LINES
+
+if TYPE_CHECKING:
+    from qlearn.solver.searcher import Searcher
+
+NODES = 3_000_000  # for one question to the solver
+SMALL_BOARD_NODES = 10**9  # Wherever `perfect` plays, the whole review is exact.
+GIGABYTES = 0.25
+
+
+class Mark(NamedTuple):
+    """One move, the `turn`-th from 0. If it cost nothing, it is its own `best`."""
+
+    turn: int
+    player: int
+    move: int
+    best: int
+    loss: int
+    judge: str  # "solver" or "expert"
+
+
+def review(start: Position, lines: Sequence[int]) -> list[Mark]:
+    """Marks each of the `lines` that were drawn after `start`."""
+    every = check_lines(start.board, [*start.lines, *lines])
+    exact = list(_solved_backward(start.board, every, len(lines)))[::-1]
+    states = [start.state(lines[:turn]) for turn in range(len(lines))]
+    early = len(lines) - len(exact)
+    found = [(*verdict, "expert") for verdict in _estimated(states[:early], lines)]
+    found += [(*verdict, "solver") for verdict in exact]
+    return [
+        Mark(turn, int(states[turn].current_player), lines[turn], *verdict)
+        for turn, verdict in enumerate(found)
+    ]
+
+
+def _solved_backward(board: Board, lines: list[int], count: int) -> Iterator[tuple[int, int]]:
+    """Yields the best line and the loss of the last `count` lines, or of as many as it can."""
+    from qlearn.solver.searcher import Searcher  # Numba is slow to import.
+
+    searcher = Searcher(board, (), GIGABYTES)
+    nodes = SMALL_BOARD_NODES if board.lines <= MAX_LINES else NODES
+    value = _margin(searcher, set(lines), -boxes_left(board, lines), nodes)
+    for ply in range(len(lines) - 1, len(lines) - 1 - count, -1):
+        if value is None:
+            return
+        drawn, line = set(lines[:ply]), lines[ply]
+        won = boxes_left(board, drawn) - boxes_left(board, drawn | {line})
+        played = won + value if won else -value
+        if (value := _margin(searcher, drawn, played, nodes)) is None:
+            return
+        best = line if value == played else _line_that_makes(searcher, drawn, value, nodes)
+        if best is None:
+            return
+        yield best, value - played
+
+
+def _margin(searcher: "Searcher", drawn: set[int], least: int, nodes: int) -> int | None:
+    """Returns the mover's margin, which is at `least` that, unless the `nodes` run out."""
+    while least < boxes_left(searcher.board, drawn):  # Each turn raises it.
+        if (found := searcher.bound(drawn, least + 2, nodes)) is None:
+            return None
+        if found <= least:
+            break
+        least = found
+    return least
+
+
+def _line_that_makes(searcher: "Searcher", drawn: set[int], margin: int, nodes: int) -> int | None:
+    free = sorted(set(range(1, searcher.board.lines + 1)) - drawn)
+    for budget in (nodes // 100, nodes):  # The line that proved the margin is still in its table.
+        for line in free:
+            found = searcher.bound_after(drawn, line, margin, budget)
+            if found is not None and found >= margin:
+                return line
+    return None
+
+
+def _estimated(states: Sequence[engine.State], lines: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Yields the same by the expert's Q, to the nearest two boxes, as margins differ by twos."""
+    for state, line in zip(states, lines, strict=False):
+        expert = make_player("expert", state.board)
+        assert isinstance(expert, Learned)
+        values = values_in(expert, state)
+        best = max(values, key=values.__getitem__)
+        loss = 2 * round((values[best] - values[line]) / 2)
+        yield best if loss else line, loss
