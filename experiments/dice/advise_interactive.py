@@ -27,7 +27,8 @@ def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], wh
     if seat.rules.exact == "calza" and len(names) > 2:
         terminal.say(f"For a calza out of turn, say who called it, as in: {names[-1]} calza")
     start = Position(PublicTable.before_game(seat.rules, dice), (seat,))
-    steps = [functools.partial(step, seat) for step in (rehearsal.advising, rehearsal.listening)]
+    listening = functools.partial(rehearsal.listening, hears_counts=True)
+    steps = [functools.partial(step, seat) for step in (rehearsal.advising, listening)]
     with rehearsal.in_background(steps) as ready:
         following = _Following(run, names, start, ready, why)
         if following.resume():

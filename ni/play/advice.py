@@ -136,7 +136,7 @@ def evaluated(
     """Returns NI's `Evaluation` and its covariance, from the batch of draws with that `number`."""
     memory, observation, key = seat.decision()
     observation = observation._replace(legal_action_mask=observation.legal_action_mask & among)
-    key = jax.random.fold_in(key, number) if number else key
+    key = jax.random.fold_in(key, number)
     return jax.device_get(_evaluate(seat.rules, packed, memory, observation, key, survival))
 
 

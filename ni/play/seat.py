@@ -174,7 +174,7 @@ class Seat:
         if not self._awaits_showdown:
             raise InputError("a count comes once, after the call that ends a round is observed")
         table, given = self._table, list(count) if isinstance(count, Iterable) else [count]
-        given = [whole_number("a count", one, 0, sum(table.dice)) for one in given]
+        given = [whole_number("a count", one, 0, 1000) for one in given]
         own, hidden = table.count([self._hand]), sum(table.dice) - len(self._hand)
         if not (possible := [one for one in given if own <= one <= own + hidden]):
             raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")

@@ -33,11 +33,13 @@ def in_background(steps: Sequence[Step], later: Sequence[Step] = ()) -> Iterator
         pool.shutdown(cancel_futures=True)
 
 
-def listening(seat: Seat) -> None:
+def listening(seat: Seat, hears_counts: bool = False) -> None:
     """Takes a copy of `seat` through a made-up round."""
     seat, rules = _opening(seat), seat.rules
     seat.observe(seat.seat, "1x2" if rules.wild == "ones" else "1x1")
     seat.observe((seat.seat + 1) % rules.players, "liar")
+    if hears_counts:
+        copy.copy(seat).announce(rules.players)
     seat.showdown([[1]] * rules.players)
 
 

@@ -56,7 +56,8 @@ def test_a_game_from_a_position_is_reviewed_finished_or_not(bluffbox):
     bluffbox("replay", "b", "--review", "--out=d")
     Path("start.txt").unlink()
     bluffbox("replay", "a", "--review", "--out=c")
-    assert (marks := result("c")["review"]) == result("d")["review"] and marks[0]["move"] == 2
+    marks = result("c")["review"]
+    assert marks == result("d")["review"] and marks[0]["move"] == 2
     assert_exact(qlearn.Board(), [1, 3, 7, 8], marks)
 
 
@@ -139,7 +140,7 @@ def test_heads_up_a_blunder_is_found_and_the_equilibrium_is_never_blamed(bluffbo
             for n in (0, 1)
         ]
         assert losses[0] and not any(losses[0]) and max(losses[1]) > 0.1
-    plant("a", [[2, 4, 5], [1, 4, 4]], [[0, "2x4"], [1, "liar"]], [3, 2])
+    plant("a", [[2, 4, 6], [1, 6, 6]], [[0, "2x6"], [1, "liar"]], [3, 2])
     bluffbox("replay", "a", "--review", "--out=b")
     call = result("b")["review"][1]
     assert (call["move"], call["judge"], call["round"]) == ("liar", "equilibrium", 0)
