@@ -1,8 +1,8 @@
 """Tree search with mctx, guided by the network's Q-values.
 
-Moves are chosen by AlphaZero's PUCT rule (Silver et al. 2018, "A general reinforcement learning
-algorithm that masters chess, shogi, and Go through self-play"). A Q-network has no policy head, so
-the prior is a softmax of Q, and a move that has not been tried is worth what the network says.
+Moves are chosen by PUCT (Rosin, 2011), in the form that AlphaZero uses (Silver et al., 2018). A
+Q-network has no policy head, so the prior is a softmax of Q, and a move that has not been tried is
+worth what the network says.
 """
 
 import functools

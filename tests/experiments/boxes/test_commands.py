@@ -37,7 +37,7 @@ def test_the_literal_update_does_not(bluffbox):
 def test_the_numba_peer_does_the_same_work():
     q, visits = scalar.learn(scalar.neighbours(qlearn.Board()), 300_000, 0)
 
-    def policy(positions, leads):
+    def policy(positions, leads, seat):
         return (q[positions] - 99 * (positions[:, None] >> range(12) & 1)).argmax(1)
 
     assert (

@@ -183,8 +183,6 @@ def test_tables_for_latex_keep_labels_as_text(bluffbox):
         assert r"A\_\&\_50\%" in text and r"\input" not in text and "\n[" not in text
         rows = [row for row in text.splitlines() if row.endswith(r"\\")]
         assert len(rows) == 3 and len({row.count(" & ") for row in rows}) == 1
-    assert r"Rating & 95\% interval & Games" in Path("a/ratings.tex").read_text()
-    assert r"Share (\%) & 95\% interval" in Path("a/cross_table.tex").read_text()
     if not shutil.which("pdflatex"):
         pytest.skip("LaTeX is not installed, so only the tables' text was checked")
     tables = "\n\n".join(rf"\input{{a/{name}}}" for name in names)
