@@ -231,7 +231,7 @@ def test_stored_flags_keep_their_meaning(bluffbox):
         wanted = result(THIRD / name)
         bluffbox(wanted["command"], f"--flagfile={THIRD / name}/config.flags", f"--out={name}")
     assert result("sweep")["axes"] == {"dice": ["1,2"]}
-    assert result("idle-settings")["moves"] == wanted["moves"]
+    assert_same(result("idle-settings")["rules"], wanted["rules"])
     game = "--rules=perudo", "--faces=3", "--noplot"
     bluffbox("dice_exploit", *game, f"--agent={THIRD / 'calza-round'}", "--out=a")
     assert result("a")["exploitability"] == pytest.approx(

@@ -48,7 +48,7 @@ def picture(
             for column, line in enumerate(vertical[row]):
                 add(line, "|".center(width), "#".center(width), form)
                 if column < board.columns:
-                    if (who := owner[row, column]) in (0, 1):
+                    if (who := owner[row, column]) in (0, 1) and form == "{}:":
                         text.append(marks[who].center(width), _COLOURS[who])
                     else:
                         text.append(" " * width)

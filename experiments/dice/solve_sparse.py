@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -79,7 +80,7 @@ def _work(run: Run, config: Config, rules: Rules, start: Start | None) -> Result
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
         "algorithm": ALGORITHM,
         "iterations": int(iterations[-1]),
-        "target": config.target,
+        "target": (config.target or None) if start else config.target,
         "information_states": _information_states(solved),
         "value": solved.value,
         "value_bounds": [-solved.best_responses[1], solved.best_responses[0]],
@@ -142,7 +143,9 @@ def _row(one: Result) -> Result:
 def summary(result: Result) -> terminal.Summary:
     """Returns what a sparse solve adds to the summary of any solve."""
     if "rounds" not in result:
-        missed = result["exploitability"] > result["target"] > 0
+        missed = result["exploitability"] > (
+            math.inf if result["target"] is None else result["target"]
+        )
         limit = (
             "It reached --iterations or --memory, or stopped improving, before "
             f"--target={result['target']}."

@@ -21,7 +21,8 @@ _KINDS_OF_DOT = (
     r"(?<![^\W_])\.(?![^\W_])",
 )
 _ACROSS, _DOWN, _OPEN = "-=_–—─━", "|#│┃", " .·╴╶"
-_NUMBER = r"[-+−]?[0-9][0-9.]*(?:e[-+]?[0-9]+)?"  # A free line may show its number or its value.
+_VALUE = r"[-+−]?[0-9][0-9.]*(?:e[-+]?[0-9]+)?"
+_NUMBER = rf"{_VALUE}(?::(?:{_VALUE})?)?"  # A free line may show its number, its value, or both.
 _SEATS = {"A": 0, "1": 0, "Y": 0, "B": 1, "2": 1, "C": 1}
 _HOW_TO_NOTE = "remove it, or start it with # to make it a note"
 

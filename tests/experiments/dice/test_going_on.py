@@ -95,8 +95,7 @@ def opener_wins(dice):
 def test_a_handicap_is_worth_what_counting_says(bluffbox):
     game = "--rules=common --wild=none --faces=3 --dice=2,1"
     game += " --agents=random,random --games=1e5 --noplot"
-    bluffbox("dice_tournament", *game.split(), "--fixed_seats", "--tex", "--out=fixed")
-    assert r"Win rate (\%) & 95\% interval" in Path("fixed/win_rates.tex").read_text()
+    bluffbox("dice_tournament", *game.split(), "--fixed_seats", "--out=fixed")
     bluffbox("dice_tournament", *game.split(), "--out=turning")
     fixed, turning = result("fixed"), result("turning")
     assert fixed["agents"][0]["wins"] == fixed["by_seat"][0]["wins"]

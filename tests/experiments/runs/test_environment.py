@@ -26,23 +26,19 @@ NODE = "127.0.0.3:7"  # what the name node1 resolves to
 )
 @pytest.mark.slow
 def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch, name, value):
-    before = jax.config.values[name]
+    def play(place):
+        for command, sample in ("boxes_evaluate", "evaluation"), ("dice_tournament", "tournament"):
+            flags = f"--flagfile={SAMPLES / sample / 'config.flags'}"
+            bluffbox(command, flags, "--noplot", f"--out={place}/{sample}")
+        return result(f"{place}/evaluation"), Path(place, "tournament/games.jsonl").read_text()
+
+    wanted, before = play("usual"), jax.config.values[name]
     monkeypatch.setenv(name.upper(), str(value))
     jax.config.update(name, value)
     try:
-        for command, sample, key in (
-            ("boxes_evaluate", "evaluation", "first"),
-            ("dice_tournament", "tournament", "moves"),
-        ):
-            bluffbox(command, f"--flagfile={SAMPLES / sample / 'config.flags'}", f"--out={sample}")
-            found, wanted = result(sample)[key], result(SAMPLES / sample)[key]
-            assert found == wanted if key == "moves" else found["counts"] == wanted["counts"]
-        assert jax.config.values[name] == value
+        assert play(".") == wanted and jax.config.values[name] == value
     finally:
         jax.config.update(name, before)
-    logs = (Path(one, "tournament/games.jsonl").read_text().splitlines() for one in (".", SAMPLES))
-    (_, *games), (_, *stored_games) = logs  # The first line has since gained the rules.
-    assert games == stored_games
     assert json.loads(Path("tournament/provenance.json").read_text())["environment"][
         name.upper()
     ] == str(value)

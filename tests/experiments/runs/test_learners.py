@@ -67,7 +67,7 @@ def test_a_dice_run_names_its_agent_and_judges_it_exactly(bluffbox):
 
 @pytest.mark.slow
 def test_a_boxes_run_names_its_player_and_judges_it_exactly(bluffbox):
-    assert "optimal" in bluffbox(*BOXES.split(), "--plot", "--out=a")
+    assert "Worst-case margin" in bluffbox(*BOXES.split(), "--plot", "--out=a")
     player, board, optimal = qlearn.make_player("a"), qlearn.Board(1, 2), []
     for count in range(board.lines):
         for drawn in map(frozenset, itertools.combinations(range(board.lines), count)):

@@ -87,6 +87,7 @@ QUICK = {
 )
 def test_every_study_reaches_its_verdicts_in_its_quick_form(bluffbox, name):
     principles, wanted = QUICK[name]
-    verdicts = verdicts_of(bluffbox, name, "--quick", f"--ni_principles={principles}")
+    more = ["--size=128"] * (name in ("field", "calibration"))
+    verdicts = verdicts_of(bluffbox, name, "--quick", f"--ni_principles={principles}", *more)
     assert Path("a", f"{name}.png").exists()
     assert re.fullmatch(wanted, "".join(one[0] for one in verdicts)), result("a")["verdicts"]

@@ -211,7 +211,7 @@ def test_the_learner_always_gets_a_first_turn():
 @pytest.mark.parametrize(
     "misuse, message",
     [
-        (lambda: ni.Env("classic"), "ni.Rules"),
+        (lambda: ni.Env(5), "ni.Rules"),
         (lambda: ni.Env(RULES, reward="box"), "game or round"),
         (lambda: ni.Env(RULES, opponents=["zi"]), "2 agents, not 1"),
         (lambda: ni.Env(RULES, max_moves=0), "max_moves"),

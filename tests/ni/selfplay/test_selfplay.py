@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import ni
-from ni.game import engine
 from ni.learners import actor_critic as learner
 from ni.selfplay import agent, features, network
 from tests.oracles import dice as oracle
@@ -74,7 +73,7 @@ def test_the_returns_follow_their_recursion(monkeypatch):
 def test_the_policy_never_sees_hidden_dice_and_the_critic_does():
     rules = UNEVEN
     state = ni.init(rules, KEY)
-    other = state._replace(hands=engine.roll(rules, KEY, state.dice).at[0].set(state.hands[0]))
+    other = state._replace(hands=np.vstack([state.hands[:1], np.roll(state.hands[1:], 1, 1)]))
     seen = [features.inputs(rules, ni.observe(one, 0)) for one in (state, other)]
     assert all(jax.tree.leaves(jax.tree.map(np.array_equal, *seen)))
     assert (

@@ -35,7 +35,7 @@ def test_a_log_may_stop_early_and_is_checked(tmp_path):
     steps = steps_of({"lines": [1, 3, 5, 6], "scores": [0, 1]}, {"lines": "a1-b1, 7"})
     assert steps.action.tolist() == [[0, 2, 4, 5, -1, -1, -1], [2, 6, -1, -1, -1, -1, -1]]
     assert steps.valid.sum(1).tolist() == [4, 2] and not steps.end.terminated.any()
-    with pytest.raises(qlearn.InputError, match=r"line 2: .*twice"):
+    with pytest.raises(qlearn.InputError, match=r"line 2: .*already drawn"):
         steps_of({"lines": [1]}, {"lines": [2, 2]})
     with pytest.raises(qlearn.InputError, match=r"give \[0, 1\]"):
         steps_of({"lines": [1, 3, 5, 6], "scores": [1, 0]})

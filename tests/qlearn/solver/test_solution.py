@@ -83,7 +83,7 @@ def test_the_judge_agrees_with_plain_recursion(noise, sees_score):
             return lead
         return min(map(after, [policy(drawn, lead * sees_score)] if own_turn else lines))
 
-    def ask(masks, leads):
+    def ask(masks, leads, seat):
         pairs = zip(masks, leads.tolist(), strict=True)
         return np.array([policy(positions[mask], lead) for mask, lead in pairs], np.int32)
 
