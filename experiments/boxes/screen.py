@@ -25,7 +25,9 @@ def picture(
     free = np.asarray(engine.free_lines(board, np.asarray(state.drawn)))
     owner = np.asarray(state.owner)
     horizontal, vertical = grids(board)
-    text, width = Text(), 5 if values else 3  # of a vertical line's label, and of a box
+    longest = max((len(f"{n}:{svg.label(x)}") for n, x in (values or {}).items()), default=0)
+    text = Text()
+    width = 7 if longest > 8 else 5 if values else 3  # of a vertical line's label, and of a box
     across, margin = 2 * width - 1, width // 2
 
     def add(line: int, drawn: str, recent: str, form: str) -> None:
