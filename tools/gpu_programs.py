@@ -112,19 +112,19 @@ def regret_minimising() -> Program:
 _LARGEST = ni.Rules.preset(players=12, dice=8, faces=8)
 _NETWORK = {"learner": "network", "board": "5x5"}
 PROGRAMS: dict[str, tuple[Callable[[], Program], Budget]] = {
-    "env_boxes": (env_boxes, Budget(12, 0, 0, 300)),
-    "env_dice": (env_dice, Budget(30, 0, 0, 1350)),
-    "env_against_zi": (env_against_zi, Budget(150, 3, 0, 1800)),
+    "env_boxes": (env_boxes, Budget(8, 0, 0, 210)),
+    "env_dice": (env_dice, Budget(18, 0, 0, 1200)),
+    "env_against_zi": (env_against_zi, Budget(80, 3, 0, 1220)),
     "table": (boxes_learner, Budget(225, 1, 0, 6)),
     "graph": (partial(boxes_learner, **_NETWORK), Budget(680, 1, 0, 950)),
     "perceptron": (partial(boxes_learner, **_NETWORK, model="perceptron"), Budget(180, 1, 0, 120)),
-    "actor_critic": (dice_learner, Budget(1300, 1, 0, 420)),
+    "actor_critic": (dice_learner, Budget(1160, 1, 0, 550)),
     "ni": (partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]), Budget(600, 7, 0, 1400)),
     "ni_policy": (
         partial(tournament, ni.Rules.preset(), ["ni:principles=selfplay", *["zi"] * 3]),
-        Budget(890, 8, 0, 2500),
+        Budget(890, 8, 0, 2900),
     ),
     "ni_largest": (partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2), Budget(610, 7, 0, 400)),
     "expert": (partial(boxes_match, "expert"), Budget(30_000, 2, 1, 1150)),
-    "cfr": (regret_minimising, Budget(100, 1, 0, 3)),
+    "cfr": (regret_minimising, Budget(90, 1, 0, 8)),
 }
