@@ -35,6 +35,7 @@ from ni.play.seat import Seat
 CLEAR = 3  # standard errors. It is more than usual, as the draws are looked at many times.
 NEGLIGIBLE_GAP = 1e-5  # between two values, which no more draws are spent on
 DEARER_WITH_A_POLICY = 16
+DRAWS_FOR_RISKS = 2048  # These give a risk to about a point, which is how it is shown.
 
 
 class Option(NamedTuple):
@@ -78,7 +79,8 @@ def advise(seat: Seat) -> Advice:
         found, covariance, batches = _until_clear(seat, agent, packed)
         # With a policy only a shortlist has values, and the risks must be those of the same moves.
         listed = np.isfinite(found.value)
-        kept = [evaluated(seat, packed, n, True, listed)[0].value for n in range(batches)]
+        numbers = range(min(batches, math.ceil(DRAWS_FOR_RISKS / agent.rollouts)))
+        kept = [evaluated(seat, packed, n, True, listed)[0].value for n in numbers]
         risk = 1 - np.mean(kept, 0)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
