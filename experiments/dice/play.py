@@ -1,6 +1,7 @@
 """A game of Liar's Dice between a person and agents."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import secrets
@@ -13,6 +14,7 @@ from jax import Array
 from bluffbox_common.compiling import for_a_person, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import hashed
+from bluffbox_common.packing import with_fields
 from experiments.dice.table import earlier, hints, people, rehearsal, screen
 from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
 from experiments.dice_play import Config
@@ -27,6 +29,8 @@ from ni.game.rules import Rules
 from ni.game.table import Hand, PublicTable
 from ni.play.names import parse
 from ni.play.seat import Seat
+
+HINT_DRAWS = 2048
 
 
 def run(config: Config) -> Finished:
@@ -80,7 +84,7 @@ class _AgainstAgents(Sitting):
         seats, own = self.now.seats, self.now.seats[self.human]
         steps = [functools.partial(rehearsal.deciding, seat) for seat in seats if seat is not own]
         steps += [functools.partial(rehearsal.listening, seat) for seat in seats]
-        hint = functools.partial(rehearsal.advising, own)
+        hint = functools.partial(rehearsal.advising, _thorough(own))
         with (
             rehearsal.in_background(steps, [hint]) as self.ready,
             contextlib.suppress(dialogue.Quit),
@@ -110,7 +114,7 @@ class _AgainstAgents(Sitting):
     def commands(self) -> Commands:
         def show(words: Callable[[Result], terminal.Summary]) -> None:
             with terminal.progress_bar("thinking", None):
-                advice = hints.advice_of(self.now.seats[self.human], self.names)
+                advice = hints.advice_of(_thorough(self.now.seats[self.human]), self.names)
             terminal.show(words(advice))
 
         return {"hint": lambda: show(hints.summary), "why": lambda: show(hints.details)}
@@ -192,6 +196,13 @@ def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
     shown = jax.random.bits(key, (rules.players, most)) % rules.faces
     held = np.arange(most) < dice[:, None]
     return (jax.nn.one_hot(shown, rules.faces, dtype=np.int32) * held[..., None]).sum(1)
+
+
+def _thorough(seat: Seat) -> Seat:
+    """Returns the seat with more draws at once. With the usual few, it shares an NI's code."""
+    seat = copy.copy(seat)
+    seat.agent = with_fields(seat.agent, rollouts=HINT_DRAWS)
+    return seat
 
 
 def summary(result: Result) -> terminal.Summary:

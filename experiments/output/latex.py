@@ -31,6 +31,7 @@ _ESCAPES = str.maketrans(
 _HEADINGS = {
     "a": "Player A",
     "b": "Player B",
+    "bid_exact": "Chance that the bid is exact",
     "bid_true": "Chance that the bid is true",
     "called": "Calls made",
     "chance": "Probability",
@@ -59,7 +60,7 @@ _HEADINGS = {
     "work": "Benchmark",
 }
 _SHARES = {"bid_true", "called", "chance", "forecast", "lose_die", "share", "state_coverage"}
-_SHARES |= {"score_a", "score_b", "win_high", "win_low"}
+_SHARES |= {"bid_exact", "score_a", "score_b", "win_high", "win_low"}
 
 
 def table_of(title: str, rows: tidy.Rows) -> Table:

@@ -41,7 +41,10 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
             ["equilibrium", "selfplay"],
         ),
         (ni.Rules.preset("common", 12, 1, faces=8, wild="none"), ["selfplay", "generated"] * 6),
-        (ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on"), [NI, "zi", "joiner"]),
+        (
+            ni.Rules.preset("openspiel", 3, 1, faces=8, exact="spot_on", wild_ends=True),
+            [NI, "zi", "joiner"],
+        ),
     ],
 )
 @pytest.mark.slow
