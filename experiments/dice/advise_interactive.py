@@ -173,11 +173,8 @@ class _Following(Sitting):
             counts = [n for n in range(own, own + hidden + 1) if now.table.is_right_at(n) == right]
             now = now.announced(counts) if counts else now  # The table's word stands regardless.
         elif (count := self._count(text)) is not None:
-            now, right, facts = (
-                now.announced([count]),
-                now.table.is_right_at(count),
-                {"count": count},
-            )
+            now, right = now.announced([count]), now.table.is_right_at(count)
+            facts = {"count": count}
         else:
             hands = self._hands(text)
             now, right = now.shown(hands), now.table.is_right(hands)

@@ -90,9 +90,7 @@ class PythonBot(Agent):
 
         `logs` are its memories.
         """
-        exactly: dict[str, int] = {
-            move: action for action, move in enumerate(notation.all_moves(rules))
-        }
+        exactly = notation.actions_by_move(rules)
 
         def action(row: int, turn: Turn) -> int:
             try:

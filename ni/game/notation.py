@@ -120,6 +120,12 @@ def all_moves(rules: Rules) -> tuple[Move, ...]:
     return tuple(to_move(action, rules) for action in range(rules.num_actions))
 
 
+@functools.cache
+def actions_by_move(rules: Rules) -> dict[str, int]:
+    """Returns the action of each move in standard form, for those who look up many."""
+    return {move: action for action, move in enumerate(all_moves(rules))}
+
+
 def to_action(move: str, rules: Rules) -> int:
     """Returns the action under `rules` of a `move`, in any form that `parse_move` reads."""
     return action_of(parse_move(move, rules), rules)

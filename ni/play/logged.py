@@ -29,9 +29,7 @@ class Game(NamedTuple):
     rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
     players: list[Person]  # by seat
     winner: int | None
-    tables: list[
-        PublicTable
-    ]  # as each round ended, and last the one that it left, if that is known
+    tables: list[PublicTable]  # as each round ended, and last the one that the game was left at
     log: int = 0  # the number of the log that holds it
 
 

@@ -1,6 +1,5 @@
 """Games as arrays: the state before each move, and the move, from `play_games` or from a log."""
 
-import functools
 import os
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -125,7 +124,7 @@ def _of_log(rules: Rules, path: str | os.PathLike[str]) -> Steps:
 
 
 def _arrays(game: logged.Game) -> _Log:
-    action_of = _actions(game.rules)
+    action_of = notation.actions_by_move(game.rules)
     tables = game.tables[:-1]
     moves = [(action_of[move], seat, n) for n, one in enumerate(tables) for seat, move in one.moves]
     if not moves:
@@ -141,11 +140,6 @@ def _arrays(game: logged.Game) -> _Log:
         known=known,
         palifico=np.array([one.palifico for one in tables]),
     )
-
-
-@functools.cache
-def _actions(rules: Rules) -> dict[str, int]:
-    return {move: action for action, move in enumerate(notation.all_moves(rules))}
 
 
 def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:

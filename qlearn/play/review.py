@@ -92,9 +92,11 @@ def _line_that_makes(searcher: "Searcher", drawn: set[int], margin: int, nodes: 
 
 def _estimated(states: Sequence[engine.State], lines: Sequence[int]) -> Iterator[tuple[int, int]]:
     """Yields the same by the expert's Q, to the nearest two boxes, as margins differ by twos."""
+    if not states:
+        return
+    expert = make_player("expert", states[0].board)
+    assert isinstance(expert, Learned)
     for state, line in zip(states, lines, strict=False):
-        expert = make_player("expert", state.board)
-        assert isinstance(expert, Learned)
         values = values_in(expert, state)
         best = max(values, key=values.__getitem__)
         loss = 2 * round((values[best] - values[line]) / 2)
