@@ -21,6 +21,7 @@ from ni.naive.agent import refuse_learning
 from ni.play import luck
 from ni.play.registry import make_agents
 from ni.play.roster import Roster
+from ni.play.rotation import USUAL, Rotation, seating
 from ni.play.teams import Team
 
 
@@ -42,21 +43,6 @@ class Games(NamedTuple):
     actions: Array
     memories: tuple[Memory, ...]
     opener: Array
-
-
-class Rotation(NamedTuple):
-    """How agents take their seats.
-
-    Attributes:
-        series: The games through which the order round the table stays.
-        fixed: Whether every agent keeps the seat of its place, and the first one opens.
-    """
-
-    series: ArrayLike = 1
-    fixed: ArrayLike = False
-
-
-USUAL = Rotation()
 
 
 class Progress(NamedTuple):
@@ -120,7 +106,7 @@ class Match:
     ) -> Self:
         """Deals the games `indices` [G] to the entrants `tables` [G or 1, P]. -1 is padding."""
         first, seats = jax.vmap(lambda index: start_game(rules, key, index, rotation))(indices)
-        seeds = streams.seed_of(_game_key(key, indices, "agents"))
+        seeds = streams.seed_of(streams.child(_use_key(key, "agents"), indices))
         teams = roster.teams(rules, tables, seats)
         return cls(rules, teams, first._replace(terminated=indices < 0), seats, seeds)
 
@@ -231,33 +217,13 @@ def start_game(
     rules: Rules, key: Array, index: Array, rotation: Rotation = USUAL
 ) -> tuple[engine.State, Array]:
     """Returns the first state of game `index`, and the seat [P] of each agent."""
-    turning = seating(rules.players, key, index, rotation.series)
-    seats, opener = pytrees.where(
-        rotation.fixed, (jnp.arange(rules.players), jnp.int32(0)), turning
-    )
+    seats, opener = seating(rules.players, _use_key(key, "seating"), index, rotation)
     return engine.init(rules, dice_key(key, index), opener), seats
 
 
 def dice_key(key: Array, index: ArrayLike) -> Array:
-    return _game_key(key, index, "dice")
+    return streams.child(_use_key(key, "dice"), index)
 
 
-def seating(players: int, key: Array, index: Array, series: ArrayLike = 1) -> tuple[Array, Array]:
-    """Returns the seat [P] of each agent, and the opening seat, in game `index`.
-
-    Each run of P games puts every agent in every seat, and each run of P² does so for every
-    opener. Who follows whom matters too, so each run of P² has its own random order. In
-    `series` of several games, each series has one instead.
-    """
-    first = index - index % jnp.where(series == 1, players**2, series)
-    lots = streams.bits(_game_key(key, first, "seating"), np.arange(players))
-    # The order that sorts the lots. With so few, counting is far quicker than sorting.
-    agents, lots = np.arange(players), lax.optimization_barrier(lots)
-    before = jnp.where(agents < agents[:, None], lots <= lots[:, None], lots < lots[:, None])
-    order = jnp.sum(agents * (before.sum(1) == agents[:, None]), 1, jnp.int32)
-    return (order + index) % players, index // players % players
-
-
-def _game_key(key: Array, index: ArrayLike, use: str) -> Array:
-    uses = "dice", "agents", "seating"
-    return streams.child(streams.child(key, uses.index(use)), index)
+def _use_key(key: Array, use: str) -> Array:
+    return streams.child(key, ("dice", "agents", "seating").index(use))

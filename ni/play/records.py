@@ -12,7 +12,7 @@ from ni.fitting.rounds import Round
 from ni.game import engine, notation
 from ni.game.rules import Rules
 from ni.play import match
-from ni.play.match import Rotation
+from ni.play.rotation import USUAL, Rotation
 
 Record = dict[str, Any]  # one game, as docs/formats.md describes it
 
@@ -22,7 +22,7 @@ def describe(
     key: Array,
     indices: np.ndarray,
     actions: np.ndarray,
-    rotation: Rotation = match.USUAL,
+    rotation: Rotation = USUAL,
 ) -> list[Record]:
     """Returns the records of games `indices` [G], given all their `actions` [G, M].
 

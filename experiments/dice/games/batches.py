@@ -22,11 +22,12 @@ from ni.game import engine
 from ni.game.rules import Rules
 from ni.naive.agent import NI, refuse_learning
 from ni.play import records, relay
-from ni.play.match import Earlier, Rotation
+from ni.play.match import Earlier
 from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.play.relay import Relay
 from ni.play.roster import Roster, Tables
+from ni.play.rotation import Rotation
 from ni.play.teams import memory_bytes
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch

@@ -13,9 +13,10 @@ from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import relay
-from ni.play.match import USUAL, Earlier, Match, Rotation
+from ni.play.match import Earlier, Match
 from ni.play.relay import Pause, Relay
 from ni.play.roster import Roster
+from ni.play.rotation import USUAL, Rotation
 
 
 class Kept(NamedTuple):

@@ -1,4 +1,3 @@
-import collections
 import dataclasses
 
 import jax
@@ -142,14 +141,6 @@ def test_changing_a_number_changes_play_without_recompiling(compilations):
     first = np.asarray(play(0.02))
     compilations.clear()
     assert (np.asarray(play(1)) != first).any() and not compilations
-
-
-def test_every_agent_gets_every_seat_with_every_opener():
-    seats, openers = jax.vmap(lambda index: match.seating(4, KEY, index))(jnp.arange(160))
-    for agent in range(4):
-        cases = collections.Counter(zip(seats[:, agent].tolist(), openers.tolist(), strict=True))
-        assert list(cases.values()) == [10] * 16
-    assert set(((seats[:, 1] - seats[:, 0]) % 4).tolist()) == {1, 2, 3}
 
 
 @dataclasses.dataclass(frozen=True)
