@@ -91,19 +91,20 @@ def summary(result: Result) -> terminal.Summary:
 
 def _stages(found: list[dict[str, int]]) -> terminal.Summary:
     def share(count: int, total: int) -> str:
-        return terminal.percent(count / total, stats.wilson(count, total)) if total else "-"
+        if not total:
+            return "-"
+        low, high = stats.wilson(count, total)
+        return f"{count} of {total} ({low:.0%} to {high:.0%})"
 
     rows = [
         (
             one["free_lines"],
-            one["positions"],
             share(one["kept_margin"], one["positions"]),
-            one["winnable"],
             share(one["kept_win"], one["winnable"]),
         )
         for one in found
     ]
-    columns = "Free lines", "Positions", "Keeps the margin", "Winnable", "Keeps the win"
+    columns = "Free lines", "Keeps the best margin", "Keeps a win that is there"
     return [terminal.Table("Its moves at each stage of a game", columns, rows)] if rows else []
 
 

@@ -60,11 +60,15 @@ def find(folder: Path, index: int) -> Record | None:
         header, line = file.readline(), next(itertools.islice(file, index, None), None)
     if line is None and header:
         raise NoSuchGame(f"{path} lacks game {index}: it is shorter")
+    try:
+        version = int(json.loads(header)["version"])
+    except (ValueError, KeyError, TypeError, OverflowError):
+        raise InputError(f"{path}, line 1: the header with its version is missing") from None
+    formats.check_version(path, version, VERSION)
     with contextlib.suppress(ValueError, KeyError, TypeError):
-        record = json.loads(line or b"")
-        if int(json.loads(header)["version"]) <= VERSION and record["game"] == index:
+        if (record := json.loads(line or b""))["game"] == index:
             return dict(record)
-    raise InputError(f"{path} lacks game {index}: it is damaged or from a later bluffbox")
+    raise InputError(f"{path} is damaged: line {index + 2} should be game {index}")
 
 
 @contextlib.contextmanager

@@ -1,10 +1,11 @@
 import json
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.helpers import result
+from tests.helpers import SAMPLES, result
 
 
 def test_a_report_is_self_contained_and_keeps_text_as_text(bluffbox):
@@ -42,3 +43,17 @@ def test_a_report_overlays_like_runs_and_has_a_frame_for_each_move(bluffbox):
     assert boxes == 1 + 7 and dice == sum(len(one["moves"]) + 1 for one in rounds)
     log.write_text(log.read_text().replace('"hands"', '"feet"'))
     assert "games.jsonl is damaged" in bluffbox("report", "e", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda lines: lines[1:], "line 1: the header with its version is missing"),
+        (lambda lines: [lines[0].replace(":1,", ":9,"), *lines[1:]], "upgrade bluffbox"),
+        (lambda lines: [lines[0], *lines[2:]], "line 2 should be game 0"),
+    ],
+)
+def test_the_message_on_an_edited_log_names_the_cause(bluffbox, edit, message):
+    log = shutil.copytree(SAMPLES / "tournament", Path("run")) / "games.jsonl"
+    log.write_text("".join(edit(log.read_text().splitlines(keepends=True))))
+    assert message in bluffbox("replay", "run", "--game=0", fails=True)
