@@ -75,6 +75,8 @@ def _work(
     length, total = config.series, config.games // config.series
     whole_laps, rest = divmod(total, len(table_of))
     order, last_order = (np.lexsort(x.T[::-1]) for x in (players, players[:rest]))
+    # They are numbered in that order too, as the seats are balanced over consecutive numbers.
+    numbers = np.argsort(order)
 
     def advance(tally: np.ndarray, start: int, stop: int) -> np.ndarray:
         laps, steps = np.divmod(np.arange(start, stop), len(table_of))
@@ -82,7 +84,7 @@ def _work(
             [order[steps[laps < whole_laps]], last_order[steps[laps == whole_laps]]]
         )
         met = table_of[games]
-        scores = arena.play(players[games], laps * len(table_of) + games).scores
+        scores = arena.play(players[games], laps * len(table_of) + numbers[games]).scores
         won = np.zeros((len(games), len(names)))
         np.add.at(won, (np.arange(len(games))[:, None], distinct[met]), scores)
         won = np.round(2 * length * won) / 2

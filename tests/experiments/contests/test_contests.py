@@ -1,3 +1,4 @@
+import collections
 import csv
 import re
 import shutil
@@ -11,9 +12,10 @@ import numpy as np
 import pytest
 
 import ni
+from experiments.contests import arenas
 from experiments.dice.games.batches import Tournament
 from ni.game import engine
-from ni.play import luck
+from ni.play import luck, match
 from tests.helpers import SAMPLES, break_off, result
 
 DICE = "--dice=2 --faces=4"
@@ -36,6 +38,24 @@ def test_a_table_of_a_league_plays_the_games_of_that_tournament():
         alone = Tournament(rules, [names[entrant] for entrant in table], 3).play(range(32), 32)
         assert found.winner[n::2].tolist() == alone.winner[n::2].tolist()
         assert found.moves[n::2].tolist() == alone.moves[n::2].tolist()
+
+
+def test_each_table_of_three_plays_both_ways_round_about_equally(bluffbox, monkeypatch):
+    """Otherwise the luck of the order adds to the ratings' error, unseen by their intervals."""
+    lead = collections.Counter()
+
+    def play(self, tables, games):
+        key, rules = jax.random.key(self.tournament.seed), self.tournament.rules
+        seats = np.asarray(jax.vmap(lambda game: match.start_game(rules, key, game)[1])(games))
+        for table, (first, second, _) in zip(tables.tolist(), seats, strict=True):
+            lead[tuple(table)] += 1 if (second - first) % 3 == 1 else -1
+        return arenas.Played(np.eye(3)[games % 3], None)
+
+    monkeypatch.setattr(arenas.Dice, "play", play)
+    bluffbox(
+        "league", "--players=zi,ei,echo,random,counter", "--seats=3", "--games=3000", "--noplot"
+    )
+    assert len(lead) == 10 and max(map(abs, lead.values())) <= 6
 
 
 def test_luck_has_a_mean_of_exactly_nothing():
