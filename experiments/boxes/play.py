@@ -188,8 +188,10 @@ def _hint(start: Position, later: list[int]) -> str:
         line = choice_in(make_player("expert", board), start.state(later))
         return f"It is too early to be sure, but try {line}."
     values = {line: low for line, (low, _) in bounds.items()}
-    best = ", ".join(str(line) for line, value in values.items() if value == max(values.values()))
-    return f"Best: {best}. With perfect play your margin from here is {max(values.values()):+d}."
+    margin = max(values.values())
+    best = [str(line) for line, value in values.items() if value == margin]
+    named = "any line" if 1 < len(best) == len(values) else ", ".join(best)
+    return f"Best: {named}. With perfect play your margin from here is {margin:+d}."
 
 
 def summary(result: Result) -> terminal.Summary:

@@ -36,7 +36,7 @@ from ni.naive.principles.family import Family
 from ni.naive.principles.fitted import Model
 from ni.selfplay import agent as selfplay
 
-MOST_MOVES = 8192  # kept of all the opponents together, at 4 kB each
+MOST_MOVES = 8192  # kept of all the opponents together, at about 6 kB each
 MOST_ROUNDS = 256  # of one game
 STEPS, MOVES = 16, 48  # after each game, and of each opponent in a step
 RATE = 0.004

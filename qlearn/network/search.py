@@ -1,6 +1,6 @@
 """Tree search with mctx, guided by the network's Q-values.
 
-Moves are chosen by PUCT (Rosin, 2011), in the form that AlphaZero uses (Silver et al., 2018). A
+Moves are chosen by PUCT (Rosin, 2011), in the form that AlphaZero uses (Silver et al., 2017). A
 Q-network has no policy head, so the prior is a softmax of Q, and a move that has not been tried is
 worth what the network says.
 """
