@@ -102,7 +102,8 @@ def _finding(opponent: Opponent) -> str:
     if opponent.moves is None:
         return "no hand seen"
     sums, counts = opponent.moves.traits.sum(0).T
-    style, seen = saved.describe(*(sums / counts.clip(1))), len(opponent.moves.choice)
+    style = saved.describe(*(sums / counts.clip(1)))
+    seen = terminal.counted(len(opponent.moves.choice), "move")
     share = opponent.trust + opponent.network_trust
     trust = f"fit trusted {share:.0%}" if share else "fit not yet trusted"
-    return f"{style} ({seen:,} moves{' since changing style' if opponent.changed else ''}, {trust})"
+    return f"{style} ({seen}{' since changing style' if opponent.changed else ''}, {trust})"
