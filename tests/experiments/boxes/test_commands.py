@@ -165,6 +165,11 @@ def test_a_person_plays_to_the_end_with_typos_hints_and_undo(bluffbox, trained):
     assert result("a")["you"] + result("a")["computer"] == 4
 
 
+def test_a_hint_does_not_list_the_lines_where_all_are_as_good(bluffbox):
+    text = bluffbox("boxes_play", "--board=1x1", "--player=perfect", typed=["hint", "quit"])
+    assert "Best: any line. With perfect play your margin from here is -1." in text
+
+
 @pytest.mark.slow
 def test_play_finds_its_own_opponent_and_the_end_of_input_leaves_cleanly(bluffbox):
     text = bluffbox("boxes_play", "--board=5", "--seat=second", typed=["hint"])
