@@ -1,6 +1,6 @@
 """Who sits where, and who opens, in each game of a tournament.
 
-Who follows whom matters: a player wins far more behind a reckless bidder. If many games shared one
+Who follows whom matters, as only the next player can call a bid in turn. If many games shared one
 random order, their results would vary together, and an interval that takes them as independent
 would be too narrow. So each run of P games is a Latin square in Williams' design, in which every
 agent takes every seat, and directly follows every other agent about equally often.
