@@ -21,6 +21,7 @@ def test_every_agent_gets_every_seat_with_every_opener(players):
     for agent in range(players):
         cases = collections.Counter(zip(seats[:, agent], openers, strict=True))
         assert list(cases.values()) == [3] * players**2
+    assert set((seats[:, 1] - seats[:, 0]) % players) == set(range(1, players))
 
 
 @pytest.mark.parametrize("players", [3, 4, 5, 6, 7, 8])
