@@ -1,3 +1,3 @@
 """What both games and the commands share, and which knows the rules of neither."""
 
-VERSION = "0.2.0"  # A seed repeats within one version.
+VERSION = "0.3.0"  # A seed repeats within one version.
