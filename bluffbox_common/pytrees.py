@@ -9,6 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
+from bluffbox_common.static import Static
+
 STATIC = {"static": True}
 REGISTERED: set[type] = set()  # by `register`
 T = TypeVar("T")
@@ -30,12 +32,12 @@ def register(kind: type[T]) -> type[T]:
     settings = [field.name for field in fields if field.metadata.get("static")]
     data = [field.name for field in fields if field.name not in settings]
 
-    def flatten(value: T) -> tuple[list[Any], tuple[Any, ...]]:
-        return [getattr(value, n) for n in data], tuple(getattr(value, n) for n in settings)
+    def flatten(value: T) -> tuple[list[Any], Static[list[Any]]]:
+        return [getattr(value, n) for n in data], Static([getattr(value, n) for n in settings])
 
-    def unflatten(fixed: tuple[Any, ...], items: Iterable[Tree]) -> T:
+    def unflatten(fixed: Static[list[Any]], items: Iterable[Tree]) -> T:
         value = object.__new__(kind)
-        vars(value).update(zip(settings + data, (*fixed, *items), strict=True))
+        vars(value).update(zip(settings + data, (*fixed.value, *items), strict=True))
         return value
 
     jax.tree_util.register_pytree_node(kind, flatten, unflatten)
@@ -58,6 +60,11 @@ def rows(tree: T, index: Any) -> T:
 
 def stack(trees: Sequence[T]) -> T:
     return jax.tree.map(lambda *leaves: jnp.stack(leaves), *trees)
+
+
+def strongly_typed(tree: T) -> T:
+    """Fixes the type of each array that came from a Python number, so that `jit` compiles once."""
+    return jax.tree.map(lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, tree)
 
 
 def named_leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:

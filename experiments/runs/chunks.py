@@ -17,7 +17,7 @@ from experiments.runs import devices, signals, stored
 from experiments.runs.folder import Run
 
 State = TypeVar("State")
-PACE_SECONDS = 3
+PACE_SECONDS, LONGEST_PACE_SECONDS = 3, 30
 
 
 class Plan(NamedTuple):
@@ -33,11 +33,19 @@ class Plan(NamedTuple):
     # is not 0, a chunk is cut short at a multiple of this, so as to take about `PACE_SECONDS`.
     paced: int = 0
 
-    def next_cut(self, done: int, speed: float) -> int:
-        """Takes the steps a second of the last chunk, or 0 before the first."""
+    def next_cut(self, done: int, speed: float, quickest: float = 0) -> int:
+        """Returns the step at which the next chunk ends.
+
+        Args:
+            done: The steps so far.
+            speed: The steps a second of the last chunk, or 0 before the first.
+            quickest: The seconds of the quickest chunk so far. A short chunk is padded to a whole
+                batch, so this may be a fixed cost, and a chunk must be long enough to repay it.
+        """
         end = done - done % self.chunk + self.chunk
         if self.paced:
-            in_time = int(devices.from_first(np.int64(done + speed * PACE_SECONDS)))
+            seconds = np.clip(4 * quickest, PACE_SECONDS, LONGEST_PACE_SECONDS)
+            in_time = int(devices.from_first(np.int64(done + speed * seconds)))
             end = min(done + self.chunk, in_time - in_time % self.paced + self.paced)
         return min(self.total, end, *(mark for mark in self.marks if mark > done))
 
@@ -64,7 +72,8 @@ def run_chunks(
         signals.held_back() as stop,
     ):
         while done < plan.total and not enough(state):
-            end = plan.next_cut(done, stopwatch.last_speed / plan.units_per_step)
+            speed = stopwatch.last_speed / plan.units_per_step
+            end = plan.next_cut(done, speed, stopwatch.quickest_seconds)
             with stopwatch.timing((end - done) * plan.units_per_step):
                 state = jax.block_until_ready(advance(state, done, end))
             if end in plan.marks:
@@ -95,6 +104,7 @@ class _Stopwatch:
         self.later_seconds = 0.0
         self.later_units = 0
         self.last_speed = 0.0
+        self.quickest_seconds = 0.0
 
     @contextlib.contextmanager
     def timing(self, units: int) -> Iterator[None]:
@@ -102,6 +112,7 @@ class _Stopwatch:
         yield
         seconds = time.perf_counter() - began
         self.last_speed = units / max(seconds, 1e-6)
+        self.quickest_seconds = min(self.quickest_seconds or seconds, seconds)
         if self.first_seconds is None:
             self.first_seconds = seconds
         else:

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from bluffbox_common import backend
+from bluffbox_common import backend, pytrees
 from bluffbox_common.compiling import Function, Tuning, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
@@ -22,6 +22,7 @@ from experiments.runs import compiling
 
 AXIS = "games"
 MAX_AUTO_CPU_DEVICES = 16
+_WHOLE = PartitionSpec()  # Every device has a copy.
 T = TypeVar("T")
 S = TypeVar("S", bound=Simulation)
 
@@ -91,11 +92,22 @@ def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) 
 
     Its results come back as NumPy arrays, on every process.
     """
+    call = over_games_with_state(_stateless, devices, tuning, play, *static)
+    return lambda shared, seed, indices: call(shared, seed, indices, None)[0]
+
+
+def over_games_with_state(
+    play: Function, devices: int, tuning: Tuning, *static: Hashable
+) -> Function:
+    """Does the same for a `play` that also takes a state, last, and returns its results and that.
+
+    The state stays on its devices and is updated in place, so a call does not pay to copy it.
+    """
     compiled = _over_games(play, devices, tuning, static)
 
-    def call(shared: Tree, seed: int, indices: np.ndarray) -> Tree:
+    def call(shared: Tree, seed: int, indices: np.ndarray, state: Tree) -> tuple[Tree, Tree]:
         padded = np.pad(indices.astype(np.int32), (0, -len(indices) % devices), constant_values=-1)
-        results = compiled(shared, np.uint32(seed), padded)
+        results, state = compiled(shared, np.uint32(seed), padded, state)
         if jax.process_count() > 1:
             from jax.experimental import multihost_utils
 
@@ -103,20 +115,24 @@ def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) 
         dealt = jax.tree.map(
             lambda x: np.reshape(np.asarray(x), (len(padded), *x.shape[2:])), results
         )
-        return jax.tree.map(lambda x: x[: len(indices)], dealt)
+        return jax.tree.map(lambda x: x[: len(indices)], dealt), state
 
     return call
+
+
+def _stateless(play: Function, *arguments: Tree) -> tuple[Tree, None]:
+    return play(*arguments[:-1]), None
 
 
 @functools.cache
 def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
     """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
-    compiled = jit(_sharded(work, devices, PartitionSpec()), tuning=tuning, donate=0)
+    compiled = jit(_sharded(work, devices, _WHOLE, _WHOLE), tuning=tuning, donate=0)
     if devices == 1 or jax.process_count() > 1:
         return compiled
     # Placed as the results will be, the first state needs no compilation of its own.
-    everywhere = NamedSharding(_mesh(devices), PartitionSpec())
+    everywhere = NamedSharding(_mesh(devices), _WHOLE)
     return lambda state, *shared: compiled(jax.device_put(state, everywhere), *shared)
 
 
@@ -156,20 +172,22 @@ def from_first(tree: T) -> T:
 def _over_games(
     play: Function, devices: int, tuning: Tuning, static: tuple[Hashable, ...]
 ) -> Function:
-    def share(shared: Tree, seed: jax.Array, indices: jax.Array) -> Tree:
+    def share(shared: Tree, seed: jax.Array, indices: jax.Array, state: Tree) -> tuple[Tree, Tree]:
         if devices > 1:  # Dealt like cards, so a last batch that is mostly padding stays even.
             indices = indices.reshape(-1, devices)[:, lax.axis_index(AXIS)]
-        results = play(*static, shared, jax.random.key(seed), indices)
-        return jax.tree.map(lambda x: x[:, None], results)
+        results, state = play(*static, shared, jax.random.key(seed), indices, state)
+        return jax.tree.map(lambda x: x[:, None], results), pytrees.strongly_typed(state)
 
-    return jit(_sharded(share, devices, PartitionSpec(None, AXIS)), tuning=tuning)
+    own = PartitionSpec(AXIS)
+    specs = (_WHOLE, _WHOLE, _WHOLE, own), (PartitionSpec(None, AXIS), own)
+    return jit(_sharded(share, devices, *specs), tuning=tuning, donate=3)
 
 
-def _sharded(work: Function, devices: int, results: PartitionSpec) -> Function:
+def _sharded(work: Function, devices: int, in_specs: Tree, out_specs: Tree) -> Function:
     if devices == 1:
         return work
     return jax.shard_map(
-        work, mesh=_mesh(devices), in_specs=PartitionSpec(), out_specs=results, check_vma=False
+        work, mesh=_mesh(devices), in_specs=in_specs, out_specs=out_specs, check_vma=False
     )
 
 

@@ -213,7 +213,7 @@ def _keys(seed: ArrayLike) -> Array:
 def _init(learner: Packed, env: Any, seed: ArrayLike, options: Mapping[str, Tree]) -> Tree:
     state = jax.tree.map(jnp.asarray, learner.unpack().init(env, _keys(seed)[0], **options))
     # A checkpoint gives a Python number back as an array of one type, so it starts as that too.
-    return jax.tree.map(lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, state)
+    return pytrees.strongly_typed(state)
 
 
 @jit(static="axis")

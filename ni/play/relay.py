@@ -22,23 +22,11 @@ from ni.play.match import Match, Progress
 from ni.play.teams import Team
 
 
-class Relay(NamedTuple):
-    """What G games go on from. Before their first move, it is empty.
-
-    Attributes:
-        progress: [G] As `Pause` has it.
-        answers: [G] The action of each bot that was asked.
-    """
-
-    progress: Progress | None = None
-    answers: Array | np.ndarray | None = None
-
-
 class Pause(NamedTuple):
-    """Where G games stopped.
+    """What the host needs to know of G paused games. The other agents' memories are not copied.
 
     Attributes:
-        progress: [G] With memories [G, M].
+        logs: For each team of bots, their memories [G, M]. Any other team has None.
         goes_on: [G] Whether any game beside it has moves left.
         asked: [G] Whether a bot is to move.
         team: [G] Its team, and its place among that team's `member`s, which find its memory.
@@ -46,7 +34,7 @@ class Pause(NamedTuple):
         seed: [G] Of its random numbers.
     """
 
-    progress: Progress
+    logs: list[Memory]
     goes_on: Array
     asked: Array
     team: Array
@@ -59,28 +47,28 @@ def is_relayed(agent: Agent) -> bool:
     return type(agent) is PythonBot
 
 
-def play_to_pause(match: Match, start: Progress, relay: Relay) -> tuple[Progress, Pause]:
-    """Plays the answers, and then on until a bot is to move. An empty `relay` pauses at `start`."""
-    progress = start
-    if relay.progress is not None:
-        answers = jnp.asarray(relay.answers)
-        teams = [_Answered(one, answers) if is_relayed(one.agent) else one for one in match.teams]
-        answered = dataclasses.replace(match, teams=teams)
+def play_to_pause(match: Match, progress: Progress, answers: Array) -> Progress:
+    """Plays the `answers` [G] of the bots that were asked, and goes on until a bot is to move."""
+    teams = [_Answered(one, answers) if is_relayed(one.agent) else one for one in match.teams]
+    answered = dataclasses.replace(match, teams=teams)
 
-        def unpaused(carry: tuple[Progress, bool]) -> Array:
-            progress, has_answers = carry
-            return match.goes_on(progress) & (has_answers | ~_asked(match, progress).any())
+    def unpaused(carry: tuple[Progress, bool]) -> Array:
+        progress, has_answers = carry
+        return match.goes_on(progress) & (has_answers | ~_asked(match, progress).any())
 
-        resumed = _resumed(match, relay.progress), True
-        progress, _ = lax.while_loop(unpaused, lambda x: (answered.turn(x[0]), False), resumed)
+    return lax.while_loop(unpaused, lambda x: (answered.turn(x[0]), False), (progress, True))[0]
+
+
+def pause_at(match: Match, progress: Progress) -> Pause:
     state, goes_on = progress.state, match.goes_on(progress)
     to_move = jnp.concatenate(
         [team.seats == state.current_player[:, None] for team in match.teams], 1
     )
     places = [(n, member) for n, team in enumerate(match.teams) for member in range(team.members)]
     team, member = jnp.array(places)[to_move.argmax(1)].T
-    return progress, Pause(
-        progress=progress._replace(memories=match.by_game(progress)),
+    memories = zip(match.teams, match.by_game(progress), strict=True)
+    return Pause(
+        logs=[memory if is_relayed(one.agent) else None for one, memory in memories],
         goes_on=jnp.broadcast_to(goes_on, progress.moves.shape),
         asked=goes_on & _asked(match, progress),
         team=team,
@@ -90,19 +78,18 @@ def play_to_pause(match: Match, start: Progress, relay: Relay) -> tuple[Progress
     )
 
 
-def answer(rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: Pause) -> Relay:
-    """Asks each bot that is to move, given the entrant [G] who is to move in each game."""
+def answer(
+    rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: Pause
+) -> np.ndarray:
+    """Returns the action [G] of each bot that is asked, given the entrant [G] who is to move."""
     answers = np.zeros(len(movers), np.int32)
     who = np.stack([movers, paused.team, paused.member], 1)
     for entrant, team, member in np.unique(who[paused.asked], axis=0).tolist():
         rows = np.flatnonzero(paused.asked & np.all(who == (entrant, team, member), 1))
-        bot, logs = (
-            entrants[entrant],
-            pytrees.rows(paused.progress.memories[team], np.s_[:, member]),
-        )
+        bot, logs = entrants[entrant], pytrees.rows(paused.logs[team], np.s_[:, member])
         assert isinstance(bot, PythonBot)
         answers[rows] = bot.ask(rules, rows, paused.observation, np.asarray(paused.seed), logs)
-    return Relay(paused.progress, answers)
+    return answers
 
 
 class _Answered(Team):
@@ -119,13 +106,3 @@ class _Answered(Team):
 def _asked(match: Match, progress: Progress) -> Array:
     turns = [team.has_turn(progress.state) for team in match.teams if is_relayed(team.agent)]
     return jnp.any(jnp.stack(turns), 0)
-
-
-def _resumed(match: Match, portable: Progress) -> Progress:
-    is_padding = match.first.terminated  # It may have been given a real game's row.
-    terminated = portable.state.terminated | is_padding
-    return portable._replace(
-        state=portable.state._replace(terminated=terminated),
-        memories=jax.tree.map(lambda x: lax.collapse(x, 0, 2), portable.memories),
-        moves=jnp.where(is_padding, 0, portable.moves),
-    )

@@ -195,15 +195,16 @@ class Tournament:
             MANY_OPERATIONS if any(isinstance(a, NI) for a in self.agents) else SMALL_OPERATIONS
         )
         rows = np.arange(len(fixtures.numbers))
-        play = devices.over_games(compiled.play, self.devices, tuning, self.rules, kept)
+        setup = self.devices, tuning, self.rules, kept
         if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):
-            return play(fixtures, self.seed, rows)[0]
-        relayed = Relay()
+            return devices.over_games(compiled.play, *setup)(fixtures, self.seed, rows)
+        play, progress = devices.over_games_with_state(compiled.play_to_pause, *setup), None
         for _ in range(engine.longest_game(self.rules) + 1):
-            found, paused = play(fixtures._replace(relay=relayed), self.seed, rows)
-            if not paused.goes_on.any():
+            (found, pause), progress = play(fixtures, self.seed, rows, progress)
+            if not pause.goes_on.any():
                 break
-            relayed = relay.answer(self.rules, self.agents, found.mover, paused)
+            answers = relay.answer(self.rules, self.agents, found.mover, pause)
+            fixtures = fixtures._replace(answers=answers)
         return found
 
     def _own_code(self) -> Iterator[str]:

@@ -13,8 +13,8 @@ from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import relay
-from ni.play.match import Earlier, Match
-from ni.play.relay import Pause, Relay
+from ni.play.match import Earlier, Match, Progress
+from ni.play.relay import Pause
 from ni.play.roster import Roster
 from ni.play.rotation import USUAL, Rotation
 
@@ -36,7 +36,7 @@ class Fixtures(NamedTuple):
         tables: [G or 1, P] The entrants who play each.
         rotation: How they take their seats.
         earlier: In a series, what the games go on from.
-        relay: If given, the games pause for plain-Python bots, and go on from this.
+        answers: [G] After a pause, the action of each plain-Python bot that was asked.
     """
 
     roster: Roster
@@ -44,7 +44,7 @@ class Fixtures(NamedTuple):
     tables: np.ndarray
     rotation: Rotation = USUAL
     earlier: Earlier | None = None
-    relay: Relay | None = None
+    answers: np.ndarray | None = None
 
 
 class Outcomes(NamedTuple):
@@ -73,38 +73,54 @@ class Outcomes(NamedTuple):
     observation: engine.Observation
 
 
-def play(
+def play(rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array) -> Outcomes:
+    """Plays some `rows` of the fixtures to the end. A row of -1 is padding."""
+    match, start = _dealt(rules, kept, fixtures, key, rows)
+    return _outcomes(kept, fixtures, rows, match, match.play_out(start))
+
+
+def play_to_pause(
+    rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array, paused: Progress | None
+) -> tuple[tuple[Outcomes, Pause], Progress]:
+    """Plays the `paused` games on until a plain-Python bot is to move. With None, it deals them."""
+    match, progress = _dealt(rules, kept, fixtures, key, rows)
+    if paused is not None:
+        progress = relay.play_to_pause(match, paused, jnp.asarray(fixtures.answers)[rows])
+    outcomes = _outcomes(kept, fixtures, rows, match, progress)
+    return (outcomes, relay.pause_at(match, progress)), progress
+
+
+def _dealt(
     rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array
-) -> tuple[Outcomes, Pause | None]:
-    """Plays some `rows` of the fixtures, of which -1 is padding."""
-    agents, tables = fixtures.roster.agents(), jnp.asarray(fixtures.tables)
-    if len(tables) > 1:
-        tables = tables[rows]
-    numbers = jnp.where(rows < 0, -1, fixtures.numbers[rows])
+) -> tuple[Match, Progress]:
+    numbers, tables = jnp.where(rows < 0, -1, fixtures.numbers[rows]), _tables(fixtures, rows)
     match = Match.of(rules, fixtures.roster, key, numbers, tables, fixtures.rotation)
     if earlier := fixtures.earlier:
         earlier = earlier._replace(memories=pytrees.rows(earlier.memories, rows))
-    start = match.start(kept.history, earlier, kept.luck)
-    if fixtures.relay is None:
-        end, paused = match.play_out(start), None
-    else:
-        end, paused = relay.play_to_pause(match, start, pytrees.rows(fixtures.relay, rows))
+    return match, match.start(kept.history, earlier, kept.luck)
 
+
+def _tables(fixtures: Fixtures, rows: Array) -> Array:
+    tables = jnp.asarray(fixtures.tables)
+    return tables[rows] if len(tables) > 1 else tables
+
+
+def _outcomes(kept: Kept, fixtures: Fixtures, rows: Array, match: Match, end: Progress) -> Outcomes:
     def in_seat(seat: Array, by_place: Array) -> Array:
         return jnp.max(jnp.where(match.seats == seat[:, None], by_place, -1), 1)
 
     state = end.state
     # Only a plain bot's failure is looked up by what it saw, which is costly to carry to the end.
-    plain = any(isinstance(agent, PythonBot) for agent in agents)
+    plain = any(isinstance(team.agent, PythonBot) for team in match.teams)
     outcomes: dict[str, pytrees.Tree] = {
-        "winner": in_seat(state.winner, jnp.arange(rules.players)),
+        "winner": in_seat(state.winner, jnp.arange(match.rules.players)),
         "winning_seat": state.winner,
         "moves": end.moves,
         "actions": end.actions,
         "memory": pytrees.without_keys(match.by_game(end)) if kept.memory else None,
         "luck": end.luck,
         "illegal": state.illegal,
-        "mover": in_seat(state.current_player, tables),
+        "mover": in_seat(state.current_player, _tables(fixtures, rows)),
         "observation": jax.vmap(engine.observe)(state, state.current_player) if plain else None,
     }
-    return Outcomes(**outcomes), paused
+    return Outcomes(**outcomes)

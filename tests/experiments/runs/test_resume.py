@@ -13,7 +13,9 @@ import jax
 import numpy as np
 import pytest
 
+from experiments.flags.config import Config
 from experiments.runs import chunks
+from experiments.runs.folder import Run
 from tests.helpers import ROOT, break_off
 
 TOURNAMENT = (
@@ -75,6 +77,19 @@ def test_paced_work_is_cut_by_its_speed_at_multiples_of_its_pace():
     cuts = [plan.next_cut(64, speed / seconds) for speed in (0, 1, 100, 10**6)]
     assert cuts == [96, 96, 192, 64 + 1024] and plan.next_cut(4992, 10**6) == 5000
     assert plan._replace(paced=0).next_cut(64, 0) == 1024
+
+
+def test_paced_work_outgrows_a_fixed_cost_that_is_longer_than_its_pace(monkeypatch):
+    clock, fixed, each = [0.0], 2 * chunks.PACE_SECONDS, 0.02
+
+    def advance(state, start, stop):
+        clock[0] += fixed + each * (stop - start)
+        return state
+
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    plan = chunks.Plan("games", 5120, 512, paced=2)
+    chunks.run_chunks(Run(Config(), None), plan, np.zeros(()), advance)
+    assert clock[0] < 1.3 * 10 * (fixed + each * 512)  # ten whole batches
 
 
 def test_a_folder_is_never_harmed_by_a_run_that_is_refused(bluffbox, monkeypatch):

@@ -1,0 +1,66 @@
+"""Comparing the static part of an object, by which compiled code is looked up.
+
+Python's `==` is too lax for that. Named tuples of two classes are equal if their fields are, and a
+dataclass may leave a field out of the comparison. `jit` would then run one's code for the other.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Hashable
+from typing import Any, Generic, TypeVar
+
+import jax
+import numpy as np
+
+T = TypeVar("T")
+
+
+class Static(Generic[T]):
+    """Wraps a `value`, and equals only a wrapper of the same classes and contents, at any depth."""
+
+    def __init__(self, value: T):
+        self.value = value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Static) and (self.value is other.value or self._key == other._key)
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    @functools.cached_property
+    def _key(self) -> Hashable:
+        return _key(self.value)
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """Returns an object's fields and its other attributes, except for cached properties."""
+    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    names = dict.fromkeys([*(field.name for field in fields), *getattr(value, "__dict__", ())])
+    return {
+        name: getattr(value, name)
+        for name in names
+        if not isinstance(getattr(type(value), name, None), functools.cached_property)
+        and hasattr(value, name)
+    }
+
+
+def _key(value: Any) -> Hashable:
+    kind: Any = type(value)
+    if kind in (int, float, bool, str) or value is None:
+        return kind, value
+    if kind in (tuple, list):
+        return kind, *map(_key, value)
+    if isinstance(value, dict):
+        return kind, *map(_key, value.items())
+    if isinstance(value, tuple):  # A subclass of a named tuple may have attributes too.
+        return kind, _key(attributes(value)), *map(_key, value)
+    if isinstance(value, frozenset):
+        return kind, frozenset(map(_key, value))
+    if isinstance(value, jax.Array | np.ndarray):
+        return str(value.dtype), value.shape, np.asarray(value).tobytes()
+    if hasattr(kind, "__dataclass_params__") and kind.__dataclass_params__.eq:
+        return kind, _key(attributes(value))
+    return kind, value
