@@ -18,7 +18,6 @@ from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 
 GameState = Any  # The `State` of either engine.
-MOST_DEALS = 64  # Tries at a game in which the learner gets to move at all.
 
 
 class Ending(NamedTuple):
@@ -96,6 +95,8 @@ class EnvState:
         game: The engine's own state, with all that is hidden.
         ending: With `auto_reset`, that of the last game. `final_observation` reads it.
         drawn_opponents: With pools, the place in its pool [P - 1] of each of this game's opponents.
+        deferred_rewards: With opponents, [1] what the learner won or lost before its first turn.
+            The first step adds it to `rewards`.
     """
 
     current_player: Array
@@ -109,6 +110,7 @@ class EnvState:
     game: GameState
     ending: Ending | None = None
     drawn_opponents: Array | None = None
+    deferred_rewards: Array | None = None
 
     def replace(self, **changes: Any) -> Self:
         """Returns a copy with some fields changed."""
@@ -130,6 +132,9 @@ class BaseEnv(abc.ABC, Generic[S]):
 
     def init(self, key: Array, position: GameState | None = None) -> S:
         """Returns a new game. With opponents, they move until it is the learner's turn.
+
+        If the game ends for the learner before that, its first step ignores the action, and reports
+        the result. So every game has one step that is `terminated`, and every reward is in a step.
 
         The game may start from a `position`, which is a `State` of the engine. The learner is then
         its player to move, and the dice of later rounds come from `key`.
@@ -197,6 +202,10 @@ class BaseEnv(abc.ABC, Generic[S]):
     @abc.abstractmethod
     def _opponent_action(self, state: S, key: Array) -> Array: ...
 
+    def _is_out(self, state: S) -> Array:
+        """Returns whether the game is over for the learner."""
+        return state.game.terminated
+
     def _after_reset(self, new: S, old: S) -> S:
         """Returns the new game, with whatever else it shows of the `old` one."""
         return new
@@ -210,11 +219,13 @@ class BaseEnv(abc.ABC, Generic[S]):
             whole_number("max_moves", self.max_moves, 1, 2**31 - 1)
 
     def _first_fields(self, game: GameState, learner: Array) -> dict[str, Any]:
+        rewards = jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards)
         return {
             "current_player": learner,
             "observation": None,  # `_shown` fills these two in.
             "legal_action_mask": None,
-            "rewards": jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards),
+            "rewards": rewards,
+            "deferred_rewards": rewards if self._has_opponents else None,
             "terminated": game.terminated,
             "truncated": jnp.bool_(False),
             "illegal": game.illegal,
@@ -259,33 +270,50 @@ class BaseEnv(abc.ABC, Generic[S]):
         return state.replace(truncated=waiting(state))
 
     def _fresh(self, key: Array, wanted: ArrayLike = True) -> S:
-        """Returns a new game, dealt again if the opponents end it before the learner's turn.
+        """Returns a new game, with the results of any opponents' moves left for its first step.
 
-        Under `vmap` it runs for every game, so its loops run only where it is `wanted`.
+        Under `vmap` it runs for every game, so its loop runs only where it is `wanted`.
         """
         if not self._has_opponents:
             return self._deal(key)
+        dealt = self._deal(streams.child(key, 0))
+        state = self._until_learner(dealt, streams.child(key, 1), wanted)
+        return state.replace(
+            deferred_rewards=state.rewards,
+            rewards=dealt.rewards,
+            terminated=dealt.terminated,
+            truncated=dealt.truncated,
+            illegal=dealt.illegal,
+        )
 
-        def goes_on(carry: tuple[S, Array]) -> Array:
-            return _over(carry[0]) & wanted & ~carry[0].illegal & (carry[1] < MOST_DEALS)
+    def _learners_move(self, state: S, action: ArrayLike) -> S:
+        """Plays `action` if the learner has a turn, and pays any deferred reward."""
+        if not self._has_opponents:
+            return self._paid(state, action)
+        due, deferred = self._has_turn(state), state.deferred_rewards
+        assert deferred is not None
+        after = self._paid(state.replace(game=only_if(due, state.game)), action)
+        return after.replace(
+            game=pytrees.where(due, after.game, state.game),
+            terminated=jnp.where(due, after.terminated, self._is_out(state)),
+            rewards=after.rewards + deferred,
+            deferred_rewards=jnp.zeros_like(deferred),
+        )
 
-        def deal(carry: tuple[S, Array]) -> tuple[S, Array]:
-            deal_key, play_key = (streams.child(key, 2 * carry[1] + n) for n in (0, 1))
-            return self._until_learner(self._deal(deal_key), play_key, goes_on(carry)), carry[1] + 1
-
-        start = self._deal(key).replace(terminated=jnp.bool_(True)), jnp.int32(0)
-        state, _ = lax.while_loop(goes_on, deal, start)
-        return state.replace(rewards=jnp.zeros_like(state.rewards))
+    def _has_turn(self, state: S) -> Array:
+        return ~state.game.terminated & (state.game.current_player == state.current_player)
 
     def _viewer(self, state: S) -> Array:
         return state.current_player if self._has_opponents else state.game.current_player
 
     def _shown(self, state: S) -> S:
-        player = self._viewer(state)
+        player, is_idle = self._viewer(state), _over(state)
+        if self._has_opponents:
+            is_idle |= ~self._has_turn(state)
         return state.replace(
             current_player=player,
             observation=self.observe(state, player),
-            legal_action_mask=state.game.legal_action_mask | _over(state),
+            legal_action_mask=state.game.legal_action_mask | is_idle,
         )
 
     def _begun(self, state: S) -> S:
@@ -302,8 +330,8 @@ class BaseEnv(abc.ABC, Generic[S]):
         play_key, reset_key = streams.child(key, 0), streams.child(key, 1)
         ending, unpaid = state.ending, jnp.zeros_like(state.rewards)
         state = state.replace(observation=None, legal_action_mask=None, ending=None, rewards=unpaid)
-        after = self._paid(state.replace(truncated=jnp.bool_(False), steps=state.steps + 1), action)
-        after = self._until_learner(after, play_key)
+        begun = state.replace(truncated=jnp.bool_(False), steps=state.steps + 1)
+        after = self._until_learner(self._learners_move(begun, action), play_key)
         at_limit = after.steps >= (self.max_moves or self._longest_game)
         after = after.replace(truncated=~after.terminated & (after.truncated | at_limit))
         if not self.auto_reset:
@@ -324,7 +352,7 @@ class BaseEnv(abc.ABC, Generic[S]):
             rewards=after.rewards,
             terminated=after.terminated,
             truncated=after.truncated,
-            illegal=after.illegal | shown.illegal,
+            illegal=after.illegal,
         )
 
 

@@ -19,17 +19,18 @@ class Format(NamedTuple):
         return f"{self.kind}.npz"
 
 
-CHECKPOINT = Format("checkpoint", 2)
+CHECKPOINT = Format("checkpoint", 3)  # Its settings have the form of the same version of config.
 AGENT = Format("agent", 1)
 PLAYER = Format("player", 2)
 LEARNER = Format("learner", 2)
 PRINCIPLES = Format("principles", 1)
 STRATEGY = Format("strategy", 3)
 SOLVER = Format("solver", 1)  # What a solve needs to go on. A whole game has one for each round.
+VISITS = Format("visits", 1)  # What a Q-table needs to go on.
 IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PRINCIPLES, STRATEGY
 
 # The versions of a run's text files.
-TEXT_VERSIONS = {"config": 2, "result": 2, "provenance": 1, "inputs": 2, "games": 1, "table": 2}
+TEXT_VERSIONS = {"config": 3, "result": 2, "provenance": 1, "inputs": 2, "games": 1, "table": 2}
 TEXT_VERSIONS["checks"] = 1  # the summary of `make gpu-check`
 CONFIG_FILE, GAMES_FILE = "config.flags", "games.jsonl"
 CONFIG_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")  # the command, and the version

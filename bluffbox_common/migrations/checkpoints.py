@@ -23,8 +23,19 @@ def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
     Returns:
         Those arrays, or None if the work has to be done again.
     """
-    if archive.version >= 2:
+    if archive.version >= 3:
         return {}
+    # Up to version 2, an environment with opponents dropped these rewards.
+    deferred = {
+        name: np.zeros_like(array)
+        for name, array in fresh.items()
+        if name.endswith(".deferred_rewards") and not archive.has(name)
+    }
+    found = {} if archive.version == 2 else _from_version_1(command, archive, fresh)
+    return None if found is None else found | deferred
+
+
+def _from_version_1(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
     missing = {name: array for name, array in fresh.items() if not archive.has(name)}
     if command == "league":  # At first it did not count draws.
         tally = archive.array("state.", None, np.float64)

@@ -30,8 +30,34 @@ _UNSPLIT_AXES = "agents|opponents|dice|bids|lines|hand"
 def migrated(command: str, version: int, stored: Mapping[str, str]) -> Flags:
     """Returns flags that mean today what the `stored` ones meant when they were written."""
     flags = dict(stored)
-    if version >= 2:
-        return flags
+    if version < 2:
+        flags = _from_version_1(command, flags)
+    if version < 3 and command == "sweep" and flags.get("swept", "boxes_train") == "boxes_train":
+        flags = _with_loss_reward(flags)
+    return flags
+
+
+def _with_loss_reward(sweep: Flags) -> Flags:
+    """The reward for a loss did not follow that for a win. A single run stored its value."""
+    grid, fixed = (
+        dict(re.findall(r"(?:^|;)\s*-*(\w+)\s*=\s*([^;]*)", sweep.get(name, "").replace("-", "_")))
+        for name in ("grid", "set")
+    )
+    if "win_reward" not in grid | fixed or "loss_reward" in grid | fixed:
+        return sweep
+    if grid.keys() & {"board", "learner", "model", "start"} or "start" in fixed:
+        return sweep  # No one value serves all of its runs.
+    board, learner, model = (
+        fixed.get(n, "").strip().lower() for n in ("board", "learner", "model")
+    )
+    if learner == "network":
+        loss = 0 if model == "perceptron" else -5
+    else:
+        loss = -2 if set(re.findall("[0-9]+", board)) <= {"2"} else 0
+    return sweep | {"set": f"{sweep.get('set', '')}; loss_reward={loss}".lstrip("; ")}
+
+
+def _from_version_1(command: str, flags: Flags) -> Flags:
     if command == "boxes_train":
         return _boxes_training(flags)
     if command == "study":

@@ -21,6 +21,7 @@ from bluffbox_common.muon import muon
 from bluffbox_common.packing import number
 from ni.game import engine
 from ni.game.sampling import sample
+from ni.learners.parts import rewards_of
 from ni.play.env import Env, EnvState
 from ni.play.learner import Learner
 from ni.selfplay import features, network
@@ -238,8 +239,11 @@ def _collect(
         after = _slim(env.step(state, action, _plain(step_key)))
         goes_on = (after.steps > 0) & (after.game.round == state.game.round)
         own_calls = jnp.sum(groups[0] * ahead.calls, 1)
-        decision = Sample(seen, hidden, chosen, own_calls, returns=jnp.zeros(0), known=groups)
-        outcome = ahead, action < rules.num_bids, scale(state) * after.rewards, goes_on
+        # A game may end for the learner before its first turn. Such a step teaches nothing.
+        has_turn = ~state.game.terminated & (state.game.current_player == state.current_player)
+        seen = seen._replace(legal=seen.legal & has_turn)
+        decision = Sample(seen, hidden, chosen, own_calls, jnp.zeros(0), known=groups & has_turn)
+        outcome = ahead, action < rules.num_bids, scale(state) * rewards_of(state, after), goes_on
         return after, (decision, outcome, after.illegal)
 
     def back(later: Array, outcome: tuple[Outlook, Array, Array, Array]) -> tuple[Array, Array]:

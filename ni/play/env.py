@@ -153,6 +153,9 @@ class Env(env.BaseEnv[EnvState]):
         state = self._opened(opening, position.current_player, key)
         return lax.fori_loop(0, made.sum(), hear, state).replace(game=position)
 
+    def _is_out(self, state: EnvState) -> Array:
+        return state.game.terminated | (engine.dice_of(state.game, state.current_player) == 0)
+
     def _after_reset(self, new: EnvState, old: EnvState) -> EnvState:
         return new.replace(showdown=old.showdown)
 

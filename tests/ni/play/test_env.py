@@ -200,12 +200,35 @@ def test_ni_is_an_opponent_and_beats_a_random_learner():
     assert states.terminated.sum() > 50 and states.rewards.sum() < -0.3 * states.terminated.sum()
 
 
-def test_the_learner_always_gets_a_first_turn():
-    env = ni.Env(ni.Rules.preset("openspiel", 4, 1, faces=2), opponents=["random"] * 3)
-    states = jax.vmap(env.init)(jax.random.split(KEY, 300))
-    assert (
-        not states.terminated.any() and (states.game.current_player == states.current_player).all()
-    )
+@pytest.mark.parametrize("auto_reset", [False, True])
+@pytest.mark.parametrize("reward", ["game", "round"])
+def test_a_table_of_equals_pays_nothing_on_average(reward, auto_reset):
+    """With one die each, the learner is often out before its first turn."""
+    rules = ni.Rules.preset(players=3, dice=1, faces=2)
+    env, games = ni.Env(rules, reward, auto_reset, opponents=["random"] * 2), 20_000
+
+    def one_game(key):
+        def move(carry, key):
+            state, (ended, paid, won) = carry[0], carry[1:]
+            action_key, step_key = jax.random.split(key)
+            logits = jnp.where(state.legal_action_mask, 0, -jnp.inf)
+            state = env.step(state, jax.random.categorical(action_key, logits), step_key)
+            counts = ended == auto_reset  # After a reset, the second game is the one to count.
+            won += counts * state.terminated * (state.game.winner == state.current_player)
+            return (state, ended + state.terminated, paid + counts * state.rewards[0], won), state
+
+        first = env.init(key)
+        (_, ended, paid, won), states = jax.lax.scan(
+            move, (first, 0, 0.0, 0), jax.random.split(key, 16)
+        )
+        return ended > auto_reset, paid, won, first, states.illegal.any()
+
+    keys = jax.random.split(jax.random.key(3), games)
+    ended, paid, won, first, illegal = jax.jit(jax.vmap(one_game))(keys)
+    assert ended.all() and not (illegal.any() or first.terminated.any() or first.rewards.any())
+    assert first.legal_action_mask.any(1).all()
+    assert abs(paid.mean()) < 3.5 * paid.std() / games**0.5
+    assert auto_reset or won.mean() == pytest.approx(1 / 3, abs=0.012)
 
 
 @pytest.mark.parametrize(
