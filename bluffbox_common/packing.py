@@ -6,15 +6,16 @@ of the object's class, such as registering it as a pytree.
 
 import copy
 import dataclasses
-import functools
 from collections.abc import Hashable, Iterator
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
 
+from bluffbox_common.conditions import AnyCondition, option
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import REGISTERED, static
+from bluffbox_common.static import Static, attributes
 
 T = TypeVar("T")
 Datum = Any  # An array or a float, which in compiled code is traced.
@@ -47,7 +48,7 @@ class Packed:
 
     @classmethod
     def constant(cls, value: Hashable) -> "Packed":
-        return cls((), _Constant(value))
+        return cls((), Static(value))
 
     def unpack(self) -> Any:
         return _joined(self.form, iter(self.data))
@@ -57,9 +58,9 @@ class Packed:
         return self.form, *(x if isinstance(x, float) else id(x) for x in self.data)
 
 
-def number(default: float, unless: float | None = None) -> Any:
+def number(default: float, *needs: AnyCondition, unless: float | None = None) -> Any:
     """Declares a numeric option that is passed as data, `unless` it has that one value."""
-    return dataclasses.field(default=default, metadata={"number_unless": unless})
+    return option(default, *needs, number_unless=unless)
 
 
 def with_fields(value: T, **fields: object) -> T:
@@ -68,11 +69,6 @@ def with_fields(value: T, **fields: object) -> T:
     for name, item in fields.items():
         object.__setattr__(value, name, item)
     return value
-
-
-@dataclasses.dataclass(frozen=True)
-class _Constant:
-    value: Hashable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,27 +100,24 @@ def _split(value: Any, data: list[Datum], numbers: bool = False) -> Hashable:
     elif not jax.tree_util.all_leaves([value]):
         items, structure = jax.tree.flatten(value, is_leaf=lambda item: item is not value)
         form = _Container(structure, tuple(_split(item, data) for item in items))
-    return _Constant(value) if form is None or (len(data) == before and hashes(value)) else form
+    return Static(value) if form is None or (len(data) == before and hashes(value)) else form
 
 
 def _split_attributes(
     value: Any, data: list[Datum], numbers: bool
 ) -> Iterator[tuple[str, Hashable]]:
     marks: dict[str, Any] = {field.name: field.metadata for field in dataclasses.fields(value)}
-    for name in marks | getattr(value, "__dict__", {}):
-        cached = isinstance(getattr(type(value), name, None), functools.cached_property)
-        if cached or not hasattr(value, name):
-            continue
-        item, mark = getattr(value, name), marks.get(name, {})
+    for name, item in attributes(value).items():
+        mark = marks.get(name, {})
         if numbers and "number_unless" in mark and item != mark["number_unless"]:
             data.append(float(item))
             yield name, _Datum()
         else:
-            yield name, _Constant(item) if mark.get("static") else _split(item, data)
+            yield name, Static(item) if mark.get("static") else _split(item, data)
 
 
 def _joined(form: Hashable, data: Iterator[Datum]) -> Any:
-    if isinstance(form, _Constant):
+    if isinstance(form, Static):
         return form.value
     if isinstance(form, _Container):
         return form.structure.unflatten([_joined(item, data) for item in form.items])

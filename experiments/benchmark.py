@@ -44,6 +44,7 @@ WORKS: Registry[Callable[..., Any]] = Registry(
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Simulation):
     command = "benchmark"
+    unused = "checkpoint_seconds", "allow"
 
     only: str = setting("", f"Some of {', '.join(WORKS)}, with commas.")
     repeats: int = setting(5, "Timed spells of each work.", 1, 1000)

@@ -5,6 +5,7 @@ With no --player it trains a table on boards up to 2x3, and is expert on larger 
 
 import dataclasses
 
+from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import config
 from experiments.flags.boxes import (
@@ -22,11 +23,14 @@ from qlearn.game.options import MAX_SIMULATIONS
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(config.Config):
     command = "boxes_play"
+    unused = "checkpoint_seconds", "plot", "plot_format", "tex"
 
     player: str | None = setting(None, f"The computer. {PLAYER_HELP}")
     board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
     position: str | None = setting(None, POSITION_HELP)
-    first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
+    first_line: int = setting(
+        1, FIRST_LINE_HELP, 0, 1, needs=[Condition("--position", lambda config: config.position)]
+    )
     seat: str = setting("first", "When you move.", choices=("first", "second"))
     simulations: int | None = setting(None, SIMULATIONS_HELP, 0, MAX_SIMULATIONS)
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]

@@ -5,7 +5,9 @@ that suits the board, and the run's config.flags records it.
 """
 
 import dataclasses
+import re
 
+from bluffbox_common.conditions import Condition
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
@@ -20,10 +22,42 @@ from qlearn.game.options import (
     MODELS,
     ORDERS,
     UPDATES,
+    explores_by,
 )
 
 BUILT_IN = "table", "network"
 _REWARDS = -1e6, 1e6
+
+
+# With --start, the learner and the board are None until that run is open. The conditions on them
+# hold until then, and are checked again.
+def _for(learner: str) -> Condition:
+    return Condition(f"--learner={learner}", lambda config: config.learner in (None, learner))
+
+
+def _sides(config: "Config") -> list[int]:
+    return list(map(int, re.findall("[0-9]{1,9}", config.board or "")))
+
+
+def _phase_of(method: str) -> Condition:
+    def holds(config: "Config") -> bool:
+        usual = "schedule" if set(_sides(config)) <= {2} else "least_visited"
+        return config.learner != "table" or explores_by(method, config.exploration or usual)
+
+    return Condition(f"{method} in --exploration", holds)
+
+
+_BUILT_IN = Condition(
+    "a table or a network; your own learner takes its options after colons, as in "
+    "--learner=my_module.Mine:OPTION=VALUE",
+    lambda config: config.learner in (None, *BUILT_IN),
+)
+_TABLE, _NETWORK = _for("table"), _for("network")
+_MITCHELL, _EPSILON_GREEDY = _phase_of("mitchell"), _phase_of("epsilon_greedy")
+_OPPONENT = Condition("--opponent", lambda config: config.opponent)
+_EVEN_BOARD = Condition(
+    "an even number of boxes", lambda config: {side % 2 for side in _sides(config)} != {1}
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -42,6 +76,7 @@ class Config(Simulation):
         None,
         "A boxes_train run, finished or not, to train on from. It brings its board and shape, "
         "but a graph network may move to another --board.",
+        needs=[_BUILT_IN],
     )
     opponent: str | None = setting(
         None,
@@ -49,7 +84,11 @@ class Config(Simulation):
         f"greedy+chains, from which one is drawn for each game. {PLAYER_HELP}",
     )
     opponent_simulations: int | None = setting(
-        None, "Its search, if it is a network; none by default.", 0, MAX_SIMULATIONS
+        None,
+        "Its search, if it is a network; none by default.",
+        0,
+        MAX_SIMULATIONS,
+        needs=[_OPPONENT],
     )
     games: int | None = setting(
         None,
@@ -57,56 +96,112 @@ class Config(Simulation):
         1,
         MAX_GAMES,
     )
-    batch_size: int | None = setting(None, "Games between updates; 1 is sequential.", 1, 2**20)
-    learning_rate: float | None = setting(None, "The learning rate; 0.2 on 2x2.", 0, 1)
-    discount: float | None = setting(None, "The discount; 0.8 on 2x2, else 1.", 0, 1)
+    batch_size: int | None = setting(
+        None, "Games between updates; 1 is sequential.", 1, 2**20, needs=[_BUILT_IN]
+    )
+    learning_rate: float | None = setting(
+        None, "The learning rate; 0.2 on 2x2.", 0, 1, needs=[_BUILT_IN]
+    )
+    discount: float | None = setting(
+        None, "The discount; 0.8 on 2x2, else 1.", 0, 1, needs=[_BUILT_IN]
+    )
     update: str = setting(
-        "negamax", "Table: the target of an update.", choices=UPDATES, importable=True
+        "negamax",
+        "Table: the target of an update.",
+        choices=UPDATES,
+        importable=True,
+        needs=[_BUILT_IN, _TABLE],
     )
 
-    order: str | None = setting(None, "Table: the order of a game's updates.", choices=ORDERS)
+    order: str | None = setting(
+        None, "Table: the order of a game's updates.", choices=ORDERS, needs=[_BUILT_IN, _TABLE]
+    )
     exploration: str | None = setting(
         None,
         f"Table: one of {', '.join(METHODS)}; schedule, which goes through them and is the default "
         "on 2x2; a function's import path; or your own shares, as in random:1,greedy:3.",
+        needs=[_BUILT_IN, _TABLE],
     )
     k_start: float | None = setting(
-        None, "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30
+        None,
+        "Table: Mitchell's k as its phase starts; 1.",
+        1e-30,
+        1e30,
+        needs=[_BUILT_IN, _TABLE, _MITCHELL],
     )
-    k_end: float | None = setting(None, "Table: Mitchell's k as its phase ends; 100.", 1e-30, 1e30)
-    box_reward: float | None = setting(None, "The reward for a box; 1.", *_REWARDS)
+    k_end: float | None = setting(
+        None,
+        "Table: Mitchell's k as its phase ends; 100.",
+        1e-30,
+        1e30,
+        needs=[_BUILT_IN, _TABLE, _MITCHELL],
+    )
+    box_reward: float | None = setting(
+        None, "The reward for a box; 1.", *_REWARDS, needs=[_BUILT_IN]
+    )
     win_reward: float | None = setting(
-        None, "For a win; 5 for a graph network, 2 for a table on 2x2, else 0.", *_REWARDS
+        None,
+        "For a win; 5 for a graph network, 2 for a table on 2x2, else 0.",
+        *_REWARDS,
+        needs=[_BUILT_IN],
     )
     loss_reward: float | None = setting(
-        None, "For a loss; by default minus that usual reward for a win.", *_REWARDS
+        None, "For a loss; by default minus the reward for a win.", *_REWARDS, needs=[_BUILT_IN]
     )
-    tie_reward: float | None = setting(None, "For a tie; 0.", *_REWARDS)
+    tie_reward: float | None = setting(
+        None, "For a tie; 0.", *_REWARDS, needs=[_BUILT_IN, _EVEN_BOARD]
+    )
     symmetries: bool | None = setting(
-        None, "Table: share a row among a position's flips and turns."
+        None, "Table: share a row among a position's flips and turns.", needs=[_BUILT_IN, _TABLE]
     )
 
     model: str | None = setting(
         None,
         "Network: its kind; by default graph.",
         choices=tuple(MODELS),
+        needs=[_BUILT_IN, _NETWORK],
     )
-    chain_features: bool | None = setting(None, "Graph network: show it the chains; true.")
-    width: int | None = setting(None, "Network: the units for a box, or in a layer.", 1, MAX_WIDTH)
+    chain_features: bool | None = setting(
+        None, "Graph network: show it the chains; true.", needs=[_BUILT_IN, _NETWORK]
+    )
+    width: int | None = setting(
+        None,
+        "Network: the units for a box, or in a layer.",
+        1,
+        MAX_WIDTH,
+        needs=[_BUILT_IN, _NETWORK],
+    )
     depth: int | None = setting(
-        None, "Network: the rounds of messages, or the layers.", 1, MAX_DEPTH
+        None,
+        "Network: the rounds of messages, or the layers.",
+        1,
+        MAX_DEPTH,
+        needs=[_BUILT_IN, _NETWORK],
     )
-    backups: int | None = setting(None, "Network: moves given a target in each position.", 2, 64)
-    temperature: float | None = setting(None, "Network: noise on a move's value, in boxes.", 0, 1e6)
+    backups: int | None = setting(
+        None, "Network: moves given a target in each position.", 2, 64, needs=[_BUILT_IN, _NETWORK]
+    )
+    temperature: float | None = setting(
+        None, "Network: noise on a move's value, in boxes.", 0, 1e6, needs=[_BUILT_IN, _NETWORK]
+    )
     epsilon: float | None = setting(
         None,
         "The chance of a random move: 0.05 for a network, and 1 as epsilon_greedy starts.",
         0,
         1,
+        needs=[_BUILT_IN, _EPSILON_GREEDY],
     )
-    epsilon_end: float | None = setting(None, "Table: the same as epsilon_greedy ends; 0.05.", 0, 1)
+    epsilon_end: float | None = setting(
+        None,
+        "Table: the same as epsilon_greedy ends; 0.05.",
+        0,
+        1,
+        needs=[_BUILT_IN, _TABLE, _EPSILON_GREEDY],
+    )
     judged: int = setting(100, JUDGED_HELP, 0, MAX_JUDGED)
-    memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
+    memory: float = setting(
+        DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed", needs=[_BUILT_IN]
+    )
     tensorboard: bool = setting(False, TENSORBOARD_HELP, role="speed")
 
     def __post_init__(self) -> None:

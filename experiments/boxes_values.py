@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import config
 from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP, LINES_HELP, POSITION_HELP
@@ -12,6 +13,7 @@ from experiments.runs.stored import Finished
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(config.Config):
     command, positional = "boxes_values", "player"
+    unused = "seed", "checkpoint_seconds", "plot", "plot_format"
 
     player: str = setting(
         "", "A boxes_train run, finished or not, or the import path of a qlearn.Learned."
@@ -19,7 +21,13 @@ class Config(config.Config):
     board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
     lines: str = setting("", LINES_HELP)
     position: str | None = setting(None, POSITION_HELP)
-    first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
+    first_line: int = setting(
+        1,
+        FIRST_LINE_HELP,
+        0,
+        1,
+        needs=[Condition("--position or --lines", lambda config: config.position or config.lines)],
+    )
     table: bool = setting(False, "Also write the whole Q-table, as q_table.csv.")
 
 

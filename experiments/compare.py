@@ -7,9 +7,11 @@ Without --games it stops once one is clearly better, or they are shown to be wit
 """
 
 import dataclasses
+from collections.abc import Sequence
 
+from bluffbox_common.conditions import Condition
 from experiments import cli, commands
-from experiments.flags.config import setting
+from experiments.flags.config import listed, setting
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 from experiments.runs.stored import Finished
 
@@ -26,10 +28,16 @@ class Config(ContestConfig):
     )
     games: int | None = setting(None, "The games of each; by default, until it is clear.", 2, 10**9)
     margin: float = setting(0.02, "A difference in win rate that is too small to matter.", 0, 1)
-    max_games: int = setting(100_000, "Without --games, the most games of each.", 2, 10**9)
+    max_games: int = setting(
+        100_000,
+        "Without --games, the most games of each.",
+        2,
+        10**9,
+        needs=[Condition("--games to be left out", lambda config: not config.games)],
+    )
 
-    def idle(self) -> dict[str, str]:
-        return super().idle() | ({"max_games": "--games to be left out"} if self.games else {})
+    def seat_counts(self) -> Sequence[int | None]:
+        return [1 + len(listed(self.against)) if self.against else None]
 
 
 def run(config: Config) -> Finished:

@@ -10,6 +10,7 @@ from experiments.runs.stored import Finished
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Simulation):
     command = "demo"
+    unused = ("allow",)
 
     games: int = setting(128, "Games in the tournament.", 1, 1_000_000)
 

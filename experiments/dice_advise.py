@@ -5,7 +5,9 @@ it follows a whole game instead, learns the opponents as it goes, and keeps a lo
 """
 
 import dataclasses
+from collections.abc import Sequence
 
+from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
@@ -13,10 +15,15 @@ from experiments.flags.config import setting
 from experiments.runs.stored import Finished
 from ni.game.rules import MAX_DICE
 
+_ONE_POSITION = Condition(
+    "one position, and not --interactive", lambda config: not config.interactive
+)
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(dice_flags.GameConfig):
     command = "dice_advise"
+    unused = ("checkpoint_seconds",)
 
     dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")
     names: str = setting("", "Everyone's names in the same order, as in Ann,Bob,Cy.")
@@ -30,16 +37,20 @@ class Config(dice_flags.GameConfig):
         None, "Everyone's dice at the start; at least 5 by default.", 1, MAX_DICE
     )
     palifico_round: bool | None = setting(
-        None, "Whether this is a palifico round; by default, if the opener has one die in perudo."
+        None,
+        "Whether this is a palifico round; by default, if the opener has one die in perudo.",
+        needs=[_ONE_POSITION],
     )
     interactive: bool = setting(False, "Follow a whole game at a real table.")
     why: bool = setting(
         False, "Also show each move's value, and what is believed of each player.", role="launch"
     )
 
-    def idle(self) -> dict[str, str]:
-        followed = {"palifico_round": "one position, and not --interactive"}
-        return super().idle() | (followed if self.interactive else {})
+    def seat_counts(self) -> Sequence[int | None]:
+        return [len(self.dice_counts())]
+
+    def starting_dice(self) -> list[int]:
+        return [self.start_dice or max(5, *self.dice_counts())]
 
 
 def run(config: Config) -> Finished:

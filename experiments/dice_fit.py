@@ -6,12 +6,18 @@ out of the fit, to judge it. Then ni:principles=RUN plays with the result.
 
 import dataclasses
 
+from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import Simulation, also_needing, setting
 from experiments.runs.stored import Finished
 from ni.game.options import MAX_PRINCIPLES
+from ni.game.rules import Rules
+
+_PLAYS = Condition("--agent, whose games it plays", lambda config: config.agent or not config.games)
+_READS = Condition("--games", lambda config: config.games)
+_PRINCIPLES = Condition("--model=principles", lambda config: config.model == "principles")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,12 +35,17 @@ class Config(dice_flags.TablesConfig, Simulation):
         "several. The flags give the rules of those that name none.",
         joiner=";",
     )
+    players: str | None = also_needing(dice_flags.TablesConfig, "players", _PLAYS)
     who: str = setting(
-        "", "With --games, whose moves to fit, by name or by number from 0; by default all."
+        "",
+        "With --games, whose moves to fit, by name or by number from 0; by default all.",
+        needs=[_READS],
     )
-    skip_bad: bool = setting(False, "With --games, leave out the games that have a fault.")
+    skip_bad: bool = setting(
+        False, "With --games, leave out the games that have a fault.", needs=[_READS]
+    )
     logged_games: int = setting(
-        1000, "The games to play, for each agent at each table.", 5, 100_000
+        1000, "The games to play, for each agent at each table.", 5, 100_000, needs=[_PLAYS]
     )
     model: str = setting(
         "principles",
@@ -42,7 +53,11 @@ class Config(dice_flags.TablesConfig, Simulation):
         choices=("principles", "policy"),
     )
     styles: int = setting(
-        2, "The principles to fit, beside one for all the players at once.", 1, MAX_PRINCIPLES
+        2,
+        "The principles to fit, beside one for all the players at once.",
+        1,
+        MAX_PRINCIPLES,
+        needs=[_PRINCIPLES],
     )
     steps: int | None = setting(
         None, "Gradient steps; about one for each game, up to 3,000.", 1, 10**7
@@ -51,14 +66,13 @@ class Config(dice_flags.TablesConfig, Simulation):
         None, "Adam's highest rate: 0.01 for principles, and 0.004 for a policy.", 0, 1
     )
     fresh: bool = setting(
-        False, "Fit a whole family, from random weights and beside the hand-written principles."
+        False,
+        "Fit a whole family, from random weights and beside the hand-written principles.",
+        needs=[_PRINCIPLES],
     )
 
-    def idle(self) -> dict[str, str]:
-        played = dict.fromkeys(("logged_games", "players"), "--agent, whose games it plays")
-        of_principles = dict.fromkeys(("styles", "fresh"), "--model=principles")
-        idle = super().idle() | (of_principles if self.model == "policy" else {})
-        return idle | (played if self.games and not self.agent else {})
+    def games_played(self) -> list[Rules]:
+        return [] if self.games else super().games_played()  # A log has its own numbers of seats.
 
 
 def run(config: Config) -> Finished:

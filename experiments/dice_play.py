@@ -4,17 +4,19 @@ At a prompt, type a move, or else hint, why, undo, rules or quit.
 """
 
 import dataclasses
+from collections.abc import Sequence
 
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import setting
+from experiments.flags.config import listed, setting
 from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(dice_flags.GameConfig):
     command = "dice_play"
+    unused = "checkpoint_seconds", "plot", "plot_format", "tex"
 
     agents: str = setting(
         "human,ni,ei",
@@ -24,6 +26,9 @@ class Config(dice_flags.GameConfig):
     names: str = setting("", "A name for each seat, as in Ann,Rex,Max.")
     earlier: str = setting("", dice_flags.EARLIER_HELP, joiner=";")
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
+
+    def seat_counts(self) -> Sequence[int | None]:
+        return [len(listed(self.agents))]
 
 
 def run(config: Config) -> Finished:

@@ -7,10 +7,11 @@ It solves one round, for a payoff of 1 or -1, or with --whole_game every round. 
 
 import dataclasses
 
+from bluffbox_common.conditions import Condition
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import Role, absolute_or_auto, as_text, setting
+from experiments.flags.config import Role, absolute_or_auto, also_needing, as_text, setting
 from experiments.runs.stored import Finished
 from ni.equilibrium.full_tree.options import (
     ALGORITHMS,
@@ -18,12 +19,18 @@ from ni.equilibrium.full_tree.options import (
     SPARSE_ITERATIONS,
     SPARSE_TARGET,
 )
+from ni.game.rules import Rules
+
+_WHOLE_GAME = Condition("--whole_game", lambda config: config.whole_game)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(dice_flags.GameRules):
     command = "dice_solve"
+    unused = "seed", "allow"
 
+    opener: str | None = also_needing(dice_flags.GameRules, "opener", _WHOLE_GAME)
+    drops: str | None = also_needing(dice_flags.GameRules, "drops", _WHOLE_GAME)
     whole_game: bool = setting(False, "Solve every round, with the later ones as its payoffs.")
     target: float | None = setting(
         None, f"The exploitability at which to stop; for a sparse tree, {SPARSE_TARGET}.", 0, 1
@@ -50,9 +57,8 @@ class Config(dice_flags.GameRules):
 
         return self.whole_game or not size.fits(size.one_round(self.table(2)), self.memory)
 
-    def idle(self) -> dict[str, str]:
-        between_rounds = () if self.whole_game else ("opener", "drops")
-        return super().idle() | dict.fromkeys(between_rounds, "--whole_game")
+    def games_played(self) -> list[Rules]:
+        return [] if self.start else super().games_played()  # It brings its own rules.
 
     def stored(self, *roles: Role) -> dict[str, str]:
         limits_tree = "result" in roles and self.grows

@@ -1,11 +1,12 @@
 """Plays Liar's Dice agents against each other, rotating the seats and the opener."""
 
 import dataclasses
+from collections.abc import Sequence
 
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import Simulation, listed, setting
 from experiments.runs.stored import Finished
 
 
@@ -27,6 +28,9 @@ class Config(dice_flags.GameConfig, Simulation):
         None, "Games or series in play at once.", 1, 1_000_000, role="speed"
     )
     log_games: bool = setting(False, "Write every game to games.jsonl.")
+
+    def seat_counts(self) -> Sequence[int | None]:
+        return [len(listed(self.agents))]
 
 
 def run(config: Config) -> Finished:

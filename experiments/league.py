@@ -8,10 +8,12 @@ explain. Entrants with one label are one, as in --players=Ours=runs/seed0,Ours=r
 """
 
 import dataclasses
+from collections.abc import Sequence
 
 from experiments import cli, commands
-from experiments.flags.config import setting
+from experiments.flags.config import listed, setting
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
+from experiments.flags.dice import PLAYS_DICE
 from experiments.runs.stored import Finished
 from ni.game.rules import MAX_PLAYERS
 
@@ -26,8 +28,18 @@ class Config(ContestConfig):
     games: int = setting(2000, "The games of the whole league.", 2, 10**9)
     anchor: str = setting("", "The entrant whose rating is 0; by default their mean is.")
     seats: int | None = setting(
-        None, "Seats at a dice table; the preset's, or the entrants if fewer.", 2, MAX_PLAYERS
+        None,
+        "Seats at a dice table; the preset's, or the entrants if fewer.",
+        2,
+        MAX_PLAYERS,
+        needs=[PLAYS_DICE],
     )
+
+    def seat_counts(self) -> Sequence[int | None]:
+        is_pair = (
+            self.seats is None and len(self.dice_counts()) == 1 and len(listed(self.players)) == 2
+        )
+        return [2 if is_pair else self.seats]
 
 
 def run(config: Config) -> Finished:

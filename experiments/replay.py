@@ -14,6 +14,7 @@ from experiments.runs.stored import Finished
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(config.Config):
     command, positional = "replay", "run"
+    unused = "seed", "checkpoint_seconds", "plot", "plot_format", "tex"
 
     run: str = setting("", "The folder of the run.")
     game: int = setting(0, "The game's number, from 0.", 0)

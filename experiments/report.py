@@ -11,6 +11,7 @@ from experiments.runs.stored import Finished
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(config.Config):
     command, positional = "report", "runs"
+    unused = "seed", "checkpoint_seconds", "plot", "plot_format", "tex"
 
     runs: str = setting("", "The run folders, as arguments or with ; between them.", joiner=";")
     title: str = setting("bluffbox report", "The page's title.")

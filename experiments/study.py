@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any
 
+from bluffbox_common.conditions import Condition
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
@@ -42,10 +43,14 @@ __doc__ = f"{__doc__}\n\n" + "\n".join(
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Simulation):
     command, positional = "study", "name"
+    unused = ("allow",)
 
     name: str | None = setting(None, "The study.", choices=tuple(STUDIES))
     ni_principles: str = setting(
-        "fitted", "The principles of every ni that names none.", choices=FAMILY_NAMES
+        "fitted",
+        "The principles of every ni that names none.",
+        choices=FAMILY_NAMES,
+        needs=[Condition("a study of NI", lambda config: config.name not in ("order", "learning"))],
     )
     quick: bool = setting(False, "Use small games and few arms: a check, not evidence.")
     size: int | None = setting(

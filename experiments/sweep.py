@@ -10,6 +10,7 @@ The runs share one process, and one compilation wherever only the seed and rates
 
 import dataclasses
 
+from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
 from experiments.runs.stored import Finished
@@ -23,6 +24,11 @@ SWEEPABLE = (
     "dice_exploit",
     "boxes_train",
     "boxes_evaluate",
+)
+
+_RANDOM_RUNS = Condition(
+    "a command that draws random numbers",
+    lambda config: config.seeds == 1 or "seed" not in commands.load(config.swept).Config.unused,
 )
 
 
@@ -42,7 +48,9 @@ class Config(Simulation):
     base: str | None = setting(
         None, "The folder that relative paths start from; by default this one.", role="speed"
     )
-    seeds: int = setting(5, "Runs at each point, with seeds from --seed up.", 1, MAX_RUNS)
+    seeds: int = setting(
+        5, "Runs at each point, with seeds from --seed up.", 1, MAX_RUNS, needs=[_RANDOM_RUNS]
+    )
 
 
 def run(config: Config) -> Finished:

@@ -24,6 +24,7 @@ from qlearn.play.learner import KINDS
 from tests.helpers import ROOT, SAMPLES, result
 
 SECOND, THIRD = SAMPLES.with_name("version2"), SAMPLES.with_name("version3")
+FOURTH = SAMPLES.with_name("version4")
 FINISHED = sorted(path.parent for path in SAMPLES.parent.glob("*/*/result.json"))
 
 
@@ -108,6 +109,10 @@ def test_stored_contests_go_on_to_their_last_game(bluffbox, run):
                 "own-dice",
                 "own-boxes",
             )
+        ),
+        *(
+            pytest.param(FOURTH / name, marks=pytest.mark.slow)
+            for name in ("opposed-actor-critic", "opposed-mmd", "idle-table", "opposed-graph")
         ),
     ],
     ids=lambda run: f"{run.parent.name}/{run.name}",
@@ -252,3 +257,21 @@ def test_stored_solves_and_samples_go_on(bluffbox, name, holds):
     folder = Path(shutil.copytree(THIRD / f"{name}-unfinished", "a"))
     bluffbox(stored.command_of(folder), "--resume", "--out=a")
     assert holds(result("a"))
+
+
+@pytest.mark.slow
+def test_stored_options_that_are_now_refused_as_idle_still_open(bluffbox):
+    shutil.copytree(FOURTH / "idle-options-unfinished", "a")
+    bluffbox("dice_tournament", "--resume", "--out=a")
+    bluffbox("dice_tournament", f"--flagfile={FOURTH / 'idle-options/config.flags'}", "--out=b")
+    wanted = result(FOURTH / "idle-options")
+    assert result("a")["agents"] == result("b")["agents"]
+    assert [one["name"] for one in result("b")["agents"]] == [a["name"] for a in wanted["agents"]]
+    assert "wins game 0" in bluffbox("replay", FOURTH / "idle-options")
+
+
+def test_a_stored_sweep_over_the_reward_for_a_win_keeps_its_reward_for_a_loss(bluffbox):
+    bluffbox("sweep", f"--flagfile={FOURTH / 'win-sweep/config.flags'}", "--out=a")
+    for run in ("point0-seed0", "point1-seed0"):
+        then, now = (stored.settings(sweep / run) for sweep in (FOURTH / "win-sweep", Path("a")))
+        assert now == then and now["loss_reward"] == "-2.0"

@@ -15,13 +15,13 @@ import jax.numpy as jnp
 import numpy as np
 
 import qlearn
-from bluffbox_common import formats, options, specs
+from bluffbox_common import conditions, formats, options, specs
 from bluffbox_common import learner as learners
 from bluffbox_common.compiling import BIT_OPERATIONS, SMALL_OPERATIONS, UNTUNED, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
-from experiments.boxes import curves, judging, players, train_defaults
+from experiments.boxes import curves, judging, players, train_defaults, train_start
 from experiments.boxes_train import BUILT_IN, Config
 from experiments.flags.config import about
 from experiments.output import panels, tidy
@@ -53,6 +53,7 @@ class Prepared(NamedTuple):
     training: Training
     opponents: list[Player]
     opponents_name: str
+    start: train_start.Start | None
 
 
 def run(config: Config) -> Finished:
@@ -65,9 +66,8 @@ def prepared(given: Config) -> Prepared:
     """Fills in the defaults, loads the players that the flags name, and traces the learner."""
     start = None
     if given.start is not None and given.learner in (None, *BUILT_IN):
-        with about("start"):
-            start = qlearn.load_player(given.start, 0)
-    config = train_defaults.resolved(given, start)
+        start = train_start.opened(given.start)
+    config = train_defaults.resolved(given, start.player if start else None)
     board, names = parse_board(str(config.board)), players.pool(config.opponent or "")
     searches = config.opponent_simulations or 0
     opponents = [players.load("opponent", name, board, searches) for name in names]
@@ -86,22 +86,23 @@ def prepared(given: Config) -> Prepared:
         tunings = {None: SMALL_OPERATIONS, "graph": BIT_OPERATIONS, "perceptron": UNTUNED}
         training = Training(
             setup,
-            config.seed,
+            start.seed(config.seed) if start else config.seed,
             devices=config.devices or 1,
             own_code=[*_own_functions(config), *own_code],
             is_built_in=True,
             tuning=tunings[config.model],
-            init_options={"start": start},
+            init_options={"start": start.player if start else None},
+            adapt=functools.partial(start.with_visits, config.games or 0) if start else None,
         )
-    return Prepared(
-        config, training, opponents, "+".join(map(players.public_name, names, opponents))
-    )
+    opponents_name = "+".join(map(players.public_name, names, opponents))
+    return Prepared(config, training, opponents, opponents_name, start)
 
 
 def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
     if config.learner in BUILT_IN:
         kind: Any = qlearn.TableLearner if config.learner == "table" else qlearn.NetworkLearner
         names = {field.name for field in dataclasses.fields(kind)} - {"opponent"}
+        names -= conditions.idle(config).keys()  # A stored run has a value for every flag.
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
         with about("update" if config.learner == "table" else "model"):  # The rest is checked.
             return kind(**values)
@@ -150,7 +151,13 @@ def _work(run: Run, ready: Prepared) -> Result:
     }
     if is_built_in:
         if run.folder is not None:
+            if config.learner == "table":
+                train_start.save_visits(run.folder, state)
             saved.save_player(run.folder / formats.PLAYER.file, player)
+        if config.learner == "table" and ready.start and ready.start.visits is None:
+            run.notes.append(
+                "The run that it went on from kept no visit counts, so they began at 0."
+            )
         result |= {name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve}
     with compiling.blaming([] if is_built_in else [_player_name(setup)]):
         result |= judging.exact_record(player)

@@ -8,7 +8,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
 from experiments.boxes import players
 from experiments.boxes_train import BUILT_IN, Config
-from experiments.flags.config import Simulation, about, absolute
+from experiments.flags.config import about, absolute
 from experiments.runs import devices
 from qlearn.game import options
 from qlearn.game.board import Board, symmetries
@@ -20,32 +20,22 @@ from qlearn.table.player import TablePlayer
 
 _MOST_NUMBERS = 2**28  # in a batch's largest array
 _OWN_LEARNERS_GAMES = 100_000
-_OWN_LEARNERS_FLAGS = (
-    *("board", "learner", "games", "judged", "tensorboard"),
-    *("opponent", "opponent_simulations"),
-)
 
 
 def resolved(given: Config, start: Learned | None) -> Config:
     """Fills in the defaults, and refuses what this learner cannot do."""
-    if given.opponent is None and given.opponent_simulations is not None:
-        raise InputError("--opponent_simulations needs --opponent")
     if given.learner not in (None, *BUILT_IN):
         return _for_own_learner(given)
-    config = _for_built_in(given if start is None else _inheriting(given, start))
+    if start is not None:
+        given = _inheriting(given, start)
+        given.refuse_idle(() if given.resume else given.given)
+    config = _for_built_in(given)
     if (config.batch_size or 0) % (config.devices or 1):
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
     return config
 
 
 def _for_own_learner(config: Config) -> Config:
-    shared = {field.name for field in dataclasses.fields(Simulation)} | set(_OWN_LEARNERS_FLAGS)
-    for field in dataclasses.fields(config):
-        if field.name not in shared and getattr(config, field.name) != field.default:
-            raise InputError(
-                f"--{field.name} is for a table or a network; your own learner takes its options "
-                "after colons, as in --learner=my_module.Mine:OPTION=VALUE"
-            )
     if config.processes > 1:
         raise InputError("your own learner runs in one process")
     with about("board"):
@@ -92,20 +82,12 @@ def _for_built_in(given: Config) -> Config:
         )
     if any(method == "epsilon_greedy" for method, _ in schedule):
         table |= options.EPSILON_GREEDY
-    elif given.learner == "table" and (given.epsilon, given.epsilon_end) != (None, None):
-        raise InputError(
-            "--epsilon and --epsilon_end need --exploration=epsilon_greedy for a table"
-        )
-    own, other = (table, network) if given.learner == "table" else (network, table)
-    for name in (*other, "epsilon_end"):
-        if name not in own and getattr(given, name) is not None:
-            raise InputError(f"--{name} does not apply to --learner={given.learner}")
-    if given.learner == "network" and given.update != "negamax":
-        raise InputError(f"--update={given.update} is for tables; the network always uses negamax")
+    own = table if given.learner == "table" else network
     if given.learner == "table" and not backend.on_cpu():
         # A GPU needs wide batches, and a run still needs about a hundred updates.
         wide = 1 << ((given.games or own["games"]) // 200).bit_length()
         own["batch_size"] = min(max(wide, own["batch_size"]), 2**16)
+    own["loss_reward"] = 0 - (own["win_reward"] if given.win_reward is None else given.win_reward)
     missing = {name: value for name, value in own.items() if getattr(given, name) is None}
     config = dataclasses.replace(given, board=str(board), **missing)
     each = (config.backups or 1) * max(_units(config, board), board.lines**2)

@@ -26,7 +26,6 @@ Carried = dict[str, np.ndarray]  # the sums, whether it has stopped, and the cur
 
 
 def run(config: Config) -> Finished:
-    config.check_game()
     if len(both := listed(config.players)) != 2:
         raise InputError(f"--players must list two, as in ni,ei, not {config.players!r}")
     check_series(config.games or 0, config.series)

@@ -22,7 +22,6 @@ summary = standings.summary
 
 
 def run(config: Config) -> Finished:
-    config.check_game()
     specs = listed(config.players)
     members = arenas.entrants(specs)
     if not 2 <= (count := len(members)) <= MAX_ENTRANTS:

@@ -42,7 +42,7 @@ def _run(config: Config) -> Finished:
                 f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
             )
     # One size of game for every position means one compilation, which the cache then keeps.
-    if (start_dice := config.start_dice or max(5, *dice)) < max(dice):
+    if (start_dice := config.starting_dice()[0]) < max(dice):
         raise InputError(f"--start_dice={start_dice} is less than a player has in --dice")
     rules = config.table(len(dice), start_dice)
     names = people.names_of(config.names, [f"player {n + 1}" for n in range(len(dice))])
@@ -62,7 +62,7 @@ def _run(config: Config) -> Finished:
 def _seat(config: Config, rules: Rules, dice: tuple[int, ...]) -> Seat:
     with about("agent"):
         agent = make_agent(config.agent)
-        earlier.check_learning([agent], config.earlier)
+        earlier.check_options(rules, [agent], config.earlier, advises=True)
     if isinstance(agent, Equilibrium) and len(dice) == 2 and not config.interactive:
         opener = len(_position(config, rules, dice[0])[1]) % 2
         agent = agent.only_for(rounds.named(rules, dice[opener], dice[1 - opener], opener))

@@ -60,8 +60,6 @@ def run(config: Config) -> Finished:
         raise InputError("--processes does not apply: dice_fit runs in one process")
     if bool(config.agent) == bool(config.games):
         raise InputError("give either --agent=NAME, whose games it plays, or --games=FILE")
-    if config.agent and (config.who or config.skip_bad):
-        raise InputError("--who and --skip_bad are for --games")
     if not config.fresh and config.styles > (known := len(saved.shipped().traits)):
         raise InputError(f"--styles can be at most {known} without --fresh")
     if config.learning_rate is None:

@@ -53,7 +53,7 @@ def _run(config: Config) -> Finished:
     agents_seed = hashed("agents", seed)  # With the dice's seed, an agent could work them out.
     with about("agents"):
         seats = tuple(Seat(rules, spec, n, agents_seed) for n, spec in enumerate(specs))
-        earlier.check_learning([seat.agent for seat in seats], config.earlier)
+        earlier.check_options(rules, [seat.agent for seat in seats], config.earlier)
     usual = [f"{parse(public_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
     usual[human] = "You"
     usual = [label or name for label, name in zip(labels, usual, strict=True)]

@@ -11,6 +11,7 @@ import numpy as np
 from bluffbox_common import formats, options, specs
 from bluffbox_common import learner as learners
 from bluffbox_common.errors import InputError
+from bluffbox_common.integers import hashed
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
 from experiments.dice import train_start as going_on
@@ -47,6 +48,8 @@ def run(config: Config) -> Finished:
     # The stored settings may name code, as a flagfile's may.
     with trust.reading([start.folder] if start else [], given):
         config = going_on.inheriting(config, start, given)
+        if start and not config.resume:  # Only now are its learner and its rules known.
+            config.refuse_idle(given)
         config = devices.start(config, prefer_one=True)  # The rounding changes with their number.
         config = widened(config, {*given, *(["batch_size"] if start else [])})
         training = training_of(config, start)
@@ -90,7 +93,8 @@ def training_of(config: Config, start: Start | None = None) -> Training:
     shared = (config.devices or 1) if is_actor_critic else 1
     adapt = start and functools.partial(going_on.adapted, start, setup, progress)
     own_code = agent_flags.own_code(names)
-    training = Training(setup, config.seed, shared, own_code, is_actor_critic, adapt=adapt)
+    seed = hashed(config.seed, before) if start else config.seed  # Or it would deal the same dice.
+    training = Training(setup, seed, shared, own_code, is_actor_critic, adapt=adapt)
     if start:
         training.start()  # It refuses a start that does not fit, before a folder is made.
     return training
@@ -122,12 +126,6 @@ def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -
 
 def _check_flags(config: Config, name: str, tables: int) -> None:
     """Refuses what is only for the actor-critic."""
-    for flag in ACTOR_CRITIC_FLAGS:
-        if getattr(config, flag) != getattr(Config, flag):
-            raise InputError(
-                f"--{flag} is for actor_critic; another learner takes its options after colons, as "
-                f"in --learner={name}:OPTION=VALUE"
-            )
     if tables > 1 or config.processes > 1:
         raise InputError(
             f"{name} learns at one table, in one process; only actor_critic takes more"

@@ -13,6 +13,8 @@ from typing import Any, ClassVar, Literal, Self
 
 from absl import flags
 
+from bluffbox_common import conditions
+from bluffbox_common.conditions import Condition
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import is_import_path
 
@@ -43,10 +45,23 @@ class Setting:
     anchor: Callable[[str], str] = str
 
 
-def setting(default: Any, help: str, *limits: Any, **details: Any) -> Any:
-    return dataclasses.field(
-        default=default, metadata={"setting": Setting(help, *limits, **details)}
-    )
+def setting(
+    default: Any, help: str, *limits: Any, needs: Sequence[Condition] = (), **details: Any
+) -> Any:
+    """Declares a flag. It is refused if it is given without all that it `needs`."""
+    return conditions.option(default, *needs, setting=Setting(help, *limits, **details))
+
+
+def also_needing(base: type, name: str, *needs: Condition) -> Any:
+    """Declares a flag of a `base` class again, with further conditions."""
+    (field,) = (field for field in dataclasses.fields(base) if field.name == name)
+    needs = *needs, *field.metadata["needs"]
+    return conditions.option(field.default, *needs, setting=setting_of(field))
+
+
+def _used(flag: str, what: str) -> Condition:
+    """Returns the condition of a flag that every `Config` has, and that some commands never use."""
+    return Condition(f"a command that {what}", lambda config: flag not in config.unused)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -55,6 +70,9 @@ class Config:
 
     command: ClassVar[str]
     positional: ClassVar[str] = ""  # The setting that takes arguments without a flag.
+    # The settings below that it has no use for. Its help leaves them out. A script may give --seed
+    # to every command, so only those that ask for a file are refused.
+    unused: ClassVar[tuple[str, ...]] = ()
 
     seed: int = setting(0, "The seed of every random number.", 0, 2**32 - 1)
     out: str | None = setting(None, "The run folder; by default a new one in runs/.", role="launch")
@@ -72,9 +90,18 @@ class Config:
         "png",
         "With pdf or svg, each plot is also drawn in that form, at a paper's column width.",
         choices=("png", "pdf", "svg"),
+        needs=[
+            _used("plot_format", "draws plots"),
+            Condition("--plot", lambda config: config.plot),
+        ],
         role="speed",
     )
-    tex: bool = setting(False, "Also write each table for LaTeX, with booktabs.", role="speed")
+    tex: bool = setting(
+        False,
+        "Also write each table for LaTeX, with booktabs.",
+        role="speed",
+        needs=[_used("tex", "writes tables")],
+    )
 
     def __new__(cls, **given: Any) -> Self:
         config = super().__new__(cls)
@@ -92,15 +119,9 @@ class Config:
         if self.resume and self.out is None:
             raise InputError("--resume needs --out, the folder of the run to continue")
 
-    def idle(self) -> dict[str, str]:
-        """Returns the flags that can have no effect beside the others, each with what it needs."""
-        return {} if self.plot else {"plot_format": "--plot"}
-
     def refuse_idle(self, named: Container[str]) -> None:
-        """Refuses any of the `named` flags that is idle, unless it has its default."""
-        for name, need in self.idle().items():
-            if name in named and getattr(self, name) != getattr(type(self), name):
-                raise InputError(f"--{name} would have no effect: it needs {need}")
+        """Refuses any of the `named` flags that can have no effect, unless it has its default."""
+        conditions.refuse_idle(self, named=named, prefix="--")
 
     def differs(self, earlier: Mapping[str, str]) -> str | None:
         """Returns the name of a stored setting that has another value here, if any has."""
@@ -128,7 +149,12 @@ class Simulation(Config):
     )
     processes: int = setting(1, "Processes or hosts that run this command.", 1, 1024, role="launch")
     process_id: int = setting(0, "This process's number. Number 0 writes.", 0, role="launch")
-    coordinator: str | None = setting(None, "HOST:PORT at which process 0 listens.", role="launch")
+    coordinator: str | None = setting(
+        None,
+        "HOST:PORT at which process 0 listens.",
+        role="launch",
+        needs=[Condition("--processes", lambda config: config.processes > 1)],
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -138,10 +164,6 @@ class Simulation(Config):
             raise InputError("--processes needs --coordinator=HOST:PORT, the address of process 0")
         if (self.devices or 0) % self.processes:
             raise InputError(f"--devices must be a multiple of --processes={self.processes}")
-
-    def idle(self) -> dict[str, str]:
-        alone = {"coordinator": "--processes"} if self.processes == 1 else {}
-        return super().idle() | alone
 
     @property
     def sums_over_devices(self) -> bool:

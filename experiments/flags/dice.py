@@ -1,24 +1,50 @@
 """The flags that choose the rules."""
 
 import dataclasses
+import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from bluffbox_common.conditions import Condition
 from bluffbox_common.errors import InputError
 from experiments.flags.config import Config, about, listed, setting, whole
 from ni.game.rules import CHOICES, MAX_FACES, PRESETS, Rules
 
 MOST_TABLES = 64
-# What each of these rules needs, to come into play.
-_NEEDS = {
-    "order": "a wild face that may be bid on",
-    "wild_opening": "a wild face",
-    "wild_bids": "a wild face",
-    "wild_ends": "a wild face that may be bid on",
-    "palifico_switch": "--palifico",
-    "calza_after_loss": "--exact=calza",
-}
+PLAYS_DICE = Condition("--game=dice", lambda config: config.plays_dice)
+
+
+def _in_some_game(needs: str, test: Callable[[Rules], object]) -> Condition:
+    """Returns the condition that at least one of a run's games passes the `test`."""
+    return Condition(
+        needs, lambda config: not (games := config.games_played()) or any(map(test, games))
+    )
+
+
+def _rule(help: str, *needs: Condition, choices: Sequence[str] = ()) -> Any:
+    """Declares a flag that overrides one of the preset's rules."""
+    return setting(None, help, choices=choices, needs=[PLAYS_DICE, *needs])
+
+
+def _has_wild_bids(rules: Rules) -> bool:
+    return rules.wild != "none" and rules.wild_bids
+
+
+def _can_have_palifico(rules: Rules) -> bool:
+    return rules.players > 2 and max(rules.dice) > 1 and not rules.one_round
+
+
+_WILDS = _in_some_game("a wild face", lambda rules: rules.wild != "none")
+_WILD_BIDS = _in_some_game("a wild face that may be bid on", _has_wild_bids)
+_ORDER_IN_PLAY = _in_some_game(_WILD_BIDS.needs, lambda rules: rules.order == rules.effective.order)
+_WHOLE_GAME = _in_some_game("a game of more than one round", lambda rules: not rules.one_round)
+_CALZA = _in_some_game("--exact=calza", lambda rules: rules.exact == "calza")
+_PALIFICO = _in_some_game("--palifico", lambda rules: rules.palifico)
+_ROOM_FOR_PALIFICO = _in_some_game(
+    "a game of more than one round, with three or more players and more than one die each",
+    _can_have_palifico,
+)
 
 EARLIER_HELP = (
     "The folders or logs of earlier games with the same --names, from which NI learns how each "
@@ -30,20 +56,25 @@ EARLIER_HELP = (
 class RoundConfig(Config):
     """The rules within one round. An override that is `auto` follows the preset."""
 
-    rules: str = setting("classic", "The preset of rules.", choices=tuple(PRESETS))
+    rules: str = setting(
+        "classic", "The preset of rules.", choices=tuple(PRESETS), needs=[PLAYS_DICE]
+    )
     dice: str = setting("1,1", "The opener's dice, then the other player's.")
-    faces: int = setting(6, "The faces of a die.", 2, MAX_FACES)
-    wild: str | None = setting(None, "Overrides the wild face.", choices=CHOICES["wild"])
-    order: str | None = setting(None, "Overrides the order of bids.", choices=CHOICES["order"])
-    exact: str | None = setting(None, "Overrides the exact call.", choices=CHOICES["exact"])
-    wild_opening: bool | None = setting(
-        None, "Overrides whether a round may open on the wild face."
+    faces: int = setting(6, "The faces of a die.", 2, MAX_FACES, needs=[PLAYS_DICE])
+    wild: str | None = _rule("Overrides the wild face.", choices=CHOICES["wild"])
+    order: str | None = _rule(
+        "Overrides the order of bids.", _ORDER_IN_PLAY, choices=CHOICES["order"]
     )
-    wild_bids: bool | None = setting(
-        None, "If false, only an opening may name the wild face, and it turns the wilds off."
+    exact: str | None = _rule("Overrides the exact call.", choices=CHOICES["exact"])
+    wild_opening: bool | None = _rule(
+        "Overrides whether a round may open on the wild face.", _WILDS
     )
-    wild_ends: bool | None = setting(
-        None, "Whether any bid on the wild face turns the wilds off for the rest of the round."
+    wild_bids: bool | None = _rule(
+        "If false, only an opening may name the wild face, and it turns the wilds off.", _WILDS
+    )
+    wild_ends: bool | None = _rule(
+        "Whether any bid on the wild face turns the wilds off for the rest of the round.",
+        _WILD_BIDS,
     )
 
     def __post_init__(self) -> None:
@@ -66,14 +97,27 @@ class RoundConfig(Config):
             each = counts[0] if len(counts) == 1 else counts
             return Rules.preset(preset or self.rules, seats, each, **self._overrides()).effective
 
-    def idle(self) -> dict[str, str]:
-        presets = [name for name in listed(self.rules.lower()) if name in PRESETS]
-        games = [Rules.preset(name, **self._overrides()).effective for name in presets]
-        return super().idle() | {
-            name: _NEEDS[name]
-            for name, value in self._overrides().items()
-            if games and all(getattr(game, name) != value for game in games)
-        }
+    @property
+    def plays_dice(self) -> bool:
+        return True
+
+    def seat_counts(self) -> Sequence[int | None]:
+        """Returns the seats at each of the run's tables. None stands for the preset's."""
+        return [2]
+
+    def starting_dice(self) -> list[int]:
+        """Returns one number for every seat, or a number for each."""
+        return self.dice_counts()
+
+    def games_played(self) -> list[Rules]:
+        """Returns the rules at each table as they were given, or none if the flags have a fault."""
+        presets, counts = listed(self.rules.lower()), self.starting_dice()
+        dice = counts[0] if len(counts) == 1 else counts
+        try:
+            tables = itertools.product(presets, self.seat_counts())
+            return [Rules.preset(*table, dice, **self._overrides()) for table in tables]
+        except InputError:  # The command reports it, with the flag's name.
+            return []
 
     def _overrides(self) -> dict[str, Any]:
         names = {field.name for field in dataclasses.fields(Rules)} - {"dice"}
@@ -84,13 +128,13 @@ class RoundConfig(Config):
 class GameRules(RoundConfig):
     """The rules between the rounds of two players."""
 
-    opener: str | None = setting(None, "Overrides who opens next.", choices=CHOICES["opener"])
-    calza_after_loss: bool | None = setting(
-        None, "Whether calza is only for a player who has lost a die."
+    opener: str | None = _rule("Overrides who opens next.", _WHOLE_GAME, choices=CHOICES["opener"])
+    calza_after_loss: bool | None = _rule(
+        "Whether calza is only for a player who has lost a die.", _CALZA
     )
-    drops: str | None = setting(
-        None,
+    drops: str | None = _rule(
         "Who puts a die away. With winner, the first with none wins.",
+        _WHOLE_GAME,
         choices=CHOICES["drops"],
     )
 
@@ -99,10 +143,16 @@ class GameRules(RoundConfig):
 class GameConfig(GameRules):
     """The rules of a whole game."""
 
-    dice: str = setting("5", "The starting dice of every seat, or of each as in 5,5,4.")
-    palifico: bool | None = setting(None, "Overrides whether the game has palifico rounds.")
-    palifico_switch: bool | None = setting(
-        None, "Whether a player with one die may change the face in a palifico round."
+    dice: str = setting(
+        "5", "The starting dice of every seat, or of each as in 5,5,4.", needs=[PLAYS_DICE]
+    )
+    palifico: bool | None = _rule(
+        "Overrides whether the game has palifico rounds.", _ROOM_FOR_PALIFICO
+    )
+    palifico_switch: bool | None = _rule(
+        "Whether a player with one die may change the face in a palifico round.",
+        _PALIFICO,
+        _ROOM_FOR_PALIFICO,
     )
 
 
@@ -114,6 +164,9 @@ class TablesConfig(GameConfig):
     players: str | None = setting(
         None, "The seats, or several as in 2,4; by default as the other flags imply."
     )
+
+    def seat_counts(self) -> Sequence[int | None]:
+        return [whole(count) for count in listed(self.players or "")] or [None]
 
     def tables(self, opponents: int = 0) -> list[Rules]:
         """Returns every pairing of the presets and the numbers of seats."""
@@ -137,6 +190,7 @@ def series_setting() -> Any:
         "learns.",
         1,
         10_000,
+        needs=[PLAYS_DICE],
     )
 
 

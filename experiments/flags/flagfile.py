@@ -49,7 +49,9 @@ def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[Argu
         path = Path(value).expanduser()
         if path.resolve() in (outer.resolve() for outer in inside):
             raise InputError(f"the flagfile {path} includes itself")
-        expanded += expand(read(path), (*inside, path))
+        if not (flags := read(path)):
+            raise InputError(f"the flagfile {path} has no flags; write one a line, as in --seed=1")
+        expanded += expand(flags, (*inside, path))
     return expanded
 
 
@@ -72,6 +74,14 @@ def read(path: Path) -> list[str]:
         return flags
     switches = (flag for flag in flags if "=" not in flag)  # which a user has added to a copy
     return [*(f"--{name}={value}" for name, value in today.items()), *switches]
+
+
+def options_in(path: Path) -> set[str]:
+    """Returns the options within the values of a run's flags, as `power` is in ni:power=2."""
+    if not path.is_file() or not run_header(path):
+        return set()
+    values = (flag.partition("=")[2] for flag in read(path))
+    return {name for value in values for name in re.findall(r"(\w+)\s*=", value)}
 
 
 def _flags_in(path: Path) -> list[str]:

@@ -8,30 +8,27 @@ from absl import flags
 from experiments.flags.config import Config, Field, Simulation, accepted, as_text, setting_of
 from experiments.flags.dice import GameConfig, RoundConfig
 
-_PLOTS, _OUTPUTS = "plot plot_format", "plot plot_format tex"
-
-# For each command: its main flags, and those that it accepts as every command does, but never uses.
-_FLAGS = {
-    "demo": ("games", "allow"),
-    "dice_tournament": ("agents games rules dice", ""),
-    "dice_play": ("agents rules dice names", f"checkpoint_seconds {_OUTPUTS}"),
-    "dice_advise": ("hand dice bids rules interactive names why", "checkpoint_seconds"),
-    "dice_train": ("learner moves rules players dice opponents start", ""),
-    "dice_fit": ("agent games rules who", ""),
-    "dice_solve": ("rules dice whole_game target start", "seed allow"),
-    "dice_exploit": ("agent method rules dice", ""),
-    "boxes_train": ("board learner games opponent start", ""),
-    "boxes_evaluate": ("player opponent board games", ""),
-    "boxes_play": ("board player seat", f"checkpoint_seconds {_OUTPUTS}"),
-    "boxes_values": ("player lines position table", f"seed checkpoint_seconds {_PLOTS}"),
-    "boxes_solve": ("board lines position", "seed checkpoint_seconds allow"),
-    "compare": ("players against game games", ""),
-    "league": ("players game games seats", ""),
-    "sweep": ("swept grid set seeds", ""),
-    "study": ("name quick size", "allow"),
-    "replay": ("run game review", f"seed checkpoint_seconds {_OUTPUTS}"),
-    "report": ("runs title", f"seed checkpoint_seconds {_OUTPUTS}"),
-    "benchmark": ("only repeats", "checkpoint_seconds allow"),
+_MAIN_FLAGS = {
+    "demo": "games",
+    "dice_tournament": "agents games rules dice",
+    "dice_play": "agents rules dice names",
+    "dice_advise": "hand dice bids rules interactive names why",
+    "dice_train": "learner moves rules players dice opponents start",
+    "dice_fit": "agent games rules who",
+    "dice_solve": "rules dice whole_game target start",
+    "dice_exploit": "agent method rules dice",
+    "boxes_train": "board learner games opponent start",
+    "boxes_evaluate": "player opponent board games",
+    "boxes_play": "board player seat",
+    "boxes_values": "player lines position table",
+    "boxes_solve": "board lines position",
+    "compare": "players against game games",
+    "league": "players game games seats",
+    "sweep": "swept grid set seeds",
+    "study": "name quick size",
+    "replay": "run game review",
+    "report": "runs title",
+    "benchmark": "only repeats",
 }
 MAIN, MORE, RULES, RUN = "Main flags", "More flags", "Other rules", "The run"
 WIDTH = 80
@@ -39,8 +36,8 @@ WIDTH = 80
 
 def sections(kind: type[Config]) -> dict[str, list[Field]]:
     """Returns the flags that act on a command, under their headings."""
-    main, idle = (names.split() for names in _FLAGS.get(kind.command, ("", "")))
-    fields = {field.name: field for field in dataclasses.fields(kind) if field.name not in idle}
+    main = _MAIN_FLAGS.get(kind.command, "").split()
+    fields = {one.name: one for one in dataclasses.fields(kind) if one.name not in kind.unused}
     of_run, of_game = (
         {f.name for f in dataclasses.fields(one)} for one in (Simulation, GameConfig)
     )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from absl import flags
 
+from bluffbox_common import conditions
 from bluffbox_common.errors import InputError
 from experiments.flags import flagfile
 from experiments.flags.config import Config, kind_of, setting_of
@@ -43,7 +44,7 @@ def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
     # A run's own file lists every flag, and so also those that do not apply to it.
     written = [own for file, own in files.items() if not flagfile.run_header(file)]
     if len(written) < len(files):
-        for name in kind(**given).idle().keys() - set(typed).union(*written):
+        for name in conditions.idle(kind(**given)).keys() - set(typed).union(*written):
             given.pop(name, None)
     return Parsed(given, typed, list(files))
 

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from bluffbox_common import trust
+from bluffbox_common import conditions, formats, trust
+from experiments.flags import flagfile
 from experiments.flags.config import Config, listed
 
 
@@ -25,4 +26,7 @@ def reading(stored: Sequence[Path], typed: Mapping[str, object]) -> Iterator[Non
     with contextlib.ExitStack() as stack:
         for path in stored:
             stack.enter_context(trust.stored_in(path, paths))
+            # An earlier release may have accepted an option that has no effect.
+            flags = path / formats.CONFIG_FILE if path.is_dir() else path
+            stack.enter_context(conditions.tolerating(flagfile.options_in(flags)))
         yield

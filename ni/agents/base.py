@@ -1,11 +1,13 @@
 """What an agent is: pure functions over its own memory."""
 
 import abc
-from typing import Any, ClassVar, Self
+from collections.abc import Iterable
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax.numpy as jnp
 from jax import Array
 
+from bluffbox_common import conditions
 from bluffbox_common.errors import InputError
 from ni.game.engine import Observation
 from ni.game.rules import Rules
@@ -91,3 +93,22 @@ def policy_of(agent: PolicyAgent, rules: Rules, memory: Memory, observation: Obs
             f"rules have {rules.num_actions} actions"
         )
     return chances
+
+
+class Use(NamedTuple):
+    """How an agent is about to be used. That decides which of its options have an effect.
+
+    Attributes:
+        rules: The rules.
+        no_series: Why its memory does not go on from game to game, or nothing if it does.
+        reports_values: Whether its values of the moves may be read, and not only its choice.
+    """
+
+    rules: Rules
+    no_series: str = ""
+    reports_values: bool = False
+
+    def check(self, agents: Iterable[Agent]) -> None:
+        """Refuses any option of the `agents` that would have no effect."""
+        for agent in agents:
+            conditions.refuse_idle(agent, self, prefix=f"{type(agent).__name__}'s ")

@@ -6,6 +6,7 @@ from typing import Self
 
 from jax import Array
 
+from bluffbox_common.conditions import Condition, option, refuse_idle
 from bluffbox_common.errors import InputError
 from bluffbox_common.packing import with_fields
 from ni.agents import endgames
@@ -30,13 +31,14 @@ class Equilibrium(PolicyAgent):
     """
 
     strategy: str | Strategy | None = None
-    fill_in: bool = True
+    fill_in: bool = option(True, Condition("a strategy", lambda agent: agent.strategy is not None))
     _only: Round | None = dataclasses.field(default=None, init=False, repr=False)
     _prepared: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.strategy is not None and not isinstance(self.strategy, Strategy):
             object.__setattr__(self, "strategy", load_strategy(self.strategy))
+        refuse_idle(self)
 
     def only_for(self, one: Round) -> Self:
         """Returns the agent for a caller who will ask about that round alone."""

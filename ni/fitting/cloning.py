@@ -70,12 +70,12 @@ def _policies(weights: Weights, seen: features.Inputs) -> Array:
     return jnp.exp(lax.map(lambda one: network.log_policy(weights, one), seen, batch_size=BLOCK))
 
 
-def log_likelihoods(weights: Weights, examples: Example) -> Array:
+def log_likelihoods(weights: Weights, examples: Example, floor: float = FLOOR) -> Array:
     """Returns that [M] of each move, with NI's floor, so that a fit is judged as it is used."""
 
     def one(example: Example) -> Array:
         chance = jnp.sum(example.made * jnp.exp(network.log_policy(weights, example.seen)))
-        return jnp.log((1 - FLOOR) * chance + FLOOR / example.legal)
+        return jnp.log((1 - floor) * chance + floor / example.legal)
 
     return jax.vmap(one)(examples)
 
@@ -112,6 +112,7 @@ class Cloner(NamedTuple):
         rates: np.ndarray,
         moves: int,
         random: np.random.RandomState,
+        floor: float = FLOOR,
     ) -> "Cloner":
         """Takes a step at each of the `rates`, on so many `moves` from each player's `examples`."""
         counts = np.array([len(one.legal) if one else 0 for one in examples], np.float32)
@@ -122,7 +123,7 @@ class Cloner(NamedTuple):
 
         batches = [drawn(one or stand_in) for one in examples]
         stacked = jax.tree.map(lambda *parts: np.stack(parts, 1), *batches)
-        return jax.device_get(_climb(self, stacked, counts, np.float32(rates)))
+        return jax.device_get(_climb(self, stacked, counts, np.float32(rates), floor))
 
 
 def first_weights() -> Weights:
@@ -135,12 +136,12 @@ def _weights(shared: Weights, own: Weights) -> Weights:
 
 
 @jit(tuning=SMALL_OPERATIONS)
-def _climb(cloner: Cloner, batches: Example, counts: Array, rates: Array) -> Cloner:
+def _climb(cloner: Cloner, batches: Example, counts: Array, rates: Array, floor: float) -> Cloner:
     """Climbs the posterior on `batches` [steps, N, moves], drawn from `counts` [N] moves."""
     import optax
 
     def surprise(weights: Weights, examples: Example, count: Array) -> Array:
-        return -count * log_likelihoods(weights, examples).mean()
+        return -count * log_likelihoods(weights, examples, floor).mean()
 
     def step(cloner: Cloner, given: tuple[Example, Array]) -> tuple[Cloner, None]:
         batch, rate = given

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.static import Static
 from ni.fitting.rounds import Look, Round, look_at_moves
 from ni.game import engine
 from ni.game.engine import Observation
@@ -21,7 +22,7 @@ from ni.naive.principles.fitted import Fitted, Model
 from ni.naive.principles.view import View
 from ni.naive.principles.written import Principle, choices_in
 
-FLOOR = 0.02  # NI's own, so that a principle is fitted as it will be used.
+FLOOR = 0.02  # NI's default, so that a principle is fitted as it will be used.
 NEAR, WIDTH = 48, 64  # W raises are kept: the lowest, and a random few that stand for the rest.
 
 
@@ -80,22 +81,24 @@ def chances(
 
     Those of a `model` come first. It is data, so another of its size needs no new compilation.
     """
-    return look_at_moves(rules, rounds, _chances_under(principles), shared=model)
+    return look_at_moves(rules, rounds, _chances_under(Static(principles)), shared=model)
 
 
 def of_one_game(
     rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
 ) -> tuple[np.ndarray, tuple[Decision, Chances, tuple[Observation, Array]]]:
     """Returns both of those at once, and each observation and action. It suits a few rounds."""
-    return look_at_moves(rules, rounds, _all_under(principles), 16, model)
+    return look_at_moves(rules, rounds, _all_under(Static(principles)), 16, model)
 
 
-def with_floor(chances: np.ndarray | Array, legal: np.ndarray | Array) -> np.ndarray:
-    return np.asarray((1 - FLOOR) * chances + FLOOR / legal[:, None])
+def with_floor(
+    chances: np.ndarray | Array, legal: np.ndarray | Array, floor: float = FLOOR
+) -> np.ndarray:
+    return np.asarray((1 - floor) * chances + floor / legal[:, None])
 
 
 @functools.lru_cache(4)
-def _all_under(principles: tuple[Principle, ...]) -> Look[Any]:
+def _all_under(principles: Static[tuple[Principle, ...]]) -> Look[Any]:
     def look(rules: Rules, view: View, observation: Observation, action: Array, *rest: Any) -> Any:
         given: Any = rules, view, observation, action, *rest
         return _decision(*given), _chances_under(principles)(*given), (observation, action)
@@ -148,7 +151,7 @@ def _decision(
 
 
 @functools.lru_cache(4)
-def _chances_under(principles: tuple[Principle, ...]) -> Look[Chances]:
+def _chances_under(principles: Static[tuple[Principle, ...]]) -> Look[Chances]:
     def look(
         rules: Rules,
         view: View,
@@ -158,7 +161,7 @@ def _chances_under(principles: tuple[Principle, ...]) -> Look[Chances]:
         model: Model | None,
     ) -> Chances:
         fitted = [Fitted(model, n) for n in range(len(model.compares))] if model else []
-        choices = choices_in(rules, (*fitted, *principles), view, observation, action)
+        choices = choices_in(rules, (*fitted, *principles.value), view, observation, action)
         held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[
             :, None
         ]

@@ -49,7 +49,7 @@ def init(model: Model) -> Fitter:
     return Fitter(*weights, _optimiser(0).init(weights))
 
 
-def log_likelihoods(model: Model, moves: Decision) -> Array:
+def log_likelihoods(model: Model, moves: Decision, floor: float = FLOOR) -> Array:
     """Returns log π_k(move) [K + 1, M], with the floor."""
     basis = fitted.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
     log_step = jax.nn.log_sigmoid(model.step_logit)[:, None, None]
@@ -63,7 +63,7 @@ def log_likelihoods(model: Model, moves: Decision) -> Array:
     liar, exact, raising = move_shares(liar, exact, total, model.compares[:, None] > 0)
     raised = raising * (raises[..., 0] / jnp.maximum(total, 1e-15))
     chance = jnp.select([moves.choice == 0, moves.choice == 1], [raised, liar], exact)
-    return jnp.log((1 - FLOOR) * chance + FLOOR / moves.legal)
+    return jnp.log((1 - floor) * chance + floor / moves.legal)
 
 
 @jit(donate=0)
@@ -113,11 +113,11 @@ class Subjects:
         """Sums [M, ...] over each subject's moves."""
         return np.array([by_move[rows].sum(0) for rows in self.rows])
 
-    def log_likelihoods(self, model: Model) -> np.ndarray:
+    def log_likelihoods(self, model: Model, floor: float = FLOOR) -> np.ndarray:
         """Returns the log-likelihood [subjects, K + 1] of each subject under each principle."""
         count, size = len(self.moves.choice), 4 * MOVES
         blocks = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
-        found = [_log_likelihoods(model, pytrees.rows(self.moves, rows)) for rows in blocks]
+        found = [_log_likelihoods(model, pytrees.rows(self.moves, rows), floor) for rows in blocks]
         return self.totals(np.concatenate(found, 1).T)
 
 

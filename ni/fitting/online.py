@@ -146,6 +146,7 @@ class OnlineFitter:
 
     Attributes:
         family: What NI goes by without it.
+        floor: NI's chance that a move ignores its principle.
         opponents: In the order of the belief's rows.
         changes: To the shipped styles. The last of its heads is the one that all share.
         moments: Adam's.
@@ -154,6 +155,7 @@ class OnlineFitter:
     """
 
     family: Family
+    floor: float
     opponents: tuple[Opponent, ...]
     changes: Model
     moments: Tree
@@ -161,12 +163,13 @@ class OnlineFitter:
     refits: int = 0
 
     @classmethod
-    def of(cls, family: Family, opponents: int) -> Self:
+    def of(cls, family: Family, floor: float, opponents: int) -> Self:
         changes = jax.tree.map(np.zeros_like, opponent_models.blank(opponents + 1).model)
         import optax  # It is slow to import, and most NIs never learn.
 
         moments = optax.ScaleByAdamState(np.int32(0), changes, changes)
-        return cls(family, (Opponent(),) * opponents, changes, moments, Cloner.of(opponents))
+        floor = max(floor, 1e-6)  # A move that a model rules out must have a finite logarithm.
+        return cls(family, floor, (Opponent(),) * opponents, changes, moments, Cloner.of(opponents))
 
     @property
     def models(self) -> OpponentModels:
@@ -198,7 +201,8 @@ class OnlineFitter:
         for row, game in self._tested(rules, known).items():
             opponents[row] = opponents[row].after(game, most)
         if all(one.games <= 1 for one in opponents):  # What was fitted describes nobody now.
-            return OnlineFitter.of(self.family, len(opponents))._refitted(opponents)  # noqa: SLF001
+            fresh = OnlineFitter.of(self.family, self.floor, len(opponents))
+            return fresh._refitted(opponents)  # noqa: SLF001
         return self._refitted(opponents)
 
     def _tested(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, Seen]:
@@ -210,13 +214,17 @@ class OnlineFitter:
         unfitted = pytrees.rows(cloning.first_weights(), None)
         networks = pytrees.joined([self.cloner.weights, unfitted])
         examples, by_networks, by_policies = in_blocks(
-            16, _judged_by_policies, rules, *turns, shared=(networks, ready)
+            16, _judged_by_policies, rules, *turns, shared=(networks, ready, self.floor)
         )
-        logs = np.log(evidence.with_floor(np.hstack([said.made, by_policies]), said.legal))
+        logs = np.log(
+            evidence.with_floor(np.hstack([said.made, by_policies]), said.legal, self.floor)
+        )
         prior = (
             1 / len(order) if self.family.prior is None else np.asarray(self.family.prior)[order]
         )
-        suits = likelihood.Subjects(subjects, moves).log_likelihoods(saved.shipped().model)
+        suits = likelihood.Subjects(subjects, moves).log_likelihoods(
+            saved.shipped().model, self.floor
+        )
         moves, found = moves._replace(inputs=moves.inputs.astype(np.float16)), {}
         for row, suit in zip(np.unique(subjects).tolist(), suits, strict=True):
             its = subjects == row
@@ -236,16 +244,16 @@ class OnlineFitter:
 
         batches = [drawn(moves or stand_in) for moves in kept]
         batches = jax.tree.map(lambda *parts: np.stack(parts, 1), *batches)
-        found = _refit(_styles(opponents), self.changes, self.moments, batches, counts)
+        found = _refit(_styles(opponents), self.changes, self.moments, batches, counts, self.floor)
         changes, moments = jax.device_get(found)
 
         examples = [one.examples for one in opponents]
         outputs = max(one.made.shape[1] for one in examples if one)
         examples = [one if one and one.made.shape[1] == outputs else None for one in examples]
         rates = cloning.RATE * np.linspace(1, 0, NETWORK_STEPS, endpoint=False)
-        cloner = self.cloner.after_steps(examples, rates, NETWORK_MOVES, random)
+        cloner = self.cloner.after_steps(examples, rates, NETWORK_MOVES, random, self.floor)
         return OnlineFitter(
-            self.family, tuple(opponents), changes, moments, cloner, self.refits + 1
+            self.family, self.floor, tuple(opponents), changes, moments, cloner, self.refits + 1
         )
 
 
@@ -254,12 +262,14 @@ def _ramp(value: float, low: float, high: float) -> float:
 
 
 def _judged_by_policies(
-    rules: Rules, models: tuple[Tree, Packed], observation: Observation, action: Array
+    rules: Rules, models: tuple[Tree, Packed, float], observation: Observation, action: Array
 ) -> tuple[Example, Array, Array]:
     """Returns a move's example, each network's log-likelihood, and each given policy's chance."""
-    networks, given = models
+    networks, given, floor = models
     example = cloning.example_of(rules, observation, action)
-    logs = jax.vmap(cloning.log_likelihoods, (0, None))(networks, pytrees.rows(example, None))
+    logs = jax.vmap(cloning.log_likelihoods, (0, None, None))(
+        networks, pytrees.rows(example, None), floor
+    )
     seen = observation, observation.seat, observation.hand
     chances = [policies.chances(rules, one, *seen)[action] for one in given.unpack()]
     return example, logs[:, 0], jnp.array(chances, jnp.float32)
@@ -281,7 +291,7 @@ def _model(start: Model, changes: Model) -> Model:
 
 @jit(tuning=SMALL_OPERATIONS)
 def _refit(
-    styles: Model, changes: Model, moments: Tree, batches: Decision, counts: Array
+    styles: Model, changes: Model, moments: Tree, batches: Decision, counts: Array, floor: float
 ) -> tuple[Model, Tree]:
     """Climbs the posterior on `batches` [STEPS, opponents, MOVES], drawn from `counts` moves."""
     import optax
@@ -291,7 +301,7 @@ def _refit(
     def surprise(changes: Model, row: Array, moves: Decision) -> Array:
         own = _model(styles, changes).only(row[None])
         moves = moves._replace(inputs=jnp.float32(moves.inputs))
-        return -counts[row] * likelihood.log_likelihoods(own, moves).mean()
+        return -counts[row] * likelihood.log_likelihoods(own, moves, floor).mean()
 
     def straying(changes: Model) -> Array:
         shared = changes.only(np.array([-1]))

@@ -15,7 +15,7 @@ Where a player may follow a whole policy, that is `weighted`, on a `shortlist` o
 import dataclasses
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, ClassVar, Self, TypeGuard
 
 import jax
@@ -24,8 +24,10 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from bluffbox_common.conditions import option, refuse_idle
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import number, with_fields
+from bluffbox_common.static import Static
 from ni.agents import endgames
 from ni.agents.base import Agent, Memory, PolicyAgent
 from ni.agents.endgames import Endgames
@@ -36,9 +38,10 @@ from ni.game.sampling import sample
 from ni.inference import hands, reading
 from ni.naive import belief as beliefs
 from ni.naive import decision as decisions
-from ni.naive import evaluation, opponent_models, reward, sample_size, shortlist, weighted
+from ni.naive import evaluation, needs, opponent_models, reward, sample_size, shortlist, weighted
 from ni.naive.belief import Belief
 from ni.naive.evaluation import Budget, Evaluation
+from ni.naive.needs import A_SEARCH
 from ni.naive.principles import family as families
 from ni.naive.principles import policies, saved
 from ni.naive.principles.family import FAMILIES, READER, Family
@@ -56,6 +59,8 @@ NEGLIGIBLE = 0.05  # Rollouts leave out a kind of principle that no opponent is 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NI(Agent):
     """Naive Intelligence. Its memory is a `Belief`.
+
+    An option that could have no effect, beside the others or under the rules, is refused.
 
     Attributes:
         principles: The ways in which an opponent might move. A `PolicyAgent` without memory, its
@@ -92,25 +97,28 @@ class NI(Agent):
 
     games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
 
-    principles: str | Fit | PolicyAgent | tuple[AnyPrinciple, ...] = "fitted"
-    own_principle: AnyPrinciple | str | None = None
-    candidates: int | None = None
-    pull: float | None = None
-    rollouts: int = 64
-    error: float | None = None
-    confidence: float = 0.95
-    bound: str = "normal"
-    max_rollouts: int = 8192
-    estimator: str = "swept"
-    reward: str = "power"
-    power: float = number(1.0)
-    phi: Callable[[Array], Array] | None = None
-    discount: float = number(1.0, unless=1)  # Without one, the sweep has a third less to carry.
-    react: bool = True
-    floor: float = number(0.02)
-    drift: float = number(0.01)
-    equilibrium: int = 0
-    learn: bool = False
+    principles: str | Fit | PolicyAgent | tuple[AnyPrinciple, ...] = option("fitted", A_SEARCH)
+    own_principle: AnyPrinciple | str | None = option(None, A_SEARCH)
+    candidates: int | None = option(None, needs.A_POLICY, A_SEARCH)
+    pull: float | None = option(None, needs.A_POLICY, A_SEARCH)
+    rollouts: int = option(64, needs.NO_ERROR, A_SEARCH)
+    error: float | None = option(None, A_SEARCH)
+    confidence: float = option(0.95, needs.A_BOUND)
+    bound: str = option("normal", needs.A_BOUND)
+    max_rollouts: int = option(8192, needs.A_BOUND)
+    estimator: str = option("swept", A_SEARCH)
+    reward: str = option("power", needs.A_WHOLE_GAME, A_SEARCH)
+    power: float = number(1.0, needs.POWER_REWARD, needs.NO_PHI, needs.A_WHOLE_GAME, A_SEARCH)
+    phi: Callable[[Array], Array] | None = option(
+        None, needs.POWER_REWARD, needs.A_WHOLE_GAME, A_SEARCH
+    )
+    # Without a discount, the sweep has a third less to carry.
+    discount: float = number(1.0, A_SEARCH, unless=1)
+    react: bool = option(True, needs.A_RESPONSE_PRINCIPLE, A_SEARCH)
+    floor: float = number(0.02, A_SEARCH)
+    drift: float = number(0.01, needs.SEVERAL_PRINCIPLES, needs.A_LATER_ROUND, A_SEARCH)
+    equilibrium: int = option(0, needs.AN_ENDGAME)
+    learn: bool = option(False, needs.A_SERIES, A_SEARCH)
     _opened: Fit | PolicyAgent | None = dataclasses.field(default=None, init=False, repr=False)
     _endgames: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
@@ -122,14 +130,7 @@ class NI(Agent):
         self._open_principles()
         if self.candidates is not None:
             whole_number("candidates", self.candidates, 1, 10_000)
-        for name in ("candidates", "pull"):
-            if getattr(self, name) is not None and not self.has_policy:
-                raise InputError(f"{name} needs a policy among the principles, or learn=true")
         checks = {
-            "react": (
-                self.react or self.learn or bool(policies.split(self.family)[0]),
-                "true where every principle is a policy, which always sees the bids",
-            ),
             "pull": (0 <= (self.pull or 0) <= 100, "from 0 to 100"),
             "error": (self.error is None or self.error > 0, "a percentage above 0"),
             "estimator": (self.estimator in ESTIMATORS, "swept or sampled"),
@@ -143,6 +144,13 @@ class NI(Agent):
         for name, (valid, accepted) in checks.items():
             if not valid:
                 raise InputError(f"{name} must be {accepted}, not {getattr(self, name)!r}")
+        refuse_idle(self)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NI) and Static(self) == Static(other)
+
+    def __hash__(self) -> int:
+        return hash(Static(self))
 
     def _open_principles(self) -> None:
         """Turns names, paths and classes into what they stand for."""
@@ -377,12 +385,6 @@ def family_of(agent: NI) -> Family:
 
 def learns(agent: Agent) -> TypeGuard[NI]:
     return isinstance(agent, NI) and agent.learn
-
-
-def refuse_learning(agents: Iterable[Agent], reason: str) -> None:
-    """Refuses an NI that is to learn, where no game follows another."""
-    if any(map(learns, agents)):
-        raise InputError(f"NI's learn=true needs one game after another, but {reason}")
 
 
 def principles_of(agent: NI, memory: Memory, seat: Array | int) -> tuple[AnyPrinciple, ...]:

@@ -14,10 +14,9 @@ from jax.typing import ArrayLike
 from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.integers import game_numbers
-from ni.agents.base import Agent, Memory
+from ni.agents.base import Agent, Memory, Use
 from ni.game import engine
 from ni.game.rules import Rules
-from ni.naive.agent import refuse_learning
 from ni.play import luck
 from ni.play.registry import make_agents
 from ni.play.roster import Roster
@@ -198,7 +197,7 @@ def play_games(
         the `actions` [G, history], padded with -1; each agent's `memories` [G]; and the seat of the
         first `opener` [G]. `steps_of` turns them into the state before each move.
     """
-    refuse_learning(made := make_agents(agents), "play_games plays each game on its own")
+    Use(rules, "play_games plays each game on its own").check(made := make_agents(agents))
     roster = Roster.of(rules, made)
     return _play_games(rules, history, roster, key, game_numbers(indices, 31))
 

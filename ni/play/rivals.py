@@ -15,10 +15,9 @@ from bluffbox_common.callbacks import only_if
 from bluffbox_common.integers import as_action
 from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import static
-from ni.agents.base import Agent, Memory
+from ni.agents.base import Agent, Memory, Use
 from ni.game import engine
 from ni.game.rules import Rules
-from ni.naive.agent import refuse_learning
 from ni.play.registry import AgentName, make_agents
 from ni.play.roster import Roster
 
@@ -57,7 +56,7 @@ class Rivals:
     @classmethod
     def of(cls, rules: Rules, pools: Sequence[Sequence[AgentName]]) -> Self:
         agents = make_agents([one for pool in pools for one in pool])
-        refuse_learning(agents, "an opponent in training meets every game as its first")
+        Use(rules, "an opponent in training meets every game as its first").check(agents)
         roster = Roster.of(rules, agents)
         if len(roster.agent_of) == len(pools):
             return cls(roster.packed, rules, tuple((Member(n, 0),) for n in roster.agent_of))

@@ -9,7 +9,7 @@ from jax import Array
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.packing import Packed, with_fields
-from ni.agents.base import Agent, Memory
+from ni.agents.base import Agent, Memory, Use
 from ni.agents.packing import pack
 from ni.agents.plain import MOST_ROUNDS, for_series, illegal_move
 from ni.fitting.online import OnlineFitter
@@ -20,6 +20,7 @@ from ni.game.notation import Move
 from ni.game.rules import Rules
 from ni.game.table import Hand, PublicTable
 from ni.naive.agent import NI, family_of
+from ni.play import names
 from ni.play.registry import make_agent
 
 
@@ -52,6 +53,8 @@ class Seat:
         if not isinstance(rules, Rules):
             raise InputError(f"rules must be an ni.Rules, as from Rules.preset(), not {rules!r}")
         self.rules, self._remember, self._learn = rules, bool(remember), bool(learn)
+        if learn and isinstance(agent, str) and (spec := names.parse(agent)).built_in == "ni":
+            agent = spec.with_option("learn", "true").text  # Its other options may need that.
         self.agent = make_agent(agent)
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
@@ -75,6 +78,7 @@ class Seat:
     def agent(self, agent: Agent) -> None:
         if self._learn and not isinstance(agent, NI):
             raise InputError(f"learn is for NI, and not {type(agent).__name__}; see remember")
+        Use(self.rules, reports_values=True).check([agent])  # `decision` lets a caller read them.
         self._agent = with_fields(agent, learn=True) if self._learn else agent
         ready = for_series(self._agent, MOST_ROUNDS if self._remember else 1)
         self._packed = jax.device_put(pack(self.rules, ready))
@@ -200,7 +204,9 @@ class Seat:
         """Returns the memory to start a game with, after any refit."""
         rules = self.rules
         if self._shown and isinstance(self.agent, NI):
-            fitter = self._fitter or OnlineFitter.of(family_of(self.agent), rules.players - 1)
+            fitter = self._fitter or OnlineFitter.of(
+                family_of(self.agent), self.agent.floor, rules.players - 1
+            )
             self._fitter, self._shown = fitter.after_own_game(rules, self._shown, self.seat), ()
         if self._remember:
             memory = _next_game(rules, self._packed, self._memory)

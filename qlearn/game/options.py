@@ -4,7 +4,10 @@ In Python a learner's defaults are those of `2x2`. The command suits them to the
 what it chose.
 """
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
+
+from bluffbox_common.conditions import Condition
 
 if TYPE_CHECKING:
     from qlearn.game.board import Board
@@ -22,7 +25,6 @@ TABLE: Defaults = {
     "symmetries": False,
     "box_reward": 1.0,
     "win_reward": 2.0,
-    "loss_reward": -2.0,
     "tie_reward": 0.0,
     "k_start": 1.0,
     "k_end": 100.0,
@@ -45,14 +47,12 @@ MODELS: dict[str, Defaults] = {
         "depth": 6,
         "learning_rate": 0.004,
         "win_reward": 5.0,
-        "loss_reward": -5.0,
     },
     "perceptron": {
         "width": 256,
         "depth": 3,
         "learning_rate": 1e-3,
         "win_reward": 0.0,
-        "loss_reward": 0.0,
     },
 }
 MODEL = "graph"
@@ -70,7 +70,6 @@ def for_table(board: "Board", rows: int) -> Defaults:
         "discount": 1,
         "exploration": "least_visited",
         "win_reward": 0,
-        "loss_reward": 0,
         "symmetries": True,
     }
 
@@ -94,3 +93,23 @@ MAX_GAMES = 2_000_000_000  # A table's visits are int32.
 
 MAX_WIDTH, MAX_DEPTH = 4096, 16
 SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
+
+
+def explores_by(method: str, exploration: Any) -> bool:
+    """Returns whether a phase has that method, given a flag's or a learner's `exploration`."""
+    if not isinstance(exploration, str):
+        return isinstance(exploration, Iterable) and any(one == method for one, _ in exploration)
+    names = (part.partition(":")[0] for part in exploration.lower().replace("-", "_").split(","))
+    return any(
+        name == method or (name == "schedule" and method != "epsilon_greedy")
+        for name in map(str.strip, names)
+    )
+
+
+def phase_of(method: str) -> Condition:
+    return Condition(
+        f"{method} in the exploration", lambda learner: explores_by(method, learner.exploration)
+    )
+
+
+EVEN_BOARD = Condition("an even number of boxes", lambda learner: learner.board.boxes % 2 == 0)

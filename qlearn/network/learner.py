@@ -17,6 +17,7 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import jit
+from bluffbox_common.conditions import option, refuse_idle
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.learner import Metrics
 from bluffbox_common.muon import muon
@@ -26,6 +27,7 @@ from qlearn.game import engine
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
 from qlearn.game.options import (
+    EVEN_BOARD,
     MAX_GAMES,
     MAX_SIMULATIONS,
     MODEL,
@@ -88,6 +90,7 @@ class NetworkLearner(QLearner):
         temperature: The noise, in boxes, on the choice of the move to play among the backups.
         epsilon: The chance of playing a random move instead.
         box_reward: The reward for a box. Those for the result need a model that sees the score.
+        loss_reward: By default it is minus the `win_reward`.
     """
 
     board: Board = static(Board())
@@ -106,7 +109,7 @@ class NetworkLearner(QLearner):
     box_reward: float = NETWORK["box_reward"]
     win_reward: float | None = None
     loss_reward: float | None = None
-    tie_reward: float = NETWORK["tie_reward"]
+    tie_reward: float = option(NETWORK["tie_reward"], EVEN_BOARD)
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
     def __post_init__(self) -> None:
@@ -118,12 +121,14 @@ class NetworkLearner(QLearner):
         whole_number("backups", self.backups, 2, 64)
         for name in ("learning_rate", "discount", "temperature", "epsilon"):
             check_number(name, self._setting(name), 0, 1e6 if name == "temperature" else 1)
+        check_number("win_reward", self._setting("win_reward"), -1e6, 1e6)
         for name, reward in self._rewards._asdict().items():
             check_number(f"{name}_reward", reward, -1e6, 1e6)
             if self.model == "perceptron" and name != "box" and isinstance(reward, Real) and reward:
                 raise InputError(f"{name}_reward needs the model graph, which sees the score")
         board = as_board(self.board)
         vars(self).update(board=board, opponent=checked_opponent(board, self.opponent))
+        refuse_idle(self)
 
     def init(self, env: Any = None, key: Any = None, start: Learned | None = None) -> NetworkState:
         """Returns a random network, or that of `start`, with a new optimiser and new games.
@@ -239,7 +244,9 @@ class NetworkLearner(QLearner):
 
     @property
     def _rewards(self) -> Rewards:
-        return Rewards(*(self._setting(f"{name}_reward") for name in Rewards._fields))
+        win = self._setting("win_reward")
+        loss = 0 - win if self.loss_reward is None else self.loss_reward
+        return Rewards(box=self.box_reward, win=win, loss=loss, tie=self.tie_reward)
 
     def _source(self, env: Any = None) -> GameSource:
         settings = backups.StepSettings(

@@ -101,7 +101,9 @@ def own_rule(rule: Rule, situation: Situation) -> Array:
 
 def mitchell(q: Array, free: Array, log_k: Array) -> Array:
     """Returns k^Q, divided by the largest so that no k overflows."""
-    return jnp.where(free, jnp.exp(log_k * (q - jnp.max(jnp.where(free, q, -jnp.inf)))), 0)
+    q = jnp.sign(log_k) * q  # With k below 1, the lowest Q has the largest weight.
+    below_best = q - jnp.max(jnp.where(free, q, -jnp.inf))
+    return jnp.where(free, jnp.exp(jnp.abs(log_k) * below_best), 0)
 
 
 def least_visited(visits: Array, free: Array, crowd: Array) -> Array:

@@ -7,11 +7,20 @@ import jax.numpy as jnp
 from jax import Array
 
 from bluffbox_common import instantiate, specs
+from bluffbox_common.conditions import option, refuse_idle
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.pytrees import static
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
-from qlearn.game.options import EPSILON_GREEDY, MAX_GAMES, ORDERS, TABLE, UPDATES
+from qlearn.game.options import (
+    EPSILON_GREEDY,
+    EVEN_BOARD,
+    MAX_GAMES,
+    ORDERS,
+    TABLE,
+    UPDATES,
+    phase_of,
+)
 from qlearn.players.base import Player
 from qlearn.players.learner import checked_opponent
 from qlearn.table import layout
@@ -34,6 +43,7 @@ class Settings:
         opponent: A fixed player to train against, from both seats, in place of self-play. Of a
             list, one is drawn for each game.
         win_reward: With `loss_reward` and `tie_reward`, what the game's last move earns its player.
+        loss_reward: By default it is minus the `win_reward`.
         k_start: Mitchell's k at the start of its phase. It grows geometrically to `k_end`.
         epsilon: ε-greedy's ε at the start of its phase. It falls linearly to `epsilon_end`.
     """
@@ -50,18 +60,19 @@ class Settings:
     discount: float = TABLE["discount"]
     box_reward: float = TABLE["box_reward"]
     win_reward: float = TABLE["win_reward"]
-    loss_reward: float = TABLE["loss_reward"]
-    tie_reward: float = TABLE["tie_reward"]
-    k_start: float = TABLE["k_start"]
-    k_end: float = TABLE["k_end"]
-    epsilon: float = EPSILON_GREEDY["epsilon"]
-    epsilon_end: float = EPSILON_GREEDY["epsilon_end"]
+    loss_reward: float | None = None
+    tie_reward: float = option(TABLE["tie_reward"], EVEN_BOARD)
+    k_start: float = option(TABLE["k_start"], phase_of("mitchell"))
+    k_end: float = option(TABLE["k_end"], phase_of("mitchell"))
+    epsilon: float = option(EPSILON_GREEDY["epsilon"], phase_of("epsilon_greedy"))
+    epsilon_end: float = option(EPSILON_GREEDY["epsilon_end"], phase_of("epsilon_greedy"))
     fold: layout.Folding | None = dataclasses.field(init=False, repr=False)
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
     def result_reward(self, lead: Array) -> Array:
         """Returns what a game's last move earns a player who ends with that `lead`."""
-        decided = jnp.where(lead > 0, self.win_reward, self.loss_reward)
+        loss_reward = -self.win_reward if self.loss_reward is None else self.loss_reward
+        decided = jnp.where(lead > 0, self.win_reward, loss_reward)
         return jnp.where(lead == 0, self.tie_reward, decided)
 
     def __post_init__(self) -> None:
@@ -70,7 +81,8 @@ class Settings:
         for name in ("learning_rate", "discount", "epsilon", "epsilon_end"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("box_reward", "win_reward", "loss_reward", "tie_reward"):
-            check_number(name, getattr(self, name), -1e6, 1e6)
+            if name != "loss_reward" or self.loss_reward is not None:
+                check_number(name, getattr(self, name), -1e6, 1e6)
         for name in ("k_start", "k_end"):
             check_number(name, getattr(self, name), 1e-30, 1e30)
         update = self.update
@@ -90,3 +102,4 @@ class Settings:
             opponent=checked_opponent(board, self.opponent),
             fold=layout.folding(board) if self.symmetries else None,
         )
+        refuse_idle(self)

@@ -16,16 +16,15 @@ from experiments.dice.games.compiled import Fixtures, Kept, Outcomes
 from experiments.flags.config import about
 from experiments.output import terminal
 from experiments.runs import compiling, devices
-from ni.agents.base import Agent
+from ni.agents.base import Agent, Use
 from ni.agents.plain import PythonBot, for_series, illegal_move
 from ni.game import engine
 from ni.game.rules import Rules
-from ni.naive.agent import NI, refuse_learning
+from ni.naive.agent import NI
 from ni.play import records, relay
 from ni.play.match import Earlier
 from ni.play.names import parse
 from ni.play.registry import make_agents
-from ni.play.relay import Relay
 from ni.play.roster import Roster, Tables
 from ni.play.rotation import Rotation
 from ni.play.teams import memory_bytes
@@ -65,8 +64,7 @@ class Tournament:
     def agents(self) -> list[Agent]:
         with about(self.flag):
             agents = make_agents(self.names)
-            if self.series == 1:
-                refuse_learning(agents, self.without_series)
+            Use(self.rules, self.without_series if self.series == 1 else "").check(agents)
         return [for_series(agent, self.series) for agent in agents]
 
     @property

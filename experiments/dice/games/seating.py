@@ -105,7 +105,7 @@ def play_series(
     earlier, length = Earlier(_blank_memories(tournament, size), False), games or tournament.series
     seated = [range(len(tournament.names))] * len(numbers) if tables is None else tables.tolist()
     fitters = {
-        (row, place): OnlineFitter.of(family_of(agent), tournament.rules.players - 1)
+        (row, place): OnlineFitter.of(family_of(agent), agent.floor, tournament.rules.players - 1)
         for row, table in enumerate(seated)
         for place, entrant in enumerate(table)
         if learns(agent := tournament.agents[entrant])

@@ -9,11 +9,11 @@ from experiments.dice.logs import files, overlaps
 from experiments.flags.config import about, absolute
 from experiments.output import terminal
 from experiments.runs import stored
-from ni.agents.base import Agent
+from ni.agents.base import Agent, Use
 from ni.fitting.online import OnlineFitter, Opponent
 from ni.game.notation import plain_name
 from ni.game.rules import Rules
-from ni.naive.agent import NI, family_of, refuse_learning
+from ni.naive.agent import NI, family_of
 from ni.naive.principles import saved
 from ni.play.logged import Game
 from ni.play.seat import Seat, with_fitter
@@ -44,9 +44,10 @@ def games(flag: str, usual: Rules, names: Sequence[str]) -> list[Game]:
     return overlaps.without_repeats(shared)[-MOST_GAMES:]
 
 
-def check_learning(agents: Sequence[Agent], flag: str) -> None:
-    if not flag:
-        refuse_learning(agents, "this is one game; name those before it with --earlier")
+def check_options(rules: Rules, agents: Sequence[Agent], flag: str, advises: bool = False) -> None:
+    """Refuses an option that would have no effect, given the value of --earlier."""
+    no_series = "" if flag else "this is one game; name those before it with --earlier"
+    Use(rules, no_series, reports_values=advises).check(agents)
 
 
 def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -> list[Seat]:
@@ -88,7 +89,7 @@ def _listed(flag: str) -> list[Path]:
 
 
 def _fitter(agent: NI, opponents: Sequence[str], played: Sequence[Game]) -> OnlineFitter:
-    fitter = OnlineFitter.of(family_of(agent), len(opponents))
+    fitter = OnlineFitter.of(family_of(agent), agent.floor, len(opponents))
     row_of = {plain_name(name): row for row, name in enumerate(opponents)}
     with terminal.progress_bar("learning", len(played)) as advance:
         for game in played:

@@ -1,5 +1,6 @@
 """`--start` for `dice_solve` and `dice_train`, and handicaps."""
 
+import dataclasses
 import functools
 import itertools
 import shutil
@@ -104,3 +105,29 @@ def test_a_handicap_is_worth_what_counting_says(bluffbox):
     assert turning["by_seat"][0]["win_rate"] == pytest.approx(either_opens, abs=0.005)
     assert abs(either_opens - opener_wins((2, 1))) > 0.009
     assert turning["agents"][0]["win_rate"] == pytest.approx(0.5, abs=0.005)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dealer(ni.Learner):
+    """Reports a number from the dice of its first games, and one from each step's key."""
+
+    moves_per_step = 1
+
+    def init(self, env, key):
+        return jax.vmap(env.init)(jax.random.split(key, 16))
+
+    def step(self, env, state, key):
+        dealt = state.game.hands.ravel() @ np.arange(state.game.hands.size)
+        return state, {"dealt": dealt, "drawn": jax.random.uniform(key)}
+
+    def agent(self, env, state):
+        return ni.make_agent("random")
+
+
+@pytest.mark.slow
+def test_training_that_goes_on_deals_new_dice_each_time(bluffbox):
+    bluffbox("dice_train", *SMALL, f"--learner={__name__}.Dealer", "--moves=1", "--out=a")
+    bluffbox("dice_train", "--start=a", "--moves=1", "--noplot", "--out=b")
+    bluffbox("dice_train", "--start=b", "--moves=1", "--noplot", "--out=c")
+    for metric in ("dealt", "drawn"):
+        assert len({result(run)["curve"][metric][0] for run in "abc"}) == 3

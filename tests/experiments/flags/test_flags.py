@@ -90,7 +90,7 @@ def test_the_spellings_of_flags():
         ("boxes_train --plot=perhaps", "--plot=perhaps must be true or false"),
         ("boxes_train --board=4x4", "--learner=network"),
         ("boxes_train --board=11x2", "--board: a board has 1 to 10 rows"),
-        ("boxes_train --width=8", "does not apply to --learner=table"),
+        ("boxes_train --width=8", "it needs --learner=network"),
         ("boxes_train --exploration=random:0", "--exploration"),
         ("boxes_train --devices=64", "--devices=64, but"),
         ("boxes_train --resume", "needs --out"),

@@ -1,4 +1,5 @@
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ import pytest
 import ni
 from experiments.dice.games.batches import Tournament
 from experiments.dice.games.compiled import Kept
+from ni.naive.principles.written import Weigher
 from ni.play.roster import Roster
 from tests.rules import ONE_DIE
 
@@ -194,3 +196,63 @@ def test_an_agent_that_reads_its_arrays_in_python_is_made_ready_for_the_rules():
     seat = ni.Seat(RULES, Planner(np.array([0])))
     seat.start_round([1, 1], "2", opener=0)
     assert seat.decide() == "2x3"
+
+
+class Caller(NamedTuple):
+    strength: float = 1.0
+
+    def __call__(self, view):
+        return ni.Response(bid=1e-6 + 0 * view.fair.true, liar=1 + 0 * view.fair.true)
+
+
+class Raiser(NamedTuple):
+    strength: float = 1.0
+
+    def __call__(self, view):
+        return ni.Response(bid=1 + 0 * view.fair.true, liar=1e-6 + 0 * view.fair.true)
+
+
+class RaisingWeigher(Weigher):
+    __call__ = Raiser.__call__
+
+
+@pytest.mark.parametrize("one, other", [(Caller(), Raiser()), (Weigher(), RaisingWeigher())])
+def test_principles_of_two_classes_with_equal_fields_are_two_models(one, other):
+    seen = ni.observe(ni.step(RULES, ni.step(RULES, ni.init(RULES, KEY), 0), 1), 0)
+    seen = seen._replace(hand=jnp.array([0, 1, 0]))
+    agents = [ni.NI(principles=(principle,)) for principle in (one, other)]
+    assert one == other and agents[0] != agents[1] and agents[0] == ni.NI(principles=(one,))
+    assert len(Roster.of(RULES, agents).agents()) == 2
+    values = [
+        agent.evaluate(RULES, ni.memory_at(RULES, agent, seen), seen, KEY).value for agent in agents
+    ]
+    compiled = jax.jit(
+        lambda a: a.evaluate(RULES, a.start(RULES), seen, KEY).value, static_argnums=0
+    )
+    for first, second in values, map(compiled, agents):
+        assert not np.allclose(first, second)
+
+
+class Lowest(NamedTuple):
+    def __call__(self, turn):
+        return turn.legal[0]
+
+
+class Highest(NamedTuple):
+    def __call__(self, turn):
+        return [move for move in turn.legal if move != "liar" or turn.bid][-1]
+
+
+@dataclasses.dataclass(frozen=True)
+class Uncompared(ni.Agent):
+    opening: int = dataclasses.field(compare=False)
+
+    def act(self, rules, memory, observation, key):
+        return jnp.int32(self.opening)
+
+
+@pytest.mark.parametrize(
+    "agents", [(ni.PythonBot(Lowest()), ni.PythonBot(Highest())), (Uncompared(0), Uncompared(5))]
+)
+def test_agents_that_python_calls_equal_play_as_themselves(agents):
+    assert list(map(in_a_seat, agents)) == [0, 5]

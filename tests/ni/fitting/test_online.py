@@ -14,7 +14,7 @@ from ni.play import records
 from ni.selfplay.agent import SelfPlay
 
 RULES, KEY = ni.Rules.preset("common", players=3, dice=2), jax.random.key(0)
-NEW = online.OnlineFitter.of(family_of(ni.NI()), 2)
+NEW = online.OnlineFitter.of(family_of(ni.NI()), ni.NI().floor, 2)
 pytestmark = [pytest.mark.slow, pytest.mark.optimised]
 
 

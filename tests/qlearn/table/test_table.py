@@ -246,3 +246,11 @@ def test_pick_follows_the_weights_and_never_takes_a_zero():
     weights = jnp.array([0.0, 1, 0, 3, 0])
     picked = [exploration.pick(weights, u) for u in (0, 0.24, 0.26, 1)]
     assert picked == [1, 1, 3, 3]
+
+
+@pytest.mark.parametrize("k", [1e-30, 0.5, 1, 3, 1e30])
+def test_mitchells_weights_are_in_proportion_to_k_to_the_q_for_any_k(k):
+    q, free = np.float32([0, 4, -3, 1, 9]), np.array([True, True, True, True, False])
+    weights = np.asarray(exploration.mitchell(q, free, jnp.log(k)), float)
+    exact = free * k ** q.astype(float).clip(max=4)
+    assert weights / weights.sum() == pytest.approx(exact / exact.sum(), abs=1e-6)

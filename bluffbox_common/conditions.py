@@ -1,0 +1,98 @@
+"""When an option has an effect, and the one check that refuses it when it has none.
+
+An option is a field of a dataclass: a command's flag, or a setting of an agent or a learner. It
+lists its conditions where it is declared. This module needs no JAX, so flags can use it.
+"""
+
+import contextlib
+import contextvars
+import dataclasses
+from collections.abc import Callable, Container, Iterable, Iterator
+from numbers import Real
+from typing import Any, NamedTuple
+
+from bluffbox_common.errors import InputError
+
+
+class Condition(NamedTuple):
+    """Something that an option `needs`, in words. It is met if `holds(settings)`."""
+
+    needs: str
+    holds: Callable[[Any], object]
+
+
+class ContextCondition(NamedTuple):
+    """A condition on where the settings are used. It is met if `holds(settings, context)`.
+
+    It is checked only once the context is known. `needs` may have `{context.NAME}` in it.
+    """
+
+    needs: str
+    holds: Callable[[Any, Any], object]
+
+
+AnyCondition = Condition | ContextCondition
+_tolerated = contextvars.ContextVar("tolerated", default=frozenset[str]())
+
+
+def option(default: Any, *needs: AnyCondition, **metadata: Any) -> Any:
+    """Declares a field that has an effect only if all that it `needs` holds."""
+    return dataclasses.field(default=default, metadata={"needs": needs, **metadata})
+
+
+def idle(settings: Any, context: object = None) -> dict[str, str]:
+    """Returns the options that can have no effect, each with the first thing that it lacks."""
+    lacking = {field.name: _unmet(field, settings, context) for field in _fields(settings)}
+    return {name: needs for name, needs in lacking.items() if needs}
+
+
+def refuse_idle(
+    settings: Any, context: object = None, named: Container[str] | None = None, prefix: str = ""
+) -> None:
+    """Raises an InputError if an option that can have no effect is not at its default.
+
+    Args:
+        settings: A dataclass.
+        context: What each `ContextCondition` is given.
+        named: The only options to check, if not all.
+        prefix: What stands before the option's name in the message.
+    """
+    for field in _fields(settings):
+        value = getattr(settings, field.name)
+        is_exempt = field.name in _tolerated.get() or (
+            named is not None and field.name not in named
+        )
+        is_array = hasattr(value, "aval")  # It may be traced, and then its value is not known.
+        if is_exempt or is_array or _is_default(field, value):
+            continue
+        if needs := _unmet(field, settings, context):
+            raise InputError(f"{prefix}{field.name} would have no effect: it needs {needs}")
+
+
+@contextlib.contextmanager
+def tolerating(names: Iterable[str]) -> Iterator[None]:
+    """Inside this, those options are never refused. A stored run must open with all that it has."""
+    token = _tolerated.set(_tolerated.get() | set(names))
+    try:
+        yield
+    finally:
+        _tolerated.reset(token)
+
+
+def _fields(settings: Any) -> list[dataclasses.Field[Any]]:
+    fields = dataclasses.fields(settings) if dataclasses.is_dataclass(settings) else ()
+    return [field for field in fields if field.metadata.get("needs")]
+
+
+def _is_default(field: dataclasses.Field[Any], value: object) -> bool:
+    return value is field.default or (isinstance(value, Real | str) and value == field.default)
+
+
+def _unmet(field: dataclasses.Field[Any], settings: Any, context: object) -> str | None:
+    for condition in field.metadata["needs"]:
+        if isinstance(condition, Condition):
+            if not condition.holds(settings):
+                return condition.needs
+        elif context is not None and not condition.holds(settings, context):
+            return condition.needs.format(context=context)
+    return None

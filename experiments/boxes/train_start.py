@@ -1,0 +1,65 @@
+"""`boxes_train --start`: what a run hands on to the run that continues it."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+import qlearn
+from bluffbox_common import digests, formats, storage
+from bluffbox_common.integers import hashed
+from bluffbox_common.pytrees import Tree
+from experiments.flags.config import about
+from qlearn.players.base import Learned
+from qlearn.table.layout import QTable
+from qlearn.table.player import TablePlayer
+
+
+class Start(NamedTuple):
+    """A trained player and, for a table, its visit counts [rows, L] if its run has kept them."""
+
+    player: Learned
+    visits: np.ndarray | None
+
+    def seed(self, given: int) -> int:
+        """Returns a seed for new games. The `given` one may be that of the earlier run."""
+        return hashed(given, digests.of([jax.tree.leaves(self.player), self.visits]))
+
+    def with_visits(self, games: int, state: Tree) -> Tree:
+        """Returns a learner's first state with the visit counts, and room for so many `games`."""
+        if self.visits is None:
+            return state
+        visits = np.minimum(self.visits, np.iinfo(np.int32).max - games)
+        if state.visits.ndim == 3:  # Double Q-learning shares them between its two tables.
+            visits = np.stack([visits // 2, visits - visits // 2])
+        return state._replace(visits=visits)
+
+
+def opened(run: str) -> Start:
+    """Opens a run, finished or not, given its folder or its player's file."""
+    with about("start"):
+        player, path = qlearn.load_player(run, 0), Path(run).expanduser()
+        is_table = isinstance(player, TablePlayer)
+        return Start(player, _visits(path, player.q.shape) if is_table else None)  # type: ignore[attr-defined]
+
+
+def save_visits(folder: Path, table: QTable) -> None:
+    visits = table.visits.sum(0) if table.visits.ndim == 3 else table.visits
+    storage.save(folder / formats.VISITS.file, formats.VISITS, {}, {"visits": visits})
+
+
+def _visits(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:
+    if path.is_dir():
+        is_finished = (path / formats.PLAYER.file).exists()
+        path /= formats.PLAYER.file if is_finished else formats.CHECKPOINT.file
+    if path.name == formats.CHECKPOINT.file:
+        archive = storage.Archive(path, formats.CHECKPOINT)
+        if archive.header["settings"].get("update") == "double":
+            both = archive.array("state.learner.visits", (2, *shape), np.int32)
+            return both.sum(0, dtype=np.int32)
+        return archive.array("state.learner.visits", shape, np.int32)
+    beside = path.with_name(formats.VISITS.file)
+    if path.name != formats.PLAYER.file or not beside.exists():
+        return None
+    return storage.Archive(beside, formats.VISITS).array("visits", shape, np.int32)
