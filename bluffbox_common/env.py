@@ -16,6 +16,8 @@ from bluffbox_common.callbacks import only_if
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
+from bluffbox_common.lineup import Lineup
+from bluffbox_common.pytree_base import PyTree
 
 GameState = Any  # The `State` of either engine.
 
@@ -25,57 +27,6 @@ class Ending(NamedTuple):
 
     game: GameState
     player: Array
-
-
-@jax.tree_util.register_pytree_node_class
-class Opponents(Sequence[Any]):
-    """An environment's opponents as they were given, and as the `lineup` for one `game`.
-
-    `dataclasses.replace` hands this to the copy, which then has nothing to load or to work out, and
-    so works in compiled code too. Names do not pass into compiled code. There it lists the
-    agents, which it gets from the lineup's method `listed`.
-    """
-
-    def __init__(self, game: Hashable, lineup: Any, given: Sequence[Any] | None = None):
-        self.game, self.lineup, self._given = game, lineup, given
-
-    @classmethod
-    def of(cls, given: Any, game: Hashable, make: Callable[[list[list[Any]]], Any]) -> "Opponents":
-        """Takes a list or just one, and has `make` turn each seat's pool into the lineup."""
-        if isinstance(given, Opponents) and given.game == game:
-            return given
-        pools = list(map(_as_list, _as_list(given)))
-        if not all(pools):
-            raise InputError("a pool of opponents must not be empty")
-        return cls(game, make(pools), tuple(_as_list(given)))
-
-    def __getitem__(self, index: Any) -> Any:
-        return self._listed()[index]
-
-    def __len__(self) -> int:
-        return len(self._listed())
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Sequence) and list(self) == list(other)
-
-    def __repr__(self) -> str:
-        return repr(tuple(self))
-
-    def tree_flatten(self) -> tuple[tuple[Any], Hashable]:
-        return (self.lineup,), self.game
-
-    @classmethod
-    def tree_unflatten(cls, game: Hashable, parts: tuple[Any]) -> "Opponents":
-        return cls(game, *parts)
-
-    def _listed(self) -> Sequence[Any]:
-        if self._given is not None:
-            return self._given
-        return [] if self.lineup is None else self.lineup.listed()
-
-
-def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
 @jax.tree_util.register_dataclass
@@ -123,11 +74,12 @@ class EnvState:
 S = TypeVar("S", bound=EnvState)
 
 
-class BaseEnv(abc.ABC, Generic[S]):
+class BaseEnv(PyTree, abc.ABC, Generic[S]):
     """The functions are for one game; add `jit` and `vmap`."""
 
     reward: str
     auto_reset: bool
+    opponents: Any
     max_moves: int | None
 
     def init(self, key: Array, position: GameState | None = None) -> S:
@@ -175,8 +127,8 @@ class BaseEnv(abc.ABC, Generic[S]):
     def _tensor(self, game: GameState, player: ArrayLike) -> Array: ...
 
     @property
-    @abc.abstractmethod
-    def _has_opponents(self) -> bool: ...
+    def _has_opponents(self) -> bool:
+        return len(self.opponents) > 0
 
     @property
     @abc.abstractmethod
@@ -218,7 +170,23 @@ class BaseEnv(abc.ABC, Generic[S]):
         if self.max_moves is not None:
             whole_number("max_moves", self.max_moves, 1, 2**31 - 1)
 
-    def _first_fields(self, game: GameState, learner: Array) -> dict[str, Any]:
+    def _line_up(self, game: Hashable, make: Callable[[list[list[Any]]], Lineup[Any]]) -> None:
+        """Replaces `opponents` by a `Lineup`, which `make` builds from each seat's pool.
+
+        `dataclasses.replace` hands that to the copy, which then has nothing to load or to prepare,
+        and so can be made in compiled code too.
+        """
+        given = self.opponents
+        if isinstance(given, Lineup):
+            if given.game == game:
+                return
+            given = given.given or given
+        pools = list(map(_as_list, _as_list(given)))
+        if not all(pools):
+            raise InputError("a pool of opponents must not be empty")
+        vars(self)["opponents"] = dataclasses.replace(make(pools), game=game, given=pools)
+
+    def _first_fields(self, game: GameState, learner: Array, key: Array) -> dict[str, Any]:
         rewards = jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards)
         return {
             "current_player": learner,
@@ -231,6 +199,7 @@ class BaseEnv(abc.ABC, Generic[S]):
             "illegal": game.illegal,
             "steps": jnp.int32(0),
             "game": game,
+            "drawn_opponents": self.opponents.draw(jax.random.fold_in(key, 2)),
         }
 
     @jit(static="name")
@@ -356,11 +325,8 @@ class BaseEnv(abc.ABC, Generic[S]):
         )
 
 
-def draw_from(sizes: Sequence[int], key: Array) -> Array | None:
-    """Returns `drawn_opponents`, given the size of each seat's pool."""
-    if max(sizes, default=1) == 1:
-        return None
-    return jax.random.randint(jax.random.fold_in(key, 2), (len(sizes),), 0, jnp.array(sizes))
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
 def _over(state: EnvState) -> Array:

@@ -18,6 +18,7 @@ from bluffbox_common import VERSION, formats, instantiate, options, pytrees, sou
 from bluffbox_common.env import EnvState
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.migrations import games
+from bluffbox_common.pytree_base import PyTree
 from bluffbox_common.pytrees import Tree
 from bluffbox_common.specs import Spec
 
@@ -28,7 +29,7 @@ SAMPLE_GAMES = 128  # that record how a stored agent plays
 ROUNDED_GAMES = 1  # So many of them may go another way on a processor that rounds differently.
 
 
-class BaseLearner(abc.ABC, Generic[E, A]):
+class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
     """A learning method. Make yours a frozen dataclass, whose fields are its options.
 
     A command gives it an `env` with `auto_reset`, and compiles `init` and `step`, so those must be

@@ -1,7 +1,7 @@
-"""Dataclasses as pytrees, and choosing between pytrees."""
+"""Small operations on pytrees, and the names and forms in which files hold their leaves."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -9,10 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from bluffbox_common.static import Static
-
 STATIC = {"static": True}
-REGISTERED: set[type] = set()  # by `register`
 T = TypeVar("T")
 Tree = Any  # Any pytree of arrays. No type can say that.
 
@@ -20,29 +17,6 @@ Tree = Any  # Any pytree of arrays. No type can say that.
 def static(default: Any = dataclasses.MISSING, **details: Any) -> Any:
     """Marks a field that is a setting, and not an array."""
     return dataclasses.field(default=default, metadata=STATIC, **details)
-
-
-def register(kind: type[T]) -> type[T]:
-    """Registers a dataclass, whose `__post_init__` will not be run again on tracers.
-
-    JAX's `register_dataclass` takes two classes with equal fields for one structure, so that `jit`
-    now and then runs the code of one for the other.
-    """
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
-    settings = [field.name for field in fields if field.metadata.get("static")]
-    data = [field.name for field in fields if field.name not in settings]
-
-    def flatten(value: T) -> tuple[list[Any], Static[list[Any]]]:
-        return [getattr(value, n) for n in data], Static([getattr(value, n) for n in settings])
-
-    def unflatten(fixed: Static[list[Any]], items: Iterable[Tree]) -> T:
-        value = object.__new__(kind)
-        vars(value).update(zip(settings + data, (*fixed.value, *items), strict=True))
-        return value
-
-    jax.tree_util.register_pytree_node(kind, flatten, unflatten)
-    REGISTERED.add(kind)
-    return kind
 
 
 def where(condition: ArrayLike, yes: T, no: T) -> T:

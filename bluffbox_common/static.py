@@ -37,30 +37,32 @@ class Static(Generic[T]):
 
 def attributes(value: Any) -> dict[str, Any]:
     """Returns an object's fields and its other attributes, except for cached properties."""
-    fields = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
-    names = dict.fromkeys([*(field.name for field in fields), *getattr(value, "__dict__", ())])
-    return {
-        name: getattr(value, name)
-        for name in names
-        if not isinstance(getattr(type(value), name, None), functools.cached_property)
-        and hasattr(value, name)
-    }
+    fields, cached = _names(type(value))  # type: ignore[arg-type]
+    found = {name: getattr(value, name) for name in fields if hasattr(value, name)}
+    found |= getattr(value, "__dict__", {})
+    return {name: item for name, item in found.items() if name not in cached}
+
+
+@functools.cache
+def _names(kind: type) -> tuple[list[str], set[str]]:
+    """Returns those of the fields of a class, and of its cached properties."""
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    cached = (n for n in dir(kind) if isinstance(getattr(kind, n, None), functools.cached_property))
+    return [field.name for field in fields], set(cached)
 
 
 def _key(value: Any) -> Hashable:
     kind: Any = type(value)
-    if kind in (int, float, bool, str) or value is None:
+    if kind in (int, float, bool, str, type) or value is None:
         return kind, value
-    if kind in (tuple, list):
-        return kind, *map(_key, value)
+    if isinstance(value, tuple | list):  # A subclass of a named tuple may have attributes too.
+        return kind, _key(vars(value)) if hasattr(value, "__dict__") else (), *map(_key, value)
     if isinstance(value, dict):
-        return kind, *map(_key, value.items())
-    if isinstance(value, tuple):  # A subclass of a named tuple may have attributes too.
-        return kind, _key(attributes(value)), *map(_key, value)
-    if isinstance(value, frozenset):
+        return kind, tuple(value), *map(_key, value.values())
+    if isinstance(value, set | frozenset):
         return kind, frozenset(map(_key, value))
     if isinstance(value, jax.Array | np.ndarray):
         return str(value.dtype), value.shape, np.asarray(value).tobytes()
     if hasattr(kind, "__dataclass_params__") and kind.__dataclass_params__.eq:
         return kind, _key(attributes(value))
-    return kind, value
+    return kind, value if isinstance(value, Hashable) else id(value)

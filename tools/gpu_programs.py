@@ -20,7 +20,6 @@ from experiments.dice.games.batches import NOTHING, Tournament
 from experiments.dice.train import training_of, widened
 from experiments.runs.training import Training
 from ni.equilibrium.full_tree import cfr
-from qlearn.players.base import as_pytree
 
 
 class Program(NamedTuple):
@@ -86,7 +85,7 @@ def _learning(training: Training, batch_size: int) -> Program:
 def tournament(rules: ni.Rules, agents: list[str], games: int | None = None) -> Program:
     entrants = Tournament(rules, agents, seed=0)
     numbers = np.arange(entrants.batch_size(games=games), dtype=np.int32)
-    fixtures = compiled.Fixtures(entrants.roster, numbers, np.arange(len(agents))[None])
+    fixtures = compiled.Fixtures(entrants.lineup, numbers, np.arange(len(agents))[None])
     play = partial(compiled.play, rules, NOTHING)
     return Program(play, (fixtures, jax.random.key(0), numbers), len(numbers))
 
@@ -94,7 +93,7 @@ def tournament(rules: ni.Rules, agents: list[str], games: int | None = None) -> 
 def boxes_match(player: str) -> Program:
     pairing = pair(boxes_evaluate.Config(player=player, opponent="chains", board="5x5", devices=1))
     games = np.arange(pairing.config.batch_size or 1, dtype=np.int32)
-    players = as_pytree(pairing.player), as_pytree(pairing.opponent)
+    players = pairing.player, pairing.opponent
     return Program(
         qlearn.play_games,
         (*players, jax.random.key(0), games),

@@ -25,7 +25,7 @@ from qlearn.game.board import Board, describe
 from qlearn.game.notation import parse_board
 from qlearn.play import match
 from qlearn.play.names import parse
-from qlearn.players.base import Learned, Player, as_pytree
+from qlearn.players.base import Learned, Player
 from qlearn.players.plain import PythonPlayer
 from qlearn.table.player import TablePlayer
 
@@ -41,7 +41,7 @@ class Side(NamedTuple):
     flag: str
     name: str
     player: Player
-    compiled: Player  # as an argument of compiled code
+    compiled: Player  # the same, or a stand-in that shares its compiled code with other players
 
 
 class Pairing(NamedTuple):
@@ -60,7 +60,7 @@ class Pairing(NamedTuple):
     @property
     def sides(self) -> list[Side]:
         return [
-            Side(flag, getattr(self.config, flag), player, as_pytree(player))
+            Side(flag, getattr(self.config, flag), player, player)
             for flag, player in (("player", self.player), ("opponent", self.opponent))
         ]
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bluffbox_common.lineup import Tables
 from bluffbox_common.specs import Spec
 from experiments.boxes import evaluate, players
 from experiments.dice.games import seating
@@ -20,11 +21,10 @@ from experiments.flags.contest import ContestConfig
 from experiments.runs import stored
 from ni.play import luck
 from ni.play import names as dice_names
-from ni.play.roster import Tables
 from qlearn.game.board import describe
 from qlearn.game.notation import parse_board
 from qlearn.play import names as boxes_names
-from qlearn.players.choice import OneOf
+from qlearn.players.pools import stand_ins
 
 
 class Played(NamedTuple):
@@ -93,7 +93,7 @@ class Boxes(Arena):
             board = loaded[spec].board
         self.players = [loaded[spec] for spec in specs]
         self.runs_python = evaluate.runs_python(self.players)
-        self.entrants, distinct = OneOf.of(self.players), sorted(set(map(tuple, tables)))
+        self.entrants, distinct = stand_ins(self.players), sorted(set(map(tuple, tables)))
         tried = () if config.opening else distinct
         fixed = {table for table in tried if evaluate.never_vary(config, self._sides(table))}
         self.opening = evaluate.opening_of(config.opening, self.players[0].board, bool(fixed))

@@ -14,7 +14,7 @@ from jax import Array
 from bluffbox_common.compiling import for_a_person, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import hashed
-from bluffbox_common.packing import with_fields
+from bluffbox_common.pytree_base import with_fields
 from experiments.dice.table import earlier, hints, people, rehearsal, screen
 from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
 from experiments.dice_play import Config

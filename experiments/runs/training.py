@@ -14,8 +14,8 @@ from jax.typing import ArrayLike
 from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning, jit
 from bluffbox_common.errors import InputError
-from bluffbox_common.learner import LearnerSetup, Metrics
-from bluffbox_common.packing import Packed, with_fields
+from bluffbox_common.learner import BaseLearner, LearnerSetup, Metrics
+from bluffbox_common.pytree_base import with_fields
 from bluffbox_common.pytrees import Tree
 from experiments.runs import compiling, devices, tensorboard
 from experiments.runs.chunks import Plan, curve_marks, run_chunks
@@ -74,7 +74,7 @@ class Training:
         if self.steps >= 2**31:
             raise InputError(f"that is too many steps for {self._title}; make each step larger")
         with self._blaming():
-            self._given = Packed.of(self.setup.learner), self.setup.env
+            self._given = self.setup.learner, self.setup.env
             key = jax.eval_shape(jax.random.key, 0)
             state = jax.eval_shape(_init, *self._given, np.uint32(0), self.init_options)
             returned = jax.eval_shape(_step, *self._given, state, key)
@@ -210,23 +210,25 @@ def _keys(seed: ArrayLike) -> Array:
 
 
 @jit
-def _init(learner: Packed, env: Any, seed: ArrayLike, options: Mapping[str, Tree]) -> Tree:
-    state = jax.tree.map(jnp.asarray, learner.unpack().init(env, _keys(seed)[0], **options))
+def _init(
+    learner: BaseLearner[Any, Any], env: Any, seed: ArrayLike, options: Mapping[str, Tree]
+) -> Tree:
+    state = jax.tree.map(jnp.asarray, learner.init(env, _keys(seed)[0], **options))
     # A checkpoint gives a Python number back as an array of one type, so it starts as that too.
     return pytrees.strongly_typed(state)
 
 
 @jit(static="axis")
 def _step(
-    learner: Packed, env: Any, state: Tree, key: Array, axis: str | None = None
+    learner: BaseLearner[Any, Any], env: Any, state: Tree, key: Array, axis: str | None = None
 ) -> tuple[Tree, Metrics]:
-    whole = with_fields(learner.unpack(), axis=axis) if axis else learner.unpack()
+    whole = with_fields(learner, axis=axis) if axis else learner
     return whole.step(env, state, key)
 
 
 def _train(
     carried: Carried,
-    learner: Packed,
+    learner: BaseLearner[Any, Any],
     env: Any,
     smoothed: ArrayLike,
     seed: ArrayLike,

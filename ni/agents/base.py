@@ -9,6 +9,7 @@ from jax import Array
 
 from bluffbox_common import conditions
 from bluffbox_common.errors import InputError
+from bluffbox_common.pytree_base import PyTree
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.game.sampling import sample
@@ -16,12 +17,13 @@ from ni.game.sampling import sample
 Memory = Any  # A pytree of arrays, whose shapes and dtypes never change.
 
 
-class Agent(abc.ABC):
+class Agent(PyTree, abc.ABC):
     """A player, written for one game; tournaments add `jit` and `vmap`.
 
-    An agent that remembers nothing needs only `act`. Make yours a frozen dataclass: its fields
-    become its options, and those that hold arrays, or dicts of them, reach compiled code as data.
-    Agents that differ only in those arrays' values share one compilation.
+    An agent that remembers nothing needs only `act`. Make yours a frozen dataclass, whose fields
+    become its options. It is then a pytree: its arrays are the leaves, and all else is static. So
+    `jit`, `vmap` and `grad` work on it, and new weights need no new compilation. An array that the
+    agent reads in Python needs `dataclasses.field(metadata={"static": True})`.
     """
 
     games_at_once: ClassVar[int] = 32  # The games that a tournament on a CPU gives it at a time.

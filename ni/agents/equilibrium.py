@@ -8,7 +8,8 @@ from jax import Array
 
 from bluffbox_common.conditions import Condition, option, refuse_idle
 from bluffbox_common.errors import InputError
-from bluffbox_common.packing import with_fields
+from bluffbox_common.pytree_base import with_fields
+from bluffbox_common.pytrees import static
 from ni.agents import endgames
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.endgames import Endgames
@@ -30,7 +31,7 @@ class Equilibrium(PolicyAgent):
             lists them. If not, a game that has such rounds is refused.
     """
 
-    strategy: str | Strategy | None = None
+    strategy: str | Strategy | None = static(None)
     fill_in: bool = option(True, Condition("a strategy", lambda agent: agent.strategy is not None))
     _only: Round | None = dataclasses.field(default=None, init=False, repr=False)
     _prepared: Endgames | None = dataclasses.field(default=None, init=False, repr=False)

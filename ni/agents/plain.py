@@ -13,7 +13,7 @@ from jax import Array
 from bluffbox_common import pytrees, streams
 from bluffbox_common.callbacks import ask_host
 from bluffbox_common.errors import InputError
-from bluffbox_common.packing import with_fields
+from bluffbox_common.pytree_base import with_fields
 from bluffbox_common.pytrees import static
 from ni.agents import rounds
 from ni.agents.base import Agent, Memory

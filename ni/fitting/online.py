@@ -21,8 +21,8 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
-from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
+from ni.agents.base import PolicyAgent
 from ni.fitting import cloning, evidence, likelihood
 from ni.fitting.cloning import Cloner, Example
 from ni.fitting.evidence import Decision
@@ -210,7 +210,7 @@ class OnlineFitter:
         responses, given, order = policies.split(self.family.principles)
         model, count = _model(_styles(self.opponents), self.changes), len(self.opponents)
         subjects, (moves, said, turns) = evidence.of_one_game(rules, rounds, responses, model)
-        ready = Packed.of(tuple(policies.for_rules(rules, one) for one in given))
+        ready = tuple(policies.for_rules(rules, one) for one in given)
         unfitted = pytrees.rows(cloning.first_weights(), None)
         networks = pytrees.joined([self.cloner.weights, unfitted])
         examples, by_networks, by_policies = in_blocks(
@@ -262,7 +262,10 @@ def _ramp(value: float, low: float, high: float) -> float:
 
 
 def _judged_by_policies(
-    rules: Rules, models: tuple[Tree, Packed, float], observation: Observation, action: Array
+    rules: Rules,
+    models: tuple[Tree, tuple[PolicyAgent, ...], float],
+    observation: Observation,
+    action: Array,
 ) -> tuple[Example, Array, Array]:
     """Returns a move's example, each network's log-likelihood, and each given policy's chance."""
     networks, given, floor = models
@@ -271,7 +274,7 @@ def _judged_by_policies(
         networks, pytrees.rows(example, None), floor
     )
     seen = observation, observation.seat, observation.hand
-    chances = [policies.chances(rules, one, *seen)[action] for one in given.unpack()]
+    chances = [policies.chances(rules, one, *seen)[action] for one in given]
     return example, logs[:, 0], jnp.array(chances, jnp.float32)
 
 

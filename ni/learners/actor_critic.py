@@ -18,7 +18,7 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from bluffbox_common.learner import Metrics
 from bluffbox_common.muon import muon
-from bluffbox_common.packing import number
+from bluffbox_common.pytree_base import number
 from ni.game import engine
 from ni.game.sampling import sample
 from ni.learners.parts import rewards_of

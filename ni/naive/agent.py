@@ -26,7 +26,7 @@ from jax.typing import ArrayLike
 
 from bluffbox_common.conditions import option, refuse_idle
 from bluffbox_common.errors import InputError, whole_number
-from bluffbox_common.packing import number, with_fields
+from bluffbox_common.pytree_base import number, with_fields
 from bluffbox_common.static import Static
 from ni.agents import endgames
 from ni.agents.base import Agent, Memory, PolicyAgent

@@ -13,13 +13,11 @@ from jax import Array
 
 from bluffbox_common import traces
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
-from bluffbox_common.packing import Packed
 from bluffbox_common.pytrees import Tree
 from ni.agents import endgames
 from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
 from ni.agents.equilibrium import Equilibrium
-from ni.agents.packing import pack
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
 from ni.game import engine, notation
 from ni.game.engine import Observation
@@ -70,33 +68,35 @@ class Advice(NamedTuple):
 
 def advise(seat: Seat) -> Advice:
     """Explains the decision of `seat`, whose turn it must be."""
-    rules, agent, packed = seat.rules, seat.agent, pack(seat.rules, seat.agent)
+    rules, agent, prepared = seat.rules, seat.agent, seat.agent.for_rules(seat.rules)
     memory, observation, _ = seat.decision()
-    chances = np.asarray(_match_chances(rules, packed, memory, observation))
+    chances = np.asarray(_match_chances(rules, prepared, memory, observation))
     stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
     covariance = np.zeros((rules.num_actions, rules.num_actions))
     if isinstance(agent, NI):
-        found, covariance, batches = _until_clear(seat, agent, packed)
+        found, covariance, batches = _until_clear(seat, agent, prepared)
         # With a policy only a shortlist has values, and the risks must be those of the same moves.
         listed = np.isfinite(found.value)
         numbers = range(min(batches, math.ceil(DRAWS_FOR_RISKS / agent.rollouts)))
-        kept = [evaluated(seat, packed, n, True, listed)[0].value for n in numbers]
+        kept = [evaluated(seat, prepared, n, True, listed)[0].value for n in numbers]
         risk = 1 - np.mean(kept, 0)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
         styles = _styles(agent, seat, memory)
         best = (
-            _best(rules, packed, memory, observation, value) if agent.has_policy else value.argmax()
+            _best(rules, prepared, memory, observation, value)
+            if agent.has_policy
+            else value.argmax()
         )
         move = seat.decide() if agent.equilibrium else notation.to_move(int(best), rules)
     else:
-        true, risk = jax.device_get(_one_step(rules, packed, memory, observation))
+        true, risk = jax.device_get(_one_step(rules, prepared, memory, observation))
         move, value, meaning = seat.decide(), 1 - risk, "chance of not losing a die at once"
         if not isinstance(agent, ZI):
             value, meaning = np.zeros(rules.num_actions), "chance that the agent plays it"
             value[notation.to_action(move, rules)] = 1
             if isinstance(agent, PolicyAgent):
-                value = np.asarray(_policy(rules, packed, memory, observation))
+                value = np.asarray(_policy(rules, prepared, memory, observation))
 
     gaps, risk = gap_errors(covariance, notation.to_action(move, rules)), risk.clip(0, 1)
 
@@ -133,13 +133,13 @@ def advise(seat: Seat) -> Advice:
 
 
 def evaluated(
-    seat: Seat, packed: Packed, number: int, survival: bool = False, among: Tree = True
+    seat: Seat, prepared: Any, number: int, survival: bool = False, among: Tree = True
 ) -> tuple[Tree, np.ndarray]:
     """Returns NI's `Evaluation` and its covariance, from the batch of draws with that `number`."""
     memory, observation, key = seat.decision()
     observation = observation._replace(legal_action_mask=observation.legal_action_mask & among)
     key = jax.random.fold_in(key, number)
-    return jax.device_get(_evaluate(seat.rules, packed, memory, observation, key, survival))
+    return jax.device_get(_evaluate(seat.rules, prepared, memory, observation, key, survival))
 
 
 def gap_errors(covariance: np.ndarray, action: int) -> np.ndarray:
@@ -148,14 +148,14 @@ def gap_errors(covariance: np.ndarray, action: int) -> np.ndarray:
     return np.sqrt(variance.clip(0))
 
 
-def _until_clear(seat: Seat, agent: NI, packed: Packed) -> tuple[Tree, np.ndarray, int]:
+def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray, int]:
     """Pools batches of draws until the best move is clear, or a person would start to wait.
 
     Returns what `evaluated` does, and the number of batches. The limit is in draws and not in
     seconds, so that a seed gives the same advice again.
     """
     most = agent.max_rollouts // (DEARER_WITH_A_POLICY if agent.has_policy else 1)
-    batches = [evaluated(seat, packed, 0)]
+    batches = [evaluated(seat, prepared, 0)]
     while True:  # Each turn adds draws.
         each, count = [one for one, _ in batches], len(batches)
         value, draws = np.mean([one.value for one in each], 0), sum(one.rollouts for one in each)
@@ -167,7 +167,7 @@ def _until_clear(seat: Seat, agent: NI, packed: Packed) -> tuple[Tree, np.ndarra
             error = np.float32(each[0].error / math.sqrt(count))
             pooled = each[0]._replace(value=value, stderr=stderr, error=error, rollouts=draws)
             return pooled, covariance, count
-        batches.append(evaluated(seat, packed, count))
+        batches.append(evaluated(seat, prepared, count))
 
 
 def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
@@ -208,18 +208,18 @@ _compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
 
 
 @jit(static="rules", tuning=SMALL_OPERATIONS, keep_trace=True)
-def _evaluate(rules: Rules, packed: Packed, *position: Tree) -> tuple[Evaluation, Array]:
-    return packed.unpack().evaluate_pairs(rules, *position)
+def _evaluate(rules: Rules, prepared: Any, *position: Tree) -> tuple[Evaluation, Array]:
+    return prepared.evaluate_pairs(rules, *position)
 
 
 @_compiled
-def _best(rules: Rules, packed: Packed, *valued_position: Tree) -> Array:
-    return packed.unpack().best_move(rules, *valued_position)
+def _best(rules: Rules, prepared: Any, *valued_position: Tree) -> Array:
+    return prepared.best_move(rules, *valued_position)
 
 
 @_compiled
-def _policy(rules: Rules, packed: Packed, memory: Memory, observation: Observation) -> Array:
-    return packed.unpack().policy(rules, memory, observation)
+def _policy(rules: Rules, prepared: Any, memory: Memory, observation: Observation) -> Array:
+    return prepared.policy(rules, memory, observation)
 
 
 @_compiled
@@ -228,8 +228,8 @@ def _held(rules: Rules, observation: Observation) -> Array:
 
 
 @_compiled
-def _match_chances(rules: Rules, packed: Packed, memory: Memory, observation: Observation) -> Array:
-    agent = packed.unpack()
+def _match_chances(rules: Rules, prepared: Any, memory: Memory, observation: Observation) -> Array:
+    agent = prepared
     if isinstance(agent, NI):
         memory = belief.hand_chances(rules, memory, observation)
     elif not isinstance(agent, EI):
@@ -239,10 +239,10 @@ def _match_chances(rules: Rules, packed: Packed, memory: Memory, observation: Ob
 
 @_compiled
 def _one_step(
-    rules: Rules, packed: Packed, memory: Memory, observation: Observation
+    rules: Rules, prepared: Any, memory: Memory, observation: Observation
 ) -> tuple[Array, Array]:
     """Returns the chance [B] of each bid, and the loss [A] of each move."""
-    agent = packed.unpack()
+    agent = prepared
     chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, observation)
     loss = jnp.clip(losses.own_losses(rules, chances, observation), 0, 1)
     return losses.own_row(rules, chances.true, observation), loss
@@ -270,9 +270,7 @@ def mix_of(seat: Seat) -> Mix | None:
     if (strategy := strategies.get(one)) is None:
         return None
 
-    stated = np.asarray(
-        endgame_policy(rules, Packed.of(endgames.prepared(rules, strategies)), observation)
-    )
+    stated = np.asarray(endgame_policy(rules, endgames.prepared(rules, strategies), observation))
     ranked = np.argsort(-stated, stable=True).tolist()
     chances = {notation.to_move(a, rules): float(stated[a]) for a in ranked if stated[a] >= 0.005}
     if not isinstance(strategy, SparseStrategy):
@@ -284,5 +282,5 @@ def mix_of(seat: Seat) -> Mix | None:
 
 
 @_compiled
-def endgame_policy(rules: Rules, prepared: Packed, observation: Observation) -> Array:
-    return endgames.policy(rules, prepared.unpack(), observation)
+def endgame_policy(rules: Rules, prepared: endgames.Endgames, observation: Observation) -> Array:
+    return endgames.policy(rules, prepared, observation)

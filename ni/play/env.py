@@ -12,12 +12,14 @@ from jax.typing import ArrayLike
 
 from bluffbox_common import env, pytrees, streams
 from bluffbox_common.errors import InputError
+from bluffbox_common.lineup import Lineup
 from bluffbox_common.pytrees import static
-from ni.agents.base import Memory
+from ni.agents.base import Agent, Memory, Use
 from ni.game import engine, tensor
 from ni.game.rules import Rules
-from ni.play.registry import AgentName
-from ni.play.rivals import Rivals, Seating
+from ni.play import opponents
+from ni.play.opponents import Seating
+from ni.play.registry import AgentName, make_agents
 
 
 class Showdown(NamedTuple):
@@ -52,7 +54,6 @@ class EnvState(env.EnvState):
     memories: tuple[Memory, ...]
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class Env(env.BaseEnv[EnvState]):
     """Liar's Dice in pgx's manner. The opener is drawn at random.
@@ -82,17 +83,21 @@ class Env(env.BaseEnv[EnvState]):
         if not isinstance(self.rules, Rules):
             raise InputError(f"rules must be an ni.Rules or a preset's name, not {self.rules!r}")
         self._check(("game", "round"))
-        opponents = env.Opponents.of(self.opponents, self.rules, self._lineup_of)
-        object.__setattr__(self, "opponents", opponents)
+        self._line_up(self.rules, self._lineup_of)
 
-    def _lineup_of(self, pools: list[list[AgentName]]) -> Rivals:
+    def _lineup_of(self, pools: list[list[AgentName]]) -> Lineup[Agent]:
         if len(pools) not in (0, self.num_players - 1):
             raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(pools)}")
-        return Rivals.of(self.rules, pools)
+        agents = make_agents([one for pool in pools for one in pool])
+        Use(self.rules, "an opponent in training meets every game as its first").check(agents)
+        ready = iter([agent.for_rules(self.rules) for agent in agents])
+        return Lineup.of(
+            [[next(ready) for _ in pool] for pool in pools], stack=len(agents) > len(pools)
+        )
 
     @property
-    def _rivals(self) -> Rivals:
-        return cast(env.Opponents, self.opponents).lineup
+    def _lineup(self) -> Lineup[Agent]:
+        return cast(Lineup[Agent], self.opponents)
 
     @property
     def num_players(self) -> int:
@@ -113,12 +118,8 @@ class Env(env.BaseEnv[EnvState]):
         return tensor.observation_tensor(self.rules, engine.observe(game, player))
 
     @property
-    def _has_opponents(self) -> bool:
-        return bool(self._rivals.pools)
-
-    @property
     def _one_at_a_time(self) -> bool:
-        return not all(kind.unpack().acts_cheaply for kind in self._rivals.kinds)
+        return not all(agent.acts_cheaply for agent in self._lineup.groups)
 
     @property
     def _longest_game(self) -> int:
@@ -160,13 +161,14 @@ class Env(env.BaseEnv[EnvState]):
         return new.replace(showdown=old.showdown)
 
     def _opened(self, start: engine.State, learner: Array, key: Array) -> EnvState:
-        drawn, nobody = env.draw_from(self._rivals.sizes, key), jnp.int32(-1)
+        nobody = jnp.int32(-1)
         state = EnvState(
-            **self._first_fields(start, learner),
+            **self._first_fields(start, learner, key),
             showdown=Showdown(0 * start.hands, start.bidders, nobody, nobody, start.palifico),
-            memories=self._rivals.start(drawn, jax.random.fold_in(key, 3)),
-            drawn_opponents=drawn,
+            memories=(),
         )
+        memories = opponents.start(self._seating(state), jax.random.fold_in(key, 3))
+        state = state.replace(memories=memories)
         return self._tell(state, "start_round", True)
 
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
@@ -191,12 +193,12 @@ class Env(env.BaseEnv[EnvState]):
         return state.replace(terminated=terminated), rewards.astype(jnp.float32)
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
-        return self._rivals.act(state.memories, _seating(state), key)
+        return opponents.act(self._seating(state), state.memories, key)
 
     def _tell(self, state: EnvState, hook: str, due: ArrayLike, *news: Array) -> EnvState:
-        told = self._rivals.tell(hook, state.memories, _seating(state), due, *news)
+        told = opponents.tell(self._seating(state), state.memories, hook, due, *news)
         return state.replace(memories=told)
 
-
-def _seating(state: EnvState) -> Seating:
-    return Seating(state.game, state.current_player, state.drawn_opponents)
+    def _seating(self, state: EnvState) -> Seating:
+        learner, drawn = state.current_player, state.drawn_opponents
+        return Seating(self.rules, self._lineup, state.game, learner, drawn)

@@ -13,15 +13,16 @@ from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
+from bluffbox_common.errors import InputError
 from bluffbox_common.integers import game_numbers
+from bluffbox_common.lineup import Lineup
 from ni.agents.base import Agent, Memory, Use
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import luck
+from ni.play.batched import BatchedAgent, lineup_of, member_at
 from ni.play.registry import make_agents
-from ni.play.roster import Roster
 from ni.play.rotation import USUAL, Rotation, seating
-from ni.play.teams import Team
 
 
 class Games(NamedTuple):
@@ -49,7 +50,7 @@ class Progress(NamedTuple):
 
     Attributes:
         state: [G]
-        memories: [G · M] for each team
+        memories: [G · M] for each group
         moves: [G]
         actions: [G, history] as in `Games`
         luck: [G, N] of the entrant in the first place, summed over the rounds, if it is measured
@@ -66,7 +67,7 @@ class Earlier(NamedTuple):
     """What G games of a series go on from.
 
     Attributes:
-        memories: [G, M] For each team, as the game before left them, with keys as integers.
+        memories: [G, M] For each group, as the game before left them, with keys as integers.
         exists: Whether there was one. If not, the memories only give their shapes, so that the
             first game of a series needs no program of its own.
     """
@@ -81,14 +82,14 @@ class Match:
 
     Attributes:
         rules: The rules.
-        teams: The players.
+        groups: The agents, by their group in the `Lineup`.
         first: [G] The first state of each game.
         seats: [G, P] The seat of each place at the table.
         seeds: [G] Of the keys of the agents' moves.
     """
 
     rules: Rules
-    teams: list[Team]
+    groups: list[BatchedAgent]
     first: engine.State
     seats: Array
     seeds: streams.Seed
@@ -97,33 +98,36 @@ class Match:
     def of(
         cls,
         rules: Rules,
-        roster: Roster,
+        lineup: Lineup[Agent],
         key: Array,
         indices: Array,
         tables: Array,
         rotation: Rotation = USUAL,
     ) -> Self:
         """Deals the games `indices` [G] to the entrants `tables` [G or 1, P]. -1 is padding."""
+        if (given := tables.shape[1]) != rules.players:
+            raise InputError(f"the rules seat {rules.players} players, but {given} were given")
         first, seats = jax.vmap(lambda index: start_game(rules, key, index, rotation))(indices)
         seeds = streams.seed_of(streams.child(_use_key(key, "agents"), indices))
-        teams = roster.teams(rules, tables, seats)
-        return cls(rules, teams, first._replace(terminated=indices < 0), seats, seeds)
+        numbers = range(len(lineup.groups))
+        groups = [BatchedAgent(rules, lineup, group, tables, seats) for group in numbers]
+        return cls(rules, groups, first._replace(terminated=indices < 0), seats, seeds)
 
     def start(
         self, history: int, earlier: Earlier | None = None, with_luck: bool = False
     ) -> Progress:
         games = len(self.seats)
         if earlier is None:
-            memories = [team.start() for team in self.teams]
+            memories = [group.start() for group in self.groups]
         else:
-            pairs = zip(self.teams, earlier.memories, strict=True)
-            memories = [team.next_game(own, jnp.asarray(earlier.exists)) for team, own in pairs]
+            pairs = zip(self.groups, earlier.memories, strict=True)
+            memories = [group.next_game(own, jnp.asarray(earlier.exists)) for group, own in pairs]
         keys = streams.child(streams.key_of(self.seeds), 0)
         return Progress(
             state=self.first,
             memories=[
-                team.draw_for_game(own, keys)
-                for team, own in zip(self.teams, memories, strict=True)
+                group.draw_for_game(own, keys)
+                for group, own in zip(self.groups, memories, strict=True)
             ],
             moves=jnp.zeros(games, jnp.int32),
             actions=jnp.full((games, history), -1, jnp.int32),
@@ -144,17 +148,17 @@ class Match:
         opening = playing & (state.bid == engine.NO_BID)
 
         actions, keys = jnp.zeros_like(moves), self.turn_keys(progress)
-        for n, team in enumerate(self.teams):
-            memories[n] = team.tell("start_round", memories[n], state, opening)
-            actions += team.act(memories[n], state, keys)
+        for n, group in enumerate(self.groups):
+            memories[n] = group.tell("start_round", memories[n], state, opening)
+            actions += group.act(memories[n], state, keys)
         actions = lax.optimization_barrier(actions)  # Or each field of the state picks them again.
         after = jax.vmap(functools.partial(engine.step, self.rules))(state, actions)
 
         moved = playing & ~after.illegal
         called = moved & (actions >= self.rules.num_bids)
-        for n, team in enumerate(self.teams):
-            memories[n] = team.tell("observe", memories[n], state, moved, actions)
-            memories[n] = team.tell("showdown", memories[n], state, called, state.hands)
+        for n, group in enumerate(self.groups):
+            memories[n] = group.tell("observe", memories[n], state, moved, actions)
+            memories[n] = group.tell("showdown", memories[n], state, called, state.hands)
 
         if log.size:  # Every game still under way has made the same number of moves.
             log = log.at[:, moves.max()].set(jnp.where(moved, actions, -1), mode="drop")
@@ -167,14 +171,14 @@ class Match:
         return streams.for_move(self.seeds, progress.moves)
 
     def by_game(self, progress: Progress) -> list[Memory]:
-        """Returns the memories [G, M] of each team."""
+        """Returns the memories [G, M] of each group."""
 
-        def of_team(team: Team, memory: Memory) -> Memory:
+        def of_group(group: BatchedAgent, memory: Memory) -> Memory:
             return jax.tree.map(
-                lambda rows: rows.reshape(*team.seats.shape, *rows.shape[1:]), memory
+                lambda rows: rows.reshape(*group.seats.shape, *rows.shape[1:]), memory
             )
 
-        return list(map(of_team, self.teams, progress.memories))
+        return list(map(of_group, self.groups, progress.memories))
 
 
 def play_games(
@@ -198,17 +202,22 @@ def play_games(
         first `opener` [G]. `steps_of` turns them into the state before each move.
     """
     Use(rules, "play_games plays each game on its own").check(made := make_agents(agents))
-    roster = Roster.of(rules, made)
-    return _play_games(rules, history, roster, key, game_numbers(indices, 31))
+    lineup = lineup_of(rules, made)
+    return _play_games(rules, history, lineup, key, game_numbers(indices, 31))
 
 
 @jit(static=("rules", "history"), tuning=SMALL_OPERATIONS)
-def _play_games(rules: Rules, history: int, roster: Roster, key: Array, indices: Array) -> Games:
-    entrants = range(len(roster.agent_of))
-    match = Match.of(rules, roster, key, indices, jnp.array([entrants]))
+def _play_games(
+    rules: Rules, history: int, lineup: Lineup[Agent], key: Array, indices: Array
+) -> Games:
+    entrants = range(len(lineup))
+    match = Match.of(rules, lineup, key, indices, jnp.array([entrants]))
     end = match.play_out(match.start(history))
-    by_game, members = match.by_game(end), (roster.member(entrants, place) for place in entrants)
-    memories = tuple(pytrees.rows(by_game[team], np.s_[:, member]) for team, member in members)
+    by_game, members = (
+        match.by_game(end),
+        (member_at(lineup, entrants, place) for place in entrants),
+    )
+    memories = tuple(pytrees.rows(by_game[group], np.s_[:, member]) for group, member in members)
     return Games(end.state, match.seats, end.moves, end.actions, memories, match.first.opener)
 
 

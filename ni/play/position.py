@@ -7,9 +7,7 @@ from jax.typing import ArrayLike
 
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
-from bluffbox_common.packing import Packed
-from ni.agents.base import Memory
-from ni.agents.packing import pack
+from ni.agents.base import Agent, Memory
 from ni.game import engine
 from ni.game.engine import Observation, State
 from ni.game.rules import Rules
@@ -24,12 +22,12 @@ def memory_at(rules: Rules, agent: AgentName, observation: Observation) -> Memor
         agent: Any agent, or its name.
         observation: What the agent's seat sees.
     """
-    return _memory_at(rules, pack(rules, make_agent(agent)), observation)
+    return _memory_at(rules, make_agent(agent).for_rules(rules), observation)
 
 
 @jit(static="rules", tuning=SMALL_OPERATIONS)
-def _memory_at(rules: Rules, packed: Packed, now: Observation) -> Memory:
-    agent, made = packed.unpack(), now.bidders >= 0
+def _memory_at(rules: Rules, agent: Agent, now: Observation) -> Memory:
+    made = now.bidders >= 0
     (bids,) = jnp.nonzero(made, size=rules.num_bids)  # They went up the ladder.
     table = engine.opening_observation(
         rules, now.seat, now.hand, now.dice, _opener(now), now.palifico

@@ -14,22 +14,23 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import pytrees, streams
+from bluffbox_common.pytree_base import with_fields
 from ni.agents.base import Agent, Memory
 from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
+from ni.play.batched import BatchedAgent
 from ni.play.match import Match, Progress
-from ni.play.teams import Team
 
 
 class Pause(NamedTuple):
     """What the host needs to know of G paused games. The other agents' memories are not copied.
 
     Attributes:
-        logs: For each team of bots, their memories [G, M]. Any other team has None.
+        logs: For each group of bots, their memories [G, M]. Any other group has None.
         goes_on: [G] Whether any game beside it has moves left.
         asked: [G] Whether a bot is to move.
-        team: [G] Its team, and its place among that team's `member`s, which find its memory.
+        group: [G] Its group, and its place among that group's `member`s, which find its memory.
         observation: [G] What it sees.
         seed: [G] Of its random numbers.
     """
@@ -37,7 +38,7 @@ class Pause(NamedTuple):
     logs: list[Memory]
     goes_on: Array
     asked: Array
-    team: Array
+    group: Array
     member: Array
     observation: engine.Observation
     seed: Array
@@ -49,8 +50,8 @@ def is_relayed(agent: Agent) -> bool:
 
 def play_to_pause(match: Match, progress: Progress, answers: Array) -> Progress:
     """Plays the `answers` [G] of the bots that were asked, and goes on until a bot is to move."""
-    teams = [_Answered(one, answers) if is_relayed(one.agent) else one for one in match.teams]
-    answered = dataclasses.replace(match, teams=teams)
+    groups = [_with_answers(one, answers) if is_relayed(one.agent) else one for one in match.groups]
+    answered = dataclasses.replace(match, groups=groups)
 
     def unpaused(carry: tuple[Progress, bool]) -> Array:
         progress, has_answers = carry
@@ -62,16 +63,18 @@ def play_to_pause(match: Match, progress: Progress, answers: Array) -> Progress:
 def pause_at(match: Match, progress: Progress) -> Pause:
     state, goes_on = progress.state, match.goes_on(progress)
     to_move = jnp.concatenate(
-        [team.seats == state.current_player[:, None] for team in match.teams], 1
+        [group.seats == state.current_player[:, None] for group in match.groups], 1
     )
-    places = [(n, member) for n, team in enumerate(match.teams) for member in range(team.members)]
-    team, member = jnp.array(places)[to_move.argmax(1)].T
-    memories = zip(match.teams, match.by_game(progress), strict=True)
+    places = [
+        (n, member) for n, group in enumerate(match.groups) for member in range(group.members)
+    ]
+    group, member = jnp.array(places)[to_move.argmax(1)].T
+    memories = zip(match.groups, match.by_game(progress), strict=True)
     return Pause(
         logs=[memory if is_relayed(one.agent) else None for one, memory in memories],
         goes_on=jnp.broadcast_to(goes_on, progress.moves.shape),
         asked=goes_on & _asked(match, progress),
-        team=team,
+        group=group,
         member=member,
         observation=jax.vmap(engine.observe)(state, state.current_player),
         seed=streams.bits(match.turn_keys(progress)),
@@ -83,26 +86,20 @@ def answer(
 ) -> np.ndarray:
     """Returns the action [G] of each bot that is asked, given the entrant [G] who is to move."""
     answers = np.zeros(len(movers), np.int32)
-    who = np.stack([movers, paused.team, paused.member], 1)
-    for entrant, team, member in np.unique(who[paused.asked], axis=0).tolist():
-        rows = np.flatnonzero(paused.asked & np.all(who == (entrant, team, member), 1))
-        bot, logs = entrants[entrant], pytrees.rows(paused.logs[team], np.s_[:, member])
+    who = np.stack([movers, paused.group, paused.member], 1)
+    for entrant, group, member in np.unique(who[paused.asked], axis=0).tolist():
+        rows = np.flatnonzero(paused.asked & np.all(who == (entrant, group, member), 1))
+        bot, logs = entrants[entrant], pytrees.rows(paused.logs[group], np.s_[:, member])
         assert isinstance(bot, PythonBot)
         answers[rows] = bot.ask(rules, rows, paused.observation, np.asarray(paused.seed), logs)
     return answers
 
 
-class _Answered(Team):
-    """A team of bots whose next actions [G] are known."""
-
-    def __init__(self, team: Team, answers: Array):
-        super().__init__(team.rules, team.packed, team.seats)
-        self.answers = answers
-
-    def act(self, memory: Memory, state: engine.State, keys: Array) -> Array:
-        return jnp.where(self.has_turn(state), self.answers, 0)
+def _with_answers(bots: BatchedAgent, answers: Array) -> BatchedAgent:
+    """Returns a copy of a group whose next actions [G] are known."""
+    return with_fields(bots, act=lambda _, state, keys: jnp.where(bots.has_turn(state), answers, 0))
 
 
 def _asked(match: Match, progress: Progress) -> Array:
-    turns = [team.has_turn(progress.state) for team in match.teams if is_relayed(team.agent)]
+    turns = [group.has_turn(progress.state) for group in match.groups if is_relayed(group.agent)]
     return jnp.any(jnp.stack(turns), 0)

@@ -8,9 +8,8 @@ from jax import Array
 
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError, whole_number
-from bluffbox_common.packing import Packed, with_fields
+from bluffbox_common.pytree_base import with_fields
 from ni.agents.base import Agent, Memory, Use
-from ni.agents.packing import pack
 from ni.agents.plain import MOST_ROUNDS, for_series, illegal_move
 from ni.fitting.online import OnlineFitter
 from ni.fitting.rounds import Round, round_of
@@ -58,7 +57,7 @@ class Seat:
         self.agent = make_agent(agent)
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
-        self._memory = _start(rules, self._packed)
+        self._memory = _start(rules, self._prepared)
         self._fitter: OnlineFitter | None = None
         self._shown: tuple[Round, ...] = ()  # the rounds of this game that it will learn from
         self._called_in_turn = True
@@ -81,7 +80,7 @@ class Seat:
         Use(self.rules, reports_values=True).check([agent])  # `decision` lets a caller read them.
         self._agent = with_fields(agent, learn=True) if self._learn else agent
         ready = for_series(self._agent, MOST_ROUNDS if self._remember else 1)
-        self._packed = jax.device_put(pack(self.rules, ready))
+        self._prepared = jax.device_put(ready.for_rules(self.rules))
 
     @property
     def _learns(self) -> bool:
@@ -146,7 +145,7 @@ class Seat:
     def decide(self) -> Move:
         """Returns the agent's move. It is not played until `observe` is told of it."""
         memory, observation, key = self.decision()
-        action = int(_act(self.rules, self._packed, memory, observation, key))
+        action = int(_act(self.rules, self._prepared, memory, observation, key))
         if not (0 <= action < self.rules.num_actions and observation.legal_action_mask[action]):
             raise InputError(f"the agent {illegal_move(self.agent, observation)}")
         return notation.to_move(action, self.rules)
@@ -209,12 +208,12 @@ class Seat:
             )
             self._fitter, self._shown = fitter.after_own_game(rules, self._shown, self.seat), ()
         if self._remember:
-            memory = _next_game(rules, self._packed, self._memory)
+            memory = _next_game(rules, self._prepared, self._memory)
         else:
-            memory, self._movers = _start(rules, self._packed), frozenset()
+            memory, self._movers = _start(rules, self._prepared), frozenset()
         if type(self.agent).draw_for_game is not Agent.draw_for_game:
             key = _key(self._seed, self.seat, self._events)
-            memory = _draw_for_game(rules, self._packed, memory, key)
+            memory = _draw_for_game(rules, self._prepared, memory, key)
         if self._learns and self._fitter:
             return memory._replace(models=jax.device_put(self._fitter.models))
         return memory
@@ -223,7 +222,7 @@ class Seat:
         """As in a tournament, an agent that is out of the game hears nothing more."""
         if not observation.dice[self.seat] or not jax.tree.leaves(memory):
             return memory
-        return _tell(self.rules, hook, self._packed, memory, observation, *news)
+        return _tell(self.rules, hook, self._prepared, memory, observation, *news)
 
     def _bidding(self) -> PublicTable:
         if self._table.to_move is None:
@@ -270,35 +269,33 @@ def with_fitter(seat: Seat, fitter: OnlineFitter) -> Seat:
     return new
 
 
-# Seats with equal rules, and agents of one form, share this compiled code.
+# Seats with equal rules, and agents of one structure, share this compiled code.
 _compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
 
 
 @_compiled
-def _start(rules: Rules, agent: Packed) -> Memory:
-    return agent.unpack().start(rules)
+def _start(rules: Rules, agent: Agent) -> Memory:
+    return agent.start(rules)
 
 
 @_compiled
-def _next_game(rules: Rules, agent: Packed, memory: Memory) -> Memory:
-    return agent.unpack().next_game(rules, memory)
+def _next_game(rules: Rules, agent: Agent, memory: Memory) -> Memory:
+    return agent.next_game(rules, memory)
 
 
 @_compiled
-def _draw_for_game(rules: Rules, agent: Packed, memory: Memory, key: Array) -> Memory:
-    return agent.unpack().draw_for_game(rules, memory, jax.random.fold_in(key, 0))
+def _draw_for_game(rules: Rules, agent: Agent, memory: Memory, key: Array) -> Memory:
+    return agent.draw_for_game(rules, memory, jax.random.fold_in(key, 0))
 
 
 @jit(static=("rules", "hook"), tuning=SMALL_OPERATIONS, keep_trace=True)
-def _tell(rules: Rules, hook: str, agent: Packed, memory: Memory, *told: Array) -> Memory:
-    return getattr(agent.unpack(), hook)(rules, memory, *told)
+def _tell(rules: Rules, hook: str, agent: Agent, memory: Memory, *told: Array) -> Memory:
+    return getattr(agent, hook)(rules, memory, *told)
 
 
 @_compiled
-def _act(
-    rules: Rules, agent: Packed, memory: Memory, observation: Observation, key: Array
-) -> Array:
-    return agent.unpack().act(rules, memory, observation, key)
+def _act(rules: Rules, agent: Agent, memory: Memory, observation: Observation, key: Array) -> Array:
+    return agent.act(rules, memory, observation, key)
 
 
 @jit

@@ -9,7 +9,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import pytrees
 from bluffbox_common.callbacks import ask_host
 from qlearn.game import engine
 from qlearn.game.board import Board
@@ -21,7 +20,6 @@ MOST_BOXES = 49  # On a larger board the network, trained on 25, is weaker than 
 NODES = 600_000  # for a move. A budget in seconds would make its games depend on the machine.
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class Expert(NetworkPlayer):
     """Offers the solver its network's lines, best first, and plays the one that it picks."""

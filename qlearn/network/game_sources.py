@@ -20,7 +20,8 @@ from qlearn.network import backups
 from qlearn.network.backups import StepSettings
 from qlearn.network.kinds import Network
 from qlearn.network.moves import best_value, move
-from qlearn.players.choice import Pool
+from qlearn.players import pools
+from qlearn.players.pools import Pool
 
 QUEUE = 16
 HEAD_START = 0.25  # the most, as a share of the lines
@@ -134,8 +135,8 @@ class Opposed(GameSource):
     def start(self, key: Array, batch_size: int) -> Games:
         after_lines = jax.vmap(functools.partial(engine.after_lines, self.board))
         states = after_lines(*self._staggered(key, batch_size))
-        members = self.opponents.draw(jax.random.fold_in(key, 0), (batch_size,))
-        is_pool = len(self.opponents.members) > 1
+        members = pools.draw(self.opponents, jax.random.fold_in(key, 0), (batch_size,))
+        is_pool = len(self.opponents.pools[0]) > 1
         return Games(states.legal_action_mask, games=states, members=members if is_pool else None)
 
     def play(self, network: Network, now: Games, keys: Array) -> Played:
@@ -164,7 +165,7 @@ class Opposed(GameSource):
         )
         new_seat = jnp.where(after.terminated, jnp.int32(step.uniform < 0.5), seat)
         if member is not None:
-            member = jnp.where(after.terminated, self.opponents.draw(member_key), member)
+            member = jnp.where(after.terminated, pools.draw(self.opponents, member_key), member)
         after = pytrees.where(after.terminated, engine.init(board), after)
         after, more_forfeits = self._replies(member, after, new_seat, step_key)
         return step.error, after, member, forfeits + more_forfeits
@@ -180,7 +181,7 @@ class Opposed(GameSource):
         def one_move(carry: tuple[engine.State, Array]) -> tuple[engine.State, Array]:
             (state, forfeits), who = carry, 0 if member is None else member
             turn_key = jax.random.fold_in(key, state.legal_action_mask.sum())
-            line, forfeit = self.opponents.reply(who, state, due(carry), turn_key)
+            line, forfeit = pools.reply(self.opponents, who, state, due(carry), turn_key)
             return engine.step(self.board, state, line), forfeits + forfeit
 
         return lax.while_loop(due, one_move, (state, jnp.int32(0)))

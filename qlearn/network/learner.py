@@ -15,13 +15,13 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from bluffbox_common import pytrees, streams
+from bluffbox_common import streams
 from bluffbox_common.compiling import jit
-from bluffbox_common.conditions import option, refuse_idle
+from bluffbox_common.conditions import refuse_idle
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.learner import Metrics
 from bluffbox_common.muon import muon
-from bluffbox_common.packing import with_fields
+from bluffbox_common.pytree_base import number, with_fields
 from bluffbox_common.pytrees import static
 from qlearn.game import engine
 from qlearn.game.board import Board
@@ -68,7 +68,6 @@ class NetworkState(NamedTuple):
     members: Array | None = None
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class NetworkLearner(QLearner):
     """Q-learning of a network, by self-play or against a fixed opponent. It is a `Learner`.
@@ -102,14 +101,14 @@ class NetworkLearner(QLearner):
     chain_features: bool = static(NETWORK["chain_features"])
     backups: int = static(NETWORK["backups"])
     opponent: Player | Sequence[Player] | None = None
-    learning_rate: float | None = None
-    discount: float = NETWORK["discount"]
-    temperature: float = NETWORK["temperature"]
-    epsilon: float = NETWORK["epsilon"]
-    box_reward: float = NETWORK["box_reward"]
-    win_reward: float | None = None
-    loss_reward: float | None = None
-    tie_reward: float = option(NETWORK["tie_reward"], EVEN_BOARD)
+    learning_rate: float | None = number(None)
+    discount: float = number(NETWORK["discount"])
+    temperature: float = number(NETWORK["temperature"])
+    epsilon: float = number(NETWORK["epsilon"])
+    box_reward: float = number(NETWORK["box_reward"])
+    win_reward: float | None = number(None)
+    loss_reward: float | None = number(None)
+    tie_reward: float = number(NETWORK["tie_reward"], EVEN_BOARD)
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
     def __post_init__(self) -> None:
@@ -194,8 +193,8 @@ class NetworkLearner(QLearner):
     def _train(
         self, state: NetworkState, key: Array, start: int, stop: int, axis: str | None
     ) -> NetworkState:
-        def one_batch(number: Array, state: NetworkState) -> NetworkState:
-            return self._batch(self._source(), state, streams.child(key, number), axis)
+        def one_batch(batch: Array, state: NetworkState) -> NetworkState:
+            return self._batch(self._source(), state, streams.child(key, batch), axis)
 
         return lax.fori_loop(start, stop, one_batch, state)
 
@@ -206,8 +205,8 @@ class NetworkLearner(QLearner):
         share = self.batch_size // (lax.axis_size(axis) if axis else 1)
         slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
 
-        def one_step(number: Array, state: NetworkState) -> NetworkState:
-            keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, number), slots)
+        def one_step(step: Array, state: NetworkState) -> NetworkState:
+            keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, step), slots)
 
             def mean_error(network: Network) -> tuple[Array, game_sources.Played]:
                 played = source.play(network, _games_of(state), keys)

@@ -1,14 +1,12 @@
 """A trained network as a player."""
 
 import dataclasses
-from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import pytrees
 from bluffbox_common.pytrees import static
 from qlearn.game import engine
 from qlearn.game.board import symmetries
@@ -18,12 +16,9 @@ from qlearn.network.search import search
 from qlearn.players.base import Learned
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class NetworkPlayer(Learned):
     """Draws the line of the highest Q, or searches first if it has `simulations`."""
-
-    sums_floats: ClassVar[bool] = True
 
     network: Network
     simulations: int = static(0)

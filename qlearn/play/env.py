@@ -2,26 +2,27 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from bluffbox_common import pytrees
-from bluffbox_common.env import BaseEnv, EnvState, Opponents, draw_from
+from bluffbox_common.env import BaseEnv, EnvState
 from bluffbox_common.errors import InputError
+from bluffbox_common.lineup import Lineup
 from bluffbox_common.pytrees import static
 from qlearn.game import engine
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
 from qlearn.play.registry import PlayerName, make_player
-from qlearn.players.choice import Pool, pool_in
+from qlearn.players import pools
+from qlearn.players.pools import Pool
 
 __all__ = ["Env", "EnvState"]
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class Env(BaseEnv[EnvState]):
     """Dots and Boxes in pgx's manner. Player 0 moves first.
@@ -46,18 +47,16 @@ class Env(BaseEnv[EnvState]):
     def __post_init__(self) -> None:
         object.__setattr__(self, "board", as_board(self.board))
         self._check(("game", "box"))
-        object.__setattr__(
-            self, "opponents", Opponents.of(self.opponents, self.board, self._pool_of)
-        )
+        self._line_up(self.board, self._pool_of)
 
-    def _pool_of(self, pools: list[list[PlayerName]]) -> Pool | None:
-        if len(pools) > 1:
-            raise InputError(f"opponents must list one player or one pool, not {len(pools)}")
-        return Pool.of([make_player(one, self.board) for one in pools[0]]) if pools else None
+    def _pool_of(self, given: list[list[PlayerName]]) -> Pool:
+        if len(given) > 1:
+            raise InputError(f"opponents must list one player or one pool, not {len(given)}")
+        return Lineup.of([[make_player(one, self.board) for one in pool] for pool in given])
 
     @property
-    def _rival(self) -> Pool | None:
-        return pool_in(self)
+    def _pool(self) -> Pool:
+        return cast(Pool, self.opponents)
 
     @property
     def num_players(self) -> int:
@@ -78,12 +77,8 @@ class Env(BaseEnv[EnvState]):
         return engine.observation_tensor(self.board, game, player)
 
     @property
-    def _has_opponents(self) -> bool:
-        return self._rival is not None
-
-    @property
     def _one_at_a_time(self) -> bool:
-        return self._rival is not None and self._rival.is_slow
+        return any(player.is_slow for player in self._pool.groups)
 
     @property
     def _longest_game(self) -> int:
@@ -97,8 +92,7 @@ class Env(BaseEnv[EnvState]):
         return self._opened(position, position.current_player, key)
 
     def _opened(self, start: engine.State, learner: Array, key: Array) -> EnvState:
-        sizes = [len(self._rival.members)] if self._rival else []
-        return EnvState(**self._first_fields(start, learner), drawn_opponents=draw_from(sizes, key))
+        return EnvState(**self._first_fields(start, learner, key))
 
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
         after = engine.step(self.board, state.game, action)
@@ -108,6 +102,5 @@ class Env(BaseEnv[EnvState]):
         return state.replace(game=after, terminated=after.terminated), rewards
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
-        assert self._rival is not None
-        member = 0 if state.drawn_opponents is None else state.drawn_opponents[0]
-        return self._rival.act(member, state.game, key)
+        place = 0 if state.drawn_opponents is None else state.drawn_opponents[0]
+        return pools.act(self._pool, place, state.game, key)

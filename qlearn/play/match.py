@@ -11,7 +11,7 @@ from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, game_numbers
 from qlearn.game import engine
-from qlearn.players.base import Player, as_pytree
+from qlearn.players.base import Player, checked
 from qlearn.players.opponents import RandomPlayer
 
 
@@ -38,7 +38,7 @@ def play_games(
         The final `State` [G], and the actions [G, L].
     """
     numbers = game_numbers(indices, 32)
-    both = as_pytree(player), as_pytree(opponent)
+    both = checked(player), checked(opponent)
     return play_batch(*both, key, numbers, np.ones(len(numbers), bool), opening)
 
 
@@ -46,7 +46,7 @@ def play_games(
 def play_batch(
     player: Player, opponent: Player, key: Array, indices: Array, is_real: Array, opening: int
 ) -> tuple[engine.State, Array]:
-    """Does the same for pytrees. A game that is not real is over from the start."""
+    """Does the same, compiled. A game that is not real is over from the start."""
     board, both = player.board, (player, opponent)
     if opponent.board != board:
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")

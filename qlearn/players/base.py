@@ -10,11 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import pytrees
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, as_seed
-from bluffbox_common.packing import Packed
+from bluffbox_common.pytree_base import PyTree
 from bluffbox_common.pytrees import STATIC
 from qlearn.game import engine, svg
 from qlearn.game.board import Board
@@ -23,15 +22,15 @@ from qlearn.game.position import Position
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Player(abc.ABC):
+class Player(PyTree, abc.ABC):
     """A player on one board.
 
-    A subclass is a frozen dataclass, whose arrays reach compiled code as arguments. If it is
-    registered as a pytree, it can also be passed to compiled functions of your own.
+    A subclass is a frozen dataclass, and so a pytree: its arrays are the leaves, and all else is
+    static. An array that it reads in Python needs `dataclasses.field(metadata={"static": True})`.
     """
 
     deterministic: ClassVar[bool] = False
-    sums_floats: ClassVar[bool] = False  # whether the order of a sum can change its moves
+    sums_floats: ClassVar[bool] = True  # whether the order of a sum can change its moves
 
     board: Board = dataclasses.field(metadata=STATIC)
 
@@ -95,36 +94,10 @@ class Learned(Player):
         return svg.Picture(svg.draw(replay(self.board, drawn), self.move_values(drawn)))
 
 
-@pytrees.register
-@dataclasses.dataclass(frozen=True, eq=False)
-class _PackedPlayer(Player):
-    sums_floats: ClassVar[bool] = True  # Nothing is known of a user's player, so it may.
-
-    packed: Packed
-
-    @property
-    def is_slow(self) -> bool:
-        return self.packed.unpack().is_slow
-
-    @property
-    def one_at_a_time(self) -> bool:
-        return self.packed.unpack().one_at_a_time
-
-    def failure(self) -> str:
-        return self.packed.unpack().failure()
-
-    def act(self, state: engine.State, key: Array) -> Array:
-        player = self.packed.unpack()
-        return as_action(player, player.act(state, key))
-
-
-def as_pytree(player: Player) -> Player:
-    """Returns a player that can be an argument of compiled code, and moves as `player` does."""
+def checked(player: object) -> Player:
     if not isinstance(player, Player):
         raise InputError(f"a player is a qlearn.Player, as from make_player, not {player!r}")
-    # A user's class may be registered, but `jit` could then mistake it for another.
-    ours = type(player).__module__.startswith("qlearn.") and not jax.tree_util.all_leaves([player])
-    return player if ours else _PackedPlayer(player.board, Packed.of(player))
+    return player
 
 
 def choice_in(player: Player, state: engine.State, seed: int = 0) -> int:
@@ -133,14 +106,14 @@ def choice_in(player: Player, state: engine.State, seed: int = 0) -> int:
     if not len(free):
         raise InputError("the game is over: every line is drawn")
     key = jax.random.fold_in(jax.random.key(as_seed(seed)), player.board.lines - len(free))
-    if (action := int(_act(as_pytree(player), state, key))) not in free:
+    if (action := int(_act(player, state, key))) not in free:
         raise InputError(f"the player {player.failure()}")
     return action + 1
 
 
 def values_in(player: Learned, state: engine.State) -> dict[int, float]:
     """Returns Q for each free line, counted from 1."""
-    values = _values(as_pytree(player), state).tolist()
+    values = _values(player, state).tolist()
     return {n + 1: values[n] for n in np.flatnonzero(state.legal_action_mask).tolist()}
 
 
@@ -167,7 +140,5 @@ def greedy_line(player: Learned, drawn: Array, lead: Array) -> Array:
 
 
 @jit
-def _values(player: Player, state: engine.State) -> Array:
-    learned = player.packed.unpack() if isinstance(player, _PackedPlayer) else player
-    assert isinstance(learned, Learned)
-    return learned.values_at(state.drawn, engine.lead(state))
+def _values(player: Learned, state: engine.State) -> Array:
+    return player.values_at(state.drawn, engine.lead(state))

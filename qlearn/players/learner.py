@@ -10,9 +10,10 @@ from jax import Array
 from bluffbox_common.env import BaseEnv
 from bluffbox_common.errors import InputError
 from bluffbox_common.learner import BaseLearner
+from bluffbox_common.lineup import Lineup
 from qlearn.game.board import Board
-from qlearn.players.base import Learned, Player, as_pytree
-from qlearn.players.choice import Pool, pool_in
+from qlearn.players.base import Learned, Player, checked
+from qlearn.players.pools import Pool
 
 
 class Learner(BaseLearner[Any, Player]):
@@ -47,12 +48,12 @@ class QLearner(Learner):
         """Returns those of `env`, or else its own `opponent`. Without any it plays itself."""
         own = [self.opponent] if isinstance(self.opponent, Player) else self.opponent
         if env is None:
-            return Pool.of(own) if own else None
+            return Lineup.of([own]) if own else None
         if env.board != self.board:
             raise InputError(f"the learner is for a {self.board} board, and not {env.board}")
-        if own and pool_in(env):
+        if own and env.opponents:
             raise InputError("the learner and its environment cannot both have opponents")
-        return pool_in(env) or self._opponents()
+        return env.opponents or self._opponents()
 
 
 def init_arguments(env: Any, key: Any, start: Learned | None) -> tuple[Any, Any, Learned | None]:
@@ -65,20 +66,20 @@ def init_arguments(env: Any, key: Any, start: Learned | None) -> tuple[Any, Any,
 def checked_opponent(
     board: Board, opponent: Player | Sequence[Player] | None
 ) -> Player | tuple[Player, ...] | None:
-    """Returns a player or a pool of them in a form that compiled code can take."""
+    """Returns a player, or a pool as a tuple, and refuses one for another board."""
 
-    def checked(player: Player) -> Player:
-        if (player := as_pytree(player)).board != board:
+    def on_board(player: Any) -> Player:
+        if checked(player).board != board:
             raise InputError(f"the opponent is for a {player.board} board, not {board}")
         return player
 
     if isinstance(opponent, list | tuple):
-        return tuple(map(checked, opponent))
-    return None if opponent is None else checked(opponent)  # type: ignore[arg-type]
+        return tuple(map(on_board, opponent))
+    return None if opponent is None else on_board(opponent)
 
 
 def check_forfeits(opponents: Pool | None, forfeits: Array | None) -> None:
     """Raises if an opponent has played an illegal move in training."""
     if opponents and not isinstance(forfeits, jax.core.Tracer) and jnp.any(jnp.asarray(forfeits)):
-        failures = dict.fromkeys(player.failure() for player in opponents.players())
+        failures = dict.fromkeys(player.failure() for player in opponents.groups)
         raise InputError(f"in training, the opponent {' or '.join(failures)}")

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from bluffbox_common import pytrees, streams
+from bluffbox_common import streams
 from bluffbox_common.errors import InputError
 from qlearn.game import chains, engine
 from qlearn.game.board import Board, box_sides, line_boxes
@@ -14,19 +14,21 @@ from qlearn.players.base import Player, best_at_random
 from qlearn.solver.solution import MAX_LINES, solve
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class RandomPlayer(Player):
     """Draws any free line."""
+
+    sums_floats = False
 
     def act(self, state: engine.State, key: Array) -> Array:
         return engine.random_line(self.board, state.lines, streams.bits(key))
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class GreedyPlayer(Player):
     """Takes a box if it can, and otherwise avoids drawing the third side of one."""
+
+    sums_floats = False
 
     def act(self, state: engine.State, key: Array) -> Array:
         free = state.legal_action_mask
@@ -35,7 +37,6 @@ class GreedyPlayer(Player):
         return best_at_random(key, scores, free)
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class ChainsPlayer(Player):
     """Greedy, but gives away the shortest chain, and pays to keep control of the long ones.
@@ -43,6 +44,8 @@ class ChainsPlayer(Player):
     It declines the last two boxes of a chain, or four of a loop, when the opponent must then open
     a long chain and the boxes still to come are worth the price.
     """
+
+    sums_floats = False
 
     def act(self, state: engine.State, key: Array) -> Array:
         free = state.legal_action_mask
@@ -72,10 +75,11 @@ class ChainsPlayer(Player):
         return best_at_random(key, jnp.select([declines, takes], [30, taking], gift), free)
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class PerfectPlayer(Player):
     """Draws a line of the best margin."""
+
+    sums_floats = False
 
     margins: Array  # [2^(L - 2), 4] in two axes, because 2^31 is past an int32 index
 

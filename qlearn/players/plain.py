@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from bluffbox_common import pytrees, streams
+from bluffbox_common import streams
 from bluffbox_common.callbacks import ask_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
@@ -43,10 +43,11 @@ class Turn(NamedTuple):
 _failures: dict[Callable[[Turn], int | str], str] = {}
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class PythonPlayer(Player):
     """Plays `function`, which takes a `Turn` and returns a line, as a number or as text."""
+
+    sums_floats = False
 
     function: Callable[[Turn], int | str] = static()
 

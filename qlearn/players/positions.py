@@ -10,7 +10,7 @@ from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action
 from qlearn.game import engine
-from qlearn.players.base import Learned, Player, as_pytree, greedy_line
+from qlearn.players.base import Learned, Player, greedy_line
 
 
 def chosen_lines(
@@ -27,8 +27,7 @@ def chosen_lines(
     full = (1 << player.board.lines) - 1  # A plain player is not asked about these.
     drawn = np.pad(positions.astype(np.uint32), padding, constant_values=full).reshape(-1, size)
     leads = np.pad(leads.astype(np.int32), padding).reshape(-1, size)
-    ready = as_pytree(player)
-    batches = [_lines(ready, *some, seat, seed) for some in zip(drawn, leads, strict=True)]
+    batches = [_lines(player, *some, seat, seed) for some in zip(drawn, leads, strict=True)]
     lines = np.concatenate(batches)[: len(positions)]
     if np.any((lines < 0) | (lines >= player.board.lines)) or np.any(positions >> lines & 1):
         raise InputError(f"the player {player.failure()}")
@@ -38,7 +37,7 @@ def chosen_lines(
 @jit
 def _lines(player: Player, drawn: Array, leads: Array, seat: Array, seed: Array) -> Array:
     def line(drawn: Array, lead: Array) -> Array:
-        if isinstance(player, Learned):
+        if isinstance(player, Learned) and player.act.__module__.startswith("qlearn."):
             return greedy_line(player, drawn[None], lead)
         state = engine.init(player.board)._replace(drawn=drawn[None], current_player=seat)
         complete = state.owner >= 0

@@ -12,7 +12,8 @@ from jax import Array, lax
 from bluffbox_common.pytrees import Tree
 from qlearn.game import engine
 from qlearn.game.board import symmetries
-from qlearn.players.choice import Pool
+from qlearn.players import pools
+from qlearn.players.pools import Pool
 from qlearn.table import batching, layout
 from qlearn.table.layout import Memory
 from qlearn.table.settings import Settings
@@ -36,7 +37,7 @@ class Draws(NamedTuple):
 
 def draw(opponents: Pool, key: Array, uniform: Array, games: Array) -> Draws:
     """The learner moves first in the even `games` [G]."""
-    member = opponents.draw(jax.random.fold_in(key, uniform.size), games.shape)
+    member = pools.draw(opponents, jax.random.fold_in(key, uniform.size), games.shape)
     return Draws(uniform, jax.random.split(key, uniform.shape), games % 2, member)
 
 
@@ -59,7 +60,9 @@ def play(
         positions, is_theirs = states.lines[0], jnp.asarray(states.current_player != draws.seat)
         turn = layout.turn_of(fold, positions)
         own = jax.vmap(functools.partial(choose, crowd))(positions, uniform)
-        replies, forfeits = jax.vmap(opponents.reply)(draws.member, states, is_theirs, keys)
+        replies, forfeits = jax.vmap(functools.partial(pools.reply, opponents))(
+            draws.member, states, is_theirs, keys
+        )
         lines = jnp.where(is_theirs, to_row[turn, replies], own)
         states = jax.vmap(functools.partial(engine.step, board))(states, to_real[turn, lines])
         return states, (layout.after_line(fold, positions, lines), forfeits)

@@ -6,16 +6,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import pytrees
 from qlearn.game.board import symmetries
 from qlearn.players.base import Learned
 from qlearn.table.layout import Folding
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, eq=False)
 class TablePlayer(Learned):
     """Draws the line of the highest Q."""
+
+    sums_floats = False
 
     q: Array  # [rows, L]
     fold: Folding | None = None

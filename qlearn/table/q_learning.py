@@ -19,14 +19,14 @@ import numpy as np
 from jax import Array, lax
 from jax.custom_batching import sequential_vmap
 
-from bluffbox_common import backend, pytrees, streams
+from bluffbox_common import backend, streams
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from qlearn.game import engine
 from qlearn.game.board import box_sides
 from qlearn.players.base import Learned
-from qlearn.players.choice import Pool
 from qlearn.players.learner import QLearner, check_forfeits, init_arguments
+from qlearn.players.pools import Pool
 from qlearn.table import batching, exploration, layout, opposed
 from qlearn.table.exploration import Rule, Situation
 from qlearn.table.layout import Memory, QTable
@@ -158,7 +158,6 @@ def _targets(settings: Settings, table: QTable, moves: Memory) -> Array:
     return found
 
 
-@pytrees.register
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class TableLearner(Settings, QLearner):
     """Q-learning of a table, by self-play or against a fixed opponent. It is a `Learner`.

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 from jax import Array
 
 from bluffbox_common import instantiate, specs
-from bluffbox_common.conditions import option, refuse_idle
+from bluffbox_common.conditions import refuse_idle
 from bluffbox_common.errors import InputError, check_number, whole_number
+from bluffbox_common.pytree_base import number
 from bluffbox_common.pytrees import static
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
@@ -55,17 +56,17 @@ class Settings:
     order: str = static(TABLE["order"])
     symmetries: bool = static(TABLE["symmetries"])
     opponent: Player | Sequence[Player] | None = None
-    games: int = TABLE["games"]
-    learning_rate: float = TABLE["learning_rate"]
-    discount: float = TABLE["discount"]
-    box_reward: float = TABLE["box_reward"]
-    win_reward: float = TABLE["win_reward"]
-    loss_reward: float | None = None
-    tie_reward: float = option(TABLE["tie_reward"], EVEN_BOARD)
-    k_start: float = option(TABLE["k_start"], phase_of("mitchell"))
-    k_end: float = option(TABLE["k_end"], phase_of("mitchell"))
-    epsilon: float = option(EPSILON_GREEDY["epsilon"], phase_of("epsilon_greedy"))
-    epsilon_end: float = option(EPSILON_GREEDY["epsilon_end"], phase_of("epsilon_greedy"))
+    games: int = number(TABLE["games"])
+    learning_rate: float = number(TABLE["learning_rate"])
+    discount: float = number(TABLE["discount"])
+    box_reward: float = number(TABLE["box_reward"])
+    win_reward: float = number(TABLE["win_reward"])
+    loss_reward: float | None = number(None)
+    tie_reward: float = number(TABLE["tie_reward"], EVEN_BOARD)
+    k_start: float = number(TABLE["k_start"], phase_of("mitchell"))
+    k_end: float = number(TABLE["k_end"], phase_of("mitchell"))
+    epsilon: float = number(EPSILON_GREEDY["epsilon"], phase_of("epsilon_greedy"))
+    epsilon_end: float = number(EPSILON_GREEDY["epsilon_end"], phase_of("epsilon_greedy"))
     fold: layout.Folding | None = dataclasses.field(init=False, repr=False)
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 

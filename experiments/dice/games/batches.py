@@ -11,6 +11,7 @@ import numpy as np
 from bluffbox_common import backend, pytrees
 from bluffbox_common.compiling import MANY_OPERATIONS, SMALL_OPERATIONS
 from bluffbox_common.errors import InputError
+from bluffbox_common.lineup import Lineup, Tables
 from experiments.dice.games import compiled
 from experiments.dice.games.compiled import Fixtures, Kept, Outcomes
 from experiments.flags.config import about
@@ -22,12 +23,11 @@ from ni.game import engine
 from ni.game.rules import Rules
 from ni.naive.agent import NI
 from ni.play import records, relay
+from ni.play.batched import lineup_of, memory_bytes
 from ni.play.match import Earlier
 from ni.play.names import parse
 from ni.play.registry import make_agents
-from ni.play.roster import Roster, Tables
 from ni.play.rotation import Rotation
-from ni.play.teams import memory_bytes
 
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
 LOG_BYTES = 100_000  # of one game's record
@@ -73,18 +73,17 @@ class Tournament:
         return any(isinstance(agent, PythonBot) for agent in self.agents)
 
     @functools.cached_property
-    def roster(self) -> Roster:
+    def lineup(self) -> Lineup[Agent]:
         with about(self.flag):
-            return Roster.of(self.rules, self.agents, self.tables)
+            return lineup_of(self.rules, self.agents, self.tables)
 
     @functools.cached_property
     def _game_bytes(self) -> int:
         """The agents' memories in one game."""
-        agents, squads = self.roster.agents(), self.roster.squads
+        lineup = self.lineup
         with about(self.flag), compiling.blaming(self._own_code()):
-            return sum(
-                one.seats * memory_bytes(self.rules, agents[one.agents[0]]) for one in squads
-            )
+            each = [memory_bytes(self.rules, lineup.agent(n)) for n in range(len(lineup.groups))]
+        return int(np.dot(lineup.seats, each))
 
     @property
     def _game_seconds(self) -> float:
@@ -156,7 +155,7 @@ class Tournament:
             tables = np.broadcast_to(tables, (len(games), self.rules.players))
             tables = np.pad(tables, (padding, (0, 0)), mode="edge")
         padded = np.pad(numbers, padding, constant_values=-1)
-        fixtures = Fixtures(self.roster, padded, tables.astype(np.int32), self.rotation, earlier)
+        fixtures = Fixtures(self.lineup, padded, tables.astype(np.int32), self.rotation, earlier)
         with compiling.blaming(self._own_code()):
             found = pytrees.rows(self._to_the_end(fixtures, kept), slice(len(games)))
         for row in np.flatnonzero(found.illegal)[:1]:

@@ -8,14 +8,14 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees
-from ni.agents.base import Memory
+from bluffbox_common.lineup import Lineup
+from ni.agents.base import Agent, Memory
 from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import relay
 from ni.play.match import Earlier, Match, Progress
 from ni.play.relay import Pause
-from ni.play.roster import Roster
 from ni.play.rotation import USUAL, Rotation
 
 
@@ -31,7 +31,7 @@ class Fixtures(NamedTuple):
     """A batch of G games, which every device is given whole.
 
     Attributes:
-        roster: The entrants.
+        lineup: The entrants.
         numbers: [G] The number of each game, or -1 for padding.
         tables: [G or 1, P] The entrants who play each.
         rotation: How they take their seats.
@@ -39,7 +39,7 @@ class Fixtures(NamedTuple):
         answers: [G] After a pause, the action of each plain-Python bot that was asked.
     """
 
-    roster: Roster
+    lineup: Lineup[Agent]
     numbers: np.ndarray
     tables: np.ndarray
     rotation: Rotation = USUAL
@@ -55,7 +55,7 @@ class Outcomes(NamedTuple):
         winning_seat: [G] The same by its seat.
         moves: [G]
         actions: [G, history]
-        memory: [G, M] For each team, if it was kept.
+        memory: [G, M] For each group, if it was kept.
         luck: [G, N] That of the first place, if it was kept.
         illegal: [G] Whether an illegal move ended the game.
         mover: [G] The entrant who is to move, or who made that move.
@@ -94,7 +94,7 @@ def _dealt(
     rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array
 ) -> tuple[Match, Progress]:
     numbers, tables = jnp.where(rows < 0, -1, fixtures.numbers[rows]), _tables(fixtures, rows)
-    match = Match.of(rules, fixtures.roster, key, numbers, tables, fixtures.rotation)
+    match = Match.of(rules, fixtures.lineup, key, numbers, tables, fixtures.rotation)
     if earlier := fixtures.earlier:
         earlier = earlier._replace(memories=pytrees.rows(earlier.memories, rows))
     return match, match.start(kept.history, earlier, kept.luck)
@@ -111,7 +111,7 @@ def _outcomes(kept: Kept, fixtures: Fixtures, rows: Array, match: Match, end: Pr
 
     state = end.state
     # Only a plain bot's failure is looked up by what it saw, which is costly to carry to the end.
-    plain = any(isinstance(team.agent, PythonBot) for team in match.teams)
+    plain = any(isinstance(group.agent, PythonBot) for group in match.groups)
     outcomes: dict[str, pytrees.Tree] = {
         "winner": in_seat(state.winner, jnp.arange(match.rules.players)),
         "winning_seat": state.winner,

@@ -19,6 +19,7 @@ from ni.agents.base import Memory
 from ni.fitting.online import OnlineFitter
 from ni.naive.agent import family_of, learns
 from ni.play import records
+from ni.play.batched import member_at
 from ni.play.match import Earlier
 
 FITTER_BYTES = 90_000_000  # Its moves, and a copy of them as a game is added.
@@ -124,19 +125,21 @@ def play_series(
         if fitters and game + 1 < length:
             fitters = _after_games(tournament, fitters, written)
             for (row, place), fitter in fitters.items():
-                _write_models(earlier, row, tournament.roster.member(seated[row], place), fitter)
+                _write_models(
+                    earlier, row, member_at(tournament.lineup, seated[row], place), fitter
+                )
     log.sort(key=lambda record: record["game"])
     winner, seat, moves = np.stack(results, -1)
     return Played(winner, seat, moves, np.zeros((len(numbers), 0)), log)
 
 
 def _blank_memories(tournament: Tournament, size: int) -> list[Memory]:
-    def blank(agent: int, seats: int) -> Memory:
-        start = tournament.roster.agents()[agent].start
+    def blank(group: int, seats: int) -> Memory:
+        start = tournament.lineup.agent(group).start
         shapes = jax.eval_shape(lambda: pytrees.without_keys(start(tournament.rules)))
         return jax.tree.map(lambda x: np.zeros((size, seats, *x.shape), x.dtype), shapes)
 
-    return [blank(squad.agents[0], squad.seats) for squad in tournament.roster.squads]
+    return list(itertools.starmap(blank, enumerate(tournament.lineup.seats)))
 
 
 def _after_games(tournament: Tournament, fitters: Fitters, games: list[records.Record]) -> Fitters:
@@ -157,8 +160,8 @@ def _after_games(tournament: Tournament, fitters: Fitters, games: list[records.R
 def _write_models(
     earlier: Earlier, row: int, member: tuple[int, int], fitter: OnlineFitter
 ) -> None:
-    """Writes what a fitter has learned into the memory of that team's member in one series."""
-    team, number = member
-    arrays = (jax.tree.leaves(one) for one in (earlier.memories[team].models, fitter.models))
+    """Writes what a fitter has learned into the memory of that group's member in one series."""
+    group, number = member
+    arrays = (jax.tree.leaves(one) for one in (earlier.memories[group].models, fitter.models))
     for kept, new in zip(*arrays, strict=True):
         kept[row, number] = new

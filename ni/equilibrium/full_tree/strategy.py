@@ -10,6 +10,7 @@ import numpy as np
 
 from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError
+from bluffbox_common.pytree_base import PyTree
 from ni.equilibrium.full_tree import size, tree
 from ni.equilibrium.full_tree.tree import Moves
 from ni.game import notation
@@ -17,7 +18,7 @@ from ni.game.rules import Rules
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Strategy:
+class Strategy(PyTree):
     """How the opener and the other player move. Payoffs are ±1, and `rules.dice[0]` opens.
 
     Attributes:

@@ -11,6 +11,7 @@ import numpy as np
 
 from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError, whole_number
+from bluffbox_common.pytree_base import PyTree
 from bluffbox_common.pytrees import static
 from ni.game.options import MAX_PRINCIPLES
 from ni.naive.principles.fitted import BASIS, HIDDEN, INPUTS, Fitted, Model
@@ -21,7 +22,7 @@ STRANGER = "fits no known style"
 
 
 @dataclasses.dataclass(frozen=True)
-class Fit:
+class Fit(PyTree):
     """K + 1 principles: K styles, and last the stranger, which is fitted to all players at once.
 
     Attributes:

@@ -7,12 +7,12 @@ from unittest import mock
 import jax
 import numpy as np
 import pytest
+from ni.agents.packing import pack
 from open_spiel.python.algorithms import exploitability
 
 import ni
 from ni.agents import endgames
 from ni.agents.equilibrium import Equilibrium
-from ni.agents.packing import pack
 from ni.equilibrium.full_tree import size, tree
 from ni.equilibrium.sparse_tree import certificate, growth, rounds, solutions
 from ni.equilibrium.sparse_tree import tree as trees

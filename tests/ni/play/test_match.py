@@ -4,13 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from ni.play.roster import Roster
 
 import ni
 from ni.agents import bots
 from ni.game import engine
 from ni.play import match, records
 from ni.play.registry import make_agents
-from ni.play.roster import Roster
 from tests.oracles import dice as oracle
 from tests.rules import HEADS_UP
 

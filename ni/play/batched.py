@@ -7,17 +7,18 @@ same in a batch of any size.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import backend, pytrees
 from bluffbox_common.blocks import update_where
 from bluffbox_common.callbacks import only_if
 from bluffbox_common.integers import as_action
-from bluffbox_common.packing import Packed
+from bluffbox_common.lineup import Lineup, Tables
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import Agent, Memory
 from ni.agents.plain import PythonBot
@@ -43,32 +44,62 @@ def block_size(rules: Rules, agent: Agent) -> int:
     return max(min(BLOCK_BYTES // max(each, 1), ACCELERATOR_BLOCK), 1)
 
 
-class Team:
-    """The agents of one form, which are traced once. A row is one member in one game.
+def lineup_of(rules: Rules, entrants: Sequence[Agent], tables: Tables = ()) -> Lineup[Agent]:
+    """Prepares the entrants, who may meet at those `tables` or else all sit at one."""
+    return Lineup.of([[agent.for_rules(rules)] for agent in entrants], tables)
+
+
+def member_at(lineup: Lineup[Agent], table: Sequence[int], place: int) -> tuple[int, int]:
+    """Returns the group of the entrant in one place at a `table`, and which member it is there."""
+    groups = [lineup.pools[entrant][0].group for entrant in table]
+    return groups[place], groups[:place].count(groups[place])
+
+
+class BatchedAgent:
+    """One group of a `Lineup` in G games, with up to M members in each. It is traced once.
+
+    A row is one member in one game. Members are in the order of their places at the table.
 
     Args:
-        packed: The agent, or with `variants` several whose data is stacked.
+        rules: The rules.
+        lineup: The entrants.
+        group: The group's number.
+        tables: [G or 1, P] The entrant in each place.
+        seats: [G, P] The seat of each place.
+
+    Attributes:
         seats: [G, M] Where each member sits, or -1 in a game that it is not in.
-        variants: [G, M] Which of the stack each member is, or -1.
+        variant: [G · M] The place of each row's agent in the group's stack.
     """
 
-    def __init__(self, rules: Rules, packed: Packed, seats: Array, variants: Array | None = None):
-        self.rules, self.packed, self.members = rules, packed, seats.shape[1]
-        self.seats = seats
-        self.seat, self.variant = seats.ravel(), None if variants is None else variants.ravel()
-        self.row = jnp.arange(seats.size)
-        self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
-        self.agent = (packed if variants is None else pytrees.rows(packed, 0)).unpack()
+    def __init__(
+        self, rules: Rules, lineup: Lineup[Agent], group: int, tables: Array, seats: Array
+    ):
+        self.rules, self.stack, self.members = rules, lineup.groups[group], lineup.seats[group]
+        self.agent, self.variants = lineup.agent(group), lineup.sizes[group]
         self.block = block_size(rules, self.agent)
 
-    def start(self) -> Memory:
-        def memory_of(packed: Packed) -> Memory:
-            return jax.tree.map(jnp.asarray, packed.unpack().start(self.rules))
+        groups, variants = lineup.members()[:, tables]
+        # Member m has the place at which the group's count reaches m + 1, if there is one.
+        count = jnp.cumsum(groups == group, 1) * (groups == group)
+        is_member = count[:, None] == np.arange(1, self.members + 1)[:, None]  # [G or 1, M, P]
 
-        if self.variant is not None:
-            return pytrees.rows(lax.map(memory_of, self.packed), self.variant)
+        def of_members(by_place: Array) -> Array:
+            return jnp.max(jnp.where(is_member, by_place[:, None], -1), 2)
+
+        self.seats = of_members(seats)
+        self.seat, self.row = self.seats.ravel(), jnp.arange(self.seats.size)
+        self.game = jnp.repeat(jnp.arange(len(seats)), self.members)
+        self.variant = jnp.broadcast_to(of_members(variants), self.seats.shape).ravel()
+
+    def start(self) -> Memory:
+        def memory_of(agent: Agent) -> Memory:
+            return jax.tree.map(jnp.asarray, agent.start(self.rules))
+
+        if self.variants > 1:
+            return pytrees.rows(lax.map(memory_of, self.stack), self.variant)
         rows = len(self.seat)
-        return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.packed))
+        return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.agent))
 
     def next_game(self, earlier: Memory, due: Array) -> Memory:
         """Returns memories that go on from `earlier` [G, M] if that is `due`, or else new ones."""
@@ -117,7 +148,7 @@ class Team:
         def in_any_game(state: engine.State, key: Array) -> Array:
             return self.agent.act(self.rules, (), engine.observe(state, state.current_player), key)
 
-        if self.agent.acts_cheaply and self.variant is None:
+        if self.agent.acts_cheaply and self.variants == 1:
             seats = self.seats.T
             due = functools.reduce(jnp.logical_or, seats == state.current_player)
             return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
@@ -155,14 +186,15 @@ class Team:
     def _by_variant(
         self, mask: Array, change: Callable[[Agent, Array, Tree], Tree], tree: Tree
     ) -> Tree:
-        """Applies change(agent, its rows of `mask`, tree) for each agent of the team."""
-        if self.variant is None:
+        """Applies change(agent, its rows of `mask`, tree) for each agent of the group."""
+        if self.variants == 1:
             return change(self.agent, mask, tree)
 
-        def one_variant(tree: Tree, given: tuple[Array, Packed]) -> tuple[Tree, None]:
-            return change(given[1].unpack(), mask & (self.variant == given[0]), tree), None
+        def one_variant(tree: Tree, given: tuple[Array, Agent]) -> tuple[Tree, None]:
+            variant, agent = given
+            return change(agent, mask & (self.variant == variant), tree), None
 
-        return lax.scan(one_variant, tree, (jnp.arange(len(self.packed.data[0])), self.packed))[0]
+        return lax.scan(one_variant, tree, (jnp.arange(self.variants), self.stack))[0]
 
     def _to_move(self, state: engine.State) -> Array:
         """Returns whether it is the turn of each row."""

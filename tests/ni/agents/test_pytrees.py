@@ -5,12 +5,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from ni.play.roster import Roster
 
 import ni
 from experiments.dice.games.batches import Tournament
 from experiments.dice.games.compiled import Kept
 from ni.naive.principles.written import Weigher
-from ni.play.roster import Roster
 from tests.rules import ONE_DIE
 
 RULES, KEY = ONE_DIE, jax.random.key(0)

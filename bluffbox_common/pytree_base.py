@@ -1,0 +1,177 @@
+"""The base class that makes agents, players, learners and environments pytrees.
+
+The rule is that of Equinox: arrays are leaves, and everything else is static. So objects that
+differ only in the values of their arrays share compiled code. `equinox.Module` cannot be the base,
+as it leaves that rule to its own `filter_jit`, and these objects must also pass through `jax.jit`.
+"""
+
+import copy
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import numpy as np
+
+from bluffbox_common.conditions import AnyCondition, option
+from bluffbox_common.static import Static, attributes
+
+T = TypeVar("T")
+Children = list[tuple[str, Any]]  # each with its name
+_UNFLATTENED_FROM = "_unflattened_from"
+
+
+class PyTree:
+    """Every subclass is a pytree. Make it a frozen dataclass.
+
+    Arrays are found at any depth of its fields: in tuples, lists, dicts, dataclasses and other
+    pytrees. A field with `metadata={"static": True}` is static even if it holds arrays. JAX makes
+    its copies without calling `__init__`, so `__post_init__` never sees a tracer from them.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, _unflatten, _flatten)
+
+
+def number(default: float | None, *needs: AnyCondition, unless: float | None = None) -> Any:
+    """Declares a Python number that is a leaf too, so that a new value needs no new compilation.
+
+    It is static if it is None, or has the one value `unless`.
+    """
+    dtype = np.int32 if isinstance(default, int) else np.float32
+    return option(default, *needs, dtype=dtype, unless=unless)
+
+
+def host_only() -> Any:
+    """Declares a field that is left out of the pytree. It is None in the copies that JAX makes."""
+    return dataclasses.field(default=None, repr=False, metadata={"host_only": True})
+
+
+def with_fields(value: T, **fields: object) -> T:
+    """Returns a changed copy, without running its `__init__` again."""
+    value = copy.copy(value)
+    vars(value).pop(_UNFLATTENED_FROM, None)
+    return _filled(value, fields)
+
+
+# A template describes a value with its children taken out. It is one of these four.
+
+
+class _Child(NamedTuple):
+    """The next child. JAX can mistake one dataclass for another, so its `classes` are noted."""
+
+    classes: tuple[type, ...] = ()
+
+
+class _Constant(NamedTuple):
+    value: Any
+
+
+class _Container(NamedTuple):
+    structure: Any
+    templates: list[Any]
+
+
+class _Instance(NamedTuple):
+    kind: type
+    templates: dict[str, Any]
+
+
+def _flatten_with_keys(tree: PyTree) -> tuple[list[tuple[Any, Any]], Static[_Instance]]:
+    children, template = _taken_apart(tree)
+    return [(jax.tree_util.GetAttrKey(name), child) for name, child in children], template
+
+
+def _flatten(tree: PyTree) -> tuple[list[Any], Static[_Instance]]:
+    children, template = _taken_apart(tree)
+    return [child for _, child in children], template
+
+
+def _taken_apart(tree: PyTree) -> tuple[Children, Static[_Instance]]:
+    if _UNFLATTENED_FROM in vars(tree):
+        return vars(tree)[_UNFLATTENED_FROM]
+    children: Children = []
+    return children, Static(_instance_template(tree, "", children))
+
+
+def _unflatten(template: Static[_Instance], children: Iterable[Any]) -> PyTree:
+    children = list(children)
+    tree = _rebuilt(template.value, iter(children))
+    # JAX also puts shapes, axes and placeholders where the arrays were. They must stay leaves.
+    if children and _taken_apart(tree)[1] != template:
+        named = [(f"leaf{number}", child) for number, child in enumerate(children)]
+        vars(tree)[_UNFLATTENED_FROM] = named, template
+    return tree
+
+
+def _instance_template(value: Any, prefix: str, children: Children) -> _Instance:
+    templates: dict[str, Any] = {}
+    marks = _marks_of_fields(type(value))  # type: ignore[arg-type]
+    for name, item in attributes(value).items():
+        mark = marks.get(name, {})
+        if "dtype" in mark and isinstance(item, Real) and item != mark["unless"]:
+            children.append((prefix + name, mark["dtype"](item)))
+            templates[name] = _Child()
+        elif mark.get("static"):
+            templates[name] = _Constant(item)
+        elif not mark.get("host_only"):
+            templates[name] = _template(item, prefix + name, children)
+    return _Instance(type(value), templates)
+
+
+def _template(value: Any, name: str, children: Children) -> Any:
+    """Returns the template of any value, and adds its children to the list."""
+    if value is None or isinstance(value, int | float | str):
+        return _Constant(value)
+    classes: list[type] = []
+
+    def is_leaf(part: object) -> bool:
+        classes.extend([] if _is_child(part) else [type(part)])
+        return isinstance(part, PyTree)
+
+    leaves = jax.tree.leaves(value, is_leaf)
+    if leaves and all(map(_is_child, leaves)):
+        children.append((name, value))
+        return _Child(tuple(classes))
+
+    before = len(children)
+    template: Any = None
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        template = _instance_template(value, f"{name}.", children)
+    elif not jax.tree_util.all_leaves([value]):
+        parts, structure = jax.tree.flatten(value, lambda part: part is not value)
+        inner = [_template(part, f"{name}.{n}", children) for n, part in enumerate(parts)]
+        template = _Container(structure, inner)
+    return template if len(children) > before else _Constant(value)
+
+
+def _rebuilt(template: Any, children: Iterator[Any]) -> Any:
+    if isinstance(template, _Constant):
+        return template.value
+    if isinstance(template, _Child):
+        return next(children)
+    if isinstance(template, _Container):
+        return template.structure.unflatten([_rebuilt(t, children) for t in template.templates])
+    fields = {name: _rebuilt(one, children) for name, one in template.templates.items()}
+    return _filled(object.__new__(template.kind), fields)
+
+
+def _filled(value: T, fields: Mapping[str, object]) -> T:
+    for name, item in fields.items():
+        object.__setattr__(value, name, item)
+    return value
+
+
+def _is_child(value: object) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind not in "OSU"  # Objects and text cannot be traced.
+    return isinstance(value, jax.Array | PyTree)
+
+
+@functools.cache
+def _marks_of_fields(kind: type) -> dict[str, Mapping[str, Any]]:
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    return {field.name: field.metadata for field in fields}

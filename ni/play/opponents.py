@@ -1,0 +1,87 @@
+"""What an environment's opponents do and hear in one game.
+
+A place counts the seats after the learner's, from 0. Each group of the `Lineup` has a stack of
+memories, with one for each place that it may fill.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from bluffbox_common import pytrees
+from bluffbox_common.callbacks import only_if
+from bluffbox_common.integers import as_action
+from bluffbox_common.lineup import Lineup
+from ni.agents.base import Agent, Memory
+from ni.game import engine
+from ni.game.rules import Rules
+
+Memories = tuple[Memory, ...]  # by group
+
+
+class Seating(NamedTuple):
+    """One game and who plays it: the learner's seat, and the opponents that were `drawn`."""
+
+    rules: Rules
+    lineup: Lineup[Agent]
+    state: engine.State
+    learner: Array
+    drawn: Array | None
+
+
+def start(seating: Seating, key: Array) -> Memories:
+    rules, lineup = seating.rules, seating.lineup
+    _, rows = lineup.members(seating.drawn)
+
+    def in_place(group: int, place: int) -> Memory:
+        agent = lineup.agent(group, rows[place])
+        return agent.draw_for_game(rules, agent.start(rules), jax.random.fold_in(key, place))
+
+    return tuple(
+        pytrees.stack([in_place(group, place) for place in _places(lineup, group)])
+        for group in range(len(lineup.groups))
+    )
+
+
+def act(seating: Seating, memories: Memories, key: Array) -> Array:
+    """Returns the action of the opponent who is to move."""
+    rules, lineup, state, learner, drawn = seating
+    place = (state.current_player - learner - 1) % rules.players
+    observation = engine.observe(state, state.current_player)
+
+    def of_group(group: int, agent: Agent, is_chosen: Array) -> Array:
+        memory = pytrees.rows(memories[group], jnp.sum(np.array(_places(lineup, group)) < place))
+        return as_action(agent, agent.act(rules, memory, only_if(is_chosen, observation), key))
+
+    return lineup.switch(lineup.members(drawn)[:, place], of_group)
+
+
+def tell(seating: Seating, memories: Memories, hook: str, due: ArrayLike, *news: Array) -> Memories:
+    """Applies the method `hook` of each opponent who has dice, if it is `due`."""
+    rules, lineup, state, learner, drawn = seating
+    groups, rows = lineup.members(drawn)
+
+    def to_group(group: int, own: Memory) -> Memory:
+        def to_place(given: tuple[Array, Memory]) -> Memory:
+            place, memory = given
+            seat = (learner + 1 + place) % rules.players
+            observation = engine.observe(state, seat)
+            method = getattr(lineup.agent(group, rows[place]), hook)
+            return lax.cond(
+                due & (groups[place] == group) & (observation.dice[seat] > 0),
+                lambda: method(rules, memory, observation, *news),
+                lambda: memory,
+            )
+
+        places = jnp.array(_places(lineup, group), jnp.int32)
+        return lax.map(to_place, (places, own)) if jax.tree.leaves(own) else own
+
+    return tuple(to_group(*group) for group in enumerate(memories))
+
+
+def _places(lineup: Lineup[Agent], group: int) -> list[int]:
+    return [n for n, pool in enumerate(lineup.pools) if any(one.group == group for one in pool)]

@@ -1,0 +1,79 @@
+"""A pool of players, of whom each game of a batch may have another."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from bluffbox_common.callbacks import only_if
+from bluffbox_common.integers import as_action
+from bluffbox_common.lineup import Lineup, structure_of
+from qlearn.game import engine
+from qlearn.players.base import Player
+
+Pool = Lineup[Player]  # with one slot
+
+
+def draw(pool: Pool, key: Array, shape: tuple[int, ...] = ()) -> Array:
+    """Returns random places in the pool."""
+    return jax.random.randint(key, shape, 0, len(pool.pools[0]))
+
+
+def act(pool: Pool, place: ArrayLike, state: engine.State, key: Array) -> Array:
+    """Returns the line of the player who has that `place` in the pool."""
+
+    def of_group(group: int, player: Player, is_chosen: Array) -> Array:
+        shown = only_if(is_chosen, state) if player.is_slow else state
+        return as_action(player, player.act(shown, key))
+
+    return pool.switch(jnp.array(pool.pools[0])[place], of_group)
+
+
+def reply(
+    pool: Pool, place: ArrayLike, state: engine.State, due: Array, key: Array
+) -> tuple[Array, Array]:
+    """Returns that player's line if its turn is `due`, and whether it then forfeits.
+
+    The line is free whatever happens, so that a learner's batch can go on. Where the turn is not
+    due the player is shown no legal move, so a plain-Python one is not asked.
+    """
+    free, line = state.legal_action_mask, act(pool, place, only_if(due, state), key)
+    legal = jnp.any(free & (jnp.arange(len(free)) == line))
+    return jnp.where(legal, line, jnp.argmax(free)), due & ~legal
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _StandIn(Player):
+    pool: Pool
+    place: np.ndarray
+
+    @property
+    def is_slow(self) -> bool:
+        return any(player.is_slow for player in self.pool.groups)
+
+    @property
+    def one_at_a_time(self) -> bool:
+        return any(player.one_at_a_time for player in self.pool.groups)
+
+    def act(self, state: engine.State, key: Array) -> Array:
+        return act(self.pool, self.place, state, key)  # One place for a batch runs one branch.
+
+
+def stand_ins(players: Sequence[Player]) -> list[Player]:
+    """Returns a player who moves as each of `players` does. All share one compilation.
+
+    Each holds its own player and one of every other structure, so large tables are never stacked.
+    """
+    players = jax.device_put(list(players))
+    structures = list(map(structure_of, players))
+    others = dict(zip(structures, players, strict=True))
+
+    def stand_in(player: Player, structure: object) -> Player:
+        pool = Lineup.of([list((others | {structure: player}).values())])
+        return _StandIn(player.board, pool, np.array(list(others).index(structure), np.int32))
+
+    return list(map(stand_in, players, structures))
