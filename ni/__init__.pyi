@@ -13,12 +13,12 @@ from .game.notation import Move, parse_move, to_action, to_move
 from .game.rules import Rules
 from .game.tensor import observation_tensor
 from .inference.response import Response
-from .naive.agent import NI
 from .naive.principles.view import View
 from .naive.sample_size import sample_size
 from .play.env import Env, EnvState
 from .play.learner import Learner
 from .play.match import play_games
+from .play.naive_intelligence import NI
 from .play.position import deal, memory_at
 from .play.registry import make_agent
 from .play.seat import Seat

@@ -32,6 +32,7 @@ ORDER = [
     ("ni.exploitability",),
     ("ni.play", "qlearn.play"),
     ("ni.fitting",),
+    ("ni.search",),
     ("ni.naive", "qlearn.table", "qlearn.network"),
     ("ni.naive.principles",),
     ("ni.selfplay",),

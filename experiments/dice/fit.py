@@ -25,12 +25,12 @@ from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.agents.base import Agent
-from ni.fitting import likelihood
+from ni.fitting import likelihood, saved
 from ni.fitting.cloning import Cloner
+from ni.fitting.fitted import Model
 from ni.fitting.population import Prober
 from ni.game.rules import Rules
-from ni.naive.principles import family, saved
-from ni.naive.principles.fitted import Model
+from ni.naive.principles import family
 from ni.play.logged import Game
 from ni.play.records import Record
 

@@ -10,10 +10,10 @@ from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from experiments.output import terminal
 from ni.fitting import cloning, evidence, likelihood
+from ni.fitting.fitted import Model
 from ni.fitting.rounds import Round
 from ni.game.notation import plain_name
 from ni.game.rules import MAX_PLAYERS, Rules
-from ni.naive.principles.fitted import Model
 from ni.naive.principles.written import Principle
 from ni.play.logged import Game, Person
 

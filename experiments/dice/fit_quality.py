@@ -5,8 +5,9 @@ import numpy as np
 from experiments.dice.fit_data import Split
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
-from ni.fitting import evidence
-from ni.naive.principles import family, policies, saved
+from ni.fitting import evidence, families, saved
+from ni.naive.principles import family
+from ni.search import policies
 
 BINS = 10
 
@@ -27,7 +28,7 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
 
 def judge_policy(chances: tuple[np.ndarray, np.ndarray], data: Split) -> Result:
     """Takes a policy's `chances` [M] of each move that was kept out, and of calling liar."""
-    subjects, said = data.chances(policies.split(family.default().principles)[0])
+    subjects, said = data.chances(policies.split(families.default().principles)[0])
     own = said._replace(made=chances[0][:, None], liar=chances[1][:, None])  # type: ignore[arg-type]
     new = _predicted(subjects, own, slice(None), np.ones(1))
     return _compared(data, subjects, said, new, False) | {"model": "policy"}
@@ -37,7 +38,7 @@ def _before(fresh: bool) -> family.Family:
     """Returns the family that a fit has to beat."""
     if fresh:
         return family.Family(family.WIDE, np.full(len(family.WIDE), 1 / len(family.WIDE)))
-    return family.default()
+    return families.default()
 
 
 def _compared(

@@ -21,8 +21,8 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference.losses import own_row
-from ni.naive.agent import NI
 from ni.naive.belief import Belief, bid_chances
+from ni.play.naive_intelligence import NI
 
 BINS = 10
 FORECASTERS = "NI", "fair dice"

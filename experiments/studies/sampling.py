@@ -1,7 +1,5 @@
 """The error of NI's rollouts against their number, and the coverage of the sample-size bound."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -15,11 +13,12 @@ from experiments.studies.findings import Findings, Setup, checked
 from ni.game import notation
 from ni.game.engine import Observation
 from ni.game.rules import Rules
-from ni.naive import decision, reward
-from ni.naive.agent import ESTIMATORS, NI
+from ni.naive import decision
+from ni.naive.agent import Naive
 from ni.naive.belief import Belief
 from ni.naive.evaluation import DRAWS_AT_ONCE
 from ni.naive.sample_size import BOUNDS, sample_size
+from ni.play.naive_intelligence import ESTIMATORS, NI, parts_of
 from ni.play.seat import Seat
 
 CHUNK = 2**14
@@ -94,15 +93,9 @@ def _rewards(
     rules: Rules, agent: NI, belief: Belief, observation: Observation, bid: int, key: Array
 ) -> Array:
     """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
-    laid_out = decision.build(
-        rules,
-        belief,
-        observation,
-        agent.family,
-        agent.own_moves(),
-        functools.partial(reward.greedy, rules),
-        True,
-    )
+    naive = parts_of(agent, rules, survival=True)
+    assert isinstance(naive, Naive)
+    laid_out = naive.lay_out(rules, belief, observation)
 
     def some(keys: Array) -> Array:
         draws = decision.draw(laid_out, keys[0], DRAWS_AT_ONCE)

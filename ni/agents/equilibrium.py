@@ -4,6 +4,7 @@ import dataclasses
 import warnings
 from typing import Self
 
+import jax.numpy as jnp
 from jax import Array
 
 from bluffbox_common.conditions import Condition, option, refuse_idle
@@ -11,14 +12,16 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.pytree_base import with_fields
 from bluffbox_common.pytrees import static
 from ni.agents import endgames
-from ni.agents.base import Memory, PolicyAgent
+from ni.agents.base import Agent, Memory, PolicyAgent
 from ni.agents.endgames import Endgames
+from ni.agents.wrapper import Wrapper
 from ni.equilibrium.full_tree.strategy import Strategy
 from ni.equilibrium.sparse_tree import rounds
 from ni.equilibrium.sparse_tree.rounds import Round
 from ni.equilibrium.sparse_tree.strategy import load_strategy
 from ni.game.engine import Observation
 from ni.game.rules import Rules
+from ni.game.sampling import sample
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,3 +88,26 @@ class Equilibrium(PolicyAgent):
                 "the equilibrium play those"
             )
         warnings.warn(f"{fault}, so the equilibrium plays those", stacklevel=1)
+
+
+@dataclasses.dataclass(frozen=True)
+class WithEndgames(Wrapper):
+    """Plays as `agent`, but by the equilibrium once two players are left with `most_dice` or fewer.
+
+    `prepared` is `endgames.up_to` that number, if it has been worked out already.
+    """
+
+    agent: Agent
+    most_dice: int
+    prepared: Endgames | None = None
+
+    def _inner(self, rules: Rules) -> Agent:
+        return self.agent
+
+    def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
+        prepared = self.prepared or endgames.prepared(rules, endgames.up_to(rules, self.most_dice))
+        policy = endgames.policy(rules, prepared, observation)
+        if rules.players == 2 and sum(rules.dice) <= self.most_dice:  # Every round is an endgame.
+            return sample(key, policy)
+        usual = self.agent.act(rules, memory, observation, key)
+        return jnp.where(policy.any(), sample(key, policy), usual)

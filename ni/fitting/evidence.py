@@ -10,6 +10,8 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common.static import Static
+from ni.fitting import fitted
+from ni.fitting.fitted import Fitted, Model
 from ni.fitting.rounds import Look, Round, look_at_moves
 from ni.game import engine
 from ni.game.engine import Observation
@@ -17,8 +19,6 @@ from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import response
 from ni.inference.losses import own_row
-from ni.naive.principles import fitted
-from ni.naive.principles.fitted import Fitted, Model
 from ni.naive.principles.view import View
 from ni.naive.principles.written import Principle, choices_in
 

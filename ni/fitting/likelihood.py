@@ -15,12 +15,11 @@ from jax import Array
 from bluffbox_common import backend, pytrees
 from bluffbox_common.compiling import jit
 from bluffbox_common.pytrees import Tree
+from ni.fitting import fitted, saved
 from ni.fitting.evidence import FLOOR, Decision
+from ni.fitting.fitted import BASIS, HIDDEN, INPUTS, Model
 from ni.game.rules import Rules
 from ni.inference.response import move_shares
-from ni.naive import reward
-from ni.naive.principles import fitted
-from ni.naive.principles.fitted import BASIS, HIDDEN, INPUTS, Model
 
 SUBJECTS, MOVES = 32, 16  # in one step: some subjects, and some moves of each
 STRANGER_WEIGHT = 0.1  # of the stranger's likelihood, beside the mixture's
@@ -132,7 +131,7 @@ def shares(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
-    """Returns the numbers of `reward.win_chance` that best explain who won from `dice` [N, P]."""
+    """Returns the numbers of `saved.win_chance` that best explain who won from `dice` [N, P]."""
     from scipy import optimize  # It is slow to import.
 
     plain = np.array([1.0, 0] * 3)  # φ(n) = n, to which a small log stays close.
@@ -140,7 +139,7 @@ def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
     @jit
     @jax.value_and_grad
     def loss(powers: Array, dice: Array, winners: Array) -> Array:
-        chances = jax.vmap(lambda one: reward.win_chance(Rules(), one, powers.reshape(3, 2)))(dice)
+        chances = jax.vmap(lambda one: saved.win_chance(Rules(), one, powers.reshape(3, 2)))(dice)
         surprise = -jnp.log(jnp.sum(chances * jax.nn.one_hot(winners, dice.shape[1]), 1))
         return (surprise.sum() + jnp.sum((powers - plain) ** 2)) / (len(dice) + 1)
 

@@ -23,17 +23,16 @@ from bluffbox_common import pytrees
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import PolicyAgent
-from ni.fitting import cloning, evidence, likelihood
+from ni.fitting import cloning, evidence, learning, likelihood, saved
 from ni.fitting.cloning import Cloner, Example
 from ni.fitting.evidence import Decision
+from ni.fitting.fitted import Model
+from ni.fitting.learning import OpponentModels
 from ni.fitting.rounds import Round, in_blocks
 from ni.game.engine import Observation
 from ni.game.rules import Rules
-from ni.naive import opponent_models
-from ni.naive.opponent_models import OpponentModels
-from ni.naive.principles import policies, saved
 from ni.naive.principles.family import Family
-from ni.naive.principles.fitted import Model
+from ni.search import policies
 from ni.selfplay import agent as selfplay
 
 MOST_MOVES = 8192  # kept of all the opponents together, at about 6 kB each
@@ -164,7 +163,7 @@ class OnlineFitter:
 
     @classmethod
     def of(cls, family: Family, floor: float, opponents: int) -> Self:
-        changes = jax.tree.map(np.zeros_like, opponent_models.blank(opponents + 1).model)
+        changes = jax.tree.map(np.zeros_like, learning.blank(opponents + 1).model)
         import optax  # It is slow to import, and most NIs never learn.
 
         moments = optax.ScaleByAdamState(np.int32(0), changes, changes)

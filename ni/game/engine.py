@@ -237,6 +237,13 @@ def wilds_off(rules: Rules, table: State | Observation) -> Array:
     return table.palifico | ((table.bidders >= 0) & ladder(rules).on_wild).any()
 
 
+def may_raise_to(rules: Rules, table: State | Observation, bid: ArrayLike) -> Array | bool:
+    """Returns whether a raise may name the face of `bid`, if that is not locked."""
+    if rules.effective.wild_bids:
+        return True
+    return wilds_off(rules, table) | ~jnp.asarray(ladder(rules).on_wild)[bid]
+
+
 def face_locked(rules: Rules, table: State | Observation, player: Tensor) -> Array:
     """Returns whether `player` must keep to the standing face."""
     if rules.effective.palifico_switch:

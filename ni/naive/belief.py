@@ -4,7 +4,7 @@ Given the public moves, the opponents are independent of each other and of NI's 
 has a table of its own. Opponents are indexed in seat order, starting after NI.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import chex
@@ -18,11 +18,9 @@ from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import hands, odds, reading, response
 from ni.inference.losses import own_row
-from ni.naive.principles import policies
 from ni.naive.principles.family import Family
-from ni.naive.principles.policies import AnyPrinciple
 from ni.naive.principles.view import view_of
-from ni.naive.principles.written import choices_in
+from ni.naive.principles.written import Principle, choices_in
 
 
 class Belief(NamedTuple):
@@ -37,6 +35,14 @@ class Belief(NamedTuple):
     joint: Array
     public: Array
     read: Array
+
+
+Likelihood = Callable[[Belief, Observation, Array], Array]  # [H, K], as `likelihood` gives it
+
+
+def row_of_mover(rules: Rules, observation: Observation) -> Array:
+    """Returns the row of `Belief.joint` for the player to move, or 0 if that is NI."""
+    return jnp.maximum((observation.current_player - observation.seat) % rules.players - 1, 0)
 
 
 def opponent_seats(rules: Rules, seat: Array) -> Array:
@@ -65,7 +71,7 @@ def new_round(
 
 def after_move(
     rules: Rules,
-    principles: Sequence[AnyPrinciple],
+    likelihood_of: Likelihood,
     belief: Belief,
     observation: Observation,
     action: Array,
@@ -75,25 +81,13 @@ def after_move(
 
     P(h, k) ∝ P(h, k) · [(1 - floor) · π_k(action | h) + floor / legal moves]
     """
-    chex.assert_shape(belief.joint, (rules.players - 1, belief.public.shape[1], len(principles)))
-    player = observation.current_player
-    row = jnp.maximum((player - observation.seat) % rules.players - 1, 0)
-
-    responses, networks, order = policies.split(principles)
+    player, row = observation.current_player, row_of_mover(rules, observation)
 
     def posterior(prior: Array) -> Array:
-        columns = [
-            policies.likelihood(rules, policy, observation, action, prior[:, k] > 0)[:, None]
-            for policy, k in zip(networks, order[len(responses) :], strict=True)
-        ]
-        if responses:
-            view = view_of(rules, observation, belief.read, player)
-            choices = choices_in(rules, responses, view, observation, action)
-            columns.insert(0, response.likelihood(rules, choices, observation, action))
-        likelihood = jnp.hstack(columns)[:, order.argsort()] if networks else columns[0]
-        return _condition(
-            prior, (1 - floor) * likelihood + floor / observation.legal_action_mask.sum()
-        )
+        by_principle = likelihood_of(belief, observation, action)
+        chex.assert_equal_shape([prior, by_principle])
+        legal_moves = observation.legal_action_mask.sum()
+        return _condition(prior, (1 - floor) * by_principle + floor / legal_moves)
 
     joint = lax.cond(player == observation.seat, lambda prior: prior, posterior, belief.joint[row])
     public = reading.update(rules, belief.public, observation, action)
@@ -102,6 +96,19 @@ def after_move(
         public=public,
         read=reading.read_again(rules, public, belief.read, observation, action),
     )
+
+
+def likelihood(
+    rules: Rules,
+    principles: Sequence[Principle],
+    belief: Belief,
+    observation: Observation,
+    action: Array,
+) -> Array:
+    """Returns π_k(action | h) [H, K] for the player to move."""
+    view = view_of(rules, observation, belief.read, observation.current_player)
+    choices = choices_in(rules, principles, view, observation, action)
+    return response.likelihood(rules, choices, observation, action)
 
 
 def after_showdown(rules: Rules, belief: Belief, observation: Observation, shown: Array) -> Belief:
@@ -123,14 +130,14 @@ def after_count(rules: Rules, belief: Belief, observation: Observation, counts: 
     own = engine.matches(rules, observation.hand, wilds_off)[face]
     held = own + hands.held(rules, observation.dice[seats], wilds_off)[:, face]
 
-    def likelihood(row: int) -> Array:
+    def of_row(row: int) -> Array:
         rest = odds.no_matches(rules)
         for other in (n for n in range(rules.players - 1) if n != row):
             rest = odds.with_hand(rules, rest, chances[other])
         total = held[row, :, None] + jnp.arange(len(counts))
         return jnp.sum(rest[face] * counts.at[total].get(mode="fill", fill_value=False), 1)
 
-    by_hand = jnp.stack([likelihood(row) for row in range(rules.players - 1)])
+    by_hand = jnp.stack([of_row(row) for row in range(rules.players - 1)])
     return belief._replace(joint=jax.vmap(_condition)(belief.joint, by_hand[..., None]))
 
 

@@ -10,12 +10,12 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees
 from ni.game.rules import Rules
-from ni.inference.odds import Odds
 from ni.naive import discount, sample_size
 from ni.naive.decision import Decision, Draws, draw
 
 DRAWS_AT_ONCE = 128  # More rollouts than this run in a loop, so memory does not grow with them.
-Estimator = Callable[[Draws, Array], tuple[Array, Array]]  # γ^d·ω and γ^d [B, S], given a key
+# Returns γ^d·ω and γ^d [B, S] for a raise to each bid in each draw, given a key and γ.
+Estimator = Callable[[Rules, Decision, Draws, Array, float], tuple[Array, Array]]
 
 
 class Evaluation(NamedTuple):
@@ -39,30 +39,30 @@ class Evaluation(NamedTuple):
     capped: Array
 
 
-class Budget(NamedTuple):
-    """How long to draw: for the `most` draws, or until the bound gives `error`, if there is one.
+Evaluated = tuple[Evaluation, Array | None]  # with the covariance [A, A] of the values, if wanted
 
-    `quantile` is the factor a of that bound.
+
+class Budget(NamedTuple):
+    """How many rollouts to make.
+
+    Attributes:
+        most: The number of draws, or with `error` the limit on it.
+        error: The relative error, in percent, at which the sample-size bound lets it stop.
+        quantile: The factor a of that bound.
+        with_covariance: Whether to estimate the covariance of the moves' values too.
     """
 
     most: int
     error: float | None
     quantile: float
+    with_covariance: bool = False
 
 
 def evaluate(
-    rules: Rules,
-    decision: Decision,
-    odds: Odds,
-    estimator: Estimator,
-    budget: Budget,
-    key: Array,
-    with_covariance: bool,
-) -> tuple[Evaluation, Array]:
-    """Returns the verdict, and the covariance [A, A] of its values, or zeros if that is not wanted.
-
-    `odds` [B] are those of each bid, under NI's belief.
-    """
+    rules: Rules, decision: Decision, estimator: Estimator, gamma: float, budget: Budget, key: Array
+) -> Evaluated:
+    """Returns the value of each move, under the discount `gamma`."""
+    odds = decision.bid_odds
     observation, own = decision.observation, pytrees.rows(decision.payoffs, 0)
     calls = jnp.stack(own.of_calls(odds.false[observation.bid], odds.exact[observation.bid]))
     typical_reward = (own.wrong + own.liar_right) / 2
@@ -70,7 +70,8 @@ def evaluate(
 
     def draw_more(totals: discount.Totals) -> discount.Totals:
         deal_key, play_key = jax.random.split(jax.random.fold_in(key, totals.draws))
-        paid, confidence = estimator(draw(decision, deal_key, at_once), play_key)
+        draws = draw(decision, deal_key, at_once)
+        paid, confidence = estimator(rules, decision, draws, play_key, gamma)
         within_budget = totals.draws + jnp.arange(at_once) < budget.most
         return discount.add(totals, paid, confidence, typical_reward, within_budget)
 
@@ -88,11 +89,11 @@ def evaluate(
         is_rough = budget.error is None or (totals.draws == 0) | verdict(totals).capped
         return (totals.draws < budget.most) & is_rough
 
-    totals = discount.empty(rules.num_bids, with_covariance)
+    totals = discount.empty(rules.num_bids, budget.with_covariance)
     if at_once == budget.most:
         totals = draw_more(totals)
     else:
         totals = lax.while_loop(needs_more, draw_more, totals)
-    if not with_covariance:
-        return verdict(totals), jnp.zeros((rules.num_actions,) * 2, jnp.float32)
+    if not budget.with_covariance:
+        return verdict(totals), None
     return verdict(totals), jnp.pad(discount.covariance(totals), (0, 2))

@@ -7,12 +7,41 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from ni.game import calls, engine
 from ni.game.rules import Rules
 
-Reward = Callable[[Array, Array], Array]  # (dice before [P], dice after [P]) -> [P]
+
+class Ending(NamedTuple):
+    """How a round ends: the `call`, and each seat's dice [P] `before` and `after` it."""
+
+    call: calls.Call
+    before: Array
+    after: Array
+
+
+Reward = Callable[[Rules, Ending], Array]  # Returns each seat's reward [P].
+
+
+def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> Array:
+    """Returns ω_i = φ(n_i) / Σ_j φ(n_j), where φ(0) is 0 whatever `phi` says.
+
+    Where the winner drops, 1 / φ takes its place.
+    """
+    return engine.shares(rules, dice, phi(dice.astype(jnp.float32)))
+
+
+def greedy(rules: Rules, ending: Ending) -> Array:
+    """Returns 1 for each player who has lost no die; or where the winner drops, put one away."""
+    _, before, after = ending
+    return (after < before if rules.drops == "winner" else after >= before).astype(jnp.float32)
+
+
+def round_payoff(rules: Rules, ending: Ending) -> Array:
+    """Returns 1 for the winner of the call, 0 for its loser, and a half for everyone else."""
+    seats, call = jnp.arange(rules.players), ending.call
+    to_caller = (seats == call.caller) * 1.0 - (seats == call.bidder)
+    return (1 + (to_caller if call.right else -to_caller)) / 2
 
 
 class Payoffs(NamedTuple):
@@ -31,50 +60,14 @@ class Payoffs(NamedTuple):
 
 
 def payoffs(
-    rules: Rules,
-    observation: engine.Observation,
-    callers: Array,
-    bidders: Array,
-    reward: Reward,
-    survival: ArrayLike,
+    rules: Rules, observation: engine.Observation, callers: Array, bidders: Array, reward: Reward
 ) -> Payoffs:
-    """Returns what the observer is paid if each of `callers` [P] calls its bidder's bid.
-
-    With `survival`, an ending pays what `greedy` does, whatever the reward.
-    """
-    seat, before = observation.seat, observation.dice
+    """Returns what the observer is paid if each of `callers` [P] calls its bidder's bid."""
 
     def paid(exact: bool, right: bool, caller: Array, bidder: Array) -> Array:
-        call = calls.Call(caller, bidder, exact, right)
+        call, before = calls.Call(caller, bidder, exact, right), observation.dice
         after = jnp.stack(calls.settle(rules, tuple(before), call))
-        if rules.one_round:
-            won = (seat == caller) * 1.0 - (seat == bidder)
-            usual = (1 + (won if right else -won)) / 2
-        else:
-            usual = reward(before, after)[seat]
-        return jnp.where(survival, greedy(rules, before, after)[seat], usual).astype(jnp.float32)
+        return reward(rules, Ending(call, before, after))[observation.seat].astype(jnp.float32)
 
     endings = (False, False), (False, True), (True, True)
     return Payoffs(*(jax.vmap(functools.partial(paid, *end))(callers, bidders) for end in endings))
-
-
-def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> Array:
-    """Returns ω_i = φ(n_i) / Σ_j φ(n_j), where φ(0) is 0 whatever `phi` says.
-
-    Where the winner drops, 1 / φ takes its place.
-    """
-    return engine.shares(rules, dice, phi(dice.astype(jnp.float32)))
-
-
-def greedy(rules: Rules, before: Array, after: Array) -> Array:
-    """Returns 1 for each player who has lost no die; or where the winner drops, put one away."""
-    return (after < before if rules.drops == "winner" else after >= before).astype(jnp.float32)
-
-
-def win_chance(rules: Rules, dice: Array, powers: ArrayLike) -> Array:
-    """Returns each player's chance of winning the game, as ω under a φ that was fitted to games.
-
-    log φ(n) = a · log n + b · n, where `powers` [3, 2] has a and b for two, three and more players.
-    """
-    a, b = jnp.asarray(powers)[jnp.clip(jnp.sum(dice > 0) - 2, 0, 2)]
-    return relative_power(rules, dice, lambda n: jnp.exp(a * jnp.log(jnp.maximum(n, 1)) + b * n))

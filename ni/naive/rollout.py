@@ -1,9 +1,12 @@
 """Rollouts: deal every opponent a hand from the belief, and play the round out move by move.
 
 This is the `sampled` estimator, and the method as it was described. `sweep` gives the expectation
-of the same rollouts, faster and with less noise, and `weighted` does so where there are policies.
+of the same rollouts, faster and with less noise.
 """
 
+import dataclasses
+import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -16,7 +19,26 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.game.sampling import sample
-from ni.naive.decision import Decision, Draws, by_wilds, ways_to_move
+from ni.inference import response
+from ni.inference.response import Weights
+from ni.naive.decision import Decision, Draws
+from ni.naive.principles.written import respond
+
+PolicyFn = Callable[[Observation, Array, Array], Array]
+OddsFn = Callable[[Observation, Array, Array], tuple[Array, Array]]
+
+
+class Simulation(NamedTuple):
+    """The rounds that have been dealt, as functions of the table that a rollout has reached.
+
+    Attributes:
+        policy: policy(table, position, draw) gives the chance [A] of each move of that player.
+        call_odds: call_odds(table, depth, draw) gives the chances that the standing bid is false,
+            and that it is exact, when it is called so many moves after NI's own.
+    """
+
+    policy: PolicyFn
+    call_odds: OddsFn
 
 
 class _Turn(NamedTuple):
@@ -29,7 +51,12 @@ class _Turn(NamedTuple):
 
 
 def roll_out(
-    rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
+    rules: Rules,
+    decision: Decision,
+    draws: Draws,
+    simulation: Simulation,
+    key: Array,
+    discount: float,
 ) -> tuple[Array, Array]:
     """Returns γ^d·ω and γ^d [B, S] of one rollout in each draw, if NI raises to each bid.
 
@@ -37,15 +64,11 @@ def roll_out(
     numbers, which makes them easier to compare.
     """
 
-    ways, follows = ways_to_move(rules, decision, draws)
-    shown = by_wilds(rules, decision, draws, lambda _, draws: lambda _, draw: draws.shown[:, draw])
-
     def rollout(candidate: Array, draw: Array, key: Array) -> tuple[Array, Array]:
         def next_move(turn: _Turn) -> _Turn:
             table = engine.after_bid(rules, turn.table, turn.action)
             player = decision.following[turn.player]
-            chances = lax.switch(follows[player, draw], ways, table, player, draw)
-            action = sample(streams.child(key, turn.depth), chances)
+            action = sample(streams.child(key, turn.depth), simulation.policy(table, player, draw))
             return _Turn(table, player, action, turn.depth + 1)
 
         def is_raise(turn: _Turn) -> Array:  # A raise goes up the ladder, so a call must come.
@@ -53,8 +76,11 @@ def roll_out(
 
         first = _Turn(decision.observation, jnp.int32(0), candidate, jnp.int32(0))
         call = lax.while_loop(is_raise, next_move, first)
+        odds = simulation.call_odds(call.table, call.depth, draw)
+        after_liar, after_exact = pytrees.rows(decision.payoffs, call.player).of_calls(*odds)
+        reward = jnp.where(call.action == rules.liar_action, after_liar, after_exact)
         confidence = jnp.float32(discount) ** call.depth
-        return confidence * _reward(rules, decision, call, shown(call.table, draw)), confidence
+        return confidence * reward, confidence
 
     count = draws.shown.shape[1]
     keys, nothing = jax.random.split(key, count), jnp.zeros(count, jnp.float32)
@@ -69,9 +95,56 @@ def roll_out(
     return lax.map(in_every_draw, jnp.arange(rules.num_bids, dtype=jnp.int32))
 
 
-def _reward(rules: Rules, decision: Decision, call: _Turn, shown: Array) -> Array:
-    """Returns what a call pays NI, when the dice `shown` [F] count toward each face."""
-    quantity, face = (jnp.asarray(column)[call.table.bid] for column in ladder(rules)[:2])
-    payoffs = pytrees.rows(decision.payoffs, call.player)
-    after_liar, after_exact = payoffs.of_calls(shown[face] < quantity, shown[face] == quantity)
-    return jnp.where(call.action == rules.liar_action, after_liar, after_exact)
+def simulation_of(rules: Rules, decision: Decision, draws: Draws) -> Simulation:
+    """Each player follows the principle that it drew, and the drawn dice settle a call."""
+    policy = drawn_policy(rules, decision, draws, responses_of(decision))
+    return Simulation(policy, showdown_odds(rules, decision, draws))
+
+
+def responses_of(decision: Decision) -> Weights:
+    """Returns each opponent's weights [P - 1, K, C, B] on its moves, under every principle."""
+    return jax.vmap(functools.partial(respond, decision.principles))(decision.views)
+
+
+def drawn_policy(rules: Rules, decision: Decision, draws: Draws, responses: Weights) -> PolicyFn:
+    """Picks from the `responses` the weights for each drawn principle and hand, and adds NI's."""
+    opponent, principle = jnp.arange(rules.players - 1), draws.principle[1:].T
+    held = draws.holds[ladder(rules).face, 1:].T  # [S, P - 1, B]
+    bid = jnp.arange(rules.num_bids)
+
+    def of_everyone(theirs: Array, own: Array) -> Array:
+        if own.ndim:
+            drawn = theirs[opponent[:, None], principle[..., None], held, bid]
+        else:
+            drawn = theirs[opponent, principle]
+        return jnp.concatenate([jnp.broadcast_to(own, drawn[:, :1].shape), drawn], 1)
+
+    weights = jax.tree.map(of_everyone, responses, decision.own)  # [S, P, B]
+    return lambda table, position, draw: response.move_chances(
+        rules, pytrees.rows(weights, (draw, position)), table
+    )
+
+
+def showdown_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
+    def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:
+        quantity, face = (jnp.asarray(column)[table.bid] for column in ladder(rules)[:2])
+        return draws.shown[face, draw] < quantity, draws.shown[face, draw] == quantity
+
+    return of_bid
+
+
+@dataclasses.dataclass(frozen=True)
+class RolloutEstimator:
+    """An estimator in two steps: it turns the draws into a `Simulation`, and plays that out."""
+
+    simulation_of: Callable[[Rules, Decision, Draws], Simulation]
+    roll_out: Callable[..., tuple[Array, Array]]
+
+    def __call__(
+        self, rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
+    ) -> tuple[Array, Array]:
+        simulation = self.simulation_of(rules, decision, draws)
+        return self.roll_out(rules, decision, draws, simulation, key, discount)
+
+
+SAMPLED = RolloutEstimator(simulation_of, roll_out)

@@ -15,7 +15,6 @@ each part of W and S is a running sum down the ladder:
     sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
 
 Raising to b is worth V_1(b). The confidence E[γ^d] follows the same recurrence, with L = E = 1.
-Where a bid on the wild face ends the wilds, its V comes from an earlier pass that has none.
 
 The pass visits only the bids that the dice in play allow, down to the standing one: under half of
 the ladder in an average game. Built-in principles weigh a few bids at a time, to fit the cache.
@@ -28,6 +27,7 @@ from typing import NamedTuple, TypeVar
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import pytrees
@@ -35,9 +35,14 @@ from ni.game import engine
 from ni.game.ladder import ladder, possible_bids
 from ni.game.rules import Rules
 from ni.inference.response import Weights, move_shares
-from ni.naive.decision import Decision, Draws, after_wilds
+from ni.naive.decision import Decision, Draws
 from ni.naive.principles.view import side_by_side
 from ni.naive.principles.written import are_built_in, respond
+from ni.naive.rollout import responses_of
+
+RUNGS_AT_ONCE = 16
+Carry = TypeVar("Carry")
+Output = TypeVar("Output")
 
 
 class Value(NamedTuple):
@@ -45,6 +50,10 @@ class Value(NamedTuple):
 
     reward: Array
     confidence: Array | None
+
+    def as_arrays(self) -> tuple[Array, Array]:
+        confidence = jnp.ones_like(self.reward) if self.confidence is None else self.confidence
+        return self.reward, confidence
 
 
 class Sums(NamedTuple):
@@ -59,96 +68,6 @@ class Running(NamedTuple):
 
     anywhere: Sums
     by_face: Sums
-
-
-def sweep(
-    rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
-) -> tuple[Array, Array]:
-    """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
-    del key  # Nothing is left to chance once the hands are drawn.
-    ended = None
-    if decision.after_wilds is not None:
-        ended = _one_pass(rules, *after_wilds(decision, draws), discount, keeps_faced=True)
-    values = _one_pass(rules, decision, draws, discount, ended)
-    if ended is not None:
-        values = jnp.where(ladder(rules).on_wild[:, None, None], ended[:, :, 0], values)
-    chex.assert_shape(values, (rules.num_bids, None, draws.shown.shape[1]))
-    return values[:, 0], values[:, 1] if values.shape[1] > 1 else jnp.ones_like(values[:, 0])
-
-
-def _one_pass(
-    rules: Rules,
-    decision: Decision,
-    draws: Draws,
-    discount: float,
-    ended: Array | None = None,
-    keeps_faced: bool = False,
-) -> Array:
-    """Returns the parts of each candidate's `Value` [B, 1 or 2, S].
-
-    With `keeps_faced` it is [B, 1 or 2, 1 + P, S], as V(b) at every position follows. `ended` is
-    such a result, from the pass with the wilds off.
-    """
-    shape = draws.principle.shape
-    payoffs = jax.tree.map(lambda payoff: payoff[:, None], decision.payoffs)
-    discounted = isinstance(discount, Array) or discount != 1
-
-    def down(running: Running, rung: Rung) -> tuple[Running, Array]:
-        weights = rung.weights
-        same_face = rung.own_face(running.by_face)
-        raises = jax.tree.map(jnp.add, running.anywhere, same_face)
-        liar, exact, raising = move_shares(
-            weights.liar, weights.exact, raises.weight, weights.compares
-        )
-        per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
-
-        def facing(false: Array, spot_on: Array) -> Value:
-            """Returns V(b), given the chances that the bid is false and that it is exact."""
-            after_liar, after_exact = payoffs.of_calls(false, spot_on)
-            calls = Value(
-                liar * after_liar + exact * after_exact, liar + exact if discounted else None
-            )
-            return jax.tree.map(
-                lambda now, later: discount * (now + per_weight * later), calls, raises.value
-            )
-
-        shown, quantity = draws.shown[rung.face], jnp.asarray(ladder(rules).quantity)[rung.action]
-        faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
-        if ended is not None:
-            without = jax.tree.unflatten(jax.tree.structure(faced), ended[rung.action, :, 1:])
-            faced = pytrees.where(jnp.asarray(ladder(rules).on_wild)[rung.action], without, faced)
-        terms = Sums(jnp.float32(1), jax.tree.map(lambda value: value[decision.following], faced))
-
-        def add_anywhere(total: Array, term: Array) -> Array:
-            return rung.gap_factor * (weights.step * total + weights.bid * term)
-
-        def add_on_face(totals: Array, total: Array, term: Array) -> Array:
-            return rung.with_own_face(totals, weights.step * total + weights.follow * term)
-
-        running = Running(
-            jax.tree.map(add_anywhere, running.anywhere, terms),
-            jax.tree.map(add_on_face, running.by_face, same_face, terms),
-        )
-        # If the very next player calls, no other drawn hand has had a say, so the belief's exact
-        # odds can replace them. That removes most of the variance, and adds no bias.
-        at = draws.holds[rung.face, 1], rung.action
-        candidate = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
-        found = jnp.stack(jax.tree.leaves(candidate))[:, 1]
-        if keeps_faced:
-            found = jnp.concatenate([found[:, None], jnp.stack(jax.tree.leaves(faced))], 1)
-        return running, found
-
-    def no_sums(*shape: int) -> Sums:
-        zeros = jnp.zeros(shape, jnp.float32)
-        return Sums(zeros, Value(zeros, zeros if discounted else None))
-
-    start = Running(no_sums(*shape), no_sums(rules.faces, *shape))
-    unvisited = jnp.zeros((1 + discounted, *[1 + shape[0]] * keeps_faced, shape[1]), jnp.float32)
-    return descend(rules, decision, draws, down, start, unvisited)
-
-
-RUNGS_AT_ONCE = 16
-Carry = TypeVar("Carry")
 
 
 class Rung(NamedTuple):
@@ -182,14 +101,93 @@ class Rung(NamedTuple):
         return jax.tree.map(replace, by_face, rows)
 
 
+def sweep(
+    rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
+) -> tuple[Array, Array]:
+    """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
+    del key  # Nothing is left to chance once the hands are drawn.
+
+    def down(running: Running, rung: Rung) -> tuple[Running, Value]:
+        running, _, raised = step_down(rules, decision, draws, discount, running, rung)
+        return running, raised
+
+    start, unvisited = no_sums(rules, draws, discount), no_value(discount, draws.shown.shape[1])
+    return descend(rules, decision, draws, down, start, unvisited).as_arrays()
+
+
+def step_down(
+    rules: Rules,
+    decision: Decision,
+    draws: Draws,
+    discount: float,
+    running: Running,
+    rung: Rung,
+    revise: Callable[[Value], Value] = lambda faced: faced,
+) -> tuple[Running, Value, Value]:
+    """Applies the recurrence at one bid b. A caller who knows V(b) better may `revise` it.
+
+    Returns:
+        The sums with b added, V(b) [P, S], and the value [S] of NI's raise to b.
+    """
+    weights, payoffs = rung.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
+    same_face = rung.own_face(running.by_face)
+    raises = jax.tree.map(jnp.add, running.anywhere, same_face)
+    liar, exact, raising = move_shares(weights.liar, weights.exact, raises.weight, weights.compares)
+    per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
+
+    def facing(false: Array, spot_on: Array) -> Value:
+        """Returns V(b), given the chances that the bid is false and that it is exact."""
+        after_liar, after_exact = payoffs.of_calls(false, spot_on)
+        confidence = None if raises.value.confidence is None else liar + exact
+        calls = Value(liar * after_liar + exact * after_exact, confidence)
+        return jax.tree.map(
+            lambda now, later: discount * (now + per_weight * later), calls, raises.value
+        )
+
+    shown, quantity = draws.shown[rung.face], jnp.asarray(ladder(rules).quantity)[rung.action]
+    faced = revise(lax.optimization_barrier(facing(shown < quantity, shown == quantity)))
+    terms = Sums(jnp.float32(1), pytrees.rows(faced, decision.following))
+
+    def add_anywhere(total: Array, term: Array) -> Array:
+        return rung.gap_factor * (weights.step * total + weights.bid * term)
+
+    def add_on_face(totals: Array, total: Array, term: Array) -> Array:
+        return rung.with_own_face(totals, weights.step * total + weights.follow * term)
+
+    running = Running(
+        jax.tree.map(add_anywhere, running.anywhere, terms),
+        jax.tree.map(add_on_face, running.by_face, same_face, terms),
+    )
+    # If the very next player calls, no other drawn hand has had a say, so the belief's exact
+    # odds can replace them. That removes most of the variance, and adds no bias.
+    at = draws.holds[rung.face, 1], rung.action
+    raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
+    return running, faced, pytrees.rows(raised, 1)
+
+
+def no_value(discount: float, *shape: int) -> Value:
+    zeros, is_discounted = (
+        jnp.zeros(shape, jnp.float32),
+        isinstance(discount, Array) or discount != 1,
+    )
+    return Value(zeros, zeros if is_discounted else None)
+
+
+def no_sums(rules: Rules, draws: Draws, discount: float) -> Running:
+    """Returns the sums above the highest bid."""
+    shapes = draws.principle.shape, (rules.faces, *draws.principle.shape)
+    values = (no_value(discount, *shape) for shape in shapes)
+    return Running(*(Sums(value.reward, value) for value in values))
+
+
 def descend(
     rules: Rules,
     decision: Decision,
     draws: Draws,
-    down: Callable[[Carry, Rung], tuple[Carry, Array]],
+    down: Callable[[Carry, Rung], tuple[Carry, Output]],
     start: Carry,
-    unvisited: Array,
-) -> Array:
+    unvisited: Output,
+) -> Output:
     """Scans `down` over the possible bids, from the highest, as `lax.scan` would.
 
     Args:
@@ -212,7 +210,7 @@ def descend(
     shape = len(decision.principles), max(rules.dice) + 1, rules.players - 1, size
     rows = jnp.ravel_multi_index((draws.principle, draws.holds, opponent, 0), shape, mode="clip")
 
-    def one_block(number: Array, carry: tuple[Carry, Array]) -> tuple[Carry, Array]:
+    def one_block(number: Array, carry: tuple[Carry, Output]) -> tuple[Carry, Output]:
         state, outputs = carry
         bids = listed[jnp.maximum(possible - 1 - number * size - jnp.arange(size + 1), 0)]
         bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
@@ -227,7 +225,7 @@ def descend(
         own = decision.own.map_tables(lambda table: table[bids])
         faces = jnp.asarray(ladder(rules).face)[bids]
 
-        def one_rung(state: Carry, given: tuple[Array, ...]) -> tuple[Carry, Array]:
+        def one_rung(state: Carry, given: tuple[Array, ...]) -> tuple[Carry, Output]:
             column, action, face, gap = given
             at = rows[face] + column
 
@@ -239,12 +237,15 @@ def descend(
             return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
 
         state, found = lax.scan(one_rung, state, (jnp.arange(size), bids, faces, gaps))
-        return state, lax.dynamic_update_slice_in_dim(outputs, found, number * size, 0)
+        write = functools.partial(
+            lax.dynamic_update_slice_in_dim, start_index=number * size, axis=0
+        )
+        return state, jax.tree.map(write, outputs, found)
 
-    outputs = jnp.broadcast_to(unvisited, (rules.num_bids + size, *unvisited.shape))
+    outputs = jax.tree.map(lambda x: lax.broadcast(x, [rules.num_bids + size]), unvisited)
     _, outputs = lax.fori_loop(0, (raises + size - 1) // size, one_block, (start, outputs))
     is_possible, rungs_from_top = jnp.diff(below) > 0, possible - below[1:]
-    return outputs[jnp.where(is_possible, rungs_from_top, -1)]
+    return pytrees.rows(outputs, jnp.where(is_possible, rungs_from_top, -1))
 
 
 def _row(table: Array, at: Array) -> Array:
@@ -255,13 +256,11 @@ def _in_this_round(rules: Rules, decision: Decision, bid: Array, weights: Weight
     """Takes the weight off what is not allowed. Under a locked face, every raise follows it."""
     table, seats = decision.observation, decision.seats[:, None]
     locked = engine.face_locked(rules, table, seats)
-    if not rules.effective.wild_bids:
-        allowed = engine.wilds_off(rules, table) | ~jnp.asarray(ladder(rules).on_wild)[bid]
-        weights = weights._replace(bid=weights.bid * allowed, follow=weights.follow * allowed)
+    allowed = engine.may_raise_to(rules, table, bid)
     return weights._replace(
-        bid=weights.bid * ~locked,
+        bid=weights.bid * (allowed & ~locked),
         exact=weights.exact * engine.may_call_exact(rules, table, seats),
-        follow=weights.follow + weights.bid * locked,
+        follow=(weights.follow + weights.bid * locked) * allowed,
     )
 
 
@@ -275,5 +274,5 @@ def _weights_at(decision: Decision, bids: Array) -> Weights:
             jnp.tile(x, (len(decision.joint), 1)) for x in (weights.step, weights.compares)
         )
         return weights._replace(step=step, compares=compares)
-    weights = jax.vmap(functools.partial(respond, decision.principles))(decision.views)
+    weights = responses_of(decision)
     return weights.map_tables(lambda x: jnp.moveaxis(x[..., bids], 0, 2))  # It may compare bids.

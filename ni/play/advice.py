@@ -19,6 +19,7 @@ from ni.agents.base import Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
 from ni.agents.equilibrium import Equilibrium
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
+from ni.fitting import families
 from ni.game import engine, notation
 from ni.game.engine import Observation
 from ni.game.notation import Move
@@ -26,8 +27,8 @@ from ni.game.options import FAMILY_NAMES
 from ni.game.rules import Rules
 from ni.inference import losses, reading
 from ni.naive import belief
-from ni.naive.agent import NI, Evaluation, principles_of
-from ni.naive.principles import family
+from ni.naive.evaluation import Evaluation
+from ni.play.naive_intelligence import NI, principles_of
 from ni.play.seat import Seat
 
 CLEAR = 3  # standard errors. It is more than usual, as the draws are looked at many times.
@@ -195,7 +196,7 @@ def toss_up(options: list[Option]) -> list[Move]:
 
 
 def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]]:
-    names, found = family.styles(principles_of(agent, memory, seat.seat)), {}
+    names, found = families.styles(principles_of(agent, memory, seat.seat)), {}
     if isinstance(agent.principles, str) and isinstance(agent.family[0], PolicyAgent):
         names[0] = f"like {Path(agent.principles).name}"
     for offset, row in enumerate(np.asarray(memory.joint).sum(1).tolist(), 1):

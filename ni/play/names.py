@@ -15,7 +15,7 @@ BUILT_IN: Registry[Callable[..., "Agent"]] = Registry(
         "random": "ni.agents.baselines:Random",
         "zi": "ni.agents.baselines:ZI",
         "ei": "ni.agents.baselines:EI",
-        "ni": "ni.naive.agent:NI",
+        "ni": "ni.play.naive_intelligence:NI",
         "selfplay": "ni.selfplay.agent:load",
         "equilibrium": "ni.agents.equilibrium:Equilibrium",
         "generated": "ni.agents.generated:Generated.of",

@@ -18,8 +18,8 @@ from ni.game.engine import Observation
 from ni.game.notation import Move
 from ni.game.rules import Rules
 from ni.game.table import Hand, PublicTable
-from ni.naive.agent import NI, family_of
 from ni.play import names
+from ni.play.naive_intelligence import NI, family_of
 from ni.play.registry import make_agent
 
 

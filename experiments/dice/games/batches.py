@@ -21,10 +21,10 @@ from ni.agents.base import Agent, Use
 from ni.agents.plain import PythonBot, for_series, illegal_move
 from ni.game import engine
 from ni.game.rules import Rules
-from ni.naive.agent import NI
 from ni.play import records, relay
 from ni.play.batched import lineup_of, memory_bytes
 from ni.play.match import Earlier
+from ni.play.naive_intelligence import NI
 from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.play.rotation import Rotation

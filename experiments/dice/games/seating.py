@@ -17,10 +17,10 @@ from experiments.dice.games.batches import Tournament
 from experiments.dice.games.compiled import Kept
 from ni.agents.base import Memory
 from ni.fitting.online import OnlineFitter
-from ni.naive.agent import family_of, learns
 from ni.play import records
 from ni.play.batched import member_at
 from ni.play.match import Earlier
+from ni.play.naive_intelligence import family_of, learns
 
 FITTER_BYTES = 90_000_000  # Its moves, and a copy of them as a game is added.
 RESULT_BYTES = 32  # of one game

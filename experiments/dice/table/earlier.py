@@ -10,12 +10,12 @@ from experiments.flags.config import about, absolute
 from experiments.output import terminal
 from experiments.runs import stored
 from ni.agents.base import Agent, Use
+from ni.fitting import saved
 from ni.fitting.online import OnlineFitter, Opponent
 from ni.game.notation import plain_name
 from ni.game.rules import Rules
-from ni.naive.agent import NI, family_of
-from ni.naive.principles import saved
 from ni.play.logged import Game
+from ni.play.naive_intelligence import NI, family_of
 from ni.play.seat import Seat, with_fitter
 
 MOST_GAMES = 300  # The latest so many hold more moves than NI keeps.

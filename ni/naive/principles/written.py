@@ -1,12 +1,12 @@
 """Response principles: the ways in which NI imagines that a player might move."""
 
+import abc
 import itertools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.lax import optimization_barrier
 
@@ -15,8 +15,6 @@ from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference.losses import losses
 from ni.inference.response import Choices, Response, Weights, choices_of, standing_face, weights_of
-from ni.naive.principles import fitted
-from ni.naive.principles.fitted import Fitted
 from ni.naive.principles.view import View
 
 
@@ -142,7 +140,18 @@ class Reckoner(NamedTuple):
 
 
 Principle = Callable[[View], Response] | Weigher | Habit | Reckoner
-BUILT_IN = Weigher, Habit, Reckoner, Fitted
+BUILT_IN = Weigher, Habit, Reckoner
+
+
+class JointPrinciple(abc.ABC):
+    """A principle that shares most of its work with the others that have the same `model`."""
+
+    model: Any
+
+    @staticmethod
+    @abc.abstractmethod
+    def weigh_together(members: Sequence[Any], view: View, narrowed: Array | None) -> Weights:
+        """Returns the weights [K, C, B] of K principles, as `respond` does."""
 
 
 def respond(
@@ -164,10 +173,8 @@ def respond(
     for (kind, _), run in itertools.groupby(
         principles, lambda p: (type(p), id(getattr(p, "model", None)))
     ):
-        if kind is Fitted:
-            members = [member for member in run if isinstance(member, Fitted)]
-            model = members[0].model.only(np.array([member.index for member in members]))
-            parts.append(jax.vmap(digest)(fitted.weigh(model, view, narrowed)))
+        if issubclass(kind, JointPrinciple):
+            parts.append(jax.vmap(digest)(kind.weigh_together(list(run), view, narrowed)))
         elif kind in BUILT_IN:
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
             parts.append(jax.vmap(weigh)(stacked))
@@ -180,7 +187,7 @@ def respond(
 
 def are_built_in(principles: Sequence[Principle]) -> bool:
     """Whether each weighs every entry of a view on its own, so that part of a view will do."""
-    return all(type(principle) in BUILT_IN for principle in principles)
+    return all(type(one) in BUILT_IN or isinstance(one, JointPrinciple) for one in principles)
 
 
 def choices_in(

@@ -12,7 +12,7 @@ import ni
 from bluffbox_common.compiling import missing_options
 from experiments.dice.logs import files
 from experiments.dice.table import people
-from ni.naive.principles import family
+from ni.fitting import families
 from ni.play.advice import Option, advise, toss_up
 from tests.helpers import SAMPLES, result
 from tests.rules import SMALL_NI
@@ -349,7 +349,7 @@ def test_advice_fits_the_kind_of_move_and_of_agent(bluffbox):
 
 def test_no_two_styles_share_a_label():
     for principles in (ni.NI().family, ni.NI(principles="wide").family):
-        assert len(set(family.styles(principles))) == len(principles)
+        assert len(set(families.styles(principles))) == len(principles)
 
 
 @pytest.mark.slow

@@ -9,11 +9,10 @@ import pytest
 import ni
 from experiments.dice.fit_data import Split
 from ni.agents import bots, generated
-from ni.fitting import evidence, likelihood, population
+from ni.fitting import evidence, likelihood, population, saved
+from ni.fitting.fitted import Fitted
 from ni.game.engine import after_bid, opening_observation
-from ni.naive import reward
-from ni.naive.principles import family, saved, view
-from ni.naive.principles.fitted import Fitted
+from ni.naive.principles import family, view
 from ni.play import logged as game
 from ni.play import records
 from ni.play.advice import advise
@@ -102,7 +101,7 @@ def test_the_chance_of_winning_is_recovered_from_games():
     powers = likelihood.fit_powers(dice, np.argmax(chances.cumsum(1) > random.random((9000, 1)), 1))
     assert (
         np.abs(
-            jax.vmap(reward.win_chance, (None, 0, None))(ni.Rules(), dice, powers) - chances
+            jax.vmap(saved.win_chance, (None, 0, None))(ni.Rules(), dice, powers) - chances
         ).mean()
         < 0.01
     )

@@ -9,8 +9,8 @@ import pytest
 import ni
 from bluffbox_common import pytrees
 from ni.fitting import cloning, online
-from ni.naive.agent import family_of
 from ni.play import records
+from ni.play.naive_intelligence import family_of
 from ni.selfplay.agent import SelfPlay
 
 RULES, KEY = ni.Rules.preset("common", players=3, dice=2), jax.random.key(0)

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import ni
-from ni.naive.agent import family_of
-from ni.naive.principles import family, saved
+from ni.fitting import saved
+from ni.naive.principles import family
+from ni.play.naive_intelligence import family_of
 from tests.rules import HEADS_UP
 
 

@@ -1,4 +1,4 @@
-"""The memory of an NI that learns: its belief, and two models of each opponent.
+"""An NI that learns: its memory has two models of each opponent, which `online` fits.
 
 One is a response principle and the other a policy network. They come last on the belief's axis.
 Within a round Bayes' rule weighs them against the family, but each new round gives them the trust
@@ -6,7 +6,7 @@ that they earned in earlier games. A few moves that they predict slightly better
 hand them the whole belief.
 """
 
-from collections.abc import Callable
+import dataclasses
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -14,10 +14,16 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common.pytrees import Tree
+from ni.agents.base import Memory
+from ni.agents.wrapper import Wrapper
+from ni.fitting import saved
+from ni.fitting.families import LEARNED
+from ni.fitting.fitted import Fitted, Model
+from ni.game.engine import Observation
+from ni.game.rules import Rules
 from ni.naive.belief import Belief
-from ni.naive.principles import saved
-from ni.naive.principles.family import LEARNED
-from ni.naive.principles.fitted import Fitted, Model
+from ni.naive.principles.family import Family
+from ni.search.agent import PolicySearch
 from ni.selfplay import agent as selfplay
 from ni.selfplay.clones import Clones
 from ni.selfplay.network import Weights
@@ -61,16 +67,47 @@ def blank(opponents: int) -> OpponentModels:
     return OpponentModels(stranger, none, networks, none)
 
 
-def of(belief: Belief, models: OpponentModels) -> LearningMemory:
+@dataclasses.dataclass(frozen=True)
+class Learning(Wrapper):
+    """Adds the models in its `LearningMemory` to the family of `search`."""
+
+    search: PolicySearch
+
+    def _inner(self, rules: Rules) -> PolicySearch:
+        return self.search
+
+    def with_models(self, memory: LearningMemory, seat: Array | int) -> PolicySearch:
+        """Returns the search over all the principles on the belief's axis, for an NI in `seat`."""
+        principles = *self.search.naive.family.principles, *memory.models.principles(seat)
+        naive = dataclasses.replace(self.search.naive, family=Family(principles))
+        return dataclasses.replace(self.search, naive=naive)
+
+    def start(self, rules: Rules) -> LearningMemory:
+        return _with_trust(self.search.start(rules), blank(rules.players - 1))
+
+    def next_game(self, rules: Rules, memory: LearningMemory) -> LearningMemory:
+        return self.start(rules)._replace(models=memory.models)
+
+    def start_round(
+        self, rules: Rules, memory: LearningMemory, observation: Observation
+    ) -> LearningMemory:
+        family = memory.joint[..., : len(self.search.naive.family.principles)] + 1e-30
+        belief = Belief(family / family.sum((1, 2), keepdims=True), memory.public, memory.read)
+        return _with_trust(self.search.start_round(rules, belief, observation), memory.models)
+
+    def observe(
+        self, rules: Rules, memory: Memory, observation: Observation, action: Array
+    ) -> Memory:
+        search = self.with_models(memory, observation.seat)
+        return search.observe(rules, memory, observation, action)
+
+    def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
+        return self.with_models(memory, observation.seat).act(rules, memory, observation, key)
+
+
+def _with_trust(belief: Belief, models: OpponentModels) -> LearningMemory:
     """Takes a belief over the family alone, in which no move of the round has been seen."""
     trusts = jnp.column_stack([jnp.diag(models.trust), models.network_trust])[:, None]
     own = belief.joint.sum(2, keepdims=True) * trusts
     joint = jnp.concatenate([belief.joint * (1 - trusts.sum(2, keepdims=True)), own], 2)
     return LearningMemory(joint, belief.public, belief.read, models)
-
-
-def new_round(memory: LearningMemory, deal: Callable[[Belief], Belief]) -> LearningMemory:
-    """Applies `deal` to the belief over the family alone."""
-    family = memory.joint[..., : -len(memory.joint) - 1] + 1e-30
-    belief = Belief(family / family.sum((1, 2), keepdims=True), memory.public, memory.read)
-    return of(deal(belief), memory.models)

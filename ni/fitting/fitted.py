@@ -5,6 +5,7 @@ principle's four log-weights are linear in that basis, so a family costs little 
 """
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -16,6 +17,7 @@ from bluffbox_common.pytrees import static
 from ni.inference.odds import Odds
 from ni.inference.response import Response, Weights, columns
 from ni.naive.principles.view import History, View
+from ni.naive.principles.written import JointPrinciple
 
 INPUTS, HIDDEN, BASIS = 30, 32, 24  # I, and the width of the two layers; J is the second.
 LARGEST_LOG = 30
@@ -47,7 +49,7 @@ class Model(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Fitted:
+class Fitted(JointPrinciple):
     """The principle at `index` in a model. Those of one model in a row are worked out together."""
 
     model: Model = static()
@@ -64,6 +66,11 @@ class Fitted:
 
     def __call__(self, view: View) -> Response:
         return Response(*(x[0] for x in weigh(self.model.only(np.array([self.index])), view)))
+
+    @staticmethod
+    def weigh_together(members: Sequence["Fitted"], view: View, narrowed: Array | None) -> Weights:
+        model = members[0].model.only(np.array([member.index for member in members]))
+        return weigh(model, view, narrowed)
 
 
 def inputs(view: View, read: Odds, backers: Array, history: History) -> Array:

@@ -1,6 +1,6 @@
 """Weighted rollouts: the fast form of `rollout` where a player may follow a policy.
 
-The sweep cannot serve there, and asking a policy is dear, so each answer is used in full:
+The sweep cannot serve there, and evaluating a policy is expensive, so each answer is used in full:
 
 - At every move, both calls count toward the value, each weighted by its chance. Only whether the
   rollout goes on, and with which raise, is drawn.
@@ -11,7 +11,6 @@ share their random numbers.
 """
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -25,9 +24,20 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import odds
-from ni.naive.decision import Decision, Draws, by_wilds, ways_to_move
+from ni.naive.decision import Decision, Draws
+from ni.naive.rollout import OddsFn, PolicyFn
 
 ROLLOUTS_AT_ONCE = 32
+
+
+class Players(NamedTuple):
+    """The `policies` by which simulated players move, and the one [P, S] that each `follows`."""
+
+    policies: list[PolicyFn]
+    follows: Array
+
+    def policy(self, table: Observation, position: Array, draw: Array) -> Array:
+        return lax.switch(self.follows[position, draw], self.policies, table, position, draw)
 
 
 class _Rollout(NamedTuple):
@@ -40,14 +50,19 @@ class _Rollout(NamedTuple):
 
 
 def roll_out(
-    rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float, most: int
+    rules: Rules,
+    decision: Decision,
+    draws: Draws,
+    players: Players,
+    call_odds: OddsFn,
+    key: Array,
+    discount: float,
+    most: int,
 ) -> tuple[Array, Array]:
     """Returns γ^d·ω and γ^d [B, S] for the legal raises, of which there are at `most` so many."""
     legal, count = decision.observation.legal_action_mask[: rules.num_bids], draws.shown.shape[1]
     (candidates,) = jnp.nonzero(legal, size=most, fill_value=rules.num_bids)
     draw_of = jnp.tile(jnp.arange(count), most)
-    ways, follows = ways_to_move(rules, decision, draws)
-    call_odds = by_wilds(rules, decision, draws, functools.partial(_call_odds, rules))
 
     def next_moves(turn: tuple[Array, Array, _Rollout]) -> tuple[Array, Array, _Rollout]:
         depth, player, rollouts = turn
@@ -55,9 +70,9 @@ def roll_out(
         coin = streams.uniform(streams.child(key, 2 * depth + 1), jnp.arange(count))
         payoffs, kept = pytrees.rows(decision.payoffs, player), jnp.float32(discount) ** depth
 
-        def move(way: Callable[..., Array], row: Array, rollout: _Rollout) -> _Rollout:
+        def move(policy: PolicyFn, row: Array, rollout: _Rollout) -> _Rollout:
             draw, table = draw_of[row], rollout.table
-            raises, calls = jnp.split(way(table, player, draw), [rules.num_bids])
+            raises, calls = jnp.split(policy(table, player, draw), [rules.num_bids])
             rewards = jnp.stack(payoffs.of_calls(*call_odds(table, depth, draw)))
             return _Rollout(
                 engine.after_bid(rules, table, sampling.luckiest(raises, luck[draw])),
@@ -67,9 +82,9 @@ def roll_out(
             )
 
         going, block = rollouts.goes_on, ROLLOUTS_AT_ONCE if backend.on_cpu() else None
-        for number, way in enumerate(ways):
-            due = going & (follows[player, draw_of] == number)
-            rollouts = update_where(due, block, functools.partial(move, way), rollouts)
+        for number, policy in enumerate(players.policies):
+            due = going & (players.follows[player, draw_of] == number)
+            rollouts = update_where(due, block, functools.partial(move, policy), rollouts)
         return depth + 1, decision.following[player], rollouts
 
     def goes_on(turn: tuple[Array, Array, _Rollout]) -> Array:
@@ -89,9 +104,7 @@ def roll_out(
     return by_bid(ended.paid), by_bid(ended.confidence)
 
 
-def _call_odds(
-    rules: Rules, decision: Decision, draws: Draws
-) -> Callable[[Observation, Array, Array], tuple[Array, Array]]:
+def exact_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
     """Returns a function that gives the chances that a bid is false, and that it is exact.
 
     At the d-th move of a rollout the hands up to position d have shaped it, and count as drawn. The

@@ -7,14 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
 
 from bluffbox_common import formats, storage
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.pytree_base import PyTree
 from bluffbox_common.pytrees import static
+from ni.fitting.fitted import BASIS, HIDDEN, INPUTS, Fitted, Model
 from ni.game.options import MAX_PRINCIPLES
-from ni.naive.principles.fitted import BASIS, HIDDEN, INPUTS, Fitted, Model
+from ni.game.rules import Rules
+from ni.naive.reward import relative_power
 
 SHIPPED = Path(__file__).with_name("default.npz")
 Numbers = np.ndarray | jax.Array  # In compiled code they are traced.
@@ -30,7 +35,7 @@ class Fit(PyTree):
         prior: [K + 1] The share of players that each explains.
         traits: [K, 4] What `describe` puts in words.
         wide_prior: [40] The share explained by each hand-written principle, if it earns a place.
-        powers: [3, 2] The numbers of `reward.win_chance`.
+        powers: [3, 2] The numbers of `win_chance`.
         own: The principle that NI expects itself to follow.
         hand_written: Those that have a share. Compiled code could not tell from `wide_prior`.
     """
@@ -57,6 +62,15 @@ class Fit(PyTree):
         storage.save(
             path, formats.PRINCIPLES, header, {n: np.float32(x) for n, x in arrays.items()}
         )
+
+
+def win_chance(rules: Rules, dice: Array, powers: ArrayLike) -> Array:
+    """Returns each player's chance of winning the game, as ω under a φ that was fitted to games.
+
+    log φ(n) = a · log n + b · n, where `powers` [3, 2] has a and b for two, three and more players.
+    """
+    a, b = jnp.asarray(powers)[jnp.clip(jnp.sum(dice > 0) - 2, 0, 2)]
+    return relative_power(rules, dice, lambda n: jnp.exp(a * jnp.log(jnp.maximum(n, 1)) + b * n))
 
 
 def describe(honesty: float, skipped: float, following: float, calling: float) -> str:

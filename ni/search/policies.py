@@ -4,21 +4,18 @@ A response principle sees its hand only as a count toward one bid. A policy sees
 does, so it can describe anyone, but it must be asked about each hand and each simulated move.
 """
 
-import inspect
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import backend, instantiate
+from bluffbox_common import backend
 from bluffbox_common.blocks import update_where
 from bluffbox_common.errors import InputError
-from bluffbox_common.registry import Registry
-from bluffbox_common.specs import Spec
-from ni.agents.base import Agent, PolicyAgent, policy_of
+from ni.agents.base import PolicyAgent, policy_of
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference import hands
@@ -26,32 +23,6 @@ from ni.naive.principles.written import Principle
 
 AnyPrinciple = Principle | PolicyAgent
 HANDS_AT_ONCE = 42  # It divides the 252 hands of five dice, and the 126 of four.
-
-# NI is itself among the agents that have names, so this is imported on first use.
-_NAMED: Registry[Callable[[str], Agent]] = Registry({"agent": "ni.play.registry:make_agent"})
-
-
-def as_principle(given: Any) -> AnyPrinciple:
-    """Takes a response principle, or a policy as an agent, its name, its class or its maker."""
-    if isinstance(given, str):
-        given = _NAMED["agent"](given)
-    elif _makes_an_agent(given):
-        path = f"{given.__module__}.{given.__qualname__}"
-        given = instantiate.noted(spec := Spec.parse(path, ()), instantiate.made(spec, given))
-    if isinstance(given, Agent) and not isinstance(given, PolicyAgent):
-        raise InputError(
-            f"{type(given).__name__} cannot be a principle, as it is not an ni.PolicyAgent and so "
-            "states no probabilities; dice_fit can fit a principle to its games"
-        )
-    if not (isinstance(given, PolicyAgent) or callable(given)):
-        raise InputError(f"a principle is a response function or an ni.PolicyAgent, not {given!r}")
-    return given
-
-
-def _makes_an_agent(given: Any) -> bool:
-    if isinstance(given, type):
-        return issubclass(given, Agent)
-    return inspect.isfunction(given) and not inspect.signature(given).parameters
 
 
 def for_rules(rules: Rules, principle: Any) -> Any:
@@ -73,13 +44,20 @@ def _no_memory(rules: Rules, policy: PolicyAgent) -> Any:
     return memory
 
 
-def split(
-    principles: Sequence[AnyPrinciple],
-) -> tuple[tuple[Principle, ...], tuple[PolicyAgent, ...], np.ndarray]:
-    """Returns the response principles, the policies, and the places [K] of both, in that order."""
-    order = np.argsort([isinstance(one, PolicyAgent) for one in principles], stable=True)
-    responses = tuple(one for one in principles if not isinstance(one, PolicyAgent))
-    return responses, tuple(one for one in principles if isinstance(one, PolicyAgent)), order
+class Kinds(NamedTuple):
+    """A family's response principles and its policies. `order` [K] has their places, in turn."""
+
+    responses: tuple[Principle, ...]
+    policies: tuple[PolicyAgent, ...]
+    order: np.ndarray
+
+
+def split(principles: Sequence[AnyPrinciple]) -> Kinds:
+    return Kinds(
+        responses=tuple(one for one in principles if not isinstance(one, PolicyAgent)),
+        policies=tuple(one for one in principles if isinstance(one, PolicyAgent)),
+        order=np.argsort([isinstance(one, PolicyAgent) for one in principles], stable=True),
+    )
 
 
 def chances(

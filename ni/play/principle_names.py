@@ -1,0 +1,57 @@
+"""NI's principles by name: a built-in policy, a run's folder, or a user's class."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+from bluffbox_common import formats, instantiate
+from bluffbox_common.errors import InputError
+from bluffbox_common.specs import Spec
+from ni.agents.base import Agent, PolicyAgent
+from ni.fitting import saved
+from ni.fitting.saved import Fit
+from ni.game.options import FAMILY_NAMES
+from ni.play.registry import make_agent
+from ni.search.policies import AnyPrinciple
+
+
+def as_principle(given: Any) -> AnyPrinciple:
+    """Takes a response principle, or a policy as an agent, its name, its class or its maker."""
+    if isinstance(given, str):
+        given = make_agent(given)
+    elif _makes_an_agent(given):
+        path = f"{given.__module__}.{given.__qualname__}"
+        given = instantiate.noted(spec := Spec.parse(path, ()), instantiate.made(spec, given))
+    if isinstance(given, Agent) and not isinstance(given, PolicyAgent):
+        raise InputError(
+            f"{type(given).__name__} cannot be a principle, as it is not an ni.PolicyAgent and so "
+            "states no probabilities; dice_fit can fit a principle to its games"
+        )
+    if not (isinstance(given, PolicyAgent) or callable(given)):
+        raise InputError(f"a principle is a response function or an ni.PolicyAgent, not {given!r}")
+    return given
+
+
+def _makes_an_agent(given: Any) -> bool:
+    if isinstance(given, type):
+        return issubclass(given, Agent)
+    return inspect.isfunction(given) and not inspect.signature(given).parameters
+
+
+def opened(name: str) -> Fit | PolicyAgent:
+    """Opens the principles of a `dice_fit` run, or the policy that has that name."""
+    path = Path(name).expanduser()
+    policy_files = [one.file for one in formats.IN_RUNS if one != formats.PRINCIPLES]
+    if (path / formats.PRINCIPLES.file).exists() or (
+        path.is_file() and path.name not in policy_files
+    ):
+        return saved.load(path)
+    try:
+        found = as_principle(name)
+    except InputError as error:
+        families = ", ".join(FAMILY_NAMES)
+        raise InputError(
+            f"principles must be a policy, a dice_fit run or one of {families}: {error}"
+        ) from error
+    assert isinstance(found, PolicyAgent)
+    return found

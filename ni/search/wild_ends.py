@@ -1,0 +1,106 @@
+"""NI under the house rules by which a bid on the wild face turns the wilds off for the round.
+
+A rollout may then pass from one game into another, in which every hand counts differently. So the
+decision is laid out twice, and each estimator is given both. This doubles NI's work.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common import pytrees
+from bluffbox_common.pytrees import Tree
+from ni.game import engine
+from ni.game.engine import Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.inference import reading
+from ni.naive import sweep
+from ni.naive.agent import Naive
+from ni.naive.belief import Belief
+from ni.naive.decision import Decision, Draws, dealt
+from ni.naive.evaluation import Estimator, Evaluated
+from ni.naive.rollout import RolloutEstimator, Simulation
+from ni.naive.sweep import Rung, Running, Value
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class WildEnds(Naive):
+    """The method, with each estimator wrapped so that a simulated bid can end the wilds."""
+
+    def estimate(
+        self, rules: Rules, belief: Belief, decision: Decision, estimator: Estimator, key: Array
+    ) -> Evaluated:
+        table = _with_wilds_off(rules, decision.observation)
+        read = reading.match_chances(rules, belief.public, table)
+        no_wilds = self.lay_out(rules, belief._replace(read=read), table)
+        if isinstance(estimator, RolloutEstimator):
+            simulation_of = functools.partial(_two_simulations, no_wilds, estimator.simulation_of)
+            estimator = RolloutEstimator(simulation_of, estimator.roll_out)
+        else:
+            estimator = functools.partial(_two_sweeps, no_wilds)
+        return super().estimate(rules, belief, decision, estimator, key)
+
+
+def _with_wilds_off(rules: Rules, observation: Observation) -> Observation:
+    """Returns the table as if someone who has no seat had made the highest bid on the wild face."""
+    is_marked = np.arange(rules.num_bids) == np.flatnonzero(ladder(rules).on_wild)[-1]
+    is_marked &= ~engine.wilds_off(rules, observation)
+    return observation._replace(bidders=jnp.where(is_marked, rules.players, observation.bidders))
+
+
+def _two_simulations(
+    no_wilds: Decision,
+    simulation_of: Callable[[Rules, Decision, Draws], Simulation],
+    rules: Rules,
+    decision: Decision,
+    draws: Draws,
+) -> Simulation:
+    """Returns the simulation that follows one game or the other, as each table has it."""
+
+    def by_table(before: Callable[..., Tree], after: Callable[..., Tree]) -> Callable[..., Tree]:
+        def function(table: Observation, *rest: Array) -> Tree:
+            are_off = engine.wilds_off(rules, table)
+            return pytrees.where(are_off, after(table, *rest), before(table, *rest))
+
+        return function
+
+    before = simulation_of(rules, decision, draws)
+    after = simulation_of(rules, no_wilds, dealt(no_wilds, draws.principle, draws.hand))
+    return Simulation(
+        by_table(before.policy, after.policy), by_table(before.call_odds, after.call_odds)
+    )
+
+
+def _two_sweeps(
+    no_wilds: Decision, rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
+) -> tuple[Array, Array]:
+    """Sweeps the game without wilds first. In the second pass, that values the wild face's bids."""
+    on_wild = jnp.asarray(ladder(rules).on_wild)
+    recounted = dealt(no_wilds, draws.principle, draws.hand)
+    start = sweep.no_sums(rules, draws, discount)
+    not_faced = sweep.no_value(discount, *draws.principle.shape)
+    not_raised = pytrees.rows(not_faced, 0)
+
+    def first_down(running: Running, rung: Rung) -> tuple[Running, tuple[Value, Value]]:
+        running, faced, raised = sweep.step_down(
+            rules, no_wilds, recounted, discount, running, rung
+        )
+        return running, (faced, raised)
+
+    unvisited = not_faced, not_raised
+    faced, raised = sweep.descend(rules, no_wilds, recounted, first_down, start, unvisited)
+
+    def second_down(running: Running, rung: Rung) -> tuple[Running, Value]:
+        def revise(with_wilds: Value) -> Value:
+            return pytrees.where(on_wild[rung.action], pytrees.rows(faced, rung.action), with_wilds)
+
+        running, _, value = sweep.step_down(rules, decision, draws, discount, running, rung, revise)
+        return running, value
+
+    values = sweep.descend(rules, decision, draws, second_down, start, not_raised)
+    return pytrees.where(on_wild[:, None], raised, values).as_arrays()
