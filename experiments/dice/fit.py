@@ -25,8 +25,7 @@ from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.agents.base import Agent
-from ni.fitting import likelihood, saved
-from ni.fitting.cloning import Cloner
+from ni.fitting import cloning, likelihood, saved
 from ni.fitting.fitted import Model
 from ni.fitting.population import Prober
 from ni.game.rules import Rules
@@ -168,7 +167,7 @@ def _work(run: Run, config: Config, batches: list[Probing], given: Split | None)
 
     start: Carried = {"log_size": np.zeros((), np.int64)}
     if is_policy:
-        start["fitter"] = Cloner.of(1)
+        start["fitter"] = cloning.new_fit(1)
     else:
         model = likelihood.random_model(jax.random.key(config.seed), config.styles)
         start["fitter"] = likelihood.init(model)

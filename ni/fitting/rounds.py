@@ -13,12 +13,13 @@ from bluffbox_common.compiling import jit
 from bluffbox_common.pytrees import Tree
 from ni.game import engine, notation
 from ni.game.engine import Observation
+from ni.game.replay import replay, round_start
 from ni.game.rules import Rules
 from ni.game.table import Hand, PublicTable
 from ni.inference import hands, reading
 from ni.naive.principles.view import View, view_of
 
-BLOCK, ROUNDS_AT_ONCE = 64, 4096
+BLOCK, ROUNDS_AT_ONCE = 64, 1024
 
 T = TypeVar("T")
 # It also gets the action, a key, and whatever all the moves share.
@@ -41,10 +42,9 @@ class Round(NamedTuple):
     subjects: Sequence[int]
 
 
-class _Bidding(NamedTuple):
-    """A round under way, and what a reader of bids believes: by hand, and by count."""
+class _Reading(NamedTuple):
+    """What a player who reads bids believes: by hand, and by count of matching dice."""
 
-    observation: Observation
     public: Array
     read: Array
 
@@ -100,35 +100,37 @@ def _turns(
 ) -> Iterator[_Moves]:
     """Yields the first moves of the rounds with these `numbers`, then the second, and so on."""
     some = [rounds[number] for number in numbers.tolist()]
-    shown = np.array([one.hands for one in some])
-    palifico = np.array([one.palifico for one in some])
-    opener = np.array([one.moves[0][0] for one in some])
-    lengths = np.array([len(one.moves) for one in some])
-    bidding = in_blocks(block, _open, rules, shown, palifico, opener)
-    for turn in range(lengths.max()):
-        going = lengths > turn  # Rounds that have ended drop out of every array.
-        bidding, numbers, shown, lengths = pytrees.rows((bidding, numbers, shown, lengths), going)
-        some, rows = [rounds[number] for number in numbers.tolist()], np.arange(len(numbers))
-        player, action = np.array([one.moves[turn] for one in some], np.int32).T
-        seen = bidding.observation._replace(seat=player, hand=shown[rows, player])
-        subject = np.array([one.subjects[one.moves[turn][0]] for one in some])
-        yield _Moves(numbers, subject, action, seen, bidding.read)
-        bidding = in_blocks(block, _advance, rules, bidding, action)
+    actions = np.full((len(some), rules.num_bids + 1), -1, np.int32)  # No round is longer.
+    for row, one in zip(actions, some, strict=True):
+        row[: len(one.moves)] = [action for _, action in one.moves]
+    starts = zip(*((one.hands, one.moves[0][0], one.palifico) for one in some), strict=True)
+    states, beliefs = in_blocks(block, _replayed, rules, actions, *map(np.array, starts))
+    subjects, rows = np.array([one.subjects for one in some]), np.arange(len(some))
+    for turn in range(max(len(one.moves) for one in some)):
+        rows, beliefs = pytrees.rows((rows, beliefs), actions[rows, turn] >= 0)
+        action, before = actions[rows, turn], pytrees.rows(states, (rows, turn))
+        seen, after = in_blocks(block, _read_move, rules, before, beliefs, action)
+        yield _Moves(numbers[rows], subjects[rows, seen.seat], action, seen, beliefs.read)
+        beliefs = after
 
 
-def _open(rules: Rules, _: None, shown: Array, palifico: Array, opener: Array) -> _Bidding:
-    observation = engine.opening_observation(
-        rules, opener, shown[0], shown.sum(1), opener, palifico
-    )
-    public = hands.prior(rules, observation.dice)
-    return _Bidding(observation, public, reading.match_chances(rules, public, observation))
+def _replayed(
+    rules: Rules, _: None, actions: Array, shown: Array, opener: Array, palifico: Array
+) -> tuple[engine.State, _Reading]:
+    """Returns the state before each move of a round, and the beliefs at its start."""
+    start = round_start(rules, jax.random.key(0), shown.sum(1), shown, opener, palifico)
+    public = hands.prior(rules, start.dice)
+    read = reading.match_chances(rules, public, engine.observe(start, opener))
+    return replay(rules, start, actions)[0], _Reading(public, read)
 
 
-def _advance(rules: Rules, _: None, bidding: _Bidding, action: Array) -> _Bidding:
-    observation, public, read = bidding
-    public = reading.update(rules, public, observation, action)
-    read = reading.read_again(rules, public, read, observation, action)
-    return _Bidding(engine.after_bid(rules, observation, action), public, read)
+def _read_move(
+    rules: Rules, _: None, state: engine.State, beliefs: _Reading, action: Array
+) -> tuple[Observation, _Reading]:
+    """Returns what the mover saw, and the beliefs after its move."""
+    seen = engine.observe(state, state.current_player)
+    public = reading.update(rules, beliefs.public, seen, action)
+    return seen, _Reading(public, reading.read_again(rules, public, beliefs.read, seen, action))
 
 
 @functools.lru_cache(8)  # The same function each time, so that it compiles once.

@@ -3,13 +3,15 @@
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from bluffbox_common.compiling import jit
 from bluffbox_common.pytrees import Tree
 from ni.fitting.rounds import Round
-from ni.game import engine, notation
+from ni.game import notation
+from ni.game.replay import replay
 from ni.game.rules import Rules
 from ni.play import match
 from ni.play.rotation import USUAL, Rotation
@@ -29,7 +31,7 @@ def describe(
     The dice follow from the key, so the moves are all that a tournament has to keep.
     """
     seats, winners, steps = jax.device_get(
-        _unroll(rules, key, indices.astype(np.int32), actions, rotation)
+        _replayed(rules, key, indices.astype(np.int32), actions, rotation)
     )
     moves = notation.all_moves(rules)
     records = []
@@ -73,14 +75,12 @@ def rounds_of(rules: Rules, record: Record) -> list[Round]:
 
 
 @jit(static="rules")
-def _unroll(rules: Rules, key: Array, indices: Array, actions: Array, rotation: Rotation) -> Tree:
-    def step(state: engine.State, action: Array) -> tuple[engine.State, Tree]:
-        after = engine.step(rules, state, action)
-        return after, (state.current_player, state.hands.astype("i1"), state.palifico, after.dice)
+def _replayed(rules: Rules, key: Array, indices: Array, actions: Array, rotation: Rotation) -> Tree:
+    def one_game(index: Array, actions: Array) -> Tree:
+        start, seats = match.start_game(rules, key, index, rotation)
+        states, end = replay(rules, start, actions)
+        dice_after = jnp.concatenate([states.dice[1:], end.dice[None]])
+        hands = states.hands.astype("i1")
+        return seats, end.winner, (states.current_player, hands, states.palifico, dice_after)
 
-    def one(index: Array, actions: Array) -> Tree:
-        state, seats = match.start_game(rules, key, index, rotation)
-        state, steps = lax.scan(step, state, actions)
-        return seats, state.winner, steps
-
-    return jax.vmap(one)(indices, actions)
+    return jax.vmap(one_game)(indices, actions)

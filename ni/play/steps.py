@@ -7,13 +7,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
 from bluffbox_common import logs, pytrees, unrolling
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
 from ni.game import engine, notation
+from ni.game.replay import replay, round_start
 from ni.game.rules import Rules, differences
 from ni.play import logged, match
 from ni.play.match import Games
@@ -80,10 +81,7 @@ def _of_games(games: Games) -> Steps:
     rules = games.state.rules
 
     def one_game(key: Array, opener: Array, actions: Array) -> engine.State:
-        def move(state: engine.State, action: Array) -> tuple[engine.State, engine.State]:
-            return pytrees.where(action >= 0, engine.step(rules, state, action), state), state
-
-        return lax.scan(move, engine.init(rules, key, opener), actions)[1]
+        return replay(rules, engine.init(rules, key, opener), actions)[0]
 
     states = unrolling.in_blocks(one_game, games.state.key, games.opener, games.actions)
     known = jnp.ones((*games.actions.shape, rules.players), bool)
@@ -154,25 +152,17 @@ def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
 def _of_arrays(rules: Rules, log: Tree, keys: Array, agents: Array, winner: Array) -> Steps:
     def one_game(log: Tree, key: Array) -> tuple[engine.State, Array]:
         fresh, had_one_die = engine.init(rules, key), jnp.cumsum(log.dice == 1, 0) > 0
-
-        def move(state: engine.State, made: Tree) -> tuple[engine.State, Tree]:
-            action, player, number, opens = made
-            opened = fresh._replace(
-                round=number,
-                opener=player,
-                dice=log.dice[number],
-                hands=log.hands[number],
-                palifico=log.palifico[number],
-                had_one_die=had_one_die[number] | fresh.had_one_die,
-            )
-            # The log names the mover, as a calza may come out of turn.
-            seated = pytrees.where(opens, opened, state)._replace(current_player=player)
-            before = pytrees.where(action >= 0, seated, state)
-            after = pytrees.where(action >= 0, engine.step(rules, before, action), state)
-            return after, (before, log.known[number])
-
         opens = jnp.diff(log.round, prepend=-1) > 0
-        return lax.scan(move, fresh, (log.action, log.player, log.round, opens))[1]
+
+        def as_logged(state: engine.State, time: Array) -> engine.State:
+            number, player = log.round[time], log.player[time]
+            opened = round_start(
+                rules, key, log.dice[number], log.hands[number], player, log.palifico[number]
+            )._replace(round=number, had_one_die=had_one_die[number] | fresh.had_one_die)
+            # The log names the mover, as a calza may come out of turn.
+            return pytrees.where(opens[time], opened, state)._replace(current_player=player)
+
+        return replay(rules, fresh, log.action, as_logged)[0], log.known[log.round]
 
     states, known = unrolling.in_blocks(one_game, log, keys)
     return _steps(states, log.action, agents, known, winner)

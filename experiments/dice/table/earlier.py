@@ -105,6 +105,6 @@ def _finding(opponent: Opponent) -> str:
     sums, counts = opponent.moves.traits.sum(0).T
     style = saved.describe(*(sums / counts.clip(1)))
     seen = terminal.counted(len(opponent.moves.choice), "move")
-    share = opponent.trust + opponent.network_trust
+    share = sum(opponent.record.priors)
     trust = f"fit trusted {share:.0%}" if share else "fit not yet trusted"
     return f"{style} ({seen}{' since changing style' if opponent.changed else ''}, {trust})"

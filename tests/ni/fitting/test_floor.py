@@ -19,6 +19,6 @@ def test_no_move_teaches_anything_under_a_floor_of_one():
         seat.showdown(["23", "44"])
     fitter = seat._fitter
     (opponent,) = fitter.opponents
-    assert opponent.tested > 0 and opponent.gains == pytest.approx(0, abs=1e-5)
-    assert opponent.network_gains == pytest.approx(0, abs=1e-5)
-    assert not any(map(np.any, jax.tree.leaves((fitter.changes, fitter.cloner[:2]))))
+    moves, *gains = opponent.record.gains
+    assert moves > 0 and gains == pytest.approx([0, 0, 0], abs=1e-5)
+    assert not any(map(np.any, jax.tree.leaves((fitter.principles[:2], fitter.networks[:2]))))

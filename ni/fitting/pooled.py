@@ -1,0 +1,122 @@
+"""Maximum a posteriori fits of several players at once, with partial pooling.
+
+Each player's weights are a start, plus a change that all the players share, plus a change of its
+own. A normal prior keeps both changes small. So the start stands in where the games show nothing,
+and players who are alike are learned together.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import jax
+import numpy as np
+from jax import Array, lax
+
+from bluffbox_common import pytrees
+from bluffbox_common.compiling import SMALL_OPERATIONS, jit
+from bluffbox_common.pytrees import Tree
+
+Weights = dict[str, Any]
+
+
+class Posterior(NamedTuple):
+    """What is fitted.
+
+    Attributes:
+        log_likelihoods: Gives that [M] of some moves, from one player's weights, them and a floor.
+        shared_precision: The prior's precision for each weight of the change that all share.
+        own_precision: The same for a player's own change.
+    """
+
+    log_likelihoods: Callable[[Weights, Tree, float], Array]
+    shared_precision: float
+    own_precision: float
+
+
+class Schedule(NamedTuple):
+    """Adam's rate in each step, and the moves of each player that a step draws by `random`."""
+
+    rates: np.ndarray
+    moves: int
+    random: np.random.RandomState
+
+
+class PooledFit(NamedTuple):
+    """A fit of N players under way.
+
+    Attributes:
+        shared: The change to the weights that all share.
+        own: [N, ...] Each one's own change. It may leave some of the weights out.
+        moments: Adam's.
+    """
+
+    shared: Weights
+    own: Weights
+    moments: Tree
+
+    @classmethod
+    def of(cls, like: Mapping[str, Any], own: Sequence[str], players: int) -> Self:
+        """Starts with no change to weights `like` these. Each player can change those in `own`."""
+        import optax  # It is slow to import, and most NIs never learn.
+
+        shared = {name: np.zeros_like(weights) for name, weights in like.items()}
+        changes = shared, {name: np.stack([shared[name]] * players) for name in own}
+        return cls(*changes, optax.ScaleByAdamState(np.int32(0), changes, changes))
+
+    def weights(self, start: Weights) -> Weights:
+        """Returns each player's weights [N, ...], given its `start`."""
+        return {name: x + self.shared[name] + self.own.get(name, 0) for name, x in start.items()}
+
+    def after_steps(
+        self,
+        posterior: Posterior,
+        start: Weights,
+        moves: Sequence[Tree | None],
+        schedule: Schedule,
+        floor: float,
+    ) -> "PooledFit":
+        """Takes gradient steps on each player's `moves`, which are None if it has not been seen."""
+
+        def count(some: Tree | None) -> int:
+            return 0 if some is None else len(jax.tree.leaves(some)[0])
+
+        def drawn(some: Tree) -> Tree:
+            shape = len(schedule.rates), schedule.moves
+            return pytrees.rows(some, schedule.random.randint(count(some), size=shape))
+
+        stand_in = next(filter(None, moves))  # Its count of 0 gives it no weight.
+        batches = jax.tree.map(lambda *x: np.stack(x, 1), *(drawn(m or stand_in) for m in moves))
+        counts, rates = np.float32(list(map(count, moves))), np.float32(schedule.rates)
+        return jax.device_get(_fit_map(posterior, self, start, batches, counts, rates, floor))
+
+
+@jit(static="posterior", tuning=SMALL_OPERATIONS)
+def _fit_map(
+    posterior: Posterior,
+    fit: PooledFit,
+    start: Weights,
+    batches: Tree,
+    counts: Array,
+    rates: Array,
+    floor: float,
+) -> PooledFit:
+    """Takes Adam's steps on `batches` [steps, N, moves], which stand for `counts` [N] moves."""
+    import optax
+
+    def negative_log_likelihood(weights: Weights, moves: Tree, count: Array) -> Array:
+        return -count * posterior.log_likelihoods(weights, moves, floor).mean()
+
+    def step(fit: PooledFit, given: tuple[Tree, Array]) -> tuple[PooledFit, None]:
+        batch, rate = given
+        players = fit.weights(start), batch, counts  # One player's moves fit a CPU's cache.
+        each = lax.map(lambda one: jax.grad(negative_log_likelihood)(*one), players)
+        gradient = (
+            {n: each[n].sum(0) + posterior.shared_precision * x for n, x in fit.shared.items()},
+            {n: each[n] + posterior.own_precision * x for n, x in fit.own.items()},
+        )
+        per_move = jax.tree.map(lambda dx: dx / counts.sum(), gradient)
+        direction, moments = optax.scale_by_adam(b2=0.99).update(per_move, fit.moments)
+        shared, own = jax.tree.map(lambda x, dx: x - rate * dx, (fit.shared, fit.own), direction)
+        return PooledFit(shared, own, moments), None
+
+    return lax.scan(step, fit, (batches, rates))[0]

@@ -1,0 +1,40 @@
+"""Playing recorded moves again, to get the state before each of them."""
+
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bluffbox_common import pytrees
+from ni.game import engine
+from ni.game.engine import State
+from ni.game.rules import Rules
+
+
+def replay(
+    rules: Rules,
+    start: State,
+    actions: Array,
+    correct: Callable[[State, Array], State] = lambda state, time: state,
+) -> tuple[State, State]:
+    """Returns the state [T] before each of a game's `actions` [T], and the state after the last.
+
+    An action of -1 is padding. With real dice the engine would roll other hands than the record
+    has, so the caller can `correct` the state before each move.
+    """
+
+    def move(state: State, time: Array) -> tuple[State, State]:
+        is_made = actions[time] >= 0
+        before = pytrees.where(is_made, correct(state, time), state)
+        return pytrees.where(is_made, engine.step(rules, before, actions[time]), before), before
+
+    end, states = lax.scan(move, start, jnp.arange(len(actions)))
+    return states, end
+
+
+def round_start(
+    rules: Rules, key: Array, dice: Array, hands: Array, opener: Array, palifico: Array
+) -> State:
+    """Returns the state at the start of a recorded round, with its `hands` [P, F]."""
+    state = engine.init(rules, key, jnp.int32(opener))
+    return state._replace(dice=dice, hands=hands, palifico=palifico)
