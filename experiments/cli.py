@@ -4,7 +4,6 @@ import contextlib
 import gc
 import os
 import re
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -26,13 +25,12 @@ def main(name: str | None = None) -> NoReturn:
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    signals.end_on_second()
     sys.path.append(os.getcwd())  # A user's agent is found in the working folder.
     # Importing and tracing make many objects that last, and searching them for garbage, during
     # the run and at its exit, takes a fifth of a short command's time.
     gc.set_threshold(100_000)
-    status = launch([name, *sys.argv[1:]] if name else sys.argv[1:])
+    with signals.watching():
+        status = launch([name, *sys.argv[1:]] if name else sys.argv[1:])
     gc.freeze()
     if status and _distributed():
         sys.stderr.flush()

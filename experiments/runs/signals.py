@@ -1,47 +1,98 @@
-"""Ctrl-C and SIGTERM: the first asks for a clean stop, and the second ends the process."""
+"""Ctrl-C and SIGTERM ask for a clean stop. Only a second Ctrl-C ends the process at once.
+
+SLURM sends SIGTERM twice, and `timeout` sends any signal twice within moments. So SIGTERM may come
+any number of times, and a second SIGINT counts only if it is late enough to be a person's.
+"""
 
 import contextlib
 import os
 import signal
 import socket
 import threading
+import time
 from collections.abc import Iterator
 
 STOPS = signal.SIGINT, signal.SIGTERM
-_watched = threading.Event()
+SAME_CTRL_C_SECONDS = 0.2  # A SIGINT that comes this soon after the first is a copy of it.
+
+_watched = threading.Event()  # whether `watching` handles the signals of this process
+_stop_requested = threading.Event()  # whether it has received one
+_deferring = threading.Event()  # whether `held_back` is in force
 
 
-def end_on_second() -> None:
-    """Watches from a thread, as Python runs no handler while it waits for compiled code."""
+@contextlib.contextmanager
+def watching() -> Iterator[None]:
+    """For a command's process: the first signal raises `KeyboardInterrupt`, unless `held_back`."""
+
+    def handle(*_: object) -> None:
+        if not _stop_requested.is_set():  # A later one must not interrupt the clean stop.
+            _stop_requested.set()
+            if not _deferring.is_set():
+                raise KeyboardInterrupt
+
     reader, writer = socket.socketpair()
     writer.setblocking(False)
-    signal.set_wakeup_fd(writer.detach())
-
-    def watch() -> None:
-        numbers = (number for (number,) in iter(lambda: reader.recv(1), b"") if number in STOPS)
-        if next(numbers, None) and next(numbers, None):
-            show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
-            os.write(
-                2, show_cursor + b"\nStopped at once. --resume goes on from the last checkpoint.\n"
-            )
-            os._exit(130)
-
-    threading.Thread(target=watch, daemon=True).start()
+    signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
+    threading.Thread(target=_end_on_second_ctrl_c, args=[reader], daemon=True).start()
+    for number in STOPS:
+        signal.signal(number, handle)
     _watched.set()
+    try:
+        yield
+    finally:
+        if _stop_requested.is_set():  # Python drops its handlers as it exits.
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+def _end_on_second_ctrl_c(signals: socket.socket) -> None:
+    """Runs in a thread, as Python runs no handler while it waits for compiled code."""
+
+    def wait_for_ctrl_c() -> None:
+        while signal.SIGINT not in signals.recv(4096):
+            pass
+
+    wait_for_ctrl_c()
+    time.sleep(SAME_CTRL_C_SECONDS)
+    signals.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        signals.recv(4096)  # Discards the copies.
+    signals.setblocking(True)
+    wait_for_ctrl_c()
+    show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
+    os.write(2, show_cursor + b"\nStopped at once. --resume goes on from the last checkpoint.\n")
+    os._exit(130)
 
 
 @contextlib.contextmanager
 def held_back() -> Iterator[threading.Event]:
-    """Turns a first signal into an event. In a notebook, a second raises when Python next runs."""
-    stop = threading.Event()
+    """Yields an event that a signal sets, so that the caller can stop where it is safe to."""
+    if not _watched.is_set():
+        with _own_handlers() as stop:
+            yield stop
+        return
+    _deferring.set()
+    try:
+        yield _stop_requested  # If it is set too late for this caller, the next one sees it.
+    finally:
+        _deferring.clear()
 
-    def handle(*_: object) -> None:
-        if stop.is_set() and not _watched.is_set():
-            raise KeyboardInterrupt
+
+@contextlib.contextmanager
+def _own_handlers() -> Iterator[threading.Event]:
+    """For a script or a notebook. There a second Ctrl-C raises when Python next runs."""
+    stop, ctrl_c_times = threading.Event(), []
+
+    def handle(number: int, _: object) -> None:
         stop.set()
+        if number == signal.SIGINT:
+            ctrl_c_times.append(time.monotonic())
+            if ctrl_c_times[-1] - ctrl_c_times[0] > SAME_CTRL_C_SECONDS:
+                raise KeyboardInterrupt
 
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             for number in STOPS:
                 stack.callback(signal.signal, number, signal.signal(number, handle))
         yield stop
+    if stop.is_set():  # It came after the caller's last look, and must not be lost.
+        raise KeyboardInterrupt

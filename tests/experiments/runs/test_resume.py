@@ -166,9 +166,8 @@ def test_signals_lose_nothing(bluffbox, start):
     assert outputs("broken") == outputs("whole")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.slow
-def test_a_second_signal_ends_a_chunk_that_would_never_end(bluffbox, start, number):
+def test_a_second_ctrl_c_ends_a_chunk_that_would_never_end(bluffbox, start):
     Path("stuck.py").write_text(
         "import pathlib, time\ndef bot(turn):\n    pathlib.Path('asked').touch()\n    "
         "time.sleep(600)\n"
@@ -179,8 +178,8 @@ def test_a_second_signal_ends_a_chunk_that_would_never_end(bluffbox, start, numb
             break
         time.sleep(0.1)
     for _ in range(2):
-        process.send_signal(number)
-        time.sleep(0.3)
+        process.send_signal(signal.SIGINT)
+        time.sleep(1)
     error = process.communicate(timeout=60)[1]
     assert process.returncode == 130 and "Stopped at once" in error and "Traceback" not in error
 
