@@ -48,6 +48,8 @@ gpu-compile: .venv/cuda/installed
 	$(BIN)/pip install --quiet --no-compile --constraint requirements.txt --editable .
 	@touch $@
 
+# The tests use only flax's serialization, which does without its large dependencies.
 .venv/installed-for-tests: .venv/installed
 	$(BIN)/pip install --quiet --no-compile --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-compile --no-deps flax==0.12.8
 	@touch $@

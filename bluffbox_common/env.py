@@ -18,6 +18,7 @@ from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 from bluffbox_common.lineup import Lineup
 from bluffbox_common.pytree_base import PyTree
+from bluffbox_common.serialization import Serializable
 
 GameState = Any  # The `State` of either engine.
 
@@ -31,7 +32,7 @@ class Ending(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class EnvState:
+class EnvState(Serializable):
     """One game in an environment of P players and A actions.
 
     Attributes:

@@ -6,7 +6,7 @@ only for scalars. So each engine keeps what it can in scalars, and unpacks its f
 
 import copy
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 import jax
@@ -15,16 +15,20 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
+from bluffbox_common import pytrees
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
+from bluffbox_common.serialization import Serializable
 
 
-class PackedState:
+class PackedState(Serializable):
     """The base of a frozen dataclass of words. Its `FIELDS` are properties."""
 
     FIELDS: ClassVar[tuple[str, ...]]
     DERIVED: ClassVar[tuple[str, ...]]  # Those that follow from the others, and cannot be set.
+    status: Array
     terminated: Any
+    just_ended: Any
 
     def _replace(self, **changes: Any) -> Self:
         """Returns a copy with some fields changed, as a named tuple does."""
@@ -38,6 +42,30 @@ class PackedState:
 
     def _asdict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.FIELDS}
+
+    def to_state_dict(self) -> dict[str, Any]:
+        """Returns its fields, so that what is saved does not depend on how they are packed."""
+        return pytrees.without_keys(self._asdict()) | {"just_ended": self.just_ended}
+
+    def from_state_dict(self, saved: Mapping[str, Any]) -> Self:
+        """Returns a state with this one's rules or board, and the `saved` game or batch."""
+        if missing := [name for name in self.FIELDS if name not in saved]:
+            raise InputError(f"the saved state is not of this game: it has no {missing[0]}")
+        batch, own_batch = np.shape(saved["terminated"]), self.status.shape
+        blank = jax.tree.map(lambda x: np.zeros(batch + x.shape[len(own_batch) :], x.dtype), self)
+        fields = {}
+        for name, like in jax.eval_shape(PackedState._asdict, blank).items():
+            form = pytrees.stored_form(like)
+            if np.shape(saved[name]) != form.shape:
+                raise InputError(
+                    f"the saved state has other settings than the target: its {name} has the shape "
+                    f"{np.shape(saved[name])}, and not {form.shape}"
+                )
+            if name not in self.DERIVED:
+                fields[name] = pytrees.with_keys(jnp.asarray(saved[name], form.dtype), like)
+        # Rewards are paid only by the step that ends a game, so they stand in for this flag.
+        just_ended = saved.get("just_ended", np.any(saved["rewards"], -1))
+        return blank._replace(**fields, just_ended=just_ended)
 
     def __repr__(self) -> str:
         try:

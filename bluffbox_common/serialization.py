@@ -1,0 +1,93 @@
+"""Lets `flax.serialization` save and restore our states, without importing flax.
+
+flax knows only named tuples and the classes that are registered with it. So each class is
+registered at once if flax has been imported, and otherwise as soon as it is.
+"""
+
+import copy
+import sys
+from collections.abc import Mapping, Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+
+from bluffbox_common import pytrees
+from bluffbox_common.errors import InputError
+
+_FLAX = "flax.serialization"
+_classes: list[type["Serializable"]] = []
+
+
+class Serializable:
+    """The base of a pytree that flax can serialize. By default its state dict names its leaves."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        _classes.append(cls)
+        if flax := sys.modules.get(_FLAX):
+            _register(flax, cls)
+
+    def to_state_dict(self) -> dict[str, Any]:
+        """Returns its arrays by name, with each random key as its integers."""
+        return {
+            name: part.to_state_dict()
+            if isinstance(part, Serializable)
+            else pytrees.without_keys(part)
+            for name, part in self._parts()[0].items()
+        }
+
+    def from_state_dict(self, saved: Mapping[str, Any]) -> Self:
+        """Returns a state with this one's structure and settings, and the `saved` arrays."""
+
+        def restored(name: str, like: Any) -> Any:
+            if isinstance(like, Serializable):
+                return like.from_state_dict(saved[name])
+            return pytrees.with_keys(jnp.asarray(saved[name]), like)
+
+        parts, structure = self._parts()
+        if differing := parts.keys() ^ saved.keys():
+            raise InputError(
+                f"the saved state has other settings than the target: only one of them has "
+                f"{min(differing)}"
+            )
+        return structure.unflatten(restored(name, like) for name, like in parts.items())
+
+    def _parts(self) -> tuple[dict[str, Any], Any]:
+        """Returns its leaves by name, and its tree structure. A state within it is one leaf."""
+        found, structure = jax.tree.flatten_with_path(
+            self, is_leaf=lambda part: part is not self and isinstance(part, Serializable)
+        )
+        return {pytrees.name_of(path): part for path, part in found}, structure
+
+
+def _register(flax: ModuleType, kind: type[Serializable]) -> None:
+    flax.register_serialization_state(kind, kind.to_state_dict, kind.from_state_dict, override=True)
+
+
+class _RegisterOnImport:
+    """An import hook. It leaves the finding to Python, and registers once flax's module has run."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if name != _FLAX:
+            return None
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
+        if spec is None or (loader := spec.loader) is None:
+            return spec
+
+        def run_and_register(flax: ModuleType) -> None:
+            loader.exec_module(flax)
+            for kind in _classes:
+                _register(flax, kind)
+
+        spec.loader = copy.copy(loader)  # Other modules may share the loader.
+        vars(spec.loader)["exec_module"] = run_and_register
+        return spec
+
+
+sys.meta_path.insert(0, _RegisterOnImport())
