@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType, NoneType, UnionType
 from typing import Any, TypeVar
 
-from bluffbox_common import digests, sources, trust
+from bluffbox_common import digests, shadowing, sources, trust
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Spec, is_import_path
 
@@ -19,12 +19,14 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 def imported(path: str) -> Any:
     """Returns what an import path names, and notes its modules among the inputs of the run."""
+    shadowing.refuse_if_hidden(path)
     try:
         found = trust.resolve(path)
     except InputError:
         raise
     except Exception as error:  # Importing runs the user's module, which can raise anything.
-        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from error
+        hint = shadowing.hint(path, error.name if isinstance(error, ImportError) else None)
+        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}{hint}") from error
     if file := getattr(inspect.getmodule(found), "__file__", None):
         sources.note(Path(file))
     sources.note_modules([path])

@@ -1,0 +1,54 @@
+"""A user's module that Python cannot import, because another package has the same name."""
+
+import importlib.util
+from pathlib import Path
+
+from bluffbox_common.errors import InputError
+
+
+def refuse_if_hidden(path: str) -> None:
+    """Refuses an import path that names a file in the working folder, but would import another.
+
+    It imports nothing. An exact copy of the other file is no clash, as in a checkout of a package
+    that is also installed.
+    """
+    parts = path.split(".")
+    if not all(map(str.isidentifier, parts)) or not (other := _other_package(parts[0])):
+        return
+    for depth in range(1, len(parts) + 1):
+        own = Path(*parts[:depth]).with_suffix(".py")
+        if own.is_file():
+            twin = other.parent / own
+            if not twin.is_file() or twin.read_bytes() != own.read_bytes():
+                raise InputError(f"cannot import {path}: {_clash(own, other)}")
+
+
+def hint(*paths: str | None) -> str:
+    """Returns what to add to the error of a failed import, if a clash of names may be why."""
+    for name in (path.partition(".")[0] for path in paths if path):
+        if name.isidentifier() and (other := _other_package(name)):
+            for own in (Path(f"{name}.py"), Path(name)):
+                if own.is_file() or any(own.glob("**/*.py")):
+                    return f"; {_clash(own, other)}"
+    return ""
+
+
+def _other_package(name: str) -> Path | None:
+    """Returns the folder or file that `import name` finds, unless it is in the working folder."""
+    try:
+        spec = importlib.util.find_spec(name)
+    except ValueError:  # A module that was made in memory, such as `__main__`, may have no spec.
+        return None
+    if spec is None:
+        return None
+    places = [Path(place) for place in spec.submodule_search_locations or [str(spec.origin)]]
+    is_own = any(place.exists() and place.parent.samefile(".") for place in places)
+    return None if is_own else places[0]
+
+
+def _clash(own: Path, other: Path) -> str:
+    where = f" in {other.parent}" if other.is_absolute() else ", which is part of Python"
+    return (
+        f"your {own} is hidden by the {Path(own.parts[0]).stem}{where}; rename yours, as in "
+        f"my_{own.parts[0]}"
+    )
