@@ -5,7 +5,7 @@ A choice between two forms of one computation uses `lax.platform_dependent` inst
 
 import contextlib
 import contextvars
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import jax
 
@@ -13,9 +13,24 @@ _planning_for_gpu = contextvars.ContextVar("planning_for_gpu", default=False)
 
 
 def on_cpu() -> bool:
-    """Follows `jax.default_device`, and otherwise JAX's default backend."""
+    """For sizes. It follows `jax.default_device`, and otherwise JAX's default backend."""
     chosen = jax.config.values["jax_default_device"] or jax.default_backend()
     return getattr(chosen, "platform", chosen) == "cpu" and not _planning_for_gpu.get()
+
+
+def compiles_for_cpu(arguments: Iterable[object] = ()) -> bool:
+    """For the compiler's options, which must suit the device that `jax.jit` really picks.
+
+    That is the device to which an argument is committed, and otherwise the default device.
+    """
+    arrays = (x for x in arguments if isinstance(x, jax.Array) and not is_tracer(x))
+    committed = (device for x in arrays if x.committed for device in x.devices())
+    chosen = next(committed, None) or jax.config.values["jax_default_device"] or jax.devices()[0]
+    return getattr(chosen, "platform", chosen) == "cpu" and not _planning_for_gpu.get()
+
+
+def is_tracer(value: object) -> bool:
+    return isinstance(value, jax.core.Tracer)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,7 @@ because XLA reads `XLA_FLAGS` only once, which is too early for a notebook.
 
 import contextlib
 import functools
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -74,7 +75,8 @@ def jit(
 
     @functools.wraps(function)
     def call(*arguments: Tree) -> Tree:
-        if (code := traces.code_digest()) is None or not backend.on_cpu():
+        code = traces.code_digest()
+        if code is None or not backend.compiles_for_cpu(jax.tree.leaves(arguments)):
             return compiled(*arguments)
         # Its results are committed to a device. Unless all data is, it would compile twice.
         data = jax.device_put(arguments[len(names) :], jax.local_devices(backend="cpu")[0])
@@ -90,8 +92,10 @@ def _with_options(function: Function, tuning: Tuning, **details: Any) -> Functio
 
     @functools.wraps(function)
     def call(*arguments: Tree, **named: Tree) -> Tree:
-        options = (*tuning, *_for_everything[-1]) if backend.on_cpu() else REPEATABLE_GPU
-        if options and _is_traced((arguments, named)):  # Only the outermost `jit` may have any.
+        leaves = jax.tree.leaves((arguments, named))
+        for_cpu = backend.compiles_for_cpu(leaves)
+        options = (*tuning, *_for_everything[-1]) if for_cpu else REPEATABLE_GPU
+        if options and _is_traced(leaves):  # Only the outermost `jit` may have any.
             options = UNTUNED
         return compiled(options)(*arguments, **named)
 
@@ -112,25 +116,38 @@ def for_a_person() -> Iterator[None]:
 
 
 def known_options(tuning: Tuning) -> dict[str, Any]:
-    """Leaves out the options that this version of XLA does not have."""
-    return {name: value for name, value in tuning if _is_known(name, value)}
+    """Leaves out the options that this version of XLA does not have.
+
+    Without one of a CPU's, a program is only slower. Without one of a GPU's it warns.
+    """
+    known = {name: value for name, value in tuning if _is_known(name, value)}
+    for name, value in REPEATABLE_GPU:
+        if (name, value) in tuning and name not in known:
+            warnings.warn(
+                f"JAX {jax.__version__} has no compiler option {name}, so a seed may not repeat "
+                "its results on a GPU",
+                stacklevel=1,  # Python then shows it once, and not for each program.
+            )
+    return known
 
 
 def missing_options() -> list[str]:
-    """Lists the options that were wanted for a CPU, and that this version of XLA does not have."""
-    wanted = dict((*WIDE_OPERATIONS, *QUICK_TO_COMPILE)) if backend.on_cpu() else {}
-    return [name for name, value in wanted.items() if not _is_known(name, value)]
+    """Lists the options that are wanted on this backend, and that this version of XLA lacks."""
+    wanted = (*WIDE_OPERATIONS, *QUICK_TO_COMPILE) if backend.compiles_for_cpu() else REPEATABLE_GPU
+    return [name for name, value in dict(wanted).items() if not _is_known(name, value)]
 
 
 @functools.cache
 def _is_known(name: str, value: Any) -> bool:
+    is_for_gpu = (name, value) in REPEATABLE_GPU
     try:
-        jax.jit(lambda: ()).lower().compile({name: value})
+        with jax.default_device(None if is_for_gpu else jax.local_devices(backend="cpu")[0]):
+            jax.jit(lambda: ()).lower().compile({name: value})
     except jax.errors.JaxRuntimeError:
         return False
     return True
 
 
-def _is_traced(arguments: Tree) -> bool:
-    values = jax.lax.neg(0), *jax.tree.leaves(arguments)  # Inside a `jit`, even a constant is.
-    return any(isinstance(value, jax.core.Tracer) for value in values)
+def _is_traced(leaves: list[Any]) -> bool:
+    # Inside a `jit`, even a constant is.
+    return any(map(backend.is_tracer, leaves)) or backend.is_tracer(jax.lax.neg(0))

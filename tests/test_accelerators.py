@@ -2,6 +2,7 @@
 
 JAX remembers what it traced, so these tests use sizes that no other test does. `make gpu-check`
 runs them on a card, so here too the default backend is a GPU unless a test says `on("cpu")`.
+That chooses only the forms and the sizes. The compiler's options follow the real device.
 """
 
 import jax
@@ -237,9 +238,10 @@ def test_the_expert_asks_the_solver_only_on_its_own_turns(on, monkeypatch):
     monkeypatch.setattr("qlearn.solver.endgame.best_line", first_liked)
     players = qlearn.make_player("expert", BOARD, 0), qlearn.make_player("greedy", BOARD)
     found = []
-    for backend, games in (("cpu", np.arange(10)), ("gpu", np.arange(11))):
+    for backend in ("cpu", "gpu"):
         on(backend)
-        asked = []
+        jax.clear_caches()
+        asked, games = [], np.arange(10)
         ends, lines = jax.device_get(qlearn.play_games(*players, KEY, games))
         assert not ends.illegal.any()
         own_turns = [
@@ -249,7 +251,7 @@ def test_the_expert_asks_the_solver_only_on_its_own_turns(on, monkeypatch):
             for ply in range(BOARD.lines)
         ]
         assert len(asked) == sum(own_turns)
-        found.append(lines[:10])
+        found.append(lines)
     assert (found[0] == found[1]).all()
 
 
@@ -298,16 +300,54 @@ def test_a_callback_without_the_cpu_platform_gets_one_message(monkeypatch):
         qlearn.PythonPlayer(BOARD, lambda turn: turn.legal[0]).choose()
 
 
-def test_a_gpus_programs_are_asked_to_repeat_whatever_has_run_before(monkeypatch):
+@pytest.fixture
+def options(monkeypatch):
+    """Lists the compiler's options of each program that is made."""
+
     def noting(function, compiler_options=None, **details):
-        options.append(compiler_options)
+        if compiler_options is not None:  # A probe of an option has none.
+            found.append(compiler_options)
         return jit(function, compiler_options=compiler_options, **details)
 
-    compiling.known_options(compiling.REPEATABLE_GPU)  # Its probe is not one of the programs.
-    jit, options, inner = jax.jit, [], compiling.jit(jnp.sin)
+    jit, found = jax.jit, []
     monkeypatch.setattr(jax, "jit", noting)
+    return found
+
+
+def test_a_gpus_programs_are_asked_to_repeat_whatever_has_run_before(options):
+    inner = compiling.jit(jnp.sin)
     with as_if_on_gpu():
         assert compiling.jit(lambda x: inner(x) + 1)(0.0) == 1
     assert (
         options == [dict(compiling.REPEATABLE_GPU), {}] and options[0]["xla_gpu_deterministic_ops"]
     )
+
+
+class Card:
+    platform = "gpu"
+
+
+def test_the_options_follow_the_device_that_compiles(on, options, monkeypatch):
+    def chosen(argument):
+        compiling.jit(lambda x: x + 1, tuning=compiling.SMALL_OPERATIONS)(argument)
+        return tuple(options.pop().items())
+
+    cpu = jax.devices("cpu")[0]
+    committed = jax.device_put(np.ones(2), cpu)
+    on("cpu")
+    monkeypatch.setattr(jax, "devices", lambda: [Card()])
+    assert chosen(np.ones(2)) == compiling.REPEATABLE_GPU
+    on("gpu")
+    assert chosen(committed) == compiling.SMALL_OPERATIONS
+    with jax.default_device(cpu):
+        assert chosen(np.ones(2)) == compiling.SMALL_OPERATIONS
+        monkeypatch.setattr(type(committed), "devices", lambda self: {Card()})
+        assert chosen(committed) == compiling.REPEATABLE_GPU
+
+
+def test_a_missing_option_for_repeatable_results_is_reported(monkeypatch):
+    monkeypatch.setattr(compiling, "REPEATABLE_GPU", (("xla_gpu_no_such_option", True),))
+    with as_if_on_gpu():
+        with pytest.warns(UserWarning, match="xla_gpu_no_such_option.*may not repeat"):
+            assert compiling.jit(lambda x: x + 1)(1) == 2
+        assert compiling.missing_options() == ["xla_gpu_no_such_option"]

@@ -22,20 +22,23 @@ FIXED_SETTINGS = {
     "jax_high_dynamic_range_gumbel": False,
     "jax_legacy_prng_key": "allow",
     "jax_debug_key_reuse": False,
-    "jax_default_matmul_precision": None,
     "jax_numpy_rank_promotion": "allow",
     "jax_numpy_dtype_promotion": "standard",
     "jax_debug_nans": False,
     "jax_debug_infs": False,
     "jax_disable_jit": False,
 }
+# JAX's own default keeps three digits in a product of matrices on a GPU. Our methods ask for all of
+# float32's, and so a user's method gets them too, unless the user has chosen a precision.
+PRECISION, FULL_PRECISION = "jax_default_matmul_precision", "highest"
 
 
 @contextlib.contextmanager
 def fixed_settings() -> Iterator[None]:
     """Sets JAX's defaults for a run, and then gives the caller's settings back."""
+    precision = jax.config.values[PRECISION] or FULL_PRECISION
     with contextlib.ExitStack() as stack:
-        for name, value in FIXED_SETTINGS.items():
+        for name, value in (FIXED_SETTINGS | {PRECISION: precision}).items():
             if (before := jax.config.values.get(name, value)) != value:
                 stack.callback(jax.config.update, name, before)
                 jax.config.update(name, value)

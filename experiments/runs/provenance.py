@@ -13,7 +13,7 @@ import jax
 
 from bluffbox_common import VERSION
 from bluffbox_common.compiling import missing_options
-from experiments.runs import devices
+from experiments.runs import compiling, devices
 
 _PACKAGES = "jax", "jaxlib", "numpy", "optax", "equinox", "mctx"
 
@@ -32,6 +32,7 @@ def describe() -> dict[str, Any]:
         "commit": _commit(),
         "device": device(),
         "environment": environment,
+        "matmul_precision": jax.config.values[compiling.PRECISION],
         "missing_compiler_options": missing_options(),
     }
 

@@ -1,15 +1,19 @@
 """JAX's settings, and what a cluster sets."""
 
+import ast
 import json
 import os
+import re
 import socket
+import tomllib
 from pathlib import Path
 
 import jax
 import pytest
 
+from bluffbox_common.compiling import REPEATABLE_GPU
 from experiments.runs import devices
-from tests.helpers import SAMPLES, result
+from tests.helpers import ROOT, SAMPLES, result
 
 NODE = "127.0.0.3:7"  # what the name node1 resolves to
 
@@ -42,6 +46,45 @@ def test_jax_settings_change_no_result_and_are_given_back(bluffbox, monkeypatch,
     assert json.loads(Path("tournament/provenance.json").read_text())["environment"][
         name.upper()
     ] == str(value)
+
+
+@pytest.mark.parametrize(
+    "asked, used", [(None, "highest"), ("highest", "highest"), ("high", "high")]
+)
+def test_a_users_method_multiplies_at_full_precision_unless_they_choose(
+    bluffbox, monkeypatch, asked, used
+):
+    monkeypatch.syspath_prepend(Path.cwd())
+    Path(f"bot_{asked}.py").write_text(
+        "import jax, pathlib\n"
+        "product, matrix = jax.jit(lambda x: x @ x), jax.ShapeDtypeStruct((2, 2), 'float32')\n"
+        "def bot(turn):\n"
+        "    if not (file := pathlib.Path('product.txt')).exists():\n"
+        "        file.write_text(product.lower(matrix).as_text())\n"
+        "    return turn.legal[0]\n"
+    )
+    jax.config.update("jax_default_matmul_precision", asked)
+    try:
+        flags = "--board=1x1", "--opponent=random", "--games=1", "--judged=0", "--noplot"
+        bluffbox("boxes_evaluate", f"--player=bot_{asked}.bot", *flags, "--devices=1", "--out=a")
+        assert jax.config.jax_default_matmul_precision == asked
+    finally:
+        jax.config.update("jax_default_matmul_precision", None)
+    assert f"precision = [{used.upper()}, {used.upper()}]" in Path("product.txt").read_text()
+    assert json.loads(Path("a/provenance.json").read_text())["matmul_precision"] == used
+
+
+def test_the_manual_gives_the_options_that_make_a_gpu_repeat():
+    manual = (ROOT / "docs" / "commands.md").read_text()
+    (given,) = re.findall(r"compiler_options=(\{.*?\})", manual, re.DOTALL)
+    assert ast.literal_eval(given) == dict(REPEATABLE_GPU)
+
+
+def test_the_oldest_jax_allowed_can_restore_a_key_of_any_type():
+    """`wrap_key_data` got its `dtype` in 0.10.1."""
+    needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (oldest,) = (need.removeprefix("jax>=") for need in needs if need.startswith("jax>="))
+    assert tuple(map(int, oldest.split("."))) >= (0, 10, 1)
 
 
 @pytest.mark.parametrize(
