@@ -63,20 +63,20 @@ def test_the_claims_about_power_follow_the_games(bluffbox, monkeypatch, better, 
     assert found == ["holds", "holds", verdict, verdict]
 
 
-# What each quick form decides: h for holds, f for fails, and a dot where it has too few games to.
+# What each quick form decides: h for holds, f for fails, and u for unclear, with too few games.
 # Most use an NI of one principle, which compiles quickly and is so weak that some claims fail.
 QUICK = {
-    "agents": ("reader", "hf.."),
-    "power": ("reader", "hh.."),
-    "discount": ("reader", ".."),
+    "agents": ("reader", "hfuu"),
+    "power": ("reader", "hhuu"),
+    "discount": ("reader", "uu"),
     "rollouts": ("reader", "fhf"),
     "order": ("reader", "h"),
-    "learning": ("reader", "h.h..."),
+    "learning": ("reader", "huhhuh"),
     "field": ("fitted", "h"),
-    "strangers": ("reader", ".f"),
-    "memory": ("reader", ".."),
+    "strangers": ("reader", "ff"),
+    "memory": ("reader", "uu"),
     "rules": ("reader", "f"),
-    "options": ("reader", "."),
+    "options": ("reader", "u"),
     "calibration": ("reader", "f"),
 }
 
@@ -90,4 +90,9 @@ def test_every_study_reaches_its_verdicts_in_its_quick_form(bluffbox, name):
     more = ["--size=128"] * (name in ("field", "calibration"))
     verdicts = verdicts_of(bluffbox, name, "--quick", f"--ni_principles={principles}", *more)
     assert Path("a", f"{name}.png").exists()
-    assert re.fullmatch(wanted, "".join(one[0] for one in verdicts)), result("a")["verdicts"]
+    assert "".join(one[0] for one in verdicts) == wanted, result("a")["verdicts"]
+    for one in result("a")["verdicts"]:  # A verdict on a gain follows from the interval shown.
+        if signs := re.search(r"\(([-+])\S+ to ([-+])\S+\) points", one["evidence"]):
+            is_zero = bool(re.search(r"[-+]0\.0( to|\))", one["evidence"]))
+            by_signs = {"++": "holds", "--": "fails", "-+": "unclear"}["".join(signs.groups())]
+            assert one["verdict"] == by_signs or (is_zero and one["verdict"] == "unclear"), one

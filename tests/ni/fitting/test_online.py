@@ -27,9 +27,9 @@ def timid(turn):
     return "liar" if turn.bid else "2x3"
 
 
-def games(bot, count):
-    """Returns games of ZI, the bot and EI."""
-    agents, numbers = ["zi", ni.PythonBot(bot) if callable(bot) else bot, "ei"], np.arange(count)
+def games(bot, count, third="ei"):
+    """Returns games of ZI, the bot and a third agent."""
+    agents, numbers = ["zi", ni.PythonBot(bot) if callable(bot) else bot, third], np.arange(count)
     played = ni.play_games(RULES, agents, KEY, numbers, history=64)
     return records.describe(RULES, KEY, numbers, np.asarray(played.actions))
 
@@ -46,15 +46,15 @@ def after(learner, some):
 
 
 def test_it_trusts_a_fit_only_where_that_predicts_new_games_better(compilations):
-    some = games(sixes, 30)
-    first = after(NEW, some[:1])
+    some = games(sixes, 30, "zi")
+    # This family holds ZI's own policy, so no fit can predict ZI better.
+    knows_zi = online.OnlineFitter.of(family_of(ni.NI(principles=ni.make_agent("zi"))), 2)
+    first = after(knows_zi, some[:1])
     assert not trusts(first).any()  # It has been fitted, but not tested.
     second = after(first, some[1:2])
     compilations.clear()
-    last = after(second, some[2:])
-    odd, known = last.opponents
-    assert last.models.trust[0] > 0.9 and not last.models.network_trust.any()
-    assert odd.gain > 3 * known.gain  # The default family describes EI well already.
+    odd, known = trusts(after(second, some[2:]))
+    assert odd > 0.9 and known < 0.1
     assert not compilations
 
 
@@ -68,16 +68,18 @@ def test_it_notices_a_change_of_style_and_learns_the_new_one():
 
 def test_it_trusts_a_network_for_a_network_and_learns_it_further():
     weights = ni.make_agent("selfplay").weights
-    other = SelfPlay(weights | {"raises": 2 * weights["raises"]})
-    some = games(other, 70)
-    late = after(NEW, some[:60])
+    other = SelfPlay(weights | {"raises": 8 * weights["raises"]})
+    some = games(other, 160)
+    early = after(NEW, some[:20])
+    late = after(early, some[20:120])
     assert late.models.network_trust[0] > 0.9 and late.models.trust[0] < 0.05
-    unseen = after(NEW, some[60:]).opponents[0].examples
-    start, later = (
+    unseen = after(NEW, some[120:]).opponents[0].examples
+    start, soon, later = (
         cloning.log_likelihoods(pytrees.rows(one.cloner.weights, 0), unseen).mean()
-        for one in (NEW, late)
+        for one in (NEW, early, late)
     )
-    assert start < later
+    truth = cloning.log_likelihoods(other.weights, unseen).mean()
+    assert start + 0.1 < soon < later - 0.1 and later < truth
 
 
 def test_it_keeps_only_the_latest_moves(monkeypatch):
