@@ -187,8 +187,8 @@ def _work(run: Run, pairing: Pairing) -> Result:
     is_judged = is_own or isinstance(pairing.player, TablePlayer)
     result = {
         "board": config.board,
-        "player": players.public_name(config.player, pairing.player),
-        "opponent": players.public_name(config.opponent, pairing.opponent),
+        "player": players.public_name(config.player, pairing.player, [config.opponent]),
+        "opponent": players.public_name(config.opponent, pairing.opponent, [config.player]),
         "games": config.games,
         "opening": config.opening,
         **({"repeats": True} if pairing.repeats else {}),

@@ -1,6 +1,9 @@
 """The player that a flag names."""
 
+from collections.abc import Iterable
+
 from bluffbox_common import specs
+from experiments.flags import agents
 from experiments.flags.config import about, absolute
 from qlearn.game.board import Board
 from qlearn.game.notation import parse_board
@@ -39,17 +42,18 @@ def load(flag: str, name: str, board: Board | None, simulations: int | None) -> 
         return make_player(name, board, simulations)
 
 
-def public_name(name: str, player: Player) -> str:
-    """Says what a player is without its path, which a result must not hold."""
-    if label := parse(name).label:
-        return label
-    if not is_saved(name):
-        return anchored(name)
-    if not isinstance(player, TablePlayer) and not hasattr(player, "simulations"):
-        return type(player).__name__
+def public_name(name: str, player: Player, among: Iterable[str] = ()) -> str:
+    """Names a player as `agents.public_name` does, and adds the kind of a saved one."""
+    short = agents.public_name(anchored(name), among, parse)
+    if parse(name).label or not is_saved(name):
+        return short
     if isinstance(player, TablePlayer):
-        return "table"
-    return f"network ({getattr(player, 'simulations', 0)} simulations)"
+        kind = "table"
+    elif hasattr(player, "simulations"):
+        kind = f"network, {player.simulations} simulations"
+    else:
+        kind = type(player).__name__
+    return short if short == kind else f"{short} ({kind})"
 
 
 def simulations(name: str, player: Player) -> int | None:

@@ -94,8 +94,8 @@ def prepared(given: Config) -> Prepared:
             init_options={"start": start.player if start else None},
             adapt=functools.partial(start.with_visits, config.games or 0) if start else None,
         )
-    opponents_name = "+".join(map(players.public_name, names, opponents))
-    return Prepared(config, training, opponents, opponents_name, start)
+    shown = (players.public_name(*one, names) for one in zip(names, opponents, strict=True))
+    return Prepared(config, training, opponents, "+".join(shown), start)
 
 
 def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:

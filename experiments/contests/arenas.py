@@ -3,9 +3,7 @@
 import abc
 import collections
 import dataclasses
-import os
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -142,18 +140,9 @@ def anchored(config: ContestConfig, specs: Sequence[str]) -> str:
     return ",".join(map(players.anchored, specs))
 
 
-def names(specs: Sequence[str], distinct: bool = True) -> list[str]:
-    """Names anchored entrants for a result, which must not hold a path."""
-
-    def last_part(text: str) -> str:
-        path = Path(text)
-        return path.parent.name if path.name in stored.RUN_FILES else path.name
-
-    parsed = (_parsed(spec) for spec in specs)
-    short = [
-        spec.label or spec.with_paths(last_part, lambda option: os.path.isabs(option.value)).text
-        for spec in parsed
-    ]
+def names(specs: Sequence[str], among: Sequence[str] = (), distinct: bool = True) -> list[str]:
+    """Names anchored entrants for a result. With `distinct`, those that repeat get numbers."""
+    short = [agent_flags.public_name(spec, [*specs, *among], _parsed) for spec in specs]
     repeated = {name for name, count in collections.Counter(short).items() if count > 1}
     return [
         f"{name}#{n}" if distinct and name in repeated else name for n, name in enumerate(short, 1)

@@ -11,7 +11,7 @@ from experiments.compare import Config
 from experiments.contests import arenas, paired
 from experiments.flags.config import listed
 from experiments.flags.dice import check_series
-from experiments.output import charts, terminal, tidy
+from experiments.output import charts, latex, terminal, tidy
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
@@ -99,14 +99,15 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
     if repeats := all(tuple(table) in arena.repeating for table in np.concatenate(tables).tolist()):
         curve[:, 2:] = -1, 1  # One game from each seat bounds nothing.
     games, difference, *interval = curve[-1].tolist()
+    both, against = listed(config.players), listed(config.against)
     result: Result = {
         "game": config.game,
         **arena.facts,
         "players": [
             {"name": name, "score": float(total / sums[0, 0])}
-            for name, total in zip(arenas.names(listed(config.players)), sums[0, 1:3], strict=True)
+            for name, total in zip(arenas.names(both, against), sums[0, 1:3], strict=True)
         ],
-        "against": arenas.names(listed(config.against), distinct=False),
+        "against": arenas.names(against, both, distinct=False),
         "games": int(games),
         **({"repeats": True} if repeats else {}),
         "difference": difference,
@@ -119,11 +120,16 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
         | dict(zip(("difference", "low", "high"), curve[:, 1:].T.tolist(), strict=True)),
     }
     a, b = result["players"]
-    both = {"a": a["name"], "b": b["name"], "score_a": a["score"], "score_b": b["score"]}
+    scores = {"a": a["name"], "b": b["name"], "score_a": a["score"], "score_b": b["score"]}
     run.table(
-        "difference", [both | {k: result[k] for k in ("games", "difference", "ci95", "verdict")}]
+        "difference", [scores | {k: result[k] for k in ("games", "difference", "ci95", "verdict")}]
     )
-    run.table("curve", tidy.by_row(result["curve"]))
+    rows = list(tidy.by_row(result["curve"]))
+    for_paper = (
+        {"games": row["games"], "difference": row["difference"], "ci95": (row["low"], row["high"])}
+        for row in rows
+    )
+    run.table("curve", rows, latex.table_of("curve", for_paper))
     run.plot("difference", _draw, result)
     return result
 
@@ -172,7 +178,7 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     )
     axes.axhline(0, color="gray", linewidth=1)
     reach = 4 * (high[-1] - low[-1])  # The first intervals are wide, and matter least.
-    a, b = (charts.shorten(one["name"]) for one in result["players"])
+    a, b = charts.shorten_all([one["name"] for one in result["players"]])
     axes.set(xlabel="Games of each", ylabel="Points", xlim=(0, None), title=f"{a} less {b}")
     axes.set_ylim(
         min(max(mean[-1] - reach, low.min()), 0) - 1, max(min(mean[-1] + reach, high.max()), 0) + 1

@@ -53,12 +53,19 @@ def _names(config: Config) -> list[str]:
 
 
 def _anchor(config: Config) -> int | None:
-    names = _names(config)
+    """Finds the anchor by its name in the result, or by the end of its path."""
     if not config.anchor:
         return None
-    for name in (config.anchor, config.anchor.lower(), Path(config.anchor).name):
+    names, specs = _names(config), listed(config.players)
+    for name in (config.anchor, config.anchor.lower()):
         if name in names:
             return names.index(name)
+    paths = [Path(specs[first]).parts for first, *_ in arenas.entrants(specs)]
+    typed = Path(config.anchor).parts
+    for count in range(len(typed), 0, -1):
+        found = [n for n, path in enumerate(paths) if path[-count:] == typed[-count:]]
+        if len(found) == 1:
+            return found[0]
     raise InputError(f"--anchor must be one of {', '.join(names)}, not {config.anchor!r}")
 
 

@@ -97,7 +97,7 @@ def size(result: Result) -> dict[str, float]:
 
 def draw(figure: charts.Figure, result: Result) -> None:
     rated, names = result["ratings"], [one["name"] for one in result["ratings"]]
-    places, labels = np.arange(len(names)), [charts.shorten(name, 22) for name in names]
+    places, labels = np.arange(len(names)), charts.shorten_all(names, 22)
     widths = max(len(names), 4), 2.5, 2
     table, ladder, mix = figure.subplots(1, 3, sharey=True, width_ratios=widths)
     shares = np.full((len(names), len(names)), np.nan)

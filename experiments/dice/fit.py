@@ -123,8 +123,8 @@ def _batches(config: Config) -> Iterator[Probing]:
         )
 
 
-def _records(batch: Probing) -> Iterator[Record]:
-    tournament, name = batch.tournament, agent_flags.public_name(batch.agent)
+def _records(batch: Probing, agents: list[str]) -> Iterator[Record]:
+    tournament, name = batch.tournament, agent_flags.public_name(batch.agent, agents)
     names = [name if seat == batch.agent else "prober" for seat in tournament.names]
     rules = dataclasses.asdict(tournament.rules)
     for game in tournament.record(batch.games, batch.size)[1]:
@@ -151,9 +151,8 @@ def _work(run: Run, config: Config, batches: list[Probing], given: Split | None)
 
     def advance(state: Carried, number: int, _: int) -> Carried:
         if number < len(batches):
-            return state | {
-                "log_size": game_log.append(run, state["log_size"], _records(batches[number]))
-            }
+            records = _records(batches[number], listed(config.agent))
+            return state | {"log_size": game_log.append(run, state["log_size"], records)}
         first, fitter = (number - len(batches)) * STEPS_AT_ONCE, state["fitter"]
         numbers = range(first, min(first + STEPS_AT_ONCE, steps))
         if is_policy:

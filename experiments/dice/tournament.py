@@ -38,7 +38,7 @@ def run(config: Config) -> Finished:
 
 def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result:
     rules = {"preset": config.rules, **dataclasses.asdict(tournament.rules)}
-    names = [agent_flags.public_name(str(name)) for name in tournament.names]
+    names = agent_flags.public_names([str(name) for name in tournament.names])
     in_series, count = config.series > 1, config.games // config.series
 
     def advance(tally: tournament_series.Tally, start: int, stop: int) -> tournament_series.Tally:

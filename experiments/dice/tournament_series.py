@@ -60,7 +60,7 @@ def rows(result: Result) -> tidy.Rows:
 def table(result: Result) -> terminal.Table:
     def cell(span: Result, agent: int) -> str:
         figures = span["win_rate"][agent], *span["ci95"][agent]
-        return "{:.1f} ({:.1f}–{:.1f})".format(*(100 * figure for figure in figures))
+        return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * figure for figure in figures))
 
     spans = _found(result, _thirds(result["series"]))
     cells = [
@@ -68,7 +68,7 @@ def table(result: Result) -> terminal.Table:
         for n, agent in enumerate(result["agents"])
     ]
     games = [dict.fromkeys(map(str, span["games"])) for span in spans]
-    columns = [f"Game{'s' if len(ends) > 1 else ''} {' to '.join(ends)}" for ends in games]
+    columns = [f"Game{'s' if len(ends) > 1 else ''} {' to '.join(ends)} (%)" for ends in games]
     return terminal.Table(_title(result), ["Agent", *columns], cells)
 
 

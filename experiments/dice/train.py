@@ -211,7 +211,7 @@ def _work(run: Run, config: Config, training: Training, start: Start | None) -> 
         "moves": curve["moves"][-1],
         **({"moves_before": start.moves} if start else {}),
         "tables": list(map(dataclasses.asdict, tables)),
-        "against": ["+".join(map(agent_flags.public_name, pool)) for pool in pools],
+        "against": agent_flags.public_pools(pools),
         "games": CURVE_GAMES,
         **{name: curve[name][-1] for name in ("win_rate", "exploitability") if name in curve},
         "ci95": stats.wilson(round(curve["win_rate"][-1] * CURVE_GAMES), CURVE_GAMES),

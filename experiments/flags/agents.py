@@ -1,15 +1,19 @@
-"""Liar's Dice agents as flags list them, and as runs store them."""
+"""Liar's Dice agents as flags list them and runs store them, and names in both games' results."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Option, Spec, is_import_path, pool
+from experiments.flags import short_names
 from experiments.flags.config import absolute
 from ni.game.options import FAMILY_NAMES
 from ni.game.rules import MAX_PLAYERS
 from ni.play.names import BUILT_IN, parse
+from qlearn.play.names import BUILT_IN as BUILT_IN_PLAYERS
 
+BUILT_IN_NAMES = {*BUILT_IN, *BUILT_IN_PLAYERS, *FAMILY_NAMES}  # No path is shortened to one.
 AGENTS_HELP = (
     f"Built in: {', '.join(BUILT_IN)}. Options follow colons, as in ni:rollouts=256:power=2. Name "
     "a trained one by its run folder, and your own by its import path. Label=AGENT gives it a name."
@@ -28,14 +32,38 @@ def own_code(names: Iterable[str]) -> list[str]:
     return [f"the agent {name}" for name in names if parse(name).is_own_code]
 
 
-def public_name(text: str) -> str:
-    """Returns an agent's label, or its name without any path, which a result must not hold."""
-    spec = parse(text)
-    if spec.label:
+def public_name(text: str, among: Iterable[str] = (), parse: Callable[[str], Spec] = parse) -> str:
+    """Returns an agent's label, or its name with each path shortened, for a result.
+
+    The name differs from those of the other agents that it is `among`, and from any built-in name.
+    `parse` is that of the agent's game.
+    """
+    if (spec := parse(text)).label:
         return spec.label
-    if spec.is_saved:
-        return Path(spec.name).name or "saved"
-    return spec.with_paths(lambda path: "saved", lambda option: _is_path(spec, option)).text
+    paths = [path for other in {text, *among} for path in _paths(parse(other))]
+    short = short_names.of_paths((Path(absolute(path)) for path in paths), BUILT_IN_NAMES)
+    return spec.with_paths(
+        lambda path: short[Path(absolute(path))], lambda option: _shows_path(spec, option)
+    ).text
+
+
+def public_names(texts: Sequence[str]) -> list[str]:
+    return [public_name(text, texts) for text in texts]
+
+
+def public_pools(pools: Sequence[Sequence[str]]) -> list[str]:
+    everyone = [text for pool in pools for text in pool]
+    return ["+".join(public_name(text, everyone) for text in pool) for pool in pools]
+
+
+def _paths(spec: Spec) -> list[str]:
+    in_options = [option.value for option in spec.options if _shows_path(spec, option)]
+    return [spec.name, *in_options] if spec.is_saved else in_options
+
+
+def _shows_path(spec: Spec, option: Option) -> bool:
+    """Any option of a user's own code may be a path. Only an absolute one is sure to be."""
+    return _is_path(spec, option) or os.path.isabs(option.value)
 
 
 def anchored(agents: str) -> str:

@@ -21,18 +21,18 @@ def interval_bars(
     axes.barh(places, values, 0.6, xerr=np.abs([values - low, high - values]), capsize=3)
     for place, value, end in zip(places, values, high, strict=True):
         axes.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize="small")
-    axes.set_yticks(places, [shorten(name) for name in names])
+    axes.set_yticks(places, shorten_all(names))
     axes.set(xlim=(0, 115), xticks=range(0, 101, 20), ylim=(len(names) - 0.4, -0.6))
     axes.grid(False, axis="y")
 
 
 def legend(axes: Axes, lower: float = 0) -> None:
     """Puts the legend under the axis's label, or so many lines `lower`, where it covers no data."""
-    labels = axes.get_legend_handles_labels()[1]
+    handles, labels = axes.get_legend_handles_labels()
+    labels = shorten_all(labels, 50)
     columns = max(1, min(len(labels), 44 // (max(map(len, labels)) + 4)))
-    axes.legend(
-        loc="upper center", bbox_to_anchor=(0.5, 0), borderaxespad=4.5 + lower, ncols=columns
-    )
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5 + lower}
+    axes.legend(handles, labels, ncols=columns, **place)
 
 
 def log_scale(axes: Axes, which: str = "xy") -> None:
@@ -58,7 +58,17 @@ def compact(value: float) -> str:
 
 
 def shorten(name: str, most: int = 36) -> str:
-    return printable(name if len(name) <= most else f"{name[: most - 3]}...")
+    """Cuts out the middle, as names often differ only at their ends."""
+    end = (most - 3) // 2
+    return printable(name if len(name) <= most else f"{name[: most - 3 - end]}...{name[-end:]}")
+
+
+def shorten_all(names: Sequence[str], most: int = 36) -> list[str]:
+    """Shortens names to `most` characters, or to as many more as keep different ones different."""
+    for length in range(most, max(map(len, names), default=0)):
+        if len(set(short := [shorten(name, length) for name in names])) == len(set(names)):
+            return short
+    return [printable(name) for name in names]
 
 
 def percent_grid(

@@ -1,8 +1,10 @@
 """Tables for LaTeX's booktabs. Each is a bare `tabular`, so the paper places and captions it."""
 
+import math
 import re
-from collections.abc import Iterable, Mapping
-from numbers import Integral, Real
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from experiments.output import panels, tidy
@@ -23,6 +25,7 @@ _ESCAPES = str.maketrans(
         "≤": r"$\leq$",
         "±": r"$\pm$",
         "−": "$-$",
+        "×": r"$\times$",
     }
 )
 
@@ -53,6 +56,7 @@ _HEADINGS = {
     "score_b": "Score of B",
     "side": "Implementation",
     "stderr": "Standard error",
+    "true": "Bids that were true",
     "value_high": "Round's value, at most",
     "value_low": "Round's value, at least",
     "win_high": "Opener wins, at most",
@@ -60,71 +64,152 @@ _HEADINGS = {
     "work": "Benchmark",
 }
 _SHARES = {"bid_true", "called", "chance", "forecast", "lose_die", "share", "state_coverage"}
-_SHARES |= {"bid_exact", "score_a", "score_b", "win_high", "win_low"}
+_SHARES |= {"bid_exact", "score_a", "score_b", "true", "win_high", "win_low"}
+_SHARES |= {f"{seat}.{end}" for seat in ("first", "second") for end in ("win", "draw", "loss")}
+Column = Sequence[str]  # its heading, and then its cells
+PAGE_WIDTH, COLUMN_GAP = 92, 2  # in characters, for 6.5 inches of 10-point text
+LEAST_HEADING, LEAST_TEXT = 10, 20  # the narrowest lines into which each is broken
+
+
+def is_share(name: str) -> bool:
+    """Returns whether a column or a metric is from 0 to 1, and so is shown as a percentage."""
+    return name in _SHARES or name.startswith(("win_rate", "optimal_move_rate"))
 
 
 def table_of(title: str, rows: tidy.Rows) -> Table:
     """Words a CSV table for a paper: shares are percentages, and an interval has one column."""
     rows = list(rows)
-    cells = [[_cell(name, row) for name in rows[0]] for row in rows]
-    return Table(panels.heading(title), [_heading(name, rows[0]) for name in rows[0]], cells)
+    headings, columns, before = [], [], ""
+    for name in rows[0]:
+        if all(row[name] is None for row in rows):
+            continue
+        measured = before if name == "ci95" else name  # An interval is of the column before it.
+        unit = "points" if measured == "difference" else "%" if is_share(measured) else ""
+        words = _HEADINGS.get(name) or panels.heading(name)
+        headings.append(f"{words} ({unit})" if unit and name != "ci95" else words)
+        columns.append(_column(rows, name, measured, bool(unit)))
+        before = name
+    return Table(panels.heading(title), headings, list(zip(*columns, strict=True)))
 
 
-def _heading(name: str, row: Mapping[str, Any]) -> str:
-    words = _HEADINGS.get(name) or panels.heading(name)
-    return f"{words} (%)" if _is_share(name, row) and name != "ci95" else words
+def decimals(numbers: Iterable[float], digits: int) -> int:
+    """Returns the decimal places that give the largest of some numbers so many digits."""
+    largest = max((abs(number) for number in numbers if math.isfinite(number)), default=0)
+    return max(digits - 1 - math.floor(math.log10(largest)), 0) if largest else 0
 
 
-def _is_share(name: str, row: Mapping[str, Any]) -> bool:
-    if name == "ci95":  # It belongs to the column before.
-        name = list(row)[list(row).index(name) - 1]
-    return name in _SHARES or name.startswith(("win_rate", "optimal_move_rate"))
+def fixed(number: float, places: int) -> str:
+    return f"{number:z,.{places}f}"
 
 
-def _cell(name: str, row: Mapping[str, Any]) -> str:
-    def shown(number: Any) -> str:
-        return f"{100 * number:.1f}" if _is_share(name, row) else _shown(number)
+def _column(
+    rows: Sequence[Mapping[str, Any]], name: str, measured: str, percent: bool
+) -> list[str]:
+    """All of a column's numbers get the same decimal places, so that they line up."""
+    scale, places = 100, 1
+    if not percent:
+        numbers = [row[measured] for row in rows if isinstance(row[measured], Real)]
+        scale, places = 1, places_of(numbers)
 
-    if row[name] is None:
-        return ""
-    return " to ".join(map(shown, row[name])) if name == "ci95" else shown(row[name])
+    def shown(cell: Any) -> str:
+        if cell is None:
+            return ""
+        if isinstance(cell, bool):
+            return "yes" if cell else "no"
+        if name == "seed" or not isinstance(cell, Real):
+            return str(cell)
+        return fixed(scale * float(cell), places)
+
+    if name == "ci95":
+        return [" to ".join(map(shown, row[name] or ())) for row in rows]
+    return [shown(row[name]) for row in rows]
+
+
+def places_of(numbers: Sequence[float]) -> int:
+    """Returns the decimal places for a column: none for whole numbers, and else four digits.
+
+    An error that falls toward 0 gets up to six places, so that its last values can be read.
+    """
+    if all(float(number).is_integer() for number in numbers):
+        return 0
+    for_smallest = min(decimals([min(numbers)], 2), 6) if min(numbers) > 0 else 0
+    return max(decimals(numbers, 4), for_smallest)
 
 
 def text_of(table: Table) -> str:
-    def line(cells: Iterable[object]) -> str:
-        return " & ".join(_escaped(str(cell)) for cell in cells) + r" \\"
+    """Fits a table to a page, by breaking long text into lines, and then the table into parts."""
+    columns = [
+        [_one_line(str(cell)) for cell in column]
+        for column in zip(table.columns, *table.rows, strict=True)
+    ]
+    keys, parts = columns[: table.keys], [list[Column]()]
+    for column in columns[table.keys :]:
+        if parts[-1] and not _fits(_widths([*keys, *parts[-1], column])):
+            parts.append([])
+        parts[-1].append(column)
+    body = "\\\\\n\\addlinespace\n".join(_tabular([*keys, *part]) for part in parts)
+    if len(parts) > 1:
+        body = f"\\begin{{tabular}}{{@{{}}l@{{}}}}\n{body}\n\\end{{tabular}}"
+    needs = rf"bluffbox table, version {tidy.VERSION}. It needs \usepackage{{booktabs}}."
+    return f"% {_one_line(table.title)}\n% {needs}\n{body}\n"
 
-    def alignment(column: int) -> str:
-        figures = all(re.match(r"[-+]?[0-9]|-?$", str(row[column])) for row in table.rows)
-        return "r" if figures and column else "l"
+
+def _tabular(columns: Sequence[Column]) -> str:
+    sides = ["r" if n and _are_figures(column) else "l" for n, column in enumerate(columns)]
+    widths, (headings, *rows) = _widths(columns), zip(*columns, strict=True)
+
+    def line(cells: Sequence[str], position: str) -> str:
+        pieces = zip(cells, widths, sides, strict=True)
+        return " & ".join(_wrapped(*piece, position) for piece in pieces) + r" \\"
 
     return "\n".join(
         [
-            f"% {_one_line(table.title)}",
-            f"% bluffbox table, version {tidy.VERSION}. It needs \\usepackage{{booktabs}}.",
-            rf"\begin{{tabular}}{{{''.join(map(alignment, range(len(table.columns))))}}}",
+            rf"\begin{{tabular}}{{{''.join(sides)}}}",
             r"\toprule",
-            line(table.columns),
+            line(headings, "b"),
             r"\midrule",
-            *map(line, table.rows),
+            *(line(row, "t") for row in rows),
             r"\bottomrule",
-            "\\end{tabular}\n",
+            r"\end{tabular}",
         ]
     )
 
 
-def _shown(cell: object) -> str:
-    if isinstance(cell, bool):
-        return "yes" if cell else "no"
-    if isinstance(cell, Integral):
-        return f"{int(cell):,}"
-    if isinstance(cell, Real):
-        return f"{float(cell):,.0f}" if abs(float(cell)) >= 1000 else f"{float(cell):.4g}"
-    return str(cell)
+def _are_figures(column: Column) -> bool:
+    return all(re.match(r"[-+]?[0-9]|-?$", cell) for cell in column[1:])
+
+
+def _fits(widths: Sequence[int]) -> bool:
+    return sum(widths) + COLUMN_GAP * len(widths) <= PAGE_WIDTH
+
+
+def _widths(columns: Sequence[Column]) -> list[int]:
+    """Returns the characters in a line of each column. Headings are narrowed before cells."""
+
+    def narrowest(column: Column, cell: int) -> int:
+        words = [word for text in column for word in text.split()]
+        unbroken = cell if _are_figures(column) else min(cell, LEAST_TEXT)
+        return max(unbroken, LEAST_HEADING, *map(len, words))
+
+    widths = [max(map(len, column)) for column in columns]
+    cells = [max(map(len, column[1:]), default=0) for column in columns]
+    least = list(map(narrowest, columns, cells))
+    while not _fits(widths) and (wide := [n for n, width in enumerate(widths) if width > least[n]]):
+        widths[max(wide, key=lambda n: (widths[n] > cells[n], widths[n]))] -= 1
+    return widths
+
+
+def _wrapped(text: str, width: int, side: str, position: str) -> str:
+    """Breaks a cell at its spaces. Its top or bottom line, by `position`, is level with the row."""
+    lines = textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False)
+    if len(lines) < 2:
+        return _escaped(text)
+    body = r"\\".join(map(_escaped, lines))
+    return rf"\begin{{tabular}}[{position}]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"
 
 
 def _escaped(text: str) -> str:
-    escaped = re.sub(r"-(?=-)", "-{}", _one_line(text).translate(_ESCAPES))  # Two would be a dash.
+    escaped = re.sub(r"-(?=-)", "-{}", text.translate(_ESCAPES))  # Two would be a dash.
     return re.sub(r"(^|[ (])-(?=[0-9])", r"\1$-$", escaped)
 
 

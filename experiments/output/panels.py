@@ -74,7 +74,7 @@ def line(
     """Draws the `number`th line. Its values may be followed by the low and the high of a band."""
     mean, *band = (np.array(column, float) for column in values)
     style, colour = _STYLES[number // 7 % len(_STYLES)], f"C{number % 7}"  # of seven colours
-    axes.plot(steps, mean, f".{style}", color=colour, label=charts.shorten(name, 50))
+    axes.plot(steps, mean, f".{style}", color=colour, label=name)
     if band:
         axes.fill_between(steps, *band, color=colour, alpha=0.2, linewidth=0)
 

@@ -18,6 +18,7 @@ class Table(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
+    keys: int = 1  # The first columns, which name a row. Each part of a split table repeats them.
 
 
 Summary = list[str | Table]

@@ -38,5 +38,5 @@ def pictures(runs: list[tuple[str, str, Result]]) -> Iterator[tuple[str, bytes]]
 
 def _draw(figure: charts.Figure, curves: Mapping[str, Result]) -> None:
     axes, *_ = panels.draw(figure, curves).values()
-    labels = [charts.shorten(name) for name in curves]
+    labels = charts.shorten_all(list(curves))
     figure.legend(axes.lines, labels, loc="outside lower center", ncols=3)

@@ -12,7 +12,7 @@ from experiments.boxes import players
 from experiments.dice import tournament as dice_tournament
 from experiments.dice.games import seating
 from experiments.dice.logs import files
-from experiments.flags.agents import public_name
+from experiments.flags.agents import public_names
 from experiments.output import terminal
 from experiments.replay import Config
 from experiments.reports import review, story
@@ -63,7 +63,7 @@ def _dice_game(folder: Path, index: int) -> Result:
         record = _played_again(folder, play, own_code)
     return {
         "rules": dataclasses.asdict(tournament.rules),
-        "names": list(map(public_name, names)),
+        "names": public_names(names),
         **record,
     }
 

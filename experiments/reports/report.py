@@ -12,6 +12,7 @@ from bluffbox_common import VERSION
 from bluffbox_common.errors import InputError
 from experiments import commands
 from experiments.dice.logs import files
+from experiments.flags import short_names
 from experiments.output import panels, terminal
 from experiments.report import Config
 from experiments.reports import frames, markup, overlay, story
@@ -103,8 +104,9 @@ def _result(folder: Path) -> Result:
 
 
 def _names(folders: list[Path]) -> list[str]:
-    """Numbers the folders that share a name."""
-    names = [_place_in_sweep(folder) or folder.name for folder in folders]
+    """Numbers those that would share a name."""
+    short = short_names.of_paths(folders)
+    names = [_place_in_sweep(folder) or short[folder] for folder in folders]
     return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
 
 

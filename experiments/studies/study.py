@@ -23,7 +23,7 @@ def _work(run: Run, config: Config) -> Result:
     return {
         "study": config.name,
         "quick": config.quick,
-        "tables": [table._asdict() for table in found.tables],
+        "tables": [{"title": t.title, "columns": t.columns, "rows": t.rows} for t in found.tables],
         "verdicts": [verdict._asdict() for verdict in found.verdicts],
         "data": found.data,
     }

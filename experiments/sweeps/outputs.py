@@ -2,10 +2,12 @@
 
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 
 from experiments.boxes_train import BUILT_IN
+from experiments.flags import agents, short_names
 from experiments.output import charts, panels, stats
 from experiments.runs.stored import Result
 from ni.play.names import LEARNERS
@@ -27,12 +29,25 @@ _METRICS = (
     "win_rate",
     "log_likelihood",
 )
+_ABSOLUTE_PATH = re.compile(r"(?:^|(?<=[=,+]))/[^:,+]+")  # in an agent, a line-up or a pool
 _LIMITS = {
     "value": (-1, 1),
     "loss": (0, math.inf),
     "entropy": (0, math.inf),
     "log_likelihood": (-math.inf, 0),
 }
+
+
+def public_axes(axes: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Shortens each absolute path among a grid's values. Any that end alike get numbers."""
+
+    def shortened(values: list[str]) -> list[str]:
+        paths = [Path(path) for value in values for path in _ABSOLUTE_PATH.findall(value)]
+        short = short_names.of_paths(paths, agents.BUILT_IN_NAMES)
+        found = [_ABSOLUTE_PATH.sub(lambda path: short[Path(path[0])], value) for value in values]
+        return [f"{one}#{n}" if found.count(one) > 1 else one for n, one in enumerate(found, 1)]
+
+    return {name: shortened(values) for name, values in axes.items()}
 
 
 def metrics(result: Result) -> dict[str, float]:
@@ -96,12 +111,10 @@ def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None
         places, mean, low, high = np.array(line).T
         shift = 0.2 * (n - (len(lines) - 1) / 2) / len(lines)
         bars = np.abs([mean - low, high - mean])
-        axes.errorbar(
-            places + shift, mean, bars, fmt=style, capsize=3, label=charts.shorten(name, 50)
-        )
+        axes.errorbar(places + shift, mean, bars, fmt=style, capsize=3, label=name)
     labels = list(map(panels.value_label, labels))
     slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
-    axes.set_xticks(range(len(labels)), [charts.shorten(label) for label in labels], **slant)
+    axes.set_xticks(range(len(labels)), charts.shorten_all(labels), **slant)
     axes.set(xlabel=first, ylabel=label, title=title(result), xlim=(-0.5, len(labels) - 0.5))
     if others and len(lines) <= 14:
         charts.legend(axes, 3 if slant else 0)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 import os
 import urllib.parse
 from typing import Any
@@ -15,7 +14,7 @@ from experiments.runs import devices
 from experiments.runs.folder import Run, execute, only_checking, part_of
 from experiments.runs.stored import Finished, Result
 from experiments.sweep import Config
-from experiments.sweeps import curves, grid, outputs
+from experiments.sweeps import curves, grid, outputs, tables
 
 
 def run(config: Config) -> Finished:
@@ -53,6 +52,8 @@ def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[st
 
 def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
     seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
+    axes = outputs.public_axes(axes)
+    shown = grid.points(axes, config.seeds)  # The same points, without absolute paths.
     each_run, summed, bands = [], list[Result](), list[curves.Bands]()
     with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
         for number, point in enumerate(points):
@@ -63,14 +64,15 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
                 for metric, value in outputs.metrics(result).items():
                     name = outputs.agent_of(result, metric)
                     figure = {"metric": metric, "value": value, "agent_name": name}
-                    each_run.append(point | {"seed": seed} | figure)
+                    each_run.append(shown[number] | {"seed": seed} | figure)
                 advance(1)
-            summed.append({"settings": point, "metrics": _means(results)})
+            summed.append({"settings": shown[number], "metrics": _means(results)})
             bands.append(curves.bands(results))
     result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": summed}
-    run.table("runs", each_run)
+    run.table("runs", each_run, tables.by_metric("runs", each_run, axes))
     run.table("means", _mean_rows(result), _mean_table(result))
-    run.table("curves", curves.rows(points, bands))
+    on_curves = [dict(row) for row in curves.rows(shown, bands)]
+    run.table("curves", on_curves, tables.by_metric("curves", on_curves, axes))
     for metric in _varying(result):
         run.plot(metric, outputs.draw, result, metric, _label(result, metric))
     for metric in curves.varying(bands):
@@ -124,25 +126,12 @@ def _label(result: Result, metric: str) -> str:
 
 def _mean_table(result: Result) -> terminal.Table:
     """Has a row for each point, and a column for each metric."""
-
-    def cell(found: Result | None) -> str:
-        if found is None:
-            return ""
-        mean, (low, high) = found["mean"], found["ci95"] or (0, 0)
-        if not (reach := (high - low) / 2):
-            return f"{mean:.4g}"
-        digits = max(1 - math.floor(math.log10(reach)), 0)  # Two of the margin's.
-        if math.isclose(mean - low, high - mean, rel_tol=1e-6):
-            return f"{mean:.{digits}f} ± {reach:.{digits}f}"
-        return f"{mean:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
-
-    metrics = _varying(result) or _metric_names(result)
-    rows = [
-        [*_settings(point), *(cell(point["metrics"].get(metric)) for metric in metrics)]
-        for point in result["points"]
-    ]
-    columns = *map(panels.heading, result["axes"]), *(_label(result, m) for m in metrics)
-    return terminal.Table(outputs.title(result), columns, rows)
+    metrics, points = _varying(result) or _metric_names(result), result["points"]
+    columns = [tables.means(m, [point["metrics"].get(m) for point in points]) for m in metrics]
+    rows = [[*_settings(point), *cells] for point, *cells in zip(points, *columns, strict=True)]
+    labels = (tables.with_unit(_label(result, metric), metric) for metric in metrics)
+    headings = [*map(panels.heading, result["axes"]), *labels]
+    return terminal.Table(outputs.title(result), headings, rows, keys=len(result["axes"]))
 
 
 def _settings(point: Result) -> list[str]:

@@ -101,7 +101,7 @@ def test_a_solved_strategy_is_exploited_and_played(bluffbox):
     bluffbox(
         "dice_tournament", *game, "--agents=equilibrium:strategy=a,random", "--out=c", "--noplot"
     )
-    assert result("c")["agents"][0]["name"] == "equilibrium:strategy=saved"
+    assert result("c")["agents"][0]["name"] == "equilibrium:strategy=a"
     assert result("c")["agents"][0]["ci95"][0] > 0.5
 
 
