@@ -13,6 +13,7 @@ from typing import Any
 import jax
 
 from bluffbox_common import backend, traces
+from bluffbox_common.pytree_base import explaining_traced_reads
 from bluffbox_common.pytrees import Tree
 
 Function = Callable[..., Any]
@@ -97,7 +98,8 @@ def _with_options(function: Function, tuning: Tuning, **details: Any) -> Functio
         options = (*tuning, *_for_everything[-1]) if for_cpu else REPEATABLE_GPU
         if options and _is_traced(leaves):  # Only the outermost `jit` may have any.
             options = UNTUNED
-        return compiled(options)(*arguments, **named)
+        with explaining_traced_reads():
+            return compiled(options)(*arguments, **named)
 
     return call
 

@@ -7,7 +7,7 @@ import itertools
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import VERSION, formats, instantiate, options, pytrees, sources, storage, trust
+from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning
 from bluffbox_common.env import EnvState
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.migrations import games
@@ -37,9 +38,17 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
 
     Attributes:
         moves_per_step: The moves that one `step` makes. It may be a property.
+        smooths_metrics: Whether its metrics are running means already. The curve then takes their
+            last values, and otherwise their means since its previous point.
+        shards_games: Whether `step` can share its games among devices. On several, the command
+            runs it inside `jax.shard_map`, with its field `axis` set to the name of their axis.
+        compiler_options: XLA's options for its loop on a CPU, as pairs of a name and a value.
     """
 
     moves_per_step: Any
+    smooths_metrics: ClassVar[bool] = False
+    shards_games: ClassVar[bool] = False
+    compiler_options: ClassVar[Tuning] = SMALL_OPERATIONS
 
     @abc.abstractmethod
     def init(self, env: E, key: Array) -> Tree:
@@ -60,6 +69,18 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
         here. `progress` is the share of it that is done.
         """
         return state
+
+
+class WritesOwnFiles(abc.ABC):
+    """A learner whose agent has a file format of its own, which opens without the learner's code.
+
+    A run uses that in place of `learner.npz` if it has the learner by its built-in name. Until the
+    run ends, the agent opens from its checkpoint.
+    """
+
+    @abc.abstractmethod
+    def write_files(self, env: Any, state: Tree, folder: Path) -> None:
+        """Stores what has been learned in a run's folder."""
 
 
 class Kinds(NamedTuple):
@@ -102,7 +123,7 @@ def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
 
 
 class LearnerSetup(NamedTuple):
-    """A learner at work.
+    """A learner with its environment. A command makes one, and stores and opens runs through it.
 
     Attributes:
         name: Its text on the command line.
@@ -116,6 +137,23 @@ class LearnerSetup(NamedTuple):
     kinds: Kinds
     total_moves: int
     game: storage.Facts
+
+    @property
+    def own_code(self) -> list[str]:
+        """Names it as a suspect for a failure to compile, unless it is built in."""
+        return [] if self.spec.built_in else [f"the learner {self.name}"]
+
+    @property
+    def spec(self) -> Spec:
+        return Spec.parse(self.name, self.kinds.built_in)
+
+    def store(self, folder: Path, state: Tree, is_first: bool, is_last: bool) -> None:
+        """Stores what has been learned, at a point of the curve or at the end of the run."""
+        if not (self.spec.built_in and isinstance(self.learner, WritesOwnFiles)):
+            # A fault should show before the run has taken long.
+            self.save(folder / formats.LEARNER.file, state, checked=is_first or is_last)
+        elif is_last:
+            self.learner.write_files(self.env, state, folder)
 
     def agent(self, state: Tree) -> Any:
         with self._blamed("agent"):
@@ -151,7 +189,7 @@ class LearnerSetup(NamedTuple):
             return
         with sources.unnoted():
             archive = storage.Archive(path, formats.LEARNER)
-            opened = _lesson_in(archive, self.kinds).restored(archive)
+            opened = _setup_in(archive, self.kinds).restored(archive)
         # An agent with random numbers of its own does not even repeat itself.
         if self.sample_play(opened) != played == self.sample_play(self.agent(state)):
             path.unlink()
@@ -167,8 +205,7 @@ class LearnerSetup(NamedTuple):
 
     def code(self) -> list[str]:
         """Returns a digest of each of the user's modules on which the learner depends."""
-        spec = Spec.parse(self.name, self.kinds.built_in)
-        files = sources.own_modules([] if spec.built_in else [spec.name])
+        files = sources.own_modules([] if self.spec.built_in else [self.spec.name])
         return list(map(sources.digest_of, files.values()))
 
     def restored(self, archive: storage.Archive) -> Any:
@@ -219,7 +256,7 @@ def load(file: Path, kinds: Kinds) -> Any:
     """Returns the agent that a learner left. The file may be a stranger's, and it names code."""
     archive = storage.Archive(file, formats.LEARNER)
     with trust.stored_in(file.parent):
-        setup = _lesson_in(archive, kinds)
+        setup = _setup_in(archive, kinds)
     agent = setup.restored(archive)
     if _plays_otherwise(setup, agent, archive):
         raise InputError(
@@ -229,7 +266,7 @@ def load(file: Path, kinds: Kinds) -> Any:
     return agent
 
 
-def _lesson_in(archive: storage.Archive, kinds: Kinds) -> LearnerSetup:
+def _setup_in(archive: storage.Archive, kinds: Kinds) -> LearnerSetup:
     with archive.reading():
         name, game = str(archive.header["learner"]), dict(archive.header["game"])
         total = whole_number("total_moves", archive.header["total_moves"], 1, 2**63)

@@ -5,17 +5,23 @@ differ only in the values of their arrays share compiled code. `equinox.Module` 
 as it leaves that rule to its own `filter_jit`, and these objects must also pass through `jax.jit`.
 """
 
+import contextlib
 import copy
 import dataclasses
 import functools
+import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
+from jax.errors import JAXIndexError, JAXTypeError
 
+from bluffbox_common import pytrees, trust
 from bluffbox_common.conditions import AnyCondition, option
+from bluffbox_common.errors import InputError
 from bluffbox_common.static import Static, attributes
 
 T = TypeVar("T")
@@ -55,6 +61,31 @@ def with_fields(value: T, **fields: object) -> T:
     value = copy.copy(value)
     vars(value).pop(_UNFLATTENED_FROM, None)
     return _filled(value, fields)
+
+
+@contextlib.contextmanager
+def explaining_traced_reads() -> Iterator[None]:
+    """Says what to do if a user's object fails because it reads a traced array in Python."""
+    try:
+        yield
+    except (JAXTypeError, JAXIndexError) as error:
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+        for frame in reversed(frames):
+            owner, file = frame.f_locals.get("self"), Path(frame.f_code.co_filename).resolve()
+            if isinstance(owner, PyTree) and not trust.is_installed(file) and _arrays_in(owner):
+                raise InputError(
+                    f"{type(owner).__name__}.{frame.f_code.co_name} uses a traced array as a "
+                    f"Python value ({type(error).__name__}). If that is its field "
+                    f"{' or '.join(_arrays_in(owner))}, make the field static: declare it with "
+                    'dataclasses.field(metadata={"static": True})'
+                ) from error
+        raise
+
+
+def _arrays_in(tree: PyTree) -> list[str]:
+    """Returns the names of the fields that hold its arrays."""
+    paths = (pytrees.name_of(path) for path, _ in jax.tree.leaves_with_path(tree))
+    return list(dict.fromkeys(path.partition(".")[0] for path in paths))
 
 
 # A template describes a value with its children taken out. It is one of these four.

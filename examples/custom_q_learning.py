@@ -33,7 +33,7 @@ def grabber(turn):
 if __name__ == "__main__":
     learner = qlearn.TableLearner(board="2x2", games=100_000, update=wary, exploration=curious)
     keys = jax.random.split(jax.random.key(0), 3)
-    tables = jax.vmap(lambda key: learner.train(learner.init(key), key))(keys)
+    tables = jax.vmap(lambda key: learner.train(learner.init(), key))(keys)
     opponent, games = qlearn.PythonPlayer(learner.board, grabber), jnp.arange(200)
     for seed in range(len(keys)):
         player = learner.player(jax.tree.map(lambda x, seed=seed: x[seed], tables))

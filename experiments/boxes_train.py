@@ -24,8 +24,9 @@ from qlearn.game.options import (
     UPDATES,
     explores_by,
 )
+from qlearn.play.names import LEARNERS
 
-BUILT_IN = "table", "network"
+BUILT_IN = tuple(LEARNERS)
 _REWARDS = -1e6, 1e6
 
 

@@ -14,7 +14,7 @@ from .players.learner import Learner
 from .players.plain import PythonPlayer, Turn
 from .solver.solution import Solution, solve
 from .table.exploration import Situation
-from .table.q_learning import TableLearner
+from .table.learner import TableLearner
 from .table.targets import Transition
 
 InputError = bluffbox_common.errors.InputError  # lazy_loader takes only relative imports.

@@ -70,7 +70,7 @@ def train_network(model="perceptron"):
     learner = qlearn.NetworkLearner(
         board=BOARD, model=model, games=999, batch_size=37, width=3, depth=2, backups=3
     )
-    return learner.train(learner.init(KEY), KEY)
+    return learner.train(learner.init(None, KEY), KEY)
 
 
 def train_graph():
@@ -145,11 +145,11 @@ def test_the_form_follows_the_device_and_not_the_default_backend():
 @pytest.mark.parametrize("games", [1, 300])
 def test_the_sorted_update_gives_the_same_table(on, games):
     def update(uniform):
-        learner = qlearn.TableLearner(board=BOARD)
+        learner = qlearn.TableLearner(board=BOARD, exploration="random")
         found = learner.init()._replace(q=jax.random.normal(KEY, (128, 7)))
-        positions = q_learning.play(learner, "random", found, 0, uniform)
+        positions = q_learning.play(learner, found, uniform)
         memory, _ = q_learning.remember(learner, positions)
-        return q_learning.update(learner, found, memory, jnp.arange(games) < 290)
+        return q_learning.update(learner, found, memory, jnp.arange(games) < 290, KEY)
 
     tables = []
     for backend in ("cpu", "gpu"):

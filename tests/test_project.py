@@ -82,6 +82,13 @@ def test_imports_go_one_way():
                 assert not any(part.startswith("_") for part in parts), (path, parts)
 
 
+def test_the_plain_method_imports_no_network_solver_or_fitting():
+    allowed = "ni.naive", "ni.game", "ni.inference", "ni.agents.base"
+    method = [path for path in SOURCES if path.parts[:2] == ("ni", "naive")]
+    used = {".".join(parts) for path in method for parts in imports(path) if parts[0] == "ni"}
+    assert used and not {name for name in used if not name.startswith(allowed)}
+
+
 def test_no_modules_import_each_other():
     modules = {path.with_suffix("").parts: path for path in SOURCES}
     graph = {

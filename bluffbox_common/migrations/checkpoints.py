@@ -25,14 +25,15 @@ def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
     """
     if archive.version >= 3:
         return {}
-    # Up to version 2, an environment with opponents dropped these rewards.
-    deferred = {
+    # Up to version 2, an environment with opponents had no deferred rewards, and a table counted
+    # forfeits only if it had an opponent.
+    zeros = {
         name: np.zeros_like(array)
         for name, array in fresh.items()
-        if name.endswith(".deferred_rewards") and not archive.has(name)
+        if name.endswith((".deferred_rewards", ".forfeits")) and not archive.has(name)
     }
     found = {} if archive.version == 2 else _from_version_1(command, archive, fresh)
-    return None if found is None else found | deferred
+    return None if found is None else found | zeros
 
 
 def _from_version_1(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:

@@ -6,7 +6,6 @@ A table, a network and a user's learner all run in the loop of `experiments.runs
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -15,14 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 
 import qlearn
-from bluffbox_common import conditions, formats, options, specs
+from bluffbox_common import conditions, options, specs
 from bluffbox_common import learner as learners
-from bluffbox_common.compiling import BIT_OPERATIONS, SMALL_OPERATIONS, UNTUNED, jit
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
 from experiments.boxes import curves, judging, players, train_defaults, train_start
-from experiments.boxes_train import BUILT_IN, Config
+from experiments.boxes_train import Config
 from experiments.flags.config import about
 from experiments.output import panels, tidy
 from experiments.runs import compiling, devices
@@ -31,7 +30,6 @@ from experiments.runs.stored import Finished, Result
 from experiments.runs.training import CurveLayout, Judge, Training, learn
 from qlearn.game.board import Board
 from qlearn.game.notation import parse_board
-from qlearn.play import saved
 from qlearn.play.env import Env
 from qlearn.play.learner import KINDS, facts_of
 from qlearn.players.base import Player
@@ -65,7 +63,7 @@ def run(config: Config) -> Finished:
 def prepared(given: Config) -> Prepared:
     """Fills in the defaults, loads the players that the flags name, and traces the learner."""
     start = None
-    if given.start is not None and given.learner in (None, *BUILT_IN):
+    if given.start is not None:
         start = train_start.opened(given.start)
     config = train_defaults.resolved(given, start.player if start else None)
     board, names = parse_board(str(config.board)), players.pool(config.opponent or "")
@@ -80,28 +78,22 @@ def prepared(given: Config) -> Prepared:
         str(config.learner), learner, env, KINDS, moves, facts_of(env, bool(names))
     )
     own_code = [flag for name in names for flag in players.own_code("opponent", name)]
-    if config.learner not in BUILT_IN:
-        training = Training(setup, config.seed, own_code=own_code)
-    else:
-        tunings = {None: SMALL_OPERATIONS, "graph": BIT_OPERATIONS, "perceptron": UNTUNED}
-        training = Training(
-            setup,
-            start.seed(config.seed) if start else config.seed,
-            devices=config.devices or 1,
-            own_code=[*_own_functions(config), *own_code],
-            is_built_in=True,
-            tuning=tunings[config.model],
-            init_options={"start": start.player if start else None},
-            adapt=functools.partial(start.with_visits, config.games or 0) if start else None,
-        )
+    training = Training(
+        setup,
+        start.seed(config.seed) if start else config.seed,
+        config.devices or 1,
+        [*_own_functions(config), *own_code],
+        init_options={"start": start.player} if start else {},
+        adapt=functools.partial(start.with_visits, config.games or 0) if start else None,
+    )
     shown = (players.public_name(*one, names) for one in zip(names, opponents, strict=True))
     return Prepared(config, training, opponents, "+".join(shown), start)
 
 
 def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
-    if config.learner in BUILT_IN:
-        kind: Any = qlearn.TableLearner if config.learner == "table" else qlearn.NetworkLearner
-        names = {field.name for field in dataclasses.fields(kind)} - {"opponent"}
+    if kind := KINDS.built_in.get(str(config.learner)):  # Its options are flags.
+        names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+        names -= {"opponent"}
         names -= conditions.idle(config).keys()  # A stored run has a value for every flag.
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
         with about("update" if config.learner == "table" else "model"):  # The rest is checked.
@@ -131,66 +123,49 @@ def _own_functions(config: Config) -> list[str]:
 
 
 def _work(run: Run, ready: Prepared) -> Result:
-    config, setup = ready.config, ready.training.setup
-    board, is_built_in = setup.env.board, config.learner in BUILT_IN
-    per_move = 1 / _moves_in_a_game(board, setup.learner, bool(ready.opponents))
-    layout = CurveLayout("games", per_move, CURVE_POINTS, config.tensorboard)
-    if is_built_in:
-        layout = layout._replace(most=config.games, moves_per_chunk=_moves_per_chunk(ready))
-    if any(opponent.is_slow for opponent in ready.opponents):
-        layout = layout._replace(moves_per_chunk=1)
-    state, curve = learn(run, ready.training, _judge(ready), layout)
+    config, setup, measures = ready.config, ready.training.setup, _measures(ready)
+    suspects = [f"the player of {name}" for name in setup.own_code]
 
-    player = setup.agent(state)
+    def measure(state: Tree) -> dict[str, float]:
+        player = setup.agent(state)
+        with compiling.blaming(suspects):
+            return {name: float(of(player, state)) for name, of in measures.items()}
+
+    state, curve = learn(run, ready.training, Judge(list(measures), measure), _layout(ready))
+    player, is_built_in = setup.agent(state), bool(setup.spec.built_in)
     result: Result = {
         "board": config.board,
-        "learner": specs.Spec.parse(setup.name, BUILT_IN).label or setup.name,
+        "learner": setup.spec.label or setup.name,
         **({} if is_built_in else {"options": options.simple(setup.learner)}),
         "games": curve["games"][-1],
         **({"opponent": ready.opponents_name} if ready.opponents else {}),
+        **{name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve},
     }
-    if is_built_in:
-        if run.folder is not None:
-            if config.learner == "table":
-                train_start.save_visits(run.folder, state)
-            saved.save_player(run.folder / formats.PLAYER.file, player)
-        if config.learner == "table" and ready.start and ready.start.visits is None:
-            run.notes.append(
-                "The run that it went on from kept no visit counts, so they began at 0."
-            )
-        result |= {name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve}
-    with compiling.blaming([] if is_built_in else [_player_name(setup)]):
+    run.notes += ready.start.notes if ready.start else []
+    with compiling.blaming(suspects):
         result |= judging.exact_record(player)
     result |= {**judging.by_stage(run, player, config.judged), "curve": curve}
     run.table("curve", tidy.by_row(curve))
     if is_built_in:
-        phases = as_schedule(config.exploration or "") if config.learner == "table" else ()
+        phases = as_schedule(config.exploration) if config.exploration else ()
         run.plot("learning_curve", curves.draw, result, phases, width=9, height=3.8)
     else:
         run.plot("learning_curve", curves.draw_panels, result, **panels.size(curve))
     return result
 
 
-def _moves_per_chunk(ready: Prepared) -> int:
-    """Returns about a second's work."""
-    lines = ready.training.setup.env.board.lines
-    usual = TABLE_GAMES_PER_CHUNK * lines if ready.config.learner == "table" else 2**16
-    return usual // 16 if ready.opponents else usual
-
-
-def _judge(ready: Prepared) -> Judge:
-    setup, measures = ready.training.setup, _measures(ready)
-
-    def measure(state: Tree) -> dict[str, float]:
-        player = setup.agent(state)
-        with compiling.blaming([] if ready.training.is_built_in else [_player_name(setup)]):
-            return {name: float(of(player, state)) for name, of in measures.items()}
-
-    def keep(folder: Path, state: Tree, checked: bool) -> None:
-        if not ready.training.is_built_in:  # Those open from the checkpoint until the run ends.
-            setup.save(folder / formats.LEARNER.file, state, checked)
-
-    return Judge(list(measures), measure, keep)
+def _layout(ready: Prepared) -> CurveLayout:
+    """A chunk is about a second's work."""
+    config, learner = ready.config, ready.training.setup.learner
+    board = ready.training.setup.env.board
+    per_move = 1 / _moves_in_a_game(board, learner, bool(ready.opponents))
+    chunk = (
+        TABLE_GAMES_PER_CHUNK * board.lines if isinstance(learner, qlearn.TableLearner) else 2**16
+    )
+    if ready.opponents:
+        chunk = 1 if any(opponent.is_slow for opponent in ready.opponents) else chunk // 16
+    most = config.games if isinstance(learner, QLearner) else None
+    return CurveLayout("games", per_move, CURVE_POINTS, config.tensorboard, most, chunk)
 
 
 def _measures(ready: Prepared) -> dict[str, Measure]:

@@ -12,7 +12,6 @@ from bluffbox_common.integers import hashed
 from bluffbox_common.pytrees import Tree
 from experiments.flags.config import about
 from qlearn.players.base import Learned
-from qlearn.table.layout import QTable
 from qlearn.table.player import TablePlayer
 
 
@@ -21,6 +20,12 @@ class Start(NamedTuple):
 
     player: Learned
     visits: np.ndarray | None
+
+    @property
+    def notes(self) -> list[str]:
+        if isinstance(self.player, TablePlayer) and self.visits is None:
+            return ["The run that it went on from kept no visit counts, so they began at 0."]
+        return []
 
     def seed(self, given: int) -> int:
         """Returns a seed for new games. The `given` one may be that of the earlier run."""
@@ -40,13 +45,8 @@ def opened(run: str) -> Start:
     """Opens a run, finished or not, given its folder or its player's file."""
     with about("start"):
         player, path = qlearn.load_player(run, 0), Path(run).expanduser()
-        is_table = isinstance(player, TablePlayer)
-        return Start(player, _visits(path, player.q.shape) if is_table else None)  # type: ignore[attr-defined]
-
-
-def save_visits(folder: Path, table: QTable) -> None:
-    visits = table.visits.sum(0) if table.visits.ndim == 3 else table.visits
-    storage.save(folder / formats.VISITS.file, formats.VISITS, {}, {"visits": visits})
+        visits = _visits(path, player.q.shape) if isinstance(player, TablePlayer) else None
+        return Start(player, visits)
 
 
 def _visits(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:

@@ -3,13 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Collection
-from pathlib import Path
 
 import jax
 import numpy as np
 
-from bluffbox_common import formats, options, specs
 from bluffbox_common import learner as learners
+from bluffbox_common import options, specs
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import hashed
 from bluffbox_common.learner import LearnerSetup
@@ -79,7 +78,7 @@ def training_of(config: Config, start: Start | None = None) -> Training:
         envs = {rules: Env(rules, auto_reset=True, opponents=opponents) for rules in tables}
     env, spec = envs[tables[0]], specs.Spec.parse(config.learner, KINDS.built_in)
     learner: learners.BaseLearner[Env, Agent]
-    if is_actor_critic := spec.built_in == "actor_critic":
+    if spec.built_in == "actor_critic":
         if spec.options:
             raise InputError("--learner=actor_critic takes its options as flags, as in --width=64")
         learner = _actor_critic(config, envs, tables).from_progress(progress)
@@ -90,11 +89,10 @@ def training_of(config: Config, start: Start | None = None) -> Training:
     setup = LearnerSetup(
         config.learner, learner, env, KINDS, config.moves, facts_of(env, bool(pools))
     )
-    shared = (config.devices or 1) if is_actor_critic else 1
     adapt = start and functools.partial(going_on.adapted, start, setup, progress)
     own_code = agent_flags.own_code(names)
     seed = hashed(config.seed, before) if start else config.seed  # Or it would deal the same dice.
-    training = Training(setup, seed, shared, own_code, is_actor_critic, adapt=adapt)
+    training = Training(setup, seed, config.devices or 1, own_code, adapt=adapt)
     if start:
         training.start()  # It refuses a start that does not fit, before a folder is made.
     return training
@@ -172,23 +170,19 @@ def _judge(config: Config, training: Training) -> Judge:
         agent = setup.agent(jax.device_get(state) if training.devices > 1 else state)
         tournament, tables = _tournament(config, rules, agent)
         size = min(tournament.batch_size(games=CURVE_GAMES), CURVE_GAMES)
-        with compiling.blaming([f"the agent of the learner {setup.name}"]):
+        with compiling.blaming(f"the agent of {name}" for name in setup.own_code):
             played = seating.play(tournament, range(CURVE_GAMES), size, tables)
             found = {"win_rate": float(np.mean(played.winner == 0))}
             if exact:
                 found["exploitability"] = tabulate(rules, agent).exploitability
         return found
 
-    def keep(folder: Path, state: Tree, checked: bool) -> None:
-        if not isinstance(setup.learner, ActorCritic):
-            setup.save(folder / formats.LEARNER.file, state, checked)
-
     def check(state: Tree) -> None:
         if isinstance(setup.learner, ActorCritic) and state.forfeits:
             measure(state)  # A tournament can usually say who failed, and how.
             raise InputError("--opponents: one of them played an illegal action")
 
-    return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, keep, check)
+    return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, check)
 
 
 def _work(run: Run, config: Config, training: Training, start: Start | None) -> Result:
@@ -197,13 +191,10 @@ def _work(run: Run, config: Config, training: Training, start: Start | None) -> 
     slow = any(agent.games_at_once == 1 for agent in opponents)
     layout = CurveLayout("moves", 1, CURVE_POINTS, config.tensorboard)
     layout = layout._replace(moves_per_chunk=1) if slow else layout
-    state, curve = learn(run, training, _judge(config, training), layout)
-    if run.folder is not None and isinstance(setup.learner, ActorCritic):
-        setup.agent(state).save(run.folder / formats.AGENT.file, state.networks.critic)
-        if start and not going_on.has_critic(start):
-            run.notes.append("The run that it went on from kept no critic, so that began afresh.")
+    _, curve = learn(run, training, _judge(config, training), layout)
+    run.notes += start.notes if start else []
     tables = dict.fromkeys(config.tables(len(_pools(config))))
-    spec = specs.Spec.parse(config.learner, KINDS.built_in)
+    spec = setup.spec
     result: Result = {
         "learner": spec.label or config.learner,
         "method": spec.built_in or spec.name,

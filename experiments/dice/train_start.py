@@ -11,11 +11,12 @@ from bluffbox_common.pytrees import Tree
 from experiments.dice_train import Config
 from experiments.flags.config import about, settings_of
 from experiments.runs import stored
-from ni.learners.actor_critic import ActorCritic, Networks
+from ni.learners.actor_critic import Networks
 from ni.play.names import LEARNERS
 from ni.selfplay import agent as selfplay
 
 NOT_HANDED_ON = "start", "moves", "seed"
+_CRITIC = f"{selfplay.CRITIC}mix"  # one of its arrays
 
 
 class Start(NamedTuple):
@@ -24,6 +25,18 @@ class Start(NamedTuple):
     folder: Path
     settings: dict[str, str]
     moves: int
+
+    @property
+    def agent_file(self) -> storage.Archive | None:
+        """The actor-critic's file. Any other learner leaves `learner.npz`."""
+        path = self.folder / formats.AGENT.file
+        return storage.Archive(path, formats.AGENT) if path.exists() else None
+
+    @property
+    def notes(self) -> list[str]:
+        if (file := self.agent_file) and not file.has(_CRITIC):
+            return ["The run that it went on from kept no critic, so that began afresh."]
+        return []
 
 
 def opened(config: Config) -> Start | None:
@@ -60,19 +73,10 @@ def _method(config: Config) -> str:
 def adapted(start: Start, setup: LearnerSetup, progress: float, fresh: Tree) -> Tree:
     """Returns the learner's state at the end of `start`, with the new games of a `fresh` one."""
     with about("start"):
-        if not isinstance(setup.learner, ActorCritic):
+        if (file := start.agent_file) is None:
             archive = storage.Archive(start.folder / formats.LEARNER.file, formats.LEARNER)
             return setup.going_on(fresh, archive, progress)
         critic = fresh.networks.critic
-        if has_critic(start):
-            read = _agent_file(start).weights
-            critic = {name: read(selfplay.CRITIC + name, x.shape) for name, x in critic.items()}
+        if file.has(_CRITIC):
+            critic = {n: file.weights(selfplay.CRITIC + n, x.shape) for n, x in critic.items()}
         return fresh._replace(networks=Networks(selfplay.load(start.folder).weights, critic))
-
-
-def has_critic(start: Start) -> bool:
-    return _agent_file(start).has(f"{selfplay.CRITIC}mix")
-
-
-def _agent_file(start: Start) -> storage.Archive:
-    return storage.Archive(start.folder / formats.AGENT.file, formats.AGENT)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees, streams
-from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning, jit
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.learner import BaseLearner, LearnerSetup, Metrics
 from bluffbox_common.pytree_base import with_fields
@@ -31,13 +30,11 @@ class Judge(NamedTuple):
     Attributes:
         names: The measures.
         measure: Returns them, given the learner's state.
-        keep: Stores what that state has learned in a folder, and may be told to check the file.
         check: Raises if a state shows a fault that is not the learner's.
     """
 
     names: Sequence[str]
     measure: Callable[[Tree], Mapping[str, float]]
-    keep: Callable[[Path, Tree, bool], None]
     check: Callable[[Tree], None] = lambda state: None
 
 
@@ -48,12 +45,8 @@ class Training:
     Attributes:
         setup: The learner and its environment.
         seed: The run's.
-        devices: A learner with a field `axis` shares its games among so many.
+        devices: Those that the run has. A learner that does not shard its games uses one.
         own_code: What else, beside the learner, a failure to compile may be due to.
-        is_built_in: Whether it is the actor-critic, the table or the network. A failure to compile
-            is then not blamed on it, and the curve takes its last metrics, which are running means
-            already. Any other learner's are averaged over the steps since the previous point.
-        tuning: The compiler's options for its loop.
         init_options: Further arguments for its `init`.
         adapt: Turns the state that `init` gives into the one to start from.
     """
@@ -62,12 +55,11 @@ class Training:
     seed: int
     devices: int = 1
     own_code: Sequence[str] = ()
-    is_built_in: bool = False
-    tuning: Tuning = SMALL_OPERATIONS
     init_options: Mapping[str, Tree] = dataclasses.field(default_factory=dict)
     adapt: Callable[[Tree], Tree] | None = None
 
     def __post_init__(self) -> None:
+        self.devices = self.devices if self.setup.learner.shards_games else 1
         self.per_step = int(self.setup.learner.moves_per_step)
         self.steps = -(-self.setup.total_moves // self.per_step)
         self._title = f"the learner {self.setup.name}"
@@ -92,9 +84,9 @@ class Training:
 
     def advance(self, carried: Carried, start: int, stop: int) -> Carried:
         """Makes steps `start` to `stop`. It takes and returns `learner` and `sums`."""
-        train = devices.in_step(_train, self.devices, self.tuning)
+        train = devices.in_step(_train, self.devices, self.setup.learner.compiler_options)
         with self._blaming():
-            return train(carried, *self._given, self.is_built_in, np.uint32(self.seed), start, stop)
+            return train(carried, *self._given, np.uint32(self.seed), start, stop)
 
     def no_sums(self) -> dict[str, np.ndarray]:
         return {name: np.zeros((), np.float32) for name in self.metrics}
@@ -111,7 +103,7 @@ class Training:
             )
 
     def _blaming(self) -> Any:
-        return compiling.blaming([*([] if self.is_built_in else [self._title]), *self.own_code])
+        return compiling.blaming([*self.setup.own_code, *self.own_code])
 
     def _checked(self, state: Tree, returned: object) -> list[str]:
         """Returns the names of the metrics."""
@@ -173,18 +165,18 @@ def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tu
         judge.check(devices.local(learned["learner"]))
         return carried | learned
 
-    def keep(state: Tree, checked: bool) -> None:
+    def store(state: Tree, is_first: bool, is_last: bool) -> None:
         if run.folder is not None:
-            with compiling.blaming([f"the agent of the learner {training.setup.name}"]):
-                judge.keep(run.folder, state, checked)
+            with compiling.blaming(f"the agent of {name}" for name in training.setup.own_code):
+                training.setup.store(run.folder, state, is_first, is_last)
 
     def measure(carried: Carried, done: int) -> Carried:
         point = marks.index(done)
         state, sums = devices.local((carried["learner"], carried["sums"]))
-        steps = 1 if training.is_built_in else done - [0, *marks][point]
+        steps = 1 if training.setup.learner.smooths_metrics else done - [0, *marks][point]
         found = {name: float(total) / steps for name, total in sums.items()}
         found |= judge.measure(state)
-        keep(state, checked=point == 0)  # A fault should show before the run has taken long.
+        store(state, is_first=point == 0, is_last=False)
         for name in names:
             carried["curve"][name][point] = found[name]
         write(across[: point + 1], carried["curve"])
@@ -197,7 +189,7 @@ def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tu
         start = {"learner": first, "sums": training.no_sums(), "curve": curve}
         end = run_chunks(run, plan, start, advance, measure)
         write(across, end["curve"])  # A resumed run may have had nothing left to do.
-    keep(state := devices.local(end["learner"]), checked=True)
+    store(state := devices.local(end["learner"]), is_first=False, is_last=True)
     columns = {
         name: [None if np.isnan(x) else x for x in end["curve"][name].tolist()] for name in names
     }
@@ -230,7 +222,6 @@ def _train(
     carried: Carried,
     learner: BaseLearner[Any, Any],
     env: Any,
-    smoothed: ArrayLike,
     seed: ArrayLike,
     *span: int,
     axis: str | None,
@@ -240,7 +231,7 @@ def _train(
         options = {"axis": axis} if axis else {}
         state, metrics = _step(learner, env, carried["learner"], key, **options)
         sums = {
-            name: jnp.where(smoothed, 0, total) + jnp.float32(metrics[name])
+            name: (0 if learner.smooths_metrics else total) + jnp.float32(metrics[name])
             for name, total in carried["sums"].items()
         }
         return {"learner": state, "sums": sums}

@@ -119,7 +119,9 @@ class OnlineFitter:
     @property
     def models(self) -> OpponentModels:
         each = Model(**self.principles.weights(_styles(self.opponents)))  # They share the layers.
-        by_opponent = map(np.hstack, (each.heads, each.step_logit, each.compares))
+        by_opponent: Tree = [
+            np.hstack(list(x)) for x in (each.heads, each.step_logit, each.compares)
+        ]
         own = pytrees.rows(selfplay.shipped().weights, None)
         priors = np.array([one.record.priors for one in self.opponents], np.float32)
         return OpponentModels(
@@ -226,7 +228,7 @@ def _judged_by_policies(
 
 def _styles(opponents: Sequence[Opponent]) -> Weights:
     """Returns the fields [N, ...] of the `Model` of the shipped style that suits each one best."""
-    styles = [saved.shipped().model.only(np.argmax(one.suits)[None]) for one in opponents]
+    styles = [saved.shipped().model.only(np.array([np.argmax(one.suits)])) for one in opponents]
     return pytrees.joined([pytrees.rows(style._asdict(), None) for style in styles])
 
 

@@ -86,7 +86,7 @@ class PooledFit(NamedTuple):
 
         stand_in = next(filter(None, moves))  # Its count of 0 gives it no weight.
         batches = jax.tree.map(lambda *x: np.stack(x, 1), *(drawn(m or stand_in) for m in moves))
-        counts, rates = np.float32(list(map(count, moves))), np.float32(schedule.rates)
+        counts, rates = np.array(list(map(count, moves)), np.float32), np.float32(schedule.rates)
         return jax.device_get(_fit_map(posterior, self, start, batches, counts, rates, floor))
 
 

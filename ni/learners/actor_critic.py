@@ -7,6 +7,7 @@ learn is what a raise is worth.
 
 import dataclasses
 import functools
+from pathlib import Path
 from typing import NamedTuple
 
 import jax
@@ -15,8 +16,8 @@ import numpy as np
 import optax
 from jax import Array, lax
 
-from bluffbox_common import pytrees
-from bluffbox_common.learner import Metrics
+from bluffbox_common import formats, pytrees
+from bluffbox_common.learner import Metrics, WritesOwnFiles
 from bluffbox_common.muon import muon
 from bluffbox_common.pytree_base import number
 from ni.game import engine
@@ -77,7 +78,7 @@ class Sample(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
-class ActorCritic(Learner):
+class ActorCritic(Learner, WritesOwnFiles):
     """Trains one policy, in one environment or in several whose dice have equally many faces.
 
     Attributes:
@@ -89,6 +90,9 @@ class ActorCritic(Learner):
         rota: The environment of each update in turn, where the given one is 0.
         axis: Inside `jax.shard_map`, it shares the games among devices that each hold the state.
     """
+
+    shards_games = True
+    smooths_metrics = True
 
     batch_size: int
     width: int
@@ -160,6 +164,9 @@ class ActorCritic(Learner):
 
     def agent(self, env: Env, state: State) -> SelfPlay:
         return SelfPlay(state.networks.policy)
+
+    def write_files(self, env: Env, state: State, folder: Path) -> None:
+        self.agent(env, state).save(folder / formats.AGENT.file, state.networks.critic)
 
     def _envs(self, env: Env) -> list[Env]:
         return [dataclasses.replace(one, reward="round") for one in (env, *self.other_envs)]

@@ -15,8 +15,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from bluffbox_common import streams
-from bluffbox_common.compiling import jit
+from bluffbox_common.compiling import BIT_OPERATIONS, UNTUNED, Tuning, jit
 from bluffbox_common.conditions import refuse_idle
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.learner import Metrics
@@ -40,7 +39,7 @@ from qlearn.network.kinds import Network
 from qlearn.network.moves import Rewards
 from qlearn.network.player import NetworkPlayer
 from qlearn.players.base import Learned, Player
-from qlearn.players.learner import QLearner, check_forfeits, checked_opponent, init_arguments
+from qlearn.players.learner import QLearner, checked_opponent
 
 
 class NetworkState(NamedTuple):
@@ -129,13 +128,16 @@ class NetworkLearner(QLearner):
         vars(self).update(board=board, opponent=checked_opponent(board, self.opponent))
         refuse_idle(self)
 
-    def init(self, env: Any = None, key: Any = None, start: Learned | None = None) -> NetworkState:
+    @property
+    def compiler_options(self) -> Tuning:  # type: ignore[override]
+        """XLA's options for its loop on a CPU."""
+        return BIT_OPERATIONS if self.model == "graph" else UNTUNED
+
+    def init(self, env: Any, key: Array, *, start: Learned | None = None) -> NetworkState:
         """Returns a random network, or that of `start`, with a new optimiser and new games.
 
-        Call it as `init(key)` before `train`, or as `init(env, key)` before `step`. A graph network
-        may have been trained on another board.
+        Before `train`, `env` is None. A graph network may have been trained on another board.
         """
-        env, key, start = init_arguments(env, key, start)
         if start is not None and (
             not isinstance(start, NetworkPlayer)
             or kinds.shape_of(start.network) != self._shape
@@ -160,12 +162,12 @@ class NetworkLearner(QLearner):
 
     def step(self, env: Any, state: NetworkState, key: Array) -> tuple[NetworkState, Metrics]:
         """Makes the gradient steps of one batch, in which each slot ends about one game."""
-        state = self._batch(self._source(env), state, key, self.axis)
+        state = self._batch(self._source(env), state, key)
         return state, {"loss": state.loss}
 
     def agent(self, env: Any, state: NetworkState) -> Learned:
         """Returns the network as a player, without search."""
-        check_forfeits(self._opponents(env), state.forfeits)
+        self._check_forfeits(env, state.forfeits)
         return NetworkPlayer(
             self.board, state.network, 0, Rewards(*map(jnp.float32, self._rewards))
         )
@@ -175,33 +177,8 @@ class NetworkLearner(QLearner):
         simulations = whole_number("simulations", simulations, 0, MAX_SIMULATIONS)
         return with_fields(self.agent(None, state), simulations=simulations)
 
-    def train(
-        self,
-        state: NetworkState,
-        key: Array,
-        start: int = 0,
-        stop: int | None = None,
-        axis: str | None = None,
-    ) -> NetworkState:
-        """Runs batches `start` to `stop`, by default all. With one key, parts add up to the whole.
-
-        Inside `jax.shard_map`, `axis` shares the games among devices that each hold all the state.
-        """
-        return self._train(state, key, start, self.batches if stop is None else stop, axis)
-
-    @jit(static="axis")
-    def _train(
-        self, state: NetworkState, key: Array, start: int, stop: int, axis: str | None
-    ) -> NetworkState:
-        def one_batch(batch: Array, state: NetworkState) -> NetworkState:
-            return self._batch(self._source(), state, streams.child(key, batch), axis)
-
-        return lax.fori_loop(start, stop, one_batch, state)
-
-    def _batch(
-        self, source: GameSource, state: NetworkState, key: Array, axis: str | None
-    ) -> NetworkState:
-        optimiser = self._optimiser(source)
+    def _batch(self, source: GameSource, state: NetworkState, key: Array) -> NetworkState:
+        optimiser, axis = self._optimiser(source), self.axis
         share = self.batch_size // (lax.axis_size(axis) if axis else 1)
         slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
 

@@ -1,16 +1,18 @@
 """A trained network as a player."""
 
 import dataclasses
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.pytrees import static
 from qlearn.game import engine
 from qlearn.game.board import symmetries
-from qlearn.network.kinds import Network
+from qlearn.network.kinds import Network, shape_of
 from qlearn.network.moves import Rewards
 from qlearn.network.search import search
 from qlearn.players.base import Learned
@@ -44,6 +46,11 @@ class NetworkPlayer(Learned):
             return super().act(state, key)
         root = engine.free_lines(self.board, state.drawn), engine.lead(state)
         return search(self.board, self.rewards, self._q, root, self.simulations)
+
+    def save(self, path: Path) -> None:
+        header = {"board": str(self.board), "learner": "network", **shape_of(self.network)}
+        header |= {f"{name}_reward": float(x) for name, x in self.rewards._asdict().items()}
+        storage.save(path, formats.PLAYER, header, pytrees.named_leaves(self.network))
 
     def _q(self, free: Array, lead: Array) -> Array:
         """A perceptron's values are averaged over the board's symmetries."""

@@ -10,6 +10,7 @@ from bluffbox_common.storage import Facts
 from qlearn.game.notation import parse_board
 from qlearn.play.env import Env
 from qlearn.play.match import play_games
+from qlearn.play.names import LEARNERS
 from qlearn.play.registry import make_player
 from qlearn.players.base import Player
 from qlearn.players.learner import Learner
@@ -29,7 +30,7 @@ def _sample_play(env: Env, player: Player) -> np.ndarray:
     return np.asarray(play_games(player, opponent, jax.random.key(0), games)[1])
 
 
-KINDS = learner.Kinds(Learner, Player, {}, _env_of, _sample_play)
+KINDS = learner.Kinds(Learner, Player, LEARNERS, _env_of, _sample_play)
 
 
 def load(file: Path) -> Player:

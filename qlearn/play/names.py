@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bluffbox_common.registry import Registry
 from bluffbox_common.specs import Spec
@@ -23,6 +23,12 @@ BUILT_IN: Registry[Callable[..., "Player"]] = Registry(
 # What opens each kind of stored player.
 SAVED: Registry[Callable[..., "Player"]] = Registry(
     {"learner": "qlearn.play.learner:load", "player": "qlearn.play.saved:load_player"}
+)
+LEARNERS: Registry[Callable[..., Any]] = Registry(
+    {
+        "table": "qlearn.table.learner:TableLearner",
+        "network": "qlearn.network.learner:NetworkLearner",
+    }
 )
 
 

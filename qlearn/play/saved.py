@@ -2,12 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from bluffbox_common import formats, pytrees, storage
+from bluffbox_common import formats, pytrees
 from bluffbox_common.errors import InputError, check_number
 from bluffbox_common.learner import saved_in
 from bluffbox_common.trained import Trained, TrainedFile
@@ -17,21 +16,6 @@ from qlearn.game.options import MAX_SIMULATIONS, SIMULATIONS
 from qlearn.players.base import Learned, Player
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
-
-
-def save_player(path: Path, player: Learned) -> None:
-    header: dict[str, Any] = {"board": str(player.board)}
-    if isinstance(player, TablePlayer):
-        header |= {"learner": "table", "symmetries": player.fold is not None}
-        arrays = {"q": player.q}
-    else:
-        from qlearn.network.kinds import shape_of
-
-        network, rewards = player.network, player.rewards  # type: ignore[attr-defined]
-        header |= {"learner": "network", **shape_of(network)}
-        header |= {f"{name}_reward": float(value) for name, value in rewards._asdict().items()}
-        arrays = {pytrees.name_of(at): leaf for at, leaf in jax.tree.leaves_with_path(network)}
-    storage.save(path, formats.PLAYER, header, arrays)
 
 
 def load_player(path: str | os.PathLike[str], simulations: int | None = None) -> Learned:

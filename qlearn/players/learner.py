@@ -1,18 +1,21 @@
 """What a learner of Dots and Boxes is, and what the table's and the network's have in common."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
-from bluffbox_common.env import BaseEnv
+from bluffbox_common import backend, formats, streams
+from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
-from bluffbox_common.learner import BaseLearner
+from bluffbox_common.learner import BaseLearner, WritesOwnFiles
 from bluffbox_common.lineup import Lineup
+from bluffbox_common.pytree_base import with_fields
+from bluffbox_common.pytrees import Tree
 from qlearn.game.board import Board
-from qlearn.players.base import Learned, Player, checked
+from qlearn.players.base import Player, checked
 from qlearn.players.pools import Pool
 
 
@@ -23,11 +26,14 @@ class Learner(BaseLearner[Any, Player]):
     """
 
 
-class QLearner(Learner):
+class QLearner(Learner, WritesOwnFiles):
     """Q-learning in batches of games, of which one `step` plays and learns from one.
 
     It plays its own games, and takes only the opponents from the environment that it is given.
     """
+
+    shards_games = True
+    smooths_metrics = True
 
     board: Board
     games: int
@@ -44,6 +50,41 @@ class QLearner(Learner):
         """The lines that are drawn in one batch."""
         return self.batch_size * self.board.lines
 
+    def train(
+        self,
+        state: Tree,
+        key: Array,
+        start: int = 0,
+        stop: int | None = None,
+        axis: str | None = None,
+    ) -> Tree:
+        """Runs batches `start` to `stop`, by default all. With one key, parts add up to the whole.
+
+        Inside `jax.shard_map`, `axis` shares the games among devices that each hold all the state.
+        """
+        span = jnp.int32(start), jnp.int32(self.batches if stop is None else stop)
+        return with_fields(self, axis=axis)._train(state, key, *span)  # noqa: SLF001
+
+    def write_files(self, env: Any, state: Tree, folder: Path) -> None:
+        """Writes `player.npz`."""
+        player: Any = self.agent(env, state)
+        player.save(folder / formats.PLAYER.file)
+
+    def _steps(self, state: Tree, key: Array, start: Array, stop: Array) -> Tree:
+        def one_batch(number: Array, state: Tree) -> Tree:
+            return self.step(None, state, streams.child(key, number))[0]
+
+        return lax.fori_loop(start, stop, one_batch, state)
+
+    _train = jit(_steps)
+
+    def _check_forfeits(self, env: Any, forfeits: Array | None) -> None:
+        """Raises if an opponent has played an illegal move in training."""
+        opponents = self._opponents(env)
+        if opponents and not backend.is_tracer(forfeits) and jnp.any(jnp.asarray(forfeits)):
+            failures = dict.fromkeys(player.failure() for player in opponents.groups)
+            raise InputError(f"in training, the opponent {' or '.join(failures)}")
+
     def _opponents(self, env: Any = None) -> Pool | None:
         """Returns those of `env`, or else its own `opponent`. Without any it plays itself."""
         own = [self.opponent] if isinstance(self.opponent, Player) else self.opponent
@@ -54,13 +95,6 @@ class QLearner(Learner):
         if own and env.opponents:
             raise InputError("the learner and its environment cannot both have opponents")
         return env.opponents or self._opponents()
-
-
-def init_arguments(env: Any, key: Any, start: Learned | None) -> tuple[Any, Any, Learned | None]:
-    """Sorts out `init(env, key)`, as for any learner, and `init(key, start)`, for `train`."""
-    if env is None or isinstance(env, BaseEnv):
-        return env, key, start
-    return None, env, start if key is None else key
 
 
 def checked_opponent(
@@ -76,10 +110,3 @@ def checked_opponent(
     if isinstance(opponent, list | tuple):
         return tuple(map(on_board, opponent))
     return None if opponent is None else on_board(opponent)
-
-
-def check_forfeits(opponents: Pool | None, forfeits: Array | None) -> None:
-    """Raises if an opponent has played an illegal move in training."""
-    if opponents and not isinstance(forfeits, jax.core.Tracer) and jnp.any(jnp.asarray(forfeits)):
-        failures = dict.fromkeys(player.failure() for player in opponents.groups)
-        raise InputError(f"in training, the opponent {' or '.join(failures)}")

@@ -1,16 +1,18 @@
 """How a learner picks its moves. Each method gives weights [L], and one uniform number picks."""
 
 import contextlib
+import functools
 import math
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from bluffbox_common import instantiate, specs
 from bluffbox_common.errors import InputError
+from bluffbox_common.pytrees import Tree
 from qlearn.game.options import METHODS
 
 
@@ -131,9 +133,10 @@ def pick(weights: Array, uniform: Array) -> Array:
     return index
 
 
-def phase_at(schedule: Any, done: Array) -> tuple[tuple[str | Rule, ...], Array, Array]:
-    """Returns a schedule's methods, and which of them is how far on after a share `done` of it."""
+def in_phase(schedule: Any, done: Array, apply: Callable[[str | Rule, Array], Tree]) -> Tree:
+    """Returns apply(method, progress) for the phase that is under way after a share `done`."""
     methods, shares = zip(*as_schedule(schedule), strict=True)
     edges = jnp.asarray((np.cumsum([0, *shares]) / sum(shares)).astype(np.float32))
     phase = jnp.sum(done >= edges[1:-1])
-    return methods, phase, (done - edges[phase]) / jnp.diff(edges)[phase]
+    progress = (done - edges[phase]) / jnp.diff(edges)[phase]
+    return lax.switch(phase, [functools.partial(apply, method) for method in methods], progress)

@@ -4,7 +4,7 @@ A position is a mask of its drawn lines. Shapes use L for the lines, and G for a
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -24,13 +24,13 @@ class QTable(NamedTuple):
     Attributes:
         q: [rows, L] Q as float32, or [2, rows, L] for double Q-learning's two sides.
         visits: The updates of each entry, as int32.
-        forfeits: [] The games that a fixed opponent ended with an illegal move, if there is one.
+        forfeits: [] The games that a fixed opponent ended with an illegal move.
         batches: [] Those that it has learned from.
     """
 
     q: Array
     visits: Array
-    forfeits: Any
+    forfeits: Array
     batches: Array
 
     def of_row(self, row: Array) -> tuple[Array, Array]:

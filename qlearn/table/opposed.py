@@ -14,8 +14,9 @@ from qlearn.game import engine
 from qlearn.game.board import symmetries
 from qlearn.players import pools
 from qlearn.players.pools import Pool
-from qlearn.table import batching, layout
-from qlearn.table.layout import Memory
+from qlearn.table import batching, exploration, layout, q_learning
+from qlearn.table.exploration import Rule
+from qlearn.table.layout import Memory, QTable
 from qlearn.table.settings import Settings
 
 
@@ -35,10 +36,26 @@ class Draws(NamedTuple):
     member: Array
 
 
-def draw(opponents: Pool, key: Array, uniform: Array, games: Array) -> Draws:
-    """The learner moves first in the even `games` [G]."""
-    member = pools.draw(opponents, jax.random.fold_in(key, uniform.size), games.shape)
-    return Draws(uniform, jax.random.split(key, uniform.shape), games % 2, member)
+def learn(settings: Settings, opponents: Pool, table: QTable, key: Array) -> QTable:
+    """Does what `q_learning.learn` does. The learner moves first in the even games."""
+    games, uniform = settings.game_numbers(table), q_learning.move_draws(settings, key)
+    their_key = jax.random.fold_in(key, 1)
+    member = pools.draw(opponents, jax.random.fold_in(their_key, uniform.size), games.shape)
+    draws = Draws(uniform, jax.random.split(their_key, uniform.shape), games % 2, member)
+
+    def play_in_phase(draws: Draws) -> tuple[Array, Array]:
+        def play_by(method: str | Rule, progress: Array) -> tuple[Array, Array]:
+            choose = functools.partial(q_learning.choose, settings, method, table, progress)
+            return play(settings, opponents, choose, draws)
+
+        return exploration.in_phase(settings.exploration, settings.share_done(table), play_by)
+
+    positions, forfeits = batching.shared(settings.axis, play_in_phase, draws)
+    memory = own_memory(settings, *q_learning.remember(settings, positions), draws.seat)
+    counted = games < settings.games
+    table = table._replace(forfeits=table.forfeits + jnp.sum(forfeits & counted, dtype="i4"))
+    counted &= ~forfeits
+    return q_learning.update(settings, table, memory, counted & (memory.player == draws.seat), key)
 
 
 def play(

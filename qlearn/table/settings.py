@@ -70,6 +70,14 @@ class Settings:
     fold: layout.Folding | None = dataclasses.field(init=False, repr=False)
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
+    def game_numbers(self, table: layout.QTable) -> Array:
+        """Returns those [G] of the games in the table's next batch."""
+        return table.batches * self.batch_size + jnp.arange(self.batch_size)
+
+    def share_done(self, table: layout.QTable) -> Array:
+        """Returns the share of the run's games from which the table has learned."""
+        return table.batches * self.batch_size / self.games
+
     def result_reward(self, lead: Array) -> Array:
         """Returns what a game's last move earns a player who ends with that `lead`."""
         loss_reward = -self.win_reward if self.loss_reward is None else self.loss_reward

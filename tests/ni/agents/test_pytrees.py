@@ -5,12 +5,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from ni.play.roster import Roster
 
 import ni
 from experiments.dice.games.batches import Tournament
 from experiments.dice.games.compiled import Kept
 from ni.naive.principles.written import Weigher
+from ni.play.batched import lineup_of
 from tests.rules import ONE_DIE
 
 RULES, KEY = ONE_DIE, jax.random.key(0)
@@ -104,10 +104,10 @@ def test_weights_read_from_a_file_are_never_stale(tmp_path):
 
 
 @pytest.mark.parametrize("calls_back", [False, True])
-def test_an_agent_that_reads_its_arrays_in_python_still_plays(calls_back):
+def test_an_agent_that_reads_its_arrays_in_python_plays_if_they_are_static(calls_back):
     @dataclasses.dataclass(frozen=True, eq=False)
     class Concrete(ni.Agent):
-        scores: np.ndarray
+        scores: np.ndarray = dataclasses.field(metadata={"static": True})
 
         def act(self, rules, memory, observation, key):
             def best():
@@ -122,9 +122,21 @@ def test_an_agent_that_reads_its_arrays_in_python_still_plays(calls_back):
     assert [in_a_seat(Concrete(np.eye(6)[n])) for n in (2, 5)] == [2, 5]
 
 
-def test_a_field_that_cannot_be_compiled_gets_a_message():
-    with pytest.raises(ni.InputError, match="Scorer cannot be compiled"):
-        in_a_seat(dataclasses.replace(scorer(0)[0], name={"a set"}))
+def test_an_array_that_is_read_in_python_and_is_not_static_is_named():
+    @dataclasses.dataclass(frozen=True, eq=False)
+    class Concrete(ni.Agent):
+        scores: np.ndarray
+
+        def act(self, rules, memory, observation, key):
+            return jnp.int32(self.scores.tolist().index(1))
+
+    with pytest.raises(ni.InputError, match=r'Concrete.act .* field scores.*"static": True'):
+        in_a_seat(Concrete(np.eye(6)[2]))
+
+
+def test_a_field_that_cannot_be_hashed_is_static():
+    agent, opening = scorer(0)
+    assert in_a_seat(dataclasses.replace(agent, name={"a set"})) == opening
 
 
 @pytest.mark.slow
@@ -172,7 +184,7 @@ def test_agents_of_one_form_are_one_team_and_keep_their_own_weights_and_memories
             return jnp.asarray(self.bias[0])
 
     agents, wanted = zip(*(scorer(seed, Marked) for seed in (0, 1)), strict=True)
-    assert len(Roster.of(RULES, agents).squads) == 1 and wanted[0] != wanted[1]
+    assert lineup_of(RULES, agents).sizes == (2,) and wanted[0] != wanted[1]
     games = ni.play_games(RULES, agents, KEY, np.arange(4), history=1)
     opens = np.argmax(games.seats == np.array([0, 0, 1, 1])[:, None], 1)
     assert games.actions[:, 0].tolist() == [wanted[agent] for agent in opens]
@@ -183,7 +195,7 @@ def test_agents_of_one_form_are_one_team_and_keep_their_own_weights_and_memories
 class Planner(ni.Agent):
     """It reads its array in Python, and leaves the real one to `for_rules`."""
 
-    openings: np.ndarray
+    openings: np.ndarray = dataclasses.field(metadata={"static": True})
 
     def for_rules(self, rules):
         return Planner(np.array([rules.num_bids - 1]))
@@ -222,7 +234,7 @@ def test_principles_of_two_classes_with_equal_fields_are_two_models(one, other):
     seen = seen._replace(hand=jnp.array([0, 1, 0]))
     agents = [ni.NI(principles=(principle,)) for principle in (one, other)]
     assert one == other and agents[0] != agents[1] and agents[0] == ni.NI(principles=(one,))
-    assert len(Roster.of(RULES, agents).agents()) == 2
+    assert lineup_of(RULES, agents).sizes == (1, 1)
     values = [
         agent.evaluate(RULES, ni.memory_at(RULES, agent, seen), seen, KEY).value for agent in agents
     ]

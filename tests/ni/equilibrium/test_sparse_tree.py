@@ -7,7 +7,6 @@ from unittest import mock
 import jax
 import numpy as np
 import pytest
-from ni.agents.packing import pack
 from open_spiel.python.algorithms import exploitability
 
 import ni
@@ -124,7 +123,7 @@ def test_a_whole_game_is_sure_of_what_it_says(preset, sweeps):
 @pytest.mark.parametrize("rules", [SMALL, slow(FLOORED), VARIANTS[-2]])
 def test_the_agent_plays_the_book_but_makes_no_call_that_its_hand_proves_wrong(rules):
     strategy, replaced = grown(rules, 30), 0
-    asker = Asker(rules, pack(rules, Equilibrium(strategy)), 256, jax.random.key(0))
+    asker = Asker(rules, Equilibrium(strategy).for_rules(rules), 256, jax.random.key(0))
     moves = [notation.to_move(action, rules) for action in range(rules.num_actions)]
     histories = [[]]
     for bids in histories:  # It grows as it goes, up to four bids.
@@ -189,7 +188,7 @@ def test_a_damaged_tree_never_reaches_the_compiled_passes():
 def test_a_search_brackets_the_best_response_and_closes_on_it(monkeypatch, rules, name, short):
     monkeypatch.setattr("ni.exploitability.search.SHORT_LADDER", short)
     monkeypatch.setattr("ni.exploitability.search.NEAR", 3)
-    asker = Asker(rules, pack(rules, ni.make_agent(name)), 256, jax.random.key(0))
+    asker = Asker(rules, ni.make_agent(name).for_rules(rules), 256, jax.random.key(0))
     for seat, truth in enumerate(ni.tabulate(rules, name).best_responses):
         duel = rounds.alone(rules, rules.dice, 1 - seat)
         rough, better, whole = (

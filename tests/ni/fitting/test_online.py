@@ -48,7 +48,9 @@ def after(learner, some):
 def test_it_trusts_a_fit_only_where_that_predicts_new_games_better(compilations):
     some = games(sixes, 30, "zi")
     # This family holds ZI's own policy, so no fit can predict ZI better.
-    knows_zi = online.OnlineFitter.of(family_of(ni.NI(principles=ni.make_agent("zi"))), 2)
+    knows_zi = online.OnlineFitter.of(
+        family_of(ni.NI(principles=ni.make_agent("zi"))), NEW.floor, 2
+    )
     first = after(knows_zi, some[:1])
     assert not trusts(first).any()  # It has been fitted, but not tested.
     second = after(first, some[1:2])
@@ -75,7 +77,7 @@ def test_it_trusts_a_network_for_a_network_and_learns_it_further():
     assert late.models.network_trust[0] > 0.9 and late.models.trust[0] < 0.05
     unseen = after(NEW, some[120:]).opponents[0].examples
     start, soon, later = (
-        cloning.log_likelihoods(pytrees.rows(one.cloner.weights, 0), unseen).mean()
+        cloning.log_likelihoods(pytrees.rows(one.models.networks, 1), unseen).mean()
         for one in (NEW, early, late)
     )
     truth = cloning.log_likelihoods(other.weights, unseen).mean()

@@ -202,9 +202,9 @@ def test_a_policy_has_most_of_the_prior_by_any_of_its_names():
         ({"own_principle": "ei"}, "has a memory"),
         ({"principles": "nothing"}, "a dice_fit run or one of fitted"),
         ({"principles": 3}, "not 3"),
-        ({"pull": 0}, "pull needs a policy"),
+        ({"pull": 0}, "pull would have no effect: it needs a policy"),
         ({"principles": "zi", "pull": -1}, "pull must be from 0"),
-        ({"candidates": 3}, "candidates needs a policy"),
+        ({"candidates": 3}, "candidates would have no effect: it needs a policy"),
         ({"principles": (Wrapped(),), "react": False}, "always sees the bids"),
     ],
 )

@@ -249,7 +249,7 @@ def test_misuse_is_named(misuse, message):
 def test_replace_keeps_the_opponents_and_the_limit():
     env = ni.Env(HEADS_UP, opponents=["zi"])
     by_round = dataclasses.replace(env, reward="round")
-    assert by_round.opponents == env.opponents == ("zi",)
+    assert list(by_round.opponents) == list(env.opponents) == [ni.make_agent("zi")]
     larger = ni.Rules.preset(players=2)
     assert dataclasses.replace(env, rules=larger).max_moves is None
     assert dataclasses.replace(ni.Env(larger, max_moves=9), reward="round").max_moves == 9

@@ -4,12 +4,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from ni.play.roster import Roster
 
 import ni
 from ni.agents import bots
 from ni.game import engine
 from ni.play import match, records
+from ni.play.batched import lineup_of
 from ni.play.registry import make_agents
 from tests.oracles import dice as oracle
 from tests.rules import HEADS_UP
@@ -102,8 +102,8 @@ def test_in_a_tournament_hidden_dice_never_change_what_an_agent_hears_or_does(mo
             return state._replace(hands=jnp.where(own, state.hands, other)), seats
 
         monkeypatch.setattr(match, "start_game", rerolled)
-        roster = Roster.of(rules, make_agents(agents))
-        games = match._play_games.__wrapped__(rules, 4, roster, KEY, indices)
+        lineup = lineup_of(rules, make_agents(agents))
+        games = match._play_games.__wrapped__(rules, 4, lineup, KEY, indices)
         return games.actions, games.seats, games.memories[3]["heard"]
 
     openers, changed = indices // 4 % 4, 0

@@ -86,7 +86,7 @@ def test_a_graph_network_learns_the_value_of_winning():
     learner = qlearn.NetworkLearner(
         board=board, model="graph", games=4000, batch_size=32, width=16, depth=2, epsilon=0.3
     )
-    player = learner.player(learner.train(learner.init(KEY), KEY))
+    player = learner.player(learner.train(learner.init(None, KEY), KEY))
     for lines in ([], [1, 4, 7], [1, 4, 7, 8]):
         drawn = frozenset(line - 1 for line in lines)
         margin, lead = oracle.value(board, drawn), len(lines) // 4
@@ -110,12 +110,13 @@ def test_seeds_train_under_vmap_and_from_a_trained_network():
         board="1x1", model="perceptron", games=64, batch_size=8, width=8, depth=2
     )
     keys = jax.random.split(KEY)
-    seeds = jax.vmap(lambda key: learner.train(learner.init(key), key))(keys)
-    one = learner.train(learner.init(keys[1]), keys[1])
+    seeds = jax.vmap(lambda key: learner.train(learner.init(None, key), key))(keys)
+    one = learner.train(learner.init(None, keys[1]), keys[1])
     np.testing.assert_allclose(seeds.network.head.weight[1], one.network.head.weight, atol=1e-4)
     assert np.abs(seeds.network.head.weight[0] - one.network.head.weight).max() > 0.01
     assert (
-        learner.init(KEY, learner.player(one)).network.head.weight == one.network.head.weight
+        learner.init(None, KEY, start=learner.player(one)).network.head.weight
+        == one.network.head.weight
     ).all()
 
 
@@ -143,7 +144,7 @@ def test_against_a_fixed_opponent_it_learns_the_best_response():
         learning_rate=5e-3,
         epsilon=0.5,
     )
-    network = learner.train(learner.init(KEY), KEY).network
+    network = learner.train(learner.init(None, KEY), KEY).network
     for drawn in (frozenset(), frozenset({0})):
         free = oracle.free(board, drawn)
         wanted = [best_response(drawn, line) for line in free]

@@ -90,7 +90,9 @@ def test_a_limit_truncates_and_an_illegal_line_forfeits():
 
 def test_replace_keeps_the_opponent_and_works_out_the_defaults_again():
     env = dataclasses.replace(qlearn.Env(BOARD, opponents="greedy"), board="3x3", reward="box")
-    assert env.opponents == ("greedy",)
+    assert [(type(one).__name__, one.board) for one in env.opponents] == [
+        ("GreedyPlayer", env.board)
+    ]
     assert jax.eval_shape(env.init, jax.random.key(0)).rewards.shape == (1,)
 
     def shapes(learner):

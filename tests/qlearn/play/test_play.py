@@ -8,7 +8,6 @@ import pytest
 import qlearn
 from qlearn.network.perceptron import QNetwork
 from qlearn.network.player import NetworkPlayer
-from qlearn.play import saved
 from qlearn.table.player import TablePlayer
 
 KEY, BOARD = jax.random.key(0), qlearn.Board()
@@ -33,7 +32,7 @@ def network():
 def test_players_round_trip_through_their_file(tmp_path):
     table = TablePlayer(BOARD, jax.random.normal(KEY, (4096, 12)))
     for player in (table, NetworkPlayer(BOARD, network())):
-        saved.save_player(tmp_path / "player.npz", player)
+        player.save(tmp_path / "player.npz")
         loaded = qlearn.load_player(tmp_path, 0)
         values = loaded.move_values([1, 7, 12])
         assert values == player.move_values([1, 7, 12])
@@ -43,7 +42,7 @@ def test_players_round_trip_through_their_file(tmp_path):
 
 def test_a_damaged_player_gets_one_clear_message(tmp_path):
     path = tmp_path / "player.npz"
-    saved.save_player(path, TablePlayer(BOARD, jnp.ones((4096, 12))))
+    TablePlayer(BOARD, jnp.ones((4096, 12))).save(path)
     good, arrays = path.read_bytes(), dict(np.load(path))
 
     def header(**change):

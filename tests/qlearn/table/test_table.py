@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import qlearn
+from bluffbox_common.pytree_base import with_fields
 from qlearn.table import exploration, layout, q_learning
 from qlearn.table.player import TablePlayer
 from tests.oracles import boxes as oracle
@@ -14,7 +15,7 @@ REWARDS = {"box_reward": 0.7, "win_reward": 3.0, "loss_reward": -1.0, "tie_rewar
 
 @jax.jit
 def random_games(learner, uniform):
-    positions = q_learning.play(learner, "random", learner.init(), 0.0, uniform)
+    positions = q_learning.play(with_fields(learner, exploration="random"), learner.init(), uniform)
     memory, lead = q_learning.remember(learner, positions)
     return memory.with_last_reward(learner.result_reward(lead))
 
@@ -122,7 +123,7 @@ def test_a_whole_batch_on_one_entry_moves_toward_the_mean_target(hits):
     memory = random_games(learner, jnp.zeros((7, hits + 1)))
     rewards = np.append(np.linspace(1, 3, hits), 99)
     memory = memory._replace(reward=memory.reward.at[-1].set(rewards))
-    table = q_learning.update(learner, learner.init(), memory, np.arange(hits + 1) < hits)
+    table = q_learning.update(learner, learner.init(), memory, np.arange(hits + 1) < hits, KEY)
     assert table.q[2**6 - 1, 6] == pytest.approx(2 * (1 - 0.8**hits), rel=1e-4)
     assert table.visits.max() == hits and np.abs(table.q).max() <= 4
 
