@@ -46,7 +46,7 @@ COMMANDS = {
     "league": Command("contests", "Rate 2 to 30 agents against each other"),
     "sweep": Command("sweeps", "Run a command over a grid of settings and seeds"),
     "study": Command("studies", "Test one of the methods' claims"),
-    "replay": Command("reports", "Show one game of a tournament or an evaluation, move by move"),
+    "replay": Command("reports", "Show one game of a run or a file, move by move, and review it"),
     "report": Command("reports", "Write one HTML page about some runs"),
     "benchmark": Command("benchmarks", "Measure speed beside OpenSpiel and Numba"),
 }

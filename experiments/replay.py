@@ -1,24 +1,33 @@
-"""Shows one game of a tournament, an evaluation, or a person, move by move.
+"""Shows one game of a tournament, an evaluation, a person or a file, move by move.
 
-It is read from the run's log. Without one it is played again, from the settings and its number.
+A run's game is read from its log. Without one it is played again, from the settings and its number.
+A file is a log of dice games, or with --board the moves of Dots and Boxes. The flags give the rules
+of a dice game whose log names none.
 """
 
 import dataclasses
 
 from experiments import cli, commands
-from experiments.flags import config
+from experiments.flags import dice as dice_flags
+from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP
 from experiments.flags.config import setting
 from experiments.runs.stored import Finished
+from ni.game.rules import Rules
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(config.Config):
+class Config(dice_flags.GameConfig):
     command, positional = "replay", "run"
     unused = "seed", "checkpoint_seconds", "plot", "plot_format", "tex"
 
-    run: str = setting("", "The folder of the run.")
-    game: int = setting(0, "The game's number, from 0.", 0)
+    run: str = setting("", "The folder of a run, or a file of games.")
+    game: int = setting(0, "The game's number, or its place in a file, from 0.", 0)
     review: bool = setting(False, "Also mark each mistake, with the better move and what it cost.")
+    board: str | None = setting(None, f"For a file of Dots and Boxes. {BOARD_HELP}")
+    first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
+
+    def games_played(self) -> list[Rules]:
+        return []  # The game has its own number of seats.
 
 
 def run(config: Config) -> Finished:

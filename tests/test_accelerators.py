@@ -11,7 +11,6 @@ import numpy as np
 import optax
 import pytest
 from jax.extend.core import subjaxprs
-from ni.play.teams import BLOCK_BYTES, block_size, memory_bytes
 
 import ni
 import qlearn
@@ -25,6 +24,7 @@ from experiments.boxes_train import Config
 from experiments.dice.train import widened
 from ni.equilibrium.full_tree import cfr
 from ni.learners.actor_critic import ActorCritic
+from ni.play.batched import BLOCK_BYTES, block_size, memory_bytes
 from qlearn.network.perceptron import QNetwork
 from qlearn.table import q_learning
 from tests.rules import PERUDO

@@ -131,7 +131,8 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
         show()
     scores, drawn = start.state(lines).scores.tolist(), [*start.lines, *lines]
     result = {"board": str(board), "lines": drawn, "finished": len(drawn) == board.lines}
-    result |= {"start": positions.record(start)} if start.lines else {}
+    if start.lines:
+        result["start"] = positions.record(start) | {"ordered": start.is_ordered}
     return result | {"you": scores[human], "computer": scores[1 - human]}
 
 
@@ -142,7 +143,10 @@ def _resumed(run: Run, start: Position) -> list[int]:
 
 
 def stored_game(folder: Path) -> Result:
-    """Returns the `start` of a run's game, the `lines` drawn since, and the person's `seat`."""
+    """Returns the `start` of a run's game, the `lines` drawn since, and the person's `seat`.
+
+    If its position was a list of moves, the game starts with those: the first `loaded` lines.
+    """
     given: Result = stored.settings(folder, Config)
     config, is_finished = Config(**given), (folder / stored.RESULT).exists()
     result = stored.read_json(folder / stored.RESULT, "result") if is_finished else {}
@@ -154,11 +158,15 @@ def stored_game(folder: Path) -> Result:
         lines = storage.Archive(path, formats.CHECKPOINT).array("state.lines", None, "i4").tolist()
     else:
         raise InputError(f"{folder} holds no game: no line was drawn there")
-    lines = notation.check_lines(board, [*start.lines, *lines])[len(start.lines) :]
+    every, loaded = notation.check_lines(board, [*start.lines, *lines]), 0
+    if start.is_ordered:
+        start, loaded = Position(board), len(start.lines)
+    lines = every[len(start.lines) :]
     return {
         "board": str(board),
         "start": positions.record(start),
         "lines": lines,
+        "loaded": loaded,
         "seat": config.seat,
         "scores": start.state(lines).scores.tolist(),
     }

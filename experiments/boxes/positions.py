@@ -7,7 +7,7 @@ from bluffbox_common import sources
 from bluffbox_common.errors import InputError
 from experiments.flags.config import about, absolute
 from experiments.runs.stored import Result
-from qlearn.game.board import Board
+from qlearn.game.board import Board, boxes_left
 from qlearn.game.notation import parse_board
 from qlearn.game.position import Position
 from qlearn.game.reading import read_position
@@ -21,6 +21,11 @@ def given(board: Board | None, file: str | None, first_line: int, lines: str = "
             return read_position(lines, board, first_line)
     if lines:
         raise InputError("give --lines or --position, but not both")
+    with about("position"):
+        return in_file(file, board, first_line)
+
+
+def in_file(file: str, board: Board | None, first_line: int) -> Position:
     try:
         with open(path := Path(file).expanduser(), encoding="utf-8-sig") as opened:
             text = opened.read(MAX_CHARACTERS + 1)
@@ -31,11 +36,11 @@ def given(board: Board | None, file: str | None, first_line: int, lines: str = "
         sources.note(path)
         return read_position(text, board, first_line)
     except OSError as error:
-        raise InputError(f"--position: cannot read {file}: {error.strerror}") from None
+        raise InputError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise InputError(f"--position: {file} is not UTF-8 text; save it as that") from None
+        raise InputError(f"{file} is not UTF-8 text; save it as that") from None
     except InputError as error:
-        raise InputError(f"--position: {file}: {error}") from None
+        raise InputError(f"{file}: {error}") from None
 
 
 def flags(position: Position, file: str | None) -> dict[str, Any]:
@@ -55,5 +60,9 @@ def record(position: Position) -> Result:
 
 
 def recorded(result: Result) -> Position:
-    owners = tuple(result["owners"]) if "owners" in result else None
-    return Position(parse_board(result["board"]), tuple(result["lines"]), owners)
+    """Without `ordered`, lines that could have come from a drawing are taken to have no order."""
+    board, lines = parse_board(result["board"]), tuple(result["lines"])
+    if "owners" in result:
+        return Position(board, lines, tuple(result["owners"]), is_ordered=False)
+    could_be_drawn = list(lines) == sorted(lines) and boxes_left(board, lines) == board.boxes
+    return Position(board, lines, is_ordered=result.get("ordered", not could_be_drawn))

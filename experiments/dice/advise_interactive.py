@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from bluffbox_common.errors import InputError
@@ -189,7 +190,7 @@ class _Following(Sitting):
         return count
 
     def _hands(self, text: str) -> list[Hand]:
-        others = self._others
+        others, text = self._others, unicodedata.normalize("NFKC", text)
         parts = text.split("/") if "/" in text or len(others) == 1 else text.split()
         if len(parts) != len(others):
             raise InputError(

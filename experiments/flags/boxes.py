@@ -10,7 +10,7 @@ PLAYER_HELP = (
 LINES_HELP = "The lines drawn so far, in order, as in 1,7,12 or 'h 0 1; a1-b1'."
 POSITION_HELP = (
     "A file with a position: its moves, a drawing, OpenSpiel's bits, a .dbl or .pos file, or a "
-    "record of the Chinese competition."
+    "record of Little Golem or of the Chinese competition."
 )
 FIRST_LINE_HELP = "The number that the position's list of moves gives to the first line."
 SIMULATIONS_HELP = "Simulations of search a move, for a network; 200 by default, and 0 for none."

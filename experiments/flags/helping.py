@@ -26,7 +26,7 @@ _MAIN_FLAGS = {
     "league": "players game games seats",
     "sweep": "swept grid set seeds",
     "study": "name quick size",
-    "replay": "run game review",
+    "replay": "run game review board rules",
     "report": "runs title",
     "benchmark": "only repeats",
 }

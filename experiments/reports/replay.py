@@ -1,6 +1,7 @@
-"""A stored run's game, from its log or else played again. `story` tells it."""
+"""A stored run's game, from its log or else played again, or a file's. `story` tells it."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,25 +16,26 @@ from experiments.dice.logs import files
 from experiments.flags.agents import public_names
 from experiments.output import terminal
 from experiments.replay import Config
-from experiments.reports import review, story
+from experiments.reports import game_files, review, story
 from experiments.runs import compiling, game_log, inputs, provenance, stored, trust
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
+from ni.play import logged
 from ni.play.names import parse
+from qlearn.game.notation import parse_board
 
 
 def run(config: Config) -> Finished:
     compiling.configure()
     if not config.run:
-        raise InputError("--run is needed: the folder of a run that played games")
-    folder = Path(config.run).expanduser().absolute()
-    games = {"dice_tournament": _dice_game, "boxes_evaluate": _boxes_game}
-    games["boxes_play"] = _boxes_sitting
-    games |= dict.fromkeys(files.WITH_A_PERSON, _sitting)
-    if (command := stored.command_of(folder)) not in games:
-        raise InputError(f"{folder} is a {command} run; only {', '.join(games)} have games")
-    with terminal.progress_bar("replaying", None), trust.only(config, folder):
-        record = games[command](folder, config.game)
+        raise InputError("--run is needed: a run that played games, or a file of games")
+    if not (path := Path(config.run).expanduser().absolute()).exists():
+        raise InputError(f"{path} is neither a file nor a run folder")
+    is_in_run = path.name == stored.GAMES and (path.parent / stored.CONFIG).exists()
+    if is_in_run and config.board is None and stored.command_of(path.parent) in _READERS:
+        path = path.parent  # The run knows more of its games than its log does.
+    with terminal.progress_bar("replaying", None):
+        record = _of_run(config, path) if path.is_dir() else game_files.game(config, path)
 
     def work(run: Run) -> Result:
         if not config.review:
@@ -41,7 +43,16 @@ def run(config: Config) -> Finished:
         run.table("review", marks := review.of(record))
         return record | {"review": marks}
 
-    return execute(dataclasses.replace(config, run=str(folder)), work)
+    return execute(dataclasses.replace(config, run=str(path)), work)
+
+
+def _of_run(config: Config, folder: Path) -> Result:
+    if (command := stored.command_of(folder)) not in _READERS:
+        raise InputError(f"{folder} is a {command} run; only {', '.join(_READERS)} have games")
+    for_files = "board", "first_line", *game_files.RULE_FLAGS
+    game_files.refuse_flags(config, for_files, "it is for a file, and a run has its own settings")
+    with trust.only(config, folder):
+        return _READERS[command](folder, config.game)
 
 
 def _dice_game(folder: Path, index: int) -> Result:
@@ -58,7 +69,10 @@ def _dice_game(folder: Path, index: int) -> Result:
         so_far = seating.play_series(tournament, [number], 1, logged=True, games=place + 1)
         return so_far.records[-1]
 
-    if not (record := _logged(folder, index)):
+    def read(record: Result) -> Result:
+        return logged.in_standard_form(record, logged.game_of(record, lambda *_: tournament.rules))
+
+    if not (record := _logged(folder, index, read)):
         tournament.batch_size()  # It checks the agents, and the code that they name.
         record = _played_again(folder, play, own_code)
     return {
@@ -101,16 +115,30 @@ def _boxes_game(folder: Path, index: int) -> Result:
     own_code = players.own_code("player", played.player) + players.own_code(
         "opponent", played.opponent
     )
+    read = functools.partial(game_files.boxes_game, parse_board(str(played.board)))
     return {
         "board": played.board,
         "opening": played.opening or 0,
-        **(_logged(folder, index) or _played_again(folder, play, bool(own_code))),
+        **(_logged(folder, index, read) or _played_again(folder, play, bool(own_code))),
     }
 
 
-def _logged(folder: Path, index: int) -> Result | None:
-    record = game_log.find(folder, index)
-    return record and record | {"source": "log"}
+_READERS = {
+    "dice_tournament": _dice_game,
+    "boxes_evaluate": _boxes_game,
+    "boxes_play": _boxes_sitting,
+    **dict.fromkeys(files.WITH_A_PERSON, _sitting),
+}
+
+
+def _logged(folder: Path, index: int, read: Callable[[Result], Result]) -> Result | None:
+    """The log may have been edited, so `read` checks its game and gives it the standard form."""
+    if not (record := game_log.find(folder, index)):
+        return None
+    try:
+        return record | read(record) | {"source": "log"}
+    except InputError as error:
+        raise InputError(f"{folder / stored.GAMES}, game {index}: {error}") from None
 
 
 def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> Result:

@@ -3,6 +3,7 @@
 from experiments.boxes import positions
 from experiments.boxes import screen as boxes_screen
 from experiments.dice.table import screen as dice_screen
+from experiments.flags.dice import describe_rules
 from experiments.output import terminal
 from experiments.runs.stored import Result
 from ni.game.notation import spoken
@@ -21,6 +22,8 @@ _JUDGES = {
 
 def of(result: Result) -> terminal.Summary:
     story = _boxes_story(result) if "board" in result else _dice_story(result)
+    if (count := result.get("games", 1)) > 1:
+        story.append(f"The file has {count:,} games. --game picks another, from 0.")
     if doubts := result.get("doubts"):
         story.append(
             "The run has no log, so the game was played again. It may have gone otherwise: "
@@ -35,6 +38,9 @@ def lead(result: Result) -> terminal.Summary:
         return []
     mistakes, names = [one for one in result["review"] if one["loss"] > 0], names_of(result)
     moves = terminal.counted(len(result["review"]), "move")
+    if not result["review"]:
+        judged = "was made after its start" if "board" in result else "is by a hand that is known"
+        return [f"There is nothing to review: no move of this game {judged}."]
     if not mistakes:
         return [f"The review finds no mistake in {moves}."]
     rows = [
@@ -70,11 +76,13 @@ def notes(result: Result) -> dict[tuple[int, int], str]:
 
 def names_of(result: Result) -> list[str]:
     """Returns the players' names, by seat."""
-    is_sitting = result.get("source") == "sitting"
+    source = result.get("source")
     if "board" in result:
-        names = ["you", "the computer"] if is_sitting else ["the player", "the opponent"]
+        if source == "file":
+            return ["first", "second"]
+        names = ["you", "the computer"] if source == "sitting" else ["the player", "the opponent"]
         return names[:: 1 if result["seat"] == "first" else -1]
-    if is_sitting:
+    if source in ("sitting", "file"):
         return list(result["names"])
     return [f"{result['names'][agent]} (seat {n})" for n, agent in enumerate(result["agents"])]
 
@@ -100,6 +108,8 @@ def _cost(mark: Result) -> str:
 def _dice_story(result: Result) -> terminal.Summary:
     rules, story = Rules(**result["rules"]), terminal.Summary()
     names, marks = names_of(result), notes(result)
+    if result.get("source") == "file":  # They may be the flags' defaults.
+        story.append(f"The rules: {describe_rules(result['rules'])}.")
     for number, one in enumerate(result["rounds"]):
         story.append(f"\n{dice_screen.round_title(number + 1, one['palifico'])}")
         for turn, (seat, move) in enumerate(one["moves"]):
@@ -107,7 +117,7 @@ def _dice_story(result: Result) -> terminal.Summary:
             story.append(f"{names[seat]}: {spoken(move, rules)}{mark}")
         if "dice_after" in one:
             story += dice_screen.showdown(rules, names, one)
-    if result["winner"] is None and result.get("source") == "sitting":
+    if result["winner"] is None and result.get("source") in ("sitting", "file"):
         return [*story, "\nThe log ends here, with no winner yet."]
     if result["winner"] is None:
         return [*story, f"\nGame {result['game']} reached the limit on moves, with no winner."]
@@ -119,6 +129,8 @@ def _boxes_story(result: Result) -> terminal.Summary:
     lines, story = check_lines(start.board, result["lines"]), terminal.Summary()
     short = [name.split()[-1] for name in names]
     letters = [name[0].upper() for name in short]
+    if loaded := result.get("loaded"):
+        story.append(f"The file of --position gave the first {terminal.counted(loaded, 'move')}.")
     for ply, line in enumerate(lines):
         mover = int(start.state(lines[:ply]).current_player)
         verb = "draw" if names[mover] == "you" else "draws"
@@ -126,6 +138,6 @@ def _boxes_story(result: Result) -> terminal.Summary:
         story.append(f"\n{names[mover].capitalize()} ({letters[mover]}) {verb} {line}{mark}")
         after = start.state(lines[: ply + 1])
         story.append(boxes_screen.picture(start.board, after, letters, [line]).plain)
-    order = (0, 1) if result["seat"] == "first" else (1, 0)
+    order = (1, 0) if result.get("seat") == "second" else (0, 1)
     scores = ", ".join(f"{short[seat]} {result['scores'][seat]}" for seat in order)
     return [*story, f"\nGame {result['game']}: {scores}."]

@@ -1,7 +1,6 @@
 """games.jsonl: a header line, then one line for each game."""
 
 import contextlib
-import itertools
 import json
 import os
 import zlib
@@ -11,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bluffbox_common import formats, storage
+from bluffbox_common import formats, logs, storage
 from bluffbox_common.errors import InputError
 from experiments.runs import chunks, stored
 from experiments.runs.folder import Run
@@ -56,19 +55,17 @@ def find(folder: Path, index: int) -> Record | None:
     """Returns a run's record of one game, if the run kept a log."""
     if not (path := folder / stored.GAMES).exists():
         return None
-    with open(path, "rb") as file:
-        header, line = file.readline(), next(itertools.islice(file, index, None), None)
-    if line is None and header:
+    entries = logs.values(path, skip=index)
+    header, game = next(entries, None), next(entries, None)
+    if header is None or not logs.is_header(header):
+        raise InputError(f"{path}, line 1: the header with its version is missing")
+    if game is None:
         raise NoSuchGame(f"{path} lacks game {index}: it is shorter")
-    try:
-        version = int(json.loads(header)["version"])
-    except (ValueError, KeyError, TypeError, OverflowError):
-        raise InputError(f"{path}, line 1: the header with its version is missing") from None
-    formats.check_version(path, version, VERSION)
-    with contextlib.suppress(ValueError, KeyError, TypeError):
-        if (record := json.loads(line or b""))["game"] == index:
-            return dict(record)
-    raise InputError(f"{path} is damaged: line {index + 2} should be game {index}")
+    with game.named():
+        record = logs.as_game(game.record)
+    if record.get("game") != index:
+        raise InputError(f"{path} is damaged: line {game.line} should be game {index}")
+    return record
 
 
 @contextlib.contextmanager

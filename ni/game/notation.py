@@ -26,7 +26,15 @@ _FACE_NAMES = {"ace": 1, "paco": 1, "deuce": 2, "trey": 3}
 _LIAR = ("liar", "lie", "lies", "call", "bluff", "challenge", "dudo", "doubt", "开", "開")
 _EXACT = ("spoton", "exact", "exactly", "calza", "calzo", "jonti")
 _GLYPHS = {ord("⚀") + face: f" {face + 1} " for face in range(6)}
-_GLYPHS |= {ord(sign): " x " for sign in "个個"} | {ord("。"): " "}
+_GLYPHS |= {ord(sign): " x " for sign in "个個"} | {ord(sign): " " for sign in "。、「」【】"}
+_PIPS = "点", "點"  # It may follow a face.
+# Words that Chinese tables add to a move, for rules that this game does not have.
+_OTHER_RULES = {
+    "斋|齋|摘|栽|zh?ai": "a bid for which ones are not wild",
+    "飞|飛|fei": "a bid that makes ones wild again",
+    "劈": "a call at double stakes",
+}
+_WHOLE_BID = r"[0-9]+[xX×*][0-9]+|\w+[个個]\w+"  # with no space in it
 _CHINESE = {digit: n for n, digit in enumerate("一二三四五六七八九", 1)} | {
     "两": 2,
     "兩": 2,
@@ -54,7 +62,10 @@ def parse_move(text: str, rules: Rules) -> Move:
     It refuses a move that `rules` never allow, but knows nothing of the standing bid.
     """
     words = _words(text)
-    if words[:1] == ["i"]:
+    for pattern, meaning in _OTHER_RULES.items():
+        if word := next((word for word in words if re.fullmatch(pattern, word)), None):
+            raise InputError(f"{word} in {text!r} is {meaning}, and bluffbox has no such rule")
+    if words[:1] in (["i"], ["我"]):
         words = words[1:]
     call = "".join(words[1:] if words[:1] == ["call"] and words[1:] else words)
     if call in _LIAR:
@@ -65,7 +76,7 @@ def parse_move(text: str, rules: Rules) -> Move:
         return Move("spot-on")
     if words[:1] in (["bid"], ["raise"], ["bet"]):
         words = words[2:] if words[1:2] == ["to"] else words[1:]
-    if len(words) > 2 and words[-1] == "s":
+    if len(words) > 2 and words[-1] in ("s", *_PIPS):
         words.pop()
     if len(words) > 2 and words[-2] in ("x", "×", "*"):
         del words[-2]
@@ -86,12 +97,13 @@ def parse_move(text: str, rules: Rules) -> Move:
 
 
 def parse_moves(text: str, rules: Rules) -> list[Move]:
-    """Reads a list such as `3x4, four fours` or `3,4; 4,4`."""
-    text = text.strip().strip("[]")
-    if ";" in text:
+    """Reads a list such as `3x4, four fours`, `3,4; 4,4` or `3个4、4个4`."""
+    text = re.sub("[、。]", ",", unicodedata.normalize("NFKC", text)).strip().strip("[]【】,")
+    pieces = re.findall(r"[^\s,;]+", text)
+    if all(re.fullmatch(_WHOLE_BID, piece) for piece in pieces):
+        parts = pieces
+    elif ";" in text:
         parts = text.split(";")
-    elif re.fullmatch(r"\s*([0-9]+[xX×][0-9]+[\s,]*)+", text):
-        parts = re.split(r"[\s,]+", text)
     elif re.fullmatch(r"[0-9]+\s*,\s*[0-9]+(\s*,\s*[0-9]+\s*,\s*[0-9]+)*", text):
         parts = re.findall(r"[0-9]+\s*,\s*[0-9]+", text)
     else:
@@ -102,7 +114,8 @@ def parse_moves(text: str, rules: Rules) -> list[Move]:
 def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
     """Returns the faces, in order, of `13356`, `1 3 3 5 6`, `⚀⚂⚂⚄⚅` or a list."""
     if isinstance(hand, str):
-        parts = [p for word in _words(hand) for p in (word if word.isdigit() else [word])]
+        words = [word for word in _words(hand) if word not in _PIPS]
+        parts = [p for word in words for p in (word if word.isdigit() else [word])]
         faces: list[object] = [_FACE_NAMES.get(part, _number(part)) for part in parts]
     else:
         faces = list(hand) if isinstance(hand, Iterable) else [None]
@@ -209,10 +222,12 @@ def player_number(text: str) -> int | None:
 
 
 def parse_count(text: str, bid: Move) -> int | None:
-    """Returns the number in `5`, `five` or `5 fours`, if any face in it is that of the `bid`."""
-    words = _words(text.lower().replace("none", "0"))
-    face = "".join(words[1:])
-    if not words or (face and not (face.endswith("s") and _face(face) == bid.face)):
+    """Returns the number in `5`, `five`, `5 fours` or `5个4`, if any face in it is the `bid`'s."""
+    words = [word for word in _words(text.lower().replace("none", "0")) if word not in _PIPS]
+    rest = "".join(words[1:])
+    # Without one of these marks, a second number is the next die of a hand.
+    is_marked, face = rest.startswith("x") or rest.endswith("s"), rest.removeprefix("x")
+    if not words or (face and not (is_marked and _face(face) == bid.face)):
         return None
     return _number(words[0])
 

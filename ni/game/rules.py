@@ -53,8 +53,7 @@ class Rules:
             first player with none wins the game.
         wild_bids: Whether a raise may name the wild face. If not, opening on it turns the wilds
             off for the round, in which it is then a face like any other.
-        wild_ends: Whether any bid on the wild face turns the wilds off for the rest of the round,
-            as in the usual Chinese game.
+        wild_ends: Whether any bid on the wild face turns the wilds off for the rest of the round.
         palifico_switch: Whether a player with one die may change the face in a palifico round.
         calza_after_loss: Whether calza is only for a player with fewer dice than at the start.
     """

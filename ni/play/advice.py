@@ -143,6 +143,11 @@ def evaluated(
     return jax.device_get(_evaluate(seat.rules, prepared, memory, observation, key, survival))
 
 
+def risks_with_fair_dice(seat: Seat, prepared: Any) -> np.ndarray:
+    """Returns the chance [A] that each of NI's moves fails at once, if the bids say nothing."""
+    return np.asarray(_one_step(seat.rules, prepared, *seat.decision()[:2])[1])
+
+
 def gap_errors(covariance: np.ndarray, action: int) -> np.ndarray:
     """Returns the standard error [A] of that action's lead over each."""
     variance = covariance[action, action] + covariance.diagonal() - 2 * covariance[action]

@@ -1,6 +1,7 @@
 """One logged game, read as people write it and checked against its rules, move by move."""
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -62,6 +63,29 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
     winner = _winner(record.get("winner"), possible, players)
     left = possible[0] if len(possible) == 1 else table
     return Game(rules, rounds, players, winner, [*tables, left])
+
+
+def in_standard_form(record: Record, game: Game) -> Record:
+    """Returns the `rounds` and the `winner` of a `record` as a run logs them. `game` is its own."""
+    rounds = []
+    for given, one, (table, after) in zip(
+        record["rounds"], game.rounds, itertools.pairwise(game.tables), strict=False
+    ):
+        hands = [
+            list(notation.to_faces(hand)) if subject >= 0 or not dice else None
+            for hand, subject, dice in zip(one.hands, one.subjects, table.dice, strict=True)
+        ]
+        moves = [[seat, str(move)] for seat, move in table.moves]
+        found: Record = {"hands": hands, "palifico": table.palifico, "moves": moves}
+        if None in hands:
+            found["dice"] = list(table.dice)
+        if "count" in given:
+            found["count"] = given["count"]
+        if table.is_called and after is not table:  # The log shows what the call left.
+            found["dice_after"] = list(after.dice)
+        rounds.append(found)
+    winner = game.tables[-1].winner if game.winner is None else game.winner
+    return {"winner": winner, "rounds": rounds}
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ _WORDS = {word: n for n, word in enumerate(_UNITS.split())} | {
 }
 _NUMBER = "([0-9]{1,9})"
 _NUMBERED = rf"(?:line ?|#)?{_NUMBER}"
+_PLACE = "([a-z])([0-9]{1,2})"  # one of our dots, or a place on Little Golem's grid
 BITS = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
 
 
@@ -34,13 +35,18 @@ def as_board(board: Board | str) -> Board:
 
 
 def parse_line(text: str, board: Board) -> int:
-    """Returns the line, counted from 1, that `7`, `h 0 1`, `v,1,2` or `a1-b1` names."""
+    """Returns the line, counted from 1, that `7`, `h 0 1`, `v,1,2` or `a1-b1` names.
+
+    It also reads Little Golem's names, such as `b1`.
+    """
     if re.fullmatch(BITS, words := _tidy(text)):
         raise InputError(f"{words[:30]} is a string of bits for a whole board, and not a line")
     if found := re.fullmatch(_NUMBERED, words):
         return check_lines(board, [int(found[1])])[0]
     if found := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", words):
         return _between_dots(board, (found[1], int(found[2])), (found[3], int(found[4])))
+    if found := re.fullmatch(_PLACE, words):
+        return _by_middle(board, found[1], int(found[2]))
     kind = r"(?:p[12])?\(?(h|v)(?:orizontal|ertical)?"
     if found := re.fullmatch(rf"{kind}[ ,]*{_NUMBER}[ ,]+{_NUMBER}\)?", words):
         grid, row, column = grids(board)[found[1] == "v"], int(found[2]), int(found[3])
@@ -59,17 +65,69 @@ def parse_line(text: str, board: Board) -> int:
 
 
 def parse_lines(text: str, board: Board, first_line: int = 1) -> list[int]:
-    """Reads a list such as `1,7,12`, `1 7 12`, `a1-b1 b1-b2` or `h,0,1; v 1 0`.
+    """Reads a list such as `1,7,12`, `1 7 12`, `a1-b1 b1-b2`, `h,0,1; v 1 0` or `b1a2c2`.
 
     Its numbers start at `first_line`, and those returned at 1.
     """
+    text = unicodedata.normalize("NFKC", text).replace("、", ",")
     text = re.sub("[‐-―−]", "-", text.strip("[] \n"))
+    if middles := _little_golem_record(text):
+        return check_lines(board, [_by_middle(board, *middle) for middle in middles])
     text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text)
     text = re.sub(r"(?i)\b([a-k]\d+(?: ?- ?| to | )?[a-k]\d+|[hv] ?\d+ \d+\)?)(?=\s)", r"\1,", text)
     text = re.sub(r"(?i)(^|[\s,;])(\d+)\s+(?=[a-k]\d)", r"\1\2,", text)
     parts = re.split(r"[,;\n]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
     lines = [_listed_line(part, board, first_line) for part in parts if part.strip()]
+    by_places = {len(re.findall(_PLACE, part.lower())): part.strip() for part in parts}
+    if 2 in by_places and re.fullmatch(_PLACE, _tidy(by_places.get(1, ""))):
+        raise InputError(
+            f"{by_places[2]!r} names a line by two dots, but {by_places[1]!r} is only one; "
+            "a list cannot mix those with Little Golem's names"
+        )
     return check_lines(board, lines)
+
+
+def logged_lines(given: object, board: Board) -> list[int]:
+    """Reads the `lines` of a game in a log: a list of numbers or names, or one text."""
+    if isinstance(given, str):
+        return parse_lines(given, board)
+    if not isinstance(given, list):
+        raise InputError('it needs "lines": [...]')
+    return check_lines(board, (parse_line(x, board) if isinstance(x, str) else x for x in given))
+
+
+def _little_golem_record(text: str) -> list[tuple[str, int]]:
+    """Returns the places in a list of Little Golem's moves, or none if it is another kind of list.
+
+    Of two neighbouring dots, just one has the name of a line's middle. So a list of our dots has
+    half such names, and a record has more, even with a slip in it.
+    """
+    text = re.sub(r"""[\s,;.'"‘’“”]+""", " ", text.lower()).strip().removesuffix("resign")
+    if not re.fullmatch(rf"(?:{_PLACE} ?)+", text):
+        return []
+    places = [(letter, int(number)) for letter, number in re.findall(_PLACE, text)]
+    return places if 2 * sum(_is_middle(*place) for place in places) > len(places) else []
+
+
+def _is_middle(letter: str, number: int) -> bool:
+    return (ord(letter) - ord("a") + number) % 2 == 0
+
+
+def _by_middle(board: Board, letter: str, number: int) -> int:
+    """Little Golem's grid has a place for each dot, line and box. Its a1 is our dot a1."""
+    row, column = 2 * board.rows + 1 - number, ord(letter) - ord("a")  # from the top left
+    if not (0 <= row <= 2 * board.rows and column <= 2 * board.columns):
+        last = f"{chr(ord('a') + 2 * board.columns)}{2 * board.rows + 1}"
+        raise InputError(
+            f"{letter}{number} is off a {board} board, whose places on Little Golem's grid are "
+            f"a1 to {last}"
+        )
+    if not _is_middle(letter, number):
+        raise InputError(
+            f"{letter}{number} is not a line: on Little Golem's grid it is a "
+            f"{'box' if row % 2 else 'dot'}. Name a line's middle as in b1, or two dots as in a1-b1"
+        )
+    return int(grids(board)[row % 2][row // 2, column // 2]) + 1
 
 
 def _listed_line(text: str, board: Board, first_line: int) -> int:

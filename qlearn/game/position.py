@@ -1,7 +1,7 @@
 """A position to start from, whose history may not be known. Lines count from 1."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +11,22 @@ from qlearn.game.board import Board, boxes_left
 from qlearn.game.engine import NOBODY
 
 
-class Position(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Position:
     """Some lines on a board.
 
     Attributes:
         board: The board.
         lines: In the order of play, if that is known.
-        owners: None if the order is known. Otherwise `State.owner`, row by row, and the first
+        owners: None if the lines decide them. Otherwise `State.owner`, row by row, and the first
             player is taken to be the mover.
+        is_ordered: Whether the order of play is known, so that the lines are a game's moves.
     """
 
     board: Board
     lines: tuple[int, ...] = ()
     owners: tuple[int, ...] | None = None
+    is_ordered: bool = dataclasses.field(default=True, compare=False)
 
     @classmethod
     def unordered(
@@ -31,10 +34,10 @@ class Position(NamedTuple):
     ) -> "Position":
         """Until a box is complete, every order of the lines leads to the same position."""
         if boxes_left(board, lines) == board.boxes:
-            return cls(board, tuple(sorted(lines)))
+            return cls(board, tuple(sorted(lines)), is_ordered=False)
         complete = np.ravel(cls(board, tuple(lines)).state().owner) >= 0
         known = np.where(complete, owners or NOBODY, -1)
-        return cls(board, tuple(sorted(lines)), tuple(known.tolist()))
+        return cls(board, tuple(sorted(lines)), tuple(known.tolist()), is_ordered=False)
 
     def state(self, later: Sequence[int] = ()) -> engine.State:
         """Returns the state once the `later` lines have been played too."""

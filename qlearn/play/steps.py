@@ -60,12 +60,7 @@ def _of_log(board: Board, path: str | os.PathLike[str]) -> Steps:
         raise InputError(f"the games in {path} are from a {played} board, and not from {board}")
 
     def read(record: logs.Record) -> tuple[list[int], object]:
-        if isinstance(given := record.get("lines"), str):
-            return notation.parse_lines(given, board), record.get("scores")
-        if not isinstance(given, list):
-            raise InputError('it needs "lines": [...]')
-        lines = (notation.parse_line(x, board) if isinstance(x, str) else x for x in given)
-        return notation.check_lines(board, lines), record.get("scores")
+        return notation.logged_lines(record.get("lines"), board), record.get("scores")
 
     games = logs.read_all(path, read)
     unrolling.check_size(engine.init(board), len(games), board.lines)

@@ -45,7 +45,7 @@ def test_every_kind_of_state_comes_back_single_or_batched(game, settings):
 
 
 def test_a_memory_may_be_any_pytree_and_hold_a_key():
-    @pytrees.register
+    @jax.tree_util.register_dataclass
     @dataclasses.dataclass(frozen=True)
     class Memory:
         key: jax.Array

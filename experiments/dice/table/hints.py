@@ -14,6 +14,7 @@ from ni.play.seat import Seat
 
 MOST_NAMED = 4  # of the moves in a toss-up
 BEST_FEW, MOST_DETAILED = 3, 8  # moves in a table
+PLAIN_GAP = 0.02  # between two risks, beyond which a reader takes one move to be the safer
 
 
 def advice_of(seat: Seat, names: Sequence[str]) -> Result:
@@ -82,24 +83,42 @@ def _name(opponent: Result) -> str:
 
 
 def summary(advice: Result) -> terminal.Summary:
-    """Gives the verdict, and the chances of the best few moves and of liar.
+    """Gives the verdict, and the figures of the best few moves, of a toss-up's and of liar.
 
     A stored run may lack the rules, the names and the reason.
     """
     rules, options = Rules(**advice.get("rules", {})), advice["options"]
-    knows_risk = options[0]["lose_die"] is not None
-    rows = [
-        (
-            spoken(option["move"], rules),
-            _chance(option, "{:.0%}".format),
-            f"{option['lose_die' if knows_risk else 'value']:.0%}",
-        )
-        for rank, option in enumerate(options)
-        if rank < BEST_FEW or option["move"] == "liar"
-    ]
-    columns = "Move", "The bid is true", _risk(rules) if knows_risk else "The agent plays it"
+    named = {"liar", *advice.get("toss_up", ())[: MOST_NAMED + 1]}
+    shown = [one for rank, one in enumerate(options) if rank < BEST_FEW or one["move"] in named]
+    columns = {
+        "Move": [spoken(one["move"], rules) for one in shown],
+        "The bid is true": [_chance(one, "{:.0%}".format) for one in shown],
+    }
+    if options[0]["lose_die"] is None:
+        columns["The agent plays it"] = [f"{one['value']:.0%}" for one in shown]
+    else:
+        columns[_risk(rules)] = [f"{one['lose_die']:.0%}" for one in shown]
+    notes = []
+    if advice["sampling"]:  # It is NI's, which ranks by value and not by risk.
+        columns["Value"] = [f"{one['value']:.4f}" for one in shown]
+        notes = [] if "mix" in advice else _on_the_ranking(shown, advice.get("toss_up", ()))
     sentence = f"{_verdict(advice, rules)} {advice.get('reason', '')}".strip()
-    return [sentence, terminal.Table("", columns, rows)]
+    table = terminal.Table("", tuple(columns), list(zip(*columns.values(), strict=True)))
+    return [sentence, table, *notes]
+
+
+def _on_the_ranking(shown: list[Result], toss_up: Sequence[str]) -> list[str]:
+    """Explains NI's verdict wherever the table seems to be against it."""
+    first, notes = shown[0], []
+    advised = [one for one in shown if one is first or one["move"] in toss_up]
+    if max(one["lose_die"] for one in advised) > min(one["lose_die"] for one in shown) + PLAIN_GAP:
+        notes.append(
+            "NI ranks moves by value, its expected reward. That counts what a move can win as "
+            "well as what it risks, so a riskier move can be as good or better."
+        )
+    if any(one["value"] > first["value"] for one in shown):
+        notes.append("Among moves of close value, NI prefers one that its network would make.")
+    return notes
 
 
 def details(advice: Result) -> terminal.Summary:

@@ -34,7 +34,7 @@ def seat_of(text: str, names: Sequence[str]) -> int | None:
 
 def speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
     """Splits `Ann: calza`, `player 3 calls calza` or `calza by Ann` into a seat and the rest."""
-    words = re.split(r"[\s:,]+", text.strip())
+    words = re.split(r"[\s:,：，]+", text.strip())
     for cut in range(len(words) - 1, 0, -1):
         for name, rest in ((words[:cut], words[cut:]), (words[-cut:], words[:-cut])):
             # A bare number is more likely a slip in a bid.

@@ -159,7 +159,7 @@ def test_training_goes_on_from_a_stored_run(bluffbox, monkeypatch, name):
 def test_an_unfinished_run_is_evaluated_and_played(bluffbox):
     shutil.copytree(SAMPLES / "table-unfinished", "a")
     assert (qlearn.load_player("a").q == np.load("a/checkpoint.npz")["state.learner.q"]).all()
-    assert "table against random" in bluffbox(
+    assert "a (table) against random" in bluffbox(
         "boxes_evaluate", "--player=a", "--games=5", "--noplot"
     )
     assert re.search(r"[+-]\d\.\d\d", bluffbox("boxes_play", "--player=a", typed=["values", "1"]))
@@ -203,7 +203,7 @@ def test_own_players_enter_matches_and_games(bluffbox):
         (f"boxes_train --board=1x1 --games=4 --update={HERE}.not_finite", "NaN.*check --update"),
         (f"boxes_train --board=1x1 --update={HERE}.highest", "highest failed .*AttributeError"),
         ("boxes_train --update=nowhere.f", "--update: cannot import"),
-        ("boxes_train --epsilon=0.5", "need --exploration=epsilon_greedy"),
+        ("boxes_train --epsilon=0.5", "needs epsilon_greedy in --exploration"),
         ("boxes_values chains", "has no Q-values"),
     ],
 )

@@ -131,8 +131,14 @@ def test_compare_serves_boxes(bluffbox):
     ("line", "message"),
     [
         ("compare --players=ei", "must list two"),
-        ("compare --players=ei,zi --board=2x2", "--board is for --game=boxes"),
-        ("compare --game=boxes --players=random,greedy --dice=2", "--dice is for --game=dice"),
+        (
+            "compare --players=ei,zi --board=2x2",
+            "--board would have no effect: it needs --game=boxes",
+        ),
+        (
+            "compare --game=boxes --players=random,greedy --dice=2",
+            "--dice would have no effect: it needs --game=dice",
+        ),
         ("league --players=ei", "2 to 30"),
         ("league --players=ei,zi,nobody", "nobody"),
         ("league --players=ei,zi,zi,zi --seats=2 --games=4", "at least 12"),

@@ -11,7 +11,7 @@ import pytest
 import ni
 from bluffbox_common.compiling import missing_options
 from experiments.dice.logs import files
-from experiments.dice.table import people
+from experiments.dice.table import hints, people
 from ni.fitting import families
 from ni.play.advice import Option, advise, toss_up
 from tests.helpers import SAMPLES, result
@@ -360,3 +360,16 @@ def test_an_announced_count_is_logged_and_heard_again(bluffbox):
     bluffbox("dice_advise", "--resume", "--out=a", typed=["quit"])
     assert logged("a")["rounds"][0]["count"] == 3
     assert "the table has 3" in bluffbox("replay", "a", "--review", "--out=b")
+
+
+def test_advice_shows_the_value_that_it_ranks_by_and_every_move_of_a_toss_up():
+    figures = {"1x4": (0.35, 0.45), "1x2": (0.3499, 0.31), "1x3": (0.3498, 0.31)}
+    figures |= {"1x5": (0.3497, 0.31), "3x6": (0.1, 0.9)}
+    options = [
+        Option(move, value, 0.01, 0.01, 0.5, risk) for move, (value, risk) in figures.items()
+    ]
+    advice = {"move": "1x4", "toss_up": toss_up(options), "sampling": {"rollouts": 64}}
+    _, table, note = hints.summary(advice | {"options": [one._asdict() for one in options]})
+    assert table.columns[-2:] == ("You lose a die", "Value") and "riskier move" in note
+    assert [row[0] for row in table.rows] == ["1x4", "1x2", "1x3", "1x5"]
+    assert [row[-2:] for row in table.rows[:2]] == [("45%", "0.3500"), ("31%", "0.3499")]

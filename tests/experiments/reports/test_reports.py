@@ -51,6 +51,8 @@ def test_a_report_overlays_like_runs_and_has_a_frame_for_each_move(bluffbox):
         (lambda lines: lines[1:], "line 1: the header with its version is missing"),
         (lambda lines: [lines[0].replace(":1,", ":9,"), *lines[1:]], "upgrade bluffbox"),
         (lambda lines: [lines[0], *lines[2:]], "line 2 should be game 0"),
+        (lambda lines: [lines[0], lines[1][:-9]], "line 2: expected one game as JSON"),
+        (lambda lines: [x.replace('"hands"', '"feet"') for x in lines], 'it needs "hands"'),
     ],
 )
 def test_the_message_on_an_edited_log_names_the_cause(bluffbox, edit, message):

@@ -11,6 +11,8 @@ import ni
 import qlearn
 from ni.equilibrium.sparse_tree import solutions
 from ni.exploitability import replies
+from ni.exploitability import review as dice_review
+from ni.play.logged import game_of
 from qlearn.game.position import Position
 from qlearn.play import review
 from tests.helpers import SAMPLES, result
@@ -161,3 +163,44 @@ def test_at_a_table_ni_finds_a_blunder_and_cannot_see_the_other_hands(bluffbox):
         marks.append(result(f"r{len(marks)}")["review"])
     assert marks[0][1] == marks[1][1] and marks[0][1]["loss"] > 0.4 and "NI's estimate" in text
     assert marks[1][2]["loss"] == 0
+
+
+def marks_of(rules, hands, moves):
+    """Reviews one round that seat 0 opens."""
+    played = [[turn % len(hands), move] for turn, move in enumerate(moves.split())]
+    record = {"winner": None, "rounds": [{"hands": hands, "moves": played}]}
+    return dice_review.review(game_of(record, lambda *_: rules))
+
+
+@pytest.mark.slow
+def test_a_hopeless_call_is_marked_after_bids_that_the_equilibrium_does_not_make(monkeypatch):
+    # The caller holds three of the four, so one of five unseen dice is enough: 87% with fair dice.
+    position = ni.Rules.preset("classic", 2, 5), ["22345", "11256"], "1x2 2x1 4x2 liar"
+    call = marks_of(*position)[-1]
+    assert call.judge == "ni" and call.best != "liar" and call.loss > 0.2
+    monkeypatch.setattr(dice_review, "_chances", lambda *_: {"2x1": 1.0, "liar": 1.0})
+    assert marks_of(*position)[-1] == call
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("chance", "is_marked"), [(1 / 255, True), (0.03, True), (0.5, False)])
+def test_a_slight_chance_in_the_equilibrium_excuses_no_blunder(monkeypatch, chance, is_marked):
+    real = dice_review._chances
+    monkeypatch.setattr(dice_review, "_chances", lambda *given: real(*given) | {"liar": chance})
+    call = marks_of(ni.Rules.preset("common", 2, 3), ["246", "166"], "2x6 liar")[-1]
+    assert call.judge == "equilibrium" and (call.loss > 0.5) == is_marked
+
+
+@pytest.mark.slow
+def test_a_strong_network_is_seldom_marked_and_a_weak_bot_often(bluffbox):
+    game = "--rules=common", "--dice=2", "--games=16", "--log_games", "--noplot"
+    bluffbox("dice_tournament", *game, "--agents=selfplay,selfplay,random", "--out=a")
+    header, *records = map(json.loads, Path("a/games.jsonl").read_text().splitlines())
+    losses = {"selfplay": [], "random": []}
+    for record in records:
+        rounds = [one for one in record["rounds"] if all(one["hands"])]
+        found = game_of(header | record | {"rounds": rounds, "winner": None}, None)
+        for mark in dice_review.review(found):
+            losses[found.players[mark.player].name].append(mark.loss)
+    good, weak = (np.mean(np.array(each) > 0) for each in losses.values())
+    assert len(losses["selfplay"]) > 70 and good < 0.2 and weak > 3 * good

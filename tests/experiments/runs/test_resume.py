@@ -117,7 +117,7 @@ def test_a_folder_is_never_harmed_by_a_run_that_is_refused(bluffbox, monkeypatch
     np.savez(path, header=np.frombuffer(b'{"format": "bluffbox checkpoint", "version": 9}', "u1"))
     refused("format version 9")
     path.write_bytes(good)
-    Path("a/config.flags").write_text(flags.replace("version 2", "version 9"))
+    Path("a/config.flags").write_text(flags.replace("version 3", "version 9"))
     refused("format version 9")
     Path("a/config.flags").write_text(flags)
     assert (

@@ -70,8 +70,8 @@ QUICK = {
     "power": ("reader", "hhuu"),
     "discount": ("reader", "uu"),
     "rollouts": ("reader", "fhf"),
-    "order": ("reader", "h"),
-    "learning": ("reader", "huhhuh"),
+    "order": (None, "h"),
+    "learning": (None, "huhhuh"),
     "field": ("fitted", "h"),
     "strangers": ("reader", "ff"),
     "memory": ("reader", "uu"),
@@ -88,7 +88,8 @@ QUICK = {
 def test_every_study_reaches_its_verdicts_in_its_quick_form(bluffbox, name):
     principles, wanted = QUICK[name]
     more = ["--size=128"] * (name in ("field", "calibration"))
-    verdicts = verdicts_of(bluffbox, name, "--quick", f"--ni_principles={principles}", *more)
+    more += [f"--ni_principles={principles}"] * bool(principles)
+    verdicts = verdicts_of(bluffbox, name, "--quick", *more)
     assert Path("a", f"{name}.png").exists()
     assert "".join(one[0] for one in verdicts) == wanted, result("a")["verdicts"]
     for one in result("a")["verdicts"]:  # A verdict on a gain follows from the interval shown.

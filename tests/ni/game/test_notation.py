@@ -107,3 +107,38 @@ def test_any_text_gives_a_move_or_a_clear_error(text):
                 parse(found if parse is not notation.parse_moves else ",".join(found), RULES)
                 == found
             )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            "3个4，4个4",
+            "3个4、4个4",
+            "3个4 4个4",
+            "三个四；四个四。",
+            "3个4点，4個4點",
+            "３ｘ４，４ｘ４",
+        ),
+        *("3，4；4，4", "【3个4、 4 个 4】", "3个4。4个4", "3x4, 4x4;"),
+    ],
+)
+def test_lists_of_bids_from_a_chinese_keyboard(text):
+    assert notation.parse_moves(text, RULES) == ["3x4", "4x4"]
+
+
+def test_moves_hands_and_counts_in_chinese():
+    moves = [ni.parse_move(text, RULES) for text in ("3个6点", "三個六點", "我开！")]
+    assert moves == ["3x6", "3x6", "liar"]
+    assert notation.parse_hand("1、3、3，5点，6点", RULES) == (1, 3, 3, 5, 6)
+    counts = [
+        notation.parse_count(text, ni.Move("3x4")) for text in ("5个", "五个4点", "5个3", "5 4")
+    ]
+    assert counts == [5, 5, None, None]
+
+
+@pytest.mark.parametrize("text", ["3个6斋", "3个6飞", "三個六 齋", "3個6點飛", "3x6 zhai", "劈"])
+def test_a_move_under_a_rule_that_we_lack_is_refused_as_that(text):
+    for read, typed in ((ni.parse_move, text), (notation.parse_moves, f"2个3、{text}")):
+        with pytest.raises(ValueError, match="no such rule"):
+            read(typed, RULES)

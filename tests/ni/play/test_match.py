@@ -189,8 +189,8 @@ def test_a_bad_agent_is_refused(spec, message):
 
 
 def test_options_are_read_by_their_type():
-    wanted = ni.NI(rollouts=1000, power=2, react=False, phi=jnp.sqrt)
-    assert ni.make_agent("NI: rollouts=1e3 :power=2:react=false:phi=jax.numpy.sqrt") == wanted
+    wanted = ni.NI(rollouts=1000, discount=0.5, react=False, phi=jnp.sqrt)
+    assert ni.make_agent("NI: rollouts=1e3 :discount=.5:react=false:phi=jax.numpy.sqrt") == wanted
 
 
 @pytest.mark.slow

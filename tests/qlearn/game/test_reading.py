@@ -18,6 +18,7 @@ FORMS = [
     *("1 8", "1,8", "1\n8", "[1, 8]", "1. 1 2. 8", "1) 1\n2) 8", "1\t1\n2\t8", "# mine\n1; 8"),
     *("a3-b3 b3-b2", "a3–b3, b3–b2", "1. A3-B3\n2. B3-B2", "1 a3b3\n2 b3b2", "1 b3-b2"),
     *("h 0 0 v 0 1", "P1(h,0,0) P2(v,0,1)", "100000010000"),
+    *("b5 c4", "b5c4", "B5, C4", "1.b5 2.c4 3.resign", "1 b5\n2 c4", "b5\nc4", "ｂ５，ｃ４"),
     DABBLE,
     "2,2\n(0, 0) - (1, 0)\n(1,0)-(1,1)\n# saved",
     "+-+ +\n  |\n+ + +\n\n+ + +",
@@ -47,6 +48,11 @@ def test_every_form_gives_the_same_position(text):
         ("0000001", None, "fit 1x2 and 2x1"),
         ("0000001", "2x2", "7 bits, one for each line, but 2x2 has 12"),
         ("1 7\n2 8", "2x2", "full stop after each move number"),
+        ("b1a2c3", "2x2", "c3 is not a line: on Little Golem's grid it is a dot"),
+        ("b1 a2 b2", "2x2", "b2 is not a line: on Little Golem's grid it is a box"),
+        ("b1a2k2", None, "k2 is off a 2x2 board"),
+        ("a1-b1, c2", "2x2", "cannot mix"),
+        ("b1-a2", "2x2", "not neighbours"),
         ("1 8 1", "2x2", "line 1 is already drawn"),
         ("+-+ +\n |\n+ + +", None, "line 2 has a | or # that is not under a dot"),
         ("+-+ +  A: 0\n\n+ + +\n\n+ + +", None, "line 1 has 'A: 0' beside the drawing"),
@@ -69,6 +75,21 @@ def test_a_fault_is_named(text, board, cause):
     with pytest.raises(ValueError) as error:
         read_position(text, board and qlearn.parse_board(board))
     assert cause in str(error.value)
+
+
+@pytest.mark.parametrize("board", [qlearn.Board(2, 3), qlearn.Board(5, 5), qlearn.Board(10, 10)])
+def test_little_golem_names_each_line_by_the_point_halfway_between_its_dots(board):
+    def name(x, y):
+        return f"{chr(ord('a') + x)}{y + 1}"
+
+    dots = [(x, y) for x in range(board.columns + 1) for y in range(board.rows + 1)]
+    pairs = [((x, y), end) for x, y in dots for end in ((x + 1, y), (x, y + 1)) if end in dots]
+    lines = [qlearn.parse_line(f"{name(*one)}-{name(*other)}", board) for one, other in pairs]
+    middles = [name(x + u, y + v) for (x, y), (u, v) in pairs]
+    assert middles[:2] == ["b1", "a2"] and len(set(lines)) == board.lines
+    assert [qlearn.parse_line(one, board) for one in middles] == lines
+    for gap in ("", " ", "\n"):
+        assert read_position(gap.join(middles), board).lines == tuple(lines)
 
 
 def test_the_forms_that_bring_their_own_board_or_numbers():

@@ -96,7 +96,7 @@ def test_replace_keeps_the_opponent_and_works_out_the_defaults_again():
     assert jax.eval_shape(env.init, jax.random.key(0)).rewards.shape == (1,)
 
     def shapes(learner):
-        return jax.tree.map(np.shape, jax.eval_shape(learner.init, jax.random.key(0)))
+        return jax.tree.map(np.shape, jax.eval_shape(learner.init, None, jax.random.key(0)))
 
     changed = dataclasses.replace(qlearn.NetworkLearner(), model="perceptron")
     assert shapes(changed) == shapes(qlearn.NetworkLearner(model="perceptron", width=256, depth=3))

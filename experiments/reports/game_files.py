@@ -1,0 +1,133 @@
+"""The game that `replay` finds in a file: a log of either game, or a list of lines."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterable
+from pathlib import Path
+
+from bluffbox_common import logs
+from bluffbox_common.errors import InputError
+from experiments.boxes import positions
+from experiments.dice.table import screen
+from experiments.flags import config as settings
+from experiments.flags.dice import GameConfig
+from experiments.replay import Config
+from experiments.runs.stored import Result
+from ni.game.rules import PRESETS, Rules
+from ni.play import logged
+from qlearn.game.board import Board
+from qlearn.game.notation import logged_lines, parse_board
+from qlearn.game.position import Position
+
+RULE_FLAGS = [
+    name
+    for name in settings.settings_of(GameConfig)
+    if name not in settings.settings_of(settings.Config)
+]
+_FOR_BOXES = "for a game of Dots and Boxes, add its size, as in --board=5x5"
+
+
+def game(config: Config, path: Path) -> Result:
+    if config.board is None:
+        refuse_flags(config, ["first_line"], "it needs --board")
+        found = _dice_game(config, path)
+    else:
+        refuse_flags(config, RULE_FLAGS, "it is for dice, and --board is for Dots and Boxes")
+        with settings.about("board"):
+            board = parse_board(config.board)
+        found = (_logged_boxes if _is_log(path) else _listed_boxes)(config, path, board)
+    return {"game": config.game, **found, "source": "file"}
+
+
+def refuse_flags(config: Config, names: Iterable[str], reason: str) -> None:
+    """Refuses any of these flags that does not have its default."""
+    for name in names:
+        if getattr(config, name) != getattr(Config, name):
+            raise InputError(f"--{name} would have no effect: {reason}")
+
+
+def boxes_game(board: Board, record: Result) -> Result:
+    """Returns the `lines` of a logged game as numbers, and the `scores` that they give."""
+    lines = logged_lines(record.get("lines"), board)
+    scores = Position(board).state(lines).scores.tolist()
+    if record.get("scores") not in (None, scores):
+        raise InputError(
+            f"it has the scores {record['scores']}, but on a {board} board its lines give {scores}"
+        )
+    return {"lines": lines, "scores": scores}
+
+
+def _dice_game(config: Config, path: Path) -> Result:
+    def rules_for(seats: int, preset: str | None) -> Rules:
+        if preset and preset not in PRESETS:
+            raise InputError(f'its "rules" must be one of {", ".join(PRESETS)}, not {preset!r}')
+        return config.table(seats, preset=preset)
+
+    try:
+        entry, count = _chosen(path, config.game)
+    except InputError as error:
+        if _is_log(path):
+            raise
+        raise InputError(f"{error}. It was read as a log of dice games; {_FOR_BOXES}") from None
+    with entry.named():
+        record = logs.as_game(entry.record)
+        if "rounds" not in record:
+            raise InputError(f'a game of dice needs "rounds": [...]; {_FOR_BOXES}')
+        found = logged.game_of(record, rules_for)
+    if isinstance(rules := record.get("rules"), dict):
+        refuse_flags(config, RULE_FLAGS, "the log gives all of this game's rules")
+    elif rules and rules.strip().lower() != config.rules:
+        refuse_flags(config, ["rules"], f"the log says that this game's are {rules}")
+    names = [person.name or f"seat {seat}" for seat, person in enumerate(found.players)]
+    return {
+        "games": count,
+        "rules": dataclasses.asdict(found.rules),
+        "names": screen.told_apart(names),
+        "agents": list(range(len(names))),
+        **logged.in_standard_form(record, found),
+    }
+
+
+def _logged_boxes(config: Config, path: Path, board: Board) -> Result:
+    refuse_flags(config, ["first_line"], "the lines of a log count from 1")
+    entry, count = _chosen(path, config.game)
+    with entry.named():
+        if "rounds" in (record := logs.as_game(entry.record)):
+            raise InputError("it is a game of dice, so drop --board")
+        return {"games": count, "board": str(board), **boxes_game(board, record)}
+
+
+def _listed_boxes(config: Config, path: Path, board: Board) -> Result:
+    position = positions.in_file(str(path), board, config.first_line)
+    if not position.is_ordered:
+        raise InputError(
+            f"{path} shows a position, but not the order of its moves; list those, or value the "
+            "position with boxes_solve --position"
+        )
+    if not position.lines:
+        raise InputError(f"{path} holds no move")
+    refuse_flags(config, ["game"], f"{path} holds one game")
+    return {"games": 1, "board": str(board), **boxes_game(board, {"lines": [*position.lines]})}
+
+
+def _is_log(path: Path) -> bool:
+    """A list of lines may be JSON too, and so is a competition's record, whose `game` is a list."""
+    with contextlib.suppress(InputError, StopIteration):
+        first = next(logs.values(path)).record
+        return isinstance(first, dict) and not isinstance(first.get("game"), list)
+    return False
+
+
+def _chosen(path: Path, index: int) -> tuple[logs.Entry, int]:
+    """Returns a log's game in that place, and how many it has. A stray line would shift them."""
+    chosen, count = None, 0
+    for count, entry in enumerate(logs.records(path), 1):
+        with entry.named():
+            logs.as_game(entry.record)
+        if count == index + 1:
+            chosen = entry
+    if not count:
+        raise InputError(f"{path} holds no game")
+    if chosen is None:
+        raise InputError(f"--game must be from 0 to {count - 1:,} for {path}, not {index:,}")
+    return chosen, count
