@@ -100,11 +100,11 @@ def test_a_faulty_learner_gets_one_message_that_names_it(bluffbox, fault, cause)
     "line, cause",
     [
         ("dice_train --learner=mdd", "one of actor_critic, mmd, nfsp"),
-        ("dice_train --learner=mmd --width=8", "--width is for actor_critic"),
+        ("dice_train --learner=mmd --width=8", "it needs --learner=actor_critic"),
         ("dice_train --learner=mmd:magnet=-1", "magnet"),
         (f"dice_train --learner={HERE}.BoxBandit", "is not an ni.Learner"),
         (f"boxes_train --learner={HERE}.Bandit", "is not a qlearn.Learner"),
-        (f"{BOXES} --discount=0.5", "--discount is for a table or a network"),
+        (f"{BOXES} --discount=0.5", "--discount would have no effect"),
     ],
 )
 def test_settings_that_a_learner_would_not_use_are_refused(bluffbox, line, cause):
