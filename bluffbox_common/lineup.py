@@ -86,6 +86,8 @@ class Lineup(PyTree, Sequence[A | list[A]]):
         return len(self.pools)
 
     def __getitem__(self, slot: Any) -> Any:
+        if isinstance(slot, slice):
+            return list(self)[slot]
         agents = [self.agent(*member) for member in self.pools[slot]]
         return agents if len(agents) > 1 else agents[0]
 

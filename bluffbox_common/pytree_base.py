@@ -45,7 +45,8 @@ class PyTree:
 def number(default: float | None, *needs: AnyCondition, unless: float | None = None) -> Any:
     """Declares a Python number that is a leaf too, so that a new value needs no new compilation.
 
-    It is static if it is None, or has the one value `unless`.
+    It is an int32 if `default` is an int, and otherwise a float32. It is static if it is None, or
+    has the one value `unless`.
     """
     dtype = np.int32 if isinstance(default, int) else np.float32
     return option(default, *needs, dtype=dtype, unless=unless)

@@ -34,9 +34,9 @@ class OpponentModels(NamedTuple):
 
     Attributes:
         model: A principle for each.
-        trust: [P - 1] The chance that each follows that.
+        trust: [P - 1] The prior on that principle.
         networks: [P, ...] First the policy that NI expects of itself, and then each one's.
-        network_trust: [P - 1] The chance that each follows that.
+        network_trust: [P - 1] The prior on each one's network.
     """
 
     model: Model
@@ -86,6 +86,7 @@ class Learning(Wrapper):
         return _with_trust(self.search.start(rules), blank(rules.players - 1))
 
     def next_game(self, rules: Rules, memory: LearningMemory) -> LearningMemory:
+        """Only the models are carried on. The posterior over the family starts again."""
         return self.start(rules)._replace(models=memory.models)
 
     def start_round(

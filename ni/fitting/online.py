@@ -45,7 +45,7 @@ class Seen(NamedTuple):
 
     moves: Decision
     examples: Example
-    suits: np.ndarray
+    by_style: np.ndarray
     gains: Gains
 
 
@@ -56,7 +56,7 @@ class Opponent(NamedTuple):
         moves: Its latest, if any have been seen.
         examples: The same, as a network sees them.
         games: Those in which it was seen, since any change of style.
-        suits: [K] The log-likelihood of those games under each shipped style.
+        by_style: [K] The log-likelihood of those games under each shipped style.
         record: How well its models have predicted them.
         changed: Whether it has ever changed its style.
     """
@@ -64,7 +64,7 @@ class Opponent(NamedTuple):
     moves: Decision | None = None
     examples: Example | None = None
     games: int = 0
-    suits: np.ndarray | float = 0
+    by_style: np.ndarray | float = 0
     record: Record = Record()
     changed: bool = False
 
@@ -78,13 +78,11 @@ class Opponent(NamedTuple):
             both = new if earlier is None else pytrees.joined([earlier, new])
             return pytrees.rows(both, slice(-most, None))
 
-        # A network's inputs have a row for each face, so those of other dice cannot be joined.
-        fits = self.examples and self.examples.made.shape[1] == game.examples.made.shape[1]
         return self._replace(
             moves=latest(self.moves, game.moves),
-            examples=latest(self.examples if fits else None, game.examples),
+            examples=latest(_if_like(game.examples, self.examples), game.examples),
             games=self.games + 1,
-            suits=self.suits + game.suits,
+            by_style=self.by_style + game.by_style,
             record=record,
         )
 
@@ -147,18 +145,26 @@ class OnlineFitter:
         if not any(one.subjects[seat] >= 0 for one in known for seat, _ in one.moves):
             return self
         opponents, most = list(self.opponents), MOST_MOVES // len(self.opponents)
-        for row, game in self._tested(rules, known).items():
+        seen = self._tested(rules, known)
+        for row, game in seen.items():
             opponents[row] = opponents[row].after(game, most)
+        fitter = self
         if all(one.games <= 1 for one in opponents):  # What was fitted describes nobody now.
-            fresh = OnlineFitter.of(self.family, self.floor, len(opponents))
-            return fresh._refitted(opponents)  # noqa: SLF001
-        return self._refitted(opponents)
+            fitter = OnlineFitter.of(self.family, self.floor, len(opponents))
+        new_styles = [row for row in seen if opponents[row].games == 1]
+        fitter = dataclasses.replace(
+            fitter,
+            opponents=tuple(opponents),
+            principles=fitter.principles.forgetting(new_styles),
+            networks=fitter.networks.forgetting(new_styles),
+        )
+        return _refitted(fitter, next(iter(seen.values())).examples)
 
     def _tested(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, Seen]:
         """Returns each one's moves, and by how much its models beat the family on them."""
         responses, given, order = policies.split(self.family.principles)
         models, count = self.models, len(self.opponents)
-        subjects, (moves, said, turns) = evidence.of_one_game(
+        subjects, (moves, predicted, turns) = evidence.of_one_game(
             rules, rounds, responses, models.model
         )
         ready = tuple(policies.for_rules(rules, one) for one in given)
@@ -167,46 +173,47 @@ class OnlineFitter:
         examples, by_networks, by_policies = in_blocks(
             16, _judged_by_policies, rules, *turns, shared=(networks, ready, self.floor)
         )
-        chances = np.hstack([said.made, by_policies])
-        logs = np.log(evidence.with_floor(chances, said.legal, self.floor))
+        chances = np.hstack([predicted.made, by_policies])
+        logs = np.log(evidence.with_floor(chances, predicted.legal, self.floor))
         prior = (
             1 / len(order) if self.family.prior is None else np.asarray(self.family.prior)[order]
         )
         by_subject = likelihood.Subjects(subjects, moves)
-        suits = by_subject.log_likelihoods(saved.shipped().model, self.floor)
+        by_styles = by_subject.log_likelihoods(saved.shipped().model, self.floor)
         moves, found = moves._replace(inputs=moves.inputs.astype(np.float16)), {}
-        for row, suit in zip(np.unique(subjects).tolist(), suits, strict=True):
-            its = subjects == row
-            by_fitted, by_family = np.split(logs[its].sum(0), [count])
-            by_models = np.append(by_fitted[row], by_networks[its].sum(0)[[row, -1]])
+        for row, by_style in zip(np.unique(subjects).tolist(), by_styles, strict=True):
+            is_own = subjects == row
+            by_fitted, by_family = np.split(logs[is_own].sum(0), [count])
+            by_models = np.append(by_fitted[row], by_networks[is_own].sum(0)[[row, -1]])
             gains = by_models - np.logaddexp.reduce(by_family + np.log(prior))
-            own = pytrees.rows((moves, examples), its)
-            found[row] = Seen(*own, suit, Gains(int(its.sum()), *gains.tolist()))
+            own = pytrees.rows((moves, examples), is_own)
+            found[row] = Seen(*own, by_style, Gains(int(is_own.sum()), *gains.tolist()))
         return found
 
-    def _refitted(self, opponents: Sequence[Opponent]) -> "OnlineFitter":
-        random = np.random.RandomState(self.refits)
 
-        def schedule(rate: float, steps: int, moves: int) -> Schedule:
-            return Schedule(rate * np.linspace(1, 0, steps, endpoint=False), moves, random)
+def _refitted(fitter: OnlineFitter, latest: Example) -> OnlineFitter:
+    """Fits both models further. A network takes only examples with the dice of the `latest`."""
+    random, opponents = np.random.RandomState(fitter.refits), fitter.opponents
 
-        moves = [one.moves for one in opponents]
-        principles = self.principles.after_steps(
-            _PRINCIPLE, _styles(opponents), moves, schedule(*PRINCIPLE_STEPS), self.floor
-        )
-        examples = [one.examples for one in opponents]
-        outputs = max(one.made.shape[1] for one in examples if one)
-        examples = [one if one and one.made.shape[1] == outputs else None for one in examples]
-        networks = self.networks.after_steps(
-            cloning.POSTERIOR,
-            cloning.first_weights(),
-            examples,
-            schedule(*NETWORK_STEPS),
-            self.floor,
-        )
-        return OnlineFitter(
-            self.family, self.floor, tuple(opponents), principles, networks, self.refits + 1
-        )
+    def schedule(rate: float, steps: int, moves: int) -> Schedule:
+        return Schedule(rate * np.linspace(1, 0, steps, endpoint=False), moves, random)
+
+    moves = [one.moves for one in opponents]
+    principles = fitter.principles.after_steps(
+        _PRINCIPLE, _styles(opponents), moves, schedule(*PRINCIPLE_STEPS), fitter.floor
+    )
+    examples = [_if_like(latest, one.examples) for one in opponents]
+    networks = fitter.networks.after_steps(
+        cloning.POSTERIOR, cloning.first_weights(), examples, schedule(*NETWORK_STEPS), fitter.floor
+    )
+    return dataclasses.replace(
+        fitter, principles=principles, networks=networks, refits=fitter.refits + 1
+    )
+
+
+def _if_like(latest: Example, examples: Example | None) -> Example | None:
+    """A network's inputs have a row for each face, so those of other dice cannot be joined."""
+    return examples if examples and examples.made.shape[1] == latest.made.shape[1] else None
 
 
 def _judged_by_policies(
@@ -228,7 +235,7 @@ def _judged_by_policies(
 
 def _styles(opponents: Sequence[Opponent]) -> Weights:
     """Returns the fields [N, ...] of the `Model` of the shipped style that suits each one best."""
-    styles = [saved.shipped().model.only(np.array([np.argmax(one.suits)])) for one in opponents]
+    styles = [saved.shipped().model.only(np.array([np.argmax(one.by_style)])) for one in opponents]
     return pytrees.joined([pytrees.rows(style._asdict(), None) for style in styles])
 
 

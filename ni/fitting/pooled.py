@@ -23,7 +23,7 @@ class Posterior(NamedTuple):
     """What is fitted.
 
     Attributes:
-        log_likelihoods: Gives that [M] of some moves, from one player's weights, them and a floor.
+        log_likelihoods: Maps one player's weights, M moves and a floor to log-likelihoods [M].
         shared_precision: The prior's precision for each weight of the change that all share.
         own_precision: The same for a player's own change.
     """
@@ -66,6 +66,13 @@ class PooledFit(NamedTuple):
     def weights(self, start: Weights) -> Weights:
         """Returns each player's weights [N, ...], given its `start`."""
         return {name: x + self.shared[name] + self.own.get(name, 0) for name, x in start.items()}
+
+    def forgetting(self, players: Sequence[int]) -> Self:
+        """Returns the fit without those players' own changes."""
+        own = {name: np.array(change) for name, change in self.own.items()}
+        for change in own.values():
+            change[list(players)] = 0
+        return self._replace(own=own)
 
     def after_steps(
         self,

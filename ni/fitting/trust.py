@@ -3,9 +3,10 @@
 Before a game is used for fitting, it is a test. A model's *gain* in it is its log-likelihood of the
 opponent's moves, less the family's. Gains are summed over the games, and old ones fade. Then:
 
-1. NI trusts the network if it has gained more than both other models, by at least `EVIDENCE`. The
-   gain of the network before any fit is added to that lead. It is negative for an opponent who
-   plays unlike a network, and such an opponent loses more to the sweep, which tries every raise.
+1. NI trusts the network if  network - max(principle, 0) + unfitted_network > `EVIDENCE`. The first
+   two terms are its lead over both other models. The last is the gain of the network before any
+   fit, which says whether the opponent plays like a network at all. Against one who does not, NI
+   does better with the sweep, which tries every raise and is possible only without a network.
 2. Otherwise it trusts the principle, if that has gained `MARGIN` a move and `EVIDENCE` more. A
    small gain is not enough, as NI's search seeks out the positions in which a fit is wrong.
 3. Otherwise it keeps to its family.
@@ -37,10 +38,12 @@ class Record(NamedTuple):
     Attributes:
         gains: Summed over the games, with the old ones faded.
         cusum: The most that a trusted model has lost to the family, over any run of latest games.
+        watches_network: Whether that model is the network, and not the principle.
     """
 
     gains: Gains = Gains()
     cusum: float = 0
+    watches_network: bool = False
 
     @property
     def trusts_network(self) -> bool:
@@ -63,8 +66,12 @@ class Record(NamedTuple):
 
     def after(self, game: Gains) -> "Record":
         """Adds the test of one more game."""
-        is_watched = self.trusts_principle or self.trusts_network or self.cusum > 0
-        gain = game.network if self.trusts_network else game.principle
         fading = 0.5 ** (game.moves / HALF_LIFE)
         gains = Gains(*(fading * old + new for old, new in zip(self.gains, game, strict=True)))
-        return Record(gains, max(self.cusum - gain, 0) if is_watched else 0)
+        is_trusted = self.trusts_principle or self.trusts_network
+        if not is_trusted and self.cusum == 0:
+            return Record(gains)
+        # A change of style soon costs a model its trust, so the test goes on after that.
+        watches_network = self.trusts_network if is_trusted else self.watches_network
+        gain = game.network if watches_network else game.principle
+        return Record(gains, max(self.cusum - gain, 0), watches_network)

@@ -3,13 +3,18 @@
 The method, in the order of its description:
 
 1. `belief`: Bayes' rule on every move gives the chance of each opponent's hand and principle.
-   A principle is a model of how a player moves, and `principles/` has them.
+   A principle is a model of how a player moves. `principles/` has those that are written by hand.
 2. `rollout`: it deals hands from that belief, as `decision` lays them out, and plays the round out.
 3. `reward`: each ending pays NI its relative power, ω = φ(own dice) / Σ φ(dice).
 4. `sample_size`: a bound says how many rollouts are enough. `evaluation` is the loop over them.
 5. `discount`: a longer rollout counts for less.
 
-`sweep` is the fast form of step 2. `ni.NI` makes this agent from a user's options.
+`observe` is step 1, and `act` the rest. `ni.NI` makes this agent from a user's options. By default
+it gives it fitted principles, a fixed number of rollouts, no discount, and `sweep`, which is the
+fast form of step 2.
+
+Shapes: P players, H hands, K principles, F faces, C counts of matching dice, B bids, A actions (the
+bids and both calls), and S draws of everyone's hand.
 """
 
 import dataclasses

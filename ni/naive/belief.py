@@ -28,7 +28,8 @@ class Belief(NamedTuple):
 
     Attributes:
         joint: [P - 1, H, K] The chance of each opponent's hand and principle.
-        public: [P, H] By seat, the chance of each hand to a player who reads bids; NI's hand too.
+        public: [P, H] What simulated players believe: by seat, the chance of each hand to someone
+            who reads the bids as EI does. NI's own hand is among them.
         read: [P, F, C] The same, as the chance of c dice toward each face.
     """
 

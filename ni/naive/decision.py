@@ -1,7 +1,7 @@
 """One decision laid out for rollouts: who moves how, what each ending pays, and draws of hands.
 
 Players are indexed by position. NI is at 0, the other players with dice follow in turn order, and
-those who are out come last. Shapes use S for draws and K for principles.
+those who are out come last.
 """
 
 from collections.abc import Sequence
@@ -84,13 +84,15 @@ def build(
     react: bool,
 ) -> Decision:
     """Lays out the observer's decision."""
+    # By position: how many seats after NI's it is, its seat, and the seat that moves before it.
     in_turn = (observation.seat + jnp.arange(rules.players)) % rules.players
     offsets = jnp.argsort(observation.dice[in_turn] == 0, stable=True)
     seats, positions = in_turn[offsets], jnp.arange(rules.players)
     left = jnp.sum(observation.dice > 0)
     previous = seats[jnp.where(positions == 0, left - 1, positions - 1)]
-    posterior = hand_chances(rules, belief, observation)
 
+    # NI goes by its own posterior. The opponents can go only by the public one.
+    posterior = hand_chances(rules, belief, observation)
     chances = reading.match_chances(rules, posterior, observation)
     own_view = rollout_view(rules, observation, posterior, chances, seats[0], previous[0], react)
 
@@ -107,7 +109,7 @@ def build(
         principles=principles,
         views=jax.vmap(view)(seats[1:], previous[1:]),
         own=_own_weights(rules, own_principle, own_view, observation),
-        joint=belief.joint[offsets[1:] - 1],
+        joint=belief.joint[offsets[1:] - 1],  # Row 0 of the belief is the seat after NI's.
         matches=engine.matches(
             rules,
             hands.hands_of(rules, observation.dice[seats[1:]]),

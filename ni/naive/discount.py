@@ -1,7 +1,8 @@
 """Discounting: a rollout that goes d moves on rests on more guesses, so it has the weight γ^d.
 
-A move's value is the weighted mean Σ γ^d·ω / Σ γ^d of its rollouts' rewards. The totals here give
-that and its standard error, without keeping the rollouts.
+A move's value is the weighted mean Σ γ^d·ω / Σ γ^d of its rollouts' rewards. As ω is positive, the
+plain mean of γ^d·ω would punish every raise against an immediate call. The totals here give the
+value and its standard error, without keeping the rollouts.
 """
 
 from typing import NamedTuple
@@ -53,7 +54,7 @@ def value_and_stderr(totals: Totals, centre: Array) -> tuple[Array, Array]:
 
 
 def covariance(totals: Totals) -> Array:
-    """Returns that [B, B] of the values. All are played out in the same draws, so they agree."""
+    """Returns the covariance [B, B] of the values, which share their draws."""
     assert totals.products is not None
     y = jnp.maximum(totals.y, 1e-15)
     # A draw moves a value by (x - ratio · y) / Σy.

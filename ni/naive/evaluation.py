@@ -86,8 +86,10 @@ def evaluate(
         return Evaluation(value, stderr, odds.true, totals.draws, error, capped)
 
     def needs_more(totals: discount.Totals) -> Array:
-        is_rough = budget.error is None or (totals.draws == 0) | verdict(totals).capped
-        return (totals.draws < budget.most) & is_rough
+        has_room = totals.draws < budget.most
+        if budget.error is None:
+            return has_room
+        return has_room & ((totals.draws == 0) | (verdict(totals).error > budget.error))
 
     totals = discount.empty(rules.num_bids, budget.with_covariance)
     if at_once == budget.most:

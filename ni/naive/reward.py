@@ -26,7 +26,8 @@ Reward = Callable[[Rules, Ending], Array]  # Returns each seat's reward [P].
 def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> Array:
     """Returns ω_i = φ(n_i) / Σ_j φ(n_j), where φ(0) is 0 whatever `phi` says.
 
-    Where the winner drops, 1 / φ takes its place.
+    It is the method's reward, on the `dice` after a round. Where the winner drops, 1 / φ takes the
+    place of φ.
     """
     return engine.shares(rules, dice, phi(dice.astype(jnp.float32)))
 

@@ -113,7 +113,7 @@ def drawn_policy(rules: Rules, decision: Decision, draws: Draws, responses: Weig
     bid = jnp.arange(rules.num_bids)
 
     def of_everyone(theirs: Array, own: Array) -> Array:
-        if own.ndim:
+        if own.ndim:  # Most weights are by bid and matching dice. The rest are single numbers.
             drawn = theirs[opponent[:, None], principle[..., None], held, bid]
         else:
             drawn = theirs[opponent, principle]

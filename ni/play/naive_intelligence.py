@@ -74,8 +74,8 @@ class NI(Wrapper):
             their fit names, or with hand-written principles `reader`.
         candidates: With a policy, how many of the most promising raises are played out. By
             default it is 8. The other raises get the value -inf.
-        pull: With a policy, how far the choice among them leans toward NI's own. By default it is
-            0.01. Where the model is sure to be right, 0 is better.
+        pull: With a policy, how far the choice of a move leans toward NI's own policy. By default
+            it is 0.01. Where the model is sure to be right, 0 is better.
         rollouts: Draws of hands for each decision; every candidate is played out in each.
         error: If set, draw until the sample-size bound gives this relative error, in percent.
         confidence: The confidence of that bound.

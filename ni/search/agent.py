@@ -34,18 +34,18 @@ from ni.naive.rollout import PolicyFn, RolloutEstimator, Simulation
 from ni.search import policies, shortlist, weighted
 from ni.search.policies import AnyPrinciple
 
-NEGLIGIBLE = 0.05  # Rollouts leave out a kind of principle that no opponent is likelier to follow.
+NEGLIGIBLE = 0.05  # Rollouts skip a kind of principle if no opponent's posterior on it is more.
 
 
 @dataclasses.dataclass(frozen=True)
 class PolicySearch(Wrapper):
-    """Its memory is a `Belief`.
+    """An NI whose rollouts may use whole policies. Its memory is a `Belief`.
 
     Attributes:
         naive: The plain method. Its family may have policies here, but it is never asked about one.
         own_principle: How NI expects to move later in the round; by default, by the first policy.
         candidates: The length of the shortlist.
-        pull: How far the choice among those raises leans toward NI's own policy.
+        pull: How far the choice of a move leans toward NI's own policy.
     """
 
     naive: Naive
@@ -99,11 +99,11 @@ class PolicySearch(Wrapper):
     def _likelihood(
         self, rules: Rules, belief: Belief, observation: Observation, action: Array
     ) -> Array:
-        responses, networks, order = self._kinds
+        responses, whole_policies, order = self._kinds
         is_possible = belief.joint[beliefs.row_of_mover(rules, observation)] > 0
         columns = [
             policies.likelihood(rules, policy, observation, action, is_possible[:, k])[:, None]
-            for policy, k in zip(networks, order[len(responses) :], strict=True)
+            for policy, k in zip(whole_policies, order[len(responses) :], strict=True)
         ]
         if responses:
             columns.insert(0, beliefs.likelihood(rules, responses, belief, observation, action))
@@ -146,7 +146,7 @@ class PolicySearch(Wrapper):
     def _players(
         self, rules: Rules, decision: Decision, draws: Draws, by_responses: PolicyFn
     ) -> weighted.Players:
-        """Numbers the policies, and after them the response principles, which together are one."""
+        """Gives each policy an index. All the response principles share the last one."""
         seen, agents = decision.observation, list(self._kinds.policies)
         if isinstance(self.own_principle, PolicyAgent):
             agents.append(self.own_principle)

@@ -1,7 +1,7 @@
 """How NI's own policy guides a search in which rollouts are too expensive to try every raise.
 
 A wide search finds odd bids that the model answers badly, and a real opponent seldom shares those
-faults. So only the raises that the policy likes best are played out, and the choice among them is
+faults. So only the raises that the policy likes best are played out, and the choice of a move is
 pulled toward it, as in piKL (Jacob et al., 2022).
 """
 
@@ -12,7 +12,7 @@ from ni.game.rules import Rules
 from ni.naive.decision import Decision
 
 USUAL_LENGTH, USUAL_PULL = 8, 0.01
-SAFETY = 1e-3  # A small raise that is sure to be true ranks with one that is played so often.
+SAFETY = 1e-3  # A small raise that is certainly true ranks as if it had this probability.
 
 
 def narrowed(rules: Rules, decision: Decision, liked: Array, length: int) -> Decision:

@@ -2,6 +2,8 @@
 
     Q(s, a) ← Q(s, a) + LR · (target - Q(s, a)),    where by default target = r ± DR · max Q(s′, ·)
 
+LR is the learning rate and DR the discount. The sign is + if the same player moves again.
+
 A batch of G games is played on a frozen table, and then learned from. With G = 1 that is the
 sequential algorithm. A position is a mask of its drawn lines, and L is the number of lines.
 `exploration` has the ways to choose, and `targets` the targets. `batching` merges the updates of
@@ -56,7 +58,7 @@ def choose(
 ) -> Array:
     """Returns the line that an exploration `method` draws, `progress` of the way into its phase.
 
-    About `crowd` games of the batch are in this position at once, and `uniform` breaks the ties.
+    About `crowd` games of the batch are in this position at once, and `uniform` samples the line.
     """
     row, drawn = layout.locate(settings.fold, position)
     if method == "random":
@@ -130,10 +132,11 @@ def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
 
 
 def update(settings: Settings, table: QTable, memory: Memory, counted: Array, key: Array) -> QTable:
-    """Returns the table after the `counted` games [G] or moves [L, G], from the last move back.
+    """Returns the table after the `counted` games [G] or moves [L, G].
 
-    Every move adds a line, so the plies touch different rows, and going through them backward is
-    each game's reverse-chronological update. No work grows with the size of the table.
+    Every move adds a line, so the plies touch different rows. Going through them backward, as is
+    the default, is then each game's reverse-chronological update. No work grows with the size
+    of the table.
     """
     chex.assert_shape(list(memory), (settings.board.lines, counted.shape[-1]))
     if settings.update == "double":  # A coin picks the table that each move updates.

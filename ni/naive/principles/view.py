@@ -188,7 +188,7 @@ def _backers(rules: Rules, observation: Observation, counted: Array) -> Array:
 
 def _history(rules: Rules, observation: Observation, player: Array) -> History:
     bids, rungs, dice = ladder(rules), np.arange(rules.num_bids), observation.dice
-    made = observation.bidders >= 0
+    made = (observation.bidders >= 0) & (observation.bidders < rules.players)  # by a real seat
     previous = rules.players - 1 - next_in(dice[::-1], rules.players - player)
 
     def on_face(chosen: Array) -> Array:

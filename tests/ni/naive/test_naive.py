@@ -13,11 +13,13 @@ import pytest
 from scipy import stats
 
 import ni
-from ni.game import notation
+from ni.game import engine, notation
 from ni.inference import hands
 from ni.naive import belief
+from ni.naive.principles.view import view_of
 from ni.naive.reward import relative_power
 from ni.play.advice import advise
+from ni.search import wild_ends
 from tests.oracles import dice as oracle
 
 RULES = ni.Rules.preset("perudo", dice=[2, 2, 1, 2], faces=3)
@@ -333,3 +335,14 @@ def test_a_custom_principle_sees_the_whole_ladder():
 
         values.append(jax.jit(value)(table, key))
     np.testing.assert_allclose(*values, rtol=1e-5)
+
+
+def test_the_table_with_the_wilds_off_has_the_same_history():
+    def history(table):
+        chances = jnp.ones((4, 3, 3)) / 3
+        return jax.jit(view_of, static_argnums=0)(WILD_ENDS, table, chances, 1).history
+
+    table = ni.observe(ni.init(WILD_ENDS, jax.random.key(0)), 0)
+    without = wild_ends._with_wilds_off(WILD_ENDS, table)
+    assert engine.wilds_off(WILD_ENDS, without)
+    jax.tree.map(np.testing.assert_array_equal, history(without), history(table))
