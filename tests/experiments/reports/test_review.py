@@ -4,6 +4,7 @@ import functools
 import json
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -12,6 +13,8 @@ import qlearn
 from ni.equilibrium.sparse_tree import solutions
 from ni.exploitability import replies
 from ni.exploitability import review as dice_review
+from ni.game import notation
+from ni.play import advice, records
 from ni.play.logged import game_of
 from qlearn.game.position import Position
 from qlearn.play import review
@@ -204,3 +207,37 @@ def test_a_strong_network_is_seldom_marked_and_a_weak_bot_often(bluffbox):
             losses[found.players[mark.player].name].append(mark.loss)
     good, weak = (np.mean(np.array(each) > 0) for each in losses.values())
     assert len(losses["selfplay"]) > 70 and good < 0.2 and weak > 3 * good
+
+
+@pytest.mark.slow
+def test_a_mark_costs_what_it_would_against_the_true_opponents():
+    """They are a network that the review has never seen. An NI that knows it gives the truth."""
+    rules, random = ni.Rules.preset("common", 3, 2), np.random.RandomState(0)
+    network = jax.tree.map(
+        lambda x: np.float32(x + 0.1 * np.std(x) * random.randn(*x.shape)),
+        ni.make_agent("selfplay"),
+    )
+    knowing = ni.NI(principles=(network,), rollouts=512, candidates=8, floor=1e-4).for_rules(rules)
+    claimed, true = [], []
+    for game in games_among(rules, network, 60):
+        for mark in (one for one in dice_review.review(game) if one.loss):
+            table, seat = game.tables[mark.round], ni.Seat(rules, knowing, mark.player)
+            hand = notation.to_faces(game.rounds[mark.round].hands[mark.player])
+            seat.start_round(table.dice, hand, table.moves[0][0])
+            for player, move in table.moves[: mark.turn]:
+                seat.observe(player, move)
+            best, made = (notation.action_of(move, rules) for move in (mark.best, mark.move))
+            pair = np.isin(np.arange(rules.num_actions), [best, made])
+            survival = advice.evaluated(seat, knowing, 9, True, pair)[0].value
+            claimed.append(mark.loss)
+            true.append(survival[best] - survival[made])
+    assert len(claimed) > 20 and 2 / 3 < np.mean(claimed) / np.mean(true) < 3 / 2
+
+
+def games_among(rules, agent, count):
+    """Yields games of copies of one agent, each cut off where the first player goes out."""
+    key, numbers = jax.random.key(0), np.arange(count)
+    games = ni.play_games(rules, [agent] * 3, key, numbers, history=96)
+    for record in records.describe(rules, key, numbers, np.asarray(games.actions)):
+        rounds = [one for one in record["rounds"] if all(one["hands"])]
+        yield game_of({"rounds": rounds, "winner": None}, lambda *_: rules)
