@@ -12,7 +12,6 @@ from typing import Any
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.runs.stored import Finished
 
 # Each is a function from a `Scale` to a `Case`.
 WORKS: Registry[Callable[..., Any]] = Registry(
@@ -52,9 +51,7 @@ class Config(Simulation):
     quick: bool = setting(False, "Do very little work: a check, not a measurement.")
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -11,7 +11,6 @@ from experiments.flags.boxes import (
     SIMULATIONS_HELP,
 )
 from experiments.flags.config import Simulation, setting
-from experiments.runs.stored import Finished
 from qlearn.game.options import MAX_SIMULATIONS
 
 MAX_BATCH = 2**18
@@ -37,9 +36,7 @@ class Config(Simulation):
     log_games: bool = setting(False, "Write every game to games.jsonl.")
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -16,7 +16,6 @@ from experiments.flags.boxes import (
     SIMULATIONS_HELP,
 )
 from experiments.flags.config import setting
-from experiments.runs.stored import Finished
 from qlearn.game.options import MAX_SIMULATIONS
 
 
@@ -36,9 +35,7 @@ class Config(config.Config):
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -12,7 +12,6 @@ from experiments import cli, commands
 from experiments.flags import config
 from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP, LINES_HELP, POSITION_HELP
 from experiments.flags.config import setting
-from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,9 +33,7 @@ class Config(config.Config):
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes for a table.", 0, role="speed")
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -12,7 +12,6 @@ from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
 from experiments.flags.config import TENSORBOARD_HELP, Simulation, setting
-from experiments.runs.stored import Finished
 from qlearn.game.options import (
     MAX_DEPTH,
     MAX_GAMES,
@@ -217,9 +216,7 @@ class Config(Simulation):
         return self.learner == "network"
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

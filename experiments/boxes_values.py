@@ -7,7 +7,6 @@ from experiments import cli, commands
 from experiments.flags import config
 from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP, LINES_HELP, POSITION_HELP
 from experiments.flags.config import setting
-from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,9 +30,7 @@ class Config(config.Config):
     table: bool = setting(False, "Also write the whole Q-table, as q_table.csv.")
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

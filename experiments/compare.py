@@ -13,7 +13,6 @@ from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags.config import listed, setting
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
-from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -40,9 +39,7 @@ class Config(ContestConfig):
         return [1 + len(listed(self.against)) if self.against else None]
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

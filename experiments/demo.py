@@ -4,7 +4,6 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -15,9 +14,7 @@ class Config(Simulation):
     games: int = setting(128, "Games in the tournament.", 1, 1_000_000)
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -14,7 +14,6 @@ from experiments import cli, commands
 from experiments.flags.config import listed, setting
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 from experiments.flags.dice import PLAYS_DICE
-from experiments.runs.stored import Finished
 from ni.game.rules import MAX_PLAYERS
 
 MAX_ENTRANTS, MAX_MEMBERS = 30, 300
@@ -42,9 +41,7 @@ class Config(ContestConfig):
         return [2 if is_pair else self.seats]
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -11,7 +11,6 @@ from experiments import cli, commands
 from experiments.flags import dice as dice_flags
 from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP
 from experiments.flags.config import setting
-from experiments.runs.stored import Finished
 from ni.game.rules import Rules
 
 
@@ -30,9 +29,7 @@ class Config(dice_flags.GameConfig):
         return []  # The game has its own number of seats.
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -5,7 +5,6 @@ import dataclasses
 from experiments import cli, commands
 from experiments.flags import config
 from experiments.flags.config import setting
-from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -18,9 +17,7 @@ class Config(config.Config):
     game: int = setting(0, "The game to step through, of each run that has a log.", 0)
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -8,7 +8,6 @@ from bluffbox_common.conditions import Condition
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.runs.stored import Finished
 from ni.game.options import FAMILY_NAMES
 
 # Each study's function, under `experiments.studies`, and its claim.
@@ -61,9 +60,7 @@ class Config(Simulation):
     )
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -13,7 +13,6 @@ import dataclasses
 from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
-from experiments.runs.stored import Finished
 
 MAX_RUNS = 10_000
 SWEEPABLE = (
@@ -53,9 +52,7 @@ class Config(Simulation):
     )
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)
