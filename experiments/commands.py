@@ -74,6 +74,7 @@ def run(config: "Config") -> "Finished":
 
     whole, supplier = stored.completed(config)
     whole.refuse_idle(config.given)
+    compiling.configure()
     with compiling.fixed_settings(), sources.recording(), trust.only(config, supplier):
         return work(config.command).run(whole)
 

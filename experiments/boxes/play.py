@@ -34,7 +34,6 @@ RULES = (
 
 
 def run(config: Config) -> Finished:
-    compiling.configure()
     board, name, computer = players.board_of(config.board), config.player, None
     if name is not None and players.is_saved(name):  # It brings its own board.
         computer = players.load("player", name, board, config.simulations)

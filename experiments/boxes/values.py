@@ -10,7 +10,6 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import players, positions, screen
 from experiments.boxes_values import Config
 from experiments.output import terminal, tidy
-from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from qlearn.game import svg
@@ -20,7 +19,6 @@ from qlearn.table.player import TablePlayer
 
 
 def run(config: Config) -> Finished:
-    compiling.configure()
     if not config.player:
         raise InputError("name a boxes_train run, as in: bluffbox boxes_values runs/table")
     player = players.load("player", config.player, players.board_of(config.board), 0)

@@ -17,7 +17,7 @@ from experiments.flags.agents import public_names
 from experiments.output import terminal
 from experiments.replay import Config
 from experiments.reports import game_files, review, story
-from experiments.runs import compiling, game_log, inputs, provenance, stored, trust
+from experiments.runs import game_log, inputs, provenance, stored, trust
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
 from ni.play import logged
@@ -26,7 +26,6 @@ from qlearn.game.notation import parse_board
 
 
 def run(config: Config) -> Finished:
-    compiling.configure()
     if not config.run:
         raise InputError("--run is needed: a run that played games, or a file of games")
     if not (path := Path(config.run).expanduser().absolute()).exists():

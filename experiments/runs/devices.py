@@ -18,7 +18,6 @@ from bluffbox_common.compiling import Function, Tuning, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
 from experiments.flags.config import Simulation
-from experiments.runs import compiling
 
 AXIS = "games"
 MAX_AUTO_CPU_DEVICES = 16
@@ -33,7 +32,6 @@ def cores() -> int:
 
 def start(config: S, prefer_one: bool = False) -> S:
     """Starts the backend, and returns `config` with its number of devices settled."""
-    compiling.configure()
     local = (config.devices or 0) // config.processes
     if config.processes == 1:
         local = max(local, min(cores(), MAX_AUTO_CPU_DEVICES))

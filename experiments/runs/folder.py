@@ -24,7 +24,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config, as_text, settings_of
 from experiments.output import dialogue, latex, terminal, tidy
-from experiments.runs import compiling, devices, inputs, provenance, stored
+from experiments.runs import devices, inputs, provenance, stored
 from experiments.runs.stored import Finished, Result
 
 LOCK, MARK = ".lock", ".running"
@@ -80,7 +80,6 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
     """Does `work` in the run's folder. Resuming a finished run returns what it stored."""
     if _checking.get():
         return Finished({}, None, [])
-    compiling.configure()
     began, clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(_claimed(config)) if jax.process_index() == 0 else None
