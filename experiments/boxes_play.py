@@ -7,14 +7,7 @@ import dataclasses
 
 from bluffbox_common.conditions import Condition
 from experiments import cli, commands
-from experiments.flags import config
-from experiments.flags.boxes import (
-    BOARD_HELP,
-    FIRST_LINE_HELP,
-    PLAYER_HELP,
-    POSITION_HELP,
-    SIMULATIONS_HELP,
-)
+from experiments.flags import boxes, config
 from experiments.flags.config import setting
 from qlearn.game.options import MAX_SIMULATIONS
 
@@ -24,14 +17,14 @@ class Config(config.Config):
     command = "boxes_play"
     unused = "checkpoint_seconds", "plot", "plot_format", "tex"
 
-    player: str | None = setting(None, f"The computer. {PLAYER_HELP}")
-    board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
-    position: str | None = setting(None, POSITION_HELP)
-    first_line: int = setting(
-        1, FIRST_LINE_HELP, 0, 1, needs=[Condition("--position", lambda config: config.position)]
+    player: str | None = setting(None, f"The computer. {boxes.PLAYER_HELP}")
+    board: str | None = setting(None, f"{boxes.BOARD_HELP} A saved player brings its own.")
+    position: str | None = setting(None, boxes.POSITION_HELP)
+    first_line: int = boxes.first_line_setting(
+        Condition("--position", lambda config: config.position)
     )
     seat: str = setting("first", "When you move.", choices=("first", "second"))
-    simulations: int | None = setting(None, SIMULATIONS_HELP, 0, MAX_SIMULATIONS)
+    simulations: int | None = setting(None, boxes.SIMULATIONS_HELP, 0, MAX_SIMULATIONS)
     seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
 
 

@@ -6,11 +6,9 @@ searched, which reaches the empty 4x4 and about 45 free lines of 5x5.
 
 import dataclasses
 
-from bluffbox_common.conditions import Condition
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
-from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP, LINES_HELP, POSITION_HELP
+from experiments.flags import boxes, config
 from experiments.flags.config import setting
 
 
@@ -19,16 +17,10 @@ class Config(config.Config):
     command = "boxes_solve"
     unused = "seed", "checkpoint_seconds", "allow"
 
-    board: str | None = setting(None, f"{BOARD_HELP} By default the position's own, or 2x2.")
-    lines: str = setting("", LINES_HELP)
-    position: str | None = setting(None, POSITION_HELP)
-    first_line: int = setting(
-        1,
-        FIRST_LINE_HELP,
-        0,
-        1,
-        needs=[Condition("--position or --lines", lambda config: config.position or config.lines)],
-    )
+    board: str | None = setting(None, f"{boxes.BOARD_HELP} By default the position's own, or 2x2.")
+    lines: str = setting("", boxes.LINES_HELP)
+    position: str | None = setting(None, boxes.POSITION_HELP)
+    first_line: int = boxes.first_line_setting(boxes.HAS_POSITION)
     seconds: float = setting(600.0, "A search's time, after which it reports its bounds.", 0)
     memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes for a table.", 0, role="speed")
 

@@ -6,6 +6,8 @@ that suits the board, and the run's config.flags records it.
 
 import dataclasses
 import re
+from collections.abc import Sequence
+from typing import Any
 
 from bluffbox_common.conditions import Condition
 from bluffbox_common.memory import DEFAULT_GIGABYTES
@@ -60,6 +62,11 @@ _EVEN_BOARD = Condition(
 )
 
 
+def _option(help: str, *limits: float, needs: Sequence[Condition] = (), **details: Any) -> Any:
+    """Declares a flag of the built-in learners. It is `auto` until the run fills it in."""
+    return setting(None, help, *limits, needs=[_BUILT_IN, *needs], **details)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config(Simulation):
     command = "boxes_train"
@@ -96,15 +103,9 @@ class Config(Simulation):
         1,
         MAX_GAMES,
     )
-    batch_size: int | None = setting(
-        None, "Games between updates; 1 is sequential.", 1, 2**20, needs=[_BUILT_IN]
-    )
-    learning_rate: float | None = setting(
-        None, "The learning rate; 0.2 on 2x2.", 0, 1, needs=[_BUILT_IN]
-    )
-    discount: float | None = setting(
-        None, "The discount; 0.8 on 2x2, else 1.", 0, 1, needs=[_BUILT_IN]
-    )
+    batch_size: int | None = _option("Games between updates; 1 is sequential.", 1, 2**20)
+    learning_rate: float | None = _option("The learning rate; 0.2 on 2x2.", 0, 1)
+    discount: float | None = _option("The discount; 0.8 on 2x2, else 1.", 0, 1)
     update: str = setting(
         "negamax",
         "Table: the target of an update.",
@@ -113,90 +114,58 @@ class Config(Simulation):
         needs=[_BUILT_IN, _TABLE],
     )
 
-    order: str | None = setting(
-        None, "Table: the order of a game's updates.", choices=ORDERS, needs=[_BUILT_IN, _TABLE]
+    order: str | None = _option(
+        "Table: the order of a game's updates.", choices=ORDERS, needs=[_TABLE]
     )
-    exploration: str | None = setting(
-        None,
+    exploration: str | None = _option(
         f"Table: one of {', '.join(METHODS)}; schedule, which goes through them and is the default "
         "on 2x2; a function's import path; or your own shares, as in random:1,greedy:3.",
-        needs=[_BUILT_IN, _TABLE],
+        needs=[_TABLE],
     )
-    k_start: float | None = setting(
-        None,
-        "Table: Mitchell's k as its phase starts; 1.",
-        1e-30,
-        1e30,
-        needs=[_BUILT_IN, _TABLE, _MITCHELL],
+    k_start: float | None = _option(
+        "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30, needs=[_TABLE, _MITCHELL]
     )
-    k_end: float | None = setting(
-        None,
-        "Table: Mitchell's k as its phase ends; 100.",
-        1e-30,
-        1e30,
-        needs=[_BUILT_IN, _TABLE, _MITCHELL],
+    k_end: float | None = _option(
+        "Table: Mitchell's k as its phase ends; 100.", 1e-30, 1e30, needs=[_TABLE, _MITCHELL]
     )
-    box_reward: float | None = setting(
-        None, "The reward for a box; 1.", *_REWARDS, needs=[_BUILT_IN]
+    box_reward: float | None = _option("The reward for a box; 1.", *_REWARDS)
+    win_reward: float | None = _option(
+        "For a win; 5 for a graph network, 2 for a table on 2x2, else 0.", *_REWARDS
     )
-    win_reward: float | None = setting(
-        None,
-        "For a win; 5 for a graph network, 2 for a table on 2x2, else 0.",
-        *_REWARDS,
-        needs=[_BUILT_IN],
+    loss_reward: float | None = _option(
+        "For a loss; by default minus the reward for a win.", *_REWARDS
     )
-    loss_reward: float | None = setting(
-        None, "For a loss; by default minus the reward for a win.", *_REWARDS, needs=[_BUILT_IN]
-    )
-    tie_reward: float | None = setting(
-        None, "For a tie; 0.", *_REWARDS, needs=[_BUILT_IN, _EVEN_BOARD]
-    )
-    symmetries: bool | None = setting(
-        None, "Table: share a row among a position's flips and turns.", needs=[_BUILT_IN, _TABLE]
+    tie_reward: float | None = _option("For a tie; 0.", *_REWARDS, needs=[_EVEN_BOARD])
+    symmetries: bool | None = _option(
+        "Table: share a row among a position's flips and turns.", needs=[_TABLE]
     )
 
-    model: str | None = setting(
-        None,
-        "Network: its kind; by default graph.",
-        choices=tuple(MODELS),
-        needs=[_BUILT_IN, _NETWORK],
+    model: str | None = _option(
+        "Network: its kind; by default graph.", choices=tuple(MODELS), needs=[_NETWORK]
     )
-    chain_features: bool | None = setting(
-        None, "Graph network: show it the chains; true.", needs=[_BUILT_IN, _NETWORK]
+    chain_features: bool | None = _option(
+        "Graph network: show it the chains; true.", needs=[_NETWORK]
     )
-    width: int | None = setting(
-        None,
-        "Network: the units for a box, or in a layer.",
-        1,
-        MAX_WIDTH,
-        needs=[_BUILT_IN, _NETWORK],
+    width: int | None = _option(
+        "Network: the units for a box, or in a layer.", 1, MAX_WIDTH, needs=[_NETWORK]
     )
-    depth: int | None = setting(
-        None,
-        "Network: the rounds of messages, or the layers.",
-        1,
-        MAX_DEPTH,
-        needs=[_BUILT_IN, _NETWORK],
+    depth: int | None = _option(
+        "Network: the rounds of messages, or the layers.", 1, MAX_DEPTH, needs=[_NETWORK]
     )
-    backups: int | None = setting(
-        None, "Network: moves given a target in each position.", 2, 64, needs=[_BUILT_IN, _NETWORK]
+    backups: int | None = _option(
+        "Network: moves given a target in each position.", 2, 64, needs=[_NETWORK]
     )
-    temperature: float | None = setting(
-        None, "Network: noise on a move's value, in boxes.", 0, 1e6, needs=[_BUILT_IN, _NETWORK]
+    temperature: float | None = _option(
+        "Network: noise on a move's value, in boxes.", 0, 1e6, needs=[_NETWORK]
     )
-    epsilon: float | None = setting(
-        None,
+    epsilon: float | None = _option(
         "The chance of a random move: 0.05 for a network, and 1 as epsilon_greedy starts.",
         0,
         1,
-        needs=[_BUILT_IN, _EPSILON_GREEDY],
+        needs=[_EPSILON_GREEDY],
     )
-    epsilon_end: float | None = setting(
-        None,
-        "Table: the same as epsilon_greedy ends; 0.05.",
-        0,
-        1,
-        needs=[_BUILT_IN, _TABLE, _EPSILON_GREEDY],
+    epsilon_end: float | None = _option(
+        "Table: the same as epsilon_greedy ends; 0.05.", 0, 1, needs=[_TABLE, _EPSILON_GREEDY]
     )
     judged: int = setting(100, JUDGED_HELP, 0, MAX_JUDGED)
     memory: float = setting(

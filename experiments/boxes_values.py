@@ -2,10 +2,8 @@
 
 import dataclasses
 
-from bluffbox_common.conditions import Condition
 from experiments import cli, commands
-from experiments.flags import config
-from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP, LINES_HELP, POSITION_HELP
+from experiments.flags import boxes, config
 from experiments.flags.config import setting
 
 
@@ -17,16 +15,10 @@ class Config(config.Config):
     player: str = setting(
         "", "A boxes_train run, finished or not, or the import path of a qlearn.Learned."
     )
-    board: str | None = setting(None, f"{BOARD_HELP} A saved player brings its own.")
-    lines: str = setting("", LINES_HELP)
-    position: str | None = setting(None, POSITION_HELP)
-    first_line: int = setting(
-        1,
-        FIRST_LINE_HELP,
-        0,
-        1,
-        needs=[Condition("--position or --lines", lambda config: config.position or config.lines)],
-    )
+    board: str | None = setting(None, f"{boxes.BOARD_HELP} A saved player brings its own.")
+    lines: str = setting("", boxes.LINES_HELP)
+    position: str | None = setting(None, boxes.POSITION_HELP)
+    first_line: int = boxes.first_line_setting(boxes.HAS_POSITION)
     table: bool = setting(False, "Also write the whole Q-table, as q_table.csv.")
 
 

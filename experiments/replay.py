@@ -8,8 +8,8 @@ of a dice game whose log names none.
 import dataclasses
 
 from experiments import cli, commands
+from experiments.flags import boxes
 from experiments.flags import dice as dice_flags
-from experiments.flags.boxes import BOARD_HELP, FIRST_LINE_HELP
 from experiments.flags.config import setting
 from ni.game.rules import Rules
 
@@ -22,8 +22,8 @@ class Config(dice_flags.GameConfig):
     run: str = setting("", "The folder of a run, or a file of games.")
     game: int = setting(0, "The game's number, or its place in a file, from 0.", 0)
     review: bool = setting(False, "Also mark each mistake, with the better move and what it cost.")
-    board: str | None = setting(None, f"For a file of Dots and Boxes. {BOARD_HELP}")
-    first_line: int = setting(1, FIRST_LINE_HELP, 0, 1)
+    board: str | None = setting(None, f"For a file of Dots and Boxes. {boxes.BOARD_HELP}")
+    first_line: int = boxes.first_line_setting()
 
     def games_played(self) -> list[Rules]:
         return []  # The game has its own number of seats.
