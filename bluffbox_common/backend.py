@@ -5,9 +5,11 @@ A choice between two forms of one computation uses `lax.platform_dependent` inst
 
 import contextlib
 import contextvars
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import jax
+
+from bluffbox_common.contexts import assigned
 
 _planning_for_gpu = contextvars.ContextVar("planning_for_gpu", default=False)
 
@@ -33,11 +35,6 @@ def is_tracer(value: object) -> bool:
     return isinstance(value, jax.core.Tracer)
 
 
-@contextlib.contextmanager
-def as_if_on_gpu() -> Iterator[None]:
+def as_if_on_gpu() -> contextlib.AbstractContextManager[None]:
     """Chooses a GPU's sizes and options on any machine, so that its programs can be inspected."""
-    token = _planning_for_gpu.set(True)
-    try:
-        yield
-    finally:
-        _planning_for_gpu.reset(token)
+    return assigned(_planning_for_gpu, True)

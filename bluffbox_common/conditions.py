@@ -11,6 +11,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from numbers import Real
 from typing import Any, NamedTuple
 
+from bluffbox_common.contexts import assigned
 from bluffbox_common.errors import InputError
 
 
@@ -72,11 +73,8 @@ def refuse_idle(
 @contextlib.contextmanager
 def tolerating(names: Iterable[str]) -> Iterator[None]:
     """Inside this, those options are never refused. A stored run must open with all that it has."""
-    token = _tolerated.set(_tolerated.get() | set(names))
-    try:
+    with assigned(_tolerated, _tolerated.get() | set(names)):
         yield
-    finally:
-        _tolerated.reset(token)
 
 
 def _fields(settings: Any) -> list[dataclasses.Field[Any]]:

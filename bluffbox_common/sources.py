@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from bluffbox_common import trust
+from bluffbox_common.contexts import assigned
 
 
 @dataclasses.dataclass
@@ -39,21 +40,14 @@ _recording = contextvars.ContextVar[tuple[Inputs, ...]]("recording", default=())
 
 @contextlib.contextmanager
 def recording() -> Iterator[Inputs]:
-    token = _recording.set((*_recording.get(), inputs := Inputs()))
-    try:
+    inputs = Inputs()
+    with assigned(_recording, (*_recording.get(), inputs)):
         yield inputs
-    finally:
-        _recording.reset(token)
 
 
-@contextlib.contextmanager
-def unnoted() -> Iterator[None]:
+def unnoted() -> contextlib.AbstractContextManager[None]:
     """Inside this, the files that are read are the product's own, and are not inputs."""
-    token = _recording.set(())
-    try:
-        yield
-    finally:
-        _recording.reset(token)
+    return assigned(_recording, ())
 
 
 def so_far() -> Inputs:

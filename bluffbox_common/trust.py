@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bluffbox_common import formats
+from bluffbox_common.contexts import assigned
 from bluffbox_common.errors import InputError
 
 _OURS = [
@@ -53,11 +54,8 @@ _allowed = contextvars.ContextVar("allowed", default=frozenset[str]())
 @contextlib.contextmanager
 def allowing(paths: Iterable[str]) -> Iterator[None]:
     """Inside this, any stored file may name those import paths."""
-    token = _allowed.set(_allowed.get() | set(paths))
-    try:
+    with assigned(_allowed, _allowed.get() | set(paths)):
         yield
-    finally:
-        _allowed.reset(token)
 
 
 @contextlib.contextmanager
@@ -70,11 +68,8 @@ def stored_in(path: Path, typed: Iterable[str] = ()) -> Iterator[None]:
     outer = _limits.get() or _Limits("", frozenset(), Path.cwd().resolve(), frozenset(typed))
     source = f"the run in {path}" if path.is_dir() else f"the flagfile {path}"
     foreign = outer.foreign | _came_with(path, outer.working)
-    token = _limits.set(outer._replace(source=source, foreign=foreign))
-    try:
+    with assigned(_limits, outer._replace(source=source, foreign=foreign)):
         yield
-    finally:
-        _limits.reset(token)
 
 
 def resolve(path: str) -> object:

@@ -20,6 +20,7 @@ import filelock
 import jax
 import numpy as np
 
+from bluffbox_common.contexts import assigned
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config, as_text, settings_of
@@ -124,24 +125,14 @@ def _finish(run: Run, result: Result, facts: dict[str, Any], announce: Announce 
         run.write(stored.RESULT, text)  # This marks the end.
 
 
-@contextlib.contextmanager
-def announcing(announce: Announce | None) -> Iterator[None]:
+def announcing(announce: Announce | None) -> contextlib.AbstractContextManager[None]:
     """Inside this, a run hands its folder and result to `announce` as soon as it has them."""
-    token = _announce.set(announce)
-    try:
-        yield
-    finally:
-        _announce.reset(token)
+    return assigned(_announce, announce)
 
 
-@contextlib.contextmanager
-def only_checking() -> Iterator[None]:
+def only_checking() -> contextlib.AbstractContextManager[None]:
     """Inside this, a command's `run` checks its settings and does no work."""
-    token = _checking.set(True)
-    try:
-        yield
-    finally:
-        _checking.reset(token)
+    return assigned(_checking, True)
 
 
 def part_of(run: Run, name: str) -> dict[str, Any]:
