@@ -174,7 +174,7 @@ def _measures(ready: Prepared) -> dict[str, Measure]:
     board, found = setup.env.board, dict[str, Measure]()
 
     def wins_against(opponents: Sequence[Player]) -> Measure:
-        name = _player_name(setup)
+        name = f"the player of the learner {setup.name}"
         return lambda player, _: fmean(_wins(player, one, seed, name) for one in opponents)
 
     if ready.config.learner == "table":
@@ -193,10 +193,6 @@ def _measures(ready: Prepared) -> dict[str, Measure]:
     if ready.opponents:
         found["win_rate_against_opponent"] = wins_against(ready.opponents)
     return found
-
-
-def _player_name(setup: LearnerSetup) -> str:
-    return f"the player of the learner {setup.name}"
 
 
 def _wins(player: Player, opponent: Player, seed: int, name: str) -> float:

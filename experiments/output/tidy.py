@@ -27,18 +27,13 @@ def flat(rows: Rows) -> list[dict[str, Any]]:
 
 def text_of(rows: Rows) -> str:
     """Writes rows that have the same keys."""
-    rows = flat(rows)
-    return csv_text(list(rows[0]), [[row[name] for name in rows[0]] for row in rows])
-
-
-def csv_text(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """Writes a table whose last column is its format's version."""
-    write(file := io.BytesIO(), columns, rows)
+    rows, file = flat(rows), io.BytesIO()
+    write(file, list(rows[0]), ([row[name] for name in rows[0]] for row in rows))
     return file.getvalue().decode()
 
 
 def write(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Does the same to a file, a row at a time."""
+    """Writes a table, a row at a time. Its last column is its format's version."""
     lines = itertools.chain([(*columns, "format_version")], ((*row, VERSION) for row in rows))
     writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
     writer.writerows(map(_as_text, line) for line in lines)

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import os
 import urllib.parse
+from collections.abc import Iterator
 from typing import Any
 
 from bluffbox_common.errors import InputError
@@ -105,12 +106,17 @@ def _metric_names(result: Result) -> list[str]:
     return list({metric: None for point in result["points"] for metric in point["metrics"]})
 
 
+def _figures(result: Result, metric: str) -> list[tuple[Result, Result]]:
+    """Returns each point that has the metric, with its mean and interval there."""
+    return [(p, p["metrics"][metric]) for p in result["points"] if metric in p["metrics"]]
+
+
 def _varying(result: Result) -> list[str]:
     """Leaves out the metrics that several runs agree on exactly."""
 
     def values(metric: str) -> set[float]:
-        found = (p["metrics"][metric] for p in result["points"] if metric in p["metrics"])
-        return {x for one in found for x in (one["mean"], *(one["ci95"] or ()))}
+        found = _figures(result, metric)
+        return {x for _, one in found for x in (one["mean"], *(one["ci95"] or ()))}
 
     lone = len(result["points"]) == len(result["seeds"]) == 1
     return [metric for metric in _metric_names(result) if lone or len(values(metric)) > 1]
@@ -118,8 +124,7 @@ def _varying(result: Result) -> list[str]:
 
 def _label(result: Result, metric: str) -> str:
     """Adds the agent's name to a metric, if that is the same at every point."""
-    found = (point["metrics"][metric] for point in result["points"] if metric in point["metrics"])
-    names = {one.get("agent_name") for one in found}
+    names = {one.get("agent_name") for _, one in _figures(result, metric)}
     words = panels.heading(metric)
     return f"{words} ({name})" if len(names) == 1 and (name := names.pop()) else words
 
@@ -139,22 +144,14 @@ def _settings(point: Result) -> list[str]:
 
 
 def summary(result: Result) -> terminal.Summary:
-    def rows(metric: str) -> list[tuple[str, ...]]:
-        found = [
-            (_settings(p), p["metrics"][metric]) for p in result["points"] if metric in p["metrics"]
-        ]
-        return [
-            (
-                *s,
-                f"{m['mean']:.4g}",
-                "{:.4g} to {:.4g}".format(*m["ci95"]) if m["ci95"] else "needs 2 seeds",
-            )
-            for s, m in found
-        ]
+    def rows(metric: str) -> Iterator[tuple[str, ...]]:
+        for point, one in _figures(result, metric):
+            interval = "{:.4g} to {:.4g}".format(*one["ci95"]) if one["ci95"] else "needs 2 seeds"
+            yield *_settings(point), f"{one['mean']:.4g}", interval
 
     seeds = len(result["seeds"])
     columns = *result["axes"], f"Mean of {seeds} seeds" if seeds > 1 else "Value", "95% interval"
     return [
-        terminal.Table(_label(result, metric), columns, rows(metric))
+        terminal.Table(_label(result, metric), columns, list(rows(metric)))
         for metric in (_varying(result) or _metric_names(result))[:3]
     ]

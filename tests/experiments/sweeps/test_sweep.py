@@ -46,7 +46,8 @@ def test_a_grid_reaches_the_options_of_agents():
 
 
 def test_a_csv_cell_is_never_a_formula():
-    assert tidy.csv_text("abc", [("=1+1", "-2", "@x,y")]).splitlines()[1] == "'=1+1,-2,\"'@x,y\",2"
+    text = tidy.text_of([{"a": "=1+1", "b": "-2", "c": "@x,y"}])
+    assert text.splitlines()[1] == "'=1+1,-2,\"'@x,y\",2"
 
 
 def test_one_seed_gives_no_interval(bluffbox):
