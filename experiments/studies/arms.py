@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from experiments.dice.games import seating
 from experiments.dice.games.batches import Tournament
 from experiments.output import charts, stats, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
-from experiments.studies.findings import Setup
-from ni.agents.base import Agent
+from experiments.studies.findings import Findings, Setup, Verdict
 from ni.game.rules import Rules
 from ni.play.records import Record
 
@@ -48,12 +48,10 @@ def play(
         tournament = seatings[_rules(setup, arms[arm][1])]
         table = np.array([_table(tournament.names, arms[arm], setup)])
         numbers = range(first, first + len(rows))
-        if measure is None:
-            found = tournament.play(numbers, size, table)
-        else:
-            found, records = tournament.record(numbers, size, table)
-            rows[:, 1:] = [measure(record) for record in records]
-        rows[:, 0] = found.winner == 0
+        played = seating.play(tournament, numbers, size, table, logged=measure is not None)
+        rows[:, 0] = played.winner[:, 0] == 0
+        if measure is not None:
+            rows[:, 1:] = [measure(record) for record in played.records]
         return counts
 
     total = len(arms) * games
@@ -63,15 +61,15 @@ def play(
 
 
 def _rules(setup: Setup, field: Field) -> Rules:
-    return Rules.preset(field.preset, field.players, 2 if setup.quick else 5)
+    return Rules.preset(field.preset, field.players, setup.dice)
 
 
-def _seats(arm: Arm, setup: Setup) -> list[str | Agent]:
+def _seats(arm: Arm, setup: Setup) -> list[str]:
     agent, field = arm
     return [setup.named(agent), *[setup.named(field.opponent)] * (field.players - 1)]
 
 
-def _table(names: Sequence[str | Agent], arm: Arm, setup: Setup) -> list[int]:
+def _table(names: Sequence[object], arm: Arm, setup: Setup) -> list[int]:
     return list(map(names.index, _seats(arm, setup)))
 
 
@@ -97,10 +95,16 @@ def _interval(won: np.ndarray) -> list[float]:
     return stats.over_series(int(won.sum()), int(np.sum(won.sum(1) ** 2)), *won.shape)
 
 
-def report(setup: Setup, name: str, won: Mapping[Arm, np.ndarray]) -> tuple[terminal.Table, Result]:
-    """Plots the win rates, and returns them as a table and as data."""
+def report(
+    setup: Setup,
+    name: str,
+    won: Mapping[Arm, np.ndarray],
+    verdicts: list[Verdict],
+    *more: terminal.Table,
+) -> Findings:
+    """Plots the win rates, and returns them as data and as a table, before any `more` tables."""
     games = next(iter(won.values())).size
-    title = f"Win rates in {games:,} games, {2 if setup.quick else 5} dice each, with 95% intervals"
+    title = f"Win rates in {games:,} games, {setup.dice} dice each, with 95% intervals"
     rates = [
         {
             "agent": agent,
@@ -113,7 +117,8 @@ def report(setup: Setup, name: str, won: Mapping[Arm, np.ndarray]) -> tuple[term
     setup.run.table("win_rates", (one | {"games": games} for one in rates))
     setup.run.plot(name, _draw, title, rates, height=1.2 + 0.27 * len(rates))
     rows = [(agent, str(field), rate(some)) for (agent, field), some in won.items()]
-    return terminal.Table(title, ("Agent", "Against", "Win rate"), rows), {"win_rates": rates}
+    table = terminal.Table(title, ("Agent", "Against", "Win rate"), rows)
+    return Findings([table, *more], verdicts, {"win_rates": rates})
 
 
 def _draw(figure: charts.Figure, title: str, rates: list[Result]) -> None:

@@ -74,7 +74,7 @@ class Forecaster(Agent):
 def calibration(setup: Setup) -> Findings:
     """NI's P(bid true) against what the showdowns revealed, among the bots kept for reporting."""
     opponents, games = setup.some(list(HELD_OUT)), setup.sized(512, 16)
-    rules = Rules.preset(players=1 + len(opponents), dice=2 if setup.quick else 5)
+    rules = Rules.preset(players=1 + len(opponents), dice=setup.dice)
     tournament = Tournament(
         rules,
         [Forecaster(NI(principles=setup.ni_principles)), *opponents],

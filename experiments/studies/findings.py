@@ -8,7 +8,6 @@ import numpy as np
 from experiments.output import stats, terminal
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
-from ni.agents.base import Agent
 from ni.play.names import parse
 
 T = TypeVar("T")
@@ -21,10 +20,13 @@ class Setup(NamedTuple):
     size: int | None
     ni_principles: str
 
-    def named(self, agent: str | Agent) -> str | Agent:
+    @property
+    def dice(self) -> int:
+        """Each player's, at the start of a game."""
+        return 2 if self.quick else 5
+
+    def named(self, agent: str) -> str:
         """Gives the study's principles to an NI that names none."""
-        if not isinstance(agent, str):
-            return agent
         spec = parse(agent)
         is_open = spec.built_in == "ni" and not spec.has("principles")
         return spec.with_option("principles", self.ni_principles).text if is_open else agent

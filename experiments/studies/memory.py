@@ -16,7 +16,7 @@ AGENTS = {"ni afresh": "ni", "ni remembering": "ni", "ni learning": "ni:learn=tr
 def memory(setup: Setup) -> Findings:
     """NI plays the same series three ways: forgetting, keeping its belief, and fitting."""
     opponents, length = setup.some(["bluffer", "gambler", "selfplay"]), 2 if setup.quick else 20
-    rules, seed = Rules.preset(dice=2 if setup.quick else 5), setup.run.config.seed
+    rules, seed = Rules.preset(dice=setup.dice), setup.run.config.seed
     count = max(setup.sized(1000, 16) // length, 2)
     tournaments = {
         (agent, name): Tournament(
@@ -51,5 +51,4 @@ def memory(setup: Setup) -> Findings:
             verdicts.append(beats(f"{way} helps, against 3 {name}", rates, afresh))
     title = f"NI's paired gain in {count:,} series of {length} games, in points"
     gains = terminal.Table(title, ("Against", "Keeping its belief", "Learning"), rows)
-    table, data = arms.report(setup, "memory", won)
-    return Findings([table, gains], verdicts, data)
+    return arms.report(setup, "memory", won, verdicts, gains)

@@ -16,10 +16,10 @@ SQUARE = "ni:power=2"
 
 def power(setup: Setup) -> Findings:
     """Whether phi = x^2 targets the leader where phi = x does not, and whether that wins more."""
-    fields, names = [Field("bluffer")], ("ni", SQUARE)
-    pairs = [(name, field) for field in fields for name in names]
-    counts = arms.play(setup, pairs, setup.sized(2000, 16), _losses_of_the_leader)
-    table, data = arms.report(setup, "power", {arm: some[:, 0] for arm, some in counts.items()})
+    field = Field("bluffer")
+    plain, squared = ("ni", field), (SQUARE, field)
+    counts = arms.play(setup, [plain, squared], setup.sized(2000, 16), _losses_of_the_leader)
+    won = {arm: some[:, 0] for arm, some in counts.items()}
 
     # With 3 dice against 5 and 2, NI's reward once the leader, or else the other, loses a die.
     after = jnp.array([[3, 4, 2], [3, 5, 1]])
@@ -37,24 +37,18 @@ def power(setup: Setup) -> Findings:
         ),
     ]
     shares = {arm: some[:, 1].sum() / max(some[:, 2].sum(), 1) for arm, some in counts.items()}
-    for field in fields:
-        # A ratio of sums, linearised so that the games can be resampled in pairs.
-        first, second = (
-            shares[name, field]
-            + (c[:, 1] - shares[name, field] * c[:, 2]) / max(c[:, 2].mean(), 1e-9)
-            for name in names
-            for c in [counts[name, field]]
-        )
-        verdicts.append(
-            beats(f"With phi = x^2 the leader loses more of the dice, among {field}", second, first)
-        )
-        wins = (counts[name, field][:, 0] for name in names[::-1])
-        verdicts.append(beats(f"phi = x^2 wins more, against {field}", *wins))
-    rows = [(name, str(field), terminal.percent(share)) for (name, field), share in shares.items()]
+    # A ratio of sums, linearised so that the games can be resampled in pairs.
+    by_game = {
+        arm: shares[arm] + (c[:, 1] - shares[arm] * c[:, 2]) / max(c[:, 2].mean(), 1e-9)
+        for arm, c in counts.items()
+    }
+    targets = f"With phi = x^2 the leader loses more of the dice, among {field}"
+    verdicts.append(beats(targets, by_game[squared], by_game[plain]))
+    verdicts.append(beats(f"phi = x^2 wins more, against {field}", won[squared], won[plain]))
+    rows = [(name, str(field), terminal.percent(share)) for (name, _), share in shares.items()]
     title = "Of the dice that unequal opponents lost in a showdown with NI, the leader's share"
-    return Findings(
-        [table, terminal.Table(title, ("Agent", "Against", "Share"), rows)], verdicts, data
-    )
+    table = terminal.Table(title, ("Agent", "Against", "Share"), rows)
+    return arms.report(setup, "power", won, verdicts, table)
 
 
 def discount(setup: Setup) -> Findings:
@@ -67,8 +61,7 @@ def discount(setup: Setup) -> Findings:
         for field in fields
         for name in names
     ]
-    table, data = arms.report(setup, "discount", won)
-    return Findings([table], verdicts, data)
+    return arms.report(setup, "discount", won, verdicts)
 
 
 def _losses_of_the_leader(record: Record) -> tuple[int, int]:

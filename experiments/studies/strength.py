@@ -29,8 +29,7 @@ def agents(setup: Setup) -> Findings:
         for field in fields
         if better in names
     ]
-    table, data = arms.report(setup, "agents", won)
-    return Findings([table], verdicts, data)
+    return arms.report(setup, "agents", won, verdicts)
 
 
 def field(setup: Setup) -> Findings:
@@ -46,14 +45,10 @@ def strangers(setup: Setup) -> Findings:
     won = arms.wins(
         setup, [(name, f) for f in fields for name in ("ni", WIDE, "ei")], setup.sized(2000, 16)
     )
-    mean = {
-        name: np.concatenate([won[name, f] for f in fields]).reshape(len(fields), -1).mean(0)
-        for name in ("ni", WIDE)
-    }
+    mean = {name: np.mean([won[name, f] for f in fields], 0) for name in ("ni", WIDE)}
     verdicts = [beats(f"NI beats EI, against {f}", won["ni", f], won["ei", f]) for f in fields]
     verdicts.append(beats("NI beats the hand-written NI, on average", mean["ni"], mean[WIDE]))
-    table, data = arms.report(setup, "strangers", won)
-    return Findings([table], verdicts, data)
+    return arms.report(setup, "strangers", won, verdicts)
 
 
 def rules(setup: Setup) -> Findings:
@@ -75,13 +70,11 @@ def options(setup: Setup) -> Findings:
     pairs = dict.fromkeys((name, field) for _, *names, field in chosen for name in names)
     won = arms.wins(setup, list(pairs), setup.sized(1000, 16))
     verdicts = [beats(f"{claim}, against {f}", won[a, f], won[b, f]) for claim, a, b, f in chosen]
-    table, data = arms.report(setup, "options", won)
-    return Findings([table], verdicts, data)
+    return arms.report(setup, "options", won, verdicts)
 
 
 def _beside_ei(setup: Setup, name: str, fields: list[Field], games: int) -> Findings:
     won = arms.wins(setup, [(agent, f) for f in fields for agent in ("ni", "ei")], games)
-    table, data = arms.report(setup, name, won)
     rows = [
         (
             str(f),
@@ -93,4 +86,5 @@ def _beside_ei(setup: Setup, name: str, fields: list[Field], games: int) -> Find
     ]
     verdicts = [beats(f"NI beats EI, against {f}", won["ni", f], won["ei", f]) for f in fields]
     columns = "Against", "NI", "EI in its place", "Paired gain"
-    return Findings([terminal.Table(table.title, columns, rows)], verdicts, data)
+    found = arms.report(setup, name, won, verdicts)
+    return found._replace(tables=[terminal.Table(found.tables[0].title, columns, rows)])
