@@ -124,11 +124,7 @@ def plain_dice(count: int, games: int) -> Work:
     """Counts the moves of two plain bots."""
     tournament = Tournament(ni.Rules.preset(players=2), [ni.PythonBot(_creeper)] * 2, 0, count)
     size = tournament.batch_size(games=games)
-
-    def work(seed: int) -> float:
-        return int(dataclasses.replace(tournament, seed=seed).play(range(size), size).moves.sum())
-
-    return work
+    return lambda seed: int(_moves_in_batch(tournament, size, seed).sum())
 
 
 def _creeper(turn: ni.Turn) -> str:
@@ -208,15 +204,11 @@ def _train_seeds(learner: qlearn.TableLearner, key: Array, seeds: Array) -> Arra
 def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:
     tournament = Tournament(rules, agents, 0, count)
     size = tournament.batch_size(batch_size, 10**9)
+    return lambda seed: int(np.count_nonzero(_moves_in_batch(tournament, size, seed)))
 
-    def work(seed: int) -> float:
-        return int(
-            np.count_nonzero(
-                dataclasses.replace(tournament, seed=seed).play(range(size), size).moves
-            )
-        )
 
-    return work
+def _moves_in_batch(tournament: Tournament, size: int, seed: int) -> np.ndarray:
+    return dataclasses.replace(tournament, seed=seed).play(range(size), size).moves
 
 
 def env_batch(count: int) -> int:
