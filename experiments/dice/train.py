@@ -83,7 +83,10 @@ def training_of(config: Config, start: Start | None = None) -> Training:
             raise InputError("--learner=actor_critic takes its options as flags, as in --width=64")
         learner = _actor_critic(config, envs, tables).from_progress(progress)
     else:
-        _check_flags(config, spec.name, len(envs))
+        if len(envs) > 1 or config.processes > 1:
+            raise InputError(
+                f"{spec.name} learns at one table, in one process; only actor_critic takes more"
+            )
         with about("learner"):
             learner = learners.make(config.learner, KINDS, before + config.moves)
     setup = LearnerSetup(
@@ -111,7 +114,7 @@ def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -
     if config.batch_size % (config.devices or 1):
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
     # The curve's tournament has the opponents' memories too, and knows how many fit.
-    _tournament(config, tables[0], "zi")[0].batch_size(config.batch_size)
+    _tournament(config, tables[0], "zi").batch_size(config.batch_size)
     if config.batch_size > (most := _largest_batch(config)):
         raise InputError(f"--batch_size can be at most {most:,} at this --width")
     return ActorCritic(
@@ -122,37 +125,20 @@ def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -
     )
 
 
-def _check_flags(config: Config, name: str, tables: int) -> None:
-    """Refuses what is only for the actor-critic."""
-    if tables > 1 or config.processes > 1:
-        raise InputError(
-            f"{name} learns at one table, in one process; only actor_critic takes more"
-        )
-
-
 def _rivals(config: Config, rules: Rules) -> Pools:
     """Returns those against whom the curve is measured."""
     return _pools(config) or [["ei"]] * (rules.players - 1)
 
 
-def _tournament(
-    config: Config, rules: Rules, agent: str | Agent
-) -> tuple[Tournament, np.ndarray | None]:
-    """Returns the curve's tournament and, if there are pools, the entrants [G, P] of its games."""
+def _tournament(config: Config, rules: Rules, agent: str | Agent) -> Tournament:
+    """Returns the curve's tournament. If there are pools, it has a table for each of its games."""
     pools = _rivals(config, rules)
     sizes, names = np.array(list(map(len, pools))), [name for pool in pools for name in pool]
-    games = CURVE_GAMES if len(names) > len(pools) else 1
-    draws = np.random.RandomState(0).randint(sizes, size=(games, len(pools)))
-    tables = np.pad(1 + np.cumsum(sizes) - sizes + draws, ((0, 0), (1, 0)))
-    tournament = Tournament(
-        rules,
-        [agent, *names],
-        config.seed,
-        config.devices or 1,
-        "learner",
-        tables.tolist() if games > 1 else (),
-    )
-    return tournament, tables if games > 1 else None
+    tables = []
+    if len(names) > len(pools):
+        draws = np.random.RandomState(0).randint(sizes, size=(CURVE_GAMES, len(pools)))
+        tables = np.pad(1 + np.cumsum(sizes) - sizes + draws, ((0, 0), (1, 0))).tolist()
+    return Tournament(rules, [agent, *names], config.seed, config.devices or 1, "learner", tables)
 
 
 def _is_small(rules: Rules) -> bool:
@@ -168,7 +154,8 @@ def _judge(config: Config, training: Training) -> Judge:
 
     def measure(state: Tree) -> dict[str, float]:
         agent = setup.agent(jax.device_get(state) if training.devices > 1 else state)
-        tournament, tables = _tournament(config, rules, agent)
+        tournament = _tournament(config, rules, agent)
+        tables = np.array(tournament.tables) if tournament.tables else None
         size = min(tournament.batch_size(games=CURVE_GAMES), CURVE_GAMES)
         with compiling.blaming(f"the agent of {name}" for name in setup.own_code):
             played = seating.play(tournament, range(CURVE_GAMES), size, tables)
