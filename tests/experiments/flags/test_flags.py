@@ -119,6 +119,7 @@ def test_the_spellings_of_flags():
         ("dice_fit --agent=zz", "--agent: there is no agent 'zz'"),
         ("dice_fit --games=nowhere", "nowhere is not a file"),
         ("dice_exploit --players=4", "use --method=learned"),
+        ("dice_exploit --processes=2 --coordinator=127.0.0.1:7", "runs in one process"),
         ("dice_tournament --agents=ni:principles=nowhere,zi", "a dice_fit run or one of"),
         ("dice_tournament --agents=ni:power=x,zi", "error: --agents: power must be"),
         ("boxes_train --learner=network --model=perceptron --width=4096 --depth=16", "--memory"),
