@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bluffbox_common import formats
 from experiments.dice import solve_sparse, solve_start, strategy_plots
 from experiments.dice.solve_start import Start
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
-from experiments.output import terminal, tidy
+from experiments.output import terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
@@ -73,10 +72,7 @@ def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Resu
         "exploitability": solved.exploitability,
         "curve": {"iterations": steps, "exploitability": curve},
     }
-    run.write(formats.STRATEGY.file, solved.write)
-    run.table("curve", tidy.by_row(result["curve"]))
-    run.plot("convergence", strategy_plots.draw_convergence, result)
-    strategy_plots.save_openings(run, solved, "Equilibrium")
+    strategy_plots.save_solution(run, solved, result)
     return result
 
 

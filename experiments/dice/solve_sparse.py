@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from bluffbox_common import formats
 from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
 from experiments.dice import solve_start, strategy_plots
@@ -16,7 +15,7 @@ from experiments.dice.solve_start import Start
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import about
-from experiments.output import charts, terminal, tidy
+from experiments.output import charts, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
 from experiments.runs.stored import Finished, Result
@@ -95,10 +94,7 @@ def _work(run: Run, config: Config, rules: Rules, start: Start | None) -> Result
         result["rounds"] = [_round(solved, dice, curve) for dice, curve in curves.items()]
         run.table("rounds", map(_row, result["rounds"]))
         run.plot("rounds", _draw_rounds, result)
-    run.write(formats.STRATEGY.file, solved.write)
-    run.table("curve", tidy.by_row(result["curve"]))
-    run.plot("convergence", strategy_plots.draw_convergence, result)
-    strategy_plots.save_openings(run, solved, "Equilibrium")
+    strategy_plots.save_solution(run, solved, result)
     return result
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from bluffbox_common import formats
 from experiments.flags import dice as dice_flags
-from experiments.output import charts
+from experiments.output import charts, tidy
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
 from ni.equilibrium.full_tree import tree
@@ -13,6 +14,14 @@ from ni.game.ladder import wild_face
 from ni.game.rules import Rules
 
 MOST_HANDS = 36  # With more, the picture has a row for each kind of hand.
+
+
+def save_solution(run: Run, solved: Strategy, result: Result) -> None:
+    """Writes what every solve leaves: its strategy, its curve and its openings."""
+    run.write(formats.STRATEGY.file, solved.write)
+    run.table("curve", tidy.by_row(result["curve"]))
+    run.plot("convergence", _draw_convergence, result)
+    save_openings(run, solved, "Equilibrium")
 
 
 def save_openings(run: Run, strategy: Strategy, title: str) -> None:
@@ -55,12 +64,11 @@ def _kinds(rules: Rules, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
     face = rules.faces - 1 - plain[:, ::-1].argmax(1)  # The higher of two that tie.
     held = plain.max(1) + (0 if wild is None else counts[:, wild])
     kinds, kind = np.unique(np.stack([held, face + 1], 1), axis=0, return_inverse=True)
-    return [f"{held} of face {face}" for held, face in kinds], kind.ravel() == np.arange(
-        len(kinds)
-    )[:, None]
+    members = kind.ravel() == np.arange(len(kinds))[:, None]
+    return [f"{held} of face {face}" for held, face in kinds], members
 
 
-def draw_convergence(figure: charts.Figure, result: Result) -> None:
+def _draw_convergence(figure: charts.Figure, result: Result) -> None:
     axes, curve = figure.subplots(), result["curve"]
     axes.plot(curve["iterations"], np.maximum(curve["exploitability"], 1e-12), "o-")
     charts.log_scale(axes)
