@@ -65,7 +65,7 @@ def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -
         ready.append(seat)
     if not known:
         raise InputError("--earlier is for NI, and no agent here is one")
-    count = f"{len(played)} earlier game{'s' if len(played) > 1 else ''}"
+    count = terminal.counted(len(played), "earlier game")
     findings = (f"{names[n]}: {_finding(known[n])}" for n in sorted(known))
     terminal.say(f"From {count}. {'. '.join(findings)}.")
     return ready
