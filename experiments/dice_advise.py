@@ -12,7 +12,6 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import setting
-from experiments.runs.stored import Finished
 from ni.game.rules import MAX_DICE
 
 _ONE_POSITION = Condition(
@@ -53,9 +52,7 @@ class Config(dice_flags.GameConfig):
         return [self.start_dice or max(5, *self.dice_counts())]
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

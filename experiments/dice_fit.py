@@ -11,7 +11,6 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import Simulation, also_needing, setting
-from experiments.runs.stored import Finished
 from ni.game.options import MAX_PRINCIPLES
 from ni.game.rules import Rules
 
@@ -75,9 +74,7 @@ class Config(dice_flags.TablesConfig, Simulation):
         return [] if self.games else super().games_played()  # A log has its own numbers of seats.
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -10,7 +10,6 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import listed, setting
-from experiments.runs.stored import Finished
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,9 +30,7 @@ class Config(dice_flags.GameConfig):
         return [len(listed(self.agents))]
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -12,7 +12,6 @@ from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import Role, absolute_or_auto, also_needing, as_text, setting
-from experiments.runs.stored import Finished
 from ni.equilibrium.full_tree.options import (
     ALGORITHMS,
     MAX_ITERATIONS,
@@ -65,9 +64,7 @@ class Config(dice_flags.GameRules):
         return super().stored(*roles) | ({"memory": as_text(self.memory)} if limits_tree else {})
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

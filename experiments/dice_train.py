@@ -13,7 +13,6 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import TENSORBOARD_HELP, Simulation, absolute_or_auto, listed, setting
-from experiments.runs.stored import Finished
 from ni.game.options import MAX_WIDTH
 from ni.game.rules import Rules
 from ni.play.names import LEARNERS
@@ -77,9 +76,7 @@ class Config(dice_flags.TablesConfig, Simulation):
         return [opponents + 1] if opponents else super().seat_counts()
 
 
-def run(config: Config) -> Finished:
-    return commands.run(config)
-
+run = commands.run
 
 if __name__ == "__main__":
     cli.main(Config.command)

@@ -27,7 +27,6 @@ from ni.play.seat import Seat
 
 
 def run(config: Config) -> Finished:
-    compiling.configure()
     with for_a_person(), compiling.blaming(own_code([config.agent])):
         return _run(config)
 

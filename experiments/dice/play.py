@@ -34,7 +34,6 @@ HINT_DRAWS = 2048
 
 
 def run(config: Config) -> Finished:
-    compiling.configure()
     with for_a_person(), compiling.blaming(own_code(agent_list(config.agents))):
         return _run(config)
 

@@ -124,6 +124,7 @@ CASES = [
     ("boxes_train", "k_start=2 k_end=5", "exploration=mine.mitchell", ""),
     ("boxes_train", "tie_reward=1", "board=3x1", "board=3x2"),
     ("boxes_train", "opponent_simulations=5", "", "opponent=expert"),
+    ("replay", "tex=1", "", "review=1"),
     ("study", "ni_principles=wide", "name=order", "name=power"),
     ("sweep", "seeds=2", "swept=dice_solve", ""),
 ]
@@ -148,9 +149,9 @@ def test_each_flag_is_refused_only_where_it_is_idle(names, flags, idle, active):
 
 @pytest.mark.parametrize("command", commands.COMMANDS)
 def test_a_command_refuses_to_be_asked_for_files_that_it_never_writes(command):
-    unused = commands.load(command).Config.unused
+    unused, more = commands.load(command).Config.unused, "review=1" * (command == "replay")
     for flag in ("plot_format=pdf", "tex=1"):
-        assert bool(refusal(command, flag)) == (flag.partition("=")[0] in unused), flag
+        assert bool(refusal(command, f"{more} {flag}")) == (flag.partition("=")[0] in unused), flag
 
 
 def test_every_condition_of_a_flag_has_a_case():
