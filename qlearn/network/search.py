@@ -18,20 +18,11 @@ from qlearn.game.board import Board
 from qlearn.network.moves import Rewards, best_value, move
 
 ILLEGAL = -1e9
+# The constants of the rule, both in boxes.
+EXPLORATION = 1.5  # The weight c of the bonus for a move that has had few visits.
+TEMPERATURE = 2.0  # Of the prior. A sharper prior misses the moves that the network misjudges.
 
 QFunction = Callable[[Array, Array], Array]  # the free lines [L] and the lead -> Q [L]
-
-
-class Puct(NamedTuple):
-    """The constants of the rule, both in boxes.
-
-    Attributes:
-        exploration: The weight c of the bonus for a move that has had few visits.
-        temperature: Of the prior. A sharper prior misses the moves that the network misjudges.
-    """
-
-    exploration: float = 1.5
-    temperature: float = 2.0
 
 
 class Node(NamedTuple):
@@ -48,16 +39,8 @@ class Node(NamedTuple):
     q: Array
 
 
-USUAL = Puct()
-
-
 def search(
-    board: Board,
-    rewards: Rewards,
-    q_of: QFunction,
-    position: tuple[Array, Array],
-    simulations: int,
-    puct: Puct = USUAL,
+    board: Board, rewards: Rewards, q_of: QFunction, position: tuple[Array, Array], simulations: int
 ) -> Array:
     """Returns the most visited line, counted from 0. It draws no random number.
 
@@ -67,21 +50,19 @@ def search(
         q_of: The network.
         position: The free lines [L] and the mover's lead.
         simulations: The nodes to add to the tree.
-        puct: How to choose the move to follow from each node.
     """
     node = _valued(q_of, *position)
     root = mctx.RootFnOutput(
-        prior_logits=node.q / puct.temperature, value=best_value(node.q, node.free), embedding=node
+        prior_logits=node.q / TEMPERATURE, value=best_value(node.q, node.free), embedding=node
     )
-    step = jax.vmap(lambda line, node: expand(board, rewards, q_of, node, line, puct))
-    select = functools.partial(_select, puct.exploration)
+    step = jax.vmap(functools.partial(expand, board, rewards, q_of))
     tree = mctx.search(
         params=(),
         rng_key=jax.random.key(0),
         root=jax.tree.map(lambda x: x[None], root),
-        recurrent_fn=lambda params, key, line, node: step(line, node),
-        root_action_selection_fn=select,
-        interior_action_selection_fn=select,
+        recurrent_fn=lambda params, key, line, node: step(node, line),
+        root_action_selection_fn=_select,
+        interior_action_selection_fn=_select,
         num_simulations=simulations,
     )
     summary = tree.summary()
@@ -90,7 +71,7 @@ def search(
 
 
 def expand(
-    board: Board, rewards: Rewards, q_of: QFunction, node: Node, line: Array, puct: Puct = USUAL
+    board: Board, rewards: Rewards, q_of: QFunction, node: Node, line: Array
 ) -> tuple[mctx.RecurrentFnOutput, Node]:
     """Plays `line`, and values the new position. The discount's sign says who moves there."""
     free, lead, reward, sign = move(board, rewards, node.free, node.lead, line)
@@ -98,7 +79,7 @@ def expand(
     output = mctx.RecurrentFnOutput(
         reward=reward,
         discount=sign,
-        prior_logits=child.q / puct.temperature,
+        prior_logits=child.q / TEMPERATURE,
         value=best_value(child.q, free),
     )
     return output, child
@@ -108,12 +89,10 @@ def _valued(q_of: QFunction, free: Array, lead: Array) -> Node:
     return Node(free, lead, jnp.where(free, q_of(free, lead), ILLEGAL))
 
 
-def _select(
-    exploration: float, key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None
-) -> Array:
+def _select(key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None) -> Array:
     """Returns argmax Q(a) + c · prior(a) · √N / (1 + N(a)), where N counts visits."""
     visits = tree.children_visits[node]
     q = jnp.where(visits > 0, tree.qvalues(node), tree.embeddings.q[node])
     prior = jax.nn.softmax(tree.children_prior_logits[node])
-    bonus = exploration * prior * jnp.sqrt(tree.node_visits[node]) / (1 + visits)
+    bonus = EXPLORATION * prior * jnp.sqrt(tree.node_visits[node]) / (1 + visits)
     return jnp.argmax(q + bonus).astype(jnp.int32)
