@@ -24,9 +24,7 @@ NODES = 600_000  # for a move. A budget in seconds would make its games depend o
 class Expert(NetworkPlayer):
     """Offers the solver its network's lines, best first, and plays the one that it picks."""
 
-    @property
-    def is_slow(self) -> bool:
-        return True
+    is_slow = True
 
     def act(self, state: engine.State, key: Array) -> Array:
         lead = engine.lead(state)

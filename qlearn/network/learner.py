@@ -149,7 +149,7 @@ class NetworkLearner(QLearner):
             )
         source, (network_key, order_key) = self._source(env), jax.random.split(key)
         if start is None:
-            network = _new_network(self.board, tuple(self._shape.values()), network_key)
+            network = _new_network(self.board, network_key, **self._shape)
         else:
             network = kinds.on_board(start.network, self.board)
         return NetworkState(
@@ -242,9 +242,7 @@ class NetworkLearner(QLearner):
         return optax.chain(optax.clip_by_global_norm(5.0), descent)
 
 
-@jit(static=("board", "shape"))
-def _new_network(board: Board, shape: tuple[Any, ...], key: Array) -> Network:
-    return kinds.make(board, key, *shape)
+_new_network = jit(kinds.make, static=("board", *kinds.SHAPE))
 
 
 def _games_of(state: NetworkState) -> game_sources.Games:

@@ -48,16 +48,10 @@ class PythonPlayer(Player):
     """Plays `function`, which takes a `Turn` and returns a line, as a number or as text."""
 
     sums_floats = False
+    is_slow = True
+    one_at_a_time = False  # A whole batch makes one trip to Python.
 
     function: Callable[[Turn], int | str] = static()
-
-    @property
-    def is_slow(self) -> bool:
-        return True
-
-    @property
-    def one_at_a_time(self) -> bool:
-        return False  # A whole batch makes one trip to Python.
 
     def act(self, state: engine.State, key: Array) -> Array:
         free, scores = state.legal_action_mask, jax.numpy.roll(state.scores, state.current_player)
