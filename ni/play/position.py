@@ -27,18 +27,25 @@ def memory_at(rules: Rules, agent: AgentName, observation: Observation) -> Memor
 
 @jit(static="rules", tuning=SMALL_OPERATIONS)
 def _memory_at(rules: Rules, agent: Agent, now: Observation) -> Memory:
-    made = now.bidders >= 0
-    (bids,) = jnp.nonzero(made, size=rules.num_bids)  # They went up the ladder.
-    table = engine.opening_observation(
+    opening = engine.opening_observation(
         rules, now.seat, now.hand, now.dice, _opener(now), now.palifico
     )
+    return hear_round(rules, agent, agent.start(rules), opening, now.bidders >= 0)[0]
 
-    def hear(turn: Array, so_far: tuple[Memory, Observation]) -> tuple[Memory, Observation]:
-        (memory, table), bid = so_far, jnp.int32(bids[turn])
+
+def hear_round(
+    rules: Rules, agent: Agent, memory: Memory, opening: Observation, made: Array
+) -> tuple[Memory, Observation]:
+    """Starts a round at its `opening`, and returns the memory and table after bids `made` [B]."""
+    bids = jnp.arange(rules.num_bids)
+
+    def hear(_: Array, before: tuple[Memory, Observation]) -> tuple[Memory, Observation]:
+        memory, table = before
+        bid = jnp.argmax(made & (bids > table.bid)).astype(jnp.int32)  # They went up the ladder.
         return agent.observe(rules, memory, table, bid), engine.after_bid(rules, table, bid)
 
-    first = agent.start_round(rules, agent.start(rules), table)
-    return lax.fori_loop(0, made.sum(), hear, (first, table))[0]
+    first = agent.start_round(rules, memory, opening)
+    return lax.fori_loop(0, made.sum(), hear, (first, opening))
 
 
 def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -> State:
