@@ -39,13 +39,11 @@ class Glance(NamedTuple):
 
 
 def glance(rules: Rules, observation: engine.Observation, key: Array) -> Glance:
-    bids = ladder(rules)
+    bids, wilds_off = ladder(rules), engine.wilds_off(rules, observation)
     unseen = observation.dice.sum() - observation.hand.sum()
-    fair = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
-    chance = jnp.float32(odds.die_chance(rules))[
-        engine.wilds_off(rules, observation).astype(jnp.int32)
-    ]
-    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[bids.face]
+    fair = odds.fair_odds(rules, unseen, wilds_off)
+    chance = jnp.float32(odds.die_chance(rules))[wilds_off.astype(jnp.int32)]
+    held = engine.own_matches(rules, observation)[bids.face]
     seats = jnp.arange(rules.players)
     backed = jnp.any(observation.bidders[bids.action][..., None] == seats, axis=0) & (
         seats != observation.seat
@@ -55,7 +53,7 @@ def glance(rules: Rules, observation: engine.Observation, key: Array) -> Glance:
         legal=observation.legal_action_mask[: rules.num_bids],
         quantity=jnp.asarray(bids.quantity),
         face=jnp.asarray(bids.face),
-        on_wild=bids.on_wild & ~engine.wilds_off(rules, observation),
+        on_wild=bids.on_wild & ~wilds_off,
         held=held,
         expected=held + unseen * chance,
         average=observation.dice.sum() * chance,

@@ -182,13 +182,14 @@ def _move(
     """Calls by its real hand, and otherwise raises as if it held `shown`."""
     at, bids = glance(rules, observation, key), jnp.arange(rules.num_bids)
     unseen = observation.dice.sum() - observation.hand.sum()
+    wilds_off = engine.wilds_off(rules, observation)
     read = EI().odds(rules, beliefs, observation)
-    fair = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
+    fair = odds.fair_odds(rules, unseen, wilds_off)
 
     def judge(hand: Array) -> tuple[Array, Array, Array]:
         """Returns the matching dice, the dice to spare, and the chance of each bid."""
         seen = observation._replace(hand=hand)
-        held = engine.matches(rules, hand, engine.wilds_off(rules, observation))[at.face]
+        held = engine.matches(rules, hand, wilds_off)[at.face]
         spare = at.expected - at.held + held + style.credit * at.backers - at.quantity
         true = jnp.clip(own_row(rules, fair.true, seen), 1e-7, 1 - 1e-7)
         credited = jax.scipy.special.logit(true) + style.credit * at.backers * 3.6 / jnp.sqrt(
@@ -201,9 +202,7 @@ def _move(
         )
 
     (held, spare, true), (_, real_spare, real_true) = judge(shown), judge(observation.hand)
-    risk = (1 - true) * odds.call_chance(
-        rules, observation.dice.sum(), engine.wilds_off(rules, observation)
-    )
+    risk = (1 - true) * odds.call_chance(rules, observation.dice.sum(), wilds_off)
     cores = jnp.stack(
         [
             -0.5 * jnp.maximum(-spare, 0) ** 2,

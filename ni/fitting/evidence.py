@@ -109,7 +109,7 @@ def _all_under(principles: Static[tuple[Principle, ...]]) -> Look[Any]:
 def _decision(
     rules: Rules, view: View, observation: Observation, action: Array, key: Array, _: object
 ) -> Decision:
-    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))
+    held = engine.own_matches(rules, observation)
     rows = held[ladder(rules).face]
     own = jax.tree.map(
         lambda table: own_row(rules, table, observation)[None], (view.fair, view.read)
@@ -162,9 +162,7 @@ def _chances_under(principles: Static[tuple[Principle, ...]]) -> Look[Chances]:
     ) -> Chances:
         fitted = [Fitted(model, n) for n in range(len(model.compares))] if model else []
         choices = choices_in(rules, (*fitted, *principles.value), view, observation, action)
-        held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[
-            :, None
-        ]
+        held = engine.own_matches(rules, observation)[:, None]
         made, liar = (
             response.likelihood(rules, choices, observation, move, held)[0]
             for move in (action, jnp.int32(rules.liar_action))

@@ -230,6 +230,11 @@ def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
     return hands + hands[..., wild, None] * helped
 
 
+def own_matches(rules: Rules, observation: Observation) -> Array:
+    """Returns how many of the observer's dice count toward each face [F]."""
+    return matches(rules, observation.hand, wilds_off(rules, observation))
+
+
 def wilds_off(rules: Rules, table: State | Observation) -> Array:
     """Returns whether the wild face counts for itself alone in this round."""
     if not rules.bids_end_wilds:

@@ -33,7 +33,7 @@ def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
     seats = [(table.seat + place) % players for place in range(players)]
     dice = [
         *table.hand,
-        *engine.matches(rules, table.hand, engine.wilds_off(rules, table)),
+        *engine.own_matches(rules, table),
         *(engine.dice_of(table, seat) for seat in seats),
     ]
     flags = [

@@ -25,7 +25,7 @@ def enumerate_hands(dice: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.cache
-def _padded(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
+def padded(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
     """Stacks the hands of 0 to `most` dice, padded to one length with hands of no chance."""
     length = math.comb(most + faces - 1, most)
     hands = np.zeros((most + 1, length, faces), np.int32)
@@ -38,12 +38,12 @@ def _padded(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
 
 def hands_of(rules: Rules, dice: Array) -> Array:
     """Returns the hands [..., H, F] that players with `dice` [...] dice can hold."""
-    return jnp.asarray(_padded(max(rules.dice), rules.faces)[0])[dice]
+    return jnp.asarray(padded(max(rules.dice), rules.faces)[0])[dice]
 
 
 def prior(rules: Rules, dice: Array) -> Array:
     """Returns the chance [..., H] of each of those hands."""
-    return jnp.asarray(_padded(max(rules.dice), rules.faces)[1])[dice]
+    return jnp.asarray(padded(max(rules.dice), rules.faces)[1])[dice]
 
 
 def match_counts(rules: Rules) -> np.ndarray:

@@ -24,17 +24,13 @@ def losses(chances: odds.Odds, call_chance: Array) -> Losses:
 
 
 def move_losses(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Losses:
-    return losses(
-        chances,
-        odds.call_chance(rules, observation.dice.sum(), engine.wilds_off(rules, observation)),
-    )
+    wilds_off = engine.wilds_off(rules, observation)
+    return losses(chances, odds.call_chance(rules, observation.dice.sum(), wilds_off))
 
 
 def own_row(rules: Rules, by_count: Array, observation: engine.Observation) -> Array:
     """Picks from a table [C, B] the entries [B] for the observer's own hand."""
-    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[
-        ladder(rules).face
-    ]
+    held = engine.own_matches(rules, observation)[ladder(rules).face]
     found = by_count[0]
     for count in range(1, len(by_count)):  # Unlike a look-up, a chain of choices vectorises.
         found = jnp.where(held == count, by_count[count], found)

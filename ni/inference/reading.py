@@ -28,11 +28,8 @@ class Moments(NamedTuple):
 
 def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.Weights:
     """Returns the weights of a softmax over ZI's losses, narrowed to the standing face."""
-    fair = odds.fair_odds(
-        rules,
-        observation.dice.sum() - observation.dice[player],
-        engine.wilds_off(rules, observation),
-    )
+    unseen = observation.dice.sum() - observation.dice[player]
+    fair = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
     bid, liar, exact = (
         jnp.exp(-loss / TEMPERATURE) for loss in move_losses(rules, fair, observation)
     )

@@ -209,11 +209,8 @@ def likelihood(
     The hands are all that it might hold, or else those whose matching dice are `held` [F, H].
     """
     if held is None:
-        held = hands.held(
-            rules,
-            observation.dice[observation.current_player],
-            engine.wilds_off(rules, observation),
-        )
+        dice = observation.dice[observation.current_player]
+        held = hands.held(rules, dice, engine.wilds_off(rules, observation))
     liar, exact, per_weight = hand_shares(rules, choices, observation.bid, held)
     face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
     call = jnp.where(action == rules.liar_action, liar, exact)

@@ -15,7 +15,7 @@ from ni.game import engine
 from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
-from ni.inference.hands import enumerate_hands
+from ni.inference.hands import padded
 
 
 class BookArrays(NamedTuple):
@@ -67,11 +67,7 @@ def flattened(rules: Rules, books: Mapping[Round, Books]) -> BookArrays:
             first_move += len(book.action) + 1
             first_part += book.parts.size
 
-    most = max(map(max, books))
-    hands = np.full((most + 1, *enumerate_hands(most, rules.faces)[0].shape), -1, np.int8)
-    for count in range(1, most + 1):
-        of_size = enumerate_hands(count, rules.faces)[0]
-        hands[count, : len(of_size)] = of_size
+    hands = padded(max(map(max, books)), rules.faces)[0].astype(np.int8)
     indices = (np.concatenate(column).astype(np.int32) for column in (decisions, moves, rows))
     by_book = number, np.array(roots, np.int32), np.array(lows)
     return BookArrays._make([*by_book, *indices, np.concatenate(parts), hands])
@@ -113,7 +109,7 @@ def policy(rules: Rules, arrays: BookArrays, observation: Observation) -> Array:
 def _without_hopeless_calls(rules: Rules, chances: Array, observation: Observation) -> Array:
     """Replaces a call that the hand proves wrong by the raise that needs the fewest other dice."""
     bids, actions = ladder(rules), np.arange(rules.num_actions)
-    held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))[bids.face]
+    held = engine.own_matches(rules, observation)[bids.face]
     unseen = observation.dice.sum() - observation.dice[observation.seat]
     quantity, bid = jnp.asarray(bids.quantity), observation.bid
     wrong = is_proved_wrong(actions == rules.exact_action, held[bid], unseen, quantity[bid])
