@@ -15,7 +15,7 @@ from bluffbox_common import traces
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.pytrees import Tree
 from ni.agents import endgames
-from ni.agents.base import Memory, PolicyAgent
+from ni.agents.base import Agent, Memory, PolicyAgent
 from ni.agents.baselines import EI, ZI
 from ni.agents.equilibrium import Equilibrium
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
@@ -29,7 +29,7 @@ from ni.inference import losses, reading
 from ni.naive import belief
 from ni.naive.evaluation import Evaluation
 from ni.play.naive_intelligence import NI, principles_of
-from ni.play.seat import Seat
+from ni.play.seat import Seat, call_compiled
 
 CLEAR = 3  # standard errors. It is more than usual, as the draws are looked at many times.
 NEGLIGIBLE_GAP = 1e-5  # between two values, which no more draws are spent on
@@ -85,7 +85,7 @@ def advise(seat: Seat) -> Advice:
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
         styles = _styles(agent, seat, memory)
         best = (
-            _best(rules, prepared, memory, observation, value)
+            call_compiled(rules, "best_move", prepared, memory, observation, value)
             if agent.has_policy
             else value.argmax()
         )
@@ -97,7 +97,7 @@ def advise(seat: Seat) -> Advice:
             value, meaning = np.zeros(rules.num_actions), "chance that the agent plays it"
             value[notation.to_action(move, rules)] = 1
             if isinstance(agent, PolicyAgent):
-                value = np.asarray(_policy(rules, prepared, memory, observation))
+                value = np.asarray(call_compiled(rules, "policy", prepared, memory, observation))
 
     gaps, risk = gap_errors(covariance, notation.to_action(move, rules)), risk.clip(0, 1)
 
@@ -211,6 +211,8 @@ def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]
 
 
 _compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
+_held = _compiled(engine.own_matches)
+endgame_policy = _compiled(endgames.policy)
 
 
 @jit(static="rules", tuning=SMALL_OPERATIONS, keep_trace=True)
@@ -219,23 +221,7 @@ def _evaluate(rules: Rules, prepared: Any, *position: Tree) -> tuple[Evaluation,
 
 
 @_compiled
-def _best(rules: Rules, prepared: Any, *valued_position: Tree) -> Array:
-    return prepared.best_move(rules, *valued_position)
-
-
-@_compiled
-def _policy(rules: Rules, prepared: Any, memory: Memory, observation: Observation) -> Array:
-    return prepared.policy(rules, memory, observation)
-
-
-@_compiled
-def _held(rules: Rules, observation: Observation) -> Array:
-    return engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))
-
-
-@_compiled
-def _match_chances(rules: Rules, prepared: Any, memory: Memory, observation: Observation) -> Array:
-    agent = prepared
+def _match_chances(rules: Rules, agent: Agent, memory: Memory, observation: Observation) -> Array:
     if isinstance(agent, NI):
         memory = belief.hand_chances(rules, memory, observation)
     elif not isinstance(agent, EI):
@@ -245,10 +231,9 @@ def _match_chances(rules: Rules, prepared: Any, memory: Memory, observation: Obs
 
 @_compiled
 def _one_step(
-    rules: Rules, prepared: Any, memory: Memory, observation: Observation
+    rules: Rules, agent: Agent, memory: Memory, observation: Observation
 ) -> tuple[Array, Array]:
     """Returns the chance [B] of each bid, and the loss [A] of each move."""
-    agent = prepared
     chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, observation)
     loss = jnp.clip(losses.own_losses(rules, chances, observation), 0, 1)
     return losses.own_row(rules, chances.true, observation), loss
@@ -285,8 +270,3 @@ def mix_of(seat: Seat) -> Mix | None:
     if strategy.rules.one_round:
         return Mix(chances, sure, "round")
     return Mix(chances, sure if strategy.is_certified_for(rules) else None, "game")
-
-
-@_compiled
-def endgame_policy(rules: Rules, prepared: endgames.Endgames, observation: Observation) -> Array:
-    return endgames.policy(rules, prepared, observation)

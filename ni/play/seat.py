@@ -9,6 +9,7 @@ from jax import Array
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.pytree_base import with_fields
+from bluffbox_common.pytrees import Tree
 from ni.agents.base import Agent, Memory, Use
 from ni.agents.plain import MOST_ROUNDS, for_series, illegal_move
 from ni.fitting.online import OnlineFitter
@@ -57,7 +58,7 @@ class Seat:
         self.agent = make_agent(agent)
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
-        self._memory = _start(rules, self._prepared)
+        self._memory = call_compiled(rules, "start", self._prepared)
         self._fitter: OnlineFitter | None = None
         self._shown: tuple[Round, ...] = ()  # the rounds of this game that it will learn from
         self._called_in_turn = True
@@ -145,7 +146,7 @@ class Seat:
     def decide(self) -> Move:
         """Returns the agent's move. It is not played until `observe` is told of it."""
         memory, observation, key = self.decision()
-        action = int(_act(self.rules, self._prepared, memory, observation, key))
+        action = int(call_compiled(self.rules, "act", self._prepared, memory, observation, key))
         if not (0 <= action < self.rules.num_actions and observation.legal_action_mask[action]):
             raise InputError(f"the agent {illegal_move(self.agent, observation)}")
         return notation.to_move(action, self.rules)
@@ -208,12 +209,12 @@ class Seat:
             )
             self._fitter, self._shown = fitter.after_own_game(rules, self._shown, self.seat), ()
         if self._remember:
-            memory = _next_game(rules, self._prepared, self._memory)
+            memory = call_compiled(rules, "next_game", self._prepared, self._memory)
         else:
-            memory, self._movers = _start(rules, self._prepared), frozenset()
+            memory, self._movers = call_compiled(rules, "start", self._prepared), frozenset()
         if type(self.agent).draw_for_game is not Agent.draw_for_game:
-            key = _key(self._seed, self.seat, self._events)
-            memory = _draw_for_game(rules, self._prepared, memory, key)
+            key = jax.random.fold_in(_key(self._seed, self.seat, self._events), 0)
+            memory = call_compiled(rules, "draw_for_game", self._prepared, memory, key)
         if self._learns and self._fitter:
             return memory._replace(models=jax.device_put(self._fitter.models))
         return memory
@@ -269,33 +270,15 @@ def with_fitter(seat: Seat, fitter: OnlineFitter) -> Seat:
     return new
 
 
-# Seats with equal rules, and agents of one structure, share this compiled code.
-_compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
-
-
-@_compiled
-def _start(rules: Rules, agent: Agent) -> Memory:
-    return agent.start(rules)
-
-
-@_compiled
-def _next_game(rules: Rules, agent: Agent, memory: Memory) -> Memory:
-    return agent.next_game(rules, memory)
-
-
-@_compiled
-def _draw_for_game(rules: Rules, agent: Agent, memory: Memory, key: Array) -> Memory:
-    return agent.draw_for_game(rules, memory, jax.random.fold_in(key, 0))
+@jit(static=("rules", "method"), tuning=SMALL_OPERATIONS)
+def call_compiled(rules: Rules, method: str, agent: Agent, *arguments: Tree) -> Tree:
+    """Calls a method of the agent. Equal rules, and agents of one structure, share its code."""
+    return getattr(agent, method)(rules, *arguments)
 
 
 @jit(static=("rules", "hook"), tuning=SMALL_OPERATIONS, keep_trace=True)
 def _tell(rules: Rules, hook: str, agent: Agent, memory: Memory, *told: Array) -> Memory:
     return getattr(agent, hook)(rules, memory, *told)
-
-
-@_compiled
-def _act(rules: Rules, agent: Agent, memory: Memory, observation: Observation, key: Array) -> Array:
-    return agent.act(rules, memory, observation, key)
 
 
 @jit
