@@ -99,7 +99,7 @@ def build(
     def view(player: Array, bidder: Array) -> View:
         return rollout_view(rules, observation, belief.public, belief.read, player, bidder, react)
 
-    own_matches = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))
+    own_matches = engine.own_matches(rules, observation)
     own_chances = jax.nn.one_hot(own_matches, len(hands.match_counts(rules)))
     return Decision(
         observation=observation,
