@@ -25,8 +25,9 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.static import Static, attributes
 
 T = TypeVar("T")
+P = TypeVar("P", bound="PyTree")
 Children = list[tuple[str, Any]]  # each with its name
-_UNFLATTENED_FROM = "_unflattened_from"
+_TAKEN_APART = "_taken_apart"  # the attribute in which a pytree may keep its children and template
 
 
 class PyTree:
@@ -60,8 +61,13 @@ def host_only() -> Any:
 def with_fields(value: T, **fields: object) -> T:
     """Returns a changed copy, without running its `__init__` again."""
     value = copy.copy(value)
-    vars(value).pop(_UNFLATTENED_FROM, None)
+    vars(value).pop(_TAKEN_APART, None)
     return _filled(value, fields)
+
+
+def flattened_once(tree: P) -> P:
+    """Returns a copy that is quicker to pass to `jit` many times. Never change it in place."""
+    return _filled(copy.copy(tree), {_TAKEN_APART: _taken_apart(tree)})
 
 
 @contextlib.contextmanager
@@ -123,8 +129,8 @@ def _flatten(tree: PyTree) -> tuple[list[Any], Static[_Instance]]:
 
 
 def _taken_apart(tree: PyTree) -> tuple[Children, Static[_Instance]]:
-    if _UNFLATTENED_FROM in vars(tree):
-        return vars(tree)[_UNFLATTENED_FROM]
+    if _TAKEN_APART in vars(tree):
+        return vars(tree)[_TAKEN_APART]
     children: Children = []
     return children, Static(_instance_template(tree, "", children))
 
@@ -135,7 +141,7 @@ def _unflatten(template: Static[_Instance], children: Iterable[Any]) -> PyTree:
     # JAX also puts shapes, axes and placeholders where the arrays were. They must stay leaves.
     if children and _taken_apart(tree)[1] != template:
         named = [(f"leaf{number}", child) for number, child in enumerate(children)]
-        vars(tree)[_UNFLATTENED_FROM] = named, template
+        vars(tree)[_TAKEN_APART] = named, template
     return tree
 
 

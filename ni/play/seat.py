@@ -8,7 +8,7 @@ from jax import Array
 
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError, whole_number
-from bluffbox_common.pytree_base import with_fields
+from bluffbox_common.pytree_base import flattened_once, with_fields
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import Agent, Memory, Use
 from ni.agents.plain import MOST_ROUNDS, for_series, illegal_move
@@ -81,7 +81,7 @@ class Seat:
         Use(self.rules, reports_values=True).check([agent])  # `decision` lets a caller read them.
         self._agent = with_fields(agent, learn=True) if self._learn else agent
         ready = for_series(self._agent, MOST_ROUNDS if self._remember else 1)
-        self._prepared = jax.device_put(ready.for_rules(self.rules))
+        self._prepared = flattened_once(jax.device_put(ready.for_rules(self.rules)))
 
     @property
     def _learns(self) -> bool:
