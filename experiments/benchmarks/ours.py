@@ -110,7 +110,7 @@ def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None)
 
     def work(seed: int) -> float:
         seeded = pairing._replace(config=dataclasses.replace(pairing.config, seed=seed))
-        (first_boxes, _), _ = seeded.play(0, pairing.config.batch_size or 1, log=False)
+        first_boxes, _ = seeded.play(0, pairing.config.batch_size or 1, log=False)
         return int(np.count_nonzero(first_boxes <= board.boxes))
 
     return work

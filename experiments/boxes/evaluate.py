@@ -1,7 +1,7 @@
 """A match between two players, tallied by seat."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
@@ -51,11 +51,11 @@ class Pairing(NamedTuple):
     repeats: bool = False  # whether every game from a seat is the same one
 
     def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Returns each seat's boxes [2, G], and with `log` the lines [G, L] from 1."""
+        """Returns the first seat's boxes [G], and with `log` the lines [G, L] from 1."""
         size, opening = self.config.batch_size or 1, self.config.opening or 0
-        games = np.arange(start, stop, dtype=np.int32)
-        first_boxes, lines = play_games(self.config, self.sides, games, size, opening, log)
-        return np.stack([first_boxes, self.player.board.boxes - first_boxes]), lines
+        return play_games(
+            self.config, self.sides, np.arange(start, stop, dtype=np.int32), size, opening, log
+        )
 
     @property
     def sides(self) -> list[Side]:
@@ -81,12 +81,6 @@ def play_games(
         side = sides[int(~first_boxes[n] != games[n] % 2)]
         raise InputError(f"in game {games[n]}, the {side.flag} {side.name} {side.player.failure()}")
     return first_boxes, lines
-
-
-def records(start: int, scores: np.ndarray, lines: np.ndarray) -> Iterator[game_log.Record]:
-    """Yields the games that `Pairing.play` returned, as the log holds them."""
-    for n, (moves, score) in enumerate(zip(lines.tolist(), scores.T.tolist(), strict=True), start):
-        yield {"game": n, "seat": SEATS[n % 2], "lines": moves, "scores": score}
 
 
 def runs_python(both: Sequence[Player]) -> bool:
@@ -169,12 +163,18 @@ def _work(run: Run, pairing: Pairing) -> Result:
     config, boxes = pairing.config, pairing.player.board.boxes
 
     def advance(tally: Tally, start: int, stop: int) -> Tally:
-        scores, lines = pairing.play(start, stop, config.log_games)
+        first_boxes, lines = pairing.play(start, stop, config.log_games)
+        scores = first_boxes, boxes - first_boxes
         for seat, games in enumerate(tally["boxes_won"]):
             games += np.bincount(scores[seat][(start + seat) % 2 :: 2], minlength=boxes + 1)
         if config.log_games:
-            logged = records(start, scores, lines)
-            tally["log_size"] = game_log.append(run, tally["log_size"], logged)
+            games = (
+                {"game": n, "seat": SEATS[n % 2], "lines": moves, "scores": score}
+                for n, moves, score in zip(
+                    range(start, stop), lines.tolist(), np.transpose(scores).tolist(), strict=True
+                )
+            )
+            tally["log_size"] = game_log.append(run, tally["log_size"], games)
         return tally
 
     tally = {"boxes_won": np.zeros((2, boxes + 1), np.int64), "log_size": np.zeros((), np.int64)}

@@ -9,6 +9,7 @@ from bluffbox_common import VERSION
 from bluffbox_common.errors import InputError
 from experiments.boxes import evaluate as boxes_evaluate
 from experiments.boxes import play as boxes_play
+from experiments.boxes import players
 from experiments.dice import tournament as dice_tournament
 from experiments.dice.games import seating
 from experiments.dice.logs import files
@@ -22,7 +23,6 @@ from experiments.runs.stored import Finished, Result
 from ni.play import logged
 from ni.play.names import parse
 from qlearn.game.notation import parse_board
-from qlearn.play.names import parse as parse_player
 
 
 def run(config: Config) -> Finished:
@@ -102,15 +102,23 @@ def _boxes_game(folder: Path, index: int) -> Result:
     _check(index, 2 * played.games)
 
     def play() -> Result:
-        scores, lines = boxes_evaluate.pair(played).play(index, index + 1, log=True)
-        return next(boxes_evaluate.records(index, scores, lines))
+        pairing = boxes_evaluate.pair(played)
+        (first_boxes,), lines = pairing.play(index, index + 1, log=True)
+        return {
+            "game": index,
+            "seat": boxes_evaluate.SEATS[index % 2],
+            "lines": lines[0].tolist(),
+            "scores": [int(first_boxes), pairing.player.board.boxes - int(first_boxes)],
+        }
 
-    own_code = any(parse_player(name).is_own_code for name in (played.player, played.opponent))
+    own_code = players.own_code("player", played.player) + players.own_code(
+        "opponent", played.opponent
+    )
     read = functools.partial(game_files.boxes_game, parse_board(str(played.board)))
     return {
         "board": played.board,
         "opening": played.opening or 0,
-        **(_logged(folder, index, read) or _played_again(folder, play, own_code)),
+        **(_logged(folder, index, read) or _played_again(folder, play, bool(own_code))),
     }
 
 
