@@ -16,7 +16,7 @@ _planning_for_gpu = contextvars.ContextVar("planning_for_gpu", default=False)
 
 def on_cpu() -> bool:
     """For sizes. It follows `jax.default_device`, and otherwise JAX's default backend."""
-    chosen = jax.config.values["jax_default_device"] or jax.default_backend()
+    chosen = jax.default_device.value or jax.default_backend()
     return getattr(chosen, "platform", chosen) == "cpu" and not _planning_for_gpu.get()
 
 
@@ -27,7 +27,7 @@ def compiles_for_cpu(arguments: Iterable[object] = ()) -> bool:
     """
     arrays = (x for x in arguments if isinstance(x, jax.Array) and not is_tracer(x))
     committed = (device for x in arrays if x.committed for device in x.devices())
-    chosen = next(committed, None) or jax.config.values["jax_default_device"] or jax.devices()[0]
+    chosen = next(committed, None) or jax.default_device.value or jax.devices()[0]
     return getattr(chosen, "platform", chosen) == "cpu" and not _planning_for_gpu.get()
 
 
