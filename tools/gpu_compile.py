@@ -19,6 +19,7 @@ from experiments.output import terminal
 from tools import hlo
 from tools.gpu_programs import PROGRAMS, Budget, Program
 
+SLOW_TO_COMPILE = ("ni_policy",)  # It takes about as long as all the others together.
 H100 = """
 gpu_device_info {
   threads_per_block_limit: 1024  threads_per_warp: 32  threads_per_core_limit: 2048
@@ -68,6 +69,8 @@ def excesses(needed: Budget, budget: Budget) -> list[str]:
 
 
 def main(names: list[str]) -> int:
+    if names == ["quick"]:
+        names = [name for name in PROGRAMS if name not in SLOW_TO_COMPILE]
     if unknown := set(names) - set(PROGRAMS):
         sys.exit(f"error: there is no program {min(unknown)}; they are {', '.join(PROGRAMS)}")
     card = topologies.get_topology_desc("", "cuda", topology="1x1x1", target_config=H100).devices[0]

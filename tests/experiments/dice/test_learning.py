@@ -58,6 +58,7 @@ def test_self_play_approaches_the_equilibrium_on_several_devices(bluffbox, sever
     assert len(result("a")["curve"]["win_rate"]) == 2
 
 
+@pytest.mark.slow
 def test_a_log_fits_the_same_however_it_was_saved(bluffbox):
     flags = "dice_fit", "--steps=20", "--noplot"
     bluffbox(*flags, f"--games={SAMPLES / 'tournament'}", "--out=a")

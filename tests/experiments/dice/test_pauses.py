@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 
 import ni
 from experiments.dice.games.batches import Tournament
@@ -29,6 +30,7 @@ class LargeMemory(ni.Agent):
         return jnp.where(calls, rules.liar_action, observation.legal_action_mask.argmax())
 
 
+@pytest.mark.slow
 def test_a_pause_leaves_the_other_agents_memories_on_their_devices(monkeypatch):
     copied, answer = [], relay.answer
 

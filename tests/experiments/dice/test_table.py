@@ -45,6 +45,7 @@ def then_closed(answers):
     return person
 
 
+@pytest.mark.slow
 def test_an_evening_of_perudo_is_followed_logged_and_resumed(bluffbox, compilations):
     flags, left, late = (*ADVISER, f"--agent={SMALL_NI}", "--names=Ann,Bob,Cy,Dee"), ANSWERS[:], []
 

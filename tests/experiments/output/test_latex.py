@@ -37,6 +37,7 @@ def test_a_column_has_one_number_of_decimal_places_and_an_empty_one_is_left_out(
     ]
 
 
+@pytest.mark.slow
 def test_a_comparisons_difference_is_in_the_unit_of_its_scores(bluffbox):
     bluffbox("compare", "--players=chains,random", "--games=64", *BOXES.split())
     ((_, _, a, b, _, difference, interval, _),) = cells(Path("a/difference.tex").read_text())

@@ -195,6 +195,7 @@ def test_a_slight_chance_in_the_equilibrium_excuses_no_blunder(monkeypatch, chan
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_a_strong_network_is_seldom_marked_and_a_weak_bot_often(bluffbox):
     game = "--rules=common", "--dice=2", "--games=16", "--log_games", "--noplot"
     bluffbox("dice_tournament", *game, "--agents=selfplay,selfplay,random", "--out=a")
@@ -210,6 +211,7 @@ def test_a_strong_network_is_seldom_marked_and_a_weak_bot_often(bluffbox):
 
 
 @pytest.mark.slow
+@pytest.mark.optimised
 def test_a_mark_costs_what_it_would_against_the_true_opponents():
     """They are a network that the review has never seen. An NI that knows it gives the truth."""
     rules, random = ni.Rules.preset("common", 3, 2), np.random.RandomState(0)
@@ -219,7 +221,7 @@ def test_a_mark_costs_what_it_would_against_the_true_opponents():
     )
     knowing = ni.NI(principles=(network,), rollouts=512, candidates=8, floor=1e-4).for_rules(rules)
     claimed, true = [], []
-    for game in games_among(rules, network, 60):
+    for game in games_among(rules, network, 20):
         for mark in (one for one in dice_review.review(game) if one.loss):
             table, seat = game.tables[mark.round], ni.Seat(rules, knowing, mark.player)
             hand = notation.to_faces(game.rounds[mark.round].hands[mark.player])

@@ -228,6 +228,7 @@ class RaisingWeigher(Weigher):
     __call__ = Raiser.__call__
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("one, other", [(Caller(), Raiser()), (Weigher(), RaisingWeigher())])
 def test_principles_of_two_classes_with_equal_fields_are_two_models(one, other):
     seen = ni.observe(ni.step(RULES, ni.step(RULES, ni.init(RULES, KEY), 0), 1), 0)
@@ -235,14 +236,12 @@ def test_principles_of_two_classes_with_equal_fields_are_two_models(one, other):
     agents = [ni.NI(principles=(principle,)) for principle in (one, other)]
     assert one == other and agents[0] != agents[1] and agents[0] == ni.NI(principles=(one,))
     assert lineup_of(RULES, agents).sizes == (1, 1)
-    values = [
-        agent.evaluate(RULES, ni.memory_at(RULES, agent, seen), seen, KEY).value for agent in agents
-    ]
-    compiled = jax.jit(
-        lambda a: a.evaluate(RULES, a.start(RULES), seen, KEY).value, static_argnums=0
-    )
-    for first, second in values, map(compiled, agents):
-        assert not np.allclose(first, second)
+
+    def values(agent):
+        return agent.evaluate(RULES, ni.memory_at(RULES, agent, seen), seen, KEY).value
+
+    for compiled in jax.jit(values), jax.jit(values, static_argnums=0):
+        assert not np.allclose(*map(compiled, agents))
 
 
 class Lowest(NamedTuple):

@@ -122,7 +122,7 @@ def test_the_equilibrium_agent_plays_its_strategy_and_ni_can_switch_to_it():
     rough = ni.solve(TINY, 10)
     agent = ni.agents.equilibrium.Equilibrium(rough)
     assert ni.tabulate(TINY, agent).best_responses == pytest.approx(rough.best_responses, abs=1e-6)
-    plain, switching = (ni.NI(principles="soft", rollouts=2, equilibrium=n) for n in (0, 2))
+    plain, switching = ni.NI(principles="soft", rollouts=2), ni.NI(equilibrium=2)
     assert ni.tabulate(TINY, switching, 1024).exploitability < 0.05
     assert ni.tabulate(TINY, plain, 16).exploitability > 0.2
 

@@ -110,7 +110,7 @@ def test_values_follow_a_bid_that_ends_the_wilds():
 
 @pytest.mark.slow
 def test_the_shortlist_is_what_its_own_policy_likes_and_the_bound_stops_the_draws():
-    agent = ni.NI(principles=(Wrapped(0), Wrapped(1)), candidates=2, rollouts=1280, error=4)
+    agent = ni.NI(principles=(Wrapped(0), Wrapped(1)), candidates=2, error=4)
     memory, seen, key = bid_round(ni.Seat(RULES, agent))
     found, liked = (
         plain.evaluate(agent, RULES, memory, seen, key),

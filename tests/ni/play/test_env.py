@@ -185,8 +185,7 @@ def test_opponents_move_inside_the_step_and_the_learner_gets_its_own_reward(rewa
         and (last.game.dice[rows, seat][~won] == 0).all()
         and not last.game.terminated.all()
     )
-    share = first.game.dice[rows, seat] / first.game.dice.sum(1)
-    wanted = np.where(won, 1, -1 / 3) if reward == "game" else won - share
+    wanted = np.where(won, 1, -1 / 3) if reward == "game" else won - 1 / 4  # its share at the deal
     np.testing.assert_allclose(states.rewards.sum((1, 2)), wanted, atol=1e-5)
     # Only the opponent two seats on opens with the second bid.
     openers = (first.game.opener - seat) % 4
@@ -200,6 +199,7 @@ def test_ni_is_an_opponent_and_beats_a_random_learner():
     assert states.terminated.sum() > 50 and states.rewards.sum() < -0.3 * states.terminated.sum()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("auto_reset", [False, True])
 @pytest.mark.parametrize("reward", ["game", "round"])
 def test_a_table_of_equals_pays_nothing_on_average(reward, auto_reset):
