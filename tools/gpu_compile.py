@@ -1,7 +1,7 @@
 """`make gpu-compile`: compiles every hot program for an H100, on a machine that has no card.
 
 It needs JAX's CUDA plugin. It shows what the programs would ask of a card, and nothing of their
-speed. Names as arguments pick some of the programs.
+speed. Names as arguments pick some of the programs, and `quick` picks all but the slowest.
 """
 
 import math
