@@ -40,6 +40,7 @@ def test_a_table_of_a_league_plays_the_games_of_that_tournament():
         assert found.moves[n::2].tolist() == alone.moves[n::2].tolist()
 
 
+@pytest.mark.slow
 def test_each_table_of_three_plays_both_ways_round_about_equally(bluffbox, monkeypatch):
     """Otherwise the luck of the order adds to the ratings' error, unseen by their intervals."""
     lead = collections.Counter()

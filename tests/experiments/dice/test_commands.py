@@ -86,6 +86,7 @@ def test_a_plain_python_bot_enters_and_repeats_and_is_never_called_back(
         ("Wrong:traces=false", r"the agent Wrong failed .*TracerBoolConversionError"),
     ],
 )
+@pytest.mark.slow
 def test_a_failing_bot_is_named(bluffbox, bot, message):
     flags = f"--agents=random,{HERE}.{bot}", "--dice=1", "--games=40", "--devices=1"
     assert re.search(message, bluffbox("dice_tournament", *flags, fails=True))

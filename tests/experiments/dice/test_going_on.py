@@ -93,6 +93,7 @@ def opener_wins(dice):
     return np.mean([mover_wins(roll, -1, 0) for roll in rolls])
 
 
+@pytest.mark.slow
 def test_a_handicap_is_worth_what_counting_says(bluffbox):
     game = "--rules=common --wild=none --faces=3 --dice=2,1"
     game += " --agents=random,random --games=1e5 --noplot"

@@ -155,6 +155,7 @@ def test_games_that_two_logs_share_count_once(read, bluffbox):
     assert played(read(2 * Path("long/games.jsonl").read_text())) == whole
 
 
+@pytest.mark.slow
 def test_a_game_that_was_logged_before_it_ended_counts_once(read, bluffbox):
     line = "dice_tournament --agents=random,threshold --rules=common --games=6 --log_games --noplot"
     bluffbox(*line.split(), "--out=a")

@@ -43,6 +43,7 @@ def logged(folder):
     return list(map(json.loads, Path(folder, "games.jsonl").read_text().splitlines()[1:]))
 
 
+@pytest.mark.slow
 def test_memory_lasts_for_a_series_and_wins_are_counted_by_place_and_series(bluffbox):
     line = f"dice_tournament --agents={HERE}.Tires,zi,zi {TABLE} --series=4 --games=240 --log_games"
     assert "Games 2 to 4" in bluffbox(*line.split(), "--devices=1", "--batch_size=16", "--out=a")

@@ -10,6 +10,7 @@ def result(folder):
     return json.loads(Path(folder, "result.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_round_too_large_for_the_full_tree_is_grown_to_its_target(bluffbox):
     game = "--rules=common", "--dice=2,2"
     bluffbox("dice_solve", *game, "--target=0.02", "--out=a")

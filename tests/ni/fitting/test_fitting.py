@@ -68,6 +68,7 @@ def test_the_likelihood_that_is_fitted_is_the_one_that_ni_uses(games):
     )
 
 
+@pytest.mark.slow
 def test_a_few_far_raises_stand_for_all_of_them():
     rules = ni.Rules.preset()
     opening = evidence.Round(np.eye(6, dtype=np.int32)[:4] * 5, False, [(0, 100)], [0] * 4)

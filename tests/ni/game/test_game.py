@@ -128,6 +128,7 @@ def test_dice_are_fair_within_hands_and_between_hands_rounds_and_neighbouring_ga
         assert p_value(*some) > 1e-4
 
 
+@pytest.mark.slow
 def test_fields_are_read_and_replaced_in_a_batch_and_derived_ones_are_refused():
     rules = ni.Rules.preset("perudo", players=9, dice=8, faces=8)
     start = jax.vmap(functools.partial(ni.init, rules))

@@ -49,6 +49,7 @@ class Pairs(ni.PolicyAgent):
         return weights / weights.sum()
 
 
+@pytest.mark.slow
 def test_the_belief_is_bayes_rule_over_ordered_rolls():
     family = Pairs(jnp.array([1.0, 2.5, 7])), Pairs(jnp.array([3.0, 0.5, 1]))
     agent, state, tables = ni.NI(principles=family, floor=FLOOR), ni.init(RULES, KEY, 1), []
