@@ -70,7 +70,8 @@ class Opponent(NamedTuple):
 
     def after(self, game: Seen, most: int) -> "Opponent":
         """Takes what a game showed of it. The `most` latest moves are kept."""
-        record = self.record.after(game.gains) if self.games else self.record  # Nothing was fitted.
+        # Its first game is no test, as no model had been fitted to it yet.
+        record = self.record.after(game.gains) if self.games else self.record
         if record.shows_change:
             return Opponent(changed=True).after(game, most)
 

@@ -278,6 +278,7 @@ def call_compiled(rules: Rules, method: str, agent: Agent, *arguments: Tree) -> 
 
 @jit(static=("rules", "hook"), tuning=SMALL_OPERATIONS, keep_trace=True)
 def _tell(rules: Rules, hook: str, agent: Agent, memory: Memory, *told: Array) -> Memory:
+    """Like `call_compiled`, for the hooks whose traced programs the adviser keeps on disk."""
     return getattr(agent, hook)(rules, memory, *told)
 
 
