@@ -22,7 +22,7 @@ class Format(NamedTuple):
 CHECKPOINT = Format("checkpoint", 3)  # Its settings have the form of the same version of config.
 AGENT = Format("agent", 1)
 PLAYER = Format("player", 2)
-LEARNER = Format("learner", 2)
+LEARNER = Format("learner", 3)
 PRINCIPLES = Format("principles", 1)
 STRATEGY = Format("strategy", 3)
 SOLVER = Format("solver", 1)  # What a solve needs to go on. A whole game has one for each round.

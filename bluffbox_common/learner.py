@@ -42,12 +42,14 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
             last values, and otherwise their means since its previous point.
         shards_games: Whether `step` can share its games among devices. On several, the command
             runs it inside `jax.shard_map`, with its field `axis` set to the name of their axis.
+        moves_per_chunk: About a second of its work. A stop or a checkpoint may wait for so long.
         compiler_options: XLA's options for its loop on a CPU, as pairs of a name and a value.
     """
 
     moves_per_step: Any
     smooths_metrics: ClassVar[bool] = False
     shards_games: ClassVar[bool] = False
+    moves_per_chunk: ClassVar[int] = 2**16
     compiler_options: ClassVar[Tuning] = SMALL_OPERATIONS
 
     @abc.abstractmethod
@@ -69,6 +71,10 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
         here. `progress` is the share of it that is done.
         """
         return state
+
+    def saw_forfeit(self, state: Tree) -> bool:
+        """Returns whether a fixed opponent has made an illegal move, if the state records that."""
+        return False
 
 
 class WritesOwnFiles(abc.ABC):
@@ -147,6 +153,14 @@ class LearnerSetup(NamedTuple):
     def spec(self) -> Spec:
         return Spec.parse(self.name, self.kinds.built_in)
 
+    @property
+    def _import_name(self) -> str:
+        """Its name with an import path, by which its file opens, whether it is built in or not."""
+        if not self.spec.built_in:
+            return self.name
+        kind = type(self.learner)
+        return self.spec.renamed(f"{kind.__module__}.{kind.__name__}").text
+
     def store(self, folder: Path, state: Tree, is_first: bool, is_last: bool) -> None:
         """Stores what has been learned, at a point of the curve or at the end of the run."""
         if not (self.spec.built_in and isinstance(self.learner, WritesOwnFiles)):
@@ -177,7 +191,7 @@ class LearnerSetup(NamedTuple):
         stored = {name: pytrees.storable(array) for name, array in arrays.items()}
         played = self.sample_play(self.agent(state)) if checked else None
         facts = {
-            "learner": self.name,
+            "learner": self._import_name,
             "options": options.of(self.learner),
             "total_moves": self.total_moves,
             "game": self.game,

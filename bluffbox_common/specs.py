@@ -91,6 +91,10 @@ class Spec:
         others = (option for option in self.options if option.name != name)
         return self._changed(self.name, (*others, Option(name, str(value))))
 
+    def renamed(self, name: str) -> Self:
+        """Returns the spec with another name for the same thing."""
+        return self._changed(name, self.options)
+
     def with_paths(
         self, change: Callable[[str], str], is_path: Callable[[Option], bool] = lambda option: False
     ) -> Self:

@@ -15,7 +15,7 @@ from experiments.flags import dice as dice_flags
 from experiments.flags.config import TENSORBOARD_HELP, Simulation, absolute_or_auto, listed, setting
 from ni.game.options import MAX_WIDTH
 from ni.game.rules import Rules
-from ni.play.names import LEARNERS
+from ni.learners.names import LEARNERS
 
 ACTOR_CRITIC_FLAGS = "batch_size", "width", "learning_rate", "entropy", "entropy_end"
 _ACTOR_CRITIC = Condition(

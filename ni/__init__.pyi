@@ -13,7 +13,7 @@ from .game.notation import Move, parse_move, to_action, to_move
 from .game.rules import Rules
 from .game.tensor import observation_tensor
 from .inference.response import Response
-from .naive.principles.view import View
+from .inference.view import View
 from .naive.sample_size import sample_size
 from .play.env import Env, EnvState
 from .play.learner import Learner

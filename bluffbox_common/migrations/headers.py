@@ -2,19 +2,30 @@
 
 from typing import Any
 
+from bluffbox_common.specs import Spec
+
 Header = dict[str, Any]
+_BASELINES = {"mmd": "ni.learners.mmd.MMD", "nfsp": "ni.learners.nfsp.NFSP"}
 
 
 def migrated(kind: str, version: int, header: Header) -> Header:
     if kind == "learner" and version < 2:
         # It has neither the options' values nor a record of how its agent played.
-        return header | {"options": {}, "play": None}
+        header = header | {"options": {}, "play": None}
+    if kind == "learner" and version < 3 and "learner" in header:
+        return header | {"learner": _with_import_path(str(header["learner"]))}
     if kind == "player" and version < 2 and header.get("learner") == "network":
         rewards = {"box_reward": 1, "win_reward": 0, "loss_reward": 0, "tie_reward": 0}
         return header | {"model": "perceptron", "chain_features": True, **rewards}
     if kind == "strategy" and version < 3:
         return header | {"rules": _with_calza_named(dict(header["rules"]))}
     return header
+
+
+def _with_import_path(learner: str) -> str:
+    """A built-in learner was stored by its short name."""
+    spec = Spec.parse(learner, _BASELINES)
+    return spec.renamed(_BASELINES[spec.built_in]).text if spec.built_in else learner
 
 
 def _with_calza_named(rules: Header) -> Header:

@@ -37,14 +37,20 @@ def _title(result: Result) -> str:
     return f"{name} after {terminal.counted(result['games'], 'game')} on {board}"
 
 
+def suits_two_panels(curve: panels.Curve) -> bool:
+    """Returns whether `draw` shows all of a curve: its shares, and its loss or its margins."""
+    others = curve.keys() - {"games", *_SHARES}
+    return others in (set(), {"loss"}, {"worst_case_first", "worst_case_second"})
+
+
 def draw_panels(figure: charts.Figure, result: Result) -> None:
-    """Draws a user's learner, whose metrics may be anything."""
+    """Draws a panel for each metric."""
     panels.draw(figure, {"": result["curve"]})
     figure.suptitle(_title(result))
 
 
 def draw(figure: charts.Figure, result: Result, schedule: Schedule) -> None:
-    """Draws a table or a network on a log axis, with the phases of its exploration."""
+    """Draws the curve on a log axis, with the phases of any exploration."""
     curve = result["curve"]
     parts = figure.subplots(1, 1 + ("loss" in curve or "worst_case_first" in curve), squeeze=False)[
         0
@@ -54,8 +60,7 @@ def draw(figure: charts.Figure, result: Result, schedule: Schedule) -> None:
             parts[0].plot(curve["games"], 100 * np.array(curve[name]), ".-", label=_SHARES[name])
     parts[0].set(ylabel="%", ylim=(0, 103))
     if "loss" in curve:
-        parts[1].plot(curve["games"], curve["loss"], ".-", label="Squared error")
-        parts[1].set_ylim(bottom=0)
+        parts[1].plot(curve["games"], curve["loss"], ".-", label="Loss")
     for seat in ("first", "second") if "worst_case_first" in curve else ():
         (line,) = parts[1].plot(
             curve["games"], curve[f"worst_case_{seat}"], ".-", label=f"Moving {seat}"

@@ -7,7 +7,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -33,14 +33,12 @@ from qlearn.game.notation import parse_board
 from qlearn.play.env import Env
 from qlearn.play.learner import KINDS, facts_of
 from qlearn.players.base import Player
-from qlearn.players.learner import QLearner
 from qlearn.players.opponents import ChainsPlayer
 from qlearn.table.exploration import as_schedule
 
 summary = curves.summary
 
 CURVE_POINTS, CURVE_GAMES, CURVE_POSITIONS = 20, 256, 2**13
-TABLE_GAMES_PER_CHUNK = 2**18
 Measure = Callable[[Player, Tree], float]  # of the learner's player, and its state
 
 
@@ -98,17 +96,15 @@ def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
         with about("update" if config.learner == "table" else "model"):  # The rest is checked.
             return kind(**values)
-    moves = round((config.games or 0) * _moves_in_a_game(board, None, is_opposed))
+    moves = round((config.games or 0) * board.lines / (2 if is_opposed else 1))
     with about("learner"):
         learner: Any = learners.make(str(config.learner), KINDS, moves)
-    if isinstance(learner, QLearner):  # One of ours by its import path, or a user's subclass.
-        return dataclasses.replace(learner, board=board, games=config.games)  # type: ignore[type-var]
-    return learner
+    return learner.for_run(board, config.games)
 
 
-def _moves_in_a_game(board: Board, learner: object, is_opposed: bool) -> float:
-    """A user's learner counts only its own moves, which against an opponent are about half."""
-    return board.lines / (2 if is_opposed and not isinstance(learner, QLearner) else 1)
+def _moves_in_a_game(board: Board, learner: qlearn.Learner, is_opposed: bool) -> float:
+    """In an environment with an opponent, about half of the moves are the learner's."""
+    return board.lines / (2 if is_opposed and not learner.plays_own_games else 1)
 
 
 def _own_functions(config: Config) -> list[str]:
@@ -132,11 +128,11 @@ def _work(run: Run, ready: Prepared) -> Result:
             return {name: float(of(player, state)) for name, of in measures.items()}
 
     state, curve = learn(run, ready.training, Judge(list(measures), measure), _layout(ready))
-    player, is_built_in = setup.agent(state), bool(setup.spec.built_in)
+    player = setup.agent(state)
     result: Result = {
         "board": config.board,
         "learner": setup.spec.label or setup.name,
-        **({} if is_built_in else {"options": options.simple(setup.learner)}),
+        "options": options.simple(setup.learner),
         "games": curve["games"][-1],
         **({"opponent": ready.opponents_name} if ready.opponents else {}),
         **{name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve},
@@ -146,7 +142,7 @@ def _work(run: Run, ready: Prepared) -> Result:
         result |= judging.exact_record(player)
     result |= {**judging.by_stage(run, player, config.judged), "curve": curve}
     run.table("curve", tidy.by_row(curve))
-    if is_built_in:
+    if curves.suits_two_panels(curve):
         phases = as_schedule(config.exploration) if config.exploration else ()
         run.plot("learning_curve", curves.draw, result, phases, width=9, height=3.8)
     else:
@@ -155,17 +151,14 @@ def _work(run: Run, ready: Prepared) -> Result:
 
 
 def _layout(ready: Prepared) -> CurveLayout:
-    """A chunk is about a second's work."""
-    config, learner = ready.config, ready.training.setup.learner
-    board = ready.training.setup.env.board
-    per_move = 1 / _moves_in_a_game(board, learner, bool(ready.opponents))
-    chunk = (
-        TABLE_GAMES_PER_CHUNK * board.lines if isinstance(learner, qlearn.TableLearner) else 2**16
-    )
+    config, setup = ready.config, ready.training.setup
+    learner = cast(qlearn.Learner, setup.learner)
+    per_move = 1 / _moves_in_a_game(setup.env.board, learner, bool(ready.opponents))
+    chunk = learner.moves_per_chunk
     if ready.opponents:
         chunk = 1 if any(opponent.is_slow for opponent in ready.opponents) else chunk // 16
-    most = config.games if isinstance(learner, QLearner) else None
-    return CurveLayout("games", per_move, CURVE_POINTS, config.tensorboard, most, chunk)
+    most = config.games if learner.plays_own_games else None
+    return CurveLayout("games", per_move, CURVE_POINTS, config.tensorboard, chunk, most)
 
 
 def _measures(ready: Prepared) -> dict[str, Measure]:

@@ -31,11 +31,13 @@ from ni.equilibrium.full_tree import tree
 from ni.exploitability.tabulate import tabulate
 from ni.game.rules import Rules
 from ni.learners.actor_critic import STEPS, ActorCritic
+from ni.learners.names import LEARNERS
+from ni.play import learner as stored_learners
 from ni.play.env import Env
-from ni.play.learner import KINDS, facts_of
 from ni.play.names import BUILT_IN
 from ni.play.registry import make_agents
 
+KINDS = stored_learners.KINDS._replace(built_in=LEARNERS)
 CURVE_POINTS, CURVE_GAMES = 12, 512
 MOST_NUMBERS = 2**28  # in the largest arrays of the actor-critic's update
 MOST_SITUATIONS = 2**17  # of a hand and a history, for the exploitability at every point
@@ -90,7 +92,12 @@ def training_of(config: Config, start: Start | None = None) -> Training:
         with about("learner"):
             learner = learners.make(config.learner, KINDS, before + config.moves)
     setup = LearnerSetup(
-        config.learner, learner, env, KINDS, config.moves, facts_of(env, bool(pools))
+        config.learner,
+        learner,
+        env,
+        KINDS,
+        config.moves,
+        stored_learners.facts_of(env, bool(pools)),
     )
     adapt = start and functools.partial(going_on.adapted, start, setup, progress)
     own_code = agent_flags.own_code(names)
@@ -165,7 +172,7 @@ def _judge(config: Config, training: Training) -> Judge:
         return found
 
     def check(state: Tree) -> None:
-        if isinstance(setup.learner, ActorCritic) and state.forfeits:
+        if setup.learner.saw_forfeit(state):
             measure(state)  # A tournament can usually say who failed, and how.
             raise InputError("--opponents: one of them played an illegal action")
 
@@ -176,8 +183,8 @@ def _work(run: Run, config: Config, training: Training, start: Start | None) -> 
     setup, pools = training.setup, _rivals(config, training.setup.env.rules)
     opponents = make_agents([name for pool in _pools(config) for name in pool])
     slow = any(agent.games_at_once == 1 for agent in opponents)
-    layout = CurveLayout("moves", 1, CURVE_POINTS, config.tensorboard)
-    layout = layout._replace(moves_per_chunk=1) if slow else layout
+    chunk = 1 if slow else setup.learner.moves_per_chunk
+    layout = CurveLayout("moves", 1, CURVE_POINTS, config.tensorboard, chunk)
     _, curve = learn(run, training, _judge(config, training), layout)
     run.notes += start.notes if start else []
     tables = dict.fromkeys(config.tables(len(_pools(config))))
@@ -185,7 +192,7 @@ def _work(run: Run, config: Config, training: Training, start: Start | None) -> 
     result: Result = {
         "learner": spec.label or config.learner,
         "method": spec.built_in or spec.name,
-        "options": {} if spec.built_in == "actor_critic" else options.simple(setup.learner),
+        "options": options.simple(setup.learner),
         "moves": curve["moves"][-1],
         **({"moves_before": start.moves} if start else {}),
         "tables": list(map(dataclasses.asdict, tables)),
@@ -218,15 +225,15 @@ def summary(result: Result) -> terminal.Summary:
 
 def draw(figure: charts.Figure, result: Result) -> None:
     wins = panels.draw(figure, {"": result["curve"]})["win_rate"]
-    wins.axhline(1 / (len(result["against"]) + 1), color="gray", linestyle="--", linewidth=1)
+    par = 1 / (len(result["against"]) + 1)
+    wins.axhline(par, color="gray", linestyle="--", linewidth=1, label="Par")
     wins.set_title(charts.shorten(f"Win rate against {', '.join(result['against'])}"))
-    wins.set_ylabel("The dashed line is par")
+    wins.legend()
     figure.suptitle(_title(result))
 
 
 def _title(result: Result) -> str:
-    tables, learner = len(result["tables"]), result.get("learner", "actor_critic")
-    name = "A policy network" if learner == "actor_critic" else learner
+    tables, name = len(result["tables"]), result.get("learner", "actor_critic")
     title = f"{name} after {result['moves']:,} moves"
     title += f" on top of {result['moves_before']:,}" if "moves_before" in result else ""
     return f"{title} at {tables} tables" if tables > 1 else title

@@ -12,7 +12,7 @@ from experiments.dice_train import Config
 from experiments.flags.config import about, settings_of
 from experiments.runs import stored
 from ni.learners.actor_critic import Networks
-from ni.play.names import LEARNERS
+from ni.learners.names import LEARNERS
 from ni.selfplay import agent as selfplay
 
 NOT_HANDED_ON = "start", "moves", "seed"

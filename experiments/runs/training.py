@@ -139,16 +139,16 @@ class CurveLayout(NamedTuple):
         unit: What it counts, along with `per_move` of those for each move.
         points: The most that it has.
         tensorboard: Whether to write them there too.
-        most: The count at which it ends, if the last step is cut short.
         moves_per_chunk: The work for which a stop or a checkpoint may have to wait.
+        most: The count at which it ends, if the last step is cut short.
     """
 
     unit: str
     per_move: float
     points: int
     tensorboard: bool
+    moves_per_chunk: int
     most: int | None = None
-    moves_per_chunk: int = 2**16
 
 
 def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tuple[Tree, Carried]:

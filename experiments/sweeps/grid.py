@@ -10,6 +10,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Spec
 from experiments.flags.config import Config, setting_of
 from experiments.sweep import MAX_RUNS
+from ni.learners.names import LEARNERS
 from ni.play import names
 
 
@@ -57,7 +58,7 @@ def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
     for name in (name for name in given if name not in flags):
         agent, _, option = name.rpartition(".")
         listed = flags.get(holder, str(fields[holder].default)).split(",") if holder else []
-        specs = [Spec.parse(text, {*names.BUILT_IN, *names.LEARNERS}) for text in listed]
+        specs = [Spec.parse(text, {*names.BUILT_IN, *LEARNERS}) for text in listed]
         named = [agent in (spec.name, spec.label) for spec in specs]
         if holder is None or not any(named):
             what = "learner" if holder == "learner" else "agent"

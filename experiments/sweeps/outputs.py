@@ -10,7 +10,7 @@ from experiments.boxes_train import BUILT_IN
 from experiments.flags import agents, short_names
 from experiments.output import charts, panels, stats
 from experiments.runs.stored import Result
-from ni.play.names import LEARNERS
+from ni.learners.names import LEARNERS
 from qlearn.game.notation import parse_board
 
 _METRICS = (

@@ -19,7 +19,7 @@ from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import response
 from ni.inference.losses import own_row
-from ni.naive.principles.view import View
+from ni.inference.view import View
 from ni.naive.principles.written import Principle, choices_in
 
 FLOOR = 0.02  # NI's default, so that a principle is fitted as it will be used.

@@ -16,7 +16,7 @@ from jax import Array
 from bluffbox_common.pytrees import static
 from ni.inference.odds import Odds
 from ni.inference.response import Response, Weights, columns
-from ni.naive.principles.view import History, View
+from ni.inference.view import History, View
 from ni.naive.principles.written import JointPrinciple
 
 INPUTS, HIDDEN, BASIS = 30, 32, 24  # I, and the width of the two layers; J is the second.

@@ -17,7 +17,7 @@ from ni.game.replay import replay, round_start
 from ni.game.rules import Rules
 from ni.game.table import Hand, PublicTable
 from ni.inference import hands, reading
-from ni.naive.principles.view import View, view_of
+from ni.inference.view import View, view_of
 
 BLOCK, ROUNDS_AT_ONCE = 64, 1024
 

@@ -61,3 +61,8 @@ def match_chances(rules: Rules, chances: Array, dice: Array, wilds_off: Array) -
     counts = lax.optimization_barrier(held(rules, dice, wilds_off))  # Once, not once for each c.
     indicator = counts[..., None, :] == match_counts(rules)[:, None]
     return jnp.einsum("...fch,...h->...fc", jnp.float32(indicator), chances, precision="highest")
+
+
+def matches_at(rules: Rules, table: engine.Observation, seats: Array) -> Array:
+    """Returns the dice [..., H, F] toward each face, in each hand that those `seats` can hold."""
+    return engine.matches(rules, hands_of(rules, table.dice[seats]), engine.wilds_off(rules, table))

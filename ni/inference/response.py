@@ -144,6 +144,22 @@ def move_chances(rules: Rules, weights: Weights, observation: Observation) -> Ar
     return jnp.append(raises * (raising / jnp.where(total > 0, total, 1)), jnp.stack([liar, exact]))
 
 
+def only_allowed(
+    rules: Rules, weights: Weights, table: Observation, seats: Array, bid: Array
+) -> Weights:
+    """Takes the `weights` of some `seats` on one `bid`, and removes what this round forbids.
+
+    Under a locked face, every raise follows that face.
+    """
+    locked = engine.face_locked(rules, table, seats)
+    allowed = engine.may_raise_to(rules, table, bid)
+    return weights._replace(
+        bid=weights.bid * (allowed & ~locked),
+        exact=weights.exact * engine.may_call_exact(rules, table, seats),
+        follow=(weights.follow + weights.bid * locked) * allowed,
+    )
+
+
 def standing_face(rules: Rules, observation: Observation) -> Array:
     """Returns the bids [Q] on the face of the standing one, by quantity."""
     bids = ladder(rules)

@@ -165,6 +165,9 @@ class ActorCritic(Learner, WritesOwnFiles):
     def agent(self, env: Env, state: State) -> SelfPlay:
         return SelfPlay(state.networks.policy)
 
+    def saw_forfeit(self, state: State) -> bool:
+        return bool(state.forfeits)
+
     def write_files(self, env: Env, state: State, folder: Path) -> None:
         self.agent(env, state).save(folder / formats.AGENT.file, state.networks.critic)
 

@@ -72,7 +72,7 @@ class Naive(Agent):
     ) -> Evaluated:
         """Returns the expected reward of every legal move."""
         decision = self.lay_out(rules, belief, observation)
-        return self.estimate(rules, belief, decision, self.estimator, key)
+        return self.estimate(rules, decision, self.estimator, key)
 
     def lay_out(self, rules: Rules, belief: Belief, observation: Observation) -> Decision:
         """Works out what all the rollouts of one decision share."""
@@ -80,7 +80,7 @@ class Naive(Agent):
         return decisions.build(rules, belief, observation, *models, self.reward, self.react)
 
     def estimate(
-        self, rules: Rules, belief: Belief, decision: Decision, estimator: Estimator, key: Array
+        self, rules: Rules, decision: Decision, estimator: Estimator, key: Array
     ) -> Evaluated:
         """Values the calls from the belief, and the raises by the `estimator`'s rollouts."""
         return evaluation.evaluate(rules, decision, estimator, self.discount, self.budget, key)

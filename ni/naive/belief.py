@@ -12,14 +12,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from ni.game import engine
 from ni.game.engine import Observation
-from ni.game.ladder import ladder
 from ni.game.rules import Rules
-from ni.inference import hands, odds, reading, response
+from ni.inference import counts, hands, odds, reading, response
 from ni.inference.losses import own_row
+from ni.inference.view import view_of
 from ni.naive.principles.family import Family
-from ni.naive.principles.view import view_of
 from ni.naive.principles.written import Principle, choices_in
 
 
@@ -119,26 +117,14 @@ def after_showdown(rules: Rules, belief: Belief, observation: Observation, shown
     return belief._replace(joint=jax.vmap(_condition)(belief.joint, held[..., None]))
 
 
-def after_count(rules: Rules, belief: Belief, observation: Observation, counts: Array) -> Belief:
-    """Conditions on the table's total toward the standing bid being one of the `counts`.
+def after_count(rules: Rules, belief: Belief, observation: Observation, totals: Array) -> Belief:
+    """Conditions on the table's total toward the standing bid being one of the `totals`.
 
-    That ties the opponents' hands together, but the round is over, so only each one's own table is
-    kept: P(h, k) ∝ P(h, k) · P(the other opponents make up the rest).
+    That ties the opponents' hands together. But the round is over, so only each one's marginal is
+    kept.
     """
-    seats, wilds_off = opponent_seats(rules, observation.seat), engine.wilds_off(rules, observation)
-    face = jnp.asarray(ladder(rules).face)[observation.bid]
-    chances = hands.match_chances(rules, belief.joint.sum(2), observation.dice[seats], wilds_off)
-    own = engine.matches(rules, observation.hand, wilds_off)[face]
-    held = own + hands.held(rules, observation.dice[seats], wilds_off)[:, face]
-
-    def of_row(row: int) -> Array:
-        rest = odds.no_matches(rules)
-        for other in (n for n in range(rules.players - 1) if n != row):
-            rest = odds.with_hand(rules, rest, chances[other])
-        total = held[row, :, None] + jnp.arange(len(counts))
-        return jnp.sum(rest[face] * counts.at[total].get(mode="fill", fill_value=False), 1)
-
-    by_hand = jnp.stack([of_row(row) for row in range(rules.players - 1)])
+    seats = opponent_seats(rules, observation.seat)
+    by_hand = counts.likelihood(rules, observation, seats, belief.joint.sum(2), totals)
     return belief._replace(joint=jax.vmap(_condition)(belief.joint, by_hand[..., None]))
 
 

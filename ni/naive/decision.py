@@ -18,8 +18,8 @@ from ni.game.sampling import inverse_cdf
 from ni.inference import hands, odds, reading
 from ni.inference.losses import own_row
 from ni.inference.response import Weights
-from ni.naive.belief import Belief, bid_chances, hand_chances
-from ni.naive.principles.view import View, of_own_hand, rollout_view
+from ni.inference.view import View, of_own_hand, rollout_view
+from ni.naive.belief import Belief, hand_chances
 from ni.naive.principles.written import Principle, are_built_in, respond
 from ni.naive.reward import Payoffs, Reward, payoffs
 
@@ -29,6 +29,7 @@ class Decision(NamedTuple):
 
     Attributes:
         observation: What NI sees.
+        belief: What it believes.
         seats: [P] The seat at each position.
         following: [P] The position that moves after each.
         payoffs: What each ending pays NI.
@@ -40,10 +41,10 @@ class Decision(NamedTuple):
         own_matches: [F] The same for NI's hand.
         match_chances: [P, F, C] The chance of c dice toward each face, at each position.
         next_odds: [C, B] The odds by the next player's matching dice, with NI's own counted in.
-        bid_odds: [B] The odds of each bid, given NI's hand and its belief.
     """
 
     observation: engine.Observation
+    belief: Belief
     seats: Array
     following: Array
     payoffs: Payoffs
@@ -55,7 +56,6 @@ class Decision(NamedTuple):
     own_matches: Array
     match_chances: Array
     next_odds: odds.Odds
-    bid_odds: odds.Odds
 
 
 class Draws(NamedTuple):
@@ -103,6 +103,7 @@ def build(
     own_chances = jax.nn.one_hot(own_matches, len(hands.match_counts(rules)))
     return Decision(
         observation=observation,
+        belief=belief,
         seats=seats,
         following=jnp.where(positions + 1 < left, positions + 1, 0),
         payoffs=payoffs(rules, observation, seats, previous, reward),
@@ -110,15 +111,10 @@ def build(
         views=jax.vmap(view)(seats[1:], previous[1:]),
         own=_own_weights(rules, own_principle, own_view, observation),
         joint=belief.joint[offsets[1:] - 1],  # Row 0 of the belief is the seat after NI's.
-        matches=engine.matches(
-            rules,
-            hands.hands_of(rules, observation.dice[seats[1:]]),
-            engine.wilds_off(rules, observation),
-        ),
+        matches=hands.matches_at(rules, observation, seats[1:]),
         own_matches=own_matches,
         match_chances=chances[seats],
         next_odds=odds.exact_odds(rules, jnp.concatenate([own_chances[None], chances[seats[2:]]])),
-        bid_odds=bid_chances(rules, belief, observation),
     )
 
 

@@ -11,6 +11,7 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from ni.game.rules import Rules
 from ni.naive import discount, sample_size
+from ni.naive.belief import bid_chances
 from ni.naive.decision import Decision, Draws, draw
 
 DRAWS_AT_ONCE = 128  # More rollouts than this run in a loop, so memory does not grow with them.
@@ -62,7 +63,7 @@ def evaluate(
     rules: Rules, decision: Decision, estimator: Estimator, gamma: float, budget: Budget, key: Array
 ) -> Evaluated:
     """Returns the value of each move, under the discount `gamma`."""
-    odds = decision.bid_odds
+    odds = bid_chances(rules, decision.belief, decision.observation)
     observation, own = decision.observation, pytrees.rows(decision.payoffs, 0)
     calls = jnp.stack(own.of_calls(odds.false[observation.bid], odds.exact[observation.bid]))
     typical_reward = (own.wrong + own.liar_right) / 2

@@ -26,23 +26,9 @@ Reward = Callable[[Rules, Ending], Array]  # Returns each seat's reward [P].
 def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> Array:
     """Returns ω_i = φ(n_i) / Σ_j φ(n_j), where φ(0) is 0 whatever `phi` says.
 
-    It is the method's reward, on the `dice` after a round. Where the winner drops, 1 / φ takes the
-    place of φ.
+    It is the method's reward, on the `dice` after a round.
     """
     return engine.shares(rules, dice, phi(dice.astype(jnp.float32)))
-
-
-def greedy(rules: Rules, ending: Ending) -> Array:
-    """Returns 1 for each player who has lost no die; or where the winner drops, put one away."""
-    _, before, after = ending
-    return (after < before if rules.drops == "winner" else after >= before).astype(jnp.float32)
-
-
-def round_payoff(rules: Rules, ending: Ending) -> Array:
-    """Returns 1 for the winner of the call, 0 for its loser, and a half for everyone else."""
-    seats, call = jnp.arange(rules.players), ending.call
-    to_caller = (seats == call.caller) * 1.0 - (seats == call.bidder)
-    return (1 + (to_caller if call.right else -to_caller)) / 2
 
 
 class Payoffs(NamedTuple):

@@ -31,12 +31,11 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import pytrees
-from ni.game import engine
 from ni.game.ladder import ladder, possible_bids
 from ni.game.rules import Rules
-from ni.inference.response import Weights, move_shares
+from ni.inference.response import Weights, move_shares, only_allowed
+from ni.inference.view import side_by_side
 from ni.naive.decision import Decision, Draws
-from ni.naive.principles.view import side_by_side
 from ni.naive.principles.written import are_built_in, respond
 from ni.naive.rollout import responses_of
 
@@ -108,30 +107,19 @@ def sweep(
     del key  # Nothing is left to chance once the hands are drawn.
 
     def down(running: Running, rung: Rung) -> tuple[Running, Value]:
-        running, _, raised = step_down(rules, decision, draws, discount, running, rung)
-        return running, raised
+        faced, raised = values_at(rules, decision, draws, discount, running, rung)
+        return with_rung(decision, running, rung, faced), raised
 
     start, unvisited = no_sums(rules, draws, discount), no_value(discount, draws.shown.shape[1])
     return descend(rules, decision, draws, down, start, unvisited).as_arrays()
 
 
-def step_down(
-    rules: Rules,
-    decision: Decision,
-    draws: Draws,
-    discount: float,
-    running: Running,
-    rung: Rung,
-    revise: Callable[[Value], Value] = lambda faced: faced,
-) -> tuple[Running, Value, Value]:
-    """Applies the recurrence at one bid b. A caller who knows V(b) better may `revise` it.
-
-    Returns:
-        The sums with b added, V(b) [P, S], and the value [S] of NI's raise to b.
-    """
+def values_at(
+    rules: Rules, decision: Decision, draws: Draws, discount: float, running: Running, rung: Rung
+) -> tuple[Value, Value]:
+    """Applies the recurrence at one bid b. Returns V(b) [P, S], and the value [S] of NI's raise."""
     weights, payoffs = rung.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
-    same_face = rung.own_face(running.by_face)
-    raises = jax.tree.map(jnp.add, running.anywhere, same_face)
+    raises = jax.tree.map(jnp.add, running.anywhere, rung.own_face(running.by_face))
     liar, exact, raising = move_shares(weights.liar, weights.exact, raises.weight, weights.compares)
     per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
 
@@ -145,8 +133,17 @@ def step_down(
         )
 
     shown, quantity = draws.shown[rung.face], jnp.asarray(ladder(rules).quantity)[rung.action]
-    faced = revise(lax.optimization_barrier(facing(shown < quantity, shown == quantity)))
-    terms = Sums(jnp.float32(1), pytrees.rows(faced, decision.following))
+    faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
+    # If the very next player calls, no other drawn hand has had a say, so the belief's exact
+    # odds can replace them. That removes most of the variance, and adds no bias.
+    at = draws.holds[rung.face, 1], rung.action
+    raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
+    return faced, pytrees.rows(raised, 1)
+
+
+def with_rung(decision: Decision, running: Running, rung: Rung, faced: Value) -> Running:
+    """Returns the sums W and S with one more bid b in them. `faced` is V(b)."""
+    weights, terms = rung.weights, Sums(jnp.float32(1), pytrees.rows(faced, decision.following))
 
     def add_anywhere(total: Array, term: Array) -> Array:
         return rung.gap_factor * (weights.step * total + weights.bid * term)
@@ -154,15 +151,10 @@ def step_down(
     def add_on_face(totals: Array, total: Array, term: Array) -> Array:
         return rung.with_own_face(totals, weights.step * total + weights.follow * term)
 
-    running = Running(
+    return Running(
         jax.tree.map(add_anywhere, running.anywhere, terms),
-        jax.tree.map(add_on_face, running.by_face, same_face, terms),
+        jax.tree.map(add_on_face, running.by_face, rung.own_face(running.by_face), terms),
     )
-    # If the very next player calls, no other drawn hand has had a say, so the belief's exact
-    # odds can replace them. That removes most of the variance, and adds no bias.
-    at = draws.holds[rung.face, 1], rung.action
-    raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
-    return running, faced, pytrees.rows(raised, 1)
 
 
 def no_value(discount: float, *shape: int) -> Value:
@@ -233,7 +225,8 @@ def descend(
                 found = table.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
                 return jnp.where(is_ni, _row(own_table, column), found)
 
-            weights = _in_this_round(rules, decision, action, theirs.map_tables(drawn, own))
+            weights = theirs.map_tables(drawn, own)
+            weights = only_allowed(rules, weights, observation, decision.seats[:, None], action)
             return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
 
         state, found = lax.scan(one_rung, state, (jnp.arange(size), bids, faces, gaps))
@@ -250,18 +243,6 @@ def descend(
 
 def _row(table: Array, at: Array) -> Array:
     return lax.dynamic_index_in_dim(table, at, keepdims=False, allow_negative_indices=False)
-
-
-def _in_this_round(rules: Rules, decision: Decision, bid: Array, weights: Weights) -> Weights:
-    """Takes the weight off what is not allowed. Under a locked face, every raise follows it."""
-    table, seats = decision.observation, decision.seats[:, None]
-    locked = engine.face_locked(rules, table, seats)
-    allowed = engine.may_raise_to(rules, table, bid)
-    return weights._replace(
-        bid=weights.bid * (allowed & ~locked),
-        exact=weights.exact * engine.may_call_exact(rules, table, seats),
-        follow=(weights.follow + weights.bid * locked) * allowed,
-    )
 
 
 def _weights_at(decision: Decision, bids: Array) -> Weights:

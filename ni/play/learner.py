@@ -12,7 +12,6 @@ from ni.agents.base import Agent
 from ni.game.rules import Rules
 from ni.play.env import Env
 from ni.play.match import play_games
-from ni.play.names import LEARNERS
 
 
 class Learner(learner.BaseLearner[Env, Agent]):
@@ -38,7 +37,8 @@ def _sample_play(env: Env, agent: Agent) -> np.ndarray:
     return np.asarray(play_games(env.rules, table, jax.random.key(0), games, history=64).actions)
 
 
-KINDS = learner.Kinds(Learner, Agent, LEARNERS, _env_of, _sample_play)
+# A file names its learner by an import path, so opening one needs no built-in names.
+KINDS = learner.Kinds(Learner, Agent, {}, _env_of, _sample_play)
 
 
 def load(file: Path) -> Agent:

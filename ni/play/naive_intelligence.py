@@ -36,16 +36,17 @@ from ni.game.options import FAMILY_NAMES
 from ni.game.rules import MAX_DICE, Rules
 from ni.inference import hands
 from ni.naive import belief as beliefs
-from ni.naive import reward as rewards
 from ni.naive import sample_size
 from ni.naive.agent import Naive
 from ni.naive.belief import Belief
 from ni.naive.evaluation import Budget, Estimator, Evaluation
 from ni.naive.principles.family import FAMILIES, READER, Family
 from ni.naive.principles.written import Principle
+from ni.naive.reward import Reward
 from ni.naive.rollout import SAMPLED
 from ni.naive.sweep import sweep
 from ni.play import ni_conditions as needs
+from ni.play import ni_rewards as rewards
 from ni.play.ni_conditions import A_SEARCH
 from ni.play.principle_names import as_principle, opened
 from ni.search import policies, shortlist
@@ -83,7 +84,8 @@ class NI(Wrapper):
         max_rollouts: The cap on the draws when `error` is set, and for advice to a person.
         estimator: `swept` or `sampled`.
         reward: `power` for the relative power ω, `win` for the chance of winning the game, or
-            `greedy` for the chance of keeping its dice.
+            `greedy` for the chance of keeping its dice. It may also be a function, from the dice
+            [P] before and after a round to each seat's reward [P], from 0 to 1.
         power: The exponent in φ(x) = x^power.
         phi: Any other φ, as a function of an array of dice counts.
         discount: γ, the confidence kept for each move that a rollout goes on.
@@ -109,7 +111,7 @@ class NI(Wrapper):
     bound: str = option("normal", needs.A_BOUND)
     max_rollouts: int = option(8192, needs.A_BOUND)
     estimator: str = option("swept", A_SEARCH)
-    reward: str = option("power", needs.A_WHOLE_GAME, A_SEARCH)
+    reward: str | rewards.DiceReward = option("power", needs.A_USE_FOR_REWARD, A_SEARCH)
     power: float = number(1.0, needs.POWER_REWARD, needs.NO_PHI, needs.A_WHOLE_GAME, A_SEARCH)
     phi: Callable[[Array], Array] | None = option(
         None, needs.POWER_REWARD, needs.A_WHOLE_GAME, A_SEARCH
@@ -136,7 +138,10 @@ class NI(Wrapper):
             "pull": (0 <= (self.pull or 0) <= 100, "from 0 to 100"),
             "error": (self.error is None or self.error > 0, "a percentage above 0"),
             "estimator": (self.estimator in ESTIMATORS, "swept or sampled"),
-            "reward": (self.reward in ("power", "win", "greedy"), "power, win or greedy"),
+            "reward": (
+                self.reward in rewards.NAMES or callable(self.reward),
+                "power, win, greedy or a function",
+            ),
             "power": (0 <= self.power <= 20, "from 0 to 20"),
             "phi": (self.phi is None or callable(self.phi), "a function"),
             "discount": (0 < self.discount <= 1, "above 0 and at most 1"),
@@ -183,6 +188,8 @@ class NI(Wrapper):
                 np.isfinite(powers) & (powers > 0)
             ):
                 raise InputError(f"phi must be positive from one die up, but it gives {powers}")
+        if callable(self.reward):
+            rewards.check(rules, self.reward)
         # In place of its path, a run is data, so runs of one size share a compilation.
         given, ready = _principles(self), functools.partial(policies.for_rules, rules)
         return with_fields(
@@ -282,7 +289,7 @@ def parts_of(
     naive = (WildEnds if rules.bids_end_wilds else Naive)(
         family=family_of(agent),
         own_principle=agent.own_moves(),
-        reward=jax.tree_util.Partial(_reward, agent, survival),
+        reward=functools.partial(rewards.or_greedy, _reward_of(agent, rules), survival),
         estimator=ESTIMATORS[agent.estimator],
         budget=Budget(most, agent.error, quantile, with_covariance),
         discount=agent.discount,
@@ -298,19 +305,18 @@ def parts_of(
     return Learning(search) if agent.learn else search
 
 
-def _reward(agent: NI, survival: ArrayLike, rules: Rules, ending: rewards.Ending) -> Array:
-    greedy = rewards.greedy(rules, ending)
+def _reward_of(agent: NI, rules: Rules) -> Reward:
+    if callable(agent.reward):
+        return functools.partial(rewards.of_dice, agent.reward)
     if rules.one_round:
-        usual = rewards.round_payoff(rules, ending)
-    elif agent.reward == "greedy":
-        usual = greedy
-    elif agent.reward == "win":
+        return rewards.round_payoff
+    if agent.reward == "greedy":
+        return rewards.greedy
+    if agent.reward == "win":
         given = _principles(agent)
-        powers = (given if isinstance(given, Fit) else saved.shipped()).powers
-        usual = saved.win_chance(rules, ending.after, powers)
-    else:
-        usual = rewards.relative_power(rules, ending.after, agent.phi or (lambda n: n**agent.power))
-    return jnp.where(survival, greedy, usual)
+        fit = given if isinstance(given, Fit) else saved.shipped()
+        return functools.partial(rewards.win, fit.powers)
+    return functools.partial(rewards.power, agent.phi or (lambda dice: dice**agent.power))
 
 
 def _searcher(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from bluffbox_common.registry import Registry
 from bluffbox_common.specs import Spec
@@ -38,13 +38,6 @@ SAVED: Registry[Callable[..., "Agent"]] = Registry(
         "learner": "ni.play.learner:load",
         "network": "ni.selfplay.agent:load",
         "strategy": "ni.agents.equilibrium:Equilibrium",
-    }
-)
-LEARNERS: Registry[Callable[..., Any]] = Registry(
-    {
-        "actor_critic": "ni.learners.actor_critic:ActorCritic",
-        "mmd": "ni.learners.mmd:MMD",
-        "nfsp": "ni.learners.nfsp:NFSP",
     }
 )
 

@@ -43,6 +43,10 @@ A_SERIES = ContextCondition(
 A_WHOLE_GAME = ContextCondition(
     "a game of more than one round", lambda agent, use: not use.rules.one_round
 )
+A_USE_FOR_REWARD = ContextCondition(
+    "a game of more than one round, unless it is a function",
+    lambda agent, use: callable(agent.reward) or not use.rules.one_round,
+)
 A_LATER_ROUND = ContextCondition(
     "a game of more than one round, or a series",
     lambda agent, use: not (use.rules.one_round and use.no_series),

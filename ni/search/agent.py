@@ -67,13 +67,11 @@ class PolicySearch(Wrapper):
         decision, plain = self._lay_out(rules, belief, observation), self._plain
 
         def with_policies() -> Evaluated:
-            return self._search(rules, belief, decision, key)
+            return self._search(rules, decision, key)
 
         def without_policies() -> Evaluated:
             joint = _moved_to(decision.joint, slice(len(decision.principles)))
-            return plain.estimate(
-                rules, belief, decision._replace(joint=joint), plain.estimator, key
-            )
+            return plain.estimate(rules, decision._replace(joint=joint), plain.estimator, key)
 
         if self._always_searches:
             return with_policies()
@@ -114,7 +112,7 @@ class PolicySearch(Wrapper):
         decision = self._plain.lay_out(rules, belief, observation)
         return decision._replace(joint=decision.joint[..., self._kinds.order])
 
-    def _search(self, rules: Rules, belief: Belief, decision: Decision, key: Array) -> Evaluated:
+    def _search(self, rules: Rules, decision: Decision, key: Array) -> Evaluated:
         length = min(self.candidates, rules.num_bids)
         liked = self._liked(rules, decision.observation)
         decision, responds = shortlist.narrowed(rules, decision, liked, length), jnp.bool_(True)
@@ -141,7 +139,7 @@ class PolicySearch(Wrapper):
             return weighted.roll_out(rules, decision, draws, players, odds, key, discount, length)
 
         estimator = RolloutEstimator(simulation_of, roll_out)
-        return self._plain.estimate(rules, belief, decision, estimator, key)
+        return self._plain.estimate(rules, decision, estimator, key)
 
     def _players(
         self, rules: Rules, decision: Decision, draws: Draws, by_responses: PolicyFn

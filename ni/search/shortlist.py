@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from ni.game.rules import Rules
+from ni.naive.belief import bid_chances
 from ni.naive.decision import Decision
 
 USUAL_LENGTH, USUAL_PULL = 8, 0.01
@@ -17,7 +18,8 @@ SAFETY = 1e-3  # A small raise that is certainly true ranks as if it had this pr
 
 def narrowed(rules: Rules, decision: Decision, liked: Array, length: int) -> Decision:
     """Returns the decision with at most `length` raises legal. `liked` [A] is the policy."""
-    seen, true, liked = decision.observation, decision.bid_odds.true, liked[: rules.num_bids]
+    seen, liked = decision.observation, liked[: rules.num_bids]
+    true = bid_chances(rules, decision.belief, seen).true
     raises, calls = jnp.split(seen.legal_action_mask, [rules.num_bids])
     is_small = jnp.cumsum(raises) <= rules.faces + 2
     promise = jnp.where(raises, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)

@@ -21,7 +21,6 @@ from ni.game.rules import Rules
 from ni.inference import reading
 from ni.naive import sweep
 from ni.naive.agent import Naive
-from ni.naive.belief import Belief
 from ni.naive.decision import Decision, Draws, dealt
 from ni.naive.evaluation import Estimator, Evaluated
 from ni.naive.rollout import RolloutEstimator, Simulation
@@ -33,9 +32,9 @@ class WildEnds(Naive):
     """The method, with each estimator wrapped so that a simulated bid can end the wilds."""
 
     def estimate(
-        self, rules: Rules, belief: Belief, decision: Decision, estimator: Estimator, key: Array
+        self, rules: Rules, decision: Decision, estimator: Estimator, key: Array
     ) -> Evaluated:
-        table = _with_wilds_off(rules, decision.observation)
+        belief, table = decision.belief, _with_wilds_off(rules, decision.observation)
         read = reading.match_chances(rules, belief.public, table)
         no_wilds = self.lay_out(rules, belief._replace(read=read), table)
         if isinstance(estimator, RolloutEstimator):
@@ -43,7 +42,7 @@ class WildEnds(Naive):
             estimator = RolloutEstimator(simulation_of, estimator.roll_out)
         else:
             estimator = functools.partial(_two_sweeps, no_wilds)
-        return super().estimate(rules, belief, decision, estimator, key)
+        return super().estimate(rules, decision, estimator, key)
 
 
 def _with_wilds_off(rules: Rules, observation: Observation) -> Observation:
@@ -87,20 +86,16 @@ def _two_sweeps(
     not_raised = pytrees.rows(not_faced, 0)
 
     def first_down(running: Running, rung: Rung) -> tuple[Running, tuple[Value, Value]]:
-        running, faced, raised = sweep.step_down(
-            rules, no_wilds, recounted, discount, running, rung
-        )
-        return running, (faced, raised)
+        faced, raised = sweep.values_at(rules, no_wilds, recounted, discount, running, rung)
+        return sweep.with_rung(no_wilds, running, rung, faced), (faced, raised)
 
     unvisited = not_faced, not_raised
     faced, raised = sweep.descend(rules, no_wilds, recounted, first_down, start, unvisited)
 
     def second_down(running: Running, rung: Rung) -> tuple[Running, Value]:
-        def revise(with_wilds: Value) -> Value:
-            return pytrees.where(on_wild[rung.action], pytrees.rows(faced, rung.action), with_wilds)
-
-        running, _, value = sweep.step_down(rules, decision, draws, discount, running, rung, revise)
-        return running, value
+        with_wilds, value = sweep.values_at(rules, decision, draws, discount, running, rung)
+        now = pytrees.where(on_wild[rung.action], pytrees.rows(faced, rung.action), with_wilds)
+        return sweep.with_rung(decision, running, rung, now), value
 
     values = sweep.descend(rules, decision, draws, second_down, start, not_raised)
     return pytrees.where(on_wild[:, None], raised, values).as_arrays()

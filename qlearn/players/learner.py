@@ -1,8 +1,9 @@
 """What a learner of Dots and Boxes is, and what the table's and the network's have in common."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -23,7 +24,17 @@ class Learner(BaseLearner[Any, Player]):
     """A method of learning Dots and Boxes, for `boxes_train --learner`.
 
     Write a frozen dataclass with `moves_per_step`, `init`, `step` and `agent`.
+
+    Attributes:
+        plays_own_games: Whether it steps the engine itself, and not the environment. It then counts
+            an opponent's moves too, and stops at exactly the run's number of games.
     """
+
+    plays_own_games: ClassVar[bool] = False
+
+    def for_run(self, board: Board, games: int) -> Self:
+        """Returns the learner for a command's `--board` and `--games`, if it has use for them."""
+        return self
 
 
 class QLearner(Learner, WritesOwnFiles):
@@ -32,6 +43,7 @@ class QLearner(Learner, WritesOwnFiles):
     It plays its own games, and takes only the opponents from the environment that it is given.
     """
 
+    plays_own_games = True
     shards_games = True
     smooths_metrics = True
 
@@ -49,6 +61,10 @@ class QLearner(Learner, WritesOwnFiles):
     def moves_per_step(self) -> int:
         """The lines that are drawn in one batch."""
         return self.batch_size * self.board.lines
+
+    def for_run(self, board: Board, games: int) -> Self:
+        """Returns the learner with that board and that number of games."""
+        return dataclasses.replace(self, board=board, games=games)  # type: ignore[type-var]
 
     def train(
         self,

@@ -29,6 +29,11 @@ class TableLearner(Settings, QLearner):
     `init` and `train` work under `jit` and `vmap`, and changing a number does not recompile.
     """
 
+    @property
+    def moves_per_chunk(self) -> int:  # type: ignore[override]
+        """About a second of its work."""
+        return 2**18 * self.board.lines
+
     def init(self, env: Any = None, key: Any = None, *, start: Learned | None = None) -> QTable:
         """Returns a table of zeros, or of the Q of `start`. It needs neither `env` nor `key`."""
         one_table = layout.rows(self.board, self.fold), self.board.lines

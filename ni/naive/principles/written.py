@@ -15,7 +15,7 @@ from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference.losses import losses
 from ni.inference.response import Choices, Response, Weights, choices_of, standing_face, weights_of
-from ni.naive.principles.view import View
+from ni.inference.view import View
 
 
 class Weigher(NamedTuple):

@@ -15,8 +15,8 @@ from scipy import stats
 import ni
 from ni.game import engine, notation
 from ni.inference import hands
+from ni.inference.view import view_of
 from ni.naive import belief
-from ni.naive.principles.view import view_of
 from ni.naive.reward import relative_power
 from ni.play.advice import advise
 from ni.search import wild_ends

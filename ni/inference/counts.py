@@ -1,0 +1,38 @@
+"""What a table tells when it announces a count of dice, and does not show the hands."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from ni.game import engine
+from ni.game.engine import Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.inference import hands, odds
+
+
+def likelihood(
+    rules: Rules, observation: Observation, seats: Array, chances: Array, counts: Array
+) -> Array:
+    """Returns P(the total toward the standing bid is among the `counts` | hand) [P - 1, H].
+
+    Args:
+        rules: The rules.
+        observation: What the observer saw before the call.
+        seats: [P - 1] Its opponents.
+        chances: [P - 1, H] The chance of each of their hands.
+        counts: [all the dice + 1] Whether the total may be that number.
+    """
+    dice, wilds_off = observation.dice[seats], engine.wilds_off(rules, observation)
+    face = jnp.asarray(ladder(rules).face)[observation.bid]
+    by_count = hands.match_chances(rules, chances, dice, wilds_off)
+    own = engine.own_matches(rules, observation)[face]
+    held = own + hands.held(rules, dice, wilds_off)[:, face]
+
+    def of_opponent(row: int) -> Array:
+        rest = odds.no_matches(rules)
+        for other in (n for n in range(rules.players - 1) if n != row):
+            rest = odds.with_hand(rules, rest, by_count[other])
+        total = held[row, :, None] + jnp.arange(len(counts))
+        return jnp.sum(rest[face] * counts.at[total].get(mode="fill", fill_value=False), 1)
+
+    return jnp.stack([of_opponent(row) for row in range(rules.players - 1)])

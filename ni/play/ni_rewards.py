@@ -1,0 +1,88 @@
+"""The rewards that NI's options choose among. The method's own is in `ni.naive.reward`."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+
+from bluffbox_common.errors import InputError
+from ni.fitting import saved
+from ni.game import calls
+from ni.game.rules import Rules
+from ni.naive.reward import Ending, Reward, relative_power
+
+NAMES = "power", "win", "greedy"
+SAMPLE = 1024  # endings on which a user's reward is checked
+DiceReward = Callable[[Array, Array], Array]  # from the dice [P] before and after, to rewards [P]
+
+
+def power(phi: Callable[[Array], Array], rules: Rules, ending: Ending) -> Array:
+    """Returns the relative power ω under that φ."""
+    return relative_power(rules, ending.after, phi)
+
+
+def win(powers: saved.Numbers, rules: Rules, ending: Ending) -> Array:
+    """Returns the chance of winning the game, by the `powers` of a fit."""
+    return saved.win_chance(rules, ending.after, powers)
+
+
+def greedy(rules: Rules, ending: Ending) -> Array:
+    """Returns 1 for each player who has lost no die; or where the winner drops, put one away."""
+    _, before, after = ending
+    return (after < before if rules.drops == "winner" else after >= before).astype(jnp.float32)
+
+
+def round_payoff(rules: Rules, ending: Ending) -> Array:
+    """Returns 1 for the winner of the call, 0 for its loser, and a half for everyone else."""
+    seats, call = jnp.arange(rules.players), ending.call
+    to_caller = (seats == call.caller) * 1.0 - (seats == call.bidder)
+    return (1 + (to_caller if call.right else -to_caller)) / 2
+
+
+def of_dice(function: DiceReward, rules: Rules, ending: Ending) -> Array:
+    """Returns what a user's `function` pays."""
+    return jnp.asarray(function(ending.before, ending.after), jnp.float32)
+
+
+def or_greedy(usual: Reward, survival: ArrayLike, rules: Rules, ending: Ending) -> Array:
+    """Returns the `usual` reward, or with `survival` the greedy one."""
+    return jnp.where(survival, greedy(rules, ending), usual(rules, ending))
+
+
+def check(rules: Rules, function: DiceReward) -> None:
+    """Refuses a user's reward that has the wrong shape, or leaves [0, 1].
+
+    Its values are tried on a sample of the ways in which a round can end.
+    """
+    before, after = _some_endings(rules)
+    with jax.ensure_compile_time_eval():
+        paid = jax.vmap(lambda *dice: jnp.asarray(function(*dice), jnp.float32))(before, after)
+    if paid.shape != before.shape:
+        raise InputError(
+            f"reward must give one number for each of the {rules.players} seats, but it gives the "
+            f"shape {paid.shape[1:]}"
+        )
+    if isinstance(paid, jax.core.Tracer):  # It has weights that are being traced.
+        return
+    if len(wrong := np.flatnonzero(~np.all((paid >= 0) & (paid <= 1), 1))):
+        row = wrong[0]
+        raise InputError(
+            f"reward must be from 0 to 1, but where the dice go from {before[row].tolist()} to "
+            f"{after[row].tolist()} it gives {np.asarray(paid[row])}"
+        )
+
+
+def _some_endings(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the dice [N, P] before and after some calls. The first are from the first round."""
+    random, shape = np.random.RandomState(0), (SAMPLE, rules.players)
+    fewest = 1 if rules.drops == "winner" else 0  # There the game ends once a player has none.
+    before = random.randint(fewest, np.add(rules.dice, 1), shape, np.int32)
+    before[: SAMPLE if rules.one_round else SAMPLE // 16] = rules.dice
+    before = before[np.count_nonzero(before, 1) >= 2]
+    caller, bidder = np.argsort(random.rand(*before.shape) + (before == 0))[:, :2].T
+    exact, right = random.rand(2, len(before)) < 0.5
+    call = calls.Call(caller, bidder, exact & (rules.exact != "none"), right)
+    return before, np.stack(calls.settle(rules, tuple(before.T), call, np), 1, dtype=np.int32)
