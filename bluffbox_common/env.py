@@ -14,6 +14,7 @@ from jax.typing import ArrayLike
 from bluffbox_common import backend, pytrees, streams
 from bluffbox_common.callbacks import only_if
 from bluffbox_common.compiling import jit
+from bluffbox_common.display import Displayed
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 from bluffbox_common.lineup import Lineup
@@ -32,7 +33,7 @@ class Ending(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class EnvState(Serializable):
+class EnvState(Serializable, Displayed):
     """One game in an environment of P players and A actions.
 
     Attributes:
@@ -68,8 +69,13 @@ class EnvState(Serializable):
         """Returns a copy with some fields changed."""
         return dataclasses.replace(self, **changes)
 
-    def _repr_svg_(self) -> str | None:
-        return self.game._repr_svg_()
+    def _svg_of_one(self) -> str:
+        return self.game.to_svg()
+
+    def _text_of_one(self) -> str:
+        flags = [name for name in ("terminated", "truncated", "illegal") if getattr(self, name)]
+        rewards = ", ".join(f"{reward:.3g}" for reward in self.rewards.tolist())
+        return f"{self.game}\n" + "; ".join([f"Step {self.steps}", f"rewards {rewards}", *flags])
 
 
 S = TypeVar("S", bound=EnvState)

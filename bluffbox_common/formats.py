@@ -23,17 +23,24 @@ CHECKPOINT = Format("checkpoint", 3)  # Its settings have the form of the same v
 AGENT = Format("agent", 1)
 PLAYER = Format("player", 2)
 LEARNER = Format("learner", 3)
+PYTREE = Format("pytree", 1)  # What `save_agent` and `save_player` write.
 PRINCIPLES = Format("principles", 1)
 STRATEGY = Format("strategy", 3)
 SOLVER = Format("solver", 1)  # What a solve needs to go on. A whole game has one for each round.
 VISITS = Format("visits", 1)  # What a Q-table needs to go on.
-IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PRINCIPLES, STRATEGY
+IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PYTREE, PRINCIPLES, STRATEGY
 
 # The versions of a run's text files.
 TEXT_VERSIONS = {"config": 3, "result": 2, "provenance": 1, "inputs": 2, "games": 1, "table": 2}
 TEXT_VERSIONS["checks"] = 1  # the summary of `make gpu-check`
 CONFIG_FILE, GAMES_FILE = "config.flags", "games.jsonl"
 CONFIG_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")  # the command, and the version
+
+
+def found_at(path: Path, form: Format) -> Path | None:
+    """Returns the file of that `form`, given that file or its folder, if it is there."""
+    file = path / form.file if path.is_dir() else path
+    return file if file.name == form.file and file.exists() else None
 
 
 def check_version(path: Path, version: int, newest: int) -> None:

@@ -260,12 +260,6 @@ class LearnerSetup(NamedTuple):
             raise InputError(f"{method} of the learner {self.name} failed: {cause}") from error
 
 
-def saved_in(path: Path) -> Path | None:
-    """Returns a learner's file, given that or its run folder."""
-    file = path / formats.LEARNER.file if path.is_dir() else path
-    return file if file.name == formats.LEARNER.file and file.exists() else None
-
-
 def load(file: Path, kinds: Kinds) -> Any:
     """Returns the agent that a learner left. The file may be a stranger's, and it names code."""
     archive = storage.Archive(file, formats.LEARNER)

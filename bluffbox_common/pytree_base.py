@@ -13,7 +13,7 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import jax
 import numpy as np
@@ -41,6 +41,10 @@ class PyTree:
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, _unflatten, _flatten)
+
+    def self_contained(self) -> Self:
+        """Returns the same object with what it has read from files in place of their paths."""
+        return self
 
 
 def number(default: float | None, *needs: AnyCondition, unless: float | None = None) -> Any:

@@ -17,11 +17,12 @@ from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
 from bluffbox_common.compiling import jit
+from bluffbox_common.display import Displayed
 from bluffbox_common.errors import InputError
 from bluffbox_common.serialization import Serializable
 
 
-class PackedState(Serializable):
+class PackedState(Serializable, Displayed):
     """The base of a frozen dataclass of words. Its `FIELDS` are properties."""
 
     FIELDS: ClassVar[tuple[str, ...]]
@@ -30,8 +31,8 @@ class PackedState(Serializable):
     terminated: Any
     just_ended: Any
 
-    def _replace(self, **changes: Any) -> Self:
-        """Returns a copy with some fields changed, as a named tuple does."""
+    def replace(self, **changes: Any) -> Self:
+        """Returns a copy with some fields changed."""
         changed = copy.copy(self)
         for name, value in changes.items():
             if name in self.DERIVED or (not hasattr(type(self), name) and name not in vars(self)):
@@ -39,6 +40,8 @@ class PackedState(Serializable):
                 raise InputError(f"a State's {name} cannot be set; these can: {names}")
             object.__setattr__(changed, name, value)
         return changed
+
+    _replace = replace  # The rules treat a state and an observation, a named tuple, alike.
 
     def _asdict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.FIELDS}

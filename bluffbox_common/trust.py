@@ -1,12 +1,13 @@
 """Which code a stored file may name. A run's folder or a flagfile may be a stranger's.
 
 Every import path in a user's text is resolved here. While a stored file supplies the text, the path
-must be one that the user has typed or allowed, a class of agent, player or learner, or the user's
-own code. Code that may have come with the file is never imported.
+must be one that the user has typed or allowed, a class of agent, player or learner, a standard part
+of a network, or the user's own code. Code that may have come with the file is never imported.
 """
 
 import contextlib
 import contextvars
+import dataclasses
 import importlib.util
 import inspect
 import os
@@ -81,12 +82,30 @@ def resolve(path: str) -> object:
         found = pkgutil.resolve_name(path)
         kind = found if isinstance(found, type) else type(found)
         bases = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
-        if bases & _BASES or _is_own(found, limits):
+        if bases & _BASES or _is_standard_part(path, found) or _is_own(found, limits):
             return found
     raise InputError(
         f"{limits.source} names {path}, which is neither an agent's or a learner's class nor your "
         f"own code, kept apart from that file; if you trust it, add --allow={path}"
     )
+
+
+def is_ours(kind: type) -> bool:
+    """Returns whether a class is one of the two games' own."""
+    return kind.__module__.partition(".")[0] in ("ni", "qlearn")
+
+
+def _is_standard_part(path: str, found: object) -> bool:
+    """Returns whether it is something that a saved network holds, and that only computes."""
+    module, _, name = path.rpartition(".")
+    if module in ("jax.nn", "jax.nn.initializers"):
+        return callable(found) and not name.startswith("_")
+    if not isinstance(found, type):
+        return False
+    if module == "jax.numpy":
+        return hasattr(found, "dtype")  # such as float32
+    is_record = dataclasses.is_dataclass(found) or issubclass(found, tuple)
+    return is_record and (is_ours(found) or module in ("equinox.nn", "flax.linen"))
 
 
 def is_installed(path: Path) -> bool:

@@ -104,7 +104,12 @@ class Config(Simulation):
         MAX_GAMES,
     )
     batch_size: int | None = _option("Games between updates; 1 is sequential.", 1, 2**20)
-    learning_rate: float | None = _option("The learning rate; 0.2 on 2x2.", 0, 1)
+    learning_rate: float | str | None = _option(
+        "The learning rate; 0.2 on 2x2. A table also takes a function's import path.",
+        0,
+        1,
+        importable=True,
+    )
     discount: float | None = _option("The discount; 0.8 on 2x2, else 1.", 0, 1)
     update: str = setting(
         "negamax",

@@ -14,6 +14,8 @@ from .game.rules import Rules
 from .game.tensor import observation_tensor
 from .inference.response import Response
 from .inference.view import View
+from .naive.belief import Belief
+from .naive.evaluation import Evaluation
 from .naive.sample_size import sample_size
 from .play.env import Env, EnvState
 from .play.learner import Learner
@@ -21,6 +23,7 @@ from .play.match import play_games
 from .play.naive_intelligence import NI
 from .play.position import deal, memory_at
 from .play.registry import make_agent
+from .play.saving import save_agent
 from .play.seat import Seat
 from .play.steps import steps_of
 
@@ -29,8 +32,10 @@ InputError = bluffbox_common.errors.InputError  # lazy_loader takes only relativ
 __all__ = [
     "NI",
     "Agent",
+    "Belief",
     "Env",
     "EnvState",
+    "Evaluation",
     "InputError",
     "Learner",
     "Move",
@@ -56,6 +61,7 @@ __all__ = [
     "parse_move",
     "play_games",
     "sample_size",
+    "save_agent",
     "solve",
     "step",
     "steps_of",

@@ -7,7 +7,7 @@ from .network.learner import NetworkLearner
 from .play.env import Env, EnvState
 from .play.match import play_games
 from .play.registry import make_player
-from .play.saved import load_player
+from .play.saved import load_player, save_player
 from .play.steps import steps_of
 from .players.base import Learned, Player
 from .players.learner import Learner
@@ -42,6 +42,7 @@ __all__ = [
     "parse_board",
     "parse_line",
     "play_games",
+    "save_player",
     "solve",
     "step",
     "steps_of",

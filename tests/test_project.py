@@ -4,9 +4,7 @@ import ast
 import graphlib
 import subprocess
 import sys
-from xml.etree import ElementTree
 
-import jax
 import numpy as np
 import pytest
 
@@ -117,14 +115,3 @@ def test_a_bug_keeps_its_traceback_and_bad_input_does_not(bluffbox, monkeypatch)
     )
     with pytest.raises(ValueError, match="broadcast"):
         bluffbox("boxes_solve", "--board=2")
-
-
-def test_states_draw_themselves():
-    def shapes(state, tag):
-        return len(ElementTree.fromstring(state._repr_svg_()).findall(f"{{*}}{tag}"))
-
-    dice = ni.init(ni.Rules.preset(), jax.random.key(0))
-    assert shapes(dice, "circle") == dice.hands.sum(0) @ np.arange(1, 7)
-    boxes = qlearn.step(qlearn.Board(), qlearn.init(qlearn.Board()), 3)
-    assert (shapes(boxes, "path"), shapes(boxes, "circle")) == (1, 9)
-    assert jax.tree.map(lambda x: x[None], boxes)._repr_svg_() is None

@@ -5,6 +5,7 @@ A table, a network and a user's learner all run in the loop of `experiments.runs
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple, cast
@@ -80,7 +81,7 @@ def prepared(given: Config) -> Prepared:
         setup,
         start.seed(config.seed) if start else config.seed,
         config.devices or 1,
-        [*_own_functions(config), *own_code],
+        [*(f"--{flag}={path}" for flag, path in _own_functions(config).items()), *own_code],
         init_options={"start": start.player} if start else {},
         adapt=functools.partial(start.with_visits, config.games or 0) if start else None,
     )
@@ -94,7 +95,7 @@ def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
         names -= {"opponent"}
         names -= conditions.idle(config).keys()  # A stored run has a value for every flag.
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
-        with about("update" if config.learner == "table" else "model"):  # The rest is checked.
+        with about(*_own_functions(config) or ["model"]):  # The other flags have been checked.
             return kind(**values)
     moves = round((config.games or 0) * board.lines / (2 if is_opposed else 1))
     with about("learner"):
@@ -107,15 +108,16 @@ def _moves_in_a_game(board: Board, learner: qlearn.Learner, is_opposed: bool) ->
     return board.lines / (2 if is_opposed and not learner.plays_own_games else 1)
 
 
-def _own_functions(config: Config) -> list[str]:
-    """Lists the flags that name a user's function, which may fail to compile."""
-    values = {"update": config.update, "exploration": config.exploration or ""}
-    parts = {flag: value.replace(":", ",").split(",") for flag, value in values.items()}
-    return [
-        f"--{flag}={values[flag]}"
-        for flag in values
-        if any(specs.is_import_path(part.strip()) for part in parts[flag])
-    ]
+def _own_functions(config: Config) -> dict[str, str]:
+    """Returns the flags that name a user's function, which may fail to compile."""
+    values = {
+        flag: str(getattr(config, flag)) for flag in ("update", "learning_rate", "exploration")
+    }
+    return {
+        flag: value
+        for flag, value in values.items()
+        if any(specs.is_import_path(part.strip()) for part in re.split("[:,]", value))
+    }
 
 
 def _work(run: Run, ready: Prepared) -> Result:

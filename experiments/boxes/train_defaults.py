@@ -71,6 +71,8 @@ def _for_built_in(given: Config) -> Config:
         board = parse_board(str(given.board))
         if given.learner == "table":
             layout.check_size(board)
+    if given.learner == "network" and isinstance(given.learning_rate, str):
+        raise InputError("--learning_rate must be a number for a network; a table takes a function")
     rows = 2**board.lines // (1 if given.symmetries is False else len(symmetries(board)))
     table, network = (
         options.for_table(board, rows),

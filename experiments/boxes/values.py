@@ -32,7 +32,7 @@ def run(config: Config) -> Finished:
 
     def work(run: Run) -> Result:
         values = values_in(player, state := position.state())
-        run.write("values.svg", str(svg.draw(state, values)))
+        run.write("values.svg", svg.draw(state, values))
         moves = [{"line": line, "value": value} for line, value in values.items()]
         run.table("moves", moves)
         if config.table and isinstance(player, TablePlayer):

@@ -31,7 +31,7 @@ Field = dataclasses.Field[Any]
 class Setting:
     """What a setting accepts. With `joiner`, a flag that is given twice keeps both values.
 
-    With `importable`, an import path may stand for one of the `choices`. `anchor` makes the paths
+    With `importable`, an import path may stand for a number or a choice. `anchor` makes the paths
     in a value absolute, for storing.
     """
 
@@ -196,10 +196,13 @@ def kind_of(field: Field) -> type:
 
 
 def accepted(field: Field) -> str:
-    setting, kind = setting_of(field), kind_of(field)
+    setting = setting_of(field)
+    return _values(setting, kind_of(field)) + (", or an import path" if setting.importable else "")
+
+
+def _values(setting: Setting, kind: type) -> str:
     if setting.choices:
-        choices = f"one of {', '.join(setting.choices)}"
-        return f"{choices}, or an import path" if setting.importable else choices
+        return f"one of {', '.join(setting.choices)}"
     if kind not in (int, float):
         return "true or false" if kind is bool else "one line of text"
     number = "a whole number" if kind is int else "a number"

@@ -18,7 +18,7 @@ from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_index
 from bluffbox_common.states import as_array, each_game, from_words, to_words, unpacked
-from ni.game import calls, layout, svg
+from ni.game import calls, layout, svg, text
 from ni.game.calls import BySeat, Tensor
 from ni.game.ladder import ladder, wild_face
 from ni.game.rules import Rules, differences
@@ -33,7 +33,7 @@ jax.tree_util.register_static(Rules)
 class State(layout.Layout):
     """A whole game, hidden dice included. It comes from `init` or `deal`.
 
-    As a pytree it is a few packed words, from which the fields are read. `_replace` can set any of
+    As a pytree it is a few packed words, from which the fields are read. `replace` can set any of
     them but `legal_action_mask`, `rewards` and `claim`, which follow from the others.
 
     Attributes:
@@ -77,8 +77,11 @@ class State(layout.Layout):
         claims = np.stack([ladder(self.rules).quantity, ladder(self.rules).face + 1], 1)
         return jnp.asarray(np.pad(claims, ((1, 0), (0, 0))))[self.bid + 1]
 
-    def _repr_svg_(self) -> str | None:
+    def _svg_of_one(self) -> str:
         return svg.draw(self)
+
+    def _text_of_one(self) -> str:
+        return text.table(self)
 
 
 class Observation(NamedTuple):

@@ -4,22 +4,15 @@ from typing import Any
 
 import numpy as np
 
+from ni.game import text
+
 # The pips of each face on a 3 × 3 grid, numbered row by row.
 PIPS = ("4", "26", "246", "0268", "02468", "023568", "0234568", "01235678")
 
 
-def draw(state: Any) -> str | None:
-    """Returns the picture of one `State`, or None for a batch of them."""
-    if np.ndim(state.dice) != 1:
-        return None
-    hands = np.asarray(state.hands) * (not state.terminated or state.bid >= 0)
-    quantity, face = np.asarray(state.claim)
-    title = f"seat {state.bidder} bids {quantity}x{face}" if quantity else "no bid yet"
-    if state.terminated:
-        title = "ended by an illegal move" if state.illegal else f"seat {state.winner} wins"
-    if state.palifico:
-        title += " (palifico)"
-    parts = [_text(10, 22, f"Round {state.round + 1}: {title}")]
+def draw(state: Any) -> str:
+    """Returns the picture of one `State`."""
+    hands, parts = text.shown_hands(state), [_text(10, 22, text.caption(state))]
     for seat, hand in enumerate(hands):
         top = 36 + 38 * seat
         marker = " ▸" if seat == state.current_player and not state.terminated else ""
@@ -41,5 +34,5 @@ def draw(state: Any) -> str | None:
     )
 
 
-def _text(x: int, y: int, text: str) -> str:
-    return f'<text x="{x}" y="{y}">{text}</text>'
+def _text(x: int, y: int, words: str) -> str:
+    return f'<text x="{x}" y="{y}">{words}</text>'

@@ -180,6 +180,9 @@ class NI(Wrapper):
         """The principles, in the order of the belief's axis."""
         return family_of(self).principles
 
+    def self_contained(self) -> Self:
+        return with_fields(self, principles=_principles(self), _opened=None)
+
     def for_rules(self, rules: Rules) -> Self:
         if self.phi is not None:
             with jax.ensure_compile_time_eval():

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bluffbox_common import formats, instantiate
+from bluffbox_common import formats, instantiate, saved_objects
 from bluffbox_common.errors import InputError
-from bluffbox_common.learner import saved_in
 from bluffbox_common.specs import Spec
 from ni.agents.base import Agent
 from ni.agents.plain import PythonBot
@@ -22,7 +21,8 @@ def make_agent(spec: AgentName) -> Agent:
 
     A name with a dot is the import path of an `Agent`, of something that makes one, or of a plain
     bot: a function of one `Turn`. An option that takes a function, such as NI's `phi`, takes an
-    import path too. The folder of a `dice_train` or `dice_solve` run names its agent.
+    import path too. The folder of a `dice_train` or `dice_solve` run, or of `save_agent`, names its
+    agent.
     """
     if isinstance(spec, Agent):
         return spec
@@ -67,7 +67,9 @@ def _imported(spec: Spec, maker: Any) -> Agent:
 
 def _saved(path: Path) -> Agent:
     """Opens a run's folder or its file, by the kind of file that it has."""
-    if file := saved_in(path):
+    if file := formats.found_at(path, formats.PYTREE):
+        return saved_objects.load(file, Agent)  # type: ignore[type-abstract]
+    if file := formats.found_at(path, formats.LEARNER):
         return SAVED["learner"](file)
     files = formats.AGENT.file, formats.CHECKPOINT.file
     if path.name in files or any((path / file).exists() for file in files):

@@ -19,7 +19,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_index
 from bluffbox_common.pytrees import static
 from bluffbox_common.states import Bits, PackedState, as_array, to_words, unpacked
-from qlearn.game import svg, words
+from qlearn.game import svg, text, words
 from qlearn.game.board import Board
 from qlearn.game.words import Words
 
@@ -31,7 +31,7 @@ NOBODY = 2  # The owner of a complete box that a saved position gives to neither
 class State(PackedState):
     """A whole game. It comes from `init`.
 
-    As a pytree it is a few packed words, from which the fields are read. `_replace` can set any of
+    As a pytree it is a few packed words, from which the fields are read. `replace` can set any of
     them but `legal_action_mask`, `rewards` and `scores`, which follow from the others.
 
     Attributes:
@@ -95,8 +95,11 @@ class State(PackedState):
     def owner(self, owner: ArrayLike) -> None:
         vars(self)["boxes"] = _boxes_of_each(jnp.asarray(owner))
 
-    def _repr_svg_(self) -> str | None:
+    def _svg_of_one(self) -> str:
         return svg.draw(self)
+
+    def _text_of_one(self) -> str:
+        return text.table(self)
 
 
 def init(board: Board) -> State:

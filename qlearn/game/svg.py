@@ -5,19 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from qlearn.game import text
 from qlearn.game.board import Board, grids
 
 _CELL, _MARGIN = 48, 18
 _COLOURS = "#9ecae9", "#f5b98f"
-
-
-class Picture(str):
-    """SVG text, which a notebook shows."""
-
-    __slots__ = ()
-
-    def _repr_svg_(self) -> str:
-        return str(self)
 
 
 def label(value: float) -> str:
@@ -25,15 +17,13 @@ def label(value: float) -> str:
     return f"{value:+.{2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0}f}"
 
 
-def draw(state: Any, values: Mapping[int, float] | None = None) -> str | None:
-    """Returns the picture of one `State`, or None for a batch of them.
+def draw(state: Any, values: Mapping[int, float] | None = None) -> str:
+    """Returns the picture of one `State`.
 
     `values` are written on the free lines, which count from 1, with the best in bold.
     """
-    if np.ndim(state.owner) != 2:
-        return None
     board, parts = Board(*state.owner.shape), []
-    drawn = np.unpackbits(np.asarray(state.drawn, "<u4").view(np.uint8), bitorder="little")
+    drawn = text.is_drawn(state)
     for (row, column), owner in np.ndenumerate(np.asarray(state.owner)):
         if owner in (0, 1):
             x, y = _at(row, column)
@@ -49,16 +39,15 @@ def draw(state: Any, values: Mapping[int, float] | None = None) -> str | None:
                 best = values[line + 1] == max(values.values())
                 across, middle, colour = (x + u) / 2, (y + v) / 2, "#0072b2" if best else "#777"
                 parts.append(_text(across, middle - 6, f"{line + 1}:", 9, "#777"))
-                text = _text(across, middle + 5, label(values[line + 1]), 10, colour)
-                parts.append(f'<g font-weight="bold">{text}</g>' if best else text)
+                value = _text(across, middle + 5, label(values[line + 1]), 10, colour)
+                parts.append(f'<g font-weight="bold">{value}</g>' if best else value)
             else:
                 parts.append(_text((x + u) / 2, (y + v) / 2, str(line + 1), 11, "#777"))
     for dot in np.ndindex(board.rows + 1, board.columns + 1):
         parts.append('<circle cx="{}" cy="{}" r="4"/>'.format(*_at(*dot)))
     right, bottom = _at(board.rows, board.columns)
-    width, turn = max(right + _MARGIN, 150), f"{'AB'[state.current_player]} to move"
-    caption = f"A {state.scores[0]}, B {state.scores[1]}: {'over' if state.terminated else turn}"
-    parts.append(_text(width / 2, bottom + 24, caption, 13, "#222"))
+    width = max(right + _MARGIN, 150)
+    parts.append(_text(width / 2, bottom + 24, text.caption(state), 13, "#222"))
     size = f'width="{width}" height="{bottom + 40}"'
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" '
@@ -70,5 +59,5 @@ def _at(row: float, column: float) -> tuple[float, float]:
     return _MARGIN + _CELL * column, _MARGIN + _CELL * row
 
 
-def _text(x: float, y: float, text: str, size: int, colour: str) -> str:
-    return f'<text x="{x}" y="{y + size / 3:.1f}" font-size="{size}" fill="{colour}">{text}</text>'
+def _text(x: float, y: float, words: str, size: int, colour: str) -> str:
+    return f'<text x="{x}" y="{y + size / 3:.1f}" font-size="{size}" fill="{colour}">{words}</text>'

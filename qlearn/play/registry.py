@@ -4,9 +4,8 @@ import os
 from pathlib import Path
 from typing import Any
 
-from bluffbox_common import instantiate
+from bluffbox_common import formats, instantiate, saved_objects
 from bluffbox_common.errors import InputError
-from bluffbox_common.learner import saved_in
 from bluffbox_common.specs import Kind, Spec
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
@@ -53,8 +52,12 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
             f"{spec.text!r} is neither a run folder, an import path nor one of "
             f"{', '.join(BUILT_IN)}"
         )
-    if spec.is_saved and (file := saved_in(Path(spec.name).expanduser())) and not simulations:
-        return instantiate.made(spec, lambda: SAVED["learner"](file))
+    if spec.is_saved and not simulations:
+        path = Path(spec.name).expanduser()
+        if whole := formats.found_at(path, formats.PYTREE):
+            return instantiate.made(spec, lambda: saved_objects.load(whole, Player))  # type: ignore[type-abstract]
+        if file := formats.found_at(path, formats.LEARNER):
+            return instantiate.made(spec, lambda: SAVED["learner"](file))
     if simulations is not None and can_search(spec):
         if spec.has("simulations"):
             raise InputError(f"the option simulations of {spec.name} is given twice")

@@ -2,18 +2,18 @@
 
 import os
 from pathlib import Path
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 
-from bluffbox_common import formats, pytrees
+from bluffbox_common import formats, pytrees, saved_objects
 from bluffbox_common.errors import InputError, check_number
-from bluffbox_common.learner import saved_in
 from bluffbox_common.trained import Trained, TrainedFile
 from qlearn.game.board import Board
 from qlearn.game.notation import parse_board
 from qlearn.game.options import MAX_SIMULATIONS, SIMULATIONS
-from qlearn.players.base import Learned, Player
+from qlearn.players.base import Learned, Player, checked
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
 
@@ -26,10 +26,10 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     """
     if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
         raise InputError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
-    if saved_in(Path(path).expanduser()):
-        raise InputError(
-            f"{path} is the run of a qlearn.Learner, not a table or a network; make_player opens it"
-        )
+    if any(
+        formats.found_at(Path(path).expanduser(), one) for one in (formats.LEARNER, formats.PYTREE)
+    ):
+        raise InputError(f"{path} holds neither a table nor a Q-network; make_player opens it")
     source = TrainedFile(formats.PLAYER, "boxes_train", "learner").open(path)
     with source.archive.reading():
         learner, board = source.facts["learner"], parse_board(source.facts["board"])
@@ -40,6 +40,25 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     if learner == "table":
         return _table(source, board)
     return _network(source, board, SIMULATIONS if simulations is None else int(simulations))
+
+
+def save_player(player: Player, folder: str | os.PathLike[str]) -> None:
+    """Saves a player, so that the folder names it in `make_player` and in every command.
+
+    It works as `ni.save_agent` does. The player of a `TableLearner` or a `NetworkLearner` is saved
+    as `boxes_train` would save it, so `load_player` and `--start` take it too. As there, whoever
+    opens a network chooses its `simulations`.
+
+    Args:
+        player: Any player.
+        folder: It is made if need be. A player that was saved there before is replaced.
+    """
+    from qlearn.network.player import NetworkPlayer  # It brings in equinox and mctx.
+
+    if type(checked(player)) in (TablePlayer, NetworkPlayer):
+        cast(Any, player).save(saved_objects.new_file(folder, formats.PLAYER))
+    else:
+        saved_objects.save(player, folder)
 
 
 def load_expert(board: Board, simulations: int = SIMULATIONS, solver: bool = True) -> Player:

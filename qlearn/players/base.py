@@ -13,6 +13,7 @@ from jax import Array
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, as_seed
+from bluffbox_common.pictures import Picture
 from bluffbox_common.pytree_base import PyTree
 from bluffbox_common.pytrees import STATIC
 from qlearn.game import engine, svg
@@ -88,10 +89,10 @@ class Learned(Player):
         """Returns Q for each free line once `lines` are drawn. All count from 1."""
         return values_in(self, replay(self.board, check_lines(self.board, lines)))
 
-    def picture(self, lines: Iterable[int] = ()) -> svg.Picture:
+    def picture(self, lines: Iterable[int] = ()) -> Picture:
         """Returns the board after `lines` as SVG, with Q on each free line. A notebook shows it."""
         drawn = check_lines(self.board, lines)
-        return svg.Picture(svg.draw(replay(self.board, drawn), self.move_values(drawn)))
+        return Picture(svg.draw(replay(self.board, drawn), self.move_values(drawn)))
 
 
 def checked(player: object) -> Player:

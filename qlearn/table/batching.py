@@ -2,6 +2,9 @@
 
 The n games that hit an entry move it toward the mean of their targets, by 1 - (1 - LR)^n, as n
 updates in a row would. Adding up their steps at the full rate would diverge.
+
+If each game has a rate of its own, LR is the mean of those rates, and they weight the mean of the
+targets. So a rule that learns faster from good news still does, however large n is.
 """
 
 import math
@@ -18,25 +21,36 @@ from qlearn.game.board import symmetries
 from qlearn.table.settings import Settings
 
 
-def merged_rate(learning_rate: float, hits: Array) -> Array:
+def merged_rate(learning_rate: float | Array, hits: Array) -> Array:
     """Returns 1 - (1 - LR)^n: how far n updates in a row move toward a target that they share."""
     return jnp.where(hits == 1, learning_rate, -jnp.expm1(hits * jnp.log1p(-learning_rate)))
 
 
-def rates(
-    visits: Array, entries: Array, counted: Array, learning_rate: float
-) -> tuple[Array, Array]:
-    """Returns the flat `visits` after a batch, and the rate [L, G] on each move's own error.
+def count(visits: Array, entries: Array, counted: Array) -> tuple[Array, Array, Array]:
+    """Adds the `counted` moves [L, G] to the flat `visits`.
 
-    A move finds its n as the rise in its entry's visits. One that is not `counted` gets no rate.
+    Returns:
+        The new visits; and for each move, its entry's visits before the batch, and their rise n.
     """
     before = engine.at(visits, entries)
     # The minimum is always 1 or 0, but it makes the write wait for the read. Otherwise the
     # compiler copies the whole table to keep the old counts.
     visits = _scatter_add(visits, entries, jnp.minimum(counted, before | 1))
-    hits = jnp.maximum(jnp.arange(entries.shape[1] + 1), 1)
-    by_hits = merged_rate(learning_rate, hits) / hits
-    return visits, counted * engine.at(by_hits, engine.at(visits, entries) - before)
+    return visits, before, engine.at(visits, entries) - before
+
+
+def step_sizes(learning_rate: float, hits: Array) -> Array:
+    """Returns the factor [..., G] on each move's own error, given the `hits` n on its entry."""
+    possible = jnp.maximum(jnp.arange(hits.shape[-1] + 1), 1)
+    return engine.at(merged_rate(learning_rate, possible) / possible, hits)
+
+
+def weighted_step_sizes(rates: Array, entries: Array, hits: Array) -> Array:
+    """Returns the same for the moves [G] of one ply, each of which has its own rate."""
+    group = jnp.searchsorted(jnp.sort(entries), entries)  # Equal entries get equal numbers below G.
+    total = add(jnp.zeros_like(rates), group, rates)[group]
+    shared_step = merged_rate(total / jnp.maximum(hits, 1), hits)
+    return jnp.where(rates == 0, 0, shared_step * (rates / total))
 
 
 def add(q: Array, entries: Array, steps: Array) -> Array:

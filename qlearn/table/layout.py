@@ -57,6 +57,7 @@ class Memory(NamedTuple):
     Attributes:
         player: Whose move, and so whose memory, it is.
         state: The row of the position.
+        drawn: Its lines, as the row holds them.
         action: The line drawn.
         next_state: The row of the position that follows.
         next_drawn: That position's lines, as the row holds them.
@@ -68,6 +69,7 @@ class Memory(NamedTuple):
 
     player: Array
     state: Array
+    drawn: Array
     action: Array
     next_state: Array
     next_drawn: Array

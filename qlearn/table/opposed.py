@@ -107,6 +107,7 @@ def own_memory(settings: Settings, memory: Memory, lead: Array, seat: Array) -> 
         joined = later._replace(
             player=move.player,
             state=move.state,
+            drawn=move.drawn,
             action=move.action,
             reward=move.reward + later.reward,
         )

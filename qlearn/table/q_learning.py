@@ -12,6 +12,7 @@ games that meet the same move. `learner` runs `learn` batch after batch.
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import chex
 import jax
@@ -120,6 +121,7 @@ def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
     memory = Memory(
         player=jnp.stack(players[:-1]),
         state=rows[:-1],
+        drawn=drawn[:-1],
         action=action,
         next_state=rows[1:],
         next_drawn=drawn[1:],
@@ -143,22 +145,33 @@ def update(settings: Settings, table: QTable, memory: Memory, counted: Array, ke
         coins = jax.random.bits(jax.random.fold_in(key, 2), memory.side.shape, jnp.uint32)
         memory = memory._replace(side=jnp.int32(coins & 1))
     entries = table.entry(memory.state, memory.action, memory.side)
-    visits, rates = batching.rates(table.visits.ravel(), entries, counted, settings.learning_rate)
+    counted, rate = jnp.broadcast_to(counted, entries.shape), settings.learning_rate
+    visits, earlier, hits = batching.count(table.visits.ravel(), entries, counted)
+    target = settings.update if callable(settings.update) else TARGETS[settings.update]
+    # A constant rate gives all the step sizes ahead of the loop, which is faster.
+    sizes = None if callable(rate) else counted * batching.step_sizes(rate, hits)
 
-    def one_ply(q: Array, ply: tuple[Memory, Array, Array]) -> tuple[Array, None]:
-        moves, entry, rate = ply
-        target = _targets(settings, table._replace(q=q.reshape(table.q.shape)), moves)
-        return batching.add(q, entry, rate * (target - engine.at(q, entry))), None
+    def one_ply(q: Array, ply: tuple[Any, ...]) -> tuple[Array, None]:
+        moves, entry, is_counted, earlier, hits, size = ply
+        now = table._replace(q=q.reshape(table.q.shape))
+        transitions = _transitions(settings, now, moves, engine.at(q, entry), earlier)
+        error = _for_each("a target", target, transitions) - transitions.q
+        if callable(rate):
+            rates = _for_each("a learning rate", rate, transitions, error)
+            size = batching.weighted_step_sizes(jnp.where(is_counted, rates, 0), entry, hits)
+        return batching.add(q, entry, size * error), None
 
-    reverse = settings.order == "reverse"
-    q, _ = lax.scan(one_ply, table.q.ravel(), (memory, entries, rates), reverse=reverse)
+    plies = memory, entries, counted, earlier, hits, sizes
+    q, _ = lax.scan(one_ply, table.q.ravel(), plies, reverse=settings.order == "reverse")
     q, visits = q.reshape(table.q.shape), visits.reshape(table.q.shape)
     return table._replace(q=q, visits=visits, batches=table.batches + 1)
 
 
-def _targets(settings: Settings, table: QTable, moves: Memory) -> Array:
-    """Returns the target [G] of each game's move at one ply."""
-    transitions = Transition(
+def _transitions(
+    settings: Settings, table: QTable, moves: Memory, q: Array, visits: Array
+) -> Transition:
+    """Returns each game's move [G] at one ply, whose entries have that `q` and those `visits`."""
+    return Transition(
         reward=moves.reward,
         discount=jnp.full(len(moves.reward), settings.discount, jnp.float32),
         sign=moves.sign,
@@ -166,9 +179,16 @@ def _targets(settings: Settings, table: QTable, moves: Memory) -> Array:
         other_q=table.q_of(moves.next_state, 1 - moves.side),
         next_free=engine.free_lines(settings.board, moves.next_drawn[:, None]),
         next_action=moves.next_action,
+        q=q,
+        visits=visits,
+        free=engine.free_lines(settings.board, moves.drawn[:, None]),
+        action=moves.action,
     )
-    target = settings.update if callable(settings.update) else TARGETS[settings.update]
-    found = jnp.asarray(jax.vmap(target)(transitions), jnp.float32)
-    if found.shape != moves.reward.shape:
-        raise InputError(f"a target must be one number, not an array of shape {found.shape[1:]}")
+
+
+def _for_each(name: str, function: Callable[..., Array], *arguments: Any) -> Array:
+    """Applies a function of one move, which may be a user's, to every game's [G]."""
+    found = jnp.asarray(jax.vmap(function)(*arguments), jnp.float32)
+    if found.ndim != 1:
+        raise InputError(f"{name} must be one number, not an array of shape {found.shape[1:]}")
     return found

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
@@ -26,7 +27,7 @@ from qlearn.players.base import Player
 from qlearn.players.learner import checked_opponent
 from qlearn.table import layout
 from qlearn.table.exploration import Rule, as_schedule
-from qlearn.table.targets import Target
+from qlearn.table.targets import Rate, Target
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -39,6 +40,8 @@ class Settings:
         batch_size: The games played between updates; 1 is the sequential algorithm.
         exploration: A method, a function of a `Situation`, or pairs of those and their shares.
         update: `negamax`, `literal`, `sarsa`, `double`, or a function of a `Transition`.
+        learning_rate: A number, or a function of a `Transition` and its error, which is the target
+            less Q(s, a). Either gives a rate from 0 to 1.
         order: Whether a game's moves are updated in `reverse` or `forward`.
         symmetries: Whether a position's flips and turns share a row.
         opponent: A fixed player to train against, from both seats, in place of self-play. Of a
@@ -57,7 +60,7 @@ class Settings:
     symmetries: bool = static(TABLE["symmetries"])
     opponent: Player | Sequence[Player] | None = None
     games: int = number(TABLE["games"])
-    learning_rate: float = number(TABLE["learning_rate"])
+    learning_rate: float | Rate = number(TABLE["learning_rate"])
     discount: float = number(TABLE["discount"])
     box_reward: float = number(TABLE["box_reward"])
     win_reward: float = number(TABLE["win_reward"])
@@ -87,16 +90,16 @@ class Settings:
     def __post_init__(self) -> None:
         layout.check_size(board := as_board(self.board))
         whole_number("batch_size", self.batch_size, 1, 2**20)
-        for name in ("learning_rate", "discount", "epsilon", "epsilon_end"):
+        rate, update = _imported(self.learning_rate), _imported(self.update)
+        if not callable(rate):
+            check_number("learning_rate", rate, 0, 1)
+        for name in ("discount", "epsilon", "epsilon_end"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("box_reward", "win_reward", "loss_reward", "tie_reward"):
             if name != "loss_reward" or self.loss_reward is not None:
                 check_number(name, getattr(self, name), -1e6, 1e6)
         for name in ("k_start", "k_end"):
             check_number(name, getattr(self, name), 1e-30, 1e30)
-        update = self.update
-        if isinstance(update, str) and specs.is_import_path(update):
-            update = instantiate.imported(update)
         if update not in UPDATES and not callable(update):
             raise InputError(
                 f"update must be a function or one of {', '.join(UPDATES)}, not {self.update!r}"
@@ -108,7 +111,14 @@ class Settings:
             games=whole_number("games", self.games, 1, MAX_GAMES),
             exploration=as_schedule(self.exploration),
             update=update,
+            learning_rate=rate,
             opponent=checked_opponent(board, self.opponent),
             fold=layout.folding(board) if self.symmetries else None,
         )
         refuse_idle(self)
+
+
+def _imported(given: Any) -> Any:
+    """Returns the function that an import path names. Any other value stays as it is."""
+    is_path = isinstance(given, str) and specs.is_import_path(given)
+    return instantiate.imported(given) if is_path else given

@@ -8,10 +8,10 @@ from jax import Array
 
 
 class Transition(NamedTuple):
-    """One move, and the position s′ that it leads to.
+    """One move a in a position s, and the position s′ that it leads to.
 
     Against a fixed opponent, s′ is the learner's own next turn, and `reward` is net of what the
-    opponent won in between.
+    opponent won in between. With `symmetries`, lines are numbered as the table's row holds them.
 
     Attributes:
         reward: [] What the move earned its player.
@@ -21,6 +21,10 @@ class Transition(NamedTuple):
         other_q: [L] The same from double Q-learning's other table, or else `next_q` again.
         next_free: [L] The free lines of s′.
         next_action: [] The line that was drawn in s′, if any was.
+        q: [] Q(s, a) before this update.
+        visits: [] The updates that Q(s, a) has had before this batch. The first time it is 0.
+        free: [L] The free lines of s.
+        action: [] The line a, counted from 0.
     """
 
     reward: Array
@@ -30,6 +34,10 @@ class Transition(NamedTuple):
     other_q: Array
     next_free: Array
     next_action: Array
+    q: Array
+    visits: Array
+    free: Array
+    action: Array
 
     @property
     def best_next(self) -> Array:
@@ -39,6 +47,7 @@ class Transition(NamedTuple):
 
 
 Target = Callable[[Transition], Array]
+Rate = Callable[[Transition, Array], Array]  # Its second argument is the target less Q(s, a).
 
 
 def negamax(move: Transition) -> Array:

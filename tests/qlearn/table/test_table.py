@@ -27,9 +27,22 @@ def halfway(move):
     )
 
 
+def hysteretic(move, error):
+    return jnp.where(error > 0, 0.5, 0.05)
+
+
+def one_over_n(move, error):
+    return 1 / (move.visits + 1)
+
+
+def by_position(move, error):
+    """It reads every field that says where the move was made."""
+    return (1 + move.action + move.free @ np.arange(7) + (move.q > 0.01)) / 40
+
+
 def sequential(learner, games):
     """The algorithms as they are described, one update at a time. A game is its lines and coins."""
-    q = np.zeros((2, 2**BOARD.lines, BOARD.lines))
+    q, visits = np.zeros((2, 2, 2**BOARD.lines, BOARD.lines))
     for number, (lines, coins) in enumerate(games):
         movers, won = [0], [oracle.gain(BOARD, lines[:ply], line) for ply, line in enumerate(lines)]
         for boxes in won:
@@ -57,7 +70,13 @@ def sequential(learner, games):
                 same = movers[later] == movers[ply] or learner.update == "literal"
                 target += learner.discount * (onward if same else -onward)
             entry = side, oracle.mask(lines[:ply]), lines[ply]
-            q[entry] += learner.learning_rate * (target - q[entry])
+            visits[entry] += 1
+            rate = {
+                hysteretic: 0.5 if target > q[entry] else 0.05,
+                one_over_n: 1 / visits[entry],
+                by_position: (1 + lines[ply] + sum(lines[ply:]) + (q[entry] > 0.01)) / 40,
+            }.get(learner.learning_rate, learner.learning_rate)
+            q[entry] += rate * (target - q[entry])
     return q if learner.update == "double" else q[0]
 
 
@@ -70,6 +89,9 @@ def sequential(learner, games):
         {"update": "sarsa", "exploration": "epsilon_greedy"},
         {"update": "double"},
         {"update": halfway},
+        {"learning_rate": hysteretic},
+        {"learning_rate": one_over_n, "update": "double"},
+        {"learning_rate": by_position, "opponent": "lowest"},
         {"opponent": "lowest"},
         {"opponent": "lowest", "update": "sarsa"},
     ],
@@ -126,6 +148,25 @@ def test_a_whole_batch_on_one_entry_moves_toward_the_mean_target(hits):
     table = q_learning.update(learner, learner.init(), memory, np.arange(hits + 1) < hits, KEY)
     assert table.q[2**6 - 1, 6] == pytest.approx(2 * (1 - 0.8**hits), rel=1e-4)
     assert table.visits.max() == hits and np.abs(table.q).max() <= 4
+
+
+@pytest.mark.slow
+def test_rates_that_differ_weight_the_targets_of_a_batch():
+    learner = qlearn.TableLearner(board=BOARD, learning_rate=hysteretic)
+    memory = random_games(learner, jnp.zeros((7, 5)))
+    memory = memory._replace(reward=memory.reward.at[-1].set(np.array([1, 2, -3, -3, 99])))
+    table = q_learning.update(learner, learner.init(), memory, np.arange(5) < 4, KEY)
+    rates = np.array([0.5, 0.5, 0.05, 0.05])
+    wanted = np.average([1, 2, -3, -3], weights=rates) * (1 - (1 - rates.mean()) ** 4)
+    assert table.q[2**6 - 1, 6] == pytest.approx(wanted, rel=1e-5)
+
+
+@pytest.mark.slow
+def test_a_function_that_gives_a_constant_rate_learns_as_that_number_does():
+    options = {"board": BOARD, "games": 500, "batch_size": 64, "exploration": "random"}
+    learners = (qlearn.TableLearner(learning_rate=r, **options) for r in (0.3, lambda *_: 0.3))
+    by_number, by_function = (one.train(one.init(), KEY).q for one in learners)
+    np.testing.assert_allclose(by_function, by_number, atol=1e-5)
 
 
 @pytest.mark.slow
@@ -221,6 +262,7 @@ def test_folding_has_one_row_for_each_class():
         ({"exploration": [("random", 0)]}, "positive shares"),
         ({"opponent": "chains"}, "make_player"),
         ({"update": lambda move: move.next_q}, "one number"),
+        ({"learning_rate": lambda move, error: move.free}, "a learning rate must be one number"),
         ({"exploration": lambda situation: 1.0}, "a weight for each line"),
         ({"opponent": qlearn.PythonPlayer(BOARD, lambda turn: 1)}, "line 1 is already drawn"),
     ],

@@ -1,0 +1,63 @@
+"""How a state shows itself, as text and as a picture, whether it is one game or a batch."""
+
+import abc
+from typing import Any
+
+import jax
+import numpy as np
+
+from bluffbox_common import pictures, pytrees
+from bluffbox_common.errors import InputError
+from bluffbox_common.pictures import Picture
+
+MOST_PRINTED, MOST_DRAWN = 4, 64  # games of a batch
+
+
+class Displayed(abc.ABC):
+    """The base of a state that is a pytree. A subclass shows one game."""
+
+    terminated: Any
+
+    @abc.abstractmethod
+    def _text_of_one(self) -> str: ...
+
+    @abc.abstractmethod
+    def _svg_of_one(self) -> str: ...
+
+    def to_svg(self) -> Picture:
+        """Returns a picture as SVG text. A batch is a grid of its first 64 games."""
+        if not self._has_values():
+            raise InputError("to_svg needs a state that holds numbers, outside jit and vmap")
+        if not np.ndim(self.terminated):
+            return Picture(self._svg_of_one())
+        games, rest = self._first_games(MOST_DRAWN)
+        return pictures.grid([game._svg_of_one() for game in games.values()], rest)  # noqa: SLF001
+
+    def _repr_svg_(self) -> str | None:
+        return str(self.to_svg()) if self._has_values() else None
+
+    def __str__(self) -> str:
+        if not self._has_values():
+            return repr(self)
+        if not np.ndim(self.terminated):
+            return self._text_of_one()
+        games, rest = self._first_games(MOST_PRINTED)
+        parts = [f"Game {list(index)}\n{game}" for index, game in games.items()]
+        return "\n\n".join(filter(None, [*parts, rest]))
+
+    def _first_games(self, most: int) -> tuple[dict[tuple[int, ...], "Displayed"], str]:
+        """Returns the first games of a batch by their index, and a few words on any others."""
+        shape, count = np.shape(self.terminated), np.size(self.terminated)
+        indices = np.transpose(np.unravel_index(range(min(count, most)), shape)).tolist()
+        games = {index: pytrees.rows(self, index) for index in map(tuple, indices)}
+        return games, f"and {count - most:,} more" if count > most else ""
+
+    def _has_values(self) -> bool:
+        """Its leaves may also be tracers, shapes, or arrays of no games."""
+        leaves = jax.tree.leaves(self)
+        is_numbers = all(
+            isinstance(leaf, jax.Array | np.ndarray | np.generic)
+            and not isinstance(leaf, jax.core.Tracer)
+            for leaf in leaves
+        )
+        return is_numbers and bool(leaves) and np.size(self.terminated) > 0

@@ -1,0 +1,260 @@
+"""An agent or a player of any class in a file, without a pickle.
+
+The header describes the object as JSON, and its arrays are the members `0`, `1` and so on.
+A number, a text or None stands for itself. Any other value is a dict whose keys say what it is:
+
+    {"tuple": [...]}, {"list": [...]}, {"dict": [[key, value], ...]}
+    {"array": member, "dtype": ..., "on_host": ...}, {"key": member, "impl": ...}, {"dtype": ...}
+    {"import": path}                  a function or a class
+    {"class": path, "member": name}   of an enum
+    {"class": path, "fields": {...}}  any other object
+
+Every import path goes through `trust`, as it is read.
+"""
+
+import dataclasses
+import enum
+import inspect
+import json
+import os
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from bluffbox_common import formats, instantiate, pytrees, sources, storage, trust
+from bluffbox_common.errors import InputError
+from bluffbox_common.pytree_base import PyTree
+from bluffbox_common.static import attributes
+
+T = TypeVar("T")
+DEEPEST = 48  # objects within objects
+
+
+def new_file(folder: str | os.PathLike[str], form: formats.Format) -> Path:
+    """Returns where a file of that `form` goes, and makes the folder. No run may be in the way."""
+    path = Path(folder).expanduser()
+    for name in (formats.CONFIG_FILE, *(other.file for other in formats.IN_RUNS if other != form)):
+        if (path / name).exists():
+            raise InputError(f"{path} already holds {name}; save to another folder")
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder {path}: {error.strerror}") from error
+    return path / form.file
+
+
+def save(value: object, folder: str | os.PathLike[str]) -> None:
+    """Writes `pytree.npz`, but only if the object comes back from it unchanged."""
+    writer, again = _Writer(), _Writer()
+    described = writer.described(value, type(value).__name__)
+    with trust.allowing(writer.paths), sources.unnoted():
+        copy = _Reader(lambda name, _: writer.arrays[name]).made(json.loads(json.dumps(described)))
+    is_same = json.dumps(again.described(copy, "")) == json.dumps(described) and all(
+        array.tobytes() == again.arrays[name].tobytes() for name, array in writer.arrays.items()
+    )
+    if not is_same:
+        raise InputError(
+            f"this {type(value).__name__} cannot be saved, as a dataclass in it changes its fields "
+            "when it is made from them again"
+        )
+    storage.save(
+        new_file(folder, formats.PYTREE), formats.PYTREE, {"object": described}, writer.arrays
+    )
+
+
+def load(file: Path, kind: type[T]) -> T:
+    """Returns the object in a file, which must be of that `kind`. It may be a stranger's."""
+    archive = storage.Archive(file, formats.PYTREE)
+    with archive.reading():
+        described = archive.header["object"]
+    reader = _Reader(lambda name, dtype: archive.array(name, None, dtype))
+    try:
+        with trust.stored_in(file.parent):
+            found = reader.made(described)
+    except InputError:
+        raise
+    except Exception as error:  # A class of the user's can raise anything.
+        raise InputError(f"{file} does not open: {type(error).__name__}: {error}") from error
+    if not isinstance(found, kind):
+        raise InputError(f"{file} holds a {type(found).__name__}, which is not for this game")
+    return found
+
+
+class _Writer:
+    """Describes values, and collects their arrays and their import paths."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self.paths: set[str] = set()
+
+    def described(self, value: Any, place: str, depth: int = 0) -> Any:
+        """`place` says where the value is, as in `Mine.layers`, for a message."""
+
+        def part(item: Any, name: object) -> Any:
+            return self.described(item, f"{place}.{name}", depth + 1)
+
+        if depth > DEEPEST:
+            raise InputError(f"{place[:60]}... cannot be saved, as it is nested too deeply")
+        if isinstance(value, jax.core.Tracer):
+            raise InputError(f"{place} cannot be saved from inside jit, vmap or grad")
+        if isinstance(value, enum.Enum):
+            return {"class": self._path(type(value), place), "member": value.name}
+        if isinstance(value, jax.Array | np.ndarray | np.generic):
+            return self._array(value, place)
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if type(value) in (tuple, list):
+            return {type(value).__name__: [part(item, n) for n, item in enumerate(value)]}
+        if isinstance(value, Mapping):
+            return {"dict": [[part(key, key), part(item, key)] for key, item in value.items()]}
+        if isinstance(value, np.dtype):
+            return {"dtype": value.name}
+        if isinstance(value, type) or (fields := _fields(value)) is None:
+            return {"import": self._path(value, place)}
+        return {
+            "class": self._path(type(value), place),
+            "fields": {name: part(item, name) for name, item in fields.items()},
+        }
+
+    def _array(self, array: Any, place: str) -> dict[str, Any]:
+        member = str(len(self.arrays))
+        if jax.dtypes.issubdtype(array.dtype, jax.dtypes.prng_key):
+            self.arrays[member] = pytrees.storable(array)
+            return {"key": member, "impl": str(jax.random.key_impl(array))}
+        if not (jnp.issubdtype(array.dtype, np.number) or array.dtype == bool):
+            raise InputError(f"{place} cannot be saved, as it is an array of {array.dtype}")
+        self.arrays[member] = pytrees.storable(array)
+        on_host = not isinstance(array, jax.Array)
+        return {"array": member, "dtype": array.dtype.name, "on_host": on_host}
+
+    def _path(self, named: Any, place: str) -> str:
+        path = _import_path(named)
+        if path is None:
+            raise InputError(
+                f"{place} cannot be saved, as {named!r} has no import path; define each class and "
+                "function at the top level of a module, and keep weights in arrays"
+            )
+        self.paths.add(path)
+        return path
+
+
+@dataclasses.dataclass
+class _Reader:
+    """Makes values again. `member` returns a stored array, given its name and its type."""
+
+    member: Callable[[str, Any], np.ndarray]
+
+    def made(self, described: Any) -> Any:
+        match described:
+            case None | bool() | int() | float() | str():
+                return described
+            case {"tuple": parts}:
+                return tuple(map(self.made, parts))
+            case {"list": parts}:
+                return list(map(self.made, parts))
+            case {"dict": pairs}:
+                return {self.made(key): self.made(item) for key, item in pairs}
+            case {"key": name, "impl": impl}:
+                return jax.random.wrap_key_data(
+                    jnp.asarray(self.member(name, np.uint32)), impl=impl
+                )
+            case {"array": name, "dtype": dtype, "on_host": on_host}:
+                like = jax.ShapeDtypeStruct((), jnp.dtype(dtype))
+                array = pytrees.restored(self.member(name, pytrees.stored_form(like).dtype), like)
+                return array if on_host else jnp.asarray(array)
+            case {"dtype": dtype}:
+                return jnp.dtype(dtype)
+            case {"import": path}:
+                return instantiate.imported(path)
+            case {"class": path, "member": name}:
+                return _class(path)[name]
+            case {"class": path, "fields": fields}:
+                return _instance(_class(path), {n: self.made(one) for n, one in fields.items()})
+        raise ValueError(f"{str(described)[:60]} describes no value")
+
+
+def _class(path: str) -> Any:
+    if not isinstance(found := instantiate.imported(path), type):
+        raise InputError(f"a saved agent names {path} as a class, but it is not one")
+    return found
+
+
+def _is_called(kind: type) -> bool:
+    """Returns whether an object is made again by calling its class, or else by filling it in.
+
+    Our own classes are called, as they check their fields. A user's pytree is filled in, as JAX
+    does it, since its `__init__` may take a key or a size in place of its weights.
+    """
+    if trust.is_ours(kind) or issubclass(kind, tuple):
+        return True
+    return dataclasses.is_dataclass(kind) and jax.tree_util.all_leaves([object.__new__(kind)])
+
+
+def _fields(value: Any) -> dict[str, Any] | None:
+    """Returns what an object is made from, or None if it can only be named."""
+    if isinstance(value, tuple):
+        return value._asdict() if hasattr(value, "_asdict") else None
+    if isinstance(value, PyTree):
+        value = value.self_contained()
+    elif not dataclasses.is_dataclass(value):
+        return None
+    if _is_called(type(value)):
+        found = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    else:
+        found = attributes(value)
+    # A default that has no name, such as a lambda, comes back with its class.
+    nameless = {n: one for n, one in _defaults(type(value)).items() if _is_nameless(one)}
+    return {n: item for n, item in found.items() if n not in nameless or item is not nameless[n]}
+
+
+def _defaults(kind: Any) -> dict[str, Any]:
+    parameters = inspect.signature(kind.__init__).parameters.values()
+    return {one.name: one.default for one in parameters if one.default is not one.empty}
+
+
+def _is_nameless(value: Any) -> bool:
+    return inspect.isfunction(value) and _import_path(value) is None
+
+
+def _instance(kind: Any, fields: dict[str, Any]) -> Any:
+    if _is_called(kind):
+        return kind(**fields)
+    found, defaults = object.__new__(kind), _defaults(kind)
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        if field.init and field.name not in fields:
+            if field.name not in defaults or field.default_factory is not dataclasses.MISSING:
+                raise InputError(
+                    f"{kind.__name__} now has a field {field.name}, which was not saved"
+                )
+            fields[field.name] = defaults[field.name]
+    for name, item in fields.items():
+        object.__setattr__(found, name, item)
+    return found
+
+
+def _import_path(named: Any) -> str | None:
+    """Returns the shortest path of a class or a function, which is usually the public one."""
+    name = getattr(named, "__name__", "")
+    parts = str(getattr(named, "__module__", "")).split(".")
+    homes = [".".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+    for home in ("jax.nn", "jax.numpy", *homes):
+        if name and getattr(sys.modules.get(home), name, None) is named:
+            return f"{_script_name() if home == '__main__' else home}.{name}"
+    return None
+
+
+def _script_name() -> str:
+    """Returns the name by which another process can import the script that is running."""
+    script = sys.modules["__main__"]
+    file = Path(getattr(script, "__file__", ""))
+    if not file.is_file() or b"__main__" not in file.read_bytes():
+        raise InputError(
+            "an agent is opened by importing its classes, so define them in a module; or in a "
+            'script, if that does its work under `if __name__ == "__main__":`'
+        )
+    return script.__spec__.name if script.__spec__ else file.stem

@@ -1,0 +1,35 @@
+"""A state as plain text, for `print`."""
+
+from typing import Any
+
+import numpy as np
+
+from qlearn.game.board import grids
+
+
+def caption(state: Any) -> str:
+    """Returns the score and whose turn it is. Player 0 is A."""
+    turn = "over" if state.terminated else f"{'AB'[state.current_player]} to move"
+    return f"A {state.scores[0]}, B {state.scores[1]}: {turn}"
+
+
+def is_drawn(state: Any) -> np.ndarray:
+    """Returns whether each line is drawn, in a list that may run past the last."""
+    return np.unpackbits(np.asarray(state.drawn, "<u4").view(np.uint8), bitorder="little")
+
+
+def table(state: Any) -> str:
+    """Draws one `State`. A free line shows its number from 1, and a box its owner."""
+    drawn, (horizontal, vertical) = is_drawn(state), grids(state.board)
+    owners = [[{0: "A", 1: "B"}.get(one, "") for one in row] for row in state.owner.tolist()]
+
+    def shown(line: int, mark: str) -> str:
+        return (mark if drawn[line] else str(line + 1)).center(max(len(mark), 3))
+
+    rows = []
+    for row, lines in enumerate(horizontal):
+        rows.append(" +" + "".join(shown(line, "-----") + "+" for line in lines))
+        if row < len(vertical):
+            sides = zip(vertical[row], [*owners[row], ""], strict=True)
+            rows.append("".join(shown(line, "|") + box.center(3) for line, box in sides).rstrip())
+    return "\n".join([*rows, caption(state)])
