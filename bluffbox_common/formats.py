@@ -33,7 +33,7 @@ IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PYTREE, PRINCIPLES, STRATEGY
 # The versions of a run's text files.
 TEXT_VERSIONS = {"config": 3, "result": 2, "provenance": 1, "inputs": 2, "games": 1, "table": 2}
 TEXT_VERSIONS["checks"] = 1  # the summary of `make gpu-check`
-CONFIG_FILE, GAMES_FILE = "config.flags", "games.jsonl"
+CONFIG_FILE, RESULT_FILE, GAMES_FILE = "config.flags", "result.json", "games.jsonl"
 CONFIG_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")  # the command, and the version
 
 

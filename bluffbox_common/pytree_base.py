@@ -122,29 +122,37 @@ class _Instance(NamedTuple):
     templates: dict[str, Any]
 
 
-def _flatten_with_keys(tree: PyTree) -> tuple[list[tuple[Any, Any]], Static[_Instance]]:
+class _Whole(NamedTuple):
+    """The template of a `PyTree`, and the names of its children."""
+
+    instance: _Instance
+    names: list[str]
+
+
+def _flatten_with_keys(tree: PyTree) -> tuple[list[tuple[Any, Any]], Static[_Whole]]:
     children, template = _taken_apart(tree)
     return [(jax.tree_util.GetAttrKey(name), child) for name, child in children], template
 
 
-def _flatten(tree: PyTree) -> tuple[list[Any], Static[_Instance]]:
+def _flatten(tree: PyTree) -> tuple[list[Any], Static[_Whole]]:
     children, template = _taken_apart(tree)
     return [child for _, child in children], template
 
 
-def _taken_apart(tree: PyTree) -> tuple[Children, Static[_Instance]]:
+def _taken_apart(tree: PyTree) -> tuple[Children, Static[_Whole]]:
     if _TAKEN_APART in vars(tree):
         return vars(tree)[_TAKEN_APART]
     children: Children = []
-    return children, Static(_instance_template(tree, "", children))
+    instance = _instance_template(tree, "", children)
+    return children, Static(_Whole(instance, [name for name, _ in children]))
 
 
-def _unflatten(template: Static[_Instance], children: Iterable[Any]) -> PyTree:
+def _unflatten(template: Static[_Whole], children: Iterable[Any]) -> PyTree:
     children = list(children)
-    tree = _rebuilt(template.value, iter(children))
+    tree = _rebuilt(template.value.instance, iter(children))
     # JAX also puts shapes, axes and placeholders where the arrays were. They must stay leaves.
     if children and _taken_apart(tree)[1] != template:
-        named = [(f"leaf{number}", child) for number, child in enumerate(children)]
+        named = list(zip(template.value.names, children, strict=True))
         vars(tree)[_TAKEN_APART] = named, template
     return tree
 

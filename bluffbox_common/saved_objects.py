@@ -207,18 +207,20 @@ def _fields(value: Any) -> dict[str, Any] | None:
         found = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     else:
         found = attributes(value)
-    # A default that has no name, such as a lambda, comes back with its class.
-    nameless = {n: one for n, one in _defaults(type(value)).items() if _is_nameless(one)}
-    return {n: item for n, item in found.items() if n not in nameless or item is not nameless[n]}
+    # A function that is the default comes back with its class, and a lambda can come no other way.
+    of_library = not sources.own_modules([type(value).__module__], lazy=False)
+    implied = {
+        name
+        for name, default in _defaults(type(value)).items()
+        if inspect.isfunction(default) and found.get(name) is default
+        if of_library or _import_path(default) is None
+    }
+    return {name: item for name, item in found.items() if name not in implied}
 
 
 def _defaults(kind: Any) -> dict[str, Any]:
     parameters = inspect.signature(kind.__init__).parameters.values()
     return {one.name: one.default for one in parameters if one.default is not one.empty}
-
-
-def _is_nameless(value: Any) -> bool:
-    return inspect.isfunction(value) and _import_path(value) is None
 
 
 def _instance(kind: Any, fields: dict[str, Any]) -> Any:

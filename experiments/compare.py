@@ -1,9 +1,10 @@
-"""Plays A and B in the same seat, on the same dice or openings, against the same opponents.
+"""Plays several players in the same seat, on the same dice or openings, against the same opponents.
 
-  bluffbox compare --players=ni,ei --against=bluffer,bluffer,bluffer
+  bluffbox compare --players=ni,ei,zi --against=bluffer,bluffer,bluffer
   bluffbox compare --game=boxes --board=3x3 --players=chains,greedy --against=random
 
-Without --games it stops once one is clearly better, or they are shown to be within --margin.
+Each is paired with the first. Without --games, it stops once every pair has a verdict: one is
+clearly better, or the two are within --margin.
 """
 
 import dataclasses
@@ -19,7 +20,7 @@ from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 class Config(ContestConfig):
     command = "compare"
 
-    players: str = setting("", f"A and B, with a comma. {ENTRANTS_HELP}")
+    players: str = setting("", f"Two or more, with commas. {ENTRANTS_HELP}")
     against: str = setting(
         "",
         "For dice, an agent for every other seat; ei by default. For boxes, opponents to meet in "

@@ -10,12 +10,15 @@ from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import Simulation, also_needing, setting
-from ni.game.options import MAX_PRINCIPLES
+from experiments.flags.config import Simulation, absolute, also_needing, setting
+from ni.game.options import MAX_PRINCIPLES, MAX_WIDTH
 from ni.game.rules import Rules
 
 _PLAYS = Condition("--agent, whose games it plays", lambda config: config.agent or not config.games)
 _READS = Condition("--games", lambda config: config.games)
+_POLICY = Condition("--model=policy", lambda config: config.model == "policy")
+_FRESH = Condition("--fresh", lambda config: config.fresh)
+_NOT_FRESH = Condition("--fresh to be left out", lambda config: not config.fresh)
 _PRINCIPLES = Condition("--model=principles", lambda config: config.model == "principles")
 
 
@@ -66,8 +69,23 @@ class Config(dice_flags.TablesConfig, Simulation):
     )
     fresh: bool = setting(
         False,
-        "Fit a whole family, from random weights and beside the hand-written principles.",
-        needs=[_PRINCIPLES],
+        "Start from random weights. Principles are then a whole family, beside the hand-written.",
+    )
+    start: str = setting(
+        "selfplay",
+        "The network that a policy starts from: a dice_train or dice_fit run, or selfplay.",
+        needs=[_POLICY, _NOT_FRESH],
+        anchor=lambda start: start if start.lower() == "selfplay" else absolute(start),
+    )
+    logit_scale: float = setting(
+        1.0,
+        "A factor on that network's logits. Below 1, the fit starts less sure of its moves.",
+        0,
+        100,
+        needs=[_POLICY, _NOT_FRESH],
+    )
+    width: int = setting(
+        48, "A fresh policy's units for each face.", 1, MAX_WIDTH, needs=[_POLICY, _FRESH]
     )
 
     def games_played(self) -> list[Rules]:

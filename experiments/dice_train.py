@@ -41,8 +41,9 @@ class Config(dice_flags.TablesConfig, Simulation):
     )
     start: str | None = setting(
         None,
-        "A finished dice_train run to go on from, for --moves more. It brings every setting that "
-        "is not given, and its schedules go on as if the two were one run.",
+        "A finished run of dice_train, or of dice_fit --model=policy, to go on from for --moves "
+        "more. It brings every setting that is not given, and its schedules go on as if all the "
+        "training were one run.",
         anchor=absolute_or_auto,
     )
     moves: int = setting(5_000_000, "The learner's moves; on a GPU, 16 times as many.", 1, 10**12)

@@ -12,6 +12,7 @@ from .game.ladder import bid_ladder
 from .game.notation import Move, parse_move, to_action, to_move
 from .game.rules import Rules
 from .game.tensor import observation_tensor
+from .inference.basics import fair_odds, possible_hands
 from .inference.response import Response
 from .inference.view import View
 from .naive.belief import Belief
@@ -52,6 +53,7 @@ __all__ = [
     "View",
     "bid_ladder",
     "deal",
+    "fair_odds",
     "init",
     "load_strategy",
     "make_agent",
@@ -60,6 +62,7 @@ __all__ = [
     "observe",
     "parse_move",
     "play_games",
+    "possible_hands",
     "sample_size",
     "save_agent",
     "solve",

@@ -124,3 +124,13 @@ def test_a_subclass_of_the_table_learner_trains_by_its_own_step():
     both = jax.vmap(lambda shift: trained(Shifted(shift=shift, **options)))(jnp.float32([0, 3]))
     assert plain.any() and np.allclose(both, [plain, plain + 3])
     assert np.allclose(jax.jit(trained)(Shifted(shift=jnp.float32(3), **options)), plain + 3)
+
+
+def test_the_paths_of_an_agents_leaves_stay_the_same_when_shapes_take_their_place():
+    """A learner's file names its arrays by them, and its state may hold an agent."""
+    agent = ni.make_agent("selfplay")
+    paths = (
+        [path for path, _ in jax.tree.leaves_with_path(one)]
+        for one in (agent, jax.eval_shape(lambda: agent))
+    )
+    assert next(paths) == next(paths)

@@ -34,6 +34,18 @@ def migrated(command: str, version: int, stored: Mapping[str, str]) -> Flags:
         flags = _from_version_1(command, flags)
     if version < 3 and command == "sweep" and flags.get("swept", "boxes_train") == "boxes_train":
         flags = _with_loss_reward(flags)
+    if version < 3:
+        flags = _with_logit_scale(command, flags)
+    return flags
+
+
+def _with_logit_scale(command: str, flags: Flags) -> Flags:
+    """A fitted policy always started from `selfplay` with softer logits."""
+    if command == "dice_fit" and flags.get("model") == "policy":
+        return {"logit_scale": "0.7"} | flags
+    fixed = flags.get("set", "")
+    if flags.get("swept") == "dice_fit" and re.search(r"(?i)(^|;)\s*-*model\s*=\s*policy", fixed):
+        return flags | {"set": f"{fixed}; logit_scale=0.7"}
     return flags
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from experiments.contests.arenas import Played
+from experiments.output import stats
 
 ALPHA = 0.05
 UNSEEN = 1.96**2  # squares are added, as in Wilson's interval, for when the two seldom differ
@@ -85,6 +86,23 @@ def estimate(sums: np.ndarray) -> Estimate:
     if left >= squares - total**2 / games:
         return plain
     return Estimate(games, difference, left + games * difference**2, squares)
+
+
+def score(
+    sums: np.ndarray, column: int, sequential: bool, series: int = 1
+) -> tuple[float, list[float]]:
+    """Returns the mean score of one of the two, whose `column` is 1 or 2, and its 95% interval."""
+    count, total, squares = int(sums[0, 0]), float(sums[0, column]), float(sums[column, column])
+    mean = total / count
+    if sequential:
+        centred = max(squares - count * mean**2, 0)
+        low, high = Estimate(count, mean, centred, centred).interval(True, series)
+        return mean, [max(low, 0), high]
+    if series > 1:
+        return mean, stats.over_series(
+            round(total * series), round(squares * series**2), count, series
+        )
+    return mean, stats.wilson(total, count)
 
 
 def verdict(interval: list[float], margin: float) -> str:

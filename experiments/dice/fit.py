@@ -64,6 +64,7 @@ def run(config: Config) -> Finished:
     if config.learning_rate is None:
         config = dataclasses.replace(config, learning_rate=USUAL_RATES[config.model])
     config = devices.start(config)
+    network = fit_policy.start_of(config) if config.model == "policy" else None
     data: Split | None
     skipped: Result = {}
     if config.games:
@@ -85,7 +86,7 @@ def run(config: Config) -> Finished:
         batches, data = list(_batches(config)), None
         steps = (3 if config.fresh else 1) * config.logged_games * len(listed(config.agent))
     config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), USUAL_STEPS))
-    return execute(config, lambda run: _work(run, config, batches, data) | skipped)
+    return execute(config, lambda run: _work(run, config, batches, data, network) | skipped)
 
 
 def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[files.Fault]]:
@@ -136,9 +137,18 @@ def _check_size(games: int) -> None:
         raise InputError(f"that is {games:,} games, and a fit takes at most {MOST_GAMES:,}")
 
 
-def _work(run: Run, config: Config, batches: list[Probing], given: Split | None) -> Result:
-    """The first steps of the plan each log a batch of games, and the rest each fit for a while."""
-    steps, is_policy = config.steps or 1, config.model == "policy"
+def _work(
+    run: Run,
+    config: Config,
+    batches: list[Probing],
+    given: Split | None,
+    network: fit_policy.Start | None,
+) -> Result:
+    """Fits a policy from that `network`, or else principles.
+
+    The first steps of the plan each log a batch of games, and the rest each fit for a while.
+    """
+    steps = config.steps or 1
 
     @functools.cache
     def data() -> Split:
@@ -155,8 +165,10 @@ def _work(run: Run, config: Config, batches: list[Probing], given: Split | None)
             return state | {"log_size": game_log.append(run, state["log_size"], records)}
         first, fitter = (number - len(batches)) * STEPS_AT_ONCE, state["fitter"]
         numbers = range(first, min(first + STEPS_AT_ONCE, steps))
-        if is_policy:
-            return state | {"fitter": fit_policy.after_steps(fitter, data(), config, numbers)}
+        if network:
+            return state | {
+                "fitter": fit_policy.after_steps(fitter, network, data(), config, numbers)
+            }
         if first == 0 and not config.fresh:
             fitter = likelihood.init(_nearest_known(data().fitted, config.styles))
         for step in numbers:
@@ -165,16 +177,16 @@ def _work(run: Run, config: Config, batches: list[Probing], given: Split | None)
         return state | {"fitter": fitter}
 
     start: Carried = {"log_size": np.zeros((), np.int64)}
-    if is_policy:
-        start["fitter"] = cloning.new_fit(1)
+    if network:
+        start["fitter"] = cloning.new_fit(network.weights, 1)
     else:
         model = likelihood.random_model(jax.random.key(config.seed), config.styles)
         start["fitter"] = likelihood.init(model)
     with game_log.writing(run):
         plan = Plan("batches", len(batches) + -(-steps // STEPS_AT_ONCE), 1)
         fitter = run_chunks(run, plan, start, advance)["fitter"]
-        if is_policy:
-            result = fit_policy.finish(run, fitter, data())
+        if network:
+            result = fit_policy.finish(run, fitter, network, data())
         else:
             result = _finish(run, jax.device_get(fitter.model), data(), config.fresh)
     run.table("calibration", fit_quality.calibration_rows(result))

@@ -1,5 +1,8 @@
 """`dice_fit --model=policy`: a policy network fitted to the games, in place of principles."""
 
+from pathlib import Path
+from typing import NamedTuple
+
 import jax
 import numpy as np
 
@@ -7,35 +10,84 @@ from bluffbox_common import formats, pytrees
 from bluffbox_common.errors import InputError
 from experiments.dice import fit_quality
 from experiments.dice.fit_data import Split
+from experiments.dice.train_start import moves_behind
 from experiments.dice_fit import Config
+from experiments.flags.agents import public_name
+from experiments.flags.config import about, absolute
+from experiments.runs import stored
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
 from ni.fitting import cloning
 from ni.fitting.evidence import FLOOR
 from ni.fitting.pooled import PooledFit, Schedule
+from ni.selfplay import agent as selfplay
+from ni.selfplay import network
 from ni.selfplay.agent import SelfPlay
+from ni.selfplay.network import Weights
 
 MOVES = 256  # in a step
+FRESH_PRECISION = 3.0  # Random weights are no guide, so the prior on a change to them is weak.
 
 
-def after_steps(fit: PooledFit, data: Split, config: Config, numbers: range) -> PooledFit:
+class Start(NamedTuple):
+    """The network from which a fit starts.
+
+    Attributes:
+        name: For the result.
+        weights: Its policy.
+        critic: It is handed on unchanged, with the `moves` of the training behind it, so that
+            `dice_train --start` can go on from the fit.
+    """
+
+    name: str
+    weights: Weights
+    critic: Weights | None = None
+    moves: int = 0
+
+
+def start_of(config: Config) -> Start:
+    if config.fresh:
+        return Start("random weights", network.init(jax.random.key(config.seed), config.width))
+    if config.start.lower() == "selfplay":
+        found = Start("selfplay", selfplay.shipped().weights, moves=selfplay.SHIPPED_MOVES)
+    else:
+        with about("start"):
+            found = _of_run(Path(config.start).expanduser())
+    return found._replace(weights=cloning.with_logits_scaled(found.weights, config.logit_scale))
+
+
+def _of_run(path: Path) -> Start:
+    if any(formats.found_at(path, form) for form in (formats.LEARNER, formats.PYTREE)):
+        raise InputError(
+            f"{path} has a network of another kind, and dice_fit fits only that of actor_critic; "
+            "to fit your own, take the moves from ni.steps_of"
+        )
+    policy, result = selfplay.load(path), path / stored.RESULT
+    moves = moves_behind(stored.read_json(result, "result")) if result.exists() else 0
+    critic = selfplay.critic_in(path, policy.width)
+    return Start(public_name(absolute(str(path))), policy.weights, critic, moves)
+
+
+def after_steps(
+    fit: PooledFit, start: Start, data: Split, config: Config, numbers: range
+) -> PooledFit:
     """Takes the gradient steps with those `numbers`, at a rate that falls to zero over the run."""
     rates = (config.learning_rate or 0) * (1 - np.array(numbers) / (config.steps or 1))
-    random = np.random.RandomState([config.seed, numbers.start])
-    return fit.after_steps(
-        cloning.POSTERIOR,
-        cloning.first_weights(),
-        [data.examples],
-        Schedule(rates, MOVES, random),
-        FLOOR,
-    )
+    schedule = Schedule(rates, MOVES, np.random.RandomState([config.seed, numbers.start]))
+    posterior = cloning.POSTERIOR
+    if config.fresh:
+        posterior = posterior._replace(shared_precision=FRESH_PRECISION)
+    return fit.after_steps(posterior, start.weights, [data.examples], schedule, FLOOR)
 
 
-def finish(run: Run, fit: PooledFit, data: Split) -> Result:
-    """Saves the network as an agent, and judges it on the moves that were kept out."""
-    weights = pytrees.rows(jax.device_get(fit).weights(cloning.first_weights()), 0)
+def finish(run: Run, fit: PooledFit, start: Start, data: Split) -> Result:
+    """Saves the network as an agent, and judges it and its start on the moves kept out."""
+    weights = pytrees.rows(jax.device_get(fit).weights(start.weights), 0)
     if not all(np.isfinite(part).all() for part in weights.values()):
         raise InputError("the fit diverged; lower --learning_rate")
     assert run.folder is not None
-    SelfPlay(weights).save(run.folder / formats.AGENT.file)
-    return fit_quality.judge_policy(cloning.chances(weights, data.examples_kept_out()), data)
+    SelfPlay(weights).save(run.folder / formats.AGENT.file, start.critic)
+    kept_out = data.examples_kept_out()
+    chances = (cloning.chances(one, kept_out) for one in (weights, start.weights))
+    result = fit_quality.judge_policy(*chances, data=data)
+    return result | {"start": {"name": start.name, "moves": start.moves, **result["start"]}}

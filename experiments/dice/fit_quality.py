@@ -10,6 +10,9 @@ from ni.naive.principles import family
 from ni.search import policies
 
 BINS = 10
+PolicyChances = tuple[
+    np.ndarray, np.ndarray
+]  # [M] of each move kept out, and of calling liar there
 
 
 def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
@@ -26,12 +29,16 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
     }
 
 
-def judge_policy(chances: tuple[np.ndarray, np.ndarray], data: Split) -> Result:
-    """Takes a policy's `chances` [M] of each move that was kept out, and of calling liar."""
+def judge_policy(fitted: PolicyChances, start: PolicyChances, *, data: Split) -> Result:
+    """Judges a fitted policy beside its `start`, and beside the default family."""
     subjects, said = data.chances(policies.split(families.default().principles)[0])
-    own = said._replace(made=chances[0][:, None], liar=chances[1][:, None])  # type: ignore[arg-type]
-    new = _predicted(subjects, own, slice(None), np.ones(1))
-    return _compared(data, subjects, said, new, False) | {"model": "policy"}
+
+    def predicted(made: np.ndarray, liar: np.ndarray) -> Result:
+        own = said._replace(made=made[:, None], liar=liar[:, None])  # type: ignore[arg-type]
+        return _predicted(subjects, own, slice(None), np.ones(1))
+
+    result = _compared(data, subjects, said, predicted(*fitted), False)
+    return result | {"model": "policy", "start": predicted(*start)}
 
 
 def _before(fresh: bool) -> family.Family:
@@ -86,10 +93,20 @@ def _predicted(
     }
 
 
+def _models(result: Result) -> dict[str, tuple[str, Result]]:
+    """Returns the fit and what it is compared with, each with a key and a description."""
+    family, start = result["before"]["family"], result.get("start")
+    return {
+        "fit": ("this fit", result),
+        **({"start": (f"its start, {start['name']}", start)} if start else {}),
+        family: (f"the {family} family", result["before"]),
+    }
+
+
 def calibration_rows(result: Result) -> tidy.Rows:
     return [
         row
-        for name, model in (("fit", result), (result["before"]["family"], result["before"]))
+        for name, (_, model) in _models(result).items()
         for row in tidy.by_row(
             {key: model["calibration"][key] for key in ("moves", "forecast", "called")}, model=name
         )
@@ -97,10 +114,13 @@ def calibration_rows(result: Result) -> tidy.Rows:
 
 
 def summary(result: Result) -> terminal.Summary:
-    models = {"This fit": result, f"The {result['before']['family']} family": result["before"]}
     rows = [
-        (name, f"{m['log_likelihood']:.3f}", f"{100 * m['calibration']['mean_gap']:.1f}")
-        for name, m in models.items()
+        (
+            name[0].upper() + name[1:],
+            f"{m['log_likelihood']:.3f}",
+            f"{100 * m['calibration']['mean_gap']:.1f}",
+        )
+        for name, m in _models(result).values()
     ]
     rows.append(("Any legal move alike", f"{result['uniform_log_likelihood']:.3f}", ""))
     parts: terminal.Summary = [
@@ -118,7 +138,9 @@ def summary(result: Result) -> terminal.Summary:
         parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
     if repeated := result.get("repeated"):
         parts.append(f"Left out {terminal.counted(repeated, 'game')} that the logs hold twice.")
-    if result["log_likelihood"] <= result["before"]["log_likelihood"]:
+    if "start" in result and result["log_likelihood"] <= result["start"]["log_likelihood"]:
+        parts.append("The fit predicts no better than its start.")
+    elif result["log_likelihood"] <= result["before"]["log_likelihood"]:
         parts.append("The fit predicts no better than that family. More games would help.")
     return parts
 
@@ -126,10 +148,7 @@ def summary(result: Result) -> terminal.Summary:
 def draw(figure: charts.Figure, result: Result) -> None:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], "k:", label="perfect calibration")
-    for name, model in (
-        ("this fit", result),
-        (f"the {result['before']['family']} family", result["before"]),
-    ):
+    for name, model in _models(result).values():
         axes.plot(
             model["calibration"]["forecast"], model["calibration"]["called"], "o-", label=name
         )

@@ -8,33 +8,39 @@ from bluffbox_common import formats, specs, storage
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
+from experiments.dice_fit import Config as FitConfig
 from experiments.dice_train import Config
 from experiments.flags.config import about, settings_of
+from experiments.flags.dice import TablesConfig
 from experiments.runs import stored
 from ni.learners.actor_critic import Networks
 from ni.learners.names import LEARNERS
 from ni.selfplay import agent as selfplay
+from ni.selfplay.network import Weights
 
 NOT_HANDED_ON = "start", "moves", "seed"
-_CRITIC = f"{selfplay.CRITIC}mix"  # one of its arrays
 
 
 class Start(NamedTuple):
-    """A finished run. Its `moves` include those of any that it went on from."""
+    """A finished run of `dice_train`, or of `dice_fit --model=policy`.
+
+    Attributes:
+        folder: Where it is.
+        settings: Those of `dice_train` that it hands on.
+        moves: Those of all the training that led to it.
+        policy: The actor-critic's policy. Any other learner leaves `learner.npz`.
+        critic: Its critic, if the run kept one.
+    """
 
     folder: Path
     settings: dict[str, str]
     moves: int
-
-    @property
-    def agent_file(self) -> storage.Archive | None:
-        """The actor-critic's file. Any other learner leaves `learner.npz`."""
-        path = self.folder / formats.AGENT.file
-        return storage.Archive(path, formats.AGENT) if path.exists() else None
+    policy: Weights | None
+    critic: Weights | None
 
     @property
     def notes(self) -> list[str]:
-        if (file := self.agent_file) and not file.has(_CRITIC):
+        if self.policy and not self.critic:
             return ["The run that it went on from kept no critic, so that began afresh."]
         return []
 
@@ -42,10 +48,30 @@ class Start(NamedTuple):
 def opened(config: Config) -> Start | None:
     if config.start is None:
         return None
-    folder, settings, result = stored.finished_run(config.start, Config)
     with about("start"):
-        counts = result.get("moves"), result.get("moves_before", 0)
-        return Start(folder, settings, sum(whole_number("its moves", n, 0, 2**62) for n in counts))
+        is_fit = stored.command_of(Path(config.start).expanduser()) == FitConfig.command
+        folder, settings, result = stored.finished_run(
+            config.start, FitConfig if is_fit else Config
+        )
+        if not formats.found_at(folder, formats.AGENT):
+            if is_fit:
+                raise InputError(f"{folder} holds principles; a network needs --model=policy")
+            return Start(folder, settings, moves_behind(result), None, None)
+        policy = selfplay.load(folder)
+        if is_fit:  # Its other flags, such as --learning_rate, mean something else here.
+            of_game = settings_of(TablesConfig).keys() & settings.keys()
+            settings = {name: settings[name] for name in of_game} | {"width": str(policy.width)}
+        critic = selfplay.critic_in(folder, policy.width)
+        return Start(folder, settings, moves_behind(result), policy.weights, critic)
+
+
+def moves_behind(result: stored.Result) -> int:
+    """Returns the moves of all the training that led to a run's network. A fit adds none."""
+    if result.get("command") == FitConfig.command:
+        counts = [result.get("start", {}).get("moves", 0)]
+    else:
+        counts = [result.get("moves"), result.get("moves_before", 0)]
+    return sum(whole_number("its moves", count, 0, 2**62) for count in counts)
 
 
 def inheriting(config: Config, start: Start | None, given: Collection[str]) -> Config:
@@ -73,10 +99,9 @@ def _method(config: Config) -> str:
 def adapted(start: Start, setup: LearnerSetup, progress: float, fresh: Tree) -> Tree:
     """Returns the learner's state at the end of `start`, with the new games of a `fresh` one."""
     with about("start"):
-        if (file := start.agent_file) is None:
+        if start.policy is None:
             archive = storage.Archive(start.folder / formats.LEARNER.file, formats.LEARNER)
             return setup.going_on(fresh, archive, progress)
-        critic = fresh.networks.critic
-        if file.has(_CRITIC):
-            critic = {n: file.weights(selfplay.CRITIC + n, x.shape) for n, x in critic.items()}
-        return fresh._replace(networks=Networks(selfplay.load(start.folder).weights, critic))
+        return fresh._replace(
+            networks=Networks(start.policy, start.critic or fresh.networks.critic)
+        )

@@ -12,7 +12,7 @@ from bluffbox_common.migrations import results
 from experiments.flags import flagfile
 from experiments.flags.config import Config, about, settings_of
 
-CONFIG, RESULT, PROVENANCE = formats.CONFIG_FILE, "result.json", "provenance.json"
+CONFIG, RESULT, PROVENANCE = formats.CONFIG_FILE, formats.RESULT_FILE, "provenance.json"
 CHECKPOINT, GAMES, INPUTS = formats.CHECKPOINT.file, formats.GAMES_FILE, "inputs.json"
 TENSORBOARD = "tensorboard"  # a folder
 WORK_FILES = RESULT, PROVENANCE, GAMES, *(form.file for form in formats.IN_RUNS)

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bluffbox_common.errors import InputError
+from bluffbox_common.sweeps import run_name
 from experiments import commands
 from experiments.flags.config import about
 from experiments.output import panels, stats, terminal, tidy
@@ -60,7 +61,7 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
         for number, point in enumerate(points):
             results = []
             for seed in seeds:
-                launch = part_of(run, f"point{number}-seed{seed}")
+                launch = part_of(run, run_name(number, seed))
                 results.append(result := _run_point(config, fixed | point, seed, launch))
                 for metric, value in outputs.metrics(result).items():
                     name = outputs.agent_of(result, metric)

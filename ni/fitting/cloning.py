@@ -1,6 +1,6 @@
 """Behaviour cloning: a policy network fitted to the moves of players whose hands were shown.
 
-A fit starts from the weights of `selfplay`, and the prior of `pooled` keeps it near them.
+A fit starts from some network's weights, and the prior of `pooled` keeps it near them.
 """
 
 from collections.abc import Sequence
@@ -17,11 +17,8 @@ from ni.fitting.pooled import PooledFit, Posterior
 from ni.fitting.rounds import BLOCK, Round, look_at_moves
 from ni.game.engine import Observation
 from ni.game.rules import Rules
-from ni.selfplay import agent as selfplay
 from ni.selfplay import features, network
 from ni.selfplay.network import Weights
-
-SHARPNESS = 0.7  # It scales the logits at the start, as another player has other favourite moves.
 
 
 class Example(NamedTuple):
@@ -78,10 +75,9 @@ def log_likelihoods(weights: Weights, examples: Example, floor: float = FLOOR) -
 POSTERIOR = Posterior(log_likelihoods, shared_precision=120, own_precision=1200)
 
 
-def new_fit(players: int) -> PooledFit:
-    return PooledFit.of(first_weights(), list(first_weights()), players)
+def new_fit(start: Weights, players: int) -> PooledFit:
+    return PooledFit.of(start, list(start), players)
 
 
-def first_weights() -> Weights:
-    weights = selfplay.shipped().weights
-    return weights | {name: SHARPNESS * weights[name] for name in ("raises", "whole")}
+def with_logits_scaled(weights: Weights, factor: float) -> Weights:
+    return weights | {name: factor * weights[name] for name in ("raises", "whole")}

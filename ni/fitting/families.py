@@ -8,15 +8,18 @@ import jax.numpy as jnp
 import numpy as np
 
 from ni.agents.base import PolicyAgent
+from ni.agents.ensemble import Ensemble, Member
 from ni.fitting import saved
 from ni.fitting.fitted import Fitted
 from ni.fitting.saved import Fit
 from ni.naive.principles.family import HABITS, WIDE, Family
 from ni.naive.principles.written import Habit, Reckoner, Weigher
+from ni.search.blind import BlindBidder
 from ni.search.policies import AnyPrinciple
 from ni.selfplay.clones import Clones
 
 FITTED_SHARE = 0.8  # The prior on a policy or a `dice_fit` run. The default family has the rest.
+BLIND_SHARE = 0.04  # The prior on a policy's `BlindBidder`, out of that rest.
 LEARNED = "as in earlier games"
 
 
@@ -28,11 +31,27 @@ def default() -> Family:
 
 def before_default(given: Fit | PolicyAgent) -> Family:
     """Returns a run's principles or a policy, and the default family for when they do not fit."""
-    own = _of(given) if isinstance(given, Fit) else Family((given,), np.ones(1, np.float32))
-    behind = default()
-    assert own.prior is not None and behind.prior is not None
-    prior = [FITTED_SHARE * own.prior, (1 - FITTED_SHARE) * behind.prior]
-    return Family((*own.principles, *behind.principles), jnp.concatenate(prior))
+    behind, rest = default(), 1 - FITTED_SHARE
+    if isinstance(given, Fit):
+        parts = [(FITTED_SHARE, _of(given)), (rest, behind)]
+    else:
+        blind = Family((BlindBidder(),), np.ones(1, np.float32))
+        parts = [
+            (FITTED_SHARE, _of_policy(given)),
+            (rest - BLIND_SHARE, behind),
+            (BLIND_SHARE, blind),
+        ]
+    return Family(
+        tuple(one for _, part in parts for one in part.principles),
+        jnp.concatenate([share * jnp.asarray(part.prior) for share, part in parts]),
+    )
+
+
+def _of_policy(policy: PolicyAgent) -> Family:
+    """An ensemble's mean describes a stranger best, and each member describes itself."""
+    members = policy.members if isinstance(policy, Ensemble) else ()
+    prior = np.array([len(members) or 1, *[1] * len(members)], np.float32)
+    return Family((policy, *members), prior / prior.sum())
 
 
 def _of(fit: Fit) -> Family:
@@ -42,7 +61,7 @@ def _of(fit: Fit) -> Family:
     return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
 
 
-def styles(principles: Iterable[AnyPrinciple]) -> list[str]:
+def styles(principles: Iterable[AnyPrinciple | BlindBidder]) -> list[str]:
     """Returns a label for each principle, and no two alike."""
     words = list(map(_style, principles))
     return [
@@ -51,12 +70,16 @@ def styles(principles: Iterable[AnyPrinciple]) -> list[str]:
     ]
 
 
-def _style(principle: AnyPrinciple) -> str:
+def _style(principle: AnyPrinciple | BlindBidder) -> str:
     """Returns a few words on how a principle bids."""
     if isinstance(principle, PolicyAgent):
         if isinstance(principle, Clones):
             return f"{LEARNED}, by a network"
+        if isinstance(principle, Member):
+            return f"like network {principle.number + 1}"
         return f"like {type(principle).__name__}"
+    if isinstance(principle, BlindBidder):
+        return "bids without regard to its hand"
     if isinstance(principle, Fitted):
         return principle.style
     if isinstance(principle, Weigher):

@@ -36,6 +36,7 @@ from ni.selfplay import agent as selfplay
 
 MOST_MOVES = 8192  # kept of all the opponents together, at about 6 kB each
 MOST_ROUNDS = 256  # of one game
+LOGIT_SCALE = 0.7  # A network starts less sure than `selfplay`, as others favour other moves.
 # After each game: Adam's first rate, its steps, and the moves of each opponent in a step.
 PRINCIPLE_STEPS, NETWORK_STEPS = (0.004, 16, 48), (0.0015, 32, 64)
 
@@ -113,7 +114,13 @@ class OnlineFitter:
         floor = max(floor, 1e-6)  # A move that a model rules out must have a finite logarithm.
         style = pytrees.rows(_styles([Opponent()]), 0)
         principles = PooledFit.of(style, ("heads", "step_logit"), opponents)
-        return cls(family, floor, (Opponent(),) * opponents, principles, cloning.new_fit(opponents))
+        return cls(
+            family,
+            floor,
+            (Opponent(),) * opponents,
+            principles,
+            cloning.new_fit(_first_network(), opponents),
+        )
 
     @property
     def models(self) -> OpponentModels:
@@ -126,7 +133,7 @@ class OnlineFitter:
         return OpponentModels(
             model=Model(each.hidden[0], each.basis[0], *by_opponent),
             trust=priors[:, 0],
-            networks=pytrees.joined([own, self.networks.weights(cloning.first_weights())]),
+            networks=pytrees.joined([own, self.networks.weights(_first_network())]),
             network_trust=priors[:, 1],
         )
 
@@ -163,13 +170,14 @@ class OnlineFitter:
 
     def _tested(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, Seen]:
         """Returns each one's moves, and by how much its models beat the family on them."""
-        responses, given, order = policies.split(self.family.principles)
+        responses, given, _, order = policies.split(self.family.principles)
+        order = order[: len(responses) + len(given)]  # A `BlindBidder` would need every hand.
         models, count = self.models, len(self.opponents)
         subjects, (moves, predicted, turns) = evidence.of_one_game(
             rules, rounds, responses, models.model
         )
         ready = tuple(policies.for_rules(rules, one) for one in given)
-        unfitted = pytrees.rows(cloning.first_weights(), None)
+        unfitted = pytrees.rows(_first_network(), None)
         networks = pytrees.joined([pytrees.rows(models.networks, slice(1, None)), unfitted])
         examples, by_networks, by_policies = in_blocks(
             16, _judged_by_policies, rules, *turns, shared=(networks, ready, self.floor)
@@ -205,11 +213,15 @@ def _refitted(fitter: OnlineFitter, latest: Example) -> OnlineFitter:
     )
     examples = [_if_like(latest, one.examples) for one in opponents]
     networks = fitter.networks.after_steps(
-        cloning.POSTERIOR, cloning.first_weights(), examples, schedule(*NETWORK_STEPS), fitter.floor
+        cloning.POSTERIOR, _first_network(), examples, schedule(*NETWORK_STEPS), fitter.floor
     )
     return dataclasses.replace(
         fitter, principles=principles, networks=networks, refits=fitter.refits + 1
     )
+
+
+def _first_network() -> Weights:
+    return cloning.with_logits_scaled(selfplay.shipped().weights, LOGIT_SCALE)
 
 
 def _if_like(latest: Example, examples: Example | None) -> Example | None:

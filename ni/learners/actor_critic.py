@@ -118,7 +118,7 @@ class ActorCritic(Learner, WritesOwnFiles):
 
     def init(self, env: Env, key: Array) -> State:
         envs, (policy_key, critic_key, deal_key) = self._envs(env), jax.random.split(key, 3)
-        critic = network.init(critic_key, -(-2 * self.width // 3), critic=True)
+        critic = network.init(critic_key, network.critic_width(self.width), critic=True)
         networks = Networks(network.init(policy_key, self.width), critic)
         keys = _plain(jax.random.split(deal_key, (len(envs), self.batch_size)))
         games = tuple(_slim(jax.vmap(one.init)(keys[n])) for n, one in enumerate(envs))

@@ -48,7 +48,7 @@ from ni.naive.sweep import sweep
 from ni.play import ni_conditions as needs
 from ni.play import ni_rewards as rewards
 from ni.play.ni_conditions import A_SEARCH
-from ni.play.principle_names import as_principle, opened
+from ni.play.principle_names import as_principle, as_principles, opened
 from ni.search import policies, shortlist
 from ni.search.agent import PolicySearch
 from ni.search.policies import AnyPrinciple
@@ -67,7 +67,8 @@ class NI(Wrapper):
     Attributes:
         principles: The ways in which an opponent might move. A `PolicyAgent` without memory, its
             name, or the path of a `dice_fit` run gets most of the prior, with the default family
-            behind it. A tuple of policies and response principles is the whole family. By name,
+            behind it. So do all the networks of a sweep of `dice_train`, or the shipped `networks`.
+            A tuple of policies and response principles is the whole family. By name,
             there are the `fitted` and the hand-written `wide` family, and `soft`, `sharp` and
             `reader` for the single-principle NI.
         own_principle: How NI expects itself to move later in the round: a response principle or a
@@ -165,7 +166,7 @@ class NI(Wrapper):
         if isinstance(given, list | tuple):
             if not given:
                 raise InputError("principles must not be empty")
-            vars(self).update(principles=tuple(map(as_principle, given)))
+            vars(self).update(principles=as_principles(given))
         elif isinstance(given, str | os.PathLike):
             if given not in FAMILY_NAMES:
                 vars(self).update(principles=os.fspath(given), _opened=opened(os.fspath(given)))

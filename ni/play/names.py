@@ -17,6 +17,7 @@ BUILT_IN: Registry[Callable[..., "Agent"]] = Registry(
         "ei": "ni.agents.baselines:EI",
         "ni": "ni.play.naive_intelligence:NI",
         "selfplay": "ni.selfplay.agent:load",
+        "networks": "ni.selfplay.agent:networks",
         "equilibrium": "ni.agents.equilibrium:Equilibrium",
         "generated": "ni.agents.generated:Generated.of",
         "population": "ni.fitting.population:make",

@@ -1,6 +1,7 @@
 """NI's principles by name: a built-in policy, a run's folder, or a user's class."""
 
 import inspect
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,13 @@ from ni.fitting import saved
 from ni.fitting.saved import Fit
 from ni.game.options import FAMILY_NAMES
 from ni.play.registry import make_agent
+from ni.search.blind import BlindBidder
 from ni.search.policies import AnyPrinciple
+
+
+def as_principles(given: Sequence[Any]) -> tuple[AnyPrinciple, ...]:
+    """Takes a whole family. It may come from another NI's, whose `BlindBidder` stays behind."""
+    return tuple(as_principle(one) for one in given if not isinstance(one, BlindBidder))
 
 
 def as_principle(given: Any) -> AnyPrinciple:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from bluffbox_common import formats, instantiate, saved_objects
+from bluffbox_common import formats, instantiate, saved_objects, sweeps
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Spec
-from ni.agents.base import Agent
+from ni.agents.base import Agent, PolicyAgent
+from ni.agents.ensemble import Ensemble, check_size
 from ni.agents.plain import PythonBot
 from ni.play import names
 from ni.play.names import BUILT_IN, SAVED
@@ -22,7 +23,7 @@ def make_agent(spec: AgentName) -> Agent:
     A name with a dot is the import path of an `Agent`, of something that makes one, or of a plain
     bot: a function of one `Turn`. An option that takes a function, such as NI's `phi`, takes an
     import path too. The folder of a `dice_train` or `dice_solve` run, or of `save_agent`, names its
-    agent.
+    agent. That of a sweep of `dice_train` names the mean of its networks.
     """
     if isinstance(spec, Agent):
         return spec
@@ -71,7 +72,22 @@ def _saved(path: Path) -> Agent:
         return saved_objects.load(file, Agent)  # type: ignore[type-abstract]
     if file := formats.found_at(path, formats.LEARNER):
         return SAVED["learner"](file)
+    if runs := sweeps.runs_in(path):
+        return _ensemble(path, runs)
     files = formats.AGENT.file, formats.CHECKPOINT.file
     if path.name in files or any((path / file).exists() for file in files):
         return SAVED["network"](str(path))
     return SAVED["strategy"](str(path), fill_in=False)
+
+
+def _ensemble(sweep: Path, runs: list[Path]) -> Agent:
+    check_size(len(runs))
+    agents = [_saved(run) if _holds_policy(run) else None for run in runs]
+    policies = [agent for agent in agents if isinstance(agent, PolicyAgent)]
+    if len(policies) < len(runs):
+        raise InputError(f"the sweep in {sweep} is no agent, as not all its runs trained a policy")
+    return Ensemble.of(policies)
+
+
+def _holds_policy(run: Path) -> bool:
+    return any(formats.found_at(run, form) for form in (formats.AGENT, formats.LEARNER))

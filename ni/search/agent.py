@@ -3,26 +3,25 @@
 It keeps the belief and the reward of `ni.naive`, and changes two steps:
 
 - Bayes' rule evaluates each policy for every hand that the bidder could hold (`policies`).
-- Only the most promising raises are played out (`shortlist`), by weighted rollouts (`weighted`).
+- Only the most promising raises are played out (`shortlist`), by weighted rollouts (`weighted`),
+  in which each of the `players` follows the policy that it drew.
 
-While no opponent is likely to follow a policy, it decides as the plain method does.
+While the opponents do not seem to follow a policy, it decides as the plain method does. `blind`
+sharpens that test.
 """
 
 import dataclasses
 import functools
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from bluffbox_common import pytrees
-from bluffbox_common.pytrees import Tree
 from ni.agents.base import PolicyAgent
 from ni.agents.wrapper import Wrapper
 from ni.game.engine import Observation
 from ni.game.rules import Rules
-from ni.inference import hands, response
+from ni.inference import response
 from ni.naive import belief as beliefs
 from ni.naive import rollout
 from ni.naive.agent import Naive
@@ -31,10 +30,11 @@ from ni.naive.decision import Decision, Draws
 from ni.naive.evaluation import Evaluated
 from ni.naive.principles.family import Family
 from ni.naive.rollout import PolicyFn, RolloutEstimator, Simulation
-from ni.search import policies, shortlist, weighted
+from ni.search import players, policies, shortlist, weighted
 from ni.search.policies import AnyPrinciple
 
 NEGLIGIBLE = 0.05  # Rollouts skip a kind of principle if no opponent's posterior on it is more.
+MOST_OF_THE_TABLE = 0.6  # the opponents' mean posterior that an unproven policy needs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +75,9 @@ class PolicySearch(Wrapper):
 
         if self._always_searches:
             return with_policies()
-        return lax.cond(_is_likely(decision).policy, with_policies, without_policies)
+        return lax.cond(
+            self._uses_policies(rules, belief, observation), with_policies, without_policies
+        )
 
     def best_move(
         self, rules: Rules, belief: Belief, observation: Observation, value: Array
@@ -85,7 +87,7 @@ class PolicySearch(Wrapper):
             return jnp.argmax(value)
         decision = self._lay_out(rules, belief, observation)
         pulled = shortlist.pulled(decision, self._liked(rules, observation), value, self.pull)
-        searches = self._always_searches or _is_likely(decision).policy
+        searches = self._always_searches or self._uses_policies(rules, belief, observation)
         return jnp.argmax(jnp.where(searches, pulled, value))
 
     def observe(
@@ -97,27 +99,52 @@ class PolicySearch(Wrapper):
     def _likelihood(
         self, rules: Rules, belief: Belief, observation: Observation, action: Array
     ) -> Array:
-        responses, whole_policies, order = self._kinds
-        is_possible = belief.joint[beliefs.row_of_mover(rules, observation)] > 0
-        columns = [
-            policies.likelihood(rules, policy, observation, action, is_possible[:, k])[:, None]
-            for policy, k in zip(whole_policies, order[len(responses) :], strict=True)
-        ]
-        if responses:
-            columns.insert(0, beliefs.likelihood(rules, responses, belief, observation, action))
-        return jnp.hstack(columns)[:, order.argsort()]
+        kinds, row = self._kinds, beliefs.row_of_mover(rules, observation)
+        by_group, first = [], len(kinds.responses)
+        for group in policies.grouped(kinds.policies):
+            places, first = kinds.order[first : first + len(group)], first + len(group)
+            is_possible = belief.joint[row][:, places].sum(1) > 0
+            by_group.append(policies.likelihoods(rules, group, observation, action, is_possible))
+        columns = [made for made, _ in by_group]
+        if kinds.has_blind:
+            columns.append(by_group[0][1][:, None])
+        if kinds.responses:
+            by_responses = beliefs.likelihood(rules, kinds.responses, belief, observation, action)
+            columns.insert(0, by_responses)
+        return jnp.hstack(columns)[:, kinds.order.argsort()]
 
     def _lay_out(self, rules: Rules, belief: Belief, observation: Observation) -> Decision:
-        """In the decision's `joint`, the policies come after the response principles."""
-        decision = self._plain.lay_out(rules, belief, observation)
-        return decision._replace(joint=decision.joint[..., self._kinds.order])
+        """The decision's `joint` has the response principles, and then the policies.
+
+        A `BlindBidder` is never simulated, so they share its chance.
+        """
+        decision, kinds = self._plain.lay_out(rules, belief, observation), self._kinds
+        joint = decision.joint[..., kinds.order]
+        if kinds.has_blind:
+            joint = _moved_to(joint, slice(-1))
+        return decision._replace(joint=joint)
+
+    def _uses_policies(self, rules: Rules, belief: Belief, observation: Observation) -> Array:
+        """Returns whether to search with the policies, or else to decide as the plain method does.
+
+        That search tries few raises, so it pays only if the policies are right. A policy that has a
+        `BlindBidder` beside it is unproven, and must describe most of the table. Those of a user's
+        own family, and those that NI has learned to trust, are used if anyone may follow them.
+        """
+        kinds, seats = self._kinds, beliefs.opponent_seats(rules, observation.seat)
+        places = kinds.order[len(kinds.responses) :][: len(kinds.policies)]
+        has_dice = observation.dice[seats] > 0
+        follows = belief.joint[..., places].sum((1, 2)) * has_dice
+        if kinds.has_blind:
+            return follows.sum() > MOST_OF_THE_TABLE * has_dice.sum()
+        return follows.max() > NEGLIGIBLE
 
     def _search(self, rules: Rules, decision: Decision, key: Array) -> Evaluated:
         length = min(self.candidates, rules.num_bids)
         liked = self._liked(rules, decision.observation)
         decision, responds = shortlist.narrowed(rules, decision, liked, length), jnp.bool_(True)
         if decision.principles and self._kinds.policies:
-            responds, count = _is_likely(decision).response, len(decision.principles)
+            responds, count = _may_respond(decision), len(decision.principles)
             by_policy = _moved_to(decision.joint, slice(count, None))
             by_policy = jnp.pad(by_policy, ((0, 0), (0, 0), (count, 0)))
             decision = decision._replace(joint=jnp.where(responds, decision.joint, by_policy))
@@ -129,45 +156,23 @@ class PolicySearch(Wrapper):
             return Simulation(policy, odds_of(rules, decision, draws))
 
         def roll_out(
-            rules: Rules, decision: Decision, draws: Draws, simulation: Simulation, *rest: Tree
+            rules: Rules,
+            decision: Decision,
+            draws: Draws,
+            simulation: Simulation,
+            key: Array,
+            discount: float,
         ) -> tuple[Array, Array]:
-            players = self._players(rules, decision, draws, simulation.policy)
+            models = self._kinds.policies, self.own_principle, simulation.policy
+            seated = players.of_draws(rules, decision, draws, *models, jax.random.fold_in(key, 1))
             if is_sampled:
-                simulation = simulation._replace(policy=players.policy)
-                return rollout.roll_out(rules, decision, draws, simulation, *rest)
-            odds, (key, discount) = simulation.call_odds, rest
-            return weighted.roll_out(rules, decision, draws, players, odds, key, discount, length)
+                simulation = simulation._replace(policy=seated.policy)
+                return rollout.roll_out(rules, decision, draws, simulation, key, discount)
+            odds = simulation.call_odds
+            return weighted.roll_out(rules, decision, draws, seated, odds, key, discount, length)
 
         estimator = RolloutEstimator(simulation_of, roll_out)
         return self._plain.estimate(rules, decision, estimator, key)
-
-    def _players(
-        self, rules: Rules, decision: Decision, draws: Draws, by_responses: PolicyFn
-    ) -> weighted.Players:
-        """Gives each policy an index. All the response principles share the last one."""
-        seen, agents = decision.observation, list(self._kinds.policies)
-        if isinstance(self.own_principle, PolicyAgent):
-            agents.append(self.own_principle)
-            own = len(agents) - 1
-        else:
-            own = 0 if self.own_principle is None else len(agents)
-
-        possible = hands.hands_of(rules, seen.dice[decision.seats[1:]])
-        theirs = jax.vmap(pytrees.rows)(possible, draws.hand)
-        dealt = jnp.concatenate([jnp.broadcast_to(seen.hand, theirs[:1].shape), theirs])
-
-        def by_policy(
-            agent: PolicyAgent, table: Observation, position: Array, draw: Array
-        ) -> Array:
-            seat, hand = decision.seats[position], dealt[position, draw]
-            return policies.chances(rules, agent, table, seat, hand)
-
-        functions: list[PolicyFn] = [functools.partial(by_policy, agent) for agent in agents]
-        if decision.principles or own == len(agents):
-            functions.append(by_responses)
-        number = draws.principle - len(decision.principles)
-        follows = jnp.where(number < 0, len(agents), number)
-        return weighted.Players(functions, follows.at[0].set(own))
 
     def _liked(self, rules: Rules, observation: Observation) -> Array:
         """Returns the chances [A] under NI's own policy, or else under the family's first."""
@@ -189,17 +194,11 @@ class PolicySearch(Wrapper):
         return not self._kinds.responses or isinstance(self.own_principle, PolicyAgent)
 
 
-class _Likely(NamedTuple):
-    """Whether any opponent who has dice is likely to follow each kind of principle."""
-
-    response: Array
-    policy: Array
-
-
-def _is_likely(decision: Decision) -> _Likely:
+def _may_respond(decision: Decision) -> Array:
+    """Returns whether any opponent who has dice is likely to follow a response principle."""
     has_dice = decision.observation.dice[decision.seats[1:]] > 0
-    by_kind = jnp.split(decision.joint.sum(1), [len(decision.principles)], 1)
-    return _Likely(*(jnp.max(kind.sum(1) * has_dice) > NEGLIGIBLE for kind in by_kind))
+    responds = decision.joint[..., : len(decision.principles)].sum((1, 2))
+    return jnp.max(responds * has_dice) > NEGLIGIBLE
 
 
 def _moved_to(joint: Array, kept: slice) -> Array:

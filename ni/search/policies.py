@@ -16,10 +16,13 @@ from bluffbox_common import backend
 from bluffbox_common.blocks import update_where
 from bluffbox_common.errors import InputError
 from ni.agents.base import PolicyAgent, policy_of
+from ni.agents.ensemble import Member
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference import hands
 from ni.naive.principles.written import Principle
+from ni.search import blind
+from ni.search.blind import BlindBidder
 
 AnyPrinciple = Principle | PolicyAgent
 HANDS_AT_ONCE = 42  # It divides the 252 hands of five dice, and the 126 of four.
@@ -45,40 +48,81 @@ def _no_memory(rules: Rules, policy: PolicyAgent) -> Any:
 
 
 class Kinds(NamedTuple):
-    """A family's response principles and its policies. `order` [K] has their places, in turn."""
+    """A family's principles by kind. `order` [K] has their places in the family, in this order."""
 
     responses: tuple[Principle, ...]
     policies: tuple[PolicyAgent, ...]
+    has_blind: bool
     order: np.ndarray
 
 
-def split(principles: Sequence[AnyPrinciple]) -> Kinds:
+def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> Kinds:
+    kinds = [
+        2 if isinstance(one, BlindBidder) else isinstance(one, PolicyAgent) for one in principles
+    ]
     return Kinds(
-        responses=tuple(one for one in principles if not isinstance(one, PolicyAgent)),
+        responses=tuple(
+            one for one in principles if not isinstance(one, PolicyAgent | BlindBidder)
+        ),
         policies=tuple(one for one in principles if isinstance(one, PolicyAgent)),
-        order=np.argsort([isinstance(one, PolicyAgent) for one in principles], stable=True),
+        has_blind=2 in kinds,
+        order=np.argsort(kinds, stable=True),
     )
+
+
+def grouped(policies: Sequence[PolicyAgent]) -> list[tuple[PolicyAgent, ...]]:
+    """Puts an ensemble in one group with its members that follow it, and any other policy alone."""
+    groups: list[tuple[PolicyAgent, ...]] = []
+    for policy in policies:
+        if groups and isinstance(policy, Member) and policy.ensemble is groups[-1][0]:
+            groups[-1] += (policy,)
+        else:
+            groups.append((policy,))
+    return groups
 
 
 def chances(
     rules: Rules, policy: PolicyAgent, table: Observation, seat: Array, hand: Array
 ) -> Array:
     """Returns the chance [A] of each legal move of `seat`, who is to move and holds `hand` [F]."""
-    seen = table._replace(seat=seat, current_player=seat, hand=hand)
-    stated = policy_of(policy, rules, _no_memory(rules, policy), seen)
-    legal = jnp.where(table.legal_action_mask, jnp.float32(stated), 0)
-    return legal / jnp.maximum(legal.sum(), 1e-30)
+    return group_chances(rules, (policy,), table, seat, hand)[0]
 
 
-def likelihood(
-    rules: Rules, policy: PolicyAgent, observation: Observation, action: Array, possible: Array
+def group_chances(
+    rules: Rules, group: Sequence[Any], table: Observation, seat: Array, hand: Array
 ) -> Array:
-    """Returns π(action | h) [H] for the player to move. It asks only about the `possible` [H]."""
+    """Returns the same [M, A] for each policy of a group, from one evaluation."""
+    seen, (first, *members) = table._replace(seat=seat, current_player=seat, hand=hand), group
+    if members:
+        each = first.each(rules, seen)
+        stated = jnp.stack([each.mean(0), *(each[member.number] for member in members)])
+    else:
+        stated = policy_of(first, rules, _no_memory(rules, first), seen)[None]
+    legal = jnp.where(table.legal_action_mask, jnp.float32(stated), 0)
+    return legal / jnp.maximum(legal.sum(1, keepdims=True), 1e-30)
+
+
+def likelihoods(
+    rules: Rules,
+    group: Sequence[PolicyAgent],
+    observation: Observation,
+    action: Array,
+    possible: Array,
+) -> tuple[Array, Array]:
+    """Returns π(action | h) for the player to move, at the hands that are `possible` [H].
+
+    Returns:
+        That of each policy in the group [H, M], and that of the first one's `BlindBidder` [H].
+    """
     seat = observation.current_player
     every_hand = hands.hands_of(rules, observation.dice[seat])
 
-    def of_hand(row: Array, _: Array) -> Array:
-        return chances(rules, policy, observation, seat, every_hand[row])[action]
+    def of_hand(row: Array, _: object) -> tuple[Array, Array]:
+        found = group_chances(rules, group, observation, seat, every_hand[row])
+        return found[:, action], found[0, : rules.num_bids].sum()
 
     block = min(HANDS_AT_ONCE, len(possible)) if backend.on_cpu() else None
-    return update_where(possible, block, of_hand, jnp.zeros(len(possible), jnp.float32))
+    nothing = jnp.zeros((len(possible), len(group)), jnp.float32)
+    made, raises = update_where(possible, block, of_hand, (nothing, nothing[:, 0]))
+    prior = hands.prior(rules, observation.dice[seat])
+    return made, blind.likelihood(rules, action, made[:, 0], raises, prior)

@@ -11,10 +11,12 @@ share their random numbers.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import backend, pytrees, streams
@@ -30,14 +32,32 @@ from ni.naive.rollout import OddsFn, PolicyFn
 ROLLOUTS_AT_ONCE = 32
 
 
-class Players(NamedTuple):
-    """The `policies` by which simulated players move, and the one [P, S] that each `follows`."""
+class Stack(NamedTuple):
+    """So many policies that compile once. `policy` takes the number of one, and returns it."""
 
-    policies: list[PolicyFn]
+    size: int
+    policy: Callable[[Array | int], PolicyFn]
+
+
+class Players(NamedTuple):
+    """The policies by which simulated players move, and the one [P, S] that each `follows`.
+
+    The policies are numbered through all the `stacks` in turn.
+    """
+
+    stacks: list[Stack]
     follows: Array
 
+    @property
+    def firsts(self) -> np.ndarray:
+        """The number of the first policy in each stack."""
+        return np.cumsum([0, *(stack.size for stack in self.stacks[:-1])])
+
     def policy(self, table: Observation, position: Array, draw: Array) -> Array:
-        return lax.switch(self.follows[position, draw], self.policies, table, position, draw)
+        number = self.follows[position, draw]
+        pairs = zip(self.stacks, self.firsts, strict=True)
+        branches = [stack.policy(number - first) for stack, first in pairs]
+        return lax.switch(jnp.sum(number >= self.firsts[1:]), branches, table, position, draw)
 
 
 class _Rollout(NamedTuple):
@@ -82,9 +102,14 @@ def roll_out(
             )
 
         going, block = rollouts.goes_on, ROLLOUTS_AT_ONCE if backend.on_cpu() else None
-        for number, policy in enumerate(players.policies):
-            due = going & (players.follows[player, draw_of] == number)
-            rollouts = update_where(due, block, functools.partial(move, policy), rollouts)
+
+        def move_all(stack: Stack, first: int, member: Array, rollouts: _Rollout) -> _Rollout:
+            due = going & (players.follows[player, draw_of] == first + member)
+            return update_where(due, block, functools.partial(move, stack.policy(member)), rollouts)
+
+        for stack, first in zip(players.stacks, players.firsts, strict=True):
+            by_member = functools.partial(move_all, stack, first)
+            rollouts = lax.fori_loop(0, stack.size, by_member, rollouts)
         return depth + 1, decision.following[player], rollouts
 
     def goes_on(turn: tuple[Array, Array, _Rollout]) -> Array:

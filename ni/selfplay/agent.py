@@ -13,12 +13,15 @@ from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import whole_number
 from bluffbox_common.trained import TrainedFile
 from ni.agents.base import Memory, PolicyAgent
+from ni.agents.ensemble import Ensemble
 from ni.game.engine import Observation
 from ni.game.options import MAX_WIDTH
 from ni.game.rules import Rules
 from ni.selfplay import features, network
 
 SHIPPED = Path(__file__).with_name("selfplay.npz")
+POPULATION = Path(__file__).with_name("networks")
+SHIPPED_MOVES = 10**8  # for which it was trained
 CRITIC = "critic."  # before the names of its weights in a file
 
 
@@ -28,6 +31,10 @@ class SelfPlay(PolicyAgent):
 
     weights: network.Weights = dataclasses.field(repr=False)
     greedy: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.weights["mix"])
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
         seen = features.inputs(rules, observation)
@@ -47,7 +54,7 @@ class SelfPlay(PolicyAgent):
     def save(self, path: Path, critic: network.Weights | None = None) -> None:
         """With its `critic`, training can go on from the file."""
         arrays = self.weights | pytrees.named_leaves(critic, CRITIC)
-        storage.save(path, formats.AGENT, {"width": len(self.weights["mix"])}, arrays)
+        storage.save(path, formats.AGENT, {"width": self.width}, arrays)
 
 
 @functools.cache
@@ -55,6 +62,24 @@ def shipped() -> SelfPlay:
     """Returns `selfplay`, with its weights on the host."""
     with jax.ensure_compile_time_eval():
         return SelfPlay(jax.device_get(load().weights))
+
+
+def networks() -> Ensemble:
+    """Opens the shipped population."""
+    return Ensemble.of([load(file) for file in sorted(POPULATION.glob("*.npz"))])
+
+
+def critic_in(run: Path, width: int) -> network.Weights | None:
+    """Returns the critic that a finished run kept beside its policy of that `width`, if it did."""
+    if not (file := formats.found_at(run, formats.AGENT)):
+        return None
+    archive, sizes = (
+        storage.Archive(file, formats.AGENT),
+        network.shapes(network.critic_width(width), critic=True),
+    )
+    if not archive.has(f"{CRITIC}mix"):
+        return None
+    return {name: archive.weights(CRITIC + name, shape) for name, shape in sizes.items()}  # type: ignore[misc]
 
 
 def load(run: str | os.PathLike[str] | None = None, greedy: bool = False) -> SelfPlay:

@@ -24,6 +24,10 @@ def shapes(width: int, critic: bool = False) -> dict[str, tuple[int, ...]]:
     }
 
 
+def critic_width(policy_width: int) -> int:
+    return -(-2 * policy_width // 3)
+
+
 def init(key: Array, width: int, critic: bool = False) -> Weights:
     sizes = shapes(width, critic)
     return {

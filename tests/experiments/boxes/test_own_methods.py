@@ -47,6 +47,10 @@ def lowest(board):
     return Ordered(board, -1.0)
 
 
+def sample_mean(move, error):
+    return 1 / (move.visits + 1)
+
+
 def not_finite(move):
     return move.reward / 0
 
@@ -246,3 +250,24 @@ def test_two_bots_that_never_vary_get_an_opening_or_count_once(bluffbox):
 def test_a_stage_counts_each_position_once(bluffbox):
     bluffbox("boxes_evaluate", "--player=greedy", "--games=2", "--judged=30", "--noplot", "--out=a")
     assert [one["positions"] for one in result("a")["stages"] if one["free_lines"] == 12] == [1]
+
+
+@pytest.mark.slow
+def test_a_learning_rate_is_named_by_its_import_path(bluffbox):
+    flags = (
+        "--board=1x1",
+        "--games=4",
+        "--judged=0",
+        "--noplot",
+        f"--learning_rate={HERE}.sample_mean",
+    )
+    bluffbox("boxes_train", *flags, "--batch_size=1", "--exploration=random", "--out=a")
+    assert (
+        qlearn.load_player("a").q.max() == 1
+    )  # The mean of its rewards, where 0.2 would fall short.
+    assert "must be a number for a network" in bluffbox(
+        "boxes_train", *flags, "--learner=network", fails=True
+    )
+    assert "--learning_rate: cannot" in bluffbox(
+        "boxes_train", "--learning_rate=no.such", fails=True
+    )

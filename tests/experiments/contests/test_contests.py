@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 import ni
 from experiments.contests import arenas
@@ -78,6 +79,27 @@ def test_compare_stops_when_it_is_clear_and_its_table_is_tidy(bluffbox):
 
 
 @pytest.mark.slow
+def test_each_of_several_players_is_paired_with_the_first_as_if_alone(bluffbox):
+    line = *COMPARE.split(), "--games=128"
+    bluffbox(*line, "--noplot", "--out=two")
+    out = bluffbox(*line, "--players=ei,Copy=ei,zi", "--plot_format=svg", "--out=three")
+    two, three = result("two"), result("three")
+    copy, zi = three["pairs"]
+    assert copy["difference"] == 0 and zi == two["pairs"][0] and zi["ci95"] == two["ci95"]
+    assert "ei minus Copy: +0.0" in out and three["par"] == pytest.approx(1 / 3)
+    for row in rows("three/scores.csv"):
+        wanted = stats.binomtest(round(128 * float(row["score"])), 128).proportion_ci(
+            0.95, "wilson"
+        )
+        assert (float(row["low"]), float(row["high"])) == pytest.approx(wanted)
+    assert [row["b"] for row in rows("three/difference.csv")] == ["Copy", "zi"]
+    assert Path("three/scores.svg").exists()
+
+    bluffbox(*COMPARE.split(), "--players=ei,zi,Copy=ei", "--noplot", "--out=stopped")
+    assert [pair["verdict"] for pair in result("stopped")["pairs"]] == ["better", "alike"]
+
+
+@pytest.mark.slow
 def test_an_agent_does_not_differ_from_itself_in_any_game(bluffbox):
     bluffbox(*COMPARE.replace("ei,zi", "ei,ei").split(), "--out=a")
     found = result("a")
@@ -131,7 +153,7 @@ def test_compare_serves_boxes(bluffbox):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("compare --players=ei", "must list two"),
+        ("compare --players=ei", "must list 2 to 32"),
         (
             "compare --players=ei,zi --board=2x2",
             "--board would have no effect: it needs --game=boxes",

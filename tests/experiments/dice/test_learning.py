@@ -3,9 +3,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import ni
+from experiments.runs import stored
 from tests.helpers import SAMPLES, result
 from tests.rules import ONE_DIE
 
@@ -104,5 +106,45 @@ def test_a_policy_is_fitted_to_an_agent_and_to_its_log_and_is_a_principle(bluffb
     bluffbox(*flags, "--games=a", "--who=gambler", "--learning_rate=0", "--out=c")
     fitted, again, unfitted = (result(name)["log_likelihood"] for name in "abc")
     assert fitted == pytest.approx(again) and fitted > unfitted + 0.5
+    assert result("c")["start"]["log_likelihood"] == unfitted
     assert isinstance(ni.make_agent("ni:principles=a").family[0], type(ni.make_agent("a")))
     assert "--model=principles" in bluffbox(*flags, "--agent=zi", "--styles=3", fails=True)
+
+    # A fit that takes no step is its start, whichever that is.
+    still = *flags, "--games=a", "--who=gambler", "--learning_rate=0"
+    said = bluffbox(*still, "--start=a", "--out=d")
+    assert "Its start, a " in said and "no better than its start" in said
+    assert result("d")["log_likelihood"] == pytest.approx(fitted)
+    bluffbox(*flags, "--games=a", "--who=gambler", "--fresh", "--out=e")
+    assert result("e")["start"]["log_likelihood"] + 1 < result("e")["log_likelihood"]
+
+
+@pytest.mark.slow
+def test_training_goes_on_from_a_fit_with_its_critic_and_its_schedule(bluffbox):
+    def arrays(run):
+        return {name: x for name, x in np.load(f"{run}/agent.npz").items() if name != "header"}
+
+    bluffbox("dice_train", *GAME, "--width=8", "--moves=4096", "--noplot", "--out=a")
+    fit = "--model=policy", "--start=a", "--agent=zi", "--logged_games=50", "--steps=50"
+    bluffbox("dice_fit", *GAME, *fit, "--noplot", "--out=b")
+    bluffbox("dice_train", "--start=b", "--moves=1", "--learning_rate=0", "--noplot", "--out=c")
+    trained, fitted, again = map(arrays, "abc")
+    for name, weights in fitted.items():
+        assert (weights == again[name]).all()
+        assert (weights == trained[name]).all() == name.startswith("critic."), name
+    assert result("c")["moves_before"] == 4096 and result("c")["tables"] == result("a")["tables"]
+
+
+def test_a_start_of_the_wrong_kind_is_named(bluffbox):
+    principles, mmd = (
+        SAMPLES.with_name("version2") / "principles",
+        SAMPLES.with_name("version3") / "mmd",
+    )
+    assert "needs --model=policy" in bluffbox("dice_train", f"--start={principles}", fails=True)
+    fit = "dice_fit", "--model=policy", "--agent=zi"
+    assert "of another kind" in bluffbox(*fit, f"--start={mmd}", fails=True)
+
+
+def test_a_stored_fit_of_a_policy_keeps_its_softer_start():
+    stored_flags = stored.settings(SAMPLES.with_name("version2") / "policy")
+    assert (stored_flags["model"], stored_flags["logit_scale"]) == ("policy", "0.7")

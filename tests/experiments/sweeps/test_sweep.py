@@ -2,13 +2,16 @@ import csv
 import os
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
+import ni
 from experiments import dice_tournament
 from experiments.output import tidy
 from experiments.sweeps import grid
-from tests.helpers import result
+from tests.helpers import SAMPLES, result
+from tests.rules import ONE_DIE
 
 
 @pytest.mark.optimised
@@ -108,3 +111,30 @@ def test_an_interval_keeps_to_what_its_figure_can_be(bluffbox):
     for row in csv.DictReader(Path("b/curves.csv").read_text().splitlines()):
         least, most = (-4, 4) if "worst" in row["metric"] else (0, 1)
         assert least <= float(row["low"]) <= float(row["high"]) <= most
+
+
+@pytest.mark.slow
+def test_a_sweep_of_dice_train_names_its_networks(bluffbox, monkeypatch):
+    monkeypatch.setattr("experiments.dice.train.CURVE_POINTS", 1)
+    shared = "--set=rules=common; dice=1; faces=3; width=8; moves=1", "--seeds=2", "--noplot"
+    bluffbox("sweep", "dice_train", *shared, "--out=a")
+    seen, runs = (
+        ni.observe(ni.init(ONE_DIE, jax.random.key(0)), 0),
+        sorted(Path("a").glob("point*")),
+    )
+    each = [ni.make_agent(run).policy(ONE_DIE, (), seen) for run in runs]
+    found = [one.policy(ONE_DIE, (), seen) for one in ni.make_agent("ni:principles=a").family[:3]]
+    assert np.abs(each[0] - each[1]).max() > 1e-4
+    np.testing.assert_allclose(found, [np.mean(each, 0), *each], atol=1e-6)
+
+    runs[1].rename("moved")
+    with pytest.raises(ni.InputError, match="has lost its run point0-seed1"):
+        ni.make_agent("a")
+    Path("a/result.json").unlink()
+    with pytest.raises(ni.InputError, match="has not finished"):
+        ni.make_agent("a")
+
+
+def test_a_sweep_that_trained_no_policy_is_no_agent():
+    with pytest.raises(ni.InputError, match="not all its runs trained a policy"):
+        ni.make_agent(SAMPLES.with_name("version4") / "win-sweep")

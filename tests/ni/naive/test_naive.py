@@ -163,10 +163,21 @@ def power(exponent):
     return lambda dice: dice[0] ** exponent / sum(n**exponent for n in dice)
 
 
+def spite(before, after):
+    """It depends on the dice before the round too, as no φ can."""
+    lost = jnp.maximum(before - after, 0)
+    return 0.5 + 0.3 * jnp.roll(lost, -1) - 0.1 * before * lost
+
+
 @pytest.mark.parametrize(
     "options, reward",
     [
         ({"power": 2}, power(2)),
+        pytest.param(
+            {"reward": spite},
+            lambda dice: 0.5 + 0.3 * (dice[1] < 2) - 0.2 * (dice[0] < 2),
+            marks=pytest.mark.slow,
+        ),
         pytest.param({"discount": 0.6, "phi": jnp.sqrt}, power(0.5), marks=pytest.mark.slow),
         pytest.param(
             {"estimator": "sampled", "discount": 0.6, "reward": "greedy"},
@@ -179,6 +190,19 @@ def power(exponent):
 def test_rollout_values_agree_with_enumeration(options, reward):
     for palifico in (False, True):
         assert_values(agent(rollouts=20_000, **options), Table(palifico), reward)
+
+
+@pytest.mark.parametrize(
+    "reward, message",
+    [
+        (lambda before, after: after - before, r"from 0 to 1, but where the dice go from \[2, 2"),
+        (lambda before, after: after / before, "from 0 to 1.*nan"),
+        (lambda before, after: 0.5, "one number for each of the 4 seats"),
+    ],
+)
+def test_a_reward_of_the_wrong_range_or_shape_is_refused(reward, message):
+    with pytest.raises(ni.InputError, match=message):
+        ni.NI(reward=reward).for_rules(RULES)
 
 
 def assert_values(player, table, reward):

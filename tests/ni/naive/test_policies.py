@@ -10,9 +10,12 @@ import numpy as np
 import pytest
 
 import ni
+from ni.agents.ensemble import Ensemble
+from ni.fitting.families import BLIND_SHARE
 from ni.game import engine, notation
 from ni.inference import response
 from ni.play.advice import advise
+from ni.search.blind import BlindBidder
 from tests.ni.naive import test_naive as plain
 from tests.ni.naive.test_naive import FLOOR, PRINCIPLES, RULES, Table, bid_round, power
 from tests.rules import HEADS_UP
@@ -73,6 +76,39 @@ def test_the_belief_is_bayes_rule_over_ordered_rolls():
     assert (chances[2] @ hands[2] == seen.hand).all() and chances[2].max() == 1
 
 
+@pytest.mark.slow
+def test_an_ensemble_its_members_and_its_blind_bidder_each_follow_bayes_rule():
+    members = Pairs(jnp.array([1.0, 2.5, 7])), Pairs(jnp.array([3.0, 0.5, 1]))
+    agent, state = ni.NI(principles=Ensemble.of(members), floor=0), ni.init(RULES, KEY, 1)
+    state, action = ni.step(RULES, state, ni.to_action("1x2", RULES)), ni.to_action("2x2", RULES)
+    table, state = ni.observe(state, 2), ni.step(RULES, state, action)
+    joint = np.asarray(ni.memory_at(RULES, agent, ni.observe(state, 3)).joint[2])  # Seat 2's.
+
+    hands, prior = (np.asarray(x)[:3] for x in ni.possible_hands(RULES, 1))
+    each = np.array(
+        [[one.policy(RULES, (), table._replace(hand=h)) for h in hands] for one in members]
+    )
+    mean = each.mean(0)
+    raises = mean[:, :-2].sum(1)
+    wanted = {
+        0: 0.4 * mean[:, action],
+        1: 0.2 * each[0, :, action],
+        2: 0.2 * each[1, :, action],
+        -1: BLIND_SHARE * raises * mean[:, action].sum() / raises.sum(),
+    }
+    found, wanted = joint[:3, list(wanted)], prior[:, None] * np.transpose(list(wanted.values()))
+    np.testing.assert_allclose(found / found.sum(), wanted / wanted.sum(), rtol=1e-4)
+
+
+def test_the_shipped_networks_are_traced_once():
+    networks, seen = ni.make_agent("networks"), ni.observe(ni.init(HEADS_UP, KEY), 0)
+
+    def products(agent):
+        return str(jax.make_jaxpr(lambda: agent.policy(HEADS_UP, (), seen))()).count("dot_general")
+
+    assert len(networks.members) > 1 and products(networks) == products(ni.make_agent("selfplay"))
+
+
 def every_raise(family, own, **options):
     return ni.NI(
         principles=family, own_principle=own, candidates=99, rollouts=20_000, floor=FLOOR, **options
@@ -99,6 +135,21 @@ def every_raise(family, own, **options):
 def test_values_agree_with_enumeration(family, own, options, reward):
     for palifico in (False, True):
         plain.assert_values(every_raise(family, own, **options), Table(palifico), reward)
+
+
+@pytest.mark.optimised
+@pytest.mark.slow
+def test_rollouts_give_each_drawn_member_of_an_ensemble_its_own_moves():
+    ensemble = Ensemble.of([Wrapped(0), Wrapped(1)])
+    player = every_raise((ensemble, *ensemble.members), PRINCIPLES[0])
+    belief, seen, key = bid_round(ni.Seat(RULES, plain.agent()))
+    belief = belief._replace(joint=jnp.pad(belief.joint, ((0, 0), (0, 0), (1, 0))))
+    found, wanted = (
+        plain.evaluate(player, RULES, belief, seen, key),
+        plain.brute_force_values(Table(), 1, power(1)),
+    )
+    legal = np.isfinite(wanted)
+    assert (np.abs(found.value - wanted)[legal] < 4 * found.stderr[legal] + 1e-5).all()
 
 
 @pytest.mark.slow
@@ -174,6 +225,28 @@ def test_the_posterior_chooses_for_each_opponent_and_the_adviser_says_so():
 
 
 @pytest.mark.slow
+def test_an_unproven_policy_is_searched_with_only_if_it_describes_most_of_the_table():
+    agent, seen = ni.NI(principles=Wrapped(), candidates=1), ni.observe(ni.init(RULES, KEY), 0)
+    memory = ni.memory_at(RULES, agent, seen)
+
+    def raises_valued(*on_policy):
+        known = (
+            jnp.zeros_like(memory.joint[:, 0])
+            .at[:, 0]
+            .set(on_policy)
+            .at[:, 1]
+            .set(1 - np.array(on_policy))
+        )
+        joint = memory.joint.sum(2, keepdims=True) * known[:, None]
+        return np.isfinite(
+            plain.evaluate(agent, RULES, memory._replace(joint=joint), seen, KEY).value
+        ).sum()
+
+    assert raises_valued(1, 1, 0) == 1
+    assert raises_valued(1, 0.3, 0.3) == seen.legal_action_mask.sum() > 1
+
+
+@pytest.mark.slow
 def test_two_checkpoints_share_a_compilation_and_differ(compilations):
     def values(taste):
         seat = ni.Seat(RULES, ni.NI(principles=(Pairs(jnp.array(taste)),)))
@@ -189,7 +262,7 @@ def test_a_policy_has_most_of_the_prior_by_any_of_its_names():
     for name in ("selfplay", "zi", f"{HERE}.Wrapped"):
         agent = ni.make_agent(f"ni:principles={name}")
         assert type(agent.family[0]) is type(ni.make_agent(name))
-        assert agent.family[1:] == ni.NI().family
+        assert agent.family[1:] == (*ni.NI().family, BlindBidder())
     assert agent.start(HEADS_UP).joint[0, :, 0].sum() == pytest.approx(0.8)
     assert ni.make_agent("ni:own_principle=zi").own_principle == ni.make_agent("zi")
 

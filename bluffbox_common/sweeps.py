@@ -1,0 +1,32 @@
+"""Where a sweep keeps its runs."""
+
+import itertools
+import json
+from pathlib import Path
+
+from bluffbox_common import formats, logs
+from bluffbox_common.errors import InputError
+
+MOST_RUNS = 100_000
+
+
+def run_name(point: int, seed: int) -> str:
+    return f"point{point}-seed{seed}"
+
+
+def runs_in(folder: Path) -> list[Path]:
+    """Returns the runs of a finished sweep, or none if the folder is not a sweep's."""
+    if not folder.is_dir() or logs.flag_of_run(folder, "swept") is None:
+        return []
+    file = folder / formats.RESULT_FILE
+    if not file.is_file():
+        raise InputError(f"the sweep in {folder} has not finished; --resume goes on with it")
+    try:
+        result = json.loads(file.read_bytes())
+        pairs = itertools.product(range(len(result["points"])), map(int, result["seeds"]))
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{file} is damaged or is not a sweep's result: {error}") from None
+    runs = [folder / run_name(*pair) for pair in itertools.islice(pairs, MOST_RUNS)]
+    if missing := [run.name for run in runs if not run.is_dir()]:
+        raise InputError(f"the sweep in {folder} has lost its run {missing[0]}")
+    return runs

@@ -1,0 +1,121 @@
+"""Expert iteration: a network learns from NI's search, and that search runs on the same network.
+
+In each position, NI takes the network as its model of every player, infers the hidden dice, and
+estimates the value Q of each move. The network is then trained toward one step of mirror descent:
+
+    π′ ∝ (π · exp(η Q))^(1 / (1 + η α))
+
+η is the step size, and α the weight of entropy (Sokota and others, 2024). This learns from all the
+values, and not only from the best move. The search is compiled inside the training step.
+
+    python examples/expert_iteration.py [MOVES]
+    bluffbox dice_train --learner=examples.expert_iteration.ExIt --dice=1 --players=2 --moves=3e5
+"""
+
+import dataclasses
+import itertools
+import sys
+
+import jax
+import jax.numpy as jnp
+import optax
+
+import ni
+
+
+@dataclasses.dataclass(frozen=True)
+class Network(ni.PolicyAgent):
+    """A perceptron. As an agent is a pytree, `grad` and optax take it as it is."""
+
+    layers: list  # a matrix and a bias for each
+
+    def log_policy(self, rules, observation):
+        units = 2 * ni.observation_tensor(rules, observation)
+        for number, (matrix, bias) in enumerate(self.layers):
+            units = (jax.nn.relu(units) if number else units) @ matrix + bias
+        return jax.nn.log_softmax(jnp.where(observation.legal_action_mask, units, -1e9))
+
+    def policy(self, rules, memory, observation):
+        return jnp.exp(self.log_policy(rules, observation))
+
+
+@dataclasses.dataclass(frozen=True)
+class ExIt(ni.Learner):
+    games: int = 32  # Each makes one move in a step.
+    width: int = 128
+    learning_rate: float = 0.001  # Adam's first rate, which falls to zero
+    step_size: float = 4.0  # η
+    entropy: float = 0.02  # α. A value runs from 0 to 1.
+    exploration: float = 0.1  # the chance of a random move, so that it also learns to answer those
+    rollouts: int = 4
+    candidates: int = 12  # the raises that are searched
+    total_moves: int = 300_000
+    moves_per_chunk = 4096  # A command can stop after so many moves.
+
+    @property
+    def moves_per_step(self):
+        return self.games
+
+    @property
+    def optimiser(self):
+        steps = self.total_moves // self.games
+        return optax.adam(optax.linear_schedule(self.learning_rate, 0, steps), b2=0.99)
+
+    def init(self, env, key):
+        sizes = *env.observation_shape, self.width, self.width, env.num_actions
+        *keys, deal_key = jax.random.split(key, 4)
+        spreads = (2 / sizes[0]) ** 0.5, (2 / sizes[1]) ** 0.5, 0.01  # It starts near uniform.
+        layers = [
+            (spread * jax.random.normal(key, shape), jnp.zeros(shape[1]))
+            for key, spread, shape in zip(keys, spreads, itertools.pairwise(sizes), strict=True)
+        ]
+        games = jax.vmap(env.init)(jax.random.split(deal_key, self.games))
+        return Network(layers), self.optimiser.init(Network(layers)), games
+
+    def target(self, rules, network, observation, key):
+        """Searches one position, and returns the improved policy π′ [A]."""
+        options = {"rollouts": self.rollouts, "candidates": self.candidates, "floor": 1e-4}
+        expert = ni.NI(principles=(network,), **options)  # A tuple is NI's whole family.
+        belief = ni.memory_at(rules, expert, observation)
+        values = expert.evaluate(rules, belief, observation, key).value
+
+        # A raise that was not searched has the value -inf. It counts as the worst that was.
+        worst = jnp.min(values, where=jnp.isfinite(values), initial=1)
+        logits = network.log_policy(rules, observation) + self.step_size * jnp.maximum(
+            values, worst
+        )
+        return jax.nn.softmax(logits / (1 + self.step_size * self.entropy))
+
+    def step(self, env, state, key):
+        (network, moments, games), rules = state, env.rules
+        search_keys, move_keys, step_keys = jax.random.split(key, (3, self.games))
+        seen = jax.vmap(ni.observe)(games.game, games.current_player)
+        targets = jax.vmap(lambda *one: self.target(rules, network, *one))(seen, search_keys)
+
+        def cross_entropy(network):
+            logs = jax.vmap(lambda one: network.log_policy(rules, one))(seen)
+            return -jnp.mean(jnp.sum(targets * logs, 1)), logs
+
+        (loss, logs), gradient = jax.value_and_grad(cross_entropy, has_aux=True)(network)
+        changes, moments = self.optimiser.update(gradient, moments)
+
+        uniform = games.legal_action_mask / games.legal_action_mask.sum(1, keepdims=True)
+        chances = (1 - self.exploration) * jnp.exp(logs) + self.exploration * uniform
+        actions = jax.vmap(jax.random.categorical)(move_keys, jnp.log(chances))
+        games = jax.vmap(env.step)(games, actions, step_keys)
+        return (optax.apply_updates(network, changes), moments, games), {"loss": loss}
+
+    def agent(self, env, state):
+        return state[0]
+
+
+if __name__ == "__main__":
+    moves = int(float(sys.argv[1])) if sys.argv[1:] else 300_000
+    env = ni.Env(ni.Rules.preset("openspiel", dice=1), auto_reset=True)
+    learner, (init_key, key) = ExIt(total_moves=moves), jax.random.split(jax.random.key(0))
+    keys = jax.random.split(key, moves // learner.games)
+    state, _ = jax.lax.scan(
+        lambda state, key: learner.step(env, state, key), learner.init(env, init_key), keys
+    )
+    exploitability = ni.tabulate(env.rules, learner.agent(env, state)).exploitability
+    print(f"After {moves:,} moves at one die each, its exploitability is {exploitability:.3f}.")

@@ -1,0 +1,157 @@
+"""Q-learning of Dots and Boxes by self-play, in one file to copy and edit.
+
+One table serves both players. It has a row for each set of drawn lines, and a column for each line.
+`qlearn.TableLearner` is the same method, made fast.
+
+    python examples/q_learning.py [GAMES]
+    bluffbox boxes_train --learner=examples.q_learning.QLearning:discount=0.9 --games=1e6
+    bluffbox boxes_play --player=RUN
+
+Shapes: L lines, and 2^L positions.
+"""
+
+import dataclasses
+import sys
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+import qlearn
+
+GAMES = 64  # that are played side by side, before the table learns from them
+
+
+class Table(NamedTuple):
+    q: jax.Array  # [2^L, L]
+    visits: jax.Array  # [2^L, L]
+    moves: jax.Array  # [] those from which it has learned
+
+
+class Move(NamedTuple):
+    """One row of a game's memory."""
+
+    state: jax.Array
+    action: jax.Array
+    reward: jax.Array  # to the player who moved
+    next_state: jax.Array
+    next_free: jax.Array  # [L]
+    moves_again: jax.Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Greedy(qlearn.Learned):
+    """The trained player. `Learned` draws the free line of the highest value."""
+
+    q: jax.Array
+
+    def values(self, drawn):
+        return self.q[drawn[0]]  # The drawn lines are the bits of this number.
+
+
+@dataclasses.dataclass(frozen=True)
+class QLearning(qlearn.Learner):
+    learning_rate: float = 0.2
+    discount: float = 0.8
+    box_reward: float = 1.0
+    win_reward: float = 2.0  # A loss costs as much, and a tie pays 0.
+    total_moves: int = 12_000_000  # A command sets this to the length of its run.
+    moves_per_step: int = GAMES * 12
+
+    def for_run(self, board, games):
+        """A command calls this with its `--board`, so that it can count the games."""
+        return dataclasses.replace(self, moves_per_step=GAMES * board.lines)
+
+    # 1. The table starts at zero.
+
+    def init(self, env, key):
+        if env.board.lines > 17 or env.opponents:
+            raise qlearn.InputError("this example plays against itself, on boards up to 2x3")
+        shape = 2**env.board.lines, env.board.lines
+        return Table(jnp.zeros(shape), jnp.zeros(shape, int), jnp.float32(0))
+
+    # 2. Choosing a move. It explores at first, and later exploits what it has learned.
+
+    def choose(self, table, game, key):
+        """Each way of choosing gives a logit [L] to each line."""
+        q, visits = table.q[game.drawn[0]], table.visits[game.drawn[0]]
+        free, progress = game.legal_action_mask, table.moves / self.total_moves
+
+        def best_of(scores):
+            return jnp.where(scores == jnp.max(jnp.where(free, scores, -jnp.inf)), 0, -jnp.inf)
+
+        k = 100 ** ((progress - 0.5) / 0.3)  # It grows from 1 to 100 in its phase.
+        logits = jnp.select(
+            [progress < 0.1, progress < 0.5, progress < 0.8],
+            [
+                jnp.zeros_like(q),  # at random
+                best_of(-visits),  # the line that has been tried least
+                q * jnp.log(k),  # Mitchell's rule: P(a) ∝ k^Q(s, a)
+            ],
+            best_of(q),
+        )
+        return jax.random.categorical(key, jnp.where(free, logits, -jnp.inf))
+
+    # 3. Playing a game against itself, and remembering every move.
+
+    def play(self, board, table, key):
+        """Returns the game's memory: a `Move` [L] for each line that was drawn."""
+
+        def move(game, key):
+            player, action = game.current_player, self.choose(table, game, key)
+            after = qlearn.step(board, game, action)
+            boxes = after.scores[player] - game.scores[player]
+            result = after.rewards[player]  # 1 for a win and -1 for a loss, at the last move
+            return after, Move(
+                state=game.drawn[0],
+                action=action,
+                reward=self.box_reward * boxes + self.win_reward * result,
+                next_state=after.drawn[0],
+                next_free=after.legal_action_mask,
+                moves_again=boxes > 0,
+            )
+
+        return jax.lax.scan(move, qlearn.init(board), jax.random.split(key, board.lines))[1]
+
+    # 4. The update: Q(s, a) ← (1 - LR) · Q(s, a) + LR · (r ± DR · max Q(s′, ·)).
+
+    def update(self, q, move):
+        """If the turn passes, the best value in s′ is the opponent's, so it counts as a loss."""
+        best = jnp.max(jnp.where(move.next_free, q[move.next_state], -jnp.inf))
+        best = jnp.where(move.next_free.any(), best, 0)
+        target = move.reward + self.discount * jnp.where(move.moves_again, best, -best)
+        old = q[move.state, move.action]
+        new = (1 - self.learning_rate) * old + self.learning_rate * target
+        return q.at[move.state, move.action].set(new)
+
+    # 5. The loop: play some games, and then learn from each, from its last move back to its first.
+
+    def step(self, env, table, key):
+        keys = jax.random.split(key, GAMES)
+        games = jax.vmap(lambda key: self.play(env.board, table, key))(keys)  # [GAMES, L]
+        moves = jax.tree.map(jnp.concatenate, games)  # [GAMES · L]
+        q, _ = jax.lax.scan(
+            lambda q, move: (self.update(q, move), None), table.q, moves, reverse=True
+        )
+        visits = table.visits.at[moves.state, moves.action].add(1)
+        return Table(q, visits, table.moves + len(moves.state)), {}
+
+    def agent(self, env, table):
+        return Greedy(env.board, table.q)
+
+
+if __name__ == "__main__":
+    games = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
+    env, key = qlearn.Env("2x2"), jax.random.key(0)
+    learner, keys = QLearning(total_moves=12 * games), jax.random.split(key, games // GAMES)
+    table, _ = jax.lax.scan(
+        lambda table, key: learner.step(env, table, key), learner.init(env, key), keys
+    )
+
+    perfect = qlearn.make_player("perfect", env.board)
+    ends, _ = qlearn.play_games(learner.agent(env, table), perfect, key, jnp.arange(200))
+    margins = ends.scores[:, 0] - ends.scores[:, 1]  # It moves first in the even games.
+    print(
+        f"Against a perfect player, its worst margin is {margins[::2].min():+} moving first and "
+        f"{-margins[1::2].max():+} moving second. The best possible are +2 and -2."
+    )

@@ -1,0 +1,106 @@
+"""A `compare` result as tables, as figures and in words."""
+
+import numpy as np
+
+from experiments.boxes import evaluate
+from experiments.contests import arenas
+from experiments.output import charts, latex, terminal, tidy
+from experiments.runs.folder import Run
+from experiments.runs.stored import Result
+
+
+def write(run: Run, result: Result) -> None:
+    (first, *others), pairs = result["players"], result["pairs"]
+    run.table("scores", result["players"])
+    differences = (
+        {"a": first["name"], "b": other["name"], "score_a": first["score"]}
+        | {"score_b": other["score"], "games": result["games"]}
+        | {key: pair[key] for key in ("difference", "ci95", "verdict")}
+        for other, pair in zip(others, pairs, strict=True)
+    )
+    run.table("difference", differences)
+    rows = [{**row, "b": pair["name"]} for pair in pairs for row in tidy.by_row(pair["curve"])]
+    for_paper = (
+        {key: row[key] for key in ("b", "games", "difference")}
+        | {"ci95": (row["low"], row["high"])}
+        for row in rows
+    )
+    run.table("curve", rows, latex.table_of("curve", for_paper))
+    run.plot("scores", _draw_scores, result, height=1.8 + 0.45 * len(result["players"]))
+    run.plot("difference", _draw_differences, result)
+
+
+def summary(result: Result) -> terminal.Summary:
+    rows = [
+        (one["name"], terminal.percent(one["score"], one.get("ci95"))) for one in result["players"]
+    ]
+    parts: terminal.Summary = [terminal.Table(_title(result), ("Player", _measure(result)), rows)]
+    first, second, *more = (one["name"] for one in result["players"])
+    for pair in result["pairs"] if more else [result | {"name": second}]:
+        points = "{:+.1f} points ({:+.1f} to {:+.1f})".format(
+            *(100 * x for x in (pair["difference"], *pair["ci95"]))
+        )
+        verdict = "" if result.get("repeats") else _verdict(first, pair, result["margin"])
+        parts.append(f"{first} minus {pair['name']}: {points}. {verdict}".rstrip())
+    parts.append(
+        f"Each played {result['games']:,} games. The 95% intervals "
+        + ("allow for stopping early." if result["sequential"] else "are for that many games.")
+        + (" Each holds alone, and not all at once." if more else "")
+    )
+    if result.get("repeats"):
+        return [*parts, evaluate.REPEATS]
+    if not more and (saved := sum(result["games_saved"].values())) > 0:
+        parts.append(f"A plain, unpaired test would need about {saved:,} more games of each.")
+    return parts
+
+
+def _verdict(first: str, pair: Result, margin: float) -> str:
+    return {
+        "better": f"{first} is better than {pair['name']}.",
+        "worse": f"{pair['name']} is better than {first}.",
+        "alike": f"They are within {100 * margin:g} points of each other.",
+        "unclear": "It is unclear which is better; more games would narrow the interval.",
+    }[pair["verdict"]]
+
+
+def _measure(result: Result) -> str:
+    return "Win rate" if result["game"] == "dice" else "Wins, and half the draws"
+
+
+def _title(result: Result) -> str:
+    return f"Against {', '.join(result['against'])}: {arenas.setting_of(result)}"
+
+
+def _draw_scores(figure: charts.Figure, result: Result) -> None:
+    """Draws points and not bars, so that the axis need not start at 0."""
+    axes, players = figure.subplots(), result["players"]
+    scores = 100 * np.array([one["score"] for one in players])
+    low, high = 100 * np.array([one["ci95"] for one in players]).T
+    places, label = np.arange(len(players)), f"95% interval, {result['games']:,} games each"
+    errors = np.abs([scores - low, high - scores])
+    axes.errorbar(scores, places, xerr=errors, fmt="o", capsize=3, label=label)
+    axes.axvline(100 * result["par"], color="gray", linestyle="--", linewidth=1, label="Par")
+    axes.set_yticks(places, charts.shorten_all([one["name"] for one in players]))
+    axes.set(xlabel=f"{_measure(result)}, in %", ylim=(len(players) - 0.5, -0.5))
+    axes.grid(False, axis="y")
+    charts.legend(axes)
+    figure.suptitle(_title(result))
+
+
+def _draw_differences(figure: charts.Figure, result: Result) -> None:
+    axes, limits = figure.subplots(), [0.0]
+    first, *others = charts.shorten_all([one["name"] for one in result["players"]])
+    for number, (name, pair) in enumerate(zip(others, result["pairs"], strict=True)):
+        curve, colour = pair["curve"], f"C{number % 7}"
+        mean, low, high = (100 * np.array(curve[key]) for key in ("difference", "low", "high"))
+        axes.plot(curve["games"], mean, color=colour, label=f"minus {name}")
+        axes.fill_between(curve["games"], low, high, color=colour, alpha=0.2, linewidth=0)
+        last = [[mean[-1] - low[-1]], [high[-1] - mean[-1]]]
+        axes.errorbar(result["games"], mean[-1], last, fmt="o", color=colour, capsize=3)
+        reach = 4 * (high[-1] - low[-1])  # The first intervals are wide, and matter least.
+        limits += [max(mean[-1] - reach, low.min()), min(mean[-1] + reach, high.max())]
+    axes.axhline(0, color="gray", linewidth=1)
+    axes.set(xlabel="Games of each", ylabel="Points, with a 95% interval", xlim=(0, None))
+    axes.set(ylim=(min(limits) - 1, max(limits) + 1), title=f"The score of {first}")
+    charts.legend(axes)
+    figure.suptitle(_title(result))

@@ -1,0 +1,85 @@
+"""Several policies as one: their mean, and each of them as a member that shares the work."""
+
+import dataclasses
+import itertools
+from collections.abc import Hashable, Sequence
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from bluffbox_common import pytrees
+from bluffbox_common.errors import InputError
+from ni.agents.base import Memory, PolicyAgent, policy_of
+from ni.game.engine import Observation
+from ni.game.rules import Rules
+
+MOST_MEMBERS = 32  # After each bid, NI evaluates every one of them for every hand.
+
+
+@dataclasses.dataclass(frozen=True)
+class Ensemble(PolicyAgent):
+    """The mean policy of N agents that have no memory.
+
+    Attributes:
+        stacks: Agents of one structure have their arrays stacked, so that they compile once and
+            share whatever does not depend on their weights.
+        sizes: The agents in each stack.
+    """
+
+    stacks: tuple[PolicyAgent, ...] = dataclasses.field(repr=False)
+    sizes: tuple[int, ...]
+
+    @classmethod
+    def of(cls, agents: Sequence[PolicyAgent]) -> Self:
+        check_size(len(agents))
+        alike = [list(run) for _, run in itertools.groupby(agents, _structure)]
+        return cls(tuple(map(pytrees.stack, alike)), tuple(map(len, alike)))
+
+    @property
+    def members(self) -> tuple["Member", ...]:
+        return tuple(Member(self, number) for number in range(sum(self.sizes)))
+
+    def for_rules(self, rules: Rules) -> Self:
+        pairs = zip(self.stacks, self.sizes, strict=True)
+        agents = (pytrees.rows(stack, row) for stack, size in pairs for row in range(size))
+        return self.of([agent.for_rules(rules) for agent in agents])
+
+    def start(self, rules: Rules) -> Memory:
+        """It is empty, unless a member has a memory after all."""
+        return tuple(jax.tree.leaves([pytrees.rows(one, 0).start(rules) for one in self.stacks]))
+
+    def each(self, rules: Rules, observation: Observation) -> Array:
+        """Returns each member's policy [N, A]."""
+
+        def policy(agent: PolicyAgent) -> Array:
+            return policy_of(agent, rules, agent.start(rules), observation)
+
+        pairs = zip(self.stacks, self.sizes, strict=True)
+        return jnp.concatenate([jax.vmap(policy, axis_size=size)(stack) for stack, size in pairs])
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        return self.each(rules, observation).mean(0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Member(PolicyAgent):
+    """The policy with that `number` in an `ensemble`."""
+
+    ensemble: Ensemble = dataclasses.field(repr=False)
+    number: int
+
+    def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
+        return self.ensemble.each(rules, observation)[self.number]
+
+
+def check_size(members: int) -> None:
+    if not 1 <= members <= MOST_MEMBERS:
+        raise InputError(f"a population has 1 to {MOST_MEMBERS} networks, not {members:,}")
+
+
+def _structure(agent: PolicyAgent) -> Hashable:
+    leaves, structure = jax.tree.flatten(agent)
+    return structure, tuple((np.shape(leaf), leaf.dtype) for leaf in leaves)
