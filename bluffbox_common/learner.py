@@ -125,7 +125,7 @@ def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
         raise InputError(f"{spec.name} is not {_public(kinds.learner)}, or its class")
     moves = getattr(learner, "moves_per_step", None)
     whole_number(f"moves_per_step of {spec.name}", moves, 1, 2**31 - 1)
-    return learner if spec.built_in else instantiate.noted(spec, learner)
+    return learner if trust.is_ours(type(learner)) else instantiate.noted(spec, learner)
 
 
 class LearnerSetup(NamedTuple):

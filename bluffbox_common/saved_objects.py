@@ -4,7 +4,7 @@ The header describes the object as JSON, and its arrays are the members `0`, `1`
 A number, a text or None stands for itself. Any other value is a dict whose keys say what it is:
 
     {"tuple": [...]}, {"list": [...]}, {"dict": [[key, value], ...]}
-    {"array": member, "dtype": ..., "on_host": ...}, {"key": member, "impl": ...}, {"dtype": ...}
+    {"array": member, "dtype": ..., "kind": ...}, {"key": member, "impl": ...}, {"dtype": ...}
     {"import": path}                  a function or a class
     {"class": path, "member": name}   of an enum
     {"class": path, "fields": {...}}  any other object
@@ -110,7 +110,7 @@ class _Writer:
             return value
         if type(value) in (tuple, list):
             return {type(value).__name__: [part(item, n) for n, item in enumerate(value)]}
-        if isinstance(value, Mapping):
+        if isinstance(value, Mapping) and not hasattr(value, "__missing__"):
             return {"dict": [[part(key, key), part(item, key)] for key, item in value.items()]}
         if isinstance(value, np.dtype):
             return {"dtype": value.name}
@@ -129,8 +129,10 @@ class _Writer:
         if not (jnp.issubdtype(array.dtype, np.number) or array.dtype == bool):
             raise InputError(f"{place} cannot be saved, as it is an array of {array.dtype}")
         self.arrays[member] = pytrees.storable(array)
-        on_host = not isinstance(array, jax.Array)
-        return {"array": member, "dtype": array.dtype.name, "on_host": on_host}
+        kind = (
+            "jax" if isinstance(array, jax.Array) else "scalar" if np.isscalar(array) else "numpy"
+        )
+        return {"array": member, "dtype": array.dtype.name, "kind": kind}
 
     def _path(self, named: Any, place: str) -> str:
         path = _import_path(named)
@@ -163,10 +165,16 @@ class _Reader:
                 return jax.random.wrap_key_data(
                     jnp.asarray(self.member(name, np.uint32)), impl=impl
                 )
-            case {"array": name, "dtype": dtype, "on_host": on_host}:
+            case {"array": name, "dtype": dtype, "kind": kind}:
                 like = jax.ShapeDtypeStruct((), jnp.dtype(dtype))
                 array = pytrees.restored(self.member(name, pytrees.stored_form(like).dtype), like)
-                return array if on_host else jnp.asarray(array)
+                return (
+                    jnp.asarray(array)
+                    if kind == "jax"
+                    else array[()]
+                    if kind == "scalar"
+                    else array
+                )
             case {"dtype": dtype}:
                 return jnp.dtype(dtype)
             case {"import": path}:
@@ -234,7 +242,14 @@ def _instance(kind: Any, fields: dict[str, Any]) -> Any:
                     f"{kind.__name__} now has a field {field.name}, which was not saved"
                 )
             fields[field.name] = defaults[field.name]
+    declared = (
+        {field.name for field in dataclasses.fields(kind)}
+        if dataclasses.is_dataclass(kind)
+        else set()
+    )
     for name, item in fields.items():
+        if name.startswith("__") or (name not in declared and callable(getattr(kind, name, None))):
+            raise InputError(f"a saved agent cannot replace {name} of {kind.__name__}")
         object.__setattr__(found, name, item)
     return found
 

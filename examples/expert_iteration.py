@@ -30,7 +30,9 @@ class Network(ni.PolicyAgent):
     layers: list  # a matrix and a bias for each
 
     def log_policy(self, rules, observation):
-        units = 2 * ni.observation_tensor(rules, observation)
+        units = 2 * ni.observation_tensor(
+            rules, observation
+        )  # Most inputs are 0, so scale them up.
         for number, (matrix, bias) in enumerate(self.layers):
             units = (jax.nn.relu(units) if number else units) @ matrix + bias
         return jax.nn.log_softmax(jnp.where(observation.legal_action_mask, units, -1e9))
@@ -74,6 +76,7 @@ class ExIt(ni.Learner):
 
     def target(self, rules, network, observation, key):
         """Searches one position, and returns the improved policy π′ [A]."""
+        # The model is right, so `floor`, the chance of a move that ignores it, can be tiny.
         options = {"rollouts": self.rollouts, "candidates": self.candidates, "floor": 1e-4}
         expert = ni.NI(principles=(network,), **options)  # A tuple is NI's whole family.
         belief = ni.memory_at(rules, expert, observation)

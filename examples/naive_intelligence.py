@@ -1,12 +1,14 @@
 """Naive Intelligence in one file, to copy and edit.
 
 NI infers its opponents' dice from their bids. It then simulates the rest of the round after each of
-its moves, and makes the move with the best mean reward. `ni.NI` is the same method, made fast.
+its moves, and makes the move with the best mean reward. `ni.NI` is a faster form, which also
+infers each opponent's principle, and by default has no discount.
 
     python examples/naive_intelligence.py [GAMES]
     bluffbox dice_tournament --agents=examples.naive_intelligence.Naive:power=2,zi,zi --dice=2
 
-Shapes: P players, H possible hands, F faces, and A actions, which are the bids and then two calls.
+Shapes: P players, H possible hands, F faces, and A actions. The actions are the bids in rising
+order, then the call that the last bid is false, and then the call that it is exact.
 """
 
 import dataclasses
@@ -95,6 +97,7 @@ class Naive(ni.Agent):
     # 5. How many simulations: N ≥ 10000 · a² (1 - p) / (β² p), for a mean reward p.
 
     def simulations(self, rules):
+        """Here a is the normal quantile, 1.96. With `bound="literal"` it solves erf(a) = 0.95."""
         return ni.sample_size(p=1 / rules.players, error=self.error, confidence=0.95)
 
     # 6. Discounting: a deeper simulation rests on more guesses, so it has less weight in the mean.

@@ -19,7 +19,8 @@ import jax.numpy as jnp
 
 import qlearn
 
-GAMES = 64  # that are played side by side, before the table learns from them
+BATCH = 64  # games that are played side by side, before the table learns from them
+RANDOM_UNTIL, LEAST_VISITED_UNTIL, MITCHELL_UNTIL = 0.1, 0.5, 0.8  # shares of the run
 
 
 class Table(NamedTuple):
@@ -56,11 +57,11 @@ class QLearning(qlearn.Learner):
     box_reward: float = 1.0
     win_reward: float = 2.0  # A loss costs as much, and a tie pays 0.
     total_moves: int = 12_000_000  # A command sets this to the length of its run.
-    moves_per_step: int = GAMES * 12
+    moves_per_step: int = BATCH * 12
 
     def for_run(self, board, games):
         """A command calls this with its `--board`, so that it can count the games."""
-        return dataclasses.replace(self, moves_per_step=GAMES * board.lines)
+        return dataclasses.replace(self, moves_per_step=BATCH * board.lines)
 
     # 1. The table starts at zero.
 
@@ -80,9 +81,10 @@ class QLearning(qlearn.Learner):
         def best_of(scores):
             return jnp.where(scores == jnp.max(jnp.where(free, scores, -jnp.inf)), 0, -jnp.inf)
 
-        k = 100 ** ((progress - 0.5) / 0.3)  # It grows from 1 to 100 in its phase.
+        # Mitchell's k grows from 1 to 100 in its phase.
+        k = 100 ** ((progress - LEAST_VISITED_UNTIL) / (MITCHELL_UNTIL - LEAST_VISITED_UNTIL))
         logits = jnp.select(
-            [progress < 0.1, progress < 0.5, progress < 0.8],
+            [progress < RANDOM_UNTIL, progress < LEAST_VISITED_UNTIL, progress < MITCHELL_UNTIL],
             [
                 jnp.zeros_like(q),  # at random
                 best_of(-visits),  # the line that has been tried least
@@ -116,7 +118,11 @@ class QLearning(qlearn.Learner):
     # 4. The update: Q(s, a) ← (1 - LR) · Q(s, a) + LR · (r ± DR · max Q(s′, ·)).
 
     def update(self, q, move):
-        """If the turn passes, the best value in s′ is the opponent's, so it counts as a loss."""
+        """If the turn passes, the best value in s′ is the opponent's, so it counts as a loss.
+
+        The textbook update always adds it, and does not learn this game. The sign also carries the
+        winner's reward back to the loser as a penalty, so one memory serves both players.
+        """
         best = jnp.max(jnp.where(move.next_free, q[move.next_state], -jnp.inf))
         best = jnp.where(move.next_free.any(), best, 0)
         target = move.reward + self.discount * jnp.where(move.moves_again, best, -best)
@@ -127,9 +133,9 @@ class QLearning(qlearn.Learner):
     # 5. The loop: play some games, and then learn from each, from its last move back to its first.
 
     def step(self, env, table, key):
-        keys = jax.random.split(key, GAMES)
-        games = jax.vmap(lambda key: self.play(env.board, table, key))(keys)  # [GAMES, L]
-        moves = jax.tree.map(jnp.concatenate, games)  # [GAMES · L]
+        keys = jax.random.split(key, BATCH)
+        games = jax.vmap(lambda key: self.play(env.board, table, key))(keys)  # [BATCH, L]
+        moves = jax.tree.map(jnp.concatenate, games)  # [BATCH · L]
         q, _ = jax.lax.scan(
             lambda q, move: (self.update(q, move), None), table.q, moves, reverse=True
         )
@@ -141,9 +147,9 @@ class QLearning(qlearn.Learner):
 
 
 if __name__ == "__main__":
-    games = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
+    games = int(float(sys.argv[1])) if sys.argv[1:] else 1_000_000
     env, key = qlearn.Env("2x2"), jax.random.key(0)
-    learner, keys = QLearning(total_moves=12 * games), jax.random.split(key, games // GAMES)
+    learner, keys = QLearning(total_moves=12 * games), jax.random.split(key, games // BATCH)
     table, _ = jax.lax.scan(
         lambda table, key: learner.step(env, table, key), learner.init(env, key), keys
     )

@@ -42,7 +42,7 @@ COMMANDS = {
     "boxes_play": Command("boxes", "Play Dots and Boxes against the computer"),
     "boxes_values": Command("boxes", "Show a trained player's Q-values on the board"),
     "boxes_solve": Command("boxes", "Find the value of a position under perfect play"),
-    "compare": Command("contests", "Find which of two agents is better, in paired games"),
+    "compare": Command("contests", "Find which agents are better, in paired games"),
     "league": Command("contests", "Rate 2 to 30 agents against each other"),
     "sweep": Command("sweeps", "Run a command over a grid of settings and seeds"),
     "study": Command("studies", "Test one of the methods' claims"),

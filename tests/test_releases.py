@@ -13,9 +13,9 @@ import pytest
 
 import ni
 import qlearn
-from bluffbox_common import formats, pytrees, storage
+from bluffbox_common import formats, pytrees, sources, storage
 from bluffbox_common.learner import LearnerSetup
-from bluffbox_common.migrations import games
+from bluffbox_common.migrations import checkpoints, games
 from experiments import commands
 from experiments.dice import play
 from experiments.flags import parsing
@@ -275,3 +275,24 @@ def test_a_stored_sweep_over_the_reward_for_a_win_keeps_its_reward_for_a_loss(bl
     for run in ("point0-seed0", "point1-seed0"):
         then, now = (stored.settings(sweep / run) for sweep in (FOURTH / "win-sweep", Path("a")))
         assert now == then and now["loss_reward"] == "-2.0"
+
+
+def test_a_stored_baseline_is_no_new_input_of_a_run_that_played_it():
+    with sources.recording() as inputs:
+        ni.make_agent(THIRD / "small-mmd")
+    assert not inputs.objects and inputs.files
+
+
+def test_a_stored_belief_gets_a_column_for_the_blind_bidder(tmp_path):
+    old = {
+        "state.memories.0.joint": np.ones((2, 3), "f4"),
+        "state.memories.1.joint": np.ones(4, "f4"),
+    }
+    storage.save(tmp_path / "a.npz", formats.CHECKPOINT._replace(version=2), {}, old)
+    fresh = old | {"state.memories.0.joint": np.zeros((2, 4), "f4")}
+    found = checkpoints.migrated(
+        "dice_train", storage.Archive(tmp_path / "a.npz", formats.CHECKPOINT), fresh
+    )
+    assert {name: x.tolist() for name, x in found.items()} == {
+        "state.memories.0.joint": [[1, 1, 1, 0]] * 2
+    }

@@ -33,7 +33,18 @@ def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
         if name.endswith((".deferred_rewards", ".forfeits")) and not archive.has(name)
     }
     found = {} if archive.version == 2 else _from_version_1(command, archive, fresh)
-    return None if found is None else found | zeros
+    return None if found is None else found | zeros | _with_blind_bidder(archive, fresh)
+
+
+def _with_blind_bidder(archive: Archive, fresh: Arrays) -> Arrays:
+    """The belief of an NI with a policy lacked its last principle. That gets no chance for now."""
+    beliefs = (name for name in fresh if name.endswith(".joint") and archive.has(name))
+    stored = {name: archive.array(name, None, np.float32) for name in beliefs}
+    return {
+        name: np.concatenate([joint, np.zeros_like(joint[..., :1])], -1)
+        for name, joint in stored.items()
+        if joint.ndim and fresh[name].shape == (*joint.shape[:-1], joint.shape[-1] + 1)
+    }
 
 
 def _from_version_1(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:

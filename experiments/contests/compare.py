@@ -142,7 +142,6 @@ def _findings(config: Config, pairs: list[Pair], repeats: list[bool]) -> Result:
         ],
         "against": arenas.names(against, players, distinct=False),
         "games": compared[0]["curve"]["games"][-1],
-        **({"repeats": True} if all(repeats) else {}),
         "sequential": sequential,
         "margin": config.margin,
         **{key: value for key, value in compared[0].items() if key != "name"},
@@ -157,6 +156,7 @@ def _difference(config: Config, pair: Pair, repeats: bool) -> Result:
         curve[:, 2:] = -1, 1
     _, difference, *interval = curve[-1].tolist()
     return {
+        **({"repeats": True} if repeats else {}),
         "difference": difference,
         "ci95": interval,
         "verdict": paired.verdict(interval, config.margin),

@@ -36,18 +36,19 @@ def summary(result: Result) -> terminal.Summary:
     ]
     parts: terminal.Summary = [terminal.Table(_title(result), ("Player", _measure(result)), rows)]
     first, second, *more = (one["name"] for one in result["players"])
-    for pair in result["pairs"] if more else [result | {"name": second}]:
+    pairs = result["pairs"] if more else [result | {"name": second}]
+    for pair in pairs:
         points = "{:+.1f} points ({:+.1f} to {:+.1f})".format(
             *(100 * x for x in (pair["difference"], *pair["ci95"]))
         )
-        verdict = "" if result.get("repeats") else _verdict(first, pair, result["margin"])
+        verdict = "" if pair.get("repeats") else _verdict(first, pair, result["margin"])
         parts.append(f"{first} minus {pair['name']}: {points}. {verdict}".rstrip())
     parts.append(
         f"Each played {result['games']:,} games. The 95% intervals "
         + ("allow for stopping early." if result["sequential"] else "are for that many games.")
-        + (" Each holds alone, and not all at once." if more else "")
+        + (" Each is 95% on its own." if more else "")
     )
-    if result.get("repeats"):
+    if any(pair.get("repeats") for pair in pairs):
         return [*parts, evaluate.REPEATS]
     if not more and (saved := sum(result["games_saved"].values())) > 0:
         parts.append(f"A plain, unpaired test would need about {saved:,} more games of each.")

@@ -49,7 +49,7 @@ def start_of(config: Config) -> Start:
     if config.fresh:
         return Start("random weights", network.init(jax.random.key(config.seed), config.width))
     if config.start.lower() == "selfplay":
-        found = Start("selfplay", selfplay.shipped().weights, moves=selfplay.SHIPPED_MOVES)
+        found = Start("selfplay", selfplay.shipped().weights)
     else:
         with about("start"):
             found = _of_run(Path(config.start).expanduser())
@@ -62,9 +62,11 @@ def _of_run(path: Path) -> Start:
             f"{path} has a network of another kind, and dice_fit fits only that of actor_critic; "
             "to fit your own, take the moves from ni.steps_of"
         )
-    policy, result = selfplay.load(path), path / stored.RESULT
-    moves = moves_behind(stored.read_json(result, "result")) if result.exists() else 0
+    policy = selfplay.load(path)
     critic = selfplay.critic_in(path, policy.width)
+    result = (path if path.is_dir() else path.parent) / stored.RESULT
+    # A new critic has all its learning before it, so with none the schedules start afresh.
+    moves = moves_behind(stored.read_json(result, "result")) if critic and result.exists() else 0
     return Start(public_name(absolute(str(path))), policy.weights, critic, moves)
 
 

@@ -185,7 +185,9 @@ class OnlineFitter:
         chances = np.hstack([predicted.made, by_policies])
         logs = np.log(evidence.with_floor(chances, predicted.legal, self.floor))
         prior = (
-            1 / len(order) if self.family.prior is None else np.asarray(self.family.prior)[order]
+            np.ones(len(order))
+            if self.family.prior is None
+            else np.asarray(self.family.prior)[order]
         )
         by_subject = likelihood.Subjects(subjects, moves)
         by_styles = by_subject.log_likelihoods(saved.shipped().model, self.floor)
@@ -194,7 +196,7 @@ class OnlineFitter:
             is_own = subjects == row
             by_fitted, by_family = np.split(logs[is_own].sum(0), [count])
             by_models = np.append(by_fitted[row], by_networks[is_own].sum(0)[[row, -1]])
-            gains = by_models - np.logaddexp.reduce(by_family + np.log(prior))
+            gains = by_models - np.logaddexp.reduce(by_family + np.log(prior / prior.sum()))
             own = pytrees.rows((moves, examples), is_own)
             found[row] = Seen(*own, by_style, Gains(int(is_own.sum()), *gains.tolist()))
         return found

@@ -23,8 +23,8 @@ class Evaluation(NamedTuple):
     """NI's verdict on one decision.
 
     Attributes:
-        value: [A] The expected reward of each move, and -inf for one that is illegal or was
-            left off the shortlist.
+        value: [A] The expected reward of each move, and -inf for one that is illegal or that was
+            not simulated.
         stderr: [A] Its standard error, which is 0 for the calls, as they are valued exactly.
         bid_true: [B] The chance of each bid under NI's belief.
         rollouts: [] The draws in which each candidate was played out.

@@ -58,8 +58,14 @@ def check(rules: Rules, function: DiceReward) -> None:
     Its values are tried on a sample of the ways in which a round can end.
     """
     before, after = _some_endings(rules)
-    with jax.ensure_compile_time_eval():
-        paid = jax.vmap(lambda *dice: jnp.asarray(function(*dice), jnp.float32))(before, after)
+    try:
+        with jax.ensure_compile_time_eval():
+            paid = jax.vmap(lambda *dice: jnp.asarray(function(*dice), jnp.float32))(before, after)
+    except Exception as error:  # The user's code can raise anything.
+        cause = f"{type(error).__name__}: {error}".splitlines()[0]
+        raise InputError(
+            f"reward must be a JAX function of (before, after), but it raised {cause}"
+        ) from error
     if paid.shape != before.shape:
         raise InputError(
             f"reward must give one number for each of the {rules.players} seats, but it gives the "

@@ -16,7 +16,7 @@ def save_agent(agent: Agent, folder: str | os.PathLike[str]) -> None:
 
     Args:
         agent: Any agent. It may hold arrays, numbers, text, tuples, lists, dicts, dataclasses,
-            and modules of Equinox or Flax.
+            and modules of Equinox or Flax. Any mapping comes back as a dict.
         folder: It is made if need be. An agent that was saved there before is replaced.
     """
     if not isinstance(agent, Agent):

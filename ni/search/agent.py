@@ -134,10 +134,10 @@ class PolicySearch(Wrapper):
         kinds, seats = self._kinds, beliefs.opponent_seats(rules, observation.seat)
         places = kinds.order[len(kinds.responses) :][: len(kinds.policies)]
         has_dice = observation.dice[seats] > 0
-        follows = belief.joint[..., places].sum((1, 2)) * has_dice
-        if kinds.has_blind:
-            return follows.sum() > MOST_OF_THE_TABLE * has_dice.sum()
-        return follows.max() > NEGLIGIBLE
+        follows = belief.joint[..., places].sum(1) * has_dice[:, None]  # [P - 1, policies]
+        count = len(policies.grouped(kinds.policies)[0]) if kinds.has_blind else 0
+        unproven, trusted = (part.sum(1) for part in jnp.split(follows, [count], 1))
+        return (unproven.sum() > MOST_OF_THE_TABLE * has_dice.sum()) | (trusted.max() > NEGLIGIBLE)
 
     def _search(self, rules: Rules, decision: Decision, key: Array) -> Evaluated:
         length = min(self.candidates, rules.num_bids)

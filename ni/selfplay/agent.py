@@ -21,7 +21,6 @@ from ni.selfplay import features, network
 
 SHIPPED = Path(__file__).with_name("selfplay.npz")
 POPULATION = Path(__file__).with_name("networks")
-SHIPPED_MOVES = 10**8  # for which it was trained
 CRITIC = "critic."  # before the names of its weights in a file
 
 

@@ -57,6 +57,14 @@ class TableLearner(Settings, QLearner):
     def agent(self, env: Any, state: QTable) -> Learned:
         """Returns the greedy player of a table, or of the mean of double Q-learning's two."""
         self._check_forfeits(env, state.forfeits)
+        if (
+            callable(self.learning_rate)
+            and not backend.is_tracer(state.q)
+            and jnp.isnan(state.q).any()
+        ):
+            raise InputError(
+                "the table holds NaN; check that the learning rate is always from 0 to 1"
+            )
         q = state.q.mean(0) if self.update == "double" else state.q
         return TablePlayer(self.board, q, self.fold)
 

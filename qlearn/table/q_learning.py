@@ -158,6 +158,7 @@ def update(settings: Settings, table: QTable, memory: Memory, counted: Array, ke
         error = _for_each("a target", target, transitions) - transitions.q
         if callable(rate):
             rates = _for_each("a learning rate", rate, transitions, error)
+            rates = jnp.where((rates >= 0) & (rates <= 1), rates, jnp.nan)  # So the fault shows.
             size = batching.weighted_step_sizes(jnp.where(is_counted, rates, 0), entry, hits)
         return batching.add(q, entry, size * error), None
 

@@ -102,7 +102,7 @@ def assert_same(found, wanted):
 
 def test_every_kind_of_field_comes_back(tmp_path):
     held = {
-        "arrays": [jnp.ones(2, jnp.bfloat16), np.arange(3), jax.random.split(KEY)],
+        "arrays": [jnp.ones(2, jnp.bfloat16), np.arange(3), jax.random.split(KEY), np.int64(4)],
         "pair": Pair(Mood.WILD, {(1, 2): (None, True, "text", float("inf"))}),
         "named": [jax.nn.relu, jnp.tanh, jnp.float32, np.dtype("int8"), RULES],
     }
@@ -186,7 +186,8 @@ def test_a_runs_folder_is_not_written_to(tmp_path):
         ({"class": "ni.Seat", "fields": {}}, "--allow=ni.Seat"),
         ({"class": "jax.nn.relu", "fields": {"x": 1}}, "as a class"),
         ({"class": "ni.NI", "fields": {"rollouts": 10**12}}, "rollouts must be"),
-        ({"array": "0", "dtype": "float32", "on_host": True}, "damaged"),
+        ({"array": "0", "dtype": "float32", "kind": "jax"}, "damaged"),
+        ({"class": "equinox.nn.Identity", "fields": {"__class__": 1}}, "cannot replace __class__"),
         ([1], "describes no value"),
     ],
 )

@@ -263,6 +263,7 @@ def test_folding_has_one_row_for_each_class():
         ({"opponent": "chains"}, "make_player"),
         ({"update": lambda move: move.next_q}, "one number"),
         ({"learning_rate": lambda move, error: move.free}, "a learning rate must be one number"),
+        ({"learning_rate": lambda move, error: -0.1}, "always from 0 to 1"),
         ({"exploration": lambda situation: 1.0}, "a weight for each line"),
         ({"opponent": qlearn.PythonPlayer(BOARD, lambda turn: 1)}, "line 1 is already drawn"),
     ],
