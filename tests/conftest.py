@@ -1,5 +1,8 @@
 import gc
 import os
+import re
+import runpy
+import sys
 from pathlib import Path
 
 import jax
@@ -8,6 +11,7 @@ from hypothesis import settings
 
 from experiments import cli
 from experiments.runs import compiling
+from tests.helpers import ROOT
 
 # The tests spend most of their time compiling, and run each program briefly. The variables are for
 # the processes that they start.
@@ -96,3 +100,18 @@ def bluffbox(tmp_path, monkeypatch, capsys):
 def several():
     """Gives the flag for that many devices, or for all the GPUs if they are fewer."""
     return lambda count: f"--devices={min(jax.device_count(), count)}"
+
+
+@pytest.fixture
+def example(monkeypatch, capsys):
+    """Runs an example, matches all that it prints, and returns the numbers in the groups."""
+
+    def run(name, pattern, *arguments):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(ROOT / "examples" / f"{name}.py"), run_name="__main__")
+        printed = capsys.readouterr().out
+        found = re.fullmatch(pattern, printed.rstrip())
+        assert found, printed
+        return [float(number) for number in found.groups()]
+
+    return run

@@ -3,6 +3,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 ROOT = Path(__file__).parents[1]
 SAMPLES = ROOT / "tests" / "samples" / "version1"
@@ -27,3 +28,7 @@ def break_off(bluffbox, monkeypatch, line, out):
         patch.setattr(np, "savez", savez)
         error = bluffbox(*line.split(), f"--out={out}", "--checkpoint_seconds=0", fails=True)
     assert "checkpoint.npz: No space left on device" in error
+
+
+def wilson(wins, games):
+    return 100 * np.array(stats.binomtest(round(wins), games).proportion_ci(method="wilson"))

@@ -154,14 +154,20 @@ def test_compare_and_league_play_the_series_of_a_tournament(bluffbox):
 
 @pytest.mark.slow
 def test_ni_learns_in_a_league_as_it_does_in_a_tournament(bluffbox):
-    learns, shared = "L=ni:principles=reader:learn=true", (*TABLE.split(), "--series=12")
-    for name, agent in {"a": learns, "b": "ni:principles=reader"}.items():
-        bluffbox(
-            "dice_tournament", f"--agents=echo,{agent}", *shared, "--games=48", f"--out={name}"
-        )
-    bluffbox("league", f"--players=echo,{learns}", *shared, "--games=48", "--out=c")
+    """The tournaments are those of the test above, so they are compiled already."""
+    shared = *TABLE.split(), "--series=8", "--games=40", "--devices=1"
+    agents = "ni:learn=true:principles=reader,creeper"
+    bluffbox("dice_tournament", f"--agents={agents}", *shared, "--out=a")
+    bluffbox(
+        "dice_tournament",
+        f"--agents={agents.replace(':learn=true', '')}",
+        *shared,
+        "--log_games",
+        "--out=b",
+    )
+    bluffbox("league", f"--players=L={agents}", *shared, "--out=c")
     wins = next(one["wins"] for one in result("c")["ratings"] if one["name"] == "L")
-    assert wins == result("a")["agents"][1]["wins"] != result("b")["agents"][1]["wins"]
+    assert wins == result("a")["agents"][0]["wins"] != result("b")["agents"][0]["wins"]
 
 
 def test_intervals_over_series_allow_for_games_that_go_together():

@@ -96,8 +96,8 @@ def test_a_seat_learns_from_showdowns_alone():
         seat = copy.copy(seat)
         seat.start_round([2, 2, 2], [2, 3], opener=2)
         seat.observe(2, "1x6")
-        found = jax.jit(seat.agent.evaluate, static_argnums=0)(RULES, *seat.decision())
-        return float(found.bid_true[ni.to_action("3x6", RULES)])
+        bid_true = jax.jit(lambda *position: seat.agent.evaluate(RULES, *position).bid_true)
+        return float(bid_true(*seat.decision())[ni.to_action("3x6", RULES)])
 
     def watch(seat, shown):
         for hands in np.random.RandomState(0).randint(1, 7, size=(60, 3, 2)).tolist():
