@@ -145,6 +145,7 @@ def test_a_start_of_the_wrong_kind_is_named(bluffbox):
     assert "of another kind" in bluffbox(*fit, f"--start={mmd}", fails=True)
 
 
-def test_a_stored_fit_of_a_policy_keeps_its_softer_start():
-    stored_flags = stored.settings(SAMPLES.with_name("version2") / "policy")
-    assert (stored_flags["model"], stored_flags["logit_scale"]) == ("policy", "0.7")
+@pytest.mark.parametrize("model, scale", [("policy", "0.7"), ("principles", None)])
+def test_a_stored_fit_of_a_policy_keeps_its_softer_start(tmp_path, model, scale):
+    (tmp_path / "config.flags").write_text(f"# bluffbox dice_fit, version 2\n--model={model}\n")
+    assert stored.settings(tmp_path).get("logit_scale") == scale

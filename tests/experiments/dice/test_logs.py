@@ -41,7 +41,7 @@ def read(tmp_path, monkeypatch):
     """Gives the `Split` that the command makes of a log."""
     monkeypatch.chdir(tmp_path)
     seen = []
-    monkeypatch.setattr(fit, "_work", lambda *given: seen.append(given[-1]) or {})
+    monkeypatch.setattr(fit, "_work", lambda *given: seen.append(given[3]) or {})
 
     def run(text, **flags):
         Path("log").write_text(text)

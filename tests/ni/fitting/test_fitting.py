@@ -12,7 +12,8 @@ from ni.agents import bots, generated
 from ni.fitting import evidence, likelihood, population, saved
 from ni.fitting.fitted import Fitted
 from ni.game.engine import after_bid, opening_observation
-from ni.naive.principles import family, view
+from ni.inference import view
+from ni.naive.principles import family
 from ni.play import logged as game
 from ni.play import records
 from ni.play.advice import advise
