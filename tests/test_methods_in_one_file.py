@@ -65,12 +65,12 @@ def test_the_q_learning_in_one_file_plays_perfectly(example):
 @pytest.mark.optimised
 @pytest.mark.slow
 def test_the_q_learning_in_one_file_learns_the_librarys_table(bluffbox):
-    options = {"board": "1x2", "games": 20_000, "discount": 0.9, "win_reward": 0.0}
+    options = {"board": "1x2", "games": 80_000, "discount": 0.9, "win_reward": 0.0}
     learner = "--learner=examples.q_learning.QLearning:discount=0.9:win_reward=0"
-    bluffbox("boxes_train", learner, "--board=1x2", "--games=20000", "--judged=0", "--out=a")
+    bluffbox("boxes_train", learner, "--board=1x2", "--games=80000", "--judged=0", "--out=a")
     library = qlearn.TableLearner(**options, batch_size=64)
     wanted = library.train(library.init(), KEY).q
-    assert result("a")["games"] == pytest.approx(20_000, abs=64)
+    assert result("a")["games"] == pytest.approx(80_000, abs=64)
     np.testing.assert_allclose(qlearn.make_player("a").q, wanted, atol=0.01)
 
 

@@ -33,7 +33,7 @@ def test_a_learned_response_comes_close_to_the_exact_one_and_never_passes_it(blu
     )
     assert result("a/fit")["log_likelihood"] > result("a/fit")["uniform_log_likelihood"]
     assert (
-        "A policy network"
+        "actor_critic after"
         in bluffbox("report", "a/network", "a/fit", "a", "--out=b")
         + Path("b/report.html").read_text()
     )
