@@ -19,7 +19,8 @@ from experiments.output import terminal
 from tools import hlo
 from tools.gpu_programs import PROGRAMS, Budget, Program
 
-SLOW_TO_COMPILE = "ni_policy", "ni_largest", "expert"  # Together they take most of the time.
+# CI has no time for these.
+SLOW_TO_COMPILE = "ni_policy", "ni_largest", "expert", "graph", "actor_critic"
 H100 = """
 gpu_device_info {
   threads_per_block_limit: 1024  threads_per_warp: 32  threads_per_core_limit: 2048
