@@ -20,10 +20,9 @@ def write(run: Run, result: Result) -> None:
     )
     run.table("difference", differences)
     rows = [{**row, "b": pair["name"]} for pair in pairs for row in tidy.by_row(pair["curve"])]
+    shown = ("b", "games", "difference") if len(pairs) > 1 else ("games", "difference")
     for_paper = (
-        {key: row[key] for key in ("b", "games", "difference")}
-        | {"ci95": (row["low"], row["high"])}
-        for row in rows
+        {key: row[key] for key in shown} | {"ci95": (row["low"], row["high"])} for row in rows
     )
     run.table("curve", rows, latex.table_of("curve", for_paper))
     run.plot("scores", _draw_scores, result, height=1.8 + 0.45 * len(result["players"]))
