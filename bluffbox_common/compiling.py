@@ -25,11 +25,13 @@ UNTUNED: Tuning = ()
 # one kernel of a loop over small arrays, which fails if the loop has a barrier.
 _PASSES = "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting"
 SMALL_OPERATIONS: Tuning = (("xla_disable_hlo_passes", _PASSES),)
+# It compiles in half the time and memory, and vectorises long loops of bit operations that the
+# newer leaves scalar. JAX 0.12 no longer has it.
+_OLDER_GENERATOR: Tuning = (("xla_cpu_use_fusion_emitters", False),)
 # For a program of a thousand kernels. It compiles a tenth sooner, and runs as fast.
 MANY_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_backend_optimization_level", 1))
-# It compiles faster, and vectorises long loops of bit operations that the newer leaves scalar.
-# JAX 0.12 no longer has it.
-_OLDER_GENERATOR: Tuning = (("xla_cpu_use_fusion_emitters", False),)
+# For one that would still take a minute and 2 GB to compile. It runs about a tenth slower.
+VERY_MANY_OPERATIONS: Tuning = (*MANY_OPERATIONS, *_OLDER_GENERATOR)
 BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, *_OLDER_GENERATOR)
 WIDE_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
 QUICK_TO_COMPILE: Tuning = (*_OLDER_GENERATOR, ("xla_backend_optimization_level", 0))

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from bluffbox_common.products import matrix_times
 from bluffbox_common.pytrees import static
 from ni.inference.odds import Odds
 from ni.inference.response import Response, Weights, columns
@@ -102,13 +103,15 @@ def inputs(view: View, read: Odds, backers: Array, history: History) -> Array:
 
 def basis_of(model: Model, x: Array) -> Array:
     """Returns the basis [J, ...] of inputs [I, ...]."""
-    basis = _apply(model.basis, jnp.concatenate([x, jax.nn.relu(_apply(model.hidden, x))]))
+    basis = matrix_times(
+        model.basis, jnp.concatenate([x, jax.nn.relu(matrix_times(model.hidden, x))])
+    )
     return jnp.concatenate([basis, jnp.ones_like(basis[:1])])
 
 
 def log_weights(heads: Array, basis: Array) -> Array:
     """Returns [..., K, cells] from some heads [..., K, J] and a basis [J, cells]."""
-    return jnp.clip(_apply(heads, basis), -LARGEST_LOG, LARGEST_LOG)
+    return jnp.clip(matrix_times(heads, basis), -LARGEST_LOG, LARGEST_LOG)
 
 
 def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
@@ -130,9 +133,3 @@ def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
         follow = jnp.exp(log_weights(on_follow, faced)) + added * step[:, None, None] ** 5
     liar, exact = (jnp.exp(log_weights(head, faced)) for head in (on_liar, on_exact))
     return Weights(bid, liar, exact, follow, step, jnp.asarray(model.compares) > 0)
-
-
-def _apply(matrix: Array, x: Array) -> Array:
-    """Contracts the last axis with the first. A product of two plain matrices is the fastest."""
-    product = jnp.dot(matrix.reshape(-1, len(x)), x.reshape(len(x), -1), precision="highest")
-    return product.reshape(*matrix.shape[:-1], *x.shape[1:])

@@ -160,7 +160,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
 @jit(static="rules")
 def _step(rules: Rules, state: State, action: Array) -> State:
     # Without a barrier, the compiler would work a value out again for each word that needs it.
-    legal = lax.optimization_barrier(_allowed(rules, state, action) & ~state.terminated)
+    legal = lax.optimization_barrier(allowed(rules, state, action) & ~state.terminated)
     moved = pytrees.where(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
     )
@@ -260,10 +260,10 @@ def face_locked(rules: Rules, table: State | Observation, player: Tensor) -> Arr
 
 
 def may_call_exact(rules: Rules, table: State | Observation, player: Tensor) -> Array:
-    allowed = ~table.palifico & (rules.exact != "none")
+    is_in_rules = ~table.palifico & (rules.exact != "none")
     if rules.effective.calza_after_loss:
-        return allowed & (dice_of(table, player) < _of_seat(rules.dice, player))
-    return allowed
+        return is_in_rules & (dice_of(table, player) < _of_seat(rules.dice, player))
+    return is_in_rules
 
 
 def counts(table: State | Observation) -> BySeat:
@@ -277,7 +277,7 @@ def dice_of(table: State | Observation, seat: Tensor) -> Tensor:
 
 def legal_actions(rules: Rules, table: State | Observation) -> Array:
     """Returns the mask [A] of the player to move. A table of NumPy arrays gets one of NumPy's."""
-    return _allowed(rules, table, np.arange(rules.num_actions, dtype=np.int16))
+    return allowed(rules, table, np.arange(rules.num_actions, dtype=np.int16))
 
 
 def shares(rules: Rules, dice: Array, power: Array) -> Array:
@@ -308,7 +308,7 @@ def longest_game(rules: Rules) -> int:
     return max(4 * bound, 10_000) if rules.exact == "calza" else bound
 
 
-def _allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
+def allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
     """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
     bid, player, opening = table.bid, table.current_player, table.bid == NO_BID

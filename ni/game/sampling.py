@@ -1,7 +1,5 @@
 """Drawing from weights, several times faster on a CPU than `jax.random.categorical` does."""
 
-import math
-
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -24,17 +22,19 @@ def inverse_cdf(weights: Array, uniform: Array) -> Array:
 
 def sample(key: Array, weights: Array) -> Array:
     """Returns one index, in proportion to `weights` [N]."""
-    return luckiest(weights, luck(key, weights.shape))
+    scores = lax.optimization_barrier(weights * gumbel_factor(key, jnp.arange(len(weights))))
+    return best_of(jnp.arange(len(weights), dtype=jnp.int32), scores)
 
 
-def luck(key: Array, shape: tuple[int, ...]) -> Array:
-    """Returns exp(g) for Gumbel numbers g."""
-    uniform = streams.uniform(key, jnp.arange(math.prod(shape)).reshape(shape))
-    return -1 / jnp.log(uniform + 1e-9)
+def gumbel_factor(key: Array, numbers: Array) -> Array:
+    """Returns exp(g), for the Gumbel noise g that has each of those `numbers` in the key's stream.
+
+    The index that maximises weight · exp(g) is a draw in proportion to the weights. With the same
+    noise, similar weights give the same draw.
+    """
+    return -1 / jnp.log(streams.uniform(key, numbers) + 1e-9)
 
 
-def luckiest(weights: Array, luck: Array) -> Array:
-    """The Gumbel-max trick. With the same luck, it picks alike from weights that are alike."""
-    scores = lax.optimization_barrier(weights * luck)
-    # This is `argmax`, in two passes that a CPU can vectorise.
-    return jnp.max(jnp.where(scores == scores.max(), jnp.arange(len(scores), dtype=jnp.int32), 0))
+def best_of(options: Array, scores: Array) -> Array:
+    """Returns the option of the highest score on the first axis. Unlike `argmax`, it vectorises."""
+    return jnp.max(jnp.where(scores == scores.max(0), options, 0), 0)

@@ -30,7 +30,11 @@ def move_losses(rules: Rules, chances: odds.Odds, observation: engine.Observatio
 
 def own_row(rules: Rules, by_count: Array, observation: engine.Observation) -> Array:
     """Picks from a table [C, B] the entries [B] for the observer's own hand."""
-    held = engine.own_matches(rules, observation)[ladder(rules).face]
+    return by_held(by_count, engine.own_matches(rules, observation)[ladder(rules).face])
+
+
+def by_held(by_count: Array, held: Array) -> Array:
+    """Picks from a table [C, B] the entries [B] for the dice `held` [B] toward each bid."""
     found = by_count[0]
     for count in range(1, len(by_count)):  # Unlike a look-up, a chain of choices vectorises.
         found = jnp.where(held == count, by_count[count], found)

@@ -83,17 +83,22 @@ class View(NamedTuple):
     history_faced: History
 
 
-def side_by_side(views: View, bids: Array) -> View:
-    """Returns N players' `views` of R `bids` as one view of N · R bids, a player at a time."""
+def side_by_side(views: View, bids: Array | None) -> View:
+    """Returns N players' `views` of R `bids`, or of all, as one view of N · R bids.
+
+    The first player's bids come first.
+    """
 
     def join(table: Array) -> Array:
-        table = jnp.moveaxis(table.take(bids, -1, mode="clip"), 0, -2)
+        table = jnp.moveaxis(table if bids is None else table.take(bids, -1, mode="clip"), 0, -2)
         return table.reshape(*table.shape[:-2], -1)
 
-    general = {n: getattr(views, n).repeat(len(bids)) for n in ("dice", "in_play", "opening")}
+    count = views.quantity.shape[1] if bids is None else len(bids)
+    general = {n: getattr(views, n).repeat(count) for n in ("dice", "in_play", "opening")}
     general["held"] = views.held[0]
     left_out: dict[str, Any] = dict.fromkeys(general)
-    return jax.tree.map(join, views._replace(**left_out))._replace(**general)
+    joined = jax.tree.map(join, views._replace(**left_out))._replace(**general)
+    return jax.lax.optimization_barrier(joined)
 
 
 def of_own_hand(rules: Rules, view: View, observation: Observation) -> View:

@@ -45,7 +45,7 @@ class Naive(Agent):
         family: The principles that an opponent might follow, with their prior.
         own_principle: The one that NI expects to follow itself, later in the round.
         reward: What the end of a round pays.
-        estimator: How the raises are played out: `rollout.SAMPLED` or `sweep.sweep`.
+        estimator: How the raises are played out: `rollout.MOVE_BY_MOVE`, or a fast form of it.
         budget: How many rollouts to make.
         discount: γ, the confidence that is kept for each move of a rollout.
         react: Whether simulated players who read bids also read the simulated ones.

@@ -12,6 +12,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from bluffbox_common import vmap_rules
+from bluffbox_common.products import not_overwritten
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference import counts, hands, odds, reading, response
@@ -81,14 +83,15 @@ def after_move(
     P(h, k) ∝ P(h, k) · [(1 - floor) · π_k(action | h) + floor / legal moves]
     """
     player, row = observation.current_player, row_of_mover(rules, observation)
+    prior = belief.joint[row]
 
-    def posterior(prior: Array) -> Array:
-        by_principle = likelihood_of(belief, observation, action)
+    def posterior() -> Array:
+        by_principle = not_overwritten(likelihood_of(belief, observation, action))
         chex.assert_equal_shape([prior, by_principle])
         legal_moves = observation.legal_action_mask.sum()
         return _condition(prior, (1 - floor) * by_principle + floor / legal_moves)
 
-    joint = lax.cond(player == observation.seat, lambda prior: prior, posterior, belief.joint[row])
+    joint = vmap_rules.cond(player == observation.seat, lambda: prior, posterior)
     public = reading.update(rules, belief.public, observation, action)
     return belief._replace(
         joint=lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),

@@ -1,7 +1,7 @@
 """Rollouts: deal every opponent a hand from the belief, and play the round out move by move.
 
-This is the `sampled` estimator, and the method as it was described. `sweep` gives the expectation
-of the same rollouts, faster and with less noise.
+This is the method as it was described. It has two fast forms, which tests hold to it: `sweep` gives
+the expectation of these rollouts, and `sampled` draws them all in one pass.
 """
 
 import dataclasses
@@ -20,9 +20,11 @@ from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.game.sampling import sample
 from ni.inference import response
+from ni.inference.losses import by_held
 from ni.inference.response import Weights
+from ni.inference.view import side_by_side
 from ni.naive.decision import Decision, Draws
-from ni.naive.principles.written import respond
+from ni.naive.principles.written import are_built_in, respond
 
 PolicyFn = Callable[[Observation, Array, Array], Array]
 OddsFn = Callable[[Observation, Array, Array], tuple[Array, Array]]
@@ -101,28 +103,37 @@ def simulation_of(rules: Rules, decision: Decision, draws: Draws) -> Simulation:
     return Simulation(policy, showdown_odds(rules, decision, draws))
 
 
-def responses_of(decision: Decision) -> Weights:
-    """Returns each opponent's weights [P - 1, K, C, B] on its moves, under every principle."""
-    return jax.vmap(functools.partial(respond, decision.principles))(decision.views)
+def responses_of(decision: Decision, bids: Array | None = None) -> Weights:
+    """Returns the opponents' weights [K, C, P - 1, R] under every principle, on R `bids` or on all.
+
+    `step` and `compares` are [P - 1, K].
+    """
+    opponents = len(decision.joint)
+    if not are_built_in(decision.principles):  # Such a principle may compare bids, so it sees all.
+        weights = jax.vmap(functools.partial(respond, decision.principles))(decision.views)
+        return weights.map_tables(lambda x: jnp.moveaxis(x if bids is None else x[..., bids], 0, 2))
+    weights = respond(decision.principles, side_by_side(decision.views, bids))
+    weights = weights.map_tables(lambda table: table.reshape(*table.shape[:2], opponents, -1))
+    step, compares = (jnp.tile(x, (opponents, 1)) for x in (weights.step, weights.compares))
+    return weights._replace(step=step, compares=compares)
 
 
 def drawn_policy(rules: Rules, decision: Decision, draws: Draws, responses: Weights) -> PolicyFn:
     """Picks from the `responses` the weights for each drawn principle and hand, and adds NI's."""
-    opponent, principle = jnp.arange(rules.players - 1), draws.principle[1:].T
-    held = draws.holds[ladder(rules).face, 1:].T  # [S, P - 1, B]
-    bid = jnp.arange(rules.num_bids)
 
-    def of_everyone(theirs: Array, own: Array) -> Array:
-        if own.ndim:  # Most weights are by bid and matching dice. The rest are single numbers.
-            drawn = theirs[opponent[:, None], principle[..., None], held, bid]
-        else:
-            drawn = theirs[opponent, principle]
-        return jnp.concatenate([jnp.broadcast_to(own, drawn[:, :1].shape), drawn], 1)
+    def policy(table: Observation, position: Array, draw: Array) -> Array:
+        opponent, principle = position - 1, draws.principle[position, draw]
+        held = draws.holds[:, position, draw][ladder(rules).face]  # [B]
+        theirs = responses.map_tables(lambda table: by_held(table[principle, :, opponent], held))
+        theirs = theirs._replace(
+            step=responses.step[opponent, principle],
+            compares=responses.compares[opponent, principle],
+        )
+        return response.move_chances(
+            rules, pytrees.where(position == 0, decision.own, theirs), table
+        )
 
-    weights = jax.tree.map(of_everyone, responses, decision.own)  # [S, P, B]
-    return lambda table, position, draw: response.move_chances(
-        rules, pytrees.rows(weights, (draw, position)), table
-    )
+    return policy
 
 
 def showdown_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
@@ -147,4 +158,4 @@ class RolloutEstimator:
         return self.roll_out(rules, decision, draws, simulation, key, discount)
 
 
-SAMPLED = RolloutEstimator(simulation_of, roll_out)
+MOVE_BY_MOVE = RolloutEstimator(simulation_of, roll_out)

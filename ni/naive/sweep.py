@@ -20,6 +20,7 @@ The pass visits only the bids that the dice in play allow, down to the standing 
 the ladder in an average game. Built-in principles weigh a few bids at a time, to fit the cache.
 """
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -31,12 +32,11 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import pytrees
+from bluffbox_common.blocks import at_most_passes
 from ni.game.ladder import ladder, possible_bids
 from ni.game.rules import Rules
 from ni.inference.response import Weights, move_shares, only_allowed
-from ni.inference.view import side_by_side
 from ni.naive.decision import Decision, Draws
-from ni.naive.principles.written import are_built_in, respond
 from ni.naive.rollout import responses_of
 
 RUNGS_AT_ONCE = 16
@@ -100,61 +100,86 @@ class Rung(NamedTuple):
         return jax.tree.map(replace, by_face, rows)
 
 
-def sweep(
-    rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
-) -> tuple[Array, Array]:
-    """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
-    del key  # Nothing is left to chance once the hands are drawn.
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    """One pass down the ladder, for some `draws` of a `decision`."""
 
-    def down(running: Running, rung: Rung) -> tuple[Running, Value]:
-        faced, raised = values_at(rules, decision, draws, discount, running, rung)
-        return with_rung(decision, running, rung, faced), raised
+    rules: Rules
+    decision: Decision
+    draws: Draws
+    key: Array  # It is not used here, as nothing is left to chance once the hands are drawn.
+    discount: float
 
-    start, unvisited = no_sums(rules, draws, discount), no_value(discount, draws.shown.shape[1])
-    return descend(rules, decision, draws, down, start, unvisited).as_arrays()
+    def run(self) -> Value:
+        """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
 
+        def down(running: Running, rung: Rung) -> tuple[Running, Value]:
+            faced, raised = self.values_at(running, rung)
+            return self.with_rung(running, rung, faced), raised
 
-def values_at(
-    rules: Rules, decision: Decision, draws: Draws, discount: float, running: Running, rung: Rung
-) -> tuple[Value, Value]:
-    """Applies the recurrence at one bid b. Returns V(b) [P, S], and the value [S] of NI's raise."""
-    weights, payoffs = rung.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
-    raises = jax.tree.map(jnp.add, running.anywhere, rung.own_face(running.by_face))
-    liar, exact, raising = move_shares(weights.liar, weights.exact, raises.weight, weights.compares)
-    per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
+        return self.descend(down, no_value(self.discount, self.draws.shown.shape[1]))
 
-    def facing(false: Array, spot_on: Array) -> Value:
-        """Returns V(b), given the chances that the bid is false and that it is exact."""
-        after_liar, after_exact = payoffs.of_calls(false, spot_on)
-        confidence = None if raises.value.confidence is None else liar + exact
-        calls = Value(liar * after_liar + exact * after_exact, confidence)
-        return jax.tree.map(
-            lambda now, later: discount * (now + per_weight * later), calls, raises.value
+    def values_at(self, running: Running, rung: Rung) -> tuple[Value, Value]:
+        """Applies the recurrence at one bid b. Returns V(b) [P, S], and NI's value [S] of b."""
+        decision, draws = self.decision, self.draws
+        weights, payoffs = rung.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
+        raises = jax.tree.map(jnp.add, running.anywhere, rung.own_face(running.by_face))
+        liar, exact, raising = move_shares(
+            weights.liar, weights.exact, raises.weight, weights.compares
+        )
+        per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
+
+        def facing(false: Array, spot_on: Array) -> Value:
+            """Returns V(b), given the chances that the bid is false and that it is exact."""
+            after_liar, after_exact = payoffs.of_calls(false, spot_on)
+            confidence = None if raises.value.confidence is None else liar + exact
+            calls = Value(liar * after_liar + exact * after_exact, confidence)
+            return jax.tree.map(
+                lambda now, later: self.discount * (now + per_weight * later), calls, raises.value
+            )
+
+        shown = draws.shown[rung.face]
+        quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
+        faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
+        # If the very next player calls, no other drawn hand has had a say, so the belief's exact
+        # odds can replace them. That removes most of the variance, and adds no bias.
+        at = draws.holds[rung.face, 1], rung.action
+        raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
+        return faced, pytrees.rows(raised, 1)
+
+    def with_rung(self, running: Running, rung: Rung, faced: Value) -> Running:
+        """Returns the sums W and S with one more bid b in them. `faced` is V(b)."""
+        weights = rung.weights
+        terms = Sums(jnp.float32(1), pytrees.rows(faced, self.decision.following))
+
+        def add_anywhere(total: Array, term: Array) -> Array:
+            return rung.gap_factor * (weights.step * total + weights.bid * term)
+
+        def add_on_face(totals: Array, total: Array, term: Array) -> Array:
+            return rung.with_own_face(totals, weights.step * total + weights.follow * term)
+
+        return Running(
+            jax.tree.map(add_anywhere, running.anywhere, terms),
+            jax.tree.map(add_on_face, running.by_face, rung.own_face(running.by_face), terms),
         )
 
-    shown, quantity = draws.shown[rung.face], jnp.asarray(ladder(rules).quantity)[rung.action]
-    faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
-    # If the very next player calls, no other drawn hand has had a say, so the belief's exact
-    # odds can replace them. That removes most of the variance, and adds no bias.
-    at = draws.holds[rung.face, 1], rung.action
-    raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
-    return faced, pytrees.rows(raised, 1)
+    def descend(
+        self, down: Callable[[Running, Rung], tuple[Running, Output]], unvisited: Output
+    ) -> Output:
+        start = no_sums(self.rules, self.draws, self.discount)
+        return descend(self.rules, self.decision, self.draws, down, start, unvisited)
 
 
-def with_rung(decision: Decision, running: Running, rung: Rung, faced: Value) -> Running:
-    """Returns the sums W and S with one more bid b in them. `faced` is V(b)."""
-    weights, terms = rung.weights, Sums(jnp.float32(1), pytrees.rows(faced, decision.following))
+@dataclasses.dataclass(frozen=True)
+class SweepEstimator:
+    """The estimator that runs one `kind` of sweep."""
 
-    def add_anywhere(total: Array, term: Array) -> Array:
-        return rung.gap_factor * (weights.step * total + weights.bid * term)
+    kind: type[Sweep]
 
-    def add_on_face(totals: Array, total: Array, term: Array) -> Array:
-        return rung.with_own_face(totals, weights.step * total + weights.follow * term)
-
-    return Running(
-        jax.tree.map(add_anywhere, running.anywhere, terms),
-        jax.tree.map(add_on_face, running.by_face, rung.own_face(running.by_face), terms),
-    )
+    def __call__(
+        self, rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
+    ) -> tuple[Array, Array]:
+        return self.kind(rules, decision, draws, key, discount).run().as_arrays()
 
 
 def no_value(discount: float, *shape: int) -> Value:
@@ -206,7 +231,7 @@ def descend(
         state, outputs = carry
         bids = listed[jnp.maximum(possible - 1 - number * size - jnp.arange(size + 1), 0)]
         bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
-        theirs = _weights_at(decision, bids)
+        theirs = responses_of(decision, bids)
         chex.assert_shape(theirs.bid, shape)
         step = jnp.where(is_ni, decision.own.step, theirs.step[opponent, draws.principle])
         compares = jnp.where(
@@ -236,7 +261,8 @@ def descend(
         return state, jax.tree.map(write, outputs, found)
 
     outputs = jax.tree.map(lambda x: lax.broadcast(x, [rules.num_bids + size]), unvisited)
-    _, outputs = lax.fori_loop(0, (raises + size - 1) // size, one_block, (start, outputs))
+    with at_most_passes(-(-rules.num_bids // size)):
+        _, outputs = lax.fori_loop(0, (raises + size - 1) // size, one_block, (start, outputs))
     is_possible, rungs_from_top = jnp.diff(below) > 0, possible - below[1:]
     return pytrees.rows(outputs, jnp.where(is_possible, rungs_from_top, -1))
 
@@ -245,15 +271,4 @@ def _row(table: Array, at: Array) -> Array:
     return lax.dynamic_index_in_dim(table, at, keepdims=False, allow_negative_indices=False)
 
 
-def _weights_at(decision: Decision, bids: Array) -> Weights:
-    """Returns the opponents' weights [K, C, P - 1, R] on R `bids`; `step` is [P - 1, K]."""
-    if are_built_in(decision.principles):
-        view = lax.optimization_barrier(side_by_side(decision.views, bids))
-        weights = respond(decision.principles, view)
-        weights = weights.map_tables(lambda table: table.reshape(*table.shape[:2], -1, len(bids)))
-        step, compares = (
-            jnp.tile(x, (len(decision.joint), 1)) for x in (weights.step, weights.compares)
-        )
-        return weights._replace(step=step, compares=compares)
-    weights = responses_of(decision)
-    return weights.map_tables(lambda x: jnp.moveaxis(x[..., bids], 0, 2))  # It may compare bids.
+SWEPT = SweepEstimator(Sweep)

@@ -43,8 +43,8 @@ from ni.naive.evaluation import Budget, Estimator, Evaluation
 from ni.naive.principles.family import FAMILIES, READER, Family
 from ni.naive.principles.written import Principle
 from ni.naive.reward import Reward
-from ni.naive.rollout import SAMPLED
-from ni.naive.sweep import sweep
+from ni.naive.sampled import SAMPLED
+from ni.naive.sweep import SWEPT
 from ni.play import ni_conditions as needs
 from ni.play import ni_rewards as rewards
 from ni.play.ni_conditions import A_SEARCH
@@ -54,7 +54,7 @@ from ni.search.agent import PolicySearch
 from ni.search.policies import AnyPrinciple
 from ni.search.wild_ends import WildEnds
 
-ESTIMATORS: dict[str, Estimator] = {"swept": sweep, "sampled": SAMPLED}
+ESTIMATORS: dict[str, Estimator] = {"swept": SWEPT, "sampled": SAMPLED}
 MAX_ROLLOUTS = 1_000_000
 
 

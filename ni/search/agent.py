@@ -15,13 +15,16 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
+from jax.typing import ArrayLike
 
+from bluffbox_common import streams, vmap_rules
 from ni.agents.base import PolicyAgent
 from ni.agents.wrapper import Wrapper
 from ni.game.engine import Observation
 from ni.game.rules import Rules
-from ni.inference import response
+from ni.inference import hands, response
 from ni.naive import belief as beliefs
 from ni.naive import rollout
 from ni.naive.agent import Naive
@@ -30,7 +33,8 @@ from ni.naive.decision import Decision, Draws
 from ni.naive.evaluation import Evaluated
 from ni.naive.principles.family import Family
 from ni.naive.rollout import PolicyFn, RolloutEstimator, Simulation
-from ni.search import players, policies, shortlist, weighted
+from ni.naive.sampled import SAMPLED
+from ni.search import blind, moves, players, policies, shortlist, weighted
 from ni.search.policies import AnyPrinciple
 
 NEGLIGIBLE = 0.05  # Rollouts skip a kind of principle if no opponent's posterior on it is more.
@@ -64,20 +68,25 @@ class PolicySearch(Wrapper):
         self, rules: Rules, belief: Belief, observation: Observation, key: Array
     ) -> Evaluated:
         """Returns the expected reward of each move. A raise that is not played out gets -inf."""
-        decision, plain = self._lay_out(rules, belief, observation), self._plain
+        kinds, plain = self._kinds, self._plain
+        decision = plain.lay_out(rules, belief, observation)
+        # From here on, `joint` has the response principles, the policies and any blind bidder.
+        decision = decision._replace(joint=decision.joint[..., kinds.order])
+        is_response = np.arange(len(kinds.order)) < len(kinds.responses)
+
+        liked = self._liked(rules, observation)  # Out here, it is shared with `best_move`.
 
         def with_policies() -> Evaluated:
-            return self._search(rules, decision, key)
+            return self._search(rules, decision, liked, key)
 
         def without_policies() -> Evaluated:
-            joint = _moved_to(decision.joint, slice(len(decision.principles)))
+            joint = _shared_among(decision.joint, is_response)[..., : is_response.sum()]
             return plain.estimate(rules, decision._replace(joint=joint), plain.estimator, key)
 
         if self._always_searches:
             return with_policies()
-        return lax.cond(
-            self._uses_policies(rules, belief, observation), with_policies, without_policies
-        )
+        searches = self._uses_policies(rules, belief, observation)
+        return vmap_rules.cond(searches, with_policies, without_policies, expensive=True)
 
     def best_move(
         self, rules: Rules, belief: Belief, observation: Observation, value: Array
@@ -85,7 +94,7 @@ class PolicySearch(Wrapper):
         """Returns the move of the highest `value` [A], after the pull."""
         if not self.pull:
             return jnp.argmax(value)
-        decision = self._lay_out(rules, belief, observation)
+        decision = self._plain.lay_out(rules, belief, observation)
         pulled = shortlist.pulled(decision, self._liked(rules, observation), value, self.pull)
         searches = self._always_searches or self._uses_policies(rules, belief, observation)
         return jnp.argmax(jnp.where(searches, pulled, value))
@@ -100,29 +109,19 @@ class PolicySearch(Wrapper):
         self, rules: Rules, belief: Belief, observation: Observation, action: Array
     ) -> Array:
         kinds, row = self._kinds, beliefs.row_of_mover(rules, observation)
-        by_group, first = [], len(kinds.responses)
-        for group in policies.grouped(kinds.policies):
-            places, first = kinds.order[first : first + len(group)], first + len(group)
+        by_group = []
+        for group, places in kinds.groups():
             is_possible = belief.joint[row][:, places].sum(1) > 0
-            by_group.append(policies.likelihoods(rules, group, observation, action, is_possible))
-        columns = [made for made, _ in by_group]
+            by_group.append(moves.likelihoods(rules, group, observation, action, is_possible))
+        rows = [made for made, _ in by_group]
         if kinds.has_blind:
-            columns.append(by_group[0][1][:, None])
+            made, raises = (of_each[0] for of_each in by_group[0])
+            prior = hands.prior(rules, observation.dice[observation.current_player])
+            rows.append(blind.likelihood(rules, action, made, raises, prior))
         if kinds.responses:
             by_responses = beliefs.likelihood(rules, kinds.responses, belief, observation, action)
-            columns.insert(0, by_responses)
-        return jnp.hstack(columns)[:, kinds.order.argsort()]
-
-    def _lay_out(self, rules: Rules, belief: Belief, observation: Observation) -> Decision:
-        """The decision's `joint` has the response principles, and then the policies.
-
-        A `BlindBidder` is never simulated, so they share its chance.
-        """
-        decision, kinds = self._plain.lay_out(rules, belief, observation), self._kinds
-        joint = decision.joint[..., kinds.order]
-        if kinds.has_blind:
-            joint = _moved_to(joint, slice(-1))
-        return decision._replace(joint=joint)
+            rows.insert(0, by_responses.T)
+        return lax.optimization_barrier(jnp.vstack(rows))[kinds.order.argsort()].T
 
     def _uses_policies(self, rules: Rules, belief: Belief, observation: Observation) -> Array:
         """Returns whether to search with the policies, or else to decide as the plain method does.
@@ -139,16 +138,19 @@ class PolicySearch(Wrapper):
         unproven, trusted = (part.sum(1) for part in jnp.split(follows, [count], 1))
         return (unproven.sum() > MOST_OF_THE_TABLE * has_dice.sum()) | (trusted.max() > NEGLIGIBLE)
 
-    def _search(self, rules: Rules, decision: Decision, key: Array) -> Evaluated:
+    def _search(self, rules: Rules, decision: Decision, liked: Array, key: Array) -> Evaluated:
         length = min(self.candidates, rules.num_bids)
-        liked = self._liked(rules, decision.observation)
-        decision, responds = shortlist.narrowed(rules, decision, liked, length), jnp.bool_(True)
-        if decision.principles and self._kinds.policies:
-            responds, count = _may_respond(decision), len(decision.principles)
-            by_policy = _moved_to(decision.joint, slice(count, None))
-            by_policy = jnp.pad(by_policy, ((0, 0), (0, 0), (count, 0)))
-            decision = decision._replace(joint=jnp.where(responds, decision.joint, by_policy))
-        is_sampled = self.naive.estimator is rollout.SAMPLED
+        decision, kinds = shortlist.narrowed(rules, decision, liked, length), self._kinds
+        # A blind bidder is never simulated, nor are response principles that are very unlikely.
+        responds, place = jnp.bool_(True), np.arange(len(kinds.order))
+        if kinds.responses and kinds.policies:
+            responds = _may_respond(decision)
+            count = len(kinds.responses) + len(kinds.policies)
+            simulated = (place < count) & (responds | (place >= len(kinds.responses)))
+            decision = decision._replace(
+                joint=_shared_among(decision.joint, simulated)[..., :count]
+            )
+        is_sampled = self.naive.estimator is SAMPLED
 
         def simulation_of(rules: Rules, decision: Decision, draws: Draws) -> Simulation:
             odds_of = rollout.showdown_odds if is_sampled else weighted.exact_odds
@@ -164,9 +166,9 @@ class PolicySearch(Wrapper):
             discount: float,
         ) -> tuple[Array, Array]:
             models = self._kinds.policies, self.own_principle, simulation.policy
-            seated = players.of_draws(rules, decision, draws, *models, jax.random.fold_in(key, 1))
+            seated = players.of_draws(rules, decision, draws, *models, streams.child(key, 0))
             if is_sampled:
-                simulation = simulation._replace(policy=seated.policy)
+                simulation = simulation._replace(policy=functools.partial(seated.policy, rules))
                 return rollout.roll_out(rules, decision, draws, simulation, key, discount)
             odds = simulation.call_odds
             return weighted.roll_out(rules, decision, draws, seated, odds, key, discount, length)
@@ -201,10 +203,12 @@ def _may_respond(decision: Decision) -> Array:
     return jnp.max(responds * has_dice) > NEGLIGIBLE
 
 
-def _moved_to(joint: Array, kept: slice) -> Array:
-    """Shares each hand's whole chance among the `kept` principles, in their proportions."""
-    some = joint[..., kept] + 1e-30
-    return some / some.sum(2, keepdims=True) * joint.sum(2, keepdims=True)
+def _shared_among(joint: Array, kept: ArrayLike) -> Array:
+    """Shares each hand's whole chance among the `kept` [K] principles, in their proportions."""
+    columns = jnp.float32(jnp.stack([jnp.ones_like(kept), kept], 1))
+    whole, part = jnp.unstack(jnp.dot(joint, columns, precision="highest"), axis=2)
+    scale = lax.optimization_barrier(whole / (part + 1e-30 * jnp.sum(kept)))
+    return (joint + 1e-30) * kept * scale[..., None]
 
 
 def _response_policy(rules: Rules, decision: Decision, draws: Draws, is_needed: Array) -> PolicyFn:
@@ -213,4 +217,4 @@ def _response_policy(rules: Rules, decision: Decision, draws: Draws, is_needed: 
         return lambda table, position, draw: response.move_chances(rules, decision.own, table)
     weigh = functools.partial(rollout.responses_of, decision)
     skip = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(weigh))
-    return rollout.drawn_policy(rules, decision, draws, lax.cond(is_needed, weigh, skip))
+    return rollout.drawn_policy(rules, decision, draws, vmap_rules.cond(is_needed, weigh, skip))

@@ -1,23 +1,57 @@
 """Which policy each simulated player follows, given the principle and the hand that it drew."""
 
-import functools
 from collections.abc import Sequence
-from typing import cast
+from typing import NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
-from bluffbox_common import pytrees
+from bluffbox_common import pytrees, streams
 from ni.agents.base import PolicyAgent
-from ni.agents.ensemble import Ensemble, Member
+from ni.agents.ensemble import Member
+from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference import hands
 from ni.naive.decision import Decision, Draws
 from ni.naive.rollout import PolicyFn
 from ni.search import policies
-from ni.search.policies import AnyPrinciple
-from ni.search.weighted import Players, Stack
+from ni.search.policies import AnyPrinciple, Stack
+
+
+class Players(NamedTuple):
+    """The simulated players of S draws, by position.
+
+    Attributes:
+        stacks: The policies, which are numbered through all the stacks in turn.
+        by_responses: How a player moves who follows a response principle, if any may. It has the
+            last number.
+        follows: [P, S] The number of each player's policy.
+        hands: [P, S, F]
+    """
+
+    stacks: list[Stack]
+    by_responses: PolicyFn | None
+    follows: Array
+    hands: Array
+
+    @property
+    def firsts(self) -> np.ndarray:
+        """The number of the first policy in each stack, and then that of `by_responses`."""
+        return np.cumsum([0, *(stack.size for stack in self.stacks)])
+
+    def policy(self, rules: Rules, table: Observation, position: Array, draw: Array) -> Array:
+        """Returns the chances [A] of one player's moves in one draw."""
+        number, hand = self.follows[position, draw], self.hands[position, draw]
+
+        def by_stack(stack: Stack, first: int) -> PolicyFn:
+            policy = stack.member(number - first)
+            return lambda *_: policies.chances(rules, policy, table, table.current_player, hand)
+
+        branches = list(map(by_stack, self.stacks, self.firsts))
+        branches += [self.by_responses] if self.by_responses else []
+        return lax.switch(jnp.sum(number >= self.firsts[1:]), branches, table, position, draw)
 
 
 def of_draws(
@@ -47,35 +81,22 @@ def of_draws(
     theirs = jax.vmap(pytrees.rows)(hands.hands_of(rules, seen.dice[seats[1:]]), draws.hand)
     dealt = jnp.concatenate([jnp.broadcast_to(seen.hand, theirs[:1].shape), theirs])
 
-    def as_function(agent: PolicyAgent) -> PolicyFn:
-        return lambda table, position, draw: policies.chances(
-            rules, agent, table, seats[position], dealt[position, draw]
-        )
-
-    def member_of(stacked: PolicyAgent, number: Array | int) -> PolicyFn:
-        return as_function(pytrees.rows(stacked, number))
-
     # A principle stands for a range of the numbered policies: a first one, and how many.
     stacks: list[Stack] = []
     ranges: list[tuple[int, int]] = []
-    has_own_policy = isinstance(own_principle, PolicyAgent)
-    for lead, *members in policies.grouped([*family, *[own_principle] * has_own_policy]):  # type: ignore[list-item]
+    own_policy = [own_principle] if isinstance(own_principle, PolicyAgent) else []
+    for lead, *members in policies.grouped([*family, *own_policy]):
         first = sum(stack.size for stack in stacks)
-        if isinstance(lead, Ensemble):
-            pairs = zip(lead.stacks, lead.sizes, strict=True)
-            stacks += [Stack(size, functools.partial(member_of, one)) for one, size in pairs]
-            ranges += [(first, sum(lead.sizes))]
-            ranges += [(first + cast(Member, member).number, 1) for member in members]
-        else:
-            stacks.append(Stack(1, lambda _, agent=lead: as_function(agent)))  # type: ignore[misc]
-            ranges.append((first, 1))
+        stacks += policies.stacks_of(lead)
+        ranges += [(first, sum(stack.size for stack in stacks) - first)]
+        ranges += [(first + cast(Member, member).number, 1) for member in members]
 
     responding = sum(stack.size for stack in stacks), 1
-    own = ranges[0] if own_principle is None else ranges[-1] if has_own_policy else responding
-    if decision.principles or own == responding:
-        stacks.append(Stack(1, lambda _: by_responses))
+    own = ranges[0] if own_principle is None else ranges[-1] if own_policy else responding
     by_principle = jnp.array([*[responding] * len(decision.principles), *ranges], jnp.int32)
     firsts, sizes = jnp.unstack(by_principle[draws.principle].at[0].set(jnp.array(own)), axis=2)
     # The members take turns from a random start, which spreads them evenly over the draws.
-    turns = jax.random.randint(key, (rules.players, 1), 0, 2**20) + jnp.arange(firsts.shape[1])
-    return Players(stacks, firsts + turns % sizes)
+    start = jnp.int32(streams.bits(key, jnp.arange(rules.players)[:, None]) >> 12)
+    follows = firsts + (start + jnp.arange(firsts.shape[1])) % sizes
+    may_respond = decision.principles or own == responding
+    return Players(stacks, by_responses if may_respond else None, follows, dealt)

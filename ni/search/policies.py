@@ -4,7 +4,8 @@ A response principle sees its hand only as a count toward one bid. A policy sees
 does, so it can describe anyone, but it must be asked about each hand and each simulated move.
 """
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,20 +13,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common import backend
-from bluffbox_common.blocks import update_where
+from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from ni.agents.base import PolicyAgent, policy_of
-from ni.agents.ensemble import Member
+from ni.agents.ensemble import Ensemble, Member
 from ni.game.engine import Observation
 from ni.game.rules import Rules
-from ni.inference import hands
 from ni.naive.principles.written import Principle
-from ni.search import blind
 from ni.search.blind import BlindBidder
 
 AnyPrinciple = Principle | PolicyAgent
-HANDS_AT_ONCE = 42  # It divides the 252 hands of five dice, and the 126 of four.
 
 
 def for_rules(rules: Rules, principle: Any) -> Any:
@@ -55,6 +52,12 @@ class Kinds(NamedTuple):
     has_blind: bool
     order: np.ndarray
 
+    def groups(self) -> list[tuple[tuple[PolicyAgent, ...], np.ndarray]]:
+        """Returns the `grouped` policies, each group with its places in the family."""
+        groups = grouped(self.policies)
+        ends = np.cumsum([len(self.responses), *map(len, groups)])
+        return list(zip(groups, np.split(self.order, ends)[1:-1], strict=True))
+
 
 def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> Kinds:
     kinds = [
@@ -81,48 +84,26 @@ def grouped(policies: Sequence[PolicyAgent]) -> list[tuple[PolicyAgent, ...]]:
     return groups
 
 
+class Stack(NamedTuple):
+    """So many policies that compile once. `member` returns the one that has a given number."""
+
+    size: int
+    member: Callable[[Array | int], PolicyAgent]
+
+
+def stacks_of(policy: PolicyAgent) -> list[Stack]:
+    """Returns the stacks of an ensemble's members, or else one that holds the policy alone."""
+    if not isinstance(policy, Ensemble):
+        return [Stack(1, lambda _: policy)]
+    pairs = zip(policy.sizes, policy.stacks, strict=True)
+    return [Stack(size, functools.partial(pytrees.rows, stacked)) for size, stacked in pairs]
+
+
 def chances(
     rules: Rules, policy: PolicyAgent, table: Observation, seat: Array, hand: Array
 ) -> Array:
     """Returns the chance [A] of each legal move of `seat`, who is to move and holds `hand` [F]."""
-    return group_chances(rules, (policy,), table, seat, hand)[0]
-
-
-def group_chances(
-    rules: Rules, group: Sequence[Any], table: Observation, seat: Array, hand: Array
-) -> Array:
-    """Returns the same [M, A] for each policy of a group, from one evaluation."""
-    seen, (first, *members) = table._replace(seat=seat, current_player=seat, hand=hand), group
-    if members:
-        each = first.each(rules, seen)
-        stated = jnp.stack([each.mean(0), *(each[member.number] for member in members)])
-    else:
-        stated = policy_of(first, rules, _no_memory(rules, first), seen)[None]
+    seen = table._replace(seat=seat, current_player=seat, hand=hand)
+    stated = policy_of(policy, rules, _no_memory(rules, policy), seen)
     legal = jnp.where(table.legal_action_mask, jnp.float32(stated), 0)
-    return legal / jnp.maximum(legal.sum(1, keepdims=True), 1e-30)
-
-
-def likelihoods(
-    rules: Rules,
-    group: Sequence[PolicyAgent],
-    observation: Observation,
-    action: Array,
-    possible: Array,
-) -> tuple[Array, Array]:
-    """Returns π(action | h) for the player to move, at the hands that are `possible` [H].
-
-    Returns:
-        That of each policy in the group [H, M], and that of the first one's `BlindBidder` [H].
-    """
-    seat = observation.current_player
-    every_hand = hands.hands_of(rules, observation.dice[seat])
-
-    def of_hand(row: Array, _: object) -> tuple[Array, Array]:
-        found = group_chances(rules, group, observation, seat, every_hand[row])
-        return found[:, action], found[0, : rules.num_bids].sum()
-
-    block = min(HANDS_AT_ONCE, len(possible)) if backend.on_cpu() else None
-    nothing = jnp.zeros((len(possible), len(group)), jnp.float32)
-    made, raises = update_where(possible, block, of_hand, (nothing, nothing[:, 0]))
-    prior = hands.prior(rules, observation.dice[seat])
-    return made, blind.likelihood(rules, action, made[:, 0], raises, prior)
+    return legal / jnp.maximum(legal.sum(), 1e-30)

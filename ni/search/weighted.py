@@ -11,62 +11,70 @@ share their random numbers.
 """
 
 import functools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from bluffbox_common import backend, pytrees, streams
-from bluffbox_common.blocks import update_where
-from ni.game import engine, sampling
+from bluffbox_common import backend, pytrees, streams, vmap_rules
+from bluffbox_common.blocks import at_most_passes, map_where
+from ni.agents.base import PolicyAgent
+from ni.game import sampling
 from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import odds
 from ni.naive.decision import Decision, Draws
-from ni.naive.rollout import OddsFn, PolicyFn
-
-ROLLOUTS_AT_ONCE = 32
-
-
-class Stack(NamedTuple):
-    """So many policies that compile once. `policy` takes the number of one, and returns it."""
-
-    size: int
-    policy: Callable[[Array | int], PolicyFn]
+from ni.naive.rollout import OddsFn
+from ni.search import branches as branching
+from ni.search import moves
+from ni.search.branches import Branches
+from ni.search.moves import Moves
+from ni.search.players import Players
+from ni.search.policies import Stack
 
 
-class Players(NamedTuple):
-    """The policies by which simulated players move, and the one [P, S] that each `follows`.
+class _Rollouts(NamedTuple):
+    """N rollouts, one for each candidate in each draw, before their move at some `depth`.
 
-    The policies are numbered through all the `stacks` in turn.
+    Attributes:
+        depth: [] From 1.
+        player: [] The position that is to move.
+        branches: Their bids.
+        goes_on: [N] Whether nobody has called yet.
+        paid: [N] The sum of γ^d·ω over the calls so far, each weighted by its chance.
+        confidence: [N] The same sum of γ^d.
     """
 
-    stacks: list[Stack]
-    follows: Array
-
-    @property
-    def firsts(self) -> np.ndarray:
-        """The number of the first policy in each stack."""
-        return np.cumsum([0, *(stack.size for stack in self.stacks[:-1])])
-
-    def policy(self, table: Observation, position: Array, draw: Array) -> Array:
-        number = self.follows[position, draw]
-        pairs = zip(self.stacks, self.firsts, strict=True)
-        branches = [stack.policy(number - first) for stack, first in pairs]
-        return lax.switch(jnp.sum(number >= self.firsts[1:]), branches, table, position, draw)
-
-
-class _Rollout(NamedTuple):
-    """One candidate in one draw. `paid` and `confidence` sum γ^d·ω and γ^d over its calls."""
-
-    table: Observation
+    depth: Array
+    player: Array
+    branches: Branches
     goes_on: Array
     paid: Array
     confidence: Array
+
+
+class _Turn(NamedTuple):
+    """What all the rollouts share at one depth: the `root` of their branches, and a random seed."""
+
+    root: Observation
+    seed: streams.Seed
+
+
+class _Positions(NamedTuple):
+    """The bids of N rollouts, the mover's `hands` [F, N], and the numbers of their `draws` [N]."""
+
+    branches: Branches
+    hands: Array
+    draws: Array
+
+
+class _Answers(NamedTuple):
+    """The `chances` [3, N] of a raise, of liar and of the exact call, and a drawn raise [N]."""
+
+    chances: Array
+    bid: Array
 
 
 def roll_out(
@@ -80,53 +88,100 @@ def roll_out(
     most: int,
 ) -> tuple[Array, Array]:
     """Returns γ^d·ω and γ^d [B, S] for the legal raises, of which there are at `most` so many."""
-    legal, count = decision.observation.legal_action_mask[: rules.num_bids], draws.shown.shape[1]
-    (candidates,) = jnp.nonzero(legal, size=most, fill_value=rules.num_bids)
+    seen, count = decision.observation, draws.shown.shape[1]
+    legal = seen.legal_action_mask[: rules.num_bids]
+    candidates = jnp.sum(jnp.cumsum(legal)[:, None] <= jnp.arange(most), 0)  # padded with B
     draw_of = jnp.tile(jnp.arange(count), most)
 
-    def next_moves(turn: tuple[Array, Array, _Rollout]) -> tuple[Array, Array, _Rollout]:
-        depth, player, rollouts = turn
-        luck = sampling.luck(streams.child(key, 2 * depth), (count, rules.num_bids))
-        coin = streams.uniform(streams.child(key, 2 * depth + 1), jnp.arange(count))
+    def next_move(rollouts: _Rollouts) -> _Rollouts:
+        depth, player, branches = rollouts[:3]
+        seat = decision.seats[player]
+        root = seen._replace(seat=seat, current_player=seat, bidder=seats_before[player])
+        turn = _Turn(root, streams.seed_of(streams.child(key, 2 * depth)))
+        positions = _Positions(branches, jnp.tile(players.hands[player].T, most), draw_of)
+        follows = jnp.where(rollouts.goes_on, jnp.tile(players.follows[player], most), -1)
+        (raising, liar, exact), bids = _answers(rules, players, follows, player, turn, positions)
+
+        def odds_in(branch: Branches, draw: Array) -> tuple[Array, Array]:
+            return call_odds(branching.observation(rules, root, branch), depth, draw)
+
         payoffs, kept = pytrees.rows(decision.payoffs, player), jnp.float32(discount) ** depth
+        after_liar, after_exact = payoffs.of_calls(*jax.vmap(odds_in, -1)(branches, draw_of))
+        coin = streams.uniform(streams.child(key, 2 * depth + 1), draw_of)
+        return _Rollouts(
+            depth=depth + 1,
+            player=decision.following[player],
+            branches=branching.after_bids(rules, branches, seat, bids),
+            goes_on=coin < raising,
+            paid=rollouts.paid + kept * (liar * after_liar + exact * after_exact),
+            confidence=rollouts.confidence + kept * (liar + exact),
+        )
 
-        def move(policy: PolicyFn, row: Array, rollout: _Rollout) -> _Rollout:
-            draw, table = draw_of[row], rollout.table
-            raises, calls = jnp.split(policy(table, player, draw), [rules.num_bids])
-            rewards = jnp.stack(payoffs.of_calls(*call_odds(table, depth, draw)))
-            return _Rollout(
-                engine.after_bid(rules, table, sampling.luckiest(raises, luck[draw])),
-                coin[draw] < raises.sum(),
-                rollout.paid + kept * jnp.sum(calls * rewards),
-                rollout.confidence + kept * calls.sum(),
-            )
+    def goes_on(rollouts: _Rollouts) -> Array:
+        return rollouts.goes_on.any()  # A raise goes up the ladder, at whose top none is left.
 
-        going, block = rollouts.goes_on, ROLLOUTS_AT_ONCE if backend.on_cpu() else None
-
-        def move_all(stack: Stack, first: int, member: Array, rollouts: _Rollout) -> _Rollout:
-            due = going & (players.follows[player, draw_of] == first + member)
-            return update_where(due, block, functools.partial(move, stack.policy(member)), rollouts)
-
-        for stack, first in zip(players.stacks, players.firsts, strict=True):
-            by_member = functools.partial(move_all, stack, first)
-            rollouts = lax.fori_loop(0, stack.size, by_member, rollouts)
-        return depth + 1, decision.following[player], rollouts
-
-    def goes_on(turn: tuple[Array, Array, _Rollout]) -> Array:
-        return turn[2].goes_on.any()  # A raise goes up the ladder, at whose top none is left.
-
-    def after(candidate: Array) -> _Rollout:
-        table = engine.after_bid(rules, decision.observation, candidate)
-        return _Rollout(table, candidate < rules.num_bids, *jnp.zeros(2, jnp.float32))
-
-    start = jax.tree.map(lambda x: jnp.repeat(x, count, 0), jax.vmap(after)(candidates))
-    *_, ended = lax.while_loop(goes_on, next_moves, (jnp.int32(1), decision.following[0], start))
+    is_before = decision.following[:, None] == jnp.arange(rules.players)
+    seats_before = decision.seats[is_before.argmax(0)]
+    bids, nothing = jnp.repeat(candidates, count), jnp.zeros(most * count, jnp.float32)
+    raised = branching.after_bids(rules, branching.of(rules, seen), seen.seat, bids)
+    start = _Rollouts(
+        jnp.int32(1), decision.following[0], raised, bids < rules.num_bids, nothing, nothing
+    )
+    with at_most_passes(rules.num_bids):
+        ended = lax.while_loop(goes_on, next_move, start)
 
     def by_bid(sums: Array) -> Array:
-        is_bid = jnp.arange(rules.num_bids)[:, None] == candidates
-        return jnp.dot(jnp.float32(is_bid), sums.reshape(most, count), precision="highest")
+        rank = jnp.cumsum(legal) - 1
+        return legal[:, None] * jnp.take(sums.reshape(most, count), rank, 0, mode="clip")
 
     return by_bid(ended.paid), by_bid(ended.confidence)
+
+
+def _answers(
+    rules: Rules,
+    players: Players,
+    follows: Array,
+    player: Array,
+    turn: _Turn,
+    positions: _Positions,
+) -> _Answers:
+    """Evaluates in each rollout the policy that it `follows` [N]. One that has ended has -1."""
+    answers = _Answers(jnp.zeros((3, len(follows)), jnp.float32), jnp.zeros_like(follows))
+
+    def block(size: int) -> int | None:
+        return size if backend.on_cpu() else None
+
+    def by_policy(policy: PolicyAgent, turn: _Turn, some: _Positions) -> _Answers:
+        moves_of = moves.evaluator(rules, policy, turn.root, some.branches, some.hands)
+        return _drawn(rules, moves_of(policy), turn, some.draws)
+
+    def by_member(stack: Stack, first: int, number: Array, answers: _Answers) -> _Answers:
+        # The members of an ensemble share the rollouts, so each fills a smaller block.
+        size = block(moves.AT_ONCE if stack.size == 1 else moves.AT_ONCE // 2)
+        given = stack.member(number), turn, positions, answers
+        return vmap_rules.map_model_where(follows == first + number, size, by_policy, *given)
+
+    def by_responses(some: _Positions) -> _Answers:
+        def chances(table: Observation, draw: Array) -> Array:
+            return players.by_responses(table, player, draw)  # type: ignore[misc]
+
+        found = moves.over_all_actions(rules, chances, turn.root, some.branches, some.draws)
+        return _drawn(rules, found, turn, some.draws)
+
+    for stack, first in zip(players.stacks, players.firsts[:-1], strict=True):
+        answers = lax.fori_loop(0, stack.size, functools.partial(by_member, stack, first), answers)
+    if players.by_responses:
+        responds = follows == players.firsts[-1]
+        answers = map_where(responds, block(moves.AT_ONCE // 2), by_responses, positions, answers)
+    return answers
+
+
+def _drawn(rules: Rules, found: Moves, turn: _Turn, draws: Array) -> _Answers:
+    """Draws a raise by the Gumbel-max trick. The noise depends only on the draw and the bid."""
+    bids, raises, calls = found.actions[:-2], found.chances[:-2], found.chances[-2:]
+    noise = sampling.gumbel_factor(streams.key_of(turn.seed), draws * rules.num_bids + bids)
+    bid = sampling.best_of(bids, lax.optimization_barrier(raises * noise))
+    return _Answers(jnp.concatenate([raises.sum(0, keepdims=True), calls]), bid)
 
 
 def exact_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:

@@ -19,12 +19,11 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import reading
-from ni.naive import sweep
 from ni.naive.agent import Naive
 from ni.naive.decision import Decision, Draws, dealt
 from ni.naive.evaluation import Estimator, Evaluated
 from ni.naive.rollout import RolloutEstimator, Simulation
-from ni.naive.sweep import Rung, Running, Value
+from ni.naive.sweep import Rung, Running, Sweep, SweepEstimator, Value, no_value
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -41,7 +40,8 @@ class WildEnds(Naive):
             simulation_of = functools.partial(_two_simulations, no_wilds, estimator.simulation_of)
             estimator = RolloutEstimator(simulation_of, estimator.roll_out)
         else:
-            estimator = functools.partial(_two_sweeps, no_wilds)
+            assert isinstance(estimator, SweepEstimator)
+            estimator = functools.partial(_two_sweeps, no_wilds, estimator.kind)
         return super().estimate(rules, decision, estimator, key)
 
 
@@ -76,26 +76,31 @@ def _two_simulations(
 
 
 def _two_sweeps(
-    no_wilds: Decision, rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
+    no_wilds: Decision,
+    kind: type[Sweep],
+    rules: Rules,
+    decision: Decision,
+    draws: Draws,
+    key: Array,
+    discount: float,
 ) -> tuple[Array, Array]:
     """Sweeps the game without wilds first. In the second pass, that values the wild face's bids."""
     on_wild = jnp.asarray(ladder(rules).on_wild)
-    recounted = dealt(no_wilds, draws.principle, draws.hand)
-    start = sweep.no_sums(rules, draws, discount)
-    not_faced = sweep.no_value(discount, *draws.principle.shape)
+    first = kind(rules, no_wilds, dealt(no_wilds, draws.principle, draws.hand), key, discount)
+    second = kind(rules, decision, draws, key, discount)
+    not_faced = no_value(discount, *draws.principle.shape)
     not_raised = pytrees.rows(not_faced, 0)
 
     def first_down(running: Running, rung: Rung) -> tuple[Running, tuple[Value, Value]]:
-        faced, raised = sweep.values_at(rules, no_wilds, recounted, discount, running, rung)
-        return sweep.with_rung(no_wilds, running, rung, faced), (faced, raised)
+        faced, raised = first.values_at(running, rung)
+        return first.with_rung(running, rung, faced), (faced, raised)
 
-    unvisited = not_faced, not_raised
-    faced, raised = sweep.descend(rules, no_wilds, recounted, first_down, start, unvisited)
+    faced, raised = first.descend(first_down, (not_faced, not_raised))
 
     def second_down(running: Running, rung: Rung) -> tuple[Running, Value]:
-        with_wilds, value = sweep.values_at(rules, decision, draws, discount, running, rung)
+        with_wilds, value = second.values_at(running, rung)
         now = pytrees.where(on_wild[rung.action], pytrees.rows(faced, rung.action), with_wilds)
-        return sweep.with_rung(decision, running, rung, now), value
+        return second.with_rung(running, rung, now), value
 
-    values = sweep.descend(rules, decision, draws, second_down, start, not_raised)
+    values = second.descend(second_down, not_raised)
     return pytrees.where(on_wild[:, None], raised, values).as_arrays()

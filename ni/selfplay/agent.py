@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import whole_number
@@ -39,16 +39,7 @@ class SelfPlay(PolicyAgent):
         seen = features.inputs(rules, observation)
         logs = network.log_policy(self.weights, seen)
         chances = jax.nn.one_hot(logs.argmax(), len(logs)) if self.greedy else jnp.exp(logs)
-        return lax.platform_dependent(
-            jnp.zeros(rules.num_actions, jnp.float32),
-            seen.actions,
-            chances * seen.legal,
-            cpu=lambda zeros, at, x: zeros.at[at].add(x, mode="promise_in_bounds"),
-            # A repeatable GPU would add them one at a time.
-            default=lambda zeros, at, x: jnp.sum(
-                (at[:, None] == jnp.arange(len(zeros))) * x[:, None], 0
-            ),
-        )
+        return features.over_actions(rules, seen, chances * seen.legal)
 
     def save(self, path: Path, critic: network.Weights | None = None) -> None:
         """With its `critic`, training can go on from the file."""

@@ -19,6 +19,8 @@ class Clones(PolicyAgent):
     weights: network.Weights = dataclasses.field(repr=False)
     first: Array | int
 
+    def in_seat(self, rules: Rules, seat: Array) -> SelfPlay:
+        return SelfPlay(pytrees.rows(self.weights, (seat - self.first) % rules.players))
+
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
-        own = pytrees.rows(self.weights, (observation.seat - self.first) % rules.players)
-        return SelfPlay(own).policy(rules, memory, observation)
+        return self.in_seat(rules, observation.seat).policy(rules, memory, observation)

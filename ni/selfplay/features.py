@@ -3,6 +3,10 @@
 Nothing here has the length of the ladder or the number of seats, so one network serves any table.
 The policy picks a face and one of R quantities on it, or a call. The other players are seen in
 groups, by where they sit.
+
+The inputs are worked out in two steps. A `Table` sums up what is public, and `inputs_at` adds the
+hand. Both may have a last axis over N positions, written `...`. A CPU vectorises over that axis,
+whereas under `vmap` it would have only the few faces to work with.
 """
 
 from typing import NamedTuple
@@ -12,7 +16,7 @@ import numpy as np
 from jax import Array, lax
 
 from ni.game import engine
-from ni.game.ladder import ladder
+from ni.game.ladder import ladder, wild_face
 from ni.game.rules import Rules
 from ni.inference import odds
 
@@ -40,6 +44,30 @@ class Inputs(NamedTuple):
     legal: Array
 
 
+class Table(NamedTuple):
+    """The public part of a decision.
+
+    Attributes:
+        seat: [] The observer.
+        dice: [P]
+        palifico: []
+        wilds_off: [...]
+        bid: [...] The standing bid.
+        made: [GROUPS, W, F, ...] The bids that each group has made, as `quantity_bits`.
+        lowest: [F, ...] The lowest legal quantity on each face, or one past the ladder.
+        may_call: [2, ...] Whether liar and the exact call are legal.
+    """
+
+    seat: Array
+    dice: Array
+    palifico: Array
+    wilds_off: Array
+    bid: Array
+    made: Array
+    lowest: Array
+    may_call: Array
+
+
 def groups(dice: Array, seat: Array) -> Array:
     """Returns which players [GROUPS, P] are in each group. Heads-up, the opponent is the next."""
     players, playing = len(dice), dice > 0
@@ -50,100 +78,149 @@ def groups(dice: Array, seat: Array) -> Array:
     return jnp.stack([own, following, previous, playing & ~(own | following | previous)])
 
 
+def quantity_bits(rules: Rules, sets: Array) -> Array:
+    """Packs some `sets` [K, B] of bids into W words for each face [K, W, F], a bit to a quantity.
+
+    It is a product of matrices, which is much faster than a pass over the bids.
+    """
+    bids = ladder(rules)
+    word, bit = np.divmod(bids.quantity - 1, WORD)
+    powers = np.zeros((rules.num_bids, word.max() + 1, rules.faces), np.float32)
+    powers[np.arange(rules.num_bids), word, bids.face] = 2.0**bit
+    return jnp.int32(jnp.tensordot(jnp.float32(sets), powers, 1, precision="highest"))
+
+
 def inputs(rules: Rules, observation: engine.Observation) -> Inputs:
-    bids, faces = ladder(rules), np.arange(rules.faces)
-    wilds_off = engine.wilds_off(rules, observation)
-    in_play, own_dice = observation.dice.sum(), observation.hand.sum()
-    held = engine.matches(rules, observation.hand, wilds_off)
-    chance = jnp.float32(odds.die_chance(rules)[:, bids.action[0]])[jnp.int32(wilds_off)]
-    average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
+    return inputs_at(rules, table_of(rules, observation), observation.hand)
 
-    def boldness(quantity: Array) -> Array:
-        """Returns the z-score [..., F] of a bid, to someone who has seen no dice."""
-        return jnp.clip((quantity - average) / spread, -4, 4) / 2
 
-    members = groups(observation.dice, observation.seat)
-    group_of = jnp.sum(members * np.arange(GROUPS)[:, None], 0)
+def table_of(rules: Rules, observation: engine.Observation) -> Table:
+    group_of = jnp.sum(groups(observation.dice, observation.seat) * np.arange(GROUPS)[:, None], 0)
     bidding_group = jnp.full(rules.num_bids, -1)
     for seat in range(rules.players):  # Unlike a look-up, a chain of choices vectorises.
         bidding_group = jnp.where(observation.bidders == seat, group_of[seat], bidding_group)
     made = bidding_group == np.arange(GROUPS)[:, None]
-    allowed = observation.legal_action_mask[None, : rules.num_bids]
-    counts, least, most = _by_face(rules, jnp.concatenate([made, allowed]))
-    counts, least, most, lowest = counts[:-1], least[:-1], most[:-1], least[-1]
+    may_raise, may_call = jnp.split(observation.legal_action_mask, [rules.num_bids])
+    bits = quantity_bits(rules, jnp.concatenate([made, may_raise[None]]))
+    return Table(
+        seat=observation.seat,
+        dice=observation.dice,
+        palifico=observation.palifico,
+        wilds_off=engine.wilds_off(rules, observation),
+        bid=observation.bid,
+        made=bits[:-1],
+        lowest=_count_least_most(rules, bits[-1:])[1][0],
+        may_call=may_call,
+    )
+
+
+def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
+    """Returns the inputs [..., N] of a `hand` [F, ...]. One table [..., 1] may serve N hands."""
+    bids, wilds_off = ladder(rules), table.wilds_off
+    faces = np.arange(rules.faces).reshape(-1, *[1] * table.bid.ndim)  # [F, ...]
+    members = groups(table.dice, table.seat)
+    group_dice = jnp.sum(members * table.dice, 1)
+    in_play, own_dice = table.dice.sum(), group_dice[0]
+
+    is_wild, held = (faces == wild_face(rules)) & ~wilds_off, hand
+    if (wild := wild_face(rules)) is not None:
+        held += hand[wild] * ((faces != wild) & ~wilds_off)
+    with_wilds, without = np.float32(odds.die_chance(rules)[:, bids.action[0][faces]])
+    chance = jnp.where(wilds_off, without, with_wilds)
+    average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
+
+    def boldness(quantity: Array) -> Array:
+        """Returns the z-score of a bid on each face, to someone who has seen no dice."""
+        return jnp.clip((quantity - average) / spread, -4, 4) / 2
 
     def action_of(quantity: Array) -> Array:
-        """Returns the bid [..., F] of each quantity on its face."""
+        """Returns the bid of each quantity on its face."""
         at = (jnp.clip(quantity, 1, len(bids.action)) - 1) * rules.faces + faces
         return jnp.take(bids.action.ravel(), at, mode="clip")
 
+    lowest, average = lax.optimization_barrier((table.lowest, average))
     jump = jnp.maximum(lowest + 3, jnp.int32(average - 0.99))
-    quantities = jnp.stack([lowest, lowest + 1, lowest + 2, jump, jump + 1])  # [R, F]
+    quantities = jnp.stack([lowest, lowest + 1, lowest + 2, jump, jump + 1])  # [R, F, ...]
     legal = quantities <= in_play
     raises = action_of(quantities)
     fair = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, held, raises)
 
-    backed = counts > 0  # [GROUPS, F]
+    counts, least, most = _count_least_most(rules, table.made)  # [GROUPS, F, ...]
+    backed = counts > 0
     latest = jnp.where(backed, action_of(most), -1)
     earliest = jnp.where(backed, action_of(least), rules.num_bids)
 
-    opening = observation.bid == engine.NO_BID
-    standing = ~opening & (faces == jnp.asarray(bids.face)[observation.bid])
-    quantity, toward = jnp.asarray(bids.quantity)[observation.bid], jnp.sum(held * standing)
-    faced = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, toward, observation.bid)
+    opening = table.bid == engine.NO_BID
+    standing = ~opening & (faces == jnp.asarray(bids.face)[table.bid])
+    quantity, toward = jnp.asarray(bids.quantity)[table.bid], jnp.sum(held * standing, 0)
+    faced = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, toward, table.bid)
     by_face = [
         *(legal * part for part in (fair.true, 2 * fair.exact, boldness(quantities))),
         jnp.sqrt(counts),
         backed & (latest == latest.max(1, keepdims=True)),
         backed & (earliest == earliest.min(1, keepdims=True)),
         backed * boldness(most),
-        jnp.stack([held / 2, held / jnp.maximum(own_dice, 1), held == 0, legal[0], standing]),
-        (bids.on_wild[bids.action[0]] & ~wilds_off)[None],
+        *(x[None] for x in (held / 2, held / jnp.maximum(own_dice, 1), held == 0)),
+        *(x[None] for x in (legal[0], standing, is_wild)),
     ]
-    group_dice = jnp.sum(members * observation.dice, 1)
     shared = [
         *(~opening * x for x in (faced.true, 2 * faced.exact, toward / 2, toward >= quantity)),
-        jnp.sum(standing * boldness(quantity)),
+        jnp.sum(standing * boldness(quantity), 0),
         opening,
-        jnp.sqrt(counts.sum()) / 2,
+        jnp.sqrt(counts.sum((0, 1))) / 2,
         *(group_dice[:3] / 3),
         own_dice == 1,
         2 * own_dice / in_play,
         jnp.log(in_play) - 2,
         members[3].sum() / 3,
         members[2].any(),
-        observation.palifico,
+        table.palifico,
         rules.exact == "spot_on",
-        (rules.exact == "calza") & (own_dice < jnp.asarray(rules.dice)[observation.seat]),
+        (rules.exact == "calza") & (own_dice < jnp.asarray(rules.dice)[table.seat]),
         rules.exact == "calza",
         rules.effective.order == "plain",
         6 / rules.faces - 1,
     ]
-    calls = np.array([rules.liar_action, rules.exact_action])
+
+    def by_move(of_raises: Array, of_calls: Array) -> Array:
+        of_raises = lax.collapse(of_raises.swapaxes(0, 1), 0, 2)
+        return jnp.concatenate([of_raises, jnp.broadcast_to(of_calls, of_raises[:2].shape)])
+
+    calls = np.int32([rules.liar_action, rules.exact_action]).reshape(2, *faces.shape[1:])
+    by_face = [jnp.broadcast_to(jnp.float32(x), (len(x), *held.shape)) for x in by_face]
     return Inputs(
-        by_face=jnp.concatenate(by_face, dtype=jnp.float32).T,
-        shared=jnp.stack([jnp.float32(x) for x in shared]),
-        standing=jnp.float32(standing),
-        actions=jnp.concatenate([raises.T.ravel(), calls], dtype=jnp.int32),
-        legal=jnp.concatenate([legal.T.ravel(), observation.legal_action_mask[calls]]),
+        by_face=jnp.concatenate(by_face).swapaxes(0, 1),
+        shared=jnp.stack([jnp.broadcast_to(jnp.float32(x), toward.shape) for x in shared]),
+        standing=jnp.broadcast_to(jnp.float32(standing), held.shape),
+        actions=by_move(raises, calls),
+        legal=by_move(legal, table.may_call),
     )
 
 
-def _by_face(rules: Rules, sets: Array) -> tuple[Array, Array, Array]:
-    """Returns for each of some `sets` [N, B] of bids its count, least and most quantity [N, F].
-
-    With no bid on a face, the least is one past the ladder and the most is 0. A product of matrices
-    turns each set into bits by quantity, which is much faster than a pass for each figure.
-    """
+def over_actions(rules: Rules, seen: Inputs, chances: Array) -> Array:
+    """Spreads the `chances` [F · R + 2] of the policy's moves over the game's actions [A]."""
     bids = ladder(rules)
-    word, bit = np.divmod(bids.quantity - 1, WORD)
-    powers = np.zeros((rules.num_bids, word.max() + 1, rules.faces), np.float32)
-    powers[np.arange(rules.num_bids), word, bids.face] = 2.0**bit
-    bits = jnp.int32(jnp.tensordot(jnp.float32(sets), powers, 1, precision="highest"))
-    before = WORD * np.arange(word.max() + 1, dtype=np.int32)[:, None]
-    least = jnp.where(bits > 0, before + 32 - lax.clz(bits & -bits), len(bids.action) + 1)
-    most = jnp.where(bits > 0, before + 32 - lax.clz(bits), 0)
-    return lax.population_count(bits).sum(1), least.min(1), most.max(1)
+    actions, raises = (x[:-2].reshape(rules.faces, RAISES).T for x in (seen.actions, chances))
+    by_quantity = sum(  # [Q, F]
+        (bids.action == action) * chance for action, chance in zip(actions, raises, strict=True)
+    )
+    by_bid = lax.optimization_barrier(by_quantity).ravel()[bids.action.ravel().argsort()]
+    return jnp.concatenate([by_bid, chances[-2:]])
+
+
+def _count_least_most(rules: Rules, bits: Array) -> tuple[Array, Array, Array]:
+    """Returns the number of bids [K, F, ...] in some `quantity_bits`, and their two end quantities.
+
+    With no bid on a face, the least is one past the ladder and the most is 0.
+    """
+    count = most = jnp.zeros_like(bits[:, 0])
+    least = count + sum(rules.dice) + 1
+    for number, word in enumerate(jnp.unstack(bits, axis=1)):
+        top = WORD * number + 32
+        count += lax.population_count(word)
+        least = jnp.where(word > 0, jnp.minimum(least, top - lax.clz(word & -word)), least)
+        most = jnp.where(word > 0, top - lax.clz(word), most)
+    return count, least, most
 
 
 def hidden_inputs(rules: Rules, state: engine.State, seen: Inputs) -> Array:

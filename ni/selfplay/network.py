@@ -2,8 +2,9 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
+from bluffbox_common.products import matrix_times, not_overwritten
 from ni.selfplay.features import FACE_INPUTS, GROUPS, HIDDEN_INPUTS, RAISES, SHARED_INPUTS, Inputs
 
 Weights = dict[str, Array]
@@ -44,6 +45,36 @@ def log_policy(weights: Weights, seen: Inputs) -> Array:
         [_dot(by_face, weights["raises"]).ravel(), _dot(whole, weights["whole"])]
     )
     return jax.nn.log_softmax(jnp.where(seen.legal, logits, ILLEGAL))
+
+
+def batched_logits(weights: Weights, seen: Inputs) -> Array:
+    """Returns the logits [F · R + 2, N] of `log_policy`, for inputs that have a last axis of N.
+
+    It is that network with the positions last, which a CPU runs much faster than its `vmap`.
+    """
+
+    def layer(name: str, x: Array) -> Array:
+        return matrix_times(weights[name].T, x)
+
+    def units_of(x: Array, shared: Array) -> Array:  # [width, F, N], and [width, N]
+        return lax.optimization_barrier(jax.nn.relu(x + shared[:, None]))
+
+    def summary(units: Array) -> Array:
+        faces = jnp.unstack(units, axis=1)
+        standing = sum(row * face for row, face in zip(seen.standing, faces, strict=True))
+        return jnp.concatenate(lax.optimization_barrier((sum(faces) / len(faces), standing)))
+
+    def affine(name: str, x: Array) -> Array:
+        return matrix_times(weights[name][:-1].T, x) + weights[name][-1, :, None]
+
+    shared = affine("shared", seen.shared)
+    first = units_of(layer("face", seen.by_face.swapaxes(0, 1)), shared)
+    second = units_of(layer("mix", first), affine("summary", summary(first)))
+    # The units are first + second. What follows is linear in them, so that sum is never stored.
+    whole = jax.nn.relu(affine("last_summary", summary(first) + summary(second)) + shared)
+    raises = layer("raises", first) + layer("raises", second)
+    logits = jnp.concatenate([lax.collapse(raises.swapaxes(0, 1), 0, 2), layer("whole", whole)])
+    return not_overwritten(jnp.where(seen.legal, logits, ILLEGAL))
 
 
 def values(weights: Weights, seen: Inputs, hidden: Array) -> Array:

@@ -9,7 +9,12 @@ import jax
 import numpy as np
 
 from bluffbox_common import backend, pytrees
-from bluffbox_common.compiling import MANY_OPERATIONS, SMALL_OPERATIONS
+from bluffbox_common.compiling import (
+    MANY_OPERATIONS,
+    SMALL_OPERATIONS,
+    VERY_MANY_OPERATIONS,
+    Tuning,
+)
 from bluffbox_common.errors import InputError
 from bluffbox_common.lineup import Lineup, Tables
 from experiments.dice.games import compiled
@@ -188,11 +193,8 @@ class Tournament:
 
     def _to_the_end(self, fixtures: Fixtures, kept: Kept) -> Outcomes:
         """Plays on through every pause. Several processes have no cache, so they call back."""
-        tuning = (
-            MANY_OPERATIONS if any(isinstance(a, NI) for a in self.agents) else SMALL_OPERATIONS
-        )
         rows = np.arange(len(fixtures.numbers))
-        setup = self.devices, tuning, self.rules, kept
+        setup = self.devices, self._tuning, self.rules, kept
         if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):
             return devices.over_games(compiled.play, *setup)(fixtures, self.seed, rows)
         play, progress = devices.over_games_with_state(compiled.play_to_pause, *setup), None
@@ -203,6 +205,13 @@ class Tournament:
             answers = relay.answer(self.rules, self.agents, found.mover, pause)
             fixtures = fixtures._replace(answers=answers)
         return found
+
+    @property
+    def _tuning(self) -> Tuning:
+        searchers = [agent for agent in self.agents if isinstance(agent, NI)]
+        if any(agent.has_policy for agent in searchers):
+            return VERY_MANY_OPERATIONS
+        return MANY_OPERATIONS if searchers else SMALL_OPERATIONS
 
     def _own_code(self) -> Iterator[str]:
         for name, agent in zip(self.names, self.agents, strict=True):

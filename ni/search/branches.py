@@ -1,0 +1,90 @@
+"""Many continuations of one round, in a compact form that a CPU can vectorise over.
+
+Rollouts differ only in their bids. So they share one `Observation`, the *root*, for the dice, the
+rules of the round and the player to move. Every array here has the N branches on its last axis.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from ni.game import engine
+from ni.game.engine import NO_BID, Observation
+from ni.game.ladder import ladder
+from ni.game.rules import Rules
+from ni.selfplay import features
+from ni.selfplay.features import WORD
+
+
+class Branches(NamedTuple):
+    """The bids of N branches.
+
+    Attributes:
+        bid: [N] The standing bid.
+        made: [P, W, F, N] The bids that each seat has made, as `features.quantity_bits`.
+    """
+
+    bid: Array
+    made: Array
+
+
+def of(rules: Rules, root: Observation) -> Branches:
+    """Returns the one branch that is the `root` itself."""
+    made = features.quantity_bits(rules, root.bidders == np.arange(rules.players)[:, None])
+    return Branches(root.bid[None], made[..., None])
+
+
+def after_bids(rules: Rules, branches: Branches, seat: Array, bids: Array) -> Branches:
+    """Returns the branches after `seat` has made one of the `bids` [N] in each."""
+    quantity, face = (jnp.take(column, bids, mode="clip") for column in ladder(rules)[:2])
+    word, bit = jnp.divmod(quantity - 1, WORD)
+    words, faces, _ = np.indices((*branches.made.shape[1:3], 1), sparse=True)
+    word, face, bit = lax.optimization_barrier((word, face, 1 << bit))
+    own = branches.made[seat] | jnp.where((words == word) & (faces == face), bit, 0)
+    made = jnp.broadcast_to(branches.made, (len(branches.made), *own.shape))
+    return Branches(
+        bids, lax.dynamic_update_index_in_dim(made, lax.optimization_barrier(own), seat, 0)
+    )
+
+
+def observation(rules: Rules, root: Observation, branch: Branches) -> Observation:
+    """Returns one branch, which has no last axis, as the root's seat sees it."""
+    word, bit = np.divmod(ladder(rules).quantity - 1, WORD)
+    has_made = (branch.made[:, word, ladder(rules).face] >> bit) & 1  # [P, B]
+    bidders = jnp.int8(sum((seat + 1) * row for seat, row in enumerate(has_made)) - 1)
+    table = root._replace(bid=branch.bid, bidders=bidders)
+    return engine.to_move(rules, table, root.current_player)
+
+
+def network_table(rules: Rules, root: Observation, branches: Branches) -> features.Table:
+    """Returns what `features.table_of` would for each `observation`, without making them."""
+    bids = ladder(rules)
+    is_above = bids.action > np.arange(NO_BID, rules.num_bids)[:, None, None]  # [B + 1, Q, F]
+    next_quantity = np.int32(1 + np.sum(~is_above, 1))  # [B + 1, F]
+    lowest = jnp.take(next_quantity.T, branches.bid + 1, 1, mode="clip")
+
+    # If the lowest raise on a face is illegal, so is every other.
+    faces = np.arange(rules.faces)
+    next_bid = bids.action[np.minimum(next_quantity, len(bids.action)) - 1, faces]
+    calls = np.tile([rules.liar_action, rules.exact_action], (len(next_bid), 1))
+    moves = jnp.take(np.int32(np.hstack([next_bid, calls]).T), branches.bid + 1, 1, mode="clip")
+
+    def rules_in(branch: Branches, moves: Array) -> tuple[Array, Array]:
+        table = observation(rules, root, branch)
+        return engine.wilds_off(rules, table), engine.allowed(rules, table, moves)
+
+    wilds_off, is_legal = jax.vmap(rules_in, -1, -1)(branches, moves)
+    members = features.groups(root.dice, root.seat)[..., None, None, None]
+    return features.Table(
+        seat=root.seat,
+        dice=root.dice,
+        palifico=root.palifico,
+        wilds_off=wilds_off,
+        bid=branches.bid,
+        made=sum(members[:, seat] * made for seat, made in enumerate(branches.made)),
+        lowest=jnp.where(is_legal[:-2], lowest, len(bids.action) + 1),
+        may_call=is_legal[-2:],
+    )
