@@ -20,9 +20,9 @@ def update_where(
     size = len(mask)
 
     def first_after(row: Array | int) -> Array:
-        return jnp.min(jnp.where(mask & (jnp.arange(size) > row), jnp.arange(size), size - 1))
+        return jnp.min(jnp.where(mask & (jnp.arange(size) > row), jnp.arange(size), size))
 
-    def one_row(_: Array, carry: tuple[Tree, Array, Tree]) -> tuple[Tree, Array, Tree]:
+    def one_row(_: object, carry: tuple[Tree, Array, Tree]) -> tuple[Tree, Array, Tree]:
         tree, row, old = carry
         tree = jax.tree.map(
             lambda x, y: lax.dynamic_update_index_in_dim(x, y, row, 0), tree, update(row, old)
@@ -30,6 +30,9 @@ def update_where(
         # Reading the next row only now keeps the compiler from copying the whole of `tree`.
         return tree, (row := first_after(row)), pytrees.rows(tree, row)
 
+    if block == size == 1:  # XLA would move all the work out of a loop, and so always do it.
+        only = tree, jnp.int32(0), pytrees.rows(tree, 0)
+        return lax.cond(mask[0], lambda: one_row(0, only)[0], lambda: tree)
     if block == 1:  # Without `vmap`, a `cond` runs one branch and a loop stops when it can.
         start = tree, (first := first_after(-1)), pytrees.rows(tree, first)
         return lax.fori_loop(0, mask.sum(), one_row, start)[0]

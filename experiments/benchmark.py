@@ -29,6 +29,7 @@ WORKS: Registry[Callable[..., Any]] = Registry(
         "random_rounds": "experiments.benchmarks.cases:random_rounds",
         "ni_rollouts": "experiments.benchmarks.cases:ni_rollouts",
         "ni_games": "experiments.benchmarks.cases:ni_games",
+        "ni_network_games": "experiments.benchmarks.cases:ni_network_games",
         "ni_decisions": "experiments.benchmarks.cases:ni_decisions",
         "seat_moves": "experiments.benchmarks.cases:seat_moves",
         "self_play": "experiments.benchmarks.cases:self_play",

@@ -19,14 +19,16 @@ _INSTRUCTION = re.compile(r" = .*? ([a-z][a-z-]*)\((.*)")
 _CALLED = re.compile(r"(?:body|condition|to_apply|_computation)=%([\w.-]+)")
 _BRANCHES = re.compile(r"branch_computations=\{(.*?)\}")
 _TRIPS = re.compile(r'known_trip_count":\{"n":"(\d+)"')
+_PASSES = re.compile(r'at_most_(\d+)_passes\)*/while"')  # See `blocks.at_most_passes`.
 
 
 class Counts(NamedTuple):
     """One pass through a program.
 
     Attributes:
-        launches: Kernels and copies. A loop of known length counts all its passes, any other loop
-            one pass, and a choice its longest branch.
+        launches: Kernels and copies. A loop counts the most passes that it can make, and a choice
+            its longest branch. A loop with no stated bound, such as that over a game's turns,
+            counts one pass.
         waiting_loops: Loops of unknown length, in which every pass waits for the host.
     """
 
@@ -51,7 +53,8 @@ def count(text: str) -> Counts:
             return max(inside)
         if trips := _TRIPS.search(details):  # Its condition is never run.
             return int(trips[1]) * launches(re.findall(r"body=%([\w.-]+)", details)[0])
-        return sum(inside)
+        passes = _PASSES.search(details)
+        return (int(passes[1]) if passes else 1) * sum(inside)
 
     instructions = [one for body in bodies.values() for one in body]
     return Counts(

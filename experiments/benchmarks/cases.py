@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from bluffbox_common import backend
 from bluffbox_common.compiling import UNTUNED, WIDE_OPERATIONS
 from experiments.benchmarks import ours, timing
 from qlearn.game.board import Board
@@ -112,12 +113,20 @@ def random_rounds(scale: Scale) -> Case:
 
 def ni_rollouts(scale: Scale) -> Case:
     work = partial(ours.ni_rollouts, scale.devices, scale.of(2048))
-    return Case("Sampled NI rollouts", work)
+    peer = Peer("Numba", "scalar_rollouts:rollouts", (scale.of(2048),))
+    return Case("Sampled NI rollouts", work, (peer,))
 
 
 def ni_games(scale: Scale) -> Case:
-    work = partial(ours.ni_games, scale.devices, 8 if scale.quick else None)
+    work = partial(ours.ni_games, ("ni", *["zi"] * 3), scale.devices, 8 if scale.quick else None)
     return Case("Games, NI against 3 ZI", work)
+
+
+def ni_network_games(scale: Scale) -> Case:
+    agents = "ni:principles=selfplay", *["selfplay"] * 3
+    size = 32 * scale.devices if backend.on_cpu() else None  # A CPU's usual batch takes too long.
+    work = partial(ours.ni_games, agents, scale.devices, 2 if scale.quick else size)
+    return Case("Games, NI with a network", work)
 
 
 def ni_decisions(scale: Scale) -> Case:

@@ -4,6 +4,7 @@ Every count comes from the results, so no work can be dropped.
 """
 
 import dataclasses
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -176,8 +177,8 @@ def seat_moves() -> Work:
     return work
 
 
-def ni_games(count: int, batch_size: int | None = None) -> Work:
-    return _tournament(ni.Rules.preset(), ["ni", "zi", "zi", "zi"], count, batch_size)
+def ni_games(agents: Sequence[str], count: int, batch_size: int | None = None) -> Work:
+    return _tournament(ni.Rules.preset(), list(agents), count, batch_size)
 
 
 def cfr_plus(iterations: int) -> Work:

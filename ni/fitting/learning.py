@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import Memory
@@ -93,7 +93,8 @@ class Learning(Wrapper):
         self, rules: Rules, memory: LearningMemory, observation: Observation
     ) -> LearningMemory:
         family = memory.joint[..., : len(self.search.naive.family.principles)] + 1e-30
-        belief = Belief(family / family.sum((1, 2), keepdims=True), memory.public, memory.read)
+        family = lax.optimization_barrier(family / family.sum((1, 2), keepdims=True))
+        belief = Belief(family, memory.public, memory.read)
         return _with_trust(self.search.start_round(rules, belief, observation), memory.models)
 
     def observe(

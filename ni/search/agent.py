@@ -113,15 +113,15 @@ class PolicySearch(Wrapper):
         for group, places in kinds.groups():
             is_possible = belief.joint[row][:, places].sum(1) > 0
             by_group.append(moves.likelihoods(rules, group, observation, action, is_possible))
-        rows = [made for made, _ in by_group]
+        columns = [made.T for made, _ in by_group]
+        if kinds.responses:
+            by_responses = beliefs.likelihood(rules, kinds.responses, belief, observation, action)
+            columns.insert(0, by_responses)
         if kinds.has_blind:
             made, raises = (of_each[0] for of_each in by_group[0])
             prior = hands.prior(rules, observation.dice[observation.current_player])
-            rows.append(blind.likelihood(rules, action, made, raises, prior))
-        if kinds.responses:
-            by_responses = beliefs.likelihood(rules, kinds.responses, belief, observation, action)
-            rows.insert(0, by_responses.T)
-        return lax.optimization_barrier(jnp.vstack(rows))[kinds.order.argsort()].T
+            columns.append(blind.likelihood(rules, action, made, raises, prior)[:, None])
+        return kinds.in_family_order(columns)
 
     def _uses_policies(self, rules: Rules, belief: Belief, observation: Observation) -> Array:
         """Returns whether to search with the policies, or else to decide as the plain method does.

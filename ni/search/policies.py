@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
@@ -57,6 +57,16 @@ class Kinds(NamedTuple):
         groups = grouped(self.policies)
         ends = np.cumsum([len(self.responses), *map(len, groups)])
         return list(zip(groups, np.split(self.order, ends)[1:-1], strict=True))
+
+    def in_family_order(self, tables: Sequence[Array]) -> Array:
+        """Joins some `tables` [H, ...], whose columns are in this order, in that of the family."""
+        runs: dict[int, Array] = {}  # Copying whole runs is much faster than a look-up.
+        ends = np.cumsum([table.shape[1] for table in tables])
+        for table, places in zip(tables, np.split(self.order, ends[:-1]), strict=True):
+            gaps = np.flatnonzero(np.diff(places) != 1) + 1
+            runs |= zip(places[[0, *gaps]], jnp.split(table, gaps, 1), strict=True)
+        in_order = lax.optimization_barrier([runs[place] for place in sorted(runs)])
+        return lax.optimization_barrier(jnp.hstack(in_order))
 
 
 def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> Kinds:

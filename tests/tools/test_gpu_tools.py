@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
+from bluffbox_common.blocks import update_where
 from tools import gpu_check, gpu_compile, hlo
 from tools.gpu_programs import Budget
 
@@ -51,6 +52,17 @@ def test_a_real_loop_waits_only_if_its_length_is_unknown():
     unknown = counts(lambda x, n: lax.fori_loop(0, n, lambda i, x: jnp.sort(jnp.sin(x)), x))
     assert (known.waiting_loops, unknown.waiting_loops) == (0, 1)
     assert unknown.launches < 50 < known.launches
+
+
+def test_a_loop_over_blocks_counts_every_block_that_it_may_need():
+    def launches(rows):
+        def sort_some(mask, x):
+            return update_where(mask, 4, lambda row, x: jnp.sort(jnp.sin(x)), x)
+
+        lowered = jax.jit(sort_some).lower(jnp.ones(rows, bool), jnp.ones((rows, 999)))
+        return hlo.count(lowered.compile().as_text()).launches
+
+    assert launches(400) > 5 * launches(40) > 100
 
 
 def test_a_program_past_its_budget_is_named():

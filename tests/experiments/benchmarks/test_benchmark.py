@@ -8,7 +8,8 @@ import pytest
 
 import ni
 import qlearn
-from experiments.benchmarks import ours, scalar_games, timing
+from experiments.benchmarks import ours, scalar_games, scalar_rollouts, timing
+from experiments.studies.sampling import example_seat
 from ni.game.engine import legal_actions
 from tests.helpers import result
 
@@ -81,3 +82,14 @@ def test_the_scalar_games_are_the_same_games():
         )
         np.testing.assert_allclose(seen, ni.observation_tensor(rules, shown), atol=1e-6)
         assert (mask == legal_actions(rules, shown)).all()
+
+
+@pytest.mark.slow
+def test_the_scalar_rollouts_are_the_same_rollouts():
+    seat, draws = example_seat("ni:rollouts=2048"), 200_000
+    ours = jax.jit(seat.agent.evaluate, static_argnums=0)(seat.rules, *seat.decision())
+    theirs = scalar_rollouts.mean_rewards(scalar_rollouts.position_of(seat), draws, 0)
+    raises = np.flatnonzero(np.isfinite(ours.value[:-2]))
+    assert (np.flatnonzero(theirs) == raises).all()
+    noise = np.hypot(ours.stderr[raises], 0.03 / draws**0.5)  # A reward varies by under 0.03.
+    assert (np.abs(ours.value[raises] - theirs[raises]) < 4 * noise).all()

@@ -1,0 +1,161 @@
+"""NI's sampled rollouts as a scalar loop compiled by Numba, on one core.
+
+It is given the principles' weights, which our side works out again for every 128 draws. It knows
+only the `classic` rules, with every player still in. For each draw it sums a player's raises once,
+when that player first moves. A move then costs one look-up, and a raise a short walk up the ladder.
+"""
+
+from typing import NamedTuple, cast
+
+import jax
+import numba
+import numpy as np
+from numba import uint64
+
+from experiments.benchmarks.scalar import below, seeded
+from experiments.benchmarks.timing import Work
+from experiments.studies.sampling import example_seat
+from ni.game.ladder import ladder
+from ni.naive.agent import Naive
+from ni.naive.rollout import responses_of
+from ni.play.naive_intelligence import NI, parts_of
+from ni.play.seat import Seat
+
+PLAYERS, FACES, BIDS = 4, 6, 120
+BID, FOLLOW, LIAR, EXACT = range(4)
+
+
+class Position(NamedTuple):
+    """One decision. Players are by position, and NI's one principle and hand are repeated.
+
+    Attributes:
+        weights: [P, K, C, B, 4] On a raise, on one that follows the face, and on the two calls.
+        step: [P, K]
+        compares: [P, K]
+        running: [P, H · K] The belief's cumulative chance of each hand and principle.
+        matches: [P, H, F]
+        payoffs: [P, 3] For a wrong call, and for each of the two right ones.
+        face: [B]
+        quantity: [B]
+        higher: [B] The next bid on the same face, or B.
+        standing: The bid that NI faces.
+    """
+
+    weights: np.ndarray
+    step: np.ndarray
+    compares: np.ndarray
+    running: np.ndarray
+    matches: np.ndarray
+    payoffs: np.ndarray
+    face: np.ndarray
+    quantity: np.ndarray
+    higher: np.ndarray
+    standing: int
+
+
+def rollouts(draws: int) -> Work:
+    position = position_of(example_seat())
+    return lambda seed: draws * np.count_nonzero(mean_rewards(position, draws, seed))
+
+
+def position_of(seat: Seat) -> Position:
+    rules, agent = seat.rules, seat.agent
+    naive = cast(Naive, parts_of(cast(NI, agent), rules))
+
+    def tables(*given: jax.Array) -> tuple[jax.Array, ...]:
+        decision = naive.lay_out(rules, *given)  # type: ignore[arg-type]
+        kept = (
+            decision.own,
+            decision.joint,
+            decision.matches,
+            decision.own_matches,
+            decision.payoffs,
+        )
+        return responses_of(decision), *kept  # type: ignore[return-value]
+
+    belief, observation, _ = seat.decision()
+    theirs, own, joint, matches, own_matches, payoffs = jax.device_get(
+        jax.jit(tables)(belief, observation)
+    )
+
+    def with_own(of_ni: np.ndarray, of_others: np.ndarray) -> np.ndarray:
+        return np.concatenate([np.broadcast_to(of_ni, of_others[:1].shape), of_others])
+
+    names, bids = ("bid", "follow", "liar", "exact"), ladder(rules)
+    weights = [with_own(getattr(own, n), np.moveaxis(getattr(theirs, n), 2, 0)) for n in names]
+    return Position(
+        weights=np.ascontiguousarray(np.stack(weights, -1)),
+        step=with_own(own.step, theirs.step),
+        compares=with_own(own.compares, theirs.compares),
+        running=np.cumsum(with_own(joint[0], joint).reshape(PLAYERS, -1), 1, np.float64),
+        matches=np.uint8(with_own(own_matches, matches)),
+        payoffs=np.stack(payoffs, 1),
+        face=np.uint8(bids.face),
+        quantity=np.uint8(bids.quantity),
+        higher=np.uint8(np.vstack([bids.action, [BIDS] * FACES])[bids.quantity, bids.face]),
+        standing=int(observation.bid),
+    )
+
+
+@numba.njit(fastmath=True, error_model="numpy")
+def mean_rewards(at: Position, draws: int, seed: int) -> np.ndarray:
+    """Returns NI's mean reward [B] after each raise. Unsigned indices spare Numba a check."""
+    weights, face, higher, principles = at.weights, at.face, at.higher, at.step.shape[1]
+    state, rewards = seeded(seed), np.zeros(BIDS)
+    style, held = np.zeros(PLAYERS, np.uint64), np.zeros((PLAYERS, FACES), np.uint8)
+    shown, is_summed = np.zeros(FACES, np.uint8), np.zeros(PLAYERS, np.bool_)
+    # By player and bid: its four weights, and the two sums over the raises from that bid up.
+    own = np.zeros((PLAYERS, BIDS + 1, 4), np.float32)
+    sums = np.zeros((PLAYERS, BIDS + 1, 2), np.float32)
+    for _ in range(draws):
+        shown[:], is_summed[:] = 0, False
+        for p in range(PLAYERS):
+            pick, state = below(1 << 30, state)
+            drawn = np.searchsorted(at.running[p], pick / 2**30 * at.running[p, -1], "right")
+            style[p] = drawn % principles
+            for f in range(FACES):
+                held[p, f] = at.matches[p, drawn // principles, f]
+                shown[f] += held[p, f]
+        for candidate in range(at.standing + 1, BIDS):
+            bid, player = uint64(candidate), uint64(1)
+            for _ in range(BIDS):
+                k = style[player]
+                step = at.step[player, k]
+                if not is_summed[player]:
+                    is_summed[player], total = True, np.float32(0)
+                    for b in range(BIDS - 1, at.standing, -1):
+                        rung = uint64(b)
+                        count = held[player, face[rung]]
+                        for column in range(4):
+                            own[player, rung, column] = weights[player, k, count, rung, column]
+                        total = step * total + own[player, rung, BID]
+                        sums[player, rung, BID] = total
+                        on_face = step * sums[player, higher[rung], FOLLOW]
+                        sums[player, rung, FOLLOW] = on_face + own[player, rung, FOLLOW]
+                anywhere = sums[player, bid + uint64(1), BID]
+                raises = anywhere + sums[player, higher[bid], FOLLOW]
+                liar, exact = own[player, bid, LIAR], own[player, bid, EXACT]
+                rest = raises if at.compares[player, k] or raises == 0 else np.float32(1)
+                pick, state = below(1 << 24, state)
+                point = np.float32(pick / 2**24) * (liar + exact + rest)
+                if point < liar + exact or rest == 0:
+                    count, quantity = shown[face[bid]], at.quantity[bid]
+                    if point < liar or exact == 0:
+                        rewards[candidate] += at.payoffs[player, int(count < quantity)]
+                    else:
+                        rewards[candidate] += at.payoffs[player, 2 * (count == quantity)]
+                    break
+                point, factor = (point - liar - exact) / rest * raises, np.float32(1)
+                if point < anywhere or higher[bid] == BIDS:
+                    for b in range(bid + uint64(1), uint64(BIDS)):
+                        bid = uint64(b)
+                        point, factor = point - factor * own[player, bid, BID], factor * step
+                        if point < 0:
+                            break
+                else:
+                    point -= anywhere
+                    while point >= 0 and higher[bid] < BIDS:
+                        bid = uint64(higher[bid])
+                        point, factor = point - factor * own[player, bid, FOLLOW], factor * step
+                player = (player + uint64(1)) % uint64(PLAYERS)
+    return rewards / draws
