@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest -q -n 2 --dist loadfile
-JAX := $(shell sed -n 's/^jaxlib==//p' requirements.txt)
+JAX = $(shell $(BIN)/python -c 'import jaxlib; print(jaxlib.__version__)')
 # Only the modules in use get bytecode, on their first import.
 unexport PYTHONDONTWRITEBYTECODE
 

@@ -29,8 +29,12 @@ def main(name: str | None = None) -> NoReturn:
     # Importing and tracing make many objects that last, and searching them for garbage, during
     # the run and at its exit, takes a fifth of a short command's time.
     gc.set_threshold(100_000)
+    arguments = [name, *sys.argv[1:]] if name else sys.argv[1:]
+    command = commands.COMMANDS.get("".join(arguments[:1]).replace("-", "_"))
+    if command and command.stays_on_cpu:  # Not in `launch`, whose caller may want its GPU later.
+        os.environ["JAX_PLATFORMS"] = "cpu"
     with signals.watching():
-        status = launch([name, *sys.argv[1:]] if name else sys.argv[1:])
+        status = launch(arguments)
     gc.freeze()
     if status and _distributed():
         sys.stderr.flush()

@@ -20,18 +20,21 @@ class Command(NamedTuple):
     Attributes:
         folder: The folder under `experiments` that has the work. `dice_train` is `dice/train.py`.
         about: One line for the list of commands.
+        stays_on_cpu: Whether it leaves a GPU alone. For one decision at a time a GPU is no faster,
+            and JAX would be slow to start it and would take most of its memory.
     """
 
     folder: str
     about: str
+    stays_on_cpu: bool = False
 
 
 COMMANDS = {
     "demo": Command("reports", "Watch NI win a tournament and a Q-learner master Dots and Boxes"),
     "dice_tournament": Command("dice", "Play Liar's Dice agents against each other"),
-    "dice_play": Command("dice", "Play Liar's Dice against agents"),
+    "dice_play": Command("dice", "Play Liar's Dice against agents", stays_on_cpu=True),
     "dice_advise": Command(
-        "dice", "Rank the moves in a position, or follow a game at a real table"
+        "dice", "Rank the moves in a position, or follow a game at a real table", stays_on_cpu=True
     ),
     "dice_train": Command("dice", "Run a learner of Liar's Dice: a built-in one, or your own"),
     "dice_fit": Command("dice", "Fit NI's principles to an agent, or to logged games"),

@@ -24,6 +24,7 @@ from experiments.boxes_train import Config
 from experiments.dice.train import widened
 from ni.equilibrium.full_tree import cfr
 from ni.learners.actor_critic import ActorCritic
+from ni.naive.principles.family import READER
 from ni.play.batched import BLOCK_BYTES, block_size, memory_bytes
 from qlearn.network.perceptron import QNetwork
 from qlearn.table import q_learning
@@ -83,7 +84,7 @@ def train_policy():
 
 
 def tournament():
-    agents = "ni:principles=reader", "zi", "ei"
+    agents = ni.NI(principles=("selfplay", "zi", READER)), "zi", "ei"
     return ni.play_games(PERUDO, agents, KEY, np.arange(37), history=5)
 
 
@@ -197,7 +198,8 @@ def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens(on):
 def test_a_gpus_block_of_ni_is_sized_by_its_memory():
     largest, agent = ni.Rules.preset(players=12, dice=8, faces=8), ni.NI()
     with as_if_on_gpu():
-        assert block_size(ni.Rules.preset(), agent) == 512
+        assert block_size(ni.Rules.preset(), agent) == 4096
+        assert block_size(ni.Rules.preset(), ni.NI(principles="selfplay")) == 512
         assert (
             BLOCK_BYTES / 2
             < block_size(largest, agent) * memory_bytes(largest, agent)

@@ -1,8 +1,9 @@
 """`make gpu-check`: all that one short loan of a GPU must show. With --on_cpu it runs on a CPU.
 
-It runs the tests that concern a backend, runs each main job twice to compare the bytes, and then
-times the hot loops over batch sizes. Every step is a process with a deadline. After each, it writes
-two files anew: a summary, and an archive of the logs and results.
+It runs the tests that concern a backend, and runs each main job twice to compare the bytes. Where
+the batch size must not matter, the second run has another. It then times the hot loops over batch
+sizes. Every step is a process with a deadline. After each, it writes two files anew: a summary, and
+an archive of the logs and results.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from experiments.runs.stored import Result, json_text
 SECONDS, CHECKS_SECONDS = 540, 240  # in all, and for what comes before the timings
 PATIENCE_ON_CPU = 3  # It multiplies both. They are set for a short loan of 16 cores and a card.
 ARCHIVE_BYTES = 15_000_000
+MANY_CORES = (os.cpu_count() or 1) > 7  # enough to compile all the jobs at once
 LAST_LINES = 30  # that are printed of a failed step's log
 TESTS = "tests/test_accelerators.py", "tests/bluffbox_common/test_streams.py"
 JOBS = {
@@ -36,12 +38,16 @@ JOBS = {
     "match": "boxes_evaluate --player=chains --opponent=greedy --board=5x5 --log_games",
     "expert": "boxes_evaluate --player=expert --opponent=chains --board=3x3 --games=2 --log_games",
     "tournament": "dice_tournament --agents=ni,zi,ei --games=32 --log_games",
+    "policy": "dice_tournament --agents=ni:principles=networks,selfplay --games=32 --log_games",
+    "learning": "dice_tournament --agents=ni:learn=true,echo --series=3 --games=24 --log_games",
     "self-play": "dice_train --players=2 --moves=2e4",
     "equilibrium": "dice_solve --iterations=64",
 }
+# These promise the same games in a batch of any size, so their second run has another.
+SECOND_BATCH = {"match": 100, "tournament": 8, "policy": 8, "learning": 2}
 # What has no GPU figure at all comes first, in case time runs out.
 WORKS = (
-    *("ni_games", "self_play", "graph_learning"),
+    *("ni_games", "ni_network_games", "self_play", "graph_learning"),
     *("env_boxes", "env_dice", "random_5x5", "q_learning", "random_rounds"),
 )
 LIBRARIES = {
@@ -49,6 +55,7 @@ LIBRARIES = {
     "network": ("equinox", "optax", "mctx"),
     "graph_learning": ("equinox", "optax", "mctx"),
     "expert": ("equinox", "mctx", "numba"),
+    "learning": ("optax",),
     "self-play": ("optax",),
     "self_play": ("optax",),
 }
@@ -66,9 +73,7 @@ class Check:
         name.parent.mkdir(parents=True, exist_ok=True)
 
     def run(self) -> None:
-        with concurrent.futures.ThreadPoolExecutor(
-            len(JOBS) + 1 if (os.cpu_count() or 1) > 7 else 2
-        ) as pool:
+        with concurrent.futures.ThreadPoolExecutor(len(JOBS) + 1 if MANY_CORES else 2) as pool:
             for step in [
                 pool.submit(self._tests),
                 *(pool.submit(self._twice, job) for job in JOBS),
@@ -91,14 +96,21 @@ class Check:
         if not self._can_run(job):
             return
         folders = [self.folder / f"{job}-{n}" for n in (1, 2)]
-        for folder in folders:
-            outcome, detail = self._command(folder.name, CHECKS_SECONDS, *JOBS[job].split())
-            if outcome != "ok":
-                self._record(f"{job}, twice", outcome, detail)
-                return
-        names = sorted(path.name for path in folders[0].iterdir() if path.name != "provenance.json")
+        resized = [f"--batch_size={SECOND_BATCH[job]}"] if job in SECOND_BATCH else []
+        runs = (
+            (folder.name, CHECKS_SECONDS, *JOBS[job].split(), *flags)
+            for folder, flags in zip(folders, ([], resized), strict=True)
+        )
+        with concurrent.futures.ThreadPoolExecutor(2 if MANY_CORES else 1) as pool:
+            ends = list(pool.map(lambda run: self._command(*run), runs))
+        if failed := [end for end in ends if end[0] != "ok"]:
+            self._record(f"{job}, twice", *failed[0])
+            return
+        may_differ = "provenance.json", "config.flags" if resized else ""
+        names = sorted(path.name for path in folders[0].iterdir() if path.name not in may_differ)
         differing = [n for n in names if len({(one / n).read_bytes() for one in folders}) > 1]
         detail = f"{', '.join(differing)} differ" if differing else "the same bytes"
+        detail += ", at two batch sizes" * bool(resized)
         self._record(f"{job}, twice", "FAILED" if differing else "ok", detail)
 
     def _timing(self, work: str) -> None:

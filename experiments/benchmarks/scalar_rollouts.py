@@ -12,11 +12,14 @@ import numba
 import numpy as np
 from numba import uint64
 
+from bluffbox_common.pytrees import Tree
 from experiments.benchmarks.scalar import below, seeded
 from experiments.benchmarks.timing import Work
 from experiments.studies.sampling import example_seat
+from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.naive.agent import Naive
+from ni.naive.belief import Belief
 from ni.naive.rollout import responses_of
 from ni.play.naive_intelligence import NI, parts_of
 from ni.play.seat import Seat
@@ -55,23 +58,17 @@ class Position(NamedTuple):
 
 def rollouts(draws: int) -> Work:
     position = position_of(example_seat())
-    return lambda seed: draws * np.count_nonzero(mean_rewards(position, draws, seed))
+    return lambda seed: draws * int(np.count_nonzero(mean_rewards(position, draws, seed)))
 
 
 def position_of(seat: Seat) -> Position:
     rules, agent = seat.rules, seat.agent
     naive = cast(Naive, parts_of(cast(NI, agent), rules))
 
-    def tables(*given: jax.Array) -> tuple[jax.Array, ...]:
-        decision = naive.lay_out(rules, *given)  # type: ignore[arg-type]
-        kept = (
-            decision.own,
-            decision.joint,
-            decision.matches,
-            decision.own_matches,
-            decision.payoffs,
-        )
-        return responses_of(decision), *kept  # type: ignore[return-value]
+    def tables(belief: Belief, observation: Observation) -> Tree:
+        decision = naive.lay_out(rules, belief, observation)
+        dice = decision.joint, decision.matches, decision.own_matches
+        return responses_of(decision), decision.own, *dice, decision.payoffs
 
     belief, observation, _ = seat.decision()
     theirs, own, joint, matches, own_matches, payoffs = jax.device_get(
@@ -88,11 +85,11 @@ def position_of(seat: Seat) -> Position:
         step=with_own(own.step, theirs.step),
         compares=with_own(own.compares, theirs.compares),
         running=np.cumsum(with_own(joint[0], joint).reshape(PLAYERS, -1), 1, np.float64),
-        matches=np.uint8(with_own(own_matches, matches)),
+        matches=with_own(own_matches, matches).astype(np.uint8),
         payoffs=np.stack(payoffs, 1),
-        face=np.uint8(bids.face),
-        quantity=np.uint8(bids.quantity),
-        higher=np.uint8(np.vstack([bids.action, [BIDS] * FACES])[bids.quantity, bids.face]),
+        face=bids.face.astype(np.uint8),
+        quantity=bids.quantity.astype(np.uint8),
+        higher=np.vstack([bids.action, [BIDS] * FACES])[bids.quantity, bids.face].astype(np.uint8),
         standing=int(observation.bid),
     )
 

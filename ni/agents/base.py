@@ -27,6 +27,7 @@ class Agent(PyTree, abc.ABC):
     """
 
     games_at_once: ClassVar[int] = 32  # The games that a tournament on a CPU gives it at a time.
+    games_on_gpu: ClassVar[int] = 512  # The same on a GPU.
     acts_cheaply: ClassVar[bool] = False  # No memory, and acting costs less than picking its games.
 
     def for_rules(self, rules: Rules) -> Self:

@@ -36,6 +36,8 @@ class Random(PolicyAgent):
 class ZI(PolicyAgent):
     """Takes the least immediate loss, as if the unseen dice were fair."""
 
+    games_on_gpu: ClassVar[int] = 8192
+
     def odds(self, rules: Rules, memory: Memory, observation: Observation) -> Odds:
         unseen = observation.dice.sum() - observation.hand.sum()
         return fair_odds(rules, unseen, engine.wilds_off(rules, observation))

@@ -25,9 +25,8 @@ from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 
-ACCELERATOR_BLOCK = 512
 # The most that the memories in a GPU's block may take. NI's work needs about five times as much.
-BLOCK_BYTES = 2**28
+BLOCK_BYTES = 2**29
 LARGE_MEMORY = 2**16  # bytes. One such row fills a CPU's vectors, and padding a block only costs.
 
 
@@ -41,7 +40,7 @@ def block_size(rules: Rules, agent: Agent) -> int:
     each = memory_bytes(rules, agent)
     if backend.on_cpu():
         return 1 if each > LARGE_MEMORY else agent.games_at_once
-    return max(min(BLOCK_BYTES // max(each, 1), ACCELERATOR_BLOCK), 1)
+    return max(min(BLOCK_BYTES // max(each, 1), agent.games_on_gpu), 1)
 
 
 def lineup_of(rules: Rules, entrants: Sequence[Agent], tables: Tables = ()) -> Lineup[Agent]:

@@ -274,6 +274,11 @@ class NI(Wrapper):
         every = *self.family, self.own_principle
         return self.learn or any(isinstance(one, PolicyAgent) for one in every)
 
+    @property
+    def games_on_gpu(self) -> int:  # type: ignore[override]
+        """With a policy, each game's rollouts are hundreds of positions already."""
+        return Agent.games_on_gpu if self.has_policy else 4096
+
     def own_moves(self) -> Principle:
         """Returns the response principle that NI expects of itself, where it follows no policy."""
         if callable(self.own_principle) and not isinstance(self.own_principle, PolicyAgent):

@@ -82,7 +82,7 @@ def _saved(path: Path) -> Agent:
 
 def _ensemble(sweep: Path, runs: list[Path]) -> Agent:
     check_size(len(runs))
-    agents = [_saved(run) if _holds_policy(run) else None for run in runs]
+    agents = (_saved(run) for run in runs if _holds_policy(run))
     policies = [agent for agent in agents if isinstance(agent, PolicyAgent)]
     if len(policies) < len(runs):
         raise InputError(f"the sweep in {sweep} is no agent, as not all its runs trained a policy")

@@ -4,6 +4,7 @@ Rollouts differ only in their bids. So they share one `Observation`, the *root*,
 rules of the round and the player to move. Every array here has the N branches on its last axis.
 """
 
+import functools
 from typing import NamedTuple
 
 import jax
@@ -84,7 +85,7 @@ def network_table(rules: Rules, root: Observation, branches: Branches) -> featur
         palifico=root.palifico,
         wilds_off=wilds_off,
         bid=branches.bid,
-        made=sum(members[:, seat] * made for seat, made in enumerate(branches.made)),
+        made=functools.reduce(jnp.add, map(jnp.multiply, members.swapaxes(0, 1), branches.made)),
         lowest=jnp.where(is_legal[:-2], lowest, len(bids.action) + 1),
         may_call=is_legal[-2:],
     )

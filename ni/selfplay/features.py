@@ -125,7 +125,7 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
     is_wild, held = (faces == wild_face(rules)) & ~wilds_off, hand
     if (wild := wild_face(rules)) is not None:
         held += hand[wild] * ((faces != wild) & ~wilds_off)
-    with_wilds, without = np.float32(odds.die_chance(rules)[:, bids.action[0][faces]])
+    with_wilds, without = odds.die_chance(rules)[:, bids.action[0][faces]].astype(np.float32)
     chance = jnp.where(wilds_off, without, with_wilds)
     average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
 
@@ -186,7 +186,9 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
         of_raises = lax.collapse(of_raises.swapaxes(0, 1), 0, 2)
         return jnp.concatenate([of_raises, jnp.broadcast_to(of_calls, of_raises[:2].shape)])
 
-    calls = np.int32([rules.liar_action, rules.exact_action]).reshape(2, *faces.shape[1:])
+    calls = jnp.array([rules.liar_action, rules.exact_action], jnp.int32).reshape(
+        2, *faces.shape[1:]
+    )
     by_face = [jnp.broadcast_to(jnp.float32(x), (len(x), *held.shape)) for x in by_face]
     return Inputs(
         by_face=jnp.concatenate(by_face).swapaxes(0, 1),

@@ -81,6 +81,8 @@ def check(tmp_path, monkeypatch):
             work = {"works": [{"ours": {"median": 5}}], "device": {"kind": "a stand-in"}}
             (folder := log.with_suffix("")).mkdir()
             text = json.dumps(folder.name if folder.name.split("-")[0] == varying else work)
+            if varying == "batch" and "--batch_size=100" in words:
+                text = "another game"
             (folder / "result.json").write_text(text)
             (folder / "weights.npz").write_bytes(bytes(400))
             log.write_text(f"the last words of {folder.name}")
@@ -105,6 +107,7 @@ def test_the_check_passes_when_every_job_repeats(check):
     "fault, name",
     [
         ({"varying": "table"}, "table, twice"),
+        ({"varying": "batch"}, "match, twice"),
         ({"failing": "match-2"}, "match, twice"),
         ({"failing": "tests"}, "tests"),
         ({"failing": "env_dice"}, "env_dice"),

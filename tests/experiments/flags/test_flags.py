@@ -1,4 +1,5 @@
 import dataclasses
+import os
 import re
 import subprocess
 import sys
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from experiments import benchmark, boxes_train, commands, dice_advise, study
+from experiments import benchmark, boxes_train, cli, commands, dice_advise, study
 from experiments.flags import flagfile, parsing
 from ni.agents import bots
 from ni.play import names as agents
@@ -202,3 +203,18 @@ def test_a_flagfile_keeps_a_path_whole_and_takes_a_value_from_the_next_line(tmp_
     path.write_bytes("\n--out=caf\xe9".encode("cp1252"))
     with pytest.raises(ValueError, match="line 2: the value of --out is not UTF-8"):
         parse(f"--flagfile={path}")
+
+
+@pytest.mark.parametrize(
+    "name, platforms", [("dice_play", "cpu"), ("dice-advise", "cpu"), ("demo", "cuda,cpu")]
+)
+def test_only_the_commands_for_a_person_leave_a_gpu_alone(monkeypatch, name, platforms):
+    def launch(arguments):
+        raise SystemExit(os.environ["JAX_PLATFORMS"])
+
+    monkeypatch.setenv("JAX_PLATFORMS", "cuda,cpu")
+    monkeypatch.setattr(sys, "argv", ["bluffbox", name])
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(cli, "launch", launch)
+    with pytest.raises(SystemExit, match=f"^{platforms}$"):
+        cli.main()

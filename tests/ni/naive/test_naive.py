@@ -16,9 +16,10 @@ import ni
 from ni.game import engine, notation
 from ni.inference import hands
 from ni.inference.view import view_of
-from ni.naive import belief
+from ni.naive import belief, rollout
 from ni.naive.reward import relative_power
 from ni.play.advice import advise
+from ni.play.naive_intelligence import parts_of
 from ni.search import wild_ends
 from tests.oracles import dice as oracle
 
@@ -285,6 +286,21 @@ def test_the_estimators_agree_under_the_whole_family():
     spread = np.hypot(swept.stderr, sampled.stderr)[legal]
     assert (np.abs(swept.value[legal] - sampled.value[legal]) < 4 * spread + 1e-5).all()
     assert swept.stderr.sum() < sampled.stderr.sum()
+
+
+@pytest.mark.optimised
+@pytest.mark.slow
+def test_the_sampled_sweep_has_the_mean_and_the_spread_of_rollouts_played_move_by_move():
+    position = bid_round(ni.Seat(RULES, agent()))
+    fast = parts_of(agent(rollouts=40_000, estimator="sampled", discount=0.7), RULES)
+    found, wanted = (
+        jax.jit(functools.partial(one.evaluate, RULES))(*position)[0]
+        for one in (fast, dataclasses.replace(fast, estimator=rollout.MOVE_BY_MOVE))
+    )
+    raises = np.flatnonzero(position[1].legal_action_mask[: RULES.num_bids])
+    spread = np.hypot(found.stderr, wanted.stderr)[raises]
+    assert (np.abs(found.value[raises] - wanted.value[raises]) < 4 * spread + 1e-5).all()
+    np.testing.assert_allclose(found.stderr, wanted.stderr, rtol=0.05, atol=1e-6)
 
 
 @pytest.mark.slow

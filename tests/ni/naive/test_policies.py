@@ -247,6 +247,21 @@ def test_an_unproven_policy_is_searched_with_only_if_it_describes_most_of_the_ta
 
 
 @pytest.mark.slow
+def test_a_batch_of_searches_gives_what_each_gives_alone():
+    agent = ni.NI(principles=(Pairs(jnp.array([1.0, 2.5, 7])),), rollouts=16)
+
+    def values(key):
+        opener = jax.random.randint(key, (), 0, RULES.players)
+        state = ni.step(RULES, ni.init(RULES, key, opener), 1)
+        seen = ni.observe(state, state.current_player)
+        return agent.evaluate(RULES, ni.memory_at(RULES, agent, seen), seen, key).value
+
+    keys = jax.random.split(KEY, 6)
+    together, alone = jax.jit(jax.vmap(values))(keys), jax.lax.map(values, keys)
+    np.testing.assert_allclose(together, alone, atol=1e-5)
+
+
+@pytest.mark.slow
 def test_two_checkpoints_share_a_compilation_and_differ(compilations):
     def values(taste):
         seat = ni.Seat(RULES, ni.NI(principles=(Pairs(jnp.array(taste)),)))
