@@ -23,9 +23,11 @@ def runs_in(folder: Path) -> list[Path]:
         raise InputError(f"the sweep in {folder} has not finished; --resume goes on with it")
     try:
         result = json.loads(file.read_bytes())
+        version = int(result["version"])
         pairs = itertools.product(range(len(result["points"])), map(int, result["seeds"]))
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{file} is damaged or is not a sweep's result: {error}") from None
+    formats.check_version(file, version, formats.TEXT_VERSIONS["result"])
     runs = [folder / run_name(*pair) for pair in itertools.islice(pairs, MOST_RUNS)]
     if missing := [run.name for run in runs if not run.is_dir()]:
         raise InputError(f"the sweep in {folder} has lost its run {missing[0]}")

@@ -283,16 +283,20 @@ def test_a_stored_baseline_is_no_new_input_of_a_run_that_played_it():
     assert not inputs.objects and inputs.files
 
 
-def test_a_stored_belief_gets_a_column_for_the_blind_bidder(tmp_path):
-    old = {
-        "state.memories.0.joint": np.ones((2, 3), "f4"),
-        "state.memories.1.joint": np.ones(4, "f4"),
-    }
-    storage.save(tmp_path / "a.npz", formats.CHECKPOINT._replace(version=2), {}, old)
-    fresh = old | {"state.memories.0.joint": np.zeros((2, 4), "f4")}
-    found = checkpoints.migrated(
-        "dice_train", storage.Archive(tmp_path / "a.npz", formats.CHECKPOINT), fresh
+def test_a_stored_belief_gets_a_column_for_the_blind_bidder():
+    path = FOURTH / "policy-opponent-unfinished" / "checkpoint.npz"
+    name, rules = (
+        "state.learner.games.0.memories.0.joint",
+        ni.Rules.preset(players=2, dice=1, faces=3),
     )
-    assert {name: x.tolist() for name, x in found.items()} == {
-        "state.memories.0.joint": [[1, 1, 1, 0]] * 2
-    }
+    old, today = np.load(path)[name], ni.NI(principles="selfplay").start(rules).joint
+    fresh = {name: np.zeros((*old.shape[:2], *today.shape), "f4")}
+    found = checkpoints.migrated("dice_train", storage.Archive(path, formats.CHECKPOINT), fresh)
+    assert found[name].shape == fresh[name].shape
+    assert (found[name][..., :-1] == old).all() and not found[name][..., -1].any()
+
+
+def test_a_stored_fit_of_a_policy_keeps_its_softer_start():
+    kind, file = commands.load("dice_fit").Config, FOURTH / "policy-fit" / "config.flags"
+    assert kind(**parsing.parse(kind, [f"--flagfile={file}"]).given).logit_scale == 0.7
+    assert type(ni.make_agent(file.parent)) is type(ni.make_agent("selfplay"))
