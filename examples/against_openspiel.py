@@ -1,7 +1,10 @@
-"""Our players against OpenSpiel's search bots at 1,000 simulations, from both seats.
+"""Plays our agents against OpenSpiel's search bots, which use 1,000 simulations per move.
 
 python examples/against_openspiel.py GAMES [AGENT]  NI or an agent against IS-MCTS, at 2 x 5 dice
 python examples/against_openspiel.py GAMES PLAYER   a boxes_train run against MCTS
+
+The first command plays Liar's Dice, where NI is Naive Intelligence and IS-MCTS is information-set
+Monte Carlo tree search. The second plays Dots and Boxes. The two sides swap seats after each game.
 """
 
 import sys
@@ -21,7 +24,11 @@ random = np.random.RandomState(0)
 
 
 def reroll(state, player):
-    """IS-MCTS needs worlds that fit what it has seen, which OpenSpiel's game does not provide."""
+    """Returns a copy of `state` in which the opponent's dice are rolled again.
+
+    IS-MCTS must sample states that are consistent with what `player` has seen. OpenSpiel's game
+    does not provide such a sampler.
+    """
     world = state.get_game().new_initial_state()
     for n, action in enumerate(state.history()):
         world.apply_action(random.randint(6) if n < 10 and n // 5 != player else action)

@@ -1,8 +1,10 @@
-"""Gumbel AlphaZero (Danihelka et al., 2022) as a `qlearn.Learner`, with mctx for its search.
+"""Gumbel AlphaZero (Danihelka et al., 2022) for Dots and Boxes, as a `qlearn.Learner` on mctx.
 
 python examples/alphazero.py [GAMES]
 
-Any command can name it too: bluffbox boxes_train --learner=examples.alphazero.AlphaZero --board=3x3
+A command can also load the learner by its import path:
+
+bluffbox boxes_train --learner=examples.alphazero.AlphaZero --board=3x3
 """
 
 import dataclasses
@@ -22,7 +24,10 @@ GAMES, MINIBATCHES = 64, 12
 
 
 def network(weights, observation):
-    """Returns the logit of each line, and the margin that the mover will win from here on."""
+    """Returns the logit of each line, and the position's value for the player to move.
+
+    The value is a margin: the boxes that this player will still win, minus the opponent's.
+    """
     x = 2 * observation - 1
     for matrix, bias in weights[:-1]:
         x = jax.nn.relu(x @ matrix + bias)
@@ -32,7 +37,7 @@ def network(weights, observation):
 
 @dataclasses.dataclass(frozen=True)
 class Trained(qlearn.Player):
-    """Draws the line that its network likes best, with no search."""
+    """The trained player. It draws the legal line with the highest logit, and does not search."""
 
     weights: list
 
@@ -43,14 +48,15 @@ class Trained(qlearn.Player):
 
 @dataclasses.dataclass(frozen=True)
 class AlphaZero(qlearn.Learner):
-    """Each step plays 24 moves in each of its games, and fits the network to their searches."""
+    """Each step plays 24 moves in each game, and then fits the network to the search results."""
 
     simulations: int = 16
     width: int = 128
     rate: float = 0.003
-    trace: float = 0.7
-    wander: float = 0.3  # the share of random moves, without which self-play keeps to one line
-    total_moves: int = 1_000_000  # The command sets this.
+    trace: float = 0.7  # λ in the λ-return
+    # The probability of a random move. Without random moves, self-play repeats the same game.
+    wander: float = 0.3
+    total_moves: int = 1_000_000  # `boxes_train` sets this to the length of the run.
 
     moves_per_step = 24 * GAMES
 
@@ -86,7 +92,11 @@ class AlphaZero(qlearn.Learner):
         return Trained(env.board, state[0])
 
     def collect(self, env, weights, games, key):
-        """Returns each position with the policy that its search found, and its λ-return."""
+        """Plays with search. Returns the updated games, and a batch of training data.
+
+        For each position, the batch holds the observation, the legal moves, the policy that the
+        search found, and the λ-return.
+        """
         expand = recurrent_fn(dataclasses.replace(env, reward="box"), network)
 
         def move(games, key):
@@ -103,7 +113,9 @@ class AlphaZero(qlearn.Learner):
             outcome = step.reward, step.discount, searched, self.trace * ~wanders
             return after, ((games.observation, legal, found.action_weights), outcome)
 
-        def back(later, outcome):  # The discount's sign turns a value round when the turn passes.
+        # Computes the λ-return backward in time. The discount is -1 when the turn passes, which
+        # converts the opponent's value into the mover's.
+        def back(later, outcome):
             reward, discount, searched, trace = outcome
             target = trace * (reward + discount * later) + (1 - trace) * searched
             return target, target

@@ -1,4 +1,7 @@
-"""Clones a bot from its games, and hands the clone to NI as its model of that bot.
+"""Trains a network to imitate a Liar's Dice bot (behaviour cloning), and uses it to beat that bot.
+
+Naive Intelligence (NI) takes the clone as its opponent model. The baseline is Zero Intelligence
+(ZI), which infers nothing from the bids.
 
 python examples/clone_a_bot.py [GAMES]
 """
@@ -28,7 +31,7 @@ class Clone(ni.PolicyAgent):
 
 
 def moves_of_the_bot(count):
-    """Returns what the bot saw before each of its moves, and those moves."""
+    """Plays `count` games. Returns the bot's observation before each move, and its actions."""
     games = ni.play_games(RULES, [BOT, "random"], jax.random.key(0), np.arange(count), history=48)
     steps = ni.steps_of(RULES, games)
     its_own = steps.valid & (steps.agent == 0)
@@ -38,6 +41,8 @@ def moves_of_the_bot(count):
 
 @jax.jit
 def fitted(seen, actions, key):
+    """Returns the clone's weights, which minimise the negative log-likelihood of the `actions`."""
+
     def surprise(weights, rows):
         batch = jax.tree.map(lambda x: x[rows], seen)
         chances = jax.vmap(lambda one: Clone(weights).policy(RULES, (), one))(batch)
@@ -58,7 +63,8 @@ def fitted(seen, actions, key):
 if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 1000
     clone = Clone(fitted(*moves_of_the_bot(20_000), jax.random.key(1)))
-    # NI expects its own later moves to be ZI's, and tries more raises than that would pick.
+    # In its rollouts, NI plays its own later moves as ZI would. It evaluates 16 candidate raises,
+    # which is more than ZI would pick. With `pull=0`, its choice is not biased toward ZI's policy.
     informed = ni.NI(principles=(clone,), own_principle="zi", candidates=16, pull=0)
     for name, agent in ("ZI", "zi"), ("NI with the clone", informed):
         games = ni.play_games(RULES, [agent, BOT], jax.random.key(2), np.arange(count))

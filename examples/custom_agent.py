@@ -1,4 +1,4 @@
-"""Two agents of your own: one in JAX, and one in plain Python.
+"""Two ways to write your own Liar's Dice agent: as a JAX class, and as a plain Python function.
 
 bluffbox dice_tournament --agents=examples.custom_agent.Cautious,examples.custom_agent.honest,zi
 """
@@ -13,7 +13,7 @@ import ni
 
 @dataclasses.dataclass(frozen=True)
 class Cautious(ni.Agent):
-    """Makes the lowest raise, and calls any bid for more than `share` of the dice."""
+    """Calls liar if the bid claims more than `share` of all dice. Otherwise it raises minimally."""
 
     share: float = 0.4
 
@@ -24,7 +24,7 @@ class Cautious(ni.Agent):
 
 
 def honest(turn):
-    """Bids the face of which it holds most, for as long as that is likely."""
+    """Bids on its most common face, up to the expected count of that face. Then it calls liar."""
     unseen = sum(turn.dice) - len(turn.hand)
     best = max(range(2, turn.rules.faces + 1), key=turn.hand.count)
     for move in turn.legal:

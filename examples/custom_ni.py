@@ -1,4 +1,7 @@
-"""NI with a φ and a response principle of your own.
+"""Naive Intelligence (NI) with your own reward function φ and your own response principle.
+
+A player with n dice has the reward φ(n), divided by the sum of φ over all players. A response
+principle is a model of how a player chooses its moves.
 
 bluffbox dice_tournament --agents=ni:phi=examples.custom_ni.phi,ei
 """
@@ -9,12 +12,15 @@ import ni
 
 
 def phi(dice):
-    """Each die is worth less than the one before."""
+    """A concave φ: each extra die is worth less than the previous die."""
     return jnp.log1p(dice)
 
 
 def truthful(view):
-    """Makes small raises on faces that it holds, and calls a bid that is under 40% likely."""
+    """Models a player who makes small raises on the faces that it holds.
+
+    The player usually calls liar when the current bid is less than 40% likely to be true.
+    """
     return ni.Response(
         bid=0.01 + view.held,
         liar=jnp.where(view.fair.true < 0.4, 20, 0.05),

@@ -1,4 +1,4 @@
-"""A target, an exploration rule and an opponent of your own, for the Q-table.
+"""Your own TD target, exploration rule and opponent, for tabular Q-learning of Dots and Boxes.
 
 bluffbox boxes_train --update=examples.custom_q_learning.wary
 bluffbox boxes_train --exploration=examples.custom_q_learning.curious
@@ -12,18 +12,18 @@ import qlearn
 
 
 def wary(move):
-    """Expects the next player to make the best move, but a random one a tenth of the time."""
+    """A TD target that assumes that the next move is ε-greedy, with ε = 0.1."""
     average = jnp.sum(move.next_q * move.next_free) / jnp.maximum(move.next_free.sum(), 1)
     return move.reward + move.discount * move.sign * (0.9 * move.best_next + 0.1 * average)
 
 
 def curious(situation):
-    """Prefers a high Q, plus a bonus for the lines that it has seldom tried."""
+    """An exploration rule that prefers a high Q, with a bonus for rarely visited lines."""
     return jnp.exp(situation.q + 20 / jnp.sqrt(1 + situation.visits))
 
 
 def grabber(turn):
-    """A plain-Python player, who takes a box if it can."""
+    """An opponent in plain Python. It completes a box if it can, and otherwise plays at random."""
     for box in turn.boxes:
         if len(missing := set(box) - set(turn.drawn)) == 1:
             return missing.pop()

@@ -1,4 +1,7 @@
-"""A search of your own on NI's belief: deal hands from it, and play the round out with `step`.
+"""Your own search for Liar's Dice, built on the belief of Naive Intelligence (NI).
+
+The belief is NI's posterior over the hidden hands. The search samples hands from the belief, and
+plays the rest of the round with `ni.step`.
 
 python examples/custom_search.py
 """
@@ -15,7 +18,10 @@ DEALS = 256
 
 @jax.jit
 def chances_to_keep_dice(observation, key):
-    """Returns that of each move, if the network plays every seat from then on."""
+    """Returns, for each action, the probability that the player loses no die in this round.
+
+    After that action, the network plays for every seat.
+    """
     memory = ni.memory_at(RULES, BELIEVER, observation)
     hands, chances = BELIEVER.hand_chances(RULES, memory, observation)
 

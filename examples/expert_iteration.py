@@ -1,12 +1,13 @@
-"""Expert iteration: a network learns from NI's search, and that search runs on the same network.
+"""Expert iteration for Liar's Dice: a network learns from a search that uses the same network.
 
-In each position, NI takes the network as its model of every player, infers the hidden dice, and
-estimates the value Q of each move. The network is then trained toward one step of mirror descent:
+The search is Naive Intelligence (NI). In each position, NI takes the network as its model of every
+player, infers the hidden dice, and estimates the value Q of each move. The network's policy π is
+then trained toward π′, the result of one step of mirror descent:
 
     π′ ∝ (π · exp(η Q))^(1 / (1 + η α))
 
-η is the step size, and α the weight of entropy (Sokota and others, 2024). This learns from all the
-values, and not only from the best move. The search is compiled inside the training step.
+η is the step size, and α is the entropy coefficient (Sokota et al., 2024). The target π′ uses the
+values of all moves, and not only the best move. The search is compiled inside the training step.
 
     python examples/expert_iteration.py [MOVES]
     bluffbox dice_train --learner=examples.expert_iteration.ExIt --dice=1 --players=2 --moves=3e5
@@ -25,14 +26,13 @@ import ni
 
 @dataclasses.dataclass(frozen=True)
 class Network(ni.PolicyAgent):
-    """A perceptron. As an agent is a pytree, `grad` and optax take it as it is."""
+    """An MLP policy. An agent is a pytree, so `jax.grad` and optax work on it directly."""
 
-    layers: list  # a matrix and a bias for each
+    layers: list  # a weight matrix and a bias for each layer
 
     def log_policy(self, rules, observation):
-        units = 2 * ni.observation_tensor(
-            rules, observation
-        )  # Most inputs are 0, so scale them up.
+        # Most inputs are 0, so scale the inputs up.
+        units = 2 * ni.observation_tensor(rules, observation)
         for number, (matrix, bias) in enumerate(self.layers):
             units = (jax.nn.relu(units) if number else units) @ matrix + bias
         return jax.nn.log_softmax(jnp.where(observation.legal_action_mask, units, -1e9))
@@ -43,16 +43,19 @@ class Network(ni.PolicyAgent):
 
 @dataclasses.dataclass(frozen=True)
 class ExIt(ni.Learner):
-    games: int = 32  # Each makes one move in a step.
+    """The learner. Its state is the network, the optimiser's state and a batch of games."""
+
+    games: int = 32  # the batch size. Each step makes one move in every game.
     width: int = 128
-    learning_rate: float = 0.001  # Adam's first rate, which falls to zero
+    learning_rate: float = 0.001  # Adam's initial rate, which decays linearly to zero
     step_size: float = 4.0  # η
-    entropy: float = 0.02  # α. A value runs from 0 to 1.
-    exploration: float = 0.1  # the chance of a random move, so that it also learns to answer those
+    entropy: float = 0.02  # α. For scale, the values Q are between 0 and 1.
+    # The probability of a random move. The network then also learns to respond to such moves.
+    exploration: float = 0.1
     rollouts: int = 4
-    candidates: int = 12  # the raises that are searched
+    candidates: int = 12  # how many raises the search evaluates
     total_moves: int = 300_000
-    moves_per_chunk = 4096  # A command can stop after so many moves.
+    moves_per_chunk = 4096  # A command can stop or save a checkpoint between chunks of this size.
 
     @property
     def moves_per_step(self):
@@ -66,7 +69,8 @@ class ExIt(ni.Learner):
     def init(self, env, key):
         sizes = *env.observation_shape, self.width, self.width, env.num_actions
         *keys, deal_key = jax.random.split(key, 4)
-        spreads = (2 / sizes[0]) ** 0.5, (2 / sizes[1]) ** 0.5, 0.01  # It starts near uniform.
+        # The last layer has small weights, so the initial policy is nearly uniform.
+        spreads = (2 / sizes[0]) ** 0.5, (2 / sizes[1]) ** 0.5, 0.01
         layers = [
             (spread * jax.random.normal(key, shape), jnp.zeros(shape[1]))
             for key, spread, shape in zip(keys, spreads, itertools.pairwise(sizes), strict=True)
@@ -75,14 +79,16 @@ class ExIt(ni.Learner):
         return Network(layers), self.optimiser.init(Network(layers)), games
 
     def target(self, rules, network, observation, key):
-        """Searches one position, and returns the improved policy π′ [A]."""
-        # The model is right, so `floor`, the chance of a move that ignores it, can be tiny.
+        """Searches one position, and returns the improved policy π′ over the actions."""
+        # `floor` is the probability that a player ignores NI's model. In self-play the model is
+        # correct, so `floor` can be tiny.
         options = {"rollouts": self.rollouts, "candidates": self.candidates, "floor": 1e-4}
-        expert = ni.NI(principles=(network,), **options)  # A tuple is NI's whole family.
+        # `principles` lists NI's opponent models. Given a tuple, NI adds no models of its own.
+        expert = ni.NI(principles=(network,), **options)
         belief = ni.memory_at(rules, expert, observation)
         values = expert.evaluate(rules, belief, observation, key).value
 
-        # A raise that was not searched has the value -inf. It counts as the worst that was.
+        # A raise that was not searched has the value -inf. Give it the lowest searched value.
         worst = jnp.min(values, where=jnp.isfinite(values), initial=1)
         logits = network.log_policy(rules, observation) + self.step_size * jnp.maximum(
             values, worst

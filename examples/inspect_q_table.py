@@ -1,4 +1,4 @@
-"""Trains a Q-table, and sets its values for the opening beside the exact ones."""
+"""Trains a Q-table for Dots and Boxes, and prints each first move's Q beside its exact value."""
 
 import tempfile
 

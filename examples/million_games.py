@@ -1,4 +1,4 @@
-"""A million random games of Dots and Boxes, under one `vmap`."""
+"""Plays a million random games of Dots and Boxes under one `vmap`."""
 
 import jax
 import jax.numpy as jnp

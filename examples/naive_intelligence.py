@@ -1,14 +1,16 @@
-"""Naive Intelligence in one file, to copy and edit.
+"""Naive Intelligence (NI), an agent for Liar's Dice, in one file to copy and edit.
 
-NI infers its opponents' dice from their bids. It then simulates the rest of the round after each of
-its moves, and makes the move with the best mean reward. `ni.NI` is a faster form, which also
-infers each opponent's principle, and by default has no discount.
+NI infers its opponents' dice from their bids. For each possible move, it then simulates the rest of
+the round many times. It makes the move with the highest mean reward.
+
+`ni.NI` is a faster implementation. It also infers which principle (model of behaviour) each
+opponent follows, and by default it has no discount.
 
     python examples/naive_intelligence.py [GAMES]
     bluffbox dice_tournament --agents=examples.naive_intelligence.Naive:power=2,zi,zi --dice=2
 
-Shapes: P players, H possible hands, F faces, and A actions. The actions are the bids in rising
-order, then the call that the last bid is false, and then the call that it is exact.
+Shapes: P players, H possible hands, F faces, and A actions. The actions are the bids in increasing
+order, followed by two calls: "liar" (the last bid is false) and "exact" (it is exactly right).
 """
 
 import dataclasses
@@ -22,25 +24,25 @@ import ni
 
 @dataclasses.dataclass(frozen=True)
 class Naive(ni.Agent):
-    """Its memory is its belief [P, H]: for each seat, the chance of each hand."""
+    """The agent. Its memory is its belief [P, H]: the probability of each hand, for each seat."""
 
-    temperature: float = 0.1  # the noise in its model of a player
-    floor: float = 0.02  # the chance that a move ignores that model
-    power: float = 1.0  # in φ(n) = n^power
-    error: float = 20.0  # the relative error of a value, in percent, at 95% confidence
-    discount: float = 0.9  # for each move of a simulation
-    games_at_once = 1  # One decision is a large batch already.
+    temperature: float = 0.1  # the softmax temperature in NI's model of a player
+    floor: float = 0.02  # the probability that a player ignores that model and moves at random
+    power: float = 1.0  # the exponent in φ(n) = n^power, the worth of having n dice
+    error: float = 20.0  # the relative error allowed in a value, in percent, at 95% confidence
+    discount: float = 0.9  # A simulation of n moves has the weight discount^n.
+    games_at_once = 1  # Play one game at a time, because one decision is already a large batch.
 
-    # 1. The principle: how NI assumes that every player responds.
+    # 1. The principle: the policy that NI assumes for every player.
 
     def principle(self, rules, observation):
-        """Returns the chance [A] of each move. The less it risks a die, the likelier it is."""
+        """Returns the probability [A] of each move: a softmax of minus its risk of losing a die."""
         true, exact = ni.fair_odds(rules, observation)
         calls = jnp.array([true[observation.bid], 1 - exact[observation.bid]])
         risk = jnp.concatenate([1 - true, calls])
         return jax.nn.softmax(-risk / self.temperature, where=observation.legal_action_mask)
 
-    # 2. Inference: each round starts from fair dice, and each move is evidence for Bayes' rule.
+    # 2. Inference: the prior in each round is fair dice. Bayes' rule updates it after every move.
 
     def start(self, rules):
         if rules.drops == "winner":
@@ -51,7 +53,7 @@ class Naive(ni.Agent):
         return ni.possible_hands(rules, observation.dice)[1]
 
     def observe(self, rules, belief, observation, action):
-        """P(hand | move) ∝ P(hand) · P(move | hand), for the player who moves."""
+        """Updates the belief about the mover's hand: P(hand | move) ∝ P(hand) · P(move | hand)."""
         mover = observation.current_player
         hands, _ = ni.possible_hands(rules, observation.dice[mover])
 
@@ -62,17 +64,17 @@ class Naive(ni.Agent):
         posterior = belief[mover] * jax.vmap(likelihood)(hands)
         return belief.at[mover].set(posterior / posterior.sum())
 
-    # 3. The reward, which stands in for the unknown chance of winning the game.
+    # 3. The reward: a proxy for the probability of winning the game, which is unknown.
 
     def reward(self, dice):
-        """Returns each seat's relative power [P]: ω_i = φ(n_i) / Σ_j φ(n_j)."""
+        """Returns each seat's relative power [P]: ω_i = φ(n_i) / Σ_j φ(n_j), for n_i dice."""
         phi = jnp.where(dice > 0, dice ** float(self.power), 0)
         return phi / phi.sum()
 
-    # 4. Simulation: deal hands from the belief, make a move, and play the round out.
+    # 4. Simulation: sample hands from the belief, make a move, and play to the end of the round.
 
     def simulate(self, rules, belief, observation, action, key):
-        """Returns NI's reward at the end of the round, and the moves that followed `action`."""
+        """Returns NI's reward at the end of the round, and the number of moves after `action`."""
         hand_key, game_key, move_key = jax.random.split(key, 3)
         hands, _ = ni.possible_hands(rules, observation.dice)  # [P, H, F]
         dealt = hands[jnp.arange(rules.players), jax.random.categorical(hand_key, jnp.log(belief))]
@@ -94,16 +96,20 @@ class Naive(ni.Agent):
         )
         return self.reward(end.dice)[observation.seat], depth
 
-    # 5. How many simulations: N ≥ 10000 · a² (1 - p) / (β² p), for a mean reward p.
+    # 5. The number of simulations: N ≥ 10000 · a² (1 - p) / (β² p). Here p is the mean reward, and
+    # β is `error`.
 
     def simulations(self, rules):
-        """Here a is the normal quantile, 1.96. With `bound="literal"` it solves erf(a) = 0.95."""
+        """Returns N, where a is the normal quantile for 95% confidence, 1.96.
+
+        With `bound="literal"`, `ni.sample_size` would use the solution of erf(a) = 0.95 instead.
+        """
         return ni.sample_size(p=1 / rules.players, error=self.error, confidence=0.95)
 
-    # 6. Discounting: a deeper simulation rests on more guesses, so it has less weight in the mean.
+    # 6. Discounting: a longer simulation depends on more guessed moves, so it gets less weight.
 
     def values(self, rules, belief, observation, key):
-        """Returns the value [A] of each move. All the moves are tried on the same deals."""
+        """Returns the value [A] of each move. Every move is simulated on the same sampled hands."""
         keys = jax.random.split(key, self.simulations(rules))
 
         def value(action):

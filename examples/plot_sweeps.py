@@ -1,9 +1,10 @@
-"""Draws the learners of some `dice_train` sweeps together, against moves and against seconds.
+"""Plots the learning curves of several `dice_train` sweeps, against moves and against seconds.
 
     python examples/plot_sweeps.py FIGURE.png SWEEP [SWEEP ...]
 
-A line is the mean of a point's seeds, and its band runs from their least to their most. The seconds
-are the moves over the run's speed once compiled.
+A point of a sweep is one combination of settings. Each line is the mean over one point's seeds, and
+its band spans their minimum and maximum. Seconds are computed as moves divided by the run's speed,
+and exclude compilation.
 """
 
 import json

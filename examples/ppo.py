@@ -1,8 +1,13 @@
-"""PPO as an `ni.Learner`, in plain JAX and optax. It learns to beat ZI, and enters a tournament.
+"""PPO for Liar's Dice as an `ni.Learner`, in plain JAX and optax.
+
+The script trains against Zero Intelligence (ZI), a baseline that infers nothing from the bids. It
+then evaluates the trained agent in 2,000 games against ZI.
 
 python examples/ppo.py [UPDATES]
 
-Any command can name it too: bluffbox dice_train --learner=examples.ppo.PPO:clip=0.1 --opponents=zi
+A command can also load the learner by its import path:
+
+bluffbox dice_train --learner=examples.ppo.PPO:clip=0.1 --opponents=zi
 """
 
 import dataclasses
@@ -40,14 +45,14 @@ class Trained(ni.PolicyAgent):
 
 @dataclasses.dataclass(frozen=True)
 class PPO(ni.Learner):
-    """It learns against fixed opponents. For self-play, see ni/learners/mmd.py."""
+    """PPO against fixed opponents. For a self-play learner, see ni/learners/mmd.py."""
 
     rate: float = 0.002
     discount: float = 0.9
-    trace: float = 0.7
+    trace: float = 0.7  # λ in generalised advantage estimation (GAE)
     clip: float = 0.2
     entropy: float = 0.01
-    total_moves: int = 2_000_000  # The command sets this.
+    total_moves: int = 2_000_000  # `dice_train` sets this to the length of the run.
 
     moves_per_step = GAMES * STEPS
 
@@ -84,7 +89,10 @@ class PPO(ni.Learner):
         return Trained(state[0])
 
     def collect(self, env, weights, games, key):
-        """Plays STEPS moves in every game, and returns them with their advantages."""
+        """Plays STEPS moves in every game. Returns the updated games, and a batch for `loss`.
+
+        The batch holds the moves, their GAE advantages and their value targets.
+        """
 
         def move(games, key):
             keys = jax.random.split(key, GAMES + 1)

@@ -1,7 +1,7 @@
-"""Q-learning of Dots and Boxes by self-play, in one file to copy and edit.
+"""Tabular Q-learning of Dots and Boxes by self-play, in one file to copy and edit.
 
-One table serves both players. It has a row for each set of drawn lines, and a column for each line.
-`qlearn.TableLearner` is the same method, made fast.
+Both players share one Q-table. It has a row for each position (a set of drawn lines), and a column
+for each action (a line to draw). `qlearn.TableLearner` is a faster implementation of this method.
 
     python examples/q_learning.py [GAMES]
     bluffbox boxes_train --learner=examples.q_learning.QLearning:discount=0.9 --games=1e6
@@ -19,18 +19,19 @@ import jax.numpy as jnp
 
 import qlearn
 
-BATCH = 64  # games that are played side by side, before the table learns from them
-RANDOM_UNTIL, LEAST_VISITED_UNTIL, MITCHELL_UNTIL = 0.1, 0.5, 0.8  # shares of the run
+BATCH = 64  # the number of games that are played in parallel between updates of the table
+# The fraction of the run at which each phase of exploration ends. The last phase is greedy.
+RANDOM_UNTIL, LEAST_VISITED_UNTIL, MITCHELL_UNTIL = 0.1, 0.5, 0.8
 
 
 class Table(NamedTuple):
     q: jax.Array  # [2^L, L]
     visits: jax.Array  # [2^L, L]
-    moves: jax.Array  # [] those from which it has learned
+    moves: jax.Array  # [] the number of moves that the table has learned from
 
 
 class Move(NamedTuple):
-    """One row of a game's memory."""
+    """One transition. A game's memory is the sequence of its transitions."""
 
     state: jax.Array
     action: jax.Array
@@ -42,12 +43,12 @@ class Move(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Greedy(qlearn.Learned):
-    """The trained player. `Learned` draws the free line of the highest value."""
+    """The trained player. Its base class, `Learned`, draws the free line with the highest value."""
 
     q: jax.Array
 
     def values(self, drawn):
-        return self.q[drawn[0]]  # The drawn lines are the bits of this number.
+        return self.q[drawn[0]]  # The row index is a bit mask of the drawn lines.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,12 +56,12 @@ class QLearning(qlearn.Learner):
     learning_rate: float = 0.2
     discount: float = 0.8
     box_reward: float = 1.0
-    win_reward: float = 2.0  # A loss costs as much, and a tie pays 0.
+    win_reward: float = 2.0  # A loss gives -win_reward, and a tie gives 0.
     total_moves: int = 12_000_000  # A command sets this to the length of its run.
     moves_per_step: int = BATCH * 12
 
     def for_run(self, board, games):
-        """A command calls this with its `--board`, so that it can count the games."""
+        """Sets `moves_per_step` for a command's `--board`, so that the command can count games."""
         return dataclasses.replace(self, moves_per_step=BATCH * board.lines)
 
     # 1. The table starts at zero.
@@ -71,33 +72,33 @@ class QLearning(qlearn.Learner):
         shape = 2**env.board.lines, env.board.lines
         return Table(jnp.zeros(shape), jnp.zeros(shape, int), jnp.float32(0))
 
-    # 2. Choosing a move. It explores at first, and later exploits what it has learned.
+    # 2. Choosing a move. The learner explores at first, and later exploits what it has learned.
 
     def choose(self, table, game, key):
-        """Each way of choosing gives a logit [L] to each line."""
+        """Samples a free line. Each phase of exploration defines its own logits [L]."""
         q, visits = table.q[game.drawn[0]], table.visits[game.drawn[0]]
         free, progress = game.legal_action_mask, table.moves / self.total_moves
 
         def best_of(scores):
             return jnp.where(scores == jnp.max(jnp.where(free, scores, -jnp.inf)), 0, -jnp.inf)
 
-        # Mitchell's k grows from 1 to 100 in its phase.
+        # Mitchell's rule is Boltzmann exploration. Its base k grows from 1 to 100 during its phase.
         k = 100 ** ((progress - LEAST_VISITED_UNTIL) / (MITCHELL_UNTIL - LEAST_VISITED_UNTIL))
         logits = jnp.select(
             [progress < RANDOM_UNTIL, progress < LEAST_VISITED_UNTIL, progress < MITCHELL_UNTIL],
             [
-                jnp.zeros_like(q),  # at random
-                best_of(-visits),  # the line that has been tried least
+                jnp.zeros_like(q),  # uniformly at random
+                best_of(-visits),  # the least visited line
                 q * jnp.log(k),  # Mitchell's rule: P(a) ∝ k^Q(s, a)
             ],
             best_of(q),
         )
         return jax.random.categorical(key, jnp.where(free, logits, -jnp.inf))
 
-    # 3. Playing a game against itself, and remembering every move.
+    # 3. Playing one game of self-play, and recording every move.
 
     def play(self, board, table, key):
-        """Returns the game's memory: a `Move` [L] for each line that was drawn."""
+        """Returns the game's memory: a `Move` whose fields have a leading axis of L moves."""
 
         def move(game, key):
             player, action = game.current_player, self.choose(table, game, key)
@@ -116,12 +117,14 @@ class QLearning(qlearn.Learner):
         return jax.lax.scan(move, qlearn.init(board), jax.random.split(key, board.lines))[1]
 
     # 4. The update: Q(s, a) ← (1 - LR) · Q(s, a) + LR · (r ± DR · max Q(s′, ·)).
+    # LR is the learning rate, and DR is the discount.
 
     def update(self, q, move):
-        """If the turn passes, the best value in s′ is the opponent's, so it counts as a loss.
+        """Returns `q` after the update for one move.
 
-        The textbook update always adds it, and does not learn this game. The sign also carries the
-        winner's reward back to the loser as a penalty, so one memory serves both players.
+        If the turn passes, max Q(s′, ·) is the opponent's value, so the target subtracts it. The
+        textbook update always adds it, and fails to learn this game. The minus sign also propagates
+        the winner's reward to the loser as a penalty, so both players can share one memory.
         """
         best = jnp.max(jnp.where(move.next_free, q[move.next_state], -jnp.inf))
         best = jnp.where(move.next_free.any(), best, 0)
@@ -130,7 +133,7 @@ class QLearning(qlearn.Learner):
         new = (1 - self.learning_rate) * old + self.learning_rate * target
         return q.at[move.state, move.action].set(new)
 
-    # 5. The loop: play some games, and then learn from each, from its last move back to its first.
+    # 5. The loop: play a batch of games, and then update on each game's moves in reverse order.
 
     def step(self, env, table, key):
         keys = jax.random.split(key, BATCH)
@@ -156,7 +159,8 @@ if __name__ == "__main__":
 
     perfect = qlearn.make_player("perfect", env.board)
     ends, _ = qlearn.play_games(learner.agent(env, table), perfect, key, jnp.arange(200))
-    margins = ends.scores[:, 0] - ends.scores[:, 1]  # It moves first in the even games.
+    # The trained player moves first in the even-numbered games.
+    margins = ends.scores[:, 0] - ends.scores[:, 1]
     print(
         f"Against a perfect player, its worst margin is {margins[::2].min():+} moving first and "
         f"{-margins[1::2].max():+} moving second. The best possible are +2 and -2."

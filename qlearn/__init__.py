@@ -1,6 +1,6 @@
-"""Dots and Boxes: the game as pure arrays, the players that Q-learning makes, and a solver.
+"""Dots and Boxes in JAX: the game, Q-learning with a table or a network, and an exact solver.
 
-`__init__.pyi` lists the public names. Each is imported on first use, and JAX with it.
+`__init__.pyi` lists the public names. They are imported lazily, so JAX loads only on first use.
 """
 
 import lazy_loader

@@ -1,1 +1,1 @@
-"""The board, and the game as arrays and as text."""
+"""The board, the rules as array functions, and the reading and display of positions."""

@@ -1,7 +1,8 @@
-"""The size of a board, and the constant tables that follow from it.
+"""The size of a board, and the constant lookup tables for that size.
 
-Shapes use L for lines and N for boxes. Lines count from 0 here and from 1 for people: horizontals
-row by row from the top left, then verticals row by row.
+Shapes use L for the number of lines and N for the number of boxes. Lines count from 0 here, and
+from 1 in text for people. The horizontal lines come first, row by row from the top left. The
+vertical lines follow, also row by row.
 """
 
 import dataclasses
@@ -44,7 +45,7 @@ class Board:
 
     @property
     def lines(self) -> int:
-        """L, the number of lines, and so of actions."""
+        """L, the number of lines, which is also the number of actions."""
         return 2 * self.boxes + self.rows + self.columns
 
 
@@ -67,13 +68,13 @@ def box_sides(board: Board) -> np.ndarray:
 
 
 def boxes_left(board: Board, drawn: Collection[int]) -> int:
-    """Returns how many boxes are not complete once some lines, counted from 1, are `drawn`."""
+    """Returns the number of incomplete boxes, given the `drawn` lines, counted from 1."""
     return sum(any(line + 1 not in drawn for line in box) for box in box_sides(board).tolist())
 
 
 @functools.cache
 def line_boxes(board: Board) -> np.ndarray:
-    """Returns the boxes [L, 2] before and after each line. Box N is the outside."""
+    """Returns the boxes [L, 2] on the two sides of each line. Index N means off the board."""
     beside = np.full((board.lines, 2), board.boxes, np.int32)
     beside[box_sides(board), [1, 0, 1, 0]] = np.arange(board.boxes)[:, None]
     return beside
@@ -81,7 +82,10 @@ def line_boxes(board: Board) -> np.ndarray:
 
 @functools.cache
 def symmetries(board: Board) -> np.ndarray:
-    """Returns where each line goes [4 or 8, L] under each flip and turn, the identity first."""
+    """Returns the permutation of the lines [4 or 8, L] for each reflection and rotation.
+
+    The identity comes first.
+    """
     views = [grids(board)]
     if board.rows == board.columns:
         views.append((views[0][1].T, views[0][0].T))

@@ -1,4 +1,8 @@
-"""The chains of a position: runs of boxes that have two free sides, joined by those sides."""
+"""Finds the chains of a position.
+
+A chain is a sequence of boxes that each have exactly two free sides, and are joined by those sides.
+A loop is a chain that closes on itself.
+"""
 
 import functools
 from typing import NamedTuple
@@ -9,25 +13,27 @@ from jax import Array
 
 from qlearn.game.board import Board, box_sides, line_boxes
 
-# How a chain ends. The numbers 1, 3 and 4 are the free sides of the box that ends it.
+# How a chain ends. CAPTURABLE, FORK and CROSSING equal the number of free sides (1, 3 and 4) of the
+# box that ends the chain. EDGE is the edge of the board.
 EDGE, CAPTURABLE, LOOP, FORK, CROSSING = range(5)
 
 
 class Chains(NamedTuple):
-    """What lies to each side of each free line. Entries for drawn lines mean nothing."""
+    """The chain on each side of each free line. Entries for drawn lines are meaningless."""
 
-    sides: Array  # [N] the free sides of each box
-    reach: Array  # [L, 2] the two-sided boxes passed before the chain ends
-    end: Array  # [L, 2] how it ends
-    length: Array  # [L] the two-sided boxes in the line's chain or loop
-    stop: Array  # [L, 2] the box that ends it, or N for the edge of the board
+    sides: Array  # [N] the number of free sides of each box
+    reach: Array  # [L, 2] the number of chain boxes between the line and each end
+    end: Array  # [L, 2] the kind of each end
+    length: Array  # [L] the number of boxes in the line's chain or loop
+    stop: Array  # [L, 2] the box at each end, or N for the edge of the board
 
 
 def trace(board: Board, free: Array) -> Chains:
-    """Follows every chain at once, given which lines [L] are `free`.
+    """Follows all chains in parallel, given which lines [L] are `free`.
 
-    A step is a line crossed in one direction, numbered 2·line + side. Each step points to the
-    next, and the pointers are doubled, so a chain of n boxes takes log n passes.
+    A step is the crossing of a line in one direction, and has the index 2·line + side. Each step
+    points to the next step along its chain. With pointer doubling, a chain of n boxes takes log n
+    passes.
     """
     open_sides = free[box_sides(board)]
     sides = open_sides.sum(1, dtype=jnp.int32)
@@ -35,11 +41,12 @@ def trace(board: Board, free: Array) -> Chains:
     steps = np.arange(2 * board.lines, dtype=np.int32)
     end = jnp.append(sides, EDGE)[entered]
     passes = (end == 2) & jnp.repeat(free, 2)
-    # Of the two steps out of a two-sided box, the onward one is their sum less the way back.
+    # A chain box has two steps out. The onward step is their sum minus the step that leads back.
     ways_out = jnp.append(jnp.sum(open_sides * _steps_out(board), 1), 0)[entered]
     onward = jnp.where(passes, ways_out - (steps ^ 1), steps)
 
-    # One word holds the pointer, the boxes passed and the lowest step met, so a pass is one gather.
+    # One integer packs the pointer, the number of boxes passed and the lowest step index seen. So
+    # each pass needs only one gather.
     word = onward | passes.astype(jnp.int32) << 9 | steps << 18
     for _ in range(board.boxes.bit_length()):
         ahead = word.at[word & 511].get(mode="promise_in_bounds")
@@ -49,10 +56,11 @@ def trace(board: Board, free: Array) -> Chains:
     end, stop = last & 7, last >> 3
     reach = (word >> 9 & 511).reshape(-1, 2)
 
-    # A loop has no end to count from, but all of its lines have met the same lowest step.
+    # A loop has no end to count from. Its lines are identified by the lowest step that they all
+    # saw.
     in_loop = free & (end[:, 0] == LOOP)
-    name = jnp.where(in_loop, (word >> 19).reshape(-1, 2).min(1), -1).astype(jnp.int16)
-    loop_length = jnp.sum(name[:, None] == name, 0, dtype=jnp.int32)
+    loop_id = jnp.where(in_loop, (word >> 19).reshape(-1, 2).min(1), -1).astype(jnp.int16)
+    loop_length = jnp.sum(loop_id[:, None] == loop_id, 0, dtype=jnp.int32)
     return Chains(sides, reach, end, jnp.where(in_loop, loop_length, reach.sum(1)), stop)
 
 

@@ -1,6 +1,7 @@
-"""Reads a board that has been drawn in text, by hand, by OpenSpiel or by our own commands.
+"""Parses a board that is drawn in text, whether by hand, by OpenSpiel or by bluffbox's commands.
 
-Every character is understood, or is refused by its line. A note starts with #.
+A character that cannot be understood raises an error that gives its line in the file. A note (a
+comment) starts with #.
 """
 
 import itertools
@@ -13,7 +14,8 @@ from bluffbox_common.errors import InputError
 from qlearn.game.board import Board, box_sides, describe, grids
 from qlearn.game.position import NOBODY, Position
 
-# A drawing's dots are of the first kind that it has. So beside +, a full stop is an open edge.
+# The first of these patterns that a drawing contains defines its dots. So in a drawing whose dots
+# are +, a full stop is a free line.
 _KINDS_OF_DOT = (
     r"[+┌┬┐├┼┤└┴┘](?![0-9])",
     r"(?<![^\W_])[o*•●](?![^\W_])",
@@ -33,7 +35,7 @@ class _Row(NamedTuple):
 
     @property
     def plain(self) -> str:
-        """The text before any note. It does not suit a row in which # may be a line."""
+        """The text before any note. Do not use it for a row in which # may be a drawn line."""
         return self.text.partition("#")[0]
 
     def fault(self, words: str) -> InputError:
@@ -41,7 +43,7 @@ class _Row(NamedTuple):
 
 
 class _Band(NamedTuple):
-    """What lies between two rows of dots: whether each line is drawn, and each box's mark."""
+    """The text between two rows of dots: which vertical lines are drawn, and each box's mark."""
 
     bars: list[bool]
     marks: list[_Row]
@@ -57,7 +59,11 @@ def is_drawing(text: str) -> bool:
 
 
 def read_drawing(text: str, expected: Board | None = None) -> Position:
-    """An `expected` board settles whether a tall drawing is really two."""
+    """Returns the position in a drawing.
+
+    A tall drawing with a blank band may really be two drawings. It is accepted as one if it has as
+    many rows as the `expected` board.
+    """
     rows = _rows(text)
     dotted = _rows_of_dots(rows)
     first, last = min(dotted), max(dotted)
@@ -71,7 +77,7 @@ def read_drawing(text: str, expected: Board | None = None) -> Position:
     between = [rows[top.number : bottom.number - 1] for top, bottom in itertools.pairwise(dotted)]
     bands = [_band(some, columns) for some in between]
     if expected is None or expected.rows != len(bands):
-        _check_is_one(list(dotted), bands, len(columns) - 1)
+        _check_single_drawing(list(dotted), bands, len(columns) - 1)
 
     board = Board(len(bands), len(columns) - 1)
     horizontal, vertical = grids(board)
@@ -92,7 +98,7 @@ def _rows(text: str) -> list[_Row]:
 
 
 def _rows_of_dots(rows: list[_Row]) -> dict[_Row, list[int]]:
-    """Returns the rows that have dots, and the columns of those."""
+    """Returns the rows of text that contain dots, each with the columns of its dots."""
     for kind in _KINDS_OF_DOT:
         found = {row: [dot.start() for dot in re.finditer(kind, row.plain)] for row in rows}
         found = {row: columns for row, columns in found.items() if len(columns) > 1}
@@ -139,7 +145,7 @@ def _band(rows: list[_Row], columns: list[int]) -> _Band:
 
 
 def _without_labels(text: str, columns: list[int]) -> str:
-    """Blanks the numbers that stand where a vertical line could be."""
+    """Replaces with spaces any number that stands in the place of a vertical line."""
 
     def blanked(label: re.Match[str]) -> str:
         under_dot = any(label.start() <= column < label.end() for column in columns)
@@ -148,8 +154,8 @@ def _without_labels(text: str, columns: list[int]) -> str:
     return re.sub(_NUMBER, blanked, text)
 
 
-def _check_is_one(dotted: list[_Row], bands: list[_Band], width: int) -> None:
-    """Refuses a blank band that looks like the gap between two drawings."""
+def _check_single_drawing(dotted: list[_Row], bands: list[_Band], width: int) -> None:
+    """Raises if a blank band looks like the gap between two separate drawings."""
     for place, band in enumerate(bands[1:-1], 1):
         others = bands[:place] + bands[place + 1 :]
         is_wider = band.height > max(other.height for other in others) > 0
@@ -162,7 +168,7 @@ def _check_is_one(dotted: list[_Row], bands: list[_Band], width: int) -> None:
 
 
 def _is_caption(text: str, board: Board, marks: list[str]) -> bool:
-    """Whether a line outside the dots adds nothing: a heading, labels, or what we print there."""
+    """Returns whether text outside the grid can be ignored: a heading, labels or our caption."""
     columns = range(board.columns + 1)
     labels = (
         [chr(ord("a") + n) for n in columns],
@@ -176,12 +182,16 @@ def _is_caption(text: str, board: Board, marks: list[str]) -> bool:
 
 
 def _owners(marks: list[str]) -> list[int]:
-    """A usual mark has its seat. Any others take the seats that are left, in alphabetical order."""
+    """Returns each box's owner, given the `marks` written in the boxes.
+
+    A mark in `_SEATS` has a fixed seat. Other marks take the remaining seats in alphabetical order.
+    """
     used = sorted(set(marks) - {""})
     if len(used) > 2:
         raise InputError(f"its boxes have the marks {', '.join(used)}, but there are two players")
     seats = {mark: _SEATS[mark] for mark in used if mark in _SEATS}
-    if len(set(seats.values())) < len(seats):  # As for Bob and Cy.
+    # Two marks may map to one seat, such as B and C for players named Bob and Cy.
+    if len(set(seats.values())) < len(seats):
         seats = {}
     left = (seat for seat in (0, 1) if seat not in seats.values())
     seats |= dict(zip([mark for mark in used if mark not in seats], left, strict=False))

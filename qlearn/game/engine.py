@@ -1,6 +1,7 @@
-"""Dots and Boxes as pure functions of arrays, written for one game; callers add `vmap`.
+"""The rules of Dots and Boxes as pure functions of arrays, for one game. Callers add `vmap`.
 
-The drawn lines and each player's boxes are sets of bits, on which `words` works.
+The drawn lines and each player's boxes are bit sets, stored in 32-bit words. The module `words` has
+the operations on them.
 """
 
 import dataclasses
@@ -23,27 +24,28 @@ from qlearn.game import svg, text, words
 from qlearn.game.board import Board
 from qlearn.game.words import Words
 
-NOBODY = 2  # The owner of a complete box that a saved position gives to neither player.
+NOBODY = 2  # The owner of a complete box, if a saved position does not say who completed it.
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class State(PackedState):
-    """A whole game. It comes from `init`.
+    """The state of one game. Create it with `init`.
 
-    As a pytree it is a few packed words, from which the fields are read. `replace` can set any of
-    them but `legal_action_mask`, `rewards` and `scores`, which follow from the others.
+    The pytree's leaves are a few bit-packed integers, and the fields below are decoded from them.
+    `replace` can set any field except `legal_action_mask`, `rewards` and `scores`, which are
+    derived from the others.
 
     Attributes:
-        current_player: [] 0 or 1
-        legal_action_mask: [L] all false once the game is over
-        rewards: [2] paid by the last step: 1 for a win, -1 for a loss, else 0
-        terminated: []
-        illegal: [] whether current_player ended the game with an illegal action
-        drawn: [W] line i is bit i % 32 of word i // 32
-        scores: [2]
-        owner: [rows, columns] who completed each box, or -1
-        board: that of the game. It is a static part of the pytree, and not an array.
+        current_player: [] The player to move, 0 or 1.
+        legal_action_mask: [L] The free lines. All false once the game is over.
+        rewards: [2] Each player's reward for the last step: 1 for a win, -1 for a loss, else 0.
+        terminated: [] Whether the game is over.
+        illegal: [] Whether `current_player` ended the game with an illegal action.
+        drawn: [W] The drawn lines, in W 32-bit words. Line i is bit i % 32 of word i // 32.
+        scores: [2] The number of boxes that each player has won.
+        owner: [rows, columns] The player who completed each box, or -1.
+        board: The game's board. It is a static part of the pytree, and not an array.
     """
 
     FIELDS: ClassVar = (
@@ -113,8 +115,8 @@ def init(board: Board) -> State:
 def step(board: Board, state: State, action: ArrayLike) -> State:
     """Draws line `action`, counted from 0. A player who completes a box moves again.
 
-    An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
-    game stays as it is, with zero rewards.
+    Returns the next state. An illegal action sets `illegal` and ends the game, with a reward of -1
+    for its player. A step in a finished game leaves the position unchanged, and gives zero rewards.
 
     Args:
         board: The board.
@@ -130,7 +132,7 @@ def step(board: Board, state: State, action: ArrayLike) -> State:
 def _step(state: State, action: Array) -> State:
     board, mover, playing = state.board, state.current_player, ~state.terminated
     line = jnp.where(playing & (action < board.lines), action, -1)
-    # Without a barrier, the compiler would work a value out again for each word that needs it.
+    # Without a barrier, the compiler would recompute a value for each word that needs it.
     lines = lax.optimization_barrier(words.with_member(state.lines, line))
     legal = words.differ(lines, state.lines)
     won = lax.optimization_barrier(_new_boxes(board, state.lines, lines))
@@ -157,15 +159,16 @@ def after_lines(board: Board, lines: Array, count: ArrayLike, start: State | Non
 
 
 def lead(state: State) -> Array:
-    """Returns the boxes of the player to move, less those of the other."""
+    """Returns the lead: the score of the player to move, minus the other player's score."""
     first, second = map(words.count, state.boxes)
     return jnp.where(state.current_player == 0, first - second, second - first)
 
 
 def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
-    """Returns float32 zeros and ones, relative to `player`.
+    """Returns the observation of `player`, as a float32 vector of zeros and ones.
 
-    In order: the drawn lines [L], its own boxes [N], the other's [N], and whether it is to move.
+    Its parts, in order, are the drawn lines [L], the player's boxes [N], the opponent's boxes [N],
+    and whether the player is to move [1].
     """
     own, other = pytrees.where(jnp.equal(player, 0), state.boxes, state.boxes[::-1])
     to_move = jnp.uint32(state.current_player == player)
@@ -192,7 +195,7 @@ def random_line(board: Board, drawn: Words, bits: Array) -> Array:
 
 
 def pack(board: Board, lines: ArrayLike | Sequence[int]) -> np.ndarray:
-    """Returns the words [W] in which just `lines` are drawn."""
+    """Returns the bit set [W] in which exactly the given `lines` are drawn."""
     return words.constant(board.lines, lines)
 
 

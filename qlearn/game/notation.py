@@ -1,4 +1,7 @@
-"""Boards and lines as people type them."""
+"""Parses boards and lines from the text that people type.
+
+Little Golem is a game website with its own names for lines, which are also accepted.
+"""
 
 import re
 import unicodedata
@@ -23,7 +26,7 @@ BITS = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
 
 
 def parse_board(text: str) -> Board:
-    """Reads `2x3`, `2×3`, `2 by 3` or `2`. Sizes count boxes, not dots."""
+    """Parses a board such as `2x3`, `2×3`, `2 by 3` or `2`. Sizes count boxes, not dots."""
     pattern = rf"{_NUMBER}(?: ?(?:x|×|\*|by) ?{_NUMBER})?(?: boxes)?"
     if not (found := re.fullmatch(pattern, _tidy(text))):
         raise InputError(f"cannot read {text!r} as a board; give rows x columns of boxes, as 2x3")
@@ -35,9 +38,9 @@ def as_board(board: Board | str) -> Board:
 
 
 def parse_line(text: str, board: Board) -> int:
-    """Returns the line, counted from 1, that `7`, `h 0 1`, `v,1,2` or `a1-b1` names.
+    """Parses a line such as `7`, `h 0 1`, `v,1,2` or `a1-b1`, and returns its number from 1.
 
-    It also reads Little Golem's names, such as `b1`.
+    It also accepts the notation of the game website Little Golem, such as `b1`.
     """
     if re.fullmatch(BITS, words := _tidy(text)):
         raise InputError(f"{words[:30]} is a string of bits for a whole board, and not a line")
@@ -46,7 +49,7 @@ def parse_line(text: str, board: Board) -> int:
     if found := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", words):
         return _between_dots(board, (found[1], int(found[2])), (found[3], int(found[4])))
     if found := re.fullmatch(_PLACE, words):
-        return _by_middle(board, found[1], int(found[2]))
+        return _line_at_midpoint(board, found[1], int(found[2]))
     kind = r"(?:p[12])?\(?(h|v)(?:orizontal|ertical)?"
     if found := re.fullmatch(rf"{kind}[ ,]*{_NUMBER}[ ,]+{_NUMBER}\)?", words):
         grid, row, column = grids(board)[found[1] == "v"], int(found[2]), int(found[3])
@@ -67,12 +70,12 @@ def parse_line(text: str, board: Board) -> int:
 def parse_lines(text: str, board: Board, first_line: int = 1) -> list[int]:
     """Reads a list such as `1,7,12`, `1 7 12`, `a1-b1 b1-b2`, `h,0,1; v 1 0` or `b1a2c2`.
 
-    Its numbers start at `first_line`, and those returned at 1.
+    The line numbers in `text` count from `first_line`. The returned numbers count from 1.
     """
     text = unicodedata.normalize("NFKC", text).replace("、", ",")
     text = re.sub("[‐-―−]", "-", text.strip("[] \n"))
     if middles := _little_golem_record(text):
-        return check_lines(board, [_by_middle(board, *middle) for middle in middles])
+        return check_lines(board, [_line_at_midpoint(board, *middle) for middle in middles])
     text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text)
     text = re.sub(r"(?i)\b([a-k]\d+(?: ?- ?| to | )?[a-k]\d+|[hv] ?\d+ \d+\)?)(?=\s)", r"\1,", text)
     text = re.sub(r"(?i)(^|[\s,;])(\d+)\s+(?=[a-k]\d)", r"\1\2,", text)
@@ -82,13 +85,13 @@ def parse_lines(text: str, board: Board, first_line: int = 1) -> list[int]:
     if 2 in by_places and re.fullmatch(_PLACE, _tidy(by_places.get(1, ""))):
         raise InputError(
             f"{by_places[2]!r} names a line by two dots, but {by_places[1]!r} is only one; "
-            "a list cannot mix those with Little Golem's names"
+            "a list cannot mix pairs of dots with Little Golem's names"
         )
     return check_lines(board, lines)
 
 
 def logged_lines(given: object, board: Board) -> list[int]:
-    """Reads the `lines` of a game in a log: a list of numbers or names, or one text."""
+    """Reads the `lines` of a game in a log: a list of numbers or names, or one string."""
     if isinstance(given, str):
         return parse_lines(given, board)
     if not isinstance(given, list):
@@ -97,24 +100,28 @@ def logged_lines(given: object, board: Board) -> list[int]:
 
 
 def _little_golem_record(text: str) -> list[tuple[str, int]]:
-    """Returns the places in a list of Little Golem's moves, or none if it is another kind of list.
+    """Returns the grid places in a list of Little Golem's moves, or [] for any other kind of list.
 
-    Of two neighbouring dots, just one has the name of a line's middle. So a list of our dots has
-    half such names, and a record has more, even with a slip in it.
+    Dots and Little Golem's moves are both written like `b1`. Of two neighbouring dots, exactly one
+    has a name that is also a line's midpoint on Little Golem's grid. So in a list of dots, half the
+    names are midpoints. In a Little Golem record more than half are, even if it has a typo.
     """
     text = re.sub(r"""[\s,;.'"‘’“”]+""", " ", text.lower()).strip().removesuffix("resign")
     if not re.fullmatch(rf"(?:{_PLACE} ?)+", text):
         return []
     places = [(letter, int(number)) for letter, number in re.findall(_PLACE, text)]
-    return places if 2 * sum(_is_middle(*place) for place in places) > len(places) else []
+    return places if 2 * sum(_is_midpoint(*place) for place in places) > len(places) else []
 
 
-def _is_middle(letter: str, number: int) -> bool:
+def _is_midpoint(letter: str, number: int) -> bool:
     return (ord(letter) - ord("a") + number) % 2 == 0
 
 
-def _by_middle(board: Board, letter: str, number: int) -> int:
-    """Little Golem's grid has a place for each dot, line and box. Its a1 is our dot a1."""
+def _line_at_midpoint(board: Board, letter: str, number: int) -> int:
+    """Returns the line, counted from 1, whose midpoint is this place on Little Golem's grid.
+
+    That grid has a place for each dot, line and box. Its a1 is our dot a1.
+    """
     row, column = 2 * board.rows + 1 - number, ord(letter) - ord("a")  # from the top left
     if not (0 <= row <= 2 * board.rows and column <= 2 * board.columns):
         last = f"{chr(ord('a') + 2 * board.columns)}{2 * board.rows + 1}"
@@ -122,7 +129,7 @@ def _by_middle(board: Board, letter: str, number: int) -> int:
             f"{letter}{number} is off a {board} board, whose places on Little Golem's grid are "
             f"a1 to {last}"
         )
-    if not _is_middle(letter, number):
+    if not _is_midpoint(letter, number):
         raise InputError(
             f"{letter}{number} is not a line: on Little Golem's grid it is a "
             f"{'box' if row % 2 else 'dot'}. Name a line's middle as in b1, or two dots as in a1-b1"
@@ -145,7 +152,7 @@ def _listed_line(text: str, board: Board, first_line: int) -> int:
 
 
 def check_lines(board: Board, lines: Iterable[int]) -> list[int]:
-    """Returns `lines` as a list, or raises unless they are different lines from 1 to L."""
+    """Returns `lines` as a list, or raises unless they are distinct lines from 1 to L."""
     checked: list[int] = []
     for line in lines:
         if isinstance(line, bool) or not isinstance(line, Integral) or not 0 < line <= board.lines:
@@ -157,7 +164,10 @@ def check_lines(board: Board, lines: Iterable[int]) -> list[int]:
 
 
 def _between_dots(board: Board, *dots: tuple[str, int]) -> int:
-    """Dots have a letter for the column, and a row counted from 1 at the bottom."""
+    """Returns the line, counted from 1, that joins two dots.
+
+    A dot is a letter for its column, and a row number that counts from 1 at the bottom.
+    """
     places = []
     for letter, number in dots:
         row, column = board.rows + 1 - number, ord(letter) - ord("a")
@@ -168,7 +178,7 @@ def _between_dots(board: Board, *dots: tuple[str, int]) -> int:
     (row, column), (other_row, other_column) = sorted(places)
     if abs(other_row - row) + abs(other_column - column) != 1:
         names = " and ".join(f"{letter}{number}" for letter, number in dots)
-        raise InputError(f"{names} are not neighbours; a line joins two dots that are")
+        raise InputError(f"{names} are not neighbours; a line joins two neighbouring dots")
     return int(grids(board)[column == other_column][row, column]) + 1
 
 

@@ -1,7 +1,7 @@
-"""The learners' choices, limits and defaults. It needs no JAX, so flags can be made from it.
+"""The learners' options, limits and defaults. It does not import JAX, so flag modules can use it.
 
-In Python a learner's defaults are those of `2x2`. The command suits them to the board, and records
-what it chose.
+In Python, a learner's defaults are those for the `2x2` board. The command `boxes_train` adapts the
+defaults to the board, and records the values that it chose.
 """
 
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 Defaults = dict[str, Any]  # by the name of the setting
 
-# As the method is described, for 2x2.
+# The settings of the original method, for 2x2.
 TABLE: Defaults = {
     "games": 1_000_000,
     "batch_size": 256,
@@ -59,10 +59,10 @@ MODEL = "graph"
 
 
 def for_table(board: "Board", rows: int) -> Defaults:
-    """Returns the command's defaults for a table of so many `rows`."""
+    """Returns the command's defaults for a table with the given number of `rows`."""
     if (board.rows, board.columns) == (2, 2):
         return dict(TABLE)
-    # The game has no chance in it, so with these settings Q is exact once every move is covered.
+    # The game is deterministic, so with these settings Q is exact once every move is covered.
     return TABLE | {
         "games": max(int(float(f"{40 * rows:.1g}")), 200_000),
         "batch_size": 1024,
@@ -80,7 +80,10 @@ def for_network(board: "Board", model: str) -> Defaults:
 
 
 def network_games(lines: int, model: str) -> int:
-    """Boards that can be solved get the most games, because there the opponent is perfect."""
+    """Returns the default number of training games for a network on a board with `lines` lines.
+
+    The budget is highest for boards that can be solved, because there the opponent is perfect.
+    """
     by_lines = {13: 20_000, 20: 100_000, 31: 800_000}
     games = next((count for most, count in by_lines.items() if lines <= most), 150_000)
     return games // 5 if model == "graph" else games
@@ -96,7 +99,7 @@ SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
 
 
 def explores_by(method: str, exploration: Any) -> bool:
-    """Returns whether a phase has that method, given a flag's or a learner's `exploration`."""
+    """Returns whether `exploration`, from a flag or a learner, has a phase that uses `method`."""
     if not isinstance(exploration, str):
         return isinstance(exploration, Iterable) and any(one == method for one, _ in exploration)
     names = (part.partition(":")[0] for part in exploration.lower().replace("-", "_").split(","))
@@ -107,6 +110,7 @@ def explores_by(method: str, exploration: Any) -> bool:
 
 
 def phase_of(method: str) -> Condition:
+    """Returns the condition that a learner's exploration has a phase that uses `method`."""
     return Condition(
         f"{method} in the exploration", lambda learner: explores_by(method, learner.exploration)
     )

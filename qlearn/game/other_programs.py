@@ -1,4 +1,4 @@
-"""Positions as other programs save them: .dbl and .pos files, and the Chinese competition's."""
+"""Reads other programs' files: .dbl, .pos, and the Chinese computer-games competition's JSON."""
 
 import json
 import re
@@ -17,7 +17,11 @@ COMPETITION_BOARD = Board(5, 5)
 
 
 def read_dbl(rows: list[str], dabble: bool) -> Position:
-    """Dabble counts dots, and names a line by its boxes. KSquares does the reverse."""
+    """Reads a .dbl file that was saved by Dabble or, if `dabble` is false, by KSquares.
+
+    Dabble gives the size in dots, and names a line by its two boxes. KSquares gives the size in
+    boxes, and names a line by its two dots.
+    """
     size, *moves = rows
     if not (found := re.fullmatch(_PAIR, size)):
         raise InputError(f"it should start with its size, as in 3,3, and not with {size[:30]!r}")
@@ -37,7 +41,11 @@ def read_dbl(rows: list[str], dabble: bool) -> Position:
 
 
 def read_pos(rows: list[str]) -> Position:
-    """It has the rows and columns, and then for each line a box's row and column, and its side."""
+    """Reads a .pos file.
+
+    The file starts with the numbers of rows and columns. Each move is then a box's row and column,
+    and a side of that box.
+    """
     size, *moves = rows
     if not (found := re.fullmatch(_POS_PAIR, size)):
         raise InputError(f"it should start with its size, as in 2 2, and not with {size[:30]!r}")
@@ -53,9 +61,10 @@ def read_pos(rows: list[str]) -> Position:
 
 
 def read_record(text: str, board: Board | None) -> Position:
-    """Reads the JSON of the Chinese computer-games competition. Only `game` bears on the position.
+    """Reads the JSON of the Chinese computer-games competition. Only its key `game` is used.
 
-    A piece such as r(a6,h) is a colour, a dot, and a line to the right of it (h) or above it (v).
+    A move is called a piece. A piece such as r(a6,h) gives a colour, a dot, and the direction of
+    the line from that dot: to the right (h) or upward (v).
     """
     try:
         record = json.loads(text)

@@ -1,4 +1,4 @@
-"""A position to start from, whose history may not be known. Lines count from 1."""
+"""A starting position, whose order of moves may be unknown. Lines count from 1."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -13,13 +13,13 @@ from qlearn.game.engine import NOBODY
 
 @dataclasses.dataclass(frozen=True)
 class Position:
-    """Some lines on a board.
+    """A board, its drawn lines, and the owners of its complete boxes.
 
     Attributes:
         board: The board.
-        lines: In the order of play, if that is known.
-        owners: None if the lines decide them. Otherwise `State.owner`, row by row, and the first
-            player is taken to be the mover.
+        lines: The drawn lines, in the order of play if that is known.
+        owners: None if replaying `lines` determines the owners. Otherwise `State.owner`, flattened
+            row by row, and the first player is assumed to be the one to move.
         is_ordered: Whether the order of play is known, so that the lines are a game's moves.
     """
 
@@ -32,7 +32,10 @@ class Position:
     def unordered(
         cls, board: Board, lines: Sequence[int], owners: Sequence[int] = ()
     ) -> "Position":
-        """Until a box is complete, every order of the lines leads to the same position."""
+        """Returns the position for `lines` whose order is unknown.
+
+        `owners` matters only if a box is complete. Until then, every order gives the same state.
+        """
         if boxes_left(board, lines) == board.boxes:
             return cls(board, tuple(sorted(lines)), is_ordered=False)
         complete = np.ravel(cls(board, tuple(lines)).state().owner) >= 0

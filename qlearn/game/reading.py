@@ -1,4 +1,4 @@
-"""Positions as people and other programs save them. docs/solving-boxes.md shows each form."""
+"""Detects the format of a saved position, and parses it. docs/solving-boxes.md has the formats."""
 
 import functools
 import itertools
@@ -11,13 +11,17 @@ from qlearn.game.board import MAX_SIDE, Board
 from qlearn.game.notation import BITS, parse_lines
 from qlearn.game.position import Position
 
-Rows = dict[int, str]  # those that are neither blank nor notes, by their number in the file
+Rows = dict[int, str]  # a file's rows by their number, without blank rows and comments
 Reader = Callable[[list[str]], Position]
-_NOTE = r"#(?!\d).*"  # #7 is a line.
+_NOTE = r"#(?!\d).*"  # A comment starts with #, but #7 names line 7.
 
 
 def read_position(text: str, board: Board | None = None, first_line: int = 1) -> Position:
-    """Reads any form. Moves need a `board`, or get 2x2, and their numbers start at `first_line`."""
+    """Parses a position in any supported format.
+
+    A list of moves is played on `board`, which is 2x2 by default. Its line numbers count from
+    `first_line`.
+    """
     plain = (re.sub(_NOTE, "", row).strip() for row in text.splitlines())
     rows = {number: row for number, row in enumerate(plain, 1) if row}
     if text.lstrip().startswith("{"):
@@ -27,19 +31,19 @@ def read_position(text: str, board: Board | None = None, first_line: int = 1) ->
             name: functools.partial(other_programs.read_dbl, dabble=name == "Dabble")
             for name in ("Dabble", "KSquares")
         }
-        ways = {name: functools.partial(_by_line, one, rows) for name, one in readers.items()}
-        return _sole_reading(ways, board)
+        ways = {name: functools.partial(_read_rows, one, rows) for name, one in readers.items()}
+        return _unambiguous_reading(ways, board)
     if any(re.fullmatch(other_programs.POS_MOVE, row) for row in rows.values()):
-        return _on(board, _by_line(other_programs.read_pos, rows))
+        return _check_board(board, _read_rows(other_programs.read_pos, rows))
     if drawing.is_drawing(text):
-        return _on(board, drawing.read_drawing(text, board))
+        return _check_board(board, drawing.read_drawing(text, board))
     if re.fullmatch(BITS, bits := "".join(rows.values()).strip("'\"")) and len(rows) == 1:
         return _bits(bits, board)
     return _moves(rows, board or Board(), first_line)
 
 
-def _by_line(read: Reader, rows: Rows) -> Position:
-    """If there is a fault, this finds the row that brings it in."""
+def _read_rows(read: Reader, rows: Rows) -> Position:
+    """Calls `read` on the rows. If that fails, the error names the first row that causes it."""
     texts = list(rows.values())
     try:
         return read(texts)
@@ -53,17 +57,20 @@ def _by_line(read: Reader, rows: Rows) -> Position:
         raise
 
 
-def _on(board: Board | None, position: Position) -> Position:
+def _check_board(board: Board | None, position: Position) -> Position:
     if board not in (None, position.board):
         raise InputError(f"its board is {position.board}, not {board}")
     return position
 
 
-def _sole_reading(readers: Mapping[str, Callable[[], Position]], board: Board | None) -> Position:
+def _unambiguous_reading(
+    readers: Mapping[str, Callable[[], Position]], board: Board | None
+) -> Position:
+    """Tries every reader, and returns the position. Raises if all fail, or if two disagree."""
     found, faults = {}, []
     for name, reader in readers.items():
         try:
-            found[name] = _on(board, reader())
+            found[name] = _check_board(board, reader())
         except InputError as error:
             faults.append(f"as {name}, {error}")
     if not found:
@@ -91,7 +98,7 @@ def _bits(bits: str, board: Board | None) -> Position:
 
 def _moves(rows: Rows, board: Board, first_line: int) -> Position:
     def read(parts: Rows) -> Position:
-        return _by_line(
+        return _read_rows(
             lambda texts: Position(board, tuple(parse_lines("\n".join(texts), board, first_line))),
             parts,
         )
@@ -105,7 +112,7 @@ def _moves(rows: Rows, board: Board, first_line: int) -> Position:
         if re.search("[A-Za-z]", text):
             return read(unnumbered)
         ways = {"numbered moves": lambda: read(unnumbered), "plain lines": lambda: read(rows)}
-        return _sole_reading(ways, board)
+        return _unambiguous_reading(ways, board)
     return read(rows)
 
 

@@ -1,4 +1,4 @@
-"""A state drawn as SVG, for notebooks."""
+"""Draws a state as SVG, for notebooks."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +13,7 @@ _COLOURS = "#9ecae9", "#f5b98f"
 
 
 def label(value: float) -> str:
-    """Returns a Q-value in five characters, where it fits."""
+    """Formats a Q-value in five characters, if it fits in five."""
     return f"{value:+.{2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0}f}"
 
 

@@ -1,4 +1,4 @@
-"""A state as plain text, for `print`."""
+"""Draws a state as plain text, for `print`."""
 
 from typing import Any
 
@@ -14,12 +14,12 @@ def caption(state: Any) -> str:
 
 
 def is_drawn(state: Any) -> np.ndarray:
-    """Returns whether each line is drawn, in a list that may run past the last."""
+    """Returns whether each line is drawn. The array may have padding after the last line."""
     return np.unpackbits(np.asarray(state.drawn, "<u4").view(np.uint8), bitorder="little")
 
 
 def table(state: Any) -> str:
-    """Draws one `State`. A free line shows its number from 1, and a box its owner."""
+    """Draws one `State`. A free line shows its number from 1, and a box shows its owner."""
     drawn, (horizontal, vertical) = is_drawn(state), grids(state.board)
     owners = [[{0: "A", 1: "B"}.get(one, "") for one in row] for row in state.owner.tolist()]
 

@@ -1,6 +1,6 @@
-"""Sets of lines and of boxes, as tuples of words: member i is bit i % 32 of word i // 32.
+"""Bit sets of lines or boxes, as tuples of 32-bit words. Member i is bit i % 32 of word i // 32.
 
-Each word is a scalar, and nothing here looks a number up in a table, so a batch vectorises.
+Each word is a scalar, and no function here uses a lookup table, so XLA can vectorise over a batch.
 """
 
 import functools
@@ -17,7 +17,7 @@ Words = tuple[Array, ...]
 
 
 def constant(size: int, members: ArrayLike | Sequence[int]) -> np.ndarray:
-    """Returns the words [W] of some `members` of a set of `size`."""
+    """Returns the NumPy words [W] of the set of `members`, out of `size` possible members."""
     bits = np.isin(np.arange(-(-size // 32) * 32), members)
     return np.packbits(bits, bitorder="little").view("<u4")
 
@@ -27,12 +27,13 @@ def empty(size: int) -> Words:
 
 
 def with_member(words: Words, member: Array) -> Words:
-    """Adds one. A number that is outside the words adds nothing."""
+    """Returns the set with `member` added. An index outside the words adds nothing."""
     bit = jnp.uint32(1) << jnp.uint32(member & 31)
     return tuple(word | jnp.where(member >> 5 == n, bit, 0) for n, word in enumerate(words))
 
 
 def absent(size: int, words: Words) -> Words:
+    """Returns the complement of a set that has `size` possible members."""
     return tuple(
         ~word & every for word, every in zip(words, constant(size, range(size)), strict=True)
     )
@@ -47,7 +48,7 @@ def count(words: Words) -> Array:
 
 
 def joined(*sets: tuple[int, Words]) -> Words:
-    """Puts sets end to end, given the size of each."""
+    """Concatenates bit sets. Each is given as a pair of its size and its words."""
     size = sum(size for size, _ in sets)
     whole, first = list(empty(size + 32)), 0
     for length, words in sets:
@@ -60,7 +61,7 @@ def joined(*sets: tuple[int, Words]) -> Words:
 
 
 def part(words: Words, first: int, size: int) -> Words:
-    """Returns `size` members from the `first` on, as a set of their own."""
+    """Returns the slice of `size` bits that starts at bit `first`, as a new set."""
     start, shift = divmod(first, 32)
 
     def word(number: int, held: int) -> Array:
@@ -78,7 +79,8 @@ def both(words: Words, others: Words) -> Words:
 def complete_boxes(board: Board, drawn: Words) -> Words:
     """Returns the boxes whose four sides are `drawn`.
 
-    The tops are in the order of the boxes, and so are the bottoms. A row has one vertical more.
+    The top sides are numbered in the same order as the boxes, and so are the bottom sides. Each row
+    has one more vertical line than it has boxes, so the vertical sides are sliced row by row.
     """
     boxes, columns = board.boxes, board.columns
     top, bottom, left, right = box_sides(board)[0].tolist()
@@ -89,9 +91,10 @@ def complete_boxes(board: Board, drawn: Words) -> Words:
 
 
 def pick(size: int, words: Words, bits: Array) -> Array:
-    """Returns the member that 32 random `bits` pick, each as likely to within 2^-24.
+    """Samples a member of the set from 32 random `bits`, uniformly to within 2^-24.
 
-    It finds the word that holds the member of that rank, and then halves it five times.
+    It samples a rank, and finds the word that holds the member of that rank. A binary search of up
+    to five steps then finds the bit.
     """
     counts = [lax.population_count(word) for word in words]
     rank = jnp.int32((bits >> 8) * sum(counts) >> 24)

@@ -1,1 +1,1 @@
-"""Bridges to other libraries. Each needs the extra of its name."""
+"""Adapters for other libraries. `openspiel` and `pettingzoo` need pip extras of the same names."""

@@ -1,4 +1,4 @@
-"""An `Env` as the model of a search with mctx."""
+"""Lets mctx use an `Env` as the model in its tree search."""
 
 from collections.abc import Callable
 
@@ -16,15 +16,15 @@ Evaluate = Callable[[Tree, Array], tuple[Array, Array]]
 def recurrent_fn(env: Env, evaluate: Evaluate) -> mctx.RecurrentFn:
     """Returns mctx's `recurrent_fn`, whose embedding is a batch of `EnvState`s.
 
-    The usual discount of -1 is wrong for this game, as a player who takes a box moves again. Here
-    it is 1 where the same player is to move, -1 where the other is, and 0 once the game is over.
-    Lines that are drawn get the least logit. At the root, pass `~states.legal_action_mask` as
-    mctx's `invalid_actions`.
+    The usual two-player discount of -1 is wrong for this game, because a player who takes a box
+    moves again. Here the discount is 1 if the same player moves next, -1 if the other player does,
+    and 0 once the game is over. Drawn lines get the lowest possible logit. At the root, pass
+    `~states.legal_action_mask` as mctx's `invalid_actions`.
 
     Args:
-        env: Any environment. With opponents, the search is over the learner's own moves.
-        evaluate: Takes mctx's `params` and the observations [B, ...]. Returns the logits [B, A]
-            and the values [B], for the player who is to move.
+        env: Any environment. If it has opponents, the search covers only the learner's moves.
+        evaluate: A function of mctx's `params` and the observations [B, ...]. It returns the logits
+            [B, A] and the values [B], for the player to move.
     """
 
     def expand(

@@ -11,9 +11,11 @@ from qlearn.players.base import replay
 
 
 class DotsAndBoxes(EngineEnv):
-    """An action is a line, from 0; one that is not free raises an InputError.
+    """Dots and Boxes as a PettingZoo AEC environment.
 
-    An observation is int8: 1 for each drawn line, then one's own boxes and the other player's.
+    An action is a line, counted from 0. A line that is not free raises an `InputError`. An
+    observation is an int8 vector: 1 for each drawn line and 0 for each free line, then the
+    observer's score, and then the other player's score.
     """
 
     metadata = {"name": "dots_and_boxes_v0", "render_modes": ["ansi"], "is_parallelizable": False}  # noqa: RUF012

@@ -1,1 +1,1 @@
-"""Q-learning with a network, for boards too large for a table, and search on top of it."""
+"""Q-learning and tree search with a network, for boards that are too large for a table."""

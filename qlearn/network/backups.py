@@ -1,4 +1,7 @@
-"""One step of one game in a network's training: targets for a few moves, and the move to play."""
+"""One training step in one game: computes TD targets for a few moves, and picks the move to play.
+
+A backup is the computation of one move's target, by a one-step lookahead.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,7 +15,7 @@ from qlearn.network.moves import Rewards, best_value, move
 
 
 class StepSettings(NamedTuple):
-    """The learner's settings of the same names."""
+    """The settings that one step needs. `NetworkLearner` documents them."""
 
     backups: int
     discount: float
@@ -22,9 +25,9 @@ class StepSettings(NamedTuple):
 
 
 class Step(NamedTuple):
-    error: Array  # squared
-    line: Array  # to play
-    uniform: Array  # a random number that is left over
+    error: Array  # the mean squared TD error of the backups
+    line: Array  # the line to play
+    uniform: Array  # an unused uniform random number, for the caller
 
 
 def targets(
@@ -43,22 +46,25 @@ def targets(
 def step(
     settings: StepSettings, q: Array, free: Array, key: Array, targets_of: Callable[[Array], Array]
 ) -> Step:
-    """Gives targets to a few of the `free` lines, and picks one of those to play."""
+    """Backs up a few of the `free` lines, and picks one of those lines to play."""
     size, count = len(free), min(settings.backups, len(free))
     uniform = jax.random.uniform(key, (size + count + 2,), jnp.float32, minval=1e-9)
     for_lines, for_move, (explore, spare) = jnp.split(uniform, [size, size + count])
 
-    # Most backups go to moves that look good, and the last to any other, so none is forgotten.
-    liking = lax.stop_gradient(q) - jnp.log(-jnp.log(for_lines))
+    # All backups but the last are sampled from softmax(Q), with Gumbel noise. The last is a random
+    # other line, so that every move keeps being trained.
+    perturbed_q = lax.stop_gradient(q) - jnp.log(-jnp.log(for_lines))
     lines, left = [], free
     for n in range(count):
-        lines.append(jnp.argmax(jnp.where(left, liking if n < count - 1 else -for_lines, -jnp.inf)))
+        scores = perturbed_q if n < count - 1 else -for_lines
+        lines.append(jnp.argmax(jnp.where(left, scores, -jnp.inf)))
         left &= jnp.arange(size) != lines[-1]
     chosen, real = jnp.stack(lines), jnp.arange(count) < free.sum()
-    wanted = targets_of(chosen)
-    found = jnp.stack([q[line] for line in lines])  # The gradient of q[chosen] is slow on a GPU.
-    error = jnp.sum(real * (found - wanted) ** 2) / count
+    target_q = targets_of(chosen)
+    # Index one line at a time, because the gradient of q[chosen] is slow on a GPU.
+    predicted_q = jnp.stack([q[line] for line in lines])
+    error = jnp.sum(real * (predicted_q - target_q) ** 2) / count
 
-    noisy = wanted - settings.temperature * jnp.log(-jnp.log(for_move))
+    noisy = target_q - settings.temperature * jnp.log(-jnp.log(for_move))
     best = jnp.argmax(jnp.where(real, noisy, -jnp.inf))
     return Step(error, chosen[jnp.where(explore < settings.epsilon, real.sum() - 1, best)], spare)

@@ -1,4 +1,4 @@
-"""The strongest player that needs no training: shipped weights, search, and the solver."""
+"""The strongest player that needs no training: a shipped network, tree search and the solver."""
 
 import dataclasses
 import functools
@@ -16,35 +16,37 @@ from qlearn.network.player import NetworkPlayer
 from qlearn.players.opponents import ChainsPlayer
 
 WEIGHTS = Path(__file__).with_name("expert.npz")
-MOST_BOXES = 49  # On a larger board the network, trained on 25, is weaker than chains.
-NODES = 600_000  # for a move. A budget in seconds would make its games depend on the machine.
+# The network was trained on 25 boxes. Above MOST_BOXES boxes, it is weaker than `chains`.
+MOST_BOXES = 49
+# The solver's budget for one move. A budget in seconds would make games depend on the machine.
+NODES = 600_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Expert(NetworkPlayer):
-    """Offers the solver its network's lines, best first, and plays the one that it picks."""
+    """Ranks the free lines with its network. The solver checks them in that order, and chooses."""
 
     is_slow = True
 
     def act(self, state: engine.State, key: Array) -> Array:
         lead = engine.lead(state)
-        liking = self.values_at(state.drawn, lead)
+        preference = self.values_at(state.drawn, lead)
         if self.board.boxes > MOST_BOXES:
             first = ChainsPlayer(self.board).act(state, jax.random.key(0))
         else:
             first = super().act(state, key)
-        free, checked = state.legal_action_mask, functools.partial(_checked, self.board)
-        return ask_host(checked, free, free, liking.at[first].set(jnp.inf), lead)
+        free, ask_solver = state.legal_action_mask, functools.partial(_solver_choices, self.board)
+        return ask_host(ask_solver, free, free, preference.at[first].set(jnp.inf), lead)
 
 
-def _checked(
-    board: Board, rows: np.ndarray, free: np.ndarray, liking: np.ndarray, leads: np.ndarray
+def _solver_choices(
+    board: Board, rows: np.ndarray, free: np.ndarray, preference: np.ndarray, leads: np.ndarray
 ) -> list[int]:
     from qlearn.solver.endgame import best_line  # Numba is slow to import.
 
     def line(row: int) -> int:
-        order = np.argsort(-liking[row], kind="stable")
-        liked = (order[free[row, order]] + 1).tolist()
-        return best_line(board, liked, int(leads[row]), NODES) - 1
+        order = np.argsort(-preference[row], kind="stable")
+        ranked = (order[free[row, order]] + 1).tolist()
+        return best_line(board, ranked, int(leads[row]), NODES) - 1
 
     return list(map(line, rows))

@@ -1,4 +1,8 @@
-"""What a network sees: the lines, and the chains that they form. Nothing here rates a move."""
+"""The input features of a network: the lines, and the chains that they form (see `game.chains`).
+
+No feature is a heuristic score of a move. A chain is open if a box at its end can be captured. A
+line is safe if drawing it gives no box away.
+"""
 
 import functools
 import itertools
@@ -13,29 +17,29 @@ from qlearn.game import chains
 from qlearn.game.board import Board
 from qlearn.game.chains import CAPTURABLE, LOOP
 
-LONGEST = 8  # Longer chains are of one kind with this length.
+LONGEST = 8  # Longer chains are put in the same category as chains of this length.
 
 
 class Features(NamedTuple):
     inputs: Array  # [size(board)]
-    kind: Array  # [L] the kind of each free line
-    length: Array  # [L] the boxes in its chain
+    kind: Array  # [L] the category of each free line, from `_kinds`
+    length: Array  # [L] the number of boxes in the line's chain
 
 
 class Tally(NamedTuple):
-    share: Array  # [L] The shares of one chain's lines sum to 1.
+    share: Array  # [L] a weight for each line. The weights of one chain's lines sum to 1.
     safe: Array  # [L] whether a line gives nothing away
-    counts: Array  # [6] safe lines, chains of one, of two and of more, loops, and open chains
-    boxes: Array  # [3] in the last three of those
+    counts: Array  # [6] safe lines, chains of 1, 2 and 3+ boxes, loops, and open chains
+    boxes: Array  # [3] the number of boxes in chains of 3+, in loops, and in open chains
     parities: Array  # [9] ±1
 
 
 @functools.cache
 def _kinds() -> np.ndarray:
-    """Numbers the kinds of line by [end, other end, chain length, place in the chain].
+    """Returns a table of line categories, indexed by [end, other end, chain length, place].
 
-    A line's place matters in an open chain, where it takes a box or declines some, and in a chain
-    of two, whose middle line leaves nothing to decline.
+    A line's place in its chain matters in two cases. In an open chain, it decides whether the line
+    takes a box or declines some. In a chain of two, the middle line leaves nothing to decline.
     """
     numbers: dict[tuple[int, ...], int] = {}
     table = np.zeros((5, 5, LONGEST + 1, 3), np.int32)
@@ -79,7 +83,10 @@ def features(board: Board, free: Array) -> Features:
 
 
 def place_of(traced: chains.Chains) -> Array:
-    """Returns the boxes [L], up to 2, from each line to its chain's open end, or its nearer one."""
+    """Returns each line's distance [L] in boxes from the end of its chain, capped at 2.
+
+    The distance is to the open end if the chain has exactly one, and otherwise to the nearer end.
+    """
     is_open = traced.end == CAPTURABLE
     reach = jnp.where(is_open | ~is_open[:, ::-1], traced.reach, LONGEST)
     return jnp.minimum(jnp.minimum(reach[:, 0], reach[:, 1]), 2)
@@ -96,7 +103,7 @@ def tally(free: Array, traced: chains.Chains) -> Tally:
     )
     counts = jnp.round(jnp.sum(groups * share, 1))
     boxes = jnp.sum(groups[3:] * share * length, 1)
-    # Who must open the first long chain is a matter of parity, which a network learns slowly.
+    # Parity decides who must open the first long chain, and a network learns parity slowly.
     turns = free.sum() - jnp.sum(sides > 0)
     tallies = [*counts[:5], turns, turns + counts[3], counts[1] + counts[2], counts[:3].sum()]
     return Tally(share, safe, counts, boxes, 2 * (jnp.stack(tallies) % 2) - 1)
@@ -111,7 +118,7 @@ def for_lines(by_kind: Array, kind: Array) -> Array:
 
 
 def _sum_by_kind(kind: Array, values: Array) -> Array:
-    """A repeatable GPU would add scattered floats one at a time, so it takes a dense sum."""
+    """Sums `values` by category. A GPU uses a dense sum, as its deterministic scatter is serial."""
     return jax.lax.platform_dependent(
         cpu=lambda: jnp.zeros(kinds(), jnp.float32).at[kind].add(values),
         default=lambda: jnp.sum(jax.nn.one_hot(kind, kinds(), axis=0) * values, 1),

@@ -1,7 +1,7 @@
-"""The sources of a network learner's games. Each makes one move in every game of a batch.
+"""Generates the training games of a network learner. A source makes one move in each game per step.
 
-Steps in a row must not resemble each other, as there is no replay buffer. So every source starts
-its games at different stages, and each has a way of its own to keep them varied.
+There is no replay buffer, so the data of consecutive steps must be decorrelated. Every source
+therefore starts its games at different stages, and each has its own way to keep them varied.
 """
 
 import abc
@@ -23,12 +23,12 @@ from qlearn.network.moves import best_value, move
 from qlearn.players import pools
 from qlearn.players.pools import Pool
 
-QUEUE = 16
-HEAD_START = 0.25  # the most, as a share of the lines
+QUEUE = 16  # the number of games that take turns in each slot of the batch
+HEAD_START = 0.25  # the upper limit on the probability that a line starts a new game drawn
 
 
 class Games(NamedTuple):
-    """The games under way. A source fills in the fields that it needs, as `NetworkState` says."""
+    """The games in progress. A source sets only the fields that it needs; see `NetworkState`."""
 
     free: Array
     games: engine.State | None = None
@@ -37,7 +37,7 @@ class Games(NamedTuple):
 
 
 class Played(NamedTuple):
-    """The squared errors [B] of one step, the games after it, and any opponent's forfeits []."""
+    """The result of one step: squared TD errors [B], the updated games, and opponents' forfeits."""
 
     errors: Array
     after: Games
@@ -58,17 +58,17 @@ class GameSource(abc.ABC):
 
     @abc.abstractmethod
     def play(self, network: Network, now: Games, keys: Array) -> Played:
-        """The errors have a gradient in `network`, but their targets do not."""
+        """Makes one move in each game. Gradients flow through Q, but not through the targets."""
 
     def _staggered(self, key: Array, count: int) -> tuple[Array, Array]:
-        """Returns a random order of the lines [count, L], and how many each game has drawn."""
+        """Returns random orders of the lines [count, L], and the number drawn [count] per game."""
         order = jnp.argsort(jax.random.uniform(key, (count, self.board.lines)))
         return order, jnp.arange(count) % self.board.lines
 
     def _own_move(
         self, frozen: Network, q: Array, free: Array, lead: Array, key: Array
     ) -> tuple[backups.Step, Array, Array]:
-        """Makes one move of self-play. Returns it, and the free lines and lead that follow."""
+        """Makes one move of self-play. Returns the `Step`, and the next free lines and lead."""
         targets = functools.partial(backups.targets, self.settings, frozen, free, lead)
         step = backups.step(self.settings, q, free, key, targets)
         after = move(self.board, self.settings.rewards, free, lead, step.line)
@@ -76,7 +76,7 @@ class GameSource(abc.ABC):
 
 
 class TurnedSelfPlay(GameSource):
-    """For a perceptron: the board is flipped or turned at random after every move."""
+    """Self-play for a perceptron. The board is randomly reflected or rotated after every move."""
 
     def start(self, key: Array, batch_size: int) -> Games:
         order, stages = self._staggered(key, batch_size)
@@ -90,13 +90,16 @@ class TurnedSelfPlay(GameSource):
             view = views[(step.uniform * len(views)).astype(jnp.int32)]
             return step.error, free[view] | ~free.any()
 
-        leads = jnp.zeros(len(keys), jnp.int32)  # It does not see the score.
+        leads = jnp.zeros(len(keys), jnp.int32)  # A perceptron does not see the score.
         errors, free = jax.vmap(one)(network.of_many(now.free, leads), now.free, leads, keys)
         return Played(errors, Games(free))
 
 
 class QueuedSelfPlay(GameSource):
-    """For a graph, to which a turned board looks the same: QUEUE games take turns in each slot."""
+    """Self-play for a graph network. QUEUE games take turns in each slot of the batch.
+
+    Rotating the board would add no variety, because a graph network is invariant to it.
+    """
 
     def start(self, key: Array, batch_size: int) -> Games:
         order, stages = self._staggered(key, batch_size * QUEUE)
@@ -124,7 +127,10 @@ class QueuedSelfPlay(GameSource):
 
 @dataclasses.dataclass(frozen=True)
 class Opposed(GameSource):
-    """Against fixed opponents, from a random seat. A move leads to the learner's own next turn."""
+    """Games against fixed opponents, from a random seat.
+
+    A transition goes from one turn of the learner to the learner's next turn.
+    """
 
     opponents: Pool
 
@@ -142,12 +148,12 @@ class Opposed(GameSource):
     def play(self, network: Network, now: Games, keys: Array) -> Played:
         assert now.games is not None
         q = network.of_many(now.free, jax.vmap(engine.lead)(now.games))
-        one = functools.partial(self._one, lax.stop_gradient(network))
+        one = functools.partial(self._step_one_game, lax.stop_gradient(network))
         errors, states, members, forfeits = jax.vmap(one)(q, now.games, now.members, keys)
         after = Games(states.legal_action_mask, games=states, members=members)
         return Played(errors, after, forfeits.sum())
 
-    def _one(
+    def _step_one_game(
         self, frozen: Network, q: Array, state: engine.State, member: Array | None, key: Array
     ) -> tuple[Array, engine.State, Array | None, Array]:
         board, settings, seat = self.board, self.settings, state.current_player

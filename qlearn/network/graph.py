@@ -1,7 +1,7 @@
-"""A Q-network whose units belong to boxes, and pass messages along chains.
+"""A graph Q-network whose nodes are the boxes, and whose messages pass along chains.
 
-No weight belongs to a place, so one set plays any board, and a position's flips and turns get the
-same values. Shapes use B for positions and W for the width.
+The weights are shared across all boxes, so one network can play on any board. The reflections and
+rotations of a position get the same values. Shapes use B for the batch and W for the width.
 """
 
 import functools
@@ -19,21 +19,24 @@ from qlearn.game.chains import CAPTURABLE, CROSSING, EDGE, FORK, LOOP
 from qlearn.network import features
 
 LINE_INPUTS, WHOLE_INPUTS = 16, 24
-WHOLE = 3  # The whole position has this many times the units of a box.
-# With more boxes than this in play, sums are scaled down to it. A larger board then looks familiar.
+WHOLE = 3  # The global embedding is this many times as wide as a box's embedding.
+# If more boxes than this are unclaimed, sums over boxes are scaled down to this number. The inputs
+# from a larger board then stay in the range seen in training.
 MOST_BOXES = 25
 
 
 class Seen(NamedTuple):
+    """The network's input features for one position."""
+
     lines: Array  # [L, LINE_INPUTS] zero for a drawn line
-    sides: Array  # [N] the free sides of each box
+    sides: Array  # [N] the number of free sides of each box
     links: Array  # [N, N] how many of one box's sides lead, by a chain, to another
-    whole: Array  # [WHOLE_INPUTS]
-    scale: Array  # []
+    whole: Array  # [WHOLE_INPUTS] global features
+    scale: Array  # [] the factor on sums over boxes; see MOST_BOXES
 
 
 class Round(NamedTuple):
-    """The weights of one round of messages."""
+    """The weights of one round of message passing."""
 
     own: Array
     linked: Array
@@ -42,7 +45,7 @@ class Round(NamedTuple):
 
 
 class GraphNetwork(eqx.Module):
-    """Gives the mover's future reward after each line, from the lines and the score."""
+    """Predicts the mover's return after each line, from the free lines and the score."""
 
     model: ClassVar[str] = "graph"
 
@@ -91,32 +94,36 @@ class GraphNetwork(eqx.Module):
         return len(self.rounds)
 
     def __call__(self, free: Array, lead: Array | int = 0) -> Array:
-        """Returns Q [L], given which lines are `free`. Entries for drawn lines mean nothing."""
+        """Returns Q [L], given which lines are `free`. Drawn lines' entries are meaningless."""
         return self.of_many(free[None], jnp.reshape(lead, 1))[0]
 
     def of_many(self, free: Array, lead: Array) -> Array:
-        """Returns Q [B, L]. Under `vmap` the gradient would transpose every activation."""
-        seen = jax.vmap(functools.partial(_see, self.board, self.chain_features))(free, lead)
+        """Returns Q [B, L] for a batch.
+
+        The batching is explicit, because under `vmap` the gradient would transpose every
+        activation.
+        """
+        seen = jax.vmap(functools.partial(_inputs, self.board, self.chain_features))(free, lead)
         unclaimed = (seen.sides > 0).astype(jnp.float32)[:, None]
         round_box = sum(seen.lines[:, side] for side in box_sides(self.board).T) / 2
         inputs = jnp.concatenate([round_box, seen.sides[..., None] == np.arange(1, 5)], -1)
-        with jax.default_matmul_precision("highest"):  # A GPU would round to three digits.
-            boxes = jax.nn.relu(_times(inputs, self.box_entry))  # [B, N, W]
+        with jax.default_matmul_precision("highest"):  # A GPU's default keeps only three digits.
+            boxes = jax.nn.relu(_matmul(inputs, self.box_entry))  # [B, N, W]
             whole = jax.nn.relu(_affine(seen.whole, self.whole_entry))  # [B, WHOLE · W]
             for one in self.rounds:
-                heard = _times(boxes, one.own) + _times(seen.links @ boxes, one.linked)
-                boxes += jax.nn.relu(heard + _affine(whole, one.to_boxes)[:, None])
+                messages = _matmul(boxes, one.own) + _matmul(seen.links @ boxes, one.linked)
+                boxes += jax.nn.relu(messages + _affine(whole, one.to_boxes)[:, None])
                 pooled = (unclaimed @ boxes)[:, 0] * seen.scale[:, None] / 16
                 whole += jax.nn.relu(_affine(jnp.append(whole, pooled, 1), one.to_whole))
-            beside = (_incidence(self.board) * unclaimed) @ _times(boxes, self.from_boxes)
-            lines = beside + _times(seen.lines, self.from_line)
+            beside = (_incidence(self.board) * unclaimed) @ _matmul(boxes, self.from_boxes)
+            lines = beside + _matmul(seen.lines, self.from_line)
             lines = jax.nn.relu(lines + _affine(whole, self.from_whole)[:, None])
-            advantage = _times(lines, self.advantage[:, None])[..., 0]
+            advantage = _matmul(lines, self.advantage[:, None])[..., 0]
             return advantage + 3 * (whole @ self.value)[:, None]
 
 
-def _times(x: Array, weights: Array) -> Array:
-    """Multiplies as one flat matrix, which a CPU does fastest."""
+def _matmul(x: Array, weights: Array) -> Array:
+    """Returns x @ weights, with the batch axes flattened, which is fastest on a CPU."""
     return (x.reshape(-1, x.shape[-1]) @ weights).reshape(*x.shape[:-1], -1)
 
 
@@ -130,9 +137,9 @@ def _incidence(board: Board) -> np.ndarray:
     return np.eye(board.boxes + 1, board.boxes, dtype=np.float32)[line_boxes(board)].sum(1)
 
 
-def _see(board: Board, chain_features: bool, free: Array, lead: Array) -> Seen:
+def _inputs(board: Board, chain_features: bool, free: Array, lead: Array) -> Seen:
     traced = chains.trace(board, free)
-    if not chain_features:  # Every chain then seems to end at the next box.
+    if not chain_features:  # Hide the chains, by ending each one at the next box.
         stop = jnp.asarray(line_boxes(board))
         end = jnp.append(traced.sides, EDGE)[stop]
         traced = chains.Chains(traced.sides, 0 * stop, end, 0 * stop[:, 0], stop)

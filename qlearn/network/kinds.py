@@ -1,4 +1,4 @@
-"""The two kinds of Q-network."""
+"""Creates and validates the two kinds of Q-network: the graph network and the perceptron."""
 
 from typing import Any
 
@@ -37,6 +37,6 @@ def shape_of(network: Network) -> dict[str, Any]:
 
 
 def on_board(network: Network, board: Board) -> Network:
-    """Returns the same weights for another board, which only a graph network can play."""
+    """Returns the same weights as a network for `board`. Only a graph network can change board."""
     shapes = jax.eval_shape(lambda: make(board, jax.random.key(0), **shape_of(network)))
     return jax.tree.unflatten(jax.tree.structure(shapes), jax.tree.leaves(network))

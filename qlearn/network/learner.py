@@ -1,8 +1,9 @@
-"""Q-learning of a network, as one compiled loop.
+"""Q-learning with a network, as one compiled loop.
 
-A batch of games runs side by side, each at a different stage, and a finished game starts again.
-Every step makes one move in each and one gradient step on the positions that they were in. The
-data is always fresh and spans the whole game, so there is no replay buffer or target network.
+A batch of games runs in parallel, each at a different stage, and a finished game restarts. Every
+step makes one move in each game, and takes one gradient step on the positions before those moves.
+The data is always fresh and covers all stages of the game, so the learner uses no replay buffer and
+no target network.
 """
 
 import dataclasses
@@ -43,18 +44,18 @@ from qlearn.players.learner import QLearner, checked_opponent
 
 
 class NetworkState(NamedTuple):
-    """What a network learner carries from step to step.
+    """The training state of a `NetworkLearner`.
 
     Attributes:
         network: The Q-network.
         optimiser: The state of Muon, or of AdamW for a perceptron.
-        free: [batch, L] The free lines of the games under way.
-        loss: [] A running mean of the squared error.
-        games: [batch] Against a fixed opponent, those games in full, as it needs to see them.
-        forfeits: [] The illegal moves that it has made.
-        waiting: A graph network's games in self-play, as free lines [batch, QUEUE, L] and leads
-            [batch, QUEUE].
-        members: [batch] Against a pool, the opponent in each game.
+        free: [batch, L] The free lines of the games in progress.
+        loss: [] A running mean of the squared TD error.
+        games: [batch] The full states of those games. Only a fixed opponent needs them.
+        forfeits: [] The number of illegal moves that the fixed opponent has made.
+        waiting: The queued games of a graph network in self-play, as free lines [batch, QUEUE, L]
+            and leads [batch, QUEUE].
+        members: [batch] Against a pool of opponents, the index of each game's opponent.
     """
 
     network: Network
@@ -69,25 +70,27 @@ class NetworkState(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class NetworkLearner(QLearner):
-    """Q-learning of a network, by self-play or against a fixed opponent. It is a `Learner`.
+    """A `Learner` for Q-learning with a network, by self-play or against a fixed opponent.
 
-    `init` and `train` work under `jit` and `vmap`, and changing a float does not recompile. A
-    setting left at None takes the value that suits the model.
+    `init` and `train` work under `jit` and `vmap`. Changing a float setting does not cause
+    recompilation. A setting that is left at None takes the default for the chosen model.
 
     Attributes:
         board: The board.
-        model: `graph`, which also sees the score, or the simpler `perceptron`.
-        games: The length of the run, over which the learning rate falls to zero.
-        batch_size: The games that run side by side.
-        width: The units in a layer, or for each box of a graph.
-        depth: The hidden layers, or a graph's rounds of messages.
-        chain_features: Whether a graph is shown the chains, or only the lines.
-        backups: The moves that get a target in each position, drawn mostly from the best.
-        opponent: A fixed player to train against, from both seats, in place of self-play. Of a
-            list, one is drawn for each game.
-        temperature: The noise, in boxes, on the choice of the move to play among the backups.
-        epsilon: The chance of playing a random move instead.
-        box_reward: The reward for a box. Those for the result need a model that sees the score.
+        model: `graph`, a graph network that also sees the score, or the simpler `perceptron`.
+        games: The number of games in the run. The learning rate decays to zero over these games.
+        batch_size: The number of games that run in parallel.
+        width: The number of units per layer, or per box in a graph network.
+        depth: The number of hidden layers, or of message-passing rounds in a graph network.
+        chain_features: Whether a graph network's input describes the chains, or only the lines.
+        backups: The number of moves that get a TD target in each position. They are sampled mostly
+            from the moves with the highest Q.
+        opponent: A fixed player to train against, from both seats, instead of self-play. Given a
+            list, the learner samples one opponent for each game.
+        temperature: The softmax temperature, in boxes, for choosing which backed-up move to play.
+        epsilon: The probability of playing a random move instead.
+        box_reward: The reward for a box. The rewards for a win, a loss or a tie need the `graph`
+            model, because it sees the score.
         loss_reward: By default it is minus the `win_reward`.
     """
 
@@ -130,13 +133,14 @@ class NetworkLearner(QLearner):
 
     @property
     def compiler_options(self) -> Tuning:  # type: ignore[override]
-        """XLA's options for its loop on a CPU."""
+        """XLA's options for compiling the training loop on a CPU."""
         return BIT_OPERATIONS if self.model == "graph" else UNTUNED
 
     def init(self, env: Any, key: Array, *, start: Learned | None = None) -> NetworkState:
-        """Returns a random network, or that of `start`, with a new optimiser and new games.
+        """Returns the initial state: a network, a new optimiser and new games.
 
-        Before `train`, `env` is None. A graph network may have been trained on another board.
+        The network is random, or is copied from the player `start`. A graph network in `start` may
+        have been trained on another board. Pass None as `env` if you will call `train`.
         """
         if start is not None and (
             not isinstance(start, NetworkPlayer)
@@ -161,7 +165,7 @@ class NetworkLearner(QLearner):
         )
 
     def step(self, env: Any, state: NetworkState, key: Array) -> tuple[NetworkState, Metrics]:
-        """Makes the gradient steps of one batch, in which each slot ends about one game."""
+        """Trains on one batch: enough gradient steps to play about `batch_size` whole games."""
         state = self._batch(self._source(env), state, key)
         return state, {"loss": state.loss}
 
@@ -173,7 +177,7 @@ class NetworkLearner(QLearner):
         )
 
     def player(self, state: NetworkState, simulations: int = 0) -> Learned:
-        """Returns the network as a player, which searches first if it has `simulations`."""
+        """Returns the network as a player, which runs a tree search if `simulations` is above 0."""
         simulations = whole_number("simulations", simulations, 0, MAX_SIMULATIONS)
         return with_fields(self.agent(None, state), simulations=simulations)
 
@@ -194,10 +198,10 @@ class NetworkLearner(QLearner):
             if axis:
                 loss, gradient = lax.pmean((loss, gradient), axis)
                 forfeits = lax.psum(forfeits, axis)
-            updates, moments = optimiser.update(gradient, state.optimiser, state.network)
+            updates, optimiser_state = optimiser.update(gradient, state.optimiser, state.network)
             return NetworkState(
                 network=optax.apply_updates(state.network, updates),
-                optimiser=moments,
+                optimiser=optimiser_state,
                 loss=0.99 * state.loss + 0.01 * loss,
                 forfeits=jax.tree.map(jnp.add, state.forfeits, forfeits),
                 **played.after._asdict(),
@@ -211,7 +215,7 @@ class NetworkLearner(QLearner):
         return with_games(lambda x: lax.all_gather(x, axis, tiled=True), state) if axis else state
 
     def _setting(self, name: str) -> Any:
-        """Returns a setting, or the model's usual value if it was left at None."""
+        """Returns a setting, or the model's default if it was left at None."""
         return MODELS[self.model][name] if (value := getattr(self, name)) is None else value
 
     @property

@@ -1,4 +1,4 @@
-"""What a move is worth to a Q-network: its reward, and whose value follows it."""
+"""The transition function for Q-networks: a move's reward, next position and next player."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from qlearn.game.board import Board, box_sides, line_boxes
 
 
 class Rewards(NamedTuple):
-    """The last three go to the player who draws the last line."""
+    """The reward for each box, and for each result. The last mover gets the result's reward."""
 
     box: float | Array = 1.0
     win: float | Array = 0.0
@@ -17,20 +17,20 @@ class Rewards(NamedTuple):
     tie: float | Array = 0.0
 
     def of(self, boxes: Array, over: Array, lead: Array) -> Array:
-        """Returns the reward for some `boxes`, after which the same player has the `lead`."""
+        """Returns the reward for winning `boxes`. `lead` is the same player's lead afterwards."""
         result = jnp.where(lead == 0, self.tie, jnp.where(lead > 0, self.win, self.loss))
         return jnp.float32(self.box * boxes + over * result)
 
 
 class Moved(NamedTuple):
     free: Array  # [L]
-    lead: Array  # of the next player to move
+    lead: Array  # the next mover's boxes minus the other player's
     reward: Array
-    sign: Array  # of the next position's value: +1 to move again, -1 not to, 0 at the end
+    sign: Array  # +1 if the same player moves again, -1 if the turn passes, 0 if the game is over
 
 
 def move(board: Board, rewards: Rewards, free: Array, lead: Array, line: Array) -> Moved:
-    """Draws a line. One that is not `free` pays nothing, as a search may step on from the end."""
+    """Draws `line`. A drawn line gives no reward, because a search may step past the game's end."""
     sides = jnp.append(free[box_sides(board)].sum(1), 0)
     boxes = jnp.sum(sides[jnp.asarray(line_boxes(board))[line]] == 1)
     after = free & (jnp.arange(board.lines) != line)

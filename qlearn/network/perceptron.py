@@ -1,4 +1,4 @@
-"""A Q-network that is one perceptron for the whole board."""
+"""A Q-network that is a single multilayer perceptron (MLP) over the whole board."""
 
 from typing import ClassVar
 
@@ -12,11 +12,11 @@ from qlearn.network import features
 
 
 class QNetwork(eqx.Module):
-    """A residual perceptron that gives the mover's future margin after each line.
+    """A residual MLP that predicts the mover's future margin (score difference) after each line.
 
-    A line's value is the sum of the position's, the line's own, that of its kind of line, and a
-    slope in the length of its chain. The last two carry what is learned about a chain in one place
-    to every other.
+    A line's Q is the sum of four terms: the position's value, a term for that line, a term for the
+    line's category, and a term proportional to the length of its chain. The last two terms
+    generalise what is learned about a chain in one place to every other place.
     """
 
     model: ClassVar[str] = "perceptron"
@@ -46,7 +46,7 @@ class QNetwork(eqx.Module):
     def __call__(self, free: Array, lead: Array | int | None = None) -> Array:
         """Returns Q [L], given which lines are `free`. It does not see the `lead`."""
         inputs, kind, length = features.features(self.board, free)
-        with jax.default_matmul_precision("highest"):  # A GPU would round to three digits.
+        with jax.default_matmul_precision("highest"):  # A GPU's default keeps only three digits.
             x = jax.nn.relu(self.entry(inputs))
             for layer in self.hidden:
                 x = x + jax.nn.relu(layer(x))

@@ -1,4 +1,4 @@
-"""A trained network as a player."""
+"""The player that acts on a trained Q-network."""
 
 import dataclasses
 from pathlib import Path
@@ -20,11 +20,11 @@ from qlearn.players.base import Learned
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class NetworkPlayer(Learned):
-    """Draws the line of the highest Q, or searches first if it has `simulations`."""
+    """Draws the line with the highest Q, or runs a tree search if `simulations` is above 0."""
 
     network: Network
     simulations: int = static(0)
-    rewards: Rewards = dataclasses.field(default_factory=Rewards)  # those that it learned from
+    rewards: Rewards = dataclasses.field(default_factory=Rewards)  # the rewards used in training
 
     @property
     def searches(self) -> bool:
@@ -35,7 +35,7 @@ class NetworkPlayer(Learned):
         return self.network.model == "graph"
 
     def values(self, drawn: Array) -> Array:
-        """Returns Q [L] with the scores level."""
+        """Returns Q [L] assuming that the scores are equal."""
         return self.values_at(drawn, jnp.int32(0))
 
     def values_at(self, drawn: Array, lead: Array) -> Array:
@@ -53,7 +53,7 @@ class NetworkPlayer(Learned):
         storage.save(path, formats.PLAYER, header, pytrees.named_leaves(self.network))
 
     def _q(self, free: Array, lead: Array) -> Array:
-        """A perceptron's values are averaged over the board's symmetries."""
+        """Returns Q [L]. A perceptron's values are averaged over the board's symmetries."""
         if self.network.model == "graph":
             return self.network(free, lead)
         views = symmetries(self.board)

@@ -1,8 +1,8 @@
 """Tree search with mctx, guided by the network's Q-values.
 
 Moves are chosen by PUCT (Rosin, 2011), in the form that AlphaZero uses (Silver et al., 2017). A
-Q-network has no policy head, so the prior is a softmax of Q, and a move that has not been tried is
-worth what the network says.
+Q-network has no policy head, so the prior is a softmax of Q. The value of an unvisited move is the
+network's Q.
 """
 
 import functools
@@ -18,20 +18,23 @@ from qlearn.game.board import Board
 from qlearn.network.moves import Rewards, best_value, move
 
 ILLEGAL = -1e9
-# The constants of the rule, both in boxes.
+# The constants of PUCT. Both are measured in boxes.
 EXPLORATION = 1.5  # The weight c of the bonus for a move that has had few visits.
-TEMPERATURE = 2.0  # Of the prior. A sharper prior misses the moves that the network misjudges.
+# The temperature of the prior. With a sharper prior, search misses moves that the network
+# misjudges.
+TEMPERATURE = 2.0
 
 QFunction = Callable[[Array, Array], Array]  # the free lines [L] and the lead -> Q [L]
 
 
 class Node(NamedTuple):
-    """A position in the tree.
+    """A position in the search tree.
 
     Attributes:
-        free: [L] Its free lines.
-        lead: [] The mover's boxes, less the other player's.
-        q: [L] The network's Q. mctx masks illegal moves only at the root, so these are ILLEGAL.
+        free: [L] The free lines.
+        lead: [] The mover's boxes, minus the other player's.
+        q: [L] The network's Q. Drawn lines have the value ILLEGAL, because mctx masks illegal moves
+            only at the root.
     """
 
     free: Array
@@ -42,16 +45,16 @@ class Node(NamedTuple):
 def search(
     board: Board, rewards: Rewards, q_of: QFunction, position: tuple[Array, Array], simulations: int
 ) -> Array:
-    """Returns the most visited line, counted from 0. It draws no random number.
+    """Runs the search, and returns the most visited line, counted from 0. It is deterministic.
 
     Args:
         board: The board.
-        rewards: What a box and the result pay, as `q_of` has learned them.
+        rewards: The rewards that `q_of` was trained with.
         q_of: The network.
         position: The free lines [L] and the mover's lead.
-        simulations: The nodes to add to the tree.
+        simulations: The number of nodes to add to the tree.
     """
-    node = _valued(q_of, *position)
+    node = _evaluated_node(q_of, *position)
     root = mctx.RootFnOutput(
         prior_logits=node.q / TEMPERATURE, value=best_value(node.q, node.free), embedding=node
     )
@@ -73,9 +76,9 @@ def search(
 def expand(
     board: Board, rewards: Rewards, q_of: QFunction, node: Node, line: Array
 ) -> tuple[mctx.RecurrentFnOutput, Node]:
-    """Plays `line`, and values the new position. The discount's sign says who moves there."""
+    """Plays `line`, and evaluates the new position. The discount is -1 if the turn passes."""
     free, lead, reward, sign = move(board, rewards, node.free, node.lead, line)
-    child = _valued(q_of, free, lead)
+    child = _evaluated_node(q_of, free, lead)
     output = mctx.RecurrentFnOutput(
         reward=reward,
         discount=sign,
@@ -85,7 +88,7 @@ def expand(
     return output, child
 
 
-def _valued(q_of: QFunction, free: Array, lead: Array) -> Node:
+def _evaluated_node(q_of: QFunction, free: Array, lead: Array) -> Node:
     return Node(free, lead, jnp.where(free, q_of(free, lead), ILLEGAL))
 
 

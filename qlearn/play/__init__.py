@@ -1,1 +1,1 @@
-"""Putting players to play: by name, from a file, and in matches."""
+"""Using players: making them by name, saving and loading them, and playing and reviewing games."""

@@ -25,17 +25,19 @@ __all__ = ["Env", "EnvState"]
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Env(BaseEnv[EnvState]):
-    """Dots and Boxes in pgx's manner. Player 0 moves first.
+    """Dots and Boxes as an environment in the style of pgx. Player 0 moves first.
 
     Attributes:
         board: The board.
-        reward: `game` pays 1 for a win, -1 for a loss and 0 for a tie. `box` pays 1 for each box
-            won, and -1 for each that the other player wins.
-        auto_reset: Whether the step that ends a game returns a new one, with the old one's rewards
-            and flags.
-        opponents: Nobody, or one player for the seat that is not the learner's, which is drawn at
-            random. A list in its place is a pool, from which one is drawn for each game.
-        max_moves: The calls of `step` after which a game is truncated; by default it never is.
+        reward: `game` gives 1 for a win, -1 for a loss and 0 for a tie. `box` gives 1 for each box
+            won, and -1 for each box that the other player wins.
+        auto_reset: Whether the step that ends a game returns the start of a new game. That state
+            has the rewards and flags of the finished game.
+        opponents: Empty for self-play, or a list with one entry for the learner's opponent. The
+            learner's seat is then random. The entry is a player, or a list of players (a pool) from
+            which one is sampled for each game.
+        max_moves: The number of calls of `step` after which a game is truncated. By default there
+            is no limit.
     """
 
     board: Board = static()
@@ -60,7 +62,7 @@ class Env(BaseEnv[EnvState]):
 
     @property
     def num_players(self) -> int:
-        """The seats."""
+        """The number of players, which is 2."""
         return 2
 
     @property

@@ -1,4 +1,4 @@
-"""The players that learners of Dots and Boxes leave in a run folder."""
+"""Loads the player that a Dots and Boxes learner stored in a run folder."""
 
 from pathlib import Path
 

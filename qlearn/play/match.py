@@ -1,4 +1,4 @@
-"""Whole games between two players, many at a time, as one compiled loop."""
+"""Plays a batch of complete games between two players, in one compiled loop."""
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +16,10 @@ from qlearn.players.opponents import RandomPlayer
 
 
 def block_size(sums_floats: bool) -> int:
-    """On a CPU a block should fit the cache; an accelerator needs enough to keep it busy."""
+    """Returns how many games to play under one `vmap`.
+
+    On a CPU, a block of games should fit the cache. An accelerator needs enough to keep it busy.
+    """
     if backend.on_cpu():
         return 32 if sums_floats else 2048
     return 1024 if sums_floats else 2**16
@@ -25,14 +28,14 @@ def block_size(sums_floats: bool) -> int:
 def play_games(
     player: Player, opponent: Player, key: Array, indices: Array | np.ndarray, opening: int = 0
 ) -> tuple[engine.State, Array]:
-    """Plays whole games, each a function of `key` and its number alone.
+    """Plays a batch of complete games. Each game depends only on `key` and on its index.
 
     Args:
-        player: A `Player`, who moves first in the even games.
+        player: A `Player`, who moves first in the games with an even index.
         opponent: A `Player` on the same board.
-        key: The key of the whole match.
-        indices: [G] The numbers of the games.
-        opening: How many of the first lines are drawn at random.
+        key: The random key of the whole match.
+        indices: [G] The indices of the games to play.
+        opening: The number of random moves at the start of each game.
 
     Returns:
         The final `State` [G], and the actions [G, L].
@@ -46,7 +49,10 @@ def play_games(
 def play_batch(
     player: Player, opponent: Player, key: Array, indices: Array, is_real: Array, opening: int
 ) -> tuple[engine.State, Array]:
-    """Does the same, compiled. A game that is not real is over from the start."""
+    """The compiled part of `play_games`. Where `is_real` is false, the game is only padding.
+
+    A padding game is terminated from the start.
+    """
     board, both = player.board, (player, opponent)
     if opponent.board != board:
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
@@ -65,7 +71,8 @@ def play_batch(
             )
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
-            action = lax.optimization_barrier(action)  # Or each word of the state picks it again.
+            # Without the barrier, XLA recomputes the action for each word of the state.
+            action = lax.optimization_barrier(action)
             return engine.step(board, state, action), action
 
         seed = streams.seed_of(streams.child(key, index))
@@ -75,7 +82,7 @@ def play_batch(
 
     if any(one.one_at_a_time for one in both) and backend.on_cpu():
         return lax.map(lambda game: one_game(*game), (indices, is_real))
-    # With blocks of one size, sums of floats are rounded alike in a batch of any size.
+    # A fixed block size makes the rounding of floating-point sums independent of the batch size.
     size = block_size(sums_floats := player.sums_floats or opponent.sums_floats)
     size = size if sums_floats else min(size, max(len(indices), 1))
     blocks = [jnp.pad(x, (0, -len(x) % size)).reshape(-1, size) for x in (indices, is_real)]

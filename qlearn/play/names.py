@@ -1,4 +1,4 @@
-"""The names of players. It needs no JAX, so flags can be made from it."""
+"""The names of built-in players and learners. It imports no JAX, so flag modules can use it."""
 
 import os
 from collections.abc import Callable
@@ -20,7 +20,7 @@ BUILT_IN: Registry[Callable[..., "Player"]] = Registry(
     }
 )
 
-# What opens each kind of stored player.
+# The function that loads each kind of stored player.
 SAVED: Registry[Callable[..., "Player"]] = Registry(
     {"learner": "qlearn.play.learner:load", "player": "qlearn.play.saved:load_player"}
 )

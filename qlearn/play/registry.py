@@ -1,4 +1,4 @@
-"""Players by name."""
+"""Makes a player from a built-in name, a saved run or an import path."""
 
 import os
 from pathlib import Path
@@ -22,11 +22,15 @@ def make_player(
     board: Board | str | None = None,
     simulations: int | None = None,
 ) -> Player:
-    """Returns `random`, `greedy`, `chains`, `perfect` or `expert` on `board`, or a saved run.
+    """Returns the player that `name` specifies, on `board`.
 
-    `expert:solver=false` is its network and search alone.
-    A name may also be an import path, with options as in `my_module.Mine:depth=2`. It names a
-    `Player`, its class, a function of `board` that makes one, or a plain function of one `Turn`.
+    `name` is a built-in player (`random`, `greedy`, `chains`, `perfect` or `expert`), the path of a
+    saved run, or an import path. `expert:solver=false` is the expert's network and search without
+    its exact solver.
+
+    An import path can have options, as in `my_module.Mine:depth=2`. It can refer to a `Player`, a
+    subclass of `Player`, a function of `board` that returns a `Player`, or a plain Python function
+    of one `Turn`.
     """
     board = None if board is None else as_board(board)
     if isinstance(name, Player):
@@ -42,7 +46,7 @@ def make_player(
 
 
 def can_search(spec: Spec) -> bool:
-    """Returns whether it may be a network, which takes the option `simulations`."""
+    """Returns whether `spec` may name a network, which takes the option `simulations`."""
     return spec.is_saved or spec.built_in == "expert"
 
 

@@ -1,7 +1,8 @@
-"""What each move of a game cost, in boxes of final margin. Lines count from 1.
+"""Reviews a game: finds how many boxes of final margin each move lost. Lines count from 1.
 
-The solver works back from the last move for as long as its budget lasts. That is in positions and
-not in seconds, so a review repeats. The expert's network estimates the moves before that.
+The margin is a player's boxes minus the opponent's. The solver evaluates the moves exactly, from
+the last move backward, until its budget runs out. The expert's network estimates the earlier moves.
+The budget counts search nodes and not seconds, so a review is reproducible.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,13 +19,13 @@ from qlearn.solver.solution import MAX_LINES
 if TYPE_CHECKING:
     from qlearn.solver.searcher import Searcher
 
-NODES = 3_000_000  # for one question to the solver
-SMALL_BOARD_NODES = 10**9  # Wherever `perfect` plays, the whole review is exact.
+NODES = 3_000_000  # the budget for one query to the solver
+SMALL_BOARD_NODES = 10**9  # On any board that `perfect` can play, the whole review is exact.
 GIGABYTES = 0.25
 
 
 class Mark(NamedTuple):
-    """One move, the `turn`-th from 0. If it cost nothing, it is its own `best`."""
+    """The evaluation of one move. `turn` counts from 0. If `loss` is 0, `best` equals `move`."""
 
     turn: int
     player: int
@@ -35,7 +36,7 @@ class Mark(NamedTuple):
 
 
 def review(start: Position, lines: Sequence[int]) -> list[Mark]:
-    """Marks each of the `lines` that were drawn after `start`."""
+    """Returns a `Mark` for each of the `lines` that were drawn after `start`."""
     every = check_lines(start.board, [*start.lines, *lines])
     exact = list(_solved_backward(start.board, every, len(lines)))[::-1]
     states = [start.state(lines[:turn]) for turn in range(len(lines))]
@@ -49,7 +50,10 @@ def review(start: Position, lines: Sequence[int]) -> list[Mark]:
 
 
 def _solved_backward(board: Board, lines: list[int], count: int) -> Iterator[tuple[int, int]]:
-    """Yields the best line and the loss of the last `count` lines, or of as many as it can."""
+    """Yields the best line and the loss for each of the last `count` moves, last move first.
+
+    It stops early if the solver's budget runs out.
+    """
     from qlearn.solver.searcher import Searcher  # Numba is slow to import.
 
     searcher = Searcher(board, (), GIGABYTES)
@@ -63,15 +67,15 @@ def _solved_backward(board: Board, lines: list[int], count: int) -> Iterator[tup
         played = won + value if won else -value
         if (value := _margin(searcher, drawn, played, nodes)) is None:
             return
-        best = line if value == played else _line_that_makes(searcher, drawn, value, nodes)
+        best = line if value == played else _line_with_margin(searcher, drawn, value, nodes)
         if best is None:
             return
         yield best, value - played
 
 
 def _margin(searcher: "Searcher", drawn: set[int], least: int, nodes: int) -> int | None:
-    """Returns the mover's margin, which is at `least` that, unless the `nodes` run out."""
-    while least < boxes_left(searcher.board, drawn):  # Each turn raises it.
+    """Returns the mover's margin, given the lower bound `least`, or None if `nodes` run out."""
+    while least < boxes_left(searcher.board, drawn):  # Each iteration raises the lower bound.
         if (found := searcher.bound(drawn, least + 2, nodes)) is None:
             return None
         if found <= least:
@@ -80,9 +84,10 @@ def _margin(searcher: "Searcher", drawn: set[int], least: int, nodes: int) -> in
     return least
 
 
-def _line_that_makes(searcher: "Searcher", drawn: set[int], margin: int, nodes: int) -> int | None:
+def _line_with_margin(searcher: "Searcher", drawn: set[int], margin: int, nodes: int) -> int | None:
     free = sorted(set(range(1, searcher.board.lines + 1)) - drawn)
-    for budget in (nodes // 100, nodes):  # The line that proved the margin is still in its table.
+    # Try a small budget first: the line that proved the margin is still in the transposition table.
+    for budget in (nodes // 100, nodes):
         for line in free:
             found = searcher.bound_after(drawn, line, margin, budget)
             if found is not None and found >= margin:
@@ -91,7 +96,10 @@ def _line_that_makes(searcher: "Searcher", drawn: set[int], margin: int, nodes: 
 
 
 def _estimated(states: Sequence[engine.State], lines: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """Yields the same by the expert's Q, to the nearest two boxes, as margins differ by twos."""
+    """Yields the best line and the loss for each move, as estimated by the expert's Q-values.
+
+    The loss is rounded to a multiple of two boxes, because margins differ by multiples of two.
+    """
     if not states:
         return
     expert = make_player("expert", states[0].board)

@@ -1,4 +1,4 @@
-"""Trained players on disk."""
+"""Saves and loads trained players."""
 
 import os
 from pathlib import Path
@@ -19,10 +19,10 @@ from qlearn.table.player import TablePlayer
 
 
 def load_player(path: str | os.PathLike[str], simulations: int | None = None) -> Learned:
-    """Opens the table or network of a `boxes_train` run, given its folder or its `player.npz`.
+    """Loads the table or network of a `boxes_train` run, given its folder or its `player.npz`.
 
-    An unfinished run gives the player of its last checkpoint.
-    A network searches before each move, for 200 `simulations` unless told otherwise; 0 is none.
+    For an unfinished run, it loads the player from the last checkpoint. A network searches before
+    each move, with 200 `simulations` by default. `simulations=0` turns the search off.
     """
     if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
         raise InputError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
@@ -43,17 +43,17 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
 
 
 def save_player(player: Player, folder: str | os.PathLike[str]) -> None:
-    """Saves a player, so that the folder names it in `make_player` and in every command.
+    """Saves a player in `folder`. `make_player` and every command then accept that folder's path.
 
-    It works as `ni.save_agent` does. The player of a `TableLearner` or a `NetworkLearner` is saved
-    as `boxes_train` would save it, so `load_player` and `--start` take it too. As there, whoever
-    opens a network chooses its `simulations`.
+    It is the counterpart of `ni.save_agent`. The player of a `TableLearner` or a `NetworkLearner`
+    is saved in the format of `boxes_train`, so `load_player` and `--start` also accept it. That
+    format does not store a network's `simulations`, which you choose when you load it.
 
     Args:
         player: Any player.
-        folder: It is made if need be. A player that was saved there before is replaced.
+        folder: The folder, which is created if necessary. A player already saved there is replaced.
     """
-    from qlearn.network.player import NetworkPlayer  # It brings in equinox and mctx.
+    from qlearn.network.player import NetworkPlayer  # Lazy, as it imports equinox and mctx.
 
     if type(checked(player)) in (TablePlayer, NetworkPlayer):
         cast(Any, player).save(saved_objects.new_file(folder, formats.PLAYER))
@@ -62,8 +62,8 @@ def save_player(player: Player, folder: str | os.PathLike[str]) -> None:
 
 
 def load_expert(board: Board, simulations: int = SIMULATIONS, solver: bool = True) -> Player:
-    """Opens the shipped network for `board`, with or without the `solver` that checks its moves."""
-    # These bring in equinox and mctx, which other players can do without.
+    """Loads the shipped network for `board`, with or without the `solver` that checks its moves."""
+    # Lazy imports: these modules load equinox and mctx, which other players do not need.
     from qlearn.network import expert, kinds
     from qlearn.network.player import NetworkPlayer
 
@@ -85,7 +85,7 @@ def _table(source: Trained, board: Board) -> Learned:
 
 
 def _network(source: Trained, board: Board, simulations: int) -> Learned:
-    # These bring in equinox and mctx, which a table can do without.
+    # Lazy imports: these modules load equinox and mctx, which a table does not need.
     from qlearn.network import kinds
     from qlearn.network.moves import Rewards
     from qlearn.network.player import NetworkPlayer

@@ -1,4 +1,7 @@
-"""How any player's moves compare with the solver's, at several stages of a game on any board."""
+"""Compares any player's moves with the solver's, at several stages of a game on any board.
+
+A stage is defined by its number of free lines.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,13 +21,13 @@ GIGABYTES = 0.2
 
 
 class Stage(NamedTuple):
-    """Counts of different positions with so many free lines."""
+    """Counts of the distinct positions that were judged at one stage."""
 
     free_lines: int
     positions: int
-    kept_margin: int  # in which the move keeps the best margin
-    winnable: int  # in which the mover can force a win
-    kept_win: int  # of those, in which it still can after the move
+    kept_margin: int  # positions in which the player's move keeps the optimal margin
+    winnable: int  # positions in which the player can force a win
+    kept_win: int  # winnable positions in which the player can still force a win after its move
 
 
 def stages_of(board: Board) -> range:
@@ -34,15 +37,17 @@ def stages_of(board: Board) -> range:
 def judged(
     player: Player, count: int, advance: Callable[[int], None] = lambda done: None
 ) -> list[Stage]:
-    """Judges its move in `count` games of chains against itself, which are always the same.
+    """Judges the player's move at each stage of `count` fixed games, and returns the counts.
 
-    A position that several of them reach counts once.
+    The games are played by `chains` against itself, and are the same in every call. A position that
+    occurs in several games counts once.
     """
     board, chains = player.board, ChainsPlayer(player.board)
     games = np.asarray(play_games(chains, chains, jax.random.key(0), np.arange(count))[1]) + 1
     solution, found = solve(board, memory=GIGABYTES), []
     for free in stages_of(board):
-        margins = {}  # the mover's final ones in each position: the best, and after its move
+        # For each position, the mover's optimal final margin before and after the player's move.
+        margins = {}
         for n, lines in enumerate(games[:, : board.lines - free].tolist()):
             state = replay(board, lines)
             if (position := (frozenset(lines), int(engine.lead(state)))) not in margins:

@@ -1,4 +1,4 @@
-"""Games as arrays: the state before each move, and the move, from `play_games` or from a log."""
+"""Converts games from `play_games` or from a log into arrays of states and actions."""
 
 import os
 from typing import NamedTuple
@@ -15,13 +15,13 @@ from qlearn.game.board import Board
 
 
 class Steps(NamedTuple):
-    """The moves of G games. Past a game's end, `valid` is false and the rest means nothing.
+    """The moves of G games. After a game's end, `valid` is false and the other arrays are padding.
 
     Attributes:
         state: [G, L] The `State` before each move.
-        action: [G, L] That move, or -1.
-        valid: [G, L] Whether there is one.
-        end: [G] The `State` after the last.
+        action: [G, L] The move, or -1 for padding.
+        valid: [G, L] Whether the entry is a real move.
+        end: [G] The `State` after the last move.
     """
 
     state: engine.State
@@ -33,16 +33,15 @@ class Steps(NamedTuple):
 def steps_of(
     board: Board | str, games: tuple[engine.State, Array] | str | os.PathLike[str]
 ) -> Steps:
-    """Returns the state before each move of some games, with that move.
+    """Returns every move of some games, together with the state before that move.
 
     Args:
-        board: That on which the games were played.
-        games: What `play_games` returned; or the path of a log or of its run. Each game of a log
-            needs only its `lines`, from 1, and may stop early.
+        board: The board on which the games were played.
+        games: The pair that `play_games` returned, or the path of a game log or of its run folder.
+            A game in a log needs only its `lines`, counted from 1, and may be unfinished.
 
     Returns:
-        The `state`, the `action` and whether it is `valid`, all [G, L]; and the state at each
-        game's `end` [G].
+        The arrays `state`, `action` and `valid`, all [G, L], and each game's final state `end` [G].
     """
     board = notation.as_board(board)
     if isinstance(games, str | os.PathLike):
@@ -77,7 +76,7 @@ def _of_log(board: Board, path: str | os.PathLike[str]) -> Steps:
 
 @jit(static=("board", "forfeits"), tuning=SMALL_OPERATIONS)
 def _unrolled(board: Board, actions: Array, forfeits: bool) -> Steps:
-    """Without `forfeits`, an action of -1 stands for no move."""
+    """Replays the `actions` [G, L]. An action of -1 is illegal if `forfeits`, and else padding."""
 
     def move(state: engine.State, action: Array) -> tuple[engine.State, tuple[engine.State, Array]]:
         is_made = ~state.terminated & (forfeits | (action >= 0))

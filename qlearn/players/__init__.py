@@ -1,1 +1,1 @@
-"""What a player is, and the fixed opponents."""
+"""The base classes of players and learners, and the fixed opponents."""

@@ -1,4 +1,4 @@
-"""What a player is."""
+"""The base classes `Player` and `Learned`, and functions that ask a player for a move or values."""
 
 import abc
 import dataclasses
@@ -24,30 +24,35 @@ from qlearn.game.position import Position
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Player(PyTree, abc.ABC):
-    """A player on one board.
+    """The base class of Dots and Boxes players. A player is made for one board.
 
-    A subclass is a frozen dataclass, and so a pytree: its arrays are the leaves, and all else is
-    static. An array that it reads in Python needs `dataclasses.field(metadata={"static": True})`.
+    Write a subclass as a frozen dataclass, which makes it a pytree. Its arrays are the leaves, and
+    all other fields are static. If Python code must read an array's values during tracing, declare
+    that field with `dataclasses.field(metadata={"static": True})`.
     """
 
     deterministic: ClassVar[bool] = False
-    sums_floats: ClassVar[bool] = True  # whether the order of a sum can change its moves
+    # Whether its moves depend on floating-point sums, whose rounding varies with their order.
+    sums_floats: ClassVar[bool] = True
 
     board: Board = dataclasses.field(metadata=STATIC)
 
     @property
     def searches(self) -> bool:
-        """Whether it looks ahead before it moves."""
+        """Whether the player runs a search before it moves."""
         return False
 
     @property
     def is_slow(self) -> bool:
-        """Whether it should be shown legal moves only on its own turns."""
+        """Whether `act` is expensive. A slow player is shown legal moves only on its own turns."""
         return self.searches
 
     @property
     def one_at_a_time(self) -> bool:
-        """Whether a CPU should play its games in turn, as `vmap` has it think on every turn."""
+        """Whether a CPU should play this player's games sequentially.
+
+        Under `vmap`, the player's `act` would run on every turn, including the opponent's.
+        """
         return self.is_slow
 
     @abc.abstractmethod
@@ -55,23 +60,23 @@ class Player(PyTree, abc.ABC):
         """Returns a free line, counted from 0. It works under `jit` and `vmap`."""
 
     def choose(self, lines: Iterable[int] = (), seed: int = 0) -> int:
-        """Returns the next line, given those drawn so far in order. All count from 1."""
+        """Returns the next line, given the `lines` drawn so far in order. Lines count from 1."""
         return choice_in(self, replay(self.board, check_lines(self.board, lines)), seed)
 
     def failure(self) -> str:
-        """Says what went wrong, once the player has made an illegal move."""
+        """Returns a description of what went wrong, after the player has made an illegal move."""
         return "played an illegal action"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Learned(Player):
-    """A player that has Q-values, and draws the lowest-numbered line of the highest."""
+    """A player that is greedy on its Q-values. Ties go to the line with the lowest number."""
 
     deterministic: ClassVar[bool] = True
 
     @abc.abstractmethod
     def values(self, drawn: Array) -> Array:
-        """Returns Q [L] for `State.drawn`. Entries for drawn lines mean nothing."""
+        """Returns Q [L], given `State.drawn`. Entries for drawn lines are meaningless."""
 
     @property
     def sees_score(self) -> bool:
@@ -79,14 +84,14 @@ class Learned(Player):
         return False
 
     def values_at(self, drawn: Array, lead: Array) -> Array:
-        """Returns the same when the mover has `lead` boxes more than the other player."""
+        """Returns Q [L] when the player to move has `lead` more boxes than the other player."""
         return self.values(drawn)
 
     def act(self, state: engine.State, key: Array) -> Array:
         return greedy_line(self, state.drawn, engine.lead(state))
 
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, float]:
-        """Returns Q for each free line once `lines` are drawn. All count from 1."""
+        """Returns Q for each free line after `lines` are drawn. Lines count from 1."""
         return values_in(self, replay(self.board, check_lines(self.board, lines)))
 
     def picture(self, lines: Iterable[int] = ()) -> Picture:
@@ -124,7 +129,7 @@ def replay(board: Board, lines: list[int]) -> engine.State:
 
 
 def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
-    """Returns one of the legal lines of the highest score, each as likely."""
+    """Returns the legal line with the highest score, and breaks ties uniformly at random."""
     scores = jnp.where(legal, scores, -jnp.inf)
     running = jnp.cumsum(scores == scores.max())
     return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1])).astype(jnp.int32)

@@ -1,4 +1,4 @@
-"""What a learner of Dots and Boxes is, and what the table's and the network's have in common."""
+"""The base class `Learner`, and `QLearner`, the shared part of the table and network learners."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -21,26 +21,27 @@ from qlearn.players.pools import Pool
 
 
 class Learner(BaseLearner[Any, Player]):
-    """A method of learning Dots and Boxes, for `boxes_train --learner`.
+    """The base class of learning methods for Dots and Boxes, which `boxes_train --learner` runs.
 
-    Write a frozen dataclass with `moves_per_step`, `init`, `step` and `agent`.
+    Write a subclass as a frozen dataclass with `moves_per_step`, `init`, `step` and `agent`.
 
     Attributes:
-        plays_own_games: Whether it steps the engine itself, and not the environment. It then counts
-            an opponent's moves too, and stops at exactly the run's number of games.
+        plays_own_games: Whether the learner steps the game engine directly, instead of the
+            environment. Such a learner also counts the opponent's moves, and stops at exactly the
+            run's number of games.
     """
 
     plays_own_games: ClassVar[bool] = False
 
     def for_run(self, board: Board, games: int) -> Self:
-        """Returns the learner for a command's `--board` and `--games`, if it has use for them."""
+        """Returns the learner adapted to a command's `--board` and `--games`, or else unchanged."""
         return self
 
 
 class QLearner(Learner, WritesOwnFiles):
-    """Q-learning in batches of games, of which one `step` plays and learns from one.
+    """The base class of the Q-learners. One `step` plays one batch of games and learns from it.
 
-    It plays its own games, and takes only the opponents from the environment that it is given.
+    A `QLearner` steps the game engine directly. It uses the environment only for its opponents.
     """
 
     plays_own_games = True
@@ -54,16 +55,16 @@ class QLearner(Learner, WritesOwnFiles):
 
     @property
     def batches(self) -> int:
-        """The batches of games in the whole run."""
+        """The number of batches in the whole run."""
         return -(-self.games // self.batch_size)
 
     @property
     def moves_per_step(self) -> int:
-        """The lines that are drawn in one batch."""
+        """The number of lines drawn in one batch of games."""
         return self.batch_size * self.board.lines
 
     def for_run(self, board: Board, games: int) -> Self:
-        """Returns the learner with that board and that number of games."""
+        """Returns a copy of the learner with the given `board` and number of `games`."""
         return dataclasses.replace(self, board=board, games=games)  # type: ignore[type-var]
 
     def train(
@@ -74,9 +75,11 @@ class QLearner(Learner, WritesOwnFiles):
         stop: int | None = None,
         axis: str | None = None,
     ) -> Tree:
-        """Runs batches `start` to `stop`, by default all. With one key, parts add up to the whole.
+        """Trains on batches `start` to `stop`, by default all, and returns the new state.
 
-        Inside `jax.shard_map`, `axis` shares the games among devices that each hold all the state.
+        With the same key, training in several consecutive calls gives the same result as one call.
+        Inside `jax.shard_map`, `axis` names the mesh axis across which the games are sharded. Every
+        device holds the whole state.
         """
         span = jnp.int32(start), jnp.int32(self.batches if stop is None else stop)
         return with_fields(self, axis=axis)._train(state, key, *span)  # noqa: SLF001
@@ -102,7 +105,7 @@ class QLearner(Learner, WritesOwnFiles):
             raise InputError(f"in training, the opponent {' or '.join(failures)}")
 
     def _opponents(self, env: Any = None) -> Pool | None:
-        """Returns those of `env`, or else its own `opponent`. Without any it plays itself."""
+        """Returns the opponents of `env`, or else the learner's own. None means self-play."""
         own = [self.opponent] if isinstance(self.opponent, Player) else self.opponent
         if env is None:
             return Lineup.of([own]) if own else None
@@ -116,7 +119,7 @@ class QLearner(Learner, WritesOwnFiles):
 def checked_opponent(
     board: Board, opponent: Player | Sequence[Player] | None
 ) -> Player | tuple[Player, ...] | None:
-    """Returns a player, or a pool as a tuple, and refuses one for another board."""
+    """Returns the opponent, with a list converted to a tuple. Raises if a board does not match."""
 
     def on_board(player: Any) -> Player:
         if checked(player).board != board:

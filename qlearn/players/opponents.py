@@ -16,7 +16,7 @@ from qlearn.solver.solution import MAX_LINES, solve
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class RandomPlayer(Player):
-    """Draws any free line."""
+    """Draws a uniformly random free line."""
 
     sums_floats = False
 
@@ -39,10 +39,12 @@ class GreedyPlayer(Player):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ChainsPlayer(Player):
-    """Greedy, but gives away the shortest chain, and pays to keep control of the long ones.
+    """A greedy player that also uses the standard strategy for chains (see `game.chains`).
 
-    It declines the last two boxes of a chain, or four of a loop, when the opponent must then open
-    a long chain and the boxes still to come are worth the price.
+    When it must give boxes away, it opens the shortest chain. It also sacrifices boxes to keep
+    control, which means forcing the opponent to open the long chains. To do so, it declines the
+    last two boxes of a chain, or the last four of a loop. It declines only if the opponent must
+    then open a long chain, and the remaining boxes are worth the sacrifice.
     """
 
     sums_floats = False
@@ -53,11 +55,11 @@ class ChainsPlayer(Player):
         open_ends = jnp.sum(end == chains.CAPTURABLE, 1)
         takes = free & jnp.any((end == chains.CAPTURABLE) & (reach == 0), 1)
         closed = free & (open_ends == 0)
-        tail = free & (open_ends > 0) & (length == open_ends)  # The last two, or the last four.
+        tail = free & (open_ends > 0) & (length == open_ends)  # the last two or four boxes
         price = 2 * open_ends
 
         def count(lines: Array) -> Array:
-            """Counts chains by their lines: n boxes have n + 1, or n in a loop."""
+            """Counts chains from their lines. A chain of n boxes has n + 1 lines; a loop has n."""
             return jnp.round(jnp.sum(lines / (length + (end[:, 0] != chains.LOOP)).clip(1)))
 
         loops, short = closed & (end[:, 0] == chains.LOOP), closed & (length <= 2)
@@ -69,19 +71,21 @@ class ChainsPlayer(Player):
         pays = (long + count(loops) > 0) & (count(short) % 2 == 0) & (control > price)
         declines = tail & ~takes & pays & (count(free & (open_ends > 0)) == 1)
 
-        middle = (length == 2) & (reach[:, 0] == 1)  # Opened there, two boxes cannot be declined.
-        gift = jnp.where(closed, 0.5 * middle - length, -1000)
-        taking = jnp.where(tail, 10 + price, 20)  # It saves the cheapest tail for last.
-        return best_at_random(key, jnp.select([declines, takes], [30, taking], gift), free)
+        # If a chain of two boxes is opened at its middle line, the opponent cannot decline the
+        # boxes.
+        middle = (length == 2) & (reach[:, 0] == 1)
+        giveaway = jnp.where(closed, 0.5 * middle - length, -1000)
+        capture = jnp.where(tail, 10 + price, 20)  # Take the cheapest tail last.
+        return best_at_random(key, jnp.select([declines, takes], [30, capture], giveaway), free)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PerfectPlayer(Player):
-    """Draws a line of the best margin."""
+    """Plays optimally: it draws a line that maximises its final score difference (margin)."""
 
     sums_floats = False
 
-    margins: Array  # [2^(L - 2), 4] in two axes, because 2^31 is past an int32 index
+    margins: Array  # [2^(L - 2), 4] in two axes, because 2^31 overflows an int32 index
 
     @classmethod
     def on(cls, board: Board) -> "PerfectPlayer":

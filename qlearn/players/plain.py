@@ -1,4 +1,4 @@
-"""Players written in plain Python. Compiled games call back to them, a batch at a time."""
+"""Players written in plain Python. Compiled games call them through one callback per batch."""
 
 import dataclasses
 import random
@@ -20,15 +20,15 @@ from qlearn.players.base import Player
 
 
 class Turn(NamedTuple):
-    """What a plain-Python player is told. Lines count from 1.
+    """The input of a plain-Python player's function. Lines count from 1.
 
     Attributes:
         board: The board.
-        drawn: The lines drawn so far, in rising order.
+        drawn: The lines drawn so far, in increasing order.
         legal: The free lines.
         boxes: The four lines of each box, row by row.
-        scores: Its own boxes, and then the other player's.
-        rng: Seeded by the game, so a player that draws from it repeats.
+        scores: This player's number of boxes, and then the other player's.
+        rng: A random generator that the game seeds, so a player that uses it is reproducible.
     """
 
     board: Board
@@ -39,17 +39,18 @@ class Turn(NamedTuple):
     rng: random.Random
 
 
-# Compiled code cannot carry an exception, so a failing player forfeits and leaves its reason here.
+# An exception cannot pass through compiled code. So a player whose function fails forfeits the
+# game, and the reason is stored here.
 _failures: dict[Callable[[Turn], int | str], str] = {}
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PythonPlayer(Player):
-    """Plays `function`, which takes a `Turn` and returns a line, as a number or as text."""
+    """A player that calls `function`, which takes a `Turn` and returns a line's number or name."""
 
     sums_floats = False
     is_slow = True
-    one_at_a_time = False  # A whole batch makes one trip to Python.
+    one_at_a_time = False  # One callback serves a whole batch.
 
     function: Callable[[Turn], int | str] = static()
 

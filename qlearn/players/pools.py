@@ -1,4 +1,4 @@
-"""A pool of players, of whom each game of a batch may have another."""
+"""Pools of players. Each game in a batch may use a different member of the pool."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ Pool = Lineup[Player]  # with one slot
 
 
 def draw(pool: Pool, key: Array, shape: tuple[int, ...] = ()) -> Array:
-    """Returns random places in the pool."""
+    """Returns uniformly random indices into the pool."""
     return jax.random.randint(key, shape, 0, len(pool.pools[0]))
 
 
 def act(pool: Pool, place: ArrayLike, state: engine.State, key: Array) -> Array:
-    """Returns the line of the player who has that `place` in the pool."""
+    """Returns the line chosen by the player at index `place` in the pool."""
 
     def of_group(group: int, player: Player, is_chosen: Array) -> Array:
         shown = only_if(is_chosen, state) if player.is_slow else state
@@ -36,10 +36,11 @@ def act(pool: Pool, place: ArrayLike, state: engine.State, key: Array) -> Array:
 def reply(
     pool: Pool, place: ArrayLike, state: engine.State, due: Array, key: Array
 ) -> tuple[Array, Array]:
-    """Returns that player's line if its turn is `due`, and whether it then forfeits.
+    """Returns the line of the player at index `place`, and whether that player forfeits.
 
-    The line is free whatever happens, so that a learner's batch can go on. Where the turn is not
-    due the player is shown no legal move, so a plain-Python one is not asked.
+    `due` says whether it is that player's turn. If not, the player is shown no legal move, so a
+    plain-Python player is not called. An illegal line is replaced by a free line, so that a
+    learner's batch can continue.
     """
     free, line = state.legal_action_mask, act(pool, place, only_if(due, state), key)
     legal = jnp.any(free & (jnp.arange(len(free)) == line))
@@ -60,13 +61,15 @@ class _StandIn(Player):
         return any(player.one_at_a_time for player in self.pool.groups)
 
     def act(self, state: engine.State, key: Array) -> Array:
-        return act(self.pool, self.place, state, key)  # One place for a batch runs one branch.
+        # The whole batch has the same `place`, so only one branch runs.
+        return act(self.pool, self.place, state, key)
 
 
 def stand_ins(players: Sequence[Player]) -> list[Player]:
-    """Returns a player who moves as each of `players` does. All share one compilation.
+    """Wraps each of `players` so that all have one tree structure, and share one compilation.
 
-    Each holds its own player and one of every other structure, so large tables are never stacked.
+    Each wrapper moves as its own player does. It holds that player and one player of every other
+    structure, so large tables are never stacked.
     """
     players = jax.device_put(list(players))
     structures = list(map(structure_of, players))

@@ -1,4 +1,4 @@
-"""A player's moves in many positions of a small board, as the exact judge asks for them."""
+"""Computes a player's moves in many positions of a small board, for `solver.judge`."""
 
 import jax
 import jax.numpy as jnp
@@ -16,15 +16,16 @@ from qlearn.players.base import Learned, Player, greedy_line
 def chosen_lines(
     player: Player, positions: np.ndarray, leads: np.ndarray, seat: int = 0, seed: int = 0
 ) -> np.ndarray:
-    """Returns its line in each of `positions` [M], which are masks of one word.
+    """Returns the player's line in each of `positions` [M], which are 32-bit masks of drawn lines.
 
-    It has `seat`, and `leads` [M] on the other player. A table or a network plays greedily. Any
-    other player owns the first of the complete boxes, and its random numbers follow from the
-    position and the `seed`.
+    The player is in `seat`, and is `leads` [M] boxes ahead. A table or a network plays greedily.
+    Any other player needs a full state, in which its boxes are taken to be the first complete
+    boxes. Its random key is derived from the position and the `seed`.
     """
-    size = min(1 << player.board.lines, 4096)  # One shape, so one compilation.
+    size = min(1 << player.board.lines, 4096)  # A fixed batch size compiles only once.
     padding = 0, size - len(positions) % size
-    full = (1 << player.board.lines) - 1  # A plain player is not asked about these.
+    # The padding is full boards, for which a plain-Python player is not called.
+    full = (1 << player.board.lines) - 1
     drawn = np.pad(positions.astype(np.uint32), padding, constant_values=full).reshape(-1, size)
     leads = np.pad(leads.astype(np.int32), padding).reshape(-1, size)
     batches = [_lines(player, *some, seat, seed) for some in zip(drawn, leads, strict=True)]

@@ -1,1 +1,1 @@
-"""Exact answers: perfect play, and how a player compares with it."""
+"""Exact solvers for Dots and Boxes, and the comparison of a player with perfect play."""

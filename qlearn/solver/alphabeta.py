@@ -1,8 +1,12 @@
-"""Null-window alpha-beta over graphs of forks, compiled by Numba.
+"""Null-window alpha-beta search over graphs of forks (see `graph`), compiled by Numba.
 
-A value is the boxes that the mover will get. A move opens an edge. The opponent takes up to two
-boxes and must move; from a longer chain it may instead leave the last two, or four of a ring, and
-pass the turn. If g is the value of the `rest`, that gives the opener min(rest − g, price + g).
+A graph's value is the number of boxes that the player to move will win. A move opens an edge, which
+offers its boxes to the opponent. If the edge has up to two boxes, the opponent takes them and must
+move. From a longer chain, the opponent may instead decline the last two boxes (four in a ring) and
+pass the turn. `price` is the number of declined boxes.
+
+Let `rest` be the number of boxes in the remaining graph, and g be that graph's value. The move is
+then worth min(rest − g, price + g) to the player who opened the edge.
 """
 
 from typing import Any, NamedTuple
@@ -12,30 +16,33 @@ import numpy as np
 
 from qlearn.solver.graph import GROUND, RING
 
-NODES, BUDGET = 0, 1  # in `Work.counts`
-SUCCESS = 8192  # in `Work.history`, for a move that always reaches the target
-HASHES = 16  # for each of 8 flips and turns, one for the bucket and one for the check
-BUCKET = 4  # entries of the table, each: 44 bits of a second hash, 6 of edges, and two bounds of 7
+NODES, BUDGET = 0, 1  # indices into `Work.counts`
+SUCCESS = 8192  # the value in `Work.history` of a move that always reaches the target
+HASHES = 16  # two for each of the 8 symmetries: one selects the bucket, and one is the check
+# The entries per bucket of the transposition table. An entry has a 44-bit check hash, 6 bits for
+# the number of edges, and two 7-bit bounds.
+BUCKET = 4
 # Nothing here allocates, so Numba need not count references to the arrays, which is slow.
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
 _compiled: Any = numba.njit(**_OPTIONS)
 
 
 class Work(NamedTuple):
-    """The search's memory, for graphs of up to E edges.
+    """The preallocated arrays of the search, for graphs of up to E edges.
 
     Attributes:
-        table: [a power of 2] Bounds on the value of each graph.
-        pairs: [ends, ends, HASHES] Random numbers. A graph's hash sums, over its edges, that of the
-            ends times that of the length.
-        lengths: [boxes + 1]
-        history: [ply, ends, ends, 4] A running mean of the success of opening each kind of edge.
-        edges: [ply, move, E] The graphs after each move, along the line of play.
-        moves: [ply, move, FIELDS] What is known of each.
-        hashes: [ply, move, HASHES] Their hashes.
-        remoteness: [ends] How far each is from the centre.
-        sides: [ply, ends] The free sides of each fork.
-        counts: [2] The nodes so far, and the number at which to give up.
+        table: [a power of 2] The transposition table, with bounds on the value of each graph.
+        pairs: [ends, ends, HASHES] A random number for each pair of ends. A graph's hash is the sum
+            over its edges of pairs[ends] · lengths[boxes].
+        lengths: [boxes + 1] A random number for each length of edge.
+        history: [ply, ends, ends, 4] The history heuristic: a running mean of the success of
+            opening each kind of edge.
+        edges: [ply, move, E] The graph after each move, along the current search path.
+        moves: [ply, move, FIELDS] The data of each move, indexed by the constants below.
+        hashes: [ply, move, HASHES] The hashes of the graph after each move.
+        remoteness: [ends] How far each end is from the centre of the board.
+        sides: [ply, ends] The number of free sides of each fork.
+        counts: [2] The number of nodes searched so far, and the number at which to stop.
     """
 
     table: np.ndarray
@@ -101,7 +108,8 @@ def _open(edges: np.ndarray, size: int, n: int, sides: np.ndarray) -> tuple[int,
     if a == b and a < GROUND:
         if sides[a] == 4:
             return _join(edges, size, a), offered, price
-        b, stem = _pop_at(edges, size, a)  # The fork falls too, and the chain beyond it.
+        # The fork is captured too, and so is the chain beyond it.
+        b, stem = _pop_at(edges, size, a)
         a, size, offered = GROUND, size - 1, offered + 1 + stem
     for end in (a, b):
         if end < GROUND and sides[end] == 3:
@@ -110,8 +118,11 @@ def _open(edges: np.ndarray, size: int, n: int, sides: np.ndarray) -> tuple[int,
 
 
 @_compiled
-def _is_needless(edges: np.ndarray, size: int, n: int) -> bool:
-    """Whether an edge with the same ends is as good: an equal one, or a shorter one of its kind."""
+def _is_dominated(edges: np.ndarray, size: int, n: int) -> bool:
+    """Returns whether edge `n` can be skipped, because an edge with the same ends is as good.
+
+    The other edge is either identical, or is a shorter edge of the same kind.
+    """
     edge = edges[n]
     boxes, alone = edge & 255, edge >> 16 >= GROUND
     shortest = edge - boxes + (3 if boxes > 2 else 0 if alone else boxes)
@@ -130,7 +141,7 @@ def _add_hashes(work: Work, hashes: np.ndarray, edge: int, sign: int) -> None:
 
 @_compiled
 def _rehash(work: Work, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
-    """Turns the `hashes` of one graph into those of a smaller one, which differs in few places."""
+    """Updates `hashes` in place from graph `old` to the smaller graph `new`, by changed edges."""
     for n in range(len(old)):
         if n >= len(new) or old[n] != new[n]:
             _add_hashes(work, hashes, old[n], -1)
@@ -140,7 +151,7 @@ def _rehash(work: Work, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) ->
 
 @_compiled
 def _place(work: Work, hashes: np.ndarray) -> tuple[int, int]:
-    """Returns a graph's bucket and its check. Its flips and turns have the same."""
+    """Returns a graph's bucket and check hash, which are the same for all its symmetries."""
     view = 0
     for n in range(2, HASHES, 2):
         view = n if hashes[n] < hashes[view] else view
@@ -157,7 +168,7 @@ def _bounds(table: np.ndarray, slot: int, check: int, boxes: int) -> tuple[int, 
 
 @_compiled
 def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: int) -> None:
-    """Replaces the graph's own entry, or else that of the smallest graph."""
+    """Stores a graph's bounds in its existing entry, or else over the bucket's smallest graph."""
     chosen = slot
     for n in range(slot, slot + BUCKET):
         if table[n] >> 20 == check:
@@ -170,7 +181,10 @@ def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: 
 
 @_compiled
 def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]:
-    """Lays out the moves that might reach `target`. Returns their count, and the others' bound."""
+    """Writes the moves that might reach `target` into `work`.
+
+    Returns the number of those moves, and an upper bound on the value of the other moves.
+    """
     edges, before = work.edges[ply - 1, last], work.hashes[ply - 1, last]
     size, boxes = work.moves[ply - 1, last, SIZE], work.moves[ply - 1, last, REST]
     sides, count, best = work.sides[ply], 0, 0
@@ -190,7 +204,7 @@ def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]
         )
         if most < target:
             best = max(best, most)
-        elif not _is_needless(edges, size, n):
+        elif not _is_dominated(edges, size, n):
             child, move = work.edges[ply, count], work.moves[ply, count]
             for other in range(size):
                 child[other] = edges[other]
@@ -207,10 +221,10 @@ def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]
 
 @_compiled
 def _search(work: Work, ply: int, last: int, target: int) -> int:
-    """Returns a lower bound if the value is at least `target`, and otherwise an upper one.
+    """Returns a lower bound if the value is at least `target`, and otherwise an upper bound.
 
-    The graph is that after move `last` of the ply before.
-    Once the budget is spent, what it returns means nothing and it stores nothing.
+    It searches the graph that follows move `last` of the previous ply. Once the node budget is
+    spent, the result is meaningless and nothing is stored.
     """
     facts = work.moves[ply - 1, last]
     size, boxes, slot, check = facts[SIZE], facts[REST], facts[SLOT], facts[CHECK]
@@ -225,16 +239,16 @@ def _search(work: Work, ply: int, last: int, target: int) -> int:
         move = moves[n]
         rest, price = move[REST], move[PRICE]
         least, most = _bounds(work.table, move[SLOT], move[CHECK], rest)
-        sure, hope = rest - most, rest - least
+        lower, upper = rest - most, rest - least
         if price:
-            sure, hope = min(sure, price + least), min(hope, price + most)
-        if sure >= target or hope < target:
-            best, move[RANK] = max(best, sure if sure >= target else hope), -1
+            lower, upper = min(lower, price + least), min(upper, price + most)
+        if lower >= target or upper < target:
+            best, move[RANK] = max(best, lower if lower >= target else upper), -1
         else:
-            # First come the moves that leave few edges, are central, and have often succeeded.
+            # Move ordering prefers moves that leave few edges, are central, and often succeeded.
             a, b = _ends(move[EDGE])
-            dislike = 10 * move[SIZE] + work.remoteness[a] + work.remoteness[b]
-            move[RANK] = (3000 - dislike) * SUCCESS // 80 + work.history[_kind(ply, move[EDGE])]
+            penalty = 10 * move[SIZE] + work.remoteness[a] + work.remoteness[b]
+            move[RANK] = (3000 - penalty) * SUCCESS // 80 + work.history[_kind(ply, move[EDGE])]
 
     for _ in range(count):
         chosen = 0
@@ -262,7 +276,7 @@ def _search(work: Work, ply: int, last: int, target: int) -> int:
 
 @_compiled
 def search(work: Work, edges: np.ndarray, boxes: int, target: int) -> int:
-    """Returns what `_search` does for a whole graph."""
+    """Runs `_search` from the root graph with these `edges` and `boxes`, and returns its bound."""
     facts, hashes = work.moves[0, 0], work.hashes[0, 0]
     facts[SIZE], facts[REST] = len(edges), boxes
     hashes[:] = 0

@@ -1,4 +1,4 @@
-"""The best line that a search can vouch for within a budget of nodes. Lines count from 1."""
+"""Finds the best line that a search can prove within a budget of nodes. Lines count from 1."""
 
 from collections.abc import Sequence
 
@@ -6,34 +6,36 @@ from qlearn.game.board import Board, boxes_left
 from qlearn.solver.graph import graph_of
 from qlearn.solver.searcher import Searcher
 
-MOST_EDGES = 44  # A larger graph of forks is not worth trying.
+MOST_EDGES = 44  # The search is not attempted on a graph (see `graph`) with more edges than this.
 GIGABYTES = 0.04
 
 
 def best_line(board: Board, liked: Sequence[int], lead: int, nodes: int) -> int:
-    """Chooses among the free lines, which are `liked` in that order.
+    """Returns the best line found. `liked` lists all free lines, in order of preference.
 
-    It looks for a line that wins, and then for ever better margins. If the `nodes` run out first,
-    it returns the best that it has proved, or else the first that it has not seen to lose. Each
-    line that proves not to win renews the `nodes`, so that the next is checked as well as it was.
+    The search first looks for a winning line, and then for higher and higher margins. If the budget
+    of `nodes` runs out, it returns the best line that it has proved. If there is none, it returns
+    the first line that is not known to lose. The budget is renewed whenever a line is proved not to
+    win, so that the next line is checked equally well.
     """
     drawn = set(range(1, board.lines + 1)) - set(liked)
     if len(graph_of(board, drawn).edges) > MOST_EDGES:
         return liked[0]
     searcher, left = Searcher(board, drawn, GIGABYTES), boxes_left(board, drawn)
 
-    hopes = dict.fromkeys(liked, left)  # an upper bound for each line
-    best, sure, wanted = None, -left - 1, max(1 - lead, -left)
+    upper_bounds = dict.fromkeys(liked, left)  # on each line's margin
+    best, proved, target = None, -left - 1, max(1 - lead, -left)
     limit = nodes
-    while max(hopes.values()) > sure:  # Each turn lowers a hope or raises what is sure.
-        wanted = min(wanted, max(hopes.values()))
-        line = next(line for line in liked if hopes[line] >= wanted)
-        if (found := searcher.bound_after(drawn, line, wanted, limit - searcher.nodes)) is None:
-            return best or (line if lead + wanted >= 0 else liked[0])
-        if found >= wanted:
-            best, sure, wanted = line, found, found + 1
+    # Each iteration lowers one line's upper bound, or raises the proved margin.
+    while max(upper_bounds.values()) > proved:
+        target = min(target, max(upper_bounds.values()))
+        line = next(line for line in liked if upper_bounds[line] >= target)
+        if (found := searcher.bound_after(drawn, line, target, limit - searcher.nodes)) is None:
+            return best or (line if lead + target >= 0 else liked[0])
+        if found >= target:
+            best, proved, target = line, found, found + 1
         else:
-            hopes[line] = found
-            if best is None and lead + wanted > 0:
+            upper_bounds[line] = found
+            if best is None and lead + target > 0:
                 limit = searcher.nodes + nodes
     return best or liked[0]

@@ -1,8 +1,11 @@
-"""A position as a graph of its forks, which is all that the search needs of it.
+"""Reduces a position to a graph of its forks, which is all that the search needs.
 
-A fork is a box with three or four free sides. An edge is a chain of 0 or more two-sided boxes
-between two forks or the ground, which is everything off the board. It is one number: its two ends,
-the lower first, and its boxes, a byte each. A ring of boxes with no fork has RING at both ends.
+A fork is a box with three or four free sides. The ground is one node for everything off the board.
+An edge is a chain of zero or more boxes with two free sides each, and each of its ends is a fork or
+the ground.
+
+An edge is packed into one integer of three bytes: the lower end, the higher end, and the number of
+boxes. A ring of boxes with no fork has RING at both ends.
 """
 
 from collections.abc import Collection
@@ -17,13 +20,14 @@ RING = GROUND + 1
 
 
 class Graph(NamedTuple):
-    """What is left once the mover has taken every box on offer.
+    """The position that remains after the mover has taken every box that can be captured.
 
     Attributes:
-        edges: [E]
-        boxes: Those in the graph.
-        offered: Those that were on offer.
-        price: The fewest of them that the mover could leave instead, to pass the turn; 0 if none.
+        edges: [E] The packed edges.
+        boxes: The number of boxes in the graph.
+        offered: The number of boxes that could be captured.
+        price: The fewest offered boxes that the mover could decline in order to pass the turn, or 0
+            if declining is impossible.
     """
 
     edges: np.ndarray
@@ -33,9 +37,10 @@ class Graph(NamedTuple):
 
 
 def graph_of(board: Board, drawn: Collection[int]) -> Graph:
-    """Lines count from 1."""
+    """Returns the graph of the position with the `drawn` lines, which count from 1."""
     ends = np.where(line_boxes(board) < board.boxes, line_boxes(board), GROUND).tolist()
-    links: dict[int, list[tuple[int, int]]] = {}  # A box's neighbours, and the boxes on the way.
+    # For each box: its neighbours, each with the number of chain boxes in between.
+    links: dict[int, list[tuple[int, int]]] = {}
     for line, (a, b) in enumerate(ends, 1):
         if line not in drawn:
             links.setdefault(a, []).append((b, 0))
@@ -50,9 +55,10 @@ def graph_of(board: Board, drawn: Collection[int]) -> Graph:
 
 
 def _take_offers(links: dict[int, list[tuple[int, int]]]) -> int:
-    """Removes the boxes that can be taken, and returns the price of declining.
+    """Removes the boxes that can be captured, and returns the price of declining (`Graph.price`).
 
-    That is 2 if two of them lead on to something that stays, and else 4 if four lie in a row.
+    The price is 2 if two of those boxes lead on to a part of the graph that remains. Otherwise it
+    is 4 if four of them form a chain, and else 0.
     """
     sides = {box: [other for other, _ in links[box]] for box in links}
     for _ in range(len(links)):

@@ -1,4 +1,8 @@
-"""How a deterministic player compares with perfect play. A position is an int32 mask of lines."""
+"""Compares a deterministic policy with perfect play.
+
+A position is an int32 bit mask of its drawn lines. A lead is a player's boxes so far minus the
+opponent's, and a margin is the same difference for the boxes won until the end of the game.
+"""
 
 import functools
 from collections.abc import Callable
@@ -11,7 +15,9 @@ from qlearn.solver.solution import Solution
 
 MAX_LINES = 24
 
-LEVEL = 16  # A set of leads has bit LEVEL + n for a lead of n, and 32 higher for the second seat.
+# A set of leads is a 64-bit mask. A lead of n is bit LEVEL + n for the first seat, and bit LEVEL +
+# n + 32 for the second seat.
+LEVEL = 16
 
 # positions [M], the mover's leads [M] and its seat -> lines [M], counted from 0
 Policy = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
@@ -20,8 +26,8 @@ Policy = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
 def optimal_move_rate(solution: Solution, policy: Policy, sample: int | None = None) -> float:
     """Returns the share of unfinished positions in which `policy` keeps the best margin.
 
-    With `sample`, a board that has more positions is judged on that many, the same ones each time.
-    The scores are taken to be level.
+    If the board has more than `sample` positions, a fixed random sample of that size is used. The
+    policy is told that the scores are equal.
     """
     total = len(solution.margins) - 1
     positions = np.arange(total, dtype=np.int32)
@@ -38,14 +44,14 @@ def optimal_move_rate(solution: Solution, policy: Policy, sample: int | None = N
 def worst_case_margins(
     board: Board, policy: Policy, sees_score: bool = False, sees_seat: bool = False
 ) -> tuple[int, int]:
-    """Returns the margin that `policy` is sure of against any play, moving first and second.
+    """Returns the margins that `policy` guarantees against any opponent, moving first and second.
 
-    It follows every game forwards, keeping the set of the player's leads in each position. The
-    policy is asked only about those that some opponent can bring it to.
+    It enumerates all games forward, and tracks the set of leads that the player can have in each
+    position. The policy is evaluated only in positions that some opponent can lead it to.
     """
     leads = np.zeros((2, 1 << board.lines), np.int64)  # Row 0 is the player's turn, 1 the other's.
     leads[:, 0] = 1 << LEVEL, 1 << LEVEL + 32
-    # Each case is a lead and a seat to tell the policy, and the bits that its answer holds for.
+    # A case is a lead and a seat to pass to the policy, and the mask of leads that its move is for.
     seats = [(0, 1), (1, 1 << 32)] if sees_seat else [(0, 1 | 1 << 32)]
     every_lead = range(-board.boxes, board.boxes)
     cases = [(n, seat, bits << LEVEL + n) for n in every_lead for seat, bits in seats]
@@ -76,13 +82,16 @@ def _move(
 
 @functools.cache
 def _sides(board: Board) -> np.ndarray:
-    """Returns the masks [2, L] of the boxes beside each line. No position has all of -1."""
+    """Returns the masks [2, L] of the sides of the two boxes beside each line.
+
+    Off the board the mask is -1, which no position contains.
+    """
     masks = [engine.pack(board, lines)[0] for lines in box_sides(board)]
     return np.array([*masks, -1]).astype(np.int32)[line_boxes(board).T]
 
 
 @functools.lru_cache(1)
 def _levels(board: Board) -> list[np.ndarray]:
-    """Returns the positions with no lines, with one, and so on."""
+    """Returns all positions, grouped by their number of drawn lines."""
     drawn = np.bitwise_count(np.arange(1 << board.lines, dtype=np.int32))
     return [np.flatnonzero(drawn == n).astype(np.int32) for n in range(board.lines + 1)]

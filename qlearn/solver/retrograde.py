@@ -1,9 +1,10 @@
-"""The margin under perfect play for every subset of some free lines, from the last move back.
+"""Retrograde analysis: the margin under perfect play for every subset of some free lines.
 
-The values form a matrix, with the high bits of a subset as the row and the low bits as the column.
-Rows with equally many bits do not depend on each other. So a block of them first takes its best
-move among the high lines, by whole rows, and is then transposed to do the same for the low lines.
-Every operation is thus on long runs of int8, which NumPy vectorises and runs outside the GIL.
+The values are computed from the full board backward. They form a matrix, in which the high bits of
+a subset give the row and the low bits give the column. Rows with the same number of set bits do not
+depend on each other, so they are solved in blocks. A block first maximises over the moves in the
+high lines, with operations on whole rows. It is then transposed, and maximises over the low lines.
+So every operation is on long runs of int8, which NumPy vectorises and runs outside the GIL.
 """
 
 import concurrent.futures
@@ -20,14 +21,14 @@ BLOCK_ROWS = 256  # With 2^12 columns, a block fits a core's cache.
 
 
 class _Moves(NamedTuple):
-    """The free lines [free, M] of M subsets of one half, all with as many bits."""
+    """The moves [free, M] from M subsets of one half, which all have equally many bits set."""
 
     child: np.ndarray
     case: np.ndarray  # 4·line + which of its two boxes have their sides in this half drawn
 
 
 class _Half:
-    """The high or the low lines."""
+    """One half of the free lines: those of the high bits, or those of the low bits."""
 
     def __init__(self, needs: np.ndarray, start: int, stop: int):
         self.bits = stop - start
@@ -58,7 +59,8 @@ def retrograde(
     count = len(free)
     bit = np.zeros(board.lines, np.int64)
     bit[list(free)] = 1 << np.arange(count)
-    never = 1 << count  # The outside waits for a line that does not exist.
+    # Off the board, a "box" needs a line that does not exist, so it is never completed.
+    never = 1 << count
     needs = np.append(bit[box_sides(board)].sum(1), never)[line_boxes(board)[list(free)]]
     low = _Half(needs, 0, min(LOW_BITS, (count + 1) // 2))
     high = _Half(needs, low.bits, count)
@@ -91,7 +93,11 @@ def retrograde(
 def _improve(
     best: np.ndarray, values: np.ndarray, moves: _Moves, gain: np.ndarray, sign: np.ndarray
 ) -> np.ndarray:
-    """A move is worth its boxes plus the child's value if it scores, and minus that if not."""
+    """Raises `best` in place to the value of the best of the `moves`, and returns it.
+
+    A move that scores is worth its boxes plus the child's value. Any other move is worth minus the
+    child's value.
+    """
     for child, case in zip(*moves, strict=True):
         worth = values[child]
         worth *= sign[case]

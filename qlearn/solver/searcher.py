@@ -1,4 +1,4 @@
-"""Bounds on the margin of any position, by search. Lines count from 1."""
+"""Bounds the margin of any position, by alpha-beta search. Lines count from 1."""
 
 import itertools
 import math
@@ -11,11 +11,11 @@ from qlearn.solver import alphabeta
 from qlearn.solver.alphabeta import BUDGET, NODES
 from qlearn.solver.graph import GROUND, RING, graph_of
 
-MOST_BITS = 28  # of the table: 2 GiB
+MOST_BITS = 28  # The transposition table has at most 2^28 entries, which is 2 GiB.
 
 
 class Searcher:
-    """Searches the positions that follow from the `start`, with one table of up to `gigabytes`."""
+    """Searches positions that follow from `start`, with a transposition table up to `gigabytes`."""
 
     def __init__(self, board: Board, start: Collection[int], gigabytes: float):
         self.board, free = board, board.lines - len(start)
@@ -46,9 +46,10 @@ class Searcher:
         return int(self._work.counts[NODES])
 
     def bound(self, drawn: Collection[int], margin: int, nodes: int) -> int | None:
-        """Returns a lower bound if the mover can make `margin` from here on, and else an upper one.
+        """Tests whether the player to move can achieve `margin` on the remaining boxes.
 
-        It returns None if that takes over so many `nodes`. What it has learned stays in its table.
+        Returns a lower bound on the true margin if so, and otherwise an upper bound. Returns None
+        if the search exceeds its budget of `nodes`. The transposition table is kept between calls.
         """
         graph, counts = graph_of(self.board, drawn), self._work.counts
         total, counts[BUDGET] = graph.boxes + graph.offered, self.nodes + nodes
@@ -57,14 +58,14 @@ class Searcher:
             return int(alphabeta.search(self._work, graph.edges, graph.boxes, target))
 
         wanted, best = -(-(margin + total) // 2), 0
-        if graph.price:  # It may decline the last boxes on offer.
+        if graph.price:  # The mover may decline the last of the boxes that it can capture.
             best = total - graph.price - of_rest(total - graph.price - wanted + 1)
         if best < wanted:
             best = max(best, graph.offered + of_rest(wanted - graph.offered))
         return None if counts[NODES] >= counts[BUDGET] else 2 * best - total
 
     def bound_after(self, drawn: set[int], line: int, margin: int, nodes: int) -> int | None:
-        """Returns what `bound` does, for the margin that `line` gives the player who draws it."""
+        """Like `bound`, for the margin that the player to move gets by drawing `line`."""
         after = drawn | {line}
         won = boxes_left(self.board, drawn) - boxes_left(self.board, after)
         found = self.bound(after, margin - won if won else 1 - margin, nodes)
@@ -72,7 +73,7 @@ class Searcher:
 
 
 def _symmetries(board: Board, start: Collection[int]) -> list[np.ndarray]:
-    """Returns where each end of an edge goes, under the flips and turns that keep the `start`."""
+    """Returns the permutation of the graph's nodes for each symmetry that preserves `start`."""
     drawn, found = np.isin(np.arange(1, board.lines + 1), list(start)), []
     box_of = {frozenset(sides): box for box, sides in enumerate(box_sides(board).tolist())}
     for view in symmetries(board):

@@ -1,4 +1,4 @@
-"""Perfect play: a table of every position where that fits, and a search where it does not."""
+"""Solves positions exactly, with a table of all positions if it fits, and otherwise by search."""
 
 import contextlib
 import dataclasses
@@ -20,29 +20,32 @@ from qlearn.solver.retrograde import retrograde
 if TYPE_CHECKING:
     from qlearn.solver.searcher import Searcher
 
-MAX_LINES = 31  # of a whole board: 2 GiB
-MAX_FREE_LINES = 26  # of an endgame on a larger one, which is not cached
+MAX_LINES = 31  # the largest whole board that gets a table, which takes 2 GiB
+MAX_FREE_LINES = 26  # the largest endgame table on a larger board. It is not cached.
 CACHE_FROM_LINES = 24
 CACHED = Format("solution", 1)
 SECONDS = 600.0
-SLICE = 0.5  # seconds of search, roughly, between looks at the clock and at Ctrl-C
-OUTER_DELAY, OUTER_COST = 100_000, 16  # in nodes of the middle test
+SLICE = 0.5  # the approximate seconds of search between checks of the deadline and of Ctrl-C
+# The "low" and "high" tests in `_Searching` wait until the "middle" test has used OUTER_DELAY
+# nodes. Each of their nodes then counts as OUTER_COST nodes of the middle test.
+OUTER_DELAY, OUTER_COST = 100_000, 16
 
 Bounds = tuple[int, int]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Solution:
-    """The value of every position that can follow from one start. Lines count from 1.
+    """The exact value of every position that can follow from one start. Lines count from 1.
 
-    A margin is the boxes that the player to move will still win, less those that the other will.
+    A position's value is its margin under perfect play: the boxes that the player to move will
+    still win, minus the boxes that the other player will still win.
 
     Attributes:
         board: The board.
         free: The lines that were free at the start.
-        margins: The margin [2^n] as int8, where bit i of the index says that free[i] is drawn.
-            It is empty if the solution searches.
-        seconds: How long it may search for one answer.
+        margins: The table of margins [2^n] as int8, for n free lines. Bit i of the index says that
+            free[i] is drawn. The table is empty if the solution uses search instead.
+        seconds: The time limit of the search for one query.
     """
 
     board: Board
@@ -52,18 +55,18 @@ class Solution:
 
     def value(self, lines: Iterable[int] = ()) -> int:
         """Returns the margin once `lines` are drawn, or raises if a search runs out of time."""
-        return _settled(self.bounds(lines))
+        return _exact_value(self.bounds(lines))
 
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, int]:
         """Returns the margin that each free line gives the player who draws it."""
-        return {line: _settled(bounds) for line, bounds in self.move_bounds(lines).items()}
+        return {line: _exact_value(bounds) for line, bounds in self.move_bounds(lines).items()}
 
     def bounds(self, lines: Iterable[int] = (), seconds: float | None = None) -> Bounds:
-        """Returns the least and the most that `value` can be. They differ if time ran out."""
+        """Returns a lower and an upper bound on `value`. They differ only if time ran out."""
         return self._bounds(self._drawn(lines), self._deadline(seconds))
 
     def move_bounds(self, lines: Iterable[int] = ()) -> dict[int, Bounds]:
-        """Returns the same for `move_values`."""
+        """Returns a lower and an upper bound on each entry of `move_values`."""
         drawn, deadline, found = self._drawn(lines), self._deadline(), {}
         _, most = self._bounds(drawn, deadline)
         for line in sorted(set(self.free) - drawn):
@@ -89,7 +92,7 @@ class Solution:
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class _Searching(Solution):
-    """Finds each value when it is asked for, and remembers."""
+    """A `Solution` that searches for each value on demand, and caches the bounds that it finds."""
 
     searcher: "Searcher"
     advance: Callable[[int], None]
@@ -98,8 +101,8 @@ class _Searching(Solution):
     def _bounds(self, drawn: frozenset[int], deadline: float) -> Bounds:
         left, nodes = boxes_left(self.board, drawn), self.searcher.nodes
         low, high = self.known.get(drawn, (-left, left))
-        # The value is usually near 0, and tests there are the quickest way to it. The outer tests
-        # get a little time, so that there are bounds to report if that runs out.
+        # The value is usually near 0, so null-window tests near 0 ("middle") find it fastest. The
+        # "low" and "high" tests get a little time, so that there are bounds to report on a timeout.
         spent, budget = {"middle": 0, "low": OUTER_DELAY, "high": OUTER_DELAY}, 100
         while low < high and (now := time.monotonic()) < deadline:
             test = min(spent, key=spent.__getitem__)
@@ -124,11 +127,13 @@ def solve(
     memory: float = DEFAULT_GIGABYTES,
     seconds: float = SECONDS,
 ) -> Solution:
-    """Solves the game once `lines` are drawn, and tells `advance` of each batch of positions.
+    """Returns the `Solution` of the game from the position in which `lines` are drawn.
 
-    Boards up to 3x4 and endgames of up to 26 free lines get a table, if it fits in `memory`
-    gigabytes. Anything else is searched when it is asked about, for up to `seconds` a question.
-    Whole boards of 24 lines or more are kept in the cache folder.
+    Boards up to 3x4, and endgames of up to 26 free lines, are solved into a table if the table fits
+    in `memory` gigabytes. Any other position is searched on demand, for up to `seconds` per query.
+    The tables of whole boards with 24 or more lines are stored in the cache folder.
+
+    `advance` is a progress callback. It receives the number of positions in each finished batch.
     """
     drawn = check_lines(board := as_board(board), lines)
     check_number("memory", memory, 0, math.inf)
@@ -173,7 +178,7 @@ def _free(board: Board, drawn: list[int]) -> tuple[int, ...]:
     return tuple(line for line in range(1, board.lines + 1) if line not in drawn)
 
 
-def _settled(bounds: Bounds) -> int:
+def _exact_value(bounds: Bounds) -> int:
     low, high = bounds
     if low < high:
         raise InputError(

@@ -1,1 +1,1 @@
-"""Q-learning with a table."""
+"""Tabular Q-learning. Start reading at `q_learning`."""

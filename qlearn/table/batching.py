@@ -1,10 +1,13 @@
-"""What a batch of games adds to Q-learning: several may update one entry, or share the devices.
+"""Merges the Q-updates of a batch of games, and shards the batch across devices.
 
-The n games that hit an entry move it toward the mean of their targets, by 1 - (1 - LR)^n, as n
-updates in a row would. Adding up their steps at the full rate would diverge.
+Several games in a batch may update the same entry Q(s, a). Summing their updates at the full
+learning rate LR would diverge. Instead, the n games that hit an entry move it toward the mean of
+their targets, with the rate 1 - (1 - LR)^n. That is the combined rate of n sequential updates.
 
-If each game has a rate of its own, LR is the mean of those rates, and they weight the mean of the
-targets. So a rule that learns faster from good news still does, however large n is.
+If each game has its own learning rate, LR is the mean of those rates, and the mean of the targets
+is weighted by them. So a rule that learns faster from positive errors still does so for large n.
+
+Shapes use L for the number of lines, and G for the number of games in a batch.
 """
 
 import math
@@ -22,32 +25,33 @@ from qlearn.table.settings import Settings
 
 
 def merged_rate(learning_rate: float | Array, hits: Array) -> Array:
-    """Returns 1 - (1 - LR)^n: how far n updates in a row move toward a target that they share."""
+    """Returns 1 - (1 - LR)^n, the combined rate of n = `hits` updates toward the same target."""
     return jnp.where(hits == 1, learning_rate, -jnp.expm1(hits * jnp.log1p(-learning_rate)))
 
 
 def count(visits: Array, entries: Array, counted: Array) -> tuple[Array, Array, Array]:
-    """Adds the `counted` moves [L, G] to the flat `visits`.
+    """Adds one visit to the flattened table `visits` for each `counted` move [L, G].
 
     Returns:
-        The new visits; and for each move, its entry's visits before the batch, and their rise n.
+        Three arrays: the new visit counts; the count of each move's entry before this batch; and
+            the number of hits n on each move's entry in this batch.
     """
     before = engine.at(visits, entries)
-    # The minimum is always 1 or 0, but it makes the write wait for the read. Otherwise the
-    # compiler copies the whole table to keep the old counts.
+    # The minimum always equals `counted`, but it makes the write depend on the read above. Without
+    # that dependency, XLA copies the whole table to keep the old counts.
     visits = _scatter_add(visits, entries, jnp.minimum(counted, before | 1))
     return visits, before, engine.at(visits, entries) - before
 
 
 def step_sizes(learning_rate: float, hits: Array) -> Array:
-    """Returns the factor [..., G] on each move's own error, given the `hits` n on its entry."""
+    """Returns the factor [..., G] on each move's TD error, given the `hits` n on its entry."""
     possible = jnp.maximum(jnp.arange(hits.shape[-1] + 1), 1)
     return engine.at(merged_rate(learning_rate, possible) / possible, hits)
 
 
 def weighted_step_sizes(rates: Array, entries: Array, hits: Array) -> Array:
-    """Returns the same for the moves [G] of one ply, each of which has its own rate."""
-    group = jnp.searchsorted(jnp.sort(entries), entries)  # Equal entries get equal numbers below G.
+    """Like `step_sizes`, for the moves [G] of one ply when each has its own learning rate."""
+    group = jnp.searchsorted(jnp.sort(entries), entries)  # Equal entries share an index below G.
     total = add(jnp.zeros_like(rates), group, rates)[group]
     shared_step = merged_rate(total / jnp.maximum(hits, 1), hits)
     return jnp.where(rates == 0, 0, shared_step * (rates / total))
@@ -59,14 +63,15 @@ def add(q: Array, entries: Array, steps: Array) -> Array:
 
 
 def add_by_sorting(q: Array, entries: Array, steps: Array) -> Array:
-    """Sums the steps of each entry, and writes it once.
+    """Implements `add` for accelerators: sums the steps of each entry, and writes each entry once.
 
-    A GPU would add floats to one place in an order that varies, or else one at a time.
+    With repeated indices, a GPU's scatter-add is either non-deterministic or sequential.
     """
     entries, steps = lax.sort_key_val(entries, steps, is_stable=True)
     place = jnp.arange(len(entries), dtype=entries.dtype)
     hits = place + 1 - lax.cummax(jnp.where(entries != jnp.roll(entries, 1), place, 0))
-    for power in range((len(entries) - 1).bit_length()):  # A running sum within each run of equals.
+    # A segmented prefix sum: the steps accumulate within each run of equal entries.
+    for power in range((len(entries) - 1).bit_length()):
         steps += jnp.where(hits > 2**power, jnp.roll(steps, 2**power), 0)
     is_last = jnp.diff(entries, append=len(q)) != 0
     once_each = jnp.where(is_last, entries, len(q) + place)
@@ -74,14 +79,17 @@ def add_by_sorting(q: Array, entries: Array, steps: Array) -> Array:
 
 
 def crowds(settings: Settings) -> np.ndarray:
-    """Returns about how many games of a batch share a position, at each ply [L]."""
+    """Estimates, for each ply [L], how many games of a batch are in the same position."""
     board, views = settings.board, len(symmetries(settings.board)) if settings.symmetries else 1
     rows = np.array([-(-math.comb(board.lines, ply) // views) for ply in range(board.lines)])
     return np.maximum(settings.batch_size // rows, 1).astype(np.int32)
 
 
 def shared(axis: str | None, play: Callable[[Tree], Tree], draws: Tree) -> Tree:
-    """Returns play(draws), of which each device on the `axis` plays its own games [..., G]."""
+    """Returns play(draws), with the games [..., G] sharded across the devices of `axis`.
+
+    Each device plays its own shard, and then gathers the results of all devices.
+    """
     if axis is None:
         return play(draws)
     devices, device = lax.axis_size(axis), lax.axis_index(axis)

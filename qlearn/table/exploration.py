@@ -1,4 +1,8 @@
-"""How a learner picks its moves. Each method gives weights [L], and one uniform number picks."""
+"""The exploration methods of tabular Q-learning, and the schedule that switches between them.
+
+Each method returns a weight [L] for each of the L lines. `pick` then samples a line in proportion
+to the weights, using one uniform random number.
+"""
 
 import contextlib
 import functools
@@ -17,13 +21,13 @@ from qlearn.game.options import METHODS
 
 
 class Situation(NamedTuple):
-    """What an exploration rule knows of the position to move in.
+    """The input of an exploration rule: the current position's data, and the training progress.
 
     Attributes:
         q: [L] Q(s, ·), for the player to move.
-        visits: [L] How often each line has been drawn here.
-        free: [L] The lines that can be drawn. The rule's weights on the others are ignored.
-        progress: [] How far the rule is through its share of the games, from 0 to 1.
+        visits: [L] How often each line has been drawn in this position.
+        free: [L] Whether each line can be drawn. The rule's weights on drawn lines are ignored.
+        progress: [] The completed fraction of this rule's phase of training, from 0 to 1.
     """
 
     q: Array
@@ -33,7 +37,8 @@ class Situation(NamedTuple):
 
 
 Rule = Callable[[Situation], Array]  # Returns a weight [L] for each line.
-Schedule = tuple[tuple[str | Rule, float], ...]  # Each method in turn, with its share of the games.
+# The phases in order. Each phase is a method and its share of the games.
+Schedule = tuple[tuple[str | Rule, float], ...]
 
 DEFAULT_SCHEDULE: Schedule = (
     ("random", 0.1),
@@ -44,9 +49,11 @@ DEFAULT_SCHEDULE: Schedule = (
 
 
 def as_schedule(given: str | Rule | Iterable[tuple[str | Rule, float]]) -> Schedule:
-    """Reads a method, `schedule` for the default, or shares as in `random:1,greedy:3`.
+    """Parses `given` into a `Schedule`.
 
-    A method is a name, a function or its import path.
+    `given` is a single method, the word `schedule` for the default schedule, or several methods
+    with their shares, as in `random:1,greedy:3`. A method is a built-in name, a function, or a
+    function's import path.
     """
     if isinstance(given, str) and given.strip().lower() == "schedule":
         return DEFAULT_SCHEDULE
@@ -61,7 +68,7 @@ def as_schedule(given: str | Rule | Iterable[tuple[str | Rule, float]]) -> Sched
     if phases and all(
         len(p) == 2 and isinstance(p[1], float) and 0 < p[1] < math.inf for p in phases
     ):
-        schedule = tuple((_method(method), share) for method, share in phases)
+        schedule = tuple((_parse_method(method), share) for method, share in phases)
         if all(method in METHODS or callable(method) for method, _ in schedule):
             return schedule
     raise InputError(
@@ -70,7 +77,7 @@ def as_schedule(given: str | Rule | Iterable[tuple[str | Rule, float]]) -> Sched
     )
 
 
-def _method(method: str | Rule) -> str | Rule:
+def _parse_method(method: str | Rule) -> str | Rule:
     if not isinstance(method, str):
         return method
     name = method.strip()
@@ -84,13 +91,16 @@ def greedy(q: Array, free: Array) -> Array:
 
 
 def epsilon_greedy(q: Array, free: Array, epsilon: Array) -> Array:
-    """Returns the chances of any free line with chance `epsilon`, and else of the best."""
+    """Returns the ε-greedy probabilities [L]. Lines that tie for the best Q are equally likely."""
     best = greedy(q, free)
     return epsilon * free / free.sum() + (1 - epsilon) * best / best.sum()
 
 
 def own_rule(rule: Rule, situation: Situation) -> Array:
-    """Returns a user's weights on the free lines, or equal ones if it gives none a weight."""
+    """Returns the weights [L] of a user's `rule` on the free lines.
+
+    If no free line has a positive weight, all free lines get equal weights.
+    """
     weights = jnp.asarray(rule(situation), jnp.float32)
     if weights.shape != situation.free.shape:
         raise InputError(
@@ -102,26 +112,31 @@ def own_rule(rule: Rule, situation: Situation) -> Array:
 
 
 def mitchell(q: Array, free: Array, log_k: Array) -> Array:
-    """Returns k^Q, divided by the largest so that no k overflows."""
+    """Returns the weights k^Q of Mitchell's rule, which is Boltzmann exploration with base k.
+
+    The weights are divided by the largest weight, so that they cannot overflow.
+    """
     q = jnp.sign(log_k) * q  # With k below 1, the lowest Q has the largest weight.
     below_best = q - jnp.max(jnp.where(free, q, -jnp.inf))
     return jnp.where(free, jnp.exp(jnp.abs(log_k) * below_best), 0)
 
 
 def least_visited(visits: Array, free: Array, crowd: Array) -> Array:
-    """Favours the moves of fewest visits, when about `crowd` games are in this position at once.
+    """Returns weights [L] that favour the least visited lines.
 
-    They all see the same counts, so they spread over the moves that their own visits would bring
-    level. A game on its own takes one of the very least visited.
+    About `crowd` games of the batch are in this position at once, and all see the same visit
+    counts. The weights spread these games over the lines that their visits would bring to equal
+    counts. If `crowd` is 1, only the lines with the minimum count have a weight.
     """
     least = jnp.min(jnp.where(free, visits, jnp.iinfo(visits.dtype).max))
     return jnp.where(free, jnp.maximum(crowd - (visits - least), 0), 0)
 
 
 def pick(weights: Array, uniform: Array) -> Array:
-    """Returns the index that `uniform` picks by the inverse CDF; never one of zero weight.
+    """Samples an index by the inverse CDF at `uniform`. An index of zero weight is never picked.
 
-    Unrolled, it compiles to one vectorised pass over a batch, where `cumsum` is a slow window.
+    The loops are unrolled, so they compile to one vectorised pass over a batch. `cumsum` would
+    compile to a slow windowed reduction.
     """
     weights = weights.astype(jnp.float32)
     before = [jnp.float32(0)]
@@ -134,7 +149,10 @@ def pick(weights: Array, uniform: Array) -> Array:
 
 
 def in_phase(schedule: Any, done: Array, apply: Callable[[str | Rule, Array], Tree]) -> Tree:
-    """Returns apply(method, progress) for the phase that is under way after a share `done`."""
+    """Returns apply(method, progress) for the current phase of the `schedule`.
+
+    `done` is the completed fraction of the run. `progress` is the completed fraction of the phase.
+    """
     methods, shares = zip(*as_schedule(schedule), strict=True)
     edges = jnp.asarray((np.cumsum([0, *shares]) / sum(shares)).astype(np.float32))
     phase = jnp.sum(done >= edges[1:-1])

@@ -1,6 +1,9 @@
-"""The arrays of Q-learning, and which row of a table holds which position.
+"""The arrays of tabular Q-learning, and the mapping from positions to rows of the table.
 
-A position is a mask of its drawn lines. Shapes use L for the lines, and G for a batch's games.
+A position is a bit mask of its drawn lines. With symmetries, all reflections and rotations of a
+position share one row. The canonical form of a position is the one that its row stores.
+
+Shapes use L for the number of lines, and G for the number of games in a batch. A ply is one move.
 """
 
 import functools
@@ -19,13 +22,13 @@ MAX_LINES = 24
 
 
 class QTable(NamedTuple):
-    """What a table learner knows.
+    """The training state of a `TableLearner`.
 
     Attributes:
-        q: [rows, L] Q as float32, or [2, rows, L] for double Q-learning's two sides.
-        visits: The updates of each entry, as int32.
-        forfeits: [] The games that a fixed opponent ended with an illegal move.
-        batches: [] Those that it has learned from.
+        q: [rows, L] Q as float32. Double Q-learning has two tables, called sides: [2, rows, L].
+        visits: The number of updates of each entry, as int32.
+        forfeits: [] The number of games that a fixed opponent ended with an illegal move.
+        batches: [] The number of batches learned from so far.
     """
 
     q: Array
@@ -34,17 +37,17 @@ class QTable(NamedTuple):
     batches: Array
 
     def of_row(self, row: Array) -> tuple[Array, Array]:
-        """Returns the Q and the visits [L] to play by. Double Q-learning uses both its sides."""
+        """Returns a row's Q [L] and visits [L]. Double Q-learning combines its two tables."""
         if self.q.ndim == 3:
             return self.q[:, row].mean(0), self.visits[:, row].sum(0)
         return engine.at(self.q, row), engine.at(self.visits, row)
 
     def q_of(self, row: Array, side: Array) -> Array:
-        """Returns Q [..., L] in some rows, on one side if there are two."""
+        """Returns Q [..., L] in the given rows. `side` selects a table in double Q-learning."""
         return engine.at(self.q.reshape(-1, self.q.shape[-1]), self._flat_row(row, side))
 
     def entry(self, row: Array, action: Array, side: Array) -> Array:
-        """Returns the place of Q(row, action) in the flattened table."""
+        """Returns the index of Q(row, action) in the flattened table."""
         return self._flat_row(row, side) * self.q.shape[-1] + action
 
     def _flat_row(self, row: Array, side: Array) -> Array:
@@ -52,19 +55,19 @@ class QTable(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """Both players' memories of G games. Every field is [L, G], by ply and game.
+    """The transitions of both players in G games. Every field is [L, G], by ply and game.
 
     Attributes:
-        player: Whose move, and so whose memory, it is.
+        player: The player who made the move.
         state: The row of the position.
-        drawn: Its lines, as the row holds them.
+        drawn: The position's bit mask, in canonical form.
         action: The line drawn.
-        next_state: The row of the position that follows.
-        next_drawn: That position's lines, as the row holds them.
-        next_action: The line drawn there.
-        reward: What the move earned its player.
-        sign: As in `Transition`.
-        side: Which of double Q-learning's two tables the move updates, and else 0.
+        next_state: The row of the next position.
+        next_drawn: The next position's bit mask, in canonical form.
+        next_action: The line drawn in the next position.
+        reward: The reward of the player who made the move.
+        sign: 1 if the same player moves next, -1 if the other does, and 0 if the game is over.
+        side: Which table the move updates in double Q-learning. Otherwise 0.
     """
 
     player: Array
@@ -84,10 +87,13 @@ class Memory(NamedTuple):
 
 
 class Folding(NamedTuple):
-    """One row for all the flips and turns of a position. It holds the least of their masks."""
+    """Lookup tables that map all reflections and rotations of a position to one row.
 
-    place: Array  # [2^L] 8·row + the symmetry that takes a position to the row's own
-    position: Array  # [rows] uint32
+    The canonical form is the one with the smallest bit mask.
+    """
+
+    place: Array  # [2^L] 8·row + the symmetry that maps the position to its canonical form
+    position: Array  # [rows] each row's canonical position, as uint32
 
 
 def check_size(board: Board) -> None:
@@ -110,7 +116,7 @@ def folding(board: Board) -> Folding:
     own = least >> 3 == np.arange(len(least), dtype=np.int32)
     row = np.cumsum(own, dtype=np.int32) - 1
     place = row[least >> 3] << 3 | least & 7
-    with jax.ensure_compile_time_eval():  # It is kept, so it must not belong to a trace.
+    with jax.ensure_compile_time_eval():  # The result is cached, so it must not hold tracers.
         return Folding(jnp.asarray(place), jnp.asarray(np.flatnonzero(own).astype(np.uint32)))
 
 
@@ -119,7 +125,7 @@ def rows(board: Board, fold: Folding | None) -> int:
 
 
 def locate(fold: Folding | None, position: Array) -> tuple[Array, Array]:
-    """Returns the row of `position`, and the position as that row holds it."""
+    """Returns the row of `position`, and the canonical form of `position`."""
     if fold is None:
         return position.astype(jnp.int32), position
     row = fold.place[position] >> 3
@@ -127,10 +133,10 @@ def locate(fold: Folding | None, position: Array) -> tuple[Array, Array]:
 
 
 def turn_of(fold: Folding | None, position: Array) -> Array | int:
-    """Returns the symmetry that takes `position` to the form in which its row holds it."""
+    """Returns the index of the symmetry that maps `position` to its canonical form."""
     return 0 if fold is None else fold.place[position] & 7
 
 
 def after_line(fold: Folding | None, position: Array, line: Array) -> Array:
-    """Returns the position as its row holds it, with one more `line` drawn."""
+    """Returns the canonical form of `position`, with `line` then added to it."""
     return locate(fold, position)[1] | jnp.uint32(1) << line.astype(jnp.uint32)

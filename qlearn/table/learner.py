@@ -1,4 +1,4 @@
-"""`TableLearner`: the loop of `q_learning` as a `Learner`, on one device or several."""
+"""`TableLearner`, which runs `q_learning.learn` as a `Learner` on one or more devices."""
 
 import dataclasses
 import functools
@@ -19,23 +19,29 @@ from qlearn.table.layout import QTable
 from qlearn.table.player import TablePlayer
 from qlearn.table.settings import Settings
 
-FULL_BATCH = 64  # It fills a CPU's vectors, so that `vmap` does better to go seed by seed.
+# A batch of this size already fills a CPU's SIMD lanes. From this size on, a `vmap` over seeds is
+# faster if it trains the seeds one after another.
+FULL_BATCH = 64
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class TableLearner(Settings, QLearner):
-    """Q-learning of a table, by self-play or against a fixed opponent. It is a `Learner`.
+    """A `Learner` for tabular Q-learning, by self-play or against a fixed opponent.
 
-    `init` and `train` work under `jit` and `vmap`, and changing a number does not recompile.
+    `init` and `train` work under `jit` and `vmap`. Changing a numeric hyperparameter, such as the
+    discount, does not cause recompilation.
     """
 
     @property
     def moves_per_chunk(self) -> int:  # type: ignore[override]
-        """About a second of its work."""
+        """The number of moves in about one second of training."""
         return 2**18 * self.board.lines
 
     def init(self, env: Any = None, key: Any = None, *, start: Learned | None = None) -> QTable:
-        """Returns a table of zeros, or of the Q of `start`. It needs neither `env` nor `key`."""
+        """Returns a table of zeros, or a copy of the Q-values of the player `start`.
+
+        `env` and `key` are not used.
+        """
         one_table = layout.rows(self.board, self.fold), self.board.lines
         shape = (2, *one_table) if self.update == "double" else one_table
         q = jnp.zeros(shape, jnp.float32)
@@ -49,13 +55,13 @@ class TableLearner(Settings, QLearner):
         return QTable(q, jnp.zeros(shape, jnp.int32), forfeits=jnp.int32(0), batches=jnp.int32(0))
 
     def step(self, env: Any, state: QTable, key: Array) -> tuple[QTable, dict[str, Array]]:
-        """Plays the next batch of games, and learns from it."""
+        """Plays the next batch of games and learns from it. Returns the table, and no metrics."""
         if opponents := self._opponents(env):
             return opposed.learn(self, opponents, state, key), {}
         return q_learning.learn(self, state, key, _play_on_each_device), {}
 
     def agent(self, env: Any, state: QTable) -> Learned:
-        """Returns the greedy player of a table, or of the mean of double Q-learning's two."""
+        """Returns the table's greedy player. Double Q-learning uses the mean of its two tables."""
         self._check_forfeits(env, state.forfeits)
         if (
             callable(self.learning_rate)
@@ -69,7 +75,7 @@ class TableLearner(Settings, QLearner):
         return TablePlayer(self.board, q, self.fold)
 
     def player(self, state: QTable) -> Learned:
-        """Returns the greedy player of what `train` has learned."""
+        """Returns the greedy player for a `state` that `train` returned."""
         return self.agent(None, state)
 
     def write_files(self, env: Any, state: QTable, folder: Path) -> None:
@@ -80,8 +86,8 @@ class TableLearner(Settings, QLearner):
 
     @jit(tuning=SMALL_OPERATIONS)
     def _train(self, state: QTable, key: Array, start: Array, stop: Array) -> QTable:
-        in_turn = self.batch_size >= FULL_BATCH and backend.on_cpu()
-        train = sequential_vmap(TableLearner._steps) if in_turn else TableLearner._steps
+        sequential = self.batch_size >= FULL_BATCH and backend.on_cpu()
+        train = sequential_vmap(TableLearner._steps) if sequential else TableLearner._steps
         return train(self, state._replace(batches=start), key, start, stop)
 
 

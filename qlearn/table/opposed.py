@@ -1,4 +1,8 @@
-"""Q-learning against fixed opponents, in which a move leads to the learner's own next turn."""
+"""Tabular Q-learning against fixed opponents.
+
+The opponent is treated as part of the environment. So a transition goes from one turn of the
+learner to the learner's next turn.
+"""
 
 import functools
 from collections.abc import Callable
@@ -21,13 +25,13 @@ from qlearn.table.settings import Settings
 
 
 class Draws(NamedTuple):
-    """All that is random in a batch of G games.
+    """The random numbers and the seating for a batch of G games.
 
     Attributes:
-        uniform: [L, G] For the learner's moves.
-        keys: [L, G] For the opponent's.
-        seat: [G] The learner's.
-        member: [G] Its opponent in the pool.
+        uniform: [L, G] Uniform random numbers for the learner's moves.
+        keys: [L, G] Keys for the opponent's moves.
+        seat: [G] The learner's seat.
+        member: [G] The opponent's index in the pool.
     """
 
     uniform: Array
@@ -37,7 +41,7 @@ class Draws(NamedTuple):
 
 
 def learn(settings: Settings, opponents: Pool, table: QTable, key: Array) -> QTable:
-    """Does what `q_learning.learn` does. The learner moves first in the even games."""
+    """Like `q_learning.learn`, against `opponents`. The learner starts the even-numbered games."""
     games, uniform = settings.game_numbers(table), q_learning.move_draws(settings, key)
     their_key = jax.random.fold_in(key, 1)
     member = pools.draw(opponents, jax.random.fold_in(their_key, uniform.size), games.shape)
@@ -64,10 +68,11 @@ def play(
     choose: Callable[[Array, Array, Array], Array],
     draws: Draws,
 ) -> tuple[Array, Array]:
-    """Returns the positions [L + 1, G], and the games [G] that an opponent forfeited.
+    """Plays G games. Returns the positions [L + 1, G], and whether the opponent forfeited [G].
 
-    The learner's line is choose(crowd, position, uniform). It is on the board as its row holds it,
-    and an opponent sees the real board, so lines are turned from one to the other.
+    The learner draws the line choose(crowd, position, uniform), which is numbered on the canonical
+    form of the position. The opponent sees the real board. `to_real` and `to_row` convert between
+    the two numberings.
     """
     board, fold = settings.board, settings.fold
     to_real, to_row = jnp.asarray(symmetries(board)), jnp.asarray(np.argsort(symmetries(board)))
@@ -92,9 +97,10 @@ def play(
 
 
 def own_memory(settings: Settings, memory: Memory, lead: Array, seat: Array) -> Memory:
-    """Makes each move lead to the next turn of the learner in `seat` [G].
+    """Joins transitions, so that each ends at the next turn of the learner in `seat` [G].
 
-    Its reward is net of the opponent's on the way. `lead` is that of the game's last mover.
+    The rewards that the opponent earns in between are subtracted from the learner's reward. `lead`
+    [G] is the final score difference for the player who made the last move.
     """
     is_own = memory.player == seat
     memory = memory._replace(

@@ -1,4 +1,4 @@
-"""A trained table as a player."""
+"""The player that acts greedily on a trained Q-table."""
 
 import dataclasses
 from pathlib import Path
@@ -15,7 +15,7 @@ from qlearn.table.layout import Folding
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class TablePlayer(Learned):
-    """Draws the line of the highest Q."""
+    """Draws the free line with the highest Q. `fold` is set if symmetric positions share a row."""
 
     sums_floats = False
 

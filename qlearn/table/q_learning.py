@@ -1,13 +1,16 @@
-"""Q-learning of a table: choose each move, play a game, remember it, and update in reverse.
+"""Tabular Q-learning: choose moves, play games, record their transitions, and update in reverse.
 
     Q(s, a) ← Q(s, a) + LR · (target - Q(s, a)),    where by default target = r ± DR · max Q(s′, ·)
 
-LR is the learning rate and DR the discount. The sign is + if the same player moves again.
+LR is the learning rate, and DR is the discount. The sign is + if the same player moves again in s′,
+and - if the opponent moves.
 
-A batch of G games is played on a frozen table, and then learned from. With G = 1 that is the
-sequential algorithm. A position is a mask of its drawn lines, and L is the number of lines.
-`exploration` has the ways to choose, and `targets` the targets. `batching` merges the updates of
-games that meet the same move. `learner` runs `learn` batch after batch.
+The table is fixed while a batch of G games is played, and is updated afterwards. With G = 1, this
+is the usual sequential algorithm. A position is a bit mask of its drawn lines, and L is the number
+of lines. A ply is one move, so every game has L plies.
+
+The module `exploration` has the methods that choose moves, and `targets` has the TD targets.
+`batching` merges updates to the same entry, and `learner` calls `learn` once for each batch.
 """
 
 import functools
@@ -30,15 +33,16 @@ from qlearn.table.layout import Memory, QTable
 from qlearn.table.settings import Settings
 from qlearn.table.targets import TARGETS, Transition
 
-Play = Callable[[Settings, QTable, Array], Array]  # as `play`
+Play = Callable[[Settings, QTable, Array], Array]  # the signature of `play`
 
 
 def learn(settings: Settings, table: QTable, key: Array, play_games: Play | None = None) -> QTable:
-    """Plays the next batch of games against itself, and returns the table that learns from them."""
+    """Plays the next batch of self-play games, and returns the updated table."""
     positions = (play_games or play)(settings, table, move_draws(settings, key))
     memory, lead = remember(settings, positions)
     memory = memory.with_last_reward(settings.result_reward(lead))
-    counted = settings.game_numbers(table) < settings.games  # The last batch may be cut short.
+    # The last batch may have more games than the run needs. The extra games are not learned from.
+    counted = settings.game_numbers(table) < settings.games
     return update(settings, table, memory, counted, key)
 
 
@@ -57,9 +61,10 @@ def choose(
     position: Array,
     uniform: Array,
 ) -> Array:
-    """Returns the line that an exploration `method` draws, `progress` of the way into its phase.
+    """Returns the line that an exploration `method` chooses in one `position`.
 
-    About `crowd` games of the batch are in this position at once, and `uniform` samples the line.
+    `progress` is the completed fraction of the method's phase. `crowd` estimates how many games of
+    the batch are in this position. `uniform` is the random number that samples the line.
     """
     row, drawn = layout.locate(settings.fold, position)
     if method == "random":
@@ -82,10 +87,10 @@ def choose(
 
 
 def play(settings: Settings, table: QTable, uniform: Array) -> Array:
-    """Plays G games against itself with the random numbers [L, G], and returns their positions.
+    """Plays G self-play games with the random numbers [L, G], and returns the positions [L + 1, G].
 
-    Those [L + 1, G] are all that the loop keeps, as anything more would slow it down. With
-    symmetries, the board is turned before each move to match its row.
+    The loop records only the positions, because recording more would slow it down. With symmetries,
+    the position is converted to its canonical form (see `layout`) before each move.
     """
 
     def play_by(method: str | Rule, progress: Array) -> Array:
@@ -103,12 +108,16 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
 
 
 def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
-    """Returns each move's state, action, next state and reward, and the last mover's lead [G].
+    """Reconstructs the transitions from the `positions` [L + 1, G].
 
-    Only boxes are rewarded here. The reward for the result depends on whose memory it is.
+    The rewards here are for boxes only. The caller adds the reward for the game's result, which
+    depends on whose point of view the memory takes.
+
+    Returns:
+        The `Memory`, and the final lead [G]: the last mover's boxes minus the other player's.
     """
     rows, drawn = layout.locate(settings.fold, positions)
-    action = 31 - lax.clz(positions[1:] ^ drawn[:-1]).astype(jnp.int32)  # the bit that is new
+    action = 31 - lax.clz(positions[1:] ^ drawn[:-1]).astype(jnp.int32)  # the new bit's index
     masks = [engine.pack(settings.board, sides)[0] for sides in box_sides(settings.board)]
     complete = sum((positions & mask == mask for mask in masks), jnp.int32(0))
     boxes = complete[1:] - complete[:-1]
@@ -134,35 +143,38 @@ def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
 
 
 def update(settings: Settings, table: QTable, memory: Memory, counted: Array, key: Array) -> QTable:
-    """Returns the table after the `counted` games [G] or moves [L, G].
+    """Returns the table after the Q-updates for `memory`.
 
-    Every move adds a line, so the plies touch different rows. Going through them backward, as is
-    the default, is then each game's reverse-chronological update. No work grows with the size
-    of the table.
+    `counted` is a mask of the games [G], or of the moves [L, G], to learn from.
+
+    Every move adds a line, so different plies update different rows. A backward scan over the
+    plies, which is the default, therefore updates each game in reverse chronological order. The
+    cost does not grow with the size of the table.
     """
     chex.assert_shape(list(memory), (settings.board.lines, counted.shape[-1]))
-    if settings.update == "double":  # A coin picks the table that each move updates.
+    if settings.update == "double":  # A random bit picks the table that each move updates.
         coins = jax.random.bits(jax.random.fold_in(key, 2), memory.side.shape, jnp.uint32)
         memory = memory._replace(side=jnp.int32(coins & 1))
     entries = table.entry(memory.state, memory.action, memory.side)
     counted, rate = jnp.broadcast_to(counted, entries.shape), settings.learning_rate
-    visits, earlier, hits = batching.count(table.visits.ravel(), entries, counted)
+    visits, earlier_visits, hits = batching.count(table.visits.ravel(), entries, counted)
     target = settings.update if callable(settings.update) else TARGETS[settings.update]
-    # A constant rate gives all the step sizes ahead of the loop, which is faster.
+    # With a constant rate, all step sizes are computed before the loop, which is faster.
     sizes = None if callable(rate) else counted * batching.step_sizes(rate, hits)
 
     def one_ply(q: Array, ply: tuple[Any, ...]) -> tuple[Array, None]:
-        moves, entry, is_counted, earlier, hits, size = ply
+        moves, entry, is_counted, earlier_visits, hits, size = ply
         now = table._replace(q=q.reshape(table.q.shape))
-        transitions = _transitions(settings, now, moves, engine.at(q, entry), earlier)
-        error = _for_each("a target", target, transitions) - transitions.q
+        transitions = _transitions(settings, now, moves, engine.at(q, entry), earlier_visits)
+        error = _map_over_games("a target", target, transitions) - transitions.q
         if callable(rate):
-            rates = _for_each("a learning rate", rate, transitions, error)
-            rates = jnp.where((rates >= 0) & (rates <= 1), rates, jnp.nan)  # So the fault shows.
+            rates = _map_over_games("a learning rate", rate, transitions, error)
+            # A rate outside [0, 1] becomes NaN, which `TableLearner.agent` reports as an error.
+            rates = jnp.where((rates >= 0) & (rates <= 1), rates, jnp.nan)
             size = batching.weighted_step_sizes(jnp.where(is_counted, rates, 0), entry, hits)
         return batching.add(q, entry, size * error), None
 
-    plies = memory, entries, counted, earlier, hits, sizes
+    plies = memory, entries, counted, earlier_visits, hits, sizes
     q, _ = lax.scan(one_ply, table.q.ravel(), plies, reverse=settings.order == "reverse")
     q, visits = q.reshape(table.q.shape), visits.reshape(table.q.shape)
     return table._replace(q=q, visits=visits, batches=table.batches + 1)
@@ -171,7 +183,7 @@ def update(settings: Settings, table: QTable, memory: Memory, counted: Array, ke
 def _transitions(
     settings: Settings, table: QTable, moves: Memory, q: Array, visits: Array
 ) -> Transition:
-    """Returns each game's move [G] at one ply, whose entries have that `q` and those `visits`."""
+    """Returns the `Transition`s [G] of one ply. `q` and `visits` belong to the moves' entries."""
     return Transition(
         reward=moves.reward,
         discount=jnp.full(len(moves.reward), settings.discount, jnp.float32),
@@ -187,8 +199,11 @@ def _transitions(
     )
 
 
-def _for_each(name: str, function: Callable[..., Array], *arguments: Any) -> Array:
-    """Applies a function of one move, which may be a user's, to every game's [G]."""
+def _map_over_games(name: str, function: Callable[..., Array], *arguments: Any) -> Array:
+    """Maps a function of one move over the G games, and checks that it returns a scalar.
+
+    The function may be a user's. `name` describes its result in the error message.
+    """
     found = jnp.asarray(jax.vmap(function)(*arguments), jnp.float32)
     if found.ndim != 1:
         raise InputError(f"{name} must be one number, not an array of shape {found.shape[1:]}")

@@ -1,4 +1,4 @@
-"""What a table's training depends on, beside its key."""
+"""The hyperparameters of tabular Q-learning, and their validation."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -32,24 +32,29 @@ from qlearn.table.targets import Rate, Target
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
-    """The defaults are those of the method as it was described, for `2x2`.
+    """The settings of tabular Q-learning. The defaults are the original method's, for `2x2`.
 
     Attributes:
         board: The board, up to `3x3`.
-        games: The length of the run, over which exploration follows its schedule.
-        batch_size: The games played between updates; 1 is the sequential algorithm.
-        exploration: A method, a function of a `Situation`, or pairs of those and their shares.
-        update: `negamax`, `literal`, `sarsa`, `double`, or a function of a `Transition`.
-        learning_rate: A number, or a function of a `Transition` and its error, which is the target
-            less Q(s, a). Either gives a rate from 0 to 1.
-        order: Whether a game's moves are updated in `reverse` or `forward`.
-        symmetries: Whether a position's flips and turns share a row.
-        opponent: A fixed player to train against, from both seats, in place of self-play. Of a
-            list, one is drawn for each game.
-        win_reward: With `loss_reward` and `tie_reward`, what the game's last move earns its player.
+        games: The number of games in the run. The exploration schedule spans these games.
+        batch_size: The number of games played between updates; 1 is the sequential algorithm.
+        exploration: A method's name, a function of a `Situation`, or a schedule. A schedule is a
+            list of pairs, each of a method and its share of the games.
+        update: The TD target: `negamax`, `literal`, `sarsa`, `double`, or a function of a
+            `Transition`.
+        learning_rate: A number, or a function of a `Transition` and its TD error, target - Q(s, a).
+            The rate must be from 0 to 1.
+        order: The order in which a game's moves are updated: `reverse` or `forward`.
+        symmetries: Whether the reflections and rotations of a position share a row of the table.
+        opponent: A fixed player to train against, from both seats, instead of self-play. Given a
+            list, the learner samples one opponent for each game.
+        win_reward: The reward for a game's last move, if its player wins. `loss_reward` and
+            `tie_reward` apply to the other results.
         loss_reward: By default it is minus the `win_reward`.
-        k_start: Mitchell's k at the start of its phase. It grows geometrically to `k_end`.
-        epsilon: ε-greedy's ε at the start of its phase. It falls linearly to `epsilon_end`.
+        k_start: The base k of Mitchell's exploration rule, P(a) ∝ k^Q(s, a), at the start of its
+            phase. k grows geometrically to `k_end`.
+        epsilon: The ε of ε-greedy exploration at the start of its phase. ε falls linearly to
+            `epsilon_end`.
     """
 
     board: Board = static(Board())
@@ -74,15 +79,15 @@ class Settings:
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
     def game_numbers(self, table: layout.QTable) -> Array:
-        """Returns those [G] of the games in the table's next batch."""
+        """Returns the indices [G], within the run, of the games in the table's next batch."""
         return table.batches * self.batch_size + jnp.arange(self.batch_size)
 
     def share_done(self, table: layout.QTable) -> Array:
-        """Returns the share of the run's games from which the table has learned."""
+        """Returns the fraction of the run's games that the table has learned from."""
         return table.batches * self.batch_size / self.games
 
     def result_reward(self, lead: Array) -> Array:
-        """Returns what a game's last move earns a player who ends with that `lead`."""
+        """Returns the win, loss or tie reward of a player who ends the game `lead` boxes ahead."""
         loss_reward = -self.win_reward if self.loss_reward is None else self.loss_reward
         decided = jnp.where(lead > 0, self.win_reward, loss_reward)
         return jnp.where(lead == 0, self.tie_reward, decided)

@@ -1,4 +1,7 @@
-"""What a move's Q is moved toward. Each target is a function of one `Transition`."""
+"""The temporal-difference (TD) targets for Q(s, a). Each is a function of one `Transition`.
+
+In the formulas, r is the reward and DR is the discount. ± is + if the same player moves in s′.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -10,19 +13,20 @@ from jax import Array
 class Transition(NamedTuple):
     """One move a in a position s, and the position s′ that it leads to.
 
-    Against a fixed opponent, s′ is the learner's own next turn, and `reward` is net of what the
-    opponent won in between. With `symmetries`, lines are numbered as the table's row holds them.
+    Against a fixed opponent, s′ is the learner's next turn, and what the opponent won in between is
+    subtracted from `reward`. With `symmetries`, lines are numbered on the reflected or rotated
+    position that the table stores.
 
     Attributes:
-        reward: [] What the move earned its player.
-        discount: [] DR.
+        reward: [] The reward of the player who made the move.
+        discount: [] The discount factor, DR.
         sign: [] 1 if the same player moves in s′, -1 if the other does, and 0 if the game is over.
-        next_q: [L] Q(s′, ·). Entries for drawn lines mean nothing.
-        other_q: [L] The same from double Q-learning's other table, or else `next_q` again.
+        next_q: [L] Q(s′, ·). Entries for drawn lines are meaningless.
+        other_q: [L] Q(s′, ·) from the other table in double Q-learning. Otherwise it is `next_q`.
         next_free: [L] The free lines of s′.
-        next_action: [] The line that was drawn in s′, if any was.
+        next_action: [] The line that was drawn in s′, if the game was not over.
         q: [] Q(s, a) before this update.
-        visits: [] The updates that Q(s, a) has had before this batch. The first time it is 0.
+        visits: [] The number of updates of Q(s, a) before this batch. It is 0 on the first visit.
         free: [L] The free lines of s.
         action: [] The line a, counted from 0.
     """
@@ -47,21 +51,21 @@ class Transition(NamedTuple):
 
 
 Target = Callable[[Transition], Array]
-Rate = Callable[[Transition, Array], Array]  # Its second argument is the target less Q(s, a).
+Rate = Callable[[Transition, Array], Array]  # The second argument is the TD error.
 
 
 def negamax(move: Transition) -> Array:
-    """r ± DR · max Q(s′, ·): the opponent's best counts against us."""
+    """r ± DR · max Q(s′, ·): if the opponent moves in s′, its best value is subtracted."""
     return move.reward + move.discount * (move.sign * move.best_next)
 
 
 def literal(move: Transition) -> Array:
-    """r + DR · max Q(s′, ·), whoever moves in s′."""
+    """r + DR · max Q(s′, ·): the single-agent target, which ignores who moves in s′."""
     return move.reward + move.discount * move.best_next
 
 
 def sarsa(move: Transition) -> Array:
-    """r ± DR · Q(s′, a′), for the move a′ that was really made."""
+    """r ± DR · Q(s′, a′), for the move a′ that was actually played."""
     return move.reward + move.discount * move.sign * move.next_q[move.next_action]
 
 
