@@ -1,6 +1,7 @@
-"""Liar's Dice: the game as pure arrays, the agents that play it, and exact answers.
+"""Liar's Dice in JAX: the game as pure functions, the agents that play it, and its solvers.
 
-`__init__.pyi` lists the public names. Each is imported on first use, and JAX with it.
+`__init__.pyi` lists the public names. They are imported lazily, so importing `ni` does not import
+JAX until one of them is used.
 """
 
 import lazy_loader

@@ -1,1 +1,1 @@
-"""What an agent is, and those that are fixed."""
+"""The `Agent` interface, and the agents that do not learn: baselines, bots and equilibrium play."""

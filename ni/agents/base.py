@@ -1,4 +1,4 @@
-"""What an agent is: pure functions over its own memory."""
+"""The `Agent` interface: pure functions that update an agent's memory and choose its actions."""
 
 import abc
 from collections.abc import Iterable
@@ -18,20 +18,25 @@ Memory = Any  # A pytree of arrays, whose shapes and dtypes never change.
 
 
 class Agent(PyTree, abc.ABC):
-    """A player, written for one game; tournaments add `jit` and `vmap`.
+    """The base class of Liar's Dice agents. Write it for one game; callers add `jit` and `vmap`.
 
-    An agent that remembers nothing needs only `act`. Make yours a frozen dataclass, whose fields
-    become its options. It is then a pytree: its arrays are the leaves, and all else is static. So
-    `jit`, `vmap` and `grad` work on it, and new weights need no new compilation. An array that the
-    agent reads in Python needs `dataclasses.field(metadata={"static": True})`.
+    An agent's memory is its recurrent state: a pytree of arrays whose shapes and dtypes never
+    change. The methods are pure functions, so those that update the memory return the new value. An
+    agent without memory needs only `act`.
+
+    Make your agent a frozen dataclass. Its fields become its options, and it is a pytree: its
+    arrays are the leaves, and everything else is static. So `jit`, `vmap` and `grad` work on it,
+    and new weights need no recompilation. If Python code needs the concrete value of an array,
+    declare that field with `dataclasses.field(metadata={"static": True})`.
     """
 
-    games_at_once: ClassVar[int] = 32  # The games that a tournament on a CPU gives it at a time.
+    games_at_once: ClassVar[int] = 32  # The games that one call processes in a CPU tournament.
     games_on_gpu: ClassVar[int] = 512  # The same on a GPU.
-    acts_cheaply: ClassVar[bool] = False  # No memory, and acting costs less than picking its games.
+    # True if it has no memory, and acting in all games is cheaper than gathering those of its turn.
+    acts_cheaply: ClassVar[bool] = False
 
     def for_rules(self, rules: Rules) -> Self:
-        """Returns the agent with whatever it works out in advance. It runs before compiling."""
+        """Returns the agent with anything precomputed for `rules`. It runs before compilation."""
         return self
 
     def start(self, rules: Rules) -> Memory:
@@ -43,31 +48,42 @@ class Agent(PyTree, abc.ABC):
         return self.start(rules)
 
     def draw_for_game(self, rules: Rules, memory: Memory, key: Array) -> Memory:
-        """Adds what it draws at random for a whole game. It follows `start` or `next_game`."""
+        """Returns the memory with any random values that the agent samples once per game.
+
+        It is called after `start` or `next_game`.
+        """
         return memory
 
     def start_round(self, rules: Rules, memory: Memory, observation: Observation) -> Memory:
-        """Sees the new roll."""
+        """Returns the memory at the start of a round. `observation` has the agent's new hand."""
         return memory
 
     def observe(
         self, rules: Rules, memory: Memory, observation: Observation, action: Array
     ) -> Memory:
-        """Sees any player's move, calls included; `observation` is from before it."""
+        """Returns the memory after any player's `action`, which may be a bid or a call.
+
+        `observation` is from before the action.
+        """
         return memory
 
     def showdown(
         self, rules: Rules, memory: Memory, observation: Observation, hands: Array
     ) -> Memory:
-        """Sees the hands [P, F] after a call; `observation` is from before the call."""
+        """Returns the memory after a call has revealed all the `hands` [P, F].
+
+        `observation` is from before the call.
+        """
         return memory
 
     def counted(
         self, rules: Rules, memory: Memory, observation: Observation, counts: Array
     ) -> Memory:
-        """In a `Seat`, hears in place of a showdown how many dice count toward the called bid.
+        """Returns the memory after a call at which only a count is announced, and not the hands.
 
-        `counts` [all the dice + 1] is true for each number that it may be.
+        `Seat.announce` calls this in place of `showdown`. The count is the number of dice that
+        match the called bid, wilds included. `counts` [total dice + 1] is true for each value that
+        the count may have.
         """
         return memory
 
@@ -77,7 +93,10 @@ class Agent(PyTree, abc.ABC):
 
 
 class PolicyAgent(Agent):
-    """An agent that states its action probabilities, so that it can be analysed exactly."""
+    """An agent that exposes its action probabilities, so that it can be analysed exactly.
+
+    Define `policy`. The inherited `act` samples from it.
+    """
 
     @abc.abstractmethod
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
@@ -88,7 +107,7 @@ class PolicyAgent(Agent):
 
 
 def policy_of(agent: PolicyAgent, rules: Rules, memory: Memory, observation: Observation) -> Array:
-    """Returns the agent's policy, and refuses one that is for a game of another size."""
+    """Returns the agent's policy [A], or raises an InputError if it has the wrong shape."""
     chances = agent.policy(rules, memory, observation)
     if jnp.shape(chances) != (rules.num_actions,):
         raise InputError(
@@ -99,12 +118,13 @@ def policy_of(agent: PolicyAgent, rules: Rules, memory: Memory, observation: Obs
 
 
 class Use(NamedTuple):
-    """How an agent is about to be used. That decides which of its options have an effect.
+    """The context in which an agent will play, which decides which of its options have an effect.
 
     Attributes:
         rules: The rules.
-        no_series: Why its memory does not go on from game to game, or nothing if it does.
-        reports_values: Whether its values of the moves may be read, and not only its choice.
+        no_series: The reason why the agent's memory does not carry over between games, for error
+            messages. It is empty if the memory does carry over.
+        reports_values: Whether the caller may read the agent's action values, as well as its move.
     """
 
     rules: Rules
@@ -112,6 +132,6 @@ class Use(NamedTuple):
     reports_values: bool = False
 
     def check(self, agents: Iterable[Agent]) -> None:
-        """Refuses any option of the `agents` that would have no effect."""
+        """Raises an InputError if any of the `agents` sets an option that would have no effect."""
         for agent in agents:
             conditions.refuse_idle(agent, self, prefix=f"{type(agent).__name__}'s ")

@@ -1,4 +1,7 @@
-"""The fixed baselines: random, ZI and EI. They take no options, so they cannot be tuned."""
+"""The baselines: random play, Zero Intelligence (ZI) and Epsilon Intelligence (EI).
+
+They take no options, so they cannot be tuned.
+"""
 
 import dataclasses
 from typing import ClassVar
@@ -21,7 +24,7 @@ from ni.inference.odds import Odds, fair_odds, normal_odds
 
 @dataclasses.dataclass(frozen=True)
 class Random(PolicyAgent):
-    """Uniform over the legal moves."""
+    """Plays uniformly at random among the legal moves."""
 
     acts_cheaply: ClassVar[bool] = True
 
@@ -34,7 +37,7 @@ class Random(PolicyAgent):
 
 @dataclasses.dataclass(frozen=True)
 class ZI(PolicyAgent):
-    """Takes the least immediate loss, as if the unseen dice were fair."""
+    """Zero Intelligence: minimises the risk of losing a die at once, ignoring what bids reveal."""
 
     games_on_gpu: ClassVar[int] = 8192
 
@@ -48,7 +51,11 @@ class ZI(PolicyAgent):
 
 @dataclasses.dataclass(frozen=True)
 class EI(ZI):
-    """ZI with a posterior over each hand, judging bids by their z-score. Its memory is [P, H]."""
+    """Epsilon Intelligence: ZI with a posterior over each player's hand, inferred from the bids.
+
+    It estimates the probability of a bid from the bid's z-score. Its memory is the posterior [P, H]
+    over the H possible hands.
+    """
 
     def start(self, rules: Rules) -> Array:
         return hands.prior(rules, jnp.asarray(rules.dice))
@@ -68,21 +75,21 @@ class EI(ZI):
 
 
 def random_action(rules: Rules, observation: Observation | engine.State, bits: Array) -> Array:
-    """Returns the legal action that 32 random `bits` pick."""
+    """Returns a uniformly random legal action, chosen by 32 random `bits`."""
     bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
     opening, in_play = bid == NO_BID, sum(engine.counts(observation))
-    listed, passed = possible_bids(rules)
-    barred = opening & ~palifico & (not rules.effective.wild_opening)
+    listed, count_below = possible_bids(rules)
+    excludes_wild = opening & ~palifico & (not rules.effective.wild_opening)
     if not rules.effective.wild_bids:
-        barred |= ~opening & ~engine.wilds_off(rules, observation)
-    row, player = in_play + listed.shape[1] * barred, observation.current_player
-    first = _at(passed, row, bid + 1)
-    raises = _at(passed, row, rules.num_bids) - first
+        excludes_wild |= ~opening & ~engine.wilds_off(rules, observation)
+    row, player = in_play + listed.shape[1] * excludes_wild, observation.current_player
+    first = _at(count_below, row, bid + 1)
+    raises = _at(count_below, row, rules.num_bids) - first
     locked = engine.face_locked(rules, observation, player) & ~opening & rules.palifico
     quantity = jnp.asarray(bids.quantity)[bid]
     raises = jnp.where(locked, in_play - quantity, raises)
     calls = ~opening * (1 + engine.may_call_exact(rules, observation, player))
-    # Division does not vectorise, so the barriers keep it out of the loops that do.
+    # Division does not vectorise, so the barrier keeps it out of the loops that do.
     bits, choices = lax.optimization_barrier((bits, jnp.uint32(raises + calls)))
     pick = lax.rem(bits, choices).astype(jnp.int32)
     raised = _at(listed, row, first + pick)

@@ -1,6 +1,6 @@
-"""Rule-based players in ten styles. They share no model with NI: each is a few if-then rules.
+"""Ten rule-based bots. Each is a few if-then rules, and none shares a model with NI.
 
-`TUNING` were played while NI's defaults were chosen; `HELD_OUT` serve only to report on them.
+NI's defaults were tuned against the bots in `TUNING`. Those in `HELD_OUT` are only for evaluation.
 """
 
 import abc
@@ -20,22 +20,22 @@ from ni.inference.losses import own_row
 
 
 class Glance(NamedTuple):
-    """What a person works out at the table, for each bid [B] unless marked."""
+    """The features that a bot decides from. Each has one value per bid [B], unless marked."""
 
     legal: Array
     quantity: Array
     face: Array
     on_wild: Array
     held: Array  # own dice that count toward the bid
-    expected: Array  # those, plus the average of the unseen dice
-    average: Array  # the average of all the dice in play, ignoring one's hand
-    true: Array  # the chance of the bid, if the unseen dice are fair
-    exact: Array
-    backers: Array  # the opponents who have bid on its face in this round
+    expected: Array  # `held`, plus the expected number of matching dice among the unseen ones
+    average: Array  # the expected number of matching dice in play, ignoring the bot's hand
+    true: Array  # the probability that the bid is true, if the unseen dice are uniformly random
+    exact: Array  # the probability that it is exactly right, under the same assumption
+    backers: Array  # the number of opponents who have bid on its face in this round
     standing: Array  # [] the standing bid
-    opening: Array  # []
-    coins: Array  # [2] uniform numbers
-    whim: Array  # a uniform number for the bid's face
+    opening: Array  # [] whether nobody has bid yet
+    coins: Array  # [2] uniform random numbers
+    whim: Array  # a uniform random number, shared by all the bids on one face
 
 
 def glance(rules: Rules, observation: engine.Observation, key: Array) -> Glance:
@@ -69,11 +69,11 @@ def glance(rules: Rules, observation: engine.Observation, key: Array) -> Glance:
 
 @dataclasses.dataclass(frozen=True)
 class Bot(Agent):
-    """Picks its favourite raise, and then plays that unless it would rather call."""
+    """A bot that plays its favourite raise, unless one of its rules tells it to call."""
 
     @abc.abstractmethod
     def appeal(self, at: Glance) -> Array:
-        """Scores the bids [B]. The lowest legal bid of the best score is the favourite."""
+        """Scores the bids [B]. The favourite is the lowest legal bid with the best score."""
 
     @abc.abstractmethod
     def doubts(self, at: Glance, favourite: Array) -> Array:
@@ -93,7 +93,7 @@ class Bot(Agent):
 
 
 class Threshold(Bot):
-    """Makes the likeliest raise, and calls a bid whose chance is under 35%."""
+    """Makes the raise most likely to be true, and calls a bid whose probability is under 35%."""
 
     def appeal(self, at: Glance) -> Array:
         return at.true
@@ -103,7 +103,7 @@ class Threshold(Bot):
 
 
 class Bluffer(Bot):
-    """Raises its best face, but one time in three a random one. Its patience varies."""
+    """Raises its best face, or one time in three a random face. Calls at a random threshold."""
 
     def appeal(self, at: Glance) -> Array:
         return jnp.where(at.coins[0] < 1 / 3, at.whim - at.on_wild, at.expected + at.whim / 100)
@@ -123,7 +123,7 @@ class Creeper(Bot):
 
 
 class Jumper(Bot):
-    """Leaps to the highest bid that is 60% likely, and calls if that beats its best raise."""
+    """Jumps to the highest bid that is at least 60% likely, and calls if that is the safer move."""
 
     def appeal(self, at: Glance) -> Array:
         return jnp.where(at.true >= 0.6, 1 + jnp.arange(len(at.true)), at.true)
@@ -133,7 +133,7 @@ class Jumper(Bot):
 
 
 class Counter(Bot):
-    """Credits each opponent with an extra die of any face it has bid, and plays by that count."""
+    """Counts 0.7 extra dice for each opponent who has bid on a face, and plays by that estimate."""
 
     def appeal(self, at: Glance) -> Array:
         return at.expected + 0.7 * at.backers - at.quantity
@@ -144,7 +144,7 @@ class Counter(Bot):
 
 
 class Echo(Bot):
-    """Opens on a random face, then adds one to whatever was bid; calls under 30%."""
+    """Opens on a random face, and otherwise adds one to the quantity. Calls a bid under 30%."""
 
     def appeal(self, at: Glance) -> Array:
         opening = at.whim - at.on_wild - jnp.abs(at.quantity - jnp.floor(at.average * 0.6))
@@ -169,7 +169,7 @@ class Skeptic(Bot):
 
 
 class Gambler(Bot):
-    """Bids a random face near the table's average, and calls more often the worse a bid looks."""
+    """Bids a random face near the expected count, and calls more often the less likely a bid is."""
 
     def appeal(self, at: Glance) -> Array:
         aim = at.average - 1.5 * at.coins[0]
@@ -180,7 +180,7 @@ class Gambler(Bot):
 
 
 class Sandbagger(Bot):
-    """Bids its worst face while that is safe, and only then its best; calls under 40%."""
+    """Bids its worst face while that is safe, and only then its best. Calls a bid under 40%."""
 
     def appeal(self, at: Glance) -> Array:
         return jnp.where(at.true >= 0.8, 10 - at.held - 9 * at.on_wild + at.whim / 2, at.true)
@@ -190,7 +190,10 @@ class Sandbagger(Bot):
 
 
 class Joiner(Bot):
-    """Joins the face with most backers if it holds any; calls a lone bidder sooner than a crowd."""
+    """Bids the face that most opponents have bid, if it holds any.
+
+    The more opponents have bid on a face, the less readily it calls a bid on that face.
+    """
 
     def appeal(self, at: Glance) -> Array:
         return jnp.where((at.held > 0) & (at.true >= 0.3), 1 + at.backers + at.true, at.true)

@@ -1,7 +1,8 @@
-"""Which strategy plays each round between two players, and its policy in compiled code.
+"""Finds the equilibrium strategy of each two-player round, and looks it up in compiled code.
 
-They come from one solution of the whole game. Only where nothing but the winner of each round
-matters, and each fits a full tree, are they solved apart, which then gives the same equilibrium.
+Such a round is an endgame. The strategies normally come from one solution of the whole game. The
+rounds are solved separately only if, for each round, nothing but its winner matters and its full
+tree fits in memory. Both methods then give the same equilibrium.
 """
 
 import dataclasses
@@ -33,13 +34,14 @@ class Endgames(NamedTuple):
 
 
 def equilibria(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Round, Strategy]:
-    """Returns the equilibrium of the `wanted` rounds, among those with at most `most_dice`."""
+    """Returns a strategy for each `wanted` round, in the game with at most `most_dice` in all."""
     game = rounds.heads_up(rules)
     if all(
-        size.gigabytes(_alone(rules, one)) <= DEFAULT_GIGABYTES and rounds.is_win_or_lose(game, one)
+        size.gigabytes(_standalone_rules(rules, one)) <= DEFAULT_GIGABYTES
+        and rounds.is_win_or_lose(game, one)
         for one in wanted
     ):
-        return {one: _solved(_alone(rules, one)) for one in wanted}
+        return {one: _solved(_standalone_rules(rules, one)) for one in wanted}
     return dict.fromkeys(wanted, solutions.solution(rules, most_dice))
 
 
@@ -52,12 +54,15 @@ def prepared(rules: Rules, strategies: Mapping[Round, Strategy]) -> Endgames:
     sparse = {one: found for one, found in strategies.items() if isinstance(found, SparseStrategy)}
     full = {one[:2]: found for one, found in strategies.items() if one not in sparse}
     return Endgames(
-        tuple(full.values()), _shelved(rules, tuple(sparse.items())) if sparse else None
+        tuple(full.values()), _book_arrays(rules, tuple(sparse.items())) if sparse else None
     )
 
 
 def round_of(rules: Rules, observation: Observation) -> tuple[Round, int]:
-    """Returns the round of a player who is to move against one other, and its seat in that."""
+    """Returns the two-player round that the observer is in, who must be the player to move.
+
+    The second result is the observer's seat in that round: 0 for the opener, and 1 for the other.
+    """
     seat, own = int(np.sum(observation.bidders >= 0)) % 2, int(observation.dice[observation.seat])
     other = int(observation.dice.sum()) - own
     dice = (other, own) if seat else (own, other)
@@ -68,7 +73,7 @@ def policy(rules: Rules, endgames: Endgames, observation: Observation) -> Array:
     """Returns the policy [A] of the strategy that covers this round, or zeros if none does."""
     player = jnp.sum(observation.bidders >= 0) % 2
     own = observation.dice[observation.seat]
-    dice = jnp.roll(jnp.stack([own, observation.dice.sum() - own]), player)  # The opener's first.
+    dice = jnp.roll(jnp.stack([own, observation.dice.sum() - own]), player)  # opener, then other
     heads_up, found = jnp.sum(observation.dice > 0) == 2, jnp.zeros(rules.num_actions, jnp.float32)
     for strategy in endgames.full:
         applies = heads_up & jnp.all(dice == np.array(strategy.rules.dice))
@@ -79,22 +84,22 @@ def policy(rules: Rules, endgames: Endgames, observation: Observation) -> Array:
     return found
 
 
-def _alone(rules: Rules, one: Round) -> Rules:
-    """Returns a round as a game of its own."""
-    # Under calza_after_loss, it has no calza unless both players surely do.
+def _standalone_rules(rules: Rules, one: Round) -> Rules:
+    """Returns the rules of one round, as a game of its own."""
+    # Under calza_after_loss, allow calza only if both players are certain to have lost a die.
     barred = rules.effective.calza_after_loss and max(one[:2]) >= min(rules.dice)
     return size.one_round(dataclasses.replace(rules, dice=one[:2], calza_after_loss=barred))
 
 
 def covered(saved: Strategy, rules: Rules) -> list[Round]:
-    """Returns the rounds of a game that `saved` can play, and refuses one for other rules."""
+    """Returns the rounds that `saved` can play. Raises an InputError if it is for other rules."""
     every = rounds.all_of(rules, sum(rules.dice))
     if isinstance(saved, SparseStrategy):
         shared = [one for one in every if saved.name_of(one)]
     else:
         shared = [one for one in every if one[:2] == saved.rules.dice]
     if saved.rules.one_round:
-        own, ours = saved.rules, _alone(rules, shared[0] if shared else every[-1])
+        own, ours = saved.rules, _standalone_rules(rules, shared[0] if shared else every[-1])
     elif rules.one_round:
         own, ours = size.one_round(saved.rules), size.one_round(rules)
     else:
@@ -105,7 +110,7 @@ def covered(saved: Strategy, rules: Rules) -> list[Round]:
 
 
 @functools.lru_cache(4)
-def _shelved(rules: Rules, sparse: tuple[tuple[Round, SparseStrategy], ...]) -> BookArrays:
+def _book_arrays(rules: Rules, sparse: tuple[tuple[Round, SparseStrategy], ...]) -> BookArrays:
     return lookup.flattened(
         rules, {one: found.books[found.name_of(one) or one] for one, found in sparse}
     )
@@ -113,7 +118,7 @@ def _shelved(rules: Rules, sparse: tuple[tuple[Round, SparseStrategy], ...]) -> 
 
 @functools.cache
 def _solved(rules: Rules) -> Strategy:
-    # A caller's own compiled loop gets here while it is traced, perhaps within a mesh of devices.
+    # This may run while a caller's loop is traced, perhaps inside a device mesh. So leave both.
     with jax.core.eval_context(), jax.sharding.use_abstract_mesh(jax.sharding.AbstractMesh((), ())):
         return cfr.solve(rules)
 

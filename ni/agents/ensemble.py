@@ -1,4 +1,4 @@
-"""Several policies as one: their mean, and each of them as a member that shares the work."""
+"""An ensemble of policies, which plays their mean. Its members are evaluated together."""
 
 import dataclasses
 import itertools
@@ -24,9 +24,10 @@ class Ensemble(PolicyAgent):
     """The mean policy of N agents that have no memory.
 
     Attributes:
-        stacks: Agents of one structure have their arrays stacked, so that they compile once and
-            share whatever does not depend on their weights.
-        sizes: The agents in each stack.
+        stacks: The agents. Consecutive agents with the same tree structure have their arrays
+            stacked, so that they compile once and share any computation that does not depend on
+            their weights.
+        sizes: The number of agents in each stack.
     """
 
     stacks: tuple[PolicyAgent, ...] = dataclasses.field(repr=False)
@@ -48,7 +49,7 @@ class Ensemble(PolicyAgent):
         return self.of([agent.for_rules(rules) for agent in agents])
 
     def start(self, rules: Rules) -> Memory:
-        """It is empty, unless a member has a memory after all."""
+        """Returns an empty memory, unless a member has one. Members are meant to have none."""
         return tuple(jax.tree.leaves([pytrees.rows(one, 0).start(rules) for one in self.stacks]))
 
     def each(self, rules: Rules, observation: Observation) -> Array:
@@ -66,7 +67,7 @@ class Ensemble(PolicyAgent):
 
 @dataclasses.dataclass(frozen=True)
 class Member(PolicyAgent):
-    """The policy with that `number` in an `ensemble`."""
+    """One policy of an `ensemble`, chosen by its index `number`."""
 
     ensemble: Ensemble = dataclasses.field(repr=False)
     number: int

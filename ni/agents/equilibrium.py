@@ -26,12 +26,13 @@ from ni.game.sampling import sample
 
 @dataclasses.dataclass(frozen=True)
 class Equilibrium(PolicyAgent):
-    """Plays a two-player game by its equilibrium.
+    """Plays the equilibrium strategy of a two-player game.
 
     Attributes:
-        strategy: A `Strategy`, or the path of a `dice_solve` run, to play in its place.
-        fill_in: Whether the equilibrium plays the rounds that `strategy` lacks, with a warning that
-            lists them. If not, a game that has such rounds is refused.
+        strategy: A `Strategy`, or the path of a `dice_solve` run, to play instead of the built-in
+            equilibrium.
+        fill_in: Whether the built-in equilibrium plays the rounds that `strategy` lacks. A warning
+            lists those rounds. If False, a game that has such rounds raises an InputError.
     """
 
     strategy: str | Strategy | None = static(None)
@@ -45,15 +46,15 @@ class Equilibrium(PolicyAgent):
         refuse_idle(self)
 
     def only_for(self, one: Round) -> Self:
-        """Returns the agent for a caller who will ask about that round alone."""
+        """Returns a copy that prepares only the round `one`, for a caller who needs no other."""
         return with_fields(self, _only=one)
 
     def strategies(self, rules: Rules) -> dict[Round, Strategy]:
-        """Returns what it plays in each round."""
+        """Returns the strategy that the agent plays in each round."""
         if rules.players != 2:
             raise InputError(
                 f"equilibrium plays two-player games, not {rules.players}; "
-                "ni:equilibrium=10 switches to it at the end of a larger one"
+                "use ni:equilibrium=10 to play the equilibrium at the end of a larger game"
             )
         wanted = [self._only] if self._only else rounds.all_of(rules, sum(rules.dice))
         if not isinstance(self.strategy, Strategy):
@@ -61,7 +62,7 @@ class Equilibrium(PolicyAgent):
         covered = endgames.covered(self.strategy, rules)
         lacking = [one for one in wanted if one not in covered]
         if lacking:
-            self._report(lacking, is_useless=not covered)
+            self._report_missing(lacking, is_useless=not covered)
         given = {one: self.strategy for one in wanted if one in covered}
         return given | endgames.equilibria(rules, sum(rules.dice), lacking)
 
@@ -74,27 +75,28 @@ class Equilibrium(PolicyAgent):
     def _endgames(self, rules: Rules) -> Endgames:
         return self._prepared or endgames.prepared(rules, self.strategies(rules))
 
-    def _report(self, lacking: list[Round], is_useless: bool) -> None:
+    def _report_missing(self, lacking: list[Round], is_useless: bool) -> None:
         listed = ", ".join(map(rounds.in_words, lacking))
         fault = (
-            f"the saved strategy lacks the round{'s' if lacking[1:] else ''} of {listed} dice, the "
-            "opener's first"
+            f"the saved strategy lacks the round{'s' if lacking[1:] else ''} of {listed} dice "
+            "(the opener's dice come first)"
         )
         if is_useless or (self._only and not self.fill_in):
             raise InputError(fault)
         if not self.fill_in:
             raise InputError(
                 f"{fault}; solve with --whole_game, or write equilibrium:strategy=FOLDER to let "
-                "the equilibrium play those"
+                "the built-in equilibrium play the missing rounds"
             )
-        warnings.warn(f"{fault}, so the equilibrium plays those", stacklevel=1)
+        warnings.warn(f"{fault}, so the built-in equilibrium is used there", stacklevel=1)
 
 
 @dataclasses.dataclass(frozen=True)
 class WithEndgames(Wrapper):
-    """Plays as `agent`, but by the equilibrium once two players are left with `most_dice` or fewer.
+    """Plays as `agent`, but switches to the equilibrium in the endgame.
 
-    `prepared` is `endgames.up_to` that number, if it has been worked out already.
+    The endgame starts when two players are left, with at most `most_dice` dice between them.
+    `prepared` holds the strategies of `endgames.up_to(rules, most_dice)`, if they are precomputed.
     """
 
     agent: Agent

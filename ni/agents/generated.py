@@ -1,7 +1,9 @@
-"""Rule-based players made at random, to fit NI's default family to and to judge it by.
+"""Randomly generated rule-based players, for fitting and evaluating NI's default opponent model.
 
-A player draws its style once in each game. `FITTED` kinds are in the population that the default
-family was fitted to. `KEPT_OUT` kinds serve only to report on it.
+That model is a family of principles, each of which describes one way to play. The family was fitted
+to players of the `FITTED` kinds. The `KEPT_OUT` kinds are held out for evaluation.
+
+A player samples its `Style` once in each game.
 """
 
 import dataclasses
@@ -28,25 +30,26 @@ KINDS = *FITTED, *KEPT_OUT
 
 
 class Style(NamedTuple):
-    """The numbers of one way to play. A raise is scored by the sum of its traits.
+    """The parameters of one style of play. The score of a raise is a sum of weighted traits.
 
     Attributes:
-        basis: Which of the first four kinds it is.
-        credit: The dice that it adds to a face for each opponent who has bid on it.
-        honesty: The score for each matching die. Below 0 it hides its hand.
-        loyalty: The score for staying on the standing face.
+        basis: The base score of a raise, as the index of one of the first four `KINDS`.
+        credit: The extra dice that the player assumes on a face, for each opponent who bid on it.
+        honesty: The score for each matching die in its hand. Below 0, the player hides its hand.
+        loyalty: The score for keeping the face of the standing bid.
         herding: The score for each opponent who has bid on the face.
         wild: The score for the wild face.
-        haste: The score for each bid skipped. Below 0 it makes small raises.
-        aim: The score lost for each die between the bid and its `mark` from the table's average.
-        safety: The chance that a cautious player wants of its bid.
-        whim: The size of a random liking for each face, drawn at each move.
-        noise: The size of a random liking for each bid.
-        bluffs: The chance of bidding as if it held another hand.
-        threshold: The chance of the standing bid under which it calls.
-        waver: The spread of that threshold from move to move.
-        compares: Whether it raises anyway when that is safer than calling.
-        exact: The chance of an exact bid above which it calls that.
+        haste: The score for each bid skipped. Below 0, the player makes small raises.
+        aim: The penalty for each die between the bid's quantity and the target quantity.
+        mark: The target quantity, as an offset from the expected count of all the dice in play.
+        safety: The probability of being true that a cautious player requires of its bid.
+        whim: The scale of a random score for each face, sampled at each move.
+        noise: The scale of a random score for each bid.
+        bluffs: The probability of bidding as if it held another hand.
+        threshold: The player calls liar if the standing bid's probability is below this.
+        waver: The width of the random variation in `threshold` from move to move.
+        compares: Whether the player raises anyway when raising is safer than calling.
+        exact: The player may make the exact call if its probability of being right is above this.
     """
 
     basis: Array
@@ -69,9 +72,11 @@ class Style(NamedTuple):
 
 
 class Mind(NamedTuple):
-    key: Array  # of its style, as plain integers
-    rounds: Array
-    beliefs: Array  # EI's
+    """The memory of a generated player."""
+
+    key: Array  # the random key of its style, as raw integers
+    rounds: Array  # the number of rounds that have started
+    beliefs: Array  # EI's posterior over hands
 
 
 def random_style(key: Array) -> Style:
@@ -105,19 +110,19 @@ def random_style(key: Array) -> Style:
 class Generated(Agent):
     """A random player of one `kind`, or by default of any kind in `FITTED`.
 
-    It draws a new style for each game, from that game's key and its own `seed`.
+    It samples a new style for each game, from that game's key and its own `seed`. The kinds are:
 
-    habitual: Its raises follow its traits alone.
-    cautious: They keep to the bids that are safe enough.
-    weighing: They have the least risk of being called and false.
-    counting: They have the most dice to spare.
-    mixed: It has two styles, and picks one at each move.
-    moody: It changes its style while it has fewer dice than the average.
-    pretending: In two rounds of five, all its raises follow one made-up hand.
-    reading: It takes its chances from EI's posterior.
+    habitual: Scores raises by its traits alone.
+    cautious: Keeps to the bids that are likely enough to be true.
+    weighing: Prefers the raises with the least risk of being called and false.
+    counting: Prefers the raises whose quantity is furthest below the expected count.
+    mixed: Has two styles, and picks one at each move.
+    moody: Uses a second style while it has fewer dice than the average.
+    pretending: In two rounds of five, bases all its raises on one made-up hand.
+    reading: Takes its probabilities from EI's posterior.
     """
 
-    kind: np.ndarray  # Its place in KINDS, or -1. As data, all the kinds share one compilation.
+    kind: np.ndarray  # An index into KINDS, or -1 for any. As a leaf, it needs no recompilation.
     seed: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((), np.uint32))
 
     @classmethod
@@ -179,7 +184,7 @@ def _move(
     reads: Array,
     key: Array,
 ) -> Array:
-    """Calls by its real hand, and otherwise raises as if it held `shown`."""
+    """Returns an action. Calls depend on the real hand, and raises on the hand `shown`."""
     at, bids = glance(rules, observation, key), jnp.arange(rules.num_bids)
     unseen = observation.dice.sum() - observation.hand.sum()
     wilds_off = engine.wilds_off(rules, observation)
@@ -187,7 +192,7 @@ def _move(
     fair = odds.fair_odds(rules, unseen, wilds_off)
 
     def judge(hand: Array) -> tuple[Array, Array, Array]:
-        """Returns the matching dice, the dice to spare, and the chance of each bid."""
+        """Returns, for each bid, the matching dice held, the expected surplus, and P(true)."""
         seen = observation._replace(hand=hand)
         held = engine.matches(rules, hand, wilds_off)[at.face]
         spare = at.expected - at.held + held + style.credit * at.backers - at.quantity
@@ -203,7 +208,7 @@ def _move(
 
     (held, spare, true), (_, real_spare, real_true) = judge(shown), judge(observation.hand)
     risk = (1 - true) * odds.call_chance(rules, observation.dice.sum(), wilds_off)
-    cores = jnp.stack(
+    base_scores = jnp.stack(
         [
             -0.5 * jnp.maximum(-spare, 0) ** 2,
             jnp.where(true >= style.safety, 0, 60 * (true - 1.5)),
@@ -211,7 +216,7 @@ def _move(
             3 * spare,
         ]
     )
-    score = cores[style.basis] + jnp.where(style.basis < 2, 1, 0.4) * (
+    score = base_scores[style.basis] + jnp.where(style.basis < 2, 1, 0.4) * (
         style.honesty * held
         + style.loyalty * (~at.opening & (at.face == at.face[at.standing]))
         + style.herding * at.backers

@@ -1,4 +1,4 @@
-"""Bots written in plain Python. Compiled games call back to them, a batch at a time."""
+"""Bots written in plain Python. Compiled games call them through a host callback, in batches."""
 
 import dataclasses
 import functools
@@ -23,24 +23,25 @@ from ni.game.engine import Observation
 from ni.game.notation import Move
 from ni.game.rules import Rules
 
-MOST_ROUNDS = 2048  # that a bot is shown
+MOST_ROUNDS = 2048  # The most past rounds that a bot is shown.
 
 
 class Turn(NamedTuple):
-    """What a plain-Python bot is told. Seats count from 0 and faces from 1.
+    """The input of a plain-Python bot on its turn. Seats count from 0 and faces from 1.
 
     Attributes:
         rules: The rules.
-        seat: Its own seat.
-        hand: Its faces.
+        seat: The bot's own seat.
+        hand: The faces of the bot's dice.
         dice: Each seat's number of dice.
-        bids: This round's pairs of a seat and its bid, in order.
-        bid: The standing bid, or None.
-        legal: The raises from the lowest up, and then the calls.
+        bids: The (seat, bid) pairs of this round, in order.
+        bid: The standing bid, which is the latest bid of this round, or None.
+        legal: The legal moves: the raises from the lowest up, and then the calls.
         palifico: Whether this is a palifico round.
-        rng: Seeded by the game, so a bot that draws from it repeats.
-        rounds: Each earlier `PastRound` of this game.
-        games: The rounds of each earlier game of a series.
+        rng: A random generator seeded by the game. A bot that uses it is reproducible.
+        rounds: A `PastRound` for each earlier round of this game.
+        games: The rounds of each earlier game of a series, which is a sequence of games against the
+            same opponents.
     """
 
     rules: Rules
@@ -56,16 +57,20 @@ class Turn(NamedTuple):
     games: Sequence[tuple[PastRound, ...]] = ()
 
 
-# Compiled code cannot carry an exception, so a failing bot forfeits and leaves its reason here.
+# Compiled code cannot propagate an exception, so a failing bot forfeits. The reason is stored here.
 _failures: dict[tuple[Agent, bytes], str] = {}
 
 
 @dataclasses.dataclass(frozen=True)
 class PythonBot(Agent):
-    """Plays `function`, which takes a `Turn` and returns a move in any form that people type."""
+    """An agent that gets its moves from a plain Python `function`.
+
+    The function takes a `Turn`, and returns a move as any text that `parse_move` accepts.
+    """
 
     function: Callable[[Turn], str] = static()
-    _games: int = dataclasses.field(default=1, init=False, repr=False)  # that its log has room for
+    # The number of games that its log has room for.
+    _games: int = dataclasses.field(default=1, init=False, repr=False)
 
     def start(self, rules: Rules) -> Log:
         return Log.empty(rules, min(self._games * rounds.most_rounds(rules), MOST_ROUNDS))
@@ -86,11 +91,11 @@ class PythonBot(Agent):
     def ask(
         self, rules: Rules, rows: np.ndarray, seen: Observation, seeds: np.ndarray, logs: Memory
     ) -> list[int]:
-        """Returns the bot's action, or -1 where it fails, in some `rows` of NumPy arrays [G, ...].
+        """Calls the bot for the given `rows` of a batch of NumPy arrays [G, ...].
 
-        `logs` are its memories.
+        It returns an action for each row, or -1 where the bot fails. `logs` are the bot's memories.
         """
-        exactly = notation.actions_by_move(rules)
+        action_of = notation.actions_by_move(rules)
 
         def action(row: int, turn: Turn) -> int:
             try:
@@ -98,8 +103,8 @@ class PythonBot(Agent):
             except (Exception, SystemExit, KeyboardInterrupt) as error:
                 failure = f"raised {type(error).__name__}: {error}"
             else:
-                if isinstance(move, str) and move in exactly and masks[row, exactly[move]]:
-                    return exactly[move]
+                if isinstance(move, str) and move in action_of and masks[row, action_of[move]]:
+                    return action_of[move]
                 try:
                     return notation.legal_action(move, rules, pytrees.rows(seen, row))
                 except InputError as error:
@@ -112,12 +117,12 @@ class PythonBot(Agent):
 
 
 def for_series(agent: Agent, games: int) -> Agent:
-    """Gives a plain bot room to remember so many games. Any other agent is returned as it is."""
+    """Returns a `PythonBot` with room to remember `games` games, or any other agent unchanged."""
     return with_fields(agent, _games=games) if isinstance(agent, PythonBot) else agent
 
 
 def illegal_move(agent: Agent, observation: Observation) -> str:
-    """Says what went wrong when `agent` forfeited on seeing `observation`."""
+    """Returns text that explains why `agent` forfeited at `observation`."""
     failure = isinstance(agent, PythonBot) and _failures.get((agent, _fingerprint(observation)))
     return failure or "played an illegal action"
 
@@ -125,7 +130,7 @@ def illegal_move(agent: Agent, observation: Observation) -> str:
 def _turns(
     rules: Rules, rows: np.ndarray, seen: Observation, seeds: np.ndarray, logs: Memory
 ) -> Iterator[Turn]:
-    """Converts each array in one go, as NumPy is slow to read one number at a time."""
+    """Yields each row's `Turn`. It converts whole arrays, as reading NumPy scalars is slow."""
     reader, moves, seats = rounds.reader(rules), notation.all_moves(rules), seen.seat[rows].tolist()
     past = reader.of_games(logs, rows, seats) if logs else [()] * len(rows)
     in_series = (logs.game[rows] > 0).tolist() if logs else [False] * len(rows)

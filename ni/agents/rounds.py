@@ -1,4 +1,4 @@
-"""The rounds that a plain-Python bot has seen: kept as arrays, and shown to it as tuples."""
+"""The past rounds of a plain-Python bot, which are stored as arrays and given to it as tuples."""
 
 import dataclasses
 import functools
@@ -16,18 +16,21 @@ from ni.game.engine import Observation
 from ni.game.notation import Move
 from ni.game.rules import Rules
 
-GAMES_KEPT = 8192  # as tuples, at about 4 kB each
-DEEPEST = 64  # The rounds that are read by recursion, for which Python has a limit.
+CACHED_GAMES = 8192  # The games that are cached as tuples, at about 4 kB each.
+MAX_RECURSION = 64  # The most rounds to decode recursively, as Python limits recursion.
 NOBODY = 255  # -1 as a byte
 
 
 class PastRound(NamedTuple):
-    """A round that has ended. Each player has the seat that it has now, even in an earlier game.
+    """A finished round, as a plain-Python bot sees it in its `Turn`.
+
+    Players are numbered by their seats in the current game, even if the round is from an earlier
+    game.
 
     Attributes:
         dice: Each seat's number of dice.
-        moves: The pairs of a seat and its `Move`, in order. The last is the call.
-        hands: Each seat's faces, or None if no showdown was reported.
+        moves: The (seat, `Move`) pairs, in order. The last is the call.
+        hands: The faces of each seat's dice, or None if the hands were not revealed.
         palifico: Whether it was a palifico round.
     """
 
@@ -38,7 +41,7 @@ class PastRound(NamedTuple):
 
 
 class _Rows(NamedTuple):
-    """R rounds. A player is given by its place after the observer, whose own is 0."""
+    """The arrays of R rounds. Seats are relative to the observer, who is seat 0."""
 
     game: Array
     dice: Array  # [R, P]
@@ -50,11 +53,11 @@ class _Rows(NamedTuple):
 
 
 class Log(NamedTuple):
-    """The latest R - 1 rounds, in a ring. The other row is for the round under way.
+    """A ring buffer of R rows: the latest R - 1 finished rounds, and the round in progress.
 
     Attributes:
         rows: Round n is in row n % R.
-        ended: [] The rounds that have ended.
+        ended: [] The number of rounds that have ended.
         game: [] The number of this game.
     """
 
@@ -79,7 +82,7 @@ class Log(NamedTuple):
         return cls(rows, jnp.int32(0), jnp.int32(0))
 
     def after_move(self, rules: Rules, observation: Observation, action: Array) -> Self:
-        """Writes the round as if `action` ended it, and moves on if it does."""
+        """Writes the current row as if `action` ended the round, and advances if it is a call."""
 
         def place(seat: Array) -> Array:
             return jnp.where(seat < 0, -1, (seat - observation.seat) % rules.players)
@@ -105,26 +108,26 @@ class Log(NamedTuple):
 
 
 def most_rounds(rules: Rules) -> int:
-    """Returns the rounds of one game. Each costs a die, but a right calza gives one back."""
+    """Returns the rounds to allow for one game. Each costs a die, but calza can give one back."""
     return 1 if rules.one_round else sum(rules.dice) * (4 if rules.exact == "calza" else 1)
 
 
 class Reader:
-    """Turns logs of NumPy arrays into `PastRound`s.
+    """Decodes logs of NumPy arrays into `PastRound`s.
 
-    A bot is shown the same rounds on turn after turn, so each game's are kept, by their bytes.
+    A bot is given the same rounds on every turn, so decoded games are cached, keyed by their bytes.
     """
 
     def __init__(self, rules: Rules):
         self.players, self.faces, self.moves = rules.players, rules.faces, notation.all_moves(rules)
         self.width = rules.players * (1 + rules.faces) + 3 + rules.num_bids
         self.liar = rules.liar_action
-        self._kept = functools.lru_cache(GAMES_KEPT)(self._rounds)
+        self._cached_rounds = functools.lru_cache(CACHED_GAMES)(self._rounds)
 
     def of_games(
         self, logs: Log, rows: np.ndarray, seats: list[int]
     ) -> list[tuple[PastRound, ...]]:
-        """Returns the rounds of the game under way in some `rows` of `logs` [G]."""
+        """Returns the finished rounds of the current game, for the given `rows` of `logs` [G]."""
         size, ended = logs.rows.game.shape[1], logs.ended[rows]
         # Games are numbered in order, so the rounds of the latest come last.
         is_current = logs.rows.game[rows] == logs.game[rows, None]
@@ -133,10 +136,10 @@ class Reader:
         at = (ended - counts)[:, None] + np.arange(counts.max())
         table = self._as_bytes(pytrees.rows(logs.rows, (rows[:, None], at % size)))
         games = zip(table, counts.tolist(), seats, strict=True)
-        return [self._kept(seat, game[:count].tobytes()) for game, count, seat in games]
+        return [self._cached_rounds(seat, game[:count].tobytes()) for game, count, seat in games]
 
     def of_rows(self, rows: _Rows, seat: int) -> tuple[PastRound, ...]:
-        return self._kept(seat, self._as_bytes(rows).tobytes())
+        return self._cached_rounds(seat, self._as_bytes(rows).tobytes())
 
     def _as_bytes(self, rows: _Rows) -> np.ndarray:
         ending = np.stack([rows.caller, rows.call - self.liar, rows.palifico], -1)
@@ -145,12 +148,14 @@ class Reader:
         return np.concatenate(parts, -1, dtype=np.int8, casting="unsafe")
 
     def _rounds(self, seat: int, game: bytes) -> tuple[PastRound, ...]:
-        if len(game) > DEEPEST * self.width:  # Only calza makes a game so long.
+        if len(game) > MAX_RECURSION * self.width:  # Only calza makes a game so long.
             half = len(game) // self.width // 2 * self.width
-            return self._kept(seat, game[:half]) + self._kept(seat, game[half:])
+            return self._cached_rounds(seat, game[:half]) + self._cached_rounds(seat, game[half:])
         if not game:
             return ()
-        return *self._kept(seat, game[: -self.width]), self._round(seat, game[-self.width :])
+        return *self._cached_rounds(seat, game[: -self.width]), self._round(
+            seat, game[-self.width :]
+        )
 
     def _round(self, seat: int, row: bytes) -> PastRound:
         players, faces = self.players, self.faces
@@ -189,16 +194,16 @@ class PastGames(Sequence[tuple[PastRound, ...]]):
         return tuple(map(self._game, found)) if isinstance(found, range) else self._game(found)
 
     def _game(self, number: int) -> tuple[PastRound, ...]:
-        kept = self._kept()
-        its = kept[self.logs.rows.game[self.row, kept] == number]
-        return self.reader.of_rows(pytrees.rows(self.logs.rows, (self.row, its)), self.seat)
+        kept = self._stored_rows()
+        of_game = kept[self.logs.rows.game[self.row, kept] == number]
+        return self.reader.of_rows(pytrees.rows(self.logs.rows, (self.row, of_game)), self.seat)
 
-    def _kept(self) -> np.ndarray:
+    def _stored_rows(self) -> np.ndarray:
         size, ended = self.logs.rows.game.shape[1], int(self.logs.ended[self.row])
         return np.arange(max(ended - size + 1, 0), ended) % size
 
     def _numbers(self) -> range:
-        """Once the ring is full, its oldest game may have lost rounds, and is left out."""
-        kept, games = self._kept(), self.logs.rows.game[self.row]
+        """Returns the games' numbers. A full buffer's oldest game may be partial, so is omitted."""
+        kept, games = self._stored_rows(), self.logs.rows.game[self.row]
         first = int(games[kept[0]]) + 1 if len(kept) < self.logs.ended[self.row] else 0
         return range(first, int(self.logs.game[self.row]))

@@ -1,4 +1,4 @@
-"""The base of an agent that adds one thing to another agent."""
+"""The base class of an agent that wraps another agent and changes part of its behaviour."""
 
 import abc
 
@@ -10,7 +10,7 @@ from ni.game.rules import Rules
 
 
 class Wrapper(Agent):
-    """Hands each method on to the agent inside it. A subclass overrides those that it changes."""
+    """Delegates every method to an inner agent. A subclass overrides the ones that it changes."""
 
     @abc.abstractmethod
     def _inner(self, rules: Rules) -> Agent:

@@ -1,1 +1,1 @@
-"""The rules, and the game as arrays and as text."""
+"""The rules of Liar's Dice, the game engine, and the notation for moves and hands."""

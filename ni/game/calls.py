@@ -1,7 +1,10 @@
-"""What a call settles: who was right, the dice that are left, and how the game goes on.
+"""The outcome of a call: who was right, the dice that are left, the next opener and the winner.
 
-Each function takes `xp`, NumPy or its JAX twin, so that the compiled engine and the table on the
-host follow the very same rules. `dice` has a scalar for each seat, so that a batch vectorises.
+A call ends a round. It is either liar, which claims that the last bid is false, or an exact call,
+which claims that the bid is exactly right.
+
+`xp` is `numpy` or `jax.numpy`, so that the compiled engine and the `PublicTable` on the host share
+this code. `dice` has one scalar for each seat, so that XLA can vectorise over a batch of games.
 """
 
 import functools
@@ -19,7 +22,7 @@ BySeat = Sequence[Tensor] | Array
 
 
 class Call(NamedTuple):
-    """A call, which was `exact` or liar, and `right` or wrong."""
+    """Who called on whose bid, whether the call was `exact` or liar, and whether it was `right`."""
 
     caller: Tensor
     bidder: Tensor
@@ -28,12 +31,12 @@ class Call(NamedTuple):
 
 
 def is_right(exact: Tensor, shown: Tensor, quantity: Tensor, xp: ModuleType = jnp) -> Tensor:
-    """Judges a call on a bid of `quantity`, toward which so many dice are `shown`."""
+    """Returns whether a call is right, when `shown` dice count toward a bid of `quantity`."""
     return xp.where(exact, shown == quantity, shown < quantity)
 
 
 def settle(rules: Rules, dice: BySeat, call: Call, xp: ModuleType = jnp) -> tuple[Tensor, ...]:
-    """Returns the dice after a call."""
+    """Returns each seat's number of dice after a call."""
     caller, bidder, exact, right = call
 
     def left(seat: int, count: Tensor) -> Tensor:
@@ -63,7 +66,7 @@ def next_in(dice: BySeat, seat: Tensor, xp: ModuleType = jnp) -> Tensor:
 def next_opener(
     rules: Rules, dice: BySeat, opener: Tensor, call: Call, xp: ModuleType = jnp
 ) -> Tensor:
-    """Returns who opens after a call, given the `dice` that it leaves and the last `opener`."""
+    """Returns who opens the next round, given the `dice` after the call and the last `opener`."""
     if rules.opener == "rotate":
         return next_in(dice, opener + 1, xp)
     to_bidder = {"loser": call.right, "winner": ~call.right, "caller": False}[rules.opener]
@@ -71,7 +74,7 @@ def next_opener(
 
 
 def winner(rules: Rules, dice: BySeat, opener: Tensor, call: Call, xp: ModuleType = jnp) -> Tensor:
-    """Returns who has won the game, or -1, given the `dice` and `opener` that a call leaves."""
+    """Returns the game's winner, or -1, given the `dice` after the call and the next `opener`."""
     wins_call = xp.where(call.right, call.caller, call.bidder)
     if rules.one_round:
         return wins_call

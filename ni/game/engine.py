@@ -1,7 +1,9 @@
 """Liar's Dice as pure functions of arrays, written for one game; callers add `vmap`.
 
-Shapes use P for players, F for faces, B for bids and A for actions. A hand is a count per face.
-`layout` packs a state into words, and `calls` has what a call settles.
+Shapes use P for players, F for faces, B for bids and A for actions. A hand is a count per face. The
+standing bid is the latest bid of the round, which the player to move must raise or call.
+
+`layout` packs a state into 32-bit words, and `calls` computes the outcome of a call.
 """
 
 import dataclasses
@@ -31,30 +33,33 @@ jax.tree_util.register_static(Rules)
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class State(layout.Layout):
-    """A whole game, hidden dice included. It comes from `init` or `deal`.
+    """The full state of one game, hidden dice included. `init` and `deal` create it.
 
-    As a pytree it is a few packed words, from which the fields are read. `replace` can set any of
-    them but `legal_action_mask`, `rewards` and `claim`, which follow from the others.
+    Its pytree leaves are a few packed integers, and the fields below are unpacked when you read
+    them. `replace` can set any field except `legal_action_mask`, `rewards` and `claim`, which are
+    computed from the others.
 
     Attributes:
-        current_player: []
-        legal_action_mask: [A] all false once the game is over
-        rewards: [P] paid by the last step
-        terminated: []
-        illegal: [] whether current_player ended the game with an illegal action
-        winner: [] -1 until a player has won
-        dice: [P] 0 for a player who is out
-        hands: [P, F]
-        bid: [] the standing bid, or -1 before the opening
-        bidder: [] who made it, or -1
-        bidders: [B] who made each bid of this round, or -1
-        opener: []
-        palifico: [] whether this round is a palifico round
-        had_one_die: [P]
-        round: [] from 0
-        key: [] from which every round is rolled
-        claim: [2] the standing bid's quantity and face from 1, or zeros
-        rules: those of the game. They are a static part of the pytree, and not an array.
+        current_player: [] The seat of the player to move, from 0.
+        legal_action_mask: [A] That player's legal actions. It is all false once the game is over.
+        rewards: [P] Each seat's reward from the last step.
+        terminated: [] Whether the game is over.
+        illegal: [] Whether `current_player` ended the game with an illegal action.
+        winner: [] The seat that has won, or -1.
+        dice: [P] Each seat's number of dice. It is 0 for a player who is out.
+        hands: [P, F] How many of each seat's dice show each face.
+        bid: [] The action of the standing bid, which is the latest bid of this round. It is -1
+            before the first bid.
+        bidder: [] The seat that made the standing bid, or -1.
+        bidders: [B] For each bid, the seat that made it in this round, or -1.
+        opener: [] The seat that bids first in this round.
+        palifico: [] Whether this is a palifico round, as `Rules` defines it.
+        had_one_die: [P] Whether each player has had exactly one die at some time in this game.
+        round: [] The number of this round, from 0.
+        key: [] The random key from which the dice of every round are rolled.
+        claim: [2] The standing bid as a quantity and a face, with faces counted from 1. Both are 0
+            before the first bid.
+        rules: The game's `Rules`. They are static data of the pytree, and not a leaf.
     """
 
     FIELDS: ClassVar = (
@@ -85,18 +90,18 @@ class State(layout.Layout):
 
 
 class Observation(NamedTuple):
-    """What one seat sees: its own hand and the public table. Fields are as in `State`.
+    """What one seat sees: its own hand and the public information. `observe` returns it.
 
     Attributes:
-        seat: []
-        hand: [F]
-        current_player: []
-        legal_action_mask: [A] of current_player
-        dice: [P]
-        bid: []
-        bidder: []
-        bidders: [B]
-        palifico: []
+        seat: [] The observer's seat.
+        hand: [F] How many of the observer's dice show each face.
+        current_player: [] The seat of the player to move.
+        legal_action_mask: [A] The legal actions of `current_player`, who may not be the observer.
+        dice: [P] Each seat's number of dice.
+        bid: [] The action of the standing bid, which is the latest bid of this round, or -1.
+        bidder: [] The seat that made the standing bid, or -1.
+        bidders: [B] For each bid, the seat that made it in this round, or -1.
+        palifico: [] Whether this is a palifico round.
     """
 
     seat: Array
@@ -114,12 +119,13 @@ _Bidding = TypeVar("_Bidding", State, Observation)
 
 
 def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
-    """Rolls the first round. An opener who is not a seat gives a finished, illegal game.
+    """Returns the `State` of a new game, with the dice of the first round rolled.
 
     Args:
         rules: The rules.
-        key: The key from which all the dice of this game are rolled.
-        opener: [] The seat that bids first.
+        key: The random key from which all the dice of this game are rolled.
+        opener: [] The seat that bids first. If it is out of range, the state is `terminated` and
+            `illegal`.
     """
     return _init(rules, key, _as_seat(opener))
 
@@ -142,15 +148,15 @@ def _init(rules: Rules, key: Array, opener: Array) -> State:
 
 
 def step(rules: Rules, state: State, action: ArrayLike) -> State:
-    """Plays one action. A call settles the round and rolls the next.
+    """Returns the `State` after one action. A call ends the round and rolls the dice for the next.
 
-    An illegal action sets `illegal` and ends the game, at a reward of -1 to its player. A finished
-    game stays as it is, with zero rewards.
+    An illegal action sets `illegal` and ends the game, with a reward of -1 for the player who made
+    it. A finished game stays as it is, with zero rewards.
 
     Args:
         rules: The rules.
         state: The `State` of one game.
-        action: [] A bid, by its place from 0 in `bid_ladder`; or `rules.liar_action`; or
+        action: [] The index of a bid in `bid_ladder`, or `rules.liar_action`, or
             `rules.exact_action`.
     """
     check_rules(rules, state)
@@ -159,7 +165,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
 
 @jit(static="rules")
 def _step(rules: Rules, state: State, action: Array) -> State:
-    # Without a barrier, the compiler would work a value out again for each word that needs it.
+    # Without a barrier, XLA would recompute this value for each word of the state that needs it.
     legal = lax.optimization_barrier(allowed(rules, state, action) & ~state.terminated)
     moved = pytrees.where(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
@@ -170,17 +176,17 @@ def _step(rules: Rules, state: State, action: Array) -> State:
 
 
 def check_rules(rules: Rules, state: State) -> None:
-    """Refuses a state from another game, in which the same numbers may mean other bids."""
+    """Raises an InputError if `state` has other rules, under which actions may mean other bids."""
     if state.rules != rules:
         raise InputError(f"the state is from other rules: {differences(state.rules, rules)}")
 
 
 def observe(state: State, seat: ArrayLike) -> Observation:
-    """Returns what `seat` may know. A number that is not a seat sees an empty hand.
+    """Returns the `Observation` of one seat: its own hand and the public information.
 
     Args:
         state: The `State` of one game.
-        seat: [] The seat, from 0.
+        seat: [] The seat, from 0. If it is out of range, the observation has an empty hand.
     """
     seat = _as_seat(seat)
     return Observation(
@@ -213,13 +219,13 @@ def after_bid(rules: Rules, observation: Observation, bid: Array) -> Observation
 
 
 def to_move(rules: Rules, observation: Observation, player: Tensor) -> Observation:
-    """Returns the same table with `player` to move."""
+    """Returns the observation with `player` to move, and with that player's legal actions."""
     observation = observation._replace(current_player=player)
     return observation._replace(legal_action_mask=legal_actions(rules, observation))
 
 
 def roll(rules: Rules, key: Array, dice: Array) -> Array:
-    """Returns fair hands [P, F] for the given dice counts [P]."""
+    """Returns uniformly random hands [P, F] for the given numbers of dice [P]."""
     words = layout.rolled(rules, streams.seed_of(key), 0, tuple(dice))
     return as_array((jnp.stack(words),), layout.COUNT, rules.faces)
 
@@ -229,8 +235,8 @@ def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
     wild = wild_face(rules)
     if wild is None:
         return hands
-    helped = (np.arange(rules.faces) != wild) * (1 - wilds_off)
-    return hands + hands[..., wild, None] * helped
+    gets_wilds = (np.arange(rules.faces) != wild) * (1 - wilds_off)
+    return hands + hands[..., wild, None] * gets_wilds
 
 
 def own_matches(rules: Rules, observation: Observation) -> Array:
@@ -239,21 +245,21 @@ def own_matches(rules: Rules, observation: Observation) -> Array:
 
 
 def wilds_off(rules: Rules, table: State | Observation) -> Array:
-    """Returns whether the wild face counts for itself alone in this round."""
+    """Returns whether the wilds are off, so that the wild face counts only as itself."""
     if not rules.bids_end_wilds:
         return table.palifico
     return table.palifico | ((table.bidders >= 0) & ladder(rules).on_wild).any()
 
 
 def may_raise_to(rules: Rules, table: State | Observation, bid: ArrayLike) -> Array | bool:
-    """Returns whether a raise may name the face of `bid`, if that is not locked."""
+    """Returns whether `wild_bids` allows a raise on the face of `bid`. It ignores `face_locked`."""
     if rules.effective.wild_bids:
         return True
     return wilds_off(rules, table) | ~jnp.asarray(ladder(rules).on_wild)[bid]
 
 
 def face_locked(rules: Rules, table: State | Observation, player: Tensor) -> Array:
-    """Returns whether `player` must keep to the standing face."""
+    """Returns whether the palifico rule forbids `player` to change the face of the standing bid."""
     if rules.effective.palifico_switch:
         return table.palifico & (dice_of(table, player) != 1)
     return table.palifico
@@ -267,7 +273,7 @@ def may_call_exact(rules: Rules, table: State | Observation, player: Tensor) -> 
 
 
 def counts(table: State | Observation) -> BySeat:
-    """Returns the dice as a scalar for each seat. Unlike an array, those vectorise over games."""
+    """Returns the dice as one scalar per seat. Unlike an array, scalars vectorise over games."""
     return table.counts if isinstance(table, State) else tuple(table.dice)
 
 
@@ -276,14 +282,15 @@ def dice_of(table: State | Observation, seat: Tensor) -> Tensor:
 
 
 def legal_actions(rules: Rules, table: State | Observation) -> Array:
-    """Returns the mask [A] of the player to move. A table of NumPy arrays gets one of NumPy's."""
+    """Returns the legal action mask [A] of the player to move. NumPy inputs give a NumPy mask."""
     return allowed(rules, table, np.arange(rules.num_actions, dtype=np.int16))
 
 
 def shares(rules: Rules, dice: Array, power: Array) -> Array:
-    """Returns each player's part [P] of the table's `power` [P], which rises with its dice.
+    """Returns each player's share [P] of the total `power` [P], which grows with a player's dice.
 
-    Where the winner drops, it is the part of the inverse, and all of it for one with no dice.
+    Under `drops="winner"` fewer dice are better. The shares are then proportional to 1 / power, and
+    a player with no dice has the whole share.
     """
     if rules.drops == "winner":
         power = jnp.where(jnp.any(dice == 0), dice == 0, 1 / jnp.where(dice > 0, power, 1))
@@ -295,7 +302,7 @@ def shares(rules: Rules, dice: Array, power: Array) -> Array:
 def round_rewards(rules: Rules, before: State, after: State) -> Array:
     """Returns the change [P] in each player's share of the dice over one step.
 
-    A forfeit, and a game of one round, pay what `step` does.
+    After an illegal action, or under `one_round`, it returns the rewards of `step` instead.
     """
     old, new = (shares(rules, state.dice, state.dice) for state in (before, after))
     gain = (new - old) * jnp.any(after.dice != before.dice)
@@ -303,16 +310,19 @@ def round_rewards(rules: Rules, before: State, after: State) -> Array:
 
 
 def longest_game(rules: Rules) -> int:
-    """Returns a bound on a game's moves. Calza has none, so there it is a limit."""
+    """Returns an upper bound on a game's moves. Under calza none exists, so it returns a cap."""
     bound = sum(rules.dice) * (rules.num_bids + 1)
     return max(4 * bound, 10_000) if rules.exact == "calza" else bound
 
 
 def allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
-    """Judges any shape of `action`. `step` asks about one, so a loop need not carry the mask."""
+    """Returns whether each `action`, in an array of any shape, is legal for the player to move.
+
+    `step` checks only the action that is played, so a loop need not carry the whole mask.
+    """
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
     bid, player, opening = table.bid, table.current_player, table.bid == NO_BID
-    in_play: Tensor = sum(counts(table))  # Narrow integers fill a vector with more of a mask.
+    in_play: Tensor = sum(counts(table))  # With int8, more of the mask fits in a SIMD vector.
     is_possible = quantity.astype(np.int8) <= in_play.astype(np.int8)
     raises = (action > bid.astype(action.dtype)) & (action < rules.num_bids) & is_possible
     if not rules.effective.wild_opening:
@@ -332,7 +342,7 @@ def _as_seat(seat: ArrayLike) -> Array:
 
 
 def _at(column: np.ndarray, bid: Tensor) -> Tensor:
-    """Leaves the table to NumPy unless the index is JAX's, so that the host compiles nothing."""
+    """Returns column[bid]. A NumPy index stays in NumPy, so that host code compiles nothing."""
     return (jnp.asarray(column) if isinstance(bid, Array) else column).take(bid, mode="clip")
 
 
@@ -383,7 +393,7 @@ def _call(rules: Rules, state: State, action: Array) -> State:
 def _rewards(state: State) -> Array:
     rules, seats = state.rules, np.arange(state.rules.players)
     won = _zero_sum(rules, state.winner)
-    if rules.one_round:  # Nobody else has a part in the call.
+    if rules.one_round:  # Only the caller and the bidder win or lose.
         loser = state.current_player + state.bidder - state.winner
         won = jnp.float32(seats == state.winner) - (seats == loser)
     paid = jnp.where(state.illegal, -_zero_sum(rules, state.current_player), won)
@@ -391,6 +401,6 @@ def _rewards(state: State) -> Array:
 
 
 def _zero_sum(rules: Rules, player: Array) -> Array:
-    """Pays 1 to `player`, at the equal expense of the others."""
+    """Returns rewards [P] of 1 for `player` and -1 / (P - 1) for every other seat."""
     share = np.float32(-1 / (rules.players - 1))
     return jnp.where(jnp.arange(rules.players) == player, np.float32(1), share)

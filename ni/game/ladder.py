@@ -1,6 +1,6 @@
-"""The bids of a rule set, laid out in rising order so that a raise is a higher index.
+"""The ladder: all the bids of a rule set in rising order, so that a raise is a higher index.
 
-Here and in every array, faces count from 0. People count them from 1.
+Here and in every array, faces count from 0. In text for people, they count from 1.
 """
 
 import functools
@@ -12,13 +12,13 @@ from ni.game.rules import Rules
 
 
 class Ladder(NamedTuple):
-    """Constant tables over the B bids and F faces.
+    """Constant lookup tables over the B bids and F faces.
 
     Attributes:
-        quantity: [B]
-        face: [B]
-        on_wild: [B] whether the bid is on the wild face
-        action: [total dice, F] the bid of quantity q and face f is action[q - 1, f]
+        quantity: [B] The number of dice that each bid claims.
+        face: [B] The face of each bid, from 0.
+        on_wild: [B] Whether each bid is on the wild face.
+        action: [total dice, F] The bid of quantity q and face f is action[q - 1, f].
     """
 
     quantity: np.ndarray
@@ -33,10 +33,11 @@ def wild_face(rules: Rules) -> int | None:
 
 @functools.cache
 def ladder(rules: Rules) -> Ladder:
-    """Returns the bids of `rules` in rising order, in which a bid's place is its action.
+    """Returns all the bids of `rules` in rising order. The index of a bid is its action.
 
-    Its NumPy tables are `quantity` [B], `face` [B] (from 0), `on_wild` [B], and `action`
-    [total dice, F], where `action[q - 1, f]` is the bid of quantity q on face f.
+    The result is a named tuple of NumPy arrays. `quantity` [B] and `face` [B] describe each bid,
+    with faces counted from 0. `on_wild` [B] marks the bids on the wild face. `action`
+    [total dice, F] is the inverse: `action[q - 1, f]` is the bid of quantity q on face f.
     """
     wild = wild_face(rules)
 
@@ -58,15 +59,20 @@ def ladder(rules: Rules) -> Ladder:
 
 @functools.cache
 def possible_bids(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
-    """Lists the possible bids in order [2, dice + 1, B], and counts those below each rung.
+    """Returns two tables of the possible bids, which claim no more dice than are in play.
 
-    The first axis is any bid, or only those off the wild face. The second is the dice in play.
+    The first table [2, total dice + 1, B] lists the possible bids in rising order, followed by the
+    impossible bids. The second [2, total dice + 1, B + 1] counts the possible bids below each
+    action.
+
+    On the first axis, 0 allows every face and 1 excludes the wild face. The second axis is the
+    number of dice in play.
     """
     bids = ladder(rules)
     possible = bids.quantity <= np.arange(sum(rules.dice) + 1)[:, None]
     possible = np.stack([possible, possible & ~bids.on_wild])
-    passed = np.pad(possible.cumsum(2), ((0, 0), (0, 0), (1, 0)))
-    return np.argsort(~possible, stable=True).astype(np.int32), passed.astype(np.int32)
+    count_below = np.pad(possible.cumsum(2), ((0, 0), (0, 0), (1, 0)))
+    return np.argsort(~possible, stable=True).astype(np.int32), count_below.astype(np.int32)
 
 
 bid_ladder = ladder  # Its public name.

@@ -1,4 +1,4 @@
-"""How a game of dice lies in memory. `engine.State` describes the fields that these words hold."""
+"""The packed memory layout of a game's state. `engine.State` describes the unpacked fields."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -12,19 +12,19 @@ from bluffbox_common.pytrees import static
 from bluffbox_common.states import Bits, PackedState, as_array, from_words, to_words, unpacked
 from ni.game.rules import Rules
 
-COUNT = 4  # The bits of a number of dice.
+COUNT = 4  # The number of bits that store one count of dice.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Layout(PackedState):
-    """Every array but `bidders` is a scalar.
+    """The arrays that store a `State`. Each is a scalar, except `bidders`.
 
     Attributes:
-        status: The fields that are `Bits`.
-        dice_words: Four bits for each seat.
+        status: One word that holds all the fields declared as `Bits`.
+        dice_words: The numbers of dice, with four bits for each seat.
         hand_words: A word for each seat, with four bits for each face.
         had_one_die_word: A bit for each seat.
-        seed: The words of the key.
+        seed: The random key, as raw words.
     """
 
     status: Array
@@ -89,7 +89,7 @@ class Layout(PackedState):
         vars(self)["seed"] = streams.seed_of(key)
 
     def hand_of(self, seat: Array) -> Array:
-        """Returns the hand [F] of one seat, and an empty one for a number that is not a seat."""
+        """Returns the hand [F] of one seat, or an empty hand if `seat` is out of range."""
         word = sum(jnp.where(seat == n, word, 0) for n, word in enumerate(self.hand_words))
         return as_array((jnp.asarray(word),), COUNT, self.rules.faces)
 
@@ -102,9 +102,10 @@ class Layout(PackedState):
 def rolled(
     rules: Rules, seed: streams.Seed, round_number: ArrayLike, counts: Sequence[Array | int]
 ) -> tuple[Array, ...]:
-    """Returns the `hand_words` of a fair roll of so many dice for each seat.
+    """Returns the `hand_words` of a fair roll, in which each seat has its `counts` of dice.
 
-    Two dice are the digits of one random word's remainder, which favours no pair by over 3e-10.
+    One random word, modulo F², gives two dice as its digits in base F. The modulo bias of any pair
+    of faces is at most 3e-10.
     """
     hands, number = [], jnp.uint32(round_number) * sum(rules.dice)
     for most, count in zip(rules.dice, counts, strict=True):

@@ -1,4 +1,4 @@
-"""Moves and hands as people type them. Here faces count from 1."""
+"""Parses and formats moves and hands as people type them. Here faces count from 1."""
 
 import functools
 import re
@@ -27,7 +27,7 @@ _LIAR = ("liar", "lie", "lies", "call", "bluff", "challenge", "dudo", "doubt", "
 _EXACT = ("spoton", "exact", "exactly", "calza", "calzo", "jonti")
 _GLYPHS = {ord("⚀") + face: f" {face + 1} " for face in range(6)}
 _GLYPHS |= {ord(sign): " x " for sign in "个個"} | {ord(sign): " " for sign in "。、「」【】"}
-_PIPS = "点", "點"  # It may follow a face.
+_PIPS = "点", "點"  # The Chinese word for pips, which may follow a face.
 # Words that Chinese tables add to a move, for rules that this game does not have.
 _OTHER_RULES = {
     "斋|齋|摘|栽|zh?ai": "a bid for which ones are not wild",
@@ -43,23 +43,24 @@ _CHINESE = {digit: n for n, digit in enumerate("一二三四五六七八九", 1)
 
 
 class Move(str):
-    """A move, as the text `3x4`, `liar` or `spot-on`."""
+    """A move as a string: a bid such as `3x4` (three fours), or the call `liar` or `spot-on`."""
 
     @functools.cached_property
     def quantity(self) -> int | None:
-        """The dice that a bid claims. It is None for a call, as is `face`."""
+        """The number of dice that a bid claims, or None for a call."""
         return int(self.split("x")[0]) if self[0].isdigit() else None
 
     @functools.cached_property
     def face(self) -> int | None:
-        """The face of a bid, from 1."""
+        """The face of a bid, counted from 1, or None for a call."""
         return int(self.split("x")[1]) if self[0].isdigit() else None
 
 
 def parse_move(text: str, rules: Rules) -> Move:
-    """Reads `3x4`, `three fours`, `liar`, `spot on` and the like, or raises an InputError.
+    """Returns the `Move` for text such as `3x4`, `three fours`, `liar` or `spot on`.
 
-    It refuses a move that `rules` never allow, but knows nothing of the standing bid.
+    It raises an InputError if the text is not a move, or if `rules` never allow the move. It does
+    not check that the move is legal in the current position.
     """
     words = _words(text)
     for pattern, meaning in _OTHER_RULES.items():
@@ -112,7 +113,7 @@ def parse_moves(text: str, rules: Rules) -> list[Move]:
 
 
 def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
-    """Returns the faces, in order, of `13356`, `1 3 3 5 6`, `⚀⚂⚂⚄⚅` or a list."""
+    """Returns the sorted faces of a hand given as `13356`, `1 3 3 5 6`, `⚀⚂⚂⚄⚅` or a list."""
     if isinstance(hand, str):
         words = [word for word in _words(hand) if word not in _PIPS]
         parts = [p for word in words for p in (word if word.isdigit() else [word])]
@@ -135,24 +136,24 @@ def all_moves(rules: Rules) -> tuple[Move, ...]:
 
 @functools.cache
 def actions_by_move(rules: Rules) -> dict[str, int]:
-    """Returns the action of each move in standard form, for those who look up many."""
+    """Returns a dict from each move in standard form to its action, for fast repeated lookups."""
     return {move: action for action, move in enumerate(all_moves(rules))}
 
 
 def to_action(move: str, rules: Rules) -> int:
-    """Returns the action under `rules` of a `move`, in any form that `parse_move` reads."""
+    """Returns the integer action for a `move`, which may be any text that `parse_move` accepts."""
     return action_of(parse_move(move, rules), rules)
 
 
 def action_of(move: Move, rules: Rules) -> int:
-    """Returns the action of a move that has been read already."""
+    """Returns the action of a move that is already parsed."""
     if move.quantity is None or move.face is None:
         return rules.liar_action if move == "liar" else rules.exact_action
     return int(ladder(rules).action[move.quantity - 1, move.face - 1])
 
 
 def to_move(action: int, rules: Rules) -> Move:
-    """Returns the `Move` that the number `action` stands for under `rules`."""
+    """Returns the `Move` for an integer `action` under `rules`. It inverts `to_action`."""
     if not 0 <= action < rules.num_actions:
         raise InputError(f"the actions are 0 to {rules.num_actions - 1}, not {action}")
     if action >= rules.num_bids:
@@ -161,7 +162,7 @@ def to_move(action: int, rules: Rules) -> Move:
 
 
 def spoken(move: str, rules: Rules) -> str:
-    """Returns a move in the words of the rules: a table that calls calza also calls dudo."""
+    """Returns a move as players say it. Under calza rules, the two calls are dudo and calza."""
     return {"liar": "dudo", "spot-on": "calza"}.get(move, move) if rules.exact == "calza" else move
 
 
@@ -171,7 +172,7 @@ def calls_of(rules: Rules) -> str:
 
 
 def to_counts(faces: Iterable[int], rules: Rules) -> np.ndarray:
-    """Returns a hand as the arrays hold it: a count [F] for each face."""
+    """Converts a list of faces to a count [F] for each face, which is how arrays store a hand."""
     return np.bincount(np.array([*faces], int) - 1, minlength=rules.faces).astype(np.int32)
 
 
@@ -211,7 +212,7 @@ def legal_action(move: str, rules: Rules, observation: Observation) -> int:
 
 
 def plain_name(name: str) -> str:
-    """Returns what two spellings of one player's name have in common."""
+    """Returns a player's name with case, spacing and Unicode form normalised, for comparison."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
@@ -222,10 +223,13 @@ def player_number(text: str) -> int | None:
 
 
 def parse_count(text: str, bid: Move) -> int | None:
-    """Returns the number in `5`, `five`, `5 fours` or `5个4`, if any face in it is the `bid`'s."""
+    """Returns the count in `5`, `five`, `5 fours` or `5个4`.
+
+    It returns None if the text is not a count, or if it names a face other than that of `bid`.
+    """
     words = [word for word in _words(text.lower().replace("none", "0")) if word not in _PIPS]
     rest = "".join(words[1:])
-    # Without one of these marks, a second number is the next die of a hand.
+    # A face is marked by "x" or a plural. An unmarked second number is the next die of a hand.
     is_marked, face = rest.startswith("x") or rest.endswith("s"), rest.removeprefix("x")
     if not words or (face and not (is_marked and _face(face) == bid.face)):
         return None
@@ -237,7 +241,7 @@ def _words(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", str(text)).lower().translate(_GLYPHS)
     text = re.sub("[{0}]?十[{0}]?|[{0}]".format("".join(_CHINESE)), _digits, text)
     punctuation = r"""\s,;:!?'"`‘’ʼ“”\[\](){}¡\ufeff\u0301"""
-    # A minus before the first number and a point inside one are kept, so they are refused.
+    # Keep a leading minus sign and a decimal point, so that the parser rejects such numbers.
     text = re.sub(r"(?<=\w)\s*[-‐-―−_]|\.(?![0-9])", " ", text)
     text = re.sub(r"(?<=[a-z])x(?=[0-9])(?<!six)", " x ", text)
     return re.findall(rf"[0-9]+|[a-z]+|[^{punctuation}]", text)

@@ -1,4 +1,4 @@
-"""The choices and limits of the agents. It needs no JAX, so flags can be made from it."""
+"""Choices and limits for the agents' options. It imports no JAX, so the flags can import it."""
 
 MAX_WIDTH = 1024
 FAMILY_NAMES = "fitted", "wide", "soft", "sharp", "reader"

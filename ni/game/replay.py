@@ -1,4 +1,4 @@
-"""Playing recorded moves again, to get the state before each of them."""
+"""Replays recorded moves, to recover the state before each move."""
 
 from collections.abc import Callable
 
@@ -19,8 +19,8 @@ def replay(
 ) -> tuple[State, State]:
     """Returns the state [T] before each of a game's `actions` [T], and the state after the last.
 
-    An action of -1 is padding. With real dice the engine would roll other hands than the record
-    has, so the caller can `correct` the state before each move.
+    An action of -1 is padding. `correct(state, time)` may change the state before each move. A game
+    played with real dice needs this, because the engine would roll other hands than the record has.
     """
 
     def move(state: State, time: Array) -> tuple[State, State]:

@@ -29,33 +29,42 @@ PRESETS: dict[str, dict[str, Any]] = {
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Rules:
-    """One rule set. It is hashable, so it can be a static argument of `jax.jit`.
+    """The rules of a game. They are hashable, so they can be a static argument of `jax.jit`.
 
-    A field keeps its value even where another makes it moot, as `wild="none"` does to `order`, so
-    `dataclasses.replace` can bring it back into play. Rules are equal if they give the same game.
+    A bid claims that at least some quantity of all the dice show some face. A call ends the round:
+    liar claims that the last bid is false, and an exact call claims that it is exactly right.
+    `Rules.preset` returns the well-known variants.
+
+    Two `Rules` are equal if they describe the same game. One field can make another irrelevant, as
+    `wild="none"` does to `order`. The irrelevant field keeps its value, so it can take effect again
+    after `dataclasses.replace`.
 
     Attributes:
-        dice: The starting dice of each seat.
-        faces: The faces of a die.
-        wild: The face that counts toward every other: `ones`, `highest` or `none`.
-        order: `plain` ranks bids by quantity, then face. `wild_below` and `wild_above` put k of
-            the wild face just below or just above the bids of 2k on the other faces.
-            `face_first` ranks by face, then quantity, so a higher face may lower the quantity.
-        exact: The exact call. A right `spot_on` costs every other player a die, and a right
-            `calza` returns one to the caller. A wrong one costs the caller a die.
-        opener: Who opens after a call of liar: its `loser`, its `winner` or the `caller`; the
-            caller opens after an exact call. `rotate` passes the opening one seat on instead.
-        wild_opening: Whether a round may open on the wild face.
-        palifico: Whether a player's first drop to one die, with more than two players left,
-            starts a round with no wilds, no exact call and the opening face locked.
+        dice: The number of dice that each seat starts with.
+        faces: The number of faces on a die.
+        wild: The wild face, which also counts as every other face: `ones`, `highest` or `none`.
+        order: How bids are ranked. `plain` ranks by quantity, then face. `wild_below` and
+            `wild_above` rank a bid of k wilds just below or just above the bids of 2k on the other
+            faces. `face_first` ranks by face, then quantity, so a raise to a higher face may lower
+            the quantity.
+        exact: The kind of exact call: `spot_on`, `calza` or `none`. A correct spot-on costs every
+            other player a die. A correct calza gives the caller one lost die back. A wrong exact
+            call costs the caller a die.
+        opener: Who bids first in the next round. After a call of liar, it is that call's `loser`,
+            `winner` or `caller`. After an exact call, it is the caller. With `rotate`, the first
+            bid instead moves on by one seat in each round.
+        wild_opening: Whether the first bid of a round may be on the wild face.
+        palifico: Whether the game has palifico rounds. Such a round starts when a player first
+            drops to one die, if more than two players are left. It has no wilds and no exact call,
+            and every bid must keep the face of the first bid.
         one_round: Whether the first call ends the game.
-        drops: `loser`, or `winner`: whoever wins a call of either kind puts a die away, and the
-            first player with none wins the game.
-        wild_bids: Whether a raise may name the wild face. If not, opening on it turns the wilds
-            off for the round, in which it is then a face like any other.
+        drops: Who gives up a die after a call: the `loser` or the `winner`. With `winner`, this
+            holds for both kinds of call, and the first player with no dice wins the game.
+        wild_bids: Whether a raise may be on the wild face. If False, a first bid on the wild face
+            turns the wilds off for the round, and that face is then like any other.
         wild_ends: Whether any bid on the wild face turns the wilds off for the rest of the round.
         palifico_switch: Whether a player with one die may change the face in a palifico round.
-        calza_after_loss: Whether calza is only for a player with fewer dice than at the start.
+        calza_after_loss: Whether only a player with fewer dice than at the start may call calza.
     """
 
     dice: tuple[int, ...] = (5, 5, 5, 5)
@@ -75,7 +84,9 @@ class Rules:
 
     def __post_init__(self) -> None:
         if isinstance(self.dice, Integral):
-            raise InputError("dice must list a number for each seat; Rules.preset takes just one")
+            raise InputError(
+                "dice must list a number for each seat; to give one number, use Rules.preset"
+            )
         whole_number("the number of players", len(self.dice), 2, MAX_PLAYERS)
         dice = tuple(whole_number("dice", count, 1, MAX_DICE) for count in self.dice)
         object.__setattr__(self, "dice", dice)
@@ -95,7 +106,7 @@ class Rules:
 
     @property
     def effective(self) -> "Rules":
-        """The same game, with its usual value in each field that cannot come into play."""
+        """The same game in canonical form: each field that has no effect gets a fixed value."""
         usual: dict[str, Any] = {}
         if self.wild == "none":
             usual |= {"wild_opening": True, "wild_bids": True}
@@ -118,10 +129,11 @@ class Rules:
         dice: int | Sequence[int] = 5,
         **overrides: Any,
     ) -> "Rules":
-        """Returns `classic`, `perudo`, `common` or `openspiel`, with any field overridden.
+        """Returns the preset `classic`, `perudo`, `common` or `openspiel`.
 
-        `dice` is one number for every seat, or a number for each. Unless `players` or `dice`
-        says otherwise, `openspiel` seats two and the others four.
+        `dice` is one number for all the seats, or a sequence with a number for each seat. By
+        default `openspiel` has two players and the other presets have four. Any other keyword
+        argument overrides the field of that name.
         """
         if name not in PRESETS:
             raise InputError(f"rules must be one of {', '.join(PRESETS)}, not {name!r}")
@@ -144,31 +156,31 @@ class Rules:
 
     @property
     def bids_end_wilds(self) -> bool:
-        """Whether a bid on the wild face, wherever it is allowed, turns the wilds off."""
+        """Whether a legal bid on the wild face turns the wilds off for the rest of the round."""
         return self.effective.wild_ends or not self.effective.wild_bids
 
     @property
     def num_bids(self) -> int:
-        """The length of the ladder: actions below this number are bids, in rising order."""
+        """B, the number of bids. Actions 0 to B - 1 are the bids, in rising order."""
         return sum(self.dice) * self.faces
 
     @property
     def liar_action(self) -> int:
-        """The call of liar, which follows the bids."""
+        """The action that calls liar. It equals `num_bids`."""
         return self.num_bids
 
     @property
     def exact_action(self) -> int:
-        """The exact call. The action exists, and is never legal, where the rules have none."""
+        """The action of the exact call. With `exact="none"` it still exists, but is never legal."""
         return self.num_bids + 1
 
     @property
     def num_actions(self) -> int:
-        """A: the bids and the two calls."""
+        """A, the number of actions: all the bids and the two calls."""
         return self.num_bids + 2
 
 
 def differences(found: Rules, wanted: Rules) -> str:
-    """Lists the fields in which two games differ, as in `faces=3, not 6`."""
+    """Returns text that lists the fields in which two rule sets differ, as in `faces=3, not 6`."""
     one, other = vars(found.effective), vars(wanted.effective)
     return "; ".join(f"{n}={one[n]}, not {other[n]}" for n in one if one[n] != other[n])

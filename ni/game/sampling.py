@@ -1,4 +1,4 @@
-"""Drawing from weights, several times faster on a CPU than `jax.random.categorical` does."""
+"""Categorical sampling that is several times faster on a CPU than `jax.random.categorical`."""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -7,34 +7,34 @@ from bluffbox_common import streams
 
 
 def inverse_cdf(weights: Array, uniform: Array) -> Array:
-    """Returns the index [...] that `uniform` [...] picks from `weights` [N].
+    """Returns an index [...] into `weights` [N] for each `uniform` [...], by inverse-CDF sampling.
 
-    An index of zero weight is never returned, however the running sum rounds.
+    An index with zero weight is never returned, whatever the rounding of the cumulative sum.
     """
     running, positive = jnp.cumsum(weights), weights > 0
     before, point = running - weights, uniform * running[-1]
     index = jnp.where(positive, jnp.arange(len(weights)), positive.argmax())
-    if uniform.ndim:  # For many draws, bisection beats a pass over the weights for each.
+    if uniform.ndim:  # For many samples, binary search is faster than a linear pass for each.
         found = jnp.searchsorted(before, point, side="right", method="scan_unrolled")
         return lax.cummax(index)[jnp.maximum(found - 1, 0)].astype(jnp.int32)
     return jnp.where(before <= point, index, 0).max().astype(jnp.int32)
 
 
 def sample(key: Array, weights: Array) -> Array:
-    """Returns one index, in proportion to `weights` [N]."""
+    """Samples one index with probability proportional to `weights` [N]."""
     scores = lax.optimization_barrier(weights * gumbel_factor(key, jnp.arange(len(weights))))
     return best_of(jnp.arange(len(weights), dtype=jnp.int32), scores)
 
 
 def gumbel_factor(key: Array, numbers: Array) -> Array:
-    """Returns exp(g), for the Gumbel noise g that has each of those `numbers` in the key's stream.
+    """Returns exp(g), where g is Gumbel noise at the positions `numbers` of the key's stream.
 
-    The index that maximises weight · exp(g) is a draw in proportion to the weights. With the same
-    noise, similar weights give the same draw.
+    The index that maximises weight · exp(g) is a sample in proportion to the weights: this is the
+    Gumbel-max trick. With the same noise, similar weights give the same sample.
     """
     return -1 / jnp.log(streams.uniform(key, numbers) + 1e-9)
 
 
 def best_of(options: Array, scores: Array) -> Array:
-    """Returns the option of the highest score on the first axis. Unlike `argmax`, it vectorises."""
+    """Returns the option with the highest score on axis 0. Unlike `argmax`, XLA vectorises this."""
     return jnp.max(jnp.where(scores == scores.max(0), options, 0), 0)

@@ -1,7 +1,7 @@
-"""What everyone at a table knows, kept on the host by the engine's own rules.
+"""The public state of a game, tracked on the host with the engine's own rules.
 
-It serves whoever follows a game that is played elsewhere: a `Seat`, the adviser, or the reader of a
-log. It compiles nothing. Seats count from 0 and faces from 1.
+It is for code that follows a game played elsewhere: a `Seat`, the adviser, or a log reader. It
+compiles nothing. Seats count from 0 and faces from 1.
 """
 
 import dataclasses
@@ -19,23 +19,23 @@ from ni.game.rules import Rules
 
 Hand = tuple[int, ...]  # its faces
 
-# Asking the engine is slow beside the rest of reading a log, so a move that it has allowed is kept.
-MOST_REMEMBERED = 100_000
-_allowed: dict[Hashable, Move] = {}
+# The engine's legality check is slow compared with the rest of reading a log, so cache legal moves.
+CACHE_SIZE = 100_000
+_legal_move_cache: dict[Hashable, Move] = {}
 
 
 @dataclasses.dataclass(frozen=True)
 class PublicTable:
-    """A game between two moves. Each move gives a new table.
+    """The public state of a game between two moves. It is immutable: a move returns a new table.
 
     Attributes:
         rules: The rules.
-        dice: Each seat's, and 0 for a player who is out.
-        had_one_die: Who has been down to one die, in this round or before.
-        opener: Who opens this round, or None before the first.
-        palifico: Whether it is a palifico round.
-        moves: Its moves so far, each with its player.
-        winner: Who has won the game, if anyone has.
+        dice: Each seat's number of dice. It is 0 for a player who is out.
+        had_one_die: Whether each player has had exactly one die, in this round or before.
+        opener: The seat that bids first in this round, or None before the first round.
+        palifico: Whether this is a palifico round.
+        moves: The (seat, move) pairs of this round so far.
+        winner: The seat that has won the game, or None.
     """
 
     rules: Rules
@@ -55,9 +55,10 @@ class PublicTable:
     def joined(
         cls, rules: Rules, dice: Sequence[int], opener: int, palifico: bool | None = None
     ) -> Self:
-        """Starts a round of a game that may be well under way.
+        """Returns the table at the start of a round, in a game whose earlier rounds are unknown.
 
-        Of the players with one die, only the opener is taken to have just come down to it.
+        For the palifico rule, it assumes that an opener with one die has just dropped to one die,
+        and that any other player with one die dropped earlier.
         """
         had_one_die = tuple(
             first == 1 or (now == 1 and seat != opener)
@@ -66,7 +67,7 @@ class PublicTable:
         return cls(rules, tuple(dice), had_one_die).new_round(dice, opener, palifico)
 
     def new_round(self, dice: Sequence[int], opener: int, palifico: bool | None = None) -> Self:
-        """Starts the next round. The rounds before decide on `palifico`, unless it is given."""
+        """Returns the next round's table. By default, `palifico` follows from earlier rounds."""
         counts = np.array(dice)
         if palifico is None:
             palifico = calls.starts_palifico(self.rules, dice, self.had_one_die)
@@ -81,7 +82,7 @@ class PublicTable:
 
     @functools.cached_property
     def to_move(self) -> int | None:
-        """The seat whose turn it is, or None if no round is being bid."""
+        """The seat whose turn it is, or None if no bidding is in progress."""
         if self.is_called or self.winner is not None:
             return None
         if not self.moves:
@@ -90,13 +91,13 @@ class PublicTable:
 
     @property
     def wilds_off(self) -> bool:
-        """Whether the wild face counts for itself alone."""
+        """Whether the wilds are off, so that the wild face counts only as itself."""
         if not self.rules.bids_end_wilds:
             return self.palifico
         return bool(engine.wilds_off(self.rules, self.observation(0)))
 
     def may_interrupt(self, player: int, move: str) -> bool:
-        """Returns whether `player` may make `move` when it is another's turn."""
+        """Returns whether `player` may make `move` out of turn."""
         calza = self.rules.exact == "calza" and notation.parse_move(move, self.rules) == "spot-on"
         is_bidder = bool(self.moves) and player == self.moves[-1][0]
         return calza and self.dice[player] > 0 and not is_bidder
@@ -105,23 +106,23 @@ class PublicTable:
         """Returns the table after a move, or raises an InputError that says why it is illegal."""
         if player != self.to_move and not self.may_interrupt(player, move):
             raise InputError(f"it is seat {self.to_move}'s turn, not seat {player}'s")
-        case = self._bearing_on_moves(player), str(move)
-        if (made := _allowed.get(case)) is None:
+        cache_key = self._legality_key(player), str(move)
+        if (made := _legal_move_cache.get(cache_key)) is None:
             action = notation.legal_action(move, self.rules, self.observation(player, mover=player))
-            if len(_allowed) >= MOST_REMEMBERED:
-                _allowed.clear()
-            made = _allowed[case] = notation.to_move(action, self.rules)
+            if len(_legal_move_cache) >= CACHE_SIZE:
+                _legal_move_cache.clear()
+            made = _legal_move_cache[cache_key] = notation.to_move(action, self.rules)
         return dataclasses.replace(self, moves=(*self.moves, (player, made)))
 
-    def _bearing_on_moves(self, player: int) -> Hashable:
-        """Returns all that decides which moves `player` may make."""
+    def _legality_key(self, player: int) -> Hashable:
+        """Returns a cache key with everything that decides which moves `player` may make."""
         rules, standing = self.rules, self.moves[-1][1] if self.moves else None
         own_dice_matter = self.palifico or rules.effective.calza_after_loss
         own = (player, self.dice[player]) if own_dice_matter else None
         return rules, sum(self.dice), own, self.palifico, self.wilds_off, standing
 
     def with_moves(self, moves: Iterable[tuple[int, str]]) -> Self:
-        """Returns the same round with other moves, in standard form, which it takes on trust."""
+        """Returns this round with other moves. They must be in standard form, and are unchecked."""
         made = tuple((player, Move(move)) for player, move in moves)
         return dataclasses.replace(self, moves=made)
 
@@ -133,16 +134,16 @@ class PublicTable:
         return int(engine.matches(self.rules, shown, self.wilds_off)[bid.face - 1])
 
     def is_right(self, hands: Iterable[Hand]) -> bool:
-        """Judges the call, given everyone's hands."""
+        """Returns whether the call was right, given everyone's hands."""
         return self.is_right_at(self.count(hands))
 
     def is_right_at(self, count: int) -> bool:
-        """Judges the call, given how many dice count toward the bid."""
+        """Returns whether the call was right, given how many dice count toward the bid."""
         (_, bid), (_, call) = self.moves[-2:]
         return bool(calls.is_right(call != "liar", count, bid.quantity, np))
 
     def settled(self, right: bool) -> Self:
-        """Returns the table that the call leaves: the next round, or else the game's `winner`."""
+        """Returns the table after the call: the next round, or a finished game with a `winner`."""
         (bidder, _), (caller, move) = self.moves[-2:]
         call = calls.Call(caller, bidder, np.bool_(move != "liar"), np.bool_(right))
         dice = list(map(int, calls.settle(self.rules, self.dice, call, np)))
@@ -152,9 +153,9 @@ class PublicTable:
         return after if winner < 0 else dataclasses.replace(after, winner=winner)
 
     def observation(self, seat: int, hand: Hand = (), mover: int | None = None) -> Observation:
-        """Returns what `seat` sees of the bids, as NumPy arrays. A call is not part of that.
+        """Returns the `Observation` of `seat` as NumPy arrays. It has the bids, but not the call.
 
-        The player to move is the one after the last bidder, unless another `mover` interrupts.
+        The player to move is the one after the last bidder, unless `mover` gives another seat.
         """
         bidding = self.with_moves(self.moves[:-1]) if self.is_called else self
         bidders, bid, bidder = np.full(self.rules.num_bids, -1, np.int8), NO_BID, -1
@@ -176,6 +177,6 @@ class PublicTable:
         return seen._replace(legal_action_mask=engine.legal_actions(self.rules, seen))
 
 
-@functools.lru_cache(MOST_REMEMBERED)
+@functools.lru_cache(CACHE_SIZE)
 def _next_in(dice: tuple[int, ...], seat: int) -> int:
     return int(calls.next_in(dice, seat, np))

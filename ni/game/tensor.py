@@ -1,4 +1,4 @@
-"""An observation as one vector, for a network."""
+"""Encodes an observation as one vector, for the input of a neural network."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,15 +16,18 @@ def tensor_size(rules: Rules) -> int:
 
 
 def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
-    """Returns float32 numbers from 0 to 1. Seats are counted on from the observer, who is 0.
+    """Returns an `Observation` as a float32 vector with values from 0 to 1.
 
-    In order, with D for the most dice that a player starts with:
-        [F] The observer's dice of each face, over D.
-        [F] Those that count toward each face, wilds included, over D.
-        [P] Each seat's dice, over D.
-        [P] 1 for the seat that is to move.
-        [F] 1 for the face of the standing bid.
-        [1] Its quantity, over the dice in play.
+    Seats are numbered relative to the observer, who is seat 0. D is the largest number of dice that
+    any player starts with. The standing bid is the latest bid of the round.
+
+    The parts of the vector, in order:
+        [F] The observer's dice of each face, divided by D.
+        [F] The observer's dice that count toward each face, wilds included, divided by D.
+        [P] Each seat's number of dice, divided by D.
+        [P] The seat to move, one-hot.
+        [F] The face of the standing bid, one-hot.
+        [1] The quantity of the standing bid, divided by the number of dice in play.
         [1] 1 in a palifico round.
         [P · B] For each seat in turn, 1 for each bid that it has made in this round.
     """
@@ -39,13 +42,13 @@ def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
     flags = [
         *(seat == table.current_player for seat in seats),
         *(standing & (face == one) for one in range(rules.faces)),
-        True,  # This one is scaled by the bid's share of the dice.
+        True,  # This entry is multiplied below by the bid's share of the dice.
         table.palifico,
     ]
     share = quantity / jnp.maximum(sum(engine.counts(table)), quantity)
 
-    # Writing the floats is most of an environment's step. It is quickest to join bytes, and then
-    # to turn them all into floats in one pass. The barriers keep those stages apart.
+    # Writing these floats takes most of an environment's step. It is fastest to concatenate bytes
+    # and then convert them to floats in one pass. The barriers stop XLA from fusing those stages.
     small = len(dice) + len(flags)
     words, share, first = lax.optimization_barrier((to_words(dice + flags, COUNT), share, seats[0]))
     places = table.bidders - jnp.int8(first)

@@ -8,7 +8,7 @@ from ni.game.ladder import ladder
 
 
 def caption(state: Any) -> str:
-    """Returns the round, and its standing bid or the end of the game."""
+    """Returns a title with the round's number, and the standing bid or how the game ended."""
     quantity, face = np.asarray(state.claim)
     title = f"seat {state.bidder} bids {quantity}x{face}" if quantity else "no bid yet"
     if state.terminated:
@@ -17,7 +17,7 @@ def caption(state: Any) -> str:
 
 
 def shown_hands(state: Any) -> np.ndarray:
-    """Returns the hands [P, F], but none that were rolled after the game's last call."""
+    """Returns the hands [P, F] to display. Hands rolled after the game's last call are zeros."""
     return np.asarray(state.hands) * (not state.terminated or state.bid >= 0)
 
 

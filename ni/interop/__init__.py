@@ -1,1 +1,1 @@
-"""Bridges to other libraries. Each needs the extra of its name."""
+"""Adapters for other libraries. Each module needs the package extra of the same name."""

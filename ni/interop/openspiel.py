@@ -1,4 +1,4 @@
-"""Our strategies and agents in OpenSpiel's `liars_dice`, whose actions are numbered as ours are."""
+"""Runs our strategies and agents in OpenSpiel's `liars_dice`, which has the same action numbers."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _BIDDING = {"plain": "reset-face", "face_first": "reset-quantity"}
 
 
 def load_game(rules: Rules) -> pyspiel.Game:
-    """Returns OpenSpiel's form of a round under `rules`."""
+    """Returns the OpenSpiel game that equals one round under `rules`, or raises an InputError."""
     order = "face_first" if rules.effective.order == "face_first" else "plain"
     given = {"numdice": rules.dice[0], "dice_sides": rules.faces, "bidding_rule": _BIDDING[order]}
     if size.one_round(rules) != _rules_of(given):
@@ -28,7 +28,7 @@ def load_game(rules: Rules) -> pyspiel.Game:
 
 
 def tabular_policy(strategy: Strategy) -> TabularPolicy:
-    """Returns `strategy` as OpenSpiel's `TabularPolicy`, for its own tools to judge."""
+    """Returns `strategy` as a `TabularPolicy`, so that OpenSpiel's tools can evaluate it."""
     rules = strategy.rules
     policy = TabularPolicy(load_game(rules))
     for state, row in zip(policy.states, policy.action_probability_array, strict=True):
@@ -49,7 +49,7 @@ class Bot(pyspiel.Bot):
         self._agent, self._seed = make_agent(agent), as_seed(seed)
 
     def restart_at(self, state: pyspiel.State) -> None:
-        """It keeps nothing between moves, so there is nothing to reset."""
+        """Does nothing, because the bot keeps no game state between moves."""
 
     def step(self, state: pyspiel.State) -> int:
         self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.

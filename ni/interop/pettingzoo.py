@@ -12,11 +12,16 @@ _init, _step = (jit(function, static="rules") for function in (engine.init, engi
 
 
 class LiarsDice(EngineEnv):
-    """A whole game. A player who is out stays in `agents`, and is passed over, until the end.
+    """A whole game of Liar's Dice as a PettingZoo AEC environment.
 
-    An observation is int8: one's hand as a count per face; every seat's dice, from one's own on;
-    for each bid, 1 + how many seats on its bidder sits, or 0; and whether the round is palifico.
-    An illegal action raises an InputError.
+    A player who is out stays in `agents` until the game ends, but gets no more turns. An illegal
+    action raises an InputError.
+
+    An observation is an int8 vector with these parts, in order:
+        [F] The observer's dice of each face.
+        [P] Each seat's number of dice, starting from the observer's seat.
+        [B] For each bid, 1 + the bidder's seat relative to the observer, or 0 if nobody made it.
+        [1] 1 in a palifico round.
     """
 
     metadata = {"name": "liars_dice_v0", "render_modes": ["ansi"], "is_parallelizable": False}  # noqa: RUF012

@@ -1,1 +1,1 @@
-"""The learners that `dice_train --learner` has by name. Each is an `ni.Learner`."""
+"""The built-in learners of `dice_train --learner`. Each is an `ni.Learner`."""

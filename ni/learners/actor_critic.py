@@ -1,8 +1,11 @@
 """An actor-critic in which each round is an episode.
 
-The critic sees every hand, and the policy does not. A call's reward follows from the hands, so the
-gradient takes both calls' exact values and samples only the raises, and all that the critic has to
-learn is what a raise is worth.
+The critic sees every hand, and the policy sees only its own. The reward of a call can be computed
+from the hands. So the policy gradient uses the exact values of both calls and samples only the
+raises, and the critic has to learn only the value of raising.
+
+The critic predicts one value for each group of players, as `features.groups` defines them. Group 0
+is the player to move.
 """
 
 import dataclasses
@@ -38,15 +41,15 @@ class Networks(NamedTuple):
 
 
 class State(NamedTuple):
-    """What the learner carries from update to update.
+    """The training state, which the learner carries from one update to the next.
 
     Attributes:
-        networks: The weights.
-        optimiser: Muon's state.
-        games: The games under way in each environment.
+        networks: The weights of the policy and the critic.
+        optimiser: The state of the Muon optimiser.
+        games: The games in progress in each environment.
         entropy: [] A running mean of the policy's entropy.
         loss: [] A running mean of the critic's squared error.
-        forfeits: [] The steps in which a fixed opponent made an illegal move.
+        forfeits: [] The number of steps in which a fixed opponent made an illegal move.
     """
 
     networks: Networks
@@ -58,15 +61,15 @@ class State(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One decision, and what came of it.
+    """One decision and its outcome, as a training example.
 
     Attributes:
-        seen: What the policy saw.
-        hidden: What the critic also saw.
+        seen: The policy's inputs.
+        hidden: The critic's extra inputs.
         move: [] The policy's move.
-        call_rewards: [2] What liar and the exact call would have paid the mover.
+        call_rewards: [2] The mover's reward if it had called liar, and if it had called exact.
         returns: [GROUPS] The λ-return of a player of each group.
-        known: [GROUPS] Whether the group has a player whose rewards are seen.
+        known: [GROUPS] Whether the group has a player whose rewards are observed.
     """
 
     seen: features.Inputs
@@ -79,16 +82,18 @@ class Sample(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class ActorCritic(Learner, WritesOwnFiles):
-    """Trains one policy, in one environment or in several whose dice have equally many faces.
+    """Trains one policy, in one environment or in several with the same number of faces.
 
     Attributes:
-        batch_size: The games that run side by side in each environment.
-        width: The policy's units for each face. The critic has two thirds as many.
-        entropy: The weight of the policy's entropy at the start. It falls to `entropy_end`.
-        updates: The length of the run, over which the learning rate falls to zero.
-        other_envs: Those beside the one that it is given.
-        rota: The environment of each update in turn, where the given one is 0.
-        axis: Inside `jax.shard_map`, it shares the games among devices that each hold the state.
+        batch_size: The number of parallel games in each environment.
+        width: The policy's hidden units for each face. The critic has two thirds as many.
+        entropy: The initial weight of the entropy bonus. It decays linearly to `entropy_end`.
+        updates: The number of updates in the run, over which the learning rate decays to zero.
+        other_envs: More environments to train in, besides the one passed to `init` and `step`.
+        rota: The index of the environment for each update, as a repeating cycle. Index 0 is the
+            environment passed to `step`.
+        axis: The name of the device axis inside `jax.shard_map`. Each device then plays a shard of
+            the games, and holds a replica of the state.
     """
 
     shards_games = True
@@ -109,7 +114,7 @@ class ActorCritic(Learner, WritesOwnFiles):
         return STEPS * self.batch_size
 
     def from_progress(self, share: float) -> "ActorCritic":
-        """Returns the learner for the rest of a longer run, of which a `share` is done."""
+        """Returns the learner for the rest of a longer run, given the `share` already done."""
         return dataclasses.replace(
             self,
             learning_rate=self.learning_rate * (1 - share),
@@ -128,8 +133,8 @@ class ActorCritic(Learner, WritesOwnFiles):
     def step(self, env: Env, state: State, key: Array) -> tuple[State, Metrics]:
         envs, axis = self._envs(env), self.axis
         (_, done), *_ = optax.tree_utils.tree_get_all_with_path(state.optimiser, "count")
-        share = self.batch_size // (lax.axis_size(axis) if axis else 1)
-        slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
+        shard_size = self.batch_size // (lax.axis_size(axis) if axis else 1)
+        slots = jnp.arange(shard_size) + (shard_size * lax.axis_index(axis) if axis else 0)
         own = pytrees.rows(state.games, slots) if axis else state.games
 
         def play_in(n: int) -> tuple[tuple[EnvState, ...], Sample, Array]:
@@ -141,10 +146,10 @@ class ActorCritic(Learner, WritesOwnFiles):
         weight = self.entropy + (self.entropy_end - self.entropy) * done / self.updates
 
         def mean_loss(networks: Networks) -> tuple[Array, tuple[Array, Array]]:
-            gain, entropy, error = (
-                x.mean() for x in jax.vmap(_terms, (None, 0))(networks, samples)
+            objective, entropy, error = (
+                x.mean() for x in jax.vmap(_loss_terms, (None, 0))(networks, samples)
             )
-            return error - gain - weight * entropy, (entropy, error)
+            return error - objective - weight * entropy, (entropy, error)
 
         gradient, (entropy, error) = jax.grad(mean_loss, has_aux=True)(state.networks)
         if axis:
@@ -175,33 +180,33 @@ class ActorCritic(Learner, WritesOwnFiles):
         return [dataclasses.replace(one, reward="round") for one in (env, *self.other_envs)]
 
     def _optimiser(self) -> optax.GradientTransformation:
-        """Muon's steps are orthogonal matrices. It learns more from a move than Adam does."""
+        """Returns Muon, whose updates are orthogonal matrices. It needs fewer moves than Adam."""
         return muon(
             lambda step: self.learning_rate * (1 - step / self.updates), beta=0.9, weight_decay=0.01
         )
 
 
-def _terms(networks: Networks, one: Sample) -> tuple[Array, Array, Array]:
-    """Returns the policy's gain and entropy, and the critic's error, for one decision."""
+def _loss_terms(networks: Networks, one: Sample) -> tuple[Array, Array, Array]:
+    """Returns the policy objective, the entropy and the critic's loss, for one decision."""
     logs = network.log_policy(networks.policy, one.seen)
     values = network.values(networks.critic, one.seen, one.hidden)
     chances, raising = jnp.exp(logs), lax.stop_gradient(values[0])
     raised = one.move < len(logs) - 2
     log_chance = jnp.sum(jnp.where(np.arange(len(logs)) == one.move, logs, 0))
-    gain = raised * log_chance * (one.returns[0] - raising)
-    gain += jnp.sum(chances[-2:] * (one.call_rewards - raising))
+    objective = raised * log_chance * (one.returns[0] - raising)
+    objective += jnp.sum(chances[-2:] * (one.call_rewards - raising))
     error = raised * jnp.sum(one.known * (values - one.returns) ** 2) / 2
-    return gain, -jnp.sum(chances * logs), error
+    return objective, -jnp.sum(chances * logs), error
 
 
 class Outlook(NamedTuple):
-    """What a position is worth, for each of the environment's rewards [P or 1].
+    """The policy and value estimates at a position, for each of the [P or 1] rewarded seats.
 
     Attributes:
         chances: [F · R + 2] The policy.
-        calls: [2, P or 1] What liar and the exact call would pay.
-        raising: The critic's estimate, if the mover raises.
-        value: Their mean under the policy.
+        calls: [2, P or 1] The exact rewards of calling liar and of the exact call.
+        raising: The critic's estimate of the value if the mover raises.
+        value: The expectation of `calls` and `raising` under the policy.
     """
 
     chances: Array
@@ -221,13 +226,16 @@ def _collect(
         return lax.optimization_barrier((seen, features.hidden_inputs(rules, state.game, seen)))
 
     def groups_of(state: EnvState) -> Array:
-        """Returns which rewards [GROUPS, P or 1] are each group's."""
+        """Returns a mask [GROUPS, P or 1] of the rewards that belong to each group."""
         if len(state.rewards) == 1:
             return jnp.arange(features.GROUPS)[:, None] == 0
         return features.groups(state.game.dice, state.current_player)
 
     def scale(state: EnvState) -> Array | int:
-        """A share of many dice changes little, so this gives every round about the same weight."""
+        """Returns a reward scale that gives every round about the same weight.
+
+        With many dice in play, losing one die changes a player's share very little.
+        """
         return 1 if rules.one_round else state.game.dice.sum()
 
     def outlook(state: EnvState, seen: features.Inputs, hidden: Array) -> Outlook:
@@ -249,14 +257,16 @@ def _collect(
         after = _slim(env.step(state, action, _plain(step_key)))
         goes_on = (after.steps > 0) & (after.game.round == state.game.round)
         own_calls = jnp.sum(groups[0] * ahead.calls, 1)
-        # A game may end for the learner before its first turn. Such a step teaches nothing.
+        # A game may end for the learner before its first turn. Such a step is masked out.
         has_turn = ~state.game.terminated & (state.game.current_player == state.current_player)
         seen = seen._replace(legal=seen.legal & has_turn)
         decision = Sample(seen, hidden, chosen, own_calls, jnp.zeros(0), known=groups & has_turn)
         outcome = ahead, action < rules.num_bids, scale(state) * rewards_of(state, after), goes_on
         return after, (decision, outcome, after.illegal)
 
-    def back(later: Array, outcome: tuple[Outlook, Array, Array, Array]) -> tuple[Array, Array]:
+    def lambda_return(
+        later: Array, outcome: tuple[Outlook, Array, Array, Array]
+    ) -> tuple[Array, Array]:
         """G = value + λ · (reward + G′ - raising) after a raise, and G = value after a call."""
         ahead, raised, reward, goes_on = outcome
         returns = reward + goes_on * later
@@ -265,7 +275,9 @@ def _collect(
     def one_game(state: EnvState, slot: Array) -> tuple[EnvState, Sample, Array]:
         keys = jax.random.split(jax.random.fold_in(key, slot), STEPS)
         state, (samples, outcomes, forfeits) = lax.scan(move, state, keys)
-        _, returns = lax.scan(back, outlook(state, *look(state)).value, outcomes, reverse=True)
+        _, returns = lax.scan(
+            lambda_return, outlook(state, *look(state)).value, outcomes, reverse=True
+        )
         members = samples.known.sum(2)
         by_group = jnp.sum(samples.known * returns[:, None], 2) / jnp.maximum(members, 1)
         return state, samples._replace(returns=by_group, known=members > 0), forfeits.sum()
@@ -279,7 +291,7 @@ def _collect(
 
 
 def _slim(state: EnvState) -> EnvState:
-    """Drops what the policy does not use, so that it is never computed."""
+    """Drops the fields that the policy does not use, so that they are never computed."""
     return state.replace(observation=None, legal_action_mask=None, ending=None)
 
 

@@ -1,12 +1,13 @@
-"""A variant of magnetic mirror descent (Sokota and others, 2023), on PPO's loop.
+"""A variant of magnetic mirror descent (Sokota and others, 2023), built on PPO's training loop.
 
-Each update moves the policy toward its advantages, while divergences hold it back: from the policy
-that played, and from a magnet, which stops self-play from going round in circles.
+Each update moves the policy toward actions with high advantage, under two KL penalties. One is the
+divergence from the policy that collected the data. The other is the divergence from a reference
+policy, the magnet, which stops self-play from cycling.
 
-In the published method for networks, the magnet is the uniform policy, and the latest policy is the
-agent. That is `trailing=0`. By default this file differs in two ways: the magnet is a second
-network, whose weights are a running average of the policy's, and the magnet is the agent. With
-`magnet`, `proximity` and `trailing` at 0, it is PPO.
+In the published method for networks, the magnet is the uniform policy, and the final agent is the
+latest policy. `trailing=0` gives that method. By default this file differs in two ways: the magnet
+is a second network, whose weights are a moving average of the policy's, and the final agent is the
+magnet. With `magnet`, `proximity` and `trailing` at 0, the method is PPO.
 """
 
 import dataclasses
@@ -32,21 +33,22 @@ class State(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class MMD(ni.Learner):
-    """One network plays every seat.
+    """Magnetic mirror descent, with one network that plays every seat.
 
     Attributes:
-        games: Those that run side by side.
-        turns: The moves of each in a step.
+        games: The number of parallel games.
+        turns: The number of moves in each game per `step`.
         width: The units in each of two hidden layers.
-        epochs: The passes over a step's moves, each in so many `minibatches`.
-        learning_rate: Adam's first rate, which falls to zero.
-        magnet: The weight of the divergence from it.
-        trailing: Each step moves the magnet's weights some share of the way to the policy's, and
-            this is their sum over the run. At 0 the magnet is uniform, and the policy is the agent.
-        entropy: The weight of the policy's entropy.
-        proximity: The weight of the divergence from the policy that played.
-        clip: PPO's limit on the change in a move's probability, as a share.
-        trace: λ, for the advantages.
+        epochs: The number of passes over a step's moves. Each pass is split into `minibatches`.
+        learning_rate: Adam's initial learning rate, which decays linearly to zero.
+        magnet: The weight of the KL divergence from the magnet.
+        trailing: How fast the magnet follows the policy. Each step moves the magnet's weights a
+            fraction of the way to the policy's, and `trailing` is the sum of these fractions over
+            the run. At 0 the magnet is uniform, and the final agent is the policy.
+        entropy: The weight of the entropy bonus.
+        proximity: The weight of the KL divergence from the policy that collected the data.
+        clip: PPO's clipping range for the probability ratio.
+        trace: The λ of generalised advantage estimation.
     """
 
     games: int = 128
@@ -87,9 +89,11 @@ class MMD(ni.Learner):
         def choose(games: ni.EnvState, key: Array) -> tuple[Array, Any]:
             found = parts.outputs(state.weights, games.observation)
             logs = parts.log_policy(found, games.legal_action_mask)
-            pull = parts.outputs(state.magnet, games.observation) if self.trailing else 0 * found
-            pull = parts.log_policy(pull, games.legal_action_mask)
-            return jax.random.categorical(key, logs), (logs, found[:, -1], pull)
+            magnet_logs = (
+                parts.outputs(state.magnet, games.observation) if self.trailing else 0 * found
+            )
+            magnet_logs = parts.log_policy(magnet_logs, games.legal_action_mask)
+            return jax.random.categorical(key, logs), (logs, found[:, -1], magnet_logs)
 
         def learn(state: State, minibatch: Any) -> tuple[State, dict[str, Array]]:
             gradient, metrics = jax.grad(self._loss, has_aux=True)(state.weights, *minibatch)
@@ -122,11 +126,11 @@ class MMD(ni.Learner):
     def _advantages(self, turns: parts.Turns) -> Array:
         """A = r + V′ - V + λ · A′, where ′ marks the same player's next turn in the round."""
         values, game = turns.notes[1], jnp.arange(self.games)
-        surprise = turns.reward + ~turns.ended * values[turns.following, game] - values
+        td_error = turns.reward + ~turns.ended * values[turns.following, game] - values
 
         def back(advantages: Array, time: Array) -> tuple[Array, None]:
             later = ~turns.ended[time] * advantages[turns.following[time], game]
-            found = turns.known[time] * (surprise[time] + self.trace * later)
+            found = turns.known[time] * (td_error[time] + self.trace * later)
             return advantages.at[time].set(found), None
 
         return lax.scan(back, 0 * values, jnp.arange(self.turns), reverse=True)[0]
@@ -139,16 +143,16 @@ class MMD(ni.Learner):
         logs = parts.log_policy(found, turns.legal)
         ratio = jnp.exp(parts.chosen(logs - old_logs, turns.action))
         clipped = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)
-        gain = jnp.minimum(ratio * advantage, clipped * advantage)
+        objective = jnp.minimum(ratio * advantage, clipped * advantage)
         entropy = -jnp.sum(jnp.exp(logs) * logs, -1)
-        held_back = self.proximity * _divergence(logs, old_logs)
-        held_back += self.magnet * _divergence(logs, magnet_logs)
+        kl_penalty = self.proximity * _kl_divergence(logs, old_logs)
+        kl_penalty += self.magnet * _kl_divergence(logs, magnet_logs)
         error = (found[..., -1] - old_value - advantage) ** 2 / 2
-        loss = error - gain - self.entropy * entropy + held_back
+        loss = error - objective - self.entropy * entropy + kl_penalty
         metrics = {"entropy": entropy.mean(), "loss": error.mean(where=turns.known)}
         return loss.mean(where=turns.known), metrics
 
 
-def _divergence(logs: Array, other_logs: Array) -> Array:
-    """Kullback and Leibler's, of two policies that are given as logarithms."""
+def _kl_divergence(logs: Array, other_logs: Array) -> Array:
+    """Returns the KL divergence between two policies that are given as log-probabilities."""
     return jnp.sum(jnp.exp(logs) * (logs - other_logs), -1)

@@ -1,4 +1,4 @@
-"""The names of the built-in learners. It needs no JAX, so flags can be made from it."""
+"""The names of the built-in learners. This module imports no JAX, so the flags can import it."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,8 +1,9 @@
 """Neural fictitious self-play (Heinrich and Silver, 2016).
 
-A Q-network learns a best response to the others' play, and a second network learns the average of
-all those responses, from a reservoir of their moves. In each round a player follows the response
-with a small chance, and otherwise the average. It is the average that nears an equilibrium.
+A Q-network learns a best response to the other players. A second network learns the average of all
+past best responses, from a reservoir buffer of their moves. In each round, a player follows the
+best response with a small probability, and otherwise the average policy. The average policy is the
+one that approaches an equilibrium.
 """
 
 import dataclasses
@@ -17,7 +18,7 @@ import ni
 from bluffbox_common.errors import check_number, whole_number
 from ni.learners import parts
 
-MOST_NUMBERS = 2**28  # in the reservoir
+MOST_NUMBERS = 2**28  # The most observation values that the reservoir may store.
 
 
 class Networks(NamedTuple):
@@ -29,24 +30,24 @@ class State(NamedTuple):
     networks: Networks
     optimiser: optax.OptState
     games: ni.EnvState
-    reservoir: tuple[Array, Array, Array]  # observations, legal actions, and the response's move
-    offered: Array  # the moves that have been offered to the reservoir
+    reservoir: tuple[Array, Array, Array]  # observations, legal actions, and best-response moves
+    offered: Array  # the number of moves that have been offered to the reservoir
     progress: Array  # from 0 to 1 over the run
 
 
 @dataclasses.dataclass(frozen=True)
 class NFSP(ni.Learner):
-    """The two networks serve every seat. Fresh games take the place of the Q-network's replay.
+    """NFSP with two networks shared by all seats. The Q-network trains on fresh games, not replay.
 
     Attributes:
-        games: Those that run side by side.
-        turns: The moves of each in a step.
+        games: The number of parallel games.
+        turns: The number of moves in each game per `step`.
         width: The units in each of two hidden layers.
-        updates: The gradient steps in a step, each on `batch_size` moves for each network.
-        learning_rate: Adam's first rate, which falls to zero.
-        anticipation: η, the chance of following the response in a round.
-        epsilon: The chance that the response then moves at random.
-        reservoir: The moves that it holds, or fewer if they would take over 1 GB.
+        updates: The gradient steps per `step`, each on `batch_size` moves for each network.
+        learning_rate: Adam's initial learning rate, which decays linearly to zero.
+        anticipation: η, the probability that a player follows the best response in a round.
+        epsilon: The probability that such a player makes a random move.
+        reservoir: The reservoir's capacity in moves. It is reduced if it would take over 1 GB.
     """
 
     games: int = 64
@@ -91,11 +92,11 @@ class NFSP(ni.Learner):
             play_key,
             self.turns,
         )
-        # Targets come from the Q-network that played, which so serves as the target network.
+        # The Q-network that collected the data gives the targets, so it acts as the target network.
         best = jnp.max(jnp.where(turns.legal, turns.notes["q"], parts.ILLEGAL), -1)
         target = turns.reward + ~turns.ended * best[turns.following, jnp.arange(self.games)]
         turns, target = jax.tree.map(lambda x: lax.collapse(x, 0, 2), (turns, target))
-        state = self._remembered(state._replace(games=games), turns, keep_key)
+        state = self._update_reservoir(state._replace(games=games), turns, keep_key)
         held = jnp.int32(jnp.clip(state.offered, 1, len(state.reservoir[0])))
         rate = self.learning_rate * (1 - state.progress)
 
@@ -110,8 +111,8 @@ class NFSP(ni.Learner):
                 parts.outputs(networks.average, jnp.float32(observation)), legal
             )
             error = jnp.mean((q - target[fresh]) ** 2) / 2
-            surprise = -parts.chosen(logs, action).mean()
-            return error + surprise, {"loss": error, "imitation_loss": surprise}
+            imitation_loss = -parts.chosen(logs, action).mean()
+            return error + imitation_loss, {"loss": error, "imitation_loss": imitation_loss}
 
         def learn(carried: Any, key: Array) -> tuple[Any, dict[str, Array]]:
             gradient, metrics = jax.grad(loss, has_aux=True)(carried[0], key)
@@ -132,7 +133,10 @@ class NFSP(ni.Learner):
 
     def _choose(self, networks: Networks, games: ni.EnvState, key: Array) -> tuple[Array, Any]:
         def responds(game: ni.State) -> Array:
-            """A coin that is the same for a player throughout a round, and tells it nothing."""
+            """Returns whether the player to move follows the best response.
+
+            The result is fixed for a player throughout a round, and is independent of the dice.
+            """
             key = jax.random.fold_in(
                 jax.random.fold_in(game.key, -1 - game.round), game.current_player
             )
@@ -149,8 +153,8 @@ class NFSP(ni.Learner):
         notes = {"q": q, "responding": responding, "greedy": jnp.int32(greedy)}
         return jnp.where(responding & ~exploring, greedy, drawn), notes
 
-    def _remembered(self, state: State, turns: parts.Turns, key: Array) -> State:
-        """Reservoir sampling: the nth move draws one of n places, and is kept if that exists."""
+    def _update_reservoir(self, state: State, turns: parts.Turns, key: Array) -> State:
+        """Reservoir sampling: move n draws one of n slots, and is stored if that slot exists."""
         responding, rows = turns.notes["responding"], len(state.reservoir[0])
         number = state.offered + jnp.cumsum(responding)
         place = jnp.where(

@@ -1,4 +1,4 @@
-"""What the baselines share: a perceptron, its agent, and self-play seen from each player's side.
+"""Building blocks for learners: a multilayer perceptron, its agent, and self-play data collection.
 
 Shapes use T for the moves of each game, G for the games and A for the actions.
 """
@@ -20,9 +20,9 @@ ILLEGAL = -1e9
 
 
 def perceptron(key: Array, sizes: Sequence[int]) -> Weights:
-    """Returns the weights of a network whose layers have those `sizes`, the input first.
+    """Returns the initial weights of a multilayer perceptron with layer `sizes`, the input first.
 
-    Its first outputs are close to zero.
+    The last layer has small weights, so the initial outputs are close to zero.
     """
     shapes, weights = list(itertools.pairwise(sizes)), []
     for layer, shape in enumerate(shapes, 1):
@@ -41,7 +41,7 @@ def outputs(weights: Weights, observation: Array) -> Array:
 
 
 def log_policy(logits: Array, legal: Array) -> Array:
-    """Returns log-probabilities [..., A] over the `legal` [..., A] of the first A `logits`."""
+    """Returns the log-softmax [..., A] of the first A `logits`, masked by `legal` [..., A]."""
     return jax.nn.log_softmax(jnp.where(legal, logits[..., : legal.shape[-1]], ILLEGAL))
 
 
@@ -52,7 +52,7 @@ def chosen(by_action: Array, action: Array) -> Array:
 
 @dataclasses.dataclass(frozen=True)
 class Network(ni.PolicyAgent):
-    """Plays a perceptron's policy, under the `rules` that it learned."""
+    """An agent that plays the policy of a `perceptron`. `rules` are the rules of its training."""
 
     weights: Weights = dataclasses.field(repr=False)
     rules: ni.Rules
@@ -73,17 +73,20 @@ class Network(ni.PolicyAgent):
 
 
 class Turns(NamedTuple):
-    """Decisions [T, G], each with what followed for its own player. An episode is one round.
+    """A batch of transitions [T, G], each from a decision to the same player's next turn.
+
+    An episode is one round.
 
     Attributes:
-        observation: [T, G, inputs]
-        legal: [T, G, A]
-        action: What was played.
-        notes: Whatever else the chooser returned.
-        reward: What the player was paid up to its next turn. Losing a die costs about 1.
-        ended: Whether the round ended first.
-        following: Otherwise, the time of that turn.
-        known: Whether this record runs for long enough to tell.
+        observation: [T, G, inputs] The observation of the player to move.
+        legal: [T, G, A] The legal action mask.
+        action: The action that was played.
+        notes: The extra outputs of the `choose` function of `play`.
+        reward: The player's total reward until its next turn. Losing a die costs about 1.
+        ended: Whether the round ended before the player's next turn.
+        following: The time index of the player's next turn, if the round did not end first.
+        known: Whether the transition is valid. It is false for the last few moves, whose outcome
+            may come after the end of the batch.
     """
 
     observation: Array
@@ -97,7 +100,7 @@ class Turns(NamedTuple):
 
 
 def deal(env: ni.Env, key: Array, games: int) -> ni.EnvState:
-    """Returns a batch of so many new `games` in `env`."""
+    """Returns the initial `EnvState` for a batch of new games. `games` is the batch size."""
     return jax.vmap(env.init)(jax.random.split(key, games)).replace(ending=None)
 
 
@@ -114,7 +117,10 @@ def play(
     key: Array,
     moves: int,
 ) -> tuple[ni.EnvState, Turns]:
-    """Makes some `moves` in every game. choose(games, key) returns the actions [G], and notes."""
+    """Makes `moves` moves in every game, and returns the new `EnvState` and the `Turns`.
+
+    `choose(games, key)` returns the actions [G], and any pytree to store as `Turns.notes`.
+    """
     env = dataclasses.replace(env, reward="round")
     count, seats = games.rewards.shape  # With opponents, only the learner's seat is paid.
 
@@ -129,7 +135,7 @@ def play(
         return after, (decision, (mover, scale * rewards_of(games, after), ended[:, None]))
 
     def look_back(later: tuple[Array, Array], now: Any) -> tuple[tuple[Array, Array], Any]:
-        """Carries, for each seat [G, seats], the time of its next turn in the round, or -1."""
+        """Carries each seat's next turn in the round (or -1) and reward until then [G, seats]."""
         (following, paid), (time, (mover, rewards, ended)) = later, now
         following, paid = jnp.where(ended, -1, following), rewards + ~ended * paid
         own = jnp.sum(mover * following, 1), jnp.sum(mover * paid, 1)
@@ -138,6 +144,6 @@ def play(
     games, (decisions, outcomes) = lax.scan(move, games, jax.random.split(key, moves))
     times, unknown = jnp.arange(moves), (jnp.full((count, seats), moves), jnp.zeros((count, seats)))
     _, (following, reward) = lax.scan(look_back, unknown, (times, outcomes), reverse=True)
-    # Of the last turns, those that are known would be the ones that ended soon. So all are dropped.
+    # Drop all the last turns. Keeping the complete ones would favour rounds that ended soon.
     known = jnp.broadcast_to(times[:, None] < moves - seats, following.shape)
     return games, Turns._make([*decisions, reward, following < 0, following % moves, known])

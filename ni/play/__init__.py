@@ -1,1 +1,1 @@
-"""Putting agents to play: by name, in tournaments, in a seat, and for advice."""
+"""Running agents: creating them by name, tournaments, environments, `Seat`, and advice."""

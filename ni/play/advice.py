@@ -1,4 +1,4 @@
-"""Why an agent would move as it does, for a person to read."""
+"""Explains an agent's decision to a person: the value and risk of each move, and its beliefs."""
 
 import contextlib
 import dataclasses
@@ -31,40 +31,42 @@ from ni.naive.evaluation import Evaluation
 from ni.play.naive_intelligence import NI, principles_of
 from ni.play.seat import Seat, call_compiled
 
-CLEAR = 3  # standard errors. It is more than usual, as the draws are looked at many times.
-NEGLIGIBLE_GAP = 1e-5  # between two values, which no more draws are spent on
-DEARER_WITH_A_POLICY = 16
-DRAWS_FOR_RISKS = 2048  # These give a risk to about a point, which is how it is shown.
+# The lead that the best move needs, in standard errors. It is high because the test is repeated.
+CLEAR_LEAD = 3
+NEGLIGIBLE_GAP = 1e-5  # No more rollouts are spent to resolve a difference in value this small.
+POLICY_COST_FACTOR = 16  # Rollouts with a policy are expensive, so their limit is divided by this.
+DRAWS_FOR_RISKS = 2048  # This gives a risk to about one percentage point, the precision shown.
 
 
 class Option(NamedTuple):
     move: Move
     value: float
     stderr: float
-    gap_stderr: float  # of the first option's lead over this one
-    bid_true: float  # of the new bid, or of the standing one for a call
-    # In this round for NI, and at once for ZI and EI. Where winners drop, it is to keep one.
+    gap_stderr: float  # the standard error of the first option's lead over this option
+    bid_true: float  # the probability that the new bid is true, or for a call the standing bid
+    # The probability of losing a die: in this round for NI, and immediately for ZI and EI. Under
+    # drops=winner, it is the probability of failing to put a die away.
     lose_die: float | None
-    bid_exact: float | None = None  # for the exact call
+    bid_exact: float | None = None  # for the exact call, the probability that it is right
 
 
 class Opponent(NamedTuple):
     seat: int
     dice: int
-    expected: list[float]  # the dice that count toward each face, wilds included
-    styles: dict[str, float]  # the chance of each kind of response principle, the likeliest first
+    expected: list[float]  # the expected dice that count toward each face, wilds included
+    styles: dict[str, float]  # the posterior of each kind of principle, the likeliest first
     has_moved: bool  # If not, its styles are only the prior.
 
 
 class Advice(NamedTuple):
     move: Move
-    meaning: str  # of `Option.value`
+    meaning: str  # what `Option.value` measures
     options: list[Option]  # the best first
     opponents: list[Opponent]
     sampling: dict[str, float]  # for NI: its rollouts, the error reached, and whether it was capped
-    toss_up: list[Move]  # the best move and those within its noise, if there are any
+    toss_up: list[Move]  # the best move and the moves statistically tied with it, if there are any
     standing: Move | None
-    held: list[int]  # one's own dice that count toward each face
+    held: list[int]  # the player's own dice that count toward each face
 
 
 def advise(seat: Seat) -> Advice:
@@ -76,7 +78,7 @@ def advise(seat: Seat) -> Advice:
     covariance = np.zeros((rules.num_actions, rules.num_actions))
     if isinstance(agent, NI):
         found, covariance, batches = _until_clear(seat, agent, prepared)
-        # With a policy only a shortlist has values, and the risks must be those of the same moves.
+        # With a policy, only a shortlist of moves has values. Estimate risks for the same moves.
         listed = np.isfinite(found.value)
         numbers = range(min(batches, math.ceil(DRAWS_FOR_RISKS / agent.rollouts)))
         kept = [evaluated(seat, prepared, n, True, listed)[0].value for n in numbers]
@@ -129,14 +131,15 @@ def advise(seat: Seat) -> Advice:
     ]
     opening, held = observation.bid == engine.NO_BID, _held(rules, observation).tolist()
     standing = None if opening else notation.to_move(int(observation.bid), rules)
-    close = toss_up(options) if isinstance(agent, NI | ZI) else []  # Others' values are chances.
+    # The values of any other agent are action probabilities, so they have no statistical ties.
+    close = toss_up(options) if isinstance(agent, NI | ZI) else []
     return Advice(move, meaning, options, seen, sampling, close, standing, held)
 
 
 def evaluated(
     seat: Seat, prepared: Any, number: int, survival: bool = False, among: Tree = True
 ) -> tuple[Tree, np.ndarray]:
-    """Returns NI's `Evaluation` and its covariance, from the batch of draws with that `number`."""
+    """Returns NI's `Evaluation` and its covariance, from the rollout batch with this `number`."""
     memory, observation, key = seat.decision()
     observation = observation._replace(legal_action_mask=observation.legal_action_mask & among)
     key = jax.random.fold_in(key, number)
@@ -144,30 +147,31 @@ def evaluated(
 
 
 def risks_with_fair_dice(seat: Seat, prepared: Any) -> np.ndarray:
-    """Returns the chance [A] that each of NI's moves fails at once, if the bids say nothing."""
+    """Returns the probability [A] that each move loses at once, ignoring what the bids reveal."""
     return np.asarray(_one_step(seat.rules, prepared, *seat.decision()[:2])[1])
 
 
 def gap_errors(covariance: np.ndarray, action: int) -> np.ndarray:
-    """Returns the standard error [A] of that action's lead over each."""
+    """Returns the standard error [A] of the value gap between `action` and each action."""
     variance = covariance[action, action] + covariance.diagonal() - 2 * covariance[action]
     return np.sqrt(variance.clip(0))
 
 
 def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray, int]:
-    """Pools batches of draws until the best move is clear, or a person would start to wait.
+    """Pools batches of rollouts until the best move has a clear lead, or the budget is spent.
 
-    Returns what `evaluated` does, and the number of batches. The limit is in draws and not in
-    seconds, so that a seed gives the same advice again.
+    It returns the pooled `Evaluation`, its covariance, and the number of batches. The budget keeps
+    a person's wait short. It is in rollouts and not in seconds, so that the same seed gives the
+    same advice.
     """
-    most = agent.max_rollouts // (DEARER_WITH_A_POLICY if agent.has_policy else 1)
+    most = agent.max_rollouts // (POLICY_COST_FACTOR if agent.has_policy else 1)
     batches = [evaluated(seat, prepared, 0)]
-    while True:  # Each turn adds draws.
+    while True:  # Each iteration adds a batch.
         each, count = [one for one, _ in batches], len(batches)
         value, draws = np.mean([one.value for one in each], 0), sum(one.rollouts for one in each)
         covariance = np.sum([one for _, one in batches], 0) / count**2
         lead = value.max() - value + NEGLIGIBLE_GAP
-        is_clear = np.all(lead >= CLEAR * gap_errors(covariance, int(value.argmax())))
+        is_clear = np.all(lead >= CLEAR_LEAD * gap_errors(covariance, int(value.argmax())))
         if is_clear or agent.error is not None or draws + each[0].rollouts > most:
             stderr = np.linalg.norm([one.stderr for one in each], axis=0) / count
             error = np.float32(each[0].error / math.sqrt(count))
@@ -177,9 +181,10 @@ def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray
 
 
 def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
-    """Shortens the wait for `seat` in later runs, if it can. No other seat may play inside.
+    """Returns a context that caches the traced programs of `seat` on disk, to speed up later runs.
 
-    That takes an NI whose programs follow from its plain options and this package's files alone.
+    No other seat may play inside the context. It has an effect only for an NI whose programs are
+    fully determined by its scalar options and this package's files.
     """
     agent = seat.agent
     if type(agent) is NI and agent.principles in FAMILY_NAMES:
@@ -192,7 +197,7 @@ def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
 
 
 def toss_up(options: list[Option]) -> list[Move]:
-    """Returns the moves that the first does not lead at 95% confidence, itself included."""
+    """Returns the first move and all that it does not beat at 95% confidence, or [] if none."""
     best = options[0]
     close = [
         one.move for one in options if abs(best.value - one.value) <= 1.96 * one.gap_stderr + 1e-6
@@ -233,15 +238,19 @@ def _match_chances(rules: Rules, agent: Agent, memory: Memory, observation: Obse
 def _one_step(
     rules: Rules, agent: Agent, memory: Memory, observation: Observation
 ) -> tuple[Array, Array]:
-    """Returns the chance [B] of each bid, and the loss [A] of each move."""
+    """Returns each bid's probability [B] of being true, and each move's immediate loss [A]."""
     chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, observation)
     loss = jnp.clip(losses.own_losses(rules, chances, observation), 0, 1)
     return losses.own_row(rules, chances.true, observation), loss
 
 
 class Mix(NamedTuple):
-    """`sure` is the least chance to win the `prize`, from the start of the round and before the
-    roll. It is None if the strategy was certified for a game with other rules."""
+    """The equilibrium's mixed strategy at one decision.
+
+    `sure` is the probability of winning the `prize` that the strategy guarantees, measured at the
+    start of the round and before the roll. It is None if the strategy was certified for a game with
+    other rules.
+    """
 
     chances: dict[Move, float]  # the likeliest first
     sure: float | None
@@ -249,7 +258,7 @@ class Mix(NamedTuple):
 
 
 def mix_of(seat: Seat) -> Mix | None:
-    """Returns the mix of `seat`, whose turn it must be, if it now plays an equilibrium."""
+    """Returns the `Mix` of `seat`, whose turn it must be, or None if it plays no equilibrium."""
     rules, agent, (_, observation, _) = seat.rules, seat.agent, seat.decision()
     if not isinstance(agent, Equilibrium | NI) or np.count_nonzero(observation.dice) != 2:
         return None

@@ -1,9 +1,11 @@
-"""Agents applied to just those games of a batch that need them.
+"""Applies each agent to only those games of a batch that need it.
 
-A plain `vmap` would run every agent on every turn of every game, and keep running it in games
-that are over. Instead each agent is applied only to the games that need it, gathered into blocks.
-The block has one size whatever the batch, so an agent's arithmetic, rounding included, is the
-same in a batch of any size.
+A plain `vmap` would run every agent on every turn of every game, even in games that are over. Here
+the games that need an agent are gathered into blocks. The block size does not depend on the batch
+size, so an agent's results, rounding included, are the same in a batch of any size.
+
+An entrant is one agent in a tournament's list. A table lists the entrants of one game, and a place
+is an index into that list. The seat of each place changes from game to game.
 """
 
 import functools
@@ -25,9 +27,10 @@ from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 
-# The most that the memories in a GPU's block may take. NI's work needs about five times as much.
+# The limit on the agent memories in one block on a GPU. NI's computation needs about 5 times this.
 BLOCK_BYTES = 2**29
-LARGE_MEMORY = 2**16  # bytes. One such row fills a CPU's vectors, and padding a block only costs.
+# In bytes. One memory this large already fills a CPU's SIMD vectors, so padding would be wasted.
+LARGE_MEMORY = 2**16
 
 
 def memory_bytes(rules: Rules, agent: Agent) -> int:
@@ -36,7 +39,7 @@ def memory_bytes(rules: Rules, agent: Agent) -> int:
 
 
 def block_size(rules: Rules, agent: Agent) -> int:
-    """Returns the rows to which `agent` is applied at a time."""
+    """Returns the number of rows to which `agent` is applied at a time."""
     each = memory_bytes(rules, agent)
     if backend.on_cpu():
         return 1 if each > LARGE_MEMORY else agent.games_at_once
@@ -44,31 +47,32 @@ def block_size(rules: Rules, agent: Agent) -> int:
 
 
 def lineup_of(rules: Rules, entrants: Sequence[Agent], tables: Tables = ()) -> Lineup[Agent]:
-    """Prepares the entrants, who may meet at those `tables` or else all sit at one."""
+    """Returns the `Lineup` of entrants who meet at the `tables`, or by default all at one table."""
     return Lineup.of([[agent.for_rules(rules)] for agent in entrants], tables)
 
 
 def member_at(lineup: Lineup[Agent], table: Sequence[int], place: int) -> tuple[int, int]:
-    """Returns the group of the entrant in one place at a `table`, and which member it is there."""
+    """Returns the group of the entrant at `place` in a `table`, and its member index there."""
     groups = [lineup.pools[entrant][0].group for entrant in table]
     return groups[place], groups[:place].count(groups[place])
 
 
 class BatchedAgent:
-    """One group of a `Lineup` in G games, with up to M members in each. It is traced once.
+    """One group of a `Lineup`, playing in G games with up to M members in each. It is traced once.
 
-    A row is one member in one game. Members are in the order of their places at the table.
+    A group holds agents that differ only in their arrays. A row is one member in one game. Members
+    are in the order of their places at the table.
 
     Args:
         rules: The rules.
         lineup: The entrants.
-        group: The group's number.
+        group: The group's index in the lineup.
         tables: [G or 1, P] The entrant in each place.
         seats: [G, P] The seat of each place.
 
     Attributes:
-        seats: [G, M] Where each member sits, or -1 in a game that it is not in.
-        variant: [G · M] The place of each row's agent in the group's stack.
+        seats: [G, M] The seat of each member, or -1 in a game that it is not in.
+        variant: [G · M] The index of each row's agent in the group's stacked arrays.
     """
 
     def __init__(
@@ -101,7 +105,7 @@ class BatchedAgent:
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.agent))
 
     def next_game(self, earlier: Memory, due: Array) -> Memory:
-        """Returns memories that go on from `earlier` [G, M] if that is `due`, or else new ones."""
+        """Returns the memories carried over from `earlier` [G, M] if `due`, or else new ones."""
         rows, new = jax.tree.map(lambda x: lax.collapse(x, 0, 2), earlier), self.start()
         memory = jax.tree.map(functools.partial(jnp.where, due), pytrees.with_keys(rows, new), new)
         if not jax.tree.leaves(memory):
@@ -113,7 +117,7 @@ class BatchedAgent:
         return self._update(due & (self.seat >= 0), one, memory)
 
     def draw_for_game(self, memory: Memory, keys: Array) -> Memory:
-        """Gives each member a key of its own, from that of its game [G]."""
+        """Calls each member's `draw_for_game` with its own key, derived from the game's key [G]."""
         if type(self.agent).draw_for_game is Agent.draw_for_game:  # There is nothing to compile.
             return memory
 
@@ -137,7 +141,7 @@ class BatchedAgent:
             )
 
         def ask_all(agent: Agent, due: Array, actions: Array) -> Array:
-            """Python would be asked about a block's padding too, so all the rows make one trip."""
+            """Calls a Python bot once for all rows. With blocks, it would be called on padding."""
             seen = jax.vmap(only_if)(due, jax.vmap(self._observe, (None, 0))(state, self.row))
             answers = jax.vmap(functools.partial(agent.act, self.rules))(
                 memory, seen, keys[self.game]
@@ -161,7 +165,7 @@ class BatchedAgent:
     def tell(
         self, hook: str, memory: Memory, state: engine.State, due: Array, *news: Array
     ) -> Memory:
-        """Applies one of the agent's methods, in the `due` [G] games in which it still has dice."""
+        """Calls the agent's method `hook` in the games where `due` [G] is set and it has dice."""
         if not jax.tree.leaves(memory):
             return memory
 

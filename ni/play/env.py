@@ -1,4 +1,4 @@
-"""Liar's Dice as an environment for learners."""
+"""Liar's Dice as a reinforcement learning environment."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -23,13 +23,13 @@ from ni.play.registry import AgentName, make_agents
 
 
 class Showdown(NamedTuple):
-    """The last round that ended, which everyone has seen. It is indexed by seat.
+    """The last finished round, whose hands every player has seen. Players are indexed by seat.
 
     Attributes:
-        hands: [P, F] Each player's dice of each face, and zeros before the first call.
-        bidders: [B] Who made each bid, or -1.
-        caller: [] Who ended it, or -1 before the first call.
-        call: [] That player's action.
+        hands: [P, F] Each player's dice of each face, or zeros before the first call.
+        bidders: [B] The seat that made each bid, or -1.
+        caller: [] The seat that made the call, or -1 before the first call.
+        call: [] The action of that call.
         palifico: [] Whether it was a palifico round.
     """
 
@@ -43,11 +43,12 @@ class Showdown(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EnvState(env.EnvState):
-    """One game in an `Env`, with pgx's fields and the engine's `game`.
+    """The state of one game in an `Env`. It has pgx's fields, and the engine's `State` as `game`.
 
     Attributes:
-        showdown: The last round that ended, which after a reset is the old game's.
-        memories: The opponents' memories, for each kind of opponent.
+        showdown: The hands, bids and call of the last finished round. Just after an automatic
+            reset, that round is from the previous game.
+        memories: The opponents' memories, with one entry for each kind of opponent.
     """
 
     showdown: Showdown
@@ -56,19 +57,23 @@ class EnvState(env.EnvState):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Env(env.BaseEnv[EnvState]):
-    """Liar's Dice in pgx's manner. The opener is drawn at random.
+    """A Liar's Dice environment in the style of pgx. Its methods take one game; add `vmap`.
+
+    The player who bids first is chosen at random.
 
     Attributes:
-        rules: The rules, or the name of a preset.
-        reward: `game` pays 1 for winning and -1 / (P - 1) for losing. `round` pays, at each call,
-            the change in a player's share of the dice, or under one-round rules the same as `game`.
-        auto_reset: Whether the step that ends a game returns a new one, with the old one's rewards
-            and flags.
-        opponents: Nobody, or an agent for each seat in turn after the learner's, which is drawn at
-            random. A list for a seat is a pool, from which one is drawn for each game. The game
-            ends as soon as the learner is out.
-        max_moves: The calls of `step` after which a game is truncated. By default only a game that
-            calza keeps alive can reach it.
+        rules: The `Rules`, or the name of a preset.
+        reward: `game` or `round`. `game` gives 1 for winning the game and -1 / (P - 1) for losing
+            it, with P players. `round` gives, at each call, the change in a player's share of all
+            the dice. Under one-round rules the two are the same.
+        auto_reset: Whether the step that ends a game returns the first state of a new game. That
+            state has the finished game's rewards and flags, such as `terminated`.
+        opponents: Empty for self-play, in which the learner moves for every seat. Otherwise, one
+            agent or name for each seat after the learner's, in playing order. An entry may be a
+            list, from which one opponent is sampled for each game. With opponents, the learner's
+            seat is random, and the game ends as soon as the learner is out.
+        max_moves: The number of calls to `step` after which a game is truncated. The default limit
+            can be reached only under calza rules, where players can win dice back.
     """
 
     rules: Rules = static()
@@ -89,7 +94,7 @@ class Env(env.BaseEnv[EnvState]):
         if len(pools) not in (0, self.num_players - 1):
             raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(pools)}")
         agents = make_agents([one for pool in pools for one in pool])
-        Use(self.rules, "an opponent in training meets every game as its first").check(agents)
+        Use(self.rules, "an opponent in training starts every game with no memory").check(agents)
         ready = iter([agent.for_rules(self.rules) for agent in agents])
         return Lineup.of(
             [[next(ready) for _ in pool] for pool in pools], stack=len(agents) > len(pools)
@@ -101,7 +106,7 @@ class Env(env.BaseEnv[EnvState]):
 
     @property
     def num_players(self) -> int:
-        """The seats."""
+        """The number of seats."""
         return self.rules.players
 
     @property
@@ -126,14 +131,14 @@ class Env(env.BaseEnv[EnvState]):
         return engine.longest_game(self.rules)
 
     def _deal(self, key: Array) -> EnvState:
-        """Words of the key's stream that lie far beyond any roll's pick the two seats."""
+        """Starts a game. The opener and the learner's seat come from stream words no roll uses."""
         opener, learner = (
             jnp.int32(streams.bits(key, number) % self.rules.players) for number in (-2, -3)
         )
         return self._opened(engine.init(self.rules, key, opener), learner, key)
 
     def _deal_at(self, key: Array, position: engine.State) -> EnvState:
-        """The opponents hear the bids of the round so far."""
+        """Starts a game at `position`, and replays the round's bids so far to the opponents."""
         rules = self.rules
         engine.check_rules(rules, position)
         position = jax.tree.map(jnp.asarray, position._replace(key=key))

@@ -1,4 +1,4 @@
-"""Learners of Liar's Dice, and the agents that they leave in a run folder."""
+"""The base class of Liar's Dice learners, and loading a trained agent from a run folder."""
 
 import dataclasses
 from pathlib import Path
@@ -15,7 +15,7 @@ from ni.play.match import play_games
 
 
 class Learner(learner.BaseLearner[Env, Agent]):
-    """A method of learning Liar's Dice, for `dice_train --learner`.
+    """The base class of learning algorithms for Liar's Dice, which `dice_train --learner` runs.
 
     Write a frozen dataclass with `moves_per_step`, `init`, `step` and `agent`.
     """
@@ -37,7 +37,7 @@ def _sample_play(env: Env, agent: Agent) -> np.ndarray:
     return np.asarray(play_games(env.rules, table, jax.random.key(0), games, history=64).actions)
 
 
-# A file names its learner by an import path, so opening one needs no built-in names.
+# A file names its learner by an import path, so loading needs no table of built-in names.
 KINDS = learner.Kinds(Learner, Agent, {}, _env_of, _sample_play)
 
 

@@ -1,4 +1,4 @@
-"""One logged game, read as people write it and checked against its rules, move by move."""
+"""Parses one logged game, which a person may have written, and checks that each move is legal."""
 
 import contextlib
 import itertools
@@ -15,13 +15,13 @@ from ni.game.rules import MAX_DICE, Rules
 from ni.game.table import Hand, PublicTable
 from ni.play.records import Record
 
-RulesFor = Callable[[int, str | None], Rules]  # given the seats, and any preset that is named
+RulesFor = Callable[[int, str | None], Rules]  # takes the number of seats and any preset's name
 
 
 class Person(NamedTuple):
-    """Whoever has a seat."""
+    """The player in one seat of a logged game."""
 
-    number: int  # the place in a tournament's --agents, or else the seat
+    number: int  # the index in a tournament's --agents, or else the seat
     name: str = ""
 
 
@@ -30,12 +30,15 @@ class Game(NamedTuple):
     rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
     players: list[Person]  # by seat
     winner: int | None
-    tables: list[PublicTable]  # as each round ended, and last the one that the game was left at
+    tables: list[PublicTable]  # the table at the end of each round, and then the final table
     log: int = 0  # the number of the log that holds it
 
 
 def game_of(record: Record, rules_for: RulesFor) -> Game:
-    """Raises an InputError that names the first fault. The game may start late and stop early."""
+    """Returns the `Game` in a record, or raises an InputError that names the first error.
+
+    The record may start after the game's first round, and may stop before the game ends.
+    """
     if not (logged := _listed(record, "rounds")):
         raise InputError("it has no rounds")
     with _at("round 1"):
@@ -45,7 +48,7 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
     rounds, tables, possible = [], [], [PublicTable.before_game(rules)]
     for number, one in enumerate(logged, 1):
         with _at(f"round {number}"):
-            table, hands = _opened(one, possible, players)
+            table, hands = _start_round(one, possible, players)
             moves = [_move(move, players) for move in _listed(one, "moves")]
         for turn, (seat, move) in enumerate(moves, 1):
             try:
@@ -54,7 +57,7 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
                 raise InputError(f"round {number}, move {turn}: {error}") from None
         with _at(f"round {number}"):
             if table.is_called:
-                possible = _settled(table, hands, one)
+                possible = _outcomes(table, hands, one)
             elif number < len(logged) or "dice_after" in one or not may_be_under_way:
                 raise InputError("it must end at a call")
         if moves:
@@ -66,7 +69,7 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
 
 
 def in_standard_form(record: Record, game: Game) -> Record:
-    """Returns the `rounds` and the `winner` of a `record` as a run logs them. `game` is its own."""
+    """Returns the `rounds` and `winner` of a `record` in a run's format. `game` is its parse."""
     rounds = []
     for given, one, (table, after) in zip(
         record["rounds"], game.rounds, itertools.pairwise(game.tables), strict=False
@@ -81,7 +84,7 @@ def in_standard_form(record: Record, game: Game) -> Record:
             found["dice"] = list(table.dice)
         if "count" in given:
             found["count"] = given["count"]
-        if table.is_called and after is not table:  # The log shows what the call left.
+        if table.is_called and after is not table:  # The log determines the call's outcome.
             found["dice_after"] = list(after.dice)
         rounds.append(found)
     winner = game.tables[-1].winner if game.winner is None else game.winner
@@ -112,7 +115,7 @@ def _rules(given: object, seats: int, rules_for: RulesFor) -> Rules:
 
 
 def _players(record: Record, seats: int) -> list[Person]:
-    """`agents` holds names, or places in a tournament's `names`."""
+    """Returns each seat's player. The record's `agents` are names, or indices into its `names`."""
     agents = _listed(record, "agents") if "agents" in record else range(seats)
     if len(agents) != seats:
         raise InputError(f"it lists {len(agents)} agents for {seats} hands")
@@ -137,16 +140,16 @@ def _seat(given: object, players: Sequence[Person]) -> int:
 def _move(given: object, players: Sequence[Person]) -> tuple[int, str]:
     """Reads [0, "2x3"], [0, [2, 3]] or [0, 2, 3]."""
     if not isinstance(given, list | tuple) or len(given) < 2:
-        raise InputError(f'a move is a seat and what it says, as in [0, "2x3"], not {given!r}')
+        raise InputError(f'a move is a seat and a bid or call, as in [0, "2x3"], not {given!r}')
     seat, *said = given
     words = said[0] if len(said) == 1 and isinstance(said[0], list) else said
     return _seat(seat, players), " ".join(map(str, words))
 
 
-def _opened(
+def _start_round(
     one: Record, possible: list[PublicTable], players: Sequence[Person]
 ) -> tuple[PublicTable, list[Hand | None]]:
-    """Starts a round at one of the tables that the round before could have left."""
+    """Returns a round's first table and hands, given the last round's `possible` outcomes."""
     rules, given = possible[0].rules, _listed(one, "hands")
     hands = [None if hand is None else _hand(hand, rules) for hand in given]
     sizes = [len(hand) for hand in hands if hand is not None]
@@ -157,20 +160,20 @@ def _opened(
     ):
         raise InputError(f"its hands do not have the dice {list(dice)}")
 
-    if possible[0].opener is None:  # It is the first in the log.
+    if possible[0].opener is None:  # This is the first round in the log.
         fits = len(dice) == rules.players and all(np.less_equal(dice, rules.dice))
         if not fits or np.count_nonzero(dice) < 2:
             raise InputError(f"it has dice {list(dice)}, but the rules have {list(rules.dice)}")
         table = possible[0].new_round(dice, 0)
     else:
-        table = _leaving(possible, dice, "it has dice")[0]
+        table = _with_dice(possible, dice, "it has dice")[0]
         if table.winner is not None:
             raise InputError(f"seat {table.winner} had won the game already")
 
     palifico = one.get("palifico", table.palifico)
     if palifico not in ((False, True) if rules.palifico else (False,)):
         raise InputError(f"it has palifico {palifico!r}, which these rules do not allow")
-    # Tables differ on who opens, and a fit does not depend on it, so anyone with dice may.
+    # House rules differ on who opens, and fitting does not depend on it. So anyone with dice may.
     openers = [_move(move, players)[0] for move in _listed(one, "moves")[:1]]
     if not all(dice[seat] for seat in openers):
         raise InputError(f"seat {openers[0]} opens, but has no dice")
@@ -188,8 +191,8 @@ def _after(table: PublicTable, seat: int, move: str) -> PublicTable:
     return table.after(seat, move)
 
 
-def _settled(table: PublicTable, hands: list[Hand | None], one: Record) -> list[PublicTable]:
-    """Returns the table that a call leaves, or two if the log does not show who was right."""
+def _outcomes(table: PublicTable, hands: list[Hand | None], one: Record) -> list[PublicTable]:
+    """Returns the table after a call, or both possible tables if the log does not say who won."""
     shown = [hand for hand in hands if hand is not None]
     verdicts = [table.is_right(shown)] if len(shown) == len(hands) else [True, False]
     if "count" in one:
@@ -198,19 +201,19 @@ def _settled(table: PublicTable, hands: list[Hand | None], one: Record) -> list[
             table.count(shown),
         )
         if not held <= count <= held + sum(table.dice) - sum(map(len, shown)):
-            raise InputError(f'it has "count": {count}, which the hands do not bear out')
+            raise InputError(f'it has "count": {count}, which does not agree with the hands')
         verdicts = [table.is_right_at(count)]
     if "right" in one:
         if one["right"] not in verdicts:
-            raise InputError(f'it has "right": {one["right"]!r}, which the hands do not bear out')
+            raise InputError(f'it has "right": {one["right"]!r}, which contradicts the hands')
         verdicts = [bool(one["right"])]
     possible = [table.settled(right) for right in verdicts]
     if "dice_after" not in one:
         return possible
-    return _leaving(possible, tuple(_listed(one, "dice_after")), "its dice_after are")
+    return _with_dice(possible, tuple(_listed(one, "dice_after")), "its dice_after are")
 
 
-def _leaving(possible: list[PublicTable], dice: tuple[int, ...], words: str) -> list[PublicTable]:
+def _with_dice(possible: list[PublicTable], dice: tuple[int, ...], words: str) -> list[PublicTable]:
     if not (fitting := [table for table in possible if table.dice == dice]):
         left = " or ".join(str(list(table.dice)) for table in possible)
         raise InputError(f"{words} {list(dice)}, but under these rules the call leaves {left}")

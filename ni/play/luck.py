@@ -1,4 +1,4 @@
-"""How good a roll was for one player, in numbers whose mean is exactly 0 however anyone plays."""
+"""Control variates for the luck of a roll: features whose mean is exactly 0 under any policies."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,10 +12,13 @@ MEASURES = 7
 
 
 def of_roll(rules: Rules, state: engine.State, seat: Array) -> Array:
-    """Returns [MEASURES], as whole numbers so that they add up alike in any batch.
+    """Returns the features [MEASURES] of a roll for `seat`.
 
-    They are the wilds, the pairs and the height of the player's hand, the same for the average
-    other hand, and the pairs that the two have in common. Each is less its mean over fair rolls.
+    Three features describe the player's hand: its wilds, its pairs, and the sum of its faces. Three
+    more are the same for the average opponent's hand. The last counts the pairs between the
+    player's hand and the average opponent's. Each is centred on its mean over fair rolls.
+
+    They are integers, so that their sums are the same in a batch of any size.
     """
     faces, dice, own = rules.faces, state.dice, jnp.arange(rules.players) == seat
     wilds = faces * state.hands[:, wild_face(rules) or 0] - dice

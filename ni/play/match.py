@@ -1,4 +1,4 @@
-"""Whole games between agents, many at a time, as one compiled loop."""
+"""Plays a batch of whole games between agents, in one compiled loop."""
 
 import dataclasses
 import functools
@@ -26,15 +26,15 @@ from ni.play.rotation import USUAL, Rotation, seating
 
 
 class Games(NamedTuple):
-    """The ends of G games between P agents.
+    """The results of G games between P agents.
 
     Attributes:
-        state: [G] by seat
-        seats: [G, P] where each agent sat
-        moves: [G]
-        actions: [G, history] the first of them, padded with -1
-        memories: [G] for each agent
-        opener: [G] the seat that opened the first round
+        state: [G] The final state of each game, in which players are indexed by seat.
+        seats: [G, P] The seat of each agent.
+        moves: [G] The number of moves.
+        actions: [G, history] The first actions of each game, padded with -1.
+        memories: For each agent, its final memories [G].
+        opener: [G] The seat that bid first in the first round.
     """
 
     state: engine.State
@@ -46,14 +46,15 @@ class Games(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """G games under way.
+    """The loop state of G games in progress.
 
     Attributes:
-        state: [G]
-        memories: [G · M] for each group
-        moves: [G]
-        actions: [G, history] as in `Games`
-        luck: [G, N] of the entrant in the first place, summed over the rounds, if it is measured
+        state: [G] The state of each game.
+        memories: For each group of the `Lineup`, the memories [G · M] of its M members.
+        moves: [G] The number of moves so far.
+        actions: [G, history] As in `Games`.
+        luck: [G, N] The first agent's `luck.of_roll`, summed over the rounds, or None if it is not
+            measured.
     """
 
     state: engine.State
@@ -64,12 +65,15 @@ class Progress(NamedTuple):
 
 
 class Earlier(NamedTuple):
-    """What G games of a series go on from.
+    """The memories that G games inherit from the previous game of their series.
+
+    A series is a sequence of games between the same agents, who keep their memories.
 
     Attributes:
-        memories: [G, M] For each group, as the game before left them, with keys as integers.
-        exists: Whether there was one. If not, the memories only give their shapes, so that the
-            first game of a series needs no program of its own.
+        memories: For each group, its memories [G, M] after the previous game. Random keys are
+            stored as integers.
+        exists: Whether there was a previous game. If not, only the shapes of `memories` are used,
+            so that the first game of a series needs no separate compilation.
     """
 
     memories: list[Memory]
@@ -78,14 +82,14 @@ class Earlier(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Match:
-    """What stays fixed while G games are played. It is made inside compiled code.
+    """The data that stays fixed while G games are played. It is created inside compiled code.
 
     Attributes:
         rules: The rules.
         groups: The agents, by their group in the `Lineup`.
         first: [G] The first state of each game.
-        seats: [G, P] The seat of each place at the table.
-        seeds: [G] Of the keys of the agents' moves.
+        seats: [G, P] The seat of each agent, in the order of the game's row in `tables`.
+        seeds: [G] The seeds from which the agents' keys for each move are derived.
     """
 
     rules: Rules
@@ -104,11 +108,14 @@ class Match:
         tables: Array,
         rotation: Rotation = USUAL,
     ) -> Self:
-        """Deals the games `indices` [G] to the entrants `tables` [G or 1, P]. -1 is padding."""
+        """Sets up the games numbered `indices` [G], where -1 is padding.
+
+        `tables` [G or 1, P] lists the agents of each game, as indices into the `lineup`.
+        """
         if (given := tables.shape[1]) != rules.players:
             raise InputError(f"the rules seat {rules.players} players, but {given} were given")
         first, seats = jax.vmap(lambda index: start_game(rules, key, index, rotation))(indices)
-        seeds = streams.seed_of(streams.child(_use_key(key, "agents"), indices))
+        seeds = streams.seed_of(streams.child(_key_for(key, "agents"), indices))
         numbers = range(len(lineup.groups))
         groups = [BatchedAgent(rules, lineup, group, tables, seats) for group in numbers]
         return cls(rules, groups, first._replace(terminated=indices < 0), seats, seeds)
@@ -151,7 +158,7 @@ class Match:
         for n, group in enumerate(self.groups):
             memories[n] = group.tell("start_round", memories[n], state, opening)
             actions += group.act(memories[n], state, keys)
-        actions = lax.optimization_barrier(actions)  # Or each field of the state picks them again.
+        actions = lax.optimization_barrier(actions)  # Or XLA recomputes them for each field.
         after = jax.vmap(functools.partial(engine.step, self.rules))(state, actions)
 
         moved = playing & ~after.illegal
@@ -184,22 +191,26 @@ class Match:
 def play_games(
     rules: Rules, agents: Sequence[str | Agent], key: Array, indices: ArrayLike, history: int = 0
 ) -> Games:
-    """Plays the games numbered `indices` [G], each a function of `key` and its number alone.
+    """Plays a batch of whole games between `agents`, and returns the results.
 
-    A negative number is padding, and is not played. Check `state.illegal` in the result. A game
-    that calza keeps alive stops at 10,000 moves or more, with `state.terminated` false.
+    Each game depends only on `key` and its number, and not on the rest of the batch. Check
+    `state.illegal` in the result: it marks the games that ended with an illegal move. Under calza
+    rules a game can last for ever, so it is cut off at a limit of at least 10,000 moves, with
+    `state.terminated` false.
 
     Args:
         rules: The rules.
-        agents: An agent or its name for each of the P seats. They take the seats in rotation.
-        key: The key of the whole tournament.
-        indices: [G] The numbers of the games.
-        history: How many of the first actions of each game to keep.
+        agents: P agents, or their names. Their seats rotate from game to game.
+        key: The random key of the whole tournament.
+        indices: [G] The numbers of the games to play. A negative number is padding, and is not
+            played.
+        history: How many of the first actions of each game to record.
 
     Returns:
-        The final `state` [G]; `seats` [G, P], where each agent sat; the number of `moves` [G];
-        the `actions` [G, history], padded with -1; each agent's `memories` [G]; and the seat of the
-        first `opener` [G]. `steps_of` turns them into the state before each move.
+        A named tuple. `state` [G] is the final state. `seats` [G, P] is the seat of each agent.
+        `moves` [G] is the number of moves. `actions` [G, history] is padded with -1. `memories` has
+        each agent's final memories [G]. `opener` [G] is the seat that bid first. Pass the tuple to
+        `steps_of` to get the state before each move.
     """
     Use(rules, "play_games plays each game on its own").check(made := make_agents(agents))
     lineup = lineup_of(rules, made)
@@ -225,13 +236,13 @@ def start_game(
     rules: Rules, key: Array, index: Array, rotation: Rotation = USUAL
 ) -> tuple[engine.State, Array]:
     """Returns the first state of game `index`, and the seat [P] of each agent."""
-    seats, opener = seating(rules.players, _use_key(key, "seating"), index, rotation)
+    seats, opener = seating(rules.players, _key_for(key, "seating"), index, rotation)
     return engine.init(rules, dice_key(key, index), opener), seats
 
 
 def dice_key(key: Array, index: ArrayLike) -> Array:
-    return streams.child(_use_key(key, "dice"), index)
+    return streams.child(_key_for(key, "dice"), index)
 
 
-def _use_key(key: Array, use: str) -> Array:
+def _key_for(key: Array, use: str) -> Array:
     return streams.child(key, ("dice", "agents", "seating").index(use))

@@ -1,10 +1,10 @@
-"""`ni.NI`: the options of Naive Intelligence, and the parts that it puts together for them.
+"""`ni.NI`: the options of Naive Intelligence, and how they select the agent's components.
 
-- `ni.naive.agent.Naive` is the method itself. By default it is the only part.
-- `ni.search.wild_ends.WildEnds` takes its place under rules by which a bid ends the wilds.
-- `ni.search.agent.PolicySearch` wraps that, if a player may follow a whole policy.
-- `ni.fitting.learning.Learning` wraps that, to use what has been learned in earlier games.
-- `ni.agents.equilibrium.WithEndgames` hands the last rounds to an equilibrium.
+- `ni.naive.agent.Naive` is the method itself. By default it is the only component.
+- `ni.search.wild_ends.WildEnds` replaces `Naive` under rules where a bid can turn the wilds off.
+- `ni.search.agent.PolicySearch` wraps either of them, if a `PolicyAgent` models any player.
+- `ni.fitting.learning.Learning` wraps `PolicySearch`, to use models learned in earlier games.
+- `ni.agents.equilibrium.WithEndgames` plays the last rounds with an equilibrium strategy.
 """
 
 import dataclasses
@@ -60,47 +60,69 @@ MAX_ROLLOUTS = 1_000_000
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NI(Wrapper):
-    """Naive Intelligence. Its memory is a `Belief`.
+    """Naive Intelligence: an agent that infers hands and playing styles, and plans by rollouts.
 
-    An option that could have no effect, beside the others or under the rules, is refused.
+    NI models an opponent with a *principle*: a rule that gives the probability of each move from a
+    hand. A principle is either a policy, which is a `PolicyAgent` without memory, or a *response
+    principle*, which sees a hand only through the number of dice that match a bid. A *family* is a
+    set of principles.
+
+    NI's memory is a `Belief`: a posterior over each opponent's hand and principle. On its turn, NI
+    samples from the belief, simulates the rest of the round after each candidate move, and plays
+    the move with the best mean reward.
+
+    An option raises an InputError if the other options or the rules leave it with no effect.
 
     Attributes:
-        principles: The ways in which an opponent might move. A `PolicyAgent` without memory, its
-            name, or the path of a `dice_fit` run gets most of the prior, with the default family
-            behind it. So do all the networks of a sweep of `dice_train`, or the shipped `networks`.
-            A tuple of policies and response principles is the whole family. By name,
-            there are the `fitted` and the hand-written `wide` family, and `soft`, `sharp` and
-            `reader` for the single-principle NI.
-        own_principle: How NI expects itself to move later in the round: a response principle or a
-            policy. By default it is the first policy among the `principles`, or else the one that
-            their fit names, or with hand-written principles `reader`.
-        candidates: With a policy, how many of the most promising raises are played out. By
-            default it is 8. The other raises get the value -inf.
-        pull: With a policy, how far the choice of a move leans toward NI's own policy. By default
-            it is 0.01. Where the model is sure to be right, 0 is better.
-        rollouts: Draws of hands for each decision; every candidate is played out in each.
-        error: If set, draw until the sample-size bound gives this relative error, in percent.
-        confidence: The confidence of that bound.
-        bound: `normal`, which has that coverage, or `literal`, which has less.
-        max_rollouts: The cap on the draws when `error` is set, and for advice to a person.
-        estimator: `swept` or `sampled`.
-        reward: `power` for the relative power ω, `win` for the chance of winning the game, or
-            `greedy` for the chance of keeping its dice. It may also be a function, from the dice
-            [P] before and after a round to each seat's reward [P], from 0 to 1.
-        power: The exponent in φ(x) = x^power.
-        phi: Any other φ, as a function of an array of dice counts.
-        discount: γ, the confidence kept for each move that a rollout goes on.
-        react: Whether simulated players who read bids also read the simulated ones.
-        floor: The chance that a move ignores the principle, so no hand is ever ruled out.
-        drift: The share of its knowledge of the opponents' principles that NI drops each round.
-        equilibrium: With two players left and at most this many dice between them, play the
-            round's equilibrium instead. 0 is never.
-        learn: Whether to fit a principle and a policy to each opponent between games, in a `Seat`
-            or in a series. Its memory then has the fields of a `Belief` and one more.
+        principles: The opponent models. Give the name of a built-in family: `fitted`, the
+            hand-written `wide`, or the single principles `soft`, `sharp` and `reader`. Or give a
+            policy, its name, the path of a `dice_fit` run, the path of a `dice_train` sweep, or
+            `networks` for the shipped networks. These models get most of the prior, and the default
+            family is the fallback. Or give a tuple of policies and response principles, which is
+            then the whole family.
+        own_principle: The response principle or policy that models NI's own later moves in a
+            rollout. The default is the first policy in `principles`. With no policy, it is the
+            principle that a fitted family names for this purpose, or `reader` for hand-written
+            principles.
+        candidates: How many of the most promising raises are simulated, when a principle is a
+            policy. The default is 8. The other raises get the value -inf.
+        pull: How strongly the choice of move is regularised toward NI's own policy, when a
+            principle is a policy. The default is 0.01. If the opponent model is known to be right,
+            0 is better.
+        rollouts: The number of samples of the hidden hands for each decision. Every candidate move
+            is simulated on every sample.
+        error: A target relative error, in percent. If it is set, it replaces `rollouts`: NI samples
+            until a sample-size bound gives this error.
+        confidence: The confidence level of the sample-size bound.
+        bound: The formula of the sample-size bound. `normal` has the coverage `confidence`.
+            `literal` is the original method's formula, which has lower coverage.
+        max_rollouts: The limit on the number of samples when `error` is set, and when NI advises a
+            person.
+        estimator: How a move's value is estimated from one sample of the hands. `swept` takes the
+            exact expectation over the later moves, or with a policy over the later calls only.
+            `sampled` samples every later move, and has more variance.
+        reward: The reward at the end of a rollout. `power` is the relative power ω = φ(own dice) /
+            Σ φ(each player's dice), which by default is NI's share of the dice. `win` estimates the
+            probability of winning the game. `greedy` is 1 if NI loses no die. It may also be a
+            function `(before, after)` of the dice [P] before and after the round, which returns
+            each seat's reward [P], from 0 to 1.
+        power: The exponent in φ(x) = x^power, for the reward `power`.
+        phi: A custom φ for the reward `power`, as a function of an array of dice counts.
+        discount: γ. A rollout that lasts d more moves has the weight γ^d in a move's value, because
+            a longer rollout is less reliable.
+        react: Whether simulated players who infer hands from bids also do so from simulated bids.
+        floor: The assumed probability that an opponent ignores its principle and moves at random.
+            It stops the belief from ever ruling a hand out.
+        drift: The fraction of the posterior over principles that returns to the prior each round.
+        equilibrium: NI plays the equilibrium strategy once two players are left with at most this
+            many dice between them. 0 turns this off.
+        learn: Whether to fit a response principle and a policy to each opponent between games. This
+            needs a `Seat`, or a series of games against the same opponents. The memory then has the
+            fields of a `Belief`, and one more for the fitted models.
     """
 
-    games_at_once: ClassVar[int] = 1  # One game fills the cache, and its loops can stop early.
-    draw_for_game = Agent.draw_for_game  # No part draws for a game, so a batch can skip this step.
+    games_at_once: ClassVar[int] = 1  # One game fills the CPU's cache, and can exit loops early.
+    draw_for_game = Agent.draw_for_game  # NI samples nothing per game, so a batch skips this step.
 
     principles: str | Fit | PolicyAgent | tuple[AnyPrinciple, ...] = option("fitted", A_SEARCH)
     own_principle: AnyPrinciple | str | None = option(None, A_SEARCH)
@@ -117,7 +139,7 @@ class NI(Wrapper):
     phi: Callable[[Array], Array] | None = option(
         None, needs.POWER_REWARD, needs.A_WHOLE_GAME, A_SEARCH
     )
-    # Without a discount, the sweep has a third less to carry.
+    # A discount of 1 is static, because the swept estimator's loop then carries a third less data.
     discount: float = number(1.0, A_SEARCH, unless=1)
     react: bool = option(True, needs.A_RESPONSE_PRINCIPLE, A_SEARCH)
     floor: float = number(0.02, A_SEARCH)
@@ -161,7 +183,7 @@ class NI(Wrapper):
         return hash(Static(self))
 
     def _open_principles(self) -> None:
-        """Turns names, paths and classes into what they stand for."""
+        """Resolves the names, paths and classes in `principles` and `own_principle`."""
         given: Any = self.principles
         if isinstance(given, list | tuple):
             if not given:
@@ -178,7 +200,7 @@ class NI(Wrapper):
 
     @property
     def family(self) -> tuple[AnyPrinciple, ...]:
-        """The principles, in the order of the belief's axis."""
+        """The principles, in the order in which the `Belief` indexes them."""
         return family_of(self).principles
 
     def self_contained(self) -> Self:
@@ -191,10 +213,12 @@ class NI(Wrapper):
             if not isinstance(powers, jax.core.Tracer) and not np.all(
                 np.isfinite(powers) & (powers > 0)
             ):
-                raise InputError(f"phi must be positive from one die up, but it gives {powers}")
+                raise InputError(
+                    f"phi must be positive for one or more dice, but it gives {powers}"
+                )
         if callable(self.reward):
             rewards.check(rules, self.reward)
-        # In place of its path, a run is data, so runs of one size share a compilation.
+        # Replace a run's path by its arrays, so that runs of the same size share a compilation.
         given, ready = _principles(self), functools.partial(policies.for_rules, rules)
         return with_fields(
             self,
@@ -207,9 +231,9 @@ class NI(Wrapper):
     def hand_chances(
         self, rules: Rules, memory: Belief, observation: Observation
     ) -> tuple[Array, Array]:
-        """Returns the hands [P, H, F] that each seat can hold, and the chance [P, H] of each.
+        """Returns each seat's possible hands [P, H, F], and their posterior probabilities [P, H].
 
-        Given the bids, the seats are independent. NI's own hand has the chance 1.
+        Given the bids, the seats' hands are independent. NI's own hand has probability 1.
         """
         possible = hands.hands_of(rules, observation.dice)
         is_own = jnp.all(possible[observation.seat] == observation.hand, 1)
@@ -228,7 +252,7 @@ class NI(Wrapper):
     def best_move(
         self, rules: Rules, memory: Belief, observation: Observation, value: Array
     ) -> Array:
-        """Returns the move of the highest `value` [A], after any `pull`."""
+        """Returns the action with the highest `value` [A], after any regularisation by `pull`."""
         search = _searcher(parts_of(self, rules), memory, observation.seat)
         if isinstance(search, PolicySearch):
             return search.best_move(rules, memory, observation, value)
@@ -242,9 +266,10 @@ class NI(Wrapper):
         key: Array,
         survival: ArrayLike = False,
     ) -> Evaluation:
-        """Values every legal move of the observer, who must be the player to move.
+        """Returns an `Evaluation` of the legal moves. The observer must be the player to move.
 
-        With `survival`, a move's value is its `greedy` reward.
+        If `survival` is true, the `greedy` reward is used in place of the option `reward`. A move's
+        value is then the probability of losing no die in this round.
         """
         search = _searcher(parts_of(self, rules, survival), memory, observation.seat)
         return search.evaluate(rules, memory, observation, key)[0]
@@ -257,7 +282,7 @@ class NI(Wrapper):
         key: Array,
         survival: ArrayLike,
     ) -> tuple[Evaluation, Array]:
-        """Returns what `evaluate` does, and the covariance [A, A] of the values."""
+        """Returns the same `Evaluation` as `evaluate`, and the covariance [A, A] of its values."""
         search = _searcher(
             parts_of(self, rules, survival, with_covariance=True), memory, observation.seat
         )
@@ -270,17 +295,17 @@ class NI(Wrapper):
 
     @property
     def has_policy(self) -> bool:
-        """Whether a whole policy may play in its rollouts."""
+        """Whether NI's rollouts may use a policy, and not only response principles."""
         every = *self.family, self.own_principle
         return self.learn or any(isinstance(one, PolicyAgent) for one in every)
 
     @property
     def games_on_gpu(self) -> int:  # type: ignore[override]
-        """With a policy, each game's rollouts are hundreds of positions already."""
+        """The games per call on a GPU. With a policy, one game is hundreds of positions."""
         return Agent.games_on_gpu if self.has_policy else 4096
 
     def own_moves(self) -> Principle:
-        """Returns the response principle that NI expects of itself, where it follows no policy."""
+        """Returns the response principle for NI's own later moves, in rollouts without a policy."""
         if callable(self.own_principle) and not isinstance(self.own_principle, PolicyAgent):
             return self.own_principle
         given = _principles(self)
@@ -292,7 +317,7 @@ class NI(Wrapper):
 def parts_of(
     agent: NI, rules: Rules, survival: ArrayLike = False, with_covariance: bool = False
 ) -> Naive | PolicySearch | Learning:
-    """Returns the agent that an NI's options describe, but for `equilibrium`."""
+    """Builds the agent that an NI's options describe, ignoring the option `equilibrium`."""
     most = agent.rollouts if agent.error is None else agent.max_rollouts
     quantile = sample_size.quantile(agent.confidence, agent.bound)
     naive = (WildEnds if rules.bids_end_wilds else Naive)(
@@ -331,7 +356,7 @@ def _reward_of(agent: NI, rules: Rules) -> Reward:
 def _searcher(
     agent: Naive | PolicySearch | Learning, memory: Memory, seat: Array
 ) -> Naive | PolicySearch:
-    """Returns the part that values the moves."""
+    """Returns the component that evaluates the moves."""
     return agent.with_models(memory, seat) if isinstance(agent, Learning) else agent
 
 
@@ -350,10 +375,10 @@ def learns(agent: Agent) -> TypeGuard[NI]:
 
 
 def principles_of(agent: NI, memory: Memory, seat: Array | int) -> tuple[AnyPrinciple, ...]:
-    """Returns those on the belief's axis: the family's, and then any that it has learned."""
+    """Returns the principles that the belief indexes: the family, and then any learned models."""
     return (*agent.family, *memory.models.principles(seat)) if agent.learn else agent.family
 
 
 def _principles(agent: NI) -> Any:
-    """Returns the option `principles`, with a run or a policy in place of its name."""
+    """Returns the option `principles`, with a name or path replaced by the loaded fit or policy."""
     return agent._opened or agent.principles  # noqa: SLF001

@@ -1,4 +1,4 @@
-"""The names of agents. It needs no JAX, so flags can be made from it."""
+"""The names of the built-in agents. This module imports no JAX, so the flags can import it."""
 
 import os
 from collections.abc import Callable
@@ -33,7 +33,7 @@ BUILT_IN: Registry[Callable[..., "Agent"]] = Registry(
         "joiner": "ni.agents.bots:Joiner",
     }
 )
-# What opens each kind of stored agent.
+# The loader for each kind of saved agent.
 SAVED: Registry[Callable[..., "Agent"]] = Registry(
     {
         "learner": "ni.play.learner:load",

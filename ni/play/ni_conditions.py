@@ -1,4 +1,4 @@
-"""What each of NI's options needs, to have an effect. The context is a `Use`."""
+"""The conditions under which each of NI's options has an effect. Their context is a `Use`."""
 
 from typing import Any
 
@@ -38,13 +38,13 @@ A_BOUND = ContextCondition(
     lambda agent, use: agent.error is not None or use.reports_values,
 )
 A_SERIES = ContextCondition(
-    "one game after another, but {context.no_series}", lambda agent, use: not use.no_series
+    "a series of games, but {context.no_series}", lambda agent, use: not use.no_series
 )
 A_WHOLE_GAME = ContextCondition(
     "a game of more than one round", lambda agent, use: not use.rules.one_round
 )
 A_USE_FOR_REWARD = ContextCondition(
-    "a game of more than one round, unless it is a function",
+    "a game of more than one round, unless the reward is a function",
     lambda agent, use: callable(agent.reward) or not use.rules.one_round,
 )
 A_LATER_ROUND = ContextCondition(
@@ -52,6 +52,8 @@ A_LATER_ROUND = ContextCondition(
     lambda agent, use: not (use.rules.one_round and use.no_series),
 )
 AN_ENDGAME = ContextCondition(
-    "a round between two players with at most so many dice", _reaches_endgame
+    "a round between two players with at most that many dice", _reaches_endgame
 )
-A_SEARCH = ContextCondition("a round that is not left to the option equilibrium", _searches)
+A_SEARCH = ContextCondition(
+    "a round in which NI searches, but its option equilibrium covers every round", _searches
+)

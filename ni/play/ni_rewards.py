@@ -1,4 +1,4 @@
-"""The rewards that NI's options choose among. The method's own is in `ni.naive.reward`."""
+"""The rewards that NI's option `reward` selects. The default is defined in `ni.naive.reward`."""
 
 from collections.abc import Callable
 
@@ -15,22 +15,22 @@ from ni.game.rules import Rules
 from ni.naive.reward import Ending, Reward, relative_power
 
 NAMES = "power", "win", "greedy"
-SAMPLE = 1024  # endings on which a user's reward is checked
+SAMPLE = 1024  # The number of round endings on which a user's reward is checked.
 DiceReward = Callable[[Array, Array], Array]  # from the dice [P] before and after, to rewards [P]
 
 
 def power(phi: Callable[[Array], Array], rules: Rules, ending: Ending) -> Array:
-    """Returns the relative power ω under that φ."""
+    """Returns each player's relative power ω [P], with `phi` as φ."""
     return relative_power(rules, ending.after, phi)
 
 
 def win(powers: saved.Numbers, rules: Rules, ending: Ending) -> Array:
-    """Returns the chance of winning the game, by the `powers` of a fit."""
+    """Returns each player's probability [P] of winning the game, estimated from fitted `powers`."""
     return saved.win_chance(rules, ending.after, powers)
 
 
 def greedy(rules: Rules, ending: Ending) -> Array:
-    """Returns 1 for each player who has lost no die; or where the winner drops, put one away."""
+    """Returns 1 for each player who lost no die, or under `drops="winner"` who put a die away."""
     _, before, after = ending
     return (after < before if rules.drops == "winner" else after >= before).astype(jnp.float32)
 
@@ -43,7 +43,7 @@ def round_payoff(rules: Rules, ending: Ending) -> Array:
 
 
 def of_dice(function: DiceReward, rules: Rules, ending: Ending) -> Array:
-    """Returns what a user's `function` pays."""
+    """Returns the rewards [P] of a user's `function`."""
     return jnp.asarray(function(ending.before, ending.after), jnp.float32)
 
 
@@ -53,9 +53,9 @@ def or_greedy(usual: Reward, survival: ArrayLike, rules: Rules, ending: Ending) 
 
 
 def check(rules: Rules, function: DiceReward) -> None:
-    """Refuses a user's reward that has the wrong shape, or leaves [0, 1].
+    """Raises an InputError if a user's reward has the wrong shape, or a value outside [0, 1].
 
-    Its values are tried on a sample of the ways in which a round can end.
+    The function is tested on a sample of the ways in which a round can end.
     """
     before, after = _some_endings(rules)
     try:
@@ -71,7 +71,7 @@ def check(rules: Rules, function: DiceReward) -> None:
             f"reward must give one number for each of the {rules.players} seats, but it gives the "
             f"shape {paid.shape[1:]}"
         )
-    if isinstance(paid, jax.core.Tracer):  # It has weights that are being traced.
+    if isinstance(paid, jax.core.Tracer):  # The function has traced weights, so no values to check.
         return
     if len(wrong := np.flatnonzero(~np.all((paid >= 0) & (paid <= 1), 1))):
         row = wrong[0]
@@ -82,9 +82,9 @@ def check(rules: Rules, function: DiceReward) -> None:
 
 
 def _some_endings(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the dice [N, P] before and after some calls. The first are from the first round."""
+    """Returns the dice [N, P] before and after random calls. The first rows are first rounds."""
     random, shape = np.random.RandomState(0), (SAMPLE, rules.players)
-    fewest = 1 if rules.drops == "winner" else 0  # There the game ends once a player has none.
+    fewest = 1 if rules.drops == "winner" else 0  # Under drops=winner, 0 dice ends the game.
     before = random.randint(fewest, np.add(rules.dice, 1), shape, np.int32)
     before[: SAMPLE if rules.one_round else SAMPLE // 16] = rules.dice
     before = before[np.count_nonzero(before, 1) >= 2]

@@ -1,7 +1,7 @@
-"""What an environment's opponents do and hear in one game.
+"""Runs the fixed opponents of an `Env` in one game: their actions and their memory updates.
 
-A place counts the seats after the learner's, from 0. Each group of the `Lineup` has a stack of
-memories, with one for each place that it may fill.
+An opponent's place is its position after the learner's seat, counted from 0. Each group of the
+`Lineup` has stacked memories, with one for each place that the group may fill.
 """
 
 from typing import NamedTuple
@@ -24,7 +24,7 @@ Memories = tuple[Memory, ...]  # by group
 
 
 class Seating(NamedTuple):
-    """One game and who plays it: the learner's seat, and the opponents that were `drawn`."""
+    """One game and its players: the learner's seat, and the opponents `drawn` from the pools."""
 
     rules: Rules
     lineup: Lineup[Agent]
@@ -61,7 +61,7 @@ def act(seating: Seating, memories: Memories, key: Array) -> Array:
 
 
 def tell(seating: Seating, memories: Memories, hook: str, due: ArrayLike, *news: Array) -> Memories:
-    """Applies the method `hook` of each opponent who has dice, if it is `due`."""
+    """If `due` is true, calls the method `hook` of each opponent who has dice."""
     rules, lineup, state, learner, drawn = seating
     groups, rows = lineup.members(drawn)
 

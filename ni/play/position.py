@@ -1,4 +1,4 @@
-"""From one observation to what a search needs: an agent's memory there, and whole states."""
+"""Builds what a search needs from one observation: an agent's memory, and full game states."""
 
 import jax
 import jax.numpy as jnp
@@ -15,12 +15,14 @@ from ni.play.registry import AgentName, make_agent
 
 
 def memory_at(rules: Rules, agent: AgentName, observation: Observation) -> Memory:
-    """Returns an agent's memory after the bids of this round, as if it were a game's first.
+    """Returns the memory that an agent would have after observing the bids of this round.
+
+    The agent starts with a new memory, as if this were the first round of a game.
 
     Args:
         rules: The rules.
         agent: Any agent, or its name.
-        observation: What the agent's seat sees.
+        observation: The `Observation` of the agent's seat.
     """
     return _memory_at(rules, make_agent(agent).for_rules(rules), observation)
 
@@ -36,12 +38,15 @@ def _memory_at(rules: Rules, agent: Agent, now: Observation) -> Memory:
 def hear_round(
     rules: Rules, agent: Agent, memory: Memory, opening: Observation, made: Array
 ) -> tuple[Memory, Observation]:
-    """Starts a round at its `opening`, and returns the memory and table after bids `made` [B]."""
+    """Replays the bids in the mask `made` [B] to an agent, from the round's `opening` observation.
+
+    It returns the agent's memory and observation after the last bid.
+    """
     bids = jnp.arange(rules.num_bids)
 
     def hear(_: Array, before: tuple[Memory, Observation]) -> tuple[Memory, Observation]:
         memory, table = before
-        bid = jnp.argmax(made & (bids > table.bid)).astype(jnp.int32)  # They went up the ladder.
+        bid = jnp.argmax(made & (bids > table.bid)).astype(jnp.int32)  # Bids always rise.
         return agent.observe(rules, memory, table, bid), engine.after_bid(rules, table, bid)
 
     first = agent.start_round(rules, memory, opening)
@@ -49,17 +54,18 @@ def hear_round(
 
 
 def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -> State:
-    """Returns the `State` that has this table and these hands, to play on from with `step`.
+    """Returns a full `State` from an observation and chosen hands. `step` can continue from it.
 
-    An observation does not show who has been down to one die before, so under palifico only those
-    who are now count as that.
+    An observation does not show who has had one die earlier in the game. So for the palifico rule,
+    `had_one_die` is true only for the players who have one die now.
 
     Args:
         rules: The rules.
-        observation: The table, as any seat sees it.
-        hands: [P, F] Each seat's dice of each face. If they do not add up to its dice, that is an
-            error, or in compiled code a finished and `illegal` game.
-        key: The key from which later rounds are rolled.
+        observation: The `Observation` of any seat. Only its public information is used.
+        hands: [P, F] Each seat's dice of each face. A hand that does not sum to the seat's number
+            of dice raises an InputError. In compiled code, it gives a state that is `terminated`
+            and `illegal`.
+        key: The random key from which later rounds are rolled.
     """
     hands = jnp.asarray(hands, jnp.int32)
     if hands.shape != (shape := (rules.players, rules.faces)):

@@ -1,4 +1,4 @@
-"""NI's principles by name: a built-in policy, a run's folder, or a user's class."""
+"""Resolves NI's principles, its opponent models, from a name, a run folder or a user's class."""
 
 import inspect
 from collections.abc import Sequence
@@ -18,12 +18,12 @@ from ni.search.policies import AnyPrinciple
 
 
 def as_principles(given: Sequence[Any]) -> tuple[AnyPrinciple, ...]:
-    """Takes a whole family. It may come from another NI's, whose `BlindBidder` stays behind."""
+    """Resolves a whole family. It drops any `BlindBidder`, which another NI's family may have."""
     return tuple(as_principle(one) for one in given if not isinstance(one, BlindBidder))
 
 
 def as_principle(given: Any) -> AnyPrinciple:
-    """Takes a response principle, or a policy as an agent, its name, its class or its maker."""
+    """Resolves one principle: a response principle, or a policy or its name, class or factory."""
     if isinstance(given, str):
         given = make_agent(given)
     elif _makes_an_agent(given):
@@ -46,7 +46,7 @@ def _makes_an_agent(given: Any) -> bool:
 
 
 def opened(name: str) -> Fit | PolicyAgent:
-    """Opens the principles of a `dice_fit` run, or the policy that has that name."""
+    """Loads the principles of a `dice_fit` run, or the policy that has this name."""
     path = Path(name).expanduser()
     policy_files = [one.file for one in formats.IN_RUNS if one != formats.PRINCIPLES]
     if (path / formats.PRINCIPLES.file).exists() or (

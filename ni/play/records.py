@@ -1,4 +1,4 @@
-"""Games written out as plain data. Seats count from 0 and faces from 1."""
+"""Converts played games to records of plain Python data. Seats count from 0 and faces from 1."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ def describe(
 ) -> list[Record]:
     """Returns the records of games `indices` [G], given all their `actions` [G, M].
 
-    The dice follow from the key, so the moves are all that a tournament has to keep.
+    The dice are recomputed from the key, so a tournament has to store only the actions.
     """
     seats, winners, steps = jax.device_get(
         _replayed(rules, key, indices.astype(np.int32), actions, rotation)
@@ -62,7 +62,7 @@ def describe(
 
 
 def rounds_of(rules: Rules, record: Record) -> list[Round]:
-    """Returns the rounds of one of these records, as a fit takes them."""
+    """Returns the rounds of a record from `describe`, in the form that fitting needs."""
     return [
         Round(
             hands=np.array([notation.to_counts(hand, rules) for hand in one["hands"]]),

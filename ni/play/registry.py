@@ -1,4 +1,4 @@
-"""Agents by name: `zi`, `ni:rollouts=256:power=2`, or the import path of a user's own."""
+"""Creates agents by name: `zi`, `ni:rollouts=256:power=2`, or the import path of a user's agent."""
 
 import os
 from collections.abc import Sequence
@@ -18,12 +18,17 @@ AgentName = str | os.PathLike[str] | Agent  # or the agent itself
 
 
 def make_agent(spec: AgentName) -> Agent:
-    """Returns the agent that `spec` names, as `name:option=value:option=value`.
+    """Returns the agent that `spec` describes, in the form `name:option=value:option=value`.
 
-    A name with a dot is the import path of an `Agent`, of something that makes one, or of a plain
-    bot: a function of one `Turn`. An option that takes a function, such as NI's `phi`, takes an
-    import path too. The folder of a `dice_train` or `dice_solve` run, or of `save_agent`, names its
-    agent. That of a sweep of `dice_train` names the mean of its networks.
+    The name may be:
+
+    - A built-in agent, such as `ni` or `zi`.
+    - An import path, which contains a dot. It leads to an `Agent`, to a class or function that
+      creates an agent, or to a plain-Python bot, which is a function of one `Turn`.
+    - The folder of a `dice_train` run, of a `dice_solve` run, or from `save_agent`.
+    - The folder of a `dice_train` sweep, which gives the mean policy of its networks.
+
+    An option whose value is a function, such as NI's `phi`, also takes an import path.
     """
     if isinstance(spec, Agent):
         return spec
@@ -44,7 +49,7 @@ def make_agent(spec: AgentName) -> Agent:
 
 
 def make_agents(given: Sequence[AgentName]) -> list[Agent]:
-    """Returns an agent for each of those `given`. A name that is repeated is made once."""
+    """Returns an agent for each entry of `given`. A repeated name is created only once."""
     named = {
         spec: make_agent(spec) for spec in dict.fromkeys(s for s in given if isinstance(s, str))
     }
@@ -67,7 +72,7 @@ def _imported(spec: Spec, maker: Any) -> Agent:
 
 
 def _saved(path: Path) -> Agent:
-    """Opens a run's folder or its file, by the kind of file that it has."""
+    """Loads the agent in a run folder or file. The kind of file decides the loader."""
     if file := formats.found_at(path, formats.PYTREE):
         return saved_objects.load(file, Agent)  # type: ignore[type-abstract]
     if file := formats.found_at(path, formats.LEARNER):
@@ -85,7 +90,7 @@ def _ensemble(sweep: Path, runs: list[Path]) -> Agent:
     agents = (_saved(run) for run in runs if _holds_policy(run))
     policies = [agent for agent in agents if isinstance(agent, PolicyAgent)]
     if len(policies) < len(runs):
-        raise InputError(f"the sweep in {sweep} is no agent, as not all its runs trained a policy")
+        raise InputError(f"the sweep in {sweep} cannot play, as not all its runs trained a policy")
     return Ensemble.of(policies)
 
 

@@ -1,7 +1,8 @@
 """Compiled games that pause for the moves of plain-Python bots.
 
-JAX never caches a program that calls back to Python. A program that returns when a bot is to move,
-and takes that move as an argument, is cached, and stays the same when the bot is edited.
+JAX never caches a program that has a Python callback. So the program here returns to the host when
+a bot is to move, and takes the bot's move as an argument of the next call. This program is cached,
+and does not change when the bot is edited.
 """
 
 import dataclasses
@@ -24,15 +25,16 @@ from ni.play.match import Match, Progress
 
 
 class Pause(NamedTuple):
-    """What the host needs to know of G paused games. The other agents' memories are not copied.
+    """The data that the host needs from G paused games. It omits the other agents' memories.
 
     Attributes:
         logs: For each group of bots, their memories [G, M]. Any other group has None.
-        goes_on: [G] Whether any game beside it has moves left.
+        goes_on: [G] Whether any game in the same batch has moves left.
         asked: [G] Whether a bot is to move.
-        group: [G] Its group, and its place among that group's `member`s, which find its memory.
-        observation: [G] What it sees.
-        seed: [G] Of its random numbers.
+        group: [G] That bot's group in the `Lineup`.
+        member: [G] The bot's index in its group. `group` and `member` locate its memory in `logs`.
+        observation: [G] The bot's observation.
+        seed: [G] The seed of the bot's random generator.
     """
 
     logs: list[Memory]
@@ -49,7 +51,7 @@ def is_relayed(agent: Agent) -> bool:
 
 
 def play_to_pause(match: Match, progress: Progress, answers: Array) -> Progress:
-    """Plays the `answers` [G] of the bots that were asked, and goes on until a bot is to move."""
+    """Plays the bots' actions `answers` [G], and continues until a bot is to move again."""
     groups = [_with_answers(one, answers) if is_relayed(one.agent) else one for one in match.groups]
     answered = dataclasses.replace(match, groups=groups)
 
@@ -84,7 +86,7 @@ def pause_at(match: Match, progress: Progress) -> Pause:
 def answer(
     rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: Pause
 ) -> np.ndarray:
-    """Returns the action [G] of each bot that is asked, given the entrant [G] who is to move."""
+    """Returns the action [G] of each bot that is to move. `movers` [G] indexes the `entrants`."""
     answers = np.zeros(len(movers), np.int32)
     who = np.stack([movers, paused.group, paused.member], 1)
     for entrant, group, member in np.unique(who[paused.asked], axis=0).tolist():

@@ -1,9 +1,9 @@
-"""Who sits where, and who opens, in each game of a tournament.
+"""Assigns the seats and the opener in each game of a tournament.
 
-Who follows whom matters, as only the next player can call a bid in turn. If many games shared one
-random order, their results would vary together, and an interval that takes them as independent
-would be too narrow. So each run of P games is a Latin square in Williams' design, in which every
-agent takes every seat, and directly follows every other agent about equally often.
+The order of the players matters, because only the next player can call a bid in turn. If many games
+shared one random order, their results would be correlated, and a confidence interval that assumes
+independence would be too narrow. So each block of P games is a Latin square in Williams' design:
+every agent takes every seat, and directly follows every other agent about equally often.
 """
 
 from typing import NamedTuple
@@ -17,11 +17,11 @@ from bluffbox_common import pytrees, streams
 
 
 class Rotation(NamedTuple):
-    """How agents take their seats.
+    """The settings that decide how agents are assigned to seats.
 
     Attributes:
-        series: The games through which the order round the table stays.
-        fixed: Whether every agent keeps the seat of its place, and the first one opens.
+        series: The number of consecutive games that keep the same order round the table.
+        fixed: Whether agent i always has seat i, and agent 0 always opens.
     """
 
     series: ArrayLike = 1
@@ -36,8 +36,8 @@ def seating(
 ) -> tuple[Array, Array]:
     """Returns the seat [P] of each agent, and the opening seat, in game `index`.
 
-    Each run of P games puts every agent in every seat, and each run of P² does so for every
-    opener. A series of several games has one random order round the table.
+    Each block of P games puts every agent in every seat, and each block of P² games does so for
+    every opener. A series of several games has one random order round the table.
     """
     is_alone = rotation.series == 1
     first = index - index % jnp.where(is_alone, players**2, rotation.series)
@@ -48,12 +48,13 @@ def seating(
 
 
 def _williams_row(players: int, key: Array, index: Array, first_seat: Array) -> Array:
-    """Returns the seats [P] of all the agents, given that of the first.
+    """Returns the seats [P] of all the agents, given the seat of the first agent.
 
-    The seats are labelled 0, 1, -1, 2, -2 and so on, modulo P. Through a run, each agent's label
-    keeps a random offset from the first agent's. Neighbours' labels differ by 1, -2, 3 and so on.
-    For an even P that is every difference, so every two agents meet. For an odd P it is half of
-    them, and the next run, with the offsets negated, has the other half.
+    The seats are labelled 0, 1, -1, 2, -2 and so on, modulo P. Within a block of P games, each
+    agent's label keeps a fixed random offset from the first agent's label. The labels of
+    neighbouring seats differ by 1, -2, 3 and so on. For an even P every difference occurs, so every
+    two agents are neighbours. For an odd P only half occur, and the next block negates the offsets
+    to get the other half.
     """
     seats = np.arange(players)
     labels = np.where(seats % 2, (seats + 1) // 2, -seats // 2) % players
@@ -65,8 +66,8 @@ def _williams_row(players: int, key: Array, index: Array, first_seat: Array) -> 
 
 
 def _shuffled(key: Array, draws: np.ndarray) -> Array:
-    """Returns 0 to N - 1 in a random order, from the `key`'s draws with those numbers [N]."""
-    places, lots = np.arange(len(draws)), lax.optimization_barrier(streams.bits(key, draws))
-    # The order that sorts the lots. With so few, counting is far quicker than sorting.
-    before = jnp.where(places < places[:, None], lots <= lots[:, None], lots < lots[:, None])
+    """Returns a random permutation of 0 to N - 1, from the key's stream at `draws` [N]."""
+    places, noise = np.arange(len(draws)), lax.optimization_barrier(streams.bits(key, draws))
+    # This is argsort(noise). For so few values, counting ranks is far faster than sorting.
+    before = jnp.where(places < places[:, None], noise <= noise[:, None], noise < noise[:, None])
     return jnp.sum(places * (before.sum(1) == places[:, None]), 1, jnp.int32)

@@ -1,4 +1,4 @@
-"""One agent at a table that another program runs."""
+"""`Seat`: lets one agent play in a game that another program runs."""
 
 from collections.abc import Iterable, Sequence
 
@@ -25,20 +25,23 @@ from ni.play.registry import make_agent
 
 
 class Seat:
-    """Tell it of each round and every move, and ask it to `decide` on its turn.
+    """A stateful interface for one agent, in a game that another program or a real table runs.
+
+    Call `start_round` when the dice are rolled, and `observe` for every move. On the agent's turn,
+    `decide` returns its move. After a call, you can report the hands with `showdown`.
 
     Seats count from 0 and faces from 1. A move that is out of turn or against the rules raises a
-    ValueError and changes nothing. `copy.copy(seat)` is a snapshot to go back to. With `remember`,
-    it keeps what it has learned of each seat's player from one game to the next. With `learn`, its
-    NI fits a principle to each of them as a new game starts, from the showdowns so far.
+    ValueError and changes nothing. `copy.copy(seat)` makes a snapshot that you can go back to.
 
     Args:
         rules: The rules.
         agent: An agent or its name.
-        seat: Its own seat.
+        seat: The agent's own seat.
         seed: The seed of the agent's random numbers.
-        remember: Whether the agent's memory goes on into the next game.
-        learn: Whether NI fits its opponents between games.
+        remember: Whether the agent keeps its memory from one game to the next, including what it
+            has inferred about the player in each seat.
+        learn: Whether NI fits models of each opponent at the start of each new game, from the
+            showdowns so far. The agent must be NI.
     """
 
     def __init__(
@@ -60,25 +63,26 @@ class Seat:
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
         self._memory = call_compiled(rules, "start", self._prepared)
         self._fitter: OnlineFitter | None = None
-        self._shown: tuple[Round, ...] = ()  # the rounds of this game that it will learn from
+        self._shown: tuple[Round, ...] = ()  # this game's revealed rounds, which NI will learn from
         self._called_in_turn = True
         self._table = PublicTable.before_game(rules)
         self._hand: Hand = ()
         self._awaits_showdown = False
-        self._may_be_right = True  # the last call, unless a showdown has said otherwise
+        self._may_be_right = True  # whether the last call may be right, given what was revealed
         self._movers: frozenset[int] = frozenset()
         self._events = 0
 
     @property
     def agent(self) -> Agent:
-        """The agent. One with new weights can be set in the middle of a game."""
+        """The agent. You can assign an agent with new weights, even in the middle of a game."""
         return self._agent
 
     @agent.setter
     def agent(self, agent: Agent) -> None:
         if self._learn and not isinstance(agent, NI):
-            raise InputError(f"learn is for NI, and not {type(agent).__name__}; see remember")
-        Use(self.rules, reports_values=True).check([agent])  # `decision` lets a caller read them.
+            raise InputError(f"learn is for NI, and not {type(agent).__name__}; use remember")
+        # A caller can compute the agent's action values from `decision`.
+        Use(self.rules, reports_values=True).check([agent])
         self._agent = with_fields(agent, learn=True) if self._learn else agent
         ready = for_series(self._agent, MOST_ROUNDS if self._remember else 1)
         self._prepared = flattened_once(jax.device_put(ready.for_rules(self.rules)))
@@ -104,10 +108,14 @@ class Seat:
         opener: int,
         palifico: bool | None = None,
     ) -> None:
-        """Starts a round, given each seat's dice (0 if out), one's own faces and who opens.
+        """Starts a round. If `dice` cannot follow from the last round, it also starts a new game.
 
-        Whether it is a palifico round follows from the rounds before, unless `palifico` says.
-        Dice that could not follow from the last round's start a new game.
+        Args:
+            dice: Each seat's number of dice, with 0 for a player who is out.
+            hand: The faces of the agent's own dice, such as `"13356"` or `[1, 3, 3, 5, 6]`.
+            opener: The seat that bids first.
+            palifico: Whether this is a palifico round. By default it is inferred from earlier
+                rounds.
         """
         rules, counts = self.rules, self._checked_dice(dice)
         opener = whole_number("opener", opener, 0, rules.players - 1)
@@ -123,28 +131,31 @@ class Seat:
         else:
             table = PublicTable.joined(rules, counts, opener, palifico)
             memory = self._new_game()
-        self._memory = self._told("start_round", memory, table.observation(self.seat, own))
+        self._memory = self._updated_memory(
+            "start_round", memory, table.observation(self.seat, own)
+        )
         self._table, self._hand, self._awaits_showdown = table, own, False
         self._events += 1
 
     def observe(self, player: int, move: str) -> None:
-        """Takes in a move: every player's, this seat's own and the closing call included.
+        """Records a `move` by the seat `player`.
 
-        Calza may come out of turn, from any player with dice but the bidder.
+        Report every move, including the agent's own moves and the call that ends the round. Any
+        player with dice, except the bidder, may call calza out of turn.
         """
         player = whole_number("player", player, 0, self.rules.players - 1)
         before = self._bidding()
         table = before.after(player, move)
         action = np.int32(notation.action_of(table.moves[-1][1], self.rules))
         observation = before.observation(self.seat, self._hand, mover=player)
-        self._memory = self._told("observe", self._memory, observation, action)
+        self._memory = self._updated_memory("observe", self._memory, observation, action)
         self._table, self._awaits_showdown = table, table.is_called
         self._may_be_right, self._called_in_turn = True, player == before.to_move
         self._movers |= {player}
         self._events += 1
 
     def decide(self) -> Move:
-        """Returns the agent's move. It is not played until `observe` is told of it."""
+        """Returns the agent's move, but does not play it. To play it, pass it to `observe`."""
         memory, observation, key = self.decision()
         action = int(call_compiled(self.rules, "act", self._prepared, memory, observation, key))
         if not (0 <= action < self.rules.num_actions and observation.legal_action_mask[action]):
@@ -152,7 +163,10 @@ class Seat:
         return notation.to_move(action, self.rules)
 
     def showdown(self, hands: Sequence[str | Iterable[int]]) -> None:
-        """Shows every seat's faces after a call. It is optional, but NI learns most from it."""
+        """Reports the faces of every seat's dice after a call.
+
+        This is optional, but NI learns most about its opponents from it.
+        """
         if not self._awaits_showdown:
             raise InputError("a showdown comes once, after the call that ends a round is observed")
         if not hasattr(hands, "__len__") or len(hands) != self.rules.players:
@@ -162,7 +176,7 @@ class Seat:
             raise InputError(f"seat {self.seat} holds {list(self._hand)}")
         counts = np.stack([notation.to_counts(hand, self.rules) for hand in shown])
         observation = self._table.observation(self.seat, self._hand)
-        self._memory = self._told("showdown", self._memory, observation, counts)
+        self._memory = self._updated_memory("showdown", self._memory, observation, counts)
         self._awaits_showdown, self._may_be_right = False, self._table.is_right(shown)
         if self._learns:
             self._shown = (
@@ -171,9 +185,9 @@ class Seat:
             )
 
     def announce(self, count: int | Iterable[int]) -> None:
-        """Tells how many dice count toward the called bid, where the hands are not shown.
+        """Reports how many dice count toward the called bid, when the hands are not revealed.
 
-        If only the verdict is known, give every number that it allows.
+        If you know only whether the call was right, give every count that agrees with that result.
         """
         if not self._awaits_showdown:
             raise InputError("a count comes once, after the call that ends a round is observed")
@@ -184,15 +198,15 @@ class Seat:
             raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")
         counts = np.isin(np.arange(sum(self.rules.dice) + 1), possible)
         observation = table.observation(self.seat, self._hand)
-        self._memory = self._told("counted", self._memory, observation, counts)
+        self._memory = self._updated_memory("counted", self._memory, observation, counts)
         self._awaits_showdown, self._may_be_right = False, any(map(table.is_right_at, possible))
 
     def has_seen_a_move_of(self, player: int) -> bool:
-        """Returns whether that player has moved since the agent's memory began."""
+        """Returns whether the seat `player` has moved since the agent's memory was last reset."""
         return player in self._movers
 
     def decision(self) -> tuple[Memory, Observation, Array]:
-        """Returns the memory, observation and key that the agent would now `act` on."""
+        """Returns the memory, observation and key that `decide` would pass to the agent's `act`."""
         table = self._bidding()
         if table.to_move != self.seat:
             raise InputError(f"it is seat {table.to_move}'s turn, not seat {self.seat}'s")
@@ -219,8 +233,10 @@ class Seat:
             return memory._replace(models=jax.device_put(self._fitter.models))
         return memory
 
-    def _told(self, hook: str, memory: Memory, observation: Observation, *news: object) -> Memory:
-        """As in a tournament, an agent that is out of the game hears nothing more."""
+    def _updated_memory(
+        self, hook: str, memory: Memory, observation: Observation, *news: object
+    ) -> Memory:
+        """Applies the agent's method `hook`, unless the agent is out, as in a tournament."""
         if not observation.dice[self.seat] or not jax.tree.leaves(memory):
             return memory
         return _tell(self.rules, hook, self._prepared, memory, observation, *news)
@@ -231,6 +247,7 @@ class Seat:
         return self._table
 
     def _continues(self, dice: list[int]) -> bool:
+        """Returns whether a round with these `dice` belongs to the same game as the last round."""
         if self._table.opener is None or self.rules.one_round:
             return False
         table, before = self._table, np.array(self._table.dice)
@@ -241,7 +258,8 @@ class Seat:
             return True
         if self._may_be_right and list(table.settled(True).dice) == dice:  # a right calza
             return True
-        # A program may deal round after round and take no dice away. But a game must end to teach.
+        # A program may deal round after round without taking dice away, and that is one game. But
+        # NI learns only between games, so with `learn` each such round starts a new game.
         may_be_over = any(table.settled(right).winner is not None for right in (False, True))
         return not (gain.any() or may_be_over or self._learns)
 
@@ -264,7 +282,7 @@ class Seat:
 
 
 def with_fitter(seat: Seat, fitter: OnlineFitter) -> Seat:
-    """Returns a new seat like that one, whose NI starts from what `fitter` has learned."""
+    """Returns a new seat with the same rules, agent and seed, whose NI starts from `fitter`."""
     new = Seat(seat.rules, seat.agent, seat.seat, int(seat._seed), learn=True)  # noqa: SLF001
     new._fitter = fitter  # noqa: SLF001
     return new
@@ -272,13 +290,13 @@ def with_fitter(seat: Seat, fitter: OnlineFitter) -> Seat:
 
 @jit(static=("rules", "method"), tuning=SMALL_OPERATIONS)
 def call_compiled(rules: Rules, method: str, agent: Agent, *arguments: Tree) -> Tree:
-    """Calls a method of the agent. Equal rules, and agents of one structure, share its code."""
+    """Calls an agent's method under `jit`. It compiles once for each rules and tree structure."""
     return getattr(agent, method)(rules, *arguments)
 
 
 @jit(static=("rules", "hook"), tuning=SMALL_OPERATIONS, keep_trace=True)
 def _tell(rules: Rules, hook: str, agent: Agent, memory: Memory, *told: Array) -> Memory:
-    """Like `call_compiled`, for the hooks whose traced programs the adviser keeps on disk."""
+    """Like `call_compiled`, for the memory updates whose traces the adviser caches on disk."""
     return getattr(agent, hook)(rules, memory, *told)
 
 

@@ -1,4 +1,4 @@
-"""Games as arrays: the state before each move, and the move, from `play_games` or from a log."""
+"""Converts games, from `play_games` or from a log, to arrays of states and actions."""
 
 import os
 from collections.abc import Sequence
@@ -21,14 +21,15 @@ from ni.play.match import Games
 
 
 class Steps(NamedTuple):
-    """The first T moves of G games. Past a game's end, `valid` is false and the rest means nothing.
+    """The first T moves of G games. After a game's end, entries are padding and `valid` is false.
 
     Attributes:
-        state: [G, T] The whole `State` before each move.
-        action: [G, T] That move, or -1.
-        valid: [G, T] Whether there is one.
-        agent: [G, T] The mover's place in the list of agents, or in a log with names its seat.
-        known: [G, T, P] Whether each seat's hand is known. One that is not is all zeros.
+        state: [G, T] The full `State` before each move.
+        action: [G, T] The move's action, or -1.
+        valid: [G, T] Whether the entry is a real move.
+        agent: [G, T] The mover's index in the list of agents. In a log that gives the agents by
+            name, it is the mover's seat.
+        known: [G, T, P] Whether each seat's hand is known. An unknown hand is all zeros.
         winner: [G] The seat that won, or -1 if the game did not end.
     """
 
@@ -53,19 +54,22 @@ class _Log(NamedTuple):
 
 
 def steps_of(rules: Rules, games: Games | str | os.PathLike[str]) -> Steps:
-    """Returns the state before each move of some games, with that move.
+    """Returns the state and action at each of T moves in G games, as arrays.
 
-    For a log, T is the length of the longest game, and every round has the hands that were written
-    down. A hand that was not shown is zeros, so `step` cannot judge a call in that round. With real
-    dice, take each round from its own states, as `step` would roll other hands for the next.
+    For a log, T is the length of the longest game, and each round has the hands that the log
+    records. A hand that was not revealed is all zeros, so `step` cannot decide a call in that
+    round. If the games used real dice, do not `step` from one round into the next, because `step`
+    would roll different hands. Use the returned states of the next round instead.
 
     Args:
-        rules: Those under which the games were played.
-        games: What `play_games` returned, with a `history`; or the path of a log or of its run.
+        rules: The rules under which the games were played.
+        games: The result of `play_games` with a `history`, or the path of a log or of its run.
 
     Returns:
-        The `state`, the `action`, whether it is `valid`, and the `agent` who made it, all [G, T];
-        whether each hand is `known` [G, T, P]; and the seat of each game's `winner` [G].
+        A named tuple. `state` [G, T] is the state before each move, and `action` [G, T] is the
+        move. `valid` [G, T] is false for padding. `agent` [G, T] is the index of the agent who
+        moved. `known` [G, T, P] says whether each hand is known. `winner` [G] is the seat that won,
+        or -1.
     """
     if isinstance(games, str | os.PathLike):
         return _of_log(rules, games)
@@ -109,7 +113,7 @@ def _of_log(rules: Rules, path: str | os.PathLike[str]) -> Steps:
     each = [_arrays(game) for game in games]
     longest = max(len(one.action) for one in each)
     unrolling.check_size(engine.init(rules, jax.random.key(0)), len(games), longest)
-    seed = logs.flag_of_run(path, "seed") or ""  # With it, a run's states roll that run's dice.
+    seed = logs.flag_of_run(path, "seed") or ""  # With it, `step` rolls the same dice as the run.
     key = jax.random.key(int(seed) % 2**32 if seed.isdecimal() else 0)
     winners = [game.tables[-1].winner if game.winner is None else game.winner for game in games]
     return _of_arrays(
