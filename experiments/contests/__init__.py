@@ -1,1 +1,1 @@
-"""Comparisons and leagues, for both games."""
+"""The work of the `compare` and `league` commands, for both games."""

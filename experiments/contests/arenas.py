@@ -1,4 +1,9 @@
-"""Entrants of either game, who can be seated at any table by one compiled program."""
+"""Gives `compare` and `league` one interface for playing games of Liar's Dice or Dots and Boxes.
+
+An entrant is an agent or a player in the contest. A table lists the entrants of one game, and a
+place is an index into that list. Places are rotated over the seats from game to game. One compiled
+program can seat the entrants at any table.
+"""
 
 import abc
 import collections
@@ -26,12 +31,12 @@ from qlearn.players.pools import stand_ins
 
 
 class Played(NamedTuple):
-    """G games, or G series.
+    """The results of G games, or of G series, as `Arena.play` returns them.
 
     Attributes:
-        scores: [G, P] By place at the table: 1 for a win, and a half for a draw. For a series it is
-            the mean of its games.
-        luck: [G, N] Measures of the first place's luck, whose mean is 0.
+        scores: [G, P] The score of each place: 1 for a win, and 0.5 for a draw. The score of a
+            series is the mean over its games.
+        luck: [G, N] Measures of how good the dice of place 0 were. Each has an expectation of 0.
     """
 
     scores: np.ndarray
@@ -39,16 +44,19 @@ class Played(NamedTuple):
 
 
 class Arena(abc.ABC):
-    """Game i has the same dice or opening, and the same seat for each place, at every table.
+    """Plays games between entrants, for `compare` and `league`.
+
+    Game number i has the same dice or opening at every table, and gives each place the same seat.
+    So games with the same number are paired.
 
     Attributes:
-        size: The games of one batch.
-        runs_python: Whether an entrant is in plain Python, and so of unknown speed.
-        can_draw: Whether a game can be drawn.
-        repeating: The tables at which every game from a seat is the same one.
+        size: The number of games in one batch.
+        runs_python: Whether any entrant is written in plain Python, so that its speed is unknown.
+        can_draw: Whether a game can end in a draw.
+        repeating: The tables at which all games with the same seating are identical.
         luck_measures: The N of `Played.luck`.
-        facts: The rules or the board, for a result.
-        settled: The settings that were left to it to choose.
+        facts: The rules or the board, to be stored in the result.
+        settled: The settings that the user left open, with the values that the arena chose.
     """
 
     size: int
@@ -61,7 +69,7 @@ class Arena(abc.ABC):
 
     @abc.abstractmethod
     def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
-        """Plays the games or series with those numbers [G], each at its row of `tables` [G, P]."""
+        """Plays the games or series numbered `games` [G], each at its row of `tables` [G, P]."""
 
 
 class Dice(Arena):
@@ -123,7 +131,7 @@ class Boxes(Arena):
 
 
 def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) -> Arena:
-    """Returns the arena in which about so many `games` will be played at `tables`."""
+    """Returns the arena for `config.game`. `games` is roughly how many games it will play."""
     if config.game == "boxes":
         return Boxes(config, specs, tables, games)
     rules, devices = config.table(len(tables[0])), config.devices or 1
@@ -134,14 +142,17 @@ def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) 
 
 
 def anchored(config: ContestConfig, specs: Sequence[str]) -> str:
-    """Lists entrants with their paths made absolute, for storing."""
+    """Returns the entrants as a comma-separated list with absolute paths, for storing."""
     if config.game == "dice":
         return agent_flags.anchored(",".join(specs))
     return ",".join(map(players.anchored, specs))
 
 
 def names(specs: Sequence[str], among: Sequence[str] = (), distinct: bool = True) -> list[str]:
-    """Names anchored entrants for a result. With `distinct`, those that repeat get numbers."""
+    """Returns the names that a result shows for `specs`, whose paths must be absolute.
+
+    With `distinct`, a name that occurs more than once gets a number, as in `ni#2`.
+    """
     short = [agent_flags.public_name(spec, [*specs, *among], _parsed) for spec in specs]
     repeated = {name for name, count in collections.Counter(short).items() if count > 1}
     return [
@@ -150,7 +161,7 @@ def names(specs: Sequence[str], among: Sequence[str] = (), distinct: bool = True
 
 
 def entrants(specs: Sequence[str]) -> list[list[int]]:
-    """Returns the places in `specs` of each entrant's members. Those with one label are one."""
+    """Returns the indices in `specs` of each entrant's members, which share a label."""
     found = collections.defaultdict(list)
     for place, spec in enumerate(specs):
         found[_parsed(spec).label or place].append(place)
@@ -162,9 +173,9 @@ def _parsed(text: str) -> Spec:
 
 
 def setting_of(result: stored.Result) -> str:
-    """Puts the `facts` in a few words."""
+    """Returns a short description of the rules or the board in a result, for titles."""
     if "rules" in result:
         in_series = f", in series of {result['series']}" if "series" in result else ""
         return dice_flags.describe_rules(result["rules"]) + in_series
-    opening = f", opened by {result['opening']} random lines" if result["opening"] else ""
+    opening = f", starting with {result['opening']} random lines" if result["opening"] else ""
     return describe(parse_board(result["board"])) + opening

@@ -1,4 +1,9 @@
-"""Agents in paired games, each beside the first, until the answers are clear."""
+"""The `compare` command: compares the first player with each other player, in paired games.
+
+Games are paired when every player gets the same dice or opening, seats and opponents. The run
+checks the differences at regular intervals, and each check is called a look. Unless --games is
+given, the run stops once every difference has a verdict: better, worse or alike.
+"""
 
 import dataclasses
 from typing import Any
@@ -19,26 +24,30 @@ from ni.game.rules import MAX_PLAYERS
 
 summary = comparison.summary
 
-LOOK = 32  # The games between two looks at the answer, whatever the batch.
-LEAST_GAMES = 256  # A verdict may come sooner, but it would say little of how large the lead is.
-LEAST_SERIES = 20  # With fewer, their variance is too rough to stop on.
-POINTS_PER_DOUBLING = 8  # of the curve
+LOOK = 32  # The number of games between two looks. It does not depend on the batch size.
+LEAST_GAMES = 256  # An earlier verdict would say little about the size of the difference.
+LEAST_SERIES = 20  # With fewer series, the estimate of their variance is too noisy to stop on.
+POINTS_PER_DOUBLING = 8  # Points on the curve for each doubling of the number of games.
 MOST_PLAYERS = 32
-Pair = dict[str, np.ndarray]  # the sums, whether it has a verdict, and the curve so far
-Carried = dict[str, Any]  # the first `Pair`, and under `more` a list of the others
+Pair = dict[str, np.ndarray]  # One comparison: its sums, whether it has a verdict, and its curve.
+Carried = dict[str, Any]  # The loop's state: the first `Pair`, with the other pairs under "more".
 
 
 def run(config: Config) -> Finished:
     if not 2 <= len(players := listed(config.players)) <= MOST_PLAYERS:
         raise InputError(
-            f"--players must list 2 to {MOST_PLAYERS}, as in ni,ei, not {config.players!r}"
+            f"--players must list 2 to {MOST_PLAYERS} players, as in ni,ei, not {config.players!r}"
         )
     check_series(config.games or 0, config.series)
     if (config.games or config.max_games) < 2 * config.series:
-        raise InputError(f"an interval needs two series, which is {2 * config.series:,} games")
+        raise InputError(
+            f"a confidence interval needs at least two series, which is {2 * config.series:,} games"
+        )
     against = listed(config.against) or _usual_opponents(config)
     if not 0 < len(against) < MAX_PLAYERS:
-        raise InputError(f"--against must list 1 to {MAX_PLAYERS - 1}, not {config.against!r}")
+        raise InputError(
+            f"--against must list 1 to {MAX_PLAYERS - 1} opponents, not {config.against!r}"
+        )
     specs = [*players, *dict.fromkeys(against)]
     others = [specs.index(spec, len(players)) for spec in against]
     fields = [[n] for n in others] if config.game == "boxes" else [others]
@@ -61,7 +70,11 @@ def _usual_opponents(config: Config) -> list[str]:
 
 
 def looked_at(state: Pair, sums: np.ndarray, margin: float | None, series: int = 1) -> Pair:
-    """Adds the `sums` of one look's games. With a `margin`, it notes whether there is a verdict."""
+    """Returns `state` after one more look, given the `sums` of the games since the last look.
+
+    With a `margin`, the interval is the sequential one, and "stopped" says whether the pair has a
+    verdict after enough games. The curve is updated in place.
+    """
     total = state["sums"] + sums
     found, sequential = paired.estimate(total), margin is not None
     interval, games = found.interval(sequential, series), found.games * series
@@ -81,7 +94,11 @@ def _point(games: int) -> int:
 
 
 def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> Result:
-    """`tables` [players, fields, P] has each player's. Two games in a row share a field."""
+    """Plays the games, writes the tables and plots, and returns the result.
+
+    `tables` [players, fields, P] lists who sits at each player's tables. A field is one set of
+    opponents. Two consecutive games share a field.
+    """
     margin = None if config.games else config.margin
 
     def advance(state: Carried, first: int, stop: int) -> Carried:
@@ -123,9 +140,10 @@ def _are_clear(pairs: list[Pair]) -> bool:
 
 
 def _findings(config: Config, pairs: list[Pair], repeats: list[bool]) -> Result:
-    """`repeats` says of each player whether all its games from one seat are the same game.
+    """Returns the players' scores and their differences, for the result.
 
-    One game from each seat bounds nothing, so there an interval is the whole range.
+    `repeats` says, for each player, whether all its games from one seat are identical. Such a
+    player has in effect played one game from each seat, so its interval is the whole range.
     """
     players, against = listed(config.players), listed(config.against)
     names, sequential = arenas.names(players, against), not config.games
@@ -150,7 +168,7 @@ def _findings(config: Config, pairs: list[Pair], repeats: list[bool]) -> Result:
 
 
 def _difference(config: Config, pair: Pair, repeats: bool) -> Result:
-    """Returns the first player's score less another's."""
+    """Returns the first player's score minus another player's, with its interval and verdict."""
     curve = pair["curve"][pair["curve"][:, 0] > 0]
     if repeats:
         curve[:, 2:] = -1, 1

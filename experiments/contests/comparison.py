@@ -1,4 +1,4 @@
-"""A `compare` result as tables, as figures and in words."""
+"""Shows the result of `compare` as tables, figures and sentences."""
 
 import numpy as np
 
@@ -37,20 +37,23 @@ def summary(result: Result) -> terminal.Summary:
     first, second, *more = (one["name"] for one in result["players"])
     pairs = result["pairs"] if more else [result | {"name": second}]
     for pair in pairs:
-        points = "{:+.1f} points ({:+.1f} to {:+.1f})".format(
+        points = "{:+.1f} percentage points ({:+.1f} to {:+.1f})".format(
             *(100 * x for x in (pair["difference"], *pair["ci95"]))
         )
         verdict = "" if pair.get("repeats") else _verdict(first, pair, result["margin"])
         parts.append(f"{first} minus {pair['name']}: {points}. {verdict}".rstrip())
     parts.append(
-        f"Each played {result['games']:,} games. The 95% intervals "
-        + ("allow for stopping early." if result["sequential"] else "are for that many games.")
-        + (" Each is 95% on its own." if more else "")
+        f"Each player played {result['games']:,} games. The 95% intervals "
+        + ("allow for stopping early." if result["sequential"] else "assume a fixed sample size.")
+        + (" They are not corrected for multiple comparisons." if more else "")
     )
     if any(pair.get("repeats") for pair in pairs):
         return [*parts, evaluate.REPEATS]
     if not more and (saved := sum(result["games_saved"].values())) > 0:
-        parts.append(f"A plain, unpaired test would need about {saved:,} more games of each.")
+        parts.append(
+            f"For the same precision, a plain unpaired test would need about {saved:,} more games "
+            "per player."
+        )
     return parts
 
 
@@ -58,13 +61,13 @@ def _verdict(first: str, pair: Result, margin: float) -> str:
     return {
         "better": f"{first} is better than {pair['name']}.",
         "worse": f"{pair['name']} is better than {first}.",
-        "alike": f"They are within {100 * margin:g} points of each other.",
+        "alike": f"They are within {100 * margin:g} percentage points of each other.",
         "unclear": "It is unclear which is better; more games would narrow the interval.",
     }[pair["verdict"]]
 
 
 def _measure(result: Result) -> str:
-    return "Win rate" if result["game"] == "dice" else "Wins, and half the draws"
+    return "Win rate" if result["game"] == "dice" else "Score (a draw is half a win)"
 
 
 def _title(result: Result) -> str:
@@ -79,7 +82,9 @@ def _draw_scores(figure: charts.Figure, result: Result) -> None:
     places, label = np.arange(len(players)), f"95% interval, {result['games']:,} games each"
     errors = np.abs([scores - low, high - scores])
     axes.errorbar(scores, places, xerr=errors, fmt="o", capsize=3, label=label)
-    axes.axvline(100 * result["par"], color="gray", linestyle="--", linewidth=1, label="Par")
+    axes.axvline(
+        100 * result["par"], color="gray", linestyle="--", linewidth=1, label="Equal strength"
+    )
     axes.set_yticks(places, charts.shorten_all([one["name"] for one in players]))
     axes.set(xlabel=f"{_measure(result)}, in %", ylim=(len(players) - 0.5, -0.5))
     axes.grid(False, axis="y")
@@ -93,14 +98,17 @@ def _draw_differences(figure: charts.Figure, result: Result) -> None:
     for number, (name, pair) in enumerate(zip(others, result["pairs"], strict=True)):
         curve, colour = pair["curve"], f"C{number % 7}"
         mean, low, high = (100 * np.array(curve[key]) for key in ("difference", "low", "high"))
-        axes.plot(curve["games"], mean, color=colour, label=f"minus {name}")
+        axes.plot(curve["games"], mean, color=colour, label=f"B = {name}")
         axes.fill_between(curve["games"], low, high, color=colour, alpha=0.2, linewidth=0)
         last = [[mean[-1] - low[-1]], [high[-1] - mean[-1]]]
         axes.errorbar(result["games"], mean[-1], last, fmt="o", color=colour, capsize=3)
         reach = 4 * (high[-1] - low[-1])  # The first intervals are wide, and matter least.
         limits += [max(mean[-1] - reach, low.min()), min(mean[-1] + reach, high.max())]
     axes.axhline(0, color="gray", linewidth=1)
-    axes.set(xlabel="Games of each", ylabel="Points, with a 95% interval", xlim=(0, None))
-    axes.set(ylim=(min(limits) - 1, max(limits) + 1), title=f"The score of {first}")
+    axes.set(xlabel="Games per player", ylabel="Difference (percentage points)", xlim=(0, None))
+    axes.set(
+        ylim=(min(limits) - 1, max(limits) + 1),
+        title=f"Score of {first} minus score of B, with 95% intervals",
+    )
     charts.legend(axes)
     figure.suptitle(_title(result))

@@ -1,4 +1,8 @@
-"""A league's games, and its ratings and cross-table."""
+"""The `league` command: plays the games, and computes the ratings and the cross-table.
+
+An entrant is what gets a rating. It is one player, or a pool of players that share a label. The
+players of a pool are its members.
+"""
 
 import dataclasses
 import itertools
@@ -25,9 +29,14 @@ def run(config: Config) -> Finished:
     specs = listed(config.players)
     members = arenas.entrants(specs)
     if not 2 <= (count := len(members)) <= MAX_ENTRANTS:
-        raise InputError(f"--players must list 2 to {MAX_ENTRANTS} with commas, not {count}")
+        raise InputError(
+            f"--players must list 2 to {MAX_ENTRANTS} entrants, separated by commas, not {count}"
+        )
     if len(specs) > MAX_MEMBERS:
-        raise InputError(f"--players may pool at most {MAX_MEMBERS} under labels, not {len(specs)}")
+        raise InputError(
+            f"--players may list at most {MAX_MEMBERS} players, counting every member of a pool, "
+            f"not {len(specs)}"
+        )
     seats = 2 if config.game == "boxes" else config.table(config.seats).players
     if config.seats is None and len(config.dice_counts()) == 1:
         seats = min(seats, count)
@@ -35,7 +44,9 @@ def run(config: Config) -> Finished:
     # Each table plays one game or series for each seat, so that everyone takes every seat.
     each = seats * config.series
     if config.games < (least := each * schedule.least_tables(count, seats, config.seed)):
-        raise InputError(f"--games must be at least {least}, for {count} entrants to meet")
+        raise InputError(
+            f"--games must be at least {least}, so that every pair of the {count} entrants meets"
+        )
     tables = schedule.tables(count, seats, -(-config.games // each), config.seed)
     seated = schedule.seated(tables, members, config.seed)
     if idle := sorted(set(range(len(specs))) - set(seated.ravel().tolist())):
@@ -53,7 +64,10 @@ def _names(config: Config) -> list[str]:
 
 
 def _anchor(config: Config) -> int | None:
-    """Finds the anchor by its name in the result, or by the end of its path."""
+    """Returns the index of the anchor, which is the entrant whose rating is fixed at 0.
+
+    --anchor may give the entrant's name in the result, or the end of its path.
+    """
     if not config.anchor:
         return None
     names, specs = _names(config), listed(config.players)
@@ -72,16 +86,16 @@ def _anchor(config: Config) -> int | None:
 def _work(
     run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray, seated: np.ndarray
 ) -> Result:
-    """`tables` has the entrants, and `seated` the members who play for them."""
+    """Plays the league. `tables` [T, P] has the entrants, and `seated` [T, P] their members."""
     names, seats = _names(config), tables.shape[1]
     distinct, number_of = np.unique(tables, axis=0, return_inverse=True)
     # The games are played in the order of their tables, so that a batch holds few tables.
-    table_of = np.repeat(number_of.ravel(), seats)  # for each game of one lap of the schedule
+    table_of = np.repeat(number_of.ravel(), seats)  # for each game in one pass of the schedule
     players = np.repeat(seated, seats, 0)
     length, total = config.series, config.games // config.series
     whole_laps, rest = divmod(total, len(table_of))
     order, last_order = (np.lexsort(x.T[::-1]) for x in (players, players[:rest]))
-    # They are numbered in that order too, as the seats are balanced over consecutive numbers.
+    # The games are numbered in that order too, because seats are balanced over consecutive numbers.
     numbers = np.argsort(order)
 
     def advance(tally: np.ndarray, start: int, stop: int) -> np.ndarray:
@@ -99,8 +113,8 @@ def _work(
             np.add.at(tally[:, -1], met, np.sum(won**2, 1) if length > 1 else scores[:, 0] == 0.5)
         return tally
 
-    # For each table, each entrant's score. Then come the draws if there can be any, or for series
-    # the squares of their scores.
+    # The tally has a row for each table and a column for each entrant's score. One more column
+    # counts the draws, if the game has draws. With series, it sums their squared scores.
     tally = np.zeros((len(distinct), len(names) + (arena.can_draw or length > 1)))
     plan = Plan("games", total, arena.size, length, paced=2 * arena.runs_python)
     tally = run_chunks(run, plan, tally, advance)
@@ -132,11 +146,11 @@ def _standings(
     upsets, games, present = ratings.upsets(met), record.won.sum(1), record.seats > 0
 
     def rating(n: int) -> Result:
-        value, reach = float(ratings.ELO * strengths[n]), float(1.96 * ratings.ELO * errors[n])
+        value, radius = float(ratings.ELO * strengths[n]), float(1.96 * ratings.ELO * errors[n])
         return {
             "name": names[n],
             "rating": value,
-            "ci95": [value - reach, value + reach],
+            "ci95": [value - radius, value + radius],
             "games": round(games @ present[:, n]),
             **_counts(record.won[:, n].sum(), draws @ present[:, n]),
             "seats": round(games @ record.seats[:, n]),
@@ -157,9 +171,8 @@ def _standings(
 
     payoff = nash.payoffs(met.wins)
     weights = nash.weights(payoff)
-    against_mix = (
-        np.round(payoff @ weights, 9) + 0.0
-    )  # Those in it get 0, with no rounding or sign.
+    # Entrants in the mixture get exactly 0, with no rounding error and no negative zero.
+    against_mix = np.round(payoff @ weights, 9) + 0.0
     return {
         "ratings": [rating(n) for n in order],
         "cross_table": [cell(*pair) for pair in itertools.permutations(order, 2)],
@@ -176,7 +189,10 @@ def _counts(score: float, draws: float) -> Result:
 
 
 def _interval(wins: float, games: int, worth: float) -> list[float]:
-    """Wilson's, for as many games as these are worth. Part of a win widens it each way."""
+    """Returns Wilson's interval for the effective sample size, which is `games * worth`.
+
+    A fractional number of wins is rounded down for the lower end, and up for the upper end.
+    """
     count = max(round(games * worth), 1)
     won = round(wins * count / games, 6)
     return [stats.wilson(math.floor(won), count)[0], stats.wilson(math.ceil(won), count)[1]]

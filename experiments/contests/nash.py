@@ -1,26 +1,28 @@
-"""Nash averaging (Balduzzi and others, 2018): each entrant against the best mix of them all.
+"""Nash averaging (Balduzzi and others, 2018): scores each entrant against the best mixture.
 
-Choosing an entrant to send against another's choice is a zero-sum game. Its equilibrium of the most
-entropy gives weight only to those whom no mix beats, and copies of an entrant share their weight.
-So cycles, and a crowd of weak entrants, do not sway it as they do a rating.
+Consider the zero-sum game in which each side picks one entrant of the league. Its maximum-entropy
+equilibrium gives weight only to entrants that no mixture beats, and copies of an entrant share
+their weight. So cycles, and large numbers of weak entrants, do not distort it as they distort a
+rating.
 """
 
 import numpy as np
 
 
 def payoffs(wins: np.ndarray) -> np.ndarray:
-    """Returns each row's wins less its losses against each column [N, N], as a share of both."""
+    """Returns (wins - losses) / (wins + losses) of each row against each column, as [N, N]."""
     return (wins - wins.T) / np.maximum(wins + wins.T, 1)
 
 
 def weights(payoff: np.ndarray) -> np.ndarray:
-    """Returns the p [N] of the most entropy for which payoff @ p <= 0."""
+    """Returns the maximum-entropy distribution p [N] for which payoff @ p <= 0."""
     from scipy import linalg, optimize, special  # It is slow to import.
 
     widest = _widest_equilibrium(payoff)
     used = widest > 0
     start, others = widest[used], payoff[~used][:, used]
-    # Every entrant in use breaks even against every equilibrium, which leaves these directions.
+    # An entrant in the support has payoff 0 against every equilibrium. `free` spans the directions
+    # that keep those payoffs at 0 and the total weight at 1.
     free = linalg.null_space(np.vstack([payoff[used][:, used], np.ones(len(start))]), 1e-9)
     if free.size:
         limits = np.vstack([-np.eye(len(start)), others])
@@ -36,10 +38,10 @@ def weights(payoff: np.ndarray) -> np.ndarray:
 
 
 def _widest_equilibrium(payoff: np.ndarray) -> np.ndarray:
-    """Returns one that uses every entrant whom any uses.
+    """Returns an equilibrium whose support includes the support of every other equilibrium.
 
-    Unscaled equilibria x form a cone, so each x_i that can be positive can be 1 or more at once.
-    The program maximises the sum of the t_i = min(x_i, 1).
+    Unnormalised equilibria x form a cone. So all the x_i that can be positive can be at least 1 at
+    the same time. The linear program maximises the sum of t_i = min(x_i, 1).
     """
     from scipy import optimize
 

@@ -1,10 +1,12 @@
-"""The mean difference between two agents in paired games, from running sums.
+"""Estimates the mean difference between two agents' scores in paired games, from running sums.
 
-A game's terms are 1, the two scores, and the difference in each measure of luck. The sums are
-their cross-products, from which a regression takes out what the luck explains.
+Each game gives a vector: 1, the score of A, the score of B, and the difference in each measure of
+luck (see `ni.play.luck`). The running sums are the sum of the outer products of these vectors. A
+regression on the measures of luck then removes the variance that the dice explain.
 
-The games of a series are not independent. So there a whole series takes the place of a game, and
-its score is the mean of theirs.
+A series is a sequence of games between the same agents, who keep their memory. Its games are not
+independent. So a whole series counts as one observation, and its score is the mean of its games'
+scores.
 """
 
 import math
@@ -16,19 +18,20 @@ from experiments.contests.arenas import Played
 from experiments.output import stats
 
 ALPHA = 0.05
-UNSEEN = 1.96**2  # squares are added, as in Wilson's interval, for when the two seldom differ
-SPREAD = 30  # ρ, which makes the sequence tightest at about 300 games that the two play differently
-LEAST_FOR_LUCK = 30  # such games for each measure, before the regression is trusted
+# As in Wilson's interval, this is added to the sum of squares, in case the scores seldom differ.
+UNSEEN = 1.96**2
+SPREAD = 30  # ρ. The sequential interval is tightest after about 300 games whose scores differ.
+LEAST_FOR_LUCK = 30  # The regression needs this many such games for each measure of luck.
 
 
 class Estimate(NamedTuple):
-    """A less B.
+    """An estimate of agent A's mean score minus agent B's.
 
     Attributes:
-        games: Those of each agent.
-        difference: In the mean score.
-        squares: The games' squared differences, summed, less what luck explains.
-        plain_squares: The same with the luck left in.
+        games: The number of games that each agent played.
+        difference: The difference in the mean score.
+        squares: The sum of the games' squared differences, minus the part that luck explains.
+        plain_squares: The same sum with no correction for luck.
     """
 
     games: int
@@ -37,24 +40,28 @@ class Estimate(NamedTuple):
     plain_squares: float
 
     def interval(self, sequential: bool, series: int = 1) -> list[float]:
-        """Returns a 95% interval. The `sequential` one holds at every number of games at once.
+        """Returns a 95% confidence interval for the difference.
 
-        That is Robbins' normal mixture: |S| < √((V + ρ) · log((V + ρ) / (ρ · α²))), where S sums
-        the differences less their mean and V their squares.
+        The `sequential` interval is a confidence sequence: it holds at every number of games at
+        once, so it stays valid if the run stops early. It is Robbins' normal mixture:
+
+        |S| < √((V + ρ) · log((V + ρ) / (ρ · α²)))
+
+        Here S is the sum of the differences minus their mean, and V is the sum of their squares.
         """
         if sequential:
             rho = SPREAD / series**2
             spread = self.squares + rho
-            reach = math.sqrt(spread * math.log(spread / (rho * ALPHA**2)))
+            radius = math.sqrt(spread * math.log(spread / (rho * ALPHA**2)))
         else:
             from scipy import special  # It is slow to import.
 
             centred = max(self.squares - self.games * self.difference**2, 0) + UNSEEN / series**2
-            freedom = self.games - 1
-            reach = special.stdtrit(freedom, 1 - ALPHA / 2) * math.sqrt(
-                centred * self.games / freedom
+            degrees_of_freedom = self.games - 1
+            radius = special.stdtrit(degrees_of_freedom, 1 - ALPHA / 2) * math.sqrt(
+                centred * self.games / degrees_of_freedom
             )
-        half = float(reach) / self.games
+        half = float(radius) / self.games
         return [max(self.difference - half, -1), min(self.difference + half, 1)]
 
 
@@ -69,7 +76,7 @@ def sums_of(a: Played, b: Played) -> np.ndarray:
 
 
 def estimate(sums: np.ndarray) -> Estimate:
-    """Uses luck as a control variate, if that leaves less error than it adds."""
+    """Returns the difference in mean score. Luck is a control variate if that lowers the error."""
     games, with_difference = int(sums[0, 0]), sums[1] - sums[2]
     total, squares = with_difference[0], with_difference[1] - with_difference[2]
     plain, measures = Estimate(games, float(total / games), squares, squares), len(sums) - 3
@@ -78,20 +85,20 @@ def estimate(sums: np.ndarray) -> Estimate:
     luck = sums[0, 3:]
     covariance = with_difference[3:] - luck * total / games
     slopes = np.linalg.lstsq(sums[3:, 3:] - np.outer(luck, luck) / games, covariance)[0]
-    # Each fitted slope takes one game's worth out of the residuals, and adds as much error.
-    left = (
+    # Each fitted slope removes one degree of freedom from the residuals, and adds as much error.
+    residual = (
         (squares - total**2 / games - slopes @ covariance) * (games + measures) / (games - measures)
     )
     difference = float(total - slopes @ luck) / games
-    if left >= squares - total**2 / games:
+    if residual >= squares - total**2 / games:
         return plain
-    return Estimate(games, difference, left + games * difference**2, squares)
+    return Estimate(games, difference, residual + games * difference**2, squares)
 
 
 def score(
     sums: np.ndarray, column: int, sequential: bool, series: int = 1
 ) -> tuple[float, list[float]]:
-    """Returns the mean score of one of the two, whose `column` is 1 or 2, and its 95% interval."""
+    """Returns one agent's mean score and its 95% interval. `column` is 1 for A, and 2 for B."""
     count, total, squares = int(sums[0, 0]), float(sums[0, column]), float(sums[column, column])
     mean = total / count
     if sequential:
@@ -113,15 +120,18 @@ def verdict(interval: list[float], margin: float) -> str:
 
 
 def games_saved(sums: np.ndarray, series: int = 1) -> dict[str, int]:
-    """Returns how many more games of each the same precision would take, without each device."""
+    """Returns the games per agent that were saved by pairing, and by the correction for luck.
+
+    Each is the number of extra games that the same precision would need without that technique.
+    """
     found, means = estimate(sums), sums[0, 1:3] / sums[0, 0]
-    if not found.plain_squares:  # Two who never differed give no measure of it.
+    if not found.plain_squares:  # The scores never differed, so the saving cannot be estimated.
         return {"pairing": 0, "luck": 0}
-    apart = sums[1, 1] + sums[2, 2] - found.games * means @ means
+    unpaired = sums[1, 1] + sums[2, 2] - found.games * means @ means
     paired = found.plain_squares - found.games * (means[0] - means[1]) ** 2
     used = found.squares - found.games * found.difference**2
     per_square = series * found.games / (max(used, 0) + 1 / series**2)
     return {
-        "pairing": round(float(per_square * (apart - paired))),
+        "pairing": round(float(per_square * (unpaired - paired))),
         "luck": round(float(per_square * (paired - used))),
     }

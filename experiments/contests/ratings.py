@@ -1,7 +1,8 @@
-"""Ratings from the winners of tables of any size, and where they fail.
+"""Fits ratings to games with any number of seats, and finds the results that they fail to predict.
 
-The model is Luce's: a seat wins in proportion to exp(its entrant's strength). At two seats that is
-Bradley and Terry's, and Elo's. Shapes use T for tables and N for entrants.
+The model is Luce's choice model: a seat wins with probability proportional to exp(strength of its
+entrant). With two seats, this is the Bradley-Terry model, which Elo ratings use. In shapes, T is
+the number of tables and N the number of entrants.
 """
 
 from typing import NamedTuple
@@ -9,17 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 ELO = 400 / np.log(10)  # 400 points are odds of ten to one.
-PRIOR_SPREAD = 6.0  # of a strength, which keeps it finite for one who wins or loses every game
+# The standard deviation of the Gaussian prior on a strength. The prior keeps the strength finite
+# for an entrant who wins or loses every game.
+PRIOR_SPREAD = 6.0
 ALPHA = 0.05
 
 
 class Record(NamedTuple):
-    """The games at each table.
+    """The results at each table of a league, to which the ratings are fitted.
 
     Attributes:
-        seats: [T, N] Those that each entrant had.
-        won: [T, N] The games that it won, and half of those that it drew.
-        spread: [T] The variance of `won`, over that of as many independent games with no draws.
+        seats: [T, N] The number of seats that each entrant had.
+        won: [T, N] The number of games that each entrant won. A draw counts as half a win.
+        spread: [T] The design effect: the variance of `won`, divided by its variance in the same
+            number of independent games with no draws.
     """
 
     seats: np.ndarray
@@ -30,8 +34,9 @@ class Record(NamedTuple):
 def spread_of(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.ndarray:
     """Returns `Record.spread`, given each table's `draws` [T] and whether it is `repeating` [T].
 
-    A draw lies a half from both a win and a loss, so it takes a quarter off the squares. One square
-    is added for the decisive games that may be unseen. Copies of two games count as just those two.
+    A draw is 0.5 away from both a win and a loss, so each draw lowers the sum of squares by 0.25.
+    The sum is raised by 1, in case decisive games are possible but none was seen. A repeating table
+    only replays the same two games, so it counts as two games.
     """
     games = won.sum(1)
     squares = won.max(1) * (games - won.max(1)) / np.maximum(games, 1) + 1
@@ -39,27 +44,28 @@ def spread_of(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.n
 
 
 def spread_in_series(won: np.ndarray, squares: np.ndarray, length: int) -> float:
-    """Returns `Record.spread` for games in series, which is their design effect, over all tables.
+    """Returns `Record.spread` for games played in series, as one value for all tables.
 
-    `squares` [T] sums the square of each entrant's wins in each series. The worst case, in which a
-    series is worth one game, counts as one more observation, which matters when there are few.
+    `squares` [T] is the sum, over series and entrants, of the squared number of wins. In the worst
+    case, a series carries only as much information as one game. That case is added as one extra
+    observation, which matters when there are few series.
     """
     count = np.maximum(won.sum(1) / length, 1)
     shares = won / (count * length)[:, None]
     observed = np.sum(squares - np.sum(won**2, 1) / count)
     expected = (count - 1) @ np.sum(length * shares * (1 - shares), 1)
-    effect, freedom = observed / expected if expected else 1.0, np.sum(count - 1)
-    return max((freedom * effect + length) / (freedom + 1), 1.0)
+    effect, degrees_of_freedom = observed / expected if expected else 1.0, np.sum(count - 1)
+    return max((degrees_of_freedom * effect + length) / (degrees_of_freedom + 1), 1.0)
 
 
 class Meetings(NamedTuple):
-    """Of each pair [N, N], at the tables where both sat.
+    """Head-to-head counts [N, N] for each pair of entrants, over the tables where both sat.
 
     Attributes:
-        games: All those games.
-        wins: Those that the row won.
-        expected: Of those that either won, as many as the ratings would give the row.
-        worth: How many independent, decisive games each of those is worth.
+        games: The number of games at those tables.
+        wins: The number of those games that the row's entrant won.
+        expected: The wins that the ratings predict for the row, out of the games that either won.
+        worth: The effective sample size of each such game, in independent games with no draws.
     """
 
     games: np.ndarray
@@ -69,11 +75,11 @@ class Meetings(NamedTuple):
 
 
 def fit(record: Record, anchor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the likeliest strengths [N] and their standard errors.
+    """Returns the maximum a posteriori strengths [N] and their standard errors [N].
 
-    They count from the `anchor`'s strength, or else from the mean, weighted by how well each is
-    known. So an entrant who loses every game, and might be anywhere below the rest, does not blur
-    their ratings.
+    Strengths are relative to the strength of the `anchor`. With no anchor, they are relative to the
+    mean strength, weighted by precision. An entrant who loses every game could be anywhere below
+    the others, and this weighting stops it from widening their intervals.
     """
     from scipy import optimize, special  # It is slow to import.
 
@@ -85,9 +91,9 @@ def fit(record: Record, anchor: int | None = None) -> tuple[np.ndarray, np.ndarr
 
     def loss(strengths: np.ndarray) -> tuple[float, np.ndarray]:
         totals = special.logsumexp(strengths[None], 1, record.seats)
-        pull = strengths / PRIOR_SPREAD**2
-        value = games @ totals - won @ strengths + strengths @ pull / 2
-        return value, games @ chances(strengths) - won + pull
+        prior_gradient = strengths / PRIOR_SPREAD**2
+        value = games @ totals - won @ strengths + strengths @ prior_gradient / 2
+        return value, games @ chances(strengths) - won + prior_gradient
 
     def information(strengths: np.ndarray, games: np.ndarray = games) -> np.ndarray:
         p = chances(strengths)
@@ -96,11 +102,12 @@ def fit(record: Record, anchor: int | None = None) -> tuple[np.ndarray, np.ndarr
     found = optimize.minimize(
         loss, np.zeros(count), jac=True, hess=information, method="trust-exact"
     )
-    known = information(found.x)
-    origin = known.diagonal() / known.trace() if anchor is None else np.eye(count)[anchor]
+    precision = information(found.x)
+    origin = precision.diagonal() / precision.trace() if anchor is None else np.eye(count)[anchor]
     centre = np.eye(count) - origin
-    # The sandwich estimator: how the strengths follow the results, round how the results vary.
-    response = centre @ np.linalg.inv(known)
+    # The sandwich estimator: the covariance of the results, multiplied on both sides by the
+    # sensitivity of the strengths to the results.
+    response = centre @ np.linalg.inv(precision)
     covariance = response @ information(found.x, games * record.spread) @ response.T
     return centre @ found.x, np.sqrt(covariance.diagonal())
 
@@ -120,10 +127,10 @@ def meetings(record: Record, strengths: np.ndarray) -> Meetings:
 
 
 def upsets(met: Meetings) -> list[tuple[int, int]]:
-    """Returns the pairs in which the first does better than the ratings allow, the clearest first.
+    """Returns the pairs (a, b) in which a beats b significantly more than the ratings predict.
 
-    If the model holds, there is any such pair in at most 5% of leagues: each binomial tail is
-    held to its share of that.
+    The most significant pair comes first. Each binomial tail is tested with a Bonferroni
+    correction. So if the model holds, at most 5% of leagues report any pair.
     """
     from scipy import special  # It is slow to import.
 

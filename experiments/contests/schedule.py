@@ -1,17 +1,18 @@
-"""Who meets whom in a league."""
+"""Schedules a league: chooses the entrants who sit at each table."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-MOST_TABLES = 4000  # A longer league goes round them again.
+MOST_TABLES = 4000  # A longer league repeats the schedule.
 
 
 def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
-    """Returns up to `count` tables [T, seats], in which all play and meet about equally often.
+    """Returns up to `count` tables [T, seats] of entrants.
 
-    Each seat goes to an entrant who has played least and met those seated least, weighed so that
-    neither count drifts. An entrant takes a second seat only when all have one.
+    All entrants play about equally often, and so do all pairs. Each seat goes to the entrant who
+    has played least and has least often met those already seated. The two counts are weighted so
+    that neither drifts. An entrant takes a second seat at a table only when every entrant has one.
     """
     random, met = np.random.RandomState(seed), np.zeros((entrants, entrants))
     found = np.zeros((min(count, MOST_TABLES), seats), int)
@@ -28,7 +29,7 @@ def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
 
 
 def least_tables(entrants: int, seats: int, seed: int) -> int:
-    """Returns how many of those `tables` it takes for every two entrants to meet."""
+    """Returns how many tables the schedule needs before every pair of entrants has met."""
     met = np.zeros((entrants, entrants), bool)
     for count, table in enumerate(tables(entrants, seats, entrants**2, seed), 1):
         met[np.ix_(table, table)] = True
@@ -38,7 +39,11 @@ def least_tables(entrants: int, seats: int, seed: int) -> int:
 
 
 def seated(tables: np.ndarray, members: Sequence[Sequence[int]], seed: int) -> np.ndarray:
-    """Puts one of its `members` in place of each entrant, dealt evenly over like tables."""
+    """Returns `tables` with each entrant replaced by one of its `members`.
+
+    An entrant may be a pool of players, which are its members. They are spread evenly over the
+    tables that have the same entrants.
+    """
     random, found = np.random.RandomState(seed), np.zeros_like(tables)
     order = np.lexsort(tables.T)
     for entrant, own in enumerate(members):

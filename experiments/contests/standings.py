@@ -1,4 +1,8 @@
-"""A league's result, in words and as a figure."""
+"""Shows the result of a league as tables, sentences and a figure.
+
+An entrant is a player that the league rates. An upset is a pair of entrants whose head-to-head
+result differs significantly from the prediction of their ratings.
+"""
 
 from collections.abc import Callable
 
@@ -26,7 +30,8 @@ def cross_table(result: Result) -> terminal.Table:
         if cell["share"] is not None
     }
     rows = [[row, *(shares.get((row, column), "") for column in names)] for row in names]
-    return terminal.Table("Each row's share of the pair's wins", ["Wins, %", *names], rows)
+    title = "Head to head: the row's wins, as a share of the games that the row or the column won"
+    return terminal.Table(title, ["Wins (%)", *names], rows)
 
 
 def nash_table(result: Result) -> terminal.Table:
@@ -34,21 +39,26 @@ def nash_table(result: Result) -> terminal.Table:
         (one["name"], terminal.percent(one["weight"]), f"{one['payoff']:.3f}")
         for one in result["nash"]
     ]
-    title = "Nash averaging: the mix that no entrant beats"
-    return terminal.Table(title, ("Entrant", "Weight", "Payoff against the mix"), rows)
+    title = "Nash averaging: a mixture of entrants that no entrant beats"
+    return terminal.Table(title, ("Entrant", "Weight", "Payoff against the mixture"), rows)
 
 
 def summary(result: Result) -> terminal.Summary:
     rated = ratings_table(result)
-    par = "" if "Par" in rated.columns else f"Par is {1 / result['seats']:.1%}. "
+    baseline = f"Equally strong entrants would each win {1 / result['seats']:.1%}."
+    if "Baseline" in rated.columns:
+        baseline = "The baseline is the entrant's win rate if all were equally strong."
     parts: terminal.Summary = [
         rated,
-        f"{par}A lead of 400 means ten wins for each of the other's.",
+        f"{baseline} An entrant rated 400 points above another wins ten times as often.",
         *([evaluate.REPEATS] if result.get("repeats") else []),
         *([nash_table(result)] if "nash" in result else []),
     ]
     if not result["upsets"]:
-        return [*parts, "No pairing departs from the ratings by more than chance."]
+        return [
+            *parts,
+            "No head-to-head result differs significantly from what the ratings predict.",
+        ]
     upsets = [
         (
             f"{c['name']} against {c['opponent']}",
@@ -57,15 +67,19 @@ def summary(result: Result) -> terminal.Summary:
         )
         for c in result["upsets"][:MOST_UPSETS]
     ]
-    title = f"Pairings that the ratings fail to explain: {len(result['upsets'])}"
-    return [
-        *parts,
-        terminal.Table(title, ("Pairing", "Its share of their wins", "By the ratings"), upsets),
-    ]
+    title = (
+        f"Head-to-head results that differ significantly from the ratings: {len(result['upsets'])}"
+    )
+    columns = "A against B", "A's share of the pair's wins", "Predicted share"
+    return [*parts, terminal.Table(title, columns, upsets)]
 
 
 def _columns(result: Result) -> dict[str, Callable[[Result], str]]:
-    """An early result lacks `seats`, and for boxes has only the `score`."""
+    """Maps each heading of the ratings table to a function that formats an entrant's cell.
+
+    A result from an early release lacks `seats`. For Dots and Boxes it has only the `score`, with
+    no counts of wins and draws.
+    """
     rated = result["ratings"]
 
     def share(count: float, one: Result) -> str:
@@ -86,7 +100,7 @@ def _columns(result: Result) -> dict[str, Callable[[Result], str]]:
     if any(one.get("draws") for one in rated):
         columns["Drawn"] = lambda one: share(one["draws"], one)
     if any(one.get("seats", 0) > one["games"] for one in rated):
-        columns["Par"] = lambda one: share(one["seats"] / result["seats"], one)
+        columns["Baseline"] = lambda one: share(one["seats"] / result["seats"], one)
     return columns
 
 
@@ -99,7 +113,7 @@ def draw(figure: charts.Figure, result: Result) -> None:
     rated, names = result["ratings"], [one["name"] for one in result["ratings"]]
     places, labels = np.arange(len(names)), charts.shorten_all(names, 22)
     widths = max(len(names), 4), 2.5, 2
-    table, ladder, mix = figure.subplots(1, 3, sharey=True, width_ratios=widths)
+    table, rating_axes, mix = figure.subplots(1, 3, sharey=True, width_ratios=widths)
     shares = np.full((len(names), len(names)), np.nan)
     for cell in result["cross_table"]:
         if cell["share"] is not None:
@@ -118,19 +132,19 @@ def draw(figure: charts.Figure, result: Result) -> None:
     table.pcolormesh(edges, edges, shares, cmap="RdBu", vmin=-0.05, vmax=1.05)
     table.set_xticks(places, labels, rotation=45, ha="right", rotation_mode="anchor")
     table.set_yticks(places, labels)
-    table.set(ylim=(edges[-1], edges[0]), title="Share of the pair's wins, in %")
+    table.set(ylim=(edges[-1], edges[0]), title="Row's share of the pair's wins (%)")
     table.grid(False)
     values = np.array([one["rating"] for one in rated])
-    ladder.errorbar(
+    rating_axes.errorbar(
         values, places, xerr=values - [one["ci95"][0] for one in rated], fmt=".", capsize=2
     )
-    ladder.set(title="Rating")
-    ladder.locator_params(axis="x", nbins=3)
+    rating_axes.set(title="Rating")
+    rating_axes.locator_params(axis="x", nbins=3)
     weights = {one["name"]: 100 * one["weight"] for one in result["nash"]}
     mix.barh(places, [weights[name] for name in names], 0.5)
-    mix.set(title="Nash weight, in %", xlim=(0, 105), xticks=(0, 50, 100))
-    note = " * The ratings fail to explain it." if result["upsets"] else ""
-    figure.supxlabel(f"Each row against each column; 95% intervals.{note}", fontsize="small")
+    mix.set(title="Nash weight (%)", xlim=(0, 105), xticks=(0, 50, 100))
+    note = " * Differs significantly from what the ratings predict." if result["upsets"] else ""
+    figure.supxlabel(f"Error bars are 95% intervals.{note}", fontsize="small")
     figure.suptitle(_title(result))
 
 

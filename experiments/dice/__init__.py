@@ -1,1 +1,1 @@
-"""What the Liar's Dice commands do."""
+"""The work of the Liar's Dice commands. For example, `train.py` runs `dice_train`."""

@@ -1,4 +1,4 @@
-"""A position set up from flags, and the advice on it."""
+"""The `dice_advise` command: sets up a position from the flags, and gives advice on it."""
 
 import copy
 import dataclasses
@@ -40,16 +40,18 @@ def _run(config: Config) -> Finished:
             raise InputError(
                 f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
             )
-    # One size of game for every position means one compilation, which the cache then keeps.
+    # Every position uses the same starting dice, so one compilation is cached and serves them all.
     if (start_dice := config.starting_dice()[0]) < max(dice):
-        raise InputError(f"--start_dice={start_dice} is less than a player has in --dice")
+        raise InputError(f"--start_dice={start_dice} is less than the largest count in --dice")
     rules = config.table(len(dice), start_dice)
     names = people.names_of(config.names, [f"player {n + 1}" for n in range(len(dice))])
     if rules.drops == "winner" and 0 in dice:
-        raise InputError("with --drops=winner, a player with no dice has won; drop the 0 in --dice")
+        raise InputError(
+            "with --drops=winner, a player with no dice has won; remove the 0 from --dice"
+        )
     seat = _seat(config, rules, dice)
     if config.interactive and (config.hand or config.bids):
-        raise InputError("--interactive asks for the hand and the bids; drop --hand and --bids")
+        raise InputError("--interactive asks for the hand and the bids; remove --hand and --bids")
     config = dataclasses.replace(config, earlier=earlier.in_full(config.earlier))
     (seat,) = earlier.teach([seat], names, earlier.games(config.earlier, rules, names[1:]))
     with keeping_traces(seat):
@@ -85,7 +87,7 @@ def _advise_once(config: Config, seat: Seat, names: list[str], dice: tuple[int, 
             advice = hints.advice_of(seat, names)
         return _saved(run, advice)
 
-    # The advice compiles on another thread, while this one compiles the reading of the bids.
+    # The advice compiles on another thread, while this thread compiles the belief update.
     ahead = [functools.partial(rehearsal.advising, copy.copy(seat))] if bids else []
     with rehearsal.in_background(ahead):
         _set_up(seat, dice, hand, bids, config.palifico_round)
@@ -107,7 +109,9 @@ def _position(config: Config, rules: Rules, own_dice: int) -> tuple[Hand, list[M
         hand = notation.parse_hand(config.hand, rules)
         if len(hand) != own_dice:
             held = terminal.counted(len(hand), "die", "dice")
-            raise InputError(f"the hand has {held}, but the first of --dice is {own_dice}")
+            raise InputError(
+                f"the hand has {held}, but your count, the first in --dice, is {own_dice}"
+            )
     return hand, bids
 
 

@@ -1,4 +1,4 @@
-"""Following a game at a real table. The user is player 1, in seat 0."""
+"""`dice_advise --interactive`: follows a game at a real table. The user is player 1, in seat 0."""
 
 import contextlib
 import dataclasses
@@ -21,9 +21,10 @@ _VERDICTS = {"y": True, "yes": True, "n": False, "no": False}
 
 
 def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], why: bool) -> Result:
-    """Asks for the game move by move, and returns the last advice that it gave."""
+    """Asks the user for each move of the game, and returns the last advice that was given."""
     terminal.say(
-        f"Play goes {', '.join(names)}. You are the first. Type why, undo, rules or quit at will."
+        f"The order of play is {', '.join(names)}. You are {names[0]}. "
+        "At any prompt you can type why, undo, rules or quit."
     )
     if seat.rules.exact == "calza" and len(names) > 2:
         terminal.say(f"For a calza out of turn, say who called it, as in: {names[-1]} calza")
@@ -33,7 +34,7 @@ def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], wh
     with rehearsal.in_background(steps) as ready:
         following = _Following(run, names, start, ready, why)
         if following.resume():
-            terminal.say(f"Going on from the log, in round {len(following.now.earlier) + 1}.")
+            terminal.say(f"Resuming the logged game in round {len(following.now.earlier) + 1}.")
         with contextlib.suppress(dialogue.Quit):
             following.play_out()
             winner = following.now.table.winner
@@ -43,14 +44,17 @@ def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], wh
 
 
 class _Following(Sitting):
-    """The person types every step: who opens, and in each round the hand, moves and showdown."""
+    """A game at a real table, in which the user types every step.
+
+    The steps are who opens the game, and then each round's hand, moves and showdown.
+    """
 
     def __init__(
         self, run: Run, names: Sequence[str], start: Position, ready: rehearsal.Step, why: bool
     ):
         super().__init__(run, names, start)
-        self.ready = ready  # waits until all is compiled
-        self.why = why  # whether all advice comes with its details
+        self.ready = ready  # Waits until compilation has finished.
+        self.why = why  # Whether to show the details with all advice.
         self.advice: Result = {}
 
     def is_over(self) -> bool:
@@ -66,8 +70,8 @@ class _Following(Sitting):
         if table.to_move is None:
             others = " / ".join(self.names[seat] for seat in self._others)
             if self._is_one_die_hidden:
-                return f"The die of {others}, or was the call right (y/n)"
-            return f"How many {self._called.face}s in all? Or the hands of {others}"
+                return f"Was the call right (y/n)? Or type the die of {others}"
+            return f"How many {self._called.face}s in all? Or type the hands of {others}"
         if table.to_move != 0:
             name = self.names[table.to_move]
             return f"{name[0].upper()}{name[1:]}'s move"
@@ -131,7 +135,10 @@ class _Following(Sitting):
 
     @property
     def _is_one_die_hidden(self) -> bool:
-        """A number is then that die's face. With more dice, no hand could be taken for a count."""
+        """Whether the others hold one die in all. A typed number is then that die's face.
+
+        With more hidden dice, a typed hand cannot be confused with a count.
+        """
         return sum(self.now.table.dice[1:]) == 1
 
     def _opened(self, text: str) -> Position:
@@ -172,7 +179,7 @@ class _Following(Sitting):
         if right is not None:
             own, hidden = now.table.count([now.hands[0] or ()]), sum(now.table.dice[1:])
             counts = [n for n in range(own, own + hidden + 1) if now.table.is_right_at(n) == right]
-            now = now.announced(counts) if counts else now  # The table's word stands regardless.
+            now = now.announced(counts) if counts else now  # The typed verdict holds in any case.
         elif (count := self._count(text)) is not None:
             now, right = now.announced([count]), now.table.is_right_at(count)
             facts = {"count": count}
@@ -184,7 +191,7 @@ class _Following(Sitting):
     def _count(self, text: str) -> int | None:
         """Reads the count that the table announces, as in `5`, `five` or `five fours`."""
         count = notation.parse_count(text, self._called)
-        # The lowest hand of several dice is 11.
+        # A hand of two or more dice reads as 11 or more, so a number up to 10 is a count.
         if count is None or self._is_one_die_hidden or count > max(sum(self.now.table.dice), 10):
             return None
         return count

@@ -1,4 +1,10 @@
-"""A fit: its games, its steps, and its judgement on the games kept out."""
+"""The `dice_fit` command: collects games, fits a model of the players, and evaluates the fit.
+
+The model is a policy network (see `fit_policy`) or a set of principles. A principle predicts how a
+player responds to a bid. A fit has K principles for distinct styles of play, and one more, the
+stranger, for players who match no style. A family is a set of principles with a prior over them. A
+subject is one player in one game.
+"""
 
 import dataclasses
 import functools
@@ -36,17 +42,21 @@ from ni.play.records import Record
 summary = fit_quality.summary
 
 GAMES_AT_ONCE, STEPS_AT_ONCE = 250, 50
-USUAL_STEPS, MOST_PASSES = 3000, 20  # A short log is not passed over more often than that.
+USUAL_STEPS, MOST_PASSES = 3000, 20  # By default, a short log gets at most 20 epochs.
 USUAL_RATES = {"principles": 0.01, "policy": 0.004}
 MOST_GAMES = 40_000  # Their moves take about 0.3 MB for each game.
-LEAST_SHARE = 0.02  # of the players, which a hand-written principle must explain to be kept
-EVEN_SHARE = 0.2  # of the prior is spread evenly, so that a rare style can still be recognised
-STRANGERS_SHARE = 0.1  # is the stranger's, for players unlike any that the fit has seen
-Carried = dict[str, Any]  # the fitter, and the size of the log
+LEAST_SHARE = 0.02  # A hand-written principle is kept if it explains this share of the players.
+EVEN_SHARE = 0.2  # This share of the prior is uniform, so that a rare style can be recognised.
+STRANGERS_SHARE = 0.1  # The prior reserved for the stranger: a player unlike any in the data.
+Carried = dict[str, Any]  # The loop's state: the fitter, and the size of the game log.
 
 
 class Probing(NamedTuple):
-    """Games to play and log. The first seats have `agent`, and the rest probers."""
+    """One batch of games to play and log, as data for the fit.
+
+    `agent` takes the first seats. The other seats have probers, which sometimes raise at random so
+    that the log covers unusual positions.
+    """
 
     tournament: Tournament
     agent: str
@@ -58,7 +68,10 @@ def run(config: Config) -> Finished:
     if config.processes > 1:
         raise InputError("--processes does not apply: dice_fit runs in one process")
     if bool(config.agent) == bool(config.games):
-        raise InputError("give either --agent=NAME, whose games it plays, or --games=FILE")
+        raise InputError(
+            "give either --agent=NAME, to play and fit that agent's games, "
+            "or --games=FILE, to fit logged games"
+        )
     if not config.fresh and config.styles > (known := len(saved.shipped().traits)):
         raise InputError(f"--styles can be at most {known} without --fresh")
     if config.learning_rate is None:
@@ -73,7 +86,7 @@ def run(config: Config) -> Finished:
         config = dataclasses.replace(config, games=";".join(map(str, paths)))
         games, faults = _read(config, paths)
         if config.model == "policy" and len({game.rules.faces for game in games}) > 1:
-            raise InputError("--model=policy needs games whose dice all have the same faces")
+            raise InputError("--model=policy needs the same number of faces in all the games")
         distinct = overlaps.without_repeats(games)
         batches, data = [], Split(distinct, config.who)
         skipped |= {"repeated": len(games) - len(distinct)} if len(distinct) < len(games) else {}
@@ -104,7 +117,9 @@ def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[files.Fau
             remedy = "or add --skip_bad to go on without them" if games else "as no game is left"
             title = f"{len(faults):,} of the {len(entries):,} games cannot be used"
             raise InputError(
-                "\n".join([f"{title}:", *lines, f"Check --rules and mend those lines, {remedy}."])
+                "\n".join(
+                    [f"{title}:", *lines, f"Check --rules and correct those lines, {remedy}."]
+                )
             )
     return games, faults
 
@@ -116,7 +131,7 @@ def _batches(config: Config) -> Iterator[Probing]:
         probers = rules.players // 2
         seats: list[str | Agent] = [*[name] * (rules.players - probers), *[Prober()] * probers]
         tournament = Tournament(rules, seats, config.seed, 1, "agent")
-        size = min(GAMES_AT_ONCE, tournament.batch_size(), each)  # The same on any devices.
+        size = min(GAMES_AT_ONCE, tournament.batch_size(), each)  # Independent of --devices.
         tournament = dataclasses.replace(tournament, devices=config.devices or 1)
         games = range(number * each, (number + 1) * each)
         yield from (
@@ -134,7 +149,7 @@ def _records(batch: Probing, agents: list[str]) -> Iterator[Record]:
 
 def _check_size(games: int) -> None:
     if games > MOST_GAMES:
-        raise InputError(f"that is {games:,} games, and a fit takes at most {MOST_GAMES:,}")
+        raise InputError(f"a fit takes at most {MOST_GAMES:,} games, not {games:,}")
 
 
 def _work(
@@ -144,9 +159,10 @@ def _work(
     given: Split | None,
     network: fit_policy.Start | None,
 ) -> Result:
-    """Fits a policy from that `network`, or else principles.
+    """Fits a policy that starts from `network`, or fits principles if `network` is None.
 
-    The first steps of the plan each log a batch of games, and the rest each fit for a while.
+    Each of the plan's first steps plays and logs one batch of games. Each later step takes up to
+    `STEPS_AT_ONCE` gradient steps.
     """
     steps = config.steps or 1
 
@@ -195,7 +211,7 @@ def _work(
 
 
 def _finish(run: Run, model: Model, data: Split, fresh: bool) -> Result:
-    """Saves the principles, and judges them on the moves that were kept out."""
+    """Saves the principles, and evaluates them on the held-out moves."""
     if not all(np.isfinite(part).all() for part in model):
         raise InputError("the fit diverged; lower --learning_rate")
     fit = _described(model, data, fresh)
@@ -214,7 +230,7 @@ def _nearest_known(subjects: likelihood.Subjects, styles: int) -> Model:
 
 
 def _described(model: Model, data: Split, fresh: bool) -> saved.Fit:
-    """Works out how common each principle is, and how it plays."""
+    """Returns the fit to save: the model, the prior of each principle, and each style's traits."""
     subjects = data.fitted
     log_likelihoods = subjects.log_likelihoods(model)  # [subjects, K + 1]
     shares, posterior = likelihood.shares(log_likelihoods)
@@ -223,7 +239,7 @@ def _described(model: Model, data: Split, fresh: bool) -> saved.Fit:
     )
     return saved.Fit(
         model=model,
-        prior=_hedged(shares),
+        prior=_smoothed_prior(shares),
         traits=_mean_traits(subjects, posterior[:, :-1]),
         wide_prior=wide_prior,
         powers=data.powers(),
@@ -231,7 +247,7 @@ def _described(model: Model, data: Split, fresh: bool) -> saved.Fit:
     )
 
 
-def _hedged(shares: np.ndarray) -> np.ndarray:
+def _smoothed_prior(shares: np.ndarray) -> np.ndarray:
     """Returns the prior [K + 1] for a new opponent. The stranger is the last principle."""
     is_stranger = np.arange(len(shares)) == len(shares) - 1
     smoothed = (1 - EVEN_SHARE) * shares + EVEN_SHARE / len(shares)
@@ -239,14 +255,18 @@ def _hedged(shares: np.ndarray) -> np.ndarray:
 
 
 def _mean_traits(subjects: likelihood.Subjects, posterior: np.ndarray) -> np.ndarray:
-    """Returns the traits [K, 4] of each style's moves, each subject weighed by its posterior."""
+    """Returns each style's mean traits [K, 4], with each subject weighted by its posterior."""
     by_subject = subjects.totals(subjects.moves.traits)  # [subjects, 4, a sum and a count]
     by_style = np.einsum("sk,sij->kij", posterior + 1e-9, by_subject)
     return by_style[..., 0] / np.maximum(by_style[..., 1], 1e-30)
 
 
 def _hand_written_shares(data: Split, fitted: np.ndarray) -> np.ndarray:
-    """Returns the share of the subjects that each explains beside the `fitted` principles."""
+    """Returns the share of the subjects that each hand-written principle explains.
+
+    These principles compete with the fitted ones, whose log-likelihoods are in `fitted`. A share
+    below `LEAST_SHARE` becomes 0.
+    """
     sampled, hand_written = data.log_likelihoods(family.WIDE)
     both = np.hstack([fitted[np.searchsorted(data.fitted.names, sampled)], hand_written])
     shares = likelihood.shares(both)[0][-len(family.WIDE) :]

@@ -1,4 +1,4 @@
-"""The games of a fit, split into those that it learns from and those that judge it."""
+"""Splits the games of `dice_fit` into a training set and a held-out set."""
 
 import functools
 from collections.abc import Callable, Collection
@@ -18,12 +18,15 @@ from ni.naive.principles.written import Principle
 from ni.play.logged import Game, Person
 
 T = TypeVar("T")
-KEPT_OUT = 5  # One game in this many, or in a log of fewer games one round.
-MOST_JUDGED = 1500  # games
+KEPT_OUT = 5  # One game in this many is held out. With fewer games, one round in this many is.
+MOST_JUDGED = 1500  # The most games in a sample that is used for evaluation.
 
 
 class Split:
-    """A subject is one player in one game, numbered MAX_PLAYERS · game + seat."""
+    """The training rounds and the held-out rounds of a fit, in the forms that each model needs.
+
+    A subject is one player in one game. Its number is MAX_PLAYERS · game + seat.
+    """
 
     def __init__(self, games: list[Game], who: str, skipped: str | None = None):
         self.games = games
@@ -48,17 +51,17 @@ class Split:
             )
         if not all(self._rounds.values()):
             raise InputError(
-                f"{counted} rounds are too few to fit to some and to judge by the rest"
+                f"{counted} rounds are too few to split into a training set and a held-out set"
             )
 
     @property
     def games_used(self) -> int:
-        """The games in which a subject moves."""
+        """The number of games in which a subject moves."""
         return len({number for rounds in self._rounds.values() for number, _ in rounds})
 
     @property
     def moves(self) -> int:
-        """The moves to learn from."""
+        """The number of moves in the training set."""
         return sum(
             one.subjects[seat] >= 0 for _, one in self._rounds[False] for seat, _ in one.moves
         )
@@ -70,17 +73,21 @@ class Split:
     def chances(
         self, principles: tuple[Principle, ...], model: Model | None = None, kept_out: bool = True
     ) -> tuple[np.ndarray, evidence.Chances]:
-        """Returns the subject of each move, and what `principles` say of it, in an even sample."""
+        """Returns each move's subject, and the probabilities that `principles` give to the move.
+
+        The moves come from evenly spaced games of the held-out set, or of the training set if
+        `kept_out` is false.
+        """
         replay = functools.partial(evidence.chances, principles=principles, model=model)
         return self._replayed(self._sample(kept_out), replay)
 
     @functools.cached_property
     def examples(self) -> cloning.Example:
-        """The moves to learn from, as a network sees them."""
+        """The training moves, as examples for a policy network."""
         return self._replayed(self._rounds[False], cloning.examples)[1]
 
     def examples_kept_out(self) -> cloning.Example:
-        """Returns the same for the moves of `chances`."""
+        """Returns the held-out moves that `chances` uses, as examples for a policy network."""
         return self._replayed(self._sample(True), cloning.examples)[1]
 
     def _sample(self, kept_out: bool) -> list[tuple[int, Round]]:
@@ -89,20 +96,20 @@ class Split:
         return [pair for pair in self._rounds[kept_out] if pair[0] in chosen]
 
     def log_likelihoods(self, principles: tuple[Principle, ...]) -> tuple[np.ndarray, np.ndarray]:
-        """Returns some of the subjects to learn from, and their log-likelihoods [subjects, K]."""
-        subjects, said = self.chances(principles, kept_out=False)
+        """Returns a sample of the training subjects, and their log-likelihoods [subjects, K]."""
+        subjects, predictions = self.chances(principles, kept_out=False)
         names, index = np.unique(subjects, return_inverse=True)
         totals = np.zeros((len(names), len(principles)))
-        np.add.at(totals, index, np.log(evidence.with_floor(said.made, said.legal)))
+        np.add.at(totals, index, np.log(evidence.with_floor(predictions.made, predictions.legal)))
         return names, totals
 
     def of_last_player(self, subjects: np.ndarray) -> np.ndarray:
-        """Returns which `subjects` are the same player as the last of them."""
+        """Returns a mask of the `subjects` that are the same person as the last subject."""
         players = [self.games[n // MAX_PLAYERS].players[n % MAX_PLAYERS] for n in subjects]
         return np.array([player == players[-1] for player in players])
 
     def powers(self) -> np.ndarray:
-        """Returns the numbers of the chance of winning, from the games that were played out."""
+        """Returns the parameters of `saved.win_chance`, fitted to the games that were finished."""
         whole = [
             g
             for g in self.games
@@ -128,7 +135,7 @@ class Split:
 
 
 def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:
-    """Returns those who have that name, or if nobody has, that number."""
+    """Returns the people named `who`. If nobody has that name, it is read as a player's number."""
     if not who:
         return everyone
     named = [person for person in everyone if plain_name(person.name) == plain_name(who)]
@@ -136,5 +143,5 @@ def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:
 
 
 def _is_kept_out(number: int) -> bool:
-    """Takes a different place in each run of five, so as not to fall in step with the seats."""
+    """Holds out one number in five. The offset shifts, so as not to follow the seat rotation."""
     return (number + number // KEPT_OUT) % KEPT_OUT == 1

@@ -1,4 +1,4 @@
-"""`dice_fit --model=policy`: a policy network fitted to the games, in place of principles."""
+"""`dice_fit --model=policy`: fits a policy network to the games, instead of principles."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -25,18 +25,21 @@ from ni.selfplay import network
 from ni.selfplay.agent import SelfPlay
 from ni.selfplay.network import Weights
 
-MOVES = 256  # in a step
-FRESH_PRECISION = 3.0  # Random weights are no guide, so the prior on a change to them is weak.
+MOVES = 256  # The number of moves in the minibatch of one gradient step.
+FRESH_PRECISION = (
+    3.0  # The prior is centred on the initial weights, so it is weak if they are random.
+)
 
 
 class Start(NamedTuple):
     """The network from which a fit starts.
 
     Attributes:
-        name: For the result.
-        weights: Its policy.
-        critic: It is handed on unchanged, with the `moves` of the training behind it, so that
-            `dice_train --start` can go on from the fit.
+        name: The name that the result shows.
+        weights: The weights of the policy.
+        critic: The weights of the critic. The fit saves them unchanged, so that `dice_train
+            --start` can continue from the fit.
+        moves: The number of training moves that produced the network, kept for the same purpose.
     """
 
     name: str
@@ -59,13 +62,13 @@ def start_of(config: Config) -> Start:
 def _of_run(path: Path) -> Start:
     if any(formats.found_at(path, form) for form in (formats.LEARNER, formats.PYTREE)):
         raise InputError(
-            f"{path} has a network of another kind, and dice_fit fits only that of actor_critic; "
-            "to fit your own, take the moves from ni.steps_of"
+            f"{path} has a network of another kind, and dice_fit fits only actor_critic's network; "
+            "to fit your own network, take the moves from ni.steps_of"
         )
     policy = selfplay.load(path)
     critic = selfplay.critic_in(path, policy.width)
     result = (path if path.is_dir() else path.parent) / stored.RESULT
-    # A new critic has all its learning before it, so with none the schedules start afresh.
+    # Without a saved critic, training must learn a new one, so its schedules restart at move 0.
     moves = moves_behind(stored.read_json(result, "result")) if critic and result.exists() else 0
     return Start(public_name(absolute(str(path))), policy.weights, critic, moves)
 
@@ -73,7 +76,7 @@ def _of_run(path: Path) -> Start:
 def after_steps(
     fit: PooledFit, start: Start, data: Split, config: Config, numbers: range
 ) -> PooledFit:
-    """Takes the gradient steps with those `numbers`, at a rate that falls to zero over the run."""
+    """Takes the gradient steps with those `numbers`. The learning rate decays linearly to zero."""
     rates = (config.learning_rate or 0) * (1 - np.array(numbers) / (config.steps or 1))
     schedule = Schedule(rates, MOVES, np.random.RandomState([config.seed, numbers.start]))
     posterior = cloning.POSTERIOR
@@ -83,7 +86,7 @@ def after_steps(
 
 
 def finish(run: Run, fit: PooledFit, start: Start, data: Split) -> Result:
-    """Saves the network as an agent, and judges it and its start on the moves kept out."""
+    """Saves the network as an agent, and evaluates it and `start` on the held-out moves."""
     weights = pytrees.rows(jax.device_get(fit).weights(start.weights), 0)
     if not all(np.isfinite(part).all() for part in weights.values()):
         raise InputError("the fit diverged; lower --learning_rate")

@@ -1,4 +1,4 @@
-"""How well a fit predicts the moves that were kept out of it."""
+"""Evaluates how well a fit predicts the held-out moves, and shows the result."""
 
 import numpy as np
 
@@ -10,17 +10,20 @@ from ni.naive.principles import family
 from ni.search import policies
 
 BINS = 10
-PolicyChances = tuple[
-    np.ndarray, np.ndarray
-]  # [M] of each move kept out, and of calling liar there
+# At each of M held-out decisions: the probability [M] of the move made, and that of calling liar.
+PolicyChances = tuple[np.ndarray, np.ndarray]
 
 
 def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
-    """Each family predicts a player's moves in turn, from its earlier ones in that game."""
-    own, before = fit.principles(), _before(fresh)
-    subjects, said = data.chances(policies.split(before.principles)[0], fit.model)
-    new = _predicted(subjects, said, slice(len(own)), fit.prior)
-    return _compared(data, subjects, said, new, fresh) | {
+    """Evaluates fitted principles, and the baseline family, on the held-out moves.
+
+    Each family predicts a player's moves in order. Its posterior over the principles is updated on
+    that player's earlier moves in the same game.
+    """
+    own, before = fit.principles(), _baseline_family(fresh)
+    subjects, predictions = data.chances(policies.split(before.principles)[0], fit.model)
+    new = _predicted(subjects, predictions, slice(len(own)), fit.prior)
+    return _compared(data, subjects, predictions, new, fresh) | {
         "styles": [
             {"style": p.style, "share": float(share)}
             for p, share in zip(own, fit.prior, strict=True)
@@ -30,31 +33,34 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
 
 
 def judge_policy(fitted: PolicyChances, start: PolicyChances, *, data: Split) -> Result:
-    """Judges a fitted policy beside its `start`, and beside the default family."""
-    subjects, said = data.chances(policies.split(families.default().principles)[0])
+    """Evaluates a fitted policy, its initial policy `start`, and the default family."""
+    subjects, predictions = data.chances(policies.split(families.default().principles)[0])
 
     def predicted(made: np.ndarray, liar: np.ndarray) -> Result:
-        own = said._replace(made=made[:, None], liar=liar[:, None])  # type: ignore[arg-type]
+        own = predictions._replace(made=made[:, None], liar=liar[:, None])  # type: ignore[arg-type]
         return _predicted(subjects, own, slice(None), np.ones(1))
 
-    result = _compared(data, subjects, said, predicted(*fitted), False)
+    result = _compared(data, subjects, predictions, predicted(*fitted), False)
     return result | {"model": "policy", "start": predicted(*start)}
 
 
-def _before(fresh: bool) -> family.Family:
-    """Returns the family that a fit has to beat."""
+def _baseline_family(fresh: bool) -> family.Family:
+    """Returns the family of principles with which a fit is compared."""
     if fresh:
         return family.Family(family.WIDE, np.full(len(family.WIDE), 1 / len(family.WIDE)))
     return families.default()
 
 
 def _compared(
-    data: Split, subjects: np.ndarray, said: evidence.Chances, new: Result, fresh: bool
+    data: Split, subjects: np.ndarray, predictions: evidence.Chances, new: Result, fresh: bool
 ) -> Result:
-    """The last columns of `said` are those of the family to beat."""
-    prior = _before(fresh).prior
+    """Returns the fit's metrics `new` together with those of the baselines.
+
+    The last columns of `predictions` belong to the baseline family.
+    """
+    prior = _baseline_family(fresh).prior
     assert prior is not None
-    old = _predicted(subjects, said, slice(-len(prior), None), prior)
+    old = _predicted(subjects, predictions, slice(-len(prior), None), prior)
     return {
         "games": data.games_used,
         "moves": data.moves,
@@ -62,23 +68,23 @@ def _compared(
         "log_likelihood": new["log_likelihood"],
         "calibration": new["calibration"],
         "before": {"family": "wide" if fresh else "default", **old},
-        "uniform_log_likelihood": float(-np.log(said.legal).mean()),
+        "uniform_log_likelihood": float(-np.log(predictions.legal).mean()),
     }
 
 
 def _predicted(
-    subjects: np.ndarray, said: evidence.Chances, columns: slice, prior: saved.Numbers
+    subjects: np.ndarray, predictions: evidence.Chances, columns: slice, prior: saved.Numbers
 ) -> Result:
     made, liar = (
-        evidence.with_floor(np.asarray(x, float)[:, columns], np.asarray(said.legal))
-        for x in (said.made, said.liar)
+        evidence.with_floor(np.asarray(x, float)[:, columns], np.asarray(predictions.legal))
+        for x in (predictions.made, predictions.liar)
     )
     weights, posteriors = np.zeros_like(made), dict[int, np.ndarray]()
     for move, subject in enumerate(subjects.tolist()):
         weights[move] = posteriors.get(subject, prior / prior.sum())
         posteriors[subject] = weights[move] * made[move] / (weights[move] @ made[move])
-    forecast = np.sum(weights * liar, 1)[said.can_call]
-    called = np.asarray(said.choice == 1)[said.can_call]
+    forecast = np.sum(weights * liar, 1)[predictions.can_call]
+    called = np.asarray(predictions.choice == 1)[predictions.can_call]
     bins = np.minimum((forecast * BINS).astype(int), BINS - 1)
     count, expected, seen = (np.bincount(bins, x, BINS) for x in (None, forecast, called))
     used = count > 0
@@ -98,7 +104,7 @@ def _models(result: Result) -> dict[str, tuple[str, Result]]:
     family, start = result["before"]["family"], result.get("start")
     return {
         "fit": ("this fit", result),
-        **({"start": (f"its start, {start['name']}", start)} if start else {}),
+        **({"start": (f"the initial network, {start['name']}", start)} if start else {}),
         family: (f"the {family} family", result["before"]),
     }
 
@@ -122,26 +128,29 @@ def summary(result: Result) -> terminal.Summary:
         )
         for name, m in _models(result).values()
     ]
-    rows.append(("Any legal move alike", f"{result['uniform_log_likelihood']:.3f}", ""))
+    rows.append(("Uniform over legal moves", f"{result['uniform_log_likelihood']:.3f}", ""))
     parts: terminal.Summary = [
         f"Fitted to {result['moves']:,} moves from {terminal.counted(result['games'], 'game')}.",
         terminal.Table(
-            f"On {result['moves_kept_out']:,} moves that were kept out",
-            ("Model", "Log-likelihood a move", "Gap in P(liar), in points"),
+            f"Predictions of {result['moves_kept_out']:,} held-out moves",
+            ("Model", "Log-likelihood per move", "Calibration error"),
             rows,
         ),
+        "The calibration error is the mean gap, in percentage points, between the predicted and "
+        "the observed frequency of calling liar.",
     ]
     if styles := sorted(result.get("styles", ()), key=lambda style: -style["share"])[:5]:
         shares = [(style["style"], f"{style['share']:.0%}") for style in styles]
-        parts.append(terminal.Table("The commonest styles", ("Style", "Prior"), shares))
+        parts.append(terminal.Table("The most common styles", ("Style", "Prior"), shares))
     for one in result.get("skipped", ()):
         parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
     if repeated := result.get("repeated"):
         parts.append(f"Left out {terminal.counted(repeated, 'game')} that the logs hold twice.")
     if "start" in result and result["log_likelihood"] <= result["start"]["log_likelihood"]:
-        parts.append("The fit predicts no better than its start.")
+        parts.append("The fit predicts no better than the initial network.")
     elif result["log_likelihood"] <= result["before"]["log_likelihood"]:
-        parts.append("The fit predicts no better than that family. More games would help.")
+        baseline = f"the {result['before']['family']} family of principles"
+        parts.append(f"The fit predicts no better than {baseline}. More games would help.")
     return parts
 
 
@@ -153,8 +162,8 @@ def draw(figure: charts.Figure, result: Result) -> None:
             model["calibration"]["forecast"], model["calibration"]["called"], "o-", label=name
         )
     axes.set(
-        xlabel="Forecast chance of calling liar",
-        ylabel="Share that called",
-        title=f"{result['moves_kept_out']:,} moves kept out of the fit",
+        xlabel="Predicted probability of calling liar",
+        ylabel="Observed frequency of calling liar",
+        title=f"Calibration on {result['moves_kept_out']:,} held-out moves",
     )
     charts.legend(axes)

@@ -1,4 +1,4 @@
-"""A game of Liar's Dice between a person and agents."""
+"""The `dice_play` command: a game of Liar's Dice between a person and agents."""
 
 import contextlib
 import copy
@@ -48,8 +48,8 @@ def _run(config: Config) -> Finished:
         )
     rules, human = config.table(len(specs)), humans[0]
     labels = [parse(spec).label for spec in specs]
-    specs[human] = "ni"  # It sits in the person's seat, to give hints.
-    agents_seed = hashed("agents", seed)  # With the dice's seed, an agent could work them out.
+    specs[human] = "ni"  # NI follows the game from the person's seat, to give hints.
+    agents_seed = hashed("agents", seed)  # An agent could compute the dice from `seed` itself.
     with about("agents"):
         seats = tuple(Seat(rules, spec, n, agents_seed) for n, spec in enumerate(specs))
         earlier.check_options(rules, [seat.agent for seat in seats], config.earlier)
@@ -68,7 +68,7 @@ def _run(config: Config) -> Finished:
 
 
 class _AgainstAgents(Sitting):
-    """Every step is a move. The dice are those that the engine rolls from the seed's key."""
+    """A game in which every step is a move. The dice are rolled from the seed."""
 
     def __init__(
         self, run: Run, names: Sequence[str], seats: tuple[Seat, ...], human: int, seed: int
@@ -89,7 +89,7 @@ class _AgainstAgents(Sitting):
             contextlib.suppress(dialogue.Quit),
         ):
             screen.explain(self.rules)
-            terminal.say("Type a move, or else hint, why, undo, rules or quit.")
+            terminal.say("Type a move, or one of these commands: hint, why, undo, rules, quit.")
             self.now = self.now.rolled(self._hands(self.now))
             self.resume()
             self.show_again()
@@ -133,7 +133,9 @@ class _AgainstAgents(Sitting):
         return self.step(move)
 
     def step(self, text: str) -> Position:
-        self.now.table.after(self._mover, text)  # A slip is refused without any wait.
+        self.now.table.after(
+            self._mover, text
+        )  # Rejects a bad move before waiting for compilation.
         self.ready()
         after = self.now.after(self._mover, text)
         if not after.table.is_called:
@@ -160,7 +162,7 @@ class _AgainstAgents(Sitting):
             terminal.say(screen.dice_picture(hand))
 
     def round_under_way(self) -> LoggedRound | None:
-        """The log does not give away the agents' hands."""
+        """Returns the current round for the log, with the agents' hands hidden."""
         if not self.now.table.moves:
             return None
         hands = [
@@ -190,7 +192,10 @@ def _logged(position: Position) -> LoggedRound:
 
 @jit(static="rules")
 def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
-    """Returns the hands [P, F]. A saved game holds only its seed, so these must never change."""
+    """Returns the hands [P, F].
+
+    A saved game holds only its seed, so the hands that a seed gives must never change.
+    """
     key, most = jax.random.fold_in(jax.random.key(seed), round_number), max(rules.dice)
     shown = jax.random.bits(key, (rules.players, most)) % rules.faces
     held = np.arange(most) < dice[:, None]
@@ -198,7 +203,10 @@ def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
 
 
 def _thorough(seat: Seat) -> Seat:
-    """Returns the seat with more draws at once. With the usual few, it shares an NI's code."""
+    """Returns a copy of `seat` whose NI uses `HINT_DRAWS` rollouts, for hints.
+
+    The original seat keeps the default number, so that it shares compiled code with an NI opponent.
+    """
     seat = copy.copy(seat)
     seat.agent = with_fields(seat.agent, rollouts=HINT_DRAWS)
     return seat

@@ -1,4 +1,7 @@
-"""A CFR run, with its curve of convergence."""
+"""The `dice_solve` command: runs CFR on the full tree, and records how the exploitability falls.
+
+A game that needs a sparse tree is passed to `solve_sparse`.
+"""
 
 import bisect
 import dataclasses
@@ -17,8 +20,10 @@ from experiments.runs.stored import Finished, Result
 from ni.equilibrium.full_tree import cfr, size, tree
 from ni.game.rules import Rules
 
-Carried = dict[str, Any]  # the solver's state, the curve so far, and when it met the target
-NEAR = 4  # Within this factor of the target, it is judged after every tenth more work.
+Carried = dict[str, Any]  # The solver's state, the curve, and the iteration that met the target.
+# Once the exploitability is within this factor of the target, it is measured each time that the
+# number of iterations grows by 10%.
+NEAR = 4
 
 
 def run(config: Config) -> Finished:
@@ -31,7 +36,7 @@ def run(config: Config) -> Finished:
 
 
 def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Result:
-    """The steps of its loop count from the end of any `earlier` run."""
+    """Runs the solve. The loop counts its iterations from the end of the `earlier` run, if any."""
     total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
     before = earlier.iterations if earlier else 0
     marks = [2**n - before for n in range((before + total - 1).bit_length()) if 2**n > before]
@@ -46,13 +51,13 @@ def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Resu
         point = bisect.bisect_left(marks, done)
         if done not in marks and state["curve"][point - 1] > NEAR * target:
             return state
-        # A look between two marks that meets the target takes the place of the later one.
+        # If a measurement between two marks meets the target, it replaces the later mark's point.
         state["curve"][point] = found = cfr.average(rules, state["solver"]).exploitability
         return state | {"met_at": np.array(done)} if found <= target else state
 
-    looks = {round(1.1**n) - before for n in range(200)} if config.target else set()
+    extra_checks = {round(1.1**n) - before for n in range(200)} if config.target else set()
     chunk = max(int(10 / size.gigabytes(rules)), 1)
-    plan = Plan("iterations", total, chunk, marks=looks | set(marks))
+    plan = Plan("iterations", total, chunk, marks=extra_checks | set(marks))
     solver = solve_start.full_solver(run, earlier, discounts) if earlier else cfr.init(rules)
     start: Carried = {"solver": solver, "curve": np.zeros(len(marks))}
     start["met_at"] = np.array(0)
@@ -78,8 +83,8 @@ def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Resu
 
 def summary(result: Result) -> terminal.Summary:
     rows = [
-        ("Value to the opener", f"{result['value']:+.6f}"),
-        ("The true value lies in", "{:+.6f} to {:+.6f}".format(*result["value_bounds"])),
+        ("Value for the opening player", f"{result['value']:+.6f}"),
+        ("Bounds on the equilibrium value", "{:+.6f} to {:+.6f}".format(*result["value_bounds"])),
         ("Exploitability", f"{result['exploitability']:.2e}"),
         ("Information states", f"{result['information_states']:,}"),
     ]

@@ -1,4 +1,4 @@
-"""A solve on sparse trees: of a round that is too large for the full tree, or of a whole game."""
+"""`dice_solve` on sparse trees, for a whole game or a round that is too large for the full tree."""
 
 import dataclasses
 import functools
@@ -31,7 +31,7 @@ ALGORITHM = "cfr_plus"
 
 
 def run(config: Config, given: Mapping[str, Any], start: Start | None) -> Finished:
-    """`given` has the settings that were named."""
+    """Runs a sparse solve. `given` holds the settings that the user gave explicitly."""
     rules = dataclasses.replace(config.table(2), palifico=False)
     check_rules(rules)
     with about("dice"):
@@ -39,7 +39,7 @@ def run(config: Config, given: Mapping[str, Any], start: Start | None) -> Finish
     if given.get("algorithm", ALGORITHM) != ALGORITHM:
         raise InputError(f"this game needs a sparse tree, whose --algorithm is always {ALGORITHM}")
     if start and config.target is None and "iterations" not in given:
-        raise InputError("--start needs --iterations or --target, to say how far to go on")
+        raise InputError("--start needs --iterations or --target, to say how far to continue")
     usual_target = 0.0 if start else SPARSE_TARGET
     settled = dataclasses.replace(
         config,
@@ -70,11 +70,11 @@ def _work(run: Run, config: Config, rules: Rules, start: Start | None) -> Result
 
         plan = Plan("steps", solver.most_steps, 1, open_ended=True)
         state = run_chunks(run, plan, solver.start(), advance, enough=solver.is_finished)
-        say("Certifying what is stored")
+        say("Computing exact bounds for the stored strategy")
         solved = solver.strategy(state)
 
     curves = dict(zip(solver.rounds, (one.curve for one in solver.finished(state)), strict=True))
-    iterations, *sure = curves[first].T
+    iterations, *guarantees = curves[first].T
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
         "algorithm": ALGORITHM,
@@ -86,7 +86,7 @@ def _work(run: Run, config: Config, rules: Rules, start: Start | None) -> Result
         "exploitability": solved.exploitability,
         "curve": {
             "iterations": iterations.astype(int).tolist(),
-            "exploitability": (-np.mean(sure, 0)).tolist(),
+            "exploitability": (-np.mean(guarantees, 0)).tolist(),
         },
     }
     if config.whole_game:
@@ -105,7 +105,7 @@ def _progress(solver: GameSolver, state: GameState) -> str:
         words += f", exploitability {state.solved[number].exploitability:.4f}"
     if len(solver.rounds) == 1:
         return words
-    stage = "Valuing round" if state.quick_sweeps else "Round"
+    stage = "Estimating the value of round" if state.quick_sweeps else "Round"
     return f"{stage} {number + 1} of {len(solver.rounds)}: {words}"
 
 
@@ -137,14 +137,14 @@ def _row(one: Result) -> Result:
 
 
 def summary(result: Result) -> terminal.Summary:
-    """Returns what a sparse solve adds to the summary of any solve."""
+    """Returns the extra parts of the summary that only a sparse solve has."""
     if "rounds" not in result:
         missed = result["exploitability"] > (
             math.inf if result["target"] is None else result["target"]
         )
         limit = (
-            "It reached --iterations or --memory, or stopped improving, before "
-            f"--target={result['target']}."
+            f"The solver stopped before --target={result['target']} was met. It reached the limit "
+            "of --iterations or --memory, or it stopped improving."
         )
         return [limit] if missed else []
     rows = [
@@ -158,10 +158,11 @@ def summary(result: Result) -> terminal.Summary:
         )
         for one in result["rounds"]
     ]
-    columns = "Dice", "The opener wins the game", "Exploitability", "Iterations"
+    columns = "Dice", "Opener's chance to win the game", "Exploitability", "Iterations"
     return [
         terminal.Table("Each round, with the opener's dice first", columns, rows),
-        f"With the opening shared, it is sure to win {result['guarantee']:.2%} of games.",
+        "If the players take turns to open the game, this strategy's expected win rate is at least "
+        f"{result['guarantee']:.2%} against any opponent.",
     ]
 
 
@@ -176,5 +177,5 @@ def _draw_rounds(figure: charts.Figure, result: Result) -> None:
     whose = ", when seat 0 opens" if "opener_seat" in result["rounds"][0] else ""
     axes.set(xlabel="The other player's dice", ylabel=f"The opener's dice{whose}")
     axes.set_title(
-        f"Games that the opener wins, in %\n{dice_flags.describe_rules(result['rules'])}"
+        f"The opener's chance to win the game (%)\n{dice_flags.describe_rules(result['rules'])}"
     )

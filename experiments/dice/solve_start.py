@@ -1,4 +1,4 @@
-"""`dice_solve --start`: what a solve keeps of its regrets, and how a later one takes them up."""
+"""`dice_solve --start`: saves the regrets of a solve, and loads them so that it can continue."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,8 +26,8 @@ from ni.equilibrium.sparse_tree.strategy import SparseStrategy, load_strategy
 
 OWN_SETTINGS = "start", "iterations", "target", "seed"
 NO_REGRETS = (
-    "The run that it went on from kept no regrets, so it began from that run's strategy. A solve "
-    "that had never stopped would be closer."
+    "The run in --start kept no regrets, so this solve started from that run's strategy. An "
+    "uninterrupted solve would be closer to equilibrium."
 )
 
 
@@ -51,21 +51,24 @@ def opened(config: Config) -> Start | None:
 
 
 def inheriting(config: Config, start: Start | None) -> Config:
-    """Takes the game and the algorithm of `start`, which the flags may not contradict."""
+    """Returns `config` with the game and the algorithm of `start`. Conflicting flags are errors."""
     if start is None:
         return config
     decisive = [name for name, one in settings_of(Config).items() if one.role == "result"]
     names = (name for name in (*decisive, "memory") if name not in OWN_SETTINGS)
-    handed: dict[str, Any] = {n: start.settings[n] for n in names if n in start.settings}
-    then, now = Config(**handed), Config(**handed | config.given)
+    inherited: dict[str, Any] = {n: start.settings[n] for n in names if n in start.settings}
+    then, now = Config(**inherited), Config(**inherited | config.given)
     if now.table(2) != then.table(2):
-        raise InputError("--start brings its own rules and dice; leave out those that differ")
+        raise InputError(
+            "the run in --start has its own rules and dice; remove the conflicting flags"
+        )
     for flag in ("whole_game", "algorithm"):
         if getattr(now, flag) != getattr(then, flag):
             raise InputError(f"--{flag} conflicts with --start, which has {getattr(then, flag)}")
     if now.grows != isinstance(start.strategy, SparseStrategy):
         raise InputError(
-            f"--memory={now.memory:g} would need another kind of tree than --start has"
+            f"--memory={now.memory:g} would need a different kind of tree (full or sparse) "
+            "from that of the run in --start"
         )
     if (
         now.target is not None
@@ -100,7 +103,7 @@ def earlier_solve(run: Run, start: Start) -> EarlierSolve:
     listed = start.result.get("rounds") or [start.result]
     in_order = sorted(strategy.books, key=rounds.in_order)
     iterations = dict(zip(in_order, map(_iterations_of, listed), strict=True))
-    # They are opened now, so that the run lists them among its inputs whenever it is resumed.
+    # The files are opened now, so that a resumed run also lists all of them among its inputs.
     paths = {one: start.folder / _file_of(one) for one in in_order}
     archives = {one: _archive(path) for one, path in paths.items() if path.exists()}
     if len(archives) < len(paths):
@@ -116,7 +119,7 @@ def earlier_solve(run: Run, start: Start) -> EarlierSolve:
         )
         with archive.reading():
             if found.done <= 0 or found.spent + found.done != iterations[one]:
-                raise InputError("it is not from the run whose result lies beside it")
+                raise InputError("this file does not match the result.json in its folder")
         return found
 
     return EarlierSolve(strategy, iterations, attempt)

@@ -1,4 +1,4 @@
-"""Pictures of a strategy: how it opens, and how its solve converged."""
+"""Saves and plots a strategy: its opening bids, and the convergence of its solve."""
 
 import numpy as np
 
@@ -13,11 +13,11 @@ from ni.game import notation
 from ni.game.ladder import wild_face
 from ni.game.rules import Rules
 
-MOST_HANDS = 36  # With more, the picture has a row for each kind of hand.
+MOST_HANDS = 36  # With more hands than this, the plot has one row for each group of hands.
 
 
 def save_solution(run: Run, solved: Strategy, result: Result) -> None:
-    """Writes what every solve leaves: its strategy, its curve and its openings."""
+    """Writes every solve's outputs: the strategy, the convergence curve and the opening bids."""
     run.write(formats.STRATEGY.file, solved.write)
     run.table("curve", tidy.by_row(result["curve"]))
     run.plot("convergence", _draw_convergence, result)
@@ -42,7 +42,7 @@ def save_openings(run: Run, strategy: Strategy, title: str) -> None:
     labels, heading = ["".join(map(str, hand)) for hand in hands], "Hand"
     if len(hands) > MOST_HANDS:
         labels, members = _kinds(rules, counts)
-        heading, weights = "The hand's best face, wilds included", members * prior
+        heading, weights = "Most common face in the hand (with wilds)", members * prior
         chances = weights @ chances / weights.sum(1, keepdims=True)
     if rules.num_bids > 18:
         made = chances.max(0) >= 0.005
@@ -52,16 +52,19 @@ def save_openings(run: Run, strategy: Strategy, title: str) -> None:
         axes = figure.subplots()
         charts.percent_grid(axes, chances, bids, labels)
         axes.set(xlabel="Opening bid", ylabel=heading)
-        axes.set_title(f"{title}: the chance of each opening, in %")
+        axes.set_title(f"{title}: probability of each opening bid (%)")
 
     run.plot("openings", draw, width=max(2.5 + 0.42 * len(bids), 6), height=1.6 + 0.3 * len(labels))
 
 
 def _kinds(rules: Rules, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """Names the K kinds of the hands [H, F], and says which are of each kind [K, H]."""
+    """Groups the hands [H, F] by their most common face and its count, wilds included.
+
+    Returns the names of the K groups, and a mask [K, H] of the hands in each.
+    """
     wild = wild_face(rules)
     plain = counts if wild is None else np.where(np.arange(rules.faces) == wild, -1, counts)
-    face = rules.faces - 1 - plain[:, ::-1].argmax(1)  # The higher of two that tie.
+    face = rules.faces - 1 - plain[:, ::-1].argmax(1)  # A tie goes to the higher face.
     held = plain.max(1) + (0 if wild is None else counts[:, wild])
     kinds, kind = np.unique(np.stack([held, face + 1], 1), axis=0, return_inverse=True)
     members = kind.ravel() == np.arange(len(kinds))[:, None]

@@ -1,4 +1,4 @@
-"""A tournament: its tally, its table and its plot."""
+"""The `dice_tournament` command: plays the games, counts the wins, and shows the win rates."""
 
 import dataclasses
 
@@ -58,7 +58,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
     tournament.warn_if_slow(config.games)
     zero = np.zeros((), np.int64)
     tally = {"wins": np.zeros(len(names), np.int64), "moves": zero, "log_size": zero}
-    tally["by_seat"] = np.zeros(len(names) + 1, np.int64)  # First come the games with no winner.
+    tally["by_seat"] = np.zeros(len(names) + 1, np.int64)  # Index 0 counts games with no winner.
     tally |= tournament_series.empty(config.series, len(names)) if in_series else {}
     with game_log.writing(run):
         plan = Plan("games", count, size, config.series, paced=2 * tournament.runs_python)
@@ -68,7 +68,11 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
         "games": config.games,
         "rules": rules,
         "moves": int(tally["moves"]),
-        **({"truncated": cut} if (cut := config.games - int(tally["wins"].sum())) else {}),
+        **(
+            {"truncated": truncated_games}
+            if (truncated_games := config.games - int(tally["wins"].sum()))
+            else {}
+        ),
         "agents": [
             {
                 "name": names[n],
@@ -86,7 +90,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
         run.table("by_seat", result["by_seat"], _seat_table(result))
     rows = (agent | {"games": config.games} for agent in result["agents"])
     run.table("win_rates", rows, _table(result))
-    run.plot("win_rates", _draw, result, height=1.6 + 0.45 * tournament.rules.players)
+    run.plot("win_rates", _draw, result, height=1.9 + 0.45 * tournament.rules.players)
     if in_series:
         run.table("by_game", tournament_series.rows(result), tournament_series.table(result))
         run.plot("by_game", tournament_series.draw, result, height=3.8 + 0.2 * len(names))
@@ -94,7 +98,10 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
 
 
 def _by_seat(dice: tuple[int, ...], counts: np.ndarray, series: int) -> list[Result]:
-    """A series counts as one game in the intervals, as its games are not independent."""
+    """Returns each seat's win rate.
+
+    In the intervals, a series counts as one game, because its games are not independent.
+    """
     games = int(counts.sum())
     return [
         {"seat": seat, "dice": own, "wins": wins, "games": games, "win_rate": wins / games}
@@ -113,7 +120,7 @@ def _seat_table(result: Result) -> terminal.Table:
         )
         for one in result["by_seat"]
     ]
-    return terminal.Table("By seat", ("Seat", "Dice", "Wins", "Win rate (95% interval)"), rows)
+    return terminal.Table("Wins by seat", ("Seat", "Dice", "Wins", "Win rate (95% interval)"), rows)
 
 
 def _table(result: Result) -> terminal.Table:
@@ -125,20 +132,21 @@ def _table(result: Result) -> terminal.Table:
 
 
 def summary(result: Result) -> terminal.Summary:
-    par, moves = 1 / len(result["agents"]), result["moves"] / result["games"]
+    baseline, moves = 1 / len(result["agents"]), result["moves"] / result["games"]
     seats = (
-        "The seats were fixed, and the first opened."
+        "The seats were fixed, and the first agent opened each game."
         if "fixed_seats" in result
-        else f"Par is {par:.1%}."
+        else f"Equally strong agents would each win {baseline:.1%}."
     )
     parts: terminal.Summary = [
         _table(result),
-        f"{seats} A game took {moves:.0f} moves.",
+        f"{seats} A game took {moves:.0f} moves on average.",
         *([_seat_table(result)] if "by_seat" in result else []),
         *([tournament_series.table(result)] if "series" in result else []),
     ]
-    if cut := result.get("truncated"):
-        parts.append(f"{terminal.counted(cut, 'game')} reached the limit on moves, with no winner.")
+    if truncated_games := result.get("truncated"):
+        games = terminal.counted(truncated_games, "game")
+        parts.append(f"{games} reached the limit on moves, with no winner.")
     return parts
 
 
@@ -151,8 +159,10 @@ def _title(result: Result) -> str:
 def _draw(figure: charts.Figure, result: Result) -> None:
     axes, agents = figure.subplots(), result["agents"]
     charts.interval_bars(axes, *([a[key] for a in agents] for key in ("name", "win_rate", "ci95")))
-    axes.set_xlabel("Win rate in %, with its 95% interval")
+    axes.set_xlabel("Win rate (%), with 95% intervals")
     if "fixed_seats" not in result:
-        axes.axvline(100 / len(agents), color="gray", linestyle="--", linewidth=1)
-        axes.set_xlabel(f"{axes.get_xlabel()}; the dashed line is par")
+        axes.axvline(
+            100 / len(agents), color="gray", linestyle="--", linewidth=1, label="Equal strength"
+        )
+        charts.legend(axes)
     figure.suptitle(_title(result))

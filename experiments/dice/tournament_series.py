@@ -1,4 +1,9 @@
-"""Win rates through a series. Its games are not independent, so intervals are over series."""
+"""Counts and shows how the win rates of a tournament change over the games of a series.
+
+A series is a sequence of games between the same agents, who keep their memory. Its games are not
+independent, so the confidence intervals treat each series as one observation. A span is a range of
+consecutive games within a series.
+"""
 
 import itertools
 from collections.abc import Sequence
@@ -9,18 +14,22 @@ from experiments.output import charts, panels, stats, terminal, tidy
 from experiments.runs.stored import Result
 
 PLOTTED_POINTS = 15
-Span = tuple[int, int]  # of places in a series: the first, and one past the last
+Span = tuple[int, int]  # The index of the first game, and one past the index of the last.
 Tally = dict[str, np.ndarray]
 
 
 def empty(length: int, agents: int) -> Tally:
-    """For each agent, its wins at each place, and the squares of a series' wins in each span."""
+    """Returns a tally of zeros, for series of `length` games.
+
+    "by_game" [agents, length] counts the wins at each position in a series. "squares"
+    [agents, spans] sums, over the series, the squared number of wins in each span.
+    """
     sizes = {"by_game": length, "squares": len(_spans(length))}
     return {name: np.zeros((agents, size), np.int64) for name, size in sizes.items()}
 
 
 def added(tally: Tally, winner: np.ndarray) -> Tally:
-    """Takes the winners [S, N] of some series."""
+    """Returns `tally` updated with the winners [S, N] of S series of N games."""
     won = winner == np.arange(len(tally["by_game"]))[:, None, None]
     by_span = np.stack([won[..., low:high].sum(2) for low, high in _spans(winner.shape[1])], 2)
     return {
@@ -30,7 +39,7 @@ def added(tally: Tally, winner: np.ndarray) -> Tally:
 
 
 def result(tally: Tally, count: int) -> Result:
-    """Returns the keys that `count` series add to a result. The first of `spans` is the whole."""
+    """Returns the result's entries for `count` series. The first of "spans" is the whole series."""
     length = tally["by_game"].shape[1]
 
     def span(number: int, low: int, high: int) -> Result:
@@ -78,17 +87,22 @@ def draw(figure: charts.Figure, result: Result) -> None:
     for n, agent in enumerate(result["agents"]):
         rate, *band = 100 * np.array([[s["win_rate"][n], *s["ci95"][n]] for s in spans]).T
         panels.line(axes, n, agent["name"], middles, rate, *band)
-    axes.axhline(100 / len(result["agents"]), color="gray", linestyle="--", linewidth=1)
-    axes.set(xlabel="The game's place in its series", ylim=(0, 100), title=_title(result))
-    axes.set_ylabel("Win rate in % (dashed: par)")
+    axes.axhline(
+        100 / len(result["agents"]),
+        color="gray",
+        linestyle="--",
+        linewidth=1,
+        label="Equal strength",
+    )
+    axes.set(xlabel="Game number within the series", ylim=(0, 100), title=_title(result))
+    axes.set_ylabel("Win rate (%)")
     axes.locator_params(axis="x", integer=True)
     charts.legend(axes)
 
 
 def _title(result: Result) -> str:
-    return (
-        f"Win rates in % through {result['games'] // result['series']:,} series, with 95% intervals"
-    )
+    count = result["games"] // result["series"]
+    return f"Win rate by game number, over {count:,} series, with 95% intervals"
 
 
 def _found(result: Result, wanted: Sequence[Span]) -> list[Result]:
@@ -101,7 +115,7 @@ def _spans(length: int) -> list[Span]:
 
 
 def _thirds(length: int) -> list[Span]:
-    """Returns the first third, all that follows it, and the last third."""
+    """Returns three spans: the first third, the remaining two thirds, and the last third."""
     third = max(length // 3, 1)
     return list(dict.fromkeys([(0, third), (third, length), (length - third, length)]))
 

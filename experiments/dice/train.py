@@ -1,4 +1,8 @@
-"""A learner's run at Liar's Dice: its tables and opponents, and how its agent is judged."""
+"""The `dice_train` command: builds the environments and the learner, and evaluates its agent.
+
+A table is one choice of rules and number of players. The actor-critic can train at several tables
+in one run.
+"""
 
 import dataclasses
 import functools
@@ -13,7 +17,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.integers import hashed
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
-from experiments.dice import train_start as going_on
+from experiments.dice import train_start
 from experiments.dice.games import seating
 from experiments.dice.games.batches import Tournament
 from experiments.dice.train_start import Start
@@ -39,28 +43,35 @@ from ni.play.registry import make_agents
 
 KINDS = stored_learners.KINDS._replace(built_in=LEARNERS)
 CURVE_POINTS, CURVE_GAMES = 12, 512
-MOST_NUMBERS = 2**28  # in the largest arrays of the actor-critic's update
-MOST_SITUATIONS = 2**17  # of a hand and a history, for the exploitability at every point
-Pools = list[list[str]]  # for each other seat, the opponents who may have it
+MOST_NUMBERS = 2**28  # The limit on the size of the largest arrays in the actor-critic's update.
+# The curve includes the exact exploitability if there are at most this many (hand, history) pairs.
+MOST_SITUATIONS = 2**17
+Pools = list[list[str]]  # For each opponent's seat, the names of the agents that may sit there.
 
 
 def run(config: Config) -> Finished:
-    given, start = config.given, going_on.opened(config)
-    # The stored settings may name code, as a flagfile's may.
+    given, start = config.given, train_start.opened(config)
+    # Like a flagfile, the stored settings may name code to import, so they need the trust check.
     with trust.reading([start.folder] if start else [], given):
-        config = going_on.inheriting(config, start, given)
-        if start and not config.resume:  # Only now are its learner and its rules known.
+        config = train_start.inheriting(config, start, given)
+        if (
+            start and not config.resume
+        ):  # The learner and the rules are known only after inheriting.
             config.refuse_idle(given)
-        config = devices.start(config, prefer_one=True)  # The rounding changes with their number.
+        # One device is preferred, because floating-point rounding depends on the number of devices.
+        config = devices.start(config, prefer_one=True)
         config = widened(config, {*given, *(["batch_size"] if start else [])})
         training = training_of(config, start)
     return execute(config, lambda run: _work(run, config, training, start))
 
 
 def widened(config: Config, given: Collection[str]) -> Config:
-    """Gives the actor-critic a GPU's defaults for those of its sizes that were not `given`."""
+    """Returns `config` with the actor-critic's batch size and moves scaled up for a GPU.
+
+    Settings that the user has `given` are not changed.
+    """
     learner = specs.Spec.parse(config.learner, KINDS.built_in).built_in
-    # Fixed opponents may have large memories, or be asked one game at a time.
+    # Fixed opponents may have large memories, or may play only one game at a time.
     if "batch_size" in given or learner != "actor_critic" or config.opponents:
         return config
     moves = config.moves if "moves" in given else None
@@ -87,7 +98,8 @@ def training_of(config: Config, start: Start | None = None) -> Training:
     else:
         if len(envs) > 1 or config.processes > 1:
             raise InputError(
-                f"{spec.name} learns at one table, in one process; only actor_critic takes more"
+                f"{spec.name} trains at one table and in one process; "
+                "only actor_critic supports several tables or processes"
             )
         with about("learner"):
             learner = learners.make(config.learner, KINDS, before + config.moves)
@@ -99,12 +111,13 @@ def training_of(config: Config, start: Start | None = None) -> Training:
         config.moves,
         stored_learners.facts_of(env, bool(pools)),
     )
-    adapt = start and functools.partial(going_on.adapted, start, setup, progress)
+    adapt = start and functools.partial(train_start.adapted, start, setup, progress)
     own_code = agent_flags.own_code(names)
-    seed = hashed(config.seed, before) if start else config.seed  # Or it would deal the same dice.
+    # A continued run needs a new seed, or it would repeat the dice of the earlier run.
+    seed = hashed(config.seed, before) if start else config.seed
     training = Training(setup, seed, config.devices or 1, own_code, adapt=adapt)
     if start:
-        training.start()  # It refuses a start that does not fit, before a folder is made.
+        training.start()  # This rejects an incompatible --start before the run folder is made.
     return training
 
 
@@ -120,7 +133,7 @@ def _largest_batch(config: Config) -> int:
 def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -> ActorCritic:
     if config.batch_size % (config.devices or 1):
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
-    # The curve's tournament has the opponents' memories too, and knows how many fit.
+    # The evaluation tournament has the same opponents, so it can check that their memories fit.
     _tournament(config, tables[0], "zi").batch_size(config.batch_size)
     if config.batch_size > (most := _largest_batch(config)):
         raise InputError(f"--batch_size can be at most {most:,} at this --width")
@@ -133,12 +146,15 @@ def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -
 
 
 def _rivals(config: Config, rules: Rules) -> Pools:
-    """Returns those against whom the curve is measured."""
+    """Returns the opponents for the learning curve: those of training, or by default `ei`."""
     return _pools(config) or [["ei"]] * (rules.players - 1)
 
 
 def _tournament(config: Config, rules: Rules, agent: str | Agent) -> Tournament:
-    """Returns the curve's tournament. If there are pools, it has a table for each of its games."""
+    """Returns the tournament that evaluates `agent` for the learning curve.
+
+    If a seat has a pool of several opponents, each game's opponents are drawn in advance.
+    """
     pools = _rivals(config, rules)
     sizes, names = np.array(list(map(len, pools))), [name for pool in pools for name in pool]
     tables = []
@@ -173,8 +189,8 @@ def _judge(config: Config, training: Training) -> Judge:
 
     def check(state: Tree) -> None:
         if setup.learner.saw_forfeit(state):
-            measure(state)  # A tournament can usually say who failed, and how.
-            raise InputError("--opponents: one of them played an illegal action")
+            measure(state)  # A tournament can usually report which opponent failed, and how.
+            raise InputError("--opponents: an opponent played an illegal action")
 
     return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, check)
 
@@ -211,22 +227,26 @@ def summary(result: Result) -> terminal.Summary:
     rules, rate = result["tables"][0], terminal.percent(result["win_rate"], result["ci95"])
     parts: terminal.Summary = [
         _title(result),
-        f"It wins {rate} of {result['games']} games against {', '.join(result['against'])}, at "
-        f"{dice_flags.describe_rules(rules)}. Par is {1 / len(rules['dice']):.1%}.",
+        f"The agent won {rate} of {result['games']} games against {', '.join(result['against'])} "
+        f"({dice_flags.describe_rules(rules)}). "
+        f"Equally strong agents would each win {1 / len(rules['dice']):.1%}.",
     ]
     if "exploitability" in result:
         parts.append(
             f"Its exact exploitability in the first round is {result['exploitability']:.4f}."
         )
     if result.get("options", {}).get("trailing") and result.get("method") == "mmd":
-        parts.append("This variant of MMD judges an averaged magnet; trailing=0 is as published.")
+        parts.append(
+            "This is a variant of MMD: the evaluated agent is the magnet, a running average of the "
+            "policy's weights. For the published method, set trailing=0."
+        )
     return parts
 
 
 def draw(figure: charts.Figure, result: Result) -> None:
     wins = panels.draw(figure, {"": result["curve"]})["win_rate"]
-    par = 1 / (len(result["against"]) + 1)
-    wins.axhline(par, color="gray", linestyle="--", linewidth=1, label="Par")
+    baseline = 1 / (len(result["against"]) + 1)
+    wins.axhline(baseline, color="gray", linestyle="--", linewidth=1, label="Equal strength")
     wins.set_title(charts.shorten(f"Win rate against {', '.join(result['against'])}"))
     wins.legend()
     figure.suptitle(_title(result))
@@ -235,5 +255,7 @@ def draw(figure: charts.Figure, result: Result) -> None:
 def _title(result: Result) -> str:
     tables, name = len(result["tables"]), result.get("learner", "actor_critic")
     title = f"{name} after {result['moves']:,} moves"
-    title += f" on top of {result['moves_before']:,}" if "moves_before" in result else ""
+    title += (
+        f" (plus {result['moves_before']:,} in earlier runs)" if "moves_before" in result else ""
+    )
     return f"{title} at {tables} tables" if tables > 1 else title

@@ -1,4 +1,4 @@
-"""`dice_train --start`: the settings and the state that a finished run hands on."""
+"""`dice_train --start`: reads the settings and the state to inherit from a finished run."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -18,18 +18,19 @@ from ni.learners.names import LEARNERS
 from ni.selfplay import agent as selfplay
 from ni.selfplay.network import Weights
 
-NOT_HANDED_ON = "start", "moves", "seed"
+NOT_INHERITED = "start", "moves", "seed"
 
 
 class Start(NamedTuple):
-    """A finished run of `dice_train`, or of `dice_fit --model=policy`.
+    """The finished run from which training continues: a `dice_train` or `dice_fit --model=policy`.
 
     Attributes:
-        folder: Where it is.
-        settings: Those of `dice_train` that it hands on.
-        moves: Those of all the training that led to it.
-        policy: The actor-critic's policy. Any other learner leaves `learner.npz`.
-        critic: Its critic, if the run kept one.
+        folder: The run's folder.
+        settings: The `dice_train` settings that can be inherited from the run.
+        moves: The total number of training moves, including those of the runs that it continued.
+        policy: The weights of the actor-critic's policy. It is None for any other learner, whose
+            state is in `learner.npz`.
+        critic: The weights of the critic, if the run saved them.
     """
 
     folder: Path
@@ -41,7 +42,7 @@ class Start(NamedTuple):
     @property
     def notes(self) -> list[str]:
         if self.policy and not self.critic:
-            return ["The run that it went on from kept no critic, so that began afresh."]
+            return ["The run in --start kept no critic, so a new critic was trained from scratch."]
         return []
 
 
@@ -55,10 +56,13 @@ def opened(config: Config) -> Start | None:
         )
         if not formats.found_at(folder, formats.AGENT):
             if is_fit:
-                raise InputError(f"{folder} holds principles; a network needs --model=policy")
+                raise InputError(
+                    f"{folder} holds fitted principles; to fit a network, dice_fit needs "
+                    "--model=policy"
+                )
             return Start(folder, settings, moves_behind(result), None, None)
         policy = selfplay.load(folder)
-        if is_fit:  # Its other flags, such as --learning_rate, mean something else here.
+        if is_fit:  # A fit's other flags, such as --learning_rate, mean something else here.
             of_game = settings_of(TablesConfig).keys() & settings.keys()
             settings = {name: settings[name] for name in of_game} | {"width": str(policy.width)}
         critic = selfplay.critic_in(folder, policy.width)
@@ -66,7 +70,7 @@ def opened(config: Config) -> Start | None:
 
 
 def moves_behind(result: stored.Result) -> int:
-    """Returns the moves of all the training that led to a run's network. A fit adds none."""
+    """Returns the total number of training moves that produced a run's network. A fit adds none."""
     if result.get("command") == FitConfig.command:
         counts = [result.get("start", {}).get("moves", 0)]
     else:
@@ -75,14 +79,17 @@ def moves_behind(result: stored.Result) -> int:
 
 
 def inheriting(config: Config, start: Start | None, given: Collection[str]) -> Config:
-    """Fills in the settings that were not `given`. The learner and its width may not change."""
+    """Returns `config`, with the settings that were not `given` taken from `start`.
+
+    The learner and its width must be the same as in `start`.
+    """
     if start is None:
         return config
-    own = {*NOT_HANDED_ON, *(["players"] if "opponents" in given else [])}
+    own = {*NOT_INHERITED, *(["players"] if "opponents" in given else [])}
     decisive = (name for name, one in settings_of(Config).items() if one.role == "result")
-    handed: dict[str, Any] = {n: start.settings[n] for n in decisive if n in start.settings}
-    then = Config(**handed)
-    now = Config(**{n: v for n, v in handed.items() if n not in own} | config.given)
+    inherited: dict[str, Any] = {n: start.settings[n] for n in decisive if n in start.settings}
+    then = Config(**inherited)
+    now = Config(**{n: v for n, v in inherited.items() if n not in own} | config.given)
     if _method(now) != _method(then) or now.width != then.width:
         flag = "width" if _method(now) == _method(then) else "learner"
         raise InputError(
@@ -97,7 +104,7 @@ def _method(config: Config) -> str:
 
 
 def adapted(start: Start, setup: LearnerSetup, progress: float, fresh: Tree) -> Tree:
-    """Returns the learner's state at the end of `start`, with the new games of a `fresh` one."""
+    """Returns the learner's final state from `start`, with the new games of the `fresh` state."""
     with about("start"):
         if start.policy is None:
             archive = storage.Archive(start.folder / formats.LEARNER.file, formats.LEARNER)

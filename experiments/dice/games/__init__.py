@@ -1,1 +1,1 @@
-"""Games between agents, in batches."""
+"""Plays batches of Liar's Dice games between agents."""

@@ -1,4 +1,4 @@
-"""Batches of Liar's Dice games over the devices, with an agent's failure turned into a message."""
+"""Plays batches of Liar's Dice games across the devices, and reports an agent's failure clearly."""
 
 import dataclasses
 import functools
@@ -34,24 +34,37 @@ from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.play.rotation import Rotation
 
-USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # of the agents' memories in one batch
-LOG_BYTES = 100_000  # of one game's record
+USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # The default and the largest memory budget of one batch.
+LOG_BYTES = 100_000  # The size of one game's record.
 FIRST_HISTORY = 512
 NOTHING = Kept()
-SECONDS_A_BYTE, SLOW_GAME = 5e-9, 2  # The first fits NI at 4 x 5 dice and at 12 x 8, on an EPYC.
+SECONDS_A_BYTE = 5e-9  # Fitted to NI's speed with 4 x 5 dice and 12 x 8 dice, on an EPYC CPU.
+SLOW_GAME = 2  # A game that takes more seconds than this counts as slow.
 
 
 @dataclasses.dataclass(frozen=True)
 class Tournament:
-    """Some agents under some rules. They take a seat each, unless `tables` lists who may meet."""
+    """A set of agents and the rules under which they play batches of games.
+
+    Attributes:
+        rules: The rules of every game.
+        names: The entrants, as agents or as their names.
+        seed: The seed of the games.
+        devices: The number of devices over which a batch is sharded.
+        flag: The flag that named the agents, for error messages.
+        tables: The groups of entrants that may play together, as indices into `names`. If it is
+            empty, every entrant takes one seat in every game.
+        series: The number of games in a series. The order round the table is fixed within a series.
+        fixed_seats: Whether every agent keeps its seat, and the first agent opens.
+    """
 
     rules: Rules
     names: Sequence[str | Agent]
     seed: int
     devices: int = 1
-    flag: str = "agents"  # that names them
+    flag: str = "agents"
     tables: Tables = ()
-    series: int = 1  # the games in each, through which the order round the table stays
+    series: int = 1
     fixed_seats: bool = False
 
     @property
@@ -60,7 +73,7 @@ class Tournament:
 
     @property
     def without_series(self) -> str:
-        """Why an agent cannot learn here."""
+        """The reason why an agent cannot learn between games here, for an error message."""
         if self.flag in ("agents", "players"):
             return "each game here stands alone; add --series"
         return "this command plays each game on its own"
@@ -74,7 +87,11 @@ class Tournament:
 
     @property
     def runs_python(self) -> bool:
-        """Whether a plain bot plays. It may be slow, and a stop waits for a chunk, so pace them."""
+        """Whether any agent is a plain-Python bot.
+
+        Such a bot may be slow, and an interrupted run stops only at the end of a chunk. So callers
+        limit the duration of each chunk.
+        """
         return any(isinstance(agent, PythonBot) for agent in self.agents)
 
     @functools.cached_property
@@ -84,7 +101,7 @@ class Tournament:
 
     @functools.cached_property
     def _game_bytes(self) -> int:
-        """The agents' memories in one game."""
+        """The total size of the agents' memories in one game, in bytes."""
         lineup = self.lineup
         with about(self.flag), compiling.blaming(self._own_code()):
             each = [memory_bytes(self.rules, lineup.agent(n)) for n in range(len(lineup.groups))]
@@ -92,7 +109,7 @@ class Tournament:
 
     @property
     def _game_seconds(self) -> float:
-        """A rough time on one core. Each move passes over the memories a few times."""
+        """A rough time for one game on one core. Each move passes over the memories a few times."""
         rounds = 1 if self.rules.one_round else sum(self.rules.dice)
         return SECONDS_A_BYTE * self._game_bytes * self.rules.players * rounds
 
@@ -101,7 +118,8 @@ class Tournament:
             minutes = math.ceil(self._game_seconds * -(-games // self.devices) / 60)
             terminal.say(
                 f"These agents track many hands: expect roughly {self._game_seconds:.0f} s a game "
-                f"on each core, and {minutes:,} min for {games:,}. Fewer dice or faces help most."
+                f"on each core, and {minutes:,} min for {terminal.counted(games, 'game')}. "
+                "Using fewer dice or faces saves the most time."
             )
 
     def batch_size(
@@ -111,13 +129,15 @@ class Tournament:
         logged: bool = False,
         extra: int = 0,
     ) -> int:
-        """Returns `wanted` if its memory fits, or else a size that suits the backend.
+        """Returns the batch size: `wanted`, or if that is None a size that suits the backend.
 
-        A batch is cut to about the number of `games`. In a long run, agents that cost next to
-        nothing get batches that outweigh the call itself. Each game may need `extra` bytes.
+        A `wanted` size that needs too much memory is an error. The size is capped at the number of
+        `games`, rounded up to a power of two. In a long run, very cheap agents get larger batches,
+        to amortise the overhead of each call. `extra` is any additional memory that each game
+        needs, in bytes.
         """
         each = 4000 + self._game_bytes + LOG_BYTES * logged * self.series + extra
-        # A power of two, so that runs share code.
+        # A power of two, so that different runs share compiled code.
         enough = 1 << ((games or 2**31) - 1).bit_length()
         if wanted is None:
             usual, room = (256, USUAL_BYTES) if backend.on_cpu() else (8192, MOST_BYTES)
@@ -145,14 +165,14 @@ class Tournament:
         kept: Kept = NOTHING,
         earlier: Earlier | None = None,
     ) -> Outcomes:
-        """Plays some games, and refuses an illegal move.
+        """Plays one batch of games. An illegal move raises an `InputError`.
 
         Args:
-            games: [G] Their numbers.
-            size: They are padded to so many, so that every batch has one shape.
-            tables: [G or 1, P] The entrants of each game; by default all of them, in order.
-            kept: What else to keep of each.
-            earlier: [size] In a series, what the games go on from.
+            games: [G] The numbers of the games.
+            size: The batch is padded to this many games, so that every batch has the same shape.
+            tables: [G or 1, P] The entrants of each game. The default is all entrants, in order.
+            kept: What to keep of each game, besides its winner.
+            earlier: [size] In a series, the agents' memories from the previous games.
         """
         numbers, padding = _as_array(games), (0, size - len(games))
         tables = np.arange(len(self.names))[None] if tables is None else tables
@@ -176,7 +196,7 @@ class Tournament:
         tables: np.ndarray | None = None,
         earlier: Earlier | None = None,
     ) -> tuple[Outcomes, list[records.Record]]:
-        """Plays as `play` does, and writes the games out."""
+        """Plays as `play` does, and also returns a record of each game for the log."""
         kept = Kept(FIRST_HISTORY, memory=earlier is not None)
         found = self.play(games, size, tables, kept, earlier)
         if (longest := int(found.moves.max())) > FIRST_HISTORY:
@@ -192,7 +212,10 @@ class Tournament:
         return found, written[: len(games)]
 
     def _to_the_end(self, fixtures: Fixtures, kept: Kept) -> Outcomes:
-        """Plays on through every pause. Several processes have no cache, so they call back."""
+        """Plays the games to the end, pausing whenever a plain-Python bot must move.
+
+        A run with several processes has no cache, so it calls the bots through callbacks instead.
+        """
         rows = np.arange(len(fixtures.numbers))
         setup = self.devices, self._tuning, self.rules, kept
         if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):

@@ -1,4 +1,8 @@
-"""One device's share of a batch of games, as compiled code."""
+"""The compiled functions that play one device's shard of a batch of games.
+
+A place is an index into a game's list of entrants. Places are rotated over the seats from game to
+game.
+"""
 
 from typing import NamedTuple
 
@@ -20,23 +24,23 @@ from ni.play.rotation import USUAL, Rotation
 
 
 class Kept(NamedTuple):
-    """What to keep of each game, beside who won it."""
+    """What to keep of each game, besides its winner."""
 
-    history: int = 0  # the first so many actions
+    history: int = 0  # The number of actions to keep, from the start of the game.
     memory: bool = False
     luck: bool = False
 
 
 class Fixtures(NamedTuple):
-    """A batch of G games, which every device is given whole.
+    """The description of a batch of G games. It is replicated on every device.
 
     Attributes:
         lineup: The entrants.
         numbers: [G] The number of each game, or -1 for padding.
-        tables: [G or 1, P] The entrants who play each.
-        rotation: How they take their seats.
-        earlier: In a series, what the games go on from.
-        answers: [G] After a pause, the action of each plain-Python bot that was asked.
+        tables: [G or 1, P] The entrants who play each game.
+        rotation: How the entrants are assigned to seats.
+        earlier: In a series, the agents' memories from the previous games.
+        answers: [G] After a pause, the action of each plain-Python bot that was asked to move.
     """
 
     lineup: Lineup[Agent]
@@ -51,15 +55,15 @@ class Outcomes(NamedTuple):
     """How G games ended.
 
     Attributes:
-        winner: [G] By its place at the table, or -1 at the limit on moves.
-        winning_seat: [G] The same by its seat.
-        moves: [G]
-        actions: [G, history]
-        memory: [G, M] For each group, if it was kept.
-        luck: [G, N] That of the first place, if it was kept.
+        winner: [G] The winner's place, or -1 if the game reached the limit on moves.
+        winning_seat: [G] The winner's seat, or -1 likewise.
+        moves: [G] The number of moves.
+        actions: [G, history] The first actions of each game.
+        memory: [G, M] The final memories of each group in the lineup, if they were kept.
+        luck: [G, N] The measures of luck for place 0, if they were kept.
         illegal: [G] Whether an illegal move ended the game.
-        mover: [G] The entrant who is to move, or who made that move.
-        observation: [G] What it saw, if a plain-Python bot plays.
+        mover: [G] The entrant who is to move, or who made the illegal move.
+        observation: [G] That entrant's observation, if any agent is a plain-Python bot.
     """
 
     winner: np.ndarray
@@ -82,7 +86,10 @@ def play(rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array) 
 def play_to_pause(
     rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array, paused: Progress | None
 ) -> tuple[tuple[Outcomes, Pause], Progress]:
-    """Plays the `paused` games on until a plain-Python bot is to move. With None, it deals them."""
+    """Continues the `paused` games until a plain-Python bot must move.
+
+    If `paused` is None, it only deals the games.
+    """
     match, progress = _dealt(rules, kept, fixtures, key, rows)
     if paused is not None:
         progress = relay.play_to_pause(match, paused, jnp.asarray(fixtures.answers)[rows])
@@ -110,7 +117,7 @@ def _outcomes(kept: Kept, fixtures: Fixtures, rows: Array, match: Match, end: Pr
         return jnp.max(jnp.where(match.seats == seat[:, None], by_place, -1), 1)
 
     state = end.state
-    # Only a plain bot's failure is looked up by what it saw, which is costly to carry to the end.
+    # The observation is expensive to keep. It is needed only to look up a plain-Python bot's error.
     plain = any(isinstance(group.agent, PythonBot) for group in match.groups)
     outcomes: dict[str, pytrees.Tree] = {
         "winner": in_seat(state.winner, jnp.arange(match.rules.players)),

@@ -1,7 +1,8 @@
-"""Seats agents at their tables and plays, for a tournament, a comparison, a league or a curve.
+"""Seats agents and plays their games, for a tournament, a comparison, a league or a learning curve.
 
-Games come in series between the same agents, who keep their memory, with NI's refits in between.
-A game that stands alone is a series of one.
+A series is a sequence of games between the same agents, who keep their memory from game to game. An
+NI that learns refits its opponent models between the games. An independent game is a series of
+length one.
 """
 
 import itertools
@@ -22,20 +23,20 @@ from ni.play.batched import member_at
 from ni.play.match import Earlier
 from ni.play.naive_intelligence import family_of, learns
 
-FITTER_BYTES = 90_000_000  # Its moves, and a copy of them as a game is added.
-RESULT_BYTES = 32  # of one game
-Fitters = dict[tuple[int, int], OnlineFitter]  # by a series' row in its batch, and the NI's place
+FITTER_BYTES = 90_000_000  # A fitter's stored moves, and the copy made when a game is added.
+RESULT_BYTES = 32  # The size of one game's result.
+Fitters = dict[tuple[int, int], OnlineFitter]  # Keyed by (row in the batch, the NI's place).
 
 
 class Played(NamedTuple):
-    """S series of N games.
+    """The results of S series of N games each.
 
     Attributes:
-        winner: [S, N] By its place in the list of agents, or -1 at the limit on moves.
-        winning_seat: [S, N] The same by its seat.
-        moves: [S, N]
-        luck: [S, M] For games that stand alone, the measures of `ni.play.luck`, if asked for.
-        records: In the order of the games' numbers, if they were asked for.
+        winner: [S, N] The winner's place in the list of agents, or -1 at the limit on moves.
+        winning_seat: [S, N] The winner's seat, or -1 likewise.
+        moves: [S, N] The number of moves in each game.
+        luck: [S, M] The measures of `ni.play.luck`, if requested. Only independent games have them.
+        records: The records of the games, in order of game number, if requested.
     """
 
     winner: np.ndarray
@@ -46,7 +47,7 @@ class Played(NamedTuple):
 
 
 def batch_size(tournament: Tournament, wanted: int | None, count: int, logged: bool = False) -> int:
-    """Returns how many of `count` series to play at once. A stop waits for them to end."""
+    """Returns how many of `count` series to play at once. An interrupt waits for a batch to end."""
     if tournament.series == 1:
         return tournament.batch_size(wanted, count, logged)
     if wanted is None and backend.on_cpu() and min(a.games_at_once for a in tournament.agents) == 1:
@@ -101,7 +102,8 @@ def play_series(
 ) -> Played:
     """Plays one batch of series, or just their first `games`.
 
-    With `afresh`, the agents forget each game, which shows what their memory is worth.
+    With `afresh`, the agents' memory is reset after each game. This is a baseline that shows how
+    much the memory helps.
     """
     earlier, length = Earlier(_blank_memories(tournament, size), False), games or tournament.series
     seated = [range(len(tournament.names))] * len(numbers) if tables is None else tables.tolist()
@@ -143,13 +145,16 @@ def _blank_memories(tournament: Tournament, size: int) -> list[Memory]:
 
 
 def _after_games(tournament: Tournament, fitters: Fitters, games: list[records.Record]) -> Fitters:
-    """Shares the refits among this process's devices. Every process makes all of them."""
+    """Returns the fitters after each has been refitted on its latest game.
+
+    The refits are spread over this process's devices. Every process computes all the refits.
+    """
     rules = tournament.rules
     devices = jax.local_devices()[: tournament.devices // jax.process_count()]
 
     def refitted(number: int, at: tuple[int, int]) -> OnlineFitter:
         row, place = at
-        rounds = records.rounds_of(rules, games[row])  # It watches on once it is out.
+        rounds = records.rounds_of(rules, games[row])  # NI still watches after it is out.
         with jax.default_device(devices[number % len(devices)]):
             return fitters[at].after_own_game(rules, rounds, games[row]["agents"].index(place))
 
@@ -160,7 +165,10 @@ def _after_games(tournament: Tournament, fitters: Fitters, games: list[records.R
 def _write_models(
     earlier: Earlier, row: int, member: tuple[int, int], fitter: OnlineFitter
 ) -> None:
-    """Writes what a fitter has learned into the memory of that group's member in one series."""
+    """Writes a fitter's models into one agent's memory in series `row`, in place.
+
+    `member` is the agent's group in the lineup, and its index within that group.
+    """
     group, number = member
     arrays = (jax.tree.leaves(one) for one in (earlier.memories[group].models, fitter.models))
     for kept, new in zip(*arrays, strict=True):

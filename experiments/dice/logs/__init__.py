@@ -1,1 +1,1 @@
-"""Logged games of Liar's Dice, read back and checked."""
+"""Reads and checks logged games of Liar's Dice."""

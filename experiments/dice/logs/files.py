@@ -1,4 +1,4 @@
-"""Logged games of Liar's Dice, read back: a run's, or a file that someone wrote."""
+"""Reads logged games of Liar's Dice, from a run folder or from a file that a person wrote."""
 
 import dataclasses
 import functools
@@ -26,7 +26,10 @@ class Fault(NamedTuple):
 
 
 def entries(paths: Sequence[Path]) -> list[Entry]:
-    """Reads some logs and runs. Each must hold a game, and no two the very same games."""
+    """Returns the entries of the log files and run folders in `paths`.
+
+    Each path must hold at least one game, and no two paths may hold exactly the same games.
+    """
     found, earlier = [], dict[int, Path]()
     for path in paths:
         if not (own := list(_entries(path))):
@@ -39,9 +42,10 @@ def entries(paths: Sequence[Path]) -> list[Entry]:
 
 
 def games_of(found: Iterable[Entry], rules_for: RulesFor) -> tuple[list[Game], list[Fault]]:
-    """Returns the sound games, and the first fault in each of the others.
+    """Returns the valid games, and the first error in each invalid game.
 
-    A new log starts with each file, and wherever the games' numbers start again within one.
+    Each game is marked with the number of its log. A new log starts with each file, and wherever
+    the game numbers restart within a file.
     """
     games, faults, rules_for = [], [], functools.cache(rules_for)
     log, last_path, last_number = 0, None, -1
@@ -65,7 +69,7 @@ def _entries(path: Path) -> Iterator[Entry]:
             if _has_moves(record := sitting(folder)):
                 yield Entry(path, 2, record)
             return
-        if command == "dice_tournament":  # Its log may be from before logs had these.
+        if command == "dice_tournament":  # An old log may lack the names and the rules.
             given: dict[str, Any] = stored.settings(folder, dice_tournament.Config)
             config = dice_tournament.Config(**given)
             names = agent_flags.agent_list(config.agents)
@@ -79,23 +83,23 @@ def _entries(path: Path) -> Iterator[Entry]:
 
 
 def has_moves(folder: Path) -> bool:
-    """Returns whether anyone moved in a run with a person."""
+    """Returns whether any move was made in a run of `dice_play` or `dice_advise`."""
     return (folder / stored.GAMES).exists() and _has_moves(sitting(folder))
 
 
 def _has_moves(record: Record) -> bool:
-    """A damaged round counts, so that reading it says what is wrong."""
+    """A malformed round counts as having moves, so that reading it later reports the error."""
     return any(not isinstance(one, dict) or one.get("moves") != [] for one in record["rounds"])
 
 
 def sitting(folder: Path) -> Record:
-    """Returns the game of a run with a person, finished or not."""
+    """Returns the game of a `dice_play` or `dice_advise` run, whether or not it is finished."""
     if (folder / stored.GAMES).exists():
         sources.note(folder / stored.GAMES)
         return game_log.find(folder, 0) or {}
     if stored.command_of(folder) != "dice_play" or not (folder / stored.RESULT).exists():
-        raise InputError(f"{folder} holds no game: no move of one was typed there")
-    # An earlier dice_play kept its game in the result alone.
+        raise InputError(f"{folder} holds no game: no move was entered in that run")
+    # An earlier release of dice_play stored its game only in the result.
     sources.note(folder / stored.RESULT)
     result = stored.read_json(folder / stored.RESULT, "result")
     given: dict[str, Any] = stored.settings(folder, dice_play.Config)

@@ -1,7 +1,8 @@
-"""Games that several logs hold, as when one run is a longer copy of another.
+"""Removes games that appear in several logs, as when one run is a longer copy of another.
 
-Two small games can be alike by chance. So a game counts as a repeat only within a stretch that
-shows too many dice for that: the game itself, or it and those that follow it in its log.
+Two small games can be identical by chance. So a game counts as a duplicate only as part of a
+stretch of games that shows too many dice for a chance match. The stretch is the game alone, or the
+game and the games that follow it in its log.
 """
 
 import collections
@@ -10,11 +11,14 @@ from collections.abc import Hashable, Sequence
 
 from ni.play.logged import Game
 
-TELLING_DICE = 30  # Two stretches do not share so many dice, and all their moves, by chance.
+TELLING_DICE = 30  # Two stretches do not match by chance in this many dice and all their moves.
 
 
 def without_repeats(games: Sequence[Game]) -> list[Game]:
-    """Keeps the first of equal games, and the longer where one is the start of another."""
+    """Returns `games` without duplicates.
+
+    Of identical games, the first is kept. If one game is a prefix of another, the longer is kept.
+    """
     dice = [[int(one.hands[_known(one.subjects)].sum()) for one in game.rounds] for game in games]
     repeats = _in_repeated_stretches(games, list(map(sum, dice))) | _unfinished(games, dice)
     return [game for number, game in enumerate(games) if number not in repeats]
@@ -32,7 +36,7 @@ def _known(subjects: Sequence[int]) -> list[bool]:
 def _in_repeated_stretches(games: Sequence[Game], dice: Sequence[int]) -> set[int]:
     content, repeats, first_at = list(map(_content, games)), set[int](), dict[Hashable, int]()
     for start, game in enumerate(games):
-        if not (stop := _telling_end(dice, start)):
+        if not (stop := _stretch_end(dice, start)):
             continue
         earlier = first_at.setdefault(tuple(content[start:stop]), start)
         if games[earlier].log != game.log:
@@ -45,10 +49,10 @@ def _in_repeated_stretches(games: Sequence[Game], dice: Sequence[int]) -> set[in
 
 
 def _unfinished(games: Sequence[Game], dice: Sequence[list[int]]) -> set[int]:
-    """Returns the games that were logged while under way, and again once they had gone further."""
+    """Returns the indices of unfinished games of which another log has a longer version."""
     by_opening = collections.defaultdict(list)
     for number, game in enumerate(games):
-        if stop := _telling_end(dice[number], 0):
+        if stop := _stretch_end(dice[number], 0):
             by_opening[tuple(one.hands.tobytes() for one in game.rounds[:stop])].append(number)
     found = set()
     for numbers in by_opening.values():
@@ -61,8 +65,8 @@ def _unfinished(games: Sequence[Game], dice: Sequence[list[int]]) -> set[int]:
     return found
 
 
-def _telling_end(dice: Sequence[int], start: int) -> int | None:
-    """Returns where the shortest stretch from `start` ends that shows enough dice."""
+def _stretch_end(dice: Sequence[int], start: int) -> int | None:
+    """Returns the end of the shortest stretch from `start` that shows `TELLING_DICE`, or None."""
     shown = 0
     for stop in range(start, min(start + TELLING_DICE, len(dice))):
         if (shown := shown + dice[stop]) >= TELLING_DICE:

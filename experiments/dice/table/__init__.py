@@ -1,1 +1,1 @@
-"""The table with people: games against agents, and advice."""
+"""Code shared by `dice_play` and `dice_advise`, the commands in which a person takes part."""

@@ -1,4 +1,4 @@
-"""What NI brings to a table from earlier games with the same people."""
+"""`--earlier`: lets NI learn its opponent models from earlier games with the same people."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -18,11 +18,14 @@ from ni.play.logged import Game
 from ni.play.naive_intelligence import NI, family_of
 from ni.play.seat import Seat, with_fitter
 
-MOST_GAMES = 300  # The latest so many hold more moves than NI keeps.
+MOST_GAMES = 300  # Only the latest games are used. This many hold more moves than NI keeps.
 
 
 def games(flag: str, usual: Rules, names: Sequence[str]) -> list[Game]:
-    """Reads the games with any of `names`. A log that has no rules gets the `usual` ones."""
+    """Returns the games in --earlier (`flag`) in which any of `names` played.
+
+    A log that states no rules is read with the `usual` rules.
+    """
 
     def rules_for(seats: int, preset: str | None) -> Rules:
         dice = (max(usual.dice),) * seats
@@ -39,19 +42,20 @@ def games(flag: str, usual: Rules, names: Sequence[str]) -> list[Game]:
         if found and not shared:
             theirs = dict.fromkeys(one.name or "no name" for g in found for one in g.players)
             raise InputError(
-                f"those games have {', '.join(theirs)}, and none of {', '.join(names)}; see --names"
+                f"the players in those games are {', '.join(theirs)}, which includes none of "
+                f"{', '.join(names)}; use --names to match them"
             )
     return overlaps.without_repeats(shared)[-MOST_GAMES:]
 
 
 def check_options(rules: Rules, agents: Sequence[Agent], flag: str, advises: bool = False) -> None:
-    """Refuses an option that would have no effect, given the value of --earlier."""
-    no_series = "" if flag else "this is one game; name those before it with --earlier"
+    """Rejects an agent's option that would have no effect, given the value of --earlier."""
+    no_series = "" if flag else "this is a single game; give earlier games with --earlier"
     Use(rules, no_series, reports_values=advises).check(agents)
 
 
 def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -> list[Seat]:
-    """Returns the seats with each NI taught those games, and says what they have learned."""
+    """Returns the seats after each NI has learned from `played`, and prints what was learned."""
     if not played:
         return list(seats)
     known: dict[int, Opponent] = {}
@@ -64,21 +68,24 @@ def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -
             known = dict(zip(others, fitter.opponents, strict=True)) | known
         ready.append(seat)
     if not known:
-        raise InputError("--earlier is for NI, and no agent here is one")
+        raise InputError("--earlier is for NI, but none of the agents is NI")
     count = terminal.counted(len(played), "earlier game")
     findings = (f"{names[n]}: {_finding(known[n])}" for n in sorted(known))
-    terminal.say(f"From {count}. {'. '.join(findings)}.")
+    terminal.say(f"NI has learned from {count}. {'. '.join(findings)}.")
     return ready
 
 
 def in_full(flag: str) -> str:
-    """Returns --earlier with the games that its folders went on from, so the latest is enough."""
+    """Returns the value of --earlier, extended with the --earlier of each run folder that it names.
+
+    So the user needs to name only the latest game.
+    """
     paths = dict[Path, None]()
     with about("earlier"):
         for path in _listed(flag):
             is_sitting = path.is_dir() and stored.command_of(path) in files.WITH_A_PERSON
             before = _listed(stored.settings(path).get("earlier", "")) if is_sitting else []
-            # A game that was left at once holds nothing, but still leads to those before it.
+            # A game that was quit before any move is skipped, but its earlier games are kept.
             is_link = before and not files.has_moves(path)
             paths |= dict.fromkeys(before if is_link else [*before, path])
     return ";".join(map(str, paths))
@@ -106,5 +113,6 @@ def _finding(opponent: Opponent) -> str:
     style = saved.describe(*(sums / counts.clip(1)))
     seen = terminal.counted(len(opponent.moves.choice), "move")
     share = sum(opponent.record.priors)
-    trust = f"fit trusted {share:.0%}" if share else "fit not yet trusted"
-    return f"{style} ({seen}{' since changing style' if opponent.changed else ''}, {trust})"
+    trust = f"has a prior of {share:.0%}" if share else "is not trusted yet"
+    since = " since a change of style" if opponent.changed else ""
+    return f"{style} ({seen} seen{since}; the fitted model {trust})"

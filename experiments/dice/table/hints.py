@@ -1,4 +1,8 @@
-"""Advice as a result, a table and a plot."""
+"""Turns an agent's advice into a result, tables and a plot.
+
+A toss-up is a set of moves whose values are too close to the best to be told apart. The standing
+bid is the latest bid of the round.
+"""
 
 import dataclasses
 from collections.abc import Callable, Sequence
@@ -7,14 +11,15 @@ import numpy as np
 
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
+from ni.fitting.saved import STRANGER
 from ni.game.notation import Move, spoken
 from ni.game.rules import Rules
 from ni.play.advice import Advice, Mix, advise, mix_of
 from ni.play.seat import Seat
 
-MOST_NAMED = 4  # of the moves in a toss-up
-BEST_FEW, MOST_DETAILED = 3, 8  # moves in a table
-PLAIN_GAP = 0.02  # between two risks, beyond which a reader takes one move to be the safer
+MOST_NAMED = 4  # The number of moves that are named when a long toss-up is abbreviated.
+BEST_FEW, MOST_DETAILED = 3, 8  # The number of top moves in the short and the detailed table.
+PLAIN_GAP = 0.02  # If two risks differ by more than this, a reader sees one move as safer.
 
 
 def advice_of(seat: Seat, names: Sequence[str]) -> Result:
@@ -70,12 +75,14 @@ def _reason(advice: Advice, names: Sequence[str]) -> str:
 
 def _verdict(advice: Result, rules: Rules) -> str:
     if "mix" in advice:
-        return f"Play {spoken(advice['move'], rules)}, as drawn from the mix."
+        return f"Play {spoken(advice['move'], rules)}, which was sampled from a mixed strategy."
     if not (close := [spoken(move, rules) for move in advice.get("toss_up", ())]):
         return f"Best move: {spoken(advice['move'], rules)}."
     if len(close) > MOST_NAMED + 1:
         close[MOST_NAMED:] = [f"{len(close) - MOST_NAMED} more"]
-    return f"It is a toss-up between {', '.join(close[:-1])} and {close[-1]}."
+    return (
+        f"No move is clearly best: it is a toss-up between {', '.join(close[:-1])} and {close[-1]}."
+    )
 
 
 def _name(opponent: Result) -> str:
@@ -83,9 +90,9 @@ def _name(opponent: Result) -> str:
 
 
 def summary(advice: Result) -> terminal.Summary:
-    """Gives the verdict, and the figures of the best few moves, of a toss-up's and of liar.
+    """Returns the recommendation, and a table of the best moves, the moves of a toss-up, and liar.
 
-    A stored run may lack the rules, the names and the reason.
+    The `advice` of a stored run may lack the rules, the names and the reason.
     """
     rules, options = Rules(**advice.get("rules", {})), advice["options"]
     named = {"liar", *advice.get("toss_up", ())[: MOST_NAMED + 1]}
@@ -95,11 +102,11 @@ def summary(advice: Result) -> terminal.Summary:
         "The bid is true": [_chance(one, "{:.0%}".format) for one in shown],
     }
     if options[0]["lose_die"] is None:
-        columns["The agent plays it"] = [f"{one['value']:.0%}" for one in shown]
+        columns["Chance the agent plays it"] = [f"{one['value']:.0%}" for one in shown]
     else:
         columns[_risk(rules)] = [f"{one['lose_die']:.0%}" for one in shown]
     notes = []
-    if advice["sampling"]:  # It is NI's, which ranks by value and not by risk.
+    if advice["sampling"]:  # The advice is from NI, which ranks by value and not by risk.
         columns["Value"] = [f"{one['value']:.4f}" for one in shown]
         notes = [] if "mix" in advice else _on_the_ranking(shown, advice.get("toss_up", ()))
     sentence = f"{_verdict(advice, rules)} {advice.get('reason', '')}".strip()
@@ -108,21 +115,21 @@ def summary(advice: Result) -> terminal.Summary:
 
 
 def _on_the_ranking(shown: list[Result], toss_up: Sequence[str]) -> list[str]:
-    """Explains NI's verdict wherever the table seems to be against it."""
+    """Returns notes that explain NI's recommendation where the table seems to contradict it."""
     first, notes = shown[0], []
     advised = [one for one in shown if one is first or one["move"] in toss_up]
     if max(one["lose_die"] for one in advised) > min(one["lose_die"] for one in shown) + PLAIN_GAP:
         notes.append(
-            "NI ranks moves by value, its expected reward. That counts what a move can win as "
-            "well as what it risks, so a riskier move can be as good or better."
+            "NI ranks moves by value, which is the expected reward. Value counts what a move can "
+            "win as well as what it risks, so a riskier move can be as good or better."
         )
     if any(one["value"] > first["value"] for one in shown):
-        notes.append("Among moves of close value, NI prefers one that its network would make.")
+        notes.append("When values are close, NI prefers the moves that its own policy favours.")
     return notes
 
 
 def details(advice: Result) -> terminal.Summary:
-    """Gives the values of the best moves and of every call, and what is believed of each player."""
+    """Returns the values of the best moves and of every call, and the beliefs about opponents."""
     rules, opponents = Rules(**advice.get("rules", {})), advice["opponents"]
     moves = [
         (
@@ -138,20 +145,20 @@ def details(advice: Result) -> terminal.Summary:
     columns = "Move", "Value", "Std. error", "The bid is true", _risk(rules)
     beliefs = [(_name(o), o["dice"], *(f"{n:.1f}" for n in o["expected"])) for o in opponents]
     faces = [f"{face}s" for face in range(1, len(opponents[0]["expected"]) + 1)]
-    title = "Expected dice toward each face, wilds included"
+    title = "Expected number of each face in each hand, wilds included"
     parts: terminal.Summary = [
-        terminal.Table(f"Moves, by {advice['meaning']}", columns, moves),
+        terminal.Table(f"Moves, ranked by {advice['meaning']}", columns, moves),
         terminal.Table(title, ("Opponent", "Dice", *faces), beliefs),
         *(_style(opponent) for opponent in opponents if opponent["styles"]),
     ]
     if sampling := advice["sampling"]:
         cap = ", the most that max_rollouts allows" if sampling["capped"] else ""
-        parts.append(f"Each raise was played out in {sampling['rollouts']:,} imagined deals{cap}.")
+        parts.append(f"Each raise was evaluated on {sampling['rollouts']:,} sampled deals{cap}.")
     return parts
 
 
 def _chance(option: Result, shown: Callable[[float], str]) -> str:
-    """Returns the chance that decides the move: for the exact call, that the bid is exact."""
+    """Formats the chance that the bid is true, or for an exact call the chance that it is exact."""
     exact = option.get("bid_exact")
     return shown(option["bid_true"]) if exact is None else f"exactly: {shown(exact)}"
 
@@ -161,10 +168,16 @@ def _risk(rules: Rules) -> str:
 
 
 def _style(opponent: Result) -> str:
+    """Returns a sentence on the opponent's most probable style of play."""
+    name = _name(opponent)
     style, chance = max(opponent["styles"].items(), key=lambda item: item[1])
-    known = f"{style}. That is {chance:.0%} likely." if chance >= 0.2 else "unclear."
-    seen = opponent.get("has_moved", True)
-    return f"Style of {_name(opponent)}: {known if seen else 'no move seen yet.'}"
+    if not opponent.get("has_moved", True):
+        return f"Style of {name}: no move seen yet."
+    if chance < 0.2:
+        return f"Style of {name}: unclear, because every style has a probability below 20%."
+    if style == STRANGER:
+        style = "a style that NI does not know"
+    return f"Most likely style of {name}: {style} (probability {chance:.0%})."
 
 
 def belief_rows(advice: Result) -> tidy.Rows:
@@ -188,5 +201,10 @@ def draw(figure: charts.Figure, advice: Result) -> None:
         faces, width = np.arange(len(opponent["expected"])) + 1, 0.8 / len(opponents)
         label = charts.shorten(_name(opponent))
         beliefs.bar(faces - 0.4 + (n + 0.5) * width, opponent["expected"], width, label=label)
-    beliefs.set(title="Expected dice toward each face", xlabel="Face", xticks=faces)
+    beliefs.set(
+        title="Opponents' hands, wilds included",
+        xlabel="Face",
+        ylabel="Expected number of dice",
+        xticks=faces,
+    )
     charts.legend(beliefs)

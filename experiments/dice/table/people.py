@@ -1,4 +1,4 @@
-"""The names of those at a table."""
+"""Reads the names of the players, from --names and from what the user types."""
 
 import re
 from collections.abc import Sequence
@@ -11,11 +11,13 @@ LONGEST_NAME = 30
 
 
 def names_of(flag: str, usual: Sequence[str]) -> list[str]:
-    """Reads --names, which replaces the `usual` ones."""
+    """Returns the names in --names (`flag`), or the `usual` names if it is empty."""
     if not (names := listed(flag)):
         return list(usual)
     if len(names) != len(usual):
-        raise InputError(f"--names lists {len(names)}, but there are {len(usual)} seats")
+        raise InputError(
+            f"--names must list one name for each of the {len(usual)} seats, not {len(names)}"
+        )
     if len(set(map(_plain, names))) < len(names):
         raise InputError(f"--names must all differ, not {flag!r}")
     if not all(name.isprintable() and len(name) <= LONGEST_NAME for name in names):
@@ -24,7 +26,10 @@ def names_of(flag: str, usual: Sequence[str]) -> list[str]:
 
 
 def seat_of(text: str, names: Sequence[str]) -> int | None:
-    """Reads a name, a player's number from 1, or `me` for the first."""
+    """Returns the seat that `text` names, or None.
+
+    `text` may be a name, a player's number counted from 1, or `me` for the first player.
+    """
     known = {"me": 0, "i": 0} | {_plain(name): seat for seat, name in enumerate(names)}
     if _plain(text) in known:
         return known[_plain(text)]
@@ -37,7 +42,7 @@ def speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
     words = re.split(r"[\s:,：，]+", text.strip())
     for cut in range(len(words) - 1, 0, -1):
         for name, rest in ((words[:cut], words[cut:]), (words[-cut:], words[:-cut])):
-            # A bare number is more likely a slip in a bid.
+            # A bare number is more likely part of a mistyped bid.
             numeric = len(name) == 1 and notation.player_number(name[0]) is not None
             if not numeric and (seat := seat_of(" ".join(name), names)) is not None:
                 said = (

@@ -1,4 +1,4 @@
-"""Compiling what a game with a person will need, two programs at a time and ahead of need."""
+"""Warm-up for a game with a person: compiles programs on two threads before they are needed."""
 
 import contextlib
 import copy
@@ -15,9 +15,9 @@ Step = Callable[[], object]
 
 @contextlib.contextmanager
 def in_background(steps: Sequence[Step], later: Sequence[Step] = ()) -> Iterator[Step]:
-    """Starts `steps` and then the `later` ones, and yields a function that waits for the former.
+    """Runs `steps` and then `later` on threads, and yields a function that waits for `steps`.
 
-    A step's failure is dropped: the game will meet it again where it matters.
+    An exception in a step is ignored. If it matters, the real game will raise it again.
     """
     pool = futures.ThreadPoolExecutor(2)
     started = [pool.submit(step) for step in (*steps, *later)][: len(steps)]
@@ -34,7 +34,7 @@ def in_background(steps: Sequence[Step], later: Sequence[Step] = ()) -> Iterator
 
 
 def listening(seat: Seat, hears_counts: bool = False) -> None:
-    """Takes a copy of `seat` through a made-up round."""
+    """Compiles the belief updates of `seat`, by taking a copy through a made-up round."""
     seat, rules = _opening(seat), seat.rules
     seat.observe(seat.seat, "1x2" if rules.wild == "ones" else "1x1")
     seat.observe((seat.seat + 1) % rules.players, "liar")
@@ -44,7 +44,7 @@ def listening(seat: Seat, hears_counts: bool = False) -> None:
 
 
 def deciding(seat: Seat) -> None:
-    if not isinstance(seat.agent, PythonBot):  # It may keep state, so it sees only real turns.
+    if not isinstance(seat.agent, PythonBot):  # A bot may keep state, so it gets no warm-up.
         _opening(seat).decide()
 
 
@@ -54,7 +54,7 @@ def advising(seat: Seat) -> None:
 
 
 def _opening(seat: Seat) -> Seat:
-    """Returns a copy that opens a round of one die each, which takes the least thought."""
+    """Returns a copy of `seat` that opens a round of one die each, the cheapest decision."""
     seat = copy.copy(seat)
     seat.start_round([1] * seat.rules.players, [1], seat.seat, palifico=False)
     return seat

@@ -1,4 +1,4 @@
-"""Liar's Dice in words and in the terminal."""
+"""Shows Liar's Dice as text: the dice, the outcome of a round, and the rules."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -13,10 +13,12 @@ from ni.game.table import PublicTable
 
 _FANCY = "╭───────╮", "╰───────╯", "│", "●"
 _PLAIN = "+-------+", "+-------+", "|", "o"
-_NO_WILD_BIDS = "Only an opening may name the wild face, and it turns the wilds off for that round."
+_NO_WILD_BIDS = (
+    "Only an opening bid may be on the wild face. It turns the wilds off for that round."
+)
 _PALIFICO = (
-    "Palifico: when a player first drops to one die, with more than two players left, that round "
-    "has no wilds and no exact call, and keeps to its opening face."
+    "Palifico: when a player first drops to one die, with more than two players left, the next "
+    "round has no wilds and no exact call. All its bids must be on the face of the opening bid."
 )
 
 
@@ -36,7 +38,7 @@ def round_title(number: int, palifico: bool) -> str:
 
 
 def note_wilds(table: PublicTable) -> None:
-    """Says so if the move that has just been made has turned the wilds off."""
+    """Prints a notice if the last move turned the wilds off."""
     if table.wilds_off and not table.with_moves(table.moves[:-1]).wilds_off:
         terminal.say("The wilds are off for this round.")
 
@@ -59,11 +61,12 @@ def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> li
         table = PublicTable.before_game(rules).new_round(dice, 0, played["palifico"])
         count = table.with_moves(played["moves"]).count(hands)
     if count is not None:
-        lines.append(f"The bid was {bid}, and the table has {count}.")
+        matching = terminal.counted(count, "matching die", "matching dice")
+        lines.append(f"The bid was {bid}, and the table has {matching}.")
     for name, before, after in zip(names, dice, played["dice_after"], strict=True):
         if after != before:
-            change = "a die back" if after > before else "a die lost" if after else "out"
-            change = "a die put away" if rules.drops == "winner" else change
+            change = "got a die back" if after > before else "lost a die" if after else "out"
+            change = "put a die away" if rules.drops == "winner" else change
             lines.append(f"{name}: {change}.")
     return lines
 
@@ -74,8 +77,8 @@ def explain(rules: Rules) -> None:
     liar, exact = (notation.spoken(call, rules) for call in ("liar", "spot-on"))
     stakes = {
         liar: "If the bid is false the bidder loses a die; if not, the caller does.",
-        "spot-on": "If it is right, everyone else loses a die; if not, the caller does.",
-        "calza": "If it is right, the caller gets a die back; if not, the caller loses one.",
+        "spot-on": "If the call is right, everyone else loses a die; if not, the caller does.",
+        "calza": "If the call is right, the caller gets a die back; if not, the caller loses one.",
     }
     ending = "The last player with dice wins."
     if rules.drops == "winner":
@@ -88,18 +91,18 @@ def explain(rules: Rules) -> None:
         wilds = f"{wild + 1}s are wild: they count for every face."
     more = " ..." if rules.num_bids > 14 else ""
     applies = {
-        "Bid that the whole table has at least so many of a face: 3x4, or three fours.": True,
+        "A bid such as 3x4, or three fours, claims at least three 4s in all the hands.": True,
         f"Each bid must rank above the last: {order}{more}": True,
-        "A higher face may lower the quantity.": rules.order == "face_first",
+        "A bid on a higher face may have a lower quantity.": rules.order == "face_first",
         wilds: True,
         f"Or call {liar}. {stakes[liar]}": True,
-        f"Or call {exact}, that the bid is exact. {stakes[exact]}": rules.exact != "none",
+        f"Or call {exact}, to claim that the bid is exact. {stakes[exact]}": rules.exact != "none",
         "Only a player who has lost a die may call calza.": rules.calza_after_loss,
         "A round may not open on the wild face.": not rules.wild_opening,
         _NO_WILD_BIDS: not rules.wild_bids,
         "A bid on the wild face turns the wilds off for the rest of the round.": rules.wild_ends,
         _PALIFICO: rules.palifico,
-        "A player with one die may change that face.": rules.palifico_switch,
+        "In a palifico round, a player with one die may change the face.": rules.palifico_switch,
         "The first call ends the game." if rules.one_round else ending: True,
     }
     terminal.show(line for line in applies if applies[line])

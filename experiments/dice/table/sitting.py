@@ -1,4 +1,4 @@
-"""A game in which a person answers questions: undo, the log, and going on from the log."""
+"""The loop of an interactive game: prompts, undo, logging, and resuming from the log."""
 
 import abc
 import copy
@@ -19,12 +19,13 @@ Commands = dict[str, Callable[[], None]]
 
 @dataclasses.dataclass(frozen=True)
 class Position:
-    """All that is known so far. Each step gives a new one, so undo is a stack.
+    """All that is known about a game so far. Each step returns a new position, so undo is a stack.
 
     Attributes:
-        table: What everyone knows.
-        seats: The agents who follow the game, which no step changes in place.
-        hands: Each seat's in this round, or None if it is not known. It is empty before the roll.
+        table: The public state of the game.
+        seats: The agents that follow the game. A step copies them, and never changes them in place.
+        hands: Each seat's hand in this round, or None if that hand is unknown. The tuple is empty
+            before the roll.
         earlier: The rounds that have ended.
     """
 
@@ -59,7 +60,7 @@ class Position:
         return dataclasses.replace(self, seats=seats)
 
     def settled(self, right: bool, logged: LoggedRound) -> Self:
-        """Ends the round, which is kept as `logged` with the dice that it leaves."""
+        """Ends the round, and appends `logged` to `earlier` with each seat's remaining dice."""
         table = self.table.settled(right)
         earlier = *self.earlier, logged | {"dice_after": list(table.dice)}
         return dataclasses.replace(self, table=table, hands=(), earlier=earlier)
@@ -69,12 +70,14 @@ class Position:
 
 
 class Sitting(abc.ABC):
-    """One game, as steps that are each a line of text, from the person or from an agent.
+    """One interactive game. `dice_play` and `dice_advise --interactive` each extend this class.
+
+    The game advances in steps. Each step is a line of text from the person or from an agent.
 
     Attributes:
-        names: The players', by seat.
-        now: The position, which stays up to date if the person leaves.
-        asked: The earlier positions in which the person has answered.
+        names: The players' names, by seat.
+        now: The current position. It is up to date even if the person quits.
+        asked: The earlier positions in which the person answered a prompt, for undo.
     """
 
     def __init__(self, run: Run, names: Sequence[str], start: Position):
@@ -83,7 +86,7 @@ class Sitting(abc.ABC):
         self.asked: list[Position] = []
 
     def resume(self) -> bool:
-        """Takes the steps in the run's log again, and returns whether it has one."""
+        """Replays the steps in the run's log, and returns whether there was a log."""
         if self.run.folder is None or not (record := game_log.find(self.run.folder, 0)):
             return False
         with game_log.reading(self.run.folder):
@@ -92,7 +95,7 @@ class Sitting(abc.ABC):
         return True
 
     def play_out(self) -> None:
-        """Plays to the end, and keeps the log after every step. It raises `dialogue.Quit`."""
+        """Plays to the end, saving the log after every step. Quitting raises `dialogue.Quit`."""
         commands = self.commands() | {
             "undo": dialogue.undo_command(self.asked),
             "rules": lambda: screen.explain(self.rules),
@@ -122,15 +125,15 @@ class Sitting(abc.ABC):
 
     @abc.abstractmethod
     def show_news(self, before: Position) -> None:
-        """Says what the step from `before` has brought about."""
+        """Prints what happened in the step from `before` to the current position."""
 
     @abc.abstractmethod
     def round_under_way(self) -> LoggedRound | None:
-        """Returns what the log may show of the round that has not ended, if anything."""
+        """Returns the part of the unfinished round that may be logged, or None."""
 
     @abc.abstractmethod
     def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
-        """Yields the position after each step of a log, which then becomes `now`."""
+        """Yields the position after each logged step. The caller sets `now` to each in turn."""
 
     def persons_turn(self) -> bool:
         return True
@@ -139,7 +142,7 @@ class Sitting(abc.ABC):
         return dialogue.ask(self.question(), self.step, commands)
 
     def commands(self) -> Commands:
-        """Returns what the person can type beside an answer, undo and rules."""
+        """Returns the commands that the person can type, other than undo and rules."""
         return {}
 
     def show_again(self) -> None:  # noqa: B027

@@ -113,7 +113,7 @@ def test_a_policy_is_fitted_to_an_agent_and_to_its_log_and_is_a_principle(bluffb
     # A fit that takes no step is its start, whichever that is.
     still = *flags, "--games=a", "--who=gambler", "--learning_rate=0"
     said = bluffbox(*still, "--start=a", "--out=d")
-    assert "Its start, a " in said and "no better than its start" in said
+    assert "The initial network, a " in said and "no better than the initial network" in said
     assert result("d")["log_likelihood"] == pytest.approx(fitted)
     bluffbox(*flags, "--games=a", "--who=gambler", "--fresh", "--out=e")
     assert result("e")["start"]["log_likelihood"] + 1 < result("e")["log_likelihood"]

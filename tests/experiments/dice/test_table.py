@@ -81,7 +81,10 @@ def test_the_adviser_follows_a_race_in_which_the_wilds_go_off(bluffbox):
     house = "--drops=winner", "--nowild_bids", "--dice=1,2", "--agent=zi", "--noplot"
     typed = ["2", "3", "1x1", "2x3", "liar", "13", "4", "1x4", "2x1", "liar", "n"]
     text = bluffbox("dice_advise", "--interactive", *house, typed=typed)
-    assert "wilds are off" in text and "the table has 2. player 1: a die put away" in text
+    assert (
+        "wilds are off" in text
+        and "the table has 2 matching dice. player 1: put a die away" in text
+    )
     assert "You keep a die" in text and "You win." in text
 
 
@@ -301,7 +304,7 @@ def test_the_adviser_goes_on_from_earlier_games_with_the_same_names(bluffbox):
     shown = [one for one in logged("a")["rounds"] if None not in one["hands"]]
     bobs = sum(seat == 1 for one in shown for seat, _ in one["moves"])
     assert re.search(
-        rf"From 1 earlier game\. cy: .* Eve: no hand seen\. Bob: .*\({bobs} moves", line
+        rf"learned from 1 earlier game\. cy: .* Eve: no hand seen\. Bob: .*\({bobs} moves", line
     )
 
     # A folder brings the games that it went on from, and the table may have another size.
@@ -309,7 +312,9 @@ def test_the_adviser_goes_on_from_earlier_games_with_the_same_names(bluffbox):
         *flags, "--names=Ann,Bob,Cy,Dee", "--earlier=a", "--out=c", typed=[*ANSWERS[:10], "quit"]
     )
     play = "dice_play", f"--agents=human,{SMALL_NI}", "--dice=1", "--earlier=c"
-    assert "From 2 earlier games. Bob: " in bluffbox(*play, "--names=Bob,Rex", typed=["quit"])
+    assert "learned from 2 earlier games. Bob: " in bluffbox(
+        *play, "--names=Bob,Rex", typed=["quit"]
+    )
     assert "none of Zoe, Rex" in bluffbox(*play, "--names=Zoe,Rex", fails=True)
 
 
@@ -337,7 +342,7 @@ def test_advice_fits_the_kind_of_move_and_of_agent(bluffbox):
         "--noplot",
     )
     text = bluffbox(*position, "--agent=random", "--why", "--out=a")
-    assert "as drawn from the mix" in text and "toss-up" not in text
+    assert "which was sampled from a mixed strategy" in text and "toss-up" not in text
     (calza,) = (one for one in result("a")["options"] if one["move"] == "spot-on")
     assert calza["bid_exact"] == pytest.approx(32 / 81) and "exactly: 39.5%" in text
 
