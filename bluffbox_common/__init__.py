@@ -1,3 +1,3 @@
-"""What both games and the commands share, and which knows the rules of neither."""
+"""Code that both games and the commands share. It does not depend on either game's rules."""
 
-VERSION = "0.3.0"  # A seed repeats within one version.
+VERSION = "0.3.0"  # A seed gives the same results only within one version.

@@ -1,6 +1,6 @@
-"""Which kind of device the work will run on, for a choice of sizes or of the compiler's options.
+"""Tells whether work will run on a CPU, so that callers can choose sizes and compiler options.
 
-A choice between two forms of one computation uses `lax.platform_dependent` instead.
+To choose between two implementations of one computation, use `lax.platform_dependent` instead.
 """
 
 import contextlib
@@ -15,15 +15,18 @@ _planning_for_gpu = contextvars.ContextVar("planning_for_gpu", default=False)
 
 
 def on_cpu() -> bool:
-    """For sizes. It follows `jax.default_device`, and otherwise JAX's default backend."""
+    """Returns whether the default device is a CPU. Use this to choose batch and block sizes.
+
+    It follows `jax.default_device` if that is set, and otherwise JAX's default backend.
+    """
     chosen = jax.default_device.value or jax.default_backend()
     return getattr(chosen, "platform", chosen) == "cpu" and not _planning_for_gpu.get()
 
 
 def compiles_for_cpu(arguments: Iterable[object] = ()) -> bool:
-    """For the compiler's options, which must suit the device that `jax.jit` really picks.
+    """Returns whether `jax.jit` will compile for a CPU. Use this to choose compiler options.
 
-    That is the device to which an argument is committed, and otherwise the default device.
+    `jax.jit` picks the device to which an argument is committed, and otherwise the default device.
     """
     arrays = (x for x in arguments if isinstance(x, jax.Array) and not is_tracer(x))
     committed = (device for x in arrays if x.committed for device in x.devices())
@@ -36,5 +39,5 @@ def is_tracer(value: object) -> bool:
 
 
 def as_if_on_gpu() -> contextlib.AbstractContextManager[None]:
-    """Chooses a GPU's sizes and options on any machine, so that its programs can be inspected."""
+    """Selects the GPU's sizes and options on any machine, so that GPU programs can be inspected."""
     return assigned(_planning_for_gpu, True)

@@ -1,4 +1,8 @@
-"""Work on just those rows of a batch that need it, where `vmap` would work on them all."""
+"""Computes only the entries of a batch that a mask selects, where `vmap` would compute all.
+
+The selected entries are gathered into blocks of a fixed size. A loop then runs over only as many
+blocks as they fill.
+"""
 
 import contextlib
 from collections.abc import Callable
@@ -10,13 +14,16 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from bluffbox_common.pytrees import Tree
 
-RUN = 32  # entries of a mask. XLA sums so many at full speed.
+SEGMENT = 32  # The entries per segment in `_indices_of_ranks`. XLA sums this many at full speed.
 
 
 def update_where(
     mask: Array, block: int, update: Callable[[Array, Tree], Tree], tree: Tree
 ) -> Tree:
-    """Replaces row r of `tree` by update(r, row) where `mask` is set, a `block` at a time."""
+    """Replaces row r of `tree` by `update(r, row)` wherever `mask` [N] is true.
+
+    Every leaf has its N rows on its first axis. The selected rows are updated `block` at a time.
+    """
     size = len(mask)
 
     def first_after(row: Array | int) -> Array:
@@ -27,22 +34,25 @@ def update_where(
         tree = jax.tree.map(
             lambda x, y: lax.dynamic_update_index_in_dim(x, y, row, 0), tree, update(row, old)
         )
-        # Reading the next row only now keeps the compiler from copying the whole of `tree`.
+        # Reading the next row after the write stops the compiler from copying all of `tree`.
         return tree, (row := first_after(row)), pytrees.rows(tree, row)
 
-    if block == size == 1:  # XLA would move all the work out of a loop, and so always do it.
+    # XLA would hoist the update out of a loop over one row, and so always run it.
+    if block == size == 1:
         only = tree, jnp.int32(0), pytrees.rows(tree, 0)
         return lax.cond(mask[0], lambda: one_row(0, only)[0], lambda: tree)
-    if block == 1:  # Without `vmap`, a `cond` runs one branch and a loop stops when it can.
+    # Without `vmap`, a `cond` in `update` runs only one branch, and a loop in it can stop early.
+    if block == 1:
         start = tree, (first := first_after(-1)), pytrees.rows(tree, first)
         return lax.fori_loop(0, mask.sum(), one_row, start)[0]
     (chosen,) = jnp.nonzero(mask, size=size + block, fill_value=size)
 
     def one_block(n: Array, tree: Tree) -> Tree:
         rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
-        real = jnp.where(rows < size, rows, rows[0])
-        new = jax.vmap(update)(real, pytrees.rows(tree, real))
-        # A repeatable GPU writes rows one by one unless they all differ, the dropped ones too.
+        in_range = jnp.where(rows < size, rows, rows[0])
+        new = jax.vmap(update)(in_range, pytrees.rows(tree, in_range))
+        # A deterministic GPU scatter writes one row at a time unless all the indices are unique. So
+        # the padding, which is dropped, gets distinct indices too.
         rows = jnp.where(rows < size, rows, size + jnp.arange(block))
         return jax.tree.map(
             lambda x, y: x.at[rows].set(y, mode="drop", unique_indices=True), tree, new
@@ -55,10 +65,11 @@ def update_where(
 def map_where(
     mask: Array, block: int | None, function: Callable[[Tree], Tree], columns: Tree, otherwise: Tree
 ) -> Tree:
-    """Returns function(columns) where `mask` [N] is set, and `otherwise` elsewhere.
+    """Returns `function(columns)` where `mask` [N] is true, and `otherwise` elsewhere.
 
-    Every array has its N columns on its last axis. The function gets a `block` of them at a time.
-    With None for a block it gets them all at once, which suits a GPU.
+    Every array has its N columns on its last axis. `function` gets `block` columns at a time, and
+    must treat each column independently. If `block` is None, `function` gets all the columns at
+    once, which suits a GPU.
     """
     size = len(mask)
     if block is None or size <= block:
@@ -67,27 +78,34 @@ def map_where(
 
     def one_block(n: Array, packed: Tree) -> Tree:
         ranks = n * block + jnp.arange(block)
-        found = function(_columns(columns, _places(counts, ranks)))
+        found = function(_columns(columns, _indices_of_ranks(counts, ranks)))
         return jax.tree.map(
             lambda x, y: lax.dynamic_update_slice_in_dim(x, y, n * block, -1), packed, found
         )
 
-    room = size + -size % block
-    packed = jax.tree.map(lambda x: jnp.zeros((*x.shape[:-1], room), x.dtype), otherwise)
+    padded_size = size + -size % block
+    packed = jax.tree.map(lambda x: jnp.zeros((*x.shape[:-1], padded_size), x.dtype), otherwise)
     packed = lax.fori_loop(0, (counts[-1] + block - 1) // block, one_block, packed)
     return pytrees.where(mask, _columns(packed, counts - 1), otherwise)
 
 
 def at_most_passes(passes: int) -> contextlib.AbstractContextManager[None]:
-    """Labels a loop of unknown length, so that `make gpu-compile` can count all its launches."""
+    """Labels a dynamic loop with a bound on its iterations.
+
+    `make gpu-compile` reads the label to count all of the loop's kernel launches.
+    """
     return jax.named_scope(f"at_most_{passes}_passes")
 
 
-def _places(counts: Array, ranks: Array) -> Array:
-    """Returns where the running `counts` first pass each of the `ranks`, by a two-level search."""
-    runs = jnp.pad(counts, (0, -len(counts) % RUN), mode="edge").reshape(-1, RUN)
-    run = jnp.sum(runs[:, -1:] <= ranks, 0)
-    return run * RUN + jnp.sum(jnp.take(runs, run, 0, mode="clip") <= ranks[:, None], 1)
+def _indices_of_ranks(counts: Array, ranks: Array) -> Array:
+    """Returns the first index at which the cumulative `counts` exceed each of the `ranks`.
+
+    The search has two levels: it finds the segment, and then the index within that segment.
+    """
+    segments = jnp.pad(counts, (0, -len(counts) % SEGMENT), mode="edge").reshape(-1, SEGMENT)
+    segment = jnp.sum(segments[:, -1:] <= ranks, 0)
+    start = segment * SEGMENT
+    return start + jnp.sum(jnp.take(segments, segment, 0, mode="clip") <= ranks[:, None], 1)
 
 
 def _columns(tree: Tree, chosen: Array) -> Tree:

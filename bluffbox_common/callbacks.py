@@ -1,4 +1,4 @@
-"""Asking Python for a move, from inside compiled code."""
+"""Host callbacks through which compiled code gets an action from Python."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,12 +13,17 @@ from bluffbox_common.states import PackedState
 
 
 def ask_host(choose: Callable[..., Sequence[int]], legal: Array, *arguments: Tree) -> Array:
-    """Returns the action that Python picks, or -1 without asking if no move is `legal` [A].
+    """Returns the action that the Python function `choose` picks, or -1 if no action is legal.
 
-    `choose(rows, *arguments)` gets NumPy arrays [G, ...], and returns an action for some `rows`.
+    Under `vmap`, the whole batch makes one call to the host. A batch runs every branch in every
+    game, so the caller should clear `legal` in the games whose action will not be used.
 
-    Under `vmap`, a whole batch makes one trip to the host. A batch computes every branch in every
-    game, so its caller clears `legal` in the games where the answer would be thrown away.
+    Args:
+        choose: Called as `choose(rows, *arguments)`, with NumPy arrays [G, ...] for G games. `rows`
+            are the indices of the games that have a legal action, and it returns an action for
+            each. It is not called if there are no such games.
+        legal: [A] The mask of legal actions.
+        *arguments: Pytrees that are passed on to `choose`.
     """
     try:
         jax.local_devices(backend="cpu")
@@ -41,7 +46,7 @@ def ask_host(choose: Callable[..., Sequence[int]], legal: Array, *arguments: Tre
 
 
 def only_if(due: Array, position: Tree) -> Tree:
-    """Returns a state or an observation that has no legal move unless a move is `due`."""
+    """Returns the state or observation `position`, with no legal move unless `due` is true."""
     if isinstance(position, PackedState):
         return position._replace(terminated=position.terminated | ~jnp.asarray(due))
     return position._replace(legal_action_mask=position.legal_action_mask & due)

@@ -1,7 +1,8 @@
-"""The one way into `jax.jit`, with the compiler's options for the backend.
+"""The project's only wrapper of `jax.jit`, which adds the compiler options for the backend.
 
-On a CPU they suit the work, and on a GPU they make it repeat. They go with each program,
-because XLA reads `XLA_FLAGS` only once, which is too early for a notebook.
+On a CPU the options tune XLA for the kind of work. On a GPU they make results deterministic. They
+are passed with each program, because XLA reads `XLA_FLAGS` only once, which is too early for a
+notebook.
 """
 
 import contextlib
@@ -20,28 +21,31 @@ Function = Callable[..., Any]
 Tuning = tuple[tuple[str, Any], ...]  # XLA's options
 
 UNTUNED: Tuning = ()
-# XLA splits any operation of some 20 kB among threads, and handing it over takes longer. And it
-# drops barriers before it fuses, which lets it repeat the work that they hold back. It also makes
-# one kernel of a loop over small arrays, which fails if the loop has a barrier.
+# This disables three XLA passes. The first splits any operation of about 20 kB or more among
+# threads, which costs more time than it saves. The second drops optimisation barriers before
+# fusion, which lets XLA recompute the values behind them. The third turns a loop over small arrays
+# into one kernel, which fails if the loop has a barrier.
 _PASSES = "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting"
 SMALL_OPERATIONS: Tuning = (("xla_disable_hlo_passes", _PASSES),)
-# It compiles in half the time and memory, and vectorises long loops of bit operations that the
-# newer leaves scalar. JAX 0.12 no longer has it.
+# XLA's older code generator compiles in half the time and memory. It also vectorises long loops of
+# bit operations that the newer one leaves scalar. JAX 0.12 no longer has it.
 _OLDER_GENERATOR: Tuning = (("xla_cpu_use_fusion_emitters", False),)
-# For a program of a thousand kernels. It compiles a tenth sooner, and runs as fast.
+# For a program of a thousand kernels. Compilation is 10% faster, and the program is no slower.
 MANY_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_backend_optimization_level", 1))
-# For one that would still take a minute and 2 GB to compile. It runs about a tenth slower.
+# For a program that would still take a minute and 2 GB to compile. It runs about 10% slower.
 VERY_MANY_OPERATIONS: Tuning = (*MANY_OPERATIONS, *_OLDER_GENERATOR)
 BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, *_OLDER_GENERATOR)
 WIDE_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
 QUICK_TO_COMPILE: Tuning = (*_OLDER_GENERATOR, ("xla_backend_optimization_level", 0))
-# With the first option, JAX 0.11 finds no Triton kernel for a product of matrices. cuBLAS has one.
+# With deterministic operations, JAX 0.11 finds no Triton kernel for a matrix product. So Triton is
+# disabled, and cuBLAS is used.
 REPEATABLE_GPU: Tuning = (
     ("xla_gpu_deterministic_ops", True),
     ("xla_gpu_enable_triton_gemm", False),
 )
 
-_for_everything: list[Tuning] = [UNTUNED]  # The last one applies, on every thread.
+# A stack of options that are added to every CPU program. The top one applies, on every thread.
+_global_tunings: list[Tuning] = [UNTUNED]
 
 
 def jit(
@@ -55,12 +59,12 @@ def jit(
     """Compiles a function. Use it as `@jit`, or with options as `@jit(static="rules")`.
 
     Args:
-        function: What to compile.
-        static: The arguments that are settings, and not arrays.
+        function: The function to compile.
+        static: The names of the static arguments.
         tuning: XLA's options, which apply on a CPU.
-        donate: The places of the arguments whose memory the results may reuse.
-        keep_trace: Whether to keep its traced program on disk, inside `traces.keeping`. The
-            `static` arguments must then come first.
+        donate: The positions of the arguments whose memory the results may reuse.
+        keep_trace: Whether to cache the traced program on disk, when the function is called inside
+            `traces.keeping`. The `static` arguments must then come first.
     """
     if function is None:
         options: dict[str, Any] = {"static": static, "tuning": tuning, "donate": donate}
@@ -81,7 +85,8 @@ def jit(
         code = traces.code_digest()
         if code is None or not backend.compiles_for_cpu(jax.tree.leaves(arguments)):
             return compiled(*arguments)
-        # Its results are committed to a device. Unless all data is, it would compile twice.
+        # A cached program's results are committed to a device. Unless all of its inputs are
+        # committed too, it would be compiled twice.
         data = jax.device_put(arguments[len(names) :], jax.local_devices(backend="cpu")[0])
         return recalled(code, *arguments[: len(names)], *data)
 
@@ -97,8 +102,8 @@ def _with_options(function: Function, tuning: Tuning, **details: Any) -> Functio
     def call(*arguments: Tree, **named: Tree) -> Tree:
         leaves = jax.tree.leaves((arguments, named))
         for_cpu = backend.compiles_for_cpu(leaves)
-        options = (*tuning, *_for_everything[-1]) if for_cpu else REPEATABLE_GPU
-        if options and _is_traced(leaves):  # Only the outermost `jit` may have any.
+        options = (*tuning, *_global_tunings[-1]) if for_cpu else REPEATABLE_GPU
+        if options and _is_traced(leaves):  # Only the outermost `jit` may have options.
             options = UNTUNED
         with explaining_traced_reads():
             return compiled(options)(*arguments, **named)
@@ -108,21 +113,21 @@ def _with_options(function: Function, tuning: Tuning, **details: Any) -> Functio
 
 @contextlib.contextmanager
 def for_a_person() -> Iterator[None]:
-    """Inside this, code compiles several times faster, and runs slower.
+    """Inside this context, code compiles several times faster, but runs slower.
 
-    That suits a game with a person, who notices seconds of compiling but not a move of 20 ms.
+    This suits a game against a person, who notices seconds of compilation but not a move of 20 ms.
     """
-    _for_everything.append(QUICK_TO_COMPILE)
+    _global_tunings.append(QUICK_TO_COMPILE)
     try:
         yield
     finally:
-        _for_everything.pop()
+        _global_tunings.pop()
 
 
 def known_options(tuning: Tuning) -> dict[str, Any]:
-    """Leaves out the options that this version of XLA does not have.
+    """Returns the options in `tuning` that this version of XLA has.
 
-    Without one of a CPU's, a program is only slower. Without one of a GPU's it warns.
+    A missing CPU option only makes a program slower. A missing GPU option gives a warning.
     """
     known = {name: value for name, value in tuning if _is_known(name, value)}
     for name, value in REPEATABLE_GPU:
@@ -130,7 +135,7 @@ def known_options(tuning: Tuning) -> dict[str, Any]:
             warnings.warn(
                 f"JAX {jax.__version__} has no compiler option {name}, so a seed may not repeat "
                 "its results on a GPU",
-                stacklevel=1,  # Python then shows it once, and not for each program.
+                stacklevel=1,  # Python then warns once, and not once per program.
             )
     return known
 
@@ -153,5 +158,5 @@ def _is_known(name: str, value: Any) -> bool:
 
 
 def _is_traced(leaves: list[Any]) -> bool:
-    # Inside a `jit`, even a constant is.
+    # Inside a `jit`, even an operation on a constant returns a tracer.
     return any(map(backend.is_tracer, leaves)) or backend.is_tracer(jax.lax.neg(0))

@@ -1,7 +1,8 @@
-"""When an option has an effect, and the one check that refuses it when it has none.
+"""Declares when an option has an effect, and rejects an option that is set but has none.
 
-An option is a field of a dataclass: a command's flag, or a setting of an agent or a learner. It
-lists its conditions where it is declared. This module needs no JAX, so flags can use it.
+An option is a field of a dataclass: a command's flag, or a setting of an agent or a learner. Its
+declaration lists the conditions that it needs. An option with an unmet condition is called idle.
+This module does not import JAX, so the modules of flags can use it.
 """
 
 import contextlib
@@ -16,16 +17,16 @@ from bluffbox_common.errors import InputError
 
 
 class Condition(NamedTuple):
-    """Something that an option `needs`, in words. It is met if `holds(settings)`."""
+    """A requirement of an option. It is met if `holds(settings)`, and `needs` describes it."""
 
     needs: str
     holds: Callable[[Any], object]
 
 
 class ContextCondition(NamedTuple):
-    """A condition on where the settings are used. It is met if `holds(settings, context)`.
+    """A requirement on where the settings are used. It is met if `holds(settings, context)`.
 
-    It is checked only once the context is known. `needs` may have `{context.NAME}` in it.
+    It is checked only once the context is known. The text `needs` may contain `{context.NAME}`.
     """
 
     needs: str
@@ -37,12 +38,12 @@ _tolerated = contextvars.ContextVar("tolerated", default=frozenset[str]())
 
 
 def option(default: Any, *needs: AnyCondition, **metadata: Any) -> Any:
-    """Declares a field that has an effect only if all that it `needs` holds."""
+    """Declares a dataclass field that has an effect only if all the conditions `needs` are met."""
     return dataclasses.field(default=default, metadata={"needs": needs, **metadata})
 
 
 def idle(settings: Any, context: object = None) -> dict[str, str]:
-    """Returns the options that can have no effect, each with the first thing that it lacks."""
+    """Returns the name of each option that can have no effect, with its first unmet condition."""
     lacking = {field.name: _unmet(field, settings, context) for field in _fields(settings)}
     return {name: needs for name, needs in lacking.items() if needs}
 
@@ -54,9 +55,9 @@ def refuse_idle(
 
     Args:
         settings: A dataclass.
-        context: What each `ContextCondition` is given.
-        named: The only options to check, if not all.
-        prefix: What stands before the option's name in the message.
+        context: The value that is passed to each `ContextCondition`.
+        named: The names of the options to check, or None to check all.
+        prefix: The text before the option's name in the message.
     """
     for field in _fields(settings):
         value = getattr(settings, field.name)
@@ -72,7 +73,10 @@ def refuse_idle(
 
 @contextlib.contextmanager
 def tolerating(names: Iterable[str]) -> Iterator[None]:
-    """Inside this, those options are never refused. A stored run must open with all that it has."""
+    """Inside this context, the named options are accepted even if they have no effect.
+
+    A stored run needs this, because it must load with all of its settings.
+    """
     with assigned(_tolerated, _tolerated.get() | set(names)):
         yield
 

@@ -1,4 +1,4 @@
-"""A context variable that has a value for the length of a `with` block."""
+"""Sets a context variable for the duration of a `with` block."""
 
 import contextlib
 from collections.abc import Iterator

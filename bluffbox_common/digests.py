@@ -1,4 +1,4 @@
-"""A digest of the numbers that a user's object holds, wherever it got them from."""
+"""Hashes the numbers in a user's object, wherever the object got them from."""
 
 import collections
 import functools
@@ -13,11 +13,15 @@ import numpy as np
 
 from bluffbox_common import pytrees
 
-DEEPEST = 12  # objects within objects
+DEEPEST = 12  # the maximum depth of nesting
 
 
 def of(value: object, modules: Iterable[ModuleType] = ()) -> str:
-    """Covers its fields at any depth, a function's closure, and the arrays of its `modules`."""
+    """Returns a SHA-256 digest of the arrays, numbers and strings in `value`.
+
+    The digest covers fields at any depth, the closures of functions, and the global arrays of
+    `modules`.
+    """
     digest = hashlib.sha256()
     for part in _parts([value, *map(_globals, modules)], DEEPEST, {}):
         if _is_array(part):
@@ -29,11 +33,11 @@ def of(value: object, modules: Iterable[ModuleType] = ()) -> str:
 
 
 def _parts(value: object, depth: int, seen: dict[int, object]) -> Iterator[object]:
-    """Yields the arrays, numbers and texts."""
+    """Yields the arrays, numbers and strings in `value`, down to `depth` levels."""
     if _is_array(value) or isinstance(value, Number | str):
         yield value
     elif depth and id(value) not in seen:
-        seen[id(value)] = value  # While it is held, no other object can take its id.
+        seen[id(value)] = value  # Keeping a reference stops Python from reusing the id.
         for item in _items(value):
             yield from _parts(item, depth - 1, seen)
 
@@ -63,7 +67,7 @@ def _items(value: object) -> list[object]:
 
 
 def _globals(module: ModuleType) -> list[object]:
-    """Returns its arrays. Its other globals may be counters, which change as it plays."""
+    """Returns a module's global arrays. Other globals may be counters that change during play."""
     found: list[object] = []
     for value in vars(module).values():
         is_holder = isinstance(value, dict | list | tuple)

@@ -1,4 +1,4 @@
-"""How a state shows itself, as text and as a picture, whether it is one game or a batch."""
+"""Displays a state as text or as SVG, for one game or a batch."""
 
 import abc
 from typing import Any
@@ -14,7 +14,7 @@ MOST_PRINTED, MOST_DRAWN = 4, 64  # games of a batch
 
 
 class Displayed(abc.ABC):
-    """The base of a state that is a pytree. A subclass shows one game."""
+    """A base class that displays a pytree state. A subclass implements the display of one game."""
 
     terminated: Any
 
@@ -25,7 +25,7 @@ class Displayed(abc.ABC):
     def _svg_of_one(self) -> str: ...
 
     def to_svg(self) -> Picture:
-        """Returns a picture as SVG text. A batch is a grid of its first 64 games."""
+        """Returns a picture as SVG text. A batch is drawn as a grid of its first 64 games."""
         if not self._has_values():
             raise InputError("to_svg needs a state that holds numbers, outside jit and vmap")
         if not np.ndim(self.terminated):
@@ -46,14 +46,14 @@ class Displayed(abc.ABC):
         return "\n\n".join(filter(None, [*parts, rest]))
 
     def _first_games(self, most: int) -> tuple[dict[tuple[int, ...], "Displayed"], str]:
-        """Returns the first games of a batch by their index, and a few words on any others."""
+        """Returns a batch's first games by their index, and a caption that counts the others."""
         shape, count = np.shape(self.terminated), np.size(self.terminated)
         indices = np.transpose(np.unravel_index(range(min(count, most)), shape)).tolist()
         games = {index: pytrees.rows(self, index) for index in map(tuple, indices)}
         return games, f"and {count - most:,} more" if count > most else ""
 
     def _has_values(self) -> bool:
-        """Its leaves may also be tracers, shapes, or arrays of no games."""
+        """Returns whether the leaves are concrete arrays, and not tracers, shapes or empty."""
         leaves = jax.tree.leaves(self)
         is_numbers = all(
             isinstance(leaf, jax.Array | np.ndarray | np.generic)

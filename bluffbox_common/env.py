@@ -1,4 +1,8 @@
-"""What makes a game an environment in pgx's manner: flags, resets, a limit, and opponents."""
+"""The base of both games' environments, in the style of pgx.
+
+It adds to a game's engine the flags that end an episode, automatic resets, a limit on moves, and
+opponents. When there are opponents, "the learner" is the player whom the caller controls.
+"""
 
 import abc
 import dataclasses
@@ -25,7 +29,7 @@ GameState = Any  # The `State` of either engine.
 
 
 class Ending(NamedTuple):
-    """How a game stood when it ended, and who was to move: with opponents, the learner."""
+    """A game's final state, and its player to move. With opponents, that player is the learner."""
 
     game: GameState
     player: Array
@@ -34,21 +38,25 @@ class Ending(NamedTuple):
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class EnvState(Serializable, Displayed):
-    """One game in an environment of P players and A actions.
+    """The state of one game in an environment with P players and A actions.
 
     Attributes:
-        current_player: [] Who is to move. With opponents, it is always the learner.
-        observation: What that player sees, as float32.
-        legal_action_mask: [A] It is all true in a finished game, so sampling from it stays safe.
-        rewards: [P] by seat, or [1] with opponents: what the last step paid.
-        terminated: [] Whether the last step ended the game, or put the learner out of it.
-        truncated: [] Whether it reached the limit on moves instead.
-        illegal: [] Whether an illegal action, the caller's or an opponent's, ended it.
-        steps: [] The calls of `step` in this game.
-        game: The engine's own state, with all that is hidden.
-        ending: With `auto_reset`, that of the last game. `final_observation` reads it.
-        drawn_opponents: With pools, the place in its pool [P - 1] of each of this game's opponents.
-        deferred_rewards: With opponents, [1] what the learner won or lost before its first turn.
+        current_player: [] The player to move. With opponents, this is always the learner, the
+            player whom the caller controls.
+        observation: That player's observation, as float32.
+        legal_action_mask: [A] The legal actions. It is all true in a finished game, so that
+            sampling from it stays safe.
+        rewards: The last step's rewards: [P] by seat, or [1] for the learner if there are
+            opponents.
+        terminated: [] Whether the last step ended the game, or eliminated the learner.
+        truncated: [] Whether the game reached the limit on moves without terminating.
+        illegal: [] Whether an illegal action, the caller's or an opponent's, ended the game.
+        steps: [] The number of calls of `step` in this game.
+        game: The engine's own state, including all hidden information.
+        ending: With `auto_reset`, the final state of the previous game. `final_observation` reads
+            it.
+        drawn_opponents: [P - 1] With pools of opponents, each opponent's index in its pool.
+        deferred_rewards: [1] With opponents, the reward that the learner got before its first turn.
             The first step adds it to `rewards`.
     """
 
@@ -82,7 +90,7 @@ S = TypeVar("S", bound=EnvState)
 
 
 class BaseEnv(PyTree, abc.ABC, Generic[S]):
-    """The functions are for one game; add `jit` and `vmap`."""
+    """The base of both environments. Each method handles one game; apply `jit` and `vmap` to it."""
 
     reward: str
     auto_reset: bool
@@ -90,13 +98,14 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
     max_moves: int | None
 
     def init(self, key: Array, position: GameState | None = None) -> S:
-        """Returns a new game. With opponents, they move until it is the learner's turn.
+        """Returns a new game. Any opponents move until it is the learner's turn.
 
-        If the game ends for the learner before that, its first step ignores the action, and reports
-        the result. So every game has one step that is `terminated`, and every reward is in a step.
+        The game may end for the learner before its first turn. The first `step` then ignores the
+        action, and reports the result. So every game has one step that is `terminated`, and every
+        reward is returned by a step.
 
         The game may start from a `position`, which is a `State` of the engine. The learner is then
-        its player to move, and the dice of later rounds come from `key`.
+        the player to move in that position, and the dice of later rounds come from `key`.
         """
         if position is None:
             return self._run("_init", key)
@@ -106,9 +115,10 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         return self._run("_init_at", key, position)
 
     def step(self, state: S, action: ArrayLike, key: Array | None = None) -> S:
-        """Plays `action`, and then any opponents' moves. They and `auto_reset` need the `key`.
+        """Plays `action` and then any opponents' moves, and returns the next state.
 
-        Without `auto_reset` a finished game stays as it is, with zero rewards.
+        `key` is required if there are opponents or `auto_reset` is on. Without `auto_reset`, a
+        finished game stays as it is, with zero rewards.
         """
         if key is None and (self.auto_reset or self._has_opponents):
             raise InputError("step needs a key, as the environment has auto_reset or opponents")
@@ -117,10 +127,11 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         )
 
     def final_observation(self, state: S) -> Array:
-        """Returns what the player to move saw where the last game ended, before `auto_reset`.
+        """Returns the observation of the player to move at the end of the last game.
 
-        A learner bootstraps from this when a step is `truncated`. With no reset, it is simply
-        `state.observation`, and before any game has ended it is the first one.
+        `auto_reset` replaces that observation by the new game's, but a learner needs it to
+        bootstrap when a step is `truncated`. Until a game has ended, this returns the first game's
+        initial observation. Without `auto_reset`, it always returns `state.observation`.
         """
         if state.ending is None:
             return self.observe(state)
@@ -140,7 +151,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
     @property
     @abc.abstractmethod
     def _one_at_a_time(self) -> bool:
-        """Whether an opponent is so costly that `vmap` should not run it in games that can wait."""
+        """Whether an opponent is too expensive to run in games where it is not to move."""
 
     @property
     @abc.abstractmethod
@@ -152,7 +163,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
 
     @abc.abstractmethod
     def _deal_at(self, key: Array, position: GameState) -> S:
-        """Returns a game in that position, with its player to move as the learner."""
+        """Returns a game in `position`. The learner is the player to move there."""
 
     @abc.abstractmethod
     def _move(self, state: S, action: ArrayLike) -> tuple[S, Array]:
@@ -166,7 +177,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         return state.game.terminated
 
     def _after_reset(self, new: S, old: S) -> S:
-        """Returns the new game, with whatever else it shows of the `old` one."""
+        """Returns the `new` game, with any further fields that it carries over from `old`."""
         return new
 
     def _check(self, rewards: tuple[str, ...]) -> None:
@@ -180,8 +191,8 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
     def _line_up(self, game: Hashable, make: Callable[[list[list[Any]]], Lineup[Any]]) -> None:
         """Replaces `opponents` by a `Lineup`, which `make` builds from each seat's pool.
 
-        `dataclasses.replace` hands that to the copy, which then has nothing to load or to prepare,
-        and so can be made in compiled code too.
+        `dataclasses.replace` passes the `Lineup` on to a copy of the environment. The copy then has
+        nothing to load or to prepare, so it can also be made inside compiled code.
         """
         given = self.opponents
         if isinstance(given, Lineup):
@@ -197,7 +208,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         rewards = jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards)
         return {
             "current_player": learner,
-            "observation": None,  # `_shown` fills these two in.
+            "observation": None,  # `_with_observation` fills these two in.
             "legal_action_mask": None,
             "rewards": rewards,
             "deferred_rewards": rewards if self._has_opponents else None,
@@ -212,19 +223,24 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
     @jit(static="name")
     def _run(self, name: str, *arguments: pytrees.Tree) -> S:
         method = getattr(type(self), name)
-        return (sequential_vmap(method) if self._in_turn else method)(self, *arguments)
+        return (sequential_vmap(method) if self._is_sequential else method)(self, *arguments)
 
     @property
-    def _in_turn(self) -> bool:
+    def _is_sequential(self) -> bool:
+        """Whether `vmap` runs the games one after another."""
         return self._one_at_a_time and backend.on_cpu()
 
-    def _paid(self, state: S, action: ArrayLike) -> S:
+    def _move_with_rewards(self, state: S, action: ArrayLike) -> S:
+        """Plays `action`, and adds its rewards to those in `state`."""
         after, rewards = self._move(state, action)
         own = rewards[state.current_player, None] if self._has_opponents else rewards
         return after.replace(rewards=state.rewards + own, illegal=after.game.illegal)
 
     def _until_learner(self, state: S, key: Array, wanted: ArrayLike = True) -> S:
-        """Lets the opponents move. A game that they keep to themselves for ever is truncated."""
+        """Plays the opponents' moves until it is the learner's turn.
+
+        The game is truncated if that turn does not come within the length of the longest game.
+        """
         if not self._has_opponents:
             return state
         seed = streams.seed_of(key)
@@ -233,22 +249,24 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
             is_theirs = state.game.current_player != state.current_player
             return jnp.logical_and(wanted, ~state.terminated & is_theirs)
 
-        def goes_on(carry: tuple[S, Array]) -> Array:
+        def should_continue(carry: tuple[S, Array]) -> Array:
             return waiting(carry[0]) & (carry[1] < self._longest_game)
 
         def one_move(carry: tuple[S, Array]) -> tuple[S, Array]:
             state, moves = carry
-            shown = only_if(goes_on(carry), state.game) if self._one_at_a_time else state.game
+            shown = (
+                only_if(should_continue(carry), state.game) if self._one_at_a_time else state.game
+            )
             action = self._opponent_action(state.replace(game=shown), streams.for_move(seed, moves))
-            return self._paid(state, lax.optimization_barrier(action)), moves + 1
+            return self._move_with_rewards(state, lax.optimization_barrier(action)), moves + 1
 
-        state, _ = lax.while_loop(goes_on, one_move, (state, jnp.int32(0)))
+        state, _ = lax.while_loop(should_continue, one_move, (state, jnp.int32(0)))
         return state.replace(truncated=waiting(state))
 
-    def _fresh(self, key: Array, wanted: ArrayLike = True) -> S:
-        """Returns a new game, with the results of any opponents' moves left for its first step.
+    def _new_game(self, key: Array, wanted: ArrayLike = True) -> S:
+        """Returns a new game. The results of any opponents' moves are deferred to its first step.
 
-        Under `vmap` it runs for every game, so its loop runs only where it is `wanted`.
+        Under `vmap` this runs for every game, so the opponents move only where `wanted` is true.
         """
         if not self._has_opponents:
             return self._deal(key)
@@ -263,12 +281,12 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         )
 
     def _learners_move(self, state: S, action: ArrayLike) -> S:
-        """Plays `action` if the learner has a turn, and pays any deferred reward."""
+        """Plays `action` if the learner is to move, and adds any deferred reward."""
         if not self._has_opponents:
-            return self._paid(state, action)
+            return self._move_with_rewards(state, action)
         due, deferred = self._has_turn(state), state.deferred_rewards
         assert deferred is not None
-        after = self._paid(state.replace(game=only_if(due, state.game)), action)
+        after = self._move_with_rewards(state.replace(game=only_if(due, state.game)), action)
         return after.replace(
             game=pytrees.where(due, after.game, state.game),
             terminated=jnp.where(due, after.terminated, self._is_out(state)),
@@ -279,11 +297,12 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
     def _has_turn(self, state: S) -> Array:
         return ~state.game.terminated & (state.game.current_player == state.current_player)
 
-    def _viewer(self, state: S) -> Array:
+    def _observer(self, state: S) -> Array:
         return state.current_player if self._has_opponents else state.game.current_player
 
-    def _shown(self, state: S) -> S:
-        player, is_idle = self._viewer(state), _over(state)
+    def _with_observation(self, state: S) -> S:
+        """Fills in the current player, the observation and the mask of legal actions."""
+        player, is_idle = self._observer(state), _is_done(state)
         if self._has_opponents:
             is_idle |= ~self._has_turn(state)
         return state.replace(
@@ -292,37 +311,43 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
             legal_action_mask=state.game.legal_action_mask | is_idle,
         )
 
-    def _begun(self, state: S) -> S:
-        ending = Ending(state.game, self._viewer(state)) if self.auto_reset else None
-        return self._shown(state).replace(ending=ending)
+    def _as_first_state(self, state: S) -> S:
+        ending = Ending(state.game, self._observer(state)) if self.auto_reset else None
+        return self._with_observation(state).replace(ending=ending)
 
     def _init(self, key: Array) -> S:
-        return self._begun(self._fresh(key))
+        return self._as_first_state(self._new_game(key))
 
     def _init_at(self, key: Array, position: GameState) -> S:
-        return self._begun(self._deal_at(key, position))
+        return self._as_first_state(self._deal_at(key, position))
 
     def _step(self, state: S, action: ArrayLike, key: Array) -> S:
         play_key, reset_key = streams.child(key, 0), streams.child(key, 1)
-        ending, unpaid = state.ending, jnp.zeros_like(state.rewards)
-        state = state.replace(observation=None, legal_action_mask=None, ending=None, rewards=unpaid)
+        ending, no_rewards = state.ending, jnp.zeros_like(state.rewards)
+        state = state.replace(
+            observation=None, legal_action_mask=None, ending=None, rewards=no_rewards
+        )
         begun = state.replace(truncated=jnp.bool_(False), steps=state.steps + 1)
         after = self._until_learner(self._learners_move(begun, action), play_key)
         at_limit = after.steps >= (self.max_moves or self._longest_game)
         after = after.replace(truncated=~after.terminated & (after.truncated | at_limit))
         if not self.auto_reset:
-            return self._shown(pytrees.where(_over(state), state, after))
+            return self._with_observation(pytrees.where(_is_done(state), state, after))
 
         def reset(key: Array) -> S:
-            return self._after_reset(self._fresh(key, _over(after)), after)
+            return self._after_reset(self._new_game(key, _is_done(after)), after)
 
-        if self._has_opponents and not self._in_turn:
+        if self._has_opponents and not self._is_sequential:
             # Under `vmap`, a `cond` would copy the opponents' tables for every game.
-            shown = self._shown(pytrees.where(_over(after), reset(reset_key), after))
+            shown = self._with_observation(pytrees.where(_is_done(after), reset(reset_key), after))
         else:
-            shown = self._shown(lax.cond(_over(after), reset, lambda _: after, reset_key))
-        if ending is not None:  # A learner with no use for it may have dropped it.
-            ending = pytrees.where(_over(after), Ending(after.game, self._viewer(after)), ending)
+            shown = self._with_observation(
+                lax.cond(_is_done(after), reset, lambda _: after, reset_key)
+            )
+        if ending is not None:  # A learner that does not need it may have set it to None.
+            ending = pytrees.where(
+                _is_done(after), Ending(after.game, self._observer(after)), ending
+            )
         return shown.replace(
             ending=ending,
             rewards=after.rewards,
@@ -336,7 +361,7 @@ def _as_list(given: Any) -> list[Any]:
     return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
 
 
-def _over(state: EnvState) -> Array:
+def _is_done(state: EnvState) -> Array:
     return state.terminated | state.truncated
 
 

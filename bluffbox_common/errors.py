@@ -1,4 +1,4 @@
-"""The error that blames the input. Any other exception is a bug, and keeps its traceback."""
+"""`InputError`, and checks that raise it. Any other exception is a bug, and keeps its traceback."""
 
 from numbers import Integral, Real
 
@@ -8,7 +8,7 @@ class InputError(ValueError):
 
 
 def printable(text: str) -> str:
-    """Puts ? in place of each character that a terminal would obey, or could not show."""
+    """Replaces each control or unprintable character by `?`, except for newlines."""
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
 
 
@@ -20,6 +20,9 @@ def whole_number(name: str, value: object, low: int, high: int) -> int:
 
 
 def check_number(name: str, value: object, low: float, high: float) -> None:
-    """Refuses anything but a number in the range. An array, which may be traced, is let through."""
+    """Raises an InputError unless `value` is a number from `low` to `high`.
+
+    An array is not checked, because it may be traced.
+    """
     if not (low <= float(value) <= high if isinstance(value, Real) else hasattr(value, "dtype")):
         raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}")

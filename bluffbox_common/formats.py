@@ -1,4 +1,7 @@
-"""The files that runs store, with their versions. It needs no NumPy, so flags can use it."""
+"""The names and format versions of the files that runs store.
+
+This module does not import NumPy, so the modules of flags can use it.
+"""
 
 import re
 from pathlib import Path
@@ -15,19 +18,21 @@ class Format(NamedTuple):
 
     @property
     def file(self) -> str:
-        """Its name in a run folder."""
+        """The name of the file in a run folder."""
         return f"{self.kind}.npz"
 
 
-CHECKPOINT = Format("checkpoint", 3)  # Its settings have the form of the same version of config.
+# A checkpoint's settings use the `config` format of the same version.
+CHECKPOINT = Format("checkpoint", 3)
 AGENT = Format("agent", 1)
 PLAYER = Format("player", 2)
 LEARNER = Format("learner", 3)
 PYTREE = Format("pytree", 1)  # What `save_agent` and `save_player` write.
 PRINCIPLES = Format("principles", 1)
 STRATEGY = Format("strategy", 3)
-SOLVER = Format("solver", 1)  # What a solve needs to go on. A whole game has one for each round.
-VISITS = Format("visits", 1)  # What a Q-table needs to go on.
+# The state needed to continue a solve. A whole game has one per round.
+SOLVER = Format("solver", 1)
+VISITS = Format("visits", 1)  # The state needed to continue training a Q-table.
 IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PYTREE, PRINCIPLES, STRATEGY
 
 # The versions of a run's text files.
@@ -38,7 +43,7 @@ CONFIG_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")  # the command
 
 
 def found_at(path: Path, form: Format) -> Path | None:
-    """Returns the file of that `form`, given that file or its folder, if it is there."""
+    """Returns the file of format `form` if `path` is that file or its folder, and else None."""
     file = path / form.file if path.is_dir() else path
     return file if file.name == form.file and file.exists() else None
 

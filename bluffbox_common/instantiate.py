@@ -1,4 +1,4 @@
-"""Making what a `Spec` names: importing a user's code, and calling it with typed options."""
+"""Builds the object that a `Spec` names: imports a user's code, and calls it with typed options."""
 
 import inspect
 import os
@@ -18,7 +18,7 @@ _WORDS = {"true": True, "false": False, "none": None}
 
 
 def imported(path: str) -> Any:
-    """Returns what an import path names, and notes its modules among the inputs of the run."""
+    """Returns the object at an import path, and records its modules as inputs of the run."""
     shadowing.refuse_if_hidden(path)
     try:
         found = trust.resolve(path)
@@ -34,7 +34,10 @@ def imported(path: str) -> Any:
 
 
 def noted(spec: Spec, value: T) -> T:
-    """Notes what a user's code has made among the inputs, as it may have read files of its own."""
+    """Records a digest of `value` as an input of the run, and returns `value`.
+
+    The user's code made `value`, and may have read files of its own to do so.
+    """
     sources.note_object(spec.text, lambda: digests.of(value, _loaded_with(spec.name)))
     return value
 
@@ -47,7 +50,7 @@ def _loaded_with(path: str) -> list[ModuleType]:
 
 
 def sole_argument(function: object) -> str | None:
-    """Returns the name of a plain function's one required argument, if that is what it is."""
+    """Returns the name of a plain function's only required argument, or else None."""
     if not inspect.isfunction(function):
         return None
     parameters = inspect.signature(function).parameters.values()
@@ -62,7 +65,7 @@ def made(spec: Spec, maker: Callable[..., T], *arguments: object) -> T:
         return maker(*arguments, **options)
     except InputError:
         raise
-    except (TypeError, ValueError) as error:  # The user's own class refuses its options.
+    except (TypeError, ValueError) as error:  # The user's own class rejects its options.
         raise InputError(f"cannot make {spec.text!r}: {error}") from error
 
 
@@ -85,7 +88,7 @@ def _options(spec: Spec, maker: Callable[..., object]) -> dict[str, object]:
 
 
 def _value(parameter: inspect.Parameter, text: str) -> object:
-    """Reads an option's text as one of the kinds of value that the parameter takes."""
+    """Parses an option's text as one of the types that the parameter accepts."""
     kinds, name = _kinds(parameter), parameter.name
     is_file = str in kinds and os.path.exists(os.path.expanduser(text))
     if Callable in kinds and is_import_path(text) and not is_file:
@@ -107,7 +110,10 @@ def _value(parameter: inspect.Parameter, text: str) -> object:
 
 
 def _kinds(parameter: inspect.Parameter) -> list[Any]:
-    """Returns the types in its annotation, or else its default's. A function is `Callable`."""
+    """Returns the types in a parameter's annotation, or else the type of its default.
+
+    The type of a function is given as `Callable`.
+    """
 
     def within(annotation: Any) -> list[Any]:
         origin = typing.get_origin(annotation)

@@ -1,4 +1,4 @@
-"""Users' integers on their way into 32 bits, where a large one would silently wrap round."""
+"""Converts users' integers to 32 bits, without letting a large one silently wrap round."""
 
 import hashlib
 from numbers import Integral
@@ -13,7 +13,7 @@ from bluffbox_common.errors import InputError
 
 
 def as_index(value: Any, name: str = "an action") -> Array:
-    """Returns an action or a seat as int32. One that is too large becomes -1, which is neither."""
+    """Returns an action or a seat as int32. A value that is too large becomes the invalid -1."""
     if isinstance(value, int) and not isinstance(value, bool):
         value = max(min(value, 2**31), -1)
     value = value if isinstance(value, jax.Array) else np.asarray(value)
@@ -26,7 +26,7 @@ def as_index(value: Any, name: str = "an action") -> Array:
 
 
 def as_action(actor: object, action: Any) -> Array:
-    """Returns what `actor.act` returned as an int32, or says that it is not one integer."""
+    """Returns the result of `actor.act` as int32. Raises an InputError if it is not one integer."""
     if np.shape(action) or not jnp.issubdtype(jnp.result_type(action), jnp.integer):
         got = jax.typeof(jnp.asarray(action)).str_short()
         raise InputError(f"{type(actor).__name__}.act must return one integer, not {got}")
@@ -34,7 +34,10 @@ def as_action(actor: object, action: Any) -> Array:
 
 
 def game_numbers(indices: Any, bits: int) -> Array:
-    """Returns the numbers of some games as int32, or refuses any that would repeat another's."""
+    """Returns the indices of games as int32, after checking that they are below 2^`bits`.
+
+    A larger index would repeat another game. Traced indices are not checked.
+    """
     if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(indices)):
         indices = np.asarray(indices)
         if indices.size and not -(2**31) <= int(indices.min()) <= int(indices.max()) < 2**bits:
@@ -44,7 +47,7 @@ def game_numbers(indices: Any, bits: int) -> Array:
 
 
 def as_seed(seed: Any) -> Any:
-    """Returns a seed of 32 bits: `seed` itself if it has no more, and else a hash of all of it."""
+    """Returns `seed` if it fits in 32 bits, and otherwise a 32-bit hash of the whole seed."""
     if not isinstance(seed, Integral) or -(2**31) <= int(seed) < 2**32:
         return seed
     return hashed(int(seed))

@@ -1,4 +1,4 @@
-"""What a learner is in either game, how one is named, and the file that holds what it learned."""
+"""The base class of both games' learners, and the code that builds, saves and loads a learner."""
 
 import abc
 import contextlib
@@ -26,24 +26,27 @@ from bluffbox_common.specs import Spec
 E = TypeVar("E")  # an environment
 A = TypeVar("A")  # an agent or a player
 Metrics = Mapping[str, Array]
-SAMPLE_GAMES = 128  # that record how a stored agent plays
-ROUNDED_GAMES = 1  # So many of them may go another way on a processor that rounds differently.
+SAMPLE_GAMES = 128  # The games that are played to record how a stored agent behaves.
+ROUNDED_GAMES = 1  # This many of those games may differ on a processor that rounds differently.
 
 
 class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
-    """A learning method. Make yours a frozen dataclass, whose fields are its options.
+    """A learning algorithm. Write yours as a frozen dataclass whose fields are its options.
 
-    A command gives it an `env` with `auto_reset`, and compiles `init` and `step`, so those must be
-    pure. If it has a field `total_moves`, the command sets that to the length of the run.
+    A training command gives the learner an `env` with `auto_reset`. The command compiles `init` and
+    `step`, so both must be pure functions. If the learner has a field `total_moves`, the command
+    sets that field to the length of the run.
 
     Attributes:
-        moves_per_step: The moves that one `step` makes. It may be a property.
-        smooths_metrics: Whether its metrics are running means already. The curve then takes their
-            last values, and otherwise their means since its previous point.
-        shards_games: Whether `step` can share its games among devices. On several, the command
-            runs it inside `jax.shard_map`, with its field `axis` set to the name of their axis.
-        moves_per_chunk: About a second of its work. A stop or a checkpoint may wait for so long.
-        compiler_options: XLA's options for its loop on a CPU, as pairs of a name and a value.
+        moves_per_step: The number of moves that one `step` plays. It may be a property.
+        smooths_metrics: Whether the metrics are already running means. If so, the learning curve
+            takes their last values. If not, it takes their means since its previous point.
+        shards_games: Whether `step` can shard its games across devices. With several devices, the
+            command runs `step` inside `jax.shard_map`, and sets the learner's field `axis` to the
+            name of the device axis.
+        moves_per_chunk: The number of moves in about a second of training. A stop or a checkpoint
+            may have to wait for this many moves.
+        compiler_options: XLA's options for the training loop on a CPU, as (name, value) pairs.
     """
 
     moves_per_step: Any
@@ -54,21 +57,21 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
 
     @abc.abstractmethod
     def init(self, env: E, key: Array) -> Tree:
-        """Returns the first state: any pytree of arrays and keys."""
+        """Returns the initial training state: any pytree of arrays and random keys."""
 
     @abc.abstractmethod
     def step(self, env: E, state: Tree, key: Array) -> tuple[Tree, Metrics]:
-        """Plays and learns. Returns a state of the same shapes, and some scalars by name."""
+        """Plays and learns. Returns a state with the same shapes, and scalar metrics by name."""
 
     @abc.abstractmethod
     def agent(self, env: E, state: Tree) -> A:
-        """Returns what has been learned, ready to play."""
+        """Returns the trained agent or player, ready to play."""
 
     def go_on(self, state: Tree, progress: float) -> Tree:
-        """Returns a finished run's state, ready for a run that goes on from it.
+        """Returns a finished run's state, prepared for a new run that continues from it.
 
-        `total_moves` is then the length of both, so a schedule that counts steps needs nothing
-        here. `progress` is the share of it that is done.
+        `total_moves` is then the length of both runs together, so a schedule that counts steps
+        needs no change here. `progress` is the fraction of `total_moves` that is already done.
         """
         return state
 
@@ -78,25 +81,25 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
 
 
 class WritesOwnFiles(abc.ABC):
-    """A learner whose agent has a file format of its own, which opens without the learner's code.
+    """A learner whose agent has its own file format, which loads without the learner's code.
 
-    A run uses that in place of `learner.npz` if it has the learner by its built-in name. Until the
-    run ends, the agent opens from its checkpoint.
+    A run writes that format in place of `learner.npz` if the learner was given by its built-in
+    name. Until the run ends, the agent is loaded from the run's checkpoint.
     """
 
     @abc.abstractmethod
     def write_files(self, env: Any, state: Tree, folder: Path) -> None:
-        """Stores what has been learned in a run's folder."""
+        """Saves the trained agent in a run's folder."""
 
 
 class Kinds(NamedTuple):
-    """What one game brings to learning.
+    """The classes and functions of one game that training needs.
 
     Attributes:
-        learner: The class of its learners.
-        agent: The class of what they return.
-        built_in: The learners that it has by name.
-        env_of: Makes an environment again from its stored facts, with stand-ins for any opponents.
+        learner: The base class of the game's learners.
+        agent: The base class of the agents that those learners return.
+        built_in: The built-in learners, by name.
+        env_of: Rebuilds an environment from its stored settings, with placeholders for opponents.
         sample_play: Returns the moves [games, turns] of fixed games between an agent and `random`.
     """
 
@@ -108,7 +111,7 @@ class Kinds(NamedTuple):
 
 
 def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
-    """Returns the learner that a name or an import path gives, with its options after colons."""
+    """Builds a learner from `text`: a built-in name or an import path, then any `:option=value`."""
     spec = Spec.parse(text, kinds.built_in)
     if not spec.built_in and not spec.name.rpartition(".")[0]:
         known = f"one of {', '.join(kinds.built_in)}, or " if kinds.built_in else ""
@@ -129,12 +132,12 @@ def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
 
 
 class LearnerSetup(NamedTuple):
-    """A learner with its environment. A command makes one, and stores and opens runs through it.
+    """A learner with its environment. A command uses this to save and load training runs.
 
     Attributes:
-        name: Its text on the command line.
+        name: The text that names the learner on the command line.
         total_moves: The length of the run.
-        game: What a file needs to make `env` again.
+        game: The settings that a file stores in order to rebuild `env`.
     """
 
     name: str
@@ -146,7 +149,7 @@ class LearnerSetup(NamedTuple):
 
     @property
     def own_code(self) -> list[str]:
-        """Names it as a suspect for a failure to compile, unless it is built in."""
+        """The user's code to mention if compilation fails. It is empty for a built-in learner."""
         return [] if self.spec.built_in else [f"the learner {self.name}"]
 
     @property
@@ -155,22 +158,22 @@ class LearnerSetup(NamedTuple):
 
     @property
     def _import_name(self) -> str:
-        """Its name with an import path, by which its file opens, whether it is built in or not."""
+        """The name that its file stores. This uses an import path even for a built-in learner."""
         if not self.spec.built_in:
             return self.name
         kind = type(self.learner)
         return self.spec.renamed(f"{kind.__module__}.{kind.__name__}").text
 
     def store(self, folder: Path, state: Tree, is_first: bool, is_last: bool) -> None:
-        """Stores what has been learned, at a point of the curve or at the end of the run."""
+        """Saves the agent, at a point of the learning curve or at the end of the run."""
         if not (self.spec.built_in and isinstance(self.learner, WritesOwnFiles)):
-            # A fault should show before the run has taken long.
+            # Check the first save too, so that a fault shows early in the run.
             self.save(folder / formats.LEARNER.file, state, checked=is_first or is_last)
         elif is_last:
             self.learner.write_files(self.env, state, folder)
 
     def agent(self, state: Tree) -> Any:
-        with self._blamed("agent"):
+        with self._reporting_errors("agent"):
             found = self.learner.agent(self.env, state)
         if not isinstance(found, self.kinds.agent):
             raise InputError(
@@ -180,10 +183,10 @@ class LearnerSetup(NamedTuple):
         return found
 
     def save(self, path: Path, state: Tree, checked: bool) -> None:
-        """Stores the options and the state, from which the agent is made again.
+        """Saves the learner's options and state, from which the agent can be rebuilt.
 
-        Games under way are left out, as they depend on the opponents in training. If it is
-        `checked`, the agent that opens from the file must play as the trained one does.
+        Games in progress are left out, because they depend on the training opponents. If `checked`
+        is true, the agent is loaded back from the file, and must play as the trained agent does.
         """
         arrays = pytrees.named_leaves(
             jax.tree.map(_unless_games, state, is_leaf=_is_games), "state."
@@ -204,7 +207,7 @@ class LearnerSetup(NamedTuple):
         with sources.unnoted():
             archive = storage.Archive(path, formats.LEARNER)
             opened = _setup_in(archive, self.kinds).restored(archive)
-        # An agent with random numbers of its own does not even repeat itself.
+        # An agent with its own source of randomness differs from itself too, so it is let through.
         if self.sample_play(opened) != played == self.sample_play(self.agent(state)):
             path.unlink()
             raise InputError(
@@ -224,14 +227,14 @@ class LearnerSetup(NamedTuple):
 
     def restored(self, archive: storage.Archive) -> Any:
         """Returns the agent of a file that `save` wrote."""
-        with self._blamed("init"):
+        with self._reporting_errors("init"):
             like = jax.eval_shape(lambda: self.learner.init(self.env, jax.random.key(0)))
         return self.agent(_filled(like, self._arrays(archive, like)))
 
     def going_on(self, fresh: Tree, archive: storage.Archive, progress: float) -> Tree:
-        """Returns the state in a file that `save` wrote, with the games under way in `fresh`."""
+        """Returns the state from a file that `save` wrote, with the games of the state `fresh`."""
         arrays = pytrees.named_leaves(fresh, "state.") | self._arrays(archive, fresh)
-        with self._blamed("go_on"):
+        with self._reporting_errors("go_on"):
             state = jax.tree.unflatten(jax.tree.structure(fresh), arrays.values())
             return jax.tree.map(jnp.asarray, self.learner.go_on(state, progress))
 
@@ -252,7 +255,8 @@ class LearnerSetup(NamedTuple):
         return arrays
 
     @contextlib.contextmanager
-    def _blamed(self, method: str) -> Iterator[None]:
+    def _reporting_errors(self, method: str) -> Iterator[None]:
+        """Reports any exception inside as an InputError that names the learner's `method`."""
         try:
             yield
         except Exception as error:  # The user's code can raise anything.
@@ -261,12 +265,12 @@ class LearnerSetup(NamedTuple):
 
 
 def load(file: Path, kinds: Kinds) -> Any:
-    """Returns the agent that a learner left. The file may be a stranger's, and it names code."""
+    """Returns the agent in a `learner.npz`. The file names code to import, and is not trusted."""
     archive = storage.Archive(file, formats.LEARNER)
     with trust.stored_in(file.parent):
         setup = _setup_in(archive, kinds)
     agent = setup.restored(archive)
-    if _plays_otherwise(setup, agent, archive):
+    if _plays_differently(setup, agent, archive):
         raise InputError(
             f"the code of {setup.name} has been edited since the run in {file.parent}, and its "
             "agent no longer plays as it did; put the old code back, or train it again"
@@ -289,10 +293,10 @@ def _setup_in(archive: storage.Archive, kinds: Kinds) -> LearnerSetup:
         return LearnerSetup(name, learner, kinds.env_of(game), kinds, total, game)
 
 
-def _plays_otherwise(setup: LearnerSetup, agent: Any, archive: storage.Archive) -> bool:
+def _plays_differently(setup: LearnerSetup, agent: Any, archive: storage.Archive) -> bool:
     """Returns whether an edit of the user's code has changed the agent's moves.
 
-    Another version may deal other games, so its record says nothing.
+    Another version of bluffbox may deal different games, so a record that it wrote is ignored.
     """
     with archive.reading():
         then = archive.header["play"]
@@ -305,7 +309,10 @@ def _plays_otherwise(setup: LearnerSetup, agent: Any, archive: storage.Archive) 
 
 
 def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:
-    """Returns a state of those `arrays`. The rest take no memory, and are NaN if they can be."""
+    """Returns a state with the structure of `like`, whose leaves come from `arrays`.
+
+    A missing leaf becomes a placeholder that takes no memory: NaN for floats, and otherwise zero.
+    """
 
     def blank(leaf: Any) -> Any:
         form = pytrees.stored_form(leaf)

@@ -1,4 +1,4 @@
-"""Several agents or players as one pytree, from which compiled code picks one by its number.
+"""Holds several agents or players as one pytree, so that compiled code can pick one by index.
 
 Agents that differ only in the values of their arrays form a group, whose arrays are stacked. A
 group is traced once, however many agents it has, and new weights need no new compilation.
@@ -20,7 +20,7 @@ from bluffbox_common.pytree_base import PyTree, host_only
 
 A = TypeVar("A")  # an agent or a player
 T = TypeVar("T")
-Tables = Sequence[Sequence[int]]  # the slots that meet at each table
+Tables = Sequence[Sequence[int]]  # the slots that play together at each table
 
 
 class Member(NamedTuple):
@@ -32,17 +32,17 @@ class Member(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Lineup(PyTree, Sequence[A | list[A]]):
-    """A sequence of slots. Each has one agent, or a pool from which one is drawn for each game.
+    """A sequence of slots. Each holds one agent, or a pool from which each game draws one agent.
 
-    A slot is an entrant of a tournament, or an opponent's place in an environment.
+    A slot is a participant in a tournament, or an opponent's position in an environment.
 
     Attributes:
         groups: Each group as one agent. Its arrays are stacked, unless it has just one member.
         sizes: The number of distinct agents in each group.
-        seats: The most seats that each group may take at one table.
-        pools: The members who may fill each slot.
+        seats: The maximum number of seats that each group may take at one table.
+        pools: The members that may fill each slot.
         game: The rules or the board for which the agents have been prepared.
-        given: What a user named them by, from which they can be made again for another game.
+        given: The agents as the user gave them, from which they can be rebuilt for another game.
     """
 
     groups: tuple[A, ...]
@@ -54,10 +54,10 @@ class Lineup(PyTree, Sequence[A | list[A]]):
 
     @classmethod
     def of(cls, pools: Sequence[Sequence[A]], tables: Tables = (), stack: bool = True) -> Self:
-        """Groups the agents of each slot's pool. Without `tables`, all the slots meet at one.
+        """Builds a line-up from each slot's pool of agents.
 
-        Without `stack`, each distinct agent is a group. Under `vmap`, that saves copying its
-        arrays for every game.
+        Without `tables`, all the slots play at one table. If `stack` is false, each distinct agent
+        is its own group, which avoids a copy of its arrays for every game under `vmap`.
         """
         groups: dict[Hashable, dict[Hashable, A]] = {}
 
@@ -96,22 +96,22 @@ class Lineup(PyTree, Sequence[A | list[A]]):
         return pytrees.rows(self.groups[group], row) if is_stacked else self.groups[group]
 
     def draw(self, key: Array) -> Array | None:
-        """Returns a random place [slots] in each slot's pool, or None if there are no pools."""
+        """Returns a random index [slots] into each slot's pool, or None if there are no pools."""
         sizes = list(map(len, self.pools))
         if max(sizes, default=1) == 1:
             return None
         return jax.random.randint(key, (len(sizes),), 0, jnp.array(sizes))
 
     def members(self, drawn: Array | None = None) -> Array:
-        """Returns the group and the row [2, slots] of each slot's agent, given what was `drawn`."""
+        """Returns the group and row [2, slots] of each slot's agent, given the result of `draw`."""
         places = [0] * len(self) if drawn is None else drawn
         members = [jnp.array(pool)[places[slot]] for slot, pool in enumerate(self.pools)]
         return jnp.array(members, jnp.int32).reshape(-1, 2).T
 
     def switch(self, member: Array, apply: Callable[[int, A, Array], T]) -> T:
-        """Returns apply(group, agent, is_chosen) for the agent with that group and row [2].
+        """Returns `apply(group, agent, is_chosen)` for the agent at `member` [2], a group and row.
 
-        Under `vmap` every group runs in every game, and `is_chosen` says where its result counts.
+        Under `vmap` every group runs in every game, and `is_chosen` says where its result is used.
         """
 
         def branch(group: int) -> T:
@@ -122,12 +122,12 @@ class Lineup(PyTree, Sequence[A | list[A]]):
 
 
 def structure_of(agent: object) -> Hashable:
-    """Returns what is equal for the agents that can share compiled code."""
+    """Returns a key that is equal for agents that can share compiled code."""
     leaves, structure = jax.tree.flatten(agent)
     return structure, *((np.shape(leaf), jnp.result_type(leaf)) for leaf in leaves)
 
 
 def _identity(agent: object) -> Hashable:
-    """Returns what is equal for agents with equal options and the very same arrays."""
+    """Returns a key that is equal for agents with equal options and the same array objects."""
     leaves, structure = jax.tree.flatten(agent)
     return structure, *(leaf if isinstance(leaf, np.generic) else id(leaf) for leaf in leaves)

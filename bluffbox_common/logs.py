@@ -1,4 +1,7 @@
-"""Logs of either game as JSON, from a run or a person: a game on each line, or one array."""
+"""Reads JSON logs of either game, written by a run or by a person.
+
+A log has one game on each line, or is one JSON array of games.
+"""
 
 import contextlib
 import json
@@ -17,16 +20,16 @@ T = TypeVar("T")
 
 
 class Entry(NamedTuple):
-    """What should be one game."""
+    """One JSON value of a log, which should be a game, and its position in the file."""
 
     path: Path
     line: int  # on which it starts
     record: object  # or the InputError that says why it is not JSON
-    place: str = ""  # in an array, whose games may share a line
+    place: str = ""  # its position in an array, whose games may share a line
 
     @contextlib.contextmanager
     def named(self) -> Iterator[None]:
-        """Adds its file and line to an InputError that is raised inside."""
+        """Adds the entry's file and line to any InputError that is raised inside."""
         try:
             yield
         except InputError as error:
@@ -34,7 +37,7 @@ class Entry(NamedTuple):
 
 
 def read_all(log: str | os.PathLike[str], read: Callable[[Record], T]) -> list[T]:
-    """Applies `read` to every game of a file, or of a run's log. A fault is named by its line."""
+    """Applies `read` to every game in a log file or a run's log. An error names its line."""
     path = Path(log).expanduser()
     if path.is_dir() and not (path := path / formats.GAMES_FILE).exists():
         raise InputError(f"{path.parent} has no {path.name}; a command writes one with --log_games")
@@ -63,7 +66,7 @@ def flag_of_run(log: str | os.PathLike[str], name: str) -> str | None:
 
 
 def records(path: Path, facts: Record | None = None) -> Iterator[Entry]:
-    """Yields a file's games. Each gets the `facts`, and those of the header above it."""
+    """Yields a file's games, adding to each the fields of `facts` and of the header above it."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is not a file of at most {MAX_BYTES // 10**6} MB")
     sources.note(path)
@@ -79,7 +82,7 @@ def records(path: Path, facts: Record | None = None) -> Iterator[Entry]:
 
 
 def is_header(entry: Entry) -> bool:
-    """Returns whether it is the header of a log, and refuses one from a later release."""
+    """Returns whether `entry` is a log's header. Rejects a header of a newer format version."""
     if not isinstance(record := entry.record, dict) or record.get("format") != "bluffbox games":
         return False
     version = whole_number(f"the version of {entry.path}", record.get("version"), 1, 10**9)
@@ -90,8 +93,8 @@ def is_header(entry: Entry) -> bool:
 def values(path: Path, skip: int = 0) -> Iterator[Entry]:
     """Yields the items of a file that is one JSON array, or else the value on each line.
 
-    It leaves out `skip` values after the first. Lines are read as they are needed, and those left
-    out are not parsed, so one game of a long log is quick to reach.
+    The `skip` values after the first are left out. Lines are read lazily, and skipped lines are not
+    parsed, so one game of a long log is quick to reach.
     """
     start, first = next(_lines(path), (0, ""))
     is_array = first.lstrip().startswith("[")
@@ -101,7 +104,8 @@ def values(path: Path, skip: int = 0) -> Iterator[Entry]:
         if is_array:
             yield from _skipping(_items(path, text), skip)
             return
-        # One game may take several lines. If the last is a game, the first is only damaged.
+        # One game may span several lines. But if the last line is a whole game, then the file has
+        # one game per line, and its first line is damaged.
         if not _is_object(text.rstrip().rpartition("\n")[2]):
             yield Entry(path, start, _parsed(text.rstrip()))
             return
@@ -121,7 +125,7 @@ def _opened(path: Path) -> Iterator[TextIO]:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yields those that are not blank, each with its number."""
+    """Yields each line that is not blank, with its line number."""
     with _opened(path) as file:
         yield from ((number, line.rstrip()) for number, line in enumerate(file, 1) if line.strip())
 
@@ -162,7 +166,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> Record:
 
 
 def _number(text: str) -> float:
-    """Tools for tables write a whole number as 1.0."""
+    """Parses a float, but returns 1.0 as the int 1, since tools for tables write integers so."""
     return int(number) if (number := float(text)).is_integer() else number
 
 

@@ -1,4 +1,4 @@
-"""How much memory a piece of work may take."""
+"""The limit on the memory that a computation may use."""
 
 import os
 

@@ -1,8 +1,8 @@
-"""The Muon optimiser (Jordan et al. 2024), in a form that suits a GPU too.
+"""The Muon optimiser (Jordan et al. 2024), implemented to suit a GPU too.
 
-It takes the steps of `optax.contrib.muon` and has the same state, which checkpoints hold. But optax
-gives each matrix a loop of its own, some 30 kernels, and multiplies at the default precision, which
-on a GPU has three digits.
+It makes the same updates as `optax.contrib.muon`, and has the same state, which checkpoints store.
+optax's version has two drawbacks. It runs a separate loop of about 30 kernels for each matrix. It
+also multiplies at the default precision, which on a GPU is three decimal digits.
 """
 
 import functools
@@ -19,7 +19,7 @@ from bluffbox_common.pytrees import Tree
 def muon(
     rate: optax.Schedule, weight_decay: float, beta: float = 0.95
 ) -> optax.GradientTransformation:
-    """Returns Muon for the matrices, and Adam with no decay for any other weights."""
+    """Returns Muon for the matrices, and Adam without weight decay for all other weights."""
     for_matrices = optax.chain(
         _orthogonal_momentum(beta),
         optax.stateless_with_tree_map(lambda step, weights: _shape_factor(step) * step),
@@ -58,7 +58,10 @@ def _orthogonal_momentum(beta: float) -> optax.GradientTransformation:
 
 
 def _stacked(matrices: Tree) -> Array:
-    """Lays each matrix wide, and pads it with zeros, which stay zero and change nothing else."""
+    """Stacks the matrices, after transposing the tall ones and padding all with zeros.
+
+    The padding stays zero under Muon's update, and does not change the other entries.
+    """
     wide = [x.T if _is_tall(x) else x for x in jax.tree.leaves(matrices)]
     rows, columns = (max(x.shape[axis] for x in wide) for axis in (0, 1))
     return jnp.stack(

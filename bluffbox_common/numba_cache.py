@@ -1,4 +1,4 @@
-"""Numba's cache of compiled code, as something that can only save time."""
+"""A cache for Numba's compiled code, whose failures cost time but never raise an error."""
 
 import contextlib
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 from numba.core import caching
 
 
-class _Forgiving(caching.FunctionCache):
-    """Compiles afresh where an entry is damaged, and goes on where none can be written."""
+class _FaultTolerantCache(caching.FunctionCache):
+    """A cache that recompiles if an entry is damaged, and ignores a failure to write one."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -23,7 +23,7 @@ class _Forgiving(caching.FunctionCache):
 
 
 def cached(function: Any) -> Any:
-    """Gives a Numba `function` a cache. Its own `cache=True` would raise for any fault in one."""
-    with contextlib.suppress(RuntimeError, OSError):  # There is no folder that it can write to.
-        function._cache = _Forgiving(function.py_func)  # noqa: SLF001
+    """Gives a Numba `function` a cache. Numba's own `cache=True` raises on any cache failure."""
+    with contextlib.suppress(RuntimeError, OSError):  # Numba found no writable folder.
+        function._cache = _FaultTolerantCache(function.py_func)  # noqa: SLF001
     return function

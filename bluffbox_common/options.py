@@ -1,4 +1,4 @@
-"""The values of a learner's options as JSON, so that a later edit of a default changes no run."""
+"""Stores a learner's options as JSON, so that editing a default does not change a stored run."""
 
 import dataclasses
 import enum
@@ -13,24 +13,24 @@ from bluffbox_common import instantiate
 
 T = TypeVar("T")
 Stored = dict[str, Any]
-DEEPEST = 8  # containers within containers
-MOST_NUMBERS = 4096  # in an array that counts as an option, and not as weights
+DEEPEST = 8  # the maximum depth of nested containers
+MOST_NUMBERS = 4096  # A larger array counts as weights, and is not stored as an option.
 
 
 def of(learner: object) -> Stored:
-    """Returns the fields of a dataclass, but for any that JSON cannot hold, such as a closure."""
+    """Returns a dataclass's fields as JSON values, omitting unstorable ones such as closures."""
     found = {name: _stored(value, DEEPEST) for name, value in _fields(learner).items()}
     return {name: value for name, value in found.items() if value is not _UNSTORABLE}
 
 
 def simple(learner: object) -> Stored:
-    """Returns the options that are switches or finite numbers, to show in a result."""
+    """Returns the options that are booleans or finite numbers, to show in a result."""
     numbers = {name: x for name, x in of(learner).items() if isinstance(x, int | float)}
     return {name: number for name, number in numbers.items() if math.isfinite(number)}
 
 
 def applied(learner: T, stored: Stored) -> T:
-    """Returns the learner with the `stored` value in each field that now has another."""
+    """Returns the learner with its fields set to the `stored` values, wherever they differ."""
     now, fields = of(learner), _fields(learner)
     changes = {
         name: _restored(value, fields[name])
@@ -49,7 +49,7 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def _stored(value: Any, depth: int) -> Any:
-    """Anything but a number or text becomes a dict, whose one key says what it is."""
+    """Encodes a value for JSON. All but numbers and strings become a dict keyed by their type."""
     if isinstance(value, enum.Enum):
         return {"member": value.name}
     if isinstance(value, np.generic):
@@ -74,7 +74,7 @@ def _stored(value: Any, depth: int) -> Any:
 
 
 def _restored(stored: Any, now: Any) -> Any:
-    """Undoes `_stored`. The value that the field has `now` gives a dataclass or enum its class."""
+    """Undoes `_stored`. The class of a dataclass or enum comes from the field's value `now`."""
     match stored:
         case {"member": name}:
             return type(now)[name]

@@ -1,4 +1,4 @@
-"""What the two PettingZoo environments share."""
+"""The base class of the two games' PettingZoo environments."""
 
 import abc
 from typing import Any
@@ -12,7 +12,7 @@ from bluffbox_common.errors import InputError
 
 
 class EngineEnv(AECEnv, abc.ABC):
-    """An AEC environment over an engine's state, in which only the last step pays."""
+    """An AEC environment that wraps an engine's state. Only a game's last step has rewards."""
 
     def __init__(
         self, players: int, actions: int, size: int, highest: int, render_mode: str | None
@@ -60,13 +60,13 @@ class EngineEnv(AECEnv, abc.ABC):
         }
 
     def state(self) -> np.ndarray:
-        """Returns every player's observation in turn, and then a 1 for the player to move."""
+        """Returns all players' observations, concatenated, and then the player to move, one-hot."""
         seats = np.arange(len(self.possible_agents))
         to_move = seats == int(self._state.current_player)
         return np.hstack([*map(self._seen, seats.tolist()), to_move]).astype(np.int8)
 
     def close(self) -> None:
-        """It holds no resources."""
+        """Does nothing, because the environment holds no resources."""
 
     @abc.abstractmethod
     def _start(self, seed: int | None) -> GameState: ...

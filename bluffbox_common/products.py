@@ -1,7 +1,8 @@
-"""A product of matrices, and elementwise work after it, in the forms that a CPU runs fastest.
+"""A matrix product, and the elementwise work after it, written so that a CPU runs them fastest.
 
-XLA writes an elementwise result over its argument where it can, and its older code generator then
-cannot vectorise the loop. An argument with one spare row has another shape, which rules that out.
+Where it can, XLA writes the result of an elementwise operation in place, over its input. XLA's
+older code generator then cannot vectorise the loop. So these functions add a spare row to the
+input's buffer. The buffer then has a different shape from the result, and XLA cannot reuse it.
 """
 
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ def matrix_times(matrix: Array, x: Array) -> Array:
 
 
 def not_overwritten(x: Array) -> Array:
-    """Returns `x`, in an array that the next elementwise step will not write over."""
+    """Returns `x`, in a buffer that the next elementwise operation will not overwrite."""
     return lax.optimization_barrier(_with_spare_row(x))[:-1]
 
 

@@ -27,15 +27,16 @@ from bluffbox_common.static import Static, attributes
 T = TypeVar("T")
 P = TypeVar("P", bound="PyTree")
 Children = list[tuple[str, Any]]  # each with its name
-_TAKEN_APART = "_taken_apart"  # the attribute in which a pytree may keep its children and template
+_TAKEN_APART = "_taken_apart"  # the attribute in which a pytree may cache its flattened form
 
 
 class PyTree:
-    """Every subclass is a pytree. Make it a frozen dataclass.
+    """A base class whose every subclass is a pytree. Make the subclass a frozen dataclass.
 
-    Arrays are found at any depth of its fields: in tuples, lists, dicts, dataclasses and other
-    pytrees. A field with `metadata={"static": True}` is static even if it holds arrays. JAX makes
-    its copies without calling `__init__`, so `__post_init__` never sees a tracer from them.
+    The leaves are the arrays at any depth of its fields: in tuples, lists, dicts, dataclasses and
+    other pytrees. A field with `metadata={"static": True}` is static even if it holds arrays. JAX
+    rebuilds the object without calling `__init__`, so JAX's tracers never reach `__post_init__`
+    that way.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -43,15 +44,15 @@ class PyTree:
         jax.tree_util.register_pytree_with_keys(cls, _flatten_with_keys, _unflatten, _flatten)
 
     def self_contained(self) -> Self:
-        """Returns the same object with what it has read from files in place of their paths."""
+        """Returns an equivalent object that holds the contents of its files in place of paths."""
         return self
 
 
 def number(default: float | None, *needs: AnyCondition, unless: float | None = None) -> Any:
-    """Declares a Python number that is a leaf too, so that a new value needs no new compilation.
+    """Declares a field whose Python number is a leaf, so that a new value needs no recompilation.
 
-    It is an int32 if `default` is an int, and otherwise a float32. It is static if it is None, or
-    has the one value `unless`.
+    The leaf is an int32 if `default` is an int, and otherwise a float32. The field is static when
+    its value is None or equals `unless`.
     """
     dtype = np.int32 if isinstance(default, int) else np.float32
     return option(default, *needs, dtype=dtype, unless=unless)
@@ -70,13 +71,16 @@ def with_fields(value: T, **fields: object) -> T:
 
 
 def flattened_once(tree: P) -> P:
-    """Returns a copy that is quicker to pass to `jit` many times. Never change it in place."""
-    return _filled(copy.copy(tree), {_TAKEN_APART: _taken_apart(tree)})
+    """Returns a copy that caches its flattened form, and so is quicker to pass to `jit`.
+
+    Never change the copy in place.
+    """
+    return _filled(copy.copy(tree), {_TAKEN_APART: _children_and_template(tree)})
 
 
 @contextlib.contextmanager
 def explaining_traced_reads() -> Iterator[None]:
-    """Says what to do if a user's object fails because it reads a traced array in Python."""
+    """Gives a helpful InputError when a user's object uses a traced array as a Python value."""
     try:
         yield
     except (JAXTypeError, JAXIndexError) as error:
@@ -99,11 +103,14 @@ def _arrays_in(tree: PyTree) -> list[str]:
     return list(dict.fromkeys(path.partition(".")[0] for path in paths))
 
 
-# A template describes a value with its children taken out. It is one of these four.
+# A template describes a value with its children taken out. It is one of the next four classes.
 
 
 class _Child(NamedTuple):
-    """The next child. JAX can mistake one dataclass for another, so its `classes` are noted."""
+    """A placeholder for the next child.
+
+    It records the `classes` inside the child, because JAX can mistake one dataclass for another.
+    """
 
     classes: tuple[type, ...] = ()
 
@@ -122,36 +129,37 @@ class _Instance(NamedTuple):
     templates: dict[str, Any]
 
 
-class _Whole(NamedTuple):
+class _TreeTemplate(NamedTuple):
     """The template of a `PyTree`, and the names of its children."""
 
     instance: _Instance
     names: list[str]
 
 
-def _flatten_with_keys(tree: PyTree) -> tuple[list[tuple[Any, Any]], Static[_Whole]]:
-    children, template = _taken_apart(tree)
+def _flatten_with_keys(tree: PyTree) -> tuple[list[tuple[Any, Any]], Static[_TreeTemplate]]:
+    children, template = _children_and_template(tree)
     return [(jax.tree_util.GetAttrKey(name), child) for name, child in children], template
 
 
-def _flatten(tree: PyTree) -> tuple[list[Any], Static[_Whole]]:
-    children, template = _taken_apart(tree)
+def _flatten(tree: PyTree) -> tuple[list[Any], Static[_TreeTemplate]]:
+    children, template = _children_and_template(tree)
     return [child for _, child in children], template
 
 
-def _taken_apart(tree: PyTree) -> tuple[Children, Static[_Whole]]:
+def _children_and_template(tree: PyTree) -> tuple[Children, Static[_TreeTemplate]]:
     if _TAKEN_APART in vars(tree):
         return vars(tree)[_TAKEN_APART]
     children: Children = []
     instance = _instance_template(tree, "", children)
-    return children, Static(_Whole(instance, [name for name, _ in children]))
+    return children, Static(_TreeTemplate(instance, [name for name, _ in children]))
 
 
-def _unflatten(template: Static[_Whole], children: Iterable[Any]) -> PyTree:
+def _unflatten(template: Static[_TreeTemplate], children: Iterable[Any]) -> PyTree:
     children = list(children)
     tree = _rebuilt(template.value.instance, iter(children))
-    # JAX also puts shapes, axes and placeholders where the arrays were. They must stay leaves.
-    if children and _taken_apart(tree)[1] != template:
+    # JAX may put shapes, axes or placeholders where the arrays were. These must stay leaves, so the
+    # original template is cached.
+    if children and _children_and_template(tree)[1] != template:
         named = list(zip(template.value.names, children, strict=True))
         vars(tree)[_TAKEN_APART] = named, template
     return tree

@@ -1,4 +1,4 @@
-"""Small operations on pytrees, and the names and forms in which files hold their leaves."""
+"""Small operations on pytrees, and the conversion of their leaves to and from stored arrays."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,11 +11,11 @@ from jax.typing import ArrayLike
 
 STATIC = {"static": True}
 T = TypeVar("T")
-Tree = Any  # Any pytree of arrays. No type can say that.
+Tree = Any  # Any pytree of arrays. No type annotation can express that.
 
 
 def static(default: Any = dataclasses.MISSING, **details: Any) -> Any:
-    """Marks a field that is a setting, and not an array."""
+    """Declares a static dataclass field: a setting that is not a leaf of the pytree."""
     return dataclasses.field(default=default, metadata=STATIC, **details)
 
 
@@ -37,7 +37,7 @@ def stack(trees: Sequence[T]) -> T:
 
 
 def strongly_typed(tree: T) -> T:
-    """Fixes the type of each array that came from a Python number, so that `jit` compiles once."""
+    """Makes each weakly typed array strongly typed, so that `jit` compiles only once."""
     return jax.tree.map(lambda x: x.astype(x.dtype) if jax.typeof(x).weak_type else x, tree)
 
 
@@ -46,12 +46,12 @@ def named_leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
 
 
 def joined(trees: Sequence[Tree]) -> Tree:
-    """Puts the rows of like trees end to end, on the host."""
+    """Concatenates pytrees of the same structure along their first axis, on the host."""
     return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)
 
 
 def without_keys(tree: Tree) -> Tree:
-    """Puts each key's integers in its place, so that NumPy can hold them."""
+    """Replaces each random key by its raw integers, so that NumPy can hold it."""
     return jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, tree)
 
 
@@ -61,16 +61,16 @@ def with_keys(tree: Tree, like: Tree) -> Tree:
 
 
 def storable(leaf: Any) -> np.ndarray:
-    """Returns an array as NumPy can save it: a key as its integers, and bfloat16 as its bits."""
+    """Returns a leaf as an array that NumPy can save: a key as integers, bfloat16 as its bits."""
     array = np.asarray(without_keys(leaf))
-    return array.view(f"u{array.itemsize}") if _is_foreign(array.dtype) else array
+    return array.view(f"u{array.itemsize}") if _is_extension_dtype(array.dtype) else array
 
 
 def stored_form(like: Any) -> Any:
-    """Returns what has the shape and the type of `storable(like)`."""
+    """Returns an object with the shape and dtype of `storable(like)`."""
     if _is_key(like):
         return jax.eval_shape(jax.random.key_data, like)
-    if _is_foreign(like.dtype):
+    if _is_extension_dtype(like.dtype):
         return jax.ShapeDtypeStruct(like.shape, f"u{like.dtype.itemsize}")
     return like
 
@@ -82,7 +82,8 @@ def restored(array: np.ndarray, like: Any) -> Any:
     return array.view(like.dtype)
 
 
-def _is_foreign(dtype: np.dtype) -> bool:
+def _is_extension_dtype(dtype: np.dtype) -> bool:
+    """Returns whether a dtype, such as bfloat16, is not one of NumPy's own."""
     return dtype.kind == "V" and not dtype.names
 
 

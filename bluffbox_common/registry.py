@@ -1,4 +1,4 @@
-"""Things by name, each imported when it is first asked for. So `--help` can list them at once."""
+"""A mapping from names to lazily imported objects, so that `--help` can list names quickly."""
 
 import pkgutil
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class Registry(Mapping[str, T]):
-    """Maps names to what they stand for, given the path `module:attribute` of each."""
+    """Maps names to objects, given each object's path as `module:attribute`."""
 
     def __init__(self, paths: Mapping[str, str]):
         self._paths = dict(paths)

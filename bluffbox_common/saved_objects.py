@@ -1,15 +1,15 @@
-"""An agent or a player of any class in a file, without a pickle.
+"""Saves and loads an agent or a player of any class, without pickle.
 
 The header describes the object as JSON, and its arrays are the members `0`, `1` and so on.
-A number, a text or None stands for itself. Any other value is a dict whose keys say what it is:
+A number, a string or None is stored as it is. Any other value is a dict whose keys give its type:
 
     {"tuple": [...]}, {"list": [...]}, {"dict": [[key, value], ...]}
     {"array": member, "dtype": ..., "kind": ...}, {"key": member, "impl": ...}, {"dtype": ...}
     {"import": path}                  a function or a class
-    {"class": path, "member": name}   of an enum
+    {"class": path, "member": name}   a member of an enum
     {"class": path, "fields": {...}}  any other object
 
-Every import path goes through `trust`, as it is read.
+On loading, `trust` checks every import path.
 """
 
 import dataclasses
@@ -32,11 +32,14 @@ from bluffbox_common.pytree_base import PyTree
 from bluffbox_common.static import attributes
 
 T = TypeVar("T")
-DEEPEST = 48  # objects within objects
+DEEPEST = 48  # the maximum depth of nesting
 
 
 def new_file(folder: str | os.PathLike[str], form: formats.Format) -> Path:
-    """Returns where a file of that `form` goes, and makes the folder. No run may be in the way."""
+    """Creates `folder`, and returns the path there for a file of format `form`.
+
+    Raises an InputError if the folder already holds a run, or a run's file of another format.
+    """
     path = Path(folder).expanduser()
     for name in (formats.CONFIG_FILE, *(other.file for other in formats.IN_RUNS if other != form)):
         if (path / name).exists():
@@ -49,7 +52,7 @@ def new_file(folder: str | os.PathLike[str], form: formats.Format) -> Path:
 
 
 def save(value: object, folder: str | os.PathLike[str]) -> None:
-    """Writes `pytree.npz`, but only if the object comes back from it unchanged."""
+    """Writes `pytree.npz`, after checking that the object would load back unchanged."""
     writer, again = _Writer(), _Writer()
     described = writer.described(value, type(value).__name__)
     with trust.allowing(writer.paths), sources.unnoted():
@@ -68,7 +71,7 @@ def save(value: object, folder: str | os.PathLike[str]) -> None:
 
 
 def load(file: Path, kind: type[T]) -> T:
-    """Returns the object in a file, which must be of that `kind`. It may be a stranger's."""
+    """Returns the object in an untrusted file. The object must be an instance of `kind`."""
     archive = storage.Archive(file, formats.PYTREE)
     with archive.reading():
         described = archive.header["object"]
@@ -86,14 +89,14 @@ def load(file: Path, kind: type[T]) -> T:
 
 
 class _Writer:
-    """Describes values, and collects their arrays and their import paths."""
+    """Encodes values as JSON, and collects their arrays and their import paths."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
         self.paths: set[str] = set()
 
     def described(self, value: Any, place: str, depth: int = 0) -> Any:
-        """`place` says where the value is, as in `Mine.layers`, for a message."""
+        """Returns the JSON form of `value`. Errors name it by `place`, such as `Mine.layers`."""
 
         def part(item: Any, name: object) -> Any:
             return self.described(item, f"{place}.{name}", depth + 1)
@@ -147,7 +150,7 @@ class _Writer:
 
 @dataclasses.dataclass
 class _Reader:
-    """Makes values again. `member` returns a stored array, given its name and its type."""
+    """Decodes what `_Writer` encoded. `member` returns a stored array, given its name and dtype."""
 
     member: Callable[[str, Any], np.ndarray]
 
@@ -192,11 +195,12 @@ def _class(path: str) -> Any:
     return found
 
 
-def _is_called(kind: type) -> bool:
-    """Returns whether an object is made again by calling its class, or else by filling it in.
+def _is_built_by_init(kind: type) -> bool:
+    """Returns whether an object is rebuilt by calling its class, and not by setting attributes.
 
-    Our own classes are called, as they check their fields. A user's pytree is filled in, as JAX
-    does it, since its `__init__` may take a key or a size in place of its weights.
+    Our own classes are called, because they validate their fields. A user's pytree has its
+    attributes set directly, as JAX does, because its `__init__` may take a key or a size in place
+    of its weights.
     """
     if trust.is_ours(kind) or issubclass(kind, tuple):
         return True
@@ -204,18 +208,19 @@ def _is_called(kind: type) -> bool:
 
 
 def _fields(value: Any) -> dict[str, Any] | None:
-    """Returns what an object is made from, or None if it can only be named."""
+    """Returns the fields from which to rebuild an object, or None if it must be imported."""
     if isinstance(value, tuple):
         return value._asdict() if hasattr(value, "_asdict") else None
     if isinstance(value, PyTree):
         value = value.self_contained()
     elif not dataclasses.is_dataclass(value):
         return None
-    if _is_called(type(value)):
+    if _is_built_by_init(type(value)):
         found = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     else:
         found = attributes(value)
-    # A function that is the default comes back with its class, and a lambda can come no other way.
+    # A function that is a field's default need not be stored, because the class supplies it. That
+    # is the only way to restore a lambda.
     of_library = not sources.own_modules([type(value).__module__], lazy=False)
     implied = {
         name
@@ -232,7 +237,7 @@ def _defaults(kind: Any) -> dict[str, Any]:
 
 
 def _instance(kind: Any, fields: dict[str, Any]) -> Any:
-    if _is_called(kind):
+    if _is_built_by_init(kind):
         return kind(**fields)
     found, defaults = object.__new__(kind), _defaults(kind)
     for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():

@@ -1,7 +1,7 @@
 """Lets `flax.serialization` save and restore our states, without importing flax.
 
-flax knows only named tuples and the classes that are registered with it. So each class is
-registered at once if flax has been imported, and otherwise as soon as it is.
+flax handles only named tuples and the classes that are registered with it. So each class is
+registered at once if flax has been imported, and otherwise as soon as flax is imported.
 """
 
 import copy
@@ -22,7 +22,7 @@ _classes: list[type["Serializable"]] = []
 
 
 class Serializable:
-    """The base of a pytree that flax can serialize. By default its state dict names its leaves."""
+    """The base of a pytree that flax can serialise. By default its state dict has its leaves."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -31,7 +31,7 @@ class Serializable:
             _register(flax, cls)
 
     def to_state_dict(self) -> dict[str, Any]:
-        """Returns its arrays by name, with each random key as its integers."""
+        """Returns the state's arrays by name, with each random key as its raw integers."""
         return {
             name: part.to_state_dict()
             if isinstance(part, Serializable)
@@ -56,7 +56,7 @@ class Serializable:
         return structure.unflatten(restored(name, like) for name, like in parts.items())
 
     def _parts(self) -> tuple[dict[str, Any], Any]:
-        """Returns its leaves by name, and its tree structure. A state within it is one leaf."""
+        """Returns the leaves by name, and the tree structure. A nested state counts as one leaf."""
         found, structure = jax.tree.flatten_with_path(
             self, is_leaf=lambda part: part is not self and isinstance(part, Serializable)
         )
@@ -68,7 +68,10 @@ def _register(flax: ModuleType, kind: type[Serializable]) -> None:
 
 
 class _RegisterOnImport:
-    """An import hook. It leaves the finding to Python, and registers once flax's module has run."""
+    """An import hook that registers our classes once `flax.serialization` has been imported.
+
+    Python's other finders still locate the module.
+    """
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

@@ -1,4 +1,4 @@
-"""A user's module that Python cannot import, because another package has the same name."""
+"""Detects a user's module that cannot be imported, because another package has the same name."""
 
 import importlib.util
 from pathlib import Path
@@ -7,10 +7,10 @@ from bluffbox_common.errors import InputError
 
 
 def refuse_if_hidden(path: str) -> None:
-    """Refuses an import path that names a file in the working folder, but would import another.
+    """Rejects an import path whose file in the working folder is shadowed by another package.
 
-    It imports nothing. An exact copy of the other file is no clash, as in a checkout of a package
-    that is also installed.
+    This imports nothing. A file that is identical to the other package's is accepted. That happens
+    in a checkout of a package that is also installed.
     """
     parts = path.split(".")
     if not all(map(str.isidentifier, parts)) or not (other := _other_package(parts[0])):
@@ -24,7 +24,7 @@ def refuse_if_hidden(path: str) -> None:
 
 
 def hint(*paths: str | None) -> str:
-    """Returns what to add to the error of a failed import, if a clash of names may be why."""
+    """Returns a hint to append to an import error, if a clash of names may be the cause."""
     for name in (path.partition(".")[0] for path in paths if path):
         if name.isidentifier() and (other := _other_package(name)):
             for own in (Path(f"{name}.py"), Path(name)):

@@ -1,6 +1,6 @@
-"""What a run reads: saved files, a user's modules, and the objects that those modules make.
+"""Records the inputs of a run: saved files, a user's modules, and the objects that they make.
 
-Whatever opens one of them notes it here, and a run records the notes, so that it can later tell
+Code that reads an input reports it here. The run stores the record, so that it can later tell
 whether its inputs have changed.
 """
 
@@ -21,7 +21,7 @@ from bluffbox_common.contexts import assigned
 
 @dataclasses.dataclass
 class Inputs:
-    """What has been read.
+    """The inputs that a run has read.
 
     Attributes:
         files: Saved players and logs, and the modules that import paths name.
@@ -34,7 +34,7 @@ class Inputs:
     objects: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-# One for each run under way, as a sweep has runs inside it. The innermost is the last.
+# One record for each active run, innermost last. Runs are nested inside a sweep.
 _recording = contextvars.ContextVar[tuple[Inputs, ...]]("recording", default=())
 
 
@@ -46,7 +46,7 @@ def recording() -> Iterator[Inputs]:
 
 
 def unnoted() -> contextlib.AbstractContextManager[None]:
-    """Inside this, the files that are read are the product's own, and are not inputs."""
+    """Inside this context, reads are not recorded. Use it for bluffbox's own files."""
     return assigned(_recording, ())
 
 
@@ -79,14 +79,15 @@ def digest_of(path: Path) -> str:
 
 
 def own_modules(names: Iterable[str], lazy: bool = True) -> dict[str, Path]:
-    """Returns the files of those modules and of all that they import, but for what is installed.
+    """Returns the files of the user's modules among `names` and all that they import, by name.
 
-    It reads their source and imports nothing. With `lazy`, an import inside a function or a
-    condition counts too. A name may go on past its module, as an import path does.
+    Installed modules are left out. This parses source code, and imports nothing. With `lazy`, an
+    import inside a function or a condition counts too. A name may continue past its module, as in
+    `module.Class`.
     """
     found: dict[str, Path] = {}
     waiting = list(names)
-    while waiting:  # Each module adds to it at most once.
+    while waiting:  # This ends, because each module's imports are added only once.
         for name, file in _own_files(waiting.pop()):
             if name not in found:
                 found[name] = file
@@ -119,7 +120,8 @@ def _imports(module: str, file: Path, lazy: bool) -> Iterator[str]:
     package = module.split(".")[: None if file.stem == "__init__" else -1]
     try:
         tree = ast.parse(file.read_bytes())
-    except (SyntaxError, ValueError):  # It is compiled, or importing it will say what is wrong.
+    # The file is a binary, or importing it will report the error.
+    except (SyntaxError, ValueError):
         return
     for node in ast.walk(tree) if lazy else tree.body:
         if isinstance(node, ast.Import):

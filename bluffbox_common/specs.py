@@ -1,4 +1,4 @@
-"""An agent or a player of either game, named in text as `Label=name:option=value:option=value`."""
+"""Parses the text that names an agent or a player: `Label=name:option=value:option=value`."""
 
 import dataclasses
 import enum
@@ -32,8 +32,8 @@ class Spec:
     Attributes:
         kind: What the name stands for.
         name: The built-in name, the path or the import path.
-        options: In the order given.
-        text: The whole, as it was typed unless it has been changed since.
+        options: The options, in the order given.
+        text: The whole spec as text. It is exactly as typed, unless the spec has been changed.
         label: What to call it in tables and plots, if that was given.
     """
 
@@ -45,7 +45,7 @@ class Spec:
 
     @classmethod
     def parse(cls, given: str | os.PathLike[str], built_in: Container[str]) -> Self:
-        """A `built_in` name comes before a path, and a path before an import path."""
+        """Parses `given`, trying a `built_in` name first, then a path, then an import path."""
         if not isinstance(given, str):
             return cls(Kind.SAVED, os.fspath(given), (), os.fspath(given))
         whole = cls._unlabelled(given, built_in)
@@ -53,7 +53,7 @@ class Spec:
             found := re.fullmatch(r"([^=:]*[^=:\s])\s*=(.+)", given)
         ):
             named = cls._unlabelled(found[2].strip(), built_in)
-            # A folder such as runs/rate=0.1 that is missing is not a label.
+            # A missing folder such as runs/rate=0.1 must not be read as a label.
             if named.kind is not Kind.UNKNOWN or not re.search(r"[\\/]", found[1]):
                 return dataclasses.replace(named, text=given, label=printable(found[1].strip()))
         return whole
@@ -87,7 +87,7 @@ class Spec:
         return any(name == option for name, _ in self.options)
 
     def with_option(self, name: str, value: object) -> Self:
-        """Returns the spec with that option last, in place of any that it had."""
+        """Returns the spec with this option added last, replacing any option of the same name."""
         others = (option for option in self.options if option.name != name)
         return self._changed(self.name, (*others, Option(name, str(value))))
 
@@ -98,7 +98,7 @@ class Spec:
     def with_paths(
         self, change: Callable[[str], str], is_path: Callable[[Option], bool] = lambda option: False
     ) -> Self:
-        """Applies `change` to the path of a saved run, and to each option that `is_path`."""
+        """Applies `change` to a saved run's path, and to each option that `is_path` selects."""
         options = (
             Option(option.name, change(option.value)) if is_path(option) else option
             for option in self.options
@@ -114,7 +114,10 @@ class Spec:
 
 
 def pool(text: str, built_in: Container[str]) -> list[str]:
-    """Splits `zi+ei+runs/a`. A + in a number, in a label or in a path that exists stays."""
+    """Splits a pool such as `zi+ei+runs/a` into its members.
+
+    A + does not split if it is part of a number, a label or a path that exists.
+    """
     parts, members = re.split(r"\+(?![0-9.]+(?:$|[:+]))", text), []
     while parts:
         count = _parts_of_first(parts, built_in)
@@ -156,7 +159,10 @@ def _options(parts: Iterable[str]) -> tuple[Option, ...]:
 
 
 def _is_saved(path: str) -> bool:
-    """A damaged archive counts by its suffix, so that opening it can say what is wrong."""
+    """Returns whether `path` is a folder or an archive.
+
+    Any `.npz` file counts, even a damaged one, so that opening it can report what is wrong.
+    """
     path = os.path.expanduser(path)
     if os.path.isfile(path):
         return path.endswith(".npz") or zipfile.is_zipfile(path)

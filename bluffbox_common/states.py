@@ -1,7 +1,7 @@
-"""A game's state as a few words of 32 bits, which reads as if it had named fields.
+"""Packs a game's state into a few 32-bit words, and exposes its fields as properties.
 
-XLA vectorises over games only where the game is an array's last axis, and under `vmap` that holds
-only for scalars. So each engine keeps what it can in scalars, and unpacks its fields on demand.
+XLA vectorises over games only if the batch is an array's last axis. Under `vmap`, that is true only
+for scalars. So each engine keeps as much as it can in scalars, and unpacks its fields on demand.
 """
 
 import copy
@@ -23,10 +23,10 @@ from bluffbox_common.serialization import Serializable
 
 
 class PackedState(Serializable, Displayed):
-    """The base of a frozen dataclass of words. Its `FIELDS` are properties."""
+    """The base of a frozen dataclass of packed words. The names in `FIELDS` are properties."""
 
     FIELDS: ClassVar[tuple[str, ...]]
-    DERIVED: ClassVar[tuple[str, ...]]  # Those that follow from the others, and cannot be set.
+    DERIVED: ClassVar[tuple[str, ...]]  # Fields that are computed from others, and cannot be set.
     status: Array
     terminated: Any
     just_ended: Any
@@ -41,13 +41,13 @@ class PackedState(Serializable, Displayed):
             object.__setattr__(changed, name, value)
         return changed
 
-    _replace = replace  # The rules treat a state and an observation, a named tuple, alike.
+    _replace = replace  # So the rules can treat a state like an observation, a named tuple.
 
     def _asdict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.FIELDS}
 
     def to_state_dict(self) -> dict[str, Any]:
-        """Returns its fields, so that what is saved does not depend on how they are packed."""
+        """Returns the unpacked fields, so that a saved state does not depend on the packing."""
         return pytrees.without_keys(self._asdict()) | {"just_ended": self.just_ended}
 
     def from_state_dict(self, saved: Mapping[str, Any]) -> Self:
@@ -66,7 +66,7 @@ class PackedState(Serializable, Displayed):
                 )
             if name not in self.DERIVED:
                 fields[name] = pytrees.with_keys(jnp.asarray(saved[name], form.dtype), like)
-        # Rewards are paid only by the step that ends a game, so they stand in for this flag.
+        # If this flag was not saved, infer it: only the step that ends a game has rewards.
         just_ended = saved.get("just_ended", np.any(saved["rewards"], -1))
         return blank._replace(**fields, just_ended=just_ended)
 
@@ -82,7 +82,7 @@ class PackedState(Serializable, Displayed):
 class Bits:
     """A field of a `PackedState`: `width` bits of its `status`, from bit `first` up.
 
-    They hold a number from `least`, or a flag where `width` is None.
+    The bits hold the field's value minus `least`. If `width` is None, the field is one boolean bit.
     """
 
     first: int
@@ -115,7 +115,7 @@ def _written(field: Bits, word: Array, value: Array) -> Array:
 
 
 def unpacked(getter: Callable[[Any], Array]) -> Any:
-    """Makes a property of a `PackedState`, for one game or a batch, which compiles as a whole."""
+    """Makes a jitted property of a `PackedState`, for one game or a batch."""
     return property(jit(getter))
 
 
@@ -127,7 +127,10 @@ def each_game(function: Callable[[Any], Array], state: Any) -> Array:
 
 
 def to_words(values: Iterable[ArrayLike], width: int) -> tuple[Array, ...]:
-    """Packs numbers of `width` bits, a power of two. The first gets the lowest bits."""
+    """Packs numbers into 32-bit words, the first number in the lowest bits.
+
+    Each number takes `width` bits, and `width` must be a power of two.
+    """
     words: list[Array] = []
     for place, value in enumerate(values):
         shifted = jnp.uint32(value) << place * width % 32
@@ -142,7 +145,7 @@ def from_words(words: tuple[Array, ...], width: int, count: int) -> tuple[Array,
 
 
 def as_array(words: tuple[Array, ...], width: int, count: int) -> Array:
-    """Returns the same numbers as one array [..., count], in a form that vectorises along it."""
+    """Unpacks like `from_words`, but into one array [..., count], vectorised along that axis."""
     which, shift = np.divmod(np.arange(count, dtype=np.uint32) * width, 32)
     word = words[0][..., None]
     for number, later in enumerate(words[1:], 1):

@@ -1,7 +1,8 @@
-"""Comparing the static part of an object, by which compiled code is looked up.
+"""Compares the static parts of objects, which are the cache key of compiled code.
 
-Python's `==` is too lax for that. Named tuples of two classes are equal if their fields are, and a
-dataclass may leave a field out of the comparison. `jit` would then run one's code for the other.
+Python's `==` is too lax for a cache key. Named tuples of two different classes are equal if their
+fields are, and a dataclass may leave a field out of the comparison. `jit` would then run one
+object's code for the other.
 """
 
 import dataclasses
@@ -16,7 +17,7 @@ T = TypeVar("T")
 
 
 class Static(Generic[T]):
-    """Wraps a `value`, and equals only a wrapper of the same classes and contents, at any depth."""
+    """Wraps a `value`. Wrappers are equal only if classes and contents match at every depth."""
 
     def __init__(self, value: T):
         self.value = value
@@ -45,7 +46,7 @@ def attributes(value: Any) -> dict[str, Any]:
 
 @functools.cache
 def _names(kind: type) -> tuple[list[str], set[str]]:
-    """Returns those of the fields of a class, and of its cached properties."""
+    """Returns the names of a class's fields, and the names of its cached properties."""
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     cached = (n for n in dir(kind) if isinstance(getattr(kind, n, None), functools.cached_property))
     return [field.name for field in fields], set(cached)

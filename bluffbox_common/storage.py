@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and versioned archives of arrays.
+"""Atomic file writes, and versioned archives of arrays.
 
 An archive is an `.npz` file whose member `header` holds JSON with its `format` and `version`.
 Nothing in it is pickled, and the zip checksums catch damage.
@@ -24,7 +24,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.formats import Format, check_version
 from bluffbox_common.migrations import headers
 
-Facts = Mapping[str, Any]  # as JSON holds them
+Facts = Mapping[str, Any]  # a header's entries, as JSON values
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -62,7 +62,7 @@ def save(path: Path, form: Format, facts: Facts, arrays: Mapping[str, ArrayLike]
 def write_small(
     file: BinaryIO, form: Format, facts: Facts, arrays: Mapping[str, np.ndarray]
 ) -> None:
-    """Writes an archive under LZMA, which takes less room than NumPy's own compression."""
+    """Writes an archive compressed with LZMA, which is smaller than NumPy's own compression."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_LZMA) as archive:
         for name, array in {"header": header_of(form, facts), **arrays}.items():
             with archive.open(f"{name}.npy", "w") as member:
@@ -75,9 +75,9 @@ def header_of(form: Format, facts: Facts) -> np.ndarray:
 
 
 class Archive:
-    """A saved file of one `form`, open for reading. Any fault is an InputError that names it.
+    """A saved file of one format, open for reading. Any fault is an InputError that names it.
 
-    Its `header` is in today's form, whichever `version` of the format the file has.
+    `version` is the format version of the file. `header` has been migrated to the current version.
     """
 
     def __init__(self, path: Path, form: Format):
@@ -97,7 +97,7 @@ class Archive:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
-        """Reports whatever goes wrong inside as damage to this file."""
+        """Reports an error that is raised inside this context as damage to this file."""
         try:
             yield
         except PermissionError:
@@ -112,15 +112,16 @@ class Archive:
             return f"{name}.npy" in archive.namelist()
 
     def array(self, name: str, shape: tuple[int, ...] | None, dtype: DTypeLike) -> np.ndarray:
-        """Returns a member, after checking its shape and type so as not to allocate for a lie.
+        """Returns a stored array, after checking its shape and dtype.
 
-        With no `shape`, it may be as large as the file is.
+        The check comes first, so that a false header cannot cause a huge allocation. If `shape` is
+        None, any shape is accepted, up to the larger of the file's size and 2^26 elements.
         """
         with self.reading():
             return self._member(name, None if shape is None else tuple(shape), dtype)
 
     def weights(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
-        """Returns a member that must be finite float32."""
+        """Returns a stored array that must be finite and float32."""
         values = self.array(name, shape, np.float32)
         with self.reading():
             if not np.isfinite([values.min(), values.max()]).all():

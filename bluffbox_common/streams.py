@@ -1,9 +1,9 @@
-"""Random words from a key, by a keyed 32-bit mixer that vectorises over games.
+"""Cheap random numbers from a JAX key, by a keyed 32-bit hash that vectorises over games.
 
 `jax.random` spends about a hundred operations on a draw, and on a CPU runs them as a loop of small
-kernels. That is more than a move of either game costs. Here a word takes three rounds of xorshift
-and multiply, with the constants of Chris Wellons's hash prospector, and the key enters each round.
-The words are independent of all that `jax.random` draws from the same key.
+kernels. That costs more than a move of either game. Here a 32-bit word takes three rounds of
+xorshift and multiply, with the constants of Chris Wellons's hash prospector. The key enters each
+round. The words are independent of everything that `jax.random` draws from the same key.
 """
 
 import jax
@@ -24,14 +24,14 @@ def seed_of(key: Array) -> Seed:
 
 
 def key_of(seed: Seed) -> Array:
-    """The compiler sees through this and `seed_of`, as it would not through a `stack`."""
+    """Undoes `seed_of`. XLA can optimise the round trip away, which it could not with a `stack`."""
     words = jnp.concatenate([word[..., None] for word in jnp.broadcast_arrays(*seed)], -1)
     return jax.random.wrap_key_data(words, impl="threefry2x32")
 
 
 @jit
 def word(seed: Seed, number: Array) -> Array:
-    """Returns the 32 random bits that have this `number` in the seed's stream."""
+    """Returns the 32 random bits at index `number` of the seed's stream."""
     first, second = seed
     counter = second + jnp.uint32(number + 1) * _GOLDEN
     return _mixed(_mixed(_mixed(counter) ^ first) + second)
@@ -42,18 +42,18 @@ def bits(key: Array, number: ArrayLike = 0) -> Array:
 
 
 def uniform(key: Array, number: ArrayLike = 0) -> Array:
-    """Returns a float32 from 0 up to 1."""
+    """Returns a uniform float32 in [0, 1)."""
     return jnp.float32(jnp.int32(bits(key, number) >> 8)) / 2**24
 
 
 def child(key: Array, number: ArrayLike) -> Array:
-    """Returns a new key, as `jax.random.fold_in` does. No two numbers give the same one."""
+    """Returns a new key, as `jax.random.fold_in` does. Different numbers give different keys."""
     first, second = seed_of(key)
     return key_of((word((~first, second), number), word((first, ~second), number)))
 
 
 def for_move(game: Seed, move: ArrayLike) -> Array:
-    """Returns the key of one move, for next to nothing, given the seed of a `child`."""
+    """Returns the key for one move, very cheaply. `game` must be the seed of a key from `child`."""
     first, second = game
     return key_of((first + (jnp.uint32(move) + 1) * _GOLDEN, second))
 

@@ -1,4 +1,4 @@
-"""Where a sweep keeps its runs."""
+"""Names and lists the run folders of a sweep, which is a grid of runs."""
 
 import itertools
 import json
@@ -20,7 +20,7 @@ def runs_in(folder: Path) -> list[Path]:
         return []
     file = folder / formats.RESULT_FILE
     if not file.is_file():
-        raise InputError(f"the sweep in {folder} has not finished; --resume goes on with it")
+        raise InputError(f"the sweep in {folder} has not finished; continue it with --resume")
     try:
         result = json.loads(file.read_bytes())
         version = int(result["version"])

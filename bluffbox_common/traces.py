@@ -1,7 +1,7 @@
-"""Traced programs, kept from one run to the next.
+"""A disk cache of traced programs, which lasts from one run to the next.
 
-JAX's cache finds compiled code by its program, so every run must still trace and lower that
-program. For one piece of NI's advice, that is most of the wait.
+JAX's compilation cache uses the lowered program as its key, so every run must still trace and lower
+that program. When NI advises on a single move, tracing and lowering take most of the time.
 """
 
 import contextlib
@@ -18,37 +18,40 @@ import numpy as np
 from bluffbox_common.pytrees import Tree
 from bluffbox_common.storage import atomic, cache_folder
 
-_codes: list[str] = []  # What the kept programs depend on. The last one applies, on every thread.
+# A stack of digests of what the cached programs depend on. The top one applies, on every thread.
+_code_digests: list[str] = []
 
 
 @contextlib.contextmanager
 def keeping(package: Path, options: str, results: Iterable[type]) -> Iterator[None]:
-    """Keeps the programs of the `jit(keep_trace=True)` functions that are called inside, on a CPU.
+    """Inside this context, `jit(keep_trace=True)` functions cache their programs, on a CPU.
 
-    A program is found by its static arguments, the shapes of the others, the files of `package`
-    and of this one, and `options`, in which the caller must put all else that it depends on.
-    `results` are the named tuples that the functions return.
+    The cache key covers a function's static arguments, the shapes of its other arguments, the files
+    of `package` and of `bluffbox_common`, and `options`. The caller must put everything else that
+    the programs depend on in `options`. `results` are the classes of the named tuples that the
+    functions return.
     """
     for kind in results:
         _register(kind)
-    _codes.append(_digest_of_code(package, Path(__file__).parent) + options)
+    _code_digests.append(_digest_of_code(package, Path(__file__).parent) + options)
     try:
         yield
     finally:
-        _codes.pop()
+        _code_digests.pop()
 
 
 def code_digest() -> str | None:
-    """Returns the digest of what kept programs depend on, or None outside `keeping`."""
-    return _codes[-1] if _codes else None
+    """Returns the digest of what cached programs depend on, or None outside `keeping`."""
+    return _code_digests[-1] if _code_digests else None
 
 
 def recall(
     code: str, function: Callable[..., Tree], settings: tuple[object, ...], data: Tree
 ) -> Tree:
-    """Returns function(*settings, *data) by its program on disk, which it traces if there is none.
+    """Returns `function(*settings, *data)` from its cached program, tracing it on a cache miss.
 
-    Even a new program runs from its bytes, so that the first run rounds as later ones do.
+    Even a newly traced program runs from its serialised form, so that the first run has the same
+    rounding as later runs.
     """
     arrays, structure = jax.tree.flatten(data)
     facts = code, function.__module__, function.__name__, settings, list(map(jax.typeof, arrays))

@@ -1,4 +1,4 @@
-"""What a training run has learned: its own file, or its last checkpoint if it is unfinished."""
+"""Opens the weights of a training run: its final file, or its checkpoint if it is unfinished."""
 
 import os
 from pathlib import Path
@@ -14,27 +14,33 @@ from bluffbox_common.storage import Archive
 
 
 class Trained(NamedTuple):
-    """`facts` is the file's header, or the flags of an `unfinished` run, as text."""
+    """The open archive of a training run.
+
+    `facts` is the file's header. For an `unfinished` run, it is the run's flags, as text.
+    """
 
     archive: Archive
     facts: dict[str, Any]
     unfinished: bool
 
     def weights(self, within: str, name: str, shape: tuple[int, ...]) -> jax.Array:
-        """Returns an array, which a checkpoint keeps `within` a part of its learner."""
+        """Returns the array `name`. A checkpoint stores it in the learner's part `within`."""
         prefix = f"state.learner.{within}" if self.unfinished else ""
         return jnp.asarray(self.archive.weights(prefix + name, shape))
 
 
 class TrainedFile(NamedTuple):
-    """The file of a `form` that `command` writes. No other command has `own_flag`."""
+    """Describes the file, of format `form`, that a training `command` writes.
+
+    `own_flag` is a flag that no other command has, so it identifies the command's checkpoints.
+    """
 
     form: Format
     command: str
     own_flag: str
 
     def open(self, run: str | os.PathLike[str]) -> Trained:
-        """Takes the run's folder or the file itself."""
+        """Opens a run, given its folder or the file itself."""
         path = Path(run).expanduser()
         if not path.exists():
             raise InputError(f"there is no run folder or {self.form.kind} file {path}")

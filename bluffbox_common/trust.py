@@ -1,8 +1,15 @@
-"""Which code a stored file may name. A run's folder or a flagfile may be a stranger's.
+"""Decides which code a stored file may import. A run's folder or a flagfile may be untrusted.
 
-Every import path in a user's text is resolved here. While a stored file supplies the text, the path
-must be one that the user has typed or allowed, a class of agent, player or learner, a standard part
-of a network, or the user's own code. Code that may have come with the file is never imported.
+Every import path in a user's text is resolved here. If the text comes from a stored file, the path
+must name one of these:
+
+- something that the user has typed or allowed;
+- a class of agent, player or learner;
+- a standard part of a network;
+- the user's own code.
+
+Code that may have arrived together with the file is never imported, unless the user has typed or
+allowed its path.
 """
 
 import contextlib
@@ -33,12 +40,13 @@ _BASES = {
 
 
 class _Limits(NamedTuple):
-    """What applies while stored files are being read.
+    """The restrictions on imports while stored files are being read.
 
     Attributes:
-        source: The latest of those files, in words.
-        foreign: The folders whose code may have come with any of them.
-        working: The user's own folder. A stored sweep can move the process to another.
+        source: A description of the latest stored file, for messages.
+        foreign: The folders whose code may have arrived together with any of the stored files.
+        working: The user's working folder. It is recorded because a stored sweep can change the
+            process's working folder.
         typed: The import paths on the user's own command line.
     """
 
@@ -54,27 +62,27 @@ _allowed = contextvars.ContextVar("allowed", default=frozenset[str]())
 
 @contextlib.contextmanager
 def allowing(paths: Iterable[str]) -> Iterator[None]:
-    """Inside this, any stored file may name those import paths."""
+    """Inside this context, any stored file may import these `paths`."""
     with assigned(_allowed, _allowed.get() | set(paths)):
         yield
 
 
 @contextlib.contextmanager
 def stored_in(path: Path, typed: Iterable[str] = ()) -> Iterator[None]:
-    """Inside this, import paths may come from `path`, which is a run's folder or a flagfile.
+    """Inside this context, import paths may come from `path`, a run's folder or a flagfile.
 
-    One stored file can lead to another. The outer limits then still hold, and `typed` is not used,
-    as that text may have come from the outer file.
+    One stored file can refer to another. The outer file's restrictions then still hold. `typed` is
+    then ignored, because that text may have come from the outer file.
     """
     outer = _limits.get() or _Limits("", frozenset(), Path.cwd().resolve(), frozenset(typed))
     source = f"the run in {path}" if path.is_dir() else f"the flagfile {path}"
-    foreign = outer.foreign | _came_with(path, outer.working)
+    foreign = outer.foreign | _untrusted_folders(path, outer.working)
     with assigned(_limits, outer._replace(source=source, foreign=foreign)):
         yield
 
 
 def resolve(path: str) -> object:
-    """Imports what `path` names, unless a stored file may have chosen it and it is not trusted."""
+    """Imports `path`. Raises an InputError if it may come from a stored file and is not trusted."""
     limits = _limits.get()
     if limits is None or path in limits.typed | _allowed.get():
         return pkgutil.resolve_name(path)
@@ -96,7 +104,7 @@ def is_ours(kind: type) -> bool:
 
 
 def _is_standard_part(path: str, found: object) -> bool:
-    """Returns whether it is something that a saved network holds, and that only computes."""
+    """Returns whether `found` is a standard part of a network, which has no side effects."""
     module, _, name = path.rpartition(".")
     if module in ("jax.nn", "jax.nn.initializers"):
         return callable(found) and not name.startswith("_")
@@ -110,17 +118,18 @@ def _is_standard_part(path: str, found: object) -> bool:
 
 def is_installed(path: Path) -> bool:
     """Returns whether a file is part of bluffbox, of Python or of an installed package."""
-    homes = *_OURS, Path(inspect.__file__).resolve().parent  # The last is the standard library's.
-    return any(map(path.is_relative_to, homes)) or bool(
+    roots = *_OURS, Path(inspect.__file__).resolve().parent  # The last is the standard library's.
+    return any(map(path.is_relative_to, roots)) or bool(
         {"site-packages", "dist-packages"} & set(path.parts)
     )
 
 
-def _came_with(path: Path, working: Path) -> set[Path]:
+def _untrusted_folders(path: Path, working: Path) -> set[Path]:
     """Returns the folders that may have been unpacked together with a run or a flagfile.
 
-    They are its own folder, any run that holds it, and the subfolder of `working` that it is in.
-    But a flagfile that lies in the working folder, or above it, does not make that a stranger's.
+    These are its own folder, any run folder that contains it, and the direct subfolder of `working`
+    that contains it. There is one exception: a flagfile's own folder is left out if it is `working`
+    or a folder above `working`.
     """
     found = set()
     for place in {Path(os.path.abspath(path)), path.resolve()}:
@@ -139,24 +148,24 @@ def _is_run(folder: Path) -> bool:
 
 
 def _is_foreign(place: Path, limits: _Limits) -> bool:
-    in_use = *_OURS, Path(sys.prefix).resolve()  # A flagfile may lie beside these.
+    in_use = *_OURS, Path(sys.prefix).resolve()  # A flagfile may share a folder with these.
     return any(map(place.is_relative_to, limits.foreign)) and not (
         is_installed(place) and any(map(place.is_relative_to, in_use))
     )
 
 
 def _may_import(parts: list[str], limits: _Limits) -> bool:
-    """Importing runs a module, so where it lies is checked first."""
+    """Returns whether a module is in a trusted location. Importing runs it, so this comes first."""
     if parts[0] in sys.stdlib_module_names or any(
         not p.isidentifier() or p.startswith("__") for p in parts
     ):
         return False
-    # A sweep works in a folder of its own choosing, so a relative entry of sys.path is no home.
+    # A sweep chooses its own working folder, so a relative entry of sys.path is not trusted.
     on_path = (Path(entry).resolve() for entry in sys.path if Path(entry).is_absolute())
-    homes = [limits.working, *on_path]
+    trusted_roots = [limits.working, *on_path]
     return all(
         not _is_foreign(place, limits)
-        and (is_installed(place) or any(map(place.is_relative_to, homes)))
+        and (is_installed(place) or any(map(place.is_relative_to, trusted_roots)))
         for place in _places(parts)
     )
 

@@ -1,7 +1,9 @@
-"""Two ways to skip work that go on skipping it under a caller's `vmap`.
+"""Versions of `lax.cond` and `blocks.map_where` that still skip work under a caller's `vmap`.
 
-JAX's own rules would run both branches of a `cond`, with a copy of any weights for each example,
-and would run every loop for as long as the longest in the batch.
+JAX's own batching rules would run both branches of a `cond`, with a copy of any weights for each
+example. They would also run every loop for as many iterations as the slowest example needs.
+
+Both functions are built on `custom_vmap`, which does not support reverse-mode differentiation.
 """
 
 import functools
@@ -23,9 +25,10 @@ def cond(
     if_false: Callable[[], Tree],
     expensive: bool = False,
 ) -> Tree:
-    """Acts as `lax.cond`. Under `vmap`, a branch runs for the whole batch if any example takes it.
+    """Acts as `lax.cond`, but under `vmap` skips a branch that no example takes.
 
-    If the branches are `expensive`, a CPU takes the examples in turn, and each runs only its own.
+    A branch that any example takes runs for the whole batch. But if `expensive` is true, a CPU
+    handles the examples one at a time, and each runs only its own branch.
     """
     (true, true_inputs), (false, false_inputs) = (
         _without_closure(if_true),
@@ -40,9 +43,11 @@ def cond(
     @chooser.def_vmap
     def _(size: int, is_batched: list[Tree], *arguments: Tree) -> tuple[Tree, Tree]:
         def example(number: Array) -> Tree:
-            return jax.tree.map(lambda x, has: x[number] if has else x, list(arguments), is_batched)
+            return jax.tree.map(
+                lambda x, batched: x[number] if batched else x, list(arguments), is_batched
+            )
 
-        def for_all(branch: Callable[[Tree], Tree], place: int, is_needed: Array) -> Tree:
+        def batched_branch(branch: Callable[[Tree], Tree], place: int, is_needed: Array) -> Tree:
             axes = (_axes(is_batched[place]),)
             run = functools.partial(jax.vmap(branch, axes, axis_size=size), arguments[place])
             skip = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(run))
@@ -52,7 +57,7 @@ def cond(
             found = lax.map(lambda number: chooser(*example(number)), jnp.arange(size))
         else:
             holds = jnp.broadcast_to(arguments[0], size)
-            both = for_all(true, 1, holds.any()), for_all(false, 2, ~holds.all())
+            both = batched_branch(true, 1, holds.any()), batched_branch(false, 2, ~holds.all())
             found = jax.vmap(pytrees.where)(holds, *both)
         return found, jax.tree.map(lambda _: True, found)
 
@@ -68,17 +73,20 @@ def map_model_where(
     columns: Tree,
     otherwise: Tree,
 ) -> Tree:
-    """Acts as `blocks.map_where` for function(model, context, columns), which has no closure.
+    """Acts as `blocks.map_where` for `function(model, context, columns)`.
 
-    Under `vmap`, examples that share the `model` pool their columns, so that each block is full.
-    Every column then carries a copy of its example's `context`, which should be small.
+    `function` must not close over any traced array. Under `vmap`, examples that share the `model`
+    pool their columns, so that the blocks are full. Every column then carries a copy of its
+    example's `context`, which should therefore be small.
     """
 
-    def alone(mask: Array, model: Tree, context: Tree, columns: Tree, otherwise: Tree) -> Tree:
+    def for_one_example(
+        mask: Array, model: Tree, context: Tree, columns: Tree, otherwise: Tree
+    ) -> Tree:
         bound = functools.partial(function, model, context)
         return map_where(mask, block, bound, columns, otherwise)
 
-    def in_own_context(model: Tree, _: None, given: tuple[Tree, Tree]) -> Tree:
+    def with_context_per_column(model: Tree, _: None, given: tuple[Tree, Tree]) -> Tree:
         def one(context: Tree, column: Tree) -> Tree:
             found = function(model, context, pytrees.rows(column, (..., None)))
             return pytrees.rows(found, (..., 0))
@@ -86,16 +94,18 @@ def map_model_where(
         return jax.vmap(one, -1, -1)(*given)
 
     if block is None:
-        return alone(mask, model, context, columns, otherwise)
-    mapper = custom_vmap(alone)
+        return for_one_example(mask, model, context, columns, otherwise)
+    mapper = custom_vmap(for_one_example)
 
     @mapper.def_vmap
     def _(size: int, is_batched: list[Tree], *arguments: Tree) -> tuple[Tree, Tree]:
         if any(jax.tree.leaves(is_batched[1])):
-            found = jax.vmap(alone, _axes(is_batched))(*arguments)
+            found = jax.vmap(for_one_example, _axes(is_batched))(*arguments)
             return found, jax.tree.map(lambda _: True, found)
         masks, _, contexts, columns, otherwise = jax.tree.map(
-            lambda x, has: x if has else lax.broadcast(x, [size]), list(arguments), is_batched
+            lambda x, batched: x if batched else lax.broadcast(x, [size]),
+            list(arguments),
+            is_batched,
         )
 
         def pooled(tree: Tree) -> Tree:
@@ -105,7 +115,13 @@ def map_model_where(
         contexts = jax.tree.map(lambda x: x[..., None].repeat(masks.shape[1], -1), contexts)
         given = pooled((contexts, columns))
         found = map_model_where(
-            masks.ravel(), block, in_own_context, arguments[1], None, given, pooled(otherwise)
+            masks.ravel(),
+            block,
+            with_context_per_column,
+            arguments[1],
+            None,
+            given,
+            pooled(otherwise),
         )
         found = jax.tree.map(
             lambda x: jnp.moveaxis(x.reshape(*x.shape[:-1], size, -1), -2, 0), found
@@ -116,7 +132,7 @@ def map_model_where(
 
 
 def _without_closure(function: Callable[[], Tree]) -> tuple[Callable[[Tree], Tree], Tree]:
-    """Returns the function as one of all the arrays that it closes over, and those arrays."""
+    """Returns `function` rewritten to take the arrays that it closes over, and those arrays."""
     traced, shapes = jax.make_jaxpr(function, return_shape=True)()
 
     def of_arrays(arrays: Tree) -> Tree:
@@ -127,4 +143,4 @@ def _without_closure(function: Callable[[], Tree]) -> tuple[Callable[[Tree], Tre
 
 
 def _axes(is_batched: Tree) -> Tree:
-    return jax.tree.map(lambda has: 0 if has else None, is_batched)
+    return jax.tree.map(lambda batched: 0 if batched else None, is_batched)

@@ -1,4 +1,4 @@
-"""What earlier releases stored, turned into today's form as it is read.
+"""Converts the files of earlier releases to the current formats as they are read.
 
-Each function takes a file's format version and what it holds. No other code knows the older forms.
+Each function takes a file's format version and its contents. No other code knows the older formats.
 """

@@ -1,4 +1,4 @@
-"""The arrays of a checkpoint, by their names in the state of its command's loop."""
+"""Migrates a checkpoint's arrays, which are named by their paths in the state of its loop."""
 
 import numpy as np
 
@@ -9,23 +9,23 @@ _BOXES_COLUMNS = (
     *("win_rate_against_chains", "loss", "optimal_move_rate", "state_coverage"),
     *("worst_case_first", "worst_case_second", "win_rate_against_opponent"),
 )
-_CURVE_GAMES = 512  # Version 1 counted the actor-critic's wins out of so many games.
+_CURVE_GAMES = 512  # Version 1 counted the actor-critic's wins out of this many games.
 
 
 def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
-    """Returns the arrays that the archive lacks, or holds in another form.
+    """Returns the arrays that the archive lacks or holds in an older form.
 
     Args:
-        command: The run's.
-        archive: Its checkpoint.
-        fresh: The state with which the loop starts today.
+        command: The command that wrote the run.
+        archive: The run's checkpoint.
+        fresh: The loop's initial state in the current release.
 
     Returns:
-        Those arrays, or None if the work has to be done again.
+        Those arrays in the current form, or None if the run must start again.
     """
     if archive.version >= 3:
         return {}
-    # Up to version 2, an environment with opponents had no deferred rewards, and a table counted
+    # Up to version 2, an environment with opponents had no deferred rewards, and a Q-table counted
     # forfeits only if it had an opponent.
     zeros = {
         name: np.zeros_like(array)
@@ -37,7 +37,10 @@ def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
 
 
 def _with_blind_bidder(archive: Archive, fresh: Arrays) -> Arrays:
-    """The belief of an NI with a policy lacked its last principle. That gets no chance for now."""
+    """Adds the last principle, which the belief of an NI with a policy used to lack.
+
+    A principle is a model of how an opponent plays. The added one starts with probability zero.
+    """
     beliefs = (name for name in fresh if name.endswith(".joint") and archive.has(name))
     stored = {name: archive.array(name, None, np.float32) for name in beliefs}
     return {
@@ -49,14 +52,15 @@ def _with_blind_bidder(archive: Archive, fresh: Arrays) -> Arrays:
 
 def _from_version_1(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
     missing = {name: array for name, array in fresh.items() if not archive.has(name)}
-    if command == "league":  # At first it did not count draws.
+    if command == "league":  # Its earliest checkpoints did not count draws.
         tally = archive.array("state.", None, np.float64)
         return {} if tally.shape == fresh["state."].shape else None
-    if command == "dice_tournament":  # It did not count wins by seat, so that starts from here.
+    if command == "dice_tournament":  # It did not count wins by seat, so that count starts now.
         return {"state.by_seat": missing["state.by_seat"]} if "state.by_seat" in missing else {}
     if command == "dice_exploit":  # It did not keep two halves of its samples apart.
         return None if missing else {}
-    if command == "dice_solve":  # It made one sweep and one attempt, which the new state can say.
+    # It made one sweep and one attempt, which is a special case of the current state.
+    if command == "dice_solve":
         return missing | {"state.quick_sweeps": np.array(0)}
     if command == "dice_train" and archive.has("state.curve"):
         return missing | _curve_by_name(archive, len(fresh["state.curve.win_rate"]))
@@ -67,14 +71,14 @@ def _from_version_1(command: str, archive: Archive, fresh: Arrays) -> Arrays | N
 
 
 def _boxes_curve_by_name(archive: Archive, fresh: Arrays) -> Arrays:
-    """The curve of a table or a network was one array."""
+    """Splits the learning curve of a Q-table or a network, once one array, into named columns."""
     names = [name for name in (f"state.curve.{one}" for one in _BOXES_COLUMNS) if name in fresh]
     curve = archive.array("state.curve", (len(fresh[names[0]]), len(names)), np.float64)
     return dict(zip(names, curve.T.copy(), strict=True))
 
 
 def _curve_by_name(archive: Archive, points: int) -> Arrays:
-    """The actor-critic's curve was one array."""
+    """Splits the actor-critic's learning curve, once one array, into named columns."""
     wins, entropy, loss = archive.array("state.curve", (points, 3), np.float64).T.copy()
     curve = {"win_rate": wins / _CURVE_GAMES, "entropy": entropy, "loss": loss}
     return {f"state.curve.{name}": column for name, column in curve.items()}

@@ -1,4 +1,4 @@
-"""A run's settings, as `config.flags` and a checkpoint's header hold them."""
+"""Migrates a run's settings, which `config.flags` and a checkpoint's header hold."""
 
 import re
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ _AGENT_FLAGS = {
     "league": ("players",),
 }
 _AGENTS_BY_DEFAULT = {"dice_tournament": "agents=ni,zi,zi,zi", "dice_exploit": "agent=ni"}
-# What a perceptron used before these settings existed.
+# The values that a perceptron used before these settings existed.
 _PERCEPTRON = {"chain_features": "true", "box_reward": "1.0"} | dict.fromkeys(
     ("win_reward", "loss_reward", "tie_reward"), "0.0"
 )
@@ -28,7 +28,7 @@ _UNSPLIT_AXES = "agents|opponents|dice|bids|lines|hand"
 
 
 def migrated(command: str, version: int, stored: Mapping[str, str]) -> Flags:
-    """Returns flags that mean today what the `stored` ones meant when they were written."""
+    """Returns current flags with the meaning that the `stored` flags had when they were written."""
     flags = dict(stored)
     if version < 2:
         flags = _from_version_1(command, flags)
@@ -40,7 +40,7 @@ def migrated(command: str, version: int, stored: Mapping[str, str]) -> Flags:
 
 
 def _with_logit_scale(command: str, flags: Flags) -> Flags:
-    """A fitted policy always started from `selfplay` with softer logits."""
+    """Sets `logit_scale=0.7`: a fitted policy always started from `selfplay`, softened so."""
     if command == "dice_fit" and flags.get("model") == "policy":
         return {"logit_scale": "0.7"} | flags
     fixed = flags.get("set", "")
@@ -50,7 +50,10 @@ def _with_logit_scale(command: str, flags: Flags) -> Flags:
 
 
 def _with_loss_reward(sweep: Flags) -> Flags:
-    """The reward for a loss did not follow that for a win. A single run stored its value."""
+    """Gives a sweep the old default of `loss_reward`, which did not depend on `win_reward`.
+
+    A single run needs no migration, because it stored the value.
+    """
     grid, fixed = (
         dict(re.findall(r"(?:^|;)\s*-*(\w+)\s*=\s*([^;]*)", sweep.get(name, "").replace("-", "_")))
         for name in ("grid", "set")
@@ -58,7 +61,7 @@ def _with_loss_reward(sweep: Flags) -> Flags:
     if "win_reward" not in grid | fixed or "loss_reward" in grid | fixed:
         return sweep
     if grid.keys() & {"board", "learner", "model", "start"} or "start" in fixed:
-        return sweep  # No one value serves all of its runs.
+        return sweep  # No single value is right for all of the sweep's runs.
     board, learner, model = (
         fixed.get(n, "").strip().lower() for n in ("board", "learner", "model")
     )
@@ -74,7 +77,8 @@ def _from_version_1(command: str, flags: Flags) -> Flags:
         return _boxes_training(flags)
     if command == "study":
         return {"ni_principles": "wide"} | flags
-    # This flag gave its principles to every NI that named none. Before it, NI had only `wide`.
+    # This flag set the principles of every NI that did not name its own. Before the flag existed,
+    # NI had only `wide`.
     principles = flags.pop("ni_principles", "wide")
     if command == "sweep":
         return _sweep(flags, principles)
@@ -85,7 +89,7 @@ def _from_version_1(command: str, flags: Flags) -> Flags:
 
 
 def _boxes_training(flags: Flags) -> Flags:
-    """At first the only network was the perceptron, and no run judged its player by stages."""
+    """Sets the earliest behaviour: every network is a perceptron, with no judging by stage."""
     flags = {"judged": "0"} | flags
     if flags.get("learner") != "network":
         return flags | {"model": "auto"}
@@ -95,7 +99,7 @@ def _boxes_training(flags: Flags) -> Flags:
 
 
 def _sweep(flags: Flags, principles: str) -> Flags:
-    """Rewrites the agents among its settings as those of each of its runs are."""
+    """Migrates the agents in a sweep's settings in the same way as those of a single run."""
     command = flags.get("swept", "")
     texts = {"grid": _with_commas_kept(flags.get("grid", "")), "set": flags.get("set", "")}
     named = rf"((?:^|;)\s*-*(?:{'|'.join(_AGENT_FLAGS.get(command, ['$^']))})\s*=)([^;]*)"
@@ -113,12 +117,13 @@ def _sweep(flags: Flags, principles: str) -> Flags:
 
 def _agents(command: str, flags: Flags, listed: str, principles: str) -> str:
     seats = [seat.strip() for seat in listed.split(",")]
-    may_label = command != "league" or len(set(seats)) == len(seats)  # It merges equal labels.
+    # A league merges players that have equal labels.
+    may_label = command != "league" or len(set(seats)) == len(seats)
     return ",".join(_seat(command, flags, seat, principles, may_label) for seat in seats)
 
 
 def _with_principles(text: str, principles: str, may_label: bool) -> str:
-    """A label keeps the name that the run's result has."""
+    """Adds `principles` to an NI, with a label that keeps the name used in the run's result."""
     spec = Spec.parse(text, ["ni"])
     if principles == "fitted" or not spec.built_in or spec.has("principles"):
         return text
@@ -127,7 +132,7 @@ def _with_principles(text: str, principles: str, may_label: bool) -> str:
 
 
 def _with_commas_kept(grid: str) -> str:
-    """A comma did not separate the values of some axes. Today a closing | says that."""
+    """Adds a final `|` to each axis whose commas did not separate values, to keep that meaning."""
     axis = rf"((?:^|;)\s*-*(?:{_UNSPLIT_AXES})\s*=[^;|,]*,[^;|]*)(?=;|$)"
     return re.sub(axis, r"\1|", grid)
 
@@ -140,20 +145,21 @@ def _seat(command: str, flags: Flags, text: str, principles: str, may_label: boo
     specs = [Spec.parse(member, ()) for member in members]
     if not any(spec.label for spec in specs[1:]):
         return "+".join(members)
-    # Today `zi+B=ei` could be one label, so every member gets its own.
+    # `zi+B=ei` can now be read as one agent with a label, so every member gets its own label.
     return "+".join(s.text if s.label else f"{_label(s)}={s.text}" for s in specs)
 
 
 def _agent(command: str, flags: Flags, text: str) -> str:
     if flags.get("series", "1") == "1" and not flags.get("earlier"):
-        # The option had no effect there, and is now refused.
+        # `learn` had no effect in such a run, and is now rejected there.
         text = re.sub(r"(?i)((?:^|=)\s*ni\b.*?):\s*learn\s*=\s*(true|1)", r"\1", text)
     spec = Spec.parse(text, ())
     path = Path(spec.name)
     is_strategy = spec.is_saved and (
         path.name == "strategy.npz" or (path / "strategy.npz").exists()
     )
-    if is_strategy and command != "dice_exploit":  # The equilibrium played the rounds it lacked.
+    # `equilibrium` played the rounds that a saved strategy lacked.
+    if is_strategy and command != "dice_exploit":
         return f"{_label(spec)}=equilibrium:strategy={path}"
     return text
 

@@ -1,4 +1,4 @@
-"""Games anywhere in a learner's state, in a checkpoint or in `learner.npz`."""
+"""Migrates the game states inside a learner's state, in a checkpoint or in `learner.npz`."""
 
 from typing import NamedTuple
 
@@ -12,14 +12,17 @@ from bluffbox_common.storage import Archive
 
 
 class Repacked(NamedTuple):
-    """Today's `arrays`, which replace all those whose names start with one of the `prefixes`."""
+    """Migrated `arrays`. They replace all stored arrays whose names start with the `prefixes`."""
 
     arrays: dict[str, np.ndarray]
     prefixes: tuple[str, ...]
 
 
 def migrated(archive: Archive, fresh: Tree) -> Repacked:
-    """Version 1 had an array for each field of a `State`. `fresh` is today's tree of arrays."""
+    """Packs the game states of version 1, which stored an array for each field of a `State`.
+
+    `fresh` is a pytree with the current structure.
+    """
     found = Repacked({}, ())
     for path, game in jax.tree.leaves_with_path(fresh, lambda x: isinstance(x, PackedState)):
         prefix = ".".join(filter(None, ["state", pytrees.name_of(path)])) + "."

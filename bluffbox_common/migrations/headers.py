@@ -1,4 +1,4 @@
-"""The headers of `.npz` archives."""
+"""Migrates the headers of `.npz` archives."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ _BASELINES = {"mmd": "ni.learners.mmd.MMD", "nfsp": "ni.learners.nfsp.NFSP"}
 
 def migrated(kind: str, version: int, header: Header) -> Header:
     if kind == "learner" and version < 2:
-        # It has neither the options' values nor a record of how its agent played.
+        # Version 1 stored neither the options' values nor a record of how the agent played.
         header = header | {"options": {}, "play": None}
     if kind == "learner" and version < 3 and "learner" in header:
         return header | {"learner": _with_import_path(str(header["learner"]))}
@@ -23,12 +23,15 @@ def migrated(kind: str, version: int, header: Header) -> Header:
 
 
 def _with_import_path(learner: str) -> str:
-    """A built-in learner was stored by its short name."""
+    """Replaces the short name under which a built-in learner was stored by its import path."""
     spec = Spec.parse(learner, _BASELINES)
     return spec.renamed(_BASELINES[spec.built_in]).text if spec.built_in else learner
 
 
 def _with_calza_named(rules: Header) -> Header:
-    """A single round called every exact call spot-on. Only `perudo` has this order of bids."""
+    """Restores `calza` in the rules of a single round, which stored every exact call as spot-on.
+
+    Such rules are recognised by their order of bids, which only `perudo` has.
+    """
     is_perudo = (rules.get("exact"), rules.get("order")) == ("spot_on", "wild_above")
     return rules | {"exact": "calza"} if is_perudo and rules.get("one_round") else rules

@@ -1,4 +1,4 @@
-"""A run's `result.json`."""
+"""Migrates a run's `result.json`."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def migrated(version: int, result: Result) -> Result:
 
 
 def _with_score(row: Result, is_drawable: bool) -> Result:
-    """`wins` held the score. Where the draws were not counted, the wins are not known."""
+    """Moves the score out of `wins`. If draws were not counted, the wins are unknown (None)."""
     draws = row.get("draws", None if is_drawable else 0)
     wins = None if draws is None else round(row["wins"] - draws / 2)
     return row | {"score": row["wins"], "wins": wins, "draws": draws}

@@ -1,1 +1,1 @@
-"""Equilibria for two players: on a small round's full tree, and on sparse trees at any size."""
+"""Nash equilibria for two players: on a small round's full tree, or on sparse trees at any size."""

@@ -1,1 +1,1 @@
-"""Exact answers for two players and one round: equilibria, and best responses to any agent."""
+"""Exact methods for one round between two players: equilibria, and best responses to any agent."""

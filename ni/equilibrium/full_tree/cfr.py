@@ -1,4 +1,4 @@
-"""Counterfactual regret minimisation in vector form, with the players updated in turn."""
+"""Counterfactual regret minimisation (CFR) in vector form, with alternating updates."""
 
 from typing import NamedTuple
 
@@ -15,10 +15,12 @@ from ni.equilibrium.full_tree.strategy import Strategy, from_weights
 from ni.equilibrium.full_tree.tree import Moves
 from ni.game.rules import Rules
 
-WARM_REGRET = 3.0  # in payoffs
+WARM_REGRET = 3.0  # The scale of a warm start's regrets, in units of payoff.
 
 
 class Solver(NamedTuple):
+    """The state of CFR: each player's cumulative regrets and unnormalised average strategy."""
+
     regrets: tuple[Moves, ...]  # for each player
     averages: tuple[Moves, ...]
 
@@ -31,9 +33,10 @@ def init(rules: Rules) -> Solver:
 
 
 def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> Solver:
-    """Returns about the solver that had this average after `done` iterations.
+    """Approximates the state of CFR whose average after `done` iterations was `strategy`.
 
-    Its regrets are in proportion to the strategy, and at each node to the other player's reach.
+    The regrets are proportional to the strategy, and at each node to the opponent's reach
+    probability.
     """
     rules, regrets, averages = strategy.rules, [], []
     weight = max(done / (discounts.gamma + 1), 1)  # the sum of the iterations' weights
@@ -51,15 +54,15 @@ def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> Solver:
 def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop: int) -> Solver:
     """Runs iterations `start` + 1 to `stop`. It reuses the memory of `solver`."""
 
-    def matched(player: int, regrets: Moves) -> Moves:
+    def regret_matching(player: int, regrets: Moves) -> Moves:
         return tree.normalise(jnp, rules, player, Moves(*(jnp.maximum(r, 0) for r in regrets)))
 
-    def one(
+    def one_iteration(
         done: Array, carry: tuple[Solver, tuple[Moves, ...]]
     ) -> tuple[Solver, tuple[Moves, ...]]:
         t = jnp.float32(done + 1)
         regrets, averages, policies = map(list, (*carry[0], carry[1]))
-        positive, negative = _kept(t, discounts.alpha), _kept(t, discounts.beta)
+        positive, negative = _discount(t, discounts.alpha), _discount(t, discounts.beta)
         decay = jnp.where(done == 0, 0, (1 - 1 / t) ** discounts.gamma)
         for player, other in ((0, 1), (1, 0)):
             moving, waiting = tree.reach(jnp, rules, other, policies[other])
@@ -74,27 +77,28 @@ def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop
             regrets[player] = jax.tree.map(
                 lambda r: r * jnp.where(r > 0, positive, negative), summed
             )
-            policies[player] = matched(player, regrets[player])
+            policies[player] = regret_matching(player, regrets[player])
         return Solver(tuple(regrets), tuple(averages)), tuple(policies)
 
-    policies = tuple(matched(*pair) for pair in enumerate(solver.regrets))
-    return lax.fori_loop(start, stop, one, (solver, policies))[0]
+    policies = tuple(regret_matching(*pair) for pair in enumerate(solver.regrets))
+    return lax.fori_loop(start, stop, one_iteration, (solver, policies))[0]
 
 
 def average(rules: Rules, solver: Solver) -> Strategy:
     weights = [Moves(*jax.device_get(moves)) for moves in solver.averages]
-    # Player 1's reach at the root is no raise of its own.
+    # Player 1's entry for the root is not one of its raises, so it is masked out.
     weights[1] = weights[1]._replace(raises=weights[1].raises * tree.legal(rules, 1).raises)
     return from_weights(rules, weights)
 
 
 def solve(rules: Rules, iterations: int = 1024, algorithm: str = "discounted") -> Strategy:
-    """Returns an approximate equilibrium of one round between two players, as a `Strategy`.
+    """Returns an approximate Nash equilibrium of one round between two players, as a `Strategy`.
 
     Args:
-        rules: Those of a round whose full tree fits in memory, such as one die each.
-        iterations: The updates of each player's strategy.
-        algorithm: The variant of CFR: `discounted`, `cfr_plus`, `linear` or `cfr`.
+        rules: The rules of a round whose full tree fits in memory, such as one die each.
+        iterations: The number of updates of each player's strategy.
+        algorithm: The variant of counterfactual regret minimisation (CFR): `discounted`,
+            `cfr_plus`, `linear` or `cfr`.
     """
     whole_number("iterations", iterations, 1, MAX_ITERATIONS)
     if algorithm not in ALGORITHMS:
@@ -103,5 +107,6 @@ def solve(rules: Rules, iterations: int = 1024, algorithm: str = "discounted") -
     return average(rules, iterate(rules, ALGORITHMS[algorithm], init(rules), 0, iterations))
 
 
-def _kept(t: Array, power: float) -> Array:
+def _discount(t: Array, power: float) -> Array:
+    """Returns t^power / (t^power + 1), the factor on the regrets after iteration `t`."""
     return jnp.where(jnp.isinf(power), power > 0, 1 / (1 + t**-power))

@@ -1,15 +1,19 @@
-"""The choices and limits of the exact methods. It needs no JAX, so flags can be made from it."""
+"""The options and limits of the solvers. It does not import JAX, so flags can use it."""
 
 from typing import NamedTuple
 
 MAX_SAMPLES = 65_536
-MAX_ITERATIONS = 10_000_000  # Past this, float32 no longer tells one iteration from the next.
+MAX_ITERATIONS = 10_000_000  # Beyond this, float32 cannot distinguish consecutive iterations.
 SPARSE_TARGET, SPARSE_ITERATIONS = 0.01, 4000  # The defaults of a solve on sparse trees.
 
 
 class Discounts(NamedTuple):
-    """After iteration t, positive regrets are scaled by t^α / (t^α + 1) and negative ones by
-    t^β / (t^β + 1). Iteration t has weight t^γ in the average. Infinities mean 1 and 0."""
+    """The exponents α, β and γ of discounted CFR.
+
+    After iteration t, positive regrets are scaled by t^α / (t^α + 1), and negative regrets by t^β /
+    (t^β + 1). An exponent of +∞ gives a factor of 1, and -∞ gives 0. Iteration t has weight t^γ in
+    the average strategy.
+    """
 
     alpha: float
     beta: float

@@ -1,4 +1,4 @@
-"""Which games can be solved, and the memory that they need."""
+"""Estimates the memory that a full tree needs, and rejects games that are too large."""
 
 import dataclasses
 import itertools
@@ -32,7 +32,7 @@ def fits(rules: Rules, limit: float) -> bool:
 
 
 def check_fits(rules: Rules, instead: str, limit: float = DEFAULT_GIGABYTES) -> None:
-    """Refuses a game that does not fit, and says what to use `instead`."""
+    """Raises an InputError if the full tree does not fit. The message suggests `instead`."""
     if fits(rules, limit):
         return
     limit = available(limit)

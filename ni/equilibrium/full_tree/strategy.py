@@ -1,4 +1,4 @@
-"""A policy for both seats of one round, its exact worth, and its file."""
+"""A strategy for both seats of one round, with its exact value and exploitability, and its file."""
 
 import dataclasses
 import functools
@@ -19,11 +19,13 @@ from ni.game.rules import Rules
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Strategy(PyTree):
-    """How the opener and the other player move. Payoffs are ±1, and `rules.dice[0]` opens.
+    """The policies of both players in one round: the opener, who bids first, and the other.
+
+    Payoffs are 1 for a win and -1 for a loss. The opener has `rules.dice[0]` dice.
 
     Attributes:
-        rules: Those of the round.
-        policies: Each seat's probabilities. `probabilities` looks them up.
+        rules: The rules of the round.
+        policies: Each seat's action probabilities. Use `probabilities` to look them up.
     """
 
     rules: Rules
@@ -31,23 +33,23 @@ class Strategy(PyTree):
 
     @functools.cached_property
     def value(self) -> float:
-        """The opener's payoff when both seats play this strategy."""
+        """The opener's expected payoff when both seats play this strategy."""
         return self._payoff(0, best=False)
 
     @functools.cached_property
     def best_responses(self) -> tuple[float, float]:
-        """The payoff of the best response to it, as the opener and as the other player."""
+        """The payoffs of a best response to this strategy, as opener and as second player."""
         return self._payoff(0, best=True), self._payoff(1, best=True)
 
     @property
     def exploitability(self) -> float:
-        """NashConv / 2: what a best response wins on average over the two seats."""
+        """NashConv / 2: the payoff of a best response, averaged over the two seats."""
         return sum(self.best_responses) / 2
 
     def probabilities(
         self, hand: str | Iterable[int], bids: Iterable[str] = ()
     ) -> dict[notation.Move, float]:
-        """Returns the chance of each legal move of the player who holds `hand` after `bids`."""
+        """Returns the probability of each legal move for the player with `hand`, after `bids`."""
         rules = self.rules
         made = [notation.to_action(bid, rules) for bid in bids]
         if made != sorted(set(made)) or any(action >= rules.num_bids for action in made):
@@ -70,7 +72,7 @@ class Strategy(PyTree):
         np.savez_compressed(file, allow_pickle=False, header=header, **arrays)
 
     def __eq__(self, other: object) -> bool:
-        """Compares at the precision of the file."""
+        """Compares in float32, the precision of the file."""
         if not isinstance(other, Strategy) or self.rules != other.rules or not other.policies:
             return False
         mine, theirs = (itertools.chain(*one.policies) for one in (self, other))
@@ -83,7 +85,7 @@ class Strategy(PyTree):
         return hash(self.rules)
 
     def _chances(self, hand: int, made: Sequence[int]) -> dict[int, float]:
-        """Returns the chance of each legal action, with that one of the hands."""
+        """Returns each legal action's probability for hand number `hand`, after the bids `made`."""
         rules, player, node = self.rules, len(made) % 2, sum(1 << bid for bid in made) >> 1
         policy, allowed = self.policies[player], tree.legal(rules, player)
         above = range(made[-1] + 1 if made else 0, rules.num_bids)

@@ -1,13 +1,17 @@
 """The public tree of one round between two players, and the passes over it.
 
-A node is the set of bids made so far, as a mask. Its size says whose turn it is, so the lowest bit
-follows from the others and is dropped: each player has N = 2^(B - 1) nodes. Those whose standing
-bid is b form the block [2^(b - 1), 2^b), and the parent of its i-th node is the other player's
-node i. So a pass costs one array operation for each bid. Node 0 is the root for the opener, who is
-player 0, and the lowest bid alone for player 1.
+A node is the set of bids made so far, as a bit mask over the B possible bids. The number of bids
+says whose turn it is. So for a given player the lowest bit follows from the others, and is dropped.
+Each player then has N = 2^(B - 1) nodes.
 
-Arrays are [H, N], over a player's hands. The passes take `xp`, NumPy or its JAX twin, so that CFR
-runs compiled in float32 and its results are judged in float64.
+The standing bid is the latest bid, which the player to move must raise or call. The nodes whose
+standing bid is b form the block [2^(b - 1), 2^b). The parent of a block's i-th node is the other
+player's node i. So a pass costs one array operation for each bid. For player 0, the opener, node 0
+is the root. For player 1, node 0 is the history that has only the lowest bid.
+
+Arrays have shape [H, N], where H is the number of a player's hands. K is the number of kinds of
+call. The passes take `xp`, which is `numpy` or `jax.numpy`, so that CFR runs compiled in float32
+and its results are evaluated in float64.
 """
 
 import functools
@@ -28,12 +32,12 @@ Tensor = Any  # An array of `xp`.
 class Moves(NamedTuple):
     """A number for each of a player's moves, such as its probability."""
 
-    raises: Tensor  # [H, N] at the other player's node to which the raise leads
+    raises: Tensor  # [H, N] indexed by the opponent's node to which the raise leads
     calls: Tensor  # [K, H, N] liar and, if the rules have it, the exact call
 
 
 def blocks(rules: Rules) -> list[slice]:
-    """Returns the nodes whose standing bid is 0, 1, 2 and so on."""
+    """Returns, for each bid, the slice of the nodes at which it is the standing bid."""
     return [slice(2**bid // 2, 2**bid) for bid in range(rules.num_bids)]
 
 
@@ -48,7 +52,7 @@ def shapes(rules: Rules, player: int) -> Moves:
 
 
 def legal(rules: Rules, player: int) -> Moves:
-    """Returns which raises [N] and which calls [N] exist."""
+    """Returns masks of the legal raises [N] and the legal calls [N]."""
     raises, calls = np.ones((2, 2 ** (rules.num_bids - 1)), bool)
     if player == 0:
         calls[0] = False
@@ -81,7 +85,7 @@ def to_children(xp: ModuleType, rules: Rules, by_node: Tensor) -> Tensor:
 
 
 def normalise(xp: ModuleType, rules: Rules, player: int, weights: Moves) -> Moves:
-    """Returns the policy in proportion to `weights`, and uniform where they are all zero."""
+    """Returns the policy that is proportional to `weights`, or uniform where all are zero."""
     allowed = legal(rules, player)
     calls = np.tile(allowed.calls, (len(weights.calls), 1, 1))
     choices = _totals(np, rules, Moves(allowed.raises[None].astype(np.int8), calls))
@@ -99,7 +103,10 @@ def normalise(xp: ModuleType, rules: Rules, player: int, weights: Moves) -> Move
 
 
 def reach(xp: ModuleType, rules: Rules, player: int, policy: Moves) -> tuple[Tensor, Tensor]:
-    """Returns the chance of a player's hand and moves, at its own nodes and at the other's."""
+    """Returns a player's reach probabilities [H, N], at its own nodes and at the opponent's.
+
+    A reach probability is the probability of the player's hand and of its own moves so far.
+    """
     own = xp.asarray(hands(rules, player)[1][:, None], policy.raises.dtype)
     other = own * policy.raises[:, :1] if player == 0 else own
     for block in blocks(rules)[1:]:
@@ -111,10 +118,10 @@ def reach(xp: ModuleType, rules: Rules, player: int, policy: Moves) -> tuple[Ten
 def values(
     xp: ModuleType, rules: Rules, player: int, policy: Moves | None, waiting: Tensor, ending: Tensor
 ) -> tuple[Tensor, Tensor, Moves]:
-    """Returns a player's counterfactual values: at the root [H], its nodes, and for each move.
+    """Returns a player's counterfactual values: at the root [H], at its nodes, and per move.
 
     Args:
-        policy: The player's own, or None for a best response.
+        policy: The player's policy, or None for a best response.
         waiting: The opponent's reach [H′, N] at the player's nodes.
         ending: The opponent's reach [K, H′, N] after each of the opponent's calls.
     """
@@ -150,7 +157,7 @@ def values(
 def _endings(
     xp: ModuleType, rules: Rules, player: int, waiting: Tensor, ending: Tensor, wilds_off: bool
 ) -> tuple[Tensor, Tensor]:
-    """Returns what the player's calls are worth to it [K, H, N], and the opponent's [H, N]."""
+    """Returns the player's values for its own calls [K, H, N] and the opponent's calls [H, N]."""
     product = functools.partial(xp.einsum, **({} if xp is np else {"precision": "highest"}))
     mine, theirs = (
         _payoffs(rules, p, wilds_off).astype(waiting.dtype) for p in (player, 1 - player)
@@ -186,7 +193,7 @@ def _totals(xp: ModuleType, rules: Rules, moves: Moves) -> Tensor:
 
 @functools.cache
 def _payoffs(rules: Rules, caller: int, wilds_off: bool) -> np.ndarray:
-    """Returns ±1 [B, K, H, H′] for each call on each bid, by the caller's hand and the other's."""
+    """Returns the caller's payoff ±1 [B, K, H, H′], by bid, call, own hand and opponent's hand."""
     bids = ladder(rules)
     own, other = (
         engine.matches(rules, hands(rules, p)[0], wilds_off) for p in (caller, 1 - caller)

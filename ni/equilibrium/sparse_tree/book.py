@@ -1,4 +1,4 @@
-"""One seat's strategy as it is stored: its decisions, and the chances of its moves as bytes."""
+"""A book is one seat's stored strategy: its decision points, and move probabilities as bytes."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,22 +12,26 @@ from ni.equilibrium.sparse_tree.duel import HERO, VILLAIN, Duel, raises, turns_w
 from ni.equilibrium.sparse_tree.tree import FREE, LOW_OPENING, ROOT, Tree
 from ni.game.engine import NO_BID
 
-PARTS = 255  # With 64, rounding alone costs an exploitability of about 0.005.
+# Probabilities are multiples of 1 / PARTS. With 64 parts, rounding alone adds about 0.005 to the
+# exploitability.
+PARTS = 255
 RARE = 6e-5  # A raise that is made less often than this is not stored.
 
 
 class Book(NamedTuple):
-    """D decisions and M moves, each in the order of its parent and then of its action.
+    """The hero's strategy, as D decision points and M moves, for H hands and B possible bids.
 
-    Liar is not listed. It has the chance that is left, and all of it where there is no decision.
+    Decisions and moves are each sorted by their parent, and then by action. The call of liar is not
+    listed. It has the remaining probability at a decision, and probability 1 after any history that
+    has no decision.
 
     Attributes:
         parent: [D] The hero's move before each decision, or ROOT.
-        faced: [D] The villain's bid since then, LOW_OPENING, or NO_BID if the hero opens.
-        decision: [M] Where each move is made.
-        action: [M]
-        parts: [M, H] Its chance with each hand, out of PARTS.
-        low: [B] The openings that LOW_OPENING stands for.
+        faced: [D] The villain's bid after that move, LOW_OPENING, or NO_BID if the hero opens.
+        decision: [M] The decision at which each move is made.
+        action: [M] Each move's action.
+        parts: [M, H] Each move's probability with each hand, in units of 1 / PARTS.
+        low: [B] A mask of the opening bids that LOW_OPENING stands for.
     """
 
     parent: np.ndarray
@@ -84,7 +88,7 @@ def empty() -> Book:
 
 
 def of_average(duel: Duel, tree: Tree, low: np.ndarray, iterations: int) -> Book:
-    """Rounds the hero's average strategy, and leaves out what it then never reaches."""
+    """Returns the hero's average strategy, rounded, without the moves that it never reaches."""
     rules, prior = duel.rules, duel.hands(HERO)[1]
     (own, _, averages), theirs = tree[HERO], tree[VILLAIN].records
     often = averages.sum(1) >= RARE * growth.total_weight(iterations)
@@ -94,7 +98,7 @@ def of_average(duel: Duel, tree: Tree, low: np.ndarray, iterations: int) -> Book
     entries = np.array([ROOT]) if duel.seat == 0 else _replies(theirs, np.array([ROOT]))[1]
     parents, reached = np.full(len(entries), ROOT), np.ones((len(entries), len(prior)), bool)
     levels, decisions, moves = [], 0, 0
-    while len(entries):  # Each turn goes one decision deeper.
+    while len(entries):  # Each iteration goes one decision deeper.
         entry, numbers = trees.children(own, entries, usable)
         action = own["action"][numbers]
         parts = _rounded(averages[numbers, : len(prior)], entry, action == rules.liar_action)
@@ -160,9 +164,10 @@ def _replies(theirs: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _rounded(weights: np.ndarray, node: np.ndarray, is_liar: np.ndarray) -> np.ndarray:
-    """Shares PARTS among each node's moves [N, H]. Rounding the running sums loses none.
+    """Splits PARTS among each node's moves, in proportion to their `weights` [N, H].
 
-    A hand with no weight on any move calls liar, or where it cannot, makes the first move.
+    The cumulative sums are rounded, so the total stays exact. A hand with no weight on any move
+    calls liar. If that call is not legal, the hand makes the first move.
     """
     if not len(node):
         return np.zeros(weights.shape, np.uint8)

@@ -1,7 +1,8 @@
-"""What a book is sure of: its payoff against the villain's best response, exactly, in float64.
+"""Computes a book's guarantee: its exact payoff against the villain's best response, in float64.
 
-The pass goes down the book a level at a time for the hero's reach, and back up for the values.
-It weighs every legal move of the villain, and takes nothing from the solver but the book.
+A forward pass over the book's levels finds the hero's reach probabilities, and a backward pass
+finds the values. Every legal move of the villain is considered. Nothing from the solver is used
+except the book. Shapes are as in `duel` and `book`.
 """
 
 import collections
@@ -26,14 +27,14 @@ from ni.game.ladder import ladder
 
 
 class Reach(NamedTuple):
-    """The chance of the hero's moves, by its dice toward each face."""
+    """The hero's reach probabilities, summed by its count of dice that match each face."""
 
     moves: np.ndarray  # [M, F, C] after each move
     liar: np.ndarray  # [D, F, C] after liar at each decision
 
 
 def guarantee(duel: Duel, book: Book) -> float:
-    """Returns the least that the hero gets on average, however the villain plays."""
+    """Returns the hero's lowest expected payoff over all strategies of the villain."""
     wilds_off = book.wilds_off(duel)
     levels = _by_level(duel, book, _reach(duel, book, wilds_off), wilds_off)
     ((_, values),) = collections.deque(levels, 1)  # The last is the hero's first turn.
@@ -43,10 +44,12 @@ def guarantee(duel: Duel, book: Book) -> float:
 
 
 def after_bids(duel: Duel, book: Book, made: Sequence[int]) -> tuple[float, dict[int, np.ndarray]]:
-    """Returns the chance that the hero makes its part of some bids, with the villain to move.
+    """Evaluates the villain's actions after the bids `made`, with the villain to move.
 
-    Beside it is what each action then pays the hero [V], times that chance, if the villain goes on
-    with its best response. Actions that are not legal may be among them.
+    Returns:
+        The probability that the hero makes its own bids in `made`, and a dict by action. The dict
+        holds the hero's payoff [V] times that probability, if the villain takes the action and
+        then plays a best response. It may include illegal actions.
     """
     rules, wilds_off, parent = duel.rules, book.wilds_off(duel), ROOT
     reach = _reach(duel, book, wilds_off)
@@ -77,7 +80,7 @@ def after_bids(duel: Duel, book: Book, made: Sequence[int]) -> tuple[float, dict
 def _by_level(
     duel: Duel, book: Book, reach: Reach, wilds_off: np.ndarray
 ) -> Iterator[tuple[slice, np.ndarray]]:
-    """Yields each level's decisions and their values [D, V], from the empty one below the last."""
+    """Yields each level's decisions and values [D, V], deepest first, after an empty level."""
     rules = duel.rules
     later, values = slice(0, 0), np.zeros((0, len(duel.hands(VILLAIN)[1])))
     yield later, values
@@ -117,7 +120,10 @@ def _reach(duel: Duel, book: Book, wilds_off: np.ndarray) -> Reach:
 
 
 def _unanswered_openings(duel: Duel, book: Book) -> list[np.ndarray]:
-    """Returns the least [1, V] that calling them gets: those that keep the wilds, and the rest."""
+    """Returns the hero's lowest payoffs [1, V] from calling the openings that the book lacks.
+
+    There is one array for the openings that keep the wilds, and one for any that turn them off.
+    """
     rules, answered = duel.rules, book.faced[(book.parent == ROOT) & (book.faced != LOW_OPENING)]
     openings = raises(rules)[0, NO_BID] & ~book.low & ~np.isin(np.arange(rules.num_bids), answered)
     found = []
@@ -131,7 +137,7 @@ def _unanswered_openings(duel: Duel, book: Book) -> list[np.ndarray]:
 def _called(
     duel: Duel, caller: int, call: int, reach: np.ndarray, wilds_off: np.ndarray, bid: np.ndarray
 ) -> np.ndarray:
-    """Returns what a call on each `bid` [N] pays the hero [N, V], given its `reach` [N, F, C]."""
+    """Returns the hero's payoff [N, V] for a call on each `bid` [N], given `reach` [N, F, C]."""
     own = reach[np.arange(len(bid)), ladder(duel.rules).face[bid]]
     return duel.called(caller, call, own, wilds_off, bid)
 
@@ -139,7 +145,7 @@ def _called(
 def _least_when_called(
     duel: Duel, reach: np.ndarray, wilds_off: np.ndarray, bids: np.ndarray
 ) -> np.ndarray:
-    """Returns the least [N, V] that the hero gets by calling liar on any of the `bids` [N, B]."""
+    """Returns the hero's lowest payoff [N, V] from calling liar on any of the `bids` [N, B]."""
     matches = duel.matches[VILLAIN]
     least = np.full((len(reach), matches.shape[-1]), np.inf)
     for face, on_face in enumerate(ladder(duel.rules).action.T):

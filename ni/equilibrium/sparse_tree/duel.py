@@ -1,7 +1,8 @@
-"""One round from the hero's seat, as constant tables.
+"""A duel is one round as seen from the hero's seat. This module holds its constant tables.
 
-Shapes use H for the hero's hands, V for the villain's, and C for counts of matching dice. A first
-axis of 2 is whether the opening has turned the wilds off.
+In shapes, H is the hero's hands, V the villain's hands, F the faces, B the bids, and C the possible
+counts of dice that match a face. A first axis of size 2 says whether the opening bid has turned the
+wilds off.
 """
 
 import dataclasses
@@ -20,15 +21,16 @@ from ni.inference.hands import enumerate_hands
 
 HERO, VILLAIN = 0, 1
 LIAR, EXACT = 0, 1
-MOST_DICE = 6  # of a player, in a round that is to be solved
+MOST_DICE = 6  # per player, in a round that is to be solved
 
 
 class Stakes(NamedTuple):
-    """What is played for.
+    """The payoffs of the ways in which a round can end.
 
     Attributes:
-        payoffs: [caller's seat, liar or exact, wrong or right] What the hero gets.
-        may_call_exact: Whether each seat has the exact call. If not, it pays as liar does.
+        payoffs: [caller's seat, liar or exact, wrong or right] The hero's payoff.
+        may_call_exact: Whether each seat may make the exact call. If a seat may not, its entries
+            for that call equal those for liar.
     """
 
     payoffs: np.ndarray
@@ -37,7 +39,7 @@ class Stakes(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Duel:
-    """A round under `rules`, whose dice are the opener's and then the other's."""
+    """One round, with the hero in `seat`. `rules.dice` lists the opener's dice first."""
 
     rules: Rules
     stakes: Stakes
@@ -57,12 +59,12 @@ class Duel:
         return self.stakes.may_call_exact[self.seat_of(player)]
 
     def hands(self, player: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns a player's hands [H or V, F], and the chance of each."""
+        """Returns a player's hands [H or V, F], and the probability of each."""
         return enumerate_hands(self.rules.dice[self.seat_of(player)], self.rules.faces)
 
     @functools.cached_property
     def matches(self) -> list[np.ndarray]:
-        """For each player, the dice [2, F, H or V] of each hand that count toward each face."""
+        """For each player, the number of dice [2, F, H or V] in each hand that match each face."""
         return [
             np.stack([engine.matches(self.rules, self.hands(player)[0], off).T for off in (0, 1)])
             for player in (HERO, VILLAIN)
@@ -75,15 +77,15 @@ class Duel:
         return (matches[..., None] == self.counts).astype(float)
 
     def by_count(self, reach: np.ndarray, wilds_off: np.ndarray) -> np.ndarray:
-        """Sums the hero's `reach` [N, H] by its dice toward each face, to give [N, F, C]."""
+        """Sums the hero's `reach` [N, H] by its count of dice matching each face: [N, F, C]."""
         summed = np.tensordot(reach, self._indicators, 1)
         return summed[np.arange(len(reach)), wilds_off.astype(int)]
 
     @functools.cached_property
     def payoffs(self) -> np.ndarray:
-        """The hero's payoff [caller, call, quantity, C, C], by its count and the villain's.
+        """The hero's payoff [caller, call, quantity, C, C], by its own count and the villain's.
 
-        A call that the hero's own hand proves wrong pays the least that anything does. So a
+        A call that the hero's own hand proves wrong gets the lowest payoff of any outcome. So a
         guarantee also holds for a player who raises there instead.
         """
         own, other = self.counts[:, None], self.counts
@@ -101,9 +103,10 @@ class Duel:
     def called(
         self, caller: int, call: int, reach: np.ndarray, wilds_off: np.ndarray, bid: np.ndarray
     ) -> np.ndarray:
-        """Returns what a call on each `bid` [N] pays the hero [N, V], given its `reach` [N, C].
+        """Returns the hero's payoff [N, V] for a call on each `bid` [N].
 
-        The reach is by the hero's dice toward the face of the bid.
+        `reach` [N, C] is the hero's reach probability, by its count of dice that match the bid's
+        face.
         """
         quantity, face = ladder(self.rules).quantity[bid], ladder(self.rules).face[bid]
         by_count = np.einsum("nc,ncd->nd", reach, self.payoffs[caller, call, quantity])
@@ -128,13 +131,13 @@ def check_rules(rules: Rules) -> None:
 def is_proved_wrong(
     exact: calls.Tensor, held: calls.Tensor, unseen: calls.Tensor, quantity: calls.Tensor
 ) -> calls.Tensor:
-    """Returns whether a caller who has `held` toward a bid knows that the call is wrong."""
+    """Returns whether a caller who holds `held` matching dice knows that the call is wrong."""
     return (held > quantity) | (~exact & (held == quantity)) | (exact & (held + unseen < quantity))
 
 
 @functools.cache
 def raises(rules: Rules) -> np.ndarray:
-    """Returns the legal raises [2, B + 1, B] on each bid. The last row has the openings."""
+    """Returns a mask [2, B + 1, B] of the legal raises on each bid. Row B has the openings."""
     start = PublicTable.before_game(rules).new_round(rules.dice, opener=0)
     moves = [notation.to_move(bid, rules) for bid in range(rules.num_bids)]
     found = np.zeros((2, rules.num_bids + 1, rules.num_bids), bool)
@@ -148,5 +151,5 @@ def raises(rules: Rules) -> np.ndarray:
 
 
 def turns_wilds_off(rules: Rules) -> np.ndarray:
-    """Returns which bids [B] do so as an opening."""
+    """Returns a mask [B] of the bids that turn the wilds off when they open a round."""
     return ladder(rules).on_wild & (not rules.effective.wild_bids)

@@ -1,4 +1,4 @@
-"""Where the tree grows, and where it is cut back."""
+"""Chooses where the sparse tree is expanded, and where it is pruned."""
 
 import dataclasses
 import functools
@@ -13,39 +13,46 @@ from ni.game.engine import NO_BID
 from ni.game.ladder import ladder
 from ni.inference.odds import die_chance
 
-# By seat: the hero never makes a bid that is likelier than this, before any hand is seen. Each pair
-# learns more slowly than the one before, and in the end gives up less.
+# A floor excludes the safest bids. The hero never makes a bid whose prior probability of being true
+# is above the floor's threshold. Each pair has a threshold for each seat. Each pair converges more
+# slowly than the pair before it, but loses less payoff in the end.
 FLOORS = (0.8, 0.65), (0.92, 0.8), (np.inf, np.inf)
-LEAST_FOR_FLOOR = 36  # bids. A shorter ladder has none to spare.
-QUANTITIES, OPENING_QUANTITIES = 2, 4  # The hero may raise to the lowest few on each face.
-HOPE, HOPEFUL = 0.004, 0.001  # A raise needs that chance, with that share of the hands there.
-RARE, GROWN_UP = 1e-5, 100  # A raise that is made less often is cut, after so many iterations,
-IN_USE = 1e-3  # unless its score is above this.
-AGAIN = 0.3  # The weight of a score at a node that has had its raises offered before.
+LEAST_FOR_FLOOR = 36  # With fewer possible bids than this, no bid is excluded.
+# The hero may bid only this many of the lowest legal quantities of each face.
+QUANTITIES, OPENING_QUANTITIES = 2, 4
+# A raise is added only if it has a probability of at least HOPE of being true, for more than a
+# fraction HOPEFUL of the hero's reach.
+HOPE, HOPEFUL = 0.004, 0.001
+# A raise is pruned if it is at least GROWN_UP iterations old, its frequency is below RARE, and its
+# score is below IN_USE.
+RARE, GROWN_UP = 1e-5, 100
+IN_USE = 1e-3
+AGAIN = 0.3  # The factor on the score of a node that has been expanded before.
 AVERAGE_POWER = 3  # Iteration t has the weight t to this power in the average.
 
 
 @dataclasses.dataclass(frozen=True)
 class TreeGrower:
-    """Tends the tree of one duel. Its tables are [2, B + 1, B], as `duel.raises` is."""
+    """Expands and prunes one duel's tree. Its masks have shape [2, B + 1, B], like `raises`."""
 
     duel: Duel
-    floor: int = 0  # its place in FLOORS
+    floor: int = 0  # an index into FLOORS
 
     @functools.cached_property
     def low(self) -> np.ndarray:
-        """The bids [B] that are so likely that the hero never makes them.
+        """A mask [B] of the bids that are so likely to be true that the hero never makes them.
 
-        It answers all such openings of the villain alike, from one shared node.
+        If the villain opens with any of them, the hero answers from one shared node.
         """
         rules = self.duel.rules
         if rules.num_bids < LEAST_FOR_FLOOR or rules.effective.order == "face_first":
             return np.zeros(rules.num_bids, bool)
         likely = _at_least(ladder(rules).quantity, sum(rules.dice), die_chance(rules)[0])
         seat = self.duel.seat
-        knows_much = rules.dice[seat] >= 2 * rules.dice[1 - seat]  # Then safe bids serve it well.
+        # Safe bids are useful to a hero who holds most of the dice.
+        knows_much = rules.dice[seat] >= 2 * rules.dice[1 - seat]
         likely = likely > FLOORS[max(self.floor, knows_much)][seat]
-        # The shared node must have a raise to make, and one state of the wilds.
+        # The shared node needs a legal raise, and its openings must agree on whether wilds count.
         answerable = ladder(rules).quantity <= sum(rules.dice) // 2
         return likely & answerable & ~turns_wilds_off(rules) & raises(rules)[0, NO_BID]
 
@@ -54,16 +61,16 @@ class TreeGrower:
         duel, root = self.duel, np.array([ROOT])
         tree, prior = trees.empty(duel), duel.hands(HERO)[1][None]
         if duel.seat == 0:
-            return self._with_free_bids(tree, root, prior, standing=NO_BID)
+            return self._with_first_bids(tree, root, prior, standing=NO_BID)
         (openings,) = np.nonzero(self._lowest(raises(duel.rules)[0, NO_BID] & ~self.low, 1))
         tree, _ = trees.add(duel, tree, VILLAIN, root.repeat(len(openings)), openings, 0)
         if not self.low.any():
             return tree
         tree, shared = trees.add(duel, tree, VILLAIN, root, np.array([LOW_OPENING]), 0)
-        return self._with_free_bids(tree, shared, prior, np.flatnonzero(self.low)[-1])
+        return self._with_first_bids(tree, shared, prior, np.flatnonzero(self.low)[-1])
 
     def grown(self, tree: Tree, moves: int, now: int) -> Tree:
-        """Gives replies to the leaves of the highest scores, to add about so many `moves`."""
+        """Expands the villain's raises that have the highest scores, adding about `moves` moves."""
         duel, rules, records = self.duel, self.duel.rules, tree[VILLAIN].records
         is_raise = (records["action"] >= 0) & (records["action"] < rules.num_bids)
         is_ready = is_raise & (records["parent"] != FREE) & (records["born"] <= now)
@@ -74,7 +81,7 @@ class TreeGrower:
         faced = scored[np.argsort(-scores[scored], stable=True)][: max(moves, 0) // 4]
         facts = records[faced]
         offered = self._offers[facts["wilds_off"].astype(int), facts["action"]]
-        offered &= self._hopeful(self._reach(tree, facts["parent"]), facts)
+        offered &= self._plausible_bids(self._reach(tree, facts["parent"]), facts)
         offered = np.hstack([offered, self._calls(HERO, faced)])
         row, present = trees.children(tree[HERO].records, faced)
         offered[row, tree[HERO].records["action"][present]] = False
@@ -104,13 +111,13 @@ class TreeGrower:
         records["score"] *= 0.8
         trees.remove(tree, np.flatnonzero(old & (averages.sum(1) < RARE * lifetime)))
 
-    def _with_free_bids(
+    def _with_first_bids(
         self, tree: Tree, parent: np.ndarray, prior: np.ndarray, standing: int
     ) -> Tree:
-        """Adds the hero's first node, at which it cannot call."""
+        """Adds the hero's first node, at which it must bid and cannot call."""
         legal = raises(self.duel.rules)[0, standing] & ~self.low
         offered = self._lowest(legal, OPENING_QUANTITIES)
-        hopeful = offered & self._hopeful(prior, np.zeros(1, trees.MOVE))[0]
+        hopeful = offered & self._plausible_bids(prior, np.zeros(1, trees.MOVE))[0]
         offered = hopeful if hopeful.any() else offered
         return self._with_moves(tree, parent, np.append(offered, [False, False])[None], 0)
 
@@ -128,23 +135,27 @@ class TreeGrower:
         return np.tile([True, self.duel.may_call_exact(player)], (len(nodes), 1))
 
     def _reach(self, tree: Tree, parents: np.ndarray) -> np.ndarray:
-        """Returns the hero's average reach [N, H] after each of its moves, in any units."""
+        """Returns the hero's unnormalised average reach [N, H] after each move in `parents`."""
         prior = self.duel.hands(HERO)[1]
         reach = np.tile(prior, (len(parents), 1))
         reach[parents != ROOT] = tree[HERO].averages[parents[parents != ROOT], : len(prior)]
         return reach
 
-    def _hopeful(self, reach: np.ndarray, facts: np.ndarray) -> np.ndarray:
-        """Returns the bids [N, B] of which enough of the hero's hands have some hope."""
+    def _plausible_bids(self, reach: np.ndarray, facts: np.ndarray) -> np.ndarray:
+        """Returns a mask [N, B] of the bids that are plausible for enough of the hero's hands."""
         face, wilds_off = ladder(self.duel.rules).face, facts["wilds_off"].astype(int)
         by_count = self.duel.by_count(reach, wilds_off)[:, face]
         backed = facts["backed"][:, None] >> face & 1
-        has_hope = self._has_hope[wilds_off[:, None], backed, np.arange(len(face))]
+        has_hope = self._is_plausible[wilds_off[:, None], backed, np.arange(len(face))]
         return np.sum(by_count * has_hope, 2) > HOPEFUL * reach.sum(1, keepdims=True)
 
     @functools.cached_property
-    def _has_hope(self) -> np.ndarray:
-        """[2, backed, B, C] A villain who has bid a face is credited with one die of it."""
+    def _is_plausible(self) -> np.ndarray:
+        """Whether a bid is plausible [2, backed, B, C], given the hero's count of matching dice.
+
+        `backed` says whether the villain has bid that face. If so, the villain is assumed to hold
+        one die of it.
+        """
         rules, backed = self.duel.rules, np.arange(2)[:, None, None]
         needed = ladder(rules).quantity[:, None] - self.duel.counts - backed
         unseen = rules.dice[self.duel.seat_of(VILLAIN)] - backed
@@ -159,14 +170,14 @@ class TreeGrower:
         return self._lowest(raises(self.duel.rules), 1)
 
     def _lowest(self, bids: np.ndarray, count: int) -> np.ndarray:
-        """Keeps so many of the lowest of `bids` [..., B] on each face."""
+        """Keeps the `count` lowest bids of each face in the mask `bids` [..., B]."""
         steps = ladder(self.duel.rules)
         place = np.cumsum(bids[..., steps.action], -2)[..., steps.quantity - 1, steps.face]
         return bids & (place <= count)
 
 
 def total_weight(iterations: np.ndarray | int) -> np.ndarray:
-    """Returns about the sum of the weights of the first so many iterations in the average."""
+    """Returns the approximate total weight of the first `iterations` in the average strategy."""
     return (np.asarray(iterations) + 0.5) ** (AVERAGE_POWER + 1) / (AVERAGE_POWER + 1)
 
 

@@ -1,4 +1,4 @@
-"""Many books as flat arrays, in which compiled code finds a decision by binary search."""
+"""Stores many books as flat arrays, in which compiled code finds a decision by binary search."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -19,18 +19,19 @@ from ni.inference.hands import padded
 
 
 class BookArrays(NamedTuple):
-    """K books, with their actions on the ladder of one game. Each starts with an unused move.
+    """K books, with actions numbered as in the whole game. Each book starts with a dummy move.
 
     Attributes:
-        book: [dice, dice, 2, 2] Its number, or -1: by the opener's dice, the other's, the opener's
-            seat in the game, and the player's seat in the round.
-        root: [K] Its unused move, which is the parent of its first decisions.
-        low: [K, B] The openings that it answers alike.
+        book: [dice, dice, 2, 2] A book's index, or -1 if there is none. The axes are the opener's
+            dice, the other player's dice, the opener's seat in the game, and the player's seat in
+            the round.
+        root: [K] Each book's dummy move, which is the parent of its first decisions.
+        low: [K, B] The opening bids that each book answers from one shared decision.
         decisions: The `_key` of each decision's parent and the bid that it faces, sorted.
         moves: The `_key` of each move's decision and its action, sorted.
-        rows: Where each move's chances start in `parts`.
-        parts: The chances, by hand.
-        hands: [dice, H, F] The hands of each size, in the order of the rows.
+        rows: The index in `parts` at which each move's probabilities start.
+        parts: The probabilities, by hand, in units of 1 / PARTS.
+        hands: [dice, H, F] The hands of each size, in the order that `parts` uses.
     """
 
     book: engine.Tensor
@@ -74,7 +75,7 @@ def flattened(rules: Rules, books: Mapping[Round, Books]) -> BookArrays:
 
 
 def policy(rules: Rules, arrays: BookArrays, observation: Observation) -> Array:
-    """Returns the chances [A] that the round's book gives, or zeros if it has no book."""
+    """Returns the action probabilities [A] from the round's book, or zeros if there is no book."""
     arrays = BookArrays(*map(jnp.asarray, arrays))
     made, own = observation.bidders >= 0, observation.dice[observation.seat]
     turns, seat = jnp.divmod(made.sum(), 2)
@@ -85,7 +86,7 @@ def policy(rules: Rules, arrays: BookArrays, observation: Observation) -> Array:
     def next_bid(after: Array | int) -> Array:
         return jnp.argmax(made & (np.arange(rules.num_bids) > after)).astype(jnp.int32)
 
-    def go_on(_: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
+    def next_decision(_: Array, at: tuple[Array, Array]) -> tuple[Array, Array]:
         decision, faced = at
         raised = next_bid(faced)
         move, faced = _find(arrays.moves, _key(rules, decision, raised)), next_bid(raised)
@@ -94,7 +95,7 @@ def policy(rules: Rules, arrays: BookArrays, observation: Observation) -> Array:
     opening = jnp.where(seat, next_bid(NO_BID), NO_BID)
     listed = jnp.where((seat == 1) & arrays.low[book, opening], LOW_OPENING, opening)
     first = _find(arrays.decisions, _key(rules, arrays.root[book], listed))
-    decision, _ = lax.fori_loop(0, turns, go_on, (first, opening))
+    decision, _ = lax.fori_loop(0, turns, next_decision, (first, opening))
 
     moves = _find(arrays.moves, _key(rules, decision, np.arange(rules.num_actions)))
     hand = jnp.all(observation.hand == arrays.hands[own], 1).argmax()
@@ -120,7 +121,7 @@ def _without_hopeless_calls(rules: Rules, chances: Array, observation: Observati
 
 
 def _key(rules: Rules, number: engine.Tensor, action: engine.Tensor) -> engine.Tensor:
-    """Orders by `number` and then by `action`. The number -1 gives a key that nothing has."""
+    """Returns a key that sorts by `number`, then by `action`. The number -1 matches no entry."""
     return number * (rules.num_actions - LOW_OPENING) + action - LOW_OPENING
 
 

@@ -1,14 +1,14 @@
-"""CFR+ on a sparse tree, compiled by Numba. Each operation is on a vector over one player's hands.
+"""CFR+ on a sparse tree, compiled by Numba and vectorised over one player's hands.
 
-A pass updates one player, and skips every subtree that the other never reaches. That is exact
-because nothing is discounted in place: a later iteration gets a larger weight instead.
+A pass updates one player, and skips every subtree that the opponent never reaches. Skipping is
+exact because nothing is discounted in place: a later iteration gets a larger weight instead.
 
-Memory traffic bounds a pass. Most moves are idle, which is to have no regret with any hand, and the
-row of an idle move is neither read nor written.
+A pass is limited by memory bandwidth. Most moves are *idle*: they have zero regret with every hand.
+An idle move's row of regrets is neither read nor written.
 
-Every processor gives the same result, to the last bit. So there is no fast arithmetic, and a sum
-over hands is taken in whole units: floats would round by the order in which a processor's vectors
-add them, and integers do not.
+Every processor gives the same result, to the last bit. So no fast-math option that changes results
+is used, and sums over hands are taken in fixed point. The rounding of a float sum would depend on
+the order in which a processor's vector instructions add the terms.
 """
 
 from typing import Any, NamedTuple
@@ -24,20 +24,21 @@ _OPTIONS["fastmath"] = {"nnan", "ninf", "nsz"}  # These change no result.
 _compiled: Any = numba.njit(**_OPTIONS)
 _inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 ZERO, ONE = np.float32(0), np.float32(1)
-TINY = np.float32(1e-25)  # A smaller total counts as none.
-UNITS = np.float32(2**29)  # in the most that a sum can be, which leaves room in 32 bits
+TINY = np.float32(1e-25)  # A smaller total counts as zero.
+# The fixed-point value of the largest possible sum. It leaves headroom in 32 bits.
+UNITS = np.float32(2**29)
 NONE = np.int32(0)
 
 
 class Side(NamedTuple):
-    """One player's moves, and room to work at each depth D of the tree.
+    """One player's moves, and scratch arrays for each of the D depths of the tree.
 
     Attributes:
         moves: [M] The records that `tree.MOVE` describes.
-        regrets: [M, H]
-        matches: [2 · F, H] Each hand's dice toward each face, as floats.
-        reach: [D, H] The chance of its hand and its moves so far.
-        scale: [D, H] One over the total of the regrets at a node, or 0 if there are none.
+        regrets: [M, H] The cumulative regret of each move with each hand.
+        matches: [2 · F, H] The number of dice in each hand that match each face, as floats.
+        reach: [D, H] The probability of the player's hand and of its moves so far.
+        scale: [D, H] One over the total regret at a node, or 0 if that total is zero.
     """
 
     moves: np.ndarray
@@ -48,16 +49,19 @@ class Side(NamedTuple):
 
 
 class Pass(NamedTuple):
-    """The update of one player, `me`, in one iteration.
+    """The inputs and scratch arrays for updating one player, `me`, in one iteration.
 
     Attributes:
-        payoffs: [endings, 8, 8] To me, by the other's count and my own.
-        values: [slots, H] A stack of my counterfactual values.
-        worth: [8] The value of one ending, by my count.
-        averages: [M, H] The hero's weighted sum of its reach after each move, if I am the villain.
-        regret_weight: What this iteration counts for in the regrets.
-        average_weight: And in the average, if I am the villain. Otherwise it is 0.
-        idle_weight: A further weight on my idle moves and all below them. At 0 they are skipped.
+        payoffs: [endings, 8, 8] The payoff to `me`, by the opponent's count of matching dice and
+            then by that of `me`.
+        values: [slots, H] A stack of the counterfactual values of `me`.
+        worth: [8] The value of one ending, by the count of matching dice that `me` holds.
+        averages: [M, H] The weighted sum of the hero's reach after each move. It is updated when
+            `me` is the villain.
+        regret_weight: This iteration's weight in the regrets.
+        average_weight: This iteration's weight in the average if `me` is the villain, or else 0.
+        idle_weight: An extra weight on the idle moves of `me` and their subtrees. If it is 0, they
+            are skipped.
     """
 
     payoffs: np.ndarray
@@ -83,7 +87,10 @@ def _add(total: np.ndarray, weight: np.float32, vector: np.ndarray) -> None:
 
 @_inlined
 def _loss(reach: np.ndarray, values: np.ndarray, most: np.float32) -> np.float32:
-    """Returns how far my `values` fall short of winning, which is worth the other's total reach."""
+    """Returns the `reach`-weighted shortfall of `values` from `most`, the value of a sure win.
+
+    That value is the opponent's total reach.
+    """
     total, scale = NONE, UNITS / most
     for hand in range(len(reach)):
         total = np.int32(total + np.int32(reach[hand] * (most - values[hand]) * scale))
@@ -105,12 +112,16 @@ def _match_regrets(moves: np.ndarray, regrets: np.ndarray, first: int, scale: np
 
 @_inlined
 def _chance(regret: np.float32, scale: np.float32, fallback: np.float32) -> np.float32:
-    """A hand without regrets makes the first move, which is a call. So growth changes nothing."""
+    """Returns a move's probability by regret matching.
+
+    A hand with no regrets makes the node's first move, which is a call. So expanding the tree does
+    not change the strategy.
+    """
     return regret * scale + (fallback if scale == ZERO else ZERO)
 
 
 @_inlined
-def _pass_on(
+def _propagate_reach(
     before: np.ndarray,
     regrets: np.ndarray,
     scale: np.ndarray,
@@ -118,9 +129,10 @@ def _pass_on(
     after: np.ndarray,
     most: np.float32,
 ) -> np.float32:
-    """Writes a player's reach `after` a move, and returns its total, which is at `most` that.
+    """Writes a player's reach after a move into `after`, and returns its total.
 
-    The total is rounded up, so that it is zero only if no hand makes the move.
+    `most` is an upper bound on the total. The total is rounded up, so that it is zero only if no
+    hand makes the move.
     """
     total, units = NONE, UNITS / most
     for hand in range(len(after)):
@@ -130,13 +142,16 @@ def _pass_on(
 
 
 @_inlined
-def _weigh(
+def _value_by_count(
     reach: np.ndarray, mass: np.float32, counts: np.ndarray, payoffs: np.ndarray, worth: np.ndarray
 ) -> None:
-    """Writes what an ending is `worth` by my count, given the other's `reach` and its `counts`."""
+    """Writes an ending's value into `worth`, by the updated player's count of matching dice.
+
+    `reach` and `counts` are the opponent's, and `mass` is the total of `reach`.
+    """
     n0 = n1 = n2 = n3 = n4 = n5 = n6 = NONE
     units = UNITS / mass
-    for hand in range(len(reach)):  # Choices vectorise where look-ups would not.
+    for hand in range(len(reach)):  # Selects vectorise, and indexed look-ups would not.
         count, chance = counts[hand], np.int32(reach[hand] * units)
         n0 = np.int32(n0 + (chance if count == np.float32(0) else NONE))
         n1 = np.int32(n1 + (chance if count == np.float32(1) else NONE))
@@ -154,8 +169,10 @@ def _weigh(
 
 
 @_inlined
-def _spread(worth: np.ndarray, counts: np.ndarray, kept: np.float32, values: np.ndarray) -> None:
-    """Sets `values` to worth[counts], plus what they were times `kept`."""
+def _value_by_hand(
+    worth: np.ndarray, counts: np.ndarray, kept: np.float32, values: np.ndarray
+) -> None:
+    """Sets `values` to `worth[counts] + kept * values`."""
     w0, w1, w2, w3 = worth[0], worth[1], worth[2], worth[3]
     w4, w5, w6 = worth[4], worth[5], worth[6]
     for hand in range(len(values)):
@@ -173,7 +190,7 @@ def _learn(
     regrets: np.ndarray, active: bool, weight: np.float32, values: np.ndarray, node: np.ndarray
 ) -> bool:
     """R ← max(R + weight · (values - node), 0). Returns whether the move is now active."""
-    regretful = NONE  # hands
+    regretful = NONE  # the number of hands with a positive regret
     if not active:
         for hand in range(len(node)):
             regretful = np.int32(regretful + (values[hand] > node[hand]))
@@ -198,15 +215,16 @@ def _visit(
     weight: np.float32,
     is_mine: bool,
 ) -> int:
-    """Updates my regrets from one node down, and leaves the node's values in `work.values[slot]`.
+    """Updates the regrets of `me` in a subtree, and writes its values to `work.values[slot]`.
 
     Args:
-        first: The node's first move, which is mine if `is_mine`.
-        depth: The moves before it. A player's reach lies at the depth after its own last move.
-        mass: The total of the other's reach.
-        weight: Of my regrets here.
+        first: The first move of the subtree's root. It is a move of `me` if `is_mine`.
+        depth: The number of moves before that node. A player's reach is stored at the depth after
+            its own last move.
+        mass: The opponent's total reach.
+        weight: The weight of the regret updates at this node.
     """
-    if first < 0:  # Numba types a recursive function by a return that comes before the recursion.
+    if first < 0:  # Numba infers a recursive function's type from a return before the recursion.
         return 0
     node, i_am_villain, last = work.values[slot], work.average_weight > ZERO, max(depth - 1, 0)
     scoring = not i_am_villain and work.idle_weight > ZERO
@@ -220,7 +238,7 @@ def _visit(
             facts, fallback, share = other.moves[move], np.float32(move == first), ZERO
             if facts.active or move == first:
                 before, regrets = other.reach[last], other.regrets[move]
-                share = _pass_on(before, regrets, scale, fallback, reach, mass)
+                share = _propagate_reach(before, regrets, scale, fallback, reach, mass)
             if share > TINY:
                 if i_am_villain:
                     _add(work.averages[move], work.average_weight, reach)
@@ -230,11 +248,11 @@ def _visit(
                     _add(node, ONE, work.values[slot + 1])
                 else:
                     counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
-                    _weigh(reach, share, counts, payoffs, work.worth)
-                    _spread(work.worth, me.matches[facts.face], ONE, node)
+                    _value_by_count(reach, share, counts, payoffs, work.worth)
+                    _value_by_hand(work.worth, me.matches[facts.face], ONE, node)
                     if scoring:
                         values = work.values[slot + 1]
-                        _spread(work.worth, me.matches[facts.face], ZERO, values)
+                        _value_by_hand(work.worth, me.matches[facts.face], ZERO, values)
                         facts.score += _loss(me.reach[depth], values, share)
             move = facts.sibling
         return 0
@@ -249,15 +267,17 @@ def _visit(
             top += 1
             values, regrets = work.values[top], me.regrets[move]
             if scoring:
-                facts.score += mass * _pass_on(me.reach[last], regrets, scale, fallback, reach, ONE)
+                facts.score += mass * _propagate_reach(
+                    me.reach[last], regrets, scale, fallback, reach, ONE
+                )
             if facts.reply >= 0:
                 below = weight if played else work.regret_weight * work.idle_weight
                 reply = np.int64(facts.reply)
                 _visit(me, other, work, reply, depth + 1, top, mass, below, not is_mine)
             else:
                 counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
-                _weigh(waiting, mass, counts, payoffs, work.worth)
-                _spread(work.worth, me.matches[facts.face], ZERO, values)
+                _value_by_count(waiting, mass, counts, payoffs, work.worth)
+                _value_by_hand(work.worth, me.matches[facts.face], ZERO, values)
                 if scoring and move == first:
                     other.moves[facts.parent].score += _loss(reach, values, mass)
             if played:

@@ -1,6 +1,7 @@
-"""The rounds of a game between two players, and what each is played for.
+"""The rounds of a two-player game, and the payoffs that link each round to the later ones.
 
-Payoffs are those of the whole game: 1 for a win and -1 for a loss.
+Payoffs are those of the whole game: 1 for a win and -1 for a loss. Calza is an exact call that wins
+a die back, so with calza a round can occur again.
 """
 
 import dataclasses
@@ -17,18 +18,18 @@ from ni.equilibrium.sparse_tree.duel import Duel, Stakes
 from ni.game import calls
 from ni.game.rules import Rules
 
-# A round is named by the opener's dice and the other player's. Where it matters who
-# has which seat, as `seats_differ` says, the opener's seat in the game comes third.
+# A round is identified by the numbers of dice of the opener and of the other player. If
+# `seats_differ`, a third entry gives the opener's seat in the game.
 Round = tuple[int, ...]
-Sure = tuple[float, float]  # the payoff that each of them is sure of
-# What a call leads to: the seat in the round that has won the game, or else the next round and the
-# seat in this one that opens it.
+Sure = tuple[float, float]  # the guaranteed payoffs of the opener and of the other player
+# The outcome of a call. If the game ends, this is the winner's seat in the round. Otherwise it is
+# the next round, and the seat in this round of the player who opens it.
 Outcome = int | tuple[Round, int]
 MOST_SWEEPS, SETTLED = 40, 1e-5
 
 
 def heads_up(rules: Rules) -> Rules:
-    """Returns the two-player game that has every round in which two of these players may meet."""
+    """Returns a two-player game that includes every round in which two of the players may meet."""
     second, first = sorted(rules.dice)[-2:]
     dice: tuple[int, ...] = first, second
     if _returns_dice(rules):
@@ -37,7 +38,10 @@ def heads_up(rules: Rules) -> Rules:
 
 
 def seats_differ(rules: Rules) -> bool:
-    """Calza gives a die back only up to a player's start, so unequal starts tell the two apart."""
+    """Returns whether the rounds depend on which player has which seat.
+
+    Calza returns a die only up to a player's starting number, so unequal starts make seats differ.
+    """
     return _returns_dice(rules) and rules.players == 2 and rules.dice[0] != rules.dice[1]
 
 
@@ -50,7 +54,7 @@ def first_of(rules: Rules, openers_seat: int = 0) -> Round:
 
 
 def all_of(rules: Rules, most_dice: int) -> list[Round]:
-    """Returns the two-player rounds that can come up with at most so many dice, smallest first."""
+    """Returns the possible two-player rounds with at most `most_dice` in total, smallest first."""
     found = set()
     for seat, other in itertools.permutations(range(rules.players), 2):
         start = rules.dice[seat], rules.dice[other]
@@ -60,7 +64,7 @@ def all_of(rules: Rules, most_dice: int) -> list[Round]:
 
 
 def in_order(one: Round) -> tuple[int, Round]:
-    """A key that puts a round after all that it can lead to, except by calza."""
+    """Returns a sort key that puts a round after every round it can lead to, except by calza."""
     return one[0] + one[1], one
 
 
@@ -80,7 +84,10 @@ def is_win_or_lose(rules: Rules, one: Round) -> bool:
 
 
 def duel(rules: Rules, one: Round, seat: int, later: Callable[[Round, int], float]) -> Duel:
-    """Returns a round from one seat, to whom a later round is worth `later(round, its seat)`."""
+    """Returns a round with the hero in `seat`.
+
+    `later(round, seat)` gives the hero's value of a later round, in which the hero has that seat.
+    """
     payoffs = np.zeros((2, 2, 2))
     for call, outcome in _outcomes(rules, one).items():
         if isinstance(outcome, int):
@@ -91,7 +98,7 @@ def duel(rules: Rules, one: Round, seat: int, later: Callable[[Round, int], floa
 
 
 def alone(rules: Rules, one: Round, seat: int) -> Duel:
-    """Returns a round from one seat, played for 1 or -1."""
+    """Returns a round with the hero in `seat`, played on its own for a payoff of 1 or -1."""
     return duel(dataclasses.replace(rules, one_round=True), one, seat, lambda *later: 0.0)
 
 
@@ -108,10 +115,11 @@ def has_cycles(rules: Rules) -> bool:
 
 
 def certify(rules: Rules, books: Mapping[Round, Books]) -> dict[Round, Sure]:
-    """Returns what the books are sure of from each round on, by backward induction.
+    """Returns the books' guaranteed payoffs from each round onward, by backward induction.
 
-    A round counts as lost until it has been judged. Calza leads back to earlier rounds, so there
-    the sweep is repeated. The figures then rise toward the truth, and every one is a valid bound.
+    A round counts as lost until it has been evaluated. Calza leads back to earlier rounds, so with
+    calza the pass over the rounds is repeated. The values then rise toward the true guarantees, and
+    are valid lower bounds after every pass.
     """
     sure: dict[tuple[Round, int], float] = {}
     for _ in range(MOST_SWEEPS if has_cycles(rules) else 1):
@@ -142,7 +150,7 @@ def _may_call_exact(rules: Rules, one: Round) -> tuple[bool, bool]:
 
 
 def _outcomes(rules: Rules, one: Round) -> dict[tuple[int, int, int], Outcome]:
-    """Returns what follows each call, by the caller's seat, whether it is exact, and if right."""
+    """Returns the outcome of each call, keyed by (caller's seat, is exact, is right)."""
     seated = dataclasses.replace(rules, dice=_starting_dice(rules, one))
     may_call_exact, openers_seat = _may_call_exact(rules, one), (*one, 0)[2]
     found: dict[tuple[int, int, int], Outcome] = {}

@@ -1,4 +1,4 @@
-"""One seat of one round: CFR+ on a tree that grows as it learns."""
+"""Solves one seat of one round, by CFR+ on a tree that grows between iterations."""
 
 import functools
 
@@ -12,12 +12,12 @@ from ni.equilibrium.sparse_tree.duel import HERO, VILLAIN, Duel
 from ni.equilibrium.sparse_tree.growth import AVERAGE_POWER, TreeGrower
 from ni.equilibrium.sparse_tree.tree import Tree
 
-GROWTH_INTERVAL = 10  # iterations between two spells of growth
+GROWTH_INTERVAL = 10  # iterations between two expansions of the tree
 WAKING = 5  # iterations between two updates of the idle moves
 
 
 class SeatSolver:
-    """Its tree stops growing at `most_bytes`."""
+    """Runs CFR+ for the hero of `duel`. The tree stops growing when it takes `most_bytes`."""
 
     def __init__(self, duel: Duel, most_bytes: float, floor: int = 0):
         self.duel, self.most_bytes, self.grower = duel, most_bytes, TreeGrower(duel, floor)
@@ -26,7 +26,7 @@ class SeatSolver:
         return trees.bytes_of(tree) > self.most_bytes
 
     def regrown(self, tree: Tree, done: int, size: int) -> Tree:
-        """Cuts the tree back after `done` iterations, and grows it toward `size` moves."""
+        """Prunes the tree after `done` iterations, and expands it toward `size` moves."""
         self.grower.cut(tree, done)
         has = trees.size(tree)
         wanted = 0 if self.is_full(tree) else min(size - has, has + 100)
@@ -54,7 +54,7 @@ class SeatSolver:
                 passes.update(sides[player], sides[1 - player], work, first, opens)
 
     def certified(self, tree: Tree, done: int) -> tuple[Book, float]:
-        """Returns the book of the average after `done` iterations, and what it is sure of."""
+        """Returns the book of the average strategy after `done` iterations, and its guarantee."""
         book = books.of_average(self.duel, tree, self.grower.low, done)
         return book, certificate.guarantee(self.duel, book)
 

@@ -1,4 +1,4 @@
-"""Whole-game solutions for an agent that was given none: shipped, cached, or solved on the spot."""
+"""Finds a whole-game solution for an agent that was given none: shipped, cached or newly solved."""
 
 import contextlib
 import dataclasses
@@ -21,12 +21,13 @@ SHIPPED = {
     for name in ("classic", "common")
 }
 FIRST_USE = Effort(target=0.02, iterations=510)
-FEW_BIDS, FEW_BIDS_TARGET = 24, 0.002  # So small a game is solved more closely in a few seconds.
-METHOD = 3  # Part of a cached file's name. A solver that gives other results needs a new one.
+# A game with this few bids reaches this tighter target in a few seconds.
+FEW_BIDS, FEW_BIDS_TARGET = 24, 0.002
+METHOD = 3  # Part of the cache key. Increase it whenever the solver's results change.
 
 
 def solution(rules: Rules, most_dice: int) -> SparseStrategy:
-    """Returns one that has all the rounds of two players with at most `most_dice` between them."""
+    """Returns a strategy for all the two-player rounds with at most `most_dice` dice in total."""
     game = rounds.heads_up(rules)
     for shipped, path in SHIPPED.items():
         covered = min(max(game.dice), most_dice - 1) <= max(shipped.dice)
@@ -62,7 +63,7 @@ def _solved(solver: GameSolver) -> SparseStrategy:
     state = solver.start()
     with progress.Progress(console=console.Console(stderr=True)) as bar:
         task = bar.add_task("Solving these rules, once", total=len(solver.rounds))
-        while not solver.is_finished(state):  # `most_steps` bounds it.
+        while not solver.is_finished(state):  # `most_steps` bounds this loop.
             state = solver.advance(state)
             bar.update(task, completed=0 if state.quick_sweeps else int(state.number))
     return solver.strategy(state)

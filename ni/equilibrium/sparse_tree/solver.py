@@ -1,11 +1,13 @@
-"""Solving rounds from the smallest up, each with both seats side by side.
+"""Solves a game's rounds from the smallest up, with the two seats of each round in parallel.
 
-A round's iterations fall into epochs, each half as long as all before it. The trees grow in the
-first half of an epoch and settle in the second. At its end the books are rounded and certified, and
-close to the target that happens more often. A round that stalls starts again with more safe bids.
+A round's iterations are divided into epochs. Each epoch is half as long as all the earlier ones
+together. The trees grow in the first half of an epoch, and the strategies converge in the second.
+At the end of an epoch the books are rounded and certified. Near the target exploitability, they are
+certified more often. A round that stalls restarts with a looser floor (see `growth.FLOORS`), which
+lets the hero make more of the safe bids.
 
 Calza leads back to rounds that are not yet solved. Their values are then found by value iteration:
-quick sweeps over all the rounds, until the values settle, come before the one that counts.
+quick sweeps over all the rounds run until the values converge, and a final, full sweep follows.
 """
 
 import concurrent.futures
@@ -31,18 +33,18 @@ from ni.equilibrium.sparse_tree.tree import Tree
 from ni.game.rules import Rules
 
 FIRST_EPOCH = 100  # iterations
-MOVES_PER_ITERATION = 130  # A tree may have so many, for each iteration up to its epoch's end.
-FINE_TARGET = 0.005  # For less than this, the trees must hold more of the safe bids from the start.
-COPIES = 3  # The peak of memory is at most this many times the trees' own.
-NEAR = 1.5  # Within this factor of the target, the books are certified after every tenth more work.
-# An epoch usually takes a third off the exploitability. From so many iterations on, one that leaves
-# more than the first share of it has stalled, and one that leaves more than the second is futile.
+MOVES_PER_ITERATION = 130  # The limit on a tree's moves, per iteration up to the epoch's end.
+FINE_TARGET = 0.005  # A target below this starts with a looser floor, so more safe bids.
+COPIES = 3  # Peak memory is at most this many times the size of the trees.
+NEAR = 1.5  # Within this factor of the target, certify after every 10% more iterations.
+# An epoch usually reduces the exploitability by a third. After MATURE iterations, an epoch has
+# stalled if it leaves more than the fraction STALLED, and is futile if it leaves more than FUTILE.
 MATURE, STALLED, FUTILE = 500, 0.85, 0.98
 QUICK_SWEEPS, QUICK_ITERATIONS, SETTLED_VALUES = 8, 150, 0.003
 
 
 class Effort(NamedTuple):
-    """A round is finished when it reaches any of these, or when more work would be futile."""
+    """Limits on the work for one round. It ends at any of them, or when progress has stopped."""
 
     target: float = SPARSE_TARGET
     iterations: int = SPARSE_ITERATIONS
@@ -53,9 +55,9 @@ class Solved(NamedTuple):
     """The best books of a round so far.
 
     Attributes:
-        books: Each seat's.
-        curve: [points, 3] The iterations, and what each seat was then sure of. The round's payoffs
-            are scaled to run from -1 to 1.
+        books: Each seat's book.
+        curve: [points, 3] The number of iterations, and each seat's guarantee at that point. The
+            round's payoffs are scaled to run from -1 to 1.
     """
 
     books: Books
@@ -67,18 +69,18 @@ class Solved(NamedTuple):
 
 
 class GameState(NamedTuple):
-    """A solve under way. An attempt is the work on one pair of trees.
+    """The state of a solve in progress. An attempt is the work on one pair of trees.
 
     Attributes:
-        solved: For each round, in this sweep.
-        number: [] That of the round under way.
-        done: [] The iterations of its latest attempt.
-        trees: Those of that attempt, by seat.
-        loosened: [] How many steps that attempt's floor on safe bids has been raised.
+        solved: The best books of each round, in this sweep.
+        number: [] The index of the current round.
+        done: [] The iterations of that round's current attempt.
+        trees: The attempt's trees, by seat.
+        loosened: [] The steps by which the attempt's floor has been loosened (see `growth.FLOORS`).
         spent: [] The iterations of the round's earlier attempts.
-        at_last_epoch: [] The attempt's exploitability as its last epoch ended.
-        quick_sweeps: [] The most that are left, this one included.
-        guesses: [rounds] The opener's value of each, from the sweep before.
+        at_last_epoch: [] The attempt's exploitability at the end of its last epoch.
+        quick_sweeps: [] The maximum number of quick sweeps left, including this one.
+        guesses: [rounds] The opener's value of each round, from the previous sweep.
     """
 
     solved: tuple[Solved, ...]
@@ -103,12 +105,12 @@ class Attempt(NamedTuple):
 
 
 class EarlierSolve(NamedTuple):
-    """A finished solve to go on from.
+    """A finished solve from which a new one continues.
 
     Attributes:
-        strategy: What it found.
-        iterations: Those of each round.
-        attempt: Reads a round's last one, if that was kept.
+        strategy: The strategy that it found.
+        iterations: The number of iterations that it ran for each round.
+        attempt: Loads a round's last attempt, or returns None if that was not saved.
     """
 
     strategy: SparseStrategy
@@ -117,9 +119,10 @@ class EarlierSolve(NamedTuple):
 
 
 class GameSolver:
-    """With an `earlier` solve, the effort's iterations are on top of its own.
+    """Solves the `wanted` rounds of a game, a few iterations for each call of `advance`.
 
-    Each round's last attempt is handed to `keep`.
+    With an `earlier` solve, `effort.iterations` counts only the additional iterations. `keep` is
+    called with each round's last attempt.
     """
 
     def __init__(
@@ -131,14 +134,15 @@ class GameSolver:
         keep: Callable[[Round, Attempt], None] | None = None,
     ):
         self.rules, self.effort, self.earlier, self.keep = rules, effort, earlier, keep
-        # A solve that goes on for so many iterations keeps to the floor that it had.
+        # A solve that continues for a fixed number of iterations (target 0) keeps its earlier
+        # floor.
         self._least_floor = int(effort.target < FINE_TARGET and not (earlier and not effort.target))
         self.rounds = sorted(wanted, key=rounds.in_order)
-        self._learners: dict[tuple[int, ...], list[SeatSolver]] = {}
+        self._solvers: dict[tuple[int, ...], list[SeatSolver]] = {}
 
     @property
     def most_steps(self) -> int:
-        """A bound on the calls of `advance`."""
+        """An upper bound on the number of calls of `advance`."""
         return (QUICK_SWEEPS + 1) * len(self.rounds) * (self.effort.iterations + 1)
 
     def start(self) -> GameState:
@@ -177,10 +181,10 @@ class GameSolver:
         return SparseStrategy.certified(self.rules, found)
 
     def advance(self, state: GameState) -> GameState:
-        """Runs a few iterations of the round under way. It changes the arrays of `state`."""
+        """Runs a few iterations of the current round. It changes the arrays of `state` in place."""
         if self.earlier and not len(state.solved[int(state.number)].curve):
-            return self._taken_over(state, self.earlier)
-        number, done, learners = int(state.number), int(state.done), self._learners_of(state)
+            return self._resume_round(state, self.earlier)
+        number, done, solvers = int(state.number), int(state.done), self._solvers_of(state)
         allowed = self._iterations(state) - int(state.spent)
         begin, end = next(epoch for epoch in _epochs(allowed) if done < epoch[1])
         stop, best = min(done + 5 * GROWTH_INTERVAL, end), state.solved[number]
@@ -188,36 +192,36 @@ class GameSolver:
         is_near = best.exploitability <= NEAR * self.effort.target
         certifying = stop == end or (is_near and total >= 1.1 * best.curve[-1, 0])
 
-        def work(learner: SeatSolver, tree: Tree) -> tuple[Tree, tuple[Book, float] | None]:
-            tree = tree if done else learner.grower.first_tree()
+        def work(solver: SeatSolver, tree: Tree) -> tuple[Tree, tuple[Book, float] | None]:
+            tree = tree if done else solver.grower.first_tree()
             for now in range(done, stop, GROWTH_INTERVAL):
                 if now:
-                    tree = learner.regrown(tree, now, _size(begin, end, now))
-                learner.iterate(tree, now, min(now + GROWTH_INTERVAL, stop))
-            return tree, learner.certified(tree, stop) if certifying else None
+                    tree = solver.regrown(tree, now, _size(begin, end, now))
+                solver.iterate(tree, now, min(now + GROWTH_INTERVAL, stop))
+            return tree, solver.certified(tree, stop) if certifying else None
 
         with concurrent.futures.ThreadPoolExecutor(2) as pool:
-            grown, (opener, other) = zip(*pool.map(work, learners, state.trees), strict=True)
+            grown, (opener, other) = zip(*pool.map(work, solvers, state.trees), strict=True)
         state = state._replace(done=np.array(stop), trees=grown)
         if opener is None or other is None:
             return state
 
         best = _improved(best, total, opener, other)
         state = _with_best(state, best)
-        is_full = stop == end and any(map(SeatSolver.is_full, learners, grown))
+        is_full = stop == end and any(map(SeatSolver.is_full, solvers, grown))
         if best.exploitability <= self.effort.target or stop == allowed or is_full:
             return self._next_round(state)
         if stop < end:
             return state
-        # One seat's book may slip back for an epoch, so progress is that of the best books, unless
-        # they are all from an earlier attempt.
+        # One seat's book may get worse for an epoch. So progress is measured on the best books,
+        # unless these all come from an earlier attempt.
         earlier = best._replace(curve=best.curve[best.curve[:, 0] <= state.spent])
         is_ahead = best.exploitability < earlier.exploitability
         latest = -(opener[1] + other[1]) / 2
         return self._after_epoch(state, best.exploitability if is_ahead else latest)
 
-    def _taken_over(self, state: GameState, earlier: EarlierSolve) -> GameState:
-        """Starts a round from its earlier books, and from their trees if those can serve."""
+    def _resume_round(self, state: GameState, earlier: EarlierSolve) -> GameState:
+        """Starts a round from its earlier books, and from their trees if those can be reused."""
         one = self.rounds[int(state.number)]
         found, iterations = earlier.strategy.books[one], earlier.iterations[one]
         duels = (_scaled(self._duel(one, seat, self._values(state))) for seat in (0, 1))
@@ -236,21 +240,23 @@ class GameSolver:
         return min(most, QUICK_ITERATIONS) if state.quick_sweeps else most
 
     def _after_epoch(self, state: GameState, exploitability: float) -> GameState:
-        """Starts a stalled round again with a higher floor, or ends one that gains nothing more."""
-        left = exploitability / state.at_last_epoch if state.done >= MATURE else 0
+        """Restarts a stalled round with a looser floor, or ends one that no longer improves."""
+        fraction_left = exploitability / state.at_last_epoch if state.done >= MATURE else 0
         spent = state.spent + state.done
         has_time = self._iterations(state) - spent >= state.done  # to catch up with this attempt
-        if left > STALLED and has_time and (loosened := self._looser(state)):
+        if fraction_left > STALLED and has_time and (loosened := self._looser(state)):
             return self._with_new_trees(state)._replace(loosened=np.array(loosened), spent=spent)
-        if left > FUTILE and self.effort.target > 0:  # A target of 0 asks for every iteration.
+        if (
+            fraction_left > FUTILE and self.effort.target > 0
+        ):  # A target of 0 asks for every iteration.
             return self._next_round(state)
         return state._replace(at_last_epoch=np.array(exploitability))
 
     def _looser(self, state: GameState) -> int | None:
         """Returns the next value of `loosened` that lets either seat make more bids."""
-        now = self._learners_of(state)
+        now = self._solvers_of(state)
         for loosened in range(int(state.loosened) + 1, len(FLOORS)):
-            looser = (self._learner(one.duel, loosened) for one in now)
+            looser = (self._new_solver(one.duel, loosened) for one in now)
             pairs = zip(now, looser, strict=True)
             if any(old.grower.low.sum() > new.grower.low.sum() for old, new in pairs):
                 return loosened
@@ -287,25 +293,27 @@ class GameSolver:
             values[one] = float(np.interp((opening - second) / 2, (-1, 1), ends))
         return values
 
-    def _learners_of(self, state: GameState) -> list[SeatSolver]:
+    def _solvers_of(self, state: GameState) -> list[SeatSolver]:
         attempt = int(state.quick_sweeps), int(state.number), int(state.loosened)
-        if attempt not in self._learners:
+        if attempt not in self._solvers:
             one, values = self.rounds[int(state.number)], self._values(state)
             duels = [_scaled(self._duel(one, seat, values)) for seat in (0, 1)]
             if state.done:  # The trees come from a checkpoint.
                 for duel, tree in zip(duels, state.trees, strict=True):
                     trees.check(duel, tree)
-            self._learners = {attempt: [self._learner(duel, int(state.loosened)) for duel in duels]}
-        return self._learners[attempt]
+            self._solvers = {
+                attempt: [self._new_solver(duel, int(state.loosened)) for duel in duels]
+            }
+        return self._solvers[attempt]
 
-    def _learner(self, duel: Duel, loosened: int) -> SeatSolver:
+    def _new_solver(self, duel: Duel, loosened: int) -> SeatSolver:
         most_bytes = 1e9 * self.effort.gigabytes / (2 * COPIES)
         return SeatSolver(duel, most_bytes, max(loosened, self._least_floor))
 
     def _duel(self, one: Round, seat: int, values: dict[Round, float]) -> Duel:
-        """Returns a round whose payoffs are the opener's `values` of later rounds.
+        """Returns a round whose payoffs come from the opener's `values` of later rounds.
 
-        A round that is too large to be among them is valued as if coins decided the game.
+        A round that is too large to be in `values` is valued as if a coin decided every round.
         """
 
         def later(following: Round, seat: int) -> float:
@@ -329,7 +337,7 @@ def _epochs(iterations: int) -> list[tuple[int, int]]:
 
 
 def _size(begin: int, end: int, now: int) -> int:
-    """Returns the moves to grow toward at one point of an epoch, or 0 while the tree settles."""
+    """Returns the target number of moves at iteration `now`, or 0 in an epoch's second half."""
     paced = begin + 2 * (now - begin)
     return MOVES_PER_ITERATION * paced if paced <= end else 0
 

@@ -1,4 +1,4 @@
-"""The books of a round or of a whole game as a `Strategy`, and the file that holds any strategy."""
+"""Wraps the books of a round or a whole game as a `Strategy`, and loads any saved strategy."""
 
 import dataclasses
 import functools
@@ -23,19 +23,20 @@ from ni.equilibrium.sparse_tree.rounds import Round, Sure
 from ni.game.engine import NO_BID
 from ni.game.rules import Rules
 
-MOST_BYTES = 2**31 - 1  # of a file's chances, once they are unpacked
+MOST_BYTES = 2**31 - 1  # the limit on a file's probabilities, once they are decompressed
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
 class SparseStrategy(Strategy):
-    """A strategy that lists few histories, and calls liar after all the others.
+    """A strategy that lists a small set of histories, and calls liar after all others.
 
-    Its payoffs are those of the game of `rules`, which `rules.dice[0]` opens. That is a single
-    round if the rules say `one_round`. `probabilities` is about the first round.
+    Its payoffs are for the whole game of `rules`, which the player with `rules.dice[0]` dice opens.
+    That game is a single round if the rules have `one_round`. `probabilities` describes the first
+    round.
 
     Attributes:
-        books: Each round's, by its name.
-        sure: What they were certified to get from each round on.
+        books: The two seats' stored strategies for each round, keyed by the round's dice.
+        sure: The payoff that each seat is guaranteed from each round onward.
     """
 
     policies: tuple[tree.Moves, ...] = dataclasses.field(default=(), init=False, repr=False)
@@ -48,7 +49,7 @@ class SparseStrategy(Strategy):
 
     @functools.cached_property
     def value(self) -> float:
-        """The middle of the bounds on the opener's payoff."""
+        """The midpoint of the lower and upper bounds on the opener's payoff."""
         return (self.best_responses[0] - self.best_responses[1]) / 2
 
     @functools.cached_property
@@ -58,12 +59,12 @@ class SparseStrategy(Strategy):
 
     @property
     def guarantee(self) -> float:
-        """The share of games that it is sure to win, if the players open in turn."""
+        """The expected win rate that is guaranteed, if the players take turns to open."""
         as_second = self.sure.get(rounds.first_of(self.rules, 1), self.sure[self._first])[1]
         return 0.5 + (self.sure[self._first][0] + as_second) / 4
 
     def name_of(self, one: Round) -> Round | None:
-        """Returns the name under which it has a round of some game, if it has that round."""
+        """Returns the key in `books` for round `one` of some game, or None if there is none."""
         others = [one[:2]] if one[2:] else [(*one, 0), (*one, 1)]
         return next((name for name in (one, *others) if name in self.books), None)
 
@@ -128,7 +129,7 @@ class SparseStrategy(Strategy):
 
 
 def load_strategy(path: str | os.PathLike[str]) -> Strategy:
-    """Opens the strategy of a `dice_solve` run, given its folder or its `strategy.npz`."""
+    """Loads the strategy of a `dice_solve` run, given the run's folder or its `strategy.npz`."""
     path = Path(path).expanduser()
     path = path / formats.STRATEGY.file if path.is_dir() else path
     if not path.is_file():

@@ -1,8 +1,9 @@
-"""The sparse tree: each player's moves as records, with a row of numbers over its hands for each.
+"""The sparse tree: a record for each move of each player, with rows of numbers by hand.
 
-A move that has no replies ends the round: it is a call, or a leaf, which is a raise of the villain
-that the hero calls. Among raises that will be called, a higher quantity of a face is never better.
-So a node of the villain has one leaf for each face: its lowest quantity that has no replies.
+A move that has no replies ends the round. It is either a call or a *leaf*: a raise of the villain
+that the hero always calls. Among raises that will be called, a higher quantity of the same face is
+never better. So a node of the villain has only one leaf for each face: the lowest quantity that has
+no replies.
 """
 
 from typing import NamedTuple
@@ -14,20 +15,22 @@ from ni.equilibrium.sparse_tree.duel import EXACT, HERO, LIAR, VILLAIN, Duel, tu
 from ni.game.engine import NO_BID
 from ni.game.ladder import ladder
 
-ROOT, FREE = -1, -2  # in place of a parent
-LOW_OPENING = -2  # An action that stands for all the openings which the hero answers alike.
-SPARE = 0.25  # of room, whenever a player's moves outgrow theirs
+ROOT, FREE = -1, -2  # special parents: of an opening bid, and of an unused record
+LOW_OPENING = -2  # One action for all the openings that the hero answers from a shared node.
+SPARE = 0.25  # the fraction of spare capacity to add when a player's arrays are full
 
 MOVE = np.dtype(
     [
         ("parent", "i4"),  # the other player's move before it
         ("reply", "i4"),  # the first of the other player's moves after it, or -1
         ("sibling", "i4"),  # the next move from the same node, or -1
-        ("born", "i4"),  # the iteration at which it was added, or a leaf may next be expanded
-        ("score", "f4"),  # what the hero has lately lost by calling it, or how often it is made
+        ("born", "i4"),  # the iteration when it was added, or when a leaf may next be expanded
+        # For a move of the villain, the hero's recent loss from calling it. For a move of the hero,
+        # how often it is made.
+        ("score", "f4"),
         ("action", "i2"),
-        ("ending", "i2"),  # its place in the flattened `Duel.payoffs`, if it ends the round
-        ("face", "u1"),  # of the bid that is then judged, plus F if the wilds are off
+        ("ending", "i2"),  # its index in the flattened `Duel.payoffs`, if it ends the round
+        ("face", "u1"),  # the face of the bid that is then called, plus F if the wilds are off
         ("active", "?"),  # whether any hand has a regret for it
         ("wilds_off", "?"),
         ("backed", "u1"),  # a bit for each face that the villain has bid
@@ -48,7 +51,7 @@ Tree = tuple[Moves, Moves]  # the hero's, and the villain's
 
 
 def padded(hands: int) -> int:
-    """Returns the length of a row. Whole vectors leave a compiled loop no remainder."""
+    """Returns the padded length of a row, so that a vectorised loop has no remainder."""
     unit = 32 if hands > 16 else 8
     return -(-hands // unit) * unit
 
@@ -72,7 +75,7 @@ def bytes_of(tree: Tree) -> int:
 def add(
     duel: Duel, tree: Tree, player: int, parents: np.ndarray, actions: np.ndarray, now: int
 ) -> tuple[Tree, np.ndarray]:
-    """Adds moves of one player, and returns the tree and their numbers. `link` must follow."""
+    """Adds moves of one player, and returns the tree and their indices. Call `link` afterwards."""
     rules, bids = duel.rules, ladder(duel.rules)
     before, has_parent = np.zeros(len(parents), MOVE), parents != ROOT
     before["action"] = NO_BID
@@ -98,9 +101,9 @@ def add(
 
 
 def remove(tree: Tree, numbers: np.ndarray) -> None:
-    """Frees some moves of the hero, and all that follows them. `link` must follow."""
+    """Frees some of the hero's moves and their subtrees. Call `link` afterwards."""
     player = HERO
-    while len(numbers):  # Each turn goes one move deeper.
+    while len(numbers):  # Each iteration goes one move deeper.
         records, regrets, averages = tree[player]
         records["parent"][numbers], regrets[numbers] = FREE, 0
         if player == HERO:
@@ -110,7 +113,7 @@ def remove(tree: Tree, numbers: np.ndarray) -> None:
 
 
 def link(duel: Duel, tree: Tree) -> int:
-    """Chains each node's moves, the calls first. Returns the opener's first move."""
+    """Links each node's moves into a list, calls first. Returns the opener's first move."""
     actions, first_opening = duel.rules.num_actions, -1
     for player in (HERO, VILLAIN):
         records, others = tree[player].records, tree[1 - player].records
@@ -129,7 +132,7 @@ def link(duel: Duel, tree: Tree) -> int:
 
 
 def check(duel: Duel, tree: Tree) -> None:
-    """Refuses a stored tree on which the compiled passes, which check no index, could go astray."""
+    """Rejects a stored tree that is invalid, because the compiled passes do not check indices."""
     rules, sound = duel.rules, True
     for player, (records, regrets, averages) in enumerate(tree):
         shape = len(records), padded(len(duel.hands(player)[1]))
@@ -155,7 +158,10 @@ def check(duel: Duel, tree: Tree) -> None:
 def children(
     records: np.ndarray, parents: np.ndarray, wanted: np.ndarray | bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the `wanted` moves after any of `parents`, in order: its place there, and theirs."""
+    """Finds the `wanted` moves that follow any of `parents`, sorted by parent and then action.
+
+    Returns the position of each move's parent in `parents`, and the index of each move.
+    """
     numbers = np.flatnonzero(wanted & np.isin(records["parent"], parents))
     by_number = np.argsort(parents)
     place = by_number[np.searchsorted(parents, records["parent"][numbers], sorter=by_number)]
