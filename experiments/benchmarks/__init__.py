@@ -1,1 +1,1 @@
-"""The parts of `benchmark`: our work, the peers', and how both are timed."""
+"""The parts of `benchmark`: our workloads, those of other implementations, and the timer."""

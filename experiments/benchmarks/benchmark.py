@@ -1,4 +1,7 @@
-"""The benchmarks, each measured beside its peers."""
+"""`benchmark`: times each workload in bluffbox and in its peers.
+
+A peer is another implementation of the same workload, such as OpenSpiel's or a Numba loop.
+"""
 
 import functools
 import pkgutil
@@ -32,7 +35,7 @@ def run(config: Config) -> Finished:
     scale = Scale(config.devices or 1, config.quick)
     chosen = {name: WORKS[name](scale) for name in names}
     cache = jax.config.values["jax_enable_compilation_cache"]
-    jax.config.update("jax_enable_compilation_cache", False)  # Compile times must be real.
+    jax.config.update("jax_enable_compilation_cache", False)  # A cache would hide compile times.
     try:
         return execute(config, lambda run: _work(run, config, chosen))
     finally:
@@ -41,19 +44,19 @@ def run(config: Config) -> Finished:
 
 def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
     def measure(
-        sides: Sequence[Callable[[], timing.Work]], repeats: int, seconds: float, *held: int
+        sides: Sequence[Callable[[], timing.Work]], repeats: int, seconds: float, *pinned: int
     ) -> list[Result]:
-        return timing.measure(sides, repeats, seconds * (not config.quick), config.seed, held)
+        return timing.measure(sides, repeats, seconds * (not config.quick), config.seed, pinned)
 
     works = []
-    with terminal.progress_bar("works", len(chosen)) as advance:
+    with terminal.progress_bar("benchmarks", len(chosen)) as advance:
         for name, case in chosen.items():
             peers = {}
             for peer in case.peers:
                 try:
                     function = _imported(peer.function)
                 except ImportError as missing:
-                    run.notes.append(f"{name} has no {peer.name} figure: {missing}")
+                    run.notes.append(f"{name} was not measured in {peer.name}: {missing}")
                 else:
                     peers[peer.name] = functools.partial(function, *peer.arguments)
             work: Result = {"name": name, "title": case.title}
@@ -116,31 +119,29 @@ def summary(result: Result) -> terminal.Summary:
             *(charts.compact(found[k]) for k in ("median", "low", "high"))
         )
 
-    own, beside = [], []
+    own_rows, peer_rows = [], []
     for work in result["works"]:
         found, peak = work["ours"], work["ours"]["peak_megabytes"]
         memory = "" if peak is None else f"{peak:.0f}"
-        own.append((work["title"], rate(found), f"{found['compile_seconds']:.1f}", memory))
+        own_rows.append((work["title"], rate(found), f"{found['compile_seconds']:.1f}", memory))
         for name, peer in work["peers"].items():
             ratios = (
                 f"{work[side]['median'] / peer['median']:,.1f}x" if side in work else ""
                 for side in ("ours", "one_core")
             )
-            beside.append((work["title"], name, rate(peer), *ratios))
+            peer_rows.append((work["title"], name, rate(peer), *ratios))
     title = "bluffbox on {kind} ({processor}, {cores} cores)".format(**result["device"])
+    own_columns = "Benchmark", "Per second: median (range)", "Compile time (s)", "Extra peak MB"
+    peer_columns = "Benchmark", "Peer", "Per second", "Our speed-up", "Our speed-up on one core"
     return [
-        terminal.Table(title, ("Work", "Per second: median (range)", "Compile s", "Peak +MB"), own),
-        terminal.Table(
-            "The peers, on one core",
-            ("Work", "Peer", "Per second", "We are", "On one core"),
-            beside,
-        ),
+        terminal.Table(title, own_columns, own_rows),
+        terminal.Table("Other implementations (peers), each on one core", peer_columns, peer_rows),
         *(_quality(work) for work in result["works"] if "quality" in work),
     ]
 
 
 def _quality(work: Result) -> str:
-    found = "after {moves:,} moves our {name} is {ours:.3f}, and the peer's {theirs:.3f}"
+    found = "after {moves:,} moves our {name} is {ours:.3f}, and the peer's is {theirs:.3f}"
     return f"{work['title']}: {found.format(**work['quality'])}."
 
 
@@ -150,5 +151,9 @@ def _draw(figure: charts.Figure, works: list[Result]) -> None:
         if "scaling" in work:
             axes.plot(*zip(*work["scaling"], strict=True), "o-", label=work["title"])
     charts.log_scale(axes)
-    axes.set(xlabel="Batch size", ylabel="Per second", title="Throughput against batch size")
+    axes.set(
+        xlabel="Batch size",
+        ylabel="Games, rounds or moves per second",
+        title="Throughput against batch size",
+    )
     charts.legend(axes)

@@ -1,4 +1,7 @@
-"""Each benchmark: our work, and the same work by its peers. `experiments.benchmark` names them."""
+"""Defines each benchmark: our workload, and the same workload in other implementations (peers).
+
+`experiments.benchmark` lists the benchmarks by name.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,10 +13,12 @@ from experiments.benchmarks import ours, timing
 from qlearn.game.board import Board
 
 SMALL, LARGE = Board(2, 2), Board(5, 5)
-GAMES, OPENSPIEL_GAMES = 10**6, 10**4  # in one call
+GAMES, OPENSPIEL_GAMES = 10**6, 10**4  # games per timed call
 
 
 class Scale(NamedTuple):
+    """The number of devices, and whether --quick divides the workloads by 100."""
+
     devices: int
     quick: bool
 
@@ -22,7 +27,11 @@ class Scale(NamedTuple):
 
 
 class Peer(NamedTuple):
-    """Its function is under `experiments.benchmarks`, and may need a library that is missing."""
+    """Another implementation of a workload.
+
+    `function` is `module:name` under `experiments.benchmarks`. It is imported lazily, because its
+    library may not be installed.
+    """
 
     name: str
     function: str
@@ -30,7 +39,11 @@ class Peer(NamedTuple):
 
 
 class Quality(NamedTuple):
-    """What two learners reach in equally many moves. Each function takes those, and a seed."""
+    """A metric that compares our learner with a peer's after the same number of moves.
+
+    `ours` and `theirs` each take the number of moves and a seed. `theirs` is an import path, as in
+    `Peer`.
+    """
 
     name: str
     moves: int
@@ -39,10 +52,12 @@ class Quality(NamedTuple):
 
 
 class Case(NamedTuple):
+    """One benchmark. Calling `ours` prepares our workload for timing."""
+
     title: str
     ours: Callable[..., timing.Work]
     peers: tuple[Peer, ...] = ()
-    scales: bool = False  # whether it takes a batch size
+    scales: bool = False  # whether `ours` takes a batch size
     quality: Quality | None = None
 
 
@@ -76,24 +91,26 @@ def own_jit_boxes(scale: Scale) -> Case:
 def env_dice(scale: Scale) -> Case:
     peer = Peer("Numba", "scalar_games:env_dice", (scale.of(GAMES),))
     work = partial(ours.env_dice, scale.devices, WIDE_OPERATIONS)
-    return Case("Env moves, dice for 4", work, (peer,), scales=True)
+    return Case("Env moves, 4-player dice", work, (peer,), scales=True)
 
 
 def own_jit_dice(scale: Scale) -> Case:
     work = partial(ours.env_dice, scale.devices, UNTUNED)
-    return Case("Env moves, dice for 4, in a plain jit", work, env_dice(scale).peers)
+    return Case("Env moves, 4-player dice, in a plain jit", work, env_dice(scale).peers)
 
 
 def plain_dice(scale: Scale) -> Case:
     return Case(
-        "Moves of two plain bots, dice", partial(ours.plain_dice, scale.devices, scale.of(1000))
+        "Moves of two plain-Python bots, dice",
+        partial(ours.plain_dice, scale.devices, scale.of(1000)),
     )
 
 
 def plain_boxes(scale: Scale) -> Case:
     board = SMALL if scale.quick else LARGE
     return Case(
-        f"Moves of two plain players, {board}", partial(ours.plain_boxes, scale.devices, board)
+        f"Moves of two plain-Python players, {board}",
+        partial(ours.plain_boxes, scale.devices, board),
     )
 
 
@@ -108,7 +125,7 @@ def random_large(scale: Scale) -> Case:
 def random_rounds(scale: Scale) -> Case:
     peer = Peer("OpenSpiel", "openspiel:random_rounds", (scale.of(OPENSPIEL_GAMES),))
     work = partial(ours.random_rounds, scale.devices)
-    return Case("Random rounds of dice for 2", work, (peer,), scales=True)
+    return Case("Random rounds, 2-player dice", work, (peer,), scales=True)
 
 
 def ni_rollouts(scale: Scale) -> Case:
@@ -124,7 +141,7 @@ def ni_games(scale: Scale) -> Case:
 
 def ni_network_games(scale: Scale) -> Case:
     agents = "ni:principles=selfplay", *["selfplay"] * 3
-    size = 32 * scale.devices if backend.on_cpu() else None  # A CPU's usual batch takes too long.
+    size = 32 * scale.devices if backend.on_cpu() else None  # The default is too slow on a CPU.
     work = partial(ours.ni_games, agents, scale.devices, 2 if scale.quick else size)
     return Case("Games, NI with a network", work)
 

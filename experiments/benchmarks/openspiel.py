@@ -1,4 +1,4 @@
-"""OpenSpiel's side of the benchmarks. All of it runs on one core."""
+"""The benchmarks' workloads in OpenSpiel. They all run on one core."""
 
 import pyspiel
 from open_spiel.python import rl_environment
@@ -32,7 +32,7 @@ def q_learning(games: int) -> Work:
 
 
 def random_boxes(board: qlearn.Board, games: int) -> Work:
-    """A search of one simulation only evaluates its root, by `games` rollouts in C++."""
+    """Plays random games in C++: an MCTS of one simulation runs `games` rollouts from its root."""
     game = boxes.load_game(board)
 
     def work(seed: int) -> float:

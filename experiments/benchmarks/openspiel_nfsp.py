@@ -1,6 +1,6 @@
-"""OpenSpiel's NFSP at one die each, with the settings of its own example.
+"""OpenSpiel's NFSP with one die per player, using the settings of OpenSpiel's own example.
 
-It is the PyTorch one, which is over ten times as fast as the one in JAX.
+This is OpenSpiel's PyTorch version, which is over ten times as fast as its JAX version.
 """
 
 import contextlib
@@ -39,7 +39,7 @@ class _SelfPlay:
         ]
 
     def play(self, moves: int) -> int:
-        """Plays whole games until it has made so many moves. Returns how many it made."""
+        """Plays whole games until at least `moves` moves are made. Returns the number made."""
         made = 0
         while made < moves:
             step = self.environment.reset()
@@ -64,7 +64,7 @@ class _SelfPlay:
 
 
 def training(moves: int, total_moves: int) -> Work:
-    """Each call goes on from the last."""
+    """Returns a workload in which each call continues the training of the previous call."""
     learner = _SelfPlay(total_moves, 0)
     return lambda seed: learner.play(moves)
 

@@ -1,6 +1,7 @@
-"""Our side of each benchmark, through the code that the commands run.
+"""The benchmarks' workloads in bluffbox. They use the same code as the commands.
 
-Every count comes from the results, so no work can be dropped.
+Each workload computes its count from its results, so the compiler cannot remove the work. The
+argument `count` is the number of devices.
 """
 
 import dataclasses
@@ -46,7 +47,7 @@ def q_learning(games: int, batch_size: int | None = None) -> Work:
 
 
 def q_learning_seeds(count: int, games: int, seeds: int) -> Work:
-    """Trains several seeds as one program, which `count` devices share."""
+    """Trains several seeds in one program, sharded over `count` devices."""
     train = devices.over_games(_train_seeds, count, SMALL_OPERATIONS)
     learner = qlearn.TableLearner(games=games)
     return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
@@ -80,7 +81,7 @@ def nfsp(steps: int) -> Work:
 
 
 def nfsp_exploitability(moves: int, seed: int) -> float:
-    """Trains for at most so many moves."""
+    """Returns the exploitability of NFSP after training for at most `moves` moves."""
     training = training_of(_nfsp_config(moves, seed))
     state = training.advance(training.first(), 0, moves // training.per_step)["learner"]
     return ni.tabulate(training.setup.env.rules, training.setup.agent(state)).exploitability
@@ -91,7 +92,7 @@ def _nfsp_config(moves: int, seed: int = 0) -> dice_train.Config:
 
 
 def _learning(training: Training, steps: int) -> Work:
-    """Counts moves. Each call goes on from the last."""
+    """Returns a workload that counts moves. Each call continues the training of the last call."""
     carried, done = training.first(), 0
 
     def work(seed: int) -> float:
@@ -122,20 +123,20 @@ def random_rounds(count: int, batch_size: int | None = None) -> Work:
 
 
 def plain_dice(count: int, games: int) -> Work:
-    """Counts the moves of two plain bots."""
-    tournament = Tournament(ni.Rules.preset(players=2), [ni.PythonBot(_creeper)] * 2, 0, count)
+    """Counts the moves of two plain-Python bots."""
+    tournament = Tournament(ni.Rules.preset(players=2), [ni.PythonBot(_low_raiser)] * 2, 0, count)
     size = tournament.batch_size(games=games)
     return lambda seed: int(_moves_in_batch(tournament, size, seed).sum())
 
 
-def _creeper(turn: ni.Turn) -> str:
-    """Makes one of the lowest raises, and calls a bid for over a third of the dice."""
+def _low_raiser(turn: ni.Turn) -> str:
+    """Calls liar on a bid for over a third of the dice, or else picks among the 3 lowest moves."""
     doubts = turn.bid and 3 * (turn.bid.quantity or 0) > sum(turn.dice)
     return "liar" if doubts else turn.rng.choice(turn.legal[:3])
 
 
 def plain_boxes(count: int, board: qlearn.Board) -> Work:
-    """Counts the moves of two plain players."""
+    """Counts the moves of two plain-Python players."""
     player = qlearn.PythonPlayer(board, lambda turn: turn.rng.choice(turn.legal))
     sides, games = [Side("player", "random", player, player)] * 2, np.arange(256 * count)
 
@@ -147,7 +148,7 @@ def plain_boxes(count: int, board: qlearn.Board) -> Work:
 
 
 def ni_rollouts(count: int, rollouts: int) -> Work:
-    """A rollout is one draw of hands played out for one legal raise."""
+    """Counts rollouts. A rollout is one sample of the hands, played out for one legal raise."""
     seat = example_seat(f"ni:estimator=sampled:rollouts={rollouts}")
     evaluate = devices.over_games(_evaluate, count, SMALL_OPERATIONS, seat.rules, seat.agent)
     position = jax.device_get(seat.decision()[:2])
@@ -225,7 +226,10 @@ def _environment(
 
 
 def _random_moves(env: ni.Env | qlearn.Env, key: Array, games: Array) -> tuple[Array, Array, Array]:
-    """Returns each game's moves. Its observation and mask are outputs, so each is worked out."""
+    """Plays random moves, and returns the number of legal moves made in each game.
+
+    Sums of the observation and of the action mask are returned too, so that both are computed.
+    """
 
     def move(state: Tree, key: Array) -> Tree:
         if isinstance(env, ni.Env):

@@ -1,4 +1,4 @@
-"""The same algorithms as scalar loops compiled by Numba, on one core."""
+"""Tabular Q-learning and the exact solver as scalar Numba loops on one core, for comparison."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from numba import uint64
 from experiments.benchmarks.timing import Work
 from qlearn.game.board import Board, box_sides, line_boxes
 
-LINES = Board().lines  # As a constant, it lets the learner's loops be unrolled.
+LINES = Board().lines  # A constant, so that Numba can unroll the learner's loops.
 
 
 def q_learning(games: int) -> Work:
@@ -21,7 +21,10 @@ def solving(board: Board) -> Work:
 
 
 def neighbours(board: Board) -> np.ndarray:
-    """Returns the masks [L, 2] of the boxes beside each line; the outside is never complete."""
+    """Returns bit masks [L, 2] of the sides of the two boxes next to each line.
+
+    The outside of the board has the mask -1, so it is never complete.
+    """
     return np.append((1 << box_sides(board).astype(np.int64)).sum(1), -1)[line_boxes(board)]
 
 
@@ -52,7 +55,7 @@ def seeded(seed: int) -> np.uint64:
 
 @numba.njit(inline="always")
 def below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
-    """Returns a random number under `count`, and the next state of a xorshift generator."""
+    """Returns a random integer in [0, `count`), and the next state of a xorshift generator."""
     state ^= state << np.uint64(13)
     state ^= state >> np.uint64(7)
     state ^= state << np.uint64(17)
@@ -63,7 +66,11 @@ def below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
 def _among_best(
     values: np.ndarray, row: np.uint64, sign: int, order: np.ndarray, ply: int, ties: np.ndarray
 ) -> int:
-    """Lists in `ties` the places of the best free lines, which are those of `order` from `ply`."""
+    """Finds the free lines with the highest `sign * values`, and returns how many there are.
+
+    The free lines are `order[ply:]`. The indices in `order` of the best lines are written to
+    `ties`.
+    """
     best, count = sign * values[row, order[ply]], 0
     for place in range(ply + 1, LINES):
         best = max(best, sign * values[row, order[uint64(place)]])
@@ -75,10 +82,10 @@ def _among_best(
 
 @numba.njit(fastmath=True)
 def learn(sides: np.ndarray, games: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The default run of `boxes_train`, one game at a time.
+    """Does the default training of `boxes_train`, one game at a time. Returns Q and the visits.
 
-    It visits only the free lines, keeps each row's best Q, and has almost no branch that depends on
-    the data. Unsigned indices spare Numba a check.
+    For speed, it loops over only the free lines, caches each row's best Q-value, and has almost no
+    data-dependent branches. Unsigned indices let Numba skip its check for negative indices.
     """
     q, visits = np.zeros((1 << LINES, LINES), np.float32), np.zeros((1 << LINES, LINES), np.int32)
     best, running = np.zeros(1 << LINES, np.float32), np.zeros(LINES, np.float32)
@@ -113,7 +120,7 @@ def learn(sides: np.ndarray, games: int, seed: int) -> tuple[np.ndarray, np.ndar
             won[ply] = boxes = _boxes(sides, drawn, line)
             lead = lead + boxes if boxes else -lead
 
-        later = np.float32(2 * np.sign(lead))  # what follows a move, to its player
+        later = np.float32(2 * np.sign(lead))  # the value after a move, for the player who made it
         for ply in range(LINES - 1, -1, -1):
             line = order[ply]
             drawn ^= 1 << line

@@ -1,6 +1,6 @@
-"""Random play as scalar loops compiled by Numba, on one core, with a xorshift generator.
+"""Random play as scalar Numba loops on one core, with a xorshift generator, for comparison.
 
-An environment writes its observation and its mask after every move, as `Env.step` does.
+The environments write the observation and the action mask after every move, as `Env.step` does.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,10 @@ BIDS = PLAYERS * DICE * FACES
 
 
 class Game(NamedTuple):
-    """A game of dice, with the fields of `ni.State`. `turn` is the player to move and the bid."""
+    """A game of dice, with the fields of `ni.State`.
+
+    `turn` holds the player to move and the current bid.
+    """
 
     dice: np.ndarray
     hands: np.ndarray
@@ -39,7 +42,7 @@ def env_dice(moves: int) -> Work:
 
 
 def new_table() -> tuple[Game, np.ndarray, np.ndarray]:
-    """Returns room for a game, its observation and its mask."""
+    """Allocates the arrays of a game, its observation and its action mask."""
     table = Game(*(np.zeros(shape, np.int32) for shape in (PLAYERS, (PLAYERS, FACES), BIDS, 2)))
     size = 3 * FACES + 2 * PLAYERS + 2 + PLAYERS * BIDS
     return table, np.zeros(size, np.float32), np.zeros(BIDS + 2, bool)
@@ -47,7 +50,10 @@ def new_table() -> tuple[Game, np.ndarray, np.ndarray]:
 
 @numba.njit
 def boxes_games(sides: np.ndarray, games: int, seed: int) -> np.ndarray:
-    """Returns the boxes that each seat wins in all. Unsigned indices spare Numba a check."""
+    """Plays random games, and returns the total number of boxes [2] that each seat wins.
+
+    Unsigned indices let Numba skip its check for negative indices.
+    """
     order, state = np.arange(len(sides)).astype(np.uint8), seeded(seed)
     total = second = 0
     for _ in range(games):
@@ -93,7 +99,7 @@ def boxes_moves(
 
 
 @numba.njit(inline="always")
-def _next_in(dice: np.ndarray, seat: int) -> int:
+def _next_with_dice(dice: np.ndarray, seat: int) -> int:
     for step in range(PLAYERS):
         if dice[(seat + step) % PLAYERS]:
             break
@@ -120,25 +126,25 @@ def dice_moves(table: Game, seen: np.ndarray, mask: np.ndarray, moves: int, seed
         pick, state = below(raises + (bid >= 0), state)
         if pick < raises:
             bid += 1 + pick
-            bidders[bid], mover = mover, _next_in(dice, mover + 1)
+            bidders[bid], mover = mover, _next_with_dice(dice, mover + 1)
         else:
             shown = 0
             for seat in range(PLAYERS):
                 shown += hands[seat, bid % FACES] + hands[seat, 0] * (bid % FACES > 0)
             loser = bidders[bid] if shown <= bid // FACES else mover
             dice[loser] -= 1
-            mover, bid, in_play = _next_in(dice, loser), -1, in_play - 1
+            mover, bid, in_play = _next_with_dice(dice, loser), -1, in_play - 1
             if dice[mover] == in_play:
                 dice[:], in_play = DICE, PLAYERS * DICE
                 mover, state = below(PLAYERS, state)
             state = _roll(table, state)
-        _show(table, mover, bid, in_play, seen, mask)
+        _write_observation(table, mover, bid, in_play, seen, mask)
     turn[0], turn[1] = mover, bid
     return moves
 
 
 @numba.njit(inline="always")
-def _show(
+def _write_observation(
     table: Game, mover: int, bid: int, in_play: int, seen: np.ndarray, mask: np.ndarray
 ) -> None:
     hand, standing = table.hands[mover], 2 * FACES + 2 * PLAYERS

@@ -1,8 +1,11 @@
-"""NI's sampled rollouts as a scalar loop compiled by Numba, on one core.
+"""NI's sampled rollouts as a scalar Numba loop on one core, for comparison.
 
-It is given the principles' weights, which our side works out again for every 128 draws. It knows
-only the `classic` rules, with every player still in. For each draw it sums a player's raises once,
-when that player first moves. A move then costs one look-up, and a raise a short walk up the ladder.
+A principle is NI's model of how a player responds to a bid. This loop is given the principles'
+weights in advance, whereas bluffbox recomputes them for every 128 draws of the hands. It supports
+only the `classic` rules, with no player eliminated.
+
+In each draw, the weights of a player's raises are summed once, when that player first moves. After
+that, a move costs one look-up, and a raise also costs a short scan up the ordered list of bids.
 """
 
 from typing import NamedTuple, cast
@@ -29,18 +32,24 @@ BID, FOLLOW, LIAR, EXACT = range(4)
 
 
 class Position(NamedTuple):
-    """One decision. Players are by position, and NI's one principle and hand are repeated.
+    """The arrays that describe one decision of NI.
+
+    The axes are players P in turn order from NI, principles K, hands H, faces F, bids B, and the
+    count C of matching dice in a hand. NI has one principle and one hand, which are repeated along
+    K and H.
 
     Attributes:
-        weights: [P, K, C, B, 4] On a raise, on one that follows the face, and on the two calls.
-        step: [P, K]
-        compares: [P, K]
-        running: [P, H · K] The belief's cumulative chance of each hand and principle.
-        matches: [P, H, F]
-        payoffs: [P, 3] For a wrong call, and for each of the two right ones.
-        face: [B]
-        quantity: [B]
-        higher: [B] The next bid on the same face, or B.
+        weights: [P, K, C, B, 4] The weights of a raise, of a raise on the same face, and of the
+            calls liar and exact.
+        step: [P, K] The factor by which a raise's weight shrinks for each bid that it skips.
+        compares: [P, K] Whether the calls are weighed against the sum of the raises, or against 1.
+        running: [P, H · K] The belief's cumulative probability of each hand and principle.
+        matches: [P, H, F] The number of dice in each hand that count for each face.
+        payoffs: [P, 3] NI's reward if that player calls wrongly, calls liar rightly, or calls
+            exact rightly.
+        face: [B] Each bid's face.
+        quantity: [B] Each bid's quantity.
+        higher: [B] The next bid on the same face, or B if there is none.
         standing: The bid that NI faces.
     """
 
@@ -96,12 +105,15 @@ def position_of(seat: Seat) -> Position:
 
 @numba.njit(fastmath=True, error_model="numpy")
 def mean_rewards(at: Position, draws: int, seed: int) -> np.ndarray:
-    """Returns NI's mean reward [B] after each raise. Unsigned indices spare Numba a check."""
+    """Returns NI's mean reward [B] after each raise.
+
+    Unsigned indices let Numba skip its check for negative indices.
+    """
     weights, face, higher, principles = at.weights, at.face, at.higher, at.step.shape[1]
     state, rewards = seeded(seed), np.zeros(BIDS)
-    style, held = np.zeros(PLAYERS, np.uint64), np.zeros((PLAYERS, FACES), np.uint8)
+    principle, held = np.zeros(PLAYERS, np.uint64), np.zeros((PLAYERS, FACES), np.uint8)
     shown, is_summed = np.zeros(FACES, np.uint8), np.zeros(PLAYERS, np.bool_)
-    # By player and bid: its four weights, and the two sums over the raises from that bid up.
+    # For each player and bid: the four weights, and two sums over the raises from that bid upward.
     own = np.zeros((PLAYERS, BIDS + 1, 4), np.float32)
     sums = np.zeros((PLAYERS, BIDS + 1, 2), np.float32)
     for _ in range(draws):
@@ -109,14 +121,14 @@ def mean_rewards(at: Position, draws: int, seed: int) -> np.ndarray:
         for p in range(PLAYERS):
             pick, state = below(1 << 30, state)
             drawn = np.searchsorted(at.running[p], pick / 2**30 * at.running[p, -1], "right")
-            style[p] = drawn % principles
+            principle[p] = drawn % principles
             for f in range(FACES):
                 held[p, f] = at.matches[p, drawn // principles, f]
                 shown[f] += held[p, f]
         for candidate in range(at.standing + 1, BIDS):
             bid, player = uint64(candidate), uint64(1)
             for _ in range(BIDS):
-                k = style[player]
+                k = principle[player]
                 step = at.step[player, k]
                 if not is_summed[player]:
                     is_summed[player], total = True, np.float32(0)

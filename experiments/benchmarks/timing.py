@@ -1,4 +1,4 @@
-"""Timing a piece of work."""
+"""Measures the throughput, compile time and peak memory of workloads."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-# Takes a seed, does the work to the end, and returns how many units it really did.
+# A workload takes a seed, runs to completion, and returns the units (such as games) that it did.
 Work = Callable[[int], float]
 Timing = dict[str, float | None]
 CAN_HOLD_TO_ONE_CORE = hasattr(os, "sched_setaffinity")
@@ -21,16 +21,18 @@ def measure(
     seed: int,
     on_one_core: Collection[int] = (),
 ) -> list[Timing]:
-    """Returns each side's units a second, in `repeats` spells of `seconds`.
+    """Returns the timing of each side: its units per second, compile time and peak memory.
 
-    The sides take turns, so that a slow minute on the machine falls on all of them. Some, by their
-    places, may be held `on_one_core`.
+    A side is a function that prepares one implementation's workload. Each side is timed `repeats`
+    times, for at least `seconds` each time. The sides take turns, so that a slow period on the
+    machine affects all of them. The sides whose indices are in `on_one_core` are pinned to one
+    core.
     """
     timers = [_Timer(prepare, seed) for prepare in sides]
     for _ in range(repeats):
         for place, timer in enumerate(timers):
             with _one_core() if place in on_one_core else contextlib.nullcontext():
-                timer.spell(seconds)
+                timer.time_for(seconds)
     return [timer.result() for timer in timers]
 
 
@@ -51,17 +53,17 @@ def _one_core() -> Iterator[None]:
 
 class _Timer:
     def __init__(self, prepare: Callable[[], Work], seed: int):
-        """Makes one call, which compiles and shows the memory that the work needs."""
+        """Makes a warm-up call, which compiles the workload and measures its peak memory."""
         with contextlib.suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak so far.
-        began, held = time.perf_counter(), _megabytes("VmRSS")
+            Path("/proc/self/clear_refs").write_text("5")  # This resets Linux's record of the peak.
+        began, resident = time.perf_counter(), _megabytes("VmRSS")
         self.work, self.seed = prepare(), seed
         self.work(seed)
-        self.first, peak = time.perf_counter() - began, _megabytes("VmHWM")
-        self.peak = None if peak is None or held is None else peak - held
+        self.first_call, peak = time.perf_counter() - began, _megabytes("VmHWM")
+        self.peak = None if peak is None or resident is None else peak - resident
         self.rates, self.calls = list[float](), list[float]()
 
-    def spell(self, seconds: float) -> None:
+    def time_for(self, seconds: float) -> None:
         units = spent = 0.0
         while not spent or spent < seconds:
             began = time.perf_counter()
@@ -75,7 +77,7 @@ class _Timer:
             "median": statistics.median(self.rates),
             "low": min(self.rates),
             "high": max(self.rates),
-            "compile_seconds": max(self.first - statistics.median(self.calls), 0),
+            "compile_seconds": max(self.first_call - statistics.median(self.calls), 0),
             "peak_megabytes": self.peak,
         }
 

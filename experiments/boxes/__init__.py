@@ -1,1 +1,1 @@
-"""What the Dots and Boxes commands do."""
+"""The implementation of the Dots and Boxes commands."""

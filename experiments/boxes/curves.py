@@ -1,4 +1,4 @@
-"""A `boxes_train` result, in words and as a figure."""
+"""Summarises a `boxes_train` result for the terminal, and plots its learning curve."""
 
 import numpy as np
 
@@ -10,25 +10,30 @@ from qlearn.game.board import describe
 from qlearn.game.notation import parse_board
 from qlearn.table.exploration import Schedule
 
-_SHARES = {
+_RATE_LABELS = {
     "optimal_move_rate": "Optimal moves",
     "state_coverage": "States visited",
     "win_rate_against_chains": "Wins against chains",
-    "win_rate_against_opponent": "Wins against its opponent",
+    "win_rate_against_opponent": "Wins against training opponent",
 }
 
 
 def summary(result: Result) -> terminal.Summary:
     lines = [_title(result), *judging.summary(result)]
     if wins := result["curve"].get("win_rate_against_opponent"):
-        lines.append(
-            f"It wins about {wins[-1]:.0%} against {result['opponent']}; see boxes_evaluate."
-        )
+        lines.append(_win_rate("The player", wins[-1], result["opponent"]))
     if "state_coverage" in result:
-        return [*lines, f"It has moved in {result['state_coverage']:.2%} of the states."]
+        return [*lines, f"Training visited {result['state_coverage']:.2%} of the states."]
     wins = result["curve"]["win_rate_against_chains"][-1]
-    subject = "Without search it" if result["learner"] == "network" else "It"
-    return [*lines, f"{subject} wins about {wins:.0%} against chains; see boxes_evaluate."]
+    subject = "Without search, the network" if result["learner"] == "network" else "The player"
+    return [*lines, _win_rate(subject, wins, "chains")]
+
+
+def _win_rate(subject: str, rate: float, opponent: str) -> str:
+    return (
+        f"{subject} wins about {rate:.0%} of its games against {opponent}. "
+        "Run boxes_evaluate for a precise figure."
+    )
 
 
 def _title(result: Result) -> str:
@@ -38,8 +43,11 @@ def _title(result: Result) -> str:
 
 
 def suits_two_panels(curve: panels.Curve) -> bool:
-    """Returns whether `draw` shows all of a curve: its shares, and its loss or its margins."""
-    others = curve.keys() - {"games", *_SHARES}
+    """Returns whether `draw` can show every metric of a curve.
+
+    `draw` has one panel for the rates, and one for either the loss or the worst-case margins.
+    """
+    others = curve.keys() - {"games", *_RATE_LABELS}
     return others in (set(), {"loss"}, {"worst_case_first", "worst_case_second"})
 
 
@@ -50,23 +58,27 @@ def draw_panels(figure: charts.Figure, result: Result) -> None:
 
 
 def draw(figure: charts.Figure, result: Result, schedule: Schedule) -> None:
-    """Draws the curve on a log axis, with the phases of any exploration."""
+    """Draws the learning curve on a logarithmic x-axis, and shades each phase of exploration."""
     curve = result["curve"]
-    parts = figure.subplots(1, 1 + ("loss" in curve or "worst_case_first" in curve), squeeze=False)[
-        0
-    ]
-    for name in _SHARES:
+    has_second_panel = "loss" in curve or "worst_case_first" in curve
+    parts = figure.subplots(1, 1 + has_second_panel, squeeze=False)[0]
+    for name in _RATE_LABELS:
         if name in curve:
-            parts[0].plot(curve["games"], 100 * np.array(curve[name]), ".-", label=_SHARES[name])
-    parts[0].set(ylabel="%", ylim=(0, 103))
+            parts[0].plot(
+                curve["games"], 100 * np.array(curve[name]), ".-", label=_RATE_LABELS[name]
+            )
+    parts[0].set(ylabel="Rate in %", ylim=(0, 103))
     if "loss" in curve:
         parts[1].plot(curve["games"], curve["loss"], ".-", label="Loss")
+        parts[1].set_ylabel("Training loss")
     for seat in ("first", "second") if "worst_case_first" in curve else ():
         (line,) = parts[1].plot(
             curve["games"], curve[f"worst_case_{seat}"], ".-", label=f"Moving {seat}"
         )
         parts[1].axhline(result["perfect_margin"][seat], color=line.get_color(), linestyle=":")
-        parts[1].set_ylabel("Worst-case margin (dotted: perfect)")
+    if "worst_case_first" in curve:
+        parts[1].plot([], [], "k:", label="Perfect play")  # One legend entry for both dotted lines.
+        parts[1].set_ylabel("Worst-case margin")
     for axes in parts:
         axes.set_xscale("log")
         _shade_phases(axes, schedule, result["games"])

@@ -1,4 +1,8 @@
-"""A match between two players, tallied by seat."""
+"""`boxes_evaluate`: plays a match between two players, and counts the outcomes by seat.
+
+A seat is the first or the second mover. A margin is a player's boxes minus its opponent's. An
+opening is a number of random lines that start each game, so that the games differ.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -32,26 +36,31 @@ from qlearn.table.player import TablePlayer
 SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
 TRIAL_GAMES, TRIAL_BATCH = 32, 4
 REPEATS = (
-    "Games that never vary count as one from each seat; an --opening of 2 or more varies them."
+    "Deterministic players repeat the same game, so their games count as one from each seat. "
+    "Set --opening to 2 or more to vary the games."
 )
 Tally = dict[str, np.ndarray]
 
 
 class Side(NamedTuple):
+    """One of the two players of a match, with the flag and the name that error messages show."""
+
     flag: str
     name: str
     player: Player
-    compiled: Player  # the same, or a stand-in that shares its compiled code with other players
+    compiled: Player  # `player`, or an equivalent that shares compiled code with other players
 
 
 class Pairing(NamedTuple):
-    config: Config  # with everything settled
+    """The two loaded players of a match and its settings, as `pair` returns them."""
+
+    config: Config  # with every default filled in
     player: Player
     opponent: Player
-    repeats: bool = False  # whether every game from a seat is the same one
+    repeats: bool = False  # whether all games from the same seat are identical
 
     def play(self, start: int, stop: int, log: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the first seat's boxes [G], and with `log` the lines [G, L] from 1."""
+        """Plays the games numbered from `start` up to `stop`. See `play_games` for the result."""
         size, opening = self.config.batch_size or 1, self.config.opening or 0
         return play_games(
             self.config, self.sides, np.arange(start, stop, dtype=np.int32), size, opening, log
@@ -68,8 +77,15 @@ class Pairing(NamedTuple):
 def play_games(
     config: Simulation, sides: Sequence[Side], games: np.ndarray, size: int, opening: int, log: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Plays `games` [G] as a batch of `size`. The first side moves first in the even ones."""
-    # Wider vectors would add floats in another order.
+    """Plays the games with the numbers `games` [G], padded to a batch of `size`.
+
+    `sides[0]` moves first in the even-numbered games.
+
+    Returns:
+        The boxes [G] that the first mover won, and the lines in the order of play, numbered from 1.
+        The lines are [G, L] with `log`, and otherwise empty.
+    """
+    # Wider SIMD vectors would sum floats in a different order, and so change the rounding.
     sums_floats = any(side.player.sums_floats for side in sides)
     tuning = BIT_OPERATIONS if sums_floats else WIDE_OPERATIONS
     play = devices.over_games(_play, config.devices or 1, tuning, opening, log)
@@ -88,9 +104,9 @@ def runs_python(both: Sequence[Player]) -> bool:
 
 
 def never_vary(config: Simulation, sides: Sequence[Side]) -> bool:
-    """Whether two players with no opening repeat one game from each seat.
+    """Returns whether two players, with no random opening, always repeat one game from each seat.
 
-    What a user's own player declares is not taken on trust: some games are played to find out.
+    A user's player may declare `deterministic` wrongly, so some trial games are played to check.
     """
     own = [bool(players.own_code(side.flag, side.name)) for side in sides]
     if not all(
@@ -108,26 +124,31 @@ def never_vary(config: Simulation, sides: Sequence[Side]) -> bool:
 
 
 def opening_of(given: int | None, board: Board, fixed: bool) -> int:
-    """Returns the random lines that start a game. Two `fixed` players need some, to vary it."""
-    usual = max(2, board.lines // 8) if fixed else 0
-    opening = usual if given is None else given
+    """Returns the number of random lines that start a game.
+
+    Unless a number is `given`, only two `fixed` (deterministic) players get an opening.
+    """
+    default = max(2, board.lines // 8) if fixed else 0
+    opening = default if given is None else given
     if opening >= board.lines:
         raise InputError(f"--opening must be less than the board's {board.lines} lines")
     return opening
 
 
 def pair(config: Config) -> Pairing:
+    """Loads both players, and fills in the defaults of the flags."""
     if not config.player:
         raise InputError(f"--player is needed. {PLAYER_HELP}")
     board, loaded = players.board_of(config.board), {}
     searches = {"player": config.simulations, "opponent": config.opponent_simulations}
+    # A saved player is loaded first, because it determines the board.
     for flag in sorted(searches, key=lambda flag: not players.is_saved(getattr(config, flag))):
         loaded[flag] = players.load(flag, getattr(config, flag), board, searches[flag])
         board = loaded[flag].board
     player, opponent = both = loaded["player"], loaded["opponent"]
     fixed = not config.opening and never_vary(config, Pairing(config, *both).sides)
     opening = opening_of(config.opening, player.board, fixed)
-    settled = dataclasses.replace(
+    resolved = dataclasses.replace(
         config,
         player=players.anchored(config.player),
         opponent=players.anchored(config.opponent),
@@ -141,17 +162,21 @@ def pair(config: Config) -> Pairing:
         simulations=players.simulations(config.player, player),
         opponent_simulations=players.simulations(config.opponent, opponent),
     )
-    return Pairing(settled, player, opponent, repeats=fixed and not opening)
+    return Pairing(resolved, player, opponent, repeats=fixed and not opening)
 
 
 def usual_batch(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
-    """A batch is a moment's work, so that Ctrl-C is prompt, and not much more than the match."""
-    each = 1 if backend.on_cpu() else 64
+    """Returns the default batch size for `count` devices.
+
+    A batch must finish quickly, so that Ctrl-C takes effect promptly. It should also not be much
+    larger than the whole match.
+    """
+    scale = 1 if backend.on_cpu() else 64
     if any(player.one_at_a_time for player in both):
-        return count * each * 4
+        return count * scale * 4
     whole_match = 1 << (games // count).bit_length()
     most = 1024 if logged or any(one.sums_floats or one.is_slow for one in both) else 131072
-    return count * min(max(whole_match, 1024), each * most, MAX_BATCH // count)
+    return count * min(max(whole_match, 1024), scale * most, MAX_BATCH // count)
 
 
 def run(config: Config) -> Finished:
@@ -193,7 +218,7 @@ def _work(run: Run, pairing: Pairing) -> Result:
         "opening": config.opening,
         **({"repeats": True} if pairing.repeats else {}),
         **{
-            seat: _record(games, pairing.repeats)
+            seat: _outcomes(games, pairing.repeats)
             for seat, games in zip(SEATS, tally["boxes_won"], strict=True)
         },
         **(judging.exact_record(pairing.player) if is_judged else {}),
@@ -216,14 +241,14 @@ def _work(run: Run, pairing: Pairing) -> Result:
     return result
 
 
-def _record(games: np.ndarray, repeats: bool) -> Result:
-    """Sums up the `games` in which the player won no box, one, two and so on."""
+def _outcomes(games: np.ndarray, repeats: bool) -> Result:
+    """Returns the outcomes from one seat. `games[n]` counts the games with n boxes won."""
     margins, total = 2 * np.arange(len(games)) - (len(games) - 1), int(games.sum())
     counts = {
         o: int(games[np.sign(margins) == s].sum())
         for o, s in zip(OUTCOMES, (1, 0, -1), strict=True)
     }
-    copies = total if repeats else 1  # of each game, which are no more evidence than one
+    copies = total if repeats else 1  # Identical games count as one sample in the intervals.
     return {
         **{outcome: count / total for outcome, count in counts.items()},
         "counts": counts,
@@ -237,7 +262,10 @@ def _record(games: np.ndarray, repeats: bool) -> Result:
 def _play(
     opening: int, log: bool, both: tuple[Player, Player], key: jax.Array, indices: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """Returns the first seat's boxes, or ~seat for one that forfeits. A number of -1 is padding."""
+    """Returns the first mover's boxes, and the lines played.
+
+    If a player forfeits, `~seat` replaces the boxes. A game whose index is -1 is padding.
+    """
     ends, actions = match.play_batch(*both, key, indices, indices >= 0, opening)
     first_boxes = jnp.where(ends.illegal, ~ends.current_player, words.count(ends.boxes[0]))
     return jnp.int8(first_boxes), actions[:, : None if log else 0] + 1
@@ -252,10 +280,11 @@ def summary(result: Result) -> terminal.Summary:
         for outcome in OUTCOMES
     ]
     rows.append(("Mean margin", *(f"{result[seat]['mean_margin']:+.2f}" for seat in SEATS)))
-    opening = f", each opened by {result['opening']} random lines" if result["opening"] else ""
+    opening = f", each starting with {result['opening']} random lines" if result["opening"] else ""
     return [
         terminal.Table(_title(result), ("", "Moving first", "Moving second"), rows),
-        f"{terminal.counted(result['games'], 'game')} from each seat{opening}, with 95% intervals.",
+        f"{terminal.counted(result['games'], 'game')} from each seat{opening}. "
+        "Brackets show 95% confidence intervals.",
         *([REPEATS] if result.get("repeats") else []),
         *judging.summary(result),
     ]
@@ -271,5 +300,7 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     names = [f"Moving {seat}: {outcome}" for seat, outcome in cases]
     shares, intervals = [result[s][o] for s, o in cases], [result[s]["ci95"][o] for s, o in cases]
     charts.interval_bars(axes, names, shares, intervals)
-    axes.set_xlabel(f"% of {terminal.counted(result['games'], 'game')}, with its 95% interval")
+    axes.set_xlabel(
+        f"% of {terminal.counted(result['games'], 'game')}, with 95% confidence intervals"
+    )
     figure.suptitle(_title(result))

@@ -1,4 +1,9 @@
-"""A player's exact record, over whole small boards and at stages of any."""
+"""Compares a player's moves with those of the exact solver.
+
+On a small board, this gives the optimal-move rate and the worst-case margins. A worst-case margin
+is the final lead in boxes that the player gets against its most harmful opponent. On any board, the
+player can also be judged at several stages of a game. A stage is a number of free lines.
+"""
 
 import functools
 
@@ -16,9 +21,11 @@ from qlearn.solver import judge
 from qlearn.solver.solution import Solution, solve
 from qlearn.table.player import TablePlayer
 
-QUICK_POSITIONS = 2**17  # Every position of 2x3. A network is judged on no more than this,
-SLOW_POSITIONS = 2**13  # and on a larger board a user's slow player on this.
-VARIES = "It draws random numbers, so its worst case is against an opponent who foresees them."
+QUICK_POSITIONS = 2**17  # The most positions on which a network is judged. It covers all of 2x3.
+SLOW_POSITIONS = 2**13  # The limit for a user's slow player, on a board larger than that.
+VARIES = (
+    "The player is stochastic. Its worst case assumes an opponent who foresees its random choices."
+)
 
 
 def can_judge(board: Board) -> bool:
@@ -43,20 +50,24 @@ def worst_case_margins(player: Player) -> tuple[int, int]:
 
 
 def exact_record(player: Player) -> Result:
-    """Returns the keys of `result.json` that describe a player. A network is without its search."""
+    """Returns the entries of `result.json` that compare a player with perfect play.
+
+    A network is judged without its search. The result is empty if the board is too large.
+    """
     if not can_judge(board := player.board):
         return {}
-    positions, is_ours = 2**board.lines - 1, isinstance(player, Learned)
-    # A user's player that is slow, or varies, would be asked about millions of positions.
-    is_dear = not is_ours and player.is_slow and positions > QUICK_POSITIONS
-    most = SLOW_POSITIONS if is_dear else QUICK_POSITIONS
+    positions, is_learned = 2**board.lines - 1, isinstance(player, Learned)
+    # The worst-case margins may need a move in millions of positions. So on a large board they are
+    # skipped for a user's player that is slow or stochastic.
+    is_expensive = not is_learned and player.is_slow and positions > QUICK_POSITIONS
+    most = SLOW_POSITIONS if is_expensive else QUICK_POSITIONS
     judged = positions if isinstance(player, TablePlayer) else min(positions, most)
-    with terminal.progress_bar("judging by exact play", None):
+    with terminal.progress_bar("comparing with perfect play", None):
         found: Result = {"optimal_move_rate": optimal_move_rate(player, judged)}
         found["positions_judged"] = judged
-        if not is_ours and _varies(player):
+        if not is_learned and _is_stochastic(player):
             found["varies"] = True
-        if is_dear or ("varies" in found and positions > QUICK_POSITIONS):
+        if is_expensive or ("varies" in found and positions > QUICK_POSITIONS):
             return found
         first, second = worst_case_margins(player)
     value = solution(board).value()
@@ -66,14 +77,17 @@ def exact_record(player: Player) -> Result:
     }
 
 
-def _varies(player: Player) -> bool:
-    some = np.random.RandomState(0).randint(2**player.board.lines - 1, size=1024)
-    once, again = (chosen_lines(player, some, 0 * some, seed=seed) for seed in (0, 1))
+def _is_stochastic(player: Player) -> bool:
+    sample = np.random.RandomState(0).randint(2**player.board.lines - 1, size=1024)
+    once, again = (chosen_lines(player, sample, 0 * sample, seed=seed) for seed in (0, 1))
     return bool(np.any(once != again))
 
 
 def by_stage(run: Run, player: Player, count: int) -> Result:
-    """Returns the result's key for `count` positions at each stage, and writes its table."""
+    """Judges up to `count` positions at each stage, and writes the table `stages`.
+
+    Returns the entry `stages` of `result.json`, or nothing if `count` is 0.
+    """
     if not count:
         return {}
     with terminal.progress_bar("judging", count * len(stages.stages_of(player.board))) as advance:
@@ -83,7 +97,7 @@ def by_stage(run: Run, player: Player, count: int) -> Result:
 
 
 def summary(result: Result) -> terminal.Summary:
-    """A sample of stages adds nothing where every position has been judged."""
+    """Returns the judgement as text and tables, without the stages if all positions were judged."""
     positions = 2 ** parse_board(result["board"]).lines - 1
     is_complete = result.get("positions_judged") == positions
     return [*_whole_board(result), *_stages([] if is_complete else result.get("stages", []))]
@@ -104,16 +118,19 @@ def _stages(found: list[dict[str, int]]) -> terminal.Summary:
         )
         for one in found
     ]
-    columns = "Free lines", "Keeps the best margin", "Keeps a win that is there"
-    return [terminal.Table("Its moves at each stage of a game", columns, rows)] if rows else []
+    columns = "Free lines", "Keeps the best margin", "Keeps a forced win"
+    title = "The player's moves at each stage of a game, with 95% confidence intervals"
+    return [terminal.Table(title, columns, rows)] if rows else []
 
 
 def _whole_board(result: Result) -> terminal.Summary:
     if "optimal_move_rate" not in result:
         return []
-    rate = int(result["optimal_move_rate"] * 10000) / 100  # Down, so that 100% means every one.
+    # Rounded down, so that 100% means that every move is optimal.
+    rate = int(result["optimal_move_rate"] * 10000) / 100
     if "worst_case_margin" not in result:
-        return [f"Its move is optimal in {rate:.2f}% of {result['positions_judged']:,} positions."]
+        judged = result["positions_judged"]
+        return [f"The player's move is optimal in {rate:.2f}% of {judged:,} positions."]
     rows = [
         (
             f"Worst-case margin, moving {seat}",
@@ -125,5 +142,7 @@ def _whole_board(result: Result) -> terminal.Summary:
     rows.append(
         (f"Optimal moves in {result['positions_judged']:,} positions", f"{rate:.2f}%", "100%")
     )
-    table = terminal.Table("The player, judged exactly", ("", "It", "Perfect"), rows)
+    table = terminal.Table(
+        "The player compared with perfect play", ("", "Player", "Perfect play"), rows
+    )
     return [table, *([VARIES] if result.get("varies") else [])]

@@ -1,4 +1,4 @@
-"""A game of Dots and Boxes between a person and the computer."""
+"""`boxes_play`: a game of Dots and Boxes between a person and the computer."""
 
 import contextlib
 import dataclasses
@@ -25,17 +25,19 @@ from qlearn.play.saved import load_player
 from qlearn.players.base import Learned, Player, choice_in, values_in
 from qlearn.solver import solution
 
-HINT_SECONDS, HINT_GIGABYTES = 2, 0.02  # A larger table would take longer than that to fill.
-THINKING = "Thinking. The first time also compiles, for up to half a minute."
+# The solver's limits for a hint. A larger table would take more than HINT_SECONDS to fill.
+HINT_SECONDS, HINT_GIGABYTES = 2, 0.02
+THINKING = "Thinking. The first time can take half a minute, because the code must compile."
 RULES = (
     "Take turns to draw a line. Whoever draws a box's fourth side wins it and must move again. "
-    "Most boxes wins.\nName a line by its number, or by two dots as in a1-b1."
+    "The player with the most boxes wins.\n"
+    "Name a line by its number, or by its two dots, as in a1-b1."
 )
 
 
 def run(config: Config) -> Finished:
     board, name, computer = players.board_of(config.board), config.player, None
-    if name is not None and players.is_saved(name):  # It brings its own board.
+    if name is not None and players.is_saved(name):  # A saved player determines the board.
         computer = players.load("player", name, board, config.simulations)
         board = computer.board
     start = positions.given(board, config.position, config.first_line)
@@ -69,24 +71,25 @@ def _trained(run: Run, config: Config) -> Player:
 def _play(run: Run, config: Config, computer: Player, start: Position, seed: int) -> Result:
     board, human = computer.board, int(config.seat == "second")
     marks = "CY" if human else "YC"
-    lines = _resumed(run, start)  # since the start
+    lines = _resumed(run, start)  # the lines drawn since the starting position
     # How many lines were drawn before each of the person's moves.
-    own = [n for n in range(len(lines)) if start.state(lines[:n]).current_player == human]
+    human_turns = [n for n in range(len(lines)) if start.state(lines[:n]).current_player == human]
 
-    def keep() -> None:
+    def save() -> None:
         chunks.save(run, len(lines), {"lines": np.array(lines, np.int32)})
 
     def show() -> None:
         state = start.state(lines)
+        recent = lines[human_turns[-1] + 1 if human_turns else 0 :]
         terminal.say()
-        terminal.say(screen.picture(board, state, marks, lines[own[-1] + 1 if own else 0 :]))
+        terminal.say(screen.picture(board, state, marks, recent))
         terminal.say(f"You (Y) {state.scores[human]}, computer (C) {state.scores[1 - human]}")
 
     def undo() -> None:
-        if not own:
+        if not human_turns:
             raise InputError("you have no move to undo")
-        del lines[own.pop() :]
-        keep()
+        del lines[human_turns.pop() :]
+        save()
         show()
 
     def hint() -> None:
@@ -96,7 +99,7 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
 
     def values() -> None:
         if not isinstance(computer, Learned):
-            raise InputError(f"{name} has no Q-values; a trained table or network does")
+            raise InputError(f"{name} has no Q-values; only a trained table or network has them")
         state = start.state(lines)
         terminal.say(screen.picture(board, state, marks, values=values_in(computer, state)))
 
@@ -120,13 +123,13 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
             if state.current_player == human:
                 show()
                 line = dialogue.ask("Your line", read, commands)
-                own.append(len(lines))
+                human_turns.append(len(lines))
             else:
                 with terminal.status(THINKING):
                     line = choice_in(computer, state, seed)
                 terminal.say(f"The computer draws {line}.")
             lines.append(line)
-            keep()
+            save()
         show()
     scores, drawn = start.state(lines).scores.tolist(), [*start.lines, *lines]
     result = {"board": str(board), "lines": drawn, "finished": len(drawn) == board.lines}
@@ -142,9 +145,11 @@ def _resumed(run: Run, start: Position) -> list[int]:
 
 
 def stored_game(folder: Path) -> Result:
-    """Returns the `start` of a run's game, the `lines` drawn since, and the person's `seat`.
+    """Returns the game of a `boxes_play` run, finished or not.
 
-    If its position was a list of moves, the game starts with those: the first `loaded` lines.
+    The result holds the `start` position, the `lines` drawn after it, and the person's `seat`. If
+    --position gave a list of moves, `start` is the empty board, and those moves are the first
+    `loaded` entries of `lines`.
     """
     given: Result = stored.settings(folder, Config)
     config, is_finished = Config(**given), (folder / stored.RESULT).exists()
@@ -157,10 +162,10 @@ def stored_game(folder: Path) -> Result:
         lines = storage.Archive(path, formats.CHECKPOINT).array("state.lines", None, "i4").tolist()
     else:
         raise InputError(f"{folder} holds no game: no line was drawn there")
-    every, loaded = notation.check_lines(board, [*start.lines, *lines]), 0
+    all_lines, loaded = notation.check_lines(board, [*start.lines, *lines]), 0
     if start.is_ordered:
         start, loaded = Position(board), len(start.lines)
-    lines = every[len(start.lines) :]
+    lines = all_lines[len(start.lines) :]
     return {
         "board": str(board),
         "start": positions.record(start),
@@ -174,11 +179,12 @@ def stored_game(folder: Path) -> Result:
 def _stored_start(folder: Path, config: Config, board: Board, result: Result) -> Position:
     if "start" in result:
         return positions.recorded(result["start"])
-    try:  # An unfinished run has only the path of its position, and so has one from 0.1.0.
+    try:  # An unfinished run, or a run from 0.1.0, stores only the path of its position's file.
         start = positions.given(board, config.position, config.first_line)
         inputs.check(folder)
     except InputError:
-        # Without that file, its lines stand for the first moves, if that gives the same score.
+        # The file is missing or has changed. Replay the stored lines from the empty board, and
+        # accept that only if it gives the stored score.
         scores = (start := Position(board)).state(result.get("lines", ())).scores.tolist()
         seats = ("you", "computer") if config.seat == "first" else ("computer", "you")
         if scores != [result.get(one) for one in seats]:
@@ -198,14 +204,15 @@ def _hint(start: Position, later: list[int]) -> str:
     margin = max(values.values())
     best = [str(line) for line, value in values.items() if value == margin]
     named = "any line" if 1 < len(best) == len(values) else ", ".join(best)
-    return f"Best: {named}. With perfect play your margin from here is {margin:+d}."
+    return f"Best: {named}. With perfect play, your margin on the remaining boxes is {margin:+d}."
 
 
 def summary(result: Result) -> terminal.Summary:
     you, computer = result["you"], result["computer"]
     if not result["finished"]:
         return [
-            f"You left with {terminal.counted(you, 'box', 'boxes')} to the computer's {computer}."
+            f"You left the game. You had {terminal.counted(you, 'box', 'boxes')}, "
+            f"and the computer had {computer}."
         ]
     ending = (
         "You win" if you > computer else "The computer wins" if you < computer else "It is a tie"

@@ -1,4 +1,4 @@
-"""The player that a flag names."""
+"""Loads and names the Dots and Boxes players that flags specify."""
 
 from collections.abc import Iterable
 
@@ -14,11 +14,13 @@ from qlearn.table.player import TablePlayer
 
 
 def anchored(name: str) -> str:
+    """Returns a player's name as a run stores it: with absolute paths, valid from any folder."""
     spec = parse(name)
     return name.lower() if spec.built_in and not spec.label else spec.with_paths(absolute).text
 
 
 def pool(text: str) -> list[str]:
+    """Splits the value of --opponent into the names of its players."""
     with about("opponent"):
         return specs.pool(text, BUILT_IN) if text else []
 
@@ -28,7 +30,7 @@ def is_saved(name: str) -> bool:
 
 
 def own_code(flag: str, name: str | None) -> list[str]:
-    """Lists the flag with its value, if that is a user's own code."""
+    """Returns `["--flag=name"]` if the name refers to a user's own code, and otherwise `[]`."""
     return [f"--{flag}={name}"] if name and parse(name).is_own_code else []
 
 
@@ -43,7 +45,7 @@ def load(flag: str, name: str, board: Board | None, simulations: int | None) -> 
 
 
 def public_name(name: str, player: Player, among: Iterable[str] = ()) -> str:
-    """Names a player as `agents.public_name` does, and adds the kind of a saved one."""
+    """Returns the name that results show: `agents.public_name`, plus a saved player's kind."""
     short = agents.public_name(anchored(name), among, parse)
     if parse(name).label or not is_saved(name):
         return short
@@ -57,7 +59,10 @@ def public_name(name: str, player: Player, among: Iterable[str] = ()) -> str:
 
 
 def simulations(name: str, player: Player) -> int | None:
-    """Returns the value to store for a flag of simulations, unless the name holds it."""
+    """Returns the number of search simulations to store in the player's flag.
+
+    It is 0 for a player that cannot search, and None if the player's name already gives the number.
+    """
     spec = parse(name)
     if not can_search(spec):
         return 0

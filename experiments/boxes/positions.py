@@ -1,4 +1,4 @@
-"""The position that --lines or --position gives."""
+"""Reads a position from --lines or --position, and stores it in flags and results."""
 
 from pathlib import Path
 from typing import Any
@@ -30,21 +30,23 @@ def in_file(file: str, board: Board | None, first_line: int) -> Position:
         with open(path := Path(file).expanduser(), encoding="utf-8-sig") as opened:
             text = opened.read(MAX_CHARACTERS + 1)
         if len(text) > MAX_CHARACTERS or "\0" in text:
-            raise InputError(f"a position is UTF-8 text of up to {MAX_CHARACTERS:,} characters")
+            raise InputError(
+                f"a position must be UTF-8 text of up to {MAX_CHARACTERS:,} characters"
+            )
         if not text.strip():
-            raise InputError("it is empty")
+            raise InputError("the file is empty")
         sources.note(path)
         return read_position(text, board, first_line)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{file} is not UTF-8 text; save it as that") from None
+        raise InputError(f"{file} is not UTF-8 text; save it as UTF-8") from None
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
 
 
 def flags(position: Position, file: str | None) -> dict[str, Any]:
-    """Returns the values of the flags that give it again, from any folder."""
+    """Returns flag values that reproduce the position from any working folder."""
     board, lines = position.board, ",".join(map(str, position.lines))
     if file is not None:
         return {"board": str(board), "position": absolute(file)}
@@ -54,15 +56,19 @@ def flags(position: Position, file: str | None) -> dict[str, Any]:
 
 
 def record(position: Position) -> Result:
-    """Returns the position's keys in result.json."""
+    """Returns the position's entries in result.json."""
     owners = {} if position.owners is None else {"owners": list(position.owners)}
     return {"board": str(position.board), "lines": list(position.lines), **owners}
 
 
 def recorded(result: Result) -> Position:
-    """Without `ordered`, lines that could have come from a drawing are taken to have no order."""
+    """Returns the position that `record` stored in a result.
+
+    If the result has no key `ordered`, the lines count as unordered when they could have been read
+    from a picture of the board: they are sorted, and complete no box.
+    """
     board, lines = parse_board(result["board"]), tuple(result["lines"])
     if "owners" in result:
         return Position(board, lines, tuple(result["owners"]), is_ordered=False)
-    could_be_drawn = list(lines) == sorted(lines) and boxes_left(board, lines) == board.boxes
-    return Position(board, lines, is_ordered=result.get("ordered", not could_be_drawn))
+    could_be_picture = list(lines) == sorted(lines) and boxes_left(board, lines) == board.boxes
+    return Position(board, lines, is_ordered=result.get("ordered", not could_be_picture))

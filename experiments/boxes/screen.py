@@ -1,4 +1,4 @@
-"""A board drawn in the terminal, in plain ASCII with optional colour."""
+"""Draws a board for the terminal, in plain ASCII with optional colour."""
 
 from collections.abc import Mapping, Sequence
 
@@ -18,9 +18,11 @@ def picture(
     last: Sequence[int] = (),
     values: Mapping[int, float] | None = None,
 ) -> Text:
-    """Draws free lines as their numbers, with any `values`, and boxes with their owner's mark.
+    """Returns a picture of the board.
 
-    The `last` lines, counted from 1, stand out. The edges name the dots, as in a1-b1.
+    A free line shows its number, and its entry in `values` if those are given. A box shows its
+    owner's mark. The lines in `last`, numbered from 1, are highlighted. The row numbers and column
+    letters at the edges name the dots, as in a1-b1.
     """
     free = np.asarray(engine.free_lines(board, np.asarray(state.drawn)))
     owner = np.asarray(state.owner)
@@ -30,10 +32,12 @@ def picture(
     width = 7 if longest > 8 else 5 if values else 3  # of a vertical line's label, and of a box
     across, margin = 2 * width - 1, width // 2
 
-    def add(line: int, drawn: str, recent: str, form: str) -> None:
+    def add(line: int, drawn: str, recent: str, template: str) -> None:
         if free[line]:
             best = values and values[line + 1] == max(values.values())
-            shown = form.format(line + 1, svg.label(values[line + 1])) if values else str(line + 1)
+            shown = (
+                template.format(line + 1, svg.label(values[line + 1])) if values else str(line + 1)
+            )
             text.append(shown.center(len(drawn)), "bold green" if best else "dim")
         else:
             text.append(*((recent, "bold yellow") if line + 1 in last else (drawn, "")))
@@ -44,13 +48,13 @@ def picture(
             add(line, "-" * across, "=" * across, "{}:{}")
             text.append("+")
         text.append("\n")
-        # An upright line has its value below its number.
-        for form in ("{}:", "{1}")[: 1 + bool(values)] if row < board.rows else ():
+        # A vertical line has its value below its number.
+        for template in ("{}:", "{1}")[: 1 + bool(values)] if row < board.rows else ():
             text.append("   ")
             for column, line in enumerate(vertical[row]):
-                add(line, "|".center(width), "#".center(width), form)
+                add(line, "|".center(width), "#".center(width), template)
                 if column < board.columns:
-                    if (who := owner[row, column]) in (0, 1) and form == "{}:":
+                    if (who := owner[row, column]) in (0, 1) and template == "{}:":
                         text.append(marks[who].center(width), _COLOURS[who])
                     else:
                         text.append(" " * width)

@@ -1,4 +1,8 @@
-"""A solved position, with the value of each line."""
+"""`boxes_solve`: solves a position, and gives the value of each free line.
+
+A line's value is the margin on the remaining boxes: the boxes that the player to move will still
+win, minus those that the opponent will win, if both play perfectly after that line.
+"""
 
 import dataclasses
 
@@ -18,8 +22,8 @@ def run(config: Config) -> Finished:
     position = positions.given(
         players.board_of(config.board), config.position, config.first_line, config.lines
     )
-    settled = dataclasses.replace(config, **positions.flags(position, config.position))
-    return execute(settled, lambda run: _work(run, config, position))
+    resolved = dataclasses.replace(config, **positions.flags(position, config.position))
+    return execute(resolved, lambda run: _work(run, config, position))
 
 
 def _work(run: Run, config: Config, position: Position) -> Result:
@@ -55,21 +59,21 @@ def _solved(config: Config, position: Position) -> tuple[Bounds, dict[int, Bound
     def show(nodes: int) -> None:
         nonlocal searched
         searched += nodes
-        retitle(
-            f"{searched:,} positions searched; the margin is {_span(*solution.bounds(lines, 0))}"
-        )
+        margin = _range_text(*solution.bounds(lines, 0))
+        retitle(f"{searched:,} positions searched; the margin is {margin}")
 
     solution = solve(board, lines, advance=show, memory=config.memory, seconds=config.seconds)
     try:
         with terminal.status("starting the search") as retitle:
             moves = solution.move_bounds(lines)
     except KeyboardInterrupt:
-        terminal.say(f"The mover's margin from here on is {_span(*solution.bounds(lines, 0))}.")
+        margin = _range_text(*solution.bounds(lines, 0))
+        terminal.say(f"For the player to move, the margin on the remaining boxes is {margin}.")
         raise
     return solution.bounds(lines, 0), moves
 
 
-def _span(low: int, high: int) -> str:
+def _range_text(low: int, high: int) -> str:
     return f"{low:+d}" if low == high else f"{low:+d} to {high:+d}"
 
 
@@ -83,23 +87,24 @@ def _bounds(result: Result) -> dict[int, Bounds]:
 def summary(result: Result) -> terminal.Summary:
     position, moves = positions.recorded(result), _bounds(result)
     rows = [
-        (", ".join(str(line) for line in moves if moves[line] == bounds), _span(*bounds))
+        (", ".join(str(line) for line in moves if moves[line] == bounds), _range_text(*bounds))
         for bounds in sorted(set(moves.values()), reverse=True)
     ]
     title = f"The {result['to_move']} player is to move"
     if result["to_move"] is None:
         title = "The position does not say who is to move"
     if result["value"] is None:
-        ending = f"the mover's margin from here on is {_span(*result['bounds'])}"
+        margin = _range_text(*result["bounds"])
+        ending = f"the player to move has a margin of {margin} on the remaining boxes"
     else:
         ending = f"the first player's final margin is {result['value']:+d}"
     picture = screen.picture(position.board, position.state())
     parts: terminal.Summary = [describe(position.board), picture.plain]
     if rows:
-        parts.append(terminal.Table(title, ("Lines", "Its margin from here on"), rows))
+        parts.append(terminal.Table(title, ("Lines", "Margin on the remaining boxes"), rows))
     if any(low < high for low, high in moves.values()):
         parts.append("The search ran out of time; raise --seconds.")
-    return [*parts, f"With perfect play {ending}."]
+    return [*parts, f"With perfect play, {ending}."]
 
 
 def _draw(figure: charts.Figure, board: Board, result: Result) -> None:
@@ -110,11 +115,11 @@ def _draw(figure: charts.Figure, board: Board, result: Result) -> None:
             if line not in values:
                 axes.plot(x, y, color="black", linewidth=3)
                 continue
-            label = _span(*values[line]).replace(" to ", "\nto ")
+            label = _range_text(*values[line]).replace(" to ", "\nto ")
             best = values[line] == max(values.values())
             style = {"color": "C0", "weight": "bold"} if best else {"color": "gray"}
             axes.text(x.mean(), y.mean(), label, ha="center", va="center", **style)
     axes.scatter(*np.mgrid[: board.columns + 1, : board.rows + 1], color="black")
     axes.set(aspect="equal", ylim=(board.rows + 0.3, -0.3), xlim=(-0.3, board.columns + 0.3))
-    axes.set_title("The mover's margin after each line")
+    axes.set_title("Each line's margin on the remaining boxes, for the player to move")
     axes.axis("off")

@@ -1,4 +1,4 @@
-"""`boxes_train`: a learner and its opponents from the flags, and what its curve measures.
+"""`boxes_train`: builds a learner and its opponents, and chooses the learning curve's metrics.
 
 A table, a network and a user's learner all run in the loop of `experiments.runs.training`.
 """
@@ -40,7 +40,7 @@ from qlearn.table.exploration import as_schedule
 summary = curves.summary
 
 CURVE_POINTS, CURVE_GAMES, CURVE_POSITIONS = 20, 256, 2**13
-Measure = Callable[[Player, Tree], float]  # of the learner's player, and its state
+Measure = Callable[[Player, Tree], float]  # (the learner's player, its state) -> a metric
 
 
 class Prepared(NamedTuple):
@@ -54,7 +54,7 @@ class Prepared(NamedTuple):
 
 
 def run(config: Config) -> Finished:
-    # A table is fastest on one device, and a network's rounding would change with their number.
+    # A table is fastest on one device. A network's rounding would depend on the number of devices.
     ready = prepared(devices.start(config, prefer_one=True))
     return execute(ready.config, lambda run: _work(run, ready))
 
@@ -90,7 +90,7 @@ def prepared(given: Config) -> Prepared:
 
 
 def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
-    if kind := KINDS.built_in.get(str(config.learner)):  # Its options are flags.
+    if kind := KINDS.built_in.get(str(config.learner)):  # A built-in's options are flags.
         names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
         names -= {"opponent"}
         names -= conditions.idle(config).keys()  # A stored run has a value for every flag.
@@ -104,7 +104,7 @@ def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
 
 
 def _moves_in_a_game(board: Board, learner: qlearn.Learner, is_opposed: bool) -> float:
-    """In an environment with an opponent, about half of the moves are the learner's."""
+    """Returns the learner's moves per game. An opponent in the environment makes about half."""
     return board.lines / (2 if is_opposed and not learner.plays_own_games else 1)
 
 
@@ -164,7 +164,7 @@ def _layout(ready: Prepared) -> CurveLayout:
 
 
 def _measures(ready: Prepared) -> dict[str, Measure]:
-    """Returns what the curve has, beside the learner's own metrics."""
+    """Returns the curve's metrics by name, other than those that the learner reports itself."""
     setup, seed = ready.training.setup, ready.config.seed
     board, found = setup.env.board, dict[str, Measure]()
 
@@ -191,18 +191,18 @@ def _measures(ready: Prepared) -> dict[str, Measure]:
 
 
 def _wins(player: Player, opponent: Player, seed: int, name: str) -> float:
-    """Returns the share of the curve's games that `player`, who has that `name`, wins."""
+    """Returns the win rate of `player` in CURVE_GAMES games. `name` is for error messages."""
     games, key = np.arange(CURVE_GAMES), jax.random.split(jax.random.key(seed), 3)[2]
     ends, _ = qlearn.play_games(player, opponent, key, games)
-    if len(faults := np.flatnonzero(ends.illegal)):
-        if ends.current_player[faults[0]] == faults[0] % 2:
+    if len(forfeits := np.flatnonzero(ends.illegal)):
+        if ends.current_player[forfeits[0]] == forfeits[0] % 2:
             raise InputError(f"{name} {player.failure()}")
         raise InputError(f"the opponent {opponent.failure()}")
     return float(np.mean(np.asarray(ends.rewards)[games, games % 2] > 0))
 
 
 def _coverage(visits: jax.Array) -> float:
-    """Returns the share of a table's rows, all but the full board, in which it has moved."""
+    """Returns the fraction of a table's rows that were visited, not counting the full board."""
     return int(_visited_rows(visits)) / (visits.shape[-2] - 1)
 
 

@@ -1,4 +1,4 @@
-"""The settings of `boxes_train`, with their defaults filled in and their limits checked."""
+"""Fills in the defaults of the `boxes_train` settings, and checks their limits."""
 
 import dataclasses
 from typing import Any
@@ -18,16 +18,16 @@ from qlearn.table import layout
 from qlearn.table.exploration import as_schedule
 from qlearn.table.player import TablePlayer
 
-_MOST_NUMBERS = 2**28  # in a batch's largest array
+_MAX_ELEMENTS = 2**28  # the limit on the size of a batch's largest array
 _OWN_LEARNERS_GAMES = 100_000
 
 
 def resolved(given: Config, start: Learned | None) -> Config:
-    """Fills in the defaults, and refuses what this learner cannot do."""
+    """Fills in the defaults, and rejects settings that this learner does not support."""
     if given.learner not in (None, *BUILT_IN):
         return _for_own_learner(given)
     if start is not None:
-        given = _inheriting(given, start)
+        given = _with_shape_of_start(given, start)
         given.refuse_idle(() if given.resume else given.given)
     config = _for_built_in(given)
     if (config.batch_size or 0) % (config.devices or 1):
@@ -37,19 +37,19 @@ def resolved(given: Config, start: Learned | None) -> Config:
 
 def _for_own_learner(config: Config) -> Config:
     if config.processes > 1:
-        raise InputError("your own learner runs in one process")
+        raise InputError("your own learner runs in one process, so remove --processes")
     with about("board"):
         board = parse_board(str(config.board))
     return dataclasses.replace(config, board=str(board), games=config.games or _OWN_LEARNERS_GAMES)
 
 
-def _inheriting(given: Config, start: Learned) -> Config:
-    """Returns the flags with the board and shape of `start`, which they may not contradict."""
+def _with_shape_of_start(given: Config, start: Learned) -> Config:
+    """Copies the board and the model's shape from `start`. A flag that conflicts is an error."""
     shape: dict[str, Any] = {"board": str(start.board)}
     if isinstance(start, TablePlayer):
         shape |= {"learner": "table", "symmetries": start.fold is not None}
     else:
-        from qlearn.network.kinds import shape_of  # A table can do without equinox.
+        from qlearn.network.kinds import shape_of  # Lazy imports: a table does not need equinox.
         from qlearn.network.player import NetworkPlayer
 
         assert isinstance(start, NetworkPlayer)
@@ -84,25 +84,27 @@ def _for_built_in(given: Config) -> Config:
         )
     if any(method == "epsilon_greedy" for method, _ in schedule):
         table |= options.EPSILON_GREEDY
-    own = table if given.learner == "table" else network
+    defaults = table if given.learner == "table" else network
     if given.learner == "table" and not backend.on_cpu():
-        # A GPU needs wide batches, and a run still needs about a hundred updates.
-        wide = 1 << ((given.games or own["games"]) // 200).bit_length()
-        own["batch_size"] = min(max(wide, own["batch_size"]), 2**16)
-    own["loss_reward"] = 0 - (own["win_reward"] if given.win_reward is None else given.win_reward)
-    missing = {name: value for name, value in own.items() if getattr(given, name) is None}
+        # A GPU needs large batches, but a run still needs about a hundred updates.
+        wide = 1 << ((given.games or defaults["games"]) // 200).bit_length()
+        defaults["batch_size"] = min(max(wide, defaults["batch_size"]), 2**16)
+    defaults["loss_reward"] = 0 - (
+        defaults["win_reward"] if given.win_reward is None else given.win_reward
+    )
+    missing = {name: value for name, value in defaults.items() if getattr(given, name) is None}
     config = dataclasses.replace(given, board=str(board), **missing)
-    each = (config.backups or 1) * max(_units(config, board), board.lines**2)
+    per_game = (config.backups or 1) * max(_activations(config, board), board.lines**2)
     if given.learner == "network" and given.batch_size is None:
         size, games = devices.widened(
-            own["batch_size"], own["games"], given.games, _MOST_NUMBERS // each
+            defaults["batch_size"], defaults["games"], given.games, _MAX_ELEMENTS // per_game
         )
         config = dataclasses.replace(config, games=games, batch_size=size)
-    if (config.batch_size or 0) * each > _MOST_NUMBERS:
-        raise InputError(f"--batch_size can be at most {_MOST_NUMBERS // each:,} here")
+    if (config.batch_size or 0) * per_game > _MAX_ELEMENTS:
+        raise InputError(f"--batch_size can be at most {_MAX_ELEMENTS // per_game:,} here")
     steps = (config.games or 0) * board.lines // (config.batch_size or 1)
     if config.learner == "network" and steps >= 2**31:
-        raise InputError("--games is too many steps for this --batch_size; raise the batch size")
+        raise InputError("--games needs too many steps at this --batch_size; raise the batch size")
     if (needed := _gigabytes(config, board)) > (limit := available(config.memory)):
         raise InputError(
             f"this {config.learner} needs about {needed:.3g} GB of memory, but the limit is "
@@ -112,7 +114,7 @@ def _for_built_in(given: Config) -> Config:
 
 
 def _gigabytes(config: Config, board: Board) -> float:
-    if config.learner == "table":  # Q and the visits, for each table.
+    if config.learner == "table":  # Q-values and visit counts, for each table.
         rows = 2**board.lines / (len(symmetries(board)) if config.symmetries else 1)
         return 8 * rows * board.lines * (1 + (config.update == "double")) / 1e9
     width, depth = config.width or 0, config.depth or 0
@@ -120,12 +122,12 @@ def _gigabytes(config: Config, board: Board) -> float:
     if config.model == "graph":
         weights = width * (width * (17 * depth + 4) + 120)
     # The weights, their gradient, Adam's two moments, and a second copy of each during a step.
-    activations = (config.batch_size or 0) * (config.backups or 0) * _units(config, board)
+    activations = (config.batch_size or 0) * (config.backups or 0) * _activations(config, board)
     return 4 * (8 * weights + activations) / 1e9
 
 
-def _units(config: Config, board: Board) -> int:
-    """Returns the numbers that a network works out for one position."""
+def _activations(config: Config, board: Board) -> int:
+    """Returns the number of activations that a network computes for one position."""
     return (
         (config.width or 0) * (config.depth or 0) * (board.lines if config.model == "graph" else 1)
     )

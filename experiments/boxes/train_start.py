@@ -1,4 +1,4 @@
-"""`boxes_train --start`: what a run hands on to the run that continues it."""
+"""`boxes_train --start`: loads the player and the visit counts of an earlier run."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,10 @@ from qlearn.table.player import TablePlayer
 
 
 class Start(NamedTuple):
-    """A trained player and, for a table, its visit counts [rows, L] if its run has kept them."""
+    """The trained player from which a new run starts.
+
+    For a table, `visits` holds the visit counts [rows, L], if the earlier run stored them.
+    """
 
     player: Learned
     visits: np.ndarray | None
@@ -24,25 +27,28 @@ class Start(NamedTuple):
     @property
     def notes(self) -> list[str]:
         if isinstance(self.player, TablePlayer) and self.visits is None:
-            return ["The run that it went on from kept no visit counts, so they began at 0."]
+            return ["The run given by --start kept no visit counts, so the counts started at 0."]
         return []
 
     def seed(self, given: int) -> int:
-        """Returns a seed for new games. The `given` one may be that of the earlier run."""
+        """Returns a seed that gives new games, even if the earlier run also used `given`."""
         return hashed(given, digests.of([jax.tree.leaves(self.player), self.visits]))
 
     def with_visits(self, games: int, state: Tree) -> Tree:
-        """Returns a learner's first state with the visit counts, and room for so many `games`."""
+        """Returns a learner's initial state with the earlier run's visit counts.
+
+        The counts are capped, so that `games` more games cannot overflow int32.
+        """
         if self.visits is None:
             return state
         visits = np.minimum(self.visits, np.iinfo(np.int32).max - games)
-        if state.visits.ndim == 3:  # Double Q-learning shares them between its two tables.
+        if state.visits.ndim == 3:  # Double Q-learning splits the counts between its two tables.
             visits = np.stack([visits // 2, visits - visits // 2])
         return state._replace(visits=visits)
 
 
 def opened(run: str) -> Start:
-    """Opens a run, finished or not, given its folder or its player's file."""
+    """Loads a run, finished or not, from its folder or its player's file."""
     with about("start"):
         player, path = qlearn.load_player(run, 0), Path(run).expanduser()
         visits = _visits(path, player.q.shape) if isinstance(player, TablePlayer) else None

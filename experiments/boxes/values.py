@@ -1,4 +1,4 @@
-"""A trained player's Q-values in one position."""
+"""`boxes_values`: shows a trained player's Q-values in one position."""
 
 import dataclasses
 import functools
@@ -24,7 +24,7 @@ def run(config: Config) -> Finished:
     player = players.load("player", config.player, players.board_of(config.board), 0)
     if not isinstance(player, Learned):
         raise InputError(
-            f"--player: {config.player} has no Q-values; a trained table or network does"
+            f"--player: {config.player} has no Q-values; only a trained table or network has them"
         )
     if config.table and not isinstance(player, TablePlayer):
         raise InputError(f"--table needs a Q-table, and {config.player} is not one")
@@ -39,10 +39,10 @@ def run(config: Config) -> Finished:
             run.write("q_table.csv", functools.partial(_write_table, player))
         return positions.record(position) | {"moves": moves}
 
-    settled = dataclasses.replace(
+    resolved = dataclasses.replace(
         config, player=players.anchored(config.player), **positions.flags(position, config.position)
     )
-    return execute(settled, work)
+    return execute(resolved, work)
 
 
 def _write_table(player: TablePlayer, file: BinaryIO) -> None:
@@ -66,5 +66,5 @@ def summary(result: Result) -> terminal.Summary:
     ending = "The game is over."
     if values:
         mover, best = "AB"[int(state.current_player)], max(values, key=values.__getitem__)
-        ending = f"{mover} is to move. Line {best} has the highest Q."
+        ending = f"{mover} is to move. Line {best} has the highest Q-value."
     return [describe(board), screen.picture(board, state, values=values).plain, ending]

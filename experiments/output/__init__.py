@@ -1,1 +1,1 @@
-"""Output for people: the terminal, plots and statistics."""
+"""Formats results for people: terminal text, plots, tables and confidence intervals."""

@@ -1,4 +1,4 @@
-"""Kinds of chart that several commands draw. matplotlib is imported only when one is drawn."""
+"""Charts that several commands draw. matplotlib is imported only when a chart is drawn."""
 
 import functools
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,7 @@ Axes: TypeAlias = Any
 def interval_bars(
     axes: Axes, names: Sequence[str], shares: Sequence[float], intervals: Sequence[Sequence[float]]
 ) -> None:
-    """Draws shares as horizontal bars in percent, each with its interval and its figure."""
+    """Draws fractions as horizontal bars in percent, each with its error bar and its value."""
     values, (low, high) = 100 * np.array(shares), 100 * np.array(intervals).T
     places = np.arange(len(names))
     axes.barh(places, values, 0.6, xerr=np.abs([values - low, high - values]), capsize=3)
@@ -27,7 +27,7 @@ def interval_bars(
 
 
 def legend(axes: Axes, lower: float = 0) -> None:
-    """Puts the legend under the axis's label, or so many lines `lower`, where it covers no data."""
+    """Puts the legend below the x-axis label, clear of the data. `lower` moves it down by lines."""
     handles, labels = axes.get_legend_handles_labels()
     labels = shorten_all(labels, 50)
     columns = max(1, min(len(labels), 44 // (max(map(len, labels)) + 4)))
@@ -36,7 +36,7 @@ def legend(axes: Axes, lower: float = 0) -> None:
 
 
 def log_scale(axes: Axes, which: str = "xy") -> None:
-    """Sets log axes with plain labels, because maths markup is switched off."""
+    """Makes the axes in `which` logarithmic. Tick labels are plain, because mathtext is off."""
     for name in which:
         axes.set(**{f"{name}scale": "log"})
         axis = getattr(axes, f"{name}axis")
@@ -45,12 +45,13 @@ def log_scale(axes: Axes, which: str = "xy") -> None:
 
 
 def _minor_label(axis: Any, value: float, place: int) -> str:
-    """Labels the 2s and 5s of a log axis that is too short for its powers of ten to do."""
+    """Labels the minor ticks at 2 and 5 if a log axis spans too few powers of ten."""
     low, high = sorted(axis.get_view_interval())
     return compact(value) if high < 40 * low and f"{value:.0e}"[0] in "25" else ""
 
 
 def compact(value: float) -> str:
+    """Formats a number to three significant digits with a suffix, as in `1.5M`."""
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.3g}{suffix}"
@@ -58,13 +59,13 @@ def compact(value: float) -> str:
 
 
 def shorten(name: str, most: int = 36) -> str:
-    """Cuts out the middle, as names often differ only at their ends."""
+    """Shortens a name by removing its middle, because names often differ only at their ends."""
     end = (most - 3) // 2
     return printable(name if len(name) <= most else f"{name[: most - 3 - end]}...{name[-end:]}")
 
 
 def shorten_all(names: Sequence[str], most: int = 36) -> list[str]:
-    """Shortens names to `most` characters, or to as many more as keep different ones different."""
+    """Shortens names to `most` characters, or to more if that is needed to keep them distinct."""
     for length in range(most, max(map(len, names), default=0)):
         if len(set(short := [shorten(name, length) for name in names])) == len(set(names)):
             return short
@@ -74,7 +75,7 @@ def shorten_all(names: Sequence[str], most: int = 36) -> list[str]:
 def percent_grid(
     axes: Axes, shares: np.ndarray, columns: Iterable[object], rows: Iterable[object]
 ) -> None:
-    """Shades a cell for each of the `shares`, and writes it there in % unless it rounds to 0."""
+    """Draws a heat map of `shares`. Each cell shows its percentage, unless that rounds to 0."""
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), share in np.ndenumerate(shares):
         if share >= 0.005:

@@ -1,4 +1,4 @@
-"""Asking a person for things until they make sense."""
+"""Prompts a person for input, and asks again until the answer is valid."""
 
 import contextlib
 import sys
@@ -14,11 +14,11 @@ _SYNONYMS = {"q": "quit", "exit": "quit", "?": "help", "u": "undo", "back": "und
 
 
 class Quit(Exception):
-    """The person typed quit, which ends a game for good."""
+    """The person typed quit. The game ends, and cannot be resumed."""
 
 
 class InputEnded(Exception):
-    """Nothing more can be typed. As after Ctrl-C, the game can be resumed."""
+    """Standard input has ended. The game can be resumed, as it can after Ctrl-C."""
 
 
 class Undo(Exception):
@@ -37,12 +37,16 @@ def undo_command(history: Sized) -> Callable[[], None]:
 
 
 def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[], None]]) -> T:
-    """Returns read(answer). A command runs, and an InputError is shown; both then ask again."""
+    """Prompts until `read` accepts an answer, and returns `read(answer)`.
+
+    If the answer names one of the `commands`, that command runs and the prompt repeats. If an
+    InputError is raised, its message is shown and the prompt repeats.
+    """
     if sys.stdin is None:
         raise InputEnded
     if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
-            import readline  # noqa: F401  Importing it gives `input` its arrow keys.
+            import readline  # noqa: F401  The import enables the arrow keys in `input`.
     while True:
         try:
             text = input(f"{printable(prompt)}> ").strip().lstrip("\ufeff")
@@ -63,4 +67,4 @@ def ask(prompt: str, read: Callable[[str], T], commands: Mapping[str, Callable[[
             else:
                 return read(text)
         except InputError as error:
-            terminal.say(f"{error}." if text else "Type an answer, or help.")
+            terminal.say(f"{error}." if text else "Type an answer, or type help.")

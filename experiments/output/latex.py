@@ -1,4 +1,7 @@
-"""Tables for LaTeX's booktabs. Each is a bare `tabular`, so the paper places and captions it."""
+"""Writes LaTeX tables for the booktabs package.
+
+Each table is a bare `tabular`, so that the user's paper can position it and add a caption.
+"""
 
 import math
 import re
@@ -13,7 +16,7 @@ from experiments.output.terminal import Table
 _ESCAPES = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-        **{mark: f"{{{mark}}}" for mark in "[]*"},  # They would be arguments of the row before.
+        **{mark: f"{{{mark}}}" for mark in "[]*"},  # Else the previous \\ reads them as options.
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
@@ -30,7 +33,7 @@ _ESCAPES = str.maketrans(
 )
 
 
-# Those for which a column's own name in words would not do.
+# Headings for the columns whose names are not clear enough by themselves.
 _HEADINGS = {
     "a": "Player A",
     "b": "Player B",
@@ -39,7 +42,7 @@ _HEADINGS = {
     "called": "Calls made",
     "chance": "Probability",
     "ci95": "95% interval",
-    "difference": "A less B",
+    "difference": "A minus B",
     "expected": "Expected dice",
     "gap_stderr": "Standard error of the gap",
     "high": "Upper bound",
@@ -47,7 +50,7 @@ _HEADINGS = {
     "kept_win": "Win kept",
     "lose_die": "Chance of losing a die",
     "low": "Lower bound",
-    "median": "Median rate a second",
+    "median": "Median rate per second",
     "opener_dice": "Opener's dice",
     "opener_seat": "Opener's seat",
     "other_dice": "Other player's dice",
@@ -66,34 +69,38 @@ _HEADINGS = {
 _SHARES = {"bid_true", "called", "chance", "forecast", "lose_die", "share", "state_coverage"}
 _SHARES |= {"bid_exact", "score_a", "score_b", "true", "win_high", "win_low"}
 _SHARES |= {f"{seat}.{end}" for seat in ("first", "second") for end in ("win", "draw", "loss")}
-Column = Sequence[str]  # its heading, and then its cells
+Column = Sequence[str]  # the heading, followed by the cells
 PAGE_WIDTH, COLUMN_GAP = 92, 2  # in characters, for 6.5 inches of 10-point text
-LEAST_HEADING, LEAST_TEXT = 10, 20  # the narrowest lines into which each is broken
+LEAST_HEADING, LEAST_TEXT = 10, 20  # the minimum widths to which headings and text are wrapped
 
 
 def is_share(name: str) -> bool:
-    """Returns whether a column or a metric is from 0 to 1, and so is shown as a percentage."""
+    """Returns whether a column or a metric is a fraction, which is shown as a percentage."""
     return name in _SHARES or name.startswith(("win_rate", "optimal_move_rate"))
 
 
 def table_of(title: str, rows: tidy.Rows) -> Table:
-    """Words a CSV table for a paper: shares are percentages, and an interval has one column."""
+    """Formats the rows of a CSV table for a paper.
+
+    Fractions become percentages, and a confidence interval takes one column.
+    """
     rows = list(rows)
-    headings, columns, before = [], [], ""
+    headings, columns, previous = [], [], ""
     for name in rows[0]:
         if all(row[name] is None for row in rows):
             continue
-        measured = before if name == "ci95" else name  # An interval is of the column before it.
+        # A confidence interval belongs to the previous column.
+        measured = previous if name == "ci95" else name
         unit = "points" if measured == "difference" else "%" if is_share(measured) else ""
         words = _HEADINGS.get(name) or panels.heading(name)
         headings.append(f"{words} ({unit})" if unit and name != "ci95" else words)
         columns.append(_column(rows, name, measured, bool(unit)))
-        before = name
+        previous = name
     return Table(panels.heading(title), headings, list(zip(*columns, strict=True)))
 
 
 def decimals(numbers: Iterable[float], digits: int) -> int:
-    """Returns the decimal places that give the largest of some numbers so many digits."""
+    """Returns the decimal places that show the largest number to `digits` significant digits."""
     largest = max((abs(number) for number in numbers if math.isfinite(number)), default=0)
     return max(digits - 1 - math.floor(math.log10(largest)), 0) if largest else 0
 
@@ -105,7 +112,7 @@ def fixed(number: float, places: int) -> str:
 def _column(
     rows: Sequence[Mapping[str, Any]], name: str, measured: str, percent: bool
 ) -> list[str]:
-    """All of a column's numbers get the same decimal places, so that they line up."""
+    """Formats a column's cells. All numbers get the same decimal places, so that they line up."""
     scale, places = 100, 1
     if not percent:
         numbers = [row[measured] for row in rows if isinstance(row[measured], Real)]
@@ -126,9 +133,10 @@ def _column(
 
 
 def places_of(numbers: Sequence[float]) -> int:
-    """Returns the decimal places for a column: none for whole numbers, and else four digits.
+    """Returns a column's decimal places: 0 for integers, or enough for four significant digits.
 
-    An error that falls toward 0 gets up to six places, so that its last values can be read.
+    A positive column with small values, such as an error that falls toward 0, gets up to six places
+    so that its smallest value can be read.
     """
     if all(float(number).is_integer() for number in numbers):
         return 0
@@ -137,7 +145,10 @@ def places_of(numbers: Sequence[float]) -> int:
 
 
 def text_of(table: Table) -> str:
-    """Fits a table to a page, by breaking long text into lines, and then the table into parts."""
+    """Returns a table as LaTeX that fits the width of a page.
+
+    Long text is wrapped first. If the table is still too wide, its columns are split into parts.
+    """
     columns = [
         [_one_line(str(cell)) for cell in column]
         for column in zip(table.columns, *table.rows, strict=True)
@@ -155,7 +166,7 @@ def text_of(table: Table) -> str:
 
 
 def _tabular(columns: Sequence[Column]) -> str:
-    sides = ["r" if n and _are_figures(column) else "l" for n, column in enumerate(columns)]
+    sides = ["r" if n and _is_numeric(column) else "l" for n, column in enumerate(columns)]
     widths, (headings, *rows) = _widths(columns), zip(*columns, strict=True)
 
     def line(cells: Sequence[str], position: str) -> str:
@@ -175,7 +186,7 @@ def _tabular(columns: Sequence[Column]) -> str:
     )
 
 
-def _are_figures(column: Column) -> bool:
+def _is_numeric(column: Column) -> bool:
     return all(re.match(r"[-+]?[0-9]|-?$", cell) for cell in column[1:])
 
 
@@ -184,11 +195,11 @@ def _fits(widths: Sequence[int]) -> bool:
 
 
 def _widths(columns: Sequence[Column]) -> list[int]:
-    """Returns the characters in a line of each column. Headings are narrowed before cells."""
+    """Returns each column's width in characters. Headings are narrowed before cells are."""
 
     def narrowest(column: Column, cell: int) -> int:
         words = [word for text in column for word in text.split()]
-        unbroken = cell if _are_figures(column) else min(cell, LEAST_TEXT)
+        unbroken = cell if _is_numeric(column) else min(cell, LEAST_TEXT)
         return max(unbroken, LEAST_HEADING, *map(len, words))
 
     widths = [max(map(len, column)) for column in columns]
@@ -200,7 +211,7 @@ def _widths(columns: Sequence[Column]) -> list[int]:
 
 
 def _wrapped(text: str, width: int, side: str, position: str) -> str:
-    """Breaks a cell at its spaces. Its top or bottom line, by `position`, is level with the row."""
+    """Wraps a cell at its spaces. `position` aligns its top (t) or bottom (b) line with the row."""
     lines = textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False)
     if len(lines) < 2:
         return _escaped(text)
@@ -209,7 +220,7 @@ def _wrapped(text: str, width: int, side: str, position: str) -> str:
 
 
 def _escaped(text: str) -> str:
-    escaped = re.sub(r"-(?=-)", "-{}", text.translate(_ESCAPES))  # Two would be a dash.
+    escaped = re.sub(r"-(?=-)", "-{}", text.translate(_ESCAPES))  # LaTeX joins -- into a dash.
     return re.sub(r"(^|[ (])-(?=[0-9])", r"\1$-$", escaped)
 
 

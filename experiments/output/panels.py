@@ -1,4 +1,4 @@
-"""Learning curves: a panel for each metric, and a line for each run or each mean of runs."""
+"""Plots learning curves, with a panel for each metric and a line for each run or mean of runs."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from bluffbox_common.specs import Spec
 from experiments.output import charts
 
-Curve = Mapping[str, Sequence[Any]]  # The first list is the steps. A value may be None.
+Curve = Mapping[str, Sequence[Any]]  # The first entry holds the steps. A value may be None.
 PANELS_ACROSS = 3
 _STYLES = "-", "--", ":", "-."
 _NAMED = "learner", "agent", "player"
@@ -20,13 +20,13 @@ _HEADINGS = {
     "worst_case_margin.first": "Worst-case margin, moving first",
     "worst_case_margin.second": "Worst-case margin, moving second",
     "log_likelihood": "Log-likelihood of a move",
-    "win_rate_against_opponent": "Win rate against its opponent",
+    "win_rate_against_opponent": "Win rate against training opponent",
 }
 _OUTCOMES = {"win": "Wins", "draw": "Draws", "loss": "Losses", "mean_margin": "Mean margin"}
 
 
 def heading(name: str) -> str:
-    """Puts the name of a metric or a column in words."""
+    """Returns a readable heading for the name of a metric or a column."""
     if found := re.fullmatch(r"win_rate\.([0-9]+)", name):
         return f"Win rate of agent {int(found[1]) + 1}"
     if found := re.fullmatch(rf"(first|second)\.({'|'.join(_OUTCOMES)})", name):
@@ -36,7 +36,10 @@ def heading(name: str) -> str:
 
 
 def label(settings: Mapping[str, str]) -> str:
-    """Names a point of a sweep. A learner or an agent needs no flag's name beside its own."""
+    """Returns the label of one combination of settings in a sweep.
+
+    Each setting appears as `flag=value`, but a learner, an agent or a player appears by name alone.
+    """
     return ", ".join(
         value_label(value) if name in _NAMED else f"{name}={value}"
         for name, value in settings.items()
@@ -52,11 +55,12 @@ def shared_metrics(curves: Sequence[Curve]) -> list[str]:
 
 
 def size(curve: Curve) -> dict[str, float]:
+    """Returns the width and height, in inches, of a figure with a panel for each metric."""
     return {"width": 9, "height": 0.6 + 2.7 * _grid(len(curve) - 1)[0]}
 
 
 def draw(figure: charts.Figure, curves: Mapping[str, Curve]) -> dict[str, charts.Axes]:
-    """Draws each curve's line in the panel of each metric that all have. Returns the panels."""
+    """Draws a panel for each metric that all the curves share. Returns the panels by metric."""
     metrics, panels = shared_metrics(list(curves.values())), {}
     for place, metric in enumerate(metrics, 1):
         axes = panels[metric] = figure.add_subplot(*_grid(len(metrics)), place)
@@ -71,16 +75,23 @@ def draw(figure: charts.Figure, curves: Mapping[str, Curve]) -> dict[str, charts
 def line(
     axes: charts.Axes, number: int, name: str, steps: Sequence[float], *values: Sequence[Any]
 ) -> None:
-    """Draws the `number`th line. Its values may be followed by the low and the high of a band."""
+    """Draws one line, whose colour and style depend on `number`.
+
+    `values` holds the y-values, optionally followed by the lower and upper edges of a band.
+    """
     mean, *band = (np.array(column, float) for column in values)
-    style, colour = _STYLES[number // 7 % len(_STYLES)], f"C{number % 7}"  # of seven colours
+    style, colour = _STYLES[number // 7 % len(_STYLES)], f"C{number % 7}"  # There are 7 colours.
     axes.plot(steps, mean, f".{style}", color=colour, label=name)
     if band:
         axes.fill_between(steps, *band, color=colour, alpha=0.2, linewidth=0)
 
 
 def finish(axes: charts.Axes, unit: str, metric: str) -> None:
-    """Labels the steps. An error that falls by some power of them gets log axes."""
+    """Labels the x-axis, and chooses between linear and log-log axes.
+
+    A positive metric that is not a rate gets log-log axes if it is the exploitability, or if its
+    values span a factor of more than 30. Such errors often fall as a power of the steps.
+    """
     axes.set_xlabel(heading(unit))
     axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
     values = np.concatenate([one.get_ydata() for one in axes.lines])

@@ -1,4 +1,4 @@
-"""The look of every plot."""
+"""Renders a plot to a file, in the style that all plots share."""
 
 from collections.abc import Callable
 from typing import Any, BinaryIO
@@ -25,7 +25,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "text.parse_math": False,  # A user's $ is a dollar sign.
 }
-COLUMN, PAGE = 3.3, 6.9  # inches, in a paper of two columns
+COLUMN, PAGE = 3.3, 6.9  # widths in inches, for a two-column paper
 _PAPER: Any = {
     "axes.linewidth": 0.6,
     "font.size": 7,
@@ -33,7 +33,7 @@ _PAPER: Any = {
     "lines.linewidth": 1,
     "lines.markersize": 3.5,
     "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
-    "svg.hashsalt": "bluffbox",  # Or its ids are random.
+    "svg.hashsalt": "bluffbox",  # Without a salt, the ids in an SVG are random.
 }
 _METADATA = {"png": {"Software": None}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
@@ -46,7 +46,11 @@ def render(
     width: float = 7.5,
     height: float = 4,
 ) -> None:
-    """Saves a `png` at the given inches, or a `pdf` or `svg` one column wide, or two from 9 up."""
+    """Calls `draw(figure, *data)`, and saves the figure in the format `kind`.
+
+    A `png` has the given width and height in inches. A `pdf` or `svg` is sized for a paper: it is
+    one column wide, or two columns wide if `width` is at least 9.
+    """
     if kind != "png":
         width, height = PAGE if width >= 9 else COLUMN, 0.7 * height
     with matplotlib.rc_context(_STYLE | (_PAPER if kind != "png" else {})):

@@ -1,4 +1,4 @@
-"""95% intervals."""
+"""Computes 95% confidence intervals."""
 
 import math
 from collections.abc import Sequence
@@ -9,43 +9,51 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 LEAST_FOR_BOOTSTRAP = 200
-Limits = tuple[float, float]  # the least and the most that a figure can be
+Limits = tuple[float, float]  # the range of a metric: its minimum and maximum
 ANY: Limits = -math.inf, math.inf
 
 
 def wilson(successes: float, trials: int) -> list[float]:
-    """Returns Wilson's score interval. It is written out, as SciPy takes a second to import."""
+    """Returns the Wilson score interval. It avoids SciPy, which takes a second to import."""
     z, rate = NormalDist().inv_cdf(0.975), successes / trials
     centre = (successes + z**2 / 2) / (trials + z**2)
-    reach = z * math.sqrt(successes * (1 - rate) + z**2 / 4) / (trials + z**2)
-    return [centre - reach if successes else 0.0, centre + reach if rate < 1 else 1.0]
+    half_width = z * math.sqrt(successes * (1 - rate) + z**2 / 4) / (trials + z**2)
+    return [centre - half_width if successes else 0.0, centre + half_width if rate < 1 else 1.0]
 
 
 def over_series(wins: int, squares: int, series: int, length: int) -> list[float]:
-    """Returns the interval of a win rate, given the sum of the squares of each series' wins.
+    """Returns the confidence interval of a win rate that was measured in series of games.
 
-    It is Student's over the series, and never narrower than Wilson's over all their games.
+    The games of one series may be correlated, so this is a t-interval over the series. It is
+    widened where necessary to contain the Wilson interval over all the games.
+
+    Args:
+        wins: The total number of wins.
+        squares: The sum over the series of the square of each one's wins.
+        series: The number of series.
+        length: The number of games in a series.
     """
     if series == 1:
         return [0.0, 1.0]
-    from scipy import stats  # It is slow to import.
+    from scipy import stats  # A lazy import, because SciPy is slow to load.
 
     variance = (squares - wins**2 / series) / (series - 1)
-    reach = float(stats.t.ppf(0.975, series - 1)) * (max(variance, 0) / series) ** 0.5 / length
+    half_width = float(stats.t.ppf(0.975, series - 1)) * (max(variance, 0) / series) ** 0.5 / length
     rate, (low, high) = wins / series / length, wilson(wins, series * length)
-    return [max(min(low, rate - reach), 0.0), min(max(high, rate + reach), 1.0)]
+    return [max(min(low, rate - half_width), 0.0), min(max(high, rate + half_width), 1.0)]
 
 
 def mean_interval(values: ArrayLike, limits: Limits = ANY) -> list[float]:
-    """Returns the interval of the mean of two or more values. For a paired test, pass differences.
+    """Returns the 95% confidence interval of the mean of two or more values.
 
-    It is Student's for a few values, where the percentile bootstrap is too narrow. It is cut to
-    the `limits` of what is measured.
+    For a paired test, pass the differences. With at least LEAST_FOR_BOOTSTRAP values, this is a
+    percentile bootstrap interval. With fewer, the bootstrap is too narrow, so this is a t-interval,
+    clipped to the metric's range `limits`.
     """
     values = np.asarray(values, float)
     if np.ptp(values) == 0:
         return [float(values[0])] * 2
-    from scipy import stats  # It is slow to import.
+    from scipy import stats  # A lazy import, because SciPy is slow to load.
 
     if len(values) < LEAST_FOR_BOOTSTRAP:
         return np.clip(stats.ttest_1samp(values, 0).confidence_interval(), *limits).tolist()
@@ -56,10 +64,10 @@ def mean_interval(values: ArrayLike, limits: Limits = ANY) -> list[float]:
 
 
 def mean_of(values: Sequence[float], limits: Limits = ANY, games: int = 0) -> dict[str, Any]:
-    """Returns the `mean` of some runs, and its `ci95` if there are several.
+    """Returns the `mean` of one value per run, and its `ci95` if there are several runs.
 
-    For shares of so many `games` in all, the interval is never narrower than Wilson's over those,
-    as a few runs may agree by chance.
+    If the values are fractions of games, pass the total number of `games`. The interval is then
+    widened to contain the Wilson interval over those games, because a few runs may agree by chance.
     """
     mean = float(np.mean(values))
     if len(values) < 2:

@@ -1,4 +1,7 @@
-"""Output for people. Text is never read as markup, so a user's own stays as typed."""
+"""Prints text, tables and progress bars.
+
+Text is never parsed as Rich markup, so a user's text appears exactly as it was typed.
+"""
 
 import contextlib
 import textwrap
@@ -13,12 +16,13 @@ from bluffbox_common.errors import printable
 
 
 class Table(NamedTuple):
-    """A table for the terminal or a report. All columns but the first hold figures."""
+    """A table for the terminal or a report. All columns but the first hold numbers."""
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
-    keys: int = 1  # The first columns, which name a row. Each part of a split table repeats them.
+    # The number of leading columns that identify a row. Each part of a split table repeats them.
+    keys: int = 1
 
 
 Summary = list[str | Table]
@@ -31,7 +35,10 @@ def console(stderr: bool = False) -> Console:
 
 
 def say(text: str | Text = "") -> None:
-    """Wraps a sentence at its spaces on a screen. Pictures and logs are left as they are."""
+    """Prints text. A single line is word-wrapped on a terminal, but not in a log file.
+
+    Text of several lines, such as a picture of a board, is never wrapped.
+    """
     screen = console()
     if isinstance(text, str) and screen.is_terminal and "\n" not in text:
         text = textwrap.fill(text, screen.width, break_long_words=False, break_on_hyphens=False)
@@ -57,7 +64,7 @@ def show(parts: Iterable[str | Table]) -> None:
 
 @contextlib.contextmanager
 def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Callable[[int], None]]:
-    """Yields a function that moves a bar on. A bar opened inside another shows beneath it."""
+    """Yields a function that advances a progress bar. A nested bar appears below its parent."""
     with contextlib.ExitStack() as stack:
         if not _bars:
             screen = console(stderr=True)
@@ -68,7 +75,7 @@ def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Calla
                 progress.TimeElapsedColumn(),
                 progress.TimeRemainingColumn(),
             )
-            # A log file gets the finished bar once, and a terminal keeps only the summary.
+            # A log file gets the finished bar once. On a terminal, the bar is erased at the end.
             lasting = total is not None and not screen.is_terminal
             quiet = not (lasting or screen.is_terminal)
             bars = progress.Progress(*columns, console=screen, transient=not lasting, disable=quiet)
@@ -83,7 +90,7 @@ def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Calla
 
 @contextlib.contextmanager
 def status(first: str) -> Iterator[Callable[[str], None]]:
-    """Yields a function that changes the words beside a spinner, for work of unknown length."""
+    """Shows a spinner for work of unknown length. Yields a function that changes its text."""
     with console(stderr=True).status(Text(printable(first))) as spinner:
         yield lambda words: spinner.update(Text(printable(words)))
 

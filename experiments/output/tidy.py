@@ -1,4 +1,4 @@
-"""Tables as CSV files: one row for each observation, and one column for each variable."""
+"""Writes tables as tidy CSV files: a row for each observation, and a column for each variable."""
 
 import codecs
 import csv
@@ -15,7 +15,7 @@ Rows = Iterable[Mapping[str, Any]]
 
 
 def by_row(columns: Mapping[str, Sequence[object]], **shared: object) -> Rows:
-    """Turns equally long lists into rows, each of which starts with what is `shared`."""
+    """Turns columns of equal length into rows. Each row starts with the `shared` values."""
     rows = zip(*columns.values(), strict=True)
     return [shared | dict(zip(columns, row, strict=True)) for row in rows]
 
@@ -26,14 +26,14 @@ def flat(rows: Rows) -> list[dict[str, Any]]:
 
 
 def text_of(rows: Rows) -> str:
-    """Writes rows that have the same keys."""
+    """Returns the CSV text of rows that all have the same keys."""
     rows, file = flat(rows), io.BytesIO()
     write(file, list(rows[0]), ([row[name] for name in rows[0]] for row in rows))
     return file.getvalue().decode()
 
 
 def write(file: BinaryIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Writes a table, a row at a time. Its last column is its format's version."""
+    """Writes a table one row at a time, and adds a last column with the format's version."""
     lines = itertools.chain([(*columns, "format_version")], ((*row, VERSION) for row in rows))
     writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
     writer.writerows(map(_as_text, line) for line in lines)
@@ -46,7 +46,7 @@ def _cells(name: str, value: Any) -> Iterable[tuple[str, object]]:
 
 
 def _as_text(cell: object) -> object:
-    """Keeps a spreadsheet from running a cell as a formula, and a terminal from obeying it."""
+    """Escapes a cell, so that it holds no spreadsheet formula or terminal control character."""
     cell = printable(cell) if isinstance(cell, str) else cell
     if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@")):
         try:

@@ -1,1 +1,1 @@
-"""The commands that show the runs of others."""
+"""The commands that present other commands' runs: `replay`, `report` and `demo`."""

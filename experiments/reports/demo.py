@@ -1,4 +1,4 @@
-"""A tournament and a training run, one after the other."""
+"""`demo`: runs a Liar's Dice tournament, and then trains a Dots and Boxes player."""
 
 from typing import Any
 
@@ -17,7 +17,10 @@ def run(config: Config) -> Finished:
 
 def _work(run: Run, config: Config) -> Result:
     shared: dict[str, Any] = {n: getattr(config, n) for n in ("seed", "plot", "plot_format", "tex")}
-    terminal.say("Liar's Dice: NI against three ZIs. The first run takes longest, as it compiles.")
+    terminal.say(
+        "Liar's Dice: Naive Intelligence (NI) against three Zero Intelligence (ZI) agents. "
+        "The first run is the slowest, because the code must compile."
+    )
     tournament = dice_tournament.Config(
         games=config.games,
         devices=config.devices,
@@ -35,5 +38,5 @@ def summary(result: Result) -> terminal.Summary:
         *dice_tournament.summary(result["dice"]),
         "",
         *boxes_train.summary(result["boxes"]),
-        "\nPlay them yourself with 'bluffbox dice_play' and 'bluffbox boxes_play'.",
+        "\nPlay the games yourself with 'bluffbox dice_play' and 'bluffbox boxes_play'.",
     ]

@@ -1,4 +1,4 @@
-"""A logged game as HTML, with a frame for each move."""
+"""Renders a logged game as HTML, with a frame for each move."""
 
 import html
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from qlearn.game.notation import check_lines
 
 
 def of(result: Result, record: Result) -> Iterator[str]:
-    """Takes a run's result, and one game of its log."""
+    """Returns the frames of one game, given a run's result and that game's record in the log."""
     if "board" in result:
         names = [result["player"], result["opponent"]][:: 1 if record["seat"] == "first" else -1]
         return _of_boxes(names, {"board": result["board"], **record})
@@ -24,7 +24,7 @@ def of(result: Result, record: Result) -> Iterator[str]:
 
 
 def of_replay(result: Result) -> Iterator[str]:
-    """Takes the result of `replay`, whose review, if it has one, marks the moves."""
+    """Returns the frames of a `replay` result, with the review's notes if it has a review."""
     if "board" in result:
         return _of_boxes(story.names_of(result), result)
     return _of_dice(Rules(**result["rules"]), story.names_of(result), result)
@@ -35,7 +35,7 @@ def _mark(note: str | None) -> str:
 
 
 def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
-    """`names` are by seat."""
+    """Yields the frames of a game of Liar's Dice. `names` is indexed by seat."""
     notes = story.notes(record)
     for number, one in enumerate(record["rounds"], 1):
         said: list[list[str]] = [[] for _ in names]
@@ -47,7 +47,7 @@ def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
                 if hand != []
             ]
             title = f"{screen.round_title(number, one['palifico'])}. {names[seat]}: {move}"
-            frame = markup.table(terminal.Table(title, ("Player", "Dice", "Said"), rows))
+            frame = markup.table(terminal.Table(title, ("Player", "Dice", "Moves"), rows))
             yield frame + _mark(notes.get((number - 1, turn)))
         if "dice_after" in one:
             yield frame + markup.tag("p", " ".join(screen.outcome(rules, names, one)))

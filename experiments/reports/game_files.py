@@ -1,4 +1,4 @@
-"""The game that `replay` finds in a file: a log of either game, or a list of lines."""
+"""Reads a game for `replay` from a file: a log of either game, or a list of lines."""
 
 import contextlib
 import dataclasses
@@ -40,7 +40,7 @@ def game(config: Config, path: Path) -> Result:
 
 
 def refuse_flags(config: Config, names: Iterable[str], reason: str) -> None:
-    """Refuses any of these flags that does not have its default."""
+    """Raises InputError if any of the named flags differs from its default."""
     for name in names:
         if getattr(config, name) != getattr(Config, name):
             raise InputError(f"--{name} would have no effect: {reason}")
@@ -52,7 +52,8 @@ def boxes_game(board: Board, record: Result) -> Result:
     scores = Position(board).state(lines).scores.tolist()
     if record.get("scores") not in (None, scores):
         raise InputError(
-            f"it has the scores {record['scores']}, but on a {board} board its lines give {scores}"
+            f"the game has the scores {record['scores']}, but on a {board} board its lines give "
+            f"{scores}"
         )
     return {"lines": lines, "scores": scores}
 
@@ -77,7 +78,7 @@ def _dice_game(config: Config, path: Path) -> Result:
     if isinstance(rules := record.get("rules"), dict):
         refuse_flags(config, RULE_FLAGS, "the log gives all of this game's rules")
     elif rules and rules.strip().lower() != config.rules:
-        refuse_flags(config, ["rules"], f"the log says that this game's are {rules}")
+        refuse_flags(config, ["rules"], f"the log says that this game's rules are {rules}")
     names = [person.name or f"seat {seat}" for seat, person in enumerate(found.players)]
     return {
         "games": count,
@@ -93,7 +94,7 @@ def _logged_boxes(config: Config, path: Path, board: Board) -> Result:
     entry, count = _chosen(path, config.game)
     with entry.named():
         if "rounds" in (record := logs.as_game(entry.record)):
-            raise InputError("it is a game of dice, so drop --board")
+            raise InputError("this is a game of dice, so drop --board")
         return {"games": count, "board": str(board), **boxes_game(board, record)}
 
 
@@ -101,8 +102,8 @@ def _listed_boxes(config: Config, path: Path, board: Board) -> Result:
     position = positions.in_file(str(path), board, config.first_line)
     if not position.is_ordered:
         raise InputError(
-            f"{path} shows a position, but not the order of its moves; list those, or value the "
-            "position with boxes_solve --position"
+            f"{path} shows a position, but not the order of its moves; list the moves, or solve "
+            "the position with boxes_solve --position"
         )
     if not position.lines:
         raise InputError(f"{path} holds no move")
@@ -111,7 +112,11 @@ def _listed_boxes(config: Config, path: Path, board: Board) -> Result:
 
 
 def _is_log(path: Path) -> bool:
-    """A list of lines may be JSON too, and so is a competition's record, whose `game` is a list."""
+    """Returns whether a file is a log of games.
+
+    Two other formats may also be JSON: a list of lines, and a competition's record, in which `game`
+    is a list.
+    """
     with contextlib.suppress(InputError, StopIteration):
         first = next(logs.values(path)).record
         return isinstance(first, dict) and not isinstance(first.get("game"), list)
@@ -119,7 +124,10 @@ def _is_log(path: Path) -> bool:
 
 
 def _chosen(path: Path, index: int) -> tuple[logs.Entry, int]:
-    """Returns a log's game in that place, and how many it has. A stray line would shift them."""
+    """Returns the log's game at `index`, and the number of games in the log.
+
+    Every entry is checked, because an entry that is not a game would shift the later indices.
+    """
     chosen, count = None, 0
     for count, entry in enumerate(logs.records(path), 1):
         with entry.named():

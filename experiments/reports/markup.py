@@ -1,4 +1,4 @@
-"""Pieces of HTML, in which whatever a user wrote stays text."""
+"""Builds HTML fragments. All text is escaped, so a user's text is never read as HTML."""
 
 import base64
 import html
@@ -33,7 +33,7 @@ def summary(parts: terminal.Summary) -> Iterator[str]:
 
 
 def stepper(frames: Iterable[str]) -> str:
-    """Shows one frame at a time. Without scripts, the page shows them all."""
+    """Returns a viewer that shows one frame at a time, or all frames if JavaScript is off."""
     frames = [f'<div class="frame">{frame}</div>' for frame in frames]
     slider = f'<input type="range" aria-label="Move" value="0" min="0" max="{len(frames) - 1}">'
     controls = (

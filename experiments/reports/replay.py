@@ -1,4 +1,8 @@
-"""A stored run's game, from its log or else played again, or a file's. `story` tells it."""
+"""`replay`: finds one game of a stored run or of a file.
+
+A run's game is read from its log. If the run kept no log, the game is played again from the run's
+settings. The module `story` turns the game into text.
+"""
 
 import dataclasses
 import functools
@@ -32,7 +36,7 @@ def run(config: Config) -> Finished:
         raise InputError(f"{path} is neither a file nor a run folder")
     is_in_run = path.name == stored.GAMES and (path.parent / stored.CONFIG).exists()
     if is_in_run and config.board is None and stored.command_of(path.parent) in _READERS:
-        path = path.parent  # The run knows more of its games than its log does.
+        path = path.parent  # The run folder has more information than its log alone.
     with terminal.progress_bar("replaying", None):
         record = _of_run(config, path) if path.is_dir() else game_files.game(config, path)
 
@@ -47,7 +51,9 @@ def run(config: Config) -> Finished:
 
 def _of_run(config: Config, folder: Path) -> Result:
     if (command := stored.command_of(folder)) not in _READERS:
-        raise InputError(f"{folder} is a {command} run; only {', '.join(_READERS)} have games")
+        raise InputError(
+            f"{folder} is a {command} run; only runs of {', '.join(_READERS)} have games"
+        )
     for_files = "board", "first_line", *game_files.RULE_FLAGS
     game_files.refuse_flags(config, for_files, "it is for a file, and a run has its own settings")
     with trust.only(config, folder):
@@ -57,7 +63,7 @@ def _of_run(config: Config, folder: Path) -> Result:
 def _dice_game(folder: Path, index: int) -> Result:
     given: Result = stored.settings(folder, dice_tournament.Config) | {"devices": 1}
     tournament = dice_tournament.tournament_of(played := dice_tournament.Config(**given))
-    _check(index, played.games)
+    _check_index(index, played.games)
     names = [str(name) for name in tournament.names]
     own_code = any(parse(name).is_own_code for name in names)
 
@@ -72,7 +78,7 @@ def _dice_game(folder: Path, index: int) -> Result:
         return logged.in_standard_form(record, logged.game_of(record, lambda *_: tournament.rules))
 
     if not (record := _logged(folder, index, read)):
-        tournament.batch_size()  # It checks the agents, and the code that they name.
+        tournament.batch_size()  # Called to check the agents, and the code that they name.
         record = _played_again(folder, play, own_code)
     return {
         "rules": dataclasses.asdict(tournament.rules),
@@ -81,25 +87,25 @@ def _dice_game(folder: Path, index: int) -> Result:
     }
 
 
-def _sitting(folder: Path, index: int) -> Result:
-    _check(index, 1)
+def _dice_game_with_person(folder: Path, index: int) -> Result:
+    _check_index(index, 1)
     record = files.sitting(folder)
     with game_log.reading(folder):
         names = record["agents"]
         record |= {"names": names, "agents": list(range(len(names))), "source": "sitting"}
-        story.of(record)  # A log that cannot be told is refused before a run is made of it.
+        story.of(record)  # This rejects a damaged log before a run folder is created.
     return record
 
 
-def _boxes_sitting(folder: Path, index: int) -> Result:
-    _check(index, 1)
+def _boxes_game_with_person(folder: Path, index: int) -> Result:
+    _check_index(index, 1)
     return {"game": 0, **boxes_play.stored_game(folder), "source": "sitting"}
 
 
 def _boxes_game(folder: Path, index: int) -> Result:
     given: Result = stored.settings(folder, boxes_evaluate.Config) | {"devices": 1, "batch_size": 1}
     played = boxes_evaluate.Config(**given)
-    _check(index, 2 * played.games)
+    _check_index(index, 2 * played.games)
 
     def play() -> Result:
         pairing = boxes_evaluate.pair(played)
@@ -125,13 +131,16 @@ def _boxes_game(folder: Path, index: int) -> Result:
 _READERS = {
     "dice_tournament": _dice_game,
     "boxes_evaluate": _boxes_game,
-    "boxes_play": _boxes_sitting,
-    **dict.fromkeys(files.WITH_A_PERSON, _sitting),
+    "boxes_play": _boxes_game_with_person,
+    **dict.fromkeys(files.WITH_A_PERSON, _dice_game_with_person),
 }
 
 
 def _logged(folder: Path, index: int, read: Callable[[Result], Result]) -> Result | None:
-    """The log may have been edited, so `read` checks its game and gives it the standard form."""
+    """Returns a game from the run's log, or None if the run has no logged game to read.
+
+    The log may have been edited, so `read` checks the game and converts it to the standard form.
+    """
     if not (record := game_log.find(folder, index)):
         return None
     try:
@@ -142,28 +151,31 @@ def _logged(folder: Path, index: int, read: Callable[[Result], Result]) -> Resul
 
 def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> Result:
     finished = (folder / stored.PROVENANCE).exists()
-    then = stored.read_json(folder / stored.PROVENANCE, "provenance") if finished else {}
-    versions = stored.started_by(folder), dict(then.get("versions", ())).get("bluffbox", VERSION)
+    original = stored.read_json(folder / stored.PROVENANCE, "provenance") if finished else {}
+    versions = (
+        stored.started_by(folder),
+        dict(original.get("versions", ())).get("bluffbox", VERSION),
+    )
     for version in (one for one in versions if one != VERSION):
         raise InputError(
             f"the run in {folder} kept no log, and only bluffbox {version}, which played it, can "
-            f"play its games again; this is {VERSION}"
+            f"play its games again; this is bluffbox {VERSION}"
         )
     record = play()
     inputs.check(folder)
     if own_code and play() != record:
         raise InputError(
             "this game cannot be reproduced: an agent keeps state or has randomness of its own, so "
-            "it went two ways. Run again with --log_games"
+            "two attempts gave different games. Repeat the run with --log_games"
         )
     doubts = ["your own code may have kept state from other games"] if own_code else []
     now = provenance.describe()
-    if then and any(then.get(key) != now[key] for key in ("versions", "device")):
-        doubts.append("other libraries or another processor may round differently")
+    if original and any(original.get(key) != now[key] for key in ("versions", "device")):
+        doubts.append("other library versions or another processor may round differently")
     return record | {"source": "played again", "doubts": doubts}
 
 
-def _check(index: int, games: int) -> None:
+def _check_index(index: int, games: int) -> None:
     if index >= games:
         raise InputError(f"--game must be from 0 to {games - 1:,} for this run, not {index:,}")
 

@@ -1,4 +1,4 @@
-"""Run folders as one HTML page."""
+"""`report`: presents run folders as one HTML page."""
 
 import contextlib
 import dataclasses
@@ -41,7 +41,9 @@ summary { cursor: pointer; color: #0072b2 }
 
 
 def run(config: Config) -> Finished:
-    names = [part for name in _apart(config.runs, ";") for part in _apart(name, ",")]
+    names = [
+        part for name in _split_folders(config.runs, ";") for part in _split_folders(name, ",")
+    ]
     if not (folders := [Path(name.strip()).expanduser().absolute() for name in names]):
         raise InputError("name the runs to report, as in: bluffbox report runs/one runs/another")
     page = _page(config, folders)
@@ -53,16 +55,16 @@ def run(config: Config) -> Finished:
     return execute(dataclasses.replace(config, runs=";".join(map(str, folders))), work)
 
 
-def _apart(text: str, separator: str) -> list[str]:
+def _split_folders(text: str, separator: str) -> list[str]:
     """Splits a list of folders, but not at a separator within the name of one that exists."""
     parts, names = text.split(separator), []
     while parts:
-        runs = (
+        lengths = (
             n
             for n in range(len(parts), 1, -1)
             if os.path.exists(os.path.expanduser(separator.join(parts[:n]).strip()))
         )
-        count = next(runs, 1)
+        count = next(lengths, 1)
         names.append(separator.join(parts[:count]).strip())
         parts = parts[count:]
     return [name for name in names if name]
@@ -97,21 +99,21 @@ def _page(config: Config, folders: list[Path]) -> str:
 
 
 def _result(folder: Path) -> Result:
-    """A game with a person that is not over has none yet."""
+    """Returns a run's result. It is empty for an unfinished game with a person."""
     if stored.command_of(folder) in files.WITH_A_PERSON and not (folder / stored.RESULT).exists():
         return {}
     return stored.read_json(folder / stored.RESULT, "result")
 
 
 def _names(folders: list[Path]) -> list[str]:
-    """Numbers those that would share a name."""
+    """Returns a display name for each folder. Duplicate names get a number."""
     short = short_names.of_paths(folders)
     names = [_place_in_sweep(folder) or short[folder] for folder in folders]
     return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
 
 
 def _place_in_sweep(folder: Path) -> str | None:
-    """Names a run of a finished sweep by its settings."""
+    """Returns a label made of the run's settings, if the run is part of a finished sweep."""
     found = re.fullmatch(r"point([0-9]+)-seed([0-9]+)", folder.name)
     file = folder.parent / stored.RESULT
     if found and file.exists():
@@ -125,11 +127,11 @@ def _section(folder: Path, name: str, command: str, result: Result, game: int) -
     yield tag("h2", f"{name} ({command})")
     details = {"Settings": Result(stored.settings(folder))}
     if result:
-        parts = commands.summary(folder, result)  # It refuses a result that is not whole.
+        parts = commands.summary(folder, result)  # This rejects an incomplete result.
         yield from markup.summary(story.lead(result) if command == "replay" else parts)
         details["Provenance"] = stored.read_json(folder / stored.PROVENANCE, "provenance")
     else:
-        yield tag("p", "This game is not over; --resume goes on with it.")
+        yield tag("p", "This game is not over. Use --resume to continue it.")
     for plot in sorted([*folder.glob("*.png"), *folder.glob("*/*.png")]):
         yield markup.image(plot.stem, plot.read_bytes())
     if command == "replay":

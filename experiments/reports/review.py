@@ -1,4 +1,4 @@
-"""`replay --review`: the better move at each turn of a game, and what the one played cost."""
+"""`replay --review`: finds the best move at each turn, and the cost of the move that was played."""
 
 from bluffbox_common.errors import InputError
 from experiments.output import terminal
@@ -11,11 +11,14 @@ from qlearn.play import review as boxes_review
 
 
 def of(record: Result) -> list[Result]:
-    """Takes a game as `replay` finds it, and returns the marks in the order of play."""
+    """Returns a mark for each reviewed move of a `replay` game, in the order of play.
+
+    A mark holds the move that was played, the best move, and the `loss` between the two.
+    """
     with terminal.progress_bar("reviewing", None):
         if "board" in record:
             marks = boxes_review.review(story.start_of(record), record["lines"])
-            # An opening's lines were drawn at random, and by neither player.
+            # An opening's lines were drawn at random, so neither player is judged on them.
             return [mark._asdict() for mark in marks[record.get("opening", 0) :]]
         if not any(one["moves"] for one in record["rounds"]):
             return []

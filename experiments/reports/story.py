@@ -1,4 +1,4 @@
-"""The result of `replay` in words: a game move by move, and the marks of its review."""
+"""Turns the result of `replay` into text: the game move by move, and any review of it."""
 
 from experiments.boxes import positions
 from experiments.boxes import screen as boxes_screen
@@ -11,7 +11,7 @@ from ni.game.rules import Rules
 from qlearn.game.notation import check_lines, parse_board
 from qlearn.game.position import Position
 
-WORST = 3
+WORST = 3  # the number of mistakes in the review's table
 _JUDGES = {
     "solver": "exact",
     "expert": "the expert's estimate",
@@ -23,24 +23,24 @@ _JUDGES = {
 def of(result: Result) -> terminal.Summary:
     story = _boxes_story(result) if "board" in result else _dice_story(result)
     if (count := result.get("games", 1)) > 1:
-        story.append(f"The file has {count:,} games. --game picks another, from 0.")
+        story.append(f"The file has {count:,} games. Choose one with --game, counting from 0.")
     if doubts := result.get("doubts"):
         story.append(
-            "The run has no log, so the game was played again. It may have gone otherwise: "
+            "The run has no log, so the game was played again. It may differ from the original: "
             f"{', and '.join(doubts)}."
         )
     return story
 
 
 def lead(result: Result) -> terminal.Summary:
-    """Returns the worst moves of the review, if there is one."""
+    """Returns the text that precedes the game: the review's worst moves, if there is a review."""
     if "review" not in result:
         return []
     mistakes, names = [one for one in result["review"] if one["loss"] > 0], names_of(result)
     moves = terminal.counted(len(result["review"]), "move")
     if not result["review"]:
-        judged = "was made after its start" if "board" in result else "is by a hand that is known"
-        return [f"There is nothing to review: no move of this game {judged}."]
+        how = "after the starting position" if "board" in result else "with a known hand"
+        return [f"There is nothing to review: no move of this game was made {how}."]
     if not mistakes:
         return [f"The review finds no mistake in {moves}."]
     rows = [
@@ -53,18 +53,22 @@ def lead(result: Result) -> terminal.Summary:
         )
         for one in sorted(mistakes, key=lambda one: -one["loss"])[:WORST]
     ]
-    cost = "boxes of final margin"
+    cost = "the number of boxes that it takes off the player's final margin"
     if "board" not in result:
         risk = "keeping" if result["rules"].get("drops") == "winner" else "losing"
-        cost = f"the added chance of {risk} a die in that round, by what the player could know"
+        cost = (
+            f"the extra probability of {risk} a die in that round, given what the player could know"
+        )
     return [
-        f"The review marks {len(mistakes)} of {moves}. A cost is {cost}.",
-        terminal.Table("The worst", ("When", "Who", "Played", "Better", "Cost", "Judged"), rows),
+        f"The review finds a mistake in {len(mistakes)} of {moves}. A mistake's cost is {cost}.",
+        terminal.Table(
+            "The worst mistakes", ("When", "Player", "Played", "Better", "Cost", "Method"), rows
+        ),
     ]
 
 
 def notes(result: Result) -> dict[tuple[int, int], str]:
-    """Returns the review's words on each mistake, by its round and turn. Boxes have round 0."""
+    """Returns a note on each mistake, keyed by (round, turn). In Dots and Boxes the round is 0."""
     return {
         (one.get("round", 0), one["turn"]): (
             f"{_spoken(result, one['best'])} was better by {_cost(one)} ({_JUDGES[one['judge']]})"
@@ -108,7 +112,7 @@ def _cost(mark: Result) -> str:
 def _dice_story(result: Result) -> terminal.Summary:
     rules, story = Rules(**result["rules"]), terminal.Summary()
     names, marks = names_of(result), notes(result)
-    if result.get("source") == "file":  # They may be the flags' defaults.
+    if result.get("source") == "file":  # Show the rules, as they may be only the flags' defaults.
         story.append(f"The rules: {describe_rules(result['rules'])}.")
     for number, one in enumerate(result["rounds"]):
         story.append(f"\n{dice_screen.round_title(number + 1, one['palifico'])}")
@@ -120,7 +124,7 @@ def _dice_story(result: Result) -> terminal.Summary:
     if result["winner"] is None and result.get("source") in ("sitting", "file"):
         return [*story, "\nThe log ends here, with no winner yet."]
     if result["winner"] is None:
-        return [*story, f"\nGame {result['game']} reached the limit on moves, with no winner."]
+        return [*story, f"\nGame {result['game']} reached the move limit, with no winner."]
     return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]
 
 
@@ -130,7 +134,7 @@ def _boxes_story(result: Result) -> terminal.Summary:
     short = [name.split()[-1] for name in names]
     letters = [name[0].upper() for name in short]
     if loaded := result.get("loaded"):
-        story.append(f"The file of --position gave the first {terminal.counted(loaded, 'move')}.")
+        story.append(f"The --position file gave the first {terminal.counted(loaded, 'move')}.")
     for ply, line in enumerate(lines):
         mover = int(start.state(lines[:ply]).current_player)
         verb = "draw" if names[mover] == "you" else "draws"

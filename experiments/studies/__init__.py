@@ -1,1 +1,1 @@
-"""The studies. Each is a function from a `Setup` to its `Findings`."""
+"""The studies, which test claims about the methods. Each maps a `Setup` to its `Findings`."""

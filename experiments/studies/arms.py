@@ -1,4 +1,8 @@
-"""Liar's Dice agents tried in the same games: game i has the same seats and rolls in every arm."""
+"""Plays and reports the arms of a Liar's Dice study.
+
+An arm is one variant in a comparison: an agent, and the opponents that it faces. The arms are
+paired: game i has the same seats and the same rolls in every arm.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -16,7 +20,7 @@ from ni.play.records import Record
 
 
 class Field(NamedTuple):
-    """Copies of one opponent, who fill the other seats."""
+    """The opponents of an arm: copies of one agent in all the other seats, under preset rules."""
 
     opponent: str
     players: int = 4
@@ -27,25 +31,28 @@ class Field(NamedTuple):
         return copies if self.preset == "classic" else f"{copies}, {self.preset}"
 
 
-Arm = tuple[str, Field]  # An agent, and whom it faces.
-Measure = Callable[[Record], tuple[int, int]]  # Two counts from a game's record.
+Arm = tuple[str, Field]  # An agent, and its opponents.
+Measure = Callable[[Record], tuple[int, int]]  # Computes two counts from a game's record.
 
 
 def play(
     setup: Setup, arms: Sequence[Arm], games: int, measure: Measure | None = None
 ) -> dict[Arm, np.ndarray]:
-    """Returns [games, 3] for each arm: whether the agent won, and the counts of `measure`."""
+    """Plays every arm, and returns an array [games, 3] for each.
 
-    seatings = {
+    The columns are whether the agent won, and the two counts of `measure`.
+    """
+
+    tournaments = {
         rules: _tournament(setup, rules, [arm for arm in arms if _rules(setup, arm[1]) == rules])
         for rules in dict.fromkeys(_rules(setup, field) for _, field in arms)
     }
-    size = 16 if setup.quick else min(one.batch_size() for one in seatings.values())
+    size = 16 if setup.quick else min(one.batch_size() for one in tournaments.values())
 
     def advance(counts: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, first = divmod(start, games)
         rows = counts[arm, first : first + stop - start]
-        tournament = seatings[_rules(setup, arms[arm][1])]
+        tournament = tournaments[_rules(setup, arms[arm][1])]
         table = np.array([_table(tournament.names, arms[arm], setup)])
         numbers = range(first, first + len(rows))
         played = seating.play(tournament, numbers, size, table, logged=measure is not None)
@@ -74,7 +81,7 @@ def _table(names: Sequence[object], arm: Arm, setup: Setup) -> list[int]:
 
 
 def _tournament(setup: Setup, rules: Rules, arms: list[Arm]) -> Tournament:
-    """Arms under the same rules share one compilation, as the entrants of a league do."""
+    """Returns one tournament for all the arms under these rules, so that they compile only once."""
     names = list(dict.fromkeys(name for arm in arms for name in _seats(arm, setup)))
     tables = [_table(names, arm, setup) for arm in arms]
     return Tournament(rules, names, setup.run.config.seed, setup.devices, tables=tables)
@@ -89,7 +96,7 @@ def rate(won: np.ndarray) -> str:
 
 
 def _interval(won: np.ndarray) -> list[float]:
-    """Takes games, or series of them [S, N]."""
+    """Returns the confidence interval of a win rate, from games [G] or series of games [S, N]."""
     if won.ndim == 1:
         return stats.wilson(int(won.sum()), len(won))
     return stats.over_series(int(won.sum()), int(np.sum(won.sum(1) ** 2)), *won.shape)
@@ -102,21 +109,21 @@ def report(
     verdicts: list[Verdict],
     *more: terminal.Table,
 ) -> Findings:
-    """Plots the win rates, and returns them as data and as a table, before any `more` tables."""
+    """Writes and plots the win rates, and returns them as findings. `more` tables follow theirs."""
     games = next(iter(won.values())).size
     title = f"Win rates in {games:,} games, {setup.dice} dice each, with 95% intervals"
     rates = [
         {
             "agent": agent,
             "against": str(field),
-            "win_rate": float(some.mean()),
-            "ci95": _interval(some),
+            "win_rate": float(outcomes.mean()),
+            "ci95": _interval(outcomes),
         }
-        for (agent, field), some in won.items()
+        for (agent, field), outcomes in won.items()
     ]
     setup.run.table("win_rates", (one | {"games": games} for one in rates))
     setup.run.plot(name, _draw, title, rates, height=1.2 + 0.27 * len(rates))
-    rows = [(agent, str(field), rate(some)) for (agent, field), some in won.items()]
+    rows = [(agent, str(field), rate(outcomes)) for (agent, field), outcomes in won.items()]
     table = terminal.Table(title, ("Agent", "Against", "Win rate"), rows)
     return Findings([table, *more], verdicts, {"win_rates": rates})
 

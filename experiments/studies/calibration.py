@@ -1,4 +1,7 @@
-"""Whether bids are true as often as NI says."""
+"""Tests NI's calibration: whether bids are true as often as NI predicts.
+
+The baseline, called `fair dice`, predicts without any inference from the opponents' bids.
+"""
 
 import dataclasses
 from typing import NamedTuple
@@ -29,14 +32,16 @@ FORECASTERS = "NI", "fair dice"
 
 
 class Notes(NamedTuple):
+    """The memory of a `Forecaster`. An axis of size 2 follows FORECASTERS."""
+
     belief: Belief
-    forecasts: Array  # [2, B] for the bids that it has faced in this round, and else -1
-    sums: Array  # [2, BINS, 4] of 1, the forecast, the truth and the squared error
+    forecasts: Array  # [2, B] P(bid true) for each bid that NI faced in this round, or -1
+    sums: Array  # [2, BINS, 4] Each bin's count, and sums of forecast, outcome and squared error
 
 
 @dataclasses.dataclass(frozen=True)
 class Forecaster(Agent):
-    """NI, which also forecasts every bid that it faces, whether or not anyone then calls it."""
+    """Plays as NI, and records a forecast for every bid that it faces, called or not."""
 
     ni: NI = dataclasses.field(default_factory=NI)
 
@@ -60,19 +65,21 @@ class Forecaster(Agent):
     def showdown(
         self, rules: Rules, memory: Notes, observation: Observation, hands: Array
     ) -> Notes:
-        bids, said = ladder(rules), memory.forecasts
+        bids, predicted = ladder(rules), memory.forecasts
         true = engine.matches(rules, hands.sum(0), observation.palifico)[bids.face] >= bids.quantity
-        terms = jnp.stack(jnp.broadcast_arrays(1.0, said, true, (said - true) ** 2), -1)
-        in_bin = jnp.minimum(jnp.floor(said * BINS), BINS - 1)[:, None] == jnp.arange(BINS)[:, None]
+        terms = jnp.stack(jnp.broadcast_arrays(1.0, predicted, true, (predicted - true) ** 2), -1)
+        in_bin = (
+            jnp.minimum(jnp.floor(predicted * BINS), BINS - 1)[:, None] == jnp.arange(BINS)[:, None]
+        )
         sums = memory.sums + jnp.sum(in_bin[..., None] * terms[:, None], 2)
-        return Notes(self.ni.showdown(rules, memory.belief, observation, hands), said, sums)
+        return Notes(self.ni.showdown(rules, memory.belief, observation, hands), predicted, sums)
 
     def act(self, rules: Rules, memory: Notes, observation: Observation, key: Array) -> Array:
         return self.ni.act(rules, memory.belief, observation, key)
 
 
 def calibration(setup: Setup) -> Findings:
-    """NI's P(bid true) against what the showdowns revealed, among the bots kept for reporting."""
+    """Compares NI's P(bid true) with what the showdowns reveal, against the held-out bots."""
     opponents, games = setup.some(list(HELD_OUT)), setup.sized(512, 16)
     rules = Rules.preset(players=1 + len(opponents), dice=setup.dice)
     tournament = Tournament(
@@ -93,12 +100,12 @@ def calibration(setup: Setup) -> Findings:
     )
     data: Result = {}
     for name, sums in zip(FORECASTERS, by_game.sum(0), strict=True):
-        count, said, true, squares = sums[sums[:, 0] > 0].T
+        count, predicted, true, squares = sums[sums[:, 0] > 0].T
         data[name] = {
             "bids": count.astype(int).tolist(),
-            "forecast": (said / count).tolist(),
+            "forecast": (predicted / count).tolist(),
             "true": (true / count).tolist(),
-            "mean_gap": float(np.abs(said - true).sum() / count.sum()),
+            "mean_gap": float(np.abs(predicted - true).sum() / count.sum()),
             "brier": float(squares.sum() / count.sum()),
         }
     title = f"{sum(data['NI']['bids']):,} bids in {games:,} games against {', '.join(opponents)}"
@@ -115,8 +122,10 @@ def calibration(setup: Setup) -> Findings:
     setup.run.plot("calibration", _draw, title, data, width=6.4, height=5)
     rows = [(name, f"{100 * d['mean_gap']:.1f}", f"{d['brier']:.4f}") for name, d in data.items()]
     own, fair = by_game[..., 3].sum(2).T / by_game[:, 0, :, 0].sum(1).mean()
-    verdict = beats("NI's forecasts have a lower Brier score than those of fair dice", fair, own)
-    columns = "Forecast", "Mean gap, in points", "Brier score"
+    verdict = beats(
+        "NI's forecasts have a lower Brier score than those that assume fair dice", fair, own
+    )
+    columns = "Forecaster", "Calibration error, in percentage points", "Brier score"
     return Findings([terminal.Table(title, columns, rows)], [verdict], data)
 
 
@@ -125,6 +134,6 @@ def _draw(figure: charts.Figure, title: str, data: Result) -> None:
     axes.plot([0, 1], [0, 1], "k:", label="perfect calibration")
     for name, found in data.items():
         axes.plot(found["forecast"], found["true"], "o-", label=name)
-    axes.set(xlabel="Forecast P(bid true)", ylabel="Share that the showdown found true")
+    axes.set(xlabel="Forecast P(bid true)", ylabel="Fraction of the bids that were true")
     charts.legend(axes)
     figure.suptitle(title)

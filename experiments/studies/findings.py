@@ -1,4 +1,4 @@
-"""What a study is given, and what it gives back."""
+"""The input of a study (`Setup`), its output (`Findings`), and the tests that give a verdict."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 
 class Setup(NamedTuple):
+    """The run and the flags that the `study` command passes to a study."""
+
     run: Run
     devices: int
     quick: bool
@@ -22,20 +24,23 @@ class Setup(NamedTuple):
 
     @property
     def dice(self) -> int:
-        """Each player's, at the start of a game."""
+        """The number of dice that each player starts a game with."""
         return 2 if self.quick else 5
 
     def named(self, agent: str) -> str:
-        """Gives the study's principles to an NI that names none."""
+        """Returns the agent's name, adding `ni_principles` if it is an NI without `principles`."""
         spec = parse(agent)
-        is_open = spec.built_in == "ni" and not spec.has("principles")
-        return spec.with_option("principles", self.ni_principles).text if is_open else agent
+        needs_principles = spec.built_in == "ni" and not spec.has("principles")
+        return (
+            spec.with_option("principles", self.ni_principles).text if needs_principles else agent
+        )
 
     def sized(self, full: int, quick: int) -> int:
-        """Returns the games or seeds of each arm."""
+        """Returns the number of games or seeds for each arm: --size, or else `full` or `quick`."""
         return self.size or (quick if self.quick else full)
 
     def some(self, cases: Sequence[T], quick: int = 1) -> Sequence[T]:
+        """Returns all the cases, or only the first `quick` of them under --quick."""
         return cases[:quick] if self.quick else cases
 
 
@@ -52,14 +57,18 @@ class Findings(NamedTuple):
 
 
 def gain(better: np.ndarray, worse: np.ndarray) -> tuple[str, list[float]]:
-    """Returns the mean of paired differences as text, in points, and its interval."""
+    """Returns the mean paired difference as text in percentage points, and its 95% interval."""
     difference = better.astype(float) - worse
     low, high = stats.mean_interval(difference, (-1, 1))
     return f"{100 * difference.mean():+.1f} ({100 * low:+.1f} to {100 * high:+.1f})", [low, high]
 
 
 def beats(claim: str, better: np.ndarray, worse: np.ndarray) -> Verdict:
-    """The claim holds if the interval of the paired difference lies above 0, and fails if below."""
+    """Returns the verdict on a claim that `better` exceeds `worse`, from paired samples.
+
+    The claim holds if the 95% confidence interval of the mean difference is above 0, and fails if
+    the interval is below 0. Otherwise it is unclear.
+    """
     text, (low, high) = gain(better, worse)
     return Verdict(
         claim, "holds" if low > 0 else "fails" if high < 0 else "unclear", f"{text} points"

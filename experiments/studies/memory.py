@@ -1,4 +1,4 @@
-"""What NI gains from meeting the same opponents again."""
+"""Measures what NI gains from playing a series of games against the same opponents."""
 
 import numpy as np
 
@@ -14,7 +14,11 @@ AGENTS = {"ni afresh": "ni", "ni remembering": "ni", "ni learning": "ni:learn=tr
 
 
 def memory(setup: Setup) -> Findings:
-    """NI plays the same series three ways: forgetting, keeping its belief, and fitting."""
+    """Compares three NIs in the same series of games.
+
+    The first forgets everything after each game. The second keeps its belief about the opponents.
+    The third also fits its model of the opponents between games.
+    """
     opponents, length = setup.some(["bluffer", "gambler", "selfplay"]), 2 if setup.quick else 20
     rules, seed = Rules.preset(dice=setup.dice), setup.run.config.seed
     count = max(setup.sized(1000, 16) // length, 2)
@@ -25,13 +29,13 @@ def memory(setup: Setup) -> Findings:
         for name in opponents
         for agent in AGENTS.values()
     }
-    every_arm, size = [(how, name) for name in opponents for how in AGENTS], setup.devices
+    every_arm, size = [(variant, name) for name in opponents for variant in AGENTS], setup.devices
 
     def advance(won: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, first = divmod(start, count)
-        (how, name), numbers = every_arm[arm], range(first, first + stop - start)
+        (variant, name), numbers = every_arm[arm], range(first, first + stop - start)
         found = seating.play_series(
-            tournaments[AGENTS[how], name], numbers, size, afresh=how == "ni afresh"
+            tournaments[AGENTS[variant], name], numbers, size, afresh=variant == "ni afresh"
         )
         won[arm, numbers] = found.winner == 0
         return won
@@ -42,13 +46,17 @@ def memory(setup: Setup) -> Findings:
         setup.run, plan, np.zeros((len(every_arm), count, length), np.int32), advance
     )
     won = {
-        (how, arms.Field(name)): some for (how, name), some in zip(every_arm, found, strict=True)
+        (variant, arms.Field(name)): outcomes
+        for (variant, name), outcomes in zip(every_arm, found, strict=True)
     }
     rows, verdicts = [], []
     for name, (afresh, *others) in zip(opponents, found.mean(2).reshape(-1, 3, count), strict=True):
         rows.append((f"3 {name}", *(gain(rates, afresh)[0] for rates in others)))
-        for way, rates in zip(("Remembering", "Learning"), others, strict=True):
-            verdicts.append(beats(f"{way} helps, against 3 {name}", rates, afresh))
-    title = f"NI's paired gain in {count:,} series of {length} games, in points"
+        for variant, rates in zip(("Remembering", "Learning"), others, strict=True):
+            verdicts.append(beats(f"{variant} helps, against 3 {name}", rates, afresh))
+    title = (
+        f"Gain in win rate over an NI that forgets each game, in {count:,} paired series of "
+        f"{length} games, in percentage points"
+    )
     gains = terminal.Table(title, ("Against", "Keeping its belief", "Learning"), rows)
     return arms.report(setup, "memory", won, verdicts, gains)

@@ -1,4 +1,7 @@
-"""The claims about Q-learning on 2x2. Every arm has the same seeds."""
+"""Tests the claims about Q-learning on the 2x2 board.
+
+Each arm is one variant of the `boxes_train` flags. All arms use the same seeds.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,7 +20,7 @@ Arms = Mapping[str, Mapping[str, Any]]  # The flags of each arm, by its name.
 
 
 def order(setup: Setup) -> Findings:
-    """Whether reverse-chronological updates learn faster than forward ones."""
+    """Tests whether reverse-chronological updates learn faster than forward updates."""
     methods = setup.some(["random", "schedule"])
     panels = {
         f"Exploration: {method}": {
@@ -29,7 +32,7 @@ def order(setup: Setup) -> Findings:
     curves, table, data = _train(setup, "order", panels)
     verdicts = [
         beats(
-            f"Reverse updates learn faster under {method} exploration, by the mean of the curve",
+            f"Reverse updates learn faster under {method} exploration (mean of the learning curve)",
             *(curves[f"{order}, {method}"].mean(1) for order in ("reverse", "forward")),
         )
         for method in methods
@@ -38,7 +41,7 @@ def order(setup: Setup) -> Findings:
 
 
 def learning(setup: Setup) -> Findings:
-    """The ways to explore, the updates, the learning rate and the discount."""
+    """Compares exploration methods, update rules, learning rates and discounts."""
     methods = setup.some(["random", "greedy", "least_visited", "mitchell", "epsilon_greedy"], 2)
     panels: dict[str, Arms] = {
         "Exploration": {"default": {}} | {m: {"exploration": m} for m in methods},
@@ -57,12 +60,20 @@ def learning(setup: Setup) -> Findings:
     ends = {name: curve[:, -1] for name, curve in curves.items()}
     means = {name: curve.mean(1) for name, curve in curves.items()}
     verdicts = [
-        beats("negamax ends better than literal", ends["default"], ends["literal"]),
-        beats("Greedy exploration ends worse than random", ends["random"], ends["greedy"]),
+        beats(
+            "The negamax update ends with more optimal moves than literal",
+            ends["default"],
+            ends["literal"],
+        ),
+        beats(
+            "Greedy exploration ends with fewer optimal moves than random",
+            ends["random"],
+            ends["greedy"],
+        ),
         *(beats(f"{m} learns faster than random", means[m], means["random"]) for m in methods[2:]),
         beats("negamax learns faster than SARSA", means["default"], means["sarsa"]),
         beats("One table learns faster than double Q-learning", means["default"], means["double"]),
-        beats("Rate 0.2 learns faster than 1", means["default"], means["rate 1"]),
+        beats("Learning rate 0.2 learns faster than 1", means["default"], means["rate 1"]),
         beats("Discount 0.8 learns faster than 1", means["default"], means["discount 1"]),
     ]
     return Findings([table], verdicts, data)
@@ -71,10 +82,14 @@ def learning(setup: Setup) -> Findings:
 def _train(
     setup: Setup, name: str, panels: Mapping[str, Arms]
 ) -> tuple[dict[str, np.ndarray], terminal.Table, Result]:
-    """Returns the optimal-move rates [seeds, points] of each arm, their table and their data."""
+    """Trains every arm, and plots the learning curves.
+
+    Returns each arm's optimal-move rates [seeds, points], a summary table, and the data for
+    `result.json`.
+    """
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
     seeds, games = setup.sized(10, 2), 20_000 if setup.quick else 10**6
-    size = 256  # On any backend, as the batch size changes what is learned.
+    size = 256  # The same on every backend, because the batch size changes what is learned.
     marks = np.unique(np.geomspace(1, -(-games // size), POINTS).round().astype(int)).tolist()
 
     def advance(found: np.ndarray, start: int, stop: int) -> np.ndarray:
@@ -89,7 +104,7 @@ def _train(
             player = training.setup.agent(carried["learner"])
             found[arm, offset, point] = judging.optimal_move_rate(player, None)
         margins = judging.worst_case_margins(player)
-        found[arm, offset, -1] = margins == (2, -2)
+        found[arm, offset, -1] = margins == (2, -2)  # the margins of perfect play
         return found
 
     empty = np.zeros((len(arms), seeds, len(marks) + 1))
@@ -120,9 +135,9 @@ def _train(
     )
     height = 3.4 * -(-len(panels) // 2)
     setup.run.plot(name, _draw, panels, played, curves, width=9, height=height)
-    title = f"Optimal moves over {games:,} games and {seeds} seeds, with 95% intervals"
+    title = f"Optimal-move rate over {games:,} games and {seeds} seeds, with 95% intervals"
     table = terminal.Table(
-        title, ("Arm", "Mean of the curve", "At the end", "Sure of +2, -2"), rows
+        title, ("Arm", "Mean of the curve", "At the end", "Seeds with perfect margins"), rows
     )
     means = {label: curve.mean(0).tolist() for label, curve in curves.items()}
     return curves, table, {"games": played, "optimal_move_rate": means}

@@ -1,4 +1,8 @@
-"""The claims about NI's reward and its discount."""
+"""Tests the claims about NI's reward and its discount.
+
+NI's reward is phi of its own dice, divided by the sum of phi over all players. The leader is the
+opponent with the most dice.
+"""
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,19 +19,22 @@ SQUARE = "ni:power=2"
 
 
 def power(setup: Setup) -> Findings:
-    """Whether phi = x^2 targets the leader where phi = x does not, and whether that wins more."""
+    """Tests whether phi = x^2 targets the leader, unlike phi = x, and whether it wins more."""
     field = Field("bluffer")
     plain, squared = ("ni", field), (SQUARE, field)
     counts = arms.play(setup, [plain, squared], setup.sized(2000, 16), _losses_of_the_leader)
     won = {arm: some[:, 0] for arm, some in counts.items()}
 
-    # With 3 dice against 5 and 2, NI's reward once the leader, or else the other, loses a die.
+    # NI has 3 dice, against 5 and 2. The rows are the dice after each opponent loses one.
     after = jnp.array([[3, 4, 2], [3, 5, 1]])
     phis = jnp.positive, jnp.square
     linear, square = (
         [float(relative_power(Rules(), dice, phi)[0]) for dice in after] for phi in phis
     )
-    rewards = "{:.4f} if the leader loses a die, {:.4f} if the other does, from dice 3,5,2"
+    rewards = (
+        "with 3 dice against 5 and 2, NI's reward is {:.4f} if the leader loses a die, "
+        "and {:.4f} if the other opponent does"
+    )
     verdicts = [
         checked(
             "phi = x is indifferent to who loses", linear[0] == linear[1], rewards.format(*linear)
@@ -42,17 +49,20 @@ def power(setup: Setup) -> Findings:
         arm: shares[arm] + (c[:, 1] - shares[arm] * c[:, 2]) / max(c[:, 2].mean(), 1e-9)
         for arm, c in counts.items()
     }
-    targets = f"With phi = x^2 the leader loses more of the dice, among {field}"
+    targets = f"With phi = x^2 the leader loses more of the dice, against {field}"
     verdicts.append(beats(targets, by_game[squared], by_game[plain]))
     verdicts.append(beats(f"phi = x^2 wins more, against {field}", won[squared], won[plain]))
     rows = [(name, str(field), terminal.percent(share)) for (name, _), share in shares.items()]
-    title = "Of the dice that unequal opponents lost in a showdown with NI, the leader's share"
+    title = (
+        "The leader's share of the dice that opponents lost to NI, "
+        "in rounds where the opponents had different numbers of dice"
+    )
     table = terminal.Table(title, ("Agent", "Against", "Share"), rows)
     return arms.report(setup, "power", won, verdicts, table)
 
 
 def discount(setup: Setup) -> Findings:
-    """Whether discounting makes NI slightly better."""
+    """Tests whether discounting makes NI slightly better."""
     fields = setup.some([Field("zi"), Field("ei")])
     names = [f"ni:discount={gamma}" for gamma in (0.95, 0.8)]
     won = arms.wins(setup, [(n, f) for f in fields for n in ("ni", *names)], setup.sized(1000, 16))
@@ -65,7 +75,10 @@ def discount(setup: Setup) -> Findings:
 
 
 def _losses_of_the_leader(record: Record) -> tuple[int, int]:
-    """Counts the leader's losses, and any opponent's, in calls of liar that involve agent 0."""
+    """Returns the dice that the leader lost to agent 0, and the dice that all opponents did.
+
+    It counts only calls of liar, in rounds where the opponents had different numbers of dice.
+    """
     seat, leader, anyone = record["agents"].index(0), 0, 0
     for one in record["rounds"]:
         (bidder, _), (caller, call) = one["moves"][-2:]

@@ -1,4 +1,4 @@
-"""The error of NI's rollouts against their number, and the coverage of the sample-size bound."""
+"""Tests how NI's rollout error falls with more rollouts, and checks the sample-size bound."""
 
 import jax
 import jax.numpy as jnp
@@ -27,7 +27,7 @@ CANDIDATE = "8x4"
 
 
 def example_seat(agent: str = "ni") -> Seat:
-    """Returns a seat that is to move in the middle of a first round."""
+    """Returns a `Seat` whose turn it is, in the middle of a game's first round."""
     seat = Seat(Rules.preset(), agent)
     seat.start_round([5, 5, 5, 5], "13356", opener=1)
     for player, bid in enumerate(["4x3", "5x4", "6x4"], 1):
@@ -36,7 +36,7 @@ def example_seat(agent: str = "ni") -> Seat:
 
 
 def rollouts(setup: Setup) -> Findings:
-    """Error against the number of rollouts, and the coverage of both forms of the bound."""
+    """Measures the error against the number of rollouts, and the coverage of both bounds."""
     seat = example_seat(f"ni:principles={setup.ni_principles}")
     key = jax.random.key(setup.run.config.seed)
     belief, observation, _ = seat.decision()
@@ -70,10 +70,11 @@ def rollouts(setup: Setup) -> Findings:
         n = sample_size(truth, ERROR, CONFIDENCE, bound)
         within = np.abs(errors(pool[1], n)) <= truth * ERROR / 100
         interval = stats.wilson(int(within.sum()), len(within))
-        evidence = f"{terminal.percent(within.mean(), interval)} of {len(within):,} runs of {n:,}"
+        coverage = terminal.percent(within.mean(), interval)
+        evidence = f"{coverage} of {len(within):,} runs, each of {n:,} rollouts"
         claim = f"The {bound} bound keeps the error within {ERROR}% in {CONFIDENCE:.0%} of runs"
         verdicts.append(checked(claim, interval[1] >= CONFIDENCE, evidence))
-    title = f"RMS error in the chance of keeping one's dice after {CANDIDATE}, which is {truth:.3f}"
+    title = f"RMS error in estimating P(NI loses no die after bidding {CANDIDATE}) = {truth:.3f}"
     data = {"value": truth, "rollouts": sizes, "rms_error": rms}
     setup.run.table(
         "rollouts",
@@ -92,18 +93,21 @@ def rollouts(setup: Setup) -> Findings:
 def _rewards(
     rules: Rules, agent: NI, belief: Belief, observation: Observation, bid: int, key: Array
 ) -> Array:
-    """Returns each estimator's rewards [2, CHUNK]. A sampled one is 0 or 1, the worst case."""
+    """Returns each estimator's rewards [2, CHUNK].
+
+    A sampled reward is 0 or 1, which is the worst case for the variance.
+    """
     naive = parts_of(agent, rules, survival=True)
     assert isinstance(naive, Naive)
     laid_out = naive.lay_out(rules, belief, observation)
 
-    def some(keys: Array) -> Array:
+    def one_batch(keys: Array) -> Array:
         draws = decision.draw(laid_out, keys[0], DRAWS_AT_ONCE)
         return jnp.stack(
             [f(rules, laid_out, draws, keys[1], 1.0)[0][bid] for f in ESTIMATORS.values()]
         )
 
-    found = lax.map(some, jax.random.split(key, (CHUNK // DRAWS_AT_ONCE, 2)))
+    found = lax.map(one_batch, jax.random.split(key, (CHUNK // DRAWS_AT_ONCE, 2)))
     return found.swapaxes(0, 1).reshape(len(ESTIMATORS), CHUNK)
 
 

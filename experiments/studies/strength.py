@@ -1,4 +1,7 @@
-"""How strong NI is, and what makes it so."""
+"""Measures how strong NI is, and which of its parts contribute.
+
+The baselines are ZI, which uses neither inference nor rollouts, and EI, which uses only inference.
+"""
 
 import numpy as np
 
@@ -8,11 +11,12 @@ from experiments.studies.arms import Field
 from experiments.studies.findings import Findings, Setup, beats, gain
 from ni.agents import bots, generated
 
+# NI without inference, with a single principle, and with the hand-written principles.
 BLIND, SINGLE, WIDE = "ni:floor=1", "ni:principles=soft", "ni:principles=wide"
 
 
 def agents(setup: Setup) -> Findings:
-    """NI > EI > ZI, and how much comes from inference and how much from rollouts."""
+    """Tests that NI > EI > ZI, and measures what inference and rollouts each contribute."""
     fields = setup.some([Field("zi"), Field("ei")])
     names = setup.some(["zi", "ei", BLIND, "ni", SINGLE], 4)
     won = arms.wins(setup, [(name, f) for f in fields for name in names], setup.sized(512, 16))
@@ -33,13 +37,15 @@ def agents(setup: Setup) -> Findings:
 
 
 def field(setup: Setup) -> Findings:
-    """NI, and EI in its place, against the baselines and every bot."""
+    """Compares NI with EI, against the baselines and every bot."""
     opponents = setup.some(["zi", "ei", *bots.TUNING, *bots.HELD_OUT])
-    return _beside_ei(setup, "field", [Field(name) for name in opponents], setup.sized(2000, 16))
+    return _compare_with_ei(
+        setup, "field", [Field(name) for name in opponents], setup.sized(2000, 16)
+    )
 
 
 def strangers(setup: Setup) -> Findings:
-    """NI, the hand-written NI and EI against the kinds of player that were kept out of the fit."""
+    """Compares NI, the hand-written NI and EI, against kinds of player held out of NI's fit."""
     kinds = setup.some(generated.KEPT_OUT)
     fields = [Field(f"generated:kind={kind}") for kind in kinds]
     won = arms.wins(
@@ -52,19 +58,29 @@ def strangers(setup: Setup) -> Findings:
 
 
 def rules(setup: Setup) -> Findings:
-    """NI, and EI in its place, heads-up, at six seats, and under perudo and common."""
+    """Compares NI with EI at two and six players, and under the rules `perudo` and `common`."""
     games = (2, "classic"), (6, "classic"), (4, "perudo"), (4, "common")
     fields = [Field(name, *game) for game in games for name in ("zi", "ei")]
-    return _beside_ei(setup, "rules", list(setup.some(fields)), setup.sized(512, 16))
+    return _compare_with_ei(setup, "rules", list(setup.some(fields)), setup.sized(512, 16))
 
 
 def options(setup: Setup) -> Findings:
-    """Whether reacting opponents, the swept estimator and an equilibrium endgame pay."""
+    """Tests whether reacting opponents, the swept estimator and an equilibrium endgame help."""
     claims = [
-        ("Equilibrium at one die each helps", "ni:equilibrium=2", "ni", Field("zi", 2)),
-        ("Reacting opponents help", "ni", "ni:react=false", Field("ei")),
-        ("Reacting opponents help", "ni", "ni:react=false", Field("bluffer")),
-        ("Swept beats sampled", "ni", "ni:estimator=sampled", Field("bluffer")),
+        ("Playing the equilibrium at one die each helps", "ni:equilibrium=2", "ni", Field("zi", 2)),
+        ("Simulating opponents who react to NI's bid helps", "ni", "ni:react=false", Field("ei")),
+        (
+            "Simulating opponents who react to NI's bid helps",
+            "ni",
+            "ni:react=false",
+            Field("bluffer"),
+        ),
+        (
+            "The swept estimator beats the sampled estimator",
+            "ni",
+            "ni:estimator=sampled",
+            Field("bluffer"),
+        ),
     ]
     chosen = setup.some(claims)
     pairs = dict.fromkeys((name, field) for _, *names, field in chosen for name in names)
@@ -73,7 +89,7 @@ def options(setup: Setup) -> Findings:
     return arms.report(setup, "options", won, verdicts)
 
 
-def _beside_ei(setup: Setup, name: str, fields: list[Field], games: int) -> Findings:
+def _compare_with_ei(setup: Setup, name: str, fields: list[Field], games: int) -> Findings:
     won = arms.wins(setup, [(agent, f) for f in fields for agent in ("ni", "ei")], games)
     rows = [
         (
@@ -85,6 +101,6 @@ def _beside_ei(setup: Setup, name: str, fields: list[Field], games: int) -> Find
         for f in fields
     ]
     verdicts = [beats(f"NI beats EI, against {f}", won["ni", f], won["ei", f]) for f in fields]
-    columns = "Against", "NI", "EI in its place", "Paired gain"
+    columns = "Against", "NI", "EI", "NI minus EI, in percentage points"
     found = arms.report(setup, name, won, verdicts)
     return found._replace(tables=[terminal.Table(found.tables[0].title, columns, rows)])

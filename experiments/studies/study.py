@@ -1,4 +1,4 @@
-"""One study, and its verdicts."""
+"""`study`: runs one study, and reports its verdicts."""
 
 from bluffbox_common.errors import InputError
 from experiments.output import terminal
@@ -33,5 +33,5 @@ def summary(result: Result) -> terminal.Summary:
     parts: terminal.Summary = [terminal.Table(**table) for table in result["tables"]]
     parts += ["{verdict:<8}{claim}: {evidence}".format(**one) for one in result["verdicts"]]
     if result["quick"]:
-        parts.append("This was the quick form, which is too small to be evidence.")
+        parts.append("This run used --quick, so it is too small to count as evidence.")
     return parts

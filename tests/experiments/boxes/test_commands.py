@@ -132,7 +132,8 @@ def test_a_saved_position_is_solved_and_played(bluffbox, trained):
     Path("mine.txt").write_bytes("\ufeff+-+ +\r\n|B|\r\n+-+ +\r\n\r\n+ + +\r\n".encode())
     margin = qlearn.solve("2x2").value([1, 3, 7, 8])
     text = bluffbox("boxes_solve", "--position=mine.txt", "--out=a", "--noplot")
-    assert f"from here on is {margin:+d}" in text and result("a")["scores"] == [0, 1]
+    assert f"a margin of {margin:+d} on the remaining boxes" in text
+    assert result("a")["scores"] == [0, 1]
     text = bluffbox("boxes_play", "--position=mine.txt", f"--player={trained}", typed=["7"])
     assert "You (Y) 0, computer (C) 1" in text and "line 7 is already drawn" in text
     bluffbox("boxes_solve", "--board=1x2", "--lines=0000001", "--out=b", "--noplot")
@@ -167,7 +168,7 @@ def test_a_person_plays_to_the_end_with_typos_hints_and_undo(bluffbox, trained):
 
 def test_a_hint_does_not_list_the_lines_where_all_are_as_good(bluffbox):
     text = bluffbox("boxes_play", "--board=1x1", "--player=perfect", typed=["hint", "quit"])
-    assert "Best: any line. With perfect play your margin from here is -1." in text
+    assert "Best: any line. With perfect play, your margin on the remaining boxes is -1." in text
 
 
 @pytest.mark.slow

@@ -50,7 +50,8 @@ def test_the_flags_give_the_rules_of_a_log_that_names_none_and_pick_its_game(blu
     games = [TYPED, {"rounds": [calza, under_way], "winner": None}]
     Path("games.jsonl").write_text("\r".join(map(json.dumps, games)))
     story = bluffbox("replay", "games.jsonl", "--game=1", "--rules=perudo", "--dice=2", "--out=a")
-    assert "seat 1: a die back" in story and "no winner yet" in story and "has 2 games" in story
+    assert "seat 1: got a die back" in story and "no winner yet" in story
+    assert "has 2 games" in story
     assert "dice_after" not in result("a")["rounds"][1]
 
 

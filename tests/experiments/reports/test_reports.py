@@ -4,7 +4,10 @@ import shutil
 from pathlib import Path
 
 import pytest
+from matplotlib.figure import Figure
 
+from experiments.output import plots
+from experiments.reports import overlay
 from tests.helpers import SAMPLES, result
 
 
@@ -43,6 +46,21 @@ def test_a_report_overlays_like_runs_and_has_a_frame_for_each_move(bluffbox):
     assert boxes == 1 + 7 and dice == sum(len(one["moves"]) + 1 for one in rounds)
     log.write_text(log.read_text().replace('"hands"', '"feet"'))
     assert "games.jsonl is damaged" in bluffbox("report", "e", fails=True)
+
+
+@pytest.mark.parametrize(
+    ("command", "unit", "scale"),
+    [("boxes_train", "games", "log"), ("dice_train", "moves", "linear")],
+)
+def test_an_overlay_has_the_x_axis_of_its_commands_own_curve(monkeypatch, command, unit, scale):
+    figure = Figure()
+    monkeypatch.setattr(plots, "render", lambda file, kind, draw, *data, **_: draw(figure, *data))
+    curve = {unit: [10, 1000, 100_000], "win_rate": [0.2, 0.6, 0.9], "loss": [3, 2, 1]}
+    run = {"board": "2x2", "learner": "network", "tables": [{}], "against": "ei", "curve": curve}
+    assert len(list(overlay.pictures([("a", command, run), ("b", command, run)]))) == 1
+    assert [(axes.get_xscale(), axes.get_yscale()) for axes in figure.axes] == [
+        (scale, "linear")
+    ] * 2
 
 
 @pytest.mark.parametrize(
