@@ -1,8 +1,8 @@
-"""Measures our speed beside OpenSpiel's and Numba's, in one run and on the same work.
+"""Measures the speed of bluffbox, OpenSpiel and Numba on the same workloads, in one run.
 
-OpenSpiel comes with the extra bluffbox[benchmark], and its NFSP with bluffbox[benchmark-nfsp]. A
-peer that is missing is left out. Unlike every other result, this one holds timings, so it does not
-repeat.
+Install the extra bluffbox[benchmark] for OpenSpiel, and bluffbox[benchmark-nfsp] for OpenSpiel's
+NFSP. A library that is not installed is skipped. The result holds timings, so unlike the results of
+other commands it differs from run to run.
 """
 
 import dataclasses
@@ -13,7 +13,7 @@ from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags.config import Simulation, setting
 
-# Each is a function from a `Scale` to a `Case`.
+# The workloads. Each is a function from a `Scale` to a `Case`.
 WORKS: Registry[Callable[..., Any]] = Registry(
     {
         "q_learning": "experiments.benchmarks.cases:q_learning",
@@ -46,10 +46,15 @@ class Config(Simulation):
     command = "benchmark"
     unused = "checkpoint_seconds", "allow"
 
-    only: str = setting("", f"Some of {', '.join(WORKS)}, with commas.")
-    repeats: int = setting(5, "Timed spells of each work.", 1, 1000)
+    only: str = setting(
+        "",
+        f"The workloads to run, separated by commas. By default all of them: {', '.join(WORKS)}.",
+    )
+    repeats: int = setting(5, "The number of timed repetitions of each workload.", 1, 1000)
     scaling: bool = setting(True, "Also measure throughput against batch size.")
-    quick: bool = setting(False, "Do very little work: a check, not a measurement.")
+    quick: bool = setting(
+        False, "Run very small workloads. This checks that they work, and is not a measurement."
+    )
 
 
 run = commands.run

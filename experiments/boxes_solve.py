@@ -1,7 +1,8 @@
 """Finds the value of a Dots and Boxes position, and of every move in it, under perfect play.
 
-Boards up to 3x4 and endgames of up to 26 free lines get a table of every position. The rest are
-searched, which reaches the empty 4x4 and about 45 free lines of 5x5.
+For boards up to 3x4, and endgames with up to 26 free lines, the solver builds a table of every
+position. For larger positions it searches. The search can solve the empty 4x4 board, and 5x5
+positions with about 45 free lines.
 """
 
 import dataclasses
@@ -17,12 +18,23 @@ class Config(config.Config):
     command = "boxes_solve"
     unused = "seed", "checkpoint_seconds", "allow"
 
-    board: str | None = setting(None, f"{boxes.BOARD_HELP} By default the position's own, or 2x2.")
+    board: str | None = setting(
+        None, f"{boxes.BOARD_HELP} By default it is the board of the position, or else 2x2."
+    )
     lines: str = setting("", boxes.LINES_HELP)
     position: str | None = setting(None, boxes.POSITION_HELP)
     first_line: int = boxes.first_line_setting(boxes.HAS_POSITION)
-    seconds: float = setting(600.0, "A search's time, after which it reports its bounds.", 0)
-    memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes for a table.", 0, role="speed")
+    seconds: float = setting(
+        600.0,
+        "The time limit of a search. When the time is up, the search reports bounds on the value.",
+        0,
+    )
+    memory: float = setting(
+        DEFAULT_GIGABYTES,
+        "The memory limit for a table of positions, in gigabytes.",
+        0,
+        role="speed",
+    )
 
 
 run = commands.run

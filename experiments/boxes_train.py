@@ -1,7 +1,7 @@
-"""Learns Dots and Boxes by self-play Q-learning, and judges the result by exact play.
+"""Learns Dots and Boxes by self-play Q-learning, and evaluates the result against perfect play.
 
-A table serves boards up to 3x3, and a network any board. A setting left at auto takes the value
-that suits the board, and the run's config.flags records it.
+A Q-table works on boards up to 3x3, and a network on any board. A flag left at auto gets a value
+that suits the board, and the run's config.flags records that value.
 """
 
 import dataclasses
@@ -12,6 +12,7 @@ from typing import Any
 from bluffbox_common.conditions import Condition
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
+from experiments.flags import hints
 from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
 from experiments.flags.config import TENSORBOARD_HELP, Simulation, setting
 from qlearn.game.options import (
@@ -31,9 +32,9 @@ BUILT_IN = tuple(LEARNERS)
 _REWARDS = -1e6, 1e6
 
 
-# With --start, the learner and the board are None until that run is open. The conditions on them
-# hold until then, and are checked again.
-def _for(learner: str) -> Condition:
+# With --start, the learner and the board are None until the earlier run has been read. Until then
+# the conditions on them count as met, and afterwards they are checked again.
+def _learner_is(learner: str) -> Condition:
     return Condition(f"--learner={learner}", lambda config: config.learner in (None, learner))
 
 
@@ -41,10 +42,10 @@ def _sides(config: "Config") -> list[int]:
     return list(map(int, re.findall("[0-9]{1,9}", config.board or "")))
 
 
-def _phase_of(method: str) -> Condition:
+def _explores_with(method: str) -> Condition:
     def holds(config: "Config") -> bool:
-        usual = "schedule" if set(_sides(config)) <= {2} else "least_visited"
-        return config.learner != "table" or explores_by(method, config.exploration or usual)
+        default = "schedule" if set(_sides(config)) <= {2} else "least_visited"
+        return config.learner != "table" or explores_by(method, config.exploration or default)
 
     return Condition(f"{method} in --exploration", holds)
 
@@ -54,8 +55,8 @@ _BUILT_IN = Condition(
     "--learner=my_module.Mine:OPTION=VALUE",
     lambda config: config.learner in (None, *BUILT_IN),
 )
-_TABLE, _NETWORK = _for("table"), _for("network")
-_MITCHELL, _EPSILON_GREEDY = _phase_of("mitchell"), _phase_of("epsilon_greedy")
+_TABLE, _NETWORK = _learner_is("table"), _learner_is("network")
+_MITCHELL, _EPSILON_GREEDY = _explores_with("mitchell"), _explores_with("epsilon_greedy")
 _OPPONENT = Condition("--opponent", lambda config: config.opponent)
 _EVEN_BOARD = Condition(
     "an even number of boxes", lambda config: {side % 2 for side in _sides(config)} != {1}
@@ -63,7 +64,7 @@ _EVEN_BOARD = Condition(
 
 
 def _option(help: str, *limits: float, needs: Sequence[Condition] = (), **details: Any) -> Any:
-    """Declares a flag of the built-in learners. It is `auto` until the run fills it in."""
+    """Declares a flag of the built-in learners. It is `auto` until the run chooses its value."""
     return setting(None, help, *limits, needs=[_BUILT_IN, *needs], **details)
 
 
@@ -74,107 +75,158 @@ class Config(Simulation):
     board: str | None = setting(None, f"{BOARD_HELP} By default 2x2.")
     learner: str | None = setting(
         None,
-        "What holds the Q-values, by default a table; or your own qlearn.Learner, with its options "
-        "after colons.",
+        "The learner. The default, table, keeps the Q-values in a table, and network keeps them "
+        "in a neural network. You may also give the import path of your own qlearn.Learner, with "
+        "its options after colons.",
         choices=BUILT_IN,
         importable=True,
+        guesses=[hints.AGENTS],
     )
     start: str | None = setting(
         None,
-        "A boxes_train run, finished or not, to train on from. It brings its board and shape, "
-        "but a graph network may move to another --board.",
+        "A boxes_train run, finished or not, whose table or network to train further. That run "
+        "sets the board and the model's shape, but a graph network may move to another --board.",
         needs=[_BUILT_IN],
     )
     opponent: str | None = setting(
         None,
-        "Whom to train against, in place of itself. It may be a pool, as in "
-        f"greedy+chains, from which one is drawn for each game. {PLAYER_HELP}",
+        "A fixed opponent to train against, instead of self-play. It may be a pool such as "
+        f"greedy+chains, from which one player is drawn for each game. {PLAYER_HELP}",
+        guesses=[hints.OPPONENTS, hints.AGENTS],
     )
     opponent_simulations: int | None = setting(
         None,
-        "Its search, if it is a network; none by default.",
+        "The search simulations for each move of the opponent, if it is a network. By default it "
+        "does not search.",
         0,
         MAX_SIMULATIONS,
         needs=[_OPPONENT],
     )
     games: int | None = setting(
         None,
-        "Games to learn from; 1e6 for a table on 2x2, and 1e5 for your own learner.",
+        "The number of training games. The default is 1e6 for a table on 2x2, and 1e5 for your "
+        "own learner.",
         1,
         MAX_GAMES,
+        guesses=[hints.GAMES, hints.STEPS],
     )
-    batch_size: int | None = _option("Games between updates; 1 is sequential.", 1, 2**20)
+    batch_size: int | None = _option(
+        "The number of games between updates. With 1, learning is sequential.", 1, 2**20
+    )
     learning_rate: float | str | None = _option(
-        "The learning rate; 0.2 on 2x2. A table also takes a function's import path.",
+        "The learning rate. The default on 2x2 is 0.2. For a table it may also be the import path "
+        "of a function.",
         0,
         1,
         importable=True,
     )
-    discount: float | None = _option("The discount; 0.8 on 2x2, else 1.", 0, 1)
+    discount: float | None = _option(
+        "The discount factor. The default is 0.8 on 2x2, and 1 on other boards.", 0, 1
+    )
     update: str = setting(
         "negamax",
-        "Table: the target of an update.",
+        "For a table: the target of each Q-update.",
         choices=UPDATES,
         importable=True,
         needs=[_BUILT_IN, _TABLE],
     )
 
     order: str | None = _option(
-        "Table: the order of a game's updates.", choices=ORDERS, needs=[_TABLE]
+        "For a table: the order in which a game's moves are updated.",
+        choices=ORDERS,
+        needs=[_TABLE],
     )
     exploration: str | None = _option(
-        f"Table: one of {', '.join(METHODS)}; schedule, which goes through them and is the default "
-        "on 2x2; a function's import path; or your own shares, as in random:1,greedy:3.",
+        f"For a table: the exploration method. Give one of {', '.join(METHODS)}, or the "
+        "import path of a "
+        "function. The value schedule goes through the methods in phases, and is the default on "
+        "2x2. For your own schedule, give each method's share, as in random:1,greedy:3.",
         needs=[_TABLE],
     )
     k_start: float | None = _option(
-        "Table: Mitchell's k as its phase starts; 1.", 1e-30, 1e30, needs=[_TABLE, _MITCHELL]
+        "For a table: k at the start of the mitchell phase of exploration, which picks a move "
+        "with probability proportional to k^Q. The default is 1.",
+        1e-30,
+        1e30,
+        needs=[_TABLE, _MITCHELL],
     )
     k_end: float | None = _option(
-        "Table: Mitchell's k as its phase ends; 100.", 1e-30, 1e30, needs=[_TABLE, _MITCHELL]
+        "For a table: k at the end of the mitchell phase. The default is 100.",
+        1e-30,
+        1e30,
+        needs=[_TABLE, _MITCHELL],
     )
-    box_reward: float | None = _option("The reward for a box; 1.", *_REWARDS)
+    box_reward: float | None = _option(
+        "The reward for completing a box. The default is 1.", *_REWARDS
+    )
     win_reward: float | None = _option(
-        "For a win; 5 for a graph network, 2 for a table on 2x2, else 0.", *_REWARDS
+        "The reward for a win. The default is 5 for a graph network, 2 for a table on 2x2, and "
+        "otherwise 0.",
+        *_REWARDS,
     )
     loss_reward: float | None = _option(
-        "For a loss; by default minus the reward for a win.", *_REWARDS
+        "The reward for a loss. The default is minus --win_reward.", *_REWARDS
     )
-    tie_reward: float | None = _option("For a tie; 0.", *_REWARDS, needs=[_EVEN_BOARD])
+    tie_reward: float | None = _option(
+        "The reward for a tie. The default is 0.", *_REWARDS, needs=[_EVEN_BOARD]
+    )
     symmetries: bool | None = _option(
-        "Table: share a row among a position's flips and turns.", needs=[_TABLE]
+        "For a table: let all reflections and rotations of a position share one row.",
+        needs=[_TABLE],
     )
 
     model: str | None = _option(
-        "Network: its kind; by default graph.", choices=tuple(MODELS), needs=[_NETWORK]
+        "For a network: the architecture. The default is graph.",
+        choices=tuple(MODELS),
+        needs=[_NETWORK],
     )
     chain_features: bool | None = _option(
-        "Graph network: show it the chains; true.", needs=[_NETWORK]
+        "For a graph network: add the chains of boxes to its input. The default is true.",
+        needs=[_NETWORK],
     )
     width: int | None = _option(
-        "Network: the units for a box, or in a layer.", 1, MAX_WIDTH, needs=[_NETWORK]
+        "For a network: the hidden units for each box of a graph network, or in each layer of a "
+        "perceptron.",
+        1,
+        MAX_WIDTH,
+        needs=[_NETWORK],
     )
     depth: int | None = _option(
-        "Network: the rounds of messages, or the layers.", 1, MAX_DEPTH, needs=[_NETWORK]
+        "For a network: the message-passing rounds of a graph network, or the hidden layers of a "
+        "perceptron.",
+        1,
+        MAX_DEPTH,
+        needs=[_NETWORK],
     )
     backups: int | None = _option(
-        "Network: moves given a target in each position.", 2, 64, needs=[_NETWORK]
+        "For a network: the number of moves that get a Q-target in each position.",
+        2,
+        64,
+        needs=[_NETWORK],
     )
     temperature: float | None = _option(
-        "Network: noise on a move's value, in boxes.", 0, 1e6, needs=[_NETWORK]
+        "For a network: the scale of the exploration noise on each move's value, in boxes.",
+        0,
+        1e6,
+        needs=[_NETWORK],
     )
     epsilon: float | None = _option(
-        "The chance of a random move: 0.05 for a network, and 1 as epsilon_greedy starts.",
+        "The probability of a random move. For a network the default is 0.05. For a table this is "
+        "the value at the start of the epsilon_greedy phase, and the default is 1.",
         0,
         1,
         needs=[_EPSILON_GREEDY],
     )
     epsilon_end: float | None = _option(
-        "Table: the same as epsilon_greedy ends; 0.05.", 0, 1, needs=[_TABLE, _EPSILON_GREEDY]
+        "For a table: the probability of a random move at the end of the epsilon_greedy phase. "
+        "The default is 0.05.",
+        0,
+        1,
+        needs=[_TABLE, _EPSILON_GREEDY],
     )
     judged: int = setting(100, JUDGED_HELP, 0, MAX_JUDGED)
     memory: float = setting(
-        DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed", needs=[_BUILT_IN]
+        DEFAULT_GIGABYTES, "The memory limit, in gigabytes.", 0, role="speed", needs=[_BUILT_IN]
     )
     tensorboard: bool = setting(False, TENSORBOARD_HELP, role="speed")
 

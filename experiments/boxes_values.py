@@ -3,7 +3,7 @@
 import dataclasses
 
 from experiments import cli, commands
-from experiments.flags import boxes, config
+from experiments.flags import boxes, config, hints
 from experiments.flags.config import setting
 
 
@@ -13,9 +13,12 @@ class Config(config.Config):
     unused = "seed", "checkpoint_seconds", "plot", "plot_format"
 
     player: str = setting(
-        "", "A boxes_train run, finished or not, or the import path of a qlearn.Learned."
+        "",
+        "The trained player. Give a boxes_train run, finished or not, or the import path of a "
+        "qlearn.Learned.",
+        guesses=[hints.AGENTS],
     )
-    board: str | None = setting(None, f"{boxes.BOARD_HELP} A saved player brings its own.")
+    board: str | None = setting(None, f"{boxes.BOARD_HELP} A saved player sets the board itself.")
     lines: str = setting("", boxes.LINES_HELP)
     position: str | None = setting(None, boxes.POSITION_HELP)
     first_line: int = boxes.first_line_setting(boxes.HAS_POSITION)

@@ -1,4 +1,4 @@
-"""The `bluffbox` command: it turns flags into a run, and any failure into one message."""
+"""The `bluffbox` command. It parses the flags, runs a command, and prints any error as one line."""
 
 import contextlib
 import gc
@@ -26,8 +26,8 @@ def main(name: str | None = None) -> NoReturn:
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     sys.path.append(os.getcwd())  # A user's agent is found in the working folder.
-    # Importing and tracing make many objects that last, and searching them for garbage, during
-    # the run and at its exit, takes a fifth of a short command's time.
+    # Importing and tracing make many long-lived objects. Scanning them for garbage, during the
+    # run and at exit, would take a fifth of a short command's time.
     gc.set_threshold(100_000)
     arguments = [name, *sys.argv[1:]] if name else sys.argv[1:]
     command = commands.COMMANDS.get("".join(arguments[:1]).replace("-", "_"))
@@ -38,12 +38,15 @@ def main(name: str | None = None) -> NoReturn:
     gc.freeze()
     if status and _distributed():
         sys.stderr.flush()
-        os._exit(status)  # A normal exit would wait for the other processes, which wait for this.
+        os._exit(status)  # A normal exit would wait for the other processes, which wait for it.
     sys.exit(status)
 
 
 def launch(arguments: Sequence[str]) -> int:
-    """Returns the exit status. With $BLUFFBOX_DEBUG set, a failure keeps its traceback."""
+    """Runs a command line, and returns the exit status.
+
+    An expected error is printed as one line. With $BLUFFBOX_DEBUG set, it keeps its traceback.
+    """
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
@@ -82,15 +85,16 @@ def _dispatch(arguments: list[str]) -> None:
         print(helping.help_text(command.Config, command.__doc__ or ""))
         return
     given, typed, flagfiles = parsing.parse(command.Config, arguments[1:])
-    config = command.Config(**given)
-    if (
-        config.resume
-        and not given.keys() & config.stored()
-        and not Path(config.out, stored.CONFIG).expanduser().exists()
-    ):
-        raise InputError(f"--resume found no run in {config.out}")
-    with trust.reading(flagfiles, typed):
-        _run(config)
+    with parsing.naming_the_argument(command.Config, arguments):
+        config = command.Config(**given)
+        if (
+            config.resume
+            and not given.keys() & config.stored()
+            and not Path(config.out, stored.CONFIG).expanduser().exists()
+        ):
+            raise InputError(f"--resume found no run in {config.out}")
+        with trust.reading(flagfiles, typed):
+            _run(config)
 
 
 def _run(config: "Config") -> None:
@@ -106,7 +110,7 @@ def _run(config: "Config") -> None:
     with announcing(show):
         finished = commands.load(config.command).run(config)
     if finished.folder is not None:
-        if finished.result and not shown:  # It had ended before.
+        if finished.result and not shown:  # The run had already finished.
             show(finished.folder, finished.result)
         terminal.show(finished.notes)
 
@@ -129,5 +133,5 @@ def _explain(error: BaseException) -> str:
 
 
 def _show_warning(message: Warning | str, *details: object, **more: object) -> None:
-    """A warning may quote a user's text, and the line of our code that raised it is no help."""
+    """Prints a warning without its source line, and escapes any user's text that it quotes."""
     print(f"warning: {printable(str(message))}", file=sys.stderr)

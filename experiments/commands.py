@@ -15,13 +15,17 @@ if TYPE_CHECKING:
 
 
 class Command(NamedTuple):
-    """A command's flags are in `experiments/NAME.py`, and its work in a module of that name too.
+    """One entry in the list of commands.
+
+    A command's flags are in `experiments/NAME.py`. Its implementation is in a subfolder, so for
+    example `dice_train` is implemented in `dice/train.py`.
 
     Attributes:
-        folder: The folder under `experiments` that has the work. `dice_train` is `dice/train.py`.
+        folder: The folder under `experiments` that has the implementation.
         about: One line for the list of commands.
-        stays_on_cpu: Whether it leaves a GPU alone. For one decision at a time a GPU is no faster,
-            and JAX would be slow to start it and would take most of its memory.
+        stays_on_cpu: Whether the command runs on the CPU even if there is a GPU. For one decision
+            at a time a GPU is no faster, and JAX would be slow to start it and would take most of
+            its memory.
     """
 
     folder: str
@@ -36,10 +40,10 @@ COMMANDS = {
     "dice_advise": Command(
         "dice", "Rank the moves in a position, or follow a game at a real table", stays_on_cpu=True
     ),
-    "dice_train": Command("dice", "Run a learner of Liar's Dice: a built-in one, or your own"),
-    "dice_fit": Command("dice", "Fit NI's principles to an agent, or to logged games"),
+    "dice_train": Command("dice", "Train a Liar's Dice agent with a built-in learner or your own"),
+    "dice_fit": Command("dice", "Fit an opponent model to an agent, or to logged games"),
     "dice_solve": Command("dice", "Solve a round or a game between two players"),
-    "dice_exploit": Command("dice", "Find a best response to an agent, exact, bounded or learned"),
+    "dice_exploit": Command("dice", "Measure how exploitable an agent is, with a best response"),
     "boxes_train": Command("boxes", "Learn Dots and Boxes by self-play Q-learning"),
     "boxes_evaluate": Command("boxes", "Play a trained player against an opponent"),
     "boxes_play": Command("boxes", "Play Dots and Boxes against the computer"),
@@ -48,10 +52,10 @@ COMMANDS = {
     "compare": Command("contests", "Find which agents are better, in paired games"),
     "league": Command("contests", "Rate 2 to 30 agents against each other"),
     "sweep": Command("sweeps", "Run a command over a grid of settings and seeds"),
-    "study": Command("studies", "Test one of the methods' claims"),
+    "study": Command("studies", "Test a claim about NI or Q-learning"),
     "replay": Command("reports", "Show one game of a run or a file, move by move, and review it"),
     "report": Command("reports", "Write one HTML page about some runs"),
-    "benchmark": Command("benchmarks", "Measure speed beside OpenSpiel and Numba"),
+    "benchmark": Command("benchmarks", "Compare speed with OpenSpiel and Numba"),
 }
 
 
@@ -65,25 +69,25 @@ def load(name: str) -> ModuleType:
 
 
 def work(name: str) -> ModuleType:
-    """Returns the module that does the command's work. This is what imports JAX."""
+    """Returns the module that implements the command. Importing that module imports JAX."""
     folder = COMMANDS[load(name).Config.command].folder
     return importlib.import_module(f"experiments.{folder}.{name.removeprefix(f'{folder}_')}")
 
 
 def run(config: "Config") -> "Finished":
-    """Runs a command, with JAX's settings fixed and with what a resumed folder supplies."""
+    """Runs a command with JAX's settings fixed. A resumed run's folder supplies its flags."""
     from bluffbox_common import sources
     from experiments.runs import compiling, stored, trust
 
-    whole, supplier = stored.completed(config)
-    whole.refuse_idle(config.given)
+    completed, resumed_folder = stored.completed(config)
+    completed.refuse_idle(config.given)
     compiling.configure()
-    with compiling.fixed_settings(), sources.recording(), trust.only(config, supplier):
-        return work(config.command).run(whole)
+    with compiling.fixed_settings(), sources.recording(), trust.only(config, resumed_folder):
+        return work(config.command).run(completed)
 
 
 def summary(folder: Path, result: "Result") -> "Summary":
-    """Returns what to show of a result that was read from `folder`."""
+    """Returns the terminal summary of a result that was read from `folder`."""
     from experiments.runs import stored
 
     command = stored.command_of(folder)

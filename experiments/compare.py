@@ -1,10 +1,13 @@
-"""Plays several players in the same seat, on the same dice or openings, against the same opponents.
+"""Finds which agents are better, in paired games.
 
-  bluffbox compare --players=ni,ei,zi --against=bluffer,bluffer,bluffer
-  bluffbox compare --game=boxes --board=3x3 --players=chains,greedy --against=random
+Every agent plays in the same seat, with the same dice or openings, against the same opponents.
 
-Each is paired with the first. Without --games, it stops once every pair has a verdict: one is
-clearly better, or the two are within --margin.
+    bluffbox compare --players=ni,ei,zi --against=bluffer,bluffer,bluffer
+    bluffbox compare --game=boxes --board=3x3 --players=chains,greedy --against=random
+
+Each agent is compared with the first in --players. Without --games, the run stops once every
+comparison is decided: either one agent is clearly better, or the two are within --margin of each
+other.
 """
 
 import dataclasses
@@ -12,6 +15,7 @@ from collections.abc import Sequence
 
 from bluffbox_common.conditions import Condition
 from experiments import cli, commands
+from experiments.flags import hints
 from experiments.flags.config import listed, setting
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 
@@ -20,17 +24,30 @@ from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 class Config(ContestConfig):
     command = "compare"
 
-    players: str = setting("", f"Two or more, with commas. {ENTRANTS_HELP}")
+    players: str = setting(
+        "",
+        f"The list of agents to compare. Give two or more, separated by commas. {ENTRANTS_HELP}",
+        guesses=[hints.AGENTS],
+    )
     against: str = setting(
         "",
-        "For dice, an agent for every other seat; ei by default. For boxes, opponents to meet in "
-        "turn; chains by default.",
+        "The list of opponents, which sets the number of seats. "
+        "For dice, list one agent for each of the other seats. The default "
+        "is ei. For boxes, list the opponents to meet in turn. The default is chains.",
+        guesses=[hints.OPPONENTS, hints.SEATS],
     )
-    games: int | None = setting(None, "The games of each; by default, until it is clear.", 2, 10**9)
+    games: int | None = setting(
+        None,
+        "The number of games for each agent. By default, play goes on until every comparison is "
+        "decided.",
+        2,
+        10**9,
+        guesses=[hints.GAMES],
+    )
     margin: float = setting(0.02, "A difference in win rate that is too small to matter.", 0, 1)
     max_games: int = setting(
         100_000,
-        "Without --games, the most games of each.",
+        "Without --games: the maximum number of games for each agent.",
         2,
         10**9,
         needs=[Condition("--games to be left out", lambda config: not config.games)],

@@ -1,7 +1,8 @@
-"""Ranks your moves in a position of Liar's Dice, and shows what the agent believes of the others.
+"""Ranks your moves in a Liar's Dice position, and shows the agent's beliefs about the others.
 
-You are first in --dice and are to move, so the last bid is the last player's. With --interactive
-it follows a whole game instead, learns the opponents as it goes, and keeps a log.
+You are the first player in --dice and it is your turn, so the last player made the last bid. With
+--interactive, the command follows a whole game instead. It then learns how the opponents play as
+the game goes on, and keeps a log.
 """
 
 import dataclasses
@@ -11,6 +12,7 @@ from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
+from experiments.flags import hints
 from experiments.flags.config import setting
 from ni.game.rules import MAX_DICE
 
@@ -24,25 +26,41 @@ class Config(dice_flags.GameConfig):
     command = "dice_advise"
     unused = ("checkpoint_seconds",)
 
-    dice: str = setting("5,5,5,5", "Each player's dice now, in turn order, yours first.")
-    names: str = setting("", "Everyone's names in the same order, as in Ann,Bob,Cy.")
-    earlier: str = setting("", dice_flags.EARLIER_HELP, joiner=";")
-    hand: str = setting("", "Your dice, as in 13356.")
-    bids: str = setting("", "This round's bids so far, as in 3x4,4x4.")
+    dice: str = setting(
+        "5,5,5,5",
+        "The number of dice that each player has now, in turn order and starting with you.",
+        guesses=[hints.SEATS],
+    )
+    names: str = setting(
+        "", "The players' names in turn order, as in Ann,Bob,Cy.", guesses=[hints.PEOPLE]
+    )
+    earlier: str = setting("", dice_flags.EARLIER_HELP, joiner=";", guesses=[hints.LOGS])
+    hand: str = setting("", "The faces of your dice, as in 13356.")
+    bids: str = setting("", "This round's bids so far, each as QUANTITYxFACE, as in 3x4,4x4.")
     agent: str = setting(
-        "ni:rollouts=2048", f"The adviser. {agent_flags.AGENTS_HELP}", anchor=agent_flags.anchored
+        "ni:rollouts=2048",
+        f"The agent that gives the advice. {agent_flags.AGENTS_HELP}",
+        anchor=agent_flags.anchored,
+        guesses=[hints.AGENTS],
     )
     start_dice: int | None = setting(
-        None, "Everyone's dice at the start; at least 5 by default.", 1, MAX_DICE
+        None,
+        "The number of dice that each player had at the start of the game. The default is 5, or "
+        "the largest number in --dice if that is more.",
+        1,
+        MAX_DICE,
     )
     palifico_round: bool | None = setting(
         None,
-        "Whether this is a palifico round; by default, if the opener has one die in perudo.",
+        "Whether this is a palifico round. By default it is one if the rules are perudo and the "
+        "opener has one die.",
         needs=[_ONE_POSITION],
     )
     interactive: bool = setting(False, "Follow a whole game at a real table.")
     why: bool = setting(
-        False, "Also show each move's value, and what is believed of each player.", role="launch"
+        False,
+        "Also show each move's value, and the agent's belief about each player.",
+        role="launch",
     )
 
     def seat_counts(self) -> Sequence[int | None]:

@@ -1,7 +1,8 @@
-"""Fits a model of the way that someone plays: NI's response principles, or a policy network.
+"""Fits an opponent model: either response principles for NI, or a policy network.
 
-It plays and logs games against --agent, or reads the logs in --games. A fifth of the games are kept
-out of the fit, to judge it. Then ni:principles=RUN plays with the result.
+A response principle is NI's model of how one style of player responds to a bid. The command plays
+and logs games against --agent, or reads the logs in --games. A fifth of the games are held out to
+evaluate the fit. Afterwards the agent ni:principles=RUN plays with the fitted model.
 """
 
 import dataclasses
@@ -10,6 +11,7 @@ from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
+from experiments.flags import hints
 from experiments.flags.config import Simulation, absolute, also_needing, setting
 from ni.game.options import MAX_PRINCIPLES, MAX_WIDTH
 from ni.game.rules import Rules
@@ -28,64 +30,91 @@ class Config(dice_flags.TablesConfig, Simulation):
 
     agent: str = setting(
         "",
-        f"Whom to fit, or several with commas. {agent_flags.AGENTS_HELP}",
+        f"The agents to model, separated by commas. {agent_flags.AGENTS_HELP}",
         anchor=agent_flags.anchored,
+        guesses=[hints.AGENTS, hints.OPPONENTS],
     )
     games: str = setting(
         "",
-        "Logged games instead: a games.jsonl, or a run that has one; ; between "
-        "several. The flags give the rules of those that name none.",
+        "The path of a log of games. The fit then uses the log instead of playing against "
+        "--agent. Give a games.jsonl file or a run that has one, and separate several with "
+        "semicolons. If a logged game names no rules, the flags give them.",
         joiner=";",
+        guesses=[hints.LOGS],
     )
     players: str | None = also_needing(dice_flags.TablesConfig, "players", _PLAYS)
     who: str = setting(
         "",
-        "With --games, whose moves to fit, by name or by number from 0; by default all.",
+        "The players in the logs whose moves to fit. Give their names, or their numbers from 0. "
+        "By default all players are fitted. It needs --games.",
         needs=[_READS],
+        guesses=[hints.PEOPLE],
     )
     skip_bad: bool = setting(
-        False, "With --games, leave out the games that have a fault.", needs=[_READS]
+        False, "With --games: skip the games that contain an error.", needs=[_READS]
     )
     logged_games: int = setting(
-        1000, "The games to play, for each agent at each table.", 5, 100_000, needs=[_PLAYS]
+        1000,
+        "The number of games to play and log. It counts for each agent, and for each combination "
+        "of --rules and --players.",
+        5,
+        100_000,
+        needs=[_PLAYS],
+        guesses=[hints.GAMES],
     )
     model: str = setting(
         "principles",
-        "What to fit. A policy can describe more, needs more games, and is an agent too.",
+        "The kind of model. A policy network is more expressive and needs more games. It can also "
+        "play as an agent.",
         choices=("principles", "policy"),
     )
     styles: int = setting(
         2,
-        "The principles to fit, beside one for all the players at once.",
+        "The number of principles to fit, one for each style of play. One more principle is "
+        "fitted to all the players together.",
         1,
         MAX_PRINCIPLES,
         needs=[_PRINCIPLES],
     )
     steps: int | None = setting(
-        None, "Gradient steps; about one for each game, up to 3,000.", 1, 10**7
+        None,
+        "The number of gradient steps. The default is about one for each game, up to 3,000.",
+        1,
+        10**7,
+        guesses=[hints.STEPS],
     )
     learning_rate: float | None = setting(
-        None, "Adam's highest rate: 0.01 for principles, and 0.004 for a policy.", 0, 1
+        None,
+        "Adam's peak learning rate. The default is 0.01 for principles, and 0.004 for a policy.",
+        0,
+        1,
     )
     fresh: bool = setting(
         False,
-        "Start from random weights. Principles are then a whole family, beside the hand-written.",
+        "Start from random weights. Fitted principles then form a complete set of opponent "
+        "models, together with the hand-written principles.",
     )
     start: str = setting(
         "selfplay",
-        "The network that a policy starts from: a dice_train or dice_fit run, or selfplay.",
+        "The initial network of a policy. Give a dice_train or dice_fit run, or selfplay for the "
+        "shipped network.",
         needs=[_POLICY, _NOT_FRESH],
         anchor=lambda start: start if start.lower() == "selfplay" else absolute(start),
     )
     logit_scale: float = setting(
         1.0,
-        "A factor on that network's logits. Below 1, the fit starts less sure of its moves.",
+        "A factor on the logits of the --start network. Below 1, the fit starts from a softer "
+        "policy.",
         0,
         100,
         needs=[_POLICY, _NOT_FRESH],
     )
     width: int = setting(
-        48, "A fresh policy's units for each face.", 1, MAX_WIDTH, needs=[_POLICY, _FRESH]
+        48,
+        "With --fresh: the policy network's hidden units for each face.",
+        1,
+        MAX_WIDTH,
+        needs=[_POLICY, _FRESH],
     )
 
     def games_played(self) -> list[Rules]:

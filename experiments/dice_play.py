@@ -1,6 +1,6 @@
 """Plays Liar's Dice against agents in the terminal.
 
-At a prompt, type a move, or else hint, why, undo, rules or quit.
+At the prompt, type a move, or one of hint, why, undo, rules and quit.
 """
 
 import dataclasses
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
+from experiments.flags import hints
 from experiments.flags.config import listed, setting
 
 
@@ -19,12 +20,16 @@ class Config(dice_flags.GameConfig):
 
     agents: str = setting(
         "human,ni,ei",
-        f"The seats, one of them human. {agent_flags.AGENTS_HELP}",
+        "The list of agents, one for each seat. Exactly one must be human, which is you. "
+        f"{agent_flags.AGENTS_HELP}",
         anchor=agent_flags.anchored,
+        guesses=[hints.AGENTS, hints.LINE_UP, hints.OPPONENTS, hints.SEATS],
     )
     names: str = setting("", "A name for each seat, as in Ann,Rex,Max.")
-    earlier: str = setting("", dice_flags.EARLIER_HELP, joiner=";")
-    seed: int | None = setting(None, "The seed; by default a new one.", 0, 2**32 - 1)  # type: ignore[assignment]
+    earlier: str = setting("", dice_flags.EARLIER_HELP, joiner=";", guesses=[hints.LOGS])
+    seed: int | None = setting(
+        None, "The random seed. By default a new one is drawn for each run.", 0, 2**32 - 1
+    )  # type: ignore[assignment]
 
     def seat_counts(self) -> Sequence[int | None]:
         return [len(listed(self.agents))]

@@ -1,8 +1,9 @@
-"""Solves Liar's Dice between two players by counterfactual regret minimisation.
+"""Solves Liar's Dice between two players by counterfactual regret minimisation (CFR).
 
-It solves one round, for a payoff of 1 or -1, or with --whole_game every round. A round that fits in
---memory is solved on its full tree. Anything else gets a tree that grows until --target,
---iterations or --memory is reached. Either way, the bounds that it reports are exact.
+By default it solves one round, whose payoff is 1 or -1. With --whole_game it solves every round. A
+single round that fits in --memory is solved on its full game tree. Anything else is solved on a
+sparse tree, which grows until --target, --iterations or --memory is reached. In both cases the
+reported bounds are exact.
 """
 
 import dataclasses
@@ -11,6 +12,7 @@ from bluffbox_common.conditions import Condition
 from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import dice as dice_flags
+from experiments.flags import hints
 from experiments.flags.config import Role, absolute_or_auto, also_needing, as_text, setting
 from ni.equilibrium.full_tree.options import (
     ALGORITHMS,
@@ -30,34 +32,43 @@ class Config(dice_flags.GameRules):
 
     opener: str | None = also_needing(dice_flags.GameRules, "opener", _WHOLE_GAME)
     drops: str | None = also_needing(dice_flags.GameRules, "drops", _WHOLE_GAME)
-    whole_game: bool = setting(False, "Solve every round, with the later ones as its payoffs.")
+    whole_game: bool = setting(
+        False,
+        "Solve every round of the game. The values of later rounds are the payoffs of earlier "
+        "ones.",
+    )
     target: float | None = setting(
-        None, f"The exploitability at which to stop; for a sparse tree, {SPARSE_TARGET}.", 0, 1
+        None,
+        f"The exploitability at which to stop. For a sparse tree the default is {SPARSE_TARGET}.",
+        0,
+        1,
     )
     iterations: int = setting(
         1024,
-        f"Updates of each player; for a sparse tree, by default up to {SPARSE_ITERATIONS:,}.",
+        "The number of CFR updates of each player. For a sparse tree the default is up to "
+        f"{SPARSE_ITERATIONS:,}.",
         1,
         MAX_ITERATIONS,
+        guesses=[hints.STEPS, hints.GAMES],
     )
     start: str | None = setting(
         None,
-        "A finished dice_solve run to go on from, for --iterations more or to a lower --target. It "
-        "brings its rules and its algorithm.",
+        "A finished dice_solve run to continue, for --iterations more or down to a lower "
+        "--target. That run sets the rules and the algorithm.",
         anchor=absolute_or_auto,
     )
     algorithm: str = setting("discounted", "The variant of CFR.", choices=tuple(ALGORITHMS))
-    memory: float = setting(DEFAULT_GIGABYTES, "The most gigabytes to use.", 0, role="speed")
+    memory: float = setting(DEFAULT_GIGABYTES, "The memory limit, in gigabytes.", 0, role="speed")
 
     @property
     def grows(self) -> bool:
-        """Whether the solve is on sparse trees."""
+        """Whether the solver uses sparse trees, which grow as it runs."""
         from ni.equilibrium.full_tree import size  # It imports JAX.
 
         return self.whole_game or not size.fits(size.one_round(self.table(2)), self.memory)
 
     def games_played(self) -> list[Rules]:
-        return [] if self.start else super().games_played()  # It brings its own rules.
+        return [] if self.start else super().games_played()  # --start sets the rules.
 
     def stored(self, *roles: Role) -> dict[str, str]:
         limits_tree = "result" in roles and self.grows

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
+from experiments.flags import hints
 from experiments.flags.config import Simulation, listed, setting
 
 
@@ -15,16 +16,17 @@ class Config(dice_flags.GameConfig, Simulation):
 
     agents: str = setting(
         "ni,zi,zi,zi",
-        f"One agent for each seat. {agent_flags.AGENTS_HELP}",
+        f"The list of agents, one for each seat. {agent_flags.AGENTS_HELP}",
         anchor=agent_flags.anchored,
+        guesses=[hints.AGENTS, hints.LINE_UP, hints.OPPONENTS, hints.SEATS],
     )
-    games: int = setting(1000, "The number of games.", 1, 2_000_000_000)
+    games: int = setting(1000, "The number of games.", 1, 2_000_000_000, guesses=[hints.GAMES])
     series: int = dice_flags.series_setting()
     fixed_seats: bool = setting(
-        False, "Seat the agents in the order given, with the first to open, in every game."
+        False, "In every game, seat the agents in the order given, and let the first one open."
     )
     batch_size: int | None = setting(
-        None, "Games or series in play at once.", 1, 1_000_000, role="speed"
+        None, "The number of games, or series, played in parallel.", 1, 1_000_000, role="speed"
     )
     log_games: bool = setting(False, "Write every game to games.jsonl.")
 

@@ -1,7 +1,8 @@
-"""Runs a learner of Liar's Dice, by self-play or against fixed opponents.
+"""Trains a Liar's Dice agent, by self-play or against fixed opponents.
 
-The run's folder then names the agent, as in: dice_tournament --agents=runs/mine,ni. With lists for
---rules and --players, the actor-critic learns every pairing of them, in turn.
+Afterwards the run's folder serves as the agent's name, as in: dice_tournament
+--agents=runs/mine,ni. If --rules and --players are lists, the actor-critic trains on each
+combination of them in turn.
 """
 
 import dataclasses
@@ -12,6 +13,7 @@ from bluffbox_common.specs import Spec
 from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
+from experiments.flags import hints
 from experiments.flags.config import TENSORBOARD_HELP, Simulation, absolute_or_auto, listed, setting
 from ni.game.options import MAX_WIDTH
 from ni.game.rules import Rules
@@ -30,37 +32,69 @@ class Config(dice_flags.TablesConfig, Simulation):
 
     learner: str = setting(
         "actor_critic",
-        f"One of {', '.join(LEARNERS)}, or the import path of your own ni.Learner. Options follow "
-        "colons, as in mmd:magnet=0.1.",
+        f"The learning algorithm. Give one of {', '.join(LEARNERS)}, or the import "
+        "path of your own ni.Learner. "
+        "Options follow colons, as in mmd:magnet=0.1.",
+        guesses=[hints.AGENTS],
     )
     opponents: str = setting(
         "",
-        "An agent for every other seat, in place of itself, or a pool as in zi+ei+runs/a, from "
-        f"which one is drawn for each game. {agent_flags.AGENTS_HELP}",
+        "The fixed agents to train against, instead of self-play. List one for each of the other "
+        "seats. A seat may have a pool such as zi+ei+runs/a, from which one agent is drawn for "
+        f"each game. {agent_flags.AGENTS_HELP}",
         anchor=agent_flags.anchored_pools,
+        guesses=[hints.OPPONENTS, hints.AGENTS],
     )
     start: str | None = setting(
         None,
-        "A finished run of dice_train, or of dice_fit --model=policy, to go on from for --moves "
-        "more. It brings every setting that is not given, and its schedules go on as if all the "
-        "training were one run.",
+        "A finished run to continue for --moves more, from dice_train or from dice_fit "
+        "--model=policy. That run sets every flag that you do not give. The schedules continue as "
+        "if all the training were one run.",
         anchor=absolute_or_auto,
     )
-    moves: int = setting(5_000_000, "The learner's moves; on a GPU, 16 times as many.", 1, 10**12)
+    moves: int = setting(
+        5_000_000,
+        "The length of training, in moves of the learner. On a GPU the default is 16 times as "
+        "large.",
+        1,
+        10**12,
+        guesses=[hints.STEPS, hints.GAMES],
+    )
     batch_size: int = setting(
-        256, "Actor-critic: its games side by side; more on a GPU.", 1, 2**16, needs=[_ACTOR_CRITIC]
+        256,
+        "For the actor-critic: the number of games played in parallel. On a GPU the default is "
+        "larger.",
+        1,
+        2**16,
+        needs=[_ACTOR_CRITIC],
     )
     width: int = setting(
-        48, "Actor-critic: the policy's units for each face.", 1, MAX_WIDTH, needs=[_ACTOR_CRITIC]
+        48,
+        "For the actor-critic: the policy network's hidden units for each face.",
+        1,
+        MAX_WIDTH,
+        needs=[_ACTOR_CRITIC],
     )
     learning_rate: float = setting(
-        0.01, "Actor-critic: its first rate, which falls to 0.", 0, 1, needs=[_ACTOR_CRITIC]
+        0.01,
+        "For the actor-critic: the initial learning rate, which decays to 0.",
+        0,
+        1,
+        needs=[_ACTOR_CRITIC],
     )
     entropy: float = setting(
-        0.05, "Actor-critic: the weight of entropy at the start.", 0, 100, needs=[_ACTOR_CRITIC]
+        0.05,
+        "For the actor-critic: the weight of the entropy bonus at the start of training.",
+        0,
+        100,
+        needs=[_ACTOR_CRITIC],
     )
     entropy_end: float = setting(
-        0.01, "Actor-critic: the same at the end.", 0, 100, needs=[_ACTOR_CRITIC]
+        0.01,
+        "For the actor-critic: the weight of the entropy bonus at the end of training.",
+        0,
+        100,
+        needs=[_ACTOR_CRITIC],
     )
     tensorboard: bool = setting(False, TENSORBOARD_HELP, role="speed")
 

@@ -1,16 +1,18 @@
-"""Seats 2 to 30 entrants at balanced tables, and rates them.
+"""Rates 2 to 30 agents, called entrants, on a balanced schedule of games among them.
 
-  bluffbox league --players=ni,selfplay,ei,zi,bluffer
-  bluffbox league --game=boxes --board=3x3 --players=random,greedy,chains
+    bluffbox league --players=ni,selfplay,ei,zi,bluffer
+    bluffbox league --game=boxes --board=3x3 --players=random,greedy,chains
 
-It also gives Nash averages, which survive cycles, and the pairings that the ratings fail to
-explain. Entrants with one label are one, as in --players=Ours=runs/seed0,Ours=runs/seed1,zi.
+It also reports Nash averages, which stay meaningful when entrants beat each other in a cycle, and
+lists the pairings that the ratings fail to explain. Agents with the same label count as one
+entrant, as in --players=Ours=runs/seed0,Ours=runs/seed1,zi.
 """
 
 import dataclasses
 from collections.abc import Sequence
 
 from experiments import cli, commands
+from experiments.flags import hints
 from experiments.flags.config import listed, setting
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 from experiments.flags.dice import PLAYS_DICE
@@ -23,15 +25,25 @@ MAX_ENTRANTS, MAX_MEMBERS = 30, 300
 class Config(ContestConfig):
     command = "league"
 
-    players: str = setting("", f"The entrants, with commas. {ENTRANTS_HELP}")
-    games: int = setting(2000, "The games of the whole league.", 2, 10**9)
-    anchor: str = setting("", "The entrant whose rating is 0; by default their mean is.")
+    players: str = setting(
+        "",
+        f"The list of agents to rate. Separate them with commas. {ENTRANTS_HELP}",
+        guesses=[hints.AGENTS, hints.LINE_UP, hints.OPPONENTS],
+    )
+    games: int = setting(
+        2000, "The total number of games in the league.", 2, 10**9, guesses=[hints.GAMES]
+    )
+    anchor: str = setting(
+        "", "The entrant whose rating is fixed at 0. By default the mean rating is 0."
+    )
     seats: int | None = setting(
         None,
-        "Seats at a dice table; the preset's, or the entrants if fewer.",
+        "The number of seats in each dice game. The default is the preset's number, or the number "
+        "of entrants if that is smaller.",
         2,
         MAX_PLAYERS,
         needs=[PLAYS_DICE],
+        guesses=[hints.SEATS],
     )
 
     def seat_counts(self) -> Sequence[int | None]:

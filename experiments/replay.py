@@ -1,15 +1,15 @@
-"""Shows one game of a tournament, an evaluation, a person or a file, move by move.
+"""Shows one game move by move, from a tournament, an evaluation, a game with a person or a file.
 
-A run's game is read from its log. Without one it is played again, from the settings and its number.
-A file is a log of dice games, or with --board the moves of Dots and Boxes. The flags give the rules
-of a dice game whose log names none.
+A run's game is read from the run's log. If there is no log, the game is played again from the run's
+settings and the game's number. A file is read as a log of dice games, or with --board as moves of
+Dots and Boxes. If a logged dice game names no rules, the flags give them.
 """
 
 import dataclasses
 
 from bluffbox_common.conditions import Condition
 from experiments import cli, commands
-from experiments.flags import boxes
+from experiments.flags import boxes, hints
 from experiments.flags import dice as dice_flags
 from experiments.flags.config import also_needing, setting
 from ni.game.rules import Rules
@@ -22,10 +22,20 @@ class Config(dice_flags.GameConfig):
     command, positional = "replay", "run"
     unused = "seed", "checkpoint_seconds", "plot", "plot_format"
 
-    run: str = setting("", "The folder of a run, or a file of games.")
-    game: int = setting(0, "The game's number, or its place in a file, from 0.", 0)
-    review: bool = setting(False, "Also mark each mistake, with the better move and what it cost.")
-    board: str | None = setting(None, f"For a file of Dots and Boxes. {boxes.BOARD_HELP}")
+    run: str = setting(
+        "",
+        "The run folder or file to replay. It may be given as a plain argument.",
+        guesses=[hints.LOGS],
+    )
+    game: int = setting(
+        0, "The game's number in the run, or its position in the file, counted from 0.", 0
+    )
+    review: bool = setting(
+        False, "Also mark each mistake, with a better move and the cost of the mistake."
+    )
+    board: str | None = setting(
+        None, f"The board, for a file of Dots and Boxes moves. {boxes.BOARD_HELP}"
+    )
     first_line: int = boxes.first_line_setting()
     tex: bool = also_needing(dice_flags.GameConfig, "tex", _REVIEW)
 

@@ -12,9 +12,15 @@ class Config(config.Config):
     command, positional = "report", "runs"
     unused = "seed", "checkpoint_seconds", "plot", "plot_format", "tex"
 
-    runs: str = setting("", "The run folders, as arguments or with ; between them.", joiner=";")
+    runs: str = setting(
+        "",
+        "The run folders. Give them as plain arguments, or separate them with semicolons.",
+        joiner=";",
+    )
     title: str = setting("bluffbox report", "The page's title.")
-    game: int = setting(0, "The game to step through, of each run that has a log.", 0)
+    game: int = setting(
+        0, "The number of the game that the page replays, for each run that has a log.", 0
+    )
 
 
 run = commands.run

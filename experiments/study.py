@@ -1,4 +1,4 @@
-"""Tests a claim about NI or Q-learning, with paired seeds and 95% intervals."""
+"""Tests a claim about NI or Q-learning, with paired seeds and 95% confidence intervals."""
 
 import dataclasses
 from collections.abc import Callable
@@ -7,35 +7,51 @@ from typing import Any
 from bluffbox_common.conditions import Condition
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
+from experiments.flags import hints
 from experiments.flags.config import Simulation, setting
 from ni.game.options import FAMILY_NAMES
 
 # Each study's function, under `experiments.studies`, and its claim.
 _CATALOGUE = {
-    "agents": ("strength:agents", "NI > EI > ZI, and what inference and rollouts each add"),
-    "power": ("rewards:power", "phi = x^2 targets the leader, and what that does to the win rate"),
-    "discount": ("rewards:discount", "discounting makes NI slightly better"),
+    "agents": (
+        "strength:agents",
+        "whether NI beats EI and EI beats ZI, and what inference and rollouts each add",
+    ),
+    "power": (
+        "rewards:power",
+        "whether phi = x^2 targets the leader, and how that changes the win rate",
+    ),
+    "discount": ("rewards:discount", "whether discounting makes NI slightly better"),
     "rollouts": (
         "sampling:rollouts",
-        "error against the number of rollouts, and the coverage of the bound",
+        "the error for each number of rollouts, and the coverage of the sample-size bound",
     ),
-    "order": ("q_learning:order", "reverse-chronological updates learn faster than forward ones"),
-    "learning": ("q_learning:learning", "ways to explore, the updates, learning rate and discount"),
+    "order": (
+        "q_learning:order",
+        "whether updates in reverse order learn faster than forward ones",
+    ),
+    "learning": (
+        "q_learning:learning",
+        "the effects of exploration, update target, learning rate and discount",
+    ),
     "field": ("strength:field", "NI and EI against every bot"),
-    "strangers": ("strength:strangers", "NI against kinds of player that were kept out of its fit"),
+    "strangers": ("strength:strangers", "NI against kinds of player that were held out of its fit"),
     "memory": ("memory:memory", "remembering and learning the opponents from one game to the next"),
-    "rules": ("strength:rules", "NI and EI at other tables and under other rules"),
+    "rules": ("strength:rules", "NI and EI at tables of other sizes and under other rules"),
     "options": (
         "strength:options",
         "reacting opponents, the two estimators, and the equilibrium endgame",
     ),
-    "calibration": ("calibration:calibration", "NI's P(bid true) against the showdowns"),
+    "calibration": (
+        "calibration:calibration",
+        "NI's probability that a bid is true, against the revealed dice",
+    ),
 }
 STUDIES: Registry[Callable[..., Any]] = Registry(
     {name: f"experiments.studies.{path}" for name, (path, _) in _CATALOGUE.items()}
 )
 __doc__ = f"{__doc__}\n\n" + "\n".join(
-    f"{name:<13}{claim}" for name, (_, claim) in _CATALOGUE.items()
+    f"- {name}: {claim}" for name, (_, claim) in _CATALOGUE.items()
 )
 
 
@@ -44,19 +60,27 @@ class Config(Simulation):
     command, positional = "study", "name"
     unused = ("allow",)
 
-    name: str | None = setting(None, "The study.", choices=tuple(STUDIES))
+    name: str | None = setting(
+        None, "The study to run. It may be given as a plain argument.", choices=tuple(STUDIES)
+    )
     ni_principles: str = setting(
         "fitted",
-        "The principles of every ni that names none.",
+        "The response principles (opponent models) of every ni agent that does not name its own.",
         choices=FAMILY_NAMES,
         needs=[Condition("a study of NI", lambda config: config.name not in ("order", "learning"))],
     )
-    quick: bool = setting(False, "Use small games and few arms: a check, not evidence.")
+    quick: bool = setting(
+        False,
+        "Use small games and few conditions. This checks that the study runs, and is not evidence.",
+    )
     size: int | None = setting(
         None,
-        "Games an arm; seeds for order and learning; 16,384s of draws for rollouts.",
+        "The sample size. For most studies it is the number of games in each condition. For order "
+        "and learning it is the number of seeds. For rollouts it is the number of batches of "
+        "16,384 draws.",
         2,
         10_000,
+        guesses=[hints.GAMES],
     )
 
 

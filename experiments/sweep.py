@@ -1,17 +1,19 @@
 """Runs a command at every point of a grid of settings, with several seeds.
 
-  bluffbox sweep boxes_train --grid="learning_rate=0.1,0.5; discount=0.8,1"
-  bluffbox sweep dice_tournament --grid=ni.power=1,2 --set="agents=ni,ei; games=200"
-  bluffbox sweep dice_train --grid=learner=mmd,nfsp --set="rules=openspiel; dice=1"
+    bluffbox sweep boxes_train --grid="learning_rate=0.1,0.5; discount=0.8,1"
+    bluffbox sweep dice_tournament --grid=ni.power=1,2 --set="agents=ni,ei; games=200"
+    bluffbox sweep dice_train --grid=learner=mmd,nfsp --set="rules=openspiel; dice=1"
 
-Where the runs have curves, it draws each point's mean with its band.
-The runs share one process, and one compilation wherever only the seed and rates differ.
+If the runs have learning curves, the sweep plots each point's mean curve with its 95% confidence
+band. All runs share one process. Runs that differ only in the seed and in rates also share one
+compilation.
 """
 
 import dataclasses
 
 from bluffbox_common.conditions import Condition
 from experiments import cli, commands
+from experiments.flags import hints
 from experiments.flags.config import Simulation, setting
 
 MAX_RUNS = 10_000
@@ -35,20 +37,35 @@ _RANDOM_RUNS = Condition(
 class Config(Simulation):
     command, positional = "sweep", "swept"
 
-    swept: str = setting("boxes_train", "The command to run.", choices=SWEEPABLE)
+    swept: str = setting(
+        "boxes_train",
+        "The command to sweep. It may be given as a plain argument.",
+        choices=SWEEPABLE,
+    )
     grid: str = setting(
         "",
-        "NAME=VALUE,VALUE for a flag or for an option, such as ni.power or mmd.magnet; ; between "
-        "axes. "
-        "Use | between values that hold commas.",
+        "The settings to vary, as NAME=VALUE,VALUE. NAME is a flag of the command, or an option "
+        "of an agent or learner, such as ni.power or mmd.magnet. Separate the axes with "
+        "semicolons. If the values contain commas, separate them with |.",
         joiner=";",
     )
-    set: str = setting("", "NAME=VALUE for what every run shares; ; between them.", joiner=";")
+    set: str = setting(
+        "",
+        "The flags that every run shares, as NAME=VALUE. Separate them with semicolons.",
+        joiner=";",
+        guesses=hints.ALL,
+    )
     base: str | None = setting(
-        None, "The folder that relative paths start from; by default this one.", role="speed"
+        None,
+        "The folder that relative paths start from. By default it is the working folder.",
+        role="speed",
     )
     seeds: int = setting(
-        5, "Runs at each point, with seeds from --seed up.", 1, MAX_RUNS, needs=[_RANDOM_RUNS]
+        5,
+        "The number of runs at each point. Their seeds count up from --seed.",
+        1,
+        MAX_RUNS,
+        needs=[_RANDOM_RUNS],
     )
 
 

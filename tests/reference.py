@@ -28,11 +28,11 @@ MODULES = {
 }
 OPENING = """# Reference
 
-Every public name and every flag, for looking up. `make reference` writes this page from the code,
-so change the docstring or the `Config`, and not the page. [Python](python.md) and
+This page lists every public name and every flag. `make reference` generates it from the code, so to
+change it, edit the docstring or the `Config`. [Python](python.md) and
 [Commands](commands.md) are the introductions.
 
-Shapes are in brackets, and `[]` is a single number. They use P for players, F for faces, B for
+Shapes are in brackets, and `[]` is a scalar. Shapes use P for players, F for faces, B for
 bids, A for actions, H for hands, C for numbers of matching dice, L for lines, N for boxes and G
 for games."""
 
@@ -64,7 +64,7 @@ def call(name, function):
 
 
 def members(kind):
-    """Returns the names of the public attributes that our classes give it."""
+    """Returns the names of the public attributes that this project's classes give `kind`."""
     bases = [base for base in kind.__mro__ if base.__module__.startswith(OURS)]
     return {name for base in bases for name in vars(base) if not name.startswith("_")}
 
@@ -105,16 +105,20 @@ def flag_table(fields):
 def flags():
     yield "## Flags"
     yield (
-        "`auto` picks a value that suits the other settings. In Python, each command is a module "
-        "of `experiments`. Its `Config` has the flags as fields, and `run(config)` returns the "
-        "`result`, its `folder` and some `notes`."
+        "A flag that is `auto` gets a value that suits the other settings. In Python, each command "
+        "is a module of `experiments`. The module's `Config` has the flags as fields, and its "
+        "`run(config)` returns the `result`, the run's `folder` and some `notes`."
     )
     shared = {field.name: field for field in dataclasses.fields(Simulation)}
     yield "### Flags of a run"
     yield flag_table(shared.values())
-    rules = helping.sections(commands.load("dice_tournament").Config)[helping.RULES]
+    sections = helping.sections(commands.load("dice_tournament").Config)
+    rules = [*sections[helping.RULES], *sections[helping.HOUSE_RULES]]
     yield "### Flags of the rules"
-    yield flag_table(rules)
+    yield "Each of these changes one rule of the preset that `--rules` names."
+    yield flag_table(sections[helping.RULES])
+    yield "### Flags of rare house rules"
+    yield flag_table(sections[helping.HOUSE_RULES])
     for name in commands.COMMANDS:
         module = commands.load(name)
         fields = [one for listed in helping.sections(module.Config).values() for one in listed]
@@ -122,7 +126,7 @@ def flags():
         yield f"### bluffbox {name}"
         yield inspect.getdoc(module)
         yield flag_table(one for one in fields if one not in common)
-        yield f"Also: {', '.join(f'`--{one.name}`' for one in common)}."
+        yield f"It also takes {', '.join(f'`--{one.name}`' for one in common)}."
 
 
 PUBLIC = {

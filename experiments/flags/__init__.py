@@ -1,1 +1,1 @@
-"""Settings, and reading them from a command line or a file. Nothing here imports JAX."""
+"""Declares settings, and reads them from a command line or a file. Nothing here imports JAX."""

@@ -1,4 +1,4 @@
-"""Liar's Dice agents as flags list them and runs store them, and names in both games' results."""
+"""Handles Liar's Dice agents in flags and stored runs, and names both games' agents in results."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -13,10 +13,13 @@ from ni.game.rules import MAX_PLAYERS
 from ni.play.names import BUILT_IN, parse
 from qlearn.play.names import BUILT_IN as BUILT_IN_PLAYERS
 
-BUILT_IN_NAMES = {*BUILT_IN, *BUILT_IN_PLAYERS, *FAMILY_NAMES}  # No path is shortened to one.
+# A path is never shortened to one of these names.
+BUILT_IN_NAMES = {*BUILT_IN, *BUILT_IN_PLAYERS, *FAMILY_NAMES}
 AGENTS_HELP = (
-    f"Built in: {', '.join(BUILT_IN)}. Options follow colons, as in ni:rollouts=256:power=2. Name "
-    "a trained one by its run folder, and your own by its import path. Label=AGENT gives it a name."
+    f"The built-in agents are {', '.join(BUILT_IN)}. "
+    "Options follow colons, as in ni:rollouts=256:power=2. For a trained agent give its run "
+    "folder, and for your own agent give its import path. Write Label=AGENT to name an agent in "
+    "the results."
 )
 
 
@@ -28,15 +31,15 @@ def agent_list(text: str) -> list[str]:
 
 
 def own_code(names: Iterable[str]) -> list[str]:
-    """Returns those of some agents that are a user's own code, for `compiling.blaming`."""
+    """Describes each of the named agents that is a user's own code, for `compiling.blaming`."""
     return [f"the agent {name}" for name in names if parse(name).is_own_code]
 
 
 def public_name(text: str, among: Iterable[str] = (), parse: Callable[[str], Spec] = parse) -> str:
-    """Returns an agent's label, or its name with each path shortened, for a result.
+    """Returns the name that results show for an agent: its label, or its text with short paths.
 
-    The name differs from those of the other agents that it is `among`, and from any built-in name.
-    `parse` is that of the agent's game.
+    The name differs from any built-in name, and from the names of the other agents in `among`.
+    `parse` is the parser of agent names for the agent's game.
     """
     if (spec := parse(text)).label:
         return spec.label
@@ -62,21 +65,25 @@ def _paths(spec: Spec) -> list[str]:
 
 
 def _shows_path(spec: Spec, option: Option) -> bool:
-    """Any option of a user's own code may be a path. Only an absolute one is sure to be."""
+    """Returns whether an option's value should be shortened as a path.
+
+    Any option of a user's own agent might be a path, but only an absolute path is certain to be
+    one.
+    """
     return _is_path(spec, option) or os.path.isabs(option.value)
 
 
 def anchored(agents: str) -> str:
     """Makes the paths in a list of agents absolute."""
 
-    def one(spec: Spec) -> str:
+    def with_absolute_paths(spec: Spec) -> str:
         return spec.with_paths(absolute, lambda option: _is_path(spec, option)).text
 
-    return ",".join(one(parse(text.strip())) for text in agents.split(","))
+    return ",".join(with_absolute_paths(parse(text.strip())) for text in agents.split(","))
 
 
 def anchored_pools(seats: str) -> str:
-    """Makes the paths absolute in a list that may have a pool for each seat."""
+    """Makes the paths absolute in a list of seats, where a seat may have a pool such as zi+ei."""
     return ",".join("+".join(map(anchored, pool(seat, BUILT_IN))) for seat in seats.split(","))
 
 

@@ -1,4 +1,4 @@
-"""What the Dots and Boxes flags share."""
+"""Help texts and flags that the Dots and Boxes commands share."""
 
 from typing import Any
 
@@ -6,22 +6,28 @@ from bluffbox_common.conditions import Condition
 from experiments.flags.config import setting
 from qlearn.play.names import BUILT_IN
 
-BOARD_HELP = "Rows x columns of boxes, up to 10x10."
+BOARD_HELP = "The board size as ROWSxCOLUMNS of boxes, up to 10x10."
 PLAYER_HELP = (
-    f"The folder of a boxes_train run, finished or not; one of {', '.join(BUILT_IN)}; or the "
-    "import path of your own."
+    "Give the folder of a boxes_train run (finished or not), the import path of your own player, "
+    f"or one of {', '.join(BUILT_IN)}."
 )
 LINES_HELP = "The lines drawn so far, in order, as in 1,7,12 or 'h 0 1; a1-b1'."
 POSITION_HELP = (
-    "A file with a position: its moves, a drawing, OpenSpiel's bits, a .dbl or .pos file, or a "
-    "record of Little Golem or of the Chinese competition."
+    "A file that holds a position. It may be a list of moves, a drawing, OpenSpiel's string of "
+    "bits, a .dbl or .pos file, or a game record from Little Golem or the Chinese competition."
 )
-SIMULATIONS_HELP = "Simulations of search a move, for a network; 200 by default, and 0 for none."
-JUDGED_HELP = "Positions in which the solver judges its move, at each of several stages of a game."
+SIMULATIONS_HELP = (
+    "The number of search simulations for each move of a network player. The default is 200, and "
+    "0 turns the search off."
+)
+JUDGED_HELP = (
+    "The number of positions in which the solver checks the player's move, at each of several "
+    "stages of the game."
+)
 MAX_JUDGED = 10_000
 HAS_POSITION = Condition("--position or --lines", lambda config: config.position or config.lines)
 
 
 def first_line_setting(*needs: Condition) -> Any:
-    help = "The number that the position's list of moves gives to the first line."
+    help = "Whether the position's list of moves numbers the board's lines from 0 or from 1."
     return setting(1, help, 0, 1, needs=needs)

@@ -1,4 +1,4 @@
-"""Settings as frozen dataclasses. Each field is a flag, and checks itself."""
+"""Defines settings as frozen dataclasses. Each field is a flag, and its value is validated."""
 
 import contextlib
 import dataclasses
@@ -17,22 +17,34 @@ from bluffbox_common import conditions
 from bluffbox_common.conditions import Condition
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import is_import_path
+from experiments.flags.hints import Guess
 
-AUTO = "auto"  # How a flag spells None: the value is chosen to suit the other settings.
-TENSORBOARD_HELP = "Also write the curve for TensorBoard as it comes, in the folder tensorboard."
+AUTO = "auto"  # A flag's text for None. The value is chosen to suit the other settings.
+TENSORBOARD_HELP = (
+    "Also log the learning curve for TensorBoard during training, in the run's subfolder "
+    "tensorboard."
+)
 
-# A `result` setting decides the result. A `speed` one is stored but may change on a resume, and a
-# `launch` one is not stored.
+# A `result` setting is stored and determines the result. A `speed` setting is stored, but may
+# change when a run is resumed. A `launch` setting is not stored.
 Role = Literal["result", "speed", "launch"]
 Field = dataclasses.Field[Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Setting:
-    """What a setting accepts. With `joiner`, a flag that is given twice keeps both values.
+    """The metadata of one flag: its help, the values that it accepts, and how it is stored.
 
-    With `importable`, an import path may stand for a number or a choice. `anchor` makes the paths
-    in a value absolute, for storing.
+    Attributes:
+        help: The text for `--help` and the reference. Messages quote its first sentence.
+        low: The smallest number accepted.
+        high: The largest number accepted.
+        choices: The only values accepted, if it is not empty.
+        role: Whether the flag is stored, and whether it may change on a resume. See `Role`.
+        joiner: If it is not empty, a repeated flag keeps all its values, joined by this text.
+        importable: Whether an import path is accepted in place of a number or a choice.
+        anchor: Makes the paths in a value absolute, before the value is stored.
+        guesses: What a user might type in place of this flag. See `hints`.
     """
 
     help: str
@@ -43,52 +55,64 @@ class Setting:
     joiner: str = ""
     importable: bool = False
     anchor: Callable[[str], str] = str
+    guesses: Sequence[Guess] = ()
+
+    @property
+    def summary(self) -> str:
+        """The first sentence of the help, as a phrase that a message can quote."""
+        sentence = self.help.partition(". ")[0].removesuffix(".")
+        return sentence[0].lower() + sentence[1:]
 
 
 def setting(
     default: Any, help: str, *limits: Any, needs: Sequence[Condition] = (), **details: Any
 ) -> Any:
-    """Declares a flag. It is refused if it is given without all that it `needs`."""
+    """Declares a flag. Giving the flag is an error unless every condition in `needs` holds."""
     return conditions.option(default, *needs, setting=Setting(help, *limits, **details))
 
 
 def also_needing(base: type, name: str, *needs: Condition) -> Any:
-    """Declares a flag of a `base` class again, with further conditions."""
+    """Redeclares a flag of the class `base`, with further conditions."""
     (field,) = (field for field in dataclasses.fields(base) if field.name == name)
     needs = *needs, *field.metadata["needs"]
     return conditions.option(field.default, *needs, setting=setting_of(field))
 
 
 def _used(flag: str, what: str) -> Condition:
-    """Returns the condition of a flag that every `Config` has, and that some commands never use."""
+    """Returns the condition that a command does not list this common flag as `unused`."""
     return Condition(f"a command that {what}", lambda config: flag not in config.unused)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config:
-    """What every command takes. A field may be given as text, as a flag would give it."""
+    """The flags that every command takes. A field also accepts text, as typed on a command line."""
 
     command: ClassVar[str]
-    positional: ClassVar[str] = ""  # The setting that takes arguments without a flag.
-    # The settings below that it has no use for. Its help leaves them out. A script may give --seed
-    # to every command, so only those that ask for a file are refused.
+    positional: ClassVar[str] = ""  # The setting that takes the positional arguments.
+    # The common settings that this command ignores, and that its help leaves out. Only those that
+    # ask for an output file are refused, because a script may pass --seed to every command.
     unused: ClassVar[tuple[str, ...]] = ()
 
-    seed: int = setting(0, "The seed of every random number.", 0, 2**32 - 1)
-    out: str | None = setting(None, "The run folder; by default a new one in runs/.", role="launch")
+    seed: int = setting(0, "The seed of all random numbers.", 0, 2**32 - 1)
+    out: str | None = setting(
+        None, "The run folder. By default a new folder is made in runs/.", role="launch"
+    )
     resume: bool = setting(False, "Continue the run in --out.", role="launch")
-    checkpoint_seconds: float = setting(15.0, "Seconds between checkpoints.", 0, role="launch")
+    checkpoint_seconds: float = setting(
+        15.0, "The number of seconds between checkpoints.", 0, role="launch"
+    )
     allow: str = setting(
         "",
-        "Import paths that a stored run or a flagfile may call, with commas, beside agent classes "
-        "and your own code.",
+        "Import paths that a stored run or a flagfile is allowed to call, separated by commas. "
+        "Agent classes and your own code are already allowed.",
         role="launch",
         joiner=",",
     )
     plot: bool = setting(True, "Draw the run's plots.", role="speed")
     plot_format: str = setting(
         "png",
-        "With pdf or svg, each plot is also drawn in that form, at a paper's column width.",
+        "With pdf or svg, each plot is also saved in that format, at the width of a paper's "
+        "column.",
         choices=("png", "pdf", "svg"),
         needs=[
             _used("plot_format", "draws plots"),
@@ -98,7 +122,7 @@ class Config:
     )
     tex: bool = setting(
         False,
-        "Also write each table for LaTeX, with booktabs.",
+        "Also write each table as LaTeX, with booktabs.",
         role="speed",
         needs=[_used("tex", "writes tables")],
     )
@@ -110,7 +134,7 @@ class Config:
 
     @property
     def given(self) -> dict[str, Any]:
-        """The settings that were named, and not left to their defaults."""
+        """The settings that the caller passed explicitly, by name."""
         return {name: getattr(self, name) for name in vars(self)["_given"]}
 
     def __post_init__(self) -> None:
@@ -120,11 +144,11 @@ class Config:
             raise InputError("--resume needs --out, the folder of the run to continue")
 
     def refuse_idle(self, named: Container[str]) -> None:
-        """Refuses any of the `named` flags that can have no effect, unless it has its default."""
+        """Raises an InputError if a flag in `named` has no effect and is not at its default."""
         conditions.refuse_idle(self, named=named, prefix="--")
 
     def differs(self, earlier: Mapping[str, str]) -> str | None:
-        """Returns the name of a stored setting that has another value here, if any has."""
+        """Returns the name of a setting in `earlier` whose value differs here, or None."""
         settings, own = settings_of(type(self)), self.stored()
         for name, text in earlier.items():
             if name not in own or settings[name].anchor(str(text)) != own[name]:
@@ -132,7 +156,7 @@ class Config:
         return None
 
     def stored(self, *roles: Role) -> dict[str, str]:
-        """Returns the settings of those roles, or else all that are stored, as flag text."""
+        """Returns the settings with these roles as flag text. By default, all stored settings."""
         return {
             name: setting.anchor(as_text(getattr(self, name)))
             for name, setting in settings_of(type(self)).items()
@@ -142,16 +166,24 @@ class Config:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Simulation(Config):
-    """What every command that can use several devices takes."""
+    """The flags of every command that can use several devices."""
 
     devices: int | None = setting(
-        None, "Devices to use, over all processes.", 1, 1024, role="speed"
+        None, "The total number of devices to use, over all processes.", 1, 1024, role="speed"
     )
-    processes: int = setting(1, "Processes or hosts that run this command.", 1, 1024, role="launch")
-    process_id: int = setting(0, "This process's number. Number 0 writes.", 0, role="launch")
+    processes: int = setting(
+        1,
+        "The number of processes or hosts that run this command together.",
+        1,
+        1024,
+        role="launch",
+    )
+    process_id: int = setting(
+        0, "The index of this process. Only process 0 writes the run folder.", 0, role="launch"
+    )
     coordinator: str | None = setting(
         None,
-        "HOST:PORT at which process 0 listens.",
+        "The address at which process 0 listens, as HOST:PORT.",
         role="launch",
         needs=[Condition("--processes", lambda config: config.processes > 1)],
     )
@@ -167,7 +199,7 @@ class Simulation(Config):
 
     @property
     def sums_over_devices(self) -> bool:
-        """Whether the devices order its sums, so that a resume may not change their number."""
+        """Whether rounding depends on the number of devices, so that a resume may not change it."""
         return False
 
     def stored(self, *roles: Role) -> dict[str, str]:
@@ -192,10 +224,12 @@ def absolute_or_auto(text: str) -> str:
 
 
 def kind_of(field: Field) -> type:
+    """Returns the type of a flag's value, such as `int` for `int | None`."""
     return (typing.get_args(field.type) or (field.type,))[0]
 
 
 def accepted(field: Field) -> str:
+    """Describes the values that a flag accepts, for help and messages."""
     setting = setting_of(field)
     return _values(setting, kind_of(field)) + (", or an import path" if setting.importable else "")
 
@@ -212,7 +246,7 @@ def _values(setting: Setting, kind: type) -> str:
 
 
 def whole(text: str) -> int:
-    """Reads 1000000, 1_000_000, 1,000,000 or 1e6."""
+    """Parses a whole number, written as 1000000, 1_000_000, 1,000,000 or 1e6."""
     text = text.strip()
     if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text):
         text = text.replace(",", "")
@@ -226,7 +260,7 @@ def whole(text: str) -> int:
 
 
 def listed(text: str) -> list[str]:
-    """Returns the parts of a value that has commas between them."""
+    """Splits a comma-separated value, and drops the empty parts."""
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
@@ -268,14 +302,14 @@ def _converted(kind: type, value: Any, setting: Setting) -> Any:
 
 @contextlib.contextmanager
 def about(*names: str) -> Iterator[None]:
-    """Names the flags that an InputError raised inside is about."""
+    """Prefixes these flags' names to the message of any InputError raised in the block."""
     try:
         yield
     except InputError as error:
-        prefix = f"{', '.join(f'--{name}' for name in names)}: "
+        prefix = f"{', '.join(f'--{name}' for name in names)}: " if names else ""
         raise InputError(prefix + str(error).removeprefix(prefix)) from error
 
 
 def absolute(path: str) -> str:
-    """Makes a path absolute, so that config.flags repeats the run from any folder."""
+    """Makes a path absolute, so that config.flags reproduces the run from any folder."""
     return os.path.abspath(os.path.expanduser(path))

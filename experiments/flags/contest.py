@@ -1,36 +1,41 @@
-"""The flags of the commands that serve both games."""
+"""The flags that `compare` and `league` share. These two commands serve both games."""
 
 import dataclasses
 
 from bluffbox_common.conditions import Condition
+from experiments.flags import hints
 from experiments.flags.agents import AGENTS_HELP
 from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
 from experiments.flags.config import Simulation, setting
 from experiments.flags.dice import GameConfig, series_setting
 
 ENTRANTS_HELP = (
-    f"For dice: {AGENTS_HELP} For boxes: {PLAYER_HELP} A network takes RUN:simulations=0."
+    f"For dice: {AGENTS_HELP} For boxes: {PLAYER_HELP} To turn off a network's search, write "
+    "RUN:simulations=0."
 )
 _PLAYS_BOXES = Condition("--game=boxes", lambda config: config.game == "boxes")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ContestConfig(GameConfig, Simulation):
-    """The flags of the other game must keep their defaults."""
+    """The flags of both games. Those of the game that is not played must keep their defaults."""
 
-    game: str = setting("dice", "The game.", choices=("dice", "boxes"))
+    game: str = setting(
+        "dice", "The game to play.", choices=("dice", "boxes"), guesses=[hints.WHICH_GAME]
+    )
     board: str | None = setting(
-        None, f"{BOARD_HELP} A saved player brings its own.", needs=[_PLAYS_BOXES]
+        None, f"{BOARD_HELP} A saved player sets the board itself.", needs=[_PLAYS_BOXES]
     )
     opening: int | None = setting(
         None,
-        "Lines drawn at random first; by default none, unless two who meet never vary.",
+        "The number of random lines that start each game of boxes. By default there are none, "
+        "unless two deterministic players meet.",
         0,
         needs=[_PLAYS_BOXES],
     )
     series: int = series_setting()
     batch_size: int | None = setting(
-        None, "Games or series in play at once.", 1, 2**18, role="speed"
+        None, "The number of games, or series, played in parallel.", 1, 2**18, role="speed"
     )
 
     @property

@@ -1,4 +1,4 @@
-"""The flags that choose the rules."""
+"""The flags that choose the rules of Liar's Dice."""
 
 import dataclasses
 import itertools
@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from bluffbox_common.conditions import Condition
-from bluffbox_common.errors import InputError
+from bluffbox_common.errors import InputError, whole_number
+from experiments.flags import hints
 from experiments.flags.config import Config, about, listed, setting, whole
-from ni.game.rules import CHOICES, MAX_FACES, PRESETS, Rules
+from ni.game.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
 
 MOST_TABLES = 64
 PLAYS_DICE = Condition("--game=dice", lambda config: config.plays_dice)
@@ -47,30 +48,46 @@ _ROOM_FOR_PALIFICO = _in_some_game(
 )
 
 EARLIER_HELP = (
-    "The folders or logs of earlier games with the same --names, from which NI learns how each "
-    "person plays; ; between them. A folder brings its own earlier games too."
+    "The run folders or logs of earlier games, separated by semicolons. NI learns from them how "
+    "each person plays, so they must have the same --names. A folder also includes the earlier "
+    "games that its own run was given."
 )
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RoundConfig(Config):
-    """The rules within one round. An override that is `auto` follows the preset."""
+    """The flags for the rules within one round. A rule that is `auto` follows the preset."""
 
     rules: str = setting(
-        "classic", "The preset of rules.", choices=tuple(PRESETS), needs=[PLAYS_DICE]
+        "classic",
+        "The preset of rules. A flag for a single rule overrides the preset, unless it is auto.",
+        choices=tuple(PRESETS),
+        needs=[PLAYS_DICE],
     )
-    dice: str = setting("1,1", "The opener's dice, then the other player's.")
-    faces: int = setting(6, "The faces of a die.", 2, MAX_FACES, needs=[PLAYS_DICE])
-    wild: str | None = _rule("Overrides the wild face.", choices=CHOICES["wild"])
+    dice: str = setting("1,1", "The number of dice of the opener, and then of the other player.")
+    faces: int = setting(6, "The number of faces on a die.", 2, MAX_FACES, needs=[PLAYS_DICE])
+    wild: str | None = _rule(
+        "The wild face, which counts as every other face.", choices=CHOICES["wild"]
+    )
     order: str | None = _rule(
-        "Overrides the order of bids.", _ORDER_IN_PLAY, choices=CHOICES["order"]
+        "The order of bids. plain ranks by quantity and then by face, and face_first does the "
+        "reverse. wild_below and wild_above put a bid of k wilds just below or just above the "
+        "bids of 2k on other faces.",
+        _ORDER_IN_PLAY,
+        choices=CHOICES["order"],
     )
-    exact: str | None = _rule("Overrides the exact call.", choices=CHOICES["exact"])
+    exact: str | None = _rule(
+        "The call that claims that a bid is exactly right. A correct spot_on costs every other "
+        "player a die, and a correct calza returns a die to the caller.",
+        choices=CHOICES["exact"],
+    )
     wild_opening: bool | None = _rule(
-        "Overrides whether a round may open on the wild face.", _WILDS
+        "Whether a round may open with a bid on the wild face.", _WILDS
     )
     wild_bids: bool | None = _rule(
-        "If false, only an opening may name the wild face, and it turns the wilds off.", _WILDS
+        "Whether a raise may name the wild face. If false, only the opening bid may name it, and "
+        "that bid turns the wilds off for the round.",
+        _WILDS,
     )
     wild_ends: bool | None = _rule(
         "Whether any bid on the wild face turns the wilds off for the rest of the round.",
@@ -91,7 +108,7 @@ class RoundConfig(Config):
             ) from None
 
     def table(self, seats: int | None, dice: int | None = None, preset: str | None = None) -> Rules:
-        """Returns the rules for so many `seats`, with these `dice` or this `preset` if given."""
+        """Returns the rules for this number of `seats`. `dice` and `preset` override the flags."""
         counts = [dice] if dice else self.dice_counts()
         with about("dice"):
             each = counts[0] if len(counts) == 1 else counts
@@ -102,21 +119,21 @@ class RoundConfig(Config):
         return True
 
     def seat_counts(self) -> Sequence[int | None]:
-        """Returns the seats at each of the run's tables. None stands for the preset's."""
+        """Returns each number of seats that the run plays with. None means the preset's number."""
         return [2]
 
     def starting_dice(self) -> list[int]:
-        """Returns one number for every seat, or a number for each."""
+        """Returns the starting dice: one number that all seats share, or one for each seat."""
         return self.dice_counts()
 
     def games_played(self) -> list[Rules]:
-        """Returns the rules at each table as they were given, or none if the flags have a fault."""
+        """Returns the rules of each kind of game as given, or [] if the flags are invalid."""
         presets, counts = listed(self.rules.lower()), self.starting_dice()
         dice = counts[0] if len(counts) == 1 else counts
         try:
             tables = itertools.product(presets, self.seat_counts())
             return [Rules.preset(*table, dice, **self._overrides()) for table in tables]
-        except InputError:  # The command reports it, with the flag's name.
+        except InputError:  # The command reports the error later, with the flag's name.
             return []
 
     def _overrides(self) -> dict[str, Any]:
@@ -126,14 +143,20 @@ class RoundConfig(Config):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GameRules(RoundConfig):
-    """The rules between the rounds of two players."""
+    """Adds the flags for the rules between rounds that also apply to two players."""
 
-    opener: str | None = _rule("Overrides who opens next.", _WHOLE_GAME, choices=CHOICES["opener"])
+    opener: str | None = _rule(
+        "Who opens the next round after a call of liar. With rotate, the opening moves on by one "
+        "seat.",
+        _WHOLE_GAME,
+        choices=CHOICES["opener"],
+    )
     calza_after_loss: bool | None = _rule(
-        "Whether calza is only for a player who has lost a die.", _CALZA
+        "Whether only a player who has lost a die may call calza.", _CALZA
     )
     drops: str | None = _rule(
-        "Who puts a die away. With winner, the first with none wins.",
+        "Who gives up a die after a call. With winner, the first player to have no dice wins the "
+        "game.",
         _WHOLE_GAME,
         choices=CHOICES["drops"],
     )
@@ -141,13 +164,19 @@ class GameRules(RoundConfig):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GameConfig(GameRules):
-    """The rules of a whole game."""
+    """The flags for the rules of a whole game, with any number of players."""
 
     dice: str = setting(
-        "5", "The starting dice of every seat, or of each as in 5,5,4.", needs=[PLAYS_DICE]
+        "5",
+        "The number of dice that every player starts with, or one number for each seat, as in "
+        "5,5,4.",
+        needs=[PLAYS_DICE],
     )
     palifico: bool | None = _rule(
-        "Overrides whether the game has palifico rounds.", _ROOM_FOR_PALIFICO
+        "Whether the game has palifico rounds. Such a round follows a player's first drop to one "
+        "die, if more than two players are left. It has no wilds and no exact call, and the face "
+        "of the opening bid cannot change.",
+        _ROOM_FOR_PALIFICO,
     )
     palifico_switch: bool | None = _rule(
         "Whether a player with one die may change the face in a palifico round.",
@@ -158,23 +187,33 @@ class GameConfig(GameRules):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TablesConfig(GameConfig):
-    """The rules of several kinds of game."""
+    """The flags of a run that plays several kinds of game: `rules` and `players` may be lists."""
 
-    rules: str = setting("classic", f"The preset of rules, or several: {', '.join(PRESETS)}.")
+    rules: str = setting(
+        "classic",
+        f"The preset of rules, or several separated by commas. The presets are "
+        f"{', '.join(PRESETS)}.",
+    )
     players: str | None = setting(
-        None, "The seats, or several as in 2,4; by default as the other flags imply."
+        None,
+        "The number of seats. Several may be listed, as in 2,4. By default it follows from the "
+        "other flags.",
+        guesses=[hints.SEATS],
     )
 
     def seat_counts(self) -> Sequence[int | None]:
         return [whole(count) for count in listed(self.players or "")] or [None]
 
     def tables(self, opponents: int = 0) -> list[Rules]:
-        """Returns every pairing of the presets and the numbers of seats."""
+        """Returns the rules for every combination of a preset and a number of seats."""
         presets = [name.lower() for name in listed(self.rules)]
         if not presets or set(presets) - set(PRESETS):
             raise InputError(f"--rules must list some of {', '.join(PRESETS)}, not {self.rules!r}")
         with about("players"):
-            seats: list[int | None] = [whole(count) for count in listed(self.players or "")]
+            seats: list[int | None] = [
+                whole_number("the number of players", whole(count), 2, MAX_PLAYERS)
+                for count in listed(self.players or "")
+            ]
         if opponents and set(seats) - {opponents + 1}:
             raise InputError(f"--opponents lists {opponents}, so --players must be {opponents + 1}")
         seats = seats or [opponents + 1 if opponents else None]
@@ -186,8 +225,8 @@ class TablesConfig(GameConfig):
 def series_setting() -> Any:
     return setting(
         1,
-        "The games in each series, through which the agents keep their memory, and ni:learn=true "
-        "learns.",
+        "The number of games in each series. Within a series the agents keep their memory from "
+        "game to game, and ni:learn=true learns.",
         1,
         10_000,
         needs=[PLAYS_DICE],
@@ -201,7 +240,7 @@ def check_series(games: int, series: int) -> None:
 
 
 def describe_rules(rules: Mapping[str, Any]) -> str:
-    """Puts `dataclasses.asdict` of some rules in a few words. An older run lacks some fields."""
+    """Describes rules, given as `dataclasses.asdict`, briefly. An older run lacks some fields."""
     dice = rules["dice"]
     held = f"with {', '.join(map(str, dice[:-1]))} and {dice[-1]} dice"
     if len(set(dice)) == 1:

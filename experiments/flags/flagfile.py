@@ -1,4 +1,4 @@
-"""Flagfiles: absl's format, read however an editor saved it."""
+"""Reads and writes flagfiles. The format is absl's, in any common encoding and line ending."""
 
 import json
 import re
@@ -12,7 +12,7 @@ from bluffbox_common.migrations import flags as migrations
 
 MAX_BYTES = 1_000_000
 
-# Their values are paths or free text, in which a # that no space follows starts no comment.
+# These flags take paths or free text. In their values, a # starts a comment only before a space.
 _FREE_TEXT = (
     "out|title|player|opponent|start|run|runs|base|agent|agents|opponents|position|flagfile"
 )
@@ -50,13 +50,15 @@ def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[Argu
         if path.resolve() in (outer.resolve() for outer in inside):
             raise InputError(f"the flagfile {path} includes itself")
         if not (flags := read(path)):
-            raise InputError(f"the flagfile {path} has no flags; write one a line, as in --seed=1")
+            raise InputError(
+                f"the flagfile {path} has no flags; write one per line, as in --seed=1"
+            )
         expanded += expand(flags, (*inside, path))
     return expanded
 
 
 def run_header(path: Path) -> RunHeader | None:
-    """Returns what the first line says, if the file is a run's `config.flags` or a copy of one."""
+    """Returns the command and format version if the file is a run's `config.flags`, or a copy."""
     if not (found := formats.CONFIG_HEADER.match(text_of(path))):
         return None
     formats.check_version(path, int(found[2]), formats.TEXT_VERSIONS["config"])
@@ -64,20 +66,20 @@ def run_header(path: Path) -> RunHeader | None:
 
 
 def read(path: Path) -> list[str]:
-    """Returns a file's flags as `--name=value`. An earlier release's run gets today's flags."""
+    """Returns a file's flags as `--name=value`. An earlier release's flags are migrated."""
     flags = _flags_in(path)
     if not (header := run_header(path)):
         return flags
     stored = dict(flag[2:].split("=", 1) for flag in flags if "=" in flag)
-    today = migrations.migrated(*header, stored)
-    if today == stored:
+    migrated = migrations.migrated(*header, stored)
+    if migrated == stored:
         return flags
-    switches = (flag for flag in flags if "=" not in flag)  # which a user has added to a copy
-    return [*(f"--{name}={value}" for name, value in today.items()), *switches]
+    switches = (flag for flag in flags if "=" not in flag)  # A user may add these to a copy.
+    return [*(f"--{name}={value}" for name, value in migrated.items()), *switches]
 
 
 def options_in(path: Path) -> set[str]:
-    """Returns the options within the values of a run's flags, as `power` is in ni:power=2."""
+    """Returns the names of the options in a run's flag values, such as `power` in ni:power=2."""
     if not path.is_file() or not run_header(path):
         return set()
     values = (flag.partition("=")[2] for flag in read(path))
@@ -85,7 +87,7 @@ def options_in(path: Path) -> set[str]:
 
 
 def _flags_in(path: Path) -> list[str]:
-    """Quotes and comments work as in a shell."""
+    """Parses a file into flags. Quotes and comments work as in a shell."""
     flags: list[str] = []
     for number, line in enumerate(re.split(r"\r\n?|\n", text_of(path)), 1):
         rest = line.strip().removesuffix(" \\")
@@ -106,7 +108,7 @@ def _flags_in(path: Path) -> list[str]:
             if re.search("[\udc80-\udcff]", "".join(values)):
                 raise InputError(
                     f"{path}, line {number}: the value of --{found['name']} is not UTF-8; save the "
-                    "file as that"
+                    "file as UTF-8"
                 )
             flags.append("=".join([f"--{found['name']}", *values]))
             rest = rest[found.end() :].strip()
@@ -119,12 +121,12 @@ def text_of(path: Path) -> str:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read the flagfile {path}: {error.strerror}") from None
-    try:  # A stray byte is harmless in a comment, so it is kept for `read` to judge.
+    try:  # An invalid byte is harmless in a comment, so keep it. `_flags_in` checks the values.
         text = data.decode(json.detect_encoding(data), "surrogateescape")
     except UnicodeDecodeError:
         text = "\0"
     if len(data) > MAX_BYTES or "\0" in text:
-        raise InputError(f"{path} is not a flagfile: that is text of at most 1 MB, a flag a line")
+        raise InputError(f"{path} is not a flagfile: expected up to 1 MB of text, one flag a line")
     return text
 
 

@@ -1,11 +1,20 @@
-"""A command's flags as a reader wants them: the main ones first, and none that does nothing."""
+"""Builds a command's `--help`: the main flags first, rare house rules last, and no unused flag."""
 
 import dataclasses
+import re
 import textwrap
 
 from absl import flags
 
-from experiments.flags.config import Config, Field, Simulation, accepted, as_text, setting_of
+from experiments.flags.config import (
+    Config,
+    Field,
+    Simulation,
+    accepted,
+    as_text,
+    setting_of,
+    settings_of,
+)
 from experiments.flags.dice import GameConfig, RoundConfig
 
 _MAIN_FLAGS = {
@@ -30,39 +39,64 @@ _MAIN_FLAGS = {
     "report": "runs title",
     "benchmark": "only repeats",
 }
-MAIN, MORE, RULES, RUN = "Main flags", "More flags", "Other rules", "The run"
+# The rules that people often change. Every other flag of the rules is a rare house rule.
+_COMMON_RULES = "faces", "wild", "order", "exact", "palifico"
+MAIN, MORE, RULES = "Main flags", "More flags", "Common changes to the rules"
+RUN, HOUSE_RULES = "Run folder, outputs and devices", "Rare house rules"
 WIDTH = 80
 
 
 def sections(kind: type[Config]) -> dict[str, list[Field]]:
-    """Returns the flags that act on a command, under their headings."""
+    """Returns the flags that a command uses, grouped by heading, in the order of its help."""
     main = _MAIN_FLAGS.get(kind.command, "").split()
     fields = {one.name: one for one in dataclasses.fields(kind) if one.name not in kind.unused}
-    of_run, of_game = (
-        {f.name for f in dataclasses.fields(one)} for one in (Simulation, GameConfig)
-    )
-    of_game -= {"rules", "dice"}
-    found = {MAIN: [fields.pop(name) for name in main], MORE: [], RULES: [], RUN: []}
+    run_flags = settings_of(Simulation).keys()
+    rule_flags = settings_of(GameConfig).keys() - {"rules", "dice"}
+    groups: dict[str, list[Field]] = {name: [] for name in (MAIN, MORE, RULES, RUN, HOUSE_RULES)}
+    groups[MAIN] = [fields.pop(name) for name in main]
     for name, field in fields.items():
-        is_rule = name in of_game and issubclass(kind, RoundConfig)
-        found[RUN if name in of_run else RULES if is_rule else MORE].append(field)
-    return {heading: listed for heading, listed in found.items() if listed}
+        if name in run_flags:
+            heading = RUN
+        elif name in rule_flags and issubclass(kind, RoundConfig):
+            heading = RULES if name in _COMMON_RULES else HOUSE_RULES
+        else:
+            heading = MORE
+        groups[heading].append(field)
+    return {heading: group for heading, group in groups.items() if group}
 
 
 def explained(field: Field) -> str:
+    """Returns a flag's help, followed by its choices if it has any."""
     setting = setting_of(field)
     choices = f" {accepted(field).capitalize()}." if setting.choices else ""
     return setting.help + choices
 
 
 def help_text(kind: type[Config], about: str) -> str:
+    """Returns all that `--help` prints. `about` is the docstring of the command's module."""
     usage = f"bluffbox {kind.command} {kind.positional.upper()}".strip()
-    paragraphs = (textwrap.fill(part, WIDTH) for part in about.strip().split("\n\n"))
+    paragraphs = map(_wrapped, about.strip().split("\n\n"))
     lines = [f"usage: {usage} [--flag=value ...]", "", "\n\n".join(paragraphs)]
     for heading, fields in sections(kind).items():
         lines += ["", f"{heading}:"]
         for field in fields:
             lines.append(f"  --{field.name}={as_text(field.default)}")
             lines.append(flags.text_wrap(explained(field), WIDTH, " " * 6))
-    lines += ["  --flagfile=PATH", "      Read flags from a file, such as a run's config.flags."]
+        if heading == RUN:
+            lines.append("  --flagfile=PATH")
+            lines.append("      Read flags from a file, such as a run's config.flags.")
     return "\n".join(lines)
+
+
+def _wrapped(paragraph: str) -> str:
+    """Wraps a paragraph. Each item of a list, and each indented example, starts a new line."""
+
+    def wrap(text: str, width: int, indent: str) -> list[str]:
+        return textwrap.wrap(text, width, subsequent_indent=indent, break_on_hyphens=False)
+
+    if paragraph.startswith(" "):  # A backslash continues a long example, as in a shell.
+        examples = paragraph.splitlines()
+        return "\n".join(" \\\n".join(wrap(line, WIDTH - 2, " " * 8)) for line in examples)
+    indent = "  " if paragraph.startswith("- ") else ""
+    items = (" ".join(item.split()) for item in re.split(r"\n(?=- )", paragraph))
+    return "\n".join(line for item in items for line in wrap(item, WIDTH, indent))

@@ -1,9 +1,9 @@
-"""A `Config` as absl flags. They live in a registry of their own, so commands never clash."""
+"""Parses a command line with absl. Each parse has its own registry, so commands never clash."""
 
+import contextlib
 import dataclasses
-import difflib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,17 +11,17 @@ from absl import flags
 
 from bluffbox_common import conditions
 from bluffbox_common.errors import InputError
-from experiments.flags import flagfile
-from experiments.flags.config import Config, kind_of, setting_of
+from experiments.flags import flagfile, hints
+from experiments.flags.config import Config, kind_of, setting_of, settings_of
 
 
 class Parsed(NamedTuple):
-    """A command line.
+    """A parsed command line.
 
     Attributes:
-        given: All the settings that it names, by name.
-        typed: Those that are on the line itself.
-        flagfiles: The files that hold the others. They may be a stranger's.
+        given: Every setting that the command line or its flagfiles give, by name.
+        typed: The settings that were typed on the command line itself.
+        flagfiles: The files that hold the other settings. They may come from an untrusted source.
     """
 
     given: dict[str, Any]
@@ -32,6 +32,9 @@ class Parsed(NamedTuple):
 def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
     expanded = flagfile.expand(arguments)
     given = _given(kind, [argument.text for argument in expanded])
+    for name, value in given.items():
+        text = ";".join(value) if isinstance(value, list) else str(value)
+        hints.check_value(settings_of(kind), name, text)
     by_file = {
         file: _given(kind, [argument.text for argument in expanded if argument.file == file])
         for file in dict.fromkeys(argument.file for argument in expanded)
@@ -41,12 +44,30 @@ def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
     for file, own in files.items():
         if "allow" in own:
             raise InputError(f"{file} has --allow, which counts only on the command line itself")
-    # A run's own file lists every flag, and so also those that do not apply to it.
-    written = [own for file, own in files.items() if not flagfile.run_header(file)]
-    if len(written) < len(files):
-        for name in conditions.idle(kind(**given)).keys() - set(typed).union(*written):
+    # A run's config.flags lists every flag, even those that have no effect. Drop those here.
+    hand_written = [own for file, own in files.items() if not flagfile.run_header(file)]
+    if len(hand_written) < len(files):
+        for name in conditions.idle(kind(**given)).keys() - set(typed).union(*hand_written):
             given.pop(name, None)
     return Parsed(given, typed, list(files))
+
+
+@contextlib.contextmanager
+def naming_the_argument(kind: type[Config], arguments: Sequence[str]) -> Iterator[None]:
+    """Rewords an InputError about the positional argument, unless the user typed it as a flag.
+
+    `bluffbox sweep compare` sets the flag `--swept`, but the user has never seen that name. So a
+    message that starts with the flag describes the argument instead.
+    """
+    flag = f"--{kind.positional}"
+    try:
+        yield
+    except InputError as error:
+        was_typed = any(text.partition("=")[0] == flag for text in arguments)
+        found = re.match(rf"{flag}(:? .*)", str(error), re.DOTALL)
+        if not kind.positional or was_typed or not found:
+            raise
+        raise InputError(settings_of(kind)[kind.positional].summary + found[1]) from error
 
 
 def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
@@ -62,8 +83,9 @@ def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     try:
         _, *stray = registry([kind.command, *(_spelled(kind, text) for text in arguments)])
     except flags.UnrecognizedFlagError as error:
-        close = difflib.get_close_matches(error.flagname, list(registry), 1)
-        hint = f"did you mean --{close[0]}?" if close else "--help lists its flags"
+        value = error.flagvalue.partition("=")[2]
+        hint = hints.for_unknown_flag(settings_of(kind), error.flagname, value)
+        hint = hint or "--help lists its flags"
         raise InputError(f"{kind.command} has no flag --{error.flagname}; {hint}") from None
     except flags.IllegalFlagValueError as error:
         raise InputError(
@@ -72,16 +94,19 @@ def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     except flags.Error as error:
         raise InputError(str(error)) from None
     given = {name: registry[name].value for name in registry if registry[name].present}
-    if stray and not kind.positional:
+    if stray and kind.positional:
+        takes_many = settings_of(kind)[kind.positional].joiner
+        given[kind.positional], stray = (stray, []) if takes_many else (stray[0], stray[1:])
+    if stray:
         raise InputError(
             f"unexpected argument {stray[0]!r}; write flags as --name=value, switches as --name "
             "or --name=false, and put quotes round a value that has spaces"
         )
-    return given | ({kind.positional: stray} if stray else {})
+    return given
 
 
 def _spelled(kind: type[Config], argument: str) -> str:
-    """Takes --batch-size for --batch_size, and lets a switch that may be `auto` stand alone."""
+    """Normalises a flag: --batch-size becomes --batch_size, and a bare switch gets its value."""
     argument = re.sub(r"^--([\w-]+)", lambda m: f"--{m[1].replace('-', '_').lower()}", argument)
     for field in dataclasses.fields(kind):
         if kind_of(field) is bool and argument in (f"--{field.name}", f"--no{field.name}"):

@@ -1,4 +1,4 @@
-"""Short names for paths. A result must tell different paths apart, and hold no absolute one."""
+"""Shortens paths for results, which must tell paths apart but must hold no absolute path."""
 
 from collections.abc import Container, Iterable
 from pathlib import Path
@@ -9,11 +9,11 @@ _RUN_FILES = {form.file for form in formats.IN_RUNS}
 
 
 def of_paths(paths: Iterable[Path], reserved: Container[str] = ()) -> dict[Path, str]:
-    """Names each absolute path by as few of its last parts as tell it from the others.
+    """Names each absolute path by its shortest suffix that no other path shares.
 
-    So runs/a and runs/b are `a` and `b`, while x/run and y/run keep both parts. A run's file is
-    named as its folder is, unless that is needed for another path. No name is `reserved` in lower
-    case.
+    So runs/a and runs/b become `a` and `b`, while x/run and y/run keep both parts. A run's file
+    takes the name of its folder, unless another path needs that name. A name whose lower case is in
+    `reserved` is never used.
     """
     distinct = set(paths)
 

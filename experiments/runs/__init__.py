@@ -1,1 +1,1 @@
-"""All that surrounds a run: its folder, checkpoints, logs, devices and compiler."""
+"""The infrastructure of a run: its folder, checkpoints, logs, devices and compilation."""

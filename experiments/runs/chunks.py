@@ -1,4 +1,4 @@
-"""Long work as a host loop over compiled chunks, with progress, checkpoints and a clean stop."""
+"""Runs work as a host loop over compiled chunks, with progress, checkpoints and clean stops."""
 
 import contextlib
 import time
@@ -21,26 +21,37 @@ PACE_SECONDS, LONGEST_PACE_SECONDS = 3, 30
 
 
 class Plan(NamedTuple):
-    """Work of `total` steps, cut at every multiple of `chunk`."""
+    """How `run_chunks` divides work into chunks.
 
-    unit: str  # what the progress bar and the speed count
+    Attributes:
+        unit: What the progress bar and the reported speed count, such as games.
+        total: The number of steps.
+        chunk: A chunk ends at every multiple of this number of steps.
+        units_per_step: The number of units in one step.
+        marks: Further steps at which a chunk ends. `at_mark` is called at each.
+        open_ended: Whether `total` is only an upper bound, and the state's arrays change in size.
+        paced: If it is not 0, a chunk ends early at a multiple of this, so that it takes about
+            `PACE_SECONDS`. It is for work of unknown speed, such as a user's Python. The result
+            must not depend on where the chunks end.
+    """
+
+    unit: str
     total: int
     chunk: int
     units_per_step: int = 1
-    marks: Collection[int] = ()  # steps at which to cut as well, and call `at_mark`
-    open_ended: bool = False  # The total is only a bound, and the state's arrays change in size.
-    # For work of unknown speed, such as a user's Python, whose result the cuts do not change. If it
-    # is not 0, a chunk is cut short at a multiple of this, so as to take about `PACE_SECONDS`.
+    marks: Collection[int] = ()
+    open_ended: bool = False
     paced: int = 0
 
     def next_cut(self, done: int, speed: float, quickest: float = 0) -> int:
         """Returns the step at which the next chunk ends.
 
         Args:
-            done: The steps so far.
-            speed: The steps a second of the last chunk, or 0 before the first.
-            quickest: The seconds of the quickest chunk so far. A short chunk is padded to a whole
-                batch, so this may be a fixed cost, and a chunk must be long enough to repay it.
+            done: The number of steps done so far.
+            speed: The steps per second of the last chunk, or 0 before the first.
+            quickest: The duration of the quickest chunk so far, in seconds. A short chunk is padded
+                to a whole batch, so this may be a fixed cost, which a chunk must be long enough to
+                amortise.
         """
         end = done - done % self.chunk + self.chunk
         if self.paced:
@@ -58,10 +69,10 @@ def run_chunks(
     at_mark: Callable[[State, int], State] = lambda state, step: state,
     enough: Callable[[State], bool] = lambda state: False,
 ) -> State:
-    """Applies advance(state, start, stop) up to the total, from the checkpoint if there is one.
+    """Calls `advance(state, start, stop)` for each chunk, and returns the final state.
 
-    `state` is a pytree of arrays, and must hold everything that the result depends on. The work
-    ends early once it is `enough`.
+    It resumes from the checkpoint if there is one. `state` is a pytree of arrays, and must hold
+    everything that the result depends on. The loop ends early once `enough(state)` is true.
     """
     done, state = restore(run, plan, state)
     stopwatch = _Stopwatch()
@@ -80,11 +91,12 @@ def run_chunks(
                 state = at_mark(state, end)
             move_bar(end - done)
             done = end
-            stopping = devices.on_any_process(stop.is_set())  # A signal may reach one first.
+            # A signal may reach one process before the others.
+            stopping = devices.on_any_process(stop.is_set())
             if stopping or time.monotonic() >= checkpoint_due:
                 checkpoint_due = _checkpoint(run, done, state)
             if stopping:
-                devices.wait_for_all()  # A process that exits takes the others with it.
+                devices.wait_for_all()  # A process that exits would crash the others.
                 raise KeyboardInterrupt
     if not plan.open_ended:
         stopwatch.report(run, plan.unit)
@@ -92,12 +104,12 @@ def run_chunks(
 
 
 def curve_marks(total: int, points: int) -> list[int]:
-    """Returns the steps at which to measure a learner. They crowd the start, where it is steep."""
+    """Returns the steps at which to evaluate a learner. They are densest at the start."""
     return sorted({int(np.ceil(total * (n / points) ** 2)) for n in range(1, points + 1)})
 
 
 class _Stopwatch:
-    """Times the first chunk, which compiles, apart from the rest."""
+    """Times the chunks. The first chunk includes compilation, so it is timed separately."""
 
     def __init__(self) -> None:
         self.first_seconds: float | None = None
@@ -129,7 +141,7 @@ class _Stopwatch:
 
 
 def _checkpoint(run: Run, done: int, state: Tree) -> float:
-    """Saves the state, and returns when to do so next. Saving gets at most a tenth of the time."""
+    """Saves the state, and returns when to save next. Saving gets at most 10% of the time."""
     began = time.monotonic()
     save(run, done, state)
     now, wanted = time.monotonic(), run.config.checkpoint_seconds
@@ -159,8 +171,8 @@ def restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
 def is_of(run: Run, checkpoint: storage.Archive) -> bool:
     """Returns whether a run with these settings wrote the checkpoint."""
     with checkpoint.reading():
-        then = {name: str(text) for name, text in dict(checkpoint.header["settings"]).items()}
-    return not run.config.differs(flags.migrated(run.config.command, checkpoint.version, then))
+        saved = {name: str(text) for name, text in dict(checkpoint.header["settings"]).items()}
+    return not run.config.differs(flags.migrated(run.config.command, checkpoint.version, saved))
 
 
 def _read(run: Run, archive: storage.Archive, plan: Plan, fresh: State) -> tuple[int, State]:

@@ -1,4 +1,4 @@
-"""How commands compile: JAX's settings, the cache of compiled code, and whom to blame."""
+"""Sets up compilation: JAX's settings, the compilation cache, and errors in a user's code."""
 
 import contextlib
 import functools
@@ -13,7 +13,7 @@ from bluffbox_common import trust
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import cache_folder
 
-# JAX takes each of these from the environment, and each could change a result or end a run.
+# JAX reads each of these from the environment, and each could change a result or crash a run.
 FIXED_SETTINGS = {
     "jax_enable_x64": False,
     "jax_default_prng_impl": "threefry2x32",
@@ -28,14 +28,14 @@ FIXED_SETTINGS = {
     "jax_debug_infs": False,
     "jax_disable_jit": False,
 }
-# JAX's own default keeps three digits in a product of matrices on a GPU. Our methods ask for all of
-# float32's, and so a user's method gets them too, unless the user has chosen a precision.
+# On a GPU, JAX's default matmul precision keeps about three digits. Our methods ask for full
+# float32 precision. A user's method gets the same, unless the user has chosen a precision.
 PRECISION, FULL_PRECISION = "jax_default_matmul_precision", "highest"
 
 
 @contextlib.contextmanager
 def fixed_settings() -> Iterator[None]:
-    """Sets JAX's defaults for a run, and then gives the caller's settings back."""
+    """Applies `FIXED_SETTINGS` during a run, and restores the caller's settings afterwards."""
     precision = jax.config.values[PRECISION] or FULL_PRECISION
     with contextlib.ExitStack() as stack:
         for name, value in (FIXED_SETTINGS | {PRECISION: precision}).items():
@@ -47,7 +47,7 @@ def fixed_settings() -> Iterator[None]:
 
 @functools.cache
 def configure() -> None:
-    """Keeps compiled code between runs."""
+    """Turns on JAX's persistent compilation cache, unless the user has already set one up."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
         with contextlib.suppress(OSError):  # Without a cache, runs only start more slowly.
             (folder := cache_folder() / "xla").mkdir(parents=True, exist_ok=True)
@@ -58,7 +58,11 @@ def configure() -> None:
 
 @contextlib.contextmanager
 def blaming(own_code: Iterable[str]) -> Iterator[None]:
-    """Turns a failure to compile into one message, if it may be in the user's `own_code`."""
+    """Turns a compilation failure into an InputError that names the user's code.
+
+    `own_code` describes the user's agents or learners that may be the cause. If it is empty, the
+    original exception is raised.
+    """
     try:
         yield
     except (InputError, OSError, MemoryError, jax.errors.JaxRuntimeError):

@@ -1,4 +1,4 @@
-"""Starting JAX, and spreading work over its devices and processes."""
+"""Starts JAX, and shards work over its devices and processes."""
 
 import contextlib
 import dataclasses
@@ -21,7 +21,7 @@ from experiments.flags.config import Simulation
 
 AXIS = "games"
 MAX_AUTO_CPU_DEVICES = 16
-_WHOLE = PartitionSpec()  # Every device has a copy.
+_REPLICATED = PartitionSpec()  # Every device has a whole copy.
 T = TypeVar("T")
 S = TypeVar("S", bound=Simulation)
 
@@ -31,7 +31,7 @@ def cores() -> int:
 
 
 def start(config: S, prefer_one: bool = False) -> S:
-    """Starts the backend, and returns `config` with its number of devices settled."""
+    """Starts the backend, and returns `config` with its number of devices filled in."""
     local = (config.devices or 0) // config.processes
     if config.processes == 1:
         local = max(local, min(cores(), MAX_AUTO_CPU_DEVICES))
@@ -40,7 +40,7 @@ def start(config: S, prefer_one: bool = False) -> S:
     if config.processes > 1 and not jax.distributed.is_initialized():
         # A process that loads a cached collective can hang with one that compiles its own.
         jax.config.update("jax_enable_compilation_cache", False)
-        # This service would take SIGTERM for itself, and that is how SLURM stops a job.
+        # This service would intercept SIGTERM, which SLURM sends to stop a job.
         jax.config.update("jax_enable_preemption_service", False)
         jax.distributed.initialize(
             config.coordinator,
@@ -59,7 +59,7 @@ def start(config: S, prefer_one: bool = False) -> S:
 
 
 def _bind_address(config: Simulation) -> str | None:
-    """Returns the one address at which process 0 listens. Left to itself, JAX takes them all."""
+    """Returns the address at which process 0 listens. By default JAX listens on every interface."""
     if config.process_id:
         return None
     if given := os.environ.get("JAX_COORDINATOR_BIND_ADDRESS"):
@@ -74,7 +74,7 @@ def _bind_address(config: Simulation) -> str | None:
 
 
 def _local_devices() -> list[int] | None:
-    """SLURM tasks that share a node's GPUs take one each. A task with a node takes them all."""
+    """Returns one GPU for a SLURM task that shares its node's GPUs, or None to use them all."""
     tasks, nodes = (int(os.environ.get(f"SLURM_STEP_NUM_{name}", 0)) for name in ("TASKS", "NODES"))
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     shared = tasks > nodes > 0 and len(visible) >= tasks / nodes
@@ -86,9 +86,10 @@ def _local_devices() -> list[int] | None:
 
 
 def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) -> Function:
-    """Returns f(shared, seed, indices), which shares play(*static, shared, key, indices) out.
+    """Compiles `play(*static, shared, key, indices)`, with the games sharded over the devices.
 
-    Its results come back as NumPy arrays, on every process.
+    Returns a function `f(shared, seed, indices)`, where `indices` [G] are the games' numbers and
+    every device gets a copy of `shared`. Its results are NumPy arrays, and every process gets them.
     """
     call = over_games_with_state(_stateless, devices, tuning, play, *static)
     return lambda shared, seed, indices: call(shared, seed, indices, None)[0]
@@ -97,9 +98,9 @@ def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) 
 def over_games_with_state(
     play: Function, devices: int, tuning: Tuning, *static: Hashable
 ) -> Function:
-    """Does the same for a `play` that also takes a state, last, and returns its results and that.
+    """Like `over_games`, for a `play` that takes a state last and returns `(results, state)`.
 
-    The state stays on its devices and is updated in place, so a call does not pay to copy it.
+    The state stays on its devices and is updated in place, so a call does not copy it.
     """
     compiled = _over_games(play, devices, tuning, static)
 
@@ -110,10 +111,10 @@ def over_games_with_state(
             from jax.experimental import multihost_utils
 
             results = multihost_utils.process_allgather(results, tiled=True)
-        dealt = jax.tree.map(
+        gathered = jax.tree.map(
             lambda x: np.reshape(np.asarray(x), (len(padded), *x.shape[2:])), results
         )
-        return jax.tree.map(lambda x: x[: len(indices)], dealt), state
+        return jax.tree.map(lambda x: x[: len(indices)], gathered), state
 
     return call
 
@@ -124,23 +125,23 @@ def _stateless(play: Function, *arguments: Tree) -> tuple[Tree, None]:
 
 @functools.cache
 def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
-    """Compiles train(state, *shared, axis), of which every device keeps a whole copy."""
+    """Compiles `train(state, *shared, axis)`, with the state replicated on every device."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
-    compiled = jit(_sharded(work, devices, _WHOLE, _WHOLE), tuning=tuning, donate=0)
+    compiled = jit(_sharded(work, devices, _REPLICATED, _REPLICATED), tuning=tuning, donate=0)
     if devices == 1 or jax.process_count() > 1:
         return compiled
-    # Placed as the results will be, the first state needs no compilation of its own.
-    everywhere = NamedSharding(_mesh(devices), _WHOLE)
+    # Give the first state the same sharding as the results, to avoid a second compilation.
+    everywhere = NamedSharding(_mesh(devices), _REPLICATED)
     return lambda state, *shared: compiled(jax.device_put(state, everywhere), *shared)
 
 
 def local(tree: T) -> T:
-    """Returns this process's copy of what `in_step` returned."""
+    """Returns this process's copy of a replicated pytree, such as the result of `in_step`."""
     return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
 
 
 def on_any_process(holds: bool) -> bool:
-    """Returns whether something holds on at least one process. All of them must ask."""
+    """Returns whether `holds` is true on at least one process. Every process must call this."""
     if jax.process_count() == 1:
         return holds
     from jax.experimental import multihost_utils
@@ -153,12 +154,12 @@ def wait_for_all() -> None:
 
 
 def from_first(tree: T) -> T:
-    """Returns process 0's value on every process, so that only it need see the run folder."""
+    """Broadcasts process 0's value to all processes, so only process 0 needs the run folder."""
     if jax.process_count() == 1:
         return tree
     from jax.experimental import multihost_utils
 
-    # As bytes, because JAX would cut 64-bit counts down to 32.
+    # Send bytes, because JAX would truncate 64-bit counts to 32 bits.
     arrays = jax.tree.map(np.asarray, tree)
     sent = multihost_utils.broadcast_one_to_all(
         jax.tree.map(lambda x: x.ravel().view("u1"), arrays)
@@ -170,15 +171,20 @@ def from_first(tree: T) -> T:
 def _over_games(
     play: Function, devices: int, tuning: Tuning, static: tuple[Hashable, ...]
 ) -> Function:
-    def share(shared: Tree, seed: jax.Array, indices: jax.Array, state: Tree) -> tuple[Tree, Tree]:
-        if devices > 1:  # Dealt like cards, so a last batch that is mostly padding stays even.
+    def play_shard(
+        shared: Tree, seed: jax.Array, indices: jax.Array, state: Tree
+    ) -> tuple[Tree, Tree]:
+        if devices > 1:  # Round-robin, so that a batch that is mostly padding stays balanced.
             indices = indices.reshape(-1, devices)[:, lax.axis_index(AXIS)]
         results, state = play(*static, shared, jax.random.key(seed), indices, state)
         return jax.tree.map(lambda x: x[:, None], results), pytrees.strongly_typed(state)
 
-    own = PartitionSpec(AXIS)
-    specs = (_WHOLE, _WHOLE, _WHOLE, own), (PartitionSpec(None, AXIS), own)
-    return jit(_sharded(share, devices, *specs), tuning=tuning, donate=3)
+    per_device = PartitionSpec(AXIS)
+    specs = (
+        (_REPLICATED, _REPLICATED, _REPLICATED, per_device),
+        (PartitionSpec(None, AXIS), per_device),
+    )
+    return jit(_sharded(play_shard, devices, *specs), tuning=tuning, donate=3)
 
 
 def _sharded(work: Function, devices: int, in_specs: Tree, out_specs: Tree) -> Function:
@@ -195,13 +201,14 @@ def _mesh(devices: int) -> Mesh:
     return Mesh(np.ravel(np.array(chosen)), (AXIS,))
 
 
-MOST = 16  # times a CPU's batch
+MOST = 16  # The largest factor by which `widened` scales a CPU's batch size.
 
 
 def widened(batch: int, length: int, given_length: int | None, largest: int) -> tuple[int, int]:
-    """Returns the batch size and the run's length, from their defaults on a CPU.
+    """Returns the batch size and the run's length, scaled up from their CPU defaults on a GPU.
 
-    The batch stays a power of two times that default, and at most `largest`.
+    The batch size is `batch` times a power of two, and is at most `largest`. If the user gave a
+    length, `given_length`, it is kept.
     """
     room = min(MOST, largest // batch, MOST if given_length is None else given_length // length)
     factor = 1 if backend.on_cpu() or not room else 1 << room.bit_length() - 1

@@ -1,4 +1,4 @@
-"""The life of a run folder: claimed, locked, written to atomically, and finished."""
+"""Manages a run folder: creates and locks it, writes files atomically, and marks it finished."""
 
 import contextlib
 import contextvars
@@ -38,17 +38,20 @@ _announce = contextvars.ContextVar[Announce | None]("announce", default=None)
 
 @dataclasses.dataclass
 class Run:
-    """A run under way."""
+    """A run in progress. `execute` passes it to a command, which writes its outputs through it.
+
+    `folder` is None in every process but process 0, and then nothing is written.
+    """
 
     config: Config
     folder: Path | None
     timings: dict[str, float] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
-    log_checksum: int = 0  # of the game log so far
-    drawings: list[Callable[[], None]] = dataclasses.field(default_factory=list)  # still to do
+    log_checksum: int = 0  # the CRC-32 of the game log so far
+    drawings: list[Callable[[], None]] = dataclasses.field(default_factory=list)  # queued plots
 
     def write(self, name: str, content: str | Callable[[BinaryIO], object]) -> None:
-        """Writes text, or whatever a function writes to the open file."""
+        """Writes a file atomically. `content` is text, or a function that writes to the file."""
         if self.folder is not None:
             with atomic(self.folder / name) as file:
                 if isinstance(content, str):
@@ -57,14 +60,14 @@ class Run:
                     content(file)
 
     def table(self, name: str, rows: tidy.Rows, shown: terminal.Table | None = None) -> None:
-        """Writes a CSV file, unless there are no rows. With `tex`, LaTeX gets them as `shown`."""
+        """Writes a CSV file, unless there are no rows. With --tex, writes `shown` as LaTeX."""
         if rows := list(rows):
             self.write(f"{name}.csv", tidy.text_of(rows))
             if self.config.tex:
                 self.write(f"{name}.tex", latex.text_of(shown or latex.table_of(name, rows)))
 
     def plot(self, name: str, draw: Callable[..., None], *data: object, **size: float) -> None:
-        """Calls draw(figure, *data) as the run ends, and saves it as a PNG and in `plot_format`."""
+        """Queues `draw(figure, *data)` for the end of the run. It saves a PNG and `plot_format`."""
 
         def save(folder: Path) -> None:
             from experiments.output import plots
@@ -78,7 +81,7 @@ class Run:
 
 
 def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
-    """Does `work` in the run's folder. Resuming a finished run returns what it stored."""
+    """Calls `work` in the run's folder. Resuming a finished run returns the stored result."""
     if _checking.get():
         return Finished({}, None, [])
     began, clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
@@ -91,7 +94,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         if checksum != first_checksum:
             raise InputError("this process and process 0 were given different flags")
         run, announce = Run(config, folder), _announce.get()
-        stack.enter_context(announcing(None))  # The runs inside this one keep quiet.
+        stack.enter_context(announcing(None))  # Nested runs do not show their results.
         if not done:
             try:
                 result = {"command": config.command, **work(run)}
@@ -113,7 +116,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
 
 
 def _finish(run: Run, result: Result, facts: dict[str, Any], announce: Announce | None) -> None:
-    """Shows the result first, as plots take a second. It is saved even if that fails."""
+    """Shows the result before drawing the slow plots. The run is saved even if showing fails."""
     text = stored.json_text("result", result)
     try:
         if announce and run.folder is not None:
@@ -122,16 +125,16 @@ def _finish(run: Run, result: Result, facts: dict[str, Any], announce: Announce 
         for draw in run.drawings:
             draw()
         run.write(stored.PROVENANCE, stored.json_text("provenance", facts | provenance.describe()))
-        run.write(stored.RESULT, text)  # This marks the end.
+        run.write(stored.RESULT, text)  # This file marks the run as finished.
 
 
 def announcing(announce: Announce | None) -> contextlib.AbstractContextManager[None]:
-    """Inside this, a run hands its folder and result to `announce` as soon as it has them."""
+    """In this context, a run passes its folder and result to `announce` as soon as it has them."""
     return assigned(_announce, announce)
 
 
 def only_checking() -> contextlib.AbstractContextManager[None]:
-    """Inside this, a command's `run` checks its settings and does no work."""
+    """In this context, a command's `run` checks its settings and does no work."""
     return assigned(_checking, True)
 
 
@@ -166,9 +169,9 @@ def _claimed(config: Config) -> Iterator[Path]:
     except KeyboardInterrupt:
         raise KeyboardInterrupt(_how_to_go_on(config, folder)) from None
     except OSError:
-        raise  # Once the disk is mended, the same run can be resumed.
+        raise  # Once the disk problem is fixed, the same run can be resumed.
     except Exception:
-        # Bad input or code that showed only once work began must not block the corrected command.
+        # If the run failed before it saved any work, clean up, so the corrected command can run.
         worked = any((folder / name).exists() for name in stored.WORK_FILES)
         if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
             for name in (stored.CONFIG, stored.INPUTS, LOCK, MARK):
@@ -181,21 +184,21 @@ def _claimed(config: Config) -> Iterator[Path]:
 
 
 def _locked(folder: Path) -> filelock.BaseFileLock:
-    """Where the file system cannot lock a file, the lock is a file that names its process."""
+    """Locks the folder. If the file system has no locks, a marker file names the process."""
     lock: filelock.BaseFileLock = filelock.FileLock(folder / LOCK)
     remedy = ""
     if not _can_lock(folder):
         lock = filelock.SoftFileLock(folder / MARK)
         remedy = f"; if none is, delete {folder / MARK}"
     try:
-        lock.acquire(timeout=0.3)  # It takes a second try to clear a mark whose process has died.
+        lock.acquire(timeout=0.3)  # Clearing a dead process's marker takes a second attempt.
     except filelock.Timeout:
         raise InputError(f"another process is running in {folder}{remedy}") from None
     return lock
 
 
 def _can_lock(folder: Path) -> bool:
-    """Tries a lock on a file of its own, where a failure cannot mean that another holds it."""
+    """Tests locking on a temporary file, where a failure cannot mean that the lock is taken."""
     if os.name != "posix":
         return True
     import fcntl
@@ -215,7 +218,7 @@ def _how_to_go_on(config: Config, folder: Path | None) -> str:
 def _check_resume(config: Config, folder: Path) -> None:
     if not config.resume:
         raise InputError(f"{folder} already holds a run; add --resume, or choose another --out")
-    # A flag that is newer than the run was at its default.
+    # A flag that did not exist when the run started counts as having its default.
     defaults = {field.name: as_text(field.default) for field in dataclasses.fields(config)}
     before = defaults | stored.settings(folder, type(config))
     now = config.stored("result")
@@ -231,7 +234,7 @@ def _check_resume(config: Config, folder: Path) -> None:
 
 
 def _refuse_new_outputs(config: Config, folder: Path, before: dict[str, str]) -> None:
-    """A finished run no longer has the state from which its plots and tables were made."""
+    """Refuses new outputs for a finished run, which no longer has the state to make them from."""
     files = {
         "tex": "*.tex",
         "plot": "*.png",

@@ -1,4 +1,4 @@
-"""games.jsonl: a header line, then one line for each game."""
+"""Writes and reads games.jsonl, which has a header line and then one line for each game."""
 
 import contextlib
 import json
@@ -21,14 +21,14 @@ _UNFINISHED = f"{stored.GAMES}.unfinished"
 
 
 class NoSuchGame(InputError):
-    """The log is sound as far as it goes, but has fewer games."""
+    """Raised when a valid log ends before the game that was asked for."""
 
 
 def append(run: Run, size: np.ndarray, games: Iterable[Record], **facts: object) -> np.ndarray:
-    """Adds games after the first `size` bytes, and returns the new size for the checkpoint.
+    """Appends games after the log's first `size` bytes, and returns the new size to checkpoint.
 
-    Whatever lies past `size` was written after the last checkpoint, and is written again. The
-    `facts` hold for every game, and go in the header.
+    Any bytes past `size` were written after the last checkpoint, so they are overwritten. The
+    `facts` apply to every game, and go in the header.
     """
     if run.folder is None:
         return size
@@ -47,7 +47,7 @@ def append(run: Run, size: np.ndarray, games: Iterable[Record], **facts: object)
 
 
 def keep(run: Run, game: Record) -> None:
-    """Makes `game` the whole log of a run, as one with a person does after every answer."""
+    """Replaces a run's log with this one game. A game with a person does so after every answer."""
     run.write(stored.GAMES, (_line(_header(run)) + _line({"game": 0, **game})).decode())
 
 
@@ -70,7 +70,7 @@ def find(folder: Path, index: int) -> Record | None:
 
 @contextlib.contextmanager
 def reading(folder: Path) -> Iterator[None]:
-    """Blames the log for whatever goes wrong in telling one of its games."""
+    """Reports any error from reading a logged game as an InputError about a damaged log."""
     try:
         yield
     except (KeyError, TypeError, ValueError, IndexError, AttributeError) as error:
@@ -78,14 +78,17 @@ def reading(folder: Path) -> Iterator[None]:
 
 
 def unfinished(run: Run) -> Path:
-    """Returns the log so far, in the process that writes it."""
+    """Returns the path of the unfinished log. Call it only in the process that writes the log."""
     assert run.folder is not None
     return run.folder / _UNFINISHED
 
 
 @contextlib.contextmanager
 def writing(run: Run) -> Iterator[None]:
-    """Gives the log its name only when it is whole. A run killed just after that takes it back."""
+    """Keeps the log under a temporary name, and renames it to games.jsonl once it is complete.
+
+    If a run was killed just after that rename, the resumed run first renames the log back.
+    """
     _rename(run, stored.GAMES, _UNFINISHED)
     if run.folder is not None and (run.folder / stored.CHECKPOINT).exists():
         _check(run, storage.Archive(run.folder / stored.CHECKPOINT, formats.CHECKPOINT))
@@ -94,9 +97,9 @@ def writing(run: Run) -> Iterator[None]:
 
 
 def _check(run: Run, checkpoint: storage.Archive) -> None:
-    """Refuses a log that is not what had been written when the checkpoint was."""
+    """Raises an InputError unless the log starts with the bytes that the checkpoint recorded."""
     if not chunks.is_of(run, checkpoint):
-        return  # Restoring it will say that it is another run's.
+        return  # `chunks.restore` will report that the checkpoint belongs to another run.
     path, left = unfinished(run), int(checkpoint.array("state.log_size", (), np.int64))
     if not left:
         return

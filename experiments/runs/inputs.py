@@ -1,4 +1,4 @@
-"""inputs.json: a digest of each saved player, log, module and user's agent that a run has read."""
+"""Records and checks inputs.json: digests of the files, modules and user's agents a run read."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +10,7 @@ from experiments.runs import stored
 
 
 def digests() -> dict[str, dict[str, str]]:
-    """Returns those of what has been read so far, but for the cache and what is installed."""
+    """Returns the digests of the inputs read so far, except cached and installed files."""
     inputs = sources.so_far()
     return {
         "files": _of_files(inputs.files),
@@ -20,15 +20,15 @@ def digests() -> dict[str, dict[str, str]]:
 
 
 def check(folder: Path) -> None:
-    """Refuses an input that is not one that the run in `folder` had. A file may have moved."""
+    """Raises an InputError if an input has changed since the run read it. A file may have moved."""
     if not (folder / stored.INPUTS).exists():
         return
-    then = stored.read_json(folder / stored.INPUTS, "inputs")
+    recorded = stored.read_json(folder / stored.INPUTS, "inputs")
     for kind, found in digests().items():
-        if kind != "files" and then["version"] < 2:  # It has no digests that can be compared.
+        if kind != "files" and recorded["version"] < 2:  # Its digests are not comparable.
             continue
         for name, digest in found.items():
-            if not isinstance(then.get(kind), dict) or digest not in then[kind].values():
+            if not isinstance(recorded.get(kind), dict) or digest not in recorded[kind].values():
                 what = f"what {name} holds, such as its weights," if kind == "objects" else name
                 raise InputError(
                     f"{what} has changed since the run in {folder} read it, so that run cannot be "

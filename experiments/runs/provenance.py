@@ -1,4 +1,4 @@
-"""What a run ran on."""
+"""Describes the software and hardware of a run, for provenance.json."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ def describe() -> dict[str, Any]:
     for package in _PACKAGES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
-    # The commands fix those of JAX's settings that can change a result, but not the compiler's.
+    # The commands fix the JAX settings that can change a result, but not XLA's flags.
     environment = {
         n: text for n, text in sorted(os.environ.items()) if n.startswith(("JAX_", "XLA_"))
     }

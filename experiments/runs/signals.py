@@ -1,7 +1,7 @@
-"""Ctrl-C and SIGTERM ask for a clean stop. Only a second Ctrl-C ends the process at once.
+"""Turns Ctrl-C and SIGTERM into a clean stop. Only a second Ctrl-C ends the process at once.
 
-SLURM sends SIGTERM twice, and `timeout` sends any signal twice within moments. So SIGTERM may come
-any number of times, and a second SIGINT counts only if it is late enough to be a person's.
+SLURM sends SIGTERM twice, and `timeout` sends any signal twice in quick succession. So a repeated
+SIGTERM is ignored, and a second SIGINT counts only if it comes late enough to be from a person.
 """
 
 import contextlib
@@ -13,16 +13,16 @@ import time
 from collections.abc import Iterator
 
 STOPS = signal.SIGINT, signal.SIGTERM
-SAME_CTRL_C_SECONDS = 0.2  # A SIGINT that comes this soon after the first is a copy of it.
+SAME_CTRL_C_SECONDS = 0.2  # A SIGINT that comes this soon after the first is a duplicate.
 
 _watched = threading.Event()  # whether `watching` handles the signals of this process
-_stop_requested = threading.Event()  # whether it has received one
+_stop_requested = threading.Event()  # whether a signal has arrived
 _deferring = threading.Event()  # whether `held_back` is in force
 
 
 @contextlib.contextmanager
 def watching() -> Iterator[None]:
-    """For a command's process: the first signal raises `KeyboardInterrupt`, unless `held_back`."""
+    """Handles a command's signals. The first raises `KeyboardInterrupt`, except in `held_back`."""
 
     def handle(*_: object) -> None:
         if not _stop_requested.is_set():  # A later one must not interrupt the clean stop.
@@ -45,7 +45,7 @@ def watching() -> Iterator[None]:
 
 
 def _end_on_second_ctrl_c(signals: socket.socket) -> None:
-    """Runs in a thread, as Python runs no handler while it waits for compiled code."""
+    """Exits on a second Ctrl-C. It needs a thread, as no handler runs during compiled code."""
 
     def wait_for_ctrl_c() -> None:
         while signal.SIGINT not in signals.recv(4096):
@@ -55,7 +55,7 @@ def _end_on_second_ctrl_c(signals: socket.socket) -> None:
     time.sleep(SAME_CTRL_C_SECONDS)
     signals.setblocking(False)
     with contextlib.suppress(BlockingIOError):
-        signals.recv(4096)  # Discards the copies.
+        signals.recv(4096)  # Discards the duplicates.
     signals.setblocking(True)
     wait_for_ctrl_c()
     show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
@@ -65,7 +65,7 @@ def _end_on_second_ctrl_c(signals: socket.socket) -> None:
 
 @contextlib.contextmanager
 def held_back() -> Iterator[threading.Event]:
-    """Yields an event that a signal sets, so that the caller can stop where it is safe to."""
+    """Defers signals. Yields an event that a signal sets, so the caller can stop safely."""
     if not _watched.is_set():
         with _own_handlers() as stop:
             yield stop
@@ -79,7 +79,7 @@ def held_back() -> Iterator[threading.Event]:
 
 @contextlib.contextmanager
 def _own_handlers() -> Iterator[threading.Event]:
-    """For a script or a notebook. There a second Ctrl-C raises when Python next runs."""
+    """Defers signals in a script or notebook. A second Ctrl-C raises when Python next runs."""
     stop, ctrl_c_times = threading.Event(), []
 
     def handle(number: int, _: object) -> None:
@@ -94,5 +94,5 @@ def _own_handlers() -> Iterator[threading.Event]:
             for number in STOPS:
                 stack.callback(signal.signal, number, signal.signal(number, handle))
         yield stop
-    if stop.is_set():  # It came after the caller's last look, and must not be lost.
+    if stop.is_set():  # A signal that came after the caller's last check must not be lost.
         raise KeyboardInterrupt

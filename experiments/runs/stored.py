@@ -1,4 +1,4 @@
-"""The files that make a folder a run, and how to read them back."""
+"""Names the files of a run folder, and reads them back."""
 
 import json
 import re
@@ -23,11 +23,11 @@ C = TypeVar("C", bound=Config)
 
 
 class Finished(NamedTuple):
-    """What `run` returns."""
+    """What a command's `run` returns: its result, its folder and notes for the user."""
 
     result: Result  # as in result.json, or empty if a person's input ended before the game did
     folder: Path | None  # None in the processes that do not write
-    notes: list[str]  # the speed and the folder, for people
+    notes: list[str]  # lines for the terminal, such as the speed and the folder
 
 
 def config_text(config: Config) -> str:
@@ -36,7 +36,7 @@ def config_text(config: Config) -> str:
 
 
 def started_by(folder: Path) -> str:
-    """Returns the version of bluffbox that began a run. Only 0.1.0 did not write that down."""
+    """Returns the version of bluffbox that started a run. Only 0.1.0 did not record it."""
     text = flagfile.text_of(folder / CONFIG)
     found = re.search(r"^# started by bluffbox ([\w.+]+)", text, re.MULTILINE)
     return found[1] if found else "0.1.0"
@@ -57,7 +57,7 @@ def command_of(folder: Path) -> str:
 
 
 def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
-    """Returns a run's settings as text, after checking that they are those of a `kind`."""
+    """Returns a run's settings as text. If `kind` is given, the run must be of that command."""
     command, path = command_of(folder), folder / CONFIG
     values = dict(flag[2:].partition("=")[::2] for flag in flagfile.read(path))
     if kind is not None:
@@ -70,7 +70,7 @@ def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
 
 
 def completed(config: C) -> tuple[C, Path | None]:
-    """Fills in the settings that a resumed run was not given, and says from which folder."""
+    """Fills in a resumed run's other settings. Also returns the folder they came from, or None."""
     if not config.resume:
         return config, None
     folder, kind = Path(str(config.out)).expanduser(), type(config)

@@ -1,4 +1,4 @@
-"""A training run's curve as TensorBoard's event files, a point at a time."""
+"""Writes a learning curve as TensorBoard event files, one point at a time."""
 
 import contextlib
 import importlib.util
@@ -18,7 +18,7 @@ Write = Callable[[Sequence[int], Curve], None]  # the steps of the points so far
 
 @contextlib.contextmanager
 def writing(run: Run, wanted: bool) -> Iterator[Write]:
-    """Yields a function that writes the new points, or that does nothing if it is not `wanted`."""
+    """Yields a function that writes the curve's new points. It does nothing unless `wanted`."""
     if wanted and not importlib.util.find_spec("tensorboardX"):
         raise InputError("--tensorboard needs its extra: pip install 'bluffbox[tensorboard]'")
     if not wanted or run.folder is None:
@@ -38,7 +38,7 @@ class _EventFile:
         folder.mkdir(exist_ok=True)
         number = len(list(folder.iterdir()))
         self._writer, self._points = EventsWriter(str(folder / "events"), f".{number:04}"), 0
-        # A resumed run writes its whole curve again, and this withdraws what is already there.
+        # A resumed run writes its whole curve again, and START discards the earlier events.
         self._add(0, session_log=SessionLog(status=SessionLog.START))
 
     def write(self, steps: Sequence[int], curve: Curve) -> None:

@@ -1,4 +1,4 @@
-"""The one loop that trains every `Learner` of both games, the checks on it, and its curve."""
+"""The training loop for every `Learner` of both games, with its checks and its learning curve."""
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
@@ -25,12 +25,12 @@ Carried = dict[str, Any]  # the learner's state, the sums of its metrics, and th
 
 
 class Judge(NamedTuple):
-    """What a game measures of a learner at each point of its curve.
+    """How a game evaluates a learner at each point of the learning curve.
 
     Attributes:
-        names: The measures.
-        measure: Returns them, given the learner's state.
-        check: Raises if a state shows a fault that is not the learner's.
+        names: The names of the evaluation metrics.
+        measure: Returns those metrics, given the learner's state.
+        check: Raises an error if the state shows a fault that the learner did not cause.
     """
 
     names: Sequence[str]
@@ -40,15 +40,17 @@ class Judge(NamedTuple):
 
 @dataclasses.dataclass
 class Training:
-    """A learner's loop. Making one traces the learner, and refuses one that cannot be run.
+    """A learner's compiled training loop, which `learn` runs.
+
+    The constructor traces the learner, and raises an InputError if the learner cannot be run.
 
     Attributes:
         setup: The learner and its environment.
-        seed: The run's.
-        devices: Those that the run has. A learner that does not shard its games uses one.
-        own_code: What else, beside the learner, a failure to compile may be due to.
-        init_options: Further arguments for its `init`.
-        adapt: Turns the state that `init` gives into the one to start from.
+        seed: The run's seed.
+        devices: The run's number of devices. A learner that does not shard its games uses one.
+        own_code: The user's code, other than the learner, that could make compilation fail.
+        init_options: Further arguments for the learner's `init`.
+        adapt: Turns the state that `init` returns into the state to start from.
     """
 
     setup: LearnerSetup
@@ -76,14 +78,14 @@ class Training:
         with self._blaming():
             state = _init(*self._given, np.uint32(self.seed), self.init_options)
         state = self.adapt(state) if self.adapt else state
-        # The loop takes over these arrays, so none may be another's, or the environment's.
+        # The loop donates these buffers, so none may alias another, or one of the environment's.
         return jax.tree.map(jnp.copy, state)
 
     def first(self) -> Carried:
         return {"learner": self.start(), "sums": self.no_sums()}
 
     def advance(self, carried: Carried, start: int, stop: int) -> Carried:
-        """Makes steps `start` to `stop`. It takes and returns `learner` and `sums`."""
+        """Runs steps `start` to `stop`. It takes and returns a dict of `learner` and `sums`."""
         train = devices.in_step(_train, self.devices, self.setup.learner.compiler_options)
         with self._blaming():
             return train(carried, *self._given, np.uint32(self.seed), start, stop)
@@ -106,7 +108,7 @@ class Training:
         return compiling.blaming([*self.setup.own_code, *self.own_code])
 
     def _checked(self, state: Tree, returned: object) -> list[str]:
-        """Returns the names of the metrics."""
+        """Checks the state and metrics that a step returns, and returns the metrics' names."""
         fault = f"step of {self._title}"
         if not (
             isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)
@@ -114,10 +116,10 @@ class Training:
             raise InputError(f"{fault} must return its state and a dict of metrics")
         before, after = (pytrees.named_leaves(one, "state.") for one in (state, returned[0]))
         if len({jax.tree.structure(one) for one in (state, returned[0])}) > 1:
-            odd = (
+            changed = (
                 ", ".join(sorted(before.keys() ^ after.keys())[:3]) or "the kinds of its containers"
             )
-            raise InputError(f"{fault} changes the structure of its state: {odd}")
+            raise InputError(f"{fault} changes the structure of its state: {changed}")
         for name, old in before.items():
             if (old.shape, old.dtype) != ((new := after[name]).shape, new.dtype):
                 change = f"{old.dtype}{list(old.shape)} to {new.dtype}{list(new.shape)}"
@@ -133,14 +135,15 @@ class Training:
 
 
 class CurveLayout(NamedTuple):
-    """How a run's curve is laid out.
+    """The x-axis and the points of a run's learning curve.
 
     Attributes:
-        unit: What it counts, along with `per_move` of those for each move.
-        points: The most that it has.
-        tensorboard: Whether to write them there too.
-        moves_per_chunk: The work for which a stop or a checkpoint may have to wait.
-        most: The count at which it ends, if the last step is cut short.
+        unit: What the x-axis counts, such as games or moves.
+        per_move: The number of those units in one move.
+        points: The maximum number of points.
+        tensorboard: Whether to also write the points for TensorBoard.
+        moves_per_chunk: The moves in one chunk. A stop or a checkpoint waits for the chunk to end.
+        most: The last value on the x-axis, if the last step is cut short.
     """
 
     unit: str
@@ -154,10 +157,10 @@ class CurveLayout(NamedTuple):
 def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tuple[Tree, Carried]:
     """Trains to the end. Returns the learner's state, and its curve as a list for each column."""
     marks, per_step = curve_marks(training.steps, layout.points), training.per_step
-    across = [max(round(mark * per_step * layout.per_move), 1) for mark in marks]
-    across = [min(count, layout.most or count) for count in across]
+    x_values = [max(round(mark * per_step * layout.per_move), 1) for mark in marks]
+    x_values = [min(count, layout.most or count) for count in x_values]
     names, first = [*judge.names, *training.metrics], training.start()
-    excused = _with_nan(first)  # A learner may use NaN for what it has yet to see.
+    excused = _with_nan(first)  # A learner may use NaN for entries that it has not visited yet.
 
     def advance(carried: Carried, start: int, stop: int) -> Carried:
         learned = training.advance({n: carried[n] for n in ("learner", "sums")}, start, stop)
@@ -179,7 +182,7 @@ def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tu
         store(state, is_first=point == 0, is_last=False)
         for name in names:
             carried["curve"][name][point] = found[name]
-        write(across[: point + 1], carried["curve"])
+        write(x_values[: point + 1], carried["curve"])
         return carried | {"sums": training.no_sums()}
 
     curve = {name: np.full(len(marks), np.nan) for name in names}
@@ -188,16 +191,16 @@ def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tu
     with tensorboard.writing(run, layout.tensorboard) as write:
         start = {"learner": first, "sums": training.no_sums(), "curve": curve}
         end = run_chunks(run, plan, start, advance, measure)
-        write(across, end["curve"])  # A resumed run may have had nothing left to do.
+        write(x_values, end["curve"])  # A resumed run may have had nothing left to do.
     store(state := devices.local(end["learner"]), is_first=False, is_last=True)
     columns = {
         name: [None if np.isnan(x) else x for x in end["curve"][name].tolist()] for name in names
     }
-    return state, {layout.unit: across, **columns}
+    return state, {layout.unit: x_values, **columns}
 
 
 def _keys(seed: ArrayLike) -> Array:
-    """Returns the keys of `init` and of the steps."""
+    """Returns two random keys: one for `init`, and one for the steps."""
     return jax.random.split(jax.random.key(seed))
 
 
@@ -206,7 +209,7 @@ def _init(
     learner: BaseLearner[Any, Any], env: Any, seed: ArrayLike, options: Mapping[str, Tree]
 ) -> Tree:
     state = jax.tree.map(jnp.asarray, learner.init(env, _keys(seed)[0], **options))
-    # A checkpoint gives a Python number back as an array of one type, so it starts as that too.
+    # A checkpoint restores a Python number as a strongly typed array, so start with that type.
     return pytrees.strongly_typed(state)
 
 

@@ -1,4 +1,4 @@
-"""Which code a command lets its stored run and its flagfiles name."""
+"""Limits the code that a stored run or a flagfile can make a command import."""
 
 import contextlib
 import re
@@ -12,15 +12,15 @@ from experiments.flags.config import Config, listed
 
 @contextlib.contextmanager
 def only(config: Config, folder: Path | None) -> Iterator[None]:
-    """Applies --allow, and limits what the settings in `folder` may name, if it supplies any."""
+    """Applies --allow, and limits the imports of the settings stored in `folder`, if any."""
     with trust.allowing(listed(config.allow)), reading([folder] if folder else [], config.given):
         yield
 
 
 @contextlib.contextmanager
 def reading(stored: Sequence[Path], typed: Mapping[str, object]) -> Iterator[None]:
-    """Limits what some flagfiles or run folders may name, beside the flags that were `typed`."""
-    # A stranger also chooses the folder's name, so that names nothing.
+    """Limits the imports of these flagfiles or run folders. Paths in `typed` flags are allowed."""
+    # The sender of a run also chooses its folder's name, so that name must not allow an import.
     texts = (str(value) for flag, value in typed.items() if flag not in ("out", "run"))
     paths = re.findall(r"[\w.]+", " ".join(texts))
     with contextlib.ExitStack() as stack:

@@ -1,1 +1,1 @@
-"""The parts of `sweep`."""
+"""The implementation of the `sweep` command."""

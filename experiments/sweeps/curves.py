@@ -1,4 +1,4 @@
-"""A sweep's learning curves: at each point of its grid, the mean over seeds with its band."""
+"""A sweep's learning curves: the mean over seeds at each grid point, with a confidence band."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,12 +9,12 @@ from experiments.output import charts, panels, stats, tidy
 from experiments.runs.stored import Result
 from experiments.sweeps import outputs
 
-MOST_LABELS = 28  # as many lines as look different
+MOST_LABELS = 28  # the number of line styles that can be told apart
 Bands = dict[str, list[Result]]  # for each metric, its step, mean and interval along the curve
 
 
 def bands(results: Sequence[Result]) -> Bands:
-    """Takes each seed's result, and keeps the steps at which all their curves have a value."""
+    """Averages the seeds' curves, at the steps where every seed has a value."""
     found: Bands = {}
     curves = [result["curve"] for result in results if "curve" in result]
     for metric in panels.shared_metrics(curves) if curves else ():
@@ -35,7 +35,7 @@ def rows(points: Sequence[Result], found: Sequence[Bands]) -> tidy.Rows:
 
 
 def varying(found: Sequence[Bands]) -> list[str]:
-    """Returns the metrics whose curves are more than one level line."""
+    """Returns the metrics whose mean is not the same at every step and grid point."""
     means: dict[str, set[float]] = {}
     for own in found:
         for metric, band in own.items():

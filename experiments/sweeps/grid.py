@@ -1,21 +1,24 @@
-"""A grid as typed, and the settings of each of its points."""
+"""Parses a sweep's grid, and builds the settings at each of its points."""
 
 import dataclasses
-import difflib
 import itertools
 import math
 from typing import Any
 
 from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Spec
-from experiments.flags.config import Config, setting_of
+from experiments.flags import hints
+from experiments.flags.config import Config, settings_of
 from experiments.sweep import MAX_RUNS
 from ni.learners.names import LEARNERS
 from ni.play import names
 
 
 def parse(text: str, split: bool = True) -> dict[str, list[str]]:
-    """Reads `learning_rate=0.1,0.2; agents=ni,zi|ni,ei`. Without `split` each has one value."""
+    """Parses text such as `learning_rate=0.1,0.2; agents=ni,zi|ni,ei` into each axis's values.
+
+    If `split` is false, all the text after a name is one value.
+    """
     axes = {}
     for part in filter(str.strip, text.split(";")):
         name, equals, values = (piece.strip() for piece in part.partition("="))
@@ -24,14 +27,16 @@ def parse(text: str, split: bool = True) -> dict[str, list[str]]:
             raise InputError(f"expected NAME=VALUE,VALUE and so on, not {part.strip()!r}")
         if name in axes:
             raise InputError(f"{name} is given twice")
-        apart = "|" if "|" in values else ","
-        if split and name == "agents" and apart == ",":
+        separator = "|" if "|" in values else ","
+        if split and name == "agents" and separator == ",":
             raise InputError(
                 "a line-up holds commas, so put | between line-ups, as in agents=ni,zi|ni,ei; for "
                 "just one, use --set"
             )
         listed = (
-            [value.strip() for value in values.split(apart) if value.strip()] if split else [values]
+            [value.strip() for value in values.split(separator) if value.strip()]
+            if split
+            else [values]
         )
         axes[name] = list(dict.fromkeys(listed or [values]))
     return axes
@@ -44,28 +49,32 @@ def points(axes: dict[str, list[str]], seeds: int) -> list[dict[str, str]]:
 
 
 def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
-    """Returns flags for `kind`, with each NAME.OPTION given to whatever has that name."""
+    """Returns the flags for `kind`. NAME.OPTION sets an option of each agent or learner NAME."""
     fields = {field.name: field for field in dataclasses.fields(kind)}
     flags = {name: value for name, value in given.items() if "." not in name}
-    for name in flags:
+    settings = settings_of(kind)
+    for name, value in flags.items():
         if name not in fields:
-            close = difflib.get_close_matches(name, fields, 1)
-            hint = f"did you mean {close[0]}?" if close else "an agent's option is as in ni.power"
+            hint = hints.for_unknown_flag(settings, name, value, prefix="")
+            hint = hint or "to set an agent's option, write AGENT.OPTION, as in ni.power"
             raise InputError(f"{kind.command} has no flag {name}; {hint}")
-        if name in ("seed", "devices") or setting_of(fields[name]).role == "launch":
+        if name in ("seed", "devices") or settings[name].role == "launch":
             raise InputError(f"the sweep sets {name} itself; see its own flags")
-    holder = next((name for name in ("agents", "agent", "learner") if name in fields), None)
+        hints.check_value(settings, name, value, prefix="")
+    agent_flag = next((name for name in ("agents", "agent", "learner") if name in fields), None)
     for name in (name for name in given if name not in flags):
         agent, _, option = name.rpartition(".")
-        listed = flags.get(holder, str(fields[holder].default)).split(",") if holder else []
+        listed = (
+            flags.get(agent_flag, str(fields[agent_flag].default)).split(",") if agent_flag else []
+        )
         specs = [Spec.parse(text, {*names.BUILT_IN, *LEARNERS}) for text in listed]
         named = [agent in (spec.name, spec.label) for spec in specs]
-        if holder is None or not any(named):
-            what = "learner" if holder == "learner" else "agent"
+        if agent_flag is None or not any(named):
+            what = "learner" if agent_flag == "learner" else "agent"
             raise InputError(f"{name} sets an option of {agent}, but no {what} has that name")
         changed = (
             spec.with_option(option, given[name]) if is_named else spec
             for spec, is_named in zip(specs, named, strict=True)
         )
-        flags[holder] = ",".join(spec.text for spec in changed)
+        flags[agent_flag] = ",".join(spec.text for spec in changed)
     return flags

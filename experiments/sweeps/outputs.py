@@ -1,4 +1,4 @@
-"""A sweep's final figures, and their plots."""
+"""Extracts the final metrics of a sweep's runs, and plots them."""
 
 import math
 import re
@@ -39,7 +39,7 @@ _LIMITS = {
 
 
 def public_axes(axes: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Shortens each absolute path among a grid's values. Any that end alike get numbers."""
+    """Shortens each absolute path among a grid's values. Values that become equal get numbers."""
 
     def shortened(values: list[str]) -> list[str]:
         paths = [Path(path) for value in values for path in _ABSOLUTE_PATH.findall(value)]
@@ -51,7 +51,7 @@ def public_axes(axes: dict[str, list[str]]) -> dict[str, list[str]]:
 
 
 def metrics(result: Result) -> dict[str, float]:
-    """Returns a run's figures by name. A tournament's are each agent's win rate, by its place."""
+    """Returns a run's final metrics. For a tournament, `win_rate.N` is the win rate of agent N."""
     found = {f"win_rate.{n}": agent["win_rate"] for n, agent in enumerate(result.get("agents", ()))}
     for name in _METRICS:
         outer, _, inner = name.partition(".")
@@ -64,7 +64,7 @@ def metrics(result: Result) -> dict[str, float]:
 
 
 def limits(result: Result, metric: str) -> stats.Limits:
-    """Returns the range of a final figure, or of one on a curve. A user's own has none."""
+    """Returns the range of a metric's possible values. A user's own metric is unbounded."""
     if _is_share_of_games(metric) or metric in ("optimal_move_rate", "state_coverage"):
         return 0, 1
     if metric == "exploitability":  # A learned response may lose.
@@ -78,7 +78,7 @@ def limits(result: Result, metric: str) -> stats.Limits:
 
 
 def games_behind(result: Result, metric: str) -> int:
-    """Returns the games of which a final figure is a share, or 0 if it is not one or is unknown."""
+    """Returns how many games a final rate was measured on, or 0 if unknown or not a rate."""
     is_counted = _is_share_of_games(metric) and not metric.startswith("win_rate_against_")
     return result["games"] if is_counted else 0
 
@@ -95,7 +95,7 @@ def agent_of(result: Result, metric: str) -> str:
 
 
 def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None:
-    """Plots a metric against the first axis, with a line for each setting of the others."""
+    """Plots a metric against the grid's first axis, with a line for each setting of the others."""
     axes, (first, *others) = figure.subplots(), list(result["axes"]) or [""]
     labels, lines = result["axes"].get(first, [""]), dict[str, list[tuple[float, ...]]]()
     for point in result["points"]:
@@ -106,7 +106,7 @@ def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None
             lines.setdefault(name, []).append(
                 (place, found["mean"], *(found["ci95"] or [np.nan] * 2))
             )
-    style = "o-" if all(map(_is_number, labels)) else "o"  # Nothing lies between categories.
+    style = "o-" if all(map(_is_number, labels)) else "o"  # Do not join categories by a line.
     for n, (name, line) in enumerate(lines.items()):
         places, mean, low, high = np.array(line).T
         shift = 0.2 * (n - (len(lines) - 1) / 2) / len(lines)

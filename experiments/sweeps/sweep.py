@@ -1,4 +1,4 @@
-"""The runs of a grid, and their means."""
+"""Runs a command at each point of a grid, and averages the results over the seeds."""
 
 import contextlib
 import dataclasses
@@ -31,7 +31,9 @@ def run(config: Config) -> Finished:
         points = grid.points(axes, config.seeds)
     if both := axes.keys() & fixed.keys():
         raise InputError(f"{min(both)} is in both --grid and --set")
-    with about("grid", "set"), only_checking():  # A typo at the last point should not wait an hour.
+    # Check every point first, so that a typo in the last one does not show only after an hour.
+    flags_given = [name for name in ("grid", "set") if getattr(config, name)]
+    with about(*flags_given), only_checking():
         for point in points:
             launch = part_of(Run(config, None), "")
             _run_point(config, fixed | point, config.seed + config.seeds - 1, launch)
@@ -56,7 +58,7 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
     seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
     axes = outputs.public_axes(axes)
     shown = grid.points(axes, config.seeds)  # The same points, without absolute paths.
-    each_run, summed, bands = [], list[Result](), list[curves.Bands]()
+    each_run, averaged, bands = [], list[Result](), list[curves.Bands]()
     with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
         for number, point in enumerate(points):
             results = []
@@ -68,9 +70,9 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
                     figure = {"metric": metric, "value": value, "agent_name": name}
                     each_run.append(shown[number] | {"seed": seed} | figure)
                 advance(1)
-            summed.append({"settings": shown[number], "metrics": _means(results)})
+            averaged.append({"settings": shown[number], "metrics": _means(results)})
             bands.append(curves.bands(results))
-    result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": summed}
+    result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": averaged}
     run.table("runs", each_run, tables.by_metric("runs", each_run, axes))
     run.table("means", _mean_rows(result), _mean_table(result))
     on_curves = [dict(row) for row in curves.rows(shown, bands)]
@@ -107,31 +109,31 @@ def _metric_names(result: Result) -> list[str]:
     return list({metric: None for point in result["points"] for metric in point["metrics"]})
 
 
-def _figures(result: Result, metric: str) -> list[tuple[Result, Result]]:
+def _points_with(result: Result, metric: str) -> list[tuple[Result, Result]]:
     """Returns each point that has the metric, with its mean and interval there."""
     return [(p, p["metrics"][metric]) for p in result["points"] if metric in p["metrics"]]
 
 
 def _varying(result: Result) -> list[str]:
-    """Leaves out the metrics that several runs agree on exactly."""
+    """Returns the metrics, except those that have exactly the same value in several runs."""
 
     def values(metric: str) -> set[float]:
-        found = _figures(result, metric)
+        found = _points_with(result, metric)
         return {x for _, one in found for x in (one["mean"], *(one["ci95"] or ()))}
 
-    lone = len(result["points"]) == len(result["seeds"]) == 1
-    return [metric for metric in _metric_names(result) if lone or len(values(metric)) > 1]
+    is_single_run = len(result["points"]) == len(result["seeds"]) == 1
+    return [metric for metric in _metric_names(result) if is_single_run or len(values(metric)) > 1]
 
 
 def _label(result: Result, metric: str) -> str:
     """Adds the agent's name to a metric, if that is the same at every point."""
-    names = {one.get("agent_name") for _, one in _figures(result, metric)}
+    names = {one.get("agent_name") for _, one in _points_with(result, metric)}
     words = panels.heading(metric)
     return f"{words} ({name})" if len(names) == 1 and (name := names.pop()) else words
 
 
 def _mean_table(result: Result) -> terminal.Table:
-    """Has a row for each point, and a column for each metric."""
+    """Returns a table with a row for each point, and a column for each metric."""
     metrics, points = _varying(result) or _metric_names(result), result["points"]
     columns = [tables.means(m, [point["metrics"].get(m) for point in points]) for m in metrics]
     rows = [[*_settings(point), *cells] for point, *cells in zip(points, *columns, strict=True)]
@@ -146,7 +148,7 @@ def _settings(point: Result) -> list[str]:
 
 def summary(result: Result) -> terminal.Summary:
     def rows(metric: str) -> Iterator[tuple[str, ...]]:
-        for point, one in _figures(result, metric):
+        for point, one in _points_with(result, metric):
             interval = "{:.4g} to {:.4g}".format(*one["ci95"]) if one["ci95"] else "needs 2 seeds"
             yield *_settings(point), f"{one['mean']:.4g}", interval
 

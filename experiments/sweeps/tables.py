@@ -1,4 +1,4 @@
-"""A sweep's figures, worded for a paper. Each metric keeps one unit and one form throughout."""
+"""Formats a sweep's metrics as tables for a paper. Each metric keeps one unit and one format."""
 
 from collections.abc import Collection, Sequence
 
@@ -11,9 +11,10 @@ def with_unit(heading: str, metric: str) -> str:
 
 
 def means(metric: str, found: Sequence[Result | None]) -> list[str]:
-    """Returns a column of `mean (low to high)`, or of bare means where there is one seed.
+    """Returns a column of `mean (low to high)`, or of plain means if there is only one seed.
 
-    All its cells have the same decimal places, which give the widest interval two digits.
+    All cells have the same number of decimal places, enough to show two digits of the widest
+    interval.
     """
     scale = 100 if latex.is_share(metric) else 1
     figures = [
@@ -31,7 +32,7 @@ def means(metric: str, found: Sequence[Result | None]) -> list[str]:
 
 
 def by_metric(title: str, rows: Sequence[Result], axes: Collection[str]) -> terminal.Table:
-    """Takes a CSV table that has a row for each metric, and gives each metric a column."""
+    """Pivots CSV rows, which hold one metric each, into a table with a column for each metric."""
     found: dict[tuple[str, ...], dict[str, Result]] = {}
     for row in rows:
         place = str(row["seed"]) if "seed" in row else f"{row['step']:,}"

@@ -39,6 +39,20 @@ def test_the_help_starts_with_the_main_flags_and_leaves_out_those_that_do_nothin
     assert "Saved" in bluffbox("boxes_solve", "--board=1", "--seed=3", "--noplot")
 
 
+@pytest.mark.parametrize("command", ["dice_tournament", "dice_solve", "league"])
+def test_the_help_ends_with_the_rare_house_rules(bluffbox, command):
+    usual, _, rare = bluffbox(command, "--help").partition("\nRare house rules:\n")
+    usual, rare = (set(re.findall(r"^  --(\w+)", part, re.M)) for part in (usual, rare))
+    assert {"wild_ends", "calza_after_loss", "drops"} <= rare
+    assert {"rules", "faces", "wild", "exact", "out", "flagfile"} <= usual
+
+
+def test_the_help_keeps_list_items_and_examples_on_their_own_lines(bluffbox):
+    text = bluffbox("study", "--help")
+    assert all(f"\n- {name}: " in text for name in study.STUDIES)
+    assert bluffbox("league", "--help").count("\n    bluffbox league --") == 2
+
+
 def test_help_and_a_mistyped_flag_need_no_heavy_import():
     code = """
 import sys

@@ -61,7 +61,8 @@ def test_a_command_refuses_it_before_any_work(bluffbox, monkeypatch, line, cause
     assert cause in bluffbox(*line.split(), "--out=a", typed=[], fails=True)
 
 
-# Commands, the flags that are tried, a line on which they are idle, and one on which they are not.
+# Each case has the commands, the flags to try, other flags with which they have no effect (are
+# idle), and other flags with which they have an effect.
 RULES = "dice_tournament dice_play dice_advise dice_train dice_fit compare league"
 ROUNDS = f"{RULES} dice_solve dice_exploit"
 CASES = [

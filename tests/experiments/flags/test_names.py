@@ -37,7 +37,7 @@ def texts(folder):
         ),
     ],
 )
-def test_a_name_has_as_much_of_its_path_as_tells_it_apart(bluffbox, given, wanted):
+def test_a_name_is_the_shortest_unique_suffix_of_its_path(bluffbox, given, wanted):
     for folder in ("runs/a", "runs/b", "runs/zi", "runs/wide", "x/run", "y/run"):
         Path(folder).mkdir(parents=True)
         for file in ("agent.npz", "checkpoint.npz"):
@@ -82,7 +82,7 @@ def test_every_command_of_boxes_tells_saved_players_apart(bluffbox):
     assert not any(str(Path.cwd()) in texts(folder) for folder in "abcde")
 
 
-def test_a_plot_shortens_no_two_names_to_one():
+def test_different_names_stay_different_when_a_plot_shortens_them():
     names = [f"ni:rollouts=256:principles={run}:discount=0.95:power=2:floor=0.1" for run in "aab"]
     short = charts.shorten_all(names, 22)
     assert short[0] == short[1] != short[2] and len(short[2]) < len(names[2])

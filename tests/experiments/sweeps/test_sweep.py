@@ -35,12 +35,12 @@ def test_a_sweep_matches_single_runs_and_compiles_once(bluffbox, compilations):
     values = [float(row["value"]) for row in rows if wanted.items() <= row.items()]
     assert len(rows) == 4 * 3 * 4 and values[1] == result("one")["optimal_move_rate"]
     found = result("a")["points"][2]["metrics"]["optimal_move_rate"]
-    half = 4.302653 * np.std(values, ddof=1) / 3**0.5  # Student's, at two degrees of freedom.
+    half = 4.302653 * np.std(values, ddof=1) / 3**0.5  # t-interval, two degrees of freedom
     assert found["mean"] == np.mean(values) and half > 0
     assert found["ci95"] == pytest.approx([found["mean"] - half, found["mean"] + half])
 
 
-def test_a_grid_reaches_the_options_of_agents():
+def test_a_grid_sets_the_options_of_agents():
     axes = grid.parse("agents=ni:power=3,zi|ei,ni; ni.power=1,2")
     found = [
         grid.settings_at(dice_tournament.Config, point)["agents"] for point in grid.points(axes, 1)
@@ -68,10 +68,10 @@ def test_a_sweep_draws_the_mean_curves_of_a_learners_option(bluffbox):
     own = [row for row in rows if (row["Mine.rate"], row["metric"]) == ("1", "exploitability")]
     assert [int(row["step"]) for row in own] == curves[0]["moves"]
     values = np.array([curve["exploitability"] for curve in curves])
-    reach = 4.3027 * values.std(0, ddof=1) / 3**0.5  # Student's, for two degrees of freedom
+    half_width = 4.3027 * values.std(0, ddof=1) / 3**0.5  # t-interval, two degrees of freedom
     for column, sign in ("low", -1), ("mean", 0), ("high", 1):
         found = [float(row[column]) for row in own]
-        assert found == pytest.approx(values.mean(0) + sign * reach, abs=1e-4)
+        assert found == pytest.approx(values.mean(0) + sign * half_width, abs=1e-4)
     assert {"curve_exploitability.png", "curve_steps%2Fdone.png"} < set(os.listdir("a"))
     bluffbox("report", "a/point0-seed0", "a/point1-seed2", "--out=b")
     assert "Mine.rate=1, seed=2" in Path("b/report.html").read_text()
@@ -99,7 +99,7 @@ def test_a_comma_separates_the_values_of_every_axis():
 
 
 @pytest.mark.slow
-def test_an_interval_keeps_to_what_its_figure_can_be(bluffbox):
+def test_an_interval_is_clipped_to_the_range_of_its_metric(bluffbox):
     shared = "--set=player=greedy; opponent=random; board=1x2; games=3"
     bluffbox("sweep", "boxes_evaluate", shared, "--seeds=2", "--noplot", "--out=a")
     bluffbox(
