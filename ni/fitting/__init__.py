@@ -1,1 +1,1 @@
-"""Learning NI's principles from games: before play with dice_fit, and online between games."""
+"""Learns NI's models of opponents from games: offline with `dice_fit`, and online between games."""

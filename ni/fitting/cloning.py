@@ -1,6 +1,6 @@
-"""Behaviour cloning: a policy network fitted to the moves of players whose hands were shown.
+"""Behaviour cloning: fits a policy network to the moves of players whose hands were shown.
 
-A fit starts from some network's weights, and the prior of `pooled` keeps it near them.
+A fit starts from a given network's weights, and the prior in `pooled` keeps it near them.
 """
 
 from collections.abc import Sequence
@@ -22,11 +22,12 @@ from ni.selfplay.network import Weights
 
 
 class Example(NamedTuple):
-    """One move, as a network sees it.
+    """One move, as a training example for a network.
 
     Attributes:
         seen: The network's inputs.
-        made: [F · R + 2] Which of its outputs is the move. A long jump may be none of them.
+        made: [F · R + 2] A mask of the output that is the move. It is all false for a raise that
+            the network cannot make, such as a long jump.
         legal: [] The number of legal moves.
     """
 
@@ -41,7 +42,10 @@ def example_of(rules: Rules, observation: Observation, action: Array) -> Example
 
 
 def examples(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Example]:
-    """Returns the subject [M] and the `Example` [M] of each move that has a subject, in order."""
+    """Returns the subject [M] and the `Example` [M] of each move that has a subject, in order.
+
+    A subject is a player to be modelled. See `rounds.Round`.
+    """
     return look_at_moves(rules, rounds, _look)
 
 
@@ -52,7 +56,7 @@ def _look(
 
 
 def chances(weights: Weights, examples: Example) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a network's chance [M] of each move that was made, and of calling liar there."""
+    """Returns a network's probability [M] of each move made, and of calling liar at that turn."""
     every = np.asarray(_policies(weights, examples.seen))
     return np.sum(every * examples.made, 1), every[:, -2]
 
@@ -63,7 +67,7 @@ def _policies(weights: Weights, seen: features.Inputs) -> Array:
 
 
 def log_likelihoods(weights: Weights, examples: Example, floor: float = FLOOR) -> Array:
-    """Returns that [M] of each move, with NI's floor, so that a fit is judged as it is used."""
+    """Returns the log-likelihood [M] of each move. It includes the floor, as NI's belief does."""
 
     def one(example: Example) -> Array:
         chance = jnp.sum(example.made * jnp.exp(network.log_policy(weights, example.seen)))
@@ -80,4 +84,5 @@ def new_fit(start: Weights, players: int) -> PooledFit:
 
 
 def with_logits_scaled(weights: Weights, factor: float) -> Weights:
+    """Returns the weights with the output layers, and so the logits, multiplied by `factor`."""
     return weights | {name: factor * weights[name] for name in ("raises", "whole")}

@@ -1,4 +1,7 @@
-"""Logged rounds, turned into what each player could work out at each of its moves."""
+"""Turns logged rounds into training data for principles, and scores principles on their moves.
+
+A *subject* is a player to be modelled. See `rounds.Round`.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -22,22 +25,24 @@ from ni.inference.losses import own_row
 from ni.inference.view import View
 from ni.naive.principles.written import Principle, choices_in
 
-FLOOR = 0.02  # NI's default, so that a principle is fitted as it will be used.
-NEAR, WIDTH = 48, 64  # W raises are kept: the lowest, and a random few that stand for the rest.
+FLOOR = 0.02  # NI's default `floor`, so that a principle is fitted as it will be used.
+# An example keeps W = WIDTH raises: the NEAR lowest, and a random sample that represents the rest.
+NEAR, WIDTH = 48, 64
 
 
 class Decision(NamedTuple):
-    """One move, in a form that has neither the ladder's length nor the number of seats.
+    """One move as a training example. Its shapes do not depend on the number of bids or of seats.
 
     Attributes:
-        inputs: [I, W + 1] The network's inputs for W raises, and last for the standing bid. If the
-            move was a raise, it is the first.
-        stands_for: [W] How many legal raises each stands for.
-        skips: [W] How `step` and `follow` apply to each.
+        inputs: [I, W + 1] The network's inputs for W raises, and then for the standing bid. If the
+            move was a raise, that raise comes first.
+        stands_for: [W] The number of legal raises that each of the W represents.
+        skips: [W] How `step` and `follow` apply to each raise.
         calls: [2] Whether liar and the exact call were legal.
         choice: [] 0 for a raise, 1 for liar and 2 for the exact call.
         legal: [] The number of legal moves.
-        traits: [4, 2] What it adds to the sum and to the count of each of a style's traits.
+        traits: [4, 2] This move's contribution to the sum and to the count of each statistic that
+            `saved.describe` takes.
     """
 
     inputs: Array
@@ -50,13 +55,14 @@ class Decision(NamedTuple):
 
 
 class Chances(NamedTuple):
-    """What K principles say of one move.
+    """The predictions of K principles for one move.
 
     Attributes:
-        made: [K] The chance of the move that was made.
-        liar: [K] The chance of calling liar.
-        can_call: [] Whether that was legal.
-        choice: [] As in `Decision`, which also has `legal`.
+        made: [K] The probability of the move that was made.
+        liar: [K] The probability of calling liar.
+        can_call: [] Whether calling liar was legal.
+        choice: [] As in `Decision`.
+        legal: [] As in `Decision`.
     """
 
     made: Array
@@ -77,9 +83,10 @@ def chances(
     principles: tuple[Principle, ...],
     model: Model | None = None,
 ) -> tuple[np.ndarray, Chances]:
-    """Returns the same for what `principles` make of each move, given its player's real hand.
+    """Returns the subject [M] and the `Chances` [M] of each move, given its player's real hand.
 
-    Those of a `model` come first. It is data, so another of its size needs no new compilation.
+    The principles of `model` come before `principles`. The model is a traced argument, so another
+    model of the same size needs no new compilation.
     """
     return look_at_moves(rules, rounds, _chances_under(Static(principles)), shared=model)
 
@@ -87,13 +94,17 @@ def chances(
 def of_one_game(
     rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
 ) -> tuple[np.ndarray, tuple[Decision, Chances, tuple[Observation, Array]]]:
-    """Returns both of those at once, and each observation and action. It suits a few rounds."""
+    """Returns the results of `decisions` and `chances`, and each move's observation and action.
+
+    It uses small blocks, which suits the few rounds of one game.
+    """
     return look_at_moves(rules, rounds, _all_under(Static(principles)), 16, model)
 
 
 def with_floor(
     chances: np.ndarray | Array, legal: np.ndarray | Array, floor: float = FLOOR
 ) -> np.ndarray:
+    """Mixes `chances` [M, K] with a uniform choice among `legal` [M] moves, at weight `floor`."""
     return np.asarray((1 - floor) * chances + floor / legal[:, None])
 
 

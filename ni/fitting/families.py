@@ -1,4 +1,16 @@
-"""The families that have fitted principles or a policy in them, and a label for each principle."""
+"""Builds the families that contain fitted principles or a policy, and labels each principle.
+
+A *family* is the set of principles that NI considers for each opponent, with a prior. A model that
+the user gives may not describe the real opponents. So `before_default` keeps the default family as
+a fallback, and Bayes' rule moves the posterior there if the given model predicts badly. The priors
+are:
+
+- For a `dice_fit` run: 80% on its principles, and 20% on the default family.
+- For a policy: 80% on the policy, 16% on the default family, and 4% on a `BlindBidder`, which tests
+  whether the opponent's raises depend on its hand as the policy's do.
+
+`ni.search.agent` has the thresholds on the posterior at which NI searches with a policy.
+"""
 
 import functools
 from collections.abc import Iterable
@@ -18,27 +30,30 @@ from ni.search.blind import BlindBidder
 from ni.search.policies import AnyPrinciple
 from ni.selfplay.clones import Clones
 
-FITTED_SHARE = 0.8  # The prior on a policy or a `dice_fit` run. The default family has the rest.
-BLIND_SHARE = 0.04  # The prior on a policy's `BlindBidder`, out of that rest.
-LEARNED = "as in earlier games"
+# The prior on the given policy or `dice_fit` run. It is above the search's `MOST_OF_THE_TABLE`, so
+# NI searches with a given policy from the first move, until the evidence is against that policy.
+FITTED_SHARE = 0.8
+# The prior on a policy's `BlindBidder`. It is taken out of the default family's share.
+BLIND_SHARE = 0.04
+LEARNED = "as in earlier games"  # The label of a model that NI has learned between games.
 
 
 @functools.cache
 def default() -> Family:
-    """Returns the shipped fit, with the hand-written principles that earned a place in it."""
+    """Returns the default family: the shipped fit, and the hand-written principles it kept."""
     return _of(saved.shipped())
 
 
 def before_default(given: Fit | PolicyAgent) -> Family:
-    """Returns a run's principles or a policy, and the default family for when they do not fit."""
-    behind, rest = default(), 1 - FITTED_SHARE
+    """Returns a family of a run's principles or a policy, with the default family as a fallback."""
+    fallback, rest = default(), 1 - FITTED_SHARE
     if isinstance(given, Fit):
-        parts = [(FITTED_SHARE, _of(given)), (rest, behind)]
+        parts = [(FITTED_SHARE, _of(given)), (rest, fallback)]
     else:
         blind = Family((BlindBidder(),), np.ones(1, np.float32))
         parts = [
             (FITTED_SHARE, _of_policy(given)),
-            (rest - BLIND_SHARE, behind),
+            (rest - BLIND_SHARE, fallback),
             (BLIND_SHARE, blind),
         ]
     return Family(
@@ -48,7 +63,11 @@ def before_default(given: Fit | PolicyAgent) -> Family:
 
 
 def _of_policy(policy: PolicyAgent) -> Family:
-    """An ensemble's mean describes a stranger best, and each member describes itself."""
+    """Returns the family of one policy.
+
+    For an ensemble, half of the prior goes to the mean policy, which best describes an unknown
+    player. The members share the other half, as each member best describes itself.
+    """
     members = policy.members if isinstance(policy, Ensemble) else ()
     prior = np.array([len(members) or 1, *[1] * len(members)], np.float32)
     return Family((policy, *members), prior / prior.sum())
@@ -62,11 +81,11 @@ def _of(fit: Fit) -> Family:
 
 
 def styles(principles: Iterable[AnyPrinciple | BlindBidder]) -> list[str]:
-    """Returns a label for each principle, and no two alike."""
-    words = list(map(_style, principles))
+    """Returns a unique label for each principle."""
+    labels = list(map(_style, principles))
     return [
-        f"{one}, kind {words[: n + 1].count(one)}" if words.count(one) > 1 else one
-        for n, one in enumerate(words)
+        f"{label}, kind {labels[: n + 1].count(label)}" if labels.count(label) > 1 else label
+        for n, label in enumerate(labels)
     ]
 
 

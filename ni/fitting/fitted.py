@@ -1,7 +1,8 @@
-"""Response principles whose numbers were fitted to games.
+"""Response principles whose parameters are fitted to games.
 
-A small network turns what a player can work out about one bid into a few numbers, the basis. Each
-principle's four log-weights are linear in that basis, so a family costs little more than one.
+A small network maps what a player can compute about one bid to J features, the *basis*. Each
+principle's four log-weights are linear in the basis. The principles share the network, so
+evaluating a whole family costs little more than evaluating one principle.
 """
 
 import dataclasses
@@ -20,19 +21,21 @@ from ni.inference.response import Response, Weights, columns
 from ni.inference.view import History, View
 from ni.naive.principles.written import JointPrinciple
 
-INPUTS, HIDDEN, BASIS = 30, 32, 24  # I, and the width of the two layers; J is the second.
+INPUTS, HIDDEN, BASIS = 30, 32, 24  # I inputs, the hidden layer's width, and J features.
 LARGEST_LOG = 30
 
 
 class Model(NamedTuple):
-    """K principles.
+    """The parameters of K fitted principles: a shared network, and linear heads for each principle.
 
     Attributes:
         hidden: [HIDDEN, I] The first layer.
-        basis: [J - 1, I + HIDDEN] The second, which also sees the inputs. The last of J is 1.
-        heads: [4, K, J] Each principle's log-weights on `bid`, `follow`, `liar` and `exact`.
-        step_logit: [K] The log-odds of its `step`.
-        compares: [K] Its `compares`, as 0 or 1.
+        basis: [J - 1, I + HIDDEN] The second layer, which also takes the inputs. The last of the J
+            features is the constant 1.
+        heads: [4, K, J] Each principle's heads for the log-weights `bid`, `follow`, `liar` and
+            `exact`.
+        step_logit: [K] The logit of each principle's `step`.
+        compares: [K] Each principle's `compares`, as 0 or 1.
     """
 
     hidden: Array
@@ -51,7 +54,7 @@ class Model(NamedTuple):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Fitted(JointPrinciple):
-    """The principle at `index` in a model. Those of one model in a row are worked out together."""
+    """The principle at `index` in a model. Consecutive ones of one model are evaluated together."""
 
     model: Model = static()
     index: int = 0
@@ -75,7 +78,7 @@ class Fitted(JointPrinciple):
 
 
 def inputs(view: View, read: Odds, backers: Array, history: History) -> Array:
-    """Returns the network's inputs [I, C, B], if the player's reading of the bids is `read`."""
+    """Returns the network's inputs [I, C, B]. `read` is the odds given the bids so far."""
     fair, over = view.fair, view.quantity - view.in_play * view.die_chance
     spare = view.held - view.dice * view.die_chance - over
 
@@ -110,12 +113,12 @@ def basis_of(model: Model, x: Array) -> Array:
 
 
 def log_weights(heads: Array, basis: Array) -> Array:
-    """Returns [..., K, cells] from some heads [..., K, J] and a basis [J, cells]."""
+    """Returns clipped log-weights [..., K, cells] from heads [..., K, J] and basis [J, cells]."""
     return jnp.clip(matrix_times(heads, basis), -LARGEST_LOG, LARGEST_LOG)
 
 
 def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
-    """Returns the weights [K, C, B] of all the principles. A real move's may be `narrowed`."""
+    """Returns the weights [K, C, B] of all the principles. See `respond` for `narrowed`."""
 
     def basis(read: Odds, backers: Array, history: History) -> Array:
         return basis_of(model, jax.lax.optimization_barrier(inputs(view, read, backers, history)))
@@ -123,11 +126,12 @@ def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
     step, (on_bid, on_follow, on_liar, on_exact) = jax.nn.sigmoid(model.step_logit), model.heads
     read = basis(view.read, view.backers, view.history)
     bid = jnp.exp(log_weights(on_bid, read))
-    if view.faced is view.read:  # A real move, in which the standing bid has been read already.
+    if view.faced is view.read:  # A real move: `read` already includes the standing bid.
         faced = read if narrowed is None else columns(read, narrowed)
         follow = jnp.exp(log_weights(on_follow, faced))
     else:
-        # Reading the standing bid also adds to `bid` on its face, whose next rung is five up.
+        # The standing bid is evidence that can also increase `bid` on its own face. That increase
+        # goes into `follow`, times step^5: with six faces, the next bid on a face skips five bids.
         faced = basis(view.faced, view.backers_faced, view.history_faced)
         added = jnp.maximum(jnp.exp(log_weights(on_bid, faced)) - bid, 0)
         follow = jnp.exp(log_weights(on_follow, faced)) + added * step[:, None, None] ** 5

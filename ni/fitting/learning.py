@@ -1,9 +1,9 @@
-"""An NI that learns: its memory has two models of each opponent, which `online` fits.
+"""An NI that learns between games. Its memory has two models of each opponent, fitted by `online`.
 
-One is a response principle and the other a policy network. They come last on the belief's axis.
-Within a round Bayes' rule weighs them against the family, but each new round gives them the trust
-that they earned in earlier games. A few moves that they predict slightly better would otherwise
-hand them the whole belief.
+One model is a response principle, and the other is a policy network. They come after the family on
+the belief's axis of principles. Within a round, Bayes' rule weighs them against the family. But
+each new round resets their probability to the prior that `trust` derived from earlier games.
+Without that reset, a few slightly better predictions would give them the whole posterior.
 """
 
 import dataclasses
@@ -30,13 +30,14 @@ from ni.selfplay.network import Weights
 
 
 class OpponentModels(NamedTuple):
-    """What is known of the P - 1 opponents, in the order of the belief's rows.
+    """The learned models of the P - 1 opponents, in the order of the belief's rows.
 
     Attributes:
-        model: A principle for each.
-        trust: [P - 1] The prior on that principle.
-        networks: [P, ...] First the policy that NI expects of itself, and then each one's.
-        network_trust: [P - 1] The prior on each one's network.
+        model: A fitted principle for each opponent.
+        trust: [P - 1] The prior on each opponent's principle.
+        networks: [P, ...] The weights of NI's model of its own policy, and then of each opponent's
+            network.
+        network_trust: [P - 1] The prior on each opponent's network.
     """
 
     model: Model
@@ -45,7 +46,7 @@ class OpponentModels(NamedTuple):
     network_trust: saved.Numbers
 
     def principles(self, seat: Array | int) -> tuple[Fitted | Clones, ...]:
-        """Returns them for an NI in `seat`."""
+        """Returns the models as principles, for an NI in `seat`."""
         fitted = (Fitted(self.model, n, LEARNED) for n in range(len(self.trust)))
         return *fitted, Clones(self.networks, seat)
 
@@ -60,16 +61,23 @@ class LearningMemory(NamedTuple):
 
 
 def blank(opponents: int) -> OpponentModels:
-    """Each principle starts as the default family's stranger, and each network as `selfplay`."""
-    stranger, none = saved.shipped().model.only(np.full(opponents, -1)), np.zeros(opponents, "f4")
+    """Returns the models before any game, with a prior of 0 on each.
+
+    Each principle is the default family's stranger, which is fitted to all players at once. Each
+    network is `selfplay`.
+    """
+    stranger, no_trust = (
+        saved.shipped().model.only(np.full(opponents, -1)),
+        np.zeros(opponents, "f4"),
+    )
     weights = selfplay.shipped().weights
     networks: Tree = {name: np.stack([x] * (opponents + 1)) for name, x in weights.items()}
-    return OpponentModels(stranger, none, networks, none)
+    return OpponentModels(stranger, no_trust, networks, no_trust)
 
 
 @dataclasses.dataclass(frozen=True)
 class Learning(Wrapper):
-    """Adds the models in its `LearningMemory` to the family of `search`."""
+    """An agent that adds the models in its `LearningMemory` to the family of `search`."""
 
     search: PolicySearch
 
@@ -86,7 +94,7 @@ class Learning(Wrapper):
         return _with_trust(self.search.start(rules), blank(rules.players - 1))
 
     def next_game(self, rules: Rules, memory: LearningMemory) -> LearningMemory:
-        """Only the models are carried on. The posterior over the family starts again."""
+        """Keeps only the learned models. The posterior over the family is reset to the prior."""
         return self.start(rules)._replace(models=memory.models)
 
     def start_round(
@@ -108,7 +116,7 @@ class Learning(Wrapper):
 
 
 def _with_trust(belief: Belief, models: OpponentModels) -> LearningMemory:
-    """Takes a belief over the family alone, in which no move of the round has been seen."""
+    """Adds the learned models, at their priors, to a round's initial belief over the family."""
     trusts = jnp.column_stack([jnp.diag(models.trust), models.network_trust])[:, None]
     own = belief.joint.sum(2, keepdims=True) * trusts
     joint = jnp.concatenate([belief.joint * (1 - trusts.sum(2, keepdims=True)), own], 2)

@@ -1,8 +1,9 @@
-"""Fitting principles by maximum likelihood.
+"""Fits a mixture of principles by maximum likelihood.
 
-A subject is one player in one game, and is taken to follow one principle throughout. So the
-likelihood of its moves is Σ_k prior_k · Π_t π_k(move t | its real hand), and the gradient of that
-sorts the subjects into styles. One more principle, the stranger, is fitted to everyone at once.
+A *subject* is one player in one game, and is assumed to follow one principle throughout. So the
+likelihood of a subject's moves is Σ_k prior_k · Π_t π_k(move t | the real hand). Maximising it
+clusters the subjects, and each of the K components is a *style*. One more principle, the
+*stranger*, is fitted to all subjects at once.
 """
 
 from typing import Any, NamedTuple
@@ -21,11 +22,13 @@ from ni.fitting.fitted import BASIS, HIDDEN, INPUTS, Model
 from ni.game.rules import Rules
 from ni.inference.response import move_shares
 
-SUBJECTS, MOVES = 32, 16  # in one step: some subjects, and some moves of each
-STRANGER_WEIGHT = 0.1  # of the stranger's likelihood, beside the mixture's
+SUBJECTS, MOVES = 32, 16  # A batch has this many subjects, and this many moves of each.
+STRANGER_WEIGHT = 0.1  # The weight of the stranger's log-likelihood, relative to the mixture's.
 
 
 class Fitter(NamedTuple):
+    """The training state: the model, the logits of the prior, and the optimiser's state."""
+
     model: Model
     prior_logits: Array  # [K]
     optimiser: Tree
@@ -49,7 +52,7 @@ def init(model: Model) -> Fitter:
 
 
 def log_likelihoods(model: Model, moves: Decision, floor: float = FLOOR) -> Array:
-    """Returns log π_k(move) [K + 1, M], with the floor."""
+    """Returns log π_k(move) [K + 1, M], where π_k is mixed with a uniform `floor`."""
     basis = fitted.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
     log_step = jax.nn.log_sigmoid(model.step_logit)[:, None, None]
     anywhere, following = fitted.log_weights(model.heads[:2], basis[..., :-1])
@@ -67,21 +70,28 @@ def log_likelihoods(model: Model, moves: Decision, floor: float = FLOOR) -> Arra
 
 @jit(donate=0)
 def step(fitter: Fitter, moves: Decision, real: Array, rate: float, progress: float) -> Fitter:
-    """Takes one step on `moves` [SUBJECTS · MOVES], of which only the `real` ones count."""
+    """Takes one gradient step on `moves` [SUBJECTS · MOVES].
+
+    The mask `real` [SUBJECTS, MOVES] is false for padding. `progress` goes from 0 to 1 over the
+    fit.
+    """
 
     def loss(weights: tuple[Model, Array], moves: Decision, real: Array) -> Array:
         logs = jnp.sum(log_likelihoods(weights[0], moves) * real, 1)
-        # Early on, a subject is shared among the styles, so that none of them is left unused.
-        heat = jnp.maximum(8 * (1 - 3 * progress), 1)
+        # Annealing: early on, each subject is shared among the styles, so that no style is unused.
+        temperature = jnp.maximum(8 * (1 - 3 * progress), 1)
         prior = jax.nn.log_softmax(weights[1] * (progress > 0.5))
-        return -heat * jax.nn.logsumexp(prior + logs[:-1] / heat) - STRANGER_WEIGHT * logs[-1]
+        return (
+            -temperature * jax.nn.logsumexp(prior + logs[:-1] / temperature)
+            - STRANGER_WEIGHT * logs[-1]
+        )
 
     weights = fitter.model, fitter.prior_logits
     by_subject = jax.tree.map(lambda x: x.reshape(*real.shape, *x.shape[1:]), moves), real
-    # One subject fits a CPU's cache, which makes this five times as fast as all at once.
-    at_once = None if backend.on_cpu() else len(real)
+    # One subject fits in a CPU's cache, so a loop over subjects is five times as fast as a batch.
+    batch_size = None if backend.on_cpu() else len(real)
     gradients = jax.lax.map(
-        lambda one: jax.grad(loss)(weights, *one), by_subject, batch_size=at_once
+        lambda one: jax.grad(loss)(weights, *one), by_subject, batch_size=batch_size
     )
     gradient = jax.tree.map(lambda x: x.sum(0) / jnp.maximum(real.sum(), 1), gradients)
     schedule = jnp.minimum(50 * progress + 0.02, 1) * (1 + jnp.cos(jnp.pi * progress)) / 2
@@ -91,7 +101,7 @@ def step(fitter: Fitter, moves: Decision, real: Array, rate: float, progress: fl
 
 
 class Subjects:
-    """The moves of many subjects, to draw steps from."""
+    """A dataset of moves, grouped by subject, from which batches are sampled."""
 
     def __init__(self, subjects: np.ndarray, moves: Decision):
         self.moves, order = moves, np.argsort(subjects, kind="stable")
@@ -99,7 +109,7 @@ class Subjects:
         self.rows = np.split(order, starts[1:])
 
     def draw(self, random: np.random.RandomState) -> tuple[Decision, np.ndarray]:
-        """Returns the moves for one `step`, and which of them are real."""
+        """Returns a batch of moves for one `step`, and the mask of those that are not padding."""
         chosen = [
             random.permutation(self.rows[n])[:MOVES]
             for n in random.randint(len(self.rows), size=SUBJECTS)
@@ -121,7 +131,7 @@ class Subjects:
 
 
 def shares(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the likeliest prior [K] by EM, and each subject's posterior [subjects, K]."""
+    """Returns the likeliest prior [K], found by EM, and each subject's posterior [subjects, K]."""
     likelihood = np.exp(log_likelihoods - log_likelihoods.max(1, keepdims=True), dtype=float)
     prior = np.full(likelihood.shape[1], 1 / likelihood.shape[1])
     for _ in range(50):
@@ -131,24 +141,26 @@ def shares(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
-    """Returns the numbers of `saved.win_chance` that best explain who won from `dice` [N, P]."""
+    """Fits the parameters [3, 2] of `saved.win_chance` to `dice` [N, P] and the `winners` [N]."""
     from scipy import optimize  # It is slow to import.
 
-    plain = np.array([1.0, 0] * 3)  # φ(n) = n, to which a small log stays close.
+    linear = np.array([1.0, 0] * 3)  # φ(n) = n. An L2 penalty keeps a fit to few games near it.
 
     @jit
     @jax.value_and_grad
     def loss(powers: Array, dice: Array, winners: Array) -> Array:
         chances = jax.vmap(lambda one: saved.win_chance(Rules(), one, powers.reshape(3, 2)))(dice)
-        surprise = -jnp.log(jnp.sum(chances * jax.nn.one_hot(winners, dice.shape[1]), 1))
-        return (surprise.sum() + jnp.sum((powers - plain) ** 2)) / (len(dice) + 1)
+        negative_log_likelihood = -jnp.log(
+            jnp.sum(chances * jax.nn.one_hot(winners, dice.shape[1]), 1)
+        )
+        return (negative_log_likelihood.sum() + jnp.sum((powers - linear) ** 2)) / (len(dice) + 1)
 
     def as_floats(powers: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = loss(np.float32(powers), dice, winners)
         return float(value), np.asarray(gradient, float)
 
     return optimize.minimize(
-        as_floats, plain, jac=True, method="L-BFGS-B", bounds=[(-3, 3)] * 6
+        as_floats, linear, jac=True, method="L-BFGS-B", bounds=[(-3, 3)] * 6
     ).x.reshape(3, 2)
 
 

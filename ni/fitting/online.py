@@ -1,11 +1,11 @@
-"""What NI learns of its opponents from game to game. It runs on the host, between games.
+"""Fits NI's models of its opponents from game to game. It runs on the host, between games.
 
-It keeps two models of each opponent: a response principle and a policy network. After each game:
+There are two models of each opponent: a response principle and a policy network. After each game:
 
-1. The models that were fitted so far predict that game's moves, and `trust` keeps the score.
-2. The game joins the moves that are kept.
-3. Both models are fitted further by `pooled`, for a fixed number of steps. A principle starts from
-   the shipped style that suits the opponent best, and a network from `selfplay`.
+1. The models fitted so far predict that game's moves, and `trust` records how well they did.
+2. The game's moves are added to a buffer of the latest moves.
+3. `pooled` trains both models for a fixed number of further steps. A principle starts from the
+   shipped style that fits the opponent best, and a network starts from `selfplay`.
 """
 
 import dataclasses
@@ -34,15 +34,16 @@ from ni.naive.principles.family import Family
 from ni.search import policies
 from ni.selfplay import agent as selfplay
 
-MOST_MOVES = 8192  # kept of all the opponents together, at about 6 kB each
-MOST_ROUNDS = 256  # of one game
-LOGIT_SCALE = 0.7  # A network starts less sure than `selfplay`, as others favour other moves.
-# After each game: Adam's first rate, its steps, and the moves of each opponent in a step.
+MOST_MOVES = 8192  # The size of the buffer, for all opponents together. A move takes about 6 kB.
+MOST_ROUNDS = 256  # Only this many of a game's last rounds are used.
+# A network starts with softer logits than `selfplay`, because other players favour other moves.
+LOGIT_SCALE = 0.7
+# For each refit: Adam's initial learning rate, the number of steps, and the batch size per player.
 PRINCIPLE_STEPS, NETWORK_STEPS = (0.004, 16, 48), (0.0015, 32, 64)
 
 
 class Seen(NamedTuple):
-    """One player in one game. The fields are as in `Opponent`, but for this game alone."""
+    """The data on one player from a single game. The fields are as in `Opponent`."""
 
     moves: Decision
     examples: Example
@@ -51,15 +52,15 @@ class Seen(NamedTuple):
 
 
 class Opponent(NamedTuple):
-    """What is known of one player.
+    """The data that `OnlineFitter` keeps on one player.
 
     Attributes:
-        moves: Its latest, if any have been seen.
-        examples: The same, as a network sees them.
-        games: Those in which it was seen, since any change of style.
+        moves: The player's latest moves, or None if none has been seen.
+        examples: The same moves, as examples for a network.
+        games: The number of games in which the player was seen, since its last change of style.
         by_style: [K] The log-likelihood of those games under each shipped style.
-        record: How well its models have predicted them.
-        changed: Whether it has ever changed its style.
+        record: How well the player's models have predicted those games.
+        changed: Whether a change of style has ever been detected.
     """
 
     moves: Decision | None = None
@@ -70,8 +71,8 @@ class Opponent(NamedTuple):
     changed: bool = False
 
     def after(self, game: Seen, most: int) -> "Opponent":
-        """Takes what a game showed of it. The `most` latest moves are kept."""
-        # Its first game is no test, as no model had been fitted to it yet.
+        """Returns the data with one more game added. Only the latest `most` moves are kept."""
+        # A player's first game tests nothing, as no model had been fitted to that player yet.
         record = self.record.after(game.gains) if self.games else self.record
         if record.shows_change:
             return Opponent(changed=True).after(game, most)
@@ -91,15 +92,15 @@ class Opponent(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class OnlineFitter:
-    """Nothing in it is changed in place, so a copy is a snapshot.
+    """The state of online fitting. Nothing in it is changed in place, so a copy is a snapshot.
 
     Attributes:
-        family: What NI goes by without it.
-        floor: NI's chance that a move ignores its principle.
-        opponents: In the order of the belief's rows.
-        principles: The fit of their principles.
-        networks: The fit of their networks.
-        refits: How many there have been, which seeds the next.
+        family: NI's family of principles, which is the baseline for the learned models.
+        floor: NI's probability that a player ignores its principle and moves at random.
+        opponents: The data on each opponent, in the order of the belief's rows.
+        principles: The fit of the opponents' principles.
+        networks: The fit of the opponents' networks.
+        refits: The number of refits so far, which is the random seed of the next refit.
     """
 
     family: Family
@@ -111,7 +112,7 @@ class OnlineFitter:
 
     @classmethod
     def of(cls, family: Family, floor: float, opponents: int) -> Self:
-        floor = max(floor, 1e-6)  # A move that a model rules out must have a finite logarithm.
+        floor = max(floor, 1e-6)  # Keeps the log-likelihood of an impossible move finite.
         style = pytrees.rows(_styles([Opponent()]), 0)
         principles = PooledFit.of(style, ("heads", "step_logit"), opponents)
         return cls(
@@ -138,14 +139,14 @@ class OnlineFitter:
         )
 
     def after_own_game(self, rules: Rules, rounds: Sequence[Round], seat: int) -> "OnlineFitter":
-        """Takes a game in which it had `seat`, and its opponents followed in their order."""
+        """Learns from a game in which NI had `seat`, and the `opponents` followed in order."""
         rows = [(other - seat) % rules.players - 1 for other in range(rules.players)]
         return self.after_game(rules, rounds, rows)
 
     def after_game(
         self, rules: Rules, rounds: Sequence[Round], rows: Sequence[int]
     ) -> "OnlineFitter":
-        """Takes a game under any rules, and each seat's place in `opponents`, or -1."""
+        """Learns from a game under any rules. `rows` maps a seat to its opponent's row, or -1."""
         known = [
             one._replace(subjects=[rows[seat] if seat >= 0 else -1 for seat in one.subjects])
             for one in rounds[-MOST_ROUNDS:]
@@ -157,7 +158,7 @@ class OnlineFitter:
         for row, game in seen.items():
             opponents[row] = opponents[row].after(game, most)
         fitter = self
-        if all(one.games <= 1 for one in opponents):  # What was fitted describes nobody now.
+        if all(one.games <= 1 for one in opponents):  # The old fit describes none of them.
             fitter = OnlineFitter.of(self.family, self.floor, len(opponents))
         new_styles = [row for row in seen if opponents[row].games == 1]
         fitter = dataclasses.replace(
@@ -169,7 +170,7 @@ class OnlineFitter:
         return _refitted(fitter, next(iter(seen.values())).examples)
 
     def _tested(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, Seen]:
-        """Returns each one's moves, and by how much its models beat the family on them."""
+        """Returns each opponent's moves, and the gains of its models over the family on them."""
         responses, given, _, order = policies.split(self.family.principles)
         order = order[: len(responses) + len(given)]  # A `BlindBidder` would need every hand.
         models, count = self.models, len(self.opponents)
@@ -203,7 +204,7 @@ class OnlineFitter:
 
 
 def _refitted(fitter: OnlineFitter, latest: Example) -> OnlineFitter:
-    """Fits both models further. A network takes only examples with the dice of the `latest`."""
+    """Trains both models further. Networks use only examples with as many faces as `latest`."""
     random, opponents = np.random.RandomState(fitter.refits), fitter.opponents
 
     def schedule(rate: float, steps: int, moves: int) -> Schedule:
@@ -227,7 +228,10 @@ def _first_network() -> Weights:
 
 
 def _if_like(latest: Example, examples: Example | None) -> Example | None:
-    """A network's inputs have a row for each face, so those of other dice cannot be joined."""
+    """Returns `examples` if their dice have as many faces as those of `latest`, and otherwise None.
+
+    A network's inputs have a row for each face, so other examples cannot be concatenated.
+    """
     return examples if examples and examples.made.shape[1] == latest.made.shape[1] else None
 
 
@@ -249,7 +253,7 @@ def _judged_by_policies(
 
 
 def _styles(opponents: Sequence[Opponent]) -> Weights:
-    """Returns the fields [N, ...] of the `Model` of the shipped style that suits each one best."""
+    """Returns the `Model` fields [N, ...] of the shipped style that fits each opponent best."""
     styles = [saved.shipped().model.only(np.array([np.argmax(one.by_style)])) for one in opponents]
     return pytrees.joined([pytrees.rows(style._asdict(), None) for style in styles])
 

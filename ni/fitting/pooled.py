@@ -1,8 +1,8 @@
 """Maximum a posteriori fits of several players at once, with partial pooling.
 
-Each player's weights are a start, plus a change that all the players share, plus a change of its
-own. A normal prior keeps both changes small. So the start stands in where the games show nothing,
-and players who are alike are learned together.
+Each player's weights are the sum of three terms: initial weights, an offset that all players share,
+and the player's own offset. A Gaussian prior keeps both offsets small. So the weights stay near
+their initial values where the games give no evidence, and similar players are learned together.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -20,12 +20,12 @@ Weights = dict[str, Any]
 
 
 class Posterior(NamedTuple):
-    """What is fitted.
+    """The objective of a fit: a likelihood, and the precisions of the Gaussian prior.
 
     Attributes:
         log_likelihoods: Maps one player's weights, M moves and a floor to log-likelihoods [M].
-        shared_precision: The prior's precision for each weight of the change that all share.
-        own_precision: The same for a player's own change.
+        shared_precision: The prior's precision for each weight of the shared offset.
+        own_precision: The prior's precision for each weight of a player's own offset.
     """
 
     log_likelihoods: Callable[[Weights, Tree, float], Array]
@@ -34,7 +34,7 @@ class Posterior(NamedTuple):
 
 
 class Schedule(NamedTuple):
-    """Adam's rate in each step, and the moves of each player that a step draws by `random`."""
+    """Adam's learning rate at each step, the batch size per player, and the batches' generator."""
 
     rates: np.ndarray
     moves: int
@@ -42,12 +42,12 @@ class Schedule(NamedTuple):
 
 
 class PooledFit(NamedTuple):
-    """A fit of N players under way.
+    """The training state of a fit to N players.
 
     Attributes:
-        shared: The change to the weights that all share.
-        own: [N, ...] Each one's own change. It may leave some of the weights out.
-        moments: Adam's.
+        shared: The offset to the weights that all players share.
+        own: [N, ...] Each player's own offset. It may cover only some of the weights.
+        moments: Adam's state.
     """
 
     shared: Weights
@@ -56,7 +56,7 @@ class PooledFit(NamedTuple):
 
     @classmethod
     def of(cls, like: Mapping[str, Any], own: Sequence[str], players: int) -> Self:
-        """Starts with no change to weights `like` these. Each player can change those in `own`."""
+        """Returns zero offsets shaped as `like`. Players get own offsets for the names in `own`."""
         import optax  # It is slow to import, and most NIs never learn.
 
         shared = {name: np.zeros_like(weights) for name, weights in like.items()}
@@ -64,11 +64,11 @@ class PooledFit(NamedTuple):
         return cls(*changes, optax.ScaleByAdamState(np.int32(0), changes, changes))
 
     def weights(self, start: Weights) -> Weights:
-        """Returns each player's weights [N, ...], given its `start`."""
+        """Returns each player's weights [N, ...], given the initial weights `start`."""
         return {name: x + self.shared[name] + self.own.get(name, 0) for name, x in start.items()}
 
     def forgetting(self, players: Sequence[int]) -> Self:
-        """Returns the fit without those players' own changes."""
+        """Returns the fit with the own offsets of `players` reset to zero."""
         own = {name: np.array(change) for name, change in self.own.items()}
         for change in own.values():
             change[list(players)] = 0
@@ -82,7 +82,7 @@ class PooledFit(NamedTuple):
         schedule: Schedule,
         floor: float,
     ) -> "PooledFit":
-        """Takes gradient steps on each player's `moves`, which are None if it has not been seen."""
+        """Takes gradient steps on each player's `moves`, which are None for an unseen player."""
 
         def count(some: Tree | None) -> int:
             return 0 if some is None else len(jax.tree.leaves(some)[0])
@@ -91,8 +91,8 @@ class PooledFit(NamedTuple):
             shape = len(schedule.rates), schedule.moves
             return pytrees.rows(some, schedule.random.randint(count(some), size=shape))
 
-        stand_in = next(filter(None, moves))  # Its count of 0 gives it no weight.
-        batches = jax.tree.map(lambda *x: np.stack(x, 1), *(drawn(m or stand_in) for m in moves))
+        padding = next(filter(None, moves))  # Padding for unseen players, whose count is 0.
+        batches = jax.tree.map(lambda *x: np.stack(x, 1), *(drawn(m or padding) for m in moves))
         counts, rates = np.array(list(map(count, moves)), np.float32), np.float32(schedule.rates)
         return jax.device_get(_fit_map(posterior, self, start, batches, counts, rates, floor))
 
@@ -107,7 +107,7 @@ def _fit_map(
     rates: Array,
     floor: float,
 ) -> PooledFit:
-    """Takes Adam's steps on `batches` [steps, N, moves], which stand for `counts` [N] moves."""
+    """Takes Adam steps on `batches` [steps, N, moves], sampled from `counts` [N] moves in all."""
     import optax
 
     def negative_log_likelihood(weights: Weights, moves: Tree, count: Array) -> Array:
@@ -115,7 +115,7 @@ def _fit_map(
 
     def step(fit: PooledFit, given: tuple[Tree, Array]) -> tuple[PooledFit, None]:
         batch, rate = given
-        players = fit.weights(start), batch, counts  # One player's moves fit a CPU's cache.
+        players = fit.weights(start), batch, counts  # One player at a time fits in a CPU's cache.
         each = lax.map(lambda one: jax.grad(negative_log_likelihood)(*one), players)
         gradient = (
             {n: each[n].sum(0) + posterior.shared_precision * x for n, x in fit.shared.items()},

@@ -1,4 +1,4 @@
-"""Logged rounds played forward together, to see each move as its player saw it."""
+"""Replays logged rounds in batches, to recover what each player knew at each of its moves."""
 
 import functools
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +22,7 @@ from ni.inference.view import View, view_of
 BLOCK, ROUNDS_AT_ONCE = 64, 1024
 
 T = TypeVar("T")
-# It also gets the action, a key, and whatever all the moves share.
+# A function of one move: look(rules, view, observation, action, key, shared).
 Look = Callable[[Rules, View, Observation, Array, Array, Tree], T]
 
 
@@ -30,10 +30,11 @@ class Round(NamedTuple):
     """One logged round, whose moves are legal.
 
     Attributes:
-        hands: [P, F] The dice of each face.
+        hands: [P, F] Each seat's number of dice on each face.
         palifico: Whether it was a palifico round.
-        moves: Each player and its action.
-        subjects: For each seat, the number of that player in that game, or -1 to pass it over.
+        moves: The seat and the action of each move.
+        subjects: For each seat, the number of its *subject*, or -1 to skip that seat's moves. A
+            subject is one player in one game, whose moves are to be modelled.
     """
 
     hands: np.ndarray
@@ -43,7 +44,7 @@ class Round(NamedTuple):
 
 
 class _Reading(NamedTuple):
-    """What a player who reads bids believes: by hand, and by count of matching dice."""
+    """The public belief, by hand and by number of matching dice. The fields are as in `Belief`."""
 
     public: Array
     read: Array
@@ -60,10 +61,11 @@ class _Moves(NamedTuple):
 
 
 def round_of(table: PublicTable, shown: Sequence[Hand | None], in_turn: bool = True) -> Round:
-    """Takes a round with each hand or None. Its subjects are the seats whose hands are known.
+    """Returns the `Round` of a table. `shown` has each seat's hand, or None if it is unknown.
 
-    An unknown hand stands in as all ones, and only its size is used. A calza that was not `in_turn`
-    is left out, as its caller had no raises to choose among.
+    The subjects are the seats whose hands are known. An unknown hand is filled with ones, and only
+    its size is used. A final calza (exact call) that was not `in_turn` is left out, because its
+    caller had no raises to choose among.
     """
     rules, moves = table.rules, table.moves if in_turn else table.moves[:-1]
     faces = [hand or (1,) * count for hand, count in zip(shown, table.dice, strict=True)]
@@ -78,9 +80,10 @@ def round_of(table: PublicTable, shown: Sequence[Hand | None], in_turn: bool = T
 def look_at_moves(
     rules: Rules, rounds: Sequence[Round], look: Look[T], block: int = BLOCK, shared: Tree = None
 ) -> tuple[np.ndarray, T]:
-    """Returns the subject [M] of each move that has one, in order, and what `look` makes of it.
+    """Applies `look` to each move that has a subject. Returns the subjects [M] and the results.
 
-    Compiled code takes a `block` of rounds or moves at a time. A small one suits a single game.
+    The moves are in their logged order. Compiled code takes `block` rounds or moves at a time. A
+    small block suits a single game.
     """
     found = []
     for first in range(0, len(rounds), ROUNDS_AT_ONCE):
@@ -133,7 +136,7 @@ def _read_move(
     return seen, _Reading(public, reading.read_again(rules, public, beliefs.read, seen, action))
 
 
-@functools.lru_cache(8)  # The same function each time, so that it compiles once.
+@functools.lru_cache(8)  # Returns the same function each time, so that it compiles once.
 def _looking(look: Look[T]) -> Callable[..., T]:
     def one(rules: Rules, shared: Tree, move: Tree) -> T:
         view = view_of(rules, move.observation, move.read, move.observation.seat)
@@ -151,7 +154,7 @@ def _block(function: Callable[..., T], rules: Rules, shared: Tree, *arguments: T
 def in_blocks(
     block: int, function: Callable[..., T], rules: Rules, *arguments: Tree, shared: Tree = None
 ) -> T:
-    """Maps `function` over rows, in blocks of one size so that it compiles once."""
+    """Maps `function` over the rows of `arguments`, in padded blocks so that it compiles once."""
     count = len(jax.tree.leaves(arguments)[0])
     rows = np.minimum(np.arange(-(-count // block) * block), count - 1).reshape(-1, block)
     parts = jax.device_get(

@@ -1,4 +1,4 @@
-"""What `dice_fit` stores: fitted principles, how common each is, and what dice are worth."""
+"""The result of `dice_fit`: fitted principles, their prior, and a model of the win probability."""
 
 import dataclasses
 import functools
@@ -28,16 +28,18 @@ STRANGER = "fits no known style"
 
 @dataclasses.dataclass(frozen=True)
 class Fit(PyTree):
-    """K + 1 principles: K styles, and last the stranger, which is fitted to all players at once.
+    """K + 1 fitted principles: K styles, and then the *stranger*, which is fitted to all players.
 
     Attributes:
-        model: The principles.
-        prior: [K + 1] The share of players that each explains.
-        traits: [K, 4] What `describe` puts in words.
-        wide_prior: [40] The share explained by each hand-written principle, if it earns a place.
-        powers: [3, 2] The numbers of `win_chance`.
-        own: The principle that NI expects itself to follow.
-        hand_written: Those that have a share. Compiled code could not tell from `wide_prior`.
+        model: The parameters of the principles.
+        prior: [K + 1] The fraction of players that each principle explains.
+        traits: [K, 4] Statistics of each style, which are the arguments of `describe`.
+        wide_prior: [40] The fraction explained by each hand-written principle of the family `wide`,
+            or 0 for a principle that the fit did not keep.
+        powers: [3, 2] The parameters of `win_chance`.
+        own: The index of the principle that NI expects to follow itself.
+        hand_written: The indices at which `wide_prior` is not 0. They are stored as a static field,
+            because `wide_prior` is traced in compiled code.
     """
 
     model: Model
@@ -52,7 +54,7 @@ class Fit(PyTree):
         object.__setattr__(self, "hand_written", tuple(np.flatnonzero(self.wide_prior).tolist()))
 
     def principles(self) -> tuple[Fitted, ...]:
-        traced = isinstance(self.traits, jax.Array)  # Compiled code has no use for the words.
+        traced = isinstance(self.traits, jax.Array)  # Compiled code needs no labels.
         styles = [""] * len(self.traits) if traced else [describe(*row) for row in self.traits]
         return tuple(Fitted(self.model, n, style) for n, style in enumerate([*styles, STRANGER]))
 
@@ -65,22 +67,24 @@ class Fit(PyTree):
 
 
 def win_chance(rules: Rules, dice: Array, powers: ArrayLike) -> Array:
-    """Returns each player's chance of winning the game, as ω under a φ that was fitted to games.
+    """Returns each player's probability of winning the game, as `relative_power` with a fitted φ.
 
-    log φ(n) = a · log n + b · n, where `powers` [3, 2] has a and b for two, three and more players.
+    log φ(n) = a · log n + b · n. The rows of `powers` [3, 2] have a and b for two players, three
+    players, and more than three.
     """
     a, b = jnp.asarray(powers)[jnp.clip(jnp.sum(dice > 0) - 2, 0, 2)]
     return relative_power(rules, dice, lambda n: jnp.exp(a * jnp.log(jnp.maximum(n, 1)) + b * n))
 
 
 def describe(honesty: float, skipped: float, following: float, calling: float) -> str:
-    """Puts a style in words.
+    """Returns a short description of a style.
 
     Args:
-        honesty: Its matching dice on the face that it bids, less the average hand's.
-        skipped: The bids that its raises skip, on average.
-        following: The share of its raises that stay on the standing face.
-        calling: How often it calls a bid that is 25% to 55% likely.
+        honesty: The player's matching dice on the face that it bids, minus those of an average
+            hand.
+        skipped: The mean number of bids that its raises skip.
+        following: The fraction of its raises that keep the face of the standing bid.
+        calling: How often it calls a bid whose probability is between 25% and 55%.
     """
     hand = "honest" if honesty > 0.55 else "often honest" if honesty > 0.2 else "hides its hand"
     raises = "follows the face" if following > 0.5 else "jumps" if skipped > 5 else "small raises"
@@ -92,13 +96,13 @@ def describe(honesty: float, skipped: float, following: float, calling: float) -
 
 
 def load(run: str | os.PathLike[str]) -> Fit:
-    """Opens the principles of a `dice_fit` run, given its folder or its file."""
+    """Loads the principles of a `dice_fit` run, given its folder or its file."""
     path = Path(run).expanduser()
     archive = storage.Archive(
         path / formats.PRINCIPLES.file if path.is_dir() else path, formats.PRINCIPLES
     )
     with archive.reading():
-        styles = whole_number("its styles", archive.header["styles"], 1, MAX_PRINCIPLES)
+        styles = whole_number("its number of styles", archive.header["styles"], 1, MAX_PRINCIPLES)
         own = whole_number("its own principle", archive.header["own"], 0, styles)
     shapes = {
         "hidden": (HIDDEN, INPUTS),
@@ -113,7 +117,7 @@ def load(run: str | os.PathLike[str]) -> Fit:
     }
     with archive.reading():
         if rest["prior"].min() <= 0 or rest["wide_prior"].min() < 0:
-            raise InputError("its shares are not positive")
+            raise InputError("its prior probabilities are not positive")
     return Fit(Model(**model), own=own, **rest)
 
 

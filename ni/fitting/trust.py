@@ -1,30 +1,47 @@
-"""Which model of an opponent a learning NI uses: its own family, a fitted principle, or a network.
+"""Chooses which model of an opponent a learning NI uses: its family, a principle or a network.
 
-Before a game is used for fitting, it is a test. A model's *gain* in it is its log-likelihood of the
-opponent's moves, less the family's. Gains are summed over the games, and old ones fade. Then:
+NI fits a response principle and a policy network to each opponent. Each new game serves as held-out
+data before it is used for fitting. A model's *gain* in a game is its log-likelihood of the
+opponent's moves, minus the family's log-likelihood. Gains are summed over the games with
+exponential decay. NI then *trusts* at most one model, which gets the prior `TRUST`:
 
-1. NI trusts the network if  network - max(principle, 0) + unfitted_network > `EVIDENCE`. The first
-   two terms are its lead over both other models. The last is the gain of the network before any
-   fit, which says whether the opponent plays like a network at all. Against one who does not, NI
-   does better with the sweep, which tries every raise and is possible only without a network.
-2. Otherwise it trusts the principle, if that has gained `MARGIN` a move and `EVIDENCE` more. A
-   small gain is not enough, as NI's search seeks out the positions in which a fit is wrong.
-3. Otherwise it keeps to its family.
+1. NI trusts the network if
 
-A CUSUM test (Page, 1954) on the trusted model's losses detects a change of style.
+       network - max(principle, 0) + unfitted_network > EVIDENCE.
+
+   The first two terms are the network's lead over the better of the principle and the family, whose
+   gain is 0. The last term is the gain of the network before any fitting. It measures whether the
+   opponent plays like a network at all. If the opponent does not, NI plays better with the swept
+   estimator, which tries every raise but cannot simulate a network.
+2. Otherwise NI trusts the principle if
+
+       principle > MARGIN · moves + EVIDENCE.
+
+   A small gain is not enough, because NI's search seeks out the positions where a fit is wrong.
+3. Otherwise NI uses only its family.
+
+A CUSUM test (Page, 1954) detects that an opponent has changed its style. It accumulates the
+log-likelihood that the trusted model loses to the family. When that sum exceeds `CHANGE`, `online`
+discards the opponent's earlier moves and starts again.
 """
 
 from typing import NamedTuple
 
-HALF_LIFE = 200  # moves, after which a gain counts half
-EVIDENCE = 4.0  # nats
-MARGIN = 0.12  # nats a move
-TRUST = 0.99  # the prior on a trusted model in each round. The family has the rest.
-CHANGE = 12.0  # nats. A CUSUM above this means a change of style.
+# A gain counts half after this many more moves by the opponent, so recent games matter most.
+HALF_LIFE = 200
+# The total gain, in nats, that either rule needs. It is a likelihood ratio of e^4, or about 55.
+EVIDENCE = 4.0
+# The further gain, in nats per move, that the principle needs. It must give each move about 13%
+# more probability than the family does, as a geometric mean.
+MARGIN = 0.12
+# The prior on a trusted model at the start of each round. The family has the rest.
+TRUST = 0.99
+# A CUSUM above this many nats counts as a change of style.
+CHANGE = 12.0
 
 
 class Gains(NamedTuple):
-    """The gain of each model, in nats, over so many `moves` of one opponent."""
+    """The gain of each model, in nats, on a number of `moves` by one opponent."""
 
     moves: float = 0
     principle: float = 0
@@ -33,12 +50,13 @@ class Gains(NamedTuple):
 
 
 class Record(NamedTuple):
-    """How the models of one opponent have done in their tests.
+    """How well the models of one opponent have predicted held-out games.
 
     Attributes:
-        gains: Summed over the games, with the old ones faded.
-        cusum: The most that a trusted model has lost to the family, over any run of latest games.
-        watches_network: Whether that model is the network, and not the principle.
+        gains: The gains, summed over the games with exponential decay.
+        cusum: The CUSUM statistic: the most log-likelihood that the watched model has lost to the
+            family, over any run of games that ends with the latest game.
+        watches_network: Whether the watched model is the network. Otherwise it is the principle.
     """
 
     gains: Gains = Gains()
@@ -57,7 +75,7 @@ class Record(NamedTuple):
 
     @property
     def priors(self) -> tuple[float, float]:
-        """Those of the principle and of the network."""
+        """The prior on the principle, and the prior on the network."""
         return TRUST * self.trusts_principle, TRUST * self.trusts_network
 
     @property
@@ -65,13 +83,14 @@ class Record(NamedTuple):
         return self.cusum > CHANGE
 
     def after(self, game: Gains) -> "Record":
-        """Adds the test of one more game."""
-        fading = 0.5 ** (game.moves / HALF_LIFE)
-        gains = Gains(*(fading * old + new for old, new in zip(self.gains, game, strict=True)))
+        """Returns the record with the gains of one more game."""
+        decay = 0.5 ** (game.moves / HALF_LIFE)
+        gains = Gains(*(decay * old + new for old, new in zip(self.gains, game, strict=True)))
         is_trusted = self.trusts_principle or self.trusts_network
         if not is_trusted and self.cusum == 0:
             return Record(gains)
-        # A change of style soon costs a model its trust, so the test goes on after that.
+        # After a change of style, the model may lose NI's trust before the CUSUM reaches `CHANGE`.
+        # So the test keeps watching that model until the CUSUM returns to 0.
         watches_network = self.trusts_network if is_trusted else self.watches_network
         gain = game.network if watches_network else game.principle
         return Record(gains, max(self.cusum - gain, 0), watches_network)

@@ -1,4 +1,4 @@
-"""Two things that most methods of inference start from, in the forms that `ni` makes public."""
+"""Two public helpers for writing an inference method: the possible hands, and the odds of bids."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -11,18 +11,20 @@ from ni.inference.losses import own_row
 
 
 def possible_hands(rules: Rules, dice: ArrayLike) -> tuple[Array, Array]:
-    """Returns every hand [..., H, F] of so many `dice` [...], and the chance [..., H] to roll it.
+    """Returns every hand [..., H, F] with the given number of `dice` [...], and its probability.
 
-    A hand counts its dice by face. H is the same for any number of dice, as a shorter list is
-    padded with hands whose chance is 0.
+    A hand is a count of dice for each face. The second result [..., H] is the probability of
+    rolling each hand. H is the same for any number of dice: a shorter list is padded with hands of
+    probability 0.
     """
     return hands.hands_of(rules, jnp.asarray(dice)), hands.prior(rules, jnp.asarray(dice))
 
 
 def fair_odds(rules: Rules, observation: engine.Observation) -> tuple[Array, Array]:
-    """Returns the chances [B] that each bid is true, and that it is exact, to the observer.
+    """Returns the probabilities [B] that each bid is true, and that it is exactly right.
 
-    It knows its own hand, and takes all the other dice to be fair, whatever has been bid.
+    They are conditioned on the observer's own hand. All other dice are assumed to be fair, so the
+    bids made so far are ignored.
     """
     unseen = observation.dice.sum() - observation.hand.sum()
     tables = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))

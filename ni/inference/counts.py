@@ -1,4 +1,4 @@
-"""What a table tells when it announces a count of dice, and does not show the hands."""
+"""The likelihood of a count of dice that the players announce without showing their hands."""
 
 import jax.numpy as jnp
 from jax import Array
@@ -13,14 +13,16 @@ from ni.inference import hands, odds
 def likelihood(
     rules: Rules, observation: Observation, seats: Array, chances: Array, counts: Array
 ) -> Array:
-    """Returns P(the total toward the standing bid is among the `counts` | hand) [P - 1, H].
+    """Returns the likelihood [P - 1, H] of the announcement, given each hand of each opponent.
+
+    The announcement is about the total number of dice that match the standing bid.
 
     Args:
         rules: The rules.
         observation: What the observer saw before the call.
-        seats: [P - 1] Its opponents.
-        chances: [P - 1, H] The chance of each of their hands.
-        counts: [all the dice + 1] Whether the total may be that number.
+        seats: [P - 1] The seats of the observer's opponents.
+        chances: [P - 1, H] The probability of each opponent's hands.
+        counts: [all the dice + 1] A mask of the totals that agree with the announcement.
     """
     dice, wilds_off = observation.dice[seats], engine.wilds_off(rules, observation)
     face = jnp.asarray(ladder(rules).face)[observation.bid]

@@ -1,6 +1,7 @@
-"""Every hand as a multiset: 252 of them for five six-sided dice, in place of 7,776 rolls.
+"""Enumerates hands as multisets: five six-sided dice give 252 hands, in place of 7,776 rolls.
 
-Shapes use H for hands and C for the possible numbers of matching dice, 0 to the most dice held.
+Shapes use H for hands, and C for the possible numbers of matching dice, from 0 to the largest
+number of dice that a player holds.
 """
 
 import functools
@@ -17,7 +18,7 @@ from ni.game.rules import Rules
 
 @functools.cache
 def enumerate_hands(dice: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the hands [H, F] of `dice` dice, and the chance [H] of rolling each."""
+    """Returns the hands [H, F] of `dice` dice, and the probability [H] of rolling each."""
     rolls = itertools.combinations_with_replacement(range(faces), dice)
     hands = np.array([[roll.count(face) for face in range(faces)] for roll in rolls], np.int32)
     orders = [math.factorial(dice) // math.prod(map(math.factorial, hand)) for hand in hands]
@@ -26,7 +27,7 @@ def enumerate_hands(dice: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
 
 @functools.cache
 def padded(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
-    """Stacks the hands of 0 to `most` dice, padded to one length with hands of no chance."""
+    """Stacks the hands of 0 to `most` dice, and their probabilities. Padding has probability 0."""
     length = math.comb(most + faces - 1, most)
     hands = np.zeros((most + 1, length, faces), np.int32)
     chances = np.zeros((most + 1, length), np.float32)
@@ -42,7 +43,7 @@ def hands_of(rules: Rules, dice: Array) -> Array:
 
 
 def prior(rules: Rules, dice: Array) -> Array:
-    """Returns the chance [..., H] of each of those hands."""
+    """Returns the probability [..., H] of rolling each hand of `hands_of`."""
     return jnp.asarray(padded(max(rules.dice), rules.faces)[1])[dice]
 
 
@@ -57,12 +58,12 @@ def held(rules: Rules, dice: Array, wilds_off: Array) -> Array:
 
 
 def match_chances(rules: Rules, chances: Array, dice: Array, wilds_off: Array) -> Array:
-    """Turns the `chances` [..., H] of hands into those [..., F, C] of c dice toward each face."""
-    counts = lax.optimization_barrier(held(rules, dice, wilds_off))  # Once, not once for each c.
+    """Converts probabilities of hands [..., H] to those of c matching dice by face [..., F, C]."""
+    counts = lax.optimization_barrier(held(rules, dice, wilds_off))  # Not recomputed for each c.
     indicator = counts[..., None, :] == match_counts(rules)[:, None]
     return jnp.einsum("...fch,...h->...fc", jnp.float32(indicator), chances, precision="highest")
 
 
 def matches_at(rules: Rules, table: engine.Observation, seats: Array) -> Array:
-    """Returns the dice [..., H, F] toward each face, in each hand that those `seats` can hold."""
+    """Returns the matching dice [..., H, F] for each face, in each hand that `seats` can hold."""
     return engine.matches(rules, hands_of(rules, table.dice[seats]), engine.wilds_off(rules, table))

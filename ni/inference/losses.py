@@ -1,4 +1,4 @@
-"""The one-step losses that ZI and EI minimise: the chance of losing a die at once."""
+"""The one-step losses that the ZI and EI agents minimise: the probability of losing a die now."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from ni.inference import odds
 
 
 class Losses(NamedTuple):
-    """Tables [C, B]: the loss of raising to a bid, and of each call on it."""
+    """Tables [C, B]: the loss of raising to each bid, and of each kind of call on that bid."""
 
     bid: Array
     liar: Array
@@ -29,14 +29,14 @@ def move_losses(rules: Rules, chances: odds.Odds, observation: engine.Observatio
 
 
 def own_row(rules: Rules, by_count: Array, observation: engine.Observation) -> Array:
-    """Picks from a table [C, B] the entries [B] for the observer's own hand."""
+    """Selects from a table [C, B] the entries [B] for the observer's own hand."""
     return by_held(by_count, engine.own_matches(rules, observation)[ladder(rules).face])
 
 
 def by_held(by_count: Array, held: Array) -> Array:
-    """Picks from a table [C, B] the entries [B] for the dice `held` [B] toward each bid."""
+    """Selects from a table [C, B] the entries [B] for the matching dice `held` [B] for each bid."""
     found = by_count[0]
-    for count in range(1, len(by_count)):  # Unlike a look-up, a chain of choices vectorises.
+    for count in range(1, len(by_count)):  # A chain of `where` vectorises, unlike a gather.
         found = jnp.where(held == count, by_count[count], found)
     return found
 
@@ -50,7 +50,7 @@ def own_losses(rules: Rules, chances: odds.Odds, observation: engine.Observation
 
 
 def least_loss(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Array:
-    """Returns the policy [A] that is uniform over the legal moves of least loss."""
+    """Returns the policy [A] that is uniform over the legal moves with the lowest loss."""
     loss = own_losses(rules, chances, observation)
     best = loss <= loss.min() * (1 + 1e-5)  # Rounding must not decide a tie.
     return best / best.sum()

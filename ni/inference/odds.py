@@ -1,4 +1,4 @@
-"""The chance that each bid is true, for a player who holds c dice that count toward it."""
+"""The probability that each bid is true, for a player who holds c dice that count toward it."""
 
 import functools
 import math
@@ -12,11 +12,14 @@ from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import hands
 
-TINY_VARIANCE = 1e-6  # Stands in for none, as when every die counts toward a face.
+TINY_VARIANCE = 1e-6  # Replaces a variance of 0, as when every die counts toward a face.
 
 
 class Odds(NamedTuple):
-    """Tables [C, B]. `false` is kept beside `true` because 1 - true rounds small risks to 0."""
+    """The probabilities [C, B] that a bid is true, false and exactly right.
+
+    `false` is stored separately, because 1 - `true` would round small probabilities to 0.
+    """
 
     true: Array
     false: Array
@@ -25,14 +28,14 @@ class Odds(NamedTuple):
 
 @functools.cache
 def die_chance(rules: Rules) -> np.ndarray:
-    """Returns the chance [2, B] that one die counts toward a bid; row 1 is with the wilds off."""
+    """Returns the probability [2, B] that one die counts toward a bid. Row 1 has the wilds off."""
     helped = ~ladder(rules).on_wild & (rules.wild != "none")
     return np.stack([1 + helped, np.ones(rules.num_bids)]) / rules.faces
 
 
 @functools.cache
 def _fair_tables(rules: Rules) -> np.ndarray:
-    """Returns binomial odds [2, unseen dice, 3, C, B]."""
+    """Returns binomial odds [2, unseen dice, 3, C, B]. The 2 is wilds off, and the 3 is `Odds`."""
     total = sum(rules.dice)
     chances, kind = np.unique(die_chance(rules), return_inverse=True)
     n, k, p = np.arange(total + 1)[:, None, None], np.arange(total + 2), chances[:, None]
@@ -53,7 +56,7 @@ def fair_odds(rules: Rules, unseen: Array, wilds_off: Array) -> Odds:
 
 
 def fair_odds_at(rules: Rules, unseen: Array, wilds_off: Array, held: Array, bids: Array) -> Odds:
-    """Returns just the entries of `fair_odds` for some `bids`, each with its `held` dice."""
+    """Returns only the entries of `fair_odds` for the given `bids` and matching dice `held`."""
     tables = np.moveaxis(_fair_tables(rules), 2, 0)
     at = jnp.ravel_multi_index(
         (jnp.int32(wilds_off), unseen, held, bids), tables.shape[1:], mode="clip"
@@ -62,7 +65,7 @@ def fair_odds_at(rules: Rules, unseen: Array, wilds_off: Array, held: Array, bid
 
 
 def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
-    """Returns odds from the z-score, given the moments [B] of the unseen matching dice."""
+    """Returns odds by a normal approximation, from the moments [B] of the unseen matching dice."""
     needed = ladder(rules).quantity - hands.match_counts(rules)[:, None]
     deviation = jnp.sqrt(jnp.maximum(variance, TINY_VARIANCE))
     false, true = _normal_tails((needed - 0.5 - mean) / deviation)
@@ -71,18 +74,18 @@ def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
 
 
 def no_matches(rules: Rules) -> Array:
-    """Returns the distribution [F, N] of the dice toward each face, in no hands at all."""
+    """Returns the distribution [F, N] of the matching dice in no hands: all its mass is at 0."""
     return jnp.zeros((rules.faces, sum(rules.dice) + 1), jnp.float32).at[:, 0].set(1)
 
 
 def with_hand(rules: Rules, total: Array, hand: Array) -> Array:
-    """Adds a hand, whose matches have the distribution [F, C], to such a `total` [F, N]."""
+    """Adds one hand's matching dice [F, C] to a `total` [F, N], by convolving the distributions."""
     shifted = jnp.stack([jnp.roll(total, c, 1) for c in hands.match_counts(rules)], 2)
     return jnp.sum(shifted * hand[:, None], 2)
 
 
 def exact_odds(rules: Rules, chances: Array) -> Odds:
-    """Returns the exact odds, given the distribution [N, F, C] of N unseen hands' matches."""
+    """Returns the exact odds, from the distributions [N, F, C] of matches in N unseen hands."""
     bids, counts, total = ladder(rules), hands.match_counts(rules), no_matches(rules)
     for hand in chances:
         total = with_hand(rules, total, hand)
@@ -100,12 +103,15 @@ def _call_table(rules: Rules) -> np.ndarray:
 
 
 def call_chance(rules: Rules, in_play: Array, wilds_off: Array) -> Array:
-    """Returns ZI's guess [B] at the chance that a bid is called: Φ((q - ½ - Np) / √(Np(1 - p)))."""
+    """Returns ZI's estimate [B] of the probability that each bid is called.
+
+    It is Φ((q - ½ - Np) / √(Np(1 - p))), for the quantity q, N dice in play, and p = `die_chance`.
+    """
     return _entry(_call_table(rules), wilds_off, in_play)
 
 
 def _entry(table: np.ndarray, wilds_off: Array, dice: Array) -> Array:
-    """Returns table[wilds_off, dice]. With a single index, a batch copies whole rows."""
+    """Returns table[wilds_off, dice]. It uses one flat index, so that a batch copies whole rows."""
     return jnp.take(np.concatenate(table), wilds_off * table.shape[1] + dice, 0, mode="clip")
 
 

@@ -1,6 +1,7 @@
-"""EI's reading of the table: a posterior over each hand that takes everyone for a softened ZI.
+"""Infers hands from bids as the EI agent does, by modelling every player as a softmax ZI agent.
 
-It uses public information alone, so NI also takes it as what a simulated believer believes.
+The code calls this *reading* the bids. It uses only public information, so NI also uses it as the
+belief of its simulated players.
 """
 
 from typing import NamedTuple
@@ -15,8 +16,8 @@ from ni.game.rules import Rules
 from ni.inference import hands, odds, response
 from ni.inference.losses import move_losses
 
-TEMPERATURE = 0.07
-BLUFF_SHARE = 0.15
+TEMPERATURE = 0.07  # The temperature of the softmax over ZI's losses.
+BLUFF_SHARE = 0.15  # The weight that the earlier belief keeps in each update.
 
 
 class Moments(NamedTuple):
@@ -27,7 +28,7 @@ class Moments(NamedTuple):
 
 
 def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.Weights:
-    """Returns the weights of a softmax over ZI's losses, narrowed to the standing face."""
+    """Returns the weights of a softmax over ZI's losses, narrowed to the standing bid's face."""
     unseen = observation.dice.sum() - observation.dice[player]
     fair = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
     bid, liar, exact = (
@@ -47,7 +48,7 @@ def update(rules: Rules, beliefs: Array, observation: Observation, action: Array
 
 
 def match_chances(rules: Rules, beliefs: Array, observation: Observation) -> Array:
-    """Returns the chance [P, F, C] that each player holds c dice toward each face."""
+    """Returns the probability [P, F, C] that each player holds c matching dice for each face."""
     return hands.match_chances(
         rules, beliefs, observation.dice, engine.wilds_off(rules, observation)
     )
@@ -56,7 +57,7 @@ def match_chances(rules: Rules, beliefs: Array, observation: Observation) -> Arr
 def read_again(
     rules: Rules, beliefs: Array, chances: Array, observation: Observation, action: Array
 ) -> Array:
-    """Brings `chances` [P, F, C] up to date with the `beliefs` that `update` has returned."""
+    """Returns `match_chances` for the `beliefs` after `update`, reusing the earlier `chances`."""
     if rules.bids_end_wilds:  # The move may have turned the wilds off for everyone.
         return match_chances(rules, beliefs, engine.after_bid(rules, observation, action))
     player = observation.current_player
@@ -74,7 +75,7 @@ def moments(chances: Array) -> Moments:
 
 
 def unseen_moments(rules: Rules, chances: Array, known: Array) -> Moments:
-    """Returns, for each bid [B], the moments of the matches in all but the `known` [P] hands."""
+    """Returns the moments [B] of each bid's matching dice, in all but the `known` [P] hands."""
     sums = (jnp.sum(jnp.where(known[:, None], 0, moment), 0) for moment in moments(chances))
     return Moments(*(total[ladder(rules).face] for total in sums))
 
@@ -82,7 +83,7 @@ def unseen_moments(rules: Rules, chances: Array, known: Array) -> Moments:
 def after_bidding(
     rules: Rules, beliefs: Array, chances: Array, observation: Observation, player: Array
 ) -> Moments:
-    """Returns, for each bid [B], the moments of `player`'s matches once it has made that bid."""
+    """Returns the moments [B] of `player`'s matching dice for each bid, if it makes that bid."""
     weights = soft_zi(rules, observation, player)
     holding = observation.dice[player], engine.wilds_off(rules, observation)
     choices = response.choices_of(rules, weights, observation)
@@ -95,7 +96,7 @@ def after_bidding(
 
 
 def _keep_bluffs(before: Array, joint: Array) -> Array:
-    """Normalises `joint`, and mixes back a share of the earlier belief in case of a bluff."""
+    """Normalises `joint`, and mixes in some of the belief `before`, as the move may be a bluff."""
     total = joint.sum(-1, keepdims=True)
     posterior = jnp.where(total > 0, joint / total, before)
     return (1 - BLUFF_SHARE) * posterior + BLUFF_SHARE * before

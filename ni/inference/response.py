@@ -1,4 +1,4 @@
-"""How a modelled player moves, and the likelihood of a move that follows from it."""
+"""A modelled player's weights on its moves, and the probabilities and likelihoods they imply."""
 
 import functools
 from collections.abc import Callable
@@ -18,22 +18,27 @@ from ni.inference import hands
 
 
 class Response(NamedTuple):
-    """A player's weights on its moves, which it then plays in proportion.
+    """The output of a response principle: a player's unnormalised weights on its moves.
 
-    Each table is [C, B]: row c applies when c of the player's dice count toward the bid in
-    question. That a weight depends on the hand through this count alone is what lets NI score all
-    hands with a few look-ups, and all rollouts with one pass down the ladder. Keep
-    weights between 1e-30 and 1e30; any shape that broadcasts will do.
+    A response principle is one of NI's models of how a player moves. The player picks a legal move
+    with probability proportional to its weight.
+
+    Each table is [C, B], or any shape that broadcasts to that. Row c applies when c of the player's
+    dice count toward the bid in that column. A weight depends on the hand only through this count.
+    That lets NI compute the likelihood of all hands with a few table look-ups, and the value of all
+    rollouts with one pass over the bids. Keep weights between 1e-30 and 1e30.
 
     Attributes:
-        bid: The weight of raising to a bid.
-        liar: The weight of calling liar on a standing bid.
-        exact: The weight of the exact call on a standing bid.
-        follow: Extra weight for a raise that stays on the face of the standing bid.
-        step: A factor on `bid` for each rung of the ladder skipped, and on `follow` for each
-            quantity skipped. Below 1 it makes a small raiser. It does not apply to openings.
-        compares: If true, the calls compete with the sum of the legal raises. If false they
-            compete with 1, so the player decides whether to call before it looks at raises.
+        bid: The weight of raising to each bid.
+        liar: The weight of calling liar, when that bid is the standing (latest) bid.
+        exact: The weight of the exact call, when that bid is the standing bid.
+        follow: Extra weight for a raise that keeps the face of the standing bid.
+        step: A scalar. It multiplies `bid` once for each bid that a raise skips, and `follow` once
+            for each quantity skipped. A value below 1 favours small raises. It does not apply to
+            the opening bid.
+        compares: If true, the calls are normalised against the summed weight of the legal raises.
+            If false, they are normalised against a weight of 1, so the player decides whether to
+            call before it considers any raise.
     """
 
     bid: ArrayLike
@@ -45,7 +50,7 @@ class Response(NamedTuple):
 
 
 class Weights(NamedTuple):
-    """A `Response` at full shape: `step` and `compares` are [...], and the rest [..., C, B]."""
+    """A `Response` after broadcasting: `step` and `compares` are [...], and tables [..., C, B]."""
 
     bid: Array
     liar: Array
@@ -64,18 +69,21 @@ class Weights(NamedTuple):
         )
 
     def narrowed(self, bids: Array) -> "Weights":
-        """Keeps every weight but `bid` at some `bids` alone. A real move needs only one face's."""
+        """Keeps only the columns `bids` of `liar`, `exact` and `follow`. `bid` stays whole.
+
+        A real move, as opposed to a simulated one, needs those columns only for the standing face.
+        """
         return self.map_tables(lambda table: columns(table, bids))._replace(bid=self.bid)
 
 
 class Choices(NamedTuple):
-    """The weight on each choice of the player to move. Any further axis runs over principles.
+    """The total weight on each choice of the player to move. A trailing axis is for principles.
 
     Attributes:
-        raises: [C, F, ...] The sum over the legal raises on each face.
-        liar: [C, ...] The weight of calling liar, or 0 where that is illegal.
+        raises: [C, F, ...] The summed weight of the legal raises on each face.
+        liar: [C, ...] The weight of calling liar, or 0 if that is illegal.
         exact: [C, ...] The same for the exact call.
-        made: [C, ...] The weight of the one raise in question.
+        made: [C, ...] The weight of the raise whose likelihood is wanted.
         compares: [...] As in `Response`.
     """
 
@@ -87,7 +95,7 @@ class Choices(NamedTuple):
 
 
 def columns(table: Array, bids: Array) -> Array:
-    table = lax.optimization_barrier(table)  # Or its entries are worked out one at a time.
+    table = lax.optimization_barrier(table)  # Otherwise XLA computes the entries one at a time.
     return table.at[..., bids].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
@@ -99,15 +107,21 @@ def weights_of(response: Response, shape: tuple[int, ...]) -> Weights:
 def move_shares(
     liar: Array, exact: Array, raises: Array, compares: Array
 ) -> tuple[Array, Array, Array]:
-    """Returns the chances of liar, the exact call and raising, from the weight on each."""
+    """Returns the probabilities of liar, the exact call and a raise, from the weight on each."""
     rest = jnp.where(compares | (raises == 0), raises, 1)
-    liar = jnp.where(liar + exact + rest > 0, liar, 1)  # With no weight on anything, it calls.
+    liar = jnp.where(liar + exact + rest > 0, liar, 1)  # If all weights are 0, call liar.
     scale = 1 / (liar + exact + rest)
     return liar * scale, exact * scale, rest * scale
 
 
 class Skips(NamedTuple):
-    """For each bid [B], how often `step` applies to its two weights, and whether `follow` does."""
+    """How far each raise [B] is above the standing bid.
+
+    Attributes:
+        bid: The power of `step` that multiplies the weight `bid`.
+        follow: The power of `step` that multiplies the weight `follow`.
+        same_face: Whether the raise keeps the standing face, so that `follow` applies.
+    """
 
     bid: Array
     follow: Array
@@ -119,7 +133,7 @@ def skips(rules: Rules, observation: Observation) -> Skips:
     rungs = jnp.maximum(jnp.arange(rules.num_bids) - observation.bid - 1, 0)
     quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[observation.bid] - 1, 0)
     same_face = ~opening & (bids.face == jnp.asarray(bids.face)[observation.bid])
-    # A locked face leaves only the rungs of that face, so there both kinds skip by quantity.
+    # If the face is locked, only bids on that face are legal, so both weights skip by quantity.
     locked = engine.face_locked(rules, observation, observation.current_player)
     return Skips(
         jnp.where(opening, 0, jnp.where(locked, quantities, rungs)),
@@ -129,7 +143,7 @@ def skips(rules: Rules, observation: Observation) -> Skips:
 
 
 def move_chances(rules: Rules, weights: Weights, observation: Observation) -> Array:
-    """Returns the chance [A] of each move of the player to move, given its hand's `weights` [B]."""
+    """Returns the policy [A] of the player to move, given the `weights` [B] for its hand."""
     skipped, legal = skips(rules, observation), observation.legal_action_mask
     log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
     anywhere = weights.bid * jnp.exp(log_step * skipped.bid)
@@ -147,9 +161,9 @@ def move_chances(rules: Rules, weights: Weights, observation: Observation) -> Ar
 def only_allowed(
     rules: Rules, weights: Weights, table: Observation, seats: Array, bid: Array
 ) -> Weights:
-    """Takes the `weights` of some `seats` on one `bid`, and removes what this round forbids.
+    """Returns the `weights` of `seats` on one `bid`, with zeros for moves that this round forbids.
 
-    Under a locked face, every raise follows that face.
+    If the face is locked, every raise must keep it, so the weight `bid` moves into `follow`.
     """
     locked = engine.face_locked(rules, table, seats)
     allowed = engine.may_raise_to(rules, table, bid)
@@ -161,7 +175,7 @@ def only_allowed(
 
 
 def standing_face(rules: Rules, observation: Observation) -> Array:
-    """Returns the bids [Q] on the face of the standing one, by quantity."""
+    """Returns the bids [Q] on the face of the standing bid, in order of quantity."""
     bids = ladder(rules)
     return jnp.asarray(bids.action.T)[jnp.asarray(bids.face)[observation.bid]]
 
@@ -169,9 +183,9 @@ def standing_face(rules: Rules, observation: Observation) -> Array:
 def choices_of(
     rules: Rules, weights: Weights, observation: Observation, action: ArrayLike = 0
 ) -> Choices:
-    """Sums up `weights` for the player to move, who may have raised to `action`.
+    """Sums `weights` over the legal moves of the player to move. `made` is the weight of `action`.
 
-    The weights are `narrowed` to the `standing_face`.
+    The weights must already be `narrowed` to the `standing_face`.
     """
     bids, legal = ladder(rules), observation.legal_action_mask
     chex.assert_shape(weights.bid, (max(rules.dice) + 1, rules.num_bids))
@@ -185,7 +199,7 @@ def choices_of(
     )
 
     on_face = (bids.face[:, None] == np.arange(rules.faces)).astype(np.float32)
-    # A transposition folded into so small a product would make it ten times slower.
+    # If XLA fused a transpose into this small product, the product would be ten times slower.
     by_face = lax.optimization_barrier(jnp.dot(anywhere, on_face, precision="highest"))
     by_face += following.sum(1, keepdims=True) * jnp.asarray(on_face)[observation.bid]
 
@@ -202,9 +216,9 @@ def choices_of(
 def hand_shares(
     rules: Rules, choices: Choices, bid: Array, held: Array
 ) -> tuple[Array, Array, Array]:
-    """Returns P(liar), P(exact call), and P(a raise) per unit of its weight, each [H, ...].
+    """Returns P(liar), P(exact call), and a raise's probability per unit of weight, each [H, ...].
 
-    `held` [F, H] is how many dice of each hand count toward each face, and `bid` is standing.
+    `held` [F, H] is each hand's matching dice for each face, and `bid` is the standing bid.
     """
     raises = functools.reduce(jnp.add, map(_by_hand, choices.raises.swapaxes(0, 1), held))
     toward_bid = held[jnp.asarray(ladder(rules).face)[bid]]
@@ -222,7 +236,8 @@ def likelihood(
 ) -> Array:
     """Returns P(action | hand) [H, ...] for the player who is to move.
 
-    The hands are all that it might hold, or else those whose matching dice are `held` [F, H].
+    By default it covers every hand that the player might hold. To choose the hands, give their
+    matching dice as `held` [F, H].
     """
     if held is None:
         dice = observation.dice[observation.current_player]

@@ -1,4 +1,4 @@
-"""What a response principle may look at: public information, for each number of matching dice."""
+"""The input of a response principle: public information, for each number of matching dice."""
 
 from typing import Any, NamedTuple
 
@@ -15,20 +15,20 @@ from ni.game.rules import Rules
 from ni.inference import hands, odds, reading
 from ni.inference.losses import own_row
 
-USUAL_LEAP = 3
+USUAL_LEAP = 3  # The most bids that a simulated raise is assumed to skip, if its start is unknown.
 
 
 class History(NamedTuple):
-    """The round so far, from one player's seat. Each field is [B], for that bid's face.
+    """The bids of the round so far, from one player's seat. Each field is [B], for that bid's face.
 
     Attributes:
-        own: The player's own bids on the face.
-        previous: Those of the player before it.
-        following: Those of the player after it.
-        opened: Whether the round opened on the face.
-        length: The bids on any face.
-        leap: The rungs that the latest raise skipped.
-        players: Those who have dice.
+        own: The number of bids that the player has made on the face.
+        previous: The same number for the previous player.
+        following: The same number for the next player.
+        opened: Whether the round's opening bid was on the face.
+        length: The number of bids on any face.
+        leap: The number of bids that the latest raise skipped.
+        players: The number of players who have dice.
     """
 
     own: Array
@@ -41,28 +41,33 @@ class History(NamedTuple):
 
 
 class View(NamedTuple):
-    """One player's view. Odds are [C, B]: the player holds c dice that count toward bid b.
+    """The input of a response principle: what one player can compute about each bid.
 
-    In a rollout, beliefs stay as they were at the decision but for the bid that a player faces.
-    `faced` and `followed` carry that news; for a real move they equal `read`, which has it already.
+    The first four fields are odds. Each has the tables `true`, `false` and `exact` [C, B]: the
+    probability that bid b is true, false or exactly right, if the player holds c dice that count
+    toward b.
+
+    In a rollout, beliefs stay as they were at NI's decision, except that a player also learns from
+    the bid that it faces. `faced` and `followed` include that evidence. For a real move they equal
+    `read`, which already includes it.
 
     Attributes:
-        fair: if the unseen dice are fair
-        read: given the bids so far
-        faced: given also that the previous player has just made this bid
-        followed: given also that it has just bid one fewer of this face
-        backers: [B] the other players who have bid on its face in this round
-        backers_faced: [B] the same, once the previous player has just bid on that face
-        call_chance: [B] ZI's guess at the chance that the bid is called
-        held: [C, 1] 0, 1, 2, ...
-        quantity: [B]
-        die_chance: [B] the chance that one die counts toward the bid
-        on_wild: [B]
-        dice: [] the player's own
-        in_play: [] everyone's
-        opening: [] whether the player opens the round
-        history: who has bid what
-        history_faced: the same, once the previous player has just made this bid
+        fair: The odds if the unseen dice are fair.
+        read: The odds given the bids so far.
+        faced: The odds given also that the previous player has just made bid b.
+        followed: The odds given also that the previous player has just bid one fewer of b's face.
+        backers: [B] The number of other players who have bid on the bid's face in this round.
+        backers_faced: [B] The same number, after the previous player has just bid on that face.
+        call_chance: [B] The ZI agent's estimate of the probability that the bid is called.
+        held: [C, 1] The value of c in each row: 0, 1, 2, ...
+        quantity: [B] The bid's quantity.
+        die_chance: [B] The probability that one die counts toward the bid.
+        on_wild: [B] Whether the bid is on the wild face, while the wilds are on.
+        dice: [] The player's number of dice.
+        in_play: [] The total number of dice in play.
+        opening: [] Whether the player makes the first bid of the round.
+        history: Counts of who has bid on each bid's face in this round.
+        history_faced: The same counts, after the previous player has just made bid b.
     """
 
     fair: odds.Odds
@@ -84,9 +89,9 @@ class View(NamedTuple):
 
 
 def side_by_side(views: View, bids: Array | None) -> View:
-    """Returns N players' `views` of R `bids`, or of all, as one view of N · R bids.
+    """Concatenates N players' `views` along the axis of bids, into one view of N · R bids.
 
-    The first player's bids come first.
+    R is the number of `bids`, or B if `bids` is None. The first player's bids come first.
     """
 
     def join(table: Array) -> Array:
@@ -102,7 +107,7 @@ def side_by_side(views: View, bids: Array | None) -> View:
 
 
 def of_own_hand(rules: Rules, view: View, observation: Observation) -> View:
-    """Returns the observer's `view` with one row, for the dice that it holds toward each bid."""
+    """Returns the observer's `view` with one row in place of C: the row for its real hand."""
 
     def row(table: Array) -> Array:
         return own_row(rules, table, observation)[None]
@@ -115,7 +120,7 @@ def of_own_hand(rules: Rules, view: View, observation: Observation) -> View:
 
 
 def view_of(rules: Rules, observation: Observation, chances: Array, player: Array) -> View:
-    """Returns `player`'s view, if it takes the hands to be distributed as `chances` [P, F, C]."""
+    """Returns `player`'s view, if it believes that the matching dice follow `chances` [P, F, C]."""
     bids, in_play = ladder(rules), observation.dice.sum()
     unseen = reading.unseen_moments(rules, chances, jnp.arange(rules.players) == player)
     read = odds.normal_odds(rules, *unseen)
@@ -154,27 +159,31 @@ def rollout_view(
     bidder: Array,
     react: bool,
 ) -> View:
-    """Returns a `player`'s view later in the round, given its `beliefs` and their `chances`."""
+    """Returns the view of a simulated `player`, who moves after `bidder` later in the round.
+
+    The player believes `beliefs` [P, H], whose matching dice follow `chances` [P, F, C]. With
+    `react`, it also learns from the bid that it faces.
+    """
     view = view_of(rules, observation, chances, player)._replace(opening=jnp.bool_(False))
     if not react:
         return view
     bids, seats = ladder(rules), jnp.arange(rules.players)
     rest = reading.unseen_moments(rules, chances, (seats == player) | (seats == bidder))
-    told = reading.after_bidding(rules, beliefs, chances, observation, bidder)
-    mean, variance = rest.mean + told.mean, rest.variance + told.variance
+    of_bidder = reading.after_bidding(rules, beliefs, chances, observation, bidder)
+    mean, variance = rest.mean + of_bidder.mean, rest.variance + of_bidder.variance
     below = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
     # Only the player after the observer is known to face a raise on the standing bid.
     leap = (observation.bid != NO_BID) * jnp.maximum(
         np.arange(rules.num_bids) - observation.bid - 1, 0
     )
-    next_up, history = bidder == observation.seat, view.history
+    moves_next, history = bidder == observation.seat, view.history
     return view._replace(
         history_faced=history._replace(
             previous=history.previous + 1,
             following=history.following + (history.players == 2),
-            opened=history.opened + (next_up & (observation.bid == NO_BID)),
-            length=history.length + 2 - next_up,
-            leap=jnp.float32(jnp.where(next_up, leap, jnp.minimum(leap, USUAL_LEAP))),
+            opened=history.opened + (moves_next & (observation.bid == NO_BID)),
+            length=history.length + 2 - moves_next,
+            leap=jnp.float32(jnp.where(moves_next, leap, jnp.minimum(leap, USUAL_LEAP))),
         ),
         faced=odds.normal_odds(rules, mean, variance),
         followed=odds.normal_odds(rules, mean[below], variance[below]),

@@ -1,1 +1,1 @@
-"""Naive Intelligence. `agent` is the method in outline, and lists the other files in order."""
+"""Naive Intelligence (NI). Start at `agent`, which outlines the method and lists the modules."""

@@ -1,20 +1,30 @@
-"""Naive Intelligence: infer the opponents' dice, simulate the round, and take the best move.
+"""Naive Intelligence (NI): infer the opponents' dice, simulate the round, and take the best move.
 
-The method, in the order of its description:
+A *principle* is a model of how a player moves, and a *family* is a set of principles with a prior.
+`principles/` has the hand-written ones. The method has five steps, with one module for each:
 
-1. `belief`: Bayes' rule on every move gives the chance of each opponent's hand and principle.
-   A principle is a model of how a player moves. `principles/` has those that are written by hand.
-2. `rollout`: it deals hands from that belief, as `decision` lays them out, and plays the round out.
-3. `reward`: each ending pays NI its relative power, ω = φ(own dice) / Σ φ(dice).
-4. `sample_size`: a bound says how many rollouts are enough. `evaluation` is the loop over them.
-5. `discount`: a longer rollout counts for less.
+1. `belief`: after every move, Bayes' rule updates a posterior over each opponent's hand and
+   principle.
+2. `rollout`: NI samples hands and principles from that posterior, and simulates the rest of the
+   round. `decision` precomputes what all these rollouts share.
+3. `reward`: at the end of a rollout, NI's reward is its relative power,
+   ω = φ(own dice) / Σ φ(dice).
+4. `sample_size`: a bound says how many rollouts are enough. `evaluation` has the loop over them.
+5. `discount`: a longer rollout gets less weight.
 
-`observe` is step 1, and `act` the rest. `ni.NI` makes this agent from a user's options. By default
-it gives it fitted principles, a fixed number of rollouts, no discount, and `sweep`, which is the
-fast form of step 2.
+`Naive.observe` is step 1, and `Naive.act` is steps 2 to 5. `ni.NI` builds this agent from a user's
+options. Its defaults are fitted principles, a fixed number of rollouts, no discount, and `sweep`,
+which is the fast form of step 2.
 
-Shapes: P players, H hands, K principles, F faces, C counts of matching dice, B bids, A actions (the
-bids and both calls), and S draws of everyone's hand.
+Terms used in this package:
+
+- The *ladder* is the list of all bids in rising order, and a *rung* is one bid on it.
+- The *standing bid* is the latest bid, which the player to move must raise or call.
+- A hand's *matching dice* for a face are those that count toward a bid on it, including wilds.
+- A *draw* is one sample of every opponent's hand and principle.
+
+Shapes: P players, H hands, K principles, F faces, C possible numbers of matching dice, B bids,
+A actions (the bids and both calls), and S draws.
 """
 
 import dataclasses
@@ -39,18 +49,19 @@ from ni.naive.reward import Reward
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Naive(Agent):
-    """The method as it was described. Its memory is a `Belief`.
+    """The plain NI agent, as the method was first described. Its memory is a `Belief`.
 
     Attributes:
         family: The principles that an opponent might follow, with their prior.
-        own_principle: The one that NI expects to follow itself, later in the round.
-        reward: What the end of a round pays.
-        estimator: How the raises are played out: `rollout.MOVE_BY_MOVE`, or a fast form of it.
+        own_principle: The principle that NI expects to follow itself, later in the round.
+        reward: The reward function for the end of a round.
+        estimator: How raises are simulated: `rollout.MOVE_BY_MOVE`, or one of its fast forms.
         budget: How many rollouts to make.
-        discount: γ, the confidence that is kept for each move of a rollout.
-        react: Whether simulated players who read bids also read the simulated ones.
-        floor: The chance that a move ignores the player's principle.
-        drift: The share of the posterior over principles that returns to the prior in each round.
+        discount: γ. A rollout of d moves has the weight γ^d.
+        react: Whether a simulated player who infers hands from bids also uses the simulated bids.
+        floor: The probability that a player ignores its principle and moves uniformly at random.
+        drift: The fraction of the posterior over principles that returns to the prior in each
+            round.
     """
 
     family: Family
@@ -64,8 +75,8 @@ class Naive(Agent):
     drift: float
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
-        found, _ = self.evaluate(rules, memory, observation, key)
-        return jnp.argmax(found.value)
+        evaluated, _ = self.evaluate(rules, memory, observation, key)
+        return jnp.argmax(evaluated.value)
 
     def evaluate(
         self, rules: Rules, belief: Belief, observation: Observation, key: Array
@@ -75,14 +86,14 @@ class Naive(Agent):
         return self.estimate(rules, decision, self.estimator, key)
 
     def lay_out(self, rules: Rules, belief: Belief, observation: Observation) -> Decision:
-        """Works out what all the rollouts of one decision share."""
+        """Precomputes what all the rollouts of one decision share."""
         models = self.family.principles, self.own_principle
         return decisions.build(rules, belief, observation, *models, self.reward, self.react)
 
     def estimate(
         self, rules: Rules, decision: Decision, estimator: Estimator, key: Array
     ) -> Evaluated:
-        """Values the calls from the belief, and the raises by the `estimator`'s rollouts."""
+        """Values the calls exactly, and the raises by the `estimator`'s rollouts."""
         return evaluation.evaluate(rules, decision, estimator, self.discount, self.budget, key)
 
     def start(self, rules: Rules) -> Belief:

@@ -1,7 +1,7 @@
-"""The joint posterior over each opponent's response principle and hand.
+"""The joint posterior over each opponent's principle and hand.
 
-Given the public moves, the opponents are independent of each other and of NI's own hand, so each
-has a table of its own. Opponents are indexed in seat order, starting after NI.
+Given the public moves, the opponents are independent of each other and of NI's own hand. So each
+opponent has its own table of probabilities. Opponents are indexed in seat order, starting after NI.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,13 +24,17 @@ from ni.naive.principles.written import Principle, choices_in
 
 
 class Belief(NamedTuple):
-    """What NI remembers.
+    """NI's memory: its posterior over the opponents' hands and principles.
+
+    A principle is a model of how a player moves, and K is the number of principles.
 
     Attributes:
-        joint: [P - 1, H, K] The chance of each opponent's hand and principle.
-        public: [P, H] What simulated players believe: by seat, the chance of each hand to someone
-            who reads the bids as EI does. NI's own hand is among them.
-        read: [P, F, C] The same, as the chance of c dice toward each face.
+        joint: [P - 1, H, K] The joint probability of each opponent's hand and principle. The rows
+            are in seat order, starting after NI.
+        public: [P, H] The probability of each seat's hand, NI's included, as the EI agent infers it
+            from the bids alone. NI assumes that simulated players hold this belief.
+        read: [P, F, C] `public` summarised by face: the probability that each seat holds c dice
+            that count toward the face.
     """
 
     joint: Array
@@ -38,7 +42,7 @@ class Belief(NamedTuple):
     read: Array
 
 
-Likelihood = Callable[[Belief, Observation, Array], Array]  # [H, K], as `likelihood` gives it
+Likelihood = Callable[[Belief, Observation, Array], Array]  # Returns [H, K], like `likelihood`.
 
 
 def row_of_mover(rules: Rules, observation: Observation) -> Array:
@@ -52,7 +56,7 @@ def opponent_seats(rules: Rules, seat: Array) -> Array:
 
 
 def initial(rules: Rules, family: Family) -> Belief:
-    """Returns the belief about opponents who have not been seen. `new_round` deals its hands."""
+    """Returns the belief before any opponent has been seen. `new_round` then sets its hands."""
     public, count = hands.prior(rules, jnp.asarray(rules.dice)), len(family.principles)
     joint = _spread(public[1:, :, None], family)
     joint = jnp.broadcast_to(joint, (*joint.shape[:2], count))
@@ -62,11 +66,11 @@ def initial(rules: Rules, family: Family) -> Belief:
 def new_round(
     rules: Rules, belief: Belief, observation: Observation, family: Family, drift: float
 ) -> Belief:
-    """Deals fair hands, and keeps all but a share `drift` of what is known of the principles."""
-    known = belief.joint.sum(1)
-    known = (1 - drift) * known + _spread(drift, family)
+    """Resets the hands to fair dice, and moves the principles toward their prior by `drift`."""
+    by_principle = belief.joint.sum(1)
+    by_principle = (1 - drift) * by_principle + _spread(drift, family)
     public = hands.prior(rules, observation.dice)
-    joint = known[:, None] * public[opponent_seats(rules, observation.seat), :, None]
+    joint = by_principle[:, None] * public[opponent_seats(rules, observation.seat), :, None]
     return Belief(joint, public, reading.match_chances(rules, public, observation))
 
 
@@ -78,9 +82,11 @@ def after_move(
     action: Array,
     floor: float,
 ) -> Belief:
-    """Applies Bayes' rule to the player who makes `action`:
+    """Returns the belief after the player to move plays `action`, by Bayes' rule:
 
     P(h, k) ∝ P(h, k) · [(1 - floor) · π_k(action | h) + floor / legal moves]
+
+    Here h is that player's hand, and π_k is the policy of principle k.
     """
     player, row = observation.current_player, row_of_mover(rules, observation)
     prior = belief.joint[row]
@@ -114,17 +120,19 @@ def likelihood(
 
 
 def after_showdown(rules: Rules, belief: Belief, observation: Observation, shown: Array) -> Belief:
-    """Conditions on the hands [P, F], which tells which principles explain the moves."""
+    """Conditions on the revealed hands [P, F], which shows which principles explain the moves."""
     seats = opponent_seats(rules, observation.seat)
-    held = jnp.all(hands.hands_of(rules, observation.dice[seats]) == shown[seats, None], axis=-1)
-    return belief._replace(joint=jax.vmap(_condition)(belief.joint, held[..., None]))
+    is_shown = jnp.all(
+        hands.hands_of(rules, observation.dice[seats]) == shown[seats, None], axis=-1
+    )
+    return belief._replace(joint=jax.vmap(_condition)(belief.joint, is_shown[..., None]))
 
 
 def after_count(rules: Rules, belief: Belief, observation: Observation, totals: Array) -> Belief:
-    """Conditions on the table's total toward the standing bid being one of the `totals`.
+    """Conditions on an announced count of the dice that match the standing bid.
 
-    That ties the opponents' hands together. But the round is over, so only each one's marginal is
-    kept.
+    `totals` marks the counts that are still possible. This evidence makes the opponents' hands
+    dependent on each other. But the round is over, so only each opponent's marginal is kept.
     """
     seats = opponent_seats(rules, observation.seat)
     by_hand = counts.likelihood(rules, observation, seats, belief.joint.sum(2), totals)
@@ -132,7 +140,7 @@ def after_count(rules: Rules, belief: Belief, observation: Observation, totals: 
 
 
 def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Array:
-    """Returns the chance [P, H] of each hand, by seat. NI's own row is the public one."""
+    """Returns the probability [P, H] of each hand, by seat. NI's own row is the public belief."""
     return belief.public.at[opponent_seats(rules, observation.seat)].set(
         belief.joint.sum(2), unique_indices=True
     )
@@ -146,13 +154,13 @@ def bid_chances(rules: Rules, belief: Belief, observation: Observation) -> odds.
 
 
 def _spread(chance: Array | float, family: Family) -> Array:
-    """Shares a chance among the principles, by their prior."""
+    """Divides the probability `chance` among the principles, in proportion to their prior."""
     return jnp.asarray(
         chance / len(family.principles) if family.prior is None else chance * family.prior
     )
 
 
 def _condition(prior: Array, likelihood: Array) -> Array:
-    """Evidence that the model calls impossible, as it can with no floor, changes nothing."""
+    """Returns the posterior, or the prior if the evidence is impossible, as a floor of 0 allows."""
     joint = prior * likelihood
     return jnp.where(joint.sum() > 0, joint / joint.sum(), prior)

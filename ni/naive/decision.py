@@ -1,7 +1,7 @@
-"""One decision laid out for rollouts: who moves how, what each ending pays, and draws of hands.
+"""Precomputes what the rollouts of one decision share, and samples the opponents' hands.
 
-Players are indexed by position. NI is at 0, the other players with dice follow in turn order, and
-those who are out come last.
+Players are indexed by *position*, not by seat. NI is at position 0, the other players with dice
+follow in turn order, and eliminated players come last.
 """
 
 from collections.abc import Sequence
@@ -25,22 +25,23 @@ from ni.naive.reward import Payoffs, Reward, payoffs
 
 
 class Decision(NamedTuple):
-    """All that rollouts need of one decision.
+    """The inputs that all the rollouts of one decision share. Every estimator takes one.
 
     Attributes:
-        observation: What NI sees.
-        belief: What it believes.
+        observation: NI's observation.
+        belief: NI's belief.
         seats: [P] The seat at each position.
-        following: [P] The position that moves after each.
-        payoffs: What each ending pays NI.
+        following: [P] The position that moves after each position.
+        payoffs: NI's reward for each way in which the round can end.
         principles: The K principles that an opponent might follow.
-        views: [P - 1, ...] What each opponent can work out.
-        own: NI's own weights later in the round. They are for its hand alone, so [B].
-        joint: [P - 1, H, K] The chance of each opponent's hand and principle.
-        matches: [P - 1, H, F] The dice of each of those hands that count toward each face.
-        own_matches: [F] The same for NI's hand.
-        match_chances: [P, F, C] The chance of c dice toward each face, at each position.
-        next_odds: [C, B] The odds by the next player's matching dice, with NI's own counted in.
+        views: [P - 1, ...] Each opponent's `View`, which is the input of its principle.
+        own: The weights of NI's own later moves. NI knows its hand, so each table is [B].
+        joint: [P - 1, H, K] The joint probability of each opponent's hand and principle.
+        matches: [P - 1, H, F] The matching dice for each face, in each of those hands.
+        own_matches: [F] The matching dice for each face, in NI's hand.
+        match_chances: [P, F, C] The probability that each position has c matching dice for a face.
+        next_odds: [C, B] The odds of each bid, given NI's hand and that the next player has c
+            matching dice.
     """
 
     observation: engine.Observation
@@ -59,13 +60,13 @@ class Decision(NamedTuple):
 
 
 class Draws(NamedTuple):
-    """S deals of a principle and a hand to every opponent.
+    """S samples from the belief. Each gives every opponent a principle and a hand.
 
     Attributes:
-        principle: [P, S] Each player's principle. NI's entry is 0, and is not used.
-        hand: [P - 1, S] Each opponent's hand, by its place among the H.
-        holds: [F, P, S] Each player's dice toward each face.
-        shown: [F, S] Everyone's total toward each face.
+        principle: [P, S] The index of each player's principle. NI's entry is 0, and is not used.
+        hand: [P - 1, S] The index of each opponent's hand, among the H hands.
+        holds: [F, P, S] Each player's matching dice for each face.
+        shown: [F, S] The matching dice for each face, summed over all players.
     """
 
     principle: Array
@@ -83,15 +84,15 @@ def build(
     reward: Reward,
     react: bool,
 ) -> Decision:
-    """Lays out the observer's decision."""
-    # By position: how many seats after NI's it is, its seat, and the seat that moves before it.
+    """Returns the `Decision` of the observing player."""
+    # For each position: its offset from NI's seat, its seat, and the seat that moves before it.
     in_turn = (observation.seat + jnp.arange(rules.players)) % rules.players
     offsets = jnp.argsort(observation.dice[in_turn] == 0, stable=True)
     seats, positions = in_turn[offsets], jnp.arange(rules.players)
-    left = jnp.sum(observation.dice > 0)
-    previous = seats[jnp.where(positions == 0, left - 1, positions - 1)]
+    players_left = jnp.sum(observation.dice > 0)
+    previous = seats[jnp.where(positions == 0, players_left - 1, positions - 1)]
 
-    # NI goes by its own posterior. The opponents can go only by the public one.
+    # NI uses its own posterior. The simulated opponents can use only the public belief.
     posterior = hand_chances(rules, belief, observation)
     chances = reading.match_chances(rules, posterior, observation)
     own_view = rollout_view(rules, observation, posterior, chances, seats[0], previous[0], react)
@@ -105,7 +106,7 @@ def build(
         observation=observation,
         belief=belief,
         seats=seats,
-        following=jnp.where(positions + 1 < left, positions + 1, 0),
+        following=jnp.where(positions + 1 < players_left, positions + 1, 0),
         payoffs=payoffs(rules, observation, seats, previous, reward),
         principles=principles,
         views=jax.vmap(view)(seats[1:], previous[1:]),
@@ -119,7 +120,7 @@ def build(
 
 
 def draw(decision: Decision, key: Array, count: int) -> Draws:
-    """Deals each opponent `count` independent (principle, hand) pairs from the belief."""
+    """Samples `count` independent (principle, hand) pairs for each opponent from the belief."""
     chex.assert_equal_shape_prefix([decision.joint, decision.matches], 2)
     others = jnp.arange(len(decision.joint))[:, None]
     uniform = jax.random.uniform(key, (2, len(others), count), jnp.float32)
@@ -129,7 +130,7 @@ def draw(decision: Decision, key: Array, count: int) -> Draws:
 
 
 def dealt(decision: Decision, principle: Array, hand: Array) -> Draws:
-    """Counts the dice of those draws toward each face."""
+    """Returns the `Draws` for the given indices of principles [P, S] and hands [P - 1, S]."""
     theirs = decision.matches[jnp.arange(len(hand))[:, None], hand]
     own = jnp.broadcast_to(decision.own_matches, theirs[:1].shape)
     holds = jnp.concatenate([own, theirs]).transpose(2, 0, 1)

@@ -1,8 +1,10 @@
-"""Discounting: a rollout that goes d moves on rests on more guesses, so it has the weight γ^d.
+"""Discounting: a rollout of d further moves rests on more guesses, so it has the weight γ^d.
 
-A move's value is the weighted mean Σ γ^d·ω / Σ γ^d of its rollouts' rewards. As ω is positive, the
-plain mean of γ^d·ω would punish every raise against an immediate call. The totals here give the
-value and its standard error, without keeping the rollouts.
+A move's value is the weighted mean Σ γ^d·ω / Σ γ^d of its rollouts' rewards ω. The plain mean of
+γ^d·ω would penalise every raise relative to an immediate call, because ω is positive. The code
+calls the weight γ^d the *confidence*.
+
+Running totals give the value and its standard error, so the rollouts need not be stored.
 """
 
 from typing import NamedTuple
@@ -12,10 +14,11 @@ from jax import Array
 
 
 class Totals(NamedTuple):
-    """Sums [B] over draws of x = γ^d·(ω - centre) and y = γ^d.
+    """Running sums [B], over the draws, of x = γ^d·(ω - centre), y = γ^d, and their products.
 
-    Centring on a typical reward keeps float32 from cancelling in the variance. `products` [2B, 2B]
-    has the sums for every pair among the x and the y, if they are wanted.
+    `centre` is a typical reward. Subtracting it avoids float32 cancellation in the variance.
+    `draws` [] counts the draws. `products` [2B, 2B] has the summed product of every pair among the
+    x and the y, and is None unless the covariance is wanted.
     """
 
     draws: Array
@@ -34,7 +37,10 @@ def empty(bids: int, paired: bool = False) -> Totals:
 
 
 def add(totals: Totals, paid: Array, confidence: Array, centre: Array, used: Array) -> Totals:
-    """Adds the `used` [S] columns of γ^d·ω and γ^d [B, S]."""
+    """Adds draws to the totals. `paid` is γ^d·ω, `confidence` is γ^d, and both are [B, S].
+
+    Only the draws in the mask `used` [S] count.
+    """
     x, y = paid - centre * confidence, confidence
     # On a CPU a product with a vector is far faster than a sum along the last axis.
     sums = (jnp.dot(t, jnp.float32(used), precision="highest") for t in (x, y, x * x, x * y, y * y))
@@ -46,7 +52,7 @@ def add(totals: Totals, paid: Array, confidence: Array, centre: Array, used: Arr
 
 
 def value_and_stderr(totals: Totals, centre: Array) -> tuple[Array, Array]:
-    """Returns the ratio [B], and its standard error by the delta method."""
+    """Returns each raise's value [B], and its standard error [B] by the delta method."""
     y = jnp.maximum(totals.y, 1e-30)
     ratio = totals.x / y
     squares = jnp.maximum(totals.xx - 2 * ratio * totals.xy + ratio**2 * totals.yy, 0)
@@ -54,10 +60,10 @@ def value_and_stderr(totals: Totals, centre: Array) -> tuple[Array, Array]:
 
 
 def covariance(totals: Totals) -> Array:
-    """Returns the covariance [B, B] of the values, which share their draws."""
+    """Returns the covariance [B, B] of the values, which are estimated from the same draws."""
     assert totals.products is not None
     y = jnp.maximum(totals.y, 1e-15)
-    # A draw moves a value by (x - ratio · y) / Σy.
+    # To first order, one draw changes a value by (x - ratio · y) / Σy.
     slopes = jnp.stack([1 / y, -totals.x / y / y])
     products = totals.products.reshape(2, len(y), 2, len(y))
     summed = jnp.sum(slopes[:, :, None, None] * products * slopes, (0, 2))

@@ -1,4 +1,4 @@
-"""The value of each move: calls exactly, and raises by rollouts until there are enough of them."""
+"""Computes the value of each move: calls exactly, and raises by rollouts within a budget."""
 
 import math
 from collections.abc import Callable
@@ -14,22 +14,23 @@ from ni.naive import discount, sample_size
 from ni.naive.belief import bid_chances
 from ni.naive.decision import Decision, Draws, draw
 
-DRAWS_AT_ONCE = 128  # More rollouts than this run in a loop, so memory does not grow with them.
-# Returns γ^d·ω and γ^d [B, S] for a raise to each bid in each draw, given a key and γ.
+DRAWS_AT_ONCE = 128  # The largest batch of draws. More draws run in a loop, to bound the memory.
+# Given a key and γ, an estimator returns γ^d·ω and γ^d [B, S], for each raise in each draw.
 Estimator = Callable[[Rules, Decision, Draws, Array, float], tuple[Array, Array]]
 
 
 class Evaluation(NamedTuple):
-    """NI's verdict on one decision.
+    """NI's estimate of the value of every move in one decision.
 
     Attributes:
-        value: [A] The expected reward of each move, and -inf for one that is illegal or that was
+        value: [A] The expected reward of each move. It is -inf for a move that is illegal or was
             not simulated.
-        stderr: [A] Its standard error, which is 0 for the calls, as they are valued exactly.
-        bid_true: [B] The chance of each bid under NI's belief.
-        rollouts: [] The draws in which each candidate was played out.
-        error: [] The relative error, in percent, that the bound gives for the best move.
-        capped: [] Whether `max_rollouts` came before the error that was asked for.
+        stderr: [A] The standard error of `value`. It is 0 for the calls, which are valued exactly.
+        bid_true: [B] The probability that each bid is true, under NI's belief.
+        rollouts: [] The number of rollouts of each simulated raise.
+        error: [] The relative error of the best move's value, in percent, by the bound of
+            `sample_size`.
+        capped: [] Whether NI stopped at `max_rollouts` before it reached the requested error.
     """
 
     value: Array
@@ -47,9 +48,9 @@ class Budget(NamedTuple):
     """How many rollouts to make.
 
     Attributes:
-        most: The number of draws, or with `error` the limit on it.
-        error: The relative error, in percent, at which the sample-size bound lets it stop.
-        quantile: The factor a of that bound.
+        most: The number of draws. If `error` is set, it is the maximum number.
+        error: Sampling stops once the sample-size bound gives this relative error, in percent.
+        quantile: The factor a of that bound, from `sample_size.quantile`.
         with_covariance: Whether to estimate the covariance of the moves' values too.
     """
 
@@ -67,16 +68,16 @@ def evaluate(
     observation, own = decision.observation, pytrees.rows(decision.payoffs, 0)
     calls = jnp.stack(own.of_calls(odds.false[observation.bid], odds.exact[observation.bid]))
     typical_reward = (own.wrong + own.liar_right) / 2
-    at_once = math.ceil(budget.most / math.ceil(budget.most / DRAWS_AT_ONCE))
+    batch_size = math.ceil(budget.most / math.ceil(budget.most / DRAWS_AT_ONCE))
 
     def draw_more(totals: discount.Totals) -> discount.Totals:
         deal_key, play_key = jax.random.split(jax.random.fold_in(key, totals.draws))
-        draws = draw(decision, deal_key, at_once)
+        draws = draw(decision, deal_key, batch_size)
         paid, confidence = estimator(rules, decision, draws, play_key, gamma)
-        within_budget = totals.draws + jnp.arange(at_once) < budget.most
+        within_budget = totals.draws + jnp.arange(batch_size) < budget.most
         return discount.add(totals, paid, confidence, typical_reward, within_budget)
 
-    def verdict(totals: discount.Totals) -> Evaluation:
+    def evaluation_of(totals: discount.Totals) -> Evaluation:
         raises, stderr = discount.value_and_stderr(totals, typical_reward)
         legal = observation.legal_action_mask
         value = jnp.where(legal, jnp.concatenate([raises, calls]), -jnp.inf)
@@ -90,13 +91,13 @@ def evaluate(
         has_room = totals.draws < budget.most
         if budget.error is None:
             return has_room
-        return has_room & ((totals.draws == 0) | (verdict(totals).error > budget.error))
+        return has_room & ((totals.draws == 0) | (evaluation_of(totals).error > budget.error))
 
     totals = discount.empty(rules.num_bids, budget.with_covariance)
-    if at_once == budget.most:
+    if batch_size == budget.most:
         totals = draw_more(totals)
     else:
         totals = lax.while_loop(needs_more, draw_more, totals)
     if not budget.with_covariance:
-        return verdict(totals), None
-    return verdict(totals), jnp.pad(discount.covariance(totals), (0, 2))
+        return evaluation_of(totals), None
+    return evaluation_of(totals), jnp.pad(discount.covariance(totals), (0, 2))

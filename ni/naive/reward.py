@@ -1,4 +1,4 @@
-"""What the end of a round is worth. Every reward lies in [0, 1]."""
+"""Rewards for the end of a round. Every reward lies in [0, 1]."""
 
 import functools
 from collections.abc import Callable
@@ -24,22 +24,32 @@ Reward = Callable[[Rules, Ending], Array]  # Returns each seat's reward [P].
 
 
 def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> Array:
-    """Returns ω_i = φ(n_i) / Σ_j φ(n_j), where φ(0) is 0 whatever `phi` says.
+    """Returns the method's reward [P]: ω_i = φ(n_i) / Σ_j φ(n_j).
 
-    It is the method's reward, on the `dice` after a round.
+    n is `dice`, each seat's number of dice after the round. φ is `phi`, except that φ(0) is always
+    0.
     """
     return engine.shares(rules, dice, phi(dice.astype(jnp.float32)))
 
 
 class Payoffs(NamedTuple):
-    """NI's reward [P] for each way in which a call by each of some players can end the round."""
+    """NI's reward [P] when each of P players ends the round with a call.
+
+    Attributes:
+        wrong: The reward if the call, of either kind, is wrong.
+        liar_right: The reward if the player calls liar and is right.
+        exact_right: The reward if the player makes the exact call and is right.
+    """
 
     wrong: Array
     liar_right: Array
     exact_right: Array
 
     def of_calls(self, false: Array, exact: Array) -> tuple[Array, Array]:
-        """Returns what liar and the exact call pay, given the chances that each is right."""
+        """Returns NI's expected reward after a call of liar, and after the exact call.
+
+        `false` and `exact` are the probabilities that the bid is false, and that it is exact.
+        """
         return (
             self.wrong + false * (self.liar_right - self.wrong),
             self.wrong + exact * (self.exact_right - self.wrong),
@@ -49,7 +59,7 @@ class Payoffs(NamedTuple):
 def payoffs(
     rules: Rules, observation: engine.Observation, callers: Array, bidders: Array, reward: Reward
 ) -> Payoffs:
-    """Returns what the observer is paid if each of `callers` [P] calls its bidder's bid."""
+    """Returns the observer's rewards if `callers[i]` calls a bid by `bidders[i]`, for each i."""
 
     def paid(exact: bool, right: bool, caller: Array, bidder: Array) -> Array:
         call, before = calls.Call(caller, bidder, exact, right), observation.dice

@@ -1,7 +1,7 @@
-"""Rollouts: deal every opponent a hand from the belief, and play the round out move by move.
+"""Rollouts: sample every opponent's hand from the belief, and simulate the round move by move.
 
-This is the method as it was described. It has two fast forms, which tests hold to it: `sweep` gives
-the expectation of these rollouts, and `sampled` draws them all in one pass.
+This is the method as first described, and the reference that tests compare two fast forms with.
+`sweep` computes the expectation of these rollouts, and `sampled` samples them all in one pass.
 """
 
 import dataclasses
@@ -31,12 +31,16 @@ OddsFn = Callable[[Observation, Array, Array], tuple[Array, Array]]
 
 
 class Simulation(NamedTuple):
-    """The rounds that have been dealt, as functions of the table that a rollout has reached.
+    """The two functions that `roll_out` needs in order to simulate a set of draws.
+
+    In both, `table` is the observation that the rollout has reached, and `draw` is the index of its
+    draw.
 
     Attributes:
-        policy: policy(table, position, draw) gives the chance [A] of each move of that player.
-        call_odds: call_odds(table, depth, draw) gives the chances that the standing bid is false,
-            and that it is exact, when it is called so many moves after NI's own.
+        policy: policy(table, position, draw) returns the probability [A] of each move by the player
+            at that position.
+        call_odds: call_odds(table, depth, draw) returns the probabilities that the standing bid is
+            false, and that it is exact. The call comes `depth` moves after NI's raise.
     """
 
     policy: PolicyFn
@@ -44,7 +48,7 @@ class Simulation(NamedTuple):
 
 
 class _Turn(NamedTuple):
-    """The latest move of a rollout: `player` saw `table` and chose `action`, at some `depth`."""
+    """The latest move of a rollout: `player` saw `table` and chose `action`, at this `depth`."""
 
     table: Observation
     player: Array
@@ -60,10 +64,10 @@ def roll_out(
     key: Array,
     discount: float,
 ) -> tuple[Array, Array]:
-    """Returns γ^d·ω and γ^d [B, S] of one rollout in each draw, if NI raises to each bid.
+    """Simulates one rollout for each candidate raise in each draw. Returns γ^d·ω and γ^d [B, S].
 
-    ω is NI's reward, and d the number of moves after its own. All the candidates share their random
-    numbers, which makes them easier to compare.
+    ω is NI's reward, and d is the number of moves after NI's raise. All candidates use common
+    random numbers, which reduces the variance of their differences.
     """
 
     def rollout(candidate: Array, draw: Array, key: Array) -> tuple[Array, Array]:
@@ -73,7 +77,7 @@ def roll_out(
             action = sample(streams.child(key, turn.depth), simulation.policy(table, player, draw))
             return _Turn(table, player, action, turn.depth + 1)
 
-        def is_raise(turn: _Turn) -> Array:  # A raise goes up the ladder, so a call must come.
+        def is_raise(turn: _Turn) -> Array:  # Bids only rise, so every rollout ends in a call.
             return (turn.action < rules.num_bids) & (turn.depth <= rules.num_bids)
 
         first = _Turn(decision.observation, jnp.int32(0), candidate, jnp.int32(0))
@@ -85,31 +89,32 @@ def roll_out(
         return confidence * reward, confidence
 
     count = draws.shown.shape[1]
-    keys, nothing = jax.random.split(key, count), jnp.zeros(count, jnp.float32)
+    keys, zeros = jax.random.split(key, count), jnp.zeros(count, jnp.float32)
 
     def in_every_draw(candidate: Array) -> tuple[Array, Array]:
         return lax.cond(
             decision.observation.legal_action_mask[candidate],
             lambda: jax.vmap(rollout, (None, 0, 0))(candidate, jnp.arange(count), keys),
-            lambda: (nothing, nothing),
+            lambda: (zeros, zeros),
         )
 
     return lax.map(in_every_draw, jnp.arange(rules.num_bids, dtype=jnp.int32))
 
 
 def simulation_of(rules: Rules, decision: Decision, draws: Draws) -> Simulation:
-    """Each player follows the principle that it drew, and the drawn dice settle a call."""
+    """Returns the plain simulation: players follow their drawn principles, with the drawn dice."""
     policy = drawn_policy(rules, decision, draws, responses_of(decision))
     return Simulation(policy, showdown_odds(rules, decision, draws))
 
 
 def responses_of(decision: Decision, bids: Array | None = None) -> Weights:
-    """Returns the opponents' weights [K, C, P - 1, R] under every principle, on R `bids` or on all.
+    """Returns the opponents' weights [K, C, P - 1, R] under every principle.
 
-    `step` and `compares` are [P - 1, K].
+    R is the number of `bids`, or B if `bids` is None. The fields `step` and `compares` are
+    [P - 1, K].
     """
     opponents = len(decision.joint)
-    if not are_built_in(decision.principles):  # Such a principle may compare bids, so it sees all.
+    if not are_built_in(decision.principles):  # A user's principle may need the whole ladder.
         weights = jax.vmap(functools.partial(respond, decision.principles))(decision.views)
         return weights.map_tables(lambda x: jnp.moveaxis(x if bids is None else x[..., bids], 0, 2))
     weights = respond(decision.principles, side_by_side(decision.views, bids))
@@ -119,7 +124,11 @@ def responses_of(decision: Decision, bids: Array | None = None) -> Weights:
 
 
 def drawn_policy(rules: Rules, decision: Decision, draws: Draws, responses: Weights) -> PolicyFn:
-    """Picks from the `responses` the weights for each drawn principle and hand, and adds NI's."""
+    """Returns the policy of the simulated players.
+
+    An opponent uses the weights in `responses` for its drawn principle and hand. NI uses
+    `decision.own`.
+    """
 
     def policy(table: Observation, position: Array, draw: Array) -> Array:
         opponent, principle = position - 1, draws.principle[position, draw]
@@ -137,6 +146,8 @@ def drawn_policy(rules: Rules, decision: Decision, draws: Draws, responses: Weig
 
 
 def showdown_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
+    """Returns a `call_odds` that counts the drawn dice, so each probability is 0 or 1."""
+
     def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:
         quantity, face = (jnp.asarray(column)[table.bid] for column in ladder(rules)[:2])
         return draws.shown[face, draw] < quantity, draws.shown[face, draw] == quantity
@@ -146,7 +157,7 @@ def showdown_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
 
 @dataclasses.dataclass(frozen=True)
 class RolloutEstimator:
-    """An estimator in two steps: it turns the draws into a `Simulation`, and plays that out."""
+    """An estimator in two steps: it builds a `Simulation` from the draws, and then rolls it out."""
 
     simulation_of: Callable[[Rules, Decision, Draws], Simulation]
     roll_out: Callable[..., tuple[Array, Array]]

@@ -1,4 +1,4 @@
-"""How many rollouts give a relative error of β% at confidence α."""
+"""The bound on how many rollouts give a relative error of β% at confidence level α."""
 
 import math
 import statistics
@@ -13,10 +13,10 @@ BOUNDS = ("normal", "literal")
 
 
 def quantile(confidence: float, bound: str = "normal") -> float:
-    """Returns the factor `a` of the bound.
+    """Returns the factor `a` of the bound, for the confidence level α.
 
-    `normal` is a = √2·erfinv(α), which has coverage α. `literal` solves erf(a) = α, which covers
-    only 83.4% when α is 0.95.
+    `normal` gives a = √2·erfinv(α), whose interval has coverage α. `literal` solves erf(a) = α, as
+    the original method does. Its coverage is only 83.4% when α is 0.95.
     """
     if not 0 < confidence < 1:
         raise InputError(f"confidence must lie strictly between 0 and 1, not {confidence!r}")
@@ -27,14 +27,15 @@ def quantile(confidence: float, bound: str = "normal") -> float:
 
 
 def sample_size(p: float, error: float, confidence: float = 0.95, bound: str = "normal") -> int:
-    """Returns the least N ≥ 10000·a²(1 - p) / (β²p), where β is `error`, in percent.
+    """Returns the number of rollouts needed to estimate a mean reward within a relative error.
 
-    It holds for any reward in [0, 1] of mean `p`, whose variance is at most p(1 - p).
+    This is the smallest N ≥ 10000·a²(1 - p) / (β²p), where β is `error`. The bound holds for any
+    reward in [0, 1] with mean `p`, because the variance of such a reward is at most p(1 - p).
 
     Args:
         p: The mean reward.
         error: The relative error to allow, in percent.
-        confidence: The chance that the error stays within that.
+        confidence: The probability that the estimate is within that error.
         bound: `normal`, for a = √2 · erfinv(confidence), or `literal`, which leaves out the √2.
     """
     if not 0 < p <= 1:
@@ -45,5 +46,5 @@ def sample_size(p: float, error: float, confidence: float = 0.95, bound: str = "
 
 
 def error_reached(p: "Array", samples: "Array", a: float) -> "Array":
-    """Returns β for N = `samples`: the same bound, solved the other way."""
+    """Returns the relative error β, in percent, that the bound gives for N = `samples`."""
     return 100 * a * ((1 - p) / (samples * p)) ** 0.5

@@ -1,12 +1,16 @@
-"""The sampled estimator's fast form: the rollouts of `rollout`, all drawn in one pass of `sweep`.
+"""The fast form of the sampled estimator: it samples the rollouts of `rollout` in one pass.
 
-Where the sweep averages over a player's moves, this draws one of them. Going down the ladder, each
-player keeps one raise among those passed so far, by weighted reservoir sampling: a new bid replaces
-it with the chance weight / W. So at every bid, the raise that it keeps is a fair draw from all that
-are legal, and no move has to weigh the whole ladder.
+The pass goes down the ladder as in `sweep`. But where the sweep averages over a player's moves,
+this module samples one move. Each player keeps one raise among the bids passed so far, by weighted
+reservoir sampling: a new bid replaces the kept raise with probability weight / W, where W is the
+total weight so far. So at every bid, the kept raise is a correct sample from all the legal raises,
+and no move has to evaluate the whole ladder. A player has one reservoir for the weights `bid`, and
+one for each face for the weights `follow`.
 
-A rollout meets each player and bid at most once, so one random number for each pair is enough.
-Every rollout then has exactly the distribution of one that is played move by move.
+One random number for each pair of a player and a bid is enough. A player's move depends only on its
+numbers from the bid that it faces up to the bid that it makes, and its next turn starts higher. So
+a rollout depends on each number at most once, and it has exactly the distribution of a rollout that
+is played move by move.
 """
 
 import dataclasses
@@ -24,10 +28,13 @@ from ni.naive.sweep import Rung, Running, Sums, Sweep, SweepEstimator, Value
 
 @dataclasses.dataclass(frozen=True)
 class SampledSweep(Sweep):
-    """In its `Sums`, `value` is the outcome of the one raise that is kept, and not a sum."""
+    """A sweep that samples. In its `Sums`, `value` is the outcome of the kept raise, not a sum."""
 
     def values_at(self, running: Running, rung: Rung) -> tuple[Value, Value]:
-        """Draws each player's answer to one bid."""
+        """Samples each player's move at one bid. Returns the outcomes [P, S], and NI's row [S].
+
+        NI's row is the outcome if NI raises to this bid, so that position 1 faces it.
+        """
         weights, payoffs = rung.weights, pytrees.rows(self.decision.payoffs, np.s_[:, None])
         anywhere, on_face = running.anywhere, rung.own_face(running.by_face)
         total = anywhere.weight + on_face.weight
@@ -36,6 +43,7 @@ class SampledSweep(Sweep):
         shown = self.draws.shown[rung.face]
         quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
         after_liar, after_exact = payoffs.of_calls(shown < quantity, shown == quantity)
+        # [0, 1) is split in this order: a raise by `follow`, a raise by `bid`, exact, and liar.
         uniform = self._uniform(rung)
         is_call = uniform >= raising
         is_exact = uniform < raising + exact
@@ -53,16 +61,16 @@ class SampledSweep(Sweep):
         return faced, pytrees.rows(faced, 1)
 
     def with_rung(self, running: Running, rung: Rung, faced: Value) -> Running:
-        """Offers one more bid to each player's two reservoirs."""
+        """Offers one more bid to each player's reservoirs for `bid` and for `follow`."""
         weights, raised = rung.weights, pytrees.rows(faced, self.decision.following)
 
-        def offered(sums: Sums, weight: Array) -> Sums:
+        def updated(sums: Sums, weight: Array) -> Sums:
             total = weights.step * sums.weight + weight
             is_taken = self._uniform(rung) * total < weight
             return Sums(total, pytrees.where(is_taken, raised, sums.value))
 
-        anywhere = offered(running.anywhere, weights.bid)
-        on_face = offered(rung.own_face(running.by_face), weights.follow)
+        anywhere = updated(running.anywhere, weights.bid)
+        on_face = updated(rung.own_face(running.by_face), weights.follow)
         return Running(
             anywhere._replace(weight=rung.gap_factor * anywhere.weight),
             rung.with_own_face(running.by_face, on_face),

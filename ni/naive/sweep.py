@@ -1,23 +1,27 @@
-"""The swept estimator: the fast path beside `rollout`, which gives the same values with less noise.
+"""The swept estimator: a fast form of `rollout` with the same expectation and lower variance.
 
-For each draw, it finds the exact expectation of every candidate's rollouts in one pass.
+For each draw, it computes the exact expectation of every candidate raise's rollouts. It does so by
+dynamic programming, in one pass (a *sweep*) down the ladder from the highest bid.
 
-Once the hands are drawn, a player's move depends only on the standing bid, and a raise only goes
-up. So V_p(b), NI's expected reward when the player at position p faces bid b, obeys
+Once the hands are drawn, a player's move depends only on the standing bid, and bids only rise. Let
+V_p(b) be NI's expected reward when the player at position p faces bid b. Then
 
     V_p(b) = γ · [P(liar) · L_p(b) + P(exact) · E_p(b) + P(raise) · S_p(b) / W_p(b)]
     W_p(b) = Σ w_p(b′ | b)    and    S_p(b) = Σ w_p(b′ | b) · V_next(p)(b′),    over b′ > b,
 
-where L and E are what the two calls pay. A raise's weight w has a part `bid` for any face and a
-part `follow` for the standing one, and each falls by the factor `step` for every bid skipped. So
-each part of W and S is a running sum down the ladder:
+where L and E are NI's rewards after the two calls, and w is the weight of a raise. That weight has
+two parts: `bid` applies on any face, and `follow` only on the face of the standing bid. Each part
+is multiplied by `step` for every bid skipped. So each part of W and S is a running sum down the
+ladder:
 
     sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
 
-Raising to b is worth V_1(b). The confidence E[γ^d] follows the same recurrence, with L = E = 1.
+The value of NI's raise to b is V_1(b). The confidence E[γ^d] follows the same recurrence, with L =
+E = 1.
 
-The pass visits only the bids that the dice in play allow, down to the standing one: under half of
-the ladder in an average game. Built-in principles weigh a few bids at a time, to fit the cache.
+The pass visits only the bids above the standing bid that the dice in play allow. In an average
+game, that is under half of the ladder. The weights of built-in principles are computed for a block
+of bids at a time, so that they fit in the CPU's cache.
 """
 
 import dataclasses
@@ -45,7 +49,7 @@ Output = TypeVar("Output")
 
 
 class Value(NamedTuple):
-    """V, as the expectations [P, S] of γ^d·ω and of γ^d. Without a discount the second is None."""
+    """V, as the expectations [P, S] of γ^d·ω and of γ^d. `confidence` is None when γ is 1."""
 
     reward: Array
     confidence: Array | None
@@ -63,22 +67,26 @@ class Sums(NamedTuple):
 
 
 class Running(NamedTuple):
-    """The two parts of the sums: `anywhere` is [P, S], and `by_face` is [F, P, S]."""
+    """The carry of the pass: the two parts of the running sums.
+
+    `anywhere` [P, S] sums the weights `bid`, and `by_face` [F, P, S] sums the weights `follow`.
+    """
 
     anywhere: Sums
     by_face: Sums
 
 
 class Rung(NamedTuple):
-    """One bid, and how every drawn player treats it.
+    """One bid of the ladder, with every simulated player's weights for it.
 
     Attributes:
         action: [] The bid.
         face: [] Its face.
-        weights: [P, S] Each player's weights on raising to it and on calling it, under the rules
-            of this round.
-        gap_factor: [P, S] The product of `step` over the impossible bids between this one and the
-            next one down. They are not visited, but they count as skipped.
+        weights: [P, S] Each player's weights for raising to the bid and for calling it. Moves that
+            this round forbids have no weight.
+        gap_factor: [P, S] `step` to the power of the number of impossible bids between this bid and
+            the next possible bid below. The pass does not visit those bids, but they count as
+            skipped.
     """
 
     action: Array
@@ -87,9 +95,9 @@ class Rung(NamedTuple):
     gap_factor: Array
 
     def own_face(self, by_face: Carry) -> Carry:
-        """Returns this face's row of each table [F, ...]."""
+        """Returns the row for this bid's face, from each table [F, ...]."""
         rows = jax.tree.map(lambda table: _row(table, self.face), by_face)
-        return lax.optimization_barrier(rows)  # Once copied out, they can be replaced in place.
+        return lax.optimization_barrier(rows)  # A copy lets XLA update the tables in place.
 
     def with_own_face(self, by_face: Carry, rows: Carry) -> Carry:
         def replace(table: Array, row: Array) -> Array:
@@ -102,12 +110,12 @@ class Rung(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Sweep:
-    """One pass down the ladder, for some `draws` of a `decision`."""
+    """One pass down the ladder, for a batch of `draws` of one `decision`."""
 
     rules: Rules
     decision: Decision
     draws: Draws
-    key: Array  # It is not used here, as nothing is left to chance once the hands are drawn.
+    key: Array  # Only `SampledSweep` uses it. This sweep is deterministic, given the draws.
     discount: float
 
     def run(self) -> Value:
@@ -120,7 +128,7 @@ class Sweep:
         return self.descend(down, no_value(self.discount, self.draws.shown.shape[1]))
 
     def values_at(self, running: Running, rung: Rung) -> tuple[Value, Value]:
-        """Applies the recurrence at one bid b. Returns V(b) [P, S], and NI's value [S] of b."""
+        """Applies the recurrence at bid b. Returns V(b) [P, S], and NI's value [S] of bidding b."""
         decision, draws = self.decision, self.draws
         weights, payoffs = rung.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
         raises = jax.tree.map(jnp.add, running.anywhere, rung.own_face(running.by_face))
@@ -130,7 +138,7 @@ class Sweep:
         per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
 
         def facing(false: Array, spot_on: Array) -> Value:
-            """Returns V(b), given the chances that the bid is false and that it is exact."""
+            """Returns V(b), given the probabilities that the bid is false and that it is exact."""
             after_liar, after_exact = payoffs.of_calls(false, spot_on)
             confidence = None if raises.value.confidence is None else liar + exact
             calls = Value(liar * after_liar + exact * after_exact, confidence)
@@ -141,14 +149,15 @@ class Sweep:
         shown = draws.shown[rung.face]
         quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
         faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
-        # If the very next player calls, no other drawn hand has had a say, so the belief's exact
-        # odds can replace them. That removes most of the variance, and adds no bias.
+        # If the very next player calls, no other drawn hand has affected the rollout. So the
+        # belief's exact odds can replace those hands. That removes most of the variance, and adds
+        # no bias.
         at = draws.holds[rung.face, 1], rung.action
         raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
         return faced, pytrees.rows(raised, 1)
 
     def with_rung(self, running: Running, rung: Rung, faced: Value) -> Running:
-        """Returns the sums W and S with one more bid b in them. `faced` is V(b)."""
+        """Adds one more bid b to the running sums W and S. `faced` is V(b)."""
         weights = rung.weights
         terms = Sums(jnp.float32(1), pytrees.rows(faced, self.decision.following))
 
@@ -172,7 +181,7 @@ class Sweep:
 
 @dataclasses.dataclass(frozen=True)
 class SweepEstimator:
-    """The estimator that runs one `kind` of sweep."""
+    """An estimator that runs a sweep of the class `kind`."""
 
     kind: type[Sweep]
 
@@ -183,6 +192,7 @@ class SweepEstimator:
 
 
 def no_value(discount: float, *shape: int) -> Value:
+    """Returns a `Value` of zeros."""
     zeros, is_discounted = (
         jnp.zeros(shape, jnp.float32),
         isinstance(discount, Array) or discount != 1,
@@ -191,7 +201,7 @@ def no_value(discount: float, *shape: int) -> Value:
 
 
 def no_sums(rules: Rules, draws: Draws, discount: float) -> Running:
-    """Returns the sums above the highest bid."""
+    """Returns the initial running sums, which are all zero."""
     shapes = draws.principle.shape, (rules.faces, *draws.principle.shape)
     values = (no_value(discount, *shape) for shape in shapes)
     return Running(*(Sums(value.reward, value) for value in values))
@@ -205,31 +215,33 @@ def descend(
     start: Carry,
     unvisited: Output,
 ) -> Output:
-    """Scans `down` over the possible bids, from the highest, as `lax.scan` would.
+    """Scans `down` over the possible bids, from the highest to the lowest, like `lax.scan`.
 
     Args:
         down: Takes the carry and a rung, and returns the new carry and that bid's output.
-        start: The first carry.
+        start: The initial carry.
         unvisited: The output for a bid that the pass does not reach.
 
     Returns:
         The outputs [B, ...], in the order of the ladder.
     """
     chex.assert_shape(draws.holds, (rules.faces, *draws.principle.shape))
-    observation, size = decision.observation, min(RUNGS_AT_ONCE, rules.num_bids)
-    listed, below = (jnp.asarray(x[0])[observation.dice.sum()] for x in possible_bids(rules))
+    observation, block_size = decision.observation, min(RUNGS_AT_ONCE, rules.num_bids)
+    listed_bids, below = (jnp.asarray(x[0])[observation.dice.sum()] for x in possible_bids(rules))
     possible, raises = below[-1], below[-1] - below[observation.bid + 1]
 
     is_ni = jnp.arange(rules.players)[:, None] == 0
     opponent = jnp.maximum(jnp.arange(rules.players)[:, None] - 1, 0)
-    # Where each drawn player's row starts [F, P, S] in a block's flattened tables. A look-up by
-    # one index is several times faster than by four.
-    shape = len(decision.principles), max(rules.dice) + 1, rules.players - 1, size
+    # The offset [F, P, S] of each simulated player's row in a block's flattened tables. A gather
+    # with one index is several times faster than a gather with four.
+    shape = len(decision.principles), max(rules.dice) + 1, rules.players - 1, block_size
     rows = jnp.ravel_multi_index((draws.principle, draws.holds, opponent, 0), shape, mode="clip")
 
     def one_block(number: Array, carry: tuple[Carry, Output]) -> tuple[Carry, Output]:
         state, outputs = carry
-        bids = listed[jnp.maximum(possible - 1 - number * size - jnp.arange(size + 1), 0)]
+        bids = listed_bids[
+            jnp.maximum(possible - 1 - number * block_size - jnp.arange(block_size + 1), 0)
+        ]
         bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
         theirs = responses_of(decision, bids)
         chex.assert_shape(theirs.bid, shape)
@@ -254,15 +266,17 @@ def descend(
             weights = only_allowed(rules, weights, observation, decision.seats[:, None], action)
             return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
 
-        state, found = lax.scan(one_rung, state, (jnp.arange(size), bids, faces, gaps))
+        state, found = lax.scan(one_rung, state, (jnp.arange(block_size), bids, faces, gaps))
         write = functools.partial(
-            lax.dynamic_update_slice_in_dim, start_index=number * size, axis=0
+            lax.dynamic_update_slice_in_dim, start_index=number * block_size, axis=0
         )
         return state, jax.tree.map(write, outputs, found)
 
-    outputs = jax.tree.map(lambda x: lax.broadcast(x, [rules.num_bids + size]), unvisited)
-    with at_most_passes(-(-rules.num_bids // size)):
-        _, outputs = lax.fori_loop(0, (raises + size - 1) // size, one_block, (start, outputs))
+    outputs = jax.tree.map(lambda x: lax.broadcast(x, [rules.num_bids + block_size]), unvisited)
+    with at_most_passes(-(-rules.num_bids // block_size)):
+        _, outputs = lax.fori_loop(
+            0, (raises + block_size - 1) // block_size, one_block, (start, outputs)
+        )
     is_possible, rungs_from_top = jnp.diff(below) > 0, possible - below[1:]
     return pytrees.rows(outputs, jnp.where(is_possible, rungs_from_top, -1))
 

@@ -1,1 +1,1 @@
-"""NI beyond the method as described: whole policies as principles, and wilds that a bid ends."""
+"""Extensions of NI: policies as principles, and house rules in which a bid turns the wilds off."""

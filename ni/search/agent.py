@@ -1,13 +1,24 @@
-"""NI where a player may follow a whole policy, such as a network.
+"""NI for the case in which a player may follow a full policy, such as a network.
 
-It keeps the belief and the reward of `ni.naive`, and changes two steps:
+This agent keeps the belief and the reward of the plain method, `ni.naive`, and changes two steps:
 
-- Bayes' rule evaluates each policy for every hand that the bidder could hold (`policies`).
-- Only the most promising raises are played out (`shortlist`), by weighted rollouts (`weighted`),
-  in which each of the `players` follows the policy that it drew.
+- The belief update evaluates each policy for every hand that the bidder could hold (`policies`,
+  `moves`).
+- Only the most promising raises are simulated (`shortlist`), with weighted rollouts (`weighted`).
+  In a rollout, each player follows the policy that was drawn for it (`players`).
 
-While the opponents do not seem to follow a policy, it decides as the plain method does. `blind`
-sharpens that test.
+This search tries only a few raises, so it is better than the plain method only if the policies
+describe the opponents. At each decision, NI therefore chooses between the two from its posterior:
+
+1. NI always searches if its own principle is a policy, or if the family has no response principles.
+2. A policy is *unproven* if the family tests it against a `BlindBidder` (see `blind`). NI searches
+   if the opponents' mean posterior on that policy is above `MOST_OF_THE_TABLE`.
+3. Any other policy is *trusted*: it is in a user's own family, or NI has learned it from earlier
+   games. NI searches if any opponent's posterior on the trusted policies is above `NEGLIGIBLE`.
+4. Otherwise NI decides by the plain method, with the response principles alone. It still uses the
+   posterior over hands that all the principles give together.
+
+Only opponents who still have dice count in these tests. `ni.fitting.families` has the priors.
 """
 
 import dataclasses
@@ -37,19 +48,26 @@ from ni.naive.sampled import SAMPLED
 from ni.search import blind, moves, players, policies, shortlist, weighted
 from ni.search.policies import AnyPrinciple
 
-NEGLIGIBLE = 0.05  # Rollouts skip a kind of principle if no opponent's posterior on it is more.
-MOST_OF_THE_TABLE = 0.6  # the opponents' mean posterior that an unproven policy needs
+# Rollouts leave out the trusted policies, or the response principles, if no opponent's total
+# posterior on them is above this. That saves the cost of evaluating them.
+NEGLIGIBLE = 0.05
+# The opponents' mean posterior on an unproven policy must be above this for NI to search with it.
+# It is far above `NEGLIGIBLE`, because a search with the wrong policy is worse than no search.
+MOST_OF_THE_TABLE = 0.6
 
 
 @dataclasses.dataclass(frozen=True)
 class PolicySearch(Wrapper):
-    """An NI whose rollouts may use whole policies. Its memory is a `Belief`.
+    """An NI agent whose rollouts may use full policies. Its memory is a `Belief`.
 
     Attributes:
-        naive: The plain method. Its family may have policies here, but it is never asked about one.
-        own_principle: How NI expects to move later in the round; by default, by the first policy.
-        candidates: The length of the shortlist.
-        pull: How far the choice of a move leans toward NI's own policy.
+        naive: The plain agent. Its family may include policies here, but only this class evaluates
+            them.
+        own_principle: How NI expects to move later in the round. None means the first policy of the
+            family.
+        candidates: The number of raises on the shortlist.
+        pull: How strongly the choice of a move is regularised toward NI's own policy. See
+            `shortlist.pulled`.
     """
 
     naive: Naive
@@ -61,20 +79,21 @@ class PolicySearch(Wrapper):
         return self.naive
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
-        found, _ = self.evaluate(rules, memory, observation, key)
-        return self.best_move(rules, memory, observation, found.value)
+        evaluated, _ = self.evaluate(rules, memory, observation, key)
+        return self.best_move(rules, memory, observation, evaluated.value)
 
     def evaluate(
         self, rules: Rules, belief: Belief, observation: Observation, key: Array
     ) -> Evaluated:
-        """Returns the expected reward of each move. A raise that is not played out gets -inf."""
+        """Returns the expected reward of each move. A raise that is not simulated gets -inf."""
         kinds, plain = self._kinds, self._plain
         decision = plain.lay_out(rules, belief, observation)
-        # From here on, `joint` has the response principles, the policies and any blind bidder.
+        # Reorder the last axis of `joint`: response principles, policies, and any blind bidder.
         decision = decision._replace(joint=decision.joint[..., kinds.order])
         is_response = np.arange(len(kinds.order)) < len(kinds.responses)
 
-        liked = self._liked(rules, observation)  # Out here, it is shared with `best_move`.
+        # Computed outside the `cond`, so that XLA can share the result with `best_move`.
+        liked = self._liked(rules, observation)
 
         def with_policies() -> Evaluated:
             return self._search(rules, decision, liked, key)
@@ -91,7 +110,7 @@ class PolicySearch(Wrapper):
     def best_move(
         self, rules: Rules, belief: Belief, observation: Observation, value: Array
     ) -> Array:
-        """Returns the move of the highest `value` [A], after the pull."""
+        """Returns the move with the highest `value` [A], regularised by `pull` if NI searched."""
         if not self.pull:
             return jnp.argmax(value)
         decision = self._plain.lay_out(rules, belief, observation)
@@ -108,6 +127,7 @@ class PolicySearch(Wrapper):
     def _likelihood(
         self, rules: Rules, belief: Belief, observation: Observation, action: Array
     ) -> Array:
+        """Returns π_k(action | h) [H, K] for the player to move, under every kind of principle."""
         kinds, row = self._kinds, beliefs.row_of_mover(rules, observation)
         by_group = []
         for group, places in kinds.groups():
@@ -124,21 +144,17 @@ class PolicySearch(Wrapper):
         return kinds.in_family_order(columns)
 
     def _uses_policies(self, rules: Rules, belief: Belief, observation: Observation) -> Array:
-        """Returns whether to search with the policies, or else to decide as the plain method does.
-
-        That search tries few raises, so it pays only if the policies are right. A policy that has a
-        `BlindBidder` beside it is unproven, and must describe most of the table. Those of a user's
-        own family, and those that NI has learned to trust, are used if anyone may follow them.
-        """
+        """Returns whether the posterior favours the search, by rules 2 and 3 of the module."""
         kinds, seats = self._kinds, beliefs.opponent_seats(rules, observation.seat)
         places = kinds.order[len(kinds.responses) :][: len(kinds.policies)]
         has_dice = observation.dice[seats] > 0
-        follows = belief.joint[..., places].sum(1) * has_dice[:, None]  # [P - 1, policies]
-        count = len(policies.grouped(kinds.policies)[0]) if kinds.has_blind else 0
-        unproven, trusted = (part.sum(1) for part in jnp.split(follows, [count], 1))
+        posterior = belief.joint[..., places].sum(1) * has_dice[:, None]  # [P - 1, policies]
+        num_unproven = len(policies.grouped(kinds.policies)[0]) if kinds.has_blind else 0
+        unproven, trusted = (part.sum(1) for part in jnp.split(posterior, [num_unproven], 1))
         return (unproven.sum() > MOST_OF_THE_TABLE * has_dice.sum()) | (trusted.max() > NEGLIGIBLE)
 
     def _search(self, rules: Rules, decision: Decision, liked: Array, key: Array) -> Evaluated:
+        """Values the shortlisted raises by rollouts. `liked` [A] is NI's own policy."""
         length = min(self.candidates, rules.num_bids)
         decision, kinds = shortlist.narrowed(rules, decision, liked, length), self._kinds
         # A blind bidder is never simulated, nor are response principles that are very unlikely.
@@ -177,7 +193,7 @@ class PolicySearch(Wrapper):
         return self._plain.estimate(rules, decision, estimator, key)
 
     def _liked(self, rules: Rules, observation: Observation) -> Array:
-        """Returns the chances [A] under NI's own policy, or else under the family's first."""
+        """Returns NI's own policy [A]. If NI has none, the family's first policy is used."""
         own = self.own_principle
         guide = own if isinstance(own, PolicyAgent) else self._kinds.policies[0]
         return policies.chances(rules, guide, observation, observation.seat, observation.hand)
@@ -188,7 +204,7 @@ class PolicySearch(Wrapper):
 
     @property
     def _plain(self) -> Naive:
-        """The plain method, with the response principles alone."""
+        """The plain agent, with the response principles alone."""
         return dataclasses.replace(self.naive, family=Family(self._kinds.responses))
 
     @property
@@ -197,14 +213,17 @@ class PolicySearch(Wrapper):
 
 
 def _may_respond(decision: Decision) -> Array:
-    """Returns whether any opponent who has dice is likely to follow a response principle."""
+    """Returns whether any opponent with dice has more than `NEGLIGIBLE` on response principles."""
     has_dice = decision.observation.dice[decision.seats[1:]] > 0
     responds = decision.joint[..., : len(decision.principles)].sum((1, 2))
     return jnp.max(responds * has_dice) > NEGLIGIBLE
 
 
 def _shared_among(joint: Array, kept: ArrayLike) -> Array:
-    """Shares each hand's whole chance among the `kept` [K] principles, in their proportions."""
+    """Moves all of each hand's probability onto the `kept` [K] principles, in proportion.
+
+    The marginal over hands does not change.
+    """
     columns = jnp.float32(jnp.stack([jnp.ones_like(kept), kept], 1))
     whole, part = jnp.unstack(jnp.dot(joint, columns, precision="highest"), axis=2)
     scale = lax.optimization_barrier(whole / (part + 1e-30 * jnp.sum(kept)))
@@ -212,7 +231,10 @@ def _shared_among(joint: Array, kept: ArrayLike) -> Array:
 
 
 def _response_policy(rules: Rules, decision: Decision, draws: Draws, is_needed: Array) -> PolicyFn:
-    """Returns how players move by response principles. Opponents are weighed only if needed."""
+    """Returns the policy of the players who follow response principles.
+
+    The opponents' weights are computed only if `is_needed`, and are zeros otherwise.
+    """
     if not decision.principles:
         return lambda table, position, draw: response.move_chances(rules, decision.own, table)
     weigh = functools.partial(rollout.responses_of, decision)

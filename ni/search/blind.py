@@ -1,8 +1,9 @@
-"""The null hypothesis for a policy: a player who moves as it does, but bids blind to its hand.
+"""The null hypothesis for a policy: a player who moves like it, but whose raises ignore the hand.
 
 A policy can predict an erratic player better than the default family does, and still be the worse
-model to search with, because the search relies on what each bid says about the hand. So the belief
-also holds this hypothesis. If it explains the showdowns better, the policy loses its posterior.
+model to search with. The reason is that the search relies on what each bid says about the hand. So
+the belief also includes this *blind bidder*. If the blind bidder explains the revealed hands
+better, the posterior on the policy falls.
 """
 
 import dataclasses
@@ -15,18 +16,24 @@ from ni.game.rules import Rules
 
 @dataclasses.dataclass(frozen=True)
 class BlindBidder:
-    """It calls as the first policy of its family does. It is in the belief, but never simulated."""
+    """A principle that calls like its family's first policy, but picks a raise ignoring its hand.
+
+    It is part of the belief, but rollouts never simulate it.
+    """
 
 
 def likelihood(rules: Rules, action: Array, made: Array, raises: Array, prior: Array) -> Array:
-    """Returns P(action | h) [H]. For a raise, it is P(any raise | h) · P(that raise | any raise).
+    """Returns the blind bidder's P(action | h) [H].
+
+    For a raise, this is P(any raise | h) · P(that raise | any raise). The second factor is averaged
+    over all hands.
 
     Args:
         rules: The rules.
         action: The move.
-        made: [H] Its chance under the policy.
-        raises: [H] The policy's chance of any raise.
-        prior: [H] The chance of rolling each hand.
+        made: [H] The probability of that move under the policy.
+        raises: [H] The probability of any raise under the policy.
+        prior: [H] The probability of rolling each hand.
     """
     among_raises = jnp.sum(prior * made) / jnp.maximum(jnp.sum(prior * raises), 1e-30)
     return jnp.where(action < rules.num_bids, raises * among_raises, made)

@@ -1,7 +1,8 @@
-"""Many continuations of one round, in a compact form that a CPU can vectorise over.
+"""A batch of continuations of one round, in a compact form that a CPU can vectorise over.
 
-Rollouts differ only in their bids. So they share one `Observation`, the *root*, for the dice, the
-rules of the round and the player to move. Every array here has the N branches on its last axis.
+Each continuation is a *branch*. Branches differ only in their bids. So they share one
+`Observation`, the *root*, which has the numbers of dice, the rules of the round and the player to
+move. Batched arrays have the N branches on their last axis.
 """
 
 import functools
@@ -25,7 +26,8 @@ class Branches(NamedTuple):
 
     Attributes:
         bid: [N] The standing bid.
-        made: [P, W, F, N] The bids that each seat has made, as `features.quantity_bits`.
+        made: [P, W, F, N] The bids that each seat has made, packed into W words for each face by
+            `features.quantity_bits`.
     """
 
     bid: Array
@@ -33,13 +35,13 @@ class Branches(NamedTuple):
 
 
 def of(rules: Rules, root: Observation) -> Branches:
-    """Returns the one branch that is the `root` itself."""
+    """Returns a batch of one branch, with the bids of the `root`."""
     made = features.quantity_bits(rules, root.bidders == np.arange(rules.players)[:, None])
     return Branches(root.bid[None], made[..., None])
 
 
 def after_bids(rules: Rules, branches: Branches, seat: Array, bids: Array) -> Branches:
-    """Returns the branches after `seat` has made one of the `bids` [N] in each."""
+    """Returns the branches after `seat` has made `bids[n]` in each branch n."""
     quantity, face = (jnp.take(column, bids, mode="clip") for column in ladder(rules)[:2])
     word, bit = jnp.divmod(quantity - 1, WORD)
     words, faces, _ = np.indices((*branches.made.shape[1:3], 1), sparse=True)
@@ -52,7 +54,7 @@ def after_bids(rules: Rules, branches: Branches, seat: Array, bids: Array) -> Br
 
 
 def observation(rules: Rules, root: Observation, branch: Branches) -> Observation:
-    """Returns one branch, which has no last axis, as the root's seat sees it."""
+    """Returns the observation of one unbatched `branch`, from the root's seat."""
     word, bit = np.divmod(ladder(rules).quantity - 1, WORD)
     has_made = (branch.made[:, word, ladder(rules).face] >> bit) & 1  # [P, B]
     bidders = jnp.int8(sum((seat + 1) * row for seat, row in enumerate(has_made)) - 1)
@@ -61,23 +63,24 @@ def observation(rules: Rules, root: Observation, branch: Branches) -> Observatio
 
 
 def network_table(rules: Rules, root: Observation, branches: Branches) -> features.Table:
-    """Returns what `features.table_of` would for each `observation`, without making them."""
+    """Returns `features.table_of` for every branch, computed from the packed bids."""
     bids = ladder(rules)
     is_above = bids.action > np.arange(NO_BID, rules.num_bids)[:, None, None]  # [B + 1, Q, F]
     next_quantity = np.int32(1 + np.sum(~is_above, 1))  # [B + 1, F]
     lowest = jnp.take(next_quantity.T, branches.bid + 1, 1, mode="clip")
 
-    # If the lowest raise on a face is illegal, so is every other.
+    # If the lowest raise on a face is illegal, so are all higher ones. So it is enough to check
+    # one raise for each face, and the two calls.
     faces = np.arange(rules.faces)
     next_bid = bids.action[np.minimum(next_quantity, len(bids.action)) - 1, faces]
     calls = np.tile([rules.liar_action, rules.exact_action], (len(next_bid), 1))
     moves = jnp.take(np.int32(np.hstack([next_bid, calls]).T), branches.bid + 1, 1, mode="clip")
 
-    def rules_in(branch: Branches, moves: Array) -> tuple[Array, Array]:
+    def apply_rules(branch: Branches, moves: Array) -> tuple[Array, Array]:
         table = observation(rules, root, branch)
         return engine.wilds_off(rules, table), engine.allowed(rules, table, moves)
 
-    wilds_off, is_legal = jax.vmap(rules_in, -1, -1)(branches, moves)
+    wilds_off, is_legal = jax.vmap(apply_rules, -1, -1)(branches, moves)
     members = features.groups(root.dice, root.seat)[..., None, None, None]
     return features.Table(
         seat=root.seat,

@@ -1,7 +1,8 @@
-"""A policy's moves in many `Branches` at once.
+"""Evaluates a policy in a batch of `Branches`.
 
-Any policy is evaluated under `vmap`, over all the actions. A self-play network has a fast form: its
-inputs come straight from the branches, and it stays among its own few moves.
+A general policy is evaluated under `vmap`, and gives a probability for every action. A self-play
+network has a fast path: its inputs are computed directly from the branches, and the result covers
+only the few moves that the network can make.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,11 +27,17 @@ from ni.selfplay import features, network
 from ni.selfplay.agent import SelfPlay
 from ni.selfplay.clones import Clones
 
-AT_ONCE = 64  # the positions that a CPU evaluates together
+AT_ONCE = 64  # The number of branches that a CPU evaluates in one block.
 
 
 class Moves(NamedTuple):
-    """M `actions` [M, N], and the `chances` [M, N] of each. The last two are the calls."""
+    """M moves in each of N branches. The last two moves are liar and the exact call.
+
+    Attributes:
+        actions: [M, N] The action of each move, or [M, 1] if all the branches have the same
+            actions.
+        chances: [M, N] The probability of each move.
+    """
 
     actions: Array
     chances: Array
@@ -39,20 +46,22 @@ class Moves(NamedTuple):
 def evaluator(
     rules: Rules, like: PolicyAgent, root: Observation, branches: Branches, hands: Array
 ) -> Callable[[PolicyAgent], Moves]:
-    """Returns the function that gives the moves of any policy of the same class as `like`.
+    """Returns a function from a policy to its `Moves`, for policies of the same class as `like`.
 
-    Work that does not depend on the policy's weights is done here, once for all such policies.
+    Work that does not depend on a policy's weights is done here, once for all such policies.
 
     Args:
         rules: The rules.
-        like: One of those policies.
-        root: Its `seat` is to move.
-        branches: N of them, or one for all the hands.
-        hands: [F, N] What that player holds in each.
+        like: An example of those policies.
+        root: The observation that the branches share. Its `seat` is the player to move.
+        branches: N branches, or one branch that all the hands share.
+        hands: [F, N] The hand of the player to move, in each branch.
     """
-    if type(like) in (SelfPlay, Clones):  # A subclass may have another policy.
-        seen = features.inputs_at(rules, branching.network_table(rules, root, branches), hands)
-        return lambda policy: Moves(seen.actions, _network_chances(rules, policy, root.seat, seen))
+    if type(like) in (SelfPlay, Clones):  # A subclass may override `policy`.
+        inputs = features.inputs_at(rules, branching.network_table(rules, root, branches), hands)
+        return lambda policy: Moves(
+            inputs.actions, _network_chances(rules, policy, root.seat, inputs)
+        )
 
     def moves(policy: PolicyAgent) -> Moves:
         def chances(table: Observation, hand: Array) -> Array:
@@ -70,17 +79,20 @@ def over_all_actions(
     branches: Branches,
     private: Array,
 ) -> Moves:
-    """Applies `chances` [A] to each branch's observation and its column of `private` [..., N]."""
+    """Returns `chances(observation, column)` [A] for each branch, as `Moves`.
+
+    `private` [..., N] has a column for each branch, such as the hand of the player to move.
+    """
 
     def in_branch(branch: Branches, column: Array) -> Array:
         return chances(branching.observation(rules, root, branch), column)
 
     if len(branches.bid) == 1:
         only = jax.tree.map(lambda x: x[..., 0], branches)
-        found = jax.vmap(in_branch, (None, -1), -1)(only, private)
+        by_action = jax.vmap(in_branch, (None, -1), -1)(only, private)
     else:
-        found = jax.vmap(in_branch, -1, -1)(branches, private)
-    return Moves(jnp.arange(rules.num_actions)[:, None], found)
+        by_action = jax.vmap(in_branch, -1, -1)(branches, private)
+    return Moves(jnp.arange(rules.num_actions)[:, None], by_action)
 
 
 def likelihoods(
@@ -90,10 +102,12 @@ def likelihoods(
     action: Array,
     possible: Array,
 ) -> tuple[Array, Array]:
-    """Evaluates one of `policies.grouped` for the player to move, at the `possible` [H] hands.
+    """Evaluates a `group` of M policies, from `policies.grouped`, for the player to move.
+
+    Only the hands in the mask `possible` [H] are evaluated. The other hands get 0.
 
     Returns:
-        π(action | h) [M, H] for each policy of the group, and its chance [M, H] of any raise.
+        π(action | h) [M, H] under each policy, and the probability [M, H] of any raise.
     """
     root, (lead, *members) = observation._replace(seat=observation.current_player), group
     table = branching.of(rules, root)
@@ -108,19 +122,21 @@ def likelihoods(
         return lax.map(of_member, jnp.arange(stack.size))
 
     def of_hands(hands: Array) -> Array:
-        each = jnp.concatenate([of_stack(stack, hands) for stack in policies.stacks_of(lead)])
-        return jnp.stack([each.mean(0), *(each[cast(Member, one).number] for one in members)], 1)
+        by_member = jnp.concatenate([of_stack(stack, hands) for stack in policies.stacks_of(lead)])
+        return jnp.stack(
+            [by_member.mean(0), *(by_member[cast(Member, one).number] for one in members)], 1
+        )
 
     every_hand = hands_of(rules, root.dice[root.seat]).T
-    nothing = jnp.zeros((2, len(group), len(possible)), jnp.float32)
+    zeros = jnp.zeros((2, len(group), len(possible)), jnp.float32)
     block = AT_ONCE if backend.on_cpu() else None
-    made, raises = map_where(possible, block, of_hands, every_hand, nothing)
+    made, raises = map_where(possible, block, of_hands, every_hand, zeros)
     return made, raises
 
 
-def _network_chances(rules: Rules, policy: Any, seat: Array, seen: features.Inputs) -> Array:
+def _network_chances(rules: Rules, policy: Any, seat: Array, inputs: features.Inputs) -> Array:
     player = policy.in_seat(rules, seat) if isinstance(policy, Clones) else policy
-    logits = network.batched_logits(player.weights, seen)
+    logits = network.batched_logits(player.weights, inputs)
     if player.greedy:
-        return jax.nn.one_hot(logits.argmax(0), len(logits), axis=0) * seen.legal
-    return jax.nn.softmax(logits, 0) * seen.legal
+        return jax.nn.one_hot(logits.argmax(0), len(logits), axis=0) * inputs.legal
+    return jax.nn.softmax(logits, 0) * inputs.legal

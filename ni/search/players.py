@@ -1,4 +1,4 @@
-"""Which policy each simulated player follows, given the principle and the hand that it drew."""
+"""Assigns a policy and a hand to each simulated player, from its drawn principle and hand."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, cast
@@ -21,14 +21,14 @@ from ni.search.policies import AnyPrinciple, Stack
 
 
 class Players(NamedTuple):
-    """The simulated players of S draws, by position.
+    """The simulated players of S draws, by position. The rollouts of a search take one.
 
     Attributes:
-        stacks: The policies, which are numbered through all the stacks in turn.
-        by_responses: How a player moves who follows a response principle, if any may. It has the
-            last number.
+        stacks: The policies. They are numbered consecutively across the stacks.
+        by_responses: The policy of the players who follow a response principle, or None if no
+            player can. Its number comes after those of the stacks.
         follows: [P, S] The number of each player's policy.
-        hands: [P, S, F]
+        hands: [P, S, F] Each player's hand.
     """
 
     stacks: list[Stack]
@@ -42,7 +42,7 @@ class Players(NamedTuple):
         return np.cumsum([0, *(stack.size for stack in self.stacks)])
 
     def policy(self, rules: Rules, table: Observation, position: Array, draw: Array) -> Array:
-        """Returns the chances [A] of one player's moves in one draw."""
+        """Returns the probabilities [A] of the moves of one player in one draw."""
         number, hand = self.follows[position, draw], self.hands[position, draw]
 
         def by_stack(stack: Stack, first: int) -> PolicyFn:
@@ -63,25 +63,30 @@ def of_draws(
     by_responses: PolicyFn,
     key: Array,
 ) -> Players:
-    """Returns the players of those `draws`.
+    """Returns the simulated players of the `draws`.
 
-    To evaluate all of an ensemble at every move would be slow. So in each draw, one of its members
-    plays in its place.
+    Evaluating a whole ensemble at every move would be slow. So in each draw, one member plays in
+    place of the ensemble.
 
     Args:
         rules: The rules.
-        decision: Its `joint` has the response principles, and then the `family`.
-        draws: The principles and the hands.
+        decision: The last axis of its `joint` has the response principles, and then the `family`.
+        draws: The drawn principles and hands.
         family: The policies that an opponent might follow.
-        own_principle: NI's own. By default it is the first of the `family`.
-        by_responses: How a player moves who follows a response principle.
-        key: It picks the members of ensembles.
+        own_principle: NI's own principle. None means the first policy of the `family`.
+        by_responses: The policy of the players who follow a response principle.
+        key: The random key that picks the members of ensembles.
     """
-    seen, seats = decision.observation, decision.seats
-    theirs = jax.vmap(pytrees.rows)(hands.hands_of(rules, seen.dice[seats[1:]]), draws.hand)
-    dealt = jnp.concatenate([jnp.broadcast_to(seen.hand, theirs[:1].shape), theirs])
+    observation, seats = decision.observation, decision.seats
+    opponent_hands = jax.vmap(pytrees.rows)(
+        hands.hands_of(rules, observation.dice[seats[1:]]), draws.hand
+    )
+    all_hands = jnp.concatenate(
+        [jnp.broadcast_to(observation.hand, opponent_hands[:1].shape), opponent_hands]
+    )
 
-    # A principle stands for a range of the numbered policies: a first one, and how many.
+    # Each principle maps to a range of policy numbers, as (first number, length). The range of an
+    # ensemble covers its members, and every other range has length 1.
     stacks: list[Stack] = []
     ranges: list[tuple[int, int]] = []
     own_policy = [own_principle] if isinstance(own_principle, PolicyAgent) else []
@@ -91,12 +96,14 @@ def of_draws(
         ranges += [(first, sum(stack.size for stack in stacks) - first)]
         ranges += [(first + cast(Member, member).number, 1) for member in members]
 
-    responding = sum(stack.size for stack in stacks), 1
-    own = ranges[0] if own_principle is None else ranges[-1] if own_policy else responding
-    by_principle = jnp.array([*[responding] * len(decision.principles), *ranges], jnp.int32)
-    firsts, sizes = jnp.unstack(by_principle[draws.principle].at[0].set(jnp.array(own)), axis=2)
-    # The members take turns from a random start, which spreads them evenly over the draws.
+    response_range = sum(stack.size for stack in stacks), 1
+    own_range = ranges[0] if own_principle is None else ranges[-1] if own_policy else response_range
+    by_principle = jnp.array([*[response_range] * len(decision.principles), *ranges], jnp.int32)
+    firsts, sizes = jnp.unstack(
+        by_principle[draws.principle].at[0].set(jnp.array(own_range)), axis=2
+    )
+    # Cycle through the members from a random start, which spreads them evenly over the draws.
     start = jnp.int32(streams.bits(key, jnp.arange(rules.players)[:, None]) >> 12)
     follows = firsts + (start + jnp.arange(firsts.shape[1])) % sizes
-    may_respond = decision.principles or own == responding
-    return Players(stacks, by_responses if may_respond else None, follows, dealt)
+    may_respond = decision.principles or own_range == response_range
+    return Players(stacks, by_responses if may_respond else None, follows, all_hands)

@@ -1,7 +1,8 @@
-"""A whole policy as a principle: any `PolicyAgent` without memory, such as a trained network.
+"""Policies as principles: any `PolicyAgent` without memory, such as a trained network.
 
-A response principle sees its hand only as a count toward one bid. A policy sees all that its player
-does, so it can describe anyone, but it must be asked about each hand and each simulated move.
+A response principle sees its hand only as the number of dice that match one bid. A policy sees its
+player's whole observation, so it is more expressive. But it is also more expensive: NI must
+evaluate it for each hand and at each simulated move.
 """
 
 import functools
@@ -26,7 +27,7 @@ AnyPrinciple = Principle | PolicyAgent
 
 
 def for_rules(rules: Rules, principle: Any) -> Any:
-    """Makes a policy ready for `rules`, and refuses one with a memory. Anything else stays."""
+    """Prepares a policy for `rules`, or refuses it if it has a memory. Other principles pass."""
     if not isinstance(principle, PolicyAgent):
         return principle
     ready = principle.for_rules(rules)
@@ -35,17 +36,20 @@ def for_rules(rules: Rules, principle: Any) -> Any:
 
 
 def _no_memory(rules: Rules, policy: PolicyAgent) -> Any:
-    """Returns its memory, which must be empty."""
+    """Returns the policy's initial memory. Raises `InputError` unless that memory is empty."""
     if jax.tree.leaves(memory := policy.start(rules)):
         raise InputError(
-            f"{type(policy).__name__} cannot be a principle, as it has a memory and NI cannot know "
-            "what that holds; dice_fit can fit a principle to its games"
+            f"{type(policy).__name__} cannot be a principle, as it has a memory whose contents NI "
+            "cannot know; use dice_fit to fit a principle to its games"
         )
     return memory
 
 
 class Kinds(NamedTuple):
-    """A family's principles by kind. `order` [K] has their places in the family, in this order."""
+    """A family's principles, sorted by kind: response principles, policies, and any blind bidder.
+
+    `order` [K] has the index in the family of each sorted principle.
+    """
 
     responses: tuple[Principle, ...]
     policies: tuple[PolicyAgent, ...]
@@ -53,14 +57,14 @@ class Kinds(NamedTuple):
     order: np.ndarray
 
     def groups(self) -> list[tuple[tuple[PolicyAgent, ...], np.ndarray]]:
-        """Returns the `grouped` policies, each group with its places in the family."""
+        """Returns each group of `grouped` policies, with their indices in the family."""
         groups = grouped(self.policies)
         ends = np.cumsum([len(self.responses), *map(len, groups)])
         return list(zip(groups, np.split(self.order, ends)[1:-1], strict=True))
 
     def in_family_order(self, tables: Sequence[Array]) -> Array:
-        """Joins some `tables` [H, ...], whose columns are in this order, in that of the family."""
-        runs: dict[int, Array] = {}  # Copying whole runs is much faster than a look-up.
+        """Joins `tables` [H, ...] with columns sorted by kind, and restores the family's order."""
+        runs: dict[int, Array] = {}  # Copying contiguous columns is much faster than a gather.
         ends = np.cumsum([table.shape[1] for table in tables])
         for table, places in zip(tables, np.split(self.order, ends[:-1]), strict=True):
             gaps = np.flatnonzero(np.diff(places) != 1) + 1
@@ -84,7 +88,7 @@ def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> Kinds:
 
 
 def grouped(policies: Sequence[PolicyAgent]) -> list[tuple[PolicyAgent, ...]]:
-    """Puts an ensemble in one group with its members that follow it, and any other policy alone."""
+    """Groups each ensemble with the members listed directly after it. Other policies stay alone."""
     groups: list[tuple[PolicyAgent, ...]] = []
     for policy in policies:
         if groups and isinstance(policy, Member) and policy.ensemble is groups[-1][0]:
@@ -95,14 +99,14 @@ def grouped(policies: Sequence[PolicyAgent]) -> list[tuple[PolicyAgent, ...]]:
 
 
 class Stack(NamedTuple):
-    """So many policies that compile once. `member` returns the one that has a given number."""
+    """`size` policies with one tree structure, which compile once. `member(i)` returns policy i."""
 
     size: int
     member: Callable[[Array | int], PolicyAgent]
 
 
 def stacks_of(policy: PolicyAgent) -> list[Stack]:
-    """Returns the stacks of an ensemble's members, or else one that holds the policy alone."""
+    """Returns the stacks of an ensemble's members. Any other policy gives one stack of size 1."""
     if not isinstance(policy, Ensemble):
         return [Stack(1, lambda _: policy)]
     pairs = zip(policy.sizes, policy.stacks, strict=True)
@@ -112,7 +116,10 @@ def stacks_of(policy: PolicyAgent) -> list[Stack]:
 def chances(
     rules: Rules, policy: PolicyAgent, table: Observation, seat: Array, hand: Array
 ) -> Array:
-    """Returns the chance [A] of each legal move of `seat`, who is to move and holds `hand` [F]."""
+    """Returns the policy's probabilities [A] for `seat`, who is to move and holds `hand` [F].
+
+    Illegal moves get 0, and the rest are normalised.
+    """
     seen = table._replace(seat=seat, current_player=seat, hand=hand)
     stated = policy_of(policy, rules, _no_memory(rules, policy), seen)
     legal = jnp.where(table.legal_action_mask, jnp.float32(stated), 0)

@@ -1,8 +1,11 @@
-"""How NI's own policy guides a search in which rollouts are too expensive to try every raise.
+"""Uses NI's own policy to guide a search in which rollouts are too expensive to try every raise.
 
-A wide search finds odd bids that the model answers badly, and a real opponent seldom shares those
-faults. So only the raises that the policy likes best are played out, and the choice of a move is
-pulled toward it, as in piKL (Jacob et al., 2022).
+A wide search finds unusual bids to which the opponent model responds badly, and a real opponent
+seldom has the same faults. So only the raises that NI's policy ranks highest are simulated.
+
+For the same reason, the final choice is regularised toward that policy, by a variant of piKL (Jacob
+et al., 2022). NI does not sample from the KL-regularised policy. It takes that policy's most
+probable move, and scales the regularisation by the reward at stake.
 """
 
 import jax.numpy as jnp
@@ -12,26 +15,35 @@ from ni.game.rules import Rules
 from ni.naive.belief import bid_chances
 from ni.naive.decision import Decision
 
-USUAL_LENGTH, USUAL_PULL = 8, 0.01
-SAFETY = 1e-3  # A small raise that is certainly true ranks as if it had this probability.
+USUAL_LENGTH, USUAL_PULL = 8, 0.01  # The defaults of NI's options `candidates` and `pull`.
+# The ranking bonus of a small raise that is certainly true. It also keeps log π finite in `pulled`.
+SAFETY = 1e-3
 
 
 def narrowed(rules: Rules, decision: Decision, liked: Array, length: int) -> Decision:
-    """Returns the decision with at most `length` raises legal. `liked` [A] is the policy."""
-    seen, liked = decision.observation, liked[: rules.num_bids]
-    true = bid_chances(rules, decision.belief, seen).true
-    raises, calls = jnp.split(seen.legal_action_mask, [rules.num_bids])
+    """Returns the decision with only the best `length` raises left legal.
+
+    `liked` [A] is NI's own policy. Raises are ranked by their probability under it, plus a small
+    bonus for being likely to be true. The bonus fills the rest of the list with the safest small
+    raises.
+    """
+    observation, liked = decision.observation, liked[: rules.num_bids]
+    true = bid_chances(rules, decision.belief, observation).true
+    raises, calls = jnp.split(observation.legal_action_mask, [rules.num_bids])
     is_small = jnp.cumsum(raises) <= rules.faces + 2
-    promise = jnp.where(raises, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)
-    is_lower = jnp.tri(rules.num_bids, k=-1, dtype=bool)  # Of equals, the lower bid comes first.
-    ahead = (promise > promise[:, None]) | ((promise == promise[:, None]) & is_lower)
+    score = jnp.where(raises, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)
+    is_lower = jnp.tri(rules.num_bids, k=-1, dtype=bool)  # A tie goes to the lower bid.
+    ahead = (score > score[:, None]) | ((score == score[:, None]) & is_lower)
     kept = (ahead.sum(1) < length) & raises
     return decision._replace(
-        observation=seen._replace(legal_action_mask=jnp.concatenate([kept, calls]))
+        observation=observation._replace(legal_action_mask=jnp.concatenate([kept, calls]))
     )
 
 
 def pulled(decision: Decision, liked: Array, value: Array, pull: float) -> Array:
-    """Returns value + pull · stake · log π [A]. The stake is what NI's own call of liar decides."""
+    """Returns the regularised values [A]: value + pull · stake · log π, where π is `liked`.
+
+    The stake is the difference in NI's reward between a right and a wrong call of liar by NI.
+    """
     stake = jnp.abs(decision.payoffs.liar_right[0] - decision.payoffs.wrong[0])
     return value + pull * stake * jnp.log(liked + SAFETY)

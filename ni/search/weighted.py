@@ -1,13 +1,15 @@
-"""Weighted rollouts: the fast form of `rollout` where a player may follow a policy.
+"""Weighted rollouts: the fast form of `rollout` for when a player may follow a policy.
 
-The sweep cannot serve there, and evaluating a policy is expensive, so each answer is used in full:
+The sweep does not apply to policies, and evaluating a policy is expensive. So each evaluation is
+used in full, which reduces the variance in two ways:
 
-- At every move, both calls count toward the value, each weighted by its chance. Only whether the
-  rollout goes on, and with which raise, is drawn.
-- A call is judged by the belief's exact odds for every player who has not moved in the rollout.
+- At every move, both calls add to the value, each weighted by its probability. Only two things are
+  sampled: whether the rollout continues, and with which raise.
+- The outcome of a call is averaged over the belief about every player who has not yet moved in the
+  rollout, in place of that player's drawn hand.
 
-They have the expectation of plain rollouts. All make their d-th move together, and the candidates
-share their random numbers.
+Weighted rollouts have the same expectation as plain rollouts. All of them make their d-th move in
+one batch, and the candidate raises use common random numbers.
 """
 
 import functools
@@ -36,15 +38,15 @@ from ni.search.policies import Stack
 
 
 class _Rollouts(NamedTuple):
-    """N rollouts, one for each candidate in each draw, before their move at some `depth`.
+    """The loop state of N rollouts, one for each candidate raise in each draw.
 
     Attributes:
-        depth: [] From 1.
+        depth: [] The number of the next move, where 1 is the move after NI's raise.
         player: [] The position that is to move.
-        branches: Their bids.
-        goes_on: [N] Whether nobody has called yet.
-        paid: [N] The sum of γ^d·ω over the calls so far, each weighted by its chance.
-        confidence: [N] The same sum of γ^d.
+        branches: The bids of each rollout.
+        goes_on: [N] Whether the rollout is still running, because nobody has called yet.
+        paid: [N] The sum of γ^d·ω over the calls so far, each weighted by its probability.
+        confidence: [N] The same weighted sum of γ^d.
     """
 
     depth: Array
@@ -63,7 +65,7 @@ class _Turn(NamedTuple):
 
 
 class _Positions(NamedTuple):
-    """The bids of N rollouts, the mover's `hands` [F, N], and the numbers of their `draws` [N]."""
+    """The bids of N rollouts, the mover's `hands` [F, N], and the indices of their `draws` [N]."""
 
     branches: Branches
     hands: Array
@@ -71,7 +73,7 @@ class _Positions(NamedTuple):
 
 
 class _Answers(NamedTuple):
-    """The `chances` [3, N] of a raise, of liar and of the exact call, and a drawn raise [N]."""
+    """The probabilities [3, N] of a raise, liar and the exact call, and a sampled raise [N]."""
 
     chances: Array
     bid: Array
@@ -87,16 +89,19 @@ def roll_out(
     discount: float,
     most: int,
 ) -> tuple[Array, Array]:
-    """Returns γ^d·ω and γ^d [B, S] for the legal raises, of which there are at `most` so many."""
-    seen, count = decision.observation, draws.shown.shape[1]
-    legal = seen.legal_action_mask[: rules.num_bids]
+    """Returns γ^d·ω and γ^d [B, S] for the legal raises, and 0 for the other bids.
+
+    `most` is a static upper bound on the number of legal raises.
+    """
+    observation, count = decision.observation, draws.shown.shape[1]
+    legal = observation.legal_action_mask[: rules.num_bids]
     candidates = jnp.sum(jnp.cumsum(legal)[:, None] <= jnp.arange(most), 0)  # padded with B
     draw_of = jnp.tile(jnp.arange(count), most)
 
     def next_move(rollouts: _Rollouts) -> _Rollouts:
         depth, player, branches = rollouts[:3]
         seat = decision.seats[player]
-        root = seen._replace(seat=seat, current_player=seat, bidder=seats_before[player])
+        root = observation._replace(seat=seat, current_player=seat, bidder=seats_before[player])
         turn = _Turn(root, streams.seed_of(streams.child(key, 2 * depth)))
         positions = _Positions(branches, jnp.tile(players.hands[player].T, most), draw_of)
         follows = jnp.where(rollouts.goes_on, jnp.tile(players.follows[player], most), -1)
@@ -105,27 +110,27 @@ def roll_out(
         def odds_in(branch: Branches, draw: Array) -> tuple[Array, Array]:
             return call_odds(branching.observation(rules, root, branch), depth, draw)
 
-        payoffs, kept = pytrees.rows(decision.payoffs, player), jnp.float32(discount) ** depth
+        payoffs, weight = pytrees.rows(decision.payoffs, player), jnp.float32(discount) ** depth
         after_liar, after_exact = payoffs.of_calls(*jax.vmap(odds_in, -1)(branches, draw_of))
-        coin = streams.uniform(streams.child(key, 2 * depth + 1), draw_of)
+        uniform = streams.uniform(streams.child(key, 2 * depth + 1), draw_of)
         return _Rollouts(
             depth=depth + 1,
             player=decision.following[player],
             branches=branching.after_bids(rules, branches, seat, bids),
-            goes_on=coin < raising,
-            paid=rollouts.paid + kept * (liar * after_liar + exact * after_exact),
-            confidence=rollouts.confidence + kept * (liar + exact),
+            goes_on=uniform < raising,
+            paid=rollouts.paid + weight * (liar * after_liar + exact * after_exact),
+            confidence=rollouts.confidence + weight * (liar + exact),
         )
 
     def goes_on(rollouts: _Rollouts) -> Array:
-        return rollouts.goes_on.any()  # A raise goes up the ladder, at whose top none is left.
+        return rollouts.goes_on.any()  # The loop ends, as the highest bid cannot be raised.
 
     is_before = decision.following[:, None] == jnp.arange(rules.players)
     seats_before = decision.seats[is_before.argmax(0)]
-    bids, nothing = jnp.repeat(candidates, count), jnp.zeros(most * count, jnp.float32)
-    raised = branching.after_bids(rules, branching.of(rules, seen), seen.seat, bids)
+    bids, zeros = jnp.repeat(candidates, count), jnp.zeros(most * count, jnp.float32)
+    raised = branching.after_bids(rules, branching.of(rules, observation), observation.seat, bids)
     start = _Rollouts(
-        jnp.int32(1), decision.following[0], raised, bids < rules.num_bids, nothing, nothing
+        jnp.int32(1), decision.following[0], raised, bids < rules.num_bids, zeros, zeros
     )
     with at_most_passes(rules.num_bids):
         ended = lax.while_loop(goes_on, next_move, start)
@@ -145,28 +150,31 @@ def _answers(
     turn: _Turn,
     positions: _Positions,
 ) -> _Answers:
-    """Evaluates in each rollout the policy that it `follows` [N]. One that has ended has -1."""
+    """Evaluates the policy of the player to move in each rollout.
+
+    `follows` [N] has the number of that policy, or -1 for a rollout that has ended.
+    """
     answers = _Answers(jnp.zeros((3, len(follows)), jnp.float32), jnp.zeros_like(follows))
 
     def block(size: int) -> int | None:
         return size if backend.on_cpu() else None
 
-    def by_policy(policy: PolicyAgent, turn: _Turn, some: _Positions) -> _Answers:
-        moves_of = moves.evaluator(rules, policy, turn.root, some.branches, some.hands)
-        return _drawn(rules, moves_of(policy), turn, some.draws)
+    def by_policy(policy: PolicyAgent, turn: _Turn, batch: _Positions) -> _Answers:
+        moves_of = moves.evaluator(rules, policy, turn.root, batch.branches, batch.hands)
+        return _drawn(rules, moves_of(policy), turn, batch.draws)
 
     def by_member(stack: Stack, first: int, number: Array, answers: _Answers) -> _Answers:
-        # The members of an ensemble share the rollouts, so each fills a smaller block.
+        # The rollouts are divided among an ensemble's members, so each member uses smaller blocks.
         size = block(moves.AT_ONCE if stack.size == 1 else moves.AT_ONCE // 2)
         given = stack.member(number), turn, positions, answers
         return vmap_rules.map_model_where(follows == first + number, size, by_policy, *given)
 
-    def by_responses(some: _Positions) -> _Answers:
+    def by_responses(batch: _Positions) -> _Answers:
         def chances(table: Observation, draw: Array) -> Array:
             return players.by_responses(table, player, draw)  # type: ignore[misc]
 
-        found = moves.over_all_actions(rules, chances, turn.root, some.branches, some.draws)
-        return _drawn(rules, found, turn, some.draws)
+        found = moves.over_all_actions(rules, chances, turn.root, batch.branches, batch.draws)
+        return _drawn(rules, found, turn, batch.draws)
 
     for stack, first in zip(players.stacks, players.firsts[:-1], strict=True):
         answers = lax.fori_loop(0, stack.size, functools.partial(by_member, stack, first), answers)
@@ -176,30 +184,33 @@ def _answers(
     return answers
 
 
-def _drawn(rules: Rules, found: Moves, turn: _Turn, draws: Array) -> _Answers:
-    """Draws a raise by the Gumbel-max trick. The noise depends only on the draw and the bid."""
-    bids, raises, calls = found.actions[:-2], found.chances[:-2], found.chances[-2:]
+def _drawn(rules: Rules, options: Moves, turn: _Turn, draws: Array) -> _Answers:
+    """Samples a raise in each rollout by the Gumbel-max trick.
+
+    At one depth, the noise depends only on the draw and the bid, so the candidates share it.
+    """
+    bids, raises, calls = options.actions[:-2], options.chances[:-2], options.chances[-2:]
     noise = sampling.gumbel_factor(streams.key_of(turn.seed), draws * rules.num_bids + bids)
     bid = sampling.best_of(bids, lax.optimization_barrier(raises * noise))
     return _Answers(jnp.concatenate([raises.sum(0, keepdims=True), calls]), bid)
 
 
 def exact_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
-    """Returns a function that gives the chances that a bid is false, and that it is exact.
+    """Returns a `call_odds`: the probabilities that a bid is false, and that it is exact.
 
-    At the d-th move of a rollout the hands up to position d have shaped it, and count as drawn. The
-    others are still as NI believes.
+    At the d-th move of a rollout, the hands up to position d have affected the moves, so their
+    drawn dice are used. The other hands are marginalised under NI's belief.
     """
     unseen = [odds.no_matches(rules)]
     for chances in decision.match_chances[:1:-1]:
         unseen.insert(0, odds.with_hand(rules, unseen[0], chances))
-    exactly, seen = jnp.stack(unseen), jnp.cumsum(draws.holds, 1)  # [P - 1, F, N], [F, P, S]
+    exactly, drawn_total = jnp.stack(unseen), jnp.cumsum(draws.holds, 1)  # [P - 1, F, N], [F, P, S]
     fewer = jnp.cumsum(exactly, 2) - exactly
 
     def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:
         quantity, face = (jnp.asarray(column)[table.bid] for column in ladder(rules)[:2])
         last = jnp.minimum(depth, rules.players - 1)
-        needed = quantity - seen[face, last, draw]
+        needed = quantity - drawn_total[face, last, draw]
         at = last - 1, face, jnp.maximum(needed, 0)
         return fewer[at], exactly[at] * (needed >= 0)
 

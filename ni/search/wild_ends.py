@@ -1,7 +1,8 @@
-"""NI under the house rules by which a bid on the wild face turns the wilds off for the round.
+"""NI under house rules in which a bid on the wild face turns the wilds off for the round.
 
-A rollout may then pass from one game into another, in which every hand counts differently. So the
-decision is laid out twice, and each estimator is given both. This doubles NI's work.
+The wilds may then go off in the middle of a rollout, which changes every hand's matching dice. So
+the `Decision` is built twice, with and without wilds, and each estimator is given both. This
+doubles NI's work.
 """
 
 import dataclasses
@@ -28,7 +29,7 @@ from ni.naive.sweep import Rung, Running, Sweep, SweepEstimator, Value, no_value
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WildEnds(Naive):
-    """The method, with each estimator wrapped so that a simulated bid can end the wilds."""
+    """The plain agent, with each estimator wrapped so that a simulated bid can end the wilds."""
 
     def estimate(
         self, rules: Rules, decision: Decision, estimator: Estimator, key: Array
@@ -46,7 +47,7 @@ class WildEnds(Naive):
 
 
 def _with_wilds_off(rules: Rules, observation: Observation) -> Observation:
-    """Returns the table as if someone who has no seat had made the highest bid on the wild face."""
+    """Returns the observation with the wilds off, by giving the highest wild bid a dummy bidder."""
     is_marked = np.arange(rules.num_bids) == np.flatnonzero(ladder(rules).on_wild)[-1]
     is_marked &= ~engine.wilds_off(rules, observation)
     return observation._replace(bidders=jnp.where(is_marked, rules.players, observation.bidders))
@@ -59,7 +60,7 @@ def _two_simulations(
     decision: Decision,
     draws: Draws,
 ) -> Simulation:
-    """Returns the simulation that follows one game or the other, as each table has it."""
+    """Returns a simulation that uses `no_wilds` once a rollout's bids have turned the wilds off."""
 
     def by_table(before: Callable[..., Tree], after: Callable[..., Tree]) -> Callable[..., Tree]:
         def function(table: Observation, *rest: Array) -> Tree:
@@ -84,7 +85,10 @@ def _two_sweeps(
     key: Array,
     discount: float,
 ) -> tuple[Array, Array]:
-    """Sweeps the game without wilds first. In the second pass, that values the wild face's bids."""
+    """Sweeps without wilds, and then with wilds.
+
+    In the second sweep, a bid on the wild face takes its value from the first.
+    """
     on_wild = jnp.asarray(ladder(rules).on_wild)
     first = kind(rules, no_wilds, dealt(no_wilds, draws.principle, draws.hand), key, discount)
     second = kind(rules, decision, draws, key, discount)

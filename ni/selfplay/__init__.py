@@ -1,1 +1,1 @@
-"""A policy network for any table, and the actor-critic that trains it."""
+"""A policy network that plays under any rules and table size, with its critic and its agents."""

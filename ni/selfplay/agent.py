@@ -1,4 +1,4 @@
-"""A trained policy as an agent, and its file."""
+"""The agent that plays a trained policy network, and how it is saved and loaded."""
 
 import dataclasses
 import functools
@@ -21,12 +21,12 @@ from ni.selfplay import features, network
 
 SHIPPED = Path(__file__).with_name("selfplay.npz")
 POPULATION = Path(__file__).with_name("networks")
-CRITIC = "critic."  # before the names of its weights in a file
+CRITIC = "critic."  # The prefix of the critic's weights in a file.
 
 
 @dataclasses.dataclass(frozen=True)
 class SelfPlay(PolicyAgent):
-    """Plays a policy network's probabilities, or with `greedy` its likeliest move."""
+    """An agent that samples from a policy network. With `greedy`, it takes the likeliest move."""
 
     weights: network.Weights = dataclasses.field(repr=False)
     greedy: bool = False
@@ -36,31 +36,35 @@ class SelfPlay(PolicyAgent):
         return len(self.weights["mix"])
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
-        seen = features.inputs(rules, observation)
-        logs = network.log_policy(self.weights, seen)
-        chances = jax.nn.one_hot(logs.argmax(), len(logs)) if self.greedy else jnp.exp(logs)
-        return features.over_actions(rules, seen, chances * seen.legal)
+        inputs = features.inputs(rules, observation)
+        log_probs = network.log_policy(self.weights, inputs)
+        chances = (
+            jax.nn.one_hot(log_probs.argmax(), len(log_probs))
+            if self.greedy
+            else jnp.exp(log_probs)
+        )
+        return features.over_actions(rules, inputs, chances * inputs.legal)
 
     def save(self, path: Path, critic: network.Weights | None = None) -> None:
-        """With its `critic`, training can go on from the file."""
+        """Saves the policy. If `critic` is given too, training can continue from the file."""
         arrays = self.weights | pytrees.named_leaves(critic, CRITIC)
         storage.save(path, formats.AGENT, {"width": self.width}, arrays)
 
 
 @functools.cache
 def shipped() -> SelfPlay:
-    """Returns `selfplay`, with its weights on the host."""
+    """Returns the shipped agent `selfplay`, with its weights on the host."""
     with jax.ensure_compile_time_eval():
         return SelfPlay(jax.device_get(load().weights))
 
 
 def networks() -> Ensemble:
-    """Opens the shipped population."""
+    """Loads the shipped population of networks, as an ensemble."""
     return Ensemble.of([load(file) for file in sorted(POPULATION.glob("*.npz"))])
 
 
 def critic_in(run: Path, width: int) -> network.Weights | None:
-    """Returns the critic that a finished run kept beside its policy of that `width`, if it did."""
+    """Returns the critic that a finished run saved with its policy of this `width`, or None."""
     if not (file := formats.found_at(run, formats.AGENT)):
         return None
     archive, sizes = (
@@ -73,7 +77,7 @@ def critic_in(run: Path, width: int) -> network.Weights | None:
 
 
 def load(run: str | os.PathLike[str] | None = None, greedy: bool = False) -> SelfPlay:
-    """Opens the shipped agent, or that of a `dice_train` run, finished or not."""
+    """Loads the agent of a `dice_train` run, finished or not, or by default the shipped agent."""
     source = TrainedFile(formats.AGENT, "dice_train", "entropy").open(
         SHIPPED if run is None else run
     )

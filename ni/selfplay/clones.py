@@ -1,4 +1,4 @@
-"""A policy network for each seat of a table, as one agent."""
+"""An agent that has a separate policy network for each seat."""
 
 import dataclasses
 
@@ -14,7 +14,10 @@ from ni.selfplay.agent import SelfPlay
 
 @dataclasses.dataclass(frozen=True)
 class Clones(PolicyAgent):
-    """Its `weights` [P, ...] are in seat order, starting with those of the seat `first`."""
+    """One network for each seat. A learning NI uses it as its model of the whole table.
+
+    `weights` [P, ...] are in seat order, starting with the seat `first`.
+    """
 
     weights: network.Weights = dataclasses.field(repr=False)
     first: Array | int

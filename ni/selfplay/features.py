@@ -1,12 +1,12 @@
-"""What the networks see, and the moves among which the policy chooses.
+"""The inputs of the networks, and the moves among which the policy chooses.
 
-Nothing here has the length of the ladder or the number of seats, so one network serves any table.
-The policy picks a face and one of R quantities on it, or a call. The other players are seen in
-groups, by where they sit.
+No shape here depends on the number of bids or of seats, so one network serves any table. The policy
+picks a call, or a face and one of R quantities on it. Players are pooled into groups by their seat
+relative to the observer.
 
-The inputs are worked out in two steps. A `Table` sums up what is public, and `inputs_at` adds the
-hand. Both may have a last axis over N positions, written `...`. A CPU vectorises over that axis,
-whereas under `vmap` it would have only the few faces to work with.
+The inputs are computed in two steps. A `Table` summarises the public information, and `inputs_at`
+adds the hand. Both may have a last axis over N positions, which the shapes write as `...`. A CPU
+vectorises over that axis. Under `vmap`, it could vectorise only over the few faces.
 """
 
 from typing import NamedTuple
@@ -22,19 +22,19 @@ from ni.inference import odds
 
 RAISES = 5  # R: a face's three lowest legal raises, and two more near the table's average.
 GROUPS = 4  # The observer, the next player, the previous one, and the rest.
-WORD = 24  # The bits that a float32 holds exactly.
+WORD = 24  # The bits in a packed word: as many as a float32 holds exactly.
 FACE_INPUTS, SHARED_INPUTS, HIDDEN_INPUTS = 3 * RAISES + 4 * GROUPS + 6, 21, RAISES + GROUPS + 1
 
 
 class Inputs(NamedTuple):
-    """One decision, as the policy sees it.
+    """The policy network's inputs for one decision.
 
     Attributes:
-        by_face: [F, FACE_INPUTS] The hand, the candidate raises and the bids, for each face.
-        shared: [SHARED_INPUTS] The standing bid, everyone's dice, and the rules.
-        standing: [F] 1 for the face of the standing bid.
+        by_face: [F, FACE_INPUTS] Features of the hand, the candidate raises and the bids, by face.
+        shared: [SHARED_INPUTS] Features of the standing bid, everyone's dice, and the rules.
+        standing: [F] 1 for the face of the standing bid, and 0 for the others.
         actions: [F · R + 2] The game's action for each of the policy's moves.
-        legal: [F · R + 2] Whether it is legal.
+        legal: [F · R + 2] Whether each of those moves is legal.
     """
 
     by_face: Array
@@ -48,13 +48,14 @@ class Table(NamedTuple):
     """The public part of a decision.
 
     Attributes:
-        seat: [] The observer.
-        dice: [P]
-        palifico: []
-        wilds_off: [...]
+        seat: [] The observer's seat.
+        dice: [P] Each seat's number of dice.
+        palifico: [] Whether this is a palifico round.
+        wilds_off: [...] Whether the wilds are off.
         bid: [...] The standing bid.
         made: [GROUPS, W, F, ...] The bids that each group has made, as `quantity_bits`.
-        lowest: [F, ...] The lowest legal quantity on each face, or one past the ladder.
+        lowest: [F, ...] The lowest legal quantity on each face. If there is none, it is the highest
+            quantity plus 1.
         may_call: [2, ...] Whether liar and the exact call are legal.
     """
 
@@ -69,7 +70,7 @@ class Table(NamedTuple):
 
 
 def groups(dice: Array, seat: Array) -> Array:
-    """Returns which players [GROUPS, P] are in each group. Heads-up, the opponent is the next."""
+    """Returns a mask [GROUPS, P] of each group's players. A sole opponent is the next player."""
     players, playing = len(dice), dice > 0
     places = (jnp.arange(players) - seat) % players
     own = places == 0
@@ -79,9 +80,9 @@ def groups(dice: Array, seat: Array) -> Array:
 
 
 def quantity_bits(rules: Rules, sets: Array) -> Array:
-    """Packs some `sets` [K, B] of bids into W words for each face [K, W, F], a bit to a quantity.
+    """Packs K `sets` [K, B] of bids into W words for each face [K, W, F], one bit per quantity.
 
-    It is a product of matrices, which is much faster than a pass over the bids.
+    It uses a matrix product, which is much faster than a loop over the bids.
     """
     bids = ladder(rules)
     word, bit = np.divmod(bids.quantity - 1, WORD)
@@ -97,7 +98,7 @@ def inputs(rules: Rules, observation: engine.Observation) -> Inputs:
 def table_of(rules: Rules, observation: engine.Observation) -> Table:
     group_of = jnp.sum(groups(observation.dice, observation.seat) * np.arange(GROUPS)[:, None], 0)
     bidding_group = jnp.full(rules.num_bids, -1)
-    for seat in range(rules.players):  # Unlike a look-up, a chain of choices vectorises.
+    for seat in range(rules.players):  # A chain of `where` vectorises, unlike a gather.
         bidding_group = jnp.where(observation.bidders == seat, group_of[seat], bidding_group)
     made = bidding_group == np.arange(GROUPS)[:, None]
     may_raise, may_call = jnp.split(observation.legal_action_mask, [rules.num_bids])
@@ -115,7 +116,7 @@ def table_of(rules: Rules, observation: engine.Observation) -> Table:
 
 
 def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
-    """Returns the inputs [..., N] of a `hand` [F, ...]. One table [..., 1] may serve N hands."""
+    """Returns the inputs [..., N] for a `hand` [F, ...]. A table [..., 1] is broadcast."""
     bids, wilds_off = ladder(rules), table.wilds_off
     faces = np.arange(rules.faces).reshape(-1, *[1] * table.bid.ndim)  # [F, ...]
     members = groups(table.dice, table.seat)
@@ -129,8 +130,8 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
     chance = jnp.where(wilds_off, without, with_wilds)
     average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
 
-    def boldness(quantity: Array) -> Array:
-        """Returns the z-score of a bid on each face, to someone who has seen no dice."""
+    def z_score(quantity: Array) -> Array:
+        """Returns the scaled z-score of a bid on each face, for someone who has seen no dice."""
         return jnp.clip((quantity - average) / spread, -4, 4) / 2
 
     def action_of(quantity: Array) -> Array:
@@ -155,17 +156,17 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
     quantity, toward = jnp.asarray(bids.quantity)[table.bid], jnp.sum(held * standing, 0)
     faced = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, toward, table.bid)
     by_face = [
-        *(legal * part for part in (fair.true, 2 * fair.exact, boldness(quantities))),
+        *(legal * part for part in (fair.true, 2 * fair.exact, z_score(quantities))),
         jnp.sqrt(counts),
         backed & (latest == latest.max(1, keepdims=True)),
         backed & (earliest == earliest.min(1, keepdims=True)),
-        backed * boldness(most),
+        backed * z_score(most),
         *(x[None] for x in (held / 2, held / jnp.maximum(own_dice, 1), held == 0)),
         *(x[None] for x in (legal[0], standing, is_wild)),
     ]
     shared = [
         *(~opening * x for x in (faced.true, 2 * faced.exact, toward / 2, toward >= quantity)),
-        jnp.sum(standing * boldness(quantity), 0),
+        jnp.sum(standing * z_score(quantity), 0),
         opening,
         jnp.sqrt(counts.sum((0, 1))) / 2,
         *(group_dice[:3] / 3),
@@ -200,7 +201,7 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
 
 
 def over_actions(rules: Rules, seen: Inputs, chances: Array) -> Array:
-    """Spreads the `chances` [F · R + 2] of the policy's moves over the game's actions [A]."""
+    """Maps the probabilities [F · R + 2] of the policy's moves onto the game's actions [A]."""
     bids = ladder(rules)
     actions, raises = (x[:-2].reshape(rules.faces, RAISES).T for x in (seen.actions, chances))
     by_quantity = sum(  # [Q, F]
@@ -211,9 +212,10 @@ def over_actions(rules: Rules, seen: Inputs, chances: Array) -> Array:
 
 
 def _count_least_most(rules: Rules, bits: Array) -> tuple[Array, Array, Array]:
-    """Returns the number of bids [K, F, ...] in some `quantity_bits`, and their two end quantities.
+    """Returns the number of bids in `quantity_bits`, and their lowest and highest quantity.
 
-    With no bid on a face, the least is one past the ladder and the most is 0.
+    Each result is [K, F, ...]. For a face with no bid, the lowest is the total number of dice plus
+    1, and the highest is 0.
     """
     count = most = jnp.zeros_like(bits[:, 0])
     least = count + sum(rules.dice) + 1

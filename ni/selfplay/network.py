@@ -1,4 +1,4 @@
-"""A small network that all faces share, with a summary pooled across them."""
+"""The policy and critic networks. All faces share the same layers, with pooling across faces."""
 
 import jax
 import jax.numpy as jnp
@@ -48,9 +48,10 @@ def log_policy(weights: Weights, seen: Inputs) -> Array:
 
 
 def batched_logits(weights: Weights, seen: Inputs) -> Array:
-    """Returns the logits [F · R + 2, N] of `log_policy`, for inputs that have a last axis of N.
+    """Returns the logits [F · R + 2, N] of `log_policy`, for inputs with a last axis of N.
 
-    It is that network with the positions last, which a CPU runs much faster than its `vmap`.
+    This is the same network with the batch axis last. A CPU runs it much faster than a `vmap` of
+    `log_policy`.
     """
 
     def layer(name: str, x: Array) -> Array:
@@ -70,7 +71,7 @@ def batched_logits(weights: Weights, seen: Inputs) -> Array:
     shared = affine("shared", seen.shared)
     first = units_of(layer("face", seen.by_face.swapaxes(0, 1)), shared)
     second = units_of(layer("mix", first), affine("summary", summary(first)))
-    # The units are first + second. What follows is linear in them, so that sum is never stored.
+    # The units are first + second. The next layers are linear, so that sum need not be stored.
     whole = jax.nn.relu(affine("last_summary", summary(first) + summary(second)) + shared)
     raises = layer("raises", first) + layer("raises", second)
     logits = jnp.concatenate([lax.collapse(raises.swapaxes(0, 1), 0, 2), layer("whole", whole)])
@@ -78,13 +79,13 @@ def batched_logits(weights: Weights, seen: Inputs) -> Array:
 
 
 def values(weights: Weights, seen: Inputs, hidden: Array) -> Array:
-    """Returns what the round will pay a player of each group [GROUPS]."""
+    """Returns the critic's estimate [GROUPS] of the round's reward, for a player in each group."""
     _, whole = _body(weights, jnp.concatenate([seen.by_face, hidden], 1), seen)
     return _dot(whole, weights["whole"])
 
 
 def _body(weights: Weights, by_face: Array, seen: Inputs) -> tuple[Array, Array]:
-    """Returns the units of each face [F, width], and of the whole decision [width]."""
+    """Returns the hidden units of each face [F, width], and of the whole decision [width]."""
 
     def summary(units: Array) -> Array:
         # On a CPU, adding the rows one by one is several times faster than a reduction.

@@ -1,1 +1,1 @@
-"""Principles: the ways in which NI imagines that a player might move."""
+"""Principles: NI's models of how a player moves."""

@@ -1,4 +1,4 @@
-"""A family of principles, and the families that were written by hand."""
+"""The `Family` class, which is a set of principles with a prior, and the hand-written families."""
 
 from typing import Any, NamedTuple
 
@@ -58,7 +58,7 @@ WIDE = FAMILIES["wide"]
 
 
 class Family(NamedTuple):
-    """Some principles, and the chance [K] of each for a new opponent, unless all are equal."""
+    """The K principles that an opponent might follow, and their `prior` [K], or None if uniform."""
 
     principles: tuple[Any, ...]
     prior: np.ndarray | jax.Array | None = None

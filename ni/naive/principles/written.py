@@ -1,4 +1,8 @@
-"""Response principles: the ways in which NI imagines that a player might move."""
+"""The hand-written response principles, and the code that evaluates any response principle.
+
+A *response principle* is a model of how a player moves. It is a function from the player's `View`
+to a `Response`, which has a weight for each move.
+"""
 
 import abc
 import itertools
@@ -19,15 +23,15 @@ from ni.inference.view import View
 
 
 class Weigher(NamedTuple):
-    """A player who compares the losses of all its moves, as ZI and EI do.
+    """A player who compares the one-step losses of all its moves, as the ZI and EI agents do.
 
-    A move of loss L has weight exp(-L / temperature) / L^fussiness.
+    A move with loss L has the weight exp(-L / temperature) / L^fussiness.
 
     Attributes:
-        reads: Whether it draws conclusions from the bids.
-        temperature: Its noise.
-        fussiness: How much it still cares about the ratio of two risks that are both small.
-        eagerness: The logarithm of a factor on its calls.
+        reads: Whether the player infers the other hands from the bids.
+        temperature: The softmax temperature. A higher value makes the moves more random.
+        fussiness: How much the ratio of two losses still matters when both are small.
+        eagerness: A bias that is added to the log-weight of both calls.
         step: As in `Response`.
     """
 
@@ -39,7 +43,7 @@ class Weigher(NamedTuple):
 
     def __call__(self, view: View) -> Response:
         def weight(fair: Array, read: Array, bias: float = 0.0) -> Array:
-            # The logarithms come before the choice so that a whole family shares them.
+            # Taking the logarithms before `_either` lets all the principles of a family share them.
             log_loss = _either(self.reads, jnp.log(read + 1e-7), jnp.log(fair + 1e-7))
             loss = _either(self.reads, read, fair)
             return _exp(bias + (0.25 - loss) / self.temperature - self.fussiness * log_loss)
@@ -59,18 +63,20 @@ class Weigher(NamedTuple):
 
 
 class Habit(NamedTuple):
-    """A player who first decides whether to call, and otherwise raises out of habit.
+    """A player who first decides whether to call, and otherwise raises by fixed preferences.
 
     Attributes:
-        reads: Whether it draws conclusions from the bids.
-        threshold: The chance of the standing bid at which it calls half of the time.
-        firmness: The slope of its calling, in log-odds against log-odds.
-        honesty: The log-weight that each matching die adds to a bid. At 0, with no caution, its
-            bids say nothing about its hand.
-        caution: The power to which a bid's weight follows its chance.
-        boldness: The power to which it follows the chance of being false, which makes a jumper.
-        aim: How strongly it is drawn to bids just under the table's average.
-        loyalty: The extra weight on the face of the standing bid.
+        reads: Whether the player infers the other hands from the bids.
+        threshold: When the standing bid is true with this probability, the player calls half of the
+            time.
+        firmness: The slope of the log-odds of calling, against the log-odds that the bid is false.
+        honesty: The log-weight that each matching die adds to a bid. If this, `caution` and
+            `boldness` are 0, the bids say nothing about the hand.
+        caution: A bid's weight is proportional to P(bid is true) to this power.
+        boldness: A bid's weight is proportional to P(bid is false) to this power. A high value
+            makes the player jump to high bids.
+        aim: How strongly the player prefers quantities just under the expected count at the table.
+        loyalty: The extra weight on raises that keep the face of the standing bid.
         step: As in `Response`.
     """
 
@@ -90,7 +96,7 @@ class Habit(NamedTuple):
 
         fair = view.fair
         over = view.quantity - view.in_play * view.die_chance
-        # `step` does not reach openings, where a small raiser starts low instead.
+        # `step` does not apply to an opening bid. There, a small `step` favours low quantities.
         low_start = view.opening * jnp.log(self.step) * view.quantity
         bid = _exp(
             self.honesty * view.held
@@ -99,10 +105,12 @@ class Habit(NamedTuple):
             - self.aim * jnp.abs(over + 0.5)
             + low_start
         )
-        doubt = log_chance(fair.false, view.faced.false) - log_chance(fair.true, view.faced.true)
+        log_odds_false = log_chance(fair.false, view.faced.false) - log_chance(
+            fair.true, view.faced.true
+        )
         return Response(
             bid=bid,
-            liar=_exp(self.firmness * (doubt + jax.scipy.special.logit(self.threshold))),
+            liar=_exp(self.firmness * (log_odds_false + jax.scipy.special.logit(self.threshold))),
             exact=0.1 * fair.exact**2,
             follow=self.loyalty * bid,
             step=self.step,
@@ -111,13 +119,15 @@ class Habit(NamedTuple):
 
 
 class Reckoner(NamedTuple):
-    """A player who thinks in dice rather than chances: how many it expects, less the bid.
+    """A player who counts dice and uses no probabilities.
+
+    It judges a bid by its *spare dice*: the expected number of matching dice, minus the quantity.
 
     Attributes:
-        credit: The dice that it adds for each other player who has bid the face.
-        patience: How far a bid may exceed what it expects before it would call.
+        credit: The dice that it adds to its estimate for each other player who has bid the face.
+        patience: How far a bid may exceed the estimate before the player would call.
         sharpness: The log-weight that each spare die adds to a raise.
-        escapes: Whether it still raises, rather than call, when some raise has dice to spare.
+        escapes: Whether the player raises instead of calling, when some raise has spare dice.
     """
 
     credit: float = 0.0
@@ -129,10 +139,10 @@ class Reckoner(NamedTuple):
         spare = view.held + (view.in_play - view.dice) * view.die_chance - view.quantity
         faced = spare + self.credit * view.backers_faced
         bid = _exp(self.sharpness * (spare + self.credit * view.backers))
-        doubt = -self.sharpness * (faced + self.patience)
+        call_logit = -self.sharpness * (faced + self.patience)
         return Response(
             bid=bid,
-            liar=_exp(_either(self.escapes, jnp.minimum(3 * doubt, 0), doubt)),
+            liar=_exp(_either(self.escapes, jnp.minimum(3 * call_logit, 0), call_logit)),
             follow=jnp.maximum(_exp(self.sharpness * faced) - bid, 0),
             step=0.9,
             compares=self.escapes,
@@ -144,7 +154,7 @@ BUILT_IN = Weigher, Habit, Reckoner
 
 
 class JointPrinciple(abc.ABC):
-    """A principle that shares most of its work with the others that have the same `model`."""
+    """A principle that shares most of its computation with the others of the same `model`."""
 
     model: Any
 
@@ -160,9 +170,16 @@ def respond(
     digest: Callable[[Weights], Tree] = lambda w: w,
     narrowed: Array | None = None,
 ) -> Tree:
-    """Returns the `digest` [K, ...] of each principle's weights. Those of a kind share a `vmap`.
+    """Returns the weights of all K principles for one `view`, stacked on a leading axis.
 
-    For a real move, the weights may be `narrowed` to some bids first.
+    Consecutive principles of one built-in class are evaluated under one `vmap`.
+
+    Args:
+        principles: The K principles.
+        view: The player's view.
+        digest: A function that is applied to each principle's weights before they are stacked.
+        narrowed: If given, the bids for `Weights.narrowed`, which is applied before `digest`. This
+            suits a real move, as opposed to a simulated one.
     """
 
     def weigh(principle: Principle) -> Tree:
@@ -170,23 +187,23 @@ def respond(
         return digest(weights if narrowed is None else weights.narrowed(narrowed))
 
     parts = []
-    for (kind, _), run in itertools.groupby(
+    for (kind, _), group in itertools.groupby(
         principles, lambda p: (type(p), id(getattr(p, "model", None)))
     ):
         if issubclass(kind, JointPrinciple):
-            parts.append(jax.vmap(digest)(kind.weigh_together(list(run), view, narrowed)))
+            parts.append(jax.vmap(digest)(kind.weigh_together(list(group), view, narrowed)))
         elif kind in BUILT_IN:
-            stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *run)
+            stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *group)
             parts.append(jax.vmap(weigh)(stacked))
         else:
-            parts += [jax.tree.map(lambda x: x[None], weigh(principle)) for principle in run]
-    # Fused with what comes before or after, the joining would branch on every element.
+            parts += [jax.tree.map(lambda x: x[None], weigh(principle)) for principle in group]
+    # If XLA fused the concatenation with its neighbours, it would branch on every element.
     parts = optimization_barrier(parts)
     return optimization_barrier(jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts))
 
 
 def are_built_in(principles: Sequence[Principle]) -> bool:
-    """Whether each weighs every entry of a view on its own, so that part of a view will do."""
+    """Returns whether every principle is elementwise, so that it can take a slice of a view."""
     return all(type(one) in BUILT_IN or isinstance(one, JointPrinciple) for one in principles)
 
 
@@ -197,7 +214,7 @@ def choices_in(
     observation: Observation,
     action: Array,
 ) -> Choices:
-    """Returns every principle's choices [..., K] for the player to move, whose `view` this is."""
+    """Returns the mover's `Choices` [..., K] under each principle, given the mover's `view`."""
     choices = respond(
         principles,
         view,
@@ -208,10 +225,10 @@ def choices_in(
 
 
 def _either(trait: bool, yes: Array, no: Array) -> Array:
-    """Chooses between finite tables. On a CPU, `where` would keep a family from vectorising."""
+    """Selects between two finite tables. On a CPU, `where` would stop a family from vectorising."""
     return trait * yes + (1 - trait) * no
 
 
 def _exp(log_weight: Array) -> Array:
-    """Keeps weights far enough inside float32 that their sums and ratios are safe."""
+    """Returns a clipped exponential, so that sums and ratios of weights stay within float32."""
     return jnp.exp(jnp.clip(log_weight, -40, 60))
