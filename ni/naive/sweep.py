@@ -16,8 +16,8 @@ ladder:
 
     sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
 
-The value of NI's raise to b is V_1(b). The confidence E[γ^d] follows the same recurrence, with L =
-E = 1.
+The value of NI's raise to b is V_1(b). The confidence E[γ^d] follows the same recurrence, with
+L = E = 1.
 
 The pass visits only the bids above the standing bid that the dice in play allow. In an average
 game, that is under half of the ladder. The weights of built-in principles are computed for a block
