@@ -44,7 +44,8 @@ def update_where(
     # Without `vmap`, a `cond` in `update` runs only one branch, and a loop in it can stop early.
     if block == 1:
         start = tree, (first := first_after(-1)), pytrees.rows(tree, first)
-        return lax.fori_loop(0, mask.sum(), one_row, start)[0]
+        with at_most_passes(size):
+            return lax.fori_loop(0, mask.sum(), one_row, start)[0]
     (chosen,) = jnp.nonzero(mask, size=size + block, fill_value=size)
 
     def one_block(n: Array, tree: Tree) -> Tree:

@@ -2,8 +2,6 @@
 
 JAX's own batching rules would run both branches of a `cond`, with a copy of any weights for each
 example. They would also run every loop for as many iterations as the slowest example needs.
-
-Both functions are built on `custom_vmap`, which does not support reverse-mode differentiation.
 """
 
 import functools
@@ -30,10 +28,8 @@ def cond(
     A branch that any example takes runs for the whole batch. But if `expensive` is true, a CPU
     handles the examples one at a time, and each runs only its own branch.
     """
-    (true, true_inputs), (false, false_inputs) = (
-        _without_closure(if_true),
-        _without_closure(if_false),
-    )
+    true, true_inputs = _without_closure(if_true)
+    false, false_inputs = _without_closure(if_false)
 
     def choose(predicate: Array, true_inputs: Tree, false_inputs: Tree) -> Tree:
         return lax.cond(predicate, lambda: true(true_inputs), lambda: false(false_inputs))
@@ -51,7 +47,7 @@ def cond(
             axes = (_axes(is_batched[place]),)
             run = functools.partial(jax.vmap(branch, axes, axis_size=size), arguments[place])
             skip = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(run))
-            return lax.cond(is_needed, run, skip)
+            return cond(is_needed, run, skip)
 
         if expensive and backend.on_cpu():
             found = lax.map(lambda number: chooser(*example(number)), jnp.arange(size))
@@ -61,7 +57,13 @@ def cond(
             found = jax.vmap(pytrees.where)(holds, *both)
         return found, jax.tree.map(lambda _: True, found)
 
-    return chooser(predicate, true_inputs, false_inputs)
+    def select(predicate: Array, true_inputs: Tree, false_inputs: Tree) -> Tree:
+        return pytrees.where(predicate, true(true_inputs), false(false_inputs))
+
+    # `custom_vmap` has no reverse mode, so derivatives are taken through both branches.
+    differentiable = jax.custom_jvp(lambda *arguments: chooser(*arguments))
+    differentiable.defjvp(functools.partial(jax.jvp, select))
+    return differentiable(predicate, true_inputs, false_inputs)
 
 
 def map_model_where(

@@ -131,6 +131,8 @@ class PolicySearch(Wrapper):
         kinds, row = self._kinds, beliefs.row_of_mover(rules, observation)
         by_group = []
         for group, places in kinds.groups():
+            if kinds.has_blind and not by_group:  # The blind bidder is made from the first policy.
+                places = np.append(places, kinds.order[-1])
             is_possible = belief.joint[row][:, places].sum(1) > 0
             by_group.append(moves.likelihoods(rules, group, observation, action, is_possible))
         columns = [made.T for made, _ in by_group]

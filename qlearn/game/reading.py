@@ -1,4 +1,4 @@
-"""Detects the format of a saved position, and parses it. docs/solving-boxes.md has the formats."""
+"""Detects the format of a saved position, and parses it. docs/formats.md has the formats."""
 
 import functools
 import itertools

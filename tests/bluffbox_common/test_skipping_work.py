@@ -77,3 +77,11 @@ def test_examples_that_share_a_model_fill_blocks_together(model_axis):
     wanted = np.reshape(models, (-1, 1, 1)) * columns + contexts[:, None, None]
     assert (found == np.where(masks[:, None], wanted, -columns)).all()
     assert ((2, 1) in blocks) == (model_axis is None)  # Pooled columns have contexts of their own.
+
+
+def test_a_branch_has_its_gradient_also_under_vmap():
+    def f(x):
+        return vmap_rules.cond(x > 0, lambda: x**2, lambda: -x)
+
+    assert jax.grad(f)(3.0) == 6
+    assert jax.grad(lambda x: jax.vmap(f)(x).sum())(jnp.array([2.0, -1])).tolist() == [4, -1]
