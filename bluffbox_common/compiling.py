@@ -112,7 +112,7 @@ def _with_options(function: Function, tuning: Tuning, **details: Any) -> Functio
 
 
 @contextlib.contextmanager
-def for_a_person() -> Iterator[None]:
+def fast_compile() -> Iterator[None]:
     """Inside this context, code compiles several times faster, but runs slower.
 
     This suits a game against a person, who notices seconds of compilation but not a move of 20 ms.

@@ -92,7 +92,7 @@ class WritesOwnFiles(abc.ABC):
         """Saves the trained agent in a run's folder."""
 
 
-class Kinds(NamedTuple):
+class GameInterface(NamedTuple):
     """The classes and functions of one game that training needs.
 
     Attributes:
@@ -110,7 +110,7 @@ class Kinds(NamedTuple):
     sample_play: Callable[[Any, Any], np.ndarray]
 
 
-def make(text: str, kinds: Kinds, total_moves: int) -> BaseLearner[Any, Any]:
+def make(text: str, kinds: GameInterface, total_moves: int) -> BaseLearner[Any, Any]:
     """Builds a learner from `text`: a built-in name or an import path, then any `:option=value`."""
     spec = Spec.parse(text, kinds.built_in)
     if not spec.built_in and not spec.name.rpartition(".")[0]:
@@ -143,7 +143,7 @@ class LearnerSetup(NamedTuple):
     name: str
     learner: BaseLearner[Any, Any]
     env: Any
-    kinds: Kinds
+    kinds: GameInterface
     total_moves: int
     game: storage.Facts
 
@@ -204,7 +204,7 @@ class LearnerSetup(NamedTuple):
         storage.save(path, formats.LEARNER, facts, stored)
         if not checked:
             return
-        with sources.unnoted():
+        with sources.not_recording():
             archive = storage.Archive(path, formats.LEARNER)
             opened = _setup_in(archive, self.kinds).restored(archive)
         # An agent with its own source of randomness differs from itself too, so it is let through.
@@ -264,7 +264,7 @@ class LearnerSetup(NamedTuple):
             raise InputError(f"{method} of the learner {self.name} failed: {cause}") from error
 
 
-def load(file: Path, kinds: Kinds) -> Any:
+def load(file: Path, kinds: GameInterface) -> Any:
     """Returns the agent in a `learner.npz`. The file names code to import, and is not trusted."""
     archive = storage.Archive(file, formats.LEARNER)
     with trust.stored_in(file.parent):
@@ -278,7 +278,7 @@ def load(file: Path, kinds: Kinds) -> Any:
     return agent
 
 
-def _setup_in(archive: storage.Archive, kinds: Kinds) -> LearnerSetup:
+def _setup_in(archive: storage.Archive, kinds: GameInterface) -> LearnerSetup:
     with archive.reading():
         name, game = str(archive.header["learner"]), dict(archive.header["game"])
         total = whole_number("total_moves", archive.header["total_moves"], 1, 2**63)

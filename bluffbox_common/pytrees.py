@@ -45,7 +45,7 @@ def named_leaves(tree: Tree, prefix: str = "") -> dict[str, Any]:
     return {prefix + name_of(at): leaf for at, leaf in jax.tree.leaves_with_path(tree)}
 
 
-def joined(trees: Sequence[Tree]) -> Tree:
+def concatenate(trees: Sequence[Tree]) -> Tree:
     """Concatenates pytrees of the same structure along their first axis, on the host."""
     return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)
 

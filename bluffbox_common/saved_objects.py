@@ -55,7 +55,7 @@ def save(value: object, folder: str | os.PathLike[str]) -> None:
     """Writes `pytree.npz`, after checking that the object would load back unchanged."""
     writer, again = _Writer(), _Writer()
     described = writer.described(value, type(value).__name__)
-    with trust.allowing(writer.paths), sources.unnoted():
+    with trust.allowing(writer.paths), sources.not_recording():
         copy = _Reader(lambda name, _: writer.arrays[name]).made(json.loads(json.dumps(described)))
     is_same = json.dumps(again.described(copy, "")) == json.dumps(described) and all(
         array.tobytes() == again.arrays[name].tobytes() for name, array in writer.arrays.items()

@@ -45,7 +45,7 @@ def recording() -> Iterator[Inputs]:
         yield inputs
 
 
-def unnoted() -> contextlib.AbstractContextManager[None]:
+def not_recording() -> contextlib.AbstractContextManager[None]:
     """Inside this context, reads are not recorded. Use it for bluffbox's own files."""
     return assigned(_recording, ())
 

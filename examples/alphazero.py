@@ -78,15 +78,15 @@ class AlphaZero(qlearn.Learner):
     def step(self, env, state, key):
         def learn(carried, minibatch):
             loss, gradient = jax.value_and_grad(self.loss)(carried[0], *minibatch)
-            changes, moments = self.optimiser.update(gradient, carried[1])
-            return (optax.apply_updates(carried[0], changes), moments), loss
+            updates, opt_state = self.optimiser.update(gradient, carried[1])
+            return (optax.apply_updates(carried[0], updates), opt_state), loss
 
-        (weights, moments, games), (play_key, order_key) = state, jax.random.split(key)
+        (weights, opt_state, games), (play_key, order_key) = state, jax.random.split(key)
         games, batch = self.collect(env, weights, games, play_key)
         order = jax.random.permutation(order_key, self.moves_per_step).reshape(MINIBATCHES, -1)
         batch = [jax.lax.collapse(x, 0, 2)[order] for x in batch]
-        (weights, moments), losses = jax.lax.scan(learn, (weights, moments), batch)
-        return (weights, moments, games), {"loss": losses.mean()}
+        (weights, opt_state), losses = jax.lax.scan(learn, (weights, opt_state), batch)
+        return (weights, opt_state, games), {"loss": losses.mean()}
 
     def agent(self, env, state):
         return Trained(env.board, state[0])
@@ -129,8 +129,8 @@ class AlphaZero(qlearn.Learner):
 
     def loss(self, weights, observation, legal, wanted_policy, wanted_value):
         logits, value = network(weights, observation)
-        surprise = optax.softmax_cross_entropy(jnp.where(legal, logits, -1e9), wanted_policy)
-        return jnp.mean(surprise + (value - wanted_value) ** 2)
+        policy_loss = optax.softmax_cross_entropy(jnp.where(legal, logits, -1e9), wanted_policy)
+        return jnp.mean(policy_loss + (value - wanted_value) ** 2)
 
 
 if __name__ == "__main__":

@@ -43,14 +43,14 @@ def moves_of_the_bot(count):
 def fitted(seen, actions, key):
     """Returns the clone's weights, which minimise the negative log-likelihood of the `actions`."""
 
-    def surprise(weights, rows):
+    def policy_loss(weights, rows):
         batch = jax.tree.map(lambda x: x[rows], seen)
         chances = jax.vmap(lambda one: Clone(weights).policy(RULES, (), one))(batch)
         return -jnp.log(chances[jnp.arange(len(rows)), actions[rows]] + 1e-6).mean()
 
     def learn(carried, rows):
-        changes, moments = optimiser.update(jax.grad(surprise)(carried[0], rows), carried[1])
-        return (optax.apply_updates(carried[0], changes), moments), None
+        updates, opt_state = optimiser.update(jax.grad(policy_loss)(carried[0], rows), carried[1])
+        return (optax.apply_updates(carried[0], updates), opt_state), None
 
     first_key, rows_key = jax.random.split(key)
     hidden = 0.3 * jax.random.normal(first_key, (*ni.Env(RULES).observation_shape, 128))

@@ -96,7 +96,7 @@ class ExIt(ni.Learner):
         return jax.nn.softmax(logits / (1 + self.step_size * self.entropy))
 
     def step(self, env, state, key):
-        (network, moments, games), rules = state, env.rules
+        (network, opt_state, games), rules = state, env.rules
         search_keys, move_keys, step_keys = jax.random.split(key, (3, self.games))
         seen = jax.vmap(ni.observe)(games.game, games.current_player)
         targets = jax.vmap(lambda *one: self.target(rules, network, *one))(seen, search_keys)
@@ -106,13 +106,13 @@ class ExIt(ni.Learner):
             return -jnp.mean(jnp.sum(targets * logs, 1)), logs
 
         (loss, logs), gradient = jax.value_and_grad(cross_entropy, has_aux=True)(network)
-        changes, moments = self.optimiser.update(gradient, moments)
+        updates, opt_state = self.optimiser.update(gradient, opt_state)
 
         uniform = games.legal_action_mask / games.legal_action_mask.sum(1, keepdims=True)
         chances = (1 - self.exploration) * jnp.exp(logs) + self.exploration * uniform
         actions = jax.vmap(jax.random.categorical)(move_keys, jnp.log(chances))
         games = jax.vmap(env.step)(games, actions, step_keys)
-        return (optax.apply_updates(network, changes), moments, games), {"loss": loss}
+        return (optax.apply_updates(network, updates), opt_state, games), {"loss": loss}
 
     def agent(self, env, state):
         return state[0]

@@ -130,4 +130,4 @@ if __name__ == "__main__":
     rules = ni.Rules.preset("classic", players=3, dice=2)
     played = ni.play_games(rules, [Naive(), "zi", "zi"], jax.random.key(0), jnp.arange(games))
     wins = jnp.sum(played.state.winner == played.seats[:, 0])
-    print(f"It wins {wins} of {games} games against two ZI, at two dice each. Par is a third.")
+    print(f"It wins {wins} of {games} games against two ZI, at two dice each.")

@@ -76,14 +76,14 @@ class PPO(ni.Learner):
     def step(self, env, state, key):
         def learn(carried, minibatch):
             loss, gradient = jax.value_and_grad(self.loss)(carried[0], *minibatch)
-            changes, moments = self.optimiser.update(gradient, carried[1])
-            return (optax.apply_updates(carried[0], changes), moments), loss
+            updates, opt_state = self.optimiser.update(gradient, carried[1])
+            return (optax.apply_updates(carried[0], updates), opt_state), loss
 
-        weights, moments, games = state
+        weights, opt_state, games = state
         games, batch = self.collect(dataclasses.replace(env, reward="round"), weights, games, key)
         batch = [x.reshape(MINIBATCHES, -1, *x.shape[2:]) for x in batch]
-        (weights, moments), losses = jax.lax.scan(learn, (weights, moments), batch)
-        return (weights, moments, games), {"loss": losses.mean()}
+        (weights, opt_state), losses = jax.lax.scan(learn, (weights, opt_state), batch)
+        return (weights, opt_state, games), {"loss": losses.mean()}
 
     def agent(self, env, state):
         return Trained(state[0])

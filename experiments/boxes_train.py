@@ -24,7 +24,7 @@ from qlearn.game.options import (
     MODELS,
     ORDERS,
     UPDATES,
-    explores_by,
+    has_phase,
 )
 from qlearn.play.names import LEARNERS
 
@@ -45,7 +45,7 @@ def _sides(config: "Config") -> list[int]:
 def _explores_with(method: str) -> Condition:
     def holds(config: "Config") -> bool:
         default = "schedule" if set(_sides(config)) <= {2} else "least_visited"
-        return config.learner != "table" or explores_by(method, config.exploration or default)
+        return config.learner != "table" or has_phase(method, config.exploration or default)
 
     return Condition(f"{method} in --exploration", holds)
 

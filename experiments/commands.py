@@ -82,7 +82,11 @@ def run(config: "Config") -> "Finished":
     completed, resumed_folder = stored.completed(config)
     completed.refuse_idle(config.given)
     compiling.configure()
-    with compiling.fixed_settings(), sources.recording(), trust.only(config, resumed_folder):
+    with (
+        compiling.fixed_settings(),
+        sources.recording(),
+        trust.limiting_imports(config, resumed_folder),
+    ):
         return work(config.command).run(completed)
 
 

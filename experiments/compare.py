@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import hints
-from experiments.flags.config import listed, setting
+from experiments.flags.config import setting, split_commas
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 
 
@@ -54,7 +54,7 @@ class Config(ContestConfig):
     )
 
     def seat_counts(self) -> Sequence[int | None]:
-        return [1 + len(listed(self.against)) if self.against else None]
+        return [1 + len(split_commas(self.against)) if self.against else None]
 
 
 run = commands.run

@@ -10,7 +10,7 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags import hints
-from experiments.flags.config import listed, setting
+from experiments.flags.config import setting, split_commas
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Config(dice_flags.GameConfig):
     )  # type: ignore[assignment]
 
     def seat_counts(self) -> Sequence[int | None]:
-        return [len(listed(self.agents))]
+        return [len(split_commas(self.agents))]
 
 
 run = commands.run

@@ -7,7 +7,7 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags import hints
-from experiments.flags.config import Simulation, listed, setting
+from experiments.flags.config import Simulation, setting, split_commas
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,7 +31,7 @@ class Config(dice_flags.GameConfig, Simulation):
     log_games: bool = setting(False, "Write every game to games.jsonl.")
 
     def seat_counts(self) -> Sequence[int | None]:
-        return [len(listed(self.agents))]
+        return [len(split_commas(self.agents))]
 
 
 run = commands.run

@@ -14,7 +14,13 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags import hints
-from experiments.flags.config import TENSORBOARD_HELP, Simulation, absolute_or_auto, listed, setting
+from experiments.flags.config import (
+    TENSORBOARD_HELP,
+    Simulation,
+    absolute_or_auto,
+    setting,
+    split_commas,
+)
 from ni.game.options import MAX_WIDTH
 from ni.game.rules import Rules
 from ni.learners.names import LEARNERS
@@ -107,7 +113,7 @@ class Config(dice_flags.TablesConfig, Simulation):
         return super().games_played() if is_known else []
 
     def seat_counts(self) -> Sequence[int | None]:
-        opponents = len(listed(self.opponents))
+        opponents = len(split_commas(self.opponents))
         return [opponents + 1] if opponents else super().seat_counts()
 
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from experiments import cli, commands
 from experiments.flags import hints
-from experiments.flags.config import listed, setting
+from experiments.flags.config import setting, split_commas
 from experiments.flags.contest import ENTRANTS_HELP, ContestConfig
 from experiments.flags.dice import PLAYS_DICE
 from ni.game.rules import MAX_PLAYERS
@@ -48,7 +48,9 @@ class Config(ContestConfig):
 
     def seat_counts(self) -> Sequence[int | None]:
         is_pair = (
-            self.seats is None and len(self.dice_counts()) == 1 and len(listed(self.players)) == 2
+            self.seats is None
+            and len(self.dice_counts()) == 1
+            and len(split_commas(self.players)) == 2
         )
         return [2 if is_pair else self.seats]
 

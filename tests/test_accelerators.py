@@ -21,7 +21,7 @@ from experiments import dice_train
 from experiments.boxes import evaluate
 from experiments.boxes.train_defaults import resolved
 from experiments.boxes_train import Config
-from experiments.dice.train import widened
+from experiments.dice.train import scaled_for_gpu
 from ni.equilibrium.full_tree import cfr
 from ni.learners.actor_critic import ActorCritic
 from ni.naive.principles.family import READER
@@ -183,7 +183,7 @@ def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens(on):
         return config.batch_size, config.games
 
     def dice(**flags):
-        config = widened(dice_train.Config(**flags), flags)
+        config = scaled_for_gpu(dice_train.Config(**flags), flags)
         return config.batch_size, config.moves
 
     on("cpu")

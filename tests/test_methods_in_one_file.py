@@ -51,7 +51,7 @@ def test_the_ni_in_one_file_has_the_librarys_belief_and_values():
 @pytest.mark.optimised
 @pytest.mark.slow
 def test_the_ni_in_one_file_beats_zi(example):
-    pattern = r"It wins (\d+) of 16 games against two ZI, at two dice each\. Par is a third\."
+    pattern = r"It wins (\d+) of 16 games against two ZI, at two dice each\."
     assert wilson(*example("naive_intelligence", pattern, 16), 16)[0] > 100 / 3
 
 

@@ -16,8 +16,8 @@ from experiments.benchmarks.ours import env_batch
 from experiments.boxes.evaluate import pair
 from experiments.boxes.train import prepared
 from experiments.dice.games import compiled
-from experiments.dice.games.batches import NOTHING, Tournament
-from experiments.dice.train import training_of, widened
+from experiments.dice.games.batches import KEEP_NOTHING, Tournament
+from experiments.dice.train import scaled_for_gpu, training_of
 from experiments.runs.training import Training
 from ni.equilibrium.full_tree import cfr
 
@@ -73,7 +73,7 @@ def boxes_learner(**flags: Tree) -> Program:
 
 
 def dice_learner() -> Program:
-    config = widened(dice_train.Config(devices=1), ())
+    config = scaled_for_gpu(dice_train.Config(devices=1), ())
     return _learning(training_of(config), config.batch_size)
 
 
@@ -86,7 +86,7 @@ def tournament(rules: ni.Rules, agents: list[str], games: int | None = None) -> 
     entrants = Tournament(rules, agents, seed=0)
     numbers = np.arange(entrants.batch_size(games=games), dtype=np.int32)
     fixtures = compiled.Fixtures(entrants.lineup, numbers, np.arange(len(agents))[None])
-    play = partial(compiled.play, rules, NOTHING)
+    play = partial(compiled.play, rules, KEEP_NOTHING)
     return Program(play, (fixtures, jax.random.key(0), numbers), len(numbers))
 
 

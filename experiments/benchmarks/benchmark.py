@@ -15,7 +15,7 @@ from bluffbox_common.errors import InputError
 from experiments.benchmark import WORKS, Config
 from experiments.benchmarks import timing
 from experiments.benchmarks.cases import Case, Scale
-from experiments.flags.config import listed
+from experiments.flags.config import split_commas
 from experiments.output import charts, terminal
 from experiments.runs import devices, provenance
 from experiments.runs.folder import Run, execute
@@ -29,7 +29,7 @@ def run(config: Config) -> Finished:
     if config.processes > 1:
         raise InputError("--processes does not apply: benchmark measures one process")
     config = devices.start(config)
-    names = listed(config.only) or list(WORKS)
+    names = split_commas(config.only) or list(WORKS)
     if unknown := [name for name in names if name not in WORKS]:
         raise InputError(f"--only takes {', '.join(WORKS)}, not {unknown[0]!r}")
     scale = Scale(config.devices or 1, config.quick)
@@ -61,7 +61,7 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
                     peers[peer.name] = functools.partial(function, *peer.arguments)
             work: Result = {"name": name, "title": case.title}
             sides: list[Callable[[], timing.Work]] = [case.ours, *peers.values()]
-            if "Numba" in peers and backend.on_cpu() and timing.CAN_HOLD_TO_ONE_CORE:
+            if "Numba" in peers and backend.on_cpu() and timing.CAN_PIN_TO_ONE_CORE:
                 alone = WORKS[name](Scale(1, config.quick)).ours
                 found = measure([*sides, alone], config.repeats, 1, len(sides))
                 work["ours"], *theirs, work["one_core"] = found

@@ -22,7 +22,7 @@ from experiments.benchmarks.timing import Work
 from experiments.boxes.evaluate import Side, pair, play_games
 from experiments.boxes.train import prepared
 from experiments.dice.games.batches import Tournament
-from experiments.dice.train import training_of, widened
+from experiments.dice.train import scaled_for_gpu, training_of
 from experiments.runs import devices
 from experiments.runs.training import Training
 from experiments.studies.sampling import example_seat
@@ -66,7 +66,7 @@ def env_dice(count: int, tuning: Tuning, batch_size: int | None = None) -> Work:
 
 def self_play(count: int, updates: int) -> Work:
     """Trains at the defaults of `dice_train`."""
-    return _learning(training_of(widened(dice_train.Config(devices=count), ())), updates)
+    return _learning(training_of(scaled_for_gpu(dice_train.Config(devices=count), ())), updates)
 
 
 def graph_learning(board: qlearn.Board) -> Work:

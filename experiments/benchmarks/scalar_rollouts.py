@@ -75,7 +75,7 @@ def position_of(seat: Seat) -> Position:
     naive = cast(Naive, parts_of(cast(NI, agent), rules))
 
     def tables(belief: Belief, observation: Observation) -> Tree:
-        decision = naive.lay_out(rules, belief, observation)
+        decision = naive.build_decision(rules, belief, observation)
         dice = decision.joint, decision.matches, decision.own_matches
         return responses_of(decision), decision.own, *dice, decision.payoffs
 

@@ -11,7 +11,7 @@ from pathlib import Path
 # A workload takes a seed, runs to completion, and returns the units (such as games) that it did.
 Work = Callable[[int], float]
 Timing = dict[str, float | None]
-CAN_HOLD_TO_ONE_CORE = hasattr(os, "sched_setaffinity")
+CAN_PIN_TO_ONE_CORE = hasattr(os, "sched_setaffinity")
 
 
 def measure(

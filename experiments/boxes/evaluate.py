@@ -103,7 +103,7 @@ def runs_python(both: Sequence[Player]) -> bool:
     return any(isinstance(player, PythonPlayer) for player in both)
 
 
-def never_vary(config: Simulation, sides: Sequence[Side]) -> bool:
+def are_deterministic(config: Simulation, sides: Sequence[Side]) -> bool:
     """Returns whether two players, with no random opening, always repeat one game from each seat.
 
     A user's player may declare `deterministic` wrongly, so some trial games are played to check.
@@ -146,17 +146,17 @@ def pair(config: Config) -> Pairing:
         loaded[flag] = players.load(flag, getattr(config, flag), board, searches[flag])
         board = loaded[flag].board
     player, opponent = both = loaded["player"], loaded["opponent"]
-    fixed = not config.opening and never_vary(config, Pairing(config, *both).sides)
+    fixed = not config.opening and are_deterministic(config, Pairing(config, *both).sides)
     opening = opening_of(config.opening, player.board, fixed)
     resolved = dataclasses.replace(
         config,
-        player=players.anchored(config.player),
-        opponent=players.anchored(config.opponent),
+        player=players.with_absolute_paths(config.player),
+        opponent=players.with_absolute_paths(config.opponent),
         board=str(board),
         opening=opening,
         batch_size=min(
             config.batch_size
-            or usual_batch(config.devices or 1, 2 * config.games, config.log_games, both),
+            or default_batch_size(config.devices or 1, 2 * config.games, config.log_games, both),
             max(1 << (2 * config.games).bit_length(), 1024),
         ),
         simulations=players.simulations(config.player, player),
@@ -165,7 +165,7 @@ def pair(config: Config) -> Pairing:
     return Pairing(resolved, player, opponent, repeats=fixed and not opening)
 
 
-def usual_batch(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
+def default_batch_size(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
     """Returns the default batch size for `count` devices.
 
     A batch must finish quickly, so that Ctrl-C takes effect promptly. It should also not be much

@@ -21,7 +21,9 @@ from qlearn.solver import judge
 from qlearn.solver.solution import Solution, solve
 from qlearn.table.player import TablePlayer
 
-QUICK_POSITIONS = 2**17  # The most positions on which a network is judged. It covers all of 2x3.
+MAX_JUDGED_POSITIONS = (
+    2**17
+)  # The most positions on which a network is judged. It covers all of 2x3.
 SLOW_POSITIONS = 2**13  # The limit for a user's slow player, on a board larger than that.
 VARIES = (
     "The player is stochastic. Its worst case assumes an opponent who foresees its random choices."
@@ -59,15 +61,15 @@ def exact_record(player: Player) -> Result:
     positions, is_learned = 2**board.lines - 1, isinstance(player, Learned)
     # The worst-case margins may need a move in millions of positions. So on a large board they are
     # skipped for a user's player that is slow or stochastic.
-    is_expensive = not is_learned and player.is_slow and positions > QUICK_POSITIONS
-    most = SLOW_POSITIONS if is_expensive else QUICK_POSITIONS
+    is_expensive = not is_learned and player.is_slow and positions > MAX_JUDGED_POSITIONS
+    most = SLOW_POSITIONS if is_expensive else MAX_JUDGED_POSITIONS
     judged = positions if isinstance(player, TablePlayer) else min(positions, most)
     with terminal.progress_bar("comparing with perfect play", None):
         found: Result = {"optimal_move_rate": optimal_move_rate(player, judged)}
         found["positions_judged"] = judged
         if not is_learned and _is_stochastic(player):
             found["varies"] = True
-        if is_expensive or ("varies" in found and positions > QUICK_POSITIONS):
+        if is_expensive or ("varies" in found and positions > MAX_JUDGED_POSITIONS):
             return found
         first, second = worst_case_margins(player)
     value = solution(board).value()
@@ -91,7 +93,7 @@ def by_stage(run: Run, player: Player, count: int) -> Result:
     if not count:
         return {}
     with terminal.progress_bar("judging", count * len(stages.stages_of(player.board))) as advance:
-        rows = [stage._asdict() for stage in stages.judged(player, count, advance)]
+        rows = [stage._asdict() for stage in stages.judge_by_stage(player, count, advance)]
     run.table("stages", rows)
     return {"stages": rows}
 

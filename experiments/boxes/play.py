@@ -41,14 +41,14 @@ def run(config: Config) -> Finished:
         computer = players.load("player", name, board, config.simulations)
         board = computer.board
     start = positions.given(board, config.position, config.first_line)
-    if name is None and 2**start.board.lines > judging.QUICK_POSITIONS:
+    if name is None and 2**start.board.lines > judging.MAX_JUDGED_POSITIONS:
         name = "expert"
     if name is not None and computer is None:
         computer = players.load("player", name, start.board, config.simulations)
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
     config = dataclasses.replace(
         config,
-        player=name and players.anchored(name),
+        player=name and players.with_absolute_paths(name),
         board=str(start.board),
         position=config.position and absolute(config.position),
         seed=seed,

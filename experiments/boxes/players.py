@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bluffbox_common import specs
 from experiments.flags import agents
-from experiments.flags.config import about, absolute
+from experiments.flags.config import absolute, naming_flags
 from qlearn.game.board import Board
 from qlearn.game.notation import parse_board
 from qlearn.play.names import BUILT_IN, parse
@@ -13,7 +13,7 @@ from qlearn.players.base import Player
 from qlearn.table.player import TablePlayer
 
 
-def anchored(name: str) -> str:
+def with_absolute_paths(name: str) -> str:
     """Returns a player's name as a run stores it: with absolute paths, valid from any folder."""
     spec = parse(name)
     return name.lower() if spec.built_in and not spec.label else spec.with_paths(absolute).text
@@ -21,7 +21,7 @@ def anchored(name: str) -> str:
 
 def pool(text: str) -> list[str]:
     """Splits the value of --opponent into the names of its players."""
-    with about("opponent"):
+    with naming_flags("opponent"):
         return specs.pool(text, BUILT_IN) if text else []
 
 
@@ -35,18 +35,18 @@ def own_code(flag: str, name: str | None) -> list[str]:
 
 
 def board_of(text: str | None) -> Board | None:
-    with about("board"):
+    with naming_flags("board"):
         return None if text is None else parse_board(text)
 
 
 def load(flag: str, name: str, board: Board | None, simulations: int | None) -> Player:
-    with about(flag):
+    with naming_flags(flag):
         return make_player(name, board, simulations)
 
 
 def public_name(name: str, player: Player, among: Iterable[str] = ()) -> str:
     """Returns the name that results show: `agents.public_name`, plus a saved player's kind."""
-    short = agents.public_name(anchored(name), among, parse)
+    short = agents.public_name(with_absolute_paths(name), among, parse)
     if parse(name).label or not is_saved(name):
         return short
     if isinstance(player, TablePlayer):

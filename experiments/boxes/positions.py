@@ -5,7 +5,7 @@ from typing import Any
 
 from bluffbox_common import sources
 from bluffbox_common.errors import InputError
-from experiments.flags.config import about, absolute
+from experiments.flags.config import absolute, naming_flags
 from experiments.runs.stored import Result
 from qlearn.game.board import Board, boxes_left
 from qlearn.game.notation import parse_board
@@ -17,11 +17,11 @@ MAX_CHARACTERS = 100_000
 
 def given(board: Board | None, file: str | None, first_line: int, lines: str = "") -> Position:
     if file is None:
-        with about("lines"):
+        with naming_flags("lines"):
             return read_position(lines, board, first_line)
     if lines:
         raise InputError("give --lines or --position, but not both")
-    with about("position"):
+    with naming_flags("position"):
         return in_file(file, board, first_line)
 
 

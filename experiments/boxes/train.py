@@ -23,7 +23,7 @@ from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
 from experiments.boxes import curves, judging, players, train_defaults, train_start
 from experiments.boxes_train import Config
-from experiments.flags.config import about
+from experiments.flags.config import naming_flags
 from experiments.output import panels, tidy
 from experiments.runs import compiling, devices
 from experiments.runs.folder import Run, execute
@@ -68,7 +68,9 @@ def prepared(given: Config) -> Prepared:
     board, names = parse_board(str(config.board)), players.pool(config.opponent or "")
     searches = config.opponent_simulations or 0
     opponents = [players.load("opponent", name, board, searches) for name in names]
-    config = dataclasses.replace(config, opponent="+".join(map(players.anchored, names)) or None)
+    config = dataclasses.replace(
+        config, opponent="+".join(map(players.with_absolute_paths, names)) or None
+    )
     env = Env(board, auto_reset=True, opponents=[opponents] if opponents else [])
 
     learner = _learner(config, board, bool(opponents))
@@ -95,10 +97,12 @@ def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
         names -= {"opponent"}
         names -= conditions.idle(config).keys()  # A stored run has a value for every flag.
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
-        with about(*_own_functions(config) or ["model"]):  # The other flags have been checked.
+        with naming_flags(
+            *_own_functions(config) or ["model"]
+        ):  # The other flags have been checked.
             return kind(**values)
     moves = round((config.games or 0) * board.lines / (2 if is_opposed else 1))
-    with about("learner"):
+    with naming_flags("learner"):
         learner: Any = learners.make(str(config.learner), KINDS, moves)
     return learner.for_run(board, config.games)
 
@@ -174,10 +178,10 @@ def _measures(ready: Prepared) -> dict[str, Measure]:
 
     if ready.config.learner == "table":
         found["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(
-            p, judging.QUICK_POSITIONS
+            p, judging.MAX_JUDGED_POSITIONS
         )
         found["state_coverage"] = lambda _, table: _coverage(table.visits)
-        if 2**board.lines <= judging.QUICK_POSITIONS:
+        if 2**board.lines <= judging.MAX_JUDGED_POSITIONS:
             margins = functools.lru_cache(1)(judging.worst_case_margins)
             found["worst_case_first"] = lambda player, _: margins(player)[0]
             found["worst_case_second"] = lambda player, _: margins(player)[1]

@@ -8,7 +8,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
 from experiments.boxes import players
 from experiments.boxes_train import BUILT_IN, Config
-from experiments.flags.config import about, absolute
+from experiments.flags.config import absolute, naming_flags
 from experiments.runs import devices
 from qlearn.game import options
 from qlearn.game.board import Board, symmetries
@@ -38,7 +38,7 @@ def resolved(given: Config, start: Learned | None) -> Config:
 def _for_own_learner(config: Config) -> Config:
     if config.processes > 1:
         raise InputError("your own learner runs in one process, so remove --processes")
-    with about("board"):
+    with naming_flags("board"):
         board = parse_board(str(config.board))
     return dataclasses.replace(config, board=str(board), games=config.games or _OWN_LEARNERS_GAMES)
 
@@ -67,7 +67,7 @@ def _with_shape_of_start(given: Config, start: Learned) -> Config:
 
 
 def _for_built_in(given: Config) -> Config:
-    with about("board"):
+    with naming_flags("board"):
         board = parse_board(str(given.board))
         if given.learner == "table":
             layout.check_size(board)
@@ -78,7 +78,7 @@ def _for_built_in(given: Config) -> Config:
         options.for_table(board, rows),
         options.for_network(board, given.model or options.MODEL),
     )
-    with about("exploration"):
+    with naming_flags("exploration"):
         schedule = as_schedule(
             table["exploration"] if given.exploration is None else given.exploration
         )
@@ -96,7 +96,7 @@ def _for_built_in(given: Config) -> Config:
     config = dataclasses.replace(given, board=str(board), **missing)
     per_game = (config.backups or 1) * max(_activations(config, board), board.lines**2)
     if given.learner == "network" and given.batch_size is None:
-        size, games = devices.widened(
+        size, games = devices.scaled_for_gpu(
             defaults["batch_size"], defaults["games"], given.games, _MAX_ELEMENTS // per_game
         )
         config = dataclasses.replace(config, games=games, batch_size=size)

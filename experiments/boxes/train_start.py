@@ -10,7 +10,7 @@ import qlearn
 from bluffbox_common import digests, formats, storage
 from bluffbox_common.integers import hashed
 from bluffbox_common.pytrees import Tree
-from experiments.flags.config import about
+from experiments.flags.config import naming_flags
 from qlearn.players.base import Learned
 from qlearn.table.player import TablePlayer
 
@@ -49,7 +49,7 @@ class Start(NamedTuple):
 
 def opened(run: str) -> Start:
     """Loads a run, finished or not, from its folder or its player's file."""
-    with about("start"):
+    with naming_flags("start"):
         player, path = qlearn.load_player(run, 0), Path(run).expanduser()
         visits = _visits(path, player.q.shape) if isinstance(player, TablePlayer) else None
         return Start(player, visits)

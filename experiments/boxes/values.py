@@ -40,7 +40,9 @@ def run(config: Config) -> Finished:
         return positions.record(position) | {"moves": moves}
 
     resolved = dataclasses.replace(
-        config, player=players.anchored(config.player), **positions.flags(position, config.position)
+        config,
+        player=players.with_absolute_paths(config.player),
+        **positions.flags(position, config.position),
     )
     return execute(resolved, work)
 

@@ -27,7 +27,7 @@ from ni.play import names as dice_names
 from qlearn.game.board import describe
 from qlearn.game.notation import parse_board
 from qlearn.play import names as boxes_names
-from qlearn.players.pools import stand_ins
+from qlearn.players.pools import with_shared_structure
 
 
 class Played(NamedTuple):
@@ -99,13 +99,16 @@ class Boxes(Arena):
             board = loaded[spec].board
         self.players = [loaded[spec] for spec in specs]
         self.runs_python = evaluate.runs_python(self.players)
-        self.entrants, distinct = stand_ins(self.players), sorted(set(map(tuple, tables)))
+        self.entrants, distinct = (
+            with_shared_structure(self.players),
+            sorted(set(map(tuple, tables))),
+        )
         tried = () if config.opening else distinct
-        fixed = {table for table in tried if evaluate.never_vary(config, self._sides(table))}
+        fixed = {table for table in tried if evaluate.are_deterministic(config, self._sides(table))}
         self.opening = evaluate.opening_of(config.opening, self.players[0].board, bool(fixed))
         self.repeating = () if self.opening else fixed
         each = 1 << (games // len(distinct)).bit_length()
-        usual = evaluate.usual_batch(config.devices or 1, games, False, self.players)
+        usual = evaluate.default_batch_size(config.devices or 1, games, False, self.players)
         self.size = min(config.batch_size or usual, each)
         self.facts = {"board": str(board), "opening": self.opening}
         self.settled = dict(self.facts)
@@ -145,7 +148,7 @@ def anchored(config: ContestConfig, specs: Sequence[str]) -> str:
     """Returns the entrants as a comma-separated list with absolute paths, for storing."""
     if config.game == "dice":
         return agent_flags.anchored(",".join(specs))
-    return ",".join(map(players.anchored, specs))
+    return ",".join(map(players.with_absolute_paths, specs))
 
 
 def names(specs: Sequence[str], among: Sequence[str] = (), distinct: bool = True) -> list[str]:

@@ -14,7 +14,7 @@ from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from experiments.compare import Config
 from experiments.contests import arenas, comparison, paired
-from experiments.flags.config import listed
+from experiments.flags.config import split_commas
 from experiments.flags.dice import check_series
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
@@ -34,7 +34,7 @@ Carried = dict[str, Any]  # The loop's state: the first `Pair`, with the other p
 
 
 def run(config: Config) -> Finished:
-    if not 2 <= len(players := listed(config.players)) <= MOST_PLAYERS:
+    if not 2 <= len(players := split_commas(config.players)) <= MOST_PLAYERS:
         raise InputError(
             f"--players must list 2 to {MOST_PLAYERS} players, as in ni,ei, not {config.players!r}"
         )
@@ -43,7 +43,7 @@ def run(config: Config) -> Finished:
         raise InputError(
             f"a confidence interval needs at least two series, which is {2 * config.series:,} games"
         )
-    against = listed(config.against) or _usual_opponents(config)
+    against = split_commas(config.against) or _usual_opponents(config)
     if not 0 < len(against) < MAX_PLAYERS:
         raise InputError(
             f"--against must list 1 to {MAX_PLAYERS - 1} opponents, not {config.against!r}"
@@ -69,7 +69,7 @@ def _usual_opponents(config: Config) -> list[str]:
     return ["chains"] if config.game == "boxes" else ["ei"] * (config.table(None).players - 1)
 
 
-def looked_at(state: Pair, sums: np.ndarray, margin: float | None, series: int = 1) -> Pair:
+def after_look(state: Pair, sums: np.ndarray, margin: float | None, series: int = 1) -> Pair:
     """Returns `state` after one more look, given the `sums` of the games since the last look.
 
     With a `margin`, the interval is the sequential one, and "stopped" says whether the pair has a
@@ -107,7 +107,7 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
         for at in range(0, len(games), look):
             lead, *others = pytrees.rows(arms, slice(at, at + look))
             pairs = [
-                looked_at(pair, paired.sums_of(lead, other), margin, config.series)
+                after_look(pair, paired.sums_of(lead, other), margin, config.series)
                 for pair, other in zip(pairs, others, strict=True)
             ]
             if _are_clear(pairs):
@@ -145,7 +145,7 @@ def _findings(config: Config, pairs: list[Pair], repeats: list[bool]) -> Result:
     `repeats` says, for each player, whether all its games from one seat are identical. Such a
     player has in effect played one game from each seat, so its interval is the whole range.
     """
-    players, against = listed(config.players), listed(config.against)
+    players, against = split_commas(config.players), split_commas(config.against)
     names, sequential = arenas.names(players, against), not config.games
     columns = [(pairs[0]["sums"], 1), *((pair["sums"], 2) for pair in pairs)]
     scores = [paired.score(*column, sequential, config.series) for column in columns]

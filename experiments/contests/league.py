@@ -13,7 +13,7 @@ import numpy as np
 
 from bluffbox_common.errors import InputError
 from experiments.contests import arenas, nash, ratings, schedule, standings
-from experiments.flags.config import listed
+from experiments.flags.config import split_commas
 from experiments.flags.dice import check_series
 from experiments.league import MAX_ENTRANTS, MAX_MEMBERS, Config
 from experiments.output import stats
@@ -26,7 +26,7 @@ summary = standings.summary
 
 
 def run(config: Config) -> Finished:
-    specs = listed(config.players)
+    specs = split_commas(config.players)
     members = arenas.entrants(specs)
     if not 2 <= (count := len(members)) <= MAX_ENTRANTS:
         raise InputError(
@@ -59,7 +59,7 @@ def run(config: Config) -> Finished:
 
 
 def _names(config: Config) -> list[str]:
-    specs = listed(config.players)
+    specs = split_commas(config.players)
     return arenas.names([specs[first] for first, *_ in arenas.entrants(specs)])
 
 
@@ -70,7 +70,7 @@ def _anchor(config: Config) -> int | None:
     """
     if not config.anchor:
         return None
-    names, specs = _names(config), listed(config.players)
+    names, specs = _names(config), split_commas(config.players)
     for name in (config.anchor, config.anchor.lower()):
         if name in names:
             return names.index(name)
@@ -124,9 +124,9 @@ def _work(
         repeating, number_of.ravel(), [tuple(t) in arena.repeating for t in seated.tolist()]
     )
     taken = np.sum(distinct[..., None] == np.arange(len(names)), 1)
-    record = ratings.Record(taken, won, ratings.spread_of(won, draws, repeating))
+    record = ratings.Record(taken, won, ratings.design_effect(won, draws, repeating))
     if length > 1:
-        record = record._replace(spread=ratings.spread_in_series(won, tally[:, -1], length))
+        record = record._replace(spread=ratings.design_effect_in_series(won, tally[:, -1], length))
     result = {"game": config.game, **arena.facts, "seats": seats, "games": config.games}
     result |= {"repeats": True} if repeating.any() else {}
     result |= {"anchor": names[anchor]} if (anchor := _anchor(config)) is not None else {}

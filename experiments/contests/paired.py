@@ -106,7 +106,7 @@ def score(
         low, high = Estimate(count, mean, centred, centred).interval(True, series)
         return mean, [max(low, 0), high]
     if series > 1:
-        return mean, stats.over_series(
+        return mean, stats.series_interval(
             round(total * series), round(squares * series**2), count, series
         )
     return mean, stats.wilson(total, count)

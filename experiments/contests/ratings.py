@@ -31,7 +31,7 @@ class Record(NamedTuple):
     spread: np.ndarray | float = 1.0
 
 
-def spread_of(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.ndarray:
+def design_effect(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.ndarray:
     """Returns `Record.spread`, given each table's `draws` [T] and whether it is `repeating` [T].
 
     A draw is 0.5 away from both a win and a loss, so each draw lowers the sum of squares by 0.25.
@@ -43,7 +43,7 @@ def spread_of(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.n
     return np.where(repeating, np.maximum(games / 2, 1), 1 - draws / 4 / squares)
 
 
-def spread_in_series(won: np.ndarray, squares: np.ndarray, length: int) -> float:
+def design_effect_in_series(won: np.ndarray, squares: np.ndarray, length: int) -> float:
     """Returns `Record.spread` for games played in series, as one value for all tables.
 
     `squares` [T] is the sum, over series and entrants, of the squared number of wins. In the worst

@@ -4,13 +4,13 @@ import copy
 import dataclasses
 import functools
 
-from bluffbox_common.compiling import for_a_person
+from bluffbox_common.compiling import fast_compile
 from bluffbox_common.errors import InputError, whole_number
 from experiments.dice import advise_interactive
 from experiments.dice.table import earlier, hints, people, rehearsal
 from experiments.dice_advise import Config
 from experiments.flags.agents import own_code
-from experiments.flags.config import about, listed
+from experiments.flags.config import naming_flags, split_commas
 from experiments.output import terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
@@ -27,14 +27,16 @@ from ni.play.seat import Seat
 
 
 def run(config: Config) -> Finished:
-    with for_a_person(), compiling.blaming(own_code([config.agent])):
+    with fast_compile(), compiling.blaming(own_code([config.agent])):
         return _run(config)
 
 
 def _run(config: Config) -> Finished:
-    with about("dice"):
+    with naming_flags("dice"):
         dice = tuple(whole_number("dice", n, 0, MAX_DICE) for n in config.dice_counts())
-        if (seats := len(listed(config.names))) and (len(dice) == 1 or config.dice == Config.dice):
+        if (seats := len(split_commas(config.names))) and (
+            len(dice) == 1 or config.dice == Config.dice
+        ):
             dice = dice[:1] * seats
         if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:
             raise InputError(
@@ -61,13 +63,13 @@ def _run(config: Config) -> Finished:
 
 
 def _seat(config: Config, rules: Rules, dice: tuple[int, ...]) -> Seat:
-    with about("agent"):
+    with naming_flags("agent"):
         agent = make_agent(config.agent)
         earlier.check_options(rules, [agent], config.earlier, advises=True)
     if isinstance(agent, Equilibrium) and len(dice) == 2 and not config.interactive:
         opener = len(_position(config, rules, dice[0])[1]) % 2
         agent = agent.only_for(rounds.named(rules, dice[opener], dice[1 - opener], opener))
-    with about("agent"):
+    with naming_flags("agent"):
         return Seat(rules, agent, 0, config.seed)
 
 
@@ -101,11 +103,11 @@ def _advise_once(config: Config, seat: Seat, names: list[str], dice: tuple[int, 
 def _position(config: Config, rules: Rules, own_dice: int) -> tuple[Hand, list[Move]]:
     if not config.hand:
         raise InputError("--hand is needed, as in --hand=13356; or use --interactive")
-    with about("bids"):
+    with naming_flags("bids"):
         bids = notation.parse_moves(config.bids, rules)
         if any(bid.quantity is None for bid in bids):
             raise InputError("a call ends the round, so list only bids")
-    with about("hand", "dice"):
+    with naming_flags("hand", "dice"):
         hand = notation.parse_hand(config.hand, rules)
         if len(hand) != own_dice:
             held = terminal.counted(len(hand), "die", "dice")
@@ -120,9 +122,9 @@ def _set_up(
 ) -> None:
     playing = [n for n, count in enumerate(dice) if count]
     bidders = [playing[n % len(playing)] for n in range(-len(bids), 1)]
-    with about("palifico_round"):
+    with naming_flags("palifico_round"):
         seat.start_round(dice, hand, bidders[0], palifico)
-    with about("bids"):
+    with naming_flags("bids"):
         for bidder, bid in zip(bidders, bids, strict=False):
             seat.observe(bidder, bid)
 

@@ -24,7 +24,7 @@ from experiments.dice.games.batches import Tournament
 from experiments.dice.logs import files, overlaps
 from experiments.dice_fit import Config
 from experiments.flags import agents as agent_flags
-from experiments.flags.config import about, listed
+from experiments.flags.config import naming_flags, split_commas
 from experiments.output import terminal
 from experiments.runs import devices, game_log
 from experiments.runs.chunks import Plan, run_chunks
@@ -97,18 +97,18 @@ def run(config: Config) -> Finished:
         steps = MOST_PASSES * data.moves // (likelihood.SUBJECTS * likelihood.MOVES)
     else:
         batches, data = list(_batches(config)), None
-        steps = (3 if config.fresh else 1) * config.logged_games * len(listed(config.agent))
+        steps = (3 if config.fresh else 1) * config.logged_games * len(split_commas(config.agent))
     config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), USUAL_STEPS))
     return execute(config, lambda run: _work(run, config, batches, data, network) | skipped)
 
 
 def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[files.Fault]]:
     def rules_for(seats: int, preset: str | None) -> Rules:
-        if preset is None and len(listed(config.rules)) > 1:
+        if preset is None and len(split_commas(config.rules)) > 1:
             raise InputError("it names no rules, so --rules must be just one preset")
         return dataclasses.replace(config, rules=preset or config.rules).tables(seats - 1)[0]
 
-    with about("games"):
+    with naming_flags("games"):
         _check_size(len(entries := files.entries(paths)))
         with terminal.progress_bar("checking the games", None):
             games, faults = files.games_of(entries, rules_for)
@@ -125,7 +125,7 @@ def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[files.Fau
 
 
 def _batches(config: Config) -> Iterator[Probing]:
-    names, each = listed(config.agent), config.logged_games
+    names, each = split_commas(config.agent), config.logged_games
     _check_size(len(names) * len(config.tables()) * each)
     for number, (rules, name) in enumerate(itertools.product(config.tables(), names)):
         probers = rules.players // 2
@@ -177,7 +177,7 @@ def _work(
 
     def advance(state: Carried, number: int, _: int) -> Carried:
         if number < len(batches):
-            records = _records(batches[number], listed(config.agent))
+            records = _records(batches[number], split_commas(config.agent))
             return state | {"log_size": game_log.append(run, state["log_size"], records)}
         first, fitter = (number - len(batches)) * STEPS_AT_ONCE, state["fitter"]
         numbers = range(first, min(first + STEPS_AT_ONCE, steps))

@@ -12,7 +12,7 @@ from experiments.output import terminal
 from ni.fitting import cloning, evidence, likelihood
 from ni.fitting.fitted import Model
 from ni.fitting.rounds import Round
-from ni.game.notation import plain_name
+from ni.game.notation import normalised_name
 from ni.game.rules import MAX_PLAYERS, Rules
 from ni.naive.principles.written import Principle
 from ni.play.logged import Game, Person
@@ -131,14 +131,14 @@ class Split:
         for number, one in rounds:
             by_rules.setdefault(self.games[number].rules, []).append(one)
         with terminal.progress_bar("reading the games", None):
-            return pytrees.joined([replay(*pair) for pair in by_rules.items()])
+            return pytrees.concatenate([replay(*pair) for pair in by_rules.items()])
 
 
 def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:
     """Returns the people named `who`. If nobody has that name, it is read as a player's number."""
     if not who:
         return everyone
-    named = [person for person in everyone if plain_name(person.name) == plain_name(who)]
+    named = [person for person in everyone if normalised_name(person.name) == normalised_name(who)]
     return named or [person for person in everyone if str(person.number) == who]
 
 

@@ -13,7 +13,7 @@ from experiments.dice.fit_data import Split
 from experiments.dice.train_start import moves_behind
 from experiments.dice_fit import Config
 from experiments.flags.agents import public_name
-from experiments.flags.config import about, absolute
+from experiments.flags.config import absolute, naming_flags
 from experiments.runs import stored
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
@@ -23,7 +23,7 @@ from ni.fitting.pooled import PooledFit, Schedule
 from ni.selfplay import agent as selfplay
 from ni.selfplay import network
 from ni.selfplay.agent import SelfPlay
-from ni.selfplay.network import Weights
+from ni.selfplay.network import Params
 
 MOVES = 256  # The number of moves in the minibatch of one gradient step.
 FRESH_PRECISION = (
@@ -43,8 +43,8 @@ class Start(NamedTuple):
     """
 
     name: str
-    weights: Weights
-    critic: Weights | None = None
+    weights: Params
+    critic: Params | None = None
     moves: int = 0
 
 
@@ -54,7 +54,7 @@ def start_of(config: Config) -> Start:
     if config.start.lower() == "selfplay":
         found = Start("selfplay", selfplay.shipped().weights)
     else:
-        with about("start"):
+        with naming_flags("start"):
             found = _of_run(Path(config.start).expanduser())
     return found._replace(weights=cloning.with_logits_scaled(found.weights, config.logit_scale))
 
@@ -79,7 +79,7 @@ def after_steps(
     """Takes the gradient steps with those `numbers`. The learning rate decays linearly to zero."""
     rates = (config.learning_rate or 0) * (1 - np.array(numbers) / (config.steps or 1))
     schedule = Schedule(rates, MOVES, np.random.RandomState([config.seed, numbers.start]))
-    posterior = cloning.POSTERIOR
+    posterior = cloning.OBJECTIVE
     if config.fresh:
         posterior = posterior._replace(shared_precision=FRESH_PRECISION)
     return fit.after_steps(posterior, start.weights, [data.examples], schedule, FLOOR)

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from bluffbox_common.compiling import for_a_person, jit
+from bluffbox_common.compiling import fast_compile, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import hashed
 from bluffbox_common.pytree_base import with_fields
@@ -19,7 +19,7 @@ from experiments.dice.table import earlier, hints, people, rehearsal, screen
 from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
 from experiments.dice_play import Config
 from experiments.flags.agents import agent_list, own_code, public_name
-from experiments.flags.config import about
+from experiments.flags.config import naming_flags
 from experiments.output import dialogue, terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
@@ -34,7 +34,7 @@ HINT_DRAWS = 2048
 
 
 def run(config: Config) -> Finished:
-    with for_a_person(), compiling.blaming(own_code(agent_list(config.agents))):
+    with fast_compile(), compiling.blaming(own_code(agent_list(config.agents))):
         return _run(config)
 
 
@@ -50,13 +50,13 @@ def _run(config: Config) -> Finished:
     labels = [parse(spec).label for spec in specs]
     specs[human] = "ni"  # NI follows the game from the person's seat, to give hints.
     agents_seed = hashed("agents", seed)  # An agent could compute the dice from `seed` itself.
-    with about("agents"):
+    with naming_flags("agents"):
         seats = tuple(Seat(rules, spec, n, agents_seed) for n, spec in enumerate(specs))
         earlier.check_options(rules, [seat.agent for seat in seats], config.earlier)
     usual = [f"{parse(public_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
     usual[human] = "You"
     usual = [label or name for label, name in zip(labels, usual, strict=True)]
-    names = people.names_of(config.names, screen.told_apart(usual))
+    names = people.names_of(config.names, screen.disambiguated(usual))
     config = dataclasses.replace(config, seed=seed, earlier=earlier.in_full(config.earlier))
     played = earlier.games(config.earlier, rules, names)
 
@@ -126,7 +126,7 @@ class _AgainstAgents(Sitting):
         if self.persons_turn():
             return super().next_position(commands)
         self.ready()
-        with about("agents"):
+        with naming_flags("agents"):
             move = self.now.seats[self._mover].decide()
         verb = "bids" if move.quantity else "calls"
         terminal.say(f"{self.names[self._mover]} {verb} {notation.spoken(move, self.rules)}")

@@ -14,7 +14,7 @@ from experiments.dice import solve_start, strategy_plots
 from experiments.dice.solve_start import Start
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import about
+from experiments.flags.config import naming_flags
 from experiments.output import charts, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
@@ -34,7 +34,7 @@ def run(config: Config, given: Mapping[str, Any], start: Start | None) -> Finish
     """Runs a sparse solve. `given` holds the settings that the user gave explicitly."""
     rules = dataclasses.replace(config.table(2), palifico=False)
     check_rules(rules)
-    with about("dice"):
+    with naming_flags("dice"):
         check_size(rules)
     if given.get("algorithm", ALGORITHM) != ALGORITHM:
         raise InputError(f"this game needs a sparse tree, whose --algorithm is always {ALGORITHM}")

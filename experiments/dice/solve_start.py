@@ -11,7 +11,7 @@ from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.pytrees import Tree
 from experiments.dice_solve import Config
-from experiments.flags.config import about, settings_of
+from experiments.flags.config import naming_flags, settings_of
 from experiments.runs import stored
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
@@ -46,7 +46,7 @@ def opened(config: Config) -> Start | None:
     if config.start is None:
         return None
     folder, settings, result = stored.finished_run(config.start, Config)
-    with about("start"):
+    with naming_flags("start"):
         return Start(folder, settings, result, load_strategy(folder))
 
 
@@ -112,7 +112,7 @@ def earlier_solve(run: Run, start: Start) -> EarlierSolve:
     def attempt(one: Round) -> Attempt | None:
         if (archive := archives.get(one)) is None:
             return None
-        tree, count = trees.empty(rounds.alone(strategy.rules, one, 0)), np.array(0)
+        tree, count = trees.empty(rounds.single_round_duel(strategy.rules, one, 0)), np.array(0)
         like = Attempt((tree, tree), count, count, count, np.array(0.0))
         found = jax.tree.map_with_path(
             lambda at, x: archive.array(pytrees.name_of(at), None, x.dtype), like
@@ -126,7 +126,7 @@ def earlier_solve(run: Run, start: Start) -> EarlierSolve:
 
 
 def _iterations_of(result: Result) -> int:
-    with about("start"):
+    with naming_flags("start"):
         return whole_number("its iterations", result.get("iterations"), 1, 2**30)
 
 
@@ -135,7 +135,7 @@ def _file_of(one: Round) -> str:
 
 
 def _archive(path: Path) -> storage.Archive:
-    with about("start"):
+    with naming_flags("start"):
         return storage.Archive(path, formats.SOLVER)
 
 

@@ -48,7 +48,7 @@ def result(tally: Tally, count: int) -> Result:
         return {
             "games": [low + 1, high],
             "win_rate": (wins / count / (high - low)).tolist(),
-            "ci95": [stats.over_series(*pair, count, high - low) for pair in pairs],
+            "ci95": [stats.series_interval(*pair, count, high - low) for pair in pairs],
         }
 
     return {

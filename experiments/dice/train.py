@@ -24,7 +24,7 @@ from experiments.dice.train_start import Start
 from experiments.dice_train import ACTOR_CRITIC_FLAGS, Config
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import about, listed
+from experiments.flags.config import naming_flags, split_commas
 from experiments.output import charts, panels, stats, terminal, tidy
 from experiments.runs import compiling, devices, trust
 from experiments.runs.folder import Run, execute
@@ -60,12 +60,12 @@ def run(config: Config) -> Finished:
             config.refuse_idle(given)
         # One device is preferred, because floating-point rounding depends on the number of devices.
         config = devices.start(config, prefer_one=True)
-        config = widened(config, {*given, *(["batch_size"] if start else [])})
+        config = scaled_for_gpu(config, {*given, *(["batch_size"] if start else [])})
         training = training_of(config, start)
     return execute(config, lambda run: _work(run, config, training, start))
 
 
-def widened(config: Config, given: Collection[str]) -> Config:
+def scaled_for_gpu(config: Config, given: Collection[str]) -> Config:
     """Returns `config` with the actor-critic's batch size and moves scaled up for a GPU.
 
     Settings that the user has `given` are not changed.
@@ -75,7 +75,9 @@ def widened(config: Config, given: Collection[str]) -> Config:
     if "batch_size" in given or learner != "actor_critic" or config.opponents:
         return config
     moves = config.moves if "moves" in given else None
-    size, moves = devices.widened(Config.batch_size, Config.moves, moves, _largest_batch(config))
+    size, moves = devices.scaled_for_gpu(
+        Config.batch_size, Config.moves, moves, _largest_batch(config)
+    )
     return dataclasses.replace(config, batch_size=size, moves=moves)
 
 
@@ -84,7 +86,7 @@ def training_of(config: Config, start: Start | None = None) -> Training:
     progress = before / (before + config.moves)
     pools = _pools(config)
     tables, names = config.tables(len(pools)), [name for pool in pools for name in pool]
-    with about("opponents"):
+    with naming_flags("opponents"):
         agents = dict(zip(names, make_agents(names), strict=True))
         seats = [[agents[name] for name in pool] for pool in pools]
         opponents = [pool if len(pool) > 1 else pool[0] for pool in seats]
@@ -101,7 +103,7 @@ def training_of(config: Config, start: Start | None = None) -> Training:
                 f"{spec.name} trains at one table and in one process; "
                 "only actor_critic supports several tables or processes"
             )
-        with about("learner"):
+        with naming_flags("learner"):
             learner = learners.make(config.learner, KINDS, before + config.moves)
     setup = LearnerSetup(
         config.learner,
@@ -122,8 +124,8 @@ def training_of(config: Config, start: Start | None = None) -> Training:
 
 
 def _pools(config: Config) -> Pools:
-    with about("opponents"):
-        return [specs.pool(seat, BUILT_IN) for seat in listed(config.opponents)]
+    with naming_flags("opponents"):
+        return [specs.pool(seat, BUILT_IN) for seat in split_commas(config.opponents)]
 
 
 def _largest_batch(config: Config) -> int:

@@ -10,13 +10,13 @@ from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
 from experiments.dice_fit import Config as FitConfig
 from experiments.dice_train import Config
-from experiments.flags.config import about, settings_of
+from experiments.flags.config import naming_flags, settings_of
 from experiments.flags.dice import TablesConfig
 from experiments.runs import stored
 from ni.learners.actor_critic import Networks
 from ni.learners.names import LEARNERS
 from ni.selfplay import agent as selfplay
-from ni.selfplay.network import Weights
+from ni.selfplay.network import Params
 
 NOT_INHERITED = "start", "moves", "seed"
 
@@ -36,8 +36,8 @@ class Start(NamedTuple):
     folder: Path
     settings: dict[str, str]
     moves: int
-    policy: Weights | None
-    critic: Weights | None
+    policy: Params | None
+    critic: Params | None
 
     @property
     def notes(self) -> list[str]:
@@ -49,7 +49,7 @@ class Start(NamedTuple):
 def opened(config: Config) -> Start | None:
     if config.start is None:
         return None
-    with about("start"):
+    with naming_flags("start"):
         is_fit = stored.command_of(Path(config.start).expanduser()) == FitConfig.command
         folder, settings, result = stored.finished_run(
             config.start, FitConfig if is_fit else Config
@@ -105,7 +105,7 @@ def _method(config: Config) -> str:
 
 def adapted(start: Start, setup: LearnerSetup, progress: float, fresh: Tree) -> Tree:
     """Returns the learner's final state from `start`, with the new games of the `fresh` state."""
-    with about("start"):
+    with naming_flags("start"):
         if start.policy is None:
             archive = storage.Archive(start.folder / formats.LEARNER.file, formats.LEARNER)
             return setup.going_on(fresh, archive, progress)

@@ -245,7 +245,7 @@ def _values(setting: Setting, kind: type) -> str:
     return number if setting.low == -math.inf else f"{number} of at least {setting.low:,}"
 
 
-def whole(text: str) -> int:
+def parse_whole_number(text: str) -> int:
     """Parses a whole number, written as 1000000, 1_000_000, 1,000,000 or 1e6."""
     text = text.strip()
     if re.fullmatch(r"[0-9]{1,3}(,[0-9]{3})+", text):
@@ -259,7 +259,7 @@ def whole(text: str) -> int:
     raise InputError(f"{text!r} is not a whole number")
 
 
-def listed(text: str) -> list[str]:
+def split_commas(text: str) -> list[str]:
     """Splits a comma-separated value, and drops the empty parts."""
     return [part.strip() for part in text.split(",") if part.strip()]
 
@@ -288,7 +288,7 @@ def _converted(kind: type, value: Any, setting: Setting) -> Any:
     if kind is bool:
         return flags.BooleanParser().parse(text)
     if kind is not str:
-        number = whole(text) if kind is int else float(value)
+        number = parse_whole_number(text) if kind is int else float(value)
         if not math.isfinite(number):
             raise ValueError(text)
         parser = flags.IntegerParser if kind is int else flags.FloatParser
@@ -301,7 +301,7 @@ def _converted(kind: type, value: Any, setting: Setting) -> Any:
 
 
 @contextlib.contextmanager
-def about(*names: str) -> Iterator[None]:
+def naming_flags(*names: str) -> Iterator[None]:
     """Prefixes these flags' names to the message of any InputError raised in the block."""
     try:
         yield

@@ -9,7 +9,7 @@ from typing import Any
 from bluffbox_common.conditions import Condition
 from bluffbox_common.errors import InputError, whole_number
 from experiments.flags import hints
-from experiments.flags.config import Config, about, listed, setting, whole
+from experiments.flags.config import Config, naming_flags, parse_whole_number, setting, split_commas
 from ni.game.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
 
 MOST_TABLES = 64
@@ -101,7 +101,7 @@ class RoundConfig(Config):
     def dice_counts(self) -> list[int]:
         parts = re.split(r"\s*,\s*|\s+", self.dice.strip("[]() ,"))
         try:
-            return [whole(part) for part in parts]
+            return [parse_whole_number(part) for part in parts]
         except ValueError:
             raise InputError(
                 f"--dice must be a number or a list like 5,4, not {self.dice!r}"
@@ -110,7 +110,7 @@ class RoundConfig(Config):
     def table(self, seats: int | None, dice: int | None = None, preset: str | None = None) -> Rules:
         """Returns the rules for this number of `seats`. `dice` and `preset` override the flags."""
         counts = [dice] if dice else self.dice_counts()
-        with about("dice"):
+        with naming_flags("dice"):
             each = counts[0] if len(counts) == 1 else counts
             return Rules.preset(preset or self.rules, seats, each, **self._overrides()).effective
 
@@ -128,7 +128,7 @@ class RoundConfig(Config):
 
     def games_played(self) -> list[Rules]:
         """Returns the rules of each kind of game as given, or [] if the flags are invalid."""
-        presets, counts = listed(self.rules.lower()), self.starting_dice()
+        presets, counts = split_commas(self.rules.lower()), self.starting_dice()
         dice = counts[0] if len(counts) == 1 else counts
         try:
             tables = itertools.product(presets, self.seat_counts())
@@ -202,17 +202,17 @@ class TablesConfig(GameConfig):
     )
 
     def seat_counts(self) -> Sequence[int | None]:
-        return [whole(count) for count in listed(self.players or "")] or [None]
+        return [parse_whole_number(count) for count in split_commas(self.players or "")] or [None]
 
     def tables(self, opponents: int = 0) -> list[Rules]:
         """Returns the rules for every combination of a preset and a number of seats."""
-        presets = [name.lower() for name in listed(self.rules)]
+        presets = [name.lower() for name in split_commas(self.rules)]
         if not presets or set(presets) - set(PRESETS):
             raise InputError(f"--rules must list some of {', '.join(PRESETS)}, not {self.rules!r}")
-        with about("players"):
+        with naming_flags("players"):
             seats: list[int | None] = [
-                whole_number("the number of players", whole(count), 2, MAX_PLAYERS)
-                for count in listed(self.players or "")
+                whole_number("the number of players", parse_whole_number(count), 2, MAX_PLAYERS)
+                for count in split_commas(self.players or "")
             ]
         if opponents and set(seats) - {opponents + 1}:
             raise InputError(f"--opponents lists {opponents}, so --players must be {opponents + 1}")

@@ -74,7 +74,7 @@ PAGE_WIDTH, COLUMN_GAP = 92, 2  # in characters, for 6.5 inches of 10-point text
 LEAST_HEADING, LEAST_TEXT = 10, 20  # the minimum widths to which headings and text are wrapped
 
 
-def is_share(name: str) -> bool:
+def is_fraction(name: str) -> bool:
     """Returns whether a column or a metric is a fraction, which is shown as a percentage."""
     return name in _SHARES or name.startswith(("win_rate", "optimal_move_rate"))
 
@@ -91,7 +91,7 @@ def table_of(title: str, rows: tidy.Rows) -> Table:
             continue
         # A confidence interval belongs to the previous column.
         measured = previous if name == "ci95" else name
-        unit = "points" if measured == "difference" else "%" if is_share(measured) else ""
+        unit = "points" if measured == "difference" else "%" if is_fraction(measured) else ""
         words = _HEADINGS.get(name) or panels.heading(name)
         headings.append(f"{words} ({unit})" if unit and name != "ci95" else words)
         columns.append(_column(rows, name, measured, bool(unit)))

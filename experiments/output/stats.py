@@ -21,7 +21,7 @@ def wilson(successes: float, trials: int) -> list[float]:
     return [centre - half_width if successes else 0.0, centre + half_width if rate < 1 else 1.0]
 
 
-def over_series(wins: int, squares: int, series: int, length: int) -> list[float]:
+def series_interval(wins: int, squares: int, series: int, length: int) -> list[float]:
     """Returns the confidence interval of a win rate that was measured in series of games.
 
     The games of one series may be correlated, so this is a t-interval over the series. It is

@@ -7,7 +7,7 @@ from experiments.demo import Config
 from experiments.dice import tournament as dice_tournament
 from experiments.output import terminal
 from experiments.runs import devices
-from experiments.runs.folder import Run, execute, part_of
+from experiments.runs.folder import Run, execute, subrun_settings
 from experiments.runs.stored import Finished, Result
 
 
@@ -24,12 +24,12 @@ def _work(run: Run, config: Config) -> Result:
     tournament = dice_tournament.Config(
         games=config.games,
         devices=config.devices,
-        **part_of(run, "dice"),
+        **subrun_settings(run, "dice"),
         **shared,
     )
     dice = dice_tournament.run(tournament)
     terminal.say("Dots and Boxes: a million games of self-play Q-learning.")
-    boxes = boxes_train.run(boxes_train.Config(judged=0, **part_of(run, "boxes"), **shared))
+    boxes = boxes_train.run(boxes_train.Config(judged=0, **subrun_settings(run, "boxes"), **shared))
     return {"dice": dice.result, "boxes": boxes.result}
 
 

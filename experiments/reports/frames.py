@@ -20,7 +20,7 @@ def of(result: Result, record: Result) -> Iterator[str]:
         return _of_boxes(names, {"board": result["board"], **record})
     names = [n if isinstance(n, str) else result["agents"][n]["name"] for n in record["agents"]]
     settings = {k: v for k, v in (record.get("rules") or result["rules"]).items() if k != "preset"}
-    return _of_dice(Rules(**settings), screen.told_apart(names), record)
+    return _of_dice(Rules(**settings), screen.disambiguated(names), record)
 
 
 def of_replay(result: Result) -> Iterator[str]:

@@ -33,7 +33,7 @@ def game(config: Config, path: Path) -> Result:
         found = _dice_game(config, path)
     else:
         refuse_flags(config, RULE_FLAGS, "it is for dice, and --board is for Dots and Boxes")
-        with settings.about("board"):
+        with settings.naming_flags("board"):
             board = parse_board(config.board)
         found = (_logged_boxes if _is_log(path) else _listed_boxes)(config, path, board)
     return {"game": config.game, **found, "source": "file"}
@@ -83,7 +83,7 @@ def _dice_game(config: Config, path: Path) -> Result:
     return {
         "games": count,
         "rules": dataclasses.asdict(found.rules),
-        "names": screen.told_apart(names),
+        "names": screen.disambiguated(names),
         "agents": list(range(len(names))),
         **logged.in_standard_form(record, found),
     }

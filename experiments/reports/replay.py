@@ -56,7 +56,7 @@ def _of_run(config: Config, folder: Path) -> Result:
         )
     for_files = "board", "first_line", *game_files.RULE_FLAGS
     game_files.refuse_flags(config, for_files, "it is for a file, and a run has its own settings")
-    with trust.only(config, folder):
+    with trust.limiting_imports(config, folder):
         return _READERS[command](folder, config.game)
 
 
@@ -89,7 +89,7 @@ def _dice_game(folder: Path, index: int) -> Result:
 
 def _dice_game_with_person(folder: Path, index: int) -> Result:
     _check_index(index, 1)
-    record = files.sitting(folder)
+    record = files.interactive_game(folder)
     with game_log.reading(folder):
         names = record["agents"]
         record |= {"names": names, "agents": list(range(len(names))), "source": "sitting"}

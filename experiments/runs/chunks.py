@@ -56,7 +56,7 @@ class Plan(NamedTuple):
         end = done - done % self.chunk + self.chunk
         if self.paced:
             seconds = np.clip(4 * quickest, PACE_SECONDS, LONGEST_PACE_SECONDS)
-            in_time = int(devices.from_first(np.int64(done + speed * seconds)))
+            in_time = int(devices.broadcast_from_first(np.int64(done + speed * seconds)))
             end = min(done + self.chunk, in_time - in_time % self.paced + self.paced)
         return min(self.total, end, *(mark for mark in self.marks if mark > done))
 
@@ -80,7 +80,7 @@ def run_chunks(
     bar = terminal.progress_bar(plan.unit, plan.total, done)
     with (
         contextlib.nullcontext(lambda steps: None) if plan.open_ended else bar as move_bar,
-        signals.held_back() as stop,
+        signals.deferred() as stop,
     ):
         while done < plan.total and not enough(state):
             speed = stopwatch.last_speed / plan.units_per_step
@@ -164,11 +164,11 @@ def restore(run: Run, plan: Plan, state: State) -> tuple[int, State]:
     done = 0
     if run.folder is not None and (path := run.folder / stored.CHECKPOINT).exists():
         done, state = _read(run, storage.Archive(path, formats.CHECKPOINT), plan, state)
-    done = int(devices.from_first(np.int64(done)))
-    return done, devices.from_first(state) if done else state
+    done = int(devices.broadcast_from_first(np.int64(done)))
+    return done, devices.broadcast_from_first(state) if done else state
 
 
-def is_of(run: Run, checkpoint: storage.Archive) -> bool:
+def owns_checkpoint(run: Run, checkpoint: storage.Archive) -> bool:
     """Returns whether a run with these settings wrote the checkpoint."""
     with checkpoint.reading():
         saved = {name: str(text) for name, text in dict(checkpoint.header["settings"]).items()}
@@ -178,7 +178,7 @@ def is_of(run: Run, checkpoint: storage.Archive) -> bool:
 def _read(run: Run, archive: storage.Archive, plan: Plan, fresh: State) -> tuple[int, State]:
     with archive.reading():
         done = int(archive.header["done"])
-    if not is_of(run, archive) or not 0 <= done <= plan.total:
+    if not owns_checkpoint(run, archive) or not 0 <= done <= plan.total:
         raise InputError(f"{archive.path} belongs to a run with other settings; move it away")
     if (migrated := checkpoints.migrated(run.config.command, archive, _named(fresh))) is None:
         return 0, fresh

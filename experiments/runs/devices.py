@@ -124,7 +124,7 @@ def _stateless(play: Function, *arguments: Tree) -> tuple[Tree, None]:
 
 
 @functools.cache
-def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
+def replicated(train: Function, devices: int, tuning: Tuning) -> Function:
     """Compiles `train(state, *shared, axis)`, with the state replicated on every device."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
     compiled = jit(_sharded(work, devices, _REPLICATED, _REPLICATED), tuning=tuning, donate=0)
@@ -136,7 +136,7 @@ def in_step(train: Function, devices: int, tuning: Tuning) -> Function:
 
 
 def local(tree: T) -> T:
-    """Returns this process's copy of a replicated pytree, such as the result of `in_step`."""
+    """Returns this process's copy of a replicated pytree, such as the result of `replicated`."""
     return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
 
 
@@ -153,7 +153,7 @@ def wait_for_all() -> None:
     on_any_process(True)
 
 
-def from_first(tree: T) -> T:
+def broadcast_from_first(tree: T) -> T:
     """Broadcasts process 0's value to all processes, so only process 0 needs the run folder."""
     if jax.process_count() == 1:
         return tree
@@ -201,10 +201,12 @@ def _mesh(devices: int) -> Mesh:
     return Mesh(np.ravel(np.array(chosen)), (AXIS,))
 
 
-MOST = 16  # The largest factor by which `widened` scales a CPU's batch size.
+MOST = 16  # The largest factor by which `scaled_for_gpu` scales a CPU's batch size.
 
 
-def widened(batch: int, length: int, given_length: int | None, largest: int) -> tuple[int, int]:
+def scaled_for_gpu(
+    batch: int, length: int, given_length: int | None, largest: int
+) -> tuple[int, int]:
     """Returns the batch size and the run's length, scaled up from their CPU defaults on a GPU.
 
     The batch size is `batch` times a power of two, and is at most `largest`. If the user gave a

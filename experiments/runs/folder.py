@@ -89,7 +89,9 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         folder = stack.enter_context(_claimed(config)) if jax.process_index() == 0 else None
         done = folder is not None and (folder / stored.RESULT).exists()
         checksum = zlib.crc32(json.dumps(config.stored()).encode())
-        first_done, first_checksum = devices.from_first((np.bool_(done), np.uint32(checksum)))
+        first_done, first_checksum = devices.broadcast_from_first(
+            (np.bool_(done), np.uint32(checksum))
+        )
         done = bool(first_done)
         if checksum != first_checksum:
             raise InputError("this process and process 0 were given different flags")
@@ -138,7 +140,7 @@ def only_checking() -> contextlib.AbstractContextManager[None]:
     return assigned(_checking, True)
 
 
-def part_of(run: Run, name: str) -> dict[str, Any]:
+def subrun_settings(run: Run, name: str) -> dict[str, Any]:
     """Returns the launch settings of a run in a subfolder, which resumes with its parent."""
     settings = settings_of(type(run.config))
     launch = {

@@ -46,7 +46,7 @@ def append(run: Run, size: np.ndarray, games: Iterable[Record], **facts: object)
     return np.array(size + len(lines), np.int64)
 
 
-def keep(run: Run, game: Record) -> None:
+def replace_with(run: Run, game: Record) -> None:
     """Replaces a run's log with this one game. A game with a person does so after every answer."""
     run.write(stored.GAMES, (_line(_header(run)) + _line({"game": 0, **game})).decode())
 
@@ -98,7 +98,7 @@ def writing(run: Run) -> Iterator[None]:
 
 def _check(run: Run, checkpoint: storage.Archive) -> None:
     """Raises an InputError unless the log starts with the bytes that the checkpoint recorded."""
-    if not chunks.is_of(run, checkpoint):
+    if not chunks.owns_checkpoint(run, checkpoint):
         return  # `chunks.restore` will report that the checkpoint belongs to another run.
     path, left = unfinished(run), int(checkpoint.array("state.log_size", (), np.int64))
     if not left:

@@ -17,12 +17,12 @@ SAME_CTRL_C_SECONDS = 0.2  # A SIGINT that comes this soon after the first is a 
 
 _watched = threading.Event()  # whether `watching` handles the signals of this process
 _stop_requested = threading.Event()  # whether a signal has arrived
-_deferring = threading.Event()  # whether `held_back` is in force
+_deferring = threading.Event()  # whether `deferred` is in force
 
 
 @contextlib.contextmanager
 def watching() -> Iterator[None]:
-    """Handles a command's signals. The first raises `KeyboardInterrupt`, except in `held_back`."""
+    """Handles a command's signals. The first raises `KeyboardInterrupt`, except in `deferred`."""
 
     def handle(*_: object) -> None:
         if not _stop_requested.is_set():  # A later one must not interrupt the clean stop.
@@ -64,7 +64,7 @@ def _end_on_second_ctrl_c(signals: socket.socket) -> None:
 
 
 @contextlib.contextmanager
-def held_back() -> Iterator[threading.Event]:
+def deferred() -> Iterator[threading.Event]:
     """Defers signals. Yields an event that a signal sets, so the caller can stop safely."""
     if not _watched.is_set():
         with _own_handlers() as stop:

@@ -10,7 +10,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.formats import TEXT_VERSIONS, check_version
 from bluffbox_common.migrations import results
 from experiments.flags import flagfile
-from experiments.flags.config import Config, about, settings_of
+from experiments.flags.config import Config, naming_flags, settings_of
 
 CONFIG, RESULT, PROVENANCE = formats.CONFIG_FILE, formats.RESULT_FILE, "provenance.json"
 CHECKPOINT, GAMES, INPUTS = formats.CHECKPOINT.file, formats.GAMES_FILE, "inputs.json"
@@ -82,7 +82,7 @@ def completed(config: C) -> tuple[C, Path | None]:
 
 def finished_run(start: str, kind: type[Config]) -> tuple[Path, dict[str, str], Result]:
     """Returns the folder, the settings and the result of the run that `--start` names."""
-    with about("start"):
+    with naming_flags("start"):
         flags = settings(folder := Path(start).expanduser().absolute(), kind)
         if not (folder / RESULT).exists():
             raise InputError(f"the run in {folder} has not finished; --resume goes on with it")

@@ -86,7 +86,7 @@ class Training:
 
     def advance(self, carried: Carried, start: int, stop: int) -> Carried:
         """Runs steps `start` to `stop`. It takes and returns a dict of `learner` and `sums`."""
-        train = devices.in_step(_train, self.devices, self.setup.learner.compiler_options)
+        train = devices.replicated(_train, self.devices, self.setup.learner.compiler_options)
         with self._blaming():
             return train(carried, *self._given, np.uint32(self.seed), start, stop)
 

@@ -7,13 +7,16 @@ from pathlib import Path
 
 from bluffbox_common import conditions, formats, trust
 from experiments.flags import flagfile
-from experiments.flags.config import Config, listed
+from experiments.flags.config import Config, split_commas
 
 
 @contextlib.contextmanager
-def only(config: Config, folder: Path | None) -> Iterator[None]:
+def limiting_imports(config: Config, folder: Path | None) -> Iterator[None]:
     """Applies --allow, and limits the imports of the settings stored in `folder`, if any."""
-    with trust.allowing(listed(config.allow)), reading([folder] if folder else [], config.given):
+    with (
+        trust.allowing(split_commas(config.allow)),
+        reading([folder] if folder else [], config.given),
+    ):
         yield
 
 

@@ -99,7 +99,7 @@ def _interval(won: np.ndarray) -> list[float]:
     """Returns the confidence interval of a win rate, from games [G] or series of games [S, N]."""
     if won.ndim == 1:
         return stats.wilson(int(won.sum()), len(won))
-    return stats.over_series(int(won.sum()), int(np.sum(won.sum(1) ** 2)), *won.shape)
+    return stats.series_interval(int(won.sum()), int(np.sum(won.sum(1) ** 2)), *won.shape)
 
 
 def report(

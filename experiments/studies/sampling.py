@@ -99,7 +99,7 @@ def _rewards(
     """
     naive = parts_of(agent, rules, survival=True)
     assert isinstance(naive, Naive)
-    laid_out = naive.lay_out(rules, belief, observation)
+    laid_out = naive.build_decision(rules, belief, observation)
 
     def one_batch(keys: Array) -> Array:
         draws = decision.draw(laid_out, keys[0], DRAWS_AT_ONCE)

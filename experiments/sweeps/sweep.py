@@ -10,10 +10,10 @@ from typing import Any
 from bluffbox_common.errors import InputError
 from bluffbox_common.sweeps import run_name
 from experiments import commands
-from experiments.flags.config import about
+from experiments.flags.config import naming_flags
 from experiments.output import panels, stats, terminal, tidy
 from experiments.runs import devices
-from experiments.runs.folder import Run, execute, only_checking, part_of
+from experiments.runs.folder import Run, execute, only_checking, subrun_settings
 from experiments.runs.stored import Finished, Result
 from experiments.sweep import Config
 from experiments.sweeps import curves, grid, outputs, tables
@@ -24,18 +24,18 @@ def run(config: Config) -> Finished:
     config = dataclasses.replace(
         config, base=os.path.abspath(str(config.base) if os.path.isdir(config.base or "") else ".")
     )
-    with about("set"):
+    with naming_flags("set"):
         fixed = {name: value for name, (value,) in grid.parse(config.set, split=False).items()}
-    with about("grid"):
+    with naming_flags("grid"):
         axes = grid.parse(config.grid)
         points = grid.points(axes, config.seeds)
     if both := axes.keys() & fixed.keys():
         raise InputError(f"{min(both)} is in both --grid and --set")
     # Check every point first, so that a typo in the last one does not show only after an hour.
     flags_given = [name for name in ("grid", "set") if getattr(config, name)]
-    with about(*flags_given), only_checking():
+    with naming_flags(*flags_given), only_checking():
         for point in points:
-            launch = part_of(Run(config, None), "")
+            launch = subrun_settings(Run(config, None), "")
             _run_point(config, fixed | point, config.seed + config.seeds - 1, launch)
     return execute(config, lambda run: _work(run, config, axes, fixed))
 
@@ -63,7 +63,7 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
         for number, point in enumerate(points):
             results = []
             for seed in seeds:
-                launch = part_of(run, run_name(number, seed))
+                launch = subrun_settings(run, run_name(number, seed))
                 results.append(result := _run_point(config, fixed | point, seed, launch))
                 for metric, value in outputs.metrics(result).items():
                     name = outputs.agent_of(result, metric)

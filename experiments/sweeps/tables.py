@@ -7,7 +7,7 @@ from experiments.runs.stored import Result
 
 
 def with_unit(heading: str, metric: str) -> str:
-    return f"{heading} (%)" if latex.is_share(metric) else heading
+    return f"{heading} (%)" if latex.is_fraction(metric) else heading
 
 
 def means(metric: str, found: Sequence[Result | None]) -> list[str]:
@@ -16,12 +16,12 @@ def means(metric: str, found: Sequence[Result | None]) -> list[str]:
     All cells have the same number of decimal places, enough to show two digits of the widest
     interval.
     """
-    scale = 100 if latex.is_share(metric) else 1
+    scale = 100 if latex.is_fraction(metric) else 1
     figures = [
         [scale * x for x in (one["mean"], *(one.get("ci95") or ()))] if one else [] for one in found
     ]
     margins = [(cell[2] - cell[1]) / 2 for cell in figures if len(cell) == 3]
-    if latex.is_share(metric):
+    if latex.is_fraction(metric):
         places = max(latex.decimals(margins, 1), 1)
     elif any(margins):
         places = min(latex.decimals(margins, 2), 8)

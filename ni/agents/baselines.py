@@ -77,7 +77,7 @@ class EI(ZI):
 def random_action(rules: Rules, observation: Observation | engine.State, bits: Array) -> Array:
     """Returns a uniformly random legal action, chosen by 32 random `bits`."""
     bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
-    opening, in_play = bid == NO_BID, sum(engine.counts(observation))
+    opening, in_play = bid == NO_BID, sum(engine.dice_by_seat(observation))
     listed, count_below = possible_bids(rules)
     excludes_wild = opening & ~palifico & (not rules.effective.wild_opening)
     if not rules.effective.wild_bids:

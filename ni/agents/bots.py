@@ -19,7 +19,7 @@ from ni.inference import odds
 from ni.inference.losses import own_row
 
 
-class Glance(NamedTuple):
+class BidFeatures(NamedTuple):
     """The features that a bot decides from. Each has one value per bid [B], unless marked."""
 
     legal: Array
@@ -38,7 +38,7 @@ class Glance(NamedTuple):
     whim: Array  # a uniform random number, shared by all the bids on one face
 
 
-def glance(rules: Rules, observation: engine.Observation, key: Array) -> Glance:
+def bid_features(rules: Rules, observation: engine.Observation, key: Array) -> BidFeatures:
     bids, wilds_off = ladder(rules), engine.wilds_off(rules, observation)
     unseen = observation.dice.sum() - observation.hand.sum()
     fair = odds.fair_odds(rules, unseen, wilds_off)
@@ -49,7 +49,7 @@ def glance(rules: Rules, observation: engine.Observation, key: Array) -> Glance:
         seats != observation.seat
     )
     uniform = jax.random.uniform(key, (2 + rules.faces,), jnp.float32)
-    return Glance(
+    return BidFeatures(
         legal=observation.legal_action_mask[: rules.num_bids],
         quantity=jnp.asarray(bids.quantity),
         face=jnp.asarray(bids.face),
@@ -72,20 +72,20 @@ class Bot(Agent):
     """A bot that plays its favourite raise, unless one of its rules tells it to call."""
 
     @abc.abstractmethod
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         """Scores the bids [B]. The favourite is the lowest legal bid with the best score."""
 
     @abc.abstractmethod
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         """Returns whether to call liar."""
 
-    def calls_exact(self, at: Glance, favourite: Array) -> Array:
+    def calls_exact(self, at: BidFeatures, favourite: Array) -> Array:
         return jnp.bool_(False)
 
     def act(
         self, rules: Rules, memory: Memory, observation: engine.Observation, key: Array
     ) -> Array:
-        at = glance(rules, observation, key)
+        at = bid_features(rules, observation, key)
         favourite = jnp.argmax(jnp.where(at.legal, self.appeal(at), -jnp.inf))
         liar = ~at.opening & (self.doubts(at, favourite) | ~at.legal.any())
         exact = observation.legal_action_mask[rules.exact_action] & self.calls_exact(at, favourite)
@@ -95,50 +95,50 @@ class Bot(Agent):
 class Threshold(Bot):
     """Makes the raise most likely to be true, and calls a bid whose probability is under 35%."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return at.true
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.35
 
 
 class Bluffer(Bot):
     """Raises its best face, or one time in three a random face. Calls at a random threshold."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return jnp.where(at.coins[0] < 1 / 3, at.whim - at.on_wild, at.expected + at.whim / 100)
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.2 + 0.3 * at.coins[1]
 
 
 class Creeper(Bot):
     """Always makes the next bid up, whatever it holds; calls a bid above what it expects."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return jnp.zeros_like(at.true)
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return (at.quantity > at.expected + 0.5)[at.standing]
 
 
 class Jumper(Bot):
     """Jumps to the highest bid that is at least 60% likely, and calls if that is the safer move."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return jnp.where(at.true >= 0.6, 1 + jnp.arange(len(at.true)), at.true)
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return 1 - at.true[at.standing] > at.true[favourite]
 
 
 class Counter(Bot):
     """Counts 0.7 extra dice for each opponent who has bid on a face, and plays by that estimate."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return at.expected + 0.7 * at.backers - at.quantity
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         slack = self.appeal(at)
         return (slack[at.standing] < -0.5) & (slack[favourite] < 0)
 
@@ -146,24 +146,24 @@ class Counter(Bot):
 class Echo(Bot):
     """Opens on a random face, and otherwise adds one to the quantity. Calls a bid under 30%."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         opening = at.whim - at.on_wild - jnp.abs(at.quantity - jnp.floor(at.average * 0.6))
         return jnp.where(at.opening, opening, at.face == at.face[at.standing])
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.3
 
 
 class Skeptic(Bot):
     """Bids only faces that it holds, calls as soon as a bid is under 50%, and likes exact calls."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return jnp.where(at.true >= 0.5, 2 + at.held, at.true + (at.held > 0))
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.5
 
-    def calls_exact(self, at: Glance, favourite: Array) -> Array:
+    def calls_exact(self, at: BidFeatures, favourite: Array) -> Array:
         exact = at.exact[at.standing]
         return (exact > 0.3) & (exact > at.true[favourite]) & (exact > 1 - at.true[at.standing])
 
@@ -171,21 +171,21 @@ class Skeptic(Bot):
 class Gambler(Bot):
     """Bids a random face near the expected count, and calls more often the less likely a bid is."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         aim = at.average - 1.5 * at.coins[0]
         return at.whim + 0.15 * at.held - jnp.abs(at.quantity - aim) - 0.5 * at.on_wild
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.15 + 0.4 * at.coins[1]
 
 
 class Sandbagger(Bot):
     """Bids its worst face while that is safe, and only then its best. Calls a bid under 40%."""
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return jnp.where(at.true >= 0.8, 10 - at.held - 9 * at.on_wild + at.whim / 2, at.true)
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.4
 
 
@@ -195,10 +195,10 @@ class Joiner(Bot):
     The more opponents have bid on a face, the less readily it calls a bid on that face.
     """
 
-    def appeal(self, at: Glance) -> Array:
+    def appeal(self, at: BidFeatures) -> Array:
         return jnp.where((at.held > 0) & (at.true >= 0.3), 1 + at.backers + at.true, at.true)
 
-    def doubts(self, at: Glance, favourite: Array) -> Array:
+    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
         return (at.true < 0.45 / jnp.maximum(at.backers, 1))[at.standing]
 
 

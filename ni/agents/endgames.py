@@ -45,7 +45,7 @@ def equilibria(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Ro
     return dict.fromkeys(wanted, solutions.solution(rules, most_dice))
 
 
-def up_to(rules: Rules, most_dice: int) -> dict[Round, Strategy]:
+def equilibria_up_to(rules: Rules, most_dice: int) -> dict[Round, Strategy]:
     """Returns the equilibrium of each round that has at most `most_dice` in all."""
     return equilibria(rules, most_dice, rounds.all_of(rules, most_dice))
 

@@ -107,7 +107,9 @@ class WithEndgames(Wrapper):
         return self.agent
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
-        prepared = self.prepared or endgames.prepared(rules, endgames.up_to(rules, self.most_dice))
+        prepared = self.prepared or endgames.prepared(
+            rules, endgames.equilibria_up_to(rules, self.most_dice)
+        )
         policy = endgames.policy(rules, prepared, observation)
         if rules.players == 2 and sum(rules.dice) <= self.most_dice:  # Every round is an endgame.
             return sample(key, policy)

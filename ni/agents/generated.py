@@ -17,7 +17,7 @@ from jax import Array
 from bluffbox_common.errors import InputError, whole_number
 from ni.agents.base import Agent
 from ni.agents.baselines import EI
-from ni.agents.bots import glance
+from ni.agents.bots import bid_features
 from ni.game import engine
 from ni.game.engine import Observation
 from ni.game.rules import Rules
@@ -185,7 +185,7 @@ def _move(
     key: Array,
 ) -> Array:
     """Returns an action. Calls depend on the real hand, and raises on the hand `shown`."""
-    at, bids = glance(rules, observation, key), jnp.arange(rules.num_bids)
+    at, bids = bid_features(rules, observation, key), jnp.arange(rules.num_bids)
     unseen = observation.dice.sum() - observation.hand.sum()
     wilds_off = engine.wilds_off(rules, observation)
     read = EI().odds(rules, beliefs, observation)

@@ -121,7 +121,7 @@ def for_series(agent: Agent, games: int) -> Agent:
     return with_fields(agent, _games=games) if isinstance(agent, PythonBot) else agent
 
 
-def illegal_move(agent: Agent, observation: Observation) -> str:
+def forfeit_reason(agent: Agent, observation: Observation) -> str:
     """Returns text that explains why `agent` forfeited at `observation`."""
     failure = isinstance(agent, PythonBot) and _failures.get((agent, _fingerprint(observation)))
     return failure or "played an illegal action"

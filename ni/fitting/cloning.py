@@ -13,12 +13,12 @@ from jax import Array, lax
 
 from bluffbox_common.compiling import jit
 from ni.fitting.evidence import FLOOR
-from ni.fitting.pooled import PooledFit, Posterior
-from ni.fitting.rounds import BLOCK, Round, look_at_moves
+from ni.fitting.pooled import Objective, PooledFit
+from ni.fitting.rounds import BLOCK, Round, map_moves
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.selfplay import features, network
-from ni.selfplay.network import Weights
+from ni.selfplay.network import Params
 
 
 class Example(NamedTuple):
@@ -46,7 +46,7 @@ def examples(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Example
 
     A subject is a player to be modelled. See `rounds.Round`.
     """
-    return look_at_moves(rules, rounds, _look)
+    return map_moves(rules, rounds, _look)
 
 
 def _look(
@@ -55,18 +55,18 @@ def _look(
     return example_of(rules, observation, action)
 
 
-def chances(weights: Weights, examples: Example) -> tuple[np.ndarray, np.ndarray]:
+def chances(weights: Params, examples: Example) -> tuple[np.ndarray, np.ndarray]:
     """Returns a network's probability [M] of each move made, and of calling liar at that turn."""
     every = np.asarray(_policies(weights, examples.seen))
     return np.sum(every * examples.made, 1), every[:, -2]
 
 
 @jit
-def _policies(weights: Weights, seen: features.Inputs) -> Array:
+def _policies(weights: Params, seen: features.Inputs) -> Array:
     return jnp.exp(lax.map(lambda one: network.log_policy(weights, one), seen, batch_size=BLOCK))
 
 
-def log_likelihoods(weights: Weights, examples: Example, floor: float = FLOOR) -> Array:
+def log_likelihoods(weights: Params, examples: Example, floor: float = FLOOR) -> Array:
     """Returns the log-likelihood [M] of each move. It includes the floor, as NI's belief does."""
 
     def one(example: Example) -> Array:
@@ -76,13 +76,13 @@ def log_likelihoods(weights: Weights, examples: Example, floor: float = FLOOR) -
     return jax.vmap(one)(examples)
 
 
-POSTERIOR = Posterior(log_likelihoods, shared_precision=120, own_precision=1200)
+OBJECTIVE = Objective(log_likelihoods, shared_precision=120, own_precision=1200)
 
 
-def new_fit(start: Weights, players: int) -> PooledFit:
+def new_fit(start: Params, players: int) -> PooledFit:
     return PooledFit.of(start, list(start), players)
 
 
-def with_logits_scaled(weights: Weights, factor: float) -> Weights:
+def with_logits_scaled(weights: Params, factor: float) -> Params:
     """Returns the weights with the output layers, and so the logits, multiplied by `factor`."""
     return weights | {name: factor * weights[name] for name in ("raises", "whole")}

@@ -15,7 +15,7 @@ from jax import Array
 from bluffbox_common.static import Static
 from ni.fitting import fitted
 from ni.fitting.fitted import Fitted, Model
-from ni.fitting.rounds import Look, Round, look_at_moves
+from ni.fitting.rounds import MoveFn, Round, map_moves
 from ni.game import engine
 from ni.game.engine import Observation
 from ni.game.ladder import ladder
@@ -30,7 +30,7 @@ FLOOR = 0.02  # NI's default `floor`, so that a principle is fitted as it will b
 NEAR, WIDTH = 48, 64
 
 
-class Decision(NamedTuple):
+class MoveExample(NamedTuple):
     """One move as a training example. Its shapes do not depend on the number of bids or of seats.
 
     Attributes:
@@ -61,8 +61,8 @@ class Chances(NamedTuple):
         made: [K] The probability of the move that was made.
         liar: [K] The probability of calling liar.
         can_call: [] Whether calling liar was legal.
-        choice: [] As in `Decision`.
-        legal: [] As in `Decision`.
+        choice: [] As in `MoveExample`.
+        legal: [] As in `MoveExample`.
     """
 
     made: Array
@@ -72,9 +72,9 @@ class Chances(NamedTuple):
     legal: Array
 
 
-def decisions(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Decision]:
-    """Returns the subject [M] and the `Decision` [M] of each move that has a subject, in order."""
-    return look_at_moves(rules, rounds, _decision)
+def decisions(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, MoveExample]:
+    """Returns the subject [M] and `MoveExample` [M] of each move that has a subject, in order."""
+    return map_moves(rules, rounds, _decision)
 
 
 def chances(
@@ -88,17 +88,17 @@ def chances(
     The principles of `model` come before `principles`. The model is a traced argument, so another
     model of the same size needs no new compilation.
     """
-    return look_at_moves(rules, rounds, _chances_under(Static(principles)), shared=model)
+    return map_moves(rules, rounds, _chances_under(Static(principles)), shared=model)
 
 
 def of_one_game(
     rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
-) -> tuple[np.ndarray, tuple[Decision, Chances, tuple[Observation, Array]]]:
+) -> tuple[np.ndarray, tuple[MoveExample, Chances, tuple[Observation, Array]]]:
     """Returns the results of `decisions` and `chances`, and each move's observation and action.
 
     It uses small blocks, which suits the few rounds of one game.
     """
-    return look_at_moves(rules, rounds, _all_under(Static(principles)), 16, model)
+    return map_moves(rules, rounds, _all_under(Static(principles)), 16, model)
 
 
 def with_floor(
@@ -109,7 +109,7 @@ def with_floor(
 
 
 @functools.lru_cache(4)
-def _all_under(principles: Static[tuple[Principle, ...]]) -> Look[Any]:
+def _all_under(principles: Static[tuple[Principle, ...]]) -> MoveFn[Any]:
     def look(rules: Rules, view: View, observation: Observation, action: Array, *rest: Any) -> Any:
         given: Any = rules, view, observation, action, *rest
         return _decision(*given), _chances_under(principles)(*given), (observation, action)
@@ -119,7 +119,7 @@ def _all_under(principles: Static[tuple[Principle, ...]]) -> Look[Any]:
 
 def _decision(
     rules: Rules, view: View, observation: Observation, action: Array, key: Array, _: object
-) -> Decision:
+) -> MoveExample:
     held = engine.own_matches(rules, observation)
     rows = held[ladder(rules).face]
     own = jax.tree.map(
@@ -148,7 +148,7 @@ def _decision(
         choice > 0,
     )
     counts = jnp.float32(jnp.stack([raised, raised & faces_bid, raised & faces_bid, doubtful]))
-    return Decision(
+    return MoveExample(
         inputs=x[:, jnp.append(kept, observation.bid)],
         stands_for=jnp.float32(stands_for * (np.arange(WIDTH) < raises)),
         skips=response.Skips(
@@ -162,7 +162,7 @@ def _decision(
 
 
 @functools.lru_cache(4)
-def _chances_under(principles: Static[tuple[Principle, ...]]) -> Look[Chances]:
+def _chances_under(principles: Static[tuple[Principle, ...]]) -> MoveFn[Chances]:
     def look(
         rules: Rules,
         view: View,

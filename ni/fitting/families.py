@@ -1,9 +1,9 @@
 """Builds the families that contain fitted principles or a policy, and labels each principle.
 
 A *family* is the set of principles that NI considers for each opponent, with a prior. A model that
-the user gives may not describe the real opponents. So `before_default` keeps the default family as
-a fallback, and Bayes' rule moves the posterior there if the given model predicts badly. The priors
-are:
+the user gives may not describe the real opponents. So `with_default_fallback` keeps the default
+family as a fallback, and Bayes' rule moves the posterior there if the given model predicts badly.
+The priors are:
 
 - For a `dice_fit` run: 80% on its principles, and 20% on the default family.
 - For a policy: 80% on the policy, 16% on the default family, and 4% on a `BlindBidder`, which tests
@@ -30,7 +30,7 @@ from ni.search.blind import BlindBidder
 from ni.search.policies import AnyPrinciple
 from ni.selfplay.clones import Clones
 
-# The prior on the given policy or `dice_fit` run. It is above the search's `MOST_OF_THE_TABLE`, so
+# The prior on the given policy or `dice_fit` run. It is above the search's `UNPROVEN_THRESHOLD`, so
 # NI searches with a given policy from the first move, until the evidence is against that policy.
 FITTED_SHARE = 0.8
 # The prior on a policy's `BlindBidder`. It is taken out of the default family's share.
@@ -44,7 +44,7 @@ def default() -> Family:
     return _of(saved.shipped())
 
 
-def before_default(given: Fit | PolicyAgent) -> Family:
+def with_default_fallback(given: Fit | PolicyAgent) -> Family:
     """Returns a family of a run's principles or a policy, with the default family as a fallback."""
     fallback, rest = default(), 1 - FITTED_SHARE
     if isinstance(given, Fit):

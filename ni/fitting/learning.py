@@ -26,7 +26,7 @@ from ni.naive.principles.family import Family
 from ni.search.agent import PolicySearch
 from ni.selfplay import agent as selfplay
 from ni.selfplay.clones import Clones
-from ni.selfplay.network import Weights
+from ni.selfplay.network import Params
 
 
 class OpponentModels(NamedTuple):
@@ -42,7 +42,7 @@ class OpponentModels(NamedTuple):
 
     model: Model
     trust: saved.Numbers
-    networks: Weights
+    networks: Params
     network_trust: saved.Numbers
 
     def principles(self, seat: Array | int) -> tuple[Fitted | Clones, ...]:

@@ -17,7 +17,7 @@ from bluffbox_common import backend, pytrees
 from bluffbox_common.compiling import jit
 from bluffbox_common.pytrees import Tree
 from ni.fitting import fitted, saved
-from ni.fitting.evidence import FLOOR, Decision
+from ni.fitting.evidence import FLOOR, MoveExample
 from ni.fitting.fitted import BASIS, HIDDEN, INPUTS, Model
 from ni.game.rules import Rules
 from ni.inference.response import move_shares
@@ -51,7 +51,7 @@ def init(model: Model) -> Fitter:
     return Fitter(*weights, _optimiser(0).init(weights))
 
 
-def log_likelihoods(model: Model, moves: Decision, floor: float = FLOOR) -> Array:
+def log_likelihoods(model: Model, moves: MoveExample, floor: float = FLOOR) -> Array:
     """Returns log π_k(move) [K + 1, M], where π_k is mixed with a uniform `floor`."""
     basis = fitted.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
     log_step = jax.nn.log_sigmoid(model.step_logit)[:, None, None]
@@ -69,14 +69,14 @@ def log_likelihoods(model: Model, moves: Decision, floor: float = FLOOR) -> Arra
 
 
 @jit(donate=0)
-def step(fitter: Fitter, moves: Decision, real: Array, rate: float, progress: float) -> Fitter:
+def step(fitter: Fitter, moves: MoveExample, real: Array, rate: float, progress: float) -> Fitter:
     """Takes one gradient step on `moves` [SUBJECTS · MOVES].
 
     The mask `real` [SUBJECTS, MOVES] is false for padding. `progress` goes from 0 to 1 over the
     fit.
     """
 
-    def loss(weights: tuple[Model, Array], moves: Decision, real: Array) -> Array:
+    def loss(weights: tuple[Model, Array], moves: MoveExample, real: Array) -> Array:
         logs = jnp.sum(log_likelihoods(weights[0], moves) * real, 1)
         # Annealing: early on, each subject is shared among the styles, so that no style is unused.
         temperature = jnp.maximum(8 * (1 - 3 * progress), 1)
@@ -103,12 +103,12 @@ def step(fitter: Fitter, moves: Decision, real: Array, rate: float, progress: fl
 class Subjects:
     """A dataset of moves, grouped by subject, from which batches are sampled."""
 
-    def __init__(self, subjects: np.ndarray, moves: Decision):
+    def __init__(self, subjects: np.ndarray, moves: MoveExample):
         self.moves, order = moves, np.argsort(subjects, kind="stable")
         self.names, starts = np.unique(subjects[order], return_index=True)
         self.rows = np.split(order, starts[1:])
 
-    def draw(self, random: np.random.RandomState) -> tuple[Decision, np.ndarray]:
+    def draw(self, random: np.random.RandomState) -> tuple[MoveExample, np.ndarray]:
         """Returns a batch of moves for one `step`, and the mask of those that are not padding."""
         chosen = [
             random.permutation(self.rows[n])[:MOVES]

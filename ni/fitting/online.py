@@ -22,10 +22,10 @@ from bluffbox_common.pytrees import Tree
 from ni.agents.base import PolicyAgent
 from ni.fitting import cloning, evidence, likelihood, saved
 from ni.fitting.cloning import Example
-from ni.fitting.evidence import Decision
+from ni.fitting.evidence import MoveExample
 from ni.fitting.fitted import Model
 from ni.fitting.learning import OpponentModels
-from ni.fitting.pooled import PooledFit, Posterior, Schedule, Weights
+from ni.fitting.pooled import Objective, Params, PooledFit, Schedule
 from ni.fitting.rounds import Round, in_blocks
 from ni.fitting.trust import Gains, Record
 from ni.game.engine import Observation
@@ -43,15 +43,15 @@ PRINCIPLE_STEPS, NETWORK_STEPS = (0.004, 16, 48), (0.0015, 32, 64)
 
 
 class Seen(NamedTuple):
-    """The data on one player from a single game. The fields are as in `Opponent`."""
+    """The data on one player from a single game. The fields are as in `OpponentData`."""
 
-    moves: Decision
+    moves: MoveExample
     examples: Example
     by_style: np.ndarray
     gains: Gains
 
 
-class Opponent(NamedTuple):
+class OpponentData(NamedTuple):
     """The data that `OnlineFitter` keeps on one player.
 
     Attributes:
@@ -63,22 +63,22 @@ class Opponent(NamedTuple):
         changed: Whether a change of style has ever been detected.
     """
 
-    moves: Decision | None = None
+    moves: MoveExample | None = None
     examples: Example | None = None
     games: int = 0
     by_style: np.ndarray | float = 0
     record: Record = Record()
     changed: bool = False
 
-    def after(self, game: Seen, most: int) -> "Opponent":
+    def after(self, game: Seen, most: int) -> "OpponentData":
         """Returns the data with one more game added. Only the latest `most` moves are kept."""
         # A player's first game tests nothing, as no model had been fitted to that player yet.
         record = self.record.after(game.gains) if self.games else self.record
         if record.shows_change:
-            return Opponent(changed=True).after(game, most)
+            return OpponentData(changed=True).after(game, most)
 
         def latest(earlier: Tree, new: Tree) -> Tree:
-            both = new if earlier is None else pytrees.joined([earlier, new])
+            both = new if earlier is None else pytrees.concatenate([earlier, new])
             return pytrees.rows(both, slice(-most, None))
 
         return self._replace(
@@ -105,7 +105,7 @@ class OnlineFitter:
 
     family: Family
     floor: float
-    opponents: tuple[Opponent, ...]
+    opponents: tuple[OpponentData, ...]
     principles: PooledFit
     networks: PooledFit
     refits: int = 0
@@ -113,12 +113,12 @@ class OnlineFitter:
     @classmethod
     def of(cls, family: Family, floor: float, opponents: int) -> Self:
         floor = max(floor, 1e-6)  # Keeps the log-likelihood of an impossible move finite.
-        style = pytrees.rows(_styles([Opponent()]), 0)
+        style = pytrees.rows(_styles([OpponentData()]), 0)
         principles = PooledFit.of(style, ("heads", "step_logit"), opponents)
         return cls(
             family,
             floor,
-            (Opponent(),) * opponents,
+            (OpponentData(),) * opponents,
             principles,
             cloning.new_fit(_first_network(), opponents),
         )
@@ -134,7 +134,7 @@ class OnlineFitter:
         return OpponentModels(
             model=Model(each.hidden[0], each.basis[0], *by_opponent),
             trust=priors[:, 0],
-            networks=pytrees.joined([own, self.networks.weights(_first_network())]),
+            networks=pytrees.concatenate([own, self.networks.weights(_first_network())]),
             network_trust=priors[:, 1],
         )
 
@@ -179,7 +179,7 @@ class OnlineFitter:
         )
         ready = tuple(policies.for_rules(rules, one) for one in given)
         unfitted = pytrees.rows(_first_network(), None)
-        networks = pytrees.joined([pytrees.rows(models.networks, slice(1, None)), unfitted])
+        networks = pytrees.concatenate([pytrees.rows(models.networks, slice(1, None)), unfitted])
         examples, by_networks, by_policies = in_blocks(
             16, _judged_by_policies, rules, *turns, shared=(networks, ready, self.floor)
         )
@@ -216,14 +216,14 @@ def _refitted(fitter: OnlineFitter, latest: Example) -> OnlineFitter:
     )
     examples = [_if_like(latest, one.examples) for one in opponents]
     networks = fitter.networks.after_steps(
-        cloning.POSTERIOR, _first_network(), examples, schedule(*NETWORK_STEPS), fitter.floor
+        cloning.OBJECTIVE, _first_network(), examples, schedule(*NETWORK_STEPS), fitter.floor
     )
     return dataclasses.replace(
         fitter, principles=principles, networks=networks, refits=fitter.refits + 1
     )
 
 
-def _first_network() -> Weights:
+def _first_network() -> Params:
     return cloning.with_logits_scaled(selfplay.shipped().weights, LOGIT_SCALE)
 
 
@@ -252,15 +252,15 @@ def _judged_by_policies(
     return example, logs[:, 0], jnp.array(chances, jnp.float32)
 
 
-def _styles(opponents: Sequence[Opponent]) -> Weights:
+def _styles(opponents: Sequence[OpponentData]) -> Params:
     """Returns the `Model` fields [N, ...] of the shipped style that fits each opponent best."""
     styles = [saved.shipped().model.only(np.array([np.argmax(one.by_style)])) for one in opponents]
-    return pytrees.joined([pytrees.rows(style._asdict(), None) for style in styles])
+    return pytrees.concatenate([pytrees.rows(style._asdict(), None) for style in styles])
 
 
-def _log_likelihoods(weights: Weights, moves: Decision, floor: float) -> Array:
+def _log_likelihoods(weights: Params, moves: MoveExample, floor: float) -> Array:
     moves = moves._replace(inputs=jnp.float32(moves.inputs))
     return likelihood.log_likelihoods(Model(**weights), moves, floor)
 
 
-_PRINCIPLE = Posterior(_log_likelihoods, shared_precision=20, own_precision=100)
+_PRINCIPLE = Objective(_log_likelihoods, shared_precision=20, own_precision=100)

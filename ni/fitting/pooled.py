@@ -16,10 +16,10 @@ from bluffbox_common import pytrees
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.pytrees import Tree
 
-Weights = dict[str, Any]
+Params = dict[str, Any]
 
 
-class Posterior(NamedTuple):
+class Objective(NamedTuple):
     """The objective of a fit: a likelihood, and the precisions of the Gaussian prior.
 
     Attributes:
@@ -28,7 +28,7 @@ class Posterior(NamedTuple):
         own_precision: The prior's precision for each weight of a player's own offset.
     """
 
-    log_likelihoods: Callable[[Weights, Tree, float], Array]
+    log_likelihoods: Callable[[Params, Tree, float], Array]
     shared_precision: float
     own_precision: float
 
@@ -50,8 +50,8 @@ class PooledFit(NamedTuple):
         moments: Adam's state.
     """
 
-    shared: Weights
-    own: Weights
+    shared: Params
+    own: Params
     moments: Tree
 
     @classmethod
@@ -63,7 +63,7 @@ class PooledFit(NamedTuple):
         changes = shared, {name: np.stack([shared[name]] * players) for name in own}
         return cls(*changes, optax.ScaleByAdamState(np.int32(0), changes, changes))
 
-    def weights(self, start: Weights) -> Weights:
+    def weights(self, start: Params) -> Params:
         """Returns each player's weights [N, ...], given the initial weights `start`."""
         return {name: x + self.shared[name] + self.own.get(name, 0) for name, x in start.items()}
 
@@ -76,8 +76,8 @@ class PooledFit(NamedTuple):
 
     def after_steps(
         self,
-        posterior: Posterior,
-        start: Weights,
+        posterior: Objective,
+        start: Params,
         moves: Sequence[Tree | None],
         schedule: Schedule,
         floor: float,
@@ -99,9 +99,9 @@ class PooledFit(NamedTuple):
 
 @jit(static="posterior", tuning=SMALL_OPERATIONS)
 def _fit_map(
-    posterior: Posterior,
+    posterior: Objective,
     fit: PooledFit,
-    start: Weights,
+    start: Params,
     batches: Tree,
     counts: Array,
     rates: Array,
@@ -110,7 +110,7 @@ def _fit_map(
     """Takes Adam steps on `batches` [steps, N, moves], sampled from `counts` [N] moves in all."""
     import optax
 
-    def negative_log_likelihood(weights: Weights, moves: Tree, count: Array) -> Array:
+    def negative_log_likelihood(weights: Params, moves: Tree, count: Array) -> Array:
         return -count * posterior.log_likelihoods(weights, moves, floor).mean()
 
     def step(fit: PooledFit, given: tuple[Tree, Array]) -> tuple[PooledFit, None]:

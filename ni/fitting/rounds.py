@@ -23,7 +23,7 @@ BLOCK, ROUNDS_AT_ONCE = 64, 1024
 
 T = TypeVar("T")
 # A function of one move: look(rules, view, observation, action, key, shared).
-Look = Callable[[Rules, View, Observation, Array, Array, Tree], T]
+MoveFn = Callable[[Rules, View, Observation, Array, Array, Tree], T]
 
 
 class Round(NamedTuple):
@@ -77,8 +77,8 @@ def round_of(table: PublicTable, shown: Sequence[Hand | None], in_turn: bool = T
     )
 
 
-def look_at_moves(
-    rules: Rules, rounds: Sequence[Round], look: Look[T], block: int = BLOCK, shared: Tree = None
+def map_moves(
+    rules: Rules, rounds: Sequence[Round], look: MoveFn[T], block: int = BLOCK, shared: Tree = None
 ) -> tuple[np.ndarray, T]:
     """Applies `look` to each move that has a subject. Returns the subjects [M] and the results.
 
@@ -88,14 +88,14 @@ def look_at_moves(
     found = []
     for first in range(0, len(rounds), ROUNDS_AT_ONCE):
         numbers = np.arange(len(rounds))[first:][:ROUNDS_AT_ONCE]
-        moves = pytrees.joined(list(_turns(rules, rounds, numbers, block)))
+        moves = pytrees.concatenate(list(_turns(rules, rounds, numbers, block)))
         order = np.argsort(moves.round, stable=True)  # A round's turns are in order.
         moves = pytrees.rows(moves, order[moves.subject[order] >= 0])
         if len(moves.round):
             found.append(
                 (moves.subject, in_blocks(block, _looking(look), rules, moves, shared=shared))
             )
-    return pytrees.joined(found)
+    return pytrees.concatenate(found)
 
 
 def _turns(
@@ -133,11 +133,13 @@ def _read_move(
     """Returns what the mover saw, and the beliefs after its move."""
     seen = engine.observe(state, state.current_player)
     public = reading.update(rules, beliefs.public, seen, action)
-    return seen, _Reading(public, reading.read_again(rules, public, beliefs.read, seen, action))
+    return seen, _Reading(
+        public, reading.update_match_chances(rules, public, beliefs.read, seen, action)
+    )
 
 
 @functools.lru_cache(8)  # Returns the same function each time, so that it compiles once.
-def _looking(look: Look[T]) -> Callable[..., T]:
+def _looking(look: MoveFn[T]) -> Callable[..., T]:
     def one(rules: Rules, shared: Tree, move: Tree) -> T:
         view = view_of(rules, move.observation, move.read, move.observation.seat)
         key = jax.random.fold_in(jax.random.key(move.round), move.action)
@@ -160,7 +162,7 @@ def in_blocks(
     parts = jax.device_get(
         [_block(function, rules, shared, *pytrees.rows(arguments, some)) for some in rows]
     )
-    return pytrees.rows(pytrees.joined(parts), slice(count))
+    return pytrees.rows(pytrees.concatenate(parts), slice(count))
 
 
 _counts = functools.lru_cache(2**14)(notation.to_counts)

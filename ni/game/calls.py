@@ -52,7 +52,7 @@ def settle(rules: Rules, dice: BySeat, call: Call, xp: ModuleType = jnp) -> tupl
     return tuple(left(*seated) for seated in enumerate(dice))
 
 
-def next_in(dice: BySeat, seat: Tensor, xp: ModuleType = jnp) -> Tensor:
+def next_with_dice(dice: BySeat, seat: Tensor, xp: ModuleType = jnp) -> Tensor:
     """Returns the first player with dice, going round the table from `seat` inclusive."""
     players = len(dice)
     places = (
@@ -68,9 +68,9 @@ def next_opener(
 ) -> Tensor:
     """Returns who opens the next round, given the `dice` after the call and the last `opener`."""
     if rules.opener == "rotate":
-        return next_in(dice, opener + 1, xp)
+        return next_with_dice(dice, opener + 1, xp)
     to_bidder = {"loser": call.right, "winner": ~call.right, "caller": False}[rules.opener]
-    return next_in(dice, xp.where(to_bidder & ~call.exact, call.bidder, call.caller), xp)
+    return next_with_dice(dice, xp.where(to_bidder & ~call.exact, call.bidder, call.caller), xp)
 
 
 def winner(rules: Rules, dice: BySeat, opener: Tensor, call: Call, xp: ModuleType = jnp) -> Tensor:

@@ -166,7 +166,7 @@ def step(rules: Rules, state: State, action: ArrayLike) -> State:
 @jit(static="rules")
 def _step(rules: Rules, state: State, action: Array) -> State:
     # Without a barrier, XLA would recompute this value for each word of the state that needs it.
-    legal = lax.optimization_barrier(allowed(rules, state, action) & ~state.terminated)
+    legal = lax.optimization_barrier(is_allowed(rules, state, action) & ~state.terminated)
     moved = pytrees.where(
         action < rules.num_bids, _raise(rules, state, action), _call(rules, state, action)
     )
@@ -207,7 +207,7 @@ def opening_observation(
 ) -> Observation:
     """Returns what `seat` sees at the start of a round, for a caller who has no `State`."""
     none, bidders = jnp.int32(NO_BID), jnp.full(rules.num_bids, -1, jnp.int8)
-    return to_move(
+    return with_player_to_move(
         rules, Observation(seat, hand, none, none, dice, none, none, bidders, palifico), opener
     )
 
@@ -215,10 +215,10 @@ def opening_observation(
 def after_bid(rules: Rules, observation: Observation, bid: Array) -> Observation:
     """Returns what the same seat sees once the player to move has made `bid`."""
     after = _raise(rules, observation, bid)
-    return to_move(rules, after, after.current_player)
+    return with_player_to_move(rules, after, after.current_player)
 
 
-def to_move(rules: Rules, observation: Observation, player: Tensor) -> Observation:
+def with_player_to_move(rules: Rules, observation: Observation, player: Tensor) -> Observation:
     """Returns the observation with `player` to move, and with that player's legal actions."""
     observation = observation._replace(current_player=player)
     return observation._replace(legal_action_mask=legal_actions(rules, observation))
@@ -272,18 +272,18 @@ def may_call_exact(rules: Rules, table: State | Observation, player: Tensor) -> 
     return is_in_rules
 
 
-def counts(table: State | Observation) -> BySeat:
+def dice_by_seat(table: State | Observation) -> BySeat:
     """Returns the dice as one scalar per seat. Unlike an array, scalars vectorise over games."""
     return table.counts if isinstance(table, State) else tuple(table.dice)
 
 
 def dice_of(table: State | Observation, seat: Tensor) -> Tensor:
-    return _of_seat(counts(table), seat)
+    return _of_seat(dice_by_seat(table), seat)
 
 
 def legal_actions(rules: Rules, table: State | Observation) -> Array:
     """Returns the legal action mask [A] of the player to move. NumPy inputs give a NumPy mask."""
-    return allowed(rules, table, np.arange(rules.num_actions, dtype=np.int16))
+    return is_allowed(rules, table, np.arange(rules.num_actions, dtype=np.int16))
 
 
 def shares(rules: Rules, dice: Array, power: Array) -> Array:
@@ -315,14 +315,14 @@ def longest_game(rules: Rules) -> int:
     return max(4 * bound, 10_000) if rules.exact == "calza" else bound
 
 
-def allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
+def is_allowed(rules: Rules, table: State | Observation, action: Tensor) -> Array:
     """Returns whether each `action`, in an array of any shape, is legal for the player to move.
 
     `step` checks only the action that is played, so a loop need not carry the whole mask.
     """
     quantity, face, on_wild = (_at(column, action) for column in ladder(rules)[:3])
     bid, player, opening = table.bid, table.current_player, table.bid == NO_BID
-    in_play: Tensor = sum(counts(table))  # With int8, more of the mask fits in a SIMD vector.
+    in_play: Tensor = sum(dice_by_seat(table))  # With int8, more of the mask fits in a SIMD vector.
     is_possible = quantity.astype(np.int8) <= in_play.astype(np.int8)
     raises = (action > bid.astype(action.dtype)) & (action < rules.num_bids) & is_possible
     if not rules.effective.wild_opening:
@@ -353,7 +353,7 @@ def _of_seat(values: BySeat, seat: Tensor) -> Tensor:
 def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
     player = state.current_player
     return state._replace(
-        current_player=calls.next_in(counts(state), player + 1),
+        current_player=calls.next_with_dice(dice_by_seat(state), player + 1),
         bid=bid,
         bidder=player,
         bidders=jnp.where(jnp.arange(rules.num_bids) == bid, player.astype("i1"), state.bidders),

@@ -88,7 +88,7 @@ def parse_move(text: str, rules: Rules) -> Move:
     quantity, face = (_number(words[0]), _face(words[1])) if len(words) == 2 else (None, None)
     if quantity is None or face is None:
         raise InputError(
-            f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {calls_of(rules)}"
+            f"cannot read {text!r}; bid as in 3x4 or 'three fours', or call {call_names(rules)}"
         )
     if not 1 <= face <= rules.faces:
         raise InputError(f"the faces are 1 to {rules.faces}, not {face}; the quantity comes first")
@@ -166,7 +166,7 @@ def spoken(move: str, rules: Rules) -> str:
     return {"liar": "dudo", "spot-on": "calza"}.get(move, move) if rules.exact == "calza" else move
 
 
-def calls_of(rules: Rules) -> str:
+def call_names(rules: Rules) -> str:
     calls = ["liar"] if rules.exact == "none" else ["liar", "spot-on"]
     return " or ".join(spoken(call, rules) for call in calls)
 
@@ -211,7 +211,7 @@ def legal_action(move: str, rules: Rules, observation: Observation) -> int:
     raise InputError(f"{spoken(move, rules)} is not allowed: {why}")
 
 
-def plain_name(name: str) -> str:
+def normalised_name(name: str) -> str:
     """Returns a player's name with case, spacing and Unicode form normalised, for comparison."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 

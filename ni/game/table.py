@@ -179,4 +179,4 @@ class PublicTable:
 
 @functools.lru_cache(CACHE_SIZE)
 def _next_in(dice: tuple[int, ...], seat: int) -> int:
-    return int(calls.next_in(dice, seat, np))
+    return int(calls.next_with_dice(dice, seat, np))

@@ -45,7 +45,7 @@ def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
         True,  # This entry is multiplied below by the bid's share of the dice.
         table.palifico,
     ]
-    share = quantity / jnp.maximum(sum(engine.counts(table)), quantity)
+    share = quantity / jnp.maximum(sum(engine.dice_by_seat(table)), quantity)
 
     # Writing these floats takes most of an environment's step. It is fastest to concatenate bytes
     # and then convert them to floats in one pass. The barriers stop XLA from fusing those stages.

@@ -54,7 +54,7 @@ def match_chances(rules: Rules, beliefs: Array, observation: Observation) -> Arr
     )
 
 
-def read_again(
+def update_match_chances(
     rules: Rules, beliefs: Array, chances: Array, observation: Observation, action: Array
 ) -> Array:
     """Returns `match_chances` for the `beliefs` after `update`, reusing the earlier `chances`."""

@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from ni.game import engine
-from ni.game.calls import next_in
+from ni.game.calls import next_with_dice
 from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
@@ -203,7 +203,7 @@ def _backers(rules: Rules, observation: Observation, counted: Array) -> Array:
 def _history(rules: Rules, observation: Observation, player: Array) -> History:
     bids, rungs, dice = ladder(rules), np.arange(rules.num_bids), observation.dice
     made = (observation.bidders >= 0) & (observation.bidders < rules.players)  # by a real seat
-    previous = rules.players - 1 - next_in(dice[::-1], rules.players - player)
+    previous = rules.players - 1 - next_with_dice(dice[::-1], rules.players - player)
 
     def on_face(chosen: Array) -> Array:
         return chosen[bids.action].sum(0)[bids.face]
@@ -212,7 +212,7 @@ def _history(rules: Rules, observation: Observation, player: Array) -> History:
     parts = History(
         own=on_face(observation.bidders == player),
         previous=on_face(observation.bidders == previous),
-        following=on_face(observation.bidders == next_in(dice, player + 1)),
+        following=on_face(observation.bidders == next_with_dice(dice, player + 1)),
         opened=made.any() & (bids.face == jnp.asarray(bids.face)[made.argmax()]),
         length=made.sum(),
         leap=(one_before != NO_BID) * (observation.bid - one_before - 1),

@@ -36,8 +36,8 @@ LAMBDA = 0.7
 
 
 class Networks(NamedTuple):
-    policy: network.Weights
-    critic: network.Weights
+    policy: network.Params
+    critic: network.Params
 
 
 class State(NamedTuple):
@@ -125,8 +125,10 @@ class ActorCritic(Learner, WritesOwnFiles):
         envs, (policy_key, critic_key, deal_key) = self._envs(env), jax.random.split(key, 3)
         critic = network.init(critic_key, network.critic_width(self.width), critic=True)
         networks = Networks(network.init(policy_key, self.width), critic)
-        keys = _plain(jax.random.split(deal_key, (len(envs), self.batch_size)))
-        games = tuple(_slim(jax.vmap(one.init)(keys[n])) for n, one in enumerate(envs))
+        keys = _key_data(jax.random.split(deal_key, (len(envs), self.batch_size)))
+        games = tuple(
+            _without_observation(jax.vmap(one.init)(keys[n])) for n, one in enumerate(envs)
+        )
         zero = jnp.float32(0)
         return State(networks, self._optimiser().init(networks), games, zero, zero, jnp.int32(0))
 
@@ -254,7 +256,7 @@ def _collect(
         ahead, groups = outlook(state, seen, hidden), groups_of(state)
         chosen = sample(move_key, ahead.chances)
         action = lax.optimization_barrier(seen.actions[chosen])
-        after = _slim(env.step(state, action, _plain(step_key)))
+        after = _without_observation(env.step(state, action, _key_data(step_key)))
         goes_on = (after.steps > 0) & (after.game.round == state.game.round)
         own_calls = jnp.sum(groups[0] * ahead.calls, 1)
         # A game may end for the learner before its first turn. Such a step is masked out.
@@ -290,11 +292,11 @@ def _collect(
     )
 
 
-def _slim(state: EnvState) -> EnvState:
+def _without_observation(state: EnvState) -> EnvState:
     """Drops the fields that the policy does not use, so that they are never computed."""
     return state.replace(observation=None, legal_action_mask=None, ending=None)
 
 
-def _plain(keys: Array) -> Array:
+def _key_data(keys: Array) -> Array:
     """Returns keys as plain integers, which a checkpoint can hold."""
     return jax.random.key_data(keys)

@@ -97,9 +97,9 @@ class MMD(ni.Learner):
 
         def learn(state: State, minibatch: Any) -> tuple[State, dict[str, Array]]:
             gradient, metrics = jax.grad(self._loss, has_aux=True)(state.weights, *minibatch)
-            changes, moments = optax.scale_by_adam().update(gradient, state.optimiser)
-            weights = jax.tree.map(lambda w, change: w - rate * change, state.weights, changes)
-            return state._replace(weights=weights, optimiser=moments), metrics
+            updates, opt_state = optax.scale_by_adam().update(gradient, state.optimiser)
+            weights = jax.tree.map(lambda w, change: w - rate * change, state.weights, updates)
+            return state._replace(weights=weights, optimiser=opt_state), metrics
 
         rate = self.learning_rate * (1 - state.progress)
         games, turns = parts.play(env, state.games, choose, key, self.turns)

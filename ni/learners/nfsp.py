@@ -80,8 +80,11 @@ class NFSP(ni.Learner):
         rows = min(self.reservoir, MOST_NUMBERS // inputs)
         legal = jnp.ones((rows, env.num_actions), bool)
         reservoir = jnp.zeros((rows, inputs), jnp.float16), legal, jnp.zeros(rows, jnp.int32)
-        games, moments = parts.deal(env, deal_key, self.games), optax.scale_by_adam().init(networks)
-        return State(networks, moments, games, reservoir, jnp.float32(0), jnp.float32(0))
+        games, opt_state = (
+            parts.deal(env, deal_key, self.games),
+            optax.scale_by_adam().init(networks),
+        )
+        return State(networks, opt_state, games, reservoir, jnp.float32(0), jnp.float32(0))
 
     def step(self, env: ni.Env, state: State, key: Array) -> tuple[State, dict[str, Array]]:
         play_key, keep_key, learn_key = jax.random.split(key, 3)
@@ -116,13 +119,16 @@ class NFSP(ni.Learner):
 
         def learn(carried: Any, key: Array) -> tuple[Any, dict[str, Array]]:
             gradient, metrics = jax.grad(loss, has_aux=True)(carried[0], key)
-            changes, moments = optax.scale_by_adam().update(gradient, carried[1])
-            return (jax.tree.map(lambda w, c: w - rate * c, carried[0], changes), moments), metrics
+            updates, opt_state = optax.scale_by_adam().update(gradient, carried[1])
+            return (
+                jax.tree.map(lambda w, c: w - rate * c, carried[0], updates),
+                opt_state,
+            ), metrics
 
         keys = jax.random.split(learn_key, self.updates)
-        (networks, moments), metrics = lax.scan(learn, (state.networks, state.optimiser), keys)
+        (networks, opt_state), metrics = lax.scan(learn, (state.networks, state.optimiser), keys)
         progress = jnp.minimum(state.progress + self.moves_per_step / self.total_moves, 1)
-        state = state._replace(networks=networks, optimiser=moments, progress=progress)
+        state = state._replace(networks=networks, optimiser=opt_state, progress=progress)
         return state, jax.tree.map(jnp.mean, metrics)
 
     def go_on(self, state: State, progress: float) -> State:

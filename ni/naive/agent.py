@@ -82,10 +82,10 @@ class Naive(Agent):
         self, rules: Rules, belief: Belief, observation: Observation, key: Array
     ) -> Evaluated:
         """Returns the expected reward of every legal move."""
-        decision = self.lay_out(rules, belief, observation)
+        decision = self.build_decision(rules, belief, observation)
         return self.estimate(rules, decision, self.estimator, key)
 
-    def lay_out(self, rules: Rules, belief: Belief, observation: Observation) -> Decision:
+    def build_decision(self, rules: Rules, belief: Belief, observation: Observation) -> Decision:
         """Precomputes what all the rollouts of one decision share."""
         models = self.family.principles, self.own_principle
         return decisions.build(rules, belief, observation, *models, self.reward, self.react)

@@ -102,7 +102,7 @@ def after_move(
     return belief._replace(
         joint=lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),
         public=public,
-        read=reading.read_again(rules, public, belief.read, observation, action),
+        read=reading.update_match_chances(rules, public, belief.read, observation, action),
     )
 
 

@@ -20,7 +20,7 @@ from ni.inference.losses import own_row
 from ni.inference.response import Weights
 from ni.inference.view import View, of_own_hand, rollout_view
 from ni.naive.belief import Belief, hand_chances
-from ni.naive.principles.written import Principle, are_built_in, respond
+from ni.naive.principles.written import Principle, are_elementwise, respond
 from ni.naive.reward import Payoffs, Reward, payoffs
 
 
@@ -140,7 +140,7 @@ def dealt(decision: Decision, principle: Array, hand: Array) -> Draws:
 def _own_weights(
     rules: Rules, principle: Principle, view: View, observation: engine.Observation
 ) -> Weights:
-    if are_built_in([principle]):
+    if are_elementwise([principle]):
         view = of_own_hand(rules, view, observation)
     weights = jax.tree.map(lambda x: x[0], respond([principle], view))
     return weights.map_tables(lambda table: own_row(rules, table, observation))

@@ -24,7 +24,7 @@ from ni.inference.losses import by_held
 from ni.inference.response import Weights
 from ni.inference.view import side_by_side
 from ni.naive.decision import Decision, Draws
-from ni.naive.principles.written import are_built_in, respond
+from ni.naive.principles.written import are_elementwise, respond
 
 PolicyFn = Callable[[Observation, Array, Array], Array]
 OddsFn = Callable[[Observation, Array, Array], tuple[Array, Array]]
@@ -114,7 +114,7 @@ def responses_of(decision: Decision, bids: Array | None = None) -> Weights:
     [P - 1, K].
     """
     opponents = len(decision.joint)
-    if not are_built_in(decision.principles):  # A user's principle may need the whole ladder.
+    if not are_elementwise(decision.principles):  # A user's principle may need the whole ladder.
         weights = jax.vmap(functools.partial(respond, decision.principles))(decision.views)
         return weights.map_tables(lambda x: jnp.moveaxis(x if bids is None else x[..., bids], 0, 2))
     weights = respond(decision.principles, side_by_side(decision.views, bids))

@@ -50,7 +50,7 @@ class Option(NamedTuple):
     bid_exact: float | None = None  # for the exact call, the probability that it is right
 
 
-class Opponent(NamedTuple):
+class OpponentSummary(NamedTuple):
     seat: int
     dice: int
     expected: list[float]  # the expected dice that count toward each face, wilds included
@@ -62,7 +62,7 @@ class Advice(NamedTuple):
     move: Move
     meaning: str  # what `Option.value` measures
     options: list[Option]  # the best first
-    opponents: list[Opponent]
+    opponents: list[OpponentSummary]
     sampling: dict[str, float]  # for NI: its rollouts, the error reached, and whether it was capped
     toss_up: list[Move]  # the best move and the moves statistically tied with it, if there are any
     standing: Move | None
@@ -81,7 +81,7 @@ def advise(seat: Seat) -> Advice:
         # With a policy, only a shortlist of moves has values. Estimate risks for the same moves.
         listed = np.isfinite(found.value)
         numbers = range(min(batches, math.ceil(DRAWS_FOR_RISKS / agent.rollouts)))
-        kept = [evaluated(seat, prepared, n, True, listed)[0].value for n in numbers]
+        kept = [evaluate_batch(seat, prepared, n, True, listed)[0].value for n in numbers]
         risk = 1 - np.mean(kept, 0)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
         sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
@@ -120,7 +120,7 @@ def advise(seat: Seat) -> Advice:
     expected = chances @ np.arange(chances.shape[-1])
     others = [n for n in range(rules.players) if n != seat.seat and observation.dice[n]]
     seen = [
-        Opponent(
+        OpponentSummary(
             seat=n,
             dice=int(observation.dice[n]),
             expected=expected[n].tolist(),
@@ -136,7 +136,7 @@ def advise(seat: Seat) -> Advice:
     return Advice(move, meaning, options, seen, sampling, close, standing, held)
 
 
-def evaluated(
+def evaluate_batch(
     seat: Seat, prepared: Any, number: int, survival: bool = False, among: Tree = True
 ) -> tuple[Tree, np.ndarray]:
     """Returns NI's `Evaluation` and its covariance, from the rollout batch with this `number`."""
@@ -165,7 +165,7 @@ def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray
     same advice.
     """
     most = agent.max_rollouts // (POLICY_COST_FACTOR if agent.has_policy else 1)
-    batches = [evaluated(seat, prepared, 0)]
+    batches = [evaluate_batch(seat, prepared, 0)]
     while True:  # Each iteration adds a batch.
         each, count = [one for one, _ in batches], len(batches)
         value, draws = np.mean([one.value for one in each], 0), sum(one.rollouts for one in each)
@@ -177,7 +177,7 @@ def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray
             error = np.float32(each[0].error / math.sqrt(count))
             pooled = each[0]._replace(value=value, stderr=stderr, error=error, rollouts=draws)
             return pooled, covariance, count
-        batches.append(evaluated(seat, prepared, count))
+        batches.append(evaluate_batch(seat, prepared, count))
 
 
 def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
@@ -264,7 +264,7 @@ def mix_of(seat: Seat) -> Mix | None:
         return None
     one, place = endgames.round_of(rules, observation)
     if isinstance(agent, NI):
-        strategies = endgames.up_to(rules, agent.equilibrium)
+        strategies = endgames.equilibria_up_to(rules, agent.equilibrium)
     else:
         strategies = agent.strategies(rules)
     if (strategy := strategies.get(one)) is None:

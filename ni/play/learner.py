@@ -38,7 +38,7 @@ def _sample_play(env: Env, agent: Agent) -> np.ndarray:
 
 
 # A file names its learner by an import path, so loading needs no table of built-in names.
-KINDS = learner.Kinds(Learner, Agent, {}, _env_of, _sample_play)
+KINDS = learner.GameInterface(Learner, Agent, {}, _env_of, _sample_play)
 
 
 def load(file: Path) -> Agent:

@@ -10,7 +10,7 @@ import numpy as np
 from bluffbox_common.errors import InputError, whole_number
 from ni.fitting.rounds import Round, round_of
 from ni.game import notation
-from ni.game.notation import plain_name
+from ni.game.notation import normalised_name
 from ni.game.rules import MAX_DICE, Rules
 from ni.game.table import Hand, PublicTable
 from ni.play.records import Record
@@ -131,7 +131,9 @@ def _players(record: Record, seats: int) -> list[Person]:
 def _seat(given: object, players: Sequence[Person]) -> int:
     if not isinstance(given, str):
         return whole_number("a seat", given, 0, len(players) - 1)
-    seats = [n for n, one in enumerate(players) if plain_name(one.name) == plain_name(given)]
+    seats = [
+        n for n, one in enumerate(players) if normalised_name(one.name) == normalised_name(given)
+    ]
     if len(seats) != 1:
         raise InputError(f"{given!r} is neither a seat's number nor the name of one of the agents")
     return seats[0]

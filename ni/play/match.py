@@ -22,7 +22,7 @@ from ni.game.rules import Rules
 from ni.play import luck
 from ni.play.batched import BatchedAgent, lineup_of, member_at
 from ni.play.registry import make_agents
-from ni.play.rotation import USUAL, Rotation, seating
+from ni.play.rotation import DEFAULT_ROTATION, Rotation, seating
 
 
 class Games(NamedTuple):
@@ -64,7 +64,7 @@ class Progress(NamedTuple):
     luck: Array | None
 
 
-class Earlier(NamedTuple):
+class PreviousGame(NamedTuple):
     """The memories that G games inherit from the previous game of their series.
 
     A series is a sequence of games between the same agents, who keep their memories.
@@ -106,7 +106,7 @@ class Match:
         key: Array,
         indices: Array,
         tables: Array,
-        rotation: Rotation = USUAL,
+        rotation: Rotation = DEFAULT_ROTATION,
     ) -> Self:
         """Sets up the games numbered `indices` [G], where -1 is padding.
 
@@ -121,7 +121,7 @@ class Match:
         return cls(rules, groups, first._replace(terminated=indices < 0), seats, seeds)
 
     def start(
-        self, history: int, earlier: Earlier | None = None, with_luck: bool = False
+        self, history: int, earlier: PreviousGame | None = None, with_luck: bool = False
     ) -> Progress:
         games = len(self.seats)
         if earlier is None:
@@ -233,7 +233,7 @@ def _play_games(
 
 
 def start_game(
-    rules: Rules, key: Array, index: Array, rotation: Rotation = USUAL
+    rules: Rules, key: Array, index: Array, rotation: Rotation = DEFAULT_ROTATION
 ) -> tuple[engine.State, Array]:
     """Returns the first state of game `index`, and the seat [P] of each agent."""
     seats, opener = seating(rules.players, _key_for(key, "seating"), index, rotation)

@@ -48,7 +48,7 @@ from ni.naive.sweep import SWEPT
 from ni.play import ni_conditions as needs
 from ni.play import ni_rewards as rewards
 from ni.play.ni_conditions import A_SEARCH
-from ni.play.principle_names import as_principle, as_principles, opened
+from ni.play.principle_names import as_principle, as_principles, load_principles
 from ni.search import policies, shortlist
 from ni.search.agent import PolicySearch
 from ni.search.policies import AnyPrinciple
@@ -191,7 +191,9 @@ class NI(Wrapper):
             vars(self).update(principles=as_principles(given))
         elif isinstance(given, str | os.PathLike):
             if given not in FAMILY_NAMES:
-                vars(self).update(principles=os.fspath(given), _opened=opened(os.fspath(given)))
+                vars(self).update(
+                    principles=os.fspath(given), _opened=load_principles(os.fspath(given))
+                )
         elif not isinstance(given, Fit):
             one = as_principle(given)
             vars(self).update(principles=one if isinstance(one, PolicyAgent) else (one,))
@@ -225,7 +227,7 @@ class NI(Wrapper):
             principles=tuple(map(ready, given)) if isinstance(given, tuple) else ready(given),
             own_principle=ready(self.own_principle),
             _opened=None,
-            _endgames=endgames.prepared(rules, endgames.up_to(rules, self.equilibrium)),
+            _endgames=endgames.prepared(rules, endgames.equilibria_up_to(rules, self.equilibrium)),
         )
 
     def hand_chances(
@@ -334,8 +336,8 @@ def parts_of(
     if not agent.has_policy:
         return naive
     own: Any = agent.own_principle
-    pull = shortlist.USUAL_PULL if agent.pull is None else agent.pull
-    search = PolicySearch(naive, own, agent.candidates or shortlist.USUAL_LENGTH, pull)
+    pull = shortlist.DEFAULT_PULL if agent.pull is None else agent.pull
+    search = PolicySearch(naive, own, agent.candidates or shortlist.DEFAULT_CANDIDATES, pull)
     return Learning(search) if agent.learn else search
 
 
@@ -364,7 +366,7 @@ def family_of(agent: NI) -> Family:
     """Returns an NI's principles with their prior."""
     given = _principles(agent)
     if isinstance(given, Fit | PolicyAgent):
-        return families.before_default(given)
+        return families.with_default_fallback(given)
     if isinstance(given, tuple):
         return Family(given)
     return families.default() if given == "fitted" else Family(FAMILIES[given])

@@ -32,10 +32,10 @@ def _memory_at(rules: Rules, agent: Agent, now: Observation) -> Memory:
     opening = engine.opening_observation(
         rules, now.seat, now.hand, now.dice, _opener(now), now.palifico
     )
-    return hear_round(rules, agent, agent.start(rules), opening, now.bidders >= 0)[0]
+    return replay_bids(rules, agent, agent.start(rules), opening, now.bidders >= 0)[0]
 
 
-def hear_round(
+def replay_bids(
     rules: Rules, agent: Agent, memory: Memory, opening: Observation, made: Array
 ) -> tuple[Memory, Observation]:
     """Replays the bids in the mask `made` [B] to an agent, from the round's `opening` observation.

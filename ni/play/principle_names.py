@@ -45,7 +45,7 @@ def _makes_an_agent(given: Any) -> bool:
     return inspect.isfunction(given) and not inspect.signature(given).parameters
 
 
-def opened(name: str) -> Fit | PolicyAgent:
+def load_principles(name: str) -> Fit | PolicyAgent:
     """Loads the principles of a `dice_fit` run, or the policy that has this name."""
     path = Path(name).expanduser()
     policy_files = [one.file for one in formats.IN_RUNS if one != formats.PRINCIPLES]

@@ -14,17 +14,17 @@ from ni.game import notation
 from ni.game.replay import replay
 from ni.game.rules import Rules
 from ni.play import match
-from ni.play.rotation import USUAL, Rotation
+from ni.play.rotation import DEFAULT_ROTATION, Rotation
 
 Record = dict[str, Any]  # one game, as docs/formats.md describes it
 
 
-def describe(
+def records_of(
     rules: Rules,
     key: Array,
     indices: np.ndarray,
     actions: np.ndarray,
-    rotation: Rotation = USUAL,
+    rotation: Rotation = DEFAULT_ROTATION,
 ) -> list[Record]:
     """Returns the records of games `indices` [G], given all their `actions` [G, M].
 
@@ -62,7 +62,7 @@ def describe(
 
 
 def rounds_of(rules: Rules, record: Record) -> list[Round]:
-    """Returns the rounds of a record from `describe`, in the form that fitting needs."""
+    """Returns the rounds of a record from `records_of`, in the form that fitting needs."""
     return [
         Round(
             hands=np.array([notation.to_counts(hand, rules) for hand in one["hands"]]),

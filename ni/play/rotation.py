@@ -28,11 +28,11 @@ class Rotation(NamedTuple):
     fixed: ArrayLike = False
 
 
-USUAL = Rotation()
+DEFAULT_ROTATION = Rotation()
 
 
 def seating(
-    players: int, key: Array, index: Array, rotation: Rotation = USUAL
+    players: int, key: Array, index: Array, rotation: Rotation = DEFAULT_ROTATION
 ) -> tuple[Array, Array]:
     """Returns the seat [P] of each agent, and the opening seat, in game `index`.
 

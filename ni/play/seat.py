@@ -11,7 +11,7 @@ from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.pytree_base import flattened_once, with_fields
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import Agent, Memory, Use
-from ni.agents.plain import MOST_ROUNDS, for_series, illegal_move
+from ni.agents.plain import MOST_ROUNDS, for_series, forfeit_reason
 from ni.fitting.online import OnlineFitter
 from ni.fitting.rounds import Round, round_of
 from ni.game import notation
@@ -159,7 +159,7 @@ class Seat:
         memory, observation, key = self.decision()
         action = int(call_compiled(self.rules, "act", self._prepared, memory, observation, key))
         if not (0 <= action < self.rules.num_actions and observation.legal_action_mask[action]):
-            raise InputError(f"the agent {illegal_move(self.agent, observation)}")
+            raise InputError(f"the agent {forfeit_reason(self.agent, observation)}")
         return notation.to_move(action, self.rules)
 
     def showdown(self, hands: Sequence[str | Iterable[int]]) -> None:

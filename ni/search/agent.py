@@ -12,7 +12,7 @@ describe the opponents. At each decision, NI therefore chooses between the two f
 
 1. NI always searches if its own principle is a policy, or if the family has no response principles.
 2. A policy is *unproven* if the family tests it against a `BlindBidder` (see `blind`). NI searches
-   if the opponents' mean posterior on that policy is above `MOST_OF_THE_TABLE`.
+   if the opponents' mean posterior on that policy is above `UNPROVEN_THRESHOLD`.
 3. Any other policy is *trusted*: it is in a user's own family, or NI has learned it from earlier
    games. NI searches if any opponent's posterior on the trusted policies is above `NEGLIGIBLE`.
 4. Otherwise NI decides by the plain method, with the response principles alone. It still uses the
@@ -53,7 +53,7 @@ from ni.search.policies import AnyPrinciple
 NEGLIGIBLE = 0.05
 # The opponents' mean posterior on an unproven policy must be above this for NI to search with it.
 # It is far above `NEGLIGIBLE`, because a search with the wrong policy is worse than no search.
-MOST_OF_THE_TABLE = 0.6
+UNPROVEN_THRESHOLD = 0.6
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +67,7 @@ class PolicySearch(Wrapper):
             family.
         candidates: The number of raises on the shortlist.
         pull: How strongly the choice of a move is regularised toward NI's own policy. See
-            `shortlist.pulled`.
+            `shortlist.regularised`.
     """
 
     naive: Naive
@@ -87,7 +87,7 @@ class PolicySearch(Wrapper):
     ) -> Evaluated:
         """Returns the expected reward of each move. A raise that is not simulated gets -inf."""
         kinds, plain = self._kinds, self._plain
-        decision = plain.lay_out(rules, belief, observation)
+        decision = plain.build_decision(rules, belief, observation)
         # Reorder the last axis of `joint`: response principles, policies, and any blind bidder.
         decision = decision._replace(joint=decision.joint[..., kinds.order])
         is_response = np.arange(len(kinds.order)) < len(kinds.responses)
@@ -113,8 +113,8 @@ class PolicySearch(Wrapper):
         """Returns the move with the highest `value` [A], regularised by `pull` if NI searched."""
         if not self.pull:
             return jnp.argmax(value)
-        decision = self._plain.lay_out(rules, belief, observation)
-        pulled = shortlist.pulled(decision, self._liked(rules, observation), value, self.pull)
+        decision = self._plain.build_decision(rules, belief, observation)
+        pulled = shortlist.regularised(decision, self._liked(rules, observation), value, self.pull)
         searches = self._always_searches or self._uses_policies(rules, belief, observation)
         return jnp.argmax(jnp.where(searches, pulled, value))
 
@@ -129,7 +129,7 @@ class PolicySearch(Wrapper):
     ) -> Array:
         """Returns π_k(action | h) [H, K] for the player to move, under every kind of principle."""
         kinds, row = self._kinds, beliefs.row_of_mover(rules, observation)
-        by_group = []
+        by_group: list[tuple[Array, Array]] = []
         for group, places in kinds.groups():
             if kinds.has_blind and not by_group:  # The blind bidder is made from the first policy.
                 places = np.append(places, kinds.order[-1])
@@ -153,7 +153,7 @@ class PolicySearch(Wrapper):
         posterior = belief.joint[..., places].sum(1) * has_dice[:, None]  # [P - 1, policies]
         num_unproven = len(policies.grouped(kinds.policies)[0]) if kinds.has_blind else 0
         unproven, trusted = (part.sum(1) for part in jnp.split(posterior, [num_unproven], 1))
-        return (unproven.sum() > MOST_OF_THE_TABLE * has_dice.sum()) | (trusted.max() > NEGLIGIBLE)
+        return (unproven.sum() > UNPROVEN_THRESHOLD * has_dice.sum()) | (trusted.max() > NEGLIGIBLE)
 
     def _search(self, rules: Rules, decision: Decision, liked: Array, key: Array) -> Evaluated:
         """Values the shortlisted raises by rollouts. `liked` [A] is NI's own policy."""

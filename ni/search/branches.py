@@ -59,7 +59,7 @@ def observation(rules: Rules, root: Observation, branch: Branches) -> Observatio
     has_made = (branch.made[:, word, ladder(rules).face] >> bit) & 1  # [P, B]
     bidders = jnp.int8(sum((seat + 1) * row for seat, row in enumerate(has_made)) - 1)
     table = root._replace(bid=branch.bid, bidders=bidders)
-    return engine.to_move(rules, table, root.current_player)
+    return engine.with_player_to_move(rules, table, root.current_player)
 
 
 def network_table(rules: Rules, root: Observation, branches: Branches) -> features.Table:
@@ -78,7 +78,7 @@ def network_table(rules: Rules, root: Observation, branches: Branches) -> featur
 
     def apply_rules(branch: Branches, moves: Array) -> tuple[Array, Array]:
         table = observation(rules, root, branch)
-        return engine.wilds_off(rules, table), engine.allowed(rules, table, moves)
+        return engine.wilds_off(rules, table), engine.is_allowed(rules, table, moves)
 
     wilds_off, is_legal = jax.vmap(apply_rules, -1, -1)(branches, moves)
     members = features.groups(root.dice, root.seat)[..., None, None, None]

@@ -15,8 +15,8 @@ from ni.game.rules import Rules
 from ni.naive.belief import bid_chances
 from ni.naive.decision import Decision
 
-USUAL_LENGTH, USUAL_PULL = 8, 0.01  # The defaults of NI's options `candidates` and `pull`.
-# The ranking bonus of a small raise that is certainly true. It also keeps log π finite in `pulled`.
+DEFAULT_CANDIDATES, DEFAULT_PULL = 8, 0.01  # The defaults of NI's options `candidates` and `pull`.
+# The ranking bonus of a small raise that is certainly true. It also keeps log π finite below.
 SAFETY = 1e-3
 
 
@@ -40,7 +40,7 @@ def narrowed(rules: Rules, decision: Decision, liked: Array, length: int) -> Dec
     )
 
 
-def pulled(decision: Decision, liked: Array, value: Array, pull: float) -> Array:
+def regularised(decision: Decision, liked: Array, value: Array, pull: float) -> Array:
     """Returns the regularised values [A]: value + pull · stake · log π, where π is `liked`.
 
     The stake is the difference in NI's reward between a right and a wrong call of liar by NI.

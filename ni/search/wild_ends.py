@@ -36,7 +36,7 @@ class WildEnds(Naive):
     ) -> Evaluated:
         belief, table = decision.belief, _with_wilds_off(rules, decision.observation)
         read = reading.match_chances(rules, belief.public, table)
-        no_wilds = self.lay_out(rules, belief._replace(read=read), table)
+        no_wilds = self.build_decision(rules, belief._replace(read=read), table)
         if isinstance(estimator, RolloutEstimator):
             simulation_of = functools.partial(_two_simulations, no_wilds, estimator.simulation_of)
             estimator = RolloutEstimator(simulation_of, estimator.roll_out)

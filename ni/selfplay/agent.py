@@ -28,7 +28,7 @@ CRITIC = "critic."  # The prefix of the critic's weights in a file.
 class SelfPlay(PolicyAgent):
     """An agent that samples from a policy network. With `greedy`, it takes the likeliest move."""
 
-    weights: network.Weights = dataclasses.field(repr=False)
+    weights: network.Params = dataclasses.field(repr=False)
     greedy: bool = False
 
     @property
@@ -45,7 +45,7 @@ class SelfPlay(PolicyAgent):
         )
         return features.over_actions(rules, inputs, chances * inputs.legal)
 
-    def save(self, path: Path, critic: network.Weights | None = None) -> None:
+    def save(self, path: Path, critic: network.Params | None = None) -> None:
         """Saves the policy. If `critic` is given too, training can continue from the file."""
         arrays = self.weights | pytrees.named_leaves(critic, CRITIC)
         storage.save(path, formats.AGENT, {"width": self.width}, arrays)
@@ -63,7 +63,7 @@ def networks() -> Ensemble:
     return Ensemble.of([load(file) for file in sorted(POPULATION.glob("*.npz"))])
 
 
-def critic_in(run: Path, width: int) -> network.Weights | None:
+def critic_in(run: Path, width: int) -> network.Params | None:
     """Returns the critic that a finished run saved with its policy of this `width`, or None."""
     if not (file := formats.found_at(run, formats.AGENT)):
         return None

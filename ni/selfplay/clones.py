@@ -19,7 +19,7 @@ class Clones(PolicyAgent):
     `weights` [P, ...] are in seat order, starting with the seat `first`.
     """
 
-    weights: network.Weights = dataclasses.field(repr=False)
+    weights: network.Params = dataclasses.field(repr=False)
     first: Array | int
 
     def in_seat(self, rules: Rules, seat: Array) -> SelfPlay:

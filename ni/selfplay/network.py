@@ -7,7 +7,7 @@ from jax import Array, lax
 from bluffbox_common.products import matrix_times, not_overwritten
 from ni.selfplay.features import FACE_INPUTS, GROUPS, HIDDEN_INPUTS, RAISES, SHARED_INPUTS, Inputs
 
-Weights = dict[str, Array]
+Params = dict[str, Array]
 ILLEGAL = -1e9
 
 
@@ -29,7 +29,7 @@ def critic_width(policy_width: int) -> int:
     return -(-2 * policy_width // 3)
 
 
-def init(key: Array, width: int, critic: bool = False) -> Weights:
+def init(key: Array, width: int, critic: bool = False) -> Params:
     sizes = shapes(width, critic)
     return {
         name: jax.random.normal(key, shape, jnp.float32)
@@ -38,7 +38,7 @@ def init(key: Array, width: int, critic: bool = False) -> Weights:
     }
 
 
-def log_policy(weights: Weights, seen: Inputs) -> Array:
+def log_policy(weights: Params, seen: Inputs) -> Array:
     """Returns the log-probability [F · R + 2] of each of the policy's moves."""
     by_face, whole = _body(weights, seen.by_face, seen)
     logits = jnp.concatenate(
@@ -47,7 +47,7 @@ def log_policy(weights: Weights, seen: Inputs) -> Array:
     return jax.nn.log_softmax(jnp.where(seen.legal, logits, ILLEGAL))
 
 
-def batched_logits(weights: Weights, seen: Inputs) -> Array:
+def batched_logits(weights: Params, seen: Inputs) -> Array:
     """Returns the logits [F · R + 2, N] of `log_policy`, for inputs with a last axis of N.
 
     This is the same network with the batch axis last. A CPU runs it much faster than a `vmap` of
@@ -78,13 +78,13 @@ def batched_logits(weights: Weights, seen: Inputs) -> Array:
     return not_overwritten(jnp.where(seen.legal, logits, ILLEGAL))
 
 
-def values(weights: Weights, seen: Inputs, hidden: Array) -> Array:
+def values(weights: Params, seen: Inputs, hidden: Array) -> Array:
     """Returns the critic's estimate [GROUPS] of the round's reward, for a player in each group."""
     _, whole = _body(weights, jnp.concatenate([seen.by_face, hidden], 1), seen)
     return _dot(whole, weights["whole"])
 
 
-def _body(weights: Weights, by_face: Array, seen: Inputs) -> tuple[Array, Array]:
+def _body(weights: Params, by_face: Array, seen: Inputs) -> tuple[Array, Array]:
     """Returns the hidden units of each face [F, width], and of the whole decision [width]."""
 
     def summary(units: Array) -> Array:

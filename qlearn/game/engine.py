@@ -141,7 +141,7 @@ def _step(state: State, action: Array) -> State:
         gained = pytrees.where(mover == player, won, words.empty(board.boxes))
         return tuple(map(jnp.bitwise_or, state.boxes[player], gained))
 
-    ends = ~legal | ~words.differ(lines, words.absent(board.lines, words.empty(board.lines)))
+    ends = ~legal | ~words.differ(lines, words.complement(board.lines, words.empty(board.lines)))
     return state._replace(
         lines=lines,
         boxes=(after_move(0), after_move(1)),
@@ -174,7 +174,7 @@ def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
     to_move = jnp.uint32(state.current_player == player)
     # The parts are joined as bits and then unpacked, as XLA would concatenate one number at a time.
     parts = (board.lines, state.lines), (board.boxes, own), (board.boxes, other), (1, (to_move,))
-    bits = lax.optimization_barrier(words.joined(*parts))
+    bits = lax.optimization_barrier(words.concatenate(*parts))
     return jnp.float32(as_array(bits, 1, board.lines + 2 * board.boxes + 1))
 
 
@@ -191,7 +191,7 @@ def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
 
 def random_line(board: Board, drawn: Words, bits: Array) -> Array:
     """Returns the free line that 32 random `bits` pick."""
-    return words.pick(board.lines, words.absent(board.lines, drawn), bits)
+    return words.pick(board.lines, words.complement(board.lines, drawn), bits)
 
 
 def pack(board: Board, lines: ArrayLike | Sequence[int]) -> np.ndarray:

@@ -98,7 +98,7 @@ MAX_WIDTH, MAX_DEPTH = 4096, 16
 SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
 
 
-def explores_by(method: str, exploration: Any) -> bool:
+def has_phase(method: str, exploration: Any) -> bool:
     """Returns whether `exploration`, from a flag or a learner, has a phase that uses `method`."""
     if not isinstance(exploration, str):
         return isinstance(exploration, Iterable) and any(one == method for one, _ in exploration)
@@ -112,7 +112,7 @@ def explores_by(method: str, exploration: Any) -> bool:
 def phase_of(method: str) -> Condition:
     """Returns the condition that a learner's exploration has a phase that uses `method`."""
     return Condition(
-        f"{method} in the exploration", lambda learner: explores_by(method, learner.exploration)
+        f"{method} in the exploration", lambda learner: has_phase(method, learner.exploration)
     )
 
 

@@ -32,7 +32,7 @@ def with_member(words: Words, member: Array) -> Words:
     return tuple(word | jnp.where(member >> 5 == n, bit, 0) for n, word in enumerate(words))
 
 
-def absent(size: int, words: Words) -> Words:
+def complement(size: int, words: Words) -> Words:
     """Returns the complement of a set that has `size` possible members."""
     return tuple(
         ~word & every for word, every in zip(words, constant(size, range(size)), strict=True)
@@ -47,7 +47,7 @@ def count(words: Words) -> Array:
     return jnp.int32(sum(map(lax.population_count, words)))
 
 
-def joined(*sets: tuple[int, Words]) -> Words:
+def concatenate(*sets: tuple[int, Words]) -> Words:
     """Concatenates bit sets. Each is given as a pair of its size and its words."""
     size = sum(size for size, _ in sets)
     whole, first = list(empty(size + 32)), 0
@@ -72,7 +72,7 @@ def part(words: Words, first: int, size: int) -> Words:
     return tuple(word(start + n // 32, min(size - n, 32)) for n in range(0, size, 32))
 
 
-def both(words: Words, others: Words) -> Words:
+def intersection(words: Words, others: Words) -> Words:
     return tuple(map(jnp.bitwise_and, words, others))
 
 
@@ -84,10 +84,10 @@ def complete_boxes(board: Board, drawn: Words) -> Words:
     """
     boxes, columns = board.boxes, board.columns
     top, bottom, left, right = box_sides(board)[0].tolist()
-    across = both(part(drawn, top, boxes), part(drawn, bottom, boxes))
-    pairs = both(*(part(drawn, side, boxes + board.rows - 1) for side in (left, right)))
+    across = intersection(part(drawn, top, boxes), part(drawn, bottom, boxes))
+    pairs = intersection(*(part(drawn, side, boxes + board.rows - 1) for side in (left, right)))
     rows = ((columns, part(pairs, row * (columns + 1), columns)) for row in range(board.rows))
-    return both(across, joined(*rows))
+    return intersection(across, concatenate(*rows))
 
 
 def pick(size: int, words: Words, bits: Array) -> Array:

@@ -75,7 +75,7 @@ class GameSource(abc.ABC):
         return step, after.free, after.lead
 
 
-class TurnedSelfPlay(GameSource):
+class AugmentedSelfPlay(GameSource):
     """Self-play for a perceptron. The board is randomly reflected or rotated after every move."""
 
     def start(self, key: Array, batch_size: int) -> Games:
@@ -141,7 +141,7 @@ class Opposed(GameSource):
     def start(self, key: Array, batch_size: int) -> Games:
         after_lines = jax.vmap(functools.partial(engine.after_lines, self.board))
         states = after_lines(*self._staggered(key, batch_size))
-        members = pools.draw(self.opponents, jax.random.fold_in(key, 0), (batch_size,))
+        members = pools.sample_members(self.opponents, jax.random.fold_in(key, 0), (batch_size,))
         is_pool = len(self.opponents.pools[0]) > 1
         return Games(states.legal_action_mask, games=states, members=members if is_pool else None)
 
@@ -171,7 +171,9 @@ class Opposed(GameSource):
         )
         new_seat = jnp.where(after.terminated, jnp.int32(step.uniform < 0.5), seat)
         if member is not None:
-            member = jnp.where(after.terminated, pools.draw(self.opponents, member_key), member)
+            member = jnp.where(
+                after.terminated, pools.sample_members(self.opponents, member_key), member
+            )
         after = pytrees.where(after.terminated, engine.init(board), after)
         after, more_forfeits = self._replies(member, after, new_seat, step_key)
         return step.error, after, member, forfeits + more_forfeits

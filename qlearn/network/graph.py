@@ -25,7 +25,7 @@ WHOLE = 3  # The global embedding is this many times as wide as a box's embeddin
 MOST_BOXES = 25
 
 
-class Seen(NamedTuple):
+class GraphInputs(NamedTuple):
     """The network's input features for one position."""
 
     lines: Array  # [L, LINE_INPUTS] zero for a drawn line
@@ -137,7 +137,7 @@ def _incidence(board: Board) -> np.ndarray:
     return np.eye(board.boxes + 1, board.boxes, dtype=np.float32)[line_boxes(board)].sum(1)
 
 
-def _inputs(board: Board, chain_features: bool, free: Array, lead: Array) -> Seen:
+def _inputs(board: Board, chain_features: bool, free: Array, lead: Array) -> GraphInputs:
     traced = chains.trace(board, free)
     if not chain_features:  # Hide the chains, by ending each one at the next box.
         stop = jnp.asarray(line_boxes(board))
@@ -170,4 +170,6 @@ def _inputs(board: Board, chain_features: bool, free: Array, lead: Array) -> See
     reached = jnp.where(free[out], stop[out, np.array([0, 1, 0, 1])], board.boxes)
     links = sum((side[:, None] == np.arange(board.boxes)).astype(jnp.float32) for side in reached.T)
     by_line = jnp.stack(lines, 1, dtype=jnp.float32) * free[:, None]
-    return Seen(by_line, sides, jnp.asarray(links), whole.astype(jnp.float32), jnp.float32(scale))
+    return GraphInputs(
+        by_line, sides, jnp.asarray(links), whole.astype(jnp.float32), jnp.float32(scale)
+    )

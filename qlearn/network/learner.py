@@ -236,7 +236,7 @@ class NetworkLearner(QLearner):
             return game_sources.Opposed(self.board, settings, opponents)
         if self.model == "graph":
             return game_sources.QueuedSelfPlay(self.board, settings)
-        return game_sources.TurnedSelfPlay(self.board, settings)
+        return game_sources.AugmentedSelfPlay(self.board, settings)
 
     def _optimiser(self, source: GameSource) -> optax.GradientTransformation:
         steps, rate = self.batches * source.steps_per_game, self._setting("learning_rate")

@@ -30,7 +30,7 @@ def _sample_play(env: Env, player: Player) -> np.ndarray:
     return np.asarray(play_games(player, opponent, jax.random.key(0), games)[1])
 
 
-KINDS = learner.Kinds(Learner, Player, LEARNERS, _env_of, _sample_play)
+KINDS = learner.GameInterface(Learner, Player, LEARNERS, _env_of, _sample_play)
 
 
 def load(file: Path) -> Player:

@@ -34,7 +34,7 @@ def stages_of(board: Board) -> range:
     return range(STEP, min(board.lines, MOST_FREE) + 1, STEP)
 
 
-def judged(
+def judge_by_stage(
     player: Player, count: int, advance: Callable[[int], None] = lambda done: None
 ) -> list[Stage]:
     """Judges the player's move at each stage of `count` fixed games, and returns the counts.

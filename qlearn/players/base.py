@@ -128,7 +128,7 @@ def replay(board: Board, lines: list[int]) -> engine.State:
     return Position(board, tuple(lines)).state()
 
 
-def best_at_random(key: Array, scores: Array, legal: Array) -> Array:
+def argmax_random_ties(key: Array, scores: Array, legal: Array) -> Array:
     """Returns the legal line with the highest score, and breaks ties uniformly at random."""
     scores = jnp.where(legal, scores, -jnp.inf)
     running = jnp.cumsum(scores == scores.max())

@@ -10,7 +10,7 @@ from bluffbox_common import streams
 from bluffbox_common.errors import InputError
 from qlearn.game import chains, engine
 from qlearn.game.board import Board, box_sides, line_boxes
-from qlearn.players.base import Player, best_at_random
+from qlearn.players.base import Player, argmax_random_ties
 from qlearn.solver.solution import MAX_LINES, solve
 
 
@@ -34,7 +34,7 @@ class GreedyPlayer(Player):
         free = state.legal_action_mask
         beside = jnp.append(free[box_sides(self.board)].sum(1), 0)[line_boxes(self.board)]
         scores = jnp.where(jnp.any(beside == 1, 1), 2, jnp.all(beside != 2, 1))
-        return best_at_random(key, scores, free)
+        return argmax_random_ties(key, scores, free)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ class ChainsPlayer(Player):
         middle = (length == 2) & (reach[:, 0] == 1)
         giveaway = jnp.where(closed, 0.5 * middle - length, -1000)
         capture = jnp.where(tail, 10 + price, 20)  # Take the cheapest tail last.
-        return best_at_random(key, jnp.select([declines, takes], [30, capture], giveaway), free)
+        return argmax_random_ties(key, jnp.select([declines, takes], [30, capture], giveaway), free)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -101,4 +101,4 @@ class PerfectPlayer(Player):
         after, boxes = jax.vmap(lambda line: engine.draw_line(self.board, state.lines, line))(lines)
         onward = self.margins[after[0] >> 2, after[0] & 3]
         values = jnp.where(boxes > 0, boxes + onward, -onward)
-        return best_at_random(key, values, state.legal_action_mask)
+        return argmax_random_ties(key, values, state.legal_action_mask)

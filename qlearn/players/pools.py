@@ -18,7 +18,7 @@ from qlearn.players.base import Player
 Pool = Lineup[Player]  # with one slot
 
 
-def draw(pool: Pool, key: Array, shape: tuple[int, ...] = ()) -> Array:
+def sample_members(pool: Pool, key: Array, shape: tuple[int, ...] = ()) -> Array:
     """Returns uniformly random indices into the pool."""
     return jax.random.randint(key, shape, 0, len(pool.pools[0]))
 
@@ -65,7 +65,7 @@ class _StandIn(Player):
         return act(self.pool, self.place, state, key)
 
 
-def stand_ins(players: Sequence[Player]) -> list[Player]:
+def with_shared_structure(players: Sequence[Player]) -> list[Player]:
     """Wraps each of `players` so that all have one tree structure, and share one compilation.
 
     Each wrapper moves as its own player does. It holds that player and one player of every other

@@ -29,7 +29,7 @@ def merged_rate(learning_rate: float | Array, hits: Array) -> Array:
     return jnp.where(hits == 1, learning_rate, -jnp.expm1(hits * jnp.log1p(-learning_rate)))
 
 
-def count(visits: Array, entries: Array, counted: Array) -> tuple[Array, Array, Array]:
+def count_visits(visits: Array, entries: Array, counted: Array) -> tuple[Array, Array, Array]:
     """Adds one visit to the flattened table `visits` for each `counted` move [L, G].
 
     Returns:
@@ -78,14 +78,14 @@ def add_by_sorting(q: Array, entries: Array, steps: Array) -> Array:
     return q.at[once_each].add(steps, mode="drop", unique_indices=True)
 
 
-def crowds(settings: Settings) -> np.ndarray:
+def games_per_position(settings: Settings) -> np.ndarray:
     """Estimates, for each ply [L], how many games of a batch are in the same position."""
     board, views = settings.board, len(symmetries(settings.board)) if settings.symmetries else 1
     rows = np.array([-(-math.comb(board.lines, ply) // views) for ply in range(board.lines)])
     return np.maximum(settings.batch_size // rows, 1).astype(np.int32)
 
 
-def shared(axis: str | None, play: Callable[[Tree], Tree], draws: Tree) -> Tree:
+def play_sharded(axis: str | None, play: Callable[[Tree], Tree], draws: Tree) -> Tree:
     """Returns play(draws), with the games [..., G] sharded across the devices of `axis`.
 
     Each device plays its own shard, and then gathers the results of all devices.

@@ -96,7 +96,7 @@ def epsilon_greedy(q: Array, free: Array, epsilon: Array) -> Array:
     return epsilon * free / free.sum() + (1 - epsilon) * best / best.sum()
 
 
-def own_rule(rule: Rule, situation: Situation) -> Array:
+def custom_rule_weights(rule: Rule, situation: Situation) -> Array:
     """Returns the weights [L] of a user's `rule` on the free lines.
 
     If no free line has a positive weight, all free lines get equal weights.

@@ -132,7 +132,7 @@ def locate(fold: Folding | None, position: Array) -> tuple[Array, Array]:
     return row, fold.position[row]
 
 
-def turn_of(fold: Folding | None, position: Array) -> Array | int:
+def symmetry_of(fold: Folding | None, position: Array) -> Array | int:
     """Returns the index of the symmetry that maps `position` to its canonical form."""
     return 0 if fold is None else fold.place[position] & 7
 

@@ -93,4 +93,4 @@ class TableLearner(Settings, QLearner):
 
 def _play_on_each_device(settings: Settings, table: QTable, uniform: Array) -> Array:
     play = functools.partial(q_learning.play, settings, table)
-    return batching.shared(settings.axis, play, uniform)
+    return batching.play_sharded(settings.axis, play, uniform)

@@ -24,7 +24,7 @@ from qlearn.table.layout import Memory, QTable
 from qlearn.table.settings import Settings
 
 
-class Draws(NamedTuple):
+class BatchRandomness(NamedTuple):
     """The random numbers and the seating for a batch of G games.
 
     Attributes:
@@ -44,18 +44,20 @@ def learn(settings: Settings, opponents: Pool, table: QTable, key: Array) -> QTa
     """Like `q_learning.learn`, against `opponents`. The learner starts the even-numbered games."""
     games, uniform = settings.game_numbers(table), q_learning.move_draws(settings, key)
     their_key = jax.random.fold_in(key, 1)
-    member = pools.draw(opponents, jax.random.fold_in(their_key, uniform.size), games.shape)
-    draws = Draws(uniform, jax.random.split(their_key, uniform.shape), games % 2, member)
+    member = pools.sample_members(
+        opponents, jax.random.fold_in(their_key, uniform.size), games.shape
+    )
+    draws = BatchRandomness(uniform, jax.random.split(their_key, uniform.shape), games % 2, member)
 
-    def play_in_phase(draws: Draws) -> tuple[Array, Array]:
+    def play_in_phase(draws: BatchRandomness) -> tuple[Array, Array]:
         def play_by(method: str | Rule, progress: Array) -> tuple[Array, Array]:
             choose = functools.partial(q_learning.choose, settings, method, table, progress)
             return play(settings, opponents, choose, draws)
 
         return exploration.in_phase(settings.exploration, settings.share_done(table), play_by)
 
-    positions, forfeits = batching.shared(settings.axis, play_in_phase, draws)
-    memory = own_memory(settings, *q_learning.remember(settings, positions), draws.seat)
+    positions, forfeits = batching.play_sharded(settings.axis, play_in_phase, draws)
+    memory = learner_transitions(settings, *q_learning.remember(settings, positions), draws.seat)
     counted = games < settings.games
     table = table._replace(forfeits=table.forfeits + jnp.sum(forfeits & counted, dtype="i4"))
     counted &= ~forfeits
@@ -66,7 +68,7 @@ def play(
     settings: Settings,
     opponents: Pool,
     choose: Callable[[Array, Array, Array], Array],
-    draws: Draws,
+    draws: BatchRandomness,
 ) -> tuple[Array, Array]:
     """Plays G games. Returns the positions [L + 1, G], and whether the opponent forfeited [G].
 
@@ -80,7 +82,7 @@ def play(
     def one_ply(states: engine.State, ply: Tree) -> tuple[engine.State, tuple[Array, Array]]:
         crowd, uniform, keys = ply
         positions, is_theirs = states.lines[0], jnp.asarray(states.current_player != draws.seat)
-        turn = layout.turn_of(fold, positions)
+        turn = layout.symmetry_of(fold, positions)
         own = jax.vmap(functools.partial(choose, crowd))(positions, uniform)
         replies, forfeits = jax.vmap(functools.partial(pools.reply, opponents))(
             draws.member, states, is_theirs, keys
@@ -90,13 +92,13 @@ def play(
         return states, (layout.after_line(fold, positions, lines), forfeits)
 
     start = jax.vmap(lambda _: engine.init(board))(draws.seat)
-    plies: Tree = batching.crowds(settings), draws.uniform, draws.keys
+    plies: Tree = batching.games_per_position(settings), draws.uniform, draws.keys
     moves: tuple[Array, Array] = lax.scan(one_ply, start, plies)[1]
     after, forfeits = moves
     return jnp.pad(after, ((1, 0), (0, 0))), forfeits.any(0)
 
 
-def own_memory(settings: Settings, memory: Memory, lead: Array, seat: Array) -> Memory:
+def learner_transitions(settings: Settings, memory: Memory, lead: Array, seat: Array) -> Memory:
     """Joins transitions, so that each ends at the next turn of the learner in `seat` [G].
 
     The rewards that the opponent earns in between are subtracted from the learner's reward. `lead`

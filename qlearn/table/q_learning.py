@@ -72,7 +72,7 @@ def choose(
     q, visits = table.of_row(row)
     free = engine.free_lines(settings.board, drawn[None])
     if callable(method):
-        weights = exploration.own_rule(method, Situation(q, visits, free, progress))
+        weights = exploration.custom_rule_weights(method, Situation(q, visits, free, progress))
     elif method == "least_visited":
         weights = exploration.least_visited(visits, free, crowd)
     elif method == "mitchell":
@@ -101,7 +101,9 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
             return layout.after_line(settings.fold, positions, lines), positions
 
         empty = jnp.zeros_like(uniform[0], jnp.uint32)
-        full, before = lax.scan(one_ply, empty, (jnp.asarray(batching.crowds(settings)), uniform))
+        full, before = lax.scan(
+            one_ply, empty, (jnp.asarray(batching.games_per_position(settings)), uniform)
+        )
         return jnp.concatenate([before, full[None]])
 
     return exploration.in_phase(settings.exploration, settings.share_done(table), play_by)
@@ -157,7 +159,7 @@ def update(settings: Settings, table: QTable, memory: Memory, counted: Array, ke
         memory = memory._replace(side=jnp.int32(coins & 1))
     entries = table.entry(memory.state, memory.action, memory.side)
     counted, rate = jnp.broadcast_to(counted, entries.shape), settings.learning_rate
-    visits, earlier_visits, hits = batching.count(table.visits.ravel(), entries, counted)
+    visits, earlier_visits, hits = batching.count_visits(table.visits.ravel(), entries, counted)
     target = settings.update if callable(settings.update) else TARGETS[settings.update]
     # With a constant rate, all step sizes are computed before the loop, which is faster.
     sizes = None if callable(rate) else counted * batching.step_sizes(rate, hits)

@@ -19,16 +19,16 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.lineup import Lineup, Tables
 from experiments.dice.games import compiled
 from experiments.dice.games.compiled import Fixtures, Kept, Outcomes
-from experiments.flags.config import about
+from experiments.flags.config import naming_flags
 from experiments.output import terminal
 from experiments.runs import compiling, devices
 from ni.agents.base import Agent, Use
-from ni.agents.plain import PythonBot, for_series, illegal_move
+from ni.agents.plain import PythonBot, for_series, forfeit_reason
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import records, relay
 from ni.play.batched import lineup_of, memory_bytes
-from ni.play.match import Earlier
+from ni.play.match import PreviousGame
 from ni.play.naive_intelligence import NI
 from ni.play.names import parse
 from ni.play.registry import make_agents
@@ -37,7 +37,7 @@ from ni.play.rotation import Rotation
 USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # The default and the largest memory budget of one batch.
 LOG_BYTES = 100_000  # The size of one game's record.
 FIRST_HISTORY = 512
-NOTHING = Kept()
+KEEP_NOTHING = Kept()
 SECONDS_A_BYTE = 5e-9  # Fitted to NI's speed with 4 x 5 dice and 12 x 8 dice, on an EPYC CPU.
 SLOW_GAME = 2  # A game that takes more seconds than this counts as slow.
 
@@ -80,7 +80,7 @@ class Tournament:
 
     @functools.cached_property
     def agents(self) -> list[Agent]:
-        with about(self.flag):
+        with naming_flags(self.flag):
             agents = make_agents(self.names)
             Use(self.rules, self.without_series if self.series == 1 else "").check(agents)
         return [for_series(agent, self.series) for agent in agents]
@@ -96,14 +96,14 @@ class Tournament:
 
     @functools.cached_property
     def lineup(self) -> Lineup[Agent]:
-        with about(self.flag):
+        with naming_flags(self.flag):
             return lineup_of(self.rules, self.agents, self.tables)
 
     @functools.cached_property
     def _game_bytes(self) -> int:
         """The total size of the agents' memories in one game, in bytes."""
         lineup = self.lineup
-        with about(self.flag), compiling.blaming(self._own_code()):
+        with naming_flags(self.flag), compiling.blaming(self._own_code()):
             each = [memory_bytes(self.rules, lineup.agent(n)) for n in range(len(lineup.groups))]
         return int(np.dot(lineup.seats, each))
 
@@ -162,8 +162,8 @@ class Tournament:
         games: Sequence[int] | np.ndarray,
         size: int,
         tables: np.ndarray | None = None,
-        kept: Kept = NOTHING,
-        earlier: Earlier | None = None,
+        kept: Kept = KEEP_NOTHING,
+        earlier: PreviousGame | None = None,
     ) -> Outcomes:
         """Plays one batch of games. An illegal move raises an `InputError`.
 
@@ -185,7 +185,7 @@ class Tournament:
             found = pytrees.rows(self._to_the_end(fixtures, kept), slice(len(games)))
         for row in np.flatnonzero(found.illegal)[:1]:
             culprit = found.mover[row]
-            failure = illegal_move(self.agents[culprit], pytrees.rows(found.observation, row))
+            failure = forfeit_reason(self.agents[culprit], pytrees.rows(found.observation, row))
             raise InputError(f"in game {games[row]}, the agent {self.names[culprit]} {failure}")
         return found
 
@@ -194,7 +194,7 @@ class Tournament:
         games: Sequence[int] | np.ndarray,
         size: int,
         tables: np.ndarray | None = None,
-        earlier: Earlier | None = None,
+        earlier: PreviousGame | None = None,
     ) -> tuple[Outcomes, list[records.Record]]:
         """Plays as `play` does, and also returns a record of each game for the log."""
         kept = Kept(FIRST_HISTORY, memory=earlier is not None)
@@ -206,7 +206,7 @@ class Tournament:
         padding = 0, size - len(games)
         numbers = np.pad(_as_array(games), padding)
         actions = np.pad(found.actions, (padding, (0, 0)), constant_values=-1)
-        written = records.describe(
+        written = records.records_of(
             self.rules, jax.random.key(self.seed), numbers, actions, self.rotation
         )
         return found, written[: len(games)]

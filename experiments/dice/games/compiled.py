@@ -18,9 +18,9 @@ from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import relay
-from ni.play.match import Earlier, Match, Progress
+from ni.play.match import Match, PreviousGame, Progress
 from ni.play.relay import Pause
-from ni.play.rotation import USUAL, Rotation
+from ni.play.rotation import DEFAULT_ROTATION, Rotation
 
 
 class Kept(NamedTuple):
@@ -46,8 +46,8 @@ class Fixtures(NamedTuple):
     lineup: Lineup[Agent]
     numbers: np.ndarray
     tables: np.ndarray
-    rotation: Rotation = USUAL
-    earlier: Earlier | None = None
+    rotation: Rotation = DEFAULT_ROTATION
+    earlier: PreviousGame | None = None
     answers: np.ndarray | None = None
 
 

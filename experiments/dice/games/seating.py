@@ -20,7 +20,7 @@ from ni.agents.base import Memory
 from ni.fitting.online import OnlineFitter
 from ni.play import records
 from ni.play.batched import member_at
-from ni.play.match import Earlier
+from ni.play.match import PreviousGame
 from ni.play.naive_intelligence import family_of, learns
 
 FITTER_BYTES = 90_000_000  # A fitter's stored moves, and the copy made when a game is added.
@@ -105,7 +105,10 @@ def play_series(
     With `afresh`, the agents' memory is reset after each game. This is a baseline that shows how
     much the memory helps.
     """
-    earlier, length = Earlier(_blank_memories(tournament, size), False), games or tournament.series
+    earlier, length = (
+        PreviousGame(_blank_memories(tournament, size), False),
+        games or tournament.series,
+    )
     seated = [range(len(tournament.names))] * len(numbers) if tables is None else tables.tolist()
     fitters = {
         (row, place): OnlineFitter.of(family_of(agent), agent.floor, tournament.rules.players - 1)
@@ -123,7 +126,7 @@ def play_series(
             found = tournament.play(batch, size, tables, Kept(memory=True), earlier)
         results.append((found.winner, found.winning_seat, found.moves))
         rows = np.minimum(np.arange(size), len(numbers) - 1)
-        earlier = Earlier(pytrees.rows(found.memory, rows), not afresh)
+        earlier = PreviousGame(pytrees.rows(found.memory, rows), not afresh)
         if fitters and game + 1 < length:
             fitters = _after_games(tournament, fitters, written)
             for (row, place), fitter in fitters.items():
@@ -163,7 +166,7 @@ def _after_games(tournament: Tournament, fitters: Fitters, games: list[records.R
 
 
 def _write_models(
-    earlier: Earlier, row: int, member: tuple[int, int], fitter: OnlineFitter
+    earlier: PreviousGame, row: int, member: tuple[int, int], fitter: OnlineFitter
 ) -> None:
     """Writes a fitter's models into one agent's memory in series `row`, in place.
 

@@ -66,7 +66,7 @@ def _entries(path: Path) -> Iterator[Entry]:
     if path.is_dir() or (path.name == stored.GAMES and (folder / stored.CONFIG).exists()):
         path = folder / stored.GAMES
         if (command := stored.command_of(folder)) in WITH_A_PERSON:
-            if _has_moves(record := sitting(folder)):
+            if _has_moves(record := interactive_game(folder)):
                 yield Entry(path, 2, record)
             return
         if command == "dice_tournament":  # An old log may lack the names and the rules.
@@ -84,7 +84,7 @@ def _entries(path: Path) -> Iterator[Entry]:
 
 def has_moves(folder: Path) -> bool:
     """Returns whether any move was made in a run of `dice_play` or `dice_advise`."""
-    return (folder / stored.GAMES).exists() and _has_moves(sitting(folder))
+    return (folder / stored.GAMES).exists() and _has_moves(interactive_game(folder))
 
 
 def _has_moves(record: Record) -> bool:
@@ -92,7 +92,7 @@ def _has_moves(record: Record) -> bool:
     return any(not isinstance(one, dict) or one.get("moves") != [] for one in record["rounds"])
 
 
-def sitting(folder: Path) -> Record:
+def interactive_game(folder: Path) -> Record:
     """Returns the game of a `dice_play` or `dice_advise` run, whether or not it is finished."""
     if (folder / stored.GAMES).exists():
         sources.note(folder / stored.GAMES)

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from bluffbox_common.errors import InputError
 from experiments.dice.logs import files, overlaps
-from experiments.flags.config import about, absolute
+from experiments.flags.config import absolute, naming_flags
 from experiments.output import terminal
 from experiments.runs import stored
 from ni.agents.base import Agent, Use
 from ni.fitting import saved
-from ni.fitting.online import OnlineFitter, Opponent
-from ni.game.notation import plain_name
+from ni.fitting.online import OnlineFitter, OpponentData
+from ni.game.notation import normalised_name
 from ni.game.rules import Rules
 from ni.play.logged import Game
 from ni.play.naive_intelligence import NI, family_of
@@ -33,12 +33,12 @@ def games(flag: str, usual: Rules, names: Sequence[str]) -> list[Game]:
             Rules.preset(preset, seats, dice) if preset else dataclasses.replace(usual, dice=dice)
         )
 
-    with about("earlier"):
+    with naming_flags("earlier"):
         found, faults = files.games_of(files.entries(_listed(flag)), rules_for)
         for fault in faults[:1]:
             raise InputError(f"{fault.path}, line {fault.line}: {fault.reason}")
-        wanted = set(map(plain_name, names))
-        shared = [g for g in found if wanted & {plain_name(one.name) for one in g.players}]
+        wanted = set(map(normalised_name, names))
+        shared = [g for g in found if wanted & {normalised_name(one.name) for one in g.players}]
         if found and not shared:
             theirs = dict.fromkeys(one.name or "no name" for g in found for one in g.players)
             raise InputError(
@@ -58,7 +58,7 @@ def teach(seats: Sequence[Seat], names: Sequence[str], played: Sequence[Game]) -
     """Returns the seats after each NI has learned from `played`, and prints what was learned."""
     if not played:
         return list(seats)
-    known: dict[int, Opponent] = {}
+    known: dict[int, OpponentData] = {}
     ready = []
     for seat in seats:
         if isinstance(seat.agent, NI):
@@ -81,7 +81,7 @@ def in_full(flag: str) -> str:
     So the user needs to name only the latest game.
     """
     paths = dict[Path, None]()
-    with about("earlier"):
+    with naming_flags("earlier"):
         for path in _listed(flag):
             is_sitting = path.is_dir() and stored.command_of(path) in files.WITH_A_PERSON
             before = _listed(stored.settings(path).get("earlier", "")) if is_sitting else []
@@ -97,16 +97,16 @@ def _listed(flag: str) -> list[Path]:
 
 def _fitter(agent: NI, opponents: Sequence[str], played: Sequence[Game]) -> OnlineFitter:
     fitter = OnlineFitter.of(family_of(agent), agent.floor, len(opponents))
-    row_of = {plain_name(name): row for row, name in enumerate(opponents)}
+    row_of = {normalised_name(name): row for row, name in enumerate(opponents)}
     with terminal.progress_bar("learning", len(played)) as advance:
         for game in played:
-            rows = [row_of.get(plain_name(person.name), -1) for person in game.players]
+            rows = [row_of.get(normalised_name(person.name), -1) for person in game.players]
             fitter = fitter.after_game(game.rules, game.rounds, rows)
             advance(1)
     return fitter
 
 
-def _finding(opponent: Opponent) -> str:
+def _finding(opponent: OpponentData) -> str:
     if opponent.moves is None:
         return "no hand seen"
     sums, counts = opponent.moves.traits.sum(0).T

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from bluffbox_common.errors import InputError
-from experiments.flags.config import listed
+from experiments.flags.config import split_commas
 from ni.game import notation
 
 LONGEST_NAME = 30
@@ -12,7 +12,7 @@ LONGEST_NAME = 30
 
 def names_of(flag: str, usual: Sequence[str]) -> list[str]:
     """Returns the names in --names (`flag`), or the `usual` names if it is empty."""
-    if not (names := listed(flag)):
+    if not (names := split_commas(flag)):
         return list(usual)
     if len(names) != len(usual):
         raise InputError(
@@ -53,4 +53,4 @@ def speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
 
 
 def _plain(name: str) -> str:
-    return notation.plain_name(name).rstrip(".!")
+    return notation.normalised_name(name).rstrip(".!")

@@ -43,7 +43,7 @@ def note_wilds(table: PublicTable) -> None:
         terminal.say("The wilds are off for this round.")
 
 
-def told_apart(names: Sequence[str]) -> list[str]:
+def disambiguated(names: Sequence[str]) -> list[str]:
     return [f"{name} (seat {n})" if names.count(name) > 1 else name for n, name in enumerate(names)]
 
 

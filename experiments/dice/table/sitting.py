@@ -109,7 +109,7 @@ class Sitting(abc.ABC):
                 self.show_again()
             else:
                 self.show_news(before)
-            game_log.keep(self.run, self._record())
+            game_log.replace_with(self.run, self._record())
         self.run.notes.append(f"For NI to learn from this game, add --earlier={self.run.folder}")
 
     @abc.abstractmethod

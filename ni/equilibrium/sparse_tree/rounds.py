@@ -21,7 +21,7 @@ from ni.game.rules import Rules
 # A round is identified by the numbers of dice of the opener and of the other player. If
 # `seats_differ`, a third entry gives the opener's seat in the game.
 Round = tuple[int, ...]
-Sure = tuple[float, float]  # the guaranteed payoffs of the opener and of the other player
+Guarantees = tuple[float, float]  # the guaranteed payoffs of the opener and of the other player
 # The outcome of a call. If the game ends, this is the winner's seat in the round. Otherwise it is
 # the next round, and the seat in this round of the player who opens it.
 Outcome = int | tuple[Round, int]
@@ -97,7 +97,7 @@ def duel(rules: Rules, one: Round, seat: int, later: Callable[[Round, int], floa
     return Duel(round_rules(rules, one), Stakes(payoffs, _may_call_exact(rules, one)), seat)
 
 
-def alone(rules: Rules, one: Round, seat: int) -> Duel:
+def single_round_duel(rules: Rules, one: Round, seat: int) -> Duel:
     """Returns a round with the hero in `seat`, played on its own for a payoff of 1 or -1."""
     return duel(dataclasses.replace(rules, one_round=True), one, seat, lambda *later: 0.0)
 
@@ -114,7 +114,7 @@ def has_cycles(rules: Rules) -> bool:
     return _returns_dice(rules) and rules.drops == "loser"
 
 
-def certify(rules: Rules, books: Mapping[Round, Books]) -> dict[Round, Sure]:
+def certify(rules: Rules, books: Mapping[Round, Books]) -> dict[Round, Guarantees]:
     """Returns the books' guaranteed payoffs from each round onward, by backward induction.
 
     A round counts as lost until it has been evaluated. Calza leads back to earlier rounds, so with

@@ -71,5 +71,5 @@ def _solved(solver: GameSolver) -> SparseStrategy:
 
 @functools.cache
 def _read(path: Path) -> SparseStrategy:
-    with sources.unnoted():  # A run does not count these files among its inputs.
+    with sources.not_recording():  # A run does not count these files among its inputs.
         return strategy.read(storage.Archive(path, formats.STRATEGY))

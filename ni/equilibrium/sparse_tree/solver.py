@@ -147,7 +147,7 @@ class GameSolver:
 
     def start(self) -> GameState:
         unsolved = Solved((books.empty(), books.empty()), np.zeros((0, 3)))
-        tree = trees.empty(rounds.alone(self.rules, self.rounds[0], 0))
+        tree = trees.empty(rounds.single_round_duel(self.rules, self.rounds[0], 0))
         return GameState(
             solved=(unsolved,) * len(self.rounds),
             number=np.array(0),
@@ -177,7 +177,7 @@ class GameSolver:
     def strategy(self, state: GameState) -> SparseStrategy:
         found = {one: solved.books for one, solved in zip(self.rounds, state.solved, strict=True)}
         for one, seat in itertools.product(found, (0, 1)):
-            books.check(rounds.alone(self.rules, one, seat), found[one][seat])
+            books.check(rounds.single_round_duel(self.rules, one, seat), found[one][seat])
         return SparseStrategy.certified(self.rules, found)
 
     def advance(self, state: GameState) -> GameState:

@@ -19,7 +19,7 @@ from ni.equilibrium.sparse_tree import book as books
 from ni.equilibrium.sparse_tree import rounds
 from ni.equilibrium.sparse_tree.book import PARTS, Book, Books
 from ni.equilibrium.sparse_tree.duel import HERO, MOST_DICE, Duel, raises, turns_wilds_off
-from ni.equilibrium.sparse_tree.rounds import Round, Sure
+from ni.equilibrium.sparse_tree.rounds import Guarantees, Round
 from ni.game.engine import NO_BID
 from ni.game.rules import Rules
 
@@ -41,7 +41,7 @@ class SparseStrategy(Strategy):
 
     policies: tuple[tree.Moves, ...] = dataclasses.field(default=(), init=False, repr=False)
     books: Mapping[Round, Books] = static()
-    sure: Mapping[Round, Sure] = static()
+    sure: Mapping[Round, Guarantees] = static()
 
     @classmethod
     def certified(cls, rules: Rules, found: Mapping[Round, Books]) -> Self:
@@ -115,7 +115,10 @@ class SparseStrategy(Strategy):
 
     def _chances(self, hand: int, made: Sequence[int]) -> dict[int, float]:
         rules, seat = self.rules, len(made) % 2
-        duel, book = rounds.alone(rules, self._first, seat), self.books[self._first][seat]
+        duel, book = (
+            rounds.single_round_duel(rules, self._first, seat),
+            self.books[self._first][seat],
+        )
         wilds_off = int(bool(made) and turns_wilds_off(rules)[made[0]])
         legal = raises(duel.rules)[wilds_off, made[-1] if made else NO_BID]
         chances = dict.fromkeys(np.flatnonzero(legal).tolist(), 0.0)
@@ -140,7 +143,7 @@ def load_strategy(path: str | os.PathLike[str]) -> Strategy:
 
 def read(archive: storage.Archive) -> SparseStrategy:
     found: dict[Round, Books] = {}
-    sure: dict[Round, Sure] = {}
+    sure: dict[Round, Guarantees] = {}
     with archive.reading():
         rules, room = Rules(**archive.header["rules"]), MOST_BYTES
         most = min(max(rules.dice), MOST_DICE)
@@ -149,7 +152,7 @@ def read(archive: storage.Archive) -> SparseStrategy:
             counts = whole_number("dice", first, 1, most), whole_number("dice", second, 1, most)
             dice, pair = rounds.named(rules, *counts, int(rest == [1])), []
             for seat, sizes in enumerate(entry["sizes"]):
-                duel = rounds.alone(rules, dice, seat)
+                duel = rounds.single_round_duel(rules, dice, seat)
                 pair.append(_read_book(archive, dice, duel, sizes, room))
                 room -= pair[-1].parts.size
             opener, other = pair

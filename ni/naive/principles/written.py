@@ -202,7 +202,7 @@ def respond(
     return optimization_barrier(jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts))
 
 
-def are_built_in(principles: Sequence[Principle]) -> bool:
+def are_elementwise(principles: Sequence[Principle]) -> bool:
     """Returns whether every principle is elementwise, so that it can take a slice of a view."""
     return all(type(one) in BUILT_IN or isinstance(one, JointPrinciple) for one in principles)
 

@@ -31,7 +31,7 @@ def test_a_rate_is_units_over_time_without_the_call_that_compiles(monkeypatch):
     assert "".join(calls) == "ab" + "aab" * 2  # They take turns.
 
 
-@pytest.mark.skipif(not timing.CAN_HOLD_TO_ONE_CORE, reason="needs Linux")
+@pytest.mark.skipif(not timing.CAN_PIN_TO_ONE_CORE, reason="needs Linux")
 def test_only_the_chosen_side_is_held_to_one_core():
     def side():
         return lambda seed: cores.append(len(os.sched_getaffinity(0))) or 1

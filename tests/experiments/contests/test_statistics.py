@@ -24,7 +24,7 @@ def watched(a, b, margin):
     for first in range(0, len(a.scores), compare.LOOK):
         some = slice(first, first + compare.LOOK)
         sums = paired.sums_of(*(Played(x.scores[some], x.luck[some]) for x in (a, b)))
-        if (state := compare.looked_at(state, sums, margin))["stopped"]:
+        if (state := compare.after_look(state, sums, margin))["stopped"]:
             break
     found = paired.estimate(state["sums"])
     return paired.verdict(found.interval(True), margin), found.games
@@ -74,7 +74,7 @@ def test_draws_narrow_a_ratings_interval_as_much_as_they_narrow_its_spread():
     random, found = np.random.default_rng(0), []
     for wins, draws, losses in random.multinomial(400, [0.15, 0.8, 0.05], 300):
         won = np.array([[wins, losses]]) + draws / 2
-        spread = ratings.spread_of(won, np.array([draws]), np.array([False]))
+        spread = ratings.design_effect(won, np.array([draws]), np.array([False]))
         found.append(ratings.fit(ratings.Record(np.ones((1, 2)), won, spread)))
     strengths, errors = np.array(found)[:, :, 0].T
     assert errors.mean() == pytest.approx(strengths.std(), rel=0.15)

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import ni
-from experiments.output.stats import over_series
+from experiments.output.stats import series_interval
 from tests.helpers import break_off, result
 
 HERE = "tests.experiments.dice.test_series"
@@ -67,7 +67,7 @@ def test_intervals_over_series_cover_the_truth_when_their_games_go_together():
     random, covered = np.random.RandomState(0), []
     for _ in range(300):
         wins = random.binomial(40, random.beta(2, 2, size=25))
-        low, high = over_series(int(wins.sum()), int(np.sum(wins**2)), 25, 40)
+        low, high = series_interval(int(wins.sum()), int(np.sum(wins**2)), 25, 40)
         covered.append(low < 0.5 < high)
     assert 0.92 < np.mean(covered) < 0.99
 
@@ -183,5 +183,5 @@ def test_intervals_over_series_allow_for_games_that_go_together():
     assert 0.92 < covered / 300 < 0.98
     wins = random.binomial(length, random.beta(2, 2, 5000))
     won = np.array([wins, length - wins])
-    spread = ratings.spread_in_series(won.sum(1)[None], np.sum(won**2)[None], length)
+    spread = ratings.design_effect_in_series(won.sum(1)[None], np.sum(won**2)[None], length)
     assert spread == pytest.approx(1 + (length - 1) / 5, rel=0.05)  # A beta-binomial's.

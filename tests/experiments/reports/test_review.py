@@ -230,7 +230,7 @@ def test_a_mark_costs_what_it_would_against_the_true_opponents():
                 seat.observe(player, move)
             best, made = (notation.action_of(move, rules) for move in (mark.best, mark.move))
             pair = np.isin(np.arange(rules.num_actions), [best, made])
-            survival = advice.evaluated(seat, knowing, 9, True, pair)[0].value
+            survival = advice.evaluate_batch(seat, knowing, 9, True, pair)[0].value
             claimed.append(mark.loss)
             true.append(survival[best] - survival[made])
     assert len(claimed) > 20 and 2 / 3 < np.mean(claimed) / np.mean(true) < 3 / 2
@@ -240,6 +240,6 @@ def games_among(rules, agent, count):
     """Yields games of copies of one agent, each cut off where the first player goes out."""
     key, numbers = jax.random.key(0), np.arange(count)
     games = ni.play_games(rules, [agent] * 3, key, numbers, history=96)
-    for record in records.describe(rules, key, numbers, np.asarray(games.actions)):
+    for record in records.records_of(rules, key, numbers, np.asarray(games.actions)):
         rounds = [one for one in record["rounds"] if all(one["hands"])]
         yield game_of({"rounds": rounds, "winner": None}, lambda *_: rules)

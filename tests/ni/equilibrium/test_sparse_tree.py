@@ -174,7 +174,10 @@ def test_a_file_round_trips_and_an_illegal_book_is_refused(tmp_path):
 
 def test_a_damaged_tree_never_reaches_the_compiled_passes():
     solver = GameSolver(SMALL, [SMALL.dice], Effort(0, 200))
-    tree, duel = solver.advance(solver.start()).trees[0], rounds.alone(SMALL, SMALL.dice, 0)
+    tree, duel = (
+        solver.advance(solver.start()).trees[0],
+        rounds.single_round_duel(SMALL, SMALL.dice, 0),
+    )
     trees.check(duel, tree)
     for field, value in {"parent": 10**6, "action": 0, "ending": -1, "face": 99}.items():
         damaged = jax.tree.map(np.copy, tree)
@@ -190,7 +193,7 @@ def test_a_search_brackets_the_best_response_and_closes_on_it(monkeypatch, rules
     monkeypatch.setattr("ni.exploitability.search.NEAR", 3)
     asker = Asker(rules, ni.make_agent(name).for_rules(rules), 256, jax.random.key(0))
     for seat, truth in enumerate(ni.tabulate(rules, name).best_responses):
-        duel = rounds.alone(rules, rules.dice, 1 - seat)
+        duel = rounds.single_round_duel(rules, rules.dice, 1 - seat)
         rough, better, whole = (
             Search(duel, asker, least).bounds() for least in (0.3, 0.03, 1e-200)
         )
@@ -206,16 +209,16 @@ def test_other_rules_are_solved_once_and_then_read_from_the_cache(monkeypatch, t
     rules = ni.Rules.preset("perudo", players=2, dice=2, calza_after_loss=True)
     games = ni.play_games(rules, ["equilibrium", "random"], jax.random.key(0), np.arange(200))
     assert not games.state.illegal.any() and np.mean(games.state.winner == games.seats[:, 0]) > 0.7
-    first = endgames.up_to(rules, 4)[2, 2]
+    first = endgames.equilibria_up_to(rules, 4)[2, 2]
     solutions._cached.cache_clear(), solutions._read.cache_clear()
     monkeypatch.setattr(solutions, "GameSolver", None)
-    assert endgames.up_to(rules, 4)[2, 2] == first
+    assert endgames.equilibria_up_to(rules, 4)[2, 2] == first
 
 
 @pytest.mark.slow
 def test_an_endgame_may_follow_a_start_with_more_dice_than_the_solver_takes(monkeypatch):
     monkeypatch.setattr(solutions, "FIRST_USE", Effort(0.02, 10))
-    assert len(endgames.up_to(ni.Rules.preset("common", dice=8, wild="none"), 4)) == 6
+    assert len(endgames.equilibria_up_to(ni.Rules.preset("common", dice=8, wild="none"), 4)) == 6
 
 
 @pytest.mark.slow

@@ -27,7 +27,7 @@ KEY, RULES = jax.random.key(0), PERUDO
 @pytest.fixture(scope="module")
 def games():
     played = ni.play_games(RULES, ["random", "bluffer", "gambler"], KEY, np.arange(30), 128)
-    found = records.describe(RULES, KEY, np.arange(30), np.asarray(played.actions))
+    found = records.records_of(RULES, KEY, np.arange(30), np.asarray(played.actions))
     return [game.game_of(record, lambda seats, preset: RULES) for record in found]
 
 

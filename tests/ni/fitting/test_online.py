@@ -31,7 +31,7 @@ def games(bot, count, third="ei"):
     """Returns games of ZI, the bot and a third agent."""
     agents, numbers = ["zi", ni.PythonBot(bot) if callable(bot) else bot, third], np.arange(count)
     played = ni.play_games(RULES, agents, KEY, numbers, history=64)
-    return records.describe(RULES, KEY, numbers, np.asarray(played.actions))
+    return records.records_of(RULES, KEY, numbers, np.asarray(played.actions))
 
 
 def trusts(learner):

@@ -50,7 +50,7 @@ EVERYONE = [NI, "random", "zi", "ei", *bots.TUNING, *bots.HELD_OUT]
 def test_every_agent_plays_legal_games_that_the_plain_rules_confirm(rules, agents):
     games = ni.play_games(rules, agents, KEY, np.arange(24), history=1024)
     assert not games.state.illegal.any()
-    for record in records.describe(rules, KEY, np.arange(24), np.asarray(games.actions)):
+    for record in records.records_of(rules, KEY, np.arange(24), np.asarray(games.actions)):
         plain = oracle.Game(rules, record["rounds"][0]["moves"][0][0])
         for one in record["rounds"]:
             for player, move in one["moves"]:

@@ -5,10 +5,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ni.play.rotation import USUAL, Rotation, seating
+from ni.play.rotation import DEFAULT_ROTATION, Rotation, seating
 
 
-def seatings(players, games, rotation=USUAL):
+def seatings(players, games, rotation=DEFAULT_ROTATION):
     one = jax.vmap(lambda index: seating(players, jax.random.key(0), index, rotation))
     return map(np.asarray, jax.jit(one)(jnp.arange(games)))
 

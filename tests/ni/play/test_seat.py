@@ -23,7 +23,7 @@ def test_seats_follow_a_whole_tournament_game_and_decide_alike():
     names, key = ["counter", "threshold", "ei"], jax.random.key(0)
     actions = np.asarray(ni.play_games(RULES, names, key, np.arange(4), history=256).actions)
     palificos = 0
-    for game in records.describe(RULES, key, np.arange(4), actions):
+    for game in records.records_of(RULES, key, np.arange(4), actions):
         seats = [ni.Seat(RULES, names[agent], n) for n, agent in enumerate(game["agents"])]
         for one in game["rounds"]:
             for seat, hand in zip(seats, one["hands"], strict=True):

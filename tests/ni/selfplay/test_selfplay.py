@@ -50,7 +50,7 @@ def test_the_returns_follow_their_recursion(monkeypatch):
     monkeypatch.setattr(learner, "STEPS", 40)
     env = ni.Env(ONE_DIE, "round", True)
     networks = learner.Networks(network.init(KEY, 4), network.init(KEY, 4, critic=True))
-    games = learner._slim(jax.vmap(env.init)(learner._plain(KEY[None])))
+    games = learner._without_observation(jax.vmap(env.init)(learner._key_data(KEY[None])))
     _, samples, _ = jax.device_get(
         jax.jit(learner._collect)(env, networks, games, KEY, jnp.arange(1))
     )

@@ -104,7 +104,7 @@ def test_the_stages_agree_with_plain_recursion():
         seen.append(turn)
         return turn.legal[0]
 
-    found = stages.judged(qlearn.PythonPlayer(board, lowest), 20)
+    found = stages.judge_by_stage(qlearn.PythonPlayer(board, lowest), 20)
     assert [stage.free_lines for stage in found] == [4, 8, 12]
     for stage in found:
         margins = [
