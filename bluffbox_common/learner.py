@@ -31,7 +31,7 @@ ROUNDED_GAMES = 1  # This many of those games may differ on a processor that rou
 
 
 class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
-    """A learning algorithm. Write yours as a frozen dataclass whose fields are its options.
+    """A learner's fields are its options.
 
     A training command gives the learner an `env` with `auto_reset`. The command compiles `init` and
     `step`, so both must be pure functions. If the learner has a field `total_moves`, the command

@@ -55,7 +55,8 @@ class View(NamedTuple):
         fair: The odds if the unseen dice are fair.
         read: The odds given the bids so far.
         faced: The odds given also that the previous player has just made bid b.
-        followed: The odds given also that the previous player has just bid one fewer of b's face.
+        followed: Like `read`, but assuming that the previous bid had b's face and a quantity one
+            lower. For b = four fives, the previous bid was three fives.
         backers: [B] The number of other players who have bid on the bid's face in this round.
         backers_faced: [B] The same number, after the previous player has just bid on that face.
         call_chance: [B] The ZI agent's estimate of the probability that the bid is called.

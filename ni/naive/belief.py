@@ -140,7 +140,10 @@ def after_count(rules: Rules, belief: Belief, observation: Observation, totals: 
 
 
 def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Array:
-    """Returns the probability [P, H] of each hand, by seat. NI's own row is the public belief."""
+    """Returns the probability [P, H] of each hand, by seat.
+
+    NI's own row is what the others can infer from its bids, `Belief.public`.
+    """
     return belief.public.at[opponent_seats(rules, observation.seat)].set(
         belief.joint.sum(2), unique_indices=True
     )
@@ -161,6 +164,6 @@ def _spread(chance: Array | float, family: Family) -> Array:
 
 
 def _condition(prior: Array, likelihood: Array) -> Array:
-    """Returns the posterior, or the prior if the evidence is impossible, as a floor of 0 allows."""
+    """Returns the posterior. With `floor=0` the evidence may be impossible; the prior then stays."""
     joint = prior * likelihood
     return jnp.where(joint.sum() > 0, joint / joint.sum(), prior)

@@ -73,7 +73,7 @@ class Env(env.BaseEnv[EnvState]):
             list, from which one opponent is sampled for each game. With opponents, the learner's
             seat is random, and the game ends as soon as the learner is out.
         max_moves: The number of calls to `step` after which a game is truncated. The default limit
-            can be reached only under calza rules, where players can win dice back.
+            is reached only with `exact="calza"`, where a right exact call wins back a die.
     """
 
     rules: Rules = static()

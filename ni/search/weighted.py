@@ -1,4 +1,4 @@
-"""Weighted rollouts: the fast form of `rollout` for when a player may follow a policy.
+"""Weighted rollouts, which replace `ni.naive.rollout` when a principle may be a `PolicyAgent`.
 
 The sweep does not apply to policies, and evaluating a policy is expensive. So each evaluation is
 used in full, which reduces the variance in two ways:
@@ -64,7 +64,7 @@ class _Turn(NamedTuple):
     seed: streams.Seed
 
 
-class _Positions(NamedTuple):
+class _Situations(NamedTuple):
     """The bids of N rollouts, the mover's `hands` [F, N], and the indices of their `draws` [N]."""
 
     branches: Branches
@@ -89,7 +89,10 @@ def roll_out(
     discount: float,
     most: int,
 ) -> tuple[Array, Array]:
-    """Returns γ^d·ω and γ^d [B, S] for the legal raises, and 0 for the other bids.
+    """Returns two sums [B bids, S draws] over each rollout's calls, weighted by their probability.
+
+    The first sums γ^d·ω and the second γ^d, where d is the call's depth and ω is NI's reward. A bid
+    that is not legal gets 0 in both.
 
     `most` is a static upper bound on the number of legal raises.
     """
@@ -103,7 +106,7 @@ def roll_out(
         seat = decision.seats[player]
         root = observation._replace(seat=seat, current_player=seat, bidder=seats_before[player])
         turn = _Turn(root, streams.seed_of(streams.child(key, 2 * depth)))
-        positions = _Positions(branches, jnp.tile(players.hands[player].T, most), draw_of)
+        positions = _Situations(branches, jnp.tile(players.hands[player].T, most), draw_of)
         follows = jnp.where(rollouts.goes_on, jnp.tile(players.follows[player], most), -1)
         (raising, liar, exact), bids = _answers(rules, players, follows, player, turn, positions)
 
@@ -148,7 +151,7 @@ def _answers(
     follows: Array,
     player: Array,
     turn: _Turn,
-    positions: _Positions,
+    positions: _Situations,
 ) -> _Answers:
     """Evaluates the policy of the player to move in each rollout.
 
@@ -159,7 +162,7 @@ def _answers(
     def block(size: int) -> int | None:
         return size if backend.on_cpu() else None
 
-    def by_policy(policy: PolicyAgent, turn: _Turn, batch: _Positions) -> _Answers:
+    def by_policy(policy: PolicyAgent, turn: _Turn, batch: _Situations) -> _Answers:
         moves_of = moves.evaluator(rules, policy, turn.root, batch.branches, batch.hands)
         return _drawn(rules, moves_of(policy), turn, batch.draws)
 
@@ -169,7 +172,7 @@ def _answers(
         given = stack.member(number), turn, positions, answers
         return vmap_rules.map_model_where(follows == first + number, size, by_policy, *given)
 
-    def by_responses(batch: _Positions) -> _Answers:
+    def by_responses(batch: _Situations) -> _Answers:
         def chances(table: Observation, draw: Array) -> Array:
             return players.by_responses(table, player, draw)  # type: ignore[misc]
 
@@ -198,8 +201,8 @@ def _drawn(rules: Rules, options: Moves, turn: _Turn, draws: Array) -> _Answers:
 def exact_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
     """Returns a `call_odds`: the probabilities that a bid is false, and that it is exact.
 
-    At the d-th move of a rollout, the hands up to position d have affected the moves, so their
-    drawn dice are used. The other hands are marginalised under NI's belief.
+    By move d of a rollout, NI and the next d players have acted, so their known or sampled dice are
+    used. The other hands are marginalised under NI's belief.
     """
     unseen = [odds.no_matches(rules)]
     for chances in decision.match_chances[:1:-1]:

@@ -112,8 +112,8 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
 def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
     """Reconstructs the transitions from the `positions` [L + 1, G].
 
-    The rewards here are for boxes only. The caller adds the reward for the game's result, which
-    depends on whose point of view the memory takes.
+    The rewards here are for boxes only. The calling function adds the reward for a win, a loss or a
+    tie, because it knows which player the transitions belong to.
 
     Returns:
         The `Memory`, and the final lead [G]: the last mover's boxes minus the other player's.
