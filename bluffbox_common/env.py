@@ -105,7 +105,8 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         reward is returned by a step.
 
         The game may start from a `position`, which is a `State` of the engine. The learner is then
-        the player to move in that position, and the dice of later rounds come from `key`.
+        the player to move in that position. In Liar's Dice, the dice of later rounds come from
+        `key`.
         """
         if position is None:
             return self._run("_init", key)

@@ -40,7 +40,8 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
     Attributes:
         moves_per_step: The number of moves that one `step` plays. It may be a property.
         smooths_metrics: Whether the metrics are already running means. If so, the learning curve
-            takes their last values. If not, it takes their means since its previous point.
+            takes their last values. If not, each point of the curve is the mean since the previous
+            point.
         shards_games: Whether `step` can shard its games across devices. With several devices, the
             command runs `step` inside `jax.shard_map`, and sets the learner's field `axis` to the
             name of the device axis.

@@ -139,8 +139,9 @@ class Config(Simulation):
     exploration: str | None = _option(
         f"For a table: the exploration method. Give one of {', '.join(METHODS)}, or the "
         "import path of a "
-        "function. The value schedule goes through the methods in phases, and is the default on "
-        "2x2. For your own schedule, give each method's share, as in random:1,greedy:3.",
+        "function. With --exploration=schedule, training goes through the methods in phases. That "
+        "is the default on 2x2. "
+        "For your own schedule, give each method's share, as in random:1,greedy:3.",
         needs=[_TABLE],
     )
     k_start: float | None = _option(

@@ -55,8 +55,8 @@ class Config(dice_flags.TablesConfig, Simulation):
     )
     logged_games: int = setting(
         1000,
-        "The number of games to play and log. It counts for each agent, and for each combination "
-        "of --rules and --players.",
+        "The number of games to play and log. This many are played for each agent, and for each "
+        "combination of --rules and --players.",
         5,
         100_000,
         needs=[_PLAYS],

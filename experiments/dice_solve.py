@@ -2,8 +2,8 @@
 
 By default it solves one round, whose payoff is 1 or -1. With --whole_game it solves every round. A
 single round that fits in --memory is solved on its full game tree. Anything else is solved on a
-sparse tree, which grows until --target, --iterations or --memory is reached. In both cases the
-reported bounds are exact.
+sparse tree, which holds only some of the sequences of bids. The sparse tree grows until --target,
+--iterations or --memory is reached. In both cases the reported bounds are exact.
 """
 
 import dataclasses

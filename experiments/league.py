@@ -3,7 +3,8 @@
     bluffbox league --players=ni,selfplay,ei,zi,bluffer
     bluffbox league --game=boxes --board=3x3 --players=random,greedy,chains
 
-It also reports Nash averages, which stay meaningful when entrants beat each other in a cycle, and
+The command also reports Nash averages: each entrant's payoff against a mixture of entrants that no
+entrant beats. These averages stay meaningful when entrants beat each other in a cycle. The command
 lists the pairings that the ratings fail to explain. Agents with the same label count as one
 entrant, as in --players=Ours=runs/seed0,Ours=runs/seed1,zi.
 """

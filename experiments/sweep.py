@@ -5,8 +5,8 @@
     bluffbox sweep dice_train --grid=learner=mmd,nfsp --set="rules=openspiel; dice=1"
 
 If the runs have learning curves, the sweep plots each point's mean curve with its 95% confidence
-band. All runs share one process. Runs that differ only in the seed and in rates also share one
-compilation.
+band. All runs share one process. Runs also share one compilation if they differ only in the seed
+and in rates, such as the learning rate.
 """
 
 import dataclasses

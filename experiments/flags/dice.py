@@ -49,8 +49,8 @@ _ROOM_FOR_PALIFICO = _in_some_game(
 
 EARLIER_HELP = (
     "The run folders or logs of earlier games, separated by semicolons. NI learns from them how "
-    "each person plays, so they must have the same --names. A folder also includes the earlier "
-    "games that its own run was given."
+    "each person plays, so those games must have the same --names. If a run was itself given "
+    "--earlier games, its folder includes those games too."
 )
 
 

@@ -18,7 +18,9 @@ Memory = Any  # A pytree of arrays, whose shapes and dtypes never change.
 
 
 class Agent(PyTree, abc.ABC):
-    """The base class of Liar's Dice agents. Write it for one game; callers add `jit` and `vmap`.
+    """The base class of Liar's Dice agents.
+
+    Write the methods for one game, not for a batch. Callers add `jit` and `vmap`.
 
     An agent's memory is its recurrent state: a pytree of arrays whose shapes and dtypes never
     change. The methods are pure functions, so those that update the memory return the new value. An

@@ -1,11 +1,14 @@
-"""Fits NI's models of its opponents from game to game. It runs on the host, between games.
+"""Fits NI's models of its opponents from game to game. Fitting runs on the host, between games.
 
 There are two models of each opponent: a response principle and a policy network. After each game:
 
-1. The models fitted so far predict that game's moves, and `trust` records how well they did.
+1. The models fitted so far predict that game's moves, and the module `trust` scores them.
 2. The game's moves are added to a buffer of the latest moves.
-3. `pooled` trains both models for a fixed number of further steps. A principle starts from the
-   shipped style that fits the opponent best, and a network starts from `selfplay`.
+3. The module `pooled` trains both models for a fixed number of further steps. This is a *refit*.
+
+A *shipped style* is one of the fitted response principles that come with the library. An opponent's
+principle starts from the shipped style that fits the opponent best. An opponent's network starts
+from the shipped network, `selfplay`.
 """
 
 import dataclasses
@@ -72,7 +75,7 @@ class OpponentData(NamedTuple):
 
     def after(self, game: Seen, most: int) -> "OpponentData":
         """Returns the data with one more game added. Only the latest `most` moves are kept."""
-        # A player's first game tests nothing, as no model had been fitted to that player yet.
+        # A player's first game is not scored, because no model had been fitted to that player yet.
         record = self.record.after(game.gains) if self.games else self.record
         if record.shows_change:
             return OpponentData(changed=True).after(game, most)
@@ -125,7 +128,7 @@ class OnlineFitter:
 
     @property
     def models(self) -> OpponentModels:
-        each = Model(**self.principles.weights(_styles(self.opponents)))  # They share the layers.
+        each = Model(**self.principles.weights(_styles(self.opponents)))  # The layers are shared.
         by_opponent: Tree = [
             np.hstack(list(x)) for x in (each.heads, each.step_logit, each.compares)
         ]
@@ -139,14 +142,17 @@ class OnlineFitter:
         )
 
     def after_own_game(self, rules: Rules, rounds: Sequence[Round], seat: int) -> "OnlineFitter":
-        """Learns from a game in which NI had `seat`, and the `opponents` followed in order."""
+        """Learns from a game in which NI had `seat`. The `opponents` sat after NI, in order."""
         rows = [(other - seat) % rules.players - 1 for other in range(rules.players)]
         return self.after_game(rules, rounds, rows)
 
     def after_game(
         self, rules: Rules, rounds: Sequence[Round], rows: Sequence[int]
     ) -> "OnlineFitter":
-        """Learns from a game under any rules. `rows` maps a seat to its opponent's row, or -1."""
+        """Learns from a game under any rules.
+
+        `rows` gives each seat's index in `opponents`, or -1 for a seat that is not modelled.
+        """
         known = [
             one._replace(subjects=[rows[seat] if seat >= 0 else -1 for seat in one.subjects])
             for one in rounds[-MOST_ROUNDS:]
@@ -158,7 +164,7 @@ class OnlineFitter:
         for row, game in seen.items():
             opponents[row] = opponents[row].after(game, most)
         fitter = self
-        if all(one.games <= 1 for one in opponents):  # The old fit describes none of them.
+        if all(one.games <= 1 for one in opponents):  # The old fit describes no opponent.
             fitter = OnlineFitter.of(self.family, self.floor, len(opponents))
         new_styles = [row for row in seen if opponents[row].games == 1]
         fitter = dataclasses.replace(
@@ -170,7 +176,10 @@ class OnlineFitter:
         return _refitted(fitter, next(iter(seen.values())).examples)
 
     def _tested(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, Seen]:
-        """Returns each opponent's moves, and the gains of its models over the family on them."""
+        """Returns each opponent's moves, and the gain of each of that opponent's models.
+
+        A model's gain is its log-likelihood of the moves, minus the family's log-likelihood.
+        """
         responses, given, _, order = policies.split(self.family.principles)
         order = order[: len(responses) + len(given)]  # A `BlindBidder` would need every hand.
         models, count = self.models, len(self.opponents)
@@ -204,7 +213,10 @@ class OnlineFitter:
 
 
 def _refitted(fitter: OnlineFitter, latest: Example) -> OnlineFitter:
-    """Trains both models further. Networks use only examples with as many faces as `latest`."""
+    """Trains both models further.
+
+    The networks use only the examples whose dice have as many faces as the dice in `latest`.
+    """
     random, opponents = np.random.RandomState(fitter.refits), fitter.opponents
 
     def schedule(rate: float, steps: int, moves: int) -> Schedule:
@@ -241,7 +253,11 @@ def _judged_by_policies(
     observation: Observation,
     action: Array,
 ) -> tuple[Example, Array, Array]:
-    """Returns a move's example, each network's log-likelihood, and each given policy's chance."""
+    """Returns three results for one move.
+
+    They are the move as a training example, its log-likelihood under each network, and its
+    probability under each given policy.
+    """
     networks, given, floor = models
     example = cloning.example_of(rules, observation, action)
     logs = jax.vmap(cloning.log_likelihoods, (0, None, None))(

@@ -48,8 +48,8 @@ class View(NamedTuple):
     toward b.
 
     In a rollout, beliefs stay as they were at NI's decision, except that a player also learns from
-    the bid that it faces. `faced` and `followed` include that evidence. For a real move they equal
-    `read`, which already includes it.
+    the bid that it faces. `faced` and `followed` include that evidence. For a real move, both equal
+    `read`, because `read` already includes the latest bid.
 
     Attributes:
         fair: The odds if the unseen dice are fair.
@@ -67,8 +67,9 @@ class View(NamedTuple):
         dice: [] The player's number of dice.
         in_play: [] The total number of dice in play.
         opening: [] Whether the player makes the first bid of the round.
-        history: Counts of who has bid on each bid's face in this round.
-        history_faced: The same counts, after the previous player has just made bid b.
+        history: A summary of this round's bids. For each bid's face, it includes how often this
+            player, the previous player and the next player have bid on that face.
+        history_faced: The same summary, after the previous player has just made bid b.
     """
 
     fair: odds.Odds

@@ -75,7 +75,7 @@ class Network(ni.PolicyAgent):
 class Turns(NamedTuple):
     """A batch of transitions [T, G], each from a decision to the same player's next turn.
 
-    An episode is one round.
+    T is the number of time steps. An episode is one round.
 
     Attributes:
         observation: [T, G, inputs] The observation of the player to move.

@@ -1,27 +1,34 @@
 """The swept estimator: a fast form of `rollout` with the same expectation and lower variance.
 
-For each draw, it computes the exact expectation of every candidate raise's rollouts. It does so by
-dynamic programming, in one pass (a *sweep*) down the ladder from the highest bid.
+A *draw* is one sample of every opponent's hand and principle. For each draw, the estimator computes
+the exact expectation of every candidate raise's rollouts. It uses dynamic programming, in one pass
+(a *sweep*) down the *ladder*, which is the ordered list of all bids. The pass starts at the highest
+bid.
 
-Once the hands are drawn, a player's move depends only on the standing bid, and bids only rise. Let
-V_p(b) be NI's expected reward when the player at position p faces bid b. Then
+Once the hands are drawn, a player's move depends only on the standing (latest) bid, and bids only
+rise. A player's *position* is its place in the turn order, with NI at 0. Let V_p(b) be NI's
+expected reward when the player at position p faces bid b. Then
 
     V_p(b) = γ · [P(liar) · L_p(b) + P(exact) · E_p(b) + P(raise) · S_p(b) / W_p(b)]
     W_p(b) = Σ w_p(b′ | b)    and    S_p(b) = Σ w_p(b′ | b) · V_next(p)(b′),    over b′ > b,
 
-where L and E are NI's rewards after the two calls, and w is the weight of a raise. That weight has
-two parts: `bid` applies on any face, and `follow` only on the face of the standing bid. Each part
-is multiplied by `step` for every bid skipped. So each part of W and S is a running sum down the
-ladder:
+where γ is the discount, and w is the weight of a raise. L is NI's reward after a call of liar, and
+E is NI's reward after an exact call. The weight w has two parts. The part `bid` applies on any
+face, and is multiplied by `step` for every bid skipped. The part `follow` applies only on the face
+of the standing bid, and is multiplied by `step` for every quantity skipped. So each part of W and S
+is a running sum down the ladder:
 
     sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
 
-The value of NI's raise to b is V_1(b). The confidence E[γ^d] follows the same recurrence, with
-L = E = 1.
+The value of NI's raise to b is V_1(b). A rollout lasts d moves, and ends with the reward ω. The
+*confidence* is the expectation of γ^d. It follows the same recurrence, with L = E = 1.
 
-The pass visits only the bids above the standing bid that the dice in play allow. In an average
-game, that is under half of the ladder. The weights of built-in principles are computed for a block
-of bids at a time, so that they fit in the CPU's cache.
+The pass needs only the *possible* bids above the standing bid. A bid is possible if it claims no
+more dice than are in play. In an average game, the pass covers under half of the ladder. The
+weights of built-in principles are computed for a block of bids at a time, so that the weights fit
+in the CPU's cache.
+
+In shapes, S is the number of draws, and not the sum above.
 """
 
 import dataclasses
@@ -60,7 +67,7 @@ class Value(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """W and S, over the bids passed so far."""
+    """The sums W and S, over the bids that the pass has visited so far."""
 
     weight: Array
     value: Value
@@ -84,9 +91,8 @@ class Rung(NamedTuple):
         face: [] Its face.
         weights: [P, S] Each player's weights for raising to the bid and for calling it. Moves that
             this round forbids have no weight.
-        gap_factor: [P, S] `step` to the power of the number of impossible bids between this bid and
-            the next possible bid below. The pass does not visit those bids, but they count as
-            skipped.
+        gap_factor: [P, S] `step`^n, where n impossible bids lie between this bid and the next
+            possible bid below. The pass does not visit those n bids, but they count as skipped.
     """
 
     action: Array
@@ -149,9 +155,9 @@ class Sweep:
         shown = draws.shown[rung.face]
         quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
         faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
-        # If the very next player calls, no other drawn hand has affected the rollout. So the
-        # belief's exact odds can replace those hands. That removes most of the variance, and adds
-        # no bias.
+        # If the very next player calls, only that player's drawn hand has affected the moves. So
+        # the belief's exact odds can replace the other opponents' drawn hands. This replacement
+        # removes most of the variance, and adds no bias.
         at = draws.holds[rung.face, 1], rung.action
         raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
         return faced, pytrees.rows(raised, 1)

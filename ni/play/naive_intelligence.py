@@ -77,13 +77,12 @@ class NI(Wrapper):
         principles: The opponent models. Give the name of a built-in family: `fitted`, the
             hand-written `wide`, or the single principles `soft`, `sharp` and `reader`. Or give a
             policy, its name, the path of a `dice_fit` run, the path of a `dice_train` sweep, or
-            `networks` for the shipped networks. These models get most of the prior, and the default
-            family is the fallback. Or give a tuple of policies and response principles, which is
-            then the whole family.
+            `networks` for the shipped networks. A model given in this second way gets most of the
+            prior, and the default family gets the rest. Or give a tuple of policies and response
+            principles. That tuple is then the whole family.
         own_principle: The response principle or policy that models NI's own later moves in a
-            rollout. The default is the first policy in `principles`. With no policy, it is the
-            principle that a fitted family names for this purpose, or `reader` for hand-written
-            principles.
+            rollout. The default is the first policy in `principles`. With no policy, a fitted
+            family names its own default. For hand-written principles, the default is `reader`.
         candidates: How many of the most promising raises are simulated, when a principle is a
             policy. The default is 8. The other raises get the value -inf.
         pull: How strongly the choice of move is regularised toward NI's own policy, when a
@@ -94,23 +93,26 @@ class NI(Wrapper):
         error: A target relative error, in percent. If it is set, it replaces `rollouts`: NI samples
             until a sample-size bound gives this error.
         confidence: The confidence level of the sample-size bound.
-        bound: The formula of the sample-size bound. `normal` has the coverage `confidence`.
-            `literal` is the original method's formula, which has lower coverage.
+        bound: The formula of the sample-size bound. With `normal`, the estimate is within `error`
+            with probability `confidence`. `literal` is the original method's formula, for which
+            that probability is lower.
         max_rollouts: The limit on the number of samples when `error` is set, and when NI advises a
             person.
         estimator: How a move's value is estimated from one sample of the hands. `swept` takes the
-            exact expectation over the later moves, or with a policy over the later calls only.
-            `sampled` samples every later move, and has more variance.
+            exact expectation over the later moves. If a principle is a policy, that expectation
+            covers only the later calls. `sampled` samples every later move, and has
+            more variance.
         reward: The reward at the end of a rollout. `power` is the relative power ω = φ(own dice) /
             Σ φ(each player's dice), which by default is NI's share of the dice. `win` estimates the
-            probability of winning the game. `greedy` is 1 if NI loses no die. It may also be a
-            function `(before, after)` of the dice [P] before and after the round, which returns
-            each seat's reward [P], from 0 to 1.
+            probability of winning the game. `greedy` is 1 if NI loses no die. The reward may also
+            be a function `(before, after)` of each seat's number of dice [P] before and after the
+            round. The function returns each seat's reward [P], from 0 to 1.
         power: The exponent in φ(x) = x^power, for the reward `power`.
         phi: A custom φ for the reward `power`, as a function of an array of dice counts.
         discount: γ. A rollout that lasts d more moves has the weight γ^d in a move's value, because
             a longer rollout is less reliable.
-        react: Whether simulated players who infer hands from bids also do so from simulated bids.
+        react: Whether simulated players also update their beliefs from the bids in a rollout. This
+            affects only the players whose principle infers hands from bids.
         floor: The assumed probability that an opponent ignores its principle and moves at random.
             It stops the belief from ever ruling a hand out.
         drift: The fraction of the posterior over principles that returns to the prior each round.

@@ -82,12 +82,15 @@ class NetworkLearner(QLearner):
         batch_size: The number of games that run in parallel.
         width: The number of units per layer, or per box in a graph network.
         depth: The number of hidden layers, or of message-passing rounds in a graph network.
-        chain_features: Whether a graph network's input describes the chains, or only the lines.
+        chain_features: Whether a graph network's input describes the chains, or only the lines. A
+            chain is a sequence of boxes that each have exactly two free sides, and are joined by
+            those sides.
         backups: The number of moves that get a TD target in each position. They are sampled mostly
             from the moves with the highest Q.
         opponent: A fixed player to train against, from both seats, instead of self-play. Given a
             list, the learner samples one opponent for each game.
-        temperature: The softmax temperature, in boxes, for choosing which backed-up move to play.
+        temperature: The temperature of the softmax that chooses the move to play, among the moves
+            that got a TD target. Its unit is one box.
         epsilon: The probability of playing a random move instead.
         box_reward: The reward for a box. The rewards for a win, a loss or a tie need the `graph`
             model, because it sees the score.

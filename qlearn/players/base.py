@@ -44,7 +44,11 @@ class Player(PyTree, abc.ABC):
 
     @property
     def is_slow(self) -> bool:
-        """Whether `act` is expensive. A slow player is shown legal moves only on its own turns."""
+        """Whether `act` is expensive.
+
+        Under `vmap`, `act` is also called when its move is not needed. A slow player is then given
+        a state with no legal moves.
+        """
         return self.searches
 
     @property

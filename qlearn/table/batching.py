@@ -1,13 +1,16 @@
 """Merges the Q-updates of a batch of games, and shards the batch across devices.
 
-Several games in a batch may update the same entry Q(s, a). Summing their updates at the full
-learning rate LR would diverge. Instead, the n games that hit an entry move it toward the mean of
-their targets, with the rate 1 - (1 - LR)^n. That is the combined rate of n sequential updates.
+Several games in a batch may update the same entry Q(s, a). Each such update is a *hit*. If the
+updates were summed at the full learning rate LR, Q would diverge. Instead, an entry with n hits
+moves toward the mean of the n targets, at the rate 1 - (1 - LR)^n. This rate has the combined
+effect of n sequential updates.
 
-If each game has its own learning rate, LR is the mean of those rates, and the mean of the targets
-is weighted by them. So a rule that learns faster from positive errors still does so for large n.
+If each game has its own learning rate, LR is the mean of the n rates. Each target is then weighted
+by its game's rate. So a rule that gives positive TD errors a higher rate still favours those errors
+when n is large.
 
-Shapes use L for the number of lines, and G for the number of games in a batch.
+Shapes use L for the number of lines, and G for the number of games in a batch. A *ply* is one move
+of a game, so each game has L plies.
 """
 
 import math
@@ -37,8 +40,8 @@ def count_visits(visits: Array, entries: Array, counted: Array) -> tuple[Array, 
             the number of hits n on each move's entry in this batch.
     """
     before = engine.at(visits, entries)
-    # The minimum always equals `counted`, but it makes the write depend on the read above. Without
-    # that dependency, XLA copies the whole table to keep the old counts.
+    # The minimum always equals `counted`. It is there to make the write depend on the read above.
+    # Without that dependency, XLA copies the whole table to keep the old counts.
     visits = _scatter_add(visits, entries, jnp.minimum(counted, before | 1))
     return visits, before, engine.at(visits, entries) - before
 
@@ -50,7 +53,7 @@ def step_sizes(learning_rate: float, hits: Array) -> Array:
 
 
 def weighted_step_sizes(rates: Array, entries: Array, hits: Array) -> Array:
-    """Like `step_sizes`, for the moves [G] of one ply when each has its own learning rate."""
+    """Like `step_sizes`, for one ply's moves [G] when each move has its own learning rate."""
     group = jnp.searchsorted(jnp.sort(entries), entries)  # Equal entries share an index below G.
     total = add(jnp.zeros_like(rates), group, rates)[group]
     shared_step = merged_rate(total / jnp.maximum(hits, 1), hits)

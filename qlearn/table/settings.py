@@ -39,9 +39,10 @@ class Settings:
         games: The number of games in the run. The exploration schedule spans these games.
         batch_size: The number of games played between updates; 1 is the sequential algorithm.
         exploration: A method's name, a function of a `Situation`, or a schedule. A schedule is a
-            list of pairs, each of a method and its share of the games.
+            list of (method, share of the games) pairs. Each pair is one *phase* of training.
         update: The TD target: `negamax`, `literal`, `sarsa`, `double`, or a function of a
-            `Transition`.
+            `Transition`. `negamax` subtracts the next position's best value if the opponent moves
+            there. `literal` adds that value, whoever moves.
         learning_rate: A number, or a function of a `Transition` and its TD error, target - Q(s, a).
             The rate must be from 0 to 1.
         order: The order in which a game's moves are updated: `reverse` or `forward`.
