@@ -48,6 +48,25 @@ def test_every_link_leads_somewhere_and_every_figure_is_shown():
     assert {*ROOT.glob("docs/figures/*"), *PAGES[1:]} <= targets
 
 
+def python_blocks(page):
+    return re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
+def test_every_block_of_python_is_valid():
+    blocks = [(page, block) for page in PAGES for block in python_blocks(page)]
+    assert len(blocks) > 10
+    for page, block in blocks:
+        assert ast.parse(block, page.name).body
+
+
+@pytest.mark.slow
+def test_the_readmes_code_plays_games_and_differentiates_a_loss_on_nis_search():
+    names = {}
+    exec("\n".join(python_blocks(ROOT / "README.md")), names)
+    assert names["states"].game.round.max() > 0 and not names["states"].illegal.any()
+    assert 0 < abs(names["gradient"].weights["mix"]).max() < float("inf")
+
+
 @pytest.mark.slow
 def test_the_notebook_runs_and_shows_its_pictures(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -118,10 +118,10 @@ PROGRAMS: dict[str, tuple[Callable[[], Program], Budget]] = {
     "graph": (partial(boxes_learner, **_NETWORK), Budget(680, 1, 0, 950)),
     "perceptron": (partial(boxes_learner, **_NETWORK, model="perceptron"), Budget(180, 1, 0, 120)),
     "actor_critic": (dice_learner, Budget(1160, 1, 0, 550)),
-    "ni": (partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]), Budget(600, 7, 0, 1400)),
+    "ni": (partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]), Budget(4850, 7, 0, 3300)),
     "ni_policy": (
         partial(tournament, ni.Rules.preset(), ["ni:principles=selfplay", *["zi"] * 3]),
-        Budget(890, 8, 0, 2900),
+        Budget(205_000, 8, 0, 3400),
     ),
     "ni_largest": (partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2), Budget(610, 7, 0, 400)),
     "expert": (partial(boxes_match, "expert"), Budget(30_000, 2, 1, 1150)),

@@ -155,7 +155,7 @@ class Echo(Bot):
 
 
 class Skeptic(Bot):
-    """Bids only faces that it holds, calls as soon as a bid is under 50%, and likes exact calls."""
+    """Prefers the faces that it holds, calls any bid under 50%, and likes exact calls."""
 
     def appeal(self, at: BidFeatures) -> Array:
         return jnp.where(at.true >= 0.5, 2 + at.held, at.true + (at.held > 0))

@@ -164,6 +164,9 @@ def _spread(chance: Array | float, family: Family) -> Array:
 
 
 def _condition(prior: Array, likelihood: Array) -> Array:
-    """Returns the posterior. With `floor=0` the evidence may be impossible; the prior then stays."""
+    """Returns the posterior.
+
+    With `floor=0`, the evidence can have probability 0. The prior is then returned unchanged.
+    """
     joint = prior * likelihood
     return jnp.where(joint.sum() > 0, joint / joint.sum(), prior)
