@@ -4,6 +4,7 @@ import csv
 import functools
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -85,10 +86,11 @@ def test_a_table_plays_openspiels_search(example):
 
 @pytest.mark.optimised
 @pytest.mark.slow
-def test_the_tutorial_runs_as_written_but_for_its_length(bluffbox, monkeypatch, tmp_path):
+def test_the_tutorial_runs_as_written_but_for_its_length(bluffbox, monkeypatch, tmp_path, request):
     page = (ROOT / "docs" / "your-own-method.md").read_text("utf-8")
     Path("mine.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.S)))
     monkeypatch.syspath_prepend(tmp_path)
+    request.addfinalizer(lambda: sys.modules.pop("mine", None))  # Other tests have a `mine` too.
     for line in re.findall(r"^bluffbox (.*)", page, re.M):
         bluffbox(*shlex.split(line.replace("=5e6", "=2e4").replace("--seeds=5", "--seeds=2")))
     assert result("runs/mine")["exploitability"] < 0.35

@@ -13,7 +13,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bluffbox_common import vmap_rules
-from bluffbox_common.products import not_overwritten
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference import counts, hands, odds, reading, response
@@ -92,7 +91,7 @@ def after_move(
     prior = belief.joint[row]
 
     def posterior() -> Array:
-        by_principle = not_overwritten(likelihood_of(belief, observation, action))
+        by_principle = likelihood_of(belief, observation, action)
         chex.assert_equal_shape([prior, by_principle])
         legal_moves = observation.legal_action_mask.sum()
         return _condition(prior, (1 - floor) * by_principle + floor / legal_moves)

@@ -16,6 +16,7 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
+from bluffbox_common.products import not_overwritten
 from ni.agents.base import PolicyAgent, policy_of
 from ni.agents.ensemble import Ensemble, Member
 from ni.game.engine import Observation
@@ -70,7 +71,7 @@ class Kinds(NamedTuple):
             gaps = np.flatnonzero(np.diff(places) != 1) + 1
             runs |= zip(places[[0, *gaps]], jnp.split(table, gaps, 1), strict=True)
         in_order = lax.optimization_barrier([runs[place] for place in sorted(runs)])
-        return lax.optimization_barrier(jnp.hstack(in_order))
+        return not_overwritten(jnp.hstack(in_order))
 
 
 def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> Kinds:

@@ -24,7 +24,7 @@ from experiments import cli
 from experiments.runs import signals
 def work(arguments):
     first, later, place = arguments
-    with contextlib.nullcontext() if place == "outside" else signals.held_back() as stop:
+    with contextlib.nullcontext() if place == "outside" else signals.deferred() as stop:
         try:
             send(first)
         finally:
