@@ -123,7 +123,10 @@ PROGRAMS: dict[str, tuple[Callable[[], Program], Budget]] = {
         partial(tournament, ni.Rules.preset(), ["ni:principles=selfplay", *["zi"] * 3]),
         Budget(205_000, 8, 0, 3400),
     ),
-    "ni_largest": (partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2), Budget(610, 7, 0, 400)),
+    "ni_largest": (
+        partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2),
+        Budget(11_300, 7, 0, 760),
+    ),
     "expert": (partial(boxes_match, "expert"), Budget(30_000, 2, 1, 1150)),
     "cfr": (regret_minimising, Budget(90, 1, 0, 8)),
 }
