@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from bluffbox_common.blocks import update_where
+from bluffbox_common.blocks import at_most_passes
 from tools import gpu_check, gpu_compile, hlo
 from tools.gpu_programs import Budget
 
@@ -54,15 +54,15 @@ def test_a_real_loop_waits_only_if_its_length_is_unknown():
     assert unknown.launches < 50 < known.launches
 
 
-def test_a_loop_over_blocks_counts_every_block_that_it_may_need():
-    def launches(rows):
-        def sort_some(mask, x):
-            return update_where(mask, 4, lambda row, x: jnp.sort(jnp.sin(x)), x)
+def test_a_loop_with_a_stated_bound_counts_all_its_passes():
+    def launches(bound):
+        def loop(x, n):
+            with at_most_passes(bound):
+                return lax.fori_loop(0, n, lambda i, x: jnp.sort(jnp.sin(x)), x)
 
-        lowered = jax.jit(sort_some).lower(jnp.ones(rows, bool), jnp.ones((rows, 999)))
-        return hlo.count(lowered.compile().as_text()).launches
+        return hlo.count(jax.jit(loop).lower(jnp.ones(9999), 7).compile().as_text()).launches
 
-    assert launches(400) > 5 * launches(40) > 100
+    assert launches(3) < 50 < 100 < launches(100)
 
 
 def test_a_program_past_its_budget_is_named():
