@@ -60,7 +60,8 @@ def test_a_loop_with_a_stated_bound_counts_all_its_passes():
             with at_most_passes(bound):
                 return lax.fori_loop(0, n, lambda i, x: jnp.sort(jnp.sin(x)), x)
 
-        return hlo.count(jax.jit(loop).lower(jnp.ones(9999), 7).compile().as_text()).launches
+        x = jnp.ones(9999 + bound)  # The cache of compiled code would ignore the label alone.
+        return hlo.count(jax.jit(loop).lower(x, 7).compile().as_text()).launches
 
     assert launches(3) < 50 < 100 < launches(100)
 
