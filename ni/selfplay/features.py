@@ -123,9 +123,8 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
     group_dice = jnp.sum(members * table.dice, 1)
     in_play, own_dice = table.dice.sum(), group_dice[0]
 
-    is_wild, held = (faces == wild_face(rules)) & ~wilds_off, hand
-    if (wild := wild_face(rules)) is not None:
-        held += hand[wild] * ((faces != wild) & ~wilds_off)
+    is_wild = (faces == wild_face(rules)) & ~wilds_off
+    held = engine.matches(rules, hand.T, wilds_off[..., None]).T
     with_wilds, without = odds.die_chance(rules)[:, bids.action[0][faces]].astype(np.float32)
     chance = jnp.where(wilds_off, without, with_wilds)
     average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)

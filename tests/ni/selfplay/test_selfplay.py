@@ -21,6 +21,13 @@ def test_the_groups_go_round_the_players_who_have_dice():
     assert groups([0, 2, 0, 1], 3) == [[3], [1], [], []]
 
 
+def test_the_inputs_leave_an_observation_of_numpy_arrays_as_it_was():
+    seen = jax.tree.map(np.array, ni.observe(ni.init(UNEVEN, KEY), 0))
+    seen = seen._replace(hand=np.array([1, 0, 2, 0], np.int32))  # One die is wild.
+    jax.eval_shape(lambda: features.inputs(UNEVEN, seen))
+    assert seen.hand.tolist() == [1, 0, 2, 0]
+
+
 @pytest.mark.slow
 def test_the_candidates_are_the_legal_raises_with_their_true_chances():
     rules = UNEVEN
