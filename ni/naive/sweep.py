@@ -131,7 +131,7 @@ class Sweep:
             faced, raised = self.values_at(running, rung)
             return self.with_rung(running, rung, faced), raised
 
-        return self.descend(down, no_value(self.discount, self.draws.shown.shape[1]))
+        return descend(self, down, no_value(self.discount, self.draws.shown.shape[1]))
 
     def values_at(self, running: Running, rung: Rung) -> tuple[Value, Value]:
         """Applies the recurrence at bid b. Returns V(b) [P, S], and NI's value [S] of bidding b."""
@@ -178,12 +178,6 @@ class Sweep:
             jax.tree.map(add_on_face, running.by_face, rung.own_face(running.by_face), terms),
         )
 
-    def descend(
-        self, down: Callable[[Running, Rung], tuple[Running, Output]], unvisited: Output
-    ) -> Output:
-        start = no_sums(self.rules, self.draws, self.discount)
-        return descend(self.rules, self.decision, self.draws, down, start, unvisited)
-
 
 @dataclasses.dataclass(frozen=True)
 class SweepEstimator:
@@ -214,23 +208,19 @@ def no_sums(rules: Rules, draws: Draws, discount: float) -> Running:
 
 
 def descend(
-    rules: Rules,
-    decision: Decision,
-    draws: Draws,
-    down: Callable[[Carry, Rung], tuple[Carry, Output]],
-    start: Carry,
-    unvisited: Output,
+    sweep: Sweep, down: Callable[[Running, Rung], tuple[Running, Output]], unvisited: Output
 ) -> Output:
     """Scans `down` over the possible bids, from the highest to the lowest, like `lax.scan`.
 
     Args:
         down: Takes the carry and a rung, and returns the new carry and that bid's output.
-        start: The initial carry.
         unvisited: The output for a bid that the pass does not reach.
 
     Returns:
         The outputs [B, ...], in the order of the ladder.
     """
+    rules, decision, draws = sweep.rules, sweep.decision, sweep.draws
+    start = no_sums(rules, draws, sweep.discount)
     chex.assert_shape(draws.holds, (rules.faces, *draws.principle.shape))
     observation, block_size = decision.observation, min(RUNGS_AT_ONCE, rules.num_bids)
     listed_bids, below = (jnp.asarray(x[0])[observation.dice.sum()] for x in possible_bids(rules))
@@ -243,7 +233,7 @@ def descend(
     shape = len(decision.principles), max(rules.dice) + 1, rules.players - 1, block_size
     rows = jnp.ravel_multi_index((draws.principle, draws.holds, opponent, 0), shape, mode="clip")
 
-    def one_block(number: Array, carry: tuple[Carry, Output]) -> tuple[Carry, Output]:
+    def one_block(number: Array, carry: tuple[Running, Output]) -> tuple[Running, Output]:
         state, outputs = carry
         bids = listed_bids[
             jnp.maximum(possible - 1 - number * block_size - jnp.arange(block_size + 1), 0)
@@ -260,7 +250,7 @@ def descend(
         own = decision.own.map_tables(lambda table: table[bids])
         faces = jnp.asarray(ladder(rules).face)[bids]
 
-        def one_rung(state: Carry, given: tuple[Array, ...]) -> tuple[Carry, Output]:
+        def one_rung(state: Running, given: tuple[Array, ...]) -> tuple[Running, Output]:
             column, action, face, gap = given
             at = rows[face] + column
 

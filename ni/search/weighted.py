@@ -106,9 +106,9 @@ def roll_out(
         seat = decision.seats[player]
         root = observation._replace(seat=seat, current_player=seat, bidder=seats_before[player])
         turn = _Turn(root, streams.seed_of(streams.child(key, 2 * depth)))
-        positions = _Situations(branches, jnp.tile(players.hands[player].T, most), draw_of)
+        situations = _Situations(branches, jnp.tile(players.hands[player].T, most), draw_of)
         follows = jnp.where(rollouts.goes_on, jnp.tile(players.follows[player], most), -1)
-        (raising, liar, exact), bids = _answers(rules, players, follows, player, turn, positions)
+        (raising, liar, exact), bids = _answers(rules, players, follows, player, turn, situations)
 
         def odds_in(branch: Branches, draw: Array) -> tuple[Array, Array]:
             return call_odds(branching.observation(rules, root, branch), depth, draw)
@@ -151,7 +151,7 @@ def _answers(
     follows: Array,
     player: Array,
     turn: _Turn,
-    positions: _Situations,
+    situations: _Situations,
 ) -> _Answers:
     """Evaluates the policy of the player to move in each rollout.
 
@@ -169,7 +169,7 @@ def _answers(
     def by_member(stack: Stack, first: int, number: Array, answers: _Answers) -> _Answers:
         # The rollouts are divided among an ensemble's members, so each member uses smaller blocks.
         size = block(moves.AT_ONCE if stack.size == 1 else moves.AT_ONCE // 2)
-        given = stack.member(number), turn, positions, answers
+        given = stack.member(number), turn, situations, answers
         return vmap_rules.map_model_where(follows == first + number, size, by_policy, *given)
 
     def by_responses(batch: _Situations) -> _Answers:
@@ -183,7 +183,7 @@ def _answers(
         answers = lax.fori_loop(0, stack.size, functools.partial(by_member, stack, first), answers)
     if players.by_responses:
         responds = follows == players.firsts[-1]
-        answers = map_where(responds, block(moves.AT_ONCE // 2), by_responses, positions, answers)
+        answers = map_where(responds, block(moves.AT_ONCE // 2), by_responses, situations, answers)
     return answers
 
 

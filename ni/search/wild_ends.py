@@ -24,7 +24,7 @@ from ni.naive.agent import Naive
 from ni.naive.decision import Decision, Draws, dealt
 from ni.naive.evaluation import Estimator, Evaluated
 from ni.naive.rollout import RolloutEstimator, Simulation
-from ni.naive.sweep import Rung, Running, Sweep, SweepEstimator, Value, no_value
+from ni.naive.sweep import Rung, Running, Sweep, SweepEstimator, Value, descend, no_value
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -99,12 +99,12 @@ def _two_sweeps(
         faced, raised = first.values_at(running, rung)
         return first.with_rung(running, rung, faced), (faced, raised)
 
-    faced, raised = first.descend(first_down, (not_faced, not_raised))
+    faced, raised = descend(first, first_down, (not_faced, not_raised))
 
     def second_down(running: Running, rung: Rung) -> tuple[Running, Value]:
         with_wilds, value = second.values_at(running, rung)
         now = pytrees.where(on_wild[rung.action], pytrees.rows(faced, rung.action), with_wilds)
         return second.with_rung(running, rung, now), value
 
-    values = second.descend(second_down, not_raised)
+    values = descend(second, second_down, not_raised)
     return pytrees.where(on_wild[:, None], raised, values).as_arrays()
