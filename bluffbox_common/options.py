@@ -74,20 +74,35 @@ def _stored(value: Any, depth: int) -> Any:
 
 
 def _restored(stored: Any, now: Any) -> Any:
-    """Undoes `_stored`. The class of a dataclass or enum comes from the field's value `now`."""
+    """Undoes `_stored`.
+
+    The classes of dataclasses and enums are not stored. Each comes from the same place in `now`,
+    which is the option's current default.
+    """
     match stored:
         case {"member": name}:
+            if not isinstance(now, enum.Enum):
+                raise ValueError(f"the default no longer has the enum of {name}")
             return type(now)[name]
         case {"array": [numbers, dtype]}:
             return np.array(numbers, dtype)
         case {"fields": fields}:
+            if not dataclasses.is_dataclass(now):
+                raise ValueError(f"the default no longer has the dataclass with {list(fields)}")
             return applied(now, fields)
         case {"tuple": parts}:
-            return tuple(_restored(part, None) for part in parts)
+            return tuple(_restored_items(parts, now))
         case {"list": parts}:
-            return [_restored(part, None) for part in parts]
+            return _restored_items(parts, now)
         case {"dict": pairs}:
-            return dict(_restored(pair, None) for pair in pairs)
+            items = now.items() if isinstance(now, dict) else ()
+            by_key = {repr(_stored(key, DEEPEST)): (key, value) for key, value in items}
+            return dict(_restored(pair, by_key.get(repr(pair["tuple"][0]))) for pair in pairs)
         case {"import": path}:
             return instantiate.imported(path)
     return stored
+
+
+def _restored_items(parts: list[Any], now: Any) -> list[Any]:
+    by_index = dict(enumerate(now)) if isinstance(now, tuple | list) else {}
+    return [_restored(part, by_index.get(index)) for index, part in enumerate(parts)]
