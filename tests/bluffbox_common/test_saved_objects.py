@@ -150,6 +150,27 @@ def test_a_table_is_saved_as_its_training_would_save_it(tmp_path):
         ni.make_agent(tmp_path / "b")
 
 
+@pytest.mark.parametrize("name", ["expert", "expert:solver=false", "perceptron"])
+def test_a_player_that_holds_a_q_network_comes_back(tmp_path, name):
+    if name == "perceptron":
+        learner = qlearn.NetworkLearner(board="1x2", model=name, width=4, depth=1)
+        inner = learner.player(jax.jit(learner.init)(None, KEY))
+    else:
+        inner = qlearn.make_player(name, "1x2")
+    player = inner if name == "expert" else Delegate(inner.board, inner)
+    qlearn.save_player(player, tmp_path)
+    with trust.allowing([f"{__name__}.Delegate"]):
+        assert_same(qlearn.make_player(tmp_path), player)
+
+
+@dataclasses.dataclass(frozen=True)
+class Delegate(qlearn.Player):
+    inner: qlearn.Player
+
+    def act(self, state, key):
+        return self.inner.act(state, key)
+
+
 def itself():
     found = []
     found.append(found)
