@@ -6,7 +6,7 @@ import hashlib
 import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from numbers import Number
-from types import MemberDescriptorType, ModuleType
+from types import CellType, MemberDescriptorType, ModuleType
 
 import jax
 import numpy as np
@@ -47,7 +47,8 @@ def _items(value: object) -> list[object]:
     if inspect.ismodule(value) or isinstance(value, type):
         return []
     if inspect.isfunction(value):
-        enclosed = [cell.cell_contents for cell in value.__closure__ or ()]
+        # A variable that was never assigned has an empty cell, which equals any other empty cell.
+        enclosed = [cell.cell_contents for cell in value.__closure__ or () if cell != CellType()]
         return [*enclosed, value.__defaults__, value.__kwdefaults__]
     if inspect.ismethod(value):
         return [value.__self__]

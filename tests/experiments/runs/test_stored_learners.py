@@ -138,6 +138,18 @@ def test_weights_count_among_the_inputs_however_they_are_held(holder):
     assert first == same != other
 
 
+def test_a_closure_over_an_unassigned_variable_has_a_digest():
+    from bluffbox_common import digests
+
+    def make(weights, with_bias):
+        if with_bias:
+            bias = 1.0
+        return lambda x: weights * x + bias if with_bias else weights * x
+
+    assert digests.of(make(2.0, False)) == digests.of(make(2.0, False))
+    assert digests.of(make(2.0, False)) != digests.of(make(3.0, False))
+
+
 @pytest.mark.slow
 def test_the_tutorials_learner_trains_against_opponents(bluffbox):
     page = (ROOT / "docs" / "your-own-method.md").read_text("utf-8")
