@@ -52,6 +52,7 @@ def _minor_label(axis: Any, value: float, place: int) -> str:
 
 def compact(value: float) -> str:
     """Formats a number to three significant digits with a suffix, as in `1.5M`."""
+    value = float(f"{value:.3g}")  # Round first, so that 999.6 becomes 1k.
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.3g}{suffix}"
