@@ -59,6 +59,7 @@ class Config(Simulation):
         None,
         "The folder that relative paths start from. By default it is the working folder.",
         role="speed",
+        is_folder=True,
     )
     seeds: int = setting(
         5,

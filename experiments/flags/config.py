@@ -45,6 +45,8 @@ class Setting:
         importable: Whether an import path is accepted in place of a number or a choice.
         anchor: Makes the paths in a value absolute, before the value is stored.
         guesses: What a user might type in place of this flag. See `hints`.
+        is_folder: Whether a value that the user writes must be an existing folder. A stored value
+            need not be one, because a run may have moved to another machine.
     """
 
     help: str
@@ -56,6 +58,7 @@ class Setting:
     importable: bool = False
     anchor: Callable[[str], str] = str
     guesses: Sequence[Guess] = ()
+    is_folder: bool = False
 
     @property
     def summary(self) -> str:
@@ -241,8 +244,8 @@ def _values(setting: Setting, kind: type) -> str:
         return "true or false" if kind is bool else "one line of text"
     number = "a whole number" if kind is int else "a number"
     if setting.high < math.inf:
-        return f"{number} from {setting.low:,} to {setting.high:,}"
-    return number if setting.low == -math.inf else f"{number} of at least {setting.low:,}"
+        return f"{number} from {setting.low:,.15g} to {setting.high:,.15g}"
+    return number if setting.low == -math.inf else f"{number} of at least {setting.low:,.15g}"
 
 
 def parse_whole_number(text: str) -> int:

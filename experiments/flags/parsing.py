@@ -12,7 +12,7 @@ from absl import flags
 from bluffbox_common import conditions
 from bluffbox_common.errors import InputError
 from experiments.flags import flagfile, hints
-from experiments.flags.config import Config, kind_of, setting_of, settings_of
+from experiments.flags.config import AUTO, Config, kind_of, setting_of, settings_of
 
 
 class Parsed(NamedTuple):
@@ -49,6 +49,10 @@ def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
     if len(hand_written) < len(files):
         for name in conditions.idle(kind(**given)).keys() - set(typed).union(*hand_written):
             given.pop(name, None)
+    for own in (typed, *hand_written):
+        for name, value in own.items():
+            if settings_of(kind)[name].is_folder and value != AUTO and not Path(value).is_dir():
+                raise InputError(f"--{name}={value} is not a folder")
     return Parsed(given, typed, list(files))
 
 

@@ -21,7 +21,7 @@ from experiments.sweeps import curves, grid, outputs, tables
 
 def run(config: Config) -> Finished:
     devices.start(config)  # --devices stays as given, so that auto suits each run.
-    config = dataclasses.replace(
+    config = dataclasses.replace(  # A stored --base may not exist on this machine.
         config, base=os.path.abspath(str(config.base) if os.path.isdir(config.base or "") else ".")
     )
     with naming_flags("set"):
@@ -32,7 +32,7 @@ def run(config: Config) -> Finished:
     if both := axes.keys() & fixed.keys():
         raise InputError(f"{min(both)} is in both --grid and --set")
     # Check every point first, so that a typo in the last one does not show only after an hour.
-    flags_given = [name for name in ("grid", "set") if getattr(config, name)]
+    flags_given = [name for name in ("grid", "set") if getattr(config, name)] or ["set"]
     with naming_flags(*flags_given), only_checking():
         for point in points:
             launch = subrun_settings(Run(config, None), "")

@@ -138,3 +138,12 @@ def test_a_sweep_of_dice_train_names_its_networks(bluffbox, monkeypatch):
 def test_a_sweep_that_trained_no_policy_is_no_agent():
     with pytest.raises(ni.InputError, match="not all its runs trained a policy"):
         ni.make_agent(SAMPLES.with_name("version4") / "win-sweep")
+
+
+def test_a_mistyped_base_folder_is_refused(bluffbox):
+    flags = "--set=games=100", "--seeds=1", "--base=nowhere", "--noplot"
+    assert "--base=nowhere is not a folder" in bluffbox("sweep", "boxes_train", *flags, fails=True)
+
+
+def test_a_flag_that_every_run_needs_is_asked_for_in_set(bluffbox):
+    assert "--set: --player" in bluffbox("sweep", "boxes_evaluate", fails=True)
