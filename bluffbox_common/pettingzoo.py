@@ -30,18 +30,22 @@ class EngineEnv(AECEnv, abc.ABC):
         self.state_space = spaces.Box(0, highest, (players * size + players,), np.int8)
 
     def observation_space(self, agent: str) -> spaces.Space:
+        """Returns the space of what `observe` returns."""
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> spaces.Space:
+        """Returns the discrete space of all the game's actions."""
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: object = None) -> None:
+        """Starts a new game. Any dice come from `seed`, and `options` is not used."""
         self.agents = list(self.possible_agents)
         self.infos: dict[str, dict[str, object]] = {agent: {} for agent in self.agents}
         self.truncations = dict.fromkeys(self.agents, False)
         self._enter(self._start(seed))
 
     def step(self, action: Any) -> None:
+        """Plays `action` for the player `agent_selection`. After the game's end, pass None."""
         if self.terminations[self.agent_selection] or self.truncations[self.agent_selection]:
             self._was_dead_step(action)
         elif action not in range(len(self._state.legal_action_mask)):
@@ -52,6 +56,7 @@ class EngineEnv(AECEnv, abc.ABC):
             self._enter(self._after(int(action)))
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
+        """Returns a player's `observation`, and an `action_mask` that is zero out of its turn."""
         seat = self.possible_agents.index(agent)
         mask = np.asarray(self._state.legal_action_mask) & (int(self._state.current_player) == seat)
         return {

@@ -60,8 +60,8 @@ class Config(dice_flags.TablesConfig, Simulation):
     )
     moves: int = setting(
         5_000_000,
-        "The length of training, in moves of the learner. On a GPU the default is 16 times as "
-        "large.",
+        "The length of training, in moves of the learner. On a GPU, the default for self-play by "
+        "the actor-critic is up to 16 times as large.",
         1,
         10**12,
         guesses=[hints.STEPS, hints.GAMES],

@@ -34,7 +34,7 @@ class Config(dice_flags.GameConfig):
         False, "Also mark each mistake, with a better move and the cost of the mistake."
     )
     board: str | None = setting(
-        None, f"The board, for a file of Dots and Boxes moves. {boxes.BOARD_HELP}"
+        None, f"{boxes.BOARD_HELP} Give it to read the file as moves of Dots and Boxes."
     )
     first_line: int = boxes.first_line_setting()
     tex: bool = also_needing(dice_flags.GameConfig, "tex", _REVIEW)

@@ -1,6 +1,7 @@
 """The manual is current, and leads nowhere that does not exist."""
 
 import ast
+import inspect
 import json
 import re
 
@@ -27,6 +28,15 @@ def test_every_public_name_has_a_docstring_in_the_reference():
         for name in names:
             assert re.search(rf"### {module}\.{name}\n\n(`.*`\n\n)?[A-Z]", page), name
     assert not re.findall(r"^\*\*.*\*\* $", page, re.M)
+
+
+def test_the_reference_shows_no_docstring_that_another_library_wrote():
+    classes = [thing for thing in reference.PUBLIC if isinstance(thing, type)]
+    for kind in classes:
+        ours = [base for base in kind.__mro__ if base.__module__.startswith(reference.OURS)]
+        for name in reference.members(kind):
+            if inspect.isfunction(getattr(kind, name, None)):
+                assert any(vars(base)[name].__doc__ for base in ours if name in vars(base)), name
 
 
 def anchors(page):

@@ -153,7 +153,7 @@ def _draw(figure: charts.Figure, works: list[Result]) -> None:
     charts.log_scale(axes)
     axes.set(
         xlabel="Batch size",
-        ylabel="Games, rounds or moves per second",
+        ylabel="Count per second",
         title="Throughput against batch size",
     )
     charts.legend(axes)

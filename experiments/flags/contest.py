@@ -10,8 +10,8 @@ from experiments.flags.config import Simulation, setting
 from experiments.flags.dice import GameConfig, series_setting
 
 ENTRANTS_HELP = (
-    f"For dice: {AGENTS_HELP} For boxes: {PLAYER_HELP} To turn off a network's search, write "
-    "RUN:simulations=0."
+    f"{AGENTS_HELP} With --game=boxes, name players of Dots and Boxes instead. {PLAYER_HELP} To "
+    "turn off a network's search, write RUN:simulations=0."
 )
 _PLAYS_BOXES = Condition("--game=boxes", lambda config: config.game == "boxes")
 

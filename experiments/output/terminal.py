@@ -16,7 +16,7 @@ from bluffbox_common.errors import printable
 
 
 class Table(NamedTuple):
-    """A table for the terminal or a report. All columns but the first hold numbers."""
+    """A table for the terminal or a report. All columns but the first are right-aligned."""
 
     title: str
     columns: Sequence[str]

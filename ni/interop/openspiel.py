@@ -52,6 +52,7 @@ class Bot(pyspiel.Bot):
         """Does nothing, because the bot keeps no game state between moves."""
 
     def step(self, state: pyspiel.State) -> int:
+        """Returns the agent's action in `state`."""
         self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.
         seat = Seat(self._rules, self._agent, state.current_player(), self._seed)
         hand, bids = _seen(self._rules, state)

@@ -24,6 +24,7 @@ class Bot(pyspiel.Bot):
         """Does nothing, because the bot keeps no game state between moves."""
 
     def step(self, state: pyspiel.State) -> int:
+        """Returns the player's action in `state`."""
         given, board = state.get_game().get_parameters(), self._player.board
         if (given.get("num_rows"), given.get("num_cols")) != (board.rows, board.columns):
             raise InputError(f"this bot plays dots_and_boxes on {board}, not {state.get_game()}")

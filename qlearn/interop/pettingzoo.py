@@ -25,6 +25,7 @@ class DotsAndBoxes(EngineEnv):
         super().__init__(2, board.lines, board.lines + 2, board.boxes, render_mode)
 
     def render(self) -> str:
+        """Returns one line of text with the lines drawn so far, and the scores."""
         return f"lines {self._lines}, boxes {self._state.scores.tolist()}"
 
     def _start(self, seed: int | None) -> engine.State:

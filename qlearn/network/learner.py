@@ -89,12 +89,15 @@ class NetworkLearner(QLearner):
             from the moves with the highest Q.
         opponent: A fixed player to train against, from both seats, instead of self-play. Given a
             list, the learner samples one opponent for each game.
+        learning_rate: The initial learning rate.
+        discount: The discount factor of the TD target. The player's tree search does not discount,
+            so it agrees with the network only at the default of 1.
         temperature: The temperature of the softmax that chooses the move to play, among the moves
             that got a TD target. Its unit is one box.
         epsilon: The probability of playing a random move instead.
         box_reward: The reward for a box. The rewards for a win, a loss or a tie need the `graph`
             model, because it sees the score.
-        loss_reward: By default it is minus the `win_reward`.
+        loss_reward: The reward for a loss. By default it is minus `win_reward`.
     """
 
     board: Board = static(Board())

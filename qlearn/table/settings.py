@@ -32,7 +32,7 @@ from qlearn.table.targets import Rate, Target
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
-    """The settings of tabular Q-learning. The defaults are the original method's, for `2x2`.
+    """The hyperparameters below default to those of the original method, which is for `2x2`.
 
     Attributes:
         board: The board, up to `3x3`.
@@ -45,13 +45,15 @@ class Settings:
             there. `literal` adds that value, whoever moves.
         learning_rate: A number, or a function of a `Transition` and its TD error, target - Q(s, a).
             The rate must be from 0 to 1.
+        discount: The discount factor, from 0 to 1.
         order: The order in which a game's moves are updated: `reverse` or `forward`.
         symmetries: Whether the reflections and rotations of a position share a row of the table.
         opponent: A fixed player to train against, from both seats, instead of self-play. Given a
             list, the learner samples one opponent for each game.
+        box_reward: The reward for each box that a move completes.
         win_reward: The reward for a game's last move, if its player wins. `loss_reward` and
             `tie_reward` apply to the other results.
-        loss_reward: By default it is minus the `win_reward`.
+        loss_reward: The reward for a loss. By default it is minus `win_reward`.
         k_start: The base k of Mitchell's exploration rule, P(a) ∝ k^Q(s, a), at the start of its
             phase. k grows geometrically to `k_end`.
         epsilon: The ε of ε-greedy exploration at the start of its phase. ε falls linearly to
