@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import jax
 
-from bluffbox_common.contexts import assigned
+from bluffbox_common.contexts import temporarily_set
 
 _planning_for_gpu = contextvars.ContextVar("planning_for_gpu", default=False)
 
@@ -40,4 +40,4 @@ def is_tracer(value: object) -> bool:
 
 def as_if_on_gpu() -> contextlib.AbstractContextManager[None]:
     """Selects the GPU's sizes and options on any machine, so that GPU programs can be inspected."""
-    return assigned(_planning_for_gpu, True)
+    return temporarily_set(_planning_for_gpu, True)

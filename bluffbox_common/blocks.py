@@ -14,7 +14,9 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from bluffbox_common.pytrees import Tree
 
-SEGMENT = 32  # The entries per segment in `_indices_of_ranks`. XLA sums this many at full speed.
+SEGMENT_SIZE = (
+    32  # The entries per segment in `_indices_of_ranks`. XLA sums this many at full speed.
+)
 
 
 def update_where(
@@ -44,7 +46,7 @@ def update_where(
     # Without `vmap`, a `cond` in `update` runs only one branch, and a loop in it can stop early.
     if block == 1:
         start = tree, (first := first_after(-1)), pytrees.rows(tree, first)
-        with at_most_passes(size):
+        with loop_bound(size):
             return lax.fori_loop(0, mask.sum(), one_row, start)[0]
     (chosen,) = jnp.nonzero(mask, size=size + block, fill_value=size)
 
@@ -59,7 +61,7 @@ def update_where(
             lambda x, y: x.at[rows].set(y, mode="drop", unique_indices=True), tree, new
         )
 
-    with at_most_passes(-(-size // block)):
+    with loop_bound(-(-size // block)):
         return lax.fori_loop(0, (mask.sum() + block - 1) // block, one_block, tree)
 
 
@@ -90,7 +92,7 @@ def map_where(
     return pytrees.where(mask, _columns(packed, counts - 1), otherwise)
 
 
-def at_most_passes(passes: int) -> contextlib.AbstractContextManager[None]:
+def loop_bound(passes: int) -> contextlib.AbstractContextManager[None]:
     """Labels a dynamic loop with a bound on its iterations.
 
     `make gpu-compile` reads the label to count all of the loop's kernel launches.
@@ -103,9 +105,11 @@ def _indices_of_ranks(counts: Array, ranks: Array) -> Array:
 
     The search has two levels: it finds the segment, and then the index within that segment.
     """
-    segments = jnp.pad(counts, (0, -len(counts) % SEGMENT), mode="edge").reshape(-1, SEGMENT)
+    segments = jnp.pad(counts, (0, -len(counts) % SEGMENT_SIZE), mode="edge").reshape(
+        -1, SEGMENT_SIZE
+    )
     segment = jnp.sum(segments[:, -1:] <= ranks, 0)
-    start = segment * SEGMENT
+    start = segment * SEGMENT_SIZE
     return start + jnp.sum(jnp.take(segments, segment, 0, mode="clip") <= ranks[:, None], 1)
 
 

@@ -12,7 +12,7 @@ from bluffbox_common.pytrees import Tree
 from bluffbox_common.states import PackedState
 
 
-def ask_host(choose: Callable[..., Sequence[int]], legal: Array, *arguments: Tree) -> Array:
+def action_from_host(choose: Callable[..., Sequence[int]], legal: Array, *arguments: Tree) -> Array:
     """Returns the action that the Python function `choose` picks, or -1 if no action is legal.
 
     Under `vmap`, the whole batch makes one call to the host. A batch runs every branch in every
@@ -45,7 +45,7 @@ def ask_host(choose: Callable[..., Sequence[int]], legal: Array, *arguments: Tre
     return jax.pure_callback(for_batch, action, legal.any(), arguments, vmap_method="broadcast_all")
 
 
-def only_if(due: Array, position: Tree) -> Tree:
+def clear_legal_unless(due: Array, position: Tree) -> Tree:
     """Returns the state or observation `position`, with no legal move unless `due` is true."""
     if isinstance(position, PackedState):
         return position._replace(terminated=position.terminated | ~jnp.asarray(due))

@@ -18,41 +18,41 @@ from bluffbox_common.pytree_base import explaining_traced_reads
 from bluffbox_common.pytrees import Tree
 
 Function = Callable[..., Any]
-Tuning = tuple[tuple[str, Any], ...]  # XLA's options
+XlaOptions = tuple[tuple[str, Any], ...]  # XLA's options
 
-UNTUNED: Tuning = ()
+NO_OPTIONS: XlaOptions = ()
 # This disables three XLA passes. The first splits any operation of about 20 kB or more among
 # threads, which costs more time than it saves. The second drops optimisation barriers before
 # fusion, which lets XLA recompute the values behind them. The third turns a loop over small arrays
 # into one kernel, which fails if the loop has a barrier.
 _PASSES = "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting"
-SMALL_OPERATIONS: Tuning = (("xla_disable_hlo_passes", _PASSES),)
+SMALL_OPERATIONS: XlaOptions = (("xla_disable_hlo_passes", _PASSES),)
 # XLA's older code generator compiles in half the time and memory. It also vectorises long loops of
 # bit operations that the newer one leaves scalar. JAX 0.12 no longer has it.
-_OLDER_GENERATOR: Tuning = (("xla_cpu_use_fusion_emitters", False),)
+_OLDER_GENERATOR: XlaOptions = (("xla_cpu_use_fusion_emitters", False),)
 # For a program of a thousand kernels. Compilation is 10% faster, and the program is no slower.
-MANY_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_backend_optimization_level", 1))
+MANY_OPERATIONS: XlaOptions = (*SMALL_OPERATIONS, ("xla_backend_optimization_level", 1))
 # For a program that would still take a minute and 2 GB to compile. It runs about 10% slower.
-VERY_MANY_OPERATIONS: Tuning = (*MANY_OPERATIONS, *_OLDER_GENERATOR)
-BIT_OPERATIONS: Tuning = (*SMALL_OPERATIONS, *_OLDER_GENERATOR)
-WIDE_OPERATIONS: Tuning = (*SMALL_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
-QUICK_TO_COMPILE: Tuning = (*_OLDER_GENERATOR, ("xla_backend_optimization_level", 0))
+VERY_MANY_OPERATIONS: XlaOptions = (*MANY_OPERATIONS, *_OLDER_GENERATOR)
+BIT_OPERATIONS: XlaOptions = (*SMALL_OPERATIONS, *_OLDER_GENERATOR)
+WIDE_OPERATIONS: XlaOptions = (*SMALL_OPERATIONS, ("xla_cpu_prefer_vector_width", 512))
+QUICK_TO_COMPILE: XlaOptions = (*_OLDER_GENERATOR, ("xla_backend_optimization_level", 0))
 # With deterministic operations, JAX 0.11 finds no Triton kernel for a matrix product. So Triton is
 # disabled, and cuBLAS is used.
-REPEATABLE_GPU: Tuning = (
+DETERMINISTIC_GPU: XlaOptions = (
     ("xla_gpu_deterministic_ops", True),
     ("xla_gpu_enable_triton_gemm", False),
 )
 
 # A stack of options that are added to every CPU program. The top one applies, on every thread.
-_global_tunings: list[Tuning] = [UNTUNED]
+_global_options: list[XlaOptions] = [NO_OPTIONS]
 
 
 def jit(
     function: Function | None = None,
     *,
     static: str | tuple[str, ...] = (),
-    tuning: Tuning = UNTUNED,
+    tuning: XlaOptions = NO_OPTIONS,
     donate: int | tuple[int, ...] = (),
     keep_trace: bool = False,
 ) -> Function:
@@ -64,7 +64,7 @@ def jit(
         tuning: XLA's options, which apply on a CPU.
         donate: The positions of the arguments whose memory the results may reuse.
         keep_trace: Whether to cache the traced program on disk, when the function is called inside
-            `traces.keeping`. The `static` arguments must then come first.
+            `traces.caching`. The `static` arguments must then come first.
     """
     if function is None:
         options: dict[str, Any] = {"static": static, "tuning": tuning, "donate": donate}
@@ -75,7 +75,7 @@ def jit(
         return compiled
 
     def from_disk(code: str, *arguments: Tree) -> Tree:
-        return traces.recall(code, function, arguments[: len(names)], arguments[len(names) :])
+        return traces.run_cached(code, function, arguments[: len(names)], arguments[len(names) :])
 
     from_disk.__name__ = function.__name__
     recalled = _with_options(from_disk, tuning, static_argnums=range(len(names) + 1))
@@ -93,18 +93,18 @@ def jit(
     return call
 
 
-def _with_options(function: Function, tuning: Tuning, **details: Any) -> Function:
+def _with_options(function: Function, tuning: XlaOptions, **details: Any) -> Function:
     @functools.cache
-    def compiled(options: Tuning) -> Function:
+    def compiled(options: XlaOptions) -> Function:
         return jax.jit(function, compiler_options=known_options(options), **details)
 
     @functools.wraps(function)
     def call(*arguments: Tree, **named: Tree) -> Tree:
         leaves = jax.tree.leaves((arguments, named))
         for_cpu = backend.compiles_for_cpu(leaves)
-        options = (*tuning, *_global_tunings[-1]) if for_cpu else REPEATABLE_GPU
+        options = (*tuning, *_global_options[-1]) if for_cpu else DETERMINISTIC_GPU
         if options and _is_traced(leaves):  # Only the outermost `jit` may have options.
-            options = UNTUNED
+            options = NO_OPTIONS
         with explaining_traced_reads():
             return compiled(options)(*arguments, **named)
 
@@ -117,20 +117,20 @@ def fast_compile() -> Iterator[None]:
 
     This suits a game against a person, who notices seconds of compilation but not a move of 20 ms.
     """
-    _global_tunings.append(QUICK_TO_COMPILE)
+    _global_options.append(QUICK_TO_COMPILE)
     try:
         yield
     finally:
-        _global_tunings.pop()
+        _global_options.pop()
 
 
-def known_options(tuning: Tuning) -> dict[str, Any]:
+def known_options(tuning: XlaOptions) -> dict[str, Any]:
     """Returns the options in `tuning` that this version of XLA has.
 
     A missing CPU option only makes a program slower. A missing GPU option gives a warning.
     """
     known = {name: value for name, value in tuning if _is_known(name, value)}
-    for name, value in REPEATABLE_GPU:
+    for name, value in DETERMINISTIC_GPU:
         if (name, value) in tuning and name not in known:
             warnings.warn(
                 f"JAX {jax.__version__} has no compiler option {name}, so a seed may not repeat "
@@ -142,13 +142,15 @@ def known_options(tuning: Tuning) -> dict[str, Any]:
 
 def missing_options() -> list[str]:
     """Lists the options that are wanted on this backend, and that this version of XLA lacks."""
-    wanted = (*WIDE_OPERATIONS, *QUICK_TO_COMPILE) if backend.compiles_for_cpu() else REPEATABLE_GPU
+    wanted = (
+        (*WIDE_OPERATIONS, *QUICK_TO_COMPILE) if backend.compiles_for_cpu() else DETERMINISTIC_GPU
+    )
     return [name for name, value in dict(wanted).items() if not _is_known(name, value)]
 
 
 @functools.cache
 def _is_known(name: str, value: Any) -> bool:
-    is_for_gpu = (name, value) in REPEATABLE_GPU
+    is_for_gpu = (name, value) in DETERMINISTIC_GPU
     try:
         with jax.default_device(None if is_for_gpu else jax.local_devices(backend="cpu")[0]):
             jax.jit(lambda: ()).lower().compile({name: value})

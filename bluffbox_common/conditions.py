@@ -12,7 +12,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from numbers import Real
 from typing import Any, NamedTuple
 
-from bluffbox_common.contexts import assigned
+from bluffbox_common.contexts import temporarily_set
 from bluffbox_common.errors import InputError
 
 
@@ -42,13 +42,13 @@ def option(default: Any, *needs: AnyCondition, **metadata: Any) -> Any:
     return dataclasses.field(default=default, metadata={"needs": needs, **metadata})
 
 
-def idle(settings: Any, context: object = None) -> dict[str, str]:
+def inactive_options(settings: Any, context: object = None) -> dict[str, str]:
     """Returns the name of each option that can have no effect, with its first unmet condition."""
     lacking = {field.name: _unmet(field, settings, context) for field in _fields(settings)}
     return {name: needs for name, needs in lacking.items() if needs}
 
 
-def refuse_idle(
+def refuse_inactive(
     settings: Any, context: object = None, named: Container[str] | None = None, prefix: str = ""
 ) -> None:
     """Raises an InputError if an option that can have no effect is not at its default.
@@ -72,12 +72,12 @@ def refuse_idle(
 
 
 @contextlib.contextmanager
-def tolerating(names: Iterable[str]) -> Iterator[None]:
+def allowing_inactive(names: Iterable[str]) -> Iterator[None]:
     """Inside this context, the named options are accepted even if they have no effect.
 
     A stored run needs this, because it must load with all of its settings.
     """
-    with assigned(_tolerated, _tolerated.get() | set(names)):
+    with temporarily_set(_tolerated, _tolerated.get() | set(names)):
         yield
 
 

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 @contextlib.contextmanager
-def assigned(variable: ContextVar[T], value: T) -> Iterator[None]:
+def temporarily_set(variable: ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

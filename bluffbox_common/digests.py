@@ -13,7 +13,7 @@ import numpy as np
 
 from bluffbox_common import pytrees
 
-DEEPEST = 12  # the maximum depth of nesting
+MAX_DEPTH = 12  # the maximum depth of nesting
 
 
 def of(value: object, modules: Iterable[ModuleType] = ()) -> str:
@@ -23,7 +23,7 @@ def of(value: object, modules: Iterable[ModuleType] = ()) -> str:
     `modules`.
     """
     digest = hashlib.sha256()
-    for part in _parts([value, *map(_globals, modules)], DEEPEST, {}):
+    for part in _parts([value, *map(_globals, modules)], MAX_DEPTH, {}):
         if _is_array(part):
             array = pytrees.storable(part)
             digest.update(f"{array.dtype}{array.shape}".encode() + array.tobytes())

@@ -10,10 +10,10 @@ from bluffbox_common import pictures, pytrees
 from bluffbox_common.errors import InputError
 from bluffbox_common.pictures import Picture
 
-MOST_PRINTED, MOST_DRAWN = 4, 64  # games of a batch
+MAX_PRINTED, MAX_DRAWN = 4, 64  # games of a batch
 
 
-class Displayed(abc.ABC):
+class Displayable(abc.ABC):
     """A base class that displays a pytree state. A subclass implements the display of one game."""
 
     terminated: Any
@@ -30,7 +30,7 @@ class Displayed(abc.ABC):
             raise InputError("to_svg needs a state that holds numbers, outside jit and vmap")
         if not np.ndim(self.terminated):
             return Picture(self._svg_of_one())
-        games, rest = self._first_games(MOST_DRAWN)
+        games, rest = self._first_games(MAX_DRAWN)
         return pictures.grid([game._svg_of_one() for game in games.values()], rest)  # noqa: SLF001
 
     def _repr_svg_(self) -> str | None:
@@ -41,11 +41,11 @@ class Displayed(abc.ABC):
             return repr(self)
         if not np.ndim(self.terminated):
             return self._text_of_one()
-        games, rest = self._first_games(MOST_PRINTED)
+        games, rest = self._first_games(MAX_PRINTED)
         parts = [f"Game {list(index)}\n{game}" for index, game in games.items()]
         return "\n\n".join(filter(None, [*parts, rest]))
 
-    def _first_games(self, most: int) -> tuple[dict[tuple[int, ...], "Displayed"], str]:
+    def _first_games(self, most: int) -> tuple[dict[tuple[int, ...], "Displayable"], str]:
         """Returns a batch's first games by their index, and a caption that counts the others."""
         shape, count = np.shape(self.terminated), np.size(self.terminated)
         indices = np.transpose(np.unravel_index(range(min(count, most)), shape)).tolist()

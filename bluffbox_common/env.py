@@ -16,9 +16,9 @@ from jax.custom_batching import sequential_vmap
 from jax.typing import ArrayLike
 
 from bluffbox_common import backend, pytrees, streams
-from bluffbox_common.callbacks import only_if
+from bluffbox_common.callbacks import clear_legal_unless
 from bluffbox_common.compiling import jit
-from bluffbox_common.display import Displayed
+from bluffbox_common.display import Displayable
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.integers import as_index
 from bluffbox_common.lineup import Lineup
@@ -28,7 +28,7 @@ from bluffbox_common.serialization import Serializable
 GameState = Any  # The `State` of either engine.
 
 
-class Ending(NamedTuple):
+class FinalState(NamedTuple):
     """A game's final state, and its player to move. With opponents, that player is the learner."""
 
     game: GameState
@@ -37,7 +37,7 @@ class Ending(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class EnvState(Serializable, Displayed):
+class EnvState(Serializable, Displayable):
     """The state of one game in an environment with P players and A actions.
 
     Attributes:
@@ -69,7 +69,7 @@ class EnvState(Serializable, Displayed):
     illegal: Array
     steps: Array
     game: GameState
-    ending: Ending | None = None
+    ending: FinalState | None = None
     drawn_opponents: Array | None = None
     deferred_rewards: Array | None = None
 
@@ -110,7 +110,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         """
         if position is None:
             return self._run("_init", key)
-        wanted = jax.eval_shape(self._deal, jax.random.key(0)).game
+        wanted = jax.eval_shape(self._initial_state, jax.random.key(0)).game
         if not isinstance(position, type(wanted)) or _shapes(position) != _shapes(wanted):
             raise InputError("position must be the engine's State of one game, with these settings")
         return self._run("_init_at", key, position)
@@ -136,14 +136,16 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         """
         if state.ending is None:
             return self.observe(state)
-        return self._tensor(*state.ending)
+        return self._observation_tensor(*state.ending)
 
     def observe(self, state: S, player: ArrayLike | None = None) -> Array:
         """Returns the game's `observation_tensor` for `player`, by default the one to move."""
-        return self._tensor(state.game, state.current_player if player is None else player)
+        return self._observation_tensor(
+            state.game, state.current_player if player is None else player
+        )
 
     @abc.abstractmethod
-    def _tensor(self, game: GameState, player: ArrayLike) -> Array: ...
+    def _observation_tensor(self, game: GameState, player: ArrayLike) -> Array: ...
 
     @property
     def _has_opponents(self) -> bool:
@@ -151,19 +153,19 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
 
     @property
     @abc.abstractmethod
-    def _one_at_a_time(self) -> bool:
+    def _has_expensive_opponent(self) -> bool:
         """Whether an opponent is too expensive to run in games where it is not to move."""
 
     @property
     @abc.abstractmethod
-    def _longest_game(self) -> int: ...
+    def _max_game_length(self) -> int: ...
 
     @abc.abstractmethod
-    def _deal(self, key: Array) -> S:
+    def _initial_state(self, key: Array) -> S:
         """Returns a game before any move. With opponents, `current_player` is the learner."""
 
     @abc.abstractmethod
-    def _deal_at(self, key: Array, position: GameState) -> S:
+    def _initial_state_at(self, key: Array, position: GameState) -> S:
         """Returns a game in `position`. The learner is the player to move there."""
 
     @abc.abstractmethod
@@ -205,7 +207,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
             raise InputError("a pool of opponents must not be empty")
         vars(self)["opponents"] = dataclasses.replace(make(pools), game=game, given=pools)
 
-    def _first_fields(self, game: GameState, learner: Array, key: Array) -> dict[str, Any]:
+    def _initial_fields(self, game: GameState, learner: Array, key: Array) -> dict[str, Any]:
         rewards = jnp.zeros_like(game.rewards[:1] if self._has_opponents else game.rewards)
         return {
             "current_player": learner,
@@ -229,7 +231,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
     @property
     def _is_sequential(self) -> bool:
         """Whether `vmap` runs the games one after another."""
-        return self._one_at_a_time and backend.on_cpu()
+        return self._has_expensive_opponent and backend.on_cpu()
 
     def _move_with_rewards(self, state: S, action: ArrayLike) -> S:
         """Plays `action`, and adds its rewards to those in `state`."""
@@ -251,12 +253,14 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
             return jnp.logical_and(wanted, ~state.terminated & is_theirs)
 
         def should_continue(carry: tuple[S, Array]) -> Array:
-            return waiting(carry[0]) & (carry[1] < self._longest_game)
+            return waiting(carry[0]) & (carry[1] < self._max_game_length)
 
         def one_move(carry: tuple[S, Array]) -> tuple[S, Array]:
             state, moves = carry
             shown = (
-                only_if(should_continue(carry), state.game) if self._one_at_a_time else state.game
+                clear_legal_unless(should_continue(carry), state.game)
+                if self._has_expensive_opponent
+                else state.game
             )
             action = self._opponent_action(state.replace(game=shown), streams.for_move(seed, moves))
             return self._move_with_rewards(state, lax.optimization_barrier(action)), moves + 1
@@ -270,9 +274,9 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         Under `vmap` this runs for every game, so the opponents move only where `wanted` is true.
         """
         if not self._has_opponents:
-            return self._deal(key)
-        dealt = self._deal(streams.child(key, 0))
-        state = self._until_learner(dealt, streams.child(key, 1), wanted)
+            return self._initial_state(key)
+        dealt = self._initial_state(streams.fold_in(key, 0))
+        state = self._until_learner(dealt, streams.fold_in(key, 1), wanted)
         return state.replace(
             deferred_rewards=state.rewards,
             rewards=dealt.rewards,
@@ -287,7 +291,9 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
             return self._move_with_rewards(state, action)
         due, deferred = self._has_turn(state), state.deferred_rewards
         assert deferred is not None
-        after = self._move_with_rewards(state.replace(game=only_if(due, state.game)), action)
+        after = self._move_with_rewards(
+            state.replace(game=clear_legal_unless(due, state.game)), action
+        )
         return after.replace(
             game=pytrees.where(due, after.game, state.game),
             terminated=jnp.where(due, after.terminated, self._is_out(state)),
@@ -313,24 +319,24 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         )
 
     def _as_first_state(self, state: S) -> S:
-        ending = Ending(state.game, self._observer(state)) if self.auto_reset else None
+        ending = FinalState(state.game, self._observer(state)) if self.auto_reset else None
         return self._with_observation(state).replace(ending=ending)
 
     def _init(self, key: Array) -> S:
         return self._as_first_state(self._new_game(key))
 
     def _init_at(self, key: Array, position: GameState) -> S:
-        return self._as_first_state(self._deal_at(key, position))
+        return self._as_first_state(self._initial_state_at(key, position))
 
     def _step(self, state: S, action: ArrayLike, key: Array) -> S:
-        play_key, reset_key = streams.child(key, 0), streams.child(key, 1)
+        play_key, reset_key = streams.fold_in(key, 0), streams.fold_in(key, 1)
         ending, no_rewards = state.ending, jnp.zeros_like(state.rewards)
         state = state.replace(
             observation=None, legal_action_mask=None, ending=None, rewards=no_rewards
         )
         begun = state.replace(truncated=jnp.bool_(False), steps=state.steps + 1)
         after = self._until_learner(self._learners_move(begun, action), play_key)
-        at_limit = after.steps >= (self.max_moves or self._longest_game)
+        at_limit = after.steps >= (self.max_moves or self._max_game_length)
         after = after.replace(truncated=~after.terminated & (after.truncated | at_limit))
         if not self.auto_reset:
             return self._with_observation(pytrees.where(_is_done(state), state, after))
@@ -347,7 +353,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
             )
         if ending is not None:  # A learner that does not need it may have set it to None.
             ending = pytrees.where(
-                _is_done(after), Ending(after.game, self._observer(after)), ending
+                _is_done(after), FinalState(after.game, self._observer(after)), ending
             )
         return shown.replace(
             ending=ending,

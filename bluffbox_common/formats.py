@@ -33,7 +33,7 @@ STRATEGY = Format("strategy", 3)
 # The state needed to continue a solve. A whole game has one per round.
 SOLVER = Format("solver", 1)
 VISITS = Format("visits", 1)  # The state needed to continue training a Q-table.
-IN_RUNS = CHECKPOINT, AGENT, PLAYER, LEARNER, PYTREE, PRINCIPLES, STRATEGY
+RUN_FORMATS = CHECKPOINT, AGENT, PLAYER, LEARNER, PYTREE, PRINCIPLES, STRATEGY
 
 # The versions of a run's text files.
 TEXT_VERSIONS = {"config": 3, "result": 2, "provenance": 1, "inputs": 2, "games": 1, "table": 2}
@@ -42,7 +42,7 @@ CONFIG_FILE, RESULT_FILE, GAMES_FILE = "config.flags", "result.json", "games.jso
 CONFIG_HEADER = re.compile(r"# bluffbox (\w+), version ([0-9]+)")  # the command, and the version
 
 
-def found_at(path: Path, form: Format) -> Path | None:
+def find_file(path: Path, form: Format) -> Path | None:
     """Returns the file of format `form` if `path` is that file or its folder, and else None."""
     file = path / form.file if path.is_dir() else path
     return file if file.name == form.file and file.exists() else None

@@ -14,12 +14,12 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.specs import Spec, is_import_path
 
 T = TypeVar("T")
-_WORDS = {"true": True, "false": False, "none": None}
+_LITERALS = {"true": True, "false": False, "none": None}
 
 
-def imported(path: str) -> Any:
+def import_object(path: str) -> Any:
     """Returns the object at an import path, and records its modules as inputs of the run."""
-    shadowing.refuse_if_hidden(path)
+    shadowing.refuse_if_shadowed(path)
     try:
         found = trust.resolve(path)
     except InputError:
@@ -28,24 +28,26 @@ def imported(path: str) -> Any:
         hint = shadowing.hint(path, error.name if isinstance(error, ImportError) else None)
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}{hint}") from error
     if file := getattr(inspect.getmodule(found), "__file__", None):
-        sources.note(Path(file))
-    sources.note_modules([path])
+        sources.record_file(Path(file))
+    sources.record_modules([path])
     return found
 
 
-def noted(spec: Spec, value: T) -> T:
+def record_as_input(spec: Spec, value: T) -> T:
     """Records a digest of `value` as an input of the run, and returns `value`.
 
     The user's code made `value`, and may have read files of its own to do so.
     """
-    sources.note_object(spec.text, lambda: digests.of(value, _loaded_with(spec.name)))
+    sources.record_object(spec.text, lambda: digests.of(value, _loaded_with(spec.name)))
     return value
 
 
 def _loaded_with(path: str) -> list[ModuleType]:
     """Returns the user's modules that are loaded whenever `path` is."""
     return [
-        sys.modules[name] for name in sources.own_modules([path], lazy=False) if name in sys.modules
+        sys.modules[name]
+        for name in sources.user_modules([path], lazy=False)
+        if name in sys.modules
     ]
 
 
@@ -58,7 +60,7 @@ def sole_argument(function: object) -> str | None:
     return required[0] if len(required) == 1 else None
 
 
-def made(spec: Spec, maker: Callable[..., T], *arguments: object) -> T:
+def build(spec: Spec, maker: Callable[..., T], *arguments: object) -> T:
     """Calls `maker` with the options of `spec` as keyword arguments."""
     options = _options(spec, maker)
     try:
@@ -89,10 +91,10 @@ def _options(spec: Spec, maker: Callable[..., object]) -> dict[str, object]:
 
 def _value(parameter: inspect.Parameter, text: str) -> object:
     """Parses an option's text as one of the types that the parameter accepts."""
-    kinds, name = _kinds(parameter), parameter.name
+    kinds, name = _accepted_types(parameter), parameter.name
     is_file = str in kinds and os.path.exists(os.path.expanduser(text))
     if Callable in kinds and is_import_path(text) and not is_file:
-        return imported(text)
+        return import_object(text)
     if kinds[0] is str:
         return text
     if kinds == [bool]:
@@ -105,11 +107,11 @@ def _value(parameter: inspect.Parameter, text: str) -> object:
         needs_number = set(kinds) <= {int, float, NoneType} and kinds != [NoneType]
         if needs_number and not (NoneType in kinds and text.lower() == "none"):
             raise InputError(f"{name} must be a number, not {text!r}") from None
-        return _WORDS.get(text.lower(), text)
+        return _LITERALS.get(text.lower(), text)
     return int(number) if number.is_integer() and kinds[0] is not float else number
 
 
-def _kinds(parameter: inspect.Parameter) -> list[Any]:
+def _accepted_types(parameter: inspect.Parameter) -> list[Any]:
     """Returns the types in a parameter's annotation, or else the type of its default.
 
     The type of a function is given as `Callable`.

@@ -50,8 +50,8 @@ def as_seed(seed: Any) -> Any:
     """Returns `seed` if it fits in 32 bits, and otherwise a 32-bit hash of the whole seed."""
     if not isinstance(seed, Integral) or -(2**31) <= int(seed) < 2**32:
         return seed
-    return hashed(int(seed))
+    return hash32(int(seed))
 
 
-def hashed(*parts: object) -> int:
+def hash32(*parts: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(parts).encode()).digest()[:4])

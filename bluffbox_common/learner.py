@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import VERSION, formats, instantiate, options, pytrees, sources, storage, trust
-from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning
+from bluffbox_common.compiling import SMALL_OPERATIONS, XlaOptions
 from bluffbox_common.env import EnvState
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.migrations import games
@@ -27,7 +27,9 @@ E = TypeVar("E")  # an environment
 A = TypeVar("A")  # an agent or a player
 Metrics = Mapping[str, Array]
 SAMPLE_GAMES = 128  # The games that are played to record how a stored agent behaves.
-ROUNDED_GAMES = 1  # This many of those games may differ on a processor that rounds differently.
+MAX_DIFFERING_GAMES = (
+    1  # This many of those games may differ on a processor that rounds differently.
+)
 
 
 class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
@@ -54,7 +56,7 @@ class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
     smooths_metrics: ClassVar[bool] = False
     shards_games: ClassVar[bool] = False
     moves_per_chunk: ClassVar[int] = 2**16
-    compiler_options: ClassVar[Tuning] = SMALL_OPERATIONS
+    compiler_options: ClassVar[XlaOptions] = SMALL_OPERATIONS
 
     @abc.abstractmethod
     def init(self, env: E, key: Array) -> Tree:
@@ -107,7 +109,7 @@ class GameInterface(NamedTuple):
     learner: type
     agent: type
     built_in: Mapping[str, Callable[..., Any]]
-    env_of: Callable[[storage.Facts], Any]
+    env_of: Callable[[storage.Metadata], Any]
     sample_play: Callable[[Any, Any], np.ndarray]
 
 
@@ -119,17 +121,19 @@ def make(text: str, kinds: GameInterface, total_moves: int) -> BaseLearner[Any, 
         raise InputError(
             f"there is no learner {spec.name!r}; use {known}an import path such as my_module.Mine"
         )
-    maker = kinds.built_in[spec.built_in] if spec.built_in else instantiate.imported(spec.name)
+    maker = kinds.built_in[spec.built_in] if spec.built_in else instantiate.import_object(spec.name)
     learner = maker
     if callable(maker):
         if "total_moves" in inspect.signature(maker).parameters and not spec.has("total_moves"):
             spec = spec.with_option("total_moves", total_moves)
-        learner = instantiate.made(spec, maker)
+        learner = instantiate.build(spec, maker)
     if not isinstance(learner, BaseLearner) or not isinstance(learner, kinds.learner):
-        raise InputError(f"{spec.name} is not {_public(kinds.learner)}, or its class")
+        raise InputError(
+            f"{spec.name} is not {_class_name_with_article(kinds.learner)}, or its class"
+        )
     moves = getattr(learner, "moves_per_step", None)
     whole_number(f"moves_per_step of {spec.name}", moves, 1, 2**31 - 1)
-    return learner if trust.is_ours(type(learner)) else instantiate.noted(spec, learner)
+    return learner if trust.is_ours(type(learner)) else instantiate.record_as_input(spec, learner)
 
 
 class LearnerSetup(NamedTuple):
@@ -144,18 +148,18 @@ class LearnerSetup(NamedTuple):
     name: str
     learner: BaseLearner[Any, Any]
     env: Any
-    kinds: GameInterface
+    interface: GameInterface
     total_moves: int
-    game: storage.Facts
+    game: storage.Metadata
 
     @property
-    def own_code(self) -> list[str]:
+    def user_code(self) -> list[str]:
         """The user's code to mention if compilation fails. It is empty for a built-in learner."""
         return [] if self.spec.built_in else [f"the learner {self.name}"]
 
     @property
     def spec(self) -> Spec:
-        return Spec.parse(self.name, self.kinds.built_in)
+        return Spec.parse(self.name, self.interface.built_in)
 
     @property
     def _import_name(self) -> str:
@@ -176,10 +180,10 @@ class LearnerSetup(NamedTuple):
     def agent(self, state: Tree) -> Any:
         with self._reporting_errors("agent"):
             found = self.learner.agent(self.env, state)
-        if not isinstance(found, self.kinds.agent):
+        if not isinstance(found, self.interface.agent):
             raise InputError(
                 f"agent of the learner {self.name} gave a {type(found).__name__}, and not "
-                f"{_public(self.kinds.agent)}"
+                f"{_class_name_with_article(self.interface.agent)}"
             )
         return found
 
@@ -193,23 +197,23 @@ class LearnerSetup(NamedTuple):
             jax.tree.map(_unless_games, state, is_leaf=_is_games), "state."
         )
         stored = {name: pytrees.storable(array) for name, array in arrays.items()}
-        played = self.sample_play(self.agent(state)) if checked else None
+        played = self.play_checksums(self.agent(state)) if checked else None
         facts = {
             "learner": self._import_name,
             "options": options.of(self.learner),
             "total_moves": self.total_moves,
             "game": self.game,
             "arrays": list(stored),
-            "play": played and {"version": VERSION, "code": self.code(), "games": played},
+            "play": played and {"version": VERSION, "code": self.code_digests(), "games": played},
         }
         storage.save(path, formats.LEARNER, facts, stored)
         if not checked:
             return
         with sources.not_recording():
             archive = storage.Archive(path, formats.LEARNER)
-            opened = _setup_in(archive, self.kinds).restored(archive)
+            opened = _setup_in(archive, self.interface).load_agent(archive)
         # An agent with its own source of randomness differs from itself too, so it is let through.
-        if self.sample_play(opened) != played == self.sample_play(self.agent(state)):
+        if self.play_checksums(opened) != played == self.play_checksums(self.agent(state)):
             path.unlink()
             raise InputError(
                 f"the agent of the learner {self.name} plays differently when it is opened from "
@@ -217,22 +221,22 @@ class LearnerSetup(NamedTuple):
                 "from the games under way, the opponents, or anything that changes in Python"
             )
 
-    def sample_play(self, agent: Any) -> list[int]:
+    def play_checksums(self, agent: Any) -> list[int]:
         """Returns a checksum of the moves in each of some fixed games."""
-        return [zlib.crc32(game.tobytes()) for game in self.kinds.sample_play(self.env, agent)]
+        return [zlib.crc32(game.tobytes()) for game in self.interface.sample_play(self.env, agent)]
 
-    def code(self) -> list[str]:
+    def code_digests(self) -> list[str]:
         """Returns a digest of each of the user's modules on which the learner depends."""
-        files = sources.own_modules([] if self.spec.built_in else [self.spec.name])
+        files = sources.user_modules([] if self.spec.built_in else [self.spec.name])
         return list(map(sources.digest_of, files.values()))
 
-    def restored(self, archive: storage.Archive) -> Any:
+    def load_agent(self, archive: storage.Archive) -> Any:
         """Returns the agent of a file that `save` wrote."""
         with self._reporting_errors("init"):
             like = jax.eval_shape(lambda: self.learner.init(self.env, jax.random.key(0)))
         return self.agent(_filled(like, self._arrays(archive, like)))
 
-    def going_on(self, fresh: Tree, archive: storage.Archive, progress: float) -> Tree:
+    def warm_start_state(self, fresh: Tree, archive: storage.Archive, progress: float) -> Tree:
         """Returns the state from a file that `save` wrote, with the games of the state `fresh`."""
         arrays = pytrees.named_leaves(fresh, "state.") | self._arrays(archive, fresh)
         with self._reporting_errors("go_on"):
@@ -250,7 +254,7 @@ class LearnerSetup(NamedTuple):
         for name in (name for name in listed if not name.startswith(repacked.prefixes)):
             if name not in wanted:
                 raise InputError(f"{archive.path} has {name}, which {self.name} no longer makes")
-            form = pytrees.stored_form(wanted[name])
+            form = pytrees.stored_shape_dtype(wanted[name])
             array = pytrees.restored(archive.array(name, form.shape, form.dtype), wanted[name])
             arrays[name] = jnp.asarray(array)
         return arrays
@@ -268,9 +272,9 @@ class LearnerSetup(NamedTuple):
 def load(file: Path, kinds: GameInterface) -> Any:
     """Returns the agent in a `learner.npz`. The file names code to import, and is not trusted."""
     archive = storage.Archive(file, formats.LEARNER)
-    with trust.stored_in(file.parent):
+    with trust.restricting_imports(file.parent):
         setup = _setup_in(archive, kinds)
-    agent = setup.restored(archive)
+    agent = setup.load_agent(archive)
     if _plays_differently(setup, agent, archive):
         raise InputError(
             f"the code of {setup.name} has been edited since the run in {file.parent}, and its "
@@ -301,12 +305,12 @@ def _plays_differently(setup: LearnerSetup, agent: Any, archive: storage.Archive
     """
     with archive.reading():
         then = archive.header["play"]
-        if then is None or then["version"] != VERSION or then["code"] == setup.code():
+        if then is None or then["version"] != VERSION or then["code"] == setup.code_digests():
             return False
         played = list(then["games"])
-    now = setup.sample_play(agent)
+    now = setup.play_checksums(agent)
     changed = sum(old != new for old, new in itertools.zip_longest(played, now))
-    return changed > ROUNDED_GAMES and now == setup.sample_play(agent)
+    return changed > MAX_DIFFERING_GAMES and now == setup.play_checksums(agent)
 
 
 def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:
@@ -316,7 +320,7 @@ def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:
     """
 
     def blank(leaf: Any) -> Any:
-        form = pytrees.stored_form(leaf)
+        form = pytrees.stored_shape_dtype(leaf)
         value = np.array(np.nan if form.dtype.kind == "f" else 0, form.dtype)
         return pytrees.restored(np.broadcast_to(value, form.shape), leaf)
 
@@ -325,7 +329,7 @@ def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:
     return jax.tree.unflatten(jax.tree.structure(like), found)
 
 
-def _public(kind: type) -> str:
+def _class_name_with_article(kind: type) -> str:
     package = kind.__module__.partition(".")[0]
     return f"{'an' if package == 'ni' else 'a'} {package}.{kind.__name__}"
 

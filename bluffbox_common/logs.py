@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     place: str = ""  # its position in an array, whose games may share a line
 
     @contextlib.contextmanager
-    def named(self) -> Iterator[None]:
+    def locating_errors(self) -> Iterator[None]:
         """Adds the entry's file and line to any InputError that is raised inside."""
         try:
             yield
@@ -43,7 +43,7 @@ def read_all(log: str | os.PathLike[str], read: Callable[[Record], T]) -> list[T
         raise InputError(f"{path.parent} has no {path.name}; a command writes one with --log_games")
     found = []
     for entry in records(path):
-        with entry.named():
+        with entry.locating_errors():
             found.append(read(as_game(entry.record)))
     if not found:
         raise InputError(f"{path} holds no game")
@@ -69,7 +69,7 @@ def records(path: Path, facts: Record | None = None) -> Iterator[Entry]:
     """Yields a file's games, adding to each the fields of `facts` and of the header above it."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is not a file of at most {MAX_BYTES // 10**6} MB")
-    sources.note(path)
+    sources.record_file(path)
     shared = facts or {}
     for entry in values(path):
         if not isinstance(record := entry.record, dict):

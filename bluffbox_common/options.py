@@ -13,17 +13,17 @@ from bluffbox_common import instantiate
 
 T = TypeVar("T")
 Stored = dict[str, Any]
-DEEPEST = 8  # the maximum depth of nested containers
-MOST_NUMBERS = 4096  # A larger array counts as weights, and is not stored as an option.
+MAX_DEPTH = 8  # the maximum depth of nested containers
+MAX_ARRAY_SIZE = 4096  # A larger array counts as weights, and is not stored as an option.
 
 
 def of(learner: object) -> Stored:
     """Returns a dataclass's fields as JSON values, omitting unstorable ones such as closures."""
-    found = {name: _stored(value, DEEPEST) for name, value in _fields(learner).items()}
+    found = {name: _stored(value, MAX_DEPTH) for name, value in _fields(learner).items()}
     return {name: value for name, value in found.items() if value is not _UNSTORABLE}
 
 
-def simple(learner: object) -> Stored:
+def scalars(learner: object) -> Stored:
     """Returns the options that are booleans or finite numbers, to show in a result."""
     numbers = {name: x for name, x in of(learner).items() if isinstance(x, int | float)}
     return {name: number for name, number in numbers.items() if math.isfinite(number)}
@@ -57,7 +57,7 @@ def _stored(value: Any, depth: int) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     if isinstance(value, np.ndarray | jax.Array):
-        is_option = value.size <= MOST_NUMBERS and getattr(value.dtype, "kind", "O") in "biuf"
+        is_option = value.size <= MAX_ARRAY_SIZE and getattr(value.dtype, "kind", "O") in "biuf"
         return {"array": [value.tolist(), value.dtype.name]} if is_option else _UNSTORABLE
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {"fields": of(value)}
@@ -96,10 +96,10 @@ def _restored(stored: Any, now: Any) -> Any:
             return _restored_items(parts, now)
         case {"dict": pairs}:
             items = now.items() if isinstance(now, dict) else ()
-            by_key = {repr(_stored(key, DEEPEST)): (key, value) for key, value in items}
+            by_key = {repr(_stored(key, MAX_DEPTH)): (key, value) for key, value in items}
             return dict(_restored(pair, by_key.get(repr(pair["tuple"][0]))) for pair in pairs)
         case {"import": path}:
-            return instantiate.imported(path)
+            return instantiate.import_object(path)
     return stored
 
 

@@ -42,7 +42,7 @@ class EngineEnv(AECEnv, abc.ABC):
         self.agents = list(self.possible_agents)
         self.infos: dict[str, dict[str, object]] = {agent: {} for agent in self.agents}
         self.truncations = dict.fromkeys(self.agents, False)
-        self._enter(self._start(seed))
+        self._set_state(self._start(seed))
 
     def step(self, action: Any) -> None:
         """Plays `action` for the player `agent_selection`. After the game's end, pass None."""
@@ -53,14 +53,14 @@ class EngineEnv(AECEnv, abc.ABC):
                 f"the actions are 0 to {len(self._state.legal_action_mask) - 1}, not {action!r}"
             )
         else:
-            self._enter(self._after(int(action)))
+            self._set_state(self._next_state(int(action)))
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         """Returns a player's `observation`, and an `action_mask` that is zero out of its turn."""
         seat = self.possible_agents.index(agent)
         mask = np.asarray(self._state.legal_action_mask) & (int(self._state.current_player) == seat)
         return {
-            "observation": self._seen(seat).astype(np.int8),
+            "observation": self._observation(seat).astype(np.int8),
             "action_mask": mask.astype(np.int8),
         }
 
@@ -68,7 +68,7 @@ class EngineEnv(AECEnv, abc.ABC):
         """Returns all players' observations, concatenated, and then the player to move, one-hot."""
         seats = np.arange(len(self.possible_agents))
         to_move = seats == int(self._state.current_player)
-        return np.hstack([*map(self._seen, seats.tolist()), to_move]).astype(np.int8)
+        return np.hstack([*map(self._observation, seats.tolist()), to_move]).astype(np.int8)
 
     def close(self) -> None:
         """Does nothing, because the environment holds no resources."""
@@ -77,13 +77,13 @@ class EngineEnv(AECEnv, abc.ABC):
     def _start(self, seed: int | None) -> GameState: ...
 
     @abc.abstractmethod
-    def _after(self, action: int) -> GameState:
+    def _next_state(self, action: int) -> GameState:
         """Returns the next state, or raises an InputError that says why `action` is illegal."""
 
     @abc.abstractmethod
-    def _seen(self, seat: int) -> np.ndarray: ...
+    def _observation(self, seat: int) -> np.ndarray: ...
 
-    def _enter(self, state: GameState) -> None:
+    def _set_state(self, state: GameState) -> None:
         self._state, self.agent_selection = state, self.possible_agents[int(state.current_player)]
         self.rewards = dict(zip(self.agents, state.rewards.tolist(), strict=True))
         self._cumulative_rewards = dict(self.rewards)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from xml.etree import ElementTree
 
 GAP, CAPTION = 8, 24  # pixels between two pictures, and under the grid
-WIDEST = 1200  # pixels
+MAX_WIDTH = 1200  # pixels
 
 
 class Picture(str):
@@ -21,7 +21,7 @@ def grid(pictures: Sequence[str], caption: str = "") -> Picture:
     """Lays out pictures of one size, row by row. The `caption` must hold no markup."""
     first = ElementTree.fromstring(pictures[0])
     width, height = (math.ceil(float(first.attrib[side])) + GAP for side in ("width", "height"))
-    columns = min(math.ceil(len(pictures) ** 0.5), max(WIDEST // width, 1))
+    columns = min(math.ceil(len(pictures) ** 0.5), max(MAX_WIDTH // width, 1))
     rows = math.ceil(len(pictures) / columns)
     parts = [
         f'<g transform="translate({number % columns * width} {number // columns * height})">'

@@ -27,7 +27,7 @@ from bluffbox_common.static import Static, attributes
 T = TypeVar("T")
 P = TypeVar("P", bound="PyTree")
 Children = list[tuple[str, Any]]  # each with its name
-_TAKEN_APART = "_taken_apart"  # the attribute in which a pytree may cache its flattened form
+_FLATTENED = "_taken_apart"  # the attribute in which a pytree may cache its flattened form
 
 
 class PyTree:
@@ -66,7 +66,7 @@ def host_only() -> Any:
 def with_fields(value: T, **fields: object) -> T:
     """Returns a changed copy, without running its `__init__` again."""
     value = copy.copy(value)
-    vars(value).pop(_TAKEN_APART, None)
+    vars(value).pop(_FLATTENED, None)
     return _filled(value, fields)
 
 
@@ -75,7 +75,7 @@ def flattened_once(tree: P) -> P:
 
     Never change the copy in place.
     """
-    return _filled(copy.copy(tree), {_TAKEN_APART: _children_and_template(tree)})
+    return _filled(copy.copy(tree), {_FLATTENED: _children_and_template(tree)})
 
 
 @contextlib.contextmanager
@@ -147,8 +147,8 @@ def _flatten(tree: PyTree) -> tuple[list[Any], Static[_TreeTemplate]]:
 
 
 def _children_and_template(tree: PyTree) -> tuple[Children, Static[_TreeTemplate]]:
-    if _TAKEN_APART in vars(tree):
-        return vars(tree)[_TAKEN_APART]
+    if _FLATTENED in vars(tree):
+        return vars(tree)[_FLATTENED]
     children: Children = []
     instance = _instance_template(tree, "", children)
     return children, Static(_TreeTemplate(instance, [name for name, _ in children]))
@@ -161,13 +161,13 @@ def _unflatten(template: Static[_TreeTemplate], children: Iterable[Any]) -> PyTr
     # original template is cached.
     if children and _children_and_template(tree)[1] != template:
         named = list(zip(template.value.names, children, strict=True))
-        vars(tree)[_TAKEN_APART] = named, template
+        vars(tree)[_FLATTENED] = named, template
     return tree
 
 
 def _instance_template(value: Any, prefix: str, children: Children) -> _Instance:
     templates: dict[str, Any] = {}
-    marks = _marks_of_fields(type(value))  # type: ignore[arg-type]
+    marks = _field_metadata(type(value))  # type: ignore[arg-type]
     for name, item in attributes(value).items():
         mark = marks.get(name, {})
         if "dtype" in mark and isinstance(item, Real) and item != mark["unless"]:
@@ -230,6 +230,6 @@ def _is_child(value: object) -> bool:
 
 
 @functools.cache
-def _marks_of_fields(kind: type) -> dict[str, Mapping[str, Any]]:
+def _field_metadata(kind: type) -> dict[str, Mapping[str, Any]]:
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     return {field.name: field.metadata for field in fields}

@@ -50,23 +50,23 @@ def concatenate(trees: Sequence[Tree]) -> Tree:
     return jax.tree.map(lambda *parts: np.concatenate(parts), *trees)
 
 
-def without_keys(tree: Tree) -> Tree:
+def unwrap_keys(tree: Tree) -> Tree:
     """Replaces each random key by its raw integers, so that NumPy can hold it."""
     return jax.tree.map(lambda x: jax.random.key_data(x) if _is_key(x) else x, tree)
 
 
-def with_keys(tree: Tree, like: Tree) -> Tree:
-    """Undoes `without_keys`."""
+def wrap_keys(tree: Tree, like: Tree) -> Tree:
+    """Undoes `unwrap_keys`."""
     return jax.tree.map(lambda x, y: restored(x, y) if _is_key(y) else x, tree, like)
 
 
 def storable(leaf: Any) -> np.ndarray:
     """Returns a leaf as an array that NumPy can save: a key as integers, bfloat16 as its bits."""
-    array = np.asarray(without_keys(leaf))
+    array = np.asarray(unwrap_keys(leaf))
     return array.view(f"u{array.itemsize}") if _is_extension_dtype(array.dtype) else array
 
 
-def stored_form(like: Any) -> Any:
+def stored_shape_dtype(like: Any) -> Any:
     """Returns an object with the shape and dtype of `storable(like)`."""
     if _is_key(like):
         return jax.eval_shape(jax.random.key_data, like)

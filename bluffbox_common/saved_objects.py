@@ -32,7 +32,7 @@ from bluffbox_common.pytree_base import PyTree
 from bluffbox_common.static import attributes
 
 T = TypeVar("T")
-DEEPEST = 48  # the maximum depth of nesting
+MAX_DEPTH = 48  # the maximum depth of nesting
 
 
 def new_file(folder: str | os.PathLike[str], form: formats.Format) -> Path:
@@ -41,7 +41,10 @@ def new_file(folder: str | os.PathLike[str], form: formats.Format) -> Path:
     Raises an InputError if the folder already holds a run, or a run's file of another format.
     """
     path = Path(folder).expanduser()
-    for name in (formats.CONFIG_FILE, *(other.file for other in formats.IN_RUNS if other != form)):
+    for name in (
+        formats.CONFIG_FILE,
+        *(other.file for other in formats.RUN_FORMATS if other != form),
+    ):
         if (path / name).exists():
             raise InputError(f"{path} already holds {name}; save to another folder")
     try:
@@ -54,10 +57,12 @@ def new_file(folder: str | os.PathLike[str], form: formats.Format) -> Path:
 def save(value: object, folder: str | os.PathLike[str]) -> None:
     """Writes `pytree.npz`, after checking that the object would load back unchanged."""
     writer, again = _Writer(), _Writer()
-    described = writer.described(value, type(value).__name__)
+    described = writer.encode(value, type(value).__name__)
     with trust.allowing(writer.paths), sources.not_recording():
-        copy = _Reader(lambda name, _: writer.arrays[name]).made(json.loads(json.dumps(described)))
-    is_same = json.dumps(again.described(copy, "")) == json.dumps(described) and all(
+        copy = _Reader(lambda name, _: writer.arrays[name]).decode(
+            json.loads(json.dumps(described))
+        )
+    is_same = json.dumps(again.encode(copy, "")) == json.dumps(described) and all(
         array.tobytes() == again.arrays[name].tobytes() for name, array in writer.arrays.items()
     )
     if not is_same:
@@ -77,8 +82,8 @@ def load(file: Path, kind: type[T]) -> T:
         described = archive.header["object"]
     reader = _Reader(lambda name, dtype: archive.array(name, None, dtype))
     try:
-        with trust.stored_in(file.parent):
-            found = reader.made(described)
+        with trust.restricting_imports(file.parent):
+            found = reader.decode(described)
     except InputError:
         raise
     except Exception as error:  # A class of the user's can raise anything.
@@ -95,13 +100,13 @@ class _Writer:
         self.arrays: dict[str, np.ndarray] = {}
         self.paths: set[str] = set()
 
-    def described(self, value: Any, place: str, depth: int = 0) -> Any:
+    def encode(self, value: Any, place: str, depth: int = 0) -> Any:
         """Returns the JSON form of `value`. Errors name it by `place`, such as `Mine.layers`."""
 
         def part(item: Any, name: object) -> Any:
-            return self.described(item, f"{place}.{name}", depth + 1)
+            return self.encode(item, f"{place}.{name}", depth + 1)
 
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             raise InputError(f"{place[:60]}... cannot be saved, as it is nested too deeply")
         if isinstance(value, jax.core.Tracer):
             raise InputError(f"{place} cannot be saved from inside jit, vmap or grad")
@@ -154,23 +159,25 @@ class _Reader:
 
     member: Callable[[str, Any], np.ndarray]
 
-    def made(self, described: Any) -> Any:
+    def decode(self, described: Any) -> Any:
         match described:
             case None | bool() | int() | float() | str():
                 return described
             case {"tuple": parts}:
-                return tuple(map(self.made, parts))
+                return tuple(map(self.decode, parts))
             case {"list": parts}:
-                return list(map(self.made, parts))
+                return list(map(self.decode, parts))
             case {"dict": pairs}:
-                return {self.made(key): self.made(item) for key, item in pairs}
+                return {self.decode(key): self.decode(item) for key, item in pairs}
             case {"key": name, "impl": impl}:
                 return jax.random.wrap_key_data(
                     jnp.asarray(self.member(name, np.uint32)), impl=impl
                 )
             case {"array": name, "dtype": dtype, "kind": kind}:
                 like = jax.ShapeDtypeStruct((), jnp.dtype(dtype))
-                array = pytrees.restored(self.member(name, pytrees.stored_form(like).dtype), like)
+                array = pytrees.restored(
+                    self.member(name, pytrees.stored_shape_dtype(like).dtype), like
+                )
                 return (
                     jnp.asarray(array)
                     if kind == "jax"
@@ -181,16 +188,16 @@ class _Reader:
             case {"dtype": dtype}:
                 return jnp.dtype(dtype)
             case {"import": path}:
-                return instantiate.imported(path)
+                return instantiate.import_object(path)
             case {"class": path, "member": name}:
                 return _class(path)[name]
             case {"class": path, "fields": fields}:
-                return _instance(_class(path), {n: self.made(one) for n, one in fields.items()})
+                return _instance(_class(path), {n: self.decode(one) for n, one in fields.items()})
         raise ValueError(f"{str(described)[:60]} describes no value")
 
 
 def _class(path: str) -> Any:
-    if not isinstance(found := instantiate.imported(path), type):
+    if not isinstance(found := instantiate.import_object(path), type):
         raise InputError(f"a saved agent names {path} as a class, but it is not one")
     return found
 
@@ -222,7 +229,7 @@ def _fields(value: Any) -> dict[str, Any] | None:
         found = attributes(value)
     # A function that is a field's default need not be stored, because the class supplies it. That
     # is the only way to restore a lambda.
-    of_library = not sources.own_modules([type(value).__module__], lazy=False)
+    of_library = not sources.user_modules([type(value).__module__], lazy=False)
     implied = {
         name
         for name, default in _defaults(type(value)).items()

@@ -35,7 +35,7 @@ class Serializable:
         return {
             name: part.to_state_dict()
             if isinstance(part, Serializable)
-            else pytrees.without_keys(part)
+            else pytrees.unwrap_keys(part)
             for name, part in self._parts()[0].items()
         }
 
@@ -45,7 +45,7 @@ class Serializable:
         def restored(name: str, like: Any) -> Any:
             if isinstance(like, Serializable):
                 return like.from_state_dict(saved[name])
-            return pytrees.with_keys(jnp.asarray(saved[name]), like)
+            return pytrees.wrap_keys(jnp.asarray(saved[name]), like)
 
         parts, structure = self._parts()
         if differing := parts.keys() ^ saved.keys():

@@ -6,7 +6,7 @@ from pathlib import Path
 from bluffbox_common.errors import InputError
 
 
-def refuse_if_hidden(path: str) -> None:
+def refuse_if_shadowed(path: str) -> None:
     """Rejects an import path whose file in the working folder is shadowed by another package.
 
     This imports nothing. A file that is identical to the other package's is accepted. That happens

@@ -16,11 +16,11 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from bluffbox_common import trust
-from bluffbox_common.contexts import assigned
+from bluffbox_common.contexts import temporarily_set
 
 
 @dataclasses.dataclass
-class Inputs:
+class RunInputs:
     """The inputs that a run has read.
 
     Attributes:
@@ -35,39 +35,39 @@ class Inputs:
 
 
 # One record for each active run, innermost last. Runs are nested inside a sweep.
-_recording = contextvars.ContextVar[tuple[Inputs, ...]]("recording", default=())
+_recording = contextvars.ContextVar[tuple[RunInputs, ...]]("recording", default=())
 
 
 @contextlib.contextmanager
-def recording() -> Iterator[Inputs]:
-    inputs = Inputs()
-    with assigned(_recording, (*_recording.get(), inputs)):
+def recording() -> Iterator[RunInputs]:
+    inputs = RunInputs()
+    with temporarily_set(_recording, (*_recording.get(), inputs)):
         yield inputs
 
 
 def not_recording() -> contextlib.AbstractContextManager[None]:
     """Inside this context, reads are not recorded. Use it for bluffbox's own files."""
-    return assigned(_recording, ())
+    return temporarily_set(_recording, ())
 
 
-def so_far() -> Inputs:
+def recorded_inputs() -> RunInputs:
     """Returns what the innermost run has read."""
-    return (Inputs(), *_recording.get())[-1]
+    return (RunInputs(), *_recording.get())[-1]
 
 
-def note(path: Path) -> None:
+def record_file(path: Path) -> None:
     for inputs in _recording.get():
         inputs.files.add(path.resolve())
 
 
-def note_modules(names: Iterable[str]) -> None:
+def record_modules(names: Iterable[str]) -> None:
     if _recording.get():
-        files = own_modules(names).values()
+        files = user_modules(names).values()
         for inputs in _recording.get():
             inputs.modules.update(files)
 
 
-def note_object(name: str, digest: Callable[[], str]) -> None:
+def record_object(name: str, digest: Callable[[], str]) -> None:
     for inputs in _recording.get():
         if name not in inputs.objects:
             inputs.objects[name] = digest()
@@ -78,7 +78,7 @@ def digest_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def own_modules(names: Iterable[str], lazy: bool = True) -> dict[str, Path]:
+def user_modules(names: Iterable[str], lazy: bool = True) -> dict[str, Path]:
     """Returns the files of the user's modules among `names` and all that they import, by name.
 
     Installed modules are left out. This parses source code, and imports nothing. With `lazy`, an
@@ -88,14 +88,14 @@ def own_modules(names: Iterable[str], lazy: bool = True) -> dict[str, Path]:
     found: dict[str, Path] = {}
     waiting = list(names)
     while waiting:  # This ends, because each module's imports are added only once.
-        for name, file in _own_files(waiting.pop()):
+        for name, file in _user_files(waiting.pop()):
             if name not in found:
                 found[name] = file
                 waiting += _imports(name, file, lazy)
     return dict(sorted(found.items()))
 
 
-def _own_files(name: str) -> Iterator[tuple[str, Path]]:
+def _user_files(name: str) -> Iterator[tuple[str, Path]]:
     """Yields the module and the packages above it, if they are the user's."""
     parts, places = name.split("."), None
     for depth, part in enumerate(parts, 1):

@@ -16,11 +16,11 @@ class Kind(enum.Enum):
 
     BUILT_IN = enum.auto()
     SAVED = enum.auto()  # a run's folder, or its file
-    OWN_CODE = enum.auto()  # an import path
+    USER_CODE = enum.auto()  # an import path
     UNKNOWN = enum.auto()
 
 
-class Option(NamedTuple):
+class SpecOption(NamedTuple):
     name: str
     value: str  # empty if none was given
 
@@ -39,7 +39,7 @@ class Spec:
 
     kind: Kind
     name: str
-    options: tuple[Option, ...]
+    options: tuple[SpecOption, ...]
     text: str
     label: str = ""
 
@@ -68,7 +68,7 @@ class Spec:
             if _is_saved(path := ":".join(parts[:cut]).strip()):
                 return cls(Kind.SAVED, path, _options(parts[cut:]), text)
         is_code = is_import_path(name) and not name.endswith(".npz")
-        return cls(Kind.OWN_CODE if is_code else Kind.UNKNOWN, name, _options(parts[1:]), text)
+        return cls(Kind.USER_CODE if is_code else Kind.UNKNOWN, name, _options(parts[1:]), text)
 
     @property
     def built_in(self) -> str | None:
@@ -80,8 +80,8 @@ class Spec:
         return self.kind is Kind.SAVED
 
     @property
-    def is_own_code(self) -> bool:
-        return self.kind is Kind.OWN_CODE
+    def is_user_code(self) -> bool:
+        return self.kind is Kind.USER_CODE
 
     def has(self, option: str) -> bool:
         return any(name == option for name, _ in self.options)
@@ -89,23 +89,25 @@ class Spec:
     def with_option(self, name: str, value: object) -> Self:
         """Returns the spec with this option added last, replacing any option of the same name."""
         others = (option for option in self.options if option.name != name)
-        return self._changed(self.name, (*others, Option(name, str(value))))
+        return self._changed(self.name, (*others, SpecOption(name, str(value))))
 
     def renamed(self, name: str) -> Self:
         """Returns the spec with another name for the same thing."""
         return self._changed(name, self.options)
 
     def with_paths(
-        self, change: Callable[[str], str], is_path: Callable[[Option], bool] = lambda option: False
+        self,
+        change: Callable[[str], str],
+        is_path: Callable[[SpecOption], bool] = lambda option: False,
     ) -> Self:
         """Applies `change` to a saved run's path, and to each option that `is_path` selects."""
         options = (
-            Option(option.name, change(option.value)) if is_path(option) else option
+            SpecOption(option.name, change(option.value)) if is_path(option) else option
             for option in self.options
         )
         return self._changed(change(self.name) if self.is_saved else self.name, tuple(options))
 
-    def _changed(self, name: str, options: tuple[Option, ...]) -> Self:
+    def _changed(self, name: str, options: tuple[SpecOption, ...]) -> Self:
         if (name, options) == (self.name, self.options):
             return self
         head = f"{self.label}={name}" if self.label else name
@@ -153,9 +155,9 @@ def is_import_path(name: str) -> bool:
     return "." in name and all(part.isidentifier() for part in name.split("."))
 
 
-def _options(parts: Iterable[str]) -> tuple[Option, ...]:
+def _options(parts: Iterable[str]) -> tuple[SpecOption, ...]:
     halves = (part.partition("=") for part in parts)
-    return tuple(Option(name.strip(), value.strip()) for name, _, value in halves)
+    return tuple(SpecOption(name.strip(), value.strip()) for name, _, value in halves)
 
 
 def _is_saved(path: str) -> bool:

@@ -17,12 +17,12 @@ from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
 from bluffbox_common.compiling import jit
-from bluffbox_common.display import Displayed
+from bluffbox_common.display import Displayable
 from bluffbox_common.errors import InputError
 from bluffbox_common.serialization import Serializable
 
 
-class PackedState(Serializable, Displayed):
+class PackedState(Serializable, Displayable):
     """The base of a frozen dataclass of packed words. The names in `FIELDS` are properties."""
 
     FIELDS: ClassVar[tuple[str, ...]]
@@ -48,7 +48,7 @@ class PackedState(Serializable, Displayed):
 
     def to_state_dict(self) -> dict[str, Any]:
         """Returns the unpacked fields, so that a saved state does not depend on the packing."""
-        return pytrees.without_keys(self._asdict()) | {"just_ended": self.just_ended}
+        return pytrees.unwrap_keys(self._asdict()) | {"just_ended": self.just_ended}
 
     def from_state_dict(self, saved: Mapping[str, Any]) -> Self:
         """Returns a state with this one's rules or board, and the `saved` game or batch."""
@@ -58,14 +58,14 @@ class PackedState(Serializable, Displayed):
         blank = jax.tree.map(lambda x: np.zeros(batch + x.shape[len(own_batch) :], x.dtype), self)
         fields = {}
         for name, like in jax.eval_shape(PackedState._asdict, blank).items():
-            form = pytrees.stored_form(like)
+            form = pytrees.stored_shape_dtype(like)
             if np.shape(saved[name]) != form.shape:
                 raise InputError(
                     f"the saved state has other settings than the target: its {name} has the shape "
                     f"{np.shape(saved[name])}, and not {form.shape}"
                 )
             if name not in self.DERIVED:
-                fields[name] = pytrees.with_keys(jnp.asarray(saved[name], form.dtype), like)
+                fields[name] = pytrees.wrap_keys(jnp.asarray(saved[name], form.dtype), like)
         # If this flag was not saved, infer it: only the step that ends a game has rewards.
         just_ended = saved.get("just_ended", np.any(saved["rewards"], -1))
         return blank._replace(**fields, just_ended=just_ended)
@@ -87,7 +87,7 @@ class Bits:
 
     first: int
     width: int | None = None
-    least: int = 0
+    min_value: int = 0
 
     def __get__(self, state: Any, owner: type | None = None) -> Array:
         return self if state is None else _read(self, state.status)  # type: ignore[return-value]
@@ -104,13 +104,14 @@ class Bits:
 def _read(field: Bits, word: Array) -> Array:
     if field.width is None:
         return word & field.mask != 0
-    return jnp.int32((word & field.mask) >> field.first) + field.least
+    return jnp.int32((word & field.mask) >> field.first) + field.min_value
 
 
 @jit(static="field")
 def _written(field: Bits, word: Array, value: Array) -> Array:
     return (
-        word & ~field.mask | jnp.uint32(jnp.int32(value) - field.least) << field.first & field.mask
+        word & ~field.mask
+        | jnp.uint32(jnp.int32(value) - field.min_value) << field.first & field.mask
     )
 
 
@@ -119,7 +120,7 @@ def unpacked(getter: Callable[[Any], Array]) -> Any:
     return property(jit(getter))
 
 
-def each_game(function: Callable[[Any], Array], state: Any) -> Array:
+def vmap_over_games(function: Callable[[Any], Array], state: Any) -> Array:
     """Applies a function of one game to a state that may have any number of batch axes."""
     for _ in state.status.shape:
         function = jax.vmap(function)

@@ -24,7 +24,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.formats import Format, check_version
 from bluffbox_common.migrations import headers
 
-Facts = Mapping[str, Any]  # a header's entries, as JSON values
+Metadata = Mapping[str, Any]  # a header's entries, as JSON values
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -54,13 +54,13 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def save(path: Path, form: Format, facts: Facts, arrays: Mapping[str, ArrayLike]) -> None:
+def save(path: Path, form: Format, facts: Metadata, arrays: Mapping[str, ArrayLike]) -> None:
     with atomic(path) as file:
         np.savez(file, allow_pickle=False, header=header_of(form, facts), **arrays)
 
 
-def write_small(
-    file: BinaryIO, form: Format, facts: Facts, arrays: Mapping[str, np.ndarray]
+def write_compressed(
+    file: BinaryIO, form: Format, facts: Metadata, arrays: Mapping[str, np.ndarray]
 ) -> None:
     """Writes an archive compressed with LZMA, which is smaller than NumPy's own compression."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_LZMA) as archive:
@@ -69,7 +69,7 @@ def write_small(
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def header_of(form: Format, facts: Facts) -> np.ndarray:
+def header_of(form: Format, facts: Metadata) -> np.ndarray:
     text = json.dumps({"format": f"bluffbox {form.kind}", "version": form.version, **facts})
     return np.frombuffer(text.encode(), np.uint8)
 
@@ -84,7 +84,7 @@ class Archive:
         self.path, self.kind = path, form.kind
         if not path.is_file():
             raise InputError(f"there is no file {path}")
-        sources.note(path)
+        sources.record_file(path)
         with self.reading():
             self.header = json.loads(self._member("header", None, np.uint8).tobytes())
             wanted = f"bluffbox {form.kind}"

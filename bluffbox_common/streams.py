@@ -46,7 +46,7 @@ def uniform(key: Array, number: ArrayLike = 0) -> Array:
     return jnp.float32(jnp.int32(bits(key, number) >> 8)) / 2**24
 
 
-def child(key: Array, number: ArrayLike) -> Array:
+def fold_in(key: Array, number: ArrayLike) -> Array:
     """Returns a new key, as `jax.random.fold_in` does. Different numbers give different keys."""
     first, second = seed_of(key)
     return key_of((word((~first, second), number), word((first, ~second), number)))

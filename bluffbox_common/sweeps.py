@@ -7,7 +7,7 @@ from pathlib import Path
 from bluffbox_common import formats, logs
 from bluffbox_common.errors import InputError
 
-MOST_RUNS = 100_000
+MAX_RUNS = 100_000
 
 
 def run_name(point: int, seed: int) -> str:
@@ -28,7 +28,7 @@ def runs_in(folder: Path) -> list[Path]:
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{file} is damaged or is not a sweep's result: {error}") from None
     formats.check_version(file, version, formats.TEXT_VERSIONS["result"])
-    runs = [folder / run_name(*pair) for pair in itertools.islice(pairs, MOST_RUNS)]
+    runs = [folder / run_name(*pair) for pair in itertools.islice(pairs, MAX_RUNS)]
     if missing := [run.name for run in runs if not run.is_dir()]:
         raise InputError(f"the sweep in {folder} has lost its run {missing[0]}")
     return runs

@@ -23,7 +23,7 @@ _code_digests: list[str] = []
 
 
 @contextlib.contextmanager
-def keeping(package: Path, options: str, results: Iterable[type]) -> Iterator[None]:
+def caching(package: Path, options: str, results: Iterable[type]) -> Iterator[None]:
     """Inside this context, `jit(keep_trace=True)` functions cache their programs, on a CPU.
 
     The cache key covers a function's static arguments, the shapes of its other arguments, the files
@@ -45,7 +45,7 @@ def code_digest() -> str | None:
     return _code_digests[-1] if _code_digests else None
 
 
-def recall(
+def run_cached(
     code: str, function: Callable[..., Tree], settings: tuple[object, ...], data: Tree
 ) -> Tree:
     """Returns `function(*settings, *data)` from its cached program, tracing it on a cache miss.

@@ -13,14 +13,14 @@ from bluffbox_common.migrations import flags as migrations
 from bluffbox_common.storage import Archive
 
 
-class Trained(NamedTuple):
+class TrainingArchive(NamedTuple):
     """The open archive of a training run.
 
     `facts` is the file's header. For an `unfinished` run, it is the run's flags, as text.
     """
 
     archive: Archive
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     unfinished: bool
 
     def weights(self, within: str, name: str, shape: tuple[int, ...]) -> jax.Array:
@@ -39,7 +39,7 @@ class TrainedFile(NamedTuple):
     command: str
     own_flag: str
 
-    def open(self, run: str | os.PathLike[str]) -> Trained:
+    def open(self, run: str | os.PathLike[str]) -> TrainingArchive:
         """Opens a run, given its folder or the file itself."""
         path = Path(run).expanduser()
         if not path.exists():
@@ -53,11 +53,11 @@ class TrainedFile(NamedTuple):
             path = found[0]
         if path.name != CHECKPOINT.file:
             archive = Archive(path, self.form)
-            return Trained(archive, archive.header, unfinished=False)
+            return TrainingArchive(archive, archive.header, unfinished=False)
         archive = Archive(path, CHECKPOINT)
         with archive.reading():
             flags = migrations.migrated(self.command, archive.version, archive.header["settings"])
         if self.own_flag not in flags:
             raise InputError(f"{path.parent} is not a {self.command} run")
         given = {flag: text for flag, text in flags.items() if text != "auto"}
-        return Trained(archive, given, unfinished=True)
+        return TrainingArchive(archive, given, unfinished=True)

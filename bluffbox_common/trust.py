@@ -25,7 +25,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bluffbox_common import formats
-from bluffbox_common.contexts import assigned
+from bluffbox_common.contexts import temporarily_set
 from bluffbox_common.errors import InputError
 
 _OURS = [
@@ -63,12 +63,12 @@ _allowed = contextvars.ContextVar("allowed", default=frozenset[str]())
 @contextlib.contextmanager
 def allowing(paths: Iterable[str]) -> Iterator[None]:
     """Inside this context, any stored file may import these `paths`."""
-    with assigned(_allowed, _allowed.get() | set(paths)):
+    with temporarily_set(_allowed, _allowed.get() | set(paths)):
         yield
 
 
 @contextlib.contextmanager
-def stored_in(path: Path, typed: Iterable[str] = ()) -> Iterator[None]:
+def restricting_imports(path: Path, typed: Iterable[str] = ()) -> Iterator[None]:
     """Inside this context, import paths may come from `path`, a run's folder or a flagfile.
 
     One stored file can refer to another. The outer file's restrictions then still hold. `typed` is
@@ -77,7 +77,7 @@ def stored_in(path: Path, typed: Iterable[str] = ()) -> Iterator[None]:
     outer = _limits.get() or _Limits("", frozenset(), Path.cwd().resolve(), frozenset(typed))
     source = f"the run in {path}" if path.is_dir() else f"the flagfile {path}"
     foreign = outer.foreign | _untrusted_folders(path, outer.working)
-    with assigned(_limits, outer._replace(source=source, foreign=foreign)):
+    with temporarily_set(_limits, outer._replace(source=source, foreign=foreign)):
         yield
 
 
@@ -90,7 +90,7 @@ def resolve(path: str) -> object:
         found = pkgutil.resolve_name(path)
         kind = found if isinstance(found, type) else type(found)
         bases = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
-        if bases & _BASES or _is_standard_part(path, found) or _is_own(found, limits):
+        if bases & _BASES or _is_standard_part(path, found) or _is_user_code(found, limits):
             return found
     raise InputError(
         f"{limits.source} names {path}, which is neither an agent's or a learner's class nor your "
@@ -182,7 +182,7 @@ def _places(parts: list[str]) -> list[Path]:
     ]
 
 
-def _is_own(found: object, limits: _Limits) -> bool:
+def _is_user_code(found: object, limits: _Limits) -> bool:
     if not (file := getattr(inspect.getmodule(found), "__file__", None)):
         return False
     path = Path(file).resolve()

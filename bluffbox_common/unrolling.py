@@ -9,7 +9,7 @@ from bluffbox_common import backend, memory
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
 
-GAMES_AT_ONCE = 512  # This many games fit in a CPU's cache.
+CPU_BATCH_SIZE = 512  # This many games fit in a CPU's cache.
 
 
 def check_size(state: Tree, games: int, moves: int) -> None:
@@ -26,8 +26,8 @@ def check_size(state: Tree, games: int, moves: int) -> None:
         )
 
 
-def in_blocks(one_game: Callable[..., Tree], *games: Tree) -> Tree:
-    """Maps `one_game` over a batch, as `vmap` does. A CPU takes `GAMES_AT_ONCE` at a time."""
+def vmap_in_blocks(one_game: Callable[..., Tree], *games: Tree) -> Tree:
+    """Maps `one_game` over a batch, as `vmap` does. A CPU takes `CPU_BATCH_SIZE` at a time."""
     if not backend.on_cpu():
         return jax.vmap(one_game)(*games)
-    return lax.map(lambda game: one_game(*game), games, batch_size=GAMES_AT_ONCE)
+    return lax.map(lambda game: one_game(*game), games, batch_size=CPU_BATCH_SIZE)

@@ -31,7 +31,7 @@ class Naive(ni.Agent):
     power: float = 1.0  # the exponent in φ(n) = n^power, the worth of having n dice
     error: float = 20.0  # the relative error allowed in a value, in percent, at 95% confidence
     discount: float = 0.9  # A simulation of n moves has the weight discount^n.
-    games_at_once = 1  # Play one game at a time, because one decision is already a large batch.
+    cpu_batch_size = 1  # Play one game at a time, because one decision is already a large batch.
 
     # 1. The principle: the policy that NI assumes for every player.
 

@@ -11,10 +11,10 @@ from typing import Any
 
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import MultiDeviceConfig, setting
 
 # The workloads. Each is a function from a `Scale` to a `Case`.
-WORKS: Registry[Callable[..., Any]] = Registry(
+WORKLOADS: Registry[Callable[..., Any]] = Registry(
     {
         "q_learning": "experiments.benchmarks.cases:q_learning",
         "ten_seeds": "experiments.benchmarks.cases:ten_seeds",
@@ -42,13 +42,13 @@ WORKS: Registry[Callable[..., Any]] = Registry(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(MultiDeviceConfig):
     command = "benchmark"
     unused = "checkpoint_seconds", "allow"
 
     only: str = setting(
         "",
-        f"The workloads to run, separated by commas. By default all of them: {', '.join(WORKS)}.",
+        f"The workloads to run, separated by commas. By default all run: {', '.join(WORKLOADS)}.",
     )
     repeats: int = setting(5, "The number of timed repetitions of each workload.", 1, 1000)
     scaling: bool = setting(True, "Also measure throughput against batch size.")

@@ -4,14 +4,14 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags import boxes, hints
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import MultiDeviceConfig, setting
 from qlearn.game.options import MAX_SIMULATIONS
 
 MAX_BATCH = 2**18
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(MultiDeviceConfig):
     command = "boxes_evaluate"
 
     player: str = setting(

@@ -14,16 +14,16 @@ from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import hints
 from experiments.flags.boxes import BOARD_HELP, JUDGED_HELP, MAX_JUDGED, PLAYER_HELP
-from experiments.flags.config import TENSORBOARD_HELP, Simulation, setting
+from experiments.flags.config import TENSORBOARD_HELP, MultiDeviceConfig, setting
 from qlearn.game.options import (
+    EXPLORATION_METHODS,
     MAX_DEPTH,
     MAX_GAMES,
     MAX_SIMULATIONS,
     MAX_WIDTH,
-    METHODS,
     MODELS,
-    ORDERS,
-    UPDATES,
+    UPDATE_ORDERS,
+    UPDATE_RULES,
     has_phase,
 )
 from qlearn.play.names import LEARNERS
@@ -69,7 +69,7 @@ def _option(help: str, *limits: float, needs: Sequence[Condition] = (), **detail
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(MultiDeviceConfig):
     command = "boxes_train"
 
     board: str | None = setting(None, f"{BOARD_HELP} By default 2x2.")
@@ -126,19 +126,19 @@ class Config(Simulation):
     update: str = setting(
         "negamax",
         "For a table: the target of each Q-update.",
-        choices=UPDATES,
+        choices=UPDATE_RULES,
         importable=True,
         needs=[_BUILT_IN, _TABLE],
     )
 
     order: str | None = _option(
         "For a table: the order in which a game's moves are updated.",
-        choices=ORDERS,
+        choices=UPDATE_ORDERS,
         needs=[_TABLE],
     )
     exploration: str | None = _option(
-        f"For a table: the exploration method. Give one of {', '.join(METHODS)}, or the "
-        "import path of a "
+        f"For a table: the exploration method. Give one of {', '.join(EXPLORATION_METHODS)}, or "
+        "the import path of a "
         "function. With --exploration=schedule, training goes through the methods in phases. That "
         "is the default on 2x2. "
         "For your own schedule, give each method's share, as in random:1,greedy:3.",

@@ -31,7 +31,7 @@ def main(name: str | None = None) -> NoReturn:
     gc.set_threshold(100_000)
     arguments = [name, *sys.argv[1:]] if name else sys.argv[1:]
     command = commands.COMMANDS.get("".join(arguments[:1]).replace("-", "_"))
-    if command and command.stays_on_cpu:  # Not in `launch`, whose caller may want its GPU later.
+    if command and command.cpu_only:  # Not in `launch`, whose caller may want its GPU later.
         os.environ["JAX_PLATFORMS"] = "cpu"
     with signals.watching():
         status = launch(arguments)
@@ -77,15 +77,15 @@ def _dispatch(arguments: list[str]) -> None:
     if arguments[0] == "--version":
         print("bluffbox", VERSION)
         return
-    from experiments.flags import helping, parsing
+    from experiments.flags import help_page, parsing
     from experiments.runs import stored, trust
 
     command = commands.load(arguments[0].replace("-", "_"))
     if {"--help", "-h", "-help", "--helpfull", "--helpshort"} & set(arguments):
-        print(helping.help_text(command.Config, command.__doc__ or ""))
+        print(help_page.help_text(command.Config, command.__doc__ or ""))
         return
     given, typed, flagfiles = parsing.parse(command.Config, arguments[1:])
-    with parsing.naming_the_argument(command.Config, arguments):
+    with parsing.rewording_positional_errors(command.Config, arguments):
         config = command.Config(**given)
         if (
             config.resume
@@ -99,7 +99,7 @@ def _dispatch(arguments: list[str]) -> None:
 
 def _run(config: "Config") -> None:
     from experiments.output import terminal
-    from experiments.runs.folder import announcing
+    from experiments.runs.folder import on_result
 
     shown: list[Path] = []
 
@@ -107,7 +107,7 @@ def _run(config: "Config") -> None:
         shown.append(folder)
         terminal.show(commands.summary(folder, result))
 
-    with announcing(show):
+    with on_result(show):
         finished = commands.load(config.command).run(config)
     if finished.folder is not None:
         if finished.result and not shown:  # The run had already finished.

@@ -11,7 +11,7 @@ from bluffbox_common.errors import InputError
 if TYPE_CHECKING:
     from experiments.flags.config import Config
     from experiments.output.terminal import Summary
-    from experiments.runs.stored import Finished, Result
+    from experiments.runs.stored import FinishedRun, Result
 
 
 class Command(NamedTuple):
@@ -23,22 +23,22 @@ class Command(NamedTuple):
     Attributes:
         folder: The folder under `experiments` that has the implementation.
         about: One line for the list of commands.
-        stays_on_cpu: Whether the command runs on the CPU even if there is a GPU. For one decision
+        cpu_only: Whether the command runs on the CPU even if there is a GPU. For one decision
             at a time a GPU is no faster, and JAX would be slow to start it and would take most of
             its memory.
     """
 
     folder: str
     about: str
-    stays_on_cpu: bool = False
+    cpu_only: bool = False
 
 
 COMMANDS = {
     "demo": Command("reports", "Watch NI win a tournament and a Q-learner master Dots and Boxes"),
     "dice_tournament": Command("dice", "Play Liar's Dice agents against each other"),
-    "dice_play": Command("dice", "Play Liar's Dice against agents", stays_on_cpu=True),
+    "dice_play": Command("dice", "Play Liar's Dice against agents", cpu_only=True),
     "dice_advise": Command(
-        "dice", "Rank the moves in a position, or follow a game at a real table", stays_on_cpu=True
+        "dice", "Rank the moves in a position, or follow a game at a real table", cpu_only=True
     ),
     "dice_train": Command("dice", "Train a Liar's Dice agent with a built-in learner or your own"),
     "dice_fit": Command("dice", "Fit an opponent model to an agent, or to logged games"),
@@ -68,26 +68,26 @@ def load(name: str) -> ModuleType:
     return importlib.import_module(f"experiments.{name}")
 
 
-def work(name: str) -> ModuleType:
+def implementation(name: str) -> ModuleType:
     """Returns the module that implements the command. Importing that module imports JAX."""
     folder = COMMANDS[load(name).Config.command].folder
     return importlib.import_module(f"experiments.{folder}.{name.removeprefix(f'{folder}_')}")
 
 
-def run(config: "Config") -> "Finished":
+def run(config: "Config") -> "FinishedRun":
     """Runs a command with JAX's settings fixed. A resumed run's folder supplies its flags."""
     from bluffbox_common import sources
     from experiments.runs import compiling, stored, trust
 
-    completed, resumed_folder = stored.completed(config)
-    completed.refuse_idle(config.given)
+    completed, resumed_folder = stored.with_resumed_settings(config)
+    completed.refuse_inactive(config.given)
     compiling.configure()
     with (
         compiling.fixed_settings(),
         sources.recording(),
         trust.limiting_imports(config, resumed_folder),
     ):
-        return work(config.command).run(completed)
+        return implementation(config.command).run(completed)
 
 
 def summary(folder: Path, result: "Result") -> "Summary":
@@ -96,7 +96,7 @@ def summary(folder: Path, result: "Result") -> "Summary":
 
     command = stored.command_of(folder)
     try:
-        return work(command).summary(result)
+        return implementation(command).summary(result)
     except (KeyError, TypeError, IndexError, AttributeError, ValueError) as error:
         raise InputError(
             f"{folder / stored.RESULT} is not a whole {command} result: {error!r}"

@@ -8,11 +8,11 @@ import dataclasses
 
 from experiments import cli, commands
 from experiments.flags import hints
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import MultiDeviceConfig, setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(MultiDeviceConfig):
     command = "demo"
     unused = ("allow",)
 

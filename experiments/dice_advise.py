@@ -40,7 +40,7 @@ class Config(dice_flags.GameConfig):
     agent: str = setting(
         "ni:rollouts=2048",
         f"The agent that gives the advice. {agent_flags.AGENTS_HELP}",
-        anchor=agent_flags.anchored,
+        resolve_paths=agent_flags.resolve_paths,
         guesses=[hints.AGENTS],
     )
     start_dice: int | None = setting(

@@ -12,7 +12,7 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags import hints
-from experiments.flags.config import Simulation, absolute, also_needing, setting
+from experiments.flags.config import MultiDeviceConfig, absolute, setting, with_conditions
 from ni.game.options import MAX_PRINCIPLES, MAX_WIDTH
 from ni.game.rules import Rules
 
@@ -25,13 +25,13 @@ _PRINCIPLES = Condition("--model=principles", lambda config: config.model == "pr
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.TablesConfig, Simulation):
+class Config(dice_flags.MultiRulesConfig, MultiDeviceConfig):
     command = "dice_fit"
 
     agent: str = setting(
         "",
         f"The agents to model, separated by commas. {agent_flags.AGENTS_HELP}",
-        anchor=agent_flags.anchored,
+        resolve_paths=agent_flags.resolve_paths,
         guesses=[hints.AGENTS, hints.OPPONENTS],
     )
     games: str = setting(
@@ -42,7 +42,7 @@ class Config(dice_flags.TablesConfig, Simulation):
         joiner=";",
         guesses=[hints.LOGS],
     )
-    players: str | None = also_needing(dice_flags.TablesConfig, "players", _PLAYS)
+    players: str | None = with_conditions(dice_flags.MultiRulesConfig, "players", _PLAYS)
     who: str = setting(
         "",
         "The players in the logs whose moves to fit. Give their names, or their numbers from 0. "
@@ -99,7 +99,7 @@ class Config(dice_flags.TablesConfig, Simulation):
         "The initial network of a policy. Give a dice_train or dice_fit run, or selfplay for the "
         "shipped network.",
         needs=[_POLICY, _NOT_FRESH],
-        anchor=lambda start: start if start.lower() == "selfplay" else absolute(start),
+        resolve_paths=lambda start: start if start.lower() == "selfplay" else absolute(start),
     )
     logit_scale: float = setting(
         1.0,
@@ -117,8 +117,10 @@ class Config(dice_flags.TablesConfig, Simulation):
         needs=[_POLICY, _FRESH],
     )
 
-    def games_played(self) -> list[Rules]:
-        return [] if self.games else super().games_played()  # A log has its own numbers of seats.
+    def requested_rules(self) -> list[Rules]:
+        return (
+            [] if self.games else super().requested_rules()
+        )  # A log has its own numbers of seats.
 
 
 run = commands.run

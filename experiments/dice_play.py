@@ -22,7 +22,7 @@ class Config(dice_flags.GameConfig):
         "human,ni,ei",
         "The list of agents, one for each seat. Exactly one must be human, which is you. "
         f"{agent_flags.AGENTS_HELP}",
-        anchor=agent_flags.anchored,
+        resolve_paths=agent_flags.resolve_paths,
         guesses=[hints.AGENTS, hints.LINE_UP, hints.OPPONENTS, hints.SEATS],
     )
     names: str = setting("", "A name for each seat, as in Ann,Rex,Max.")

@@ -13,7 +13,7 @@ from bluffbox_common.memory import DEFAULT_GIGABYTES
 from experiments import cli, commands
 from experiments.flags import dice as dice_flags
 from experiments.flags import hints
-from experiments.flags.config import Role, absolute_or_auto, also_needing, as_text, setting
+from experiments.flags.config import Role, absolute_or_auto, as_text, setting, with_conditions
 from ni.equilibrium.full_tree.options import (
     ALGORITHMS,
     MAX_ITERATIONS,
@@ -26,12 +26,12 @@ _WHOLE_GAME = Condition("--whole_game", lambda config: config.whole_game)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameRules):
+class Config(dice_flags.TwoPlayerConfig):
     command = "dice_solve"
     unused = "seed", "allow"
 
-    opener: str | None = also_needing(dice_flags.GameRules, "opener", _WHOLE_GAME)
-    drops: str | None = also_needing(dice_flags.GameRules, "drops", _WHOLE_GAME)
+    opener: str | None = with_conditions(dice_flags.TwoPlayerConfig, "opener", _WHOLE_GAME)
+    drops: str | None = with_conditions(dice_flags.TwoPlayerConfig, "drops", _WHOLE_GAME)
     whole_game: bool = setting(
         False,
         "Solve every round of the game. The values of later rounds are the payoffs of earlier "
@@ -55,23 +55,25 @@ class Config(dice_flags.GameRules):
         None,
         "A finished dice_solve run to continue, for --iterations more or down to a lower "
         "--target. That run sets the rules and the algorithm.",
-        anchor=absolute_or_auto,
+        resolve_paths=absolute_or_auto,
     )
     algorithm: str = setting("discounted", "The variant of CFR.", choices=tuple(ALGORITHMS))
     memory: float = setting(DEFAULT_GIGABYTES, "The memory limit, in gigabytes.", 0, role="speed")
 
     @property
-    def grows(self) -> bool:
+    def uses_sparse_tree(self) -> bool:
         """Whether the solver uses sparse trees, which grow as it runs."""
         from ni.equilibrium.full_tree import size  # It imports JAX.
 
-        return self.whole_game or not size.fits(size.one_round(self.table(2)), self.memory)
+        return self.whole_game or not size.fits(
+            size.one_round(self.rules_for_seats(2)), self.memory
+        )
 
-    def games_played(self) -> list[Rules]:
-        return [] if self.start else super().games_played()  # --start sets the rules.
+    def requested_rules(self) -> list[Rules]:
+        return [] if self.start else super().requested_rules()  # --start sets the rules.
 
     def stored(self, *roles: Role) -> dict[str, str]:
-        limits_tree = "result" in roles and self.grows
+        limits_tree = "result" in roles and self.uses_sparse_tree
         return super().stored(*roles) | ({"memory": as_text(self.memory)} if limits_tree else {})
 
 

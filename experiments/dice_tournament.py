@@ -7,17 +7,17 @@ from experiments import cli, commands
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags import hints
-from experiments.flags.config import Simulation, setting, split_commas
+from experiments.flags.config import MultiDeviceConfig, setting, split_commas
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.GameConfig, Simulation):
+class Config(dice_flags.GameConfig, MultiDeviceConfig):
     command = "dice_tournament"
 
     agents: str = setting(
         "ni,zi,zi,zi",
         f"The list of agents, one for each seat. {agent_flags.AGENTS_HELP}",
-        anchor=agent_flags.anchored,
+        resolve_paths=agent_flags.resolve_paths,
         guesses=[hints.AGENTS, hints.LINE_UP, hints.OPPONENTS, hints.SEATS],
     )
     games: int = setting(1000, "The number of games.", 1, 2_000_000_000, guesses=[hints.GAMES])

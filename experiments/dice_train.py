@@ -16,7 +16,7 @@ from experiments.flags import dice as dice_flags
 from experiments.flags import hints
 from experiments.flags.config import (
     TENSORBOARD_HELP,
-    Simulation,
+    MultiDeviceConfig,
     absolute_or_auto,
     setting,
     split_commas,
@@ -33,7 +33,7 @@ _ACTOR_CRITIC = Condition(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(dice_flags.TablesConfig, Simulation):
+class Config(dice_flags.MultiRulesConfig, MultiDeviceConfig):
     command = "dice_train"
 
     learner: str = setting(
@@ -48,7 +48,7 @@ class Config(dice_flags.TablesConfig, Simulation):
         "The fixed agents to train against, instead of self-play. List one for each of the other "
         "seats. A seat may have a pool such as zi+ei+runs/a, from which one agent is drawn for "
         f"each game. {agent_flags.AGENTS_HELP}",
-        anchor=agent_flags.anchored_pools,
+        resolve_paths=agent_flags.resolve_pool_paths,
         guesses=[hints.OPPONENTS, hints.AGENTS],
     )
     start: str | None = setting(
@@ -56,7 +56,7 @@ class Config(dice_flags.TablesConfig, Simulation):
         "A finished run to continue for --moves more, from dice_train or from dice_fit "
         "--model=policy. That run sets every flag that you do not give. The schedules continue as "
         "if all the training were one run.",
-        anchor=absolute_or_auto,
+        resolve_paths=absolute_or_auto,
     )
     moves: int = setting(
         5_000_000,
@@ -108,9 +108,9 @@ class Config(dice_flags.TablesConfig, Simulation):
     def sums_over_devices(self) -> bool:
         return True
 
-    def games_played(self) -> list[Rules]:
+    def requested_rules(self) -> list[Rules]:
         is_known = self.start is None or {"rules", "dice", "players"} <= self.given.keys()
-        return super().games_played() if is_known else []
+        return super().requested_rules() if is_known else []
 
     def seat_counts(self) -> Sequence[int | None]:
         opponents = len(split_commas(self.opponents))

@@ -11,7 +11,7 @@ from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import boxes, hints
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import also_needing, setting
+from experiments.flags.config import setting, with_conditions
 from ni.game.rules import Rules
 
 _REVIEW = Condition("--review", lambda config: config.review)
@@ -37,9 +37,9 @@ class Config(dice_flags.GameConfig):
         None, f"{boxes.BOARD_HELP} Give it to read the file as moves of Dots and Boxes."
     )
     first_line: int = boxes.first_line_setting()
-    tex: bool = also_needing(dice_flags.GameConfig, "tex", _REVIEW)
+    tex: bool = with_conditions(dice_flags.GameConfig, "tex", _REVIEW)
 
-    def games_played(self) -> list[Rules]:
+    def requested_rules(self) -> list[Rules]:
         return []  # The game has its own number of seats.
 
 

@@ -8,7 +8,7 @@ from bluffbox_common.conditions import Condition
 from bluffbox_common.registry import Registry
 from experiments import cli, commands
 from experiments.flags import hints
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import MultiDeviceConfig, setting
 from ni.game.options import FAMILY_NAMES
 
 # Each study's function, under `experiments.studies`, and its claim.
@@ -56,7 +56,7 @@ __doc__ = f"{__doc__}\n\n" + "\n".join(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(MultiDeviceConfig):
     command, positional = "study", "name"
     unused = ("allow",)
 

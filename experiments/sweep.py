@@ -14,7 +14,7 @@ import dataclasses
 from bluffbox_common.conditions import Condition
 from experiments import cli, commands
 from experiments.flags import hints
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import MultiDeviceConfig, setting
 
 MAX_RUNS = 10_000
 SWEEPABLE = (
@@ -34,7 +34,7 @@ _RANDOM_RUNS = Condition(
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Config(Simulation):
+class Config(MultiDeviceConfig):
     command, positional = "sweep", "swept"
 
     swept: str = setting(

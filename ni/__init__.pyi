@@ -1,8 +1,8 @@
 import bluffbox_common.errors
 
 from .agents.base import Agent, PolicyAgent
+from .agents.past_rounds import PastRound
 from .agents.plain import PythonBot, Turn
-from .agents.rounds import PastRound
 from .equilibrium.full_tree.cfr import solve
 from .equilibrium.full_tree.strategy import Strategy
 from .equilibrium.sparse_tree.strategy import load_strategy

@@ -8,8 +8,8 @@ import re
 import griffe
 
 from experiments import commands
-from experiments.flags import helping
-from experiments.flags.config import Simulation, accepted, as_text, kind_of
+from experiments.flags import help_page
+from experiments.flags.config import MultiDeviceConfig, as_text, describe_accepted, value_type
 from tests.helpers import ROOT
 
 PAGE = ROOT / "docs" / "reference.md"
@@ -94,9 +94,13 @@ def entry(module, name):
 
 def flag_table(fields):
     def row(field):
-        limits = f" {accepted(field).capitalize()}." if kind_of(field) in (int, float) else ""
+        limits = (
+            f" {describe_accepted(field).capitalize()}."
+            if value_type(field) in (int, float)
+            else ""
+        )
         default = f"`{text}`" if (text := as_text(field.default)) else ""
-        meaning = (helping.explained(field) + limits).replace("|", "\\|")
+        meaning = (help_page.flag_help(field) + limits).replace("|", "\\|")
         return f"| `--{field.name}` | {default} | {meaning} |"
 
     return "\n".join(["| Flag | Default | Meaning |", "|---|---|---|", *map(row, fields)])
@@ -109,19 +113,19 @@ def flags():
         "is a module of `experiments`. The module's `Config` has the flags as fields, and its "
         "`run(config)` returns the `result`, the run's `folder` and some `notes`."
     )
-    shared = {field.name: field for field in dataclasses.fields(Simulation)}
+    shared = {field.name: field for field in dataclasses.fields(MultiDeviceConfig)}
     yield "### Flags of a run"
     yield flag_table(shared.values())
-    sections = helping.sections(commands.load("dice_tournament").Config)
-    rules = [*sections[helping.RULES], *sections[helping.HOUSE_RULES]]
+    sections = help_page.sections(commands.load("dice_tournament").Config)
+    rules = [*sections[help_page.RULES], *sections[help_page.HOUSE_RULES]]
     yield "### Flags of the rules"
     yield "Each of these changes one rule of the preset that `--rules` names."
-    yield flag_table(sections[helping.RULES])
+    yield flag_table(sections[help_page.RULES])
     yield "### Flags of rare house rules"
-    yield flag_table(sections[helping.HOUSE_RULES])
+    yield flag_table(sections[help_page.HOUSE_RULES])
     for name in commands.COMMANDS:
         module = commands.load(name)
-        fields = [one for listed in helping.sections(module.Config).values() for one in listed]
+        fields = [one for listed in help_page.sections(module.Config).values() for one in listed]
         common = [one for one in fields if one in (*shared.values(), *rules)]
         yield f"### bluffbox {name}"
         yield inspect.getdoc(module)

@@ -19,14 +19,14 @@ from bluffbox_common.backend import as_if_on_gpu, on_cpu
 from bluffbox_common.muon import muon
 from experiments import dice_train
 from experiments.boxes import evaluate
-from experiments.boxes.train_defaults import resolved
+from experiments.boxes.train_defaults import with_defaults
 from experiments.boxes_train import Config
 from experiments.dice.train import scaled_for_gpu
 from ni.equilibrium.full_tree import cfr
 from ni.learners.actor_critic import ActorCritic
 from ni.naive.principles.family import READER
 from ni.play.batched import BLOCK_BYTES, block_size, memory_bytes
-from qlearn.network.perceptron import QNetwork
+from qlearn.network.perceptron import PerceptronNetwork
 from qlearn.table import q_learning
 from tests.rules import PERUDO
 
@@ -161,7 +161,7 @@ def test_the_sorted_update_gives_the_same_table(on, games):
 
 
 def test_the_dense_network_gives_the_same_values(on):
-    model, values = QNetwork(qlearn.Board(), 5, 2, KEY), []
+    model, values = PerceptronNetwork(qlearn.Board(), 5, 2, KEY), []
     for backend in ("cpu", "gpu"):
         on(backend)
         values.append(jax.jit(lambda: jax.vmap(model)(jax.random.bernoulli(KEY, 0.4, (37, 12))))())
@@ -171,7 +171,7 @@ def test_the_dense_network_gives_the_same_values(on):
 def test_a_gpu_gets_wider_batches_unless_one_is_given(on):
     def size(backend, **flags):
         on(backend)
-        return resolved(Config(**flags), None).batch_size
+        return with_defaults(Config(**flags), None).batch_size
 
     assert (size("cpu"), size("gpu"), size("gpu", games=5000)) == (256, 8192, 256)
     assert size("gpu", batch_size=4) == 4
@@ -179,7 +179,7 @@ def test_a_gpu_gets_wider_batches_unless_one_is_given(on):
 
 def test_a_gpu_widens_a_networks_batch_only_as_far_as_its_run_lengthens(on):
     def boxes(**flags):
-        config = resolved(Config(**{"learner": "network", "board": "5x5"} | flags), None)
+        config = with_defaults(Config(**{"learner": "network", "board": "5x5"} | flags), None)
         return config.batch_size, config.games
 
     def dice(**flags):
@@ -263,7 +263,10 @@ def test_a_match_asks_python_nothing_about_its_padding():
         return turn.legal[0]
 
     asked, player = [], qlearn.PythonPlayer(BOARD, lowest)
-    sides, config = [evaluate.Side("player", "lowest", player, player)] * 2, Config(devices=1)
+    sides, config = (
+        [evaluate.MatchPlayer("player", "lowest", player, player)] * 2,
+        Config(devices=1),
+    )
     evaluate.play_games(config, sides, np.arange(3), 41, opening=0, log=False)
     assert len(asked) == 3 * BOARD.lines
 
@@ -321,7 +324,8 @@ def test_a_gpus_programs_are_asked_to_repeat_whatever_has_run_before(options):
     with as_if_on_gpu():
         assert compiling.jit(lambda x: inner(x) + 1)(0.0) == 1
     assert (
-        options == [dict(compiling.REPEATABLE_GPU), {}] and options[0]["xla_gpu_deterministic_ops"]
+        options == [dict(compiling.DETERMINISTIC_GPU), {}]
+        and options[0]["xla_gpu_deterministic_ops"]
     )
 
 
@@ -338,17 +342,17 @@ def test_the_options_follow_the_device_that_compiles(on, options, monkeypatch):
     committed = jax.device_put(np.ones(2), cpu)
     on("cpu")
     monkeypatch.setattr(jax, "devices", lambda: [Card()])
-    assert chosen(np.ones(2)) == compiling.REPEATABLE_GPU
+    assert chosen(np.ones(2)) == compiling.DETERMINISTIC_GPU
     on("gpu")
     assert chosen(committed) == compiling.SMALL_OPERATIONS
     with jax.default_device(cpu):
         assert chosen(np.ones(2)) == compiling.SMALL_OPERATIONS
         monkeypatch.setattr(type(committed), "devices", lambda self: {Card()})
-        assert chosen(committed) == compiling.REPEATABLE_GPU
+        assert chosen(committed) == compiling.DETERMINISTIC_GPU
 
 
 def test_a_missing_option_for_repeatable_results_is_reported(monkeypatch):
-    monkeypatch.setattr(compiling, "REPEATABLE_GPU", (("xla_gpu_no_such_option", True),))
+    monkeypatch.setattr(compiling, "DETERMINISTIC_GPU", (("xla_gpu_no_such_option", True),))
     with as_if_on_gpu():
         with pytest.warns(UserWarning, match="xla_gpu_no_such_option.*may not repeat"):
             assert compiling.jit(lambda x: x + 1)(1) == 2

@@ -13,7 +13,7 @@ import pytest
 import ni
 import qlearn
 from bluffbox_common import conditions
-from ni.agents.base import Use
+from ni.agents.base import PlayContext
 from tests.rules import HEADS_UP
 
 KEY = jax.random.key(0)
@@ -70,7 +70,7 @@ def is_accepted(make):
 
 
 def program_of_a_move(rules, options):
-    with conditions.tolerating(NI_OPTIONS):
+    with conditions.allowing_inactive(NI_OPTIONS):
         agent = ni.NI(**options).for_rules(rules)
 
     def move(seen, joint, key):
@@ -102,7 +102,7 @@ def test_ni_accepts_just_the_options_that_change_its_move(rules, base, names):
     usual = program_of_a_move(rules, base)
     for name in names:
         options = base | {name: NI_OPTIONS[name]}
-        accepted = is_accepted(lambda o=options: Use(rules, "no").check([ni.NI(**o)]))
+        accepted = is_accepted(lambda o=options: PlayContext(rules, "no").check([ni.NI(**o)]))
         assert accepted == (program_of_a_move(rules, options) != usual), name
 
 
@@ -124,7 +124,7 @@ def test_ni_refuses_an_option_that_no_game_reaches(rules, options):
 
 def test_the_bound_and_its_cap_serve_advice():
     agent = ni.NI(confidence=0.5, bound="literal", max_rollouts=99)
-    assert is_accepted(lambda: Use(WHOLE, reports_values=True).check([agent]))
+    assert is_accepted(lambda: PlayContext(WHOLE, reports_values=True).check([agent]))
 
 
 def test_a_seat_that_learns_takes_the_options_that_need_learning():
@@ -137,7 +137,7 @@ def test_a_seat_that_learns_takes_the_options_that_need_learning():
 @pytest.mark.parametrize("exploration", ["schedule", "epsilon_greedy"])
 def test_a_table_accepts_just_the_options_that_change_its_training(exploration):
     def program(options):
-        with conditions.tolerating(TABLE_OPTIONS):
+        with conditions.allowing_inactive(TABLE_OPTIONS):
             learner = qlearn.TableLearner(**options)
         return jax.jit(lambda key: learner.step(None, learner.init(), key)).lower(KEY).as_text()
 

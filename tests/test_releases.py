@@ -20,7 +20,7 @@ from experiments import commands
 from experiments.dice import play
 from experiments.flags import parsing
 from experiments.runs import stored
-from qlearn.play.learner import KINDS
+from qlearn.play.learner import GAME_INTERFACE
 from tests.helpers import ROOT, SAMPLES, result
 
 SECOND, THIRD = SAMPLES.with_name("version2"), SAMPLES.with_name("version3")
@@ -171,8 +171,8 @@ def test_a_stored_learner_that_kept_a_state_of_its_own_opens(tmp_path):
     }
     old, path = {f"state.seen.{name}": array for name, array in old.items()}, tmp_path / "a.npz"
     storage.save(path, formats.LEARNER._replace(version=1), {"arrays": list(old)}, old)
-    setup = LearnerSetup("Keeper", Keeper(), qlearn.Env("1x1"), KINDS, 1, {})
-    assert setup.restored(storage.Archive(path, formats.LEARNER)).function(None) == [0, 1]
+    setup = LearnerSetup("Keeper", Keeper(), qlearn.Env("1x1"), GAME_INTERFACE, 1, {})
+    assert setup.load_agent(storage.Archive(path, formats.LEARNER)).function(None) == [0, 1]
 
 
 def test_a_game_with_a_person_deals_what_it_did_in_the_last_release():

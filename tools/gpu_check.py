@@ -26,9 +26,9 @@ from bluffbox_common.storage import atomic
 from experiments.output import terminal
 from experiments.runs.stored import Result, json_text
 
-SECONDS, CHECKS_SECONDS = 540, 240  # in all, and for what comes before the timings
-PATIENCE_ON_CPU = 3  # It multiplies both. They are set for a short loan of 16 cores and a card.
-ARCHIVE_BYTES = 15_000_000
+TOTAL_TIMEOUT, CHECKS_TIMEOUT = 540, 240  # in all, and for what comes before the timings
+CPU_TIMEOUT_FACTOR = 3  # It multiplies both. They are set for a short loan of 16 cores and a card.
+MAX_ARCHIVE_BYTES = 15_000_000
 MANY_CORES = (os.cpu_count() or 1) > 7  # enough to compile all the jobs at once
 LAST_LINES = 30  # that are printed of a failed step's log
 TESTS = "tests/test_accelerators.py", "tests/bluffbox_common/test_streams.py"
@@ -44,9 +44,9 @@ JOBS = {
     "equilibrium": "dice_solve --iterations=64",
 }
 # These promise the same games in a batch of any size, so their second run has another.
-SECOND_BATCH = {"match": 100, "tournament": 8, "policy": 8, "learning": 2}
+SECOND_BATCH_SIZE = {"match": 100, "tournament": 8, "policy": 8, "learning": 2}
 # What has no GPU figure at all comes first, in case time runs out.
-WORKS = (
+WORKLOADS = (
     *("ni_games", "ni_network_games", "self_play", "graph_learning"),
     *("env_boxes", "env_dice", "random_5x5", "q_learning", "random_rounds"),
 )
@@ -79,7 +79,7 @@ class Check:
                 *(pool.submit(self._twice, job) for job in JOBS),
             ]:
                 step.result()
-        for work in WORKS:
+        for work in WORKLOADS:
             self._timing(work)
 
     def _can_run(self, name: str) -> bool:
@@ -90,15 +90,15 @@ class Check:
 
     def _tests(self) -> None:
         if self._can_run("tests"):
-            self._record("tests", *self._process("tests", CHECKS_SECONDS, "pytest", "-q", *TESTS))
+            self._record("tests", *self._process("tests", CHECKS_TIMEOUT, "pytest", "-q", *TESTS))
 
     def _twice(self, job: str) -> None:
         if not self._can_run(job):
             return
         folders = [self.folder / f"{job}-{n}" for n in (1, 2)]
-        resized = [f"--batch_size={SECOND_BATCH[job]}"] if job in SECOND_BATCH else []
+        resized = [f"--batch_size={SECOND_BATCH_SIZE[job]}"] if job in SECOND_BATCH_SIZE else []
         runs = (
-            (folder.name, CHECKS_SECONDS, *JOBS[job].split(), *flags)
+            (folder.name, CHECKS_TIMEOUT, *JOBS[job].split(), *flags)
             for folder, flags in zip(folders, ([], resized), strict=True)
         )
         with concurrent.futures.ThreadPoolExecutor(2 if MANY_CORES else 1) as pool:
@@ -117,7 +117,7 @@ class Check:
         if not self._can_run(work):
             return
         outcome, detail = self._command(
-            work, SECONDS, "benchmark", f"--only={work}", "--repeats=1", "--devices=1"
+            work, TOTAL_TIMEOUT, "benchmark", f"--only={work}", "--repeats=1", "--devices=1"
         )
         if outcome == "ok":
             result = json.loads((self.folder / work / "result.json").read_text())
@@ -156,7 +156,9 @@ class Check:
         files = logs + [path for name in self.ended for path in self.folder.glob(f"{name}/*")]
         files.sort(key=lambda path: path.stat().st_size)
         totals = itertools.accumulate(path.stat().st_size for path in files)
-        return [path for path, total in zip(files, totals, strict=True) if total < ARCHIVE_BYTES]
+        return [
+            path for path, total in zip(files, totals, strict=True) if total < MAX_ARCHIVE_BYTES
+        ]
 
 
 def _outcome_of(words: Sequence[str], log: Path, seconds: float) -> str:
@@ -202,7 +204,7 @@ def main(arguments: Sequence[str]) -> int:
         return 1
     name = given.out / f"gpu-check-{datetime.datetime.now():%Y%m%d-%H%M%S}"
     with tempfile.TemporaryDirectory() as folder:
-        check = Check(Path(folder), name, PATIENCE_ON_CPU if given.on_cpu else 1)
+        check = Check(Path(folder), name, CPU_TIMEOUT_FACTOR if given.on_cpu else 1)
         check.run()
     table = terminal.Table("The checks", ("Check", "Outcome", ""), check.rows)
     terminal.show([table, f"Saved {check.summary} and {check.archive}"])

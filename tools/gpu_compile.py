@@ -13,11 +13,11 @@ import jax.numpy as jnp
 from jax.experimental import topologies
 
 from bluffbox_common import backend
-from bluffbox_common.compiling import REPEATABLE_GPU
+from bluffbox_common.compiling import DETERMINISTIC_GPU
 from bluffbox_common.pytrees import Tree
 from experiments.output import terminal
 from tools import hlo
-from tools.gpu_programs import PROGRAMS, Budget, Program
+from tools.gpu_programs import PROGRAMS, GpuResources, Program
 
 # CI has no time for these.
 SLOW_TO_COMPILE = "ni_policy", "ni_largest", "expert", "graph", "actor_critic"
@@ -37,7 +37,7 @@ dnn_version_info { major: 9 minor: 7 }  runtime_version { major: 12 minor: 8 pat
 COLUMNS = "Program", "Batch", "Launches", "Waiting loops", "Callbacks", "Peak MB"
 
 
-def needs(program: Program, card: jax.Device) -> Budget:
+def resource_usage(program: Program, card: jax.Device) -> GpuResources:
     """Compiles `program` for `card`."""
     on_card = jax.sharding.make_single_device_sharding(card)
     shapes = jax.tree.map(
@@ -47,24 +47,26 @@ def needs(program: Program, card: jax.Device) -> Budget:
     callbacks = str(jax.make_jaxpr(program.function)(*shapes)).count("pure_callback[")
     if callbacks:
         jax.clear_caches()  # What has been traced holds the real ones.
-    with mock.patch.object(jax, "pure_callback", _stand_in):
-        built = jax.jit(program.function).lower(*shapes).compile(dict(REPEATABLE_GPU))
+    with mock.patch.object(jax, "pure_callback", _callback_stub):
+        built = jax.jit(program.function).lower(*shapes).compile(dict(DETERMINISTIC_GPU))
     memory, counts = built.memory_analysis(), hlo.count(built.as_text() or "")
     assert memory is not None
     peak = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
     launches = math.ceil(counts.launches / program.steps)
-    return Budget(launches, counts.waiting_loops, callbacks, math.ceil(peak / 1e6))
+    return GpuResources(launches, counts.dynamic_loops, callbacks, math.ceil(peak / 1e6))
 
 
-def _stand_in(function: object, result: Tree, *arguments: Tree, **options: object) -> jax.Array:
+def _callback_stub(
+    function: object, result: Tree, *arguments: Tree, **options: object
+) -> jax.Array:
     """JAX needs a card to lower a callback. This sum keeps the work that feeds one."""
     return jnp.asarray(sum(x.sum() for x in jax.tree.leaves(arguments)), result.dtype)
 
 
-def excesses(needed: Budget, budget: Budget) -> list[str]:
+def excesses(needed: GpuResources, budget: GpuResources) -> list[str]:
     return [
         f"{name} is {used:,}, where the budget is {most:,}"
-        for name, used, most in zip(Budget._fields, needed, budget, strict=True)
+        for name, used, most in zip(GpuResources._fields, needed, budget, strict=True)
         if used > most
     ]
 
@@ -80,7 +82,7 @@ def main(names: list[str]) -> int:
         make, budget = PROGRAMS[name]
         print(f"Compiling {name}", file=sys.stderr)
         with backend.as_if_on_gpu():
-            needed = needs(program := make(), card)
+            needed = resource_usage(program := make(), card)
         rows.append((name, *(f"{figure:,}" for figure in (program.batch, *needed))))
         faults += [f"FAILED: in {name}, {excess}" for excess in excesses(needed, budget)]
     terminal.show([terminal.Table("One step, as compiled for an H100", COLUMNS, rows), *faults])

@@ -12,11 +12,11 @@ import qlearn
 from bluffbox_common.compiling import Function
 from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
-from experiments.benchmarks.ours import env_batch
-from experiments.boxes.evaluate import pair
-from experiments.boxes.train import prepared
+from experiments.benchmarks.ours import env_batch_size
+from experiments.boxes.evaluate import load_pairing
+from experiments.boxes.train import prepare_run
 from experiments.dice.games import compiled
-from experiments.dice.games.batches import KEEP_NOTHING, Tournament
+from experiments.dice.games.batches import NO_EXTRA_OUTPUTS, Tournament
 from experiments.dice.train import scaled_for_gpu, training_of
 from experiments.runs.training import Training
 from ni.equilibrium.full_tree import cfr
@@ -34,11 +34,11 @@ class Program(NamedTuple):
     steps: int = 1
 
 
-class Budget(NamedTuple):
+class GpuResources(NamedTuple):
     """The most that a program may need. Each leaves about a fifth to spare."""
 
     launches: int
-    waiting_loops: int
+    dynamic_loops: int
     callbacks: int
     megabytes: int
 
@@ -47,7 +47,7 @@ def _environment(env: ni.Env | qlearn.Env) -> Program:
     def step(env: ni.Env | qlearn.Env, *given: Tree) -> Tree:
         return jax.vmap(env.step)(*given)
 
-    batch = env_batch(1)
+    batch = env_batch_size(1)
     keys = jax.eval_shape(lambda: jax.random.split(jax.random.key(0), batch))
     states = jax.eval_shape(jax.vmap(env.init), keys)
     return Program(step, (env, states, np.zeros(batch, np.int32), keys), batch)
@@ -66,7 +66,7 @@ def env_against_zi() -> Program:
 
 
 def boxes_learner(**flags: Tree) -> Program:
-    config, training, *_ = prepared(boxes_train.Config(devices=1, **flags))
+    config, training, *_ = prepare_run(boxes_train.Config(devices=1, **flags))
     program = _learning(training, config.batch_size or 1)
     # A network's batch is a loop with about one gradient step for each line.
     return program._replace(steps=training.setup.env.board.lines) if config.model else program
@@ -78,20 +78,22 @@ def dice_learner() -> Program:
 
 
 def _learning(training: Training, batch_size: int) -> Program:
-    carried = {"learner": jax.eval_shape(training.start), "sums": training.no_sums()}
+    carried = {"learner": jax.eval_shape(training.init_learner), "sums": training.zero_sums()}
     return Program(training.advance, (carried, np.int32(0), np.int32(1)), batch_size)
 
 
 def tournament(rules: ni.Rules, agents: list[str], games: int | None = None) -> Program:
     entrants = Tournament(rules, agents, seed=0)
     numbers = np.arange(entrants.batch_size(games=games), dtype=np.int32)
-    fixtures = compiled.Fixtures(entrants.lineup, numbers, np.arange(len(agents))[None])
-    play = partial(compiled.play, rules, KEEP_NOTHING)
+    fixtures = compiled.GameBatch(entrants.lineup, numbers, np.arange(len(agents))[None])
+    play = partial(compiled.play, rules, NO_EXTRA_OUTPUTS)
     return Program(play, (fixtures, jax.random.key(0), numbers), len(numbers))
 
 
 def boxes_match(player: str) -> Program:
-    pairing = pair(boxes_evaluate.Config(player=player, opponent="chains", board="5x5", devices=1))
+    pairing = load_pairing(
+        boxes_evaluate.Config(player=player, opponent="chains", board="5x5", devices=1)
+    )
     games = np.arange(pairing.config.batch_size or 1, dtype=np.int32)
     players = pairing.player, pairing.opponent
     return Program(
@@ -102,7 +104,7 @@ def boxes_match(player: str) -> Program:
     )
 
 
-def regret_minimising() -> Program:
+def cfr_iteration() -> Program:
     rules = ni.Rules.preset("openspiel", dice=1)
     iterate = partial(cfr.iterate, rules, cfr.ALGORITHMS["discounted"])
     return Program(iterate, (cfr.init(rules), np.int32(0), np.int32(1)), 1)
@@ -110,23 +112,29 @@ def regret_minimising() -> Program:
 
 _LARGEST = ni.Rules.preset(players=12, dice=8, faces=8)
 _NETWORK = {"learner": "network", "board": "5x5"}
-PROGRAMS: dict[str, tuple[Callable[[], Program], Budget]] = {
-    "env_boxes": (env_boxes, Budget(8, 0, 0, 210)),
-    "env_dice": (env_dice, Budget(18, 0, 0, 1200)),
-    "env_against_zi": (env_against_zi, Budget(80, 3, 0, 1220)),
-    "table": (boxes_learner, Budget(225, 1, 0, 6)),
-    "graph": (partial(boxes_learner, **_NETWORK), Budget(680, 1, 0, 950)),
-    "perceptron": (partial(boxes_learner, **_NETWORK, model="perceptron"), Budget(180, 1, 0, 120)),
-    "actor_critic": (dice_learner, Budget(1160, 1, 0, 550)),
-    "ni": (partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]), Budget(4850, 7, 0, 3300)),
+PROGRAMS: dict[str, tuple[Callable[[], Program], GpuResources]] = {
+    "env_boxes": (env_boxes, GpuResources(8, 0, 0, 210)),
+    "env_dice": (env_dice, GpuResources(18, 0, 0, 1200)),
+    "env_against_zi": (env_against_zi, GpuResources(80, 3, 0, 1220)),
+    "table": (boxes_learner, GpuResources(225, 1, 0, 6)),
+    "graph": (partial(boxes_learner, **_NETWORK), GpuResources(680, 1, 0, 950)),
+    "perceptron": (
+        partial(boxes_learner, **_NETWORK, model="perceptron"),
+        GpuResources(180, 1, 0, 120),
+    ),
+    "actor_critic": (dice_learner, GpuResources(1160, 1, 0, 550)),
+    "ni": (
+        partial(tournament, ni.Rules.preset(), ["ni", *["zi"] * 3]),
+        GpuResources(4850, 7, 0, 3300),
+    ),
     "ni_policy": (
         partial(tournament, ni.Rules.preset(), ["ni:principles=selfplay", *["zi"] * 3]),
-        Budget(205_000, 8, 0, 3400),
+        GpuResources(205_000, 8, 0, 3400),
     ),
     "ni_largest": (
         partial(tournament, _LARGEST, ["ni", *["zi"] * 11], 2),
-        Budget(11_300, 7, 0, 760),
+        GpuResources(11_300, 7, 0, 760),
     ),
-    "expert": (partial(boxes_match, "expert"), Budget(30_000, 2, 1, 1150)),
-    "cfr": (regret_minimising, Budget(90, 1, 0, 8)),
+    "expert": (partial(boxes_match, "expert"), GpuResources(30_000, 2, 1, 1150)),
+    "cfr": (cfr_iteration, GpuResources(90, 1, 0, 8)),
 }

@@ -19,7 +19,7 @@ _INSTRUCTION = re.compile(r" = .*? ([a-z][a-z-]*)\((.*)")
 _CALLED = re.compile(r"(?:body|condition|to_apply|_computation)=%([\w.-]+)")
 _BRANCHES = re.compile(r"branch_computations=\{(.*?)\}")
 _TRIPS = re.compile(r'known_trip_count":\{"n":"(\d+)"')
-_PASSES = re.compile(r'at_most_(\d+)_passes\)*/while"')  # See `blocks.at_most_passes`.
+_PASSES = re.compile(r'at_most_(\d+)_passes\)*/while"')  # See `blocks.loop_bound`.
 
 
 class Counts(NamedTuple):
@@ -29,11 +29,11 @@ class Counts(NamedTuple):
         launches: Kernels and copies. A loop counts the most passes that it can make, and a choice
             its longest branch. A loop with no stated bound, such as that over a game's turns,
             counts one pass.
-        waiting_loops: Loops of unknown length, in which every pass waits for the host.
+        dynamic_loops: Loops of unknown length, in which every pass waits for the host.
     """
 
     launches: int
-    waiting_loops: int
+    dynamic_loops: int
 
 
 def count(text: str) -> Counts:

@@ -12,28 +12,28 @@ import jax
 
 from bluffbox_common import backend
 from bluffbox_common.errors import InputError
-from experiments.benchmark import WORKS, Config
+from experiments.benchmark import WORKLOADS, Config
 from experiments.benchmarks import timing
 from experiments.benchmarks.cases import Case, Scale
 from experiments.flags.config import split_commas
 from experiments.output import charts, terminal
 from experiments.runs import devices, provenance
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 
 BATCH_SIZES = 16, 256, 4096, 65536
 GPU_BATCH_SIZES = 2**10, 2**14, 2**18
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     if config.processes > 1:
         raise InputError("--processes does not apply: benchmark measures one process")
     config = devices.start(config)
-    names = split_commas(config.only) or list(WORKS)
-    if unknown := [name for name in names if name not in WORKS]:
-        raise InputError(f"--only takes {', '.join(WORKS)}, not {unknown[0]!r}")
+    names = split_commas(config.only) or list(WORKLOADS)
+    if unknown := [name for name in names if name not in WORKLOADS]:
+        raise InputError(f"--only takes {', '.join(WORKLOADS)}, not {unknown[0]!r}")
     scale = Scale(config.devices or 1, config.quick)
-    chosen = {name: WORKS[name](scale) for name in names}
+    chosen = {name: WORKLOADS[name](scale) for name in names}
     cache = jax.config.values["jax_enable_compilation_cache"]
     jax.config.update("jax_enable_compilation_cache", False)  # A cache would hide compile times.
     try:
@@ -44,7 +44,7 @@ def run(config: Config) -> Finished:
 
 def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
     def measure(
-        sides: Sequence[Callable[[], timing.Work]], repeats: int, seconds: float, *pinned: int
+        sides: Sequence[Callable[[], timing.Workload]], repeats: int, seconds: float, *pinned: int
     ) -> list[Result]:
         return timing.measure(sides, repeats, seconds * (not config.quick), config.seed, pinned)
 
@@ -60,9 +60,9 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
                 else:
                     peers[peer.name] = functools.partial(function, *peer.arguments)
             work: Result = {"name": name, "title": case.title}
-            sides: list[Callable[[], timing.Work]] = [case.ours, *peers.values()]
+            sides: list[Callable[[], timing.Workload]] = [case.ours, *peers.values()]
             if "Numba" in peers and backend.on_cpu() and timing.CAN_PIN_TO_ONE_CORE:
-                alone = WORKS[name](Scale(1, config.quick)).ours
+                alone = WORKLOADS[name](Scale(1, config.quick)).ours
                 found = measure([*sides, alone], config.repeats, 1, len(sides))
                 work["ours"], *theirs, work["one_core"] = found
             else:
@@ -75,7 +75,7 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
                     "ours": quality.ours(quality.moves, config.seed),
                     "theirs": _imported(quality.theirs)(quality.moves, config.seed),
                 }
-            if case.scales and config.scaling:
+            if case.takes_batch_size and config.scaling:
                 every_size = BATCH_SIZES if backend.on_cpu() else GPU_BATCH_SIZES
                 sizes = every_size[:2] if config.quick else every_size
                 found = measure([functools.partial(case.ours, n) for n in sizes], 3, 0.2)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from bluffbox_common import backend
-from bluffbox_common.compiling import UNTUNED, WIDE_OPERATIONS
+from bluffbox_common.compiling import NO_OPTIONS, WIDE_OPERATIONS
 from experiments.benchmarks import ours, timing
 from qlearn.game.board import Board
 
@@ -22,7 +22,7 @@ class Scale(NamedTuple):
     devices: int
     quick: bool
 
-    def of(self, work: int) -> int:
+    def scaled(self, work: int) -> int:
         return work // 100 if self.quick else work
 
 
@@ -38,7 +38,7 @@ class Peer(NamedTuple):
     arguments: tuple[object, ...] = ()
 
 
-class Quality(NamedTuple):
+class QualityMetric(NamedTuple):
     """A metric that compares our learner with a peer's after the same number of moves.
 
     `ours` and `theirs` each take the number of moves and a seed. `theirs` is an import path, as in
@@ -55,54 +55,54 @@ class Case(NamedTuple):
     """One benchmark. Calling `ours` prepares our workload for timing."""
 
     title: str
-    ours: Callable[..., timing.Work]
+    ours: Callable[..., timing.Workload]
     peers: tuple[Peer, ...] = ()
-    scales: bool = False  # whether `ours` takes a batch size
-    quality: Quality | None = None
+    takes_batch_size: bool = False  # whether `ours` takes a batch size
+    quality: QualityMetric | None = None
 
 
 def q_learning(scale: Scale) -> Case:
     peers = (
-        Peer("OpenSpiel", "openspiel:q_learning", (scale.of(500),)),
-        Peer("Numba", "scalar:q_learning", (scale.of(GAMES),)),
+        Peer("OpenSpiel", "openspiel:q_learning", (scale.scaled(500),)),
+        Peer("Numba", "scalar:q_learning", (scale.scaled(GAMES),)),
     )
-    work = partial(ours.q_learning, scale.of(GAMES))
-    return Case("Q-learning games, 2x2", work, peers, scales=True)
+    work = partial(ours.q_learning, scale.scaled(GAMES))
+    return Case("Q-learning games, 2x2", work, peers, takes_batch_size=True)
 
 
 def ten_seeds(scale: Scale) -> Case:
-    games = scale.of(GAMES) // 5
+    games = scale.scaled(GAMES) // 5
     peer = Peer("one seed at a time", "ours:q_learning_seeds", (1, games, 1))
     work = partial(ours.q_learning_seeds, scale.devices, games, 10)
     return Case("Q-learning games, ten seeds", work, (peer,))
 
 
 def env_boxes(scale: Scale) -> Case:
-    peer = Peer("Numba", "scalar_games:env_boxes", (LARGE, scale.of(GAMES)))
+    peer = Peer("Numba", "scalar_games:env_boxes", (LARGE, scale.scaled(GAMES)))
     work = partial(ours.env_boxes, scale.devices, WIDE_OPERATIONS, LARGE)
-    return Case(f"Env moves, {LARGE}", work, (peer,), scales=True)
+    return Case(f"Env moves, {LARGE}", work, (peer,), takes_batch_size=True)
 
 
 def own_jit_boxes(scale: Scale) -> Case:
-    work = partial(ours.env_boxes, scale.devices, UNTUNED, LARGE)
+    work = partial(ours.env_boxes, scale.devices, NO_OPTIONS, LARGE)
     return Case(f"Env moves, {LARGE}, in a plain jit", work, env_boxes(scale).peers)
 
 
 def env_dice(scale: Scale) -> Case:
-    peer = Peer("Numba", "scalar_games:env_dice", (scale.of(GAMES),))
+    peer = Peer("Numba", "scalar_games:env_dice", (scale.scaled(GAMES),))
     work = partial(ours.env_dice, scale.devices, WIDE_OPERATIONS)
-    return Case("Env moves, 4-player dice", work, (peer,), scales=True)
+    return Case("Env moves, 4-player dice", work, (peer,), takes_batch_size=True)
 
 
 def own_jit_dice(scale: Scale) -> Case:
-    work = partial(ours.env_dice, scale.devices, UNTUNED)
+    work = partial(ours.env_dice, scale.devices, NO_OPTIONS)
     return Case("Env moves, 4-player dice, in a plain jit", work, env_dice(scale).peers)
 
 
 def plain_dice(scale: Scale) -> Case:
     return Case(
         "Moves of two plain-Python bots, dice",
-        partial(ours.plain_dice, scale.devices, scale.of(1000)),
+        partial(ours.plain_dice, scale.devices, scale.scaled(1000)),
     )
 
 
@@ -123,14 +123,14 @@ def random_large(scale: Scale) -> Case:
 
 
 def random_rounds(scale: Scale) -> Case:
-    peer = Peer("OpenSpiel", "openspiel:random_rounds", (scale.of(OPENSPIEL_GAMES),))
+    peer = Peer("OpenSpiel", "openspiel:random_rounds", (scale.scaled(OPENSPIEL_GAMES),))
     work = partial(ours.random_rounds, scale.devices)
-    return Case("Random rounds, 2-player dice", work, (peer,), scales=True)
+    return Case("Random rounds, 2-player dice", work, (peer,), takes_batch_size=True)
 
 
 def ni_rollouts(scale: Scale) -> Case:
-    work = partial(ours.ni_rollouts, scale.devices, scale.of(2048))
-    peer = Peer("Numba", "scalar_rollouts:rollouts", (scale.of(2048),))
+    work = partial(ours.ni_rollouts, scale.devices, scale.scaled(2048))
+    peer = Peer("Numba", "scalar_rollouts:rollouts", (scale.scaled(2048),))
     return Case("Sampled NI rollouts", work, (peer,))
 
 
@@ -165,17 +165,17 @@ def graph_learning(scale: Scale) -> Case:
 
 
 def nfsp(scale: Scale) -> Case:
-    moves = scale.of(500_000)
+    moves = scale.scaled(500_000)
     peer = Peer("OpenSpiel", "openspiel_nfsp:training", (1000, moves))
     theirs = "openspiel_nfsp:exploitability_after"
-    quality = Quality("exploitability", moves, ours.nfsp_exploitability, theirs)
+    quality = QualityMetric("exploitability", moves, ours.nfsp_exploitability, theirs)
     work = partial(ours.nfsp, 1 if scale.quick else 32)
     return Case("NFSP moves, 1 die", work, (peer,), quality=quality)
 
 
 def cfr_plus(scale: Scale) -> Case:
     peer = Peer("OpenSpiel", "openspiel:cfr_plus")
-    return Case("CFR+ iterations, 1 die", partial(ours.cfr_plus, scale.of(1000)), (peer,))
+    return Case("CFR+ iterations, 1 die", partial(ours.cfr_plus, scale.scaled(1000)), (peer,))
 
 
 def solve(scale: Scale) -> Case:
@@ -186,8 +186,8 @@ def solve(scale: Scale) -> Case:
 
 def _random_boxes(scale: Scale, board: Board) -> Case:
     peers = (
-        Peer("OpenSpiel", "openspiel:random_boxes", (board, scale.of(OPENSPIEL_GAMES))),
-        Peer("Numba", "scalar_games:random_boxes", (board, scale.of(GAMES))),
+        Peer("OpenSpiel", "openspiel:random_boxes", (board, scale.scaled(OPENSPIEL_GAMES))),
+        Peer("Numba", "scalar_games:random_boxes", (board, scale.scaled(GAMES))),
     )
     work = partial(ours.random_boxes, scale.devices, board)
-    return Case(f"Random games, {board}", work, peers, scales=True)
+    return Case(f"Random games, {board}", work, peers, takes_batch_size=True)

@@ -6,12 +6,12 @@ from open_spiel.python.algorithms import tabular_qlearner
 
 import ni
 import qlearn
-from experiments.benchmarks.timing import Work
+from experiments.benchmarks.timing import Workload
 from ni.interop import openspiel as dice
 from qlearn.interop import openspiel as boxes
 
 
-def q_learning(games: int) -> Work:
+def q_learning(games: int) -> Workload:
     environment = rl_environment.Environment(boxes.load_game(qlearn.Board()))
     lines = qlearn.Board().lines
     agents = [
@@ -31,7 +31,7 @@ def q_learning(games: int) -> Work:
     return work
 
 
-def random_boxes(board: qlearn.Board, games: int) -> Work:
+def random_boxes(board: qlearn.Board, games: int) -> Workload:
     """Plays random games in C++: an MCTS of one simulation runs `games` rollouts from its root."""
     game = boxes.load_game(board)
 
@@ -43,7 +43,7 @@ def random_boxes(board: qlearn.Board, games: int) -> Work:
     return work
 
 
-def random_rounds(rounds: int) -> Work:
+def random_rounds(rounds: int) -> Workload:
     game = dice.load_game(ni.Rules.preset("openspiel"))
 
     def work(seed: int) -> float:
@@ -56,7 +56,7 @@ def random_rounds(rounds: int) -> Work:
     return work
 
 
-def cfr_plus() -> Work:
+def cfr_plus() -> Workload:
     solver = pyspiel.CFRPlusSolver(dice.load_game(ni.Rules.preset("openspiel", dice=1)))
 
     def work(seed: int) -> float:

@@ -11,7 +11,7 @@ from open_spiel.python.algorithms import exploitability
 from open_spiel.python.pytorch import nfsp
 
 import ni
-from experiments.benchmarks.timing import Work
+from experiments.benchmarks.timing import Workload
 from ni.interop import openspiel as dice
 
 
@@ -63,7 +63,7 @@ class _SelfPlay:
         return float(exploitability.exploitability(self.game, table))
 
 
-def training(moves: int, total_moves: int) -> Work:
+def training(moves: int, total_moves: int) -> Workload:
     """Returns a workload in which each call continues the training of the previous call."""
     learner = _SelfPlay(total_moves, 0)
     return lambda seed: learner.play(moves)

@@ -15,12 +15,12 @@ from jax import Array, lax
 import ni
 import qlearn
 from bluffbox_common import backend, streams
-from bluffbox_common.compiling import SMALL_OPERATIONS, Tuning
+from bluffbox_common.compiling import SMALL_OPERATIONS, XlaOptions
 from bluffbox_common.pytrees import Tree
 from experiments import boxes_evaluate, boxes_train, dice_train
-from experiments.benchmarks.timing import Work
-from experiments.boxes.evaluate import Side, pair, play_games
-from experiments.boxes.train import prepared
+from experiments.benchmarks.timing import Workload
+from experiments.boxes.evaluate import MatchPlayer, load_pairing, play_games
+from experiments.boxes.train import prepare_run
 from experiments.dice.games.batches import Tournament
 from experiments.dice.train import scaled_for_gpu, training_of
 from experiments.runs import devices
@@ -34,56 +34,62 @@ from qlearn.solver.retrograde import retrograde
 ENV_MOVES = 512
 
 
-def q_learning(games: int, batch_size: int | None = None) -> Work:
+def q_learning(games: int, batch_size: int | None = None) -> Workload:
     games = min(games, 4096 * (batch_size or games))  # Tiny batches would take minutes.
-    training = prepared(boxes_train.Config(games=games, batch_size=batch_size, devices=1)).training
+    training = prepare_run(
+        boxes_train.Config(games=games, batch_size=batch_size, devices=1)
+    ).training
 
     def work(seed: int) -> float:
         training.seed = seed
-        table = training.advance(training.first(), 0, training.steps)["learner"]
+        table = training.advance(training.init_loop_state(), 0, training.steps)["learner"]
         return int(np.asarray(table.visits)[0].sum())
 
     return work
 
 
-def q_learning_seeds(count: int, games: int, seeds: int) -> Work:
+def q_learning_seeds(count: int, games: int, seeds: int) -> Workload:
     """Trains several seeds in one program, sharded over `count` devices."""
-    train = devices.over_games(_train_seeds, count, SMALL_OPERATIONS)
+    train = devices.shard_games(_train_seeds, count, SMALL_OPERATIONS)
     learner = qlearn.TableLearner(games=games)
     return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
 
 
 def env_boxes(
-    count: int, tuning: Tuning, board: qlearn.Board, batch_size: int | None = None
-) -> Work:
+    count: int, tuning: XlaOptions, board: qlearn.Board, batch_size: int | None = None
+) -> Workload:
     return _environment(qlearn.Env(board, auto_reset=True), count, tuning, batch_size)
 
 
-def env_dice(count: int, tuning: Tuning, batch_size: int | None = None) -> Work:
+def env_dice(count: int, tuning: XlaOptions, batch_size: int | None = None) -> Workload:
     env = ni.Env(ni.Rules.preset("common"), auto_reset=True)
     return _environment(env, count, tuning, batch_size)
 
 
-def self_play(count: int, updates: int) -> Work:
+def self_play(count: int, updates: int) -> Workload:
     """Trains at the defaults of `dice_train`."""
-    return _learning(training_of(scaled_for_gpu(dice_train.Config(devices=count), ())), updates)
+    return _training_workload(
+        training_of(scaled_for_gpu(dice_train.Config(devices=count), ())), updates
+    )
 
 
-def graph_learning(board: qlearn.Board) -> Work:
+def graph_learning(board: qlearn.Board) -> Workload:
     """Trains at the defaults of `boxes_train`, and counts games."""
     config = boxes_train.Config(learner="network", board=str(board), devices=1)
-    moves = _learning(prepared(config).training, 1)
+    moves = _training_workload(prepare_run(config).training, 1)
     return lambda seed: moves(seed) / board.lines
 
 
-def nfsp(steps: int) -> Work:
-    return _learning(training_of(_nfsp_config(dice_train.Config.moves)), steps)
+def nfsp(steps: int) -> Workload:
+    return _training_workload(training_of(_nfsp_config(dice_train.Config.moves)), steps)
 
 
 def nfsp_exploitability(moves: int, seed: int) -> float:
     """Returns the exploitability of NFSP after training for at most `moves` moves."""
     training = training_of(_nfsp_config(moves, seed))
-    state = training.advance(training.first(), 0, moves // training.per_step)["learner"]
+    state = training.advance(training.init_loop_state(), 0, moves // training.moves_per_step)[
+        "learner"
+    ]
     return ni.tabulate(training.setup.env.rules, training.setup.agent(state)).exploitability
 
 
@@ -91,24 +97,24 @@ def _nfsp_config(moves: int, seed: int = 0) -> dice_train.Config:
     return dice_train.Config(learner="nfsp", rules="openspiel", dice="1", moves=moves, seed=seed)
 
 
-def _learning(training: Training, steps: int) -> Work:
+def _training_workload(training: Training, steps: int) -> Workload:
     """Returns a workload that counts moves. Each call continues the training of the last call."""
-    carried, done = training.first(), 0
+    carried, done = training.init_loop_state(), 0
 
     def work(seed: int) -> float:
         nonlocal carried, done
         carried = jax.block_until_ready(training.advance(carried, done, done + steps))
         done += steps
-        return steps * training.per_step
+        return steps * training.moves_per_step
 
     return work
 
 
-def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None) -> Work:
+def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None) -> Workload:
     config = boxes_evaluate.Config(
         player="random", board=str(board), games=10**9, batch_size=batch_size, devices=count
     )
-    pairing = pair(config)
+    pairing = load_pairing(config)
 
     def work(seed: int) -> float:
         seeded = pairing._replace(config=dataclasses.replace(pairing.config, seed=seed))
@@ -118,11 +124,11 @@ def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None)
     return work
 
 
-def random_rounds(count: int, batch_size: int | None = None) -> Work:
+def random_rounds(count: int, batch_size: int | None = None) -> Workload:
     return _tournament(ni.Rules.preset("openspiel"), ["random"] * 2, count, batch_size)
 
 
-def plain_dice(count: int, games: int) -> Work:
+def plain_dice(count: int, games: int) -> Workload:
     """Counts the moves of two plain-Python bots."""
     tournament = Tournament(ni.Rules.preset(players=2), [ni.PythonBot(_low_raiser)] * 2, 0, count)
     size = tournament.batch_size(games=games)
@@ -135,10 +141,10 @@ def _low_raiser(turn: ni.Turn) -> str:
     return "liar" if doubts else turn.rng.choice(turn.legal[:3])
 
 
-def plain_boxes(count: int, board: qlearn.Board) -> Work:
+def plain_boxes(count: int, board: qlearn.Board) -> Workload:
     """Counts the moves of two plain-Python players."""
     player = qlearn.PythonPlayer(board, lambda turn: turn.rng.choice(turn.legal))
-    sides, games = [Side("player", "random", player, player)] * 2, np.arange(256 * count)
+    sides, games = [MatchPlayer("player", "random", player, player)] * 2, np.arange(256 * count)
 
     def work(seed: int) -> float:
         config = boxes_evaluate.Config(seed=seed, devices=count)
@@ -147,10 +153,10 @@ def plain_boxes(count: int, board: qlearn.Board) -> Work:
     return work
 
 
-def ni_rollouts(count: int, rollouts: int) -> Work:
+def ni_rollouts(count: int, rollouts: int) -> Workload:
     """Counts rollouts. A rollout is one sample of the hands, played out for one legal raise."""
     seat = example_seat(f"ni:estimator=sampled:rollouts={rollouts}")
-    evaluate = devices.over_games(_evaluate, count, SMALL_OPERATIONS, seat.rules, seat.agent)
+    evaluate = devices.shard_games(_evaluate, count, SMALL_OPERATIONS, seat.rules, seat.agent)
     position = jax.device_get(seat.decision()[:2])
 
     def work(seed: int) -> float:
@@ -160,12 +166,12 @@ def ni_rollouts(count: int, rollouts: int) -> Work:
     return work
 
 
-def ni_decisions() -> Work:
+def ni_decisions() -> Workload:
     seat = example_seat("ni")
     return lambda seed: seat.decide() is not None
 
 
-def seat_moves() -> Work:
+def seat_moves() -> Workload:
     seat = example_seat("ni")
 
     def work(seed: int) -> float:
@@ -178,11 +184,11 @@ def seat_moves() -> Work:
     return work
 
 
-def ni_games(agents: Sequence[str], count: int, batch_size: int | None = None) -> Work:
+def ni_games(agents: Sequence[str], count: int, batch_size: int | None = None) -> Workload:
     return _tournament(ni.Rules.preset(), list(agents), count, batch_size)
 
 
-def cfr_plus(iterations: int) -> Work:
+def cfr_plus(iterations: int) -> Workload:
     rules = ni.Rules.preset("openspiel", dice=1)
 
     def work(seed: int) -> float:
@@ -192,7 +198,7 @@ def cfr_plus(iterations: int) -> Work:
     return work
 
 
-def solving(board: qlearn.Board) -> Work:
+def solving(board: qlearn.Board) -> Workload:
     return lambda seed: len(retrograde(board, range(board.lines)))
 
 
@@ -203,7 +209,7 @@ def _train_seeds(learner: qlearn.TableLearner, key: Array, seeds: Array) -> Arra
     return jax.vmap(games_played)(seeds)
 
 
-def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Work:
+def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Workload:
     tournament = Tournament(rules, agents, 0, count)
     size = tournament.batch_size(batch_size, 10**9)
     return lambda seed: int(np.count_nonzero(_moves_in_batch(tournament, size, seed)))
@@ -213,15 +219,15 @@ def _moves_in_batch(tournament: Tournament, size: int, seed: int) -> np.ndarray:
     return dataclasses.replace(tournament, seed=seed).play(range(size), size).moves
 
 
-def env_batch(count: int) -> int:
+def env_batch_size(count: int) -> int:
     return count * (512 if backend.on_cpu() else 2**18)
 
 
 def _environment(
-    env: ni.Env | qlearn.Env, count: int, tuning: Tuning, batch_size: int | None
-) -> Work:
-    size = batch_size or env_batch(count)
-    play = devices.over_games(_random_moves, count, tuning)
+    env: ni.Env | qlearn.Env, count: int, tuning: XlaOptions, batch_size: int | None
+) -> Workload:
+    size = batch_size or env_batch_size(count)
+    play = devices.shard_games(_random_moves, count, tuning)
     return lambda seed: int(play(env, seed, np.arange(size))[0].sum())
 
 
@@ -242,7 +248,7 @@ def _random_moves(env: ni.Env | qlearn.Env, key: Array, games: Array) -> tuple[A
         state = jax.vmap(move)(carry[0], streams.for_move(seeds, number))
         return (state, carry[1] + ~state.illegal), None
 
-    seeds = streams.seed_of(keys := streams.child(key, games))
+    seeds = streams.seed_of(keys := streams.fold_in(key, games))
     start: Tree = jax.vmap(env.init)(keys), 0 * games
     (state, moves), _ = lax.scan(step, start, jnp.arange(ENV_MOVES))
     return moves, state.observation.sum(1), state.legal_action_mask.sum(1)

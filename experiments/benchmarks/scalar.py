@@ -6,21 +6,21 @@ import numba
 import numpy as np
 from numba import uint64
 
-from experiments.benchmarks.timing import Work
+from experiments.benchmarks.timing import Workload
 from qlearn.game.board import Board, box_sides, line_boxes
 
 LINES = Board().lines  # A constant, so that Numba can unroll the learner's loops.
 
 
-def q_learning(games: int) -> Work:
-    return lambda seed: int(learn(neighbours(Board()), games, seed)[1][0].sum())
+def q_learning(games: int) -> Workload:
+    return lambda seed: int(learn(box_masks(Board()), games, seed)[1][0].sum())
 
 
-def solving(board: Board) -> Work:
-    return lambda seed: len(solve(neighbours(board)))
+def solving(board: Board) -> Workload:
+    return lambda seed: len(solve(box_masks(board)))
 
 
-def neighbours(board: Board) -> np.ndarray:
+def box_masks(board: Board) -> np.ndarray:
     """Returns bit masks [L, 2] of the sides of the two boxes next to each line.
 
     The outside of the board has the mask -1, so it is never complete.
@@ -29,7 +29,7 @@ def neighbours(board: Board) -> np.ndarray:
 
 
 @numba.njit(inline="always")
-def _boxes(sides: np.ndarray, after: int, line: int) -> int:
+def _boxes_completed(sides: np.ndarray, after: int, line: int) -> int:
     first, second = sides[line, 0], sides[line, 1]
     return int(after & first == first) + int(after & second == second)
 
@@ -42,19 +42,19 @@ def solve(sides: np.ndarray) -> np.ndarray:
         for line in range(len(sides)):
             after = drawn | 1 << line
             if after != drawn:
-                boxes = _boxes(sides, after, line)
+                boxes = _boxes_completed(sides, after, line)
                 best = max(best, boxes + margins[after] if boxes else -margins[after])
         margins[drawn] = best
     return margins
 
 
 @numba.njit(inline="always")
-def seeded(seed: int) -> np.uint64:
+def init_rng(seed: int) -> np.uint64:
     return np.uint64(2 * seed + 1) * np.uint64(0x9E3779B97F4A7C15)
 
 
 @numba.njit(inline="always")
-def below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
+def rand_below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
     """Returns a random integer in [0, `count`), and the next state of a xorshift generator."""
     state ^= state << np.uint64(13)
     state ^= state >> np.uint64(7)
@@ -63,7 +63,7 @@ def below(count: int, state: np.uint64) -> tuple[Any, np.uint64]:
 
 
 @numba.njit(inline="always")
-def _among_best(
+def _argmax_ties(
     values: np.ndarray, row: np.uint64, sign: int, order: np.ndarray, ply: int, ties: np.ndarray
 ) -> int:
     """Finds the free lines with the highest `sign * values`, and returns how many there are.
@@ -89,7 +89,7 @@ def learn(sides: np.ndarray, games: int, seed: int) -> tuple[np.ndarray, np.ndar
     """
     q, visits = np.zeros((1 << LINES, LINES), np.float32), np.zeros((1 << LINES, LINES), np.int32)
     best, running = np.zeros(1 << LINES, np.float32), np.zeros(LINES, np.float32)
-    order, state = np.arange(LINES).astype(np.uint8), seeded(seed)
+    order, state = np.arange(LINES).astype(np.uint8), init_rng(seed)
     ties, won = np.zeros(LINES, np.uint8), np.zeros(LINES, np.uint8)
     for game in range(games):
         done, drawn, lead = game / games, 0, 0
@@ -97,27 +97,27 @@ def learn(sides: np.ndarray, games: int, seed: int) -> tuple[np.ndarray, np.ndar
         for ply in range(LINES):
             row = uint64(drawn)
             if done < 0.1:
-                pick, state = below(LINES - ply, state)
+                pick, state = rand_below(LINES - ply, state)
                 chosen = ply + pick
             elif done < 0.5:
-                pick, state = below(_among_best(visits, row, -1, order, ply, ties), state)
+                pick, state = rand_below(_argmax_ties(visits, row, -1, order, ply, ties), state)
                 chosen = ties[uint64(pick)]
             elif done < 0.8:
                 total = np.float32(0)
                 for place in range(ply, LINES):
                     total += np.exp(log_k * (q[row, order[uint64(place)]] - best[row]))
                     running[uint64(place)] = total
-                pick, state = below(1 << 24, state)
+                pick, state = rand_below(1 << 24, state)
                 chosen, point = ply, total * np.float32(pick / 2**24)
                 for place in range(ply, LINES - 1):
                     chosen += running[uint64(place)] <= point
             else:
-                pick, state = below(_among_best(q, row, 1, order, ply, ties), state)
+                pick, state = rand_below(_argmax_ties(q, row, 1, order, ply, ties), state)
                 chosen = ties[uint64(pick)]
             line = order[uint64(chosen)]
             order[uint64(chosen)], order[ply] = order[ply], line
             drawn |= 1 << line
-            won[ply] = boxes = _boxes(sides, drawn, line)
+            won[ply] = boxes = _boxes_completed(sides, drawn, line)
             lead = lead + boxes if boxes else -lead
 
         later = np.float32(2 * np.sign(lead))  # the value after a move, for the player who made it

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from experiments.benchmarks.scalar import below, neighbours, seeded
-from experiments.benchmarks.timing import Work
+from experiments.benchmarks.scalar import box_masks, init_rng, rand_below
+from experiments.benchmarks.timing import Workload
 from qlearn.game.board import Board, line_boxes
 
 PLAYERS, DICE, FACES = 4, 5, 6  # under the rules `common`
 BIDS = PLAYERS * DICE * FACES
 
 
-class Game(NamedTuple):
+class DiceState(NamedTuple):
     """A game of dice, with the fields of `ni.State`.
 
     `turn` holds the player to move and the current bid.
@@ -28,22 +28,24 @@ class Game(NamedTuple):
     turn: np.ndarray
 
 
-def random_boxes(board: Board, games: int) -> Work:
-    return lambda seed: boxes_games(neighbours(board), games, seed).sum() / board.boxes
+def random_boxes(board: Board, games: int) -> Workload:
+    return lambda seed: boxes_games(box_masks(board), games, seed).sum() / board.boxes
 
 
-def env_boxes(board: Board, moves: int) -> Work:
+def env_boxes(board: Board, moves: int) -> Workload:
     seen, mask = np.zeros(board.lines + 2 * board.boxes + 1, np.float32), np.ones(board.lines, bool)
     return lambda seed: boxes_moves(line_boxes(board), seen, mask, moves, seed)
 
 
-def env_dice(moves: int) -> Work:
-    return lambda seed: dice_moves(*new_table(), moves, seed)
+def env_dice(moves: int) -> Workload:
+    return lambda seed: dice_moves(*allocate_dice_arrays(), moves, seed)
 
 
-def new_table() -> tuple[Game, np.ndarray, np.ndarray]:
+def allocate_dice_arrays() -> tuple[DiceState, np.ndarray, np.ndarray]:
     """Allocates the arrays of a game, its observation and its action mask."""
-    table = Game(*(np.zeros(shape, np.int32) for shape in (PLAYERS, (PLAYERS, FACES), BIDS, 2)))
+    table = DiceState(
+        *(np.zeros(shape, np.int32) for shape in (PLAYERS, (PLAYERS, FACES), BIDS, 2))
+    )
     size = 3 * FACES + 2 * PLAYERS + 2 + PLAYERS * BIDS
     return table, np.zeros(size, np.float32), np.zeros(BIDS + 2, bool)
 
@@ -54,12 +56,12 @@ def boxes_games(sides: np.ndarray, games: int, seed: int) -> np.ndarray:
 
     Unsigned indices let Numba skip its check for negative indices.
     """
-    order, state = np.arange(len(sides)).astype(np.uint8), seeded(seed)
+    order, state = np.arange(len(sides)).astype(np.uint8), init_rng(seed)
     total = second = 0
     for _ in range(games):
         free, mover = -1, 0  # The bits above the lines stay set, so the outside is never complete.
         for ply in range(len(order)):
-            pick, state = below(len(order) - ply, state)
+            pick, state = rand_below(len(order) - ply, state)
             place = numba.uint64(ply + pick)
             line = order[place]
             order[place], order[ply] = order[ply], line
@@ -73,12 +75,12 @@ def boxes_games(sides: np.ndarray, games: int, seed: int) -> np.ndarray:
 def boxes_moves(
     beside: np.ndarray, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int
 ) -> int:
-    lines, boxes, state = len(beside), (len(seen) - len(beside)) // 2, seeded(seed)
+    lines, boxes, state = len(beside), (len(seen) - len(beside)) // 2, init_rng(seed)
     order, drawn = np.arange(lines), np.zeros(lines, np.bool_)
     sides, owner = np.zeros(boxes + 1, np.int8), np.full(boxes + 1, -1, np.int8)
     ply = mover = 0
     for _ in range(moves):
-        pick, state = below(lines - ply, state)
+        pick, state = rand_below(lines - ply, state)
         line, passes = order[ply + pick], 1
         order[ply + pick], order[ply], drawn[line] = order[ply], line, True
         for side in range(2):
@@ -107,23 +109,23 @@ def _next_with_dice(dice: np.ndarray, seat: int) -> int:
 
 
 @numba.njit(inline="always")
-def _roll(table: Game, state: np.uint64) -> np.uint64:
+def _roll(table: DiceState, state: np.uint64) -> np.uint64:
     table.hands[:], table.bidders[:] = 0, -1
     for seat in range(PLAYERS):
         for _ in range(table.dice[seat]):
-            face, state = below(FACES, state)
+            face, state = rand_below(FACES, state)
             table.hands[seat, face] += 1
     return state
 
 
 @numba.njit
-def dice_moves(table: Game, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int) -> int:
+def dice_moves(table: DiceState, seen: np.ndarray, mask: np.ndarray, moves: int, seed: int) -> int:
     dice, hands, bidders, turn = table
     dice[:], mover, bid, in_play = DICE, 0, -1, PLAYERS * DICE
-    state = _roll(table, seeded(seed))
+    state = _roll(table, init_rng(seed))
     for _ in range(moves):
         raises = in_play * FACES - bid - 1
-        pick, state = below(raises + (bid >= 0), state)
+        pick, state = rand_below(raises + (bid >= 0), state)
         if pick < raises:
             bid += 1 + pick
             bidders[bid], mover = mover, _next_with_dice(dice, mover + 1)
@@ -136,7 +138,7 @@ def dice_moves(table: Game, seen: np.ndarray, mask: np.ndarray, moves: int, seed
             mover, bid, in_play = _next_with_dice(dice, loser), -1, in_play - 1
             if dice[mover] == in_play:
                 dice[:], in_play = DICE, PLAYERS * DICE
-                mover, state = below(PLAYERS, state)
+                mover, state = rand_below(PLAYERS, state)
             state = _roll(table, state)
         _write_observation(table, mover, bid, in_play, seen, mask)
     turn[0], turn[1] = mover, bid
@@ -145,7 +147,7 @@ def dice_moves(table: Game, seen: np.ndarray, mask: np.ndarray, moves: int, seed
 
 @numba.njit(inline="always")
 def _write_observation(
-    table: Game, mover: int, bid: int, in_play: int, seen: np.ndarray, mask: np.ndarray
+    table: DiceState, mover: int, bid: int, in_play: int, seen: np.ndarray, mask: np.ndarray
 ) -> None:
     hand, standing = table.hands[mover], 2 * FACES + 2 * PLAYERS
     for face in range(FACES):

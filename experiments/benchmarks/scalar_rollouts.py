@@ -16,22 +16,22 @@ import numpy as np
 from numba import uint64
 
 from bluffbox_common.pytrees import Tree
-from experiments.benchmarks.scalar import below, seeded
-from experiments.benchmarks.timing import Work
+from experiments.benchmarks.scalar import init_rng, rand_below
+from experiments.benchmarks.timing import Workload
 from experiments.studies.sampling import example_seat
 from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.naive.agent import Naive
 from ni.naive.belief import Belief
-from ni.naive.rollout import responses_of
-from ni.play.naive_intelligence import NI, parts_of
+from ni.naive.rollout import opponent_weights
+from ni.play.naive_intelligence import NI, build_inner
 from ni.play.seat import Seat
 
 PLAYERS, FACES, BIDS = 4, 6, 120
 BID, FOLLOW, LIAR, EXACT = range(4)
 
 
-class Position(NamedTuple):
+class RolloutInputs(NamedTuple):
     """The arrays that describe one decision of NI.
 
     The axes are players P in turn order from NI, principles K, hands H, faces F, bids B, and the
@@ -43,41 +43,41 @@ class Position(NamedTuple):
             calls liar and exact.
         step: [P, K] The factor by which a raise's weight shrinks for each bid that it skips.
         compares: [P, K] Whether the calls are weighed against the sum of the raises, or against 1.
-        running: [P, H · K] The belief's cumulative probability of each hand and principle.
+        cumulative: [P, H · K] The belief's cumulative probability of each hand and principle.
         matches: [P, H, F] The number of dice in each hand that count for each face.
         payoffs: [P, 3] NI's reward if that player calls wrongly, calls liar rightly, or calls
             exact rightly.
         face: [B] Each bid's face.
         quantity: [B] Each bid's quantity.
-        higher: [B] The next bid on the same face, or B if there is none.
+        next_on_face: [B] The next bid on the same face, or B if there is none.
         standing: The bid that NI faces.
     """
 
     weights: np.ndarray
     step: np.ndarray
     compares: np.ndarray
-    running: np.ndarray
+    cumulative: np.ndarray
     matches: np.ndarray
     payoffs: np.ndarray
     face: np.ndarray
     quantity: np.ndarray
-    higher: np.ndarray
+    next_on_face: np.ndarray
     standing: int
 
 
-def rollouts(draws: int) -> Work:
-    position = position_of(example_seat())
+def rollouts(draws: int) -> Workload:
+    position = rollout_inputs(example_seat())
     return lambda seed: draws * int(np.count_nonzero(mean_rewards(position, draws, seed)))
 
 
-def position_of(seat: Seat) -> Position:
+def rollout_inputs(seat: Seat) -> RolloutInputs:
     rules, agent = seat.rules, seat.agent
-    naive = cast(Naive, parts_of(cast(NI, agent), rules))
+    naive = cast(Naive, build_inner(cast(NI, agent), rules))
 
     def tables(belief: Belief, observation: Observation) -> Tree:
         decision = naive.build_decision(rules, belief, observation)
         dice = decision.joint, decision.matches, decision.own_matches
-        return responses_of(decision), decision.own, *dice, decision.payoffs
+        return opponent_weights(decision), decision.own_weights, *dice, decision.payoffs
 
     belief, observation, _ = seat.decision()
     theirs, own, joint, matches, own_matches, payoffs = jax.device_get(
@@ -89,28 +89,30 @@ def position_of(seat: Seat) -> Position:
 
     names, bids = ("bid", "follow", "liar", "exact"), ladder(rules)
     weights = [with_own(getattr(own, n), np.moveaxis(getattr(theirs, n), 2, 0)) for n in names]
-    return Position(
+    return RolloutInputs(
         weights=np.ascontiguousarray(np.stack(weights, -1)),
         step=with_own(own.step, theirs.step),
         compares=with_own(own.compares, theirs.compares),
-        running=np.cumsum(with_own(joint[0], joint).reshape(PLAYERS, -1), 1, np.float64),
+        cumulative=np.cumsum(with_own(joint[0], joint).reshape(PLAYERS, -1), 1, np.float64),
         matches=with_own(own_matches, matches).astype(np.uint8),
         payoffs=np.stack(payoffs, 1),
         face=bids.face.astype(np.uint8),
         quantity=bids.quantity.astype(np.uint8),
-        higher=np.vstack([bids.action, [BIDS] * FACES])[bids.quantity, bids.face].astype(np.uint8),
+        next_on_face=np.vstack([bids.action, [BIDS] * FACES])[bids.quantity, bids.face].astype(
+            np.uint8
+        ),
         standing=int(observation.bid),
     )
 
 
 @numba.njit(fastmath=True, error_model="numpy")
-def mean_rewards(at: Position, draws: int, seed: int) -> np.ndarray:
+def mean_rewards(at: RolloutInputs, draws: int, seed: int) -> np.ndarray:
     """Returns NI's mean reward [B] after each raise.
 
     Unsigned indices let Numba skip its check for negative indices.
     """
-    weights, face, higher, principles = at.weights, at.face, at.higher, at.step.shape[1]
-    state, rewards = seeded(seed), np.zeros(BIDS)
+    weights, face, higher, principles = at.weights, at.face, at.next_on_face, at.step.shape[1]
+    state, rewards = init_rng(seed), np.zeros(BIDS)
     principle, held = np.zeros(PLAYERS, np.uint64), np.zeros((PLAYERS, FACES), np.uint8)
     shown, is_summed = np.zeros(FACES, np.uint8), np.zeros(PLAYERS, np.bool_)
     # For each player and bid: the four weights, and two sums over the raises from that bid upward.
@@ -119,8 +121,8 @@ def mean_rewards(at: Position, draws: int, seed: int) -> np.ndarray:
     for _ in range(draws):
         shown[:], is_summed[:] = 0, False
         for p in range(PLAYERS):
-            pick, state = below(1 << 30, state)
-            drawn = np.searchsorted(at.running[p], pick / 2**30 * at.running[p, -1], "right")
+            pick, state = rand_below(1 << 30, state)
+            drawn = np.searchsorted(at.cumulative[p], pick / 2**30 * at.cumulative[p, -1], "right")
             principle[p] = drawn % principles
             for f in range(FACES):
                 held[p, f] = at.matches[p, drawn // principles, f]
@@ -145,7 +147,7 @@ def mean_rewards(at: Position, draws: int, seed: int) -> np.ndarray:
                 raises = anywhere + sums[player, higher[bid], FOLLOW]
                 liar, exact = own[player, bid, LIAR], own[player, bid, EXACT]
                 rest = raises if at.compares[player, k] or raises == 0 else np.float32(1)
-                pick, state = below(1 << 24, state)
+                pick, state = rand_below(1 << 24, state)
                 point = np.float32(pick / 2**24) * (liar + exact + rest)
                 if point < liar + exact or rest == 0:
                     count, quantity = shown[face[bid]], at.quantity[bid]

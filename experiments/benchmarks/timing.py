@@ -9,13 +9,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
 # A workload takes a seed, runs to completion, and returns the units (such as games) that it did.
-Work = Callable[[int], float]
+Workload = Callable[[int], float]
 Timing = dict[str, float | None]
 CAN_PIN_TO_ONE_CORE = hasattr(os, "sched_setaffinity")
 
 
 def measure(
-    sides: Sequence[Callable[[], Work]],
+    sides: Sequence[Callable[[], Workload]],
     repeats: int,
     seconds: float,
     seed: int,
@@ -52,7 +52,7 @@ def _one_core() -> Iterator[None]:
 
 
 class _Timer:
-    def __init__(self, prepare: Callable[[], Work], seed: int):
+    def __init__(self, prepare: Callable[[], Workload], seed: int):
         """Makes a warm-up call, which compiles the workload and measures its peak memory."""
         with contextlib.suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # This resets Linux's record of the peak.

@@ -39,10 +39,10 @@ def _win_rate(subject: str, rate: float, opponent: str) -> str:
 def _title(result: Result) -> str:
     board = describe(parse_board(result["board"]))
     name = f"A {result['learner']}" if result["learner"] in BUILT_IN else result["learner"]
-    return f"{name} after {terminal.counted(result['games'], 'game')} on {board}"
+    return f"{name} after {terminal.pluralise(result['games'], 'game')} on {board}"
 
 
-def suits_two_panels(curve: panels.Curve) -> bool:
+def fits_two_panels(curve: panels.Curve) -> bool:
     """Returns whether `draw` can show every metric of a curve.
 
     `draw` has one panel for the rates, and one for either the loss or the worst-case margins.

@@ -18,13 +18,13 @@ from bluffbox_common.errors import InputError
 from experiments.boxes import judging, players
 from experiments.boxes_evaluate import MAX_BATCH, Config
 from experiments.flags.boxes import PLAYER_HELP
-from experiments.flags.config import Simulation
+from experiments.flags.config import MultiDeviceConfig
 from experiments.output import charts, stats, terminal
 from experiments.runs import compiling, devices, game_log
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
-from qlearn.game import words
+from experiments.runs.stored import FinishedRun, Result
+from qlearn.game import bitsets
 from qlearn.game.board import Board, describe
 from qlearn.game.notation import parse_board
 from qlearn.play import match
@@ -35,14 +35,14 @@ from qlearn.table.player import TablePlayer
 
 SEATS, OUTCOMES = ("first", "second"), ("win", "draw", "loss")
 TRIAL_GAMES, TRIAL_BATCH = 32, 4
-REPEATS = (
+REPEATED_GAMES_NOTE = (
     "Deterministic players repeat the same game, so their games count as one from each seat. "
     "Set --opening to 2 or more to vary the games."
 )
 Tally = dict[str, np.ndarray]
 
 
-class Side(NamedTuple):
+class MatchPlayer(NamedTuple):
     """One of the two players of a match, with the flag and the name that error messages show."""
 
     flag: str
@@ -67,15 +67,20 @@ class Pairing(NamedTuple):
         )
 
     @property
-    def sides(self) -> list[Side]:
+    def sides(self) -> list[MatchPlayer]:
         return [
-            Side(flag, getattr(self.config, flag), player, player)
+            MatchPlayer(flag, getattr(self.config, flag), player, player)
             for flag, player in (("player", self.player), ("opponent", self.opponent))
         ]
 
 
 def play_games(
-    config: Simulation, sides: Sequence[Side], games: np.ndarray, size: int, opening: int, log: bool
+    config: MultiDeviceConfig,
+    sides: Sequence[MatchPlayer],
+    games: np.ndarray,
+    size: int,
+    opening: int,
+    log: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Plays the games with the numbers `games` [G], padded to a batch of `size`.
 
@@ -88,8 +93,10 @@ def play_games(
     # Wider SIMD vectors would sum floats in a different order, and so change the rounding.
     sums_floats = any(side.player.sums_floats for side in sides)
     tuning = BIT_OPERATIONS if sums_floats else WIDE_OPERATIONS
-    play = devices.over_games(_play, config.devices or 1, tuning, opening, log)
-    with compiling.blaming(flag for s in sides for flag in players.own_code(s.flag, s.name)):
+    play = devices.shard_games(_play, config.devices or 1, tuning, opening, log)
+    with compiling.user_code_errors(
+        flag for s in sides for flag in players.user_code_flags(s.flag, s.name)
+    ):
         padded = np.pad(games, (0, size - len(games)), constant_values=-1)
         found = play(tuple(side.compiled for side in sides), config.seed, padded)
     first_boxes, lines = (x[: len(games)] for x in found)
@@ -103,12 +110,12 @@ def runs_python(both: Sequence[Player]) -> bool:
     return any(isinstance(player, PythonPlayer) for player in both)
 
 
-def are_deterministic(config: Simulation, sides: Sequence[Side]) -> bool:
+def are_deterministic(config: MultiDeviceConfig, sides: Sequence[MatchPlayer]) -> bool:
     """Returns whether two players, with no random opening, always repeat one game from each seat.
 
     A user's player may declare `deterministic` wrongly, so some trial games are played to check.
     """
-    own = [bool(players.own_code(side.flag, side.name)) for side in sides]
+    own = [bool(players.user_code_flags(side.flag, side.name)) for side in sides]
     if not all(
         is_own or side.player.deterministic for is_own, side in zip(own, sides, strict=True)
     ):
@@ -123,7 +130,7 @@ def are_deterministic(config: Simulation, sides: Sequence[Side]) -> bool:
     return True
 
 
-def opening_of(given: int | None, board: Board, fixed: bool) -> int:
+def opening_length(given: int | None, board: Board, fixed: bool) -> int:
     """Returns the number of random lines that start a game.
 
     Unless a number is `given`, only two `fixed` (deterministic) players get an opening.
@@ -135,7 +142,7 @@ def opening_of(given: int | None, board: Board, fixed: bool) -> int:
     return opening
 
 
-def pair(config: Config) -> Pairing:
+def load_pairing(config: Config) -> Pairing:
     """Loads both players, and fills in the defaults of the flags."""
     if not config.player:
         raise InputError(f"--player is needed. {PLAYER_HELP}")
@@ -147,7 +154,7 @@ def pair(config: Config) -> Pairing:
         board = loaded[flag].board
     player, opponent = both = loaded["player"], loaded["opponent"]
     fixed = not config.opening and are_deterministic(config, Pairing(config, *both).sides)
-    opening = opening_of(config.opening, player.board, fixed)
+    opening = opening_length(config.opening, player.board, fixed)
     resolved = dataclasses.replace(
         config,
         player=players.with_absolute_paths(config.player),
@@ -179,8 +186,8 @@ def default_batch_size(count: int, games: int, logged: bool, both: Sequence[Play
     return count * min(max(whole_match, 1024), scale * most, MAX_BATCH // count)
 
 
-def run(config: Config) -> Finished:
-    pairing = pair(devices.start(config))
+def run(config: Config) -> FinishedRun:
+    pairing = load_pairing(devices.start(config))
     return execute(pairing.config, lambda run: _work(run, pairing))
 
 
@@ -205,10 +212,10 @@ def _work(run: Run, pairing: Pairing) -> Result:
     tally = {"boxes_won": np.zeros((2, boxes + 1), np.int64), "log_size": np.zeros((), np.int64)}
     with game_log.writing(run):
         paced = 2 * runs_python((pairing.player, pairing.opponent))
-        plan = Plan("games", 2 * config.games, config.batch_size or 1, paced=paced)
+        plan = Plan("games", 2 * config.games, config.batch_size or 1, adaptive_multiple=paced)
         tally = run_chunks(run, plan, tally, advance)
     spec = parse(config.player)
-    is_own = spec.is_own_code or (spec.is_saved and not isinstance(pairing.player, Learned))
+    is_own = spec.is_user_code or (spec.is_saved and not isinstance(pairing.player, Learned))
     is_judged = is_own or isinstance(pairing.player, TablePlayer)
     result = {
         "board": config.board,
@@ -221,7 +228,7 @@ def _work(run: Run, pairing: Pairing) -> Result:
             seat: _outcomes(games, pairing.repeats)
             for seat, games in zip(SEATS, tally["boxes_won"], strict=True)
         },
-        **(judging.exact_record(pairing.player) if is_judged else {}),
+        **(judging.optimality_metrics(pairing.player) if is_judged else {}),
         **judging.by_stage(run, pairing.player, config.judged),
     }
     run.table(
@@ -267,7 +274,7 @@ def _play(
     If a player forfeits, `~seat` replaces the boxes. A game whose index is -1 is padding.
     """
     ends, actions = match.play_batch(*both, key, indices, indices >= 0, opening)
-    first_boxes = jnp.where(ends.illegal, ~ends.current_player, words.count(ends.boxes[0]))
+    first_boxes = jnp.where(ends.illegal, ~ends.current_player, bitsets.count(ends.boxes[0]))
     return jnp.int8(first_boxes), actions[:, : None if log else 0] + 1
 
 
@@ -283,9 +290,9 @@ def summary(result: Result) -> terminal.Summary:
     opening = f", each starting with {result['opening']} random lines" if result["opening"] else ""
     return [
         terminal.Table(_title(result), ("", "Moving first", "Moving second"), rows),
-        f"{terminal.counted(result['games'], 'game')} from each seat{opening}. "
+        f"{terminal.pluralise(result['games'], 'game')} from each seat{opening}. "
         "Brackets show 95% confidence intervals.",
-        *([REPEATS] if result.get("repeats") else []),
+        *([REPEATED_GAMES_NOTE] if result.get("repeats") else []),
         *judging.summary(result),
     ]
 
@@ -301,6 +308,6 @@ def _draw(figure: charts.Figure, result: Result) -> None:
     shares, intervals = [result[s][o] for s, o in cases], [result[s]["ci95"][o] for s, o in cases]
     charts.interval_bars(axes, names, shares, intervals)
     axes.set_xlabel(
-        f"% of {terminal.counted(result['games'], 'game')}, with 95% confidence intervals"
+        f"% of {terminal.pluralise(result['games'], 'game')}, with 95% confidence intervals"
     )
     figure.suptitle(_title(result))

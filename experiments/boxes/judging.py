@@ -24,8 +24,8 @@ from qlearn.table.player import TablePlayer
 MAX_JUDGED_POSITIONS = (
     2**17
 )  # The most positions on which a network is judged. It covers all of 2x3.
-SLOW_POSITIONS = 2**13  # The limit for a user's slow player, on a board larger than that.
-VARIES = (
+MAX_POSITIONS_IF_SLOW = 2**13  # The limit for a user's slow player, on a board larger than that.
+STOCHASTIC_NOTE = (
     "The player is stochastic. Its worst case assumes an opponent who foresees its random choices."
 )
 
@@ -51,7 +51,7 @@ def worst_case_margins(player: Player) -> tuple[int, int]:
     return judge.worst_case_margins(player.board, policy, sees_score=True, sees_seat=True)
 
 
-def exact_record(player: Player) -> Result:
+def optimality_metrics(player: Player) -> Result:
     """Returns the entries of `result.json` that compare a player with perfect play.
 
     A network is judged without its search. The result is empty if the board is too large.
@@ -62,7 +62,7 @@ def exact_record(player: Player) -> Result:
     # The worst-case margins may need a move in millions of positions. So on a large board they are
     # skipped for a user's player that is slow or stochastic.
     is_expensive = not is_learned and player.is_slow and positions > MAX_JUDGED_POSITIONS
-    most = SLOW_POSITIONS if is_expensive else MAX_JUDGED_POSITIONS
+    most = MAX_POSITIONS_IF_SLOW if is_expensive else MAX_JUDGED_POSITIONS
     judged = positions if isinstance(player, TablePlayer) else min(positions, most)
     with terminal.progress_bar("comparing with perfect play", None):
         found: Result = {"optimal_move_rate": optimal_move_rate(player, judged)}
@@ -102,7 +102,7 @@ def summary(result: Result) -> terminal.Summary:
     """Returns the judgement as text and tables, without the stages if all positions were judged."""
     positions = 2 ** parse_board(result["board"]).lines - 1
     is_complete = result.get("positions_judged") == positions
-    return [*_whole_board(result), *_stages([] if is_complete else result.get("stages", []))]
+    return [*_optimality_summary(result), *_stages([] if is_complete else result.get("stages", []))]
 
 
 def _stages(found: list[dict[str, int]]) -> terminal.Summary:
@@ -125,7 +125,7 @@ def _stages(found: list[dict[str, int]]) -> terminal.Summary:
     return [terminal.Table(title, columns, rows)] if rows else []
 
 
-def _whole_board(result: Result) -> terminal.Summary:
+def _optimality_summary(result: Result) -> terminal.Summary:
     if "optimal_move_rate" not in result:
         return []
     # Rounded down, so that 100% means that every move is optimal.
@@ -147,4 +147,4 @@ def _whole_board(result: Result) -> terminal.Summary:
     table = terminal.Table(
         "The player compared with perfect play", ("", "Player", "Perfect play"), rows
     )
-    return [table, *([VARIES] if result.get("varies") else [])]
+    return [table, *([STOCHASTIC_NOTE] if result.get("varies") else [])]

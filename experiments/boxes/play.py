@@ -16,18 +16,18 @@ from experiments.flags.config import absolute
 from experiments.output import dialogue, terminal
 from experiments.runs import chunks, compiling, inputs, stored
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from qlearn.game import notation
 from qlearn.game.board import Board, describe
 from qlearn.game.position import Position
 from qlearn.play.registry import make_player
 from qlearn.play.saved import load_player
-from qlearn.players.base import Learned, Player, choice_in, values_in
+from qlearn.players.base import Learned, Player, choose_line, line_values
 from qlearn.solver import solution
 
 # The solver's limits for a hint. A larger table would take more than HINT_SECONDS to fill.
 HINT_SECONDS, HINT_GIGABYTES = 2, 0.02
-THINKING = "Thinking. The first time can take half a minute, because the code must compile."
+THINKING_MESSAGE = "Thinking. The first time can take half a minute, because the code must compile."
 RULES = (
     "Take turns to draw a line. Whoever draws a box's fourth side wins it and must move again. "
     "The player with the most boxes wins.\n"
@@ -35,12 +35,12 @@ RULES = (
 )
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     board, name, computer = players.board_of(config.board), config.player, None
     if name is not None and players.is_saved(name):  # A saved player determines the board.
         computer = players.load("player", name, board, config.simulations)
         board = computer.board
-    start = positions.given(board, config.position, config.first_line)
+    start = positions.from_flags(board, config.position, config.first_line)
     if name is None and 2**start.board.lines > judging.MAX_JUDGED_POSITIONS:
         name = "expert"
     if name is not None and computer is None:
@@ -53,13 +53,14 @@ def run(config: Config) -> Finished:
         position=config.position and absolute(config.position),
         seed=seed,
     )
-    with compiling.blaming(players.own_code("player", name)):
+    with compiling.user_code_errors(players.user_code_flags("player", name)):
         return execute(
-            config, lambda run: _play(run, config, computer or _trained(run, config), start, seed)
+            config,
+            lambda run: _play(run, config, computer or _train_opponent(run, config), start, seed),
         )
 
 
-def _trained(run: Run, config: Config) -> Player:
+def _train_opponent(run: Run, config: Config) -> Player:
     terminal.say("Training an opponent...")
     folder = f"{run.folder}/opponent"
     boxes_train.run(
@@ -71,7 +72,7 @@ def _trained(run: Run, config: Config) -> Player:
 def _play(run: Run, config: Config, computer: Player, start: Position, seed: int) -> Result:
     board, human = computer.board, int(config.seat == "second")
     marks = "CY" if human else "YC"
-    lines = _resumed(run, start)  # the lines drawn since the starting position
+    lines = _restore_lines(run, start)  # the lines drawn since the starting position
     # How many lines were drawn before each of the person's moves.
     human_turns = [n for n in range(len(lines)) if start.state(lines[:n]).current_player == human]
 
@@ -93,7 +94,7 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
         show()
 
     def hint() -> None:
-        with terminal.status(THINKING):
+        with terminal.status(THINKING_MESSAGE):
             words = _hint(start, lines)
         terminal.say(words)
 
@@ -101,7 +102,7 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
         if not isinstance(computer, Learned):
             raise InputError(f"{name} has no Q-values; only a trained table or network has them")
         state = start.state(lines)
-        terminal.say(screen.picture(board, state, marks, values=values_in(computer, state)))
+        terminal.say(screen.picture(board, state, marks, values=line_values(computer, state)))
 
     def read(text: str) -> int:
         return notation.check_lines(
@@ -125,8 +126,8 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
                 line = dialogue.ask("Your line", read, commands)
                 human_turns.append(len(lines))
             else:
-                with terminal.status(THINKING):
-                    line = choice_in(computer, state, seed)
+                with terminal.status(THINKING_MESSAGE):
+                    line = choose_line(computer, state, seed)
                 terminal.say(f"The computer draws {line}.")
             lines.append(line)
             save()
@@ -134,11 +135,11 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
     scores, drawn = start.state(lines).scores.tolist(), [*start.lines, *lines]
     result = {"board": str(board), "lines": drawn, "finished": len(drawn) == board.lines}
     if start.lines:
-        result["start"] = positions.record(start) | {"ordered": start.is_ordered}
+        result["start"] = positions.to_result(start) | {"ordered": start.is_ordered}
     return result | {"you": scores[human], "computer": scores[1 - human]}
 
 
-def _resumed(run: Run, start: Position) -> list[int]:
+def _restore_lines(run: Run, start: Position) -> list[int]:
     plan = chunks.Plan("lines", start.board.lines, 1, open_ended=True)
     lines = chunks.restore(run, plan, {"lines": np.zeros(0, np.int32)})[1]["lines"].ravel().tolist()
     return notation.check_lines(start.board, [*start.lines, *lines])[len(start.lines) :]
@@ -168,7 +169,7 @@ def stored_game(folder: Path) -> Result:
     lines = all_lines[len(start.lines) :]
     return {
         "board": str(board),
-        "start": positions.record(start),
+        "start": positions.to_result(start),
         "lines": lines,
         "loaded": loaded,
         "seat": config.seat,
@@ -178,9 +179,9 @@ def stored_game(folder: Path) -> Result:
 
 def _stored_start(folder: Path, config: Config, board: Board, result: Result) -> Position:
     if "start" in result:
-        return positions.recorded(result["start"])
+        return positions.from_result(result["start"])
     try:  # An unfinished run, or a run from 0.1.0, stores only the path of its position's file.
-        start = positions.given(board, config.position, config.first_line)
+        start = positions.from_flags(board, config.position, config.first_line)
         inputs.check(folder)
     except InputError:
         # The file is missing or has changed. Replay the stored lines from the empty board, and
@@ -198,7 +199,7 @@ def _hint(start: Position, later: list[int]) -> str:
         lines
     )
     if any(low < high for low, high in bounds.values()):
-        line = choice_in(make_player("expert", board), start.state(later))
+        line = choose_line(make_player("expert", board), start.state(later))
         return f"It is too early to be sure, but try {line}."
     values = {line: low for line, (low, _) in bounds.items()}
     margin = max(values.values())
@@ -211,7 +212,7 @@ def summary(result: Result) -> terminal.Summary:
     you, computer = result["you"], result["computer"]
     if not result["finished"]:
         return [
-            f"You left the game. You had {terminal.counted(you, 'box', 'boxes')}, "
+            f"You left the game. You had {terminal.pluralise(you, 'box', 'boxes')}, "
             f"and the computer had {computer}."
         ]
     ending = (

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from bluffbox_common import specs
 from experiments.flags import agents
-from experiments.flags.config import absolute, naming_flags
+from experiments.flags.config import absolute, prefix_errors
 from qlearn.game.board import Board
 from qlearn.game.notation import parse_board
 from qlearn.play.names import BUILT_IN, parse
@@ -21,7 +21,7 @@ def with_absolute_paths(name: str) -> str:
 
 def pool(text: str) -> list[str]:
     """Splits the value of --opponent into the names of its players."""
-    with naming_flags("opponent"):
+    with prefix_errors("opponent"):
         return specs.pool(text, BUILT_IN) if text else []
 
 
@@ -29,24 +29,24 @@ def is_saved(name: str) -> bool:
     return parse(name).is_saved
 
 
-def own_code(flag: str, name: str | None) -> list[str]:
+def user_code_flags(flag: str, name: str | None) -> list[str]:
     """Returns `["--flag=name"]` if the name refers to a user's own code, and otherwise `[]`."""
-    return [f"--{flag}={name}"] if name and parse(name).is_own_code else []
+    return [f"--{flag}={name}"] if name and parse(name).is_user_code else []
 
 
 def board_of(text: str | None) -> Board | None:
-    with naming_flags("board"):
+    with prefix_errors("board"):
         return None if text is None else parse_board(text)
 
 
 def load(flag: str, name: str, board: Board | None, simulations: int | None) -> Player:
-    with naming_flags(flag):
+    with prefix_errors(flag):
         return make_player(name, board, simulations)
 
 
 def public_name(name: str, player: Player, among: Iterable[str] = ()) -> str:
-    """Returns the name that results show: `agents.public_name`, plus a saved player's kind."""
-    short = agents.public_name(with_absolute_paths(name), among, parse)
+    """Returns the name that results show: `agents.display_name`, plus a saved player's kind."""
+    short = agents.display_name(with_absolute_paths(name), among, parse)
     if parse(name).label or not is_saved(name):
         return short
     if isinstance(player, TablePlayer):

@@ -5,7 +5,7 @@ from typing import Any
 
 from bluffbox_common import sources
 from bluffbox_common.errors import InputError
-from experiments.flags.config import absolute, naming_flags
+from experiments.flags.config import absolute, prefix_errors
 from experiments.runs.stored import Result
 from qlearn.game.board import Board, boxes_left
 from qlearn.game.notation import parse_board
@@ -15,17 +15,17 @@ from qlearn.game.reading import read_position
 MAX_CHARACTERS = 100_000
 
 
-def given(board: Board | None, file: str | None, first_line: int, lines: str = "") -> Position:
+def from_flags(board: Board | None, file: str | None, first_line: int, lines: str = "") -> Position:
     if file is None:
-        with naming_flags("lines"):
+        with prefix_errors("lines"):
             return read_position(lines, board, first_line)
     if lines:
         raise InputError("give --lines or --position, but not both")
-    with naming_flags("position"):
-        return in_file(file, board, first_line)
+    with prefix_errors("position"):
+        return from_file(file, board, first_line)
 
 
-def in_file(file: str, board: Board | None, first_line: int) -> Position:
+def from_file(file: str, board: Board | None, first_line: int) -> Position:
     try:
         with open(path := Path(file).expanduser(), encoding="utf-8-sig") as opened:
             text = opened.read(MAX_CHARACTERS + 1)
@@ -35,7 +35,7 @@ def in_file(file: str, board: Board | None, first_line: int) -> Position:
             )
         if not text.strip():
             raise InputError("the file is empty")
-        sources.note(path)
+        sources.record_file(path)
         return read_position(text, board, first_line)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
@@ -45,7 +45,7 @@ def in_file(file: str, board: Board | None, first_line: int) -> Position:
         raise InputError(f"{file}: {error}") from None
 
 
-def flags(position: Position, file: str | None) -> dict[str, Any]:
+def to_flags(position: Position, file: str | None) -> dict[str, Any]:
     """Returns flag values that reproduce the position from any working folder."""
     board, lines = position.board, ",".join(map(str, position.lines))
     if file is not None:
@@ -55,13 +55,13 @@ def flags(position: Position, file: str | None) -> dict[str, Any]:
     return {"board": str(board), "lines": listed, "first_line": 1}
 
 
-def record(position: Position) -> Result:
+def to_result(position: Position) -> Result:
     """Returns the position's entries in result.json."""
     owners = {} if position.owners is None else {"owners": list(position.owners)}
     return {"board": str(position.board), "lines": list(position.lines), **owners}
 
 
-def recorded(result: Result) -> Position:
+def from_result(result: Result) -> Position:
     """Returns the position that `record` stored in a result.
 
     If the result has no key `ordered`, the lines count as unordered when they could have been read

@@ -12,17 +12,17 @@ from experiments.boxes import players, positions, screen
 from experiments.boxes_solve import Config
 from experiments.output import charts, terminal
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from qlearn.game.board import Board, describe, grids
 from qlearn.game.position import Position
-from qlearn.solver.solution import Bounds, solve, tabled_lines
+from qlearn.solver.solution import Bounds, lines_to_tabulate, solve
 
 
-def run(config: Config) -> Finished:
-    position = positions.given(
+def run(config: Config) -> FinishedRun:
+    position = positions.from_flags(
         players.board_of(config.board), config.position, config.first_line, config.lines
     )
-    resolved = dataclasses.replace(config, **positions.flags(position, config.position))
+    resolved = dataclasses.replace(config, **positions.to_flags(position, config.position))
     return execute(resolved, lambda run: _work(run, config, position))
 
 
@@ -31,7 +31,7 @@ def _work(run: Run, config: Config, position: Position) -> Result:
     (low, high), moves = _solved(config, position)
     mover, (first, second) = int(state.current_player), state.scores.tolist()
     ordered, exact = position.owners is None, low == high
-    result: Result = positions.record(position) | {
+    result: Result = positions.to_result(position) | {
         "to_move": ("first", "second")[mover] if ordered else None,
         "scores": [first, second],
         "value": first - second + (-low if mover else low) if ordered and exact else None,
@@ -51,7 +51,7 @@ def _work(run: Run, config: Config, position: Position) -> Result:
 
 def _solved(config: Config, position: Position) -> tuple[Bounds, dict[int, Bounds]]:
     board, lines, searched = position.board, list(position.lines), 0
-    if (tabled := tabled_lines(board, lines, config.memory)) is not None:
+    if (tabled := lines_to_tabulate(board, lines, config.memory)) is not None:
         with terminal.progress_bar("positions", 2 ** len(tabled)) as advance:
             solution = solve(board, lines, advance=advance, memory=config.memory)
         return solution.bounds(lines), solution.move_bounds(lines)
@@ -85,7 +85,7 @@ def _bounds(result: Result) -> dict[int, Bounds]:
 
 
 def summary(result: Result) -> terminal.Summary:
-    position, moves = positions.recorded(result), _bounds(result)
+    position, moves = positions.from_result(result), _bounds(result)
     rows = [
         (", ".join(str(line) for line in moves if moves[line] == bounds), _range_text(*bounds))
         for bounds in sorted(set(moves.values()), reverse=True)

@@ -23,16 +23,16 @@ from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
 from experiments.boxes import curves, judging, players, train_defaults, train_start
 from experiments.boxes_train import Config
-from experiments.flags.config import naming_flags
+from experiments.flags.config import prefix_errors
 from experiments.output import panels, tidy
 from experiments.runs import compiling, devices
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
-from experiments.runs.training import CurveLayout, Judge, Training, learn
+from experiments.runs.stored import FinishedRun, Result
+from experiments.runs.training import CurveLayout, Evaluator, Training, learn
 from qlearn.game.board import Board
 from qlearn.game.notation import parse_board
 from qlearn.play.env import Env
-from qlearn.play.learner import KINDS, facts_of
+from qlearn.play.learner import GAME_INTERFACE, env_metadata
 from qlearn.players.base import Player
 from qlearn.players.opponents import ChainsPlayer
 from qlearn.table.exploration import as_schedule
@@ -40,31 +40,31 @@ from qlearn.table.exploration import as_schedule
 summary = curves.summary
 
 CURVE_POINTS, CURVE_GAMES, CURVE_POSITIONS = 20, 256, 2**13
-Measure = Callable[[Player, Tree], float]  # (the learner's player, its state) -> a metric
+MetricFn = Callable[[Player, Tree], float]  # (the learner's player, its state) -> a metric
 
 
-class Prepared(NamedTuple):
+class PreparedRun(NamedTuple):
     """A run that is ready to start, with its flags as they will be stored."""
 
     config: Config
     training: Training
     opponents: list[Player]
     opponents_name: str
-    start: train_start.Start | None
+    start: train_start.WarmStart | None
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     # A table is fastest on one device. A network's rounding would depend on the number of devices.
-    ready = prepared(devices.start(config, prefer_one=True))
+    ready = prepare_run(devices.start(config, prefer_one=True))
     return execute(ready.config, lambda run: _work(run, ready))
 
 
-def prepared(given: Config) -> Prepared:
+def prepare_run(given: Config) -> PreparedRun:
     """Fills in the defaults, loads the players that the flags name, and traces the learner."""
     start = None
     if given.start is not None:
-        start = train_start.opened(given.start)
-    config = train_defaults.resolved(given, start.player if start else None)
+        start = train_start.load(given.start)
+    config = train_defaults.with_defaults(given, start.player if start else None)
     board, names = parse_board(str(config.board)), players.pool(config.opponent or "")
     searches = config.opponent_simulations or 0
     opponents = [players.load("opponent", name, board, searches) for name in names]
@@ -76,34 +76,36 @@ def prepared(given: Config) -> Prepared:
     learner = _learner(config, board, bool(opponents))
     moves = round((config.games or 0) * _moves_in_a_game(board, learner, bool(opponents)))
     setup = LearnerSetup(
-        str(config.learner), learner, env, KINDS, moves, facts_of(env, bool(names))
+        str(config.learner), learner, env, GAME_INTERFACE, moves, env_metadata(env, bool(names))
     )
-    own_code = [flag for name in names for flag in players.own_code("opponent", name)]
+    own_code = [flag for name in names for flag in players.user_code_flags("opponent", name)]
     training = Training(
         setup,
         start.seed(config.seed) if start else config.seed,
         config.devices or 1,
-        [*(f"--{flag}={path}" for flag, path in _own_functions(config).items()), *own_code],
+        [*(f"--{flag}={path}" for flag, path in _user_function_flags(config).items()), *own_code],
         init_options={"start": start.player} if start else {},
         adapt=functools.partial(start.with_visits, config.games or 0) if start else None,
     )
     shown = (players.public_name(*one, names) for one in zip(names, opponents, strict=True))
-    return Prepared(config, training, opponents, "+".join(shown), start)
+    return PreparedRun(config, training, opponents, "+".join(shown), start)
 
 
 def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
-    if kind := KINDS.built_in.get(str(config.learner)):  # A built-in's options are flags.
+    if kind := GAME_INTERFACE.built_in.get(str(config.learner)):  # A built-in's options are flags.
         names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
         names -= {"opponent"}
-        names -= conditions.idle(config).keys()  # A stored run has a value for every flag.
+        names -= conditions.inactive_options(
+            config
+        ).keys()  # A stored run has a value for every flag.
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
-        with naming_flags(
-            *_own_functions(config) or ["model"]
+        with prefix_errors(
+            *_user_function_flags(config) or ["model"]
         ):  # The other flags have been checked.
             return kind(**values)
     moves = round((config.games or 0) * board.lines / (2 if is_opposed else 1))
-    with naming_flags("learner"):
-        learner: Any = learners.make(str(config.learner), KINDS, moves)
+    with prefix_errors("learner"):
+        learner: Any = learners.make(str(config.learner), GAME_INTERFACE, moves)
     return learner.for_run(board, config.games)
 
 
@@ -112,7 +114,7 @@ def _moves_in_a_game(board: Board, learner: qlearn.Learner, is_opposed: bool) ->
     return board.lines / (2 if is_opposed and not learner.plays_own_games else 1)
 
 
-def _own_functions(config: Config) -> dict[str, str]:
+def _user_function_flags(config: Config) -> dict[str, str]:
     """Returns the flags that name a user's function, which may fail to compile."""
     values = {
         flag: str(getattr(config, flag)) for flag in ("update", "learning_rate", "exploration")
@@ -124,31 +126,31 @@ def _own_functions(config: Config) -> dict[str, str]:
     }
 
 
-def _work(run: Run, ready: Prepared) -> Result:
-    config, setup, measures = ready.config, ready.training.setup, _measures(ready)
-    suspects = [f"the player of {name}" for name in setup.own_code]
+def _work(run: Run, ready: PreparedRun) -> Result:
+    config, setup, measures = ready.config, ready.training.setup, _metric_fns(ready)
+    suspects = [f"the player of {name}" for name in setup.user_code]
 
     def measure(state: Tree) -> dict[str, float]:
         player = setup.agent(state)
-        with compiling.blaming(suspects):
+        with compiling.user_code_errors(suspects):
             return {name: float(of(player, state)) for name, of in measures.items()}
 
-    state, curve = learn(run, ready.training, Judge(list(measures), measure), _layout(ready))
+    state, curve = learn(run, ready.training, Evaluator(list(measures), measure), _layout(ready))
     player = setup.agent(state)
     result: Result = {
         "board": config.board,
         "learner": setup.spec.label or setup.name,
-        "options": options.simple(setup.learner),
+        "options": options.scalars(setup.learner),
         "games": curve["games"][-1],
         **({"opponent": ready.opponents_name} if ready.opponents else {}),
         **{name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve},
     }
     run.notes += ready.start.notes if ready.start else []
-    with compiling.blaming(suspects):
-        result |= judging.exact_record(player)
+    with compiling.user_code_errors(suspects):
+        result |= judging.optimality_metrics(player)
     result |= {**judging.by_stage(run, player, config.judged), "curve": curve}
     run.table("curve", tidy.by_row(curve))
-    if curves.suits_two_panels(curve):
+    if curves.fits_two_panels(curve):
         phases = as_schedule(config.exploration) if config.exploration else ()
         run.plot("learning_curve", curves.draw, result, phases, width=9, height=3.8)
     else:
@@ -156,7 +158,7 @@ def _work(run: Run, ready: Prepared) -> Result:
     return result
 
 
-def _layout(ready: Prepared) -> CurveLayout:
+def _layout(ready: PreparedRun) -> CurveLayout:
     config, setup = ready.config, ready.training.setup
     learner = cast(qlearn.Learner, setup.learner)
     per_move = 1 / _moves_in_a_game(setup.env.board, learner, bool(ready.opponents))
@@ -167,14 +169,14 @@ def _layout(ready: Prepared) -> CurveLayout:
     return CurveLayout("games", per_move, CURVE_POINTS, config.tensorboard, chunk, most)
 
 
-def _measures(ready: Prepared) -> dict[str, Measure]:
+def _metric_fns(ready: PreparedRun) -> dict[str, MetricFn]:
     """Returns the curve's metrics by name, other than those that the learner reports itself."""
     setup, seed = ready.training.setup, ready.config.seed
-    board, found = setup.env.board, dict[str, Measure]()
+    board, found = setup.env.board, dict[str, MetricFn]()
 
-    def wins_against(opponents: Sequence[Player]) -> Measure:
+    def wins_against(opponents: Sequence[Player]) -> MetricFn:
         name = f"the player of the learner {setup.name}"
-        return lambda player, _: fmean(_wins(player, one, seed, name) for one in opponents)
+        return lambda player, _: fmean(_win_rate(player, one, seed, name) for one in opponents)
 
     if ready.config.learner == "table":
         found["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(
@@ -194,7 +196,7 @@ def _measures(ready: Prepared) -> dict[str, Measure]:
     return found
 
 
-def _wins(player: Player, opponent: Player, seed: int, name: str) -> float:
+def _win_rate(player: Player, opponent: Player, seed: int, name: str) -> float:
     """Returns the win rate of `player` in CURVE_GAMES games. `name` is for error messages."""
     games, key = np.arange(CURVE_GAMES), jax.random.split(jax.random.key(seed), 3)[2]
     ends, _ = qlearn.play_games(player, opponent, key, games)

@@ -8,7 +8,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
 from experiments.boxes import players
 from experiments.boxes_train import BUILT_IN, Config
-from experiments.flags.config import absolute, naming_flags
+from experiments.flags.config import absolute, prefix_errors
 from experiments.runs import devices
 from qlearn.game import options
 from qlearn.game.board import Board, symmetries
@@ -19,28 +19,28 @@ from qlearn.table.exploration import as_schedule
 from qlearn.table.player import TablePlayer
 
 _MAX_ELEMENTS = 2**28  # the limit on the size of a batch's largest array
-_OWN_LEARNERS_GAMES = 100_000
+_USER_LEARNER_GAMES = 100_000
 
 
-def resolved(given: Config, start: Learned | None) -> Config:
+def with_defaults(given: Config, start: Learned | None) -> Config:
     """Fills in the defaults, and rejects settings that this learner does not support."""
     if given.learner not in (None, *BUILT_IN):
-        return _for_own_learner(given)
+        return _for_user_learner(given)
     if start is not None:
         given = _with_shape_of_start(given, start)
-        given.refuse_idle(() if given.resume else given.given)
+        given.refuse_inactive(() if given.resume else given.given)
     config = _for_built_in(given)
     if (config.batch_size or 0) % (config.devices or 1):
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
     return config
 
 
-def _for_own_learner(config: Config) -> Config:
+def _for_user_learner(config: Config) -> Config:
     if config.processes > 1:
         raise InputError("your own learner runs in one process, so remove --processes")
-    with naming_flags("board"):
+    with prefix_errors("board"):
         board = parse_board(str(config.board))
-    return dataclasses.replace(config, board=str(board), games=config.games or _OWN_LEARNERS_GAMES)
+    return dataclasses.replace(config, board=str(board), games=config.games or _USER_LEARNER_GAMES)
 
 
 def _with_shape_of_start(given: Config, start: Learned) -> Config:
@@ -49,11 +49,13 @@ def _with_shape_of_start(given: Config, start: Learned) -> Config:
     if isinstance(start, TablePlayer):
         shape |= {"learner": "table", "symmetries": start.fold is not None}
     else:
-        from qlearn.network.kinds import shape_of  # Lazy imports: a table does not need equinox.
+        from qlearn.network.architectures import (
+            architecture_of,  # Lazy imports: a table does not need equinox.
+        )
         from qlearn.network.player import NetworkPlayer
 
         assert isinstance(start, NetworkPlayer)
-        shape |= {"learner": "network", **shape_of(start.network)}
+        shape |= {"learner": "network", **architecture_of(start.network)}
     if given.board is not None:
         given = dataclasses.replace(given, board=str(players.board_of(given.board)))
         if shape.get("model") == "graph":
@@ -67,7 +69,7 @@ def _with_shape_of_start(given: Config, start: Learned) -> Config:
 
 
 def _for_built_in(given: Config) -> Config:
-    with naming_flags("board"):
+    with prefix_errors("board"):
         board = parse_board(str(given.board))
         if given.learner == "table":
             layout.check_size(board)
@@ -75,15 +77,15 @@ def _for_built_in(given: Config) -> Config:
         raise InputError("--learning_rate must be a number for a network; a table takes a function")
     rows = 2**board.lines // (1 if given.symmetries is False else len(symmetries(board)))
     table, network = (
-        options.for_table(board, rows),
-        options.for_network(board, given.model or options.MODEL),
+        options.table_defaults(board, rows),
+        options.network_defaults(board, given.model or options.DEFAULT_MODEL),
     )
-    with naming_flags("exploration"):
+    with prefix_errors("exploration"):
         schedule = as_schedule(
             table["exploration"] if given.exploration is None else given.exploration
         )
     if any(method == "epsilon_greedy" for method, _ in schedule):
-        table |= options.EPSILON_GREEDY
+        table |= options.EPSILON_DEFAULTS
     defaults = table if given.learner == "table" else network
     if given.learner == "table" and not backend.on_cpu():
         # A GPU needs large batches, but a run still needs about a hundred updates.

@@ -8,14 +8,14 @@ import numpy as np
 
 import qlearn
 from bluffbox_common import digests, formats, storage
-from bluffbox_common.integers import hashed
+from bluffbox_common.integers import hash32
 from bluffbox_common.pytrees import Tree
-from experiments.flags.config import naming_flags
+from experiments.flags.config import prefix_errors
 from qlearn.players.base import Learned
 from qlearn.table.player import TablePlayer
 
 
-class Start(NamedTuple):
+class WarmStart(NamedTuple):
     """The trained player from which a new run starts.
 
     For a table, `visits` holds the visit counts [rows, L], if the earlier run stored them.
@@ -32,7 +32,7 @@ class Start(NamedTuple):
 
     def seed(self, given: int) -> int:
         """Returns a seed that gives new games, even if the earlier run also used `given`."""
-        return hashed(given, digests.of([jax.tree.leaves(self.player), self.visits]))
+        return hash32(given, digests.of([jax.tree.leaves(self.player), self.visits]))
 
     def with_visits(self, games: int, state: Tree) -> Tree:
         """Returns a learner's initial state with the earlier run's visit counts.
@@ -47,12 +47,12 @@ class Start(NamedTuple):
         return state._replace(visits=visits)
 
 
-def opened(run: str) -> Start:
+def load(run: str) -> WarmStart:
     """Loads a run, finished or not, from its folder or its player's file."""
-    with naming_flags("start"):
+    with prefix_errors("start"):
         player, path = qlearn.load_player(run, 0), Path(run).expanduser()
         visits = _visits(path, player.q.shape) if isinstance(player, TablePlayer) else None
-        return Start(player, visits)
+        return WarmStart(player, visits)
 
 
 def _visits(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:

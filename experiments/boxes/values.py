@@ -11,14 +11,14 @@ from experiments.boxes import players, positions, screen
 from experiments.boxes_values import Config
 from experiments.output import terminal, tidy
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from qlearn.game import svg
 from qlearn.game.board import describe
-from qlearn.players.base import Learned, values_in
+from qlearn.players.base import Learned, line_values
 from qlearn.table.player import TablePlayer
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     if not config.player:
         raise InputError("name a boxes_train run, as in: bluffbox boxes_values runs/table")
     player = players.load("player", config.player, players.board_of(config.board), 0)
@@ -28,21 +28,21 @@ def run(config: Config) -> Finished:
         )
     if config.table and not isinstance(player, TablePlayer):
         raise InputError(f"--table needs a Q-table, and {config.player} is not one")
-    position = positions.given(player.board, config.position, config.first_line, config.lines)
+    position = positions.from_flags(player.board, config.position, config.first_line, config.lines)
 
     def work(run: Run) -> Result:
-        values = values_in(player, state := position.state())
+        values = line_values(player, state := position.state())
         run.write("values.svg", svg.draw(state, values))
         moves = [{"line": line, "value": value} for line, value in values.items()]
         run.table("moves", moves)
         if config.table and isinstance(player, TablePlayer):
             run.write("q_table.csv", functools.partial(_write_table, player))
-        return positions.record(position) | {"moves": moves}
+        return positions.to_result(position) | {"moves": moves}
 
     resolved = dataclasses.replace(
         config,
         player=players.with_absolute_paths(config.player),
-        **positions.flags(position, config.position),
+        **positions.to_flags(position, config.position),
     )
     return execute(resolved, work)
 
@@ -62,7 +62,7 @@ def _write_table(player: TablePlayer, file: BinaryIO) -> None:
 
 
 def summary(result: Result) -> terminal.Summary:
-    position = positions.recorded(result)
+    position = positions.from_result(result)
     board, state = position.board, position.state()
     values = {move["line"]: move["value"] for move in result["moves"]}
     ending = "The game is over."

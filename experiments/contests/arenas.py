@@ -22,7 +22,7 @@ from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
 from experiments.flags.contest import ContestConfig
 from experiments.runs import stored
-from ni.play import luck
+from ni.play import control_variates
 from ni.play import names as dice_names
 from qlearn.game.board import describe
 from qlearn.game.notation import parse_board
@@ -30,17 +30,18 @@ from qlearn.play import names as boxes_names
 from qlearn.players.pools import with_shared_structure
 
 
-class Played(NamedTuple):
+class ArenaResults(NamedTuple):
     """The results of G games, or of G series, as `Arena.play` returns them.
 
     Attributes:
         scores: [G, P] The score of each place: 1 for a win, and 0.5 for a draw. The score of a
             series is the mean over its games.
-        luck: [G, N] Measures of how good the dice of place 0 were. Each has an expectation of 0.
+        control_variates: [G, N] Measures of how good the dice of place 0 were. Each has an
+            expectation of 0.
     """
 
     scores: np.ndarray
-    luck: np.ndarray
+    control_variates: np.ndarray
 
 
 class Arena(abc.ABC):
@@ -50,45 +51,46 @@ class Arena(abc.ABC):
     So games with the same number are paired.
 
     Attributes:
-        size: The number of games in one batch.
+        batch_size: The number of games in one batch.
         runs_python: Whether any entrant is written in plain Python, so that its speed is unknown.
         can_draw: Whether a game can end in a draw.
-        repeating: The tables at which all games with the same seating are identical.
-        luck_measures: The N of `Played.luck`.
-        facts: The rules or the board, to be stored in the result.
-        settled: The settings that the user left open, with the values that the arena chose.
+        deterministic_tables: The tables at which all games with the same seating are identical.
+        num_control_variates: The N of `Played.luck`.
+        result_entries: The rules or the board, to be stored in the result.
+        resolved_settings: The settings that the user left open, with the values that the arena
+            chose.
     """
 
-    size: int
+    batch_size: int
     runs_python: bool
     can_draw = False
-    repeating: Collection[tuple[int, ...]] = ()
-    luck_measures = 0
-    facts: stored.Result
-    settled: stored.Result
+    deterministic_tables: Collection[tuple[int, ...]] = ()
+    num_control_variates = 0
+    result_entries: stored.Result
+    resolved_settings: stored.Result
 
     @abc.abstractmethod
-    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
+    def play(self, tables: np.ndarray, games: np.ndarray) -> ArenaResults:
         """Plays the games or series numbered `games` [G], each at its row of `tables` [G, P]."""
 
 
-class Dice(Arena):
+class DiceArena(Arena):
     def __init__(self, tournament: Tournament, size: int):
-        self.tournament, self.size, self.settled = tournament, size, {}
+        self.tournament, self.batch_size, self.resolved_settings = tournament, size, {}
         self.runs_python = tournament.runs_python
-        self.facts = {"rules": dataclasses.asdict(tournament.rules)}
+        self.result_entries = {"rules": dataclasses.asdict(tournament.rules)}
         if tournament.series > 1:
-            self.facts["series"] = tournament.series
+            self.result_entries["series"] = tournament.series
         else:
-            self.luck_measures = luck.MEASURES
+            self.num_control_variates = control_variates.NUM_FEATURES
 
-    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
-        played = seating.play(self.tournament, games, self.size, tables, luck=True)
+    def play(self, tables: np.ndarray, games: np.ndarray) -> ArenaResults:
+        played = seating.play(self.tournament, games, self.batch_size, tables, luck=True)
         scores = np.mean(played.winner[..., None] == np.arange(tables.shape[1]), 1)
-        return Played(scores, played.luck)
+        return ArenaResults(scores, played.control_variates)
 
 
-class Boxes(Arena):
+class BoxesArena(Arena):
     can_draw = True
 
     def __init__(self, config: ContestConfig, specs: Sequence[str], tables: Tables, games: int):
@@ -105,49 +107,52 @@ class Boxes(Arena):
         )
         tried = () if config.opening else distinct
         fixed = {table for table in tried if evaluate.are_deterministic(config, self._sides(table))}
-        self.opening = evaluate.opening_of(config.opening, self.players[0].board, bool(fixed))
-        self.repeating = () if self.opening else fixed
+        self.opening = evaluate.opening_length(config.opening, self.players[0].board, bool(fixed))
+        self.deterministic_tables = () if self.opening else fixed
         each = 1 << (games // len(distinct)).bit_length()
         usual = evaluate.default_batch_size(config.devices or 1, games, False, self.players)
-        self.size = min(config.batch_size or usual, each)
-        self.facts = {"board": str(board), "opening": self.opening}
-        self.settled = dict(self.facts)
+        self.batch_size = min(config.batch_size or usual, each)
+        self.result_entries = {"board": str(board), "opening": self.opening}
+        self.resolved_settings = dict(self.result_entries)
 
-    def play(self, tables: np.ndarray, games: np.ndarray) -> Played:
+    def play(self, tables: np.ndarray, games: np.ndarray) -> ArenaResults:
         scores = np.zeros(len(games))
         for table in np.unique(tables, axis=0):
             rows = np.flatnonzero(np.all(tables == table, 1))
-            for first in range(0, len(rows), self.size):
-                some = rows[first : first + self.size]
+            for first in range(0, len(rows), self.batch_size):
+                some = rows[first : first + self.batch_size]
                 scores[some] = self._scores(table, games[some])
-        return Played(np.stack([scores, 1 - scores], 1), np.zeros((len(games), 0)))
+        return ArenaResults(np.stack([scores, 1 - scores], 1), np.zeros((len(games), 0)))
 
-    def _sides(self, table: Iterable[int]) -> list[evaluate.Side]:
+    def _sides(self, table: Iterable[int]) -> list[evaluate.MatchPlayer]:
         return [
-            evaluate.Side("player", self.specs[n], self.players[n], self.entrants[n]) for n in table
+            evaluate.MatchPlayer("player", self.specs[n], self.players[n], self.entrants[n])
+            for n in table
         ]
 
     def _scores(self, table: np.ndarray, games: np.ndarray) -> np.ndarray:
         sides = self._sides(table)
-        boxes, _ = evaluate.play_games(self.config, sides, games, self.size, self.opening, False)
+        boxes, _ = evaluate.play_games(
+            self.config, sides, games, self.batch_size, self.opening, False
+        )
         return (1 + np.sign(boxes - self.players[0].board.boxes / 2) * (1 - 2 * (games % 2))) / 2
 
 
-def of(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) -> Arena:
+def make_arena(config: ContestConfig, specs: Sequence[str], tables: Tables, games: int) -> Arena:
     """Returns the arena for `config.game`. `games` is roughly how many games it will play."""
     if config.game == "boxes":
-        return Boxes(config, specs, tables, games)
-    rules, devices = config.table(len(tables[0])), config.devices or 1
+        return BoxesArena(config, specs, tables, games)
+    rules, devices = config.rules_for_seats(len(tables[0])), config.devices or 1
     tournament = Tournament(rules, specs, config.seed, devices, "players", tables, config.series)
     tournament.warn_if_slow(games)
     count = -(-games // config.series)
-    return Dice(tournament, seating.batch_size(tournament, config.batch_size, count))
+    return DiceArena(tournament, seating.batch_size(tournament, config.batch_size, count))
 
 
-def anchored(config: ContestConfig, specs: Sequence[str]) -> str:
+def with_absolute_paths(config: ContestConfig, specs: Sequence[str]) -> str:
     """Returns the entrants as a comma-separated list with absolute paths, for storing."""
     if config.game == "dice":
-        return agent_flags.anchored(",".join(specs))
+        return agent_flags.resolve_paths(",".join(specs))
     return ",".join(map(players.with_absolute_paths, specs))
 
 
@@ -156,14 +161,14 @@ def names(specs: Sequence[str], among: Sequence[str] = (), distinct: bool = True
 
     With `distinct`, a name that occurs more than once gets a number, as in `ni#2`.
     """
-    short = [agent_flags.public_name(spec, [*specs, *among], _parsed) for spec in specs]
+    short = [agent_flags.display_name(spec, [*specs, *among], _parsed) for spec in specs]
     repeated = {name for name, count in collections.Counter(short).items() if count > 1}
     return [
         f"{name}#{n}" if distinct and name in repeated else name for n, name in enumerate(short, 1)
     ]
 
 
-def entrants(specs: Sequence[str]) -> list[list[int]]:
+def members_by_entrant(specs: Sequence[str]) -> list[list[int]]:
     """Returns the indices in `specs` of each entrant's members, which share a label."""
     found = collections.defaultdict(list)
     for place, spec in enumerate(specs):
@@ -175,7 +180,7 @@ def _parsed(text: str) -> Spec:
     return Spec.parse(text, {*dice_names.BUILT_IN, *boxes_names.BUILT_IN})
 
 
-def setting_of(result: stored.Result) -> str:
+def describe_game(result: stored.Result) -> str:
     """Returns a short description of the rules or the board in a result, for titles."""
     if "rules" in result:
         in_series = f", in series of {result['series']}" if "series" in result else ""

@@ -19,31 +19,35 @@ from experiments.flags.dice import check_series
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from ni.game.rules import MAX_PLAYERS
 
 summary = comparison.summary
 
-LOOK = 32  # The number of games between two looks. It does not depend on the batch size.
-LEAST_GAMES = 256  # An earlier verdict would say little about the size of the difference.
-LEAST_SERIES = 20  # With fewer series, the estimate of their variance is too noisy to stop on.
+GAMES_PER_LOOK = 32  # The number of games between two looks. It does not depend on the batch size.
+MIN_GAMES = 256  # An earlier verdict would say little about the size of the difference.
+MIN_SERIES = 20  # With fewer series, the estimate of their variance is too noisy to stop on.
 POINTS_PER_DOUBLING = 8  # Points on the curve for each doubling of the number of games.
-MOST_PLAYERS = 32
-Pair = dict[str, np.ndarray]  # One comparison: its sums, whether it has a verdict, and its curve.
-Carried = dict[str, Any]  # The loop's state: the first `Pair`, with the other pairs under "more".
+MAX_COMPARED = 32
+PairState = dict[
+    str, np.ndarray
+]  # One comparison: its sums, whether it has a verdict, and its curve.
+LoopState = dict[
+    str, Any
+]  # The loop's state: the first `PairState`, with the other pairs under "more".
 
 
-def run(config: Config) -> Finished:
-    if not 2 <= len(players := split_commas(config.players)) <= MOST_PLAYERS:
+def run(config: Config) -> FinishedRun:
+    if not 2 <= len(players := split_commas(config.players)) <= MAX_COMPARED:
         raise InputError(
-            f"--players must list 2 to {MOST_PLAYERS} players, as in ni,ei, not {config.players!r}"
+            f"--players must list 2 to {MAX_COMPARED} players, as in ni,ei, not {config.players!r}"
         )
     check_series(config.games or 0, config.series)
     if (config.games or config.max_games) < 2 * config.series:
         raise InputError(
             f"a confidence interval needs at least two series, which is {2 * config.series:,} games"
         )
-    against = split_commas(config.against) or _usual_opponents(config)
+    against = split_commas(config.against) or _default_opponents(config)
     if not 0 < len(against) < MAX_PLAYERS:
         raise InputError(
             f"--against must list 1 to {MAX_PLAYERS - 1} opponents, not {config.against!r}"
@@ -53,23 +57,29 @@ def run(config: Config) -> Finished:
     fields = [[n] for n in others] if config.game == "boxes" else [others]
     tables = np.array([[[arm, *field] for field in fields] for arm in range(len(players))])
     config, most = devices.start(config), config.games or config.max_games
-    arena = arenas.of(
+    arena = arenas.make_arena(
         config, specs, np.concatenate(tables).tolist(), min(len(players) * most, 50_000)
     )
     settled = dataclasses.replace(
         config,
-        players=arenas.anchored(config, players),
-        against=arenas.anchored(config, against),
-        **arena.settled,
+        players=arenas.with_absolute_paths(config, players),
+        against=arenas.with_absolute_paths(config, against),
+        **arena.resolved_settings,
     )
     return execute(settled, lambda run: _work(run, settled, arena, tables))
 
 
-def _usual_opponents(config: Config) -> list[str]:
-    return ["chains"] if config.game == "boxes" else ["ei"] * (config.table(None).players - 1)
+def _default_opponents(config: Config) -> list[str]:
+    return (
+        ["chains"]
+        if config.game == "boxes"
+        else ["ei"] * (config.rules_for_seats(None).players - 1)
+    )
 
 
-def after_look(state: Pair, sums: np.ndarray, margin: float | None, series: int = 1) -> Pair:
+def after_look(
+    state: PairState, sums: np.ndarray, margin: float | None, series: int = 1
+) -> PairState:
     """Returns `state` after one more look, given the `sums` of the games since the last look.
 
     With a `margin`, the interval is the sequential one, and "stopped" says whether the pair has a
@@ -78,18 +88,18 @@ def after_look(state: Pair, sums: np.ndarray, margin: float | None, series: int 
     total = state["sums"] + sums
     found, sequential = paired.estimate(total), margin is not None
     interval, games = found.interval(sequential, series), found.games * series
-    state["curve"][_point(games)] = games, found.difference, *interval
+    state["curve"][_curve_index(games)] = games, found.difference, *interval
     clear = margin is not None and paired.verdict(interval, margin) != "unclear"
-    has_enough = games >= LEAST_GAMES and found.games >= LEAST_SERIES
+    has_enough = games >= MIN_GAMES and found.games >= MIN_SERIES
     return state | {"sums": total, "stopped": np.array(clear and has_enough)}
 
 
-def start(luck_measures: int) -> Pair:
-    curve = np.zeros((_point(2**31), 4))
+def init_pair(luck_measures: int) -> PairState:
+    curve = np.zeros((_curve_index(2**31), 4))
     return {"sums": paired.empty(luck_measures), "stopped": np.array(False), "curve": curve}
 
 
-def _point(games: int) -> int:
+def _curve_index(games: int) -> int:
     return int(POINTS_PER_DOUBLING * np.log2(games))
 
 
@@ -101,7 +111,7 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
     """
     margin = None if config.games else config.margin
 
-    def advance(state: Carried, first: int, stop: int) -> Carried:
+    def advance(state: LoopState, first: int, stop: int) -> LoopState:
         games, pairs = np.arange(first, stop), _pairs(state)
         arms = [arena.play(own[games // 2 % len(own)], games) for own in tables]
         for at in range(0, len(games), look):
@@ -110,36 +120,42 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
                 after_look(pair, paired.sums_of(lead, other), margin, config.series)
                 for pair, other in zip(pairs, others, strict=True)
             ]
-            if _are_clear(pairs):
+            if _all_have_verdicts(pairs):
                 break
-        return _carried(pairs)
+        return _loop_state(pairs)
 
-    look = max(LOOK // config.series, 2)
-    chunk = look * max(arena.size * tables.shape[1] // look, 1)
+    look = max(GAMES_PER_LOOK // config.series, 2)
+    chunk = look * max(arena.batch_size * tables.shape[1] // look, 1)
     most, units = (config.games or config.max_games) // config.series, len(tables) * config.series
-    plan = Plan("games", most, chunk, units_per_step=units, paced=look * arena.runs_python)
-    begun = _carried([start(arena.luck_measures) for _ in tables[1:]])
-    pairs = _pairs(run_chunks(run, plan, begun, advance, enough=lambda s: _are_clear(_pairs(s))))
-    repeats = [all(tuple(table) in arena.repeating for table in own) for own in tables.tolist()]
-    result = {"game": config.game, **arena.facts, **_findings(config, pairs, repeats)}
+    plan = Plan(
+        "games", most, chunk, units_per_step=units, adaptive_multiple=look * arena.runs_python
+    )
+    begun = _loop_state([init_pair(arena.num_control_variates) for _ in tables[1:]])
+    pairs = _pairs(
+        run_chunks(run, plan, begun, advance, enough=lambda s: _all_have_verdicts(_pairs(s)))
+    )
+    repeats = [
+        all(tuple(table) in arena.deterministic_tables for table in own) for own in tables.tolist()
+    ]
+    result = {"game": config.game, **arena.result_entries, **_findings(config, pairs, repeats)}
     result["par"] = 1 / tables.shape[2]
     comparison.write(run, result)
     return result
 
 
-def _pairs(state: Carried) -> list[Pair]:
+def _pairs(state: LoopState) -> list[PairState]:
     return [{name: part for name, part in state.items() if name != "more"}, *state["more"]]
 
 
-def _carried(pairs: list[Pair]) -> Carried:
+def _loop_state(pairs: list[PairState]) -> LoopState:
     return pairs[0] | {"more": pairs[1:]}
 
 
-def _are_clear(pairs: list[Pair]) -> bool:
+def _all_have_verdicts(pairs: list[PairState]) -> bool:
     return all(pair["stopped"] for pair in pairs)
 
 
-def _findings(config: Config, pairs: list[Pair], repeats: list[bool]) -> Result:
+def _findings(config: Config, pairs: list[PairState], repeats: list[bool]) -> Result:
     """Returns the players' scores and their differences, for the result.
 
     `repeats` says, for each player, whether all its games from one seat are identical. Such a
@@ -167,7 +183,7 @@ def _findings(config: Config, pairs: list[Pair], repeats: list[bool]) -> Result:
     }
 
 
-def _difference(config: Config, pair: Pair, repeats: bool) -> Result:
+def _difference(config: Config, pair: PairState, repeats: bool) -> Result:
     """Returns the first player's score minus another player's, with its interval and verdict."""
     curve = pair["curve"][pair["curve"][:, 0] > 0]
     if repeats:

@@ -33,7 +33,9 @@ def summary(result: Result) -> terminal.Summary:
     rows = [
         (one["name"], terminal.percent(one["score"], one.get("ci95"))) for one in result["players"]
     ]
-    parts: terminal.Summary = [terminal.Table(_title(result), ("Player", _measure(result)), rows)]
+    parts: terminal.Summary = [
+        terminal.Table(_title(result), ("Player", _score_label(result)), rows)
+    ]
     first, second, *more = (one["name"] for one in result["players"])
     pairs = result["pairs"] if more else [result | {"name": second}]
     for pair in pairs:
@@ -48,7 +50,7 @@ def summary(result: Result) -> terminal.Summary:
         + (" They are not corrected for multiple comparisons." if more else "")
     )
     if any(pair.get("repeats") for pair in pairs):
-        return [*parts, evaluate.REPEATS]
+        return [*parts, evaluate.REPEATED_GAMES_NOTE]
     if not more and (saved := sum(result["games_saved"].values())) > 0:
         parts.append(
             f"For the same precision, a plain unpaired test would need about {saved:,} more games "
@@ -66,12 +68,12 @@ def _verdict(first: str, pair: Result, margin: float) -> str:
     }[pair["verdict"]]
 
 
-def _measure(result: Result) -> str:
+def _score_label(result: Result) -> str:
     return "Win rate" if result["game"] == "dice" else "Score (a draw is half a win)"
 
 
 def _title(result: Result) -> str:
-    return f"Against {', '.join(result['against'])}: {arenas.setting_of(result)}"
+    return f"Against {', '.join(result['against'])}: {arenas.describe_game(result)}"
 
 
 def _draw_scores(figure: charts.Figure, result: Result) -> None:
@@ -86,7 +88,7 @@ def _draw_scores(figure: charts.Figure, result: Result) -> None:
         100 * result["par"], color="gray", linestyle="--", linewidth=1, label="Equal strength"
     )
     axes.set_yticks(places, charts.shorten_all([one["name"] for one in players]))
-    axes.set(xlabel=f"{_measure(result)}, in %", ylim=(len(players) - 0.5, -0.5))
+    axes.set(xlabel=f"{_score_label(result)}, in %", ylim=(len(players) - 0.5, -0.5))
     axes.grid(False, axis="y")
     charts.legend(axes)
     figure.suptitle(_title(result))

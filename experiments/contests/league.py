@@ -20,14 +20,14 @@ from experiments.output import stats
 from experiments.runs import devices
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 
 summary = standings.summary
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     specs = split_commas(config.players)
-    members = arenas.entrants(specs)
+    members = arenas.members_by_entrant(specs)
     if not 2 <= (count := len(members)) <= MAX_ENTRANTS:
         raise InputError(
             f"--players must list 2 to {MAX_ENTRANTS} entrants, separated by commas, not {count}"
@@ -37,30 +37,32 @@ def run(config: Config) -> Finished:
             f"--players may list at most {MAX_MEMBERS} players, counting every member of a pool, "
             f"not {len(specs)}"
         )
-    seats = 2 if config.game == "boxes" else config.table(config.seats).players
+    seats = 2 if config.game == "boxes" else config.rules_for_seats(config.seats).players
     if config.seats is None and len(config.dice_counts()) == 1:
         seats = min(seats, count)
     check_series(config.games, config.series)
     # Each table plays one game or series for each seat, so that everyone takes every seat.
     each = seats * config.series
-    if config.games < (least := each * schedule.least_tables(count, seats, config.seed)):
+    if config.games < (least := each * schedule.min_tables(count, seats, config.seed)):
         raise InputError(
             f"--games must be at least {least}, so that every pair of the {count} entrants meets"
         )
     tables = schedule.tables(count, seats, -(-config.games // each), config.seed)
-    seated = schedule.seated(tables, members, config.seed)
+    seated = schedule.assign_members(tables, members, config.seed)
     if idle := sorted(set(range(len(specs))) - set(seated.ravel().tolist())):
         raise InputError(f"--games={config.games} is too few for {specs[idle[0]]} to play")
     config = devices.start(config)
-    arena = arenas.of(config, specs, seated.tolist(), config.games)
-    settled = dataclasses.replace(config, players=arenas.anchored(config, specs), **arena.settled)
+    arena = arenas.make_arena(config, specs, seated.tolist(), config.games)
+    settled = dataclasses.replace(
+        config, players=arenas.with_absolute_paths(config, specs), **arena.resolved_settings
+    )
     _anchor(settled)
     return execute(settled, lambda run: _work(run, settled, arena, tables, seated))
 
 
 def _names(config: Config) -> list[str]:
     specs = split_commas(config.players)
-    return arenas.names([specs[first] for first, *_ in arenas.entrants(specs)])
+    return arenas.names([specs[first] for first, *_ in arenas.members_by_entrant(specs)])
 
 
 def _anchor(config: Config) -> int | None:
@@ -74,7 +76,7 @@ def _anchor(config: Config) -> int | None:
     for name in (config.anchor, config.anchor.lower()):
         if name in names:
             return names.index(name)
-    paths = [Path(specs[first]).parts for first, *_ in arenas.entrants(specs)]
+    paths = [Path(specs[first]).parts for first, *_ in arenas.members_by_entrant(specs)]
     typed = Path(config.anchor).parts
     for count in range(len(typed), 0, -1):
         found = [n for n, path in enumerate(paths) if path[-count:] == typed[-count:]]
@@ -116,18 +118,22 @@ def _work(
     # The tally has a row for each table and a column for each entrant's score. One more column
     # counts the draws, if the game has draws. With series, it sums their squared scores.
     tally = np.zeros((len(distinct), len(names) + (arena.can_draw or length > 1)))
-    plan = Plan("games", total, arena.size, length, paced=2 * arena.runs_python)
+    plan = Plan("games", total, arena.batch_size, length, adaptive_multiple=2 * arena.runs_python)
     tally = run_chunks(run, plan, tally, advance)
     won, draws = tally[:, : len(names)], tally[:, -1] * arena.can_draw
     repeating = np.ones(len(distinct), bool)
     np.logical_and.at(
-        repeating, number_of.ravel(), [tuple(t) in arena.repeating for t in seated.tolist()]
+        repeating,
+        number_of.ravel(),
+        [tuple(t) in arena.deterministic_tables for t in seated.tolist()],
     )
     taken = np.sum(distinct[..., None] == np.arange(len(names)), 1)
-    record = ratings.Record(taken, won, ratings.design_effect(won, draws, repeating))
+    record = ratings.TableResults(taken, won, ratings.design_effect(won, draws, repeating))
     if length > 1:
-        record = record._replace(spread=ratings.design_effect_in_series(won, tally[:, -1], length))
-    result = {"game": config.game, **arena.facts, "seats": seats, "games": config.games}
+        record = record._replace(
+            design_effect=ratings.design_effect_in_series(won, tally[:, -1], length)
+        )
+    result = {"game": config.game, **arena.result_entries, "seats": seats, "games": config.games}
     result |= {"repeats": True} if repeating.any() else {}
     result |= {"anchor": names[anchor]} if (anchor := _anchor(config)) is not None else {}
     result |= _standings(record, draws, names, anchor)
@@ -139,14 +145,20 @@ def _work(
 
 
 def _standings(
-    record: ratings.Record, draws: np.ndarray, names: list[str], anchor: int | None
+    record: ratings.TableResults, draws: np.ndarray, names: list[str], anchor: int | None
 ) -> Result:
     strengths, errors = ratings.fit(record, anchor)
-    met, order = ratings.meetings(record, strengths), np.argsort(-strengths, stable=True).tolist()
+    met, order = (
+        ratings.head_to_head(record, strengths),
+        np.argsort(-strengths, stable=True).tolist(),
+    )
     upsets, games, present = ratings.upsets(met), record.won.sum(1), record.seats > 0
 
     def rating(n: int) -> Result:
-        value, radius = float(ratings.ELO * strengths[n]), float(1.96 * ratings.ELO * errors[n])
+        value, radius = (
+            float(ratings.ELO_SCALE * strengths[n]),
+            float(1.96 * ratings.ELO_SCALE * errors[n]),
+        )
         return {
             "name": names[n],
             "rating": value,
@@ -164,7 +176,7 @@ def _standings(
             "games": round(met.games[row, column]),
             **_counts(wins, draws @ (present[:, row] & present[:, column])),
             "share": float(wins / either) if either else None,
-            "ci95": _interval(wins, either, met.worth[row, column]) if either else None,
+            "ci95": _interval(wins, either, met.ess_per_game[row, column]) if either else None,
             "expected": float(met.expected[row, column] / either) if either else None,
             "unexplained": (row, column) in upsets or (column, row) in upsets,
         }

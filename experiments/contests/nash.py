@@ -18,7 +18,7 @@ def weights(payoff: np.ndarray) -> np.ndarray:
     """Returns the maximum-entropy distribution p [N] for which payoff @ p <= 0."""
     from scipy import linalg, optimize, special  # It is slow to import.
 
-    widest = _widest_equilibrium(payoff)
+    widest = _max_support_equilibrium(payoff)
     used = widest > 0
     start, others = widest[used], payoff[~used][:, used]
     # An entrant in the support has payoff 0 against every equilibrium. `free` spans the directions
@@ -37,7 +37,7 @@ def weights(payoff: np.ndarray) -> np.ndarray:
     return widest / widest.sum()
 
 
-def _widest_equilibrium(payoff: np.ndarray) -> np.ndarray:
+def _max_support_equilibrium(payoff: np.ndarray) -> np.ndarray:
     """Returns an equilibrium whose support includes the support of every other equilibrium.
 
     Unnormalised equilibria x form a cone. So all the x_i that can be positive can be at least 1 at

@@ -9,26 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
-ELO = 400 / np.log(10)  # 400 points are odds of ten to one.
+ELO_SCALE = 400 / np.log(10)  # 400 points are odds of ten to one.
 # The standard deviation of the Gaussian prior on a strength. The prior keeps the strength finite
 # for an entrant who wins or loses every game.
-PRIOR_SPREAD = 6.0
+PRIOR_STD = 6.0
 ALPHA = 0.05
 
 
-class Record(NamedTuple):
+class TableResults(NamedTuple):
     """The results at each table of a league, to which the ratings are fitted.
 
     Attributes:
         seats: [T, N] The number of seats that each entrant had.
         won: [T, N] The number of games that each entrant won. A draw counts as half a win.
-        spread: [T] The design effect: the variance of `won`, divided by its variance in the same
-            number of independent games with no draws.
+        design_effect: [T] The design effect: the variance of `won`, divided by its variance in the
+            same number of independent games with no draws.
     """
 
     seats: np.ndarray
     won: np.ndarray
-    spread: np.ndarray | float = 1.0
+    design_effect: np.ndarray | float = 1.0
 
 
 def design_effect(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.ndarray:
@@ -58,23 +58,24 @@ def design_effect_in_series(won: np.ndarray, squares: np.ndarray, length: int) -
     return max((degrees_of_freedom * effect + length) / (degrees_of_freedom + 1), 1.0)
 
 
-class Meetings(NamedTuple):
+class HeadToHead(NamedTuple):
     """Head-to-head counts [N, N] for each pair of entrants, over the tables where both sat.
 
     Attributes:
         games: The number of games at those tables.
         wins: The number of those games that the row's entrant won.
         expected: The wins that the ratings predict for the row, out of the games that either won.
-        worth: The effective sample size of each such game, in independent games with no draws.
+        ess_per_game: The effective sample size of each such game, in independent games with no
+            draws.
     """
 
     games: np.ndarray
     wins: np.ndarray
     expected: np.ndarray
-    worth: np.ndarray
+    ess_per_game: np.ndarray
 
 
-def fit(record: Record, anchor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def fit(record: TableResults, anchor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Returns the maximum a posteriori strengths [N] and their standard errors [N].
 
     Strengths are relative to the strength of the `anchor`. With no anchor, they are relative to the
@@ -91,13 +92,13 @@ def fit(record: Record, anchor: int | None = None) -> tuple[np.ndarray, np.ndarr
 
     def loss(strengths: np.ndarray) -> tuple[float, np.ndarray]:
         totals = special.logsumexp(strengths[None], 1, record.seats)
-        prior_gradient = strengths / PRIOR_SPREAD**2
+        prior_gradient = strengths / PRIOR_STD**2
         value = games @ totals - won @ strengths + strengths @ prior_gradient / 2
         return value, games @ chances(strengths) - won + prior_gradient
 
     def information(strengths: np.ndarray, games: np.ndarray = games) -> np.ndarray:
         p = chances(strengths)
-        return np.diag(games @ p) - (p.T * games) @ p + np.eye(count) / PRIOR_SPREAD**2
+        return np.diag(games @ p) - (p.T * games) @ p + np.eye(count) / PRIOR_STD**2
 
     found = optimize.minimize(
         loss, np.zeros(count), jac=True, hess=information, method="trust-exact"
@@ -108,25 +109,25 @@ def fit(record: Record, anchor: int | None = None) -> tuple[np.ndarray, np.ndarr
     # The sandwich estimator: the covariance of the results, multiplied on both sides by the
     # sensitivity of the strengths to the results.
     response = centre @ np.linalg.inv(precision)
-    covariance = response @ information(found.x, games * record.spread) @ response.T
+    covariance = response @ information(found.x, games * record.design_effect) @ response.T
     return centre @ found.x, np.sqrt(covariance.diagonal())
 
 
-def meetings(record: Record, strengths: np.ndarray) -> Meetings:
+def head_to_head(record: TableResults, strengths: np.ndarray) -> HeadToHead:
     present, weights = record.seats > 0, record.seats * np.exp(strengths)
     both = present[:, :, None] & present[:, None] & ~np.eye(len(strengths), dtype=bool)
     either = both * (record.won[:, :, None] + record.won[:, None])
     share = weights[:, :, None] / np.where(both, weights[:, :, None] + weights[:, None], 1)
-    varied = np.sum(either * np.reshape(record.spread, (-1, 1, 1)), 0)
-    return Meetings(
+    varied = np.sum(either * np.reshape(record.design_effect, (-1, 1, 1)), 0)
+    return HeadToHead(
         games=np.sum(both * record.won.sum(1)[:, None, None], 0),
         wins=np.sum(both * record.won[:, :, None], 0),
         expected=np.sum(either * share, 0),
-        worth=np.divide(either.sum(0), varied, out=np.ones_like(varied), where=varied > 0),
+        ess_per_game=np.divide(either.sum(0), varied, out=np.ones_like(varied), where=varied > 0),
     )
 
 
-def upsets(met: Meetings) -> list[tuple[int, int]]:
+def upsets(met: HeadToHead) -> list[tuple[int, int]]:
     """Returns the pairs (a, b) in which a beats b significantly more than the ratings predict.
 
     The most significant pair comes first. Each binomial tail is tested with a Bonferroni
@@ -136,7 +137,7 @@ def upsets(met: Meetings) -> list[tuple[int, int]]:
 
     rows, columns = np.nonzero(met.wins > met.expected)
     wins, losses = met.wins[rows, columns], met.wins[columns, rows]
-    worth, expected = met.worth[rows, columns], met.expected[rows, columns] / (wins + losses)
+    worth, expected = met.ess_per_game[rows, columns], met.expected[rows, columns] / (wins + losses)
     tails = special.betainc(worth * wins, worth * losses + 1, expected)
     share = ALPHA / max(int(np.count_nonzero(met.games)), 1)
     clear = np.argsort(tails, stable=True)[: np.sum(tails < share)]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-MOST_TABLES = 4000  # A longer league repeats the schedule.
+MAX_TABLES = 4000  # A longer league repeats the schedule.
 
 
 def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
@@ -15,7 +15,7 @@ def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
     that neither drifts. An entrant takes a second seat at a table only when every entrant has one.
     """
     random, met = np.random.RandomState(seed), np.zeros((entrants, entrants))
-    found = np.zeros((min(count, MOST_TABLES), seats), int)
+    found = np.zeros((min(count, MAX_TABLES), seats), int)
     for table in found:
         seated = np.zeros(entrants)
         for place in range(seats):
@@ -28,7 +28,7 @@ def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
     return np.sort(found, 1)
 
 
-def least_tables(entrants: int, seats: int, seed: int) -> int:
+def min_tables(entrants: int, seats: int, seed: int) -> int:
     """Returns how many tables the schedule needs before every pair of entrants has met."""
     met = np.zeros((entrants, entrants), bool)
     for count, table in enumerate(tables(entrants, seats, entrants**2, seed), 1):
@@ -38,7 +38,7 @@ def least_tables(entrants: int, seats: int, seed: int) -> int:
     raise AssertionError("the schedule leaves some pair out")
 
 
-def seated(tables: np.ndarray, members: Sequence[Sequence[int]], seed: int) -> np.ndarray:
+def assign_members(tables: np.ndarray, members: Sequence[Sequence[int]], seed: int) -> np.ndarray:
     """Returns `tables` with each entrant replaced by one of its `members`.
 
     An entrant may be a pool of players, which are its members. They are spread evenly over the

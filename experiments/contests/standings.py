@@ -13,7 +13,7 @@ from experiments.contests import arenas
 from experiments.output import charts, terminal
 from experiments.runs.stored import Result
 
-MOST_UPSETS = 8
+MAX_UPSETS_SHOWN = 8
 
 
 def ratings_table(result: Result) -> terminal.Table:
@@ -51,7 +51,7 @@ def summary(result: Result) -> terminal.Summary:
     parts: terminal.Summary = [
         rated,
         f"{baseline} An entrant rated 400 points above another wins ten times as often.",
-        *([evaluate.REPEATS] if result.get("repeats") else []),
+        *([evaluate.REPEATED_GAMES_NOTE] if result.get("repeats") else []),
         *([nash_table(result)] if "nash" in result else []),
     ]
     if not result["upsets"]:
@@ -65,7 +65,7 @@ def summary(result: Result) -> terminal.Summary:
             terminal.percent(c["share"], c["ci95"]),
             terminal.percent(c["expected"]),
         )
-        for c in result["upsets"][:MOST_UPSETS]
+        for c in result["upsets"][:MAX_UPSETS_SHOWN]
     ]
     title = (
         f"Head-to-head results that differ significantly from the ratings: {len(result['upsets'])}"
@@ -149,4 +149,4 @@ def draw(figure: charts.Figure, result: Result) -> None:
 
 
 def _title(result: Result) -> str:
-    return f"{result['games']:,} games: {arenas.setting_of(result)}"
+    return f"{result['games']:,} games: {arenas.describe_game(result)}"

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 from bluffbox_common.errors import InputError
-from experiments.dice.table import hints, people, rehearsal, screen
-from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
+from experiments.dice.table import hints, people, screen, warmup
+from experiments.dice.table.session import Commands, GameSession, LoggedRound, SessionState
 from experiments.output import dialogue, terminal
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
@@ -28,13 +28,13 @@ def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], wh
     )
     if seat.rules.exact == "calza" and len(names) > 2:
         terminal.say(f"For a calza out of turn, say who called it, as in: {names[-1]} calza")
-    start = Position(PublicTable.before_game(seat.rules, dice), (seat,))
-    listening = functools.partial(rehearsal.listening, hears_counts=True)
-    steps = [functools.partial(step, seat) for step in (rehearsal.advising, listening)]
-    with rehearsal.in_background(steps) as ready:
-        following = _Following(run, names, start, ready, why)
+    start = SessionState(PublicTable.before_game(seat.rules, dice), (seat,))
+    listening = functools.partial(warmup.compile_belief_updates, hears_counts=True)
+    steps = [functools.partial(step, seat) for step in (warmup.compile_advice, listening)]
+    with warmup.in_background(steps) as ready:
+        following = _AdvisedGame(run, names, start, ready, why)
         if following.resume():
-            terminal.say(f"Resuming the logged game in round {len(following.now.earlier) + 1}.")
+            terminal.say(f"Resuming the logged game in round {len(following.now.past_rounds) + 1}.")
         with contextlib.suppress(dialogue.Quit):
             following.play_out()
             winner = following.now.table.winner
@@ -43,14 +43,14 @@ def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], wh
     return following.advice
 
 
-class _Following(Sitting):
+class _AdvisedGame(GameSession):
     """A game at a real table, in which the user types every step.
 
     The steps are who opens the game, and then each round's hand, moves and showdown.
     """
 
     def __init__(
-        self, run: Run, names: Sequence[str], start: Position, ready: rehearsal.Step, why: bool
+        self, run: Run, names: Sequence[str], start: SessionState, ready: warmup.Task, why: bool
     ):
         super().__init__(run, names, start)
         self.ready = ready  # Waits until compilation has finished.
@@ -66,7 +66,7 @@ class _Following(Sitting):
             return f"Who opens (a name, or 1 to {len(table.dice)})"
         if not self.now.hands:
             dice = ",".join(map(str, table.dice))
-            return f"Round {len(self.now.earlier) + 1}, dice {dice}. Your hand"
+            return f"Round {len(self.now.past_rounds) + 1}, dice {dice}. Your hand"
         if table.to_move is None:
             others = " / ".join(self.names[seat] for seat in self._others)
             if self._is_one_die_hidden:
@@ -79,7 +79,7 @@ class _Following(Sitting):
         terminal.show(
             [*hints.summary(self.advice), *(hints.details(self.advice) if self.why else ())]
         )
-        return f"Your move (Enter for {notation.spoken(self.advice['move'], self.rules)})"
+        return f"Your move (Enter for {notation.move_text(self.advice['move'], self.rules)})"
 
     def commands(self) -> Commands:
         def why() -> None:
@@ -89,7 +89,7 @@ class _Following(Sitting):
 
         return {"why": why}
 
-    def step(self, text: str) -> Position:
+    def step(self, text: str) -> SessionState:
         table = self.now.table
         if table.opener is None:
             return self._opened(text)
@@ -100,21 +100,21 @@ class _Following(Sitting):
         advised = self.advice.get("move", "") if table.to_move == 0 else ""
         return self._moved(table.to_move, text or advised)
 
-    def show_news(self, before: Position) -> None:
+    def show_changes(self, before: SessionState) -> None:
         now = self.now
-        if len(now.earlier) > len(before.earlier):
-            verdict = f"The call was {'right' if now.earlier[-1]['right'] else 'wrong'}."
-            outcome = screen.outcome(self.rules, self.names, now.earlier[-1])
+        if len(now.past_rounds) > len(before.past_rounds):
+            verdict = f"The call was {'right' if now.past_rounds[-1]['right'] else 'wrong'}."
+            outcome = screen.outcome(self.rules, self.names, now.past_rounds[-1])
             terminal.say(" ".join([verdict, *outcome]))
         elif now.table.moves:
             screen.note_wilds(now.table)
         elif now.hands and now.table.palifico:
             terminal.say("This is a palifico round.")
 
-    def round_under_way(self) -> LoggedRound | None:
-        return _logged(self.now) if self.now.hands else None
+    def unfinished_round(self) -> LoggedRound | None:
+        return _round_record(self.now) if self.now.hands else None
 
-    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[SessionState]:
         yield from (self._opened_by(one["opener"]) for one in rounds[:1])
         for one in rounds:
             own, *others = (hand and "".join(map(str, hand)) for hand in one["hands"])
@@ -141,27 +141,27 @@ class _Following(Sitting):
         """
         return sum(self.now.table.dice[1:]) == 1
 
-    def _opened(self, text: str) -> Position:
+    def _opened(self, text: str) -> SessionState:
         dice = self.now.table.dice
         if (opener := people.seat_of(text, self.names)) is None or not dice[opener]:
             players = (str(seat + 1) for seat in (0, *self._others))
             raise InputError(f"give one of the players {', '.join(players)}, or a name")
         return self._opened_by(opener)
 
-    def _opened_by(self, opener: int) -> Position:
-        table = PublicTable.joined(self.rules, self.now.table.dice, opener)
+    def _opened_by(self, opener: int) -> SessionState:
+        table = PublicTable.from_mid_game(self.rules, self.now.table.dice, opener)
         return dataclasses.replace(self.now, table=table)
 
-    def _rolled(self, text: str) -> Position:
+    def _rolled(self, text: str) -> SessionState:
         hands = [self._hand(0, text), *(None if dice else () for dice in self.now.table.dice[1:])]
         self.ready()
         return self.now.rolled(hands)
 
-    def _moved(self, turn: int, text: str) -> Position:
+    def _moved(self, turn: int, text: str) -> SessionState:
         try:
             player, move = turn, notation.parse_move(text, self.rules)
         except InputError:
-            if not (named := people.speaker(text, self.names)):
+            if not (named := people.split_speaker(text, self.names)):
                 raise
             player, move = named[0], notation.parse_move(named[1], self.rules)
         if player == turn or self.now.table.may_interrupt(player, move):
@@ -173,20 +173,22 @@ class _Following(Sitting):
             )
         raise InputError(refusal)
 
-    def _settled(self, text: str) -> Position:
+    def _settled(self, text: str) -> SessionState:
         now, right = self.now, _VERDICTS.get(text.lower().rstrip(".!"))
         facts = {}
         if right is not None:
             own, hidden = now.table.count([now.hands[0] or ()]), sum(now.table.dice[1:])
-            counts = [n for n in range(own, own + hidden + 1) if now.table.is_right_at(n) == right]
+            counts = [
+                n for n in range(own, own + hidden + 1) if now.table.is_right_for_count(n) == right
+            ]
             now = now.announced(counts) if counts else now  # The typed verdict holds in any case.
         elif (count := self._count(text)) is not None:
-            now, right = now.announced([count]), now.table.is_right_at(count)
+            now, right = now.announced([count]), now.table.is_right_for_count(count)
             facts = {"count": count}
         else:
             hands = self._hands(text)
             now, right = now.shown(hands), now.table.is_right(hands)
-        return now.settled(right, _logged(now) | facts | {"right": right})
+        return now.settled(right, _round_record(now) | facts | {"right": right})
 
     def _count(self, text: str) -> int | None:
         """Reads the count that the table announces, as in `5`, `five` or `five fours`."""
@@ -201,7 +203,7 @@ class _Following(Sitting):
         parts = text.split("/") if "/" in text or len(others) == 1 else text.split()
         if len(parts) != len(others):
             raise InputError(
-                f"give the count, or {terminal.counted(len(others), 'hand')} as in 13356 / 2246, "
+                f"give the count, or {terminal.pluralise(len(others), 'hand')} as in 13356 / 2246, "
                 "or y or n for whether the call was right"
             )
         hands = [hand or () for hand in self.now.hands]
@@ -213,11 +215,11 @@ class _Following(Sitting):
         hand, dice = notation.parse_hand(text, self.rules), self.now.table.dice[player]
         if len(hand) != dice:
             holder = f"{self.names[player]} has" if player else "you have"
-            raise InputError(f"{holder} {terminal.counted(dice, 'die', 'dice')}, not {len(hand)}")
+            raise InputError(f"{holder} {terminal.pluralise(dice, 'die', 'dice')}, not {len(hand)}")
         return hand
 
 
-def _logged(position: Position) -> LoggedRound:
+def _round_record(position: SessionState) -> LoggedRound:
     table = position.table
     facts = {"dice": table.dice, "opener": table.opener, "palifico": table.palifico}
     return facts | {"hands": position.hands, "moves": table.moves}

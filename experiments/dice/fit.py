@@ -21,37 +21,39 @@ from bluffbox_common.errors import InputError
 from experiments.dice import fit_policy, fit_quality
 from experiments.dice.fit_data import Split
 from experiments.dice.games.batches import Tournament
-from experiments.dice.logs import files, overlaps
+from experiments.dice.logs import duplicates, files
 from experiments.dice_fit import Config
 from experiments.flags import agents as agent_flags
-from experiments.flags.config import naming_flags, split_commas
+from experiments.flags.config import prefix_errors, split_commas
 from experiments.output import terminal
 from experiments.runs import devices, game_log
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from ni.agents.base import Agent
 from ni.fitting import cloning, likelihood, saved
 from ni.fitting.fitted import Model
 from ni.fitting.population import Prober
 from ni.game.rules import Rules
 from ni.naive.principles import family
-from ni.play.logged import Game
+from ni.play.logged import LoggedGame
 from ni.play.records import Record
 
 summary = fit_quality.summary
 
-GAMES_AT_ONCE, STEPS_AT_ONCE = 250, 50
-USUAL_STEPS, MOST_PASSES = 3000, 20  # By default, a short log gets at most 20 epochs.
-USUAL_RATES = {"principles": 0.01, "policy": 0.004}
-MOST_GAMES = 40_000  # Their moves take about 0.3 MB for each game.
-LEAST_SHARE = 0.02  # A hand-written principle is kept if it explains this share of the players.
-EVEN_SHARE = 0.2  # This share of the prior is uniform, so that a rare style can be recognised.
-STRANGERS_SHARE = 0.1  # The prior reserved for the stranger: a player unlike any in the data.
-Carried = dict[str, Any]  # The loop's state: the fitter, and the size of the game log.
+GAMES_PER_BATCH, STEPS_PER_CHUNK = 250, 50
+DEFAULT_STEPS, MAX_EPOCHS = 3000, 20  # By default, a short log gets at most 20 epochs.
+DEFAULT_LEARNING_RATES = {"principles": 0.01, "policy": 0.004}
+MAX_GAMES = 40_000  # Their moves take about 0.3 MB for each game.
+MIN_SHARE = 0.02  # A hand-written principle is kept if it explains this share of the players.
+UNIFORM_PRIOR_SHARE = (
+    0.2  # This share of the prior is uniform, so that a rare style can be recognised.
+)
+STRANGER_PRIOR = 0.1  # The prior reserved for the stranger: a player unlike any in the data.
+LoopState = dict[str, Any]  # The loop's state: the fitter, and the size of the game log.
 
 
-class Probing(NamedTuple):
+class ProbeBatch(NamedTuple):
     """One batch of games to play and log, as data for the fit.
 
     `agent` takes the first seats. The other seats have probers, which sometimes raise at random so
@@ -64,7 +66,7 @@ class Probing(NamedTuple):
     size: int
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     if config.processes > 1:
         raise InputError("--processes does not apply: dice_fit runs in one process")
     if bool(config.agent) == bool(config.games):
@@ -75,9 +77,9 @@ def run(config: Config) -> Finished:
     if not config.fresh and config.styles > (known := len(saved.shipped().traits)):
         raise InputError(f"--styles can be at most {known} without --fresh")
     if config.learning_rate is None:
-        config = dataclasses.replace(config, learning_rate=USUAL_RATES[config.model])
+        config = dataclasses.replace(config, learning_rate=DEFAULT_LEARNING_RATES[config.model])
     config = devices.start(config)
-    network = fit_policy.start_of(config) if config.model == "policy" else None
+    network = fit_policy.initial_network(config) if config.model == "policy" else None
     data: Split | None
     skipped: Result = {}
     if config.games:
@@ -87,28 +89,30 @@ def run(config: Config) -> Finished:
         games, faults = _read(config, paths)
         if config.model == "policy" and len({game.rules.faces for game in games}) > 1:
             raise InputError("--model=policy needs the same number of faces in all the games")
-        distinct = overlaps.without_repeats(games)
+        distinct = duplicates.deduplicate(games)
         batches, data = [], Split(distinct, config.who)
         skipped |= {"repeated": len(games) - len(distinct)} if len(distinct) < len(games) else {}
         skipped["skipped"] = [
             {"file": fault.path.name, "line": fault.line, "reason": fault.reason}
             for fault in faults
         ]
-        steps = MOST_PASSES * data.moves // (likelihood.SUBJECTS * likelihood.MOVES)
+        steps = (
+            MAX_EPOCHS * data.moves // (likelihood.BATCH_SUBJECTS * likelihood.MOVES_PER_SUBJECT)
+        )
     else:
         batches, data = list(_batches(config)), None
         steps = (3 if config.fresh else 1) * config.logged_games * len(split_commas(config.agent))
-    config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), USUAL_STEPS))
+    config = dataclasses.replace(config, steps=config.steps or min(max(steps, 1), DEFAULT_STEPS))
     return execute(config, lambda run: _work(run, config, batches, data, network) | skipped)
 
 
-def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[files.Fault]]:
+def _read(config: Config, paths: list[Path]) -> tuple[list[LoggedGame], list[files.InvalidGame]]:
     def rules_for(seats: int, preset: str | None) -> Rules:
         if preset is None and len(split_commas(config.rules)) > 1:
             raise InputError("it names no rules, so --rules must be just one preset")
-        return dataclasses.replace(config, rules=preset or config.rules).tables(seats - 1)[0]
+        return dataclasses.replace(config, rules=preset or config.rules).all_rules(seats - 1)[0]
 
-    with naming_flags("games"):
+    with prefix_errors("games"):
         _check_size(len(entries := files.entries(paths)))
         with terminal.progress_bar("checking the games", None):
             games, faults = files.games_of(entries, rules_for)
@@ -124,23 +128,23 @@ def _read(config: Config, paths: list[Path]) -> tuple[list[Game], list[files.Fau
     return games, faults
 
 
-def _batches(config: Config) -> Iterator[Probing]:
+def _batches(config: Config) -> Iterator[ProbeBatch]:
     names, each = split_commas(config.agent), config.logged_games
-    _check_size(len(names) * len(config.tables()) * each)
-    for number, (rules, name) in enumerate(itertools.product(config.tables(), names)):
+    _check_size(len(names) * len(config.all_rules()) * each)
+    for number, (rules, name) in enumerate(itertools.product(config.all_rules(), names)):
         probers = rules.players // 2
         seats: list[str | Agent] = [*[name] * (rules.players - probers), *[Prober()] * probers]
         tournament = Tournament(rules, seats, config.seed, 1, "agent")
-        size = min(GAMES_AT_ONCE, tournament.batch_size(), each)  # Independent of --devices.
+        size = min(GAMES_PER_BATCH, tournament.batch_size(), each)  # Independent of --devices.
         tournament = dataclasses.replace(tournament, devices=config.devices or 1)
         games = range(number * each, (number + 1) * each)
         yield from (
-            Probing(tournament, name, games[n : n + size], size) for n in range(0, each, size)
+            ProbeBatch(tournament, name, games[n : n + size], size) for n in range(0, each, size)
         )
 
 
-def _records(batch: Probing, agents: list[str]) -> Iterator[Record]:
-    tournament, name = batch.tournament, agent_flags.public_name(batch.agent, agents)
+def _records(batch: ProbeBatch, agents: list[str]) -> Iterator[Record]:
+    tournament, name = batch.tournament, agent_flags.display_name(batch.agent, agents)
     names = [name if seat == batch.agent else "prober" for seat in tournament.names]
     rules = dataclasses.asdict(tournament.rules)
     for game in tournament.record(batch.games, batch.size)[1]:
@@ -148,21 +152,21 @@ def _records(batch: Probing, agents: list[str]) -> Iterator[Record]:
 
 
 def _check_size(games: int) -> None:
-    if games > MOST_GAMES:
-        raise InputError(f"a fit takes at most {MOST_GAMES:,} games, not {games:,}")
+    if games > MAX_GAMES:
+        raise InputError(f"a fit takes at most {MAX_GAMES:,} games, not {games:,}")
 
 
 def _work(
     run: Run,
     config: Config,
-    batches: list[Probing],
+    batches: list[ProbeBatch],
     given: Split | None,
-    network: fit_policy.Start | None,
+    network: fit_policy.InitialNetwork | None,
 ) -> Result:
     """Fits a policy that starts from `network`, or fits principles if `network` is None.
 
     Each of the plan's first steps plays and logs one batch of games. Each later step takes up to
-    `STEPS_AT_ONCE` gradient steps.
+    `STEPS_PER_CHUNK` gradient steps.
     """
     steps = config.steps or 1
 
@@ -171,35 +175,35 @@ def _work(
         if given is not None:
             return given
         records = logs.records(game_log.unfinished(run))
-        games, faults = files.games_of(records, lambda seats, _: config.table(seats))
+        games, faults = files.games_of(records, lambda seats, _: config.rules_for_seats(seats))
         assert not faults, faults[0]
         return Split(games, "", skipped="prober")
 
-    def advance(state: Carried, number: int, _: int) -> Carried:
+    def advance(state: LoopState, number: int, _: int) -> LoopState:
         if number < len(batches):
             records = _records(batches[number], split_commas(config.agent))
             return state | {"log_size": game_log.append(run, state["log_size"], records)}
-        first, fitter = (number - len(batches)) * STEPS_AT_ONCE, state["fitter"]
-        numbers = range(first, min(first + STEPS_AT_ONCE, steps))
+        first, fitter = (number - len(batches)) * STEPS_PER_CHUNK, state["fitter"]
+        numbers = range(first, min(first + STEPS_PER_CHUNK, steps))
         if network:
             return state | {
-                "fitter": fit_policy.after_steps(fitter, network, data(), config, numbers)
+                "fitter": fit_policy.gradient_steps(fitter, network, data(), config, numbers)
             }
         if first == 0 and not config.fresh:
-            fitter = likelihood.init(_nearest_known(data().fitted, config.styles))
+            fitter = likelihood.init(_nearest_shipped_model(data().train_subjects, config.styles))
         for step in numbers:
-            moves = data().fitted.draw(np.random.RandomState([config.seed, step]))
+            moves = data().train_subjects.sample_batch(np.random.RandomState([config.seed, step]))
             fitter = likelihood.step(fitter, *moves, config.learning_rate, step / steps)
         return state | {"fitter": fitter}
 
-    start: Carried = {"log_size": np.zeros((), np.int64)}
+    start: LoopState = {"log_size": np.zeros((), np.int64)}
     if network:
         start["fitter"] = cloning.new_fit(network.weights, 1)
     else:
         model = likelihood.random_model(jax.random.key(config.seed), config.styles)
         start["fitter"] = likelihood.init(model)
     with game_log.writing(run):
-        plan = Plan("batches", len(batches) + -(-steps // STEPS_AT_ONCE), 1)
+        plan = Plan("batches", len(batches) + -(-steps // STEPS_PER_CHUNK), 1)
         fitter = run_chunks(run, plan, start, advance)["fitter"]
         if network:
             result = fit_policy.finish(run, fitter, network, data())
@@ -214,26 +218,28 @@ def _finish(run: Run, model: Model, data: Split, fresh: bool) -> Result:
     """Saves the principles, and evaluates them on the held-out moves."""
     if not all(np.isfinite(part).all() for part in model):
         raise InputError("the fit diverged; lower --learning_rate")
-    fit = _described(model, data, fresh)
+    fit = _make_fit(model, data, fresh)
     assert run.folder is not None
     fit.save(run.folder / formats.PRINCIPLES.file)
-    result = fit_quality.judge(fit, data, fresh)
+    result = fit_quality.evaluate_principles(fit, data, fresh)
     run.table("styles", result["styles"])
     return result
 
 
-def _nearest_known(subjects: likelihood.Subjects, styles: int) -> Model:
+def _nearest_shipped_model(subjects: likelihood.SubjectDataset, styles: int) -> Model:
     """Returns the default family's styles that best explain the subjects, and its stranger."""
     known = saved.shipped().model
-    ranked = np.argsort(-likelihood.shares(subjects.log_likelihoods(known)[:, :-1])[0], stable=True)
-    return known.only(np.append(ranked[:styles], -1))
+    ranked = np.argsort(
+        -likelihood.fit_prior(subjects.log_likelihoods(known)[:, :-1])[0], stable=True
+    )
+    return known.select(np.append(ranked[:styles], -1))
 
 
-def _described(model: Model, data: Split, fresh: bool) -> saved.Fit:
+def _make_fit(model: Model, data: Split, fresh: bool) -> saved.Fit:
     """Returns the fit to save: the model, the prior of each principle, and each style's traits."""
-    subjects = data.fitted
+    subjects = data.train_subjects
     log_likelihoods = subjects.log_likelihoods(model)  # [subjects, K + 1]
-    shares, posterior = likelihood.shares(log_likelihoods)
+    shares, posterior = likelihood.fit_prior(log_likelihoods)
     wide_prior = (
         _hand_written_shares(data, log_likelihoods) if fresh else np.zeros(len(family.WIDE))
     )
@@ -242,7 +248,7 @@ def _described(model: Model, data: Split, fresh: bool) -> saved.Fit:
         prior=_smoothed_prior(shares),
         traits=_mean_traits(subjects, posterior[:, :-1]),
         wide_prior=wide_prior,
-        powers=data.powers(),
+        powers=data.fit_win_chance(),
         own=int(posterior[data.of_last_player(subjects.names)].sum(0).argmax()),
     )
 
@@ -250,11 +256,11 @@ def _described(model: Model, data: Split, fresh: bool) -> saved.Fit:
 def _smoothed_prior(shares: np.ndarray) -> np.ndarray:
     """Returns the prior [K + 1] for a new opponent. The stranger is the last principle."""
     is_stranger = np.arange(len(shares)) == len(shares) - 1
-    smoothed = (1 - EVEN_SHARE) * shares + EVEN_SHARE / len(shares)
-    return ((1 - STRANGERS_SHARE) * smoothed + STRANGERS_SHARE * is_stranger).astype(np.float32)
+    smoothed = (1 - UNIFORM_PRIOR_SHARE) * shares + UNIFORM_PRIOR_SHARE / len(shares)
+    return ((1 - STRANGER_PRIOR) * smoothed + STRANGER_PRIOR * is_stranger).astype(np.float32)
 
 
-def _mean_traits(subjects: likelihood.Subjects, posterior: np.ndarray) -> np.ndarray:
+def _mean_traits(subjects: likelihood.SubjectDataset, posterior: np.ndarray) -> np.ndarray:
     """Returns each style's mean traits [K, 4], with each subject weighted by its posterior."""
     by_subject = subjects.totals(subjects.moves.traits)  # [subjects, 4, a sum and a count]
     by_style = np.einsum("sk,sij->kij", posterior + 1e-9, by_subject)
@@ -265,9 +271,9 @@ def _hand_written_shares(data: Split, fitted: np.ndarray) -> np.ndarray:
     """Returns the share of the subjects that each hand-written principle explains.
 
     These principles compete with the fitted ones, whose log-likelihoods are in `fitted`. A share
-    below `LEAST_SHARE` becomes 0.
+    below `MIN_SHARE` becomes 0.
     """
     sampled, hand_written = data.log_likelihoods(family.WIDE)
-    both = np.hstack([fitted[np.searchsorted(data.fitted.names, sampled)], hand_written])
-    shares = likelihood.shares(both)[0][-len(family.WIDE) :]
-    return np.where(shares >= LEAST_SHARE, shares, 0)
+    both = np.hstack([fitted[np.searchsorted(data.train_subjects.names, sampled)], hand_written])
+    shares = likelihood.fit_prior(both)[0][-len(family.WIDE) :]
+    return np.where(shares >= MIN_SHARE, shares, 0)

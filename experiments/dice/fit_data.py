@@ -9,17 +9,19 @@ import numpy as np
 from bluffbox_common import pytrees
 from bluffbox_common.errors import InputError
 from experiments.output import terminal
-from ni.fitting import cloning, evidence, likelihood
+from ni.fitting import cloning, likelihood, move_data
 from ni.fitting.fitted import Model
 from ni.fitting.rounds import Round
 from ni.game.notation import normalised_name
 from ni.game.rules import MAX_PLAYERS, Rules
 from ni.naive.principles.written import Principle
-from ni.play.logged import Game, Person
+from ni.play.logged import LoggedGame, LoggedPlayer
 
 T = TypeVar("T")
-KEPT_OUT = 5  # One game in this many is held out. With fewer games, one round in this many is.
-MOST_JUDGED = 1500  # The most games in a sample that is used for evaluation.
+HOLD_OUT_EVERY = (
+    5  # One game in this many is held out. With fewer games, one round in this many is.
+)
+MAX_EVAL_GAMES = 1500  # The most games in a sample that is used for evaluation.
 
 
 class Split:
@@ -28,11 +30,11 @@ class Split:
     A subject is one player in one game. Its number is MAX_PLAYERS · game + seat.
     """
 
-    def __init__(self, games: list[Game], who: str, skipped: str | None = None):
+    def __init__(self, games: list[LoggedGame], who: str, skipped: str | None = None):
         self.games = games
         self._rounds: dict[bool, list[tuple[int, Round]]] = {False: [], True: []}
         everyone = dict.fromkeys(person for game in games for person in game.players)
-        chosen, counted = {one for one in _meant(who, everyone) if one.name != skipped}, 0
+        chosen, counted = {one for one in _matching_people(who, everyone) if one.name != skipped}, 0
         for number, game in enumerate(games):
             wanted = [person in chosen for person in game.players]
             for one in game.rounds:
@@ -41,7 +43,7 @@ class Split:
                     for seat in one.subjects
                 ]
                 if any(subjects[seat] >= 0 for seat, _ in one.moves):
-                    out = _is_kept_out(number if len(games) >= KEPT_OUT else counted)
+                    out = _is_held_out(number if len(games) >= HOLD_OUT_EVERY else counted)
                     self._rounds[out].append((number, one._replace(subjects=subjects)))
                     counted += 1
         if not counted and who:
@@ -67,32 +69,32 @@ class Split:
         )
 
     @functools.cached_property
-    def fitted(self) -> likelihood.Subjects:
-        return likelihood.Subjects(*self._replayed(self._rounds[False], evidence.decisions))
+    def train_subjects(self) -> likelihood.SubjectDataset:
+        return likelihood.SubjectDataset(*self._replayed(self._rounds[False], move_data.examples))
 
     def chances(
         self, principles: tuple[Principle, ...], model: Model | None = None, kept_out: bool = True
-    ) -> tuple[np.ndarray, evidence.Chances]:
+    ) -> tuple[np.ndarray, move_data.Predictions]:
         """Returns each move's subject, and the probabilities that `principles` give to the move.
 
         The moves come from evenly spaced games of the held-out set, or of the training set if
         `kept_out` is false.
         """
-        replay = functools.partial(evidence.chances, principles=principles, model=model)
+        replay = functools.partial(move_data.chances, principles=principles, model=model)
         return self._replayed(self._sample(kept_out), replay)
 
     @functools.cached_property
-    def examples(self) -> cloning.Example:
+    def examples(self) -> cloning.NetworkExample:
         """The training moves, as examples for a policy network."""
         return self._replayed(self._rounds[False], cloning.examples)[1]
 
-    def examples_kept_out(self) -> cloning.Example:
+    def held_out_examples(self) -> cloning.NetworkExample:
         """Returns the held-out moves that `chances` uses, as examples for a policy network."""
         return self._replayed(self._sample(True), cloning.examples)[1]
 
     def _sample(self, kept_out: bool) -> list[tuple[int, Round]]:
         numbers = sorted({number for number, _ in self._rounds[kept_out]})
-        chosen = set(numbers[:: -(-len(numbers) // MOST_JUDGED)])
+        chosen = set(numbers[:: -(-len(numbers) // MAX_EVAL_GAMES)])
         return [pair for pair in self._rounds[kept_out] if pair[0] in chosen]
 
     def log_likelihoods(self, principles: tuple[Principle, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +102,7 @@ class Split:
         subjects, predictions = self.chances(principles, kept_out=False)
         names, index = np.unique(subjects, return_inverse=True)
         totals = np.zeros((len(names), len(principles)))
-        np.add.at(totals, index, np.log(evidence.with_floor(predictions.made, predictions.legal)))
+        np.add.at(totals, index, np.log(move_data.with_floor(predictions.made, predictions.legal)))
         return names, totals
 
     def of_last_player(self, subjects: np.ndarray) -> np.ndarray:
@@ -108,7 +110,7 @@ class Split:
         players = [self.games[n // MAX_PLAYERS].players[n % MAX_PLAYERS] for n in subjects]
         return np.array([player == players[-1] for player in players])
 
-    def powers(self) -> np.ndarray:
+    def fit_win_chance(self) -> np.ndarray:
         """Returns the parameters of `saved.win_chance`, fitted to the games that were finished."""
         whole = [
             g
@@ -134,7 +136,7 @@ class Split:
             return pytrees.concatenate([replay(*pair) for pair in by_rules.items()])
 
 
-def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:
+def _matching_people(who: str, everyone: Collection[LoggedPlayer]) -> Collection[LoggedPlayer]:
     """Returns the people named `who`. If nobody has that name, it is read as a player's number."""
     if not who:
         return everyone
@@ -142,6 +144,6 @@ def _meant(who: str, everyone: Collection[Person]) -> Collection[Person]:
     return named or [person for person in everyone if str(person.number) == who]
 
 
-def _is_kept_out(number: int) -> bool:
+def _is_held_out(number: int) -> bool:
     """Holds out one number in five. The offset shifts, so as not to follow the seat rotation."""
-    return (number + number // KEPT_OUT) % KEPT_OUT == 1
+    return (number + number // HOLD_OUT_EVERY) % HOLD_OUT_EVERY == 1

@@ -10,28 +10,28 @@ from bluffbox_common import formats, pytrees
 from bluffbox_common.errors import InputError
 from experiments.dice import fit_quality
 from experiments.dice.fit_data import Split
-from experiments.dice.train_start import moves_behind
+from experiments.dice.train_start import total_training_moves
 from experiments.dice_fit import Config
-from experiments.flags.agents import public_name
-from experiments.flags.config import absolute, naming_flags
+from experiments.flags.agents import display_name
+from experiments.flags.config import absolute, prefix_errors
 from experiments.runs import stored
 from experiments.runs.folder import Run
 from experiments.runs.stored import Result
 from ni.fitting import cloning
-from ni.fitting.evidence import FLOOR
+from ni.fitting.move_data import FLOOR
 from ni.fitting.pooled import PooledFit, Schedule
 from ni.selfplay import agent as selfplay
 from ni.selfplay import network
 from ni.selfplay.agent import SelfPlay
 from ni.selfplay.network import Params
 
-MOVES = 256  # The number of moves in the minibatch of one gradient step.
-FRESH_PRECISION = (
+MINIBATCH_SIZE = 256  # The number of moves in the minibatch of one gradient step.
+FRESH_PRIOR_PRECISION = (
     3.0  # The prior is centred on the initial weights, so it is weak if they are random.
 )
 
 
-class Start(NamedTuple):
+class InitialNetwork(NamedTuple):
     """The network from which a fit starts.
 
     Attributes:
@@ -48,51 +48,57 @@ class Start(NamedTuple):
     moves: int = 0
 
 
-def start_of(config: Config) -> Start:
+def initial_network(config: Config) -> InitialNetwork:
     if config.fresh:
-        return Start("random weights", network.init(jax.random.key(config.seed), config.width))
+        return InitialNetwork(
+            "random weights", network.init(jax.random.key(config.seed), config.width)
+        )
     if config.start.lower() == "selfplay":
-        found = Start("selfplay", selfplay.shipped().weights)
+        found = InitialNetwork("selfplay", selfplay.shipped().weights)
     else:
-        with naming_flags("start"):
+        with prefix_errors("start"):
             found = _of_run(Path(config.start).expanduser())
     return found._replace(weights=cloning.with_logits_scaled(found.weights, config.logit_scale))
 
 
-def _of_run(path: Path) -> Start:
-    if any(formats.found_at(path, form) for form in (formats.LEARNER, formats.PYTREE)):
+def _of_run(path: Path) -> InitialNetwork:
+    if any(formats.find_file(path, form) for form in (formats.LEARNER, formats.PYTREE)):
         raise InputError(
             f"{path} has a network of another kind, and dice_fit fits only actor_critic's network; "
             "to fit your own network, take the moves from ni.steps_of"
         )
     policy = selfplay.load(path)
-    critic = selfplay.critic_in(path, policy.width)
+    critic = selfplay.load_critic(path, policy.width)
     result = (path if path.is_dir() else path.parent) / stored.RESULT
     # Without a saved critic, training must learn a new one, so its schedules restart at move 0.
-    moves = moves_behind(stored.read_json(result, "result")) if critic and result.exists() else 0
-    return Start(public_name(absolute(str(path))), policy.weights, critic, moves)
+    moves = (
+        total_training_moves(stored.read_json(result, "result"))
+        if critic and result.exists()
+        else 0
+    )
+    return InitialNetwork(display_name(absolute(str(path))), policy.weights, critic, moves)
 
 
-def after_steps(
-    fit: PooledFit, start: Start, data: Split, config: Config, numbers: range
+def gradient_steps(
+    fit: PooledFit, start: InitialNetwork, data: Split, config: Config, numbers: range
 ) -> PooledFit:
     """Takes the gradient steps with those `numbers`. The learning rate decays linearly to zero."""
     rates = (config.learning_rate or 0) * (1 - np.array(numbers) / (config.steps or 1))
-    schedule = Schedule(rates, MOVES, np.random.RandomState([config.seed, numbers.start]))
+    schedule = Schedule(rates, MINIBATCH_SIZE, np.random.RandomState([config.seed, numbers.start]))
     posterior = cloning.OBJECTIVE
     if config.fresh:
-        posterior = posterior._replace(shared_precision=FRESH_PRECISION)
-    return fit.after_steps(posterior, start.weights, [data.examples], schedule, FLOOR)
+        posterior = posterior._replace(shared_precision=FRESH_PRIOR_PRECISION)
+    return fit.train(posterior, start.weights, [data.examples], schedule, FLOOR)
 
 
-def finish(run: Run, fit: PooledFit, start: Start, data: Split) -> Result:
+def finish(run: Run, fit: PooledFit, start: InitialNetwork, data: Split) -> Result:
     """Saves the network as an agent, and evaluates it and `start` on the held-out moves."""
     weights = pytrees.rows(jax.device_get(fit).weights(start.weights), 0)
     if not all(np.isfinite(part).all() for part in weights.values()):
         raise InputError("the fit diverged; lower --learning_rate")
     assert run.folder is not None
     SelfPlay(weights).save(run.folder / formats.AGENT.file, start.critic)
-    kept_out = data.examples_kept_out()
+    kept_out = data.held_out_examples()
     chances = (cloning.chances(one, kept_out) for one in (weights, start.weights))
-    result = fit_quality.judge_policy(*chances, data=data)
+    result = fit_quality.evaluate_policy(*chances, data=data)
     return result | {"start": {"name": start.name, "moves": start.moves, **result["start"]}}

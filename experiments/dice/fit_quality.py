@@ -5,16 +5,16 @@ import numpy as np
 from experiments.dice.fit_data import Split
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
-from ni.fitting import evidence, families, saved
+from ni.fitting import families, move_data, saved
 from ni.naive.principles import family
 from ni.search import policies
 
-BINS = 10
+CALIBRATION_BINS = 10
 # At each of M held-out decisions: the probability [M] of the move made, and that of calling liar.
 PolicyChances = tuple[np.ndarray, np.ndarray]
 
 
-def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
+def evaluate_principles(fit: saved.Fit, data: Split, fresh: bool) -> Result:
     """Evaluates fitted principles, and the baseline family, on the held-out moves.
 
     Each family predicts a player's moves in order. Its posterior over the principles is updated on
@@ -22,8 +22,8 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
     """
     own, before = fit.principles(), _baseline_family(fresh)
     subjects, predictions = data.chances(policies.split(before.principles)[0], fit.model)
-    new = _predicted(subjects, predictions, slice(len(own)), fit.prior)
-    return _compared(data, subjects, predictions, new, fresh) | {
+    new = _prediction_metrics(subjects, predictions, slice(len(own)), fit.prior)
+    return _with_baselines(data, subjects, predictions, new, fresh) | {
         "styles": [
             {"style": p.style, "share": float(share)}
             for p, share in zip(own, fit.prior, strict=True)
@@ -32,15 +32,15 @@ def judge(fit: saved.Fit, data: Split, fresh: bool) -> Result:
     }
 
 
-def judge_policy(fitted: PolicyChances, start: PolicyChances, *, data: Split) -> Result:
+def evaluate_policy(fitted: PolicyChances, start: PolicyChances, *, data: Split) -> Result:
     """Evaluates a fitted policy, its initial policy `start`, and the default family."""
     subjects, predictions = data.chances(policies.split(families.default().principles)[0])
 
     def predicted(made: np.ndarray, liar: np.ndarray) -> Result:
         own = predictions._replace(made=made[:, None], liar=liar[:, None])  # type: ignore[arg-type]
-        return _predicted(subjects, own, slice(None), np.ones(1))
+        return _prediction_metrics(subjects, own, slice(None), np.ones(1))
 
-    result = _compared(data, subjects, predictions, predicted(*fitted), False)
+    result = _with_baselines(data, subjects, predictions, predicted(*fitted), False)
     return result | {"model": "policy", "start": predicted(*start)}
 
 
@@ -51,8 +51,8 @@ def _baseline_family(fresh: bool) -> family.Family:
     return families.default()
 
 
-def _compared(
-    data: Split, subjects: np.ndarray, predictions: evidence.Chances, new: Result, fresh: bool
+def _with_baselines(
+    data: Split, subjects: np.ndarray, predictions: move_data.Predictions, new: Result, fresh: bool
 ) -> Result:
     """Returns the fit's metrics `new` together with those of the baselines.
 
@@ -60,7 +60,7 @@ def _compared(
     """
     prior = _baseline_family(fresh).prior
     assert prior is not None
-    old = _predicted(subjects, predictions, slice(-len(prior), None), prior)
+    old = _prediction_metrics(subjects, predictions, slice(-len(prior), None), prior)
     return {
         "games": data.games_used,
         "moves": data.moves,
@@ -72,11 +72,11 @@ def _compared(
     }
 
 
-def _predicted(
-    subjects: np.ndarray, predictions: evidence.Chances, columns: slice, prior: saved.Numbers
+def _prediction_metrics(
+    subjects: np.ndarray, predictions: move_data.Predictions, columns: slice, prior: saved.AnyArray
 ) -> Result:
     made, liar = (
-        evidence.with_floor(np.asarray(x, float)[:, columns], np.asarray(predictions.legal))
+        move_data.with_floor(np.asarray(x, float)[:, columns], np.asarray(predictions.legal))
         for x in (predictions.made, predictions.liar)
     )
     weights, posteriors = np.zeros_like(made), dict[int, np.ndarray]()
@@ -85,8 +85,10 @@ def _predicted(
         posteriors[subject] = weights[move] * made[move] / (weights[move] @ made[move])
     forecast = np.sum(weights * liar, 1)[predictions.can_call]
     called = np.asarray(predictions.choice == 1)[predictions.can_call]
-    bins = np.minimum((forecast * BINS).astype(int), BINS - 1)
-    count, expected, seen = (np.bincount(bins, x, BINS) for x in (None, forecast, called))
+    bins = np.minimum((forecast * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    count, expected, seen = (
+        np.bincount(bins, x, CALIBRATION_BINS) for x in (None, forecast, called)
+    )
     used = count > 0
     return {
         "log_likelihood": float(np.log(np.sum(weights * made, 1)).mean()),
@@ -130,7 +132,7 @@ def summary(result: Result) -> terminal.Summary:
     ]
     rows.append(("Uniform over legal moves", f"{result['uniform_log_likelihood']:.3f}", ""))
     parts: terminal.Summary = [
-        f"Fitted to {result['moves']:,} moves from {terminal.counted(result['games'], 'game')}.",
+        f"Fitted to {result['moves']:,} moves from {terminal.pluralise(result['games'], 'game')}.",
         terminal.Table(
             f"Predictions of {result['moves_kept_out']:,} held-out moves",
             ("Model", "Log-likelihood per move", "Calibration error"),
@@ -145,7 +147,7 @@ def summary(result: Result) -> terminal.Summary:
     for one in result.get("skipped", ()):
         parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
     if repeated := result.get("repeated"):
-        parts.append(f"Left out {terminal.counted(repeated, 'game')} that the logs hold twice.")
+        parts.append(f"Left out {terminal.pluralise(repeated, 'game')} that the logs hold twice.")
     if "start" in result and result["log_likelihood"] <= result["start"]["log_likelihood"]:
         parts.append("The fit predicts no better than the initial network.")
     elif result["log_likelihood"] <= result["before"]["log_likelihood"]:

@@ -13,32 +13,32 @@ from jax import Array
 
 from bluffbox_common.compiling import fast_compile, jit
 from bluffbox_common.errors import InputError
-from bluffbox_common.integers import hashed
+from bluffbox_common.integers import hash32
 from bluffbox_common.pytree_base import with_fields
-from experiments.dice.table import earlier, hints, people, rehearsal, screen
-from experiments.dice.table.sitting import Commands, LoggedRound, Position, Sitting
+from experiments.dice.table import earlier, hints, people, screen, warmup
+from experiments.dice.table.session import Commands, GameSession, LoggedRound, SessionState
 from experiments.dice_play import Config
-from experiments.flags.agents import agent_list, own_code, public_name
-from experiments.flags.config import naming_flags
+from experiments.flags.agents import agent_list, display_name, own_code
+from experiments.flags.config import prefix_errors
 from experiments.output import dialogue, terminal
 from experiments.runs import compiling
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from ni.game import engine, notation
 from ni.game.rules import Rules
 from ni.game.table import Hand, PublicTable
 from ni.play.names import parse
 from ni.play.seat import Seat
 
-HINT_DRAWS = 2048
+HINT_ROLLOUTS = 2048
 
 
-def run(config: Config) -> Finished:
-    with fast_compile(), compiling.blaming(own_code(agent_list(config.agents))):
+def run(config: Config) -> FinishedRun:
+    with fast_compile(), compiling.user_code_errors(own_code(agent_list(config.agents))):
         return _run(config)
 
 
-def _run(config: Config) -> Finished:
+def _run(config: Config) -> FinishedRun:
     seed = secrets.randbelow(2**32) if config.seed is None else config.seed
     specs = agent_list(config.agents)
     humans = [n for n, spec in enumerate(specs) if parse(spec).name.lower() == "human"]
@@ -46,28 +46,28 @@ def _run(config: Config) -> Finished:
         raise InputError(
             f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}"
         )
-    rules, human = config.table(len(specs)), humans[0]
+    rules, human = config.rules_for_seats(len(specs)), humans[0]
     labels = [parse(spec).label for spec in specs]
     specs[human] = "ni"  # NI follows the game from the person's seat, to give hints.
-    agents_seed = hashed("agents", seed)  # An agent could compute the dice from `seed` itself.
-    with naming_flags("agents"):
+    agents_seed = hash32("agents", seed)  # An agent could compute the dice from `seed` itself.
+    with prefix_errors("agents"):
         seats = tuple(Seat(rules, spec, n, agents_seed) for n, spec in enumerate(specs))
         earlier.check_options(rules, [seat.agent for seat in seats], config.earlier)
-    usual = [f"{parse(public_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
+    usual = [f"{parse(display_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
     usual[human] = "You"
     usual = [label or name for label, name in zip(labels, usual, strict=True)]
     names = people.names_of(config.names, screen.disambiguated(usual))
-    config = dataclasses.replace(config, seed=seed, earlier=earlier.in_full(config.earlier))
+    config = dataclasses.replace(config, seed=seed, earlier=earlier.expand_paths(config.earlier))
     played = earlier.games(config.earlier, rules, names)
 
     def work(run: Run) -> Result:
-        informed = tuple(earlier.teach(seats, names, played))
+        informed = tuple(earlier.fit_opponent_models(seats, names, played))
         return _AgainstAgents(run, names, informed, human, seed).result()
 
     return execute(config, work)
 
 
-class _AgainstAgents(Sitting):
+class _AgainstAgents(GameSession):
     """A game in which every step is a move. The dice are rolled from the seed."""
 
     def __init__(
@@ -75,20 +75,22 @@ class _AgainstAgents(Sitting):
     ):
         rules = seats[0].rules
         table = PublicTable.before_game(rules).new_round(rules.dice, seed % rules.players)
-        super().__init__(run, names, Position(table, seats))
+        super().__init__(run, names, SessionState(table, seats))
         self.human, self.seed = human, seed
-        self.ready: rehearsal.Step = lambda: None  # waits until the agents are compiled
+        self.ready: warmup.Task = lambda: None  # waits until the agents are compiled
 
     def result(self) -> Result:
         seats, own = self.now.seats, self.now.seats[self.human]
-        steps = [functools.partial(rehearsal.deciding, seat) for seat in seats if seat is not own]
-        steps += [functools.partial(rehearsal.listening, seat) for seat in seats]
-        hint = functools.partial(rehearsal.advising, _thorough(own))
+        steps = [
+            functools.partial(warmup.compile_decision, seat) for seat in seats if seat is not own
+        ]
+        steps += [functools.partial(warmup.compile_belief_updates, seat) for seat in seats]
+        hint = functools.partial(warmup.compile_advice, _with_hint_rollouts(own))
         with (
-            rehearsal.in_background(steps, [hint]) as self.ready,
+            warmup.in_background(steps, [hint]) as self.ready,
             contextlib.suppress(dialogue.Quit),
         ):
-            screen.explain(self.rules)
+            screen.show_rules(self.rules)
             terminal.say("Type a move, or one of these commands: hint, why, undo, rules, quit.")
             self.now = self.now.rolled(self._hands(self.now))
             self.resume()
@@ -98,14 +100,14 @@ class _AgainstAgents(Sitting):
         return {
             "players": self.names,
             "winner": None if winner is None else self.names[winner],
-            "rounds": self.now.earlier,
+            "rounds": self.now.past_rounds,
             "you": self.names[self.human],
             "finished": self.is_over(),
         }
 
     def is_over(self) -> bool:
-        moves = sum(len(one["moves"]) for one in self.now.earlier)
-        return self.now.table.winner is not None or moves >= engine.longest_game(self.rules)
+        moves = sum(len(one["moves"]) for one in self.now.past_rounds)
+        return self.now.table.winner is not None or moves >= engine.move_limit(self.rules)
 
     def persons_turn(self) -> bool:
         return self._mover == self.human
@@ -113,7 +115,9 @@ class _AgainstAgents(Sitting):
     def commands(self) -> Commands:
         def show(words: Callable[[Result], terminal.Summary]) -> None:
             with terminal.progress_bar("thinking", None):
-                advice = hints.advice_of(_thorough(self.now.seats[self.human]), self.names)
+                advice = hints.advice_of(
+                    _with_hint_rollouts(self.now.seats[self.human]), self.names
+                )
             terminal.show(words(advice))
 
         return {"hint": lambda: show(hints.summary), "why": lambda: show(hints.details)}
@@ -122,17 +126,17 @@ class _AgainstAgents(Sitting):
         bids = " ".join(move for _, move in self.now.table.moves)
         return f"Bids: {bids}. Your move" if bids else "You open"
 
-    def next_position(self, commands: Commands) -> Position:
+    def next_position(self, commands: Commands) -> SessionState:
         if self.persons_turn():
             return super().next_position(commands)
         self.ready()
-        with naming_flags("agents"):
+        with prefix_errors("agents"):
             move = self.now.seats[self._mover].decide()
         verb = "bids" if move.quantity else "calls"
-        terminal.say(f"{self.names[self._mover]} {verb} {notation.spoken(move, self.rules)}")
+        terminal.say(f"{self.names[self._mover]} {verb} {notation.move_text(move, self.rules)}")
         return self.step(move)
 
-    def step(self, text: str) -> Position:
+    def step(self, text: str) -> SessionState:
         self.now.table.after(
             self._mover, text
         )  # Rejects a bad move before waiting for compilation.
@@ -141,36 +145,36 @@ class _AgainstAgents(Sitting):
         if not after.table.is_called:
             return after
         hands = [hand or () for hand in after.hands]
-        after = after.shown(hands).settled(after.table.is_right(hands), _logged(after))
+        after = after.shown(hands).settled(after.table.is_right(hands), _round_record(after))
         return after.rolled(self._hands(after)) if after.table.winner is None else after
 
-    def show_news(self, before: Position) -> None:
+    def show_changes(self, before: SessionState) -> None:
         if self.now.table.moves:
             screen.note_wilds(self.now.table)
         else:
-            terminal.show(screen.showdown(self.rules, self.names, self.now.earlier[-1]))
+            terminal.show(screen.showdown(self.rules, self.names, self.now.past_rounds[-1]))
             self.show_again()
 
     def show_again(self) -> None:
         table = self.now.table
         if table.winner is not None:
             return
-        title = screen.round_title(len(self.now.earlier) + 1, table.palifico)
+        title = screen.round_title(len(self.now.past_rounds) + 1, table.palifico)
         playing = (f"{name}: {n}" for name, n in zip(self.names, table.dice, strict=True) if n)
         terminal.say(f"\n{title}. {sum(table.dice)} dice ({', '.join(playing)})")
         if hand := self.now.hands[self.human]:
             terminal.say(screen.dice_picture(hand))
 
-    def round_under_way(self) -> LoggedRound | None:
+    def unfinished_round(self) -> LoggedRound | None:
         """Returns the current round for the log, with the agents' hands hidden."""
         if not self.now.table.moves:
             return None
         hands = [
             None if hand and n != self.human else hand for n, hand in enumerate(self.now.hands)
         ]
-        return _logged(self.now) | {"hands": hands, "dice": self.now.table.dice}
+        return _round_record(self.now) | {"hands": hands, "dice": self.now.table.dice}
 
-    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[SessionState]:
         return (self.step(move) for one in rounds for _, move in one["moves"])
 
     @property
@@ -179,13 +183,13 @@ class _AgainstAgents(Sitting):
             raise InputError("the game is over")
         return player
 
-    def _hands(self, position: Position) -> list[Hand]:
+    def _hands(self, position: SessionState) -> list[Hand]:
         dice = np.array(position.table.dice, np.int32)
-        rolled = _roll(self.rules, np.uint32(self.seed), len(position.earlier), dice)
+        rolled = _roll(self.rules, np.uint32(self.seed), len(position.past_rounds), dice)
         return [notation.to_faces(hand) for hand in rolled.tolist()]
 
 
-def _logged(position: Position) -> LoggedRound:
+def _round_record(position: SessionState) -> LoggedRound:
     table = position.table
     return {"hands": position.hands, "palifico": table.palifico, "moves": table.moves}
 
@@ -202,13 +206,13 @@ def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
     return (jax.nn.one_hot(shown, rules.faces, dtype=np.int32) * held[..., None]).sum(1)
 
 
-def _thorough(seat: Seat) -> Seat:
-    """Returns a copy of `seat` whose NI uses `HINT_DRAWS` rollouts, for hints.
+def _with_hint_rollouts(seat: Seat) -> Seat:
+    """Returns a copy of `seat` whose NI uses `HINT_ROLLOUTS` rollouts, for hints.
 
     The original seat keeps the default number, so that it shares compiled code with an NI opponent.
     """
     seat = copy.copy(seat)
-    seat.agent = with_fields(seat.agent, rollouts=HINT_DRAWS)
+    seat.agent = with_fields(seat.agent, rollouts=HINT_ROLLOUTS)
     return seat
 
 

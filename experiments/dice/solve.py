@@ -10,32 +10,32 @@ from typing import Any
 import numpy as np
 
 from experiments.dice import solve_sparse, solve_start, strategy_plots
-from experiments.dice.solve_start import Start
+from experiments.dice.solve_start import WarmStart
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
 from experiments.output import terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from ni.equilibrium.full_tree import cfr, size, tree
 from ni.game.rules import Rules
 
-Carried = dict[str, Any]  # The solver's state, the curve, and the iteration that met the target.
+LoopState = dict[str, Any]  # The solver's state, the curve, and the iteration that met the target.
 # Once the exploitability is within this factor of the target, it is measured each time that the
 # number of iterations grows by 10%.
-NEAR = 4
+NEAR_TARGET_FACTOR = 4
 
 
-def run(config: Config) -> Finished:
-    given, start = config.given, solve_start.opened(config)
-    config = solve_start.inheriting(config, start)
-    if config.grows:
+def run(config: Config) -> FinishedRun:
+    given, start = config.given, solve_start.load(config)
+    config = solve_start.inherit_settings(config, start)
+    if config.uses_sparse_tree:
         return solve_sparse.run(config, given, start)
-    rules = size.one_round(config.table(2))
+    rules = size.one_round(config.rules_for_seats(2))
     return execute(config, lambda run: _work(run, config, rules, start))
 
 
-def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Result:
+def _work(run: Run, config: Config, rules: Rules, earlier: WarmStart | None) -> Result:
     """Runs the solve. The loop counts its iterations from the end of the `earlier` run, if any."""
     total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
     before = earlier.iterations if earlier else 0
@@ -43,13 +43,13 @@ def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Resu
     marks.append(total)
     target = -np.inf if config.target is None else config.target
 
-    def advance(state: Carried, start: int, stop: int) -> Carried:
+    def advance(state: LoopState, start: int, stop: int) -> LoopState:
         solver = cfr.iterate(rules, discounts, state["solver"], before + start, before + stop)
         return state | {"solver": solver}
 
-    def measure(state: Carried, done: int) -> Carried:
+    def measure(state: LoopState, done: int) -> LoopState:
         point = bisect.bisect_left(marks, done)
-        if done not in marks and state["curve"][point - 1] > NEAR * target:
+        if done not in marks and state["curve"][point - 1] > NEAR_TARGET_FACTOR * target:
             return state
         # If a measurement between two marks meets the target, it replaces the later mark's point.
         state["curve"][point] = found = cfr.average(rules, state["solver"]).exploitability
@@ -58,15 +58,15 @@ def _work(run: Run, config: Config, rules: Rules, earlier: Start | None) -> Resu
     extra_checks = {round(1.1**n) - before for n in range(200)} if config.target else set()
     chunk = max(int(10 / size.gigabytes(rules)), 1)
     plan = Plan("iterations", total, chunk, marks=extra_checks | set(marks))
-    solver = solve_start.full_solver(run, earlier, discounts) if earlier else cfr.init(rules)
-    start: Carried = {"solver": solver, "curve": np.zeros(len(marks))}
+    solver = solve_start.load_full_solver(run, earlier, discounts) if earlier else cfr.init(rules)
+    start: LoopState = {"solver": solver, "curve": np.zeros(len(marks))}
     start["met_at"] = np.array(0)
     state = run_chunks(run, plan, start, advance, measure, lambda state: bool(state["met_at"]))
     if met_at := int(state["met_at"]):
         marks = [*(mark for mark in marks if mark < met_at), met_at]
     solved = cfr.average(rules, state["solver"])
     steps, curve = [before + mark for mark in marks], state["curve"][: len(marks)].tolist()
-    solve_start.keep_full(run, state["solver"])
+    solve_start.save_full_solver(run, state["solver"])
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
         "algorithm": config.algorithm,

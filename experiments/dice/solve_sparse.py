@@ -11,30 +11,30 @@ import numpy as np
 from bluffbox_common.errors import InputError
 from bluffbox_common.memory import available
 from experiments.dice import solve_start, strategy_plots
-from experiments.dice.solve_start import Start
+from experiments.dice.solve_start import WarmStart
 from experiments.dice_solve import Config
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import naming_flags
+from experiments.flags.config import prefix_errors
 from experiments.output import charts, terminal
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from ni.equilibrium.full_tree import size
 from ni.equilibrium.full_tree.options import SPARSE_ITERATIONS, SPARSE_TARGET
 from ni.equilibrium.sparse_tree import rounds
 from ni.equilibrium.sparse_tree.duel import check_rules, check_size
-from ni.equilibrium.sparse_tree.solver import Effort, GameSolver, GameState
+from ni.equilibrium.sparse_tree.solver import GameSolver, SolverBudget, SolverState
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
 from ni.game.rules import Rules
 
 ALGORITHM = "cfr_plus"
 
 
-def run(config: Config, given: Mapping[str, Any], start: Start | None) -> Finished:
+def run(config: Config, given: Mapping[str, Any], start: WarmStart | None) -> FinishedRun:
     """Runs a sparse solve. `given` holds the settings that the user gave explicitly."""
-    rules = dataclasses.replace(config.table(2), palifico=False)
+    rules = dataclasses.replace(config.rules_for_seats(2), palifico=False)
     check_rules(rules)
-    with naming_flags("dice"):
+    with prefix_errors("dice"):
         check_size(rules)
     if given.get("algorithm", ALGORITHM) != ALGORITHM:
         raise InputError(f"this game needs a sparse tree, whose --algorithm is always {ALGORITHM}")
@@ -51,29 +51,31 @@ def run(config: Config, given: Mapping[str, Any], start: Start | None) -> Finish
     return execute(settled, lambda run: _work(run, settled, game, start))
 
 
-def _work(run: Run, config: Config, rules: Rules, start: Start | None) -> Result:
-    first = rounds.first_of(rules)
-    wanted = rounds.all_of(rules, sum(rules.dice)) if config.whole_game else [first]
-    effort = Effort(config.target or 0, config.iterations, available(config.memory))
+def _work(run: Run, config: Config, rules: Rules, start: WarmStart | None) -> Result:
+    first = rounds.first_round(rules)
+    wanted = rounds.all_rounds(rules, sum(rules.dice)) if config.whole_game else [first]
+    effort = SolverBudget(config.target or 0, config.iterations, available(config.memory))
     solver = GameSolver(
         rules,
         wanted,
         effort,
         solve_start.earlier_solve(run, start) if start else None,
-        functools.partial(solve_start.keep_attempt, run),
+        functools.partial(solve_start.save_attempt, run),
     )
     with terminal.status("Starting") as say:
 
-        def advance(state: GameState, start: int, stop: int) -> GameState:
+        def advance(state: SolverState, start: int, stop: int) -> SolverState:
             say(_progress(solver, state))
             return solver.advance(state)
 
-        plan = Plan("steps", solver.most_steps, 1, open_ended=True)
+        plan = Plan("steps", solver.max_steps, 1, open_ended=True)
         state = run_chunks(run, plan, solver.start(), advance, enough=solver.is_finished)
         say("Computing exact bounds for the stored strategy")
         solved = solver.strategy(state)
 
-    curves = dict(zip(solver.rounds, (one.curve for one in solver.finished(state)), strict=True))
+    curves = dict(
+        zip(solver.rounds, (one.curve for one in solver.finished_rounds(state)), strict=True)
+    )
     iterations, *guarantees = curves[first].T
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},
@@ -98,8 +100,8 @@ def _work(run: Run, config: Config, rules: Rules, start: Start | None) -> Result
     return result
 
 
-def _progress(solver: GameSolver, state: GameState) -> str:
-    number = len(solver.finished(state))
+def _progress(solver: GameSolver, state: SolverState) -> str:
+    number = len(solver.finished_rounds(state))
     words = f"{rounds.in_words(solver.rounds[number])} dice, iteration {state.spent + state.done:,}"
     if len(state.solved[number].curve):
         words += f", exploitability {state.solved[number].exploitability:.4f}"
@@ -114,7 +116,7 @@ def _information_states(solved: SparseStrategy) -> int:
     return sum(len(book.parent) * book.parts.shape[1] for book in books)
 
 
-def _round(solved: SparseStrategy, dice: rounds.Round, curve: np.ndarray) -> Result:
+def _round(solved: SparseStrategy, dice: rounds.RoundKey, curve: np.ndarray) -> Result:
     (opening, second), (iterations, *own) = solved.sure[dice], curve[-1].tolist()
     return {
         "dice": list(dice[:2]),

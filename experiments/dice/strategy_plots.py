@@ -13,7 +13,7 @@ from ni.game import notation
 from ni.game.ladder import wild_face
 from ni.game.rules import Rules
 
-MOST_HANDS = 36  # With more hands than this, the plot has one row for each group of hands.
+MAX_PLOTTED_HANDS = 36  # With more hands than this, the plot has one row for each group of hands.
 
 
 def save_solution(run: Run, solved: Strategy, result: Result) -> None:
@@ -40,8 +40,8 @@ def save_openings(run: Run, strategy: Strategy, title: str) -> None:
     bids = np.array([notation.to_move(bid, rules) for bid in range(rules.num_bids)])
     chances = np.array([[row.get(bid, 0) for bid in bids] for row in stated])
     labels, heading = ["".join(map(str, hand)) for hand in hands], "Hand"
-    if len(hands) > MOST_HANDS:
-        labels, members = _kinds(rules, counts)
+    if len(hands) > MAX_PLOTTED_HANDS:
+        labels, members = _hand_groups(rules, counts)
         heading, weights = "Most common face in the hand (with wilds)", members * prior
         chances = weights @ chances / weights.sum(1, keepdims=True)
     if rules.num_bids > 18:
@@ -57,7 +57,7 @@ def save_openings(run: Run, strategy: Strategy, title: str) -> None:
     run.plot("openings", draw, width=max(2.5 + 0.42 * len(bids), 6), height=1.6 + 0.3 * len(labels))
 
 
-def _kinds(rules: Rules, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
+def _hand_groups(rules: Rules, counts: np.ndarray) -> tuple[list[str], np.ndarray]:
     """Groups the hands [H, F] by their most common face and its count, wilds included.
 
     Returns the names of the K groups, and a mask [K, H] of the hands in each.

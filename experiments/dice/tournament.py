@@ -14,18 +14,18 @@ from experiments.output import charts, stats, terminal
 from experiments.runs import devices, game_log
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 
 
 def tournament_of(config: Config) -> Tournament:
     names = agent_flags.agent_list(config.agents)
-    rules, count = config.table(len(names)), config.devices or 1
+    rules, count = config.rules_for_seats(len(names)), config.devices or 1
     return Tournament(
         rules, names, config.seed, count, series=config.series, fixed_seats=config.fixed_seats
     )
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     dice_flags.check_series(config.games, config.series)
     tournament = tournament_of(config := devices.start(config))
     count = config.games // config.series
@@ -38,7 +38,7 @@ def run(config: Config) -> Finished:
 
 def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result:
     rules = {"preset": config.rules, **dataclasses.asdict(tournament.rules)}
-    names = agent_flags.public_names([str(name) for name in tournament.names])
+    names = agent_flags.display_names([str(name) for name in tournament.names])
     in_series, count = config.series > 1, config.games // config.series
 
     def advance(tally: tournament_series.Tally, start: int, stop: int) -> tournament_series.Tally:
@@ -52,7 +52,7 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
             "log_size": log_size,
             "by_seat": tally["by_seat"]
             + np.bincount(played.winning_seat.ravel() + 1, minlength=len(names) + 1),
-            **(tournament_series.added(tally, played.winner) if in_series else {}),
+            **(tournament_series.update_tally(tally, played.winner) if in_series else {}),
         }
 
     tournament.warn_if_slow(config.games)
@@ -61,7 +61,9 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
     tally["by_seat"] = np.zeros(len(names) + 1, np.int64)  # Index 0 counts games with no winner.
     tally |= tournament_series.empty(config.series, len(names)) if in_series else {}
     with game_log.writing(run):
-        plan = Plan("games", count, size, config.series, paced=2 * tournament.runs_python)
+        plan = Plan(
+            "games", count, size, config.series, adaptive_multiple=2 * tournament.runs_python
+        )
         tally = run_chunks(run, plan, tally, advance)
     through = tournament_series.result(tally, count) if in_series else {}
     result: Result = {
@@ -145,14 +147,14 @@ def summary(result: Result) -> terminal.Summary:
         *([tournament_series.table(result)] if "series" in result else []),
     ]
     if truncated_games := result.get("truncated"):
-        games = terminal.counted(truncated_games, "game")
+        games = terminal.pluralise(truncated_games, "game")
         parts.append(f"{games} reached the limit on moves, with no winner.")
     return parts
 
 
 def _title(result: Result) -> str:
     rules = result["rules"]
-    games = terminal.counted(result["games"], "game")
+    games = terminal.pluralise(result["games"], "game")
     return f"{games} of {rules['preset']}: {dice_flags.describe_rules(rules)}"
 
 

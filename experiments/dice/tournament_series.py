@@ -28,7 +28,7 @@ def empty(length: int, agents: int) -> Tally:
     return {name: np.zeros((agents, size), np.int64) for name, size in sizes.items()}
 
 
-def added(tally: Tally, winner: np.ndarray) -> Tally:
+def update_tally(tally: Tally, winner: np.ndarray) -> Tally:
     """Returns `tally` updated with the winners [S, N] of S series of N games."""
     won = winner == np.arange(len(tally["by_game"]))[:, None, None]
     by_span = np.stack([won[..., low:high].sum(2) for low, high in _spans(winner.shape[1])], 2)
@@ -71,7 +71,7 @@ def table(result: Result) -> terminal.Table:
         figures = span["win_rate"][agent], *span["ci95"][agent]
         return "{:.1f} ({:.1f} to {:.1f})".format(*(100 * figure for figure in figures))
 
-    spans = _found(result, _thirds(result["series"]))
+    spans = _select_spans(result, _thirds(result["series"]))
     cells = [
         [agent["name"], *(cell(span, n) for span in spans)]
         for n, agent in enumerate(result["agents"])
@@ -82,7 +82,7 @@ def table(result: Result) -> terminal.Table:
 
 
 def draw(figure: charts.Figure, result: Result) -> None:
-    axes, spans = figure.subplots(), _found(result, _plotted(result["series"]))
+    axes, spans = figure.subplots(), _select_spans(result, _plotted(result["series"]))
     middles = [sum(span["games"]) / 2 for span in spans]
     for n, agent in enumerate(result["agents"]):
         rate, *band = 100 * np.array([[s["win_rate"][n], *s["ci95"][n]] for s in spans]).T
@@ -105,7 +105,7 @@ def _title(result: Result) -> str:
     return f"Win rate by game number, over {count:,} series, with 95% intervals"
 
 
-def _found(result: Result, wanted: Sequence[Span]) -> list[Result]:
+def _select_spans(result: Result, wanted: Sequence[Span]) -> list[Result]:
     by_games = {tuple(span["games"]): span for span in result["spans"]}
     return [by_games[low + 1, high] for low, high in wanted]
 

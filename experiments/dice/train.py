@@ -14,50 +14,52 @@ import numpy as np
 from bluffbox_common import learner as learners
 from bluffbox_common import options, specs
 from bluffbox_common.errors import InputError
-from bluffbox_common.integers import hashed
+from bluffbox_common.integers import hash32
 from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
 from experiments.dice import train_start
 from experiments.dice.games import seating
 from experiments.dice.games.batches import Tournament
-from experiments.dice.train_start import Start
+from experiments.dice.train_start import WarmStart
 from experiments.dice_train import ACTOR_CRITIC_FLAGS, Config
 from experiments.flags import agents as agent_flags
 from experiments.flags import dice as dice_flags
-from experiments.flags.config import naming_flags, split_commas
+from experiments.flags.config import prefix_errors, split_commas
 from experiments.output import charts, panels, stats, terminal, tidy
 from experiments.runs import compiling, devices, trust
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
-from experiments.runs.training import CurveLayout, Judge, Training, learn
+from experiments.runs.stored import FinishedRun, Result
+from experiments.runs.training import CurveLayout, Evaluator, Training, learn
 from ni.agents.base import Agent, PolicyAgent
 from ni.equilibrium.full_tree import tree
 from ni.exploitability.tabulate import tabulate
 from ni.game.rules import Rules
-from ni.learners.actor_critic import STEPS, ActorCritic
+from ni.learners.actor_critic import UNROLL_LENGTH, ActorCritic
 from ni.learners.names import LEARNERS
 from ni.play import learner as stored_learners
 from ni.play.env import Env
 from ni.play.names import BUILT_IN
 from ni.play.registry import make_agents
 
-KINDS = stored_learners.KINDS._replace(built_in=LEARNERS)
+KINDS = stored_learners.GAME_INTERFACE._replace(built_in=LEARNERS)
 CURVE_POINTS, CURVE_GAMES = 12, 512
-MOST_NUMBERS = 2**28  # The limit on the size of the largest arrays in the actor-critic's update.
+MAX_ARRAY_ELEMENTS = (
+    2**28
+)  # The limit on the size of the largest arrays in the actor-critic's update.
 # The curve includes the exact exploitability if there are at most this many (hand, history) pairs.
-MOST_SITUATIONS = 2**17
+MAX_INFO_STATES = 2**17
 Pools = list[list[str]]  # For each opponent's seat, the names of the agents that may sit there.
 
 
-def run(config: Config) -> Finished:
-    given, start = config.given, train_start.opened(config)
+def run(config: Config) -> FinishedRun:
+    given, start = config.given, train_start.load(config)
     # Like a flagfile, the stored settings may name code to import, so they need the trust check.
     with trust.reading([start.folder] if start else [], given):
-        config = train_start.inheriting(config, start, given)
+        config = train_start.inherit_settings(config, start, given)
         if (
             start and not config.resume
         ):  # The learner and the rules are known only after inheriting.
-            config.refuse_idle(given)
+            config.refuse_inactive(given)
         # One device is preferred, because floating-point rounding depends on the number of devices.
         config = devices.start(config, prefer_one=True)
         config = scaled_for_gpu(config, {*given, *(["batch_size"] if start else [])})
@@ -81,12 +83,12 @@ def scaled_for_gpu(config: Config, given: Collection[str]) -> Config:
     return dataclasses.replace(config, batch_size=size, moves=moves)
 
 
-def training_of(config: Config, start: Start | None = None) -> Training:
+def training_of(config: Config, start: WarmStart | None = None) -> Training:
     before = start.moves if start else 0
     progress = before / (before + config.moves)
     pools = _pools(config)
-    tables, names = config.tables(len(pools)), [name for pool in pools for name in pool]
-    with naming_flags("opponents"):
+    tables, names = config.all_rules(len(pools)), [name for pool in pools for name in pool]
+    with prefix_errors("opponents"):
         agents = dict(zip(names, make_agents(names), strict=True))
         seats = [[agents[name] for name in pool] for pool in pools]
         opponents = [pool if len(pool) > 1 else pool[0] for pool in seats]
@@ -96,14 +98,14 @@ def training_of(config: Config, start: Start | None = None) -> Training:
     if spec.built_in == "actor_critic":
         if spec.options:
             raise InputError("--learner=actor_critic takes its options as flags, as in --width=64")
-        learner = _actor_critic(config, envs, tables).from_progress(progress)
+        learner = _actor_critic(config, envs, tables).for_rest_of_run(progress)
     else:
         if len(envs) > 1 or config.processes > 1:
             raise InputError(
                 f"{spec.name} trains at one table and in one process; "
                 "only actor_critic supports several tables or processes"
             )
-        with naming_flags("learner"):
+        with prefix_errors("learner"):
             learner = learners.make(config.learner, KINDS, before + config.moves)
     setup = LearnerSetup(
         config.learner,
@@ -113,23 +115,23 @@ def training_of(config: Config, start: Start | None = None) -> Training:
         config.moves,
         stored_learners.facts_of(env, bool(pools)),
     )
-    adapt = start and functools.partial(train_start.adapted, start, setup, progress)
+    adapt = start and functools.partial(train_start.restore_state, start, setup, progress)
     own_code = agent_flags.own_code(names)
     # A continued run needs a new seed, or it would repeat the dice of the earlier run.
-    seed = hashed(config.seed, before) if start else config.seed
+    seed = hash32(config.seed, before) if start else config.seed
     training = Training(setup, seed, config.devices or 1, own_code, adapt=adapt)
     if start:
-        training.start()  # This rejects an incompatible --start before the run folder is made.
+        training.init_learner()  # This rejects a wrong --start before the run folder is made.
     return training
 
 
 def _pools(config: Config) -> Pools:
-    with naming_flags("opponents"):
+    with prefix_errors("opponents"):
         return [specs.pool(seat, BUILT_IN) for seat in split_commas(config.opponents)]
 
 
 def _largest_batch(config: Config) -> int:
-    return MOST_NUMBERS // (STEPS * config.faces * (config.width + 64))
+    return MAX_ARRAY_ELEMENTS // (UNROLL_LENGTH * config.faces * (config.width + 64))
 
 
 def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -> ActorCritic:
@@ -141,13 +143,13 @@ def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -
         raise InputError(f"--batch_size can be at most {most:,} at this --width")
     return ActorCritic(
         **{name: getattr(config, name) for name in ACTOR_CRITIC_FLAGS},
-        updates=-(-config.moves // (STEPS * config.batch_size)),
+        updates=-(-config.moves // (UNROLL_LENGTH * config.batch_size)),
         other_envs=tuple(envs.values())[1:],
         rota=tuple(map(list(envs).index, tables)),
     )
 
 
-def _rivals(config: Config, rules: Rules) -> Pools:
+def _eval_opponents(config: Config, rules: Rules) -> Pools:
     """Returns the opponents for the learning curve: those of training, or by default `ei`."""
     return _pools(config) or [["ei"]] * (rules.players - 1)
 
@@ -157,7 +159,7 @@ def _tournament(config: Config, rules: Rules, agent: str | Agent) -> Tournament:
 
     If a seat has a pool of several opponents, each game's opponents are drawn in advance.
     """
-    pools = _rivals(config, rules)
+    pools = _eval_opponents(config, rules)
     sizes, names = np.array(list(map(len, pools))), [name for pool in pools for name in pool]
     tables = []
     if len(names) > len(pools):
@@ -170,19 +172,19 @@ def _is_small(rules: Rules) -> bool:
     if rules.players != 2:
         return False
     hands = max(len(tree.hands(rules, seat)[0]) for seat in (0, 1))
-    return hands << rules.num_bids <= MOST_SITUATIONS
+    return hands << rules.num_bids <= MAX_INFO_STATES
 
 
-def _judge(config: Config, training: Training) -> Judge:
+def _judge(config: Config, training: Training) -> Evaluator:
     setup, rules = training.setup, training.setup.env.rules
-    exact = _is_small(rules) and isinstance(setup.agent(training.start()), PolicyAgent)
+    exact = _is_small(rules) and isinstance(setup.agent(training.init_learner()), PolicyAgent)
 
     def measure(state: Tree) -> dict[str, float]:
         agent = setup.agent(jax.device_get(state) if training.devices > 1 else state)
         tournament = _tournament(config, rules, agent)
         tables = np.array(tournament.tables) if tournament.tables else None
         size = min(tournament.batch_size(games=CURVE_GAMES), CURVE_GAMES)
-        with compiling.blaming(f"the agent of {name}" for name in setup.own_code):
+        with compiling.user_code_errors(f"the agent of {name}" for name in setup.user_code):
             played = seating.play(tournament, range(CURVE_GAMES), size, tables)
             found = {"win_rate": float(np.mean(played.winner == 0))}
             if exact:
@@ -194,27 +196,27 @@ def _judge(config: Config, training: Training) -> Judge:
             measure(state)  # A tournament can usually report which opponent failed, and how.
             raise InputError("--opponents: an opponent played an illegal action")
 
-    return Judge(["win_rate", "exploitability"] if exact else ["win_rate"], measure, check)
+    return Evaluator(["win_rate", "exploitability"] if exact else ["win_rate"], measure, check)
 
 
-def _work(run: Run, config: Config, training: Training, start: Start | None) -> Result:
-    setup, pools = training.setup, _rivals(config, training.setup.env.rules)
+def _work(run: Run, config: Config, training: Training, start: WarmStart | None) -> Result:
+    setup, pools = training.setup, _eval_opponents(config, training.setup.env.rules)
     opponents = make_agents([name for pool in _pools(config) for name in pool])
-    slow = any(agent.games_at_once == 1 for agent in opponents)
+    slow = any(agent.cpu_batch_size == 1 for agent in opponents)
     chunk = 1 if slow else setup.learner.moves_per_chunk
     layout = CurveLayout("moves", 1, CURVE_POINTS, config.tensorboard, chunk)
     _, curve = learn(run, training, _judge(config, training), layout)
     run.notes += start.notes if start else []
-    tables = dict.fromkeys(config.tables(len(_pools(config))))
+    tables = dict.fromkeys(config.all_rules(len(_pools(config))))
     spec = setup.spec
     result: Result = {
         "learner": spec.label or config.learner,
         "method": spec.built_in or spec.name,
-        "options": options.simple(setup.learner),
+        "options": options.scalars(setup.learner),
         "moves": curve["moves"][-1],
         **({"moves_before": start.moves} if start else {}),
         "tables": list(map(dataclasses.asdict, tables)),
-        "against": agent_flags.public_pools(pools),
+        "against": agent_flags.pool_display_names(pools),
         "games": CURVE_GAMES,
         **{name: curve[name][-1] for name in ("win_rate", "exploitability") if name in curve},
         "ci95": stats.wilson(round(curve["win_rate"][-1] * CURVE_GAMES), CURVE_GAMES),

@@ -10,8 +10,8 @@ from bluffbox_common.learner import LearnerSetup
 from bluffbox_common.pytrees import Tree
 from experiments.dice_fit import Config as FitConfig
 from experiments.dice_train import Config
-from experiments.flags.config import naming_flags, settings_of
-from experiments.flags.dice import TablesConfig
+from experiments.flags.config import prefix_errors, settings_of
+from experiments.flags.dice import MultiRulesConfig
 from experiments.runs import stored
 from ni.learners.actor_critic import Networks
 from ni.learners.names import LEARNERS
@@ -21,7 +21,7 @@ from ni.selfplay.network import Params
 NOT_INHERITED = "start", "moves", "seed"
 
 
-class Start(NamedTuple):
+class WarmStart(NamedTuple):
     """The finished run from which training continues: a `dice_train` or `dice_fit --model=policy`.
 
     Attributes:
@@ -46,30 +46,30 @@ class Start(NamedTuple):
         return []
 
 
-def opened(config: Config) -> Start | None:
+def load(config: Config) -> WarmStart | None:
     if config.start is None:
         return None
-    with naming_flags("start"):
+    with prefix_errors("start"):
         is_fit = stored.command_of(Path(config.start).expanduser()) == FitConfig.command
         folder, settings, result = stored.finished_run(
             config.start, FitConfig if is_fit else Config
         )
-        if not formats.found_at(folder, formats.AGENT):
+        if not formats.find_file(folder, formats.AGENT):
             if is_fit:
                 raise InputError(
                     f"{folder} holds fitted principles; to fit a network, dice_fit needs "
                     "--model=policy"
                 )
-            return Start(folder, settings, moves_behind(result), None, None)
+            return WarmStart(folder, settings, total_training_moves(result), None, None)
         policy = selfplay.load(folder)
         if is_fit:  # A fit's other flags, such as --learning_rate, mean something else here.
-            of_game = settings_of(TablesConfig).keys() & settings.keys()
+            of_game = settings_of(MultiRulesConfig).keys() & settings.keys()
             settings = {name: settings[name] for name in of_game} | {"width": str(policy.width)}
-        critic = selfplay.critic_in(folder, policy.width)
-        return Start(folder, settings, moves_behind(result), policy.weights, critic)
+        critic = selfplay.load_critic(folder, policy.width)
+        return WarmStart(folder, settings, total_training_moves(result), policy.weights, critic)
 
 
-def moves_behind(result: stored.Result) -> int:
+def total_training_moves(result: stored.Result) -> int:
     """Returns the total number of training moves that produced a run's network. A fit adds none."""
     if result.get("command") == FitConfig.command:
         counts = [result.get("start", {}).get("moves", 0)]
@@ -78,7 +78,7 @@ def moves_behind(result: stored.Result) -> int:
     return sum(whole_number("its moves", count, 0, 2**62) for count in counts)
 
 
-def inheriting(config: Config, start: Start | None, given: Collection[str]) -> Config:
+def inherit_settings(config: Config, start: WarmStart | None, given: Collection[str]) -> Config:
     """Returns `config`, with the settings that were not `given` taken from `start`.
 
     The learner and its width must be the same as in `start`.
@@ -103,12 +103,12 @@ def _method(config: Config) -> str:
     return spec.built_in or spec.name
 
 
-def adapted(start: Start, setup: LearnerSetup, progress: float, fresh: Tree) -> Tree:
+def restore_state(start: WarmStart, setup: LearnerSetup, progress: float, fresh: Tree) -> Tree:
     """Returns the learner's final state from `start`, with the new games of the `fresh` state."""
-    with naming_flags("start"):
+    with prefix_errors("start"):
         if start.policy is None:
             archive = storage.Archive(start.folder / formats.LEARNER.file, formats.LEARNER)
-            return setup.going_on(fresh, archive, progress)
+            return setup.warm_start_state(fresh, archive, progress)
         return fresh._replace(
             networks=Networks(start.policy, start.critic or fresh.networks.critic)
         )

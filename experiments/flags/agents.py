@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from bluffbox_common.errors import InputError
-from bluffbox_common.specs import Option, Spec, is_import_path, pool
+from bluffbox_common.specs import Spec, SpecOption, is_import_path, pool
 from experiments.flags import short_names
 from experiments.flags.config import absolute
 from ni.game.options import FAMILY_NAMES
@@ -31,11 +31,11 @@ def agent_list(text: str) -> list[str]:
 
 
 def own_code(names: Iterable[str]) -> list[str]:
-    """Describes each of the named agents that is a user's own code, for `compiling.blaming`."""
-    return [f"the agent {name}" for name in names if parse(name).is_own_code]
+    """Describes the named agents that are a user's code, for `compiling.user_code_errors`."""
+    return [f"the agent {name}" for name in names if parse(name).is_user_code]
 
 
-def public_name(text: str, among: Iterable[str] = (), parse: Callable[[str], Spec] = parse) -> str:
+def display_name(text: str, among: Iterable[str] = (), parse: Callable[[str], Spec] = parse) -> str:
     """Returns the name that results show for an agent: its label, or its text with short paths.
 
     The name differs from any built-in name, and from the names of the other agents in `among`.
@@ -50,13 +50,13 @@ def public_name(text: str, among: Iterable[str] = (), parse: Callable[[str], Spe
     ).text
 
 
-def public_names(texts: Sequence[str]) -> list[str]:
-    return [public_name(text, texts) for text in texts]
+def display_names(texts: Sequence[str]) -> list[str]:
+    return [display_name(text, texts) for text in texts]
 
 
-def public_pools(pools: Sequence[Sequence[str]]) -> list[str]:
+def pool_display_names(pools: Sequence[Sequence[str]]) -> list[str]:
     everyone = [text for pool in pools for text in pool]
-    return ["+".join(public_name(text, everyone) for text in pool) for pool in pools]
+    return ["+".join(display_name(text, everyone) for text in pool) for pool in pools]
 
 
 def _paths(spec: Spec) -> list[str]:
@@ -64,7 +64,7 @@ def _paths(spec: Spec) -> list[str]:
     return [spec.name, *in_options] if spec.is_saved else in_options
 
 
-def _shows_path(spec: Spec, option: Option) -> bool:
+def _shows_path(spec: Spec, option: SpecOption) -> bool:
     """Returns whether an option's value should be shortened as a path.
 
     Any option of a user's own agent might be a path, but only an absolute path is certain to be
@@ -73,7 +73,7 @@ def _shows_path(spec: Spec, option: Option) -> bool:
     return _is_path(spec, option) or os.path.isabs(option.value)
 
 
-def anchored(agents: str) -> str:
+def resolve_paths(agents: str) -> str:
     """Makes the paths in a list of agents absolute."""
 
     def with_absolute_paths(spec: Spec) -> str:
@@ -82,12 +82,12 @@ def anchored(agents: str) -> str:
     return ",".join(with_absolute_paths(parse(text.strip())) for text in agents.split(","))
 
 
-def anchored_pools(seats: str) -> str:
+def resolve_pool_paths(seats: str) -> str:
     """Makes the paths absolute in a list of seats, where a seat may have a pool such as zi+ei."""
-    return ",".join("+".join(map(anchored, pool(seat, BUILT_IN))) for seat in seats.split(","))
+    return ",".join("+".join(map(resolve_paths, pool(seat, BUILT_IN))) for seat in seats.split(","))
 
 
-def _is_path(spec: Spec, option: Option) -> bool:
+def _is_path(spec: Spec, option: SpecOption) -> bool:
     if option.name in ("principles", "own_principle"):
         is_code = is_import_path(option.value) and not Path(option.value).exists()
         is_name = option.value in (*FAMILY_NAMES, *BUILT_IN)

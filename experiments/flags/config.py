@@ -43,7 +43,7 @@ class Setting:
         role: Whether the flag is stored, and whether it may change on a resume. See `Role`.
         joiner: If it is not empty, a repeated flag keeps all its values, joined by this text.
         importable: Whether an import path is accepted in place of a number or a choice.
-        anchor: Makes the paths in a value absolute, before the value is stored.
+        resolve_paths: Makes the paths in a value absolute, before the value is stored.
         guesses: What a user might type in place of this flag. See `hints`.
         is_folder: Whether a value that the user writes must be an existing folder. A stored value
             need not be one, because a run may have moved to another machine.
@@ -56,7 +56,7 @@ class Setting:
     role: Role = "result"
     joiner: str = ""
     importable: bool = False
-    anchor: Callable[[str], str] = str
+    resolve_paths: Callable[[str], str] = str
     guesses: Sequence[Guess] = ()
     is_folder: bool = False
 
@@ -74,7 +74,7 @@ def setting(
     return conditions.option(default, *needs, setting=Setting(help, *limits, **details))
 
 
-def also_needing(base: type, name: str, *needs: Condition) -> Any:
+def with_conditions(base: type, name: str, *needs: Condition) -> Any:
     """Redeclares a flag of the class `base`, with further conditions."""
     (field,) = (field for field in dataclasses.fields(base) if field.name == name)
     needs = *needs, *field.metadata["needs"]
@@ -146,29 +146,29 @@ class Config:
         if self.resume and self.out is None:
             raise InputError("--resume needs --out, the folder of the run to continue")
 
-    def refuse_idle(self, named: Container[str]) -> None:
+    def refuse_inactive(self, named: Container[str]) -> None:
         """Raises an InputError if a flag in `named` has no effect and is not at its default."""
-        conditions.refuse_idle(self, named=named, prefix="--")
+        conditions.refuse_inactive(self, named=named, prefix="--")
 
-    def differs(self, earlier: Mapping[str, str]) -> str | None:
+    def first_difference(self, earlier: Mapping[str, str]) -> str | None:
         """Returns the name of a setting in `earlier` whose value differs here, or None."""
         settings, own = settings_of(type(self)), self.stored()
         for name, text in earlier.items():
-            if name not in own or settings[name].anchor(str(text)) != own[name]:
+            if name not in own or settings[name].resolve_paths(str(text)) != own[name]:
                 return name
         return None
 
     def stored(self, *roles: Role) -> dict[str, str]:
         """Returns the settings with these roles as flag text. By default, all stored settings."""
         return {
-            name: setting.anchor(as_text(getattr(self, name)))
+            name: setting.resolve_paths(as_text(getattr(self, name)))
             for name, setting in settings_of(type(self)).items()
             if setting.role in (roles or ("result", "speed"))
         }
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Simulation(Config):
+class MultiDeviceConfig(Config):
     """The flags of every command that can use several devices."""
 
     devices: int | None = setting(
@@ -226,15 +226,17 @@ def absolute_or_auto(text: str) -> str:
     return text if text == AUTO else absolute(text)
 
 
-def kind_of(field: Field) -> type:
+def value_type(field: Field) -> type:
     """Returns the type of a flag's value, such as `int` for `int | None`."""
     return (typing.get_args(field.type) or (field.type,))[0]
 
 
-def accepted(field: Field) -> str:
+def describe_accepted(field: Field) -> str:
     """Describes the values that a flag accepts, for help and messages."""
     setting = setting_of(field)
-    return _values(setting, kind_of(field)) + (", or an import path" if setting.importable else "")
+    return _values(setting, value_type(field)) + (
+        ", or an import path" if setting.importable else ""
+    )
 
 
 def _values(setting: Setting, kind: type) -> str:
@@ -278,9 +280,11 @@ def _checked(field: Field, given: Any) -> Any:
     ):
         return given.strip()
     try:
-        return _converted(kind_of(field), given, setting)
+        return _converted(value_type(field), given, setting)
     except (ValueError, TypeError):
-        raise InputError(f"--{field.name} must be {accepted(field)}, not {given!r}") from None
+        raise InputError(
+            f"--{field.name} must be {describe_accepted(field)}, not {given!r}"
+        ) from None
 
 
 def _converted(kind: type, value: Any, setting: Setting) -> Any:
@@ -304,7 +308,7 @@ def _converted(kind: type, value: Any, setting: Setting) -> Any:
 
 
 @contextlib.contextmanager
-def naming_flags(*names: str) -> Iterator[None]:
+def prefix_errors(*names: str) -> Iterator[None]:
     """Prefixes these flags' names to the message of any InputError raised in the block."""
     try:
         yield

@@ -6,7 +6,7 @@ from bluffbox_common.conditions import Condition
 from experiments.flags import hints
 from experiments.flags.agents import AGENTS_HELP
 from experiments.flags.boxes import BOARD_HELP, PLAYER_HELP
-from experiments.flags.config import Simulation, setting
+from experiments.flags.config import MultiDeviceConfig, setting
 from experiments.flags.dice import GameConfig, series_setting
 
 ENTRANTS_HELP = (
@@ -17,7 +17,7 @@ _PLAYS_BOXES = Condition("--game=boxes", lambda config: config.game == "boxes")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ContestConfig(GameConfig, Simulation):
+class ContestConfig(GameConfig, MultiDeviceConfig):
     """The flags of both games. Those of the game that is not played must keep their defaults."""
 
     game: str = setting(

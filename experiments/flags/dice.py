@@ -9,17 +9,23 @@ from typing import Any
 from bluffbox_common.conditions import Condition
 from bluffbox_common.errors import InputError, whole_number
 from experiments.flags import hints
-from experiments.flags.config import Config, naming_flags, parse_whole_number, setting, split_commas
+from experiments.flags.config import (
+    Config,
+    parse_whole_number,
+    prefix_errors,
+    setting,
+    split_commas,
+)
 from ni.game.rules import CHOICES, MAX_FACES, MAX_PLAYERS, PRESETS, Rules
 
-MOST_TABLES = 64
+MAX_TABLES = 64
 PLAYS_DICE = Condition("--game=dice", lambda config: config.plays_dice)
 
 
 def _in_some_game(needs: str, test: Callable[[Rules], object]) -> Condition:
     """Returns the condition that at least one of a run's games passes the `test`."""
     return Condition(
-        needs, lambda config: not (games := config.games_played()) or any(map(test, games))
+        needs, lambda config: not (games := config.requested_rules()) or any(map(test, games))
     )
 
 
@@ -107,10 +113,12 @@ class RoundConfig(Config):
                 f"--dice must be a number or a list like 5,4, not {self.dice!r}"
             ) from None
 
-    def table(self, seats: int | None, dice: int | None = None, preset: str | None = None) -> Rules:
+    def rules_for_seats(
+        self, seats: int | None, dice: int | None = None, preset: str | None = None
+    ) -> Rules:
         """Returns the rules for this number of `seats`. `dice` and `preset` override the flags."""
         counts = [dice] if dice else self.dice_counts()
-        with naming_flags("dice"):
+        with prefix_errors("dice"):
             each = counts[0] if len(counts) == 1 else counts
             return Rules.preset(preset or self.rules, seats, each, **self._overrides()).effective
 
@@ -126,7 +134,7 @@ class RoundConfig(Config):
         """Returns the starting dice: one number that all seats share, or one for each seat."""
         return self.dice_counts()
 
-    def games_played(self) -> list[Rules]:
+    def requested_rules(self) -> list[Rules]:
         """Returns the rules of each kind of game as given, or [] if the flags are invalid."""
         presets, counts = split_commas(self.rules.lower()), self.starting_dice()
         dice = counts[0] if len(counts) == 1 else counts
@@ -142,7 +150,7 @@ class RoundConfig(Config):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GameRules(RoundConfig):
+class TwoPlayerConfig(RoundConfig):
     """Adds the flags for the rules between rounds that also apply to two players."""
 
     opener: str | None = _rule(
@@ -163,7 +171,7 @@ class GameRules(RoundConfig):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class GameConfig(GameRules):
+class GameConfig(TwoPlayerConfig):
     """The flags for the rules of a whole game, with any number of players."""
 
     dice: str = setting(
@@ -186,7 +194,7 @@ class GameConfig(GameRules):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class TablesConfig(GameConfig):
+class MultiRulesConfig(GameConfig):
     """The flags of a run that plays several kinds of game: `rules` and `players` may be lists."""
 
     rules: str = setting(
@@ -204,12 +212,12 @@ class TablesConfig(GameConfig):
     def seat_counts(self) -> Sequence[int | None]:
         return [parse_whole_number(count) for count in split_commas(self.players or "")] or [None]
 
-    def tables(self, opponents: int = 0) -> list[Rules]:
+    def all_rules(self, opponents: int = 0) -> list[Rules]:
         """Returns the rules for every combination of a preset and a number of seats."""
         presets = [name.lower() for name in split_commas(self.rules)]
         if not presets or set(presets) - set(PRESETS):
             raise InputError(f"--rules must list some of {', '.join(PRESETS)}, not {self.rules!r}")
-        with naming_flags("players"):
+        with prefix_errors("players"):
             seats: list[int | None] = [
                 whole_number("the number of players", parse_whole_number(count), 2, MAX_PLAYERS)
                 for count in split_commas(self.players or "")
@@ -217,9 +225,9 @@ class TablesConfig(GameConfig):
         if opponents and set(seats) - {opponents + 1}:
             raise InputError(f"--opponents lists {opponents}, so --players must be {opponents + 1}")
         seats = seats or [opponents + 1 if opponents else None]
-        if len(seats) * len(presets) > MOST_TABLES:
-            raise InputError(f"--rules and --players can make at most {MOST_TABLES} tables")
-        return [self.table(count, preset=preset) for preset in presets for count in seats]
+        if len(seats) * len(presets) > MAX_TABLES:
+            raise InputError(f"--rules and --players can make at most {MAX_TABLES} tables")
+        return [self.rules_for_seats(count, preset=preset) for preset in presets for count in seats]
 
 
 def series_setting() -> Any:

@@ -12,7 +12,7 @@ from absl import flags
 from bluffbox_common import conditions
 from bluffbox_common.errors import InputError
 from experiments.flags import flagfile, hints
-from experiments.flags.config import AUTO, Config, kind_of, setting_of, settings_of
+from experiments.flags.config import AUTO, Config, setting_of, settings_of, value_type
 
 
 class Parsed(NamedTuple):
@@ -31,12 +31,12 @@ class Parsed(NamedTuple):
 
 def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
     expanded = flagfile.expand(arguments)
-    given = _given(kind, [argument.text for argument in expanded])
+    given = _parse_flags(kind, [argument.text for argument in expanded])
     for name, value in given.items():
         text = ";".join(value) if isinstance(value, list) else str(value)
         hints.check_value(settings_of(kind), name, text)
     by_file = {
-        file: _given(kind, [argument.text for argument in expanded if argument.file == file])
+        file: _parse_flags(kind, [argument.text for argument in expanded if argument.file == file])
         for file in dict.fromkeys(argument.file for argument in expanded)
     }
     typed = by_file.pop(None, {})
@@ -47,7 +47,9 @@ def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
     # A run's config.flags lists every flag, even those that have no effect. Drop those here.
     hand_written = [own for file, own in files.items() if not flagfile.run_header(file)]
     if len(hand_written) < len(files):
-        for name in conditions.idle(kind(**given)).keys() - set(typed).union(*hand_written):
+        for name in conditions.inactive_options(kind(**given)).keys() - set(typed).union(
+            *hand_written
+        ):
             given.pop(name, None)
     for own in (typed, *hand_written):
         for name, value in own.items():
@@ -57,7 +59,7 @@ def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
 
 
 @contextlib.contextmanager
-def naming_the_argument(kind: type[Config], arguments: Sequence[str]) -> Iterator[None]:
+def rewording_positional_errors(kind: type[Config], arguments: Sequence[str]) -> Iterator[None]:
     """Rewords an InputError about the positional argument, unless the user typed it as a flag.
 
     `bluffbox sweep compare` sets the flag `--swept`, but the user has never seen that name. So a
@@ -74,18 +76,18 @@ def naming_the_argument(kind: type[Config], arguments: Sequence[str]) -> Iterato
         raise InputError(settings_of(kind)[kind.positional].summary + found[1]) from error
 
 
-def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
+def _parse_flags(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     registry = flags.FlagValues()
     for field in dataclasses.fields(kind):
         setting = setting_of(field)
-        if kind_of(field) is bool and field.default is not None:
+        if value_type(field) is bool and field.default is not None:
             flags.DEFINE_boolean(field.name, None, setting.help, registry)
         elif setting.joiner:
             flags.DEFINE_multi_string(field.name, None, setting.help, registry)
         else:
             flags.DEFINE_string(field.name, None, setting.help, registry)
     try:
-        _, *stray = registry([kind.command, *(_spelled(kind, text) for text in arguments)])
+        _, *stray = registry([kind.command, *(_normalise_flag(kind, text) for text in arguments)])
     except flags.UnrecognizedFlagError as error:
         value = error.flagvalue.partition("=")[2]
         hint = hints.for_unknown_flag(settings_of(kind), error.flagname, value)
@@ -109,10 +111,10 @@ def _given(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
     return given
 
 
-def _spelled(kind: type[Config], argument: str) -> str:
+def _normalise_flag(kind: type[Config], argument: str) -> str:
     """Normalises a flag: --batch-size becomes --batch_size, and a bare switch gets its value."""
     argument = re.sub(r"^--([\w-]+)", lambda m: f"--{m[1].replace('-', '_').lower()}", argument)
     for field in dataclasses.fields(kind):
-        if kind_of(field) is bool and argument in (f"--{field.name}", f"--no{field.name}"):
+        if value_type(field) is bool and argument in (f"--{field.name}", f"--no{field.name}"):
             return f"--{field.name}={argument == f'--{field.name}'}"
     return argument

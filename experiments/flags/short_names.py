@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bluffbox_common import formats
 
-_RUN_FILES = {form.file for form in formats.IN_RUNS}
+_RUN_FILES = {form.file for form in formats.RUN_FORMATS}
 
 
 def of_paths(paths: Iterable[Path], reserved: Container[str] = ()) -> dict[Path, str]:

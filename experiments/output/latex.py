@@ -66,17 +66,30 @@ _HEADINGS = {
     "win_low": "Opener wins, at least",
     "work": "Benchmark",
 }
-_SHARES = {"bid_true", "called", "chance", "forecast", "lose_die", "share", "state_coverage"}
-_SHARES |= {"bid_exact", "score_a", "score_b", "true", "win_high", "win_low"}
-_SHARES |= {f"{seat}.{end}" for seat in ("first", "second") for end in ("win", "draw", "loss")}
+_FRACTION_COLUMNS = {
+    "bid_true",
+    "called",
+    "chance",
+    "forecast",
+    "lose_die",
+    "share",
+    "state_coverage",
+}
+_FRACTION_COLUMNS |= {"bid_exact", "score_a", "score_b", "true", "win_high", "win_low"}
+_FRACTION_COLUMNS |= {
+    f"{seat}.{end}" for seat in ("first", "second") for end in ("win", "draw", "loss")
+}
 Column = Sequence[str]  # the heading, followed by the cells
 PAGE_WIDTH, COLUMN_GAP = 92, 2  # in characters, for 6.5 inches of 10-point text
-LEAST_HEADING, LEAST_TEXT = 10, 20  # the minimum widths to which headings and text are wrapped
+MIN_HEADING_WIDTH, MIN_TEXT_WIDTH = (
+    10,
+    20,
+)  # the minimum widths to which headings and text are wrapped
 
 
 def is_fraction(name: str) -> bool:
     """Returns whether a column or a metric is a fraction, which is shown as a percentage."""
-    return name in _SHARES or name.startswith(("win_rate", "optimal_move_rate"))
+    return name in _FRACTION_COLUMNS or name.startswith(("win_rate", "optimal_move_rate"))
 
 
 def table_of(title: str, rows: tidy.Rows) -> Table:
@@ -105,7 +118,7 @@ def decimals(numbers: Iterable[float], digits: int) -> int:
     return max(digits - 1 - math.floor(math.log10(largest)), 0) if largest else 0
 
 
-def fixed(number: float, places: int) -> str:
+def format_fixed(number: float, places: int) -> str:
     return f"{number:z,.{places}f}"
 
 
@@ -116,7 +129,7 @@ def _column(
     scale, places = 100, 1
     if not percent:
         numbers = [row[measured] for row in rows if isinstance(row[measured], Real)]
-        scale, places = 1, places_of(numbers)
+        scale, places = 1, column_decimals(numbers)
 
     def shown(cell: Any) -> str:
         if cell is None:
@@ -125,14 +138,14 @@ def _column(
             return "yes" if cell else "no"
         if name == "seed" or not isinstance(cell, Real):
             return str(cell)
-        return fixed(scale * float(cell), places)
+        return format_fixed(scale * float(cell), places)
 
     if name == "ci95":
         return [" to ".join(map(shown, row[name] or ())) for row in rows]
     return [shown(row[name]) for row in rows]
 
 
-def places_of(numbers: Sequence[float]) -> int:
+def column_decimals(numbers: Sequence[float]) -> int:
     """Returns a column's decimal places: 0 for integers, or enough for four significant digits.
 
     A positive column with small values, such as an error that falls toward 0, gets up to six places
@@ -199,8 +212,8 @@ def _widths(columns: Sequence[Column]) -> list[int]:
 
     def narrowest(column: Column, cell: int) -> int:
         words = [word for text in column for word in text.split()]
-        unbroken = cell if _is_numeric(column) else min(cell, LEAST_TEXT)
-        return max(unbroken, LEAST_HEADING, *map(len, words))
+        unbroken = cell if _is_numeric(column) else min(cell, MIN_TEXT_WIDTH)
+        return max(unbroken, MIN_HEADING_WIDTH, *map(len, words))
 
     widths = [max(map(len, column)) for column in columns]
     cells = [max(map(len, column[1:]), default=0) for column in columns]

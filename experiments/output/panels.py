@@ -12,7 +12,7 @@ from experiments.output import charts
 Curve = Mapping[str, Sequence[Any]]  # The first entry holds the steps. A value may be None.
 PANELS_ACROSS = 3
 _STYLES = "-", "--", ":", "-."
-_NAMED = "learner", "agent", "player"
+_VALUE_ONLY_FLAGS = "learner", "agent", "player"
 _HEADINGS = {
     "optimal_move_rate": "Optimal-move rate",
     "worst_case_first": "Worst-case margin, moving first",
@@ -41,7 +41,7 @@ def label(settings: Mapping[str, str]) -> str:
     Each setting appears as `flag=value`, but a learner, an agent or a player appears by name alone.
     """
     return ", ".join(
-        value_label(value) if name in _NAMED else f"{name}={value}"
+        value_label(value) if name in _VALUE_ONLY_FLAGS else f"{name}={value}"
         for name, value in settings.items()
     )
 
@@ -67,7 +67,7 @@ def draw(figure: charts.Figure, curves: Mapping[str, Curve]) -> dict[str, charts
         for number, (name, curve) in enumerate(curves.items()):
             unit = next(iter(curve))
             line(axes, number, name, curve[unit], curve[metric])
-        finish(axes, unit, metric)
+        format_axes(axes, unit, metric)
         axes.set_title(heading(metric))
     return panels
 
@@ -86,7 +86,7 @@ def line(
         axes.fill_between(steps, *band, color=colour, alpha=0.2, linewidth=0)
 
 
-def finish(axes: charts.Axes, unit: str, metric: str) -> None:
+def format_axes(axes: charts.Axes, unit: str, metric: str) -> None:
     """Labels the x-axis, and chooses between linear and log-log axes.
 
     A positive metric that is not a rate gets log-log axes if it is the exploitability, or if its

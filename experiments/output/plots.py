@@ -25,7 +25,7 @@ _STYLE: Any = {
     "legend.frameon": False,
     "text.parse_math": False,  # A user's $ is a dollar sign.
 }
-COLUMN, PAGE = 3.3, 6.9  # widths in inches, for a two-column paper
+COLUMN_WIDTH, PAGE_WIDTH = 3.3, 6.9  # widths in inches, for a two-column paper
 _PAPER: Any = {
     "axes.linewidth": 0.6,
     "font.size": 7,
@@ -52,7 +52,7 @@ def render(
     one column wide, or two columns wide if `width` is at least 9.
     """
     if kind != "png":
-        width, height = PAGE if width >= 9 else COLUMN, 0.7 * height
+        width, height = PAGE_WIDTH if width >= 9 else COLUMN_WIDTH, 0.7 * height
     with matplotlib.rc_context(_STYLE | (_PAPER if kind != "png" else {})):
         figure = Figure(figsize=(width, height), dpi=120, layout="constrained")
         draw(figure, *data)

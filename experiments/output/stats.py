@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-LEAST_FOR_BOOTSTRAP = 200
+MIN_BOOTSTRAP_SAMPLES = 200
 Limits = tuple[float, float]  # the range of a metric: its minimum and maximum
-ANY: Limits = -math.inf, math.inf
+UNBOUNDED: Limits = -math.inf, math.inf
 
 
 def wilson(successes: float, trials: int) -> list[float]:
@@ -43,10 +43,10 @@ def series_interval(wins: int, squares: int, series: int, length: int) -> list[f
     return [max(min(low, rate - half_width), 0.0), min(max(high, rate + half_width), 1.0)]
 
 
-def mean_interval(values: ArrayLike, limits: Limits = ANY) -> list[float]:
+def mean_interval(values: ArrayLike, limits: Limits = UNBOUNDED) -> list[float]:
     """Returns the 95% confidence interval of the mean of two or more values.
 
-    For a paired test, pass the differences. With at least LEAST_FOR_BOOTSTRAP values, this is a
+    For a paired test, pass the differences. With at least MIN_BOOTSTRAP_SAMPLES values, this is a
     percentile bootstrap interval. With fewer, the bootstrap is too narrow, so this is a t-interval,
     clipped to the metric's range `limits`.
     """
@@ -55,7 +55,7 @@ def mean_interval(values: ArrayLike, limits: Limits = ANY) -> list[float]:
         return [float(values[0])] * 2
     from scipy import stats  # A lazy import, because SciPy is slow to load.
 
-    if len(values) < LEAST_FOR_BOOTSTRAP:
+    if len(values) < MIN_BOOTSTRAP_SAMPLES:
         return np.clip(stats.ttest_1samp(values, 0).confidence_interval(), *limits).tolist()
     found = stats.bootstrap(
         (values,), np.mean, method="percentile", batch=200, random_state=np.random.RandomState(0)
@@ -63,7 +63,9 @@ def mean_interval(values: ArrayLike, limits: Limits = ANY) -> list[float]:
     return np.clip(found.confidence_interval, values.min(), values.max()).tolist()
 
 
-def mean_of(values: Sequence[float], limits: Limits = ANY, games: int = 0) -> dict[str, Any]:
+def mean_with_interval(
+    values: Sequence[float], limits: Limits = UNBOUNDED, games: int = 0
+) -> dict[str, Any]:
     """Returns the `mean` of one value per run, and its `ci95` if there are several runs.
 
     If the values are fractions of games, pass the total number of `games`. The interval is then

@@ -95,7 +95,7 @@ def status(first: str) -> Iterator[Callable[[str], None]]:
         yield lambda words: spinner.update(Text(printable(words)))
 
 
-def counted(number: int, one: str, several: str = "") -> str:
+def pluralise(number: int, one: str, several: str = "") -> str:
     """Returns `1 die` or `2 dice`. By default the plural adds an s."""
     return f"{number:,} {one if number == 1 else several or f'{one}s'}"
 

@@ -20,14 +20,14 @@ def by_row(columns: Mapping[str, Sequence[object]], **shared: object) -> Rows:
     return [shared | dict(zip(columns, row, strict=True)) for row in rows]
 
 
-def flat(rows: Rows) -> list[dict[str, Any]]:
+def split_intervals(rows: Rows) -> list[dict[str, Any]]:
     """Turns a `ci95` into the columns `low` and `high`."""
     return [dict(pair for item in row.items() for pair in _cells(*item)) for row in rows]
 
 
 def text_of(rows: Rows) -> str:
     """Returns the CSV text of rows that all have the same keys."""
-    rows, file = flat(rows), io.BytesIO()
+    rows, file = split_intervals(rows), io.BytesIO()
     write(file, list(rows[0]), ([row[name] for name in rows[0]] for row in rows))
     return file.getvalue().decode()
 

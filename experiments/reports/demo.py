@@ -8,10 +8,10 @@ from experiments.dice import tournament as dice_tournament
 from experiments.output import terminal
 from experiments.runs import devices
 from experiments.runs.folder import Run, execute, subrun_settings
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     return execute(config := devices.start(config), lambda run: _work(run, config))
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from experiments.dice.table import screen
 from experiments.output import terminal
-from experiments.reports import markup, story
+from experiments.reports import markup, transcript
 from experiments.runs.stored import Result
-from ni.game.notation import spoken
+from ni.game.notation import move_text
 from ni.game.rules import Rules
 from qlearn.game import svg
 from qlearn.game.notation import check_lines
@@ -26,8 +26,8 @@ def of(result: Result, record: Result) -> Iterator[str]:
 def of_replay(result: Result) -> Iterator[str]:
     """Returns the frames of a `replay` result, with the review's notes if it has a review."""
     if "board" in result:
-        return _of_boxes(story.names_of(result), result)
-    return _of_dice(Rules(**result["rules"]), story.names_of(result), result)
+        return _of_boxes(transcript.names_of(result), result)
+    return _of_dice(Rules(**result["rules"]), transcript.names_of(result), result)
 
 
 def _mark(note: str | None) -> str:
@@ -36,11 +36,11 @@ def _mark(note: str | None) -> str:
 
 def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
     """Yields the frames of a game of Liar's Dice. `names` is indexed by seat."""
-    notes = story.notes(record)
+    notes = transcript.notes(record)
     for number, one in enumerate(record["rounds"], 1):
         said: list[list[str]] = [[] for _ in names]
         for turn, (seat, move) in enumerate(one["moves"]):
-            said[seat].append(move := spoken(move, rules))
+            said[seat].append(move := move_text(move, rules))
             rows = [
                 (name, " ".join(map(str, hand)) if hand else "?", ", ".join(moves))
                 for name, hand, moves in zip(names, one["hands"], said, strict=True)
@@ -54,7 +54,7 @@ def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
 
 
 def _of_boxes(names: list[str], record: Result) -> Iterator[str]:
-    start, lines, notes = story.start_of(record), record["lines"], story.notes(record)
+    start, lines, notes = transcript.start_of(record), record["lines"], transcript.notes(record)
     for ply in range(len(lines) + 1):
         last = f" The last line was {int(lines[ply - 1])}." if ply else ""
         caption = html.escape(f"A is {names[0]}, and B is {names[1]}.{last}")

@@ -33,7 +33,7 @@ def game(config: Config, path: Path) -> Result:
         found = _dice_game(config, path)
     else:
         refuse_flags(config, RULE_FLAGS, "it is for dice, and --board is for Dots and Boxes")
-        with settings.naming_flags("board"):
+        with settings.prefix_errors("board"):
             board = parse_board(config.board)
         found = (_logged_boxes if _is_log(path) else _listed_boxes)(config, path, board)
     return {"game": config.game, **found, "source": "file"}
@@ -62,15 +62,15 @@ def _dice_game(config: Config, path: Path) -> Result:
     def rules_for(seats: int, preset: str | None) -> Rules:
         if preset and preset not in PRESETS:
             raise InputError(f'its "rules" must be one of {", ".join(PRESETS)}, not {preset!r}')
-        return config.table(seats, preset=preset)
+        return config.rules_for_seats(seats, preset=preset)
 
     try:
-        entry, count = _chosen(path, config.game)
+        entry, count = _entry_at(path, config.game)
     except InputError as error:
         if _is_log(path):
             raise
         raise InputError(f"{error}. It was read as a log of dice games; {_FOR_BOXES}") from None
-    with entry.named():
+    with entry.locating_errors():
         record = logs.as_game(entry.record)
         if "rounds" not in record:
             raise InputError(f'a game of dice needs "rounds": [...]; {_FOR_BOXES}')
@@ -91,15 +91,15 @@ def _dice_game(config: Config, path: Path) -> Result:
 
 def _logged_boxes(config: Config, path: Path, board: Board) -> Result:
     refuse_flags(config, ["first_line"], "the lines of a log count from 1")
-    entry, count = _chosen(path, config.game)
-    with entry.named():
+    entry, count = _entry_at(path, config.game)
+    with entry.locating_errors():
         if "rounds" in (record := logs.as_game(entry.record)):
             raise InputError("this is a game of dice, so drop --board")
         return {"games": count, "board": str(board), **boxes_game(board, record)}
 
 
 def _listed_boxes(config: Config, path: Path, board: Board) -> Result:
-    position = positions.in_file(str(path), board, config.first_line)
+    position = positions.from_file(str(path), board, config.first_line)
     if not position.is_ordered:
         raise InputError(
             f"{path} shows a position, but not the order of its moves; list the moves, or solve "
@@ -123,14 +123,14 @@ def _is_log(path: Path) -> bool:
     return False
 
 
-def _chosen(path: Path, index: int) -> tuple[logs.Entry, int]:
+def _entry_at(path: Path, index: int) -> tuple[logs.Entry, int]:
     """Returns the log's game at `index`, and the number of games in the log.
 
     Every entry is checked, because an entry that is not a game would shift the later indices.
     """
     chosen, count = None, 0
     for count, entry in enumerate(logs.records(path), 1):
-        with entry.named():
+        with entry.locating_errors():
             logs.as_game(entry.record)
         if count == index + 1:
             chosen = entry

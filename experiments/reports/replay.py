@@ -17,19 +17,19 @@ from experiments.boxes import players
 from experiments.dice import tournament as dice_tournament
 from experiments.dice.games import seating
 from experiments.dice.logs import files
-from experiments.flags.agents import public_names
+from experiments.flags.agents import display_names
 from experiments.output import terminal
 from experiments.replay import Config
-from experiments.reports import game_files, review, story
+from experiments.reports import game_files, review, transcript
 from experiments.runs import game_log, inputs, provenance, stored, trust
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from ni.play import logged
 from ni.play.names import parse
 from qlearn.game.notation import parse_board
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     if not config.run:
         raise InputError("--run is needed: a run that played games, or a file of games")
     if not (path := Path(config.run).expanduser().absolute()).exists():
@@ -65,7 +65,7 @@ def _dice_game(folder: Path, index: int) -> Result:
     tournament = dice_tournament.tournament_of(played := dice_tournament.Config(**given))
     _check_index(index, played.games)
     names = [str(name) for name in tournament.names]
-    own_code = any(parse(name).is_own_code for name in names)
+    own_code = any(parse(name).is_user_code for name in names)
 
     def play() -> Result:
         if played.series == 1:
@@ -82,7 +82,7 @@ def _dice_game(folder: Path, index: int) -> Result:
         record = _played_again(folder, play, own_code)
     return {
         "rules": dataclasses.asdict(tournament.rules),
-        "names": public_names(names),
+        "names": display_names(names),
         **record,
     }
 
@@ -93,7 +93,7 @@ def _dice_game_with_person(folder: Path, index: int) -> Result:
     with game_log.reading(folder):
         names = record["agents"]
         record |= {"names": names, "agents": list(range(len(names))), "source": "sitting"}
-        story.of(record)  # This rejects a damaged log before a run folder is created.
+        transcript.of(record)  # This rejects a damaged log before a run folder is created.
     return record
 
 
@@ -108,7 +108,7 @@ def _boxes_game(folder: Path, index: int) -> Result:
     _check_index(index, 2 * played.games)
 
     def play() -> Result:
-        pairing = boxes_evaluate.pair(played)
+        pairing = boxes_evaluate.load_pairing(played)
         (first_boxes,), lines = pairing.play(index, index + 1, log=True)
         return {
             "game": index,
@@ -117,7 +117,7 @@ def _boxes_game(folder: Path, index: int) -> Result:
             "scores": [int(first_boxes), pairing.player.board.boxes - int(first_boxes)],
         }
 
-    own_code = players.own_code("player", played.player) + players.own_code(
+    own_code = players.user_code_flags("player", played.player) + players.user_code_flags(
         "opponent", played.opponent
     )
     read = functools.partial(game_files.boxes_game, parse_board(str(played.board)))
@@ -132,7 +132,7 @@ _READERS = {
     "dice_tournament": _dice_game,
     "boxes_evaluate": _boxes_game,
     "boxes_play": _boxes_game_with_person,
-    **dict.fromkeys(files.WITH_A_PERSON, _dice_game_with_person),
+    **dict.fromkeys(files.INTERACTIVE_COMMANDS, _dice_game_with_person),
 }
 
 
@@ -181,4 +181,4 @@ def _check_index(index: int, games: int) -> None:
 
 
 def summary(result: Result) -> terminal.Summary:
-    return [*story.lead(result), *story.of(result)]
+    return [*transcript.review_summary(result), *transcript.of(result)]

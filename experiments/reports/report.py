@@ -15,11 +15,11 @@ from experiments.dice.logs import files
 from experiments.flags import short_names
 from experiments.output import panels, terminal
 from experiments.report import Config
-from experiments.reports import frames, markup, overlay, story
+from experiments.reports import frames, markup, overlay, transcript
 from experiments.reports.markup import tag
 from experiments.runs import game_log, stored
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 
 FILE_NAME = "report.html"
 
@@ -40,7 +40,7 @@ summary { cursor: pointer; color: #0072b2 }
 """
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     names = [
         part for name in _split_folders(config.runs, ";") for part in _split_folders(name, ",")
     ]
@@ -100,7 +100,10 @@ def _page(config: Config, folders: list[Path]) -> str:
 
 def _result(folder: Path) -> Result:
     """Returns a run's result. It is empty for an unfinished game with a person."""
-    if stored.command_of(folder) in files.WITH_A_PERSON and not (folder / stored.RESULT).exists():
+    if (
+        stored.command_of(folder) in files.INTERACTIVE_COMMANDS
+        and not (folder / stored.RESULT).exists()
+    ):
         return {}
     return stored.read_json(folder / stored.RESULT, "result")
 
@@ -128,7 +131,9 @@ def _section(folder: Path, name: str, command: str, result: Result, game: int) -
     details = {"Settings": Result(stored.settings(folder))}
     if result:
         parts = commands.summary(folder, result)  # This rejects an incomplete result.
-        yield from markup.summary(story.lead(result) if command == "replay" else parts)
+        yield from markup.summary(
+            transcript.review_summary(result) if command == "replay" else parts
+        )
         details["Provenance"] = stored.read_json(folder / stored.PROVENANCE, "provenance")
     else:
         yield tag("p", "This game is not over. Use --resume to continue it.")

@@ -2,7 +2,7 @@
 
 from bluffbox_common.errors import InputError
 from experiments.output import terminal
-from experiments.reports import story
+from experiments.reports import transcript
 from experiments.runs.stored import Result
 from ni.exploitability import review as dice_review
 from ni.game.rules import Rules
@@ -17,7 +17,7 @@ def of(record: Result) -> list[Result]:
     """
     with terminal.progress_bar("reviewing", None):
         if "board" in record:
-            marks = boxes_review.review(story.start_of(record), record["lines"])
+            marks = boxes_review.review(transcript.start_of(record), record["lines"])
             # An opening's lines were drawn at random, so neither player is judged on them.
             return [mark._asdict() for mark in marks[record.get("opening", 0) :]]
         if not any(one["moves"] for one in record["rounds"]):

@@ -17,7 +17,7 @@ from experiments.runs import devices, signals, stored
 from experiments.runs.folder import Run
 
 State = TypeVar("State")
-PACE_SECONDS, LONGEST_PACE_SECONDS = 3, 30
+TARGET_CHUNK_SECONDS, MAX_TARGET_CHUNK_SECONDS = 3, 30
 
 
 class Plan(NamedTuple):
@@ -30,9 +30,9 @@ class Plan(NamedTuple):
         units_per_step: The number of units in one step.
         marks: Further steps at which a chunk ends. `at_mark` is called at each.
         open_ended: Whether `total` is only an upper bound, and the state's arrays change in size.
-        paced: If it is not 0, a chunk ends early at a multiple of this, so that it takes about
-            `PACE_SECONDS`. It is for work of unknown speed, such as a user's Python. The result
-            must not depend on where the chunks end.
+        adaptive_multiple: If it is not 0, a chunk ends early at a multiple of this, so that it
+            takes about `TARGET_CHUNK_SECONDS`. It is for work of unknown speed, such as a user's
+            Python. The result must not depend on where the chunks end.
     """
 
     unit: str
@@ -41,9 +41,9 @@ class Plan(NamedTuple):
     units_per_step: int = 1
     marks: Collection[int] = ()
     open_ended: bool = False
-    paced: int = 0
+    adaptive_multiple: int = 0
 
-    def next_cut(self, done: int, speed: float, quickest: float = 0) -> int:
+    def next_chunk_end(self, done: int, speed: float, quickest: float = 0) -> int:
         """Returns the step at which the next chunk ends.
 
         Args:
@@ -54,10 +54,13 @@ class Plan(NamedTuple):
                 amortise.
         """
         end = done - done % self.chunk + self.chunk
-        if self.paced:
-            seconds = np.clip(4 * quickest, PACE_SECONDS, LONGEST_PACE_SECONDS)
+        if self.adaptive_multiple:
+            seconds = np.clip(4 * quickest, TARGET_CHUNK_SECONDS, MAX_TARGET_CHUNK_SECONDS)
             in_time = int(devices.broadcast_from_first(np.int64(done + speed * seconds)))
-            end = min(done + self.chunk, in_time - in_time % self.paced + self.paced)
+            end = min(
+                done + self.chunk,
+                in_time - in_time % self.adaptive_multiple + self.adaptive_multiple,
+            )
         return min(self.total, end, *(mark for mark in self.marks if mark > done))
 
 
@@ -84,7 +87,7 @@ def run_chunks(
     ):
         while done < plan.total and not enough(state):
             speed = stopwatch.last_speed / plan.units_per_step
-            end = plan.next_cut(done, speed, stopwatch.quickest_seconds)
+            end = plan.next_chunk_end(done, speed, stopwatch.quickest_seconds)
             with stopwatch.timing((end - done) * plan.units_per_step):
                 state = jax.block_until_ready(advance(state, done, end))
             if end in plan.marks:
@@ -103,7 +106,7 @@ def run_chunks(
     return state
 
 
-def curve_marks(total: int, points: int) -> list[int]:
+def evaluation_steps(total: int, points: int) -> list[int]:
     """Returns the steps at which to evaluate a learner. They are densest at the start."""
     return sorted({int(np.ceil(total * (n / points) ** 2)) for n in range(1, points + 1)})
 
@@ -155,7 +158,7 @@ def save(run: Run, done: int, state: Tree) -> None:
             "done": done,
             "log_checksum": run.log_checksum,
         }
-        arrays = _named(jax.tree.map(pytrees.storable, devices.local(state)))
+        arrays = _named(jax.tree.map(pytrees.storable, devices.unreplicate(state)))
         storage.save(run.folder / stored.CHECKPOINT, formats.CHECKPOINT, header, arrays)
 
 
@@ -172,7 +175,9 @@ def owns_checkpoint(run: Run, checkpoint: storage.Archive) -> bool:
     """Returns whether a run with these settings wrote the checkpoint."""
     with checkpoint.reading():
         saved = {name: str(text) for name, text in dict(checkpoint.header["settings"]).items()}
-    return not run.config.differs(flags.migrated(run.config.command, checkpoint.version, saved))
+    return not run.config.first_difference(
+        flags.migrated(run.config.command, checkpoint.version, saved)
+    )
 
 
 def _read(run: Run, archive: storage.Archive, plan: Plan, fresh: State) -> tuple[int, State]:
@@ -187,7 +192,7 @@ def _read(run: Run, archive: storage.Archive, plan: Plan, fresh: State) -> tuple
     def array(name: str, like: Any) -> Any:
         if name in migrated:
             return migrated[name]
-        form = pytrees.stored_form(like)
+        form = pytrees.stored_shape_dtype(like)
         shape = None if plan.open_ended else form.shape
         return pytrees.restored(archive.array(name, shape, form.dtype), like)
 

@@ -57,7 +57,7 @@ def configure() -> None:
 
 
 @contextlib.contextmanager
-def blaming(own_code: Iterable[str]) -> Iterator[None]:
+def user_code_errors(own_code: Iterable[str]) -> Iterator[None]:
     """Turns a compilation failure into an InputError that names the user's code.
 
     `own_code` describes the user's agents or learners that may be the cause. If it is empty, the

@@ -14,16 +14,16 @@ from jax import lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from bluffbox_common import backend, pytrees
-from bluffbox_common.compiling import Function, Tuning, jit
+from bluffbox_common.compiling import Function, XlaOptions, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
-from experiments.flags.config import Simulation
+from experiments.flags.config import MultiDeviceConfig
 
 AXIS = "games"
 MAX_AUTO_CPU_DEVICES = 16
 _REPLICATED = PartitionSpec()  # Every device has a whole copy.
 T = TypeVar("T")
-S = TypeVar("S", bound=Simulation)
+S = TypeVar("S", bound=MultiDeviceConfig)
 
 
 def cores() -> int:
@@ -58,7 +58,7 @@ def start(config: S, prefer_one: bool = False) -> S:
     return dataclasses.replace(config, devices=wanted)
 
 
-def _bind_address(config: Simulation) -> str | None:
+def _bind_address(config: MultiDeviceConfig) -> str | None:
     """Returns the address at which process 0 listens. By default JAX listens on every interface."""
     if config.process_id:
         return None
@@ -85,24 +85,24 @@ def _local_devices() -> list[int] | None:
     )
 
 
-def over_games(play: Function, devices: int, tuning: Tuning, *static: Hashable) -> Function:
+def shard_games(play: Function, devices: int, tuning: XlaOptions, *static: Hashable) -> Function:
     """Compiles `play(*static, shared, key, indices)`, with the games sharded over the devices.
 
     Returns a function `f(shared, seed, indices)`, where `indices` [G] are the games' numbers and
     every device gets a copy of `shared`. Its results are NumPy arrays, and every process gets them.
     """
-    call = over_games_with_state(_stateless, devices, tuning, play, *static)
+    call = shard_games_with_state(_stateless, devices, tuning, play, *static)
     return lambda shared, seed, indices: call(shared, seed, indices, None)[0]
 
 
-def over_games_with_state(
-    play: Function, devices: int, tuning: Tuning, *static: Hashable
+def shard_games_with_state(
+    play: Function, devices: int, tuning: XlaOptions, *static: Hashable
 ) -> Function:
-    """Like `over_games`, for a `play` that takes a state last and returns `(results, state)`.
+    """Like `shard_games`, for a `play` that takes a state last and returns `(results, state)`.
 
     The state stays on its devices and is updated in place, so a call does not copy it.
     """
-    compiled = _over_games(play, devices, tuning, static)
+    compiled = _compile_sharded(play, devices, tuning, static)
 
     def call(shared: Tree, seed: int, indices: np.ndarray, state: Tree) -> tuple[Tree, Tree]:
         padded = np.pad(indices.astype(np.int32), (0, -len(indices) % devices), constant_values=-1)
@@ -124,7 +124,7 @@ def _stateless(play: Function, *arguments: Tree) -> tuple[Tree, None]:
 
 
 @functools.cache
-def replicated(train: Function, devices: int, tuning: Tuning) -> Function:
+def replicated(train: Function, devices: int, tuning: XlaOptions) -> Function:
     """Compiles `train(state, *shared, axis)`, with the state replicated on every device."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
     compiled = jit(_sharded(work, devices, _REPLICATED, _REPLICATED), tuning=tuning, donate=0)
@@ -135,7 +135,7 @@ def replicated(train: Function, devices: int, tuning: Tuning) -> Function:
     return lambda state, *shared: compiled(jax.device_put(state, everywhere), *shared)
 
 
-def local(tree: T) -> T:
+def unreplicate(tree: T) -> T:
     """Returns this process's copy of a replicated pytree, such as the result of `replicated`."""
     return jax.tree.map(lambda x: x.addressable_data(0) if isinstance(x, jax.Array) else x, tree)
 
@@ -168,8 +168,8 @@ def broadcast_from_first(tree: T) -> T:
 
 
 @functools.cache
-def _over_games(
-    play: Function, devices: int, tuning: Tuning, static: tuple[Hashable, ...]
+def _compile_sharded(
+    play: Function, devices: int, tuning: XlaOptions, static: tuple[Hashable, ...]
 ) -> Function:
     def play_shard(
         shared: Tree, seed: jax.Array, indices: jax.Array, state: Tree
@@ -201,7 +201,7 @@ def _mesh(devices: int) -> Mesh:
     return Mesh(np.ravel(np.array(chosen)), (AXIS,))
 
 
-MOST = 16  # The largest factor by which `scaled_for_gpu` scales a CPU's batch size.
+MAX_GPU_FACTOR = 16  # The largest factor by which `scaled_for_gpu` scales a CPU's batch size.
 
 
 def scaled_for_gpu(
@@ -212,6 +212,10 @@ def scaled_for_gpu(
     The batch size is `batch` times a power of two, and is at most `largest`. If the user gave a
     length, `given_length`, it is kept.
     """
-    room = min(MOST, largest // batch, MOST if given_length is None else given_length // length)
+    room = min(
+        MAX_GPU_FACTOR,
+        largest // batch,
+        MAX_GPU_FACTOR if given_length is None else given_length // length,
+    )
     factor = 1 if backend.on_cpu() or not room else 1 << room.bit_length() - 1
     return factor * batch, given_length or factor * length

@@ -20,20 +20,20 @@ import filelock
 import jax
 import numpy as np
 
-from bluffbox_common.contexts import assigned
+from bluffbox_common.contexts import temporarily_set
 from bluffbox_common.errors import InputError
 from bluffbox_common.storage import atomic
 from experiments.flags.config import Config, as_text, settings_of
 from experiments.output import dialogue, latex, terminal, tidy
 from experiments.runs import devices, inputs, provenance, stored
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 
-LOCK, MARK = ".lock", ".running"
+LOCK, SOFT_LOCK = ".lock", ".running"
 
-Announce = Callable[[Path, Result], None]
+ResultCallback = Callable[[Path, Result], None]
 
-_checking = contextvars.ContextVar("checking", default=False)
-_announce = contextvars.ContextVar[Announce | None]("announce", default=None)
+_dry_run = contextvars.ContextVar("checking", default=False)
+_announce = contextvars.ContextVar[ResultCallback | None]("announce", default=None)
 
 
 @dataclasses.dataclass
@@ -48,7 +48,9 @@ class Run:
     timings: dict[str, float] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
     log_checksum: int = 0  # the CRC-32 of the game log so far
-    drawings: list[Callable[[], None]] = dataclasses.field(default_factory=list)  # queued plots
+    pending_plots: list[Callable[[], None]] = dataclasses.field(
+        default_factory=list
+    )  # queued plots
 
     def write(self, name: str, content: str | Callable[[BinaryIO], object]) -> None:
         """Writes a file atomically. `content` is text, or a function that writes to the file."""
@@ -77,13 +79,13 @@ class Run:
                     plots.render(file, kind, draw, *data, **size)
 
         if self.folder is not None and self.config.plot:
-            self.drawings.append(functools.partial(save, self.folder))
+            self.pending_plots.append(functools.partial(save, self.folder))
 
 
-def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
+def execute(config: Config, work: Callable[[Run], Result]) -> FinishedRun:
     """Calls `work` in the run's folder. Resuming a finished run returns the stored result."""
-    if _checking.get():
-        return Finished({}, None, [])
+    if _dry_run.get():
+        return FinishedRun({}, None, [])
     began, clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(_claimed(config)) if jax.process_index() == 0 else None
@@ -96,48 +98,50 @@ def execute(config: Config, work: Callable[[Run], Result]) -> Finished:
         if checksum != first_checksum:
             raise InputError("this process and process 0 were given different flags")
         run, announce = Run(config, folder), _announce.get()
-        stack.enter_context(announcing(None))  # Nested runs do not show their results.
+        stack.enter_context(on_result(None))  # Nested runs do not show their results.
         if not done:
             try:
                 result = {"command": config.command, **work(run)}
             except dialogue.InputEnded:
-                return Finished({}, folder, [f"The input ended. {_how_to_go_on(config, folder)}"])
+                return FinishedRun({}, folder, [f"The input ended. {_resume_hint(config, folder)}"])
             timings = {"seconds": time.perf_counter() - clock, **run.timings}
             facts = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
             facts |= {"started_by": stored.started_by(folder)} if folder else {}
             _finish(run, result, facts | {"timings": timings}, announce)
         if folder is None:
-            return Finished({} if done else result, None, [])
+            return FinishedRun({} if done else result, None, [])
         result = stored.read_json(folder / stored.RESULT, "result")
         if result.get("command") != config.command:
             raise InputError(
                 f"{folder / stored.RESULT} is not the result of a {config.command} run"
             )
         (folder / stored.CHECKPOINT).unlink(missing_ok=True)
-    return Finished(result, folder, [*run.notes, f"Saved in {folder}"])
+    return FinishedRun(result, folder, [*run.notes, f"Saved in {folder}"])
 
 
-def _finish(run: Run, result: Result, facts: dict[str, Any], announce: Announce | None) -> None:
+def _finish(
+    run: Run, result: Result, facts: dict[str, Any], announce: ResultCallback | None
+) -> None:
     """Shows the result before drawing the slow plots. The run is saved even if showing fails."""
     text = stored.json_text("result", result)
     try:
         if announce and run.folder is not None:
             announce(run.folder, json.loads(text))
     finally:
-        for draw in run.drawings:
+        for draw in run.pending_plots:
             draw()
         run.write(stored.PROVENANCE, stored.json_text("provenance", facts | provenance.describe()))
         run.write(stored.RESULT, text)  # This file marks the run as finished.
 
 
-def announcing(announce: Announce | None) -> contextlib.AbstractContextManager[None]:
+def on_result(announce: ResultCallback | None) -> contextlib.AbstractContextManager[None]:
     """In this context, a run passes its folder and result to `announce` as soon as it has them."""
-    return assigned(_announce, announce)
+    return temporarily_set(_announce, announce)
 
 
-def only_checking() -> contextlib.AbstractContextManager[None]:
+def dry_run() -> contextlib.AbstractContextManager[None]:
     """In this context, a command's `run` checks its settings and does no work."""
-    return assigned(_checking, True)
+    return temporarily_set(_dry_run, True)
 
 
 def subrun_settings(run: Run, name: str) -> dict[str, Any]:
@@ -169,14 +173,14 @@ def _claimed(config: Config) -> Iterator[Path]:
             leftover.unlink()
         yield folder
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(_how_to_go_on(config, folder)) from None
+        raise KeyboardInterrupt(_resume_hint(config, folder)) from None
     except OSError:
         raise  # Once the disk problem is fixed, the same run can be resumed.
     except Exception:
         # If the run failed before it saved any work, clean up, so the corrected command can run.
         worked = any((folder / name).exists() for name in stored.WORK_FILES)
         if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
-            for name in (stored.CONFIG, stored.INPUTS, LOCK, MARK):
+            for name in (stored.CONFIG, stored.INPUTS, LOCK, SOFT_LOCK):
                 (folder / name).unlink(missing_ok=True)
             if not existed and not any(folder.iterdir()):
                 folder.rmdir()
@@ -190,8 +194,8 @@ def _locked(folder: Path) -> filelock.BaseFileLock:
     lock: filelock.BaseFileLock = filelock.FileLock(folder / LOCK)
     remedy = ""
     if not _can_lock(folder):
-        lock = filelock.SoftFileLock(folder / MARK)
-        remedy = f"; if none is, delete {folder / MARK}"
+        lock = filelock.SoftFileLock(folder / SOFT_LOCK)
+        remedy = f"; if none is, delete {folder / SOFT_LOCK}"
     try:
         lock.acquire(timeout=0.3)  # Clearing a dead process's marker takes a second attempt.
     except filelock.Timeout:
@@ -213,7 +217,7 @@ def _can_lock(folder: Path) -> bool:
     return True
 
 
-def _how_to_go_on(config: Config, folder: Path | None) -> str:
+def _resume_hint(config: Config, folder: Path | None) -> str:
     return f"Continue with: bluffbox {config.command} --resume --out={shlex.quote(str(folder))}"
 
 
@@ -224,7 +228,7 @@ def _check_resume(config: Config, folder: Path) -> None:
     defaults = {field.name: as_text(field.default) for field in dataclasses.fields(config)}
     before = defaults | stored.settings(folder, type(config))
     now = config.stored("result")
-    if name := config.differs({name: before[name] for name in now}):
+    if name := config.first_difference({name: before[name] for name in now}):
         raise InputError(
             f"--{name}={now[name]} conflicts with the run in {folder}, which has "
             f"--{name}={before[name]}; drop the flag, or choose another --out"

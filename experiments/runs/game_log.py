@@ -61,7 +61,7 @@ def find(folder: Path, index: int) -> Record | None:
         raise InputError(f"{path}, line 1: the header with its version is missing")
     if game is None:
         raise NoSuchGame(f"{path} lacks game {index}: it is shorter")
-    with game.named():
+    with game.locating_errors():
         record = logs.as_game(game.record)
     if record.get("game") != index:
         raise InputError(f"{path} is damaged: line {game.line} should be game {index}")

@@ -11,7 +11,7 @@ from experiments.runs import stored
 
 def digests() -> dict[str, dict[str, str]]:
     """Returns the digests of the inputs read so far, except cached and installed files."""
-    inputs = sources.so_far()
+    inputs = sources.recorded_inputs()
     return {
         "files": _of_files(inputs.files),
         "modules": _of_files(inputs.modules),

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator
 
-STOPS = signal.SIGINT, signal.SIGTERM
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
 SAME_CTRL_C_SECONDS = 0.2  # A SIGINT that comes this soon after the first is a duplicate.
 
 _watched = threading.Event()  # whether `watching` handles the signals of this process
@@ -34,7 +34,7 @@ def watching() -> Iterator[None]:
     writer.setblocking(False)
     signal.set_wakeup_fd(writer.detach(), warn_on_full_buffer=False)
     threading.Thread(target=_end_on_second_ctrl_c, args=[reader], daemon=True).start()
-    for number in STOPS:
+    for number in STOP_SIGNALS:
         signal.signal(number, handle)
     _watched.set()
     try:
@@ -91,7 +91,7 @@ def _own_handlers() -> Iterator[threading.Event]:
 
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in STOPS:
+            for number in STOP_SIGNALS:
                 stack.callback(signal.signal, number, signal.signal(number, handle))
         yield stop
     if stop.is_set():  # A signal that came after the caller's last check must not be lost.

@@ -10,19 +10,19 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.formats import TEXT_VERSIONS, check_version
 from bluffbox_common.migrations import results
 from experiments.flags import flagfile
-from experiments.flags.config import Config, naming_flags, settings_of
+from experiments.flags.config import Config, prefix_errors, settings_of
 
 CONFIG, RESULT, PROVENANCE = formats.CONFIG_FILE, formats.RESULT_FILE, "provenance.json"
 CHECKPOINT, GAMES, INPUTS = formats.CHECKPOINT.file, formats.GAMES_FILE, "inputs.json"
 TENSORBOARD = "tensorboard"  # a folder
-WORK_FILES = RESULT, PROVENANCE, GAMES, *(form.file for form in formats.IN_RUNS)
+WORK_FILES = RESULT, PROVENANCE, GAMES, *(form.file for form in formats.RUN_FORMATS)
 RUN_FILES = CONFIG, *WORK_FILES
 
 Result = dict[str, Any]
 C = TypeVar("C", bound=Config)
 
 
-class Finished(NamedTuple):
+class FinishedRun(NamedTuple):
     """What a command's `run` returns: its result, its folder and notes for the user."""
 
     result: Result  # as in result.json, or empty if a person's input ended before the game did
@@ -69,7 +69,7 @@ def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
     return values
 
 
-def completed(config: C) -> tuple[C, Path | None]:
+def with_resumed_settings(config: C) -> tuple[C, Path | None]:
     """Fills in a resumed run's other settings. Also returns the folder they came from, or None."""
     if not config.resume:
         return config, None
@@ -82,7 +82,7 @@ def completed(config: C) -> tuple[C, Path | None]:
 
 def finished_run(start: str, kind: type[Config]) -> tuple[Path, dict[str, str], Result]:
     """Returns the folder, the settings and the result of the run that `--start` names."""
-    with naming_flags("start"):
+    with prefix_errors("start"):
         flags = settings(folder := Path(start).expanduser().absolute(), kind)
         if not (folder / RESULT).exists():
             raise InputError(f"the run in {folder} has not finished; --resume goes on with it")

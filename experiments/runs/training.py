@@ -17,14 +17,14 @@ from bluffbox_common.learner import BaseLearner, LearnerSetup, Metrics
 from bluffbox_common.pytree_base import with_fields
 from bluffbox_common.pytrees import Tree
 from experiments.runs import compiling, devices, tensorboard
-from experiments.runs.chunks import Plan, curve_marks, run_chunks
+from experiments.runs.chunks import Plan, evaluation_steps, run_chunks
 from experiments.runs.folder import Run
 
-RESERVED = "moves", "games", "win_rate", "exploitability", "optimal_move_rate"
-Carried = dict[str, Any]  # the learner's state, the sums of its metrics, and the curve so far
+RESERVED_METRICS = "moves", "games", "win_rate", "exploitability", "optimal_move_rate"
+LoopState = dict[str, Any]  # the learner's state, the sums of its metrics, and the curve so far
 
 
-class Judge(NamedTuple):
+class Evaluator(NamedTuple):
     """How a game evaluates a learner at each point of the learning curve.
 
     Attributes:
@@ -62,39 +62,39 @@ class Training:
 
     def __post_init__(self) -> None:
         self.devices = self.devices if self.setup.learner.shards_games else 1
-        self.per_step = int(self.setup.learner.moves_per_step)
-        self.steps = -(-self.setup.total_moves // self.per_step)
+        self.moves_per_step = int(self.setup.learner.moves_per_step)
+        self.steps = -(-self.setup.total_moves // self.moves_per_step)
         self._title = f"the learner {self.setup.name}"
         if self.steps >= 2**31:
             raise InputError(f"that is too many steps for {self._title}; make each step larger")
-        with self._blaming():
+        with self._user_code_errors():
             self._given = self.setup.learner, self.setup.env
             key = jax.eval_shape(jax.random.key, 0)
             state = jax.eval_shape(_init, *self._given, np.uint32(0), self.init_options)
             returned = jax.eval_shape(_step, *self._given, state, key)
         self.metrics = self._checked(state, returned)
 
-    def start(self) -> Tree:
-        with self._blaming():
+    def init_learner(self) -> Tree:
+        with self._user_code_errors():
             state = _init(*self._given, np.uint32(self.seed), self.init_options)
         state = self.adapt(state) if self.adapt else state
         # The loop donates these buffers, so none may alias another, or one of the environment's.
         return jax.tree.map(jnp.copy, state)
 
-    def first(self) -> Carried:
-        return {"learner": self.start(), "sums": self.no_sums()}
+    def init_loop_state(self) -> LoopState:
+        return {"learner": self.init_learner(), "sums": self.zero_sums()}
 
-    def advance(self, carried: Carried, start: int, stop: int) -> Carried:
+    def advance(self, carried: LoopState, start: int, stop: int) -> LoopState:
         """Runs steps `start` to `stop`. It takes and returns a dict of `learner` and `sums`."""
         train = devices.replicated(_train, self.devices, self.setup.learner.compiler_options)
-        with self._blaming():
+        with self._user_code_errors():
             return train(carried, *self._given, np.uint32(self.seed), start, stop)
 
-    def no_sums(self) -> dict[str, np.ndarray]:
+    def zero_sums(self) -> dict[str, np.ndarray]:
         return {name: np.zeros((), np.float32) for name in self.metrics}
 
-    def refuse_nan(self, carried: Carried, excused: set[str], step: int) -> None:
-        local = devices.local(carried)
+    def refuse_nan(self, carried: LoopState, excused: set[str], step: int) -> None:
+        local = devices.unreplicate(carried)
         faults = [name for name, total in local["sums"].items() if not np.isfinite(total)]
         if faults := faults or sorted(_with_nan(local["learner"]) - excused):
             suspects = " or ".join(self.own_code)
@@ -104,8 +104,8 @@ class Training:
                 f"{faults[0]}; {advice}"
             )
 
-    def _blaming(self) -> Any:
-        return compiling.blaming([*self.setup.own_code, *self.own_code])
+    def _user_code_errors(self) -> Any:
+        return compiling.user_code_errors([*self.setup.user_code, *self.own_code])
 
     def _checked(self, state: Tree, returned: object) -> list[str]:
         """Checks the state and metrics that a step returns, and returns the metrics' names."""
@@ -129,7 +129,7 @@ class Training:
                 raise InputError(
                     f"{fault} must give each metric as one number, but {name!r} is not"
                 )
-            if name in RESERVED or name.startswith("win_rate_against_"):
+            if name in RESERVED_METRICS or name.startswith("win_rate_against_"):
                 raise InputError(f"{fault} has a metric {name}, as the curve does; rename it")
         return sorted(returned[1])
 
@@ -143,7 +143,7 @@ class CurveLayout(NamedTuple):
         points: The maximum number of points.
         tensorboard: Whether to also write the points for TensorBoard.
         moves_per_chunk: The moves in one chunk. A stop or a checkpoint waits for the chunk to end.
-        most: The last value on the x-axis, if the last step is cut short.
+        max_x: The last value on the x-axis, if the last step is cut short.
     """
 
     unit: str
@@ -151,31 +151,35 @@ class CurveLayout(NamedTuple):
     points: int
     tensorboard: bool
     moves_per_chunk: int
-    most: int | None = None
+    max_x: int | None = None
 
 
-def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tuple[Tree, Carried]:
+def learn(
+    run: Run, training: Training, judge: Evaluator, layout: CurveLayout
+) -> tuple[Tree, LoopState]:
     """Trains to the end. Returns the learner's state, and its curve as a list for each column."""
-    marks, per_step = curve_marks(training.steps, layout.points), training.per_step
+    marks, per_step = evaluation_steps(training.steps, layout.points), training.moves_per_step
     x_values = [max(round(mark * per_step * layout.per_move), 1) for mark in marks]
-    x_values = [min(count, layout.most or count) for count in x_values]
-    names, first = [*judge.names, *training.metrics], training.start()
+    x_values = [min(count, layout.max_x or count) for count in x_values]
+    names, first = [*judge.names, *training.metrics], training.init_learner()
     excused = _with_nan(first)  # A learner may use NaN for entries that it has not visited yet.
 
-    def advance(carried: Carried, start: int, stop: int) -> Carried:
+    def advance(carried: LoopState, start: int, stop: int) -> LoopState:
         learned = training.advance({n: carried[n] for n in ("learner", "sums")}, start, stop)
         training.refuse_nan(learned, excused, stop)
-        judge.check(devices.local(learned["learner"]))
+        judge.check(devices.unreplicate(learned["learner"]))
         return carried | learned
 
     def store(state: Tree, is_first: bool, is_last: bool) -> None:
         if run.folder is not None:
-            with compiling.blaming(f"the agent of {name}" for name in training.setup.own_code):
+            with compiling.user_code_errors(
+                f"the agent of {name}" for name in training.setup.user_code
+            ):
                 training.setup.store(run.folder, state, is_first, is_last)
 
-    def measure(carried: Carried, done: int) -> Carried:
+    def measure(carried: LoopState, done: int) -> LoopState:
         point = marks.index(done)
-        state, sums = devices.local((carried["learner"], carried["sums"]))
+        state, sums = devices.unreplicate((carried["learner"], carried["sums"]))
         steps = 1 if training.setup.learner.smooths_metrics else done - [0, *marks][point]
         found = {name: float(total) / steps for name, total in sums.items()}
         found |= judge.measure(state)
@@ -183,16 +187,16 @@ def learn(run: Run, training: Training, judge: Judge, layout: CurveLayout) -> tu
         for name in names:
             carried["curve"][name][point] = found[name]
         write(x_values[: point + 1], carried["curve"])
-        return carried | {"sums": training.no_sums()}
+        return carried | {"sums": training.zero_sums()}
 
     curve = {name: np.full(len(marks), np.nan) for name in names}
     chunk, units = max(layout.moves_per_chunk // per_step, 1), round(per_step * layout.per_move)
     plan = Plan(layout.unit, training.steps, chunk, max(units, 1), marks)
     with tensorboard.writing(run, layout.tensorboard) as write:
-        start = {"learner": first, "sums": training.no_sums(), "curve": curve}
+        start = {"learner": first, "sums": training.zero_sums(), "curve": curve}
         end = run_chunks(run, plan, start, advance, measure)
         write(x_values, end["curve"])  # A resumed run may have had nothing left to do.
-    store(state := devices.local(end["learner"]), is_first=False, is_last=True)
+    store(state := devices.unreplicate(end["learner"]), is_first=False, is_last=True)
     columns = {
         name: [None if np.isnan(x) else x for x in end["curve"][name].tolist()] for name in names
     }
@@ -222,15 +226,15 @@ def _step(
 
 
 def _train(
-    carried: Carried,
+    carried: LoopState,
     learner: BaseLearner[Any, Any],
     env: Any,
     seed: ArrayLike,
     *span: int,
     axis: str | None,
-) -> Carried:
-    def one_step(number: Array, carried: Carried) -> Carried:
-        key = streams.child(_keys(seed)[1], number)
+) -> LoopState:
+    def one_step(number: Array, carried: LoopState) -> LoopState:
+        key = streams.fold_in(_keys(seed)[1], number)
         options = {"axis": axis} if axis else {}
         state, metrics = _step(learner, env, carried["learner"], key, **options)
         sums = {

@@ -28,8 +28,8 @@ def reading(stored: Sequence[Path], typed: Mapping[str, object]) -> Iterator[Non
     paths = re.findall(r"[\w.]+", " ".join(texts))
     with contextlib.ExitStack() as stack:
         for path in stored:
-            stack.enter_context(trust.stored_in(path, paths))
+            stack.enter_context(trust.restricting_imports(path, paths))
             # An earlier release may have accepted an option that has no effect.
             flags = path / formats.CONFIG_FILE if path.is_dir() else path
-            stack.enter_context(conditions.tolerating(flagfile.options_in(flags)))
+            stack.enter_context(conditions.allowing_inactive(flagfile.options_in(flags)))
         yield

@@ -19,7 +19,7 @@ from ni.game.rules import Rules
 from ni.play.records import Record
 
 
-class Field(NamedTuple):
+class OpponentLineup(NamedTuple):
     """The opponents of an arm: copies of one agent in all the other seats, under preset rules."""
 
     opponent: str
@@ -31,7 +31,7 @@ class Field(NamedTuple):
         return copies if self.preset == "classic" else f"{copies}, {self.preset}"
 
 
-Arm = tuple[str, Field]  # An agent, and its opponents.
+Arm = tuple[str, OpponentLineup]  # An agent, and its opponents.
 Measure = Callable[[Record], tuple[int, int]]  # Computes two counts from a game's record.
 
 
@@ -67,13 +67,16 @@ def play(
     return dict(zip(arms, counts, strict=True))
 
 
-def _rules(setup: Setup, field: Field) -> Rules:
+def _rules(setup: Setup, field: OpponentLineup) -> Rules:
     return Rules.preset(field.preset, field.players, setup.dice)
 
 
 def _seats(arm: Arm, setup: Setup) -> list[str]:
     agent, field = arm
-    return [setup.named(agent), *[setup.named(field.opponent)] * (field.players - 1)]
+    return [
+        setup.with_principles(agent),
+        *[setup.with_principles(field.opponent)] * (field.players - 1),
+    ]
 
 
 def _table(names: Sequence[object], arm: Arm, setup: Setup) -> list[int]:
@@ -91,7 +94,7 @@ def wins(setup: Setup, arms: Sequence[Arm], games: int) -> dict[Arm, np.ndarray]
     return {arm: counts[:, 0] for arm, counts in play(setup, arms, games).items()}
 
 
-def rate(won: np.ndarray) -> str:
+def format_win_rate(won: np.ndarray) -> str:
     return terminal.percent(float(won.mean()), _interval(won))
 
 
@@ -123,7 +126,9 @@ def report(
     ]
     setup.run.table("win_rates", (one | {"games": games} for one in rates))
     setup.run.plot(name, _draw, title, rates, height=1.2 + 0.27 * len(rates))
-    rows = [(agent, str(field), rate(outcomes)) for (agent, field), outcomes in won.items()]
+    rows = [
+        (agent, str(field), format_win_rate(outcomes)) for (agent, field), outcomes in won.items()
+    ]
     table = terminal.Table(title, ("Agent", "Against", "Win rate"), rows)
     return Findings([table, *more], verdicts, {"win_rates": rates})
 

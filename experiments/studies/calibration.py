@@ -11,11 +11,11 @@ import numpy as np
 from jax import Array
 
 from experiments.dice.games.batches import Tournament
-from experiments.dice.games.compiled import Kept
+from experiments.dice.games.compiled import ExtraOutputs
 from experiments.output import charts, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
-from experiments.studies.findings import Findings, Setup, beats
+from experiments.studies.findings import Findings, Setup, paired_verdict
 from ni.agents.base import Agent
 from ni.agents.baselines import ZI
 from ni.agents.bots import HELD_OUT
@@ -23,7 +23,7 @@ from ni.game import engine
 from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
-from ni.inference.losses import own_row
+from ni.inference.losses import select_own_hand
 from ni.naive.belief import Belief, bid_chances
 from ni.play.naive_intelligence import NI
 
@@ -31,7 +31,7 @@ BINS = 10
 FORECASTERS = "NI", "fair dice"
 
 
-class Notes(NamedTuple):
+class ForecasterMemory(NamedTuple):
     """The memory of a `Forecaster`. An axis of size 2 follows FORECASTERS."""
 
     belief: Belief
@@ -45,42 +45,53 @@ class Forecaster(Agent):
 
     ni: NI = dataclasses.field(default_factory=NI)
 
-    def start(self, rules: Rules) -> Notes:
-        return Notes(self.ni.start(rules), -jnp.ones((2, rules.num_bids)), jnp.zeros((2, BINS, 4)))
+    def start(self, rules: Rules) -> ForecasterMemory:
+        return ForecasterMemory(
+            self.ni.start(rules), -jnp.ones((2, rules.num_bids)), jnp.zeros((2, BINS, 4))
+        )
 
-    def start_round(self, rules: Rules, memory: Notes, observation: Observation) -> Notes:
+    def start_round(
+        self, rules: Rules, memory: ForecasterMemory, observation: Observation
+    ) -> ForecasterMemory:
         belief = self.ni.start_round(rules, memory.belief, observation)
-        return Notes(belief, -jnp.ones_like(memory.forecasts), memory.sums)
+        return ForecasterMemory(belief, -jnp.ones_like(memory.forecasts), memory.sums)
 
     def observe(
-        self, rules: Rules, memory: Notes, observation: Observation, action: Array
-    ) -> Notes:
-        fair = own_row(rules, ZI().odds(rules, (), observation).true, observation)
+        self, rules: Rules, memory: ForecasterMemory, observation: Observation, action: Array
+    ) -> ForecasterMemory:
+        fair = select_own_hand(rules, ZI().odds(rules, (), observation).true, observation)
         chances = jnp.stack([bid_chances(rules, memory.belief, observation).true, fair])
         own_turn = observation.current_player == observation.seat
         faced = own_turn & (jnp.arange(rules.num_bids) == observation.bid)
         belief = self.ni.observe(rules, memory.belief, observation, action)
-        return Notes(belief, jnp.where(faced, chances, memory.forecasts), memory.sums)
+        return ForecasterMemory(belief, jnp.where(faced, chances, memory.forecasts), memory.sums)
 
     def showdown(
-        self, rules: Rules, memory: Notes, observation: Observation, hands: Array
-    ) -> Notes:
+        self, rules: Rules, memory: ForecasterMemory, observation: Observation, hands: Array
+    ) -> ForecasterMemory:
         bids, predicted = ladder(rules), memory.forecasts
-        true = engine.matches(rules, hands.sum(0), observation.palifico)[bids.face] >= bids.quantity
+        true = (
+            engine.matching_dice(rules, hands.sum(0), observation.palifico)[bids.face]
+            >= bids.quantity
+        )
         terms = jnp.stack(jnp.broadcast_arrays(1.0, predicted, true, (predicted - true) ** 2), -1)
         in_bin = (
             jnp.minimum(jnp.floor(predicted * BINS), BINS - 1)[:, None] == jnp.arange(BINS)[:, None]
         )
         sums = memory.sums + jnp.sum(in_bin[..., None] * terms[:, None], 2)
-        return Notes(self.ni.showdown(rules, memory.belief, observation, hands), predicted, sums)
+        return ForecasterMemory(
+            self.ni.showdown(rules, memory.belief, observation, hands), predicted, sums
+        )
 
-    def act(self, rules: Rules, memory: Notes, observation: Observation, key: Array) -> Array:
+    def act(
+        self, rules: Rules, memory: ForecasterMemory, observation: Observation, key: Array
+    ) -> Array:
         return self.ni.act(rules, memory.belief, observation, key)
 
 
 def calibration(setup: Setup) -> Findings:
     """Compares NI's P(bid true) with what the showdowns reveal, against the held-out bots."""
-    opponents, games = setup.some(list(HELD_OUT)), setup.sized(512, 16)
+    opponents, games = setup.subset_if_quick(list(HELD_OUT)), setup.sample_size(512, 16)
     rules = Rules.preset(players=1 + len(opponents), dice=setup.dice)
     tournament = Tournament(
         rules,
@@ -91,7 +102,7 @@ def calibration(setup: Setup) -> Findings:
     size = 16 if setup.quick else tournament.batch_size()
 
     def advance(sums: np.ndarray, start: int, stop: int) -> np.ndarray:
-        found = tournament.play(range(start, stop), size, kept=Kept(memory=True))
+        found = tournament.play(range(start, stop), size, kept=ExtraOutputs(memory=True))
         sums[start:stop] = found.memory[0].sums[:, 0]
         return sums
 
@@ -122,7 +133,7 @@ def calibration(setup: Setup) -> Findings:
     setup.run.plot("calibration", _draw, title, data, width=6.4, height=5)
     rows = [(name, f"{100 * d['mean_gap']:.1f}", f"{d['brier']:.4f}") for name, d in data.items()]
     own, fair = by_game[..., 3].sum(2).T / by_game[:, 0, :, 0].sum(1).mean()
-    verdict = beats(
+    verdict = paired_verdict(
         "NI's forecasts have a lower Brier score than those that assume fair dice", fair, own
     )
     columns = "Forecaster", "Calibration error, in percentage points", "Brier score"

@@ -27,7 +27,7 @@ class Setup(NamedTuple):
         """The number of dice that each player starts a game with."""
         return 2 if self.quick else 5
 
-    def named(self, agent: str) -> str:
+    def with_principles(self, agent: str) -> str:
         """Returns the agent's name, adding `ni_principles` if it is an NI without `principles`."""
         spec = parse(agent)
         needs_principles = spec.built_in == "ni" and not spec.has("principles")
@@ -35,11 +35,11 @@ class Setup(NamedTuple):
             spec.with_option("principles", self.ni_principles).text if needs_principles else agent
         )
 
-    def sized(self, full: int, quick: int) -> int:
+    def sample_size(self, full: int, quick: int) -> int:
         """Returns the number of games or seeds for each arm: --size, or else `full` or `quick`."""
         return self.size or (quick if self.quick else full)
 
-    def some(self, cases: Sequence[T], quick: int = 1) -> Sequence[T]:
+    def subset_if_quick(self, cases: Sequence[T], quick: int = 1) -> Sequence[T]:
         """Returns all the cases, or only the first `quick` of them under --quick."""
         return cases[:quick] if self.quick else cases
 
@@ -56,24 +56,24 @@ class Findings(NamedTuple):
     data: Result
 
 
-def gain(better: np.ndarray, worse: np.ndarray) -> tuple[str, list[float]]:
+def paired_difference(better: np.ndarray, worse: np.ndarray) -> tuple[str, list[float]]:
     """Returns the mean paired difference as text in percentage points, and its 95% interval."""
     difference = better.astype(float) - worse
     low, high = stats.mean_interval(difference, (-1, 1))
     return f"{100 * difference.mean():+.1f} ({100 * low:+.1f} to {100 * high:+.1f})", [low, high]
 
 
-def beats(claim: str, better: np.ndarray, worse: np.ndarray) -> Verdict:
+def paired_verdict(claim: str, better: np.ndarray, worse: np.ndarray) -> Verdict:
     """Returns the verdict on a claim that `better` exceeds `worse`, from paired samples.
 
     The claim holds if the 95% confidence interval of the mean difference is above 0, and fails if
     the interval is below 0. Otherwise it is unclear.
     """
-    text, (low, high) = gain(better, worse)
+    text, (low, high) = paired_difference(better, worse)
     return Verdict(
         claim, "holds" if low > 0 else "fails" if high < 0 else "unclear", f"{text} points"
     )
 
 
-def checked(claim: str, true: bool, evidence: str) -> Verdict:
+def bool_verdict(claim: str, true: bool, evidence: str) -> Verdict:
     return Verdict(claim, "holds" if true else "fails", evidence)

@@ -13,7 +13,7 @@ from experiments.boxes import judging, train
 from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
-from experiments.studies.findings import Findings, Setup, beats
+from experiments.studies.findings import Findings, Setup, paired_verdict
 
 POINTS = 16
 Arms = Mapping[str, Mapping[str, Any]]  # The flags of each arm, by its name.
@@ -21,7 +21,7 @@ Arms = Mapping[str, Mapping[str, Any]]  # The flags of each arm, by its name.
 
 def order(setup: Setup) -> Findings:
     """Tests whether reverse-chronological updates learn faster than forward updates."""
-    methods = setup.some(["random", "schedule"])
+    methods = setup.subset_if_quick(["random", "schedule"])
     panels = {
         f"Exploration: {method}": {
             f"{order}, {method}": {"order": order, "exploration": method}
@@ -31,7 +31,7 @@ def order(setup: Setup) -> Findings:
     }
     curves, table, data = _train(setup, "order", panels)
     verdicts = [
-        beats(
+        paired_verdict(
             f"Reverse updates learn faster under {method} exploration (mean of the learning curve)",
             *(curves[f"{order}, {method}"].mean(1) for order in ("reverse", "forward")),
         )
@@ -42,7 +42,9 @@ def order(setup: Setup) -> Findings:
 
 def learning(setup: Setup) -> Findings:
     """Compares exploration methods, update rules, learning rates and discounts."""
-    methods = setup.some(["random", "greedy", "least_visited", "mitchell", "epsilon_greedy"], 2)
+    methods = setup.subset_if_quick(
+        ["random", "greedy", "least_visited", "mitchell", "epsilon_greedy"], 2
+    )
     panels: dict[str, Arms] = {
         "Exploration": {"default": {}} | {m: {"exploration": m} for m in methods},
         "Update": {
@@ -60,21 +62,26 @@ def learning(setup: Setup) -> Findings:
     ends = {name: curve[:, -1] for name, curve in curves.items()}
     means = {name: curve.mean(1) for name, curve in curves.items()}
     verdicts = [
-        beats(
+        paired_verdict(
             "The negamax update ends with more optimal moves than literal",
             ends["default"],
             ends["literal"],
         ),
-        beats(
+        paired_verdict(
             "Greedy exploration ends with fewer optimal moves than random",
             ends["random"],
             ends["greedy"],
         ),
-        *(beats(f"{m} learns faster than random", means[m], means["random"]) for m in methods[2:]),
-        beats("negamax learns faster than SARSA", means["default"], means["sarsa"]),
-        beats("One table learns faster than double Q-learning", means["default"], means["double"]),
-        beats("Learning rate 0.2 learns faster than 1", means["default"], means["rate 1"]),
-        beats("Discount 0.8 learns faster than 1", means["default"], means["discount 1"]),
+        *(
+            paired_verdict(f"{m} learns faster than random", means[m], means["random"])
+            for m in methods[2:]
+        ),
+        paired_verdict("negamax learns faster than SARSA", means["default"], means["sarsa"]),
+        paired_verdict(
+            "One table learns faster than double Q-learning", means["default"], means["double"]
+        ),
+        paired_verdict("Learning rate 0.2 learns faster than 1", means["default"], means["rate 1"]),
+        paired_verdict("Discount 0.8 learns faster than 1", means["default"], means["discount 1"]),
     ]
     return Findings([table], verdicts, data)
 
@@ -88,7 +95,7 @@ def _train(
     `result.json`.
     """
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
-    seeds, games = setup.sized(10, 2), 20_000 if setup.quick else 10**6
+    seeds, games = setup.sample_size(10, 2), 20_000 if setup.quick else 10**6
     size = 256  # The same on every backend, because the batch size changes what is learned.
     marks = np.unique(np.geomspace(1, -(-games // size), POINTS).round().astype(int)).tolist()
 
@@ -97,8 +104,8 @@ def _train(
         seed = (setup.run.config.seed + offset) % 2**32
         flags = list(arms.values())[arm]
         config = boxes_train.Config(games=games, batch_size=size, seed=seed, devices=1, **flags)
-        training = train.prepared(config).training
-        carried = training.first()
+        training = train.prepare_run(config).training
+        carried = training.init_loop_state()
         for point, span in enumerate(zip([0, *marks], marks, strict=False)):
             carried = training.advance(carried, *span)
             player = training.setup.agent(carried["learner"])

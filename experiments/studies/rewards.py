@@ -9,8 +9,8 @@ import numpy as np
 
 from experiments.output import terminal
 from experiments.studies import arms
-from experiments.studies.arms import Field
-from experiments.studies.findings import Findings, Setup, beats, checked
+from experiments.studies.arms import OpponentLineup
+from experiments.studies.findings import Findings, Setup, bool_verdict, paired_verdict
 from ni.game.rules import Rules
 from ni.naive.reward import relative_power
 from ni.play.records import Record
@@ -20,9 +20,9 @@ SQUARE = "ni:power=2"
 
 def power(setup: Setup) -> Findings:
     """Tests whether phi = x^2 targets the leader, unlike phi = x, and whether it wins more."""
-    field = Field("bluffer")
+    field = OpponentLineup("bluffer")
     plain, squared = ("ni", field), (SQUARE, field)
-    counts = arms.play(setup, [plain, squared], setup.sized(2000, 16), _losses_of_the_leader)
+    counts = arms.play(setup, [plain, squared], setup.sample_size(2000, 16), _losses_of_the_leader)
     won = {arm: some[:, 0] for arm, some in counts.items()}
 
     # NI has 3 dice, against 5 and 2. The rows are the dice after each opponent loses one.
@@ -36,10 +36,10 @@ def power(setup: Setup) -> Findings:
         "and {:.4f} if the other opponent does"
     )
     verdicts = [
-        checked(
+        bool_verdict(
             "phi = x is indifferent to who loses", linear[0] == linear[1], rewards.format(*linear)
         ),
-        checked(
+        bool_verdict(
             "phi = x^2 prefers the leader to lose", square[0] > square[1], rewards.format(*square)
         ),
     ]
@@ -50,8 +50,10 @@ def power(setup: Setup) -> Findings:
         for arm, c in counts.items()
     }
     targets = f"With phi = x^2 the leader loses more of the dice, against {field}"
-    verdicts.append(beats(targets, by_game[squared], by_game[plain]))
-    verdicts.append(beats(f"phi = x^2 wins more, against {field}", won[squared], won[plain]))
+    verdicts.append(paired_verdict(targets, by_game[squared], by_game[plain]))
+    verdicts.append(
+        paired_verdict(f"phi = x^2 wins more, against {field}", won[squared], won[plain])
+    )
     rows = [(name, str(field), terminal.percent(share)) for (name, _), share in shares.items()]
     title = (
         "The leader's share of the dice that opponents lost to NI, "
@@ -63,11 +65,15 @@ def power(setup: Setup) -> Findings:
 
 def discount(setup: Setup) -> Findings:
     """Tests whether discounting makes NI slightly better."""
-    fields = setup.some([Field("zi"), Field("ei")])
+    fields = setup.subset_if_quick([OpponentLineup("zi"), OpponentLineup("ei")])
     names = [f"ni:discount={gamma}" for gamma in (0.95, 0.8)]
-    won = arms.wins(setup, [(n, f) for f in fields for n in ("ni", *names)], setup.sized(1000, 16))
+    won = arms.wins(
+        setup, [(n, f) for f in fields for n in ("ni", *names)], setup.sample_size(1000, 16)
+    )
     verdicts = [
-        beats(f"{name} beats no discount, against {field}", won[name, field], won["ni", field])
+        paired_verdict(
+            f"{name} beats no discount, against {field}", won[name, field], won["ni", field]
+        )
         for field in fields
         for name in names
     ]

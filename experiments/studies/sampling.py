@@ -9,20 +9,20 @@ from bluffbox_common.compiling import jit
 from experiments.output import charts, stats, terminal, tidy
 from experiments.runs.chunks import Plan, run_chunks
 from experiments.runs.stored import Result
-from experiments.studies.findings import Findings, Setup, checked
+from experiments.studies.findings import Findings, Setup, bool_verdict
 from ni.game import notation
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.naive import decision
 from ni.naive.agent import Naive
 from ni.naive.belief import Belief
-from ni.naive.evaluation import DRAWS_AT_ONCE
+from ni.naive.evaluation import MAX_BATCH_SIZE
 from ni.naive.sample_size import BOUNDS, sample_size
-from ni.play.naive_intelligence import ESTIMATORS, NI, parts_of
+from ni.play.naive_intelligence import ESTIMATORS, NI, build_inner
 from ni.play.seat import Seat
 
 CHUNK = 2**14
-ERROR, CONFIDENCE = 5, 0.95
+ERROR_PERCENT, CONFIDENCE = 5, 0.95
 CANDIDATE = "8x4"
 
 
@@ -49,7 +49,7 @@ def rollouts(setup: Setup) -> Findings:
         pool[:, start * CHUNK : stop * CHUNK] = found
         return pool
 
-    chunks = setup.sized(64, 1)
+    chunks = setup.sample_size(64, 1)
     empty = np.zeros((len(ESTIMATORS), chunks * CHUNK), np.float32)
     pool = run_chunks(setup.run, Plan("draws", chunks, 1, CHUNK), empty, advance).astype(float)
     truth = float(pool[0].mean())
@@ -64,16 +64,18 @@ def rollouts(setup: Setup) -> Findings:
     }
     slope = np.polyfit(np.log(sizes), np.log(rms["sampled"]), 1)[0]
     verdicts = [
-        checked("Error falls as 1 / sqrt(N)", abs(slope + 0.5) < 0.05, f"slope {slope:.3f}")
+        bool_verdict("Error falls as 1 / sqrt(N)", abs(slope + 0.5) < 0.05, f"slope {slope:.3f}")
     ]
     for bound in BOUNDS:
-        n = sample_size(truth, ERROR, CONFIDENCE, bound)
-        within = np.abs(errors(pool[1], n)) <= truth * ERROR / 100
+        n = sample_size(truth, ERROR_PERCENT, CONFIDENCE, bound)
+        within = np.abs(errors(pool[1], n)) <= truth * ERROR_PERCENT / 100
         interval = stats.wilson(int(within.sum()), len(within))
         coverage = terminal.percent(within.mean(), interval)
         evidence = f"{coverage} of {len(within):,} runs, each of {n:,} rollouts"
-        claim = f"The {bound} bound keeps the error within {ERROR}% in {CONFIDENCE:.0%} of runs"
-        verdicts.append(checked(claim, interval[1] >= CONFIDENCE, evidence))
+        claim = (
+            f"The {bound} bound keeps the error within {ERROR_PERCENT}% in {CONFIDENCE:.0%} of runs"
+        )
+        verdicts.append(bool_verdict(claim, interval[1] >= CONFIDENCE, evidence))
     title = f"RMS error in estimating P(NI loses no die after bidding {CANDIDATE}) = {truth:.3f}"
     data = {"value": truth, "rollouts": sizes, "rms_error": rms}
     setup.run.table(
@@ -97,17 +99,17 @@ def _rewards(
 
     A sampled reward is 0 or 1, which is the worst case for the variance.
     """
-    naive = parts_of(agent, rules, survival=True)
+    naive = build_inner(agent, rules, survival=True)
     assert isinstance(naive, Naive)
     laid_out = naive.build_decision(rules, belief, observation)
 
     def one_batch(keys: Array) -> Array:
-        draws = decision.draw(laid_out, keys[0], DRAWS_AT_ONCE)
+        draws = decision.draw(laid_out, keys[0], MAX_BATCH_SIZE)
         return jnp.stack(
             [f(rules, laid_out, draws, keys[1], 1.0)[0][bid] for f in ESTIMATORS.values()]
         )
 
-    found = lax.map(one_batch, jax.random.split(key, (CHUNK // DRAWS_AT_ONCE, 2)))
+    found = lax.map(one_batch, jax.random.split(key, (CHUNK // MAX_BATCH_SIZE, 2)))
     return found.swapaxes(0, 1).reshape(len(ESTIMATORS), CHUNK)
 
 

@@ -4,12 +4,12 @@ from bluffbox_common.errors import InputError
 from experiments.output import terminal
 from experiments.runs import devices
 from experiments.runs.folder import Run, execute
-from experiments.runs.stored import Finished, Result
+from experiments.runs.stored import FinishedRun, Result
 from experiments.studies.findings import Findings, Setup
 from experiments.study import STUDIES, Config
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     if config.name is None:
         raise InputError(f"name a study, as in 'bluffbox study order': one of {', '.join(STUDIES)}")
     return execute(config := devices.start(config), lambda run: _work(run, config))

@@ -9,7 +9,7 @@ from experiments.output import charts, panels, stats, tidy
 from experiments.runs.stored import Result
 from experiments.sweeps import outputs
 
-MOST_LABELS = 28  # the number of line styles that can be told apart
+MAX_LABELS = 28  # the number of line styles that can be told apart
 Bands = dict[str, list[Result]]  # for each metric, its step, mean and interval along the curve
 
 
@@ -24,7 +24,7 @@ def bands(results: Sequence[Result]) -> Bands:
             values: list[Any] = [seed.get(step) for seed in seeds]
             if None not in values:
                 row = {"step": step, "unit": unit, "metric": metric}
-                mean = stats.mean_of(values, outputs.limits(results[0], metric))
+                mean = stats.mean_with_interval(values, outputs.limits(results[0], metric))
                 found.setdefault(metric, []).append(row | mean)
     return found
 
@@ -50,7 +50,7 @@ def draw(figure: charts.Figure, result: Result, found: Sequence[Bands], metric: 
             columns = np.array([[row["mean"], *(row["ci95"] or ())] for row in band]).T
             steps, unit = [row["step"] for row in band], band[0]["unit"]
             panels.line(axes, number, panels.label(point["settings"]), steps, *columns)
-    panels.finish(axes, unit, metric)
+    panels.format_axes(axes, unit, metric)
     axes.set(ylabel=panels.heading(metric), title=outputs.title(result))
-    if result["axes"] and len(axes.lines) <= MOST_LABELS:
+    if result["axes"] and len(axes.lines) <= MAX_LABELS:
         charts.legend(axes)

@@ -38,7 +38,7 @@ _LIMITS = {
 }
 
 
-def public_axes(axes: dict[str, list[str]]) -> dict[str, list[str]]:
+def display_axes(axes: dict[str, list[str]]) -> dict[str, list[str]]:
     """Shortens each absolute path among a grid's values. Values that become equal get numbers."""
 
     def shortened(values: list[str]) -> list[str]:
@@ -70,14 +70,14 @@ def limits(result: Result, metric: str) -> stats.Limits:
     if metric == "exploitability":  # A learned response may lose.
         return (-1, 1) if "trial" in result else (0, 1)
     if result.get("method", result.get("learner")) not in (None, *BUILT_IN, *LEARNERS):
-        return stats.ANY
+        return stats.UNBOUNDED
     if "margin" in metric or metric.startswith("worst_case_"):
         boxes = parse_board(result["board"]).boxes
         return -boxes, boxes
-    return _LIMITS.get(metric, stats.ANY)
+    return _LIMITS.get(metric, stats.UNBOUNDED)
 
 
-def games_behind(result: Result, metric: str) -> int:
+def num_games(result: Result, metric: str) -> int:
     """Returns how many games a final rate was measured on, or 0 if unknown or not a rate."""
     is_counted = _is_share_of_games(metric) and not metric.startswith("win_rate_against_")
     return result["games"] if is_counted else 0

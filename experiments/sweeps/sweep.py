@@ -10,30 +10,30 @@ from typing import Any
 from bluffbox_common.errors import InputError
 from bluffbox_common.sweeps import run_name
 from experiments import commands
-from experiments.flags.config import naming_flags
+from experiments.flags.config import prefix_errors
 from experiments.output import panels, stats, terminal, tidy
 from experiments.runs import devices
-from experiments.runs.folder import Run, execute, only_checking, subrun_settings
-from experiments.runs.stored import Finished, Result
+from experiments.runs.folder import Run, dry_run, execute, subrun_settings
+from experiments.runs.stored import FinishedRun, Result
 from experiments.sweep import Config
 from experiments.sweeps import curves, grid, outputs, tables
 
 
-def run(config: Config) -> Finished:
+def run(config: Config) -> FinishedRun:
     devices.start(config)  # --devices stays as given, so that auto suits each run.
     config = dataclasses.replace(  # A stored --base may not exist on this machine.
         config, base=os.path.abspath(str(config.base) if os.path.isdir(config.base or "") else ".")
     )
-    with naming_flags("set"):
+    with prefix_errors("set"):
         fixed = {name: value for name, (value,) in grid.parse(config.set, split=False).items()}
-    with naming_flags("grid"):
+    with prefix_errors("grid"):
         axes = grid.parse(config.grid)
         points = grid.points(axes, config.seeds)
     if both := axes.keys() & fixed.keys():
         raise InputError(f"{min(both)} is in both --grid and --set")
     # Check every point first, so that a typo in the last one does not show only after an hour.
     flags_given = [name for name in ("grid", "set") if getattr(config, name)] or ["set"]
-    with naming_flags(*flags_given), only_checking():
+    with prefix_errors(*flags_given), dry_run():
         for point in points:
             launch = subrun_settings(Run(config, None), "")
             _run_point(config, fixed | point, config.seed + config.seeds - 1, launch)
@@ -56,7 +56,7 @@ def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[st
 
 def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
     seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
-    axes = outputs.public_axes(axes)
+    axes = outputs.display_axes(axes)
     shown = grid.points(axes, config.seeds)  # The same points, without absolute paths.
     each_run, averaged, bands = [], list[Result](), list[curves.Bands]()
     with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
@@ -89,10 +89,10 @@ def _means(results: list[Result]) -> dict[str, Result]:
     """Returns each metric's mean over the runs of one point."""
     found, first = list(map(outputs.metrics, results)), results[0]
     return {
-        metric: stats.mean_of(
+        metric: stats.mean_with_interval(
             [own[metric] for own in found],
             outputs.limits(first, metric),
-            sum(outputs.games_behind(result, metric) for result in results),
+            sum(outputs.num_games(result, metric) for result in results),
         )
         | {"agent_name": outputs.agent_of(first, metric)}
         for metric in found[0]

@@ -26,9 +26,11 @@ def means(metric: str, found: Sequence[Result | None]) -> list[str]:
     elif any(margins):
         places = min(latex.decimals(margins, 2), 8)
     else:
-        places = latex.places_of([cell[0] for cell in figures if cell])
+        places = latex.column_decimals([cell[0] for cell in figures if cell])
     forms = {0: "", 1: "{}", 3: "{} ({} to {})"}
-    return [forms[len(cell)].format(*(latex.fixed(x, places) for x in cell)) for cell in figures]
+    return [
+        forms[len(cell)].format(*(latex.format_fixed(x, places) for x in cell)) for cell in figures
+    ]
 
 
 def by_metric(title: str, rows: Sequence[Result], axes: Collection[str]) -> terminal.Table:

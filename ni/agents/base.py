@@ -32,8 +32,8 @@ class Agent(PyTree, abc.ABC):
     declare that field with `dataclasses.field(metadata={"static": True})`.
     """
 
-    games_at_once: ClassVar[int] = 32  # The games that one call processes in a CPU tournament.
-    games_on_gpu: ClassVar[int] = 512  # The same on a GPU.
+    cpu_batch_size: ClassVar[int] = 32  # The games that one call processes in a CPU tournament.
+    gpu_batch_size: ClassVar[int] = 512  # The same on a GPU.
     # True if it has no memory, and acting in all games is cheaper than gathering those of its turn.
     acts_cheaply: ClassVar[bool] = False
 
@@ -119,21 +119,21 @@ def policy_of(agent: PolicyAgent, rules: Rules, memory: Memory, observation: Obs
     return chances
 
 
-class Use(NamedTuple):
+class PlayContext(NamedTuple):
     """The context in which an agent will play, which decides which of its options have an effect.
 
     Attributes:
         rules: The rules.
-        no_series: The reason why the agent's memory does not carry over between games, for error
-            messages. It is empty if the memory does carry over.
+        no_series_reason: The reason why the agent's memory does not carry over between games, for
+            error messages. It is empty if the memory does carry over.
         reports_values: Whether the caller may read the agent's action values, as well as its move.
     """
 
     rules: Rules
-    no_series: str = ""
+    no_series_reason: str = ""
     reports_values: bool = False
 
     def check(self, agents: Iterable[Agent]) -> None:
         """Raises an InputError if any of the `agents` sets an option that would have no effect."""
         for agent in agents:
-            conditions.refuse_idle(agent, self, prefix=f"{type(agent).__name__}'s ")
+            conditions.refuse_inactive(agent, self, prefix=f"{type(agent).__name__}'s ")

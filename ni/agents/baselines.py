@@ -17,8 +17,8 @@ from ni.game import engine
 from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder, possible_bids
 from ni.game.rules import Rules
-from ni.inference import hands, reading
-from ni.inference.losses import least_loss
+from ni.inference import ei_belief, hands
+from ni.inference.losses import min_loss_policy
 from ni.inference.odds import Odds, fair_odds, normal_odds
 
 
@@ -39,14 +39,14 @@ class Random(PolicyAgent):
 class ZI(PolicyAgent):
     """Zero Intelligence: minimises the risk of losing a die at once, ignoring what bids reveal."""
 
-    games_on_gpu: ClassVar[int] = 8192
+    gpu_batch_size: ClassVar[int] = 8192
 
     def odds(self, rules: Rules, memory: Memory, observation: Observation) -> Odds:
         unseen = observation.dice.sum() - observation.hand.sum()
         return fair_odds(rules, unseen, engine.wilds_off(rules, observation))
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
-        return least_loss(rules, self.odds(rules, memory, observation), observation)
+        return min_loss_policy(rules, self.odds(rules, memory, observation), observation)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,12 +66,12 @@ class EI(ZI):
     def observe(
         self, rules: Rules, memory: Array, observation: Observation, action: Array
     ) -> Array:
-        return reading.update(rules, memory, observation, action)
+        return ei_belief.update(rules, memory, observation, action)
 
     def odds(self, rules: Rules, memory: Array, observation: Observation) -> Odds:
-        chances = reading.match_chances(rules, memory, observation)
+        chances = ei_belief.match_chances(rules, memory, observation)
         own = jnp.arange(rules.players) == observation.seat
-        return normal_odds(rules, *reading.unseen_moments(rules, chances, own))
+        return normal_odds(rules, *ei_belief.unseen_moments(rules, chances, own))
 
 
 def random_action(rules: Rules, observation: Observation | engine.State, bits: Array) -> Array:

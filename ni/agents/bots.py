@@ -16,7 +16,7 @@ from ni.game import engine
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import odds
-from ni.inference.losses import own_row
+from ni.inference.losses import select_own_hand
 
 
 class BidFeatures(NamedTuple):
@@ -34,8 +34,8 @@ class BidFeatures(NamedTuple):
     backers: Array  # the number of opponents who have bid on its face in this round
     standing: Array  # [] the standing bid
     opening: Array  # [] whether nobody has bid yet
-    coins: Array  # [2] uniform random numbers
-    whim: Array  # a uniform random number, shared by all the bids on one face
+    uniforms: Array  # [2] uniform random numbers
+    face_noise: Array  # a uniform random number, shared by all the bids on one face
 
 
 def bid_features(rules: Rules, observation: engine.Observation, key: Array) -> BidFeatures:
@@ -43,7 +43,7 @@ def bid_features(rules: Rules, observation: engine.Observation, key: Array) -> B
     unseen = observation.dice.sum() - observation.hand.sum()
     fair = odds.fair_odds(rules, unseen, wilds_off)
     chance = jnp.float32(odds.die_chance(rules))[wilds_off.astype(jnp.int32)]
-    held = engine.own_matches(rules, observation)[bids.face]
+    held = engine.own_matching_dice(rules, observation)[bids.face]
     seats = jnp.arange(rules.players)
     backed = jnp.any(observation.bidders[bids.action][..., None] == seats, axis=0) & (
         seats != observation.seat
@@ -57,13 +57,13 @@ def bid_features(rules: Rules, observation: engine.Observation, key: Array) -> B
         held=held,
         expected=held + unseen * chance,
         average=observation.dice.sum() * chance,
-        true=own_row(rules, fair.true, observation),
-        exact=own_row(rules, fair.exact, observation),
+        true=select_own_hand(rules, fair.true, observation),
+        exact=select_own_hand(rules, fair.exact, observation),
         backers=backed.sum(1)[bids.face],
         standing=observation.bid,
         opening=observation.bid == engine.NO_BID,
-        coins=uniform[:2],
-        whim=uniform[2:][bids.face],
+        uniforms=uniform[:2],
+        face_noise=uniform[2:][bids.face],
     )
 
 
@@ -72,11 +72,11 @@ class Bot(Agent):
     """A bot that plays its favourite raise, unless one of its rules tells it to call."""
 
     @abc.abstractmethod
-    def appeal(self, at: BidFeatures) -> Array:
+    def bid_scores(self, at: BidFeatures) -> Array:
         """Scores the bids [B]. The favourite is the lowest legal bid with the best score."""
 
     @abc.abstractmethod
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         """Returns whether to call liar."""
 
     def calls_exact(self, at: BidFeatures, favourite: Array) -> Array:
@@ -86,8 +86,8 @@ class Bot(Agent):
         self, rules: Rules, memory: Memory, observation: engine.Observation, key: Array
     ) -> Array:
         at = bid_features(rules, observation, key)
-        favourite = jnp.argmax(jnp.where(at.legal, self.appeal(at), -jnp.inf))
-        liar = ~at.opening & (self.doubts(at, favourite) | ~at.legal.any())
+        favourite = jnp.argmax(jnp.where(at.legal, self.bid_scores(at), -jnp.inf))
+        liar = ~at.opening & (self.calls_liar(at, favourite) | ~at.legal.any())
         exact = observation.legal_action_mask[rules.exact_action] & self.calls_exact(at, favourite)
         return jnp.select([exact, liar], [rules.exact_action, rules.liar_action], favourite)
 
@@ -95,72 +95,74 @@ class Bot(Agent):
 class Threshold(Bot):
     """Makes the raise most likely to be true, and calls a bid whose probability is under 35%."""
 
-    def appeal(self, at: BidFeatures) -> Array:
+    def bid_scores(self, at: BidFeatures) -> Array:
         return at.true
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.35
 
 
 class Bluffer(Bot):
     """Raises its best face, or one time in three a random face. Calls at a random threshold."""
 
-    def appeal(self, at: BidFeatures) -> Array:
-        return jnp.where(at.coins[0] < 1 / 3, at.whim - at.on_wild, at.expected + at.whim / 100)
+    def bid_scores(self, at: BidFeatures) -> Array:
+        return jnp.where(
+            at.uniforms[0] < 1 / 3, at.face_noise - at.on_wild, at.expected + at.face_noise / 100
+        )
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
-        return at.true[at.standing] < 0.2 + 0.3 * at.coins[1]
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.2 + 0.3 * at.uniforms[1]
 
 
 class Creeper(Bot):
     """Always makes the next bid up, whatever it holds; calls a bid above what it expects."""
 
-    def appeal(self, at: BidFeatures) -> Array:
+    def bid_scores(self, at: BidFeatures) -> Array:
         return jnp.zeros_like(at.true)
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         return (at.quantity > at.expected + 0.5)[at.standing]
 
 
 class Jumper(Bot):
     """Jumps to the highest bid that is at least 60% likely, and calls if that is the safer move."""
 
-    def appeal(self, at: BidFeatures) -> Array:
+    def bid_scores(self, at: BidFeatures) -> Array:
         return jnp.where(at.true >= 0.6, 1 + jnp.arange(len(at.true)), at.true)
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         return 1 - at.true[at.standing] > at.true[favourite]
 
 
 class Counter(Bot):
     """Counts 0.7 extra dice for each opponent who has bid on a face, and plays by that estimate."""
 
-    def appeal(self, at: BidFeatures) -> Array:
+    def bid_scores(self, at: BidFeatures) -> Array:
         return at.expected + 0.7 * at.backers - at.quantity
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
-        slack = self.appeal(at)
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
+        slack = self.bid_scores(at)
         return (slack[at.standing] < -0.5) & (slack[favourite] < 0)
 
 
 class Echo(Bot):
     """Opens on a random face, and otherwise adds one to the quantity. Calls a bid under 30%."""
 
-    def appeal(self, at: BidFeatures) -> Array:
-        opening = at.whim - at.on_wild - jnp.abs(at.quantity - jnp.floor(at.average * 0.6))
+    def bid_scores(self, at: BidFeatures) -> Array:
+        opening = at.face_noise - at.on_wild - jnp.abs(at.quantity - jnp.floor(at.average * 0.6))
         return jnp.where(at.opening, opening, at.face == at.face[at.standing])
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.3
 
 
 class Skeptic(Bot):
     """Prefers the faces that it holds, calls any bid under 50%, and likes exact calls."""
 
-    def appeal(self, at: BidFeatures) -> Array:
+    def bid_scores(self, at: BidFeatures) -> Array:
         return jnp.where(at.true >= 0.5, 2 + at.held, at.true + (at.held > 0))
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.5
 
     def calls_exact(self, at: BidFeatures, favourite: Array) -> Array:
@@ -171,21 +173,21 @@ class Skeptic(Bot):
 class Gambler(Bot):
     """Bids a random face near the expected count, and calls more often the less likely a bid is."""
 
-    def appeal(self, at: BidFeatures) -> Array:
-        aim = at.average - 1.5 * at.coins[0]
-        return at.whim + 0.15 * at.held - jnp.abs(at.quantity - aim) - 0.5 * at.on_wild
+    def bid_scores(self, at: BidFeatures) -> Array:
+        aim = at.average - 1.5 * at.uniforms[0]
+        return at.face_noise + 0.15 * at.held - jnp.abs(at.quantity - aim) - 0.5 * at.on_wild
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
-        return at.true[at.standing] < 0.15 + 0.4 * at.coins[1]
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
+        return at.true[at.standing] < 0.15 + 0.4 * at.uniforms[1]
 
 
 class Sandbagger(Bot):
     """Bids its worst face while that is safe, and only then its best. Calls a bid under 40%."""
 
-    def appeal(self, at: BidFeatures) -> Array:
-        return jnp.where(at.true >= 0.8, 10 - at.held - 9 * at.on_wild + at.whim / 2, at.true)
+    def bid_scores(self, at: BidFeatures) -> Array:
+        return jnp.where(at.true >= 0.8, 10 - at.held - 9 * at.on_wild + at.face_noise / 2, at.true)
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         return at.true[at.standing] < 0.4
 
 
@@ -195,10 +197,10 @@ class Joiner(Bot):
     The more opponents have bid on a face, the less readily it calls a bid on that face.
     """
 
-    def appeal(self, at: BidFeatures) -> Array:
+    def bid_scores(self, at: BidFeatures) -> Array:
         return jnp.where((at.held > 0) & (at.true >= 0.3), 1 + at.backers + at.true, at.true)
 
-    def doubts(self, at: BidFeatures, favourite: Array) -> Array:
+    def calls_liar(self, at: BidFeatures, favourite: Array) -> Array:
         return (at.true < 0.45 / jnp.maximum(at.backers, 1))[at.standing]
 
 

@@ -21,11 +21,11 @@ from ni.equilibrium.full_tree import cfr, size, tree
 from ni.equilibrium.full_tree.strategy import Strategy
 from ni.equilibrium.sparse_tree import lookup, rounds, solutions
 from ni.equilibrium.sparse_tree.lookup import BookArrays
-from ni.equilibrium.sparse_tree.rounds import Round
+from ni.equilibrium.sparse_tree.rounds import RoundKey
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
 from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder
-from ni.game.rules import Rules, differences
+from ni.game.rules import Rules, describe_differences
 
 
 class Endgames(NamedTuple):
@@ -33,7 +33,9 @@ class Endgames(NamedTuple):
     sparse: BookArrays | None
 
 
-def equilibria(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Round, Strategy]:
+def equilibria(
+    rules: Rules, most_dice: int, wanted: Sequence[RoundKey]
+) -> dict[RoundKey, Strategy]:
     """Returns a strategy for each `wanted` round, in the game with at most `most_dice` in all."""
     game = rounds.heads_up(rules)
     if all(
@@ -45,12 +47,12 @@ def equilibria(rules: Rules, most_dice: int, wanted: Sequence[Round]) -> dict[Ro
     return dict.fromkeys(wanted, solutions.solution(rules, most_dice))
 
 
-def equilibria_up_to(rules: Rules, most_dice: int) -> dict[Round, Strategy]:
+def equilibria_up_to(rules: Rules, most_dice: int) -> dict[RoundKey, Strategy]:
     """Returns the equilibrium of each round that has at most `most_dice` in all."""
-    return equilibria(rules, most_dice, rounds.all_of(rules, most_dice))
+    return equilibria(rules, most_dice, rounds.all_rounds(rules, most_dice))
 
 
-def prepared(rules: Rules, strategies: Mapping[Round, Strategy]) -> Endgames:
+def prepare_lookup(rules: Rules, strategies: Mapping[RoundKey, Strategy]) -> Endgames:
     sparse = {one: found for one, found in strategies.items() if isinstance(found, SparseStrategy)}
     full = {one[:2]: found for one, found in strategies.items() if one not in sparse}
     return Endgames(
@@ -58,7 +60,7 @@ def prepared(rules: Rules, strategies: Mapping[Round, Strategy]) -> Endgames:
     )
 
 
-def round_of(rules: Rules, observation: Observation) -> tuple[Round, int]:
+def round_of(rules: Rules, observation: Observation) -> tuple[RoundKey, int]:
     """Returns the two-player round that the observer is in, who must be the player to move.
 
     The second result is the observer's seat in that round: 0 for the opener, and 1 for the other.
@@ -66,7 +68,7 @@ def round_of(rules: Rules, observation: Observation) -> tuple[Round, int]:
     seat, own = int(np.sum(observation.bidders >= 0)) % 2, int(observation.dice[observation.seat])
     other = int(observation.dice.sum()) - own
     dice = (other, own) if seat else (own, other)
-    return rounds.named(rules, *dice, (int(observation.seat) + seat) % 2), seat
+    return rounds.round_key(rules, *dice, (int(observation.seat) + seat) % 2), seat
 
 
 def policy(rules: Rules, endgames: Endgames, observation: Observation) -> Array:
@@ -84,18 +86,18 @@ def policy(rules: Rules, endgames: Endgames, observation: Observation) -> Array:
     return found
 
 
-def _standalone_rules(rules: Rules, one: Round) -> Rules:
+def _standalone_rules(rules: Rules, one: RoundKey) -> Rules:
     """Returns the rules of one round, as a game of its own."""
     # Under calza_after_loss, allow calza only if both players are certain to have lost a die.
     barred = rules.effective.calza_after_loss and max(one[:2]) >= min(rules.dice)
     return size.one_round(dataclasses.replace(rules, dice=one[:2], calza_after_loss=barred))
 
 
-def covered(saved: Strategy, rules: Rules) -> list[Round]:
+def covered_rounds(saved: Strategy, rules: Rules) -> list[RoundKey]:
     """Returns the rounds that `saved` can play. Raises an InputError if it is for other rules."""
-    every = rounds.all_of(rules, sum(rules.dice))
+    every = rounds.all_rounds(rules, sum(rules.dice))
     if isinstance(saved, SparseStrategy):
-        shared = [one for one in every if saved.name_of(one)]
+        shared = [one for one in every if saved.key_of(one)]
     else:
         shared = [one for one in every if one[:2] == saved.rules.dice]
     if saved.rules.one_round:
@@ -104,15 +106,15 @@ def covered(saved: Strategy, rules: Rules) -> list[Round]:
         own, ours = size.one_round(saved.rules), size.one_round(rules)
     else:
         own, ours = rounds.heads_up(saved.rules), rounds.heads_up(rules)
-    if other := differences(own, dataclasses.replace(ours, dice=own.dice)):
+    if other := describe_differences(own, dataclasses.replace(ours, dice=own.dice)):
         raise InputError(f"the saved strategy is for other rules: {other}")
     return shared
 
 
 @functools.lru_cache(4)
-def _book_arrays(rules: Rules, sparse: tuple[tuple[Round, SparseStrategy], ...]) -> BookArrays:
-    return lookup.flattened(
-        rules, {one: found.books[found.name_of(one) or one] for one, found in sparse}
+def _book_arrays(rules: Rules, sparse: tuple[tuple[RoundKey, SparseStrategy], ...]) -> BookArrays:
+    return lookup.flatten_books(
+        rules, {one: found.books[found.key_of(one) or one] for one, found in sparse}
     )
 
 

@@ -16,7 +16,7 @@ from ni.agents.base import Memory, PolicyAgent, policy_of
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 
-MOST_MEMBERS = 32  # After each bid, NI evaluates every one of them for every hand.
+MAX_MEMBERS = 32  # After each bid, NI evaluates every one of them for every hand.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Ensemble(PolicyAgent):
         """Returns an empty memory, unless a member has one. Members are meant to have none."""
         return tuple(jax.tree.leaves([pytrees.rows(one, 0).start(rules) for one in self.stacks]))
 
-    def each(self, rules: Rules, observation: Observation) -> Array:
+    def member_policies(self, rules: Rules, observation: Observation) -> Array:
         """Returns each member's policy [N, A]."""
 
         def policy(agent: PolicyAgent) -> Array:
@@ -62,7 +62,7 @@ class Ensemble(PolicyAgent):
         return jnp.concatenate([jax.vmap(policy, axis_size=size)(stack) for stack, size in pairs])
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
-        return self.each(rules, observation).mean(0)
+        return self.member_policies(rules, observation).mean(0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,12 +73,12 @@ class Member(PolicyAgent):
     number: int
 
     def policy(self, rules: Rules, memory: Memory, observation: Observation) -> Array:
-        return self.ensemble.each(rules, observation)[self.number]
+        return self.ensemble.member_policies(rules, observation)[self.number]
 
 
 def check_size(members: int) -> None:
-    if not 1 <= members <= MOST_MEMBERS:
-        raise InputError(f"a population has 1 to {MOST_MEMBERS} networks, not {members:,}")
+    if not 1 <= members <= MAX_MEMBERS:
+        raise InputError(f"a population has 1 to {MAX_MEMBERS} networks, not {members:,}")
 
 
 def _structure(agent: PolicyAgent) -> Hashable:

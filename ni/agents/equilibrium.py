@@ -7,7 +7,7 @@ from typing import Self
 import jax.numpy as jnp
 from jax import Array
 
-from bluffbox_common.conditions import Condition, option, refuse_idle
+from bluffbox_common.conditions import Condition, option, refuse_inactive
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytree_base import with_fields
 from bluffbox_common.pytrees import static
@@ -17,7 +17,7 @@ from ni.agents.endgames import Endgames
 from ni.agents.wrapper import Wrapper
 from ni.equilibrium.full_tree.strategy import Strategy
 from ni.equilibrium.sparse_tree import rounds
-from ni.equilibrium.sparse_tree.rounds import Round
+from ni.equilibrium.sparse_tree.rounds import RoundKey
 from ni.equilibrium.sparse_tree.strategy import load_strategy
 from ni.game.engine import Observation
 from ni.game.rules import Rules
@@ -37,29 +37,29 @@ class Equilibrium(PolicyAgent):
 
     strategy: str | Strategy | None = static(None)
     fill_in: bool = option(True, Condition("a strategy", lambda agent: agent.strategy is not None))
-    _only: Round | None = dataclasses.field(default=None, init=False, repr=False)
+    _only: RoundKey | None = dataclasses.field(default=None, init=False, repr=False)
     _prepared: Endgames | None = dataclasses.field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.strategy is not None and not isinstance(self.strategy, Strategy):
             object.__setattr__(self, "strategy", load_strategy(self.strategy))
-        refuse_idle(self)
+        refuse_inactive(self)
 
-    def only_for(self, one: Round) -> Self:
+    def only_for(self, one: RoundKey) -> Self:
         """Returns a copy that prepares only the round `one`, for a caller who needs no other."""
         return with_fields(self, _only=one)
 
-    def strategies(self, rules: Rules) -> dict[Round, Strategy]:
+    def strategies(self, rules: Rules) -> dict[RoundKey, Strategy]:
         """Returns the strategy that the agent plays in each round."""
         if rules.players != 2:
             raise InputError(
                 f"equilibrium plays two-player games, not {rules.players}; "
                 "use ni:equilibrium=10 to play the equilibrium at the end of a larger game"
             )
-        wanted = [self._only] if self._only else rounds.all_of(rules, sum(rules.dice))
+        wanted = [self._only] if self._only else rounds.all_rounds(rules, sum(rules.dice))
         if not isinstance(self.strategy, Strategy):
             return endgames.equilibria(rules, sum(rules.dice), wanted)
-        covered = endgames.covered(self.strategy, rules)
+        covered = endgames.covered_rounds(self.strategy, rules)
         lacking = [one for one in wanted if one not in covered]
         if lacking:
             self._report_missing(lacking, is_useless=not covered)
@@ -73,9 +73,9 @@ class Equilibrium(PolicyAgent):
         return endgames.policy(rules, self._endgames(rules), observation)
 
     def _endgames(self, rules: Rules) -> Endgames:
-        return self._prepared or endgames.prepared(rules, self.strategies(rules))
+        return self._prepared or endgames.prepare_lookup(rules, self.strategies(rules))
 
-    def _report_missing(self, lacking: list[Round], is_useless: bool) -> None:
+    def _report_missing(self, lacking: list[RoundKey], is_useless: bool) -> None:
         listed = ", ".join(map(rounds.in_words, lacking))
         fault = (
             f"the saved strategy lacks the round{'s' if lacking[1:] else ''} of {listed} dice "
@@ -107,7 +107,7 @@ class WithEndgames(Wrapper):
         return self.agent
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
-        prepared = self.prepared or endgames.prepared(
+        prepared = self.prepared or endgames.prepare_lookup(
             rules, endgames.equilibria_up_to(rules, self.most_dice)
         )
         policy = endgames.policy(rules, prepared, observation)

@@ -1,7 +1,7 @@
 """Randomly generated rule-based players, for fitting and evaluating NI's default opponent model.
 
 That model is a family of principles, each of which describes one way to play. The family was fitted
-to players of the `FITTED` kinds. The `KEPT_OUT` kinds are held out for evaluation.
+to players of the `TRAINING_KINDS` kinds. The `HELD_OUT_KINDS` kinds are held out for evaluation.
 
 A player samples its `Style` once in each game.
 """
@@ -22,56 +22,57 @@ from ni.game import engine
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference import odds
-from ni.inference.losses import own_row
+from ni.inference.losses import select_own_hand
 
-FITTED = "habitual", "cautious", "weighing", "counting", "mixed"
-KEPT_OUT = "moody", "pretending", "reading"
-KINDS = *FITTED, *KEPT_OUT
+TRAINING_KINDS = "habitual", "cautious", "weighing", "counting", "mixed"
+HELD_OUT_KINDS = "moody", "pretending", "reading"
+KINDS = *TRAINING_KINDS, *HELD_OUT_KINDS
 
 
 class Style(NamedTuple):
     """The parameters of one style of play. The score of a raise is a sum of weighted traits.
 
     Attributes:
-        basis: The base score of a raise, as the index of one of the first four `KINDS`.
+        base_score: The base score of a raise, as the index of one of the first four `KINDS`.
         credit: The extra dice that the player assumes on a face, for each opponent who bid on it.
         honesty: The score for each matching die in its hand. Below 0, the player hides its hand.
         loyalty: The score for keeping the face of the standing bid.
         herding: The score for each opponent who has bid on the face.
         wild: The score for the wild face.
-        haste: The score for each bid skipped. Below 0, the player makes small raises.
-        aim: The penalty for each die between the bid's quantity and the target quantity.
-        mark: The target quantity, as an offset from the expected count of all the dice in play.
-        safety: The probability of being true that a cautious player requires of its bid.
-        whim: The scale of a random score for each face, sampled at each move.
+        skip_bonus: The score for each bid skipped. Below 0, the player makes small raises.
+        target_penalty: The penalty for each die between the bid's quantity and the target quantity.
+        target_offset: The target quantity, as an offset from the expected count of all the dice in
+            play.
+        min_true_chance: The probability of being true that a cautious player requires of its bid.
+        face_noise_scale: The scale of a random score for each face, sampled at each move.
         noise: The scale of a random score for each bid.
-        bluffs: The probability of bidding as if it held another hand.
+        bluff_chance: The probability of bidding as if it held another hand.
         threshold: The player calls liar if the standing bid's probability is below this.
-        waver: The width of the random variation in `threshold` from move to move.
+        threshold_noise: The width of the random variation in `threshold` from move to move.
         compares: Whether the player raises anyway when raising is safer than calling.
         exact: The player may make the exact call if its probability of being right is above this.
     """
 
-    basis: Array
+    base_score: Array
     credit: Array
     honesty: Array
     loyalty: Array
     herding: Array
     wild: Array
-    haste: Array
-    aim: Array
-    mark: Array
-    safety: Array
-    whim: Array
+    skip_bonus: Array
+    target_penalty: Array
+    target_offset: Array
+    min_true_chance: Array
+    face_noise_scale: Array
     noise: Array
-    bluffs: Array
+    bluff_chance: Array
     threshold: Array
-    waver: Array
+    threshold_noise: Array
     compares: Array
     exact: Array
 
 
-class Mind(NamedTuple):
+class GeneratedMemory(NamedTuple):
     """The memory of a generated player."""
 
     key: Array  # the random key of its style, as raw integers
@@ -86,21 +87,21 @@ def random_style(key: Array) -> Style:
         return jnp.where(next(coins) < chance, low + (high - low) * next(sizes), otherwise)
 
     return Style(
-        basis=jnp.int32(between(0, 4)),
+        base_score=jnp.int32(between(0, 4)),
         credit=between(0.1, 1.2, 0.5),
         honesty=between(-1.5, 4, 0.65),
         loyalty=between(-2, 8, 0.35),
         herding=between(-1, 4, 0.25),
         wild=between(-6, 1, 0.6),
-        haste=-jnp.exp(between(-4, 0.7)) * between(-0.3, 1),
-        aim=between(0.5, 4, 0.3),
-        mark=between(-2.5, 0.5),
-        safety=between(0.3, 0.9),
-        whim=between(0, 5, 0.4),
+        skip_bonus=-jnp.exp(between(-4, 0.7)) * between(-0.3, 1),
+        target_penalty=between(0.5, 4, 0.3),
+        target_offset=between(-2.5, 0.5),
+        min_true_chance=between(0.3, 0.9),
+        face_noise_scale=between(0, 5, 0.4),
         noise=jnp.exp(between(-4, 0.3)),
-        bluffs=between(0.05, 0.5, 0.4),
+        bluff_chance=between(0.05, 0.5, 0.4),
         threshold=between(0.1, 0.55),
-        waver=between(0, 0.4, 0.5),
+        threshold_noise=between(0, 0.4, 0.5),
         compares=between(0, 1) < 0.4,
         exact=between(0.22, 0.5, 0.35, otherwise=2),
     )
@@ -108,7 +109,7 @@ def random_style(key: Array) -> Style:
 
 @dataclasses.dataclass(frozen=True)
 class Generated(Agent):
-    """A random player of one `kind`, or by default of any kind in `FITTED`.
+    """A random player of one `kind`, or by default of any kind in `TRAINING_KINDS`.
 
     It samples a new style for each game, from that game's key and its own `seed`. The kinds are:
 
@@ -132,24 +133,30 @@ class Generated(Agent):
         number = np.array(KINDS.index(kind) if kind in KINDS else -1, np.int32)
         return cls(number, np.array(whole_number("seed", seed, 0, 2**32 - 1), np.uint32))
 
-    def start(self, rules: Rules) -> Mind:
-        return Mind(jnp.full(2, self.seed, jnp.uint32), jnp.int32(0), EI().start(rules))
+    def start(self, rules: Rules) -> GeneratedMemory:
+        return GeneratedMemory(jnp.full(2, self.seed, jnp.uint32), jnp.int32(0), EI().start(rules))
 
-    def draw_for_game(self, rules: Rules, memory: Mind, key: Array) -> Mind:
+    def draw_for_game(self, rules: Rules, memory: GeneratedMemory, key: Array) -> GeneratedMemory:
         style = jax.random.bits(jax.random.fold_in(key, self.seed), (2,), jnp.uint32)
         return memory._replace(key=style)
 
-    def start_round(self, rules: Rules, memory: Mind, observation: Observation) -> Mind:
+    def start_round(
+        self, rules: Rules, memory: GeneratedMemory, observation: Observation
+    ) -> GeneratedMemory:
         beliefs = EI().start_round(rules, memory.beliefs, observation)
-        return Mind(memory.key, memory.rounds + 1, beliefs)
+        return GeneratedMemory(memory.key, memory.rounds + 1, beliefs)
 
-    def observe(self, rules: Rules, memory: Mind, observation: Observation, action: Array) -> Mind:
+    def observe(
+        self, rules: Rules, memory: GeneratedMemory, observation: Observation, action: Array
+    ) -> GeneratedMemory:
         return memory._replace(beliefs=EI().observe(rules, memory.beliefs, observation, action))
 
-    def act(self, rules: Rules, memory: Mind, observation: Observation, key: Array) -> Array:
+    def act(
+        self, rules: Rules, memory: GeneratedMemory, observation: Observation, key: Array
+    ) -> Array:
         kind_key, round_key, *style_keys = jax.random.split(style_key(memory), 4)
         number = jnp.where(
-            self.kind < 0, jax.random.randint(kind_key, (), 0, len(FITTED)), self.kind
+            self.kind < 0, jax.random.randint(kind_key, (), 0, len(TRAINING_KINDS)), self.kind
         )
         is_kind = {kind: number == n for n, kind in enumerate(KINDS)}
         coin_key, bluff_key, play_key = jax.random.split(key, 3)
@@ -158,7 +165,7 @@ class Generated(Agent):
         behind = observation.hand.sum() * jnp.sum(observation.dice > 0) < observation.dice.sum()
         second = is_kind["mixed"] & (switch < 0.35) | is_kind["moody"] & behind
         style = random_style(jax.lax.select(second, *style_keys))
-        style = style._replace(basis=jnp.where(number < 4, number, style.basis))
+        style = style._replace(base_score=jnp.where(number < 4, number, style.base_score))
 
         round_key = jax.random.fold_in(round_key, memory.rounds)
         pretends = is_kind["pretending"] & (jax.random.uniform(round_key) < 0.4)
@@ -167,11 +174,11 @@ class Generated(Agent):
             jax.random.fold_in(round_key, jnp.where(pretends, 0, jax.random.bits(bluff_key))),
             observation.dice,
         )[observation.seat]
-        shown = jnp.where(pretends | (bluff < style.bluffs), made_up, observation.hand)
+        shown = jnp.where(pretends | (bluff < style.bluff_chance), made_up, observation.hand)
         return _move(rules, style, observation, shown, memory.beliefs, is_kind["reading"], play_key)
 
 
-def style_key(memory: Mind) -> Array:
+def style_key(memory: GeneratedMemory) -> Array:
     return jax.random.wrap_key_data(memory.key, impl="threefry2x32")
 
 
@@ -194,16 +201,16 @@ def _move(
     def judge(hand: Array) -> tuple[Array, Array, Array]:
         """Returns, for each bid, the matching dice held, the expected surplus, and P(true)."""
         seen = observation._replace(hand=hand)
-        held = engine.matches(rules, hand, wilds_off)[at.face]
+        held = engine.matching_dice(rules, hand, wilds_off)[at.face]
         spare = at.expected - at.held + held + style.credit * at.backers - at.quantity
-        true = jnp.clip(own_row(rules, fair.true, seen), 1e-7, 1 - 1e-7)
+        true = jnp.clip(select_own_hand(rules, fair.true, seen), 1e-7, 1 - 1e-7)
         credited = jax.scipy.special.logit(true) + style.credit * at.backers * 3.6 / jnp.sqrt(
             unseen
         )
         return (
             held,
             spare,
-            jnp.where(reads, own_row(rules, read.true, seen), jax.nn.sigmoid(credited)),
+            jnp.where(reads, select_own_hand(rules, read.true, seen), jax.nn.sigmoid(credited)),
         )
 
     (held, spare, true), (_, real_spare, real_true) = judge(shown), judge(observation.hand)
@@ -211,25 +218,27 @@ def _move(
     base_scores = jnp.stack(
         [
             -0.5 * jnp.maximum(-spare, 0) ** 2,
-            jnp.where(true >= style.safety, 0, 60 * (true - 1.5)),
+            jnp.where(true >= style.min_true_chance, 0, 60 * (true - 1.5)),
             -30 * risk,
             3 * spare,
         ]
     )
-    score = base_scores[style.basis] + jnp.where(style.basis < 2, 1, 0.4) * (
+    score = base_scores[style.base_score] + jnp.where(style.base_score < 2, 1, 0.4) * (
         style.honesty * held
         + style.loyalty * (~at.opening & (at.face == at.face[at.standing]))
         + style.herding * at.backers
         + style.wild * at.on_wild
-        + style.haste * bids * jnp.where(at.opening & (style.aim > 0), 0.1, 1)
-        - style.aim * jnp.abs(at.quantity - at.average - style.mark)
-        + style.whim * at.whim
+        + style.skip_bonus * bids * jnp.where(at.opening & (style.target_penalty > 0), 0.1, 1)
+        - style.target_penalty * jnp.abs(at.quantity - at.average - style.target_offset)
+        + style.face_noise_scale * at.face_noise
     )
     score += style.noise * jax.random.gumbel(jax.random.fold_in(key, 1), bids.shape, "f4")
     favourite = jnp.argmax(jnp.where(at.legal, score, -jnp.inf))
 
-    standing = jnp.where(style.basis == 3, 0.5 + (real_spare + 0.5) / 4, real_true)[at.standing]
-    doubts = standing < style.threshold + style.waver * (at.coins[0] - 0.5)
+    standing = jnp.where(style.base_score == 3, 0.5 + (real_spare + 0.5) / 4, real_true)[
+        at.standing
+    ]
+    doubts = standing < style.threshold + style.threshold_noise * (at.uniforms[0] - 0.5)
     call_is_safer = 1 - standing > real_true[favourite] + 0.35 - style.threshold
     liar = ~at.opening & (jnp.where(style.compares, call_is_safer, doubts) | ~at.legal.any())
     exact = (

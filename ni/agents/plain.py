@@ -11,19 +11,19 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import pytrees, streams
-from bluffbox_common.callbacks import ask_host
+from bluffbox_common.callbacks import action_from_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytree_base import with_fields
 from bluffbox_common.pytrees import static
-from ni.agents import rounds
+from ni.agents import past_rounds
 from ni.agents.base import Agent, Memory
-from ni.agents.rounds import Log, PastGames, PastRound
+from ni.agents.past_rounds import PastGames, PastRound, RoundBuffer
 from ni.game import notation
 from ni.game.engine import Observation
 from ni.game.notation import Move
 from ni.game.rules import Rules
 
-MOST_ROUNDS = 2048  # The most past rounds that a bot is shown.
+MAX_ROUNDS = 2048  # The most past rounds that a bot is shown.
 
 
 class Turn(NamedTuple):
@@ -72,21 +72,27 @@ class PythonBot(Agent):
     # The number of games that its log has room for.
     _games: int = dataclasses.field(default=1, init=False, repr=False)
 
-    def start(self, rules: Rules) -> Log:
-        return Log.empty(rules, min(self._games * rounds.most_rounds(rules), MOST_ROUNDS))
+    def start(self, rules: Rules) -> RoundBuffer:
+        return RoundBuffer.empty(
+            rules, min(self._games * past_rounds.max_rounds(rules), MAX_ROUNDS)
+        )
 
-    def next_game(self, rules: Rules, memory: Log) -> Log:
+    def next_game(self, rules: Rules, memory: RoundBuffer) -> RoundBuffer:
         return memory._replace(game=memory.game + (memory.ended > 0))
 
-    def observe(self, rules: Rules, memory: Log, observation: Observation, action: Array) -> Log:
+    def observe(
+        self, rules: Rules, memory: RoundBuffer, observation: Observation, action: Array
+    ) -> RoundBuffer:
         return memory and memory.after_move(rules, observation, action)
 
-    def showdown(self, rules: Rules, memory: Log, observation: Observation, hands: Array) -> Log:
+    def showdown(
+        self, rules: Rules, memory: RoundBuffer, observation: Observation, hands: Array
+    ) -> RoundBuffer:
         return memory and memory.after_showdown(observation, hands)
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         ask, legal = functools.partial(self.ask, rules), observation.legal_action_mask
-        return ask_host(ask, legal, observation, streams.bits(key), memory)
+        return action_from_host(ask, legal, observation, streams.bits(key), memory)
 
     def ask(
         self, rules: Rules, rows: np.ndarray, seen: Observation, seeds: np.ndarray, logs: Memory
@@ -106,7 +112,7 @@ class PythonBot(Agent):
                 if isinstance(move, str) and move in action_of and masks[row, action_of[move]]:
                     return action_of[move]
                 try:
-                    return notation.legal_action(move, rules, pytrees.rows(seen, row))
+                    return notation.parse_legal_action(move, rules, pytrees.rows(seen, row))
                 except InputError as error:
                     failure = f"played {move!r}, but {error}"
             _failures[self, _fingerprint(pytrees.rows(seen, row))] = failure
@@ -131,7 +137,11 @@ def _turns(
     rules: Rules, rows: np.ndarray, seen: Observation, seeds: np.ndarray, logs: Memory
 ) -> Iterator[Turn]:
     """Yields each row's `Turn`. It converts whole arrays, as reading NumPy scalars is slow."""
-    reader, moves, seats = rounds.reader(rules), notation.all_moves(rules), seen.seat[rows].tolist()
+    reader, moves, seats = (
+        past_rounds.cached_decoder(rules),
+        notation.all_moves(rules),
+        seen.seat[rows].tolist(),
+    )
     past = reader.of_games(logs, rows, seats) if logs else [()] * len(rows)
     in_series = (logs.game[rows] > 0).tolist() if logs else [False] * len(rows)
     dice, palifico, seed = (x[rows].tolist() for x in (seen.dice, seen.palifico, seeds))
@@ -147,7 +157,7 @@ def _turns(
         yield Turn(
             rules=rules,
             seat=seats[n],
-            hand=rounds.faces_in(hands[n]),
+            hand=past_rounds.faces_in(hands[n]),
             dice=tuple(dice[n]),
             bids=bids,
             bid=bids[-1][1] if bids else None,

@@ -12,65 +12,69 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common.compiling import jit
-from ni.fitting.evidence import FLOOR
+from ni.fitting.move_data import FLOOR
 from ni.fitting.pooled import Objective, PooledFit
-from ni.fitting.rounds import BLOCK, Round, map_moves
+from ni.fitting.rounds import BLOCK_SIZE, Round, map_moves
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.selfplay import features, network
 from ni.selfplay.network import Params
 
 
-class Example(NamedTuple):
+class NetworkExample(NamedTuple):
     """One move, as a training example for a network.
 
     Attributes:
-        seen: The network's inputs.
-        made: [F · R + 2] A mask of the output that is the move. It is all false for a raise that
+        inputs: The network's inputs.
+        target: [F · R + 2] A mask of the output that is the move. It is all false for a raise that
             the network cannot make, such as a long jump.
         legal: [] The number of legal moves.
     """
 
-    seen: features.Inputs
-    made: Array
+    inputs: features.Inputs
+    target: Array
     legal: Array
 
 
-def example_of(rules: Rules, observation: Observation, action: Array) -> Example:
+def example_of(rules: Rules, observation: Observation, action: Array) -> NetworkExample:
     seen = features.inputs(rules, observation)
-    return Example(seen, seen.legal & (seen.actions == action), observation.legal_action_mask.sum())
+    return NetworkExample(
+        seen, seen.legal & (seen.actions == action), observation.legal_action_mask.sum()
+    )
 
 
-def examples(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, Example]:
-    """Returns the subject [M] and the `Example` [M] of each move that has a subject, in order.
+def examples(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, NetworkExample]:
+    """Returns the subject [M] and the example [M] of each move that has a subject, in order.
 
-    A subject is a player to be modelled. See `rounds.Round`.
+    A subject is a player to be modelled. See `rounds.RoundKey`.
     """
-    return map_moves(rules, rounds, _look)
+    return map_moves(rules, rounds, _move_example)
 
 
-def _look(
+def _move_example(
     rules: Rules, view: object, observation: Observation, action: Array, *_: object
-) -> Example:
+) -> NetworkExample:
     return example_of(rules, observation, action)
 
 
-def chances(weights: Params, examples: Example) -> tuple[np.ndarray, np.ndarray]:
+def chances(weights: Params, examples: NetworkExample) -> tuple[np.ndarray, np.ndarray]:
     """Returns a network's probability [M] of each move made, and of calling liar at that turn."""
-    every = np.asarray(_policies(weights, examples.seen))
-    return np.sum(every * examples.made, 1), every[:, -2]
+    every = np.asarray(_policies(weights, examples.inputs))
+    return np.sum(every * examples.target, 1), every[:, -2]
 
 
 @jit
 def _policies(weights: Params, seen: features.Inputs) -> Array:
-    return jnp.exp(lax.map(lambda one: network.log_policy(weights, one), seen, batch_size=BLOCK))
+    return jnp.exp(
+        lax.map(lambda one: network.log_policy(weights, one), seen, batch_size=BLOCK_SIZE)
+    )
 
 
-def log_likelihoods(weights: Params, examples: Example, floor: float = FLOOR) -> Array:
+def log_likelihoods(weights: Params, examples: NetworkExample, floor: float = FLOOR) -> Array:
     """Returns the log-likelihood [M] of each move. It includes the floor, as NI's belief does."""
 
-    def one(example: Example) -> Array:
-        chance = jnp.sum(example.made * jnp.exp(network.log_policy(weights, example.seen)))
+    def one(example: NetworkExample) -> Array:
+        chance = jnp.sum(example.target * jnp.exp(network.log_policy(weights, example.inputs)))
         return jnp.log((1 - floor) * chance + floor / example.legal)
 
     return jax.vmap(one)(examples)

@@ -32,10 +32,10 @@ from ni.selfplay.clones import Clones
 
 # The prior on the given policy or `dice_fit` run. It is above the search's `UNPROVEN_THRESHOLD`, so
 # NI searches with a given policy from the first move, until the evidence is against that policy.
-FITTED_SHARE = 0.8
+GIVEN_MODEL_PRIOR = 0.8
 # The prior on a policy's `BlindBidder`. It is taken out of the default family's share.
-BLIND_SHARE = 0.04
-LEARNED = "as in earlier games"  # The label of a model that NI has learned between games.
+BLIND_PRIOR = 0.04
+LEARNED_LABEL = "as in earlier games"  # The label of a model that NI has learned between games.
 
 
 @functools.cache
@@ -46,15 +46,15 @@ def default() -> Family:
 
 def with_default_fallback(given: Fit | PolicyAgent) -> Family:
     """Returns a family of a run's principles or a policy, with the default family as a fallback."""
-    fallback, rest = default(), 1 - FITTED_SHARE
+    fallback, rest = default(), 1 - GIVEN_MODEL_PRIOR
     if isinstance(given, Fit):
-        parts = [(FITTED_SHARE, _of(given)), (rest, fallback)]
+        parts = [(GIVEN_MODEL_PRIOR, _of(given)), (rest, fallback)]
     else:
         blind = Family((BlindBidder(),), np.ones(1, np.float32))
         parts = [
-            (FITTED_SHARE, _of_policy(given)),
-            (rest - BLIND_SHARE, fallback),
-            (BLIND_SHARE, blind),
+            (GIVEN_MODEL_PRIOR, _of_policy(given)),
+            (rest - BLIND_PRIOR, fallback),
+            (BLIND_PRIOR, blind),
         ]
     return Family(
         tuple(one for _, part in parts for one in part.principles),
@@ -93,7 +93,7 @@ def _style(principle: AnyPrinciple | BlindBidder) -> str:
     """Returns a few words on how a principle bids."""
     if isinstance(principle, PolicyAgent):
         if isinstance(principle, Clones):
-            return f"{LEARNED}, by a network"
+            return f"{LEARNED_LABEL}, by a network"
         if isinstance(principle, Member):
             return f"like network {principle.number + 1}"
         return f"like {type(principle).__name__}"

@@ -17,12 +17,12 @@ from jax import Array
 from bluffbox_common.products import matrix_times
 from bluffbox_common.pytrees import static
 from ni.inference.odds import Odds
-from ni.inference.response import Response, Weights, columns
+from ni.inference.response import MoveWeights, Response, take_columns
 from ni.inference.view import History, View
 from ni.naive.principles.written import JointPrinciple
 
 INPUTS, HIDDEN, BASIS = 30, 32, 24  # I inputs, the hidden layer's width, and J features.
-LARGEST_LOG = 30
+MAX_LOG_WEIGHT = 30
 
 
 class Model(NamedTuple):
@@ -44,7 +44,7 @@ class Model(NamedTuple):
     step_logit: Array
     compares: Array
 
-    def only(self, kept: Array | np.ndarray) -> "Model":
+    def select(self, kept: Array | np.ndarray) -> "Model":
         return self._replace(
             heads=self.heads[:, kept],
             step_logit=self.step_logit[kept],
@@ -69,11 +69,13 @@ class Fitted(JointPrinciple):
         return hash((id(self.model), self.index))
 
     def __call__(self, view: View) -> Response:
-        return Response(*(x[0] for x in weigh(self.model.only(np.array([self.index])), view)))
+        return Response(*(x[0] for x in weigh(self.model.select(np.array([self.index])), view)))
 
     @staticmethod
-    def weigh_together(members: Sequence["Fitted"], view: View, narrowed: Array | None) -> Weights:
-        model = members[0].model.only(np.array([member.index for member in members]))
+    def batched_weights(
+        members: Sequence["Fitted"], view: View, narrowed: Array | None
+    ) -> MoveWeights:
+        model = members[0].model.select(np.array([member.index for member in members]))
         return weigh(model, view, narrowed)
 
 
@@ -114,10 +116,10 @@ def basis_of(model: Model, x: Array) -> Array:
 
 def log_weights(heads: Array, basis: Array) -> Array:
     """Returns clipped log-weights [..., K, cells] from heads [..., K, J] and basis [J, cells]."""
-    return jnp.clip(matrix_times(heads, basis), -LARGEST_LOG, LARGEST_LOG)
+    return jnp.clip(matrix_times(heads, basis), -MAX_LOG_WEIGHT, MAX_LOG_WEIGHT)
 
 
-def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
+def weigh(model: Model, view: View, narrowed: Array | None = None) -> MoveWeights:
     """Returns the weights [K, C, B] of all the principles. See `respond` for `narrowed`."""
 
     def basis(read: Odds, backers: Array, history: History) -> Array:
@@ -127,7 +129,7 @@ def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
     read = basis(view.read, view.backers, view.history)
     bid = jnp.exp(log_weights(on_bid, read))
     if view.faced is view.read:  # A real move: `read` already includes the standing bid.
-        faced = read if narrowed is None else columns(read, narrowed)
+        faced = read if narrowed is None else take_columns(read, narrowed)
         follow = jnp.exp(log_weights(on_follow, faced))
     else:
         # The standing bid is evidence that can also increase `bid` on its own face. That increase
@@ -136,4 +138,4 @@ def weigh(model: Model, view: View, narrowed: Array | None = None) -> Weights:
         added = jnp.maximum(jnp.exp(log_weights(on_bid, faced)) - bid, 0)
         follow = jnp.exp(log_weights(on_follow, faced)) + added * step[:, None, None] ** 5
     liar, exact = (jnp.exp(log_weights(head, faced)) for head in (on_liar, on_exact))
-    return Weights(bid, liar, exact, follow, step, jnp.asarray(model.compares) > 0)
+    return MoveWeights(bid, liar, exact, follow, step, jnp.asarray(model.compares) > 0)

@@ -17,7 +17,7 @@ from bluffbox_common.pytrees import Tree
 from ni.agents.base import Memory
 from ni.agents.wrapper import Wrapper
 from ni.fitting import saved
-from ni.fitting.families import LEARNED
+from ni.fitting.families import LEARNED_LABEL
 from ni.fitting.fitted import Fitted, Model
 from ni.game.engine import Observation
 from ni.game.rules import Rules
@@ -41,13 +41,13 @@ class OpponentModels(NamedTuple):
     """
 
     model: Model
-    trust: saved.Numbers
+    trust: saved.AnyArray
     networks: Params
-    network_trust: saved.Numbers
+    network_trust: saved.AnyArray
 
     def principles(self, seat: Array | int) -> tuple[Fitted | Clones, ...]:
         """Returns the models as principles, for an NI in `seat`."""
-        fitted = (Fitted(self.model, n, LEARNED) for n in range(len(self.trust)))
+        fitted = (Fitted(self.model, n, LEARNED_LABEL) for n in range(len(self.trust)))
         return *fitted, Clones(self.networks, seat)
 
 
@@ -60,14 +60,14 @@ class LearningMemory(NamedTuple):
     models: OpponentModels
 
 
-def blank(opponents: int) -> OpponentModels:
+def initial_models(opponents: int) -> OpponentModels:
     """Returns the models before any game, with a prior of 0 on each.
 
     Each principle is the default family's stranger, which is fitted to all players at once. Each
     network is `selfplay`.
     """
     stranger, no_trust = (
-        saved.shipped().model.only(np.full(opponents, -1)),
+        saved.shipped().model.select(np.full(opponents, -1)),
         np.zeros(opponents, "f4"),
     )
     weights = selfplay.shipped().weights
@@ -91,7 +91,7 @@ class Learning(Wrapper):
         return dataclasses.replace(self.search, naive=naive)
 
     def start(self, rules: Rules) -> LearningMemory:
-        return _with_trust(self.search.start(rules), blank(rules.players - 1))
+        return _with_trust(self.search.start(rules), initial_models(rules.players - 1))
 
     def next_game(self, rules: Rules, memory: LearningMemory) -> LearningMemory:
         """Keeps only the learned models. The posterior over the family is reset to the prior."""

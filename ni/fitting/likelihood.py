@@ -17,16 +17,19 @@ from bluffbox_common import backend, pytrees
 from bluffbox_common.compiling import jit
 from bluffbox_common.pytrees import Tree
 from ni.fitting import fitted, saved
-from ni.fitting.evidence import FLOOR, MoveExample
 from ni.fitting.fitted import BASIS, HIDDEN, INPUTS, Model
+from ni.fitting.move_data import FLOOR, PrincipleExample
 from ni.game.rules import Rules
-from ni.inference.response import move_shares
+from ni.inference.response import move_type_chances
 
-SUBJECTS, MOVES = 32, 16  # A batch has this many subjects, and this many moves of each.
+BATCH_SUBJECTS, MOVES_PER_SUBJECT = (
+    32,
+    16,
+)  # A batch has this many subjects, and this many moves of each.
 STRANGER_WEIGHT = 0.1  # The weight of the stranger's log-likelihood, relative to the mixture's.
 
 
-class Fitter(NamedTuple):
+class TrainState(NamedTuple):
     """The training state: the model, the logits of the prior, and the optimiser's state."""
 
     model: Model
@@ -46,37 +49,39 @@ def random_model(key: Array, styles: int) -> Model:
     )
 
 
-def init(model: Model) -> Fitter:
+def init(model: Model) -> TrainState:
     weights = jax.tree.map(jnp.asarray, model), jnp.zeros(len(model.compares) - 1, jnp.float32)
-    return Fitter(*weights, _optimiser(0).init(weights))
+    return TrainState(*weights, _optimiser(0).init(weights))
 
 
-def log_likelihoods(model: Model, moves: MoveExample, floor: float = FLOOR) -> Array:
+def log_likelihoods(model: Model, moves: PrincipleExample, floor: float = FLOOR) -> Array:
     """Returns log π_k(move) [K + 1, M], where π_k is mixed with a uniform `floor`."""
     basis = fitted.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
     log_step = jax.nn.log_sigmoid(model.step_logit)[:, None, None]
     anywhere, following = fitted.log_weights(model.heads[:2], basis[..., :-1])
     raises = jnp.exp(anywhere + log_step * moves.skips.bid)
     raises += moves.skips.same_face * jnp.exp(following + log_step * moves.skips.follow)
-    total = jnp.sum(raises * moves.stands_for, -1)
+    total = jnp.sum(raises * moves.multiplicity, -1)
     liar, exact = (
         jnp.exp(fitted.log_weights(model.heads[2:], basis[..., -1])) * moves.calls.T[:, None]
     )
-    liar, exact, raising = move_shares(liar, exact, total, model.compares[:, None] > 0)
+    liar, exact, raising = move_type_chances(liar, exact, total, model.compares[:, None] > 0)
     raised = raising * (raises[..., 0] / jnp.maximum(total, 1e-15))
     chance = jnp.select([moves.choice == 0, moves.choice == 1], [raised, liar], exact)
     return jnp.log((1 - floor) * chance + floor / moves.legal)
 
 
 @jit(donate=0)
-def step(fitter: Fitter, moves: MoveExample, real: Array, rate: float, progress: float) -> Fitter:
-    """Takes one gradient step on `moves` [SUBJECTS · MOVES].
+def step(
+    fitter: TrainState, moves: PrincipleExample, real: Array, rate: float, progress: float
+) -> TrainState:
+    """Takes one gradient step on `moves` [BATCH_SUBJECTS · MOVES_PER_SUBJECT].
 
-    The mask `real` [SUBJECTS, MOVES] is false for padding. `progress` goes from 0 to 1 over the
-    fit.
+    The mask `real` [BATCH_SUBJECTS, MOVES_PER_SUBJECT] is false for padding. `progress` goes from 0
+    to 1 over the fit.
     """
 
-    def loss(weights: tuple[Model, Array], moves: MoveExample, real: Array) -> Array:
+    def loss(weights: tuple[Model, Array], moves: PrincipleExample, real: Array) -> Array:
         logs = jnp.sum(log_likelihoods(weights[0], moves) * real, 1)
         # Annealing: early on, each subject is shared among the styles, so that no style is unused.
         temperature = jnp.maximum(8 * (1 - 3 * progress), 1)
@@ -97,25 +102,25 @@ def step(fitter: Fitter, moves: MoveExample, real: Array, rate: float, progress:
     schedule = jnp.minimum(50 * progress + 0.02, 1) * (1 + jnp.cos(jnp.pi * progress)) / 2
     changes, moments = _optimiser(rate * schedule).update(gradient, fitter.optimiser)
     model, prior_logits = jax.tree.map(jnp.add, weights, changes)
-    return Fitter(model, prior_logits, moments)
+    return TrainState(model, prior_logits, moments)
 
 
-class Subjects:
+class SubjectDataset:
     """A dataset of moves, grouped by subject, from which batches are sampled."""
 
-    def __init__(self, subjects: np.ndarray, moves: MoveExample):
+    def __init__(self, subjects: np.ndarray, moves: PrincipleExample):
         self.moves, order = moves, np.argsort(subjects, kind="stable")
         self.names, starts = np.unique(subjects[order], return_index=True)
         self.rows = np.split(order, starts[1:])
 
-    def draw(self, random: np.random.RandomState) -> tuple[MoveExample, np.ndarray]:
+    def sample_batch(self, random: np.random.RandomState) -> tuple[PrincipleExample, np.ndarray]:
         """Returns a batch of moves for one `step`, and the mask of those that are not padding."""
         chosen = [
-            random.permutation(self.rows[n])[:MOVES]
-            for n in random.randint(len(self.rows), size=SUBJECTS)
+            random.permutation(self.rows[n])[:MOVES_PER_SUBJECT]
+            for n in random.randint(len(self.rows), size=BATCH_SUBJECTS)
         ]
-        real = np.arange(MOVES) < np.array([len(rows) for rows in chosen])[:, None]
-        rows = np.concatenate([np.resize(rows, MOVES) for rows in chosen])
+        real = np.arange(MOVES_PER_SUBJECT) < np.array([len(rows) for rows in chosen])[:, None]
+        rows = np.concatenate([np.resize(rows, MOVES_PER_SUBJECT) for rows in chosen])
         return pytrees.rows(self.moves, rows), real
 
     def totals(self, by_move: Array | np.ndarray) -> np.ndarray:
@@ -124,13 +129,13 @@ class Subjects:
 
     def log_likelihoods(self, model: Model, floor: float = FLOOR) -> np.ndarray:
         """Returns the log-likelihood [subjects, K + 1] of each subject under each principle."""
-        count, size = len(self.moves.choice), 4 * MOVES
+        count, size = len(self.moves.choice), 4 * MOVES_PER_SUBJECT
         blocks = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
         found = [_log_likelihoods(model, pytrees.rows(self.moves, rows), floor) for rows in blocks]
         return self.totals(np.concatenate(found, 1).T)
 
 
-def shares(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def fit_prior(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the likeliest prior [K], found by EM, and each subject's posterior [subjects, K]."""
     likelihood = np.exp(log_likelihoods - log_likelihoods.max(1, keepdims=True), dtype=float)
     prior = np.full(likelihood.shape[1], 1 / likelihood.shape[1])

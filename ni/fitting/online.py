@@ -23,33 +23,33 @@ from jax import Array
 from bluffbox_common import pytrees
 from bluffbox_common.pytrees import Tree
 from ni.agents.base import PolicyAgent
-from ni.fitting import cloning, evidence, likelihood, saved
-from ni.fitting.cloning import Example
-from ni.fitting.evidence import MoveExample
+from ni.fitting import cloning, likelihood, move_data, saved
+from ni.fitting.cloning import NetworkExample
 from ni.fitting.fitted import Model
 from ni.fitting.learning import OpponentModels
+from ni.fitting.move_data import PrincipleExample
 from ni.fitting.pooled import Objective, Params, PooledFit, Schedule
 from ni.fitting.rounds import Round, in_blocks
-from ni.fitting.trust import Gains, Record
+from ni.fitting.trust import Gains, GainStats
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.naive.principles.family import Family
 from ni.search import policies
 from ni.selfplay import agent as selfplay
 
-MOST_MOVES = 8192  # The size of the buffer, for all opponents together. A move takes about 6 kB.
-MOST_ROUNDS = 256  # Only this many of a game's last rounds are used.
+BUFFER_SIZE = 8192  # The size of the buffer, for all opponents together. A move takes about 6 kB.
+MAX_ROUNDS_PER_GAME = 256  # Only this many of a game's last rounds are used.
 # A network starts with softer logits than `selfplay`, because other players favour other moves.
 LOGIT_SCALE = 0.7
 # For each refit: Adam's initial learning rate, the number of steps, and the batch size per player.
-PRINCIPLE_STEPS, NETWORK_STEPS = (0.004, 16, 48), (0.0015, 32, 64)
+PRINCIPLE_SCHEDULE, NETWORK_SCHEDULE = (0.004, 16, 48), (0.0015, 32, 64)
 
 
-class Seen(NamedTuple):
+class GameData(NamedTuple):
     """The data on one player from a single game. The fields are as in `OpponentData`."""
 
-    moves: MoveExample
-    examples: Example
+    moves: PrincipleExample
+    examples: NetworkExample
     by_style: np.ndarray
     gains: Gains
 
@@ -66,14 +66,14 @@ class OpponentData(NamedTuple):
         changed: Whether a change of style has ever been detected.
     """
 
-    moves: MoveExample | None = None
-    examples: Example | None = None
+    moves: PrincipleExample | None = None
+    examples: NetworkExample | None = None
     games: int = 0
     by_style: np.ndarray | float = 0
-    record: Record = Record()
+    record: GainStats = GainStats()
     changed: bool = False
 
-    def after(self, game: Seen, most: int) -> "OpponentData":
+    def after(self, game: GameData, most: int) -> "OpponentData":
         """Returns the data with one more game added. Only the latest `most` moves are kept."""
         # A player's first game is not scored, because no model had been fitted to that player yet.
         record = self.record.after(game.gains) if self.games else self.record
@@ -86,7 +86,7 @@ class OpponentData(NamedTuple):
 
         return self._replace(
             moves=latest(self.moves, game.moves),
-            examples=latest(_if_like(game.examples, self.examples), game.examples),
+            examples=latest(_if_same_faces(game.examples, self.examples), game.examples),
             games=self.games + 1,
             by_style=self.by_style + game.by_style,
             record=record,
@@ -116,19 +116,21 @@ class OnlineFitter:
     @classmethod
     def of(cls, family: Family, floor: float, opponents: int) -> Self:
         floor = max(floor, 1e-6)  # Keeps the log-likelihood of an impossible move finite.
-        style = pytrees.rows(_styles([OpponentData()]), 0)
+        style = pytrees.rows(_best_styles([OpponentData()]), 0)
         principles = PooledFit.of(style, ("heads", "step_logit"), opponents)
         return cls(
             family,
             floor,
             (OpponentData(),) * opponents,
             principles,
-            cloning.new_fit(_first_network(), opponents),
+            cloning.new_fit(_initial_network(), opponents),
         )
 
     @property
     def models(self) -> OpponentModels:
-        each = Model(**self.principles.weights(_styles(self.opponents)))  # The layers are shared.
+        each = Model(
+            **self.principles.weights(_best_styles(self.opponents))
+        )  # The layers are shared.
         by_opponent: Tree = [
             np.hstack(list(x)) for x in (each.heads, each.step_logit, each.compares)
         ]
@@ -137,7 +139,7 @@ class OnlineFitter:
         return OpponentModels(
             model=Model(each.hidden[0], each.basis[0], *by_opponent),
             trust=priors[:, 0],
-            networks=pytrees.concatenate([own, self.networks.weights(_first_network())]),
+            networks=pytrees.concatenate([own, self.networks.weights(_initial_network())]),
             network_trust=priors[:, 1],
         )
 
@@ -155,12 +157,12 @@ class OnlineFitter:
         """
         known = [
             one._replace(subjects=[rows[seat] if seat >= 0 else -1 for seat in one.subjects])
-            for one in rounds[-MOST_ROUNDS:]
+            for one in rounds[-MAX_ROUNDS_PER_GAME:]
         ]
         if not any(one.subjects[seat] >= 0 for one in known for seat, _ in one.moves):
             return self
-        opponents, most = list(self.opponents), MOST_MOVES // len(self.opponents)
-        seen = self._tested(rules, known)
+        opponents, most = list(self.opponents), BUFFER_SIZE // len(self.opponents)
+        seen = self._score_game(rules, known)
         for row, game in seen.items():
             opponents[row] = opponents[row].after(game, most)
         fitter = self
@@ -170,12 +172,12 @@ class OnlineFitter:
         fitter = dataclasses.replace(
             fitter,
             opponents=tuple(opponents),
-            principles=fitter.principles.forgetting(new_styles),
-            networks=fitter.networks.forgetting(new_styles),
+            principles=fitter.principles.reset_players(new_styles),
+            networks=fitter.networks.reset_players(new_styles),
         )
         return _refitted(fitter, next(iter(seen.values())).examples)
 
-    def _tested(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, Seen]:
+    def _score_game(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, GameData]:
         """Returns each opponent's moves, and the gain of each of that opponent's models.
 
         A model's gain is its log-likelihood of the moves, minus the family's log-likelihood.
@@ -183,23 +185,23 @@ class OnlineFitter:
         responses, given, _, order = policies.split(self.family.principles)
         order = order[: len(responses) + len(given)]  # A `BlindBidder` would need every hand.
         models, count = self.models, len(self.opponents)
-        subjects, (moves, predicted, turns) = evidence.of_one_game(
+        subjects, (moves, predicted, turns) = move_data.examples_and_chances(
             rules, rounds, responses, models.model
         )
         ready = tuple(policies.for_rules(rules, one) for one in given)
-        unfitted = pytrees.rows(_first_network(), None)
+        unfitted = pytrees.rows(_initial_network(), None)
         networks = pytrees.concatenate([pytrees.rows(models.networks, slice(1, None)), unfitted])
         examples, by_networks, by_policies = in_blocks(
-            16, _judged_by_policies, rules, *turns, shared=(networks, ready, self.floor)
+            16, _policy_likelihoods, rules, *turns, shared=(networks, ready, self.floor)
         )
         chances = np.hstack([predicted.made, by_policies])
-        logs = np.log(evidence.with_floor(chances, predicted.legal, self.floor))
+        logs = np.log(move_data.with_floor(chances, predicted.legal, self.floor))
         prior = (
             np.ones(len(order))
             if self.family.prior is None
             else np.asarray(self.family.prior)[order]
         )
-        by_subject = likelihood.Subjects(subjects, moves)
+        by_subject = likelihood.SubjectDataset(subjects, moves)
         by_styles = by_subject.log_likelihoods(saved.shipped().model, self.floor)
         moves, found = moves._replace(inputs=moves.inputs.astype(np.float16)), {}
         for row, by_style in zip(np.unique(subjects).tolist(), by_styles, strict=True):
@@ -208,11 +210,11 @@ class OnlineFitter:
             by_models = np.append(by_fitted[row], by_networks[is_own].sum(0)[[row, -1]])
             gains = by_models - np.logaddexp.reduce(by_family + np.log(prior / prior.sum()))
             own = pytrees.rows((moves, examples), is_own)
-            found[row] = Seen(*own, by_style, Gains(int(is_own.sum()), *gains.tolist()))
+            found[row] = GameData(*own, by_style, Gains(int(is_own.sum()), *gains.tolist()))
         return found
 
 
-def _refitted(fitter: OnlineFitter, latest: Example) -> OnlineFitter:
+def _refitted(fitter: OnlineFitter, latest: NetworkExample) -> OnlineFitter:
     """Trains both models further.
 
     The networks use only the examples whose dice have as many faces as the dice in `latest`.
@@ -223,36 +225,42 @@ def _refitted(fitter: OnlineFitter, latest: Example) -> OnlineFitter:
         return Schedule(rate * np.linspace(1, 0, steps, endpoint=False), moves, random)
 
     moves = [one.moves for one in opponents]
-    principles = fitter.principles.after_steps(
-        _PRINCIPLE, _styles(opponents), moves, schedule(*PRINCIPLE_STEPS), fitter.floor
+    principles = fitter.principles.train(
+        _PRINCIPLE_OBJECTIVE,
+        _best_styles(opponents),
+        moves,
+        schedule(*PRINCIPLE_SCHEDULE),
+        fitter.floor,
     )
-    examples = [_if_like(latest, one.examples) for one in opponents]
-    networks = fitter.networks.after_steps(
-        cloning.OBJECTIVE, _first_network(), examples, schedule(*NETWORK_STEPS), fitter.floor
+    examples = [_if_same_faces(latest, one.examples) for one in opponents]
+    networks = fitter.networks.train(
+        cloning.OBJECTIVE, _initial_network(), examples, schedule(*NETWORK_SCHEDULE), fitter.floor
     )
     return dataclasses.replace(
         fitter, principles=principles, networks=networks, refits=fitter.refits + 1
     )
 
 
-def _first_network() -> Params:
+def _initial_network() -> Params:
     return cloning.with_logits_scaled(selfplay.shipped().weights, LOGIT_SCALE)
 
 
-def _if_like(latest: Example, examples: Example | None) -> Example | None:
+def _if_same_faces(
+    latest: NetworkExample, examples: NetworkExample | None
+) -> NetworkExample | None:
     """Returns `examples` if their dice have as many faces as those of `latest`, and otherwise None.
 
     A network's inputs have a row for each face, so other examples cannot be concatenated.
     """
-    return examples if examples and examples.made.shape[1] == latest.made.shape[1] else None
+    return examples if examples and examples.target.shape[1] == latest.target.shape[1] else None
 
 
-def _judged_by_policies(
+def _policy_likelihoods(
     rules: Rules,
     models: tuple[Tree, tuple[PolicyAgent, ...], float],
     observation: Observation,
     action: Array,
-) -> tuple[Example, Array, Array]:
+) -> tuple[NetworkExample, Array, Array]:
     """Returns three results for one move.
 
     They are the move as a training example, its log-likelihood under each network, and its
@@ -268,15 +276,17 @@ def _judged_by_policies(
     return example, logs[:, 0], jnp.array(chances, jnp.float32)
 
 
-def _styles(opponents: Sequence[OpponentData]) -> Params:
+def _best_styles(opponents: Sequence[OpponentData]) -> Params:
     """Returns the `Model` fields [N, ...] of the shipped style that fits each opponent best."""
-    styles = [saved.shipped().model.only(np.array([np.argmax(one.by_style)])) for one in opponents]
+    styles = [
+        saved.shipped().model.select(np.array([np.argmax(one.by_style)])) for one in opponents
+    ]
     return pytrees.concatenate([pytrees.rows(style._asdict(), None) for style in styles])
 
 
-def _log_likelihoods(weights: Params, moves: MoveExample, floor: float) -> Array:
+def _log_likelihoods(weights: Params, moves: PrincipleExample, floor: float) -> Array:
     moves = moves._replace(inputs=jnp.float32(moves.inputs))
     return likelihood.log_likelihoods(Model(**weights), moves, floor)
 
 
-_PRINCIPLE = Objective(_log_likelihoods, shared_precision=20, own_precision=100)
+_PRINCIPLE_OBJECTIVE = Objective(_log_likelihoods, shared_precision=20, own_precision=100)

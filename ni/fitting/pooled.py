@@ -37,7 +37,7 @@ class Schedule(NamedTuple):
     """Adam's learning rate at each step, the batch size per player, and the batches' generator."""
 
     rates: np.ndarray
-    moves: int
+    batch_size: int
     random: np.random.RandomState
 
 
@@ -67,14 +67,14 @@ class PooledFit(NamedTuple):
         """Returns each player's weights [N, ...], given the initial weights `start`."""
         return {name: x + self.shared[name] + self.own.get(name, 0) for name, x in start.items()}
 
-    def forgetting(self, players: Sequence[int]) -> Self:
+    def reset_players(self, players: Sequence[int]) -> Self:
         """Returns the fit with the own offsets of `players` reset to zero."""
         own = {name: np.array(change) for name, change in self.own.items()}
         for change in own.values():
             change[list(players)] = 0
         return self._replace(own=own)
 
-    def after_steps(
+    def train(
         self,
         posterior: Objective,
         start: Params,
@@ -88,7 +88,7 @@ class PooledFit(NamedTuple):
             return 0 if some is None else len(jax.tree.leaves(some)[0])
 
         def drawn(some: Tree) -> Tree:
-            shape = len(schedule.rates), schedule.moves
+            shape = len(schedule.rates), schedule.batch_size
             return pytrees.rows(some, schedule.random.randint(count(some), size=shape))
 
         padding = next(filter(None, moves))  # Padding for unseen players, whose count is 0.

@@ -9,14 +9,16 @@ from jax import Array
 from ni.agents import bots
 from ni.agents.base import Agent, Memory
 from ni.agents.baselines import EI, ZI, Random
-from ni.agents.generated import Generated, Mind, style_key
+from ni.agents.generated import Generated, GeneratedMemory, style_key
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.game.sampling import sample
 from ni.selfplay import agent as selfplay
 
-PROBES = 0.3  # The fraction of a prober's moves that are random raises.
-NOISE = 0.5  # The largest scale of the noise, relative to the standard deviation of a layer.
+PROBE_CHANCE = 0.3  # The fraction of a prober's moves that are random raises.
+MAX_WEIGHT_NOISE = (
+    0.5  # The largest scale of the noise, relative to the standard deviation of a layer.
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +36,8 @@ class Prober(Agent):
         probe = raises * (0.88 ** jnp.cumsum(raises) + 0.005)  # Mostly small raises.
         probe /= jnp.maximum(probe.sum(), 1e-9)
         return sample(
-            key, (1 - PROBES) * self.sound.policy(rules, (), observation) + PROBES * probe
+            key,
+            (1 - PROBE_CHANCE) * self.sound.policy(rules, (), observation) + PROBE_CHANCE * probe,
         )
 
 
@@ -48,7 +51,9 @@ class Population(Generated):
 
     network: selfplay.SelfPlay = dataclasses.field(default_factory=selfplay.load)
 
-    def act(self, rules: Rules, memory: Mind, observation: Observation, key: Array) -> Array:
+    def act(
+        self, rules: Rules, memory: GeneratedMemory, observation: Observation, key: Array
+    ) -> Array:
         others: list[tuple[Agent, float]] = [(ZI(), 0.04), (Random(), 0.005)]
         others += [(bot(), 0.025) for bot in bots.TUNING.values()]
         actions = [
@@ -65,7 +70,9 @@ class Population(Generated):
         noise, sharpness = jax.random.uniform(size_key, (2,), "f4")
         for name, key in zip(("raises", "whole"), keys, strict=True):
             layer = weights[name]
-            perturbation = NOISE * noise * layer.std() * jax.random.normal(key, layer.shape, "f4")
+            perturbation = (
+                MAX_WEIGHT_NOISE * noise * layer.std() * jax.random.normal(key, layer.shape, "f4")
+            )
             weights[name] = (layer + perturbation) * 0.7 * 4**sharpness
         return selfplay.SelfPlay(weights)
 

@@ -16,10 +16,10 @@ from ni.game.engine import Observation
 from ni.game.replay import replay, round_start
 from ni.game.rules import Rules
 from ni.game.table import Hand, PublicTable
-from ni.inference import hands, reading
+from ni.inference import ei_belief, hands
 from ni.inference.view import View, view_of
 
-BLOCK, ROUNDS_AT_ONCE = 64, 1024
+BLOCK_SIZE, ROUNDS_PER_CHUNK = 64, 1024
 
 T = TypeVar("T")
 # A function of one move: look(rules, view, observation, action, key, shared).
@@ -43,7 +43,7 @@ class Round(NamedTuple):
     subjects: Sequence[int]
 
 
-class _Reading(NamedTuple):
+class _PublicBelief(NamedTuple):
     """The public belief, by hand and by number of matching dice. The fields are as in `Belief`."""
 
     public: Array
@@ -78,7 +78,11 @@ def round_of(table: PublicTable, shown: Sequence[Hand | None], in_turn: bool = T
 
 
 def map_moves(
-    rules: Rules, rounds: Sequence[Round], look: MoveFn[T], block: int = BLOCK, shared: Tree = None
+    rules: Rules,
+    rounds: Sequence[Round],
+    look: MoveFn[T],
+    block: int = BLOCK_SIZE,
+    shared: Tree = None,
 ) -> tuple[np.ndarray, T]:
     """Applies `look` to each move that has a subject. Returns the subjects [M] and the results.
 
@@ -86,14 +90,14 @@ def map_moves(
     small block suits a single game.
     """
     found = []
-    for first in range(0, len(rounds), ROUNDS_AT_ONCE):
-        numbers = np.arange(len(rounds))[first:][:ROUNDS_AT_ONCE]
+    for first in range(0, len(rounds), ROUNDS_PER_CHUNK):
+        numbers = np.arange(len(rounds))[first:][:ROUNDS_PER_CHUNK]
         moves = pytrees.concatenate(list(_turns(rules, rounds, numbers, block)))
         order = np.argsort(moves.round, stable=True)  # A round's turns are in order.
         moves = pytrees.rows(moves, order[moves.subject[order] >= 0])
         if len(moves.round):
             found.append(
-                (moves.subject, in_blocks(block, _looking(look), rules, moves, shared=shared))
+                (moves.subject, in_blocks(block, _with_view(look), rules, moves, shared=shared))
             )
     return pytrees.concatenate(found)
 
@@ -119,27 +123,27 @@ def _turns(
 
 def _replayed(
     rules: Rules, _: None, actions: Array, shown: Array, opener: Array, palifico: Array
-) -> tuple[engine.State, _Reading]:
+) -> tuple[engine.State, _PublicBelief]:
     """Returns the state before each move of a round, and the beliefs at its start."""
     start = round_start(rules, jax.random.key(0), shown.sum(1), shown, opener, palifico)
     public = hands.prior(rules, start.dice)
-    read = reading.match_chances(rules, public, engine.observe(start, opener))
-    return replay(rules, start, actions)[0], _Reading(public, read)
+    read = ei_belief.match_chances(rules, public, engine.observe(start, opener))
+    return replay(rules, start, actions)[0], _PublicBelief(public, read)
 
 
 def _read_move(
-    rules: Rules, _: None, state: engine.State, beliefs: _Reading, action: Array
-) -> tuple[Observation, _Reading]:
+    rules: Rules, _: None, state: engine.State, beliefs: _PublicBelief, action: Array
+) -> tuple[Observation, _PublicBelief]:
     """Returns what the mover saw, and the beliefs after its move."""
     seen = engine.observe(state, state.current_player)
-    public = reading.update(rules, beliefs.public, seen, action)
-    return seen, _Reading(
-        public, reading.update_match_chances(rules, public, beliefs.read, seen, action)
+    public = ei_belief.update(rules, beliefs.public, seen, action)
+    return seen, _PublicBelief(
+        public, ei_belief.update_match_chances(rules, public, beliefs.read, seen, action)
     )
 
 
 @functools.lru_cache(8)  # Returns the same function each time, so that it compiles once.
-def _looking(look: MoveFn[T]) -> Callable[..., T]:
+def _with_view(look: MoveFn[T]) -> Callable[..., T]:
     def one(rules: Rules, shared: Tree, move: Tree) -> T:
         view = view_of(rules, move.observation, move.read, move.observation.seat)
         key = jax.random.fold_in(jax.random.key(move.round), move.action)

@@ -22,8 +22,8 @@ from ni.game.rules import Rules
 from ni.naive.reward import relative_power
 
 SHIPPED = Path(__file__).with_name("default.npz")
-Numbers = np.ndarray | jax.Array  # In compiled code they are traced.
-STRANGER = "fits no known style"
+AnyArray = np.ndarray | jax.Array  # In compiled code they are traced.
+STRANGER_LABEL = "fits no known style"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,10 +43,10 @@ class Fit(PyTree):
     """
 
     model: Model
-    prior: Numbers
-    traits: Numbers
-    wide_prior: Numbers
-    powers: Numbers
+    prior: AnyArray
+    traits: AnyArray
+    wide_prior: AnyArray
+    powers: AnyArray
     own: int = static(0)
     hand_written: tuple[int, ...] = static(init=False)
 
@@ -56,7 +56,9 @@ class Fit(PyTree):
     def principles(self) -> tuple[Fitted, ...]:
         traced = isinstance(self.traits, jax.Array)  # Compiled code needs no labels.
         styles = [""] * len(self.traits) if traced else [describe(*row) for row in self.traits]
-        return tuple(Fitted(self.model, n, style) for n, style in enumerate([*styles, STRANGER]))
+        return tuple(
+            Fitted(self.model, n, style) for n, style in enumerate([*styles, STRANGER_LABEL])
+        )
 
     def save(self, path: Path) -> None:
         arrays = self.model._asdict() | {name: getattr(self, name) for name in _shapes(0)}

@@ -3,11 +3,11 @@
 NI fits a response principle and a policy network to each opponent. Each new game serves as held-out
 data before it is used for fitting. A model's *gain* in a game is its log-likelihood of the
 opponent's moves, minus the family's log-likelihood. Gains are summed over the games with
-exponential decay. NI then *trusts* at most one model, which gets the prior `TRUST`:
+exponential decay. NI then *trusts* at most one model, which gets the prior `TRUSTED_PRIOR`:
 
 1. NI trusts the network if
 
-       network - max(principle, 0) + unfitted_network > EVIDENCE.
+       network - max(principle, 0) + unfitted_network > MIN_TOTAL_GAIN.
 
    The first two terms are the network's lead over the better of the principle and the family, whose
    gain is 0. The last term is the gain of the network before any fitting. It measures whether the
@@ -15,14 +15,14 @@ exponential decay. NI then *trusts* at most one model, which gets the prior `TRU
    estimator, which tries every raise but cannot simulate a network.
 2. Otherwise NI trusts the principle if
 
-       principle > MARGIN · moves + EVIDENCE.
+       principle > MIN_GAIN_PER_MOVE · moves + MIN_TOTAL_GAIN.
 
    A small gain is not enough, because NI's search seeks out the positions where a fit is wrong.
 3. Otherwise NI uses only its family.
 
 A CUSUM test (Page, 1954) detects that an opponent has changed its style. It accumulates the
-log-likelihood that the trusted model loses to the family. When that sum exceeds `CHANGE`, `online`
-discards the opponent's earlier moves and starts again.
+log-likelihood that the trusted model loses to the family. When that sum exceeds `CUSUM_THRESHOLD`,
+`online` discards the opponent's earlier moves and starts again.
 """
 
 from typing import NamedTuple
@@ -30,14 +30,14 @@ from typing import NamedTuple
 # A gain counts half after this many more moves by the opponent, so recent games matter most.
 HALF_LIFE = 200
 # The total gain, in nats, that either rule needs. It is a likelihood ratio of e^4, or about 55.
-EVIDENCE = 4.0
+MIN_TOTAL_GAIN = 4.0
 # The further gain, in nats per move, that the principle needs. It must give each move about 13%
 # more probability than the family does, as a geometric mean.
-MARGIN = 0.12
+MIN_GAIN_PER_MOVE = 0.12
 # The prior on a trusted model at the start of each round. The family has the rest.
-TRUST = 0.99
+TRUSTED_PRIOR = 0.99
 # A CUSUM above this many nats counts as a change of style.
-CHANGE = 12.0
+CUSUM_THRESHOLD = 12.0
 
 
 class Gains(NamedTuple):
@@ -49,7 +49,7 @@ class Gains(NamedTuple):
     unfitted_network: float = 0
 
 
-class Record(NamedTuple):
+class GainStats(NamedTuple):
     """How well the models of one opponent have predicted held-out games.
 
     Attributes:
@@ -66,31 +66,32 @@ class Record(NamedTuple):
     @property
     def trusts_network(self) -> bool:
         lead = self.gains.network - max(self.gains.principle, 0)
-        return lead + self.gains.unfitted_network > EVIDENCE
+        return lead + self.gains.unfitted_network > MIN_TOTAL_GAIN
 
     @property
     def trusts_principle(self) -> bool:
-        has_gained = self.gains.principle > MARGIN * self.gains.moves + EVIDENCE
+        has_gained = self.gains.principle > MIN_GAIN_PER_MOVE * self.gains.moves + MIN_TOTAL_GAIN
         return has_gained and not self.trusts_network
 
     @property
     def priors(self) -> tuple[float, float]:
         """The prior on the principle, and the prior on the network."""
-        return TRUST * self.trusts_principle, TRUST * self.trusts_network
+        return TRUSTED_PRIOR * self.trusts_principle, TRUSTED_PRIOR * self.trusts_network
 
     @property
     def shows_change(self) -> bool:
-        return self.cusum > CHANGE
+        return self.cusum > CUSUM_THRESHOLD
 
-    def after(self, game: Gains) -> "Record":
+    def after(self, game: Gains) -> "GainStats":
         """Returns the record with the gains of one more game."""
         decay = 0.5 ** (game.moves / HALF_LIFE)
         gains = Gains(*(decay * old + new for old, new in zip(self.gains, game, strict=True)))
         is_trusted = self.trusts_principle or self.trusts_network
         if not is_trusted and self.cusum == 0:
-            return Record(gains)
-        # After a change of style, the model may lose NI's trust before the CUSUM reaches `CHANGE`.
+            return GainStats(gains)
+        # After a change of style, the model may lose NI's trust before the CUSUM reaches
+        # `CUSUM_THRESHOLD`.
         # So the test keeps watching that model until the CUSUM returns to 0.
         watches_network = self.trusts_network if is_trusted else self.watches_network
         gain = game.network if watches_network else game.principle
-        return Record(gains, max(self.cusum - gain, 0), watches_network)
+        return GainStats(gains, max(self.cusum - gain, 0), watches_network)

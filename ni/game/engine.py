@@ -19,11 +19,11 @@ from bluffbox_common import pytrees, streams
 from bluffbox_common.compiling import jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_index
-from bluffbox_common.states import as_array, each_game, from_words, to_words, unpacked
+from bluffbox_common.states import as_array, from_words, to_words, unpacked, vmap_over_games
 from ni.game import calls, layout, svg, text
 from ni.game.calls import BySeat, Tensor
 from ni.game.ladder import ladder, wild_face
-from ni.game.rules import Rules, differences
+from ni.game.rules import Rules, describe_differences
 
 NO_BID = -1
 
@@ -71,11 +71,11 @@ class State(layout.Layout):
 
     @unpacked
     def legal_action_mask(self) -> Array:
-        return each_game(lambda one: legal_actions(self.rules, one) & ~one.terminated, self)
+        return vmap_over_games(lambda one: legal_actions(self.rules, one) & ~one.terminated, self)
 
     @unpacked
     def rewards(self) -> Array:
-        return each_game(_rewards, self)
+        return vmap_over_games(_rewards, self)
 
     @unpacked
     def claim(self) -> Array:
@@ -135,8 +135,8 @@ def _init(rules: Rules, key: Array, opener: Array) -> State:
     seed, seated = streams.seed_of(key), (opener >= 0) & (opener < rules.players)
     return State(
         status=jnp.uint32(0),
-        dice_words=to_words(rules.dice, layout.COUNT),
-        hand_words=layout.rolled(rules, seed, 0, rules.dice),
+        dice_words=to_words(rules.dice, layout.COUNT_BITS),
+        hand_words=layout.roll_hand_words(rules, seed, 0, rules.dice),
         had_one_die_word=to_words([count == 1 for count in rules.dice], 1)[0],
         bidders=jnp.full(rules.num_bids, -1, jnp.int8),
         round=jnp.int32(0),
@@ -178,7 +178,9 @@ def _step(rules: Rules, state: State, action: Array) -> State:
 def check_rules(rules: Rules, state: State) -> None:
     """Raises an InputError if `state` has other rules, under which actions may mean other bids."""
     if state.rules != rules:
-        raise InputError(f"the state is from other rules: {differences(state.rules, rules)}")
+        raise InputError(
+            f"the state is from other rules: {describe_differences(state.rules, rules)}"
+        )
 
 
 def observe(state: State, seat: ArrayLike) -> Observation:
@@ -226,11 +228,11 @@ def with_player_to_move(rules: Rules, observation: Observation, player: Tensor) 
 
 def roll(rules: Rules, key: Array, dice: Array) -> Array:
     """Returns uniformly random hands [P, F] for the given numbers of dice [P]."""
-    words = layout.rolled(rules, streams.seed_of(key), 0, tuple(dice))
-    return as_array((jnp.stack(words),), layout.COUNT, rules.faces)
+    words = layout.roll_hand_words(rules, streams.seed_of(key), 0, tuple(dice))
+    return as_array((jnp.stack(words),), layout.COUNT_BITS, rules.faces)
 
 
-def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
+def matching_dice(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
     """Returns how many dice of each hand [..., F] count toward each face, wilds included."""
     wild = wild_face(rules)
     if wild is None:
@@ -239,9 +241,9 @@ def matches(rules: Rules, hands: Tensor, wilds_off: Tensor) -> Tensor:
     return hands + hands[..., wild, None] * gets_wilds
 
 
-def own_matches(rules: Rules, observation: Observation) -> Array:
+def own_matching_dice(rules: Rules, observation: Observation) -> Array:
     """Returns how many of the observer's dice count toward each face [F]."""
-    return matches(rules, observation.hand, wilds_off(rules, observation))
+    return matching_dice(rules, observation.hand, wilds_off(rules, observation))
 
 
 def wilds_off(rules: Rules, table: State | Observation) -> Array:
@@ -274,7 +276,7 @@ def may_call_exact(rules: Rules, table: State | Observation, player: Tensor) -> 
 
 def dice_by_seat(table: State | Observation) -> BySeat:
     """Returns the dice as one scalar per seat. Unlike an array, scalars vectorise over games."""
-    return table.counts if isinstance(table, State) else tuple(table.dice)
+    return table.dice_by_seat if isinstance(table, State) else tuple(table.dice)
 
 
 def dice_of(table: State | Observation, seat: Tensor) -> Tensor:
@@ -286,7 +288,7 @@ def legal_actions(rules: Rules, table: State | Observation) -> Array:
     return is_allowed(rules, table, np.arange(rules.num_actions, dtype=np.int16))
 
 
-def shares(rules: Rules, dice: Array, power: Array) -> Array:
+def dice_shares(rules: Rules, dice: Array, power: Array) -> Array:
     """Returns each player's share [P] of the total `power` [P], which grows with a player's dice.
 
     Under `drops="winner"` fewer dice are better. The shares are then proportional to 1 / power, and
@@ -304,12 +306,12 @@ def round_rewards(rules: Rules, before: State, after: State) -> Array:
 
     After an illegal action, or under `one_round`, it returns the rewards of `step` instead.
     """
-    old, new = (shares(rules, state.dice, state.dice) for state in (before, after))
+    old, new = (dice_shares(rules, state.dice, state.dice) for state in (before, after))
     gain = (new - old) * jnp.any(after.dice != before.dice)
     return jnp.where(after.illegal | rules.one_round, after.rewards, gain)
 
 
-def longest_game(rules: Rules) -> int:
+def move_limit(rules: Rules) -> int:
     """Returns an upper bound on a game's moves. Under calza none exists, so it returns a cap."""
     bound = sum(rules.dice) * (rules.num_bids + 1)
     return max(4 * bound, 10_000) if rules.exact == "calza" else bound
@@ -362,16 +364,16 @@ def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
 
 def _call(rules: Rules, state: State, action: Array) -> State:
     quantity, face = (_at(column, state.bid) for column in ladder(rules)[:2])
-    shown = state.showing(face)
+    shown = state.count_showing(face)
     if (wild := wild_face(rules)) is not None:
-        shown += state.showing(wild) * ((face != wild) & ~wilds_off(rules, state))
+        shown += state.count_showing(wild) * ((face != wild) & ~wilds_off(rules, state))
     exact = action == rules.exact_action
     right = lax.optimization_barrier(calls.is_right(exact, shown, quantity))
     call = calls.Call(state.current_player, state.bidder, exact, right)
-    after = state._replace(counts=calls.settle(rules, state.counts, call))
+    after = state._replace(dice_by_seat=calls.settle(rules, state.dice_by_seat, call))
     after = after._replace(dice_words=lax.optimization_barrier(after.dice_words))
 
-    dice, had_one_die = after.counts, from_words((state.had_one_die_word,), 1, rules.players)
+    dice, had_one_die = after.dice_by_seat, from_words((state.had_one_die_word,), 1, rules.players)
     opener = calls.next_opener(rules, dice, state.opener, call)
     winner = calls.winner(rules, dice, opener, call)
     after = after._replace(winner=winner, terminated=winner >= 0, just_ended=winner >= 0)
@@ -380,7 +382,7 @@ def _call(rules: Rules, state: State, action: Array) -> State:
     return after._replace(
         current_player=opener,
         opener=opener,
-        hand_words=layout.rolled(rules, state.seed, state.round + 1, dice),
+        hand_words=layout.roll_hand_words(rules, state.seed, state.round + 1, dice),
         bid=NO_BID,
         bidder=-1,
         bidders=jnp.full_like(state.bidders, -1),

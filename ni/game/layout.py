@@ -12,7 +12,7 @@ from bluffbox_common.pytrees import static
 from bluffbox_common.states import Bits, PackedState, as_array, from_words, to_words, unpacked
 from ni.game.rules import Rules
 
-COUNT = 4  # The number of bits that store one count of dice.
+COUNT_BITS = 4  # The number of bits that store one count of dice.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -38,38 +38,38 @@ class Layout(PackedState):
 
     current_player = Bits(0, 4)
     opener = Bits(4, 4)
-    bidder = Bits(8, 4, least=-1)
-    winner = Bits(12, 4, least=-1)
-    bid = Bits(16, 10, least=-1)
+    bidder = Bits(8, 4, min_value=-1)
+    winner = Bits(12, 4, min_value=-1)
+    bid = Bits(16, 10, min_value=-1)
     palifico = Bits(26)
     illegal = Bits(27)
     terminated = Bits(28)
     just_ended = Bits(29)  # whether the last step ended the game, and so paid its rewards
 
     @property
-    def counts(self) -> tuple[Array, ...]:
+    def dice_by_seat(self) -> tuple[Array, ...]:
         """The `dice` as a scalar for each seat."""
-        return from_words(self.dice_words, COUNT, self.rules.players)
+        return from_words(self.dice_words, COUNT_BITS, self.rules.players)
 
-    @counts.setter
-    def counts(self, counts: tuple[ArrayLike, ...]) -> None:
-        vars(self)["dice_words"] = to_words(counts, COUNT)
+    @dice_by_seat.setter
+    def dice_by_seat(self, counts: tuple[ArrayLike, ...]) -> None:
+        vars(self)["dice_words"] = to_words(counts, COUNT_BITS)
 
     @unpacked
     def dice(self) -> Array:
-        return as_array(self.dice_words, COUNT, self.rules.players)
+        return as_array(self.dice_words, COUNT_BITS, self.rules.players)
 
     @dice.setter  # type: ignore[no-redef]
     def dice(self, dice: ArrayLike) -> None:
-        vars(self)["dice_words"] = to_words(jnp.unstack(jnp.asarray(dice), axis=-1), COUNT)
+        vars(self)["dice_words"] = to_words(jnp.unstack(jnp.asarray(dice), axis=-1), COUNT_BITS)
 
     @unpacked
     def hands(self) -> Array:
-        return as_array((jnp.stack(self.hand_words, -1),), COUNT, self.rules.faces)
+        return as_array((jnp.stack(self.hand_words, -1),), COUNT_BITS, self.rules.faces)
 
     @hands.setter  # type: ignore[no-redef]
     def hands(self, hands: ArrayLike) -> None:
-        (words,) = to_words(jnp.unstack(jnp.asarray(hands), axis=-1), COUNT)
+        (words,) = to_words(jnp.unstack(jnp.asarray(hands), axis=-1), COUNT_BITS)
         vars(self)["hand_words"] = jnp.unstack(words, axis=-1)
 
     @unpacked
@@ -91,15 +91,15 @@ class Layout(PackedState):
     def hand_of(self, seat: Array) -> Array:
         """Returns the hand [F] of one seat, or an empty hand if `seat` is out of range."""
         word = sum(jnp.where(seat == n, word, 0) for n, word in enumerate(self.hand_words))
-        return as_array((jnp.asarray(word),), COUNT, self.rules.faces)
+        return as_array((jnp.asarray(word),), COUNT_BITS, self.rules.faces)
 
-    def showing(self, face: ArrayLike) -> Array:
+    def count_showing(self, face: ArrayLike) -> Array:
         """Returns how many dice on the table show `face`."""
-        shift = jnp.uint32(COUNT * face)
-        return jnp.int32(sum(word >> shift & 2**COUNT - 1 for word in self.hand_words))
+        shift = jnp.uint32(COUNT_BITS * face)
+        return jnp.int32(sum(word >> shift & 2**COUNT_BITS - 1 for word in self.hand_words))
 
 
-def rolled(
+def roll_hand_words(
     rules: Rules, seed: streams.Seed, round_number: ArrayLike, counts: Sequence[Array | int]
 ) -> tuple[Array, ...]:
     """Returns the `hand_words` of a fair roll, in which each seat has its `counts` of dice.
@@ -113,6 +113,6 @@ def rolled(
         for die in range(0, most, 2):
             pair, number = streams.word(seed, number) % rules.faces**2, number + 1
             for place, face in enumerate(divmod(pair, rules.faces)[: most - die], die):
-                hand += jnp.uint32(place < count) << COUNT * face
+                hand += jnp.uint32(place < count) << COUNT_BITS * face
         hands.append(hand)
     return tuple(hands)

@@ -161,14 +161,14 @@ def to_move(action: int, rules: Rules) -> Move:
     return Move(f"{ladder(rules).quantity[action]}x{ladder(rules).face[action] + 1}")
 
 
-def spoken(move: str, rules: Rules) -> str:
+def move_text(move: str, rules: Rules) -> str:
     """Returns a move as players say it. Under calza rules, the two calls are dudo and calza."""
     return {"liar": "dudo", "spot-on": "calza"}.get(move, move) if rules.exact == "calza" else move
 
 
 def call_names(rules: Rules) -> str:
     calls = ["liar"] if rules.exact == "none" else ["liar", "spot-on"]
-    return " or ".join(spoken(call, rules) for call in calls)
+    return " or ".join(move_text(call, rules) for call in calls)
 
 
 def to_counts(faces: Iterable[int], rules: Rules) -> np.ndarray:
@@ -180,7 +180,7 @@ def to_faces(counts: Iterable[int]) -> tuple[int, ...]:
     return tuple(face for face, count in enumerate(counts, 1) for _ in range(count))
 
 
-def legal_action(move: str, rules: Rules, observation: Observation) -> int:
+def parse_legal_action(move: str, rules: Rules, observation: Observation) -> int:
     """Returns the action of `move`, or raises an InputError that says why it cannot be played."""
     move = parse_move(move, rules)
     action = action_of(move, rules)
@@ -208,7 +208,7 @@ def legal_action(move: str, rules: Rules, observation: Observation) -> int:
         lowest = to_move(int(np.argmax(observation.legal_action_mask)), rules)
         hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
         why = f"it does not rank above {standing}, and {hint}"
-    raise InputError(f"{spoken(move, rules)} is not allowed: {why}")
+    raise InputError(f"{move_text(move, rules)} is not allowed: {why}")
 
 
 def normalised_name(name: str) -> str:

@@ -180,7 +180,7 @@ class Rules:
         return self.num_bids + 2
 
 
-def differences(found: Rules, wanted: Rules) -> str:
+def describe_differences(found: Rules, wanted: Rules) -> str:
     """Returns text that lists the fields in which two rule sets differ, as in `faces=3, not 6`."""
     one, other = vars(found.effective), vars(wanted.effective)
     return "; ".join(f"{n}={one[n]}, not {other[n]}" for n in one if one[n] != other[n])

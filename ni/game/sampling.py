@@ -23,7 +23,7 @@ def inverse_cdf(weights: Array, uniform: Array) -> Array:
 def sample(key: Array, weights: Array) -> Array:
     """Samples one index with probability proportional to `weights` [N]."""
     scores = lax.optimization_barrier(weights * gumbel_factor(key, jnp.arange(len(weights))))
-    return best_of(jnp.arange(len(weights), dtype=jnp.int32), scores)
+    return argmax_option(jnp.arange(len(weights), dtype=jnp.int32), scores)
 
 
 def gumbel_factor(key: Array, numbers: Array) -> Array:
@@ -35,6 +35,6 @@ def gumbel_factor(key: Array, numbers: Array) -> Array:
     return -1 / jnp.log(streams.uniform(key, numbers) + 1e-9)
 
 
-def best_of(options: Array, scores: Array) -> Array:
+def argmax_option(options: Array, scores: Array) -> Array:
     """Returns the option with the highest score on axis 0. Unlike `argmax`, XLA vectorises this."""
     return jnp.max(jnp.where(scores == scores.max(0), options, 0), 0)

@@ -52,7 +52,7 @@ class PublicTable:
         return cls(rules, tuple(dice or rules.dice), tuple(count == 1 for count in rules.dice))
 
     @classmethod
-    def joined(
+    def from_mid_game(
         cls, rules: Rules, dice: Sequence[int], opener: int, palifico: bool | None = None
     ) -> Self:
         """Returns the table at the start of a round, in a game whose earlier rounds are unknown.
@@ -108,7 +108,9 @@ class PublicTable:
             raise InputError(f"it is seat {self.to_move}'s turn, not seat {player}'s")
         cache_key = self._legality_key(player), str(move)
         if (made := _legal_move_cache.get(cache_key)) is None:
-            action = notation.legal_action(move, self.rules, self.observation(player, mover=player))
+            action = notation.parse_legal_action(
+                move, self.rules, self.observation(player, mover=player)
+            )
             if len(_legal_move_cache) >= CACHE_SIZE:
                 _legal_move_cache.clear()
             made = _legal_move_cache[cache_key] = notation.to_move(action, self.rules)
@@ -131,18 +133,18 @@ class PublicTable:
         shown = notation.to_counts((face for hand in hands for face in hand), self.rules)
         bid = self.moves[-2][1]
         assert bid.face is not None
-        return int(engine.matches(self.rules, shown, self.wilds_off)[bid.face - 1])
+        return int(engine.matching_dice(self.rules, shown, self.wilds_off)[bid.face - 1])
 
     def is_right(self, hands: Iterable[Hand]) -> bool:
         """Returns whether the call was right, given everyone's hands."""
-        return self.is_right_at(self.count(hands))
+        return self.is_right_for_count(self.count(hands))
 
-    def is_right_at(self, count: int) -> bool:
+    def is_right_for_count(self, count: int) -> bool:
         """Returns whether the call was right, given how many dice count toward the bid."""
         (_, bid), (_, call) = self.moves[-2:]
         return bool(calls.is_right(call != "liar", count, bid.quantity, np))
 
-    def settled(self, right: bool) -> Self:
+    def after_call(self, right: bool) -> Self:
         """Returns the table after the call: the next round, or a finished game with a `winner`."""
         (bidder, _), (caller, move) = self.moves[-2:]
         call = calls.Call(caller, bidder, np.bool_(move != "liar"), np.bool_(right))

@@ -7,7 +7,7 @@ from jax import Array, lax
 from bluffbox_common.states import as_array, to_words
 from ni.game import engine
 from ni.game.ladder import ladder
-from ni.game.layout import COUNT
+from ni.game.layout import COUNT_BITS
 from ni.game.rules import Rules
 
 
@@ -36,7 +36,7 @@ def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
     seats = [(table.seat + place) % players for place in range(players)]
     dice = [
         *table.hand,
-        *engine.own_matches(rules, table),
+        *engine.own_matching_dice(rules, table),
         *(engine.dice_of(table, seat) for seat in seats),
     ]
     flags = [
@@ -50,10 +50,12 @@ def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
     # Writing these floats takes most of an environment's step. It is fastest to concatenate bytes
     # and then convert them to floats in one pass. The barriers stop XLA from fusing those stages.
     small = len(dice) + len(flags)
-    words, share, first = lax.optimization_barrier((to_words(dice + flags, COUNT), share, seats[0]))
+    words, share, first = lax.optimization_barrier(
+        (to_words(dice + flags, COUNT_BITS), share, seats[0])
+    )
     places = table.bidders - jnp.int8(first)
     places = jnp.where((places < 0) & (table.bidders >= 0), places + players, places)
-    head, places = lax.optimization_barrier((jnp.int8(as_array(words, COUNT, small)), places))
+    head, places = lax.optimization_barrier((jnp.int8(as_array(words, COUNT_BITS, small)), places))
     numbers = jnp.int32(lax.optimization_barrier(jnp.concatenate([head, *[places] * players])))
 
     column = np.arange(tensor_size(rules), dtype=np.int32)

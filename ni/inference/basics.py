@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.inference import hands, odds
-from ni.inference.losses import own_row
+from ni.inference.losses import select_own_hand
 
 
 def possible_hands(rules: Rules, dice: ArrayLike) -> tuple[Array, Array]:
@@ -28,4 +28,6 @@ def fair_odds(rules: Rules, observation: engine.Observation) -> tuple[Array, Arr
     """
     unseen = observation.dice.sum() - observation.hand.sum()
     tables = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
-    return own_row(rules, tables.true, observation), own_row(rules, tables.exact, observation)
+    return select_own_hand(rules, tables.true, observation), select_own_hand(
+        rules, tables.exact, observation
+    )

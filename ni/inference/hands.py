@@ -26,7 +26,7 @@ def enumerate_hands(dice: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.cache
-def padded(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
+def padded_hands(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
     """Stacks the hands of 0 to `most` dice, and their probabilities. Padding has probability 0."""
     length = math.comb(most + faces - 1, most)
     hands = np.zeros((most + 1, length, faces), np.int32)
@@ -39,31 +39,35 @@ def padded(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
 
 def hands_of(rules: Rules, dice: Array) -> Array:
     """Returns the hands [..., H, F] that players with `dice` [...] dice can hold."""
-    return jnp.asarray(padded(max(rules.dice), rules.faces)[0])[dice]
+    return jnp.asarray(padded_hands(max(rules.dice), rules.faces)[0])[dice]
 
 
 def prior(rules: Rules, dice: Array) -> Array:
     """Returns the probability [..., H] of rolling each hand of `hands_of`."""
-    return jnp.asarray(padded(max(rules.dice), rules.faces)[1])[dice]
+    return jnp.asarray(padded_hands(max(rules.dice), rules.faces)[1])[dice]
 
 
-def match_counts(rules: Rules) -> np.ndarray:
+def match_range(rules: Rules) -> np.ndarray:
     """Returns the C possible numbers of matching dice in one hand."""
     return np.arange(max(rules.dice) + 1, dtype=np.int32)
 
 
-def held(rules: Rules, dice: Array, wilds_off: Array) -> Array:
+def matches_by_face(rules: Rules, dice: Array, wilds_off: Array) -> Array:
     """Returns how many dice of each hand count toward each face, as [..., F, H]."""
-    return engine.matches(rules, hands_of(rules, dice), wilds_off).mT
+    return engine.matching_dice(rules, hands_of(rules, dice), wilds_off).mT
 
 
 def match_chances(rules: Rules, chances: Array, dice: Array, wilds_off: Array) -> Array:
     """Converts probabilities of hands [..., H] to those of c matching dice by face [..., F, C]."""
-    counts = lax.optimization_barrier(held(rules, dice, wilds_off))  # Not recomputed for each c.
-    indicator = counts[..., None, :] == match_counts(rules)[:, None]
+    counts = lax.optimization_barrier(
+        matches_by_face(rules, dice, wilds_off)
+    )  # Not recomputed for each c.
+    indicator = counts[..., None, :] == match_range(rules)[:, None]
     return jnp.einsum("...fch,...h->...fc", jnp.float32(indicator), chances, precision="highest")
 
 
-def matches_at(rules: Rules, table: engine.Observation, seats: Array) -> Array:
+def matches_of_seats(rules: Rules, table: engine.Observation, seats: Array) -> Array:
     """Returns the matching dice [..., H, F] for each face, in each hand that `seats` can hold."""
-    return engine.matches(rules, hands_of(rules, table.dice[seats]), engine.wilds_off(rules, table))
+    return engine.matching_dice(
+        rules, hands_of(rules, table.dice[seats]), engine.wilds_off(rules, table)
+    )

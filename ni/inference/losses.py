@@ -28,12 +28,14 @@ def move_losses(rules: Rules, chances: odds.Odds, observation: engine.Observatio
     return losses(chances, odds.call_chance(rules, observation.dice.sum(), wilds_off))
 
 
-def own_row(rules: Rules, by_count: Array, observation: engine.Observation) -> Array:
+def select_own_hand(rules: Rules, by_count: Array, observation: engine.Observation) -> Array:
     """Selects from a table [C, B] the entries [B] for the observer's own hand."""
-    return by_held(by_count, engine.own_matches(rules, observation)[ladder(rules).face])
+    return select_by_held(
+        by_count, engine.own_matching_dice(rules, observation)[ladder(rules).face]
+    )
 
 
-def by_held(by_count: Array, held: Array) -> Array:
+def select_by_held(by_count: Array, held: Array) -> Array:
     """Selects from a table [C, B] the entries [B] for the matching dice `held` [B] for each bid."""
     found = by_count[0]
     for count in range(1, len(by_count)):  # A chain of `where` vectorises, unlike a gather.
@@ -44,12 +46,12 @@ def by_held(by_count: Array, held: Array) -> Array:
 def own_losses(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Array:
     """Returns the observer's loss [A] for each move, infinite for an illegal one."""
     tables = move_losses(rules, chances, observation)
-    bid, liar, exact = (own_row(rules, table, observation) for table in tables)
+    bid, liar, exact = (select_own_hand(rules, table, observation) for table in tables)
     loss = jnp.concatenate([bid, jnp.stack([liar, exact])[:, observation.bid]])
     return jnp.where(observation.legal_action_mask, loss, jnp.inf)
 
 
-def least_loss(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Array:
+def min_loss_policy(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Array:
     """Returns the policy [A] that is uniform over the legal moves with the lowest loss."""
     loss = own_losses(rules, chances, observation)
     best = loss <= loss.min() * (1 + 1e-5)  # Rounding must not decide a tie.

@@ -43,7 +43,7 @@ def _fair_tables(rules: Rules) -> np.ndarray:
     exactly = ways * p**k * (1 - p) ** np.maximum(n - k, 0)  # [unseen, kind, k]
     at_least = np.cumsum(exactly[..., ::-1], -1)[..., ::-1]
     fewer = np.cumsum(np.pad(exactly, ((0, 0), (0, 0), (1, 0))), -1)
-    needed = ladder(rules).quantity - hands.match_counts(rules)[:, None]
+    needed = ladder(rules).quantity - hands.match_range(rules)[:, None]
     at = slice(None), kind.reshape(2, 1, -1), np.maximum(needed, 0)
     tables = np.stack([at_least[at], fewer[at], exactly[at] * (needed >= 0)], axis=2)
     return tables.swapaxes(0, 1).astype(np.float32)
@@ -66,29 +66,29 @@ def fair_odds_at(rules: Rules, unseen: Array, wilds_off: Array, held: Array, bid
 
 def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
     """Returns odds by a normal approximation, from the moments [B] of the unseen matching dice."""
-    needed = ladder(rules).quantity - hands.match_counts(rules)[:, None]
+    needed = ladder(rules).quantity - hands.match_range(rules)[:, None]
     deviation = jnp.sqrt(jnp.maximum(variance, TINY_VARIANCE))
     false, true = _normal_tails((needed - 0.5 - mean) / deviation)
     _, beyond = _normal_tails((needed + 0.5 - mean) / deviation)
     return Odds(true, false, jnp.maximum(true - beyond, 0))
 
 
-def no_matches(rules: Rules) -> Array:
+def zero_matches_pmf(rules: Rules) -> Array:
     """Returns the distribution [F, N] of the matching dice in no hands: all its mass is at 0."""
     return jnp.zeros((rules.faces, sum(rules.dice) + 1), jnp.float32).at[:, 0].set(1)
 
 
-def with_hand(rules: Rules, total: Array, hand: Array) -> Array:
+def convolve_hand(rules: Rules, total: Array, hand: Array) -> Array:
     """Adds one hand's matching dice [F, C] to a `total` [F, N], by convolving the distributions."""
-    shifted = jnp.stack([jnp.roll(total, c, 1) for c in hands.match_counts(rules)], 2)
+    shifted = jnp.stack([jnp.roll(total, c, 1) for c in hands.match_range(rules)], 2)
     return jnp.sum(shifted * hand[:, None], 2)
 
 
 def exact_odds(rules: Rules, chances: Array) -> Odds:
     """Returns the exact odds, from the distributions [N, F, C] of matches in N unseen hands."""
-    bids, counts, total = ladder(rules), hands.match_counts(rules), no_matches(rules)
+    bids, counts, total = ladder(rules), hands.match_range(rules), zero_matches_pmf(rules)
     for hand in chances:
-        total = with_hand(rules, total, hand)
+        total = convolve_hand(rules, total, hand)
     needed = bids.quantity - counts[:, None]
     at = bids.face, np.maximum(needed, 0)
     fewer = jnp.cumsum(jnp.pad(total, ((0, 0), (1, 0))), 1)

@@ -49,7 +49,7 @@ class Response(NamedTuple):
     compares: ArrayLike = True
 
 
-class Weights(NamedTuple):
+class MoveWeights(NamedTuple):
     """A `Response` after broadcasting: `step` and `compares` are [...], and tables [..., C, B]."""
 
     bid: Array
@@ -59,7 +59,7 @@ class Weights(NamedTuple):
     step: Array
     compares: Array
 
-    def map_tables(self, change: Callable[..., Array], *others: "Weights") -> "Weights":
+    def map_tables(self, change: Callable[..., Array], *others: "MoveWeights") -> "MoveWeights":
         """Applies `change` to each field that has a weight for every bid."""
         return self._replace(
             **{
@@ -68,15 +68,15 @@ class Weights(NamedTuple):
             }
         )
 
-    def narrowed(self, bids: Array) -> "Weights":
+    def narrowed(self, bids: Array) -> "MoveWeights":
         """Keeps only the columns `bids` of `liar`, `exact` and `follow`. `bid` stays whole.
 
         A real move, as opposed to a simulated one, needs those columns only for the standing face.
         """
-        return self.map_tables(lambda table: columns(table, bids))._replace(bid=self.bid)
+        return self.map_tables(lambda table: take_columns(table, bids))._replace(bid=self.bid)
 
 
-class Choices(NamedTuple):
+class WeightTotals(NamedTuple):
     """The total weight on each choice of the player to move. A trailing axis is for principles.
 
     Attributes:
@@ -94,17 +94,19 @@ class Choices(NamedTuple):
     compares: Array
 
 
-def columns(table: Array, bids: Array) -> Array:
+def take_columns(table: Array, bids: Array) -> Array:
     table = lax.optimization_barrier(table)  # Otherwise XLA computes the entries one at a time.
     return table.at[..., bids].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def weights_of(response: Response, shape: tuple[int, ...]) -> Weights:
-    weights = Weights(*map(jnp.float32, response))._replace(compares=jnp.bool_(response.compares))
+def weights_of(response: Response, shape: tuple[int, ...]) -> MoveWeights:
+    weights = MoveWeights(*map(jnp.float32, response))._replace(
+        compares=jnp.bool_(response.compares)
+    )
     return weights.map_tables(lambda table: jnp.broadcast_to(table, shape))
 
 
-def move_shares(
+def move_type_chances(
     liar: Array, exact: Array, raises: Array, compares: Array
 ) -> tuple[Array, Array, Array]:
     """Returns the probabilities of liar, the exact call and a raise, from the weight on each."""
@@ -142,14 +144,14 @@ def skips(rules: Rules, observation: Observation) -> Skips:
     )
 
 
-def move_chances(rules: Rules, weights: Weights, observation: Observation) -> Array:
+def move_chances(rules: Rules, weights: MoveWeights, observation: Observation) -> Array:
     """Returns the policy [A] of the player to move, given the `weights` [B] for its hand."""
     skipped, legal = skips(rules, observation), observation.legal_action_mask
     log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
     anywhere = weights.bid * jnp.exp(log_step * skipped.bid)
     on_face = weights.follow * jnp.exp(log_step * skipped.follow) * skipped.same_face
     raises = jnp.where(legal[: rules.num_bids], anywhere + on_face, 0)
-    liar, exact, raising = move_shares(
+    liar, exact, raising = move_type_chances(
         weights.liar[observation.bid] * legal[rules.liar_action],
         weights.exact[observation.bid] * legal[rules.exact_action],
         total := raises.sum(),
@@ -158,9 +160,9 @@ def move_chances(rules: Rules, weights: Weights, observation: Observation) -> Ar
     return jnp.append(raises * (raising / jnp.where(total > 0, total, 1)), jnp.stack([liar, exact]))
 
 
-def only_allowed(
-    rules: Rules, weights: Weights, table: Observation, seats: Array, bid: Array
-) -> Weights:
+def mask_forbidden(
+    rules: Rules, weights: MoveWeights, table: Observation, seats: Array, bid: Array
+) -> MoveWeights:
     """Returns the `weights` of `seats` on one `bid`, with zeros for moves that this round forbids.
 
     If the face is locked, every raise must keep it, so the weight `bid` moves into `follow`.
@@ -174,23 +176,23 @@ def only_allowed(
     )
 
 
-def standing_face(rules: Rules, observation: Observation) -> Array:
+def standing_face_bids(rules: Rules, observation: Observation) -> Array:
     """Returns the bids [Q] on the face of the standing bid, in order of quantity."""
     bids = ladder(rules)
     return jnp.asarray(bids.action.T)[jnp.asarray(bids.face)[observation.bid]]
 
 
-def choices_of(
-    rules: Rules, weights: Weights, observation: Observation, action: ArrayLike = 0
-) -> Choices:
+def weight_totals(
+    rules: Rules, weights: MoveWeights, observation: Observation, action: ArrayLike = 0
+) -> WeightTotals:
     """Sums `weights` over the legal moves of the player to move. `made` is the weight of `action`.
 
-    The weights must already be `narrowed` to the `standing_face`.
+    The weights must already be `narrowed` to the `standing_face_bids`.
     """
     bids, legal = ladder(rules), observation.legal_action_mask
     chex.assert_shape(weights.bid, (max(rules.dice) + 1, rules.num_bids))
     chex.assert_shape(weights.follow, (max(rules.dice) + 1, sum(rules.dice)))
-    skipped, same_face = skips(rules, observation), standing_face(rules, observation)
+    skipped, same_face = skips(rules, observation), standing_face_bids(rules, observation)
     log_step = jnp.log(jnp.maximum(weights.step, 1e-30))
     anywhere = weights.bid * jnp.where(legal[: rules.num_bids], jnp.exp(log_step * skipped.bid), 0)
     may_follow = (legal[: rules.num_bids] & skipped.same_face)[same_face]
@@ -210,11 +212,11 @@ def choices_of(
     )
     bid = jnp.minimum(action, rules.num_bids - 1)
     made = anywhere[:, bid] + following[:, column[bid]] * skipped.same_face[bid]
-    return Choices(by_face, liar, exact, made, weights.compares)
+    return WeightTotals(by_face, liar, exact, made, weights.compares)
 
 
-def hand_shares(
-    rules: Rules, choices: Choices, bid: Array, held: Array
+def move_type_chances_by_hand(
+    rules: Rules, choices: WeightTotals, bid: Array, held: Array
 ) -> tuple[Array, Array, Array]:
     """Returns P(liar), P(exact call), and a raise's probability per unit of weight, each [H, ...].
 
@@ -223,13 +225,13 @@ def hand_shares(
     raises = functools.reduce(jnp.add, map(_by_hand, choices.raises.swapaxes(0, 1), held))
     toward_bid = held[jnp.asarray(ladder(rules).face)[bid]]
     liar, exact = (_by_hand(calls, toward_bid) for calls in (choices.liar, choices.exact))
-    liar, exact, rest = move_shares(liar, exact, raises, choices.compares)
+    liar, exact, rest = move_type_chances(liar, exact, raises, choices.compares)
     return liar, exact, rest / jnp.where(raises > 0, raises, 1)
 
 
 def likelihood(
     rules: Rules,
-    choices: Choices,
+    choices: WeightTotals,
     observation: Observation,
     action: Array,
     held: Array | None = None,
@@ -241,8 +243,8 @@ def likelihood(
     """
     if held is None:
         dice = observation.dice[observation.current_player]
-        held = hands.held(rules, dice, engine.wilds_off(rules, observation))
-    liar, exact, per_weight = hand_shares(rules, choices, observation.bid, held)
+        held = hands.matches_by_face(rules, dice, engine.wilds_off(rules, observation))
+    liar, exact, per_weight = move_type_chances_by_hand(rules, choices, observation.bid, held)
     face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
     call = jnp.where(action == rules.liar_action, liar, exact)
     return jnp.where(action < rules.num_bids, per_weight * _by_hand(choices.made, held[face]), call)

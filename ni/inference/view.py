@@ -12,10 +12,12 @@ from ni.game.calls import next_with_dice
 from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
-from ni.inference import hands, odds, reading
-from ni.inference.losses import own_row
+from ni.inference import ei_belief, hands, odds
+from ni.inference.losses import select_own_hand
 
-USUAL_LEAP = 3  # The most bids that a simulated raise is assumed to skip, if its start is unknown.
+MAX_ASSUMED_SKIP = (
+    3  # The most bids that a simulated raise is assumed to skip, if its start is unknown.
+)
 
 
 class History(NamedTuple):
@@ -90,7 +92,7 @@ class View(NamedTuple):
     history_faced: History
 
 
-def side_by_side(views: View, bids: Array | None) -> View:
+def concatenate_views(views: View, bids: Array | None) -> View:
     """Concatenates N players' `views` along the axis of bids, into one view of N · R bids.
 
     R is the number of `bids`, or B if `bids` is None. The first player's bids come first.
@@ -108,11 +110,11 @@ def side_by_side(views: View, bids: Array | None) -> View:
     return jax.lax.optimization_barrier(joined)
 
 
-def of_own_hand(rules: Rules, view: View, observation: Observation) -> View:
+def own_hand_view(rules: Rules, view: View, observation: Observation) -> View:
     """Returns the observer's `view` with one row in place of C: the row for its real hand."""
 
     def row(table: Array) -> Array:
-        return own_row(rules, table, observation)[None]
+        return select_own_hand(rules, table, observation)[None]
 
     by_count = {name: getattr(view, name) for name in ("fair", "read", "faced", "followed", "held")}
     rows = jax.tree.map(row, jax.lax.optimization_barrier(by_count))
@@ -124,7 +126,7 @@ def of_own_hand(rules: Rules, view: View, observation: Observation) -> View:
 def view_of(rules: Rules, observation: Observation, chances: Array, player: Array) -> View:
     """Returns `player`'s view, if it believes that the matching dice follow `chances` [P, F, C]."""
     bids, in_play = ladder(rules), observation.dice.sum()
-    unseen = reading.unseen_moments(rules, chances, jnp.arange(rules.players) == player)
+    unseen = ei_belief.unseen_moments(rules, chances, jnp.arange(rules.players) == player)
     read = odds.normal_odds(rules, *unseen)
     backers = _backers(rules, observation, jnp.arange(rules.players) != player)
     history = _history(rules, observation, player)
@@ -138,7 +140,7 @@ def view_of(rules: Rules, observation: Observation, chances: Array, player: Arra
         backers=backers,
         backers_faced=backers,
         call_chance=odds.call_chance(rules, in_play, engine.wilds_off(rules, observation)),
-        held=jnp.float32(hands.match_counts(rules)[:, None]),
+        held=jnp.float32(hands.match_range(rules)[:, None]),
         quantity=jnp.float32(bids.quantity),
         die_chance=jnp.float32(odds.die_chance(rules))[
             engine.wilds_off(rules, observation).astype(jnp.int32)
@@ -170,8 +172,8 @@ def rollout_view(
     if not react:
         return view
     bids, seats = ladder(rules), jnp.arange(rules.players)
-    rest = reading.unseen_moments(rules, chances, (seats == player) | (seats == bidder))
-    of_bidder = reading.after_bidding(rules, beliefs, chances, observation, bidder)
+    rest = ei_belief.unseen_moments(rules, chances, (seats == player) | (seats == bidder))
+    of_bidder = ei_belief.moments_given_bid(rules, beliefs, chances, observation, bidder)
     mean, variance = rest.mean + of_bidder.mean, rest.variance + of_bidder.variance
     below = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
     # Only the player after the observer is known to face a raise on the standing bid.
@@ -185,7 +187,7 @@ def rollout_view(
             following=history.following + (history.players == 2),
             opened=history.opened + (moves_next & (observation.bid == NO_BID)),
             length=history.length + 2 - moves_next,
-            leap=jnp.float32(jnp.where(moves_next, leap, jnp.minimum(leap, USUAL_LEAP))),
+            leap=jnp.float32(jnp.where(moves_next, leap, jnp.minimum(leap, MAX_ASSUMED_SKIP))),
         ),
         faced=odds.normal_odds(rules, mean, variance),
         followed=odds.normal_odds(rules, mean[below], variance[below]),

@@ -33,7 +33,7 @@ def tabular_policy(strategy: Strategy) -> TabularPolicy:
     policy = TabularPolicy(load_game(rules))
     for state, row in zip(policy.states, policy.action_probability_array, strict=True):
         row[:] = 0
-        for move, chance in strategy.probabilities(*_seen(rules, state)).items():
+        for move, chance in strategy.probabilities(*_hand_and_bids(rules, state)).items():
             row[notation.to_action(move, rules)] = chance
     return policy
 
@@ -55,7 +55,7 @@ class Bot(pyspiel.Bot):
         """Returns the agent's action in `state`."""
         self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.
         seat = Seat(self._rules, self._agent, state.current_player(), self._seed)
-        hand, bids = _seen(self._rules, state)
+        hand, bids = _hand_and_bids(self._rules, state)
         seat.start_round(self._rules.dice, hand, opener=0)
         for turn, bid in enumerate(bids):
             seat.observe(turn % 2, bid)
@@ -67,7 +67,7 @@ def _rules_of(given: dict[str, Any]) -> Rules:
     return Rules.preset("openspiel", 2, given["numdice"], faces=given["dice_sides"], order=order)
 
 
-def _seen(rules: Rules, state: pyspiel.State) -> tuple[list[int], list[notation.Move]]:
+def _hand_and_bids(rules: Rules, state: pyspiel.State) -> tuple[list[int], list[notation.Move]]:
     """Returns the mover's hand and the bids. A history starts with each player's rolls."""
     history, dice = state.history(), rules.dice[0]
     rolls = history[state.current_player() * dice :][:dice]

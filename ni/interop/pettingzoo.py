@@ -44,12 +44,12 @@ class LiarsDice(EngineEnv):
         self._random = self._random if seed is None else np.random.default_rng(seed)
         return _init(self.rules, jax.random.key(self._random.integers(2**31)), 0)
 
-    def _after(self, action: int) -> engine.State:
+    def _next_state(self, action: int) -> engine.State:
         observation = engine.observe(self._state, self._state.current_player)
-        notation.legal_action(notation.to_move(action, self.rules), self.rules, observation)
+        notation.parse_legal_action(notation.to_move(action, self.rules), self.rules, observation)
         return _step(self.rules, self._state, action)
 
-    def _seen(self, seat: int) -> np.ndarray:
+    def _observation(self, seat: int) -> np.ndarray:
         state = self._state
         dice, bidders = np.roll(state.dice, -seat), np.asarray(state.bidders)
         bids = np.where(bidders >= 0, (bidders - seat) % len(dice) + 1, 0)

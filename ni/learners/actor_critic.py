@@ -25,13 +25,13 @@ from bluffbox_common.muon import muon
 from bluffbox_common.pytree_base import number
 from ni.game import engine
 from ni.game.sampling import sample
-from ni.learners.parts import rewards_of
+from ni.learners.parts import step_rewards
 from ni.play.env import Env, EnvState
 from ni.play.learner import Learner
 from ni.selfplay import features, network
 from ni.selfplay.agent import SelfPlay
 
-STEPS = 8  # The moves of each game between two updates.
+UNROLL_LENGTH = 8  # The moves of each game between two updates.
 LAMBDA = 0.7
 
 
@@ -64,20 +64,20 @@ class Sample(NamedTuple):
     """One decision and its outcome, as a training example.
 
     Attributes:
-        seen: The policy's inputs.
-        hidden: The critic's extra inputs.
+        inputs: The policy's inputs.
+        privileged: The critic's extra inputs.
         move: [] The policy's move.
         call_rewards: [2] The mover's reward if it had called liar, and if it had called exact.
         returns: [GROUPS] The λ-return of a player of each group.
-        known: [GROUPS] Whether the group has a player whose rewards are observed.
+        valid: [GROUPS] Whether the group has a player whose rewards are observed.
     """
 
-    seen: features.Inputs
-    hidden: Array
+    inputs: features.Inputs
+    privileged: Array
     move: Array
     call_rewards: Array
     returns: Array
-    known: Array
+    valid: Array
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -111,9 +111,9 @@ class ActorCritic(Learner, WritesOwnFiles):
 
     @property
     def moves_per_step(self) -> int:
-        return STEPS * self.batch_size
+        return UNROLL_LENGTH * self.batch_size
 
-    def from_progress(self, share: float) -> "ActorCritic":
+    def for_rest_of_run(self, share: float) -> "ActorCritic":
         """Returns the learner for the rest of a longer run, given the `share` already done."""
         return dataclasses.replace(
             self,
@@ -190,42 +190,42 @@ class ActorCritic(Learner, WritesOwnFiles):
 
 def _loss_terms(networks: Networks, one: Sample) -> tuple[Array, Array, Array]:
     """Returns the policy objective, the entropy and the critic's loss, for one decision."""
-    logs = network.log_policy(networks.policy, one.seen)
-    values = network.values(networks.critic, one.seen, one.hidden)
+    logs = network.log_policy(networks.policy, one.inputs)
+    values = network.values(networks.critic, one.inputs, one.privileged)
     chances, raising = jnp.exp(logs), lax.stop_gradient(values[0])
     raised = one.move < len(logs) - 2
     log_chance = jnp.sum(jnp.where(np.arange(len(logs)) == one.move, logs, 0))
     objective = raised * log_chance * (one.returns[0] - raising)
     objective += jnp.sum(chances[-2:] * (one.call_rewards - raising))
-    error = raised * jnp.sum(one.known * (values - one.returns) ** 2) / 2
+    error = raised * jnp.sum(one.valid * (values - one.returns) ** 2) / 2
     return objective, -jnp.sum(chances * logs), error
 
 
-class Outlook(NamedTuple):
+class PolicyAndValues(NamedTuple):
     """The policy and value estimates at a position, for each of the [P or 1] rewarded seats.
 
     Attributes:
         chances: [F · R + 2] The policy.
-        calls: [2, P or 1] The exact rewards of calling liar and of the exact call.
-        raising: The critic's estimate of the value if the mover raises.
+        call_rewards: [2, P or 1] The exact rewards of calling liar and of the exact call.
+        raise_value: The critic's estimate of the value if the mover raises.
         value: The expectation of `calls` and `raising` under the policy.
     """
 
     chances: Array
-    calls: Array
-    raising: Array
+    call_rewards: Array
+    raise_value: Array
     value: Array
 
 
 def _collect(
     env: Env, networks: Networks, games: EnvState, key: Array, slots: Array
 ) -> tuple[EnvState, Sample, Array]:
-    """Plays STEPS moves in each game. Returns the games, the samples, and the forfeits."""
+    """Plays UNROLL_LENGTH moves in each game. Returns the games, the samples, and the forfeits."""
     rules = env.rules
 
     def look(state: EnvState) -> tuple[features.Inputs, Array]:
         seen = features.inputs(rules, engine.observe(state.game, state.current_player))
-        return lax.optimization_barrier((seen, features.hidden_inputs(rules, state.game, seen)))
+        return lax.optimization_barrier((seen, features.privileged_inputs(rules, state.game, seen)))
 
     def groups_of(state: EnvState) -> Array:
         """Returns a mask [GROUPS, P or 1] of the rewards that belong to each group."""
@@ -240,7 +240,7 @@ def _collect(
         """
         return 1 if rules.one_round else state.game.dice.sum()
 
-    def outlook(state: EnvState, seen: features.Inputs, hidden: Array) -> Outlook:
+    def outlook(state: EnvState, seen: features.Inputs, hidden: Array) -> PolicyAndValues:
         chances, now = jnp.exp(network.log_policy(networks.policy, seen)), state.game
         ends = [engine.step(rules, now, call) for call in seen.actions[-2:]]
         calls = scale(state) * jnp.stack([engine.round_rewards(rules, now, end) for end in ends])
@@ -249,7 +249,7 @@ def _collect(
         by_group = network.values(networks.critic, seen, hidden)
         raising = jnp.sum(groups_of(state) * by_group[:, None], 0)
         value = raising + jnp.sum(chances[-2:, None] * (calls - raising), 0)
-        return Outlook(chances, calls, raising, value)
+        return PolicyAndValues(chances, calls, raising, value)
 
     def move(state: EnvState, key: Array) -> tuple[EnvState, pytrees.Tree]:
         (seen, hidden), (move_key, step_key) = look(state), jax.random.split(key)
@@ -258,31 +258,31 @@ def _collect(
         action = lax.optimization_barrier(seen.actions[chosen])
         after = _without_observation(env.step(state, action, _key_data(step_key)))
         goes_on = (after.steps > 0) & (after.game.round == state.game.round)
-        own_calls = jnp.sum(groups[0] * ahead.calls, 1)
+        own_calls = jnp.sum(groups[0] * ahead.call_rewards, 1)
         # A game may end for the learner before its first turn. Such a step is masked out.
         has_turn = ~state.game.terminated & (state.game.current_player == state.current_player)
         seen = seen._replace(legal=seen.legal & has_turn)
-        decision = Sample(seen, hidden, chosen, own_calls, jnp.zeros(0), known=groups & has_turn)
-        outcome = ahead, action < rules.num_bids, scale(state) * rewards_of(state, after), goes_on
+        decision = Sample(seen, hidden, chosen, own_calls, jnp.zeros(0), valid=groups & has_turn)
+        outcome = ahead, action < rules.num_bids, scale(state) * step_rewards(state, after), goes_on
         return after, (decision, outcome, after.illegal)
 
     def lambda_return(
-        later: Array, outcome: tuple[Outlook, Array, Array, Array]
+        later: Array, outcome: tuple[PolicyAndValues, Array, Array, Array]
     ) -> tuple[Array, Array]:
         """G = value + λ · (reward + G′ - raising) after a raise, and G = value after a call."""
         ahead, raised, reward, goes_on = outcome
         returns = reward + goes_on * later
-        return ahead.value + LAMBDA * raised * (returns - ahead.raising), returns
+        return ahead.value + LAMBDA * raised * (returns - ahead.raise_value), returns
 
     def one_game(state: EnvState, slot: Array) -> tuple[EnvState, Sample, Array]:
-        keys = jax.random.split(jax.random.fold_in(key, slot), STEPS)
+        keys = jax.random.split(jax.random.fold_in(key, slot), UNROLL_LENGTH)
         state, (samples, outcomes, forfeits) = lax.scan(move, state, keys)
         _, returns = lax.scan(
             lambda_return, outlook(state, *look(state)).value, outcomes, reverse=True
         )
-        members = samples.known.sum(2)
-        by_group = jnp.sum(samples.known * returns[:, None], 2) / jnp.maximum(members, 1)
-        return state, samples._replace(returns=by_group, known=members > 0), forfeits.sum()
+        members = samples.valid.sum(2)
+        by_group = jnp.sum(samples.valid * returns[:, None], 2) / jnp.maximum(members, 1)
+        return state, samples._replace(returns=by_group, valid=members > 0), forfeits.sum()
 
     games, samples, forfeits = jax.vmap(one_game, out_axes=(0, 1, 0))(games, slots)
     return (

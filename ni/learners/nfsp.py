@@ -18,7 +18,7 @@ import ni
 from bluffbox_common.errors import check_number, whole_number
 from ni.learners import parts
 
-MOST_NUMBERS = 2**28  # The most observation values that the reservoir may store.
+MAX_RESERVOIR_VALUES = 2**28  # The most observation values that the reservoir may store.
 
 
 class Networks(NamedTuple):
@@ -77,7 +77,7 @@ class NFSP(ni.Learner):
         (inputs,), (deal_key, *keys) = env.observation_shape, jax.random.split(key, 3)
         sizes = inputs, self.width, self.width, env.num_actions
         networks = Networks(*(parts.perceptron(key, sizes) for key in keys))
-        rows = min(self.reservoir, MOST_NUMBERS // inputs)
+        rows = min(self.reservoir, MAX_RESERVOIR_VALUES // inputs)
         legal = jnp.ones((rows, env.num_actions), bool)
         reservoir = jnp.zeros((rows, inputs), jnp.float16), legal, jnp.zeros(rows, jnp.int32)
         games, opt_state = (

@@ -104,7 +104,7 @@ def deal(env: ni.Env, key: Array, games: int) -> ni.EnvState:
     return jax.vmap(env.init)(jax.random.split(key, games)).replace(ending=None)
 
 
-def rewards_of(before: ni.EnvState, after: ni.EnvState) -> Array:
+def step_rewards(before: ni.EnvState, after: ni.EnvState) -> Array:
     """Returns the rewards of a step, without those of rounds before the learner's first turn."""
     deferred = before.deferred_rewards
     return after.rewards if deferred is None else after.rewards - deferred
@@ -132,7 +132,7 @@ def play(
         ended = (after.steps == 0) | (after.game.round != games.game.round)
         mover = jax.nn.one_hot(games.current_player % seats, seats, dtype=bool)
         decision = games.observation, games.legal_action_mask, action, notes
-        return after, (decision, (mover, scale * rewards_of(games, after), ended[:, None]))
+        return after, (decision, (mover, scale * step_rewards(games, after), ended[:, None]))
 
     def look_back(later: tuple[Array, Array], now: Any) -> tuple[tuple[Array, Array], Any]:
         """Carries each seat's next turn in the round (or -1) and reward until then [G, seats]."""

@@ -41,7 +41,7 @@ from ni.naive import decision as decisions
 from ni.naive import evaluation
 from ni.naive.belief import Belief
 from ni.naive.decision import Decision
-from ni.naive.evaluation import Budget, Estimator, Evaluated
+from ni.naive.evaluation import Estimator, EvaluationWithCovariance, RolloutBudget
 from ni.naive.principles.family import Family
 from ni.naive.principles.written import Principle
 from ni.naive.reward import Reward
@@ -68,7 +68,7 @@ class Naive(Agent):
     own_principle: Principle
     reward: Reward
     estimator: Estimator
-    budget: Budget
+    budget: RolloutBudget
     discount: float
     react: bool
     floor: float
@@ -80,7 +80,7 @@ class Naive(Agent):
 
     def evaluate(
         self, rules: Rules, belief: Belief, observation: Observation, key: Array
-    ) -> Evaluated:
+    ) -> EvaluationWithCovariance:
         """Returns the expected reward of every legal move."""
         decision = self.build_decision(rules, belief, observation)
         return self.estimate(rules, decision, self.estimator, key)
@@ -92,7 +92,7 @@ class Naive(Agent):
 
     def estimate(
         self, rules: Rules, decision: Decision, estimator: Estimator, key: Array
-    ) -> Evaluated:
+    ) -> EvaluationWithCovariance:
         """Values the calls exactly, and the raises by the `estimator`'s rollouts."""
         return evaluation.evaluate(rules, decision, estimator, self.discount, self.budget, key)
 

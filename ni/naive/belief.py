@@ -15,8 +15,8 @@ from jax import Array, lax
 from bluffbox_common import vmap_rules
 from ni.game.engine import Observation
 from ni.game.rules import Rules
-from ni.inference import counts, hands, odds, reading, response
-from ni.inference.losses import own_row
+from ni.inference import announced_count, ei_belief, hands, odds, response
+from ni.inference.losses import select_own_hand
 from ni.inference.view import view_of
 from ni.naive.principles.family import Family
 from ni.naive.principles.written import Principle, choices_in
@@ -70,7 +70,7 @@ def new_round(
     by_principle = (1 - drift) * by_principle + _spread(drift, family)
     public = hands.prior(rules, observation.dice)
     joint = by_principle[:, None] * public[opponent_seats(rules, observation.seat), :, None]
-    return Belief(joint, public, reading.match_chances(rules, public, observation))
+    return Belief(joint, public, ei_belief.match_chances(rules, public, observation))
 
 
 def after_move(
@@ -97,11 +97,11 @@ def after_move(
         return _condition(prior, (1 - floor) * by_principle + floor / legal_moves)
 
     joint = vmap_rules.cond(player == observation.seat, lambda: prior, posterior)
-    public = reading.update(rules, belief.public, observation, action)
+    public = ei_belief.update(rules, belief.public, observation, action)
     return belief._replace(
         joint=lax.dynamic_update_index_in_dim(belief.joint, joint, row, 0),
         public=public,
-        read=reading.update_match_chances(rules, public, belief.read, observation, action),
+        read=ei_belief.update_match_chances(rules, public, belief.read, observation, action),
     )
 
 
@@ -134,7 +134,7 @@ def after_count(rules: Rules, belief: Belief, observation: Observation, totals: 
     dependent on each other. But the round is over, so only each opponent's marginal is kept.
     """
     seats = opponent_seats(rules, observation.seat)
-    by_hand = counts.likelihood(rules, observation, seats, belief.joint.sum(2), totals)
+    by_hand = announced_count.likelihood(rules, observation, seats, belief.joint.sum(2), totals)
     return belief._replace(joint=jax.vmap(_condition)(belief.joint, by_hand[..., None]))
 
 
@@ -150,9 +150,9 @@ def hand_chances(rules: Rules, belief: Belief, observation: Observation) -> Arra
 
 def bid_chances(rules: Rules, belief: Belief, observation: Observation) -> odds.Odds:
     """Returns the exact odds [B] of every bid, given NI's belief and its own hand."""
-    chances = reading.match_chances(rules, hand_chances(rules, belief, observation), observation)
+    chances = ei_belief.match_chances(rules, hand_chances(rules, belief, observation), observation)
     tables = odds.exact_odds(rules, chances[opponent_seats(rules, observation.seat)])
-    return odds.Odds(*(own_row(rules, table, observation) for table in tables))
+    return odds.Odds(*(select_own_hand(rules, table, observation) for table in tables))
 
 
 def _spread(chance: Array | float, family: Family) -> Array:

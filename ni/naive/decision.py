@@ -15,12 +15,12 @@ from jax import Array
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.game.sampling import inverse_cdf
-from ni.inference import hands, odds, reading
-from ni.inference.losses import own_row
-from ni.inference.response import Weights
-from ni.inference.view import View, of_own_hand, rollout_view
+from ni.inference import ei_belief, hands, odds
+from ni.inference.losses import select_own_hand
+from ni.inference.response import MoveWeights
+from ni.inference.view import View, own_hand_view, rollout_view
 from ni.naive.belief import Belief, hand_chances
-from ni.naive.principles.written import Principle, are_elementwise, respond
+from ni.naive.principles.written import Principle, are_elementwise, principle_weights
 from ni.naive.reward import Payoffs, Reward, payoffs
 
 
@@ -31,11 +31,11 @@ class Decision(NamedTuple):
         observation: NI's observation.
         belief: NI's belief.
         seats: [P] The seat at each position.
-        following: [P] The position that moves after each position.
+        next_position: [P] The position that moves after each position.
         payoffs: NI's reward for each way in which the round can end.
         principles: The K principles that an opponent might follow.
         views: [P - 1, ...] Each opponent's `View`, which is the input of its principle.
-        own: The weights of NI's own later moves. NI knows its hand, so each table is [B].
+        own_weights: The weights of NI's own later moves. NI knows its hand, so each table is [B].
         joint: [P - 1, H, K] The joint probability of each opponent's hand and principle.
         matches: [P - 1, H, F] The matching dice for each face, in each of those hands.
         own_matches: [F] The matching dice for each face, in NI's hand.
@@ -47,11 +47,11 @@ class Decision(NamedTuple):
     observation: engine.Observation
     belief: Belief
     seats: Array
-    following: Array
+    next_position: Array
     payoffs: Payoffs
     principles: Sequence[Principle]
     views: View
-    own: Weights
+    own_weights: MoveWeights
     joint: Array
     matches: Array
     own_matches: Array
@@ -65,14 +65,14 @@ class Draws(NamedTuple):
     Attributes:
         principle: [P, S] The index of each player's principle. NI's entry is 0, and is not used.
         hand: [P - 1, S] The index of each opponent's hand, among the H hands.
-        holds: [F, P, S] Each player's matching dice for each face.
-        shown: [F, S] The matching dice for each face, summed over all players.
+        matches: [F, P, S] Each player's matching dice for each face.
+        total_matches: [F, S] The matching dice for each face, summed over all players.
     """
 
     principle: Array
     hand: Array
-    holds: Array
-    shown: Array
+    matches: Array
+    total_matches: Array
 
 
 def build(
@@ -94,25 +94,25 @@ def build(
 
     # NI uses its own posterior. The simulated opponents can use only the public belief.
     posterior = hand_chances(rules, belief, observation)
-    chances = reading.match_chances(rules, posterior, observation)
+    chances = ei_belief.match_chances(rules, posterior, observation)
     own_view = rollout_view(rules, observation, posterior, chances, seats[0], previous[0], react)
 
     def view(player: Array, bidder: Array) -> View:
         return rollout_view(rules, observation, belief.public, belief.read, player, bidder, react)
 
-    own_matches = engine.own_matches(rules, observation)
-    own_chances = jax.nn.one_hot(own_matches, len(hands.match_counts(rules)))
+    own_matches = engine.own_matching_dice(rules, observation)
+    own_chances = jax.nn.one_hot(own_matches, len(hands.match_range(rules)))
     return Decision(
         observation=observation,
         belief=belief,
         seats=seats,
-        following=jnp.where(positions + 1 < players_left, positions + 1, 0),
+        next_position=jnp.where(positions + 1 < players_left, positions + 1, 0),
         payoffs=payoffs(rules, observation, seats, previous, reward),
         principles=principles,
         views=jax.vmap(view)(seats[1:], previous[1:]),
-        own=_own_weights(rules, own_principle, own_view, observation),
+        own_weights=_own_weights(rules, own_principle, own_view, observation),
         joint=belief.joint[offsets[1:] - 1],  # Row 0 of the belief is the seat after NI's.
-        matches=hands.matches_at(rules, observation, seats[1:]),
+        matches=hands.matches_of_seats(rules, observation, seats[1:]),
         own_matches=own_matches,
         match_chances=chances[seats],
         next_odds=odds.exact_odds(rules, jnp.concatenate([own_chances[None], chances[seats[2:]]])),
@@ -126,10 +126,10 @@ def draw(decision: Decision, key: Array, count: int) -> Draws:
     uniform = jax.random.uniform(key, (2, len(others), count), jnp.float32)
     hand = jax.vmap(inverse_cdf)(decision.joint.sum(2), uniform[0])
     principle = jax.vmap(jax.vmap(inverse_cdf))(decision.joint[others, hand], uniform[1])
-    return dealt(decision, jnp.pad(principle, ((1, 0), (0, 0))), hand)
+    return draws_from_indices(decision, jnp.pad(principle, ((1, 0), (0, 0))), hand)
 
 
-def dealt(decision: Decision, principle: Array, hand: Array) -> Draws:
+def draws_from_indices(decision: Decision, principle: Array, hand: Array) -> Draws:
     """Returns the `Draws` for the given indices of principles [P, S] and hands [P - 1, S]."""
     theirs = decision.matches[jnp.arange(len(hand))[:, None], hand]
     own = jnp.broadcast_to(decision.own_matches, theirs[:1].shape)
@@ -139,8 +139,8 @@ def dealt(decision: Decision, principle: Array, hand: Array) -> Draws:
 
 def _own_weights(
     rules: Rules, principle: Principle, view: View, observation: engine.Observation
-) -> Weights:
+) -> MoveWeights:
     if are_elementwise([principle]):
-        view = of_own_hand(rules, view, observation)
-    weights = jax.tree.map(lambda x: x[0], respond([principle], view))
-    return weights.map_tables(lambda table: own_row(rules, table, observation))
+        view = own_hand_view(rules, view, observation)
+    weights = jax.tree.map(lambda x: x[0], principle_weights([principle], view))
+    return weights.map_tables(lambda table: select_own_hand(rules, table, observation))

@@ -14,7 +14,7 @@ from ni.naive import discount, sample_size
 from ni.naive.belief import bid_chances
 from ni.naive.decision import Decision, Draws, draw
 
-DRAWS_AT_ONCE = 128  # The largest batch of draws. More draws run in a loop, to bound the memory.
+MAX_BATCH_SIZE = 128  # The largest batch of draws. More draws run in a loop, to bound the memory.
 # Given a key and γ, an estimator returns γ^d·ω and γ^d [B, S], for each raise in each draw.
 Estimator = Callable[[Rules, Decision, Draws, Array, float], tuple[Array, Array]]
 
@@ -41,40 +41,47 @@ class Evaluation(NamedTuple):
     capped: Array
 
 
-Evaluated = tuple[Evaluation, Array | None]  # with the covariance [A, A] of the values, if wanted
+EvaluationWithCovariance = tuple[
+    Evaluation, Array | None
+]  # with the covariance [A, A] of the values, if wanted
 
 
-class Budget(NamedTuple):
+class RolloutBudget(NamedTuple):
     """How many rollouts to make.
 
     Attributes:
-        most: The number of draws. If `error` is set, it is the maximum number.
+        max_draws: The number of draws. If `error` is set, it is the maximum number.
         error: Sampling stops once the sample-size bound gives this relative error, in percent.
         quantile: The factor a of that bound, from `sample_size.quantile`.
         with_covariance: Whether to estimate the covariance of the moves' values too.
     """
 
-    most: int
+    max_draws: int
     error: float | None
     quantile: float
     with_covariance: bool = False
 
 
 def evaluate(
-    rules: Rules, decision: Decision, estimator: Estimator, gamma: float, budget: Budget, key: Array
-) -> Evaluated:
+    rules: Rules,
+    decision: Decision,
+    estimator: Estimator,
+    gamma: float,
+    budget: RolloutBudget,
+    key: Array,
+) -> EvaluationWithCovariance:
     """Returns the value of each move, under the discount `gamma`."""
     odds = bid_chances(rules, decision.belief, decision.observation)
     observation, own = decision.observation, pytrees.rows(decision.payoffs, 0)
-    calls = jnp.stack(own.of_calls(odds.false[observation.bid], odds.exact[observation.bid]))
+    calls = jnp.stack(own.call_values(odds.false[observation.bid], odds.exact[observation.bid]))
     typical_reward = (own.wrong + own.liar_right) / 2
-    batch_size = math.ceil(budget.most / math.ceil(budget.most / DRAWS_AT_ONCE))
+    batch_size = math.ceil(budget.max_draws / math.ceil(budget.max_draws / MAX_BATCH_SIZE))
 
     def draw_more(totals: discount.Totals) -> discount.Totals:
         deal_key, play_key = jax.random.split(jax.random.fold_in(key, totals.draws))
         draws = draw(decision, deal_key, batch_size)
         paid, confidence = estimator(rules, decision, draws, play_key, gamma)
-        within_budget = totals.draws + jnp.arange(batch_size) < budget.most
+        within_budget = totals.draws + jnp.arange(batch_size) < budget.max_draws
         return discount.add(totals, paid, confidence, typical_reward, within_budget)
 
     def evaluation_of(totals: discount.Totals) -> Evaluation:
@@ -88,13 +95,13 @@ def evaluate(
         return Evaluation(value, stderr, odds.true, totals.draws, error, capped)
 
     def needs_more(totals: discount.Totals) -> Array:
-        has_room = totals.draws < budget.most
+        has_room = totals.draws < budget.max_draws
         if budget.error is None:
             return has_room
         return has_room & ((totals.draws == 0) | (evaluation_of(totals).error > budget.error))
 
     totals = discount.empty(rules.num_bids, budget.with_covariance)
-    if batch_size == budget.most:
+    if batch_size == budget.max_draws:
         totals = draw_more(totals)
     else:
         totals = lax.while_loop(needs_more, draw_more, totals)

@@ -12,7 +12,7 @@ from ni.game import calls, engine
 from ni.game.rules import Rules
 
 
-class Ending(NamedTuple):
+class RoundEnd(NamedTuple):
     """How a round ends: the `call`, and each seat's dice [P] `before` and `after` it."""
 
     call: calls.Call
@@ -20,7 +20,7 @@ class Ending(NamedTuple):
     after: Array
 
 
-Reward = Callable[[Rules, Ending], Array]  # Returns each seat's reward [P].
+Reward = Callable[[Rules, RoundEnd], Array]  # Returns each seat's reward [P].
 
 
 def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> Array:
@@ -29,7 +29,7 @@ def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> 
     n is `dice`, each seat's number of dice after the round. φ is `phi`, except that φ(0) is always
     0.
     """
-    return engine.shares(rules, dice, phi(dice.astype(jnp.float32)))
+    return engine.dice_shares(rules, dice, phi(dice.astype(jnp.float32)))
 
 
 class Payoffs(NamedTuple):
@@ -45,7 +45,7 @@ class Payoffs(NamedTuple):
     liar_right: Array
     exact_right: Array
 
-    def of_calls(self, false: Array, exact: Array) -> tuple[Array, Array]:
+    def call_values(self, false: Array, exact: Array) -> tuple[Array, Array]:
         """Returns NI's expected reward after a call of liar, and after the exact call.
 
         `false` and `exact` are the probabilities that the bid is false, and that it is exact.
@@ -64,7 +64,7 @@ def payoffs(
     def paid(exact: bool, right: bool, caller: Array, bidder: Array) -> Array:
         call, before = calls.Call(caller, bidder, exact, right), observation.dice
         after = jnp.stack(calls.settle(rules, tuple(before), call))
-        return reward(rules, Ending(call, before, after))[observation.seat].astype(jnp.float32)
+        return reward(rules, RoundEnd(call, before, after))[observation.seat].astype(jnp.float32)
 
     endings = (False, False), (False, True), (True, True)
     return Payoffs(*(jax.vmap(functools.partial(paid, *end))(callers, bidders) for end in endings))

@@ -20,11 +20,11 @@ from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.game.sampling import sample
 from ni.inference import response
-from ni.inference.losses import by_held
-from ni.inference.response import Weights
-from ni.inference.view import side_by_side
+from ni.inference.losses import select_by_held
+from ni.inference.response import MoveWeights
+from ni.inference.view import concatenate_views
 from ni.naive.decision import Decision, Draws
-from ni.naive.principles.written import are_elementwise, respond
+from ni.naive.principles.written import are_elementwise, principle_weights
 
 PolicyFn = Callable[[Observation, Array, Array], Array]
 OddsFn = Callable[[Observation, Array, Array], tuple[Array, Array]]
@@ -73,8 +73,10 @@ def roll_out(
     def rollout(candidate: Array, draw: Array, key: Array) -> tuple[Array, Array]:
         def next_move(turn: _Turn) -> _Turn:
             table = engine.after_bid(rules, turn.table, turn.action)
-            player = decision.following[turn.player]
-            action = sample(streams.child(key, turn.depth), simulation.policy(table, player, draw))
+            player = decision.next_position[turn.player]
+            action = sample(
+                streams.fold_in(key, turn.depth), simulation.policy(table, player, draw)
+            )
             return _Turn(table, player, action, turn.depth + 1)
 
         def is_raise(turn: _Turn) -> Array:  # Bids only rise, so every rollout ends in a call.
@@ -83,12 +85,12 @@ def roll_out(
         first = _Turn(decision.observation, jnp.int32(0), candidate, jnp.int32(0))
         call = lax.while_loop(is_raise, next_move, first)
         odds = simulation.call_odds(call.table, call.depth, draw)
-        after_liar, after_exact = pytrees.rows(decision.payoffs, call.player).of_calls(*odds)
+        after_liar, after_exact = pytrees.rows(decision.payoffs, call.player).call_values(*odds)
         reward = jnp.where(call.action == rules.liar_action, after_liar, after_exact)
         confidence = jnp.float32(discount) ** call.depth
         return confidence * reward, confidence
 
-    count = draws.shown.shape[1]
+    count = draws.total_matches.shape[1]
     keys, zeros = jax.random.split(key, count), jnp.zeros(count, jnp.float32)
 
     def in_every_draw(candidate: Array) -> tuple[Array, Array]:
@@ -103,11 +105,11 @@ def roll_out(
 
 def simulation_of(rules: Rules, decision: Decision, draws: Draws) -> Simulation:
     """Returns the plain simulation: players follow their drawn principles, with the drawn dice."""
-    policy = drawn_policy(rules, decision, draws, responses_of(decision))
+    policy = drawn_policy(rules, decision, draws, opponent_weights(decision))
     return Simulation(policy, showdown_odds(rules, decision, draws))
 
 
-def responses_of(decision: Decision, bids: Array | None = None) -> Weights:
+def opponent_weights(decision: Decision, bids: Array | None = None) -> MoveWeights:
     """Returns the opponents' weights [K, C, P - 1, R] under every principle.
 
     R is the number of `bids`, or B if `bids` is None. The fields `step` and `compares` are
@@ -115,15 +117,19 @@ def responses_of(decision: Decision, bids: Array | None = None) -> Weights:
     """
     opponents = len(decision.joint)
     if not are_elementwise(decision.principles):  # A user's principle may need the whole ladder.
-        weights = jax.vmap(functools.partial(respond, decision.principles))(decision.views)
+        weights = jax.vmap(functools.partial(principle_weights, decision.principles))(
+            decision.views
+        )
         return weights.map_tables(lambda x: jnp.moveaxis(x if bids is None else x[..., bids], 0, 2))
-    weights = respond(decision.principles, side_by_side(decision.views, bids))
+    weights = principle_weights(decision.principles, concatenate_views(decision.views, bids))
     weights = weights.map_tables(lambda table: table.reshape(*table.shape[:2], opponents, -1))
     step, compares = (jnp.tile(x, (opponents, 1)) for x in (weights.step, weights.compares))
     return weights._replace(step=step, compares=compares)
 
 
-def drawn_policy(rules: Rules, decision: Decision, draws: Draws, responses: Weights) -> PolicyFn:
+def drawn_policy(
+    rules: Rules, decision: Decision, draws: Draws, responses: MoveWeights
+) -> PolicyFn:
     """Returns the policy of the simulated players.
 
     An opponent uses the weights in `responses` for its drawn principle and hand. NI uses
@@ -132,14 +138,16 @@ def drawn_policy(rules: Rules, decision: Decision, draws: Draws, responses: Weig
 
     def policy(table: Observation, position: Array, draw: Array) -> Array:
         opponent, principle = position - 1, draws.principle[position, draw]
-        held = draws.holds[:, position, draw][ladder(rules).face]  # [B]
-        theirs = responses.map_tables(lambda table: by_held(table[principle, :, opponent], held))
+        held = draws.matches[:, position, draw][ladder(rules).face]  # [B]
+        theirs = responses.map_tables(
+            lambda table: select_by_held(table[principle, :, opponent], held)
+        )
         theirs = theirs._replace(
             step=responses.step[opponent, principle],
             compares=responses.compares[opponent, principle],
         )
         return response.move_chances(
-            rules, pytrees.where(position == 0, decision.own, theirs), table
+            rules, pytrees.where(position == 0, decision.own_weights, theirs), table
         )
 
     return policy
@@ -150,7 +158,9 @@ def showdown_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
 
     def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:
         quantity, face = (jnp.asarray(column)[table.bid] for column in ladder(rules)[:2])
-        return draws.shown[face, draw] < quantity, draws.shown[face, draw] == quantity
+        return draws.total_matches[face, draw] < quantity, draws.total_matches[
+            face, draw
+        ] == quantity
 
     return of_bid
 

@@ -22,27 +22,36 @@ from jax import Array, lax
 
 from bluffbox_common import pytrees, streams
 from ni.game.ladder import ladder
-from ni.inference.response import move_shares
-from ni.naive.sweep import Rung, Running, Sums, Sweep, SweepEstimator, Value
+from ni.inference.response import move_type_chances
+from ni.naive.backward_induction import (
+    BackwardEstimator,
+    BackwardPass,
+    BidStep,
+    RunningSums,
+    Sums,
+    Value,
+)
 
 
 @dataclasses.dataclass(frozen=True)
-class SampledSweep(Sweep):
+class SampledBackwardPass(BackwardPass):
     """A sweep that samples. In its `Sums`, `value` is the outcome of the kept raise, not a sum."""
 
-    def values_at(self, running: Running, rung: Rung) -> tuple[Value, Value]:
+    def values_at(self, running: RunningSums, rung: BidStep) -> tuple[Value, Value]:
         """Samples each player's move at one bid. Returns the outcomes [P, S], and NI's row [S].
 
         NI's row is the outcome if NI raises to this bid, so that position 1 faces it.
         """
         weights, payoffs = rung.weights, pytrees.rows(self.decision.payoffs, np.s_[:, None])
-        anywhere, on_face = running.anywhere, rung.own_face(running.by_face)
+        anywhere, on_face = running.any_face, rung.face_row(running.by_face)
         total = anywhere.weight + on_face.weight
-        liar, exact, raising = move_shares(weights.liar, weights.exact, total, weights.compares)
+        liar, exact, raising = move_type_chances(
+            weights.liar, weights.exact, total, weights.compares
+        )
 
-        shown = self.draws.shown[rung.face]
+        shown = self.draws.total_matches[rung.face]
         quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
-        after_liar, after_exact = payoffs.of_calls(shown < quantity, shown == quantity)
+        after_liar, after_exact = payoffs.call_values(shown < quantity, shown == quantity)
         # [0, 1) is split in this order: a raise by `follow`, a raise by `bid`, exact, and liar.
         uniform = self._uniform(rung)
         is_call = uniform >= raising
@@ -53,30 +62,30 @@ class SampledSweep(Sweep):
             of_raise = jnp.where(follows, of_follow, of_other)
             return self.discount * jnp.where(is_call, of_call, of_raise)
 
-        confidence = None if anywhere.value.confidence is None else jnp.ones_like(liar)
+        confidence = None if anywhere.value.discount_weight is None else jnp.ones_like(liar)
         called = Value(jnp.where(is_exact, after_exact, after_liar), confidence)
         faced = lax.optimization_barrier(
             jax.tree.map(outcome, called, on_face.value, anywhere.value)
         )
         return faced, pytrees.rows(faced, 1)
 
-    def with_rung(self, running: Running, rung: Rung, faced: Value) -> Running:
+    def add_bid(self, running: RunningSums, rung: BidStep, faced: Value) -> RunningSums:
         """Offers one more bid to each player's reservoirs for `bid` and for `follow`."""
-        weights, raised = rung.weights, pytrees.rows(faced, self.decision.following)
+        weights, raised = rung.weights, pytrees.rows(faced, self.decision.next_position)
 
         def updated(sums: Sums, weight: Array) -> Sums:
             total = weights.step * sums.weight + weight
             is_taken = self._uniform(rung) * total < weight
             return Sums(total, pytrees.where(is_taken, raised, sums.value))
 
-        anywhere = updated(running.anywhere, weights.bid)
-        on_face = updated(rung.own_face(running.by_face), weights.follow)
-        return Running(
+        anywhere = updated(running.any_face, weights.bid)
+        on_face = updated(rung.face_row(running.by_face), weights.follow)
+        return RunningSums(
             anywhere._replace(weight=rung.gap_factor * anywhere.weight),
-            rung.with_own_face(running.by_face, on_face),
+            rung.with_face_row(running.by_face, on_face),
         )
 
-    def _uniform(self, rung: Rung) -> Array:
+    def _uniform(self, rung: BidStep) -> Array:
         """Returns the random number [P, S] of each player at this bid."""
         players = np.arange(self.draws.principle.size).reshape(self.draws.principle.shape)
         return lax.optimization_barrier(
@@ -84,4 +93,4 @@ class SampledSweep(Sweep):
         )
 
 
-SAMPLED = SweepEstimator(SampledSweep)
+SAMPLED = BackwardEstimator(SampledBackwardPass)

@@ -25,20 +25,20 @@ from ni.game.engine import Observation
 from ni.game.notation import Move
 from ni.game.options import FAMILY_NAMES
 from ni.game.rules import Rules
-from ni.inference import losses, reading
+from ni.inference import ei_belief, losses
 from ni.naive import belief
 from ni.naive.evaluation import Evaluation
 from ni.play.naive_intelligence import NI, principles_of
 from ni.play.seat import Seat, call_compiled
 
 # The lead that the best move needs, in standard errors. It is high because the test is repeated.
-CLEAR_LEAD = 3
+MIN_LEAD_STDERRS = 3
 NEGLIGIBLE_GAP = 1e-5  # No more rollouts are spent to resolve a difference in value this small.
 POLICY_COST_FACTOR = 16  # Rollouts with a policy are expensive, so their limit is divided by this.
-DRAWS_FOR_RISKS = 2048  # This gives a risk to about one percentage point, the precision shown.
+RISK_ROLLOUTS = 2048  # This gives a risk to about one percentage point, the precision shown.
 
 
-class Option(NamedTuple):
+class MoveOption(NamedTuple):
     move: Move
     value: float
     stderr: float
@@ -61,7 +61,7 @@ class OpponentSummary(NamedTuple):
 class Advice(NamedTuple):
     move: Move
     meaning: str  # what `Option.value` measures
-    options: list[Option]  # the best first
+    options: list[MoveOption]  # the best first
     opponents: list[OpponentSummary]
     sampling: dict[str, float]  # for NI: its rollouts, the error reached, and whether it was capped
     toss_up: list[Move]  # the best move and the moves statistically tied with it, if there are any
@@ -77,10 +77,10 @@ def advise(seat: Seat) -> Advice:
     stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
     covariance = np.zeros((rules.num_actions, rules.num_actions))
     if isinstance(agent, NI):
-        found, covariance, batches = _until_clear(seat, agent, prepared)
+        found, covariance, batches = _evaluate_until_clear(seat, agent, prepared)
         # With a policy, only a shortlist of moves has values. Estimate risks for the same moves.
         listed = np.isfinite(found.value)
-        numbers = range(min(batches, math.ceil(DRAWS_FOR_RISKS / agent.rollouts)))
+        numbers = range(min(batches, math.ceil(RISK_ROLLOUTS / agent.rollouts)))
         kept = [evaluate_batch(seat, prepared, n, True, listed)[0].value for n in numbers]
         risk = 1 - np.mean(kept, 0)
         value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
@@ -101,10 +101,10 @@ def advise(seat: Seat) -> Advice:
             if isinstance(agent, PolicyAgent):
                 value = np.asarray(call_compiled(rules, "policy", prepared, memory, observation))
 
-    gaps, risk = gap_errors(covariance, notation.to_action(move, rules)), risk.clip(0, 1)
+    gaps, risk = gap_stderrs(covariance, notation.to_action(move, rules)), risk.clip(0, 1)
 
-    def option(action: int) -> Option:
-        return Option(
+    def option(action: int) -> MoveOption:
+        return MoveOption(
             move=notation.to_move(action, rules),
             value=float(value[action]),
             stderr=float(stderr[action]),
@@ -151,13 +151,13 @@ def risks_with_fair_dice(seat: Seat, prepared: Any) -> np.ndarray:
     return np.asarray(_one_step(seat.rules, prepared, *seat.decision()[:2])[1])
 
 
-def gap_errors(covariance: np.ndarray, action: int) -> np.ndarray:
+def gap_stderrs(covariance: np.ndarray, action: int) -> np.ndarray:
     """Returns the standard error [A] of the value gap between `action` and each action."""
     variance = covariance[action, action] + covariance.diagonal() - 2 * covariance[action]
     return np.sqrt(variance.clip(0))
 
 
-def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray, int]:
+def _evaluate_until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray, int]:
     """Pools batches of rollouts until the best move has a clear lead, or the budget is spent.
 
     It returns the pooled `Evaluation`, its covariance, and the number of batches. The budget keeps
@@ -171,7 +171,7 @@ def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray
         value, draws = np.mean([one.value for one in each], 0), sum(one.rollouts for one in each)
         covariance = np.sum([one for _, one in batches], 0) / count**2
         lead = value.max() - value + NEGLIGIBLE_GAP
-        is_clear = np.all(lead >= CLEAR_LEAD * gap_errors(covariance, int(value.argmax())))
+        is_clear = np.all(lead >= MIN_LEAD_STDERRS * gap_stderrs(covariance, int(value.argmax())))
         if is_clear or agent.error is not None or draws + each[0].rollouts > most:
             stderr = np.linalg.norm([one.stderr for one in each], axis=0) / count
             error = np.float32(each[0].error / math.sqrt(count))
@@ -180,7 +180,7 @@ def _until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, np.ndarray
         batches.append(evaluate_batch(seat, prepared, count))
 
 
-def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
+def caching_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
     """Returns a context that caches the traced programs of `seat` on disk, to speed up later runs.
 
     No other seat may play inside the context. It has an effect only for an NI whose programs are
@@ -192,11 +192,11 @@ def keeping_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
         plain: dict[str, Any] = {k: v for k, v in given.items() if isinstance(v, int | float | str)}
         if agent == NI(**plain) and not agent.learn and not agent.equilibrium:
             package = Path(__file__).parents[1]
-            return traces.keeping(package, repr(plain), (belief.Belief, Evaluation))
+            return traces.caching(package, repr(plain), (belief.Belief, Evaluation))
     return contextlib.nullcontext()
 
 
-def toss_up(options: list[Option]) -> list[Move]:
+def toss_up(options: list[MoveOption]) -> list[Move]:
     """Returns the first move and all that it does not beat at 95% confidence, or [] if none."""
     best = options[0]
     close = [
@@ -216,7 +216,7 @@ def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]
 
 
 _compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
-_held = _compiled(engine.own_matches)
+_held = _compiled(engine.own_matching_dice)
 endgame_policy = _compiled(endgames.policy)
 
 
@@ -231,7 +231,7 @@ def _match_chances(rules: Rules, agent: Agent, memory: Memory, observation: Obse
         memory = belief.hand_chances(rules, memory, observation)
     elif not isinstance(agent, EI):
         memory = EI().start_round(rules, memory, observation)  # Fair dice.
-    return reading.match_chances(rules, memory, observation)
+    return ei_belief.match_chances(rules, memory, observation)
 
 
 @_compiled
@@ -241,10 +241,10 @@ def _one_step(
     """Returns each bid's probability [B] of being true, and each move's immediate loss [A]."""
     chances = (agent if isinstance(agent, EI) else ZI()).odds(rules, memory, observation)
     loss = jnp.clip(losses.own_losses(rules, chances, observation), 0, 1)
-    return losses.own_row(rules, chances.true, observation), loss
+    return losses.select_own_hand(rules, chances.true, observation), loss
 
 
-class Mix(NamedTuple):
+class MixedStrategy(NamedTuple):
     """The equilibrium's mixed strategy at one decision.
 
     `sure` is the probability of winning the `prize` that the strategy guarantees, measured at the
@@ -253,12 +253,12 @@ class Mix(NamedTuple):
     """
 
     chances: dict[Move, float]  # the likeliest first
-    sure: float | None
+    guarantee: float | None
     prize: str  # "round" or "game"
 
 
-def mix_of(seat: Seat) -> Mix | None:
-    """Returns the `Mix` of `seat`, whose turn it must be, or None if it plays no equilibrium."""
+def mixed_strategy(seat: Seat) -> MixedStrategy | None:
+    """Returns the strategy of `seat`, which must be to move, or None if it plays no equilibrium."""
     rules, agent, (_, observation, _) = seat.rules, seat.agent, seat.decision()
     if not isinstance(agent, Equilibrium | NI) or np.count_nonzero(observation.dice) != 2:
         return None
@@ -270,12 +270,14 @@ def mix_of(seat: Seat) -> Mix | None:
     if (strategy := strategies.get(one)) is None:
         return None
 
-    stated = np.asarray(endgame_policy(rules, endgames.prepared(rules, strategies), observation))
+    stated = np.asarray(
+        endgame_policy(rules, endgames.prepare_lookup(rules, strategies), observation)
+    )
     ranked = np.argsort(-stated, stable=True).tolist()
     chances = {notation.to_move(a, rules): float(stated[a]) for a in ranked if stated[a] >= 0.005}
     if not isinstance(strategy, SparseStrategy):
-        return Mix(chances, (1 - strategy.best_responses[1 - place]) / 2, "round")
-    sure = (1 + strategy.sure[strategy.name_of(one) or one][place]) / 2
+        return MixedStrategy(chances, (1 - strategy.best_responses[1 - place]) / 2, "round")
+    sure = (1 + strategy.sure[strategy.key_of(one) or one][place]) / 2
     if strategy.rules.one_round:
-        return Mix(chances, sure, "round")
-    return Mix(chances, sure if strategy.is_certified_for(rules) else None, "game")
+        return MixedStrategy(chances, sure, "round")
+    return MixedStrategy(chances, sure if strategy.is_certified_for(rules) else None, "game")

@@ -18,7 +18,7 @@ from jax import Array, lax
 
 from bluffbox_common import backend, pytrees
 from bluffbox_common.blocks import update_where
-from bluffbox_common.callbacks import only_if
+from bluffbox_common.callbacks import clear_legal_unless
 from bluffbox_common.integers import as_action
 from bluffbox_common.lineup import Lineup, Tables
 from bluffbox_common.pytrees import Tree
@@ -30,7 +30,7 @@ from ni.game.rules import Rules
 # The limit on the agent memories in one block on a GPU. NI's computation needs about 5 times this.
 BLOCK_BYTES = 2**29
 # In bytes. One memory this large already fills a CPU's SIMD vectors, so padding would be wasted.
-LARGE_MEMORY = 2**16
+LARGE_MEMORY_BYTES = 2**16
 
 
 def memory_bytes(rules: Rules, agent: Agent) -> int:
@@ -42,8 +42,8 @@ def block_size(rules: Rules, agent: Agent) -> int:
     """Returns the number of rows to which `agent` is applied at a time."""
     each = memory_bytes(rules, agent)
     if backend.on_cpu():
-        return 1 if each > LARGE_MEMORY else agent.games_at_once
-    return max(min(BLOCK_BYTES // max(each, 1), agent.games_on_gpu), 1)
+        return 1 if each > LARGE_MEMORY_BYTES else agent.cpu_batch_size
+    return max(min(BLOCK_BYTES // max(each, 1), agent.gpu_batch_size), 1)
 
 
 def lineup_of(rules: Rules, entrants: Sequence[Agent], tables: Tables = ()) -> Lineup[Agent]:
@@ -107,7 +107,7 @@ class BatchedAgent:
     def next_game(self, earlier: Memory, due: Array) -> Memory:
         """Returns the memories carried over from `earlier` [G, M] if `due`, or else new ones."""
         rows, new = jax.tree.map(lambda x: lax.collapse(x, 0, 2), earlier), self.start()
-        memory = jax.tree.map(functools.partial(jnp.where, due), pytrees.with_keys(rows, new), new)
+        memory = jax.tree.map(functools.partial(jnp.where, due), pytrees.wrap_keys(rows, new), new)
         if not jax.tree.leaves(memory):
             return memory
 
@@ -142,7 +142,9 @@ class BatchedAgent:
 
         def ask_all(agent: Agent, due: Array, actions: Array) -> Array:
             """Calls a Python bot once for all rows. With blocks, it would be called on padding."""
-            seen = jax.vmap(only_if)(due, jax.vmap(self._observe, (None, 0))(state, self.row))
+            seen = jax.vmap(clear_legal_unless)(
+                due, jax.vmap(self._observe, (None, 0))(state, self.row)
+            )
             answers = jax.vmap(functools.partial(agent.act, self.rules))(
                 memory, seen, keys[self.game]
             )
@@ -162,7 +164,7 @@ class BatchedAgent:
             actions = self._update(to_move, one, actions)
         return actions.reshape(-1, self.members).sum(1, dtype=jnp.int32)
 
-    def tell(
+    def update_memory(
         self, hook: str, memory: Memory, state: engine.State, due: Array, *news: Array
     ) -> Memory:
         """Calls the agent's method `hook` in the games where `due` [G] is set and it has dice."""

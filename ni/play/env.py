@@ -14,7 +14,7 @@ from bluffbox_common import env, pytrees, streams
 from bluffbox_common.errors import InputError
 from bluffbox_common.lineup import Lineup
 from bluffbox_common.pytrees import static
-from ni.agents.base import Agent, Memory, Use
+from ni.agents.base import Agent, Memory, PlayContext
 from ni.game import engine, tensor
 from ni.game.rules import Rules
 from ni.play import opponents
@@ -94,7 +94,9 @@ class Env(env.BaseEnv[EnvState]):
         if len(pools) not in (0, self.num_players - 1):
             raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(pools)}")
         agents = make_agents([one for pool in pools for one in pool])
-        Use(self.rules, "an opponent in training starts every game with no memory").check(agents)
+        PlayContext(self.rules, "an opponent in training starts every game with no memory").check(
+            agents
+        )
         ready = iter([agent.for_rules(self.rules) for agent in agents])
         return Lineup.of(
             [[next(ready) for _ in pool] for pool in pools], stack=len(agents) > len(pools)
@@ -119,25 +121,25 @@ class Env(env.BaseEnv[EnvState]):
         """The shape of `observation` in one game."""
         return (tensor.tensor_size(self.rules),)
 
-    def _tensor(self, game: engine.State, player: ArrayLike) -> Array:
+    def _observation_tensor(self, game: engine.State, player: ArrayLike) -> Array:
         return tensor.observation_tensor(self.rules, engine.observe(game, player))
 
     @property
-    def _one_at_a_time(self) -> bool:
+    def _has_expensive_opponent(self) -> bool:
         return not all(agent.acts_cheaply for agent in self._lineup.groups)
 
     @property
-    def _longest_game(self) -> int:
-        return engine.longest_game(self.rules)
+    def _max_game_length(self) -> int:
+        return engine.move_limit(self.rules)
 
-    def _deal(self, key: Array) -> EnvState:
+    def _initial_state(self, key: Array) -> EnvState:
         """Starts a game. The opener and the learner's seat come from stream words no roll uses."""
         opener, learner = (
             jnp.int32(streams.bits(key, number) % self.rules.players) for number in (-2, -3)
         )
-        return self._opened(engine.init(self.rules, key, opener), learner, key)
+        return self._as_env_state(engine.init(self.rules, key, opener), learner, key)
 
-    def _deal_at(self, key: Array, position: engine.State) -> EnvState:
+    def _initial_state_at(self, key: Array, position: engine.State) -> EnvState:
         """Starts a game at `position`, and replays the round's bids so far to the opponents."""
         rules = self.rules
         engine.check_rules(rules, position)
@@ -152,11 +154,11 @@ class Env(env.BaseEnv[EnvState]):
 
         def hear(_: Array, state: EnvState) -> EnvState:
             bid = jnp.argmax(made & (np.arange(rules.num_bids) > state.game.bid)).astype(jnp.int32)
-            return self._tell(state, "observe", True, bid).replace(
+            return self._update_memories(state, "observe", True, bid).replace(
                 game=engine.step(rules, state.game, bid)
             )
 
-        state = self._opened(opening, position.current_player, key)
+        state = self._as_env_state(opening, position.current_player, key)
         return lax.fori_loop(0, made.sum(), hear, state).replace(game=position)
 
     def _is_out(self, state: EnvState) -> Array:
@@ -165,16 +167,16 @@ class Env(env.BaseEnv[EnvState]):
     def _after_reset(self, new: EnvState, old: EnvState) -> EnvState:
         return new.replace(showdown=old.showdown)
 
-    def _opened(self, start: engine.State, learner: Array, key: Array) -> EnvState:
+    def _as_env_state(self, start: engine.State, learner: Array, key: Array) -> EnvState:
         nobody = jnp.int32(-1)
         state = EnvState(
-            **self._first_fields(start, learner, key),
+            **self._initial_fields(start, learner, key),
             showdown=Showdown(0 * start.hands, start.bidders, nobody, nobody, start.palifico),
             memories=(),
         )
         memories = opponents.start(self._seating(state), jax.random.fold_in(key, 3))
         state = state.replace(memories=memories)
-        return self._tell(state, "start_round", True)
+        return self._update_memories(state, "start_round", True)
 
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
         rules, before = self.rules, state.game
@@ -184,10 +186,10 @@ class Env(env.BaseEnv[EnvState]):
         shown = Showdown(
             before.hands, before.bidders, before.current_player, action, before.palifico
         )
-        state = self._tell(state, "observe", moved, action)
-        state = self._tell(state, "showdown", called, before.hands)
+        state = self._update_memories(state, "observe", moved, action)
+        state = self._update_memories(state, "showdown", called, before.hands)
         state = state.replace(game=after, showdown=pytrees.where(called, shown, state.showdown))
-        state = self._tell(state, "start_round", called & ~after.terminated)
+        state = self._update_memories(state, "start_round", called & ~after.terminated)
 
         rewards, terminated = after.rewards, after.terminated
         if self._has_opponents:
@@ -200,8 +202,10 @@ class Env(env.BaseEnv[EnvState]):
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
         return opponents.act(self._seating(state), state.memories, key)
 
-    def _tell(self, state: EnvState, hook: str, due: ArrayLike, *news: Array) -> EnvState:
-        told = opponents.tell(self._seating(state), state.memories, hook, due, *news)
+    def _update_memories(
+        self, state: EnvState, hook: str, due: ArrayLike, *news: Array
+    ) -> EnvState:
+        told = opponents.update_memories(self._seating(state), state.memories, hook, due, *news)
         return state.replace(memories=told)
 
     def _seating(self, state: EnvState) -> Seating:

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from bluffbox_common import learner
-from bluffbox_common.storage import Facts
+from bluffbox_common.storage import Metadata
 from ni.agents.base import Agent
 from ni.game.rules import Rules
 from ni.play.env import Env
@@ -21,11 +21,11 @@ class Learner(learner.BaseLearner[Env, Agent]):
     """
 
 
-def facts_of(env: Env, opposed: bool) -> Facts:
+def facts_of(env: Env, opposed: bool) -> Metadata:
     return {"rules": dataclasses.asdict(env.rules), "opposed": opposed}
 
 
-def _env_of(facts: Facts) -> Env:
+def _env_of(facts: Metadata) -> Env:
     rules = Rules(**facts["rules"])
     stand_ins = ["random"] * (rules.players - 1) if facts["opposed"] else []
     return Env(rules, auto_reset=True, opponents=stand_ins)
@@ -38,8 +38,8 @@ def _sample_play(env: Env, agent: Agent) -> np.ndarray:
 
 
 # A file names its learner by an import path, so loading needs no table of built-in names.
-KINDS = learner.GameInterface(Learner, Agent, {}, _env_of, _sample_play)
+GAME_INTERFACE = learner.GameInterface(Learner, Agent, {}, _env_of, _sample_play)
 
 
 def load(file: Path) -> Agent:
-    return learner.load(file, KINDS)
+    return learner.load(file, GAME_INTERFACE)

@@ -18,24 +18,24 @@ from ni.play.records import Record
 RulesFor = Callable[[int, str | None], Rules]  # takes the number of seats and any preset's name
 
 
-class Person(NamedTuple):
+class LoggedPlayer(NamedTuple):
     """The player in one seat of a logged game."""
 
     number: int  # the index in a tournament's --agents, or else the seat
     name: str = ""
 
 
-class Game(NamedTuple):
+class LoggedGame(NamedTuple):
     rules: Rules
     rounds: list[Round]  # The subjects are the seats, or -1 where the hand is not known.
-    players: list[Person]  # by seat
+    players: list[LoggedPlayer]  # by seat
     winner: int | None
     tables: list[PublicTable]  # the table at the end of each round, and then the final table
     log: int = 0  # the number of the log that holds it
 
 
-def game_of(record: Record, rules_for: RulesFor) -> Game:
-    """Returns the `Game` in a record, or raises an InputError that names the first error.
+def game_of(record: Record, rules_for: RulesFor) -> LoggedGame:
+    """Returns the `LoggedGame` in a record, or raises an InputError that names the first error.
 
     The record may start after the game's first round, and may stop before the game ends.
     """
@@ -65,10 +65,10 @@ def game_of(record: Record, rules_for: RulesFor) -> Game:
             tables.append(table)
     winner = _winner(record.get("winner"), possible, players)
     left = possible[0] if len(possible) == 1 else table
-    return Game(rules, rounds, players, winner, [*tables, left])
+    return LoggedGame(rules, rounds, players, winner, [*tables, left])
 
 
-def in_standard_form(record: Record, game: Game) -> Record:
+def in_standard_form(record: Record, game: LoggedGame) -> Record:
     """Returns the `rounds` and `winner` of a `record` in a run's format. `game` is its parse."""
     rounds = []
     for given, one, (table, after) in zip(
@@ -114,21 +114,21 @@ def _rules(given: object, seats: int, rules_for: RulesFor) -> Rules:
     return Rules.preset(str(given.get("preset", "classic")), **settings)
 
 
-def _players(record: Record, seats: int) -> list[Person]:
+def _players(record: Record, seats: int) -> list[LoggedPlayer]:
     """Returns each seat's player. The record's `agents` are names, or indices into its `names`."""
     agents = _listed(record, "agents") if "agents" in record else range(seats)
     if len(agents) != seats:
         raise InputError(f"it lists {len(agents)} agents for {seats} hands")
     names = dict(enumerate(_listed(record, "names") if "names" in record else ()))
     return [
-        Person(agent, str(names.get(agent, "")))
+        LoggedPlayer(agent, str(names.get(agent, "")))
         if isinstance(agent, int)
-        else Person(seat, str(agent).strip())
+        else LoggedPlayer(seat, str(agent).strip())
         for seat, agent in enumerate(agents)
     ]
 
 
-def _seat(given: object, players: Sequence[Person]) -> int:
+def _seat(given: object, players: Sequence[LoggedPlayer]) -> int:
     if not isinstance(given, str):
         return whole_number("a seat", given, 0, len(players) - 1)
     seats = [
@@ -139,7 +139,7 @@ def _seat(given: object, players: Sequence[Person]) -> int:
     return seats[0]
 
 
-def _move(given: object, players: Sequence[Person]) -> tuple[int, str]:
+def _move(given: object, players: Sequence[LoggedPlayer]) -> tuple[int, str]:
     """Reads [0, "2x3"], [0, [2, 3]] or [0, 2, 3]."""
     if not isinstance(given, list | tuple) or len(given) < 2:
         raise InputError(f'a move is a seat and a bid or call, as in [0, "2x3"], not {given!r}')
@@ -149,7 +149,7 @@ def _move(given: object, players: Sequence[Person]) -> tuple[int, str]:
 
 
 def _start_round(
-    one: Record, possible: list[PublicTable], players: Sequence[Person]
+    one: Record, possible: list[PublicTable], players: Sequence[LoggedPlayer]
 ) -> tuple[PublicTable, list[Hand | None]]:
     """Returns a round's first table and hands, given the last round's `possible` outcomes."""
     rules, given = possible[0].rules, _listed(one, "hands")
@@ -204,12 +204,12 @@ def _outcomes(table: PublicTable, hands: list[Hand | None], one: Record) -> list
         )
         if not held <= count <= held + sum(table.dice) - sum(map(len, shown)):
             raise InputError(f'it has "count": {count}, which does not agree with the hands')
-        verdicts = [table.is_right_at(count)]
+        verdicts = [table.is_right_for_count(count)]
     if "right" in one:
         if one["right"] not in verdicts:
             raise InputError(f'it has "right": {one["right"]!r}, which contradicts the hands')
         verdicts = [bool(one["right"])]
-    possible = [table.settled(right) for right in verdicts]
+    possible = [table.after_call(right) for right in verdicts]
     if "dice_after" not in one:
         return possible
     return _with_dice(possible, tuple(_listed(one, "dice_after")), "its dice_after are")
@@ -222,7 +222,9 @@ def _with_dice(possible: list[PublicTable], dice: tuple[int, ...], words: str) -
     return fitting
 
 
-def _winner(given: object, possible: list[PublicTable], players: Sequence[Person]) -> int | None:
+def _winner(
+    given: object, possible: list[PublicTable], players: Sequence[LoggedPlayer]
+) -> int | None:
     if given is None:
         return None
     with _at("its winner"):

@@ -16,10 +16,10 @@ from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import game_numbers
 from bluffbox_common.lineup import Lineup
-from ni.agents.base import Agent, Memory, Use
+from ni.agents.base import Agent, Memory, PlayContext
 from ni.game import engine
 from ni.game.rules import Rules
-from ni.play import luck
+from ni.play import control_variates
 from ni.play.batched import BatchedAgent, lineup_of, member_at
 from ni.play.registry import make_agents
 from ni.play.rotation import DEFAULT_ROTATION, Rotation, seating
@@ -45,7 +45,7 @@ class Games(NamedTuple):
     opener: Array
 
 
-class Progress(NamedTuple):
+class MatchState(NamedTuple):
     """The loop state of G games in progress.
 
     Attributes:
@@ -53,15 +53,15 @@ class Progress(NamedTuple):
         memories: For each group of the `Lineup`, the memories [G · M] of its M members.
         moves: [G] The number of moves so far.
         actions: [G, history] As in `Games`.
-        luck: [G, N] The first agent's `luck.of_roll`, summed over the rounds, or None if it is not
-            measured.
+        control_variates: [G, N] The first agent's `luck.of_roll`, summed over the rounds, or None
+            if it is not measured.
     """
 
     state: engine.State
     memories: list[Memory]
     moves: Array
     actions: Array
-    luck: Array | None
+    control_variates: Array | None
 
 
 class PreviousGame(NamedTuple):
@@ -115,22 +115,22 @@ class Match:
         if (given := tables.shape[1]) != rules.players:
             raise InputError(f"the rules seat {rules.players} players, but {given} were given")
         first, seats = jax.vmap(lambda index: start_game(rules, key, index, rotation))(indices)
-        seeds = streams.seed_of(streams.child(_key_for(key, "agents"), indices))
+        seeds = streams.seed_of(streams.fold_in(_key_for(key, "agents"), indices))
         numbers = range(len(lineup.groups))
         groups = [BatchedAgent(rules, lineup, group, tables, seats) for group in numbers]
         return cls(rules, groups, first._replace(terminated=indices < 0), seats, seeds)
 
     def start(
         self, history: int, earlier: PreviousGame | None = None, with_luck: bool = False
-    ) -> Progress:
+    ) -> MatchState:
         games = len(self.seats)
         if earlier is None:
             memories = [group.start() for group in self.groups]
         else:
             pairs = zip(self.groups, earlier.memories, strict=True)
             memories = [group.next_game(own, jnp.asarray(earlier.exists)) for group, own in pairs]
-        keys = streams.child(streams.key_of(self.seeds), 0)
-        return Progress(
+        keys = streams.fold_in(streams.key_of(self.seeds), 0)
+        return MatchState(
             state=self.first,
             memories=[
                 group.draw_for_game(own, keys)
@@ -138,17 +138,19 @@ class Match:
             ],
             moves=jnp.zeros(games, jnp.int32),
             actions=jnp.full((games, history), -1, jnp.int32),
-            luck=jnp.zeros((games, luck.MEASURES), jnp.int32) if with_luck else None,
+            control_variates=jnp.zeros((games, control_variates.NUM_FEATURES), jnp.int32)
+            if with_luck
+            else None,
         )
 
-    def play_out(self, progress: Progress) -> Progress:
-        return lax.while_loop(self.goes_on, self.turn, progress)
+    def play_out(self, progress: MatchState) -> MatchState:
+        return lax.while_loop(self.continues, self.step, progress)
 
-    def goes_on(self, progress: Progress) -> Array:
-        within_limit = progress.moves.max(initial=0) < engine.longest_game(self.rules)
+    def continues(self, progress: MatchState) -> Array:
+        within_limit = progress.moves.max(initial=0) < engine.move_limit(self.rules)
         return ~progress.state.terminated.all() & within_limit
 
-    def turn(self, progress: Progress) -> Progress:
+    def step(self, progress: MatchState) -> MatchState:
         """Makes one move in every game that is not over."""
         state, memories, moves, log, luck_so_far = progress
         playing = ~state.terminated
@@ -156,7 +158,7 @@ class Match:
 
         actions, keys = jnp.zeros_like(moves), self.turn_keys(progress)
         for n, group in enumerate(self.groups):
-            memories[n] = group.tell("start_round", memories[n], state, opening)
+            memories[n] = group.update_memory("start_round", memories[n], state, opening)
             actions += group.act(memories[n], state, keys)
         actions = lax.optimization_barrier(actions)  # Or XLA recomputes them for each field.
         after = jax.vmap(functools.partial(engine.step, self.rules))(state, actions)
@@ -164,20 +166,20 @@ class Match:
         moved = playing & ~after.illegal
         called = moved & (actions >= self.rules.num_bids)
         for n, group in enumerate(self.groups):
-            memories[n] = group.tell("observe", memories[n], state, moved, actions)
-            memories[n] = group.tell("showdown", memories[n], state, called, state.hands)
+            memories[n] = group.update_memory("observe", memories[n], state, moved, actions)
+            memories[n] = group.update_memory("showdown", memories[n], state, called, state.hands)
 
         if log.size:  # Every game still under way has made the same number of moves.
             log = log.at[:, moves.max()].set(jnp.where(moved, actions, -1), mode="drop")
         if luck_so_far is not None:
-            of_roll = jax.vmap(functools.partial(luck.of_roll, self.rules))
+            of_roll = jax.vmap(functools.partial(control_variates.of_roll, self.rules))
             luck_so_far += opening[:, None] * of_roll(state, self.seats[:, 0])
-        return Progress(after, memories, moves + playing, log, luck_so_far)
+        return MatchState(after, memories, moves + playing, log, luck_so_far)
 
-    def turn_keys(self, progress: Progress) -> Array:
+    def turn_keys(self, progress: MatchState) -> Array:
         return streams.for_move(self.seeds, progress.moves)
 
-    def by_game(self, progress: Progress) -> list[Memory]:
+    def memories_by_game(self, progress: MatchState) -> list[Memory]:
         """Returns the memories [G, M] of each group."""
 
         def of_group(group: BatchedAgent, memory: Memory) -> Memory:
@@ -212,7 +214,7 @@ def play_games(
         each agent's final memories [G]. `opener` [G] is the seat that bid first. Pass the tuple to
         `steps_of` to get the state before each move.
     """
-    Use(rules, "play_games plays each game on its own").check(made := make_agents(agents))
+    PlayContext(rules, "play_games plays each game on its own").check(made := make_agents(agents))
     lineup = lineup_of(rules, made)
     return _play_games(rules, history, lineup, key, game_numbers(indices, 31))
 
@@ -225,7 +227,7 @@ def _play_games(
     match = Match.of(rules, lineup, key, indices, jnp.array([entrants]))
     end = match.play_out(match.start(history))
     by_game, members = (
-        match.by_game(end),
+        match.memories_by_game(end),
         (member_at(lineup, entrants, place) for place in entrants),
     )
     memories = tuple(pytrees.rows(by_game[group], np.s_[:, member]) for group, member in members)
@@ -241,8 +243,8 @@ def start_game(
 
 
 def dice_key(key: Array, index: ArrayLike) -> Array:
-    return streams.child(_key_for(key, "dice"), index)
+    return streams.fold_in(_key_for(key, "dice"), index)
 
 
 def _key_for(key: Array, use: str) -> Array:
-    return streams.child(key, ("dice", "agents", "seating").index(use))
+    return streams.fold_in(key, ("dice", "agents", "seating").index(use))

@@ -19,7 +19,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from bluffbox_common.conditions import option, refuse_idle
+from bluffbox_common.conditions import option, refuse_inactive
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.pytree_base import number, with_fields
 from bluffbox_common.static import Static
@@ -38,13 +38,13 @@ from ni.inference import hands
 from ni.naive import belief as beliefs
 from ni.naive import sample_size
 from ni.naive.agent import Naive
+from ni.naive.backward_induction import BACKWARD_INDUCTION
 from ni.naive.belief import Belief
-from ni.naive.evaluation import Budget, Estimator, Evaluation
+from ni.naive.evaluation import Estimator, Evaluation, RolloutBudget
 from ni.naive.principles.family import FAMILIES, READER, Family
 from ni.naive.principles.written import Principle
 from ni.naive.reward import Reward
 from ni.naive.sampled import SAMPLED
-from ni.naive.sweep import SWEPT
 from ni.play import ni_conditions as needs
 from ni.play import ni_rewards as rewards
 from ni.play.ni_conditions import A_SEARCH
@@ -54,7 +54,7 @@ from ni.search.agent import PolicySearch
 from ni.search.policies import AnyPrinciple
 from ni.search.wild_ends import WildEnds
 
-ESTIMATORS: dict[str, Estimator] = {"swept": SWEPT, "sampled": SAMPLED}
+ESTIMATORS: dict[str, Estimator] = {"swept": BACKWARD_INDUCTION, "sampled": SAMPLED}
 MAX_ROLLOUTS = 1_000_000
 
 
@@ -123,7 +123,7 @@ class NI(Wrapper):
             fields of a `Belief`, and one more for the fitted models.
     """
 
-    games_at_once: ClassVar[int] = 1  # One game fills the CPU's cache, and can exit loops early.
+    cpu_batch_size: ClassVar[int] = 1  # One game fills the CPU's cache, and can exit loops early.
     draw_for_game = Agent.draw_for_game  # NI samples nothing per game, so a batch skips this step.
 
     principles: str | Fit | PolicyAgent | tuple[AnyPrinciple, ...] = option("fitted", A_SEARCH)
@@ -176,7 +176,7 @@ class NI(Wrapper):
         for name, (valid, accepted) in checks.items():
             if not valid:
                 raise InputError(f"{name} must be {accepted}, not {getattr(self, name)!r}")
-        refuse_idle(self)
+        refuse_inactive(self)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, NI) and Static(self) == Static(other)
@@ -229,7 +229,9 @@ class NI(Wrapper):
             principles=tuple(map(ready, given)) if isinstance(given, tuple) else ready(given),
             own_principle=ready(self.own_principle),
             _opened=None,
-            _endgames=endgames.prepared(rules, endgames.equilibria_up_to(rules, self.equilibrium)),
+            _endgames=endgames.prepare_lookup(
+                rules, endgames.equilibria_up_to(rules, self.equilibrium)
+            ),
         )
 
     def hand_chances(
@@ -257,7 +259,7 @@ class NI(Wrapper):
         self, rules: Rules, memory: Belief, observation: Observation, value: Array
     ) -> Array:
         """Returns the action with the highest `value` [A], after any regularisation by `pull`."""
-        search = _searcher(parts_of(self, rules), memory, observation.seat)
+        search = _searcher(build_inner(self, rules), memory, observation.seat)
         if isinstance(search, PolicySearch):
             return search.best_move(rules, memory, observation, value)
         return jnp.argmax(value)
@@ -275,7 +277,7 @@ class NI(Wrapper):
         If `survival` is true, the `greedy` reward is used in place of the option `reward`. A move's
         value is then the probability of losing no die in this round.
         """
-        search = _searcher(parts_of(self, rules, survival), memory, observation.seat)
+        search = _searcher(build_inner(self, rules, survival), memory, observation.seat)
         return search.evaluate(rules, memory, observation, key)[0]
 
     def evaluate_pairs(
@@ -288,14 +290,14 @@ class NI(Wrapper):
     ) -> tuple[Evaluation, Array]:
         """Returns the same `Evaluation` as `evaluate`, and the covariance [A, A] of its values."""
         search = _searcher(
-            parts_of(self, rules, survival, with_covariance=True), memory, observation.seat
+            build_inner(self, rules, survival, with_covariance=True), memory, observation.seat
         )
         found, covariance = search.evaluate(rules, memory, observation, key)
         assert covariance is not None
         return found, covariance
 
     def _inner(self, rules: Rules) -> Agent:
-        return parts_of(self, rules)
+        return build_inner(self, rules)
 
     @property
     def has_policy(self) -> bool:
@@ -304,9 +306,9 @@ class NI(Wrapper):
         return self.learn or any(isinstance(one, PolicyAgent) for one in every)
 
     @property
-    def games_on_gpu(self) -> int:  # type: ignore[override]
+    def gpu_batch_size(self) -> int:  # type: ignore[override]
         """The games per call on a GPU. With a policy, one game is hundreds of positions."""
-        return Agent.games_on_gpu if self.has_policy else 4096
+        return Agent.gpu_batch_size if self.has_policy else 4096
 
     def own_moves(self) -> Principle:
         """Returns the response principle for NI's own later moves, in rollouts without a policy."""
@@ -318,7 +320,7 @@ class NI(Wrapper):
         return given.principles()[given.own] if isinstance(given, Fit) else READER
 
 
-def parts_of(
+def build_inner(
     agent: NI, rules: Rules, survival: ArrayLike = False, with_covariance: bool = False
 ) -> Naive | PolicySearch | Learning:
     """Builds the agent that an NI's options describe, ignoring the option `equilibrium`."""
@@ -329,7 +331,7 @@ def parts_of(
         own_principle=agent.own_moves(),
         reward=functools.partial(rewards.or_greedy, _reward_of(agent, rules), survival),
         estimator=ESTIMATORS[agent.estimator],
-        budget=Budget(most, agent.error, quantile, with_covariance),
+        budget=RolloutBudget(most, agent.error, quantile, with_covariance),
         discount=agent.discount,
         react=agent.react,
         floor=agent.floor,

@@ -1,23 +1,23 @@
-"""The conditions under which each of NI's options has an effect. Their context is a `Use`."""
+"""The conditions, on NI and its `PlayContext`, under which each of NI's options has an effect."""
 
 from typing import Any
 
 from bluffbox_common.conditions import Condition, ContextCondition
-from ni.agents.base import PolicyAgent, Use
+from ni.agents.base import PlayContext, PolicyAgent
 
 
 def _has_response_principle(agent: Any) -> bool:
     return agent.learn or not all(isinstance(one, PolicyAgent) for one in agent.family)
 
 
-def _reaches_endgame(agent: Any, use: Use) -> bool:
+def _reaches_endgame(agent: Any, use: PlayContext) -> bool:
     rules = use.rules
     if rules.players > 2 and (rules.one_round or rules.drops == "winner"):
         return False
     return agent.equilibrium >= (sum(rules.dice) if rules.one_round else 2)
 
 
-def _searches(agent: Any, use: Use) -> bool:
+def _searches(agent: Any, use: PlayContext) -> bool:
     is_all_endgame = use.rules.players == 2 and sum(use.rules.dice) <= agent.equilibrium
     return use.reports_values or not is_all_endgame
 
@@ -38,7 +38,7 @@ A_BOUND = ContextCondition(
     lambda agent, use: agent.error is not None or use.reports_values,
 )
 A_SERIES = ContextCondition(
-    "a series of games, but {context.no_series}", lambda agent, use: not use.no_series
+    "a series of games, but {context.no_series_reason}", lambda agent, use: not use.no_series_reason
 )
 A_WHOLE_GAME = ContextCondition(
     "a game of more than one round", lambda agent, use: not use.rules.one_round
@@ -49,7 +49,7 @@ A_USE_FOR_REWARD = ContextCondition(
 )
 A_LATER_ROUND = ContextCondition(
     "a game of more than one round, or a series",
-    lambda agent, use: not (use.rules.one_round and use.no_series),
+    lambda agent, use: not (use.rules.one_round and use.no_series_reason),
 )
 AN_ENDGAME = ContextCondition(
     "a round between two players with at most that many dice", _reaches_endgame

@@ -12,42 +12,42 @@ from bluffbox_common.errors import InputError
 from ni.fitting import saved
 from ni.game import calls
 from ni.game.rules import Rules
-from ni.naive.reward import Ending, Reward, relative_power
+from ni.naive.reward import Reward, RoundEnd, relative_power
 
 NAMES = "power", "win", "greedy"
-SAMPLE = 1024  # The number of round endings on which a user's reward is checked.
+NUM_TEST_ENDINGS = 1024  # The number of round endings on which a user's reward is checked.
 DiceReward = Callable[[Array, Array], Array]  # from the dice [P] before and after, to rewards [P]
 
 
-def power(phi: Callable[[Array], Array], rules: Rules, ending: Ending) -> Array:
+def power(phi: Callable[[Array], Array], rules: Rules, ending: RoundEnd) -> Array:
     """Returns each player's relative power ω [P], with `phi` as φ."""
     return relative_power(rules, ending.after, phi)
 
 
-def win(powers: saved.Numbers, rules: Rules, ending: Ending) -> Array:
+def win(powers: saved.AnyArray, rules: Rules, ending: RoundEnd) -> Array:
     """Returns each player's probability [P] of winning the game, estimated from fitted `powers`."""
     return saved.win_chance(rules, ending.after, powers)
 
 
-def greedy(rules: Rules, ending: Ending) -> Array:
+def greedy(rules: Rules, ending: RoundEnd) -> Array:
     """Returns 1 for each player who lost no die, or under `drops="winner"` who put a die away."""
     _, before, after = ending
     return (after < before if rules.drops == "winner" else after >= before).astype(jnp.float32)
 
 
-def round_payoff(rules: Rules, ending: Ending) -> Array:
+def round_payoff(rules: Rules, ending: RoundEnd) -> Array:
     """Returns 1 for the winner of the call, 0 for its loser, and a half for everyone else."""
     seats, call = jnp.arange(rules.players), ending.call
     to_caller = (seats == call.caller) * 1.0 - (seats == call.bidder)
     return (1 + (to_caller if call.right else -to_caller)) / 2
 
 
-def of_dice(function: DiceReward, rules: Rules, ending: Ending) -> Array:
+def of_dice(function: DiceReward, rules: Rules, ending: RoundEnd) -> Array:
     """Returns the rewards [P] of a user's `function`."""
     return jnp.asarray(function(ending.before, ending.after), jnp.float32)
 
 
-def or_greedy(usual: Reward, survival: ArrayLike, rules: Rules, ending: Ending) -> Array:
+def or_greedy(usual: Reward, survival: ArrayLike, rules: Rules, ending: RoundEnd) -> Array:
     """Returns the `usual` reward, or with `survival` the greedy one."""
     return jnp.where(survival, greedy(rules, ending), usual(rules, ending))
 
@@ -83,10 +83,10 @@ def check(rules: Rules, function: DiceReward) -> None:
 
 def _some_endings(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
     """Returns the dice [N, P] before and after random calls. The first rows are first rounds."""
-    random, shape = np.random.RandomState(0), (SAMPLE, rules.players)
+    random, shape = np.random.RandomState(0), (NUM_TEST_ENDINGS, rules.players)
     fewest = 1 if rules.drops == "winner" else 0  # Under drops=winner, 0 dice ends the game.
     before = random.randint(fewest, np.add(rules.dice, 1), shape, np.int32)
-    before[: SAMPLE if rules.one_round else SAMPLE // 16] = rules.dice
+    before[: NUM_TEST_ENDINGS if rules.one_round else NUM_TEST_ENDINGS // 16] = rules.dice
     before = before[np.count_nonzero(before, 1) >= 2]
     caller, bidder = np.argsort(random.rand(*before.shape) + (before == 0))[:, :2].T
     exact, right = random.rand(2, len(before)) < 0.5

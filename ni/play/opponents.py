@@ -13,7 +13,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from bluffbox_common import pytrees
-from bluffbox_common.callbacks import only_if
+from bluffbox_common.callbacks import clear_legal_unless
 from bluffbox_common.integers import as_action
 from bluffbox_common.lineup import Lineup
 from ni.agents.base import Agent, Memory
@@ -55,12 +55,16 @@ def act(seating: Seating, memories: Memories, key: Array) -> Array:
 
     def of_group(group: int, agent: Agent, is_chosen: Array) -> Array:
         memory = pytrees.rows(memories[group], jnp.sum(np.array(_places(lineup, group)) < place))
-        return as_action(agent, agent.act(rules, memory, only_if(is_chosen, observation), key))
+        return as_action(
+            agent, agent.act(rules, memory, clear_legal_unless(is_chosen, observation), key)
+        )
 
     return lineup.switch(lineup.members(drawn)[:, place], of_group)
 
 
-def tell(seating: Seating, memories: Memories, hook: str, due: ArrayLike, *news: Array) -> Memories:
+def update_memories(
+    seating: Seating, memories: Memories, hook: str, due: ArrayLike, *news: Array
+) -> Memories:
     """If `due` is true, calls the method `hook` of each opponent who has dice."""
     rules, lineup, state, learner, drawn = seating
     groups, rows = lineup.members(drawn)

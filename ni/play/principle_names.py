@@ -28,7 +28,9 @@ def as_principle(given: Any) -> AnyPrinciple:
         given = make_agent(given)
     elif _makes_an_agent(given):
         path = f"{given.__module__}.{given.__qualname__}"
-        given = instantiate.noted(spec := Spec.parse(path, ()), instantiate.made(spec, given))
+        given = instantiate.record_as_input(
+            spec := Spec.parse(path, ()), instantiate.build(spec, given)
+        )
     if isinstance(given, Agent) and not isinstance(given, PolicyAgent):
         raise InputError(
             f"{type(given).__name__} cannot be a principle, as it is not an ni.PolicyAgent and so "
@@ -48,7 +50,7 @@ def _makes_an_agent(given: Any) -> bool:
 def load_principles(name: str) -> Fit | PolicyAgent:
     """Loads the principles of a `dice_fit` run, or the policy that has this name."""
     path = Path(name).expanduser()
-    policy_files = [one.file for one in formats.IN_RUNS if one != formats.PRINCIPLES]
+    policy_files = [one.file for one in formats.RUN_FORMATS if one != formats.PRINCIPLES]
     if (path / formats.PRINCIPLES.file).exists() or (
         path.is_file() and path.name not in policy_files
     ):

@@ -36,12 +36,12 @@ def make_agent(spec: AgentName) -> Agent:
         raise InputError(f"an agent is a name or an ni.Agent, not {spec!r}")
     parsed = names.parse(spec)
     if parsed.built_in:
-        return instantiate.made(parsed, BUILT_IN[parsed.built_in])
+        return instantiate.build(parsed, BUILT_IN[parsed.built_in])
     if parsed.is_saved:
-        return instantiate.made(parsed, lambda: _saved(Path(parsed.name).expanduser()))
-    if parsed.is_own_code:
-        maker = instantiate.imported(parsed.name)
-        return instantiate.noted(parsed, _imported(parsed, maker))
+        return instantiate.build(parsed, lambda: _saved(Path(parsed.name).expanduser()))
+    if parsed.is_user_code:
+        maker = instantiate.import_object(parsed.name)
+        return instantiate.record_as_input(parsed, _imported(parsed, maker))
     raise InputError(
         f"there is no agent {parsed.name!r}; use one of {', '.join(BUILT_IN)}, "
         "a run folder, or an import path such as my_module.MyAgent"
@@ -65,7 +65,7 @@ def _imported(spec: Spec, maker: Any) -> Agent:
         )
     if instantiate.sole_argument(maker) and not spec.options:
         return PythonBot(maker)
-    agent = instantiate.made(spec, maker)
+    agent = instantiate.build(spec, maker)
     if not isinstance(agent, Agent):
         raise InputError(f"{spec.name} gave a {type(agent).__name__}, not an ni.Agent")
     return agent
@@ -73,9 +73,9 @@ def _imported(spec: Spec, maker: Any) -> Agent:
 
 def _saved(path: Path) -> Agent:
     """Loads the agent in a run folder or file. The kind of file decides the loader."""
-    if file := formats.found_at(path, formats.PYTREE):
+    if file := formats.find_file(path, formats.PYTREE):
         return saved_objects.load(file, Agent)  # type: ignore[type-abstract]
-    if file := formats.found_at(path, formats.LEARNER):
+    if file := formats.find_file(path, formats.LEARNER):
         return SAVED["learner"](file)
     if runs := sweeps.runs_in(path):
         return _ensemble(path, runs)
@@ -95,4 +95,4 @@ def _ensemble(sweep: Path, runs: list[Path]) -> Agent:
 
 
 def _holds_policy(run: Path) -> bool:
-    return any(formats.found_at(run, form) for form in (formats.AGENT, formats.LEARNER))
+    return any(formats.find_file(run, form) for form in (formats.AGENT, formats.LEARNER))

@@ -41,7 +41,7 @@ def seating(
     """
     is_alone = rotation.series == 1
     first = index - index % jnp.where(is_alone, players**2, rotation.series)
-    turned = (_shuffled(streams.child(key, first), np.arange(players)) + index) % players
+    turned = (_shuffled(streams.fold_in(key, first), np.arange(players)) + index) % players
     seats = jnp.where(is_alone, _williams_row(players, key, index, turned[0]), turned)
     fixed = jnp.arange(players), jnp.int32(0)
     return pytrees.where(rotation.fixed, fixed, (seats, index // players % players))
@@ -59,7 +59,7 @@ def _williams_row(players: int, key: Array, index: Array, first_seat: Array) -> 
     seats = np.arange(players)
     labels = np.where(seats % 2, (seats + 1) // 2, -seats // 2) % players
     span = players * (1 + players % 2)
-    others = 1 + _shuffled(streams.child(key, index - index % span), players + seats[1:])
+    others = 1 + _shuffled(streams.fold_in(key, index - index % span), players + seats[1:])
     offsets = jnp.pad(jnp.where(index % span < players, others, -others), (1, 0))
     label = (jnp.asarray(labels)[first_seat] + offsets) % players
     return jnp.asarray(np.argsort(labels), jnp.int32)[label]

@@ -10,8 +10,8 @@ from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError, whole_number
 from bluffbox_common.pytree_base import flattened_once, with_fields
 from bluffbox_common.pytrees import Tree
-from ni.agents.base import Agent, Memory, Use
-from ni.agents.plain import MOST_ROUNDS, for_series, forfeit_reason
+from ni.agents.base import Agent, Memory, PlayContext
+from ni.agents.plain import MAX_ROUNDS, for_series, forfeit_reason
 from ni.fitting.online import OnlineFitter
 from ni.fitting.rounds import Round, round_of
 from ni.game import notation
@@ -82,9 +82,9 @@ class Seat:
         if self._learn and not isinstance(agent, NI):
             raise InputError(f"learn is for NI, and not {type(agent).__name__}; use remember")
         # A caller can compute the agent's action values from `decision`.
-        Use(self.rules, reports_values=True).check([agent])
+        PlayContext(self.rules, reports_values=True).check([agent])
         self._agent = with_fields(agent, learn=True) if self._learn else agent
-        ready = for_series(self._agent, MOST_ROUNDS if self._remember else 1)
+        ready = for_series(self._agent, MAX_ROUNDS if self._remember else 1)
         self._prepared = flattened_once(jax.device_put(ready.for_rules(self.rules)))
 
     @property
@@ -129,7 +129,7 @@ class Seat:
         if self._continues(counts):
             table = self._table.new_round(counts, opener, palifico)
         else:
-            table = PublicTable.joined(rules, counts, opener, palifico)
+            table = PublicTable.from_mid_game(rules, counts, opener, palifico)
             memory = self._new_game()
         self._memory = self._updated_memory(
             "start_round", memory, table.observation(self.seat, own)
@@ -180,7 +180,7 @@ class Seat:
         self._awaits_showdown, self._may_be_right = False, self._table.is_right(shown)
         if self._learns:
             self._shown = (
-                *self._shown[-MOST_ROUNDS:],
+                *self._shown[-MAX_ROUNDS:],
                 round_of(self._table, shown, self._called_in_turn),
             )
 
@@ -199,7 +199,10 @@ class Seat:
         counts = np.isin(np.arange(sum(self.rules.dice) + 1), possible)
         observation = table.observation(self.seat, self._hand)
         self._memory = self._updated_memory("counted", self._memory, observation, counts)
-        self._awaits_showdown, self._may_be_right = False, any(map(table.is_right_at, possible))
+        self._awaits_showdown, self._may_be_right = (
+            False,
+            any(map(table.is_right_for_count, possible)),
+        )
 
     def has_seen_a_move_of(self, player: int) -> bool:
         """Returns whether the seat `player` has moved since the agent's memory was last reset."""
@@ -239,7 +242,7 @@ class Seat:
         """Applies the agent's method `hook`, unless the agent is out, as in a tournament."""
         if not observation.dice[self.seat] or not jax.tree.leaves(memory):
             return memory
-        return _tell(self.rules, hook, self._prepared, memory, observation, *news)
+        return _update_memory(self.rules, hook, self._prepared, memory, observation, *news)
 
     def _bidding(self) -> PublicTable:
         if self._table.to_move is None:
@@ -256,11 +259,11 @@ class Seat:
             return gain.sum() <= (self.rules.exact == "calza") and not gain[before == 0].any()
         if not gain.any() and sum(dice) < before.sum():
             return True
-        if self._may_be_right and list(table.settled(True).dice) == dice:  # a right calza
+        if self._may_be_right and list(table.after_call(True).dice) == dice:  # a right calza
             return True
         # A program may deal round after round without taking dice away, and that is one game. But
         # NI learns only between games, so with `learn` each such round starts a new game.
-        may_be_over = any(table.settled(right).winner is not None for right in (False, True))
+        may_be_over = any(table.after_call(right).winner is not None for right in (False, True))
         return not (gain.any() or may_be_over or self._learns)
 
     def _checked_dice(self, dice: Sequence[int]) -> list[int]:
@@ -295,7 +298,7 @@ def call_compiled(rules: Rules, method: str, agent: Agent, *arguments: Tree) -> 
 
 
 @jit(static=("rules", "hook"), tuning=SMALL_OPERATIONS, keep_trace=True)
-def _tell(rules: Rules, hook: str, agent: Agent, memory: Memory, *told: Array) -> Memory:
+def _update_memory(rules: Rules, hook: str, agent: Agent, memory: Memory, *told: Array) -> Memory:
     """Like `call_compiled`, for the memory updates whose traces the adviser caches on disk."""
     return getattr(agent, hook)(rules, memory, *told)
 

@@ -15,7 +15,7 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
 from ni.game import engine, notation
 from ni.game.replay import replay, round_start
-from ni.game.rules import Rules, differences
+from ni.game.rules import Rules, describe_differences
 from ni.play import logged, match
 from ni.play.match import Games
 
@@ -87,7 +87,7 @@ def _of_games(games: Games) -> Steps:
     def one_game(key: Array, opener: Array, actions: Array) -> engine.State:
         return replay(rules, engine.init(rules, key, opener), actions)[0]
 
-    states = unrolling.in_blocks(one_game, games.state.key, games.opener, games.actions)
+    states = unrolling.vmap_in_blocks(one_game, games.state.key, games.opener, games.actions)
     known = jnp.ones((*games.actions.shape, rules.players), bool)
     return _steps(states, games.actions, jnp.argsort(games.seats), known, games.state.winner)
 
@@ -103,10 +103,10 @@ def _of_log(rules: Rules, path: str | os.PathLike[str]) -> Steps:
     def rules_for(seats: int, preset: str | None) -> Rules:
         return Rules.preset(preset, dice=rules.dice) if preset else rules
 
-    def read(record: logs.Record) -> tuple[logged.Game, int]:
+    def read(record: logs.Record) -> tuple[logged.LoggedGame, int]:
         game = logged.game_of(record, rules_for)
         if game.rules != rules:
-            raise InputError(f"the game has other rules: {differences(game.rules, rules)}")
+            raise InputError(f"the game has other rules: {describe_differences(game.rules, rules)}")
         return game, record["game"] if isinstance(record.get("game"), int) else 0
 
     games, numbers = zip(*logs.read_all(path, read), strict=True)
@@ -125,7 +125,7 @@ def _of_log(rules: Rules, path: str | os.PathLike[str]) -> Steps:
     )
 
 
-def _arrays(game: logged.Game) -> _Log:
+def _arrays(game: logged.LoggedGame) -> _Log:
     action_of = notation.actions_by_move(game.rules)
     tables = game.tables[:-1]
     moves = [(action_of[move], seat, n) for n, one in enumerate(tables) for seat, move in one.moves]
@@ -168,5 +168,5 @@ def _of_arrays(rules: Rules, log: Tree, keys: Array, agents: Array, winner: Arra
 
         return replay(rules, fresh, log.action, as_logged)[0], log.known[log.round]
 
-    states, known = unrolling.in_blocks(one_game, log, keys)
+    states, known = unrolling.vmap_in_blocks(one_game, log, keys)
     return _steps(states, log.action, agents, known, winner)

@@ -14,7 +14,7 @@ describe the opponents. At each decision, NI therefore chooses between the two f
 2. A policy is *unproven* if the family tests it against a `BlindBidder` (see `blind`). NI searches
    if the opponents' mean posterior on that policy is above `UNPROVEN_THRESHOLD`.
 3. Any other policy is *trusted*: it is in a user's own family, or NI has learned it from earlier
-   games. NI searches if any opponent's posterior on the trusted policies is above `NEGLIGIBLE`.
+   games. NI searches if any opponent's posterior on the trusted policies is above `MIN_POSTERIOR`.
 4. Otherwise NI decides by the plain method, with the response principles alone. It still uses the
    posterior over hands that all the principles give together.
 
@@ -41,7 +41,7 @@ from ni.naive import rollout
 from ni.naive.agent import Naive
 from ni.naive.belief import Belief
 from ni.naive.decision import Decision, Draws
-from ni.naive.evaluation import Evaluated
+from ni.naive.evaluation import EvaluationWithCovariance
 from ni.naive.principles.family import Family
 from ni.naive.rollout import PolicyFn, RolloutEstimator, Simulation
 from ni.naive.sampled import SAMPLED
@@ -50,9 +50,9 @@ from ni.search.policies import AnyPrinciple
 
 # Rollouts leave out the trusted policies, or the response principles, if no opponent's total
 # posterior on them is above this. That saves the cost of evaluating them.
-NEGLIGIBLE = 0.05
+MIN_POSTERIOR = 0.05
 # The opponents' mean posterior on an unproven policy must be above this for NI to search with it.
-# It is far above `NEGLIGIBLE`, because a search with the wrong policy is worse than no search.
+# It is far above `MIN_POSTERIOR`, because a search with the wrong policy is worse than no search.
 UNPROVEN_THRESHOLD = 0.6
 
 
@@ -84,7 +84,7 @@ class PolicySearch(Wrapper):
 
     def evaluate(
         self, rules: Rules, belief: Belief, observation: Observation, key: Array
-    ) -> Evaluated:
+    ) -> EvaluationWithCovariance:
         """Returns the expected reward of each move. A raise that is not simulated gets -inf."""
         kinds, plain = self._kinds, self._plain
         decision = plain.build_decision(rules, belief, observation)
@@ -93,13 +93,13 @@ class PolicySearch(Wrapper):
         is_response = np.arange(len(kinds.order)) < len(kinds.responses)
 
         # Computed outside the `cond`, so that XLA can share the result with `best_move`.
-        liked = self._liked(rules, observation)
+        liked = self._own_policy(rules, observation)
 
-        def with_policies() -> Evaluated:
+        def with_policies() -> EvaluationWithCovariance:
             return self._search(rules, decision, liked, key)
 
-        def without_policies() -> Evaluated:
-            joint = _shared_among(decision.joint, is_response)[..., : is_response.sum()]
+        def without_policies() -> EvaluationWithCovariance:
+            joint = _restrict_principles(decision.joint, is_response)[..., : is_response.sum()]
             return plain.estimate(rules, decision._replace(joint=joint), plain.estimator, key)
 
         if self._always_searches:
@@ -114,7 +114,9 @@ class PolicySearch(Wrapper):
         if not self.pull:
             return jnp.argmax(value)
         decision = self._plain.build_decision(rules, belief, observation)
-        pulled = shortlist.regularised(decision, self._liked(rules, observation), value, self.pull)
+        pulled = shortlist.regularised(
+            decision, self._own_policy(rules, observation), value, self.pull
+        )
         searches = self._always_searches or self._uses_policies(rules, belief, observation)
         return jnp.argmax(jnp.where(searches, pulled, value))
 
@@ -153,25 +155,29 @@ class PolicySearch(Wrapper):
         posterior = belief.joint[..., places].sum(1) * has_dice[:, None]  # [P - 1, policies]
         num_unproven = len(policies.grouped(kinds.policies)[0]) if kinds.has_blind else 0
         unproven, trusted = (part.sum(1) for part in jnp.split(posterior, [num_unproven], 1))
-        return (unproven.sum() > UNPROVEN_THRESHOLD * has_dice.sum()) | (trusted.max() > NEGLIGIBLE)
+        return (unproven.sum() > UNPROVEN_THRESHOLD * has_dice.sum()) | (
+            trusted.max() > MIN_POSTERIOR
+        )
 
-    def _search(self, rules: Rules, decision: Decision, liked: Array, key: Array) -> Evaluated:
+    def _search(
+        self, rules: Rules, decision: Decision, liked: Array, key: Array
+    ) -> EvaluationWithCovariance:
         """Values the shortlisted raises by rollouts. `liked` [A] is NI's own policy."""
         length = min(self.candidates, rules.num_bids)
-        decision, kinds = shortlist.narrowed(rules, decision, liked, length), self._kinds
+        decision, kinds = shortlist.keep_top_raises(rules, decision, liked, length), self._kinds
         # A blind bidder is never simulated, nor are response principles that are very unlikely.
         responds, place = jnp.bool_(True), np.arange(len(kinds.order))
         if kinds.responses and kinds.policies:
-            responds = _may_respond(decision)
+            responds = _needs_response_principles(decision)
             count = len(kinds.responses) + len(kinds.policies)
             simulated = (place < count) & (responds | (place >= len(kinds.responses)))
             decision = decision._replace(
-                joint=_shared_among(decision.joint, simulated)[..., :count]
+                joint=_restrict_principles(decision.joint, simulated)[..., :count]
             )
         is_sampled = self.naive.estimator is SAMPLED
 
         def simulation_of(rules: Rules, decision: Decision, draws: Draws) -> Simulation:
-            odds_of = rollout.showdown_odds if is_sampled else weighted.exact_odds
+            odds_of = rollout.showdown_odds if is_sampled else weighted.marginal_odds
             policy = _response_policy(rules, decision, draws, responds)
             return Simulation(policy, odds_of(rules, decision, draws))
 
@@ -184,7 +190,7 @@ class PolicySearch(Wrapper):
             discount: float,
         ) -> tuple[Array, Array]:
             models = self._kinds.policies, self.own_principle, simulation.policy
-            seated = players.of_draws(rules, decision, draws, *models, streams.child(key, 0))
+            seated = players.of_draws(rules, decision, draws, *models, streams.fold_in(key, 0))
             if is_sampled:
                 simulation = simulation._replace(policy=functools.partial(seated.policy, rules))
                 return rollout.roll_out(rules, decision, draws, simulation, key, discount)
@@ -194,14 +200,14 @@ class PolicySearch(Wrapper):
         estimator = RolloutEstimator(simulation_of, roll_out)
         return self._plain.estimate(rules, decision, estimator, key)
 
-    def _liked(self, rules: Rules, observation: Observation) -> Array:
+    def _own_policy(self, rules: Rules, observation: Observation) -> Array:
         """Returns NI's own policy [A]. If NI has none, the family's first policy is used."""
         own = self.own_principle
         guide = own if isinstance(own, PolicyAgent) else self._kinds.policies[0]
         return policies.chances(rules, guide, observation, observation.seat, observation.hand)
 
     @property
-    def _kinds(self) -> policies.Kinds:
+    def _kinds(self) -> policies.PrinciplesByKind:
         return policies.split(self.naive.family.principles)
 
     @property
@@ -214,14 +220,14 @@ class PolicySearch(Wrapper):
         return not self._kinds.responses or isinstance(self.own_principle, PolicyAgent)
 
 
-def _may_respond(decision: Decision) -> Array:
-    """Returns whether any opponent with dice has more than `NEGLIGIBLE` on response principles."""
+def _needs_response_principles(decision: Decision) -> Array:
+    """Returns whether any opponent with dice has over `MIN_POSTERIOR` on response principles."""
     has_dice = decision.observation.dice[decision.seats[1:]] > 0
     responds = decision.joint[..., : len(decision.principles)].sum((1, 2))
-    return jnp.max(responds * has_dice) > NEGLIGIBLE
+    return jnp.max(responds * has_dice) > MIN_POSTERIOR
 
 
-def _shared_among(joint: Array, kept: ArrayLike) -> Array:
+def _restrict_principles(joint: Array, kept: ArrayLike) -> Array:
     """Moves all of each hand's probability onto the `kept` [K] principles, in proportion.
 
     The marginal over hands does not change.
@@ -238,7 +244,9 @@ def _response_policy(rules: Rules, decision: Decision, draws: Draws, is_needed: 
     The opponents' weights are computed only if `is_needed`, and are zeros otherwise.
     """
     if not decision.principles:
-        return lambda table, position, draw: response.move_chances(rules, decision.own, table)
-    weigh = functools.partial(rollout.responses_of, decision)
+        return lambda table, position, draw: response.move_chances(
+            rules, decision.own_weights, table
+        )
+    weigh = functools.partial(rollout.opponent_weights, decision)
     skip = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(weigh))
     return rollout.drawn_policy(rules, decision, draws, vmap_rules.cond(is_needed, weigh, skip))

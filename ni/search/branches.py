@@ -18,7 +18,7 @@ from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.selfplay import features
-from ni.selfplay.features import WORD
+from ni.selfplay.features import WORD_BITS
 
 
 class Branches(NamedTuple):
@@ -26,12 +26,12 @@ class Branches(NamedTuple):
 
     Attributes:
         bid: [N] The standing bid.
-        made: [P, W, F, N] The bids that each seat has made, packed into W words for each face by
-            `features.quantity_bits`.
+        bid_bits: [P, W, F, N] The bids that each seat has made, packed into W words for each face
+            by `features.quantity_bits`.
     """
 
     bid: Array
-    made: Array
+    bid_bits: Array
 
 
 def of(rules: Rules, root: Observation) -> Branches:
@@ -43,11 +43,11 @@ def of(rules: Rules, root: Observation) -> Branches:
 def after_bids(rules: Rules, branches: Branches, seat: Array, bids: Array) -> Branches:
     """Returns the branches after `seat` has made `bids[n]` in each branch n."""
     quantity, face = (jnp.take(column, bids, mode="clip") for column in ladder(rules)[:2])
-    word, bit = jnp.divmod(quantity - 1, WORD)
-    words, faces, _ = np.indices((*branches.made.shape[1:3], 1), sparse=True)
+    word, bit = jnp.divmod(quantity - 1, WORD_BITS)
+    words, faces, _ = np.indices((*branches.bid_bits.shape[1:3], 1), sparse=True)
     word, face, bit = lax.optimization_barrier((word, face, 1 << bit))
-    own = branches.made[seat] | jnp.where((words == word) & (faces == face), bit, 0)
-    made = jnp.broadcast_to(branches.made, (len(branches.made), *own.shape))
+    own = branches.bid_bits[seat] | jnp.where((words == word) & (faces == face), bit, 0)
+    made = jnp.broadcast_to(branches.bid_bits, (len(branches.bid_bits), *own.shape))
     return Branches(
         bids, lax.dynamic_update_index_in_dim(made, lax.optimization_barrier(own), seat, 0)
     )
@@ -55,15 +55,15 @@ def after_bids(rules: Rules, branches: Branches, seat: Array, bids: Array) -> Br
 
 def observation(rules: Rules, root: Observation, branch: Branches) -> Observation:
     """Returns the observation of one unbatched `branch`, from the root's seat."""
-    word, bit = np.divmod(ladder(rules).quantity - 1, WORD)
-    has_made = (branch.made[:, word, ladder(rules).face] >> bit) & 1  # [P, B]
+    word, bit = np.divmod(ladder(rules).quantity - 1, WORD_BITS)
+    has_made = (branch.bid_bits[:, word, ladder(rules).face] >> bit) & 1  # [P, B]
     bidders = jnp.int8(sum((seat + 1) * row for seat, row in enumerate(has_made)) - 1)
     table = root._replace(bid=branch.bid, bidders=bidders)
     return engine.with_player_to_move(rules, table, root.current_player)
 
 
-def network_table(rules: Rules, root: Observation, branches: Branches) -> features.Table:
-    """Returns `features.table_of` for every branch, computed from the packed bids."""
+def public_features(rules: Rules, root: Observation, branches: Branches) -> features.PublicFeatures:
+    """Returns `features.public_features` for every branch, computed from the packed bids."""
     bids = ladder(rules)
     is_above = bids.action > np.arange(NO_BID, rules.num_bids)[:, None, None]  # [B + 1, Q, F]
     next_quantity = np.int32(1 + np.sum(~is_above, 1))  # [B + 1, F]
@@ -82,13 +82,15 @@ def network_table(rules: Rules, root: Observation, branches: Branches) -> featur
 
     wilds_off, is_legal = jax.vmap(apply_rules, -1, -1)(branches, moves)
     members = features.groups(root.dice, root.seat)[..., None, None, None]
-    return features.Table(
+    return features.PublicFeatures(
         seat=root.seat,
         dice=root.dice,
         palifico=root.palifico,
         wilds_off=wilds_off,
         bid=branches.bid,
-        made=functools.reduce(jnp.add, map(jnp.multiply, members.swapaxes(0, 1), branches.made)),
+        bid_bits=functools.reduce(
+            jnp.add, map(jnp.multiply, members.swapaxes(0, 1), branches.bid_bits)
+        ),
         lowest=jnp.where(is_legal[:-2], lowest, len(bids.action) + 1),
         may_call=is_legal[-2:],
     )

@@ -27,10 +27,10 @@ from ni.selfplay import features, network
 from ni.selfplay.agent import SelfPlay
 from ni.selfplay.clones import Clones
 
-AT_ONCE = 64  # The number of branches that a CPU evaluates in one block.
+BLOCK_SIZE = 64  # The number of branches that a CPU evaluates in one block.
 
 
-class Moves(NamedTuple):
+class MoveChances(NamedTuple):
     """M moves in each of N branches. The last two moves are liar and the exact call.
 
     Attributes:
@@ -45,8 +45,8 @@ class Moves(NamedTuple):
 
 def evaluator(
     rules: Rules, like: PolicyAgent, root: Observation, branches: Branches, hands: Array
-) -> Callable[[PolicyAgent], Moves]:
-    """Returns a function from a policy to its `Moves`, for policies of the same class as `like`.
+) -> Callable[[PolicyAgent], MoveChances]:
+    """Returns a function from a policy to its `MoveChances`, for policies of the class of `like`.
 
     Work that does not depend on a policy's weights is done here, once for all such policies.
 
@@ -58,12 +58,14 @@ def evaluator(
         hands: [F, N] The hand of the player to move, in each branch.
     """
     if type(like) in (SelfPlay, Clones):  # A subclass may override `policy`.
-        inputs = features.inputs_at(rules, branching.network_table(rules, root, branches), hands)
-        return lambda policy: Moves(
+        inputs = features.inputs_with_hand(
+            rules, branching.public_features(rules, root, branches), hands
+        )
+        return lambda policy: MoveChances(
             inputs.actions, _network_chances(rules, policy, root.seat, inputs)
         )
 
-    def moves(policy: PolicyAgent) -> Moves:
+    def moves(policy: PolicyAgent) -> MoveChances:
         def chances(table: Observation, hand: Array) -> Array:
             return policies.chances(rules, policy, table, root.seat, hand)
 
@@ -78,8 +80,8 @@ def over_all_actions(
     root: Observation,
     branches: Branches,
     private: Array,
-) -> Moves:
-    """Returns `chances(observation, column)` [A] for each branch, as `Moves`.
+) -> MoveChances:
+    """Returns `chances(observation, column)` [A] for each branch, as `MoveChances`.
 
     `private` [..., N] has a column for each branch, such as the hand of the player to move.
     """
@@ -92,7 +94,7 @@ def over_all_actions(
         by_action = jax.vmap(in_branch, (None, -1), -1)(only, private)
     else:
         by_action = jax.vmap(in_branch, -1, -1)(branches, private)
-    return Moves(jnp.arange(rules.num_actions)[:, None], by_action)
+    return MoveChances(jnp.arange(rules.num_actions)[:, None], by_action)
 
 
 def likelihoods(
@@ -129,7 +131,7 @@ def likelihoods(
 
     every_hand = hands_of(rules, root.dice[root.seat]).T
     zeros = jnp.zeros((2, len(group), len(possible)), jnp.float32)
-    block = AT_ONCE if backend.on_cpu() else None
+    block = BLOCK_SIZE if backend.on_cpu() else None
     made, raises = map_where(possible, block, of_hands, every_hand, zeros)
     return made, raises
 

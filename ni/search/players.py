@@ -25,33 +25,33 @@ class Players(NamedTuple):
 
     Attributes:
         stacks: The policies. They are numbered consecutively across the stacks.
-        by_responses: The policy of the players who follow a response principle, or None if no
+        response_policy: The policy of the players who follow a response principle, or None if no
             player can. Its number comes after those of the stacks.
-        follows: [P, S] The number of each player's policy.
+        policy_index: [P, S] The number of each player's policy.
         hands: [P, S, F] Each player's hand.
     """
 
     stacks: list[Stack]
-    by_responses: PolicyFn | None
-    follows: Array
+    response_policy: PolicyFn | None
+    policy_index: Array
     hands: Array
 
     @property
-    def firsts(self) -> np.ndarray:
-        """The number of the first policy in each stack, and then that of `by_responses`."""
+    def offsets(self) -> np.ndarray:
+        """The number of the first policy in each stack, and then that of `response_policy`."""
         return np.cumsum([0, *(stack.size for stack in self.stacks)])
 
     def policy(self, rules: Rules, table: Observation, position: Array, draw: Array) -> Array:
         """Returns the probabilities [A] of the moves of one player in one draw."""
-        number, hand = self.follows[position, draw], self.hands[position, draw]
+        number, hand = self.policy_index[position, draw], self.hands[position, draw]
 
         def by_stack(stack: Stack, first: int) -> PolicyFn:
             policy = stack.member(number - first)
             return lambda *_: policies.chances(rules, policy, table, table.current_player, hand)
 
-        branches = list(map(by_stack, self.stacks, self.firsts))
-        branches += [self.by_responses] if self.by_responses else []
-        return lax.switch(jnp.sum(number >= self.firsts[1:]), branches, table, position, draw)
+        branches = list(map(by_stack, self.stacks, self.offsets))
+        branches += [self.response_policy] if self.response_policy else []
+        return lax.switch(jnp.sum(number >= self.offsets[1:]), branches, table, position, draw)
 
 
 def of_draws(

@@ -46,7 +46,7 @@ def _no_memory(rules: Rules, policy: PolicyAgent) -> Any:
     return memory
 
 
-class Kinds(NamedTuple):
+class PrinciplesByKind(NamedTuple):
     """A family's principles, sorted by kind: response principles, policies, and any blind bidder.
 
     `order` [K] has the index in the family of each sorted principle.
@@ -74,11 +74,11 @@ class Kinds(NamedTuple):
         return not_overwritten(jnp.hstack(in_order))
 
 
-def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> Kinds:
+def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> PrinciplesByKind:
     kinds = [
         2 if isinstance(one, BlindBidder) else isinstance(one, PolicyAgent) for one in principles
     ]
-    return Kinds(
+    return PrinciplesByKind(
         responses=tuple(
             one for one in principles if not isinstance(one, PolicyAgent | BlindBidder)
         ),

@@ -17,10 +17,10 @@ from ni.naive.decision import Decision
 
 DEFAULT_CANDIDATES, DEFAULT_PULL = 8, 0.01  # The defaults of NI's options `candidates` and `pull`.
 # The ranking bonus of a small raise that is certainly true. It also keeps log π finite below.
-SAFETY = 1e-3
+SAFE_RAISE_BONUS = 1e-3
 
 
-def narrowed(rules: Rules, decision: Decision, liked: Array, length: int) -> Decision:
+def keep_top_raises(rules: Rules, decision: Decision, liked: Array, length: int) -> Decision:
     """Returns the decision with only the best `length` raises left legal.
 
     `liked` [A] is NI's own policy. Raises are ranked by their probability under it, plus a small
@@ -31,7 +31,7 @@ def narrowed(rules: Rules, decision: Decision, liked: Array, length: int) -> Dec
     true = bid_chances(rules, decision.belief, observation).true
     raises, calls = jnp.split(observation.legal_action_mask, [rules.num_bids])
     is_small = jnp.cumsum(raises) <= rules.faces + 2
-    score = jnp.where(raises, liked + SAFETY * true * jnp.where(is_small, 1, 0.01), -1)
+    score = jnp.where(raises, liked + SAFE_RAISE_BONUS * true * jnp.where(is_small, 1, 0.01), -1)
     is_lower = jnp.tri(rules.num_bids, k=-1, dtype=bool)  # A tie goes to the lower bid.
     ahead = (score > score[:, None]) | ((score == score[:, None]) & is_lower)
     kept = (ahead.sum(1) < length) & raises
@@ -46,4 +46,4 @@ def regularised(decision: Decision, liked: Array, value: Array, pull: float) -> 
     The stake is the difference in NI's reward between a right and a wrong call of liar by NI.
     """
     stake = jnp.abs(decision.payoffs.liar_right[0] - decision.payoffs.wrong[0])
-    return value + pull * stake * jnp.log(liked + SAFETY)
+    return value + pull * stake * jnp.log(liked + SAFE_RAISE_BONUS)

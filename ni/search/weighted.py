@@ -20,7 +20,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bluffbox_common import backend, pytrees, streams, vmap_rules
-from bluffbox_common.blocks import at_most_passes, map_where
+from bluffbox_common.blocks import loop_bound, map_where
 from ni.agents.base import PolicyAgent
 from ni.game import sampling
 from ni.game.engine import Observation
@@ -32,7 +32,7 @@ from ni.naive.rollout import OddsFn
 from ni.search import branches as branching
 from ni.search import moves
 from ni.search.branches import Branches
-from ni.search.moves import Moves
+from ni.search.moves import MoveChances
 from ni.search.players import Players
 from ni.search.policies import Stack
 
@@ -44,17 +44,18 @@ class _Rollouts(NamedTuple):
         depth: [] The number of the next move, where 1 is the move after NI's raise.
         player: [] The position that is to move.
         branches: The bids of each rollout.
-        goes_on: [N] Whether the rollout is still running, because nobody has called yet.
-        paid: [N] The sum of γ^d·ω over the calls so far, each weighted by its probability.
-        confidence: [N] The same weighted sum of γ^d.
+        continues: [N] Whether the rollout is still running, because nobody has called yet.
+        discounted_reward: [N] The sum of γ^d·ω over the calls so far, each weighted by its
+            probability.
+        discount_weight: [N] The same weighted sum of γ^d.
     """
 
     depth: Array
     player: Array
     branches: Branches
-    goes_on: Array
-    paid: Array
-    confidence: Array
+    continues: Array
+    discounted_reward: Array
+    discount_weight: Array
 
 
 class _Turn(NamedTuple):
@@ -64,7 +65,7 @@ class _Turn(NamedTuple):
     seed: streams.Seed
 
 
-class _Situations(NamedTuple):
+class _PolicyInputs(NamedTuple):
     """The bids of N rollouts, the mover's `hands` [F, N], and the indices of their `draws` [N]."""
 
     branches: Branches
@@ -72,7 +73,7 @@ class _Situations(NamedTuple):
     draws: Array
 
 
-class _Answers(NamedTuple):
+class _PolicyOutputs(NamedTuple):
     """The probabilities [3, N] of a raise, liar and the exact call, and a sampled raise [N]."""
 
     chances: Array
@@ -96,7 +97,7 @@ def roll_out(
 
     `most` is a static upper bound on the number of legal raises.
     """
-    observation, count = decision.observation, draws.shown.shape[1]
+    observation, count = decision.observation, draws.total_matches.shape[1]
     legal = observation.legal_action_mask[: rules.num_bids]
     candidates = jnp.sum(jnp.cumsum(legal)[:, None] <= jnp.arange(most), 0)  # padded with B
     draw_of = jnp.tile(jnp.arange(count), most)
@@ -105,109 +106,119 @@ def roll_out(
         depth, player, branches = rollouts[:3]
         seat = decision.seats[player]
         root = observation._replace(seat=seat, current_player=seat, bidder=seats_before[player])
-        turn = _Turn(root, streams.seed_of(streams.child(key, 2 * depth)))
-        situations = _Situations(branches, jnp.tile(players.hands[player].T, most), draw_of)
-        follows = jnp.where(rollouts.goes_on, jnp.tile(players.follows[player], most), -1)
-        (raising, liar, exact), bids = _answers(rules, players, follows, player, turn, situations)
+        turn = _Turn(root, streams.seed_of(streams.fold_in(key, 2 * depth)))
+        situations = _PolicyInputs(branches, jnp.tile(players.hands[player].T, most), draw_of)
+        follows = jnp.where(rollouts.continues, jnp.tile(players.policy_index[player], most), -1)
+        (raising, liar, exact), bids = _evaluate_policies(
+            rules, players, follows, player, turn, situations
+        )
 
         def odds_in(branch: Branches, draw: Array) -> tuple[Array, Array]:
             return call_odds(branching.observation(rules, root, branch), depth, draw)
 
         payoffs, weight = pytrees.rows(decision.payoffs, player), jnp.float32(discount) ** depth
-        after_liar, after_exact = payoffs.of_calls(*jax.vmap(odds_in, -1)(branches, draw_of))
-        uniform = streams.uniform(streams.child(key, 2 * depth + 1), draw_of)
+        after_liar, after_exact = payoffs.call_values(*jax.vmap(odds_in, -1)(branches, draw_of))
+        uniform = streams.uniform(streams.fold_in(key, 2 * depth + 1), draw_of)
         return _Rollouts(
             depth=depth + 1,
-            player=decision.following[player],
+            player=decision.next_position[player],
             branches=branching.after_bids(rules, branches, seat, bids),
-            goes_on=uniform < raising,
-            paid=rollouts.paid + weight * (liar * after_liar + exact * after_exact),
-            confidence=rollouts.confidence + weight * (liar + exact),
+            continues=uniform < raising,
+            discounted_reward=rollouts.discounted_reward
+            + weight * (liar * after_liar + exact * after_exact),
+            discount_weight=rollouts.discount_weight + weight * (liar + exact),
         )
 
     def goes_on(rollouts: _Rollouts) -> Array:
-        return rollouts.goes_on.any()  # The loop ends, as the highest bid cannot be raised.
+        return rollouts.continues.any()  # The loop ends, as the highest bid cannot be raised.
 
-    is_before = decision.following[:, None] == jnp.arange(rules.players)
+    is_before = decision.next_position[:, None] == jnp.arange(rules.players)
     seats_before = decision.seats[is_before.argmax(0)]
     bids, zeros = jnp.repeat(candidates, count), jnp.zeros(most * count, jnp.float32)
     raised = branching.after_bids(rules, branching.of(rules, observation), observation.seat, bids)
     start = _Rollouts(
-        jnp.int32(1), decision.following[0], raised, bids < rules.num_bids, zeros, zeros
+        jnp.int32(1), decision.next_position[0], raised, bids < rules.num_bids, zeros, zeros
     )
-    with at_most_passes(rules.num_bids):
+    with loop_bound(rules.num_bids):
         ended = lax.while_loop(goes_on, next_move, start)
 
     def by_bid(sums: Array) -> Array:
         rank = jnp.cumsum(legal) - 1
         return legal[:, None] * jnp.take(sums.reshape(most, count), rank, 0, mode="clip")
 
-    return by_bid(ended.paid), by_bid(ended.confidence)
+    return by_bid(ended.discounted_reward), by_bid(ended.discount_weight)
 
 
-def _answers(
+def _evaluate_policies(
     rules: Rules,
     players: Players,
     follows: Array,
     player: Array,
     turn: _Turn,
-    situations: _Situations,
-) -> _Answers:
+    situations: _PolicyInputs,
+) -> _PolicyOutputs:
     """Evaluates the policy of the player to move in each rollout.
 
     `follows` [N] has the number of that policy, or -1 for a rollout that has ended.
     """
-    answers = _Answers(jnp.zeros((3, len(follows)), jnp.float32), jnp.zeros_like(follows))
+    answers = _PolicyOutputs(jnp.zeros((3, len(follows)), jnp.float32), jnp.zeros_like(follows))
 
     def block(size: int) -> int | None:
         return size if backend.on_cpu() else None
 
-    def by_policy(policy: PolicyAgent, turn: _Turn, batch: _Situations) -> _Answers:
+    def by_policy(policy: PolicyAgent, turn: _Turn, batch: _PolicyInputs) -> _PolicyOutputs:
         moves_of = moves.evaluator(rules, policy, turn.root, batch.branches, batch.hands)
-        return _drawn(rules, moves_of(policy), turn, batch.draws)
+        return _sample_raises(rules, moves_of(policy), turn, batch.draws)
 
-    def by_member(stack: Stack, first: int, number: Array, answers: _Answers) -> _Answers:
+    def by_member(
+        stack: Stack, first: int, number: Array, answers: _PolicyOutputs
+    ) -> _PolicyOutputs:
         # The rollouts are divided among an ensemble's members, so each member uses smaller blocks.
-        size = block(moves.AT_ONCE if stack.size == 1 else moves.AT_ONCE // 2)
+        size = block(moves.BLOCK_SIZE if stack.size == 1 else moves.BLOCK_SIZE // 2)
         given = stack.member(number), turn, situations, answers
         return vmap_rules.map_model_where(follows == first + number, size, by_policy, *given)
 
-    def by_responses(batch: _Situations) -> _Answers:
+    def by_responses(batch: _PolicyInputs) -> _PolicyOutputs:
         def chances(table: Observation, draw: Array) -> Array:
-            return players.by_responses(table, player, draw)  # type: ignore[misc]
+            return players.response_policy(table, player, draw)  # type: ignore[misc]
 
         found = moves.over_all_actions(rules, chances, turn.root, batch.branches, batch.draws)
-        return _drawn(rules, found, turn, batch.draws)
+        return _sample_raises(rules, found, turn, batch.draws)
 
-    for stack, first in zip(players.stacks, players.firsts[:-1], strict=True):
+    for stack, first in zip(players.stacks, players.offsets[:-1], strict=True):
         answers = lax.fori_loop(0, stack.size, functools.partial(by_member, stack, first), answers)
-    if players.by_responses:
-        responds = follows == players.firsts[-1]
-        answers = map_where(responds, block(moves.AT_ONCE // 2), by_responses, situations, answers)
+    if players.response_policy:
+        responds = follows == players.offsets[-1]
+        answers = map_where(
+            responds, block(moves.BLOCK_SIZE // 2), by_responses, situations, answers
+        )
     return answers
 
 
-def _drawn(rules: Rules, options: Moves, turn: _Turn, draws: Array) -> _Answers:
+def _sample_raises(rules: Rules, options: MoveChances, turn: _Turn, draws: Array) -> _PolicyOutputs:
     """Samples a raise in each rollout by the Gumbel-max trick.
 
     At one depth, the noise depends only on the draw and the bid, so the candidates share it.
     """
     bids, raises, calls = options.actions[:-2], options.chances[:-2], options.chances[-2:]
     noise = sampling.gumbel_factor(streams.key_of(turn.seed), draws * rules.num_bids + bids)
-    bid = sampling.best_of(bids, lax.optimization_barrier(raises * noise))
-    return _Answers(jnp.concatenate([raises.sum(0, keepdims=True), calls]), bid)
+    bid = sampling.argmax_option(bids, lax.optimization_barrier(raises * noise))
+    return _PolicyOutputs(jnp.concatenate([raises.sum(0, keepdims=True), calls]), bid)
 
 
-def exact_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
+def marginal_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
     """Returns a `call_odds`: the probabilities that a bid is false, and that it is exact.
 
     By move d of a rollout, NI and the next d players have acted, so their known or sampled dice are
     used. The other hands are marginalised under NI's belief.
     """
-    unseen = [odds.no_matches(rules)]
+    unseen = [odds.zero_matches_pmf(rules)]
     for chances in decision.match_chances[:1:-1]:
-        unseen.insert(0, odds.with_hand(rules, unseen[0], chances))
-    exactly, drawn_total = jnp.stack(unseen), jnp.cumsum(draws.holds, 1)  # [P - 1, F, N], [F, P, S]
+        unseen.insert(0, odds.convolve_hand(rules, unseen[0], chances))
+    exactly, drawn_total = (
+        jnp.stack(unseen),
+        jnp.cumsum(draws.matches, 1),
+    )  # [P - 1, F, N], [F, P, S]
     fewer = jnp.cumsum(exactly, 2) - exactly
 
     def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:

@@ -19,12 +19,20 @@ from ni.game import engine
 from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
-from ni.inference import reading
+from ni.inference import ei_belief
 from ni.naive.agent import Naive
-from ni.naive.decision import Decision, Draws, dealt
-from ni.naive.evaluation import Estimator, Evaluated
+from ni.naive.backward_induction import (
+    BackwardEstimator,
+    BackwardPass,
+    BidStep,
+    RunningSums,
+    Value,
+    scan_bids,
+    zero_value,
+)
+from ni.naive.decision import Decision, Draws, draws_from_indices
+from ni.naive.evaluation import Estimator, EvaluationWithCovariance
 from ni.naive.rollout import RolloutEstimator, Simulation
-from ni.naive.sweep import Rung, Running, Sweep, SweepEstimator, Value, descend, no_value
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,16 +41,16 @@ class WildEnds(Naive):
 
     def estimate(
         self, rules: Rules, decision: Decision, estimator: Estimator, key: Array
-    ) -> Evaluated:
+    ) -> EvaluationWithCovariance:
         belief, table = decision.belief, _with_wilds_off(rules, decision.observation)
-        read = reading.match_chances(rules, belief.public, table)
+        read = ei_belief.match_chances(rules, belief.public, table)
         no_wilds = self.build_decision(rules, belief._replace(read=read), table)
         if isinstance(estimator, RolloutEstimator):
             simulation_of = functools.partial(_two_simulations, no_wilds, estimator.simulation_of)
             estimator = RolloutEstimator(simulation_of, estimator.roll_out)
         else:
-            assert isinstance(estimator, SweepEstimator)
-            estimator = functools.partial(_two_sweeps, no_wilds, estimator.kind)
+            assert isinstance(estimator, BackwardEstimator)
+            estimator = functools.partial(_two_passes, no_wilds, estimator.pass_class)
         return super().estimate(rules, decision, estimator, key)
 
 
@@ -70,15 +78,17 @@ def _two_simulations(
         return function
 
     before = simulation_of(rules, decision, draws)
-    after = simulation_of(rules, no_wilds, dealt(no_wilds, draws.principle, draws.hand))
+    after = simulation_of(
+        rules, no_wilds, draws_from_indices(no_wilds, draws.principle, draws.hand)
+    )
     return Simulation(
         by_table(before.policy, after.policy), by_table(before.call_odds, after.call_odds)
     )
 
 
-def _two_sweeps(
+def _two_passes(
     no_wilds: Decision,
-    kind: type[Sweep],
+    kind: type[BackwardPass],
     rules: Rules,
     decision: Decision,
     draws: Draws,
@@ -90,21 +100,23 @@ def _two_sweeps(
     In the second sweep, a bid on the wild face takes its value from the first.
     """
     on_wild = jnp.asarray(ladder(rules).on_wild)
-    first = kind(rules, no_wilds, dealt(no_wilds, draws.principle, draws.hand), key, discount)
+    first = kind(
+        rules, no_wilds, draws_from_indices(no_wilds, draws.principle, draws.hand), key, discount
+    )
     second = kind(rules, decision, draws, key, discount)
-    not_faced = no_value(discount, *draws.principle.shape)
+    not_faced = zero_value(discount, *draws.principle.shape)
     not_raised = pytrees.rows(not_faced, 0)
 
-    def first_down(running: Running, rung: Rung) -> tuple[Running, tuple[Value, Value]]:
+    def first_down(running: RunningSums, rung: BidStep) -> tuple[RunningSums, tuple[Value, Value]]:
         faced, raised = first.values_at(running, rung)
-        return first.with_rung(running, rung, faced), (faced, raised)
+        return first.add_bid(running, rung, faced), (faced, raised)
 
-    faced, raised = descend(first, first_down, (not_faced, not_raised))
+    faced, raised = scan_bids(first, first_down, (not_faced, not_raised))
 
-    def second_down(running: Running, rung: Rung) -> tuple[Running, Value]:
+    def second_down(running: RunningSums, rung: BidStep) -> tuple[RunningSums, Value]:
         with_wilds, value = second.values_at(running, rung)
         now = pytrees.where(on_wild[rung.action], pytrees.rows(faced, rung.action), with_wilds)
-        return second.with_rung(running, rung, now), value
+        return second.add_bid(running, rung, now), value
 
-    values = descend(second, second_down, not_raised)
+    values = scan_bids(second, second_down, not_raised)
     return pytrees.where(on_wild[:, None], raised, values).as_arrays()

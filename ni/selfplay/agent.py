@@ -63,9 +63,9 @@ def networks() -> Ensemble:
     return Ensemble.of([load(file) for file in sorted(POPULATION.glob("*.npz"))])
 
 
-def critic_in(run: Path, width: int) -> network.Params | None:
+def load_critic(run: Path, width: int) -> network.Params | None:
     """Returns the critic that a finished run saved with its policy of this `width`, or None."""
-    if not (file := formats.found_at(run, formats.AGENT)):
+    if not (file := formats.find_file(run, formats.AGENT)):
         return None
     archive, sizes = (
         storage.Archive(file, formats.AGENT),
@@ -82,7 +82,7 @@ def load(run: str | os.PathLike[str] | None = None, greedy: bool = False) -> Sel
         SHIPPED if run is None else run
     )
     with source.archive.reading():
-        width = whole_number("its width", int(source.facts["width"]), 1, MAX_WIDTH)
+        width = whole_number("its width", int(source.metadata["width"]), 1, MAX_WIDTH)
     sizes = network.shapes(width).items()
     return SelfPlay(
         {name: source.weights("networks.policy.", name, s) for name, s in sizes}, greedy

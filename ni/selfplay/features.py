@@ -4,9 +4,9 @@ No shape here depends on the number of bids or of seats, so one network serves a
 picks a call, or a face and one of R quantities on it. Players are pooled into groups by their seat
 relative to the observer.
 
-The inputs are computed in two steps. A `Table` summarises the public information, and `inputs_at`
-adds the hand. Both may have a last axis over N positions, which the shapes write as `...`. A CPU
-vectorises over that axis. Under `vmap`, it could vectorise only over the few faces.
+The inputs are computed in two steps. A `PublicFeatures` summarises the public information, and
+`inputs_with_hand` adds the hand. Both may have a last axis over N positions, which the shapes write
+as `...`. A CPU vectorises over that axis. Under `vmap`, it could vectorise only over the few faces.
 """
 
 from typing import NamedTuple
@@ -20,10 +20,14 @@ from ni.game.ladder import ladder, wild_face
 from ni.game.rules import Rules
 from ni.inference import odds
 
-RAISES = 5  # R: a face's three lowest legal raises, and two more near the table's average.
+RAISES_PER_FACE = 5  # R: a face's three lowest legal raises, and two more near the table's average.
 GROUPS = 4  # The observer, the next player, the previous one, and the rest.
-WORD = 24  # The bits in a packed word: as many as a float32 holds exactly.
-FACE_INPUTS, SHARED_INPUTS, HIDDEN_INPUTS = 3 * RAISES + 4 * GROUPS + 6, 21, RAISES + GROUPS + 1
+WORD_BITS = 24  # The bits in a packed word: as many as a float32 holds exactly.
+FACE_INPUTS, SHARED_INPUTS, PRIVILEGED_INPUTS = (
+    3 * RAISES_PER_FACE + 4 * GROUPS + 6,
+    21,
+    RAISES_PER_FACE + GROUPS + 1,
+)
 
 
 class Inputs(NamedTuple):
@@ -44,7 +48,7 @@ class Inputs(NamedTuple):
     legal: Array
 
 
-class Table(NamedTuple):
+class PublicFeatures(NamedTuple):
     """The public part of a decision.
 
     Attributes:
@@ -53,7 +57,7 @@ class Table(NamedTuple):
         palifico: [] Whether this is a palifico round.
         wilds_off: [...] Whether the wilds are off.
         bid: [...] The standing bid.
-        made: [GROUPS, W, F, ...] The bids that each group has made, as `quantity_bits`.
+        bid_bits: [GROUPS, W, F, ...] The bids that each group has made, as `quantity_bits`.
         lowest: [F, ...] The lowest legal quantity on each face. If there is none, it is the highest
             quantity plus 1.
         may_call: [2, ...] Whether liar and the exact call are legal.
@@ -64,7 +68,7 @@ class Table(NamedTuple):
     palifico: Array
     wilds_off: Array
     bid: Array
-    made: Array
+    bid_bits: Array
     lowest: Array
     may_call: Array
 
@@ -85,17 +89,17 @@ def quantity_bits(rules: Rules, sets: Array) -> Array:
     It uses a matrix product, which is much faster than a loop over the bids.
     """
     bids = ladder(rules)
-    word, bit = np.divmod(bids.quantity - 1, WORD)
+    word, bit = np.divmod(bids.quantity - 1, WORD_BITS)
     powers = np.zeros((rules.num_bids, word.max() + 1, rules.faces), np.float32)
     powers[np.arange(rules.num_bids), word, bids.face] = 2.0**bit
     return jnp.int32(jnp.tensordot(jnp.float32(sets), powers, 1, precision="highest"))
 
 
 def inputs(rules: Rules, observation: engine.Observation) -> Inputs:
-    return inputs_at(rules, table_of(rules, observation), observation.hand)
+    return inputs_with_hand(rules, public_features(rules, observation), observation.hand)
 
 
-def table_of(rules: Rules, observation: engine.Observation) -> Table:
+def public_features(rules: Rules, observation: engine.Observation) -> PublicFeatures:
     group_of = jnp.sum(groups(observation.dice, observation.seat) * np.arange(GROUPS)[:, None], 0)
     bidding_group = jnp.full(rules.num_bids, -1)
     for seat in range(rules.players):  # A chain of `where` vectorises, unlike a gather.
@@ -103,19 +107,19 @@ def table_of(rules: Rules, observation: engine.Observation) -> Table:
     made = bidding_group == np.arange(GROUPS)[:, None]
     may_raise, may_call = jnp.split(observation.legal_action_mask, [rules.num_bids])
     bits = quantity_bits(rules, jnp.concatenate([made, may_raise[None]]))
-    return Table(
+    return PublicFeatures(
         seat=observation.seat,
         dice=observation.dice,
         palifico=observation.palifico,
         wilds_off=engine.wilds_off(rules, observation),
         bid=observation.bid,
-        made=bits[:-1],
-        lowest=_count_least_most(rules, bits[-1:])[1][0],
+        bid_bits=bits[:-1],
+        lowest=_count_min_max(rules, bits[-1:])[1][0],
         may_call=may_call,
     )
 
 
-def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
+def inputs_with_hand(rules: Rules, table: PublicFeatures, hand: Array) -> Inputs:
     """Returns the inputs [..., N] for a `hand` [F, ...]. A table [..., 1] is broadcast."""
     bids, wilds_off = ladder(rules), table.wilds_off
     faces = np.arange(rules.faces).reshape(-1, *[1] * table.bid.ndim)  # [F, ...]
@@ -124,7 +128,7 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
     in_play, own_dice = table.dice.sum(), group_dice[0]
 
     is_wild = (faces == wild_face(rules)) & ~wilds_off
-    held = engine.matches(rules, hand.T, wilds_off[..., None]).T
+    held = engine.matching_dice(rules, hand.T, wilds_off[..., None]).T
     with_wilds, without = odds.die_chance(rules)[:, bids.action[0][faces]].astype(np.float32)
     chance = jnp.where(wilds_off, without, with_wilds)
     average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
@@ -145,7 +149,7 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
     raises = action_of(quantities)
     fair = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, held, raises)
 
-    counts, least, most = _count_least_most(rules, table.made)  # [GROUPS, F, ...]
+    counts, least, most = _count_min_max(rules, table.bid_bits)  # [GROUPS, F, ...]
     backed = counts > 0
     latest = jnp.where(backed, action_of(most), -1)
     earliest = jnp.where(backed, action_of(least), rules.num_bids)
@@ -202,7 +206,9 @@ def inputs_at(rules: Rules, table: Table, hand: Array) -> Inputs:
 def over_actions(rules: Rules, seen: Inputs, chances: Array) -> Array:
     """Maps the probabilities [F · R + 2] of the policy's moves onto the game's actions [A]."""
     bids = ladder(rules)
-    actions, raises = (x[:-2].reshape(rules.faces, RAISES).T for x in (seen.actions, chances))
+    actions, raises = (
+        x[:-2].reshape(rules.faces, RAISES_PER_FACE).T for x in (seen.actions, chances)
+    )
     by_quantity = sum(  # [Q, F]
         (bids.action == action) * chance for action, chance in zip(actions, raises, strict=True)
     )
@@ -210,7 +216,7 @@ def over_actions(rules: Rules, seen: Inputs, chances: Array) -> Array:
     return jnp.concatenate([by_bid, chances[-2:]])
 
 
-def _count_least_most(rules: Rules, bits: Array) -> tuple[Array, Array, Array]:
+def _count_min_max(rules: Rules, bits: Array) -> tuple[Array, Array, Array]:
     """Returns the number of bids in `quantity_bits`, and their lowest and highest quantity.
 
     Each result is [K, F, ...]. For a face with no bid, the lowest is the total number of dice plus
@@ -219,22 +225,24 @@ def _count_least_most(rules: Rules, bits: Array) -> tuple[Array, Array, Array]:
     count = most = jnp.zeros_like(bits[:, 0])
     least = count + sum(rules.dice) + 1
     for number, word in enumerate(jnp.unstack(bits, axis=1)):
-        top = WORD * number + 32
+        top = WORD_BITS * number + 32
         count += lax.population_count(word)
         least = jnp.where(word > 0, jnp.minimum(least, top - lax.clz(word & -word)), least)
         most = jnp.where(word > 0, top - lax.clz(word), most)
     return count, least, most
 
 
-def hidden_inputs(rules: Rules, state: engine.State, seen: Inputs) -> Array:
-    """Returns what only the critic sees [F, HIDDEN_INPUTS]: the hands, and which bids are true."""
+def privileged_inputs(rules: Rules, state: engine.State, seen: Inputs) -> Array:
+    """Returns the critic's extra inputs [F, PRIVILEGED_INPUTS]: the hands, and the true bids."""
     quantity = jnp.asarray(ladder(rules).quantity)
     members = groups(state.dice, state.current_player)
     held = jnp.sum(
-        members[..., None] * engine.matches(rules, state.hands, engine.wilds_off(rules, state)), 1
+        members[..., None]
+        * engine.matching_dice(rules, state.hands, engine.wilds_off(rules, state)),
+        1,
     )
     total = held.sum(0)
-    spare = total[:, None] - quantity[seen.actions[:-2]].reshape(rules.faces, RAISES)
+    spare = total[:, None] - quantity[seen.actions[:-2]].reshape(rules.faces, RAISES_PER_FACE)
     standing_spare = seen.standing * (total - quantity[state.bid] + 0.5)
     parts = [jnp.clip(spare + 0.5, -2, 2), held.T / 2, jnp.clip(standing_spare, -2, 2)[:, None]]
     return jnp.concatenate(parts, 1, dtype=jnp.float32)

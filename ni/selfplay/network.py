@@ -5,7 +5,14 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from bluffbox_common.products import matrix_times, not_overwritten
-from ni.selfplay.features import FACE_INPUTS, GROUPS, HIDDEN_INPUTS, RAISES, SHARED_INPUTS, Inputs
+from ni.selfplay.features import (
+    FACE_INPUTS,
+    GROUPS,
+    PRIVILEGED_INPUTS,
+    RAISES_PER_FACE,
+    SHARED_INPUTS,
+    Inputs,
+)
 
 Params = dict[str, Array]
 ILLEGAL = -1e9
@@ -13,10 +20,12 @@ ILLEGAL = -1e9
 
 def shapes(width: int, critic: bool = False) -> dict[str, tuple[int, ...]]:
     outputs = (
-        {"whole": (width, GROUPS)} if critic else {"whole": (width, 2), "raises": (width, RAISES)}
+        {"whole": (width, GROUPS)}
+        if critic
+        else {"whole": (width, 2), "raises": (width, RAISES_PER_FACE)}
     )
     return {
-        "face": (FACE_INPUTS + critic * HIDDEN_INPUTS, width),
+        "face": (FACE_INPUTS + critic * PRIVILEGED_INPUTS, width),
         "shared": (SHARED_INPUTS + 1, width),
         "summary": (2 * width + 1, width),
         "mix": (width, width),

@@ -22,13 +22,13 @@ class Chains(NamedTuple):
     """The chain on each side of each free line. Entries for drawn lines are meaningless."""
 
     sides: Array  # [N] the number of free sides of each box
-    reach: Array  # [L, 2] the number of chain boxes between the line and each end
+    end_distance: Array  # [L, 2] the number of chain boxes between the line and each end
     end: Array  # [L, 2] the kind of each end
     length: Array  # [L] the number of boxes in the line's chain or loop
     stop: Array  # [L, 2] the box at each end, or N for the edge of the board
 
 
-def trace(board: Board, free: Array) -> Chains:
+def find_chains(board: Board, free: Array) -> Chains:
     """Follows all chains in parallel, given which lines [L] are `free`.
 
     A step is the crossing of a line in one direction, and has the index 2·line + side. Each step

@@ -20,9 +20,9 @@ from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_index
 from bluffbox_common.pytrees import static
 from bluffbox_common.states import Bits, PackedState, as_array, to_words, unpacked
-from qlearn.game import svg, text, words
+from qlearn.game import bitsets, svg, text
+from qlearn.game.bitsets import BitSet
 from qlearn.game.board import Board
-from qlearn.game.words import Words
 
 NOBODY = 2  # The owner of a complete box, if a saved position does not say who completed it.
 
@@ -55,8 +55,8 @@ class State(PackedState):
     DERIVED: ClassVar = "legal_action_mask", "rewards", "scores"
 
     status: Array
-    lines: Words
-    boxes: tuple[Words, Words]  # of each player
+    lines: BitSet
+    boxes: tuple[BitSet, BitSet]  # of each player
     board: Board = static()
 
     current_player = Bits(0, 1)
@@ -77,7 +77,7 @@ class State(PackedState):
 
     @unpacked
     def scores(self) -> Array:
-        return jnp.stack(list(map(words.count, self.boxes)), -1)
+        return jnp.stack(list(map(bitsets.count, self.boxes)), -1)
 
     @unpacked
     def drawn(self) -> Array:
@@ -89,7 +89,7 @@ class State(PackedState):
 
     @unpacked
     def owner(self) -> Array:
-        sets = *self.boxes, words.complete_boxes(self.board, self.lines)
+        sets = *self.boxes, bitsets.complete_boxes(self.board, self.lines)
         owner = jnp.select([as_array(one, 1, self.board.boxes) for one in sets], [0, 1, NOBODY], -1)
         return jnp.int8(owner).reshape(*self.status.shape, self.board.rows, self.board.columns)
 
@@ -101,14 +101,14 @@ class State(PackedState):
         return svg.draw(self)
 
     def _text_of_one(self) -> str:
-        return text.table(self)
+        return text.draw(self)
 
 
 def init(board: Board) -> State:
     """Returns the empty board, with player 0 to move."""
-    none = words.empty(board.boxes)
+    none = bitsets.empty(board.boxes)
     return State(
-        status=jnp.uint32(0), lines=words.empty(board.lines), boxes=(none, none), board=board
+        status=jnp.uint32(0), lines=bitsets.empty(board.lines), boxes=(none, none), board=board
     )
 
 
@@ -133,19 +133,21 @@ def _step(state: State, action: Array) -> State:
     board, mover, playing = state.board, state.current_player, ~state.terminated
     line = jnp.where(playing & (action < board.lines), action, -1)
     # Without a barrier, the compiler would recompute a value for each word that needs it.
-    lines = lax.optimization_barrier(words.with_member(state.lines, line))
-    legal = words.differ(lines, state.lines)
+    lines = lax.optimization_barrier(bitsets.with_member(state.lines, line))
+    legal = bitsets.differ(lines, state.lines)
     won = lax.optimization_barrier(_new_boxes(board, state.lines, lines))
 
-    def after_move(player: int) -> Words:
-        gained = pytrees.where(mover == player, won, words.empty(board.boxes))
+    def after_move(player: int) -> BitSet:
+        gained = pytrees.where(mover == player, won, bitsets.empty(board.boxes))
         return tuple(map(jnp.bitwise_or, state.boxes[player], gained))
 
-    ends = ~legal | ~words.differ(lines, words.complement(board.lines, words.empty(board.lines)))
+    ends = ~legal | ~bitsets.differ(
+        lines, bitsets.complement(board.lines, bitsets.empty(board.lines))
+    )
     return state._replace(
         lines=lines,
         boxes=(after_move(0), after_move(1)),
-        current_player=mover ^ (legal & ~words.differ(won, words.empty(board.boxes))),
+        current_player=mover ^ (legal & ~bitsets.differ(won, bitsets.empty(board.boxes))),
         terminated=ends,
         just_ended=playing & ends,
         illegal=state.illegal | playing & ~legal,
@@ -160,7 +162,7 @@ def after_lines(board: Board, lines: Array, count: ArrayLike, start: State | Non
 
 def lead(state: State) -> Array:
     """Returns the lead: the score of the player to move, minus the other player's score."""
-    first, second = map(words.count, state.boxes)
+    first, second = map(bitsets.count, state.boxes)
     return jnp.where(state.current_player == 0, first - second, second - first)
 
 
@@ -174,14 +176,14 @@ def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
     to_move = jnp.uint32(state.current_player == player)
     # The parts are joined as bits and then unpacked, as XLA would concatenate one number at a time.
     parts = (board.lines, state.lines), (board.boxes, own), (board.boxes, other), (1, (to_move,))
-    bits = lax.optimization_barrier(words.concatenate(*parts))
+    bits = lax.optimization_barrier(bitsets.concatenate(*parts))
     return jnp.float32(as_array(bits, 1, board.lines + 2 * board.boxes + 1))
 
 
-def draw_line(board: Board, drawn: Words, line: Array) -> tuple[Words, Array]:
+def draw_line(board: Board, drawn: BitSet, line: Array) -> tuple[BitSet, Array]:
     """Returns `drawn` with a free `line` added, and the number of boxes that it completes."""
-    after = words.with_member(drawn, line)
-    return after, words.count(_new_boxes(board, drawn, after))
+    after = bitsets.with_member(drawn, line)
+    return after, bitsets.count(_new_boxes(board, drawn, after))
 
 
 def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
@@ -189,27 +191,27 @@ def free_lines(board: Board, drawn: Array | np.ndarray) -> Array:
     return ~as_array(jnp.unstack(drawn, axis=-1), 1, board.lines)
 
 
-def random_line(board: Board, drawn: Words, bits: Array) -> Array:
+def random_line(board: Board, drawn: BitSet, bits: Array) -> Array:
     """Returns the free line that 32 random `bits` pick."""
-    return words.pick(board.lines, words.complement(board.lines, drawn), bits)
+    return bitsets.sample_member(board.lines, bitsets.complement(board.lines, drawn), bits)
 
 
-def pack(board: Board, lines: ArrayLike | Sequence[int]) -> np.ndarray:
+def pack_lines(board: Board, lines: ArrayLike | Sequence[int]) -> np.ndarray:
     """Returns the bit set [W] in which exactly the given `lines` are drawn."""
-    return words.constant(board.lines, lines)
+    return bitsets.from_members(board.lines, lines)
 
 
-def at(values: ArrayLike, index: ArrayLike) -> Array:
+def gather(values: ArrayLike, index: ArrayLike) -> Array:
     """Returns values[index] without the handling of negative indices, which slows a hot loop."""
     return jnp.asarray(values).at[index].get(mode="clip", wrap_negative_indices=False)
 
 
-def _new_boxes(board: Board, before: Words, after: Words) -> Words:
-    return tuple(map(jnp.bitwise_xor, *(words.complete_boxes(board, x) for x in (before, after))))
+def _new_boxes(board: Board, before: BitSet, after: BitSet) -> BitSet:
+    return tuple(map(jnp.bitwise_xor, *(bitsets.complete_boxes(board, x) for x in (before, after))))
 
 
 @jit
-def _boxes_of_each(owner: Array) -> tuple[Words, Words]:
+def _boxes_of_each(owner: Array) -> tuple[BitSet, BitSet]:
     by_box = jnp.unstack(lax.collapse(owner, -2), axis=-1)
     first, second = (to_words((box == player for box in by_box), 1) for player in (0, 1))
     return first, second

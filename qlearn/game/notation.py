@@ -21,14 +21,14 @@ _WORDS = {word: n for n, word in enumerate(_UNITS.split())} | {
 }
 _NUMBER = "([0-9]{1,9})"
 _NUMBERED = rf"(?:line ?|#)?{_NUMBER}"
-_PLACE = "([a-z])([0-9]{1,2})"  # one of our dots, or a place on Little Golem's grid
-BITS = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
+_COORDINATE = "([a-z])([0-9]{1,2})"  # one of our dots, or a place on Little Golem's grid
+BIT_STRING = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
 
 
 def parse_board(text: str) -> Board:
     """Parses a board such as `2x3`, `2×3`, `2 by 3` or `2`. Sizes count boxes, not dots."""
     pattern = rf"{_NUMBER}(?: ?(?:x|×|\*|by) ?{_NUMBER})?(?: boxes)?"
-    if not (found := re.fullmatch(pattern, _tidy(text))):
+    if not (found := re.fullmatch(pattern, _normalise(text))):
         raise InputError(f"cannot read {text!r} as a board; give rows x columns of boxes, as 2x3")
     return Board(int(found[1]), int(found[2] or found[1]))
 
@@ -42,13 +42,13 @@ def parse_line(text: str, board: Board) -> int:
 
     It also accepts the notation of the game website Little Golem, such as `b1`.
     """
-    if re.fullmatch(BITS, words := _tidy(text)):
+    if re.fullmatch(BIT_STRING, words := _normalise(text)):
         raise InputError(f"{words[:30]} is a string of bits for a whole board, and not a line")
     if found := re.fullmatch(_NUMBERED, words):
         return check_lines(board, [int(found[1])])[0]
     if found := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", words):
         return _between_dots(board, (found[1], int(found[2])), (found[3], int(found[4])))
-    if found := re.fullmatch(_PLACE, words):
+    if found := re.fullmatch(_COORDINATE, words):
         return _line_at_midpoint(board, found[1], int(found[2]))
     kind = r"(?:p[12])?\(?(h|v)(?:orizontal|ertical)?"
     if found := re.fullmatch(rf"{kind}[ ,]*{_NUMBER}[ ,]+{_NUMBER}\)?", words):
@@ -81,8 +81,8 @@ def parse_lines(text: str, board: Board, first_line: int = 1) -> list[int]:
     text = re.sub(r"(?i)(^|[\s,;])(\d+)\s+(?=[a-k]\d)", r"\1\2,", text)
     parts = re.split(r"[,;\n]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
     lines = [_listed_line(part, board, first_line) for part in parts if part.strip()]
-    by_places = {len(re.findall(_PLACE, part.lower())): part.strip() for part in parts}
-    if 2 in by_places and re.fullmatch(_PLACE, _tidy(by_places.get(1, ""))):
+    by_places = {len(re.findall(_COORDINATE, part.lower())): part.strip() for part in parts}
+    if 2 in by_places and re.fullmatch(_COORDINATE, _normalise(by_places.get(1, ""))):
         raise InputError(
             f"{by_places[2]!r} names a line by two dots, but {by_places[1]!r} is only one; "
             "a list cannot mix pairs of dots with Little Golem's names"
@@ -107,9 +107,9 @@ def _little_golem_record(text: str) -> list[tuple[str, int]]:
     names are midpoints. In a Little Golem record more than half are, even if it has a typo.
     """
     text = re.sub(r"""[\s,;.'"‘’“”]+""", " ", text.lower()).strip().removesuffix("resign")
-    if not re.fullmatch(rf"(?:{_PLACE} ?)+", text):
+    if not re.fullmatch(rf"(?:{_COORDINATE} ?)+", text):
         return []
-    places = [(letter, int(number)) for letter, number in re.findall(_PLACE, text)]
+    places = [(letter, int(number)) for letter, number in re.findall(_COORDINATE, text)]
     return places if 2 * sum(_is_midpoint(*place) for place in places) > len(places) else []
 
 
@@ -138,8 +138,8 @@ def _line_at_midpoint(board: Board, letter: str, number: int) -> int:
 
 
 def _listed_line(text: str, board: Board, first_line: int) -> int:
-    found = re.fullmatch(_NUMBERED, words := _tidy(text))
-    if not found or re.fullmatch(BITS, words):
+    found = re.fullmatch(_NUMBERED, words := _normalise(text))
+    if not found or re.fullmatch(BIT_STRING, words):
         return parse_line(text, board)
     line = int(found[1]) + 1 - first_line
     if not 0 < line <= board.lines:
@@ -182,7 +182,7 @@ def _between_dots(board: Board, *dots: tuple[str, int]) -> int:
     return int(grids(board)[column == other_column][row, column]) + 1
 
 
-def _tidy(text: str) -> str:
+def _normalise(text: str) -> str:
     """Lowers the case, drops quotes and end punctuation, and turns number words into digits."""
     text = re.sub("[‐-―−]", "-", unicodedata.normalize("NFKC", str(text)).lower())
     text = " ".join(text.split()).rstrip(" .,;!?").strip(" \ufeff'\"‘’“”")

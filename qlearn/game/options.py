@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Defaults = dict[str, Any]  # by the name of the setting
 
 # The settings of the original method, for 2x2.
-TABLE: Defaults = {
+TABLE_DEFAULTS: Defaults = {
     "games": 1_000_000,
     "batch_size": 256,
     "learning_rate": 0.2,
@@ -29,9 +29,9 @@ TABLE: Defaults = {
     "k_start": 1.0,
     "k_end": 100.0,
 }
-EPSILON_GREEDY: Defaults = {"epsilon": 1.0, "epsilon_end": 0.05}
+EPSILON_DEFAULTS: Defaults = {"epsilon": 1.0, "epsilon_end": 0.05}
 
-NETWORK: Defaults = {
+NETWORK_DEFAULTS: Defaults = {
     "batch_size": 256,
     "chain_features": True,
     "backups": 4,
@@ -55,15 +55,15 @@ MODELS: dict[str, Defaults] = {
         "win_reward": 0.0,
     },
 }
-MODEL = "graph"
+DEFAULT_MODEL = "graph"
 
 
-def for_table(board: "Board", rows: int) -> Defaults:
+def table_defaults(board: "Board", rows: int) -> Defaults:
     """Returns the command's defaults for a table with the given number of `rows`."""
     if (board.rows, board.columns) == (2, 2):
-        return dict(TABLE)
+        return dict(TABLE_DEFAULTS)
     # The game is deterministic, so with these settings Q is exact once every move is covered.
-    return TABLE | {
+    return TABLE_DEFAULTS | {
         "games": max(int(float(f"{40 * rows:.1g}")), 200_000),
         "batch_size": 1024,
         "learning_rate": 1,
@@ -74,9 +74,13 @@ def for_table(board: "Board", rows: int) -> Defaults:
     }
 
 
-def for_network(board: "Board", model: str) -> Defaults:
+def network_defaults(board: "Board", model: str) -> Defaults:
     """Returns the command's defaults for a network."""
-    return NETWORK | MODELS[model] | {"model": model, "games": network_games(board.lines, model)}
+    return (
+        NETWORK_DEFAULTS
+        | MODELS[model]
+        | {"model": model, "games": network_games(board.lines, model)}
+    )
 
 
 def network_games(lines: int, model: str) -> int:
@@ -89,13 +93,13 @@ def network_games(lines: int, model: str) -> int:
     return games // 5 if model == "graph" else games
 
 
-METHODS = "random", "least_visited", "mitchell", "greedy", "epsilon_greedy"
-UPDATES = "negamax", "literal", "sarsa", "double"
-ORDERS = "reverse", "forward"
+EXPLORATION_METHODS = "random", "least_visited", "mitchell", "greedy", "epsilon_greedy"
+UPDATE_RULES = "negamax", "literal", "sarsa", "double"
+UPDATE_ORDERS = "reverse", "forward"
 MAX_GAMES = 2_000_000_000  # A table's visits are int32.
 
 MAX_WIDTH, MAX_DEPTH = 4096, 16
-SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
+DEFAULT_SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
 
 
 def has_phase(method: str, exploration: Any) -> bool:
@@ -109,7 +113,7 @@ def has_phase(method: str, exploration: Any) -> bool:
     )
 
 
-def phase_of(method: str) -> Condition:
+def needs_phase(method: str) -> Condition:
     """Returns the condition that a learner's exploration has a phase that uses `method`."""
     return Condition(
         f"{method} in the exploration", lambda learner: has_phase(method, learner.exploration)

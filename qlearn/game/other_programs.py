@@ -60,7 +60,7 @@ def read_pos(rows: list[str]) -> Position:
     return Position(board, tuple(check_lines(board, lines)))
 
 
-def read_record(text: str, board: Board | None) -> Position:
+def read_competition_json(text: str, board: Board | None) -> Position:
     """Reads the JSON of the Chinese computer-games competition. Only its key `game` is used.
 
     A move is called a piece. A piece such as r(a6,h) gives a colour, a dot, and the direction of

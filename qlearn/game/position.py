@@ -45,13 +45,13 @@ class Position:
     def state(self, later: Sequence[int] = ()) -> engine.State:
         """Returns the state once the `later` lines have been played too."""
         if self.owners is None:
-            return _played(self.board, None, [*self.lines, *later])
+            return _play_lines(self.board, None, [*self.lines, *later])
         owner = np.reshape(self.owners, (self.board.rows, -1)).astype(np.int8)
-        start = _played(self.board, None, self.lines)._replace(current_player=0, owner=owner)
-        return _played(self.board, start, later)
+        start = _play_lines(self.board, None, self.lines)._replace(current_player=0, owner=owner)
+        return _play_lines(self.board, start, later)
 
 
-def _played(board: Board, start: engine.State | None, lines: Sequence[int]) -> engine.State:
+def _play_lines(board: Board, start: engine.State | None, lines: Sequence[int]) -> engine.State:
     actions = np.zeros(board.lines, np.int32)
     actions[: len(lines)] = np.array(lines) - 1
     return _after_lines(board, actions, len(lines), start)

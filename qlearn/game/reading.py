@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Mapping
 
 from bluffbox_common.errors import InputError
-from qlearn.game import drawing, other_programs
+from qlearn.game import drawing_parser, other_programs
 from qlearn.game.board import MAX_SIDE, Board
-from qlearn.game.notation import BITS, parse_lines
+from qlearn.game.notation import BIT_STRING, parse_lines
 from qlearn.game.position import Position
 
 Rows = dict[int, str]  # a file's rows by their number, without blank rows and comments
 Reader = Callable[[list[str]], Position]
-_NOTE = r"#(?!\d).*"  # A comment starts with #, but #7 names line 7.
+_COMMENT = r"#(?!\d).*"  # A comment starts with #, but #7 names line 7.
 
 
 def read_position(text: str, board: Board | None = None, first_line: int = 1) -> Position:
@@ -22,10 +22,10 @@ def read_position(text: str, board: Board | None = None, first_line: int = 1) ->
     A list of moves is played on `board`, which is 2x2 by default. Its line numbers count from
     `first_line`.
     """
-    plain = (re.sub(_NOTE, "", row).strip() for row in text.splitlines())
+    plain = (re.sub(_COMMENT, "", row).strip() for row in text.splitlines())
     rows = {number: row for number, row in enumerate(plain, 1) if row}
     if text.lstrip().startswith("{"):
-        return other_programs.read_record(text, board)
+        return other_programs.read_competition_json(text, board)
     if any(re.search(other_programs.DBL_MOVE, row) for row in rows.values()):
         readers = {
             name: functools.partial(other_programs.read_dbl, dabble=name == "Dabble")
@@ -35,9 +35,9 @@ def read_position(text: str, board: Board | None = None, first_line: int = 1) ->
         return _unambiguous_reading(ways, board)
     if any(re.fullmatch(other_programs.POS_MOVE, row) for row in rows.values()):
         return _check_board(board, _read_rows(other_programs.read_pos, rows))
-    if drawing.is_drawing(text):
-        return _check_board(board, drawing.read_drawing(text, board))
-    if re.fullmatch(BITS, bits := "".join(rows.values()).strip("'\"")) and len(rows) == 1:
+    if drawing_parser.is_drawing(text):
+        return _check_board(board, drawing_parser.read_drawing(text, board))
+    if re.fullmatch(BIT_STRING, bits := "".join(rows.values()).strip("'\"")) and len(rows) == 1:
         return _bits(bits, board)
     return _moves(rows, board or Board(), first_line)
 

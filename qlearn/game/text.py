@@ -18,7 +18,7 @@ def is_drawn(state: Any) -> np.ndarray:
     return np.unpackbits(np.asarray(state.drawn, "<u4").view(np.uint8), bitorder="little")
 
 
-def table(state: Any) -> str:
+def draw(state: Any) -> str:
     """Draws one `State`. A free line shows its number from 1, and a box shows its owner."""
     drawn, (horizontal, vertical) = is_drawn(state), grids(state.board)
     owners = [[{0: "A", 1: "B"}.get(one, "") for one in row] for row in state.owner.tolist()]

@@ -32,13 +32,13 @@ class DotsAndBoxes(EngineEnv):
         self._lines: list[int] = []
         return replay(self.board, self._lines)
 
-    def _after(self, action: int) -> engine.State:
+    def _next_state(self, action: int) -> engine.State:
         if not self._state.legal_action_mask[action]:
             raise InputError(f"action {action} is not a free line")
         self._lines.append(action + 1)
         return replay(self.board, self._lines)
 
-    def _seen(self, seat: int) -> np.ndarray:
+    def _observation(self, seat: int) -> np.ndarray:
         return np.append(
             ~np.asarray(self._state.legal_action_mask), np.roll(self._state.scores, seat)
         )

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from qlearn.network.kinds import Network
+from qlearn.network.architectures import Network
 from qlearn.network.moves import Rewards, best_value, move
 
 
@@ -24,7 +24,7 @@ class StepSettings(NamedTuple):
     rewards: Rewards
 
 
-class Step(NamedTuple):
+class BackupResult(NamedTuple):
     error: Array  # the mean squared TD error of the backups
     line: Array  # the line to play
     uniform: Array  # an unused uniform random number, for the caller
@@ -45,7 +45,7 @@ def targets(
 
 def step(
     settings: StepSettings, q: Array, free: Array, key: Array, targets_of: Callable[[Array], Array]
-) -> Step:
+) -> BackupResult:
     """Backs up a few of the `free` lines, and picks one of those lines to play."""
     size, count = len(free), min(settings.backups, len(free))
     uniform = jax.random.uniform(key, (size + count + 2,), jnp.float32, minval=1e-9)
@@ -67,4 +67,6 @@ def step(
 
     noisy = target_q - settings.temperature * jnp.log(-jnp.log(for_move))
     best = jnp.argmax(jnp.where(real, noisy, -jnp.inf))
-    return Step(error, chosen[jnp.where(explore < settings.epsilon, real.sum() - 1, best)], spare)
+    return BackupResult(
+        error, chosen[jnp.where(explore < settings.epsilon, real.sum() - 1, best)], spare
+    )

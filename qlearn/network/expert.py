@@ -9,17 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from bluffbox_common.callbacks import ask_host
+from bluffbox_common.callbacks import action_from_host
 from qlearn.game import engine
 from qlearn.game.board import Board
 from qlearn.network.player import NetworkPlayer
 from qlearn.players.opponents import ChainsPlayer
 
 WEIGHTS = Path(__file__).with_name("expert.npz")
-# The network was trained on 25 boxes. Above MOST_BOXES boxes, it is weaker than `chains`.
-MOST_BOXES = 49
+# The network was trained on 25 boxes. Above MAX_NETWORK_BOXES boxes, it is weaker than `chains`.
+MAX_NETWORK_BOXES = 49
 # The solver's budget for one move. A budget in seconds would make games depend on the machine.
-NODES = 600_000
+NODE_BUDGET = 600_000
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -31,12 +31,12 @@ class Expert(NetworkPlayer):
     def act(self, state: engine.State, key: Array) -> Array:
         lead = engine.lead(state)
         preference = self.values_at(state.drawn, lead)
-        if self.board.boxes > MOST_BOXES:
+        if self.board.boxes > MAX_NETWORK_BOXES:
             first = ChainsPlayer(self.board).act(state, jax.random.key(0))
         else:
             first = super().act(state, key)
         free, ask_solver = state.legal_action_mask, functools.partial(_solver_choices, self.board)
-        return ask_host(ask_solver, free, free, preference.at[first].set(jnp.inf), lead)
+        return action_from_host(ask_solver, free, free, preference.at[first].set(jnp.inf), lead)
 
 
 def _solver_choices(
@@ -47,6 +47,6 @@ def _solver_choices(
     def line(row: int) -> int:
         order = np.argsort(-preference[row], kind="stable")
         ranked = (order[free[row, order]] + 1).tolist()
-        return best_line(board, ranked, int(leads[row]), NODES) - 1
+        return best_line(board, ranked, int(leads[row]), NODE_BUDGET) - 1
 
     return list(map(line, rows))

@@ -17,16 +17,16 @@ from qlearn.game import chains
 from qlearn.game.board import Board
 from qlearn.game.chains import CAPTURABLE, LOOP
 
-LONGEST = 8  # Longer chains are put in the same category as chains of this length.
+MAX_CHAIN_LENGTH = 8  # Longer chains are put in the same category as chains of this length.
 
 
 class Features(NamedTuple):
     inputs: Array  # [size(board)]
-    kind: Array  # [L] the category of each free line, from `_kinds`
+    kind: Array  # [L] the category of each free line, from `_kind_table`
     length: Array  # [L] the number of boxes in the line's chain
 
 
-class Tally(NamedTuple):
+class ChainCounts(NamedTuple):
     share: Array  # [L] a weight for each line. The weights of one chain's lines sum to 1.
     safe: Array  # [L] whether a line gives nothing away
     counts: Array  # [6] safe lines, chains of 1, 2 and 3+ boxes, loops, and open chains
@@ -35,14 +35,14 @@ class Tally(NamedTuple):
 
 
 @functools.cache
-def _kinds() -> np.ndarray:
+def _kind_table() -> np.ndarray:
     """Returns a table of line categories, indexed by [end, other end, chain length, place].
 
     A line's place in its chain matters in two cases. In an open chain, it decides whether the line
     takes a box or declines some. In a chain of two, the middle line leaves nothing to decline.
     """
     numbers: dict[tuple[int, ...], int] = {}
-    table = np.zeros((5, 5, LONGEST + 1, 3), np.int32)
+    table = np.zeros((5, 5, MAX_CHAIN_LENGTH + 1, 3), np.int32)
     for at in itertools.product(*map(range, table.shape)):
         (first, second), length, place = sorted(at[:2]), at[2], at[3]
         if LOOP in (first, second):
@@ -55,19 +55,24 @@ def _kinds() -> np.ndarray:
     return table
 
 
-def kinds() -> int:
-    return int(_kinds().max()) + 1
+def num_kinds() -> int:
+    return int(_kind_table().max()) + 1
 
 
 def size(board: Board) -> int:
-    return 2 * board.lines + 3 * board.boxes + kinds() + 22
+    return 2 * board.lines + 3 * board.boxes + num_kinds() + 22
 
 
 def features(board: Board, free: Array) -> Features:
-    traced = chains.trace(board, free)
+    traced = chains.find_chains(board, free)
     sides, _, end, length, _ = traced
-    place, (share, safe, counts, boxes, parities) = place_of(traced), tally(free, traced)
-    kind = jnp.asarray(_kinds())[end[:, 0], end[:, 1], jnp.minimum(length, LONGEST), place]
+    place, (share, safe, counts, boxes, parities) = (
+        distance_to_end(traced),
+        count_chains(free, traced),
+    )
+    kind = jnp.asarray(_kind_table())[
+        end[:, 0], end[:, 1], jnp.minimum(length, MAX_CHAIN_LENGTH), place
+    ]
     left = jnp.stack([jnp.sum(sides == n) for n in range(1, 5)])
     inputs = [
         free,
@@ -82,17 +87,17 @@ def features(board: Board, free: Array) -> Features:
     return Features(jnp.concatenate(inputs, dtype=jnp.float32), kind, length)
 
 
-def place_of(traced: chains.Chains) -> Array:
+def distance_to_end(traced: chains.Chains) -> Array:
     """Returns each line's distance [L] in boxes from the end of its chain, capped at 2.
 
     The distance is to the open end if the chain has exactly one, and otherwise to the nearer end.
     """
     is_open = traced.end == CAPTURABLE
-    reach = jnp.where(is_open | ~is_open[:, ::-1], traced.reach, LONGEST)
+    reach = jnp.where(is_open | ~is_open[:, ::-1], traced.end_distance, MAX_CHAIN_LENGTH)
     return jnp.minimum(jnp.minimum(reach[:, 0], reach[:, 1]), 2)
 
 
-def tally(free: Array, traced: chains.Chains) -> Tally:
+def count_chains(free: Array, traced: chains.Chains) -> ChainCounts:
     sides, _, end, length, _ = traced
     opened = (end[:, 0] == CAPTURABLE) | (end[:, 1] == CAPTURABLE)
     in_loop, closed = end[:, 0] == LOOP, free & ~opened
@@ -106,20 +111,20 @@ def tally(free: Array, traced: chains.Chains) -> Tally:
     # Parity decides who must open the first long chain, and a network learns parity slowly.
     turns = free.sum() - jnp.sum(sides > 0)
     tallies = [*counts[:5], turns, turns + counts[3], counts[1] + counts[2], counts[:3].sum()]
-    return Tally(share, safe, counts, boxes, 2 * (jnp.stack(tallies) % 2) - 1)
+    return ChainCounts(share, safe, counts, boxes, 2 * (jnp.stack(tallies) % 2) - 1)
 
 
-def for_lines(by_kind: Array, kind: Array) -> Array:
+def gather_by_kind(by_kind: Array, kind: Array) -> Array:
     """Returns by_kind[kind], in a form whose gradient suits the device, as in `_sum_by_kind`."""
     return jax.lax.platform_dependent(
         cpu=lambda: by_kind[kind],
-        default=lambda: jnp.sum(jax.nn.one_hot(kind, kinds()) * by_kind, 1),
+        default=lambda: jnp.sum(jax.nn.one_hot(kind, num_kinds()) * by_kind, 1),
     )
 
 
 def _sum_by_kind(kind: Array, values: Array) -> Array:
     """Sums `values` by category. A GPU uses a dense sum, as its deterministic scatter is serial."""
     return jax.lax.platform_dependent(
-        cpu=lambda: jnp.zeros(kinds(), jnp.float32).at[kind].add(values),
-        default=lambda: jnp.sum(jax.nn.one_hot(kind, kinds(), axis=0) * values, 1),
+        cpu=lambda: jnp.zeros(num_kinds(), jnp.float32).at[kind].add(values),
+        default=lambda: jnp.sum(jax.nn.one_hot(kind, num_kinds(), axis=0) * values, 1),
     )

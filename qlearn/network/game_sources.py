@@ -17,17 +17,17 @@ from bluffbox_common import pytrees
 from qlearn.game import engine
 from qlearn.game.board import Board, symmetries
 from qlearn.network import backups
+from qlearn.network.architectures import Network
 from qlearn.network.backups import StepSettings
-from qlearn.network.kinds import Network
 from qlearn.network.moves import best_value, move
 from qlearn.players import pools
 from qlearn.players.pools import Pool
 
-QUEUE = 16  # the number of games that take turns in each slot of the batch
-HEAD_START = 0.25  # the upper limit on the probability that a line starts a new game drawn
+QUEUE_LENGTH = 16  # the number of games that take turns in each slot of the batch
+MAX_PREDRAWN_CHANCE = 0.25  # the upper limit on the probability that a line starts a new game drawn
 
 
-class Games(NamedTuple):
+class GamesInProgress(NamedTuple):
     """The games in progress. A source sets only the fields that it needs; see `NetworkState`."""
 
     free: Array
@@ -36,11 +36,11 @@ class Games(NamedTuple):
     members: Array | None = None
 
 
-class Played(NamedTuple):
+class StepResult(NamedTuple):
     """The result of one step: squared TD errors [B], the updated games, and opponents' forfeits."""
 
     errors: Array
-    after: Games
+    after: GamesInProgress
     forfeits: Array | None = None
 
 
@@ -54,10 +54,10 @@ class GameSource(abc.ABC):
         return self.board.lines
 
     @abc.abstractmethod
-    def start(self, key: Array, batch_size: int) -> Games: ...
+    def start(self, key: Array, batch_size: int) -> GamesInProgress: ...
 
     @abc.abstractmethod
-    def play(self, network: Network, now: Games, keys: Array) -> Played:
+    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
         """Makes one move in each game. Gradients flow through Q, but not through the targets."""
 
     def _staggered(self, key: Array, count: int) -> tuple[Array, Array]:
@@ -65,10 +65,10 @@ class GameSource(abc.ABC):
         order = jnp.argsort(jax.random.uniform(key, (count, self.board.lines)))
         return order, jnp.arange(count) % self.board.lines
 
-    def _own_move(
+    def _self_play_move(
         self, frozen: Network, q: Array, free: Array, lead: Array, key: Array
-    ) -> tuple[backups.Step, Array, Array]:
-        """Makes one move of self-play. Returns the `Step`, and the next free lines and lead."""
+    ) -> tuple[backups.BackupResult, Array, Array]:
+        """Makes one move. Returns the `BackupResult`, and the next free lines and lead."""
         targets = functools.partial(backups.targets, self.settings, frozen, free, lead)
         step = backups.step(self.settings, q, free, key, targets)
         after = move(self.board, self.settings.rewards, free, lead, step.line)
@@ -78,55 +78,59 @@ class GameSource(abc.ABC):
 class AugmentedSelfPlay(GameSource):
     """Self-play for a perceptron. The board is randomly reflected or rotated after every move."""
 
-    def start(self, key: Array, batch_size: int) -> Games:
+    def start(self, key: Array, batch_size: int) -> GamesInProgress:
         order, stages = self._staggered(key, batch_size)
-        return Games(order >= stages[:, None])
+        return GamesInProgress(order >= stages[:, None])
 
-    def play(self, network: Network, now: Games, keys: Array) -> Played:
+    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
         frozen, views = lax.stop_gradient(network), jnp.asarray(symmetries(self.board))
 
         def one(q: Array, free: Array, lead: Array, key: Array) -> tuple[Array, Array]:
-            step, free, _ = self._own_move(frozen, q, free, lead, key)
+            step, free, _ = self._self_play_move(frozen, q, free, lead, key)
             view = views[(step.uniform * len(views)).astype(jnp.int32)]
             return step.error, free[view] | ~free.any()
 
         leads = jnp.zeros(len(keys), jnp.int32)  # A perceptron does not see the score.
-        errors, free = jax.vmap(one)(network.of_many(now.free, leads), now.free, leads, keys)
-        return Played(errors, Games(free))
+        errors, free = jax.vmap(one)(network.apply_batch(now.free, leads), now.free, leads, keys)
+        return StepResult(errors, GamesInProgress(free))
 
 
 class QueuedSelfPlay(GameSource):
-    """Self-play for a graph network. QUEUE games take turns in each slot of the batch.
+    """Self-play for a graph network. QUEUE_LENGTH games take turns in each slot of the batch.
 
     Rotating the board would add no variety, because a graph network is invariant to it.
     """
 
-    def start(self, key: Array, batch_size: int) -> Games:
-        order, stages = self._staggered(key, batch_size * QUEUE)
-        free = (order >= stages[:, None]).reshape(batch_size, QUEUE, -1)
-        return Games(free[:, 0], waiting=(free, jnp.zeros(free.shape[:2], jnp.int32)))
+    def start(self, key: Array, batch_size: int) -> GamesInProgress:
+        order, stages = self._staggered(key, batch_size * QUEUE_LENGTH)
+        free = (order >= stages[:, None]).reshape(batch_size, QUEUE_LENGTH, -1)
+        return GamesInProgress(free[:, 0], waiting=(free, jnp.zeros(free.shape[:2], jnp.int32)))
 
-    def play(self, network: Network, now: Games, keys: Array) -> Played:
+    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
         assert now.waiting is not None
         frozen, (waiting_free, waiting_leads) = lax.stop_gradient(network), now.waiting
 
         def one(q: Array, free: Array, lead: Array, key: Array) -> tuple[Array, Array, Array]:
-            step, free, lead = self._own_move(frozen, q, free, lead, key)
+            step, free, lead = self._self_play_move(frozen, q, free, lead, key)
             # A new game starts with some lines drawn at random, but never all of them.
             chances = jax.random.uniform(jax.random.fold_in(key, 0), free.shape, jnp.float32)
-            fresh = chances >= jnp.minimum(HEAD_START * step.uniform, chances.max())
+            fresh = chances >= jnp.minimum(MAX_PREDRAWN_CHANCE * step.uniform, chances.max())
             over = ~free.any()
             return step.error, jnp.where(over, fresh, free), lead * ~over
 
         leads = waiting_leads[:, 0]
-        errors, free, leads = jax.vmap(one)(network.of_many(now.free, leads), now.free, leads, keys)
+        errors, free, leads = jax.vmap(one)(
+            network.apply_batch(now.free, leads), now.free, leads, keys
+        )
         waiting_free = jnp.append(waiting_free[:, 1:], free[:, None], 1)
         waiting_leads = jnp.append(waiting_leads[:, 1:], leads[:, None], 1)
-        return Played(errors, Games(waiting_free[:, 0], waiting=(waiting_free, waiting_leads)))
+        return StepResult(
+            errors, GamesInProgress(waiting_free[:, 0], waiting=(waiting_free, waiting_leads))
+        )
 
 
 @dataclasses.dataclass(frozen=True)
-class Opposed(GameSource):
+class FixedOpponentGames(GameSource):
     """Games against fixed opponents, from a random seat.
 
     A transition goes from one turn of the learner to the learner's next turn.
@@ -138,20 +142,22 @@ class Opposed(GameSource):
     def steps_per_game(self) -> int:
         return -(-self.board.lines // 2)
 
-    def start(self, key: Array, batch_size: int) -> Games:
+    def start(self, key: Array, batch_size: int) -> GamesInProgress:
         after_lines = jax.vmap(functools.partial(engine.after_lines, self.board))
         states = after_lines(*self._staggered(key, batch_size))
         members = pools.sample_members(self.opponents, jax.random.fold_in(key, 0), (batch_size,))
         is_pool = len(self.opponents.pools[0]) > 1
-        return Games(states.legal_action_mask, games=states, members=members if is_pool else None)
+        return GamesInProgress(
+            states.legal_action_mask, games=states, members=members if is_pool else None
+        )
 
-    def play(self, network: Network, now: Games, keys: Array) -> Played:
+    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
         assert now.games is not None
-        q = network.of_many(now.free, jax.vmap(engine.lead)(now.games))
+        q = network.apply_batch(now.free, jax.vmap(engine.lead)(now.games))
         one = functools.partial(self._step_one_game, lax.stop_gradient(network))
         errors, states, members, forfeits = jax.vmap(one)(q, now.games, now.members, keys)
-        after = Games(states.legal_action_mask, games=states, members=members)
-        return Played(errors, after, forfeits.sum())
+        after = GamesInProgress(states.legal_action_mask, games=states, members=members)
+        return StepResult(errors, after, forfeits.sum())
 
     def _step_one_game(
         self, frozen: Network, q: Array, state: engine.State, member: Array | None, key: Array

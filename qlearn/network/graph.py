@@ -18,11 +18,11 @@ from qlearn.game.board import Board, box_sides, line_boxes
 from qlearn.game.chains import CAPTURABLE, CROSSING, EDGE, FORK, LOOP
 from qlearn.network import features
 
-LINE_INPUTS, WHOLE_INPUTS = 16, 24
-WHOLE = 3  # The global embedding is this many times as wide as a box's embedding.
+LINE_INPUTS, GLOBAL_INPUTS = 16, 24
+GLOBAL_WIDTH_FACTOR = 3  # The global embedding is this many times as wide as a box's embedding.
 # If more boxes than this are unclaimed, sums over boxes are scaled down to this number. The inputs
 # from a larger board then stay in the range seen in training.
-MOST_BOXES = 25
+MAX_UNSCALED_BOXES = 25
 
 
 class GraphInputs(NamedTuple):
@@ -30,12 +30,12 @@ class GraphInputs(NamedTuple):
 
     lines: Array  # [L, LINE_INPUTS] zero for a drawn line
     sides: Array  # [N] the number of free sides of each box
-    links: Array  # [N, N] how many of one box's sides lead, by a chain, to another
-    whole: Array  # [WHOLE_INPUTS] global features
-    scale: Array  # [] the factor on sums over boxes; see MOST_BOXES
+    adjacency: Array  # [N, N] how many of one box's sides lead, by a chain, to another
+    global_features: Array  # [GLOBAL_INPUTS] global features
+    scale: Array  # [] the factor on sums over boxes; see MAX_UNSCALED_BOXES
 
 
-class Round(NamedTuple):
+class GraphLayer(NamedTuple):
     """The weights of one round of message passing."""
 
     own: Array
@@ -53,7 +53,7 @@ class GraphNetwork(eqx.Module):
     chain_features: bool = eqx.field(static=True)
     box_entry: Array
     whole_entry: Array
-    rounds: tuple[Round, ...]
+    rounds: tuple[GraphLayer, ...]
     from_boxes: Array
     from_line: Array
     from_whole: Array
@@ -63,16 +63,16 @@ class GraphNetwork(eqx.Module):
     def __init__(
         self, board: Board, width: int, depth: int, key: Array, chain_features: bool = True
     ):
-        keys, whole = iter(jax.random.split(key, 4 * depth + 7)), WHOLE * width
+        keys, whole = iter(jax.random.split(key, 4 * depth + 7)), GLOBAL_WIDTH_FACTOR * width
 
         def weights(scale: float, *shape: int) -> Array:
             return scale * jax.random.normal(next(keys), shape, jnp.float32) * shape[0] ** -0.5
 
         self.board, self.chain_features = board, chain_features
         self.box_entry = weights(1, LINE_INPUTS + 4, width)
-        self.whole_entry = weights(1, WHOLE_INPUTS + 1, whole)
+        self.whole_entry = weights(1, GLOBAL_INPUTS + 1, whole)
         self.rounds = tuple(
-            Round(
+            GraphLayer(
                 own=weights(0.5, width, width),
                 linked=weights(0.25, width, width),
                 to_boxes=weights(0.5, whole + 1, width),
@@ -95,9 +95,9 @@ class GraphNetwork(eqx.Module):
 
     def __call__(self, free: Array, lead: Array | int = 0) -> Array:
         """Returns Q [L], given which lines are `free`. Drawn lines' entries are meaningless."""
-        return self.of_many(free[None], jnp.reshape(lead, 1))[0]
+        return self.apply_batch(free[None], jnp.reshape(lead, 1))[0]
 
-    def of_many(self, free: Array, lead: Array) -> Array:
+    def apply_batch(self, free: Array, lead: Array) -> Array:
         """Returns Q [B, L] for a batch.
 
         The batching is explicit, because under `vmap` the gradient would transpose every
@@ -109,9 +109,11 @@ class GraphNetwork(eqx.Module):
         inputs = jnp.concatenate([round_box, seen.sides[..., None] == np.arange(1, 5)], -1)
         with jax.default_matmul_precision("highest"):  # A GPU's default keeps only three digits.
             boxes = jax.nn.relu(_matmul(inputs, self.box_entry))  # [B, N, W]
-            whole = jax.nn.relu(_affine(seen.whole, self.whole_entry))  # [B, WHOLE · W]
+            whole = jax.nn.relu(
+                _affine(seen.global_features, self.whole_entry)
+            )  # [B, GLOBAL_WIDTH_FACTOR · W]
             for one in self.rounds:
-                messages = _matmul(boxes, one.own) + _matmul(seen.links @ boxes, one.linked)
+                messages = _matmul(boxes, one.own) + _matmul(seen.adjacency @ boxes, one.linked)
                 boxes += jax.nn.relu(messages + _affine(whole, one.to_boxes)[:, None])
                 pooled = (unclaimed @ boxes)[:, 0] * seen.scale[:, None] / 16
                 whole += jax.nn.relu(_affine(jnp.append(whole, pooled, 1), one.to_whole))
@@ -138,13 +140,13 @@ def _incidence(board: Board) -> np.ndarray:
 
 
 def _inputs(board: Board, chain_features: bool, free: Array, lead: Array) -> GraphInputs:
-    traced = chains.trace(board, free)
+    traced = chains.find_chains(board, free)
     if not chain_features:  # Hide the chains, by ending each one at the next box.
         stop = jnp.asarray(line_boxes(board))
         end = jnp.append(traced.sides, EDGE)[stop]
         traced = chains.Chains(traced.sides, 0 * stop, end, 0 * stop[:, 0], stop)
     sides, _, end, length, stop = traced
-    place, tally = features.place_of(traced), features.tally(free, traced)
+    place, tally = features.distance_to_end(traced), features.count_chains(free, traced)
     ends = {
         kind: (end[:, 0] == kind) * 1 + (end[:, 1] == kind)
         for kind in (EDGE, CAPTURABLE, LOOP, FORK, CROSSING)
@@ -158,7 +160,7 @@ def _inputs(board: Board, chain_features: bool, free: Array, lead: Array) -> Gra
         (stop[:, 0] == stop[:, 1]) & (end[:, 0] >= FORK),  # The chain comes back to its fork.
     ]
 
-    scale = MOST_BOXES / jnp.maximum(jnp.sum(sides > 0), MOST_BOXES)
+    scale = MAX_UNSCALED_BOXES / jnp.maximum(jnp.sum(sides > 0), MAX_UNSCALED_BOXES)
     left, lead, offered = scale * jnp.sum(sides > 0), scale * lead, scale * tally.boxes[2]
     decided = jnp.tanh(lead + left) + jnp.tanh(lead - left)
     score = left / 10, lead / 4, jnp.tanh(lead / 2), jnp.clip(lead / (left + 1), -1, 1), decided

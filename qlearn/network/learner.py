@@ -16,8 +16,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from bluffbox_common.compiling import BIT_OPERATIONS, UNTUNED, Tuning, jit
-from bluffbox_common.conditions import refuse_idle
+from bluffbox_common.compiling import BIT_OPERATIONS, NO_OPTIONS, XlaOptions, jit
+from bluffbox_common.conditions import refuse_inactive
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.learner import Metrics
 from bluffbox_common.muon import muon
@@ -27,16 +27,16 @@ from qlearn.game import engine
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
 from qlearn.game.options import (
+    DEFAULT_MODEL,
     EVEN_BOARD,
     MAX_GAMES,
     MAX_SIMULATIONS,
-    MODEL,
     MODELS,
-    NETWORK,
+    NETWORK_DEFAULTS,
 )
-from qlearn.network import backups, game_sources, kinds
+from qlearn.network import architectures, backups, game_sources
+from qlearn.network.architectures import Network
 from qlearn.network.game_sources import GameSource
-from qlearn.network.kinds import Network
 from qlearn.network.moves import Rewards
 from qlearn.network.player import NetworkPlayer
 from qlearn.players.base import Learned, Player
@@ -101,28 +101,28 @@ class NetworkLearner(QLearner):
     """
 
     board: Board = static(Board())
-    model: str = static(MODEL)
+    model: str = static(DEFAULT_MODEL)
     games: int = static(20_000)
-    batch_size: int = static(NETWORK["batch_size"])
+    batch_size: int = static(NETWORK_DEFAULTS["batch_size"])
     width: int | None = static(None)
     depth: int | None = static(None)
-    chain_features: bool = static(NETWORK["chain_features"])
-    backups: int = static(NETWORK["backups"])
+    chain_features: bool = static(NETWORK_DEFAULTS["chain_features"])
+    backups: int = static(NETWORK_DEFAULTS["backups"])
     opponent: Player | Sequence[Player] | None = None
     learning_rate: float | None = number(None)
-    discount: float = number(NETWORK["discount"])
-    temperature: float = number(NETWORK["temperature"])
-    epsilon: float = number(NETWORK["epsilon"])
-    box_reward: float = number(NETWORK["box_reward"])
+    discount: float = number(NETWORK_DEFAULTS["discount"])
+    temperature: float = number(NETWORK_DEFAULTS["temperature"])
+    epsilon: float = number(NETWORK_DEFAULTS["epsilon"])
+    box_reward: float = number(NETWORK_DEFAULTS["box_reward"])
     win_reward: float | None = number(None)
     loss_reward: float | None = number(None)
-    tie_reward: float = number(NETWORK["tie_reward"], EVEN_BOARD)
+    tie_reward: float = number(NETWORK_DEFAULTS["tie_reward"], EVEN_BOARD)
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
     def __post_init__(self) -> None:
         if self.model not in MODELS:
             raise InputError(f"model must be {' or '.join(MODELS)}, not {self.model!r}")
-        kinds.check_shape(**self._shape)
+        architectures.check_architecture(**self._architecture)
         for name, most in {"games": MAX_GAMES, "batch_size": 2**20}.items():
             whole_number(name, getattr(self, name), 1, most)
         whole_number("backups", self.backups, 2, 64)
@@ -135,12 +135,12 @@ class NetworkLearner(QLearner):
                 raise InputError(f"{name}_reward needs the model graph, which sees the score")
         board = as_board(self.board)
         vars(self).update(board=board, opponent=checked_opponent(board, self.opponent))
-        refuse_idle(self)
+        refuse_inactive(self)
 
     @property
-    def compiler_options(self) -> Tuning:  # type: ignore[override]
+    def compiler_options(self) -> XlaOptions:  # type: ignore[override]
         """XLA's options for compiling the training loop on a CPU."""
-        return BIT_OPERATIONS if self.model == "graph" else UNTUNED
+        return BIT_OPERATIONS if self.model == "graph" else NO_OPTIONS
 
     def init(self, env: Any, key: Array, *, start: Learned | None = None) -> NetworkState:
         """Returns the initial state: a network, a new optimiser and new games.
@@ -150,18 +150,18 @@ class NetworkLearner(QLearner):
         """
         if start is not None and (
             not isinstance(start, NetworkPlayer)
-            or kinds.shape_of(start.network) != self._shape
+            or architectures.architecture_of(start.network) != self._architecture
             or (start.board != self.board and self.model != "graph")
         ):
             raise InputError(
                 f"start must be a {self.model} network for {self.board}, "
-                f"{self._shape['width']} wide and {self._shape['depth']} deep"
+                f"{self._architecture['width']} wide and {self._architecture['depth']} deep"
             )
         source, (network_key, order_key) = self._source(env), jax.random.split(key)
         if start is None:
-            network = _new_network(self.board, network_key, **self._shape)
+            network = _new_network(self.board, network_key, **self._architecture)
         else:
-            network = kinds.on_board(start.network, self.board)
+            network = architectures.on_board(start.network, self.board)
         return NetworkState(
             network=network,
             optimiser=self._optimiser(source).init(network),
@@ -195,7 +195,7 @@ class NetworkLearner(QLearner):
         def one_step(step: Array, state: NetworkState) -> NetworkState:
             keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, step), slots)
 
-            def mean_error(network: Network) -> tuple[Array, game_sources.Played]:
+            def mean_error(network: Network) -> tuple[Array, game_sources.StepResult]:
                 played = source.play(network, _games_of(state), keys)
                 return played.errors.mean(), played
 
@@ -225,8 +225,8 @@ class NetworkLearner(QLearner):
         return MODELS[self.model][name] if (value := getattr(self, name)) is None else value
 
     @property
-    def _shape(self) -> dict[str, Any]:
-        return {name: self._setting(name) for name in kinds.SHAPE}
+    def _architecture(self) -> dict[str, Any]:
+        return {name: self._setting(name) for name in architectures.HYPERPARAMETERS}
 
     @property
     def _rewards(self) -> Rewards:
@@ -239,7 +239,7 @@ class NetworkLearner(QLearner):
             self.backups, self.discount, self.temperature, self.epsilon, self._rewards
         )
         if opponents := self._opponents(env):
-            return game_sources.Opposed(self.board, settings, opponents)
+            return game_sources.FixedOpponentGames(self.board, settings, opponents)
         if self.model == "graph":
             return game_sources.QueuedSelfPlay(self.board, settings)
         return game_sources.AugmentedSelfPlay(self.board, settings)
@@ -252,8 +252,8 @@ class NetworkLearner(QLearner):
         return optax.chain(optax.clip_by_global_norm(5.0), descent)
 
 
-_new_network = jit(kinds.make, static=("board", *kinds.SHAPE))
+_new_network = jit(architectures.make, static=("board", *architectures.HYPERPARAMETERS))
 
 
-def _games_of(state: NetworkState) -> game_sources.Games:
-    return game_sources.Games(state.free, state.games, state.waiting, state.members)
+def _games_of(state: NetworkState) -> game_sources.GamesInProgress:
+    return game_sources.GamesInProgress(state.free, state.games, state.waiting, state.members)

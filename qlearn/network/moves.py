@@ -22,21 +22,21 @@ class Rewards(NamedTuple):
         return jnp.float32(self.box * boxes + over * result)
 
 
-class Moved(NamedTuple):
+class MoveResult(NamedTuple):
     free: Array  # [L]
     lead: Array  # the next mover's boxes minus the other player's
     reward: Array
     sign: Array  # +1 if the same player moves again, -1 if the turn passes, 0 if the game is over
 
 
-def move(board: Board, rewards: Rewards, free: Array, lead: Array, line: Array) -> Moved:
+def move(board: Board, rewards: Rewards, free: Array, lead: Array, line: Array) -> MoveResult:
     """Draws `line`. A drawn line gives no reward, because a search may step past the game's end."""
     sides = jnp.append(free[box_sides(board)].sum(1), 0)
     boxes = jnp.sum(sides[jnp.asarray(line_boxes(board))[line]] == 1)
     after = free & (jnp.arange(board.lines) != line)
     turn, over = jnp.where(boxes > 0, 1, -1), ~after.any()
     reward = rewards.of(boxes, over, lead + boxes) * free[line]
-    return Moved(after, jnp.int32(turn * (lead + boxes)), reward, jnp.float32(turn * ~over))
+    return MoveResult(after, jnp.int32(turn * (lead + boxes)), reward, jnp.float32(turn * ~over))
 
 
 def best_value(q: Array, free: Array) -> Array:

@@ -11,7 +11,7 @@ from qlearn.game.board import Board
 from qlearn.network import features
 
 
-class QNetwork(eqx.Module):
+class PerceptronNetwork(eqx.Module):
     """A residual MLP that predicts the mover's future margin (score difference) after each line.
 
     A line's Q is the sum of four terms: the position's value, a term for that line, a term for the
@@ -32,7 +32,7 @@ class QNetwork(eqx.Module):
         self.board = board
         self.entry = eqx.nn.Linear(features.size(board), width, key=first, dtype=jnp.float32)
         self.hidden = tuple(eqx.nn.Linear(width, width, key=k, dtype=jnp.float32) for k in middle)
-        outputs = 2 + board.lines + features.kinds()
+        outputs = 2 + board.lines + features.num_kinds()
         self.head = eqx.nn.Linear(width, outputs, key=last, dtype=jnp.float32)
 
     @property
@@ -52,8 +52,8 @@ class QNetwork(eqx.Module):
                 x = x + jax.nn.relu(layer(x))
             outputs = self.head(x)
         value, slope, by_line, by_kind = jnp.split(outputs, [1, 2, 2 + self.board.lines])
-        by_kind = features.for_lines(by_kind, kind)
-        return value + by_line + by_kind + slope * length / features.LONGEST
+        by_kind = features.gather_by_kind(by_kind, kind)
+        return value + by_line + by_kind + slope * length / features.MAX_CHAIN_LENGTH
 
-    def of_many(self, free: Array, lead: Array | None) -> Array:
+    def apply_batch(self, free: Array, lead: Array | None) -> Array:
         return jax.vmap(self)(free)

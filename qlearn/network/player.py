@@ -12,7 +12,7 @@ from bluffbox_common import formats, pytrees, storage
 from bluffbox_common.pytrees import static
 from qlearn.game import engine
 from qlearn.game.board import symmetries
-from qlearn.network.kinds import Network, shape_of
+from qlearn.network.architectures import Network, architecture_of
 from qlearn.network.moves import Rewards
 from qlearn.network.search import search
 from qlearn.players.base import Learned
@@ -48,7 +48,7 @@ class NetworkPlayer(Learned):
         return search(self.board, self.rewards, self._q, root, self.simulations)
 
     def save(self, path: Path) -> None:
-        header = {"board": str(self.board), "learner": "network", **shape_of(self.network)}
+        header = {"board": str(self.board), "learner": "network", **architecture_of(self.network)}
         header |= {f"{name}_reward": float(x) for name, x in self.rewards._asdict().items()}
         storage.save(path, formats.PLAYER, header, pytrees.named_leaves(self.network))
 

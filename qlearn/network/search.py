@@ -17,12 +17,12 @@ from jax import Array
 from qlearn.game.board import Board
 from qlearn.network.moves import Rewards, best_value, move
 
-ILLEGAL = -1e9
+ILLEGAL_Q = -1e9
 # The constants of PUCT. Both are measured in boxes.
-EXPLORATION = 1.5  # The weight c of the bonus for a move that has had few visits.
+C_PUCT = 1.5  # The weight c of the bonus for a move that has had few visits.
 # The temperature of the prior. With a sharper prior, search misses moves that the network
 # misjudges.
-TEMPERATURE = 2.0
+PRIOR_TEMPERATURE = 2.0
 
 QFunction = Callable[[Array, Array], Array]  # the free lines [L] and the lead -> Q [L]
 
@@ -33,8 +33,8 @@ class Node(NamedTuple):
     Attributes:
         free: [L] The free lines.
         lead: [] The mover's boxes, minus the other player's.
-        q: [L] The network's Q. Drawn lines have the value ILLEGAL, because mctx masks illegal moves
-            only at the root.
+        q: [L] The network's Q. Drawn lines have the value ILLEGAL_Q, because mctx masks illegal
+            moves only at the root.
     """
 
     free: Array
@@ -56,7 +56,7 @@ def search(
     """
     node = _evaluated_node(q_of, *position)
     root = mctx.RootFnOutput(
-        prior_logits=node.q / TEMPERATURE, value=best_value(node.q, node.free), embedding=node
+        prior_logits=node.q / PRIOR_TEMPERATURE, value=best_value(node.q, node.free), embedding=node
     )
     step = jax.vmap(functools.partial(expand, board, rewards, q_of))
     tree = mctx.search(
@@ -82,14 +82,14 @@ def expand(
     output = mctx.RecurrentFnOutput(
         reward=reward,
         discount=sign,
-        prior_logits=child.q / TEMPERATURE,
+        prior_logits=child.q / PRIOR_TEMPERATURE,
         value=best_value(child.q, free),
     )
     return output, child
 
 
 def _evaluated_node(q_of: QFunction, free: Array, lead: Array) -> Node:
-    return Node(free, lead, jnp.where(free, q_of(free, lead), ILLEGAL))
+    return Node(free, lead, jnp.where(free, q_of(free, lead), ILLEGAL_Q))
 
 
 def _select(key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None) -> Array:
@@ -97,5 +97,5 @@ def _select(key: Array, tree: mctx.Tree, node: Array, depth: Array | None = None
     visits = tree.children_visits[node]
     q = jnp.where(visits > 0, tree.qvalues(node), tree.embeddings.q[node])
     prior = jax.nn.softmax(tree.children_prior_logits[node])
-    bonus = EXPLORATION * prior * jnp.sqrt(tree.node_visits[node]) / (1 + visits)
+    bonus = C_PUCT * prior * jnp.sqrt(tree.node_visits[node]) / (1 + visits)
     return jnp.argmax(q + bonus).astype(jnp.int32)

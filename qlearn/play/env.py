@@ -75,26 +75,26 @@ class Env(BaseEnv[EnvState]):
         """The shape of `observation` in one game."""
         return (self.board.lines + 2 * self.board.boxes + 1,)
 
-    def _tensor(self, game: engine.State, player: ArrayLike) -> Array:
+    def _observation_tensor(self, game: engine.State, player: ArrayLike) -> Array:
         return engine.observation_tensor(self.board, game, player)
 
     @property
-    def _one_at_a_time(self) -> bool:
+    def _has_expensive_opponent(self) -> bool:
         return any(player.is_slow for player in self._pool.groups)
 
     @property
-    def _longest_game(self) -> int:
+    def _max_game_length(self) -> int:
         return self.board.lines
 
-    def _deal(self, key: Array) -> EnvState:
+    def _initial_state(self, key: Array) -> EnvState:
         learner = jnp.int32(jax.random.bits(key, dtype=jnp.uint32) & 1)
-        return self._opened(engine.init(self.board), learner, key)
+        return self._as_env_state(engine.init(self.board), learner, key)
 
-    def _deal_at(self, key: Array, position: engine.State) -> EnvState:
-        return self._opened(position, position.current_player, key)
+    def _initial_state_at(self, key: Array, position: engine.State) -> EnvState:
+        return self._as_env_state(position, position.current_player, key)
 
-    def _opened(self, start: engine.State, learner: Array, key: Array) -> EnvState:
-        return EnvState(**self._first_fields(start, learner, key))
+    def _as_env_state(self, start: engine.State, learner: Array, key: Array) -> EnvState:
+        return EnvState(**self._initial_fields(start, learner, key))
 
     def _move(self, state: EnvState, action: ArrayLike) -> tuple[EnvState, Array]:
         after = engine.step(self.board, state.game, action)

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from bluffbox_common import learner
-from bluffbox_common.storage import Facts
+from bluffbox_common.storage import Metadata
 from qlearn.game.notation import parse_board
 from qlearn.play.env import Env
 from qlearn.play.match import play_games
@@ -16,11 +16,11 @@ from qlearn.players.base import Player
 from qlearn.players.learner import Learner
 
 
-def facts_of(env: Env, opposed: bool) -> Facts:
+def env_metadata(env: Env, opposed: bool) -> Metadata:
     return {"board": str(env.board), "opposed": opposed}
 
 
-def _env_of(facts: Facts) -> Env:
+def _env_of(facts: Metadata) -> Env:
     stand_ins = ["random"] if facts["opposed"] else []
     return Env(parse_board(facts["board"]), auto_reset=True, opponents=stand_ins)
 
@@ -30,8 +30,8 @@ def _sample_play(env: Env, player: Player) -> np.ndarray:
     return np.asarray(play_games(player, opponent, jax.random.key(0), games)[1])
 
 
-KINDS = learner.GameInterface(Learner, Player, LEARNERS, _env_of, _sample_play)
+GAME_INTERFACE = learner.GameInterface(Learner, Player, LEARNERS, _env_of, _sample_play)
 
 
 def load(file: Path) -> Player:
-    return learner.load(file, KINDS)
+    return learner.load(file, GAME_INTERFACE)

@@ -6,12 +6,12 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import backend, streams
-from bluffbox_common.callbacks import only_if
+from bluffbox_common.callbacks import clear_legal_unless
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from bluffbox_common.integers import as_action, game_numbers
 from qlearn.game import engine
-from qlearn.players.base import Player, checked
+from qlearn.players.base import Player, checked_player
 from qlearn.players.opponents import RandomPlayer
 
 
@@ -41,7 +41,7 @@ def play_games(
         The final `State` [G], and the actions [G, L].
     """
     numbers = game_numbers(indices, 32)
-    both = checked(player), checked(opponent)
+    both = checked_player(player), checked_player(opponent)
     return play_batch(*both, key, numbers, np.ones(len(numbers), bool), opening)
 
 
@@ -58,7 +58,9 @@ def play_batch(
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
 
     def act(mover: Player, state: engine.State, key: Array, due: Array) -> Array:
-        return as_action(mover, mover.act(only_if(due, state) if mover.is_slow else state, key))
+        return as_action(
+            mover, mover.act(clear_legal_unless(due, state) if mover.is_slow else state, key)
+        )
 
     def one_game(index: Array, is_real: Array) -> tuple[engine.State, Array]:
         def turn(state: engine.State, ply: Array) -> tuple[engine.State, Array]:
@@ -75,7 +77,7 @@ def play_batch(
             action = lax.optimization_barrier(action)
             return engine.step(board, state, action), action
 
-        seed = streams.seed_of(streams.child(key, index))
+        seed = streams.seed_of(streams.fold_in(key, index))
         return lax.scan(
             turn, engine.init(board)._replace(terminated=~is_real), jnp.arange(board.lines)
         )

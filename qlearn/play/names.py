@@ -21,7 +21,7 @@ BUILT_IN: Registry[Callable[..., "Player"]] = Registry(
 )
 
 # The function that loads each kind of stored player.
-SAVED: Registry[Callable[..., "Player"]] = Registry(
+LOADERS: Registry[Callable[..., "Player"]] = Registry(
     {"learner": "qlearn.play.learner:load", "player": "qlearn.play.saved:load_player"}
 )
 LEARNERS: Registry[Callable[..., Any]] = Registry(

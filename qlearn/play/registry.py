@@ -10,7 +10,7 @@ from bluffbox_common.specs import Kind, Spec
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
 from qlearn.play import names
-from qlearn.play.names import BUILT_IN, SAVED
+from qlearn.play.names import BUILT_IN, LOADERS
 from qlearn.players.base import Player
 from qlearn.players.plain import PythonPlayer
 
@@ -36,7 +36,7 @@ def make_player(
     if isinstance(name, Player):
         player = name
     elif isinstance(name, str | os.PathLike):
-        player = _named(names.parse(name), board or Board(), simulations)
+        player = _from_spec(names.parse(name), board or Board(), simulations)
     else:
         raise InputError(f"a player is a name or a qlearn.Player, not {name!r}")
     if board not in (None, player.board):
@@ -50,7 +50,7 @@ def can_search(spec: Spec) -> bool:
     return spec.is_saved or spec.built_in == "expert"
 
 
-def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
+def _from_spec(spec: Spec, board: Board, simulations: int | None) -> Player:
     if spec.kind is Kind.UNKNOWN:
         raise InputError(
             f"{spec.text!r} is neither a run folder, an import path nor one of "
@@ -58,10 +58,10 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
         )
     if spec.is_saved and not simulations:
         path = Path(spec.name).expanduser()
-        if whole := formats.found_at(path, formats.PYTREE):
-            return instantiate.made(spec, lambda: saved_objects.load(whole, Player))  # type: ignore[type-abstract]
-        if file := formats.found_at(path, formats.LEARNER):
-            return instantiate.made(spec, lambda: SAVED["learner"](file))
+        if whole := formats.find_file(path, formats.PYTREE):
+            return instantiate.build(spec, lambda: saved_objects.load(whole, Player))  # type: ignore[type-abstract]
+        if file := formats.find_file(path, formats.LEARNER):
+            return instantiate.build(spec, lambda: LOADERS["learner"](file))
     if simulations is not None and can_search(spec):
         if spec.has("simulations"):
             raise InputError(f"the option simulations of {spec.name} is given twice")
@@ -69,21 +69,21 @@ def _named(spec: Spec, board: Board, simulations: int | None) -> Player:
     elif simulations:
         raise InputError(f"search needs a network, and {spec.text} is not one")
     if spec.is_saved:
-        return instantiate.made(
-            spec, lambda simulations=None: SAVED["player"](spec.name, simulations)
+        return instantiate.build(
+            spec, lambda simulations=None: LOADERS["player"](spec.name, simulations)
         )
     if spec.built_in:
-        return instantiate.made(spec, BUILT_IN[spec.built_in], board)
-    maker = instantiate.imported(spec.name)
-    return instantiate.noted(spec, _imported(spec, maker, board))
+        return instantiate.build(spec, BUILT_IN[spec.built_in], board)
+    maker = instantiate.import_object(spec.name)
+    return instantiate.record_as_input(spec, _from_import(spec, maker, board))
 
 
-def _imported(spec: Spec, maker: Any, board: Board) -> Player:
+def _from_import(spec: Spec, maker: Any, board: Board) -> Player:
     if isinstance(maker, Player) and not spec.options:
         return maker
     if instantiate.sole_argument(maker) not in (None, "board") and not spec.options:
         return PythonPlayer(board, maker)
-    if callable(maker) and isinstance(player := instantiate.made(spec, maker, board), Player):
+    if callable(maker) and isinstance(player := instantiate.build(spec, maker, board), Player):
         return player
     raise InputError(
         f"{spec.name} is not a qlearn.Player, something that makes one, or a function of a Turn"

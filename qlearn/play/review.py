@@ -13,18 +13,18 @@ from qlearn.game.board import Board, boxes_left
 from qlearn.game.notation import check_lines
 from qlearn.game.position import Position
 from qlearn.play.registry import make_player
-from qlearn.players.base import Learned, values_in
+from qlearn.players.base import Learned, line_values
 from qlearn.solver.solution import MAX_LINES
 
 if TYPE_CHECKING:
     from qlearn.solver.searcher import Searcher
 
-NODES = 3_000_000  # the budget for one query to the solver
-SMALL_BOARD_NODES = 10**9  # On any board that `perfect` can play, the whole review is exact.
-GIGABYTES = 0.25
+NODE_BUDGET = 3_000_000  # the budget for one query to the solver
+SMALL_BOARD_BUDGET = 10**9  # On any board that `perfect` can play, the whole review is exact.
+SOLVER_GIGABYTES = 0.25
 
 
-class Mark(NamedTuple):
+class MoveReview(NamedTuple):
     """The evaluation of one move. `turn` counts from 0. If `loss` is 0, `best` equals `move`."""
 
     turn: int
@@ -35,16 +35,16 @@ class Mark(NamedTuple):
     judge: str  # "solver" or "expert"
 
 
-def review(start: Position, lines: Sequence[int]) -> list[Mark]:
-    """Returns a `Mark` for each of the `lines` that were drawn after `start`."""
+def review(start: Position, lines: Sequence[int]) -> list[MoveReview]:
+    """Returns a `MoveReview` for each of the `lines` that were drawn after `start`."""
     every = check_lines(start.board, [*start.lines, *lines])
     exact = list(_solved_backward(start.board, every, len(lines)))[::-1]
     states = [start.state(lines[:turn]) for turn in range(len(lines))]
     early = len(lines) - len(exact)
-    found = [(*verdict, "expert") for verdict in _estimated(states[:early], lines)]
+    found = [(*verdict, "expert") for verdict in _estimate_losses(states[:early], lines)]
     found += [(*verdict, "solver") for verdict in exact]
     return [
-        Mark(turn, int(states[turn].current_player), lines[turn], *verdict)
+        MoveReview(turn, int(states[turn].current_player), lines[turn], *verdict)
         for turn, verdict in enumerate(found)
     ]
 
@@ -56,8 +56,8 @@ def _solved_backward(board: Board, lines: list[int], count: int) -> Iterator[tup
     """
     from qlearn.solver.searcher import Searcher  # Numba is slow to import.
 
-    searcher = Searcher(board, (), GIGABYTES)
-    nodes = SMALL_BOARD_NODES if board.lines <= MAX_LINES else NODES
+    searcher = Searcher(board, (), SOLVER_GIGABYTES)
+    nodes = SMALL_BOARD_BUDGET if board.lines <= MAX_LINES else NODE_BUDGET
     value = _margin(searcher, set(lines), -boxes_left(board, lines), nodes)
     for ply in range(len(lines) - 1, len(lines) - 1 - count, -1):
         if value is None:
@@ -95,7 +95,9 @@ def _line_with_margin(searcher: "Searcher", drawn: set[int], margin: int, nodes:
     return None
 
 
-def _estimated(states: Sequence[engine.State], lines: Sequence[int]) -> Iterator[tuple[int, int]]:
+def _estimate_losses(
+    states: Sequence[engine.State], lines: Sequence[int]
+) -> Iterator[tuple[int, int]]:
     """Yields the best line and the loss for each move, as estimated by the expert's Q-values.
 
     The loss is rounded to a multiple of two boxes, because margins differ by multiples of two.
@@ -105,7 +107,7 @@ def _estimated(states: Sequence[engine.State], lines: Sequence[int]) -> Iterator
     expert = make_player("expert", states[0].board)
     assert isinstance(expert, Learned)
     for state, line in zip(states, lines, strict=False):
-        values = values_in(expert, state)
+        values = line_values(expert, state)
         best = max(values, key=values.__getitem__)
         loss = 2 * round((values[best] - values[line]) / 2)
         yield best if loss else line, loss

@@ -9,11 +9,11 @@ import jax.numpy as jnp
 
 from bluffbox_common import formats, pytrees, saved_objects
 from bluffbox_common.errors import InputError, check_number
-from bluffbox_common.trained import Trained, TrainedFile
+from bluffbox_common.trained import TrainedFile, TrainingArchive
 from qlearn.game.board import Board
 from qlearn.game.notation import parse_board
-from qlearn.game.options import MAX_SIMULATIONS, SIMULATIONS
-from qlearn.players.base import Learned, Player, checked
+from qlearn.game.options import DEFAULT_SIMULATIONS, MAX_SIMULATIONS
+from qlearn.players.base import Learned, Player, checked_player
 from qlearn.table import layout
 from qlearn.table.player import TablePlayer
 
@@ -27,19 +27,19 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
         raise InputError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
     if any(
-        formats.found_at(Path(path).expanduser(), one) for one in (formats.LEARNER, formats.PYTREE)
+        formats.find_file(Path(path).expanduser(), one) for one in (formats.LEARNER, formats.PYTREE)
     ):
         raise InputError(f"{path} holds neither a table nor a Q-network; make_player opens it")
     source = TrainedFile(formats.PLAYER, "boxes_train", "learner").open(path)
     with source.archive.reading():
-        learner, board = source.facts["learner"], parse_board(source.facts["board"])
+        learner, board = source.metadata["learner"], parse_board(source.metadata["board"])
         if learner not in ("table", "network"):
             raise InputError(f"its learner is {learner!r}")
     if learner == "table" and simulations:
         raise InputError(f"search needs a network, but {source.archive.path} holds a table")
     if learner == "table":
         return _table(source, board)
-    return _network(source, board, SIMULATIONS if simulations is None else int(simulations))
+    return _network(source, board, DEFAULT_SIMULATIONS if simulations is None else int(simulations))
 
 
 def save_player(player: Player, folder: str | os.PathLike[str]) -> None:
@@ -55,42 +55,44 @@ def save_player(player: Player, folder: str | os.PathLike[str]) -> None:
     """
     from qlearn.network.player import NetworkPlayer  # Lazy, as it imports equinox and mctx.
 
-    if type(checked(player)) in (TablePlayer, NetworkPlayer):
+    if type(checked_player(player)) in (TablePlayer, NetworkPlayer):
         cast(Any, player).save(saved_objects.new_file(folder, formats.PLAYER))
     else:
         saved_objects.save(player, folder)
 
 
-def load_expert(board: Board, simulations: int = SIMULATIONS, solver: bool = True) -> Player:
+def load_expert(
+    board: Board, simulations: int = DEFAULT_SIMULATIONS, solver: bool = True
+) -> Player:
     """Loads the shipped network for `board`, with or without the `solver` that checks its moves."""
     # Lazy imports: these modules load equinox and mctx, which other players do not need.
-    from qlearn.network import expert, kinds
+    from qlearn.network import architectures, expert
     from qlearn.network.player import NetworkPlayer
 
     shipped = load_player(expert.WEIGHTS, simulations)
     assert isinstance(shipped, NetworkPlayer)
     kind = expert.Expert if solver else NetworkPlayer
-    return kind(board, kinds.on_board(shipped.network, board), simulations, shipped.rewards)
+    return kind(board, architectures.on_board(shipped.network, board), simulations, shipped.rewards)
 
 
-def _table(source: Trained, board: Board) -> Learned:
+def _table(source: TrainingArchive, board: Board) -> Learned:
     with source.archive.reading():
         layout.check_size(board)
-        folded = source.facts["symmetries"] in (True, "true")
+        folded = source.metadata["symmetries"] in (True, "true")
         fold = layout.folding(board) if folded else None
     shape = layout.rows(board, fold), board.lines
-    if source.facts.get("update") == "double":
+    if source.metadata.get("update") == "double":
         return TablePlayer(board, source.weights("", "q", (2, *shape)).mean(0), fold)
     return TablePlayer(board, source.weights("", "q", shape), fold)
 
 
-def _network(source: Trained, board: Board, simulations: int) -> Learned:
+def _network(source: TrainingArchive, board: Board, simulations: int) -> Learned:
     # Lazy imports: these modules load equinox and mctx, which a table does not need.
-    from qlearn.network import kinds
+    from qlearn.network import architectures
     from qlearn.network.moves import Rewards
     from qlearn.network.player import NetworkPlayer
 
-    facts = source.facts
+    facts = source.metadata
     with source.archive.reading():
         shape = (
             facts["model"],
@@ -98,11 +100,11 @@ def _network(source: Trained, board: Board, simulations: int) -> Learned:
             int(facts["depth"]),
             facts["chain_features"] in (True, "true"),
         )
-        kinds.check_shape(*shape)
+        architectures.check_architecture(*shape)
         rewards = [float(facts[f"{name}_reward"]) for name in Rewards._fields]
         for reward in rewards:
             check_number("a reward", reward, -1e6, 1e6)
-    shapes = jax.eval_shape(lambda: kinds.make(board, jax.random.key(0), *shape))
+    shapes = jax.eval_shape(lambda: architectures.make(board, jax.random.key(0), *shape))
     network = jax.tree.map_with_path(
         lambda at, x: source.weights("network.", pytrees.name_of(at), x.shape), shapes
     )

@@ -12,12 +12,12 @@ import numpy as np
 from qlearn.game import engine
 from qlearn.game.board import Board
 from qlearn.play.match import play_games
-from qlearn.players.base import Player, choice_in, replay
+from qlearn.players.base import Player, choose_line, replay
 from qlearn.players.opponents import ChainsPlayer
 from qlearn.solver.solution import solve
 
-STEP, MOST_FREE = 4, 32  # free lines
-GIGABYTES = 0.2
+STAGE_SPACING, MAX_FREE_LINES = 4, 32  # free lines
+SOLVER_GIGABYTES = 0.2
 
 
 class Stage(NamedTuple):
@@ -31,7 +31,7 @@ class Stage(NamedTuple):
 
 
 def stages_of(board: Board) -> range:
-    return range(STEP, min(board.lines, MOST_FREE) + 1, STEP)
+    return range(STAGE_SPACING, min(board.lines, MAX_FREE_LINES) + 1, STAGE_SPACING)
 
 
 def judge_by_stage(
@@ -44,14 +44,14 @@ def judge_by_stage(
     """
     board, chains = player.board, ChainsPlayer(player.board)
     games = np.asarray(play_games(chains, chains, jax.random.key(0), np.arange(count))[1]) + 1
-    solution, found = solve(board, memory=GIGABYTES), []
+    solution, found = solve(board, memory=SOLVER_GIGABYTES), []
     for free in stages_of(board):
         # For each position, the mover's optimal final margin before and after the player's move.
         margins = {}
         for n, lines in enumerate(games[:, : board.lines - free].tolist()):
             state = replay(board, lines)
             if (position := (frozenset(lines), int(engine.lead(state)))) not in margins:
-                later = [*lines, choice_in(player, state, n)]
+                later = [*lines, choose_line(player, state, n)]
                 after = replay(board, later)
                 sign = 1 if after.current_player == state.current_player else -1
                 margins[position] = (

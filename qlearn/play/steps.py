@@ -83,7 +83,7 @@ def _unrolled(board: Board, actions: Array, forfeits: bool) -> Steps:
         after = pytrees.where(is_made, engine.step(board, state, action), state)
         return after, (state, is_made & ~after.illegal)
 
-    end, (states, valid) = unrolling.in_blocks(
+    end, (states, valid) = unrolling.vmap_in_blocks(
         lambda lines: lax.scan(move, engine.init(board), lines), actions
     )
     return Steps(states, jnp.where(valid, actions, -1), valid, end)

@@ -65,7 +65,7 @@ class Player(PyTree, abc.ABC):
 
     def choose(self, lines: Iterable[int] = (), seed: int = 0) -> int:
         """Returns the next line, given the `lines` drawn so far in order. Lines count from 1."""
-        return choice_in(self, replay(self.board, check_lines(self.board, lines)), seed)
+        return choose_line(self, replay(self.board, check_lines(self.board, lines)), seed)
 
     def failure(self) -> str:
         """Returns a description of what went wrong, after the player has made an illegal move."""
@@ -96,7 +96,7 @@ class Learned(Player):
 
     def move_values(self, lines: Iterable[int] = ()) -> dict[int, float]:
         """Returns Q for each free line after `lines` are drawn. Lines count from 1."""
-        return values_in(self, replay(self.board, check_lines(self.board, lines)))
+        return line_values(self, replay(self.board, check_lines(self.board, lines)))
 
     def picture(self, lines: Iterable[int] = ()) -> Picture:
         """Returns the board after `lines` as SVG, with Q on each free line. A notebook shows it."""
@@ -104,13 +104,13 @@ class Learned(Player):
         return Picture(svg.draw(replay(self.board, drawn), self.move_values(drawn)))
 
 
-def checked(player: object) -> Player:
+def checked_player(player: object) -> Player:
     if not isinstance(player, Player):
         raise InputError(f"a player is a qlearn.Player, as from make_player, not {player!r}")
     return player
 
 
-def choice_in(player: Player, state: engine.State, seed: int = 0) -> int:
+def choose_line(player: Player, state: engine.State, seed: int = 0) -> int:
     """Returns the player's line, counted from 1."""
     free = np.flatnonzero(state.legal_action_mask)
     if not len(free):
@@ -121,7 +121,7 @@ def choice_in(player: Player, state: engine.State, seed: int = 0) -> int:
     return action + 1
 
 
-def values_in(player: Learned, state: engine.State) -> dict[int, float]:
+def line_values(player: Learned, state: engine.State) -> dict[int, float]:
     """Returns Q for each free line, counted from 1."""
     values = _values(player, state).tolist()
     return {n + 1: values[n] for n in np.flatnonzero(state.legal_action_mask).tolist()}

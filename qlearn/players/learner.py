@@ -16,7 +16,7 @@ from bluffbox_common.lineup import Lineup
 from bluffbox_common.pytree_base import with_fields
 from bluffbox_common.pytrees import Tree
 from qlearn.game.board import Board
-from qlearn.players.base import Player, checked
+from qlearn.players.base import Player, checked_player
 from qlearn.players.pools import Pool
 
 
@@ -91,7 +91,7 @@ class QLearner(Learner, WritesOwnFiles):
 
     def _steps(self, state: Tree, key: Array, start: Array, stop: Array) -> Tree:
         def one_batch(number: Array, state: Tree) -> Tree:
-            return self.step(None, state, streams.child(key, number))[0]
+            return self.step(None, state, streams.fold_in(key, number))[0]
 
         return lax.fori_loop(start, stop, one_batch, state)
 
@@ -122,7 +122,7 @@ def checked_opponent(
     """Returns the opponent, with a list converted to a tuple. Raises if a board does not match."""
 
     def on_board(player: Any) -> Player:
-        if checked(player).board != board:
+        if checked_player(player).board != board:
             raise InputError(f"the opponent is for a {player.board} board, not {board}")
         return player
 

@@ -51,7 +51,7 @@ class ChainsPlayer(Player):
 
     def act(self, state: engine.State, key: Array) -> Array:
         free = state.legal_action_mask
-        sides, reach, end, length, _ = chains.trace(self.board, free)
+        sides, reach, end, length, _ = chains.find_chains(self.board, free)
         open_ends = jnp.sum(end == chains.CAPTURABLE, 1)
         takes = free & jnp.any((end == chains.CAPTURABLE) & (reach == 0), 1)
         closed = free & (open_ends == 0)

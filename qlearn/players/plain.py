@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from bluffbox_common import streams
-from bluffbox_common.callbacks import ask_host
+from bluffbox_common.callbacks import action_from_host
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import static
 from qlearn.game import engine, notation
@@ -56,7 +56,7 @@ class PythonPlayer(Player):
 
     def act(self, state: engine.State, key: Array) -> Array:
         free, scores = state.legal_action_mask, jax.numpy.roll(state.scores, state.current_player)
-        return ask_host(self._ask, free, free, scores, streams.bits(key))
+        return action_from_host(self._ask, free, free, scores, streams.bits(key))
 
     def failure(self) -> str:
         return _failures.get(self.function) or super().failure()

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 
-from bluffbox_common.callbacks import only_if
+from bluffbox_common.callbacks import clear_legal_unless
 from bluffbox_common.integers import as_action
 from bluffbox_common.lineup import Lineup, structure_of
 from qlearn.game import engine
@@ -27,7 +27,7 @@ def act(pool: Pool, place: ArrayLike, state: engine.State, key: Array) -> Array:
     """Returns the line chosen by the player at index `place` in the pool."""
 
     def of_group(group: int, player: Player, is_chosen: Array) -> Array:
-        shown = only_if(is_chosen, state) if player.is_slow else state
+        shown = clear_legal_unless(is_chosen, state) if player.is_slow else state
         return as_action(player, player.act(shown, key))
 
     return pool.switch(jnp.array(pool.pools[0])[place], of_group)
@@ -42,13 +42,13 @@ def reply(
     plain-Python player is not called. An illegal line is replaced by a free line, so that a
     learner's batch can continue.
     """
-    free, line = state.legal_action_mask, act(pool, place, only_if(due, state), key)
+    free, line = state.legal_action_mask, act(pool, place, clear_legal_unless(due, state), key)
     legal = jnp.any(free & (jnp.arange(len(free)) == line))
     return jnp.where(legal, line, jnp.argmax(free)), due & ~legal
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class _StandIn(Player):
+class _PoolMember(Player):
     pool: Pool
     place: np.ndarray
 
@@ -77,6 +77,6 @@ def with_shared_structure(players: Sequence[Player]) -> list[Player]:
 
     def stand_in(player: Player, structure: object) -> Player:
         pool = Lineup.of([list((others | {structure: player}).values())])
-        return _StandIn(player.board, pool, np.array(list(others).index(structure), np.int32))
+        return _PoolMember(player.board, pool, np.array(list(others).index(structure), np.int32))
 
     return list(map(stand_in, players, structures))

@@ -45,6 +45,6 @@ def _lines(player: Player, drawn: Array, leads: Array, seat: Array, seed: Array)
         is_own = jnp.cumsum(complete).reshape(complete.shape) <= (complete.sum() + lead) // 2
         owner = jnp.where(complete, jnp.where(is_own, seat, 1 - seat), -1)
         state = state._replace(owner=owner, terminated=complete.all())
-        return as_action(player, player.act(state, streams.child(jax.random.key(seed), drawn)))
+        return as_action(player, player.act(state, streams.fold_in(jax.random.key(seed), drawn)))
 
     return jax.vmap(line)(drawn, leads)

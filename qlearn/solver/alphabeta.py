@@ -14,33 +14,33 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
-from qlearn.solver.graph import GROUND, RING
+from qlearn.solver.graph import GROUND, LOOP
 
-NODES, BUDGET = 0, 1  # indices into `Work.counts`
-SUCCESS = 8192  # the value in `Work.history` of a move that always reaches the target
-HASHES = 16  # two for each of the 8 symmetries: one selects the bucket, and one is the check
+NODE_COUNT, NODE_LIMIT = 0, 1  # indices into `Work.counts`
+MAX_HISTORY = 8192  # the value in `Work.history` of a move that always reaches the target
+NUM_HASHES = 16  # two for each of the 8 symmetries: one selects the bucket, and one is the check
 # The entries per bucket of the transposition table. An entry has a 44-bit check hash, 6 bits for
 # the number of edges, and two 7-bit bounds.
-BUCKET = 4
+BUCKET_SIZE = 4
 # Nothing here allocates, so Numba need not count references to the arrays, which is slow.
 _OPTIONS: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
 _compiled: Any = numba.njit(**_OPTIONS)
 
 
-class Work(NamedTuple):
+class SearchBuffers(NamedTuple):
     """The preallocated arrays of the search, for graphs of up to E edges.
 
     Attributes:
         table: [a power of 2] The transposition table, with bounds on the value of each graph.
-        pairs: [ends, ends, HASHES] A random number for each pair of ends. A graph's hash is the sum
-            over its edges of pairs[ends] · lengths[boxes].
+        pairs: [ends, ends, NUM_HASHES] A random number for each pair of ends. A graph's hash is the
+            sum over its edges of pairs[ends] · lengths[boxes].
         lengths: [boxes + 1] A random number for each length of edge.
         history: [ply, ends, ends, 4] The history heuristic: a running mean of the success of
             opening each kind of edge.
         edges: [ply, move, E] The graph after each move, along the current search path.
-        moves: [ply, move, FIELDS] The data of each move, indexed by the constants below.
-        hashes: [ply, move, HASHES] The hashes of the graph after each move.
-        remoteness: [ends] How far each end is from the centre of the board.
+        moves: [ply, move, NUM_FIELDS] The data of each move, indexed by the constants below.
+        hashes: [ply, move, NUM_HASHES] The hashes of the graph after each move.
+        centre_distance: [ends] How far each end is from the centre of the board.
         sides: [ply, ends] The number of free sides of each fork.
         counts: [2] The number of nodes searched so far, and the number at which to stop.
     """
@@ -52,12 +52,12 @@ class Work(NamedTuple):
     edges: np.ndarray
     moves: np.ndarray
     hashes: np.ndarray
-    remoteness: np.ndarray
+    centre_distance: np.ndarray
     sides: np.ndarray
     counts: np.ndarray
 
 
-EDGE, SIZE, REST, PRICE, SLOT, CHECK, RANK, FIELDS = range(8)
+EDGE, SIZE, REST, DECLINE_COST, SLOT, CHECK, PRIORITY, NUM_FIELDS = range(8)
 
 
 @_compiled
@@ -71,7 +71,7 @@ def _edge(a: int, b: int, boxes: int) -> int:
 
 
 @_compiled
-def _kind(ply: int, edge: int) -> tuple[int, int, int, int]:
+def _history_index(ply: int, edge: int) -> tuple[int, int, int, int]:
     return ply, edge >> 16, edge >> 8 & 255, min(edge & 255, 3)
 
 
@@ -91,7 +91,7 @@ def _join(edges: np.ndarray, size: int, fork: int) -> int:
     """Joins the edges at a fork that has just two sides left, and returns the new size."""
     a, before = _pop_at(edges, size, fork)
     if a == fork:
-        edges[size - 1] = _edge(RING, RING, before + 1)
+        edges[size - 1] = _edge(LOOP, LOOP, before + 1)
         return size
     b, after = _pop_at(edges, size - 1, fork)
     edges[size - 2] = _edge(a, b, before + after + 1)
@@ -104,7 +104,7 @@ def _open(edges: np.ndarray, size: int, n: int, sides: np.ndarray) -> tuple[int,
     (a, b), offered = _ends(edges[n]), edges[n] & 255
     size -= 1
     edges[n] = edges[size]
-    price = 4 if a == RING else 2 if offered > 2 else 0
+    price = 4 if a == LOOP else 2 if offered > 2 else 0
     if a == b and a < GROUND:
         if sides[a] == 4:
             return _join(edges, size, a), offered, price
@@ -133,14 +133,14 @@ def _is_dominated(edges: np.ndarray, size: int, n: int) -> bool:
 
 
 @_compiled
-def _add_hashes(work: Work, hashes: np.ndarray, edge: int, sign: int) -> None:
+def _add_hashes(work: SearchBuffers, hashes: np.ndarray, edge: int, sign: int) -> None:
     numbers, factor = work.pairs[_ends(edge)], sign * work.lengths[edge & 255]
-    for n in range(HASHES):
+    for n in range(NUM_HASHES):
         hashes[n] += numbers[n] * factor
 
 
 @_compiled
-def _rehash(work: Work, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+def _rehash(work: SearchBuffers, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
     """Updates `hashes` in place from graph `old` to the smaller graph `new`, by changed edges."""
     for n in range(len(old)):
         if n >= len(new) or old[n] != new[n]:
@@ -150,17 +150,17 @@ def _rehash(work: Work, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) ->
 
 
 @_compiled
-def _place(work: Work, hashes: np.ndarray) -> tuple[int, int]:
+def _bucket_and_check(work: SearchBuffers, hashes: np.ndarray) -> tuple[int, int]:
     """Returns a graph's bucket and check hash, which are the same for all its symmetries."""
     view = 0
-    for n in range(2, HASHES, 2):
+    for n in range(2, NUM_HASHES, 2):
         view = n if hashes[n] < hashes[view] else view
-    return (hashes[view] >> 20) * BUCKET & len(work.table) - 1, hashes[view + 1] >> 20 | 1
+    return (hashes[view] >> 20) * BUCKET_SIZE & len(work.table) - 1, hashes[view + 1] >> 20 | 1
 
 
 @_compiled
-def _bounds(table: np.ndarray, slot: int, check: int, boxes: int) -> tuple[int, int]:
-    for n in range(slot, slot + BUCKET):
+def _probe(table: np.ndarray, slot: int, check: int, boxes: int) -> tuple[int, int]:
+    for n in range(slot, slot + BUCKET_SIZE):
         if table[n] >> 20 == check:
             return table[n] >> 7 & 127, table[n] & 127
     return 0, boxes
@@ -170,7 +170,7 @@ def _bounds(table: np.ndarray, slot: int, check: int, boxes: int) -> tuple[int, 
 def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: int) -> None:
     """Stores a graph's bounds in its existing entry, or else over the bucket's smallest graph."""
     chosen = slot
-    for n in range(slot, slot + BUCKET):
+    for n in range(slot, slot + BUCKET_SIZE):
         if table[n] >> 20 == check:
             chosen = n
             break
@@ -180,7 +180,7 @@ def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: 
 
 
 @_compiled
-def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]:
+def _list_moves(work: SearchBuffers, ply: int, last: int, target: int) -> tuple[int, int]:
     """Writes the moves that might reach `target` into `work`.
 
     Returns the number of those moves, and an upper bound on the value of the other moves.
@@ -200,7 +200,7 @@ def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]
         most = (
             boxes - length
             if length <= 2
-            else (boxes - length + (4 if edges[n] >> 16 == RING else 2)) // 2
+            else (boxes - length + (4 if edges[n] >> 16 == LOOP else 2)) // 2
         )
         if most < target:
             best = max(best, most)
@@ -208,19 +208,19 @@ def _list_moves(work: Work, ply: int, last: int, target: int) -> tuple[int, int]
             child, move = work.edges[ply, count], work.moves[ply, count]
             for other in range(size):
                 child[other] = edges[other]
-            move[SIZE], offered, move[PRICE] = _open(child, size, n, sides)
+            move[SIZE], offered, move[DECLINE_COST] = _open(child, size, n, sides)
             move[EDGE], move[REST] = edges[n], boxes - offered
             hashes = work.hashes[ply, count]
-            for other in range(HASHES):
+            for other in range(NUM_HASHES):
                 hashes[other] = before[other]
             _rehash(work, hashes, edges[:size], child[: move[SIZE]])
-            move[SLOT], move[CHECK] = _place(work, hashes)
+            move[SLOT], move[CHECK] = _bucket_and_check(work, hashes)
             count += 1
     return count, best
 
 
 @_compiled
-def _search(work: Work, ply: int, last: int, target: int) -> int:
+def _search(work: SearchBuffers, ply: int, last: int, target: int) -> int:
     """Returns a lower bound if the value is at least `target`, and otherwise an upper bound.
 
     It searches the graph that follows move `last` of the previous ply. Once the node budget is
@@ -228,46 +228,48 @@ def _search(work: Work, ply: int, last: int, target: int) -> int:
     """
     facts = work.moves[ply - 1, last]
     size, boxes, slot, check = facts[SIZE], facts[REST], facts[SLOT], facts[CHECK]
-    low, high = _bounds(work.table, slot, check, boxes)
+    low, high = _probe(work.table, slot, check, boxes)
     if low >= target or high < target:
         return low if low >= target else high
-    work.counts[NODES] += 1
+    work.counts[NODE_COUNT] += 1
     count, best = _list_moves(work, ply, last, target)
     moves = work.moves[ply]
 
     for n in range(count):  # The table may settle a move, or the whole node, with no search.
         move = moves[n]
-        rest, price = move[REST], move[PRICE]
-        least, most = _bounds(work.table, move[SLOT], move[CHECK], rest)
+        rest, price = move[REST], move[DECLINE_COST]
+        least, most = _probe(work.table, move[SLOT], move[CHECK], rest)
         lower, upper = rest - most, rest - least
         if price:
             lower, upper = min(lower, price + least), min(upper, price + most)
         if lower >= target or upper < target:
-            best, move[RANK] = max(best, lower if lower >= target else upper), -1
+            best, move[PRIORITY] = max(best, lower if lower >= target else upper), -1
         else:
             # Move ordering prefers moves that leave few edges, are central, and often succeeded.
             a, b = _ends(move[EDGE])
-            penalty = 10 * move[SIZE] + work.remoteness[a] + work.remoteness[b]
-            move[RANK] = (3000 - penalty) * SUCCESS // 80 + work.history[_kind(ply, move[EDGE])]
+            penalty = 10 * move[SIZE] + work.centre_distance[a] + work.centre_distance[b]
+            move[PRIORITY] = (3000 - penalty) * MAX_HISTORY // 80 + work.history[
+                _history_index(ply, move[EDGE])
+            ]
 
     for _ in range(count):
         chosen = 0
         for n in range(count):
-            if moves[n, RANK] > moves[chosen, RANK]:
+            if moves[n, PRIORITY] > moves[chosen, PRIORITY]:
                 chosen = n
         move = moves[chosen]
-        if best >= target or move[RANK] < 0:
+        if best >= target or move[PRIORITY] < 0:
             break
-        rest, price, move[RANK], found = move[REST], move[PRICE], -1, boxes
+        rest, price, move[PRIORITY], found = move[REST], move[DECLINE_COST], -1, boxes
         if price:
             found = price + _search(work, ply + 1, chosen, target - price)
         if found >= target:
             found = min(found, rest - _search(work, ply + 1, chosen, rest - target + 1))
-        if work.counts[NODES] >= work.counts[BUDGET]:
+        if work.counts[NODE_COUNT] >= work.counts[NODE_LIMIT]:
             return 0
         best = max(best, found)
-        kind = _kind(ply, move[EDGE])
-        work.history[kind] += (SUCCESS * (best >= target) - work.history[kind]) >> 4
+        kind = _history_index(ply, move[EDGE])
+        work.history[kind] += (MAX_HISTORY * (best >= target) - work.history[kind]) >> 4
 
     low, high = (best, high) if best >= target else (low, best)
     _store(work.table, slot, check, size, low, high)
@@ -275,7 +277,7 @@ def _search(work: Work, ply: int, last: int, target: int) -> int:
 
 
 @_compiled
-def search(work: Work, edges: np.ndarray, boxes: int, target: int) -> int:
+def search(work: SearchBuffers, edges: np.ndarray, boxes: int, target: int) -> int:
     """Runs `_search` from the root graph with these `edges` and `boxes`, and returns its bound."""
     facts, hashes = work.moves[0, 0], work.hashes[0, 0]
     facts[SIZE], facts[REST] = len(edges), boxes
@@ -283,5 +285,5 @@ def search(work: Work, edges: np.ndarray, boxes: int, target: int) -> int:
     for n in range(len(edges)):
         work.edges[0, 0, n] = edges[n]
         _add_hashes(work, hashes, edges[n], 1)
-    facts[SLOT], facts[CHECK] = _place(work, hashes)
+    facts[SLOT], facts[CHECK] = _bucket_and_check(work, hashes)
     return _search(work, np.int64(1), np.int64(0), target)

@@ -6,8 +6,8 @@ from qlearn.game.board import Board, boxes_left
 from qlearn.solver.graph import graph_of
 from qlearn.solver.searcher import Searcher
 
-MOST_EDGES = 44  # The search is not attempted on a graph (see `graph`) with more edges than this.
-GIGABYTES = 0.04
+MAX_EDGES = 44  # The search is not attempted on a graph (see `graph`) with more edges than this.
+SOLVER_GIGABYTES = 0.04
 
 
 def best_line(board: Board, liked: Sequence[int], lead: int, nodes: int) -> int:
@@ -19,9 +19,9 @@ def best_line(board: Board, liked: Sequence[int], lead: int, nodes: int) -> int:
     win, so that the next line is checked equally well.
     """
     drawn = set(range(1, board.lines + 1)) - set(liked)
-    if len(graph_of(board, drawn).edges) > MOST_EDGES:
+    if len(graph_of(board, drawn).edges) > MAX_EDGES:
         return liked[0]
-    searcher, left = Searcher(board, drawn, GIGABYTES), boxes_left(board, drawn)
+    searcher, left = Searcher(board, drawn, SOLVER_GIGABYTES), boxes_left(board, drawn)
 
     upper_bounds = dict.fromkeys(liked, left)  # on each line's margin
     best, proved, target = None, -left - 1, max(1 - lead, -left)

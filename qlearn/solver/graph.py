@@ -5,7 +5,7 @@ An edge is a chain of zero or more boxes with two free sides each, and each of i
 the ground.
 
 An edge is packed into one integer of three bytes: the lower end, the higher end, and the number of
-boxes. A ring of boxes with no fork has RING at both ends.
+boxes. A ring of boxes with no fork has LOOP at both ends.
 """
 
 from collections.abc import Collection
@@ -16,7 +16,7 @@ import numpy as np
 from qlearn.game.board import MAX_SIDE, Board, line_boxes
 
 GROUND = MAX_SIDE**2
-RING = GROUND + 1
+LOOP = GROUND + 1
 
 
 class Graph(NamedTuple):
@@ -26,14 +26,14 @@ class Graph(NamedTuple):
         edges: [E] The packed edges.
         boxes: The number of boxes in the graph.
         offered: The number of boxes that could be captured.
-        price: The fewest offered boxes that the mover could decline in order to pass the turn, or 0
-            if declining is impossible.
+        decline_cost: The fewest offered boxes that the mover could decline in order to pass the
+            turn, or 0 if declining is impossible.
     """
 
     edges: np.ndarray
     boxes: int
     offered: int
-    price: int
+    decline_cost: int
 
 
 def graph_of(board: Board, drawn: Collection[int]) -> Graph:
@@ -46,15 +46,15 @@ def graph_of(board: Board, drawn: Collection[int]) -> Graph:
             links.setdefault(a, []).append((b, 0))
             links.setdefault(b, []).append((a, 0))
     links.setdefault(GROUND, [])
-    unclaimed, price = len(links) - 1, _take_offers(links)
+    unclaimed, price = len(links) - 1, _capture_boxes(links)
     boxes = len(links) - 1
     rings = _join_chains(links)
     halves = sorted(min(a, b) << 16 | max(a, b) << 8 | n for a in links for b, n in links[a])
-    edges = halves[::2] + [RING << 16 | RING << 8 | n for n in rings]
+    edges = halves[::2] + [LOOP << 16 | LOOP << 8 | n for n in rings]
     return Graph(np.array(edges, np.int32), boxes, unclaimed - boxes, price)
 
 
-def _take_offers(links: dict[int, list[tuple[int, int]]]) -> int:
+def _capture_boxes(links: dict[int, list[tuple[int, int]]]) -> int:
     """Removes the boxes that can be captured, and returns the price of declining (`Graph.price`).
 
     The price is 2 if two of those boxes lead on to a part of the graph that remains. Otherwise it

@@ -15,9 +15,9 @@ from qlearn.solver.solution import Solution
 
 MAX_LINES = 24
 
-# A set of leads is a 64-bit mask. A lead of n is bit LEVEL + n for the first seat, and bit LEVEL +
-# n + 32 for the second seat.
-LEVEL = 16
+# A set of leads is a 64-bit mask. A lead of n is bit ZERO_LEAD_BIT + n for the first seat, and bit
+# ZERO_LEAD_BIT + n + 32 for the second seat.
+ZERO_LEAD_BIT = 16
 
 # positions [M], the mover's leads [M] and its seat -> lines [M], counted from 0
 Policy = Callable[[np.ndarray, np.ndarray, int], np.ndarray]
@@ -50,13 +50,13 @@ def worst_case_margins(
     position. The policy is evaluated only in positions that some opponent can lead it to.
     """
     leads = np.zeros((2, 1 << board.lines), np.int64)  # Row 0 is the player's turn, 1 the other's.
-    leads[:, 0] = 1 << LEVEL, 1 << LEVEL + 32
+    leads[:, 0] = 1 << ZERO_LEAD_BIT, 1 << ZERO_LEAD_BIT + 32
     # A case is a lead and a seat to pass to the policy, and the mask of leads that its move is for.
     seats = [(0, 1), (1, 1 << 32)] if sees_seat else [(0, 1 | 1 << 32)]
     every_lead = range(-board.boxes, board.boxes)
-    cases = [(n, seat, bits << LEVEL + n) for n in every_lead for seat, bits in seats]
+    cases = [(n, seat, bits << ZERO_LEAD_BIT + n) for n in every_lead for seat, bits in seats]
     cases = cases if sees_score or sees_seat else [(0, 0, -1)]
-    for level in _levels(board)[:-1]:
+    for level in _positions_by_ply(board)[:-1]:
         own, other = level[leads[0, level] != 0], level[leads[1, level] != 0]
         for lead, seat, bits in cases:
             if len(some := own[leads[0, own] & bits != 0]):
@@ -67,7 +67,9 @@ def worst_case_margins(
             child, boxes = _move(board, some := other[other >> line & 1 == 0], line)
             leads[(boxes > 0).view(np.int8), child] |= leads[1, some] >> boxes
     ends = int(leads[0, -1] | leads[1, -1])
-    first, second = (min(n for n in range(32) if ends >> seat + n & 1) - LEVEL for seat in (0, 32))
+    first, second = (
+        min(n for n in range(32) if ends >> seat + n & 1) - ZERO_LEAD_BIT for seat in (0, 32)
+    )
     return first, second
 
 
@@ -86,12 +88,12 @@ def _sides(board: Board) -> np.ndarray:
 
     Off the board the mask is -1, which no position contains.
     """
-    masks = [engine.pack(board, lines)[0] for lines in box_sides(board)]
+    masks = [engine.pack_lines(board, lines)[0] for lines in box_sides(board)]
     return np.array([*masks, -1]).astype(np.int32)[line_boxes(board).T]
 
 
 @functools.lru_cache(1)
-def _levels(board: Board) -> list[np.ndarray]:
+def _positions_by_ply(board: Board) -> list[np.ndarray]:
     """Returns all positions, grouped by their number of drawn lines."""
     drawn = np.bitwise_count(np.arange(1 << board.lines, dtype=np.int32))
     return [np.flatnonzero(drawn == n).astype(np.int32) for n in range(board.lines + 1)]

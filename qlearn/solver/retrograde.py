@@ -72,11 +72,11 @@ def retrograde(
         block = np.full((len(rows), values.shape[1]), -127, np.int8)
         if rows[0] == len(values) - 1:
             block[0, -1] = 0  # The full board.
-        _improve(block, values, high.moves(rows), *high_gains)
+        _max_over_moves(block, values, high.moves(rows), *high_gains)
         block = np.ascontiguousarray(block.T)
         low_gains = low.gains(rows << low.bits)
         for subsets, moves in zip(low.levels, low_moves, strict=True):
-            block[subsets] = _improve(block[subsets], block, moves, *low_gains)
+            block[subsets] = _max_over_moves(block[subsets], block, moves, *low_gains)
         values[rows] = block.T
         return block.size
 
@@ -90,7 +90,7 @@ def retrograde(
     return values.ravel()
 
 
-def _improve(
+def _max_over_moves(
     best: np.ndarray, values: np.ndarray, moves: _Moves, gain: np.ndarray, sign: np.ndarray
 ) -> np.ndarray:
     """Raises `best` in place to the value of the best of the `moves`, and returns it.

@@ -8,10 +8,10 @@ import numpy as np
 
 from qlearn.game.board import Board, box_sides, boxes_left, symmetries
 from qlearn.solver import alphabeta
-from qlearn.solver.alphabeta import BUDGET, NODES
-from qlearn.solver.graph import GROUND, RING, graph_of
+from qlearn.solver.alphabeta import NODE_COUNT, NODE_LIMIT
+from qlearn.solver.graph import GROUND, LOOP, graph_of
 
-MOST_BITS = 28  # The transposition table has at most 2^28 entries, which is 2 GiB.
+MAX_TABLE_BITS = 28  # The transposition table has at most 2^28 entries, which is 2 GiB.
 
 
 class Searcher:
@@ -19,14 +19,16 @@ class Searcher:
 
     def __init__(self, board: Board, start: Collection[int], gigabytes: float):
         self.board, free = board, board.lines - len(start)
-        bits = min(int(0.8 * free), int(math.log2(max(gigabytes * 1e9 / 8, 1))), MOST_BITS)
-        random, ends = np.random.RandomState(0), RING + 1
+        bits = min(int(0.8 * free), int(math.log2(max(gigabytes * 1e9 / 8, 1))), MAX_TABLE_BITS)
+        random, ends = np.random.RandomState(0), LOOP + 1
         numbers = random.randint(-(2**63), 2**63, (2, ends, ends), np.int64)
         numbers = np.moveaxis(np.triu(numbers) + np.triu(numbers, 1).mT, 0, -1)
-        views = itertools.islice(itertools.cycle(_symmetries(board, start)), alphabeta.HASHES // 2)
+        views = itertools.islice(
+            itertools.cycle(_symmetries(board, start)), alphabeta.NUM_HASHES // 2
+        )
         row, column = np.divmod(np.arange(ends), board.columns)
         remoteness = (2 * row + 1 - board.rows) ** 2 + (2 * column + 1 - board.columns) ** 2
-        self._work = alphabeta.Work(
+        self._work = alphabeta.SearchBuffers(
             table=np.zeros(2 ** max(bits, 10), np.int64),
             pairs=np.ascontiguousarray(
                 np.concatenate([numbers[view][:, view] for view in views], -1)
@@ -34,16 +36,16 @@ class Searcher:
             lengths=random.randint(-(2**63), 2**63, ends, np.int64) | 1,
             history=np.zeros((free + 2, ends, ends, 4), np.int16),
             edges=np.zeros((free + 2, free + 1, free + 1), np.int32),
-            moves=np.zeros((free + 2, free + 1, alphabeta.FIELDS), np.int64),
-            hashes=np.zeros((free + 2, free + 1, alphabeta.HASHES), np.int64),
-            remoteness=np.minimum(remoteness, board.rows**2 + board.columns**2),
+            moves=np.zeros((free + 2, free + 1, alphabeta.NUM_FIELDS), np.int64),
+            hashes=np.zeros((free + 2, free + 1, alphabeta.NUM_HASHES), np.int64),
+            centre_distance=np.minimum(remoteness, board.rows**2 + board.columns**2),
             sides=np.zeros((free + 2, ends), np.int64),
             counts=np.zeros(2, np.int64),
         )
 
     @property
     def nodes(self) -> int:
-        return int(self._work.counts[NODES])
+        return int(self._work.counts[NODE_COUNT])
 
     def bound(self, drawn: Collection[int], margin: int, nodes: int) -> int | None:
         """Tests whether the player to move can achieve `margin` on the remaining boxes.
@@ -52,17 +54,17 @@ class Searcher:
         if the search exceeds its budget of `nodes`. The transposition table is kept between calls.
         """
         graph, counts = graph_of(self.board, drawn), self._work.counts
-        total, counts[BUDGET] = graph.boxes + graph.offered, self.nodes + nodes
+        total, counts[NODE_LIMIT] = graph.boxes + graph.offered, self.nodes + nodes
 
         def of_rest(target: int) -> int:
             return int(alphabeta.search(self._work, graph.edges, graph.boxes, target))
 
         wanted, best = -(-(margin + total) // 2), 0
-        if graph.price:  # The mover may decline the last of the boxes that it can capture.
-            best = total - graph.price - of_rest(total - graph.price - wanted + 1)
+        if graph.decline_cost:  # The mover may decline the last of the boxes that it can capture.
+            best = total - graph.decline_cost - of_rest(total - graph.decline_cost - wanted + 1)
         if best < wanted:
             best = max(best, graph.offered + of_rest(wanted - graph.offered))
-        return None if counts[NODES] >= counts[BUDGET] else 2 * best - total
+        return None if counts[NODE_COUNT] >= counts[NODE_LIMIT] else 2 * best - total
 
     def bound_after(self, drawn: set[int], line: int, margin: int, nodes: int) -> int | None:
         """Like `bound`, for the margin that the player to move gets by drawing `line`."""
@@ -79,5 +81,5 @@ def _symmetries(board: Board, start: Collection[int]) -> list[np.ndarray]:
     for view in symmetries(board):
         if np.array_equal(drawn[view], drawn):
             boxes = [box_of[frozenset(sides)] for sides in view[box_sides(board)].tolist()]
-            found.append(np.array([*boxes, *range(board.boxes, GROUND), GROUND, RING]))
+            found.append(np.array([*boxes, *range(board.boxes, GROUND), GROUND, LOOP]))
     return found

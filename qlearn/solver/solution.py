@@ -23,12 +23,12 @@ if TYPE_CHECKING:
 MAX_LINES = 31  # the largest whole board that gets a table, which takes 2 GiB
 MAX_FREE_LINES = 26  # the largest endgame table on a larger board. It is not cached.
 CACHE_FROM_LINES = 24
-CACHED = Format("solution", 1)
-SECONDS = 600.0
-SLICE = 0.5  # the approximate seconds of search between checks of the deadline and of Ctrl-C
-# The "low" and "high" tests in `_Searching` wait until the "middle" test has used OUTER_DELAY
-# nodes. Each of their nodes then counts as OUTER_COST nodes of the middle test.
-OUTER_DELAY, OUTER_COST = 100_000, 16
+CACHE_FORMAT = Format("solution", 1)
+DEFAULT_SECONDS = 600.0
+POLL_SECONDS = 0.5  # the approximate seconds of search between checks of the deadline and of Ctrl-C
+# The "low" and "high" tests in `_SearchSolution` wait until the "middle" test has used
+# BOUND_TEST_DELAY nodes. Each of their nodes then counts as BOUND_TEST_COST of the middle test's.
+BOUND_TEST_DELAY, BOUND_TEST_COST = 100_000, 16
 
 Bounds = tuple[int, int]
 
@@ -51,7 +51,7 @@ class Solution:
     board: Board
     free: tuple[int, ...]
     margins: np.ndarray
-    seconds: float = SECONDS
+    seconds: float = DEFAULT_SECONDS
 
     def value(self, lines: Iterable[int] = ()) -> int:
         """Returns the margin once `lines` are drawn, or raises if a search runs out of time."""
@@ -91,7 +91,7 @@ class Solution:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
-class _Searching(Solution):
+class _SearchSolution(Solution):
     """A `Solution` that searches for each value on demand, and caches the bounds that it finds."""
 
     searcher: "Searcher"
@@ -103,18 +103,20 @@ class _Searching(Solution):
         low, high = self.known.get(drawn, (-left, left))
         # The value is usually near 0, so null-window tests near 0 ("middle") find it fastest. The
         # "low" and "high" tests get a little time, so that there are bounds to report on a timeout.
-        spent, budget = {"middle": 0, "low": OUTER_DELAY, "high": OUTER_DELAY}, 100
+        spent, budget = {"middle": 0, "low": BOUND_TEST_DELAY, "high": BOUND_TEST_DELAY}, 100
         while low < high and (now := time.monotonic()) < deadline:
             test = min(spent, key=spent.__getitem__)
             margin = {"middle": min(max(0, low + 2), high), "low": low + 2, "high": high}[test]
             found = self.searcher.bound(drawn, margin, budget)
             if found is None:
-                budget = budget * 2 if time.monotonic() - now < SLICE else budget // 2 + 1
+                budget = budget * 2 if time.monotonic() - now < POLL_SECONDS else budget // 2 + 1
             else:
                 low, high = (found, high) if found >= margin else (low, found)
             self.known[drawn] = low, high
             self.advance(self.searcher.nodes - nodes)
-            spent[test] += (self.searcher.nodes - nodes) * (1 if test == "middle" else OUTER_COST)
+            spent[test] += (self.searcher.nodes - nodes) * (
+                1 if test == "middle" else BOUND_TEST_COST
+            )
             nodes = self.searcher.nodes
         return low, high
 
@@ -125,7 +127,7 @@ def solve(
     *,
     advance: Callable[[int], None] = lambda positions: None,
     memory: float = DEFAULT_GIGABYTES,
-    seconds: float = SECONDS,
+    seconds: float = DEFAULT_SECONDS,
 ) -> Solution:
     """Returns the `Solution` of the game from the position in which `lines` are drawn.
 
@@ -138,11 +140,11 @@ def solve(
     drawn = check_lines(board := as_board(board), lines)
     check_number("memory", memory, 0, math.inf)
     check_number("seconds", seconds, 0, math.inf)
-    if (free := tabled_lines(board, drawn, memory)) is None:
+    if (free := lines_to_tabulate(board, drawn, memory)) is None:
         from qlearn.solver.searcher import Searcher  # Numba is slow to import.
 
         searcher = Searcher(board, drawn, available(memory))
-        return _Searching(
+        return _SearchSolution(
             board,
             _free(board, drawn),
             np.zeros(0, np.int8),
@@ -154,7 +156,7 @@ def solve(
     cached = len(free) == board.lines >= CACHE_FROM_LINES
     if cached:
         with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
-            archive = storage.Archive(path, CACHED)
+            archive = storage.Archive(path, CACHE_FORMAT)
             if archive.header.get("board") == str(board):
                 return Solution(board, free, archive.array("margins", (1 << len(free),), np.int8))
     margins = retrograde(board, [line - 1 for line in free], advance)
@@ -162,11 +164,11 @@ def solve(
         with contextlib.suppress(OSError):  # Without a cache, the next call is only slower.
             path.parent.mkdir(parents=True, exist_ok=True)
             header = {"board": str(board)}
-            storage.save(path, CACHED, header, {"margins": margins})
+            storage.save(path, CACHE_FORMAT, header, {"margins": margins})
     return Solution(board, free, margins)
 
 
-def tabled_lines(board: Board, drawn: list[int], memory: float) -> tuple[int, ...] | None:
+def lines_to_tabulate(board: Board, drawn: list[int], memory: float) -> tuple[int, ...] | None:
     """Returns the free lines of the table that `solve` would make, or None if it would search."""
     free = _free(board, drawn)
     if len(free) > MAX_FREE_LINES:

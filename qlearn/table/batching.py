@@ -39,17 +39,17 @@ def count_visits(visits: Array, entries: Array, counted: Array) -> tuple[Array, 
         Three arrays: the new visit counts; the count of each move's entry before this batch; and
             the number of hits n on each move's entry in this batch.
     """
-    before = engine.at(visits, entries)
+    before = engine.gather(visits, entries)
     # The minimum always equals `counted`. It is there to make the write depend on the read above.
     # Without that dependency, XLA copies the whole table to keep the old counts.
     visits = _scatter_add(visits, entries, jnp.minimum(counted, before | 1))
-    return visits, before, engine.at(visits, entries) - before
+    return visits, before, engine.gather(visits, entries) - before
 
 
 def step_sizes(learning_rate: float, hits: Array) -> Array:
     """Returns the factor [..., G] on each move's TD error, given the `hits` n on its entry."""
     possible = jnp.maximum(jnp.arange(hits.shape[-1] + 1), 1)
-    return engine.at(merged_rate(learning_rate, possible) / possible, hits)
+    return engine.gather(merged_rate(learning_rate, possible) / possible, hits)
 
 
 def weighted_step_sizes(rates: Array, entries: Array, hits: Array) -> Array:

@@ -17,7 +17,7 @@ from jax import Array, lax
 from bluffbox_common import instantiate, specs
 from bluffbox_common.errors import InputError
 from bluffbox_common.pytrees import Tree
-from qlearn.game.options import METHODS
+from qlearn.game.options import EXPLORATION_METHODS
 
 
 class Situation(NamedTuple):
@@ -36,9 +36,9 @@ class Situation(NamedTuple):
     progress: Array
 
 
-Rule = Callable[[Situation], Array]  # Returns a weight [L] for each line.
+ExplorationFn = Callable[[Situation], Array]  # Returns a weight [L] for each line.
 # The phases in order. Each phase is a method and its share of the games.
-Schedule = tuple[tuple[str | Rule, float], ...]
+Schedule = tuple[tuple[str | ExplorationFn, float], ...]
 
 DEFAULT_SCHEDULE: Schedule = (
     ("random", 0.1),
@@ -48,7 +48,9 @@ DEFAULT_SCHEDULE: Schedule = (
 )
 
 
-def as_schedule(given: str | Rule | Iterable[tuple[str | Rule, float]]) -> Schedule:
+def as_schedule(
+    given: str | ExplorationFn | Iterable[tuple[str | ExplorationFn, float]],
+) -> Schedule:
     """Parses `given` into a `Schedule`.
 
     `given` is a single method, the word `schedule` for the default schedule, or several methods
@@ -69,20 +71,23 @@ def as_schedule(given: str | Rule | Iterable[tuple[str | Rule, float]]) -> Sched
         len(p) == 2 and isinstance(p[1], float) and 0 < p[1] < math.inf for p in phases
     ):
         schedule = tuple((_parse_method(method), share) for method, share in phases)
-        if all(method in METHODS or callable(method) for method, _ in schedule):
+        if all(method in EXPLORATION_METHODS or callable(method) for method, _ in schedule):
             return schedule
     raise InputError(
-        f"exploration must be schedule, one of {', '.join(METHODS)}, a function's import path, or "
+        f"exploration must be schedule, one of {', '.join(EXPLORATION_METHODS)}, "
+        "a function's import path, or "
         f"several with positive shares as in random:1,greedy:3, not {given!r}"
     )
 
 
-def _parse_method(method: str | Rule) -> str | Rule:
+def _parse_method(method: str | ExplorationFn) -> str | ExplorationFn:
     if not isinstance(method, str):
         return method
     name = method.strip()
     return (
-        instantiate.imported(name) if specs.is_import_path(name) else name.lower().replace("-", "_")
+        instantiate.import_object(name)
+        if specs.is_import_path(name)
+        else name.lower().replace("-", "_")
     )
 
 
@@ -96,7 +101,7 @@ def epsilon_greedy(q: Array, free: Array, epsilon: Array) -> Array:
     return epsilon * free / free.sum() + (1 - epsilon) * best / best.sum()
 
 
-def custom_rule_weights(rule: Rule, situation: Situation) -> Array:
+def custom_rule_weights(rule: ExplorationFn, situation: Situation) -> Array:
     """Returns the weights [L] of a user's `rule` on the free lines.
 
     If no free line has a positive weight, all free lines get equal weights.
@@ -132,7 +137,7 @@ def least_visited(visits: Array, free: Array, crowd: Array) -> Array:
     return jnp.where(free, jnp.maximum(crowd - (visits - least), 0), 0)
 
 
-def pick(weights: Array, uniform: Array) -> Array:
+def sample_index(weights: Array, uniform: Array) -> Array:
     """Samples an index by the inverse CDF at `uniform`. An index of zero weight is never picked.
 
     The loops are unrolled, so they compile to one vectorised pass over a batch. `cumsum` would
@@ -148,7 +153,9 @@ def pick(weights: Array, uniform: Array) -> Array:
     return index
 
 
-def in_phase(schedule: Any, done: Array, apply: Callable[[str | Rule, Array], Tree]) -> Tree:
+def switch_phase(
+    schedule: Any, done: Array, apply: Callable[[str | ExplorationFn, Array], Tree]
+) -> Tree:
     """Returns apply(method, progress) for the current phase of the `schedule`.
 
     `done` is the completed fraction of the run. `progress` is the completed fraction of the phase.

@@ -40,11 +40,11 @@ class QTable(NamedTuple):
         """Returns a row's Q [L] and visits [L]. Double Q-learning combines its two tables."""
         if self.q.ndim == 3:
             return self.q[:, row].mean(0), self.visits[:, row].sum(0)
-        return engine.at(self.q, row), engine.at(self.visits, row)
+        return engine.gather(self.q, row), engine.gather(self.visits, row)
 
     def q_of(self, row: Array, side: Array) -> Array:
         """Returns Q [..., L] in the given rows. `side` selects a table in double Q-learning."""
-        return engine.at(self.q.reshape(-1, self.q.shape[-1]), self._flat_row(row, side))
+        return engine.gather(self.q.reshape(-1, self.q.shape[-1]), self._flat_row(row, side))
 
     def entry(self, row: Array, action: Array, side: Array) -> Array:
         """Returns the index of Q(row, action) in the flattened table."""
@@ -54,7 +54,7 @@ class QTable(NamedTuple):
         return row + side * self.q.shape[1] if self.q.ndim == 3 else row
 
 
-class Memory(NamedTuple):
+class Trajectories(NamedTuple):
     """The transitions of both players in G games. Every field is [L, G], by ply and game.
 
     Attributes:
@@ -67,7 +67,7 @@ class Memory(NamedTuple):
         next_action: The line drawn in the next position.
         reward: The reward of the player who made the move.
         sign: 1 if the same player moves next, -1 if the other does, and 0 if the game is over.
-        side: Which table the move updates in double Q-learning. Otherwise 0.
+        table_index: Which table the move updates in double Q-learning. Otherwise 0.
     """
 
     player: Array
@@ -79,9 +79,9 @@ class Memory(NamedTuple):
     next_action: Array
     reward: Array
     sign: Array
-    side: Array
+    table_index: Array
 
-    def with_last_reward(self, reward: Array) -> "Memory":
+    def with_last_reward(self, reward: Array) -> "Trajectories":
         """Adds a `reward` [G] to each game's last move."""
         return self._replace(reward=self.reward.at[-1].add(reward))
 

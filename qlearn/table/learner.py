@@ -14,14 +14,14 @@ from bluffbox_common.compiling import SMALL_OPERATIONS, jit
 from bluffbox_common.errors import InputError
 from qlearn.players.base import Learned
 from qlearn.players.learner import QLearner
-from qlearn.table import batching, layout, opposed, q_learning
+from qlearn.table import batching, fixed_opponent, layout, q_learning
 from qlearn.table.layout import QTable
 from qlearn.table.player import TablePlayer
 from qlearn.table.settings import Settings
 
 # A batch of this size already fills a CPU's SIMD lanes. From this size on, a `vmap` over seeds is
 # faster if it trains the seeds one after another.
-FULL_BATCH = 64
+MIN_SEQUENTIAL_BATCH = 64
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -57,7 +57,7 @@ class TableLearner(Settings, QLearner):
     def step(self, env: Any, state: QTable, key: Array) -> tuple[QTable, dict[str, Array]]:
         """Plays the next batch of games and learns from it. Returns the table, and no metrics."""
         if opponents := self._opponents(env):
-            return opposed.learn(self, opponents, state, key), {}
+            return fixed_opponent.learn(self, opponents, state, key), {}
         return q_learning.learn(self, state, key, _play_on_each_device), {}
 
     def agent(self, env: Any, state: QTable) -> Learned:
@@ -86,7 +86,7 @@ class TableLearner(Settings, QLearner):
 
     @jit(tuning=SMALL_OPERATIONS)
     def _train(self, state: QTable, key: Array, start: Array, stop: Array) -> QTable:
-        sequential = self.batch_size >= FULL_BATCH and backend.on_cpu()
+        sequential = self.batch_size >= MIN_SEQUENTIAL_BATCH and backend.on_cpu()
         train = sequential_vmap(TableLearner._steps) if sequential else TableLearner._steps
         return train(self, state._replace(batches=start), key, start, stop)
 

@@ -28,8 +28,8 @@ from bluffbox_common.errors import InputError
 from qlearn.game import engine
 from qlearn.game.board import box_sides
 from qlearn.table import batching, exploration, layout
-from qlearn.table.exploration import Rule, Situation
-from qlearn.table.layout import Memory, QTable
+from qlearn.table.exploration import ExplorationFn, Situation
+from qlearn.table.layout import QTable, Trajectories
 from qlearn.table.settings import Settings
 from qlearn.table.targets import TARGETS, Transition
 
@@ -38,7 +38,7 @@ Play = Callable[[Settings, QTable, Array], Array]  # the signature of `play`
 
 def learn(settings: Settings, table: QTable, key: Array, play_games: Play | None = None) -> QTable:
     """Plays the next batch of self-play games, and returns the updated table."""
-    positions = (play_games or play)(settings, table, move_draws(settings, key))
+    positions = (play_games or play)(settings, table, move_uniforms(settings, key))
     memory, lead = remember(settings, positions)
     memory = memory.with_last_reward(settings.result_reward(lead))
     # The last batch may have more games than the run needs. The extra games are not learned from.
@@ -46,7 +46,7 @@ def learn(settings: Settings, table: QTable, key: Array, play_games: Play | None
     return update(settings, table, memory, counted, key)
 
 
-def move_draws(settings: Settings, key: Array) -> Array:
+def move_uniforms(settings: Settings, key: Array) -> Array:
     """Returns a uniform random number [L, G] for each move of a batch."""
     moves = jnp.arange(settings.board.lines * settings.batch_size)
     return streams.uniform(key, moves.reshape(-1, settings.batch_size))
@@ -54,7 +54,7 @@ def move_draws(settings: Settings, key: Array) -> Array:
 
 def choose(
     settings: Settings,
-    method: str | Rule,
+    method: str | ExplorationFn,
     table: QTable,
     progress: Array,
     crowd: Array,
@@ -83,7 +83,7 @@ def choose(
         weights = exploration.epsilon_greedy(q, free, epsilon)
     else:
         weights = exploration.greedy(q, free)
-    return exploration.pick(weights, uniform)
+    return exploration.sample_index(weights, uniform)
 
 
 def play(settings: Settings, table: QTable, uniform: Array) -> Array:
@@ -93,7 +93,7 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
     the position is converted to its canonical form (see `layout`) before each move.
     """
 
-    def play_by(method: str | Rule, progress: Array) -> Array:
+    def play_by(method: str | ExplorationFn, progress: Array) -> Array:
         def one_ply(positions: Array, ply: tuple[Array, Array]) -> tuple[Array, Array]:
             crowd, uniform = ply
             in_one_game = functools.partial(choose, settings, method, table, progress, crowd)
@@ -106,21 +106,21 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
         )
         return jnp.concatenate([before, full[None]])
 
-    return exploration.in_phase(settings.exploration, settings.share_done(table), play_by)
+    return exploration.switch_phase(settings.exploration, settings.share_done(table), play_by)
 
 
-def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
+def remember(settings: Settings, positions: Array) -> tuple[Trajectories, Array]:
     """Reconstructs the transitions from the `positions` [L + 1, G].
 
     The rewards here are for boxes only. The calling function adds the reward for a win, a loss or a
     tie, because it knows which player the transitions belong to.
 
     Returns:
-        The `Memory`, and the final lead [G]: the last mover's boxes minus the other player's.
+        The `Trajectories`, and the final lead [G]: the last mover's boxes minus the other player's.
     """
     rows, drawn = layout.locate(settings.fold, positions)
     action = 31 - lax.clz(positions[1:] ^ drawn[:-1]).astype(jnp.int32)  # the new bit's index
-    masks = [engine.pack(settings.board, sides)[0] for sides in box_sides(settings.board)]
+    masks = [engine.pack_lines(settings.board, sides)[0] for sides in box_sides(settings.board)]
     complete = sum((positions & mask == mask for mask in masks), jnp.int32(0))
     boxes = complete[1:] - complete[:-1]
 
@@ -129,7 +129,7 @@ def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
         players.append(players[-1] ^ (won == 0))
         lead = jnp.where(won > 0, lead + won, -lead)
     goes_on = np.arange(len(boxes))[:, None] < len(boxes) - 1
-    memory = Memory(
+    memory = Trajectories(
         player=jnp.stack(players[:-1]),
         state=rows[:-1],
         drawn=drawn[:-1],
@@ -139,12 +139,14 @@ def remember(settings: Settings, positions: Array) -> tuple[Memory, Array]:
         next_action=jnp.roll(action, -1, 0),
         reward=jnp.float32(settings.box_reward * boxes),
         sign=jnp.float32(goes_on * (2 * (boxes > 0) - 1)),
-        side=jnp.zeros_like(action),
+        table_index=jnp.zeros_like(action),
     )
     return memory, lead
 
 
-def update(settings: Settings, table: QTable, memory: Memory, counted: Array, key: Array) -> QTable:
+def update(
+    settings: Settings, table: QTable, memory: Trajectories, counted: Array, key: Array
+) -> QTable:
     """Returns the table after the Q-updates for `memory`.
 
     `counted` is a mask of the games [G], or of the moves [L, G], to learn from.
@@ -155,9 +157,9 @@ def update(settings: Settings, table: QTable, memory: Memory, counted: Array, ke
     """
     chex.assert_shape(list(memory), (settings.board.lines, counted.shape[-1]))
     if settings.update == "double":  # A random bit picks the table that each move updates.
-        coins = jax.random.bits(jax.random.fold_in(key, 2), memory.side.shape, jnp.uint32)
-        memory = memory._replace(side=jnp.int32(coins & 1))
-    entries = table.entry(memory.state, memory.action, memory.side)
+        coins = jax.random.bits(jax.random.fold_in(key, 2), memory.table_index.shape, jnp.uint32)
+        memory = memory._replace(table_index=jnp.int32(coins & 1))
+    entries = table.entry(memory.state, memory.action, memory.table_index)
     counted, rate = jnp.broadcast_to(counted, entries.shape), settings.learning_rate
     visits, earlier_visits, hits = batching.count_visits(table.visits.ravel(), entries, counted)
     target = settings.update if callable(settings.update) else TARGETS[settings.update]
@@ -167,7 +169,7 @@ def update(settings: Settings, table: QTable, memory: Memory, counted: Array, ke
     def one_ply(q: Array, ply: tuple[Any, ...]) -> tuple[Array, None]:
         moves, entry, is_counted, earlier_visits, hits, size = ply
         now = table._replace(q=q.reshape(table.q.shape))
-        transitions = _transitions(settings, now, moves, engine.at(q, entry), earlier_visits)
+        transitions = _transitions(settings, now, moves, engine.gather(q, entry), earlier_visits)
         error = _map_over_games("a target", target, transitions) - transitions.q
         if callable(rate):
             rates = _map_over_games("a learning rate", rate, transitions, error)
@@ -183,15 +185,15 @@ def update(settings: Settings, table: QTable, memory: Memory, counted: Array, ke
 
 
 def _transitions(
-    settings: Settings, table: QTable, moves: Memory, q: Array, visits: Array
+    settings: Settings, table: QTable, moves: Trajectories, q: Array, visits: Array
 ) -> Transition:
     """Returns the `Transition`s [G] of one ply. `q` and `visits` belong to the moves' entries."""
     return Transition(
         reward=moves.reward,
         discount=jnp.full(len(moves.reward), settings.discount, jnp.float32),
         sign=moves.sign,
-        next_q=table.q_of(moves.next_state, moves.side),
-        other_q=table.q_of(moves.next_state, 1 - moves.side),
+        next_q=table.q_of(moves.next_state, moves.table_index),
+        other_q=table.q_of(moves.next_state, 1 - moves.table_index),
         next_free=engine.free_lines(settings.board, moves.next_drawn[:, None]),
         next_action=moves.next_action,
         q=q,

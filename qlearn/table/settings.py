@@ -8,26 +8,26 @@ import jax.numpy as jnp
 from jax import Array
 
 from bluffbox_common import instantiate, specs
-from bluffbox_common.conditions import refuse_idle
+from bluffbox_common.conditions import refuse_inactive
 from bluffbox_common.errors import InputError, check_number, whole_number
 from bluffbox_common.pytree_base import number
 from bluffbox_common.pytrees import static
 from qlearn.game.board import Board
 from qlearn.game.notation import as_board
 from qlearn.game.options import (
-    EPSILON_GREEDY,
+    EPSILON_DEFAULTS,
     EVEN_BOARD,
     MAX_GAMES,
-    ORDERS,
-    TABLE,
-    UPDATES,
-    phase_of,
+    TABLE_DEFAULTS,
+    UPDATE_ORDERS,
+    UPDATE_RULES,
+    needs_phase,
 )
 from qlearn.players.base import Player
 from qlearn.players.learner import checked_opponent
 from qlearn.table import layout
-from qlearn.table.exploration import Rule, as_schedule
-from qlearn.table.targets import Rate, Target
+from qlearn.table.exploration import ExplorationFn, as_schedule
+from qlearn.table.targets import LearningRateFn, TargetFn
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
@@ -61,23 +61,25 @@ class Settings:
     """
 
     board: Board = static(Board())
-    batch_size: int = static(TABLE["batch_size"])
-    exploration: str | Rule | Iterable[tuple[str | Rule, float]] = static(TABLE["exploration"])
-    update: str | Target = static("negamax")
-    order: str = static(TABLE["order"])
-    symmetries: bool = static(TABLE["symmetries"])
+    batch_size: int = static(TABLE_DEFAULTS["batch_size"])
+    exploration: str | ExplorationFn | Iterable[tuple[str | ExplorationFn, float]] = static(
+        TABLE_DEFAULTS["exploration"]
+    )
+    update: str | TargetFn = static("negamax")
+    order: str = static(TABLE_DEFAULTS["order"])
+    symmetries: bool = static(TABLE_DEFAULTS["symmetries"])
     opponent: Player | Sequence[Player] | None = None
-    games: int = number(TABLE["games"])
-    learning_rate: float | Rate = number(TABLE["learning_rate"])
-    discount: float = number(TABLE["discount"])
-    box_reward: float = number(TABLE["box_reward"])
-    win_reward: float = number(TABLE["win_reward"])
+    games: int = number(TABLE_DEFAULTS["games"])
+    learning_rate: float | LearningRateFn = number(TABLE_DEFAULTS["learning_rate"])
+    discount: float = number(TABLE_DEFAULTS["discount"])
+    box_reward: float = number(TABLE_DEFAULTS["box_reward"])
+    win_reward: float = number(TABLE_DEFAULTS["win_reward"])
     loss_reward: float | None = number(None)
-    tie_reward: float = number(TABLE["tie_reward"], EVEN_BOARD)
-    k_start: float = number(TABLE["k_start"], phase_of("mitchell"))
-    k_end: float = number(TABLE["k_end"], phase_of("mitchell"))
-    epsilon: float = number(EPSILON_GREEDY["epsilon"], phase_of("epsilon_greedy"))
-    epsilon_end: float = number(EPSILON_GREEDY["epsilon_end"], phase_of("epsilon_greedy"))
+    tie_reward: float = number(TABLE_DEFAULTS["tie_reward"], EVEN_BOARD)
+    k_start: float = number(TABLE_DEFAULTS["k_start"], needs_phase("mitchell"))
+    k_end: float = number(TABLE_DEFAULTS["k_end"], needs_phase("mitchell"))
+    epsilon: float = number(EPSILON_DEFAULTS["epsilon"], needs_phase("epsilon_greedy"))
+    epsilon_end: float = number(EPSILON_DEFAULTS["epsilon_end"], needs_phase("epsilon_greedy"))
     fold: layout.Folding | None = dataclasses.field(init=False, repr=False)
     axis: str | None = static(None, init=False, repr=False)  # set by a command with several devices
 
@@ -108,12 +110,13 @@ class Settings:
                 check_number(name, getattr(self, name), -1e6, 1e6)
         for name in ("k_start", "k_end"):
             check_number(name, getattr(self, name), 1e-30, 1e30)
-        if update not in UPDATES and not callable(update):
+        if update not in UPDATE_RULES and not callable(update):
             raise InputError(
-                f"update must be a function or one of {', '.join(UPDATES)}, not {self.update!r}"
+                f"update must be a function or one of {', '.join(UPDATE_RULES)}, "
+                f"not {self.update!r}"
             )
-        if self.order not in ORDERS:
-            raise InputError(f"order must be one of {', '.join(ORDERS)}, not {self.order!r}")
+        if self.order not in UPDATE_ORDERS:
+            raise InputError(f"order must be one of {', '.join(UPDATE_ORDERS)}, not {self.order!r}")
         vars(self).update(
             board=board,
             games=whole_number("games", self.games, 1, MAX_GAMES),
@@ -123,10 +126,10 @@ class Settings:
             opponent=checked_opponent(board, self.opponent),
             fold=layout.folding(board) if self.symmetries else None,
         )
-        refuse_idle(self)
+        refuse_inactive(self)
 
 
 def _imported(given: Any) -> Any:
     """Returns the function that an import path names. Any other value stays as it is."""
     is_path = isinstance(given, str) and specs.is_import_path(given)
-    return instantiate.imported(given) if is_path else given
+    return instantiate.import_object(given) if is_path else given

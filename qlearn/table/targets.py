@@ -50,8 +50,8 @@ class Transition(NamedTuple):
         return jnp.where(best > -jnp.inf, best, 0)
 
 
-Target = Callable[[Transition], Array]
-Rate = Callable[[Transition, Array], Array]  # The second argument is the TD error.
+TargetFn = Callable[[Transition], Array]
+LearningRateFn = Callable[[Transition, Array], Array]  # The second argument is the TD error.
 
 
 def negamax(move: Transition) -> Array:
@@ -75,4 +75,4 @@ def double(move: Transition) -> Array:
     return move.reward + move.discount * move.sign * move.other_q[best]
 
 
-TARGETS: dict[str, Target] = {f.__name__: f for f in (negamax, literal, sarsa, double)}
+TARGETS: dict[str, TargetFn] = {f.__name__: f for f in (negamax, literal, sarsa, double)}

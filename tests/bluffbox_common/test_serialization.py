@@ -21,7 +21,7 @@ KEY = jax.random.key(0)
 def assert_same(found, wanted):
     assert jax.tree.structure(found) == jax.tree.structure(wanted)
     for pair in zip(
-        *(jax.tree.leaves(pytrees.without_keys(x)) for x in (found, wanted)), strict=True
+        *(jax.tree.leaves(pytrees.unwrap_keys(x)) for x in (found, wanted)), strict=True
     ):
         np.testing.assert_array_equal(*pair, strict=True)
 

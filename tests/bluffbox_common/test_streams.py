@@ -29,8 +29,8 @@ def test_words_are_those_of_whole_numbers_from_any_kind_of_key():
 NEIGHBOURS = {
     "numbers": lambda n: streams.bits(ROOT, n),
     "seeds": lambda n: streams.bits(jax.vmap(jax.random.key)(n)),
-    "children": lambda n: streams.bits(streams.child(ROOT, n)),
-    "moves": lambda n: streams.bits(streams.for_move(streams.seed_of(streams.child(ROOT, 0)), n)),
+    "children": lambda n: streams.bits(streams.fold_in(ROOT, n)),
+    "moves": lambda n: streams.bits(streams.for_move(streams.seed_of(streams.fold_in(ROOT, 0)), n)),
 }
 
 
@@ -43,7 +43,7 @@ def test_neighbours_are_uniform_and_independent(name):
 
 
 def test_no_two_children_are_alike_and_uniform_numbers_stay_below_one():
-    children = jax.random.key_data(streams.child(ROOT, np.arange(COUNT)))
+    children = jax.random.key_data(streams.fold_in(ROOT, np.arange(COUNT)))
     assert len(np.unique(children[:, 0])) == COUNT
     uniform = np.asarray(streams.uniform(ROOT, np.arange(COUNT)))
     assert (

@@ -9,7 +9,7 @@ import pytest
 import ni
 from bluffbox_common import traces
 from bluffbox_common.compiling import SMALL_OPERATIONS, jit
-from ni.play.advice import advise, keeping_traces
+from ni.play.advice import advise, caching_traces
 from tests.helpers import result
 
 
@@ -32,7 +32,7 @@ def new_run(tmp_path, monkeypatch):
             traced.append(True)
             return Powers(given["x"], given["x"] ** exponent)
 
-        with traces.keeping(tmp_path, options, [Powers]):
+        with traces.caching(tmp_path, options, [Powers]):
             found = powers(exponent, {"x": np.float32(values)})
         assert found.raised.tolist() == [value**exponent for value in values]
         return bool(traced)
@@ -77,7 +77,7 @@ def test_kept_advice_is_each_agent_s_own(bluffbox, tmp_path, monkeypatch):
         seat.start_round([2, 2], "35", 1)
         seat.observe(1, "1x4")
         plainly = {str(one.move): one.value for one in advise(seat).options}
-        with keeping_traces(seat):
+        with caching_traces(seat):
             kept = {str(one.move): one.value for one in advise(seat).options}
         assert kept == pytest.approx(plainly, abs=1e-5)
         return kept

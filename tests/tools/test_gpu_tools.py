@@ -8,9 +8,9 @@ import jax.numpy as jnp
 import pytest
 from jax import lax
 
-from bluffbox_common.blocks import at_most_passes
+from bluffbox_common.blocks import loop_bound
 from tools import gpu_check, gpu_compile, hlo
-from tools.gpu_programs import Budget
+from tools.gpu_programs import GpuResources
 
 PROGRAM = """
 %fused (p: f32[4]) -> f32[4] {
@@ -50,14 +50,14 @@ def test_a_real_loop_waits_only_if_its_length_is_unknown():
 
     known = counts(lambda x, n: lax.fori_loop(0, 50, lambda i, x: jnp.sort(jnp.sin(x)), x))
     unknown = counts(lambda x, n: lax.fori_loop(0, n, lambda i, x: jnp.sort(jnp.sin(x)), x))
-    assert (known.waiting_loops, unknown.waiting_loops) == (0, 1)
+    assert (known.dynamic_loops, unknown.dynamic_loops) == (0, 1)
     assert unknown.launches < 50 < known.launches
 
 
 def test_a_loop_with_a_stated_bound_counts_all_its_passes():
     def launches(bound):
         def loop(x, n):
-            with at_most_passes(bound):
+            with loop_bound(bound):
                 return lax.fori_loop(0, n, lambda i, x: jnp.sort(jnp.sin(x)), x)
 
         x = jnp.ones(9999 + bound)  # The cache of compiled code would ignore the label alone.
@@ -67,8 +67,8 @@ def test_a_loop_with_a_stated_bound_counts_all_its_passes():
 
 
 def test_a_program_past_its_budget_is_named():
-    assert gpu_compile.excesses(Budget(5, 2, 0, 9), Budget(5, 1, 0, 10)) == [
-        "waiting_loops is 2, where the budget is 1"
+    assert gpu_compile.excesses(GpuResources(5, 2, 0, 9), GpuResources(5, 1, 0, 10)) == [
+        "dynamic_loops is 2, where the budget is 1"
     ]
 
 
@@ -101,7 +101,7 @@ def check(tmp_path, monkeypatch):
 def test_the_check_passes_when_every_job_repeats(check):
     status, outcomes = check()
     assert not status and set(outcomes.values()) == {"ok"}
-    assert len(outcomes) == 1 + len(gpu_check.JOBS) + len(gpu_check.WORKS)
+    assert len(outcomes) == 1 + len(gpu_check.JOBS) + len(gpu_check.WORKLOADS)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_one_fault_fails_the_check_and_is_named(check, fault, name, capsys):
 
 
 def test_it_leaves_a_summary_and_one_archive_of_bounded_size(check, tmp_path, monkeypatch):
-    monkeypatch.setattr(gpu_check, "ARCHIVE_BYTES", 4000)
+    monkeypatch.setattr(gpu_check, "MAX_ARCHIVE_BYTES", 4000)
     check()
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".gz", ".json"]
     with tarfile.open(next(tmp_path.glob("*.gz"))) as archive:

@@ -13,16 +13,16 @@ from bluffbox_common.compiling import (
     MANY_OPERATIONS,
     SMALL_OPERATIONS,
     VERY_MANY_OPERATIONS,
-    Tuning,
+    XlaOptions,
 )
 from bluffbox_common.errors import InputError
 from bluffbox_common.lineup import Lineup, Tables
 from experiments.dice.games import compiled
-from experiments.dice.games.compiled import Fixtures, Kept, Outcomes
-from experiments.flags.config import naming_flags
+from experiments.dice.games.compiled import ExtraOutputs, GameBatch, Outcomes
+from experiments.flags.config import prefix_errors
 from experiments.output import terminal
 from experiments.runs import compiling, devices
-from ni.agents.base import Agent, Use
+from ni.agents.base import Agent, PlayContext
 from ni.agents.plain import PythonBot, for_series, forfeit_reason
 from ni.game import engine
 from ni.game.rules import Rules
@@ -34,12 +34,15 @@ from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.play.rotation import Rotation
 
-USUAL_BYTES, MOST_BYTES = 100e6, 2e9  # The default and the largest memory budget of one batch.
+DEFAULT_BATCH_BYTES, MAX_BATCH_BYTES = (
+    100e6,
+    2e9,
+)  # The default and the largest memory budget of one batch.
 LOG_BYTES = 100_000  # The size of one game's record.
-FIRST_HISTORY = 512
-KEEP_NOTHING = Kept()
-SECONDS_A_BYTE = 5e-9  # Fitted to NI's speed with 4 x 5 dice and 12 x 8 dice, on an EPYC CPU.
-SLOW_GAME = 2  # A game that takes more seconds than this counts as slow.
+INITIAL_HISTORY_LENGTH = 512
+NO_EXTRA_OUTPUTS = ExtraOutputs()
+SECONDS_PER_BYTE = 5e-9  # Fitted to NI's speed with 4 x 5 dice and 12 x 8 dice, on an EPYC CPU.
+SLOW_GAME_SECONDS = 2  # A game that takes more seconds than this counts as slow.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Tournament:
         return Rotation(self.series, self.fixed_seats)
 
     @property
-    def without_series(self) -> str:
+    def no_series_reason(self) -> str:
         """The reason why an agent cannot learn between games here, for an error message."""
         if self.flag in ("agents", "players"):
             return "each game here stands alone; add --series"
@@ -80,9 +83,9 @@ class Tournament:
 
     @functools.cached_property
     def agents(self) -> list[Agent]:
-        with naming_flags(self.flag):
+        with prefix_errors(self.flag):
             agents = make_agents(self.names)
-            Use(self.rules, self.without_series if self.series == 1 else "").check(agents)
+            PlayContext(self.rules, self.no_series_reason if self.series == 1 else "").check(agents)
         return [for_series(agent, self.series) for agent in agents]
 
     @property
@@ -96,14 +99,14 @@ class Tournament:
 
     @functools.cached_property
     def lineup(self) -> Lineup[Agent]:
-        with naming_flags(self.flag):
+        with prefix_errors(self.flag):
             return lineup_of(self.rules, self.agents, self.tables)
 
     @functools.cached_property
     def _game_bytes(self) -> int:
         """The total size of the agents' memories in one game, in bytes."""
         lineup = self.lineup
-        with naming_flags(self.flag), compiling.blaming(self._own_code()):
+        with prefix_errors(self.flag), compiling.user_code_errors(self._user_code()):
             each = [memory_bytes(self.rules, lineup.agent(n)) for n in range(len(lineup.groups))]
         return int(np.dot(lineup.seats, each))
 
@@ -111,14 +114,14 @@ class Tournament:
     def _game_seconds(self) -> float:
         """A rough time for one game on one core. Each move passes over the memories a few times."""
         rounds = 1 if self.rules.one_round else sum(self.rules.dice)
-        return SECONDS_A_BYTE * self._game_bytes * self.rules.players * rounds
+        return SECONDS_PER_BYTE * self._game_bytes * self.rules.players * rounds
 
     def warn_if_slow(self, games: int) -> None:
-        if backend.on_cpu() and self._game_seconds > SLOW_GAME:
+        if backend.on_cpu() and self._game_seconds > SLOW_GAME_SECONDS:
             minutes = math.ceil(self._game_seconds * -(-games // self.devices) / 60)
             terminal.say(
                 f"These agents track many hands: expect roughly {self._game_seconds:.0f} s a game "
-                f"on each core, and {minutes:,} min for {terminal.counted(games, 'game')}. "
+                f"on each core, and {minutes:,} min for {terminal.pluralise(games, 'game')}. "
                 "Using fewer dice or faces saves the most time."
             )
 
@@ -140,8 +143,10 @@ class Tournament:
         # A power of two, so that different runs share compiled code.
         enough = 1 << ((games or 2**31) - 1).bit_length()
         if wanted is None:
-            usual, room = (256, USUAL_BYTES) if backend.on_cpu() else (8192, MOST_BYTES)
-            if backend.on_cpu() and self._game_seconds > SLOW_GAME:
+            usual, room = (
+                (256, DEFAULT_BATCH_BYTES) if backend.on_cpu() else (8192, MAX_BATCH_BYTES)
+            )
+            if backend.on_cpu() and self._game_seconds > SLOW_GAME_SECONDS:
                 usual = 1
             elif backend.on_cpu() and self.runs_python:
                 usual = 512  # Every pause for a bot costs some milliseconds.
@@ -152,8 +157,8 @@ class Tournament:
             ):
                 usual *= 64
             return min(self.devices * max(min(usual, int(room / each / self.devices)), 1), enough)
-        if min(wanted, enough) * each > MOST_BYTES:
-            most = math.floor(MOST_BYTES / each)
+        if min(wanted, enough) * each > MAX_BATCH_BYTES:
+            most = math.floor(MAX_BATCH_BYTES / each)
             raise InputError(f"--batch_size can be at most {most:,} with these agents and rules")
         return min(wanted, enough)
 
@@ -162,7 +167,7 @@ class Tournament:
         games: Sequence[int] | np.ndarray,
         size: int,
         tables: np.ndarray | None = None,
-        kept: Kept = KEEP_NOTHING,
+        kept: ExtraOutputs = NO_EXTRA_OUTPUTS,
         earlier: PreviousGame | None = None,
     ) -> Outcomes:
         """Plays one batch of games. An illegal move raises an `InputError`.
@@ -180,8 +185,8 @@ class Tournament:
             tables = np.broadcast_to(tables, (len(games), self.rules.players))
             tables = np.pad(tables, (padding, (0, 0)), mode="edge")
         padded = np.pad(numbers, padding, constant_values=-1)
-        fixtures = Fixtures(self.lineup, padded, tables.astype(np.int32), self.rotation, earlier)
-        with compiling.blaming(self._own_code()):
+        fixtures = GameBatch(self.lineup, padded, tables.astype(np.int32), self.rotation, earlier)
+        with compiling.user_code_errors(self._user_code()):
             found = pytrees.rows(self._to_the_end(fixtures, kept), slice(len(games)))
         for row in np.flatnonzero(found.illegal)[:1]:
             culprit = found.mover[row]
@@ -197,9 +202,9 @@ class Tournament:
         earlier: PreviousGame | None = None,
     ) -> tuple[Outcomes, list[records.Record]]:
         """Plays as `play` does, and also returns a record of each game for the log."""
-        kept = Kept(FIRST_HISTORY, memory=earlier is not None)
+        kept = ExtraOutputs(INITIAL_HISTORY_LENGTH, memory=earlier is not None)
         found = self.play(games, size, tables, kept, earlier)
-        if (longest := int(found.moves.max())) > FIRST_HISTORY:
+        if (longest := int(found.moves.max())) > INITIAL_HISTORY_LENGTH:
             found = self.play(
                 games, size, tables, kept._replace(history=1 << longest.bit_length()), earlier
             )
@@ -211,7 +216,7 @@ class Tournament:
         )
         return found, written[: len(games)]
 
-    def _to_the_end(self, fixtures: Fixtures, kept: Kept) -> Outcomes:
+    def _to_the_end(self, fixtures: GameBatch, kept: ExtraOutputs) -> Outcomes:
         """Plays the games to the end, pausing whenever a plain-Python bot must move.
 
         A run with several processes has no cache, so it calls the bots through callbacks instead.
@@ -219,26 +224,26 @@ class Tournament:
         rows = np.arange(len(fixtures.numbers))
         setup = self.devices, self._tuning, self.rules, kept
         if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):
-            return devices.over_games(compiled.play, *setup)(fixtures, self.seed, rows)
-        play, progress = devices.over_games_with_state(compiled.play_to_pause, *setup), None
-        for _ in range(engine.longest_game(self.rules) + 1):
+            return devices.shard_games(compiled.play, *setup)(fixtures, self.seed, rows)
+        play, progress = devices.shard_games_with_state(compiled.play_to_pause, *setup), None
+        for _ in range(engine.move_limit(self.rules) + 1):
             (found, pause), progress = play(fixtures, self.seed, rows, progress)
-            if not pause.goes_on.any():
+            if not pause.continues.any():
                 break
-            answers = relay.answer(self.rules, self.agents, found.mover, pause)
-            fixtures = fixtures._replace(answers=answers)
+            answers = relay.bot_actions(self.rules, self.agents, found.mover, pause)
+            fixtures = fixtures._replace(bot_actions=answers)
         return found
 
     @property
-    def _tuning(self) -> Tuning:
+    def _tuning(self) -> XlaOptions:
         searchers = [agent for agent in self.agents if isinstance(agent, NI)]
         if any(agent.has_policy for agent in searchers):
             return VERY_MANY_OPERATIONS
         return MANY_OPERATIONS if searchers else SMALL_OPERATIONS
 
-    def _own_code(self) -> Iterator[str]:
+    def _user_code(self) -> Iterator[str]:
         for name, agent in zip(self.names, self.agents, strict=True):
-            if isinstance(name, str) and parse(name).is_own_code and not relay.is_relayed(agent):
+            if isinstance(name, str) and parse(name).is_user_code and not relay.is_relayed(agent):
                 yield f"the agent {type(agent).__name__}"
 
 

@@ -18,20 +18,20 @@ from ni.agents.plain import PythonBot
 from ni.game import engine
 from ni.game.rules import Rules
 from ni.play import relay
-from ni.play.match import Match, PreviousGame, Progress
+from ni.play.match import Match, MatchState, PreviousGame
 from ni.play.relay import Pause
 from ni.play.rotation import DEFAULT_ROTATION, Rotation
 
 
-class Kept(NamedTuple):
+class ExtraOutputs(NamedTuple):
     """What to keep of each game, besides its winner."""
 
     history: int = 0  # The number of actions to keep, from the start of the game.
     memory: bool = False
-    luck: bool = False
+    control_variates: bool = False
 
 
-class Fixtures(NamedTuple):
+class GameBatch(NamedTuple):
     """The description of a batch of G games. It is replicated on every device.
 
     Attributes:
@@ -40,7 +40,7 @@ class Fixtures(NamedTuple):
         tables: [G or 1, P] The entrants who play each game.
         rotation: How the entrants are assigned to seats.
         earlier: In a series, the agents' memories from the previous games.
-        answers: [G] After a pause, the action of each plain-Python bot that was asked to move.
+        bot_actions: [G] After a pause, the action of each plain-Python bot that was asked to move.
     """
 
     lineup: Lineup[Agent]
@@ -48,7 +48,7 @@ class Fixtures(NamedTuple):
     tables: np.ndarray
     rotation: Rotation = DEFAULT_ROTATION
     earlier: PreviousGame | None = None
-    answers: np.ndarray | None = None
+    bot_actions: np.ndarray | None = None
 
 
 class Outcomes(NamedTuple):
@@ -60,7 +60,7 @@ class Outcomes(NamedTuple):
         moves: [G] The number of moves.
         actions: [G, history] The first actions of each game.
         memory: [G, M] The final memories of each group in the lineup, if they were kept.
-        luck: [G, N] The measures of luck for place 0, if they were kept.
+        control_variates: [G, N] The measures of luck for place 0, if they were kept.
         illegal: [G] Whether an illegal move ended the game.
         mover: [G] The entrant who is to move, or who made the illegal move.
         observation: [G] That entrant's observation, if any agent is a plain-Python bot.
@@ -71,48 +71,57 @@ class Outcomes(NamedTuple):
     moves: np.ndarray
     actions: np.ndarray
     memory: Memory
-    luck: np.ndarray
+    control_variates: np.ndarray
     illegal: np.ndarray
     mover: np.ndarray
     observation: engine.Observation
 
 
-def play(rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array) -> Outcomes:
+def play(
+    rules: Rules, kept: ExtraOutputs, fixtures: GameBatch, key: Array, rows: Array
+) -> Outcomes:
     """Plays some `rows` of the fixtures to the end. A row of -1 is padding."""
-    match, start = _dealt(rules, kept, fixtures, key, rows)
+    match, start = _init_games(rules, kept, fixtures, key, rows)
     return _outcomes(kept, fixtures, rows, match, match.play_out(start))
 
 
 def play_to_pause(
-    rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array, paused: Progress | None
-) -> tuple[tuple[Outcomes, Pause], Progress]:
+    rules: Rules,
+    kept: ExtraOutputs,
+    fixtures: GameBatch,
+    key: Array,
+    rows: Array,
+    paused: MatchState | None,
+) -> tuple[tuple[Outcomes, Pause], MatchState]:
     """Continues the `paused` games until a plain-Python bot must move.
 
     If `paused` is None, it only deals the games.
     """
-    match, progress = _dealt(rules, kept, fixtures, key, rows)
+    match, progress = _init_games(rules, kept, fixtures, key, rows)
     if paused is not None:
-        progress = relay.play_to_pause(match, paused, jnp.asarray(fixtures.answers)[rows])
+        progress = relay.play_to_pause(match, paused, jnp.asarray(fixtures.bot_actions)[rows])
     outcomes = _outcomes(kept, fixtures, rows, match, progress)
     return (outcomes, relay.pause_at(match, progress)), progress
 
 
-def _dealt(
-    rules: Rules, kept: Kept, fixtures: Fixtures, key: Array, rows: Array
-) -> tuple[Match, Progress]:
+def _init_games(
+    rules: Rules, kept: ExtraOutputs, fixtures: GameBatch, key: Array, rows: Array
+) -> tuple[Match, MatchState]:
     numbers, tables = jnp.where(rows < 0, -1, fixtures.numbers[rows]), _tables(fixtures, rows)
     match = Match.of(rules, fixtures.lineup, key, numbers, tables, fixtures.rotation)
     if earlier := fixtures.earlier:
         earlier = earlier._replace(memories=pytrees.rows(earlier.memories, rows))
-    return match, match.start(kept.history, earlier, kept.luck)
+    return match, match.start(kept.history, earlier, kept.control_variates)
 
 
-def _tables(fixtures: Fixtures, rows: Array) -> Array:
+def _tables(fixtures: GameBatch, rows: Array) -> Array:
     tables = jnp.asarray(fixtures.tables)
     return tables[rows] if len(tables) > 1 else tables
 
 
-def _outcomes(kept: Kept, fixtures: Fixtures, rows: Array, match: Match, end: Progress) -> Outcomes:
+def _outcomes(
+    kept: ExtraOutputs, fixtures: GameBatch, rows: Array, match: Match, end: MatchState
+) -> Outcomes:
     def in_seat(seat: Array, by_place: Array) -> Array:
         return jnp.max(jnp.where(match.seats == seat[:, None], by_place, -1), 1)
 
@@ -124,8 +133,8 @@ def _outcomes(kept: Kept, fixtures: Fixtures, rows: Array, match: Match, end: Pr
         "winning_seat": state.winner,
         "moves": end.moves,
         "actions": end.actions,
-        "memory": pytrees.without_keys(match.by_game(end)) if kept.memory else None,
-        "luck": end.luck,
+        "memory": pytrees.unwrap_keys(match.memories_by_game(end)) if kept.memory else None,
+        "control_variates": end.control_variates,
         "illegal": state.illegal,
         "mover": in_seat(state.current_player, _tables(fixtures, rows)),
         "observation": jax.vmap(engine.observe)(state, state.current_player) if plain else None,

@@ -15,7 +15,7 @@ import numpy as np
 
 from bluffbox_common import backend, pytrees
 from experiments.dice.games.batches import Tournament
-from experiments.dice.games.compiled import Kept
+from experiments.dice.games.compiled import ExtraOutputs
 from ni.agents.base import Memory
 from ni.fitting.online import OnlineFitter
 from ni.play import records
@@ -28,21 +28,22 @@ RESULT_BYTES = 32  # The size of one game's result.
 Fitters = dict[tuple[int, int], OnlineFitter]  # Keyed by (row in the batch, the NI's place).
 
 
-class Played(NamedTuple):
+class SeriesResults(NamedTuple):
     """The results of S series of N games each.
 
     Attributes:
         winner: [S, N] The winner's place in the list of agents, or -1 at the limit on moves.
         winning_seat: [S, N] The winner's seat, or -1 likewise.
         moves: [S, N] The number of moves in each game.
-        luck: [S, M] The measures of `ni.play.luck`, if requested. Only independent games have them.
+        control_variates: [S, M] The measures of `ni.play.control_variates`, if requested. Only
+            independent games have them.
         records: The records of the games, in order of game number, if requested.
     """
 
     winner: np.ndarray
     winning_seat: np.ndarray
     moves: np.ndarray
-    luck: np.ndarray
+    control_variates: np.ndarray
     records: list[records.Record]
 
 
@@ -50,7 +51,11 @@ def batch_size(tournament: Tournament, wanted: int | None, count: int, logged: b
     """Returns how many of `count` series to play at once. An interrupt waits for a batch to end."""
     if tournament.series == 1:
         return tournament.batch_size(wanted, count, logged)
-    if wanted is None and backend.on_cpu() and min(a.games_at_once for a in tournament.agents) == 1:
+    if (
+        wanted is None
+        and backend.on_cpu()
+        and min(a.cpu_batch_size for a in tournament.agents) == 1
+    ):
         wanted = tournament.devices
     tables = tournament.tables or [range(len(tournament.names))]
     learners = max(sum(learns(tournament.agents[n]) for n in table) for table in tables)
@@ -65,22 +70,25 @@ def play(
     tables: np.ndarray | None = None,
     logged: bool = False,
     luck: bool = False,
-) -> Played:
+) -> SeriesResults:
     """Plays the series with those `numbers` [S], in batches of `size`.
 
     `tables` [S, P] has the entrants of each series, if they do not all sit at one table.
     """
 
-    def batch(rows: slice) -> Played:
+    def batch(rows: slice) -> SeriesResults:
         seated = None if tables is None else tables[rows]
         if tournament.series > 1:
             return play_series(tournament, numbers[rows], size, seated, logged)
         if logged:
             found, log = tournament.record(numbers[rows], size, seated)
         else:
-            found, log = tournament.play(numbers[rows], size, seated, Kept(luck=luck)), []
-        rolled = found.luck if luck else np.zeros((len(found.winner), 0))
-        return Played(
+            found, log = (
+                tournament.play(numbers[rows], size, seated, ExtraOutputs(control_variates=luck)),
+                [],
+            )
+        rolled = found.control_variates if luck else np.zeros((len(found.winner), 0))
+        return SeriesResults(
             found.winner[:, None], found.winning_seat[:, None], found.moves[:, None], rolled, log
         )
 
@@ -88,7 +96,7 @@ def play(
         *(batch(slice(n, n + size)) for n in range(0, len(numbers), size)), strict=True
     )
     winner, seat, moves, rolled = map(np.concatenate, arrays)
-    return Played(winner, seat, moves, rolled, list(itertools.chain(*logs)))
+    return SeriesResults(winner, seat, moves, rolled, list(itertools.chain(*logs)))
 
 
 def play_series(
@@ -99,7 +107,7 @@ def play_series(
     logged: bool = False,
     games: int | None = None,
     afresh: bool = False,
-) -> Played:
+) -> SeriesResults:
     """Plays one batch of series, or just their first `games`.
 
     With `afresh`, the agents' memory is reset after each game. This is a baseline that shows how
@@ -123,31 +131,31 @@ def play_series(
             found, written = tournament.record(batch, size, tables, earlier)
             log += written if logged else []
         else:
-            found = tournament.play(batch, size, tables, Kept(memory=True), earlier)
+            found = tournament.play(batch, size, tables, ExtraOutputs(memory=True), earlier)
         results.append((found.winner, found.winning_seat, found.moves))
         rows = np.minimum(np.arange(size), len(numbers) - 1)
         earlier = PreviousGame(pytrees.rows(found.memory, rows), not afresh)
         if fitters and game + 1 < length:
-            fitters = _after_games(tournament, fitters, written)
+            fitters = _refit(tournament, fitters, written)
             for (row, place), fitter in fitters.items():
                 _write_models(
                     earlier, row, member_at(tournament.lineup, seated[row], place), fitter
                 )
     log.sort(key=lambda record: record["game"])
     winner, seat, moves = np.stack(results, -1)
-    return Played(winner, seat, moves, np.zeros((len(numbers), 0)), log)
+    return SeriesResults(winner, seat, moves, np.zeros((len(numbers), 0)), log)
 
 
 def _blank_memories(tournament: Tournament, size: int) -> list[Memory]:
     def blank(group: int, seats: int) -> Memory:
         start = tournament.lineup.agent(group).start
-        shapes = jax.eval_shape(lambda: pytrees.without_keys(start(tournament.rules)))
+        shapes = jax.eval_shape(lambda: pytrees.unwrap_keys(start(tournament.rules)))
         return jax.tree.map(lambda x: np.zeros((size, seats, *x.shape), x.dtype), shapes)
 
     return list(itertools.starmap(blank, enumerate(tournament.lineup.seats)))
 
 
-def _after_games(tournament: Tournament, fitters: Fitters, games: list[records.Record]) -> Fitters:
+def _refit(tournament: Tournament, fitters: Fitters, games: list[records.Record]) -> Fitters:
     """Returns the fitters after each has been refitted on its latest game.
 
     The refits are spread over this process's devices. Every process computes all the refits.

@@ -13,13 +13,13 @@ from experiments import dice_play, dice_tournament
 from experiments.flags import agents as agent_flags
 from experiments.runs import game_log, stored
 from ni.play import names as agent_names
-from ni.play.logged import Game, RulesFor, game_of
+from ni.play.logged import LoggedGame, RulesFor, game_of
 from ni.play.records import Record
 
-WITH_A_PERSON = "dice_play", "dice_advise"
+INTERACTIVE_COMMANDS = "dice_play", "dice_advise"
 
 
-class Fault(NamedTuple):
+class InvalidGame(NamedTuple):
     path: Path
     line: int
     reason: str
@@ -41,7 +41,9 @@ def entries(paths: Sequence[Path]) -> list[Entry]:
     return found
 
 
-def games_of(found: Iterable[Entry], rules_for: RulesFor) -> tuple[list[Game], list[Fault]]:
+def games_of(
+    found: Iterable[Entry], rules_for: RulesFor
+) -> tuple[list[LoggedGame], list[InvalidGame]]:
     """Returns the valid games, and the first error in each invalid game.
 
     Each game is marked with the number of its log. A new log starts with each file, and wherever
@@ -57,7 +59,7 @@ def games_of(found: Iterable[Entry], rules_for: RulesFor) -> tuple[list[Game], l
             last_path, last_number = path, number
             games.append(game_of(record, rules_for)._replace(log=log))
         except InputError as error:
-            faults.append(Fault(path, line, f"{place}{error}"))
+            faults.append(InvalidGame(path, line, f"{place}{error}"))
     return games, faults
 
 
@@ -65,7 +67,7 @@ def _entries(path: Path) -> Iterator[Entry]:
     folder, facts = path if path.is_dir() else path.parent, Record()
     if path.is_dir() or (path.name == stored.GAMES and (folder / stored.CONFIG).exists()):
         path = folder / stored.GAMES
-        if (command := stored.command_of(folder)) in WITH_A_PERSON:
+        if (command := stored.command_of(folder)) in INTERACTIVE_COMMANDS:
             if _has_moves(record := interactive_game(folder)):
                 yield Entry(path, 2, record)
             return
@@ -74,7 +76,10 @@ def _entries(path: Path) -> Iterator[Entry]:
             config = dice_tournament.Config(**given)
             names = agent_flags.agent_list(config.agents)
             labelled = [agent_names.parse(name).label or name for name in names]
-            facts = {"names": labelled, "rules": dataclasses.asdict(config.table(len(names)))}
+            facts = {
+                "names": labelled,
+                "rules": dataclasses.asdict(config.rules_for_seats(len(names))),
+            }
         if not path.exists():
             raise InputError(
                 f"{folder} has no {stored.GAMES}; a tournament writes one with --log_games"
@@ -95,16 +100,16 @@ def _has_moves(record: Record) -> bool:
 def interactive_game(folder: Path) -> Record:
     """Returns the game of a `dice_play` or `dice_advise` run, whether or not it is finished."""
     if (folder / stored.GAMES).exists():
-        sources.note(folder / stored.GAMES)
+        sources.record_file(folder / stored.GAMES)
         return game_log.find(folder, 0) or {}
     if stored.command_of(folder) != "dice_play" or not (folder / stored.RESULT).exists():
         raise InputError(f"{folder} holds no game: no move was entered in that run")
     # An earlier release of dice_play stored its game only in the result.
-    sources.note(folder / stored.RESULT)
+    sources.record_file(folder / stored.RESULT)
     result = stored.read_json(folder / stored.RESULT, "result")
     given: dict[str, Any] = stored.settings(folder, dice_play.Config)
     with game_log.reading(folder):
         names, rounds = result["players"], result["rounds"]
         winner = result["winner"] and names.index(result["winner"])
-    rules = dataclasses.asdict(dice_play.Config(**given).table(len(names)))
+    rules = dataclasses.asdict(dice_play.Config(**given).rules_for_seats(len(names)))
     return {"game": 0, "agents": names, "rules": rules, "winner": winner, "rounds": rounds}

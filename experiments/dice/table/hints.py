@@ -11,15 +11,17 @@ import numpy as np
 
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
-from ni.fitting.saved import STRANGER
-from ni.game.notation import Move, spoken
+from ni.fitting.saved import STRANGER_LABEL
+from ni.game.notation import Move, move_text
 from ni.game.rules import Rules
-from ni.play.advice import Advice, Mix, advise, mix_of
+from ni.play.advice import Advice, MixedStrategy, advise, mixed_strategy
 from ni.play.seat import Seat
 
-MOST_NAMED = 4  # The number of moves that are named when a long toss-up is abbreviated.
-BEST_FEW, MOST_DETAILED = 3, 8  # The number of top moves in the short and the detailed table.
-PLAIN_GAP = 0.02  # If two risks differ by more than this, a reader sees one move as safer.
+MAX_TIED_MOVES_SHOWN = 4  # The number of moves that are named when a long toss-up is abbreviated.
+SUMMARY_MOVES, DETAILED_MOVES = 3, 8  # The number of top moves in the short and the detailed table.
+NOTICEABLE_RISK_GAP = (
+    0.02  # If two risks differ by more than this, a reader sees one move as safer.
+)
 
 
 def advice_of(seat: Seat, names: Sequence[str]) -> Result:
@@ -30,22 +32,24 @@ def advice_of(seat: Seat, names: Sequence[str]) -> Result:
         "reason": _reason(advice, names),
         "rules": dataclasses.asdict(seat.rules),
     }
-    if mix := mix_of(seat):
-        found |= {"mix": mix.chances, "sure": mix.sure, "toss_up": []}
-        found["reason"] = f"{found['reason']} {_mixing(mix, seat.rules)}"
+    if mix := mixed_strategy(seat):
+        found |= {"mix": mix.chances, "sure": mix.guarantee, "toss_up": []}
+        found["reason"] = f"{found['reason']} {_describe_mix(mix, seat.rules)}"
     elif advice.options[0].lose_die is None and advice.options[0].value < 0.995:
         found["mix"] = {one.move: one.value for one in advice.options if one.value >= 0.005}
     return found
 
 
-def _mixing(mix: Mix, rules: Rules) -> str:
-    moves = ", ".join(f"{spoken(move, rules)} {chance:.0%}" for move, chance in mix.chances.items())
+def _describe_mix(mix: MixedStrategy, rules: Rules) -> str:
+    moves = ", ".join(
+        f"{move_text(move, rules)} {chance:.0%}" for move, chance in mix.chances.items()
+    )
     sentence = f"With this hand the equilibrium plays {moves}."
-    if mix.sure is None:
+    if mix.guarantee is None:
         return sentence
     return (
         f"{sentence} Whoever follows it from the start of such a round wins at least "
-        f"{mix.sure:.1%} of {mix.prize}s, over all rolls and against anyone."
+        f"{mix.guarantee:.1%} of {mix.prize}s, over all rolls and against anyone."
     )
 
 
@@ -75,11 +79,11 @@ def _reason(advice: Advice, names: Sequence[str]) -> str:
 
 def _verdict(advice: Result, rules: Rules) -> str:
     if "mix" in advice:
-        return f"Play {spoken(advice['move'], rules)}, which was sampled from a mixed strategy."
-    if not (close := [spoken(move, rules) for move in advice.get("toss_up", ())]):
-        return f"Best move: {spoken(advice['move'], rules)}."
-    if len(close) > MOST_NAMED + 1:
-        close[MOST_NAMED:] = [f"{len(close) - MOST_NAMED} more"]
+        return f"Play {move_text(advice['move'], rules)}, which was sampled from a mixed strategy."
+    if not (close := [move_text(move, rules) for move in advice.get("toss_up", ())]):
+        return f"Best move: {move_text(advice['move'], rules)}."
+    if len(close) > MAX_TIED_MOVES_SHOWN + 1:
+        close[MAX_TIED_MOVES_SHOWN:] = [f"{len(close) - MAX_TIED_MOVES_SHOWN} more"]
     return (
         f"No move is clearly best: it is a toss-up between {', '.join(close[:-1])} and {close[-1]}."
     )
@@ -95,30 +99,35 @@ def summary(advice: Result) -> terminal.Summary:
     The `advice` of a stored run may lack the rules, the names and the reason.
     """
     rules, options = Rules(**advice.get("rules", {})), advice["options"]
-    named = {"liar", *advice.get("toss_up", ())[: MOST_NAMED + 1]}
-    shown = [one for rank, one in enumerate(options) if rank < BEST_FEW or one["move"] in named]
+    named = {"liar", *advice.get("toss_up", ())[: MAX_TIED_MOVES_SHOWN + 1]}
+    shown = [
+        one for rank, one in enumerate(options) if rank < SUMMARY_MOVES or one["move"] in named
+    ]
     columns = {
-        "Move": [spoken(one["move"], rules) for one in shown],
+        "Move": [move_text(one["move"], rules) for one in shown],
         "The bid is true": [_chance(one, "{:.0%}".format) for one in shown],
     }
     if options[0]["lose_die"] is None:
         columns["Chance the agent plays it"] = [f"{one['value']:.0%}" for one in shown]
     else:
-        columns[_risk(rules)] = [f"{one['lose_die']:.0%}" for one in shown]
+        columns[_risk_heading(rules)] = [f"{one['lose_die']:.0%}" for one in shown]
     notes = []
     if advice["sampling"]:  # The advice is from NI, which ranks by value and not by risk.
         columns["Value"] = [f"{one['value']:.4f}" for one in shown]
-        notes = [] if "mix" in advice else _on_the_ranking(shown, advice.get("toss_up", ()))
+        notes = [] if "mix" in advice else _ranking_notes(shown, advice.get("toss_up", ()))
     sentence = f"{_verdict(advice, rules)} {advice.get('reason', '')}".strip()
     table = terminal.Table("", tuple(columns), list(zip(*columns.values(), strict=True)))
     return [sentence, table, *notes]
 
 
-def _on_the_ranking(shown: list[Result], toss_up: Sequence[str]) -> list[str]:
+def _ranking_notes(shown: list[Result], toss_up: Sequence[str]) -> list[str]:
     """Returns notes that explain NI's recommendation where the table seems to contradict it."""
     first, notes = shown[0], []
     advised = [one for one in shown if one is first or one["move"] in toss_up]
-    if max(one["lose_die"] for one in advised) > min(one["lose_die"] for one in shown) + PLAIN_GAP:
+    if (
+        max(one["lose_die"] for one in advised)
+        > min(one["lose_die"] for one in shown) + NOTICEABLE_RISK_GAP
+    ):
         notes.append(
             "NI ranks moves by value, which is the expected reward. Value counts what a move can "
             "win as well as what it risks, so a riskier move can be as good or better."
@@ -133,16 +142,16 @@ def details(advice: Result) -> terminal.Summary:
     rules, opponents = Rules(**advice.get("rules", {})), advice["opponents"]
     moves = [
         (
-            spoken(option["move"], rules),
+            move_text(option["move"], rules),
             f"{option['value']:.4f}",
             f"{option['stderr']:.4f}",
             _chance(option, terminal.percent),
             "" if option["lose_die"] is None else terminal.percent(option["lose_die"]),
         )
         for rank, option in enumerate(advice["options"])
-        if rank < MOST_DETAILED or not option["move"][0].isdigit()
+        if rank < DETAILED_MOVES or not option["move"][0].isdigit()
     ]
-    columns = "Move", "Value", "Std. error", "The bid is true", _risk(rules)
+    columns = "Move", "Value", "Std. error", "The bid is true", _risk_heading(rules)
     beliefs = [(_name(o), o["dice"], *(f"{n:.1f}" for n in o["expected"])) for o in opponents]
     faces = [f"{face}s" for face in range(1, len(opponents[0]["expected"]) + 1)]
     title = "Expected number of each face in each hand, wilds included"
@@ -163,7 +172,7 @@ def _chance(option: Result, shown: Callable[[float], str]) -> str:
     return shown(option["bid_true"]) if exact is None else f"exactly: {shown(exact)}"
 
 
-def _risk(rules: Rules) -> str:
+def _risk_heading(rules: Rules) -> str:
     return "You keep a die" if rules.drops == "winner" else "You lose a die"
 
 
@@ -175,7 +184,7 @@ def _style(opponent: Result) -> str:
         return f"Style of {name}: no move seen yet."
     if chance < 0.2:
         return f"Style of {name}: unclear, because every style has a probability below 20%."
-    if style == STRANGER:
+    if style == STRANGER_LABEL:
         style = "a style that NI does not know"
     return f"Most likely style of {name}: {style} (probability {chance:.0%})."
 

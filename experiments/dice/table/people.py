@@ -7,7 +7,7 @@ from bluffbox_common.errors import InputError
 from experiments.flags.config import split_commas
 from ni.game import notation
 
-LONGEST_NAME = 30
+MAX_NAME_LENGTH = 30
 
 
 def names_of(flag: str, usual: Sequence[str]) -> list[str]:
@@ -20,8 +20,8 @@ def names_of(flag: str, usual: Sequence[str]) -> list[str]:
         )
     if len(set(map(_plain, names))) < len(names):
         raise InputError(f"--names must all differ, not {flag!r}")
-    if not all(name.isprintable() and len(name) <= LONGEST_NAME for name in names):
-        raise InputError(f"--names can be up to {LONGEST_NAME} printable characters each")
+    if not all(name.isprintable() and len(name) <= MAX_NAME_LENGTH for name in names):
+        raise InputError(f"--names can be up to {MAX_NAME_LENGTH} printable characters each")
     return names
 
 
@@ -37,7 +37,7 @@ def seat_of(text: str, names: Sequence[str]) -> int | None:
     return number - 1 if number is not None and 1 <= number <= len(names) else None
 
 
-def speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
+def split_speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
     """Splits `Ann: calza`, `player 3 calls calza` or `calza by Ann` into a seat and the rest."""
     words = re.split(r"[\s:,：，]+", text.strip())
     for cut in range(len(words) - 1, 0, -1):

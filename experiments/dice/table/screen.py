@@ -61,7 +61,7 @@ def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> li
         table = PublicTable.before_game(rules).new_round(dice, 0, played["palifico"])
         count = table.with_moves(played["moves"]).count(hands)
     if count is not None:
-        matching = terminal.counted(count, "matching die", "matching dice")
+        matching = terminal.pluralise(count, "matching die", "matching dice")
         lines.append(f"The bid was {bid}, and the table has {matching}.")
     for name, before, after in zip(names, dice, played["dice_after"], strict=True):
         if after != before:
@@ -71,10 +71,10 @@ def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> li
     return lines
 
 
-def explain(rules: Rules) -> None:
+def show_rules(rules: Rules) -> None:
     wild = wild_face(rules)
     order = " < ".join(notation.to_move(bid, rules) for bid in range(min(rules.num_bids, 14)))
-    liar, exact = (notation.spoken(call, rules) for call in ("liar", "spot-on"))
+    liar, exact = (notation.move_text(call, rules) for call in ("liar", "spot-on"))
     stakes = {
         liar: "If the bid is false the bidder loses a die; if not, the caller does.",
         "spot-on": "If the call is right, everyone else loses a die; if not, the caller does.",

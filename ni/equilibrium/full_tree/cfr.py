@@ -15,24 +15,24 @@ from ni.equilibrium.full_tree.strategy import Strategy, from_weights
 from ni.equilibrium.full_tree.tree import Moves
 from ni.game.rules import Rules
 
-WARM_REGRET = 3.0  # The scale of a warm start's regrets, in units of payoff.
+WARM_START_REGRET_SCALE = 3.0  # The scale of a warm start's regrets, in units of payoff.
 
 
-class Solver(NamedTuple):
+class State(NamedTuple):
     """The state of CFR: each player's cumulative regrets and unnormalised average strategy."""
 
     regrets: tuple[Moves, ...]  # for each player
     averages: tuple[Moves, ...]
 
 
-def init(rules: Rules) -> Solver:
+def init(rules: Rules) -> State:
     def zeros() -> tuple[Moves, ...]:
         return tuple(Moves(*(jnp.zeros(s, "f4") for s in tree.shapes(rules, p))) for p in (0, 1))
 
-    return Solver(zeros(), zeros())
+    return State(zeros(), zeros())
 
 
-def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> Solver:
+def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> State:
     """Approximates the state of CFR whose average after `done` iterations was `strategy`.
 
     The regrets are proportional to the strategy, and at each node to the opponent's reach
@@ -44,22 +44,22 @@ def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> Solver:
     for player, policy in enumerate(strategy.policies):
         moving, waiting = reaches[player]
         averages.append(Moves(weight * waiting, weight * moving * policy.calls))
-        scale = WARM_REGRET * reaches[1 - player][1].sum(0, keepdims=True)
+        scale = WARM_START_REGRET_SCALE * reaches[1 - player][1].sum(0, keepdims=True)
         raises = policy.raises * tree.to_children(np, rules, scale)
         regrets.append(Moves(raises, policy.calls * scale))
-    return jax.tree.map(jnp.float32, Solver(tuple(regrets), tuple(averages)))
+    return jax.tree.map(jnp.float32, State(tuple(regrets), tuple(averages)))
 
 
 @jit(static="rules", donate=2)
-def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop: int) -> Solver:
+def iterate(rules: Rules, discounts: Discounts, solver: State, start: int, stop: int) -> State:
     """Runs iterations `start` + 1 to `stop`. It reuses the memory of `solver`."""
 
     def regret_matching(player: int, regrets: Moves) -> Moves:
         return tree.normalise(jnp, rules, player, Moves(*(jnp.maximum(r, 0) for r in regrets)))
 
     def one_iteration(
-        done: Array, carry: tuple[Solver, tuple[Moves, ...]]
-    ) -> tuple[Solver, tuple[Moves, ...]]:
+        done: Array, carry: tuple[State, tuple[Moves, ...]]
+    ) -> tuple[State, tuple[Moves, ...]]:
         t = jnp.float32(done + 1)
         regrets, averages, policies = map(list, (*carry[0], carry[1]))
         positive, negative = _discount(t, discounts.alpha), _discount(t, discounts.beta)
@@ -78,13 +78,13 @@ def iterate(rules: Rules, discounts: Discounts, solver: Solver, start: int, stop
                 lambda r: r * jnp.where(r > 0, positive, negative), summed
             )
             policies[player] = regret_matching(player, regrets[player])
-        return Solver(tuple(regrets), tuple(averages)), tuple(policies)
+        return State(tuple(regrets), tuple(averages)), tuple(policies)
 
     policies = tuple(regret_matching(*pair) for pair in enumerate(solver.regrets))
     return lax.fori_loop(start, stop, one_iteration, (solver, policies))[0]
 
 
-def average(rules: Rules, solver: Solver) -> Strategy:
+def average(rules: Rules, solver: State) -> Strategy:
     weights = [Moves(*jax.device_get(moves)) for moves in solver.averages]
     # Player 1's entry for the root is not one of its raises, so it is masked out.
     weights[1] = weights[1]._replace(raises=weights[1].raises * tree.legal(rules, 1).raises)

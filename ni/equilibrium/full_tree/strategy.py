@@ -111,10 +111,10 @@ def from_weights(rules: Rules, weights: Iterable[Moves]) -> Strategy:
 def read(archive: storage.Archive) -> Strategy:
     with archive.reading():
         rules = size.one_round(Rules(**archive.header["rules"]))
-    return from_weights(rules, [_moves(archive, rules, player) for player in (0, 1)])
+    return from_weights(rules, [_read_policy(archive, rules, player) for player in (0, 1)])
 
 
-def _moves(archive: storage.Archive, rules: Rules, player: int) -> Moves:
+def _read_policy(archive: storage.Archive, rules: Rules, player: int) -> Moves:
     shapes = tree.shapes(rules, player)._asdict().items()
     moves = Moves(*(archive.array(f"{name}{player}", shape, np.float32) for name, shape in shapes))
     with archive.reading():

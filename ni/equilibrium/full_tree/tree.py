@@ -61,8 +61,8 @@ def legal(rules: Rules, player: int) -> Moves:
     else:
         raises[0] = False  # Nothing leads to the root.
     if not rules.effective.wild_bids:
-        bids = _bids(rules, 1 - player)
-        opened_wild = bids & -bids & _wild(rules) != 0
+        bids = _history_masks(rules, 1 - player)
+        opened_wild = bids & -bids & _wild_bid_mask(rules) != 0
         raises &= opened_wild & rules.effective.wild_opening | ~_wilds_off(rules, 1 - player)
     return Moves(raises, calls)
 
@@ -125,9 +125,9 @@ def values(
         waiting: The opponent's reach [H′, N] at the player's nodes.
         ending: The opponent's reach [K, H′, N] after each of the opponent's calls.
     """
-    calls, other = _endings(xp, rules, player, waiting, ending, False)
+    calls, other = _terminal_values(xp, rules, player, waiting, ending, False)
     if rules.bids_end_wilds:
-        plain_calls, plain_other = _endings(xp, rules, player, waiting, ending, True)
+        plain_calls, plain_other = _terminal_values(xp, rules, player, waiting, ending, True)
         calls = xp.where(_wilds_off(rules, player), plain_calls, calls)
         other = xp.where(_wilds_off(rules, 1 - player), plain_other, other)
     allowed = legal(rules, player)
@@ -154,7 +154,7 @@ def values(
     return root[:, 0], xp.concatenate([own, *own_parts[::-1]], 1), Moves(raises, calls)
 
 
-def _endings(
+def _terminal_values(
     xp: ModuleType, rules: Rules, player: int, waiting: Tensor, ending: Tensor, wilds_off: bool
 ) -> tuple[Tensor, Tensor]:
     """Returns the player's values for its own calls [K, H, N] and the opponent's calls [H, N]."""
@@ -168,19 +168,19 @@ def _endings(
     return xp.concatenate(calls, 2), -xp.concatenate(other, 1)
 
 
-def _bids(rules: Rules, player: int) -> np.ndarray:
+def _history_masks(rules: Rules, player: int) -> np.ndarray:
     """Returns the whole mask [N] of each node of a player, its lowest bit included."""
     nodes = np.arange(2 ** (rules.num_bids - 1))
     return 2 * nodes + (np.bitwise_count(nodes) + player) % 2
 
 
-def _wild(rules: Rules) -> int:
+def _wild_bid_mask(rules: Rules) -> int:
     return sum(1 << bid for bid in np.flatnonzero(ladder(rules).on_wild).tolist())
 
 
 def _wilds_off(rules: Rules, player: int) -> np.ndarray:
     """Returns which nodes [N] have a bid on the wild face."""
-    return _bids(rules, player) & _wild(rules) != 0
+    return _history_masks(rules, player) & _wild_bid_mask(rules) != 0
 
 
 def _totals(xp: ModuleType, rules: Rules, moves: Moves) -> Tensor:
@@ -196,7 +196,7 @@ def _payoffs(rules: Rules, caller: int, wilds_off: bool) -> np.ndarray:
     """Returns the caller's payoff ±1 [B, K, H, H′], by bid, call, own hand and opponent's hand."""
     bids = ladder(rules)
     own, other = (
-        engine.matches(rules, hands(rules, p)[0], wilds_off) for p in (caller, 1 - caller)
+        engine.matching_dice(rules, hands(rules, p)[0], wilds_off) for p in (caller, 1 - caller)
     )
     spare = np.moveaxis((own[:, None] + other)[..., bids.face] - bids.quantity, 2, 0)
     right = np.stack([spare < 0, spare == 0], 1)[:, : shapes(rules, caller).calls[0]]

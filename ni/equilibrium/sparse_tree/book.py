@@ -8,14 +8,14 @@ import numpy as np
 from bluffbox_common.errors import InputError
 from ni.equilibrium.sparse_tree import growth
 from ni.equilibrium.sparse_tree import tree as trees
-from ni.equilibrium.sparse_tree.duel import HERO, VILLAIN, Duel, raises, turns_wilds_off
-from ni.equilibrium.sparse_tree.tree import FREE, LOW_OPENING, ROOT, Tree
+from ni.equilibrium.sparse_tree.duel import HERO, VILLAIN, Duel, legal_raises, turns_wilds_off
+from ni.equilibrium.sparse_tree.tree import FREE, LOW_OPENING, ROOT, SparseTree
 from ni.game.engine import NO_BID
 
-# Probabilities are multiples of 1 / PARTS. With 64 parts, rounding alone adds about 0.005 to the
-# exploitability.
-PARTS = 255
-RARE = 6e-5  # A raise that is made less often than this is not stored.
+# Probabilities are multiples of 1 / TOTAL_PARTS. With 64 parts, rounding alone adds about 0.005 to
+# the exploitability.
+TOTAL_PARTS = 255
+MIN_STORED_FREQUENCY = 6e-5  # A raise that is made less often than this is not stored.
 
 
 class Book(NamedTuple):
@@ -30,7 +30,7 @@ class Book(NamedTuple):
         faced: [D] The villain's bid after that move, LOW_OPENING, or NO_BID if the hero opens.
         decision: [M] The decision at which each move is made.
         action: [M] Each move's action.
-        parts: [M, H] Each move's probability with each hand, in units of 1 / PARTS.
+        parts: [M, H] Each move's probability with each hand, in units of 1 / TOTAL_PARTS.
         low: [B] A mask of the opening bids that LOW_OPENING stands for.
     """
 
@@ -87,11 +87,11 @@ def empty() -> Book:
     return Book(none, none, none, none, np.zeros((0, 0), np.uint8), np.zeros(0, bool))
 
 
-def of_average(duel: Duel, tree: Tree, low: np.ndarray, iterations: int) -> Book:
+def from_average_strategy(duel: Duel, tree: SparseTree, low: np.ndarray, iterations: int) -> Book:
     """Returns the hero's average strategy, rounded, without the moves that it never reaches."""
     rules, prior = duel.rules, duel.hands(HERO)[1]
     (own, _, averages), theirs = tree[HERO], tree[VILLAIN].records
-    often = averages.sum(1) >= RARE * growth.total_weight(iterations)
+    often = averages.sum(1) >= MIN_STORED_FREQUENCY * growth.total_weight(iterations)
     usable = (own["parent"] != FREE) & (often | (own["action"] >= rules.num_bids))
 
     # The villain's moves that lead to this level's decisions, and the hands that reach each.
@@ -130,7 +130,7 @@ def check(duel: Duel, book: Book) -> None:
     if not in_range or any(np.any(np.diff(width * np.int64(a) + b) <= 0) for a, b in keys):
         raise InputError("its moves are out of order")
 
-    legal = np.pad(raises(rules), ((0, 0), (0, 0), (0, 2)))
+    legal = np.pad(legal_raises(rules), ((0, 0), (0, 0), (0, 2)))
     legal[:, : rules.num_bids, rules.exact_action] = duel.may_call_exact(HERO)
     wilds_off, first = book.wilds_off(duel).astype(int), book.parent == ROOT
     highest_low = np.flatnonzero(book.low).max(initial=0)
@@ -146,8 +146,8 @@ def check(duel: Duel, book: Book) -> None:
         book.faced[cannot_call].tolist() == wanted
         and np.all(first[cannot_call])
         and np.all(book.action[cannot_call[book.decision]] < rules.num_bids)
-        and np.all(totals[cannot_call] == PARTS)
-        and np.all(totals <= PARTS)
+        and np.all(totals[cannot_call] == TOTAL_PARTS)
+        and np.all(totals <= TOTAL_PARTS)
         and not np.any(book.low & (turns_wilds_off(rules) | ~legal[0, NO_BID, :-2]))
         and np.all(legal[wilds_off, standing[book.decision], book.action])
         and np.all(before < rules.num_bids)
@@ -164,7 +164,7 @@ def _replies(theirs: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def _rounded(weights: np.ndarray, node: np.ndarray, is_liar: np.ndarray) -> np.ndarray:
-    """Splits PARTS among each node's moves, in proportion to their `weights` [N, H].
+    """Splits TOTAL_PARTS among each node's moves, in proportion to their `weights` [N, H].
 
     The cumulative sums are rounded, so the total stays exact. A hand with no weight on any move
     calls liar. If that call is not legal, the hand makes the first move.
@@ -179,7 +179,7 @@ def _rounded(weights: np.ndarray, node: np.ndarray, is_liar: np.ndarray) -> np.n
     shares = np.divide(weights, totals, out=fallback + 0 * weights, where=totals > 0)
     running = np.cumsum(shares, 0, dtype=float)
     running -= (running - shares)[starts][group]
-    after, before = np.round(PARTS * running), np.zeros_like(running)
+    after, before = np.round(TOTAL_PARTS * running), np.zeros_like(running)
     before[1:] = after[:-1]
     before[starts] = 0
     return (after - before).astype(np.uint8)

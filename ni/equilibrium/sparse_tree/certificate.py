@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ni.equilibrium.sparse_tree.book import PARTS, Book
+from ni.equilibrium.sparse_tree.book import TOTAL_PARTS, Book
 from ni.equilibrium.sparse_tree.duel import (
     EXACT,
     HERO,
     LIAR,
     VILLAIN,
     Duel,
-    raises,
+    legal_raises,
     turns_wilds_off,
 )
 from ni.equilibrium.sparse_tree.tree import LOW_OPENING, ROOT
@@ -36,14 +36,16 @@ class Reach(NamedTuple):
 def guarantee(duel: Duel, book: Book) -> float:
     """Returns the hero's lowest expected payoff over all strategies of the villain."""
     wilds_off = book.wilds_off(duel)
-    levels = _by_level(duel, book, _reach(duel, book, wilds_off), wilds_off)
+    levels = _values_by_level(duel, book, _reach(duel, book, wilds_off), wilds_off)
     ((_, values),) = collections.deque(levels, 1)  # The last is the hero's first turn.
     if duel.seat == 1:
         values = np.vstack([values, *_unanswered_openings(duel, book)])
     return float(values.min(0) @ duel.hands(VILLAIN)[1])
 
 
-def after_bids(duel: Duel, book: Book, made: Sequence[int]) -> tuple[float, dict[int, np.ndarray]]:
+def action_values(
+    duel: Duel, book: Book, made: Sequence[int]
+) -> tuple[float, dict[int, np.ndarray]]:
     """Evaluates the villain's actions after the bids `made`, with the villain to move.
 
     Returns:
@@ -60,16 +62,18 @@ def after_bids(duel: Duel, book: Book, made: Sequence[int]) -> tuple[float, dict
             return 0.0, {}
         parent, own, off = moves[0], reach.moves[moves], wilds_off[moves]
         calls = {
-            rules.liar_action + call: _called(duel, VILLAIN, call, own, off, book.action[moves])[0]
+            rules.liar_action + call: _call_payoffs(
+                duel, VILLAIN, call, own, off, book.action[moves]
+            )[0]
             for call in (LIAR, EXACT)
         }
         own, off = own.repeat(len(bids), 0), off.repeat(len(bids))
         chance = float(reach.moves[parent, 0].sum())
     else:
         off, calls, chance = turns_wilds_off(rules), {}, 1.0
-        own = duel.by_count(np.tile(duel.hands(HERO)[1], (len(bids), 1)), off)
-    found = dict(zip(bids.tolist(), _called(duel, HERO, LIAR, own, off, bids), strict=True))
-    for decisions, values in _by_level(duel, book, reach, wilds_off):
+        own = duel.reach_by_count(np.tile(duel.hands(HERO)[1], (len(bids), 1)), off)
+    found = dict(zip(bids.tolist(), _call_payoffs(duel, HERO, LIAR, own, off, bids), strict=True))
+    for decisions, values in _values_by_level(duel, book, reach, wilds_off):
         for row in np.flatnonzero(book.parent[decisions] == parent):
             faced = int(book.faced[decisions][row])
             answered = np.flatnonzero(book.low).tolist() if faced == LOW_OPENING else [faced]
@@ -77,7 +81,7 @@ def after_bids(duel: Duel, book: Book, made: Sequence[int]) -> tuple[float, dict
     return chance, found | calls
 
 
-def _by_level(
+def _values_by_level(
     duel: Duel, book: Book, reach: Reach, wilds_off: np.ndarray
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Yields each level's decisions and values [D, V], deepest first, after an empty level."""
@@ -88,18 +92,24 @@ def _by_level(
         action, decision, off = book.action[moves], book.decision[moves], wilds_off[moves]
         bid = np.where(action < rules.num_bids, action, book.faced[decision])
         parent, faced = book.parent[later] - moves.start, book.faced[later]
-        unanswered = raises(rules)[off.astype(int), bid]
+        unanswered = legal_raises(rules)[off.astype(int), bid]
         unanswered[parent, faced] = False
 
-        worth = _least_when_called(duel, reach.moves[moves], off, unanswered)
+        worth = _min_liar_payoffs(duel, reach.moves[moves], off, unanswered)
         np.minimum.at(worth, parent, values)
         for call in (LIAR, EXACT) if duel.may_call_exact(VILLAIN) else (LIAR,):
-            worth = np.minimum(worth, _called(duel, VILLAIN, call, reach.moves[moves], off, bid))
+            worth = np.minimum(
+                worth, _call_payoffs(duel, VILLAIN, call, reach.moves[moves], off, bid)
+            )
         calls = action == rules.exact_action
-        worth[calls] = _called(duel, HERO, EXACT, reach.moves[moves][calls], off[calls], bid[calls])
+        worth[calls] = _call_payoffs(
+            duel, HERO, EXACT, reach.moves[moves][calls], off[calls], bid[calls]
+        )
 
         starts = np.flatnonzero(np.diff(decision, prepend=-1))
-        liar = _called(duel, HERO, LIAR, reach.liar[decisions], off[starts], book.faced[decisions])
+        liar = _call_payoffs(
+            duel, HERO, LIAR, reach.liar[decisions], off[starts], book.faced[decisions]
+        )
         later, values = decisions, liar + np.add.reduceat(worth, starts)
         yield later, values
 
@@ -110,12 +120,12 @@ def _reach(duel: Duel, book: Book, wilds_off: np.ndarray) -> Reach:
     after, first_move = duel.hands(HERO)[1][None], ROOT
     for decisions, moves in book.levels():
         before = after[book.parent[decisions] - first_move]
-        decision, chances = book.decision[moves] - decisions.start, book.parts[moves] / PARTS
+        decision, chances = book.decision[moves] - decisions.start, book.parts[moves] / TOTAL_PARTS
         starts = np.flatnonzero(np.diff(decision, prepend=-1))
         after, first_move = before[decision] * chances, moves.start
-        found.moves[moves] = duel.by_count(after, wilds_off[moves])
+        found.moves[moves] = duel.reach_by_count(after, wilds_off[moves])
         liar = before * (1 - np.add.reduceat(chances, starts))
-        found.liar[decisions] = duel.by_count(liar, wilds_off[moves][starts])
+        found.liar[decisions] = duel.reach_by_count(liar, wilds_off[moves][starts])
     return found
 
 
@@ -125,24 +135,26 @@ def _unanswered_openings(duel: Duel, book: Book) -> list[np.ndarray]:
     There is one array for the openings that keep the wilds, and one for any that turn them off.
     """
     rules, answered = duel.rules, book.faced[(book.parent == ROOT) & (book.faced != LOW_OPENING)]
-    openings = raises(rules)[0, NO_BID] & ~book.low & ~np.isin(np.arange(rules.num_bids), answered)
+    openings = (
+        legal_raises(rules)[0, NO_BID] & ~book.low & ~np.isin(np.arange(rules.num_bids), answered)
+    )
     found = []
     for off in np.unique(turns_wilds_off(rules))[:, None]:
-        reach = duel.by_count(duel.hands(HERO)[1][None], off)
+        reach = duel.reach_by_count(duel.hands(HERO)[1][None], off)
         some = openings & (turns_wilds_off(rules) == off)
-        found.append(_least_when_called(duel, reach, off, some[None]))
+        found.append(_min_liar_payoffs(duel, reach, off, some[None]))
     return found
 
 
-def _called(
+def _call_payoffs(
     duel: Duel, caller: int, call: int, reach: np.ndarray, wilds_off: np.ndarray, bid: np.ndarray
 ) -> np.ndarray:
     """Returns the hero's payoff [N, V] for a call on each `bid` [N], given `reach` [N, F, C]."""
     own = reach[np.arange(len(bid)), ladder(duel.rules).face[bid]]
-    return duel.called(caller, call, own, wilds_off, bid)
+    return duel.call_payoffs(caller, call, own, wilds_off, bid)
 
 
-def _least_when_called(
+def _min_liar_payoffs(
     duel: Duel, reach: np.ndarray, wilds_off: np.ndarray, bids: np.ndarray
 ) -> np.ndarray:
     """Returns the hero's lowest payoff [N, V] from calling liar on any of the `bids` [N, B]."""

@@ -21,7 +21,7 @@ from ni.inference.hands import enumerate_hands
 
 HERO, VILLAIN = 0, 1
 LIAR, EXACT = 0, 1
-MOST_DICE = 6  # per player, in a round that is to be solved
+MAX_DICE = 6  # per player, in a round that is to be solved
 
 
 class Stakes(NamedTuple):
@@ -49,7 +49,7 @@ class Duel:
         check_rules(self.rules)
 
     @property
-    def counts(self) -> np.ndarray:
+    def possible_counts(self) -> np.ndarray:
         return np.arange(max(self.rules.dice) + 1)
 
     def seat_of(self, player: int) -> int:
@@ -66,7 +66,9 @@ class Duel:
     def matches(self) -> list[np.ndarray]:
         """For each player, the number of dice [2, F, H or V] in each hand that match each face."""
         return [
-            np.stack([engine.matches(self.rules, self.hands(player)[0], off).T for off in (0, 1)])
+            np.stack(
+                [engine.matching_dice(self.rules, self.hands(player)[0], off).T for off in (0, 1)]
+            )
             for player in (HERO, VILLAIN)
         ]
 
@@ -74,9 +76,9 @@ class Duel:
     def _indicators(self) -> np.ndarray:
         kinds = 1 if self.rules.effective.wild_bids else 2
         matches = np.moveaxis(self.matches[HERO][:kinds], 2, 0)
-        return (matches[..., None] == self.counts).astype(float)
+        return (matches[..., None] == self.possible_counts).astype(float)
 
-    def by_count(self, reach: np.ndarray, wilds_off: np.ndarray) -> np.ndarray:
+    def reach_by_count(self, reach: np.ndarray, wilds_off: np.ndarray) -> np.ndarray:
         """Sums the hero's `reach` [N, H] by its count of dice matching each face: [N, F, C]."""
         summed = np.tensordot(reach, self._indicators, 1)
         return summed[np.arange(len(reach)), wilds_off.astype(int)]
@@ -88,7 +90,7 @@ class Duel:
         A call that the hero's own hand proves wrong gets the lowest payoff of any outcome. So a
         guarantee also holds for a player who raises there instead.
         """
-        own, other = self.counts[:, None], self.counts
+        own, other = self.possible_counts[:, None], self.possible_counts
         quantity = np.arange(sum(self.rules.dice) + 1)[:, None, None]
         is_exact = np.array([False, True])[:, None, None, None]
         right = calls.is_right(is_exact, own + other, quantity, np)
@@ -100,7 +102,7 @@ class Duel:
         payoffs[HERO] = np.where(hopeless, to_hero.min(), payoffs[HERO])
         return payoffs
 
-    def called(
+    def call_payoffs(
         self, caller: int, call: int, reach: np.ndarray, wilds_off: np.ndarray, bid: np.ndarray
     ) -> np.ndarray:
         """Returns the hero's payoff [N, V] for a call on each `bid` [N].
@@ -116,8 +118,8 @@ class Duel:
 def check_size(rules: Rules) -> None:
     if rules.players != 2:
         raise InputError(f"exact answers are for two players, not {rules.players}")
-    if max(rules.dice) > MOST_DICE:
-        raise InputError(f"the solver takes up to {MOST_DICE} dice each, not {max(rules.dice)}")
+    if max(rules.dice) > MAX_DICE:
+        raise InputError(f"the solver takes up to {MAX_DICE} dice each, not {max(rules.dice)}")
     check_rules(rules)
 
 
@@ -136,7 +138,7 @@ def is_proved_wrong(
 
 
 @functools.cache
-def raises(rules: Rules) -> np.ndarray:
+def legal_raises(rules: Rules) -> np.ndarray:
     """Returns a mask [2, B + 1, B] of the legal raises on each bid. Row B has the openings."""
     start = PublicTable.before_game(rules).new_round(rules.dice, opener=0)
     moves = [notation.to_move(bid, rules) for bid in range(rules.num_bids)]

@@ -7,15 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from ni.equilibrium.sparse_tree.book import PARTS, Books
-from ni.equilibrium.sparse_tree.duel import MOST_DICE, is_proved_wrong
-from ni.equilibrium.sparse_tree.rounds import Round, round_rules
+from ni.equilibrium.sparse_tree.book import TOTAL_PARTS, Books
+from ni.equilibrium.sparse_tree.duel import MAX_DICE, is_proved_wrong
+from ni.equilibrium.sparse_tree.rounds import RoundKey, round_rules
 from ni.equilibrium.sparse_tree.tree import LOW_OPENING
 from ni.game import engine
 from ni.game.engine import NO_BID, Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
-from ni.inference.hands import padded
+from ni.inference.hands import padded_hands
 
 
 class BookArrays(NamedTuple):
@@ -44,8 +44,8 @@ class BookArrays(NamedTuple):
     hands: engine.Tensor
 
 
-def flattened(rules: Rules, books: Mapping[Round, Books]) -> BookArrays:
-    number = np.full((max(*rules.dice, MOST_DICE) + 1,) * 2 + (2, 2), -1, np.int32)
+def flatten_books(rules: Rules, books: Mapping[RoundKey, Books]) -> BookArrays:
+    number = np.full((max(*rules.dice, MAX_DICE) + 1,) * 2 + (2, 2), -1, np.int32)
     roots: list[int] = []
     lows, decisions, moves, rows, parts = [], [], [], [], []
     first_decision = first_move = first_part = 0
@@ -68,7 +68,7 @@ def flattened(rules: Rules, books: Mapping[Round, Books]) -> BookArrays:
             first_move += len(book.action) + 1
             first_part += book.parts.size
 
-    hands = padded(max(map(max, books)), rules.faces)[0].astype(np.int8)
+    hands = padded_hands(max(map(max, books)), rules.faces)[0].astype(np.int8)
     indices = (np.concatenate(column).astype(np.int32) for column in (decisions, moves, rows))
     by_book = number, np.array(roots, np.int32), np.array(lows)
     return BookArrays._make([*by_book, *indices, np.concatenate(parts), hands])
@@ -101,8 +101,8 @@ def policy(rules: Rules, arrays: BookArrays, observation: Observation) -> Array:
     hand = jnp.all(observation.hand == arrays.hands[own], 1).argmax()
     found = (moves >= 0) & observation.legal_action_mask
     parts = jnp.where(found, arrays.parts[arrays.rows[moves] + hand], 0).astype(jnp.int32)
-    parts += (PARTS - parts.sum()) * (np.arange(rules.num_actions) == rules.liar_action)
-    chances = parts.astype(jnp.float32) / PARTS
+    parts += (TOTAL_PARTS - parts.sum()) * (np.arange(rules.num_actions) == rules.liar_action)
+    chances = parts.astype(jnp.float32) / TOTAL_PARTS
     applies = (book >= 0) & (jnp.sum(observation.dice > 0) == 2)
     return jnp.where(applies, _without_hopeless_calls(rules, chances, observation), 0)
 
@@ -110,7 +110,7 @@ def policy(rules: Rules, arrays: BookArrays, observation: Observation) -> Array:
 def _without_hopeless_calls(rules: Rules, chances: Array, observation: Observation) -> Array:
     """Replaces a call that the hand proves wrong by the raise that needs the fewest other dice."""
     bids, actions = ladder(rules), np.arange(rules.num_actions)
-    held = engine.own_matches(rules, observation)[bids.face]
+    held = engine.own_matching_dice(rules, observation)[bids.face]
     unseen = observation.dice.sum() - observation.dice[observation.seat]
     quantity, bid = jnp.asarray(bids.quantity), observation.bid
     wrong = is_proved_wrong(actions == rules.exact_action, held[bid], unseen, quantity[bid])

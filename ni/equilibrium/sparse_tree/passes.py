@@ -26,15 +26,15 @@ _inlined: Any = numba.njit(forceinline=True, **_OPTIONS)
 ZERO, ONE = np.float32(0), np.float32(1)
 TINY = np.float32(1e-25)  # A smaller total counts as zero.
 # The fixed-point value of the largest possible sum. It leaves headroom in 32 bits.
-UNITS = np.float32(2**29)
-NONE = np.int32(0)
+FIXED_POINT_SCALE = np.float32(2**29)
+INT_ZERO = np.int32(0)
 
 
-class Side(NamedTuple):
+class PlayerArrays(NamedTuple):
     """One player's moves, and scratch arrays for each of the D depths of the tree.
 
     Attributes:
-        moves: [M] The records that `tree.MOVE` describes.
+        moves: [M] The records that `tree.MOVE_DTYPE` describes.
         regrets: [M, H] The cumulative regret of each move with each hand.
         matches: [2 · F, H] The number of dice in each hand that match each face, as floats.
         reach: [D, H] The probability of the player's hand and of its moves so far.
@@ -55,7 +55,7 @@ class Pass(NamedTuple):
         payoffs: [endings, 8, 8] The payoff to `me`, by the opponent's count of matching dice and
             then by that of `me`.
         values: [slots, H] A stack of the counterfactual values of `me`.
-        worth: [8] The value of one ending, by the count of matching dice that `me` holds.
+        terminal_values: [8] The value of one ending, by the count of matching dice that `me` holds.
         averages: [M, H] The weighted sum of the hero's reach after each move. It is updated when
             `me` is the villain.
         regret_weight: This iteration's weight in the regrets.
@@ -66,7 +66,7 @@ class Pass(NamedTuple):
 
     payoffs: np.ndarray
     values: np.ndarray
-    worth: np.ndarray
+    terminal_values: np.ndarray
     averages: np.ndarray
     regret_weight: np.float32
     average_weight: np.float32
@@ -91,7 +91,7 @@ def _loss(reach: np.ndarray, values: np.ndarray, most: np.float32) -> np.float32
 
     That value is the opponent's total reach.
     """
-    total, scale = NONE, UNITS / most
+    total, scale = INT_ZERO, FIXED_POINT_SCALE / most
     for hand in range(len(reach)):
         total = np.int32(total + np.int32(reach[hand] * (most - values[hand]) * scale))
     return np.float32(total) / scale
@@ -134,7 +134,7 @@ def _propagate_reach(
     `most` is an upper bound on the total. The total is rounded up, so that it is zero only if no
     hand makes the move.
     """
-    total, units = NONE, UNITS / most
+    total, units = INT_ZERO, FIXED_POINT_SCALE / most
     for hand in range(len(after)):
         after[hand] = before[hand] * _chance(regrets[hand], scale[hand], fallback)
         total = np.int32(total + np.int32(after[hand] * units) + (after[hand] > ZERO))
@@ -149,19 +149,19 @@ def _value_by_count(
 
     `reach` and `counts` are the opponent's, and `mass` is the total of `reach`.
     """
-    n0 = n1 = n2 = n3 = n4 = n5 = n6 = NONE
-    units = UNITS / mass
+    n0 = n1 = n2 = n3 = n4 = n5 = n6 = INT_ZERO
+    units = FIXED_POINT_SCALE / mass
     for hand in range(len(reach)):  # Selects vectorise, and indexed look-ups would not.
         count, chance = counts[hand], np.int32(reach[hand] * units)
-        n0 = np.int32(n0 + (chance if count == np.float32(0) else NONE))
-        n1 = np.int32(n1 + (chance if count == np.float32(1) else NONE))
-        n2 = np.int32(n2 + (chance if count == np.float32(2) else NONE))
-        n3 = np.int32(n3 + (chance if count == np.float32(3) else NONE))
-        n4 = np.int32(n4 + (chance if count == np.float32(4) else NONE))
-        n5 = np.int32(n5 + (chance if count == np.float32(5) else NONE))
-        n6 = np.int32(n6 + (chance if count == np.float32(6) else NONE))
+        n0 = np.int32(n0 + (chance if count == np.float32(0) else INT_ZERO))
+        n1 = np.int32(n1 + (chance if count == np.float32(1) else INT_ZERO))
+        n2 = np.int32(n2 + (chance if count == np.float32(2) else INT_ZERO))
+        n3 = np.int32(n3 + (chance if count == np.float32(3) else INT_ZERO))
+        n4 = np.int32(n4 + (chance if count == np.float32(4) else INT_ZERO))
+        n5 = np.int32(n5 + (chance if count == np.float32(5) else INT_ZERO))
+        n6 = np.int32(n6 + (chance if count == np.float32(6) else INT_ZERO))
     m0, m1, m2, m3 = np.float32(n0), np.float32(n1), np.float32(n2), np.float32(n3)
-    m4, m5, m6, unit = np.float32(n4), np.float32(n5), np.float32(n6), mass / UNITS
+    m4, m5, m6, unit = np.float32(n4), np.float32(n5), np.float32(n6), mass / FIXED_POINT_SCALE
     for own in range(8):
         few = m0 * payoffs[0, own] + m1 * payoffs[1, own] + m2 * payoffs[2, own]
         many = m3 * payoffs[3, own] + m4 * payoffs[4, own] + m5 * payoffs[5, own]
@@ -186,11 +186,11 @@ def _value_by_hand(
 
 
 @_inlined
-def _learn(
+def _update_regrets(
     regrets: np.ndarray, active: bool, weight: np.float32, values: np.ndarray, node: np.ndarray
 ) -> bool:
     """R ← max(R + weight · (values - node), 0). Returns whether the move is now active."""
-    regretful = NONE  # the number of hands with a positive regret
+    regretful = INT_ZERO  # the number of hands with a positive regret
     if not active:
         for hand in range(len(node)):
             regretful = np.int32(regretful + (values[hand] > node[hand]))
@@ -205,8 +205,8 @@ def _learn(
 @cached
 @_compiled
 def _visit(
-    me: Side,
-    other: Side,
+    me: PlayerArrays,
+    other: PlayerArrays,
     work: Pass,
     first: int,
     depth: int,
@@ -248,11 +248,11 @@ def _visit(
                     _add(node, ONE, work.values[slot + 1])
                 else:
                     counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
-                    _value_by_count(reach, share, counts, payoffs, work.worth)
-                    _value_by_hand(work.worth, me.matches[facts.face], ONE, node)
+                    _value_by_count(reach, share, counts, payoffs, work.terminal_values)
+                    _value_by_hand(work.terminal_values, me.matches[facts.face], ONE, node)
                     if scoring:
                         values = work.values[slot + 1]
-                        _value_by_hand(work.worth, me.matches[facts.face], ZERO, values)
+                        _value_by_hand(work.terminal_values, me.matches[facts.face], ZERO, values)
                         facts.score += _loss(me.reach[depth], values, share)
             move = facts.sibling
         return 0
@@ -276,8 +276,8 @@ def _visit(
                 _visit(me, other, work, reply, depth + 1, top, mass, below, not is_mine)
             else:
                 counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
-                _value_by_count(waiting, mass, counts, payoffs, work.worth)
-                _value_by_hand(work.worth, me.matches[facts.face], ZERO, values)
+                _value_by_count(waiting, mass, counts, payoffs, work.terminal_values)
+                _value_by_hand(work.terminal_values, me.matches[facts.face], ZERO, values)
                 if scoring and move == first:
                     other.moves[facts.parent].score += _loss(reach, values, mass)
             if played:
@@ -290,14 +290,16 @@ def _visit(
         facts = me.moves[move]
         if facts.active or move == first or work.idle_weight > ZERO:
             top += 1
-            facts.active = _learn(me.regrets[move], facts.active, weight, work.values[top], node)
+            facts.active = _update_regrets(
+                me.regrets[move], facts.active, weight, work.values[top], node
+            )
         move = facts.sibling
     return 0
 
 
 @cached
 @_compiled
-def update(me: Side, other: Side, work: Pass, first: int, i_open: bool) -> int:
+def update(me: PlayerArrays, other: PlayerArrays, work: Pass, first: int, i_open: bool) -> int:
     """Makes one pass over the whole tree, whose first opening is the move `first`."""
     root = np.int64(0)
     return _visit(me, other, work, first, root, root, ONE, work.regret_weight, i_open)

@@ -20,12 +20,12 @@ from ni.game.rules import Rules
 
 # A round is identified by the numbers of dice of the opener and of the other player. If
 # `seats_differ`, a third entry gives the opener's seat in the game.
-Round = tuple[int, ...]
+RoundKey = tuple[int, ...]
 Guarantees = tuple[float, float]  # the guaranteed payoffs of the opener and of the other player
 # The outcome of a call. If the game ends, this is the winner's seat in the round. Otherwise it is
 # the next round, and the seat in this round of the player who opens it.
-Outcome = int | tuple[Round, int]
-MOST_SWEEPS, SETTLED = 40, 1e-5
+Outcome = int | tuple[RoundKey, int]
+MAX_CERTIFY_PASSES, CERTIFY_TOLERANCE = 40, 1e-5
 
 
 def heads_up(rules: Rules) -> Rules:
@@ -45,45 +45,45 @@ def seats_differ(rules: Rules) -> bool:
     return _returns_dice(rules) and rules.players == 2 and rules.dice[0] != rules.dice[1]
 
 
-def named(rules: Rules, opener: int, other: int, openers_seat: int) -> Round:
+def round_key(rules: Rules, opener: int, other: int, openers_seat: int) -> RoundKey:
     return (opener, other, openers_seat) if seats_differ(rules) else (opener, other)
 
 
-def first_of(rules: Rules, openers_seat: int = 0) -> Round:
-    return named(rules, rules.dice[openers_seat], rules.dice[1 - openers_seat], openers_seat)
+def first_round(rules: Rules, openers_seat: int = 0) -> RoundKey:
+    return round_key(rules, rules.dice[openers_seat], rules.dice[1 - openers_seat], openers_seat)
 
 
-def all_of(rules: Rules, most_dice: int) -> list[Round]:
+def all_rounds(rules: Rules, most_dice: int) -> list[RoundKey]:
     """Returns the possible two-player rounds with at most `most_dice` in total, smallest first."""
     found = set()
     for seat, other in itertools.permutations(range(rules.players), 2):
         start = rules.dice[seat], rules.dice[other]
         pairs = [start] if rules.one_round else [(a + 1, b + 1) for a, b in np.ndindex(start)]
-        found |= {named(rules, a, b, seat) for a, b in pairs if a + b <= most_dice}
-    return sorted(found, key=in_order)
+        found |= {round_key(rules, a, b, seat) for a, b in pairs if a + b <= most_dice}
+    return sorted(found, key=sort_key)
 
 
-def in_order(one: Round) -> tuple[int, Round]:
+def sort_key(one: RoundKey) -> tuple[int, RoundKey]:
     """Returns a sort key that puts a round after every round it can lead to, except by calza."""
     return one[0] + one[1], one
 
 
-def in_words(one: Round) -> str:
+def in_words(one: RoundKey) -> str:
     return f"{one[0]} v {one[1]}" + "".join(f" (seat {seat} opens)" for seat in one[2:])
 
 
-def round_rules(rules: Rules, one: Round) -> Rules:
+def round_rules(rules: Rules, one: RoundKey) -> Rules:
     return size.one_round(dataclasses.replace(rules, dice=one[:2], calza_after_loss=False))
 
 
-def is_win_or_lose(rules: Rules, one: Round) -> bool:
+def is_win_or_lose(rules: Rules, one: RoundKey) -> bool:
     """Returns whether only the winner of a round matters, so that it can be solved on its own."""
     if rules.one_round:
         return True
     return not rules.effective.calza_after_loss and len(set(_outcomes(rules, one).values())) == 2
 
 
-def duel(rules: Rules, one: Round, seat: int, later: Callable[[Round, int], float]) -> Duel:
+def duel(rules: Rules, one: RoundKey, seat: int, later: Callable[[RoundKey, int], float]) -> Duel:
     """Returns a round with the hero in `seat`.
 
     `later(round, seat)` gives the hero's value of a later round, in which the hero has that seat.
@@ -97,12 +97,12 @@ def duel(rules: Rules, one: Round, seat: int, later: Callable[[Round, int], floa
     return Duel(round_rules(rules, one), Stakes(payoffs, _may_call_exact(rules, one)), seat)
 
 
-def single_round_duel(rules: Rules, one: Round, seat: int) -> Duel:
+def single_round_duel(rules: Rules, one: RoundKey, seat: int) -> Duel:
     """Returns a round with the hero in `seat`, played on its own for a payoff of 1 or -1."""
     return duel(dataclasses.replace(rules, one_round=True), one, seat, lambda *later: 0.0)
 
 
-def fair_value(rules: Rules, one: Round) -> float:
+def coin_flip_value(rules: Rules, one: RoundKey) -> float:
     """Returns the opener's payoff if a coin decided every round."""
     lives, their_lives = one[:2] if rules.drops == "loser" else one[1::-1]
     tosses = lives + their_lives - 1
@@ -114,20 +114,20 @@ def has_cycles(rules: Rules) -> bool:
     return _returns_dice(rules) and rules.drops == "loser"
 
 
-def certify(rules: Rules, books: Mapping[Round, Books]) -> dict[Round, Guarantees]:
+def certify(rules: Rules, books: Mapping[RoundKey, Books]) -> dict[RoundKey, Guarantees]:
     """Returns the books' guaranteed payoffs from each round onward, by backward induction.
 
     A round counts as lost until it has been evaluated. Calza leads back to earlier rounds, so with
     calza the pass over the rounds is repeated. The values then rise toward the true guarantees, and
     are valid lower bounds after every pass.
     """
-    sure: dict[tuple[Round, int], float] = {}
-    for _ in range(MOST_SWEEPS if has_cycles(rules) else 1):
+    sure: dict[tuple[RoundKey, int], float] = {}
+    for _ in range(MAX_CERTIFY_PASSES if has_cycles(rules) else 1):
         before = dict(sure)
-        for one, seat in itertools.product(sorted(books, key=in_order), (0, 1)):
+        for one, seat in itertools.product(sorted(books, key=sort_key), (0, 1)):
             played = duel(rules, one, seat, lambda *later: sure.get(later, -1.0))
             sure[one, seat] = certificate.guarantee(played, books[one][seat])
-        if all(sure[key] - before.get(key, -1.0) < SETTLED for key in sure):
+        if all(sure[key] - before.get(key, -1.0) < CERTIFY_TOLERANCE for key in sure):
             break
     return {one: (sure[one, 0], sure[one, 1]) for one in books}
 
@@ -136,20 +136,20 @@ def _returns_dice(rules: Rules) -> bool:
     return rules.exact == "calza" and not rules.one_round
 
 
-def _starting_dice(rules: Rules, one: Round) -> tuple[int, ...]:
+def _starting_dice(rules: Rules, one: RoundKey) -> tuple[int, ...]:
     """Returns the dice with which a round's opener and the other player began the game."""
     if len(one) == 2:
         return (max(rules.dice),) * 2
     return rules.dice[::-1] if one[2] else rules.dice
 
 
-def _may_call_exact(rules: Rules, one: Round) -> tuple[bool, bool]:
+def _may_call_exact(rules: Rules, one: RoundKey) -> tuple[bool, bool]:
     barred = rules.effective.calza_after_loss & np.equal(one[:2], _starting_dice(rules, one))
     opener, other = (~barred & (rules.exact != "none")).tolist()
     return opener, other
 
 
-def _outcomes(rules: Rules, one: Round) -> dict[tuple[int, int, int], Outcome]:
+def _outcomes(rules: Rules, one: RoundKey) -> dict[tuple[int, int, int], Outcome]:
     """Returns the outcome of each call, keyed by (caller's seat, is exact, is right)."""
     seated = dataclasses.replace(rules, dice=_starting_dice(rules, one))
     may_call_exact, openers_seat = _may_call_exact(rules, one), (*one, 0)[2]
@@ -160,6 +160,6 @@ def _outcomes(rules: Rules, one: Round) -> dict[tuple[int, int, int], Outcome]:
         left = list(map(int, calls.settle(seated, one[:2], made, np)))
         opener = int(calls.next_opener(seated, left, 0, made, np))
         winner = int(calls.winner(seated, left, opener, made, np))
-        following = named(rules, left[opener], left[1 - opener], openers_seat ^ opener)
+        following = round_key(rules, left[opener], left[1 - opener], openers_seat ^ opener)
         found[caller, exact, right] = winner if winner >= 0 else (following, opener)
     return found

@@ -11,7 +11,7 @@ from bluffbox_common import formats, sources, storage
 from bluffbox_common.errors import InputError
 from ni.equilibrium.sparse_tree import rounds, strategy
 from ni.equilibrium.sparse_tree.duel import check_size
-from ni.equilibrium.sparse_tree.solver import Effort, GameSolver
+from ni.equilibrium.sparse_tree.solver import GameSolver, SolverBudget
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
 from ni.game.rules import Rules
 
@@ -20,10 +20,10 @@ SHIPPED = {
     Rules.preset(name, players=2): Path(__file__).with_name(f"{name}.npz")
     for name in ("classic", "common")
 }
-FIRST_USE = Effort(target=0.02, iterations=510)
+FIRST_USE_BUDGET = SolverBudget(target=0.02, iterations=510)
 # A game with this few bids reaches this tighter target in a few seconds.
 FEW_BIDS, FEW_BIDS_TARGET = 24, 0.002
-METHOD = 3  # Part of the cache key. Increase it whenever the solver's results change.
+SOLVER_VERSION = 3  # Part of the cache key. Increase it whenever the solver's results change.
 
 
 def solution(rules: Rules, most_dice: int) -> SparseStrategy:
@@ -38,9 +38,9 @@ def solution(rules: Rules, most_dice: int) -> SparseStrategy:
 
 @functools.cache
 def _cached(game: Rules, most_dice: int, cache: Path) -> SparseStrategy:
-    name = json.dumps([METHOD, dataclasses.asdict(game), most_dice]).encode()
+    name = json.dumps([SOLVER_VERSION, dataclasses.asdict(game), most_dice]).encode()
     path = cache / "equilibria" / f"{hashlib.sha256(name).hexdigest()[:16]}.npz"
-    wanted = rounds.all_of(game, most_dice)
+    wanted = rounds.all_rounds(game, most_dice)
     with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
         found = _read(path)
         if found.rules == game and found.books.keys() == set(wanted):
@@ -48,8 +48,8 @@ def _cached(game: Rules, most_dice: int, cache: Path) -> SparseStrategy:
     for one in wanted:
         check_size(rounds.round_rules(game, one))
     is_small = most_dice * game.faces <= FEW_BIDS
-    effort = FIRST_USE._replace(target=FEW_BIDS_TARGET) if is_small else FIRST_USE
-    solved = _solved(GameSolver(game, wanted, effort))
+    effort = FIRST_USE_BUDGET._replace(target=FEW_BIDS_TARGET) if is_small else FIRST_USE_BUDGET
+    solved = _run_solver(GameSolver(game, wanted, effort))
     with contextlib.suppress(OSError):  # Without a cache, the next run is only slower.
         path.parent.mkdir(parents=True, exist_ok=True)
         with storage.atomic(path) as file:
@@ -57,7 +57,7 @@ def _cached(game: Rules, most_dice: int, cache: Path) -> SparseStrategy:
     return solved
 
 
-def _solved(solver: GameSolver) -> SparseStrategy:
+def _run_solver(solver: GameSolver) -> SparseStrategy:
     from rich import console, progress
 
     state = solver.start()

@@ -3,8 +3,8 @@
 A round's iterations are divided into epochs. Each epoch is half as long as all the earlier ones
 together. The trees grow in the first half of an epoch, and the strategies converge in the second.
 At the end of an epoch the books are rounded and certified. Near the target exploitability, they are
-certified more often. A round that stalls restarts with a looser floor (see `growth.FLOORS`), which
-lets the hero make more of the safe bids.
+certified more often. A round that stalls restarts with a looser floor (see
+`growth.SAFE_BID_CUTOFFS`), which lets the hero make more of the safe bids.
 
 Calza leads back to rounds that are not yet solved. Their values are then found by value iteration:
 quick sweeps over all the rounds run until the values converge, and a final, full sweep follows.
@@ -25,25 +25,28 @@ from ni.equilibrium.sparse_tree import certificate, rounds
 from ni.equilibrium.sparse_tree import tree as trees
 from ni.equilibrium.sparse_tree.book import Book, Books
 from ni.equilibrium.sparse_tree.duel import Duel
-from ni.equilibrium.sparse_tree.growth import FLOORS
-from ni.equilibrium.sparse_tree.rounds import Round
+from ni.equilibrium.sparse_tree.growth import SAFE_BID_CUTOFFS
+from ni.equilibrium.sparse_tree.rounds import RoundKey
 from ni.equilibrium.sparse_tree.seat_solver import GROWTH_INTERVAL, SeatSolver
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
-from ni.equilibrium.sparse_tree.tree import Tree
+from ni.equilibrium.sparse_tree.tree import SparseTree
 from ni.game.rules import Rules
 
 FIRST_EPOCH = 100  # iterations
 MOVES_PER_ITERATION = 130  # The limit on a tree's moves, per iteration up to the epoch's end.
 FINE_TARGET = 0.005  # A target below this starts with a looser floor, so more safe bids.
-COPIES = 3  # Peak memory is at most this many times the size of the trees.
-NEAR = 1.5  # Within this factor of the target, certify after every 10% more iterations.
-# An epoch usually reduces the exploitability by a third. After MATURE iterations, an epoch has
-# stalled if it leaves more than the fraction STALLED, and is futile if it leaves more than FUTILE.
-MATURE, STALLED, FUTILE = 500, 0.85, 0.98
-QUICK_SWEEPS, QUICK_ITERATIONS, SETTLED_VALUES = 8, 150, 0.003
+PEAK_MEMORY_FACTOR = 3  # Peak memory is at most this many times the size of the trees.
+NEAR_TARGET_FACTOR = (
+    1.5  # Within this factor of the target, certify after every 10% more iterations.
+)
+# An epoch usually reduces the exploitability by a third. After MIN_STALL_ITERATIONS iterations, an
+# epoch has stalled if it leaves more than the fraction RESTART_RATIO, and is futile if it leaves
+# more than STOP_RATIO.
+MIN_STALL_ITERATIONS, RESTART_RATIO, STOP_RATIO = 500, 0.85, 0.98
+MAX_QUICK_PASSES, QUICK_ITERATIONS, VALUE_TOLERANCE = 8, 150, 0.003
 
 
-class Effort(NamedTuple):
+class SolverBudget(NamedTuple):
     """Limits on the work for one round. It ends at any of them, or when progress has stopped."""
 
     target: float = SPARSE_TARGET
@@ -51,7 +54,7 @@ class Effort(NamedTuple):
     gigabytes: float = DEFAULT_GIGABYTES
 
 
-class Solved(NamedTuple):
+class RoundSolution(NamedTuple):
     """The best books of a round so far.
 
     Attributes:
@@ -68,7 +71,7 @@ class Solved(NamedTuple):
         return -self.curve[-1, 1:].mean() if len(self.curve) else np.inf
 
 
-class GameState(NamedTuple):
+class SolverState(NamedTuple):
     """The state of a solve in progress. An attempt is the work on one pair of trees.
 
     Attributes:
@@ -76,17 +79,18 @@ class GameState(NamedTuple):
         number: [] The index of the current round.
         done: [] The iterations of that round's current attempt.
         trees: The attempt's trees, by seat.
-        loosened: [] The steps by which the attempt's floor has been loosened (see `growth.FLOORS`).
+        loosened: [] The steps by which the attempt's floor has been loosened (see
+            `growth.SAFE_BID_CUTOFFS`).
         spent: [] The iterations of the round's earlier attempts.
         at_last_epoch: [] The attempt's exploitability at the end of its last epoch.
         quick_sweeps: [] The maximum number of quick sweeps left, including this one.
         guesses: [rounds] The opener's value of each round, from the previous sweep.
     """
 
-    solved: tuple[Solved, ...]
+    solved: tuple[RoundSolution, ...]
     number: np.ndarray
     done: np.ndarray
-    trees: tuple[Tree, ...]
+    trees: tuple[SparseTree, ...]
     loosened: np.ndarray
     spent: np.ndarray
     at_last_epoch: np.ndarray
@@ -95,9 +99,9 @@ class GameState(NamedTuple):
 
 
 class Attempt(NamedTuple):
-    """The trees with which a round was finished. The fields are as in `GameState`."""
+    """The trees with which a round was finished. The fields are as in `SolverState`."""
 
-    trees: tuple[Tree, ...]
+    trees: tuple[SparseTree, ...]
     done: np.ndarray
     loosened: np.ndarray
     spent: np.ndarray
@@ -114,8 +118,8 @@ class EarlierSolve(NamedTuple):
     """
 
     strategy: SparseStrategy
-    iterations: Mapping[Round, int]
-    attempt: Callable[[Round], Attempt | None]
+    iterations: Mapping[RoundKey, int]
+    attempt: Callable[[RoundKey], Attempt | None]
 
 
 class GameSolver:
@@ -128,27 +132,29 @@ class GameSolver:
     def __init__(
         self,
         rules: Rules,
-        wanted: Iterable[Round],
-        effort: Effort,
+        wanted: Iterable[RoundKey],
+        effort: SolverBudget,
         earlier: EarlierSolve | None = None,
-        keep: Callable[[Round, Attempt], None] | None = None,
+        keep: Callable[[RoundKey, Attempt], None] | None = None,
     ):
-        self.rules, self.effort, self.earlier, self.keep = rules, effort, earlier, keep
+        self.rules, self.budget, self.earlier, self.save_attempt = rules, effort, earlier, keep
         # A solve that continues for a fixed number of iterations (target 0) keeps its earlier
         # floor.
-        self._least_floor = int(effort.target < FINE_TARGET and not (earlier and not effort.target))
-        self.rounds = sorted(wanted, key=rounds.in_order)
+        self._min_cutoff_level = int(
+            effort.target < FINE_TARGET and not (earlier and not effort.target)
+        )
+        self.rounds = sorted(wanted, key=rounds.sort_key)
         self._solvers: dict[tuple[int, ...], list[SeatSolver]] = {}
 
     @property
-    def most_steps(self) -> int:
+    def max_steps(self) -> int:
         """An upper bound on the number of calls of `advance`."""
-        return (QUICK_SWEEPS + 1) * len(self.rounds) * (self.effort.iterations + 1)
+        return (MAX_QUICK_PASSES + 1) * len(self.rounds) * (self.budget.iterations + 1)
 
-    def start(self) -> GameState:
-        unsolved = Solved((books.empty(), books.empty()), np.zeros((0, 3)))
+    def start(self) -> SolverState:
+        unsolved = RoundSolution((books.empty(), books.empty()), np.zeros((0, 3)))
         tree = trees.empty(rounds.single_round_duel(self.rules, self.rounds[0], 0))
-        return GameState(
+        return SolverState(
             solved=(unsolved,) * len(self.rounds),
             number=np.array(0),
             done=np.array(0),
@@ -157,30 +163,30 @@ class GameSolver:
             spent=np.array(0),
             at_last_epoch=np.array(np.inf),
             quick_sweeps=np.array(
-                QUICK_SWEEPS * (rounds.has_cycles(self.rules) and not self.earlier)
+                MAX_QUICK_PASSES * (rounds.has_cycles(self.rules) and not self.earlier)
             ),
             guesses=np.array(list(map(self._first_guess, self.rounds))),
         )
 
-    def _first_guess(self, one: Round) -> float:
+    def _first_guess(self, one: RoundKey) -> float:
         if self.earlier is None:
-            return rounds.fair_value(self.rules, one)
+            return rounds.coin_flip_value(self.rules, one)
         opening, second = self.earlier.strategy.sure[one]
         return (opening - second) / 2
 
-    def finished(self, state: GameState) -> tuple[Solved, ...]:
+    def finished_rounds(self, state: SolverState) -> tuple[RoundSolution, ...]:
         return state.solved[: int(state.number)]
 
-    def is_finished(self, state: GameState) -> bool:
+    def is_finished(self, state: SolverState) -> bool:
         return int(state.number) >= len(self.rounds)
 
-    def strategy(self, state: GameState) -> SparseStrategy:
+    def strategy(self, state: SolverState) -> SparseStrategy:
         found = {one: solved.books for one, solved in zip(self.rounds, state.solved, strict=True)}
         for one, seat in itertools.product(found, (0, 1)):
             books.check(rounds.single_round_duel(self.rules, one, seat), found[one][seat])
         return SparseStrategy.certified(self.rules, found)
 
-    def advance(self, state: GameState) -> GameState:
+    def advance(self, state: SolverState) -> SolverState:
         """Runs a few iterations of the current round. It changes the arrays of `state` in place."""
         if self.earlier and not len(state.solved[int(state.number)].curve):
             return self._resume_round(state, self.earlier)
@@ -189,16 +195,18 @@ class GameSolver:
         begin, end = next(epoch for epoch in _epochs(allowed) if done < epoch[1])
         stop, best = min(done + 5 * GROWTH_INTERVAL, end), state.solved[number]
         total = int(state.spent) + stop
-        is_near = best.exploitability <= NEAR * self.effort.target
+        is_near = best.exploitability <= NEAR_TARGET_FACTOR * self.budget.target
         certifying = stop == end or (is_near and total >= 1.1 * best.curve[-1, 0])
 
-        def work(solver: SeatSolver, tree: Tree) -> tuple[Tree, tuple[Book, float] | None]:
+        def work(
+            solver: SeatSolver, tree: SparseTree
+        ) -> tuple[SparseTree, tuple[Book, float] | None]:
             tree = tree if done else solver.grower.first_tree()
             for now in range(done, stop, GROWTH_INTERVAL):
                 if now:
-                    tree = solver.regrown(tree, now, _size(begin, end, now))
+                    tree = solver.prune_and_expand(tree, now, _target_size(begin, end, now))
                 solver.iterate(tree, now, min(now + GROWTH_INTERVAL, stop))
-            return tree, solver.certified(tree, stop) if certifying else None
+            return tree, solver.certified_book(tree, stop) if certifying else None
 
         with concurrent.futures.ThreadPoolExecutor(2) as pool:
             grown, (opener, other) = zip(*pool.map(work, solvers, state.trees), strict=True)
@@ -206,10 +214,10 @@ class GameSolver:
         if opener is None or other is None:
             return state
 
-        best = _improved(best, total, opener, other)
+        best = _with_better_books(best, total, opener, other)
         state = _with_best(state, best)
         is_full = stop == end and any(map(SeatSolver.is_full, solvers, grown))
-        if best.exploitability <= self.effort.target or stop == allowed or is_full:
+        if best.exploitability <= self.budget.target or stop == allowed or is_full:
             return self._next_round(state)
         if stop < end:
             return state
@@ -220,80 +228,86 @@ class GameSolver:
         latest = -(opener[1] + other[1]) / 2
         return self._after_epoch(state, best.exploitability if is_ahead else latest)
 
-    def _resume_round(self, state: GameState, earlier: EarlierSolve) -> GameState:
+    def _resume_round(self, state: SolverState, earlier: EarlierSolve) -> SolverState:
         """Starts a round from its earlier books, and from their trees if those can be reused."""
         one = self.rounds[int(state.number)]
         found, iterations = earlier.strategy.books[one], earlier.iterations[one]
         duels = (_scaled(self._duel(one, seat, self._values(state))) for seat in (0, 1))
         sure = map(certificate.guarantee, duels, found)  # The later rounds' values may have moved.
-        state = _with_best(state, best := Solved(found, np.array([[iterations, *sure]])))
-        is_finished, attempt = best.exploitability <= self.effort.target, earlier.attempt(one)
-        if attempt and (is_finished or attempt.loosened >= self._least_floor):
+        state = _with_best(state, best := RoundSolution(found, np.array([[iterations, *sure]])))
+        is_finished, attempt = best.exploitability <= self.budget.target, earlier.attempt(one)
+        if attempt and (is_finished or attempt.loosened >= self._min_cutoff_level):
             state = state._replace(**attempt._asdict())
         else:
             state = state._replace(spent=np.array(iterations))
         return self._next_round(state) if is_finished else state
 
-    def _iterations(self, state: GameState) -> int:
+    def _iterations(self, state: SolverState) -> int:
         before = self.earlier.iterations[self.rounds[int(state.number)]] if self.earlier else 0
-        most = before + self.effort.iterations
+        most = before + self.budget.iterations
         return min(most, QUICK_ITERATIONS) if state.quick_sweeps else most
 
-    def _after_epoch(self, state: GameState, exploitability: float) -> GameState:
+    def _after_epoch(self, state: SolverState, exploitability: float) -> SolverState:
         """Restarts a stalled round with a looser floor, or ends one that no longer improves."""
-        fraction_left = exploitability / state.at_last_epoch if state.done >= MATURE else 0
+        fraction_left = (
+            exploitability / state.at_last_epoch if state.done >= MIN_STALL_ITERATIONS else 0
+        )
         spent = state.spent + state.done
         has_time = self._iterations(state) - spent >= state.done  # to catch up with this attempt
-        if fraction_left > STALLED and has_time and (loosened := self._looser(state)):
+        if (
+            fraction_left > RESTART_RATIO
+            and has_time
+            and (loosened := self._next_cutoff_level(state))
+        ):
             return self._with_new_trees(state)._replace(loosened=np.array(loosened), spent=spent)
         if (
-            fraction_left > FUTILE and self.effort.target > 0
+            fraction_left > STOP_RATIO and self.budget.target > 0
         ):  # A target of 0 asks for every iteration.
             return self._next_round(state)
         return state._replace(at_last_epoch=np.array(exploitability))
 
-    def _looser(self, state: GameState) -> int | None:
+    def _next_cutoff_level(self, state: SolverState) -> int | None:
         """Returns the next value of `loosened` that lets either seat make more bids."""
         now = self._solvers_of(state)
-        for loosened in range(int(state.loosened) + 1, len(FLOORS)):
+        for loosened in range(int(state.loosened) + 1, len(SAFE_BID_CUTOFFS)):
             looser = (self._new_solver(one.duel, loosened) for one in now)
             pairs = zip(now, looser, strict=True)
             if any(old.grower.low.sum() > new.grower.low.sum() for old, new in pairs):
                 return loosened
         return None
 
-    def _with_new_trees(self, state: GameState) -> GameState:
+    def _with_new_trees(self, state: SolverState) -> SolverState:
         kept = "solved", "number", "quick_sweeps", "guesses"
         return self.start()._replace(**{name: getattr(state, name) for name in kept})
 
-    def _next_round(self, state: GameState) -> GameState:
-        if self.keep and state.done and not state.quick_sweeps:
+    def _next_round(self, state: SolverState) -> SolverState:
+        if self.save_attempt and state.done and not state.quick_sweeps:
             # A round that needed no more work still has the floor of the earlier solve.
             has_worked = len(state.solved[int(state.number)].curve) > bool(self.earlier)
             last = state._replace(
-                loosened=np.maximum(state.loosened, has_worked * self._least_floor)
+                loosened=np.maximum(state.loosened, has_worked * self._min_cutoff_level)
             )
             attempt = Attempt(*(getattr(last, name) for name in Attempt._fields))
-            self.keep(self.rounds[int(state.number)], attempt)
+            self.save_attempt(self.rounds[int(state.number)], attempt)
         state = self._with_new_trees(state)._replace(number=state.number + 1)
         if not (self.is_finished(state) and state.quick_sweeps):
             return state
         values = np.array(list(self._values(state).values()))
-        has_settled = np.abs(values - state.guesses).max() < SETTLED_VALUES
+        has_settled = np.abs(values - state.guesses).max() < VALUE_TOLERANCE
         sweeps = 0 if has_settled else int(state.quick_sweeps) - 1
         return self.start()._replace(quick_sweeps=np.array(sweeps), guesses=values)
 
-    def _values(self, state: GameState) -> dict[Round, float]:
+    def _values(self, state: SolverState) -> dict[RoundKey, float]:
         """Returns the opener's value of every round: from this sweep, or else the guess."""
         values = dict(zip(self.rounds, state.guesses.tolist(), strict=True))
-        for one, solved in zip(self.rounds, self.finished(state), strict=False):
+        for one, solved in zip(self.rounds, self.finished_rounds(state), strict=False):
             payoffs = self._duel(one, 0, values).stakes.payoffs
             _, opening, second = solved.curve[-1]
             ends = payoffs.min(), payoffs.max()
             values[one] = float(np.interp((opening - second) / 2, (-1, 1), ends))
         return values
 
-    def _solvers_of(self, state: GameState) -> list[SeatSolver]:
+    def _solvers_of(self, state: SolverState) -> list[SeatSolver]:
         attempt = int(state.quick_sweeps), int(state.number), int(state.loosened)
         if attempt not in self._solvers:
             one, values = self.rounds[int(state.number)], self._values(state)
@@ -307,23 +321,23 @@ class GameSolver:
         return self._solvers[attempt]
 
     def _new_solver(self, duel: Duel, loosened: int) -> SeatSolver:
-        most_bytes = 1e9 * self.effort.gigabytes / (2 * COPIES)
-        return SeatSolver(duel, most_bytes, max(loosened, self._least_floor))
+        most_bytes = 1e9 * self.budget.gigabytes / (2 * PEAK_MEMORY_FACTOR)
+        return SeatSolver(duel, most_bytes, max(loosened, self._min_cutoff_level))
 
-    def _duel(self, one: Round, seat: int, values: dict[Round, float]) -> Duel:
+    def _duel(self, one: RoundKey, seat: int, values: dict[RoundKey, float]) -> Duel:
         """Returns a round whose payoffs come from the opener's `values` of later rounds.
 
         A round that is too large to be in `values` is valued as if a coin decided every round.
         """
 
-        def later(following: Round, seat: int) -> float:
-            value = values.get(following, rounds.fair_value(self.rules, following))
+        def later(following: RoundKey, seat: int) -> float:
+            value = values.get(following, rounds.coin_flip_value(self.rules, following))
             return -value if seat else value
 
         return rounds.duel(self.rules, one, seat, later)
 
 
-def _with_best(state: GameState, best: Solved) -> GameState:
+def _with_best(state: SolverState, best: RoundSolution) -> SolverState:
     number = int(state.number)
     return state._replace(solved=(*state.solved[:number], best, *state.solved[number + 1 :]))
 
@@ -336,7 +350,7 @@ def _epochs(iterations: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise([0, *earlier, iterations]))
 
 
-def _size(begin: int, end: int, now: int) -> int:
+def _target_size(begin: int, end: int, now: int) -> int:
     """Returns the target number of moves at iteration `now`, or 0 in an epoch's second half."""
     paced = begin + 2 * (now - begin)
     return MOVES_PER_ITERATION * paced if paced <= end else 0
@@ -348,11 +362,13 @@ def _scaled(duel: Duel) -> Duel:
     return dataclasses.replace(duel, stakes=duel.stakes._replace(payoffs=scaled))
 
 
-def _improved(solved: Solved, done: int, *found: tuple[Book, float]) -> Solved:
+def _with_better_books(
+    solved: RoundSolution, done: int, *found: tuple[Book, float]
+) -> RoundSolution:
     """Keeps the better book of each seat, and adds a point to the curve."""
     before = solved.curve[-1, 1:] if len(solved.curve) else (-np.inf, -np.inf)
     (opener, opening), (other, second) = (
         max(old, new, key=lambda one: one[1])
         for old, new in zip(zip(solved.books, before, strict=True), found, strict=True)
     )
-    return Solved((opener, other), np.vstack([solved.curve, [done, opening, second]]))
+    return RoundSolution((opener, other), np.vstack([solved.curve, [done, opening, second]]))

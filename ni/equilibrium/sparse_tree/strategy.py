@@ -17,13 +17,13 @@ from ni.equilibrium.full_tree import tree
 from ni.equilibrium.full_tree.strategy import Strategy
 from ni.equilibrium.sparse_tree import book as books
 from ni.equilibrium.sparse_tree import rounds
-from ni.equilibrium.sparse_tree.book import PARTS, Book, Books
-from ni.equilibrium.sparse_tree.duel import HERO, MOST_DICE, Duel, raises, turns_wilds_off
-from ni.equilibrium.sparse_tree.rounds import Guarantees, Round
+from ni.equilibrium.sparse_tree.book import TOTAL_PARTS, Book, Books
+from ni.equilibrium.sparse_tree.duel import HERO, MAX_DICE, Duel, legal_raises, turns_wilds_off
+from ni.equilibrium.sparse_tree.rounds import Guarantees, RoundKey
 from ni.game.engine import NO_BID
 from ni.game.rules import Rules
 
-MOST_BYTES = 2**31 - 1  # the limit on a file's probabilities, once they are decompressed
+MAX_BYTES = 2**31 - 1  # the limit on a file's probabilities, once they are decompressed
 
 
 @dataclasses.dataclass(frozen=True, eq=False, kw_only=True)
@@ -40,11 +40,11 @@ class SparseStrategy(Strategy):
     """
 
     policies: tuple[tree.Moves, ...] = dataclasses.field(default=(), init=False, repr=False)
-    books: Mapping[Round, Books] = static()
-    sure: Mapping[Round, Guarantees] = static()
+    books: Mapping[RoundKey, Books] = static()
+    sure: Mapping[RoundKey, Guarantees] = static()
 
     @classmethod
-    def certified(cls, rules: Rules, found: Mapping[Round, Books]) -> Self:
+    def certified(cls, rules: Rules, found: Mapping[RoundKey, Books]) -> Self:
         return cls(rules, books=found, sure=rounds.certify(rules, found))
 
     @functools.cached_property
@@ -60,10 +60,10 @@ class SparseStrategy(Strategy):
     @property
     def guarantee(self) -> float:
         """The expected win rate that is guaranteed, if the players take turns to open."""
-        as_second = self.sure.get(rounds.first_of(self.rules, 1), self.sure[self._first])[1]
+        as_second = self.sure.get(rounds.first_round(self.rules, 1), self.sure[self._first])[1]
         return 0.5 + (self.sure[self._first][0] + as_second) / 4
 
-    def name_of(self, one: Round) -> Round | None:
+    def key_of(self, one: RoundKey) -> RoundKey | None:
         """Returns the key in `books` for round `one` of some game, or None if there is none."""
         others = [one[:2]] if one[2:] else [(*one, 0), (*one, 1)]
         return next((name for name in (one, *others) if name in self.books), None)
@@ -85,7 +85,7 @@ class SparseStrategy(Strategy):
             for dice, pair in self.books.items()
         ]
         facts = {"rules": dataclasses.asdict(self.rules), "rounds": listed}
-        storage.write_small(file, formats.STRATEGY, facts, self._arrays())
+        storage.write_compressed(file, formats.STRATEGY, facts, self._arrays())
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, SparseStrategy) or self.rules != other.rules:
@@ -102,8 +102,8 @@ class SparseStrategy(Strategy):
         return f"SparseStrategy(rules={self.rules})"
 
     @property
-    def _first(self) -> Round:
-        return rounds.first_of(self.rules)
+    def _first(self) -> RoundKey:
+        return rounds.first_round(self.rules)
 
     def _arrays(self) -> dict[str, np.ndarray]:
         return {
@@ -120,12 +120,14 @@ class SparseStrategy(Strategy):
             self.books[self._first][seat],
         )
         wilds_off = int(bool(made) and turns_wilds_off(rules)[made[0]])
-        legal = raises(duel.rules)[wilds_off, made[-1] if made else NO_BID]
+        legal = legal_raises(duel.rules)[wilds_off, made[-1] if made else NO_BID]
         chances = dict.fromkeys(np.flatnonzero(legal).tolist(), 0.0)
         moves = book.moves_after(seat, made)
-        listed = book.parts[moves, hand] / PARTS
+        listed = book.parts[moves, hand] / TOTAL_PARTS
         if made:
-            chances[rules.liar_action] = (PARTS - int(book.parts[moves, hand].sum())) / PARTS
+            chances[rules.liar_action] = (
+                TOTAL_PARTS - int(book.parts[moves, hand].sum())
+            ) / TOTAL_PARTS
             if duel.may_call_exact(HERO):
                 chances[rules.exact_action] = 0.0
         return chances | dict(zip(book.action[moves].tolist(), listed.tolist(), strict=True))
@@ -142,15 +144,15 @@ def load_strategy(path: str | os.PathLike[str]) -> Strategy:
 
 
 def read(archive: storage.Archive) -> SparseStrategy:
-    found: dict[Round, Books] = {}
-    sure: dict[Round, Guarantees] = {}
+    found: dict[RoundKey, Books] = {}
+    sure: dict[RoundKey, Guarantees] = {}
     with archive.reading():
-        rules, room = Rules(**archive.header["rules"]), MOST_BYTES
-        most = min(max(rules.dice), MOST_DICE)
+        rules, room = Rules(**archive.header["rules"]), MAX_BYTES
+        most = min(max(rules.dice), MAX_DICE)
         for entry in archive.header["rounds"]:
             first, second, *rest = entry["dice"]
             counts = whole_number("dice", first, 1, most), whole_number("dice", second, 1, most)
-            dice, pair = rounds.named(rules, *counts, int(rest == [1])), []
+            dice, pair = rounds.round_key(rules, *counts, int(rest == [1])), []
             for seat, sizes in enumerate(entry["sizes"]):
                 duel = rounds.single_round_duel(rules, dice, seat)
                 pair.append(_read_book(archive, dice, duel, sizes, room))
@@ -164,7 +166,7 @@ def read(archive: storage.Archive) -> SparseStrategy:
 
 
 def _read_book(
-    archive: storage.Archive, one: Round, duel: Duel, sizes: Sequence[int], room: int
+    archive: storage.Archive, one: RoundKey, duel: Duel, sizes: Sequence[int], room: int
 ) -> Book:
     hands = len(duel.hands(HERO)[1])
     decisions, moves = (whole_number("a size", n, 0, room // max(hands, 16)) for n in sizes)
@@ -181,5 +183,5 @@ def _read_book(
     return book
 
 
-def _name(one: Round, seat: int, field: str) -> str:
+def _name(one: RoundKey, seat: int, field: str) -> str:
     return f"{'v'.join(map(str, one))}.{seat}.{field}"

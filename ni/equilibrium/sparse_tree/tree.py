@@ -17,9 +17,9 @@ from ni.game.ladder import ladder
 
 ROOT, FREE = -1, -2  # special parents: of an opening bid, and of an unused record
 LOW_OPENING = -2  # One action for all the openings that the hero answers from a shared node.
-SPARE = 0.25  # the fraction of spare capacity to add when a player's arrays are full
+SPARE_CAPACITY = 0.25  # the fraction of spare capacity to add when a player's arrays are full
 
-MOVE = np.dtype(
+MOVE_DTYPE = np.dtype(
     [
         ("parent", "i4"),  # the other player's move before it
         ("reply", "i4"),  # the first of the other player's moves after it, or -1
@@ -39,7 +39,7 @@ MOVE = np.dtype(
 )
 
 
-class Moves(NamedTuple):
+class MoveArrays(NamedTuple):
     """One player's moves. A record whose parent is FREE is unused, and its rows are zero."""
 
     records: np.ndarray  # [M]
@@ -47,44 +47,47 @@ class Moves(NamedTuple):
     averages: np.ndarray  # [M, H] for the hero, and empty for the villain
 
 
-Tree = tuple[Moves, Moves]  # the hero's, and the villain's
+SparseTree = tuple[MoveArrays, MoveArrays]  # the hero's, and the villain's
 
 
-def padded(hands: int) -> int:
+def padded_width(hands: int) -> int:
     """Returns the padded length of a row, so that a vectorised loop has no remainder."""
     unit = 32 if hands > 16 else 8
     return -(-hands // unit) * unit
 
 
-def empty(duel: Duel) -> Tree:
+def empty(duel: Duel) -> SparseTree:
     hero, villain = (
-        np.zeros((0, padded(len(duel.hands(player)[1]))), np.float32) for player in (HERO, VILLAIN)
+        np.zeros((0, padded_width(len(duel.hands(player)[1]))), np.float32)
+        for player in (HERO, VILLAIN)
     )
-    return Moves(np.zeros(0, MOVE), hero, hero), Moves(np.zeros(0, MOVE), villain, villain)
+    return MoveArrays(np.zeros(0, MOVE_DTYPE), hero, hero), MoveArrays(
+        np.zeros(0, MOVE_DTYPE), villain, villain
+    )
 
 
-def size(tree: Tree) -> int:
+def size(tree: SparseTree) -> int:
     """Counts the moves of both players."""
     return sum(int(np.sum(moves.records["parent"] != FREE)) for moves in tree)
 
 
-def bytes_of(tree: Tree) -> int:
+def bytes_of(tree: SparseTree) -> int:
     return sum(array.nbytes for moves in tree for array in moves)
 
 
 def add(
-    duel: Duel, tree: Tree, player: int, parents: np.ndarray, actions: np.ndarray, now: int
-) -> tuple[Tree, np.ndarray]:
+    duel: Duel, tree: SparseTree, player: int, parents: np.ndarray, actions: np.ndarray, now: int
+) -> tuple[SparseTree, np.ndarray]:
     """Adds moves of one player, and returns the tree and their indices. Call `link` afterwards."""
     rules, bids = duel.rules, ladder(duel.rules)
-    before, has_parent = np.zeros(len(parents), MOVE), parents != ROOT
+    before, has_parent = np.zeros(len(parents), MOVE_DTYPE), parents != ROOT
     before["action"] = NO_BID
     before[has_parent] = tree[1 - player].records[parents[has_parent]]
     is_call = actions >= rules.num_bids
     judged = np.where(is_call, before["action"], actions)
     is_bid = ~is_call & (actions != LOW_OPENING)
 
-    new = np.zeros(len(parents), MOVE)
+    new = np.zeros(len(parents), MOVE_DTYPE)
     new["parent"], new["action"], new["born"] = parents, actions, now
     new["wilds_off"] = before["wilds_off"] | (~has_parent & is_bid & turns_wilds_off(rules)[judged])
     new["face"] = bids.face[judged] + rules.faces * new["wilds_off"]
@@ -94,13 +97,13 @@ def add(
     ending = caller, call, bids.quantity[judged]
     new["ending"] = np.ravel_multi_index(ending, duel.payoffs.shape[:3])
 
-    moves = _with_room(tree[player], len(new), has_averages=player == HERO)
+    moves = _with_capacity(tree[player], len(new), has_averages=player == HERO)
     numbers = np.flatnonzero(moves.records["parent"] == FREE)[: len(new)]
     moves.records[numbers] = new
     return ((moves, tree[VILLAIN]) if player == HERO else (tree[HERO], moves)), numbers
 
 
-def remove(tree: Tree, numbers: np.ndarray) -> None:
+def remove(tree: SparseTree, numbers: np.ndarray) -> None:
     """Frees some of the hero's moves and their subtrees. Call `link` afterwards."""
     player = HERO
     while len(numbers):  # Each iteration goes one move deeper.
@@ -112,7 +115,7 @@ def remove(tree: Tree, numbers: np.ndarray) -> None:
         numbers = np.flatnonzero(np.isin(tree[player].records["parent"], numbers, kind="table"))
 
 
-def link(duel: Duel, tree: Tree) -> int:
+def link(duel: Duel, tree: SparseTree) -> int:
     """Links each node's moves into a list, calls first. Returns the opener's first move."""
     actions, first_opening = duel.rules.num_actions, -1
     for player in (HERO, VILLAIN):
@@ -131,11 +134,11 @@ def link(duel: Duel, tree: Tree) -> int:
     return first_opening
 
 
-def check(duel: Duel, tree: Tree) -> None:
+def check(duel: Duel, tree: SparseTree) -> None:
     """Rejects a stored tree that is invalid, because the compiled passes do not check indices."""
     rules, sound = duel.rules, True
     for player, (records, regrets, averages) in enumerate(tree):
-        shape = len(records), padded(len(duel.hands(player)[1]))
+        shape = len(records), padded_width(len(duel.hands(player)[1]))
         used, others = records[records["parent"] != FREE], tree[1 - player].records
         opening, replies = used[used["parent"] == ROOT], used[used["parent"] != ROOT]
         sound = (
@@ -169,15 +172,17 @@ def children(
     return place[order], numbers[order]
 
 
-def _with_room(moves: Moves, wanted: int, has_averages: bool) -> Moves:
+def _with_capacity(moves: MoveArrays, wanted: int, has_averages: bool) -> MoveArrays:
     missing = wanted - int(np.sum(moves.records["parent"] == FREE))
     if missing <= 0:
         return moves
-    more = missing + int(SPARE * len(moves.records))
-    unused = np.zeros(more, MOVE)
+    more = missing + int(SPARE_CAPACITY * len(moves.records))
+    unused = np.zeros(more, MOVE_DTYPE)
     unused["parent"] = FREE
     rows = (0, more), (0, 0)
     averages = np.pad(moves.averages, rows) if has_averages else moves.averages
-    return Moves(
-        np.concatenate([moves.records, unused], dtype=MOVE), np.pad(moves.regrets, rows), averages
+    return MoveArrays(
+        np.concatenate([moves.records, unused], dtype=MOVE_DTYPE),
+        np.pad(moves.regrets, rows),
+        averages,
     )

@@ -18,7 +18,14 @@ from bluffbox_common.pytrees import Tree
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 from ni.inference.losses import losses
-from ni.inference.response import Choices, Response, Weights, choices_of, standing_face, weights_of
+from ni.inference.response import (
+    MoveWeights,
+    Response,
+    WeightTotals,
+    standing_face_bids,
+    weight_totals,
+    weights_of,
+)
 from ni.inference.view import View
 
 
@@ -43,9 +50,9 @@ class Weigher(NamedTuple):
 
     def __call__(self, view: View) -> Response:
         def weight(fair: Array, read: Array, bias: float = 0.0) -> Array:
-            # Taking the logarithms before `_either` lets all the principles of a family share them.
-            log_loss = _either(self.reads, jnp.log(read + 1e-7), jnp.log(fair + 1e-7))
-            loss = _either(self.reads, read, fair)
+            # Taking the logarithms before `_select` lets all the principles of a family share them.
+            log_loss = _select(self.reads, jnp.log(read + 1e-7), jnp.log(fair + 1e-7))
+            loss = _select(self.reads, read, fair)
             return _exp(bias + (0.25 - loss) / self.temperature - self.fussiness * log_loss)
 
         fair, read, faced, followed = (
@@ -92,7 +99,7 @@ class Habit(NamedTuple):
 
     def __call__(self, view: View) -> Response:
         def log_chance(fair: Array, read: Array) -> Array:
-            return _either(self.reads, jnp.log(read + 1e-3), jnp.log(fair + 1e-3))
+            return _select(self.reads, jnp.log(read + 1e-3), jnp.log(fair + 1e-3))
 
         fair = view.fair
         over = view.quantity - view.in_play * view.die_chance
@@ -142,7 +149,7 @@ class Reckoner(NamedTuple):
         call_logit = -self.sharpness * (faced + self.patience)
         return Response(
             bid=bid,
-            liar=_exp(_either(self.escapes, jnp.minimum(3 * call_logit, 0), call_logit)),
+            liar=_exp(_select(self.escapes, jnp.minimum(3 * call_logit, 0), call_logit)),
             follow=jnp.maximum(_exp(self.sharpness * faced) - bid, 0),
             step=0.9,
             compares=self.escapes,
@@ -160,14 +167,14 @@ class JointPrinciple(abc.ABC):
 
     @staticmethod
     @abc.abstractmethod
-    def weigh_together(members: Sequence[Any], view: View, narrowed: Array | None) -> Weights:
+    def batched_weights(members: Sequence[Any], view: View, narrowed: Array | None) -> MoveWeights:
         """Returns the weights [K, C, B] of K principles, as `respond` does."""
 
 
-def respond(
+def principle_weights(
     principles: Sequence[Principle],
     view: View,
-    digest: Callable[[Weights], Tree] = lambda w: w,
+    digest: Callable[[MoveWeights], Tree] = lambda w: w,
     narrowed: Array | None = None,
 ) -> Tree:
     """Returns the weights of all K principles for one `view`, stacked on a leading axis.
@@ -191,7 +198,7 @@ def respond(
         principles, lambda p: (type(p), id(getattr(p, "model", None)))
     ):
         if issubclass(kind, JointPrinciple):
-            parts.append(jax.vmap(digest)(kind.weigh_together(list(group), view, narrowed)))
+            parts.append(jax.vmap(digest)(kind.batched_weights(list(group), view, narrowed)))
         elif kind in BUILT_IN:
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *group)
             parts.append(jax.vmap(weigh)(stacked))
@@ -213,18 +220,18 @@ def choices_in(
     view: View,
     observation: Observation,
     action: Array,
-) -> Choices:
-    """Returns the mover's `Choices` [..., K] under each principle, given the mover's `view`."""
-    choices = respond(
+) -> WeightTotals:
+    """Returns the mover's `WeightTotals` [..., K] under each principle, given its `view`."""
+    choices = principle_weights(
         principles,
         view,
-        lambda weights: choices_of(rules, weights, observation, action),
-        standing_face(rules, observation),
+        lambda weights: weight_totals(rules, weights, observation, action),
+        standing_face_bids(rules, observation),
     )
     return optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices))
 
 
-def _either(trait: bool, yes: Array, no: Array) -> Array:
+def _select(trait: bool, yes: Array, no: Array) -> Array:
     """Selects between two finite tables. On a CPU, `where` would stop a family from vectorising."""
     return trait * yes + (1 - trait) * no
 

@@ -73,7 +73,7 @@ def test_the_scalar_games_are_the_same_games():
     theirs = scalar_games.boxes_games(scalar_games.neighbours(board), 10**5, 0) / 10**5
     np.testing.assert_allclose(ours, theirs, atol=0.04)
 
-    rules, (table, seen, mask) = ni.Rules.preset("common"), scalar_games.new_table()
+    rules, (table, seen, mask) = ni.Rules.preset("common"), scalar_games.allocate_dice_arrays()
     for moves in range(1, 200, 9):
         scalar_games.dice_moves(table, seen, mask, moves, 0)
         mover, bid = table.turn
@@ -88,7 +88,7 @@ def test_the_scalar_games_are_the_same_games():
 def test_the_scalar_rollouts_are_the_same_rollouts():
     seat, draws = example_seat("ni:rollouts=2048"), 200_000
     ours = jax.jit(seat.agent.evaluate, static_argnums=0)(seat.rules, *seat.decision())
-    theirs = scalar_rollouts.mean_rewards(scalar_rollouts.position_of(seat), draws, 0)
+    theirs = scalar_rollouts.mean_rewards(scalar_rollouts.rollout_inputs(seat), draws, 0)
     raises = np.flatnonzero(np.isfinite(ours.value[:-2]))
     assert (np.flatnonzero(theirs) == raises).all()
     noise = np.hypot(ours.stderr[raises], 0.03 / draws**0.5)  # A reward varies by under 0.03.

@@ -35,7 +35,7 @@ def test_the_literal_update_does_not(bluffbox):
 
 @pytest.mark.slow
 def test_the_numba_peer_does_the_same_work():
-    q, visits = scalar.learn(scalar.neighbours(qlearn.Board()), 300_000, 0)
+    q, visits = scalar.learn(scalar.box_masks(qlearn.Board()), 300_000, 0)
 
     def policy(positions, leads, seat):
         return (q[positions] - 99 * (positions[:, None] >> range(12) & 1)).argmax(1)
@@ -44,7 +44,7 @@ def test_the_numba_peer_does_the_same_work():
         judge.worst_case_margins(qlearn.Board(), policy) == (2, -2) and visits[0].sum() == 300_000
     )
     assert (
-        scalar.solve(scalar.neighbours(qlearn.Board())) == qlearn.solve(qlearn.Board()).margins
+        scalar.solve(scalar.box_masks(qlearn.Board())) == qlearn.solve(qlearn.Board()).margins
     ).all()
 
 

@@ -16,7 +16,7 @@ import ni
 from experiments.contests import arenas
 from experiments.dice.games.batches import Tournament
 from ni.game import engine
-from ni.play import luck, match
+from ni.play import control_variates, match
 from tests.helpers import SAMPLES, break_off, result
 
 DICE = "--dice=2 --faces=4"
@@ -51,9 +51,9 @@ def test_each_table_of_three_plays_both_ways_round_about_equally(bluffbox, monke
         seats = np.asarray(jax.vmap(lambda game: match.start_game(rules, key, game)[1])(games))
         for table, (first, second, _) in zip(tables.tolist(), seats, strict=True):
             lead[tuple(table)] += 1 if (second - first) % 3 == 1 else -1
-        return arenas.Played(np.eye(3)[games % 3], None)
+        return arenas.ArenaResults(np.eye(3)[games % 3], None)
 
-    monkeypatch.setattr(arenas.Dice, "play", play)
+    monkeypatch.setattr(arenas.DiceArena, "play", play)
     bluffbox(
         "league", "--players=zi,ei,echo,random,counter", "--seats=3", "--games=3000", "--noplot"
     )
@@ -65,7 +65,9 @@ def test_luck_has_a_mean_of_exactly_nothing():
     state = engine.init(rules, jax.random.key(0))
     rolls = np.eye(3, dtype=int)[np.indices((3,) * 5).reshape(5, -1).T]
     hands = np.stack([rolls[:, :2].sum(1), rolls[:, 2], rolls[:, 3:].sum(1)], 1)
-    found = jax.vmap(lambda one: luck.of_roll(rules, state._replace(hands=one), 0))(hands)
+    found = jax.vmap(lambda one: control_variates.of_roll(rules, state._replace(hands=one), 0))(
+        hands
+    )
     assert not np.sum(found, 0).any() and np.std(found, 0).all()
 
 

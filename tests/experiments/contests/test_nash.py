@@ -27,7 +27,7 @@ def test_one_who_leads_everyone_narrowly_gets_all_the_weight_but_not_the_best_ra
     pairs = np.transpose(np.triu_indices(4, 1))
     seats = np.eye(4)[pairs].sum(1)
     won = np.array([wins[a, b] * np.eye(4)[a] + wins[b, a] * np.eye(4)[b] for a, b in pairs])
-    assert ratings.fit(ratings.Record(seats, won))[0].argmax() == 1
+    assert ratings.fit(ratings.TableResults(seats, won))[0].argmax() == 1
     assert nash.weights(nash.payoffs(wins)).tolist() == [1, 0, 0, 0]
 
 
@@ -42,6 +42,6 @@ def test_no_entrant_beats_the_mix(count, most, seed):
 
 def test_the_members_of_an_entrant_share_each_pairing_evenly():
     tables = schedule.tables(3, 2, 36, seed=0)
-    seated = schedule.seated(tables, [[0, 3, 4], [1], [2]], seed=0)
+    seated = schedule.assign_members(tables, [[0, 3, 4], [1], [2]], seed=0)
     for rival in (1, 2):
         assert np.bincount(seated[(tables == [0, rival]).all(1), 0])[[0, 3, 4]].tolist() == [4] * 3

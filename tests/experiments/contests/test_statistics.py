@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from experiments.contests import compare, paired, ratings, schedule
-from experiments.contests.arenas import Played
+from experiments.contests.arenas import ArenaResults
 
 
 def paired_games(random, games, rate, differing, lead=0.0):
@@ -16,14 +16,16 @@ def paired_games(random, games, rate, differing, lead=0.0):
     luck[1, same], noise[1, same] = luck[0, same], noise[0, same]
     strength = 2 * luck[..., 0] + noise
     won = strength + np.array([[lead], [0]]) > np.quantile(strength, 1 - rate)
-    return [Played(1.0 * won[arm][:, None], luck[arm]) for arm in (0, 1)]
+    return [ArenaResults(1.0 * won[arm][:, None], luck[arm]) for arm in (0, 1)]
 
 
 def watched(a, b, margin):
-    state = compare.start(2)
-    for first in range(0, len(a.scores), compare.LOOK):
-        some = slice(first, first + compare.LOOK)
-        sums = paired.sums_of(*(Played(x.scores[some], x.luck[some]) for x in (a, b)))
+    state = compare.init_pair(2)
+    for first in range(0, len(a.scores), compare.GAMES_PER_LOOK):
+        some = slice(first, first + compare.GAMES_PER_LOOK)
+        sums = paired.sums_of(
+            *(ArenaResults(x.scores[some], x.control_variates[some]) for x in (a, b))
+        )
         if (state := compare.after_look(state, sums, margin))["stopped"]:
             break
     found = paired.estimate(state["sums"])
@@ -64,7 +66,7 @@ def test_luck_narrows_the_estimate_by_as_much_as_is_claimed():
 def test_the_interval_covers_a_small_lead_over_one_who_never_wins(rate):
     games, covered = np.arange(200), 0.0
     for wins in range(60):
-        a, b = (Played(1.0 * (games < n)[:, None], np.zeros((200, 0))) for n in (wins, 0))
+        a, b = (ArenaResults(1.0 * (games < n)[:, None], np.zeros((200, 0))) for n in (wins, 0))
         low, high = paired.estimate(paired.sums_of(a, b)).interval(False)
         covered += stats.binom.pmf(wins, 200, rate) * (low <= rate <= high)
     assert covered >= 0.945
@@ -75,7 +77,7 @@ def test_draws_narrow_a_ratings_interval_as_much_as_they_narrow_its_spread():
     for wins, draws, losses in random.multinomial(400, [0.15, 0.8, 0.05], 300):
         won = np.array([[wins, losses]]) + draws / 2
         spread = ratings.design_effect(won, np.array([draws]), np.array([False]))
-        found.append(ratings.fit(ratings.Record(np.ones((1, 2)), won, spread)))
+        found.append(ratings.fit(ratings.TableResults(np.ones((1, 2)), won, spread)))
     strengths, errors = np.array(found)[:, :, 0].T
     assert errors.mean() == pytest.approx(strengths.std(), rel=0.15)
 
@@ -86,7 +88,7 @@ def test_the_least_tables_are_just_enough_for_all_to_meet(entrants, seats):
         tables = schedule.tables(entrants, seats, count, 3).tolist()
         return {pair for table in tables for pair in itertools.combinations(sorted(set(table)), 2)}
 
-    least = schedule.least_tables(entrants, seats, 3)
+    least = schedule.min_tables(entrants, seats, 3)
     assert len(pairs(least)) == entrants * (entrants - 1) // 2 > len(pairs(least - 1))
 
 
@@ -95,7 +97,7 @@ def league(random, strengths, seats, games):
     taken = np.sum(tables[..., None] == np.arange(len(strengths)), 1)
     weights = taken * np.exp(strengths)
     won = random.multinomial(games, weights / weights.sum(1, keepdims=True))
-    return ratings.Record(taken, 1.0 * won)
+    return ratings.TableResults(taken, 1.0 * won)
 
 
 @pytest.mark.parametrize("seats", [2, 4, 7])
@@ -107,15 +109,15 @@ def test_ratings_recover_known_strengths_within_their_intervals(seats):
         found, errors = ratings.fit(record := league(random, truth, seats, 40))
         known = errors**-2 / np.sum(errors**-2)
         inside += list(abs(found - truth - known @ (found - truth)) < 1.96 * errors)
-        upsets += bool(ratings.upsets(ratings.meetings(record, found)))
+        upsets += bool(ratings.upsets(ratings.head_to_head(record, found)))
         assert np.ptp(found - truth) < 0.6
     assert 0.92 < np.mean(inside) < 0.98 and upsets <= 5
 
 
 def test_two_entrants_get_the_gap_of_elos_formula():
-    found, _ = ratings.fit(ratings.Record(np.ones((1, 2)), np.array([[7600.0, 2400.0]])))
+    found, _ = ratings.fit(ratings.TableResults(np.ones((1, 2)), np.array([[7600.0, 2400.0]])))
     gap = optimize.brentq(lambda lead: 1 / (1 + 10 ** (-lead / 400)) - 0.76, 0, 1000)
-    assert ratings.ELO * (found[0] - found[1]) == pytest.approx(gap, abs=0.1)
+    assert ratings.ELO_SCALE * (found[0] - found[1]) == pytest.approx(gap, abs=0.1)
 
 
 def test_one_who_never_wins_has_a_finite_rating_and_blurs_no_other():
@@ -126,10 +128,10 @@ def test_one_who_never_wins_has_a_finite_rating_and_blurs_no_other():
 
 def test_a_circle_of_exploiters_is_reported():
     seats = np.array([[1, 1, 0], [0, 1, 1], [1, 0, 1]])
-    record = ratings.Record(seats, np.array([[70.0, 30, 0], [0, 70, 30], [30, 0, 70]]))
+    record = ratings.TableResults(seats, np.array([[70.0, 30, 0], [0, 70, 30], [30, 0, 70]]))
     found, _ = ratings.fit(record)
     assert np.ptp(found) < 1e-6
-    assert set(ratings.upsets(ratings.meetings(record, found))) == {(0, 1), (1, 2), (2, 0)}
+    assert set(ratings.upsets(ratings.head_to_head(record, found))) == {(0, 1), (1, 2), (2, 0)}
 
 
 @pytest.mark.parametrize(("entrants", "seats"), [(2, 2), (8, 2), (30, 2), (8, 4), (30, 6), (3, 4)])

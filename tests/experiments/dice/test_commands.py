@@ -108,8 +108,8 @@ def test_a_solved_strategy_is_exploited_and_played(bluffbox):
 
 @pytest.mark.slow
 def test_a_game_that_calza_keeps_alive_is_cut_off_and_counted(bluffbox, monkeypatch):
-    assert engine.longest_game(ni.Rules.preset("perudo", 2, faces=2)) == 10_000
-    monkeypatch.setattr(engine, "longest_game", lambda rules: 300)  # The real limit takes a minute.
+    assert engine.move_limit(ni.Rules.preset("perudo", 2, faces=2)) == 10_000
+    monkeypatch.setattr(engine, "move_limit", lambda rules: 300)  # The real limit takes a minute.
     flags = "--agents=ei,ei", "--rules=perudo", "--faces=2", "--games=8", "--batch_size=500000"
     assert "reached the limit" in bluffbox(
         "dice_tournament", *flags, "--log_games", "--out=a", "--noplot", "--devices=1"

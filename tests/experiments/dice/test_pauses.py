@@ -32,13 +32,13 @@ class LargeMemory(ni.Agent):
 
 @pytest.mark.slow
 def test_a_pause_leaves_the_other_agents_memories_on_their_devices(monkeypatch):
-    copied, answer = [], relay.answer
+    copied, answer = [], relay.bot_actions
 
     def measured(rules, entrants, movers, pause):
         copied.append(sum(x.nbytes for x in jax.tree.leaves(pause)) / len(movers))
         return answer(rules, entrants, movers, pause)
 
-    monkeypatch.setattr(relay, "answer", measured)
+    monkeypatch.setattr(relay, "bot_actions", measured)
     agents = [LargeMemory(), ni.PythonBot(lambda turn: turn.rng.choice(turn.legal[:2]))]
     devices = min(jax.device_count(), 2)
     found = Tournament(ONE_DIE, agents, 0, devices).play(range(13), 16)

@@ -112,7 +112,7 @@ def test_a_plain_bot_is_shown_the_rounds_that_it_played(bluffbox):
 
 
 def test_a_bot_in_a_seat_keeps_the_latest_whole_games(monkeypatch):
-    monkeypatch.setattr("ni.agents.plain.MOST_ROUNDS", 3)
+    monkeypatch.setattr("ni.agents.plain.MAX_ROUNDS", 3)
     seat = ni.Seat(ni.Rules.preset(players=2, dice=1), ni.PythonBot(watches), remember=True)
     for face in range(1, 6):
         seat.start_round([1, 1], [face], opener=0)
@@ -172,12 +172,12 @@ def test_ni_learns_in_a_league_as_it_does_in_a_tournament(bluffbox):
 
 def test_intervals_over_series_allow_for_games_that_go_together():
     from experiments.contests import paired, ratings
-    from experiments.contests.arenas import Played
+    from experiments.contests.arenas import ArenaResults
 
     random, length, count, covered = np.random.RandomState(0), 30, 40, 0
     for _ in range(300):
         a, b = random.binomial(length, random.beta(2, 2, (2, count)))
-        arms = (Played(x[:, None] / length, np.zeros((count, 0))) for x in (a, b))
+        arms = (ArenaResults(x[:, None] / length, np.zeros((count, 0))) for x in (a, b))
         low, high = paired.estimate(paired.sums_of(*arms)).interval(False, length)
         covered += low < 0 < high
     assert 0.92 < covered / 300 < 0.98

@@ -13,7 +13,7 @@ from bluffbox_common.compiling import missing_options
 from experiments.dice.logs import files
 from experiments.dice.table import hints, people
 from ni.fitting import families
-from ni.play.advice import Option, advise, toss_up
+from ni.play.advice import MoveOption, advise, toss_up
 from tests.helpers import SAMPLES, result
 from tests.rules import SMALL_NI
 
@@ -93,12 +93,14 @@ def test_the_adviser_follows_a_race_in_which_the_wilds_go_off(bluffbox):
     [("mary jo: calza", (1, "calza")), ("Calza by Paco!", (2, "Calza")), ("3 3 4", None)],
 )
 def test_a_move_may_say_whose_it_is(text, found):
-    assert people.speaker(text, ["Mary", "Mary Jo", "Paco"]) == found
+    assert people.split_speaker(text, ["Mary", "Mary Jo", "Paco"]) == found
 
 
 def test_a_lead_within_the_noise_is_a_toss_up():
     def options(*values):
-        return [Option(f"{n}x2", value, 0.1, 0.01, 0.5, None) for n, value in enumerate(values, 1)]
+        return [
+            MoveOption(f"{n}x2", value, 0.1, 0.01, 0.5, None) for n, value in enumerate(values, 1)
+        ]
 
     assert toss_up(options(0.3001, 0.3, 0.27)) == ["1x2", "2x2"]
     assert toss_up(options(0.33, 0.3)) == []
@@ -372,7 +374,7 @@ def test_advice_shows_the_value_that_it_ranks_by_and_every_move_of_a_toss_up():
     figures = {"1x4": (0.35, 0.45), "1x2": (0.3499, 0.31), "1x3": (0.3498, 0.31)}
     figures |= {"1x5": (0.3497, 0.31), "3x6": (0.1, 0.9)}
     options = [
-        Option(move, value, 0.01, 0.01, 0.5, risk) for move, (value, risk) in figures.items()
+        MoveOption(move, value, 0.01, 0.01, 0.5, risk) for move, (value, risk) in figures.items()
     ]
     advice = {"move": "1x4", "toss_up": toss_up(options), "sampling": {"rollouts": 64}}
     _, table, note = hints.summary(advice | {"options": [one._asdict() for one in options]})

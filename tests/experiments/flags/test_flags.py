@@ -68,7 +68,7 @@ def test_the_help_names_everything_that_is_built_in(bluffbox):
     for command, names in (
         ("dice_tournament", agents.BUILT_IN),
         ("boxes_evaluate", players.BUILT_IN),
-        ("benchmark", benchmark.WORKS),
+        ("benchmark", benchmark.WORKLOADS),
         ("study", study.STUDIES),
     ):
         assert set(names) <= set(re.findall(r"\w+", bluffbox(command, "--help")))

@@ -138,7 +138,7 @@ CASES = [
 def refusal(command, flags):
     config = commands.load(command).Config(**dict(one.split("=", 1) for one in flags.split()))
     try:
-        config.refuse_idle(config.given)
+        config.refuse_inactive(config.given)
     except ni.InputError as error:
         return str(error)
     return None

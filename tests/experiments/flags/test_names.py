@@ -42,8 +42,8 @@ def test_a_name_is_the_shortest_unique_suffix_of_its_path(bluffbox, given, wante
         Path(folder).mkdir(parents=True)
         for file in ("agent.npz", "checkpoint.npz"):
             Path(folder, file).touch()
-    for text in (given, agents.anchored(given)):
-        assert agents.public_names(text.split(",")) == wanted.split(",")
+    for text in (given, agents.resolve_paths(given)):
+        assert agents.display_names(text.split(",")) == wanted.split(",")
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ import pytest
 import ni
 import qlearn
 from ni.equilibrium.sparse_tree import solutions
-from ni.exploitability import replies
+from ni.exploitability import move_risks
 from ni.exploitability import review as dice_review
 from ni.game import notation
 from ni.play import advice, records
@@ -68,7 +68,7 @@ def test_a_game_from_a_position_is_reviewed_finished_or_not(bluffbox):
 
 @pytest.mark.slow
 def test_the_expert_estimates_the_moves_that_the_solver_cannot_reach(monkeypatch):
-    monkeypatch.setattr(review, "NODES", 20_000)
+    monkeypatch.setattr(review, "NODE_BUDGET", 20_000)
     # The third side of a corner box is drawn, and then it is not taken.
     marks = review.review(Position(qlearn.Board(5, 5)), [1, 31, 6, 30])
     assert {one.judge for one in marks} == {"expert"}
@@ -120,7 +120,7 @@ def test_the_risks_against_an_equilibrium_are_those_of_brute_force(is_sparse):
 
     opening = max(chances((3,), ()).items(), key=lambda item: item[1])[0]
     for made in ((), (opening,)):
-        found = replies.risks(strategy, rules, (1, 1), (2,), [ni.Move(text[b]) for b in made])
+        found = move_risks.risks(strategy, rules, (1, 1), (2,), [ni.Move(text[b]) for b in made])
         for move, risk in brute_force_risks(rules, chances, (2,), made).items():
             assert found[text[move]] == pytest.approx(risk, abs=1e-6)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import jax
 import pytest
 
-from bluffbox_common.compiling import REPEATABLE_GPU
+from bluffbox_common.compiling import DETERMINISTIC_GPU
 from experiments.runs import devices
 from tests.helpers import ROOT, SAMPLES, result
 
@@ -77,7 +77,7 @@ def test_a_users_method_multiplies_at_full_precision_unless_they_choose(
 def test_the_manual_gives_the_options_that_make_a_gpu_repeat():
     manual = (ROOT / "docs" / "commands.md").read_text()
     (given,) = re.findall(r"compiler_options=(\{.*?\})", manual, re.DOTALL)
-    assert ast.literal_eval(given) == dict(REPEATABLE_GPU)
+    assert ast.literal_eval(given) == dict(DETERMINISTIC_GPU)
 
 
 def test_the_oldest_jax_allowed_can_restore_a_key_of_any_type():

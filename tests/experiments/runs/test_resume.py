@@ -62,7 +62,7 @@ def outputs(folder):
 
 @pytest.mark.parametrize("line", RUNS)
 def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeypatch, line):
-    monkeypatch.setattr("experiments.dice.fit.STEPS_AT_ONCE", 1)
+    monkeypatch.setattr("experiments.dice.fit.STEPS_PER_CHUNK", 1)
     bluffbox(*line.split(), "--out=whole")
     break_off(bluffbox, monkeypatch, line, "broken")
     starts, real = [], chunks.restore
@@ -73,21 +73,24 @@ def test_a_run_that_filled_the_disk_resumes_to_the_same_result(bluffbox, monkeyp
 
 @pytest.mark.slow
 def test_paced_work_is_cut_by_its_speed_at_multiples_of_its_pace():
-    plan, seconds = chunks.Plan("games", 5000, 1024, paced=32), chunks.PACE_SECONDS
-    cuts = [plan.next_cut(64, speed / seconds) for speed in (0, 1, 100, 10**6)]
-    assert cuts == [96, 96, 192, 64 + 1024] and plan.next_cut(4992, 10**6) == 5000
-    assert plan._replace(paced=0).next_cut(64, 0) == 1024
+    plan, seconds = (
+        chunks.Plan("games", 5000, 1024, adaptive_multiple=32),
+        chunks.TARGET_CHUNK_SECONDS,
+    )
+    cuts = [plan.next_chunk_end(64, speed / seconds) for speed in (0, 1, 100, 10**6)]
+    assert cuts == [96, 96, 192, 64 + 1024] and plan.next_chunk_end(4992, 10**6) == 5000
+    assert plan._replace(adaptive_multiple=0).next_chunk_end(64, 0) == 1024
 
 
 def test_paced_work_outgrows_a_fixed_cost_that_is_longer_than_its_pace(monkeypatch):
-    clock, fixed, each = [0.0], 2 * chunks.PACE_SECONDS, 0.02
+    clock, fixed, each = [0.0], 2 * chunks.TARGET_CHUNK_SECONDS, 0.02
 
     def advance(state, start, stop):
         clock[0] += fixed + each * (stop - start)
         return state
 
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-    plan = chunks.Plan("games", 5120, 512, paced=2)
+    plan = chunks.Plan("games", 5120, 512, adaptive_multiple=2)
     chunks.run_chunks(Run(Config(), None), plan, np.zeros(()), advance)
     assert clock[0] < 1.3 * 10 * (fixed + each * 512)  # ten whole batches
 

@@ -56,7 +56,7 @@ def test_our_own_code_is_still_found_beside_such_a_folder_or_a_copy_of_it():
     plant("qlearn/__init__.py")
     Path("qlearn/table").mkdir()
     shutil.copy(targets.__file__, "qlearn/table")
-    assert instantiate.imported("qlearn.table.targets.sarsa") is targets.sarsa
+    assert instantiate.import_object("qlearn.table.targets.sarsa") is targets.sarsa
 
 
 def test_a_users_folder_does_not_take_the_place_of_our_packages():

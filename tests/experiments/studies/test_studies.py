@@ -13,7 +13,8 @@ from tests.helpers import result
 def test_a_verdict_can_go_each_way():
     noise = np.random.default_rng(0).normal(size=100)
     verdicts = [
-        findings.beats("", noise - noise.mean() + shift, 0 * noise).verdict for shift in (1, 0, -1)
+        findings.paired_verdict("", noise - noise.mean() + shift, 0 * noise).verdict
+        for shift in (1, 0, -1)
     ]
     assert verdicts == ["holds", "unclear", "fails"]
 

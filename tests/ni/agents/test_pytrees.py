@@ -8,7 +8,7 @@ import pytest
 
 import ni
 from experiments.dice.games.batches import Tournament
-from experiments.dice.games.compiled import Kept
+from experiments.dice.games.compiled import ExtraOutputs
 from ni.naive.principles.written import Weigher
 from ni.play.batched import lineup_of
 from tests.rules import ONE_DIE
@@ -54,7 +54,11 @@ def in_games(agent):
 
 
 def in_a_tournament(agent):
-    return Tournament(RULES, [agent, agent], 0, 2).play(range(4), 4, kept=Kept(1)).actions[0, 0]
+    return (
+        Tournament(RULES, [agent, agent], 0, 2)
+        .play(range(4), 4, kept=ExtraOutputs(1))
+        .actions[0, 0]
+    )
 
 
 def in_a_seat(agent):
@@ -144,7 +148,8 @@ def test_an_equilibrium_inside_another_agent_is_solved_from_within_a_sharded_loo
     rules = ni.Rules.preset("common", players=2, dice=1, faces=2, wild="highest")
     agents = Wrapper(ni.make_agent("equilibrium")), "equilibrium"
     wrapped, plain = (
-        Tournament(rules, [a, "random"], 0, 2).play(range(40), 40, kept=Kept(4)) for a in agents
+        Tournament(rules, [a, "random"], 0, 2).play(range(40), 40, kept=ExtraOutputs(4))
+        for a in agents
     )
     assert (wrapped.actions == plain.actions).all()
 

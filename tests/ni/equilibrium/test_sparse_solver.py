@@ -12,7 +12,7 @@ import pytest
 
 import ni
 from ni.equilibrium.sparse_tree import solutions
-from ni.equilibrium.sparse_tree.solver import Effort, GameSolver
+from ni.equilibrium.sparse_tree.solver import GameSolver, SolverBudget
 from tests.helpers import ROOT, result
 from tests.oracles import dice as oracle
 from tests.oracles.responses import best_response
@@ -89,8 +89,8 @@ def solved(dice, effort):
 
 @pytest.mark.slow
 def test_a_near_miss_of_the_target_costs_little_more():
-    *_, (iterations, *sure) = solved([2, 2], Effort(0, 340))
-    assert iterations < solved([2, 2], Effort(-0.97 * np.mean(sure), 4000))[-1, 0] < 510
+    *_, (iterations, *sure) = solved([2, 2], SolverBudget(0, 340))
+    assert iterations < solved([2, 2], SolverBudget(-0.97 * np.mean(sure), 4000))[-1, 0] < 510
 
 
 def test_a_near_miss_on_the_full_tree_costs_little_more(bluffbox):
@@ -102,7 +102,7 @@ def test_a_near_miss_on_the_full_tree_costs_little_more(bluffbox):
 
 @pytest.mark.slow
 def test_a_solve_that_its_floor_has_stalled_loosens_it():
-    iterations, *sure = solved([2, 4], Effort(0.008, 4000))[-1]
+    iterations, *sure = solved([2, 4], SolverBudget(0.008, 4000))[-1]
     assert -np.mean(sure) <= 0.008 and iterations < 3000
 
 

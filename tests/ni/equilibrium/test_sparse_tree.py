@@ -15,10 +15,10 @@ from ni.agents.equilibrium import Equilibrium
 from ni.equilibrium.full_tree import size, tree
 from ni.equilibrium.sparse_tree import certificate, growth, rounds, solutions
 from ni.equilibrium.sparse_tree import tree as trees
-from ni.equilibrium.sparse_tree.solver import Effort, GameSolver
+from ni.equilibrium.sparse_tree.solver import GameSolver, SolverBudget
 from ni.equilibrium.sparse_tree.strategy import SparseStrategy
-from ni.exploitability.asking import Asker
-from ni.exploitability.search import Search
+from ni.exploitability.policy_query import PolicyQuery
+from ni.exploitability.search import BestResponseSearch
 from ni.game import notation
 from ni.interop import openspiel
 from tests.oracles import dice as oracle
@@ -45,11 +45,11 @@ FLOORED = one_round("classic", [3, 3], 2, wild="none")
 
 
 def grow(rules, iterations=150):
-    wanted = [rules.dice] if rules.one_round else rounds.all_of(rules, sum(rules.dice))
-    solver = GameSolver(rules, wanted, Effort(0, iterations))
+    wanted = [rules.dice] if rules.one_round else rounds.all_rounds(rules, sum(rules.dice))
+    solver = GameSolver(rules, wanted, SolverBudget(0, iterations))
     state = solver.start()
     # A game that the oracle can walk is too small to have a floor of its own.
-    with mock.patch.object(growth, "LEAST_FOR_FLOOR", 0 if rules == FLOORED else 99):
+    with mock.patch.object(growth, "MIN_BIDS_FOR_CUTOFF", 0 if rules == FLOORED else 99):
         while not solver.is_finished(state):
             state = solver.advance(state)
     return solver.strategy(state)
@@ -88,8 +88,8 @@ def test_openspiel_confirms_the_certificate():
 
 
 def test_the_oracle_catches_a_certificate_that_forgets_the_raises_off_the_tree(monkeypatch):
-    least = certificate._least_when_called
-    monkeypatch.setattr(certificate, "_least_when_called", lambda *given: least(*given) + 9)
+    least = certificate._min_liar_payoffs
+    monkeypatch.setattr(certificate, "_min_liar_payoffs", lambda *given: least(*given) + 9)
     strategy = grow(SMALL, 3)
     assert list(strategy.best_responses) != slowly_found(strategy)
 
@@ -123,7 +123,7 @@ def test_a_whole_game_is_sure_of_what_it_says(preset, sweeps):
 @pytest.mark.parametrize("rules", [SMALL, slow(FLOORED), VARIANTS[-2]])
 def test_the_agent_plays_the_book_but_makes_no_call_that_its_hand_proves_wrong(rules):
     strategy, replaced = grown(rules, 30), 0
-    asker = Asker(rules, Equilibrium(strategy).for_rules(rules), 256, jax.random.key(0))
+    asker = PolicyQuery(rules, Equilibrium(strategy).for_rules(rules), 256, jax.random.key(0))
     moves = [notation.to_move(action, rules) for action in range(rules.num_actions)]
     histories = [[]]
     for bids in histories:  # It grows as it goes, up to four bids.
@@ -173,7 +173,7 @@ def test_a_file_round_trips_and_an_illegal_book_is_refused(tmp_path):
 
 
 def test_a_damaged_tree_never_reaches_the_compiled_passes():
-    solver = GameSolver(SMALL, [SMALL.dice], Effort(0, 200))
+    solver = GameSolver(SMALL, [SMALL.dice], SolverBudget(0, 200))
     tree, duel = (
         solver.advance(solver.start()).trees[0],
         rounds.single_round_duel(SMALL, SMALL.dice, 0),
@@ -189,13 +189,13 @@ def test_a_damaged_tree_never_reaches_the_compiled_passes():
 @pytest.mark.parametrize("rules, name", [(SMALL, "random"), slow(VARIANTS[-2].values[0], "ei")])
 @pytest.mark.parametrize("short", [99, 0])
 def test_a_search_brackets_the_best_response_and_closes_on_it(monkeypatch, rules, name, short):
-    monkeypatch.setattr("ni.exploitability.search.SHORT_LADDER", short)
-    monkeypatch.setattr("ni.exploitability.search.NEAR", 3)
-    asker = Asker(rules, ni.make_agent(name).for_rules(rules), 256, jax.random.key(0))
+    monkeypatch.setattr("ni.exploitability.search.FULL_SEARCH_MAX_BIDS", short)
+    monkeypatch.setattr("ni.exploitability.search.MIN_RAISES_TRIED", 3)
+    asker = PolicyQuery(rules, ni.make_agent(name).for_rules(rules), 256, jax.random.key(0))
     for seat, truth in enumerate(ni.tabulate(rules, name).best_responses):
         duel = rounds.single_round_duel(rules, rules.dice, 1 - seat)
         rough, better, whole = (
-            Search(duel, asker, least).bounds() for least in (0.3, 0.03, 1e-200)
+            BestResponseSearch(duel, asker, least).bounds() for least in (0.3, 0.03, 1e-200)
         )
         assert all(low - 1e-6 <= truth <= high + 1e-6 for low, high in (rough, better))
         assert np.ptp(rough) >= np.ptp(better) and np.ptp(rough) > 0.01
@@ -205,7 +205,7 @@ def test_a_search_brackets_the_best_response_and_closes_on_it(monkeypatch, rules
 @pytest.mark.slow
 def test_other_rules_are_solved_once_and_then_read_from_the_cache(monkeypatch, tmp_path):
     monkeypatch.setenv("BLUFFBOX_CACHE", str(tmp_path))
-    monkeypatch.setattr(solutions, "FIRST_USE", Effort(0.02, 100))
+    monkeypatch.setattr(solutions, "FIRST_USE_BUDGET", SolverBudget(0.02, 100))
     rules = ni.Rules.preset("perudo", players=2, dice=2, calza_after_loss=True)
     games = ni.play_games(rules, ["equilibrium", "random"], jax.random.key(0), np.arange(200))
     assert not games.state.illegal.any() and np.mean(games.state.winner == games.seats[:, 0]) > 0.7
@@ -217,7 +217,7 @@ def test_other_rules_are_solved_once_and_then_read_from_the_cache(monkeypatch, t
 
 @pytest.mark.slow
 def test_an_endgame_may_follow_a_start_with_more_dice_than_the_solver_takes(monkeypatch):
-    monkeypatch.setattr(solutions, "FIRST_USE", Effort(0.02, 10))
+    monkeypatch.setattr(solutions, "FIRST_USE_BUDGET", SolverBudget(0.02, 10))
     assert len(endgames.equilibria_up_to(ni.Rules.preset("common", dice=8, wild="none"), 4)) == 6
 
 

@@ -9,7 +9,7 @@ import pytest
 import ni
 from experiments.dice.fit_data import Split
 from ni.agents import bots, generated
-from ni.fitting import evidence, likelihood, population, saved
+from ni.fitting import likelihood, move_data, population, saved
 from ni.fitting.fitted import Fitted
 from ni.game.engine import after_bid, opening_observation
 from ni.inference import view
@@ -36,7 +36,7 @@ def test_logged_moves_get_the_chances_that_the_plain_principles_give(games):
     principles = tuple(family.WIDE[n] for n in (5, 8, 38))
     rounds = [one._replace(subjects=[0, 1, 2]) for game in games[:14] for one in game.rounds]
     rounds = [one for one in rounds if not one.palifico and one.hands.sum(1).all()]
-    subjects, said = evidence.chances(RULES, rounds, principles)
+    subjects, said = move_data.chances(RULES, rounds, principles)
     moves, wanted = oracle.moves(RULES), []
     for one in rounds:
         for turn, (seat, action) in enumerate(one.moves):
@@ -62,31 +62,34 @@ def test_the_likelihood_that_is_fitted_is_the_one_that_ni_uses(games):
     model = model._replace(heads=10 * model.heads)
     rounds = [one._replace(subjects=[0, 1, 2]) for game in games for one in game.rounds]
     assert any(one.palifico for one in rounds)
-    _, said = evidence.chances(RULES, rounds, tuple(Fitted(model, n) for n in range(3)))
-    fitted = likelihood.log_likelihoods(model, evidence.decisions(RULES, rounds)[1])
+    _, said = move_data.chances(RULES, rounds, tuple(Fitted(model, n) for n in range(3)))
+    fitted = likelihood.log_likelihoods(model, move_data.examples(RULES, rounds)[1])
     np.testing.assert_allclose(
-        fitted.T, np.log(evidence.with_floor(said.made, said.legal)), atol=1e-3
+        fitted.T, np.log(move_data.with_floor(said.made, said.legal)), atol=1e-3
     )
 
 
 @pytest.mark.slow
 def test_a_few_far_raises_stand_for_all_of_them():
     rules = ni.Rules.preset()
-    opening = evidence.Round(np.eye(6, dtype=np.int32)[:4] * 5, False, [(0, 100)], [0] * 4)
-    _, moves = evidence.decisions(rules, [opening] * 300)
-    assert (moves.stands_for.sum(1) == 120).all()
+    opening = move_data.Round(np.eye(6, dtype=np.int32)[:4] * 5, False, [(0, 100)], [0] * 4)
+    _, moves = move_data.examples(rules, [opening] * 300)
+    assert (moves.multiplicity.sum(1) == 120).all()
     quantities = moves.inputs[:, 18, :-1] * 3  # The input that has an opening's quantity, up to 12.
     wanted = np.minimum(ni.bid_ladder(rules).quantity, 12).sum()
-    assert np.mean(np.sum(quantities * moves.stands_for, 1)) == pytest.approx(wanted, rel=0.015)
+    assert np.mean(np.sum(quantities * moves.multiplicity, 1)) == pytest.approx(wanted, rel=0.015)
 
 
 @pytest.mark.optimised
 @pytest.mark.slow
 def test_a_fit_tells_two_players_apart_and_beats_the_stranger(games):
-    subjects, fitter = Split(games, "").fitted, likelihood.init(likelihood.random_model(KEY, 2))
+    subjects, fitter = (
+        Split(games, "").train_subjects,
+        likelihood.init(likelihood.random_model(KEY, 2)),
+    )
     for step in range(150):
         fitter = likelihood.step(
-            fitter, *subjects.draw(np.random.RandomState(step)), 0.01, step / 150
+            fitter, *subjects.sample_batch(np.random.RandomState(step)), 0.01, step / 150
         )
     found = subjects.log_likelihoods(fitter.model)
     is_random = np.array([games[n // 12].players[n % 12].number == 0 for n in subjects.names])
@@ -128,7 +131,7 @@ def test_a_run_gives_way_to_the_default_family_when_it_stops_fitting(tmp_path):
     honest = np.array([shipped.traits[:, 0].argmax()] * 2)
     narrow = dataclasses.replace(
         shipped,
-        model=shipped.model.only(honest),
+        model=shipped.model.select(honest),
         prior=np.ones(2) / 2,
         traits=shipped.traits[honest[:1]],
         wide_prior=0 * shipped.wide_prior,
@@ -172,7 +175,7 @@ def test_a_fitted_principle_alone_weighs_as_it_does_in_its_family():
 @pytest.mark.slow
 def test_the_population_leaves_out_the_reporting_bots_and_kinds(monkeypatch):
     for bot in bots.HELD_OUT.values():
-        monkeypatch.setattr(bot, "appeal", None)
+        monkeypatch.setattr(bot, "bid_scores", None)
     monkeypatch.setattr(generated, "_move", lambda rules, style, *rest: jnp.where(rest[3], -1, 0))
     agent, observation = population.Population.of(), ni.observe(ni.init(RULES, KEY), 0)
     minds = jax.vmap(lambda n: agent.start(RULES)._replace(key=jnp.uint32([0, 1]) * n))(

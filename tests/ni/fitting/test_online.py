@@ -85,7 +85,7 @@ def test_it_trusts_a_network_for_a_network_and_learns_it_further():
 
 
 def test_it_keeps_only_the_latest_moves(monkeypatch):
-    monkeypatch.setattr(online, "MOST_MOVES", 20)
+    monkeypatch.setattr(online, "BUFFER_SIZE", 20)
     learner = after(NEW, games(sixes, 12))
     assert [len(one.moves.choice) for one in learner.opponents] == [10, 10]
 

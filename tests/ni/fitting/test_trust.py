@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from ni.fitting.pooled import PooledFit
-from ni.fitting.trust import Gains, Record
+from ni.fitting.trust import Gains, GainStats
 
 
 def after(*games):
-    return functools.reduce(Record.after, games, Record())
+    return functools.reduce(GainStats.after, games, GainStats())
 
 
 @pytest.mark.parametrize(
@@ -37,5 +37,5 @@ def test_only_the_model_that_was_trusted_can_show_a_change():
 
 def test_a_fit_forgets_only_those_players_own_changes():
     fit = PooledFit({"w": np.ones(2)}, {"w": np.full((3, 2), 5.0)}, None)
-    assert fit.forgetting([1]).weights({"w": 0})["w"][:, 0].tolist() == [6, 1, 6]
+    assert fit.reset_players([1]).weights({"w": 0})["w"][:, 0].tolist() == [6, 1, 6]
     assert fit.own["w"].min() == 5

@@ -34,11 +34,13 @@ def test_the_table_follows_the_plain_rules(rules, one_round, seed):
         table = table.after(plain.player, ni.to_move(action, rules))
         plain.play(moves[action], hands)
         if table.is_called:
-            table = table.settled(table.is_right(hands))
+            table = table.after_call(table.is_right(hands))
 
 
 def test_the_table_compiles_nothing(compilations):
     rules = ni.Rules.preset("perudo", 5, 2, palifico_switch=True, calza_after_loss=True, faces=5)
-    table = PublicTable.joined(rules, [2, 1, 1, 0, 2], opener=1).after(1, "1x2").after(2, "liar")
+    table = (
+        PublicTable.from_mid_game(rules, [2, 1, 1, 0, 2], opener=1).after(1, "1x2").after(2, "liar")
+    )
     assert table.palifico and table.is_right([(1, 1), (1,), (3,), (), (4, 5)])
-    assert table.settled(True).dice == (2, 0, 1, 0, 2) and not compilations
+    assert table.after_call(True).dice == (2, 0, 1, 0, 2) and not compilations

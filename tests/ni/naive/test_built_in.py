@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import ni
-from ni.naive import sweep
+from ni.naive import backward_induction
 from ni.naive.principles.family import READER
 from ni.naive.principles.written import Habit, Reckoner, Weigher
 from tests.oracles import dice, naive
@@ -39,7 +39,7 @@ def test_values_agree_with_enumeration(estimator, react):
     agent = ni.NI(principles=FAMILY, rollouts=40_000, estimator=estimator, react=react)
     found = jax.jit(lambda *position: agent.evaluate(RULES, *position))(*seat.decision())
     wanted = naive.values(RULES, DICE, HAND, BIDS, FAMILY, READER, agent.floor, react)
-    assert len(wanted) - 2 > sweep.RUNGS_AT_ONCE
+    assert len(wanted) - 2 > backward_induction.BIDS_PER_BLOCK
     actions = np.array([dice.moves(RULES).index(move) for move in wanted])
     gaps = np.abs(found.value[actions] - np.array(list(wanted.values())))
     assert (gaps < 4 * found.stderr[actions] + 2e-5).all() and found.stderr.max() < 6e-4

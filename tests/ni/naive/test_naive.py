@@ -19,7 +19,7 @@ from ni.inference.view import view_of
 from ni.naive import belief, rollout
 from ni.naive.reward import relative_power
 from ni.play.advice import advise
-from ni.play.naive_intelligence import parts_of
+from ni.play.naive_intelligence import build_inner
 from ni.search import wild_ends
 from tests.oracles import dice as oracle
 
@@ -292,7 +292,7 @@ def test_the_estimators_agree_under_the_whole_family():
 @pytest.mark.slow
 def test_the_sampled_sweep_has_the_mean_and_the_spread_of_rollouts_played_move_by_move():
     position = bid_round(ni.Seat(RULES, agent()))
-    fast = parts_of(agent(rollouts=40_000, estimator="sampled", discount=0.7), RULES)
+    fast = build_inner(agent(rollouts=40_000, estimator="sampled", discount=0.7), RULES)
     found, wanted = (
         jax.jit(functools.partial(one.evaluate, RULES))(*position)[0]
         for one in (fast, dataclasses.replace(fast, estimator=rollout.MOVE_BY_MOVE))

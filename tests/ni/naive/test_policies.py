@@ -11,7 +11,7 @@ import pytest
 
 import ni
 from ni.agents.ensemble import Ensemble
-from ni.fitting.families import BLIND_SHARE
+from ni.fitting.families import BLIND_PRIOR
 from ni.game import engine, notation
 from ni.inference import response
 from ni.play.advice import advise
@@ -32,7 +32,7 @@ class Wrapped(ni.PolicyAgent):
 
     def policy(self, rules, memory, observation):
         ladder = ni.bid_ladder(rules)
-        held = engine.matches(rules, observation.hand, engine.wilds_off(rules, observation))
+        held = engine.matching_dice(rules, observation.hand, engine.wilds_off(rules, observation))
         view = SimpleNamespace(quantity=ladder.quantity, held=held[ladder.face])
         weights = response.weights_of(PRINCIPLES[self.style](view), (rules.num_bids,))
         return response.move_chances(rules, weights, observation)
@@ -94,7 +94,7 @@ def test_an_ensemble_its_members_and_its_blind_bidder_each_follow_bayes_rule():
         0: 0.4 * mean[:, action],
         1: 0.2 * each[0, :, action],
         2: 0.2 * each[1, :, action],
-        -1: BLIND_SHARE * raises * mean[:, action].sum() / raises.sum(),
+        -1: BLIND_PRIOR * raises * mean[:, action].sum() / raises.sum(),
     }
     found, wanted = joint[:3, list(wanted)], prior[:, None] * np.transpose(list(wanted.values()))
     np.testing.assert_allclose(found / found.sum(), wanted / wanted.sum(), rtol=1e-4)

@@ -19,7 +19,7 @@ def run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shipped = saved.shipped()
     small = {
-        "model": shipped.model.only(np.arange(2)),
+        "model": shipped.model.select(np.arange(2)),
         "prior": np.ones(2),
         "traits": shipped.traits[:1],
     }

@@ -54,7 +54,7 @@ def test_the_candidates_are_the_legal_raises_with_their_true_chances():
 
 @pytest.mark.slow
 def test_the_returns_follow_their_recursion(monkeypatch):
-    monkeypatch.setattr(learner, "STEPS", 40)
+    monkeypatch.setattr(learner, "UNROLL_LENGTH", 40)
     env = ni.Env(ONE_DIE, "round", True)
     networks = learner.Networks(network.init(KEY, 4), network.init(KEY, 4, critic=True))
     games = learner._without_observation(jax.vmap(env.init)(learner._key_data(KEY[None])))
@@ -62,8 +62,10 @@ def test_the_returns_follow_their_recursion(monkeypatch):
         jax.jit(learner._collect)(env, networks, games, KEY, jnp.arange(1))
     )
     calls, start = np.flatnonzero(samples.move == 15), 0
-    chances = np.exp(jax.vmap(network.log_policy, (None, 0))(networks.policy, samples.seen))
-    critic = jax.vmap(network.values, (None, 0, 0))(networks.critic, samples.seen, samples.hidden)
+    chances = np.exp(jax.vmap(network.log_policy, (None, 0))(networks.policy, samples.inputs))
+    critic = jax.vmap(network.values, (None, 0, 0))(
+        networks.critic, samples.inputs, samples.privileged
+    )
     for call in calls:  # The caller gets what the call pays, and the two players take turns.
         wanted = samples.call_rewards[call, 0] * np.array([1, -1])
         assert abs(wanted[0]) == 1
@@ -84,8 +86,8 @@ def test_the_policy_never_sees_hidden_dice_and_the_critic_does():
     seen = [features.inputs(rules, ni.observe(one, 0)) for one in (state, other)]
     assert all(jax.tree.leaves(jax.tree.map(np.array_equal, *seen)))
     assert (
-        features.hidden_inputs(rules, state, seen[0])
-        != features.hidden_inputs(rules, other, seen[0])
+        features.privileged_inputs(rules, state, seen[0])
+        != features.privileged_inputs(rules, other, seen[0])
     ).any()
 
 

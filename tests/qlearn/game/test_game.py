@@ -54,7 +54,7 @@ def test_random_line_gives_each_free_line_an_equal_share(board):
     drawn = np.random.default_rng(0).permutation(board.lines)[: board.lines // 2]
     free = oracle.free(board, drawn)
     uniform = np.append((np.arange(len(free)) + 0.5) / len(free), 1 - 2**-24)
-    words, bits = tuple(jnp.array(engine.pack(board, drawn))), np.uint32(uniform * 2**32)
+    words, bits = tuple(jnp.array(engine.pack_lines(board, drawn))), np.uint32(uniform * 2**32)
     picked = jax.vmap(lambda one: engine.random_line(board, words, one))(bits)
     assert picked.tolist() == [*free, free[-1]]
 
@@ -69,7 +69,7 @@ def test_symmetries_take_boxes_to_boxes(board, count):
 
 def test_chains_agree_with_a_plain_walk():
     board, random, loops = qlearn.Board(4, 5), np.random.default_rng(0), 0
-    trace, boxes = jax.jit(chains.trace, static_argnums=0), oracle.boxes(4, 5)
+    trace, boxes = jax.jit(chains.find_chains, static_argnums=0), oracle.boxes(4, 5)
     for _ in range(100):
         free = set(range(board.lines))
         for line in random.permutation(board.lines).tolist():  # Safe lines first make long chains.

@@ -5,7 +5,7 @@ import pytest
 
 import qlearn
 from qlearn.game.board import symmetries
-from qlearn.network import backups, kinds, search
+from qlearn.network import architectures, backups, search
 from qlearn.network.moves import Rewards
 from qlearn.table.player import TablePlayer
 from tests.oracles import boxes as oracle
@@ -23,7 +23,7 @@ def is_free(drawn):
 @pytest.mark.parametrize("model", ["perceptron", "graph"])
 def test_network_targets_are_turn_aware(model):
     net, settings = (
-        kinds.make(BOARD, KEY, model, 16, 2, True),
+        architectures.make(BOARD, KEY, model, 16, 2, True),
         backups.StepSettings(4, 0.9, 0, 0, REWARDS),
     )
     targets, values = jax.jit(backups.targets), jax.jit(lambda *position: net(*position))
@@ -44,7 +44,9 @@ def test_network_targets_are_turn_aware(model):
 def test_a_graph_network_sees_the_score_and_not_which_way_up_the_board_is():
     board = qlearn.Board(3, 3)
     net = jax.jit(
-        lambda *positions: kinds.make(board, KEY, "graph", 8, 2, True).of_many(*positions)
+        lambda *positions: architectures.make(board, KEY, "graph", 8, 2, True).apply_batch(
+            *positions
+        )
     )
     views, free = symmetries(board), np.random.default_rng(3).random(24) < 0.6
     q = net(free[views], np.zeros(8, np.int32))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import qlearn
-from qlearn.network.perceptron import QNetwork
+from qlearn.network.perceptron import PerceptronNetwork
 from qlearn.network.player import NetworkPlayer
 from qlearn.table.player import TablePlayer
 
@@ -25,7 +25,7 @@ def test_games_do_not_depend_on_the_batch_and_openings_vary_them():
 
 
 def network():
-    return QNetwork(BOARD, 16, 2, KEY)
+    return PerceptronNetwork(BOARD, 16, 2, KEY)
 
 
 @pytest.mark.slow

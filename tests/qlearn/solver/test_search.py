@@ -3,7 +3,7 @@ import pytest
 
 import qlearn
 from qlearn.game.board import grids
-from qlearn.network.expert import NODES
+from qlearn.network.expert import NODE_BUDGET
 from qlearn.solver.endgame import best_line
 
 SEARCH = {"memory": 1e-4}  # No table of over 16 lines fits.
@@ -107,5 +107,5 @@ def test_the_expert_goes_on_checking_after_many_of_its_lines_have_lost():
         38,
     ]  # by its network
     liked += sorted(set(range(1, 61)) - {*lines, *liked})
-    lines.append(best_line(board, liked, 0, NODES))
+    lines.append(best_line(board, liked, 0, NODE_BUDGET))
     assert qlearn.solve(board, lines).value(lines) < 0  # for the other player

@@ -288,7 +288,7 @@ def test_exploration_weights_by_hand():
 
 def test_pick_follows_the_weights_and_never_takes_a_zero():
     weights = jnp.array([0.0, 1, 0, 3, 0])
-    picked = [exploration.pick(weights, u) for u in (0, 0.24, 0.26, 1)]
+    picked = [exploration.sample_index(weights, u) for u in (0, 0.24, 0.26, 1)]
     assert picked == [1, 1, 3, 3]
 
 

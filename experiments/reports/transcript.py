@@ -6,12 +6,12 @@ from experiments.dice.table import screen as dice_screen
 from experiments.flags.dice import describe_rules
 from experiments.output import terminal
 from experiments.runs.stored import Result
-from ni.game.notation import spoken
+from ni.game.notation import move_text
 from ni.game.rules import Rules
 from qlearn.game.notation import check_lines, parse_board
 from qlearn.game.position import Position
 
-WORST = 3  # the number of mistakes in the review's table
+MISTAKES_SHOWN = 3  # the number of mistakes in the review's table
 _JUDGES = {
     "solver": "exact",
     "expert": "the expert's estimate",
@@ -21,7 +21,7 @@ _JUDGES = {
 
 
 def of(result: Result) -> terminal.Summary:
-    story = _boxes_story(result) if "board" in result else _dice_story(result)
+    story = _boxes_transcript(result) if "board" in result else _dice_transcript(result)
     if (count := result.get("games", 1)) > 1:
         story.append(f"The file has {count:,} games. Choose one with --game, counting from 0.")
     if doubts := result.get("doubts"):
@@ -32,12 +32,12 @@ def of(result: Result) -> terminal.Summary:
     return story
 
 
-def lead(result: Result) -> terminal.Summary:
+def review_summary(result: Result) -> terminal.Summary:
     """Returns the text that precedes the game: the review's worst moves, if there is a review."""
     if "review" not in result:
         return []
     mistakes, names = [one for one in result["review"] if one["loss"] > 0], names_of(result)
-    moves = terminal.counted(len(result["review"]), "move")
+    moves = terminal.pluralise(len(result["review"]), "move")
     if not result["review"]:
         how = "after the starting position" if "board" in result else "with a known hand"
         return [f"There is nothing to review: no move of this game was made {how}."]
@@ -51,7 +51,7 @@ def lead(result: Result) -> terminal.Summary:
             _cost(one),
             _JUDGES[one["judge"]],
         )
-        for one in sorted(mistakes, key=lambda one: -one["loss"])[:WORST]
+        for one in sorted(mistakes, key=lambda one: -one["loss"])[:MISTAKES_SHOWN]
     ]
     cost = "the number of boxes that it takes off the player's final margin"
     if "board" not in result:
@@ -94,22 +94,22 @@ def names_of(result: Result) -> list[str]:
 def start_of(result: Result) -> Position:
     """Returns the position from which a game of Dots and Boxes began."""
     if "start" in result:
-        return positions.recorded(result["start"])
+        return positions.from_result(result["start"])
     return Position(parse_board(result["board"]))
 
 
 def _spoken(result: Result, move: str | int) -> str:
-    return f"line {move}" if "board" in result else spoken(str(move), Rules(**result["rules"]))
+    return f"line {move}" if "board" in result else move_text(str(move), Rules(**result["rules"]))
 
 
 def _cost(mark: Result) -> str:
     if "round" in mark:
         return f"{mark['loss']:.0%}"
     about = "" if mark["judge"] == "solver" else "about "
-    return about + terminal.counted(mark["loss"], "box", "boxes")
+    return about + terminal.pluralise(mark["loss"], "box", "boxes")
 
 
-def _dice_story(result: Result) -> terminal.Summary:
+def _dice_transcript(result: Result) -> terminal.Summary:
     rules, story = Rules(**result["rules"]), terminal.Summary()
     names, marks = names_of(result), notes(result)
     if result.get("source") == "file":  # Show the rules, as they may be only the flags' defaults.
@@ -118,7 +118,7 @@ def _dice_story(result: Result) -> terminal.Summary:
         story.append(f"\n{dice_screen.round_title(number + 1, one['palifico'])}")
         for turn, (seat, move) in enumerate(one["moves"]):
             mark = f"   <- {marks[number, turn]}" if (number, turn) in marks else ""
-            story.append(f"{names[seat]}: {spoken(move, rules)}{mark}")
+            story.append(f"{names[seat]}: {move_text(move, rules)}{mark}")
         if "dice_after" in one:
             story += dice_screen.showdown(rules, names, one)
     if result["winner"] is None and result.get("source") in ("sitting", "file"):
@@ -128,13 +128,13 @@ def _dice_story(result: Result) -> terminal.Summary:
     return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]
 
 
-def _boxes_story(result: Result) -> terminal.Summary:
+def _boxes_transcript(result: Result) -> terminal.Summary:
     start, names, marks = start_of(result), names_of(result), notes(result)
     lines, story = check_lines(start.board, result["lines"]), terminal.Summary()
     short = [name.split()[-1] for name in names]
     letters = [name[0].upper() for name in short]
     if loaded := result.get("loaded"):
-        story.append(f"The --position file gave the first {terminal.counted(loaded, 'move')}.")
+        story.append(f"The --position file gave the first {terminal.pluralise(loaded, 'move')}.")
     for ply, line in enumerate(lines):
         mover = int(start.state(lines[:ply]).current_player)
         verb = "draw" if names[mover] == "you" else "draws"

@@ -8,11 +8,11 @@ from ni.game import engine
 from ni.game.ladder import wild_face
 from ni.game.rules import Rules
 
-MEASURES = 7
+NUM_FEATURES = 7
 
 
 def of_roll(rules: Rules, state: engine.State, seat: Array) -> Array:
-    """Returns the features [MEASURES] of a roll for `seat`.
+    """Returns the features [NUM_FEATURES] of a roll for `seat`.
 
     Three features describe the player's hand: its wilds, its pairs, and the sum of its faces. Three
     more are the same for the average opponent's hand. The last counts the pairs between the

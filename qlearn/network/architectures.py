@@ -9,13 +9,13 @@ from bluffbox_common.errors import InputError, whole_number
 from qlearn.game.board import Board
 from qlearn.game.options import MAX_DEPTH, MAX_WIDTH, MODELS
 from qlearn.network.graph import GraphNetwork
-from qlearn.network.perceptron import QNetwork
+from qlearn.network.perceptron import PerceptronNetwork
 
-Network = GraphNetwork | QNetwork
-SHAPE = "model", "width", "depth", "chain_features"  # the settings that `make` needs
+Network = GraphNetwork | PerceptronNetwork
+HYPERPARAMETERS = "model", "width", "depth", "chain_features"  # the settings that `make` needs
 
 
-def check_shape(model: str, width: int, depth: int, chain_features: bool) -> None:
+def check_architecture(model: str, width: int, depth: int, chain_features: bool) -> None:
     if model not in MODELS:
         raise InputError(f"model must be {' or '.join(MODELS)}, not {model!r}")
     if model == "perceptron" and not chain_features:
@@ -29,14 +29,14 @@ def make(
 ) -> Network:
     if model == "graph":
         return GraphNetwork(board, width, depth, key, chain_features)
-    return QNetwork(board, width, depth, key)
+    return PerceptronNetwork(board, width, depth, key)
 
 
-def shape_of(network: Network) -> dict[str, Any]:
-    return {name: getattr(network, name) for name in SHAPE}
+def architecture_of(network: Network) -> dict[str, Any]:
+    return {name: getattr(network, name) for name in HYPERPARAMETERS}
 
 
 def on_board(network: Network, board: Board) -> Network:
     """Returns the same weights as a network for `board`. Only a graph network can change board."""
-    shapes = jax.eval_shape(lambda: make(board, jax.random.key(0), **shape_of(network)))
+    shapes = jax.eval_shape(lambda: make(board, jax.random.key(0), **architecture_of(network)))
     return jax.tree.unflatten(jax.tree.structure(shapes), jax.tree.leaves(network))

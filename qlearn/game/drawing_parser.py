@@ -22,11 +22,11 @@ _KINDS_OF_DOT = (
     "·",
     r"(?<![^\W_])\.(?![^\W_])",
 )
-_ACROSS, _DOWN, _OPEN = "-=_–—─━", "|#│┃", " .·╴╶"
+_HORIZONTAL_CHARS, _VERTICAL_CHARS, _FREE_CHARS = "-=_–—─━", "|#│┃", " .·╴╶"
 _VALUE = r"[-+−]?[0-9][0-9.]*(?:e[-+]?[0-9]+)?"
 _NUMBER = rf"{_VALUE}(?::(?:{_VALUE})?)?"  # A free line may show its number, its value, or both.
 _SEATS = {"A": 0, "1": 0, "Y": 0, "B": 1, "2": 1, "C": 1}
-_HOW_TO_NOTE = "remove it, or start it with # to make it a note"
+_COMMENT_HINT = "remove it, or start it with # to make it a note"
 
 
 class _Row(NamedTuple):
@@ -38,7 +38,7 @@ class _Row(NamedTuple):
         """The text before any note. Do not use it for a row in which # may be a drawn line."""
         return self.text.partition("#")[0]
 
-    def fault(self, words: str) -> InputError:
+    def input_error(self, words: str) -> InputError:
         return InputError(f"line {self.number} {words}")
 
 
@@ -73,7 +73,7 @@ def read_drawing(text: str, expected: Board | None = None) -> Position:
             raise InputError(
                 f"the dots on line {row.number} are not under those on line {first.number}"
             )
-    across = [_across(row, columns) for row in dotted]
+    across = [_horizontal_lines(row, columns) for row in dotted]
     between = [rows[top.number : bottom.number - 1] for top, bottom in itertools.pairwise(dotted)]
     bands = [_band(some, columns) for some in between]
     if expected is None or expected.rows != len(bands):
@@ -85,11 +85,13 @@ def read_drawing(text: str, expected: Board | None = None) -> Position:
     marks = [mark for band in bands for mark in band.marks]
     for mark, sides in zip(marks, box_sides(board), strict=True):
         if mark.text and not np.isin(sides, lines).all():
-            raise mark.fault(f"has {mark.text[:30]!r} in a box that lacks a side")
+            raise mark.input_error(f"has {mark.text[:30]!r} in a box that lacks a side")
     owners = _owners([mark.text.upper() for mark in marks])
     for row in (*rows[: first.number - 1], *rows[last.number :]):
         if not _is_caption(row.plain.strip(), board, [mark.text for mark in marks]):
-            raise row.fault(f"has {row.plain.strip()[:30]!r} outside the drawing; {_HOW_TO_NOTE}")
+            raise row.input_error(
+                f"has {row.plain.strip()[:30]!r} outside the drawing; {_COMMENT_HINT}"
+            )
     return Position.unordered(board, (lines + 1).tolist(), owners)
 
 
@@ -107,18 +109,18 @@ def _rows_of_dots(rows: list[_Row]) -> dict[_Row, list[int]]:
     return {}
 
 
-def _across(row: _Row, columns: list[int]) -> list[bool]:
+def _horizontal_lines(row: _Row, columns: list[int]) -> list[bool]:
     """Returns whether each line in a row of dots is drawn. The row may start with its number."""
     before, after = row.plain[: columns[0]].strip(), row.plain[columns[-1] + 1 :].strip()
     for beside in (before, after):
         if not re.fullmatch("[0-9]{0,2}", beside):
-            raise row.fault(f"has {beside[:30]!r} beside the drawing; {_HOW_TO_NOTE}")
+            raise row.input_error(f"has {beside[:30]!r} beside the drawing; {_COMMENT_HINT}")
     drawn = []
     for left, right in itertools.pairwise(columns):
         gap = row.text[left + 1 : right]
-        is_open = not gap.strip(_OPEN) or re.fullmatch(_NUMBER, gap.strip())
-        if not is_open and gap.strip(f" {_ACROSS}"):
-            raise row.fault(f"has {gap!r} between two dots; draw a line there with -")
+        is_open = not gap.strip(_FREE_CHARS) or re.fullmatch(_NUMBER, gap.strip())
+        if not is_open and gap.strip(f" {_HORIZONTAL_CHARS}"):
+            raise row.input_error(f"has {gap!r} between two dots; draw a line there with -")
         drawn.append(not is_open)
     return drawn
 
@@ -128,17 +130,19 @@ def _band(rows: list[_Row], columns: list[int]) -> _Band:
     for row in rows:
         text = _without_labels(row.text, columns)
         text = text[: columns[-1] + 1] + text[columns[-1] + 1 :].partition("#")[0]
-        own = {column for column, sign in enumerate(text) if sign in _DOWN}
+        own = {column for column, sign in enumerate(text) if sign in _VERTICAL_CHARS}
         if own - set(columns):
-            raise row.fault("has a | or # that is not under a dot")
-        if any(text[column : column + 1].strip(_OPEN + _DOWN) for column in columns):
-            raise row.fault("has something under a dot; draw a line there with |")
+            raise row.input_error("has a | or # that is not under a dot")
+        if any(
+            text[column : column + 1].strip(_FREE_CHARS + _VERTICAL_CHARS) for column in columns
+        ):
+            raise row.input_error("has something under a dot; draw a line there with |")
         if beside := (text[: columns[0]] + text[columns[-1] + 1 :]).strip():
-            raise row.fault(f"has {beside[:30]!r} beside the drawing; {_HOW_TO_NOTE}")
+            raise row.input_error(f"has {beside[:30]!r} beside the drawing; {_COMMENT_HINT}")
         for box, (left, right) in enumerate(itertools.pairwise(columns)):
-            if mark := text[left + 1 : right].strip(_OPEN):
+            if mark := text[left + 1 : right].strip(_FREE_CHARS):
                 if marks[box].text:
-                    raise row.fault(f"has {mark[:30]!r} in a box that has a mark already")
+                    raise row.input_error(f"has {mark[:30]!r} in a box that has a mark already")
                 marks[box] = _Row(row.number, mark)
         bars |= own
     return _Band([column in bars for column in columns], marks, len(rows))

@@ -18,7 +18,7 @@ from ni.game.rules import Rules
 
 CACHED_GAMES = 8192  # The games that are cached as tuples, at about 4 kB each.
 MAX_RECURSION = 64  # The most rounds to decode recursively, as Python limits recursion.
-NOBODY = 255  # -1 as a byte
+NO_BIDDER_BYTE = 255  # -1 as a byte
 
 
 class PastRound(NamedTuple):
@@ -52,7 +52,7 @@ class _Rows(NamedTuple):
     palifico: Array
 
 
-class Log(NamedTuple):
+class RoundBuffer(NamedTuple):
     """A ring buffer of R rows: the latest R - 1 finished rounds, and the round in progress.
 
     Attributes:
@@ -107,12 +107,12 @@ class Log(NamedTuple):
         )
 
 
-def most_rounds(rules: Rules) -> int:
+def max_rounds(rules: Rules) -> int:
     """Returns the rounds to allow for one game. Each costs a die, but calza can give one back."""
     return 1 if rules.one_round else sum(rules.dice) * (4 if rules.exact == "calza" else 1)
 
 
-class Reader:
+class RoundDecoder:
     """Decodes logs of NumPy arrays into `PastRound`s.
 
     A bot is given the same rounds on every turn, so decoded games are cached, keyed by their bytes.
@@ -125,7 +125,7 @@ class Reader:
         self._cached_rounds = functools.lru_cache(CACHED_GAMES)(self._rounds)
 
     def of_games(
-        self, logs: Log, rows: np.ndarray, seats: list[int]
+        self, logs: RoundBuffer, rows: np.ndarray, seats: list[int]
     ) -> list[tuple[PastRound, ...]]:
         """Returns the finished rounds of the current game, for the given `rows` of `logs` [G]."""
         size, ended = logs.rows.game.shape[1], logs.ended[rows]
@@ -161,7 +161,7 @@ class Reader:
         players, faces = self.players, self.faces
         (caller, call, palifico), dice = row[:3], row[3 : 3 + players]
         hands, bidders = row[3 + players :][: players * faces], row[3 + players * (1 + faces) :]
-        made = [(place, bid) for bid, place in enumerate(bidders) if place != NOBODY]
+        made = [(place, bid) for bid, place in enumerate(bidders) if place != NO_BIDDER_BYTE]
         made.append((caller, self.liar + call))
         places = [(other - seat) % players for other in range(players)]
         shown = (faces_in(hands[place * faces :][:faces]) for place in places)
@@ -173,7 +173,7 @@ class Reader:
         )
 
 
-reader = functools.lru_cache(2)(Reader)
+cached_decoder = functools.lru_cache(2)(RoundDecoder)
 faces_in = functools.lru_cache(2**14)(notation.to_faces)  # of a hand's counts, as bytes
 
 
@@ -181,9 +181,9 @@ faces_in = functools.lru_cache(2**14)(notation.to_faces)  # of a hand's counts, 
 class PastGames(Sequence[tuple[PastRound, ...]]):
     """The earlier games in one `row` of `logs` [G]. Each is read on demand."""
 
-    reader: Reader
+    reader: RoundDecoder
     seat: int
-    logs: Log
+    logs: RoundBuffer
     row: int
 
     def __len__(self) -> int:

@@ -43,14 +43,14 @@ import numpy as np
 from jax import Array, lax
 
 from bluffbox_common import pytrees
-from bluffbox_common.blocks import at_most_passes
+from bluffbox_common.blocks import loop_bound
 from ni.game.ladder import ladder, possible_bids
 from ni.game.rules import Rules
-from ni.inference.response import Weights, move_shares, only_allowed
+from ni.inference.response import MoveWeights, mask_forbidden, move_type_chances
 from ni.naive.decision import Decision, Draws
-from ni.naive.rollout import responses_of
+from ni.naive.rollout import opponent_weights
 
-RUNGS_AT_ONCE = 16
+BIDS_PER_BLOCK = 16
 Carry = TypeVar("Carry")
 Output = TypeVar("Output")
 
@@ -59,10 +59,12 @@ class Value(NamedTuple):
     """V, as the expectations [P, S] of γ^d·ω and of γ^d. `confidence` is None when γ is 1."""
 
     reward: Array
-    confidence: Array | None
+    discount_weight: Array | None
 
     def as_arrays(self) -> tuple[Array, Array]:
-        confidence = jnp.ones_like(self.reward) if self.confidence is None else self.confidence
+        confidence = (
+            jnp.ones_like(self.reward) if self.discount_weight is None else self.discount_weight
+        )
         return self.reward, confidence
 
 
@@ -73,17 +75,17 @@ class Sums(NamedTuple):
     value: Value
 
 
-class Running(NamedTuple):
+class RunningSums(NamedTuple):
     """The carry of the pass: the two parts of the running sums.
 
     `anywhere` [P, S] sums the weights `bid`, and `by_face` [F, P, S] sums the weights `follow`.
     """
 
-    anywhere: Sums
+    any_face: Sums
     by_face: Sums
 
 
-class Rung(NamedTuple):
+class BidStep(NamedTuple):
     """One bid of the ladder, with every simulated player's weights for it.
 
     Attributes:
@@ -97,15 +99,15 @@ class Rung(NamedTuple):
 
     action: Array
     face: Array
-    weights: Weights
+    weights: MoveWeights
     gap_factor: Array
 
-    def own_face(self, by_face: Carry) -> Carry:
+    def face_row(self, by_face: Carry) -> Carry:
         """Returns the row for this bid's face, from each table [F, ...]."""
         rows = jax.tree.map(lambda table: _row(table, self.face), by_face)
         return lax.optimization_barrier(rows)  # A copy lets XLA update the tables in place.
 
-    def with_own_face(self, by_face: Carry, rows: Carry) -> Carry:
+    def with_face_row(self, by_face: Carry, rows: Carry) -> Carry:
         def replace(table: Array, row: Array) -> Array:
             return lax.dynamic_update_index_in_dim(
                 table, row, self.face, 0, allow_negative_indices=False
@@ -115,83 +117,83 @@ class Rung(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Sweep:
+class BackwardPass:
     """One pass down the ladder, for a batch of `draws` of one `decision`."""
 
     rules: Rules
     decision: Decision
     draws: Draws
-    key: Array  # Only `SampledSweep` uses it. This sweep is deterministic, given the draws.
+    key: Array  # Only `SampledBackwardPass` uses it. This sweep is deterministic, given the draws.
     discount: float
 
     def run(self) -> Value:
         """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
 
-        def down(running: Running, rung: Rung) -> tuple[Running, Value]:
+        def down(running: RunningSums, rung: BidStep) -> tuple[RunningSums, Value]:
             faced, raised = self.values_at(running, rung)
-            return self.with_rung(running, rung, faced), raised
+            return self.add_bid(running, rung, faced), raised
 
-        return descend(self, down, no_value(self.discount, self.draws.shown.shape[1]))
+        return scan_bids(self, down, zero_value(self.discount, self.draws.total_matches.shape[1]))
 
-    def values_at(self, running: Running, rung: Rung) -> tuple[Value, Value]:
+    def values_at(self, running: RunningSums, rung: BidStep) -> tuple[Value, Value]:
         """Applies the recurrence at bid b. Returns V(b) [P, S], and NI's value [S] of bidding b."""
         decision, draws = self.decision, self.draws
         weights, payoffs = rung.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
-        raises = jax.tree.map(jnp.add, running.anywhere, rung.own_face(running.by_face))
-        liar, exact, raising = move_shares(
+        raises = jax.tree.map(jnp.add, running.any_face, rung.face_row(running.by_face))
+        liar, exact, raising = move_type_chances(
             weights.liar, weights.exact, raises.weight, weights.compares
         )
         per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
 
         def facing(false: Array, spot_on: Array) -> Value:
             """Returns V(b), given the probabilities that the bid is false and that it is exact."""
-            after_liar, after_exact = payoffs.of_calls(false, spot_on)
-            confidence = None if raises.value.confidence is None else liar + exact
+            after_liar, after_exact = payoffs.call_values(false, spot_on)
+            confidence = None if raises.value.discount_weight is None else liar + exact
             calls = Value(liar * after_liar + exact * after_exact, confidence)
             return jax.tree.map(
                 lambda now, later: self.discount * (now + per_weight * later), calls, raises.value
             )
 
-        shown = draws.shown[rung.face]
+        shown = draws.total_matches[rung.face]
         quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
         faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
         # If the very next player calls, only that player's drawn hand has affected the moves. So
         # the belief's exact odds can replace the other opponents' drawn hands. This replacement
         # removes most of the variance, and adds no bias.
-        at = draws.holds[rung.face, 1], rung.action
+        at = draws.matches[rung.face, 1], rung.action
         raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
         return faced, pytrees.rows(raised, 1)
 
-    def with_rung(self, running: Running, rung: Rung, faced: Value) -> Running:
+    def add_bid(self, running: RunningSums, rung: BidStep, faced: Value) -> RunningSums:
         """Adds one more bid b to the running sums W and S. `faced` is V(b)."""
         weights = rung.weights
-        terms = Sums(jnp.float32(1), pytrees.rows(faced, self.decision.following))
+        terms = Sums(jnp.float32(1), pytrees.rows(faced, self.decision.next_position))
 
         def add_anywhere(total: Array, term: Array) -> Array:
             return rung.gap_factor * (weights.step * total + weights.bid * term)
 
         def add_on_face(totals: Array, total: Array, term: Array) -> Array:
-            return rung.with_own_face(totals, weights.step * total + weights.follow * term)
+            return rung.with_face_row(totals, weights.step * total + weights.follow * term)
 
-        return Running(
-            jax.tree.map(add_anywhere, running.anywhere, terms),
-            jax.tree.map(add_on_face, running.by_face, rung.own_face(running.by_face), terms),
+        return RunningSums(
+            jax.tree.map(add_anywhere, running.any_face, terms),
+            jax.tree.map(add_on_face, running.by_face, rung.face_row(running.by_face), terms),
         )
 
 
 @dataclasses.dataclass(frozen=True)
-class SweepEstimator:
+class BackwardEstimator:
     """An estimator that runs a sweep of the class `kind`."""
 
-    kind: type[Sweep]
+    pass_class: type[BackwardPass]
 
     def __call__(
         self, rules: Rules, decision: Decision, draws: Draws, key: Array, discount: float
     ) -> tuple[Array, Array]:
-        return self.kind(rules, decision, draws, key, discount).run().as_arrays()
+        return self.pass_class(rules, decision, draws, key, discount).run().as_arrays()
 
 
-def no_value(discount: float, *shape: int) -> Value:
+def zero_value(discount: float, *shape: int) -> Value:
     """Returns a `Value` of zeros."""
     zeros, is_discounted = (
         jnp.zeros(shape, jnp.float32),
@@ -200,15 +202,17 @@ def no_value(discount: float, *shape: int) -> Value:
     return Value(zeros, zeros if is_discounted else None)
 
 
-def no_sums(rules: Rules, draws: Draws, discount: float) -> Running:
+def zero_sums(rules: Rules, draws: Draws, discount: float) -> RunningSums:
     """Returns the initial running sums, which are all zero."""
     shapes = draws.principle.shape, (rules.faces, *draws.principle.shape)
-    values = (no_value(discount, *shape) for shape in shapes)
-    return Running(*(Sums(value.reward, value) for value in values))
+    values = (zero_value(discount, *shape) for shape in shapes)
+    return RunningSums(*(Sums(value.reward, value) for value in values))
 
 
-def descend(
-    sweep: Sweep, down: Callable[[Running, Rung], tuple[Running, Output]], unvisited: Output
+def scan_bids(
+    sweep: BackwardPass,
+    down: Callable[[RunningSums, BidStep], tuple[RunningSums, Output]],
+    unvisited: Output,
 ) -> Output:
     """Scans `down` over the possible bids, from the highest to the lowest, like `lax.scan`.
 
@@ -220,9 +224,9 @@ def descend(
         The outputs [B, ...], in the order of the ladder.
     """
     rules, decision, draws = sweep.rules, sweep.decision, sweep.draws
-    start = no_sums(rules, draws, sweep.discount)
-    chex.assert_shape(draws.holds, (rules.faces, *draws.principle.shape))
-    observation, block_size = decision.observation, min(RUNGS_AT_ONCE, rules.num_bids)
+    start = zero_sums(rules, draws, sweep.discount)
+    chex.assert_shape(draws.matches, (rules.faces, *draws.principle.shape))
+    observation, block_size = decision.observation, min(BIDS_PER_BLOCK, rules.num_bids)
     listed_bids, below = (jnp.asarray(x[0])[observation.dice.sum()] for x in possible_bids(rules))
     possible, raises = below[-1], below[-1] - below[observation.bid + 1]
 
@@ -231,26 +235,26 @@ def descend(
     # The offset [F, P, S] of each simulated player's row in a block's flattened tables. A gather
     # with one index is several times faster than a gather with four.
     shape = len(decision.principles), max(rules.dice) + 1, rules.players - 1, block_size
-    rows = jnp.ravel_multi_index((draws.principle, draws.holds, opponent, 0), shape, mode="clip")
+    rows = jnp.ravel_multi_index((draws.principle, draws.matches, opponent, 0), shape, mode="clip")
 
-    def one_block(number: Array, carry: tuple[Running, Output]) -> tuple[Running, Output]:
+    def one_block(number: Array, carry: tuple[RunningSums, Output]) -> tuple[RunningSums, Output]:
         state, outputs = carry
         bids = listed_bids[
             jnp.maximum(possible - 1 - number * block_size - jnp.arange(block_size + 1), 0)
         ]
         bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
-        theirs = responses_of(decision, bids)
+        theirs = opponent_weights(decision, bids)
         chex.assert_shape(theirs.bid, shape)
-        step = jnp.where(is_ni, decision.own.step, theirs.step[opponent, draws.principle])
+        step = jnp.where(is_ni, decision.own_weights.step, theirs.step[opponent, draws.principle])
         compares = jnp.where(
-            is_ni, decision.own.compares, theirs.compares[opponent, draws.principle]
+            is_ni, decision.own_weights.compares, theirs.compares[opponent, draws.principle]
         )
         log_step = jnp.log(jnp.maximum(step, 1e-30))
         theirs = theirs.map_tables(jnp.ravel)._replace(step=step, compares=compares)
-        own = decision.own.map_tables(lambda table: table[bids])
+        own = decision.own_weights.map_tables(lambda table: table[bids])
         faces = jnp.asarray(ladder(rules).face)[bids]
 
-        def one_rung(state: Running, given: tuple[Array, ...]) -> tuple[Running, Output]:
+        def one_rung(state: RunningSums, given: tuple[Array, ...]) -> tuple[RunningSums, Output]:
             column, action, face, gap = given
             at = rows[face] + column
 
@@ -259,8 +263,8 @@ def descend(
                 return jnp.where(is_ni, _row(own_table, column), found)
 
             weights = theirs.map_tables(drawn, own)
-            weights = only_allowed(rules, weights, observation, decision.seats[:, None], action)
-            return down(state, Rung(action, face, weights, jnp.exp(log_step * gap)))
+            weights = mask_forbidden(rules, weights, observation, decision.seats[:, None], action)
+            return down(state, BidStep(action, face, weights, jnp.exp(log_step * gap)))
 
         state, found = lax.scan(one_rung, state, (jnp.arange(block_size), bids, faces, gaps))
         write = functools.partial(
@@ -269,7 +273,7 @@ def descend(
         return state, jax.tree.map(write, outputs, found)
 
     outputs = jax.tree.map(lambda x: lax.broadcast(x, [rules.num_bids + block_size]), unvisited)
-    with at_most_passes(-(-rules.num_bids // block_size)):
+    with loop_bound(-(-rules.num_bids // block_size)):
         _, outputs = lax.fori_loop(
             0, (raises + block_size - 1) // block_size, one_block, (start, outputs)
         )
@@ -281,4 +285,4 @@ def _row(table: Array, at: Array) -> Array:
     return lax.dynamic_index_in_dim(table, at, keepdims=False, allow_negative_indices=False)
 
 
-SWEPT = SweepEstimator(Sweep)
+BACKWARD_INDUCTION = BackwardEstimator(BackwardPass)

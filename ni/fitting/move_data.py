@@ -1,6 +1,6 @@
 """Turns logged rounds into training data for principles, and scores principles on their moves.
 
-A *subject* is a player to be modelled. See `rounds.Round`.
+A *subject* is a player to be modelled. See `rounds.RoundKey`.
 """
 
 import functools
@@ -21,22 +21,23 @@ from ni.game.engine import Observation
 from ni.game.ladder import ladder
 from ni.game.rules import Rules
 from ni.inference import response
-from ni.inference.losses import own_row
+from ni.inference.losses import select_own_hand
 from ni.inference.view import View
 from ni.naive.principles.written import Principle, choices_in
 
 FLOOR = 0.02  # NI's default `floor`, so that a principle is fitted as it will be used.
-# An example keeps W = WIDTH raises: the NEAR lowest, and a random sample that represents the rest.
-NEAR, WIDTH = 48, 64
+# An example keeps W = KEPT_RAISES raises: the LOWEST_RAISES lowest, and a random sample that
+# represents the rest.
+LOWEST_RAISES, KEPT_RAISES = 48, 64
 
 
-class MoveExample(NamedTuple):
+class PrincipleExample(NamedTuple):
     """One move as a training example. Its shapes do not depend on the number of bids or of seats.
 
     Attributes:
         inputs: [I, W + 1] The network's inputs for W raises, and then for the standing bid. If the
             move was a raise, that raise comes first.
-        stands_for: [W] The number of legal raises that each of the W represents.
+        multiplicity: [W] The number of legal raises that each of the W represents.
         skips: [W] How `step` and `follow` apply to each raise.
         calls: [2] Whether liar and the exact call were legal.
         choice: [] 0 for a raise, 1 for liar and 2 for the exact call.
@@ -46,7 +47,7 @@ class MoveExample(NamedTuple):
     """
 
     inputs: Array
-    stands_for: Array
+    multiplicity: Array
     skips: response.Skips
     calls: Array
     choice: Array
@@ -54,15 +55,15 @@ class MoveExample(NamedTuple):
     traits: Array
 
 
-class Chances(NamedTuple):
+class Predictions(NamedTuple):
     """The predictions of K principles for one move.
 
     Attributes:
         made: [K] The probability of the move that was made.
         liar: [K] The probability of calling liar.
         can_call: [] Whether calling liar was legal.
-        choice: [] As in `MoveExample`.
-        legal: [] As in `MoveExample`.
+        choice: [] As in `PrincipleExample`.
+        legal: [] As in `PrincipleExample`.
     """
 
     made: Array
@@ -72,9 +73,9 @@ class Chances(NamedTuple):
     legal: Array
 
 
-def decisions(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, MoveExample]:
-    """Returns the subject [M] and `MoveExample` [M] of each move that has a subject, in order."""
-    return map_moves(rules, rounds, _decision)
+def examples(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, PrincipleExample]:
+    """Returns the subject [M] and the example [M] of each move that has a subject, in order."""
+    return map_moves(rules, rounds, _example)
 
 
 def chances(
@@ -82,23 +83,23 @@ def chances(
     rounds: Sequence[Round],
     principles: tuple[Principle, ...],
     model: Model | None = None,
-) -> tuple[np.ndarray, Chances]:
-    """Returns the subject [M] and the `Chances` [M] of each move, given its player's real hand.
+) -> tuple[np.ndarray, Predictions]:
+    """Returns the subject [M] and the `Predictions` [M] of each move, given its player's real hand.
 
     The principles of `model` come before `principles`. The model is a traced argument, so another
     model of the same size needs no new compilation.
     """
-    return map_moves(rules, rounds, _chances_under(Static(principles)), shared=model)
+    return map_moves(rules, rounds, _chances_fn(Static(principles)), shared=model)
 
 
-def of_one_game(
+def examples_and_chances(
     rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
-) -> tuple[np.ndarray, tuple[MoveExample, Chances, tuple[Observation, Array]]]:
+) -> tuple[np.ndarray, tuple[PrincipleExample, Predictions, tuple[Observation, Array]]]:
     """Returns the results of `decisions` and `chances`, and each move's observation and action.
 
     It uses small blocks, which suits the few rounds of one game.
     """
-    return map_moves(rules, rounds, _all_under(Static(principles)), 16, model)
+    return map_moves(rules, rounds, _example_and_chances_fn(Static(principles)), 16, model)
 
 
 def with_floor(
@@ -109,21 +110,21 @@ def with_floor(
 
 
 @functools.lru_cache(4)
-def _all_under(principles: Static[tuple[Principle, ...]]) -> MoveFn[Any]:
+def _example_and_chances_fn(principles: Static[tuple[Principle, ...]]) -> MoveFn[Any]:
     def look(rules: Rules, view: View, observation: Observation, action: Array, *rest: Any) -> Any:
         given: Any = rules, view, observation, action, *rest
-        return _decision(*given), _chances_under(principles)(*given), (observation, action)
+        return _example(*given), _chances_fn(principles)(*given), (observation, action)
 
     return look
 
 
-def _decision(
+def _example(
     rules: Rules, view: View, observation: Observation, action: Array, key: Array, _: object
-) -> MoveExample:
-    held = engine.own_matches(rules, observation)
+) -> PrincipleExample:
+    held = engine.own_matching_dice(rules, observation)
     rows = held[ladder(rules).face]
     own = jax.tree.map(
-        lambda table: own_row(rules, table, observation)[None], (view.fair, view.read)
+        lambda table: select_own_hand(rules, table, observation)[None], (view.fair, view.read)
     )
     x = fitted.inputs(
         view._replace(fair=own[0], held=jnp.float32(rows)[None]), own[1], view.backers, view.history
@@ -131,11 +132,15 @@ def _decision(
     legal = observation.legal_action_mask[: rules.num_bids]
     is_made = jnp.arange(rules.num_bids) == action
     rank = jnp.cumsum(legal & ~is_made) - (action >= rules.num_bids)
-    order = jnp.where(rank < NEAR, rank, NEAR + jax.random.uniform(key, rank.shape))
+    order = jnp.where(
+        rank < LOWEST_RAISES, rank, LOWEST_RAISES + jax.random.uniform(key, rank.shape)
+    )
     order = jnp.argsort(jnp.where(is_made, -1, jnp.where(legal, order, jnp.inf)))
-    kept, raises = jnp.resize(order, (WIDTH,)), legal.sum()
+    kept, raises = jnp.resize(order, (KEPT_RAISES,)), legal.sum()
     stands_for = jnp.where(
-        np.arange(WIDTH) < NEAR, 1, jnp.maximum((raises - NEAR) / (WIDTH - NEAR), 1)
+        np.arange(KEPT_RAISES) < LOWEST_RAISES,
+        1,
+        jnp.maximum((raises - LOWEST_RAISES) / (KEPT_RAISES - LOWEST_RAISES), 1),
     )
     skips, choice = response.skips(rules, observation), jnp.maximum(action - rules.num_bids + 1, 0)
 
@@ -148,9 +153,9 @@ def _decision(
         choice > 0,
     )
     counts = jnp.float32(jnp.stack([raised, raised & faces_bid, raised & faces_bid, doubtful]))
-    return MoveExample(
+    return PrincipleExample(
         inputs=x[:, jnp.append(kept, observation.bid)],
-        stands_for=jnp.float32(stands_for * (np.arange(WIDTH) < raises)),
+        multiplicity=jnp.float32(stands_for * (np.arange(KEPT_RAISES) < raises)),
         skips=response.Skips(
             jnp.int16(skips.bid[kept]), jnp.int16(skips.follow[kept]), skips.same_face[kept]
         ),
@@ -162,7 +167,7 @@ def _decision(
 
 
 @functools.lru_cache(4)
-def _chances_under(principles: Static[tuple[Principle, ...]]) -> MoveFn[Chances]:
+def _chances_fn(principles: Static[tuple[Principle, ...]]) -> MoveFn[Predictions]:
     def look(
         rules: Rules,
         view: View,
@@ -170,15 +175,15 @@ def _chances_under(principles: Static[tuple[Principle, ...]]) -> MoveFn[Chances]
         action: Array,
         key: Array,
         model: Model | None,
-    ) -> Chances:
+    ) -> Predictions:
         fitted = [Fitted(model, n) for n in range(len(model.compares))] if model else []
         choices = choices_in(rules, (*fitted, *principles.value), view, observation, action)
-        held = engine.own_matches(rules, observation)[:, None]
+        held = engine.own_matching_dice(rules, observation)[:, None]
         made, liar = (
             response.likelihood(rules, choices, observation, move, held)[0]
             for move in (action, jnp.int32(rules.liar_action))
         )
-        return Chances(
+        return Predictions(
             made,
             liar,
             observation.bid != engine.NO_BID,

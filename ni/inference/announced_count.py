@@ -27,13 +27,13 @@ def likelihood(
     dice, wilds_off = observation.dice[seats], engine.wilds_off(rules, observation)
     face = jnp.asarray(ladder(rules).face)[observation.bid]
     by_count = hands.match_chances(rules, chances, dice, wilds_off)
-    own = engine.own_matches(rules, observation)[face]
-    held = own + hands.held(rules, dice, wilds_off)[:, face]
+    own = engine.own_matching_dice(rules, observation)[face]
+    held = own + hands.matches_by_face(rules, dice, wilds_off)[:, face]
 
     def of_opponent(row: int) -> Array:
-        rest = odds.no_matches(rules)
+        rest = odds.zero_matches_pmf(rules)
         for other in (n for n in range(rules.players - 1) if n != row):
-            rest = odds.with_hand(rules, rest, by_count[other])
+            rest = odds.convolve_hand(rules, rest, by_count[other])
         total = held[row, :, None] + jnp.arange(len(counts))
         return jnp.sum(rest[face] * counts.at[total].get(mode="fill", fill_value=False), 1)
 

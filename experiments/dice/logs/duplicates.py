@@ -9,12 +9,14 @@ import collections
 import itertools
 from collections.abc import Hashable, Sequence
 
-from ni.play.logged import Game
+from ni.play.logged import LoggedGame
 
-TELLING_DICE = 30  # Two stretches do not match by chance in this many dice and all their moves.
+MIN_DICE_TO_MATCH = (
+    30  # Two stretches do not match by chance in this many dice and all their moves.
+)
 
 
-def without_repeats(games: Sequence[Game]) -> list[Game]:
+def deduplicate(games: Sequence[LoggedGame]) -> list[LoggedGame]:
     """Returns `games` without duplicates.
 
     Of identical games, the first is kept. If one game is a prefix of another, the longer is kept.
@@ -24,7 +26,7 @@ def without_repeats(games: Sequence[Game]) -> list[Game]:
     return [game for number, game in enumerate(games) if number not in repeats]
 
 
-def _content(game: Game) -> tuple[Hashable, ...]:
+def _content(game: LoggedGame) -> tuple[Hashable, ...]:
     """Returns each round's dice and moves. The players may have other names in another log."""
     return tuple((one.hands.tobytes(), tuple(one.moves)) for one in game.rounds)
 
@@ -33,7 +35,7 @@ def _known(subjects: Sequence[int]) -> list[bool]:
     return [subject >= 0 for subject in subjects]
 
 
-def _in_repeated_stretches(games: Sequence[Game], dice: Sequence[int]) -> set[int]:
+def _in_repeated_stretches(games: Sequence[LoggedGame], dice: Sequence[int]) -> set[int]:
     content, repeats, first_at = list(map(_content, games)), set[int](), dict[Hashable, int]()
     for start, game in enumerate(games):
         if not (stop := _stretch_end(dice, start)):
@@ -41,14 +43,14 @@ def _in_repeated_stretches(games: Sequence[Game], dice: Sequence[int]) -> set[in
         earlier = first_at.setdefault(tuple(content[start:stop]), start)
         if games[earlier].log != game.log:
             # The last few games of a log may be too small to start a stretch of their own.
-            for number in range(start, min(stop + TELLING_DICE, len(games))):
+            for number in range(start, min(stop + MIN_DICE_TO_MATCH, len(games))):
                 if content[number] != content[earlier + number - start]:
                     break
                 repeats.add(number)
     return repeats
 
 
-def _unfinished(games: Sequence[Game], dice: Sequence[list[int]]) -> set[int]:
+def _unfinished(games: Sequence[LoggedGame], dice: Sequence[list[int]]) -> set[int]:
     """Returns the indices of unfinished games of which another log has a longer version."""
     by_opening = collections.defaultdict(list)
     for number, game in enumerate(games):
@@ -66,9 +68,9 @@ def _unfinished(games: Sequence[Game], dice: Sequence[list[int]]) -> set[int]:
 
 
 def _stretch_end(dice: Sequence[int], start: int) -> int | None:
-    """Returns the end of the shortest stretch from `start` that shows `TELLING_DICE`, or None."""
+    """Returns the end of the shortest stretch from `start` with enough shown dice, or None."""
     shown = 0
-    for stop in range(start, min(start + TELLING_DICE, len(dice))):
-        if (shown := shown + dice[stop]) >= TELLING_DICE:
+    for stop in range(start, min(start + MIN_DICE_TO_MATCH, len(dice))):
+        if (shown := shown + dice[stop]) >= MIN_DICE_TO_MATCH:
             return stop + 1
     return None

@@ -9,9 +9,9 @@ from absl import flags
 from experiments.flags.config import (
     Config,
     Field,
-    Simulation,
-    accepted,
+    MultiDeviceConfig,
     as_text,
+    describe_accepted,
     setting_of,
     settings_of,
 )
@@ -50,7 +50,7 @@ def sections(kind: type[Config]) -> dict[str, list[Field]]:
     """Returns the flags that a command uses, grouped by heading, in the order of its help."""
     main = _MAIN_FLAGS.get(kind.command, "").split()
     fields = {one.name: one for one in dataclasses.fields(kind) if one.name not in kind.unused}
-    run_flags = settings_of(Simulation).keys()
+    run_flags = settings_of(MultiDeviceConfig).keys()
     rule_flags = settings_of(GameConfig).keys() - {"rules", "dice"}
     groups: dict[str, list[Field]] = {name: [] for name in (MAIN, MORE, RULES, RUN, HOUSE_RULES)}
     groups[MAIN] = [fields.pop(name) for name in main]
@@ -65,10 +65,10 @@ def sections(kind: type[Config]) -> dict[str, list[Field]]:
     return {heading: group for heading, group in groups.items() if group}
 
 
-def explained(field: Field) -> str:
+def flag_help(field: Field) -> str:
     """Returns a flag's help, followed by its choices if it has any."""
     setting = setting_of(field)
-    choices = f" {accepted(field).capitalize()}." if setting.choices else ""
+    choices = f" {describe_accepted(field).capitalize()}." if setting.choices else ""
     return setting.help + choices
 
 
@@ -81,7 +81,7 @@ def help_text(kind: type[Config], about: str) -> str:
         lines += ["", f"{heading}:"]
         for field in fields:
             lines.append(f"  --{field.name}={as_text(field.default)}")
-            lines.append(flags.text_wrap(explained(field), WIDTH, " " * 6))
+            lines.append(flags.text_wrap(flag_help(field), WIDTH, " " * 6))
         if heading == RUN:
             lines.append("  --flagfile=PATH")
             lines.append("      Read flags from a file, such as a run's config.flags.")

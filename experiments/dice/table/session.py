@@ -18,7 +18,7 @@ Commands = dict[str, Callable[[], None]]
 
 
 @dataclasses.dataclass(frozen=True)
-class Position:
+class SessionState:
     """All that is known about a game so far. Each step returns a new position, so undo is a stack.
 
     Attributes:
@@ -26,13 +26,13 @@ class Position:
         seats: The agents that follow the game. A step copies them, and never changes them in place.
         hands: Each seat's hand in this round, or None if that hand is unknown. The tuple is empty
             before the roll.
-        earlier: The rounds that have ended.
+        past_rounds: The rounds that have ended.
     """
 
     table: PublicTable
     seats: tuple[Seat, ...]
     hands: tuple[Hand | None, ...] = ()
-    earlier: tuple[LoggedRound, ...] = ()
+    past_rounds: tuple[LoggedRound, ...] = ()
 
     def rolled(self, hands: Sequence[Hand | None]) -> Self:
         table, seats = self.table, self._copies()
@@ -61,15 +61,15 @@ class Position:
 
     def settled(self, right: bool, logged: LoggedRound) -> Self:
         """Ends the round, and appends `logged` to `earlier` with each seat's remaining dice."""
-        table = self.table.settled(right)
-        earlier = *self.earlier, logged | {"dice_after": list(table.dice)}
-        return dataclasses.replace(self, table=table, hands=(), earlier=earlier)
+        table = self.table.after_call(right)
+        earlier = *self.past_rounds, logged | {"dice_after": list(table.dice)}
+        return dataclasses.replace(self, table=table, hands=(), past_rounds=earlier)
 
     def _copies(self) -> tuple[Seat, ...]:
         return tuple(map(copy.copy, self.seats))
 
 
-class Sitting(abc.ABC):
+class GameSession(abc.ABC):
     """One interactive game. `dice_play` and `dice_advise --interactive` each extend this class.
 
     The game advances in steps. Each step is a line of text from the person or from an agent.
@@ -80,10 +80,10 @@ class Sitting(abc.ABC):
         asked: The earlier positions in which the person answered a prompt, for undo.
     """
 
-    def __init__(self, run: Run, names: Sequence[str], start: Position):
+    def __init__(self, run: Run, names: Sequence[str], start: SessionState):
         self.run, self.names, self.now = run, names, start
         self.rules = start.table.rules
-        self.asked: list[Position] = []
+        self.undo_stack: list[SessionState] = []
 
     def resume(self) -> bool:
         """Replays the steps in the run's log, and returns whether there was a log."""
@@ -97,18 +97,18 @@ class Sitting(abc.ABC):
     def play_out(self) -> None:
         """Plays to the end, saving the log after every step. Quitting raises `dialogue.Quit`."""
         commands = self.commands() | {
-            "undo": dialogue.undo_command(self.asked),
-            "rules": lambda: screen.explain(self.rules),
+            "undo": dialogue.undo_command(self.undo_stack),
+            "rules": lambda: screen.show_rules(self.rules),
         }
         while not self.is_over():
             before = self.now
             try:
                 self._go_to(self.next_position(commands))
             except dialogue.Undo:
-                self.now = self.asked.pop()
+                self.now = self.undo_stack.pop()
                 self.show_again()
             else:
-                self.show_news(before)
+                self.show_changes(before)
             game_log.replace_with(self.run, self._record())
         self.run.notes.append(f"For NI to learn from this game, add --earlier={self.run.folder}")
 
@@ -120,25 +120,25 @@ class Sitting(abc.ABC):
         """Shows whatever the person needs, and returns the prompt."""
 
     @abc.abstractmethod
-    def step(self, text: str) -> Position:
+    def step(self, text: str) -> SessionState:
         """Returns the position after a step, or raises an InputError."""
 
     @abc.abstractmethod
-    def show_news(self, before: Position) -> None:
+    def show_changes(self, before: SessionState) -> None:
         """Prints what happened in the step from `before` to the current position."""
 
     @abc.abstractmethod
-    def round_under_way(self) -> LoggedRound | None:
+    def unfinished_round(self) -> LoggedRound | None:
         """Returns the part of the unfinished round that may be logged, or None."""
 
     @abc.abstractmethod
-    def replayed(self, rounds: list[LoggedRound]) -> Iterator[Position]:
+    def replayed(self, rounds: list[LoggedRound]) -> Iterator[SessionState]:
         """Yields the position after each logged step. The caller sets `now` to each in turn."""
 
     def persons_turn(self) -> bool:
         return True
 
-    def next_position(self, commands: Commands) -> Position:
+    def next_position(self, commands: Commands) -> SessionState:
         return dialogue.ask(self.question(), self.step, commands)
 
     def commands(self) -> Commands:
@@ -148,16 +148,16 @@ class Sitting(abc.ABC):
     def show_again(self) -> None:  # noqa: B027
         """Shows the position that an undo has brought back."""
 
-    def _go_to(self, position: Position) -> None:
+    def _go_to(self, position: SessionState) -> None:
         if self.persons_turn():
-            self.asked.append(self.now)
+            self.undo_stack.append(self.now)
         self.now = position
 
     def _record(self) -> game_log.Record:
-        under_way = self.round_under_way()
+        under_way = self.unfinished_round()
         return {
             "agents": self.names,
             "rules": dataclasses.asdict(self.rules),
             "winner": self.now.table.winner,
-            "rounds": [*self.now.earlier, under_way] if under_way else self.now.earlier,
+            "rounds": [*self.now.past_rounds, under_way] if under_way else self.now.past_rounds,
         }

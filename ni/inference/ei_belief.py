@@ -27,7 +27,7 @@ class Moments(NamedTuple):
     variance: Array
 
 
-def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.Weights:
+def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.MoveWeights:
     """Returns the weights of a softmax over ZI's losses, narrowed to the standing bid's face."""
     unseen = observation.dice.sum() - observation.dice[player]
     fair = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
@@ -35,14 +35,14 @@ def soft_zi(rules: Rules, observation: Observation, player: Array) -> response.W
         jnp.exp(-loss / TEMPERATURE) for loss in move_losses(rules, fair, observation)
     )
     weights = response.weights_of(response.Response(bid, liar, exact), fair.true.shape)
-    return weights.narrowed(response.standing_face(rules, observation))
+    return weights.narrowed(response.standing_face_bids(rules, observation))
 
 
 def update(rules: Rules, beliefs: Array, observation: Observation, action: Array) -> Array:
     """Returns the beliefs [P, H] after the player to move plays `action`."""
     player = observation.current_player
     weights = soft_zi(rules, observation, player)
-    choices = response.choices_of(rules, weights, observation, action)
+    choices = response.weight_totals(rules, weights, observation, action)
     likelihood = response.likelihood(rules, choices, observation, action)
     return beliefs.at[player].set(_keep_bluffs(beliefs[player], beliefs[player] * likelihood))
 
@@ -80,15 +80,15 @@ def unseen_moments(rules: Rules, chances: Array, known: Array) -> Moments:
     return Moments(*(total[ladder(rules).face] for total in sums))
 
 
-def after_bidding(
+def moments_given_bid(
     rules: Rules, beliefs: Array, chances: Array, observation: Observation, player: Array
 ) -> Moments:
     """Returns the moments [B] of `player`'s matching dice for each bid, if it makes that bid."""
     weights = soft_zi(rules, observation, player)
     holding = observation.dice[player], engine.wilds_off(rules, observation)
-    choices = response.choices_of(rules, weights, observation)
-    *_, per_weight = response.hand_shares(
-        rules, choices, observation.bid, hands.held(rules, *holding)
+    choices = response.weight_totals(rules, weights, observation)
+    *_, per_weight = response.move_type_chances_by_hand(
+        rules, choices, observation.bid, hands.matches_by_face(rules, *holding)
     )
     reach = hands.match_chances(rules, beliefs[player] * per_weight, *holding)
     face = ladder(rules).face

@@ -19,8 +19,8 @@ from qlearn.game.board import symmetries
 from qlearn.players import pools
 from qlearn.players.pools import Pool
 from qlearn.table import batching, exploration, layout, q_learning
-from qlearn.table.exploration import Rule
-from qlearn.table.layout import Memory, QTable
+from qlearn.table.exploration import ExplorationFn
+from qlearn.table.layout import QTable, Trajectories
 from qlearn.table.settings import Settings
 
 
@@ -42,7 +42,7 @@ class BatchRandomness(NamedTuple):
 
 def learn(settings: Settings, opponents: Pool, table: QTable, key: Array) -> QTable:
     """Like `q_learning.learn`, against `opponents`. The learner starts the even-numbered games."""
-    games, uniform = settings.game_numbers(table), q_learning.move_draws(settings, key)
+    games, uniform = settings.game_numbers(table), q_learning.move_uniforms(settings, key)
     their_key = jax.random.fold_in(key, 1)
     member = pools.sample_members(
         opponents, jax.random.fold_in(their_key, uniform.size), games.shape
@@ -50,11 +50,11 @@ def learn(settings: Settings, opponents: Pool, table: QTable, key: Array) -> QTa
     draws = BatchRandomness(uniform, jax.random.split(their_key, uniform.shape), games % 2, member)
 
     def play_in_phase(draws: BatchRandomness) -> tuple[Array, Array]:
-        def play_by(method: str | Rule, progress: Array) -> tuple[Array, Array]:
+        def play_by(method: str | ExplorationFn, progress: Array) -> tuple[Array, Array]:
             choose = functools.partial(q_learning.choose, settings, method, table, progress)
             return play(settings, opponents, choose, draws)
 
-        return exploration.in_phase(settings.exploration, settings.share_done(table), play_by)
+        return exploration.switch_phase(settings.exploration, settings.share_done(table), play_by)
 
     positions, forfeits = batching.play_sharded(settings.axis, play_in_phase, draws)
     memory = learner_transitions(settings, *q_learning.remember(settings, positions), draws.seat)
@@ -98,7 +98,9 @@ def play(
     return jnp.pad(after, ((1, 0), (0, 0))), forfeits.any(0)
 
 
-def learner_transitions(settings: Settings, memory: Memory, lead: Array, seat: Array) -> Memory:
+def learner_transitions(
+    settings: Settings, memory: Trajectories, lead: Array, seat: Array
+) -> Trajectories:
     """Joins transitions, so that each ends at the next turn of the learner in `seat` [G].
 
     The rewards that the opponent earns in between are subtracted from the learner's reward. `lead`
@@ -110,7 +112,9 @@ def learner_transitions(settings: Settings, memory: Memory, lead: Array, seat: A
     )
     memory = memory.with_last_reward(settings.result_reward(jnp.where(is_own[-1], lead, -lead)))
 
-    def back(later: Memory, ply: tuple[Memory, Array]) -> tuple[Memory, Memory]:
+    def back(
+        later: Trajectories, ply: tuple[Trajectories, Array]
+    ) -> tuple[Trajectories, Trajectories]:
         move, reply_follows = ply
         joined = later._replace(
             player=move.player,

@@ -10,11 +10,11 @@ from experiments.output import terminal
 from ni.agents.plain import PythonBot
 from ni.play.seat import Seat
 
-Step = Callable[[], object]
+Task = Callable[[], object]
 
 
 @contextlib.contextmanager
-def in_background(steps: Sequence[Step], later: Sequence[Step] = ()) -> Iterator[Step]:
+def in_background(steps: Sequence[Task], later: Sequence[Task] = ()) -> Iterator[Task]:
     """Runs `steps` and then `later` on threads, and yields a function that waits for `steps`.
 
     An exception in a step is ignored. If it matters, the real game will raise it again.
@@ -33,7 +33,7 @@ def in_background(steps: Sequence[Step], later: Sequence[Step] = ()) -> Iterator
         pool.shutdown(cancel_futures=True)
 
 
-def listening(seat: Seat, hears_counts: bool = False) -> None:
+def compile_belief_updates(seat: Seat, hears_counts: bool = False) -> None:
     """Compiles the belief updates of `seat`, by taking a copy through a made-up round."""
     seat, rules = _opening(seat), seat.rules
     seat.observe(seat.seat, "1x2" if rules.wild == "ones" else "1x1")
@@ -43,12 +43,12 @@ def listening(seat: Seat, hears_counts: bool = False) -> None:
     seat.showdown([[1]] * rules.players)
 
 
-def deciding(seat: Seat) -> None:
+def compile_decision(seat: Seat) -> None:
     if not isinstance(seat.agent, PythonBot):  # A bot may keep state, so it gets no warm-up.
         _opening(seat).decide()
 
 
-def advising(seat: Seat) -> None:
+def compile_advice(seat: Seat) -> None:
     if not isinstance(seat.agent, PythonBot):
         hints.advice_of(_opening(seat), [""] * seat.rules.players)
 

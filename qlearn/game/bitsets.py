@@ -13,41 +13,41 @@ from jax.typing import ArrayLike
 
 from qlearn.game.board import Board, box_sides
 
-Words = tuple[Array, ...]
+BitSet = tuple[Array, ...]
 
 
-def constant(size: int, members: ArrayLike | Sequence[int]) -> np.ndarray:
+def from_members(size: int, members: ArrayLike | Sequence[int]) -> np.ndarray:
     """Returns the NumPy words [W] of the set of `members`, out of `size` possible members."""
     bits = np.isin(np.arange(-(-size // 32) * 32), members)
     return np.packbits(bits, bitorder="little").view("<u4")
 
 
-def empty(size: int) -> Words:
+def empty(size: int) -> BitSet:
     return (jnp.uint32(0),) * -(-size // 32)
 
 
-def with_member(words: Words, member: Array) -> Words:
+def with_member(words: BitSet, member: Array) -> BitSet:
     """Returns the set with `member` added. An index outside the words adds nothing."""
     bit = jnp.uint32(1) << jnp.uint32(member & 31)
     return tuple(word | jnp.where(member >> 5 == n, bit, 0) for n, word in enumerate(words))
 
 
-def complement(size: int, words: Words) -> Words:
+def complement(size: int, words: BitSet) -> BitSet:
     """Returns the complement of a set that has `size` possible members."""
     return tuple(
-        ~word & every for word, every in zip(words, constant(size, range(size)), strict=True)
+        ~word & every for word, every in zip(words, from_members(size, range(size)), strict=True)
     )
 
 
-def differ(words: Words, others: Words) -> Array:
+def differ(words: BitSet, others: BitSet) -> Array:
     return functools.reduce(jnp.logical_or, map(jnp.not_equal, words, others))
 
 
-def count(words: Words) -> Array:
+def count(words: BitSet) -> Array:
     return jnp.int32(sum(map(lax.population_count, words)))
 
 
-def concatenate(*sets: tuple[int, Words]) -> Words:
+def concatenate(*sets: tuple[int, BitSet]) -> BitSet:
     """Concatenates bit sets. Each is given as a pair of its size and its words."""
     size = sum(size for size, _ in sets)
     whole, first = list(empty(size + 32)), 0
@@ -60,7 +60,7 @@ def concatenate(*sets: tuple[int, Words]) -> Words:
     return tuple(whole[:-1])
 
 
-def part(words: Words, first: int, size: int) -> Words:
+def bit_slice(words: BitSet, first: int, size: int) -> BitSet:
     """Returns the slice of `size` bits that starts at bit `first`, as a new set."""
     start, shift = divmod(first, 32)
 
@@ -72,11 +72,11 @@ def part(words: Words, first: int, size: int) -> Words:
     return tuple(word(start + n // 32, min(size - n, 32)) for n in range(0, size, 32))
 
 
-def intersection(words: Words, others: Words) -> Words:
+def intersection(words: BitSet, others: BitSet) -> BitSet:
     return tuple(map(jnp.bitwise_and, words, others))
 
 
-def complete_boxes(board: Board, drawn: Words) -> Words:
+def complete_boxes(board: Board, drawn: BitSet) -> BitSet:
     """Returns the boxes whose four sides are `drawn`.
 
     The top sides are numbered in the same order as the boxes, and so are the bottom sides. Each row
@@ -84,13 +84,15 @@ def complete_boxes(board: Board, drawn: Words) -> Words:
     """
     boxes, columns = board.boxes, board.columns
     top, bottom, left, right = box_sides(board)[0].tolist()
-    across = intersection(part(drawn, top, boxes), part(drawn, bottom, boxes))
-    pairs = intersection(*(part(drawn, side, boxes + board.rows - 1) for side in (left, right)))
-    rows = ((columns, part(pairs, row * (columns + 1), columns)) for row in range(board.rows))
+    across = intersection(bit_slice(drawn, top, boxes), bit_slice(drawn, bottom, boxes))
+    pairs = intersection(
+        *(bit_slice(drawn, side, boxes + board.rows - 1) for side in (left, right))
+    )
+    rows = ((columns, bit_slice(pairs, row * (columns + 1), columns)) for row in range(board.rows))
     return intersection(across, concatenate(*rows))
 
 
-def pick(size: int, words: Words, bits: Array) -> Array:
+def sample_member(size: int, words: BitSet, bits: Array) -> Array:
     """Samples a member of the set from 32 random `bits`, uniformly to within 2^-24.
 
     It samples a rank, and finds the word that holds the member of that rank. A binary search of up
