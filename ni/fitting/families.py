@@ -35,7 +35,8 @@ from ni.selfplay.clones import Clones
 GIVEN_MODEL_PRIOR = 0.8
 # The prior on a policy's `BlindBidder`. It is taken out of the default family's share.
 BLIND_PRIOR = 0.04
-LEARNED_LABEL = "as in earlier games"  # The label of a model that NI has learned between games.
+LEARNED_LABEL = "the style learned from earlier games"
+_INFERS = ", infers hands from bids"
 
 
 @functools.cache
@@ -84,7 +85,7 @@ def styles(principles: Iterable[AnyPrinciple | BlindBidder]) -> list[str]:
     """Returns a unique label for each principle."""
     labels = list(map(_style, principles))
     return [
-        f"{label}, kind {labels[: n + 1].count(label)}" if labels.count(label) > 1 else label
+        f"{label}, variant {labels[: n + 1].count(label)}" if labels.count(label) > 1 else label
         for n, label in enumerate(labels)
     ]
 
@@ -93,10 +94,10 @@ def _style(principle: AnyPrinciple | BlindBidder) -> str:
     """Returns a few words on how a principle bids."""
     if isinstance(principle, PolicyAgent):
         if isinstance(principle, Clones):
-            return f"{LEARNED_LABEL}, by a network"
+            return f"{LEARNED_LABEL}, modelled by a network"
         if isinstance(principle, Member):
-            return f"like network {principle.number + 1}"
-        return f"like {type(principle).__name__}"
+            return f"plays like network {principle.number + 1}"
+        return f"plays like {type(principle).__name__}"
     if isinstance(principle, BlindBidder):
         return "bids without regard to its hand"
     if isinstance(principle, Fitted):
@@ -104,10 +105,11 @@ def _style(principle: AnyPrinciple | BlindBidder) -> str:
     if isinstance(principle, Weigher):
         if principle.temperature >= 1:
             return "random"
-        return "reads bids, weighs risks" if principle.reads else "weighs risks"
+        return f"takes the least risky move{_INFERS if principle.reads else ''}"
     if isinstance(principle, Habit):
-        reading = ", reads bids" if principle.reads else ""
-        return f"{HABITS.get(principle, 'a habit')}{reading}, calls under {principle.threshold:.0%}"
+        habit = HABITS.get(principle, "raises by fixed preferences")
+        calls = f"challenges bids that are less than {principle.threshold:.0%} likely"
+        return f"{habit}{_INFERS if principle.reads else ''}, {calls}"
     if isinstance(principle, Reckoner):
-        return "counts, trusting bids" if principle.credit else "counts expected dice"
+        return f"bids by the expected count{_INFERS if principle.credit else ''}"
     return getattr(principle, "__name__", type(principle).__name__)

@@ -23,7 +23,7 @@ from ni.naive.reward import relative_power
 
 SHIPPED = Path(__file__).with_name("default.npz")
 AnyArray = np.ndarray | jax.Array  # In compiled code they are traced.
-STRANGER_LABEL = "fits no known style"
+STRANGER_LABEL = "a style that NI does not know"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,12 +88,13 @@ def describe(honesty: float, skipped: float, following: float, calling: float) -
         following: The fraction of its raises that keep the face of the standing bid.
         calling: How often it calls a bid whose probability is between 25% and 55%.
     """
-    hand = "honest" if honesty > 0.55 else "often honest" if honesty > 0.2 else "hides its hand"
-    raises = "follows the face" if following > 0.5 else "jumps" if skipped > 5 else "small raises"
-    size = f"{following:.0%} of raises" if following > 0.5 else f"skips {skipped:.1f} bids"
+    kind = "honest" if honesty > 0.55 else "often honest" if honesty > 0.2 else "hides its hand"
+    raises = f"skips {skipped:.1f} bids per raise"
+    if following > 0.5:
+        raises = f"keeps the same face in {following:.0%} of raises"
     return (
-        f"{hand} ({honesty:+.1f} dice over average on its face), {raises} ({size}), "
-        f"calls {calling:.0%} of doubtful bids"
+        f"{kind} (holds {abs(honesty):.1f} {'more' if honesty >= 0 else 'fewer'} dice of the face "
+        f"it bids than an average hand), {raises}, challenges {calling:.0%} of doubtful bids"
     )
 
 

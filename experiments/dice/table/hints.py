@@ -11,7 +11,6 @@ import numpy as np
 
 from experiments.output import charts, terminal, tidy
 from experiments.runs.stored import Result
-from ni.fitting.saved import STRANGER_LABEL
 from ni.game.notation import Move, move_text
 from ni.game.rules import Rules
 from ni.play.advice import Advice, MixedStrategy, advise, mixed_strategy
@@ -48,8 +47,9 @@ def _describe_mix(mix: MixedStrategy, rules: Rules) -> str:
     if mix.guarantee is None:
         return sentence
     return (
-        f"{sentence} Whoever follows it from the start of such a round wins at least "
-        f"{mix.guarantee:.1%} of {mix.prize}s, over all rolls and against anyone."
+        f"{sentence} A player in your seat who follows the equilibrium from the start of this "
+        f"round wins at least {mix.guarantee:.1%} of {mix.prize}s against any opponent, on "
+        "average over all hands."
     )
 
 
@@ -58,22 +58,25 @@ def _reason(advice: Advice, names: Sequence[str]) -> str:
         face = (bid.face or 0) - 1
         most = max(advice.opponents, key=lambda one: one.expected[face] / one.dice)
         total, theirs = sum(one.expected[face] for one in advice.opponents), most.expected[face]
-        others = f"the others about {total:.1f}"
+        others = f"the others to hold {total:.1f}"
         if len(advice.opponents) == 1:
-            others = f"{names[most.seat]} seems to hold {total:.1f}"
+            others = f"{names[most.seat]} to hold {total:.1f}"
         elif theirs > total * most.dice / sum(one.dice for one in advice.opponents) + 0.15:
-            others += f", of which {names[most.seat]} seems to hold {theirs:.1f}"
-        return f"{bid} is {chance:.0%} likely: you hold {advice.held[face]}, and {others}."
+            others += f" ({names[most.seat]} alone {theirs:.1f})"
+        own = terminal.pluralise(advice.held[face], "matching die", "matching dice")
+        return f"is true with probability {chance:.0%}: you hold {own}, and can expect {others}."
 
     true, sentences = {option.move: option.bid_true for option in advice.options}, []
     if advice.standing:
-        sentences.append(f"The bid of {grounds(advice.standing, true[Move('liar')])}")
+        sentences.append(
+            f"The last bid, {advice.standing}, {grounds(advice.standing, true[Move('liar')])}"
+        )
     if advice.move.face and advice.standing and advice.move.face == advice.standing.face:
-        sentences.append(f"{advice.move} is {true[advice.move]:.0%} likely.")
+        sentences.append(f"{advice.move} is true with probability {true[advice.move]:.0%}.")
     elif advice.move.face:
-        sentences.append(grounds(advice.move, true[advice.move]))
+        sentences.append(f"{advice.move} {grounds(advice.move, true[advice.move])}")
     if advice.move.face and true[advice.move] < 0.5:
-        sentences.append("So it is a bluff.")
+        sentences.append("So that raise is a bluff.")
     return " ".join(sentences)
 
 
@@ -184,8 +187,6 @@ def _style(opponent: Result) -> str:
         return f"Style of {name}: no move seen yet."
     if chance < 0.2:
         return f"Style of {name}: unclear, because every style has a probability below 20%."
-    if style == STRANGER_LABEL:
-        style = "a style that NI does not know"
     return f"Most likely style of {name}: {style} (probability {chance:.0%})."
 
 

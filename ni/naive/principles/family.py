@@ -26,14 +26,14 @@ _WEIGHERS = (
 )
 
 _RAISING = {
-    "safe and honest": Habit(caution=8, honesty=1.5, step=0.7),
+    "makes safe, honest bids": Habit(caution=8, honesty=1.5, step=0.7),
     "bids its best face": Habit(honesty=3, step=0.65),
-    "bluffs at times": Habit(honesty=1, caution=1, step=0.65),
-    "next bid up": Habit(step=0.1),
-    "any small raise": Habit(step=0.7),
-    "one more of the same": Habit(step=0.1, loyalty=100),
-    "jumps with its hand": Habit(caution=20, boldness=11, honesty=1),
-    "jumps to the average": Habit(aim=1.5, honesty=0.3),
+    "sometimes bluffs": Habit(honesty=1, caution=1, step=0.65),
+    "makes the lowest raise": Habit(step=0.1),
+    "makes any small raise": Habit(step=0.7),
+    "bids one more of the same face": Habit(step=0.1, loyalty=100),
+    "bids as high as its hand supports": Habit(caution=20, boldness=11, honesty=1),
+    "bids the expected count": Habit(aim=1.5, honesty=0.3),
 }
 
 HABITS = {

@@ -250,7 +250,7 @@ def test_a_person_plays_to_the_end_with_typos_and_hints(bluffbox):
         "cannot read 'banana'",
         "1s are wild",
         "1 to 4 dice",
-        "likely: you hold",
+        "%: you hold",
         "the table has",
     ):
         assert wanted in text
