@@ -19,8 +19,8 @@ def on_cpu() -> bool:
 
     It follows `jax.default_device` if that is set, and otherwise JAX's default backend.
     """
-    chosen = jax.default_device.value or jax.default_backend()
-    return getattr(chosen, "platform", chosen) == "cpu" and not _planning_for_gpu.get()
+    device = jax.default_device.value or jax.default_backend()
+    return getattr(device, "platform", device) == "cpu" and not _planning_for_gpu.get()
 
 
 def compiles_for_cpu(arguments: Iterable[object] = ()) -> bool:

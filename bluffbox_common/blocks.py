@@ -14,9 +14,8 @@ from jax import Array, lax
 from bluffbox_common import pytrees
 from bluffbox_common.pytrees import Tree
 
-SEGMENT_SIZE = (
-    32  # The entries per segment in `_indices_of_ranks`. XLA sums this many at full speed.
-)
+# The entries per segment in `_indices_of_ranks`. XLA sums this many at full speed.
+SEGMENT_SIZE = 32
 
 
 def update_where(
@@ -48,10 +47,10 @@ def update_where(
         start = tree, (first := first_after(-1)), pytrees.rows(tree, first)
         with loop_bound(size):
             return lax.fori_loop(0, mask.sum(), one_row, start)[0]
-    (chosen,) = jnp.nonzero(mask, size=size + block, fill_value=size)
+    (selected,) = jnp.nonzero(mask, size=size + block, fill_value=size)
 
     def one_block(n: Array, tree: Tree) -> Tree:
-        rows = lax.dynamic_slice_in_dim(chosen, n * block, block)
+        rows = lax.dynamic_slice_in_dim(selected, n * block, block)
         in_range = jnp.where(rows < size, rows, rows[0])
         new = jax.vmap(update)(in_range, pytrees.rows(tree, in_range))
         # A deterministic GPU scatter writes one row at a time unless all the indices are unique. So
@@ -81,9 +80,9 @@ def map_where(
 
     def one_block(n: Array, packed: Tree) -> Tree:
         ranks = n * block + jnp.arange(block)
-        found = function(_columns(columns, _indices_of_ranks(counts, ranks)))
+        results = function(_columns(columns, _indices_of_ranks(counts, ranks)))
         return jax.tree.map(
-            lambda x, y: lax.dynamic_update_slice_in_dim(x, y, n * block, -1), packed, found
+            lambda x, y: lax.dynamic_update_slice_in_dim(x, y, n * block, -1), packed, results
         )
 
     padded_size = size + -size % block
@@ -92,12 +91,12 @@ def map_where(
     return pytrees.where(mask, _columns(packed, counts - 1), otherwise)
 
 
-def loop_bound(passes: int) -> contextlib.AbstractContextManager[None]:
+def loop_bound(max_iterations: int) -> contextlib.AbstractContextManager[None]:
     """Labels a dynamic loop with a bound on its iterations.
 
     `make gpu-compile` reads the label to count all of the loop's kernel launches.
     """
-    return jax.named_scope(f"at_most_{passes}_passes")
+    return jax.named_scope(f"at_most_{max_iterations}_passes")
 
 
 def _indices_of_ranks(counts: Array, ranks: Array) -> Array:
@@ -113,5 +112,5 @@ def _indices_of_ranks(counts: Array, ranks: Array) -> Array:
     return start + jnp.sum(jnp.take(segments, segment, 0, mode="clip") <= ranks[:, None], 1)
 
 
-def _columns(tree: Tree, chosen: Array) -> Tree:
-    return jax.tree.map(lambda x: jnp.take(x, chosen, -1, mode="clip"), tree)
+def _columns(tree: Tree, indices: Array) -> Tree:
+    return jax.tree.map(lambda x: jnp.take(x, indices, -1, mode="clip"), tree)

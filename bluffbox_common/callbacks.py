@@ -29,24 +29,24 @@ def action_from_host(choose: Callable[..., Sequence[int]], legal: Array, *argume
         jax.local_devices(backend="cpu")
     except RuntimeError:
         raise InputError(
-            "this player runs in Python, for which JAX needs the CPU as well; unset JAX_PLATFORMS, "
+            "this player runs in Python, so JAX needs its CPU backend too; unset JAX_PLATFORMS, "
             "or set it to cuda,cpu"
         ) from None
 
-    def for_batch(*given: Tree) -> np.ndarray:
-        due, values = jax.tree.map(np.asarray, given)
-        values = jax.tree.map(lambda x: x.reshape(due.size, *x.shape[due.ndim :]), values)
-        actions = np.full(due.size, -1, np.int32)
-        if len(rows := np.flatnonzero(due)):
+    def for_batch(*inputs: Tree) -> np.ndarray:
+        has_move, values = jax.tree.map(np.asarray, inputs)
+        values = jax.tree.map(lambda x: x.reshape(has_move.size, *x.shape[has_move.ndim :]), values)
+        actions = np.full(has_move.size, -1, np.int32)
+        if len(rows := np.flatnonzero(has_move)):
             actions[rows] = choose(rows, *values)
-        return actions.reshape(due.shape)
+        return actions.reshape(has_move.shape)
 
     action = jax.ShapeDtypeStruct((), np.int32)
     return jax.pure_callback(for_batch, action, legal.any(), arguments, vmap_method="broadcast_all")
 
 
-def clear_legal_unless(due: Array, position: Tree) -> Tree:
-    """Returns the state or observation `position`, with no legal move unless `due` is true."""
+def clear_legal_unless(is_needed: Array, position: Tree) -> Tree:
+    """Returns the state or observation `position`, with no legal move unless `is_needed`."""
     if isinstance(position, PackedState):
-        return position._replace(terminated=position.terminated | ~jnp.asarray(due))
-    return position._replace(legal_action_mask=position.legal_action_mask & due)
+        return position._replace(terminated=position.terminated | ~jnp.asarray(is_needed))
+    return position._replace(legal_action_mask=position.legal_action_mask & is_needed)

@@ -18,13 +18,13 @@ from bluffbox_common.pytree_base import explaining_traced_reads
 from bluffbox_common.pytrees import Tree
 
 Function = Callable[..., Any]
-XlaOptions = tuple[tuple[str, Any], ...]  # XLA's options
+XlaOptions = tuple[tuple[str, Any], ...]  # (name, value) pairs
 
 NO_OPTIONS: XlaOptions = ()
-# This disables three XLA passes. The first splits any operation of about 20 kB or more among
-# threads, which costs more time than it saves. The second drops optimisation barriers before
-# fusion, which lets XLA recompute the values behind them. The third turns a loop over small arrays
-# into one kernel, which fails if the loop has a barrier.
+# `SMALL_OPERATIONS` disables three XLA passes. The first splits any operation of about 20 kB or
+# more among threads, which costs more time than it saves. The second drops optimisation barriers
+# before fusion, which lets XLA recompute the values behind them. The third turns a loop over small
+# arrays into one kernel, which fails if the loop has a barrier.
 _PASSES = "cpu-parallel-task-assigner,cse_barrier_expander,small-while-loop-hoisting"
 SMALL_OPERATIONS: XlaOptions = (("xla_disable_hlo_passes", _PASSES),)
 # XLA's older code generator compiles in half the time and memory. It also vectorises long loops of
@@ -78,7 +78,7 @@ def jit(
         return traces.run_cached(code, function, arguments[: len(names)], arguments[len(names) :])
 
     from_disk.__name__ = function.__name__
-    recalled = _with_options(from_disk, tuning, static_argnums=range(len(names) + 1))
+    cached = _with_options(from_disk, tuning, static_argnums=range(len(names) + 1))
 
     @functools.wraps(function)
     def call(*arguments: Tree) -> Tree:
@@ -88,25 +88,25 @@ def jit(
         # A cached program's results are committed to a device. Unless all of its inputs are
         # committed too, it would be compiled twice.
         data = jax.device_put(arguments[len(names) :], jax.local_devices(backend="cpu")[0])
-        return recalled(code, *arguments[: len(names)], *data)
+        return cached(code, *arguments[: len(names)], *data)
 
     return call
 
 
-def _with_options(function: Function, tuning: XlaOptions, **details: Any) -> Function:
+def _with_options(function: Function, tuning: XlaOptions, **jit_options: Any) -> Function:
     @functools.cache
     def compiled(options: XlaOptions) -> Function:
-        return jax.jit(function, compiler_options=known_options(options), **details)
+        return jax.jit(function, compiler_options=known_options(options), **jit_options)
 
     @functools.wraps(function)
-    def call(*arguments: Tree, **named: Tree) -> Tree:
-        leaves = jax.tree.leaves((arguments, named))
+    def call(*arguments: Tree, **keywords: Tree) -> Tree:
+        leaves = jax.tree.leaves((arguments, keywords))
         for_cpu = backend.compiles_for_cpu(leaves)
         options = (*tuning, *_global_options[-1]) if for_cpu else DETERMINISTIC_GPU
         if options and _is_traced(leaves):  # Only the outermost `jit` may have options.
             options = NO_OPTIONS
         with explaining_traced_reads():
-            return compiled(options)(*arguments, **named)
+            return compiled(options)(*arguments, **keywords)
 
     return call
 

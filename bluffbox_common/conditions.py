@@ -1,8 +1,8 @@
 """Declares when an option has an effect, and rejects an option that is set but has none.
 
 An option is a field of a dataclass: a command's flag, or a setting of an agent or a learner. Its
-declaration lists the conditions that it needs. An option with an unmet condition is called idle.
-This module does not import JAX, so the modules of flags can use it.
+declaration lists the conditions that it needs. An option with an unmet condition is inactive.
+This module does not import JAX, so the modules that define flags can use it.
 """
 
 import contextlib
@@ -34,7 +34,7 @@ class ContextCondition(NamedTuple):
 
 
 AnyCondition = Condition | ContextCondition
-_tolerated = contextvars.ContextVar("tolerated", default=frozenset[str]())
+_allowed = contextvars.ContextVar("allowed_inactive", default=frozenset[str]())
 
 
 def option(default: Any, *needs: AnyCondition, **metadata: Any) -> Any:
@@ -44,8 +44,8 @@ def option(default: Any, *needs: AnyCondition, **metadata: Any) -> Any:
 
 def inactive_options(settings: Any, context: object = None) -> dict[str, str]:
     """Returns the name of each option that can have no effect, with its first unmet condition."""
-    lacking = {field.name: _unmet(field, settings, context) for field in _fields(settings)}
-    return {name: needs for name, needs in lacking.items() if needs}
+    unmet = {field.name: _unmet(field, settings, context) for field in _fields(settings)}
+    return {name: needs for name, needs in unmet.items() if needs}
 
 
 def refuse_inactive(
@@ -61,9 +61,7 @@ def refuse_inactive(
     """
     for field in _fields(settings):
         value = getattr(settings, field.name)
-        is_exempt = field.name in _tolerated.get() or (
-            named is not None and field.name not in named
-        )
+        is_exempt = field.name in _allowed.get() or (named is not None and field.name not in named)
         is_array = hasattr(value, "aval")  # It may be traced, and then its value is not known.
         if is_exempt or is_array or _is_default(field, value):
             continue
@@ -77,7 +75,7 @@ def allowing_inactive(names: Iterable[str]) -> Iterator[None]:
 
     A stored run needs this, because it must load with all of its settings.
     """
-    with temporarily_set(_tolerated, _tolerated.get() | set(names)):
+    with temporarily_set(_allowed, _allowed.get() | set(names)):
         yield
 
 

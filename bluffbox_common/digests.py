@@ -1,4 +1,4 @@
-"""Hashes the numbers in a user's object, wherever the object got them from."""
+"""Hashes the data in a user's object, so that a run can tell whether its weights changed."""
 
 import collections
 import functools
@@ -32,14 +32,14 @@ def of(value: object, modules: Iterable[ModuleType] = ()) -> str:
     return digest.hexdigest()
 
 
-def _parts(value: object, depth: int, seen: dict[int, object]) -> Iterator[object]:
+def _parts(value: object, depth: int, visited: dict[int, object]) -> Iterator[object]:
     """Yields the arrays, numbers and strings in `value`, down to `depth` levels."""
     if _is_array(value) or isinstance(value, Number | str):
         yield value
-    elif depth and id(value) not in seen:
-        seen[id(value)] = value  # Keeping a reference stops Python from reusing the id.
+    elif depth and id(value) not in visited:
+        visited[id(value)] = value  # Keeping a reference stops Python from reusing the id.
         for item in _items(value):
-            yield from _parts(item, depth - 1, seen)
+            yield from _parts(item, depth - 1, visited)
 
 
 def _items(value: object) -> list[object]:
@@ -69,11 +69,11 @@ def _items(value: object) -> list[object]:
 
 def _globals(module: ModuleType) -> list[object]:
     """Returns a module's global arrays. Other globals may be counters that change during play."""
-    found: list[object] = []
+    arrays: list[object] = []
     for value in vars(module).values():
-        is_holder = isinstance(value, dict | list | tuple)
-        found += filter(_is_array, _items(value) if is_holder else [value])
-    return found
+        is_container = isinstance(value, dict | list | tuple)
+        arrays += filter(_is_array, _items(value) if is_container else [value])
+    return arrays
 
 
 def _is_array(value: object) -> bool:

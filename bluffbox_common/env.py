@@ -110,9 +110,11 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         """
         if position is None:
             return self._run("_init", key)
-        wanted = jax.eval_shape(self._initial_state, jax.random.key(0)).game
-        if not isinstance(position, type(wanted)) or _shapes(position) != _shapes(wanted):
-            raise InputError("position must be the engine's State of one game, with these settings")
+        expected = jax.eval_shape(self._initial_state, jax.random.key(0)).game
+        if not isinstance(position, type(expected)) or _shapes(position) != _shapes(expected):
+            raise InputError(
+                "position must be the State of one game, with this environment's rules or board"
+            )
         return self._run("_init_at", key, position)
 
     def step(self, state: S, action: ArrayLike, key: Array | None = None) -> S:
@@ -122,7 +124,7 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         finished game stays as it is, with zero rewards.
         """
         if key is None and (self.auto_reset or self._has_opponents):
-            raise InputError("step needs a key, as the environment has auto_reset or opponents")
+            raise InputError("step needs a key when the environment has auto_reset or opponents")
         return self._run(
             "_step", state, as_index(action), jax.random.key(0) if key is None else key
         )
@@ -197,12 +199,12 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         `dataclasses.replace` passes the `Lineup` on to a copy of the environment. The copy then has
         nothing to load or to prepare, so it can also be made inside compiled code.
         """
-        given = self.opponents
-        if isinstance(given, Lineup):
-            if given.game == game:
+        opponents = self.opponents
+        if isinstance(opponents, Lineup):
+            if opponents.game == game:
                 return
-            given = given.given or given
-        pools = list(map(_as_list, _as_list(given)))
+            opponents = opponents.given or opponents
+        pools = list(map(_as_list, _as_list(opponents)))
         if not all(pools):
             raise InputError("a pool of opponents must not be empty")
         vars(self)["opponents"] = dataclasses.replace(make(pools), game=game, given=pools)
@@ -236,67 +238,68 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
     def _move_with_rewards(self, state: S, action: ArrayLike) -> S:
         """Plays `action`, and adds its rewards to those in `state`."""
         after, rewards = self._move(state, action)
-        own = rewards[state.current_player, None] if self._has_opponents else rewards
-        return after.replace(rewards=state.rewards + own, illegal=after.game.illegal)
+        step_rewards = rewards[state.current_player, None] if self._has_opponents else rewards
+        return after.replace(rewards=state.rewards + step_rewards, illegal=after.game.illegal)
 
-    def _until_learner(self, state: S, key: Array, wanted: ArrayLike = True) -> S:
+    def _until_learner(self, state: S, key: Array, is_needed: ArrayLike = True) -> S:
         """Plays the opponents' moves until it is the learner's turn.
 
-        The game is truncated if that turn does not come within the length of the longest game.
+        The game is truncated if that turn does not come within `_max_game_length` moves. No move is
+        played unless `is_needed` is true.
         """
         if not self._has_opponents:
             return state
         seed = streams.seed_of(key)
 
-        def waiting(state: S) -> Array:
-            is_theirs = state.game.current_player != state.current_player
-            return jnp.logical_and(wanted, ~state.terminated & is_theirs)
+        def opponent_to_move(state: S) -> Array:
+            is_other_seat = state.game.current_player != state.current_player
+            return jnp.logical_and(is_needed, ~state.terminated & is_other_seat)
 
         def should_continue(carry: tuple[S, Array]) -> Array:
-            return waiting(carry[0]) & (carry[1] < self._max_game_length)
+            return opponent_to_move(carry[0]) & (carry[1] < self._max_game_length)
 
         def one_move(carry: tuple[S, Array]) -> tuple[S, Array]:
             state, moves = carry
-            shown = (
+            game = (
                 clear_legal_unless(should_continue(carry), state.game)
                 if self._has_expensive_opponent
                 else state.game
             )
-            action = self._opponent_action(state.replace(game=shown), streams.for_move(seed, moves))
+            action = self._opponent_action(state.replace(game=game), streams.for_move(seed, moves))
             return self._move_with_rewards(state, lax.optimization_barrier(action)), moves + 1
 
         state, _ = lax.while_loop(should_continue, one_move, (state, jnp.int32(0)))
-        return state.replace(truncated=waiting(state))
+        return state.replace(truncated=opponent_to_move(state))
 
-    def _new_game(self, key: Array, wanted: ArrayLike = True) -> S:
+    def _new_game(self, key: Array, is_needed: ArrayLike = True) -> S:
         """Returns a new game. The results of any opponents' moves are deferred to its first step.
 
-        Under `vmap` this runs for every game, so the opponents move only where `wanted` is true.
+        Under `vmap` this runs for every game, so the opponents move only if `is_needed` is true.
         """
         if not self._has_opponents:
             return self._initial_state(key)
-        dealt = self._initial_state(streams.fold_in(key, 0))
-        state = self._until_learner(dealt, streams.fold_in(key, 1), wanted)
+        initial = self._initial_state(streams.fold_in(key, 0))
+        state = self._until_learner(initial, streams.fold_in(key, 1), is_needed)
         return state.replace(
             deferred_rewards=state.rewards,
-            rewards=dealt.rewards,
-            terminated=dealt.terminated,
-            truncated=dealt.truncated,
-            illegal=dealt.illegal,
+            rewards=initial.rewards,
+            terminated=initial.terminated,
+            truncated=initial.truncated,
+            illegal=initial.illegal,
         )
 
     def _learners_move(self, state: S, action: ArrayLike) -> S:
         """Plays `action` if the learner is to move, and adds any deferred reward."""
         if not self._has_opponents:
             return self._move_with_rewards(state, action)
-        due, deferred = self._has_turn(state), state.deferred_rewards
+        has_turn, deferred = self._has_turn(state), state.deferred_rewards
         assert deferred is not None
         after = self._move_with_rewards(
-            state.replace(game=clear_legal_unless(due, state.game)), action
+            state.replace(game=clear_legal_unless(has_turn, state.game)), action
         )
         return after.replace(
-            game=pytrees.where(due, after.game, state.game),
-            terminated=jnp.where(due, after.terminated, self._is_out(state)),
+            game=pytrees.where(has_turn, after.game, state.game),
+            terminated=jnp.where(has_turn, after.terminated, self._is_out(state)),
             rewards=after.rewards + deferred,
             deferred_rewards=jnp.zeros_like(deferred),
         )
@@ -309,13 +312,13 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
 
     def _with_observation(self, state: S) -> S:
         """Fills in the current player, the observation and the mask of legal actions."""
-        player, is_idle = self._observer(state), _is_done(state)
+        player, has_no_move = self._observer(state), _is_done(state)
         if self._has_opponents:
-            is_idle |= ~self._has_turn(state)
+            has_no_move |= ~self._has_turn(state)
         return state.replace(
             current_player=player,
             observation=self.observe(state, player),
-            legal_action_mask=state.game.legal_action_mask | is_idle,
+            legal_action_mask=state.game.legal_action_mask | has_no_move,
         )
 
     def _as_first_state(self, state: S) -> S:
@@ -334,8 +337,8 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         state = state.replace(
             observation=None, legal_action_mask=None, ending=None, rewards=no_rewards
         )
-        begun = state.replace(truncated=jnp.bool_(False), steps=state.steps + 1)
-        after = self._until_learner(self._learners_move(begun, action), play_key)
+        before = state.replace(truncated=jnp.bool_(False), steps=state.steps + 1)
+        after = self._until_learner(self._learners_move(before, action), play_key)
         at_limit = after.steps >= (self.max_moves or self._max_game_length)
         after = after.replace(truncated=~after.terminated & (after.truncated | at_limit))
         if not self.auto_reset:
@@ -346,16 +349,18 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
 
         if self._has_opponents and not self._is_sequential:
             # Under `vmap`, a `cond` would copy the opponents' tables for every game.
-            shown = self._with_observation(pytrees.where(_is_done(after), reset(reset_key), after))
+            next_state = self._with_observation(
+                pytrees.where(_is_done(after), reset(reset_key), after)
+            )
         else:
-            shown = self._with_observation(
+            next_state = self._with_observation(
                 lax.cond(_is_done(after), reset, lambda _: after, reset_key)
             )
-        if ending is not None:  # A learner that does not need it may have set it to None.
+        if ending is not None:  # A caller that does not need it may have set it to None.
             ending = pytrees.where(
                 _is_done(after), FinalState(after.game, self._observer(after)), ending
             )
-        return shown.replace(
+        return next_state.replace(
             ending=ending,
             rewards=after.rewards,
             terminated=after.terminated,
@@ -364,8 +369,8 @@ class BaseEnv(PyTree, abc.ABC, Generic[S]):
         )
 
 
-def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
 def _is_done(state: EnvState) -> Array:

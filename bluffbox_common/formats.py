@@ -1,6 +1,6 @@
 """The names and format versions of the files that runs store.
 
-This module does not import NumPy, so the modules of flags can use it.
+This module does not import NumPy, so the modules that define flags can use it.
 """
 
 import re
@@ -30,7 +30,7 @@ LEARNER = Format("learner", 3)
 PYTREE = Format("pytree", 1)  # What `save_agent` and `save_player` write.
 PRINCIPLES = Format("principles", 1)
 STRATEGY = Format("strategy", 3)
-# The state needed to continue a solve. A whole game has one per round.
+# The state needed to continue a solve. A solve of a whole game writes one such file per round.
 SOLVER = Format("solver", 1)
 VISITS = Format("visits", 1)  # The state needed to continue training a Q-table.
 RUN_FORMATS = CHECKPOINT, AGENT, PLAYER, LEARNER, PYTREE, PRINCIPLES, STRATEGY

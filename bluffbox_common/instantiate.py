@@ -21,22 +21,22 @@ def import_object(path: str) -> Any:
     """Returns the object at an import path, and records its modules as inputs of the run."""
     shadowing.refuse_if_shadowed(path)
     try:
-        found = trust.resolve(path)
+        imported = trust.resolve(path)
     except InputError:
         raise
     except Exception as error:  # Importing runs the user's module, which can raise anything.
         hint = shadowing.hint(path, error.name if isinstance(error, ImportError) else None)
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}{hint}") from error
-    if file := getattr(inspect.getmodule(found), "__file__", None):
+    if file := getattr(inspect.getmodule(imported), "__file__", None):
         sources.record_file(Path(file))
     sources.record_modules([path])
-    return found
+    return imported
 
 
 def record_as_input(spec: Spec, value: T) -> T:
     """Records a digest of `value` as an input of the run, and returns `value`.
 
-    The user's code made `value`, and may have read files of its own to do so.
+    The user's code made `value`, and may have read files that the run does not know of.
     """
     sources.record_object(spec.text, lambda: digests.of(value, _loaded_with(spec.name)))
     return value
@@ -60,22 +60,22 @@ def sole_argument(function: object) -> str | None:
     return required[0] if len(required) == 1 else None
 
 
-def build(spec: Spec, maker: Callable[..., T], *arguments: object) -> T:
-    """Calls `maker` with the options of `spec` as keyword arguments."""
-    options = _options(spec, maker)
+def build(spec: Spec, factory: Callable[..., T], *arguments: object) -> T:
+    """Calls `factory` with the options of `spec` as keyword arguments."""
+    options = _options(spec, factory)
     try:
-        return maker(*arguments, **options)
+        return factory(*arguments, **options)
     except InputError:
         raise
     except (TypeError, ValueError) as error:  # The user's own class rejects its options.
         raise InputError(f"cannot make {spec.text!r}: {error}") from error
 
 
-def _options(spec: Spec, maker: Callable[..., object]) -> dict[str, object]:
+def _options(spec: Spec, factory: Callable[..., object]) -> dict[str, object]:
     try:
-        parameters, name = inspect.signature(maker, eval_str=True).parameters, spec.name
+        parameters, name = inspect.signature(factory, eval_str=True).parameters, spec.name
     except NameError:  # An annotation names a type that is imported only for type checking.
-        parameters, name = inspect.signature(maker).parameters, spec.name
+        parameters, name = inspect.signature(factory).parameters, spec.name
     options = {}
     for option, text in spec.options:
         if option not in parameters:
@@ -91,39 +91,39 @@ def _options(spec: Spec, maker: Callable[..., object]) -> dict[str, object]:
 
 def _value(parameter: inspect.Parameter, text: str) -> object:
     """Parses an option's text as one of the types that the parameter accepts."""
-    kinds, name = _accepted_types(parameter), parameter.name
-    is_file = str in kinds and os.path.exists(os.path.expanduser(text))
-    if Callable in kinds and is_import_path(text) and not is_file:
+    types, name = _accepted_types(parameter), parameter.name
+    is_file = str in types and os.path.exists(os.path.expanduser(text))
+    if Callable in types and is_import_path(text) and not is_file:
         return import_object(text)
-    if kinds[0] is str:
+    if types[0] is str:
         return text
-    if kinds == [bool]:
+    if types == [bool]:
         if text.lower() not in ("true", "false", "1", "0"):
             raise InputError(f"{name} must be true or false, not {text!r}")
         return text.lower() in ("true", "1")
     try:
         number = float(text)
     except ValueError:
-        needs_number = set(kinds) <= {int, float, NoneType} and kinds != [NoneType]
-        if needs_number and not (NoneType in kinds and text.lower() == "none"):
+        needs_number = set(types) <= {int, float, NoneType} and types != [NoneType]
+        if needs_number and not (NoneType in types and text.lower() == "none"):
             raise InputError(f"{name} must be a number, not {text!r}") from None
         return _LITERALS.get(text.lower(), text)
-    return int(number) if number.is_integer() and kinds[0] is not float else number
+    return int(number) if number.is_integer() and types[0] is not float else number
 
 
 def _accepted_types(parameter: inspect.Parameter) -> list[Any]:
     """Returns the types in a parameter's annotation, or else the type of its default.
 
-    The type of a function is given as `Callable`.
+    Any function type is returned as `Callable`.
     """
 
-    def within(annotation: Any) -> list[Any]:
+    def types_in(annotation: Any) -> list[Any]:
         origin = typing.get_origin(annotation)
         if origin in (typing.Union, UnionType, tuple):
-            return [kind for part in typing.get_args(annotation) for kind in within(part)]
+            return [kind for part in typing.get_args(annotation) for kind in types_in(part)]
         return [origin or annotation]
 
     if parameter.annotation is parameter.empty or isinstance(parameter.annotation, str):
         return [Callable if inspect.isroutine(parameter.default) else type(parameter.default)]
-    found = within(parameter.annotation)
-    return [tuple, *found] if typing.get_origin(parameter.annotation) is tuple else found
+    types = types_in(parameter.annotation)
+    return [tuple, *types] if typing.get_origin(parameter.annotation) is tuple else types

@@ -18,7 +18,7 @@ def as_index(value: Any, name: str = "an action") -> Array:
         value = max(min(value, 2**31), -1)
     value = value if isinstance(value, jax.Array) else np.asarray(value)
     if not jnp.issubdtype(value.dtype, jnp.integer):
-        raise TypeError(f"{name} is an integer, not {value.dtype}")
+        raise TypeError(f"{name} must be an integer, not {value.dtype}")
     if value.dtype.itemsize > 4:
         xp = jnp if isinstance(value, jax.Array) else np
         value = xp.where((value >= 0) & (value < 2**31), value.astype(np.int32), -1)
@@ -41,7 +41,9 @@ def game_numbers(indices: Any, bits: int) -> Array:
     if not any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(indices)):
         indices = np.asarray(indices)
         if indices.size and not -(2**31) <= int(indices.min()) <= int(indices.max()) < 2**bits:
-            raise InputError(f"games are numbered below 2^{bits}; for more, use another key")
+            raise InputError(
+                f"a game's index must be below 2^{bits}; to play more games, use another key"
+            )
         indices = indices.astype(np.int32)
     return jnp.asarray(indices, jnp.int32)
 

@@ -27,9 +27,8 @@ E = TypeVar("E")  # an environment
 A = TypeVar("A")  # an agent or a player
 Metrics = Mapping[str, Array]
 SAMPLE_GAMES = 128  # The games that are played to record how a stored agent behaves.
-MAX_DIFFERING_GAMES = (
-    1  # This many of those games may differ on a processor that rounds differently.
-)
+# This many of those games may differ on a processor that rounds differently.
+MAX_DIFFERING_GAMES = 1
 
 
 class BaseLearner(PyTree, abc.ABC, Generic[E, A]):
@@ -113,23 +112,26 @@ class GameInterface(NamedTuple):
     sample_play: Callable[[Any, Any], np.ndarray]
 
 
-def make(text: str, kinds: GameInterface, total_moves: int) -> BaseLearner[Any, Any]:
+def make(text: str, interface: GameInterface, total_moves: int) -> BaseLearner[Any, Any]:
     """Builds a learner from `text`: a built-in name or an import path, then any `:option=value`."""
-    spec = Spec.parse(text, kinds.built_in)
+    spec = Spec.parse(text, interface.built_in)
     if not spec.built_in and not spec.name.rpartition(".")[0]:
-        known = f"one of {', '.join(kinds.built_in)}, or " if kinds.built_in else ""
+        known = f"one of {', '.join(interface.built_in)}, or " if interface.built_in else ""
         raise InputError(
             f"there is no learner {spec.name!r}; use {known}an import path such as my_module.Mine"
         )
-    maker = kinds.built_in[spec.built_in] if spec.built_in else instantiate.import_object(spec.name)
-    learner = maker
-    if callable(maker):
-        if "total_moves" in inspect.signature(maker).parameters and not spec.has("total_moves"):
+    factory = (
+        interface.built_in[spec.built_in] if spec.built_in else instantiate.import_object(spec.name)
+    )
+    learner = factory
+    if callable(factory):
+        if "total_moves" in inspect.signature(factory).parameters and not spec.has("total_moves"):
             spec = spec.with_option("total_moves", total_moves)
-        learner = instantiate.build(spec, maker)
-    if not isinstance(learner, BaseLearner) or not isinstance(learner, kinds.learner):
+        learner = instantiate.build(spec, factory)
+    if not isinstance(learner, BaseLearner) or not isinstance(learner, interface.learner):
         raise InputError(
-            f"{spec.name} is not {_class_name_with_article(kinds.learner)}, or its class"
+            f"{spec.name} is not {_class_name_with_article(interface.learner)}; name a subclass "
+            "of that class, or an instance of one"
         )
     moves = getattr(learner, "moves_per_step", None)
     whole_number(f"moves_per_step of {spec.name}", moves, 1, 2**31 - 1)
@@ -163,7 +165,7 @@ class LearnerSetup(NamedTuple):
 
     @property
     def _import_name(self) -> str:
-        """The name that its file stores. This uses an import path even for a built-in learner."""
+        """The name that `learner.npz` stores: an import path, even for a built-in learner."""
         if not self.spec.built_in:
             return self.name
         kind = type(self.learner)
@@ -179,13 +181,13 @@ class LearnerSetup(NamedTuple):
 
     def agent(self, state: Tree) -> Any:
         with self._reporting_errors("agent"):
-            found = self.learner.agent(self.env, state)
-        if not isinstance(found, self.interface.agent):
+            agent = self.learner.agent(self.env, state)
+        if not isinstance(agent, self.interface.agent):
             raise InputError(
-                f"agent of the learner {self.name} gave a {type(found).__name__}, and not "
-                f"{_class_name_with_article(self.interface.agent)}"
+                f"the method agent() of the learner {self.name} returned a {type(agent).__name__}, "
+                f"but it must return {_class_name_with_article(self.interface.agent)}"
             )
-        return found
+        return agent
 
     def save(self, path: Path, state: Tree, checked: bool) -> None:
         """Saves the learner's options and state, from which the agent can be rebuilt.
@@ -198,7 +200,7 @@ class LearnerSetup(NamedTuple):
         )
         stored = {name: pytrees.storable(array) for name, array in arrays.items()}
         played = self.play_checksums(self.agent(state)) if checked else None
-        facts = {
+        metadata = {
             "learner": self._import_name,
             "options": options.of(self.learner),
             "total_moves": self.total_moves,
@@ -206,19 +208,19 @@ class LearnerSetup(NamedTuple):
             "arrays": list(stored),
             "play": played and {"version": VERSION, "code": self.code_digests(), "games": played},
         }
-        storage.save(path, formats.LEARNER, facts, stored)
+        storage.save(path, formats.LEARNER, metadata, stored)
         if not checked:
             return
         with sources.not_recording():
             archive = storage.Archive(path, formats.LEARNER)
-            opened = _setup_in(archive, self.interface).load_agent(archive)
-        # An agent with its own source of randomness differs from itself too, so it is let through.
-        if self.play_checksums(opened) != played == self.play_checksums(self.agent(state)):
+            reloaded = _setup_in(archive, self.interface).load_agent(archive)
+        # An agent with its own source of randomness cannot be compared, so it is accepted.
+        if self.play_checksums(reloaded) != played == self.play_checksums(self.agent(state)):
             path.unlink()
             raise InputError(
                 f"the agent of the learner {self.name} plays differently when it is opened from "
-                "the run's folder; make it from the learner's options and state alone, and not "
-                "from the games under way, the opponents, or anything that changes in Python"
+                "the run's folder; agent() must use only the learner's options and state, and not "
+                "the games in progress, the opponents, or a Python variable that changes"
             )
 
     def play_checksums(self, agent: Any) -> list[int]:
@@ -237,25 +239,30 @@ class LearnerSetup(NamedTuple):
         return self.agent(_filled(like, self._arrays(archive, like)))
 
     def warm_start_state(self, fresh: Tree, archive: storage.Archive, progress: float) -> Tree:
-        """Returns the state from a file that `save` wrote, with the games of the state `fresh`."""
+        """Returns the state in a file that `save` wrote. Games in progress come from `fresh`."""
         arrays = pytrees.named_leaves(fresh, "state.") | self._arrays(archive, fresh)
         with self._reporting_errors("go_on"):
             state = jax.tree.unflatten(jax.tree.structure(fresh), arrays.values())
             return jax.tree.map(jnp.asarray, self.learner.go_on(state, progress))
 
     def _arrays(self, archive: storage.Archive, like: Tree) -> dict[str, Any]:
-        wanted, repacked = (
+        expected, repacked = (
             pytrees.named_leaves(like, "state."),
             games.migrated(archive, _filled(like, {})),
         )
         arrays = jax.tree.map(jnp.asarray, repacked.arrays)
         with archive.reading():
-            listed = list(map(str, archive.header["arrays"]))
-        for name in (name for name in listed if not name.startswith(repacked.prefixes)):
-            if name not in wanted:
-                raise InputError(f"{archive.path} has {name}, which {self.name} no longer makes")
-            form = pytrees.stored_shape_dtype(wanted[name])
-            array = pytrees.restored(archive.array(name, form.shape, form.dtype), wanted[name])
+            stored_names = list(map(str, archive.header["arrays"]))
+        for name in (name for name in stored_names if not name.startswith(repacked.prefixes)):
+            if name not in expected:
+                raise InputError(
+                    f"{archive.path} holds the array {name}, which is no longer in the state of "
+                    f"the learner {self.name}; put the old code back, or train it again"
+                )
+            shape_dtype = pytrees.stored_shape_dtype(expected[name])
+            array = pytrees.restored(
+                archive.array(name, shape_dtype.shape, shape_dtype.dtype), expected[name]
+            )
             arrays[name] = jnp.asarray(array)
         return arrays
 
@@ -266,14 +273,16 @@ class LearnerSetup(NamedTuple):
             yield
         except Exception as error:  # The user's code can raise anything.
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
-            raise InputError(f"{method} of the learner {self.name} failed: {cause}") from error
+            raise InputError(
+                f"the method {method}() of the learner {self.name} failed: {cause}"
+            ) from error
 
 
-def load(file: Path, kinds: GameInterface) -> Any:
+def load(file: Path, interface: GameInterface) -> Any:
     """Returns the agent in a `learner.npz`. The file names code to import, and is not trusted."""
     archive = storage.Archive(file, formats.LEARNER)
     with trust.restricting_imports(file.parent):
-        setup = _setup_in(archive, kinds)
+        setup = _setup_in(archive, interface)
     agent = setup.load_agent(archive)
     if _plays_differently(setup, agent, archive):
         raise InputError(
@@ -283,11 +292,11 @@ def load(file: Path, kinds: GameInterface) -> Any:
     return agent
 
 
-def _setup_in(archive: storage.Archive, kinds: GameInterface) -> LearnerSetup:
+def _setup_in(archive: storage.Archive, interface: GameInterface) -> LearnerSetup:
     with archive.reading():
         name, game = str(archive.header["learner"]), dict(archive.header["game"])
-        total = whole_number("total_moves", archive.header["total_moves"], 1, 2**63)
-    learner = make(name, kinds, total)
+        total_moves = whole_number("total_moves", archive.header["total_moves"], 1, 2**63)
+    learner = make(name, interface, total_moves)
     try:
         learner = options.applied(learner, archive.header["options"])
     except InputError:
@@ -295,22 +304,22 @@ def _setup_in(archive: storage.Archive, kinds: GameInterface) -> LearnerSetup:
     except (TypeError, ValueError, KeyError, AttributeError) as error:
         raise InputError(f"{name} does not take the options in {archive.path}: {error}") from error
     with archive.reading():
-        return LearnerSetup(name, learner, kinds.env_of(game), kinds, total, game)
+        return LearnerSetup(name, learner, interface.env_of(game), interface, total_moves, game)
 
 
 def _plays_differently(setup: LearnerSetup, agent: Any, archive: storage.Archive) -> bool:
     """Returns whether an edit of the user's code has changed the agent's moves.
 
-    Another version of bluffbox may deal different games, so a record that it wrote is ignored.
+    Another version of bluffbox may deal different games, so its checksums are ignored.
     """
     with archive.reading():
-        then = archive.header["play"]
-        if then is None or then["version"] != VERSION or then["code"] == setup.code_digests():
+        record = archive.header["play"]
+        if record is None or record["version"] != VERSION or record["code"] == setup.code_digests():
             return False
-        played = list(then["games"])
-    now = setup.play_checksums(agent)
-    changed = sum(old != new for old, new in itertools.zip_longest(played, now))
-    return changed > MAX_DIFFERING_GAMES and now == setup.play_checksums(agent)
+        stored = list(record["games"])
+    current = setup.play_checksums(agent)
+    changed = sum(old != new for old, new in itertools.zip_longest(stored, current))
+    return changed > MAX_DIFFERING_GAMES and current == setup.play_checksums(agent)
 
 
 def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:
@@ -319,14 +328,14 @@ def _filled(like: Tree, arrays: Mapping[str, Any]) -> Tree:
     A missing leaf becomes a placeholder that takes no memory: NaN for floats, and otherwise zero.
     """
 
-    def blank(leaf: Any) -> Any:
-        form = pytrees.stored_shape_dtype(leaf)
-        value = np.array(np.nan if form.dtype.kind == "f" else 0, form.dtype)
-        return pytrees.restored(np.broadcast_to(value, form.shape), leaf)
+    def placeholder(leaf: Any) -> Any:
+        shape_dtype = pytrees.stored_shape_dtype(leaf)
+        value = np.array(np.nan if shape_dtype.dtype.kind == "f" else 0, shape_dtype.dtype)
+        return pytrees.restored(np.broadcast_to(value, shape_dtype.shape), leaf)
 
     leaves = pytrees.named_leaves(like, "state.").items()
-    found = [arrays[name] if name in arrays else blank(leaf) for name, leaf in leaves]
-    return jax.tree.unflatten(jax.tree.structure(like), found)
+    values = [arrays[name] if name in arrays else placeholder(leaf) for name, leaf in leaves]
+    return jax.tree.unflatten(jax.tree.structure(like), values)
 
 
 def _class_name_with_article(kind: type) -> str:

@@ -39,10 +39,10 @@ class Lineup(PyTree, Sequence[A | list[A]]):
     Attributes:
         groups: Each group as one agent. Its arrays are stacked, unless it has just one member.
         sizes: The number of distinct agents in each group.
-        seats: The maximum number of seats that each group may take at one table.
+        seats: The maximum number of seats that each group may take at one table (in one game).
         pools: The members that may fill each slot.
         game: The rules or the board for which the agents have been prepared.
-        given: The agents as the user gave them, from which they can be rebuilt for another game.
+        given: The agents as the user gave them, so that they can be prepared again for other rules.
     """
 
     groups: tuple[A, ...]
@@ -71,14 +71,14 @@ class Lineup(PyTree, Sequence[A | list[A]]):
         agents = [list(group.values()) for group in groups.values()]
         seated = np.array(tables or [range(len(pools))], int)
 
-        def most_seats(group: int) -> int:
-            may_fill = np.array([any(one.group == group for one in pool) for pool in members])
+        def max_seats(group: int) -> int:
+            may_fill = np.array([any(entry.group == group for entry in pool) for pool in members])
             return max(int(may_fill[seated].sum(1).max()), 1)
 
         return cls(
-            groups=tuple(pytrees.stack(some) if some[1:] else some[0] for some in agents),
+            groups=tuple(pytrees.stack(alike) if alike[1:] else alike[0] for alike in agents),
             sizes=tuple(map(len, agents)),
-            seats=tuple(map(most_seats, range(len(agents)))),
+            seats=tuple(map(max_seats, range(len(agents)))),
             pools=members,
         )
 
@@ -104,8 +104,8 @@ class Lineup(PyTree, Sequence[A | list[A]]):
 
     def members(self, drawn: Array | None = None) -> Array:
         """Returns the group and row [2, slots] of each slot's agent, given the result of `draw`."""
-        places = [0] * len(self) if drawn is None else drawn
-        members = [jnp.array(pool)[places[slot]] for slot, pool in enumerate(self.pools)]
+        indices = [0] * len(self) if drawn is None else drawn
+        members = [jnp.array(pool)[indices[slot]] for slot, pool in enumerate(self.pools)]
         return jnp.array(members, jnp.int32).reshape(-1, 2).T
 
     def switch(self, member: Array, apply: Callable[[int, A, Array], T]) -> T:

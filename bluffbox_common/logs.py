@@ -23,9 +23,9 @@ class Entry(NamedTuple):
     """One JSON value of a log, which should be a game, and its position in the file."""
 
     path: Path
-    line: int  # on which it starts
-    record: object  # or the InputError that says why it is not JSON
-    place: str = ""  # its position in an array, whose games may share a line
+    line: int  # the line on which the value starts
+    record: object  # the value, or an InputError that says why the text is not JSON
+    place: str = ""  # its position in a JSON array, since several games may share a line
 
     @contextlib.contextmanager
     def locating_errors(self) -> Iterator[None]:
@@ -41,18 +41,18 @@ def read_all(log: str | os.PathLike[str], read: Callable[[Record], T]) -> list[T
     path = Path(log).expanduser()
     if path.is_dir() and not (path := path / formats.GAMES_FILE).exists():
         raise InputError(f"{path.parent} has no {path.name}; a command writes one with --log_games")
-    found = []
+    games = []
     for entry in records(path):
         with entry.locating_errors():
-            found.append(read(as_game(entry.record)))
-    if not found:
+            games.append(read(as_game(entry.record)))
+    if not games:
         raise InputError(f"{path} holds no game")
-    return found
+    return games
 
 
 def as_game(record: object) -> Record:
     if not isinstance(record, dict):
-        cause = record if isinstance(record, InputError) else "it is not an object, {...}"
+        cause = record if isinstance(record, InputError) else "it is not a JSON object in braces"
         raise InputError(f"expected one game as JSON: {cause}")
     return record
 
@@ -62,21 +62,21 @@ def flag_of_run(log: str | os.PathLike[str], name: str) -> str | None:
     path = Path(log).expanduser()
     config = (path.parent if path.name == formats.GAMES_FILE else path) / formats.CONFIG_FILE
     text = config.read_text(errors="replace") if config.is_file() else ""
-    return found[1] if (found := re.search(rf"^--{name}=(\S+)", text, re.MULTILINE)) else None
+    return match[1] if (match := re.search(rf"^--{name}=(\S+)", text, re.MULTILINE)) else None
 
 
-def records(path: Path, facts: Record | None = None) -> Iterator[Entry]:
-    """Yields a file's games, adding to each the fields of `facts` and of the header above it."""
+def records(path: Path, defaults: Record | None = None) -> Iterator[Entry]:
+    """Yields a file's games, adding to each the fields of `defaults` and of the last header."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is not a file of at most {MAX_BYTES // 10**6} MB")
+        raise InputError(f"{path} is not a file, or is larger than {MAX_BYTES // 10**6} MB")
     sources.record_file(path)
-    shared = facts or {}
+    shared = defaults or {}
     for entry in values(path):
         if not isinstance(record := entry.record, dict):
             yield entry
         elif is_header(entry):
             shared = {key: record[key] for key in ("rules", "names") if key in record}
-            shared |= facts or {}
+            shared |= defaults or {}
         else:
             yield entry._replace(record=shared | record)
 
@@ -121,7 +121,7 @@ def _opened(path: Path) -> Iterator[TextIO]:
         with open(path, encoding=encoding) as file:
             yield file
     except UnicodeDecodeError:
-        raise InputError(f"{path} is not text in UTF-8; save it as that") from None
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -159,14 +159,14 @@ def _parsed(text: str) -> object:
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> Record:
-    if len(found := dict(pairs)) < len(pairs):
+    if len(record := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
-        raise InputError(f'it has "{max(found, key=keys.count)}" twice')
-    return found
+        raise InputError(f'it has "{max(record, key=keys.count)}" twice')
+    return record
 
 
 def _number(text: str) -> float:
-    """Parses a float, but returns 1.0 as the int 1, since tools for tables write integers so."""
+    """Parses a float, but returns 1.0 as the int 1, since data-frame tools write 1 as 1.0."""
     return int(number) if (number := float(text)).is_integer() else number
 
 

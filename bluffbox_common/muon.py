@@ -1,4 +1,4 @@
-"""The Muon optimiser (Jordan et al. 2024), implemented to suit a GPU too.
+"""The Muon optimiser (Jordan et al. 2024), in a form that is fast on a GPU too.
 
 It makes the same updates as `optax.contrib.muon`, and has the same state, which checkpoints store.
 optax's version has two drawbacks. It runs a separate loop of about 30 kernels for each matrix. It
@@ -38,23 +38,25 @@ def _shape_factor(matrix: Array) -> Array:
 
 
 def _orthogonal_momentum(beta: float) -> optax.GradientTransformation:
-    def over(rows: int, columns: int) -> optax.GradientTransformation:
+    def muon_over_axes(rows: int, columns: int) -> optax.GradientTransformation:
         axes = MuonDimensionNumbers(rows, columns)
         return scale_by_muon(
             beta=beta, weight_dimension_numbers=functools.partial(jax.tree.map, lambda _: axes)
         )
 
-    def all_at_once(gradient: Tree, state: MuonState) -> tuple[Tree, MuonState]:
-        steps, state = over(1, 2).update(_stacked(gradient), state._replace(mu=_stacked(state.mu)))
+    def stacked_update(gradient: Tree, state: MuonState) -> tuple[Tree, MuonState]:
+        steps, state = muon_over_axes(1, 2).update(
+            _stacked(gradient), state._replace(mu=_stacked(state.mu))
+        )
         return _unstacked(steps, gradient), state._replace(mu=_unstacked(state.mu, gradient))
 
     def update(gradient: Tree, state: MuonState, params: Tree = None) -> tuple[Tree, MuonState]:
         with jax.default_matmul_precision("highest"):
             return lax.platform_dependent(
-                gradient, state, cpu=over(0, 1).update, default=all_at_once
+                gradient, state, cpu=muon_over_axes(0, 1).update, default=stacked_update
             )
 
-    return optax.GradientTransformation(over(0, 1).init, update)
+    return optax.GradientTransformation(muon_over_axes(0, 1).init, update)
 
 
 def _stacked(matrices: Tree) -> Array:

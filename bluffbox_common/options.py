@@ -19,8 +19,8 @@ MAX_ARRAY_SIZE = 4096  # A larger array counts as weights, and is not stored as 
 
 def of(learner: object) -> Stored:
     """Returns a dataclass's fields as JSON values, omitting unstorable ones such as closures."""
-    found = {name: _stored(value, MAX_DEPTH) for name, value in _fields(learner).items()}
-    return {name: value for name, value in found.items() if value is not _UNSTORABLE}
+    encoded = {name: _stored(value, MAX_DEPTH) for name, value in _fields(learner).items()}
+    return {name: value for name, value in encoded.items() if value is not _UNSTORABLE}
 
 
 def scalars(learner: object) -> Stored:
@@ -31,11 +31,11 @@ def scalars(learner: object) -> Stored:
 
 def applied(learner: T, stored: Stored) -> T:
     """Returns the learner with its fields set to the `stored` values, wherever they differ."""
-    now, fields = of(learner), _fields(learner)
+    current, fields = of(learner), _fields(learner)
     changes = {
         name: _restored(value, fields[name])
         for name, value in stored.items()
-        if name in fields and now.get(name, _UNSTORABLE) != value
+        if name in fields and current.get(name, _UNSTORABLE) != value
     }
     return dataclasses.replace(learner, **changes) if changes else learner  # type: ignore[type-var]
 
@@ -49,7 +49,7 @@ def _fields(value: Any) -> dict[str, Any]:
 
 
 def _stored(value: Any, depth: int) -> Any:
-    """Encodes a value for JSON. All but numbers and strings become a dict keyed by their type."""
+    """Encodes a value for JSON. Anything but a scalar becomes a dict whose key names its type."""
     if isinstance(value, enum.Enum):
         return {"member": value.name}
     if isinstance(value, np.generic):
@@ -73,29 +73,29 @@ def _stored(value: Any, depth: int) -> Any:
     return _UNSTORABLE
 
 
-def _restored(stored: Any, now: Any) -> Any:
+def _restored(stored: Any, default: Any) -> Any:
     """Undoes `_stored`.
 
-    The classes of dataclasses and enums are not stored. Each comes from the same place in `now`,
-    which is the option's current default.
+    The classes of dataclasses and enums are not stored. Each comes from the same place in the
+    option's current `default`.
     """
     match stored:
         case {"member": name}:
-            if not isinstance(now, enum.Enum):
+            if not isinstance(default, enum.Enum):
                 raise ValueError(f"the default no longer has the enum of {name}")
-            return type(now)[name]
+            return type(default)[name]
         case {"array": [numbers, dtype]}:
             return np.array(numbers, dtype)
         case {"fields": fields}:
-            if not dataclasses.is_dataclass(now):
+            if not dataclasses.is_dataclass(default):
                 raise ValueError(f"the default no longer has the dataclass with {list(fields)}")
-            return applied(now, fields)
+            return applied(default, fields)
         case {"tuple": parts}:
-            return tuple(_restored_items(parts, now))
+            return tuple(_restored_items(parts, default))
         case {"list": parts}:
-            return _restored_items(parts, now)
+            return _restored_items(parts, default)
         case {"dict": pairs}:
-            items = now.items() if isinstance(now, dict) else ()
+            items = default.items() if isinstance(default, dict) else ()
             by_key = {repr(_stored(key, MAX_DEPTH)): (key, value) for key, value in items}
             return dict(_restored(pair, by_key.get(repr(pair["tuple"][0]))) for pair in pairs)
         case {"import": path}:
@@ -103,6 +103,6 @@ def _restored(stored: Any, now: Any) -> Any:
     return stored
 
 
-def _restored_items(parts: list[Any], now: Any) -> list[Any]:
-    by_index = dict(enumerate(now)) if isinstance(now, tuple | list) else {}
+def _restored_items(parts: list[Any], default: Any) -> list[Any]:
+    by_index = dict(enumerate(default)) if isinstance(default, tuple | list) else {}
     return [_restored(part, by_index.get(index)) for index, part in enumerate(parts)]

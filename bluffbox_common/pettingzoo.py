@@ -23,9 +23,11 @@ class EngineEnv(AECEnv, abc.ABC):
         self.possible_agents = [f"player_{seat}" for seat in range(players)]
         self.action_spaces, self.observation_spaces = {}, {}
         for agent in self.possible_agents:
-            seen = spaces.Box(0, highest, (size,), np.int8)
+            tensor = spaces.Box(0, highest, (size,), np.int8)
             mask = spaces.Box(0, 1, (actions,), np.int8)
-            self.observation_spaces[agent] = spaces.Dict({"observation": seen, "action_mask": mask})
+            self.observation_spaces[agent] = spaces.Dict(
+                {"observation": tensor, "action_mask": mask}
+            )
             self.action_spaces[agent] = spaces.Discrete(actions)
         self.state_space = spaces.Box(0, highest, (players * size + players,), np.int8)
 

@@ -26,7 +26,7 @@ from bluffbox_common.static import Static, attributes
 
 T = TypeVar("T")
 P = TypeVar("P", bound="PyTree")
-Children = list[tuple[str, Any]]  # each with its name
+Children = list[tuple[str, Any]]  # (name, child) pairs
 _FLATTENED = "_taken_apart"  # the attribute in which a pytree may cache its flattened form
 
 
@@ -103,7 +103,8 @@ def _arrays_in(tree: PyTree) -> list[str]:
     return list(dict.fromkeys(path.partition(".")[0] for path in paths))
 
 
-# A template describes a value with its children taken out. It is one of the next four classes.
+# A child is a part of a value that JAX flattens further: an array, a `PyTree`, or a container of
+# only those. A template is the static rest of the value. It is one of the next four classes.
 
 
 class _Child(NamedTuple):
@@ -167,15 +168,15 @@ def _unflatten(template: Static[_TreeTemplate], children: Iterable[Any]) -> PyTr
 
 def _instance_template(value: Any, prefix: str, children: Children) -> _Instance:
     templates: dict[str, Any] = {}
-    marks = _field_metadata(type(value))  # type: ignore[arg-type]
+    metadata_by_field = _field_metadata(type(value))  # type: ignore[arg-type]
     for name, item in attributes(value).items():
-        mark = marks.get(name, {})
-        if "dtype" in mark and isinstance(item, Real) and item != mark["unless"]:
-            children.append((prefix + name, mark["dtype"](item)))
+        metadata = metadata_by_field.get(name, {})
+        if "dtype" in metadata and isinstance(item, Real) and item != metadata["unless"]:
+            children.append((prefix + name, metadata["dtype"](item)))
             templates[name] = _Child()
-        elif mark.get("static"):
+        elif metadata.get("static"):
             templates[name] = _Constant(item)
-        elif not mark.get("host_only"):
+        elif not metadata.get("host_only"):
             templates[name] = _template(item, prefix + name, children)
     return _Instance(type(value), templates)
 
@@ -213,7 +214,7 @@ def _rebuilt(template: Any, children: Iterator[Any]) -> Any:
         return next(children)
     if isinstance(template, _Container):
         return template.structure.unflatten([_rebuilt(t, children) for t in template.templates])
-    fields = {name: _rebuilt(one, children) for name, one in template.templates.items()}
+    fields = {name: _rebuilt(part, children) for name, part in template.templates.items()}
     return _filled(object.__new__(template.kind), fields)
 
 

@@ -14,9 +14,9 @@ T = TypeVar("T")
 Tree = Any  # Any pytree of arrays. No type annotation can express that.
 
 
-def static(default: Any = dataclasses.MISSING, **details: Any) -> Any:
+def static(default: Any = dataclasses.MISSING, **field_options: Any) -> Any:
     """Declares a static dataclass field: a setting that is not a leaf of the pytree."""
-    return dataclasses.field(default=default, metadata=STATIC, **details)
+    return dataclasses.field(default=default, metadata=STATIC, **field_options)
 
 
 def where(condition: ArrayLike, yes: T, no: T) -> T:

@@ -56,22 +56,21 @@ def new_file(folder: str | os.PathLike[str], form: formats.Format) -> Path:
 
 def save(value: object, folder: str | os.PathLike[str]) -> None:
     """Writes `pytree.npz`, after checking that the object would load back unchanged."""
-    writer, again = _Writer(), _Writer()
-    described = writer.encode(value, type(value).__name__)
+    writer, copy_writer = _Writer(), _Writer()
+    encoded = writer.encode(value, type(value).__name__)
     with trust.allowing(writer.paths), sources.not_recording():
-        copy = _Reader(lambda name, _: writer.arrays[name]).decode(
-            json.loads(json.dumps(described))
-        )
-    is_same = json.dumps(again.encode(copy, "")) == json.dumps(described) and all(
-        array.tobytes() == again.arrays[name].tobytes() for name, array in writer.arrays.items()
+        copy = _Reader(lambda name, _: writer.arrays[name]).decode(json.loads(json.dumps(encoded)))
+    is_same = json.dumps(copy_writer.encode(copy, "")) == json.dumps(encoded) and all(
+        array.tobytes() == copy_writer.arrays[name].tobytes()
+        for name, array in writer.arrays.items()
     )
     if not is_same:
         raise InputError(
-            f"this {type(value).__name__} cannot be saved, as a dataclass in it changes its fields "
-            "when it is made from them again"
+            f"this {type(value).__name__} would not load back unchanged: a dataclass in it "
+            "changes its fields each time it is constructed, for example in __post_init__"
         )
     storage.save(
-        new_file(folder, formats.PYTREE), formats.PYTREE, {"object": described}, writer.arrays
+        new_file(folder, formats.PYTREE), formats.PYTREE, {"object": encoded}, writer.arrays
     )
 
 
@@ -79,18 +78,18 @@ def load(file: Path, kind: type[T]) -> T:
     """Returns the object in an untrusted file. The object must be an instance of `kind`."""
     archive = storage.Archive(file, formats.PYTREE)
     with archive.reading():
-        described = archive.header["object"]
+        encoded = archive.header["object"]
     reader = _Reader(lambda name, dtype: archive.array(name, None, dtype))
     try:
         with trust.restricting_imports(file.parent):
-            found = reader.decode(described)
+            loaded = reader.decode(encoded)
     except InputError:
         raise
     except Exception as error:  # A class of the user's can raise anything.
-        raise InputError(f"{file} does not open: {type(error).__name__}: {error}") from error
-    if not isinstance(found, kind):
-        raise InputError(f"{file} holds a {type(found).__name__}, which is not for this game")
-    return found
+        raise InputError(f"cannot load {file}: {type(error).__name__}: {error}") from error
+    if not isinstance(loaded, kind):
+        raise InputError(f"{file} holds a {type(loaded).__name__}, which is not for this game")
+    return loaded
 
 
 class _Writer:
@@ -142,11 +141,11 @@ class _Writer:
         )
         return {"array": member, "dtype": array.dtype.name, "kind": kind}
 
-    def _path(self, named: Any, place: str) -> str:
-        path = _import_path(named)
+    def _path(self, value: Any, place: str) -> str:
+        path = _import_path(value)
         if path is None:
             raise InputError(
-                f"{place} cannot be saved, as {named!r} has no import path; define each class and "
+                f"{place} cannot be saved, as {value!r} has no import path; define each class and "
                 "function at the top level of a module, and keep weights in arrays"
             )
         self.paths.add(path)
@@ -159,10 +158,10 @@ class _Reader:
 
     member: Callable[[str, Any], np.ndarray]
 
-    def decode(self, described: Any) -> Any:
-        match described:
+    def decode(self, encoded: Any) -> Any:
+        match encoded:
             case None | bool() | int() | float() | str():
-                return described
+                return encoded
             case {"tuple": parts}:
                 return tuple(map(self.decode, parts))
             case {"list": parts}:
@@ -192,14 +191,16 @@ class _Reader:
             case {"class": path, "member": name}:
                 return _class(path)[name]
             case {"class": path, "fields": fields}:
-                return _instance(_class(path), {n: self.decode(one) for n, one in fields.items()})
-        raise ValueError(f"{str(described)[:60]} describes no value")
+                return _instance(
+                    _class(path), {n: self.decode(value) for n, value in fields.items()}
+                )
+        raise ValueError(f"{str(encoded)[:60]} describes no value")
 
 
 def _class(path: str) -> Any:
-    if not isinstance(found := instantiate.import_object(path), type):
+    if not isinstance(kind := instantiate.import_object(path), type):
         raise InputError(f"a saved agent names {path} as a class, but it is not one")
-    return found
+    return kind
 
 
 def _is_built_by_init(kind: type) -> bool:
@@ -224,35 +225,36 @@ def _fields(value: Any) -> dict[str, Any] | None:
     elif not dataclasses.is_dataclass(value):
         return None
     if _is_built_by_init(type(value)):
-        found = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+        fields = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     else:
-        found = attributes(value)
+        fields = attributes(value)
     # A function that is a field's default need not be stored, because the class supplies it. That
     # is the only way to restore a lambda.
-    of_library = not sources.user_modules([type(value).__module__], lazy=False)
+    is_installed = not sources.user_modules([type(value).__module__], lazy=False)
     implied = {
         name
         for name, default in _defaults(type(value)).items()
-        if inspect.isfunction(default) and found.get(name) is default
-        if of_library or _import_path(default) is None
+        if inspect.isfunction(default) and fields.get(name) is default
+        if is_installed or _import_path(default) is None
     }
-    return {name: item for name, item in found.items() if name not in implied}
+    return {name: item for name, item in fields.items() if name not in implied}
 
 
 def _defaults(kind: Any) -> dict[str, Any]:
     parameters = inspect.signature(kind.__init__).parameters.values()
-    return {one.name: one.default for one in parameters if one.default is not one.empty}
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
 def _instance(kind: Any, fields: dict[str, Any]) -> Any:
     if _is_built_by_init(kind):
         return kind(**fields)
-    found, defaults = object.__new__(kind), _defaults(kind)
+    instance, defaults = object.__new__(kind), _defaults(kind)
     for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
         if field.init and field.name not in fields:
             if field.name not in defaults or field.default_factory is not dataclasses.MISSING:
                 raise InputError(
-                    f"{kind.__name__} now has a field {field.name}, which was not saved"
+                    f"the class {kind.__name__} has gained the field {field.name} since the agent "
+                    "was saved; give that field a plain default value"
                 )
             fields[field.name] = defaults[field.name]
     declared = (
@@ -263,18 +265,18 @@ def _instance(kind: Any, fields: dict[str, Any]) -> Any:
     for name, item in fields.items():
         if name.startswith("__") or (name not in declared and callable(getattr(kind, name, None))):
             raise InputError(f"a saved agent cannot replace {name} of {kind.__name__}")
-        object.__setattr__(found, name, item)
-    return found
+        object.__setattr__(instance, name, item)
+    return instance
 
 
-def _import_path(named: Any) -> str | None:
+def _import_path(value: Any) -> str | None:
     """Returns the shortest path of a class or a function, which is usually the public one."""
-    name = getattr(named, "__name__", "")
-    parts = str(getattr(named, "__module__", "")).split(".")
-    homes = [".".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
-    for home in ("jax.nn", "jax.numpy", *homes):
-        if name and getattr(sys.modules.get(home), name, None) is named:
-            return f"{_script_name() if home == '__main__' else home}.{name}"
+    name = getattr(value, "__name__", "")
+    parts = str(getattr(value, "__module__", "")).split(".")
+    modules = [".".join(parts[:depth]) for depth in range(1, len(parts) + 1)]
+    for module in ("jax.nn", "jax.numpy", *modules):
+        if name and getattr(sys.modules.get(module), name, None) is value:
+            return f"{_script_name() if module == '__main__' else module}.{name}"
     return None
 
 
@@ -284,7 +286,7 @@ def _script_name() -> str:
     file = Path(getattr(script, "__file__", ""))
     if not file.is_file() or b"__main__" not in file.read_bytes():
         raise InputError(
-            "an agent is opened by importing its classes, so define them in a module; or in a "
-            'script, if that does its work under `if __name__ == "__main__":`'
+            "cannot save the agent, because loading it must import its classes; define them in a "
+            'module, or in a script that does its work under `if __name__ == "__main__":`'
         )
     return script.__spec__.name if script.__spec__ else file.stem

@@ -22,7 +22,7 @@ _classes: list[type["Serializable"]] = []
 
 
 class Serializable:
-    """The base of a pytree that flax can serialise. By default its state dict has its leaves."""
+    """The base of a pytree that flax can serialise. By default, all its leaves are saved."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -50,17 +50,17 @@ class Serializable:
         parts, structure = self._parts()
         if differing := parts.keys() ^ saved.keys():
             raise InputError(
-                f"the saved state has other settings than the target: only one of them has "
-                f"{min(differing)}"
+                "the saved state and the target state have different settings: only one of them "
+                f"has the field {min(differing)}"
             )
         return structure.unflatten(restored(name, like) for name, like in parts.items())
 
     def _parts(self) -> tuple[dict[str, Any], Any]:
         """Returns the leaves by name, and the tree structure. A nested state counts as one leaf."""
-        found, structure = jax.tree.flatten_with_path(
+        leaves, structure = jax.tree.flatten_with_path(
             self, is_leaf=lambda part: part is not self and isinstance(part, Serializable)
         )
-        return {pytrees.name_of(path): part for path, part in found}, structure
+        return {pytrees.name_of(path): part for path, part in leaves}, structure
 
 
 def _register(flax: ModuleType, kind: type[Serializable]) -> None:

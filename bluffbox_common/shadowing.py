@@ -16,20 +16,20 @@ def refuse_if_shadowed(path: str) -> None:
     if not all(map(str.isidentifier, parts)) or not (other := _other_package(parts[0])):
         return
     for depth in range(1, len(parts) + 1):
-        own = Path(*parts[:depth]).with_suffix(".py")
-        if own.is_file():
-            twin = other.parent / own
-            if not twin.is_file() or twin.read_bytes() != own.read_bytes():
-                raise InputError(f"cannot import {path}: {_clash(own, other)}")
+        user_file = Path(*parts[:depth]).with_suffix(".py")
+        if user_file.is_file():
+            other_file = other.parent / user_file
+            if not other_file.is_file() or other_file.read_bytes() != user_file.read_bytes():
+                raise InputError(f"cannot import {path}: {_clash(user_file, other)}")
 
 
 def hint(*paths: str | None) -> str:
     """Returns a hint to append to an import error, if a clash of names may be the cause."""
     for name in (path.partition(".")[0] for path in paths if path):
         if name.isidentifier() and (other := _other_package(name)):
-            for own in (Path(f"{name}.py"), Path(name)):
-                if own.is_file() or any(own.glob("**/*.py")):
-                    return f"; {_clash(own, other)}"
+            for user_path in (Path(f"{name}.py"), Path(name)):
+                if user_path.is_file() or any(user_path.glob("**/*.py")):
+                    return f"; {_clash(user_path, other)}"
     return ""
 
 
@@ -42,13 +42,13 @@ def _other_package(name: str) -> Path | None:
     if spec is None:
         return None
     places = [Path(place) for place in spec.submodule_search_locations or [str(spec.origin)]]
-    is_own = any(place.exists() and place.parent.samefile(".") for place in places)
-    return None if is_own else places[0]
+    is_in_working_folder = any(place.exists() and place.parent.samefile(".") for place in places)
+    return None if is_in_working_folder else places[0]
 
 
-def _clash(own: Path, other: Path) -> str:
+def _clash(user_path: Path, other: Path) -> str:
     where = f" in {other.parent}" if other.is_absolute() else ", which is part of Python"
     return (
-        f"your {own} is hidden by the {Path(own.parts[0]).stem}{where}; rename yours, as in "
-        f"my_{own.parts[0]}"
+        f"your {user_path} is hidden by the module {Path(user_path.parts[0]).stem}{where}; "
+        f"rename yours, for example to my_{user_path.parts[0]}"
     )

@@ -79,20 +79,20 @@ def digest_of(path: Path) -> str:
 
 
 def user_modules(names: Iterable[str], lazy: bool = True) -> dict[str, Path]:
-    """Returns the files of the user's modules among `names` and all that they import, by name.
+    """Returns the file of each user module that is in `names`, or that those modules import.
 
-    Installed modules are left out. This parses source code, and imports nothing. With `lazy`, an
-    import inside a function or a condition counts too. A name may continue past its module, as in
-    `module.Class`.
+    The keys are module names, and indirect imports count. Installed modules are left out. This
+    parses source code, and imports nothing. With `lazy`, an import inside a function or a condition
+    counts too. A name may continue past its module, as in `module.Class`.
     """
-    found: dict[str, Path] = {}
-    waiting = list(names)
-    while waiting:  # This ends, because each module's imports are added only once.
-        for name, file in _user_files(waiting.pop()):
-            if name not in found:
-                found[name] = file
-                waiting += _imports(name, file, lazy)
-    return dict(sorted(found.items()))
+    files: dict[str, Path] = {}
+    pending = list(names)
+    while pending:  # This ends, because each module's imports are added only once.
+        for name, file in _user_files(pending.pop()):
+            if name not in files:
+                files[name] = file
+                pending += _imports(name, file, lazy)
+    return dict(sorted(files.items()))
 
 
 def _user_files(name: str) -> Iterator[tuple[str, Path]]:
@@ -131,4 +131,4 @@ def _imports(module: str, file: Path, lazy: bool) -> Iterator[str]:
             for alias in node.names:
                 yield ".".join(filter(None, [*above, node.module, alias.name]))
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith("import_module"):
-            yield from (str(one.value) for one in node.args[:1] if isinstance(one, ast.Constant))
+            yield from (str(arg.value) for arg in node.args[:1] if isinstance(arg, ast.Constant))

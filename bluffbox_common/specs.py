@@ -48,19 +48,19 @@ class Spec:
         """Parses `given`, trying a `built_in` name first, then a path, then an import path."""
         if not isinstance(given, str):
             return cls(Kind.SAVED, os.fspath(given), (), os.fspath(given))
-        whole = cls._unlabelled(given, built_in)
-        if whole.kind is Kind.UNKNOWN and (
-            found := re.fullmatch(r"([^=:]*[^=:\s])\s*=(.+)", given)
+        unlabelled = cls._unlabelled(given, built_in)
+        if unlabelled.kind is Kind.UNKNOWN and (
+            match := re.fullmatch(r"([^=:]*[^=:\s])\s*=(.+)", given)
         ):
-            named = cls._unlabelled(found[2].strip(), built_in)
+            named = cls._unlabelled(match[2].strip(), built_in)
             # A missing folder such as runs/rate=0.1 must not be read as a label.
-            if named.kind is not Kind.UNKNOWN or not re.search(r"[\\/]", found[1]):
-                return dataclasses.replace(named, text=given, label=printable(found[1].strip()))
-        return whole
+            if named.kind is not Kind.UNKNOWN or not re.search(r"[\\/]", match[1]):
+                return dataclasses.replace(named, text=given, label=printable(match[1].strip()))
+        return unlabelled
 
     @classmethod
     def _unlabelled(cls, text: str, built_in: Container[str]) -> Self:
-        parts = re.split(r":(?![\\/])", text)  # A colon before a slash is a Windows drive's.
+        parts = re.split(r":(?![\\/])", text)  # A colon before a slash ends a Windows drive.
         name = parts[0].strip()
         if name.lower() in built_in:
             return cls(Kind.BUILT_IN, name, _options(parts[1:]), text)
@@ -133,8 +133,8 @@ def _parts_of_first(parts: list[str], built_in: Container[str]) -> int:
     for count in range(len(parts), 1, -1):
         spec = Spec.parse("+".join(parts[:count]), built_in)
         paths = [spec.name] if spec.is_saved else [option.value for option in spec.options]
-        is_one = spec.kind is not Kind.UNKNOWN and "+" not in spec.label
-        if is_one and any("+" in path and _is_saved(path) for path in paths):
+        is_one_member = spec.kind is not Kind.UNKNOWN and "+" not in spec.label
+        if is_one_member and any("+" in path and _is_saved(path) for path in paths):
             return count
     rest = "+".join(parts)
     if not (label := re.match(r"[^=:]*\+[^=:]*(?==)", rest)):

@@ -36,12 +36,12 @@ class PackedState(Serializable, Displayable):
         changed = copy.copy(self)
         for name, value in changes.items():
             if name in self.DERIVED or (not hasattr(type(self), name) and name not in vars(self)):
-                names = ", ".join(one for one in self.FIELDS if one not in self.DERIVED)
-                raise InputError(f"a State's {name} cannot be set; these can: {names}")
+                names = ", ".join(field for field in self.FIELDS if field not in self.DERIVED)
+                raise InputError(f"a State's {name} cannot be set; you can set only {names}")
             object.__setattr__(changed, name, value)
         return changed
 
-    _replace = replace  # So the rules can treat a state like an observation, a named tuple.
+    _replace = replace  # The rules can then treat a state and an observation alike.
 
     def _asdict(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.FIELDS}
@@ -53,19 +53,19 @@ class PackedState(Serializable, Displayable):
     def from_state_dict(self, saved: Mapping[str, Any]) -> Self:
         """Returns a state with this one's rules or board, and the `saved` game or batch."""
         if missing := [name for name in self.FIELDS if name not in saved]:
-            raise InputError(f"the saved state is not of this game: it has no {missing[0]}")
+            raise InputError(f"the saved state is from another game: it has no field {missing[0]}")
         batch, own_batch = np.shape(saved["terminated"]), self.status.shape
         blank = jax.tree.map(lambda x: np.zeros(batch + x.shape[len(own_batch) :], x.dtype), self)
         fields = {}
         for name, like in jax.eval_shape(PackedState._asdict, blank).items():
-            form = pytrees.stored_shape_dtype(like)
-            if np.shape(saved[name]) != form.shape:
+            expected = pytrees.stored_shape_dtype(like)
+            if np.shape(saved[name]) != expected.shape:
                 raise InputError(
-                    f"the saved state has other settings than the target: its {name} has the shape "
-                    f"{np.shape(saved[name])}, and not {form.shape}"
+                    "the saved state and the target state have different settings: the saved "
+                    f"{name} has the shape {np.shape(saved[name])}, not {expected.shape}"
                 )
             if name not in self.DERIVED:
-                fields[name] = pytrees.wrap_keys(jnp.asarray(saved[name], form.dtype), like)
+                fields[name] = pytrees.wrap_keys(jnp.asarray(saved[name], expected.dtype), like)
         # If this flag was not saved, infer it: only the step that ends a game has rewards.
         just_ended = saved.get("just_ended", np.any(saved["rewards"], -1))
         return blank._replace(**fields, just_ended=just_ended)
@@ -82,7 +82,7 @@ class PackedState(Serializable, Displayable):
 class Bits:
     """A field of a `PackedState`: `width` bits of its `status`, from bit `first` up.
 
-    The bits hold the field's value minus `least`. If `width` is None, the field is one boolean bit.
+    The bits hold the field's value minus `min_value`. If `width` is None, it is one boolean bit.
     """
 
     first: int
@@ -146,7 +146,10 @@ def from_words(words: tuple[Array, ...], width: int, count: int) -> tuple[Array,
 
 
 def as_array(words: tuple[Array, ...], width: int, count: int) -> Array:
-    """Unpacks like `from_words`, but into one array [..., count], vectorised along that axis."""
+    """Undoes `to_words`, and gives one array [..., count], vectorised along that axis.
+
+    The array is boolean if `width` is 1, and otherwise int32.
+    """
     which, shift = np.divmod(np.arange(count, dtype=np.uint32) * width, 32)
     word = words[0][..., None]
     for number, later in enumerate(words[1:], 1):

@@ -39,9 +39,9 @@ class Static(Generic[T]):
 def attributes(value: Any) -> dict[str, Any]:
     """Returns an object's fields and its other attributes, except for cached properties."""
     fields, cached = _names(type(value))  # type: ignore[arg-type]
-    found = {name: getattr(value, name) for name in fields if hasattr(value, name)}
-    found |= getattr(value, "__dict__", {})
-    return {name: item for name, item in found.items() if name not in cached}
+    values = {name: getattr(value, name) for name in fields if hasattr(value, name)}
+    values |= getattr(value, "__dict__", {})
+    return {name: item for name, item in values.items() if name not in cached}
 
 
 @functools.cache

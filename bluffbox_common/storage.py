@@ -54,23 +54,23 @@ def atomic(path: Path) -> Iterator[BinaryIO]:
             partial.unlink()
 
 
-def save(path: Path, form: Format, facts: Metadata, arrays: Mapping[str, ArrayLike]) -> None:
+def save(path: Path, form: Format, metadata: Metadata, arrays: Mapping[str, ArrayLike]) -> None:
     with atomic(path) as file:
-        np.savez(file, allow_pickle=False, header=header_of(form, facts), **arrays)
+        np.savez(file, allow_pickle=False, header=header_of(form, metadata), **arrays)
 
 
 def write_compressed(
-    file: BinaryIO, form: Format, facts: Metadata, arrays: Mapping[str, np.ndarray]
+    file: BinaryIO, form: Format, metadata: Metadata, arrays: Mapping[str, np.ndarray]
 ) -> None:
     """Writes an archive compressed with LZMA, which is smaller than NumPy's own compression."""
     with zipfile.ZipFile(file, "w", zipfile.ZIP_LZMA) as archive:
-        for name, array in {"header": header_of(form, facts), **arrays}.items():
+        for name, array in {"header": header_of(form, metadata), **arrays}.items():
             with archive.open(f"{name}.npy", "w") as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def header_of(form: Format, facts: Metadata) -> np.ndarray:
-    text = json.dumps({"format": f"bluffbox {form.kind}", "version": form.version, **facts})
+def header_of(form: Format, metadata: Metadata) -> np.ndarray:
+    text = json.dumps({"format": f"bluffbox {form.kind}", "version": form.version, **metadata})
     return np.frombuffer(text.encode(), np.uint8)
 
 
@@ -87,9 +87,9 @@ class Archive:
         sources.record_file(path)
         with self.reading():
             self.header = json.loads(self._member("header", None, np.uint8).tobytes())
-            wanted = f"bluffbox {form.kind}"
-            if not isinstance(self.header, dict) or self.header["format"] != wanted:
-                raise InputError("it holds something else")
+            expected = f"bluffbox {form.kind}"
+            if not isinstance(self.header, dict) or self.header["format"] != expected:
+                raise InputError("its header names another kind of file")
             self.version = int(self.header["version"])
         check_version(path, self.version, form.version)
         with self.reading():
@@ -134,11 +134,16 @@ class Archive:
                 raise KeyError(name)
             with archive.open(f"{name}.npy") as member:
                 np.lib.format.read_magic(member)
-                found, _, found_type = np.lib.format.read_array_header_1_0(member)
-                most = max(2**26, self.path.stat().st_size // found_type.itemsize)
-                fits = math.prod(found) <= most if shape is None else found == shape
-                if not fits or found_type != dtype:
-                    raise InputError(f"{name} is {found_type} {found}, which does not fit")
+                stored_shape, _, stored_dtype = np.lib.format.read_array_header_1_0(member)
+                max_size = max(2**26, self.path.stat().st_size // stored_dtype.itemsize)
+                fits = (
+                    math.prod(stored_shape) <= max_size if shape is None else stored_shape == shape
+                )
+                if not fits or stored_dtype != dtype:
+                    raise InputError(
+                        f"the array {name} has the wrong dtype or shape: "
+                        f"{stored_dtype} {stored_shape}"
+                    )
                 member.seek(0)
                 return np.lib.format.read_array(member, allow_pickle=False)
 

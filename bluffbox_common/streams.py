@@ -53,7 +53,7 @@ def fold_in(key: Array, number: ArrayLike) -> Array:
 
 
 def for_move(game: Seed, move: ArrayLike) -> Array:
-    """Returns the key for one move, very cheaply. `game` must be the seed of a key from `child`."""
+    """Returns one move's key, very cheaply. `game` must be the seed of a key from `fold_in`."""
     first, second = game
     return key_of((first + (jnp.uint32(move) + 1) * _GOLDEN, second))
 

@@ -41,7 +41,7 @@ def caching(package: Path, options: str, results: Iterable[type]) -> Iterator[No
 
 
 def code_digest() -> str | None:
-    """Returns the digest of what cached programs depend on, or None outside `keeping`."""
+    """Returns the digest of what cached programs depend on, or None outside `caching`."""
     return _code_digests[-1] if _code_digests else None
 
 
@@ -54,8 +54,8 @@ def run_cached(
     rounding as later runs.
     """
     arrays, structure = jax.tree.flatten(data)
-    facts = code, function.__module__, function.__name__, settings, list(map(jax.typeof, arrays))
-    path = cache_folder() / "traces" / f"{hashlib.sha256(repr(facts).encode()).hexdigest()}.gz"
+    key = code, function.__module__, function.__name__, settings, list(map(jax.typeof, arrays))
+    path = cache_folder() / "traces" / f"{hashlib.sha256(repr(key).encode()).hexdigest()}.gz"
     try:
         program = gzip.decompress(path.read_bytes())
     except (OSError, EOFError, zlib.error):

@@ -16,7 +16,7 @@ from bluffbox_common.storage import Archive
 class TrainingArchive(NamedTuple):
     """The open archive of a training run.
 
-    `facts` is the file's header. For an `unfinished` run, it is the run's flags, as text.
+    `metadata` is the file's header. For an `unfinished` run, it is the run's flags, as text.
     """
 
     archive: Archive
@@ -24,7 +24,7 @@ class TrainingArchive(NamedTuple):
     unfinished: bool
 
     def weights(self, within: str, name: str, shape: tuple[int, ...]) -> jax.Array:
-        """Returns the array `name`. A checkpoint stores it in the learner's part `within`."""
+        """Returns the array `name`. In a checkpoint, it is under the learner's prefix `within`."""
         prefix = f"state.learner.{within}" if self.unfinished else ""
         return jnp.asarray(self.archive.weights(prefix + name, shape))
 
@@ -46,11 +46,11 @@ class TrainedFile(NamedTuple):
             raise InputError(f"there is no run folder or {self.form.kind} file {path}")
         if path.is_dir():
             names = self.form.file, CHECKPOINT.file
-            if not (found := [path / name for name in names if (path / name).exists()]):
+            if not (files := [path / name for name in names if (path / name).exists()]):
                 raise InputError(
-                    f"{path} has no {' or '.join(names)}; a {self.command} run has one"
+                    f"{path} has no {' or '.join(names)}; give the folder of a {self.command} run"
                 )
-            path = found[0]
+            path = files[0]
         if path.name != CHECKPOINT.file:
             archive = Archive(path, self.form)
             return TrainingArchive(archive, archive.header, unfinished=False)
@@ -59,5 +59,5 @@ class TrainedFile(NamedTuple):
             flags = migrations.migrated(self.command, archive.version, archive.header["settings"])
         if self.own_flag not in flags:
             raise InputError(f"{path.parent} is not a {self.command} run")
-        given = {flag: text for flag, text in flags.items() if text != "auto"}
-        return TrainingArchive(archive, given, unfinished=True)
+        settings = {flag: text for flag, text in flags.items() if text != "auto"}
+        return TrainingArchive(archive, settings, unfinished=True)

@@ -87,33 +87,33 @@ def resolve(path: str) -> object:
     if limits is None or path in limits.typed | _allowed.get():
         return pkgutil.resolve_name(path)
     if _may_import(path.split("."), limits):
-        found = pkgutil.resolve_name(path)
-        kind = found if isinstance(found, type) else type(found)
+        imported = pkgutil.resolve_name(path)
+        kind = imported if isinstance(imported, type) else type(imported)
         bases = {f"{base.__module__}.{base.__name__}" for base in kind.__mro__}
-        if bases & _BASES or _is_standard_part(path, found) or _is_user_code(found, limits):
-            return found
+        if bases & _BASES or _is_standard_part(path, imported) or _is_user_code(imported, limits):
+            return imported
     raise InputError(
-        f"{limits.source} names {path}, which is neither an agent's or a learner's class nor your "
-        f"own code, kept apart from that file; if you trust it, add --allow={path}"
+        f"{limits.source} asks to import {path}, which could run untrusted code; if you trust it, "
+        f"add --allow={path}"
     )
 
 
 def is_ours(kind: type) -> bool:
-    """Returns whether a class is one of the two games' own."""
+    """Returns whether a class is defined in `ni` or `qlearn`."""
     return kind.__module__.partition(".")[0] in ("ni", "qlearn")
 
 
-def _is_standard_part(path: str, found: object) -> bool:
-    """Returns whether `found` is a standard part of a network, which has no side effects."""
+def _is_standard_part(path: str, value: object) -> bool:
+    """Returns whether `value` is a standard part of a network, which has no side effects."""
     module, _, name = path.rpartition(".")
     if module in ("jax.nn", "jax.nn.initializers"):
-        return callable(found) and not name.startswith("_")
-    if not isinstance(found, type):
+        return callable(value) and not name.startswith("_")
+    if not isinstance(value, type):
         return False
     if module == "jax.numpy":
-        return hasattr(found, "dtype")  # such as float32
-    is_record = dataclasses.is_dataclass(found) or issubclass(found, tuple)
-    return is_record and (is_ours(found) or module in ("equinox.nn", "flax.linen"))
+        return hasattr(value, "dtype")  # such as float32
+    is_record = dataclasses.is_dataclass(value) or issubclass(value, tuple)
+    return is_record and (is_ours(value) or module in ("equinox.nn", "flax.linen"))
 
 
 def is_installed(path: Path) -> bool:
@@ -131,14 +131,16 @@ def _untrusted_folders(path: Path, working: Path) -> set[Path]:
     that contains it. There is one exception: a flagfile's own folder is left out if it is `working`
     or a folder above `working`.
     """
-    found = set()
+    untrusted = set()
     for place in {Path(os.path.abspath(path)), path.resolve()}:
         folder = place if path.is_dir() else place.parent
-        found |= {one for one in (folder, *folder.parents) if _is_run(one)}
-        found |= {one for one in (folder, *folder.parents) if one.parent.resolve() == working}
+        untrusted |= {above for above in (folder, *folder.parents) if _is_run(above)}
+        untrusted |= {
+            above for above in (folder, *folder.parents) if above.parent.resolve() == working
+        }
         if path.is_dir() or not working.is_relative_to(folder.resolve()):
-            found.add(folder)
-    return {folder.resolve() for folder in found}
+            untrusted.add(folder)
+    return {folder.resolve() for folder in untrusted}
 
 
 def _is_run(folder: Path) -> bool:
@@ -182,8 +184,8 @@ def _places(parts: list[str]) -> list[Path]:
     ]
 
 
-def _is_user_code(found: object, limits: _Limits) -> bool:
-    if not (file := getattr(inspect.getmodule(found), "__file__", None)):
+def _is_user_code(value: object, limits: _Limits) -> bool:
+    if not (file := getattr(inspect.getmodule(value), "__file__", None)):
         return False
     path = Path(file).resolve()
     return path.is_relative_to(limits.working) and not (

@@ -17,12 +17,12 @@ def check_size(state: Tree, games: int, moves: int) -> None:
 
     `state` is an example, either of one game or of a batch.
     """
-    each = sum(leaf.nbytes for leaf in jax.tree.leaves(state)) / max(state.status.size, 1)
-    most = memory.available(memory.DEFAULT_GIGABYTES) / 2  # The states are copied once.
-    if (needed := each * games * moves / 1e9) > most:
+    state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(state)) / max(state.status.size, 1)
+    limit = memory.available(memory.DEFAULT_GIGABYTES) / 2  # The states are copied once.
+    if (needed := state_bytes * games * moves / 1e9) > limit:
         raise InputError(
-            f"the states of {games:,} games of {moves:,} moves need {needed:.1f} GB, and the limit "
-            f"is {most:.0f}; take fewer games at a time, or a shorter history"
+            f"the states of {games:,} games of {moves:,} moves need {needed:.1f} GB, but the limit "
+            f"is {limit:.0f} GB; use fewer games at a time, or a shorter history"
         )
 
 

@@ -43,19 +43,19 @@ def cond(
                 lambda x, batched: x[number] if batched else x, list(arguments), is_batched
             )
 
-        def batched_branch(branch: Callable[[Tree], Tree], place: int, is_needed: Array) -> Tree:
-            axes = (_axes(is_batched[place]),)
-            run = functools.partial(jax.vmap(branch, axes, axis_size=size), arguments[place])
+        def batched_branch(branch: Callable[[Tree], Tree], position: int, is_needed: Array) -> Tree:
+            axes = (_axes(is_batched[position]),)
+            run = functools.partial(jax.vmap(branch, axes, axis_size=size), arguments[position])
             skip = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(run))
             return cond(is_needed, run, skip)
 
         if expensive and backend.on_cpu():
-            found = lax.map(lambda number: chooser(*example(number)), jnp.arange(size))
+            results = lax.map(lambda number: chooser(*example(number)), jnp.arange(size))
         else:
             holds = jnp.broadcast_to(arguments[0], size)
             both = batched_branch(true, 1, holds.any()), batched_branch(false, 2, ~holds.all())
-            found = jax.vmap(pytrees.where)(holds, *both)
-        return found, jax.tree.map(lambda _: True, found)
+            results = jax.vmap(pytrees.where)(holds, *both)
+        return results, jax.tree.map(lambda _: True, results)
 
     def select(predicate: Array, true_inputs: Tree, false_inputs: Tree) -> Tree:
         return pytrees.where(predicate, true(true_inputs), false(false_inputs))
@@ -88,12 +88,12 @@ def map_model_where(
         bound = functools.partial(function, model, context)
         return map_where(mask, block, bound, columns, otherwise)
 
-    def with_context_per_column(model: Tree, _: None, given: tuple[Tree, Tree]) -> Tree:
-        def one(context: Tree, column: Tree) -> Tree:
-            found = function(model, context, pytrees.rows(column, (..., None)))
-            return pytrees.rows(found, (..., 0))
+    def with_context_per_column(model: Tree, _: None, inputs: tuple[Tree, Tree]) -> Tree:
+        def for_one_column(context: Tree, column: Tree) -> Tree:
+            results = function(model, context, pytrees.rows(column, (..., None)))
+            return pytrees.rows(results, (..., 0))
 
-        return jax.vmap(one, -1, -1)(*given)
+        return jax.vmap(for_one_column, -1, -1)(*inputs)
 
     if block is None:
         return for_one_example(mask, model, context, columns, otherwise)
@@ -102,8 +102,8 @@ def map_model_where(
     @mapper.def_vmap
     def _(size: int, is_batched: list[Tree], *arguments: Tree) -> tuple[Tree, Tree]:
         if any(jax.tree.leaves(is_batched[1])):
-            found = jax.vmap(for_one_example, _axes(is_batched))(*arguments)
-            return found, jax.tree.map(lambda _: True, found)
+            results = jax.vmap(for_one_example, _axes(is_batched))(*arguments)
+            return results, jax.tree.map(lambda _: True, results)
         masks, _, contexts, columns, otherwise = jax.tree.map(
             lambda x, batched: x if batched else lax.broadcast(x, [size]),
             list(arguments),
@@ -115,20 +115,20 @@ def map_model_where(
             return jax.tree.map(lambda x: lax.collapse(jnp.moveaxis(x, 0, -2), x.ndim - 2), tree)
 
         contexts = jax.tree.map(lambda x: x[..., None].repeat(masks.shape[1], -1), contexts)
-        given = pooled((contexts, columns))
-        found = map_model_where(
+        inputs = pooled((contexts, columns))
+        results = map_model_where(
             masks.ravel(),
             block,
             with_context_per_column,
             arguments[1],
             None,
-            given,
+            inputs,
             pooled(otherwise),
         )
-        found = jax.tree.map(
-            lambda x: jnp.moveaxis(x.reshape(*x.shape[:-1], size, -1), -2, 0), found
+        results = jax.tree.map(
+            lambda x: jnp.moveaxis(x.reshape(*x.shape[:-1], size, -1), -2, 0), results
         )
-        return found, jax.tree.map(lambda _: True, found)
+        return results, jax.tree.map(lambda _: True, results)
 
     return mapper(mask, model, context, columns, otherwise)
 

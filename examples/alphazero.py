@@ -42,8 +42,8 @@ class Trained(qlearn.Player):
     weights: list
 
     def act(self, state, key):
-        seen = qlearn.observation_tensor(self.board, state, state.current_player)
-        return jnp.where(state.legal_action_mask, network(self.weights, seen)[0], -jnp.inf).argmax()
+        obs = qlearn.observation_tensor(self.board, state, state.current_player)
+        return jnp.where(state.legal_action_mask, network(self.weights, obs)[0], -jnp.inf).argmax()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,10 +76,10 @@ class AlphaZero(qlearn.Learner):
         return weights, self.optimiser.init(weights), games
 
     def step(self, env, state, key):
-        def learn(carried, minibatch):
-            loss, gradient = jax.value_and_grad(self.loss)(carried[0], *minibatch)
-            updates, opt_state = self.optimiser.update(gradient, carried[1])
-            return (optax.apply_updates(carried[0], updates), opt_state), loss
+        def learn(carry, minibatch):
+            loss, gradient = jax.value_and_grad(self.loss)(carry[0], *minibatch)
+            updates, opt_state = self.optimiser.update(gradient, carry[1])
+            return (optax.apply_updates(carry[0], updates), opt_state), loss
 
         (weights, opt_state, games), (play_key, order_key) = state, jax.random.split(key)
         games, batch = self.collect(env, weights, games, play_key)
@@ -103,34 +103,36 @@ class AlphaZero(qlearn.Learner):
             keys, legal = jax.random.split(key, 4), games.legal_action_mask
             logits, value = network(weights, games.observation)
             root = mctx.RootFnOutput(prior_logits=logits, value=value, embedding=games)
-            found = mctx.gumbel_muzero_policy(
+            output = mctx.gumbel_muzero_policy(
                 weights, keys[0], root, expand, self.simulations, ~legal
             )
-            searched = found.search_tree.summary().qvalues[jnp.arange(GAMES), found.action]
-            wanders = jax.random.bernoulli(keys[1], self.wander, (GAMES,))
-            line = jnp.where(wanders, jax.random.categorical(keys[2], jnp.log(legal)), found.action)
+            search_value = output.search_tree.summary().qvalues[jnp.arange(GAMES), output.action]
+            explore = jax.random.bernoulli(keys[1], self.wander, (GAMES,))
+            line = jnp.where(
+                explore, jax.random.categorical(keys[2], jnp.log(legal)), output.action
+            )
             step, after = expand(weights, keys[3], line, games)
-            outcome = step.reward, step.discount, searched, self.trace * ~wanders
-            return after, ((games.observation, legal, found.action_weights), outcome)
+            outcome = step.reward, step.discount, search_value, self.trace * ~explore
+            return after, ((games.observation, legal, output.action_weights), outcome)
 
         # Computes the λ-return backward in time. The discount is -1 when the turn passes, which
         # converts the opponent's value into the mover's.
-        def back(later, outcome):
-            reward, discount, searched, trace = outcome
-            target = trace * (reward + discount * later) + (1 - trace) * searched
+        def lambda_return(next_return, outcome):
+            reward, discount, search_value, trace = outcome
+            target = trace * (reward + discount * next_return) + (1 - trace) * search_value
             return target, target
 
         keys = jax.random.split(key, self.moves_per_step // GAMES)
-        games, (seen, outcomes) = jax.lax.scan(move, games, keys)
+        games, (positions, outcomes) = jax.lax.scan(move, games, keys)
         _, targets = jax.lax.scan(
-            back, network(weights, games.observation)[1], outcomes, reverse=True
+            lambda_return, network(weights, games.observation)[1], outcomes, reverse=True
         )
-        return games, (*seen, targets)
+        return games, (*positions, targets)
 
-    def loss(self, weights, observation, legal, wanted_policy, wanted_value):
+    def loss(self, weights, observation, legal, target_policy, target_value):
         logits, value = network(weights, observation)
-        policy_loss = optax.softmax_cross_entropy(jnp.where(legal, logits, -1e9), wanted_policy)
-        return jnp.mean(policy_loss + (value - wanted_value) ** 2)
+        policy_loss = optax.softmax_cross_entropy(jnp.where(legal, logits, -1e9), target_policy)
+        return jnp.mean(policy_loss + (value - target_value) ** 2)
 
 
 if __name__ == "__main__":

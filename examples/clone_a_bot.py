@@ -34,26 +34,26 @@ def moves_of_the_bot(count):
     """Plays `count` games. Returns the bot's observation before each move, and its actions."""
     games = ni.play_games(RULES, [BOT, "random"], jax.random.key(0), np.arange(count), history=48)
     steps = ni.steps_of(RULES, games)
-    its_own = steps.valid & (steps.agent == 0)
-    states = jax.tree.map(lambda x: x[its_own], steps.state)
-    return jax.vmap(ni.observe)(states, states.current_player), steps.action[its_own]
+    by_bot = steps.valid & (steps.agent == 0)
+    states = jax.tree.map(lambda x: x[by_bot], steps.state)
+    return jax.vmap(ni.observe)(states, states.current_player), steps.action[by_bot]
 
 
 @jax.jit
-def fitted(seen, actions, key):
+def fitted(observations, actions, key):
     """Returns the clone's weights, which minimise the negative log-likelihood of the `actions`."""
 
     def policy_loss(weights, rows):
-        batch = jax.tree.map(lambda x: x[rows], seen)
-        chances = jax.vmap(lambda one: Clone(weights).policy(RULES, (), one))(batch)
-        return -jnp.log(chances[jnp.arange(len(rows)), actions[rows]] + 1e-6).mean()
+        batch = jax.tree.map(lambda x: x[rows], observations)
+        probs = jax.vmap(lambda obs: Clone(weights).policy(RULES, (), obs))(batch)
+        return -jnp.log(probs[jnp.arange(len(rows)), actions[rows]] + 1e-6).mean()
 
-    def learn(carried, rows):
-        updates, opt_state = optimiser.update(jax.grad(policy_loss)(carried[0], rows), carried[1])
-        return (optax.apply_updates(carried[0], updates), opt_state), None
+    def learn(carry, rows):
+        updates, opt_state = optimiser.update(jax.grad(policy_loss)(carry[0], rows), carry[1])
+        return (optax.apply_updates(carry[0], updates), opt_state), None
 
-    first_key, rows_key = jax.random.split(key)
-    hidden = 0.3 * jax.random.normal(first_key, (*ni.Env(RULES).observation_shape, 128))
+    init_key, rows_key = jax.random.split(key)
+    hidden = 0.3 * jax.random.normal(init_key, (*ni.Env(RULES).observation_shape, 128))
     weights = hidden, jnp.zeros((128, RULES.num_actions))
     optimiser = optax.adam(optax.linear_schedule(0.01, 0, 3000))
     batches = jax.random.randint(rows_key, (3000, 256), 0, len(actions))

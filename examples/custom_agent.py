@@ -19,8 +19,8 @@ class Cautious(ni.Agent):
 
     def act(self, rules, memory, observation, key):
         quantity = jnp.asarray(ni.bid_ladder(rules).quantity)[observation.bid]
-        doubts = (observation.bid >= 0) & (quantity > self.share * observation.dice.sum())
-        return jnp.where(doubts, rules.liar_action, jnp.argmax(observation.legal_action_mask))
+        calls_liar = (observation.bid >= 0) & (quantity > self.share * observation.dice.sum())
+        return jnp.where(calls_liar, rules.liar_action, jnp.argmax(observation.legal_action_mask))
 
 
 def honest(turn):

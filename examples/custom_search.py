@@ -23,19 +23,17 @@ def chances_to_keep_dice(observation, key):
     After that action, the network plays for every seat.
     """
     memory = ni.memory_at(RULES, BELIEVER, observation)
-    hands, chances = BELIEVER.hand_chances(RULES, memory, observation)
+    hands, belief = BELIEVER.hand_chances(RULES, memory, observation)
 
     def keeps_its_dice(action, key):
         hand_key, game_key, move_key = jax.random.split(key, 3)
-        dealt = hands[jnp.arange(RULES.players), jax.random.categorical(hand_key, jnp.log(chances))]
+        dealt = hands[jnp.arange(RULES.players), jax.random.categorical(hand_key, jnp.log(belief))]
         state = ni.step(RULES, ni.deal(RULES, observation, dealt, game_key), action)
 
         def move(state):
-            seen, key = (
-                ni.observe(state, state.current_player),
-                jax.random.fold_in(move_key, state.bid),
-            )
-            return ni.step(RULES, state, NETWORK.act(RULES, (), seen, key))
+            obs = ni.observe(state, state.current_player)
+            key = jax.random.fold_in(move_key, state.bid)
+            return ni.step(RULES, state, NETWORK.act(RULES, (), obs, key))
 
         end = jax.lax.while_loop(lambda state: (state.round == 0) & ~state.terminated, move, state)
         return ~end.illegal & (end.dice[observation.seat] >= observation.dice[observation.seat])
@@ -51,4 +49,5 @@ if __name__ == "__main__":
     for move in ("2x4", "7x4"):
         state = ni.step(RULES, state, ni.to_action(ni.parse_move(move, RULES), RULES))
     kept = chances_to_keep_dice(ni.observe(state, 2), jax.random.key(1))
-    print(f"After 2x4 and 7x4, {ni.to_move(int(kept.argmax()), RULES)} is {kept.max():.0%} safe.")
+    best = ni.to_move(int(kept.argmax()), RULES)
+    print(f"After 2x4 and 7x4, {best} is best: it loses no die with probability {kept.max():.0%}.")

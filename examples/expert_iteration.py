@@ -70,10 +70,10 @@ class ExIt(ni.Learner):
         sizes = *env.observation_shape, self.width, self.width, env.num_actions
         *keys, deal_key = jax.random.split(key, 4)
         # The last layer has small weights, so the initial policy is nearly uniform.
-        spreads = (2 / sizes[0]) ** 0.5, (2 / sizes[1]) ** 0.5, 0.01
+        stds = (2 / sizes[0]) ** 0.5, (2 / sizes[1]) ** 0.5, 0.01
         layers = [
-            (spread * jax.random.normal(key, shape), jnp.zeros(shape[1]))
-            for key, spread, shape in zip(keys, spreads, itertools.pairwise(sizes), strict=True)
+            (std * jax.random.normal(key, shape), jnp.zeros(shape[1]))
+            for key, std, shape in zip(keys, stds, itertools.pairwise(sizes), strict=True)
         ]
         games = jax.vmap(env.init)(jax.random.split(deal_key, self.games))
         return Network(layers), self.optimiser.init(Network(layers)), games
@@ -98,19 +98,19 @@ class ExIt(ni.Learner):
     def step(self, env, state, key):
         (network, opt_state, games), rules = state, env.rules
         search_keys, move_keys, step_keys = jax.random.split(key, (3, self.games))
-        seen = jax.vmap(ni.observe)(games.game, games.current_player)
-        targets = jax.vmap(lambda *one: self.target(rules, network, *one))(seen, search_keys)
+        obs = jax.vmap(ni.observe)(games.game, games.current_player)
+        targets = jax.vmap(lambda *args: self.target(rules, network, *args))(obs, search_keys)
 
         def cross_entropy(network):
-            logs = jax.vmap(lambda one: network.log_policy(rules, one))(seen)
-            return -jnp.mean(jnp.sum(targets * logs, 1)), logs
+            log_probs = jax.vmap(lambda x: network.log_policy(rules, x))(obs)
+            return -jnp.mean(jnp.sum(targets * log_probs, 1)), log_probs
 
-        (loss, logs), gradient = jax.value_and_grad(cross_entropy, has_aux=True)(network)
+        (loss, log_probs), gradient = jax.value_and_grad(cross_entropy, has_aux=True)(network)
         updates, opt_state = self.optimiser.update(gradient, opt_state)
 
         uniform = games.legal_action_mask / games.legal_action_mask.sum(1, keepdims=True)
-        chances = (1 - self.exploration) * jnp.exp(logs) + self.exploration * uniform
-        actions = jax.vmap(jax.random.categorical)(move_keys, jnp.log(chances))
+        probs = (1 - self.exploration) * jnp.exp(log_probs) + self.exploration * uniform
+        actions = jax.vmap(jax.random.categorical)(move_keys, jnp.log(probs))
         games = jax.vmap(env.step)(games, actions, step_keys)
         return (optax.apply_updates(network, updates), opt_state, games), {"loss": loss}
 

@@ -37,16 +37,16 @@ class Naive(ni.Agent):
 
     def principle(self, rules, observation):
         """Returns the probability [A] of each move: a softmax of minus its risk of losing a die."""
-        true, exact = ni.fair_odds(rules, observation)
-        calls = jnp.array([true[observation.bid], 1 - exact[observation.bid]])
-        risk = jnp.concatenate([1 - true, calls])
+        p_true, p_exact = ni.fair_odds(rules, observation)
+        calls = jnp.array([p_true[observation.bid], 1 - p_exact[observation.bid]])
+        risk = jnp.concatenate([1 - p_true, calls])
         return jax.nn.softmax(-risk / self.temperature, where=observation.legal_action_mask)
 
     # 2. Inference: the prior in each round is fair dice. Bayes' rule updates it after every move.
 
     def start(self, rules):
         if rules.drops == "winner":
-            raise ni.InputError("this example's reward is for rules in which the loser drops a die")
+            raise ni.InputError("this example needs rules in which the loser drops a die")
         return ni.possible_hands(rules, rules.dice)[1]
 
     def start_round(self, rules, belief, observation):
@@ -58,8 +58,8 @@ class Naive(ni.Agent):
         hands, _ = ni.possible_hands(rules, observation.dice[mover])
 
         def likelihood(hand):
-            chance = self.principle(rules, observation._replace(seat=mover, hand=hand))[action]
-            return (1 - self.floor) * chance + self.floor / observation.legal_action_mask.sum()
+            prob = self.principle(rules, observation._replace(seat=mover, hand=hand))[action]
+            return (1 - self.floor) * prob + self.floor / observation.legal_action_mask.sum()
 
         posterior = belief[mover] * jax.vmap(likelihood)(hands)
         return belief.at[mover].set(posterior / posterior.sum())
@@ -87,8 +87,8 @@ class Naive(ni.Agent):
 
         def next_move(carry):
             state, depth = carry
-            chances = self.principle(rules, ni.observe(state, state.current_player))
-            move = jax.random.categorical(jax.random.fold_in(move_key, depth), jnp.log(chances))
+            probs = self.principle(rules, ni.observe(state, state.current_player))
+            move = jax.random.categorical(jax.random.fold_in(move_key, depth), jnp.log(probs))
             return ni.step(rules, state, move), depth + 1
 
         end, depth = jax.lax.while_loop(

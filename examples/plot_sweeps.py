@@ -22,8 +22,8 @@ if __name__ == "__main__":
             results = [json.loads((run / "result.json").read_text()) for run in runs]
             timings = [json.loads((run / "provenance.json").read_text())["timings"] for run in runs]
             moves = np.array(results[0]["curve"]["moves"])
-            seconds = moves / np.mean([one["moves_per_second"] for one in timings])
-            curves = np.array([one["curve"]["exploitability"] for one in results])
+            seconds = moves / np.mean([timing["moves_per_second"] for timing in timings])
+            curves = np.array([result["curve"]["exploitability"] for result in results])
             label = f"{results[0]['learner']}, {moves[-1] / 1e6:.2g} million moves"
             for axes, across in zip(panels, (moves, seconds), strict=True):
                 axes.plot(across, curves.mean(0), ".-", label=label)

@@ -63,7 +63,7 @@ class PPO(ni.Learner):
 
     def init(self, env, key):
         if not env.opponents:
-            raise ni.InputError("PPO needs --opponents")
+            raise ni.InputError("PPO needs fixed opponents; add, for example, --opponents=zi")
         *layer_keys, deal_key = jax.random.split(key, 4)
         shapes = itertools.pairwise([*env.observation_shape, 128, 128, 1 + env.num_actions])
         weights = [
@@ -74,10 +74,10 @@ class PPO(ni.Learner):
         return weights, self.optimiser.init(weights), games
 
     def step(self, env, state, key):
-        def learn(carried, minibatch):
-            loss, gradient = jax.value_and_grad(self.loss)(carried[0], *minibatch)
-            updates, opt_state = self.optimiser.update(gradient, carried[1])
-            return (optax.apply_updates(carried[0], updates), opt_state), loss
+        def learn(carry, minibatch):
+            loss, gradient = jax.value_and_grad(self.loss)(carry[0], *minibatch)
+            updates, opt_state = self.optimiser.update(gradient, carry[1])
+            return (optax.apply_updates(carry[0], updates), opt_state), loss
 
         weights, opt_state, games = state
         games, batch = self.collect(dataclasses.replace(env, reward="round"), weights, games, key)
@@ -96,31 +96,31 @@ class PPO(ni.Learner):
 
         def move(games, key):
             keys = jax.random.split(key, GAMES + 1)
-            seen = games.observation, games.legal_action_mask
-            logs, value = network(weights, *seen)
-            action = jax.random.categorical(keys[0], logs)
+            inputs = games.observation, games.legal_action_mask
+            log_probs, value = network(weights, *inputs)
+            action = jax.random.categorical(keys[0], log_probs)
             games = jax.vmap(env.step)(games, action, keys[1:])
             outcome = value, 10 * games.rewards[:, 0], ~(games.terminated | games.truncated)
-            return games, ((*seen, action, logs[jnp.arange(GAMES), action]), outcome)
+            return games, ((*inputs, action, log_probs[jnp.arange(GAMES), action]), outcome)
 
-        def back(later, outcome):
-            (next_value, advantage), (value, reward, goes_on) = later, outcome
-            onward = self.discount * goes_on * (next_value + self.trace * advantage)
-            advantage = reward - value + onward
+        def gae(carry, outcome):
+            (next_value, advantage), (value, reward, not_done) = carry, outcome
+            future = self.discount * not_done * (next_value + self.trace * advantage)
+            advantage = reward - value + future
             return (value, advantage), (advantage, value + advantage)
 
         games, (moves, outcomes) = jax.lax.scan(move, games, jax.random.split(key, STEPS))
-        last = network(weights, games.observation, games.legal_action_mask)[1]
-        _, targets = jax.lax.scan(back, (last, 0 * last), outcomes, reverse=True)
+        last_value = network(weights, games.observation, games.legal_action_mask)[1]
+        _, targets = jax.lax.scan(gae, (last_value, 0 * last_value), outcomes, reverse=True)
         return games, (*moves, *targets)
 
-    def loss(self, weights, observation, legal, action, old_log, advantage, wanted_value):
-        logs, value = network(weights, observation, legal)
-        ratio = jnp.exp(logs[jnp.arange(len(action)), action] - old_log)
+    def loss(self, weights, observation, legal, action, old_log_prob, advantage, target_value):
+        log_probs, value = network(weights, observation, legal)
+        ratio = jnp.exp(log_probs[jnp.arange(len(action)), action] - old_log_prob)
         clipped = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)
-        gain = jnp.minimum(ratio * advantage, clipped * advantage)
-        entropy = -jnp.sum(jnp.exp(logs) * logs, -1)
-        return jnp.mean(0.5 * (value - wanted_value) ** 2 - gain - self.entropy * entropy)
+        surrogate = jnp.minimum(ratio * advantage, clipped * advantage)
+        entropy = -jnp.sum(jnp.exp(log_probs) * log_probs, -1)
+        return jnp.mean(0.5 * (value - target_value) ** 2 - surrogate - self.entropy * entropy)
 
 
 if __name__ == "__main__":

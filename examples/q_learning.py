@@ -37,8 +37,8 @@ class Move(NamedTuple):
     action: jax.Array
     reward: jax.Array  # to the player who moved
     next_state: jax.Array
-    next_free: jax.Array  # [L]
-    moves_again: jax.Array
+    next_free: jax.Array  # [L] the legal actions in `next_state`
+    moves_again: jax.Array  # whether the move completed a box, which earns another move
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +68,7 @@ class QLearning(qlearn.Learner):
 
     def init(self, env, key):
         if env.board.lines > 17 or env.opponents:
-            raise qlearn.InputError("this example plays against itself, on boards up to 2x3")
+            raise qlearn.InputError("this example supports only self-play, on boards up to 2x3")
         shape = 2**env.board.lines, env.board.lines
         return Table(jnp.zeros(shape), jnp.zeros(shape, int), jnp.float32(0))
 
@@ -79,7 +79,7 @@ class QLearning(qlearn.Learner):
         q, visits = table.q[game.drawn[0]], table.visits[game.drawn[0]]
         free, progress = game.legal_action_mask, table.moves / self.total_moves
 
-        def best_of(scores):
+        def greedy_logits(scores):
             return jnp.where(scores == jnp.max(jnp.where(free, scores, -jnp.inf)), 0, -jnp.inf)
 
         # Mitchell's rule is Boltzmann exploration. Its base k grows from 1 to 100 during its phase.
@@ -88,10 +88,10 @@ class QLearning(qlearn.Learner):
             [progress < RANDOM_UNTIL, progress < LEAST_VISITED_UNTIL, progress < MITCHELL_UNTIL],
             [
                 jnp.zeros_like(q),  # uniformly at random
-                best_of(-visits),  # the least visited line
+                greedy_logits(-visits),  # the least visited line
                 q * jnp.log(k),  # Mitchell's rule: P(a) ∝ k^Q(s, a)
             ],
-            best_of(q),
+            greedy_logits(q),
         )
         return jax.random.categorical(key, jnp.where(free, logits, -jnp.inf))
 

@@ -32,14 +32,15 @@ def migrated(command: str, archive: Archive, fresh: Arrays) -> Arrays | None:
         for name, array in fresh.items()
         if name.endswith((".deferred_rewards", ".forfeits")) and not archive.has(name)
     }
-    found = {} if archive.version == 2 else _from_version_1(command, archive, fresh)
-    return None if found is None else found | zeros | _with_blind_bidder(archive, fresh)
+    arrays = {} if archive.version == 2 else _from_version_1(command, archive, fresh)
+    return None if arrays is None else arrays | zeros | _with_blind_bidder(archive, fresh)
 
 
 def _with_blind_bidder(archive: Archive, fresh: Arrays) -> Arrays:
-    """Adds the last principle, which the belief of an NI with a policy used to lack.
+    """Adds the `BlindBidder` to the belief of an NI whose opponent model is a policy.
 
-    A principle is a model of how an opponent plays. The added one starts with probability zero.
+    The belief is a distribution over hands and principles (models of how an opponent plays). Older
+    versions lack this last principle, so it starts with probability zero.
     """
     beliefs = (name for name in fresh if name.endswith(".joint") and archive.has(name))
     stored = {name: archive.array(name, None, np.float32) for name in beliefs}
@@ -59,7 +60,8 @@ def _from_version_1(command: str, archive: Archive, fresh: Arrays) -> Arrays | N
         return {"state.by_seat": missing["state.by_seat"]} if "state.by_seat" in missing else {}
     if command == "dice_exploit":  # It did not keep two halves of its samples apart.
         return None if missing else {}
-    # It made one sweep and one attempt, which is a special case of the current state.
+    # It made one pass over the rounds, with one attempt at each. That is a special case of the
+    # current state.
     if command == "dice_solve":
         return missing | {"state.quick_sweeps": np.array(0)}
     if command == "dice_train" and archive.has("state.curve"):
@@ -71,14 +73,16 @@ def _from_version_1(command: str, archive: Archive, fresh: Arrays) -> Arrays | N
 
 
 def _boxes_curve_by_name(archive: Archive, fresh: Arrays) -> Arrays:
-    """Splits the learning curve of a Q-table or a network, once one array, into named columns."""
-    names = [name for name in (f"state.curve.{one}" for one in _BOXES_COLUMNS) if name in fresh]
+    """Splits the learning curve of a Q-table or a network from one array into named columns."""
+    names = [
+        name for name in (f"state.curve.{column}" for column in _BOXES_COLUMNS) if name in fresh
+    ]
     curve = archive.array("state.curve", (len(fresh[names[0]]), len(names)), np.float64)
     return dict(zip(names, curve.T.copy(), strict=True))
 
 
 def _curve_by_name(archive: Archive, points: int) -> Arrays:
-    """Splits the actor-critic's learning curve, once one array, into named columns."""
+    """Splits the actor-critic's learning curve from one array into named columns."""
     wins, entropy, loss = archive.array("state.curve", (points, 3), np.float64).T.copy()
     curve = {"win_rate": wins / _CURVE_GAMES, "entropy": entropy, "loss": loss}
     return {f"state.curve.{name}": column for name, column in curve.items()}

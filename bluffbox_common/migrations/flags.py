@@ -40,7 +40,7 @@ def migrated(command: str, version: int, stored: Mapping[str, str]) -> Flags:
 
 
 def _with_logit_scale(command: str, flags: Flags) -> Flags:
-    """Sets `logit_scale=0.7`: a fitted policy always started from `selfplay`, softened so."""
+    """Sets `logit_scale=0.7`, the fixed factor on the `selfplay` logits where older fits began."""
     if command == "dice_fit" and flags.get("model") == "policy":
         return {"logit_scale": "0.7"} | flags
     fixed = flags.get("set", "")
@@ -89,7 +89,7 @@ def _from_version_1(command: str, flags: Flags) -> Flags:
 
 
 def _boxes_training(flags: Flags) -> Flags:
-    """Sets the earliest behaviour: every network is a perceptron, with no judging by stage."""
+    """Sets version 1's defaults: a network is a perceptron, and no game is judged by stage."""
     flags = {"judged": "0"} | flags
     if flags.get("learner") != "network":
         return flags | {"model": "auto"}
@@ -102,16 +102,16 @@ def _sweep(flags: Flags, principles: str) -> Flags:
     """Migrates the agents in a sweep's settings in the same way as those of a single run."""
     command = flags.get("swept", "")
     texts = {"grid": _with_commas_kept(flags.get("grid", "")), "set": flags.get("set", "")}
-    named = rf"((?:^|;)\s*-*(?:{'|'.join(_AGENT_FLAGS.get(command, ['$^']))})\s*=)([^;]*)"
+    agent_flag = rf"((?:^|;)\s*-*(?:{'|'.join(_AGENT_FLAGS.get(command, ['$^']))})\s*=)([^;]*)"
     if principles != "fitted" and "ni.principles" not in "".join(texts.values()):
-        if command in _AGENTS_BY_DEFAULT and not re.search(named, ";".join(texts.values())):
+        if command in _AGENTS_BY_DEFAULT and not re.search(agent_flag, ";".join(texts.values())):
             texts["set"] += f"; {_AGENTS_BY_DEFAULT[command]}"
 
-        def rewritten(found: re.Match[str]) -> str:
-            values = (_agents(command, {}, one, principles) for one in found[2].split("|"))
-            return found[1] + "|".join(values)
+        def rewritten(match: re.Match[str]) -> str:
+            values = (_agents(command, {}, value, principles) for value in match[2].split("|"))
+            return match[1] + "|".join(values)
 
-        texts = {name: re.sub(named, rewritten, text) for name, text in texts.items()}
+        texts = {name: re.sub(agent_flag, rewritten, text) for name, text in texts.items()}
     return flags | {name: text for name, text in texts.items() if text}
 
 
@@ -132,7 +132,7 @@ def _with_principles(text: str, principles: str, may_label: bool) -> str:
 
 
 def _with_commas_kept(grid: str) -> str:
-    """Adds a final `|` to each axis whose commas did not separate values, to keep that meaning."""
+    """Adds a final `|` to each grid axis whose commas are part of one value, so it stays whole."""
     axis = rf"((?:^|;)\s*-*(?:{_UNSPLIT_AXES})\s*=[^;|,]*,[^;|]*)(?=;|$)"
     return re.sub(axis, r"\1|", grid)
 

@@ -23,7 +23,7 @@ def migrated(archive: Archive, fresh: Tree) -> Repacked:
 
     `fresh` is a pytree with the current structure.
     """
-    found = Repacked({}, ())
+    repacked = Repacked({}, ())
     for path, game in jax.tree.leaves_with_path(fresh, lambda x: isinstance(x, PackedState)):
         prefix = ".".join(filter(None, ["state", pytrees.name_of(path)])) + "."
         if (
@@ -38,5 +38,5 @@ def migrated(archive: Archive, fresh: Tree) -> Repacked:
                     like = jax.random.key_data(like)
                 fields[name] = archive.array(prefix + name, like.shape, like.dtype)
             arrays = pytrees.named_leaves(jax.device_get(game._replace(**fields)), prefix)
-            found = Repacked(found.arrays | arrays, (*found.prefixes, prefix))
-    return found
+            repacked = Repacked(repacked.arrays | arrays, (*repacked.prefixes, prefix))
+    return repacked

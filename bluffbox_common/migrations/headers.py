@@ -29,7 +29,7 @@ def _with_import_path(learner: str) -> str:
 
 
 def _with_calza_named(rules: Header) -> Header:
-    """Restores `calza` in the rules of a single round, which stored every exact call as spot-on.
+    """Restores `calza` in the rules of a single round, where older files stored it as `spot_on`.
 
     Such rules are recognised by their order of bids, which only `perudo` has.
     """
