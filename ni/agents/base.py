@@ -32,9 +32,10 @@ class Agent(PyTree, abc.ABC):
     declare that field with `dataclasses.field(metadata={"static": True})`.
     """
 
-    cpu_batch_size: ClassVar[int] = 32  # The games that one call processes in a CPU tournament.
+    cpu_batch_size: ClassVar[int] = 32  # The number of games per batch in a tournament on a CPU.
     gpu_batch_size: ClassVar[int] = 512  # The same on a GPU.
-    # True if it has no memory, and acting in all games is cheaper than gathering those of its turn.
+    # True if the agent has no memory, and it is cheaper to call `act` in every game of a batch than
+    # to gather the games in which it is to move.
     acts_cheaply: ClassVar[bool] = False
 
     def for_rules(self, rules: Rules) -> Self:
@@ -114,7 +115,7 @@ def policy_of(agent: PolicyAgent, rules: Rules, memory: Memory, observation: Obs
     if jnp.shape(chances) != (rules.num_actions,):
         raise InputError(
             f"the policy of {type(agent).__name__} has the shape {jnp.shape(chances)}, but these "
-            f"rules have {rules.num_actions} actions"
+            f"rules have {rules.num_actions} actions; return one probability for each action"
         )
     return chances
 

@@ -70,33 +70,33 @@ class EI(ZI):
 
     def odds(self, rules: Rules, memory: Array, observation: Observation) -> Odds:
         chances = ei_belief.match_chances(rules, memory, observation)
-        own = jnp.arange(rules.players) == observation.seat
-        return normal_odds(rules, *ei_belief.unseen_moments(rules, chances, own))
+        is_observer = jnp.arange(rules.players) == observation.seat
+        return normal_odds(rules, *ei_belief.unseen_moments(rules, chances, is_observer))
 
 
 def random_action(rules: Rules, observation: Observation | engine.State, bits: Array) -> Array:
     """Returns a uniformly random legal action, chosen by 32 random `bits`."""
     bids, bid, palifico = ladder(rules), observation.bid, observation.palifico
     opening, in_play = bid == NO_BID, sum(engine.dice_by_seat(observation))
-    listed, count_below = possible_bids(rules)
+    possible, count_below = possible_bids(rules)
     excludes_wild = opening & ~palifico & (not rules.effective.wild_opening)
     if not rules.effective.wild_bids:
         excludes_wild |= ~opening & ~engine.wilds_off(rules, observation)
-    row, player = in_play + listed.shape[1] * excludes_wild, observation.current_player
-    first = _at(count_below, row, bid + 1)
-    raises = _at(count_below, row, rules.num_bids) - first
+    row, player = in_play + possible.shape[1] * excludes_wild, observation.current_player
+    first_raise = _at(count_below, row, bid + 1)
+    num_raises = _at(count_below, row, rules.num_bids) - first_raise
     locked = engine.face_locked(rules, observation, player) & ~opening & rules.palifico
     quantity = jnp.asarray(bids.quantity)[bid]
-    raises = jnp.where(locked, in_play - quantity, raises)
-    calls = ~opening * (1 + engine.may_call_exact(rules, observation, player))
+    num_raises = jnp.where(locked, in_play - quantity, num_raises)
+    num_calls = ~opening * (1 + engine.may_call_exact(rules, observation, player))
     # Division does not vectorise, so the barrier keeps it out of the loops that do.
-    bits, choices = lax.optimization_barrier((bits, jnp.uint32(raises + calls)))
-    pick = lax.rem(bits, choices).astype(jnp.int32)
-    raised = _at(listed, row, first + pick)
+    bits, num_legal = lax.optimization_barrier((bits, jnp.uint32(num_raises + num_calls)))
+    pick = lax.rem(bits, num_legal).astype(jnp.int32)
+    new_bid = _at(possible, row, first_raise + pick)
     if rules.palifico:
         same_face = jnp.asarray(bids.action)[quantity + pick, jnp.asarray(bids.face)[bid]]
-        raised = jnp.where(locked, same_face, raised)
-    return jnp.where(pick < raises, raised, rules.liar_action + pick - raises)
+        new_bid = jnp.where(locked, same_face, new_bid)
+    return jnp.where(pick < num_raises, new_bid, rules.liar_action + pick - num_raises)
 
 
 def _at(table: np.ndarray, row: Array, column: ArrayLike) -> Array:

@@ -16,7 +16,7 @@ from ni.agents.base import Memory, PolicyAgent, policy_of
 from ni.game.engine import Observation
 from ni.game.rules import Rules
 
-MAX_MEMBERS = 32  # After each bid, NI evaluates every one of them for every hand.
+MAX_MEMBERS = 32  # A limit on cost: after each bid, NI evaluates every member for every hand.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Ensemble(PolicyAgent):
     @classmethod
     def of(cls, agents: Sequence[PolicyAgent]) -> Self:
         check_size(len(agents))
-        alike = [list(run) for _, run in itertools.groupby(agents, _structure)]
-        return cls(tuple(map(pytrees.stack, alike)), tuple(map(len, alike)))
+        groups = [list(group) for _, group in itertools.groupby(agents, _structure)]
+        return cls(tuple(map(pytrees.stack, groups)), tuple(map(len, groups)))
 
     @property
     def members(self) -> tuple["Member", ...]:
@@ -49,8 +49,10 @@ class Ensemble(PolicyAgent):
         return self.of([agent.for_rules(rules) for agent in agents])
 
     def start(self, rules: Rules) -> Memory:
-        """Returns an empty memory, unless a member has one. Members are meant to have none."""
-        return tuple(jax.tree.leaves([pytrees.rows(one, 0).start(rules) for one in self.stacks]))
+        """Returns the leaves of the members' memories. Valid members have none, so it is empty."""
+        return tuple(
+            jax.tree.leaves([pytrees.rows(stack, 0).start(rules) for stack in self.stacks])
+        )
 
     def member_policies(self, rules: Rules, observation: Observation) -> Array:
         """Returns each member's policy [N, A]."""
@@ -78,7 +80,7 @@ class Member(PolicyAgent):
 
 def check_size(members: int) -> None:
     if not 1 <= members <= MAX_MEMBERS:
-        raise InputError(f"a population has 1 to {MAX_MEMBERS} networks, not {members:,}")
+        raise InputError(f"a population must have 1 to {MAX_MEMBERS} networks, not {members:,}")
 
 
 def _structure(agent: PolicyAgent) -> Hashable:

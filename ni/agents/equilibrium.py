@@ -45,26 +45,27 @@ class Equilibrium(PolicyAgent):
             object.__setattr__(self, "strategy", load_strategy(self.strategy))
         refuse_inactive(self)
 
-    def only_for(self, one: RoundKey) -> Self:
-        """Returns a copy that prepares only the round `one`, for a caller who needs no other."""
-        return with_fields(self, _only=one)
+    def only_for(self, key: RoundKey) -> Self:
+        """Returns a copy that prepares only the round `key`, for a caller who needs no other."""
+        return with_fields(self, _only=key)
 
     def strategies(self, rules: Rules) -> dict[RoundKey, Strategy]:
         """Returns the strategy that the agent plays in each round."""
         if rules.players != 2:
             raise InputError(
-                f"equilibrium plays two-player games, not {rules.players}; "
-                "use ni:equilibrium=10 to play the equilibrium at the end of a larger game"
+                f"the agent equilibrium plays two-player games, but this game has {rules.players} "
+                "players; use ni:equilibrium=10, which switches to the equilibrium when two "
+                "players are left with at most 10 dice in total"
             )
         wanted = [self._only] if self._only else rounds.all_rounds(rules, sum(rules.dice))
         if not isinstance(self.strategy, Strategy):
             return endgames.equilibria(rules, sum(rules.dice), wanted)
         covered = endgames.covered_rounds(self.strategy, rules)
-        lacking = [one for one in wanted if one not in covered]
-        if lacking:
-            self._report_missing(lacking, is_useless=not covered)
-        given = {one: self.strategy for one in wanted if one in covered}
-        return given | endgames.equilibria(rules, sum(rules.dice), lacking)
+        missing = [key for key in wanted if key not in covered]
+        if missing:
+            self._report_missing(missing, covers_none=not covered)
+        from_saved = {key: self.strategy for key in wanted if key in covered}
+        return from_saved | endgames.equilibria(rules, sum(rules.dice), missing)
 
     def for_rules(self, rules: Rules) -> Self:
         return with_fields(self, strategy=None, _prepared=self._endgames(rules))
@@ -75,20 +76,20 @@ class Equilibrium(PolicyAgent):
     def _endgames(self, rules: Rules) -> Endgames:
         return self._prepared or endgames.prepare_lookup(rules, self.strategies(rules))
 
-    def _report_missing(self, lacking: list[RoundKey], is_useless: bool) -> None:
-        listed = ", ".join(map(rounds.in_words, lacking))
-        fault = (
-            f"the saved strategy lacks the round{'s' if lacking[1:] else ''} of {listed} dice "
+    def _report_missing(self, missing: list[RoundKey], covers_none: bool) -> None:
+        listed = ", ".join(map(rounds.in_words, missing))
+        message = (
+            f"the saved strategy lacks the round{'s' if missing[1:] else ''} of {listed} dice "
             "(the opener's dice come first)"
         )
-        if is_useless or (self._only and not self.fill_in):
-            raise InputError(fault)
+        if covers_none or (self._only and not self.fill_in):
+            raise InputError(message)
         if not self.fill_in:
             raise InputError(
-                f"{fault}; solve with --whole_game, or write equilibrium:strategy=FOLDER to let "
+                f"{message}; solve with --whole_game, or write equilibrium:strategy=FOLDER to let "
                 "the built-in equilibrium play the missing rounds"
             )
-        warnings.warn(f"{fault}, so the built-in equilibrium is used there", stacklevel=1)
+        warnings.warn(f"{message}, so the built-in equilibrium is used there", stacklevel=1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,7 +97,8 @@ class WithEndgames(Wrapper):
     """Plays as `agent`, but switches to the equilibrium in the endgame.
 
     The endgame starts when two players are left, with at most `most_dice` dice between them.
-    `prepared` holds the strategies of `endgames.up_to(rules, most_dice)`, if they are precomputed.
+    `prepared` holds the look-up arrays for `endgames.equilibria_up_to(rules, most_dice)`. If it is
+    None, `act` computes them.
     """
 
     agent: Agent
@@ -113,5 +115,5 @@ class WithEndgames(Wrapper):
         policy = endgames.policy(rules, prepared, observation)
         if rules.players == 2 and sum(rules.dice) <= self.most_dice:  # Every round is an endgame.
             return sample(key, policy)
-        usual = self.agent.act(rules, memory, observation, key)
-        return jnp.where(policy.any(), sample(key, policy), usual)
+        inner_action = self.agent.act(rules, memory, observation, key)
+        return jnp.where(policy.any(), sample(key, policy), inner_action)

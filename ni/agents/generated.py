@@ -1,7 +1,7 @@
 """Randomly generated rule-based players, for fitting and evaluating NI's default opponent model.
 
 That model is a family of principles, each of which describes one way to play. The family was fitted
-to players of the `TRAINING_KINDS` kinds. The `HELD_OUT_KINDS` kinds are held out for evaluation.
+to players of the kinds in `TRAINING_KINDS`. Those in `HELD_OUT_KINDS` are only for evaluation.
 
 A player samples its `Style` once in each game.
 """
@@ -49,7 +49,8 @@ class Style(NamedTuple):
         bluff_chance: The probability of bidding as if it held another hand.
         threshold: The player calls liar if the standing bid's probability is below this.
         threshold_noise: The width of the random variation in `threshold` from move to move.
-        compares: Whether the player raises anyway when raising is safer than calling.
+        compares: Whether the player calls liar only when that is safer than its best raise.
+            `threshold` then biases this comparison, and is not a cut-off.
         exact: The player may make the exact call if its probability of being right is above this.
     """
 
@@ -81,10 +82,14 @@ class GeneratedMemory(NamedTuple):
 
 
 def random_style(key: Array) -> Style:
-    sizes, coins = (iter(row) for row in jax.random.uniform(key, (2, len(Style._fields) + 1), "f4"))
+    value_draws, use_draws = (
+        iter(row) for row in jax.random.uniform(key, (2, len(Style._fields) + 1), "f4")
+    )
 
     def between(low: float, high: float, chance: float = 1.0, otherwise: float = 0.0) -> Array:
-        return jnp.where(next(coins) < chance, low + (high - low) * next(sizes), otherwise)
+        return jnp.where(
+            next(use_draws) < chance, low + (high - low) * next(value_draws), otherwise
+        )
 
     return Style(
         base_score=jnp.int32(between(0, 4)),
@@ -129,7 +134,7 @@ class Generated(Agent):
     @classmethod
     def of(cls, kind: str = "any", seed: int = 0) -> Self:
         if kind not in (*KINDS, "any"):
-            raise InputError(f"kind must be any or one of {', '.join(KINDS)}, not {kind!r}")
+            raise InputError(f"kind must be 'any' or one of {', '.join(KINDS)}, not {kind!r}")
         number = np.array(KINDS.index(kind) if kind in KINDS else -1, np.int32)
         return cls(number, np.array(whole_number("seed", seed, 0, 2**32 - 1), np.uint32))
 
@@ -155,17 +160,17 @@ class Generated(Agent):
         self, rules: Rules, memory: GeneratedMemory, observation: Observation, key: Array
     ) -> Array:
         kind_key, round_key, *style_keys = jax.random.split(style_key(memory), 4)
-        number = jnp.where(
+        kind_index = jnp.where(
             self.kind < 0, jax.random.randint(kind_key, (), 0, len(TRAINING_KINDS)), self.kind
         )
-        is_kind = {kind: number == n for n, kind in enumerate(KINDS)}
+        is_kind = {kind: kind_index == n for n, kind in enumerate(KINDS)}
         coin_key, bluff_key, play_key = jax.random.split(key, 3)
         switch, bluff = jax.random.uniform(coin_key, (2,), "f4")
 
         behind = observation.hand.sum() * jnp.sum(observation.dice > 0) < observation.dice.sum()
-        second = is_kind["mixed"] & (switch < 0.35) | is_kind["moody"] & behind
-        style = random_style(jax.lax.select(second, *style_keys))
-        style = style._replace(base_score=jnp.where(number < 4, number, style.base_score))
+        uses_second = is_kind["mixed"] & (switch < 0.35) | is_kind["moody"] & behind
+        style = random_style(jax.lax.select(uses_second, *style_keys))
+        style = style._replace(base_score=jnp.where(kind_index < 4, kind_index, style.base_score))
 
         round_key = jax.random.fold_in(round_key, memory.rounds)
         pretends = is_kind["pretending"] & (jax.random.uniform(round_key) < 0.4)
@@ -174,8 +179,10 @@ class Generated(Agent):
             jax.random.fold_in(round_key, jnp.where(pretends, 0, jax.random.bits(bluff_key))),
             observation.dice,
         )[observation.seat]
-        shown = jnp.where(pretends | (bluff < style.bluff_chance), made_up, observation.hand)
-        return _move(rules, style, observation, shown, memory.beliefs, is_kind["reading"], play_key)
+        bidding_hand = jnp.where(pretends | (bluff < style.bluff_chance), made_up, observation.hand)
+        return _move(
+            rules, style, observation, bidding_hand, memory.beliefs, is_kind["reading"], play_key
+        )
 
 
 def style_key(memory: GeneratedMemory) -> Array:
@@ -186,64 +193,72 @@ def _move(
     rules: Rules,
     style: Style,
     observation: Observation,
-    shown: Array,
+    bidding_hand: Array,
     beliefs: Array,
-    reads: Array,
+    uses_ei: Array,
     key: Array,
 ) -> Array:
-    """Returns an action. Calls depend on the real hand, and raises on the hand `shown`."""
-    at, bids = bid_features(rules, observation, key), jnp.arange(rules.num_bids)
+    """Returns an action. Calls depend on the real hand, and raises on the `bidding_hand`."""
+    bids, actions = bid_features(rules, observation, key), jnp.arange(rules.num_bids)
     unseen = observation.dice.sum() - observation.hand.sum()
     wilds_off = engine.wilds_off(rules, observation)
-    read = EI().odds(rules, beliefs, observation)
+    ei_odds = EI().odds(rules, beliefs, observation)
     fair = odds.fair_odds(rules, unseen, wilds_off)
 
     def judge(hand: Array) -> tuple[Array, Array, Array]:
-        """Returns, for each bid, the matching dice held, the expected surplus, and P(true)."""
-        seen = observation._replace(hand=hand)
-        held = engine.matching_dice(rules, hand, wilds_off)[at.face]
-        spare = at.expected - at.held + held + style.credit * at.backers - at.quantity
-        true = jnp.clip(select_own_hand(rules, fair.true, seen), 1e-7, 1 - 1e-7)
-        credited = jax.scipy.special.logit(true) + style.credit * at.backers * 3.6 / jnp.sqrt(
+        """Returns, for each bid, the matching dice held, the expected surplus, and P(true).
+
+        The surplus is the number of matching dice in play, minus the bid's quantity.
+        """
+        with_hand = observation._replace(hand=hand)
+        held = engine.matching_dice(rules, hand, wilds_off)[bids.face]
+        surplus = bids.expected - bids.held + held + style.credit * bids.backers - bids.quantity
+        true = jnp.clip(select_own_hand(rules, fair.true, with_hand), 1e-7, 1 - 1e-7)
+        credited = jax.scipy.special.logit(true) + style.credit * bids.backers * 3.6 / jnp.sqrt(
             unseen
         )
         return (
             held,
-            spare,
-            jnp.where(reads, select_own_hand(rules, read.true, seen), jax.nn.sigmoid(credited)),
+            surplus,
+            jnp.where(
+                uses_ei, select_own_hand(rules, ei_odds.true, with_hand), jax.nn.sigmoid(credited)
+            ),
         )
 
-    (held, spare, true), (_, real_spare, real_true) = judge(shown), judge(observation.hand)
+    held, surplus, true = judge(bidding_hand)
+    _, real_surplus, real_true = judge(observation.hand)
     risk = (1 - true) * odds.call_chance(rules, observation.dice.sum(), wilds_off)
     base_scores = jnp.stack(
         [
-            -0.5 * jnp.maximum(-spare, 0) ** 2,
+            -0.5 * jnp.maximum(-surplus, 0) ** 2,
             jnp.where(true >= style.min_true_chance, 0, 60 * (true - 1.5)),
             -30 * risk,
-            3 * spare,
+            3 * surplus,
         ]
     )
     score = base_scores[style.base_score] + jnp.where(style.base_score < 2, 1, 0.4) * (
         style.honesty * held
-        + style.loyalty * (~at.opening & (at.face == at.face[at.standing]))
-        + style.herding * at.backers
-        + style.wild * at.on_wild
-        + style.skip_bonus * bids * jnp.where(at.opening & (style.target_penalty > 0), 0.1, 1)
-        - style.target_penalty * jnp.abs(at.quantity - at.average - style.target_offset)
-        + style.face_noise_scale * at.face_noise
+        + style.loyalty * (~bids.opening & (bids.face == bids.face[bids.standing]))
+        + style.herding * bids.backers
+        + style.wild * bids.on_wild
+        + style.skip_bonus * actions * jnp.where(bids.opening & (style.target_penalty > 0), 0.1, 1)
+        - style.target_penalty * jnp.abs(bids.quantity - bids.average - style.target_offset)
+        + style.face_noise_scale * bids.face_noise
     )
-    score += style.noise * jax.random.gumbel(jax.random.fold_in(key, 1), bids.shape, "f4")
-    favourite = jnp.argmax(jnp.where(at.legal, score, -jnp.inf))
+    score += style.noise * jax.random.gumbel(jax.random.fold_in(key, 1), actions.shape, "f4")
+    favourite = jnp.argmax(jnp.where(bids.legal, score, -jnp.inf))
 
-    standing = jnp.where(style.base_score == 3, 0.5 + (real_spare + 0.5) / 4, real_true)[
-        at.standing
-    ]
-    doubts = standing < style.threshold + style.threshold_noise * (at.uniforms[0] - 0.5)
-    call_is_safer = 1 - standing > real_true[favourite] + 0.35 - style.threshold
-    liar = ~at.opening & (jnp.where(style.compares, call_is_safer, doubts) | ~at.legal.any())
+    estimated_true = jnp.where(style.base_score == 3, 0.5 + (real_surplus + 0.5) / 4, real_true)
+    standing_true = estimated_true[bids.standing]
+    noisy_threshold = style.threshold + style.threshold_noise * (bids.uniforms[0] - 0.5)
+    is_below_threshold = standing_true < noisy_threshold
+    call_is_safer = 1 - standing_true > real_true[favourite] + 0.35 - style.threshold
+    liar = ~bids.opening & (
+        jnp.where(style.compares, call_is_safer, is_below_threshold) | ~bids.legal.any()
+    )
     exact = (
         observation.legal_action_mask[rules.exact_action]
-        & (at.exact[at.standing] > style.exact)
+        & (bids.exact[bids.standing] > style.exact)
         & (real_true[favourite] < 0.5)
     )
     return jnp.select([exact, liar], [rules.exact_action, rules.liar_action], favourite)

@@ -16,7 +16,7 @@ from ni.game.engine import Observation
 from ni.game.notation import Move
 from ni.game.rules import Rules
 
-CACHED_GAMES = 8192  # The games that are cached as tuples, at about 4 kB each.
+CACHED_GAMES = 8192  # The number of decoded games to cache. Each takes about 4 kB.
 MAX_RECURSION = 64  # The most rounds to decode recursively, as Python limits recursion.
 NO_BIDDER_BYTE = 255  # -1 as a byte
 
@@ -84,36 +84,41 @@ class RoundBuffer(NamedTuple):
     def after_move(self, rules: Rules, observation: Observation, action: Array) -> Self:
         """Writes the current row as if `action` ended the round, and advances if it is a call."""
 
-        def place(seat: Array) -> Array:
+        def relative(seat: Array) -> Array:
             return jnp.where(seat < 0, -1, (seat - observation.seat) % rules.players)
 
         row = _Rows(
             game=self.game,
             dice=jnp.roll(observation.dice, -observation.seat),
-            bidders=place(observation.bidders),
-            caller=place(observation.current_player),
+            bidders=relative(observation.bidders),
+            caller=relative(observation.current_player),
             call=action,
             hands=jnp.int32(0),
             palifico=observation.palifico,
         )
-        at = self.ended % len(self.rows.game)
-        rows = jax.tree.map(lambda x, new: x.at[at].set(jnp.asarray(new, x.dtype)), self.rows, row)
+        index = self.ended % len(self.rows.game)
+        rows = jax.tree.map(
+            lambda x, new: x.at[index].set(jnp.asarray(new, x.dtype)), self.rows, row
+        )
         return self._replace(rows=rows, ended=self.ended + (action >= rules.num_bids))
 
     def after_showdown(self, observation: Observation, hands: Array) -> Self:
-        at, shown = (self.ended - 1) % len(self.rows.game), jnp.roll(hands, -observation.seat, 0)
+        index, shown = (self.ended - 1) % len(self.rows.game), jnp.roll(hands, -observation.seat, 0)
         return self._replace(
-            rows=self.rows._replace(hands=self.rows.hands.at[at].set(jnp.int8(shown)))
+            rows=self.rows._replace(hands=self.rows.hands.at[index].set(jnp.int8(shown)))
         )
 
 
 def max_rounds(rules: Rules) -> int:
-    """Returns the rounds to allow for one game. Each costs a die, but calza can give one back."""
+    """Returns the number of rounds to make room for in one game.
+
+    A round removes at least one die. But calza can give one back, so those rules get extra room.
+    """
     return 1 if rules.one_round else sum(rules.dice) * (4 if rules.exact == "calza" else 1)
 
 
 class RoundDecoder:
-    """Decodes logs of NumPy arrays into `PastRound`s.
+    """Decodes `RoundBuffer`s of NumPy arrays into `PastRound`s.
 
     A bot is given the same rounds on every turn, so decoded games are cached, keyed by their bytes.
     """
@@ -125,16 +130,16 @@ class RoundDecoder:
         self._cached_rounds = functools.lru_cache(CACHED_GAMES)(self._rounds)
 
     def of_games(
-        self, logs: RoundBuffer, rows: np.ndarray, seats: list[int]
+        self, buffers: RoundBuffer, rows: np.ndarray, seats: list[int]
     ) -> list[tuple[PastRound, ...]]:
-        """Returns the finished rounds of the current game, for the given `rows` of `logs` [G]."""
-        size, ended = logs.rows.game.shape[1], logs.ended[rows]
+        """Returns the finished rounds of the current game, for the `rows` of `buffers` [G]."""
+        size, ended = buffers.rows.game.shape[1], buffers.ended[rows]
         # Games are numbered in order, so the rounds of the latest come last.
-        is_current = logs.rows.game[rows] == logs.game[rows, None]
+        is_current = buffers.rows.game[rows] == buffers.game[rows, None]
         age = (ended[:, None] - 1 - np.arange(size)) % size
         counts = np.sum(is_current & (age < np.minimum(ended, size - 1)[:, None]), 1)
-        at = (ended - counts)[:, None] + np.arange(counts.max())
-        table = self._as_bytes(pytrees.rows(logs.rows, (rows[:, None], at % size)))
+        index = (ended - counts)[:, None] + np.arange(counts.max())
+        table = self._as_bytes(pytrees.rows(buffers.rows, (rows[:, None], index % size)))
         games = zip(table, counts.tolist(), seats, strict=True)
         return [self._cached_rounds(seat, game[:count].tobytes()) for game, count, seat in games]
 
@@ -153,33 +158,34 @@ class RoundDecoder:
             return self._cached_rounds(seat, game[:half]) + self._cached_rounds(seat, game[half:])
         if not game:
             return ()
-        return *self._cached_rounds(seat, game[: -self.width]), self._round(
-            seat, game[-self.width :]
-        )
+        earlier = self._cached_rounds(seat, game[: -self.width])
+        return *earlier, self._round(seat, game[-self.width :])
 
     def _round(self, seat: int, row: bytes) -> PastRound:
         players, faces = self.players, self.faces
         (caller, call, palifico), dice = row[:3], row[3 : 3 + players]
         hands, bidders = row[3 + players :][: players * faces], row[3 + players * (1 + faces) :]
-        made = [(place, bid) for bid, place in enumerate(bidders) if place != NO_BIDDER_BYTE]
-        made.append((caller, self.liar + call))
-        places = [(other - seat) % players for other in range(players)]
-        shown = (faces_in(hands[place * faces :][:faces]) for place in places)
+        actions = [(offset, bid) for bid, offset in enumerate(bidders) if offset != NO_BIDDER_BYTE]
+        actions.append((caller, self.liar + call))
+        offsets = [(other - seat) % players for other in range(players)]
+        hand_faces = (faces_in(hands[offset * faces :][:faces]) for offset in offsets)
         return PastRound(
-            dice=tuple(dice[place] for place in places),
-            moves=tuple(((seat + place) % players, self.moves[action]) for place, action in made),
-            hands=tuple(shown) if any(hands) else None,
+            dice=tuple(dice[offset] for offset in offsets),
+            moves=tuple(
+                ((seat + offset) % players, self.moves[action]) for offset, action in actions
+            ),
+            hands=tuple(hand_faces) if any(hands) else None,
             palifico=bool(palifico),
         )
 
 
 cached_decoder = functools.lru_cache(2)(RoundDecoder)
-faces_in = functools.lru_cache(2**14)(notation.to_faces)  # of a hand's counts, as bytes
+faces_in = functools.lru_cache(2**14)(notation.to_faces)  # It takes a hand's counts as bytes.
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class PastGames(Sequence[tuple[PastRound, ...]]):
-    """The earlier games in one `row` of `logs` [G]. Each is read on demand."""
+    """The earlier games in one `row` of `logs`, a batch [G] of buffers. It decodes on demand."""
 
     reader: RoundDecoder
     seat: int
@@ -190,12 +196,14 @@ class PastGames(Sequence[tuple[PastRound, ...]]):
         return len(self._numbers())
 
     def __getitem__(self, index: Any) -> Any:
-        found = self._numbers()[index]
-        return tuple(map(self._game, found)) if isinstance(found, range) else self._game(found)
+        numbers = self._numbers()[index]
+        return (
+            tuple(map(self._game, numbers)) if isinstance(numbers, range) else self._game(numbers)
+        )
 
     def _game(self, number: int) -> tuple[PastRound, ...]:
-        kept = self._stored_rows()
-        of_game = kept[self.logs.rows.game[self.row, kept] == number]
+        stored = self._stored_rows()
+        of_game = stored[self.logs.rows.game[self.row, stored] == number]
         return self.reader.of_rows(pytrees.rows(self.logs.rows, (self.row, of_game)), self.seat)
 
     def _stored_rows(self) -> np.ndarray:
@@ -203,7 +211,7 @@ class PastGames(Sequence[tuple[PastRound, ...]]):
         return np.arange(max(ended - size + 1, 0), ended) % size
 
     def _numbers(self) -> range:
-        """Returns the games' numbers. A full buffer's oldest game may be partial, so is omitted."""
-        kept, games = self._stored_rows(), self.logs.rows.game[self.row]
-        first = int(games[kept[0]]) + 1 if len(kept) < self.logs.ended[self.row] else 0
+        """Returns the game numbers. It omits a full buffer's oldest game, which may be partial."""
+        stored, games = self._stored_rows(), self.logs.rows.game[self.row]
+        first = int(games[stored[0]]) + 1 if len(stored) < self.logs.ended[self.row] else 0
         return range(first, int(self.logs.game[self.row]))

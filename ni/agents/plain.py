@@ -69,7 +69,7 @@ class PythonBot(Agent):
     """
 
     function: Callable[[Turn], str] = static()
-    # The number of games that its log has room for.
+    # The number of games that its `RoundBuffer` has room for.
     _games: int = dataclasses.field(default=1, init=False, repr=False)
 
     def start(self, rules: Rules) -> RoundBuffer:
@@ -134,26 +134,26 @@ def forfeit_reason(agent: Agent, observation: Observation) -> str:
 
 
 def _turns(
-    rules: Rules, rows: np.ndarray, seen: Observation, seeds: np.ndarray, logs: Memory
+    rules: Rules, rows: np.ndarray, observations: Observation, seeds: np.ndarray, buffers: Memory
 ) -> Iterator[Turn]:
     """Yields each row's `Turn`. It converts whole arrays, as reading NumPy scalars is slow."""
-    reader, moves, seats = (
-        past_rounds.cached_decoder(rules),
-        notation.all_moves(rules),
-        seen.seat[rows].tolist(),
+    decoder, moves = past_rounds.cached_decoder(rules), notation.all_moves(rules)
+    seats = observations.seat[rows].tolist()
+    past = decoder.of_games(buffers, rows, seats) if buffers else [()] * len(rows)
+    in_series = (buffers.game[rows] > 0).tolist() if buffers else [False] * len(rows)
+    dice, palifico, seed = (
+        x[rows].tolist() for x in (observations.dice, observations.palifico, seeds)
     )
-    past = reader.of_games(logs, rows, seats) if logs else [()] * len(rows)
-    in_series = (logs.game[rows] > 0).tolist() if logs else [False] * len(rows)
-    dice, palifico, seed = (x[rows].tolist() for x in (seen.dice, seen.palifico, seeds))
     hands, masks = (
-        list(map(bytes, x[rows].astype("i1"))) for x in (seen.hand, seen.legal_action_mask)
+        list(map(bytes, x[rows].astype("i1")))
+        for x in (observations.hand, observations.legal_action_mask)
     )
-    made = (bidders := seen.bidders[rows]) >= 0
-    actions = np.nonzero(made)[1].tolist()
-    every_bid = zip(bidders[made].tolist(), map(moves.__getitem__, actions), strict=True)
+    is_made = (bidders := observations.bidders[rows]) >= 0
+    actions = np.nonzero(is_made)[1].tolist()
+    all_bids = zip(bidders[is_made].tolist(), map(moves.__getitem__, actions), strict=True)
     legal = {mask: tuple(itertools.compress(moves, mask)) for mask in set(masks)}
-    for n, (row, count) in enumerate(zip(rows.tolist(), made.sum(1).tolist(), strict=True)):
-        bids = tuple(itertools.islice(every_bid, count))
+    for n, (row, count) in enumerate(zip(rows.tolist(), is_made.sum(1).tolist(), strict=True)):
+        bids = tuple(itertools.islice(all_bids, count))
         yield Turn(
             rules=rules,
             seat=seats[n],
@@ -165,7 +165,7 @@ def _turns(
             palifico=palifico[n],
             rng=random.Random(seed[n]),
             rounds=past[n],
-            games=PastGames(reader, seats[n], logs, row) if in_series[n] else (),
+            games=PastGames(decoder, seats[n], buffers, row) if in_series[n] else (),
         )
 
 

@@ -10,7 +10,10 @@ from ni.game.rules import Rules
 
 
 class Wrapper(Agent):
-    """Delegates every method to an inner agent. A subclass overrides the ones that it changes."""
+    """Delegates `act` and the memory updates to an inner agent. A subclass overrides some of them.
+
+    `for_rules` is not delegated. A subclass must override it if the inner agent needs it.
+    """
 
     @abc.abstractmethod
     def _inner(self, rules: Rules) -> Agent:

@@ -30,16 +30,16 @@ class Call(NamedTuple):
     right: Tensor
 
 
-def is_right(exact: Tensor, shown: Tensor, quantity: Tensor, xp: ModuleType = jnp) -> Tensor:
-    """Returns whether a call is right, when `shown` dice count toward a bid of `quantity`."""
-    return xp.where(exact, shown == quantity, shown < quantity)
+def is_right(exact: Tensor, matching: Tensor, quantity: Tensor, xp: ModuleType = jnp) -> Tensor:
+    """Returns whether a call is right, when `matching` dice count toward a bid of `quantity`."""
+    return xp.where(exact, matching == quantity, matching < quantity)
 
 
 def settle(rules: Rules, dice: BySeat, call: Call, xp: ModuleType = jnp) -> tuple[Tensor, ...]:
     """Returns each seat's number of dice after a call."""
     caller, bidder, exact, right = call
 
-    def left(seat: int, count: Tensor) -> Tensor:
+    def dice_left(seat: int, count: Tensor) -> Tensor:
         if rules.drops == "winner":
             return count - (seat == xp.where(right, caller, bidder))
         after_loss = count - (seat == xp.where(right, bidder, caller))
@@ -49,18 +49,18 @@ def settle(rules: Rules, dice: BySeat, call: Call, xp: ModuleType = jnp) -> tupl
             after_exact = xp.maximum(count - (seat != caller), 0)
         return xp.where(exact & right, after_exact, after_loss)
 
-    return tuple(left(*seated) for seated in enumerate(dice))
+    return tuple(dice_left(seat, count) for seat, count in enumerate(dice))
 
 
 def next_with_dice(dice: BySeat, seat: Tensor, xp: ModuleType = jnp) -> Tensor:
     """Returns the first player with dice, going round the table from `seat` inclusive."""
     players = len(dice)
-    places = (
+    positions = (
         xp.where(count > 0, xp.where(other < seat, other + players, other), 2 * players)
         for other, count in enumerate(dice)
     )
-    place = functools.reduce(xp.minimum, places)
-    return xp.int32(xp.where(place < players, place, place - players))
+    first = functools.reduce(xp.minimum, positions)
+    return xp.int32(xp.where(first < players, first, first - players))
 
 
 def next_opener(

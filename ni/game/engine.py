@@ -1,7 +1,8 @@
 """Liar's Dice as pure functions of arrays, written for one game; callers add `vmap`.
 
 Shapes use P for players, F for faces, B for bids and A for actions. A hand is a count per face. The
-standing bid is the latest bid of the round, which the player to move must raise or call.
+standing bid is the latest bid of the round, which the player to move must raise or call. A
+parameter named `table` is a `State` or an `Observation`: the function reads only public fields.
 
 `layout` packs a state into 32-bit words, and `calls` computes the outcome of a call.
 """
@@ -71,7 +72,9 @@ class State(layout.Layout):
 
     @unpacked
     def legal_action_mask(self) -> Array:
-        return vmap_over_games(lambda one: legal_actions(self.rules, one) & ~one.terminated, self)
+        return vmap_over_games(
+            lambda state: legal_actions(self.rules, state) & ~state.terminated, self
+        )
 
     @unpacked
     def rewards(self) -> Array:
@@ -132,7 +135,7 @@ def init(rules: Rules, key: Array, opener: ArrayLike = 0) -> State:
 
 @jit(static="rules")
 def _init(rules: Rules, key: Array, opener: Array) -> State:
-    seed, seated = streams.seed_of(key), (opener >= 0) & (opener < rules.players)
+    seed, is_valid = streams.seed_of(key), (opener >= 0) & (opener < rules.players)
     return State(
         status=jnp.uint32(0),
         dice_words=to_words(rules.dice, layout.COUNT_BITS),
@@ -143,7 +146,10 @@ def _init(rules: Rules, key: Array, opener: Array) -> State:
         seed=seed,
         rules=rules,
     )._replace(
-        current_player=opener * seated, opener=opener * seated, terminated=~seated, illegal=~seated
+        current_player=opener * is_valid,
+        opener=opener * is_valid,
+        terminated=~is_valid,
+        illegal=~is_valid,
     )
 
 
@@ -179,7 +185,7 @@ def check_rules(rules: Rules, state: State) -> None:
     """Raises an InputError if `state` has other rules, under which actions may mean other bids."""
     if state.rules != rules:
         raise InputError(
-            f"the state is from other rules: {describe_differences(state.rules, rules)}"
+            f"the state was created with other rules: {describe_differences(state.rules, rules)}"
         )
 
 
@@ -312,7 +318,10 @@ def round_rewards(rules: Rules, before: State, after: State) -> Array:
 
 
 def move_limit(rules: Rules) -> int:
-    """Returns an upper bound on a game's moves. Under calza none exists, so it returns a cap."""
+    """Returns the limit on the number of moves in a game.
+
+    No game can exceed it, except under calza: that call gives dice back, so a game has no bound.
+    """
     bound = sum(rules.dice) * (rules.num_bids + 1)
     return max(4 * bound, 10_000) if rules.exact == "calza" else bound
 
@@ -364,11 +373,11 @@ def _raise(rules: Rules, state: _Bidding, bid: Array) -> _Bidding:
 
 def _call(rules: Rules, state: State, action: Array) -> State:
     quantity, face = (_at(column, state.bid) for column in ladder(rules)[:2])
-    shown = state.count_showing(face)
+    matching = state.count_showing(face)
     if (wild := wild_face(rules)) is not None:
-        shown += state.count_showing(wild) * ((face != wild) & ~wilds_off(rules, state))
+        matching += state.count_showing(wild) * ((face != wild) & ~wilds_off(rules, state))
     exact = action == rules.exact_action
-    right = lax.optimization_barrier(calls.is_right(exact, shown, quantity))
+    right = lax.optimization_barrier(calls.is_right(exact, matching, quantity))
     call = calls.Call(state.current_player, state.bidder, exact, right)
     after = state._replace(dice_by_seat=calls.settle(rules, state.dice_by_seat, call))
     after = after._replace(dice_words=lax.optimization_barrier(after.dice_words))
@@ -394,12 +403,12 @@ def _call(rules: Rules, state: State, action: Array) -> State:
 
 def _rewards(state: State) -> Array:
     rules, seats = state.rules, np.arange(state.rules.players)
-    won = _zero_sum(rules, state.winner)
+    outcome = _zero_sum(rules, state.winner)
     if rules.one_round:  # Only the caller and the bidder win or lose.
         loser = state.current_player + state.bidder - state.winner
-        won = jnp.float32(seats == state.winner) - (seats == loser)
-    paid = jnp.where(state.illegal, -_zero_sum(rules, state.current_player), won)
-    return jnp.where(state.just_ended, paid, 0)
+        outcome = jnp.float32(seats == state.winner) - (seats == loser)
+    rewards = jnp.where(state.illegal, -_zero_sum(rules, state.current_player), outcome)
+    return jnp.where(state.just_ended, rewards, 0)
 
 
 def _zero_sum(rules: Rules, player: Array) -> Array:

@@ -107,12 +107,12 @@ def roll_hand_words(
     One random word, modulo F², gives two dice as its digits in base F. The modulo bias of any pair
     of faces is at most 3e-10.
     """
-    hands, number = [], jnp.uint32(round_number) * sum(rules.dice)
-    for most, count in zip(rules.dice, counts, strict=True):
+    hands, counter = [], jnp.uint32(round_number) * sum(rules.dice)
+    for starting_dice, count in zip(rules.dice, counts, strict=True):
         hand = jnp.uint32(0)
-        for die in range(0, most, 2):
-            pair, number = streams.word(seed, number) % rules.faces**2, number + 1
-            for place, face in enumerate(divmod(pair, rules.faces)[: most - die], die):
-                hand += jnp.uint32(place < count) << COUNT_BITS * face
+        for die in range(0, starting_dice, 2):
+            pair, counter = streams.word(seed, counter) % rules.faces**2, counter + 1
+            for index, face in enumerate(divmod(pair, rules.faces)[: starting_dice - die], die):
+                hand += jnp.uint32(index < count) << COUNT_BITS * face
         hands.append(hand)
     return tuple(hands)

@@ -34,7 +34,7 @@ _OTHER_RULES = {
     "飞|飛|fei": "a bid that makes ones wild again",
     "劈": "a call at double stakes",
 }
-_WHOLE_BID = r"[0-9]+[xX×*][0-9]+|\w+[个個]\w+"  # with no space in it
+_WHOLE_BID = r"[0-9]+[xX×*][0-9]+|\w+[个個]\w+"  # a complete bid, written without spaces
 _CHINESE = {digit: n for n, digit in enumerate("一二三四五六七八九", 1)} | {
     "两": 2,
     "兩": 2,
@@ -93,7 +93,9 @@ def parse_move(text: str, rules: Rules) -> Move:
     if not 1 <= face <= rules.faces:
         raise InputError(f"the faces are 1 to {rules.faces}, not {face}; the quantity comes first")
     if not 1 <= quantity <= sum(rules.dice):
-        raise InputError(f"a bid is for 1 to {sum(rules.dice)} dice in this game, not {quantity}")
+        raise InputError(
+            f"a bid must claim 1 to {sum(rules.dice)} dice in this game, not {quantity}"
+        )
     return Move(f"{quantity}x{face}")
 
 
@@ -120,12 +122,12 @@ def parse_hand(hand: str | Iterable[int], rules: Rules) -> tuple[int, ...]:
         faces: list[object] = [_FACE_NAMES.get(part, _number(part)) for part in parts]
     else:
         faces = list(hand) if isinstance(hand, Iterable) else [None]
-    whole = [int(f) for f in faces if isinstance(f, Integral) and not isinstance(f, bool)]
-    if len(whole) < len(faces):
+    integers = [int(f) for f in faces if isinstance(f, Integral) and not isinstance(f, bool)]
+    if len(integers) < len(faces):
         raise InputError(f"cannot read {hand!r} as a hand; list its faces, as in 13356")
-    if wrong := [face for face in whole if not 1 <= face <= rules.faces]:
-        raise InputError(f"the faces are 1 to {rules.faces}, but the hand has a {wrong[0]}")
-    return tuple(sorted(whole))
+    if out_of_range := [face for face in integers if not 1 <= face <= rules.faces]:
+        raise InputError(f"the faces are 1 to {rules.faces}, but the hand has a {out_of_range[0]}")
+    return tuple(sorted(integers))
 
 
 @functools.cache
@@ -190,25 +192,25 @@ def parse_legal_action(move: str, rules: Rules, observation: Observation) -> int
     standing = None if opening else to_move(int(observation.bid), rules)
     locked = engine.face_locked(rules, observation, observation.current_player)
     if move.quantity is None:
-        barred = (
+        exact_reason = (
             "a palifico round has no exact call"
             if observation.palifico
             else "calza is only for a player who has lost a die"
         )
-        why = "nobody has bid yet" if opening else barred
+        reason = "nobody has bid yet" if opening else exact_reason
     elif move.quantity > in_play:
-        why = f"only {in_play} dice are in play"
+        reason = f"only {in_play} dice are in play"
     elif standing is None:
-        why = "a round may not open on the wild face"
+        reason = "a round may not open on the wild face"
     elif locked and move.face != standing.face:
-        why = f"this palifico round is locked on {standing.face}s"
+        reason = f"this palifico round is locked on {standing.face}s, so bid on that face"
     elif action > observation.bid:
-        why = "only the opening bid may name the wild face"
+        reason = "only the opening bid may name the wild face"
     else:
         lowest = to_move(int(np.argmax(observation.legal_action_mask)), rules)
-        hint = f"the lowest raise is {lowest}" if lowest.quantity else "no raise is left"
-        why = f"it does not rank above {standing}, and {hint}"
-    raise InputError(f"{move_text(move, rules)} is not allowed: {why}")
+        hint = f"the lowest raise is {lowest}" if lowest.quantity else "no higher bid is legal"
+        reason = f"it does not rank above {standing}, and {hint}"
+    raise InputError(f"{move_text(move, rules)} is not allowed: {reason}")
 
 
 def normalised_name(name: str) -> str:
@@ -259,5 +261,5 @@ def _number(word: str) -> int | None:
 
 def _face(word: str) -> int | None:
     forms = word, word.removesuffix("s"), word.removesuffix("es")
-    known = (_FACE_NAMES.get(form, _number(form)) for form in forms if form not in ("a", "an"))
-    return next((face for face in known if face is not None), None)
+    candidates = (_FACE_NAMES.get(form, _number(form)) for form in forms if form not in ("a", "an"))
+    return next((face for face in candidates if face is not None), None)

@@ -20,13 +20,13 @@ def replay(
     """Returns the state [T] before each of a game's `actions` [T], and the state after the last.
 
     An action of -1 is padding. `correct(state, time)` may change the state before each move. A game
-    played with real dice needs this, because the engine would roll other hands than the record has.
+    played with real dice needs this, because the engine would not roll the recorded hands.
     """
 
     def move(state: State, time: Array) -> tuple[State, State]:
-        is_made = actions[time] >= 0
-        before = pytrees.where(is_made, correct(state, time), state)
-        return pytrees.where(is_made, engine.step(rules, before, actions[time]), before), before
+        is_real = actions[time] >= 0
+        before = pytrees.where(is_real, correct(state, time), state)
+        return pytrees.where(is_real, engine.step(rules, before, actions[time]), before), before
 
     end, states = lax.scan(move, start, jnp.arange(len(actions)))
     return states, end

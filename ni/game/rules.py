@@ -107,19 +107,19 @@ class Rules:
     @property
     def effective(self) -> "Rules":
         """The same game in canonical form: each field that has no effect gets a fixed value."""
-        usual: dict[str, Any] = {}
+        canonical: dict[str, Any] = {}
         if self.wild == "none":
-            usual |= {"wild_opening": True, "wild_bids": True}
+            canonical |= {"wild_opening": True, "wild_bids": True}
         if (self.wild == "none" or not self.wild_bids) and self.order != "face_first":
-            usual["order"] = "plain"
+            canonical["order"] = "plain"
         if self.wild == "none" or not self.wild_bids:
-            usual["wild_ends"] = False
+            canonical["wild_ends"] = False
         if not self.palifico:
-            usual["palifico_switch"] = False
+            canonical["palifico_switch"] = False
         if self.exact != "calza":
-            usual["calza_after_loss"] = False
-        is_usual = all(getattr(self, name) == value for name, value in usual.items())
-        return self if is_usual else dataclasses.replace(self, **usual)
+            canonical["calza_after_loss"] = False
+        is_canonical = all(getattr(self, name) == value for name, value in canonical.items())
+        return self if is_canonical else dataclasses.replace(self, **canonical)
 
     @classmethod
     def preset(
@@ -137,9 +137,11 @@ class Rules:
         """
         if name not in PRESETS:
             raise InputError(f"rules must be one of {', '.join(PRESETS)}, not {name!r}")
-        known = [field.name for field in dataclasses.fields(cls)]
-        if unknown := sorted(set(overrides) - set(known)):
-            raise InputError(f"there is no rule {unknown[0]!r}; the rules are {', '.join(known)}")
+        field_names = [field.name for field in dataclasses.fields(cls)]
+        if unknown := sorted(set(overrides) - set(field_names)):
+            raise InputError(
+                f"there is no rule {unknown[0]!r}; the rules are {', '.join(field_names)}"
+            )
         if not hasattr(dice, "__len__"):
             seats = players if players is not None else 2 if name == "openspiel" else 4
             seats = whole_number("the number of players", seats, 2, MAX_PLAYERS)
@@ -180,7 +182,9 @@ class Rules:
         return self.num_bids + 2
 
 
-def describe_differences(found: Rules, wanted: Rules) -> str:
+def describe_differences(actual: Rules, expected: Rules) -> str:
     """Returns text that lists the fields in which two rule sets differ, as in `faces=3, not 6`."""
-    one, other = vars(found.effective), vars(wanted.effective)
-    return "; ".join(f"{n}={one[n]}, not {other[n]}" for n in one if one[n] != other[n])
+    has, needs = vars(actual.effective), vars(expected.effective)
+    return "; ".join(
+        f"{name}={has[name]}, not {needs[name]}" for name in has if has[name] != needs[name]
+    )

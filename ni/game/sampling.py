@@ -11,13 +11,13 @@ def inverse_cdf(weights: Array, uniform: Array) -> Array:
 
     An index with zero weight is never returned, whatever the rounding of the cumulative sum.
     """
-    running, positive = jnp.cumsum(weights), weights > 0
-    before, point = running - weights, uniform * running[-1]
+    cumulative, positive = jnp.cumsum(weights), weights > 0
+    starts, point = cumulative - weights, uniform * cumulative[-1]
     index = jnp.where(positive, jnp.arange(len(weights)), positive.argmax())
     if uniform.ndim:  # For many samples, binary search is faster than a linear pass for each.
-        found = jnp.searchsorted(before, point, side="right", method="scan_unrolled")
-        return lax.cummax(index)[jnp.maximum(found - 1, 0)].astype(jnp.int32)
-    return jnp.where(before <= point, index, 0).max().astype(jnp.int32)
+        position = jnp.searchsorted(starts, point, side="right", method="scan_unrolled")
+        return lax.cummax(index)[jnp.maximum(position - 1, 0)].astype(jnp.int32)
+    return jnp.where(starts <= point, index, 0).max().astype(jnp.int32)
 
 
 def sample(key: Array, weights: Array) -> Array:
@@ -26,13 +26,13 @@ def sample(key: Array, weights: Array) -> Array:
     return argmax_option(jnp.arange(len(weights), dtype=jnp.int32), scores)
 
 
-def gumbel_factor(key: Array, numbers: Array) -> Array:
-    """Returns exp(g), where g is Gumbel noise at the positions `numbers` of the key's stream.
+def gumbel_factor(key: Array, positions: Array) -> Array:
+    """Returns exp(g), where g is Gumbel noise at these `positions` of the key's random stream.
 
     The index that maximises weight · exp(g) is a sample in proportion to the weights: this is the
     Gumbel-max trick. With the same noise, similar weights give the same sample.
     """
-    return -1 / jnp.log(streams.uniform(key, numbers) + 1e-9)
+    return -1 / jnp.log(streams.uniform(key, positions) + 1e-9)
 
 
 def argmax_option(options: Array, scores: Array) -> Array:

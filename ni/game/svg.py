@@ -17,15 +17,15 @@ def draw(state: Any) -> str:
         top = 36 + 38 * seat
         marker = " ▸" if seat == state.current_player and not state.terminated else ""
         parts.append(_text(10, top + 21, f"seat {seat}{marker}"))
-        for place, shown in enumerate(np.repeat(np.arange(len(hand)), hand)):
-            left = 90 + 36 * place
+        for die, face in enumerate(np.repeat(np.arange(len(hand)), hand)):
+            left = 90 + 36 * die
             parts.append(
                 f'<rect x="{left}" y="{top}" width="30" height="30" rx="5" fill="#fff" '
                 'stroke="#333"/>'
             )
             parts += [
                 f'<circle cx="{left + 7 + 8 * (pip % 3)}" cy="{top + 7 + 8 * (pip // 3)}" r="2.6"/>'
-                for pip in map(int, PIPS[shown])
+                for pip in map(int, PIPS[face])
             ]
     size = f'width="390" height="{42 + 38 * len(hands)}"'
     return (

@@ -17,7 +17,7 @@ from ni.game.engine import NO_BID, Observation
 from ni.game.notation import Move
 from ni.game.rules import Rules
 
-Hand = tuple[int, ...]  # its faces
+Hand = tuple[int, ...]  # the face of each die
 
 # The engine's legality check is slow compared with the rest of reading a log, so cache legal moves.
 CACHE_SIZE = 100_000
@@ -61,8 +61,8 @@ class PublicTable:
         and that any other player with one die dropped earlier.
         """
         had_one_die = tuple(
-            first == 1 or (now == 1 and seat != opener)
-            for seat, (first, now) in enumerate(zip(rules.dice, dice, strict=True))
+            at_start == 1 or (now == 1 and seat != opener)
+            for seat, (at_start, now) in enumerate(zip(rules.dice, dice, strict=True))
         )
         return cls(rules, tuple(dice), had_one_die).new_round(dice, opener, palifico)
 
@@ -107,33 +107,33 @@ class PublicTable:
         if player != self.to_move and not self.may_interrupt(player, move):
             raise InputError(f"it is seat {self.to_move}'s turn, not seat {player}'s")
         cache_key = self._legality_key(player), str(move)
-        if (made := _legal_move_cache.get(cache_key)) is None:
+        if (parsed := _legal_move_cache.get(cache_key)) is None:
             action = notation.parse_legal_action(
                 move, self.rules, self.observation(player, mover=player)
             )
             if len(_legal_move_cache) >= CACHE_SIZE:
                 _legal_move_cache.clear()
-            made = _legal_move_cache[cache_key] = notation.to_move(action, self.rules)
-        return dataclasses.replace(self, moves=(*self.moves, (player, made)))
+            parsed = _legal_move_cache[cache_key] = notation.to_move(action, self.rules)
+        return dataclasses.replace(self, moves=(*self.moves, (player, parsed)))
 
     def _legality_key(self, player: int) -> Hashable:
         """Returns a cache key with everything that decides which moves `player` may make."""
         rules, standing = self.rules, self.moves[-1][1] if self.moves else None
         own_dice_matter = self.palifico or rules.effective.calza_after_loss
-        own = (player, self.dice[player]) if own_dice_matter else None
-        return rules, sum(self.dice), own, self.palifico, self.wilds_off, standing
+        own_dice = (player, self.dice[player]) if own_dice_matter else None
+        return rules, sum(self.dice), own_dice, self.palifico, self.wilds_off, standing
 
     def with_moves(self, moves: Iterable[tuple[int, str]]) -> Self:
-        """Returns this round with other moves. They must be in standard form, and are unchecked."""
-        made = tuple((player, Move(move)) for player, move in moves)
-        return dataclasses.replace(self, moves=made)
+        """Returns this round with other moves, in standard form (`3x4`). They are not checked."""
+        parsed = tuple((player, Move(move)) for player, move in moves)
+        return dataclasses.replace(self, moves=parsed)
 
     def count(self, hands: Iterable[Hand]) -> int:
         """Returns how many dice of the `hands` count toward the bid that was called."""
-        shown = notation.to_counts((face for hand in hands for face in hand), self.rules)
+        counts = notation.to_counts((face for hand in hands for face in hand), self.rules)
         bid = self.moves[-2][1]
         assert bid.face is not None
-        return int(engine.matching_dice(self.rules, shown, self.wilds_off)[bid.face - 1])
+        return int(engine.matching_dice(self.rules, counts, self.wilds_off)[bid.face - 1])
 
     def is_right(self, hands: Iterable[Hand]) -> bool:
         """Returns whether the call was right, given everyone's hands."""
@@ -175,8 +175,8 @@ class PublicTable:
             "bidders": bidders,
             "palifico": np.bool_(self.palifico),
         }
-        seen = Observation(**fields)
-        return seen._replace(legal_action_mask=engine.legal_actions(self.rules, seen))
+        observation = Observation(**fields)
+        return observation._replace(legal_action_mask=engine.legal_actions(self.rules, observation))
 
 
 @functools.lru_cache(CACHE_SIZE)

@@ -31,36 +31,42 @@ def observation_tensor(rules: Rules, observation: engine.Observation) -> Array:
         [1] 1 in a palifico round.
         [P · B] For each seat in turn, 1 for each bid that it has made in this round.
     """
-    table, players, standing = observation, rules.players, observation.bid != engine.NO_BID
-    quantity, face = (jnp.asarray(column)[table.bid] * standing for column in ladder(rules)[:2])
-    seats = [(table.seat + place) % players for place in range(players)]
+    players, has_bid = rules.players, observation.bid != engine.NO_BID
+    quantity, face = (
+        jnp.asarray(column)[observation.bid] * has_bid for column in ladder(rules)[:2]
+    )
+    seats = [(observation.seat + offset) % players for offset in range(players)]
     dice = [
-        *table.hand,
-        *engine.own_matching_dice(rules, table),
-        *(engine.dice_of(table, seat) for seat in seats),
+        *observation.hand,
+        *engine.own_matching_dice(rules, observation),
+        *(engine.dice_of(observation, seat) for seat in seats),
     ]
     flags = [
-        *(seat == table.current_player for seat in seats),
-        *(standing & (face == one) for one in range(rules.faces)),
-        True,  # This entry is multiplied below by the bid's share of the dice.
-        table.palifico,
+        *(seat == observation.current_player for seat in seats),
+        *(has_bid & (face == other) for other in range(rules.faces)),
+        True,  # This entry is multiplied below by `share`: quantity / dice in play.
+        observation.palifico,
     ]
-    share = quantity / jnp.maximum(sum(engine.dice_by_seat(table)), quantity)
+    share = quantity / jnp.maximum(sum(engine.dice_by_seat(observation)), quantity)
 
     # Writing these floats takes most of an environment's step. It is fastest to concatenate bytes
     # and then convert them to floats in one pass. The barriers stop XLA from fusing those stages.
-    small = len(dice) + len(flags)
-    words, share, first = lax.optimization_barrier(
+    head_size = len(dice) + len(flags)
+    words, share, observer = lax.optimization_barrier(
         (to_words(dice + flags, COUNT_BITS), share, seats[0])
     )
-    places = table.bidders - jnp.int8(first)
-    places = jnp.where((places < 0) & (table.bidders >= 0), places + players, places)
-    head, places = lax.optimization_barrier((jnp.int8(as_array(words, COUNT_BITS, small)), places))
-    numbers = jnp.int32(lax.optimization_barrier(jnp.concatenate([head, *[places] * players])))
+    bidders = observation.bidders - jnp.int8(observer)
+    bidders = jnp.where((bidders < 0) & (observation.bidders >= 0), bidders + players, bidders)
+    head, bidders = lax.optimization_barrier(
+        (jnp.int8(as_array(words, COUNT_BITS, head_size)), bidders)
+    )
+    numbers = jnp.int32(lax.optimization_barrier(jnp.concatenate([head, *[bidders] * players])))
 
     column = np.arange(tensor_size(rules), dtype=np.int32)
     scale = jnp.where(
-        column == small - 2, share, np.float32(np.where(column < len(dice), 1 / max(rules.dice), 1))
+        column == head_size - 2,
+        share,
+        np.float32(np.where(column < len(dice), 1 / max(rules.dice), 1)),
     )
-    row = (column - small) // rules.num_bids
+    row = (column - head_size) // rules.num_bids
     return jnp.where(row < 0, numbers * scale, numbers == row)

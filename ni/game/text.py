@@ -30,6 +30,6 @@ def table(state: Any) -> str:
     for seat, (hand, dice) in enumerate(zip(shown_hands(state), state.dice.tolist(), strict=True)):
         marker = ">" if seat == state.current_player and not state.terminated else " "
         faces = " ".join(map(str, np.repeat(np.arange(len(hand)) + 1, hand)))
-        made = " ".join(names[bidders == seat])
-        rows.append(f"{marker} {seat:<4}  {dice:<4}  {faces:{width}}  {made}".rstrip())
+        seat_bids = " ".join(names[bidders == seat])
+        rows.append(f"{marker} {seat:<4}  {dice:<4}  {faces:{width}}  {seat_bids}".rstrip())
     return "\n".join(rows)

@@ -28,6 +28,6 @@ def fair_odds(rules: Rules, observation: engine.Observation) -> tuple[Array, Arr
     """
     unseen = observation.dice.sum() - observation.hand.sum()
     tables = odds.fair_odds(rules, unseen, engine.wilds_off(rules, observation))
-    return select_own_hand(rules, tables.true, observation), select_own_hand(
-        rules, tables.exact, observation
-    )
+    true = select_own_hand(rules, tables.true, observation)
+    exact = select_own_hand(rules, tables.exact, observation)
+    return true, exact

@@ -17,7 +17,7 @@ from ni.inference import hands, odds, response
 from ni.inference.losses import move_losses
 
 TEMPERATURE = 0.07  # The temperature of the softmax over ZI's losses.
-BLUFF_SHARE = 0.15  # The weight that the earlier belief keeps in each update.
+BLUFF_SHARE = 0.15  # The weight of the prior when it is mixed into each posterior.
 
 
 class Moments(NamedTuple):
@@ -42,8 +42,8 @@ def update(rules: Rules, beliefs: Array, observation: Observation, action: Array
     """Returns the beliefs [P, H] after the player to move plays `action`."""
     player = observation.current_player
     weights = soft_zi(rules, observation, player)
-    choices = response.weight_totals(rules, weights, observation, action)
-    likelihood = response.likelihood(rules, choices, observation, action)
+    totals = response.weight_totals(rules, weights, observation, action)
+    likelihood = response.likelihood(rules, totals, observation, action)
     return beliefs.at[player].set(_keep_bluffs(beliefs[player], beliefs[player] * likelihood))
 
 
@@ -61,10 +61,10 @@ def update_match_chances(
     if rules.bids_end_wilds:  # The move may have turned the wilds off for everyone.
         return match_chances(rules, beliefs, engine.after_bid(rules, observation, action))
     player = observation.current_player
-    own = hands.match_chances(
+    player_chances = hands.match_chances(
         rules, beliefs[player], observation.dice[player], observation.palifico
     )
-    return lax.dynamic_update_index_in_dim(chances, own, player, 0)
+    return lax.dynamic_update_index_in_dim(chances, player_chances, player, 0)
 
 
 def moments(chances: Array) -> Moments:
@@ -85,18 +85,18 @@ def moments_given_bid(
 ) -> Moments:
     """Returns the moments [B] of `player`'s matching dice for each bid, if it makes that bid."""
     weights = soft_zi(rules, observation, player)
-    holding = observation.dice[player], engine.wilds_off(rules, observation)
-    choices = response.weight_totals(rules, weights, observation)
+    dice_and_wilds = observation.dice[player], engine.wilds_off(rules, observation)
+    totals = response.weight_totals(rules, weights, observation)
     *_, per_weight = response.move_type_chances_by_hand(
-        rules, choices, observation.bid, hands.matches_by_face(rules, *holding)
+        rules, totals, observation.bid, hands.matches_by_face(rules, *dice_and_wilds)
     )
-    reach = hands.match_chances(rules, beliefs[player] * per_weight, *holding)
+    reach = hands.match_chances(rules, beliefs[player] * per_weight, *dice_and_wilds)
     face = ladder(rules).face
     return moments(_keep_bluffs(chances[player, face], reach[face] * weights.bid.T))
 
 
-def _keep_bluffs(before: Array, joint: Array) -> Array:
-    """Normalises `joint`, and mixes in some of the belief `before`, as the move may be a bluff."""
+def _keep_bluffs(prior: Array, joint: Array) -> Array:
+    """Normalises `joint`, and mixes in some of the `prior`, because the move may be a bluff."""
     total = joint.sum(-1, keepdims=True)
-    posterior = jnp.where(total > 0, joint / total, before)
-    return (1 - BLUFF_SHARE) * posterior + BLUFF_SHARE * before
+    posterior = jnp.where(total > 0, joint / total, prior)
+    return (1 - BLUFF_SHARE) * posterior + BLUFF_SHARE * prior

@@ -21,19 +21,19 @@ def enumerate_hands(dice: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the hands [H, F] of `dice` dice, and the probability [H] of rolling each."""
     rolls = itertools.combinations_with_replacement(range(faces), dice)
     hands = np.array([[roll.count(face) for face in range(faces)] for roll in rolls], np.int32)
-    orders = [math.factorial(dice) // math.prod(map(math.factorial, hand)) for hand in hands]
-    return hands, np.array(orders) / faces**dice
+    orderings = [math.factorial(dice) // math.prod(map(math.factorial, hand)) for hand in hands]
+    return hands, np.array(orderings) / faces**dice
 
 
 @functools.cache
-def padded_hands(most: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
-    """Stacks the hands of 0 to `most` dice, and their probabilities. Padding has probability 0."""
-    length = math.comb(most + faces - 1, most)
-    hands = np.zeros((most + 1, length, faces), np.int32)
-    chances = np.zeros((most + 1, length), np.float32)
-    for dice in range(most + 1):
-        some, chance = enumerate_hands(dice, faces)
-        hands[dice, : len(some)], chances[dice, : len(some)] = some, chance
+def padded_hands(max_dice: int, faces: int) -> tuple[np.ndarray, np.ndarray]:
+    """Stacks the hands of 0 to `max_dice` dice, and their probabilities, padded with zeros."""
+    length = math.comb(max_dice + faces - 1, max_dice)
+    hands = np.zeros((max_dice + 1, length, faces), np.int32)
+    chances = np.zeros((max_dice + 1, length), np.float32)
+    for dice in range(max_dice + 1):
+        unpadded, chance = enumerate_hands(dice, faces)
+        hands[dice, : len(unpadded)], chances[dice, : len(unpadded)] = unpadded, chance
     return hands, chances
 
 
@@ -58,16 +58,15 @@ def matches_by_face(rules: Rules, dice: Array, wilds_off: Array) -> Array:
 
 
 def match_chances(rules: Rules, chances: Array, dice: Array, wilds_off: Array) -> Array:
-    """Converts probabilities of hands [..., H] to those of c matching dice by face [..., F, C]."""
-    counts = lax.optimization_barrier(
-        matches_by_face(rules, dice, wilds_off)
-    )  # Not recomputed for each c.
+    """Returns P(c dice match face f) [..., F, C], from the probabilities of hands [..., H]."""
+    # Without a barrier, XLA would recompute the counts for each c.
+    counts = lax.optimization_barrier(matches_by_face(rules, dice, wilds_off))
     indicator = counts[..., None, :] == match_range(rules)[:, None]
     return jnp.einsum("...fch,...h->...fc", jnp.float32(indicator), chances, precision="highest")
 
 
-def matches_of_seats(rules: Rules, table: engine.Observation, seats: Array) -> Array:
+def matches_of_seats(rules: Rules, observation: engine.Observation, seats: Array) -> Array:
     """Returns the matching dice [..., H, F] for each face, in each hand that `seats` can hold."""
     return engine.matching_dice(
-        rules, hands_of(rules, table.dice[seats]), engine.wilds_off(rules, table)
+        rules, hands_of(rules, observation.dice[seats]), engine.wilds_off(rules, observation)
     )

@@ -36,11 +36,11 @@ def select_own_hand(rules: Rules, by_count: Array, observation: engine.Observati
 
 
 def select_by_held(by_count: Array, held: Array) -> Array:
-    """Selects from a table [C, B] the entries [B] for the matching dice `held` [B] for each bid."""
-    found = by_count[0]
+    """Returns by_count[held[b], b] for each bid b. `held` [B] is the matching dice in one hand."""
+    selected = by_count[0]
     for count in range(1, len(by_count)):  # A chain of `where` vectorises, unlike a gather.
-        found = jnp.where(held == count, by_count[count], found)
-    return found
+        selected = jnp.where(held == count, by_count[count], selected)
+    return selected
 
 
 def own_losses(rules: Rules, chances: odds.Odds, observation: engine.Observation) -> Array:

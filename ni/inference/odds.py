@@ -29,23 +29,27 @@ class Odds(NamedTuple):
 @functools.cache
 def die_chance(rules: Rules) -> np.ndarray:
     """Returns the probability [2, B] that one die counts toward a bid. Row 1 has the wilds off."""
-    helped = ~ladder(rules).on_wild & (rules.wild != "none")
-    return np.stack([1 + helped, np.ones(rules.num_bids)]) / rules.faces
+    gets_wilds = ~ladder(rules).on_wild & (rules.wild != "none")
+    return np.stack([1 + gets_wilds, np.ones(rules.num_bids)]) / rules.faces
 
 
 @functools.cache
 def _fair_tables(rules: Rules) -> np.ndarray:
-    """Returns binomial odds [2, unseen dice, 3, C, B]. The 2 is wilds off, and the 3 is `Odds`."""
+    """Returns the binomial odds [2, total dice + 1, 3, C, B].
+
+    The first three axes are whether the wilds are off, the number of unseen dice, and the field of
+    `Odds`.
+    """
     total = sum(rules.dice)
     chances, kind = np.unique(die_chance(rules), return_inverse=True)
     n, k, p = np.arange(total + 1)[:, None, None], np.arange(total + 2), chances[:, None]
-    ways = np.vectorize(lambda n, k: float(math.comb(n, k)))(n, k)
-    exactly = ways * p**k * (1 - p) ** np.maximum(n - k, 0)  # [unseen, kind, k]
+    binomials = np.vectorize(lambda n, k: float(math.comb(n, k)))(n, k)
+    exactly = binomials * p**k * (1 - p) ** np.maximum(n - k, 0)  # [unseen, kind, k]
     at_least = np.cumsum(exactly[..., ::-1], -1)[..., ::-1]
     fewer = np.cumsum(np.pad(exactly, ((0, 0), (0, 0), (1, 0))), -1)
     needed = ladder(rules).quantity - hands.match_range(rules)[:, None]
-    at = slice(None), kind.reshape(2, 1, -1), np.maximum(needed, 0)
-    tables = np.stack([at_least[at], fewer[at], exactly[at] * (needed >= 0)], axis=2)
+    index = slice(None), kind.reshape(2, 1, -1), np.maximum(needed, 0)
+    tables = np.stack([at_least[index], fewer[index], exactly[index] * (needed >= 0)], axis=2)
     return tables.swapaxes(0, 1).astype(np.float32)
 
 
@@ -58,10 +62,10 @@ def fair_odds(rules: Rules, unseen: Array, wilds_off: Array) -> Odds:
 def fair_odds_at(rules: Rules, unseen: Array, wilds_off: Array, held: Array, bids: Array) -> Odds:
     """Returns only the entries of `fair_odds` for the given `bids` and matching dice `held`."""
     tables = np.moveaxis(_fair_tables(rules), 2, 0)
-    at = jnp.ravel_multi_index(
+    index = jnp.ravel_multi_index(
         (jnp.int32(wilds_off), unseen, held, bids), tables.shape[1:], mode="clip"
     )
-    return Odds(*(jnp.take(table.ravel(), at, mode="clip") for table in tables))
+    return Odds(*(jnp.take(table.ravel(), index, mode="clip") for table in tables))
 
 
 def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
@@ -74,25 +78,30 @@ def normal_odds(rules: Rules, mean: Array, variance: Array) -> Odds:
 
 
 def zero_matches_pmf(rules: Rules) -> Array:
-    """Returns the distribution [F, N] of the matching dice in no hands: all its mass is at 0."""
+    """Returns a point mass at 0 matching dice [F, total dice + 1], to start `convolve_hand`."""
     return jnp.zeros((rules.faces, sum(rules.dice) + 1), jnp.float32).at[:, 0].set(1)
 
 
 def convolve_hand(rules: Rules, total: Array, hand: Array) -> Array:
-    """Adds one hand's matching dice [F, C] to a `total` [F, N], by convolving the distributions."""
+    """Adds one hand's matching dice to a total, by convolving their distributions.
+
+    `hand` is [F, C]. `total` and the result are [F, total dice + 1].
+    """
     shifted = jnp.stack([jnp.roll(total, c, 1) for c in hands.match_range(rules)], 2)
     return jnp.sum(shifted * hand[:, None], 2)
 
 
 def exact_odds(rules: Rules, chances: Array) -> Odds:
-    """Returns the exact odds, from the distributions [N, F, C] of matches in N unseen hands."""
+    """Returns the exact odds, from the distributions [N, F, C] of N hands' matching dice."""
     bids, counts, total = ladder(rules), hands.match_range(rules), zero_matches_pmf(rules)
     for hand in chances:
         total = convolve_hand(rules, total, hand)
     needed = bids.quantity - counts[:, None]
-    at = bids.face, np.maximum(needed, 0)
+    index = bids.face, np.maximum(needed, 0)
     fewer = jnp.cumsum(jnp.pad(total, ((0, 0), (1, 0))), 1)
-    return Odds(lax.cumsum(total, 1, reverse=True)[at], fewer[at], total[at] * (needed >= 0))
+    return Odds(
+        lax.cumsum(total, 1, reverse=True)[index], fewer[index], total[index] * (needed >= 0)
+    )
 
 
 @functools.cache
@@ -117,5 +126,5 @@ def _entry(table: np.ndarray, wilds_off: Array, dice: Array) -> Array:
 
 def _normal_tails(z: Array) -> tuple[Array, Array]:
     """Returns Φ(z) and Φ(-z), both accurate far into the tail."""
-    small = lax.erfc(jnp.abs(z) * np.float32(math.sqrt(0.5))) / 2
-    return jnp.where(z < 0, small, 1 - small), jnp.where(z < 0, 1 - small, small)
+    tail = lax.erfc(jnp.abs(z) * np.float32(math.sqrt(0.5))) / 2
+    return jnp.where(z < 0, tail, 1 - tail), jnp.where(z < 0, 1 - tail, tail)

@@ -50,7 +50,7 @@ class Response(NamedTuple):
 
 
 class MoveWeights(NamedTuple):
-    """A `Response` after broadcasting: `step` and `compares` are [...], and tables [..., C, B]."""
+    """A broadcast `Response`: `step` and `compares` are [...], and the rest are [..., C, B]."""
 
     bid: Array
     liar: Array
@@ -77,13 +77,15 @@ class MoveWeights(NamedTuple):
 
 
 class WeightTotals(NamedTuple):
-    """The total weight on each choice of the player to move. A trailing axis is for principles.
+    """The total weight on each type of move, for the player to move.
+
+    With several principles, each field has a trailing axis over them.
 
     Attributes:
         raises: [C, F, ...] The summed weight of the legal raises on each face.
         liar: [C, ...] The weight of calling liar, or 0 if that is illegal.
         exact: [C, ...] The same for the exact call.
-        made: [C, ...] The weight of the raise whose likelihood is wanted.
+        made: [C, ...] The weight of the raise that was made, for computing its likelihood.
         compares: [...] As in `Response`.
     """
 
@@ -110,10 +112,10 @@ def move_type_chances(
     liar: Array, exact: Array, raises: Array, compares: Array
 ) -> tuple[Array, Array, Array]:
     """Returns the probabilities of liar, the exact call and a raise, from the weight on each."""
-    rest = jnp.where(compares | (raises == 0), raises, 1)
-    liar = jnp.where(liar + exact + rest > 0, liar, 1)  # If all weights are 0, call liar.
-    scale = 1 / (liar + exact + rest)
-    return liar * scale, exact * scale, rest * scale
+    raise_weight = jnp.where(compares | (raises == 0), raises, 1)
+    liar = jnp.where(liar + exact + raise_weight > 0, liar, 1)  # If all weights are 0, call liar.
+    scale = 1 / (liar + exact + raise_weight)
+    return liar * scale, exact * scale, raise_weight * scale
 
 
 class Skips(NamedTuple):
@@ -132,14 +134,16 @@ class Skips(NamedTuple):
 
 def skips(rules: Rules, observation: Observation) -> Skips:
     bids, opening = ladder(rules), observation.bid == NO_BID
-    rungs = jnp.maximum(jnp.arange(rules.num_bids) - observation.bid - 1, 0)
-    quantities = jnp.maximum(bids.quantity - jnp.asarray(bids.quantity)[observation.bid] - 1, 0)
+    skipped_bids = jnp.maximum(jnp.arange(rules.num_bids) - observation.bid - 1, 0)
+    skipped_quantities = jnp.maximum(
+        bids.quantity - jnp.asarray(bids.quantity)[observation.bid] - 1, 0
+    )
     same_face = ~opening & (bids.face == jnp.asarray(bids.face)[observation.bid])
     # If the face is locked, only bids on that face are legal, so both weights skip by quantity.
     locked = engine.face_locked(rules, observation, observation.current_player)
     return Skips(
-        jnp.where(opening, 0, jnp.where(locked, quantities, rungs)),
-        quantities,
+        jnp.where(opening, 0, jnp.where(locked, skipped_quantities, skipped_bids)),
+        skipped_quantities,
         same_face,
     )
 
@@ -161,17 +165,17 @@ def move_chances(rules: Rules, weights: MoveWeights, observation: Observation) -
 
 
 def mask_forbidden(
-    rules: Rules, weights: MoveWeights, table: Observation, seats: Array, bid: Array
+    rules: Rules, weights: MoveWeights, observation: Observation, seats: Array, bid: Array
 ) -> MoveWeights:
     """Returns the `weights` of `seats` on one `bid`, with zeros for moves that this round forbids.
 
     If the face is locked, every raise must keep it, so the weight `bid` moves into `follow`.
     """
-    locked = engine.face_locked(rules, table, seats)
-    allowed = engine.may_raise_to(rules, table, bid)
+    locked = engine.face_locked(rules, observation, seats)
+    allowed = engine.may_raise_to(rules, observation, bid)
     return weights._replace(
         bid=weights.bid * (allowed & ~locked),
-        exact=weights.exact * engine.may_call_exact(rules, table, seats),
+        exact=weights.exact * engine.may_call_exact(rules, observation, seats),
         follow=(weights.follow + weights.bid * locked) * allowed,
     )
 
@@ -211,27 +215,27 @@ def weight_totals(
         for calls, call in ((weights.liar, rules.liar_action), (weights.exact, rules.exact_action))
     )
     bid = jnp.minimum(action, rules.num_bids - 1)
-    made = anywhere[:, bid] + following[:, column[bid]] * skipped.same_face[bid]
-    return WeightTotals(by_face, liar, exact, made, weights.compares)
+    action_weight = anywhere[:, bid] + following[:, column[bid]] * skipped.same_face[bid]
+    return WeightTotals(by_face, liar, exact, action_weight, weights.compares)
 
 
 def move_type_chances_by_hand(
-    rules: Rules, choices: WeightTotals, bid: Array, held: Array
+    rules: Rules, totals: WeightTotals, bid: Array, held: Array
 ) -> tuple[Array, Array, Array]:
     """Returns P(liar), P(exact call), and a raise's probability per unit of weight, each [H, ...].
 
     `held` [F, H] is each hand's matching dice for each face, and `bid` is the standing bid.
     """
-    raises = functools.reduce(jnp.add, map(_by_hand, choices.raises.swapaxes(0, 1), held))
+    raises = functools.reduce(jnp.add, map(_by_hand, totals.raises.swapaxes(0, 1), held))
     toward_bid = held[jnp.asarray(ladder(rules).face)[bid]]
-    liar, exact = (_by_hand(calls, toward_bid) for calls in (choices.liar, choices.exact))
-    liar, exact, rest = move_type_chances(liar, exact, raises, choices.compares)
-    return liar, exact, rest / jnp.where(raises > 0, raises, 1)
+    liar, exact = (_by_hand(calls, toward_bid) for calls in (totals.liar, totals.exact))
+    liar, exact, raising = move_type_chances(liar, exact, raises, totals.compares)
+    return liar, exact, raising / jnp.where(raises > 0, raises, 1)
 
 
 def likelihood(
     rules: Rules,
-    choices: WeightTotals,
+    totals: WeightTotals,
     observation: Observation,
     action: Array,
     held: Array | None = None,
@@ -244,10 +248,10 @@ def likelihood(
     if held is None:
         dice = observation.dice[observation.current_player]
         held = hands.matches_by_face(rules, dice, engine.wilds_off(rules, observation))
-    liar, exact, per_weight = move_type_chances_by_hand(rules, choices, observation.bid, held)
+    liar, exact, per_weight = move_type_chances_by_hand(rules, totals, observation.bid, held)
     face = jnp.asarray(ladder(rules).face)[jnp.minimum(action, rules.num_bids - 1)]
     call = jnp.where(action == rules.liar_action, liar, exact)
-    return jnp.where(action < rules.num_bids, per_weight * _by_hand(choices.made, held[face]), call)
+    return jnp.where(action < rules.num_bids, per_weight * _by_hand(totals.made, held[face]), call)
 
 
 def _by_hand(by_count: Array, held: Array) -> Array:

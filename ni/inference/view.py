@@ -15,13 +15,15 @@ from ni.game.rules import Rules
 from ni.inference import ei_belief, hands, odds
 from ni.inference.losses import select_own_hand
 
-MAX_ASSUMED_SKIP = (
-    3  # The most bids that a simulated raise is assumed to skip, if its start is unknown.
-)
+# In a rollout, the bid before a simulated raise may be unknown. The raise is then assumed to have
+# skipped at most this many bids.
+MAX_ASSUMED_SKIP = 3
 
 
 class History(NamedTuple):
-    """The bids of the round so far, from one player's seat. Each field is [B], for that bid's face.
+    """A summary of the round's bids so far, from one player's seat.
+
+    Each field is [B]. In the entry for a bid, "the face" is that bid's face.
 
     Attributes:
         own: The number of bids that the player has made on the face.
@@ -103,10 +105,10 @@ def concatenate_views(views: View, bids: Array | None) -> View:
         return table.reshape(*table.shape[:-2], -1)
 
     count = views.quantity.shape[1] if bids is None else len(bids)
-    general = {n: getattr(views, n).repeat(count) for n in ("dice", "in_play", "opening")}
-    general["held"] = views.held[0]
-    left_out: dict[str, Any] = dict.fromkeys(general)
-    joined = jax.tree.map(join, views._replace(**left_out))._replace(**general)
+    not_by_bid = {n: getattr(views, n).repeat(count) for n in ("dice", "in_play", "opening")}
+    not_by_bid["held"] = views.held[0]
+    left_out: dict[str, Any] = dict.fromkeys(not_by_bid)
+    joined = jax.tree.map(join, views._replace(**left_out))._replace(**not_by_bid)
     return jax.lax.optimization_barrier(joined)
 
 
@@ -124,7 +126,7 @@ def own_hand_view(rules: Rules, view: View, observation: Observation) -> View:
 
 
 def view_of(rules: Rules, observation: Observation, chances: Array, player: Array) -> View:
-    """Returns `player`'s view, if it believes that the matching dice follow `chances` [P, F, C]."""
+    """Returns `player`'s view. `chances` [P, F, C] is its belief over everyone's matching dice."""
     bids, in_play = ladder(rules), observation.dice.sum()
     unseen = ei_belief.unseen_moments(rules, chances, jnp.arange(rules.players) == player)
     read = odds.normal_odds(rules, *unseen)
@@ -165,8 +167,8 @@ def rollout_view(
 ) -> View:
     """Returns the view of a simulated `player`, who moves after `bidder` later in the round.
 
-    The player believes `beliefs` [P, H], whose matching dice follow `chances` [P, F, C]. With
-    `react`, it also learns from the bid that it faces.
+    `beliefs` [P, H] is the player's belief over hands, and `chances` [P, F, C] is the same belief
+    over numbers of matching dice. With `react`, it also conditions on the bid that it faces.
     """
     view = view_of(rules, observation, chances, player)._replace(opening=jnp.bool_(False))
     if not react:
@@ -175,22 +177,24 @@ def rollout_view(
     rest = ei_belief.unseen_moments(rules, chances, (seats == player) | (seats == bidder))
     of_bidder = ei_belief.moments_given_bid(rules, beliefs, chances, observation, bidder)
     mean, variance = rest.mean + of_bidder.mean, rest.variance + of_bidder.variance
-    below = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
-    # Only the player after the observer is known to face a raise on the standing bid.
+    one_lower = bids.action[np.maximum(bids.quantity - 2, 0), bids.face]
+    # `leap` counts from the standing bid, so it is exact only if `bidder` is the observer.
     leap = (observation.bid != NO_BID) * jnp.maximum(
         np.arange(rules.num_bids) - observation.bid - 1, 0
     )
-    moves_next, history = bidder == observation.seat, view.history
+    is_after_observer, history = bidder == observation.seat, view.history
     return view._replace(
         history_faced=history._replace(
             previous=history.previous + 1,
             following=history.following + (history.players == 2),
-            opened=history.opened + (moves_next & (observation.bid == NO_BID)),
-            length=history.length + 2 - moves_next,
-            leap=jnp.float32(jnp.where(moves_next, leap, jnp.minimum(leap, MAX_ASSUMED_SKIP))),
+            opened=history.opened + (is_after_observer & (observation.bid == NO_BID)),
+            length=history.length + 2 - is_after_observer,
+            leap=jnp.float32(
+                jnp.where(is_after_observer, leap, jnp.minimum(leap, MAX_ASSUMED_SKIP))
+            ),
         ),
         faced=odds.normal_odds(rules, mean, variance),
-        followed=odds.normal_odds(rules, mean[below], variance[below]),
+        followed=odds.normal_odds(rules, mean[one_lower], variance[one_lower]),
         backers_faced=_backers(rules, observation, (seats != player) & (seats != bidder)) + 1,
     )
 
@@ -205,21 +209,21 @@ def _backers(rules: Rules, observation: Observation, counted: Array) -> Array:
 
 
 def _history(rules: Rules, observation: Observation, player: Array) -> History:
-    bids, rungs, dice = ladder(rules), np.arange(rules.num_bids), observation.dice
-    made = (observation.bidders >= 0) & (observation.bidders < rules.players)  # by a real seat
+    bids, actions, dice = ladder(rules), np.arange(rules.num_bids), observation.dice
+    is_made = (observation.bidders >= 0) & (observation.bidders < rules.players)  # by a real seat
     previous = rules.players - 1 - next_with_dice(dice[::-1], rules.players - player)
 
     def on_face(chosen: Array) -> Array:
         return chosen[bids.action].sum(0)[bids.face]
 
-    one_before = jnp.max(jnp.where(made & (rungs < observation.bid), rungs, NO_BID))
+    previous_bid = jnp.max(jnp.where(is_made & (actions < observation.bid), actions, NO_BID))
     parts = History(
         own=on_face(observation.bidders == player),
         previous=on_face(observation.bidders == previous),
         following=on_face(observation.bidders == next_with_dice(dice, player + 1)),
-        opened=made.any() & (bids.face == jnp.asarray(bids.face)[made.argmax()]),
-        length=made.sum(),
-        leap=(one_before != NO_BID) * (observation.bid - one_before - 1),
+        opened=is_made.any() & (bids.face == jnp.asarray(bids.face)[is_made.argmax()]),
+        length=is_made.sum(),
+        leap=(previous_bid != NO_BID) * (observation.bid - previous_bid - 1),
         players=jnp.sum(dice > 0),
     )
-    return History(*(jnp.broadcast_to(jnp.float32(part), rungs.shape) for part in parts))
+    return History(*(jnp.broadcast_to(jnp.float32(part), actions.shape) for part in parts))
