@@ -32,7 +32,7 @@ from ni.selfplay import features, network
 from ni.selfplay.agent import SelfPlay
 
 UNROLL_LENGTH = 8  # The moves of each game between two updates.
-LAMBDA = 0.7
+LAMBDA = 0.7  # The λ of the λ-returns.
 
 
 class Networks(NamedTuple):
@@ -113,12 +113,12 @@ class ActorCritic(Learner, WritesOwnFiles):
     def moves_per_step(self) -> int:
         return UNROLL_LENGTH * self.batch_size
 
-    def for_rest_of_run(self, share: float) -> "ActorCritic":
-        """Returns the learner for the rest of a longer run, given the `share` already done."""
+    def for_rest_of_run(self, fraction: float) -> "ActorCritic":
+        """Returns the learner for the rest of a longer run, given the `fraction` done."""
         return dataclasses.replace(
             self,
-            learning_rate=self.learning_rate * (1 - share),
-            entropy=self.entropy + (self.entropy_end - self.entropy) * share,
+            learning_rate=self.learning_rate * (1 - fraction),
+            entropy=self.entropy + (self.entropy_end - self.entropy) * fraction,
         )
 
     def init(self, env: Env, key: Array) -> State:
@@ -127,44 +127,51 @@ class ActorCritic(Learner, WritesOwnFiles):
         networks = Networks(network.init(policy_key, self.width), critic)
         keys = _key_data(jax.random.split(deal_key, (len(envs), self.batch_size)))
         games = tuple(
-            _without_observation(jax.vmap(one.init)(keys[n])) for n, one in enumerate(envs)
+            _without_observation(jax.vmap(each_env.init)(keys[n]))
+            for n, each_env in enumerate(envs)
         )
         zero = jnp.float32(0)
         return State(networks, self._optimiser().init(networks), games, zero, zero, jnp.int32(0))
 
     def step(self, env: Env, state: State, key: Array) -> tuple[State, Metrics]:
         envs, axis = self._envs(env), self.axis
-        (_, done), *_ = optax.tree_utils.tree_get_all_with_path(state.optimiser, "count")
+        (_, updates_done), *_ = optax.tree_utils.tree_get_all_with_path(state.optimiser, "count")
         shard_size = self.batch_size // (lax.axis_size(axis) if axis else 1)
-        slots = jnp.arange(shard_size) + (shard_size * lax.axis_index(axis) if axis else 0)
-        own = pytrees.rows(state.games, slots) if axis else state.games
+        game_indices = jnp.arange(shard_size) + (shard_size * lax.axis_index(axis) if axis else 0)
+        shard = pytrees.rows(state.games, game_indices) if axis else state.games
 
         def play_in(n: int) -> tuple[tuple[EnvState, ...], Sample, Array]:
-            games, samples, forfeits = _collect(envs[n], state.networks, own[n], key, slots)
-            return (*own[:n], games, *own[n + 1 :]), samples, forfeits
+            games, samples, forfeits = _collect(
+                envs[n], state.networks, shard[n], key, game_indices
+            )
+            return (*shard[:n], games, *shard[n + 1 :]), samples, forfeits
 
         plays = [functools.partial(play_in, n) for n in range(len(envs))]
-        games, samples, forfeits = lax.switch(jnp.asarray(self.rota)[done % len(self.rota)], plays)
-        weight = self.entropy + (self.entropy_end - self.entropy) * done / self.updates
+        games, samples, forfeits = lax.switch(
+            jnp.asarray(self.rota)[updates_done % len(self.rota)], plays
+        )
+        entropy_weight = (
+            self.entropy + (self.entropy_end - self.entropy) * updates_done / self.updates
+        )
 
         def mean_loss(networks: Networks) -> tuple[Array, tuple[Array, Array]]:
-            objective, entropy, error = (
+            objective, entropy, critic_loss = (
                 x.mean() for x in jax.vmap(_loss_terms, (None, 0))(networks, samples)
             )
-            return error - objective - weight * entropy, (entropy, error)
+            return critic_loss - objective - entropy_weight * entropy, (entropy, critic_loss)
 
-        gradient, (entropy, error) = jax.grad(mean_loss, has_aux=True)(state.networks)
+        gradient, (entropy, critic_loss) = jax.grad(mean_loss, has_aux=True)(state.networks)
         if axis:
-            gradient, entropy, error = lax.pmean((gradient, entropy, error), axis)
+            gradient, entropy, critic_loss = lax.pmean((gradient, entropy, critic_loss), axis)
             games, forfeits = lax.all_gather(games, axis, tiled=True), lax.psum(forfeits, axis)
-        changes, moments = self._optimiser().update(gradient, state.optimiser, state.networks)
-        rate = jnp.maximum(1 / (done + 1), 0.01)
+        updates, opt_state = self._optimiser().update(gradient, state.optimiser, state.networks)
+        smoothing = jnp.maximum(1 / (updates_done + 1), 0.01)
         state = State(
-            networks=optax.apply_updates(state.networks, changes),
-            optimiser=moments,
+            networks=optax.apply_updates(state.networks, updates),
+            optimiser=opt_state,
             games=games,
-            entropy=state.entropy + rate * (entropy - state.entropy),
-            loss=state.loss + rate * (error - state.loss),
+            entropy=state.entropy + smoothing * (entropy - state.entropy),
+            loss=state.loss + smoothing * (critic_loss - state.loss),
             forfeits=state.forfeits + forfeits,
         )
         return state, {"entropy": state.entropy, "loss": state.loss}
@@ -179,7 +186,9 @@ class ActorCritic(Learner, WritesOwnFiles):
         self.agent(env, state).save(folder / formats.AGENT.file, state.networks.critic)
 
     def _envs(self, env: Env) -> list[Env]:
-        return [dataclasses.replace(one, reward="round") for one in (env, *self.other_envs)]
+        return [
+            dataclasses.replace(each_env, reward="round") for each_env in (env, *self.other_envs)
+        ]
 
     def _optimiser(self) -> optax.GradientTransformation:
         """Returns Muon, whose updates are orthogonal matrices. It needs fewer moves than Adam."""
@@ -188,27 +197,30 @@ class ActorCritic(Learner, WritesOwnFiles):
         )
 
 
-def _loss_terms(networks: Networks, one: Sample) -> tuple[Array, Array, Array]:
+def _loss_terms(networks: Networks, example: Sample) -> tuple[Array, Array, Array]:
     """Returns the policy objective, the entropy and the critic's loss, for one decision."""
-    logs = network.log_policy(networks.policy, one.inputs)
-    values = network.values(networks.critic, one.inputs, one.privileged)
-    chances, raising = jnp.exp(logs), lax.stop_gradient(values[0])
-    raised = one.move < len(logs) - 2
-    log_chance = jnp.sum(jnp.where(np.arange(len(logs)) == one.move, logs, 0))
-    objective = raised * log_chance * (one.returns[0] - raising)
-    objective += jnp.sum(chances[-2:] * (one.call_rewards - raising))
-    error = raised * jnp.sum(one.valid * (values - one.returns) ** 2) / 2
-    return objective, -jnp.sum(chances * logs), error
+    log_probs = network.log_policy(networks.policy, example.inputs)
+    values = network.values(networks.critic, example.inputs, example.privileged)
+    chances, raise_value = jnp.exp(log_probs), lax.stop_gradient(values[0])
+    raised = example.move < len(log_probs) - 2
+    move_log_prob = jnp.sum(jnp.where(np.arange(len(log_probs)) == example.move, log_probs, 0))
+    objective = raised * move_log_prob * (example.returns[0] - raise_value)
+    objective += jnp.sum(chances[-2:] * (example.call_rewards - raise_value))
+    critic_loss = raised * jnp.sum(example.valid * (values - example.returns) ** 2) / 2
+    return objective, -jnp.sum(chances * log_probs), critic_loss
 
 
 class PolicyAndValues(NamedTuple):
-    """The policy and value estimates at a position, for each of the [P or 1] rewarded seats.
+    """The policy and the value estimates in one state.
+
+    There is a value for each seat that gets rewards: all P seats in self-play, and only the
+    learner's seat against fixed opponents.
 
     Attributes:
         chances: [F · R + 2] The policy.
         call_rewards: [2, P or 1] The exact rewards of calling liar and of the exact call.
-        raise_value: The critic's estimate of the value if the mover raises.
-        value: The expectation of `calls` and `raising` under the policy.
+        raise_value: [P or 1] The critic's estimate of the value if the mover raises.
+        value: [P or 1] The expectation of `call_rewards` and `raise_value` under the policy.
     """
 
     chances: Array
@@ -218,14 +230,16 @@ class PolicyAndValues(NamedTuple):
 
 
 def _collect(
-    env: Env, networks: Networks, games: EnvState, key: Array, slots: Array
+    env: Env, networks: Networks, games: EnvState, key: Array, game_indices: Array
 ) -> tuple[EnvState, Sample, Array]:
     """Plays UNROLL_LENGTH moves in each game. Returns the games, the samples, and the forfeits."""
     rules = env.rules
 
-    def look(state: EnvState) -> tuple[features.Inputs, Array]:
-        seen = features.inputs(rules, engine.observe(state.game, state.current_player))
-        return lax.optimization_barrier((seen, features.privileged_inputs(rules, state.game, seen)))
+    def network_inputs(state: EnvState) -> tuple[features.Inputs, Array]:
+        inputs = features.inputs(rules, engine.observe(state.game, state.current_player))
+        return lax.optimization_barrier(
+            (inputs, features.privileged_inputs(rules, state.game, inputs))
+        )
 
     def groups_of(state: EnvState) -> Array:
         """Returns a mask [GROUPS, P or 1] of the rewards that belong to each group."""
@@ -233,58 +247,72 @@ def _collect(
             return jnp.arange(features.GROUPS)[:, None] == 0
         return features.groups(state.game.dice, state.current_player)
 
-    def scale(state: EnvState) -> Array | int:
+    def reward_scale(state: EnvState) -> Array | int:
         """Returns a reward scale that gives every round about the same weight.
 
-        With many dice in play, losing one die changes a player's share very little.
+        With many dice in play, losing one die changes a player's share of them very little.
         """
         return 1 if rules.one_round else state.game.dice.sum()
 
-    def outlook(state: EnvState, seen: features.Inputs, hidden: Array) -> PolicyAndValues:
-        chances, now = jnp.exp(network.log_policy(networks.policy, seen)), state.game
-        ends = [engine.step(rules, now, call) for call in seen.actions[-2:]]
-        calls = scale(state) * jnp.stack([engine.round_rewards(rules, now, end) for end in ends])
+    def policy_and_values(
+        state: EnvState, inputs: features.Inputs, privileged: Array
+    ) -> PolicyAndValues:
+        chances, game = jnp.exp(network.log_policy(networks.policy, inputs)), state.game
+        ends = [engine.step(rules, game, call) for call in inputs.actions[-2:]]
+        call_rewards = reward_scale(state) * jnp.stack(
+            [engine.round_rewards(rules, game, end) for end in ends]
+        )
         if len(state.rewards) == 1:
-            calls = calls[:, now.current_player, None]
-        by_group = network.values(networks.critic, seen, hidden)
-        raising = jnp.sum(groups_of(state) * by_group[:, None], 0)
-        value = raising + jnp.sum(chances[-2:, None] * (calls - raising), 0)
-        return PolicyAndValues(chances, calls, raising, value)
+            call_rewards = call_rewards[:, game.current_player, None]
+        by_group = network.values(networks.critic, inputs, privileged)
+        raise_value = jnp.sum(groups_of(state) * by_group[:, None], 0)
+        value = raise_value + jnp.sum(chances[-2:, None] * (call_rewards - raise_value), 0)
+        return PolicyAndValues(chances, call_rewards, raise_value, value)
 
     def move(state: EnvState, key: Array) -> tuple[EnvState, pytrees.Tree]:
-        (seen, hidden), (move_key, step_key) = look(state), jax.random.split(key)
-        ahead, groups = outlook(state, seen, hidden), groups_of(state)
-        chosen = sample(move_key, ahead.chances)
-        action = lax.optimization_barrier(seen.actions[chosen])
+        (inputs, privileged), (move_key, step_key) = network_inputs(state), jax.random.split(key)
+        estimates, groups = policy_and_values(state, inputs, privileged), groups_of(state)
+        chosen = sample(move_key, estimates.chances)
+        action = lax.optimization_barrier(inputs.actions[chosen])
         after = _without_observation(env.step(state, action, _key_data(step_key)))
-        goes_on = (after.steps > 0) & (after.game.round == state.game.round)
-        own_calls = jnp.sum(groups[0] * ahead.call_rewards, 1)
+        continues = (after.steps > 0) & (after.game.round == state.game.round)
+        own_call_rewards = jnp.sum(groups[0] * estimates.call_rewards, 1)
         # A game may end for the learner before its first turn. Such a step is masked out.
         has_turn = ~state.game.terminated & (state.game.current_player == state.current_player)
-        seen = seen._replace(legal=seen.legal & has_turn)
-        decision = Sample(seen, hidden, chosen, own_calls, jnp.zeros(0), valid=groups & has_turn)
-        outcome = ahead, action < rules.num_bids, scale(state) * step_rewards(state, after), goes_on
+        inputs = inputs._replace(legal=inputs.legal & has_turn)
+        decision = Sample(
+            inputs, privileged, chosen, own_call_rewards, jnp.zeros(0), valid=groups & has_turn
+        )
+        outcome = (
+            estimates,
+            action < rules.num_bids,
+            reward_scale(state) * step_rewards(state, after),
+            continues,
+        )
         return after, (decision, outcome, after.illegal)
 
     def lambda_return(
-        later: Array, outcome: tuple[PolicyAndValues, Array, Array, Array]
+        next_return: Array, outcome: tuple[PolicyAndValues, Array, Array, Array]
     ) -> tuple[Array, Array]:
-        """G = value + λ · (reward + G′ - raising) after a raise, and G = value after a call."""
-        ahead, raised, reward, goes_on = outcome
-        returns = reward + goes_on * later
-        return ahead.value + LAMBDA * raised * (returns - ahead.raise_value), returns
+        """G = value + λ · (reward + G′ - raise_value) after a raise, and value after a call."""
+        estimates, raised, reward, continues = outcome
+        returns = reward + continues * next_return
+        return estimates.value + LAMBDA * raised * (returns - estimates.raise_value), returns
 
-    def one_game(state: EnvState, slot: Array) -> tuple[EnvState, Sample, Array]:
-        keys = jax.random.split(jax.random.fold_in(key, slot), UNROLL_LENGTH)
+    def one_game(state: EnvState, game_index: Array) -> tuple[EnvState, Sample, Array]:
+        keys = jax.random.split(jax.random.fold_in(key, game_index), UNROLL_LENGTH)
         state, (samples, outcomes, forfeits) = lax.scan(move, state, keys)
         _, returns = lax.scan(
-            lambda_return, outlook(state, *look(state)).value, outcomes, reverse=True
+            lambda_return,
+            policy_and_values(state, *network_inputs(state)).value,
+            outcomes,
+            reverse=True,
         )
         members = samples.valid.sum(2)
         by_group = jnp.sum(samples.valid * returns[:, None], 2) / jnp.maximum(members, 1)
         return state, samples._replace(returns=by_group, valid=members > 0), forfeits.sum()
 
-    games, samples, forfeits = jax.vmap(one_game, out_axes=(0, 1, 0))(games, slots)
+    games, samples, forfeits = jax.vmap(one_game, out_axes=(0, 1, 0))(games, game_indices)
     return (
         games,
         jax.tree.map(lambda x: lax.collapse(x, 0, 2), samples),

@@ -5,9 +5,9 @@ divergence from the policy that collected the data. The other is the divergence 
 policy, the magnet, which stops self-play from cycling.
 
 In the published method for networks, the magnet is the uniform policy, and the final agent is the
-latest policy. `trailing=0` gives that method. By default this file differs in two ways: the magnet
-is a second network, whose weights are a moving average of the policy's, and the final agent is the
-magnet. With `magnet`, `proximity` and `trailing` at 0, the method is PPO.
+latest policy. `trailing=0` gives that method. The default here differs in two ways. First, the
+magnet is a second network, whose weights are a moving average of the policy's. Second, the final
+agent is the magnet. With `magnet`, `proximity` and `trailing` at 0, the method is PPO.
 """
 
 import dataclasses
@@ -73,7 +73,10 @@ class MMD(ni.Learner):
             check_number(name, getattr(self, name), 0, 1000)
         check_number("trace", self.trace, 0, 1)
         if self.games % self.minibatches:
-            raise ni.InputError(f"games must be a multiple of minibatches, {self.minibatches}")
+            raise ni.InputError(
+                f"games must be a multiple of minibatches, but games is {self.games} and "
+                f"minibatches is {self.minibatches}"
+            )
 
     @property
     def moves_per_step(self) -> int:
@@ -87,33 +90,37 @@ class MMD(ni.Learner):
 
     def step(self, env: ni.Env, state: State, key: Array) -> tuple[State, dict[str, Array]]:
         def choose(games: ni.EnvState, key: Array) -> tuple[Array, Any]:
-            found = parts.outputs(state.weights, games.observation)
-            logs = parts.log_policy(found, games.legal_action_mask)
-            magnet_logs = (
-                parts.outputs(state.magnet, games.observation) if self.trailing else 0 * found
+            outputs = parts.outputs(state.weights, games.observation)
+            log_probs = parts.log_policy(outputs, games.legal_action_mask)
+            magnet_log_probs = (
+                parts.outputs(state.magnet, games.observation) if self.trailing else 0 * outputs
             )
-            magnet_logs = parts.log_policy(magnet_logs, games.legal_action_mask)
-            return jax.random.categorical(key, logs), (logs, found[:, -1], magnet_logs)
+            magnet_log_probs = parts.log_policy(magnet_log_probs, games.legal_action_mask)
+            action = jax.random.categorical(key, log_probs)
+            return action, (log_probs, outputs[:, -1], magnet_log_probs)
 
         def learn(state: State, minibatch: Any) -> tuple[State, dict[str, Array]]:
             gradient, metrics = jax.grad(self._loss, has_aux=True)(state.weights, *minibatch)
             updates, opt_state = optax.scale_by_adam().update(gradient, state.optimiser)
-            weights = jax.tree.map(lambda w, change: w - rate * change, state.weights, updates)
+            weights = jax.tree.map(
+                lambda w, change: w - learning_rate * change, state.weights, updates
+            )
             return state._replace(weights=weights, optimiser=opt_state), metrics
 
-        rate = self.learning_rate * (1 - state.progress)
+        learning_rate = self.learning_rate * (1 - state.progress)
         games, turns = parts.play(env, state.games, choose, key, self.turns)
-        columns = jnp.arange(self.games).reshape(self.minibatches, -1)  # A few whole games each.
+        # A minibatch has all the moves of a few games.
+        minibatch_games = jnp.arange(self.games).reshape(self.minibatches, -1)
         batch = jax.tree.map(lambda x: x.swapaxes(0, 1), (turns, self._advantages(turns)))
         state, metrics = lax.scan(
-            lambda state, some: learn(state, jax.tree.map(lambda x: x[some], batch)),
+            lambda state, indices: learn(state, jax.tree.map(lambda x: x[indices], batch)),
             state,
-            jnp.tile(columns, (self.epochs, 1)),
+            jnp.tile(minibatch_games, (self.epochs, 1)),
         )
-        share = self.moves_per_step / self.total_moves
-        progress = jnp.minimum(state.progress + share, 1)
-        pace = jnp.minimum(self.trailing * share, 1)
-        magnet = optax.incremental_update(state.weights, state.magnet, pace)
+        fraction_of_run = self.moves_per_step / self.total_moves
+        progress = jnp.minimum(state.progress + fraction_of_run, 1)
+        magnet_rate = jnp.minimum(self.trailing * fraction_of_run, 1)
+        magnet = optax.incremental_update(state.weights, state.magnet, magnet_rate)
         state = state._replace(magnet=magnet, games=games, progress=progress)
         return state, jax.tree.map(jnp.mean, metrics)
 
@@ -128,31 +135,31 @@ class MMD(ni.Learner):
         values, game = turns.notes[1], jnp.arange(self.games)
         td_error = turns.reward + ~turns.ended * values[turns.following, game] - values
 
-        def back(advantages: Array, time: Array) -> tuple[Array, None]:
-            later = ~turns.ended[time] * advantages[turns.following[time], game]
-            found = turns.known[time] * (td_error[time] + self.trace * later)
-            return advantages.at[time].set(found), None
+        def backward_step(advantages: Array, time: Array) -> tuple[Array, None]:
+            next_advantage = ~turns.ended[time] * advantages[turns.following[time], game]
+            advantage = turns.known[time] * (td_error[time] + self.trace * next_advantage)
+            return advantages.at[time].set(advantage), None
 
-        return lax.scan(back, 0 * values, jnp.arange(self.turns), reverse=True)[0]
+        return lax.scan(backward_step, 0 * values, jnp.arange(self.turns), reverse=True)[0]
 
     def _loss(
         self, weights: parts.Weights, turns: parts.Turns, advantage: Array
     ) -> tuple[Array, dict[str, Array]]:
-        old_logs, old_value, magnet_logs = turns.notes
-        found = parts.outputs(weights, turns.observation)
-        logs = parts.log_policy(found, turns.legal)
-        ratio = jnp.exp(parts.chosen(logs - old_logs, turns.action))
+        old_log_probs, old_value, magnet_log_probs = turns.notes
+        outputs = parts.outputs(weights, turns.observation)
+        log_probs = parts.log_policy(outputs, turns.legal)
+        ratio = jnp.exp(parts.chosen(log_probs - old_log_probs, turns.action))
         clipped = jnp.clip(ratio, 1 - self.clip, 1 + self.clip)
         objective = jnp.minimum(ratio * advantage, clipped * advantage)
-        entropy = -jnp.sum(jnp.exp(logs) * logs, -1)
-        kl_penalty = self.proximity * _kl_divergence(logs, old_logs)
-        kl_penalty += self.magnet * _kl_divergence(logs, magnet_logs)
-        error = (found[..., -1] - old_value - advantage) ** 2 / 2
-        loss = error - objective - self.entropy * entropy + kl_penalty
-        metrics = {"entropy": entropy.mean(), "loss": error.mean(where=turns.known)}
+        entropy = -jnp.sum(jnp.exp(log_probs) * log_probs, -1)
+        kl_penalty = self.proximity * _kl_divergence(log_probs, old_log_probs)
+        kl_penalty += self.magnet * _kl_divergence(log_probs, magnet_log_probs)
+        value_loss = (outputs[..., -1] - old_value - advantage) ** 2 / 2
+        loss = value_loss - objective - self.entropy * entropy + kl_penalty
+        metrics = {"entropy": entropy.mean(), "loss": value_loss.mean(where=turns.known)}
         return loss.mean(where=turns.known), metrics
 
 
-def _kl_divergence(logs: Array, other_logs: Array) -> Array:
+def _kl_divergence(log_probs: Array, other_log_probs: Array) -> Array:
     """Returns the KL divergence between two policies that are given as log-probabilities."""
-    return jnp.sum(jnp.exp(logs) * (logs - other_logs), -1)
+    return jnp.sum(jnp.exp(log_probs) * (log_probs - other_log_probs), -1)

@@ -18,7 +18,7 @@ import ni
 from bluffbox_common.errors import check_number, whole_number
 from ni.learners import parts
 
-MAX_RESERVOIR_VALUES = 2**28  # The most observation values that the reservoir may store.
+MAX_RESERVOIR_VALUES = 2**28  # The limit on the reservoir's observations, in float16 values.
 
 
 class Networks(NamedTuple):
@@ -47,7 +47,8 @@ class NFSP(ni.Learner):
         learning_rate: Adam's initial learning rate, which decays linearly to zero.
         anticipation: η, the probability that a player follows the best response in a round.
         epsilon: The probability that such a player makes a random move.
-        reservoir: The reservoir's capacity in moves. It is reduced if it would take over 1 GB.
+        reservoir: The reservoir's capacity in moves. It is reduced if the stored observations would
+            take over 512 MiB.
     """
 
     games: int = 64
@@ -80,48 +81,46 @@ class NFSP(ni.Learner):
         rows = min(self.reservoir, MAX_RESERVOIR_VALUES // inputs)
         legal = jnp.ones((rows, env.num_actions), bool)
         reservoir = jnp.zeros((rows, inputs), jnp.float16), legal, jnp.zeros(rows, jnp.int32)
-        games, opt_state = (
-            parts.deal(env, deal_key, self.games),
-            optax.scale_by_adam().init(networks),
-        )
+        games = parts.deal(env, deal_key, self.games)
+        opt_state = optax.scale_by_adam().init(networks)
         return State(networks, opt_state, games, reservoir, jnp.float32(0), jnp.float32(0))
 
     def step(self, env: ni.Env, state: State, key: Array) -> tuple[State, dict[str, Array]]:
-        play_key, keep_key, learn_key = jax.random.split(key, 3)
+        play_key, reservoir_key, learn_key = jax.random.split(key, 3)
         games, turns = parts.play(
             env,
             state.games,
-            lambda *given: self._choose(state.networks, *given),
+            lambda *args: self._choose(state.networks, *args),
             play_key,
             self.turns,
         )
         # The Q-network that collected the data gives the targets, so it acts as the target network.
-        best = jnp.max(jnp.where(turns.legal, turns.notes["q"], parts.ILLEGAL), -1)
-        target = turns.reward + ~turns.ended * best[turns.following, jnp.arange(self.games)]
+        max_q = jnp.max(jnp.where(turns.legal, turns.notes["q"], parts.ILLEGAL), -1)
+        target = turns.reward + ~turns.ended * max_q[turns.following, jnp.arange(self.games)]
         turns, target = jax.tree.map(lambda x: lax.collapse(x, 0, 2), (turns, target))
-        state = self._update_reservoir(state._replace(games=games), turns, keep_key)
-        held = jnp.int32(jnp.clip(state.offered, 1, len(state.reservoir[0])))
-        rate = self.learning_rate * (1 - state.progress)
+        state = self._update_reservoir(state._replace(games=games), turns, reservoir_key)
+        num_stored = jnp.int32(jnp.clip(state.offered, 1, len(state.reservoir[0])))
+        learning_rate = self.learning_rate * (1 - state.progress)
 
         def loss(networks: Networks, key: Array) -> tuple[Array, dict[str, Array]]:
-            limits = jnp.array([[turns.known.sum()], [held]])  # The known turns come first.
-            fresh, old = jax.random.randint(key, (2, self.batch_size), 0, limits)
+            limits = jnp.array([[turns.known.sum()], [num_stored]])  # The valid turns come first.
+            turn_rows, reservoir_rows = jax.random.randint(key, (2, self.batch_size), 0, limits)
             q = parts.chosen(
-                parts.outputs(networks.q, turns.observation[fresh]), turns.action[fresh]
+                parts.outputs(networks.q, turns.observation[turn_rows]), turns.action[turn_rows]
             )
-            observation, legal, action = (x[old] for x in state.reservoir)
-            logs = parts.log_policy(
+            observation, legal, action = (x[reservoir_rows] for x in state.reservoir)
+            log_probs = parts.log_policy(
                 parts.outputs(networks.average, jnp.float32(observation)), legal
             )
-            error = jnp.mean((q - target[fresh]) ** 2) / 2
-            imitation_loss = -parts.chosen(logs, action).mean()
-            return error + imitation_loss, {"loss": error, "imitation_loss": imitation_loss}
+            q_loss = jnp.mean((q - target[turn_rows]) ** 2) / 2
+            imitation_loss = -parts.chosen(log_probs, action).mean()
+            return q_loss + imitation_loss, {"loss": q_loss, "imitation_loss": imitation_loss}
 
-        def learn(carried: Any, key: Array) -> tuple[Any, dict[str, Array]]:
-            gradient, metrics = jax.grad(loss, has_aux=True)(carried[0], key)
-            updates, opt_state = optax.scale_by_adam().update(gradient, carried[1])
+        def learn(carry: Any, key: Array) -> tuple[Any, dict[str, Array]]:
+            gradient, metrics = jax.grad(loss, has_aux=True)(carry[0], key)
+            updates, opt_state = optax.scale_by_adam().update(gradient, carry[1])
             return (
-                jax.tree.map(lambda w, c: w - rate * c, carried[0], updates),
+                jax.tree.map(lambda w, c: w - learning_rate * c, carry[0], updates),
                 opt_state,
             ), metrics
 
@@ -138,7 +137,7 @@ class NFSP(ni.Learner):
         return parts.Network(state.networks.average, env.rules)
 
     def _choose(self, networks: Networks, games: ni.EnvState, key: Array) -> tuple[Array, Any]:
-        def responds(game: ni.State) -> Array:
+        def uses_best_response(game: ni.State) -> Array:
             """Returns whether the player to move follows the best response.
 
             The result is fixed for a player throughout a round, and is independent of the dice.
@@ -148,27 +147,27 @@ class NFSP(ni.Learner):
             )
             return jax.random.bernoulli(key, self.anticipation)
 
-        legal, (coin_key, move_key) = games.legal_action_mask, jax.random.split(key)
+        legal, (explore_key, move_key) = games.legal_action_mask, jax.random.split(key)
         q, logits = (parts.outputs(weights, games.observation) for weights in networks)
-        responding = jax.vmap(responds)(games.game)
-        exploring = responding & jax.random.bernoulli(coin_key, self.epsilon, responding.shape)
+        responding = jax.vmap(uses_best_response)(games.game)
+        exploring = responding & jax.random.bernoulli(explore_key, self.epsilon, responding.shape)
         greedy = jnp.argmax(jnp.where(legal, q, parts.ILLEGAL), 1)
-        drawn = jax.random.categorical(
+        sampled = jax.random.categorical(
             move_key, parts.log_policy(logits * ~exploring[:, None], legal)
         )
         notes = {"q": q, "responding": responding, "greedy": jnp.int32(greedy)}
-        return jnp.where(responding & ~exploring, greedy, drawn), notes
+        return jnp.where(responding & ~exploring, greedy, sampled), notes
 
     def _update_reservoir(self, state: State, turns: parts.Turns, key: Array) -> State:
         """Reservoir sampling: move n draws one of n slots, and is stored if that slot exists."""
-        responding, rows = turns.notes["responding"], len(state.reservoir[0])
+        responding, capacity = turns.notes["responding"], len(state.reservoir[0])
         number = state.offered + jnp.cumsum(responding)
-        place = jnp.where(
-            number <= rows, number - 1, jax.random.uniform(key, number.shape) * number
+        slot = jnp.where(
+            number <= capacity, number - 1, jax.random.uniform(key, number.shape) * number
         )
-        place = jnp.int32(jnp.where(responding, jnp.minimum(place, rows), rows))
+        slot = jnp.int32(jnp.where(responding, jnp.minimum(slot, capacity), capacity))
         moves = jnp.float16(turns.observation), turns.legal, turns.notes["greedy"]
         reservoir = jax.tree.map(
-            lambda x, new: x.at[place].set(new, mode="drop"), state.reservoir, moves
+            lambda x, new: x.at[slot].set(new, mode="drop"), state.reservoir, moves
         )
         return state._replace(reservoir=reservoir, offered=number[-1])

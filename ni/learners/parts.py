@@ -26,8 +26,8 @@ def perceptron(key: Array, sizes: Sequence[int]) -> Weights:
     """
     shapes, weights = list(itertools.pairwise(sizes)), []
     for layer, shape in enumerate(shapes, 1):
-        spread = 0.01 if layer == len(shapes) else (2 / shape[0]) ** 0.5
-        matrix = spread * jax.random.normal(jax.random.fold_in(key, layer), shape)
+        std = 0.01 if layer == len(shapes) else (2 / shape[0]) ** 0.5
+        matrix = std * jax.random.normal(jax.random.fold_in(key, layer), shape)
         weights.append((matrix, jnp.zeros(shape[1])))
     return weights
 
@@ -61,7 +61,8 @@ class Network(ni.PolicyAgent):
         if (rules.dice, rules.faces) != (self.rules.dice, self.rules.faces):
             raise ni.InputError(
                 f"this network was trained for the dice {list(self.rules.dice)} with "
-                f"{self.rules.faces} faces, and not {list(rules.dice)} with {rules.faces}"
+                f"{self.rules.faces} faces, but this game has the dice {list(rules.dice)} with "
+                f"{rules.faces} faces; train a network for this game"
             )
         if not np.array_equal(ni.bid_ladder(rules).action, ni.bid_ladder(self.rules).action):
             raise ni.InputError(
@@ -122,10 +123,10 @@ def play(
     `choose(games, key)` returns the actions [G], and any pytree to store as `Turns.notes`.
     """
     env = dataclasses.replace(env, reward="round")
-    count, seats = games.rewards.shape  # With opponents, only the learner's seat is paid.
+    num_games, seats = games.rewards.shape  # With opponents, only the learner's seat has rewards.
 
     def move(games: ni.EnvState, key: Array) -> tuple[ni.EnvState, Any]:
-        keys = jax.random.split(key, count + 1)
+        keys = jax.random.split(key, num_games + 1)
         action, notes = lax.optimization_barrier(choose(games, keys[0]))
         after = jax.vmap(env.step)(games, action, keys[1:])
         scale = 1 if env.rules.one_round else games.game.dice.sum(1, keepdims=True)
@@ -134,16 +135,22 @@ def play(
         decision = games.observation, games.legal_action_mask, action, notes
         return after, (decision, (mover, scale * step_rewards(games, after), ended[:, None]))
 
-    def look_back(later: tuple[Array, Array], now: Any) -> tuple[tuple[Array, Array], Any]:
-        """Carries each seat's next turn in the round (or -1) and reward until then [G, seats]."""
-        (following, paid), (time, (mover, rewards, ended)) = later, now
-        following, paid = jnp.where(ended, -1, following), rewards + ~ended * paid
-        own = jnp.sum(mover * following, 1), jnp.sum(mover * paid, 1)
-        return (jnp.where(mover, time, following), ~mover * paid), own
+    def backward_step(carry: tuple[Array, Array], step: Any) -> tuple[tuple[Array, Array], Any]:
+        """One step of a scan backward in time.
+
+        The carry has two arrays [G, seats]: the time of each seat's next turn in the round, or -1
+        if it has none, and its total reward until then.
+        """
+        (next_turn, reward_sum), (time, (mover, rewards, ended)) = carry, step
+        next_turn, reward_sum = jnp.where(ended, -1, next_turn), rewards + ~ended * reward_sum
+        of_mover = jnp.sum(mover * next_turn, 1), jnp.sum(mover * reward_sum, 1)
+        return (jnp.where(mover, time, next_turn), ~mover * reward_sum), of_mover
 
     games, (decisions, outcomes) = lax.scan(move, games, jax.random.split(key, moves))
-    times, unknown = jnp.arange(moves), (jnp.full((count, seats), moves), jnp.zeros((count, seats)))
-    _, (following, reward) = lax.scan(look_back, unknown, (times, outcomes), reverse=True)
-    # Drop all the last turns. Keeping the complete ones would favour rounds that ended soon.
-    known = jnp.broadcast_to(times[:, None] < moves - seats, following.shape)
-    return games, Turns._make([*decisions, reward, following < 0, following % moves, known])
+    times = jnp.arange(moves)
+    initial_carry = jnp.full((num_games, seats), moves), jnp.zeros((num_games, seats))
+    _, (next_turn, reward) = lax.scan(backward_step, initial_carry, (times, outcomes), reverse=True)
+    # Mask out all the last turns. Keeping only those whose outcome is known would bias the data
+    # toward rounds that ended early.
+    known = jnp.broadcast_to(times[:, None] < moves - seats, next_turn.shape)
+    return games, Turns._make([*decisions, reward, next_turn < 0, next_turn % moves, known])

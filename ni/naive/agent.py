@@ -13,15 +13,16 @@ A *principle* is a model of how a player moves, and a *family* is a set of princ
 5. `discount`: a longer rollout gets less weight.
 
 `Naive.observe` is step 1, and `Naive.act` is steps 2 to 5. `ni.NI` builds this agent from a user's
-options. Its defaults are fitted principles, a fixed number of rollouts, no discount, and `sweep`,
-which is the fast form of step 2.
+options. Its defaults are fitted principles, a fixed number of rollouts, no discount, and
+`backward_induction`, which is a fast form of step 2.
 
 Terms used in this package:
 
-- The *ladder* is the list of all bids in rising order, and a *rung* is one bid on it.
+- The *ladder* is the list of all bids in rising order.
 - The *standing bid* is the latest bid, which the player to move must raise or call.
 - A hand's *matching dice* for a face are those that count toward a bid on it, including wilds.
 - A *draw* is one sample of every opponent's hand and principle.
+- An *estimator* computes, for each draw, the outcome of every raise that NI could make.
 
 Shapes: P players, H hands, K principles, F faces, C possible numbers of matching dice, B bids,
 A actions (the bids and both calls), and S draws.
@@ -58,10 +59,10 @@ class Naive(Agent):
         estimator: How raises are simulated: `rollout.MOVE_BY_MOVE`, or one of its fast forms.
         budget: How many rollouts to make.
         discount: γ. A rollout of d moves has the weight γ^d.
-        react: Whether a simulated player who infers hands from bids also uses the simulated bids.
+        react: Whether simulated players who infer hands from bids also use the simulated bids.
         floor: The probability that a player ignores its principle and moves uniformly at random.
-        drift: The fraction of the posterior over principles that returns to the prior in each
-            round.
+        drift: The forgetting rate. In each round, the posterior over principles moves this fraction
+            of the way back to the prior.
     """
 
     family: Family
@@ -75,8 +76,8 @@ class Naive(Agent):
     drift: float
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
-        evaluated, _ = self.evaluate(rules, memory, observation, key)
-        return jnp.argmax(evaluated.value)
+        result, _ = self.evaluate(rules, memory, observation, key)
+        return jnp.argmax(result.value)
 
     def evaluate(
         self, rules: Rules, belief: Belief, observation: Observation, key: Array

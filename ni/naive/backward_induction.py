@@ -1,9 +1,9 @@
-"""The swept estimator: a fast form of `rollout` with the same expectation and lower variance.
+"""Backward induction: a fast form of `rollout` with the same expectation and lower variance.
 
-A *draw* is one sample of every opponent's hand and principle. For each draw, the estimator computes
-the exact expectation of every candidate raise's rollouts. It uses dynamic programming, in one pass
-(a *sweep*) down the *ladder*, which is the ordered list of all bids. The pass starts at the highest
-bid.
+This is NI's default estimator, `estimator="swept"`. A *draw* is one sample of every opponent's hand
+and principle. For each draw, the estimator computes the exact expectation of every candidate
+raise's rollouts. It makes one *backward pass* over the *ladder*, which is the ordered list of all
+bids. The pass goes from the highest bid to the lowest.
 
 Once the hands are drawn, a player's move depends only on the standing (latest) bid, and bids only
 rise. A player's *position* is its place in the turn order, with NI at 0. Let V_p(b) be NI's
@@ -21,7 +21,7 @@ is a running sum down the ladder:
     sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
 
 The value of NI's raise to b is V_1(b). A rollout lasts d moves, and ends with the reward ω. The
-*confidence* is the expectation of γ^d. It follows the same recurrence, with L = E = 1.
+*discount weight* is the expectation of γ^d. It follows the same recurrence, with L = E = 1.
 
 The pass needs only the *possible* bids above the standing bid. A bid is possible if it claims no
 more dice than are in play. In an average game, the pass covers under half of the ladder. The
@@ -56,16 +56,16 @@ Output = TypeVar("Output")
 
 
 class Value(NamedTuple):
-    """V, as the expectations [P, S] of γ^d·ω and of γ^d. `confidence` is None when γ is 1."""
+    """V, as the expectations [P, S] of γ^d·ω and of γ^d. `discount_weight` is None if γ is 1."""
 
     reward: Array
     discount_weight: Array | None
 
     def as_arrays(self) -> tuple[Array, Array]:
-        confidence = (
+        discount_weight = (
             jnp.ones_like(self.reward) if self.discount_weight is None else self.discount_weight
         )
-        return self.reward, confidence
+        return self.reward, discount_weight
 
 
 class Sums(NamedTuple):
@@ -78,7 +78,7 @@ class Sums(NamedTuple):
 class RunningSums(NamedTuple):
     """The carry of the pass: the two parts of the running sums.
 
-    `anywhere` [P, S] sums the weights `bid`, and `by_face` [F, P, S] sums the weights `follow`.
+    `any_face` [P, S] sums the weights `bid`, and `by_face` [F, P, S] sums the weights `follow`.
     """
 
     any_face: Sums
@@ -123,67 +123,69 @@ class BackwardPass:
     rules: Rules
     decision: Decision
     draws: Draws
-    key: Array  # Only `SampledBackwardPass` uses it. This sweep is deterministic, given the draws.
+    key: Array  # Only `SampledBackwardPass` uses it. This pass is deterministic, given the draws.
     discount: float
 
     def run(self) -> Value:
         """Returns the expectations [B, S] of γ^d·ω and of γ^d, if NI raises to each bid."""
 
-        def down(running: RunningSums, rung: BidStep) -> tuple[RunningSums, Value]:
-            faced, raised = self.values_at(running, rung)
-            return self.add_bid(running, rung, faced), raised
+        def visit(running: RunningSums, bid_step: BidStep) -> tuple[RunningSums, Value]:
+            faced, raised = self.values_at(running, bid_step)
+            return self.add_bid(running, bid_step, faced), raised
 
-        return scan_bids(self, down, zero_value(self.discount, self.draws.total_matches.shape[1]))
+        return scan_bids(self, visit, zero_value(self.discount, self.draws.total_matches.shape[1]))
 
-    def values_at(self, running: RunningSums, rung: BidStep) -> tuple[Value, Value]:
+    def values_at(self, running: RunningSums, bid_step: BidStep) -> tuple[Value, Value]:
         """Applies the recurrence at bid b. Returns V(b) [P, S], and NI's value [S] of bidding b."""
         decision, draws = self.decision, self.draws
-        weights, payoffs = rung.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
-        raises = jax.tree.map(jnp.add, running.any_face, rung.face_row(running.by_face))
+        weights, payoffs = bid_step.weights, pytrees.rows(decision.payoffs, np.s_[:, None])
+        raises = jax.tree.map(jnp.add, running.any_face, bid_step.face_row(running.by_face))
         liar, exact, raising = move_type_chances(
             weights.liar, weights.exact, raises.weight, weights.compares
         )
         per_weight = raising / jnp.where(raises.weight > 0, raises.weight, 1)
 
-        def facing(false: Array, spot_on: Array) -> Value:
+        def facing(false_chance: Array, exact_chance: Array) -> Value:
             """Returns V(b), given the probabilities that the bid is false and that it is exact."""
-            after_liar, after_exact = payoffs.call_values(false, spot_on)
-            confidence = None if raises.value.discount_weight is None else liar + exact
-            calls = Value(liar * after_liar + exact * after_exact, confidence)
+            after_liar, after_exact = payoffs.call_values(false_chance, exact_chance)
+            discount_weight = None if raises.value.discount_weight is None else liar + exact
+            calls = Value(liar * after_liar + exact * after_exact, discount_weight)
             return jax.tree.map(
                 lambda now, later: self.discount * (now + per_weight * later), calls, raises.value
             )
 
-        shown = draws.total_matches[rung.face]
-        quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
-        faced = lax.optimization_barrier(facing(shown < quantity, shown == quantity))
+        total_matches = draws.total_matches[bid_step.face]
+        quantity = jnp.asarray(ladder(self.rules).quantity)[bid_step.action]
+        faced = lax.optimization_barrier(
+            facing(total_matches < quantity, total_matches == quantity)
+        )
         # If the very next player calls, only that player's drawn hand has affected the moves. So
         # the belief's exact odds can replace the other opponents' drawn hands. This replacement
         # removes most of the variance, and adds no bias.
-        at = draws.matches[rung.face, 1], rung.action
-        raised = facing(decision.next_odds.false[at], decision.next_odds.exact[at])
+        index = draws.matches[bid_step.face, 1], bid_step.action
+        raised = facing(decision.next_odds.false[index], decision.next_odds.exact[index])
         return faced, pytrees.rows(raised, 1)
 
-    def add_bid(self, running: RunningSums, rung: BidStep, faced: Value) -> RunningSums:
+    def add_bid(self, running: RunningSums, bid_step: BidStep, faced: Value) -> RunningSums:
         """Adds one more bid b to the running sums W and S. `faced` is V(b)."""
-        weights = rung.weights
+        weights = bid_step.weights
         terms = Sums(jnp.float32(1), pytrees.rows(faced, self.decision.next_position))
 
-        def add_anywhere(total: Array, term: Array) -> Array:
-            return rung.gap_factor * (weights.step * total + weights.bid * term)
+        def add_any_face(total: Array, term: Array) -> Array:
+            return bid_step.gap_factor * (weights.step * total + weights.bid * term)
 
         def add_on_face(totals: Array, total: Array, term: Array) -> Array:
-            return rung.with_face_row(totals, weights.step * total + weights.follow * term)
+            return bid_step.with_face_row(totals, weights.step * total + weights.follow * term)
 
         return RunningSums(
-            jax.tree.map(add_anywhere, running.any_face, terms),
-            jax.tree.map(add_on_face, running.by_face, rung.face_row(running.by_face), terms),
+            jax.tree.map(add_any_face, running.any_face, terms),
+            jax.tree.map(add_on_face, running.by_face, bid_step.face_row(running.by_face), terms),
         )
 
 
 @dataclasses.dataclass(frozen=True)
 class BackwardEstimator:
-    """An estimator that runs a sweep of the class `kind`."""
+    """An estimator that runs one backward pass, of the class `pass_class`."""
 
     pass_class: type[BackwardPass]
 
@@ -195,10 +197,8 @@ class BackwardEstimator:
 
 def zero_value(discount: float, *shape: int) -> Value:
     """Returns a `Value` of zeros."""
-    zeros, is_discounted = (
-        jnp.zeros(shape, jnp.float32),
-        isinstance(discount, Array) or discount != 1,
-    )
+    zeros = jnp.zeros(shape, jnp.float32)
+    is_discounted = isinstance(discount, Array) or discount != 1
     return Value(zeros, zeros if is_discounted else None)
 
 
@@ -210,25 +210,27 @@ def zero_sums(rules: Rules, draws: Draws, discount: float) -> RunningSums:
 
 
 def scan_bids(
-    sweep: BackwardPass,
-    down: Callable[[RunningSums, BidStep], tuple[RunningSums, Output]],
+    backward_pass: BackwardPass,
+    visit: Callable[[RunningSums, BidStep], tuple[RunningSums, Output]],
     unvisited: Output,
 ) -> Output:
-    """Scans `down` over the possible bids, from the highest to the lowest, like `lax.scan`.
+    """Scans `visit` over the possible bids, from the highest to the lowest, like `lax.scan`.
 
     Args:
-        down: Takes the carry and a rung, and returns the new carry and that bid's output.
+        backward_pass: The pass, which has the rules, the decision and the draws.
+        visit: Takes the carry and a `BidStep`, and returns the new carry and that bid's output.
         unvisited: The output for a bid that the pass does not reach.
 
     Returns:
         The outputs [B, ...], in the order of the ladder.
     """
-    rules, decision, draws = sweep.rules, sweep.decision, sweep.draws
-    start = zero_sums(rules, draws, sweep.discount)
+    rules, decision, draws = backward_pass.rules, backward_pass.decision, backward_pass.draws
+    start = zero_sums(rules, draws, backward_pass.discount)
     chex.assert_shape(draws.matches, (rules.faces, *draws.principle.shape))
     observation, block_size = decision.observation, min(BIDS_PER_BLOCK, rules.num_bids)
+    # `below[b]` is the number of possible bids below bid b.
     listed_bids, below = (jnp.asarray(x[0])[observation.dice.sum()] for x in possible_bids(rules))
-    possible, raises = below[-1], below[-1] - below[observation.bid + 1]
+    num_possible, num_raises = below[-1], below[-1] - below[observation.bid + 1]
 
     is_ni = jnp.arange(rules.players)[:, None] == 0
     opponent = jnp.maximum(jnp.arange(rules.players)[:, None] - 1, 0)
@@ -237,48 +239,58 @@ def scan_bids(
     shape = len(decision.principles), max(rules.dice) + 1, rules.players - 1, block_size
     rows = jnp.ravel_multi_index((draws.principle, draws.matches, opponent, 0), shape, mode="clip")
 
-    def one_block(number: Array, carry: tuple[RunningSums, Output]) -> tuple[RunningSums, Output]:
-        state, outputs = carry
+    def one_block(block: Array, carry: tuple[RunningSums, Output]) -> tuple[RunningSums, Output]:
+        running, outputs = carry
         bids = listed_bids[
-            jnp.maximum(possible - 1 - number * block_size - jnp.arange(block_size + 1), 0)
+            jnp.maximum(num_possible - 1 - block * block_size - jnp.arange(block_size + 1), 0)
         ]
         bids, gaps = bids[:-1], jnp.maximum(-jnp.diff(bids) - 1, 0)
-        theirs = opponent_weights(decision, bids)
-        chex.assert_shape(theirs.bid, shape)
-        step = jnp.where(is_ni, decision.own_weights.step, theirs.step[opponent, draws.principle])
+        opponent_tables = opponent_weights(decision, bids)
+        chex.assert_shape(opponent_tables.bid, shape)
+        step = jnp.where(
+            is_ni, decision.own_weights.step, opponent_tables.step[opponent, draws.principle]
+        )
         compares = jnp.where(
-            is_ni, decision.own_weights.compares, theirs.compares[opponent, draws.principle]
+            is_ni,
+            decision.own_weights.compares,
+            opponent_tables.compares[opponent, draws.principle],
         )
         log_step = jnp.log(jnp.maximum(step, 1e-30))
-        theirs = theirs.map_tables(jnp.ravel)._replace(step=step, compares=compares)
-        own = decision.own_weights.map_tables(lambda table: table[bids])
+        opponent_tables = opponent_tables.map_tables(jnp.ravel)._replace(
+            step=step, compares=compares
+        )
+        own_tables = decision.own_weights.map_tables(lambda table: table[bids])
         faces = jnp.asarray(ladder(rules).face)[bids]
 
-        def one_rung(state: RunningSums, given: tuple[Array, ...]) -> tuple[RunningSums, Output]:
-            column, action, face, gap = given
-            at = rows[face] + column
+        def one_bid(
+            running: RunningSums, bid_inputs: tuple[Array, ...]
+        ) -> tuple[RunningSums, Output]:
+            column, action, face, gap = bid_inputs
+            index = rows[face] + column
 
             def drawn(table: Array, own_table: Array) -> Array:
-                found = table.at[at].get(mode="promise_in_bounds", wrap_negative_indices=False)
-                return jnp.where(is_ni, _row(own_table, column), found)
+                entries = table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+                return jnp.where(is_ni, _row(own_table, column), entries)
 
-            weights = theirs.map_tables(drawn, own)
+            weights = opponent_tables.map_tables(drawn, own_tables)
             weights = mask_forbidden(rules, weights, observation, decision.seats[:, None], action)
-            return down(state, BidStep(action, face, weights, jnp.exp(log_step * gap)))
+            return visit(running, BidStep(action, face, weights, jnp.exp(log_step * gap)))
 
-        state, found = lax.scan(one_rung, state, (jnp.arange(block_size), bids, faces, gaps))
-        write = functools.partial(
-            lax.dynamic_update_slice_in_dim, start_index=number * block_size, axis=0
+        running, block_outputs = lax.scan(
+            one_bid, running, (jnp.arange(block_size), bids, faces, gaps)
         )
-        return state, jax.tree.map(write, outputs, found)
+        write = functools.partial(
+            lax.dynamic_update_slice_in_dim, start_index=block * block_size, axis=0
+        )
+        return running, jax.tree.map(write, outputs, block_outputs)
 
     outputs = jax.tree.map(lambda x: lax.broadcast(x, [rules.num_bids + block_size]), unvisited)
     with loop_bound(-(-rules.num_bids // block_size)):
         _, outputs = lax.fori_loop(
-            0, (raises + block_size - 1) // block_size, one_block, (start, outputs)
+            0, (num_raises + block_size - 1) // block_size, one_block, (start, outputs)
         )
-    is_possible, rungs_from_top = jnp.diff(below) > 0, possible - below[1:]
-    return pytrees.rows(outputs, jnp.where(is_possible, rungs_from_top, -1))
+    is_possible, index_from_top = jnp.diff(below) > 0, num_possible - below[1:]
+    return pytrees.rows(outputs, jnp.where(is_possible, index_from_top, -1))
 
 
 def _row(table: Array, at: Array) -> Array:

@@ -55,17 +55,20 @@ def opponent_seats(rules: Rules, seat: Array) -> Array:
 
 
 def initial(rules: Rules, family: Family) -> Belief:
-    """Returns the belief before any opponent has been seen. `new_round` then sets its hands."""
-    public, count = hands.prior(rules, jnp.asarray(rules.dice)), len(family.principles)
+    """Returns the belief before any opponent has moved. `new_round` then sets its hands."""
+    public, num_principles = hands.prior(rules, jnp.asarray(rules.dice)), len(family.principles)
     joint = _spread(public[1:, :, None], family)
-    joint = jnp.broadcast_to(joint, (*joint.shape[:2], count))
+    joint = jnp.broadcast_to(joint, (*joint.shape[:2], num_principles))
     return Belief(joint, public, jnp.zeros((rules.players, rules.faces, max(rules.dice) + 1), "f4"))
 
 
 def new_round(
     rules: Rules, belief: Belief, observation: Observation, family: Family, drift: float
 ) -> Belief:
-    """Resets the hands to fair dice, and moves the principles toward their prior by `drift`."""
+    """Returns the belief at the start of a round, when the dice have just been rolled.
+
+    The posterior over principles moves the fraction `drift` of the way back to the prior.
+    """
     by_principle = belief.joint.sum(1)
     by_principle = (1 - drift) * by_principle + _spread(drift, family)
     public = hands.prior(rules, observation.dice)
@@ -114,27 +117,29 @@ def likelihood(
 ) -> Array:
     """Returns π_k(action | h) [H, K] for the player to move."""
     view = view_of(rules, observation, belief.read, observation.current_player)
-    choices = choices_in(rules, principles, view, observation, action)
-    return response.likelihood(rules, choices, observation, action)
+    totals = choices_in(rules, principles, view, observation, action)
+    return response.likelihood(rules, totals, observation, action)
 
 
-def after_showdown(rules: Rules, belief: Belief, observation: Observation, shown: Array) -> Belief:
-    """Conditions on the revealed hands [P, F], which shows which principles explain the moves."""
+def after_showdown(
+    rules: Rules, belief: Belief, observation: Observation, revealed: Array
+) -> Belief:
+    """Conditions on the revealed hands [P, F]. They are evidence about the principles too."""
     seats = opponent_seats(rules, observation.seat)
-    is_shown = jnp.all(
-        hands.hands_of(rules, observation.dice[seats]) == shown[seats, None], axis=-1
+    is_revealed = jnp.all(
+        hands.hands_of(rules, observation.dice[seats]) == revealed[seats, None], axis=-1
     )
-    return belief._replace(joint=jax.vmap(_condition)(belief.joint, is_shown[..., None]))
+    return belief._replace(joint=jax.vmap(_condition)(belief.joint, is_revealed[..., None]))
 
 
-def after_count(rules: Rules, belief: Belief, observation: Observation, totals: Array) -> Belief:
+def after_count(rules: Rules, belief: Belief, observation: Observation, counts: Array) -> Belief:
     """Conditions on an announced count of the dice that match the standing bid.
 
-    `totals` marks the counts that are still possible. This evidence makes the opponents' hands
-    dependent on each other. But the round is over, so only each opponent's marginal is kept.
+    `counts` is a mask of the values that the count may have. This evidence makes the opponents'
+    hands dependent on each other. But the round is over, so only each opponent's marginal is kept.
     """
     seats = opponent_seats(rules, observation.seat)
-    by_hand = announced_count.likelihood(rules, observation, seats, belief.joint.sum(2), totals)
+    by_hand = announced_count.likelihood(rules, observation, seats, belief.joint.sum(2), counts)
     return belief._replace(joint=jax.vmap(_condition)(belief.joint, by_hand[..., None]))
 
 

@@ -40,8 +40,8 @@ class Decision(NamedTuple):
         matches: [P - 1, H, F] The matching dice for each face, in each of those hands.
         own_matches: [F] The matching dice for each face, in NI's hand.
         match_chances: [P, F, C] The probability that each position has c matching dice for a face.
-        next_odds: [C, B] The odds of each bid, given NI's hand and that the next player has c
-            matching dice.
+        next_odds: [C, B] The probabilities that each bid is true, false and exact. Row c is
+            conditional on NI's hand, and on the next player having c matching dice.
     """
 
     observation: engine.Observation
@@ -122,19 +122,19 @@ def build(
 def draw(decision: Decision, key: Array, count: int) -> Draws:
     """Samples `count` independent (principle, hand) pairs for each opponent from the belief."""
     chex.assert_equal_shape_prefix([decision.joint, decision.matches], 2)
-    others = jnp.arange(len(decision.joint))[:, None]
-    uniform = jax.random.uniform(key, (2, len(others), count), jnp.float32)
+    opponents = jnp.arange(len(decision.joint))[:, None]
+    uniform = jax.random.uniform(key, (2, len(opponents), count), jnp.float32)
     hand = jax.vmap(inverse_cdf)(decision.joint.sum(2), uniform[0])
-    principle = jax.vmap(jax.vmap(inverse_cdf))(decision.joint[others, hand], uniform[1])
+    principle = jax.vmap(jax.vmap(inverse_cdf))(decision.joint[opponents, hand], uniform[1])
     return draws_from_indices(decision, jnp.pad(principle, ((1, 0), (0, 0))), hand)
 
 
 def draws_from_indices(decision: Decision, principle: Array, hand: Array) -> Draws:
     """Returns the `Draws` for the given indices of principles [P, S] and hands [P - 1, S]."""
-    theirs = decision.matches[jnp.arange(len(hand))[:, None], hand]
-    own = jnp.broadcast_to(decision.own_matches, theirs[:1].shape)
-    holds = jnp.concatenate([own, theirs]).transpose(2, 0, 1)
-    return Draws(principle, hand, holds, holds.sum(1))
+    opponent_matches = decision.matches[jnp.arange(len(hand))[:, None], hand]
+    own_matches = jnp.broadcast_to(decision.own_matches, opponent_matches[:1].shape)
+    matches = jnp.concatenate([own_matches, opponent_matches]).transpose(2, 0, 1)
+    return Draws(principle, hand, matches, matches.sum(1))
 
 
 def _own_weights(

@@ -1,8 +1,8 @@
-"""Discounting: a rollout of d further moves rests on more guesses, so it has the weight γ^d.
+"""Discounting: a longer rollout is less reliable, so a rollout of d moves has the weight γ^d.
 
 A move's value is the weighted mean Σ γ^d·ω / Σ γ^d of its rollouts' rewards ω. The plain mean of
 γ^d·ω would penalise every raise relative to an immediate call, because ω is positive. The code
-calls the weight γ^d the *confidence*.
+calls γ^d the *discount weight*, and γ^d·ω the *discounted reward*.
 
 Running totals give the value and its standard error, so the rollouts need not be stored.
 """
@@ -17,8 +17,8 @@ class Totals(NamedTuple):
     """Running sums [B], over the draws, of x = γ^d·(ω - centre), y = γ^d, and their products.
 
     `centre` is a typical reward. Subtracting it avoids float32 cancellation in the variance.
-    `draws` [] counts the draws. `products` [2B, 2B] has the summed product of every pair among the
-    x and the y, and is None unless the covariance is wanted.
+    `draws` [] counts the draws. `products` [2B, 2B] sums the outer product of the vector (x, y)
+    with itself. It is None unless the covariance is wanted.
     """
 
     draws: Array
@@ -36,18 +36,20 @@ def empty(bids: int, paired: bool = False) -> Totals:
     return Totals(jnp.int32(0), zeros, zeros, zeros, zeros, zeros, products)
 
 
-def add(totals: Totals, paid: Array, confidence: Array, centre: Array, used: Array) -> Totals:
-    """Adds draws to the totals. `paid` is γ^d·ω, `confidence` is γ^d, and both are [B, S].
+def add(
+    totals: Totals, discounted_reward: Array, discount_weight: Array, centre: Array, used: Array
+) -> Totals:
+    """Adds the draws in the mask `used` [S] to the totals.
 
-    Only the draws in the mask `used` [S] count.
+    `discounted_reward` is γ^d·ω, `discount_weight` is γ^d, and both are [B, S].
     """
-    x, y = paid - centre * confidence, confidence
+    x, y = discounted_reward - centre * discount_weight, discount_weight
     # On a CPU a product with a vector is far faster than a sum along the last axis.
     sums = (jnp.dot(t, jnp.float32(used), precision="highest") for t in (x, y, x * x, x * y, y * y))
     if (products := totals.products) is not None:
         both = jnp.concatenate([x, y]) * used
         products += jnp.dot(both, both.T, precision="highest")
-    added = (total + more for total, more in zip(totals[1:6], sums, strict=True))
+    added = (total + batch_sum for total, batch_sum in zip(totals[1:6], sums, strict=True))
     return Totals._make([totals.draws + used.sum(dtype=jnp.int32), *added, products])
 
 

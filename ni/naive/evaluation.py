@@ -41,9 +41,8 @@ class Evaluation(NamedTuple):
     capped: Array
 
 
-EvaluationWithCovariance = tuple[
-    Evaluation, Array | None
-]  # with the covariance [A, A] of the values, if wanted
+# The second item is the covariance [A, A] of the values, or None if it was not requested.
+EvaluationWithCovariance = tuple[Evaluation, Array | None]
 
 
 class RolloutBudget(NamedTuple):
@@ -72,22 +71,26 @@ def evaluate(
 ) -> EvaluationWithCovariance:
     """Returns the value of each move, under the discount `gamma`."""
     odds = bid_chances(rules, decision.belief, decision.observation)
-    observation, own = decision.observation, pytrees.rows(decision.payoffs, 0)
-    calls = jnp.stack(own.call_values(odds.false[observation.bid], odds.exact[observation.bid]))
-    typical_reward = (own.wrong + own.liar_right) / 2
+    observation, own_payoffs = decision.observation, pytrees.rows(decision.payoffs, 0)
+    call_values = jnp.stack(
+        own_payoffs.call_values(odds.false[observation.bid], odds.exact[observation.bid])
+    )
+    typical_reward = (own_payoffs.wrong + own_payoffs.liar_right) / 2
     batch_size = math.ceil(budget.max_draws / math.ceil(budget.max_draws / MAX_BATCH_SIZE))
 
     def draw_more(totals: discount.Totals) -> discount.Totals:
         deal_key, play_key = jax.random.split(jax.random.fold_in(key, totals.draws))
         draws = draw(decision, deal_key, batch_size)
-        paid, confidence = estimator(rules, decision, draws, play_key, gamma)
+        discounted_reward, discount_weight = estimator(rules, decision, draws, play_key, gamma)
         within_budget = totals.draws + jnp.arange(batch_size) < budget.max_draws
-        return discount.add(totals, paid, confidence, typical_reward, within_budget)
+        return discount.add(
+            totals, discounted_reward, discount_weight, typical_reward, within_budget
+        )
 
     def evaluation_of(totals: discount.Totals) -> Evaluation:
-        raises, stderr = discount.value_and_stderr(totals, typical_reward)
+        raise_values, stderr = discount.value_and_stderr(totals, typical_reward)
         legal = observation.legal_action_mask
-        value = jnp.where(legal, jnp.concatenate([raises, calls]), -jnp.inf)
+        value = jnp.where(legal, jnp.concatenate([raise_values, call_values]), -jnp.inf)
         best = jnp.clip(value.max(), 1e-9, 1)
         error = sample_size.error_reached(best, totals.draws, budget.quantile)
         capped = error > (math.inf if budget.error is None else budget.error)
@@ -95,10 +98,12 @@ def evaluate(
         return Evaluation(value, stderr, odds.true, totals.draws, error, capped)
 
     def needs_more(totals: discount.Totals) -> Array:
-        has_room = totals.draws < budget.max_draws
+        is_under_budget = totals.draws < budget.max_draws
         if budget.error is None:
-            return has_room
-        return has_room & ((totals.draws == 0) | (evaluation_of(totals).error > budget.error))
+            return is_under_budget
+        return is_under_budget & (
+            (totals.draws == 0) | (evaluation_of(totals).error > budget.error)
+        )
 
     totals = discount.empty(rules.num_bids, budget.with_covariance)
     if batch_size == budget.max_draws:

@@ -26,8 +26,7 @@ Reward = Callable[[Rules, RoundEnd], Array]  # Returns each seat's reward [P].
 def relative_power(rules: Rules, dice: Array, phi: Callable[[Array], Array]) -> Array:
     """Returns the method's reward [P]: ω_i = φ(n_i) / Σ_j φ(n_j).
 
-    n is `dice`, each seat's number of dice after the round. φ is `phi`, except that φ(0) is always
-    0.
+    n is `dice`, each seat's number of dice after the round. φ is `phi`, except that φ(0) = 0.
     """
     return engine.dice_shares(rules, dice, phi(dice.astype(jnp.float32)))
 
@@ -61,10 +60,12 @@ def payoffs(
 ) -> Payoffs:
     """Returns the observer's rewards if `callers[i]` calls a bid by `bidders[i]`, for each i."""
 
-    def paid(exact: bool, right: bool, caller: Array, bidder: Array) -> Array:
+    def reward_of_call(exact: bool, right: bool, caller: Array, bidder: Array) -> Array:
         call, before = calls.Call(caller, bidder, exact, right), observation.dice
         after = jnp.stack(calls.settle(rules, tuple(before), call))
         return reward(rules, RoundEnd(call, before, after))[observation.seat].astype(jnp.float32)
 
     endings = (False, False), (False, True), (True, True)
-    return Payoffs(*(jax.vmap(functools.partial(paid, *end))(callers, bidders) for end in endings))
+    return Payoffs(
+        *(jax.vmap(functools.partial(reward_of_call, *end))(callers, bidders) for end in endings)
+    )

@@ -1,7 +1,8 @@
 """Rollouts: sample every opponent's hand from the belief, and simulate the round move by move.
 
-This is the method as first described, and the reference that tests compare two fast forms with.
-`sweep` computes the expectation of these rollouts, and `sampled` samples them all in one pass.
+This is the method as first described. It has two fast forms, which tests compare with it.
+`backward_induction` computes the expectation of these rollouts, and `sampled` samples them all in
+one pass over the bids.
 """
 
 import dataclasses
@@ -87,16 +88,16 @@ def roll_out(
         odds = simulation.call_odds(call.table, call.depth, draw)
         after_liar, after_exact = pytrees.rows(decision.payoffs, call.player).call_values(*odds)
         reward = jnp.where(call.action == rules.liar_action, after_liar, after_exact)
-        confidence = jnp.float32(discount) ** call.depth
-        return confidence * reward, confidence
+        discount_weight = jnp.float32(discount) ** call.depth
+        return discount_weight * reward, discount_weight
 
-    count = draws.total_matches.shape[1]
-    keys, zeros = jax.random.split(key, count), jnp.zeros(count, jnp.float32)
+    num_draws = draws.total_matches.shape[1]
+    keys, zeros = jax.random.split(key, num_draws), jnp.zeros(num_draws, jnp.float32)
 
     def in_every_draw(candidate: Array) -> tuple[Array, Array]:
         return lax.cond(
             decision.observation.legal_action_mask[candidate],
-            lambda: jax.vmap(rollout, (None, 0, 0))(candidate, jnp.arange(count), keys),
+            lambda: jax.vmap(rollout, (None, 0, 0))(candidate, jnp.arange(num_draws), keys),
             lambda: (zeros, zeros),
         )
 
@@ -127,27 +128,25 @@ def opponent_weights(decision: Decision, bids: Array | None = None) -> MoveWeigh
     return weights._replace(step=step, compares=compares)
 
 
-def drawn_policy(
-    rules: Rules, decision: Decision, draws: Draws, responses: MoveWeights
-) -> PolicyFn:
+def drawn_policy(rules: Rules, decision: Decision, draws: Draws, weights: MoveWeights) -> PolicyFn:
     """Returns the policy of the simulated players.
 
-    An opponent uses the weights in `responses` for its drawn principle and hand. NI uses
-    `decision.own`.
+    `weights` comes from `opponent_weights`. An opponent uses the entries for its drawn principle
+    and hand. NI uses `decision.own_weights`.
     """
 
     def policy(table: Observation, position: Array, draw: Array) -> Array:
         opponent, principle = position - 1, draws.principle[position, draw]
-        held = draws.matches[:, position, draw][ladder(rules).face]  # [B]
-        theirs = responses.map_tables(
-            lambda table: select_by_held(table[principle, :, opponent], held)
+        matches = draws.matches[:, position, draw][ladder(rules).face]  # [B]
+        drawn_weights = weights.map_tables(
+            lambda table: select_by_held(table[principle, :, opponent], matches)
         )
-        theirs = theirs._replace(
-            step=responses.step[opponent, principle],
-            compares=responses.compares[opponent, principle],
+        drawn_weights = drawn_weights._replace(
+            step=weights.step[opponent, principle],
+            compares=weights.compares[opponent, principle],
         )
         return response.move_chances(
-            rules, pytrees.where(position == 0, decision.own_weights, theirs), table
+            rules, pytrees.where(position == 0, decision.own_weights, drawn_weights), table
         )
 
     return policy
@@ -158,9 +157,10 @@ def showdown_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
 
     def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:
         quantity, face = (jnp.asarray(column)[table.bid] for column in ladder(rules)[:2])
-        return draws.total_matches[face, draw] < quantity, draws.total_matches[
-            face, draw
-        ] == quantity
+        return (
+            draws.total_matches[face, draw] < quantity,
+            draws.total_matches[face, draw] == quantity,
+        )
 
     return of_bid
 

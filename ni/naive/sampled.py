@@ -1,11 +1,12 @@
 """The fast form of the sampled estimator: it samples the rollouts of `rollout` in one pass.
 
-The pass goes down the ladder as in `sweep`. But where the sweep averages over a player's moves,
-this module samples one move. Each player keeps one raise among the bids passed so far, by weighted
-reservoir sampling: a new bid replaces the kept raise with probability weight / W, where W is the
-total weight so far. So at every bid, the kept raise is a correct sample from all the legal raises,
-and no move has to evaluate the whole ladder. A player has one reservoir for the weights `bid`, and
-one for each face for the weights `follow`.
+The pass goes from the highest bid to the lowest, as in `backward_induction`. That module averages
+over a player's moves, but this one samples a single move.
+
+Each player keeps one raise among the bids visited so far, by weighted reservoir sampling. A new bid
+replaces the kept raise with probability weight / W, where W is the total weight so far. So at every
+bid, the kept raise is a correct sample from all the legal raises, and no move has to evaluate every
+bid. A player has one reservoir for the weights `bid`, and one per face for the weights `follow`.
 
 One random number for each pair of a player and a bid is enough. A player's move depends only on its
 numbers from the bid that it faces up to the bid that it makes, and its next turn starts higher. So
@@ -35,61 +36,63 @@ from ni.naive.backward_induction import (
 
 @dataclasses.dataclass(frozen=True)
 class SampledBackwardPass(BackwardPass):
-    """A sweep that samples. In its `Sums`, `value` is the outcome of the kept raise, not a sum."""
+    """A backward pass that samples. Its `Sums.value` is the kept raise's outcome, not a sum."""
 
-    def values_at(self, running: RunningSums, rung: BidStep) -> tuple[Value, Value]:
+    def values_at(self, running: RunningSums, bid_step: BidStep) -> tuple[Value, Value]:
         """Samples each player's move at one bid. Returns the outcomes [P, S], and NI's row [S].
 
         NI's row is the outcome if NI raises to this bid, so that position 1 faces it.
         """
-        weights, payoffs = rung.weights, pytrees.rows(self.decision.payoffs, np.s_[:, None])
-        anywhere, on_face = running.any_face, rung.face_row(running.by_face)
-        total = anywhere.weight + on_face.weight
+        weights, payoffs = bid_step.weights, pytrees.rows(self.decision.payoffs, np.s_[:, None])
+        any_face, on_face = running.any_face, bid_step.face_row(running.by_face)
+        total = any_face.weight + on_face.weight
         liar, exact, raising = move_type_chances(
             weights.liar, weights.exact, total, weights.compares
         )
 
-        shown = self.draws.total_matches[rung.face]
-        quantity = jnp.asarray(ladder(self.rules).quantity)[rung.action]
-        after_liar, after_exact = payoffs.call_values(shown < quantity, shown == quantity)
+        total_matches = self.draws.total_matches[bid_step.face]
+        quantity = jnp.asarray(ladder(self.rules).quantity)[bid_step.action]
+        after_liar, after_exact = payoffs.call_values(
+            total_matches < quantity, total_matches == quantity
+        )
         # [0, 1) is split in this order: a raise by `follow`, a raise by `bid`, exact, and liar.
-        uniform = self._uniform(rung)
+        uniform = self._uniform(bid_step)
         is_call = uniform >= raising
         is_exact = uniform < raising + exact
         follows = uniform * total < raising * on_face.weight
 
-        def outcome(of_call: Array, of_follow: Array, of_other: Array) -> Array:
-            of_raise = jnp.where(follows, of_follow, of_other)
+        def outcome(of_call: Array, of_follow: Array, of_any_face: Array) -> Array:
+            of_raise = jnp.where(follows, of_follow, of_any_face)
             return self.discount * jnp.where(is_call, of_call, of_raise)
 
-        confidence = None if anywhere.value.discount_weight is None else jnp.ones_like(liar)
-        called = Value(jnp.where(is_exact, after_exact, after_liar), confidence)
+        discount_weight = None if any_face.value.discount_weight is None else jnp.ones_like(liar)
+        called = Value(jnp.where(is_exact, after_exact, after_liar), discount_weight)
         faced = lax.optimization_barrier(
-            jax.tree.map(outcome, called, on_face.value, anywhere.value)
+            jax.tree.map(outcome, called, on_face.value, any_face.value)
         )
         return faced, pytrees.rows(faced, 1)
 
-    def add_bid(self, running: RunningSums, rung: BidStep, faced: Value) -> RunningSums:
+    def add_bid(self, running: RunningSums, bid_step: BidStep, faced: Value) -> RunningSums:
         """Offers one more bid to each player's reservoirs for `bid` and for `follow`."""
-        weights, raised = rung.weights, pytrees.rows(faced, self.decision.next_position)
+        weights, raised = bid_step.weights, pytrees.rows(faced, self.decision.next_position)
 
         def updated(sums: Sums, weight: Array) -> Sums:
             total = weights.step * sums.weight + weight
-            is_taken = self._uniform(rung) * total < weight
+            is_taken = self._uniform(bid_step) * total < weight
             return Sums(total, pytrees.where(is_taken, raised, sums.value))
 
-        anywhere = updated(running.any_face, weights.bid)
-        on_face = updated(rung.face_row(running.by_face), weights.follow)
+        any_face = updated(running.any_face, weights.bid)
+        on_face = updated(bid_step.face_row(running.by_face), weights.follow)
         return RunningSums(
-            anywhere._replace(weight=rung.gap_factor * anywhere.weight),
-            rung.with_face_row(running.by_face, on_face),
+            any_face._replace(weight=bid_step.gap_factor * any_face.weight),
+            bid_step.with_face_row(running.by_face, on_face),
         )
 
-    def _uniform(self, rung: BidStep) -> Array:
+    def _uniform(self, bid_step: BidStep) -> Array:
         """Returns the random number [P, S] of each player at this bid."""
-        players = np.arange(self.draws.principle.size).reshape(self.draws.principle.shape)
+        indices = np.arange(self.draws.principle.size).reshape(self.draws.principle.shape)
         return lax.optimization_barrier(
-            streams.uniform(self.key, rung.action * players.size + players)
+            streams.uniform(self.key, bid_step.action * indices.size + indices)
         )
 
 

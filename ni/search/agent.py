@@ -1,5 +1,8 @@
 """NI for the case in which a player may follow a full policy, such as a network.
 
+A *principle* is a model of how a player moves. It is either a *response principle*, which is a
+cheap function from a `View` to a `Response`, or a *policy*: a `PolicyAgent` without memory.
+
 This agent keeps the belief and the reward of the plain method, `ni.naive`, and changes two steps:
 
 - The belief update evaluates each policy for every hand that the bidder could hold (`policies`,
@@ -11,8 +14,9 @@ This search tries only a few raises, so it is better than the plain method only 
 describe the opponents. At each decision, NI therefore chooses between the two from its posterior:
 
 1. NI always searches if its own principle is a policy, or if the family has no response principles.
-2. A policy is *unproven* if the family tests it against a `BlindBidder` (see `blind`). NI searches
-   if the opponents' mean posterior on that policy is above `UNPROVEN_THRESHOLD`.
+2. A policy is *unproven* if the family also has a `BlindBidder` as its null hypothesis (see
+   `blind`). NI searches if the opponents' mean posterior on that policy is above
+   `UNPROVEN_THRESHOLD`.
 3. Any other policy is *trusted*: it is in a user's own family, or NI has learned it from earlier
    games. NI searches if any opponent's posterior on the trusted policies is above `MIN_POSTERIOR`.
 4. Otherwise NI decides by the plain method, with the response principles alone. It still uses the
@@ -79,8 +83,8 @@ class PolicySearch(Wrapper):
         return self.naive
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
-        evaluated, _ = self.evaluate(rules, memory, observation, key)
-        return self.best_move(rules, memory, observation, evaluated.value)
+        result, _ = self.evaluate(rules, memory, observation, key)
+        return self.best_move(rules, memory, observation, result.value)
 
     def evaluate(
         self, rules: Rules, belief: Belief, observation: Observation, key: Array
@@ -93,10 +97,10 @@ class PolicySearch(Wrapper):
         is_response = np.arange(len(kinds.order)) < len(kinds.responses)
 
         # Computed outside the `cond`, so that XLA can share the result with `best_move`.
-        liked = self._own_policy(rules, observation)
+        own_policy = self._own_policy(rules, observation)
 
         def with_policies() -> EvaluationWithCovariance:
-            return self._search(rules, decision, liked, key)
+            return self._search(rules, decision, own_policy, key)
 
         def without_policies() -> EvaluationWithCovariance:
             joint = _restrict_principles(decision.joint, is_response)[..., : is_response.sum()]
@@ -114,11 +118,11 @@ class PolicySearch(Wrapper):
         if not self.pull:
             return jnp.argmax(value)
         decision = self._plain.build_decision(rules, belief, observation)
-        pulled = shortlist.regularised(
+        regularised_value = shortlist.regularised(
             decision, self._own_policy(rules, observation), value, self.pull
         )
         searches = self._always_searches or self._uses_policies(rules, belief, observation)
-        return jnp.argmax(jnp.where(searches, pulled, value))
+        return jnp.argmax(jnp.where(searches, regularised_value, value))
 
     def observe(
         self, rules: Rules, memory: Belief, observation: Observation, action: Array
@@ -132,27 +136,31 @@ class PolicySearch(Wrapper):
         """Returns π_k(action | h) [H, K] for the player to move, under every kind of principle."""
         kinds, row = self._kinds, beliefs.row_of_mover(rules, observation)
         by_group: list[tuple[Array, Array]] = []
-        for group, places in kinds.groups():
+        for group, indices in kinds.groups():
             if kinds.has_blind and not by_group:  # The blind bidder is made from the first policy.
-                places = np.append(places, kinds.order[-1])
-            is_possible = belief.joint[row][:, places].sum(1) > 0
+                indices = np.append(indices, kinds.order[-1])
+            is_possible = belief.joint[row][:, indices].sum(1) > 0
             by_group.append(moves.likelihoods(rules, group, observation, action, is_possible))
-        columns = [made.T for made, _ in by_group]
+        columns = [move_chance.T for move_chance, _ in by_group]
         if kinds.responses:
-            by_responses = beliefs.likelihood(rules, kinds.responses, belief, observation, action)
-            columns.insert(0, by_responses)
+            response_columns = beliefs.likelihood(
+                rules, kinds.responses, belief, observation, action
+            )
+            columns.insert(0, response_columns)
         if kinds.has_blind:
-            made, raises = (of_each[0] for of_each in by_group[0])
+            move_chance, raise_chance = (by_policy[0] for by_policy in by_group[0])
             prior = hands.prior(rules, observation.dice[observation.current_player])
-            columns.append(blind.likelihood(rules, action, made, raises, prior)[:, None])
+            columns.append(
+                blind.likelihood(rules, action, move_chance, raise_chance, prior)[:, None]
+            )
         return kinds.in_family_order(columns)
 
     def _uses_policies(self, rules: Rules, belief: Belief, observation: Observation) -> Array:
-        """Returns whether the posterior favours the search, by rules 2 and 3 of the module."""
+        """Returns whether NI should search, by rules 2 and 3 in the module's docstring."""
         kinds, seats = self._kinds, beliefs.opponent_seats(rules, observation.seat)
-        places = kinds.order[len(kinds.responses) :][: len(kinds.policies)]
+        indices = kinds.order[len(kinds.responses) :][: len(kinds.policies)]
         has_dice = observation.dice[seats] > 0
-        posterior = belief.joint[..., places].sum(1) * has_dice[:, None]  # [P - 1, policies]
+        posterior = belief.joint[..., indices].sum(1) * has_dice[:, None]  # [P - 1, policies]
         num_unproven = len(policies.grouped(kinds.policies)[0]) if kinds.has_blind else 0
         unproven, trusted = (part.sum(1) for part in jnp.split(posterior, [num_unproven], 1))
         return (unproven.sum() > UNPROVEN_THRESHOLD * has_dice.sum()) | (
@@ -160,25 +168,28 @@ class PolicySearch(Wrapper):
         )
 
     def _search(
-        self, rules: Rules, decision: Decision, liked: Array, key: Array
+        self, rules: Rules, decision: Decision, own_policy: Array, key: Array
     ) -> EvaluationWithCovariance:
-        """Values the shortlisted raises by rollouts. `liked` [A] is NI's own policy."""
-        length = min(self.candidates, rules.num_bids)
-        decision, kinds = shortlist.keep_top_raises(rules, decision, liked, length), self._kinds
+        """Values the shortlisted raises by rollouts. `own_policy` [A] guides the shortlist."""
+        num_candidates = min(self.candidates, rules.num_bids)
+        decision = shortlist.keep_top_raises(rules, decision, own_policy, num_candidates)
+        kinds = self._kinds
         # A blind bidder is never simulated, nor are response principles that are very unlikely.
-        responds, place = jnp.bool_(True), np.arange(len(kinds.order))
+        needs_responses, index = jnp.bool_(True), np.arange(len(kinds.order))
         if kinds.responses and kinds.policies:
-            responds = _needs_response_principles(decision)
-            count = len(kinds.responses) + len(kinds.policies)
-            simulated = (place < count) & (responds | (place >= len(kinds.responses)))
+            needs_responses = _needs_response_principles(decision)
+            num_simulated = len(kinds.responses) + len(kinds.policies)
+            is_simulated = (index < num_simulated) & (
+                needs_responses | (index >= len(kinds.responses))
+            )
             decision = decision._replace(
-                joint=_restrict_principles(decision.joint, simulated)[..., :count]
+                joint=_restrict_principles(decision.joint, is_simulated)[..., :num_simulated]
             )
         is_sampled = self.naive.estimator is SAMPLED
 
         def simulation_of(rules: Rules, decision: Decision, draws: Draws) -> Simulation:
             odds_of = rollout.showdown_odds if is_sampled else weighted.marginal_odds
-            policy = _response_policy(rules, decision, draws, responds)
+            policy = _response_policy(rules, decision, draws, needs_responses)
             return Simulation(policy, odds_of(rules, decision, draws))
 
         def roll_out(
@@ -190,21 +201,27 @@ class PolicySearch(Wrapper):
             discount: float,
         ) -> tuple[Array, Array]:
             models = self._kinds.policies, self.own_principle, simulation.policy
-            seated = players.of_draws(rules, decision, draws, *models, streams.fold_in(key, 0))
+            simulated_players = players.of_draws(
+                rules, decision, draws, *models, streams.fold_in(key, 0)
+            )
             if is_sampled:
-                simulation = simulation._replace(policy=functools.partial(seated.policy, rules))
+                simulation = simulation._replace(
+                    policy=functools.partial(simulated_players.policy, rules)
+                )
                 return rollout.roll_out(rules, decision, draws, simulation, key, discount)
             odds = simulation.call_odds
-            return weighted.roll_out(rules, decision, draws, seated, odds, key, discount, length)
+            return weighted.roll_out(
+                rules, decision, draws, simulated_players, odds, key, discount, num_candidates
+            )
 
         estimator = RolloutEstimator(simulation_of, roll_out)
         return self._plain.estimate(rules, decision, estimator, key)
 
     def _own_policy(self, rules: Rules, observation: Observation) -> Array:
         """Returns NI's own policy [A]. If NI has none, the family's first policy is used."""
-        own = self.own_principle
-        guide = own if isinstance(own, PolicyAgent) else self._kinds.policies[0]
-        return policies.chances(rules, guide, observation, observation.seat, observation.hand)
+        principle = self.own_principle
+        policy = principle if isinstance(principle, PolicyAgent) else self._kinds.policies[0]
+        return policies.chances(rules, policy, observation, observation.seat, observation.hand)
 
     @property
     def _kinds(self) -> policies.PrinciplesByKind:
@@ -223,18 +240,18 @@ class PolicySearch(Wrapper):
 def _needs_response_principles(decision: Decision) -> Array:
     """Returns whether any opponent with dice has over `MIN_POSTERIOR` on response principles."""
     has_dice = decision.observation.dice[decision.seats[1:]] > 0
-    responds = decision.joint[..., : len(decision.principles)].sum((1, 2))
-    return jnp.max(responds * has_dice) > MIN_POSTERIOR
+    posterior = decision.joint[..., : len(decision.principles)].sum((1, 2))
+    return jnp.max(posterior * has_dice) > MIN_POSTERIOR
 
 
 def _restrict_principles(joint: Array, kept: ArrayLike) -> Array:
-    """Moves all of each hand's probability onto the `kept` [K] principles, in proportion.
+    """Renormalises `joint` onto the principles in the mask `kept` [K], separately for each hand.
 
-    The marginal over hands does not change.
+    So the marginal over hands does not change.
     """
     columns = jnp.float32(jnp.stack([jnp.ones_like(kept), kept], 1))
-    whole, part = jnp.unstack(jnp.dot(joint, columns, precision="highest"), axis=2)
-    scale = lax.optimization_barrier(whole / (part + 1e-30 * jnp.sum(kept)))
+    total, kept_total = jnp.unstack(jnp.dot(joint, columns, precision="highest"), axis=2)
+    scale = lax.optimization_barrier(total / (kept_total + 1e-30 * jnp.sum(kept)))
     return (joint + 1e-30) * kept * scale[..., None]
 
 
@@ -247,6 +264,8 @@ def _response_policy(rules: Rules, decision: Decision, draws: Draws, is_needed: 
         return lambda table, position, draw: response.move_chances(
             rules, decision.own_weights, table
         )
-    weigh = functools.partial(rollout.opponent_weights, decision)
-    skip = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(weigh))
-    return rollout.drawn_policy(rules, decision, draws, vmap_rules.cond(is_needed, weigh, skip))
+    compute_weights = functools.partial(rollout.opponent_weights, decision)
+    zero_weights = functools.partial(jax.tree.map, jnp.zeros_like, jax.eval_shape(compute_weights))
+    return rollout.drawn_policy(
+        rules, decision, draws, vmap_rules.cond(is_needed, compute_weights, zero_weights)
+    )

@@ -16,13 +16,15 @@ from ni.game.rules import Rules
 
 @dataclasses.dataclass(frozen=True)
 class BlindBidder:
-    """A principle that calls like its family's first policy, but picks a raise ignoring its hand.
+    """A principle that calls like its family's first policy, but whose raises ignore its hand.
 
     It is part of the belief, but rollouts never simulate it.
     """
 
 
-def likelihood(rules: Rules, action: Array, made: Array, raises: Array, prior: Array) -> Array:
+def likelihood(
+    rules: Rules, action: Array, move_chance: Array, raise_chance: Array, prior: Array
+) -> Array:
     """Returns the blind bidder's P(action | h) [H].
 
     For a raise, this is P(any raise | h) · P(that raise | any raise). The second factor is averaged
@@ -31,9 +33,9 @@ def likelihood(rules: Rules, action: Array, made: Array, raises: Array, prior: A
     Args:
         rules: The rules.
         action: The move.
-        made: [H] The probability of that move under the policy.
-        raises: [H] The probability of any raise under the policy.
+        move_chance: [H] The probability of that move under the policy.
+        raise_chance: [H] The probability of any raise under the policy.
         prior: [H] The probability of rolling each hand.
     """
-    among_raises = jnp.sum(prior * made) / jnp.maximum(jnp.sum(prior * raises), 1e-30)
-    return jnp.where(action < rules.num_bids, raises * among_raises, made)
+    given_raise = jnp.sum(prior * move_chance) / jnp.maximum(jnp.sum(prior * raise_chance), 1e-30)
+    return jnp.where(action < rules.num_bids, raise_chance * given_raise, move_chance)

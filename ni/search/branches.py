@@ -36,8 +36,8 @@ class Branches(NamedTuple):
 
 def of(rules: Rules, root: Observation) -> Branches:
     """Returns a batch of one branch, with the bids of the `root`."""
-    made = features.quantity_bits(rules, root.bidders == np.arange(rules.players)[:, None])
-    return Branches(root.bid[None], made[..., None])
+    bid_bits = features.quantity_bits(rules, root.bidders == np.arange(rules.players)[:, None])
+    return Branches(root.bid[None], bid_bits[..., None])
 
 
 def after_bids(rules: Rules, branches: Branches, seat: Array, bids: Array) -> Branches:
@@ -46,10 +46,11 @@ def after_bids(rules: Rules, branches: Branches, seat: Array, bids: Array) -> Br
     word, bit = jnp.divmod(quantity - 1, WORD_BITS)
     words, faces, _ = np.indices((*branches.bid_bits.shape[1:3], 1), sparse=True)
     word, face, bit = lax.optimization_barrier((word, face, 1 << bit))
-    own = branches.bid_bits[seat] | jnp.where((words == word) & (faces == face), bit, 0)
-    made = jnp.broadcast_to(branches.bid_bits, (len(branches.bid_bits), *own.shape))
+    seat_bits = branches.bid_bits[seat] | jnp.where((words == word) & (faces == face), bit, 0)
+    bid_bits = jnp.broadcast_to(branches.bid_bits, (len(branches.bid_bits), *seat_bits.shape))
     return Branches(
-        bids, lax.dynamic_update_index_in_dim(made, lax.optimization_barrier(own), seat, 0)
+        bids,
+        lax.dynamic_update_index_in_dim(bid_bits, lax.optimization_barrier(seat_bits), seat, 0),
     )
 
 

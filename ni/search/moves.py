@@ -44,20 +44,20 @@ class MoveChances(NamedTuple):
 
 
 def evaluator(
-    rules: Rules, like: PolicyAgent, root: Observation, branches: Branches, hands: Array
+    rules: Rules, example: PolicyAgent, root: Observation, branches: Branches, hands: Array
 ) -> Callable[[PolicyAgent], MoveChances]:
-    """Returns a function from a policy to its `MoveChances`, for policies of the class of `like`.
+    """Returns a function from a policy to its `MoveChances`, for policies of one class.
 
     Work that does not depend on a policy's weights is done here, once for all such policies.
 
     Args:
         rules: The rules.
-        like: An example of those policies.
+        example: Any policy of that class.
         root: The observation that the branches share. Its `seat` is the player to move.
         branches: N branches, or one branch that all the hands share.
         hands: [F, N] The hand of the player to move, in each branch.
     """
-    if type(like) in (SelfPlay, Clones):  # A subclass may override `policy`.
+    if type(example) in (SelfPlay, Clones):  # A subclass may override `policy`.
         inputs = features.inputs_with_hand(
             rules, branching.public_features(rules, root, branches), hands
         )
@@ -90,8 +90,8 @@ def over_all_actions(
         return chances(branching.observation(rules, root, branch), column)
 
     if len(branches.bid) == 1:
-        only = jax.tree.map(lambda x: x[..., 0], branches)
-        by_action = jax.vmap(in_branch, (None, -1), -1)(only, private)
+        branch = jax.tree.map(lambda x: x[..., 0], branches)
+        by_action = jax.vmap(in_branch, (None, -1), -1)(branch, private)
     else:
         by_action = jax.vmap(in_branch, -1, -1)(branches, private)
     return MoveChances(jnp.arange(rules.num_actions)[:, None], by_action)
@@ -106,16 +106,17 @@ def likelihoods(
 ) -> tuple[Array, Array]:
     """Evaluates a `group` of M policies, from `policies.grouped`, for the player to move.
 
-    Only the hands in the mask `possible` [H] are evaluated. The other hands get 0.
+    A group is a single policy, or an ensemble followed by some of its members. Only the hands in
+    the mask `possible` [H] are evaluated. The other hands get 0.
 
     Returns:
         π(action | h) [M, H] under each policy, and the probability [M, H] of any raise.
     """
-    root, (lead, *members) = observation._replace(seat=observation.current_player), group
-    table = branching.of(rules, root)
+    root, (first_policy, *members) = observation._replace(seat=observation.current_player), group
+    root_branch = branching.of(rules, root)
 
     def of_stack(stack: Stack, hands: Array) -> Array:
-        moves_of = evaluator(rules, stack.member(0), root, table, hands)
+        moves_of = evaluator(rules, stack.member(0), root, root_branch, hands)
 
         def of_member(number: Array) -> Array:
             actions, chances = moves_of(stack.member(number))
@@ -124,16 +125,18 @@ def likelihoods(
         return lax.map(of_member, jnp.arange(stack.size))
 
     def of_hands(hands: Array) -> Array:
-        by_member = jnp.concatenate([of_stack(stack, hands) for stack in policies.stacks_of(lead)])
+        by_member = jnp.concatenate(
+            [of_stack(stack, hands) for stack in policies.stacks_of(first_policy)]
+        )
         return jnp.stack(
-            [by_member.mean(0), *(by_member[cast(Member, one).number] for one in members)], 1
+            [by_member.mean(0), *(by_member[cast(Member, member).number] for member in members)], 1
         )
 
     every_hand = hands_of(rules, root.dice[root.seat]).T
     zeros = jnp.zeros((2, len(group), len(possible)), jnp.float32)
-    block = BLOCK_SIZE if backend.on_cpu() else None
-    made, raises = map_where(possible, block, of_hands, every_hand, zeros)
-    return made, raises
+    block_size = BLOCK_SIZE if backend.on_cpu() else None
+    move_chance, raise_chance = map_where(possible, block_size, of_hands, every_hand, zeros)
+    return move_chance, raise_chance
 
 
 def _network_chances(rules: Rules, policy: Any, seat: Array, inputs: features.Inputs) -> Array:

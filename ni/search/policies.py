@@ -28,7 +28,10 @@ AnyPrinciple = Principle | PolicyAgent
 
 
 def for_rules(rules: Rules, principle: Any) -> Any:
-    """Prepares a policy for `rules`, or refuses it if it has a memory. Other principles pass."""
+    """Prepares a policy for `rules`, and raises `InputError` if it has a memory.
+
+    A principle that is not a policy is returned unchanged.
+    """
     if not isinstance(principle, PolicyAgent):
         return principle
     ready = principle.for_rules(rules)
@@ -64,25 +67,28 @@ class PrinciplesByKind(NamedTuple):
         return list(zip(groups, np.split(self.order, ends)[1:-1], strict=True))
 
     def in_family_order(self, tables: Sequence[Array]) -> Array:
-        """Joins `tables` [H, ...] with columns sorted by kind, and restores the family's order."""
+        """Joins `tables` [H, ...], whose columns are sorted by kind, in the family's order."""
         runs: dict[int, Array] = {}  # Copying contiguous columns is much faster than a gather.
         ends = np.cumsum([table.shape[1] for table in tables])
-        for table, places in zip(tables, np.split(self.order, ends[:-1]), strict=True):
-            gaps = np.flatnonzero(np.diff(places) != 1) + 1
-            runs |= zip(places[[0, *gaps]], jnp.split(table, gaps, 1), strict=True)
-        in_order = lax.optimization_barrier([runs[place] for place in sorted(runs)])
+        for table, indices in zip(tables, np.split(self.order, ends[:-1]), strict=True):
+            gaps = np.flatnonzero(np.diff(indices) != 1) + 1
+            runs |= zip(indices[[0, *gaps]], jnp.split(table, gaps, 1), strict=True)
+        in_order = lax.optimization_barrier([runs[index] for index in sorted(runs)])
         return not_overwritten(jnp.hstack(in_order))
 
 
 def split(principles: Sequence[AnyPrinciple | BlindBidder]) -> PrinciplesByKind:
     kinds = [
-        2 if isinstance(one, BlindBidder) else isinstance(one, PolicyAgent) for one in principles
+        2 if isinstance(principle, BlindBidder) else isinstance(principle, PolicyAgent)
+        for principle in principles
     ]
     return PrinciplesByKind(
         responses=tuple(
-            one for one in principles if not isinstance(one, PolicyAgent | BlindBidder)
+            principle
+            for principle in principles
+            if not isinstance(principle, PolicyAgent | BlindBidder)
         ),
-        policies=tuple(one for one in principles if isinstance(one, PolicyAgent)),
+        policies=tuple(principle for principle in principles if isinstance(principle, PolicyAgent)),
         has_blind=2 in kinds,
         order=np.argsort(kinds, stable=True),
     )
@@ -100,7 +106,10 @@ def grouped(policies: Sequence[PolicyAgent]) -> list[tuple[PolicyAgent, ...]]:
 
 
 class Stack(NamedTuple):
-    """`size` policies with one tree structure, which compile once. `member(i)` returns policy i."""
+    """`size` policies with the same tree structure, so that they share one compiled program.
+
+    `member(i)` returns policy i.
+    """
 
     size: int
     member: Callable[[Array | int], PolicyAgent]
@@ -121,7 +130,7 @@ def chances(
 
     Illegal moves get 0, and the rest are normalised.
     """
-    seen = table._replace(seat=seat, current_player=seat, hand=hand)
-    stated = policy_of(policy, rules, _no_memory(rules, policy), seen)
-    legal = jnp.where(table.legal_action_mask, jnp.float32(stated), 0)
-    return legal / jnp.maximum(legal.sum(), 1e-30)
+    observation = table._replace(seat=seat, current_player=seat, hand=hand)
+    raw_chances = policy_of(policy, rules, _no_memory(rules, policy), observation)
+    legal_chances = jnp.where(table.legal_action_mask, jnp.float32(raw_chances), 0)
+    return legal_chances / jnp.maximum(legal_chances.sum(), 1e-30)

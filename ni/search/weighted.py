@@ -1,7 +1,7 @@
 """Weighted rollouts, which replace `ni.naive.rollout` when a principle may be a `PolicyAgent`.
 
-The sweep does not apply to policies, and evaluating a policy is expensive. So each evaluation is
-used in full, which reduces the variance in two ways:
+Backward induction does not apply to policies, and evaluating a policy is expensive. So these
+rollouts need a low variance, which they get in two ways:
 
 - At every move, both calls add to the value, each weighted by its probability. Only two things are
   sampled: whether the rollout continues, and with which raise.
@@ -88,29 +88,31 @@ def roll_out(
     call_odds: OddsFn,
     key: Array,
     discount: float,
-    most: int,
+    max_raises: int,
 ) -> tuple[Array, Array]:
     """Returns two sums [B bids, S draws] over each rollout's calls, weighted by their probability.
 
     The first sums γ^d·ω and the second γ^d, where d is the call's depth and ω is NI's reward. A bid
     that is not legal gets 0 in both.
 
-    `most` is a static upper bound on the number of legal raises.
+    `max_raises` is a static upper bound on the number of legal raises.
     """
-    observation, count = decision.observation, draws.total_matches.shape[1]
+    observation, num_draws = decision.observation, draws.total_matches.shape[1]
     legal = observation.legal_action_mask[: rules.num_bids]
-    candidates = jnp.sum(jnp.cumsum(legal)[:, None] <= jnp.arange(most), 0)  # padded with B
-    draw_of = jnp.tile(jnp.arange(count), most)
+    candidates = jnp.sum(jnp.cumsum(legal)[:, None] <= jnp.arange(max_raises), 0)  # padded with B
+    draw_of = jnp.tile(jnp.arange(num_draws), max_raises)
 
     def next_move(rollouts: _Rollouts) -> _Rollouts:
         depth, player, branches = rollouts[:3]
         seat = decision.seats[player]
         root = observation._replace(seat=seat, current_player=seat, bidder=seats_before[player])
         turn = _Turn(root, streams.seed_of(streams.fold_in(key, 2 * depth)))
-        situations = _PolicyInputs(branches, jnp.tile(players.hands[player].T, most), draw_of)
-        follows = jnp.where(rollouts.continues, jnp.tile(players.policy_index[player], most), -1)
+        inputs = _PolicyInputs(branches, jnp.tile(players.hands[player].T, max_raises), draw_of)
+        policy_index = jnp.where(
+            rollouts.continues, jnp.tile(players.policy_index[player], max_raises), -1
+        )
         (raising, liar, exact), bids = _evaluate_policies(
-            rules, players, follows, player, turn, situations
+            rules, players, policy_index, player, turn, inputs
         )
 
         def odds_in(branch: Branches, draw: Array) -> tuple[Array, Array]:
@@ -129,41 +131,43 @@ def roll_out(
             discount_weight=rollouts.discount_weight + weight * (liar + exact),
         )
 
-    def goes_on(rollouts: _Rollouts) -> Array:
+    def any_continues(rollouts: _Rollouts) -> Array:
         return rollouts.continues.any()  # The loop ends, as the highest bid cannot be raised.
 
     is_before = decision.next_position[:, None] == jnp.arange(rules.players)
     seats_before = decision.seats[is_before.argmax(0)]
-    bids, zeros = jnp.repeat(candidates, count), jnp.zeros(most * count, jnp.float32)
+    bids, zeros = jnp.repeat(candidates, num_draws), jnp.zeros(max_raises * num_draws, jnp.float32)
     raised = branching.after_bids(rules, branching.of(rules, observation), observation.seat, bids)
     start = _Rollouts(
         jnp.int32(1), decision.next_position[0], raised, bids < rules.num_bids, zeros, zeros
     )
     with loop_bound(rules.num_bids):
-        ended = lax.while_loop(goes_on, next_move, start)
+        final = lax.while_loop(any_continues, next_move, start)
 
     def by_bid(sums: Array) -> Array:
         rank = jnp.cumsum(legal) - 1
-        return legal[:, None] * jnp.take(sums.reshape(most, count), rank, 0, mode="clip")
+        return legal[:, None] * jnp.take(sums.reshape(max_raises, num_draws), rank, 0, mode="clip")
 
-    return by_bid(ended.discounted_reward), by_bid(ended.discount_weight)
+    return by_bid(final.discounted_reward), by_bid(final.discount_weight)
 
 
 def _evaluate_policies(
     rules: Rules,
     players: Players,
-    follows: Array,
+    policy_index: Array,
     player: Array,
     turn: _Turn,
-    situations: _PolicyInputs,
+    inputs: _PolicyInputs,
 ) -> _PolicyOutputs:
     """Evaluates the policy of the player to move in each rollout.
 
-    `follows` [N] has the number of that policy, or -1 for a rollout that has ended.
+    `policy_index` [N] has the index of that policy, or -1 for a rollout that has ended.
     """
-    answers = _PolicyOutputs(jnp.zeros((3, len(follows)), jnp.float32), jnp.zeros_like(follows))
+    outputs = _PolicyOutputs(
+        jnp.zeros((3, len(policy_index)), jnp.float32), jnp.zeros_like(policy_index)
+    )
 
-    def block(size: int) -> int | None:
+    def block_size(size: int) -> int | None:
         return size if backend.on_cpu() else None
 
     def by_policy(policy: PolicyAgent, turn: _Turn, batch: _PolicyInputs) -> _PolicyOutputs:
@@ -171,28 +175,32 @@ def _evaluate_policies(
         return _sample_raises(rules, moves_of(policy), turn, batch.draws)
 
     def by_member(
-        stack: Stack, first: int, number: Array, answers: _PolicyOutputs
+        stack: Stack, offset: int, number: Array, outputs: _PolicyOutputs
     ) -> _PolicyOutputs:
         # The rollouts are divided among an ensemble's members, so each member uses smaller blocks.
-        size = block(moves.BLOCK_SIZE if stack.size == 1 else moves.BLOCK_SIZE // 2)
-        given = stack.member(number), turn, situations, answers
-        return vmap_rules.map_model_where(follows == first + number, size, by_policy, *given)
+        size = block_size(moves.BLOCK_SIZE if stack.size == 1 else moves.BLOCK_SIZE // 2)
+        arguments = stack.member(number), turn, inputs, outputs
+        return vmap_rules.map_model_where(
+            policy_index == offset + number, size, by_policy, *arguments
+        )
 
-    def by_responses(batch: _PolicyInputs) -> _PolicyOutputs:
+    def by_response_policy(batch: _PolicyInputs) -> _PolicyOutputs:
         def chances(table: Observation, draw: Array) -> Array:
             return players.response_policy(table, player, draw)  # type: ignore[misc]
 
-        found = moves.over_all_actions(rules, chances, turn.root, batch.branches, batch.draws)
-        return _sample_raises(rules, found, turn, batch.draws)
-
-    for stack, first in zip(players.stacks, players.offsets[:-1], strict=True):
-        answers = lax.fori_loop(0, stack.size, functools.partial(by_member, stack, first), answers)
-    if players.response_policy:
-        responds = follows == players.offsets[-1]
-        answers = map_where(
-            responds, block(moves.BLOCK_SIZE // 2), by_responses, situations, answers
+        move_chances = moves.over_all_actions(
+            rules, chances, turn.root, batch.branches, batch.draws
         )
-    return answers
+        return _sample_raises(rules, move_chances, turn, batch.draws)
+
+    for stack, offset in zip(players.stacks, players.offsets[:-1], strict=True):
+        outputs = lax.fori_loop(0, stack.size, functools.partial(by_member, stack, offset), outputs)
+    if players.response_policy:
+        uses_responses = policy_index == players.offsets[-1]
+        outputs = map_where(
+            uses_responses, block_size(moves.BLOCK_SIZE // 2), by_response_policy, inputs, outputs
+        )
+    return outputs
 
 
 def _sample_raises(rules: Rules, options: MoveChances, turn: _Turn, draws: Array) -> _PolicyOutputs:
@@ -212,20 +220,18 @@ def marginal_odds(rules: Rules, decision: Decision, draws: Draws) -> OddsFn:
     By move d of a rollout, NI and the next d players have acted, so their known or sampled dice are
     used. The other hands are marginalised under NI's belief.
     """
-    unseen = [odds.zero_matches_pmf(rules)]
+    unseen_pmfs = [odds.zero_matches_pmf(rules)]
     for chances in decision.match_chances[:1:-1]:
-        unseen.insert(0, odds.convolve_hand(rules, unseen[0], chances))
-    exactly, drawn_total = (
-        jnp.stack(unseen),
-        jnp.cumsum(draws.matches, 1),
-    )  # [P - 1, F, N], [F, P, S]
-    fewer = jnp.cumsum(exactly, 2) - exactly
+        unseen_pmfs.insert(0, odds.convolve_hand(rules, unseen_pmfs[0], chances))
+    pmf = jnp.stack(unseen_pmfs)  # [P - 1, F, number of matching dice]
+    drawn_total = jnp.cumsum(draws.matches, 1)  # [F, P, S]
+    chance_of_fewer = jnp.cumsum(pmf, 2) - pmf
 
     def of_bid(table: Observation, depth: Array, draw: Array) -> tuple[Array, Array]:
         quantity, face = (jnp.asarray(column)[table.bid] for column in ladder(rules)[:2])
         last = jnp.minimum(depth, rules.players - 1)
         needed = quantity - drawn_total[face, last, draw]
-        at = last - 1, face, jnp.maximum(needed, 0)
-        return fewer[at], exactly[at] * (needed >= 0)
+        index = last - 1, face, jnp.maximum(needed, 0)
+        return chance_of_fewer[index], pmf[index] * (needed >= 0)
 
     return of_bid

@@ -70,7 +70,9 @@ def _two_simulations(
 ) -> Simulation:
     """Returns a simulation that uses `no_wilds` once a rollout's bids have turned the wilds off."""
 
-    def by_table(before: Callable[..., Tree], after: Callable[..., Tree]) -> Callable[..., Tree]:
+    def switch_on_wilds(
+        before: Callable[..., Tree], after: Callable[..., Tree]
+    ) -> Callable[..., Tree]:
         def function(table: Observation, *rest: Array) -> Tree:
             are_off = engine.wilds_off(rules, table)
             return pytrees.where(are_off, after(table, *rest), before(table, *rest))
@@ -82,41 +84,46 @@ def _two_simulations(
         rules, no_wilds, draws_from_indices(no_wilds, draws.principle, draws.hand)
     )
     return Simulation(
-        by_table(before.policy, after.policy), by_table(before.call_odds, after.call_odds)
+        switch_on_wilds(before.policy, after.policy),
+        switch_on_wilds(before.call_odds, after.call_odds),
     )
 
 
 def _two_passes(
     no_wilds: Decision,
-    kind: type[BackwardPass],
+    pass_class: type[BackwardPass],
     rules: Rules,
     decision: Decision,
     draws: Draws,
     key: Array,
     discount: float,
 ) -> tuple[Array, Array]:
-    """Sweeps without wilds, and then with wilds.
+    """Runs one backward pass without wilds, and then one with wilds.
 
-    In the second sweep, a bid on the wild face takes its value from the first.
+    In the second pass, a bid on the wild face takes its value from the first.
     """
     on_wild = jnp.asarray(ladder(rules).on_wild)
-    first = kind(
+    first = pass_class(
         rules, no_wilds, draws_from_indices(no_wilds, draws.principle, draws.hand), key, discount
     )
-    second = kind(rules, decision, draws, key, discount)
-    not_faced = zero_value(discount, *draws.principle.shape)
-    not_raised = pytrees.rows(not_faced, 0)
+    second = pass_class(rules, decision, draws, key, discount)
+    zero_faced = zero_value(discount, *draws.principle.shape)
+    zero_raised = pytrees.rows(zero_faced, 0)
 
-    def first_down(running: RunningSums, rung: BidStep) -> tuple[RunningSums, tuple[Value, Value]]:
-        faced, raised = first.values_at(running, rung)
-        return first.add_bid(running, rung, faced), (faced, raised)
+    def visit_first(
+        running: RunningSums, bid_step: BidStep
+    ) -> tuple[RunningSums, tuple[Value, Value]]:
+        faced, raised = first.values_at(running, bid_step)
+        return first.add_bid(running, bid_step, faced), (faced, raised)
 
-    faced, raised = scan_bids(first, first_down, (not_faced, not_raised))
+    faced, raised = scan_bids(first, visit_first, (zero_faced, zero_raised))
 
-    def second_down(running: RunningSums, rung: BidStep) -> tuple[RunningSums, Value]:
-        with_wilds, value = second.values_at(running, rung)
-        now = pytrees.where(on_wild[rung.action], pytrees.rows(faced, rung.action), with_wilds)
-        return second.add_bid(running, rung, now), value
+    def visit_second(running: RunningSums, bid_step: BidStep) -> tuple[RunningSums, Value]:
+        with_wilds, value = second.values_at(running, bid_step)
+        value_faced = pytrees.where(
+            on_wild[bid_step.action], pytrees.rows(faced, bid_step.action), with_wilds
+        )
+        return second.add_bid(running, bid_step, value_faced), value
 
-    values = scan_bids(second, second_down, not_raised)
+    values = scan_bids(second, visit_second, zero_raised)
     return pytrees.where(on_wild[:, None], raised, values).as_arrays()

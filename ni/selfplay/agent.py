@@ -67,10 +67,8 @@ def load_critic(run: Path, width: int) -> network.Params | None:
     """Returns the critic that a finished run saved with its policy of this `width`, or None."""
     if not (file := formats.find_file(run, formats.AGENT)):
         return None
-    archive, sizes = (
-        storage.Archive(file, formats.AGENT),
-        network.shapes(network.critic_width(width), critic=True),
-    )
+    archive = storage.Archive(file, formats.AGENT)
+    sizes = network.shapes(network.critic_width(width), critic=True)
     if not archive.has(f"{CRITIC}mix"):
         return None
     return {name: archive.weights(CRITIC + name, shape) for name, shape in sizes.items()}  # type: ignore[misc]

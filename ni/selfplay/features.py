@@ -20,14 +20,14 @@ from ni.game.ladder import ladder, wild_face
 from ni.game.rules import Rules
 from ni.inference import odds
 
-RAISES_PER_FACE = 5  # R: a face's three lowest legal raises, and two more near the table's average.
+# R: a face's three lowest legal raises, and two higher ones. Those two jump to just under the
+# expected number of matching dice, if that is higher still.
+RAISES_PER_FACE = 5
 GROUPS = 4  # The observer, the next player, the previous one, and the rest.
 WORD_BITS = 24  # The bits in a packed word: as many as a float32 holds exactly.
-FACE_INPUTS, SHARED_INPUTS, PRIVILEGED_INPUTS = (
-    3 * RAISES_PER_FACE + 4 * GROUPS + 6,
-    21,
-    RAISES_PER_FACE + GROUPS + 1,
-)
+FACE_INPUTS = 3 * RAISES_PER_FACE + 4 * GROUPS + 6
+SHARED_INPUTS = 21
+PRIVILEGED_INPUTS = RAISES_PER_FACE + GROUPS + 1
 
 
 class Inputs(NamedTuple):
@@ -76,11 +76,13 @@ class PublicFeatures(NamedTuple):
 def groups(dice: Array, seat: Array) -> Array:
     """Returns a mask [GROUPS, P] of each group's players. A sole opponent is the next player."""
     players, playing = len(dice), dice > 0
-    places = (jnp.arange(players) - seat) % players
-    own = places == 0
-    following = places == jnp.min(jnp.where(playing & ~own, places, players))
-    previous = (places == jnp.max(jnp.where(playing, places, 0))) & ~following & ~own
-    return jnp.stack([own, following, previous, playing & ~(own | following | previous)])
+    offsets = (jnp.arange(players) - seat) % players
+    is_observer = offsets == 0
+    is_next = offsets == jnp.min(jnp.where(playing & ~is_observer, offsets, players))
+    is_previous = (offsets == jnp.max(jnp.where(playing, offsets, 0))) & ~is_next & ~is_observer
+    return jnp.stack(
+        [is_observer, is_next, is_previous, playing & ~(is_observer | is_next | is_previous)]
+    )
 
 
 def quantity_bits(rules: Rules, sets: Array) -> Array:
@@ -104,9 +106,9 @@ def public_features(rules: Rules, observation: engine.Observation) -> PublicFeat
     bidding_group = jnp.full(rules.num_bids, -1)
     for seat in range(rules.players):  # A chain of `where` vectorises, unlike a gather.
         bidding_group = jnp.where(observation.bidders == seat, group_of[seat], bidding_group)
-    made = bidding_group == np.arange(GROUPS)[:, None]
+    has_bid = bidding_group == np.arange(GROUPS)[:, None]
     may_raise, may_call = jnp.split(observation.legal_action_mask, [rules.num_bids])
-    bits = quantity_bits(rules, jnp.concatenate([made, may_raise[None]]))
+    bits = quantity_bits(rules, jnp.concatenate([has_bid, may_raise[None]]))
     return PublicFeatures(
         seat=observation.seat,
         dice=observation.dice,
@@ -119,56 +121,70 @@ def public_features(rules: Rules, observation: engine.Observation) -> PublicFeat
     )
 
 
-def inputs_with_hand(rules: Rules, table: PublicFeatures, hand: Array) -> Inputs:
-    """Returns the inputs [..., N] for a `hand` [F, ...]. A table [..., 1] is broadcast."""
-    bids, wilds_off = ladder(rules), table.wilds_off
-    faces = np.arange(rules.faces).reshape(-1, *[1] * table.bid.ndim)  # [F, ...]
-    members = groups(table.dice, table.seat)
-    group_dice = jnp.sum(members * table.dice, 1)
-    in_play, own_dice = table.dice.sum(), group_dice[0]
+def inputs_with_hand(rules: Rules, public: PublicFeatures, hand: Array) -> Inputs:
+    """Returns the inputs [..., N] for a `hand` [F, ...].
+
+    If the last axis of `public` has length 1, it is broadcast over the N hands.
+    """
+    bids, wilds_off = ladder(rules), public.wilds_off
+    faces = np.arange(rules.faces).reshape(-1, *[1] * public.bid.ndim)  # [F, ...]
+    members = groups(public.dice, public.seat)
+    group_dice = jnp.sum(members * public.dice, 1)
+    in_play, own_dice = public.dice.sum(), group_dice[0]
 
     is_wild = (faces == wild_face(rules)) & ~wilds_off
-    held = engine.matching_dice(rules, hand.T, wilds_off[..., None]).T
-    with_wilds, without = odds.die_chance(rules)[:, bids.action[0][faces]].astype(np.float32)
-    chance = jnp.where(wilds_off, without, with_wilds)
-    average, spread = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
+    matches = engine.matching_dice(rules, hand.T, wilds_off[..., None]).T
+    with_wilds, without_wilds = odds.die_chance(rules)[:, bids.action[0][faces]].astype(np.float32)
+    chance = jnp.where(wilds_off, without_wilds, with_wilds)
+    expected, std = in_play * chance, jnp.sqrt(in_play * chance * (1 - chance) + 0.25)
 
     def z_score(quantity: Array) -> Array:
         """Returns the scaled z-score of a bid on each face, for someone who has seen no dice."""
-        return jnp.clip((quantity - average) / spread, -4, 4) / 2
+        return jnp.clip((quantity - expected) / std, -4, 4) / 2
 
     def action_of(quantity: Array) -> Array:
         """Returns the bid of each quantity on its face."""
-        at = (jnp.clip(quantity, 1, len(bids.action)) - 1) * rules.faces + faces
-        return jnp.take(bids.action.ravel(), at, mode="clip")
+        index = (jnp.clip(quantity, 1, len(bids.action)) - 1) * rules.faces + faces
+        return jnp.take(bids.action.ravel(), index, mode="clip")
 
-    lowest, average = lax.optimization_barrier((table.lowest, average))
-    jump = jnp.maximum(lowest + 3, jnp.int32(average - 0.99))
+    lowest, expected = lax.optimization_barrier((public.lowest, expected))
+    jump = jnp.maximum(lowest + 3, jnp.int32(expected - 0.99))
     quantities = jnp.stack([lowest, lowest + 1, lowest + 2, jump, jump + 1])  # [R, F, ...]
     legal = quantities <= in_play
     raises = action_of(quantities)
-    fair = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, held, raises)
+    raise_odds = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, matches, raises)
 
-    counts, least, most = _count_min_max(rules, table.bid_bits)  # [GROUPS, F, ...]
-    backed = counts > 0
-    latest = jnp.where(backed, action_of(most), -1)
-    earliest = jnp.where(backed, action_of(least), rules.num_bids)
+    counts, min_quantity, max_quantity = _count_min_max(rules, public.bid_bits)  # [GROUPS, F, ...]
+    has_bid = counts > 0
+    latest = jnp.where(has_bid, action_of(max_quantity), -1)
+    earliest = jnp.where(has_bid, action_of(min_quantity), rules.num_bids)
 
-    opening = table.bid == engine.NO_BID
-    standing = ~opening & (faces == jnp.asarray(bids.face)[table.bid])
-    quantity, toward = jnp.asarray(bids.quantity)[table.bid], jnp.sum(held * standing, 0)
-    faced = odds.fair_odds_at(rules, in_play - own_dice, wilds_off, toward, table.bid)
+    opening = public.bid == engine.NO_BID
+    standing = ~opening & (faces == jnp.asarray(bids.face)[public.bid])
+    quantity = jnp.asarray(bids.quantity)[public.bid]
+    standing_matches = jnp.sum(matches * standing, 0)
+    standing_odds = odds.fair_odds_at(
+        rules, in_play - own_dice, wilds_off, standing_matches, public.bid
+    )
     by_face = [
-        *(legal * part for part in (fair.true, 2 * fair.exact, z_score(quantities))),
+        *(legal * part for part in (raise_odds.true, 2 * raise_odds.exact, z_score(quantities))),
         jnp.sqrt(counts),
-        backed & (latest == latest.max(1, keepdims=True)),
-        backed & (earliest == earliest.min(1, keepdims=True)),
-        backed * z_score(most),
-        *(x[None] for x in (held / 2, held / jnp.maximum(own_dice, 1), held == 0)),
+        has_bid & (latest == latest.max(1, keepdims=True)),
+        has_bid & (earliest == earliest.min(1, keepdims=True)),
+        has_bid * z_score(max_quantity),
+        *(x[None] for x in (matches / 2, matches / jnp.maximum(own_dice, 1), matches == 0)),
         *(x[None] for x in (legal[0], standing, is_wild)),
     ]
     shared = [
-        *(~opening * x for x in (faced.true, 2 * faced.exact, toward / 2, toward >= quantity)),
+        *(
+            ~opening * x
+            for x in (
+                standing_odds.true,
+                2 * standing_odds.exact,
+                standing_matches / 2,
+                standing_matches >= quantity,
+            )
+        ),
         jnp.sum(standing * z_score(quantity), 0),
         opening,
         jnp.sqrt(counts.sum((0, 1))) / 2,
@@ -178,9 +194,9 @@ def inputs_with_hand(rules: Rules, table: PublicFeatures, hand: Array) -> Inputs
         jnp.log(in_play) - 2,
         members[3].sum() / 3,
         members[2].any(),
-        table.palifico,
+        public.palifico,
         rules.exact == "spot_on",
-        (rules.exact == "calza") & (own_dice < jnp.asarray(rules.dice)[table.seat]),
+        (rules.exact == "calza") & (own_dice < jnp.asarray(rules.dice)[public.seat]),
         rules.exact == "calza",
         rules.effective.order == "plain",
         6 / rules.faces - 1,
@@ -193,21 +209,23 @@ def inputs_with_hand(rules: Rules, table: PublicFeatures, hand: Array) -> Inputs
     calls = jnp.array([rules.liar_action, rules.exact_action], jnp.int32).reshape(
         2, *faces.shape[1:]
     )
-    by_face = [jnp.broadcast_to(jnp.float32(x), (len(x), *held.shape)) for x in by_face]
+    by_face = [jnp.broadcast_to(jnp.float32(x), (len(x), *matches.shape)) for x in by_face]
     return Inputs(
         by_face=jnp.concatenate(by_face).swapaxes(0, 1),
-        shared=jnp.stack([jnp.broadcast_to(jnp.float32(x), toward.shape) for x in shared]),
-        standing=jnp.broadcast_to(jnp.float32(standing), held.shape),
+        shared=jnp.stack(
+            [jnp.broadcast_to(jnp.float32(x), standing_matches.shape) for x in shared]
+        ),
+        standing=jnp.broadcast_to(jnp.float32(standing), matches.shape),
         actions=by_move(raises, calls),
-        legal=by_move(legal, table.may_call),
+        legal=by_move(legal, public.may_call),
     )
 
 
-def over_actions(rules: Rules, seen: Inputs, chances: Array) -> Array:
+def over_actions(rules: Rules, policy_inputs: Inputs, chances: Array) -> Array:
     """Maps the probabilities [F · R + 2] of the policy's moves onto the game's actions [A]."""
     bids = ladder(rules)
     actions, raises = (
-        x[:-2].reshape(rules.faces, RAISES_PER_FACE).T for x in (seen.actions, chances)
+        x[:-2].reshape(rules.faces, RAISES_PER_FACE).T for x in (policy_inputs.actions, chances)
     )
     by_quantity = sum(  # [Q, F]
         (bids.action == action) * chance for action, chance in zip(actions, raises, strict=True)
@@ -222,27 +240,37 @@ def _count_min_max(rules: Rules, bits: Array) -> tuple[Array, Array, Array]:
     Each result is [K, F, ...]. For a face with no bid, the lowest is the total number of dice plus
     1, and the highest is 0.
     """
-    count = most = jnp.zeros_like(bits[:, 0])
-    least = count + sum(rules.dice) + 1
+    count = highest = jnp.zeros_like(bits[:, 0])
+    lowest = count + sum(rules.dice) + 1
     for number, word in enumerate(jnp.unstack(bits, axis=1)):
         top = WORD_BITS * number + 32
         count += lax.population_count(word)
-        least = jnp.where(word > 0, jnp.minimum(least, top - lax.clz(word & -word)), least)
-        most = jnp.where(word > 0, top - lax.clz(word), most)
-    return count, least, most
+        lowest = jnp.where(word > 0, jnp.minimum(lowest, top - lax.clz(word & -word)), lowest)
+        highest = jnp.where(word > 0, top - lax.clz(word), highest)
+    return count, lowest, highest
 
 
-def privileged_inputs(rules: Rules, state: engine.State, seen: Inputs) -> Array:
-    """Returns the critic's extra inputs [F, PRIVILEGED_INPUTS]: the hands, and the true bids."""
+def privileged_inputs(rules: Rules, state: engine.State, policy_inputs: Inputs) -> Array:
+    """Returns the inputs [F, PRIVILEGED_INPUTS] that only the critic sees.
+
+    They are each group's matching dice, and the margin by which each candidate raise and the
+    standing bid is true or false.
+    """
     quantity = jnp.asarray(ladder(rules).quantity)
     members = groups(state.dice, state.current_player)
-    held = jnp.sum(
+    matches = jnp.sum(
         members[..., None]
         * engine.matching_dice(rules, state.hands, engine.wilds_off(rules, state)),
         1,
     )
-    total = held.sum(0)
-    spare = total[:, None] - quantity[seen.actions[:-2]].reshape(rules.faces, RAISES_PER_FACE)
-    standing_spare = seen.standing * (total - quantity[state.bid] + 0.5)
-    parts = [jnp.clip(spare + 0.5, -2, 2), held.T / 2, jnp.clip(standing_spare, -2, 2)[:, None]]
+    total = matches.sum(0)
+    margin = total[:, None] - quantity[policy_inputs.actions[:-2]].reshape(
+        rules.faces, RAISES_PER_FACE
+    )
+    standing_margin = policy_inputs.standing * (total - quantity[state.bid] + 0.5)
+    parts = [
+        jnp.clip(margin + 0.5, -2, 2),
+        matches.T / 2,
+        jnp.clip(standing_margin, -2, 2)[:, None],
+    ]
     return jnp.concatenate(parts, 1, dtype=jnp.float32)

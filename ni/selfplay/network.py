@@ -47,16 +47,16 @@ def init(key: Array, width: int, critic: bool = False) -> Params:
     }
 
 
-def log_policy(weights: Params, seen: Inputs) -> Array:
+def log_policy(weights: Params, inputs: Inputs) -> Array:
     """Returns the log-probability [F · R + 2] of each of the policy's moves."""
-    by_face, whole = _body(weights, seen.by_face, seen)
+    by_face, pooled = _body(weights, inputs.by_face, inputs)
     logits = jnp.concatenate(
-        [_dot(by_face, weights["raises"]).ravel(), _dot(whole, weights["whole"])]
+        [_dot(by_face, weights["raises"]).ravel(), _dot(pooled, weights["whole"])]
     )
-    return jax.nn.log_softmax(jnp.where(seen.legal, logits, ILLEGAL))
+    return jax.nn.log_softmax(jnp.where(inputs.legal, logits, ILLEGAL))
 
 
-def batched_logits(weights: Params, seen: Inputs) -> Array:
+def batched_logits(weights: Params, inputs: Inputs) -> Array:
     """Returns the logits [F · R + 2, N] of `log_policy`, for inputs with a last axis of N.
 
     This is the same network with the batch axis last. A CPU runs it much faster than a `vmap` of
@@ -71,41 +71,41 @@ def batched_logits(weights: Params, seen: Inputs) -> Array:
 
     def summary(units: Array) -> Array:
         faces = jnp.unstack(units, axis=1)
-        standing = sum(row * face for row, face in zip(seen.standing, faces, strict=True))
+        standing = sum(row * face for row, face in zip(inputs.standing, faces, strict=True))
         return jnp.concatenate(lax.optimization_barrier((sum(faces) / len(faces), standing)))
 
     def affine(name: str, x: Array) -> Array:
         return matrix_times(weights[name][:-1].T, x) + weights[name][-1, :, None]
 
-    shared = affine("shared", seen.shared)
-    first = units_of(layer("face", seen.by_face.swapaxes(0, 1)), shared)
+    shared = affine("shared", inputs.shared)
+    first = units_of(layer("face", inputs.by_face.swapaxes(0, 1)), shared)
     second = units_of(layer("mix", first), affine("summary", summary(first)))
     # The units are first + second. The next layers are linear, so that sum need not be stored.
-    whole = jax.nn.relu(affine("last_summary", summary(first) + summary(second)) + shared)
+    pooled = jax.nn.relu(affine("last_summary", summary(first) + summary(second)) + shared)
     raises = layer("raises", first) + layer("raises", second)
-    logits = jnp.concatenate([lax.collapse(raises.swapaxes(0, 1), 0, 2), layer("whole", whole)])
-    return not_overwritten(jnp.where(seen.legal, logits, ILLEGAL))
+    logits = jnp.concatenate([lax.collapse(raises.swapaxes(0, 1), 0, 2), layer("whole", pooled)])
+    return not_overwritten(jnp.where(inputs.legal, logits, ILLEGAL))
 
 
-def values(weights: Params, seen: Inputs, hidden: Array) -> Array:
+def values(weights: Params, inputs: Inputs, privileged: Array) -> Array:
     """Returns the critic's estimate [GROUPS] of the round's reward, for a player in each group."""
-    _, whole = _body(weights, jnp.concatenate([seen.by_face, hidden], 1), seen)
-    return _dot(whole, weights["whole"])
+    _, pooled = _body(weights, jnp.concatenate([inputs.by_face, privileged], 1), inputs)
+    return _dot(pooled, weights["whole"])
 
 
-def _body(weights: Params, by_face: Array, seen: Inputs) -> tuple[Array, Array]:
-    """Returns the hidden units of each face [F, width], and of the whole decision [width]."""
+def _body(weights: Params, by_face: Array, inputs: Inputs) -> tuple[Array, Array]:
+    """Returns the hidden units of each face [F, width], and those pooled over the faces [width]."""
 
     def summary(units: Array) -> Array:
         # On a CPU, adding the rows one by one is several times faster than a reduction.
-        mean, standing = sum(units) / len(units), sum(seen.standing[:, None] * units)
+        mean, standing = sum(units) / len(units), sum(inputs.standing[:, None] * units)
         return jnp.concatenate([mean, standing, jnp.ones(1, "f4")])
 
-    shared = _dot(jnp.append(seen.shared, 1), weights["shared"])
+    shared = _dot(jnp.append(inputs.shared, 1), weights["shared"])
     units = jax.nn.relu(_dot(by_face, weights["face"]) + shared)
     units += jax.nn.relu(_dot(units, weights["mix"]) + _dot(summary(units), weights["summary"]))
     return units, jax.nn.relu(_dot(summary(units), weights["last_summary"]) + shared)
 
 
 def _dot(x: Array, matrix: Array) -> Array:
-    return jnp.dot(x, matrix, precision="highest")  # A GPU would round to three digits.
+    return jnp.dot(x, matrix, precision="highest")  # By default a GPU keeps about three digits.

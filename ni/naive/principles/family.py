@@ -37,9 +37,9 @@ _RAISING = {
 }
 
 HABITS = {
-    habit._replace(threshold=at): name
+    habit._replace(threshold=threshold): name
     for name, habit in _RAISING.items()
-    for at in (0.2, 0.35, 0.5)
+    for threshold in (0.2, 0.35, 0.5)
 } | {habit._replace(reads=True, firmness=2): name for name, habit in list(_RAISING.items())[:3]}
 
 _RECKONERS = [

@@ -76,7 +76,7 @@ class Habit(NamedTuple):
         reads: Whether the player infers the other hands from the bids.
         threshold: When the standing bid is true with this probability, the player calls half of the
             time.
-        firmness: The slope of the log-odds of calling, against the log-odds that the bid is false.
+        firmness: How steeply the log-odds of calling rise with the log-odds that the bid is false.
         honesty: The log-weight that each matching die adds to a bid. If this, `caution` and
             `boldness` are 0, the bids say nothing about the hand.
         caution: A bid's weight is proportional to P(bid is true) to this power.
@@ -102,15 +102,15 @@ class Habit(NamedTuple):
             return _select(self.reads, jnp.log(read + 1e-3), jnp.log(fair + 1e-3))
 
         fair = view.fair
-        over = view.quantity - view.in_play * view.die_chance
+        above_expected = view.quantity - view.in_play * view.die_chance
         # `step` does not apply to an opening bid. There, a small `step` favours low quantities.
-        low_start = view.opening * jnp.log(self.step) * view.quantity
+        opening_bias = view.opening * jnp.log(self.step) * view.quantity
         bid = _exp(
             self.honesty * view.held
             + self.caution * log_chance(fair.true, view.read.true)
             + self.boldness * log_chance(fair.false, view.read.false)
-            - self.aim * jnp.abs(over + 0.5)
-            + low_start
+            - self.aim * jnp.abs(above_expected + 0.5)
+            + opening_bias
         )
         log_odds_false = log_chance(fair.false, view.faced.false) - log_chance(
             fair.true, view.faced.true
@@ -168,13 +168,13 @@ class JointPrinciple(abc.ABC):
     @staticmethod
     @abc.abstractmethod
     def batched_weights(members: Sequence[Any], view: View, narrowed: Array | None) -> MoveWeights:
-        """Returns the weights [K, C, B] of K principles, as `respond` does."""
+        """Returns the weights [K, C, B] of K principles, as `principle_weights` does."""
 
 
 def principle_weights(
     principles: Sequence[Principle],
     view: View,
-    digest: Callable[[MoveWeights], Tree] = lambda w: w,
+    transform: Callable[[MoveWeights], Tree] = lambda w: w,
     narrowed: Array | None = None,
 ) -> Tree:
     """Returns the weights of all K principles for one `view`, stacked on a leading axis.
@@ -184,34 +184,44 @@ def principle_weights(
     Args:
         principles: The K principles.
         view: The player's view.
-        digest: A function that is applied to each principle's weights before they are stacked.
-        narrowed: If given, the bids for `Weights.narrowed`, which is applied before `digest`. This
-            suits a real move, as opposed to a simulated one.
+        transform: A function that is applied to each principle's weights before they are stacked.
+        narrowed: If given, `MoveWeights.narrowed` keeps only these bids, before `transform` is
+            applied. The likelihood of an observed move needs no others.
     """
 
-    def weigh(principle: Principle) -> Tree:
+    def weights_under(principle: Principle) -> Tree:
         weights = weights_of(principle(view), view.fair.true.shape)
-        return digest(weights if narrowed is None else weights.narrowed(narrowed))
+        return transform(weights if narrowed is None else weights.narrowed(narrowed))
 
     parts = []
-    for (kind, _), group in itertools.groupby(
+    for (principle_class, _), group in itertools.groupby(
         principles, lambda p: (type(p), id(getattr(p, "model", None)))
     ):
-        if issubclass(kind, JointPrinciple):
-            parts.append(jax.vmap(digest)(kind.batched_weights(list(group), view, narrowed)))
-        elif kind in BUILT_IN:
+        if issubclass(principle_class, JointPrinciple):
+            parts.append(
+                jax.vmap(transform)(principle_class.batched_weights(list(group), view, narrowed))
+            )
+        elif principle_class in BUILT_IN:
             stacked = jax.tree.map(lambda *values: jnp.array(values, jnp.float32), *group)
-            parts.append(jax.vmap(weigh)(stacked))
+            parts.append(jax.vmap(weights_under)(stacked))
         else:
-            parts += [jax.tree.map(lambda x: x[None], weigh(principle)) for principle in group]
+            parts += [
+                jax.tree.map(lambda x: x[None], weights_under(principle)) for principle in group
+            ]
     # If XLA fused the concatenation with its neighbours, it would branch on every element.
     parts = optimization_barrier(parts)
     return optimization_barrier(jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *parts))
 
 
 def are_elementwise(principles: Sequence[Principle]) -> bool:
-    """Returns whether every principle is elementwise, so that it can take a slice of a view."""
-    return all(type(one) in BUILT_IN or isinstance(one, JointPrinciple) for one in principles)
+    """Returns whether every principle is known to compute each entry of its tables separately.
+
+    Such a principle can be evaluated on a slice of a view.
+    """
+    return all(
+        type(principle) in BUILT_IN or isinstance(principle, JointPrinciple)
+        for principle in principles
+    )
 
 
 def choices_in(
@@ -222,18 +232,18 @@ def choices_in(
     action: Array,
 ) -> WeightTotals:
     """Returns the mover's `WeightTotals` [..., K] under each principle, given its `view`."""
-    choices = principle_weights(
+    totals = principle_weights(
         principles,
         view,
         lambda weights: weight_totals(rules, weights, observation, action),
         standing_face_bids(rules, observation),
     )
-    return optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), choices))
+    return optimization_barrier(jax.tree.map(lambda x: jnp.moveaxis(x, 0, -1), totals))
 
 
-def _select(trait: bool, yes: Array, no: Array) -> Array:
+def _select(condition: bool, if_true: Array, if_false: Array) -> Array:
     """Selects between two finite tables. On a CPU, `where` would stop a family from vectorising."""
-    return trait * yes + (1 - trait) * no
+    return condition * if_true + (1 - condition) * if_false
 
 
 def _exp(log_weight: Array) -> Array:
