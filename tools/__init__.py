@@ -1,1 +1,1 @@
-"""The checks for a GPU. They are for a checkout, and are not part of the wheel."""
+"""GPU checks for developers. They run from a checkout, and are not part of the wheel."""

@@ -1,7 +1,8 @@
-"""`make gpu-compile`: compiles every hot program for an H100, on a machine that has no card.
+"""`make gpu-compile`: compiles every hot program for an H100, on a machine that has no GPU.
 
-It needs JAX's CUDA plugin. It shows what the programs would ask of a card, and nothing of their
-speed. Names as arguments pick some of the programs, and `quick` picks all but the slowest.
+It needs JAX's CUDA plugin. It reports each program's kernel launches, dynamic loops, host callbacks
+and peak memory, and fails if one exceeds its budget. It does not measure speed. The arguments name
+the programs to compile. The argument `quick` selects all except those in `SLOW_TO_COMPILE`.
 """
 
 import math
@@ -19,8 +20,9 @@ from experiments.output import terminal
 from tools import hlo
 from tools.gpu_programs import PROGRAMS, GpuResources, Program
 
-# CI has no time for these.
+# CI skips these, to save time.
 SLOW_TO_COMPILE = "ni_policy", "ni_largest", "expert", "graph", "actor_critic"
+# The description of the target GPU that XLA needs in order to compile without one.
 H100 = """
 gpu_device_info {
   threads_per_block_limit: 1024  threads_per_warp: 32  threads_per_core_limit: 2048
@@ -34,22 +36,22 @@ gpu_device_info {
 platform_name: "CUDA"  device_description_str: "NVIDIA H100 80GB HBM3"
 dnn_version_info { major: 9 minor: 7 }  runtime_version { major: 12 minor: 8 patch: 0 }
 """
-COLUMNS = "Program", "Batch", "Launches", "Waiting loops", "Callbacks", "Peak MB"
+COLUMNS = "Program", "Batch", "Launches", "Dynamic loops", "Callbacks", "Peak MB"
 
 
-def resource_usage(program: Program, card: jax.Device) -> GpuResources:
-    """Compiles `program` for `card`."""
-    on_card = jax.sharding.make_single_device_sharding(card)
+def resource_usage(program: Program, gpu: jax.Device) -> GpuResources:
+    """Compiles `program` for `gpu`, and measures the resources that it needs."""
+    sharding = jax.sharding.make_single_device_sharding(gpu)
     shapes = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=on_card),
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
         jax.eval_shape(lambda *arguments: arguments, *program.arguments),
     )
     callbacks = str(jax.make_jaxpr(program.function)(*shapes)).count("pure_callback[")
     if callbacks:
-        jax.clear_caches()  # What has been traced holds the real ones.
+        jax.clear_caches()  # The cached traces hold the real callbacks, not the stub.
     with mock.patch.object(jax, "pure_callback", _callback_stub):
-        built = jax.jit(program.function).lower(*shapes).compile(dict(DETERMINISTIC_GPU))
-    memory, counts = built.memory_analysis(), hlo.count(built.as_text() or "")
+        compiled = jax.jit(program.function).lower(*shapes).compile(dict(DETERMINISTIC_GPU))
+    memory, counts = compiled.memory_analysis(), hlo.count(compiled.as_text() or "")
     assert memory is not None
     peak = memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes
     launches = math.ceil(counts.launches / program.steps)
@@ -59,15 +61,18 @@ def resource_usage(program: Program, card: jax.Device) -> GpuResources:
 def _callback_stub(
     function: object, result: Tree, *arguments: Tree, **options: object
 ) -> jax.Array:
-    """JAX needs a card to lower a callback. This sum keeps the work that feeds one."""
+    """Replaces `jax.pure_callback`, which JAX cannot lower without a real GPU.
+
+    It sums the arguments, so that XLA does not remove the code that computes them.
+    """
     return jnp.asarray(sum(x.sum() for x in jax.tree.leaves(arguments)), result.dtype)
 
 
-def excesses(needed: GpuResources, budget: GpuResources) -> list[str]:
+def excesses(usage: GpuResources, budget: GpuResources) -> list[str]:
     return [
-        f"{name} is {used:,}, where the budget is {most:,}"
-        for name, used, most in zip(GpuResources._fields, needed, budget, strict=True)
-        if used > most
+        f"{name} is {used:,}, where the budget is {limit:,}"
+        for name, used, limit in zip(GpuResources._fields, usage, budget, strict=True)
+        if used > limit
     ]
 
 
@@ -75,18 +80,18 @@ def main(names: list[str]) -> int:
     if names == ["quick"]:
         names = [name for name in PROGRAMS if name not in SLOW_TO_COMPILE]
     if unknown := set(names) - set(PROGRAMS):
-        sys.exit(f"error: there is no program {min(unknown)}; they are {', '.join(PROGRAMS)}")
-    card = topologies.get_topology_desc("", "cuda", topology="1x1x1", target_config=H100).devices[0]
-    rows, faults = [], []
+        sys.exit(f"error: unknown program {min(unknown)}; choose from {', '.join(PROGRAMS)}")
+    gpu = topologies.get_topology_desc("", "cuda", topology="1x1x1", target_config=H100).devices[0]
+    rows, failures = [], []
     for name in names or PROGRAMS:
-        make, budget = PROGRAMS[name]
+        make_program, budget = PROGRAMS[name]
         print(f"Compiling {name}", file=sys.stderr)
         with backend.as_if_on_gpu():
-            needed = resource_usage(program := make(), card)
-        rows.append((name, *(f"{figure:,}" for figure in (program.batch, *needed))))
-        faults += [f"FAILED: in {name}, {excess}" for excess in excesses(needed, budget)]
-    terminal.show([terminal.Table("One step, as compiled for an H100", COLUMNS, rows), *faults])
-    return bool(faults)
+            usage = resource_usage(program := make_program(), gpu)
+        rows.append((name, *(f"{figure:,}" for figure in (program.batch, *usage))))
+        failures += [f"FAILED: in {name}, {excess}" for excess in excesses(usage, budget)]
+    terminal.show([terminal.Table("One step, as compiled for an H100", COLUMNS, rows), *failures])
+    return bool(failures)
 
 
 if __name__ == "__main__":

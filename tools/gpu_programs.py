@@ -1,4 +1,8 @@
-"""The hot programs, each as one step at the sizes that a command would choose for the backend."""
+"""The hot programs that `make gpu-compile` compiles, and their resource budgets.
+
+Each program is one step of a command's main loop, at the sizes that the command would choose for
+the backend.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,9 +27,14 @@ from ni.equilibrium.full_tree import cfr
 
 
 class Program(NamedTuple):
-    """A function of `arguments`, of which only the shapes count, that works on `batch` games.
+    """A function to compile, with example arguments.
 
-    It makes so many `steps` in a loop of known length.
+    Attributes:
+        function: The function.
+        arguments: Its arguments. Only their shapes and dtypes matter.
+        batch: The number of games that it processes at once.
+        steps: The number of steps that it runs, in a loop of known length. Kernel launches are
+            reported per step.
     """
 
     function: Function
@@ -35,7 +44,7 @@ class Program(NamedTuple):
 
 
 class GpuResources(NamedTuple):
-    """The most that a program may need. Each leaves about a fifth to spare."""
+    """A program's measured use of a GPU, or its budget. See also `hlo.Counts`."""
 
     launches: int
     dynamic_loops: int
@@ -44,8 +53,8 @@ class GpuResources(NamedTuple):
 
 
 def _environment(env: ni.Env | qlearn.Env) -> Program:
-    def step(env: ni.Env | qlearn.Env, *given: Tree) -> Tree:
-        return jax.vmap(env.step)(*given)
+    def step(env: ni.Env | qlearn.Env, *arguments: Tree) -> Tree:
+        return jax.vmap(env.step)(*arguments)
 
     batch = env_batch_size(1)
     keys = jax.eval_shape(lambda: jax.random.split(jax.random.key(0), batch))
@@ -68,7 +77,7 @@ def env_against_zi() -> Program:
 def boxes_learner(**flags: Tree) -> Program:
     config, training, *_ = prepare_run(boxes_train.Config(devices=1, **flags))
     program = _learning(training, config.batch_size or 1)
-    # A network's batch is a loop with about one gradient step for each line.
+    # A network learns from a batch in a loop, with about one gradient step per line of the board.
     return program._replace(steps=training.setup.env.board.lines) if config.model else program
 
 
@@ -78,16 +87,16 @@ def dice_learner() -> Program:
 
 
 def _learning(training: Training, batch_size: int) -> Program:
-    carried = {"learner": jax.eval_shape(training.init_learner), "sums": training.zero_sums()}
-    return Program(training.advance, (carried, np.int32(0), np.int32(1)), batch_size)
+    carry = {"learner": jax.eval_shape(training.init_learner), "sums": training.zero_sums()}
+    return Program(training.advance, (carry, np.int32(0), np.int32(1)), batch_size)
 
 
 def tournament(rules: ni.Rules, agents: list[str], games: int | None = None) -> Program:
     entrants = Tournament(rules, agents, seed=0)
     numbers = np.arange(entrants.batch_size(games=games), dtype=np.int32)
-    fixtures = compiled.GameBatch(entrants.lineup, numbers, np.arange(len(agents))[None])
+    batch = compiled.GameBatch(entrants.lineup, numbers, np.arange(len(agents))[None])
     play = partial(compiled.play, rules, NO_EXTRA_OUTPUTS)
-    return Program(play, (fixtures, jax.random.key(0), numbers), len(numbers))
+    return Program(play, (batch, jax.random.key(0), numbers), len(numbers))
 
 
 def boxes_match(player: str) -> Program:
@@ -112,6 +121,7 @@ def cfr_iteration() -> Program:
 
 _LARGEST = ni.Rules.preset(players=12, dice=8, faces=8)
 _NETWORK = {"learner": "network", "board": "5x5"}
+# Each program's constructor and budget. A budget is about 20% above the measured use.
 PROGRAMS: dict[str, tuple[Callable[[], Program], GpuResources]] = {
     "env_boxes": (env_boxes, GpuResources(8, 0, 0, 210)),
     "env_dice": (env_dice, GpuResources(18, 0, 0, 1200)),

@@ -1,10 +1,10 @@
-"""What a compiled program asks of a GPU, counted from the text of its optimised HLO."""
+"""Counts a program's kernel launches and dynamic loops, from the text of its optimised HLO."""
 
 import functools
 import re
 from typing import NamedTuple
 
-# These only name data that is already there.
+# These instructions launch no kernel, because they only refer to existing data.
 _FREE = {
     "after-all",
     "bitcast",
@@ -23,13 +23,14 @@ _PASSES = re.compile(r'at_most_(\d+)_passes\)*/while"')  # See `blocks.loop_boun
 
 
 class Counts(NamedTuple):
-    """One pass through a program.
+    """The counts for one execution of a program.
 
     Attributes:
-        launches: Kernels and copies. A loop counts the most passes that it can make, and a choice
-            its longest branch. A loop with no stated bound, such as that over a game's turns,
-            counts one pass.
-        dynamic_loops: Loops of unknown length, in which every pass waits for the host.
+        launches: The number of kernel launches and copies. A loop is counted for its maximum
+            number of iterations, or for one iteration if it has no stated bound, like the loop over
+            a game's turns. A conditional is counted for its longest branch.
+        dynamic_loops: The number of loops whose trip count is unknown at compile time. Each of
+            their iterations must synchronise with the host.
     """
 
     launches: int
@@ -37,8 +38,8 @@ class Counts(NamedTuple):
 
 
 def count(text: str) -> Counts:
-    found = _COMPUTATION.findall(text)
-    bodies = {name: _INSTRUCTION.findall(body) for _, name, body in found}
+    computations = _COMPUTATION.findall(text)
+    bodies = {name: _INSTRUCTION.findall(body) for _, name, body in computations}
 
     @functools.cache
     def launches(name: str) -> int:
@@ -51,13 +52,13 @@ def count(text: str) -> Counts:
         inside = [launches(name) for name in (*_CALLED.findall(details), *branches)]
         if kind == "conditional":
             return max(inside)
-        if trips := _TRIPS.search(details):  # Its condition is never run.
+        if trips := _TRIPS.search(details):  # With a known trip count, the condition never runs.
             return int(trips[1]) * launches(re.findall(r"body=%([\w.-]+)", details)[0])
         passes = _PASSES.search(details)
         return (int(passes[1]) if passes else 1) * sum(inside)
 
-    instructions = [one for body in bodies.values() for one in body]
+    instructions = [instruction for body in bodies.values() for instruction in body]
     return Counts(
-        launches(next(name for is_entry, name, _ in found if is_entry)),
+        launches(next(name for is_entry, name, _ in computations if is_entry)),
         sum(kind == "while" and not _TRIPS.search(rest) for kind, rest in instructions),
     )

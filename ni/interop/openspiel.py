@@ -21,10 +21,17 @@ _BIDDING = {"plain": "reset-face", "face_first": "reset-quantity"}
 def load_game(rules: Rules) -> pyspiel.Game:
     """Returns the OpenSpiel game that equals one round under `rules`, or raises an InputError."""
     order = "face_first" if rules.effective.order == "face_first" else "plain"
-    given = {"numdice": rules.dice[0], "dice_sides": rules.faces, "bidding_rule": _BIDDING[order]}
-    if size.one_round(rules) != _rules_of(given):
-        raise InputError("OpenSpiel has only the openspiel rules, for two players with equal dice")
-    return pyspiel.load_game("liars_dice", given)
+    parameters = {
+        "numdice": rules.dice[0],
+        "dice_sides": rules.faces,
+        "bidding_rule": _BIDDING[order],
+    }
+    if size.one_round(rules) != _rules_of(parameters):
+        raise InputError(
+            "OpenSpiel supports only the rules preset 'openspiel', for two players with the same "
+            "number of dice"
+        )
+    return pyspiel.load_game("liars_dice", parameters)
 
 
 def tabular_policy(strategy: Strategy) -> TabularPolicy:
@@ -62,9 +69,11 @@ class Bot(pyspiel.Bot):
         return notation.to_action(seat.decide(), self._rules)
 
 
-def _rules_of(given: dict[str, Any]) -> Rules:
-    order = next(order for order, name in _BIDDING.items() if name == given["bidding_rule"])
-    return Rules.preset("openspiel", 2, given["numdice"], faces=given["dice_sides"], order=order)
+def _rules_of(parameters: dict[str, Any]) -> Rules:
+    order = next(order for order, name in _BIDDING.items() if name == parameters["bidding_rule"])
+    return Rules.preset(
+        "openspiel", 2, parameters["numdice"], faces=parameters["dice_sides"], order=order
+    )
 
 
 def _hand_and_bids(rules: Rules, state: pyspiel.State) -> tuple[list[int], list[notation.Move]]:

@@ -36,8 +36,8 @@ class LiarsDice(EngineEnv):
 
     def render(self) -> str:
         """Returns one line of text with the numbers of dice, the bids and the player to move."""
-        made = np.flatnonzero(self._state.bidders >= 0).tolist()
-        bids = " ".join(notation.to_move(bid, self.rules) for bid in made)
+        history = np.flatnonzero(self._state.bidders >= 0).tolist()
+        bids = " ".join(notation.to_move(bid, self.rules) for bid in history)
         return f"dice {self._state.dice.tolist()}, bids [{bids}], {self.agent_selection} to move"
 
     def _start(self, seed: int | None) -> engine.State:

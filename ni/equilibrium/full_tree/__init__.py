@@ -1,1 +1,1 @@
-"""Exact methods for one round between two players: equilibria, and best responses to any agent."""
+"""Solves one small round between two players by CFR on its full tree, and evaluates strategies."""

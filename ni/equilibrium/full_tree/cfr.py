@@ -32,18 +32,18 @@ def init(rules: Rules) -> State:
     return State(zeros(), zeros())
 
 
-def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> State:
-    """Approximates the state of CFR whose average after `done` iterations was `strategy`.
+def warm_start(strategy: Strategy, iterations: int, discounts: Discounts) -> State:
+    """Approximates the state of CFR whose average after some `iterations` was `strategy`.
 
     The regrets are proportional to the strategy, and at each node to the opponent's reach
     probability.
     """
     rules, regrets, averages = strategy.rules, [], []
-    weight = max(done / (discounts.gamma + 1), 1)  # the sum of the iterations' weights
+    total_weight = max(iterations / (discounts.gamma + 1), 1)  # the sum of the iterations' weights
     reaches = [tree.reach(np, rules, *pair) for pair in enumerate(strategy.policies)]
     for player, policy in enumerate(strategy.policies):
-        moving, waiting = reaches[player]
-        averages.append(Moves(weight * waiting, weight * moving * policy.calls))
+        node_reach, raise_reach = reaches[player]
+        averages.append(Moves(total_weight * raise_reach, total_weight * node_reach * policy.calls))
         scale = WARM_START_REGRET_SCALE * reaches[1 - player][1].sum(0, keepdims=True)
         raises = policy.raises * tree.to_children(np, rules, scale)
         regrets.append(Moves(raises, policy.calls * scale))
@@ -51,8 +51,8 @@ def warm_start(strategy: Strategy, done: int, discounts: Discounts) -> State:
 
 
 @jit(static="rules", donate=2)
-def iterate(rules: Rules, discounts: Discounts, solver: State, start: int, stop: int) -> State:
-    """Runs iterations `start` + 1 to `stop`. It reuses the memory of `solver`."""
+def iterate(rules: Rules, discounts: Discounts, state: State, start: int, stop: int) -> State:
+    """Runs iterations `start` + 1 to `stop`. It reuses the memory of `state`."""
 
     def regret_matching(player: int, regrets: Moves) -> Moves:
         return tree.normalise(jnp, rules, player, Moves(*(jnp.maximum(r, 0) for r in regrets)))
@@ -65,14 +65,16 @@ def iterate(rules: Rules, discounts: Discounts, solver: State, start: int, stop:
         positive, negative = _discount(t, discounts.alpha), _discount(t, discounts.beta)
         decay = jnp.where(done == 0, 0, (1 - 1 / t) ** discounts.gamma)
         for player, other in ((0, 1), (1, 0)):
-            moving, waiting = tree.reach(jnp, rules, other, policies[other])
-            played = Moves(waiting, moving * policies[other].calls)
-            averages[other] = jax.tree.map(lambda a, p: decay * a + p, averages[other], played)
-            _, nodes, moves = tree.values(jnp, rules, player, policies[player], *played)
-            baseline = Moves(tree.to_children(jnp, rules, nodes), nodes)
+            node_reach, raise_reach = tree.reach(jnp, rules, other, policies[other])
+            move_reach = Moves(raise_reach, node_reach * policies[other].calls)
+            averages[other] = jax.tree.map(lambda a, p: decay * a + p, averages[other], move_reach)
+            _, node_values, move_values = tree.values(
+                jnp, rules, player, policies[player], *move_reach
+            )
+            baseline = Moves(tree.to_children(jnp, rules, node_values), node_values)
             summed = jax.tree.map(
-                lambda regret, move, node, exists: (regret + move - node) * exists,
-                *(regrets[player], moves, baseline, tree.legal(rules, player)),
+                lambda regret, move, node, is_legal: (regret + move - node) * is_legal,
+                *(regrets[player], move_values, baseline, tree.legal(rules, player)),
             )
             regrets[player] = jax.tree.map(
                 lambda r: r * jnp.where(r > 0, positive, negative), summed
@@ -80,12 +82,12 @@ def iterate(rules: Rules, discounts: Discounts, solver: State, start: int, stop:
             policies[player] = regret_matching(player, regrets[player])
         return State(tuple(regrets), tuple(averages)), tuple(policies)
 
-    policies = tuple(regret_matching(*pair) for pair in enumerate(solver.regrets))
-    return lax.fori_loop(start, stop, one_iteration, (solver, policies))[0]
+    policies = tuple(regret_matching(*pair) for pair in enumerate(state.regrets))
+    return lax.fori_loop(start, stop, one_iteration, (state, policies))[0]
 
 
-def average(rules: Rules, solver: State) -> Strategy:
-    weights = [Moves(*jax.device_get(moves)) for moves in solver.averages]
+def average(rules: Rules, state: State) -> Strategy:
+    weights = [Moves(*jax.device_get(moves)) for moves in state.averages]
     # Player 1's entry for the root is not one of its raises, so it is masked out.
     weights[1] = weights[1]._replace(raises=weights[1].raises * tree.legal(rules, 1).raises)
     return from_weights(rules, weights)

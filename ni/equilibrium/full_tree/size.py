@@ -14,7 +14,7 @@ _BYTES_PER_MOVE = 72  # Regrets, averages, the passes' temporaries, and their fl
 def one_round(rules: Rules) -> Rules:
     """Returns the rules of a single round, without the settings that only matter between rounds."""
     if rules.players != 2:
-        raise InputError(f"exact answers are for two players, not {rules.players}")
+        raise InputError(f"this needs a game of two players, but the rules have {rules.players}")
     exact = "none" if rules.effective.calza_after_loss else rules.exact  # Nobody has lost a die.
     return dataclasses.replace(
         rules, exact=exact, opener="loser", palifico=False, one_round=True, drops="loser"
@@ -31,8 +31,8 @@ def fits(rules: Rules, limit: float) -> bool:
     return gigabytes(rules) <= available(limit)
 
 
-def check_fits(rules: Rules, instead: str, limit: float = DEFAULT_GIGABYTES) -> None:
-    """Raises an InputError if the full tree does not fit. The message suggests `instead`."""
+def check_fits(rules: Rules, alternative: str, limit: float = DEFAULT_GIGABYTES) -> None:
+    """Raises an InputError if the full tree does not fit. It suggests the `alternative`."""
     if fits(rules, limit):
         return
     limit = available(limit)
@@ -41,12 +41,12 @@ def check_fits(rules: Rules, instead: str, limit: float = DEFAULT_GIGABYTES) -> 
     fitting = [game for game in games if gigabytes(game) <= limit]
     advice = f"no game with {rules.faces} faces fits"
     if fitting:
-        best = max(fitting, key=gigabytes)
-        advice = f"the largest that fits is {_name(best)}, at {gigabytes(best):.2g} GB"
+        largest = max(fitting, key=gigabytes)
+        advice = f"the largest that fits is {_name(largest)}, at {gigabytes(largest):.2g} GB"
     raise InputError(
-        f"{_name(rules)} has 2^{rules.num_bids} public nodes and needs about "
+        f"the full tree for {_name(rules)} has 2^{rules.num_bids} public nodes and needs about "
         f"{gigabytes(rules):.3g} GB of memory, but the limit is {limit:.3g} GB; {advice}. "
-        f"At any size, use {instead}"
+        f"For a game of any size, use {alternative}"
     )
 
 

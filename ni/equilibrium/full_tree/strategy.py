@@ -34,12 +34,12 @@ class Strategy(PyTree):
     @functools.cached_property
     def value(self) -> float:
         """The opener's expected payoff when both seats play this strategy."""
-        return self._payoff(0, best=False)
+        return self._payoff(0, best_response=False)
 
     @functools.cached_property
     def best_responses(self) -> tuple[float, float]:
         """The payoffs of a best response to this strategy, as opener and as second player."""
-        return self._payoff(0, best=True), self._payoff(1, best=True)
+        return self._payoff(0, best_response=True), self._payoff(1, best_response=True)
 
     @property
     def exploitability(self) -> float:
@@ -51,15 +51,21 @@ class Strategy(PyTree):
     ) -> dict[notation.Move, float]:
         """Returns the probability of each legal move for the player with `hand`, after `bids`."""
         rules = self.rules
-        made = [notation.to_action(bid, rules) for bid in bids]
-        if made != sorted(set(made)) or any(action >= rules.num_bids for action in made):
-            raise InputError("the bids must rise, and may not include a call")
-        player = len(made) % 2
+        history = [notation.to_action(bid, rules) for bid in bids]
+        if history != sorted(set(history)) or any(action >= rules.num_bids for action in history):
+            raise InputError(
+                "each bid must be higher than the one before it, and none may be a call"
+            )
+        player = len(history) % 2
         counts = notation.to_counts(notation.parse_hand(hand, rules), rules)
         if counts.sum() != rules.dice[player]:
-            raise InputError(f"the player to move has {rules.dice[player]} dice")
+            raise InputError(
+                f"the hand has {counts.sum()} dice, but the player to move has {rules.dice[player]}"
+            )
         row = int(np.all(tree.hands(rules, player)[0] == counts, 1).argmax())
-        return {notation.to_move(a, rules): float(p) for a, p in self._chances(row, made).items()}
+        return {
+            notation.to_move(a, rules): float(p) for a, p in self._chances(row, history).items()
+        }
 
     def write(self, file: BinaryIO) -> None:
         """Writes the strategy to an open binary file, for `load_strategy`."""
@@ -75,7 +81,7 @@ class Strategy(PyTree):
         """Compares in float32, the precision of the file."""
         if not isinstance(other, Strategy) or self.rules != other.rules or not other.policies:
             return False
-        mine, theirs = (itertools.chain(*one.policies) for one in (self, other))
+        mine, theirs = (itertools.chain(*strategy.policies) for strategy in (self, other))
         return all(
             np.array_equal(a.astype("f4"), b.astype("f4"))
             for a, b in zip(mine, theirs, strict=True)
@@ -84,28 +90,33 @@ class Strategy(PyTree):
     def __hash__(self) -> int:
         return hash(self.rules)
 
-    def _chances(self, hand: int, made: Sequence[int]) -> dict[int, float]:
-        """Returns each legal action's probability for hand number `hand`, after the bids `made`."""
-        rules, player, node = self.rules, len(made) % 2, sum(1 << bid for bid in made) >> 1
+    def _chances(self, hand: int, history: Sequence[int]) -> dict[int, float]:
+        """Returns each legal action's probability for hand number `hand`, after a bid `history`."""
+        rules, player, node = self.rules, len(history) % 2, sum(1 << bid for bid in history) >> 1
         policy, allowed = self.policies[player], tree.legal(rules, player)
-        above = range(made[-1] + 1 if made else 0, rules.num_bids)
-        children = {bid: node + 2**bid // 2 for bid in above}
+        higher_bids = range(history[-1] + 1 if history else 0, rules.num_bids)
+        children = {bid: node + 2**bid // 2 for bid in higher_bids}
         chances = {b: policy.raises[hand, at] for b, at in children.items() if allowed.raises[at]}
-        if made:
+        if history:
             chances |= dict(enumerate(policy.calls[:, hand, node], rules.liar_action))
         return chances
 
-    def _payoff(self, player: int, best: bool) -> float:
-        own, theirs = None if best else self.policies[player], self.policies[1 - player]
-        moving, waiting = tree.reach(np, self.rules, 1 - player, theirs)
-        root, _, _ = tree.values(np, self.rules, player, own, waiting, moving * theirs.calls)
+    def _payoff(self, player: int, best_response: bool) -> float:
+        policy = None if best_response else self.policies[player]
+        opponent = self.policies[1 - player]
+        node_reach, raise_reach = tree.reach(np, self.rules, 1 - player, opponent)
+        root, _, _ = tree.values(
+            np, self.rules, player, policy, raise_reach, node_reach * opponent.calls
+        )
         return float(root @ tree.hands(self.rules, player)[1])
 
 
 def from_weights(rules: Rules, weights: Iterable[Moves]) -> Strategy:
     """Returns the strategy that plays each player's moves in proportion to their weights."""
-    exact = [Moves(*(np.asarray(part, np.float64) for part in moves)) for moves in weights]
-    return Strategy(rules, tuple(tree.normalise(np, rules, *pair) for pair in enumerate(exact)))
+    in_float64 = [Moves(*(np.asarray(part, np.float64) for part in moves)) for moves in weights]
+    return Strategy(
+        rules, tuple(tree.normalise(np, rules, *pair) for pair in enumerate(in_float64))
+    )
 
 
 def read(archive: storage.Archive) -> Strategy:

@@ -72,10 +72,10 @@ def information_states(rules: Rules) -> int:
     if not rules.effective.wild_bids:  # Here a raise is legal only from a node that can be reached.
         nodes = [int(legal(rules, 1 - player).raises.sum()) + (player == 0) for player in (0, 1)]
         return sum(nodes[player] * shapes(rules, player).raises[0] for player in (0, 1))
-    barred = ladder(rules).on_wild & (not rules.effective.wild_opening)
+    illegal_openings = ladder(rules).on_wild & (not rules.effective.wild_opening)
     nodes = [1, 0]
-    for above in rules.num_bids - 1 - np.flatnonzero(~barred):
-        nodes = [nodes[0] + 2 ** int(above) // 2, nodes[1] + (2 ** int(above) + 1) // 2]
+    for higher_bids in rules.num_bids - 1 - np.flatnonzero(~illegal_openings):
+        nodes = [nodes[0] + 2 ** int(higher_bids) // 2, nodes[1] + (2 ** int(higher_bids) + 1) // 2]
     return sum(nodes[player] * shapes(rules, player).raises[0] for player in (0, 1))
 
 
@@ -88,13 +88,13 @@ def normalise(xp: ModuleType, rules: Rules, player: int, weights: Moves) -> Move
     """Returns the policy that is proportional to `weights`, or uniform where all are zero."""
     allowed = legal(rules, player)
     calls = np.tile(allowed.calls, (len(weights.calls), 1, 1))
-    choices = _totals(np, rules, Moves(allowed.raises[None].astype(np.int8), calls))
+    num_legal = _totals(np, rules, Moves(allowed.raises[None].astype(np.int8), calls))
     total = _totals(xp, rules, weights)
     # One array serves both cases: a negative divisor stands for a uniform choice.
-    divisor = xp.where(total > 0, total, -choices.astype(np.float32))
+    divisor = xp.where(total > 0, total, -num_legal.astype(np.float32))
 
-    def share(weight: Tensor, divisor: Tensor, exists: np.ndarray) -> Tensor:
-        return xp.where(divisor > 0, weight, -exists.astype(np.float32)) / divisor
+    def share(weight: Tensor, divisor: Tensor, is_legal: np.ndarray) -> Tensor:
+        return xp.where(divisor > 0, weight, -is_legal.astype(np.float32)) / divisor
 
     return Moves(
         share(weights.raises, to_children(xp, rules, divisor), allowed.raises),
@@ -107,69 +107,86 @@ def reach(xp: ModuleType, rules: Rules, player: int, policy: Moves) -> tuple[Ten
 
     A reach probability is the probability of the player's hand and of its own moves so far.
     """
-    own = xp.asarray(hands(rules, player)[1][:, None], policy.raises.dtype)
-    other = own * policy.raises[:, :1] if player == 0 else own
+    node_reach = xp.asarray(hands(rules, player)[1][:, None], policy.raises.dtype)
+    raise_reach = node_reach * policy.raises[:, :1] if player == 0 else node_reach
     for block in blocks(rules)[1:]:
-        raised = own * policy.raises[:, block]
-        own, other = xp.concatenate([own, other], 1), xp.concatenate([other, raised], 1)
-    return own, other
+        raised = node_reach * policy.raises[:, block]
+        node_reach, raise_reach = (
+            xp.concatenate([node_reach, raise_reach], 1),
+            xp.concatenate([raise_reach, raised], 1),
+        )
+    return node_reach, raise_reach
 
 
 def values(
-    xp: ModuleType, rules: Rules, player: int, policy: Moves | None, waiting: Tensor, ending: Tensor
+    xp: ModuleType,
+    rules: Rules,
+    player: int,
+    policy: Moves | None,
+    raise_reach: Tensor,
+    call_reach: Tensor,
 ) -> tuple[Tensor, Tensor, Moves]:
     """Returns a player's counterfactual values: at the root [H], at its nodes, and per move.
 
     Args:
         policy: The player's policy, or None for a best response.
-        waiting: The opponent's reach [H′, N] at the player's nodes.
-        ending: The opponent's reach [K, H′, N] after each of the opponent's calls.
+        raise_reach: The opponent's reach [H′, N] at the player's nodes.
+        call_reach: The opponent's reach [K, H′, N] after each of the opponent's calls.
     """
-    calls, other = _terminal_values(xp, rules, player, waiting, ending, False)
+    calls, other_turn = _terminal_values(xp, rules, player, raise_reach, call_reach, False)
     if rules.bids_end_wilds:
-        plain_calls, plain_other = _terminal_values(xp, rules, player, waiting, ending, True)
-        calls = xp.where(_wilds_off(rules, player), plain_calls, calls)
-        other = xp.where(_wilds_off(rules, 1 - player), plain_other, other)
+        calls_no_wilds, other_no_wilds = _terminal_values(
+            xp, rules, player, raise_reach, call_reach, True
+        )
+        calls = xp.where(_wilds_off(rules, player), calls_no_wilds, calls)
+        other_turn = xp.where(_wilds_off(rules, 1 - player), other_no_wilds, other_turn)
     allowed = legal(rules, player)
 
-    def include(own: Tensor, raised: Tensor, block: slice) -> Tensor:
+    def include(own_turn: Tensor, raised: Tensor, block: slice) -> Tensor:
         if policy is None:
-            return xp.maximum(own, xp.where(allowed.raises[block], raised, -np.inf))
-        return own + policy.raises[:, block] * raised
+            return xp.maximum(own_turn, xp.where(allowed.raises[block], raised, -np.inf))
+        return own_turn + policy.raises[:, block] * raised
 
     if policy is None:
-        own = xp.where(allowed.calls, calls.max(0), -np.inf)
+        own_turn = xp.where(allowed.calls, calls.max(0), -np.inf)
     else:
-        own = (policy.calls * calls).sum(0)
+        own_turn = (policy.calls * calls).sum(0)
     own_parts, other_parts = [], []
     for block in blocks(rules)[:0:-1]:
-        own_parts.append(own[:, block])
-        other_parts.append(other[:, block])
-        own = include(own[:, : block.start], other_parts[-1], block)
-        other = other[:, : block.start] + own_parts[-1]
+        own_parts.append(own_turn[:, block])
+        other_parts.append(other_turn[:, block])
+        own_turn = include(own_turn[:, : block.start], other_parts[-1], block)
+        other_turn = other_turn[:, : block.start] + own_parts[-1]
     if player == 0:
-        own = include(own, other, slice(0, 1))
-    root = own if player == 0 else other + own
-    raises = xp.concatenate([other, *other_parts[::-1]], 1)
-    return root[:, 0], xp.concatenate([own, *own_parts[::-1]], 1), Moves(raises, calls)
+        own_turn = include(own_turn, other_turn, slice(0, 1))
+    root = own_turn if player == 0 else other_turn + own_turn
+    raises = xp.concatenate([other_turn, *other_parts[::-1]], 1)
+    return root[:, 0], xp.concatenate([own_turn, *own_parts[::-1]], 1), Moves(raises, calls)
 
 
 def _terminal_values(
-    xp: ModuleType, rules: Rules, player: int, waiting: Tensor, ending: Tensor, wilds_off: bool
+    xp: ModuleType,
+    rules: Rules,
+    player: int,
+    raise_reach: Tensor,
+    call_reach: Tensor,
+    wilds_off: bool,
 ) -> tuple[Tensor, Tensor]:
     """Returns the player's values for its own calls [K, H, N] and the opponent's calls [H, N]."""
-    product = functools.partial(xp.einsum, **({} if xp is np else {"precision": "highest"}))
-    mine, theirs = (
-        _payoffs(rules, p, wilds_off).astype(waiting.dtype) for p in (player, 1 - player)
+    einsum = functools.partial(xp.einsum, **({} if xp is np else {"precision": "highest"}))
+    own_payoffs, opponent_payoffs = (
+        _payoffs(rules, p, wilds_off).astype(raise_reach.dtype) for p in (player, 1 - player)
     )
     parts = list(enumerate(blocks(rules)))
-    calls = [product("khg,gn->khn", mine[b], waiting[:, at]) for b, at in parts]
-    other = [product("kgh,kgn->hn", theirs[b], ending[..., at]) for b, at in parts]
-    return xp.concatenate(calls, 2), -xp.concatenate(other, 1)
+    calls = [einsum("khg,gn->khn", own_payoffs[b], raise_reach[:, at]) for b, at in parts]
+    opponent_calls = [
+        einsum("kgh,kgn->hn", opponent_payoffs[b], call_reach[..., at]) for b, at in parts
+    ]
+    return xp.concatenate(calls, 2), -xp.concatenate(opponent_calls, 1)
 
 
 def _history_masks(rules: Rules, player: int) -> np.ndarray:
-    """Returns the whole mask [N] of each node of a player, its lowest bit included."""
+    """Returns the bit mask [N] of the bids at each of a player's nodes, with the lowest bit."""
     nodes = np.arange(2 ** (rules.num_bids - 1))
     return 2 * nodes + (np.bitwise_count(nodes) + player) % 2
 
@@ -179,7 +196,7 @@ def _wild_bid_mask(rules: Rules) -> int:
 
 
 def _wilds_off(rules: Rules, player: int) -> np.ndarray:
-    """Returns which nodes [N] have a bid on the wild face."""
+    """Returns a mask [N] of the nodes whose history has a bid on the wild face."""
     return _history_masks(rules, player) & _wild_bid_mask(rules) != 0
 
 
@@ -195,9 +212,11 @@ def _totals(xp: ModuleType, rules: Rules, moves: Moves) -> Tensor:
 def _payoffs(rules: Rules, caller: int, wilds_off: bool) -> np.ndarray:
     """Returns the caller's payoff ±1 [B, K, H, H′], by bid, call, own hand and opponent's hand."""
     bids = ladder(rules)
-    own, other = (
+    own_matches, opponent_matches = (
         engine.matching_dice(rules, hands(rules, p)[0], wilds_off) for p in (caller, 1 - caller)
     )
-    spare = np.moveaxis((own[:, None] + other)[..., bids.face] - bids.quantity, 2, 0)
-    right = np.stack([spare < 0, spare == 0], 1)[:, : shapes(rules, caller).calls[0]]
-    return 2.0 * right - 1
+    surplus = np.moveaxis(
+        (own_matches[:, None] + opponent_matches)[..., bids.face] - bids.quantity, 2, 0
+    )
+    is_right = np.stack([surplus < 0, surplus == 0], 1)[:, : shapes(rules, caller).calls[0]]
+    return 2.0 * is_right - 1

@@ -53,7 +53,7 @@ class Book(NamedTuple):
             yield decisions, moves
 
     def moves_after(self, seat: int, bids: Sequence[int]) -> np.ndarray:
-        """Returns the moves at the hero's decision after some `bids`, if it has one there."""
+        """Returns the hero's moves after `bids`. There are none if it has no decision there."""
         faced = [NO_BID, *bids] if seat == 0 else [*bids]
         if seat == 1 and self.low[faced[0]]:
             faced[0] = LOW_OPENING
@@ -68,15 +68,15 @@ class Book(NamedTuple):
 
     def wilds_off(self, duel: Duel) -> np.ndarray:
         """Returns whether the wilds are off after each move [M]."""
-        found = np.zeros(len(self.action), bool)
-        for number, (_, moves) in enumerate(self.levels()):
+        wilds_off = np.zeros(len(self.action), bool)
+        for level, (_, moves) in enumerate(self.levels()):
             decision = self.decision[moves]
-            if number:
-                found[moves] = found[self.parent[decision]]
+            if level:
+                wilds_off[moves] = wilds_off[self.parent[decision]]
             else:
                 opening = self.action[moves] if duel.seat == 0 else self.faced[decision]
-                found[moves] = np.isin(opening, np.flatnonzero(turns_wilds_off(duel.rules)))
-        return found
+                wilds_off[moves] = np.isin(opening, np.flatnonzero(turns_wilds_off(duel.rules)))
+        return wilds_off
 
 
 Books = tuple[Book, Book]  # the opener's, and the other player's
@@ -90,34 +90,34 @@ def empty() -> Book:
 def from_average_strategy(duel: Duel, tree: SparseTree, low: np.ndarray, iterations: int) -> Book:
     """Returns the hero's average strategy, rounded, without the moves that it never reaches."""
     rules, prior = duel.rules, duel.hands(HERO)[1]
-    (own, _, averages), theirs = tree[HERO], tree[VILLAIN].records
-    often = averages.sum(1) >= MIN_STORED_FREQUENCY * growth.total_weight(iterations)
-    usable = (own["parent"] != FREE) & (often | (own["action"] >= rules.num_bids))
+    (hero, _, averages), villain = tree[HERO], tree[VILLAIN].records
+    is_frequent = averages.sum(1) >= MIN_STORED_FREQUENCY * growth.total_weight(iterations)
+    usable = (hero["parent"] != FREE) & (is_frequent | (hero["action"] >= rules.num_bids))
 
     # The villain's moves that lead to this level's decisions, and the hands that reach each.
-    entries = np.array([ROOT]) if duel.seat == 0 else _replies(theirs, np.array([ROOT]))[1]
+    entries = np.array([ROOT]) if duel.seat == 0 else _replies(villain, np.array([ROOT]))[1]
     parents, reached = np.full(len(entries), ROOT), np.ones((len(entries), len(prior)), bool)
-    levels, decisions, moves = [], 0, 0
+    levels, num_decisions, num_moves = [], 0, 0
     while len(entries):  # Each iteration goes one decision deeper.
-        entry, numbers = trees.children(own, entries, usable)
-        action = own["action"][numbers]
+        entry, numbers = trees.children(hero, entries, usable)
+        action = hero["action"][numbers]
         parts = _rounded(averages[numbers, : len(prior)], entry, action == rules.liar_action)
         parts *= reached[entry]
         kept = parts.any(1) & (action != rules.liar_action)
         entry, numbers, parts = entry[kept], numbers[kept], parts[kept]
         used, decision = np.unique(entry, return_inverse=True)
-        faced = np.where(entries == ROOT, NO_BID, theirs["action"][entries])
-        levels.append((parents[used], faced[used], decisions + decision, action[kept], parts))
-        move, entries = _replies(theirs, numbers)
-        parents, reached = moves + move, parts[move] > 0
-        decisions, moves = decisions + len(used), moves + len(numbers)
-    none = *[np.zeros(0, int)] * 4, np.zeros((0, len(prior)), np.uint8)
-    *indices, parts = (np.concatenate(column) for column in zip(none, *levels, strict=True))
+        faced = np.where(entries == ROOT, NO_BID, villain["action"][entries])
+        levels.append((parents[used], faced[used], num_decisions + decision, action[kept], parts))
+        move, entries = _replies(villain, numbers)
+        parents, reached = num_moves + move, parts[move] > 0
+        num_decisions, num_moves = num_decisions + len(used), num_moves + len(numbers)
+    empty_level = *[np.zeros(0, int)] * 4, np.zeros((0, len(prior)), np.uint8)
+    *indices, parts = (np.concatenate(column) for column in zip(empty_level, *levels, strict=True))
     return Book._make([*(column.astype(np.int32) for column in indices), parts, low])
 
 
 def check(duel: Duel, book: Book) -> None:
-    """Raises an InputError unless `book` is a legal strategy, as its certificate assumes."""
+    """Raises an InputError unless `book` is a legal strategy, which its certificate assumes."""
     rules, decisions, moves = duel.rules, len(book.parent), len(book.action)
     width = rules.num_actions - LOW_OPENING
     in_range = (
@@ -128,7 +128,7 @@ def check(duel: Duel, book: Book) -> None:
     )
     keys = (book.parent, book.faced), (book.decision, book.action)
     if not in_range or any(np.any(np.diff(width * np.int64(a) + b) <= 0) for a, b in keys):
-        raise InputError("its moves are out of order")
+        raise InputError("its moves are out of range or out of order")
 
     legal = np.pad(legal_raises(rules), ((0, 0), (0, 0), (0, 2)))
     legal[:, : rules.num_bids, rules.exact_action] = duel.may_call_exact(HERO)
@@ -141,9 +141,9 @@ def check(duel: Duel, book: Book) -> None:
         starts = np.searchsorted(book.decision, np.arange(decisions))
         totals = np.add.reduceat(book.parts, starts, dtype=np.int32)
     cannot_call = book.faced < 0
-    wanted = [NO_BID] if duel.seat == 0 else [LOW_OPENING] if book.low.any() else []
-    sound = (
-        book.faced[cannot_call].tolist() == wanted
+    must_bid_after = [NO_BID] if duel.seat == 0 else [LOW_OPENING] if book.low.any() else []
+    is_valid = (
+        book.faced[cannot_call].tolist() == must_bid_after
         and np.all(first[cannot_call])
         and np.all(book.action[cannot_call[book.decision]] < rules.num_bids)
         and np.all(totals[cannot_call] == TOTAL_PARTS)
@@ -154,13 +154,15 @@ def check(duel: Duel, book: Book) -> None:
         and np.all(legal[wilds_off[book.parent[~first]], before, book.faced[~first]])
     )
     openings = book.faced[first & ~cannot_call]
-    if not sound or not np.all(legal[0, NO_BID, openings] & ~book.low[openings] & (duel.seat == 1)):
+    if not is_valid or not np.all(
+        legal[0, NO_BID, openings] & ~book.low[openings] & (duel.seat == 1)
+    ):
         raise InputError("it has a move that the rules do not allow")
 
 
-def _replies(theirs: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _replies(villain: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the villain's raises after `moves` at which the hero has a choice."""
-    return trees.children(theirs, moves, theirs["reply"] >= 0)
+    return trees.children(villain, moves, villain["reply"] >= 0)
 
 
 def _rounded(weights: np.ndarray, node: np.ndarray, is_liar: np.ndarray) -> np.ndarray:

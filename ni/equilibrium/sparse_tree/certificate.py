@@ -1,8 +1,9 @@
 """Computes a book's guarantee: its exact payoff against the villain's best response, in float64.
 
-A forward pass over the book's levels finds the hero's reach probabilities, and a backward pass
-finds the values. Every legal move of the villain is considered. Nothing from the solver is used
-except the book. Shapes are as in `duel` and `book`.
+A *level* of a book holds the decisions of one of the hero's turns. A forward pass over the levels
+finds the hero's reach probabilities, and a backward pass finds the values. Every legal move of the
+villain is considered. Nothing from the solver is used except the book. Shapes are as in `duel` and
+`book`.
 """
 
 import collections
@@ -44,41 +45,43 @@ def guarantee(duel: Duel, book: Book) -> float:
 
 
 def action_values(
-    duel: Duel, book: Book, made: Sequence[int]
+    duel: Duel, book: Book, history: Sequence[int]
 ) -> tuple[float, dict[int, np.ndarray]]:
-    """Evaluates the villain's actions after the bids `made`, with the villain to move.
+    """Evaluates the villain's actions after a `history` of bids, with the villain to move.
 
     Returns:
-        The probability that the hero makes its own bids in `made`, and a dict by action. The dict
-        holds the hero's payoff [V] times that probability, if the villain takes the action and
-        then plays a best response. It may include illegal actions.
+        The probability that the hero makes its own bids in `history`, and a dict by action. The
+        dict holds the hero's payoff [V] times that probability, if the villain takes the action
+        and then plays a best response. It may include illegal actions.
     """
     rules, wilds_off, parent = duel.rules, book.wilds_off(duel), ROOT
     reach = _reach(duel, book, wilds_off)
-    bids = np.arange(made[-1] + 1 if made else 0, rules.num_bids)
-    if made:
-        moves = book.moves_after(duel.seat, made[:-1])
-        if not len(moves := moves[book.action[moves] == made[-1]]):
+    bids = np.arange(history[-1] + 1 if history else 0, rules.num_bids)
+    if history:
+        moves = book.moves_after(duel.seat, history[:-1])
+        if not len(moves := moves[book.action[moves] == history[-1]]):
             return 0.0, {}
-        parent, own, off = moves[0], reach.moves[moves], wilds_off[moves]
-        calls = {
+        parent, hero_reach, off = moves[0], reach.moves[moves], wilds_off[moves]
+        call_values = {
             rules.liar_action + call: _call_payoffs(
-                duel, VILLAIN, call, own, off, book.action[moves]
+                duel, VILLAIN, call, hero_reach, off, book.action[moves]
             )[0]
             for call in (LIAR, EXACT)
         }
-        own, off = own.repeat(len(bids), 0), off.repeat(len(bids))
+        hero_reach, off = hero_reach.repeat(len(bids), 0), off.repeat(len(bids))
         chance = float(reach.moves[parent, 0].sum())
     else:
-        off, calls, chance = turns_wilds_off(rules), {}, 1.0
-        own = duel.reach_by_count(np.tile(duel.hands(HERO)[1], (len(bids), 1)), off)
-    found = dict(zip(bids.tolist(), _call_payoffs(duel, HERO, LIAR, own, off, bids), strict=True))
+        off, call_values, chance = turns_wilds_off(rules), {}, 1.0
+        hero_reach = duel.reach_by_count(np.tile(duel.hands(HERO)[1], (len(bids), 1)), off)
+    bid_values = dict(
+        zip(bids.tolist(), _call_payoffs(duel, HERO, LIAR, hero_reach, off, bids), strict=True)
+    )
     for decisions, values in _values_by_level(duel, book, reach, wilds_off):
         for row in np.flatnonzero(book.parent[decisions] == parent):
             faced = int(book.faced[decisions][row])
             answered = np.flatnonzero(book.low).tolist() if faced == LOW_OPENING else [faced]
-            found |= dict.fromkeys(answered, values[row])
-    return chance, found | calls
+            bid_values |= dict.fromkeys(answered, values[row])
+    return chance, bid_values | call_values
 
 
 def _values_by_level(
@@ -86,47 +89,47 @@ def _values_by_level(
 ) -> Iterator[tuple[slice, np.ndarray]]:
     """Yields each level's decisions and values [D, V], deepest first, after an empty level."""
     rules = duel.rules
-    later, values = slice(0, 0), np.zeros((0, len(duel.hands(VILLAIN)[1])))
-    yield later, values
+    deeper, values = slice(0, 0), np.zeros((0, len(duel.hands(VILLAIN)[1])))
+    yield deeper, values
     for decisions, moves in reversed(list(book.levels())):
         action, decision, off = book.action[moves], book.decision[moves], wilds_off[moves]
         bid = np.where(action < rules.num_bids, action, book.faced[decision])
-        parent, faced = book.parent[later] - moves.start, book.faced[later]
+        parent, faced = book.parent[deeper] - moves.start, book.faced[deeper]
         unanswered = legal_raises(rules)[off.astype(int), bid]
         unanswered[parent, faced] = False
 
-        worth = _min_liar_payoffs(duel, reach.moves[moves], off, unanswered)
-        np.minimum.at(worth, parent, values)
+        move_values = _min_liar_payoffs(duel, reach.moves[moves], off, unanswered)
+        np.minimum.at(move_values, parent, values)
         for call in (LIAR, EXACT) if duel.may_call_exact(VILLAIN) else (LIAR,):
-            worth = np.minimum(
-                worth, _call_payoffs(duel, VILLAIN, call, reach.moves[moves], off, bid)
+            move_values = np.minimum(
+                move_values, _call_payoffs(duel, VILLAIN, call, reach.moves[moves], off, bid)
             )
-        calls = action == rules.exact_action
-        worth[calls] = _call_payoffs(
-            duel, HERO, EXACT, reach.moves[moves][calls], off[calls], bid[calls]
+        is_exact = action == rules.exact_action
+        move_values[is_exact] = _call_payoffs(
+            duel, HERO, EXACT, reach.moves[moves][is_exact], off[is_exact], bid[is_exact]
         )
 
         starts = np.flatnonzero(np.diff(decision, prepend=-1))
         liar = _call_payoffs(
             duel, HERO, LIAR, reach.liar[decisions], off[starts], book.faced[decisions]
         )
-        later, values = decisions, liar + np.add.reduceat(worth, starts)
-        yield later, values
+        deeper, values = decisions, liar + np.add.reduceat(move_values, starts)
+        yield deeper, values
 
 
 def _reach(duel: Duel, book: Book, wilds_off: np.ndarray) -> Reach:
     shape = duel.rules.faces, duel.payoffs.shape[-1]
-    found = Reach(np.zeros((len(book.action), *shape)), np.zeros((len(book.parent), *shape)))
+    reach = Reach(np.zeros((len(book.action), *shape)), np.zeros((len(book.parent), *shape)))
     after, first_move = duel.hands(HERO)[1][None], ROOT
     for decisions, moves in book.levels():
         before = after[book.parent[decisions] - first_move]
         decision, chances = book.decision[moves] - decisions.start, book.parts[moves] / TOTAL_PARTS
         starts = np.flatnonzero(np.diff(decision, prepend=-1))
         after, first_move = before[decision] * chances, moves.start
-        found.moves[moves] = duel.reach_by_count(after, wilds_off[moves])
+        reach.moves[moves] = duel.reach_by_count(after, wilds_off[moves])
         liar = before * (1 - np.add.reduceat(chances, starts))
-        found.liar[decisions] = duel.reach_by_count(liar, wilds_off[moves][starts])
-    return found
+        reach.liar[decisions] = duel.reach_by_count(liar, wilds_off[moves][starts])
+    return reach
 
 
 def _unanswered_openings(duel: Duel, book: Book) -> list[np.ndarray]:
@@ -138,20 +141,20 @@ def _unanswered_openings(duel: Duel, book: Book) -> list[np.ndarray]:
     openings = (
         legal_raises(rules)[0, NO_BID] & ~book.low & ~np.isin(np.arange(rules.num_bids), answered)
     )
-    found = []
+    payoffs = []
     for off in np.unique(turns_wilds_off(rules))[:, None]:
         reach = duel.reach_by_count(duel.hands(HERO)[1][None], off)
-        some = openings & (turns_wilds_off(rules) == off)
-        found.append(_min_liar_payoffs(duel, reach, off, some[None]))
-    return found
+        group = openings & (turns_wilds_off(rules) == off)
+        payoffs.append(_min_liar_payoffs(duel, reach, off, group[None]))
+    return payoffs
 
 
 def _call_payoffs(
     duel: Duel, caller: int, call: int, reach: np.ndarray, wilds_off: np.ndarray, bid: np.ndarray
 ) -> np.ndarray:
     """Returns the hero's payoff [N, V] for a call on each `bid` [N], given `reach` [N, F, C]."""
-    own = reach[np.arange(len(bid)), ladder(duel.rules).face[bid]]
-    return duel.call_payoffs(caller, call, own, wilds_off, bid)
+    reach_by_count = reach[np.arange(len(bid)), ladder(duel.rules).face[bid]]
+    return duel.call_payoffs(caller, call, reach_by_count, wilds_off, bid)
 
 
 def _min_liar_payoffs(
@@ -159,10 +162,10 @@ def _min_liar_payoffs(
 ) -> np.ndarray:
     """Returns the hero's lowest payoff [N, V] from calling liar on any of the `bids` [N, B]."""
     matches = duel.matches[VILLAIN]
-    least = np.full((len(reach), matches.shape[-1]), np.inf)
+    min_payoffs = np.full((len(reach), matches.shape[-1]), np.inf)
     for face, on_face in enumerate(ladder(duel.rules).action.T):
         by_quantity = np.tensordot(reach[:, face], duel.payoffs[HERO, LIAR, 1:], (1, 1))
         by_count = np.where(bids[:, on_face, None], by_quantity, np.inf).min(1)
         with_wilds, without = (by_count[:, matches[off, face]] for off in (0, 1))
-        np.minimum(least, np.where(wilds_off[:, None], without, with_wilds), out=least)
-    return least
+        np.minimum(min_payoffs, np.where(wilds_off[:, None], without, with_wilds), out=min_payoffs)
+    return min_payoffs

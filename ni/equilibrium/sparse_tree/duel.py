@@ -90,16 +90,16 @@ class Duel:
         A call that the hero's own hand proves wrong gets the lowest payoff of any outcome. So a
         guarantee also holds for a player who raises there instead.
         """
-        own, other = self.possible_counts[:, None], self.possible_counts
+        hero_count, villain_count = self.possible_counts[:, None], self.possible_counts
         quantity = np.arange(sum(self.rules.dice) + 1)[:, None, None]
         is_exact = np.array([False, True])[:, None, None, None]
-        right = calls.is_right(is_exact, own + other, quantity, np)
+        right = calls.is_right(is_exact, hero_count + villain_count, quantity, np)
         to_hero = self.stakes.payoffs
         by_caller = to_hero[[self.seat_of(HERO), self.seat_of(VILLAIN)], :, :, None, None, None]
         payoffs = np.where(right, by_caller[:, :, 1], by_caller[:, :, 0])
         unseen = self.rules.dice[self.seat_of(VILLAIN)]
-        hopeless = is_proved_wrong(is_exact, own, unseen, quantity)
-        payoffs[HERO] = np.where(hopeless, to_hero.min(), payoffs[HERO])
+        proved_wrong = is_proved_wrong(is_exact, hero_count, unseen, quantity)
+        payoffs[HERO] = np.where(proved_wrong, to_hero.min(), payoffs[HERO])
         return payoffs
 
     def call_payoffs(
@@ -117,16 +117,17 @@ class Duel:
 
 def check_size(rules: Rules) -> None:
     if rules.players != 2:
-        raise InputError(f"exact answers are for two players, not {rules.players}")
+        raise InputError(f"this needs a game of two players, but the rules have {rules.players}")
     if max(rules.dice) > MAX_DICE:
-        raise InputError(f"the solver takes up to {MAX_DICE} dice each, not {max(rules.dice)}")
+        raise InputError(f"the solver supports up to {MAX_DICE} dice each, not {max(rules.dice)}")
     check_rules(rules)
 
 
 def check_rules(rules: Rules) -> None:
-    if rules.effective.wild_ends:  # In a sparse tree, the opening alone decides on the wilds.
+    if rules.effective.wild_ends:  # In a sparse tree, only the opening can turn the wilds off.
         raise InputError(
-            "wild_ends is solved only on a full tree, which takes one round of about three dice"
+            "with wild_ends, only a single round that fits on a full tree can be solved: about "
+            "three dice in total"
         )
 
 
@@ -142,14 +143,14 @@ def legal_raises(rules: Rules) -> np.ndarray:
     """Returns a mask [2, B + 1, B] of the legal raises on each bid. Row B has the openings."""
     start = PublicTable.before_game(rules).new_round(rules.dice, opener=0)
     moves = [notation.to_move(bid, rules) for bid in range(rules.num_bids)]
-    found = np.zeros((2, rules.num_bids + 1, rules.num_bids), bool)
+    legal = np.zeros((2, rules.num_bids + 1, rules.num_bids), bool)
     for wilds_off, opening in enumerate((np.argmin, np.argmax)):
         first = 0, moves[opening(turns_wilds_off(rules))]
         for bid, move in enumerate(moves):
             table = start.with_moves([first, (1, move)])
-            found[wilds_off, bid] = table.observation(0).legal_action_mask[: rules.num_bids]
-    found[:, NO_BID] = start.observation(0).legal_action_mask[: rules.num_bids]
-    return found
+            legal[wilds_off, bid] = table.observation(0).legal_action_mask[: rules.num_bids]
+    legal[:, NO_BID] = start.observation(0).legal_action_mask[: rules.num_bids]
+    return legal
 
 
 def turns_wilds_off(rules: Rules) -> np.ndarray:

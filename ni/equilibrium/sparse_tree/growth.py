@@ -13,9 +13,9 @@ from ni.game.engine import NO_BID
 from ni.game.ladder import ladder
 from ni.inference.odds import die_chance
 
-# A floor excludes the safest bids. The hero never makes a bid whose prior probability of being true
-# is above the floor's threshold. Each pair has a threshold for each seat. Each pair converges more
-# slowly than the pair before it, but loses less payoff in the end.
+# The hero never makes a bid whose prior probability of being true is above a cutoff. Each pair is
+# one *cutoff level*, with a cutoff for each seat. A higher level allows more safe bids, so it
+# converges more slowly but loses less payoff in the end.
 SAFE_BID_CUTOFFS = (0.8, 0.65), (0.92, 0.8), (np.inf, np.inf)
 MIN_BIDS_FOR_CUTOFF = 36  # With fewer possible bids than this, no bid is excluded.
 # The hero may bid only this many of the lowest legal quantities of each face.
@@ -28,12 +28,12 @@ MIN_PLAUSIBLE_CHANCE, MIN_PLAUSIBLE_REACH = 0.004, 0.001
 PRUNE_FREQUENCY, GRACE_ITERATIONS = 1e-5, 100
 PRUNE_SCORE = 1e-3
 REEXPANSION_FACTOR = 0.3  # The factor on the score of a node that has been expanded before.
-AVERAGE_POWER = 3  # Iteration t has the weight t to this power in the average.
+AVERAGE_POWER = 3  # Iteration t has the weight t to this power in the average strategy.
 
 
 @dataclasses.dataclass(frozen=True)
 class TreeGrower:
-    """Expands and prunes one duel's tree. Its masks have shape [2, B + 1, B], like `raises`."""
+    """Expands and prunes one duel's tree. Its masks are [2, B + 1, B], like `legal_raises`."""
 
     duel: Duel
     cutoff_level: int = 0  # an index into SAFE_BID_CUTOFFS
@@ -50,8 +50,8 @@ class TreeGrower:
         likely = _binomial_tail(ladder(rules).quantity, sum(rules.dice), die_chance(rules)[0])
         seat = self.duel.seat
         # Safe bids are useful to a hero who holds most of the dice.
-        knows_much = rules.dice[seat] >= 2 * rules.dice[1 - seat]
-        likely = likely > SAFE_BID_CUTOFFS[max(self.cutoff_level, knows_much)][seat]
+        holds_most_dice = rules.dice[seat] >= 2 * rules.dice[1 - seat]
+        likely = likely > SAFE_BID_CUTOFFS[max(self.cutoff_level, holds_most_dice)][seat]
         # The shared node needs a legal raise, and its openings must agree on whether wilds count.
         answerable = ladder(rules).quantity <= sum(rules.dice) // 2
         return likely & answerable & ~turns_wilds_off(rules) & legal_raises(rules)[0, NO_BID]
@@ -69,69 +69,75 @@ class TreeGrower:
         tree, shared = trees.add(duel, tree, VILLAIN, root, np.array([LOW_OPENING]), 0)
         return self._with_first_bids(tree, shared, prior, np.flatnonzero(self.low)[-1])
 
-    def expand(self, tree: SparseTree, moves: int, now: int) -> SparseTree:
-        """Expands the villain's raises that have the highest scores, adding about `moves` moves."""
+    def expand(self, tree: SparseTree, num_moves: int, iteration: int) -> SparseTree:
+        """Expands the villain's highest-scoring raises, adding about `num_moves` moves."""
         duel, rules, records = self.duel, self.duel.rules, tree[VILLAIN].records
         is_raise = (records["action"] >= 0) & (records["action"] < rules.num_bids)
-        is_ready = is_raise & (records["parent"] != FREE) & (records["born"] <= now)
+        is_ready = is_raise & (records["parent"] != FREE) & (records["born"] <= iteration)
         scores = records["score"] * is_ready
         scores *= np.where(records["reply"] < 0, 1, REEXPANSION_FACTOR)
         records["score"] /= 2
         (scored,) = np.nonzero(scores > 0)
-        faced = scored[np.argsort(-scores[scored], stable=True)][: max(moves, 0) // 4]
-        facts = records[faced]
-        offered = self._candidate_raises[facts["wilds_off"].astype(int), facts["action"]]
-        offered &= self._plausible_bids(self._reach(tree, facts["parent"]), facts)
-        offered = np.hstack([offered, self._calls(HERO, faced)])
+        faced = scored[np.argsort(-scores[scored], stable=True)][: max(num_moves, 0) // 4]
+        bid_records = records[faced]
+        candidates = self._candidate_raises[
+            bid_records["wilds_off"].astype(int), bid_records["action"]
+        ]
+        candidates &= self._plausible_bids(self._reach(tree, bid_records["parent"]), bid_records)
+        candidates = np.hstack([candidates, self._calls(HERO, faced)])
         row, present = trees.children(tree[HERO].records, faced)
-        offered[row, tree[HERO].records["action"][present]] = False
-        useful = np.delete(offered, rules.liar_action, 1).any(1)
-        added = useful * (offered[:, : rules.num_bids].sum(1) * (2 + rules.faces) + 2)
-        affordable = np.cumsum(added) - added < moves
-        records["born"][faced[affordable]] = now + max(GRACE_ITERATIONS, now // 2)
-        faced, facts, offered = (x[useful & affordable] for x in (faced, facts, offered))
+        candidates[row, tree[HERO].records["action"][present]] = False
+        useful = np.delete(candidates, rules.liar_action, 1).any(1)
+        added = useful * (candidates[:, : rules.num_bids].sum(1) * (2 + rules.faces) + 2)
+        affordable = np.cumsum(added) - added < num_moves
+        records["born"][faced[affordable]] = iteration + max(GRACE_ITERATIONS, iteration // 2)
+        faced, bid_records, candidates = (
+            x[useful & affordable] for x in (faced, bid_records, candidates)
+        )
 
         # Where a leaf gets replies, the next quantity of its face becomes the leaf.
         bids = ladder(rules)
-        quantity, face = bids.quantity[facts["action"]], bids.face[facts["action"]]
-        has_next = (facts["reply"] < 0) & (quantity < sum(rules.dice))
+        quantity, face = bids.quantity[bid_records["action"]], bids.face[bid_records["action"]]
+        has_next = (bid_records["reply"] < 0) & (quantity < sum(rules.dice))
         higher = bids.action[quantity[has_next], face[has_next]]
-        tree, _ = trees.add(duel, tree, VILLAIN, facts["parent"][has_next], higher, now)
-        return self._with_moves(tree, faced, offered, now)
+        tree, _ = trees.add(duel, tree, VILLAIN, bid_records["parent"][has_next], higher, iteration)
+        return self._with_moves(tree, faced, candidates, iteration)
 
-    def prune(self, tree: SparseTree, now: int) -> None:
-        """Removes the raises that the hero's average hardly ever makes."""
+    def prune(self, tree: SparseTree, iteration: int) -> None:
+        """Removes the raises that the hero's average strategy hardly ever makes."""
         records, _, averages = tree[HERO]
         is_raise = (records["parent"] != FREE) & (records["action"] < self.duel.rules.num_bids)
         shared = np.flatnonzero(tree[VILLAIN].records["action"] == LOW_OPENING)
-        is_first = np.isin(records["parent"], [ROOT, *shared])  # Nothing would offer these again.
-        old = is_raise & ~is_first & (records["born"] <= now - GRACE_ITERATIONS)
-        lifetime = total_weight(now) - total_weight(records["born"])
-        old &= records["score"] < PRUNE_SCORE
+        is_first = np.isin(records["parent"], [ROOT, *shared])  # `expand` cannot add these again.
+        prunable = is_raise & ~is_first & (records["born"] <= iteration - GRACE_ITERATIONS)
+        lifetime_weight = total_weight(iteration) - total_weight(records["born"])
+        prunable &= records["score"] < PRUNE_SCORE
         records["score"] *= 0.8
-        trees.remove(tree, np.flatnonzero(old & (averages.sum(1) < PRUNE_FREQUENCY * lifetime)))
+        trees.remove(
+            tree, np.flatnonzero(prunable & (averages.sum(1) < PRUNE_FREQUENCY * lifetime_weight))
+        )
 
     def _with_first_bids(
         self, tree: SparseTree, parent: np.ndarray, prior: np.ndarray, standing: int
     ) -> SparseTree:
         """Adds the hero's first node, at which it must bid and cannot call."""
         legal = legal_raises(self.duel.rules)[0, standing] & ~self.low
-        offered = self._lowest(legal, OPENING_QUANTITIES_PER_FACE)
-        hopeful = offered & self._plausible_bids(prior, np.zeros(1, trees.MOVE_DTYPE))[0]
-        offered = hopeful if hopeful.any() else offered
-        return self._with_moves(tree, parent, np.append(offered, [False, False])[None], 0)
+        candidates = self._lowest(legal, OPENING_QUANTITIES_PER_FACE)
+        plausible = candidates & self._plausible_bids(prior, np.zeros(1, trees.MOVE_DTYPE))[0]
+        candidates = plausible if plausible.any() else candidates
+        return self._with_moves(tree, parent, np.append(candidates, [False, False])[None], 0)
 
     def _with_moves(
-        self, tree: SparseTree, parents: np.ndarray, actions: np.ndarray, now: int
+        self, tree: SparseTree, parents: np.ndarray, actions: np.ndarray, iteration: int
     ) -> SparseTree:
         """Adds the hero's `actions` [N, A] after each parent, and the villain's node after each."""
         rows, action = np.nonzero(actions)
-        tree, numbers = trees.add(self.duel, tree, HERO, parents[rows], action, now)
-        raised = numbers[action < self.duel.rules.num_bids]
-        facts = tree[HERO].records[raised]
-        leaves = self._leaves[facts["wilds_off"].astype(int), facts["action"]]
+        tree, indices = trees.add(self.duel, tree, HERO, parents[rows], action, iteration)
+        raised = indices[action < self.duel.rules.num_bids]
+        records = tree[HERO].records[raised]
+        leaves = self._leaves[records["wilds_off"].astype(int), records["action"]]
         rows, action = np.nonzero(np.hstack([leaves, self._calls(VILLAIN, raised)]))
-        return trees.add(self.duel, tree, VILLAIN, raised[rows], action, now)[0]
+        return trees.add(self.duel, tree, VILLAIN, raised[rows], action, iteration)[0]
 
     def _calls(self, player: int, nodes: np.ndarray) -> np.ndarray:
         return np.tile([True, self.duel.may_call_exact(player)], (len(nodes), 1))
@@ -143,13 +149,13 @@ class TreeGrower:
         reach[parents != ROOT] = tree[HERO].averages[parents[parents != ROOT], : len(prior)]
         return reach
 
-    def _plausible_bids(self, reach: np.ndarray, facts: np.ndarray) -> np.ndarray:
+    def _plausible_bids(self, reach: np.ndarray, records: np.ndarray) -> np.ndarray:
         """Returns a mask [N, B] of the bids that are plausible for enough of the hero's hands."""
-        face, wilds_off = ladder(self.duel.rules).face, facts["wilds_off"].astype(int)
+        face, wilds_off = ladder(self.duel.rules).face, records["wilds_off"].astype(int)
         by_count = self.duel.reach_by_count(reach, wilds_off)[:, face]
-        backed = facts["backed"][:, None] >> face & 1
-        has_hope = self._is_plausible[wilds_off[:, None], backed, np.arange(len(face))]
-        return np.sum(by_count * has_hope, 2) > MIN_PLAUSIBLE_REACH * reach.sum(1, keepdims=True)
+        backed = records["backed"][:, None] >> face & 1
+        mask = self._is_plausible[wilds_off[:, None], backed, np.arange(len(face))]
+        return np.sum(by_count * mask, 2) > MIN_PLAUSIBLE_REACH * reach.sum(1, keepdims=True)
 
     @functools.cached_property
     def _is_plausible(self) -> np.ndarray:
@@ -176,9 +182,9 @@ class TreeGrower:
 
     def _lowest(self, bids: np.ndarray, count: int) -> np.ndarray:
         """Keeps the `count` lowest bids of each face in the mask `bids` [..., B]."""
-        steps = ladder(self.duel.rules)
-        place = np.cumsum(bids[..., steps.action], -2)[..., steps.quantity - 1, steps.face]
-        return bids & (place <= count)
+        table = ladder(self.duel.rules)
+        rank = np.cumsum(bids[..., table.action], -2)[..., table.quantity - 1, table.face]
+        return bids & (rank <= count)
 
 
 def total_weight(iterations: np.ndarray | int) -> np.ndarray:

@@ -4,7 +4,9 @@ A pass updates one player, and skips every subtree that the opponent never reach
 exact because nothing is discounted in place: a later iteration gets a larger weight instead.
 
 A pass is limited by memory bandwidth. Most moves are *idle*: they have zero regret with every hand.
-An idle move's row of regrets is neither read nor written.
+An idle move's row of regrets is neither read nor written. The other moves are *active*.
+
+An *ending* is a way for the round to end: a caller, a kind of call, and the quantity of the bid.
 
 Every processor gives the same result, to the last bit. So no fast-math option that changes results
 is used, and sums over hands are taken in fixed point. The rounding of a float sum would depend on
@@ -86,14 +88,14 @@ def _add(total: np.ndarray, weight: np.float32, vector: np.ndarray) -> None:
 
 
 @_inlined
-def _loss(reach: np.ndarray, values: np.ndarray, most: np.float32) -> np.float32:
-    """Returns the `reach`-weighted shortfall of `values` from `most`, the value of a sure win.
+def _loss(reach: np.ndarray, values: np.ndarray, max_value: np.float32) -> np.float32:
+    """Returns the `reach`-weighted shortfall of `values` from `max_value`.
 
-    That value is the opponent's total reach.
+    `max_value` is the counterfactual value of a certain win, which is the opponent's total reach.
     """
-    total, scale = INT_ZERO, FIXED_POINT_SCALE / most
+    total, scale = INT_ZERO, FIXED_POINT_SCALE / max_value
     for hand in range(len(reach)):
-        total = np.int32(total + np.int32(reach[hand] * (most - values[hand]) * scale))
+        total = np.int32(total + np.int32(reach[hand] * (max_value - values[hand]) * scale))
     return np.float32(total) / scale
 
 
@@ -127,14 +129,14 @@ def _propagate_reach(
     scale: np.ndarray,
     fallback: np.float32,
     after: np.ndarray,
-    most: np.float32,
+    max_total: np.float32,
 ) -> np.float32:
     """Writes a player's reach after a move into `after`, and returns its total.
 
-    `most` is an upper bound on the total. The total is rounded up, so that it is zero only if no
-    hand makes the move.
+    `max_total` is an upper bound on the total. The total is rounded up, so that it is zero only if
+    no hand makes the move.
     """
-    total, units = INT_ZERO, FIXED_POINT_SCALE / most
+    total, units = INT_ZERO, FIXED_POINT_SCALE / max_total
     for hand in range(len(after)):
         after[hand] = before[hand] * _chance(regrets[hand], scale[hand], fallback)
         total = np.int32(total + np.int32(after[hand] * units) + (after[hand] > ZERO))
@@ -143,14 +145,18 @@ def _propagate_reach(
 
 @_inlined
 def _value_by_count(
-    reach: np.ndarray, mass: np.float32, counts: np.ndarray, payoffs: np.ndarray, worth: np.ndarray
+    reach: np.ndarray,
+    total_reach: np.float32,
+    counts: np.ndarray,
+    payoffs: np.ndarray,
+    by_count: np.ndarray,
 ) -> None:
-    """Writes an ending's value into `worth`, by the updated player's count of matching dice.
+    """Writes an ending's value into `by_count`, by the updated player's count of matching dice.
 
-    `reach` and `counts` are the opponent's, and `mass` is the total of `reach`.
+    `reach` and `counts` are the opponent's, and `total_reach` is the total of `reach`.
     """
     n0 = n1 = n2 = n3 = n4 = n5 = n6 = INT_ZERO
-    units = FIXED_POINT_SCALE / mass
+    units = FIXED_POINT_SCALE / total_reach
     for hand in range(len(reach)):  # Selects vectorise, and indexed look-ups would not.
         count, chance = counts[hand], np.int32(reach[hand] * units)
         n0 = np.int32(n0 + (chance if count == np.float32(0) else INT_ZERO))
@@ -161,20 +167,21 @@ def _value_by_count(
         n5 = np.int32(n5 + (chance if count == np.float32(5) else INT_ZERO))
         n6 = np.int32(n6 + (chance if count == np.float32(6) else INT_ZERO))
     m0, m1, m2, m3 = np.float32(n0), np.float32(n1), np.float32(n2), np.float32(n3)
-    m4, m5, m6, unit = np.float32(n4), np.float32(n5), np.float32(n6), mass / FIXED_POINT_SCALE
+    m4, m5, m6 = np.float32(n4), np.float32(n5), np.float32(n6)
+    unit = total_reach / FIXED_POINT_SCALE
     for own in range(8):
         few = m0 * payoffs[0, own] + m1 * payoffs[1, own] + m2 * payoffs[2, own]
         many = m3 * payoffs[3, own] + m4 * payoffs[4, own] + m5 * payoffs[5, own]
-        worth[own] = (few + many + m6 * payoffs[6, own]) * unit
+        by_count[own] = (few + many + m6 * payoffs[6, own]) * unit
 
 
 @_inlined
 def _value_by_hand(
-    worth: np.ndarray, counts: np.ndarray, kept: np.float32, values: np.ndarray
+    by_count: np.ndarray, counts: np.ndarray, old_weight: np.float32, values: np.ndarray
 ) -> None:
-    """Sets `values` to `worth[counts] + kept * values`."""
-    w0, w1, w2, w3 = worth[0], worth[1], worth[2], worth[3]
-    w4, w5, w6 = worth[4], worth[5], worth[6]
+    """Sets `values` to `by_count[counts] + old_weight * values`."""
+    w0, w1, w2, w3 = by_count[0], by_count[1], by_count[2], by_count[3]
+    w4, w5, w6 = by_count[4], by_count[5], by_count[6]
     for hand in range(len(values)):
         count = counts[hand]
         value = w1 if count > np.float32(0) else w0
@@ -182,7 +189,7 @@ def _value_by_hand(
         value = w3 if count > np.float32(2) else value
         value = w4 if count > np.float32(3) else value
         value = w5 if count > np.float32(4) else value
-        values[hand] = kept * values[hand] + (w6 if count > np.float32(5) else value)
+        values[hand] = old_weight * values[hand] + (w6 if count > np.float32(5) else value)
 
 
 @_inlined
@@ -190,16 +197,16 @@ def _update_regrets(
     regrets: np.ndarray, active: bool, weight: np.float32, values: np.ndarray, node: np.ndarray
 ) -> bool:
     """R ← max(R + weight · (values - node), 0). Returns whether the move is now active."""
-    regretful = INT_ZERO  # the number of hands with a positive regret
+    num_positive = INT_ZERO  # the number of hands with a positive regret
     if not active:
         for hand in range(len(node)):
-            regretful = np.int32(regretful + (values[hand] > node[hand]))
-        if not regretful:
+            num_positive = np.int32(num_positive + (values[hand] > node[hand]))
+        if not num_positive:
             return False
     for hand in range(len(node)):
         regrets[hand] = max(regrets[hand] + weight * (values[hand] - node[hand]), ZERO)
-        regretful = np.int32(regretful + (regrets[hand] > ZERO))
-    return bool(regretful)
+        num_positive = np.int32(num_positive + (regrets[hand] > ZERO))
+    return bool(num_positive)
 
 
 @cached
@@ -211,7 +218,7 @@ def _visit(
     first: int,
     depth: int,
     slot: int,
-    mass: np.float32,
+    total_reach: np.float32,
     weight: np.float32,
     is_mine: bool,
 ) -> int:
@@ -221,7 +228,7 @@ def _visit(
         first: The first move of the subtree's root. It is a move of `me` if `is_mine`.
         depth: The number of moves before that node. A player's reach is stored at the depth after
             its own last move.
-        mass: The opponent's total reach.
+        total_reach: The opponent's total reach.
         weight: The weight of the regret updates at this node.
     """
     if first < 0:  # Numba infers a recursive function's type from a return before the recursion.
@@ -235,65 +242,69 @@ def _visit(
         scale, reach = other.scale[depth], other.reach[depth + 1]
         _match_regrets(other.moves, other.regrets, first, scale)
         while move >= 0:
-            facts, fallback, share = other.moves[move], np.float32(move == first), ZERO
-            if facts.active or move == first:
+            record, fallback, move_reach = other.moves[move], np.float32(move == first), ZERO
+            if record.active or move == first:
                 before, regrets = other.reach[last], other.regrets[move]
-                share = _propagate_reach(before, regrets, scale, fallback, reach, mass)
-            if share > TINY:
+                move_reach = _propagate_reach(before, regrets, scale, fallback, reach, total_reach)
+            if move_reach > TINY:
                 if i_am_villain:
                     _add(work.averages[move], work.average_weight, reach)
-                if facts.reply >= 0:
-                    reply = np.int64(facts.reply)
-                    _visit(me, other, work, reply, depth + 1, slot + 1, share, weight, not is_mine)
+                if record.reply >= 0:
+                    reply = np.int64(record.reply)
+                    _visit(
+                        me, other, work, reply, depth + 1, slot + 1, move_reach, weight, not is_mine
+                    )
                     _add(node, ONE, work.values[slot + 1])
                 else:
-                    counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
-                    _value_by_count(reach, share, counts, payoffs, work.terminal_values)
-                    _value_by_hand(work.terminal_values, me.matches[facts.face], ONE, node)
+                    counts, payoffs = other.matches[record.face], work.payoffs[record.ending]
+                    _value_by_count(reach, move_reach, counts, payoffs, work.terminal_values)
+                    _value_by_hand(work.terminal_values, me.matches[record.face], ONE, node)
                     if scoring:
                         values = work.values[slot + 1]
-                        _value_by_hand(work.terminal_values, me.matches[facts.face], ZERO, values)
-                        facts.score += _loss(me.reach[depth], values, share)
-            move = facts.sibling
+                        _value_by_hand(work.terminal_values, me.matches[record.face], ZERO, values)
+                        record.score += _loss(me.reach[depth], values, move_reach)
+            move = record.sibling
         return 0
 
-    scale, reach, waiting = me.scale[depth], me.reach[depth + 1], other.reach[depth]
+    scale, reach, opponent_reach = me.scale[depth], me.reach[depth + 1], other.reach[depth]
     _match_regrets(me.moves, me.regrets, first, scale)
     top = slot
     while move >= 0:
-        facts, fallback = me.moves[move], np.float32(move == first)
-        played = facts.active or move == first
+        record, fallback = me.moves[move], np.float32(move == first)
+        played = record.active or move == first
         if played or work.idle_weight > ZERO:
             top += 1
             values, regrets = work.values[top], me.regrets[move]
             if scoring:
-                facts.score += mass * _propagate_reach(
+                record.score += total_reach * _propagate_reach(
                     me.reach[last], regrets, scale, fallback, reach, ONE
                 )
-            if facts.reply >= 0:
-                below = weight if played else work.regret_weight * work.idle_weight
-                reply = np.int64(facts.reply)
-                _visit(me, other, work, reply, depth + 1, top, mass, below, not is_mine)
+            if record.reply >= 0:
+                subtree_weight = weight if played else work.regret_weight * work.idle_weight
+                reply = np.int64(record.reply)
+                _visit(
+                    me, other, work, reply, depth + 1, top, total_reach, subtree_weight, not is_mine
+                )
             else:
-                counts, payoffs = other.matches[facts.face], work.payoffs[facts.ending]
-                _value_by_count(waiting, mass, counts, payoffs, work.terminal_values)
-                _value_by_hand(work.terminal_values, me.matches[facts.face], ZERO, values)
+                counts, payoffs = other.matches[record.face], work.payoffs[record.ending]
+                _value_by_count(opponent_reach, total_reach, counts, payoffs, work.terminal_values)
+                _value_by_hand(work.terminal_values, me.matches[record.face], ZERO, values)
                 if scoring and move == first:
-                    other.moves[facts.parent].score += _loss(reach, values, mass)
+                    other.moves[record.parent].score += _loss(reach, values, total_reach)
             if played:
                 for hand in range(len(node)):
                     node[hand] += _chance(regrets[hand], scale[hand], fallback) * values[hand]
-        move = facts.sibling
+        move = record.sibling
 
     move, top = first, slot
     while move >= 0:
-        facts = me.moves[move]
-        if facts.active or move == first or work.idle_weight > ZERO:
+        record = me.moves[move]
+        if record.active or move == first or work.idle_weight > ZERO:
             top += 1
-            facts.active = _update_regrets(
-                me.regrets[move], facts.active, weight, work.values[top], node
+            record.active = _update_regrets(
+                me.regrets[move], record.active, weight, work.values[top], node
             )
-        move = facts.sibling
+        move = record.sibling
     return 0
 
 

@@ -19,25 +19,25 @@ IDLE_UPDATE_INTERVAL = 5  # iterations between two updates of the idle moves
 class SeatSolver:
     """Runs CFR+ for the hero of `duel`. The tree stops growing when it takes `max_bytes`."""
 
-    def __init__(self, duel: Duel, most_bytes: float, floor: int = 0):
-        self.duel, self.max_bytes, self.grower = duel, most_bytes, TreeGrower(duel, floor)
+    def __init__(self, duel: Duel, max_bytes: float, cutoff_level: int = 0):
+        self.duel, self.max_bytes, self.grower = duel, max_bytes, TreeGrower(duel, cutoff_level)
 
     def is_full(self, tree: SparseTree) -> bool:
         return trees.bytes_of(tree) > self.max_bytes
 
-    def prune_and_expand(self, tree: SparseTree, done: int, size: int) -> SparseTree:
-        """Prunes the tree after `done` iterations, and expands it toward `size` moves."""
+    def prune_and_expand(self, tree: SparseTree, done: int, target_size: int) -> SparseTree:
+        """Prunes the tree after `done` iterations, and expands it toward `target_size` moves."""
         self.grower.prune(tree, done)
-        has = trees.size(tree)
-        wanted = 0 if self.is_full(tree) else min(size - has, has + 100)
-        return self.grower.expand(tree, wanted, done)
+        current_size = trees.size(tree)
+        num_new = 0 if self.is_full(tree) else min(target_size - current_size, current_size + 100)
+        return self.grower.expand(tree, num_new, done)
 
     def iterate(self, tree: SparseTree, start: int, stop: int) -> None:
         """Runs iterations `start` + 1 to `stop`, in place."""
         from ni.equilibrium.sparse_tree import passes  # Numba is slow to import.
 
         duel, first = self.duel, trees.link(self.duel, tree)
-        sides = [
+        players = [
             passes.PlayerArrays(moves.records, moves.regrets, **tables)
             for moves, (tables, _) in zip(tree, self._tables, strict=True)
         ]
@@ -53,7 +53,7 @@ class SeatSolver:
                     ),
                 )
                 opens = duel.seat_of(player) == 0
-                passes.update(sides[player], sides[1 - player], work, first, opens)
+                passes.update(players[player], players[1 - player], work, first, opens)
 
     def certified_book(self, tree: SparseTree, done: int) -> tuple[Book, float]:
         """Returns the book of the average strategy after `done` iterations, and its guarantee."""
@@ -63,7 +63,7 @@ class SeatSolver:
     @functools.cached_property
     def _tables(self) -> list[tuple[dict[str, np.ndarray], dict[str, np.ndarray]]]:
         """For each player, the constant fields of `passes.PlayerArrays` and `passes.Pass`."""
-        duel, rules, found = self.duel, self.duel.rules, []
+        duel, rules, tables = self.duel, self.duel.rules, []
         counts = len(duel.possible_counts)
         to_hero = np.zeros((duel.payoffs.size // counts**2, 8, 8), np.float32)
         to_hero[:, :counts, :counts] = duel.payoffs.reshape(-1, counts, counts)
@@ -75,8 +75,11 @@ class SeatSolver:
             reach, scale = np.zeros((2, rules.num_bids + 4, width), np.float32)
             reach[0, : len(prior)] = prior
             values = np.zeros(((rules.num_actions + 3) ** 2 // 2, width), np.float32)
-            side = {"matches": matches, "reach": reach, "scale": scale}
-            found.append(
-                (side, {"payoffs": payoffs, "values": values, "terminal_values": np.zeros(8, "f4")})
-            )
-        return found
+            player_fields = {"matches": matches, "reach": reach, "scale": scale}
+            pass_fields = {
+                "payoffs": payoffs,
+                "values": values,
+                "terminal_values": np.zeros(8, "f4"),
+            }
+            tables.append((player_fields, pass_fields))
+        return tables

@@ -21,35 +21,35 @@ SHIPPED = {
     for name in ("classic", "common")
 }
 FIRST_USE_BUDGET = SolverBudget(target=0.02, iterations=510)
-# A game with this few bids reaches this tighter target in a few seconds.
+# A game with at most FEW_BIDS possible bids reaches the tighter target in a few seconds.
 FEW_BIDS, FEW_BIDS_TARGET = 24, 0.002
 SOLVER_VERSION = 3  # Part of the cache key. Increase it whenever the solver's results change.
 
 
-def solution(rules: Rules, most_dice: int) -> SparseStrategy:
-    """Returns a strategy for all the two-player rounds with at most `most_dice` dice in total."""
+def solution(rules: Rules, max_dice: int) -> SparseStrategy:
+    """Returns a strategy for all the two-player rounds with at most `max_dice` dice in total."""
     game = rounds.heads_up(rules)
     for shipped, path in SHIPPED.items():
-        covered = min(max(game.dice), most_dice - 1) <= max(shipped.dice)
+        covered = min(max(game.dice), max_dice - 1) <= max(shipped.dice)
         if covered and dataclasses.replace(game, dice=shipped.dice) == shipped:
             return _read(path)
-    return _cached(game, min(most_dice, sum(game.dice)), storage.cache_folder())
+    return _cached(game, min(max_dice, sum(game.dice)), storage.cache_folder())
 
 
 @functools.cache
-def _cached(game: Rules, most_dice: int, cache: Path) -> SparseStrategy:
-    name = json.dumps([SOLVER_VERSION, dataclasses.asdict(game), most_dice]).encode()
-    path = cache / "equilibria" / f"{hashlib.sha256(name).hexdigest()[:16]}.npz"
-    wanted = rounds.all_rounds(game, most_dice)
-    with contextlib.suppress(InputError, OSError):  # A missing or damaged file is made again.
-        found = _read(path)
-        if found.rules == game and found.books.keys() == set(wanted):
-            return found
-    for one in wanted:
-        check_size(rounds.round_rules(game, one))
-    is_small = most_dice * game.faces <= FEW_BIDS
-    effort = FIRST_USE_BUDGET._replace(target=FEW_BIDS_TARGET) if is_small else FIRST_USE_BUDGET
-    solved = _run_solver(GameSolver(game, wanted, effort))
+def _cached(game: Rules, max_dice: int, cache: Path) -> SparseStrategy:
+    cache_key = json.dumps([SOLVER_VERSION, dataclasses.asdict(game), max_dice]).encode()
+    path = cache / "equilibria" / f"{hashlib.sha256(cache_key).hexdigest()[:16]}.npz"
+    round_keys = rounds.all_rounds(game, max_dice)
+    with contextlib.suppress(InputError, OSError):  # A missing or damaged file is rebuilt.
+        stored = _read(path)
+        if stored.rules == game and stored.books.keys() == set(round_keys):
+            return stored
+    for key in round_keys:
+        check_size(rounds.round_rules(game, key))
+    is_small = max_dice * game.faces <= FEW_BIDS
+    budget = FIRST_USE_BUDGET._replace(target=FEW_BIDS_TARGET) if is_small else FIRST_USE_BUDGET
+    solved = _run_solver(GameSolver(game, round_keys, budget))
     with contextlib.suppress(OSError):  # Without a cache, the next run is only slower.
         path.parent.mkdir(parents=True, exist_ok=True)
         with storage.atomic(path) as file:
@@ -62,8 +62,10 @@ def _run_solver(solver: GameSolver) -> SparseStrategy:
 
     state = solver.start()
     with progress.Progress(console=console.Console(stderr=True)) as bar:
-        task = bar.add_task("Solving these rules, once", total=len(solver.rounds))
-        while not solver.is_finished(state):  # `most_steps` bounds this loop.
+        task = bar.add_task(
+            "Computing the equilibrium for these rules (first use only)", total=len(solver.rounds)
+        )
+        while not solver.is_finished(state):  # `solver.max_steps` bounds this loop.
             state = solver.advance(state)
             bar.update(task, completed=0 if state.quick_sweeps else int(state.number))
     return solver.strategy(state)

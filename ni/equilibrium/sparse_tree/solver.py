@@ -3,11 +3,11 @@
 A round's iterations are divided into epochs. Each epoch is half as long as all the earlier ones
 together. The trees grow in the first half of an epoch, and the strategies converge in the second.
 At the end of an epoch the books are rounded and certified. Near the target exploitability, they are
-certified more often. A round that stalls restarts with a looser floor (see
+certified more often. A round that stalls restarts at a higher cutoff level (see
 `growth.SAFE_BID_CUTOFFS`), which lets the hero make more of the safe bids.
 
 Calza leads back to rounds that are not yet solved. Their values are then found by value iteration:
-quick sweeps over all the rounds run until the values converge, and a final, full sweep follows.
+quick passes over all the rounds run until the values converge, and a final, full pass follows.
 """
 
 import concurrent.futures
@@ -34,14 +34,13 @@ from ni.game.rules import Rules
 
 FIRST_EPOCH = 100  # iterations
 MOVES_PER_ITERATION = 130  # The limit on a tree's moves, per iteration up to the epoch's end.
-FINE_TARGET = 0.005  # A target below this starts with a looser floor, so more safe bids.
+FINE_TARGET = 0.005  # A target below this starts at cutoff level 1, which allows more safe bids.
 PEAK_MEMORY_FACTOR = 3  # Peak memory is at most this many times the size of the trees.
-NEAR_TARGET_FACTOR = (
-    1.5  # Within this factor of the target, certify after every 10% more iterations.
-)
-# An epoch usually reduces the exploitability by a third. After MIN_STALL_ITERATIONS iterations, an
-# epoch has stalled if it leaves more than the fraction RESTART_RATIO, and is futile if it leaves
-# more than STOP_RATIO.
+# Within this factor of the target, the books are certified after every 10% more iterations.
+NEAR_TARGET_FACTOR = 1.5
+# An epoch usually reduces the exploitability by a third. After MIN_STALL_ITERATIONS iterations, the
+# solver checks the ratio of the exploitability after an epoch to that before it. Above
+# RESTART_RATIO, the round restarts if it can. Otherwise, above STOP_RATIO, the round stops.
 MIN_STALL_ITERATIONS, RESTART_RATIO, STOP_RATIO = 500, 0.85, 0.98
 MAX_QUICK_PASSES, QUICK_ITERATIONS, VALUE_TOLERANCE = 8, 150, 0.003
 
@@ -75,16 +74,16 @@ class SolverState(NamedTuple):
     """The state of a solve in progress. An attempt is the work on one pair of trees.
 
     Attributes:
-        solved: The best books of each round, in this sweep.
+        solved: The best books of each round, in this pass over the rounds.
         number: [] The index of the current round.
         done: [] The iterations of that round's current attempt.
         trees: The attempt's trees, by seat.
-        loosened: [] The steps by which the attempt's floor has been loosened (see
-            `growth.SAFE_BID_CUTOFFS`).
+        loosened: [] The attempt's cutoff level (see `growth.SAFE_BID_CUTOFFS`). A fine target may
+            make the solver use a higher one.
         spent: [] The iterations of the round's earlier attempts.
         at_last_epoch: [] The attempt's exploitability at the end of its last epoch.
-        quick_sweeps: [] The maximum number of quick sweeps left, including this one.
-        guesses: [rounds] The opener's value of each round, from the previous sweep.
+        quick_sweeps: [] The maximum number of quick passes left, including this one.
+        guesses: [rounds] The opener's value of each round, from the previous pass.
     """
 
     solved: tuple[RoundSolution, ...]
@@ -123,27 +122,28 @@ class EarlierSolve(NamedTuple):
 
 
 class GameSolver:
-    """Solves the `wanted` rounds of a game, a few iterations for each call of `advance`.
+    """Solves the given rounds of a game, a few iterations for each call of `advance`.
 
-    With an `earlier` solve, `effort.iterations` counts only the additional iterations. `keep` is
-    called with each round's last attempt.
+    With an `earlier` solve, `budget.iterations` counts only the additional iterations.
+    `save_attempt` is called with each round's last attempt.
     """
 
     def __init__(
         self,
         rules: Rules,
-        wanted: Iterable[RoundKey],
-        effort: SolverBudget,
+        round_keys: Iterable[RoundKey],
+        budget: SolverBudget,
         earlier: EarlierSolve | None = None,
-        keep: Callable[[RoundKey, Attempt], None] | None = None,
+        save_attempt: Callable[[RoundKey, Attempt], None] | None = None,
     ):
-        self.rules, self.budget, self.earlier, self.save_attempt = rules, effort, earlier, keep
+        self.rules, self.budget, self.earlier = rules, budget, earlier
+        self.save_attempt = save_attempt
         # A solve that continues for a fixed number of iterations (target 0) keeps its earlier
-        # floor.
+        # cutoff level.
         self._min_cutoff_level = int(
-            effort.target < FINE_TARGET and not (earlier and not effort.target)
+            budget.target < FINE_TARGET and not (earlier and not budget.target)
         )
-        self.rounds = sorted(wanted, key=rounds.sort_key)
+        self.rounds = sorted(round_keys, key=rounds.sort_key)
         self._solvers: dict[tuple[int, ...], list[SeatSolver]] = {}
 
     @property
@@ -168,10 +168,10 @@ class GameSolver:
             guesses=np.array(list(map(self._first_guess, self.rounds))),
         )
 
-    def _first_guess(self, one: RoundKey) -> float:
+    def _first_guess(self, key: RoundKey) -> float:
         if self.earlier is None:
-            return rounds.coin_flip_value(self.rules, one)
-        opening, second = self.earlier.strategy.sure[one]
+            return rounds.coin_flip_value(self.rules, key)
+        opening, second = self.earlier.strategy.sure[key]
         return (opening - second) / 2
 
     def finished_rounds(self, state: SolverState) -> tuple[RoundSolution, ...]:
@@ -181,35 +181,39 @@ class GameSolver:
         return int(state.number) >= len(self.rounds)
 
     def strategy(self, state: SolverState) -> SparseStrategy:
-        found = {one: solved.books for one, solved in zip(self.rounds, state.solved, strict=True)}
-        for one, seat in itertools.product(found, (0, 1)):
-            books.check(rounds.single_round_duel(self.rules, one, seat), found[one][seat])
-        return SparseStrategy.certified(self.rules, found)
+        round_books = {
+            key: solved.books for key, solved in zip(self.rounds, state.solved, strict=True)
+        }
+        for key, seat in itertools.product(round_books, (0, 1)):
+            books.check(rounds.single_round_duel(self.rules, key, seat), round_books[key][seat])
+        return SparseStrategy.certified(self.rules, round_books)
 
     def advance(self, state: SolverState) -> SolverState:
         """Runs a few iterations of the current round. It changes the arrays of `state` in place."""
         if self.earlier and not len(state.solved[int(state.number)].curve):
             return self._resume_round(state, self.earlier)
         number, done, solvers = int(state.number), int(state.done), self._solvers_of(state)
-        allowed = self._iterations(state) - int(state.spent)
-        begin, end = next(epoch for epoch in _epochs(allowed) if done < epoch[1])
+        max_iterations = self._iterations(state) - int(state.spent)
+        begin, end = next(epoch for epoch in _epochs(max_iterations) if done < epoch[1])
         stop, best = min(done + 5 * GROWTH_INTERVAL, end), state.solved[number]
         total = int(state.spent) + stop
         is_near = best.exploitability <= NEAR_TARGET_FACTOR * self.budget.target
         certifying = stop == end or (is_near and total >= 1.1 * best.curve[-1, 0])
 
-        def work(
+        def run_seat(
             solver: SeatSolver, tree: SparseTree
         ) -> tuple[SparseTree, tuple[Book, float] | None]:
             tree = tree if done else solver.grower.first_tree()
-            for now in range(done, stop, GROWTH_INTERVAL):
-                if now:
-                    tree = solver.prune_and_expand(tree, now, _target_size(begin, end, now))
-                solver.iterate(tree, now, min(now + GROWTH_INTERVAL, stop))
+            for iteration in range(done, stop, GROWTH_INTERVAL):
+                if iteration:
+                    tree = solver.prune_and_expand(
+                        tree, iteration, _target_size(begin, end, iteration)
+                    )
+                solver.iterate(tree, iteration, min(iteration + GROWTH_INTERVAL, stop))
             return tree, solver.certified_book(tree, stop) if certifying else None
 
         with concurrent.futures.ThreadPoolExecutor(2) as pool:
-            grown, (opener, other) = zip(*pool.map(work, solvers, state.trees), strict=True)
+            grown, (opener, other) = zip(*pool.map(run_seat, solvers, state.trees), strict=True)
         state = state._replace(done=np.array(stop), trees=grown)
         if opener is None or other is None:
             return state
@@ -217,25 +221,28 @@ class GameSolver:
         best = _with_better_books(best, total, opener, other)
         state = _with_best(state, best)
         is_full = stop == end and any(map(SeatSolver.is_full, solvers, grown))
-        if best.exploitability <= self.budget.target or stop == allowed or is_full:
+        if best.exploitability <= self.budget.target or stop == max_iterations or is_full:
             return self._next_round(state)
         if stop < end:
             return state
         # One seat's book may get worse for an epoch. So progress is measured on the best books,
         # unless these all come from an earlier attempt.
-        earlier = best._replace(curve=best.curve[best.curve[:, 0] <= state.spent])
-        is_ahead = best.exploitability < earlier.exploitability
+        before_attempt = best._replace(curve=best.curve[best.curve[:, 0] <= state.spent])
+        is_ahead = best.exploitability < before_attempt.exploitability
         latest = -(opener[1] + other[1]) / 2
         return self._after_epoch(state, best.exploitability if is_ahead else latest)
 
     def _resume_round(self, state: SolverState, earlier: EarlierSolve) -> SolverState:
         """Starts a round from its earlier books, and from their trees if those can be reused."""
-        one = self.rounds[int(state.number)]
-        found, iterations = earlier.strategy.books[one], earlier.iterations[one]
-        duels = (_scaled(self._duel(one, seat, self._values(state))) for seat in (0, 1))
-        sure = map(certificate.guarantee, duels, found)  # The later rounds' values may have moved.
-        state = _with_best(state, best := RoundSolution(found, np.array([[iterations, *sure]])))
-        is_finished, attempt = best.exploitability <= self.budget.target, earlier.attempt(one)
+        key = self.rounds[int(state.number)]
+        earlier_books, iterations = earlier.strategy.books[key], earlier.iterations[key]
+        duels = (_scaled(self._duel(key, seat, self._values(state))) for seat in (0, 1))
+        # The guarantees are recomputed, because the later rounds' values may have changed.
+        guarantees = map(certificate.guarantee, duels, earlier_books)
+        state = _with_best(
+            state, best := RoundSolution(earlier_books, np.array([[iterations, *guarantees]]))
+        )
+        is_finished, attempt = best.exploitability <= self.budget.target, earlier.attempt(key)
         if attempt and (is_finished or attempt.loosened >= self._min_cutoff_level):
             state = state._replace(**attempt._asdict())
         else:
@@ -244,36 +251,31 @@ class GameSolver:
 
     def _iterations(self, state: SolverState) -> int:
         before = self.earlier.iterations[self.rounds[int(state.number)]] if self.earlier else 0
-        most = before + self.budget.iterations
-        return min(most, QUICK_ITERATIONS) if state.quick_sweeps else most
+        limit = before + self.budget.iterations
+        return min(limit, QUICK_ITERATIONS) if state.quick_sweeps else limit
 
     def _after_epoch(self, state: SolverState, exploitability: float) -> SolverState:
-        """Restarts a stalled round with a looser floor, or ends one that no longer improves."""
+        """Restarts a stalled round at a higher cutoff level, or ends it if it cannot improve."""
         fraction_left = (
             exploitability / state.at_last_epoch if state.done >= MIN_STALL_ITERATIONS else 0
         )
         spent = state.spent + state.done
         has_time = self._iterations(state) - spent >= state.done  # to catch up with this attempt
-        if (
-            fraction_left > RESTART_RATIO
-            and has_time
-            and (loosened := self._next_cutoff_level(state))
-        ):
-            return self._with_new_trees(state)._replace(loosened=np.array(loosened), spent=spent)
-        if (
-            fraction_left > STOP_RATIO and self.budget.target > 0
-        ):  # A target of 0 asks for every iteration.
+        if fraction_left > RESTART_RATIO and has_time and (level := self._next_cutoff_level(state)):
+            return self._with_new_trees(state)._replace(loosened=np.array(level), spent=spent)
+        # A target of 0 asks for every iteration.
+        if fraction_left > STOP_RATIO and self.budget.target > 0:
             return self._next_round(state)
         return state._replace(at_last_epoch=np.array(exploitability))
 
     def _next_cutoff_level(self, state: SolverState) -> int | None:
-        """Returns the next value of `loosened` that lets either seat make more bids."""
-        now = self._solvers_of(state)
-        for loosened in range(int(state.loosened) + 1, len(SAFE_BID_CUTOFFS)):
-            looser = (self._new_solver(one.duel, loosened) for one in now)
-            pairs = zip(now, looser, strict=True)
+        """Returns the next cutoff level that lets either seat make more bids."""
+        solvers = self._solvers_of(state)
+        for level in range(int(state.loosened) + 1, len(SAFE_BID_CUTOFFS)):
+            looser = (self._new_solver(solver.duel, level) for solver in solvers)
+            pairs = zip(solvers, looser, strict=True)
             if any(old.grower.low.sum() > new.grower.low.sum() for old, new in pairs):
-                return loosened
+                return level
         return None
 
     def _with_new_trees(self, state: SolverState) -> SolverState:
@@ -282,7 +284,7 @@ class GameSolver:
 
     def _next_round(self, state: SolverState) -> SolverState:
         if self.save_attempt and state.done and not state.quick_sweeps:
-            # A round that needed no more work still has the floor of the earlier solve.
+            # A round that needed no more work still has the cutoff level of the earlier solve.
             has_worked = len(state.solved[int(state.number)].curve) > bool(self.earlier)
             last = state._replace(
                 loosened=np.maximum(state.loosened, has_worked * self._min_cutoff_level)
@@ -293,25 +295,25 @@ class GameSolver:
         if not (self.is_finished(state) and state.quick_sweeps):
             return state
         values = np.array(list(self._values(state).values()))
-        has_settled = np.abs(values - state.guesses).max() < VALUE_TOLERANCE
-        sweeps = 0 if has_settled else int(state.quick_sweeps) - 1
-        return self.start()._replace(quick_sweeps=np.array(sweeps), guesses=values)
+        has_converged = np.abs(values - state.guesses).max() < VALUE_TOLERANCE
+        passes_left = 0 if has_converged else int(state.quick_sweeps) - 1
+        return self.start()._replace(quick_sweeps=np.array(passes_left), guesses=values)
 
     def _values(self, state: SolverState) -> dict[RoundKey, float]:
-        """Returns the opener's value of every round: from this sweep, or else the guess."""
+        """Returns the opener's value of every round: from this pass, or else the guess."""
         values = dict(zip(self.rounds, state.guesses.tolist(), strict=True))
-        for one, solved in zip(self.rounds, self.finished_rounds(state), strict=False):
-            payoffs = self._duel(one, 0, values).stakes.payoffs
+        for key, solved in zip(self.rounds, self.finished_rounds(state), strict=False):
+            payoffs = self._duel(key, 0, values).stakes.payoffs
             _, opening, second = solved.curve[-1]
             ends = payoffs.min(), payoffs.max()
-            values[one] = float(np.interp((opening - second) / 2, (-1, 1), ends))
+            values[key] = float(np.interp((opening - second) / 2, (-1, 1), ends))
         return values
 
     def _solvers_of(self, state: SolverState) -> list[SeatSolver]:
         attempt = int(state.quick_sweeps), int(state.number), int(state.loosened)
         if attempt not in self._solvers:
-            one, values = self.rounds[int(state.number)], self._values(state)
-            duels = [_scaled(self._duel(one, seat, values)) for seat in (0, 1)]
+            key, values = self.rounds[int(state.number)], self._values(state)
+            duels = [_scaled(self._duel(key, seat, values)) for seat in (0, 1)]
             if state.done:  # The trees come from a checkpoint.
                 for duel, tree in zip(duels, state.trees, strict=True):
                     trees.check(duel, tree)
@@ -320,21 +322,21 @@ class GameSolver:
             }
         return self._solvers[attempt]
 
-    def _new_solver(self, duel: Duel, loosened: int) -> SeatSolver:
-        most_bytes = 1e9 * self.budget.gigabytes / (2 * PEAK_MEMORY_FACTOR)
-        return SeatSolver(duel, most_bytes, max(loosened, self._min_cutoff_level))
+    def _new_solver(self, duel: Duel, cutoff_level: int) -> SeatSolver:
+        max_bytes = 1e9 * self.budget.gigabytes / (2 * PEAK_MEMORY_FACTOR)
+        return SeatSolver(duel, max_bytes, max(cutoff_level, self._min_cutoff_level))
 
-    def _duel(self, one: RoundKey, seat: int, values: dict[RoundKey, float]) -> Duel:
+    def _duel(self, key: RoundKey, seat: int, values: dict[RoundKey, float]) -> Duel:
         """Returns a round whose payoffs come from the opener's `values` of later rounds.
 
         A round that is too large to be in `values` is valued as if a coin decided every round.
         """
 
-        def later(following: RoundKey, seat: int) -> float:
-            value = values.get(following, rounds.coin_flip_value(self.rules, following))
+        def later_value(next_round: RoundKey, seat: int) -> float:
+            value = values.get(next_round, rounds.coin_flip_value(self.rules, next_round))
             return -value if seat else value
 
-        return rounds.duel(self.rules, one, seat, later)
+        return rounds.duel(self.rules, key, seat, later_value)
 
 
 def _with_best(state: SolverState, best: RoundSolution) -> SolverState:
@@ -350,9 +352,9 @@ def _epochs(iterations: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise([0, *earlier, iterations]))
 
 
-def _target_size(begin: int, end: int, now: int) -> int:
-    """Returns the target number of moves at iteration `now`, or 0 in an epoch's second half."""
-    paced = begin + 2 * (now - begin)
+def _target_size(begin: int, end: int, iteration: int) -> int:
+    """Returns the target number of moves at an `iteration`, or 0 in an epoch's second half."""
+    paced = begin + 2 * (iteration - begin)
     return MOVES_PER_ITERATION * paced if paced <= end else 0
 
 
@@ -363,12 +365,12 @@ def _scaled(duel: Duel) -> Duel:
 
 
 def _with_better_books(
-    solved: RoundSolution, done: int, *found: tuple[Book, float]
+    solved: RoundSolution, done: int, *candidates: tuple[Book, float]
 ) -> RoundSolution:
     """Keeps the better book of each seat, and adds a point to the curve."""
     before = solved.curve[-1, 1:] if len(solved.curve) else (-np.inf, -np.inf)
     (opener, opening), (other, second) = (
-        max(old, new, key=lambda one: one[1])
-        for old, new in zip(zip(solved.books, before, strict=True), found, strict=True)
+        max(old, new, key=lambda pair: pair[1])
+        for old, new in zip(zip(solved.books, before, strict=True), candidates, strict=True)
     )
     return RoundSolution((opener, other), np.vstack([solved.curve, [done, opening, second]]))

@@ -44,8 +44,8 @@ class SparseStrategy(Strategy):
     sure: Mapping[RoundKey, Guarantees] = static()
 
     @classmethod
-    def certified(cls, rules: Rules, found: Mapping[RoundKey, Books]) -> Self:
-        return cls(rules, books=found, sure=rounds.certify(rules, found))
+    def certified(cls, rules: Rules, round_books: Mapping[RoundKey, Books]) -> Self:
+        return cls(rules, books=round_books, sure=rounds.certify(rules, round_books))
 
     @functools.cached_property
     def value(self) -> float:
@@ -63,15 +63,15 @@ class SparseStrategy(Strategy):
         as_second = self.sure.get(rounds.first_round(self.rules, 1), self.sure[self._first])[1]
         return 0.5 + (self.sure[self._first][0] + as_second) / 4
 
-    def key_of(self, one: RoundKey) -> RoundKey | None:
-        """Returns the key in `books` for round `one` of some game, or None if there is none."""
-        others = [one[:2]] if one[2:] else [(*one, 0), (*one, 1)]
-        return next((name for name in (one, *others) if name in self.books), None)
+    def key_of(self, key: RoundKey) -> RoundKey | None:
+        """Returns the key in `books` for the round `key` of any game, or None if it is missing."""
+        others = [key[:2]] if key[2:] else [(*key, 0), (*key, 1)]
+        return next((candidate for candidate in (key, *others) if candidate in self.books), None)
 
     def is_certified_for(self, rules: Rules) -> bool:
         """Returns whether `sure` holds for two players who remain in a game of these `rules`."""
         game = rounds.heads_up(rules)
-        if rules.exact == "calza":  # It gives a die back only up to a player's start.
+        if rules.exact == "calza":  # It returns dice only up to a player's starting number.
             return game == self.rules and (rules.players == 2 or len(set(rules.dice)) == 1)
         return dataclasses.replace(game, dice=self.rules.dice) == self.rules
 
@@ -84,8 +84,8 @@ class SparseStrategy(Strategy):
             }
             for dice, pair in self.books.items()
         ]
-        facts = {"rules": dataclasses.asdict(self.rules), "rounds": listed}
-        storage.write_compressed(file, formats.STRATEGY, facts, self._arrays())
+        header = {"rules": dataclasses.asdict(self.rules), "rounds": listed}
+        storage.write_compressed(file, formats.STRATEGY, header, self._arrays())
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, SparseStrategy) or self.rules != other.rules:
@@ -113,18 +113,18 @@ class SparseStrategy(Strategy):
             for field, array in book._asdict().items()
         }
 
-    def _chances(self, hand: int, made: Sequence[int]) -> dict[int, float]:
-        rules, seat = self.rules, len(made) % 2
+    def _chances(self, hand: int, history: Sequence[int]) -> dict[int, float]:
+        rules, seat = self.rules, len(history) % 2
         duel, book = (
             rounds.single_round_duel(rules, self._first, seat),
             self.books[self._first][seat],
         )
-        wilds_off = int(bool(made) and turns_wilds_off(rules)[made[0]])
-        legal = legal_raises(duel.rules)[wilds_off, made[-1] if made else NO_BID]
+        wilds_off = int(bool(history) and turns_wilds_off(rules)[history[0]])
+        legal = legal_raises(duel.rules)[wilds_off, history[-1] if history else NO_BID]
         chances = dict.fromkeys(np.flatnonzero(legal).tolist(), 0.0)
-        moves = book.moves_after(seat, made)
+        moves = book.moves_after(seat, history)
         listed = book.parts[moves, hand] / TOTAL_PARTS
-        if made:
+        if history:
             chances[rules.liar_action] = (
                 TOTAL_PARTS - int(book.parts[moves, hand].sum())
             ) / TOTAL_PARTS
@@ -144,32 +144,38 @@ def load_strategy(path: str | os.PathLike[str]) -> Strategy:
 
 
 def read(archive: storage.Archive) -> SparseStrategy:
-    found: dict[RoundKey, Books] = {}
-    sure: dict[RoundKey, Guarantees] = {}
+    round_books: dict[RoundKey, Books] = {}
+    guarantees: dict[RoundKey, Guarantees] = {}
     with archive.reading():
-        rules, room = Rules(**archive.header["rules"]), MAX_BYTES
-        most = min(max(rules.dice), MAX_DICE)
+        rules, bytes_left = Rules(**archive.header["rules"]), MAX_BYTES
+        max_dice = min(max(rules.dice), MAX_DICE)
         for entry in archive.header["rounds"]:
             first, second, *rest = entry["dice"]
-            counts = whole_number("dice", first, 1, most), whole_number("dice", second, 1, most)
+            counts = (
+                whole_number("dice", first, 1, max_dice),
+                whole_number("dice", second, 1, max_dice),
+            )
             dice, pair = rounds.round_key(rules, *counts, int(rest == [1])), []
             for seat, sizes in enumerate(entry["sizes"]):
                 duel = rounds.single_round_duel(rules, dice, seat)
-                pair.append(_read_book(archive, dice, duel, sizes, room))
-                room -= pair[-1].parts.size
+                pair.append(_read_book(archive, dice, duel, sizes, bytes_left))
+                bytes_left -= pair[-1].parts.size
             opener, other = pair
             opening, replying = map(float, entry["sure"])
-            found[dice], sure[dice] = (opener, other), (opening, replying)
-        if not found or rules.players != 2:
+            round_books[dice], guarantees[dice] = (opener, other), (opening, replying)
+        if not round_books or rules.players != 2:
             raise InputError("it has no round between two players")
-    return SparseStrategy(rules, books=found, sure=sure)
+    return SparseStrategy(rules, books=round_books, sure=guarantees)
 
 
 def _read_book(
-    archive: storage.Archive, one: RoundKey, duel: Duel, sizes: Sequence[int], room: int
+    archive: storage.Archive, key: RoundKey, duel: Duel, sizes: Sequence[int], bytes_left: int
 ) -> Book:
     hands = len(duel.hands(HERO)[1])
-    decisions, moves = (whole_number("a size", n, 0, room // max(hands, 16)) for n in sizes)
+    decisions, moves = (
+        whole_number("a number of decisions or moves", n, 0, bytes_left // max(hands, 16))
+        for n in sizes
+    )
     layout = {
         "parent": ((decisions,), np.int32),
         "faced": ((decisions,), np.int32),
@@ -178,10 +184,10 @@ def _read_book(
         "parts": ((moves, hands), np.uint8),
         "low": ((duel.rules.num_bids,), np.bool_),
     }
-    book = Book(*(archive.array(_name(one, duel.seat, f), *layout[f]) for f in Book._fields))
+    book = Book(*(archive.array(_name(key, duel.seat, f), *layout[f]) for f in Book._fields))
     books.check(duel, book)
     return book
 
 
-def _name(one: RoundKey, seat: int, field: str) -> str:
-    return f"{'v'.join(map(str, one))}.{seat}.{field}"
+def _name(key: RoundKey, seat: int, field: str) -> str:
+    return f"{'v'.join(map(str, key))}.{seat}.{field}"

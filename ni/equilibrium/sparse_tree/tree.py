@@ -1,4 +1,4 @@
-"""The sparse tree: a record for each move of each player, with rows of numbers by hand.
+"""The sparse tree: a record for each move of each player, with its regrets for each hand.
 
 A move that has no replies ends the round. It is either a call or a *leaf*: a raise of the villain
 that the hero always calls. Among raises that will be called, a higher quantity of the same face is
@@ -24,14 +24,14 @@ MOVE_DTYPE = np.dtype(
         ("parent", "i4"),  # the other player's move before it
         ("reply", "i4"),  # the first of the other player's moves after it, or -1
         ("sibling", "i4"),  # the next move from the same node, or -1
-        ("born", "i4"),  # the iteration when it was added, or when a leaf may next be expanded
+        ("born", "i4"),  # the iteration when it was added, or when it may next be expanded
         # For a move of the villain, the hero's recent loss from calling it. For a move of the hero,
         # how often it is made.
         ("score", "f4"),
         ("action", "i2"),
         ("ending", "i2"),  # its index in the flattened `Duel.payoffs`, if it ends the round
         ("face", "u1"),  # the face of the bid that is then called, plus F if the wilds are off
-        ("active", "?"),  # whether any hand has a regret for it
+        ("active", "?"),  # whether any hand has a positive regret for it
         ("wilds_off", "?"),
         ("backed", "u1"),  # a bit for each face that the villain has bid
     ],
@@ -76,43 +76,52 @@ def bytes_of(tree: SparseTree) -> int:
 
 
 def add(
-    duel: Duel, tree: SparseTree, player: int, parents: np.ndarray, actions: np.ndarray, now: int
+    duel: Duel,
+    tree: SparseTree,
+    player: int,
+    parents: np.ndarray,
+    actions: np.ndarray,
+    iteration: int,
 ) -> tuple[SparseTree, np.ndarray]:
     """Adds moves of one player, and returns the tree and their indices. Call `link` afterwards."""
     rules, bids = duel.rules, ladder(duel.rules)
-    before, has_parent = np.zeros(len(parents), MOVE_DTYPE), parents != ROOT
-    before["action"] = NO_BID
-    before[has_parent] = tree[1 - player].records[parents[has_parent]]
+    parent_records, has_parent = np.zeros(len(parents), MOVE_DTYPE), parents != ROOT
+    parent_records["action"] = NO_BID
+    parent_records[has_parent] = tree[1 - player].records[parents[has_parent]]
     is_call = actions >= rules.num_bids
-    judged = np.where(is_call, before["action"], actions)
+    standing_bid = np.where(is_call, parent_records["action"], actions)
     is_bid = ~is_call & (actions != LOW_OPENING)
 
     new = np.zeros(len(parents), MOVE_DTYPE)
-    new["parent"], new["action"], new["born"] = parents, actions, now
-    new["wilds_off"] = before["wilds_off"] | (~has_parent & is_bid & turns_wilds_off(rules)[judged])
-    new["face"] = bids.face[judged] + rules.faces * new["wilds_off"]
-    new["backed"] = before["backed"] | (is_bid & (player == VILLAIN)) << bids.face[judged]
+    new["parent"], new["action"], new["born"] = parents, actions, iteration
+    new["wilds_off"] = parent_records["wilds_off"] | (
+        ~has_parent & is_bid & turns_wilds_off(rules)[standing_bid]
+    )
+    new["face"] = bids.face[standing_bid] + rules.faces * new["wilds_off"]
+    new["backed"] = (
+        parent_records["backed"] | (is_bid & (player == VILLAIN)) << bids.face[standing_bid]
+    )
     caller = np.where(is_call, player, HERO)
     call = np.where(actions == rules.exact_action, EXACT, LIAR)
-    ending = caller, call, bids.quantity[judged]
+    ending = caller, call, bids.quantity[standing_bid]
     new["ending"] = np.ravel_multi_index(ending, duel.payoffs.shape[:3])
 
     moves = _with_capacity(tree[player], len(new), has_averages=player == HERO)
-    numbers = np.flatnonzero(moves.records["parent"] == FREE)[: len(new)]
-    moves.records[numbers] = new
-    return ((moves, tree[VILLAIN]) if player == HERO else (tree[HERO], moves)), numbers
+    indices = np.flatnonzero(moves.records["parent"] == FREE)[: len(new)]
+    moves.records[indices] = new
+    return ((moves, tree[VILLAIN]) if player == HERO else (tree[HERO], moves)), indices
 
 
-def remove(tree: SparseTree, numbers: np.ndarray) -> None:
+def remove(tree: SparseTree, indices: np.ndarray) -> None:
     """Frees some of the hero's moves and their subtrees. Call `link` afterwards."""
     player = HERO
-    while len(numbers):  # Each iteration goes one move deeper.
+    while len(indices):  # Each iteration goes one move deeper.
         records, regrets, averages = tree[player]
-        records["parent"][numbers], regrets[numbers] = FREE, 0
+        records["parent"][indices], regrets[indices] = FREE, 0
         if player == HERO:
-            averages[numbers] = 0
+            averages[indices] = 0
         player = 1 - player
-        numbers = np.flatnonzero(np.isin(tree[player].records["parent"], numbers, kind="table"))
+        indices = np.flatnonzero(np.isin(tree[player].records["parent"], indices, kind="table"))
 
 
 def link(duel: Duel, tree: SparseTree) -> int:
@@ -136,13 +145,13 @@ def link(duel: Duel, tree: SparseTree) -> int:
 
 def check(duel: Duel, tree: SparseTree) -> None:
     """Rejects a stored tree that is invalid, because the compiled passes do not check indices."""
-    rules, sound = duel.rules, True
+    rules, is_valid = duel.rules, True
     for player, (records, regrets, averages) in enumerate(tree):
         shape = len(records), padded_width(len(duel.hands(player)[1]))
         used, others = records[records["parent"] != FREE], tree[1 - player].records
         opening, replies = used[used["parent"] == ROOT], used[used["parent"] != ROOT]
-        sound = (
-            sound
+        is_valid = (
+            is_valid
             and records.ndim == others.ndim == 1
             and regrets.shape == shape
             and (player == VILLAIN or averages.shape == shape)
@@ -154,8 +163,10 @@ def check(duel: Duel, tree: SparseTree) -> None:
             and bool(np.all(used["ending"].astype("u2") < np.prod(duel.payoffs.shape[:3])))
             and bool(np.all(used["face"] < 2 * rules.faces))
         )
-    if not sound:
-        raise InputError("the checkpoint's tree is damaged; move it away to start again")
+    if not is_valid:
+        raise InputError(
+            "the tree in the checkpoint is damaged; move the checkpoint away to start again"
+        )
 
 
 def children(
@@ -165,21 +176,23 @@ def children(
 
     Returns the position of each move's parent in `parents`, and the index of each move.
     """
-    numbers = np.flatnonzero(wanted & np.isin(records["parent"], parents))
-    by_number = np.argsort(parents)
-    place = by_number[np.searchsorted(parents, records["parent"][numbers], sorter=by_number)]
-    order = np.lexsort((records["action"][numbers], place))
-    return place[order], numbers[order]
+    indices = np.flatnonzero(wanted & np.isin(records["parent"], parents))
+    parent_order = np.argsort(parents)
+    position = parent_order[
+        np.searchsorted(parents, records["parent"][indices], sorter=parent_order)
+    ]
+    order = np.lexsort((records["action"][indices], position))
+    return position[order], indices[order]
 
 
-def _with_capacity(moves: MoveArrays, wanted: int, has_averages: bool) -> MoveArrays:
-    missing = wanted - int(np.sum(moves.records["parent"] == FREE))
+def _with_capacity(moves: MoveArrays, num_new: int, has_averages: bool) -> MoveArrays:
+    missing = num_new - int(np.sum(moves.records["parent"] == FREE))
     if missing <= 0:
         return moves
-    more = missing + int(SPARE_CAPACITY * len(moves.records))
-    unused = np.zeros(more, MOVE_DTYPE)
+    extra = missing + int(SPARE_CAPACITY * len(moves.records))
+    unused = np.zeros(extra, MOVE_DTYPE)
     unused["parent"] = FREE
-    rows = (0, more), (0, 0)
+    rows = (0, extra), (0, 0)
     averages = np.pad(moves.averages, rows) if has_averages else moves.averages
     return MoveArrays(
         np.concatenate([moves.records, unused], dtype=MOVE_DTYPE),
