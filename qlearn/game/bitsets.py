@@ -1,6 +1,7 @@
 """Bit sets of lines or boxes, as tuples of 32-bit words. Member i is bit i % 32 of word i // 32.
 
 Each word is a scalar, and no function here uses a lookup table, so XLA can vectorise over a batch.
+Shapes use W for the number of words.
 """
 
 import functools
@@ -35,7 +36,7 @@ def with_member(words: BitSet, member: Array) -> BitSet:
 def complement(size: int, words: BitSet) -> BitSet:
     """Returns the complement of a set that has `size` possible members."""
     return tuple(
-        ~word & every for word, every in zip(words, from_members(size, range(size)), strict=True)
+        ~word & mask for word, mask in zip(words, from_members(size, range(size)), strict=True)
     )
 
 
@@ -50,24 +51,24 @@ def count(words: BitSet) -> Array:
 def concatenate(*sets: tuple[int, BitSet]) -> BitSet:
     """Concatenates bit sets. Each is given as a pair of its size and its words."""
     size = sum(size for size, _ in sets)
-    whole, first = list(empty(size + 32)), 0
+    result, offset = list(empty(size + 32)), 0
     for length, words in sets:
-        start, shift = divmod(first, 32)
+        start, shift = divmod(offset, 32)
         for n, word in enumerate(words, start):
-            whole[n] |= word << shift
-            whole[n + 1] |= word >> 32 - shift if shift else 0
-        first += length
-    return tuple(whole[:-1])
+            result[n] |= word << shift
+            result[n + 1] |= word >> 32 - shift if shift else 0
+        offset += length
+    return tuple(result[:-1])
 
 
 def bit_slice(words: BitSet, first: int, size: int) -> BitSet:
     """Returns the slice of `size` bits that starts at bit `first`, as a new set."""
     start, shift = divmod(first, 32)
 
-    def word(number: int, held: int) -> Array:
-        bits = words[number] >> shift
-        bits |= words[number + 1] << 32 - shift if shift + held > 32 else 0
-        return bits & np.uint32(2**held - 1)
+    def word(index: int, num_bits: int) -> Array:
+        bits = words[index] >> shift
+        bits |= words[index + 1] << 32 - shift if shift + num_bits > 32 else 0
+        return bits & np.uint32(2**num_bits - 1)
 
     return tuple(word(start + n // 32, min(size - n, 32)) for n in range(0, size, 32))
 
@@ -84,12 +85,15 @@ def complete_boxes(board: Board, drawn: BitSet) -> BitSet:
     """
     boxes, columns = board.boxes, board.columns
     top, bottom, left, right = box_sides(board)[0].tolist()
-    across = intersection(bit_slice(drawn, top, boxes), bit_slice(drawn, bottom, boxes))
-    pairs = intersection(
+    top_and_bottom = intersection(bit_slice(drawn, top, boxes), bit_slice(drawn, bottom, boxes))
+    left_and_right = intersection(
         *(bit_slice(drawn, side, boxes + board.rows - 1) for side in (left, right))
     )
-    rows = ((columns, bit_slice(pairs, row * (columns + 1), columns)) for row in range(board.rows))
-    return intersection(across, concatenate(*rows))
+    rows = (
+        (columns, bit_slice(left_and_right, row * (columns + 1), columns))
+        for row in range(board.rows)
+    )
+    return intersection(top_and_bottom, concatenate(*rows))
 
 
 def sample_member(size: int, words: BitSet, bits: Array) -> Array:
@@ -100,18 +104,21 @@ def sample_member(size: int, words: BitSet, bits: Array) -> Array:
     """
     counts = [lax.population_count(word) for word in words]
     rank = jnp.int32((bits >> 8) * sum(counts) >> 24)
-    member, word, held = jnp.int32(0), words[0], jnp.int32(counts[0])
-    for later, its_count in zip(words[1:], counts[1:], strict=True):
-        past = rank >= held
-        member, rank = jnp.where(past, member + 32, member), jnp.where(past, rank - held, rank)
-        word, held = jnp.where(past, later, word), jnp.where(past, jnp.int32(its_count), held)
+    member, word, word_count = jnp.int32(0), words[0], jnp.int32(counts[0])
+    for next_word, next_count in zip(words[1:], counts[1:], strict=True):
+        is_beyond = rank >= word_count
+        member = jnp.where(is_beyond, member + 32, member)
+        rank = jnp.where(is_beyond, rank - word_count, rank)
+        word = jnp.where(is_beyond, next_word, word)
+        word_count = jnp.where(is_beyond, jnp.int32(next_count), word_count)
 
-    place = jnp.uint32(0)
+    offset = jnp.uint32(0)
     for width, sums in reversed(list(_counts_by_width(word, size).items())):
-        in_lower = jnp.int32(sums >> place & 2**width - 1)
-        past = rank >= in_lower
-        place, rank = jnp.where(past, place + width, place), jnp.where(past, rank - in_lower, rank)
-    return member + jnp.int32(place)
+        in_lower = jnp.int32(sums >> offset & 2**width - 1)
+        is_beyond = rank >= in_lower
+        offset = jnp.where(is_beyond, offset + width, offset)
+        rank = jnp.where(is_beyond, rank - in_lower, rank)
+    return member + jnp.int32(offset)
 
 
 def _counts_by_width(word: Array, size: int) -> dict[int, Array]:

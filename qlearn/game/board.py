@@ -61,7 +61,7 @@ def grids(board: Board) -> tuple[np.ndarray, np.ndarray]:
 
 @functools.cache
 def box_sides(board: Board) -> np.ndarray:
-    """Returns the lines [N, 4] round each box: top, bottom, left, right."""
+    """Returns the lines [N, 4] around each box: top, bottom, left, right."""
     horizontal, vertical = grids(board)
     sides = horizontal[:-1], horizontal[1:], vertical[:, :-1], vertical[:, 1:]
     return np.stack(sides, -1).reshape(-1, 4).astype(np.int32)
@@ -86,13 +86,13 @@ def symmetries(board: Board) -> np.ndarray:
 
     The identity comes first.
     """
-    views = [grids(board)]
+    orientations = [grids(board)]
     if board.rows == board.columns:
-        views.append((views[0][1].T, views[0][0].T))
+        orientations.append((orientations[0][1].T, orientations[0][0].T))
     images = [
-        np.concatenate([grid[::down, ::across].ravel() for grid in view])
-        for view in views
-        for down in (1, -1)
-        for across in (1, -1)
+        np.concatenate([grid[::row_step, ::column_step].ravel() for grid in orientation])
+        for orientation in orientations
+        for row_step in (1, -1)
+        for column_step in (1, -1)
     ]
     return np.array(images, np.int32)

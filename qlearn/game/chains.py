@@ -1,7 +1,8 @@
 """Finds the chains of a position.
 
 A chain is a sequence of boxes that each have exactly two free sides, and are joined by those sides.
-A loop is a chain that closes on itself.
+A loop is a chain that closes on itself. Shapes use L for the number of lines, and N for the number
+of boxes.
 """
 
 import functools
@@ -35,33 +36,35 @@ def find_chains(board: Board, free: Array) -> Chains:
     points to the next step along its chain. With pointer doubling, a chain of n boxes takes log n
     passes.
     """
-    open_sides = free[box_sides(board)]
-    sides = open_sides.sum(1, dtype=jnp.int32)
+    free_sides = free[box_sides(board)]
+    sides = free_sides.sum(1, dtype=jnp.int32)
     entered = line_boxes(board).ravel()
     steps = np.arange(2 * board.lines, dtype=np.int32)
     end = jnp.append(sides, EDGE)[entered]
-    passes = (end == 2) & jnp.repeat(free, 2)
-    # A chain box has two steps out. The onward step is their sum minus the step that leads back.
-    ways_out = jnp.append(jnp.sum(open_sides * _steps_out(board), 1), 0)[entered]
-    onward = jnp.where(passes, ways_out - (steps ^ 1), steps)
+    continues = (end == 2) & jnp.repeat(free, 2)
+    # A chain box has two steps out. The next step is their sum minus the step that leads back.
+    sum_of_steps_out = jnp.append(jnp.sum(free_sides * _steps_out(board), 1), 0)[entered]
+    next_step = jnp.where(continues, sum_of_steps_out - (steps ^ 1), steps)
 
     # One integer packs the pointer, the number of boxes passed and the lowest step index seen. So
     # each pass needs only one gather.
-    word = onward | passes.astype(jnp.int32) << 9 | steps << 18
+    packed = next_step | continues.astype(jnp.int32) << 9 | steps << 18
     for _ in range(board.boxes.bit_length()):
-        ahead = word.at[word & 511].get(mode="promise_in_bounds")
-        passed = (word >> 9 & 511) + (ahead >> 9 & 511)
-        word = ahead & 511 | passed << 9 | jnp.minimum(word >> 18, ahead >> 18) << 18
-    last = (end | entered << 3).at[word & 511].get(mode="promise_in_bounds").reshape(-1, 2)
+        ahead = packed.at[packed & 511].get(mode="promise_in_bounds")
+        passed = (packed >> 9 & 511) + (ahead >> 9 & 511)
+        packed = ahead & 511 | passed << 9 | jnp.minimum(packed >> 18, ahead >> 18) << 18
+    last = (end | entered << 3).at[packed & 511].get(mode="promise_in_bounds").reshape(-1, 2)
     end, stop = last & 7, last >> 3
-    reach = (word >> 9 & 511).reshape(-1, 2)
+    end_distance = (packed >> 9 & 511).reshape(-1, 2)
 
-    # A loop has no end to count from. Its lines are identified by the lowest step that they all
-    # saw.
+    # A loop has no end to count from. All its lines have seen the same lowest step index, so that
+    # index identifies the loop. Its length is the number of lines with that index.
     in_loop = free & (end[:, 0] == LOOP)
-    loop_id = jnp.where(in_loop, (word >> 19).reshape(-1, 2).min(1), -1).astype(jnp.int16)
+    loop_id = jnp.where(in_loop, (packed >> 19).reshape(-1, 2).min(1), -1).astype(jnp.int16)
     loop_length = jnp.sum(loop_id[:, None] == loop_id, 0, dtype=jnp.int32)
-    return Chains(sides, reach, end, jnp.where(in_loop, loop_length, reach.sum(1)), stop)
+    return Chains(
+        sides, end_distance, end, jnp.where(in_loop, loop_length, end_distance.sum(1)), stop
+    )
 
 
 @functools.cache

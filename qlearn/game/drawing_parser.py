@@ -1,7 +1,7 @@
 """Parses a board that is drawn in text, whether by hand, by OpenSpiel or by bluffbox's commands.
 
-A character that cannot be understood raises an error that gives its line in the file. A note (a
-comment) starts with #.
+A character that cannot be understood raises an error that gives its line in the file. A comment
+starts with #. A band is the text between two rows of dots, and a mark is the text inside a box.
 """
 
 import itertools
@@ -26,7 +26,7 @@ _HORIZONTAL_CHARS, _VERTICAL_CHARS, _FREE_CHARS = "-=_–—─━", "|#│┃",
 _VALUE = r"[-+−]?[0-9][0-9.]*(?:e[-+]?[0-9]+)?"
 _NUMBER = rf"{_VALUE}(?::(?:{_VALUE})?)?"  # A free line may show its number, its value, or both.
 _SEATS = {"A": 0, "1": 0, "Y": 0, "B": 1, "2": 1, "C": 1}
-_COMMENT_HINT = "remove it, or start it with # to make it a note"
+_COMMENT_HINT = "remove it, or start it with # to make it a comment"
 
 
 class _Row(NamedTuple):
@@ -35,11 +35,11 @@ class _Row(NamedTuple):
 
     @property
     def plain(self) -> str:
-        """The text before any note. Do not use it for a row in which # may be a drawn line."""
+        """The text before any comment. Do not use it for a row in which # may be a drawn line."""
         return self.text.partition("#")[0]
 
-    def input_error(self, words: str) -> InputError:
-        return InputError(f"line {self.number} {words}")
+    def input_error(self, message: str) -> InputError:
+        return InputError(f"line {self.number} of the file {message}")
 
 
 class _Band(NamedTuple):
@@ -65,27 +65,30 @@ def read_drawing(text: str, expected: Board | None = None) -> Position:
     many rows as the `expected` board.
     """
     rows = _rows(text)
-    dotted = _rows_of_dots(rows)
-    first, last = min(dotted), max(dotted)
-    columns = dotted[first]
-    for row, own in dotted.items():
-        if own != columns:
+    dot_rows = _rows_of_dots(rows)
+    first, last = min(dot_rows), max(dot_rows)
+    columns = dot_rows[first]
+    for row, dot_columns in dot_rows.items():
+        if dot_columns != columns:
             raise InputError(
-                f"the dots on line {row.number} are not under those on line {first.number}"
+                f"the dots on line {row.number} of the file are not directly under those on "
+                f"line {first.number}"
             )
-    across = [_horizontal_lines(row, columns) for row in dotted]
-    between = [rows[top.number : bottom.number - 1] for top, bottom in itertools.pairwise(dotted)]
-    bands = [_band(some, columns) for some in between]
+    is_horizontal_drawn = [_horizontal_lines(row, columns) for row in dot_rows]
+    between = [rows[top.number : bottom.number - 1] for top, bottom in itertools.pairwise(dot_rows)]
+    bands = [_band(band_rows, columns) for band_rows in between]
     if expected is None or expected.rows != len(bands):
-        _check_single_drawing(list(dotted), bands, len(columns) - 1)
+        _check_single_drawing(list(dot_rows), bands, len(columns) - 1)
 
     board = Board(len(bands), len(columns) - 1)
     horizontal, vertical = grids(board)
-    lines = np.append(horizontal[np.array(across)], vertical[np.array([b.bars for b in bands])])
+    lines = np.append(
+        horizontal[np.array(is_horizontal_drawn)], vertical[np.array([b.bars for b in bands])]
+    )
     marks = [mark for band in bands for mark in band.marks]
     for mark, sides in zip(marks, box_sides(board), strict=True):
         if mark.text and not np.isin(sides, lines).all():
-            raise mark.input_error(f"has {mark.text[:30]!r} in a box that lacks a side")
+            raise mark.input_error(f"has {mark.text[:30]!r} in a box that is not complete")
     owners = _owners([mark.text.upper() for mark in marks])
     for row in (*rows[: first.number - 1], *rows[last.number :]):
         if not _is_caption(row.plain.strip(), board, [mark.text for mark in marks]):
@@ -101,11 +104,13 @@ def _rows(text: str) -> list[_Row]:
 
 def _rows_of_dots(rows: list[_Row]) -> dict[_Row, list[int]]:
     """Returns the rows of text that contain dots, each with the columns of its dots."""
-    for kind in _KINDS_OF_DOT:
-        found = {row: [dot.start() for dot in re.finditer(kind, row.plain)] for row in rows}
-        found = {row: columns for row, columns in found.items() if len(columns) > 1}
-        if len(found) > 1:
-            return found
+    for pattern in _KINDS_OF_DOT:
+        dot_columns = {
+            row: [dot.start() for dot in re.finditer(pattern, row.plain)] for row in rows
+        }
+        dot_columns = {row: columns for row, columns in dot_columns.items() if len(columns) > 1}
+        if len(dot_columns) > 1:
+            return dot_columns
     return {}
 
 
@@ -118,10 +123,10 @@ def _horizontal_lines(row: _Row, columns: list[int]) -> list[bool]:
     drawn = []
     for left, right in itertools.pairwise(columns):
         gap = row.text[left + 1 : right]
-        is_open = not gap.strip(_FREE_CHARS) or re.fullmatch(_NUMBER, gap.strip())
-        if not is_open and gap.strip(f" {_HORIZONTAL_CHARS}"):
+        is_free = not gap.strip(_FREE_CHARS) or re.fullmatch(_NUMBER, gap.strip())
+        if not is_free and gap.strip(f" {_HORIZONTAL_CHARS}"):
             raise row.input_error(f"has {gap!r} between two dots; draw a line there with -")
-        drawn.append(not is_open)
+        drawn.append(not is_free)
     return drawn
 
 
@@ -130,8 +135,8 @@ def _band(rows: list[_Row], columns: list[int]) -> _Band:
     for row in rows:
         text = _without_labels(row.text, columns)
         text = text[: columns[-1] + 1] + text[columns[-1] + 1 :].partition("#")[0]
-        own = {column for column, sign in enumerate(text) if sign in _VERTICAL_CHARS}
-        if own - set(columns):
+        row_bars = {column for column, character in enumerate(text) if character in _VERTICAL_CHARS}
+        if row_bars - set(columns):
             raise row.input_error("has a | or # that is not under a dot")
         if any(
             text[column : column + 1].strip(_FREE_CHARS + _VERTICAL_CHARS) for column in columns
@@ -144,7 +149,7 @@ def _band(rows: list[_Row], columns: list[int]) -> _Band:
                 if marks[box].text:
                     raise row.input_error(f"has {mark[:30]!r} in a box that has a mark already")
                 marks[box] = _Row(row.number, mark)
-        bars |= own
+        bars |= row_bars
     return _Band([column in bars for column in columns], marks, len(rows))
 
 
@@ -158,16 +163,17 @@ def _without_labels(text: str, columns: list[int]) -> str:
     return re.sub(_NUMBER, blanked, text)
 
 
-def _check_single_drawing(dotted: list[_Row], bands: list[_Band], width: int) -> None:
+def _check_single_drawing(dot_rows: list[_Row], bands: list[_Band], width: int) -> None:
     """Raises if a blank band looks like the gap between two separate drawings."""
-    for place, band in enumerate(bands[1:-1], 1):
-        others = bands[:place] + bands[place + 1 :]
+    for index, band in enumerate(bands[1:-1], 1):
+        others = bands[:index] + bands[index + 1 :]
         is_wider = band.height > max(other.height for other in others) > 0
-        is_tall = len(bands) > width and 2 <= place < len(bands) - 2
+        is_tall = len(bands) > width and 2 <= index < len(bands) - 2
         if band.is_blank and (is_wider or is_tall):
             raise InputError(
-                f"a second drawing seems to start by line {dotted[place + 1].number}; keep one, or "
-                f"if it is all one board, say so with --board={len(bands)}x{width}"
+                f"a second drawing seems to start at or before line {dot_rows[index + 1].number} "
+                "of the file; keep only one drawing, or if it is all one board, pass "
+                f"--board={len(bands)}x{width}"
             )
 
 
@@ -176,7 +182,7 @@ def _is_caption(text: str, board: Board, marks: list[str]) -> bool:
     columns = range(board.columns + 1)
     labels = (
         [chr(ord("a") + n) for n in columns],
-        *([str(n + at) for n in columns] for at in (0, 1)),
+        *([str(n + first) for n in columns] for first in (0, 1)),
     )
     score = f"You (Y) {marks.count('Y')}, computer (C) {marks.count('C')}"
     is_heading = re.fullmatch(r"(?i)(?!.*(mov|turn))[^\W\d][^\d:]*:", text)
@@ -192,11 +198,14 @@ def _owners(marks: list[str]) -> list[int]:
     """
     used = sorted(set(marks) - {""})
     if len(used) > 2:
-        raise InputError(f"its boxes have the marks {', '.join(used)}, but there are two players")
+        raise InputError(
+            f"the boxes have the marks {', '.join(used)}, but there are only two players; "
+            "use one mark for each player"
+        )
     seats = {mark: _SEATS[mark] for mark in used if mark in _SEATS}
     # Two marks may map to one seat, such as B and C for players named Bob and Cy.
     if len(set(seats.values())) < len(seats):
         seats = {}
-    left = (seat for seat in (0, 1) if seat not in seats.values())
-    seats |= dict(zip([mark for mark in used if mark not in seats], left, strict=False))
+    free_seats = (seat for seat in (0, 1) if seat not in seats.values())
+    seats |= dict(zip([mark for mark in used if mark not in seats], free_seats, strict=False))
     return [seats.get(mark, NOBODY) for mark in marks]

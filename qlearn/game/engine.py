@@ -1,7 +1,7 @@
 """The rules of Dots and Boxes as pure functions of arrays, for one game. Callers add `vmap`.
 
-The drawn lines and each player's boxes are bit sets, stored in 32-bit words. The module `words` has
-the operations on them.
+The drawn lines and each player's boxes are bit sets, stored in 32-bit words. The module `bitsets`
+has the operations on them. Shapes use L for the number of lines, and N for the number of boxes.
 """
 
 import dataclasses
@@ -44,7 +44,7 @@ class State(PackedState):
         illegal: [] Whether `current_player` ended the game with an illegal action.
         drawn: [W] The drawn lines, in W 32-bit words. Line i is bit i % 32 of word i // 32.
         scores: [2] The number of boxes that each player has won.
-        owner: [rows, columns] The player who completed each box, or -1.
+        owner: [rows, columns] The player who completed each box, or -1 if it is not complete.
         board: The game's board. It is a static part of the pytree, and not an array.
     """
 
@@ -62,7 +62,7 @@ class State(PackedState):
     current_player = Bits(0, 1)
     illegal = Bits(1)
     terminated = Bits(2)
-    just_ended = Bits(3)  # whether the last step ended the game, and so paid its rewards
+    just_ended = Bits(3)  # whether the last step ended the game, so that `rewards` applies
 
     @unpacked
     def legal_action_mask(self) -> Array:
@@ -90,7 +90,7 @@ class State(PackedState):
     @unpacked
     def owner(self) -> Array:
         sets = *self.boxes, bitsets.complete_boxes(self.board, self.lines)
-        owner = jnp.select([as_array(one, 1, self.board.boxes) for one in sets], [0, 1, NOBODY], -1)
+        owner = jnp.select([as_array(s, 1, self.board.boxes) for s in sets], [0, 1, NOBODY], -1)
         return jnp.int8(owner).reshape(*self.status.shape, self.board.rows, self.board.columns)
 
     @owner.setter  # type: ignore[no-redef]
@@ -106,9 +106,12 @@ class State(PackedState):
 
 def init(board: Board) -> State:
     """Returns the empty board, with player 0 to move."""
-    none = bitsets.empty(board.boxes)
+    no_boxes = bitsets.empty(board.boxes)
     return State(
-        status=jnp.uint32(0), lines=bitsets.empty(board.lines), boxes=(none, none), board=board
+        status=jnp.uint32(0),
+        lines=bitsets.empty(board.lines),
+        boxes=(no_boxes, no_boxes),
+        board=board,
     )
 
 
@@ -135,21 +138,21 @@ def _step(state: State, action: Array) -> State:
     # Without a barrier, the compiler would recompute a value for each word that needs it.
     lines = lax.optimization_barrier(bitsets.with_member(state.lines, line))
     legal = bitsets.differ(lines, state.lines)
-    won = lax.optimization_barrier(_new_boxes(board, state.lines, lines))
+    boxes_won = lax.optimization_barrier(_new_boxes(board, state.lines, lines))
 
     def after_move(player: int) -> BitSet:
-        gained = pytrees.where(mover == player, won, bitsets.empty(board.boxes))
+        gained = pytrees.where(mover == player, boxes_won, bitsets.empty(board.boxes))
         return tuple(map(jnp.bitwise_or, state.boxes[player], gained))
 
-    ends = ~legal | ~bitsets.differ(
+    is_over = ~legal | ~bitsets.differ(
         lines, bitsets.complement(board.lines, bitsets.empty(board.lines))
     )
     return state._replace(
         lines=lines,
         boxes=(after_move(0), after_move(1)),
-        current_player=mover ^ (legal & ~bitsets.differ(won, bitsets.empty(board.boxes))),
-        terminated=ends,
-        just_ended=playing & ends,
+        current_player=mover ^ (legal & ~bitsets.differ(boxes_won, bitsets.empty(board.boxes))),
+        terminated=is_over,
+        just_ended=playing & is_over,
         illegal=state.illegal | playing & ~legal,
     )
 
@@ -172,10 +175,18 @@ def observation_tensor(board: Board, state: State, player: ArrayLike) -> Array:
     Its parts, in order, are the drawn lines [L], the player's boxes [N], the opponent's boxes [N],
     and whether the player is to move [1].
     """
-    own, other = pytrees.where(jnp.equal(player, 0), state.boxes, state.boxes[::-1])
+    player_boxes, opponent_boxes = pytrees.where(
+        jnp.equal(player, 0), state.boxes, state.boxes[::-1]
+    )
     to_move = jnp.uint32(state.current_player == player)
-    # The parts are joined as bits and then unpacked, as XLA would concatenate one number at a time.
-    parts = (board.lines, state.lines), (board.boxes, own), (board.boxes, other), (1, (to_move,))
+    # The parts are joined as bits and then unpacked, because XLA would concatenate arrays one
+    # number at a time.
+    parts = (
+        (board.lines, state.lines),
+        (board.boxes, player_boxes),
+        (board.boxes, opponent_boxes),
+        (1, (to_move,)),
+    )
     bits = lax.optimization_barrier(bitsets.concatenate(*parts))
     return jnp.float32(as_array(bits, 1, board.lines + 2 * board.boxes + 1))
 

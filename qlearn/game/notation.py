@@ -21,16 +21,18 @@ _WORDS = {word: n for n, word in enumerate(_UNITS.split())} | {
 }
 _NUMBER = "([0-9]{1,9})"
 _NUMBERED = rf"(?:line ?|#)?{_NUMBER}"
-_COORDINATE = "([a-z])([0-9]{1,2})"  # one of our dots, or a place on Little Golem's grid
+_COORDINATE = "([a-z])([0-9]{1,2})"  # one of our dots, or a point on Little Golem's grid
 BIT_STRING = "[01]{4,}"  # OpenSpiel's string. The smallest board has four lines.
 
 
 def parse_board(text: str) -> Board:
     """Parses a board such as `2x3`, `2×3`, `2 by 3` or `2`. Sizes count boxes, not dots."""
     pattern = rf"{_NUMBER}(?: ?(?:x|×|\*|by) ?{_NUMBER})?(?: boxes)?"
-    if not (found := re.fullmatch(pattern, _normalise(text))):
-        raise InputError(f"cannot read {text!r} as a board; give rows x columns of boxes, as 2x3")
-    return Board(int(found[1]), int(found[2] or found[1]))
+    if not (match := re.fullmatch(pattern, _normalise(text))):
+        raise InputError(
+            f"cannot read {text!r} as a board; give rows x columns of boxes, as in 2x3"
+        )
+    return Board(int(match[1]), int(match[2] or match[1]))
 
 
 def as_board(board: Board | str) -> Board:
@@ -42,24 +44,24 @@ def parse_line(text: str, board: Board) -> int:
 
     It also accepts the notation of the game website Little Golem, such as `b1`.
     """
-    if re.fullmatch(BIT_STRING, words := _normalise(text)):
-        raise InputError(f"{words[:30]} is a string of bits for a whole board, and not a line")
-    if found := re.fullmatch(_NUMBERED, words):
-        return check_lines(board, [int(found[1])])[0]
-    if found := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", words):
-        return _between_dots(board, (found[1], int(found[2])), (found[3], int(found[4])))
-    if found := re.fullmatch(_COORDINATE, words):
-        return _line_at_midpoint(board, found[1], int(found[2]))
-    kind = r"(?:p[12])?\(?(h|v)(?:orizontal|ertical)?"
-    if found := re.fullmatch(rf"{kind}[ ,]*{_NUMBER}[ ,]+{_NUMBER}\)?", words):
-        grid, row, column = grids(board)[found[1] == "v"], int(found[2]), int(found[3])
+    if re.fullmatch(BIT_STRING, normalised := _normalise(text)):
+        raise InputError(f"{normalised[:30]} is a string of bits for a whole board, and not a line")
+    if match := re.fullmatch(_NUMBERED, normalised):
+        return check_lines(board, [int(match[1])])[0]
+    if match := re.fullmatch(rf"([a-z]) ?{_NUMBER}(?:[ ,-]*| to )([a-z]) ?{_NUMBER}", normalised):
+        return _between_dots(board, (match[1], int(match[2])), (match[3], int(match[4])))
+    if match := re.fullmatch(_COORDINATE, normalised):
+        return _line_at_midpoint(board, match[1], int(match[2]))
+    direction = r"(?:p[12])?\(?(h|v)(?:orizontal|ertical)?"
+    if match := re.fullmatch(rf"{direction}[ ,]*{_NUMBER}[ ,]+{_NUMBER}\)?", normalised):
+        grid, row, column = grids(board)[match[1] == "v"], int(match[2]), int(match[3])
         if row >= grid.shape[0] or column >= grid.shape[1]:
             raise InputError(
-                f"{found[1]} {row} {column} is off the board: its rows are 0 to "
-                f"{grid.shape[0] - 1} and its columns 0 to {grid.shape[1] - 1}"
+                f"{match[1]} {row} {column} is off the board: the row must be 0 to "
+                f"{grid.shape[0] - 1}, and the column 0 to {grid.shape[1] - 1}"
             )
         return int(grid[row, column]) + 1
-    if re.fullmatch(rf"{_NUMBER}[ ,-]+{_NUMBER}", words):
+    if re.fullmatch(rf"{_NUMBER}[ ,-]+{_NUMBER}", normalised):
         raise InputError(f"{text!r} could be horizontal or vertical; put h or v before it")
     raise InputError(
         f"cannot read {text!r} as a line; give its number (1 to {board.lines}), "
@@ -74,33 +76,33 @@ def parse_lines(text: str, board: Board, first_line: int = 1) -> list[int]:
     """
     text = unicodedata.normalize("NFKC", text).replace("、", ",")
     text = re.sub("[‐-―−]", "-", text.strip("[] \n"))
-    if middles := _little_golem_record(text):
-        return check_lines(board, [_line_at_midpoint(board, *middle) for middle in middles])
+    if midpoints := _little_golem_record(text):
+        return check_lines(board, [_line_at_midpoint(board, *midpoint) for midpoint in midpoints])
     text = re.sub(r"(?i)\b([hv])\s*,\s*(\d+)\s*,\s*(\d+)", r"\1 \2 \3", text)
     text = re.sub(r"(?i)\b([a-k]\d+(?: ?- ?| to | )?[a-k]\d+|[hv] ?\d+ \d+\)?)(?=\s)", r"\1,", text)
     text = re.sub(r"(?i)(^|[\s,;])(\d+)\s+(?=[a-k]\d)", r"\1\2,", text)
     parts = re.split(r"[,;\n]" if re.search("[A-Za-z]", text) else r"[\s,;]", text)
     lines = [_listed_line(part, board, first_line) for part in parts if part.strip()]
-    by_places = {len(re.findall(_COORDINATE, part.lower())): part.strip() for part in parts}
-    if 2 in by_places and re.fullmatch(_COORDINATE, _normalise(by_places.get(1, ""))):
+    part_by_count = {len(re.findall(_COORDINATE, part.lower())): part.strip() for part in parts}
+    if 2 in part_by_count and re.fullmatch(_COORDINATE, _normalise(part_by_count.get(1, ""))):
         raise InputError(
-            f"{by_places[2]!r} names a line by two dots, but {by_places[1]!r} is only one; "
-            "a list cannot mix pairs of dots with Little Golem's names"
+            f"{part_by_count[2]!r} names a line by two dots, but {part_by_count[1]!r} is a "
+            "single coordinate; a list cannot mix pairs of dots with Little Golem's names"
         )
     return check_lines(board, lines)
 
 
-def logged_lines(given: object, board: Board) -> list[int]:
+def logged_lines(lines: object, board: Board) -> list[int]:
     """Reads the `lines` of a game in a log: a list of numbers or names, or one string."""
-    if isinstance(given, str):
-        return parse_lines(given, board)
-    if not isinstance(given, list):
-        raise InputError('it needs "lines": [...]')
-    return check_lines(board, (parse_line(x, board) if isinstance(x, str) else x for x in given))
+    if isinstance(lines, str):
+        return parse_lines(lines, board)
+    if not isinstance(lines, list):
+        raise InputError('a game of Dots and Boxes needs a list of moves, as in "lines": [1, 7]')
+    return check_lines(board, (parse_line(x, board) if isinstance(x, str) else x for x in lines))
 
 
 def _little_golem_record(text: str) -> list[tuple[str, int]]:
-    """Returns the grid places in a list of Little Golem's moves, or [] for any other kind of list.
+    """Returns the coordinates in a list of Little Golem's moves, or [] for any other kind of list.
 
     Dots and Little Golem's moves are both written like `b1`. Of two neighbouring dots, exactly one
     has a name that is also a line's midpoint on Little Golem's grid. So in a list of dots, half the
@@ -109,8 +111,8 @@ def _little_golem_record(text: str) -> list[tuple[str, int]]:
     text = re.sub(r"""[\s,;.'"‘’“”]+""", " ", text.lower()).strip().removesuffix("resign")
     if not re.fullmatch(rf"(?:{_COORDINATE} ?)+", text):
         return []
-    places = [(letter, int(number)) for letter, number in re.findall(_COORDINATE, text)]
-    return places if 2 * sum(_is_midpoint(*place) for place in places) > len(places) else []
+    points = [(letter, int(number)) for letter, number in re.findall(_COORDINATE, text)]
+    return points if 2 * sum(_is_midpoint(*point) for point in points) > len(points) else []
 
 
 def _is_midpoint(letter: str, number: int) -> bool:
@@ -118,35 +120,36 @@ def _is_midpoint(letter: str, number: int) -> bool:
 
 
 def _line_at_midpoint(board: Board, letter: str, number: int) -> int:
-    """Returns the line, counted from 1, whose midpoint is this place on Little Golem's grid.
+    """Returns the line, counted from 1, whose midpoint is this point on Little Golem's grid.
 
-    That grid has a place for each dot, line and box. Its a1 is our dot a1.
+    That grid has a point for each dot, line and box. Its a1 is our dot a1.
     """
     row, column = 2 * board.rows + 1 - number, ord(letter) - ord("a")  # from the top left
     if not (0 <= row <= 2 * board.rows and column <= 2 * board.columns):
         last = f"{chr(ord('a') + 2 * board.columns)}{2 * board.rows + 1}"
         raise InputError(
-            f"{letter}{number} is off a {board} board, whose places on Little Golem's grid are "
-            f"a1 to {last}"
+            f"{letter}{number} is off a {board} board, whose coordinates on Little Golem's grid "
+            f"are a1 to {last}"
         )
     if not _is_midpoint(letter, number):
         raise InputError(
             f"{letter}{number} is not a line: on Little Golem's grid it is a "
-            f"{'box' if row % 2 else 'dot'}. Name a line's middle as in b1, or two dots as in a1-b1"
+            f"{'box' if row % 2 else 'dot'}. Give a line's midpoint, as in b1, or its two dots, "
+            "as in a1-b1"
         )
     return int(grids(board)[row % 2][row // 2, column // 2]) + 1
 
 
 def _listed_line(text: str, board: Board, first_line: int) -> int:
-    found = re.fullmatch(_NUMBERED, words := _normalise(text))
-    if not found or re.fullmatch(BIT_STRING, words):
+    match = re.fullmatch(_NUMBERED, normalised := _normalise(text))
+    if not match or re.fullmatch(BIT_STRING, normalised):
         return parse_line(text, board)
-    line = int(found[1]) + 1 - first_line
+    line = int(match[1]) + 1 - first_line
     if not 0 < line <= board.lines:
         last = board.lines - 1 + first_line
-        hint = "; if yours count from 0, add --first_line=0" if line == 0 else ""
+        hint = "; if your lines count from 0, add --first_line=0" if line == 0 else ""
         raise InputError(
-            f"the lines of a {board} board are {first_line} to {last}, not {int(found[1])}{hint}"
+            f"the lines of a {board} board are {first_line} to {last}, not {int(match[1])}{hint}"
         )
     return line
 
@@ -168,14 +171,14 @@ def _between_dots(board: Board, *dots: tuple[str, int]) -> int:
 
     A dot is a letter for its column, and a row number that counts from 1 at the bottom.
     """
-    places = []
+    points = []
     for letter, number in dots:
         row, column = board.rows + 1 - number, ord(letter) - ord("a")
         if not (0 <= row <= board.rows and column <= board.columns):
             last = f"{chr(ord('a') + board.columns)}{board.rows + 1}"
             raise InputError(f"there is no dot {letter}{number}; the dots are a1 to {last}")
-        places.append((row, column))
-    (row, column), (other_row, other_column) = sorted(places)
+        points.append((row, column))
+    (row, column), (other_row, other_column) = sorted(points)
     if abs(other_row - row) + abs(other_column - column) != 1:
         names = " and ".join(f"{letter}{number}" for letter, number in dots)
         raise InputError(f"{names} are not neighbours; a line joins two neighbouring dots")

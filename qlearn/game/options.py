@@ -1,7 +1,8 @@
 """The learners' options, limits and defaults. It does not import JAX, so flag modules can use it.
 
-In Python, a learner's defaults are those for the `2x2` board. The command `boxes_train` adapts the
-defaults to the board, and records the values that it chose.
+The command `boxes_train` adapts the defaults to the board, and records the values that it chose. In
+Python, a learner's defaults are the same on every board. They equal the command's defaults for
+`2x2`, except that `NetworkLearner.games` is 20,000 for both models.
 """
 
 from collections.abc import Iterable
@@ -62,7 +63,8 @@ def table_defaults(board: "Board", rows: int) -> Defaults:
     """Returns the command's defaults for a table with the given number of `rows`."""
     if (board.rows, board.columns) == (2, 2):
         return dict(TABLE_DEFAULTS)
-    # The game is deterministic, so with these settings Q is exact once every move is covered.
+    # The game is deterministic, so with these settings Q becomes exact once every move is tried
+    # often enough.
     return TABLE_DEFAULTS | {
         "games": max(int(float(f"{40 * rows:.1g}")), 200_000),
         "batch_size": 1024,
@@ -86,10 +88,13 @@ def network_defaults(board: "Board", model: str) -> Defaults:
 def network_games(lines: int, model: str) -> int:
     """Returns the default number of training games for a network on a board with `lines` lines.
 
-    The budget is highest for boards that can be solved, because there the opponent is perfect.
+    The number is highest for the largest boards that can be solved, because there the network is
+    compared with perfect play.
     """
-    by_lines = {13: 20_000, 20: 100_000, 31: 800_000}
-    games = next((count for most, count in by_lines.items() if lines <= most), 150_000)
+    games_by_max_lines = {13: 20_000, 20: 100_000, 31: 800_000}
+    games = next(
+        (count for max_lines, count in games_by_max_lines.items() if lines <= max_lines), 150_000
+    )
     return games // 5 if model == "graph" else games
 
 
@@ -103,9 +108,11 @@ DEFAULT_SIMULATIONS, MAX_SIMULATIONS = 200, 10_000
 
 
 def has_phase(method: str, exploration: Any) -> bool:
-    """Returns whether `exploration`, from a flag or a learner, has a phase that uses `method`."""
+    """Returns whether the `exploration` schedule, as text or as pairs, ever uses `method`."""
     if not isinstance(exploration, str):
-        return isinstance(exploration, Iterable) and any(one == method for one, _ in exploration)
+        return isinstance(exploration, Iterable) and any(
+            phase_method == method for phase_method, _ in exploration
+        )
     names = (part.partition(":")[0] for part in exploration.lower().replace("-", "_").split(","))
     return any(
         name == method or (name == "schedule" and method != "epsilon_greedy")

@@ -23,13 +23,13 @@ def read_dbl(rows: list[str], dabble: bool) -> Position:
     boxes, and names a line by its two dots.
     """
     size, *moves = rows
-    if not (found := re.fullmatch(_PAIR, size)):
-        raise InputError(f"it should start with its size, as in 3,3, and not with {size[:30]!r}")
-    board, lines = Board(int(found[2]) - dabble, int(found[1]) - dabble), []
+    if not (match := re.fullmatch(_PAIR, size)):
+        raise InputError(f"expected the board's size, as in 3,3, but found {size[:30]!r}")
+    board, lines = Board(int(match[2]) - dabble, int(match[1]) - dabble), []
     for move in moves:
-        if not (found := re.fullmatch(DBL_MOVE, move)):
+        if not (match := re.fullmatch(DBL_MOVE, move)):
             raise InputError(f"{move[:30]!r} is not a move such as (1, 0) - (1, 1)")
-        x, y, u, v = map(int, found.groups())
+        x, y, u, v = map(int, match.groups())
         grid, row, column = grids(board)[(x == u) != dabble], min(y, v), min(x, u)
         if dabble:
             row, column = row - (x != u), column - (x == u)
@@ -47,13 +47,13 @@ def read_pos(rows: list[str]) -> Position:
     and a side of that box.
     """
     size, *moves = rows
-    if not (found := re.fullmatch(_POS_PAIR, size)):
-        raise InputError(f"it should start with its size, as in 2 2, and not with {size[:30]!r}")
-    board, lines = Board(int(found[1]), int(found[2])), []
+    if not (match := re.fullmatch(_POS_PAIR, size)):
+        raise InputError(f"expected the board's size, as in 2 2, but found {size[:30]!r}")
+    board, lines = Board(int(match[1]), int(match[2])), []
     for move in moves:
-        if not (found := re.fullmatch(POS_MOVE, move)):
+        if not (match := re.fullmatch(POS_MOVE, move)):
             raise InputError(f"{move[:30]!r} is not a box and its side, such as 0 1 t")
-        row, column, side = int(found[1]), int(found[2]), "tblr".index(found[3].lower())
+        row, column, side = int(match[1]), int(match[2]), "tblr".index(match[3].lower())
         if row >= board.rows or column >= board.columns:
             raise InputError(f"a {board} board has no box in row {row} and column {column}")
         lines.append(int(box_sides(board)[row * board.columns + column, side]) + 1)
@@ -69,9 +69,9 @@ def read_competition_json(text: str, board: Board | None) -> Position:
     try:
         record = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"it starts like JSON, but is not: {error}") from None
+        raise InputError(f"the text starts with {{, but is not valid JSON: {error}") from None
     if not isinstance(entries := record.get("game"), list):
-        raise InputError('a record needs a list such as "game": [{"piece": "r(a6,h)"}]')
+        raise InputError('the JSON needs a list of moves, as in "game": [{"piece": "r(a6,h)"}]')
     board, lines, colours = board or COMPETITION_BOARD, list[int](), ""
     for number, entry in enumerate(entries, 1):
         piece = entry.get("piece", entry) if isinstance(entry, dict) else entry
@@ -88,8 +88,8 @@ def read_competition_json(text: str, board: Board | None) -> Position:
 
 
 def _piece(text: str, board: Board) -> tuple[str, int]:
-    if not (found := re.fullmatch(_PIECE, "".join(text.lower().split()))):
-        raise InputError("it is not a piece such as r(a6,h)")
-    colour, letter, row, direction = found.groups()
+    if not (match := re.fullmatch(_PIECE, "".join(text.lower().split()))):
+        raise InputError("a move must give a colour, a dot and a direction, as in r(a6,h)")
+    colour, letter, row, direction = match.groups()
     end = f"{chr(ord(letter) + 1)}{row}" if direction == "h" else f"{letter}{int(row) + 1}"
     return colour, parse_line(f"{letter}{row}-{end}", board)

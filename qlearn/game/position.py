@@ -18,8 +18,8 @@ class Position:
     Attributes:
         board: The board.
         lines: The drawn lines, in the order of play if that is known.
-        owners: None if replaying `lines` determines the owners. Otherwise `State.owner`, flattened
-            row by row, and the first player is assumed to be the one to move.
+        owners: None if replaying `lines` determines the owners. Otherwise it is `State.owner`,
+            flattened row by row. The first player is then assumed to be the one to move.
         is_ordered: Whether the order of play is known, so that the lines are a game's moves.
     """
 
@@ -39,8 +39,8 @@ class Position:
         if boxes_left(board, lines) == board.boxes:
             return cls(board, tuple(sorted(lines)), is_ordered=False)
         complete = np.ravel(cls(board, tuple(lines)).state().owner) >= 0
-        known = np.where(complete, owners or NOBODY, -1)
-        return cls(board, tuple(sorted(lines)), tuple(known.tolist()), is_ordered=False)
+        box_owners = np.where(complete, owners or NOBODY, -1)
+        return cls(board, tuple(sorted(lines)), tuple(box_owners.tolist()), is_ordered=False)
 
     def state(self, later: Sequence[int] = ()) -> engine.State:
         """Returns the state once the `later` lines have been played too."""

@@ -22,8 +22,8 @@ def read_position(text: str, board: Board | None = None, first_line: int = 1) ->
     A list of moves is played on `board`, which is 2x2 by default. Its line numbers count from
     `first_line`.
     """
-    plain = (re.sub(_COMMENT, "", row).strip() for row in text.splitlines())
-    rows = {number: row for number, row in enumerate(plain, 1) if row}
+    without_comments = (re.sub(_COMMENT, "", row).strip() for row in text.splitlines())
+    rows = {number: row for number, row in enumerate(without_comments, 1) if row}
     if text.lstrip().startswith("{"):
         return other_programs.read_competition_json(text, board)
     if any(re.search(other_programs.DBL_MOVE, row) for row in rows.values()):
@@ -31,8 +31,10 @@ def read_position(text: str, board: Board | None = None, first_line: int = 1) ->
             name: functools.partial(other_programs.read_dbl, dabble=name == "Dabble")
             for name in ("Dabble", "KSquares")
         }
-        ways = {name: functools.partial(_read_rows, one, rows) for name, one in readers.items()}
-        return _unambiguous_reading(ways, board)
+        attempts = {
+            name: functools.partial(_read_rows, reader, rows) for name, reader in readers.items()
+        }
+        return _unambiguous_reading(attempts, board)
     if any(re.fullmatch(other_programs.POS_MOVE, row) for row in rows.values()):
         return _check_board(board, _read_rows(other_programs.read_pos, rows))
     if drawing_parser.is_drawing(text):
@@ -59,7 +61,7 @@ def _read_rows(read: Reader, rows: Rows) -> Position:
 
 def _check_board(board: Board | None, position: Position) -> Position:
     if board not in (None, position.board):
-        raise InputError(f"its board is {position.board}, not {board}")
+        raise InputError(f"the position's board is {position.board}, not {board}")
     return position
 
 
@@ -67,32 +69,47 @@ def _unambiguous_reading(
     readers: Mapping[str, Callable[[], Position]], board: Board | None
 ) -> Position:
     """Tries every reader, and returns the position. Raises if all fail, or if two disagree."""
-    found, faults = {}, []
+    positions, errors = {}, []
     for name, reader in readers.items():
         try:
-            found[name] = _check_board(board, reader())
+            positions[name] = _check_board(board, reader())
         except InputError as error:
-            faults.append(f"as {name}, {error}")
-    if not found:
-        raise InputError("; ".join(faults))
-    if len(set(found.values())) > 1:
-        ways = " and ".join(f"as {name} on {one.board}" for name, one in found.items())
-        sized = len({one.board for one in found.values()}) > 1
-        raise InputError(
-            f"it can be read both {ways}; "
-            + ("say which with --board" if sized else "put a full stop after each move number")
+            errors.append(f"as {name}, {error}")
+    if not positions:
+        raise InputError("; ".join(errors))
+    if len(set(positions.values())) > 1:
+        readings = " and ".join(
+            f"as {name} on {position.board}" for name, position in positions.items()
         )
-    return next(iter(found.values()))
+        boards_differ = len({position.board for position in positions.values()}) > 1
+        raise InputError(
+            f"the position can be read both {readings}; "
+            + (
+                "say which with --board"
+                if boards_differ
+                else "put a full stop after each move number"
+            )
+        )
+    return next(iter(positions.values()))
 
 
 def _bits(bits: str, board: Board | None) -> Position:
     boards = [Board(*sides) for sides in itertools.product(range(1, MAX_SIDE + 1), repeat=2)]
-    fitting = [one for one in boards if one.lines == len(bits) and board in (None, one)]
+    fitting = [
+        candidate
+        for candidate in boards
+        if candidate.lines == len(bits) and board in (None, candidate)
+    ]
     if len(fitting) > 1:
-        raise InputError(f"its bits fit {' and '.join(map(str, fitting))}; say which with --board")
+        raise InputError(
+            f"the {len(bits)} bits fit {' and '.join(map(str, fitting))} boards; "
+            "say which with --board"
+        )
     if not fitting:
-        wanted = "no board has that many lines" if board is None else f"{board} has {board.lines}"
-        raise InputError(f"it has {len(bits)} bits, one for each line, but {wanted}")
+        reason = (
+            "no board has that many lines" if board is None else f"{board} has {board.lines} lines"
+        )
+        raise InputError(f"the string has {len(bits)} bits, one for each line, but {reason}")
     return Position.unordered(fitting[0], [n for n, bit in enumerate(bits, 1) if bit == "1"])
 
 
@@ -103,16 +120,16 @@ def _moves(rows: Rows, board: Board, first_line: int) -> Position:
             parts,
         )
 
-    text, label = "\n".join(rows.values()), r"(?<!\S)([0-9]{1,3})[.):](?=[ \t]*\w)"
-    if (numbers := re.findall(label, text)) and _counts_up(numbers):
-        return read({number: re.sub(label, " ", row) for number, row in rows.items()})
-    halves = [re.split(r"[\s,;]+", row, maxsplit=1) for row in rows.values()]
-    if len(rows) > 1 and min(map(len, halves)) == 2 and _counts_up([n for n, _ in halves]):
-        unnumbered = {number: move for number, (_, move) in zip(rows, halves, strict=True)}
+    text, move_number = "\n".join(rows.values()), r"(?<!\S)([0-9]{1,3})[.):](?=[ \t]*\w)"
+    if (numbers := re.findall(move_number, text)) and _counts_up(numbers):
+        return read({number: re.sub(move_number, " ", row) for number, row in rows.items()})
+    split_rows = [re.split(r"[\s,;]+", row, maxsplit=1) for row in rows.values()]
+    if len(rows) > 1 and min(map(len, split_rows)) == 2 and _counts_up([n for n, _ in split_rows]):
+        unnumbered = {number: move for number, (_, move) in zip(rows, split_rows, strict=True)}
         if re.search("[A-Za-z]", text):
             return read(unnumbered)
-        ways = {"numbered moves": lambda: read(unnumbered), "plain lines": lambda: read(rows)}
-        return _unambiguous_reading(ways, board)
+        readers = {"numbered moves": lambda: read(unnumbered), "plain lines": lambda: read(rows)}
+        return _unambiguous_reading(readers, board)
     return read(rows)
 
 

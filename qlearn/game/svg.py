@@ -13,7 +13,7 @@ _COLOURS = "#9ecae9", "#f5b98f"
 
 
 def label(value: float) -> str:
-    """Formats a Q-value in five characters, if it fits in five."""
+    """Formats a Q-value with its sign, and as many decimals as fit in five characters."""
     return f"{value:+.{2 if abs(value) < 9.995 else 1 if abs(value) < 99.95 else 0}f}"
 
 
@@ -30,16 +30,16 @@ def draw(state: Any, values: Mapping[int, float] | None = None) -> str:
             size = f'width="{_CELL}" height="{_CELL}"'
             parts.append(f'<rect x="{x}" y="{y}" {size} fill="{_COLOURS[owner]}"/>')
             parts.append(_text(*_at(row + 0.5, column + 0.5), "AB"[owner], 16, "#222"))
-    for down, grid in enumerate(grids(board)):
+    for is_vertical, grid in enumerate(grids(board)):
         for (row, column), line in np.ndenumerate(grid):
-            (x, y), (u, v) = _at(row, column), _at(row + down, column + 1 - down)
+            (x, y), (u, v) = _at(row, column), _at(row + is_vertical, column + 1 - is_vertical)
             if drawn[line]:
                 parts.append(f'<path d="M{x} {y}L{u} {v}" stroke="#222" stroke-width="3"/>')
             elif values:
                 best = values[line + 1] == max(values.values())
-                across, middle, colour = (x + u) / 2, (y + v) / 2, "#0072b2" if best else "#777"
-                parts.append(_text(across, middle - 6, f"{line + 1}:", 9, "#777"))
-                value = _text(across, middle + 5, label(values[line + 1]), 10, colour)
+                mid_x, mid_y, colour = (x + u) / 2, (y + v) / 2, "#0072b2" if best else "#777"
+                parts.append(_text(mid_x, mid_y - 6, f"{line + 1}:", 9, "#777"))
+                value = _text(mid_x, mid_y + 5, label(values[line + 1]), 10, colour)
                 parts.append(f'<g font-weight="bold">{value}</g>' if best else value)
             else:
                 parts.append(_text((x + u) / 2, (y + v) / 2, str(line + 1), 11, "#777"))
@@ -59,5 +59,7 @@ def _at(row: float, column: float) -> tuple[float, float]:
     return _MARGIN + _CELL * column, _MARGIN + _CELL * row
 
 
-def _text(x: float, y: float, words: str, size: int, colour: str) -> str:
-    return f'<text x="{x}" y="{y + size / 3:.1f}" font-size="{size}" fill="{colour}">{words}</text>'
+def _text(x: float, y: float, content: str, size: int, colour: str) -> str:
+    return (
+        f'<text x="{x}" y="{y + size / 3:.1f}" font-size="{size}" fill="{colour}">{content}</text>'
+    )

@@ -21,15 +21,17 @@ def is_drawn(state: Any) -> np.ndarray:
 def draw(state: Any) -> str:
     """Draws one `State`. A free line shows its number from 1, and a box shows its owner."""
     drawn, (horizontal, vertical) = is_drawn(state), grids(state.board)
-    owners = [[{0: "A", 1: "B"}.get(one, "") for one in row] for row in state.owner.tolist()]
+    owners = [[{0: "A", 1: "B"}.get(owner, "") for owner in row] for row in state.owner.tolist()]
 
-    def shown(line: int, mark: str) -> str:
+    def line_text(line: int, mark: str) -> str:
         return (mark if drawn[line] else str(line + 1)).center(max(len(mark), 3))
 
     rows = []
     for row, lines in enumerate(horizontal):
-        rows.append(" +" + "".join(shown(line, "-----") + "+" for line in lines))
+        rows.append(" +" + "".join(line_text(line, "-----") + "+" for line in lines))
         if row < len(vertical):
             sides = zip(vertical[row], [*owners[row], ""], strict=True)
-            rows.append("".join(shown(line, "|") + box.center(3) for line, box in sides).rstrip())
+            rows.append(
+                "".join(line_text(line, "|") + box.center(3) for line, box in sides).rstrip()
+            )
     return "\n".join([*rows, caption(state)])

@@ -31,15 +31,17 @@ def recurrent_fn(env: Env, evaluate: Evaluate) -> mctx.RecurrentFn:
         params: Tree, key: Array, actions: Array, states: EnvState
     ) -> tuple[mctx.RecurrentFnOutput, EnvState]:
         rows, mover = jnp.arange(len(actions)), states.current_player
-        after = jax.vmap(env.step)(states, actions, jax.random.split(key, len(actions)))
-        logits, values = evaluate(params, after.observation)
-        goes_on = ~(after.terminated | after.truncated)
+        next_states = jax.vmap(env.step)(states, actions, jax.random.split(key, len(actions)))
+        logits, values = evaluate(params, next_states.observation)
+        continues = ~(next_states.terminated | next_states.truncated)
         output = mctx.RecurrentFnOutput(
-            reward=after.rewards[rows, 0 if env.opponents else mover],
-            discount=goes_on * jnp.where(after.current_player == mover, 1.0, -1.0),
-            prior_logits=jnp.where(after.legal_action_mask, logits, jnp.finfo(logits.dtype).min),
-            value=jnp.where(goes_on, values, 0),
+            reward=next_states.rewards[rows, 0 if env.opponents else mover],
+            discount=continues * jnp.where(next_states.current_player == mover, 1.0, -1.0),
+            prior_logits=jnp.where(
+                next_states.legal_action_mask, logits, jnp.finfo(logits.dtype).min
+            ),
+            value=jnp.where(continues, values, 0),
         )
-        return output, after
+        return output, next_states
 
     return expand

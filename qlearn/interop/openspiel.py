@@ -25,8 +25,8 @@ class Bot(pyspiel.Bot):
 
     def step(self, state: pyspiel.State) -> int:
         """Returns the player's action in `state`."""
-        given, board = state.get_game().get_parameters(), self._player.board
-        if (given.get("num_rows"), given.get("num_cols")) != (board.rows, board.columns):
+        parameters, board = state.get_game().get_parameters(), self._player.board
+        if (parameters.get("num_rows"), parameters.get("num_cols")) != (board.rows, board.columns):
             raise InputError(f"this bot plays dots_and_boxes on {board}, not {state.get_game()}")
         self._seed = (1664525 * self._seed + 1013904223) % 2**32  # A new seed for every move.
         # A state that was built from a string has drawn lines that are not in its history.

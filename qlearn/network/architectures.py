@@ -19,7 +19,7 @@ def check_architecture(model: str, width: int, depth: int, chain_features: bool)
     if model not in MODELS:
         raise InputError(f"model must be {' or '.join(MODELS)}, not {model!r}")
     if model == "perceptron" and not chain_features:
-        raise InputError("the perceptron always has the chain features; use the model graph")
+        raise InputError("only the graph model can turn chain_features off; the perceptron cannot")
     whole_number("width", width, 1, MAX_WIDTH)
     whole_number("depth", depth, 1, MAX_DEPTH)
 

@@ -16,9 +16,11 @@ from qlearn.network.player import NetworkPlayer
 from qlearn.players.opponents import ChainsPlayer
 
 WEIGHTS = Path(__file__).with_name("expert.npz")
-# The network was trained on 25 boxes. Above MAX_NETWORK_BOXES boxes, it is weaker than `chains`.
+# The network was trained on 25 boxes. Above MAX_NETWORK_BOXES boxes it is weaker than the player
+# `chains`, so that player chooses the first line to check.
 MAX_NETWORK_BOXES = 49
-# The solver's budget for one move. A budget in seconds would make games depend on the machine.
+# The solver's budget of search nodes for one move. A budget in seconds would make games depend on
+# the machine.
 NODE_BUDGET = 600_000
 
 
@@ -32,11 +34,13 @@ class Expert(NetworkPlayer):
         lead = engine.lead(state)
         preference = self.values_at(state.drawn, lead)
         if self.board.boxes > MAX_NETWORK_BOXES:
-            first = ChainsPlayer(self.board).act(state, jax.random.key(0))
+            first_choice = ChainsPlayer(self.board).act(state, jax.random.key(0))
         else:
-            first = super().act(state, key)
+            first_choice = super().act(state, key)
         free, ask_solver = state.legal_action_mask, functools.partial(_solver_choices, self.board)
-        return action_from_host(ask_solver, free, free, preference.at[first].set(jnp.inf), lead)
+        return action_from_host(
+            ask_solver, free, free, preference.at[first_choice].set(jnp.inf), lead
+        )
 
 
 def _solver_choices(

@@ -2,6 +2,9 @@
 
 There is no replay buffer, so the data of consecutive steps must be decorrelated. Every source
 therefore starts its games at different stages, and each has its own way to keep them varied.
+
+Shapes use B for the batch, and L for the number of lines. `frozen` is the network with its gradient
+stopped, which computes the TD targets. A forfeit is an illegal move by a fixed opponent.
 """
 
 import abc
@@ -24,7 +27,7 @@ from qlearn.players import pools
 from qlearn.players.pools import Pool
 
 QUEUE_LENGTH = 16  # the number of games that take turns in each slot of the batch
-MAX_PREDRAWN_CHANCE = 0.25  # the upper limit on the probability that a line starts a new game drawn
+MAX_PREDRAWN_CHANCE = 0.25  # the highest probability that a line is already drawn in a new game
 
 
 class GamesInProgress(NamedTuple):
@@ -57,11 +60,11 @@ class GameSource(abc.ABC):
     def start(self, key: Array, batch_size: int) -> GamesInProgress: ...
 
     @abc.abstractmethod
-    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
+    def play(self, network: Network, current: GamesInProgress, keys: Array) -> StepResult:
         """Makes one move in each game. Gradients flow through Q, but not through the targets."""
 
     def _staggered(self, key: Array, count: int) -> tuple[Array, Array]:
-        """Returns random orders of the lines [count, L], and the number drawn [count] per game."""
+        """Returns random orders [count, L] of the lines, and how many [count] each game draws."""
         order = jnp.argsort(jax.random.uniform(key, (count, self.board.lines)))
         return order, jnp.arange(count) % self.board.lines
 
@@ -82,16 +85,18 @@ class AugmentedSelfPlay(GameSource):
         order, stages = self._staggered(key, batch_size)
         return GamesInProgress(order >= stages[:, None])
 
-    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
-        frozen, views = lax.stop_gradient(network), jnp.asarray(symmetries(self.board))
+    def play(self, network: Network, current: GamesInProgress, keys: Array) -> StepResult:
+        frozen, permutations = lax.stop_gradient(network), jnp.asarray(symmetries(self.board))
 
-        def one(q: Array, free: Array, lead: Array, key: Array) -> tuple[Array, Array]:
+        def step_one_game(q: Array, free: Array, lead: Array, key: Array) -> tuple[Array, Array]:
             step, free, _ = self._self_play_move(frozen, q, free, lead, key)
-            view = views[(step.uniform * len(views)).astype(jnp.int32)]
-            return step.error, free[view] | ~free.any()
+            permutation = permutations[(step.uniform * len(permutations)).astype(jnp.int32)]
+            return step.error, free[permutation] | ~free.any()
 
         leads = jnp.zeros(len(keys), jnp.int32)  # A perceptron does not see the score.
-        errors, free = jax.vmap(one)(network.apply_batch(now.free, leads), now.free, leads, keys)
+        errors, free = jax.vmap(step_one_game)(
+            network.apply_batch(current.free, leads), current.free, leads, keys
+        )
         return StepResult(errors, GamesInProgress(free))
 
 
@@ -106,21 +111,23 @@ class QueuedSelfPlay(GameSource):
         free = (order >= stages[:, None]).reshape(batch_size, QUEUE_LENGTH, -1)
         return GamesInProgress(free[:, 0], waiting=(free, jnp.zeros(free.shape[:2], jnp.int32)))
 
-    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
-        assert now.waiting is not None
-        frozen, (waiting_free, waiting_leads) = lax.stop_gradient(network), now.waiting
+    def play(self, network: Network, current: GamesInProgress, keys: Array) -> StepResult:
+        assert current.waiting is not None
+        frozen, (waiting_free, waiting_leads) = lax.stop_gradient(network), current.waiting
 
-        def one(q: Array, free: Array, lead: Array, key: Array) -> tuple[Array, Array, Array]:
+        def step_one_game(
+            q: Array, free: Array, lead: Array, key: Array
+        ) -> tuple[Array, Array, Array]:
             step, free, lead = self._self_play_move(frozen, q, free, lead, key)
             # A new game starts with some lines drawn at random, but never all of them.
-            chances = jax.random.uniform(jax.random.fold_in(key, 0), free.shape, jnp.float32)
-            fresh = chances >= jnp.minimum(MAX_PREDRAWN_CHANCE * step.uniform, chances.max())
+            uniforms = jax.random.uniform(jax.random.fold_in(key, 0), free.shape, jnp.float32)
+            new_game = uniforms >= jnp.minimum(MAX_PREDRAWN_CHANCE * step.uniform, uniforms.max())
             over = ~free.any()
-            return step.error, jnp.where(over, fresh, free), lead * ~over
+            return step.error, jnp.where(over, new_game, free), lead * ~over
 
         leads = waiting_leads[:, 0]
-        errors, free, leads = jax.vmap(one)(
-            network.apply_batch(now.free, leads), now.free, leads, keys
+        errors, free, leads = jax.vmap(step_one_game)(
+            network.apply_batch(current.free, leads), current.free, leads, keys
         )
         waiting_free = jnp.append(waiting_free[:, 1:], free[:, None], 1)
         waiting_leads = jnp.append(waiting_leads[:, 1:], leads[:, None], 1)
@@ -151,11 +158,13 @@ class FixedOpponentGames(GameSource):
             states.legal_action_mask, games=states, members=members if is_pool else None
         )
 
-    def play(self, network: Network, now: GamesInProgress, keys: Array) -> StepResult:
-        assert now.games is not None
-        q = network.apply_batch(now.free, jax.vmap(engine.lead)(now.games))
-        one = functools.partial(self._step_one_game, lax.stop_gradient(network))
-        errors, states, members, forfeits = jax.vmap(one)(q, now.games, now.members, keys)
+    def play(self, network: Network, current: GamesInProgress, keys: Array) -> StepResult:
+        assert current.games is not None
+        q = network.apply_batch(current.free, jax.vmap(engine.lead)(current.games))
+        step_one_game = functools.partial(self._step_one_game, lax.stop_gradient(network))
+        errors, states, members, forfeits = jax.vmap(step_one_game)(
+            q, current.games, current.members, keys
+        )
         after = GamesInProgress(states.legal_action_mask, games=states, members=members)
         return StepResult(errors, after, forfeits.sum())
 
@@ -189,13 +198,15 @@ class FixedOpponentGames(GameSource):
     ) -> tuple[engine.State, Array]:
         """Lets the opponent move until it is `seat`'s turn, and counts its forfeits."""
 
-        def due(carry: tuple[engine.State, Array]) -> Array:
+        def is_opponents_turn(carry: tuple[engine.State, Array]) -> Array:
             return ~carry[0].terminated & (carry[0].current_player != seat)
 
         def one_move(carry: tuple[engine.State, Array]) -> tuple[engine.State, Array]:
-            (state, forfeits), who = carry, 0 if member is None else member
+            (state, forfeits), index = carry, 0 if member is None else member
             turn_key = jax.random.fold_in(key, state.legal_action_mask.sum())
-            line, forfeit = pools.reply(self.opponents, who, state, due(carry), turn_key)
+            line, forfeit = pools.reply(
+                self.opponents, index, state, is_opponents_turn(carry), turn_key
+            )
             return engine.step(self.board, state, line), forfeits + forfeit
 
-        return lax.while_loop(due, one_move, (state, jnp.int32(0)))
+        return lax.while_loop(is_opponents_turn, one_move, (state, jnp.int32(0)))

@@ -53,8 +53,8 @@ class NetworkState(NamedTuple):
         loss: [] A running mean of the squared TD error.
         games: [batch] The full states of those games. Only a fixed opponent needs them.
         forfeits: [] The number of illegal moves that the fixed opponent has made.
-        waiting: The queued games of a graph network in self-play, as free lines [batch, QUEUE, L]
-            and leads [batch, QUEUE].
+        waiting: The queued games of a graph network in self-play, as free lines
+            [batch, QUEUE_LENGTH, L] and leads [batch, QUEUE_LENGTH]. See `game_sources`.
         members: [batch] Against a pool of opponents, the index of each game's opponent.
     """
 
@@ -123,8 +123,8 @@ class NetworkLearner(QLearner):
         if self.model not in MODELS:
             raise InputError(f"model must be {' or '.join(MODELS)}, not {self.model!r}")
         architectures.check_architecture(**self._architecture)
-        for name, most in {"games": MAX_GAMES, "batch_size": 2**20}.items():
-            whole_number(name, getattr(self, name), 1, most)
+        for name, maximum in {"games": MAX_GAMES, "batch_size": 2**20}.items():
+            whole_number(name, getattr(self, name), 1, maximum)
         whole_number("backups", self.backups, 2, 64)
         for name in ("learning_rate", "discount", "temperature", "epsilon"):
             check_number(name, self._setting(name), 0, 1e6 if name == "temperature" else 1)
@@ -132,7 +132,10 @@ class NetworkLearner(QLearner):
         for name, reward in self._rewards._asdict().items():
             check_number(f"{name}_reward", reward, -1e6, 1e6)
             if self.model == "perceptron" and name != "box" and isinstance(reward, Real) and reward:
-                raise InputError(f"{name}_reward needs the model graph, which sees the score")
+                raise InputError(
+                    f"{name}_reward needs the graph model, because the perceptron does not see "
+                    "the score"
+                )
         board = as_board(self.board)
         vars(self).update(board=board, opponent=checked_opponent(board, self.opponent))
         refuse_inactive(self)
@@ -154,8 +157,9 @@ class NetworkLearner(QLearner):
             or (start.board != self.board and self.model != "graph")
         ):
             raise InputError(
-                f"start must be a {self.model} network for {self.board}, "
-                f"{self._architecture['width']} wide and {self._architecture['depth']} deep"
+                f"start must be a {self.model} network for {self.board}, with "
+                f"width={self._architecture['width']}, depth={self._architecture['depth']} and "
+                f"chain_features={self.chain_features}"
             )
         source, (network_key, order_key) = self._source(env), jax.random.split(key)
         if start is None:
@@ -189,18 +193,18 @@ class NetworkLearner(QLearner):
 
     def _batch(self, source: GameSource, state: NetworkState, key: Array) -> NetworkState:
         optimiser, axis = self._optimiser(source), self.axis
-        share = self.batch_size // (lax.axis_size(axis) if axis else 1)
-        slots = jnp.arange(share) + (share * lax.axis_index(axis) if axis else 0)
+        shard_size = self.batch_size // (lax.axis_size(axis) if axis else 1)
+        slots = jnp.arange(shard_size) + (shard_size * lax.axis_index(axis) if axis else 0)
 
         def one_step(step: Array, state: NetworkState) -> NetworkState:
             keys = jax.vmap(jax.random.fold_in, (None, 0))(jax.random.fold_in(key, step), slots)
 
             def mean_error(network: Network) -> tuple[Array, game_sources.StepResult]:
-                played = source.play(network, _games_of(state), keys)
-                return played.errors.mean(), played
+                result = source.play(network, _games_of(state), keys)
+                return result.errors.mean(), result
 
-            (loss, played), gradient = jax.value_and_grad(mean_error, has_aux=True)(state.network)
-            forfeits = played.forfeits
+            (loss, result), gradient = jax.value_and_grad(mean_error, has_aux=True)(state.network)
+            forfeits = result.forfeits
             if axis:
                 loss, gradient = lax.pmean((loss, gradient), axis)
                 forfeits = lax.psum(forfeits, axis)
@@ -210,7 +214,7 @@ class NetworkLearner(QLearner):
                 optimiser=optimiser_state,
                 loss=0.99 * state.loss + 0.01 * loss,
                 forfeits=jax.tree.map(jnp.add, state.forfeits, forfeits),
-                **played.after._asdict(),
+                **result.after._asdict(),
             )
 
         def with_games(change: Callable[[Array], Array], state: NetworkState) -> NetworkState:
@@ -246,9 +250,9 @@ class NetworkLearner(QLearner):
 
     def _optimiser(self, source: GameSource) -> optax.GradientTransformation:
         steps, rate = self.batches * source.steps_per_game, self._setting("learning_rate")
-        shape = optax.warmup_cosine_decay_schedule(0, 1, min(steps // 10, 300), steps)
-        kind = muon if self.model == "graph" else optax.adamw
-        descent = kind(lambda step: rate * shape(step), weight_decay=0.02)
+        schedule = optax.warmup_cosine_decay_schedule(0, 1, min(steps // 10, 300), steps)
+        make_optimiser = muon if self.model == "graph" else optax.adamw
+        descent = make_optimiser(lambda step: rate * schedule(step), weight_decay=0.02)
         return optax.chain(optax.clip_by_global_norm(5.0), descent)
 
 

@@ -30,13 +30,16 @@ class MoveResult(NamedTuple):
 
 
 def move(board: Board, rewards: Rewards, free: Array, lead: Array, line: Array) -> MoveResult:
-    """Draws `line`. A drawn line gives no reward, because a search may step past the game's end."""
+    """Draws `line`.
+
+    A line that is already drawn gives no reward, because a search may step past the game's end.
+    """
     sides = jnp.append(free[box_sides(board)].sum(1), 0)
     boxes = jnp.sum(sides[jnp.asarray(line_boxes(board))[line]] == 1)
     after = free & (jnp.arange(board.lines) != line)
-    turn, over = jnp.where(boxes > 0, 1, -1), ~after.any()
+    sign, over = jnp.where(boxes > 0, 1, -1), ~after.any()
     reward = rewards.of(boxes, over, lead + boxes) * free[line]
-    return MoveResult(after, jnp.int32(turn * (lead + boxes)), reward, jnp.float32(turn * ~over))
+    return MoveResult(after, jnp.int32(sign * (lead + boxes)), reward, jnp.float32(sign * ~over))
 
 
 def best_value(q: Array, free: Array) -> Array:

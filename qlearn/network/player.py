@@ -56,6 +56,6 @@ class NetworkPlayer(Learned):
         """Returns Q [L]. A perceptron's values are averaged over the board's symmetries."""
         if self.network.model == "graph":
             return self.network(free, lead)
-        views = symmetries(self.board)
-        by_view = jax.vmap(self.network)(free[views])
-        return jnp.take_along_axis(by_view, np.argsort(views), 1).mean(0)
+        permutations = symmetries(self.board)
+        by_symmetry = jax.vmap(self.network)(free[permutations])
+        return jnp.take_along_axis(by_symmetry, np.argsort(permutations), 1).mean(0)

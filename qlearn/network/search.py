@@ -20,8 +20,8 @@ from qlearn.network.moves import Rewards, best_value, move
 ILLEGAL_Q = -1e9
 # The constants of PUCT. Both are measured in boxes.
 C_PUCT = 1.5  # The weight c of the bonus for a move that has had few visits.
-# The temperature of the prior. With a sharper prior, search misses moves that the network
-# misjudges.
+# The temperature of the prior. With a lower one, the search misses good moves to which the network
+# gives a low Q.
 PRIOR_TEMPERATURE = 2.0
 
 QFunction = Callable[[Array, Array], Array]  # the free lines [L] and the lead -> Q [L]

@@ -51,10 +51,13 @@ class Env(BaseEnv[EnvState]):
         self._check(("game", "box"))
         self._line_up(self.board, self._pool_of)
 
-    def _pool_of(self, given: list[list[PlayerName]]) -> Pool:
-        if len(given) > 1:
-            raise InputError(f"opponents must list one player or one pool, not {len(given)}")
-        return Lineup.of([[make_player(one, self.board) for one in pool] for pool in given])
+    def _pool_of(self, entries: list[list[PlayerName]]) -> Pool:
+        if len(entries) > 1:
+            raise InputError(
+                f"opponents must have one entry, not {len(entries)}; to sample from several "
+                "players, make that entry a list"
+            )
+        return Lineup.of([[make_player(name, self.board) for name in pool] for pool in entries])
 
     @property
     def _pool(self) -> Pool:
@@ -104,5 +107,5 @@ class Env(BaseEnv[EnvState]):
         return state.replace(game=after, terminated=after.terminated), rewards
 
     def _opponent_action(self, state: EnvState, key: Array) -> Array:
-        place = 0 if state.drawn_opponents is None else state.drawn_opponents[0]
-        return pools.act(self._pool, place, state.game, key)
+        member = 0 if state.drawn_opponents is None else state.drawn_opponents[0]
+        return pools.act(self._pool, member, state.game, key)

@@ -16,13 +16,13 @@ from qlearn.players.base import Player
 from qlearn.players.learner import Learner
 
 
-def env_metadata(env: Env, opposed: bool) -> Metadata:
-    return {"board": str(env.board), "opposed": opposed}
+def env_metadata(env: Env, has_opponent: bool) -> Metadata:
+    return {"board": str(env.board), "opposed": has_opponent}
 
 
-def _env_of(facts: Metadata) -> Env:
-    stand_ins = ["random"] if facts["opposed"] else []
-    return Env(parse_board(facts["board"]), auto_reset=True, opponents=stand_ins)
+def _env_of(metadata: Metadata) -> Env:
+    placeholders = ["random"] if metadata["opposed"] else []
+    return Env(parse_board(metadata["board"]), auto_reset=True, opponents=placeholders)
 
 
 def _sample_play(env: Env, player: Player) -> np.ndarray:

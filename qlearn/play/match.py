@@ -18,7 +18,8 @@ from qlearn.players.opponents import RandomPlayer
 def block_size(sums_floats: bool) -> int:
     """Returns how many games to play under one `vmap`.
 
-    On a CPU, a block of games should fit the cache. An accelerator needs enough to keep it busy.
+    On a CPU, a block of games should fit the cache. An accelerator needs enough games to keep it
+    busy. For `sums_floats`, see `Player`.
     """
     if backend.on_cpu():
         return 32 if sums_floats else 2048
@@ -41,8 +42,8 @@ def play_games(
         The final `State` [G], and the actions [G, L].
     """
     numbers = game_numbers(indices, 32)
-    both = checked_player(player), checked_player(opponent)
-    return play_batch(*both, key, numbers, np.ones(len(numbers), bool), opening)
+    players = checked_player(player), checked_player(opponent)
+    return play_batch(*players, key, numbers, np.ones(len(numbers), bool), opening)
 
 
 @jit(static="opening", tuning=SMALL_OPERATIONS)
@@ -53,23 +54,23 @@ def play_batch(
 
     A padding game is terminated from the start.
     """
-    board, both = player.board, (player, opponent)
+    board, players = player.board, (player, opponent)
     if opponent.board != board:
         raise InputError(f"one player is for a {board} board and the other for {opponent.board}")
 
-    def act(mover: Player, state: engine.State, key: Array, due: Array) -> Array:
+    def act(mover: Player, state: engine.State, key: Array, is_needed: Array) -> Array:
         return as_action(
-            mover, mover.act(clear_legal_unless(due, state) if mover.is_slow else state, key)
+            mover, mover.act(clear_legal_unless(is_needed, state) if mover.is_slow else state, key)
         )
 
     def one_game(index: Array, is_real: Array) -> tuple[engine.State, Array]:
         def turn(state: engine.State, ply: Array) -> tuple[engine.State, Array]:
-            turn_key, own_turn = streams.for_move(seed, ply), state.current_player == index & 1
-            asked = ply >= opening
+            turn_key, players_turn = streams.for_move(seed, ply), state.current_player == index & 1
+            after_opening = ply >= opening
             action = lax.cond(
-                own_turn,
-                lambda: act(player, state, turn_key, asked & own_turn),
-                lambda: act(opponent, state, turn_key, asked & ~own_turn),
+                players_turn,
+                lambda: act(player, state, turn_key, after_opening & players_turn),
+                lambda: act(opponent, state, turn_key, after_opening & ~players_turn),
             )
             if opening:
                 action = jnp.where(ply < opening, RandomPlayer(board).act(state, turn_key), action)
@@ -82,7 +83,7 @@ def play_batch(
             turn, engine.init(board)._replace(terminated=~is_real), jnp.arange(board.lines)
         )
 
-    if any(one.one_at_a_time for one in both) and backend.on_cpu():
+    if any(mover.one_at_a_time for mover in players) and backend.on_cpu():
         return lax.map(lambda game: one_game(*game), (indices, is_real))
     # A fixed block size makes the rounding of floating-point sums independent of the batch size.
     size = block_size(sums_floats := player.sums_floats or opponent.sums_floats)

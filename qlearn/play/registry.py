@@ -38,10 +38,10 @@ def make_player(
     elif isinstance(name, str | os.PathLike):
         player = _from_spec(names.parse(name), board or Board(), simulations)
     else:
-        raise InputError(f"a player is a name or a qlearn.Player, not {name!r}")
+        raise InputError(f"a player must be a name or a qlearn.Player, not {name!r}")
     if board not in (None, player.board):
-        shown = type(name).__name__ if isinstance(name, Player) else name
-        raise InputError(f"{shown} was trained on {player.board}, not {board}")
+        label = type(name).__name__ if isinstance(name, Player) else name
+        raise InputError(f"{label} was trained on {player.board}, not {board}")
     return player
 
 
@@ -58,8 +58,8 @@ def _from_spec(spec: Spec, board: Board, simulations: int | None) -> Player:
         )
     if spec.is_saved and not simulations:
         path = Path(spec.name).expanduser()
-        if whole := formats.find_file(path, formats.PYTREE):
-            return instantiate.build(spec, lambda: saved_objects.load(whole, Player))  # type: ignore[type-abstract]
+        if pytree_file := formats.find_file(path, formats.PYTREE):
+            return instantiate.build(spec, lambda: saved_objects.load(pytree_file, Player))  # type: ignore[type-abstract]
         if file := formats.find_file(path, formats.LEARNER):
             return instantiate.build(spec, lambda: LOADERS["learner"](file))
     if simulations is not None and can_search(spec):
@@ -67,24 +67,27 @@ def _from_spec(spec: Spec, board: Board, simulations: int | None) -> Player:
             raise InputError(f"the option simulations of {spec.name} is given twice")
         spec = spec.with_option("simulations", simulations)
     elif simulations:
-        raise InputError(f"search needs a network, and {spec.text} is not one")
+        raise InputError(f"simulations applies only to a network, and {spec.text} is not a network")
     if spec.is_saved:
         return instantiate.build(
             spec, lambda simulations=None: LOADERS["player"](spec.name, simulations)
         )
     if spec.built_in:
         return instantiate.build(spec, BUILT_IN[spec.built_in], board)
-    maker = instantiate.import_object(spec.name)
-    return instantiate.record_as_input(spec, _from_import(spec, maker, board))
+    imported = instantiate.import_object(spec.name)
+    return instantiate.record_as_input(spec, _from_import(spec, imported, board))
 
 
-def _from_import(spec: Spec, maker: Any, board: Board) -> Player:
-    if isinstance(maker, Player) and not spec.options:
-        return maker
-    if instantiate.sole_argument(maker) not in (None, "board") and not spec.options:
-        return PythonPlayer(board, maker)
-    if callable(maker) and isinstance(player := instantiate.build(spec, maker, board), Player):
+def _from_import(spec: Spec, imported: Any, board: Board) -> Player:
+    if isinstance(imported, Player) and not spec.options:
+        return imported
+    if instantiate.sole_argument(imported) not in (None, "board") and not spec.options:
+        return PythonPlayer(board, imported)
+    if callable(imported) and isinstance(
+        player := instantiate.build(spec, imported, board), Player
+    ):
         return player
     raise InputError(
-        f"{spec.name} is not a qlearn.Player, something that makes one, or a function of a Turn"
+        f"{spec.name} is not a qlearn.Player, a class or function that returns one, or a function "
+        "that takes a qlearn.Turn"
     )

@@ -19,7 +19,7 @@ from qlearn.solver.solution import MAX_LINES
 if TYPE_CHECKING:
     from qlearn.solver.searcher import Searcher
 
-NODE_BUDGET = 3_000_000  # the budget for one query to the solver
+NODE_BUDGET = 3_000_000  # the search nodes for one query to the solver
 SMALL_BOARD_BUDGET = 10**9  # On any board that `perfect` can play, the whole review is exact.
 SOLVER_GIGABYTES = 0.25
 
@@ -37,15 +37,15 @@ class MoveReview(NamedTuple):
 
 def review(start: Position, lines: Sequence[int]) -> list[MoveReview]:
     """Returns a `MoveReview` for each of the `lines` that were drawn after `start`."""
-    every = check_lines(start.board, [*start.lines, *lines])
-    exact = list(_solved_backward(start.board, every, len(lines)))[::-1]
+    all_lines = check_lines(start.board, [*start.lines, *lines])
+    exact = list(_solved_backward(start.board, all_lines, len(lines)))[::-1]
     states = [start.state(lines[:turn]) for turn in range(len(lines))]
-    early = len(lines) - len(exact)
-    found = [(*verdict, "expert") for verdict in _estimate_losses(states[:early], lines)]
-    found += [(*verdict, "solver") for verdict in exact]
+    num_estimated = len(lines) - len(exact)
+    verdicts = [(*verdict, "expert") for verdict in _estimate_losses(states[:num_estimated], lines)]
+    verdicts += [(*verdict, "solver") for verdict in exact]
     return [
         MoveReview(turn, int(states[turn].current_player), lines[turn], *verdict)
-        for turn, verdict in enumerate(found)
+        for turn, verdict in enumerate(verdicts)
     ]
 
 
@@ -64,24 +64,24 @@ def _solved_backward(board: Board, lines: list[int], count: int) -> Iterator[tup
             return
         drawn, line = set(lines[:ply]), lines[ply]
         won = boxes_left(board, drawn) - boxes_left(board, drawn | {line})
-        played = won + value if won else -value
-        if (value := _margin(searcher, drawn, played, nodes)) is None:
+        played_value = won + value if won else -value
+        if (value := _margin(searcher, drawn, played_value, nodes)) is None:
             return
-        best = line if value == played else _line_with_margin(searcher, drawn, value, nodes)
+        best = line if value == played_value else _line_with_margin(searcher, drawn, value, nodes)
         if best is None:
             return
-        yield best, value - played
+        yield best, value - played_value
 
 
-def _margin(searcher: "Searcher", drawn: set[int], least: int, nodes: int) -> int | None:
-    """Returns the mover's margin, given the lower bound `least`, or None if `nodes` run out."""
-    while least < boxes_left(searcher.board, drawn):  # Each iteration raises the lower bound.
-        if (found := searcher.bound(drawn, least + 2, nodes)) is None:
+def _margin(searcher: "Searcher", drawn: set[int], lower: int, nodes: int) -> int | None:
+    """Returns the mover's margin, given a `lower` bound, or None if the `nodes` run out."""
+    while lower < boxes_left(searcher.board, drawn):  # Each iteration raises the lower bound.
+        if (bound := searcher.bound(drawn, lower + 2, nodes)) is None:
             return None
-        if found <= least:
+        if bound <= lower:
             break
-        least = found
-    return least
+        lower = bound
+    return lower
 
 
 def _line_with_margin(searcher: "Searcher", drawn: set[int], margin: int, nodes: int) -> int | None:
@@ -89,8 +89,8 @@ def _line_with_margin(searcher: "Searcher", drawn: set[int], margin: int, nodes:
     # Try a small budget first: the line that proved the margin is still in the transposition table.
     for budget in (nodes // 100, nodes):
         for line in free:
-            found = searcher.bound_after(drawn, line, margin, budget)
-            if found is not None and found >= margin:
+            bound = searcher.bound_after(drawn, line, margin, budget)
+            if bound is not None and bound >= margin:
                 return line
     return None
 

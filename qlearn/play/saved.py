@@ -27,16 +27,19 @@ def load_player(path: str | os.PathLike[str], simulations: int | None = None) ->
     if simulations is not None and simulations not in range(MAX_SIMULATIONS + 1):
         raise InputError(f"simulations must be from 0 to {MAX_SIMULATIONS}, not {simulations!r}")
     if any(
-        formats.find_file(Path(path).expanduser(), one) for one in (formats.LEARNER, formats.PYTREE)
+        formats.find_file(Path(path).expanduser(), file_format)
+        for file_format in (formats.LEARNER, formats.PYTREE)
     ):
-        raise InputError(f"{path} holds neither a table nor a Q-network; make_player opens it")
+        raise InputError(f"{path} holds neither a table nor a Q-network; load it with make_player")
     source = TrainedFile(formats.PLAYER, "boxes_train", "learner").open(path)
     with source.archive.reading():
         learner, board = source.metadata["learner"], parse_board(source.metadata["board"])
         if learner not in ("table", "network"):
-            raise InputError(f"its learner is {learner!r}")
+            raise InputError(f"its learner is {learner!r}, and not table or network")
     if learner == "table" and simulations:
-        raise InputError(f"search needs a network, but {source.archive.path} holds a table")
+        raise InputError(
+            f"simulations applies only to a network, but {source.archive.path} holds a table"
+        )
     if learner == "table":
         return _table(source, board)
     return _network(source, board, DEFAULT_SIMULATIONS if simulations is None else int(simulations))
@@ -71,8 +74,10 @@ def load_expert(
 
     shipped = load_player(expert.WEIGHTS, simulations)
     assert isinstance(shipped, NetworkPlayer)
-    kind = expert.Expert if solver else NetworkPlayer
-    return kind(board, architectures.on_board(shipped.network, board), simulations, shipped.rewards)
+    player_class = expert.Expert if solver else NetworkPlayer
+    return player_class(
+        board, architectures.on_board(shipped.network, board), simulations, shipped.rewards
+    )
 
 
 def _table(source: TrainingArchive, board: Board) -> Learned:
@@ -92,20 +97,20 @@ def _network(source: TrainingArchive, board: Board, simulations: int) -> Learned
     from qlearn.network.moves import Rewards
     from qlearn.network.player import NetworkPlayer
 
-    facts = source.metadata
+    metadata = source.metadata
     with source.archive.reading():
-        shape = (
-            facts["model"],
-            int(facts["width"]),
-            int(facts["depth"]),
-            facts["chain_features"] in (True, "true"),
+        architecture = (
+            metadata["model"],
+            int(metadata["width"]),
+            int(metadata["depth"]),
+            metadata["chain_features"] in (True, "true"),
         )
-        architectures.check_architecture(*shape)
-        rewards = [float(facts[f"{name}_reward"]) for name in Rewards._fields]
+        architectures.check_architecture(*architecture)
+        rewards = [float(metadata[f"{name}_reward"]) for name in Rewards._fields]
         for reward in rewards:
             check_number("a reward", reward, -1e6, 1e6)
-    shapes = jax.eval_shape(lambda: architectures.make(board, jax.random.key(0), *shape))
+    shapes = jax.eval_shape(lambda: architectures.make(board, jax.random.key(0), *architecture))
     network = jax.tree.map_with_path(
-        lambda at, x: source.weights("network.", pytrees.name_of(at), x.shape), shapes
+        lambda path, x: source.weights("network.", pytrees.name_of(path), x.shape), shapes
     )
     return NetworkPlayer(board, network, simulations, Rewards(*map(jnp.float32, rewards)))

@@ -44,22 +44,22 @@ def judge_by_stage(
     """
     board, chains = player.board, ChainsPlayer(player.board)
     games = np.asarray(play_games(chains, chains, jax.random.key(0), np.arange(count))[1]) + 1
-    solution, found = solve(board, memory=SOLVER_GIGABYTES), []
+    solution, stages = solve(board, memory=SOLVER_GIGABYTES), []
     for free in stages_of(board):
         # For each position, the mover's optimal final margin before and after the player's move.
         margins = {}
         for n, lines in enumerate(games[:, : board.lines - free].tolist()):
             state = replay(board, lines)
             if (position := (frozenset(lines), int(engine.lead(state)))) not in margins:
-                later = [*lines, choose_line(player, state, n)]
-                after = replay(board, later)
+                lines_after = [*lines, choose_line(player, state, n)]
+                after = replay(board, lines_after)
                 sign = 1 if after.current_player == state.current_player else -1
                 margins[position] = (
                     int(engine.lead(state)) + solution.value(lines),
-                    sign * (int(engine.lead(after)) + solution.value(later)),
+                    sign * (int(engine.lead(after)) + solution.value(lines_after)),
                 )
             advance(1)
-        best, kept = np.array(list(margins.values())).T
-        counts = (int(x.sum()) for x in (kept == best, best > 0, kept > 0))
-        found.append(Stage(free, len(margins), *counts))
-    return found
+        best, achieved = np.array(list(margins.values())).T
+        counts = (int(x.sum()) for x in (achieved == best, best > 0, achieved > 0))
+        stages.append(Stage(free, len(margins), *counts))
+    return stages

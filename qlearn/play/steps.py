@@ -47,7 +47,9 @@ def steps_of(
     if isinstance(games, str | os.PathLike):
         return _of_log(board, games)
     if not isinstance(games, tuple) or not isinstance(games[0], engine.State):
-        raise InputError("games must be a log's path, or both things that play_games returns")
+        raise InputError(
+            "games must be the path of a log, or the pair (states, actions) that play_games returns"
+        )
     if games[0].board != board:
         raise InputError(f"the games are from a {games[0].board} board, and not from {board}")
     unrolling.check_size(games[0], *games[1].shape)
@@ -55,8 +57,8 @@ def steps_of(
 
 
 def _of_log(board: Board, path: str | os.PathLike[str]) -> Steps:
-    if (played := logs.flag_of_run(path, "board")) and notation.parse_board(played) != board:
-        raise InputError(f"the games in {path} are from a {played} board, and not from {board}")
+    if (run_board := logs.flag_of_run(path, "board")) and notation.parse_board(run_board) != board:
+        raise InputError(f"the games in {path} are from a {run_board} board, and not from {board}")
 
     def read(record: logs.Record) -> tuple[list[int], object]:
         return notation.logged_lines(record.get("lines"), board), record.get("scores")
@@ -65,23 +67,26 @@ def _of_log(board: Board, path: str | os.PathLike[str]) -> Steps:
     unrolling.check_size(engine.init(board), len(games), board.lines)
     padded = [lines + [0] * (board.lines - len(lines)) for lines, _ in games]
     steps = _unrolled(board, np.array(padded, np.int32) - 1, forfeits=False)
-    for number, (found, game) in enumerate(zip(steps.end.scores.tolist(), games, strict=True), 1):
-        if game[1] not in (None, found):
+    for number, (scores, game) in enumerate(zip(steps.end.scores.tolist(), games, strict=True), 1):
+        if game[1] not in (None, scores):
             raise InputError(
                 f"game {number} of {path} has the scores {game[1]}, but on a {board} board its "
-                f"lines give {found}"
+                f"lines give {scores}"
             )
     return steps
 
 
 @jit(static=("board", "forfeits"), tuning=SMALL_OPERATIONS)
 def _unrolled(board: Board, actions: Array, forfeits: bool) -> Steps:
-    """Replays the `actions` [G, L]. An action of -1 is illegal if `forfeits`, and else padding."""
+    """Replays the `actions` [G, L].
+
+    If `forfeits` is true, an action of -1 is an illegal move. Otherwise it is padding.
+    """
 
     def move(state: engine.State, action: Array) -> tuple[engine.State, tuple[engine.State, Array]]:
-        is_made = ~state.terminated & (forfeits | (action >= 0))
-        after = pytrees.where(is_made, engine.step(board, state, action), state)
-        return after, (state, is_made & ~after.illegal)
+        is_played = ~state.terminated & (forfeits | (action >= 0))
+        after = pytrees.where(is_played, engine.step(board, state, action), state)
+        return after, (state, is_played & ~after.illegal)
 
     end, (states, valid) = unrolling.vmap_in_blocks(
         lambda lines: lax.scan(move, engine.init(board), lines), actions

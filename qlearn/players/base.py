@@ -106,7 +106,9 @@ class Learned(Player):
 
 def checked_player(player: object) -> Player:
     if not isinstance(player, Player):
-        raise InputError(f"a player is a qlearn.Player, as from make_player, not {player!r}")
+        raise InputError(
+            f"a player must be a qlearn.Player, not {player!r}; create one with qlearn.make_player"
+        )
     return player
 
 
@@ -135,8 +137,8 @@ def replay(board: Board, lines: list[int]) -> engine.State:
 def argmax_random_ties(key: Array, scores: Array, legal: Array) -> Array:
     """Returns the legal line with the highest score, and breaks ties uniformly at random."""
     scores = jnp.where(legal, scores, -jnp.inf)
-    running = jnp.cumsum(scores == scores.max())
-    return jnp.argmax(running > jax.random.randint(key, (), 0, running[-1])).astype(jnp.int32)
+    tie_count = jnp.cumsum(scores == scores.max())
+    return jnp.argmax(tie_count > jax.random.randint(key, (), 0, tie_count[-1])).astype(jnp.int32)
 
 
 @jit

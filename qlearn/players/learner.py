@@ -106,12 +106,14 @@ class QLearner(Learner, WritesOwnFiles):
 
     def _opponents(self, env: Any = None) -> Pool | None:
         """Returns the opponents of `env`, or else the learner's own. None means self-play."""
-        own = [self.opponent] if isinstance(self.opponent, Player) else self.opponent
+        own_opponents = [self.opponent] if isinstance(self.opponent, Player) else self.opponent
         if env is None:
-            return Lineup.of([own]) if own else None
+            return Lineup.of([own_opponents]) if own_opponents else None
         if env.board != self.board:
-            raise InputError(f"the learner is for a {self.board} board, and not {env.board}")
-        if own and env.opponents:
+            raise InputError(
+                f"the learner is for a {self.board} board, but the environment has {env.board}"
+            )
+        if own_opponents and env.opponents:
             raise InputError("the learner and its environment cannot both have opponents")
         return env.opponents or self._opponents()
 

@@ -32,8 +32,8 @@ class GreedyPlayer(Player):
 
     def act(self, state: engine.State, key: Array) -> Array:
         free = state.legal_action_mask
-        beside = jnp.append(free[box_sides(self.board)].sum(1), 0)[line_boxes(self.board)]
-        scores = jnp.where(jnp.any(beside == 1, 1), 2, jnp.all(beside != 2, 1))
+        sides_left = jnp.append(free[box_sides(self.board)].sum(1), 0)[line_boxes(self.board)]
+        scores = jnp.where(jnp.any(sides_left == 1, 1), 2, jnp.all(sides_left != 2, 1))
         return argmax_random_ties(key, scores, free)
 
 
@@ -51,32 +51,43 @@ class ChainsPlayer(Player):
 
     def act(self, state: engine.State, key: Array) -> Array:
         free = state.legal_action_mask
-        sides, reach, end, length, _ = chains.find_chains(self.board, free)
+        sides, end_distance, end, length, _ = chains.find_chains(self.board, free)
         open_ends = jnp.sum(end == chains.CAPTURABLE, 1)
-        takes = free & jnp.any((end == chains.CAPTURABLE) & (reach == 0), 1)
+        takes = free & jnp.any((end == chains.CAPTURABLE) & (end_distance == 0), 1)
         closed = free & (open_ends == 0)
-        tail = free & (open_ends > 0) & (length == open_ends)  # the last two or four boxes
-        price = 2 * open_ends
+        declinable = free & (open_ends > 0) & (length == open_ends)  # the last two or four boxes
+        decline_cost = 2 * open_ends
 
         def count(lines: Array) -> Array:
             """Counts chains from their lines. A chain of n boxes has n + 1 lines; a loop has n."""
             return jnp.round(jnp.sum(lines / (length + (end[:, 0] != chains.LOOP)).clip(1)))
 
         loops, short = closed & (end[:, 0] == chains.LOOP), closed & (length <= 2)
-        long = count(closed & ~loops & ~short)
-        long = jnp.maximum(long - jnp.sum(sides > 2), long > 0)  # Two chains join at each fork.
+        num_long = count(closed & ~loops & ~short)
+        # Two chains join at each fork.
+        num_long = jnp.maximum(num_long - jnp.sum(sides > 2), num_long > 0)
         short_boxes = jnp.sum(short) - count(short)
-        control = jnp.sum(sides > 0) - short_boxes - 4 * long - 8 * count(loops) + 4 - price
-        # Short chains and safe lines each pass the turn, so an odd number keeps control for free.
-        pays = (long + count(loops) > 0) & (count(short) % 2 == 0) & (control > price)
-        declines = tail & ~takes & pays & (count(free & (open_ends > 0)) == 1)
+        # The controlled value: an estimate of the margin from keeping control to the end.
+        controlled_value = (
+            jnp.sum(sides > 0) - short_boxes - 4 * num_long - 8 * count(loops) + 4 - decline_cost
+        )
+        # Each short chain and each safe line passes the turn. If their number is odd, the player
+        # keeps control without a sacrifice.
+        worth_declining = (
+            (num_long + count(loops) > 0)
+            & (count(short) % 2 == 0)
+            & (controlled_value > decline_cost)
+        )
+        declines = declinable & ~takes & worth_declining & (count(free & (open_ends > 0)) == 1)
 
-        # If a chain of two boxes is opened at its middle line, the opponent cannot decline the
-        # boxes.
-        middle = (length == 2) & (reach[:, 0] == 1)
-        giveaway = jnp.where(closed, 0.5 * middle - length, -1000)
-        capture = jnp.where(tail, 10 + price, 20)  # Take the cheapest tail last.
-        return argmax_random_ties(key, jnp.select([declines, takes], [30, capture], giveaway), free)
+        # The opponent cannot decline a chain of two boxes that is opened at its middle line.
+        middle = (length == 2) & (end_distance[:, 0] == 1)
+        opening_score = jnp.where(closed, 0.5 * middle - length, -1000)
+        # The boxes that are cheapest to decline are taken last.
+        capture_score = jnp.where(declinable, 10 + decline_cost, 20)
+        return argmax_random_ties(
+            key, jnp.select([declines, takes], [30, capture_score], opening_score), free
+        )
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -99,6 +110,6 @@ class PerfectPlayer(Player):
     def act(self, state: engine.State, key: Array) -> Array:
         lines = jnp.arange(self.board.lines)
         after, boxes = jax.vmap(lambda line: engine.draw_line(self.board, state.lines, line))(lines)
-        onward = self.margins[after[0] >> 2, after[0] & 3]
-        values = jnp.where(boxes > 0, boxes + onward, -onward)
+        next_margins = self.margins[after[0] >> 2, after[0] & 3]
+        values = jnp.where(boxes > 0, boxes + next_margins, -next_margins)
         return argmax_random_ties(key, values, state.legal_action_mask)

@@ -65,10 +65,12 @@ class PythonPlayer(Player):
         lines = range(1, self.board.lines + 1)
         boxes = tuple(map(tuple, (box_sides(self.board) + 1).tolist()))
 
-        def action(free: list[bool], taken: list[bool], scores: list[int], seed: int) -> int:
-            drawn, legal = tuple(compress(lines, taken)), tuple(compress(lines, free))
-            own, other = scores
-            turn = Turn(self.board, drawn, legal, boxes, (own, other), random.Random(seed))
+        def action(free: list[bool], is_drawn: list[bool], scores: list[int], seed: int) -> int:
+            drawn, legal = tuple(compress(lines, is_drawn)), tuple(compress(lines, free))
+            own_score, other_score = scores
+            turn = Turn(
+                self.board, drawn, legal, boxes, (own_score, other_score), random.Random(seed)
+            )
             return self._action(turn)
 
         free, scores, seeds = (array[rows] for array in arrays)

@@ -23,28 +23,28 @@ def sample_members(pool: Pool, key: Array, shape: tuple[int, ...] = ()) -> Array
     return jax.random.randint(key, shape, 0, len(pool.pools[0]))
 
 
-def act(pool: Pool, place: ArrayLike, state: engine.State, key: Array) -> Array:
-    """Returns the line chosen by the player at index `place` in the pool."""
+def act(pool: Pool, member: ArrayLike, state: engine.State, key: Array) -> Array:
+    """Returns the line chosen by the player at index `member` in the pool."""
 
     def of_group(group: int, player: Player, is_chosen: Array) -> Array:
-        shown = clear_legal_unless(is_chosen, state) if player.is_slow else state
-        return as_action(player, player.act(shown, key))
+        visible = clear_legal_unless(is_chosen, state) if player.is_slow else state
+        return as_action(player, player.act(visible, key))
 
-    return pool.switch(jnp.array(pool.pools[0])[place], of_group)
+    return pool.switch(jnp.array(pool.pools[0])[member], of_group)
 
 
 def reply(
-    pool: Pool, place: ArrayLike, state: engine.State, due: Array, key: Array
+    pool: Pool, member: ArrayLike, state: engine.State, is_turn: Array, key: Array
 ) -> tuple[Array, Array]:
-    """Returns the line of the player at index `place`, and whether that player forfeits.
+    """Returns the line of the player at index `member`, and whether that player forfeits.
 
-    `due` says whether it is that player's turn. If not, the player is shown no legal move, so a
-    plain-Python player is not called. An illegal line is replaced by a free line, so that a
-    learner's batch can continue.
+    A player forfeits by choosing an illegal line. That line is replaced by a free line, so that a
+    learner's batch can continue. Unless `is_turn` is true, the player is shown no legal move, so a
+    plain-Python player is not called.
     """
-    free, line = state.legal_action_mask, act(pool, place, clear_legal_unless(due, state), key)
+    free, line = state.legal_action_mask, act(pool, member, clear_legal_unless(is_turn, state), key)
     legal = jnp.any(free & (jnp.arange(len(free)) == line))
-    return jnp.where(legal, line, jnp.argmax(free)), due & ~legal
+    return jnp.where(legal, line, jnp.argmax(free)), is_turn & ~legal
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -73,10 +73,12 @@ def with_shared_structure(players: Sequence[Player]) -> list[Player]:
     """
     players = jax.device_put(list(players))
     structures = list(map(structure_of, players))
-    others = dict(zip(structures, players, strict=True))
+    by_structure = dict(zip(structures, players, strict=True))
 
-    def stand_in(player: Player, structure: object) -> Player:
-        pool = Lineup.of([list((others | {structure: player}).values())])
-        return _PoolMember(player.board, pool, np.array(list(others).index(structure), np.int32))
+    def wrap(player: Player, structure: object) -> Player:
+        pool = Lineup.of([list((by_structure | {structure: player}).values())])
+        return _PoolMember(
+            player.board, pool, np.array(list(by_structure).index(structure), np.int32)
+        )
 
-    return list(map(stand_in, players, structures))
+    return list(map(wrap, players, structures))

@@ -19,8 +19,9 @@ def chosen_lines(
     """Returns the player's line in each of `positions` [M], which are 32-bit masks of drawn lines.
 
     The player is in `seat`, and is `leads` [M] boxes ahead. A table or a network plays greedily.
-    Any other player needs a full state, in which its boxes are taken to be the first complete
-    boxes. Its random key is derived from the position and the `seed`.
+    Any other player needs a full state, which says who owns each box. The player is given the first
+    complete boxes, as many as its lead implies. Its random key is derived from the position and the
+    `seed`.
     """
     size = min(1 << player.board.lines, 4096)  # A fixed batch size compiles only once.
     padding = 0, size - len(positions) % size
@@ -28,7 +29,7 @@ def chosen_lines(
     full = (1 << player.board.lines) - 1
     drawn = np.pad(positions.astype(np.uint32), padding, constant_values=full).reshape(-1, size)
     leads = np.pad(leads.astype(np.int32), padding).reshape(-1, size)
-    batches = [_lines(player, *some, seat, seed) for some in zip(drawn, leads, strict=True)]
+    batches = [_lines(player, *batch, seat, seed) for batch in zip(drawn, leads, strict=True)]
     lines = np.concatenate(batches)[: len(positions)]
     if np.any((lines < 0) | (lines >= player.board.lines)) or np.any(positions >> lines & 1):
         raise InputError(f"the player {player.failure()}")

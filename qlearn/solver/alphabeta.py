@@ -2,11 +2,11 @@
 
 A graph's value is the number of boxes that the player to move will win. A move opens an edge, which
 offers its boxes to the opponent. If the edge has up to two boxes, the opponent takes them and must
-move. From a longer chain, the opponent may instead decline the last two boxes (four in a ring) and
-pass the turn. `price` is the number of declined boxes.
+move. From a longer chain, the opponent may instead decline the last two boxes (four in a loop) and
+pass the turn. `decline_cost` is the number of declined boxes.
 
 Let `rest` be the number of boxes in the remaining graph, and g be that graph's value. The move is
-then worth min(rest − g, price + g) to the player who opened the edge.
+then worth min(rest − g, decline_cost + g) to the player who opened the edge.
 """
 
 from typing import Any, NamedTuple
@@ -16,8 +16,8 @@ import numpy as np
 
 from qlearn.solver.graph import GROUND, LOOP
 
-NODE_COUNT, NODE_LIMIT = 0, 1  # indices into `Work.counts`
-MAX_HISTORY = 8192  # the value in `Work.history` of a move that always reaches the target
+NODE_COUNT, NODE_LIMIT = 0, 1  # indices into `SearchBuffers.counts`
+MAX_HISTORY = 8192  # the value in `SearchBuffers.history` of a move that always reaches the target
 NUM_HASHES = 16  # two for each of the 8 symmetries: one selects the bucket, and one is the check
 # The entries per bucket of the transposition table. An entry has a 44-bit check hash, 6 bits for
 # the number of edges, and two 7-bit bounds.
@@ -57,6 +57,8 @@ class SearchBuffers(NamedTuple):
     counts: np.ndarray
 
 
+# The fields of a move: the edge that it opens; the numbers of edges and of boxes that remain; the
+# cost of declining; the remaining graph's bucket and check hash; and its score in move ordering.
 EDGE, SIZE, REST, DECLINE_COST, SLOT, CHECK, PRIORITY, NUM_FIELDS = range(8)
 
 
@@ -100,66 +102,72 @@ def _join(edges: np.ndarray, size: int, fork: int) -> int:
 
 @_compiled
 def _open(edges: np.ndarray, size: int, n: int, sides: np.ndarray) -> tuple[int, int, int]:
-    """Opens edge `n` in place. Returns the new size, the boxes offered, and their price."""
+    """Opens edge `n` in place. Returns the new size, the boxes offered, and the decline cost."""
     (a, b), offered = _ends(edges[n]), edges[n] & 255
     size -= 1
     edges[n] = edges[size]
-    price = 4 if a == LOOP else 2 if offered > 2 else 0
+    decline_cost = 4 if a == LOOP else 2 if offered > 2 else 0
     if a == b and a < GROUND:
         if sides[a] == 4:
-            return _join(edges, size, a), offered, price
+            return _join(edges, size, a), offered, decline_cost
         # The fork is captured too, and so is the chain beyond it.
         b, stem = _pop_at(edges, size, a)
         a, size, offered = GROUND, size - 1, offered + 1 + stem
     for end in (a, b):
         if end < GROUND and sides[end] == 3:
             size = _join(edges, size, end)
-    return size, offered, price
+    return size, offered, decline_cost
 
 
 @_compiled
 def _is_dominated(edges: np.ndarray, size: int, n: int) -> bool:
     """Returns whether edge `n` can be skipped, because an edge with the same ends is as good.
 
-    The other edge is either identical, or is a shorter edge of the same kind.
+    The other edge is identical and comes earlier, or it is shorter. A shorter edge counts only if
+    both have at least three boxes, or if both have at most two boxes and touch no fork.
     """
     edge = edges[n]
-    boxes, alone = edge & 255, edge >> 16 >= GROUND
-    shortest = edge - boxes + (3 if boxes > 2 else 0 if alone else boxes)
-    found = False
+    boxes, has_no_fork = edge & 255, edge >> 16 >= GROUND
+    shortest = edge - boxes + (3 if boxes > 2 else 0 if has_no_fork else boxes)
+    dominated = False
     for other in range(size):
-        found |= (shortest <= edges[other]) & (edges[other] < edge + (other < n))
-    return found
+        dominated |= (shortest <= edges[other]) & (edges[other] < edge + (other < n))
+    return dominated
 
 
 @_compiled
-def _add_hashes(work: SearchBuffers, hashes: np.ndarray, edge: int, sign: int) -> None:
-    numbers, factor = work.pairs[_ends(edge)], sign * work.lengths[edge & 255]
+def _add_hashes(buffers: SearchBuffers, hashes: np.ndarray, edge: int, sign: int) -> None:
+    numbers, factor = buffers.pairs[_ends(edge)], sign * buffers.lengths[edge & 255]
     for n in range(NUM_HASHES):
         hashes[n] += numbers[n] * factor
 
 
 @_compiled
-def _rehash(work: SearchBuffers, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
-    """Updates `hashes` in place from graph `old` to the smaller graph `new`, by changed edges."""
+def _rehash(buffers: SearchBuffers, hashes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
+    """Updates `hashes` in place from graph `old` to the smaller graph `new`.
+
+    Only the edges that differ are hashed.
+    """
     for n in range(len(old)):
         if n >= len(new) or old[n] != new[n]:
-            _add_hashes(work, hashes, old[n], -1)
+            _add_hashes(buffers, hashes, old[n], -1)
             if n < len(new):
-                _add_hashes(work, hashes, new[n], 1)
+                _add_hashes(buffers, hashes, new[n], 1)
 
 
 @_compiled
-def _bucket_and_check(work: SearchBuffers, hashes: np.ndarray) -> tuple[int, int]:
+def _bucket_and_check(buffers: SearchBuffers, hashes: np.ndarray) -> tuple[int, int]:
     """Returns a graph's bucket and check hash, which are the same for all its symmetries."""
-    view = 0
+    lowest = 0
     for n in range(2, NUM_HASHES, 2):
-        view = n if hashes[n] < hashes[view] else view
-    return (hashes[view] >> 20) * BUCKET_SIZE & len(work.table) - 1, hashes[view + 1] >> 20 | 1
+        lowest = n if hashes[n] < hashes[lowest] else lowest
+    slot = (hashes[lowest] >> 20) * BUCKET_SIZE & len(buffers.table) - 1
+    return slot, hashes[lowest + 1] >> 20 | 1
 
 
 @_compiled
 def _probe(table: np.ndarray, slot: int, check: int, boxes: int) -> tuple[int, int]:
+    """Returns the stored lower and upper bound on a graph's value, or else 0 and `boxes`."""
     for n in range(slot, slot + BUCKET_SIZE):
         if table[n] >> 20 == check:
             return table[n] >> 7 & 127, table[n] & 127
@@ -180,14 +188,16 @@ def _store(table: np.ndarray, slot: int, check: int, size: int, low: int, high: 
 
 
 @_compiled
-def _list_moves(work: SearchBuffers, ply: int, last: int, target: int) -> tuple[int, int]:
-    """Writes the moves that might reach `target` into `work`.
+def _list_moves(buffers: SearchBuffers, ply: int, parent: int, target: int) -> tuple[int, int]:
+    """Writes the moves that might reach `target` into `buffers`.
+
+    They are the moves of the graph that follows move `parent` of the previous ply.
 
     Returns the number of those moves, and an upper bound on the value of the other moves.
     """
-    edges, before = work.edges[ply - 1, last], work.hashes[ply - 1, last]
-    size, boxes = work.moves[ply - 1, last, SIZE], work.moves[ply - 1, last, REST]
-    sides, count, best = work.sides[ply], 0, 0
+    edges, parent_hashes = buffers.edges[ply - 1, parent], buffers.hashes[ply - 1, parent]
+    size, boxes = buffers.moves[ply - 1, parent, SIZE], buffers.moves[ply - 1, parent, REST]
+    sides, count, best = buffers.sides[ply], 0, 0
     for n in range(size):
         a, b = _ends(edges[n])
         sides[a] = sides[b] = 0
@@ -197,58 +207,59 @@ def _list_moves(work: SearchBuffers, ply: int, last: int, target: int) -> tuple[
         sides[b] += 1
     for n in range(size):
         length = edges[n] & 255
-        most = (
+        upper = (
             boxes - length
             if length <= 2
             else (boxes - length + (4 if edges[n] >> 16 == LOOP else 2)) // 2
         )
-        if most < target:
-            best = max(best, most)
+        if upper < target:
+            best = max(best, upper)
         elif not _is_dominated(edges, size, n):
-            child, move = work.edges[ply, count], work.moves[ply, count]
+            child, move = buffers.edges[ply, count], buffers.moves[ply, count]
             for other in range(size):
                 child[other] = edges[other]
             move[SIZE], offered, move[DECLINE_COST] = _open(child, size, n, sides)
             move[EDGE], move[REST] = edges[n], boxes - offered
-            hashes = work.hashes[ply, count]
+            hashes = buffers.hashes[ply, count]
             for other in range(NUM_HASHES):
-                hashes[other] = before[other]
-            _rehash(work, hashes, edges[:size], child[: move[SIZE]])
-            move[SLOT], move[CHECK] = _bucket_and_check(work, hashes)
+                hashes[other] = parent_hashes[other]
+            _rehash(buffers, hashes, edges[:size], child[: move[SIZE]])
+            move[SLOT], move[CHECK] = _bucket_and_check(buffers, hashes)
             count += 1
     return count, best
 
 
 @_compiled
-def _search(work: SearchBuffers, ply: int, last: int, target: int) -> int:
+def _search(buffers: SearchBuffers, ply: int, parent: int, target: int) -> int:
     """Returns a lower bound if the value is at least `target`, and otherwise an upper bound.
 
-    It searches the graph that follows move `last` of the previous ply. Once the node budget is
+    It searches the graph that follows move `parent` of the previous ply. Once the node budget is
     spent, the result is meaningless and nothing is stored.
     """
-    facts = work.moves[ply - 1, last]
-    size, boxes, slot, check = facts[SIZE], facts[REST], facts[SLOT], facts[CHECK]
-    low, high = _probe(work.table, slot, check, boxes)
+    node = buffers.moves[ply - 1, parent]
+    size, boxes, slot, check = node[SIZE], node[REST], node[SLOT], node[CHECK]
+    low, high = _probe(buffers.table, slot, check, boxes)
     if low >= target or high < target:
         return low if low >= target else high
-    work.counts[NODE_COUNT] += 1
-    count, best = _list_moves(work, ply, last, target)
-    moves = work.moves[ply]
+    buffers.counts[NODE_COUNT] += 1
+    count, best = _list_moves(buffers, ply, parent, target)
+    moves = buffers.moves[ply]
 
     for n in range(count):  # The table may settle a move, or the whole node, with no search.
         move = moves[n]
-        rest, price = move[REST], move[DECLINE_COST]
-        least, most = _probe(work.table, move[SLOT], move[CHECK], rest)
-        lower, upper = rest - most, rest - least
-        if price:
-            lower, upper = min(lower, price + least), min(upper, price + most)
+        rest, decline_cost = move[REST], move[DECLINE_COST]
+        child_low, child_high = _probe(buffers.table, move[SLOT], move[CHECK], rest)
+        lower, upper = rest - child_high, rest - child_low
+        if decline_cost:
+            lower = min(lower, decline_cost + child_low)
+            upper = min(upper, decline_cost + child_high)
         if lower >= target or upper < target:
             best, move[PRIORITY] = max(best, lower if lower >= target else upper), -1
         else:
             # Move ordering prefers moves that leave few edges, are central, and often succeeded.
             a, b = _ends(move[EDGE])
-            penalty = 10 * move[SIZE] + work.centre_distance[a] + work.centre_distance[b]
-            move[PRIORITY] = (3000 - penalty) * MAX_HISTORY // 80 + work.history[
+            penalty = 10 * move[SIZE] + buffers.centre_distance[a] + buffers.centre_distance[b]
+            move[PRIORITY] = (3000 - penalty) * MAX_HISTORY // 80 + buffers.history[
                 _history_index(ply, move[EDGE])
             ]
 
@@ -260,30 +271,30 @@ def _search(work: SearchBuffers, ply: int, last: int, target: int) -> int:
         move = moves[chosen]
         if best >= target or move[PRIORITY] < 0:
             break
-        rest, price, move[PRIORITY], found = move[REST], move[DECLINE_COST], -1, boxes
-        if price:
-            found = price + _search(work, ply + 1, chosen, target - price)
-        if found >= target:
-            found = min(found, rest - _search(work, ply + 1, chosen, rest - target + 1))
-        if work.counts[NODE_COUNT] >= work.counts[NODE_LIMIT]:
+        rest, decline_cost, move[PRIORITY], value = move[REST], move[DECLINE_COST], -1, boxes
+        if decline_cost:
+            value = decline_cost + _search(buffers, ply + 1, chosen, target - decline_cost)
+        if value >= target:
+            value = min(value, rest - _search(buffers, ply + 1, chosen, rest - target + 1))
+        if buffers.counts[NODE_COUNT] >= buffers.counts[NODE_LIMIT]:
             return 0
-        best = max(best, found)
-        kind = _history_index(ply, move[EDGE])
-        work.history[kind] += (MAX_HISTORY * (best >= target) - work.history[kind]) >> 4
+        best = max(best, value)
+        index = _history_index(ply, move[EDGE])
+        buffers.history[index] += (MAX_HISTORY * (best >= target) - buffers.history[index]) >> 4
 
     low, high = (best, high) if best >= target else (low, best)
-    _store(work.table, slot, check, size, low, high)
+    _store(buffers.table, slot, check, size, low, high)
     return best
 
 
 @_compiled
-def search(work: SearchBuffers, edges: np.ndarray, boxes: int, target: int) -> int:
+def search(buffers: SearchBuffers, edges: np.ndarray, boxes: int, target: int) -> int:
     """Runs `_search` from the root graph with these `edges` and `boxes`, and returns its bound."""
-    facts, hashes = work.moves[0, 0], work.hashes[0, 0]
-    facts[SIZE], facts[REST] = len(edges), boxes
+    node, hashes = buffers.moves[0, 0], buffers.hashes[0, 0]
+    node[SIZE], node[REST] = len(edges), boxes
     hashes[:] = 0
     for n in range(len(edges)):
-        work.edges[0, 0, n] = edges[n]
-        _add_hashes(work, hashes, edges[n], 1)
-    facts[SLOT], facts[CHECK] = _bucket_and_check(work, hashes)
-    return _search(work, np.int64(1), np.int64(0), target)
+        buffers.edges[0, 0, n] = edges[n]
+        _add_hashes(buffers, hashes, edges[n], 1)
+    node[SLOT], node[CHECK] = _bucket_and_check(buffers, hashes)
+    return _search(buffers, np.int64(1), np.int64(0), target)

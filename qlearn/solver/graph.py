@@ -5,7 +5,7 @@ An edge is a chain of zero or more boxes with two free sides each, and each of i
 the ground.
 
 An edge is packed into one integer of three bytes: the lower end, the higher end, and the number of
-boxes. A ring of boxes with no fork has LOOP at both ends.
+boxes. A loop, which is a closed chain with no fork, has LOOP at both ends.
 """
 
 from collections.abc import Collection
@@ -46,41 +46,42 @@ def graph_of(board: Board, drawn: Collection[int]) -> Graph:
             links.setdefault(a, []).append((b, 0))
             links.setdefault(b, []).append((a, 0))
     links.setdefault(GROUND, [])
-    unclaimed, price = len(links) - 1, _capture_boxes(links)
+    unclaimed, decline_cost = len(links) - 1, _capture_boxes(links)
     boxes = len(links) - 1
-    rings = _join_chains(links)
-    halves = sorted(min(a, b) << 16 | max(a, b) << 8 | n for a in links for b, n in links[a])
-    edges = halves[::2] + [LOOP << 16 | LOOP << 8 | n for n in rings]
-    return Graph(np.array(edges, np.int32), boxes, unclaimed - boxes, price)
+    loops = _join_chains(links)
+    # Each edge is listed twice, once from each end.
+    half_edges = sorted(min(a, b) << 16 | max(a, b) << 8 | n for a in links for b, n in links[a])
+    edges = half_edges[::2] + [LOOP << 16 | LOOP << 8 | n for n in loops]
+    return Graph(np.array(edges, np.int32), boxes, unclaimed - boxes, decline_cost)
 
 
 def _capture_boxes(links: dict[int, list[tuple[int, int]]]) -> int:
-    """Removes the boxes that can be captured, and returns the price of declining (`Graph.price`).
+    """Removes the boxes that can be captured, and returns `Graph.decline_cost`.
 
-    The price is 2 if two of those boxes lead on to a part of the graph that remains. Otherwise it
-    is 4 if four of them form a chain, and else 0.
+    The cost is 2 if two of those boxes lead on to a part of the graph that remains. Otherwise it is
+    4 if four of them form a chain, and 0 if not.
     """
-    sides = {box: [other for other, _ in links[box]] for box in links}
+    neighbours = {box: [other for other, _ in links[box]] for box in links}
     for _ in range(len(links)):
         if (box := next((b for b in links if b != GROUND and len(links[b]) < 2), None)) is None:
             break
-        for onward, _ in links.pop(box):
-            links[onward].remove((box, 0))
-    inner = [box for box in sides if box not in links and len(sides[box]) > 1]
-    beyond = {other for box in inner for other in sides[box]}
+        for neighbour, _ in links.pop(box):
+            links[neighbour].remove((box, 0))
+    inner = [box for box in neighbours if box not in links and len(neighbours[box]) > 1]
+    beyond = {other for box in inner for other in neighbours[box]}
     return 2 if beyond & links.keys() else 4 if beyond & set(inner) else 0
 
 
 def _join_chains(links: dict[int, list[tuple[int, int]]]) -> list[int]:
-    """Replaces each two-sided box by a longer edge, and returns the sizes of the rings."""
-    rings = []
+    """Replaces each two-sided box by a longer edge, and returns the sizes of the loops."""
+    loops = []
     for box in [b for b in links if b != GROUND and len(links[b]) == 2]:
         (a, before), (b, after) = links.pop(box)
         if a == box:
-            rings.append(before + 1)
+            loops.append(before + 1)
             continue
         links[a].remove((box, before))
         links[b].remove((box, after))
         links[a].append((b, before + after + 1))
         links[b].append((a, before + after + 1))
-    return rings
+    return loops

@@ -34,10 +34,12 @@ def optimal_move_rate(solution: Solution, policy: Policy, sample: int | None = N
     if sample is not None and sample < total:
         positions = np.random.RandomState(0).randint(total, size=sample, dtype=np.int32)
     optimal = 0
-    for some in np.array_split(positions, -(-len(positions) // 2**20)):
-        child, boxes = _move(solution.board, some, policy(some, 0 * some, 0))
-        onward = solution.margins[child]
-        optimal += np.sum(np.where(boxes > 0, boxes + onward, -onward) == solution.margins[some])
+    for chunk in np.array_split(positions, -(-len(positions) // 2**20)):
+        child, boxes = _move(solution.board, chunk, policy(chunk, 0 * chunk, 0))
+        next_margins = solution.margins[child]
+        optimal += np.sum(
+            np.where(boxes > 0, boxes + next_margins, -next_margins) == solution.margins[chunk]
+        )
     return float(optimal / len(positions))
 
 
@@ -51,24 +53,30 @@ def worst_case_margins(
     """
     leads = np.zeros((2, 1 << board.lines), np.int64)  # Row 0 is the player's turn, 1 the other's.
     leads[:, 0] = 1 << ZERO_LEAD_BIT, 1 << ZERO_LEAD_BIT + 32
-    # A case is a lead and a seat to pass to the policy, and the mask of leads that its move is for.
+    # A case has three parts: the lead and the seat to pass to the policy, and the mask of the leads
+    # to which the policy's move then applies.
     seats = [(0, 1), (1, 1 << 32)] if sees_seat else [(0, 1 | 1 << 32)]
     every_lead = range(-board.boxes, board.boxes)
     cases = [(n, seat, bits << ZERO_LEAD_BIT + n) for n in every_lead for seat, bits in seats]
     cases = cases if sees_score or sees_seat else [(0, 0, -1)]
-    for level in _positions_by_ply(board)[:-1]:
-        own, other = level[leads[0, level] != 0], level[leads[1, level] != 0]
+    for positions in _positions_by_ply(board)[:-1]:
+        player_to_move = positions[leads[0, positions] != 0]
+        opponent_to_move = positions[leads[1, positions] != 0]
         for lead, seat, bits in cases:
-            if len(some := own[leads[0, own] & bits != 0]):
-                child, boxes = _move(board, some, policy(some, np.full_like(some, lead), seat))
+            if len(selected := player_to_move[leads[0, player_to_move] & bits != 0]):
+                child, boxes = _move(
+                    board, selected, policy(selected, np.full_like(selected, lead), seat)
+                )
                 turn = (boxes == 0).view(np.int8)
-                np.bitwise_or.at(leads, (turn, child), (leads[0, some] & bits) << boxes)
+                np.bitwise_or.at(leads, (turn, child), (leads[0, selected] & bits) << boxes)
         for line in range(board.lines):
-            child, boxes = _move(board, some := other[other >> line & 1 == 0], line)
-            leads[(boxes > 0).view(np.int8), child] |= leads[1, some] >> boxes
-    ends = int(leads[0, -1] | leads[1, -1])
+            child, boxes = _move(
+                board, selected := opponent_to_move[opponent_to_move >> line & 1 == 0], line
+            )
+            leads[(boxes > 0).view(np.int8), child] |= leads[1, selected] >> boxes
+    final_leads = int(leads[0, -1] | leads[1, -1])
     first, second = (
-        min(n for n in range(32) if ends >> seat + n & 1) - ZERO_LEAD_BIT for seat in (0, 32)
+        min(n for n in range(32) if final_leads >> seat + n & 1) - ZERO_LEAD_BIT for seat in (0, 32)
     )
     return first, second
 

@@ -23,18 +23,24 @@ BLOCK_ROWS = 256  # With 2^12 columns, a block fits a core's cache.
 class _Moves(NamedTuple):
     """The moves [free, M] from M subsets of one half, which all have equally many bits set."""
 
-    child: np.ndarray
-    case: np.ndarray  # 4·line + which of its two boxes have their sides in this half drawn
+    child: np.ndarray  # the subset after the move
+    # 4·line + two bits, one for each box beside the line. A bit is set if all the box's sides in
+    # this half are drawn after the move.
+    case: np.ndarray
 
 
 class _Half:
-    """One half of the free lines: those of the high bits, or those of the low bits."""
+    """One half of the free lines: those of the high bits, or those of the low bits.
+
+    `needs` [n, 2] has a mask for each box beside each free line: the free lines that the box needs
+    in order to be complete. This half has the bits from `start` to `stop`.
+    """
 
     def __init__(self, needs: np.ndarray, start: int, stop: int):
         self.bits = stop - start
-        own = (1 << stop) - (1 << start)
-        self._own_needs = (needs[start:stop] & own) >> start
-        self._other_needs = needs[start:stop] & ~own
+        mask = (1 << stop) - (1 << start)
+        self._own_needs = (needs[start:stop] & mask) >> start
+        self._other_needs = needs[start:stop] & ~mask
         subsets = np.arange(1 << self.bits)
         self.levels = [subsets[np.bitwise_count(subsets) == n] for n in range(self.bits, -1, -1)]
 
@@ -46,7 +52,10 @@ class _Half:
         return _Moves(child, 4 * line + ready[..., 0] + 2 * ready[..., 1])
 
     def gains(self, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Returns, by case and subset of the other half, the boxes won and the child's sign."""
+        """Returns the boxes won, and the sign of the child's value.
+
+        Both are indexed by `_Moves.case` and by `others`, which are subsets of the other half.
+        """
         first, second = (self._other_needs.T[..., None] & ~others == 0).view(np.int8)
         gain = np.stack([0 * first, first, second, first + second], 1).reshape(-1, len(others))
         return gain, 2 * np.sign(gain) - 1
@@ -95,12 +104,12 @@ def _max_over_moves(
 ) -> np.ndarray:
     """Raises `best` in place to the value of the best of the `moves`, and returns it.
 
-    A move that scores is worth its boxes plus the child's value. Any other move is worth minus the
-    child's value.
+    A move that completes boxes is worth those boxes plus the child's value. Any other move is worth
+    minus the child's value.
     """
     for child, case in zip(*moves, strict=True):
-        worth = values[child]
-        worth *= sign[case]
-        worth += gain[case]
-        np.maximum(best, worth, out=best)
+        move_value = values[child]
+        move_value *= sign[case]
+        move_value += gain[case]
+        np.maximum(best, move_value, out=best)
     return best

@@ -1,4 +1,7 @@
-"""Bounds the margin of any position, by alpha-beta search. Lines count from 1."""
+"""Bounds the margin of any position, by alpha-beta search. Lines count from 1.
+
+The margin is the number of remaining boxes that the player to move wins, minus the opponent's.
+"""
 
 import itertools
 import math
@@ -15,30 +18,35 @@ MAX_TABLE_BITS = 28  # The transposition table has at most 2^28 entries, which i
 
 
 class Searcher:
-    """Searches positions that follow from `start`, with a transposition table up to `gigabytes`."""
+    """Searches the positions that can follow once the lines `start` are drawn.
+
+    Its transposition table takes up to `gigabytes` of memory.
+    """
 
     def __init__(self, board: Board, start: Collection[int], gigabytes: float):
         self.board, free = board, board.lines - len(start)
         bits = min(int(0.8 * free), int(math.log2(max(gigabytes * 1e9 / 8, 1))), MAX_TABLE_BITS)
-        random, ends = np.random.RandomState(0), LOOP + 1
-        numbers = random.randint(-(2**63), 2**63, (2, ends, ends), np.int64)
+        rng, ends = np.random.RandomState(0), LOOP + 1
+        numbers = rng.randint(-(2**63), 2**63, (2, ends, ends), np.int64)
         numbers = np.moveaxis(np.triu(numbers) + np.triu(numbers, 1).mT, 0, -1)
-        views = itertools.islice(
+        permutations = itertools.islice(
             itertools.cycle(_symmetries(board, start)), alphabeta.NUM_HASHES // 2
         )
         row, column = np.divmod(np.arange(ends), board.columns)
-        remoteness = (2 * row + 1 - board.rows) ** 2 + (2 * column + 1 - board.columns) ** 2
+        centre_distance = (2 * row + 1 - board.rows) ** 2 + (2 * column + 1 - board.columns) ** 2
         self._work = alphabeta.SearchBuffers(
             table=np.zeros(2 ** max(bits, 10), np.int64),
             pairs=np.ascontiguousarray(
-                np.concatenate([numbers[view][:, view] for view in views], -1)
+                np.concatenate(
+                    [numbers[permutation][:, permutation] for permutation in permutations], -1
+                )
             ),
-            lengths=random.randint(-(2**63), 2**63, ends, np.int64) | 1,
+            lengths=rng.randint(-(2**63), 2**63, ends, np.int64) | 1,
             history=np.zeros((free + 2, ends, ends, 4), np.int16),
             edges=np.zeros((free + 2, free + 1, free + 1), np.int32),
             moves=np.zeros((free + 2, free + 1, alphabeta.NUM_FIELDS), np.int64),
             hashes=np.zeros((free + 2, free + 1, alphabeta.NUM_HASHES), np.int64),
-            centre_distance=np.minimum(remoteness, board.rows**2 + board.columns**2),
+            centre_distance=np.minimum(centre_distance, board.rows**2 + board.columns**2),
             sides=np.zeros((free + 2, ends), np.int64),
             counts=np.zeros(2, np.int64),
         )
@@ -56,30 +64,34 @@ class Searcher:
         graph, counts = graph_of(self.board, drawn), self._work.counts
         total, counts[NODE_LIMIT] = graph.boxes + graph.offered, self.nodes + nodes
 
-        def of_rest(target: int) -> int:
+        def search_rest(target: int) -> int:
             return int(alphabeta.search(self._work, graph.edges, graph.boxes, target))
 
-        wanted, best = -(-(margin + total) // 2), 0
+        boxes_needed, best = -(-(margin + total) // 2), 0
         if graph.decline_cost:  # The mover may decline the last of the boxes that it can capture.
-            best = total - graph.decline_cost - of_rest(total - graph.decline_cost - wanted + 1)
-        if best < wanted:
-            best = max(best, graph.offered + of_rest(wanted - graph.offered))
+            best = (
+                total
+                - graph.decline_cost
+                - search_rest(total - graph.decline_cost - boxes_needed + 1)
+            )
+        if best < boxes_needed:
+            best = max(best, graph.offered + search_rest(boxes_needed - graph.offered))
         return None if counts[NODE_COUNT] >= counts[NODE_LIMIT] else 2 * best - total
 
     def bound_after(self, drawn: set[int], line: int, margin: int, nodes: int) -> int | None:
         """Like `bound`, for the margin that the player to move gets by drawing `line`."""
         after = drawn | {line}
         won = boxes_left(self.board, drawn) - boxes_left(self.board, after)
-        found = self.bound(after, margin - won if won else 1 - margin, nodes)
-        return None if found is None else won + found if won else -found
+        bound = self.bound(after, margin - won if won else 1 - margin, nodes)
+        return None if bound is None else won + bound if won else -bound
 
 
 def _symmetries(board: Board, start: Collection[int]) -> list[np.ndarray]:
     """Returns the permutation of the graph's nodes for each symmetry that preserves `start`."""
-    drawn, found = np.isin(np.arange(1, board.lines + 1), list(start)), []
+    drawn, permutations = np.isin(np.arange(1, board.lines + 1), list(start)), []
     box_of = {frozenset(sides): box for box, sides in enumerate(box_sides(board).tolist())}
-    for view in symmetries(board):
-        if np.array_equal(drawn[view], drawn):
-            boxes = [box_of[frozenset(sides)] for sides in view[box_sides(board)].tolist()]
-            found.append(np.array([*boxes, *range(board.boxes, GROUND), GROUND, LOOP]))
-    return found
+    for symmetry in symmetries(board):
+        if np.array_equal(drawn[symmetry], drawn):
+            boxes = [box_of[frozenset(sides)] for sides in symmetry[box_sides(board)].tolist()]
+            permutations.append(np.array([*boxes, *range(board.boxes, GROUND), GROUND, LOOP]))
+    return permutations

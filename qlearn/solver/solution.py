@@ -20,7 +20,7 @@ from qlearn.solver.retrograde import retrograde
 if TYPE_CHECKING:
     from qlearn.solver.searcher import Searcher
 
-MAX_LINES = 31  # the largest whole board that gets a table, which takes 2 GiB
+MAX_LINES = 31  # the largest whole board that is solved into a table, which takes 2 GiB
 MAX_FREE_LINES = 26  # the largest endgame table on a larger board. It is not cached.
 CACHE_FROM_LINES = 24
 CACHE_FORMAT = Format("solution", 1)
@@ -67,14 +67,14 @@ class Solution:
 
     def move_bounds(self, lines: Iterable[int] = ()) -> dict[int, Bounds]:
         """Returns a lower and an upper bound on each entry of `move_values`."""
-        drawn, deadline, found = self._drawn(lines), self._deadline(), {}
-        _, most = self._bounds(drawn, deadline)
+        drawn, deadline, by_line = self._drawn(lines), self._deadline(), {}
+        _, max_margin = self._bounds(drawn, deadline)
         for line in sorted(set(self.free) - drawn):
             low, high = self._bounds(drawn | {line}, deadline)
             won = boxes_left(self.board, drawn) - boxes_left(self.board, drawn | {line})
             low, high = (won + low, won + high) if won else (-high, -low)
-            found[line] = low, min(high, most)
-        return found
+            by_line[line] = low, min(high, max_margin)
+        return by_line
 
     def _deadline(self, seconds: float | None = None) -> float:
         return time.monotonic() + (self.seconds if seconds is None else seconds)
@@ -82,7 +82,10 @@ class Solution:
     def _drawn(self, lines: Iterable[int]) -> frozenset[int]:
         drawn = frozenset(check_lines(self.board, lines))
         if missing := set(range(1, self.board.lines + 1)) - drawn - set(self.free):
-            raise InputError(f"this endgame was solved with line {min(missing)} drawn")
+            raise InputError(
+                f"this solution starts from a position in which line {min(missing)} is drawn, so "
+                "the lines must include it"
+            )
         return drawn
 
     def _bounds(self, drawn: frozenset[int], deadline: float) -> Bounds:
@@ -99,19 +102,19 @@ class _SearchSolution(Solution):
     known: dict[frozenset[int], Bounds] = dataclasses.field(default_factory=dict)
 
     def _bounds(self, drawn: frozenset[int], deadline: float) -> Bounds:
-        left, nodes = boxes_left(self.board, drawn), self.searcher.nodes
-        low, high = self.known.get(drawn, (-left, left))
+        remaining, nodes = boxes_left(self.board, drawn), self.searcher.nodes
+        low, high = self.known.get(drawn, (-remaining, remaining))
         # The value is usually near 0, so null-window tests near 0 ("middle") find it fastest. The
         # "low" and "high" tests get a little time, so that there are bounds to report on a timeout.
         spent, budget = {"middle": 0, "low": BOUND_TEST_DELAY, "high": BOUND_TEST_DELAY}, 100
         while low < high and (now := time.monotonic()) < deadline:
             test = min(spent, key=spent.__getitem__)
             margin = {"middle": min(max(0, low + 2), high), "low": low + 2, "high": high}[test]
-            found = self.searcher.bound(drawn, margin, budget)
-            if found is None:
+            bound = self.searcher.bound(drawn, margin, budget)
+            if bound is None:
                 budget = budget * 2 if time.monotonic() - now < POLL_SECONDS else budget // 2 + 1
             else:
-                low, high = (found, high) if found >= margin else (low, found)
+                low, high = (bound, high) if bound >= margin else (low, bound)
             self.known[drawn] = low, high
             self.advance(self.searcher.nodes - nodes)
             spent[test] += (self.searcher.nodes - nodes) * (
@@ -135,7 +138,8 @@ def solve(
     in `memory` gigabytes. Any other position is searched on demand, for up to `seconds` per query.
     The tables of whole boards with 24 or more lines are stored in the cache folder.
 
-    `advance` is a progress callback. It receives the number of positions in each finished batch.
+    `advance` is a progress callback. It receives the number of positions in each finished batch, or
+    the number of nodes in each finished part of a search.
     """
     drawn = check_lines(board := as_board(board), lines)
     check_number("memory", memory, 0, math.inf)
@@ -184,7 +188,7 @@ def _exact_value(bounds: Bounds) -> int:
     low, high = bounds
     if low < high:
         raise InputError(
-            f"the search ran out of time, and knows only that a margin is from {low:+d} to "
-            f"{high:+d}; allow more seconds, or ask for the bounds"
+            f"the search ran out of time, and proved only that the margin is from {low:+d} to "
+            f"{high:+d}; pass more seconds to solve, or call bounds or move_bounds"
         )
     return low

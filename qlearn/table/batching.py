@@ -48,8 +48,8 @@ def count_visits(visits: Array, entries: Array, counted: Array) -> tuple[Array, 
 
 def step_sizes(learning_rate: float, hits: Array) -> Array:
     """Returns the factor [..., G] on each move's TD error, given the `hits` n on its entry."""
-    possible = jnp.maximum(jnp.arange(hits.shape[-1] + 1), 1)
-    return engine.gather(merged_rate(learning_rate, possible) / possible, hits)
+    hit_counts = jnp.maximum(jnp.arange(hits.shape[-1] + 1), 1)
+    return engine.gather(merged_rate(learning_rate, hit_counts) / hit_counts, hits)
 
 
 def weighted_step_sizes(rates: Array, entries: Array, hits: Array) -> Array:
@@ -71,33 +71,38 @@ def add_by_sorting(q: Array, entries: Array, steps: Array) -> Array:
     With repeated indices, a GPU's scatter-add is either non-deterministic or sequential.
     """
     entries, steps = lax.sort_key_val(entries, steps, is_stable=True)
-    place = jnp.arange(len(entries), dtype=entries.dtype)
-    hits = place + 1 - lax.cummax(jnp.where(entries != jnp.roll(entries, 1), place, 0))
+    index = jnp.arange(len(entries), dtype=entries.dtype)
+    hits = index + 1 - lax.cummax(jnp.where(entries != jnp.roll(entries, 1), index, 0))
     # A segmented prefix sum: the steps accumulate within each run of equal entries.
     for power in range((len(entries) - 1).bit_length()):
         steps += jnp.where(hits > 2**power, jnp.roll(steps, 2**power), 0)
     is_last = jnp.diff(entries, append=len(q)) != 0
-    once_each = jnp.where(is_last, entries, len(q) + place)
-    return q.at[once_each].add(steps, mode="drop", unique_indices=True)
+    unique_entries = jnp.where(is_last, entries, len(q) + index)
+    return q.at[unique_entries].add(steps, mode="drop", unique_indices=True)
 
 
 def games_per_position(settings: Settings) -> np.ndarray:
     """Estimates, for each ply [L], how many games of a batch are in the same position."""
-    board, views = settings.board, len(symmetries(settings.board)) if settings.symmetries else 1
-    rows = np.array([-(-math.comb(board.lines, ply) // views) for ply in range(board.lines)])
+    board = settings.board
+    num_symmetries = len(symmetries(board)) if settings.symmetries else 1
+    rows = np.array(
+        [-(-math.comb(board.lines, ply) // num_symmetries) for ply in range(board.lines)]
+    )
     return np.maximum(settings.batch_size // rows, 1).astype(np.int32)
 
 
-def play_sharded(axis: str | None, play: Callable[[Tree], Tree], draws: Tree) -> Tree:
-    """Returns play(draws), with the games [..., G] sharded across the devices of `axis`.
+def play_sharded(axis: str | None, play: Callable[[Tree], Tree], randomness: Tree) -> Tree:
+    """Returns play(randomness), with the games [..., G] sharded across the devices of `axis`.
 
     Each device plays its own shard, and then gathers the results of all devices.
     """
     if axis is None:
-        return play(draws)
+        return play(randomness)
     devices, device = lax.axis_size(axis), lax.axis_index(axis)
-    own = jax.tree.map(lambda x: x.reshape(*x.shape[:-1], devices, -1)[..., device, :], draws)
-    return jax.tree.map(lambda x: lax.all_gather(x, axis, axis=x.ndim - 1, tiled=True), play(own))
+    shard = jax.tree.map(
+        lambda x: x.reshape(*x.shape[:-1], devices, -1)[..., device, :], randomness
+    )
+    return jax.tree.map(lambda x: lax.all_gather(x, axis, axis=x.ndim - 1, tiled=True), play(shard))
 
 
 def _scatter_add(values: Array, index: Array, change: Array) -> Array:

@@ -1,7 +1,7 @@
 """The exploration methods of tabular Q-learning, and the schedule that switches between them.
 
-Each method returns a weight [L] for each of the L lines. `pick` then samples a line in proportion
-to the weights, using one uniform random number.
+Each method returns a weight [L] for each of the L lines. `sample_index` then samples a line in
+proportion to the weights, using one uniform random number.
 """
 
 import contextlib
@@ -49,22 +49,22 @@ DEFAULT_SCHEDULE: Schedule = (
 
 
 def as_schedule(
-    given: str | ExplorationFn | Iterable[tuple[str | ExplorationFn, float]],
+    exploration: str | ExplorationFn | Iterable[tuple[str | ExplorationFn, float]],
 ) -> Schedule:
-    """Parses `given` into a `Schedule`.
+    """Parses `exploration` into a `Schedule`.
 
-    `given` is a single method, the word `schedule` for the default schedule, or several methods
-    with their shares, as in `random:1,greedy:3`. A method is a built-in name, a function, or a
-    function's import path.
+    `exploration` is a single method, the word `schedule` for the default schedule, or several
+    methods with their shares, as in `random:1,greedy:3`. A method is a built-in name, a function,
+    or a function's import path.
     """
-    if isinstance(given, str) and given.strip().lower() == "schedule":
+    if isinstance(exploration, str) and exploration.strip().lower() == "schedule":
         return DEFAULT_SCHEDULE
-    phases: list[Any] = [(given, 1)]
-    if isinstance(given, str):
-        parts = (part.partition(":") for part in given.split(","))
+    phases: list[Any] = [(exploration, 1)]
+    if isinstance(exploration, str):
+        parts = (part.partition(":") for part in exploration.split(","))
         phases = [(method, share if colon else 1) for method, colon, share in parts]
-    elif isinstance(given, Iterable):
-        phases = list(given)
+    elif isinstance(exploration, Iterable):
+        phases = list(exploration)
     with contextlib.suppress(TypeError, ValueError):
         phases = [(method, float(share)) for method, share in phases]
     if phases and all(
@@ -76,7 +76,7 @@ def as_schedule(
     raise InputError(
         f"exploration must be schedule, one of {', '.join(EXPLORATION_METHODS)}, "
         "a function's import path, or "
-        f"several with positive shares as in random:1,greedy:3, not {given!r}"
+        f"several methods with positive shares as in random:1,greedy:3, not {exploration!r}"
     )
 
 
@@ -109,7 +109,8 @@ def custom_rule_weights(rule: ExplorationFn, situation: Situation) -> Array:
     weights = jnp.asarray(rule(situation), jnp.float32)
     if weights.shape != situation.free.shape:
         raise InputError(
-            f"an exploration rule must return a weight for each line, not {weights.shape}"
+            "an exploration rule must return a weight for each line, not an array of shape "
+            f"{weights.shape}"
         )
     weights = jnp.where(situation.free & (weights > 0), weights, 0)
     weights = jnp.where(jnp.isinf(weights).any(), jnp.isinf(weights), weights)
@@ -126,15 +127,15 @@ def mitchell(q: Array, free: Array, log_k: Array) -> Array:
     return jnp.where(free, jnp.exp(jnp.abs(log_k) * below_best), 0)
 
 
-def least_visited(visits: Array, free: Array, crowd: Array) -> Array:
+def least_visited(visits: Array, free: Array, num_games: Array) -> Array:
     """Returns weights [L] that favour the least visited lines.
 
-    About `crowd` games of the batch are in this position at once, and all see the same visit
-    counts. The weights spread these games over the lines that their visits would bring to equal
-    counts. If `crowd` is 1, only the lines with the minimum count have a weight.
+    About `num_games` games of the batch are in this position at once, and all see the same visit
+    counts. The weights spread these games over several lines, so that the counts become more equal.
+    If `num_games` is 1, only the lines with the minimum count have a weight.
     """
-    least = jnp.min(jnp.where(free, visits, jnp.iinfo(visits.dtype).max))
-    return jnp.where(free, jnp.maximum(crowd - (visits - least), 0), 0)
+    min_visits = jnp.min(jnp.where(free, visits, jnp.iinfo(visits.dtype).max))
+    return jnp.where(free, jnp.maximum(num_games - (visits - min_visits), 0), 0)
 
 
 def sample_index(weights: Array, uniform: Array) -> Array:
@@ -144,12 +145,12 @@ def sample_index(weights: Array, uniform: Array) -> Array:
     compile to a slow windowed reduction.
     """
     weights = weights.astype(jnp.float32)
-    before = [jnp.float32(0)]
+    cumulative = [jnp.float32(0)]
     for weight in weights:
-        before.append(before[-1] + weight)
-    point, index = uniform * before[-1], jnp.int32(0)
+        cumulative.append(cumulative[-1] + weight)
+    threshold, index = uniform * cumulative[-1], jnp.int32(0)
     for line, weight in enumerate(weights):
-        index = jnp.where((weight > 0) & (before[line] <= point), line, index)
+        index = jnp.where((weight > 0) & (cumulative[line] <= threshold), line, index)
     return index
 
 
@@ -161,7 +162,7 @@ def switch_phase(
     `done` is the completed fraction of the run. `progress` is the completed fraction of the phase.
     """
     methods, shares = zip(*as_schedule(schedule), strict=True)
-    edges = jnp.asarray((np.cumsum([0, *shares]) / sum(shares)).astype(np.float32))
-    phase = jnp.sum(done >= edges[1:-1])
-    progress = (done - edges[phase]) / jnp.diff(edges)[phase]
+    boundaries = jnp.asarray((np.cumsum([0, *shares]) / sum(shares)).astype(np.float32))
+    phase = jnp.sum(done >= boundaries[1:-1])
+    progress = (done - boundaries[phase]) / jnp.diff(boundaries)[phase]
     return lax.switch(phase, [functools.partial(apply, method) for method in methods], progress)

@@ -25,7 +25,7 @@ class QTable(NamedTuple):
     """The training state of a `TableLearner`.
 
     Attributes:
-        q: [rows, L] Q as float32. Double Q-learning has two tables, called sides: [2, rows, L].
+        q: [rows, L] Q as float32. Double Q-learning has two tables: [2, rows, L].
         visits: The number of updates of each entry, as int32.
         forfeits: [] The number of games that a fixed opponent ended with an illegal move.
         batches: [] The number of batches learned from so far.
@@ -42,16 +42,16 @@ class QTable(NamedTuple):
             return self.q[:, row].mean(0), self.visits[:, row].sum(0)
         return engine.gather(self.q, row), engine.gather(self.visits, row)
 
-    def q_of(self, row: Array, side: Array) -> Array:
-        """Returns Q [..., L] in the given rows. `side` selects a table in double Q-learning."""
-        return engine.gather(self.q.reshape(-1, self.q.shape[-1]), self._flat_row(row, side))
+    def q_of(self, row: Array, table_index: Array) -> Array:
+        """Returns Q [..., L] in the given rows. `table_index` is for double Q-learning."""
+        return engine.gather(self.q.reshape(-1, self.q.shape[-1]), self._flat_row(row, table_index))
 
-    def entry(self, row: Array, action: Array, side: Array) -> Array:
+    def entry(self, row: Array, action: Array, table_index: Array) -> Array:
         """Returns the index of Q(row, action) in the flattened table."""
-        return self._flat_row(row, side) * self.q.shape[-1] + action
+        return self._flat_row(row, table_index) * self.q.shape[-1] + action
 
-    def _flat_row(self, row: Array, side: Array) -> Array:
-        return row + side * self.q.shape[1] if self.q.ndim == 3 else row
+    def _flat_row(self, row: Array, table_index: Array) -> Array:
+        return row + table_index * self.q.shape[1] if self.q.ndim == 3 else row
 
 
 class Trajectories(NamedTuple):
@@ -107,17 +107,19 @@ def check_size(board: Board) -> None:
 @functools.lru_cache(1)
 def folding(board: Board) -> Folding:
     check_size(board)
-    least = np.full(1 << board.lines, np.iinfo(np.int32).max, np.int32)
-    for number, view in enumerate(symmetries(board)):
-        image = np.array([number], np.int32)
-        for target in np.argsort(view):  # Each line doubles the list of positions.
+    smallest = np.full(1 << board.lines, np.iinfo(np.int32).max, np.int32)
+    for symmetry, permutation in enumerate(symmetries(board)):
+        image = np.array([symmetry], np.int32)
+        for target in np.argsort(permutation):  # Each line doubles the list of positions.
             image = np.concatenate([image, image | 8 << int(target)])
-        np.minimum(least, image, out=least)
-    own = least >> 3 == np.arange(len(least), dtype=np.int32)
-    row = np.cumsum(own, dtype=np.int32) - 1
-    place = row[least >> 3] << 3 | least & 7
+        np.minimum(smallest, image, out=smallest)
+    is_canonical = smallest >> 3 == np.arange(len(smallest), dtype=np.int32)
+    row = np.cumsum(is_canonical, dtype=np.int32) - 1
+    place = row[smallest >> 3] << 3 | smallest & 7
     with jax.ensure_compile_time_eval():  # The result is cached, so it must not hold tracers.
-        return Folding(jnp.asarray(place), jnp.asarray(np.flatnonzero(own).astype(np.uint32)))
+        return Folding(
+            jnp.asarray(place), jnp.asarray(np.flatnonzero(is_canonical).astype(np.uint32))
+        )
 
 
 def rows(board: Board, fold: Folding | None) -> int:

@@ -46,8 +46,8 @@ class TableLearner(Settings, QLearner):
         shape = (2, *one_table) if self.update == "double" else one_table
         q = jnp.zeros(shape, jnp.float32)
         if start is not None:
-            wanted = self.board, one_table
-            if not isinstance(start, TablePlayer) or (start.board, start.q.shape) != wanted:
+            expected = self.board, one_table
+            if not isinstance(start, TablePlayer) or (start.board, start.q.shape) != expected:
                 raise InputError(
                     f"start must be a table for {self.board} with symmetries={self.symmetries}"
                 )

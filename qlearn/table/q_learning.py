@@ -39,11 +39,11 @@ Play = Callable[[Settings, QTable, Array], Array]  # the signature of `play`
 def learn(settings: Settings, table: QTable, key: Array, play_games: Play | None = None) -> QTable:
     """Plays the next batch of self-play games, and returns the updated table."""
     positions = (play_games or play)(settings, table, move_uniforms(settings, key))
-    memory, lead = remember(settings, positions)
-    memory = memory.with_last_reward(settings.result_reward(lead))
+    trajectories, lead = remember(settings, positions)
+    trajectories = trajectories.with_last_reward(settings.result_reward(lead))
     # The last batch may have more games than the run needs. The extra games are not learned from.
     counted = settings.game_numbers(table) < settings.games
-    return update(settings, table, memory, counted, key)
+    return update(settings, table, trajectories, counted, key)
 
 
 def move_uniforms(settings: Settings, key: Array) -> Array:
@@ -57,14 +57,15 @@ def choose(
     method: str | ExplorationFn,
     table: QTable,
     progress: Array,
-    crowd: Array,
+    games_in_position: Array,
     position: Array,
     uniform: Array,
 ) -> Array:
     """Returns the line that an exploration `method` chooses in one `position`.
 
-    `progress` is the completed fraction of the method's phase. `crowd` estimates how many games of
-    the batch are in this position. `uniform` is the random number that samples the line.
+    `progress` is the completed fraction of the method's phase. `games_in_position` estimates how
+    many games of the batch are in this position. `uniform` is the random number that samples the
+    line.
     """
     row, drawn = layout.locate(settings.fold, position)
     if method == "random":
@@ -74,7 +75,7 @@ def choose(
     if callable(method):
         weights = exploration.custom_rule_weights(method, Situation(q, visits, free, progress))
     elif method == "least_visited":
-        weights = exploration.least_visited(visits, free, crowd)
+        weights = exploration.least_visited(visits, free, games_in_position)
     elif method == "mitchell":
         log_k = (1 - progress) * jnp.log(settings.k_start) + progress * jnp.log(settings.k_end)
         weights = exploration.mitchell(q, free, log_k)
@@ -93,10 +94,12 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
     the position is converted to its canonical form (see `layout`) before each move.
     """
 
-    def play_by(method: str | ExplorationFn, progress: Array) -> Array:
+    def play_with(method: str | ExplorationFn, progress: Array) -> Array:
         def one_ply(positions: Array, ply: tuple[Array, Array]) -> tuple[Array, Array]:
-            crowd, uniform = ply
-            in_one_game = functools.partial(choose, settings, method, table, progress, crowd)
+            games_in_position, uniform = ply
+            in_one_game = functools.partial(
+                choose, settings, method, table, progress, games_in_position
+            )
             lines = jax.vmap(in_one_game)(positions, uniform)
             return layout.after_line(settings.fold, positions, lines), positions
 
@@ -106,7 +109,7 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
         )
         return jnp.concatenate([before, full[None]])
 
-    return exploration.switch_phase(settings.exploration, settings.share_done(table), play_by)
+    return exploration.switch_phase(settings.exploration, settings.share_done(table), play_with)
 
 
 def remember(settings: Settings, positions: Array) -> tuple[Trajectories, Array]:
@@ -128,8 +131,8 @@ def remember(settings: Settings, positions: Array) -> tuple[Trajectories, Array]
     for won in boxes:  # A player who wins a box moves again.
         players.append(players[-1] ^ (won == 0))
         lead = jnp.where(won > 0, lead + won, -lead)
-    goes_on = np.arange(len(boxes))[:, None] < len(boxes) - 1
-    memory = Trajectories(
+    continues = np.arange(len(boxes))[:, None] < len(boxes) - 1
+    trajectories = Trajectories(
         player=jnp.stack(players[:-1]),
         state=rows[:-1],
         drawn=drawn[:-1],
@@ -138,16 +141,16 @@ def remember(settings: Settings, positions: Array) -> tuple[Trajectories, Array]
         next_drawn=drawn[1:],
         next_action=jnp.roll(action, -1, 0),
         reward=jnp.float32(settings.box_reward * boxes),
-        sign=jnp.float32(goes_on * (2 * (boxes > 0) - 1)),
+        sign=jnp.float32(continues * (2 * (boxes > 0) - 1)),
         table_index=jnp.zeros_like(action),
     )
-    return memory, lead
+    return trajectories, lead
 
 
 def update(
-    settings: Settings, table: QTable, memory: Trajectories, counted: Array, key: Array
+    settings: Settings, table: QTable, trajectories: Trajectories, counted: Array, key: Array
 ) -> QTable:
-    """Returns the table after the Q-updates for `memory`.
+    """Returns the table after the Q-updates for `trajectories`.
 
     `counted` is a mask of the games [G], or of the moves [L, G], to learn from.
 
@@ -155,11 +158,13 @@ def update(
     plies, which is the default, therefore updates each game in reverse chronological order. The
     cost does not grow with the size of the table.
     """
-    chex.assert_shape(list(memory), (settings.board.lines, counted.shape[-1]))
+    chex.assert_shape(list(trajectories), (settings.board.lines, counted.shape[-1]))
     if settings.update == "double":  # A random bit picks the table that each move updates.
-        coins = jax.random.bits(jax.random.fold_in(key, 2), memory.table_index.shape, jnp.uint32)
-        memory = memory._replace(table_index=jnp.int32(coins & 1))
-    entries = table.entry(memory.state, memory.action, memory.table_index)
+        random_bits = jax.random.bits(
+            jax.random.fold_in(key, 2), trajectories.table_index.shape, jnp.uint32
+        )
+        trajectories = trajectories._replace(table_index=jnp.int32(random_bits & 1))
+    entries = table.entry(trajectories.state, trajectories.action, trajectories.table_index)
     counted, rate = jnp.broadcast_to(counted, entries.shape), settings.learning_rate
     visits, earlier_visits, hits = batching.count_visits(table.visits.ravel(), entries, counted)
     target = settings.update if callable(settings.update) else TARGETS[settings.update]
@@ -168,8 +173,10 @@ def update(
 
     def one_ply(q: Array, ply: tuple[Any, ...]) -> tuple[Array, None]:
         moves, entry, is_counted, earlier_visits, hits, size = ply
-        now = table._replace(q=q.reshape(table.q.shape))
-        transitions = _transitions(settings, now, moves, engine.gather(q, entry), earlier_visits)
+        current_table = table._replace(q=q.reshape(table.q.shape))
+        transitions = _transitions(
+            settings, current_table, moves, engine.gather(q, entry), earlier_visits
+        )
         error = _map_over_games("a target", target, transitions) - transitions.q
         if callable(rate):
             rates = _map_over_games("a learning rate", rate, transitions, error)
@@ -178,7 +185,7 @@ def update(
             size = batching.weighted_step_sizes(jnp.where(is_counted, rates, 0), entry, hits)
         return batching.add(q, entry, size * error), None
 
-    plies = memory, entries, counted, earlier_visits, hits, sizes
+    plies = trajectories, entries, counted, earlier_visits, hits, sizes
     q, _ = lax.scan(one_ply, table.q.ravel(), plies, reverse=settings.order == "reverse")
     q, visits = q.reshape(table.q.shape), visits.reshape(table.q.shape)
     return table._replace(q=q, visits=visits, batches=table.batches + 1)
@@ -208,7 +215,7 @@ def _map_over_games(name: str, function: Callable[..., Array], *arguments: Any) 
 
     The function may be a user's. `name` describes its result in the error message.
     """
-    found = jnp.asarray(jax.vmap(function)(*arguments), jnp.float32)
-    if found.ndim != 1:
-        raise InputError(f"{name} must be one number, not an array of shape {found.shape[1:]}")
-    return found
+    result = jnp.asarray(jax.vmap(function)(*arguments), jnp.float32)
+    if result.ndim != 1:
+        raise InputError(f"{name} must be one number, not an array of shape {result.shape[1:]}")
+    return result

@@ -129,7 +129,7 @@ class Settings:
         refuse_inactive(self)
 
 
-def _imported(given: Any) -> Any:
+def _imported(value: Any) -> Any:
     """Returns the function that an import path names. Any other value stays as it is."""
-    is_path = isinstance(given, str) and specs.is_import_path(given)
-    return instantiate.import_object(given) if is_path else given
+    is_path = isinstance(value, str) and specs.is_import_path(value)
+    return instantiate.import_object(value) if is_path else value
