@@ -1,8 +1,8 @@
 """Measures the speed of bluffbox, OpenSpiel and Numba on the same workloads, in one run.
 
 Install the extra bluffbox[benchmark] for OpenSpiel, and bluffbox[benchmark-nfsp] for OpenSpiel's
-NFSP. A library that is not installed is skipped. The result holds timings, so unlike the results of
-other commands it differs from run to run.
+NFSP. A library that is not installed is skipped. The result holds timings, so it differs from run
+to run, unlike the results of other commands.
 """
 
 import dataclasses

@@ -32,8 +32,8 @@ BUILT_IN = tuple(LEARNERS)
 _REWARDS = -1e6, 1e6
 
 
-# With --start, the learner and the board are None until the earlier run has been read. Until then
-# the conditions on them count as met, and afterwards they are checked again.
+# With --start, the learner and the board are None until the earlier run has been read. Until then,
+# the conditions on them count as met. They are checked again afterwards.
 def _learner_is(learner: str) -> Condition:
     return Condition(f"--learner={learner}", lambda config: config.learner in (None, learner))
 
@@ -51,15 +51,16 @@ def _explores_with(method: str) -> Condition:
 
 
 _BUILT_IN = Condition(
-    "a table or a network; your own learner takes its options after colons, as in "
-    "--learner=my_module.Mine:OPTION=VALUE",
+    "--learner=table or --learner=network; your own learner takes its options after colons, "
+    "as in --learner=my_module.Mine:OPTION=VALUE",
     lambda config: config.learner in (None, *BUILT_IN),
 )
 _TABLE, _NETWORK = _learner_is("table"), _learner_is("network")
 _MITCHELL, _EPSILON_GREEDY = _explores_with("mitchell"), _explores_with("epsilon_greedy")
 _OPPONENT = Condition("--opponent", lambda config: config.opponent)
 _EVEN_BOARD = Condition(
-    "an even number of boxes", lambda config: {side % 2 for side in _sides(config)} != {1}
+    "a board with an even number of boxes",
+    lambda config: {side % 2 for side in _sides(config)} != {1},
 )
 
 
@@ -138,10 +139,9 @@ class Config(MultiDeviceConfig):
     )
     exploration: str | None = _option(
         f"For a table: the exploration method. Give one of {', '.join(EXPLORATION_METHODS)}, or "
-        "the import path of a "
-        "function. With --exploration=schedule, training goes through the methods in phases. That "
-        "is the default on 2x2. "
-        "For your own schedule, give each method's share, as in random:1,greedy:3.",
+        "the import path of a function. With --exploration=schedule, training goes through the "
+        "methods in phases. That is the default on 2x2. For your own schedule, give each method's "
+        "share, as in random:1,greedy:3.",
         needs=[_TABLE],
     )
     k_start: float | None = _option(

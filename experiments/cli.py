@@ -31,21 +31,22 @@ def main(name: str | None = None) -> NoReturn:
     gc.set_threshold(100_000)
     arguments = [name, *sys.argv[1:]] if name else sys.argv[1:]
     command = commands.COMMANDS.get("".join(arguments[:1]).replace("-", "_"))
-    if command and command.cpu_only:  # Not in `launch`, whose caller may want its GPU later.
+    # This is set here and not in `launch`, because a caller of `launch` may want the GPU later.
+    if command and command.cpu_only:
         os.environ["JAX_PLATFORMS"] = "cpu"
     with signals.watching():
         status = launch(arguments)
     gc.freeze()
     if status and _distributed():
         sys.stderr.flush()
-        os._exit(status)  # A normal exit would wait for the other processes, which wait for it.
+        os._exit(status)  # A normal exit would deadlock with the other processes.
     sys.exit(status)
 
 
 def launch(arguments: Sequence[str]) -> int:
     """Runs a command line, and returns the exit status.
 
-    An expected error is printed as one line. With $BLUFFBOX_DEBUG set, it keeps its traceback.
+    An expected error is printed as one line. If $BLUFFBOX_DEBUG is set, it is raised instead.
     """
     try:
         with warnings.catch_warnings():
@@ -84,12 +85,12 @@ def _dispatch(arguments: list[str]) -> None:
     if {"--help", "-h", "-help", "--helpfull", "--helpshort"} & set(arguments):
         print(help_page.help_text(command.Config, command.__doc__ or ""))
         return
-    given, typed, flagfiles = parsing.parse(command.Config, arguments[1:])
+    settings, typed, flagfiles = parsing.parse(command.Config, arguments[1:])
     with parsing.rewording_positional_errors(command.Config, arguments):
-        config = command.Config(**given)
+        config = command.Config(**settings)
         if (
             config.resume
-            and not given.keys() & config.stored()
+            and not settings.keys() & config.stored()
             and not Path(config.out, stored.CONFIG).expanduser().exists()
         ):
             raise InputError(f"--resume found no run in {config.out}")
@@ -126,7 +127,7 @@ def _lost_a_process(error: BaseException) -> bool:
 def _explain(error: BaseException) -> str:
     text = str(error) or "out of memory"
     if _lost_a_process(error):
-        text = "lost contact with another process; start them all again with --resume"
+        text = "lost contact with another process; restart every process with --resume"
     if isinstance(error, OSError) and error.filename:
         text = f"{error.filename}: {error.strerror}"
     return printable(text)

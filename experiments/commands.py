@@ -23,9 +23,9 @@ class Command(NamedTuple):
     Attributes:
         folder: The folder under `experiments` that has the implementation.
         about: One line for the list of commands.
-        cpu_only: Whether the command runs on the CPU even if there is a GPU. For one decision
-            at a time a GPU is no faster, and JAX would be slow to start it and would take most of
-            its memory.
+        cpu_only: Whether the command runs on the CPU even if there is a GPU. A GPU is no
+            faster for one decision at a time. JAX would also be slow to start the GPU, and would
+            take most of its memory.
     """
 
     folder: str
@@ -79,15 +79,15 @@ def run(config: "Config") -> "FinishedRun":
     from bluffbox_common import sources
     from experiments.runs import compiling, stored, trust
 
-    completed, resumed_folder = stored.with_resumed_settings(config)
-    completed.refuse_inactive(config.given)
+    full_config, resumed_folder = stored.with_resumed_settings(config)
+    full_config.refuse_inactive(config.given)
     compiling.configure()
     with (
         compiling.fixed_settings(),
         sources.recording(),
         trust.limiting_imports(config, resumed_folder),
     ):
-        return implementation(config.command).run(completed)
+        return implementation(config.command).run(full_config)
 
 
 def summary(folder: Path, result: "Result") -> "Summary":
@@ -99,5 +99,5 @@ def summary(folder: Path, result: "Result") -> "Summary":
         return implementation(command).summary(result)
     except (KeyError, TypeError, IndexError, AttributeError, ValueError) as error:
         raise InputError(
-            f"{folder / stored.RESULT} is not a whole {command} result: {error!r}"
+            f"{folder / stored.RESULT} is damaged, or is not a complete {command} result: {error!r}"
         ) from error

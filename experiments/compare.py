@@ -31,9 +31,9 @@ class Config(ContestConfig):
     )
     against: str = setting(
         "",
-        "The list of opponents, which sets the number of seats. "
-        "For dice, list one agent for each of the other seats. The default "
-        "is ei. For boxes, list the opponents to meet in turn. The default is chains.",
+        "The list of opponents, which sets the number of seats. For dice, list one agent for each "
+        "of the other seats. The default is ei. For boxes, list the opponents to meet in turn. The "
+        "default is chains.",
         guesses=[hints.OPPONENTS, hints.SEATS],
     )
     games: int | None = setting(

@@ -16,9 +16,7 @@ from experiments.flags import hints
 from experiments.flags.config import setting
 from ni.game.rules import MAX_DICE
 
-_ONE_POSITION = Condition(
-    "one position, and not --interactive", lambda config: not config.interactive
-)
+_ONE_POSITION = Condition("--interactive to be left out", lambda config: not config.interactive)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

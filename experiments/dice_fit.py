@@ -16,7 +16,10 @@ from experiments.flags.config import MultiDeviceConfig, absolute, setting, with_
 from ni.game.options import MAX_PRINCIPLES, MAX_WIDTH
 from ni.game.rules import Rules
 
-_PLAYS = Condition("--agent, whose games it plays", lambda config: config.agent or not config.games)
+_PLAYS = Condition(
+    "--agent, because it applies only to games that dice_fit plays itself",
+    lambda config: config.agent or not config.games,
+)
 _READS = Condition("--games", lambda config: config.games)
 _POLICY = Condition("--model=policy", lambda config: config.model == "policy")
 _FRESH = Condition("--fresh", lambda config: config.fresh)
@@ -118,9 +121,8 @@ class Config(dice_flags.MultiRulesConfig, MultiDeviceConfig):
     )
 
     def requested_rules(self) -> list[Rules]:
-        return (
-            [] if self.games else super().requested_rules()
-        )  # A log has its own numbers of seats.
+        # A log has its own numbers of seats.
+        return [] if self.games else super().requested_rules()
 
 
 run = commands.run

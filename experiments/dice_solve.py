@@ -73,6 +73,7 @@ class Config(dice_flags.TwoPlayerConfig):
         return [] if self.start else super().requested_rules()  # --start sets the rules.
 
     def stored(self, *roles: Role) -> dict[str, str]:
+        # The memory limit caps a sparse tree's size, so it then counts as a `result` setting.
         limits_tree = "result" in roles and self.uses_sparse_tree
         return super().stored(*roles) | ({"memory": as_text(self.memory)} if limits_tree else {})
 

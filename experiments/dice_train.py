@@ -1,6 +1,6 @@
 """Trains a Liar's Dice agent, by self-play or against fixed opponents.
 
-Afterwards the run's folder serves as the agent's name, as in: dice_tournament
+To use the trained agent, give the run's folder as its name, as in: dice_tournament
 --agents=runs/mine,ni. If --rules and --players are lists, the actor-critic trains on each
 combination of them in turn.
 """

@@ -33,24 +33,29 @@ def run(config: Config) -> FinishedRun:
     if unknown := [name for name in names if name not in WORKLOADS]:
         raise InputError(f"--only takes {', '.join(WORKLOADS)}, not {unknown[0]!r}")
     scale = Scale(config.devices or 1, config.quick)
-    chosen = {name: WORKLOADS[name](scale) for name in names}
-    cache = jax.config.values["jax_enable_compilation_cache"]
+    cases = {name: WORKLOADS[name](scale) for name in names}
+    cache_was_enabled = jax.config.values["jax_enable_compilation_cache"]
     jax.config.update("jax_enable_compilation_cache", False)  # A cache would hide compile times.
     try:
-        return execute(config, lambda run: _work(run, config, chosen))
+        return execute(config, lambda run: _work(run, config, cases))
     finally:
-        jax.config.update("jax_enable_compilation_cache", cache)
+        jax.config.update("jax_enable_compilation_cache", cache_was_enabled)
 
 
-def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
+def _work(run: Run, config: Config, cases: dict[str, Case]) -> Result:
     def measure(
-        sides: Sequence[Callable[[], timing.Workload]], repeats: int, seconds: float, *pinned: int
+        implementations: Sequence[Callable[[], timing.Workload]],
+        repeats: int,
+        seconds: float,
+        *pinned: int,
     ) -> list[Result]:
-        return timing.measure(sides, repeats, seconds * (not config.quick), config.seed, pinned)
+        return timing.measure(
+            implementations, repeats, seconds * (not config.quick), config.seed, pinned
+        )
 
-    works = []
-    with terminal.progress_bar("benchmarks", len(chosen)) as advance:
-        for name, case in chosen.items():
+    benchmarks = []
+    with terminal.progress_bar("benchmarks", len(cases)) as advance:
+        for name, case in cases.items():
             peers = {}
             for peer in case.peers:
                 try:
@@ -59,54 +64,59 @@ def _work(run: Run, config: Config, chosen: dict[str, Case]) -> Result:
                     run.notes.append(f"{name} was not measured in {peer.name}: {missing}")
                 else:
                     peers[peer.name] = functools.partial(function, *peer.arguments)
-            work: Result = {"name": name, "title": case.title}
-            sides: list[Callable[[], timing.Workload]] = [case.ours, *peers.values()]
+            benchmark: Result = {"name": name, "title": case.title}
+            implementations: list[Callable[[], timing.Workload]] = [case.ours, *peers.values()]
             if "Numba" in peers and backend.on_cpu() and timing.CAN_PIN_TO_ONE_CORE:
-                alone = WORKLOADS[name](Scale(1, config.quick)).ours
-                found = measure([*sides, alone], config.repeats, 1, len(sides))
-                work["ours"], *theirs, work["one_core"] = found
+                on_one_device = WORKLOADS[name](Scale(1, config.quick)).ours
+                timings = measure(
+                    [*implementations, on_one_device], config.repeats, 1, len(implementations)
+                )
+                benchmark["ours"], *peer_timings, benchmark["one_core"] = timings
             else:
-                work["ours"], *theirs = measure(sides, config.repeats, 1)
-            work["peers"] = dict(zip(peers, theirs, strict=True))
+                benchmark["ours"], *peer_timings = measure(implementations, config.repeats, 1)
+            benchmark["peers"] = dict(zip(peers, peer_timings, strict=True))
             if (quality := case.quality) and peers:
-                work["quality"] = {
+                benchmark["quality"] = {
                     "name": quality.name,
                     "moves": quality.moves,
                     "ours": quality.ours(quality.moves, config.seed),
                     "theirs": _imported(quality.theirs)(quality.moves, config.seed),
                 }
             if case.takes_batch_size and config.scaling:
-                every_size = BATCH_SIZES if backend.on_cpu() else GPU_BATCH_SIZES
-                sizes = every_size[:2] if config.quick else every_size
-                found = measure([functools.partial(case.ours, n) for n in sizes], 3, 0.2)
-                work["scaling"] = [(n, x["median"]) for n, x in zip(sizes, found, strict=True)]
-            works.append(work)
+                all_sizes = BATCH_SIZES if backend.on_cpu() else GPU_BATCH_SIZES
+                sizes = all_sizes[:2] if config.quick else all_sizes
+                timings = measure([functools.partial(case.ours, n) for n in sizes], 3, 0.2)
+                benchmark["scaling"] = [
+                    (n, x["median"]) for n, x in zip(sizes, timings, strict=True)
+                ]
+            benchmarks.append(benchmark)
             advance(1)
     run.table(
         "speeds",
         (
-            {"work": work["name"], "side": side}
-            | {key: found[key] for key in ("median", "low", "high")}
-            for work in works
-            for side, found in _sides(work).items()
+            {"work": benchmark["name"], "side": implementation}
+            | {key: speed_stats[key] for key in ("median", "low", "high")}
+            for benchmark in benchmarks
+            for implementation, speed_stats in _sides(benchmark).items()
         ),
     )
     run.table(
         "scaling",
         (
-            {"work": work["name"], "batch_size": size, "median": speed}
-            for work in works
-            for size, speed in work.get("scaling", ())
+            {"work": benchmark["name"], "batch_size": size, "median": speed}
+            for benchmark in benchmarks
+            for size, speed in benchmark.get("scaling", ())
         ),
     )
-    if any("scaling" in work for work in works):
-        run.plot("throughput", _draw, works)
-    return {"device": provenance.device(), "devices": config.devices, "works": works}
+    if any("scaling" in benchmark for benchmark in benchmarks):
+        run.plot("throughput", _draw, benchmarks)
+    return {"device": provenance.device(), "devices": config.devices, "works": benchmarks}
 
 
-def _sides(work: Result) -> dict[str, Result]:
-    alone = {"bluffbox on one core": work["one_core"]} if "one_core" in work else {}
-    return {"bluffbox": work["ours"]} | alone | work["peers"]
+def _sides(benchmark: Result) -> dict[str, Result]:
+    """Returns the timing of each implementation of one benchmark, by name."""
+    one_core = {"bluffbox on one core": benchmark["one_core"]} if "one_core" in benchmark else {}
+    return {"bluffbox": benchmark["ours"]} | one_core | benchmark["peers"]
 
 
 def _imported(function: str) -> Callable[..., Any]:
@@ -114,46 +124,53 @@ def _imported(function: str) -> Callable[..., Any]:
 
 
 def summary(result: Result) -> terminal.Summary:
-    def rate(found: Result) -> str:
+    def rate(speed_stats: Result) -> str:
         return "{} ({} to {})".format(
-            *(charts.compact(found[k]) for k in ("median", "low", "high"))
+            *(charts.compact(speed_stats[k]) for k in ("median", "low", "high"))
         )
 
-    own_rows, peer_rows = [], []
-    for work in result["works"]:
-        found, peak = work["ours"], work["ours"]["peak_megabytes"]
+    our_rows, peer_rows = [], []
+    for benchmark in result["works"]:
+        speed_stats, peak = benchmark["ours"], benchmark["ours"]["peak_megabytes"]
         memory = "" if peak is None else f"{peak:.0f}"
-        own_rows.append((work["title"], rate(found), f"{found['compile_seconds']:.1f}", memory))
-        for name, peer in work["peers"].items():
+        our_rows.append(
+            (benchmark["title"], rate(speed_stats), f"{speed_stats['compile_seconds']:.1f}", memory)
+        )
+        for name, peer in benchmark["peers"].items():
             ratios = (
-                f"{work[side]['median'] / peer['median']:,.1f}x" if side in work else ""
+                f"{benchmark[side]['median'] / peer['median']:,.1f}x" if side in benchmark else ""
                 for side in ("ours", "one_core")
             )
-            peer_rows.append((work["title"], name, rate(peer), *ratios))
+            peer_rows.append((benchmark["title"], name, rate(peer), *ratios))
     title = "bluffbox on {kind} ({processor}, {cores} cores)".format(**result["device"])
-    own_columns = "Benchmark", "Per second: median (range)", "Compile time (s)", "Extra peak MB"
+    our_columns = (
+        "Benchmark",
+        "Per second: median (range)",
+        "Compile time (s)",
+        "Extra peak memory (MB)",
+    )
     peer_columns = "Benchmark", "Peer", "Per second", "Our speed-up", "Our speed-up on one core"
     return [
-        terminal.Table(title, own_columns, own_rows),
+        terminal.Table(title, our_columns, our_rows),
         terminal.Table("Other implementations (peers), each on one core", peer_columns, peer_rows),
-        *(_quality(work) for work in result["works"] if "quality" in work),
+        *(_quality(benchmark) for benchmark in result["works"] if "quality" in benchmark),
     ]
 
 
-def _quality(work: Result) -> str:
-    found = "after {moves:,} moves our {name} is {ours:.3f}, and the peer's is {theirs:.3f}"
-    return f"{work['title']}: {found.format(**work['quality'])}."
+def _quality(benchmark: Result) -> str:
+    template = "after {moves:,} moves our {name} is {ours:.3f}, and the peer's is {theirs:.3f}"
+    return f"{benchmark['title']}: {template.format(**benchmark['quality'])}."
 
 
-def _draw(figure: charts.Figure, works: list[Result]) -> None:
+def _draw(figure: charts.Figure, benchmarks: list[Result]) -> None:
     axes = figure.subplots()
-    for work in works:
-        if "scaling" in work:
-            axes.plot(*zip(*work["scaling"], strict=True), "o-", label=work["title"])
+    for benchmark in benchmarks:
+        if "scaling" in benchmark:
+            axes.plot(*zip(*benchmark["scaling"], strict=True), "o-", label=benchmark["title"])
     charts.log_scale(axes)
     axes.set(
         xlabel="Batch size",
-        ylabel="Count per second",
+        ylabel="Games, moves or rounds per second",
         title="Throughput against batch size",
     )
     charts.legend(axes)

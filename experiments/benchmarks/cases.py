@@ -22,8 +22,8 @@ class Scale(NamedTuple):
     devices: int
     quick: bool
 
-    def scaled(self, work: int) -> int:
-        return work // 100 if self.quick else work
+    def scaled(self, count: int) -> int:
+        return count // 100 if self.quick else count
 
 
 class Peer(NamedTuple):

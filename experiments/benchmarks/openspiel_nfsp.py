@@ -40,16 +40,16 @@ class _SelfPlay:
 
     def play(self, moves: int) -> int:
         """Plays whole games until at least `moves` moves are made. Returns the number made."""
-        made = 0
-        while made < moves:
+        moves_played = 0
+        while moves_played < moves:
             step = self.environment.reset()
             while not step.last():
                 mover = self.agents[step.observations["current_player"]]
                 step = self.environment.step([mover.step(step).action])
-                made += 1
+                moves_played += 1
             for agent in self.agents:
                 agent.step(step)
-        return made
+        return moves_played
 
     def exploitability(self) -> float:
         table = policy.TabularPolicy(self.game)

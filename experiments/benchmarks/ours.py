@@ -1,7 +1,7 @@
 """The benchmarks' workloads in bluffbox. They use the same code as the commands.
 
-Each workload computes its count from its results, so the compiler cannot remove the work. The
-argument `count` is the number of devices.
+A workload returns the number of games, moves or other units that it completed. It computes that
+number from its results, so the compiler cannot remove the work.
 """
 
 import dataclasses
@@ -48,28 +48,28 @@ def q_learning(games: int, batch_size: int | None = None) -> Workload:
     return work
 
 
-def q_learning_seeds(count: int, games: int, seeds: int) -> Workload:
-    """Trains several seeds in one program, sharded over `count` devices."""
-    train = devices.shard_games(_train_seeds, count, SMALL_OPERATIONS)
+def q_learning_seeds(num_devices: int, games: int, seeds: int) -> Workload:
+    """Trains several seeds in one program, sharded over `num_devices` devices."""
+    train = devices.shard_games(_train_seeds, num_devices, SMALL_OPERATIONS)
     learner = qlearn.TableLearner(games=games)
     return lambda seed: int(train(learner, seed, np.arange(seeds)).sum())
 
 
 def env_boxes(
-    count: int, tuning: XlaOptions, board: qlearn.Board, batch_size: int | None = None
+    num_devices: int, xla_options: XlaOptions, board: qlearn.Board, batch_size: int | None = None
 ) -> Workload:
-    return _environment(qlearn.Env(board, auto_reset=True), count, tuning, batch_size)
+    return _environment(qlearn.Env(board, auto_reset=True), num_devices, xla_options, batch_size)
 
 
-def env_dice(count: int, tuning: XlaOptions, batch_size: int | None = None) -> Workload:
+def env_dice(num_devices: int, xla_options: XlaOptions, batch_size: int | None = None) -> Workload:
     env = ni.Env(ni.Rules.preset("common"), auto_reset=True)
-    return _environment(env, count, tuning, batch_size)
+    return _environment(env, num_devices, xla_options, batch_size)
 
 
-def self_play(count: int, updates: int) -> Workload:
+def self_play(num_devices: int, updates: int) -> Workload:
     """Trains at the defaults of `dice_train`."""
     return _training_workload(
-        training_of(scaled_for_gpu(dice_train.Config(devices=count), ())), updates
+        training_of(scaled_for_gpu(dice_train.Config(devices=num_devices), ())), updates
     )
 
 
@@ -87,9 +87,8 @@ def nfsp(steps: int) -> Workload:
 def nfsp_exploitability(moves: int, seed: int) -> float:
     """Returns the exploitability of NFSP after training for at most `moves` moves."""
     training = training_of(_nfsp_config(moves, seed))
-    state = training.advance(training.init_loop_state(), 0, moves // training.moves_per_step)[
-        "learner"
-    ]
+    loop_state = training.advance(training.init_loop_state(), 0, moves // training.moves_per_step)
+    state = loop_state["learner"]
     return ni.tabulate(training.setup.env.rules, training.setup.agent(state)).exploitability
 
 
@@ -99,20 +98,20 @@ def _nfsp_config(moves: int, seed: int = 0) -> dice_train.Config:
 
 def _training_workload(training: Training, steps: int) -> Workload:
     """Returns a workload that counts moves. Each call continues the training of the last call."""
-    carried, done = training.init_loop_state(), 0
+    loop_state, done = training.init_loop_state(), 0
 
     def work(seed: int) -> float:
-        nonlocal carried, done
-        carried = jax.block_until_ready(training.advance(carried, done, done + steps))
+        nonlocal loop_state, done
+        loop_state = jax.block_until_ready(training.advance(loop_state, done, done + steps))
         done += steps
         return steps * training.moves_per_step
 
     return work
 
 
-def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None) -> Workload:
+def random_boxes(num_devices: int, board: qlearn.Board, batch_size: int | None = None) -> Workload:
     config = boxes_evaluate.Config(
-        player="random", board=str(board), games=10**9, batch_size=batch_size, devices=count
+        player="random", board=str(board), games=10**9, batch_size=batch_size, devices=num_devices
     )
     pairing = load_pairing(config)
 
@@ -124,44 +123,49 @@ def random_boxes(count: int, board: qlearn.Board, batch_size: int | None = None)
     return work
 
 
-def random_rounds(count: int, batch_size: int | None = None) -> Workload:
-    return _tournament(ni.Rules.preset("openspiel"), ["random"] * 2, count, batch_size)
+def random_rounds(num_devices: int, batch_size: int | None = None) -> Workload:
+    return _tournament(ni.Rules.preset("openspiel"), ["random"] * 2, num_devices, batch_size)
 
 
-def plain_dice(count: int, games: int) -> Workload:
+def plain_dice(num_devices: int, games: int) -> Workload:
     """Counts the moves of two plain-Python bots."""
-    tournament = Tournament(ni.Rules.preset(players=2), [ni.PythonBot(_low_raiser)] * 2, 0, count)
+    tournament = Tournament(
+        ni.Rules.preset(players=2), [ni.PythonBot(_low_raiser)] * 2, 0, num_devices
+    )
     size = tournament.batch_size(games=games)
     return lambda seed: int(_moves_in_batch(tournament, size, seed).sum())
 
 
 def _low_raiser(turn: ni.Turn) -> str:
-    """Calls liar on a bid for over a third of the dice, or else picks among the 3 lowest moves."""
-    doubts = turn.bid and 3 * (turn.bid.quantity or 0) > sum(turn.dice)
-    return "liar" if doubts else turn.rng.choice(turn.legal[:3])
+    """Calls liar on a bid above a third of the dice, or else picks one of the 3 lowest moves."""
+    calls_liar = turn.bid and 3 * (turn.bid.quantity or 0) > sum(turn.dice)
+    return "liar" if calls_liar else turn.rng.choice(turn.legal[:3])
 
 
-def plain_boxes(count: int, board: qlearn.Board) -> Workload:
+def plain_boxes(num_devices: int, board: qlearn.Board) -> Workload:
     """Counts the moves of two plain-Python players."""
     player = qlearn.PythonPlayer(board, lambda turn: turn.rng.choice(turn.legal))
-    sides, games = [MatchPlayer("player", "random", player, player)] * 2, np.arange(256 * count)
+    players = [MatchPlayer("player", "random", player, player)] * 2
+    games = np.arange(256 * num_devices)
 
     def work(seed: int) -> float:
-        config = boxes_evaluate.Config(seed=seed, devices=count)
-        return play_games(config, sides, games, len(games), opening=0, log=True)[1].size
+        config = boxes_evaluate.Config(seed=seed, devices=num_devices)
+        return play_games(config, players, games, len(games), opening=0, log=True)[1].size
 
     return work
 
 
-def ni_rollouts(count: int, rollouts: int) -> Workload:
+def ni_rollouts(num_devices: int, rollouts: int) -> Workload:
     """Counts rollouts. A rollout is one sample of the hands, played out for one legal raise."""
     seat = example_seat(f"ni:estimator=sampled:rollouts={rollouts}")
-    evaluate = devices.shard_games(_evaluate, count, SMALL_OPERATIONS, seat.rules, seat.agent)
+    evaluate = devices.shard_games(_evaluate, num_devices, SMALL_OPERATIONS, seat.rules, seat.agent)
     position = jax.device_get(seat.decision()[:2])
 
     def work(seed: int) -> float:
-        found = evaluate(position, seed, np.arange(8 * count))
-        return int(np.isfinite(found.value[:, : seat.rules.num_bids]).sum(1) @ found.rollouts)
+        evaluation = evaluate(position, seed, np.arange(8 * num_devices))
+        return int(
+            np.isfinite(evaluation.value[:, : seat.rules.num_bids]).sum(1) @ evaluation.rollouts
+        )
 
     return work
 
@@ -184,8 +188,8 @@ def seat_moves() -> Workload:
     return work
 
 
-def ni_games(agents: Sequence[str], count: int, batch_size: int | None = None) -> Workload:
-    return _tournament(ni.Rules.preset(), list(agents), count, batch_size)
+def ni_games(agents: Sequence[str], num_devices: int, batch_size: int | None = None) -> Workload:
+    return _tournament(ni.Rules.preset(), list(agents), num_devices, batch_size)
 
 
 def cfr_plus(iterations: int) -> Workload:
@@ -209,8 +213,10 @@ def _train_seeds(learner: qlearn.TableLearner, key: Array, seeds: Array) -> Arra
     return jax.vmap(games_played)(seeds)
 
 
-def _tournament(rules: ni.Rules, agents: list[str], count: int, batch_size: int | None) -> Workload:
-    tournament = Tournament(rules, agents, 0, count)
+def _tournament(
+    rules: ni.Rules, agents: list[str], num_devices: int, batch_size: int | None
+) -> Workload:
+    tournament = Tournament(rules, agents, 0, num_devices)
     size = tournament.batch_size(batch_size, 10**9)
     return lambda seed: int(np.count_nonzero(_moves_in_batch(tournament, size, seed)))
 
@@ -219,22 +225,22 @@ def _moves_in_batch(tournament: Tournament, size: int, seed: int) -> np.ndarray:
     return dataclasses.replace(tournament, seed=seed).play(range(size), size).moves
 
 
-def env_batch_size(count: int) -> int:
-    return count * (512 if backend.on_cpu() else 2**18)
+def env_batch_size(num_devices: int) -> int:
+    return num_devices * (512 if backend.on_cpu() else 2**18)
 
 
 def _environment(
-    env: ni.Env | qlearn.Env, count: int, tuning: XlaOptions, batch_size: int | None
+    env: ni.Env | qlearn.Env, num_devices: int, xla_options: XlaOptions, batch_size: int | None
 ) -> Workload:
-    size = batch_size or env_batch_size(count)
-    play = devices.shard_games(_random_moves, count, tuning)
+    size = batch_size or env_batch_size(num_devices)
+    play = devices.shard_games(_random_moves, num_devices, xla_options)
     return lambda seed: int(play(env, seed, np.arange(size))[0].sum())
 
 
 def _random_moves(env: ni.Env | qlearn.Env, key: Array, games: Array) -> tuple[Array, Array, Array]:
     """Plays random moves, and returns the number of legal moves made in each game.
 
-    Sums of the observation and of the action mask are returned too, so that both are computed.
+    It also returns sums of the observation and the action mask, so that XLA must compute both.
     """
 
     def move(state: Tree, key: Array) -> Tree:

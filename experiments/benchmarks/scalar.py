@@ -72,11 +72,11 @@ def _argmax_ties(
     `ties`.
     """
     best, count = sign * values[row, order[ply]], 0
-    for place in range(ply + 1, LINES):
-        best = max(best, sign * values[row, order[uint64(place)]])
-    for place in range(ply, LINES):
-        ties[uint64(count)] = place
-        count += sign * values[row, order[uint64(place)]] == best
+    for index in range(ply + 1, LINES):
+        best = max(best, sign * values[row, order[uint64(index)]])
+    for index in range(ply, LINES):
+        ties[uint64(count)] = index
+        count += sign * values[row, order[uint64(index)]] == best
     return count
 
 
@@ -88,29 +88,29 @@ def learn(sides: np.ndarray, games: int, seed: int) -> tuple[np.ndarray, np.ndar
     data-dependent branches. Unsigned indices let Numba skip its check for negative indices.
     """
     q, visits = np.zeros((1 << LINES, LINES), np.float32), np.zeros((1 << LINES, LINES), np.int32)
-    best, running = np.zeros(1 << LINES, np.float32), np.zeros(LINES, np.float32)
+    best, cumulative = np.zeros(1 << LINES, np.float32), np.zeros(LINES, np.float32)
     order, state = np.arange(LINES).astype(np.uint8), init_rng(seed)
     ties, won = np.zeros(LINES, np.uint8), np.zeros(LINES, np.uint8)
     for game in range(games):
-        done, drawn, lead = game / games, 0, 0
-        log_k = np.float32((done - 0.5) / 0.3 * np.log(100))
+        progress, drawn, lead = game / games, 0, 0
+        log_k = np.float32((progress - 0.5) / 0.3 * np.log(100))
         for ply in range(LINES):
             row = uint64(drawn)
-            if done < 0.1:
+            if progress < 0.1:
                 pick, state = rand_below(LINES - ply, state)
                 chosen = ply + pick
-            elif done < 0.5:
+            elif progress < 0.5:
                 pick, state = rand_below(_argmax_ties(visits, row, -1, order, ply, ties), state)
                 chosen = ties[uint64(pick)]
-            elif done < 0.8:
+            elif progress < 0.8:
                 total = np.float32(0)
-                for place in range(ply, LINES):
-                    total += np.exp(log_k * (q[row, order[uint64(place)]] - best[row]))
-                    running[uint64(place)] = total
+                for index in range(ply, LINES):
+                    total += np.exp(log_k * (q[row, order[uint64(index)]] - best[row]))
+                    cumulative[uint64(index)] = total
                 pick, state = rand_below(1 << 24, state)
-                chosen, point = ply, total * np.float32(pick / 2**24)
-                for place in range(ply, LINES - 1):
-                    chosen += running[uint64(place)] <= point
+                chosen, threshold = ply, total * np.float32(pick / 2**24)
+                for index in range(ply, LINES - 1):
+                    chosen += cumulative[uint64(index)] <= threshold
             else:
                 pick, state = rand_below(_argmax_ties(q, row, 1, order, ply, ties), state)
                 chosen = ties[uint64(pick)]
@@ -120,15 +120,17 @@ def learn(sides: np.ndarray, games: int, seed: int) -> tuple[np.ndarray, np.ndar
             won[ply] = boxes = _boxes_completed(sides, drawn, line)
             lead = lead + boxes if boxes else -lead
 
-        later = np.float32(2 * np.sign(lead))  # the value after a move, for the player who made it
+        # The value after a move, for the player who made it.
+        next_value = np.float32(2 * np.sign(lead))
         for ply in range(LINES - 1, -1, -1):
             line = order[ply]
             drawn ^= 1 << line
             row = uint64(drawn)
-            q[row, line] += np.float32(0.2) * (np.float32(won[ply]) + later - q[row, line])
+            q[row, line] += np.float32(0.2) * (np.float32(won[ply]) + next_value - q[row, line])
             visits[row, line] += 1
-            top = q[row, line]
-            for place in range(ply + 1, LINES):
-                top = max(top, q[row, order[uint64(place)]])
-            best[row], later = top, np.float32(0.8 if won[ply - 1] else -0.8) * top
+            row_max = q[row, line]
+            for index in range(ply + 1, LINES):
+                row_max = max(row_max, q[row, order[uint64(index)]])
+            best[row] = row_max
+            next_value = np.float32(0.8 if won[ply - 1] else -0.8) * row_max
     return q, visits

@@ -1,11 +1,12 @@
 """NI's sampled rollouts as a scalar Numba loop on one core, for comparison.
 
 A principle is NI's model of how a player responds to a bid. This loop is given the principles'
-weights in advance, whereas bluffbox recomputes them for every 128 draws of the hands. It supports
-only the `classic` rules, with no player eliminated.
+weights in advance, whereas bluffbox recomputes them for every 128 samples of the hands. The loop
+supports only the `classic` rules, with no player eliminated.
 
-In each draw, the weights of a player's raises are summed once, when that player first moves. After
-that, a move costs one look-up, and a raise also costs a short scan up the ordered list of bids.
+A draw is one sample of each player's hand and principle. In each draw, the weights of a player's
+raises are summed once, when that player first moves. After that, a move costs one look-up, and a
+raise also costs a short scan up the ordered list of bids.
 """
 
 from typing import NamedTuple, cast
@@ -66,8 +67,8 @@ class RolloutInputs(NamedTuple):
 
 
 def rollouts(draws: int) -> Workload:
-    position = rollout_inputs(example_seat())
-    return lambda seed: draws * int(np.count_nonzero(mean_rewards(position, draws, seed)))
+    inputs = rollout_inputs(example_seat())
+    return lambda seed: draws * int(np.count_nonzero(mean_rewards(inputs, draws, seed)))
 
 
 def rollout_inputs(seat: Seat) -> RolloutInputs:
@@ -80,7 +81,7 @@ def rollout_inputs(seat: Seat) -> RolloutInputs:
         return opponent_weights(decision), decision.own_weights, *dice, decision.payoffs
 
     belief, observation, _ = seat.decision()
-    theirs, own, joint, matches, own_matches, payoffs = jax.device_get(
+    opponents_weights, own_weights, joint, matches, own_matches, payoffs = jax.device_get(
         jax.jit(tables)(belief, observation)
     )
 
@@ -88,11 +89,14 @@ def rollout_inputs(seat: Seat) -> RolloutInputs:
         return np.concatenate([np.broadcast_to(of_ni, of_others[:1].shape), of_others])
 
     names, bids = ("bid", "follow", "liar", "exact"), ladder(rules)
-    weights = [with_own(getattr(own, n), np.moveaxis(getattr(theirs, n), 2, 0)) for n in names]
+    weights = [
+        with_own(getattr(own_weights, n), np.moveaxis(getattr(opponents_weights, n), 2, 0))
+        for n in names
+    ]
     return RolloutInputs(
         weights=np.ascontiguousarray(np.stack(weights, -1)),
-        step=with_own(own.step, theirs.step),
-        compares=with_own(own.compares, theirs.compares),
+        step=with_own(own_weights.step, opponents_weights.step),
+        compares=with_own(own_weights.compares, opponents_weights.compares),
         cumulative=np.cumsum(with_own(joint[0], joint).reshape(PLAYERS, -1), 1, np.float64),
         matches=with_own(own_matches, matches).astype(np.uint8),
         payoffs=np.stack(payoffs, 1),
@@ -106,67 +110,78 @@ def rollout_inputs(seat: Seat) -> RolloutInputs:
 
 
 @numba.njit(fastmath=True, error_model="numpy")
-def mean_rewards(at: RolloutInputs, draws: int, seed: int) -> np.ndarray:
+def mean_rewards(inputs: RolloutInputs, draws: int, seed: int) -> np.ndarray:
     """Returns NI's mean reward [B] after each raise.
 
     Unsigned indices let Numba skip its check for negative indices.
     """
-    weights, face, higher, principles = at.weights, at.face, at.next_on_face, at.step.shape[1]
+    weights = inputs.weights
+    face = inputs.face
+    next_on_face = inputs.next_on_face
+    principles = inputs.step.shape[1]
     state, rewards = init_rng(seed), np.zeros(BIDS)
-    principle, held = np.zeros(PLAYERS, np.uint64), np.zeros((PLAYERS, FACES), np.uint8)
-    shown, is_summed = np.zeros(FACES, np.uint8), np.zeros(PLAYERS, np.bool_)
-    # For each player and bid: the four weights, and two sums over the raises from that bid upward.
-    own = np.zeros((PLAYERS, BIDS + 1, 4), np.float32)
+    principle, matches = np.zeros(PLAYERS, np.uint64), np.zeros((PLAYERS, FACES), np.uint8)
+    total_matches, is_summed = np.zeros(FACES, np.uint8), np.zeros(PLAYERS, np.bool_)
+    # The four weights of each player and bid, for the hands and principles of this draw.
+    cached = np.zeros((PLAYERS, BIDS + 1, 4), np.float32)
+    # The total weight of the raises from each bid upward: on any face, and on the bid's face.
     sums = np.zeros((PLAYERS, BIDS + 1, 2), np.float32)
     for _ in range(draws):
-        shown[:], is_summed[:] = 0, False
+        total_matches[:], is_summed[:] = 0, False
         for p in range(PLAYERS):
             pick, state = rand_below(1 << 30, state)
-            drawn = np.searchsorted(at.cumulative[p], pick / 2**30 * at.cumulative[p, -1], "right")
+            drawn = np.searchsorted(
+                inputs.cumulative[p], pick / 2**30 * inputs.cumulative[p, -1], "right"
+            )
             principle[p] = drawn % principles
             for f in range(FACES):
-                held[p, f] = at.matches[p, drawn // principles, f]
-                shown[f] += held[p, f]
-        for candidate in range(at.standing + 1, BIDS):
+                matches[p, f] = inputs.matches[p, drawn // principles, f]
+                total_matches[f] += matches[p, f]
+        for candidate in range(inputs.standing + 1, BIDS):
             bid, player = uint64(candidate), uint64(1)
             for _ in range(BIDS):
                 k = principle[player]
-                step = at.step[player, k]
+                step = inputs.step[player, k]
                 if not is_summed[player]:
                     is_summed[player], total = True, np.float32(0)
-                    for b in range(BIDS - 1, at.standing, -1):
-                        rung = uint64(b)
-                        count = held[player, face[rung]]
+                    for b in range(BIDS - 1, inputs.standing, -1):
+                        index = uint64(b)
+                        count = matches[player, face[index]]
                         for column in range(4):
-                            own[player, rung, column] = weights[player, k, count, rung, column]
-                        total = step * total + own[player, rung, BID]
-                        sums[player, rung, BID] = total
-                        on_face = step * sums[player, higher[rung], FOLLOW]
-                        sums[player, rung, FOLLOW] = on_face + own[player, rung, FOLLOW]
-                anywhere = sums[player, bid + uint64(1), BID]
-                raises = anywhere + sums[player, higher[bid], FOLLOW]
-                liar, exact = own[player, bid, LIAR], own[player, bid, EXACT]
-                rest = raises if at.compares[player, k] or raises == 0 else np.float32(1)
+                            cached[player, index, column] = weights[player, k, count, index, column]
+                        total = step * total + cached[player, index, BID]
+                        sums[player, index, BID] = total
+                        on_face = step * sums[player, next_on_face[index], FOLLOW]
+                        sums[player, index, FOLLOW] = on_face + cached[player, index, FOLLOW]
+                any_face = sums[player, bid + uint64(1), BID]
+                raises = any_face + sums[player, next_on_face[bid], FOLLOW]
+                liar, exact = cached[player, bid, LIAR], cached[player, bid, EXACT]
+                raise_weight = (
+                    raises if inputs.compares[player, k] or raises == 0 else np.float32(1)
+                )
                 pick, state = rand_below(1 << 24, state)
-                point = np.float32(pick / 2**24) * (liar + exact + rest)
-                if point < liar + exact or rest == 0:
-                    count, quantity = shown[face[bid]], at.quantity[bid]
-                    if point < liar or exact == 0:
-                        rewards[candidate] += at.payoffs[player, int(count < quantity)]
+                threshold = np.float32(pick / 2**24) * (liar + exact + raise_weight)
+                if threshold < liar + exact or raise_weight == 0:
+                    count, quantity = total_matches[face[bid]], inputs.quantity[bid]
+                    if threshold < liar or exact == 0:
+                        rewards[candidate] += inputs.payoffs[player, int(count < quantity)]
                     else:
-                        rewards[candidate] += at.payoffs[player, 2 * (count == quantity)]
+                        rewards[candidate] += inputs.payoffs[player, 2 * (count == quantity)]
                     break
-                point, factor = (point - liar - exact) / rest * raises, np.float32(1)
-                if point < anywhere or higher[bid] == BIDS:
+                threshold = (threshold - liar - exact) / raise_weight * raises
+                factor = np.float32(1)
+                if threshold < any_face or next_on_face[bid] == BIDS:
                     for b in range(bid + uint64(1), uint64(BIDS)):
                         bid = uint64(b)
-                        point, factor = point - factor * own[player, bid, BID], factor * step
-                        if point < 0:
+                        threshold = threshold - factor * cached[player, bid, BID]
+                        factor = factor * step
+                        if threshold < 0:
                             break
                 else:
-                    point -= anywhere
-                    while point >= 0 and higher[bid] < BIDS:
-                        bid = uint64(higher[bid])
-                        point, factor = point - factor * own[player, bid, FOLLOW], factor * step
+                    threshold -= any_face
+                    while threshold >= 0 and next_on_face[bid] < BIDS:
+                        bid = uint64(next_on_face[bid])
+                        threshold = threshold - factor * cached[player, bid, FOLLOW]
+                        factor = factor * step
                 player = (player + uint64(1)) % uint64(PLAYERS)
     return rewards / draws

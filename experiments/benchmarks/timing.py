@@ -8,30 +8,29 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 
-# A workload takes a seed, runs to completion, and returns the units (such as games) that it did.
+# A workload takes a seed, runs to the end, and returns how many units (such as games) it completed.
 Workload = Callable[[int], float]
 Timing = dict[str, float | None]
 CAN_PIN_TO_ONE_CORE = hasattr(os, "sched_setaffinity")
 
 
 def measure(
-    sides: Sequence[Callable[[], Workload]],
+    implementations: Sequence[Callable[[], Workload]],
     repeats: int,
     seconds: float,
     seed: int,
     on_one_core: Collection[int] = (),
 ) -> list[Timing]:
-    """Returns the timing of each side: its units per second, compile time and peak memory.
+    """Returns each implementation's units per second, compile time and peak memory.
 
-    A side is a function that prepares one implementation's workload. Each side is timed `repeats`
-    times, for at least `seconds` each time. The sides take turns, so that a slow period on the
-    machine affects all of them. The sides whose indices are in `on_one_core` are pinned to one
-    core.
+    An implementation is given as a function that prepares its workload. Each is timed `repeats`
+    times, for at least `seconds` each time. They take turns, so that a slow period on the machine
+    affects all of them. Those whose indices are in `on_one_core` are pinned to one core.
     """
-    timers = [_Timer(prepare, seed) for prepare in sides]
+    timers = [_Timer(prepare, seed) for prepare in implementations]
     for _ in range(repeats):
-        for place, timer in enumerate(timers):
-            with _one_core() if place in on_one_core else contextlib.nullcontext():
+        for index, timer in enumerate(timers):
+            with _one_core() if index in on_one_core else contextlib.nullcontext():
                 timer.time_for(seconds)
     return [timer.result() for timer in timers]
 
@@ -84,6 +83,6 @@ class _Timer:
 
 def _megabytes(field: str) -> float | None:
     with contextlib.suppress(OSError):
-        if found := re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text()):
-            return int(found[1]) / 1000
+        if match := re.search(rf"{field}:\s*(\d+) kB", Path("/proc/self/status").read_text()):
+            return int(match[1]) / 1000
     return None

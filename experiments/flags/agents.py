@@ -1,4 +1,7 @@
-"""Handles Liar's Dice agents in flags and stored runs, and names both games' agents in results."""
+"""Parses the agents in flags, makes their paths absolute, and gives them display names.
+
+The display names serve both games. Everything else here is for Liar's Dice.
+"""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -26,7 +29,9 @@ AGENTS_HELP = (
 def agent_list(text: str) -> list[str]:
     names = [name.strip() for name in text.strip().strip(",").split(",")]
     if not 2 <= len(names) <= MAX_PLAYERS or not all(names):
-        raise InputError(f"--agents must list 2 to {MAX_PLAYERS} agents with commas, not {text!r}")
+        raise InputError(
+            f"--agents must list 2 to {MAX_PLAYERS} agents, separated by commas, not {text!r}"
+        )
     return names
 
 
@@ -67,8 +72,8 @@ def _paths(spec: Spec) -> list[str]:
 def _shows_path(spec: Spec, option: SpecOption) -> bool:
     """Returns whether an option's value should be shortened as a path.
 
-    Any option of a user's own agent might be a path, but only an absolute path is certain to be
-    one.
+    For a user's own agent, we cannot know which options are paths. So only an absolute path is
+    shortened.
     """
     return _is_path(spec, option) or os.path.isabs(option.value)
 

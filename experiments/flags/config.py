@@ -46,7 +46,7 @@ class Setting:
         resolve_paths: Makes the paths in a value absolute, before the value is stored.
         guesses: What a user might type in place of this flag. See `hints`.
         is_folder: Whether a value that the user writes must be an existing folder. A stored value
-            need not be one, because a run may have moved to another machine.
+            is not checked, because a run may have moved to another machine.
     """
 
     help: str
@@ -92,8 +92,8 @@ class Config:
 
     command: ClassVar[str]
     positional: ClassVar[str] = ""  # The setting that takes the positional arguments.
-    # The common settings that this command ignores, and that its help leaves out. Only those that
-    # ask for an output file are refused, because a script may pass --seed to every command.
+    # The common flags that this command ignores, and that its help leaves out. Giving one is an
+    # error only if it asks for an output file, because a script may pass --seed to every command.
     unused: ClassVar[tuple[str, ...]] = ()
 
     seed: int = setting(0, "The seed of all random numbers.", 0, 2**32 - 1)
@@ -152,9 +152,9 @@ class Config:
 
     def first_difference(self, earlier: Mapping[str, str]) -> str | None:
         """Returns the name of a setting in `earlier` whose value differs here, or None."""
-        settings, own = settings_of(type(self)), self.stored()
+        settings, current = settings_of(type(self)), self.stored()
         for name, text in earlier.items():
-            if name not in own or settings[name].resolve_paths(str(text)) != own[name]:
+            if name not in current or settings[name].resolve_paths(str(text)) != current[name]:
                 return name
         return None
 
@@ -202,20 +202,22 @@ class MultiDeviceConfig(Config):
 
     @property
     def sums_over_devices(self) -> bool:
-        """Whether rounding depends on the number of devices, so that a resume may not change it."""
+        """Whether rounding depends on the number of devices. If so, a resume must keep it."""
         return False
 
     def stored(self, *roles: Role) -> dict[str, str]:
-        fixed = self.sums_over_devices and "result" in roles
-        return super().stored(*roles) | ({"devices": as_text(self.devices)} if fixed else {})
+        devices_affect_result = self.sums_over_devices and "result" in roles
+        return super().stored(*roles) | (
+            {"devices": as_text(self.devices)} if devices_affect_result else {}
+        )
 
 
 def setting_of(field: Field) -> Setting:
     return field.metadata["setting"]
 
 
-def settings_of(kind: type[Config]) -> dict[str, Setting]:
-    return {field.name: setting_of(field) for field in dataclasses.fields(kind)}
+def settings_of(config_class: type[Config]) -> dict[str, Setting]:
+    return {field.name: setting_of(field) for field in dataclasses.fields(config_class)}
 
 
 def as_text(value: object) -> str:
@@ -269,26 +271,26 @@ def split_commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
-def _checked(field: Field, given: Any) -> Any:
+def _checked(field: Field, value: Any) -> Any:
     setting, optional = setting_of(field), bool(typing.get_args(field.type))
-    if optional and (given is None or str(given).strip().lower() == AUTO):
+    if optional and (value is None or str(value).strip().lower() == AUTO):
         return None
     if (
         setting.importable
-        and isinstance(given, str)
-        and is_import_path(given.split(":")[0].split("=")[-1].strip())
+        and isinstance(value, str)
+        and is_import_path(value.split(":")[0].split("=")[-1].strip())
     ):
-        return given.strip()
+        return value.strip()
     try:
-        return _converted(value_type(field), given, setting)
+        return _converted(value_type(field), value, setting)
     except (ValueError, TypeError):
         raise InputError(
-            f"--{field.name} must be {describe_accepted(field)}, not {given!r}"
+            f"--{field.name} must be {describe_accepted(field)}, not {value!r}"
         ) from None
 
 
 def _converted(kind: type, value: Any, setting: Setting) -> Any:
-    """Parses a value with absl's parser for its kind, which raises a ValueError if it is wrong."""
+    """Parses a value with absl's parser for its type. An invalid value raises a ValueError."""
     if kind is str and isinstance(value, list | tuple):
         return (setting.joiner or ",").join(_converted(str, part, setting) for part in value)
     text = str(value).strip()

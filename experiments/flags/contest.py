@@ -18,7 +18,7 @@ _PLAYS_BOXES = Condition("--game=boxes", lambda config: config.game == "boxes")
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ContestConfig(GameConfig, MultiDeviceConfig):
-    """The flags of both games. Those of the game that is not played must keep their defaults."""
+    """The flags of both games. A run plays one game, and may set only that game's flags."""
 
     game: str = setting(
         "dice", "The game to play.", choices=("dice", "boxes"), guesses=[hints.WHICH_GAME]

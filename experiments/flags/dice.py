@@ -119,8 +119,10 @@ class RoundConfig(Config):
         """Returns the rules for this number of `seats`. `dice` and `preset` override the flags."""
         counts = [dice] if dice else self.dice_counts()
         with prefix_errors("dice"):
-            each = counts[0] if len(counts) == 1 else counts
-            return Rules.preset(preset or self.rules, seats, each, **self._overrides()).effective
+            dice_per_seat = counts[0] if len(counts) == 1 else counts
+            return Rules.preset(
+                preset or self.rules, seats, dice_per_seat, **self._overrides()
+            ).effective
 
     @property
     def plays_dice(self) -> bool:
@@ -135,12 +137,15 @@ class RoundConfig(Config):
         return self.dice_counts()
 
     def requested_rules(self) -> list[Rules]:
-        """Returns the rules of each kind of game as given, or [] if the flags are invalid."""
+        """Returns the rules that the flags ask for, for each kind of game, or [] if invalid."""
         presets, counts = split_commas(self.rules.lower()), self.starting_dice()
         dice = counts[0] if len(counts) == 1 else counts
         try:
-            tables = itertools.product(presets, self.seat_counts())
-            return [Rules.preset(*table, dice, **self._overrides()) for table in tables]
+            combinations = itertools.product(presets, self.seat_counts())
+            return [
+                Rules.preset(*combination, dice, **self._overrides())
+                for combination in combinations
+            ]
         except InputError:  # The command reports the error later, with the flag's name.
             return []
 
@@ -151,7 +156,7 @@ class RoundConfig(Config):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TwoPlayerConfig(RoundConfig):
-    """Adds the flags for the rules between rounds that also apply to two players."""
+    """Adds the flags for what happens between rounds, except those that need three players."""
 
     opener: str | None = _rule(
         "Who opens the next round after a call of liar. With rotate, the opening moves on by one "
@@ -223,10 +228,15 @@ class MultiRulesConfig(GameConfig):
                 for count in split_commas(self.players or "")
             ]
         if opponents and set(seats) - {opponents + 1}:
-            raise InputError(f"--opponents lists {opponents}, so --players must be {opponents + 1}")
+            raise InputError(
+                f"--players must be {opponents + 1}: one seat for the learner, and {opponents} for "
+                "the agents in --opponents"
+            )
         seats = seats or [opponents + 1 if opponents else None]
         if len(seats) * len(presets) > MAX_TABLES:
-            raise InputError(f"--rules and --players can make at most {MAX_TABLES} tables")
+            raise InputError(
+                f"--rules and --players may give at most {MAX_TABLES} combinations; list fewer"
+            )
         return [self.rules_for_seats(count, preset=preset) for preset in presets for count in seats]
 
 
@@ -242,17 +252,19 @@ def series_setting() -> Any:
 
 
 def check_series(games: int, series: int) -> None:
-    if rest := games % series:
-        enough = games - rest + series
-        raise InputError(f"--games must be a multiple of --series={series}, such as {enough}")
+    if remainder := games % series:
+        next_multiple = games - remainder + series
+        raise InputError(
+            f"--games must be a multiple of --series={series}, such as {next_multiple}"
+        )
 
 
 def describe_rules(rules: Mapping[str, Any]) -> str:
-    """Describes rules, given as `dataclasses.asdict`, briefly. An older run lacks some fields."""
+    """Summarises a dict of the fields of `Rules`. An older run's dict may lack some fields."""
     dice = rules["dice"]
-    held = f"with {', '.join(map(str, dice[:-1]))} and {dice[-1]} dice"
+    dice_text = f"with {', '.join(map(str, dice[:-1]))} and {dice[-1]} dice"
     if len(set(dice)) == 1:
-        held = "1 die each" if dice[0] == 1 else f"{dice[0]} dice each"
+        dice_text = "1 die each" if dice[0] == 1 else f"{dice[0]} dice each"
     wilds = "no wilds" if rules["wild"] == "none" else f"{rules['wild']} wild"
     switches = "palifico", "one_round", "palifico_switch", "calza_after_loss", "wild_ends"
     extras = {
@@ -263,4 +275,6 @@ def describe_rules(rules: Mapping[str, Any]) -> str:
         "winner drops": rules.get("drops") == "winner",
     }
     applying = (words for words, applies in extras.items() if applies)
-    return ", ".join([f"{len(dice)} players", held, f"{rules['faces']} faces", wilds, *applying])
+    return ", ".join(
+        [f"{len(dice)} players", dice_text, f"{rules['faces']} faces", wilds, *applying]
+    )

@@ -12,7 +12,7 @@ from bluffbox_common.migrations import flags as migrations
 
 MAX_BYTES = 1_000_000
 
-# These flags take paths or free text. In their values, a # starts a comment only before a space.
+# These flags take paths or free text. In their values, "# " starts a comment, but "#x" does not.
 _FREE_TEXT = (
     "out|title|player|opponent|start|run|runs|base|agent|agents|opponents|position|flagfile"
 )
@@ -36,33 +36,36 @@ class RunHeader(NamedTuple):
     version: int
 
 
-def expand(arguments: Iterable[str], inside: tuple[Path, ...] = ()) -> list[Argument]:
-    """Replaces each `--flagfile=PATH` by the flags in that file."""
+def expand(arguments: Iterable[str], open_files: tuple[Path, ...] = ()) -> list[Argument]:
+    """Replaces each `--flagfile=PATH` by the flags in that file.
+
+    `open_files` holds the flagfiles that are being expanded, from the outermost to the innermost.
+    """
     expanded, rest = [], iter(arguments)
     for argument in rest:
         name, equals, value = argument.partition("=")
         if name not in ("--flagfile", "-flagfile"):
-            expanded.append(Argument(argument, inside[-1] if inside else None))
+            expanded.append(Argument(argument, open_files[-1] if open_files else None))
             continue
         if not (value := value if equals else next(rest, "")):
             raise InputError("--flagfile needs the path of a file")
         path = Path(value).expanduser()
-        if path.resolve() in (outer.resolve() for outer in inside):
+        if path.resolve() in (outer.resolve() for outer in open_files):
             raise InputError(f"the flagfile {path} includes itself")
         if not (flags := read(path)):
             raise InputError(
                 f"the flagfile {path} has no flags; write one per line, as in --seed=1"
             )
-        expanded += expand(flags, (*inside, path))
+        expanded += expand(flags, (*open_files, path))
     return expanded
 
 
 def run_header(path: Path) -> RunHeader | None:
     """Returns the command and format version if the file is a run's `config.flags`, or a copy."""
-    if not (found := formats.CONFIG_HEADER.match(text_of(path))):
+    if not (match := formats.CONFIG_HEADER.match(text_of(path))):
         return None
-    formats.check_version(path, int(found[2]), formats.TEXT_VERSIONS["config"])
-    return RunHeader(found[1], int(found[2]))
+    formats.check_version(path, int(match[2]), formats.TEXT_VERSIONS["config"])
+    return RunHeader(match[1], int(match[2]))
 
 
 def read(path: Path) -> list[str]:
@@ -99,19 +102,19 @@ def _flags_in(path: Path) -> list[str]:
                 and "=" not in flags[-1]
             ):
                 rest = f"{flags.pop()}={rest}"  # absl takes the next line for a flag's value.
-            if not (found := _FLAG.match(rest)):
+            if not (match := _FLAG.match(rest)):
                 raise InputError(f"{path}, line {number}: expected --flag=value, not {rest[:40]!r}")
-            if found["double"] is not None:
-                values = [found["double"].replace('""', '"')]
+            if match["double"] is not None:
+                values = [match["double"].replace('""', '"')]
             else:
-                values = [v for v in found.group("single", "curly", "bare") if v is not None]
+                values = [v for v in match.group("single", "curly", "bare") if v is not None]
             if re.search("[\udc80-\udcff]", "".join(values)):
                 raise InputError(
-                    f"{path}, line {number}: the value of --{found['name']} is not UTF-8; save the "
+                    f"{path}, line {number}: the value of --{match['name']} is not UTF-8; save the "
                     "file as UTF-8"
                 )
-            flags.append("=".join([f"--{found['name']}", *values]))
-            rest = rest[found.end() :].strip()
+            flags.append("=".join([f"--{match['name']}", *values]))
+            rest = rest[match.end() :].strip()
     return flags
 
 
@@ -126,7 +129,9 @@ def text_of(path: Path) -> str:
     except UnicodeDecodeError:
         text = "\0"
     if len(data) > MAX_BYTES or "\0" in text:
-        raise InputError(f"{path} is not a flagfile: expected up to 1 MB of text, one flag a line")
+        raise InputError(
+            f"{path} is not a flagfile: expected up to 1 MB of text, with one flag per line"
+        )
     return text
 
 

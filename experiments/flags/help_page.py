@@ -49,7 +49,7 @@ WIDTH = 80
 def sections(kind: type[Config]) -> dict[str, list[Field]]:
     """Returns the flags that a command uses, grouped by heading, in the order of its help."""
     main = _MAIN_FLAGS.get(kind.command, "").split()
-    fields = {one.name: one for one in dataclasses.fields(kind) if one.name not in kind.unused}
+    fields = {f.name: f for f in dataclasses.fields(kind) if f.name not in kind.unused}
     run_flags = settings_of(MultiDeviceConfig).keys()
     rule_flags = settings_of(GameConfig).keys() - {"rules", "dice"}
     groups: dict[str, list[Field]] = {name: [] for name in (MAIN, MORE, RULES, RUN, HOUSE_RULES)}

@@ -1,8 +1,8 @@
 """Tells a user who guessed the wrong flag which flag they meant.
 
 One word has different meanings in different commands. For example, `--players` lists agents in
-`league`, but is a number of seats in `dice_train`. So a flag declares the `guesses` that a user
-might type in its place. A guess is a set of names together with a kind of value, a number or text.
+`league`, but is a number of seats in `dice_train`. So each flag lists its `guesses`: what a user
+might type in its place. A guess holds some flag names, and whether the value is a number or text.
 """
 
 import difflib
@@ -52,7 +52,7 @@ def for_unknown_flag(flags: Mapping[str, Flag], name: str, value: str, prefix: s
     """
     if advice := _advice(flags, name, _is_number(value) if value else None, prefix):
         return advice
-    # A real word such as `games` is no typo for `names`, so it needs a closer match.
+    # A real word such as `games` is probably not a typo for `names`, so require a closer match.
     cutoff = 0.85 if any(name in guess.names for guess in ALL) else 0.6
     close = difflib.get_close_matches(name, flags, 1, cutoff)
     return f"did you mean {prefix}{close[0]}?" if close else ""
@@ -80,15 +80,15 @@ def check_value(flags: Mapping[str, Flag], name: str, value: str, prefix: str = 
 
 
 def _advice(flags: Mapping[str, Flag], name: str, is_number: bool | None, prefix: str) -> str:
-    """Names each flag that this name and kind of value may stand for. None matches both kinds."""
-    meant = [
+    """Suggests the flags that the user may have meant. `is_number` is None if it is unknown."""
+    suggestions = [
         f"{prefix}{other} ({flag.summary})"
         for other, flag in flags.items()
         if any(
             name in guess.names and is_number in (None, guess.is_number) for guess in flag.guesses
         )
     ]
-    return f"use {' or '.join(meant)}" if meant else ""
+    return f"use {' or '.join(suggestions)}" if suggestions else ""
 
 
 def _parts(value: str) -> list[str]:

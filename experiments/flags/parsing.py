@@ -40,19 +40,19 @@ def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
         for file in dict.fromkeys(argument.file for argument in expanded)
     }
     typed = by_file.pop(None, {})
-    files = {file: own for file, own in by_file.items() if file is not None}
-    for file, own in files.items():
-        if "allow" in own:
-            raise InputError(f"{file} has --allow, which counts only on the command line itself")
+    files = {file: values for file, values in by_file.items() if file is not None}
+    for file, values in files.items():
+        if "allow" in values:
+            raise InputError(f"--allow is accepted only on the command line; remove it from {file}")
     # A run's config.flags lists every flag, even those that have no effect. Drop those here.
-    hand_written = [own for file, own in files.items() if not flagfile.run_header(file)]
+    hand_written = [values for file, values in files.items() if not flagfile.run_header(file)]
     if len(hand_written) < len(files):
         for name in conditions.inactive_options(kind(**given)).keys() - set(typed).union(
             *hand_written
         ):
             given.pop(name, None)
-    for own in (typed, *hand_written):
-        for name, value in own.items():
+    for values in (typed, *hand_written):
+        for name, value in values.items():
             if settings_of(kind)[name].is_folder and value != AUTO and not Path(value).is_dir():
                 raise InputError(f"--{name}={value} is not a folder")
     return Parsed(given, typed, list(files))
@@ -70,10 +70,10 @@ def rewording_positional_errors(kind: type[Config], arguments: Sequence[str]) ->
         yield
     except InputError as error:
         was_typed = any(text.partition("=")[0] == flag for text in arguments)
-        found = re.match(rf"{flag}(:? .*)", str(error), re.DOTALL)
-        if not kind.positional or was_typed or not found:
+        match = re.match(rf"{flag}(:? .*)", str(error), re.DOTALL)
+        if not kind.positional or was_typed or not match:
             raise
-        raise InputError(settings_of(kind)[kind.positional].summary + found[1]) from error
+        raise InputError(settings_of(kind)[kind.positional].summary + match[1]) from error
 
 
 def _parse_flags(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]:
@@ -106,7 +106,7 @@ def _parse_flags(kind: type[Config], arguments: Sequence[str]) -> dict[str, Any]
     if stray:
         raise InputError(
             f"unexpected argument {stray[0]!r}; write flags as --name=value, switches as --name "
-            "or --name=false, and put quotes round a value that has spaces"
+            "or --name=false, and put quotes around a value that has spaces"
         )
     return given
 

@@ -1,4 +1,4 @@
-"""Shortens paths for results, which must tell paths apart but must hold no absolute path."""
+"""Shortens paths to distinct names, because a result must not contain an absolute path."""
 
 from collections.abc import Container, Iterable
 from pathlib import Path
@@ -11,9 +11,9 @@ _RUN_FILES = {form.file for form in formats.RUN_FORMATS}
 def of_paths(paths: Iterable[Path], reserved: Container[str] = ()) -> dict[Path, str]:
     """Names each absolute path by its shortest suffix that no other path shares.
 
-    So runs/a and runs/b become `a` and `b`, while x/run and y/run keep both parts. A run's file
-    takes the name of its folder, unless another path needs that name. A name whose lower case is in
-    `reserved` is never used.
+    So runs/a and runs/b become `a` and `b`, while x/run and y/run keep both parts. A file saved by
+    a run is named after its folder, unless another path needs that name. A name is skipped if its
+    lower-case form is in `reserved`.
     """
     distinct = set(paths)
 
@@ -23,12 +23,14 @@ def of_paths(paths: Iterable[Path], reserved: Container[str] = ()) -> dict[Path,
         return named.parts[1:]
 
     def name_of(path: Path) -> str:
-        own = parts[path]
-        for count in range(1, len(own)):
-            is_shared = any(parts[other][-count:] == own[-count:] for other in distinct - {path})
-            if not is_shared and (name := "/".join(own[-count:])).lower() not in reserved:
+        path_parts = parts[path]
+        for count in range(1, len(path_parts)):
+            is_shared = any(
+                parts[other][-count:] == path_parts[-count:] for other in distinct - {path}
+            )
+            if not is_shared and (name := "/".join(path_parts[-count:])).lower() not in reserved:
                 return name
-        return "/".join(own) or "saved"
+        return "/".join(path_parts) or "saved"
 
     parts = {path: parts_of(path) for path in distinct}
     return {path: name_of(path) for path in distinct}

@@ -17,22 +17,22 @@ def interval_bars(
 ) -> None:
     """Draws fractions as horizontal bars in percent, each with its error bar and its value."""
     values, (low, high) = 100 * np.array(shares), 100 * np.array(intervals).T
-    places = np.arange(len(names))
-    axes.barh(places, values, 0.6, xerr=np.abs([values - low, high - values]), capsize=3)
-    for place, value, end in zip(places, values, high, strict=True):
-        axes.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize="small")
-    axes.set_yticks(places, shorten_all(names))
+    positions = np.arange(len(names))
+    axes.barh(positions, values, 0.6, xerr=np.abs([values - low, high - values]), capsize=3)
+    for position, value, end in zip(positions, values, high, strict=True):
+        axes.text(end + 1.5, position, f"{value:.1f}", va="center", fontsize="small")
+    axes.set_yticks(positions, shorten_all(names))
     axes.set(xlim=(0, 115), xticks=range(0, 101, 20), ylim=(len(names) - 0.4, -0.6))
     axes.grid(False, axis="y")
 
 
 def legend(axes: Axes, lower: float = 0) -> None:
-    """Puts the legend below the x-axis label, clear of the data. `lower` moves it down by lines."""
+    """Puts the legend below the x-axis label. `lower` moves it further down, in lines of text."""
     handles, labels = axes.get_legend_handles_labels()
     labels = shorten_all(labels, 50)
     columns = max(1, min(len(labels), 44 // (max(map(len, labels)) + 4)))
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5 + lower}
-    axes.legend(handles, labels, ncols=columns, **place)
+    placement = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5 + lower}
+    axes.legend(handles, labels, ncols=columns, **placement)
 
 
 def log_scale(axes: Axes, which: str = "xy") -> None:
@@ -44,7 +44,7 @@ def log_scale(axes: Axes, which: str = "xy") -> None:
         axis.set_minor_formatter(functools.partial(_minor_label, axis))
 
 
-def _minor_label(axis: Any, value: float, place: int) -> str:
+def _minor_label(axis: Any, value: float, position: int) -> str:
     """Labels the minor ticks at 2 and 5 if a log axis spans too few powers of ten."""
     low, high = sorted(axis.get_view_interval())
     return compact(value) if high < 40 * low and f"{value:.0e}"[0] in "25" else ""
@@ -59,15 +59,17 @@ def compact(value: float) -> str:
     return f"{value:.3g}"
 
 
-def shorten(name: str, most: int = 36) -> str:
+def shorten(name: str, max_length: int = 36) -> str:
     """Shortens a name by removing its middle, because names often differ only at their ends."""
-    end = (most - 3) // 2
-    return printable(name if len(name) <= most else f"{name[: most - 3 - end]}...{name[-end:]}")
+    end = (max_length - 3) // 2
+    return printable(
+        name if len(name) <= max_length else f"{name[: max_length - 3 - end]}...{name[-end:]}"
+    )
 
 
-def shorten_all(names: Sequence[str], most: int = 36) -> list[str]:
-    """Shortens names to `most` characters, or to more if that is needed to keep them distinct."""
-    for length in range(most, max(map(len, names), default=0)):
+def shorten_all(names: Sequence[str], max_length: int = 36) -> list[str]:
+    """Shortens names to `max_length` characters, or more if needed to keep them distinct."""
+    for length in range(max_length, max(map(len, names), default=0)):
         if len(set(short := [shorten(name, length) for name in names])) == len(set(names)):
             return short
     return [printable(name) for name in names]

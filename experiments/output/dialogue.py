@@ -22,7 +22,7 @@ class InputEnded(Exception):
 
 
 class Undo(Exception):
-    """The person took back an answer."""
+    """The person asked to undo an answer."""
 
 
 def undo_command(history: Sized) -> Callable[[], None]:

@@ -16,7 +16,7 @@ from experiments.output.terminal import Table
 _ESCAPES = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
-        **{mark: f"{{{mark}}}" for mark in "[]*"},  # Else the previous \\ reads them as options.
+        **{mark: f"{{{mark}}}" for mark in "[]*"},  # A \\ before one would take it as an option.
         "\\": r"\textbackslash{}",
         "~": r"\textasciitilde{}",
         "^": r"\textasciicircum{}",
@@ -81,10 +81,7 @@ _FRACTION_COLUMNS |= {
 }
 Column = Sequence[str]  # the heading, followed by the cells
 PAGE_WIDTH, COLUMN_GAP = 92, 2  # in characters, for 6.5 inches of 10-point text
-MIN_HEADING_WIDTH, MIN_TEXT_WIDTH = (
-    10,
-    20,
-)  # the minimum widths to which headings and text are wrapped
+MIN_HEADING_WIDTH, MIN_TEXT_WIDTH = 10, 20  # in characters, for wrapping headings and text
 
 
 def is_fraction(name: str) -> bool:
@@ -103,11 +100,11 @@ def table_of(title: str, rows: tidy.Rows) -> Table:
         if all(row[name] is None for row in rows):
             continue
         # A confidence interval belongs to the previous column.
-        measured = previous if name == "ci95" else name
-        unit = "points" if measured == "difference" else "%" if is_fraction(measured) else ""
+        metric = previous if name == "ci95" else name
+        unit = "points" if metric == "difference" else "%" if is_fraction(metric) else ""
         words = _HEADINGS.get(name) or panels.heading(name)
         headings.append(f"{words} ({unit})" if unit and name != "ci95" else words)
-        columns.append(_column(rows, name, measured, bool(unit)))
+        columns.append(_column(rows, name, metric, bool(unit)))
         previous = name
     return Table(panels.heading(title), headings, list(zip(*columns, strict=True)))
 
@@ -122,13 +119,11 @@ def format_fixed(number: float, places: int) -> str:
     return f"{number:z,.{places}f}"
 
 
-def _column(
-    rows: Sequence[Mapping[str, Any]], name: str, measured: str, percent: bool
-) -> list[str]:
+def _column(rows: Sequence[Mapping[str, Any]], name: str, metric: str, percent: bool) -> list[str]:
     """Formats a column's cells. All numbers get the same decimal places, so that they line up."""
     scale, places = 100, 1
     if not percent:
-        numbers = [row[measured] for row in rows if isinstance(row[measured], Real)]
+        numbers = [row[metric] for row in rows if isinstance(row[metric], Real)]
         scale, places = 1, column_decimals(numbers)
 
     def shown(cell: Any) -> str:
@@ -166,6 +161,7 @@ def text_of(table: Table) -> str:
         [_one_line(str(cell)) for cell in column]
         for column in zip(table.columns, *table.rows, strict=True)
     ]
+    # Every part repeats the key columns, which identify a row.
     keys, parts = columns[: table.keys], [list[Column]()]
     for column in columns[table.keys :]:
         if parts[-1] and not _fits(_widths([*keys, *parts[-1], column])):
@@ -174,21 +170,21 @@ def text_of(table: Table) -> str:
     body = "\\\\\n\\addlinespace\n".join(_tabular([*keys, *part]) for part in parts)
     if len(parts) > 1:
         body = f"\\begin{{tabular}}{{@{{}}l@{{}}}}\n{body}\n\\end{{tabular}}"
-    needs = rf"bluffbox table, version {tidy.VERSION}. It needs \usepackage{{booktabs}}."
-    return f"% {_one_line(table.title)}\n% {needs}\n{body}\n"
+    header = rf"bluffbox table, version {tidy.VERSION}. It needs \usepackage{{booktabs}}."
+    return f"% {_one_line(table.title)}\n% {header}\n{body}\n"
 
 
 def _tabular(columns: Sequence[Column]) -> str:
-    sides = ["r" if n and _is_numeric(column) else "l" for n, column in enumerate(columns)]
+    alignments = ["r" if n and _is_numeric(column) else "l" for n, column in enumerate(columns)]
     widths, (headings, *rows) = _widths(columns), zip(*columns, strict=True)
 
     def line(cells: Sequence[str], position: str) -> str:
-        pieces = zip(cells, widths, sides, strict=True)
+        pieces = zip(cells, widths, alignments, strict=True)
         return " & ".join(_wrapped(*piece, position) for piece in pieces) + r" \\"
 
     return "\n".join(
         [
-            rf"\begin{{tabular}}{{{''.join(sides)}}}",
+            rf"\begin{{tabular}}{{{''.join(alignments)}}}",
             r"\toprule",
             line(headings, "b"),
             r"\midrule",
@@ -210,26 +206,28 @@ def _fits(widths: Sequence[int]) -> bool:
 def _widths(columns: Sequence[Column]) -> list[int]:
     """Returns each column's width in characters. Headings are narrowed before cells are."""
 
-    def narrowest(column: Column, cell: int) -> int:
+    def narrowest(column: Column, cell_width: int) -> int:
         words = [word for text in column for word in text.split()]
-        unbroken = cell if _is_numeric(column) else min(cell, MIN_TEXT_WIDTH)
+        unbroken = cell_width if _is_numeric(column) else min(cell_width, MIN_TEXT_WIDTH)
         return max(unbroken, MIN_HEADING_WIDTH, *map(len, words))
 
     widths = [max(map(len, column)) for column in columns]
-    cells = [max(map(len, column[1:]), default=0) for column in columns]
-    least = list(map(narrowest, columns, cells))
-    while not _fits(widths) and (wide := [n for n, width in enumerate(widths) if width > least[n]]):
-        widths[max(wide, key=lambda n: (widths[n] > cells[n], widths[n]))] -= 1
+    cell_widths = [max(map(len, column[1:]), default=0) for column in columns]
+    min_widths = list(map(narrowest, columns, cell_widths))
+    while not _fits(widths) and (
+        wide := [n for n, width in enumerate(widths) if width > min_widths[n]]
+    ):
+        widths[max(wide, key=lambda n: (widths[n] > cell_widths[n], widths[n]))] -= 1
     return widths
 
 
-def _wrapped(text: str, width: int, side: str, position: str) -> str:
+def _wrapped(text: str, width: int, alignment: str, position: str) -> str:
     """Wraps a cell at its spaces. `position` aligns its top (t) or bottom (b) line with the row."""
     lines = textwrap.wrap(text, max(width, 1), break_long_words=False, break_on_hyphens=False)
     if len(lines) < 2:
         return _escaped(text)
     body = r"\\".join(map(_escaped, lines))
-    return rf"\begin{{tabular}}[{position}]{{@{{}}{side}@{{}}}}{body}\end{{tabular}}"
+    return rf"\begin{{tabular}}[{position}]{{@{{}}{alignment}@{{}}}}{body}\end{{tabular}}"
 
 
 def _escaped(text: str) -> str:

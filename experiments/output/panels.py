@@ -27,10 +27,10 @@ _OUTCOMES = {"win": "Wins", "draw": "Draws", "loss": "Losses", "mean_margin": "M
 
 def heading(name: str) -> str:
     """Returns a readable heading for the name of a metric or a column."""
-    if found := re.fullmatch(r"win_rate\.([0-9]+)", name):
-        return f"Win rate of agent {int(found[1]) + 1}"
-    if found := re.fullmatch(rf"(first|second)\.({'|'.join(_OUTCOMES)})", name):
-        return f"{_OUTCOMES[found[2]]}, moving {found[1]}"
+    if match := re.fullmatch(r"win_rate\.([0-9]+)", name):
+        return f"Win rate of agent {int(match[1]) + 1}"
+    if match := re.fullmatch(rf"(first|second)\.({'|'.join(_OUTCOMES)})", name):
+        return f"{_OUTCOMES[match[2]]}, moving {match[1]}"
     words = _HEADINGS.get(name) or name.replace("_", " ")
     return words[:1].upper() + words[1:]
 
@@ -62,8 +62,8 @@ def size(curve: Curve) -> dict[str, float]:
 def draw(figure: charts.Figure, curves: Mapping[str, Curve]) -> dict[str, charts.Axes]:
     """Draws a panel for each metric that all the curves share. Returns the panels by metric."""
     metrics, panels = shared_metrics(list(curves.values())), {}
-    for place, metric in enumerate(metrics, 1):
-        axes = panels[metric] = figure.add_subplot(*_grid(len(metrics)), place)
+    for position, metric in enumerate(metrics, 1):
+        axes = panels[metric] = figure.add_subplot(*_grid(len(metrics)), position)
         for number, (name, curve) in enumerate(curves.items()):
             unit = next(iter(curve))
             line(axes, number, name, curve[unit], curve[metric])
@@ -90,11 +90,11 @@ def format_axes(axes: charts.Axes, unit: str, metric: str) -> None:
     """Labels the x-axis, and chooses between linear and log-log axes.
 
     A positive metric that is not a rate gets log-log axes if it is the exploitability, or if its
-    values span a factor of more than 30. Such errors often fall as a power of the steps.
+    values span a factor of more than 30. Such metrics often follow a power law in the steps.
     """
     axes.set_xlabel(heading(unit))
     axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))
-    values = np.concatenate([one.get_ydata() for one in axes.lines])
+    values = np.concatenate([plotted.get_ydata() for plotted in axes.lines])
     values = values[np.isfinite(values)]
     is_rate = "rate" in metric or "coverage" in metric
     if not is_rate and len(values) and values.min() > 0:

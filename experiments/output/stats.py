@@ -29,7 +29,7 @@ def series_interval(wins: int, squares: int, series: int, length: int) -> list[f
 
     Args:
         wins: The total number of wins.
-        squares: The sum over the series of the square of each one's wins.
+        squares: The sum of the squared number of wins in each series.
         series: The number of series.
         length: The number of games in a series.
     """
@@ -57,10 +57,10 @@ def mean_interval(values: ArrayLike, limits: Limits = UNBOUNDED) -> list[float]:
 
     if len(values) < MIN_BOOTSTRAP_SAMPLES:
         return np.clip(stats.ttest_1samp(values, 0).confidence_interval(), *limits).tolist()
-    found = stats.bootstrap(
+    bootstrap = stats.bootstrap(
         (values,), np.mean, method="percentile", batch=200, random_state=np.random.RandomState(0)
     )
-    return np.clip(found.confidence_interval, values.min(), values.max()).tolist()
+    return np.clip(bootstrap.confidence_interval, values.min(), values.max()).tolist()
 
 
 def mean_with_interval(
@@ -75,5 +75,5 @@ def mean_with_interval(
     if len(values) < 2:
         return {"mean": mean, "ci95": None}
     low, high = mean_interval(values, limits)
-    least, most = wilson(round(mean * games), games) if games else (low, high)
-    return {"mean": mean, "ci95": [min(low, least), max(high, most)]}
+    wilson_low, wilson_high = wilson(round(mean * games), games) if games else (low, high)
+    return {"mean": mean, "ci95": [min(low, wilson_low), max(high, wilson_high)]}

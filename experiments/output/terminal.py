@@ -76,9 +76,11 @@ def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Calla
                 progress.TimeRemainingColumn(),
             )
             # A log file gets the finished bar once. On a terminal, the bar is erased at the end.
-            lasting = total is not None and not screen.is_terminal
-            quiet = not (lasting or screen.is_terminal)
-            bars = progress.Progress(*columns, console=screen, transient=not lasting, disable=quiet)
+            keep_bar = total is not None and not screen.is_terminal
+            quiet = not (keep_bar or screen.is_terminal)
+            bars = progress.Progress(
+                *columns, console=screen, transient=not keep_bar, disable=quiet
+            )
             _bars.append(stack.enter_context(bars))
             stack.callback(_bars.clear)
             task = bars.add_task(printable(label), total=total, completed=done)
@@ -89,15 +91,15 @@ def progress_bar(label: str, total: int | None, done: int = 0) -> Iterator[Calla
 
 
 @contextlib.contextmanager
-def status(first: str) -> Iterator[Callable[[str], None]]:
+def status(text: str) -> Iterator[Callable[[str], None]]:
     """Shows a spinner for work of unknown length. Yields a function that changes its text."""
-    with console(stderr=True).status(Text(printable(first))) as spinner:
+    with console(stderr=True).status(Text(printable(text))) as spinner:
         yield lambda words: spinner.update(Text(printable(words)))
 
 
-def pluralise(number: int, one: str, several: str = "") -> str:
+def pluralise(number: int, singular: str, plural: str = "") -> str:
     """Returns `1 die` or `2 dice`. By default the plural adds an s."""
-    return f"{number:,} {one if number == 1 else several or f'{one}s'}"
+    return f"{number:,} {singular if number == 1 else plural or f'{singular}s'}"
 
 
 def percent(share: float, interval: Sequence[float] | None = None) -> str:

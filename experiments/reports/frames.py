@@ -37,20 +37,22 @@ def _mark(note: str | None) -> str:
 def _of_dice(rules: Rules, names: list[str], record: Result) -> Iterator[str]:
     """Yields the frames of a game of Liar's Dice. `names` is indexed by seat."""
     notes = transcript.notes(record)
-    for number, one in enumerate(record["rounds"], 1):
-        said: list[list[str]] = [[] for _ in names]
-        for turn, (seat, move) in enumerate(one["moves"]):
-            said[seat].append(move := move_text(move, rules))
+    for number, round_record in enumerate(record["rounds"], 1):
+        moves_by_seat: list[list[str]] = [[] for _ in names]
+        for turn, (seat, move) in enumerate(round_record["moves"]):
+            moves_by_seat[seat].append(move := move_text(move, rules))
             rows = [
                 (name, " ".join(map(str, hand)) if hand else "?", ", ".join(moves))
-                for name, hand, moves in zip(names, one["hands"], said, strict=True)
+                for name, hand, moves in zip(
+                    names, round_record["hands"], moves_by_seat, strict=True
+                )
                 if hand != []
             ]
-            title = f"{screen.round_title(number, one['palifico'])}. {names[seat]}: {move}"
+            title = f"{screen.round_title(number, round_record['palifico'])}. {names[seat]}: {move}"
             frame = markup.table(terminal.Table(title, ("Player", "Dice", "Moves"), rows))
             yield frame + _mark(notes.get((number - 1, turn)))
-        if "dice_after" in one:
-            yield frame + markup.tag("p", " ".join(screen.outcome(rules, names, one)))
+        if "dice_after" in round_record:
+            yield frame + markup.tag("p", " ".join(screen.outcome(rules, names, round_record)))
 
 
 def _of_boxes(names: list[str], record: Result) -> Iterator[str]:

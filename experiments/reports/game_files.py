@@ -1,4 +1,4 @@
-"""Reads a game for `replay` from a file: a log of either game, or a list of lines."""
+"""Reads a game for `replay` from a file: a log of either game, or a list of drawn lines."""
 
 import contextlib
 import dataclasses
@@ -30,13 +30,13 @@ _FOR_BOXES = "for a game of Dots and Boxes, add its size, as in --board=5x5"
 def game(config: Config, path: Path) -> Result:
     if config.board is None:
         refuse_flags(config, ["first_line"], "it needs --board")
-        found = _dice_game(config, path)
+        record = _dice_game(config, path)
     else:
-        refuse_flags(config, RULE_FLAGS, "it is for dice, and --board is for Dots and Boxes")
+        refuse_flags(config, RULE_FLAGS, "it is for Liar's Dice, but --board is for Dots and Boxes")
         with settings.prefix_errors("board"):
             board = parse_board(config.board)
-        found = (_logged_boxes if _is_log(path) else _listed_boxes)(config, path, board)
-    return {"game": config.game, **found, "source": "file"}
+        record = (_logged_boxes if _is_log(path) else _listed_boxes)(config, path, board)
+    return {"game": config.game, **record, "source": "file"}
 
 
 def refuse_flags(config: Config, names: Iterable[str], reason: str) -> None:
@@ -74,23 +74,23 @@ def _dice_game(config: Config, path: Path) -> Result:
         record = logs.as_game(entry.record)
         if "rounds" not in record:
             raise InputError(f'a game of dice needs "rounds": [...]; {_FOR_BOXES}')
-        found = logged.game_of(record, rules_for)
+        logged_game = logged.game_of(record, rules_for)
     if isinstance(rules := record.get("rules"), dict):
         refuse_flags(config, RULE_FLAGS, "the log gives all of this game's rules")
     elif rules and rules.strip().lower() != config.rules:
         refuse_flags(config, ["rules"], f"the log says that this game's rules are {rules}")
-    names = [person.name or f"seat {seat}" for seat, person in enumerate(found.players)]
+    names = [player.name or f"seat {seat}" for seat, player in enumerate(logged_game.players)]
     return {
         "games": count,
-        "rules": dataclasses.asdict(found.rules),
+        "rules": dataclasses.asdict(logged_game.rules),
         "names": screen.disambiguated(names),
         "agents": list(range(len(names))),
-        **logged.in_standard_form(record, found),
+        **logged.in_standard_form(record, logged_game),
     }
 
 
 def _logged_boxes(config: Config, path: Path, board: Board) -> Result:
-    refuse_flags(config, ["first_line"], "the lines of a log count from 1")
+    refuse_flags(config, ["first_line"], "a log always numbers the board's lines from 1")
     entry, count = _entry_at(path, config.game)
     with entry.locating_errors():
         if "rounds" in (record := logs.as_game(entry.record)):
@@ -114,8 +114,8 @@ def _listed_boxes(config: Config, path: Path, board: Board) -> Result:
 def _is_log(path: Path) -> bool:
     """Returns whether a file is a log of games.
 
-    Two other formats may also be JSON: a list of lines, and a competition's record, in which `game`
-    is a list.
+    Two other formats may also be JSON: a list of drawn lines, and a competition's record. In the
+    latter, `game` is a list.
     """
     with contextlib.suppress(InputError, StopIteration):
         first = next(logs.values(path)).record

@@ -11,12 +11,11 @@ def tag(name: str, text: object) -> str:
     return f"<{name}>{html.escape(str(text))}</{name}>"
 
 
-def table(given: terminal.Table) -> str:
-    head = "".join(tag("th", name) for name in given.columns)
-    body = "".join(f"<tr>{''.join(tag('td', cell) for cell in row)}</tr>" for row in given.rows)
-    return (
-        f'<div class="wide"><table>{tag("caption", given.title)}<tr>{head}</tr>{body}</table></div>'
-    )
+def table(content: terminal.Table) -> str:
+    head = "".join(tag("th", name) for name in content.columns)
+    body = "".join(f"<tr>{''.join(tag('td', cell) for cell in row)}</tr>" for row in content.rows)
+    caption = tag("caption", content.title)
+    return f'<div class="wide"><table>{caption}<tr>{head}</tr>{body}</table></div>'
 
 
 def image(name: str, png: bytes) -> str:

@@ -17,7 +17,7 @@ _LOG_X_COMMANDS = {"boxes_train"}  # These plot their own curves on a logarithmi
 
 
 def _is_table(result: Result) -> bool:
-    """Tables are grouped apart, as they share no metric with all the other learners."""
+    """Q-tables get their own group, since no metric is common to them and all other learners."""
     return result["learner"] == "table"
 
 

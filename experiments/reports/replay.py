@@ -1,7 +1,7 @@
 """`replay`: finds one game of a stored run or of a file.
 
 A run's game is read from its log. If the run kept no log, the game is played again from the run's
-settings. The module `story` turns the game into text.
+settings. The module `transcript` turns the game into text.
 """
 
 import dataclasses
@@ -52,26 +52,28 @@ def run(config: Config) -> FinishedRun:
 def _of_run(config: Config, folder: Path) -> Result:
     if (command := stored.command_of(folder)) not in _READERS:
         raise InputError(
-            f"{folder} is a {command} run; only runs of {', '.join(_READERS)} have games"
+            f"{folder} is a {command} run; only runs of {', '.join(_READERS)} can be replayed"
         )
-    for_files = "board", "first_line", *game_files.RULE_FLAGS
-    game_files.refuse_flags(config, for_files, "it is for a file, and a run has its own settings")
+    file_only_flags = "board", "first_line", *game_files.RULE_FLAGS
+    game_files.refuse_flags(
+        config, file_only_flags, "it applies only to a file, and a run has its own settings"
+    )
     with trust.limiting_imports(config, folder):
         return _READERS[command](folder, config.game)
 
 
 def _dice_game(folder: Path, index: int) -> Result:
-    given: Result = stored.settings(folder, dice_tournament.Config) | {"devices": 1}
-    tournament = dice_tournament.tournament_of(played := dice_tournament.Config(**given))
-    _check_index(index, played.games)
+    flags: Result = stored.settings(folder, dice_tournament.Config) | {"devices": 1}
+    tournament = dice_tournament.tournament_of(run_config := dice_tournament.Config(**flags))
+    _check_index(index, run_config.games)
     names = [str(name) for name in tournament.names]
-    own_code = any(parse(name).is_user_code for name in names)
+    has_user_code = any(parse(name).is_user_code for name in names)
 
     def play() -> Result:
-        if played.series == 1:
+        if run_config.series == 1:
             return tournament.record([index], size=1)[1][0]
-        number, place = divmod(index, played.series)
-        so_far = seating.play_series(tournament, [number], 1, logged=True, games=place + 1)
+        series, game_in_series = divmod(index, run_config.series)
+        so_far = seating.play_series(tournament, [series], 1, logged=True, games=game_in_series + 1)
         return so_far.records[-1]
 
     def read(record: Result) -> Result:
@@ -79,7 +81,7 @@ def _dice_game(folder: Path, index: int) -> Result:
 
     if not (record := _logged(folder, index, read)):
         tournament.batch_size()  # Called to check the agents, and the code that they name.
-        record = _played_again(folder, play, own_code)
+        record = _played_again(folder, play, has_user_code)
     return {
         "rules": dataclasses.asdict(tournament.rules),
         "names": display_names(names),
@@ -103,12 +105,12 @@ def _boxes_game_with_person(folder: Path, index: int) -> Result:
 
 
 def _boxes_game(folder: Path, index: int) -> Result:
-    given: Result = stored.settings(folder, boxes_evaluate.Config) | {"devices": 1, "batch_size": 1}
-    played = boxes_evaluate.Config(**given)
-    _check_index(index, 2 * played.games)
+    flags: Result = stored.settings(folder, boxes_evaluate.Config) | {"devices": 1, "batch_size": 1}
+    run_config = boxes_evaluate.Config(**flags)
+    _check_index(index, 2 * run_config.games)
 
     def play() -> Result:
-        pairing = boxes_evaluate.load_pairing(played)
+        pairing = boxes_evaluate.load_pairing(run_config)
         (first_boxes,), lines = pairing.play(index, index + 1, log=True)
         return {
             "game": index,
@@ -117,14 +119,13 @@ def _boxes_game(folder: Path, index: int) -> Result:
             "scores": [int(first_boxes), pairing.player.board.boxes - int(first_boxes)],
         }
 
-    own_code = players.user_code_flags("player", played.player) + players.user_code_flags(
-        "opponent", played.opponent
-    )
-    read = functools.partial(game_files.boxes_game, parse_board(str(played.board)))
+    player_code = players.user_code_flags("player", run_config.player)
+    user_code = player_code + players.user_code_flags("opponent", run_config.opponent)
+    read = functools.partial(game_files.boxes_game, parse_board(str(run_config.board)))
     return {
-        "board": played.board,
-        "opening": played.opening or 0,
-        **(_logged(folder, index, read) or _played_again(folder, play, bool(own_code))),
+        "board": run_config.board,
+        "opening": run_config.opening or 0,
+        **(_logged(folder, index, read) or _played_again(folder, play, bool(user_code))),
     }
 
 
@@ -149,30 +150,30 @@ def _logged(folder: Path, index: int, read: Callable[[Result], Result]) -> Resul
         raise InputError(f"{folder / stored.GAMES}, game {index}: {error}") from None
 
 
-def _played_again(folder: Path, play: Callable[[], Result], own_code: bool) -> Result:
+def _played_again(folder: Path, play: Callable[[], Result], has_user_code: bool) -> Result:
     finished = (folder / stored.PROVENANCE).exists()
     original = stored.read_json(folder / stored.PROVENANCE, "provenance") if finished else {}
     versions = (
         stored.started_by(folder),
         dict(original.get("versions", ())).get("bluffbox", VERSION),
     )
-    for version in (one for one in versions if one != VERSION):
+    for version in (used for used in versions if used != VERSION):
         raise InputError(
-            f"the run in {folder} kept no log, and only bluffbox {version}, which played it, can "
-            f"play its games again; this is bluffbox {VERSION}"
+            f"the run in {folder} has no log of games, and only bluffbox {version}, which played "
+            f"them, can play them again; this is bluffbox {VERSION}"
         )
     record = play()
     inputs.check(folder)
-    if own_code and play() != record:
+    if has_user_code and play() != record:
         raise InputError(
             "this game cannot be reproduced: an agent keeps state or has randomness of its own, so "
             "two attempts gave different games. Repeat the run with --log_games"
         )
-    doubts = ["your own code may have kept state from other games"] if own_code else []
-    now = provenance.describe()
-    if original and any(original.get(key) != now[key] for key in ("versions", "device")):
-        doubts.append("other library versions or another processor may round differently")
-    return record | {"source": "played again", "doubts": doubts}
+    caveats = ["your own code may have kept state from other games"] if has_user_code else []
+    current = provenance.describe()
+    if original and any(original.get(key) != current[key] for key in ("versions", "device")):
+        caveats.append("other library versions or another processor may round differently")
+    return record | {"source": "played again", "doubts": caveats}
 
 
 def _check_index(index: int, games: int) -> None:

@@ -56,7 +56,7 @@ def run(config: Config) -> FinishedRun:
 
 
 def _split_folders(text: str, separator: str) -> list[str]:
-    """Splits a list of folders, but not at a separator within the name of one that exists."""
+    """Splits a list of folders. A separator inside an existing folder's name is kept."""
     parts, names = text.split(separator), []
     while parts:
         lengths = (
@@ -117,12 +117,12 @@ def _names(folders: list[Path]) -> list[str]:
 
 def _place_in_sweep(folder: Path) -> str | None:
     """Returns a label made of the run's settings, if the run is part of a finished sweep."""
-    found = re.fullmatch(r"point([0-9]+)-seed([0-9]+)", folder.name)
+    match = re.fullmatch(r"point([0-9]+)-seed([0-9]+)", folder.name)
     file = folder.parent / stored.RESULT
-    if found and file.exists():
+    if match and file.exists():
         with contextlib.suppress(LookupError, TypeError, AttributeError):
-            settings = stored.read_json(file, "result")["points"][int(found[1])]["settings"]
-            return panels.label(settings | {"seed": found[2]})
+            settings = stored.read_json(file, "result")["points"][int(match[1])]["settings"]
+            return panels.label(settings | {"seed": match[2]})
     return None
 
 
@@ -153,8 +153,8 @@ def _game(folder: Path, result: Result, game: int) -> str:
     except game_log.NoSuchGame:
         return tag("p", f"This run's log has no game {game}.")
     with game_log.reading(folder):
-        shown = list(frames.of(result, record)) if record else []
-    return tag("h3", f"Game {game}") + markup.stepper(shown) if shown else ""
+        game_frames = list(frames.of(result, record)) if record else []
+    return tag("h3", f"Game {game}") + markup.stepper(game_frames) if game_frames else ""
 
 
 def _flattened(values: Result, prefix: str = "") -> Iterator[tuple[str, object]]:

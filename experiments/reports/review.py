@@ -11,19 +11,19 @@ from qlearn.play import review as boxes_review
 
 
 def of(record: Result) -> list[Result]:
-    """Returns a mark for each reviewed move of a `replay` game, in the order of play.
+    """Returns a review of each judged move of a `replay` game, in the order of play.
 
-    A mark holds the move that was played, the best move, and the `loss` between the two.
+    A review holds the move that was played, the best move, and the `loss` between the two.
     """
     with terminal.progress_bar("reviewing", None):
         if "board" in record:
-            marks = boxes_review.review(transcript.start_of(record), record["lines"])
+            reviews = boxes_review.review(transcript.start_of(record), record["lines"])
             # An opening's lines were drawn at random, so neither player is judged on them.
-            return [mark._asdict() for mark in marks[record.get("opening", 0) :]]
-        if not any(one["moves"] for one in record["rounds"]):
+            return [review._asdict() for review in reviews[record.get("opening", 0) :]]
+        if not any(round_record["moves"] for round_record in record["rounds"]):
             return []
         try:
             game = game_of(record, lambda *_: Rules(**record["rules"]))
         except InputError as error:
             raise InputError(f"this game's log cannot be reviewed: {error}") from None
-        return [mark._asdict() for mark in dice_review.review(game)]
+        return [review._asdict() for review in dice_review.review(game)]

@@ -21,37 +21,42 @@ _JUDGES = {
 
 
 def of(result: Result) -> terminal.Summary:
-    story = _boxes_transcript(result) if "board" in result else _dice_transcript(result)
+    parts = _boxes_transcript(result) if "board" in result else _dice_transcript(result)
     if (count := result.get("games", 1)) > 1:
-        story.append(f"The file has {count:,} games. Choose one with --game, counting from 0.")
-    if doubts := result.get("doubts"):
-        story.append(
+        parts.append(f"The file has {count:,} games. Choose one with --game, counting from 0.")
+    if caveats := result.get("doubts"):
+        parts.append(
             "The run has no log, so the game was played again. It may differ from the original: "
-            f"{', and '.join(doubts)}."
+            f"{', and '.join(caveats)}."
         )
-    return story
+    return parts
 
 
 def review_summary(result: Result) -> terminal.Summary:
     """Returns the text that precedes the game: the review's worst moves, if there is a review."""
     if "review" not in result:
         return []
-    mistakes, names = [one for one in result["review"] if one["loss"] > 0], names_of(result)
+    mistakes = [review for review in result["review"] if review["loss"] > 0]
+    names = names_of(result)
     moves = terminal.pluralise(len(result["review"]), "move")
     if not result["review"]:
-        how = "after the starting position" if "board" in result else "with a known hand"
+        how = (
+            "after the starting position"
+            if "board" in result
+            else "by a player whose dice are known"
+        )
         return [f"There is nothing to review: no move of this game was made {how}."]
     if not mistakes:
         return [f"The review finds no mistake in {moves}."]
     rows = [
         (
-            f"Round {one['round'] + 1}" if "round" in one else f"Move {one['turn'] + 1}",
-            names[one["player"]],
-            *(_spoken(result, one[key]) for key in ("move", "best")),
-            _cost(one),
-            _JUDGES[one["judge"]],
+            f"Round {review['round'] + 1}" if "round" in review else f"Move {review['turn'] + 1}",
+            names[review["player"]],
+            *(_move_name(result, review[key]) for key in ("move", "best")),
+            _cost(review),
+            _JUDGES[review["judge"]],
         )
-        for one in sorted(mistakes, key=lambda one: -one["loss"])[:MISTAKES_SHOWN]
+        for review in sorted(mistakes, key=lambda review: -review["loss"])[:MISTAKES_SHOWN]
     ]
     cost = "the number of boxes that it takes off the player's final margin"
     if "board" not in result:
@@ -70,11 +75,12 @@ def review_summary(result: Result) -> terminal.Summary:
 def notes(result: Result) -> dict[tuple[int, int], str]:
     """Returns a note on each mistake, keyed by (round, turn). In Dots and Boxes the round is 0."""
     return {
-        (one.get("round", 0), one["turn"]): (
-            f"{_spoken(result, one['best'])} was better by {_cost(one)} ({_JUDGES[one['judge']]})"
+        (review.get("round", 0), review["turn"]): (
+            f"{_move_name(result, review['best'])} was better by {_cost(review)} "
+            f"({_JUDGES[review['judge']]})"
         )
-        for one in result.get("review", ())
-        if one["loss"] > 0
+        for review in result.get("review", ())
+        if review["loss"] > 0
     }
 
 
@@ -98,50 +104,50 @@ def start_of(result: Result) -> Position:
     return Position(parse_board(result["board"]))
 
 
-def _spoken(result: Result, move: str | int) -> str:
+def _move_name(result: Result, move: str | int) -> str:
     return f"line {move}" if "board" in result else move_text(str(move), Rules(**result["rules"]))
 
 
-def _cost(mark: Result) -> str:
-    if "round" in mark:
-        return f"{mark['loss']:.0%}"
-    about = "" if mark["judge"] == "solver" else "about "
-    return about + terminal.pluralise(mark["loss"], "box", "boxes")
+def _cost(review: Result) -> str:
+    if "round" in review:
+        return f"{review['loss']:.0%}"
+    about = "" if review["judge"] == "solver" else "about "
+    return about + terminal.pluralise(review["loss"], "box", "boxes")
 
 
 def _dice_transcript(result: Result) -> terminal.Summary:
-    rules, story = Rules(**result["rules"]), terminal.Summary()
-    names, marks = names_of(result), notes(result)
+    rules, parts = Rules(**result["rules"]), terminal.Summary()
+    names, mistake_notes = names_of(result), notes(result)
     if result.get("source") == "file":  # Show the rules, as they may be only the flags' defaults.
-        story.append(f"The rules: {describe_rules(result['rules'])}.")
-    for number, one in enumerate(result["rounds"]):
-        story.append(f"\n{dice_screen.round_title(number + 1, one['palifico'])}")
-        for turn, (seat, move) in enumerate(one["moves"]):
-            mark = f"   <- {marks[number, turn]}" if (number, turn) in marks else ""
-            story.append(f"{names[seat]}: {move_text(move, rules)}{mark}")
-        if "dice_after" in one:
-            story += dice_screen.showdown(rules, names, one)
+        parts.append(f"The rules: {describe_rules(result['rules'])}.")
+    for number, round_record in enumerate(result["rounds"]):
+        parts.append(f"\n{dice_screen.round_title(number + 1, round_record['palifico'])}")
+        for turn, (seat, move) in enumerate(round_record["moves"]):
+            note = f"   <- {mistake_notes[number, turn]}" if (number, turn) in mistake_notes else ""
+            parts.append(f"{names[seat]}: {move_text(move, rules)}{note}")
+        if "dice_after" in round_record:
+            parts += dice_screen.showdown(rules, names, round_record)
     if result["winner"] is None and result.get("source") in ("sitting", "file"):
-        return [*story, "\nThe log ends here, with no winner yet."]
+        return [*parts, "\nThe log ends here, with no winner yet."]
     if result["winner"] is None:
-        return [*story, f"\nGame {result['game']} reached the move limit, with no winner."]
-    return [*story, f"\n{names[result['winner']]} wins game {result['game']}."]
+        return [*parts, f"\nGame {result['game']} reached the move limit, with no winner."]
+    return [*parts, f"\n{names[result['winner']]} wins game {result['game']}."]
 
 
 def _boxes_transcript(result: Result) -> terminal.Summary:
-    start, names, marks = start_of(result), names_of(result), notes(result)
-    lines, story = check_lines(start.board, result["lines"]), terminal.Summary()
+    start, names, mistake_notes = start_of(result), names_of(result), notes(result)
+    lines, parts = check_lines(start.board, result["lines"]), terminal.Summary()
     short = [name.split()[-1] for name in names]
     letters = [name[0].upper() for name in short]
     if loaded := result.get("loaded"):
-        story.append(f"The --position file gave the first {terminal.pluralise(loaded, 'move')}.")
+        parts.append(f"The --position file gave the first {terminal.pluralise(loaded, 'move')}.")
     for ply, line in enumerate(lines):
         mover = int(start.state(lines[:ply]).current_player)
         verb = "draw" if names[mover] == "you" else "draws"
-        mark = f"   <- {marks[0, ply]}" if (0, ply) in marks else ""
-        story.append(f"\n{names[mover].capitalize()} ({letters[mover]}) {verb} {line}{mark}")
+        note = f"   <- {mistake_notes[0, ply]}" if (0, ply) in mistake_notes else ""
+        parts.append(f"\n{names[mover].capitalize()} ({letters[mover]}) {verb} {line}{note}")
         after = start.state(lines[: ply + 1])
-        story.append(boxes_screen.picture(start.board, after, letters, [line]).plain)
+        parts.append(boxes_screen.picture(start.board, after, letters, [line]).plain)
     order = (1, 0) if result.get("seat") == "second" else (0, 1)
     scores = ", ".join(f"{short[seat]} {result['scores'][seat]}" for seat in order)
-    return [*story, f"\nGame {result['game']}: {scores}."]
+    return [*parts, f"\nGame {result['game']}: {scores}."]

@@ -28,11 +28,11 @@ class Plan(NamedTuple):
         total: The number of steps.
         chunk: A chunk ends at every multiple of this number of steps.
         units_per_step: The number of units in one step.
-        marks: Further steps at which a chunk ends. `at_mark` is called at each.
+        marks: Other steps at which a chunk must end. `run_chunks` calls `at_mark` at each.
         open_ended: Whether `total` is only an upper bound, and the state's arrays change in size.
-        adaptive_multiple: If it is not 0, a chunk ends early at a multiple of this, so that it
-            takes about `TARGET_CHUNK_SECONDS`. It is for work of unknown speed, such as a user's
-            Python. The result must not depend on where the chunks end.
+        adaptive_multiple: If it is not 0, chunks are shortened to take about
+            `TARGET_CHUNK_SECONDS`, and end at multiples of this number. Use it for work of unknown
+            speed, such as a user's Python code. The result must not depend on where chunks end.
     """
 
     unit: str
@@ -50,16 +50,16 @@ class Plan(NamedTuple):
             done: The number of steps done so far.
             speed: The steps per second of the last chunk, or 0 before the first.
             quickest: The duration of the quickest chunk so far, in seconds. A short chunk is padded
-                to a whole batch, so this may be a fixed cost, which a chunk must be long enough to
-                amortise.
+                to a whole batch, so this may be a fixed cost of every chunk. A chunk must be long
+                enough to amortise it.
         """
         end = done - done % self.chunk + self.chunk
         if self.adaptive_multiple:
             seconds = np.clip(4 * quickest, TARGET_CHUNK_SECONDS, MAX_TARGET_CHUNK_SECONDS)
-            in_time = int(devices.broadcast_from_first(np.int64(done + speed * seconds)))
+            reachable_step = int(devices.broadcast_from_first(np.int64(done + speed * seconds)))
             end = min(
                 done + self.chunk,
-                in_time - in_time % self.adaptive_multiple + self.adaptive_multiple,
+                reachable_step - reachable_step % self.adaptive_multiple + self.adaptive_multiple,
             )
         return min(self.total, end, *(mark for mark in self.marks if mark > done))
 
@@ -82,7 +82,7 @@ def run_chunks(
     checkpoint_due = time.monotonic() + run.config.checkpoint_seconds
     bar = terminal.progress_bar(plan.unit, plan.total, done)
     with (
-        contextlib.nullcontext(lambda steps: None) if plan.open_ended else bar as move_bar,
+        contextlib.nullcontext(lambda steps: None) if plan.open_ended else bar as advance_bar,
         signals.deferred() as stop,
     ):
         while done < plan.total and not enough(state):
@@ -92,7 +92,7 @@ def run_chunks(
                 state = jax.block_until_ready(advance(state, done, end))
             if end in plan.marks:
                 state = at_mark(state, end)
-            move_bar(end - done)
+            advance_bar(end - done)
             done = end
             # A signal may reach one process before the others.
             stopping = devices.on_any_process(stop.is_set())
@@ -147,8 +147,8 @@ def _checkpoint(run: Run, done: int, state: Tree) -> float:
     """Saves the state, and returns when to save next. Saving gets at most 10% of the time."""
     began = time.monotonic()
     save(run, done, state)
-    now, wanted = time.monotonic(), run.config.checkpoint_seconds
-    return now + max(wanted, 10 * (now - began)) if wanted else now
+    now, interval = time.monotonic(), run.config.checkpoint_seconds
+    return now + max(interval, 10 * (now - began)) if interval else now
 
 
 def save(run: Run, done: int, state: Tree) -> None:
@@ -180,24 +180,30 @@ def owns_checkpoint(run: Run, checkpoint: storage.Archive) -> bool:
     )
 
 
-def _read(run: Run, archive: storage.Archive, plan: Plan, fresh: State) -> tuple[int, State]:
+def _read(
+    run: Run, archive: storage.Archive, plan: Plan, initial_state: State
+) -> tuple[int, State]:
     with archive.reading():
         done = int(archive.header["done"])
     if not owns_checkpoint(run, archive) or not 0 <= done <= plan.total:
-        raise InputError(f"{archive.path} belongs to a run with other settings; move it away")
-    if (migrated := checkpoints.migrated(run.config.command, archive, _named(fresh))) is None:
-        return 0, fresh
-    migrated |= games.migrated(archive, fresh).arrays
+        raise InputError(
+            f"{archive.path} belongs to a run with other settings; move it out of the run folder"
+        )
+    if (
+        migrated := checkpoints.migrated(run.config.command, archive, _named(initial_state))
+    ) is None:
+        return 0, initial_state
+    migrated |= games.migrated(archive, initial_state).arrays
 
-    def array(name: str, like: Any) -> Any:
+    def array(name: str, template: Any) -> Any:
         if name in migrated:
             return migrated[name]
-        form = pytrees.stored_shape_dtype(like)
-        shape = None if plan.open_ended else form.shape
-        return pytrees.restored(archive.array(name, shape, form.dtype), like)
+        expected = pytrees.stored_shape_dtype(template)
+        shape = None if plan.open_ended else expected.shape
+        return pytrees.restored(archive.array(name, shape, expected.dtype), template)
 
-    arrays = [array(*leaf) for leaf in _named(fresh).items()]
-    return done, jax.tree.unflatten(jax.tree.structure(fresh), arrays)
+    arrays = [array(*leaf) for leaf in _named(initial_state).items()]
+    return done, jax.tree.unflatten(jax.tree.structure(initial_state), arrays)
 
 
 def _named(state: Tree) -> dict[str, np.ndarray]:

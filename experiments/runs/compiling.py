@@ -57,10 +57,10 @@ def configure() -> None:
 
 
 @contextlib.contextmanager
-def user_code_errors(own_code: Iterable[str]) -> Iterator[None]:
+def user_code_errors(user_code: Iterable[str]) -> Iterator[None]:
     """Turns a compilation failure into an InputError that names the user's code.
 
-    `own_code` describes the user's agents or learners that may be the cause. If it is empty, the
+    `user_code` describes the user's agents or learners that may be the cause. If it is empty, the
     original exception is raised.
     """
     try:
@@ -68,11 +68,15 @@ def user_code_errors(own_code: Iterable[str]) -> Iterator[None]:
     except (InputError, OSError, MemoryError, jax.errors.JaxRuntimeError):
         raise
     except Exception as error:
-        if not (suspects := " or ".join(dict.fromkeys(own_code))):
+        if not (suspects := " or ".join(dict.fromkeys(user_code))):
             raise
         cause, frames = str(error).split("\n")[0], traceback.extract_tb(error.__traceback__)
-        own = [one for one in frames if not trust.is_installed(Path(one.filename).resolve())]
-        cause += "".join(f", at {Path(one.filename).name} line {one.lineno}" for one in own[-1:])
+        user_frames = [
+            frame for frame in frames if not trust.is_installed(Path(frame.filename).resolve())
+        ]
+        cause += "".join(
+            f", at {Path(frame.filename).name} line {frame.lineno}" for frame in user_frames[-1:]
+        )
         raise InputError(
             f"{suspects} failed while it was being compiled: {type(error).__name__}: {cause} "
             "(set BLUFFBOX_DEBUG=1 for the traceback)"

@@ -32,11 +32,11 @@ def cores() -> int:
 
 def start(config: S, prefer_one: bool = False) -> S:
     """Starts the backend, and returns `config` with its number of devices filled in."""
-    local = (config.devices or 0) // config.processes
+    local_count = (config.devices or 0) // config.processes
     if config.processes == 1:
-        local = max(local, min(cores(), MAX_AUTO_CPU_DEVICES))
+        local_count = max(local_count, min(cores(), MAX_AUTO_CPU_DEVICES))
     with contextlib.suppress(RuntimeError):  # A backend that has started keeps its devices.
-        jax.config.update("jax_num_cpu_devices", local or 1)
+        jax.config.update("jax_num_cpu_devices", local_count or 1)
     if config.processes > 1 and not jax.distributed.is_initialized():
         # A process that loads a cached collective can hang with one that compiles its own.
         jax.config.update("jax_enable_compilation_cache", False)
@@ -51,25 +51,28 @@ def start(config: S, prefer_one: bool = False) -> S:
             coordinator_bind_address=_bind_address(config),
             heartbeat_timeout_seconds=30,
         )
-    present = jax.device_count()
-    wanted = config.devices or (config.processes if prefer_one else present)
-    if wanted > present:
-        raise InputError(f"--devices={wanted}, but JAX has {present} {jax.default_backend()} here")
-    return dataclasses.replace(config, devices=wanted)
+    available = jax.device_count()
+    requested = config.devices or (config.processes if prefer_one else available)
+    if requested > available:
+        raise InputError(
+            f"--devices={requested}, but the number of {jax.default_backend()} devices that JAX "
+            f"finds is {available}"
+        )
+    return dataclasses.replace(config, devices=requested)
 
 
 def _bind_address(config: MultiDeviceConfig) -> str | None:
     """Returns the address at which process 0 listens. By default JAX listens on every interface."""
     if config.process_id:
         return None
-    if given := os.environ.get("JAX_COORDINATOR_BIND_ADDRESS"):
-        return given
+    if override := os.environ.get("JAX_COORDINATOR_BIND_ADDRESS"):
+        return override
     host, _, port = str(config.coordinator).rpartition(":")
     try:
-        found = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
+        addresses = socket.getaddrinfo(host.strip("[]"), None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
         raise InputError(f"--coordinator: cannot find the address of {host}: {error}") from None
-    family, *_, (address, *_) = min(found, key=lambda one: one[0] != socket.AF_INET)
+    family, *_, (address, *_) = min(addresses, key=lambda entry: entry[0] != socket.AF_INET)
     return f"{address}:{port}" if family == socket.AF_INET else f"[{address}]:{port}"
 
 
@@ -85,24 +88,26 @@ def _local_devices() -> list[int] | None:
     )
 
 
-def shard_games(play: Function, devices: int, tuning: XlaOptions, *static: Hashable) -> Function:
+def shard_games(
+    play: Function, devices: int, xla_options: XlaOptions, *static: Hashable
+) -> Function:
     """Compiles `play(*static, shared, key, indices)`, with the games sharded over the devices.
 
     Returns a function `f(shared, seed, indices)`, where `indices` [G] are the games' numbers and
-    every device gets a copy of `shared`. Its results are NumPy arrays, and every process gets them.
+    every device gets a copy of `shared`. Every process gets all the results, as NumPy arrays.
     """
-    call = shard_games_with_state(_stateless, devices, tuning, play, *static)
+    call = shard_games_with_state(_stateless, devices, xla_options, play, *static)
     return lambda shared, seed, indices: call(shared, seed, indices, None)[0]
 
 
 def shard_games_with_state(
-    play: Function, devices: int, tuning: XlaOptions, *static: Hashable
+    play: Function, devices: int, xla_options: XlaOptions, *static: Hashable
 ) -> Function:
     """Like `shard_games`, for a `play` that takes a state last and returns `(results, state)`.
 
     The state stays on its devices and is updated in place, so a call does not copy it.
     """
-    compiled = _compile_sharded(play, devices, tuning, static)
+    compiled = _compile_sharded(play, devices, xla_options, static)
 
     def call(shared: Tree, seed: int, indices: np.ndarray, state: Tree) -> tuple[Tree, Tree]:
         padded = np.pad(indices.astype(np.int32), (0, -len(indices) % devices), constant_values=-1)
@@ -124,10 +129,10 @@ def _stateless(play: Function, *arguments: Tree) -> tuple[Tree, None]:
 
 
 @functools.cache
-def replicated(train: Function, devices: int, tuning: XlaOptions) -> Function:
+def replicated(train: Function, devices: int, xla_options: XlaOptions) -> Function:
     """Compiles `train(state, *shared, axis)`, with the state replicated on every device."""
     work = functools.partial(train, axis=AXIS if devices > 1 else None)
-    compiled = jit(_sharded(work, devices, _REPLICATED, _REPLICATED), tuning=tuning, donate=0)
+    compiled = jit(_sharded(work, devices, _REPLICATED, _REPLICATED), tuning=xla_options, donate=0)
     if devices == 1 or jax.process_count() > 1:
         return compiled
     # Give the first state the same sharding as the results, to avoid a second compilation.
@@ -169,7 +174,7 @@ def broadcast_from_first(tree: T) -> T:
 
 @functools.cache
 def _compile_sharded(
-    play: Function, devices: int, tuning: XlaOptions, static: tuple[Hashable, ...]
+    play: Function, devices: int, xla_options: XlaOptions, static: tuple[Hashable, ...]
 ) -> Function:
     def play_shard(
         shared: Tree, seed: jax.Array, indices: jax.Array, state: Tree
@@ -184,7 +189,7 @@ def _compile_sharded(
         (_REPLICATED, _REPLICATED, _REPLICATED, per_device),
         (PartitionSpec(None, AXIS), per_device),
     )
-    return jit(_sharded(play_shard, devices, *specs), tuning=tuning, donate=3)
+    return jit(_sharded(play_shard, devices, *specs), tuning=xla_options, donate=3)
 
 
 def _sharded(work: Function, devices: int, in_specs: Tree, out_specs: Tree) -> Function:
@@ -196,8 +201,8 @@ def _sharded(work: Function, devices: int, in_specs: Tree, out_specs: Tree) -> F
 
 
 def _mesh(devices: int) -> Mesh:
-    each = devices // jax.process_count()
-    chosen = [jax.local_devices(n)[:each] for n in range(jax.process_count())]
+    per_process = devices // jax.process_count()
+    chosen = [jax.local_devices(n)[:per_process] for n in range(jax.process_count())]
     return Mesh(np.ravel(np.array(chosen)), (AXIS,))
 
 
@@ -205,17 +210,18 @@ MAX_GPU_FACTOR = 16  # The largest factor by which `scaled_for_gpu` scales a CPU
 
 
 def scaled_for_gpu(
-    batch: int, length: int, given_length: int | None, largest: int
+    batch: int, length: int, given_length: int | None, max_batch: int
 ) -> tuple[int, int]:
-    """Returns the batch size and the run's length, scaled up from their CPU defaults on a GPU.
+    """Returns the default batch size and length of a run, which are larger on a GPU.
 
-    The batch size is `batch` times a power of two, and is at most `largest`. If the user gave a
-    length, `given_length`, it is kept.
+    `batch` and `length` are the CPU defaults. Both are multiplied by the same power of two, which
+    keeps the batch size at most `max_batch`. If the user gave a length, `given_length`, it is kept.
+    The factor is then at most `given_length // length`, or 1 if that is 0.
     """
-    room = min(
+    max_factor = min(
         MAX_GPU_FACTOR,
-        largest // batch,
+        max_batch // batch,
         MAX_GPU_FACTOR if given_length is None else given_length // length,
     )
-    factor = 1 if backend.on_cpu() or not room else 1 << room.bit_length() - 1
+    factor = 1 if backend.on_cpu() or not max_factor else 1 << max_factor.bit_length() - 1
     return factor * batch, given_length or factor * length

@@ -32,8 +32,8 @@ LOCK, SOFT_LOCK = ".lock", ".running"
 
 ResultCallback = Callable[[Path, Result], None]
 
-_dry_run = contextvars.ContextVar("checking", default=False)
-_announce = contextvars.ContextVar[ResultCallback | None]("announce", default=None)
+_dry_run = contextvars.ContextVar("dry_run", default=False)
+_result_callback = contextvars.ContextVar[ResultCallback | None]("result_callback", default=None)
 
 
 @dataclasses.dataclass
@@ -48,9 +48,7 @@ class Run:
     timings: dict[str, float] = dataclasses.field(default_factory=dict)
     notes: list[str] = dataclasses.field(default_factory=list)
     log_checksum: int = 0  # the CRC-32 of the game log so far
-    pending_plots: list[Callable[[], None]] = dataclasses.field(
-        default_factory=list
-    )  # queued plots
+    pending_plots: list[Callable[[], None]] = dataclasses.field(default_factory=list)
 
     def write(self, name: str, content: str | Callable[[BinaryIO], object]) -> None:
         """Writes a file atomically. `content` is text, or a function that writes to the file."""
@@ -62,14 +60,17 @@ class Run:
                     content(file)
 
     def table(self, name: str, rows: tidy.Rows, shown: terminal.Table | None = None) -> None:
-        """Writes a CSV file, unless there are no rows. With --tex, writes `shown` as LaTeX."""
+        """Writes the rows as a CSV file, unless there are none.
+
+        With --tex, it also writes a LaTeX table: `shown` if it is given, or else the rows.
+        """
         if rows := list(rows):
             self.write(f"{name}.csv", tidy.text_of(rows))
             if self.config.tex:
                 self.write(f"{name}.tex", latex.text_of(shown or latex.table_of(name, rows)))
 
     def plot(self, name: str, draw: Callable[..., None], *data: object, **size: float) -> None:
-        """Queues `draw(figure, *data)` for the end of the run. It saves a PNG and `plot_format`."""
+        """Queues `draw(figure, *data)`. At the end it is saved as PNG and in --plot_format."""
 
         def save(folder: Path) -> None:
             from experiments.output import plots
@@ -97,7 +98,7 @@ def execute(config: Config, work: Callable[[Run], Result]) -> FinishedRun:
         done = bool(first_done)
         if checksum != first_checksum:
             raise InputError("this process and process 0 were given different flags")
-        run, announce = Run(config, folder), _announce.get()
+        run, callback = Run(config, folder), _result_callback.get()
         stack.enter_context(on_result(None))  # Nested runs do not show their results.
         if not done:
             try:
@@ -105,9 +106,9 @@ def execute(config: Config, work: Callable[[Run], Result]) -> FinishedRun:
             except dialogue.InputEnded:
                 return FinishedRun({}, folder, [f"The input ended. {_resume_hint(config, folder)}"])
             timings = {"seconds": time.perf_counter() - clock, **run.timings}
-            facts = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
-            facts |= {"started_by": stored.started_by(folder)} if folder else {}
-            _finish(run, result, facts | {"timings": timings}, announce)
+            run_info = {"started": began.isoformat(timespec="seconds"), "resumed": config.resume}
+            run_info |= {"started_by": stored.started_by(folder)} if folder else {}
+            _finish(run, result, run_info | {"timings": timings}, callback)
         if folder is None:
             return FinishedRun({} if done else result, None, [])
         result = stored.read_json(folder / stored.RESULT, "result")
@@ -120,23 +121,25 @@ def execute(config: Config, work: Callable[[Run], Result]) -> FinishedRun:
 
 
 def _finish(
-    run: Run, result: Result, facts: dict[str, Any], announce: ResultCallback | None
+    run: Run, result: Result, run_info: dict[str, Any], callback: ResultCallback | None
 ) -> None:
     """Shows the result before drawing the slow plots. The run is saved even if showing fails."""
     text = stored.json_text("result", result)
     try:
-        if announce and run.folder is not None:
-            announce(run.folder, json.loads(text))
+        if callback and run.folder is not None:
+            callback(run.folder, json.loads(text))
     finally:
         for draw in run.pending_plots:
             draw()
-        run.write(stored.PROVENANCE, stored.json_text("provenance", facts | provenance.describe()))
+        run.write(
+            stored.PROVENANCE, stored.json_text("provenance", run_info | provenance.describe())
+        )
         run.write(stored.RESULT, text)  # This file marks the run as finished.
 
 
-def on_result(announce: ResultCallback | None) -> contextlib.AbstractContextManager[None]:
-    """In this context, a run passes its folder and result to `announce` as soon as it has them."""
-    return temporarily_set(_announce, announce)
+def on_result(callback: ResultCallback | None) -> contextlib.AbstractContextManager[None]:
+    """In this context, a run passes its folder and result to `callback` as soon as it has them."""
+    return temporarily_set(_result_callback, callback)
 
 
 def dry_run() -> contextlib.AbstractContextManager[None]:
@@ -161,9 +164,9 @@ def _claimed(config: Config) -> Iterator[Path]:
         raise InputError(f"--out={folder} is a file; give a folder")
     folder.mkdir(parents=True, exist_ok=True)
     lock = _locked(folder)
-    fresh = False
+    is_new = False
     try:
-        if fresh := not any((folder / name).exists() for name in stored.RUN_FILES):
+        if is_new := not any((folder / name).exists() for name in stored.RUN_FILES):
             if any((digests := inputs.digests()).values()):
                 Run(config, folder).write(stored.INPUTS, stored.json_text("inputs", digests))
             Run(config, folder).write(stored.CONFIG, stored.config_text(config))
@@ -178,8 +181,8 @@ def _claimed(config: Config) -> Iterator[Path]:
         raise  # Once the disk problem is fixed, the same run can be resumed.
     except Exception:
         # If the run failed before it saved any work, clean up, so the corrected command can run.
-        worked = any((folder / name).exists() for name in stored.WORK_FILES)
-        if fresh and not worked and not any(folder.glob(f"*/{stored.CONFIG}")):
+        has_saved_work = any((folder / name).exists() for name in stored.WORK_FILES)
+        if is_new and not has_saved_work and not any(folder.glob(f"*/{stored.CONFIG}")):
             for name in (stored.CONFIG, stored.INPUTS, LOCK, SOFT_LOCK):
                 (folder / name).unlink(missing_ok=True)
             if not existed and not any(folder.iterdir()):
@@ -195,7 +198,7 @@ def _locked(folder: Path) -> filelock.BaseFileLock:
     remedy = ""
     if not _can_lock(folder):
         lock = filelock.SoftFileLock(folder / SOFT_LOCK)
-        remedy = f"; if none is, delete {folder / SOFT_LOCK}"
+        remedy = f"; if that process has ended, delete {folder / SOFT_LOCK}"
     try:
         lock.acquire(timeout=0.3)  # Clearing a dead process's marker takes a second attempt.
     except filelock.Timeout:
@@ -204,7 +207,7 @@ def _locked(folder: Path) -> filelock.BaseFileLock:
 
 
 def _can_lock(folder: Path) -> bool:
-    """Tests locking on a temporary file, where a failure cannot mean that the lock is taken."""
+    """Tests whether the file system has locks, on a new file that no other process can hold."""
     if os.name != "posix":
         return True
     import fcntl
@@ -226,34 +229,34 @@ def _check_resume(config: Config, folder: Path) -> None:
         raise InputError(f"{folder} already holds a run; add --resume, or choose another --out")
     # A flag that did not exist when the run started counts as having its default.
     defaults = {field.name: as_text(field.default) for field in dataclasses.fields(config)}
-    before = defaults | stored.settings(folder, type(config))
-    now = config.stored("result")
-    if name := config.first_difference({name: before[name] for name in now}):
+    stored_flags = defaults | stored.settings(folder, type(config))
+    requested = config.stored("result")
+    if name := config.first_difference({name: stored_flags[name] for name in requested}):
         raise InputError(
-            f"--{name}={now[name]} conflicts with the run in {folder}, which has "
-            f"--{name}={before[name]}; drop the flag, or choose another --out"
+            f"--{name}={requested[name]} conflicts with the run in {folder}, which has "
+            f"--{name}={stored_flags[name]}; drop the flag, or choose another --out"
         )
     if (folder / stored.RESULT).exists():
-        _refuse_new_outputs(config, folder, before)
+        _refuse_new_outputs(config, folder, stored_flags)
     else:
         inputs.check(folder)
 
 
-def _refuse_new_outputs(config: Config, folder: Path, before: dict[str, str]) -> None:
-    """Refuses new outputs for a finished run, which no longer has the state to make them from."""
+def _refuse_new_outputs(config: Config, folder: Path, stored_flags: dict[str, str]) -> None:
+    """Refuses new outputs for a finished run, because the state that they need is deleted."""
     files = {
         "tex": "*.tex",
         "plot": "*.png",
         "plot_format": f"*.{config.plot_format}",
         "tensorboard": stored.TENSORBOARD,
     }
-    for name, now in config.stored().items():
-        is_new = name in files and now not in ("false", before[name])
+    for name, requested in config.stored().items():
+        is_new = name in files and requested not in ("false", stored_flags[name])
         if is_new and not any(folder.rglob(files[name])):
-            again = shlex.quote(f"--flagfile={folder / stored.CONFIG}")
+            flagfile_argument = shlex.quote(f"--flagfile={folder / stored.CONFIG}")
             raise InputError(
-                f"the run in {folder} has ended, so --{name} can add nothing to it; repeat it "
-                f"with: bluffbox {config.command} {again} --{name}={now}"
+                f"the run in {folder} has ended, so --{name} cannot add files to it; repeat the "
+                f"run with: bluffbox {config.command} {flagfile_argument} --{name}={requested}"
             )
 
 

@@ -24,16 +24,18 @@ class NoSuchGame(InputError):
     """Raised when a valid log ends before the game that was asked for."""
 
 
-def append(run: Run, size: np.ndarray, games: Iterable[Record], **facts: object) -> np.ndarray:
-    """Appends games after the log's first `size` bytes, and returns the new size to checkpoint.
+def append(
+    run: Run, size: np.ndarray, games: Iterable[Record], **header_fields: object
+) -> np.ndarray:
+    """Appends games after the log's first `size` bytes, and returns the log's new size.
 
-    Any bytes past `size` were written after the last checkpoint, so they are overwritten. The
-    `facts` apply to every game, and go in the header.
+    The caller keeps the size in its checkpoint. Any bytes past `size` were written after the last
+    checkpoint, so they are overwritten. `header_fields` holds what is true of every game.
     """
     if run.folder is None:
         return size
     path = unfinished(run)
-    lines = b"".join(map(_line, games if size else (_header(run) | facts, *games)))
+    lines = b"".join(map(_line, games if size else (_header(run) | header_fields, *games)))
     try:
         with open(path, "ab") as file:
             file.truncate(int(size))
@@ -47,7 +49,7 @@ def append(run: Run, size: np.ndarray, games: Iterable[Record], **facts: object)
 
 
 def replace_with(run: Run, game: Record) -> None:
-    """Replaces a run's log with this one game. A game with a person does so after every answer."""
+    """Replaces a run's log with this one game. Interactive games call it after every answer."""
     run.write(stored.GAMES, (_line(_header(run)) + _line({"game": 0, **game})).decode())
 
 
@@ -60,7 +62,7 @@ def find(folder: Path, index: int) -> Record | None:
     if header is None or not logs.is_header(header):
         raise InputError(f"{path}, line 1: the header with its version is missing")
     if game is None:
-        raise NoSuchGame(f"{path} lacks game {index}: it is shorter")
+        raise NoSuchGame(f"{path} ends before game {index}")
     with game.locating_errors():
         record = logs.as_game(game.record)
     if record.get("game") != index:
@@ -100,8 +102,8 @@ def _check(run: Run, checkpoint: storage.Archive) -> None:
     """Raises an InputError unless the log starts with the bytes that the checkpoint recorded."""
     if not chunks.owns_checkpoint(run, checkpoint):
         return  # `chunks.restore` will report that the checkpoint belongs to another run.
-    path, left = unfinished(run), int(checkpoint.array("state.log_size", (), np.int64))
-    if not left:
+    path, bytes_left = unfinished(run), int(checkpoint.array("state.log_size", (), np.int64))
+    if not bytes_left:
         return
     with (
         contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError),
@@ -112,12 +114,13 @@ def _check(run: Run, checkpoint: storage.Archive) -> None:
             as_written = line == _line(record if number else record | _header(run))
             if not as_written or (number and record["game"] != number - 1):
                 break
-            run.log_checksum, left = zlib.crc32(line, run.log_checksum), left - len(line)
-            if left <= 0:
+            run.log_checksum = zlib.crc32(line, run.log_checksum)
+            bytes_left = bytes_left - len(line)
+            if bytes_left <= 0:
                 break
-    if left or checkpoint.header.get("log_checksum", run.log_checksum) != run.log_checksum:
+    if bytes_left or checkpoint.header.get("log_checksum", run.log_checksum) != run.log_checksum:
         raise InputError(
-            f"{path} is not the log that this run wrote; put that back, or start the run again"
+            f"{path} is not the log that this run wrote; restore that log, or start a new run"
         )
 
 

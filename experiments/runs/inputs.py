@@ -1,4 +1,7 @@
-"""Records and checks inputs.json: digests of the files, modules and user's agents a run read."""
+"""Records and checks inputs.json, which has a digest of each input that a run read.
+
+The inputs are files, Python modules, and objects such as a user's agents.
+"""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,19 +23,19 @@ def digests() -> dict[str, dict[str, str]]:
 
 
 def check(folder: Path) -> None:
-    """Raises an InputError if an input has changed since the run read it. A file may have moved."""
+    """Raises an InputError if an input has changed since the run read it. Moving it is allowed."""
     if not (folder / stored.INPUTS).exists():
         return
     recorded = stored.read_json(folder / stored.INPUTS, "inputs")
-    for kind, found in digests().items():
+    for kind, current in digests().items():
         if kind != "files" and recorded["version"] < 2:  # Its digests are not comparable.
             continue
-        for name, digest in found.items():
+        for name, digest in current.items():
             if not isinstance(recorded.get(kind), dict) or digest not in recorded[kind].values():
                 what = f"what {name} holds, such as its weights," if kind == "objects" else name
                 raise InputError(
                     f"{what} has changed since the run in {folder} read it, so that run cannot be "
-                    "reproduced; put the old one back, or start a new run"
+                    "reproduced; restore the old version, or start a new run"
                 )
 
 

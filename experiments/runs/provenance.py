@@ -40,8 +40,8 @@ def describe() -> dict[str, Any]:
 def device() -> dict[str, Any]:
     processor = platform.processor()
     with contextlib.suppress(OSError):
-        found = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
-        processor = found[1] if found else processor
+        match = re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text())
+        processor = match[1] if match else processor
     return {
         "backend": jax.default_backend(),
         "kind": jax.devices()[0].device_kind,
@@ -58,6 +58,6 @@ def _commit() -> str | None:
     if (root / ".git").exists():
         with contextlib.suppress(OSError, subprocess.SubprocessError):
             command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-            done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=10)
-            return done.stdout.strip() or None
+            process = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=10)
+            return process.stdout.strip() or None
     return None

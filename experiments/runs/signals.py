@@ -59,7 +59,7 @@ def _end_on_second_ctrl_c(signals: socket.socket) -> None:
     signals.setblocking(True)
     wait_for_ctrl_c()
     show_cursor = b"\x1b[?25h" if os.isatty(2) else b""
-    os.write(2, show_cursor + b"\nStopped at once. --resume goes on from the last checkpoint.\n")
+    os.write(2, show_cursor + b"\nStopped at once. --resume continues from the last checkpoint.\n")
     os._exit(130)
 
 
@@ -72,14 +72,17 @@ def deferred() -> Iterator[threading.Event]:
         return
     _deferring.set()
     try:
-        yield _stop_requested  # If it is set too late for this caller, the next one sees it.
+        yield _stop_requested  # If this caller misses a late signal, the next caller sees it.
     finally:
         _deferring.clear()
 
 
 @contextlib.contextmanager
 def _own_handlers() -> Iterator[threading.Event]:
-    """Defers signals in a script or notebook. A second Ctrl-C raises when Python next runs."""
+    """Defers signals in a script or a notebook, where `watching` is not active.
+
+    A second Ctrl-C raises `KeyboardInterrupt` as soon as control returns to Python.
+    """
     stop, ctrl_c_times = threading.Event(), []
 
     def handle(number: int, _: object) -> None:

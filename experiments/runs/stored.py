@@ -38,13 +38,13 @@ def config_text(config: Config) -> str:
 def started_by(folder: Path) -> str:
     """Returns the version of bluffbox that started a run. Only 0.1.0 did not record it."""
     text = flagfile.text_of(folder / CONFIG)
-    found = re.search(r"^# started by bluffbox ([\w.+]+)", text, re.MULTILINE)
-    return found[1] if found else "0.1.0"
+    match = re.search(r"^# started by bluffbox ([\w.+]+)", text, re.MULTILINE)
+    return match[1] if match else "0.1.0"
 
 
 def json_text(kind: str, content: dict[str, Any]) -> str:
-    whole = {"format": f"bluffbox {kind}", "version": TEXT_VERSIONS[kind], **content}
-    return json.dumps(whole, indent=2, allow_nan=False) + "\n"
+    document = {"format": f"bluffbox {kind}", "version": TEXT_VERSIONS[kind], **content}
+    return json.dumps(document, indent=2, allow_nan=False) + "\n"
 
 
 def command_of(folder: Path) -> str:
@@ -52,40 +52,47 @@ def command_of(folder: Path) -> str:
     if not path.is_file():
         raise InputError(f"{folder} is not a run folder: it has no {CONFIG}")
     if not (header := flagfile.run_header(path)):
-        raise InputError(f"{path} is damaged or is not a run's: its first line names no command")
+        raise InputError(
+            f"{path} is damaged or was not written by a run: its first line names no command"
+        )
     return header.command
 
 
-def settings(folder: Path, kind: type[Config] | None = None) -> dict[str, str]:
-    """Returns a run's settings as text. If `kind` is given, the run must be of that command."""
+def settings(folder: Path, config_class: type[Config] | None = None) -> dict[str, str]:
+    """Returns a run's settings as text. If `config_class` is given, the run must match it."""
     command, path = command_of(folder), folder / CONFIG
     values = dict(flag[2:].partition("=")[::2] for flag in flagfile.read(path))
-    if kind is not None:
-        if command != kind.command:
-            raise InputError(f"{folder} holds a {command} run, not a {kind.command} run")
-        kept = {name for name, setting in settings_of(kind).items() if setting.role != "launch"}
-        if unknown := set(values) - kept:
+    if config_class is not None:
+        if command != config_class.command:
+            raise InputError(f"{folder} holds a {command} run, not a {config_class.command} run")
+        stored_names = {
+            name for name, setting in settings_of(config_class).items() if setting.role != "launch"
+        }
+        if unknown := set(values) - stored_names:
             raise InputError(f"{path} is damaged: {command} has no flag --{min(unknown)}")
     return values
 
 
 def with_resumed_settings(config: C) -> tuple[C, Path | None]:
-    """Fills in a resumed run's other settings. Also returns the folder they came from, or None."""
+    """On a resume, takes each setting that the user did not give from the run's folder.
+
+    Returns the config and that folder. The folder is None if there is no run to resume.
+    """
     if not config.resume:
         return config, None
-    folder, kind = Path(str(config.out)).expanduser(), type(config)
+    folder, config_class = Path(str(config.out)).expanduser(), type(config)
     if (folder / CONFIG).exists():
-        values: dict[str, Any] = settings(folder, kind) | config.given
-        return kind(**values), folder
+        values: dict[str, Any] = settings(folder, config_class) | config.given
+        return config_class(**values), folder
     return config, None
 
 
-def finished_run(start: str, kind: type[Config]) -> tuple[Path, dict[str, str], Result]:
+def finished_run(start: str, config_class: type[Config]) -> tuple[Path, dict[str, str], Result]:
     """Returns the folder, the settings and the result of the run that `--start` names."""
     with prefix_errors("start"):
-        flags = settings(folder := Path(start).expanduser().absolute(), kind)
+        flags = settings(folder := Path(start).expanduser().absolute(), config_class)
         if not (folder / RESULT).exists():
-            raise InputError(f"the run in {folder} has not finished; --resume goes on with it")
+            raise InputError(f"the run in {folder} has not finished; finish it first with --resume")
         return folder, flags, read_json(folder / RESULT, "result")
 
 
@@ -95,7 +102,7 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
         if content["format"] != f"bluffbox {kind}":
-            raise InputError("it holds something else")
+            raise InputError('its "format" field names another kind of file')
         version = int(content["version"])
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged or is not a bluffbox {kind}: {error}") from None
@@ -103,4 +110,4 @@ def read_json(path: Path, kind: str) -> dict[str, Any]:
     try:
         return results.migrated(version, content) if kind == "result" else content
     except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is not a whole {kind}: {error!r}") from None
+        raise InputError(f"{path} is damaged, or is not a complete {kind}: {error!r}") from None

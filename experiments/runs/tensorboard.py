@@ -17,11 +17,13 @@ Write = Callable[[Sequence[int], Curve], None]  # the steps of the points so far
 
 
 @contextlib.contextmanager
-def writing(run: Run, wanted: bool) -> Iterator[Write]:
-    """Yields a function that writes the curve's new points. It does nothing unless `wanted`."""
-    if wanted and not importlib.util.find_spec("tensorboardX"):
-        raise InputError("--tensorboard needs its extra: pip install 'bluffbox[tensorboard]'")
-    if not wanted or run.folder is None:
+def writing(run: Run, enabled: bool) -> Iterator[Write]:
+    """Yields a function that writes the curve's new points. It does nothing unless `enabled`."""
+    if enabled and not importlib.util.find_spec("tensorboardX"):
+        raise InputError(
+            "--tensorboard needs the package tensorboardX: pip install 'bluffbox[tensorboard]'"
+        )
+    if not enabled or run.folder is None:
         yield lambda steps, curve: None
         return
     with contextlib.closing(_EventFile(run.folder.absolute() / TENSORBOARD)) as file:
@@ -29,7 +31,7 @@ def writing(run: Run, wanted: bool) -> Iterator[Write]:
 
 
 class _EventFile:
-    """Writes each point at once. SummaryWriter would queue it for a thread, which can lose it."""
+    """Writes each point immediately. SummaryWriter's background thread could lose points."""
 
     def __init__(self, folder: Path):
         from tensorboardX.event_file_writer import EventsWriter

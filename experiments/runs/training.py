@@ -30,7 +30,8 @@ class Evaluator(NamedTuple):
     Attributes:
         names: The names of the evaluation metrics.
         measure: Returns those metrics, given the learner's state.
-        check: Raises an error if the state shows a fault that the learner did not cause.
+        check: Raises an error if the state shows a fault that is not the learner's, such as an
+            opponent's illegal move.
     """
 
     names: Sequence[str]
@@ -66,42 +67,49 @@ class Training:
         self.steps = -(-self.setup.total_moves // self.moves_per_step)
         self._title = f"the learner {self.setup.name}"
         if self.steps >= 2**31:
-            raise InputError(f"that is too many steps for {self._title}; make each step larger")
+            raise InputError(
+                f"{self._title} would need {self.steps:,} steps, and the limit is 2^31 - 1; train "
+                "for less time, or play more moves in each step"
+            )
         with self._user_code_errors():
-            self._given = self.setup.learner, self.setup.env
+            self._learner_and_env = self.setup.learner, self.setup.env
             key = jax.eval_shape(jax.random.key, 0)
-            state = jax.eval_shape(_init, *self._given, np.uint32(0), self.init_options)
-            returned = jax.eval_shape(_step, *self._given, state, key)
+            state = jax.eval_shape(_init, *self._learner_and_env, np.uint32(0), self.init_options)
+            returned = jax.eval_shape(_step, *self._learner_and_env, state, key)
         self.metrics = self._checked(state, returned)
 
     def init_learner(self) -> Tree:
         with self._user_code_errors():
-            state = _init(*self._given, np.uint32(self.seed), self.init_options)
+            state = _init(*self._learner_and_env, np.uint32(self.seed), self.init_options)
         state = self.adapt(state) if self.adapt else state
-        # The loop donates these buffers, so none may alias another, or one of the environment's.
+        # The loop donates these buffers, so they must not alias each other or the environment's.
         return jax.tree.map(jnp.copy, state)
 
     def init_loop_state(self) -> LoopState:
         return {"learner": self.init_learner(), "sums": self.zero_sums()}
 
-    def advance(self, carried: LoopState, start: int, stop: int) -> LoopState:
+    def advance(self, loop_state: LoopState, start: int, stop: int) -> LoopState:
         """Runs steps `start` to `stop`. It takes and returns a dict of `learner` and `sums`."""
         train = devices.replicated(_train, self.devices, self.setup.learner.compiler_options)
         with self._user_code_errors():
-            return train(carried, *self._given, np.uint32(self.seed), start, stop)
+            return train(loop_state, *self._learner_and_env, np.uint32(self.seed), start, stop)
 
     def zero_sums(self) -> dict[str, np.ndarray]:
         return {name: np.zeros((), np.float32) for name in self.metrics}
 
-    def refuse_nan(self, carried: LoopState, excused: set[str], step: int) -> None:
-        local = devices.unreplicate(carried)
-        faults = [name for name, total in local["sums"].items() if not np.isfinite(total)]
-        if faults := faults or sorted(_with_nan(local["learner"]) - excused):
+    def refuse_nan(self, loop_state: LoopState, initially_nan: set[str], step: int) -> None:
+        """Raises an InputError if a metric is not finite, or if a state array has a NaN.
+
+        The arrays named in `initially_nan` may hold NaNs.
+        """
+        local = devices.unreplicate(loop_state)
+        non_finite = [name for name, total in local["sums"].items() if not np.isfinite(total)]
+        if non_finite := non_finite or sorted(_with_nan(local["learner"]) - initially_nan):
             suspects = " or ".join(self.own_code)
             advice = f"check {suspects}" if suspects else "a lower learning rate may help"
             raise InputError(
                 f"{self._title} diverged: by step {step:,} it returned NaN or infinity in "
-                f"{faults[0]}; {advice}"
+                f"{non_finite[0]}; {advice}"
             )
 
     def _user_code_errors(self) -> Any:
@@ -109,28 +117,33 @@ class Training:
 
     def _checked(self, state: Tree, returned: object) -> list[str]:
         """Checks the state and metrics that a step returns, and returns the metrics' names."""
-        fault = f"step of {self._title}"
+        subject = f"the method step of {self._title}"
         if not (
             isinstance(returned, tuple) and len(returned) == 2 and isinstance(returned[1], dict)
         ):
-            raise InputError(f"{fault} must return its state and a dict of metrics")
-        before, after = (pytrees.named_leaves(one, "state.") for one in (state, returned[0]))
-        if len({jax.tree.structure(one) for one in (state, returned[0])}) > 1:
+            raise InputError(f"{subject} must return its state and a dict of metrics")
+        before, after = (pytrees.named_leaves(tree, "state.") for tree in (state, returned[0]))
+        if len({jax.tree.structure(tree) for tree in (state, returned[0])}) > 1:
             changed = (
-                ", ".join(sorted(before.keys() ^ after.keys())[:3]) or "the kinds of its containers"
+                ", ".join(sorted(before.keys() ^ after.keys())[:3])
+                or "the types of its containers differ"
             )
-            raise InputError(f"{fault} changes the structure of its state: {changed}")
+            raise InputError(f"{subject} changes the structure of its state: {changed}")
         for name, old in before.items():
             if (old.shape, old.dtype) != ((new := after[name]).shape, new.dtype):
                 change = f"{old.dtype}{list(old.shape)} to {new.dtype}{list(new.shape)}"
-                raise InputError(f"{fault} changes the shape of {name.rstrip('.')}, from {change}")
+                raise InputError(
+                    f"{subject} changes the shape of {name.rstrip('.')}, from {change}"
+                )
         for name, metric in returned[1].items():
             if not isinstance(name, str) or getattr(metric, "shape", None) != ():
                 raise InputError(
-                    f"{fault} must give each metric as one number, but {name!r} is not"
+                    f"{subject} must return each metric as a scalar, but {name!r} is not"
                 )
             if name in RESERVED_METRICS or name.startswith("win_rate_against_"):
-                raise InputError(f"{fault} has a metric {name}, as the curve does; rename it")
+                raise InputError(
+                    f"{subject} returns a metric named {name}, which is reserved; rename it"
+                )
         return sorted(returned[1])
 
 
@@ -155,20 +168,21 @@ class CurveLayout(NamedTuple):
 
 
 def learn(
-    run: Run, training: Training, judge: Evaluator, layout: CurveLayout
+    run: Run, training: Training, evaluator: Evaluator, layout: CurveLayout
 ) -> tuple[Tree, LoopState]:
     """Trains to the end. Returns the learner's state, and its curve as a list for each column."""
     marks, per_step = evaluation_steps(training.steps, layout.points), training.moves_per_step
     x_values = [max(round(mark * per_step * layout.per_move), 1) for mark in marks]
     x_values = [min(count, layout.max_x or count) for count in x_values]
-    names, first = [*judge.names, *training.metrics], training.init_learner()
-    excused = _with_nan(first)  # A learner may use NaN for entries that it has not visited yet.
+    names, initial_state = [*evaluator.names, *training.metrics], training.init_learner()
+    # A learner may use NaN for entries that it has not visited yet.
+    initially_nan = _with_nan(initial_state)
 
-    def advance(carried: LoopState, start: int, stop: int) -> LoopState:
-        learned = training.advance({n: carried[n] for n in ("learner", "sums")}, start, stop)
-        training.refuse_nan(learned, excused, stop)
-        judge.check(devices.unreplicate(learned["learner"]))
-        return carried | learned
+    def advance(loop_state: LoopState, start: int, stop: int) -> LoopState:
+        learned = training.advance({n: loop_state[n] for n in ("learner", "sums")}, start, stop)
+        training.refuse_nan(learned, initially_nan, stop)
+        evaluator.check(devices.unreplicate(learned["learner"]))
+        return loop_state | learned
 
     def store(state: Tree, is_first: bool, is_last: bool) -> None:
         if run.folder is not None:
@@ -177,23 +191,23 @@ def learn(
             ):
                 training.setup.store(run.folder, state, is_first, is_last)
 
-    def measure(carried: LoopState, done: int) -> LoopState:
+    def measure(loop_state: LoopState, done: int) -> LoopState:
         point = marks.index(done)
-        state, sums = devices.unreplicate((carried["learner"], carried["sums"]))
+        state, sums = devices.unreplicate((loop_state["learner"], loop_state["sums"]))
         steps = 1 if training.setup.learner.smooths_metrics else done - [0, *marks][point]
-        found = {name: float(total) / steps for name, total in sums.items()}
-        found |= judge.measure(state)
+        metrics = {name: float(total) / steps for name, total in sums.items()}
+        metrics |= evaluator.measure(state)
         store(state, is_first=point == 0, is_last=False)
         for name in names:
-            carried["curve"][name][point] = found[name]
-        write(x_values[: point + 1], carried["curve"])
-        return carried | {"sums": training.zero_sums()}
+            loop_state["curve"][name][point] = metrics[name]
+        write(x_values[: point + 1], loop_state["curve"])
+        return loop_state | {"sums": training.zero_sums()}
 
     curve = {name: np.full(len(marks), np.nan) for name in names}
     chunk, units = max(layout.moves_per_chunk // per_step, 1), round(per_step * layout.per_move)
     plan = Plan(layout.unit, training.steps, chunk, max(units, 1), marks)
     with tensorboard.writing(run, layout.tensorboard) as write:
-        start = {"learner": first, "sums": training.zero_sums(), "curve": curve}
+        start = {"learner": initial_state, "sums": training.zero_sums(), "curve": curve}
         end = run_chunks(run, plan, start, advance, measure)
         write(x_values, end["curve"])  # A resumed run may have had nothing left to do.
     store(state := devices.unreplicate(end["learner"]), is_first=False, is_last=True)
@@ -221,29 +235,29 @@ def _init(
 def _step(
     learner: BaseLearner[Any, Any], env: Any, state: Tree, key: Array, axis: str | None = None
 ) -> tuple[Tree, Metrics]:
-    whole = with_fields(learner, axis=axis) if axis else learner
-    return whole.step(env, state, key)
+    with_axis = with_fields(learner, axis=axis) if axis else learner
+    return with_axis.step(env, state, key)
 
 
 def _train(
-    carried: LoopState,
+    loop_state: LoopState,
     learner: BaseLearner[Any, Any],
     env: Any,
     seed: ArrayLike,
     *span: int,
     axis: str | None,
 ) -> LoopState:
-    def one_step(number: Array, carried: LoopState) -> LoopState:
+    def one_step(number: Array, loop_state: LoopState) -> LoopState:
         key = streams.fold_in(_keys(seed)[1], number)
         options = {"axis": axis} if axis else {}
-        state, metrics = _step(learner, env, carried["learner"], key, **options)
+        state, metrics = _step(learner, env, loop_state["learner"], key, **options)
         sums = {
             name: (0 if learner.smooths_metrics else total) + jnp.float32(metrics[name])
-            for name, total in carried["sums"].items()
+            for name, total in loop_state["sums"].items()
         }
         return {"learner": state, "sums": sums}
 
-    return lax.fori_loop(span[0], span[1], one_step, carried)
+    return lax.fori_loop(span[0], span[1], one_step, loop_state)
 
 
 def _with_nan(state: Tree) -> set[str]:

@@ -21,13 +21,16 @@ def limiting_imports(config: Config, folder: Path | None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def reading(stored: Sequence[Path], typed: Mapping[str, object]) -> Iterator[None]:
-    """Limits the imports of these flagfiles or run folders. Paths in `typed` flags are allowed."""
-    # The sender of a run also chooses its folder's name, so that name must not allow an import.
+def reading(sources: Sequence[Path], typed: Mapping[str, object]) -> Iterator[None]:
+    """Limits the imports of these flagfiles or run folders.
+
+    An import path that the user wrote in one of the `typed` flags is allowed.
+    """
+    # Whoever sent a run also chose its folder's name, so that name must not allow an import.
     texts = (str(value) for flag, value in typed.items() if flag not in ("out", "run"))
     paths = re.findall(r"[\w.]+", " ".join(texts))
     with contextlib.ExitStack() as stack:
-        for path in stored:
+        for path in sources:
             stack.enter_context(trust.restricting_imports(path, paths))
             # An earlier release may have accepted an option that has no effect.
             flags = path / formats.CONFIG_FILE if path.is_dir() else path

@@ -42,12 +42,11 @@ def play(
 
     The columns are whether the agent won, and the two counts of `measure`.
     """
-
     tournaments = {
         rules: _tournament(setup, rules, [arm for arm in arms if _rules(setup, arm[1]) == rules])
-        for rules in dict.fromkeys(_rules(setup, field) for _, field in arms)
+        for rules in dict.fromkeys(_rules(setup, lineup) for _, lineup in arms)
     }
-    size = 16 if setup.quick else min(one.batch_size() for one in tournaments.values())
+    batch_size = 16 if setup.quick else min(t.batch_size() for t in tournaments.values())
 
     def advance(counts: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, first = divmod(start, games)
@@ -55,27 +54,27 @@ def play(
         tournament = tournaments[_rules(setup, arms[arm][1])]
         table = np.array([_table(tournament.names, arms[arm], setup)])
         numbers = range(first, first + len(rows))
-        played = seating.play(tournament, numbers, size, table, logged=measure is not None)
+        played = seating.play(tournament, numbers, batch_size, table, logged=measure is not None)
         rows[:, 0] = played.winner[:, 0] == 0
         if measure is not None:
             rows[:, 1:] = [measure(record) for record in played.records]
         return counts
 
     total = len(arms) * games
-    plan = Plan("games", total, size, marks=range(games, total, games))
+    plan = Plan("games", total, batch_size, marks=range(games, total, games))
     counts = run_chunks(setup.run, plan, np.zeros((len(arms), games, 3), np.int32), advance)
     return dict(zip(arms, counts, strict=True))
 
 
-def _rules(setup: Setup, field: OpponentLineup) -> Rules:
-    return Rules.preset(field.preset, field.players, setup.dice)
+def _rules(setup: Setup, lineup: OpponentLineup) -> Rules:
+    return Rules.preset(lineup.preset, lineup.players, setup.dice)
 
 
 def _seats(arm: Arm, setup: Setup) -> list[str]:
-    agent, field = arm
+    agent, lineup = arm
     return [
         setup.with_principles(agent),
-        *[setup.with_principles(field.opponent)] * (field.players - 1),
+        *[setup.with_principles(lineup.opponent)] * (lineup.players - 1),
     ]
 
 
@@ -112,22 +111,22 @@ def report(
     verdicts: list[Verdict],
     *more: terminal.Table,
 ) -> Findings:
-    """Writes and plots the win rates, and returns them as findings. `more` tables follow theirs."""
+    """Writes and plots the win rates. Returns findings with their table, followed by `more`."""
     games = next(iter(won.values())).size
     title = f"Win rates in {games:,} games, {setup.dice} dice each, with 95% intervals"
     rates = [
         {
             "agent": agent,
-            "against": str(field),
+            "against": str(lineup),
             "win_rate": float(outcomes.mean()),
             "ci95": _interval(outcomes),
         }
-        for (agent, field), outcomes in won.items()
+        for (agent, lineup), outcomes in won.items()
     ]
-    setup.run.table("win_rates", (one | {"games": games} for one in rates))
+    setup.run.table("win_rates", (row | {"games": games} for row in rates))
     setup.run.plot(name, _draw, title, rates, height=1.2 + 0.27 * len(rates))
     rows = [
-        (agent, str(field), format_win_rate(outcomes)) for (agent, field), outcomes in won.items()
+        (agent, str(lineup), format_win_rate(outcomes)) for (agent, lineup), outcomes in won.items()
     ]
     table = terminal.Table(title, ("Agent", "Against", "Win rate"), rows)
     return Findings([table, *more], verdicts, {"win_rates": rates})
@@ -137,7 +136,7 @@ def _draw(figure: charts.Figure, title: str, rates: list[Result]) -> None:
     axes, names = figure.subplots(), [f"{r['agent']} against {r['against']}" for r in rates]
     charts.interval_bars(axes, names, [r["win_rate"] for r in rates], [r["ci95"] for r in rates])
     agents = list(dict.fromkeys(r["agent"] for r in rates))
-    for bar, one in zip(axes.patches, rates, strict=True):
-        bar.set_color(f"C{agents.index(one['agent'])}")
+    for bar, row in zip(axes.patches, rates, strict=True):
+        bar.set_color(f"C{agents.index(row['agent'])}")
     axes.set_xlabel("Win rate in %")
     figure.suptitle(title)

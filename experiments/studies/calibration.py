@@ -32,7 +32,7 @@ FORECASTERS = "NI", "fair dice"
 
 
 class ForecasterMemory(NamedTuple):
-    """The memory of a `Forecaster`. An axis of size 2 follows FORECASTERS."""
+    """The memory of a `Forecaster`. The axis of size 2 has an entry for each of FORECASTERS."""
 
     belief: Belief
     forecasts: Array  # [2, B] P(bid true) for each bid that NI faced in this round, or -1
@@ -99,15 +99,15 @@ def calibration(setup: Setup) -> Findings:
         setup.run.config.seed,
         setup.devices,
     )
-    size = 16 if setup.quick else tournament.batch_size()
+    batch_size = 16 if setup.quick else tournament.batch_size()
 
     def advance(sums: np.ndarray, start: int, stop: int) -> np.ndarray:
-        found = tournament.play(range(start, stop), size, kept=ExtraOutputs(memory=True))
-        sums[start:stop] = found.memory[0].sums[:, 0]
+        outcomes = tournament.play(range(start, stop), batch_size, kept=ExtraOutputs(memory=True))
+        sums[start:stop] = outcomes.memory[0].sums[:, 0]
         return sums
 
     by_game = run_chunks(
-        setup.run, Plan("games", games, size), np.zeros((games, 2, BINS, 4)), advance
+        setup.run, Plan("games", games, batch_size), np.zeros((games, 2, BINS, 4)), advance
     )
     data: Result = {}
     for name, sums in zip(FORECASTERS, by_game.sum(0), strict=True):
@@ -124,17 +124,19 @@ def calibration(setup: Setup) -> Findings:
         "calibration",
         (
             row
-            for name, found in data.items()
+            for name, curve in data.items()
             for row in tidy.by_row(
-                {k: found[k] for k in ("bids", "forecast", "true")}, forecaster=name
+                {k: curve[k] for k in ("bids", "forecast", "true")}, forecaster=name
             )
         ),
     )
     setup.run.plot("calibration", _draw, title, data, width=6.4, height=5)
     rows = [(name, f"{100 * d['mean_gap']:.1f}", f"{d['brier']:.4f}") for name, d in data.items()]
-    own, fair = by_game[..., 3].sum(2).T / by_game[:, 0, :, 0].sum(1).mean()
+    ni_brier, baseline_brier = by_game[..., 3].sum(2).T / by_game[:, 0, :, 0].sum(1).mean()
     verdict = paired_verdict(
-        "NI's forecasts have a lower Brier score than those that assume fair dice", fair, own
+        "NI's forecasts have a lower Brier score than those that assume fair dice",
+        baseline_brier,
+        ni_brier,
     )
     columns = "Forecaster", "Calibration error, in percentage points", "Brier score"
     return Findings([terminal.Table(title, columns, rows)], [verdict], data)
@@ -143,8 +145,8 @@ def calibration(setup: Setup) -> Findings:
 def _draw(figure: charts.Figure, title: str, data: Result) -> None:
     axes = figure.subplots()
     axes.plot([0, 1], [0, 1], "k:", label="perfect calibration")
-    for name, found in data.items():
-        axes.plot(found["forecast"], found["true"], "o-", label=name)
+    for name, curve in data.items():
+        axes.plot(curve["forecast"], curve["true"], "o-", label=name)
     axes.set(xlabel="Forecast P(bid true)", ylabel="Fraction of the bids that were true")
     charts.legend(axes)
     figure.suptitle(title)

@@ -75,5 +75,5 @@ def paired_verdict(claim: str, better: np.ndarray, worse: np.ndarray) -> Verdict
     )
 
 
-def bool_verdict(claim: str, true: bool, evidence: str) -> Verdict:
-    return Verdict(claim, "holds" if true else "fails", evidence)
+def bool_verdict(claim: str, holds: bool, evidence: str) -> Verdict:
+    return Verdict(claim, "holds" if holds else "fails", evidence)

@@ -96,27 +96,32 @@ def _train(
     """
     arms = {label: flags for panel in panels.values() for label, flags in panel.items()}
     seeds, games = setup.sample_size(10, 2), 20_000 if setup.quick else 10**6
-    size = 256  # The same on every backend, because the batch size changes what is learned.
-    marks = np.unique(np.geomspace(1, -(-games // size), POINTS).round().astype(int)).tolist()
+    batch_size = 256  # The same on every backend, because the batch size changes what is learned.
+    eval_steps = np.unique(
+        np.geomspace(1, -(-games // batch_size), POINTS).round().astype(int)
+    ).tolist()
 
-    def advance(found: np.ndarray, start: int, stop: int) -> np.ndarray:
+    def advance(scores: np.ndarray, start: int, stop: int) -> np.ndarray:
         arm, offset = divmod(start, seeds)
         seed = (setup.run.config.seed + offset) % 2**32
         flags = list(arms.values())[arm]
-        config = boxes_train.Config(games=games, batch_size=size, seed=seed, devices=1, **flags)
+        config = boxes_train.Config(
+            games=games, batch_size=batch_size, seed=seed, devices=1, **flags
+        )
         training = train.prepare_run(config).training
-        carried = training.init_loop_state()
-        for point, span in enumerate(zip([0, *marks], marks, strict=False)):
-            carried = training.advance(carried, *span)
-            player = training.setup.agent(carried["learner"])
-            found[arm, offset, point] = judging.optimal_move_rate(player, None)
+        loop_state = training.init_loop_state()
+        for point, span in enumerate(zip([0, *eval_steps], eval_steps, strict=False)):
+            loop_state = training.advance(loop_state, *span)
+            player = training.setup.agent(loop_state["learner"])
+            scores[arm, offset, point] = judging.optimal_move_rate(player, None)
         margins = judging.worst_case_margins(player)
-        found[arm, offset, -1] = margins == (2, -2)  # the margins of perfect play
-        return found
+        scores[arm, offset, -1] = margins == (2, -2)  # the margins of perfect play
+        return scores
 
-    empty = np.zeros((len(arms), seeds, len(marks) + 1))
-    found = run_chunks(setup.run, Plan("runs", len(arms) * seeds, 1), empty, advance)
-    curves = dict(zip(arms, found[..., :-1], strict=True))
+    # The last axis holds the optimal-move rate at each point, then 1 if the margins are perfect.
+    empty = np.zeros((len(arms), seeds, len(eval_steps) + 1))
+    scores = run_chunks(setup.run, Plan("runs", len(arms) * seeds, 1), empty, advance)
+    curves = dict(zip(arms, scores[..., :-1], strict=True))
     rows = [
         (
             label,
@@ -126,9 +131,9 @@ def _train(
             ),
             f"{perfect.sum():.0f} of {seeds}",
         )
-        for (label, curve), perfect in zip(curves.items(), found[..., -1], strict=True)
+        for (label, curve), perfect in zip(curves.items(), scores[..., -1], strict=True)
     ]
-    played = [min(mark * size, games) for mark in marks]
+    games_played = [min(mark * batch_size, games) for mark in eval_steps]
     setup.run.table(
         "curves",
         (
@@ -136,18 +141,18 @@ def _train(
             for label, curve in curves.items()
             for seed, rates in enumerate(curve.tolist(), setup.run.config.seed)
             for row in tidy.by_row(
-                {"games": played, "optimal_move_rate": rates}, arm=label, seed=seed
+                {"games": games_played, "optimal_move_rate": rates}, arm=label, seed=seed
             )
         ),
     )
     height = 3.4 * -(-len(panels) // 2)
-    setup.run.plot(name, _draw, panels, played, curves, width=9, height=height)
+    setup.run.plot(name, _draw, panels, games_played, curves, width=9, height=height)
     title = f"Optimal-move rate over {games:,} games and {seeds} seeds, with 95% intervals"
     table = terminal.Table(
         title, ("Arm", "Mean of the curve", "At the end", "Seeds with perfect margins"), rows
     )
     means = {label: curve.mean(0).tolist() for label, curve in curves.items()}
-    return curves, table, {"games": played, "optimal_move_rate": means}
+    return curves, table, {"games": games_played, "optimal_move_rate": means}
 
 
 def _draw(
@@ -156,8 +161,8 @@ def _draw(
     games: list[int],
     curves: dict[str, np.ndarray],
 ) -> None:
-    for place, (title, arms) in enumerate(panels.items(), 1):
-        axes = figure.add_subplot(-(-len(panels) // 2), min(len(panels), 2), place)
+    for position, (title, arms) in enumerate(panels.items(), 1):
+        axes = figure.add_subplot(-(-len(panels) // 2), min(len(panels), 2), position)
         for label in arms:
             percent = 100 * curves[label]
             axes.plot(games, percent.mean(0), label=label)

@@ -1,7 +1,7 @@
 """Tests the claims about NI's reward and its discount.
 
-NI's reward is phi of its own dice, divided by the sum of phi over all players. The leader is the
-opponent with the most dice.
+NI's reward is phi(its own number of dice), divided by the sum of phi over all players. By default
+phi(x) = x. The leader is the opponent with the most dice.
 """
 
 import jax.numpy as jnp
@@ -20,10 +20,10 @@ SQUARE = "ni:power=2"
 
 def power(setup: Setup) -> Findings:
     """Tests whether phi = x^2 targets the leader, unlike phi = x, and whether it wins more."""
-    field = OpponentLineup("bluffer")
-    plain, squared = ("ni", field), (SQUARE, field)
+    lineup = OpponentLineup("bluffer")
+    plain, squared = ("ni", lineup), (SQUARE, lineup)
     counts = arms.play(setup, [plain, squared], setup.sample_size(2000, 16), _losses_of_the_leader)
-    won = {arm: some[:, 0] for arm, some in counts.items()}
+    won = {arm: arm_counts[:, 0] for arm, arm_counts in counts.items()}
 
     # NI has 3 dice, against 5 and 2. The rows are the dice after each opponent loses one.
     after = jnp.array([[3, 4, 2], [3, 5, 1]])
@@ -43,18 +43,21 @@ def power(setup: Setup) -> Findings:
             "phi = x^2 prefers the leader to lose", square[0] > square[1], rewards.format(*square)
         ),
     ]
-    shares = {arm: some[:, 1].sum() / max(some[:, 2].sum(), 1) for arm, some in counts.items()}
-    # A ratio of sums, linearised so that the games can be resampled in pairs.
+    shares = {
+        arm: arm_counts[:, 1].sum() / max(arm_counts[:, 2].sum(), 1)
+        for arm, arm_counts in counts.items()
+    }
+    # The share is a ratio of sums. The delta method gives one term per game, for a paired test.
     by_game = {
         arm: shares[arm] + (c[:, 1] - shares[arm] * c[:, 2]) / max(c[:, 2].mean(), 1e-9)
         for arm, c in counts.items()
     }
-    targets = f"With phi = x^2 the leader loses more of the dice, against {field}"
+    targets = f"With phi = x^2 the leader loses more of the dice, against {lineup}"
     verdicts.append(paired_verdict(targets, by_game[squared], by_game[plain]))
     verdicts.append(
-        paired_verdict(f"phi = x^2 wins more, against {field}", won[squared], won[plain])
+        paired_verdict(f"phi = x^2 wins more, against {lineup}", won[squared], won[plain])
     )
-    rows = [(name, str(field), terminal.percent(share)) for (name, _), share in shares.items()]
+    rows = [(name, str(lineup), terminal.percent(share)) for (name, _), share in shares.items()]
     title = (
         "The leader's share of the dice that opponents lost to NI, "
         "in rounds where the opponents had different numbers of dice"
@@ -65,32 +68,34 @@ def power(setup: Setup) -> Findings:
 
 def discount(setup: Setup) -> Findings:
     """Tests whether discounting makes NI slightly better."""
-    fields = setup.subset_if_quick([OpponentLineup("zi"), OpponentLineup("ei")])
+    lineups = setup.subset_if_quick([OpponentLineup("zi"), OpponentLineup("ei")])
     names = [f"ni:discount={gamma}" for gamma in (0.95, 0.8)]
     won = arms.wins(
-        setup, [(n, f) for f in fields for n in ("ni", *names)], setup.sample_size(1000, 16)
+        setup, [(n, f) for f in lineups for n in ("ni", *names)], setup.sample_size(1000, 16)
     )
     verdicts = [
         paired_verdict(
-            f"{name} beats no discount, against {field}", won[name, field], won["ni", field]
+            f"{name} beats no discount, against {lineup}", won[name, lineup], won["ni", lineup]
         )
-        for field in fields
+        for lineup in lineups
         for name in names
     ]
     return arms.report(setup, "discount", won, verdicts)
 
 
 def _losses_of_the_leader(record: Record) -> tuple[int, int]:
-    """Returns the dice that the leader lost to agent 0, and the dice that all opponents did.
+    """Returns how many dice the leader lost to agent 0, and how many all the opponents lost.
 
-    It counts only calls of liar, in rounds where the opponents had different numbers of dice.
+    It counts only calls of liar between agent 0 and an opponent, in rounds where the opponents
+    had different numbers of dice.
     """
-    seat, leader, anyone = record["agents"].index(0), 0, 0
-    for one in record["rounds"]:
-        (bidder, _), (caller, call) = one["moves"][-2:]
-        before = np.array([len(hand) for hand in one["hands"]])
+    seat, leader_losses, all_losses = record["agents"].index(0), 0, 0
+    for round_record in record["rounds"]:
+        (bidder, _), (caller, call) = round_record["moves"][-2:]
+        before = np.array([len(hand) for hand in round_record["hands"]])
         others = [dice for n, dice in enumerate(before) if n != seat and dice]
-        loser = np.argmax(before > one["dice_after"])
+        loser = np.argmax(before > round_record["dice_after"])
         if call == "liar" and seat in (bidder, caller) and loser != seat and np.ptp(others):
-            leader, anyone = leader + int(before[loser] == max(others)), anyone + 1
-    return leader, anyone
+            leader_losses += int(before[loser] == max(others))
+            all_losses += 1
+    return leader_losses, all_losses

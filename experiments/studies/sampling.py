@@ -36,26 +36,26 @@ def example_seat(agent: str = "ni") -> Seat:
 
 
 def rollouts(setup: Setup) -> Findings:
-    """Measures the error against the number of rollouts, and the coverage of both bounds."""
+    """Measures the error against the number of rollouts, and both sample-size bounds' coverage."""
     seat = example_seat(f"ni:principles={setup.ni_principles}")
     key = jax.random.key(setup.run.config.seed)
     belief, observation, _ = seat.decision()
     bid = notation.to_action(CANDIDATE, seat.rules)
 
     def advance(pool: np.ndarray, start: int, stop: int) -> np.ndarray:
-        found = _rewards(
+        rewards = _rewards(
             seat.rules, seat.agent, belief, observation, bid, jax.random.fold_in(key, start)
         )
-        pool[:, start * CHUNK : stop * CHUNK] = found
+        pool[:, start * CHUNK : stop * CHUNK] = rewards
         return pool
 
     chunks = setup.sample_size(64, 1)
     empty = np.zeros((len(ESTIMATORS), chunks * CHUNK), np.float32)
     pool = run_chunks(setup.run, Plan("draws", chunks, 1, CHUNK), empty, advance).astype(float)
-    truth = float(pool[0].mean())
+    true_value = float(pool[0].mean())
 
     def errors(rewards: np.ndarray, n: int) -> np.ndarray:
-        return rewards[: len(rewards) // n * n].reshape(-1, n).mean(1) - truth
+        return rewards[: len(rewards) // n * n].reshape(-1, n).mean(1) - true_value
 
     sizes = [4**n for n in range(1, 7)]
     rms = {
@@ -67,8 +67,8 @@ def rollouts(setup: Setup) -> Findings:
         bool_verdict("Error falls as 1 / sqrt(N)", abs(slope + 0.5) < 0.05, f"slope {slope:.3f}")
     ]
     for bound in BOUNDS:
-        n = sample_size(truth, ERROR_PERCENT, CONFIDENCE, bound)
-        within = np.abs(errors(pool[1], n)) <= truth * ERROR_PERCENT / 100
+        n = sample_size(true_value, ERROR_PERCENT, CONFIDENCE, bound)
+        within = np.abs(errors(pool[1], n)) <= true_value * ERROR_PERCENT / 100
         interval = stats.wilson(int(within.sum()), len(within))
         coverage = terminal.percent(within.mean(), interval)
         evidence = f"{coverage} of {len(within):,} runs, each of {n:,} rollouts"
@@ -76,8 +76,10 @@ def rollouts(setup: Setup) -> Findings:
             f"The {bound} bound keeps the error within {ERROR_PERCENT}% in {CONFIDENCE:.0%} of runs"
         )
         verdicts.append(bool_verdict(claim, interval[1] >= CONFIDENCE, evidence))
-    title = f"RMS error in estimating P(NI loses no die after bidding {CANDIDATE}) = {truth:.3f}"
-    data = {"value": truth, "rollouts": sizes, "rms_error": rms}
+    title = (
+        f"RMS error in estimating P(NI loses no die after bidding {CANDIDATE}) = {true_value:.3f}"
+    )
+    data = {"value": true_value, "rollouts": sizes, "rms_error": rms}
     setup.run.table(
         "rollouts",
         (
@@ -87,7 +89,9 @@ def rollouts(setup: Setup) -> Findings:
         ),
     )
     setup.run.plot("rollouts", _draw, title, data)
-    rows = [(f"{n:,}", *(f"{rms[name][at]:.4f}" for name in rms)) for at, n in enumerate(sizes)]
+    rows = [
+        (f"{n:,}", *(f"{rms[name][index]:.4f}" for name in rms)) for index, n in enumerate(sizes)
+    ]
     return Findings([terminal.Table(title, ("Rollouts", *rms), rows)], verdicts, data)
 
 
@@ -101,16 +105,19 @@ def _rewards(
     """
     naive = build_inner(agent, rules, survival=True)
     assert isinstance(naive, Naive)
-    laid_out = naive.build_decision(rules, belief, observation)
+    inputs = naive.build_decision(rules, belief, observation)
 
     def one_batch(keys: Array) -> Array:
-        draws = decision.draw(laid_out, keys[0], MAX_BATCH_SIZE)
+        draws = decision.draw(inputs, keys[0], MAX_BATCH_SIZE)
         return jnp.stack(
-            [f(rules, laid_out, draws, keys[1], 1.0)[0][bid] for f in ESTIMATORS.values()]
+            [
+                estimator(rules, inputs, draws, keys[1], 1.0)[0][bid]
+                for estimator in ESTIMATORS.values()
+            ]
         )
 
-    found = lax.map(one_batch, jax.random.split(key, (CHUNK // MAX_BATCH_SIZE, 2)))
-    return found.swapaxes(0, 1).reshape(len(ESTIMATORS), CHUNK)
+    rewards = lax.map(one_batch, jax.random.split(key, (CHUNK // MAX_BATCH_SIZE, 2)))
+    return rewards.swapaxes(0, 1).reshape(len(ESTIMATORS), CHUNK)
 
 
 def _draw(figure: charts.Figure, title: str, data: Result) -> None:

@@ -17,10 +17,12 @@ NO_INFERENCE, ONE_PRINCIPLE, WIDE = "ni:floor=1", "ni:principles=soft", "ni:prin
 
 def agents(setup: Setup) -> Findings:
     """Tests that NI > EI > ZI, and measures what inference and rollouts each contribute."""
-    fields = setup.subset_if_quick([OpponentLineup("zi"), OpponentLineup("ei")])
+    lineups = setup.subset_if_quick([OpponentLineup("zi"), OpponentLineup("ei")])
     names = setup.subset_if_quick(["zi", "ei", NO_INFERENCE, "ni", ONE_PRINCIPLE], 4)
     won = arms.wins(
-        setup, [(name, f) for f in fields for name in names], setup.sample_size(512, 16)
+        setup,
+        [(name, lineup) for lineup in lineups for name in names],
+        setup.sample_size(512, 16),
     )
     claims = {
         "EI beats ZI: inference helps without rollouts": ("ei", "zi"),
@@ -30,9 +32,9 @@ def agents(setup: Setup) -> Findings:
         "NI with one soft principle beats EI": (ONE_PRINCIPLE, "ei"),
     }
     verdicts = [
-        paired_verdict(f"{claim}, against {field}", won[better, field], won[worse, field])
+        paired_verdict(f"{claim}, against {lineup}", won[better, lineup], won[worse, lineup])
         for claim, (better, worse) in claims.items()
-        for field in fields
+        for lineup in lineups
         if better in names
     ]
     return arms.report(setup, "agents", won, verdicts)
@@ -47,17 +49,18 @@ def field(setup: Setup) -> Findings:
 
 
 def strangers(setup: Setup) -> Findings:
-    """Compares NI, the hand-written NI and EI, against kinds of player held out of NI's fit."""
+    """Compares NI, NI with hand-written principles, and EI, against held-out kinds of player."""
     kinds = setup.subset_if_quick(generated.HELD_OUT_KINDS)
-    fields = [OpponentLineup(f"generated:kind={kind}") for kind in kinds]
+    lineups = [OpponentLineup(f"generated:kind={kind}") for kind in kinds]
     won = arms.wins(
         setup,
-        [(name, f) for f in fields for name in ("ni", WIDE, "ei")],
+        [(name, lineup) for lineup in lineups for name in ("ni", WIDE, "ei")],
         setup.sample_size(2000, 16),
     )
-    mean = {name: np.mean([won[name, f] for f in fields], 0) for name in ("ni", WIDE)}
+    mean = {name: np.mean([won[name, lineup] for lineup in lineups], 0) for name in ("ni", WIDE)}
     verdicts = [
-        paired_verdict(f"NI beats EI, against {f}", won["ni", f], won["ei", f]) for f in fields
+        paired_verdict(f"NI beats EI, against {lineup}", won["ni", lineup], won["ei", lineup])
+        for lineup in lineups
     ]
     verdicts.append(
         paired_verdict("NI beats the hand-written NI, on average", mean["ni"], mean[WIDE])
@@ -68,14 +71,14 @@ def strangers(setup: Setup) -> Findings:
 def rules(setup: Setup) -> Findings:
     """Compares NI with EI at two and six players, and under the rules `perudo` and `common`."""
     games = (2, "classic"), (6, "classic"), (4, "perudo"), (4, "common")
-    fields = [OpponentLineup(name, *game) for game in games for name in ("zi", "ei")]
+    lineups = [OpponentLineup(name, *game) for game in games for name in ("zi", "ei")]
     return _compare_with_ei(
-        setup, "rules", list(setup.subset_if_quick(fields)), setup.sample_size(512, 16)
+        setup, "rules", list(setup.subset_if_quick(lineups)), setup.sample_size(512, 16)
     )
 
 
 def options(setup: Setup) -> Findings:
-    """Tests whether reacting opponents, the swept estimator and an equilibrium endgame help."""
+    """Tests whether reacting opponents, backward induction and an equilibrium endgame help."""
     claims = [
         (
             "Playing the equilibrium at one die each helps",
@@ -103,28 +106,32 @@ def options(setup: Setup) -> Findings:
         ),
     ]
     chosen = setup.subset_if_quick(claims)
-    pairs = dict.fromkeys((name, field) for _, *names, field in chosen for name in names)
+    pairs = dict.fromkeys((name, lineup) for _, *names, lineup in chosen for name in names)
     won = arms.wins(setup, list(pairs), setup.sample_size(1000, 16))
     verdicts = [
-        paired_verdict(f"{claim}, against {f}", won[a, f], won[b, f]) for claim, a, b, f in chosen
+        paired_verdict(f"{claim}, against {against}", won[better, against], won[worse, against])
+        for claim, better, worse, against in chosen
     ]
     return arms.report(setup, "options", won, verdicts)
 
 
-def _compare_with_ei(setup: Setup, name: str, fields: list[OpponentLineup], games: int) -> Findings:
-    won = arms.wins(setup, [(agent, f) for f in fields for agent in ("ni", "ei")], games)
+def _compare_with_ei(
+    setup: Setup, name: str, lineups: list[OpponentLineup], games: int
+) -> Findings:
+    won = arms.wins(setup, [(agent, lineup) for lineup in lineups for agent in ("ni", "ei")], games)
     rows = [
         (
-            str(f),
-            arms.format_win_rate(won["ni", f]),
-            arms.format_win_rate(won["ei", f]),
-            paired_difference(won["ni", f], won["ei", f])[0],
+            str(lineup),
+            arms.format_win_rate(won["ni", lineup]),
+            arms.format_win_rate(won["ei", lineup]),
+            paired_difference(won["ni", lineup], won["ei", lineup])[0],
         )
-        for f in fields
+        for lineup in lineups
     ]
     verdicts = [
-        paired_verdict(f"NI beats EI, against {f}", won["ni", f], won["ei", f]) for f in fields
+        paired_verdict(f"NI beats EI, against {lineup}", won["ni", lineup], won["ei", lineup])
+        for lineup in lineups
     ]
     columns = "Against", "NI", "EI", "NI minus EI, in percentage points"
-    found = arms.report(setup, name, won, verdicts)
-    return found._replace(tables=[terminal.Table(found.tables[0].title, columns, rows)])
+    findings = arms.report(setup, name, won, verdicts)
+    return findings._replace(tables=[terminal.Table(findings.tables[0].title, columns, rows)])

@@ -16,22 +16,24 @@ def run(config: Config) -> FinishedRun:
 
 
 def _work(run: Run, config: Config) -> Result:
-    found: Findings = STUDIES[str(config.name)](
+    findings: Findings = STUDIES[str(config.name)](
         Setup(run, config.devices or 1, config.quick, config.size, config.ni_principles)
     )
-    run.table("verdicts", (verdict._asdict() for verdict in found.verdicts))
+    run.table("verdicts", (verdict._asdict() for verdict in findings.verdicts))
     return {
         "study": config.name,
         "quick": config.quick,
-        "tables": [{"title": t.title, "columns": t.columns, "rows": t.rows} for t in found.tables],
-        "verdicts": [verdict._asdict() for verdict in found.verdicts],
-        "data": found.data,
+        "tables": [
+            {"title": t.title, "columns": t.columns, "rows": t.rows} for t in findings.tables
+        ],
+        "verdicts": [verdict._asdict() for verdict in findings.verdicts],
+        "data": findings.data,
     }
 
 
 def summary(result: Result) -> terminal.Summary:
     parts: terminal.Summary = [terminal.Table(**table) for table in result["tables"]]
-    parts += ["{verdict:<8}{claim}: {evidence}".format(**one) for one in result["verdicts"]]
+    parts += ["{verdict:<8}{claim}: {evidence}".format(**verdict) for verdict in result["verdicts"]]
     if result["quick"]:
         parts.append("This run used --quick, so it is too small to count as evidence.")
     return parts

@@ -15,38 +15,38 @@ Bands = dict[str, list[Result]]  # for each metric, its step, mean and interval 
 
 def bands(results: Sequence[Result]) -> Bands:
     """Averages the seeds' curves, at the steps where every seed has a value."""
-    found: Bands = {}
+    by_metric: Bands = {}
     curves = [result["curve"] for result in results if "curve" in result]
     for metric in panels.shared_metrics(curves) if curves else ():
         unit = next(iter(curves[0]))
-        seeds = [dict(zip(curve[unit], curve[metric], strict=True)) for curve in curves]
-        for step in seeds[0]:
-            values: list[Any] = [seed.get(step) for seed in seeds]
+        seed_curves = [dict(zip(curve[unit], curve[metric], strict=True)) for curve in curves]
+        for step in seed_curves[0]:
+            values: list[Any] = [by_step.get(step) for by_step in seed_curves]
             if None not in values:
                 row = {"step": step, "unit": unit, "metric": metric}
                 mean = stats.mean_with_interval(values, outputs.limits(results[0], metric))
-                found.setdefault(metric, []).append(row | mean)
-    return found
+                by_metric.setdefault(metric, []).append(row | mean)
+    return by_metric
 
 
-def rows(points: Sequence[Result], found: Sequence[Bands]) -> tidy.Rows:
-    for point, own in zip(points, found, strict=True):
-        yield from (point | row for band in own.values() for row in band)
+def rows(points: Sequence[Result], all_bands: Sequence[Bands]) -> tidy.Rows:
+    for point, point_bands in zip(points, all_bands, strict=True):
+        yield from (point | row for band in point_bands.values() for row in band)
 
 
-def varying(found: Sequence[Bands]) -> list[str]:
+def varying(all_bands: Sequence[Bands]) -> list[str]:
     """Returns the metrics whose mean is not the same at every step and grid point."""
     means: dict[str, set[float]] = {}
-    for own in found:
-        for metric, band in own.items():
+    for point_bands in all_bands:
+        for metric, band in point_bands.items():
             means.setdefault(metric, set()).update(row["mean"] for row in band)
     return [metric for metric, values in means.items() if len(values) > 1]
 
 
-def draw(figure: charts.Figure, result: Result, found: Sequence[Bands], metric: str) -> None:
+def draw(figure: charts.Figure, result: Result, all_bands: Sequence[Bands], metric: str) -> None:
     axes, unit = figure.subplots(), ""
-    for number, (point, own) in enumerate(zip(result["points"], found, strict=True)):
-        if band := own.get(metric):
+    for number, (point, point_bands) in enumerate(zip(result["points"], all_bands, strict=True)):
+        if band := point_bands.get(metric):
             columns = np.array([[row["mean"], *(row["ci95"] or ())] for row in band]).T
             steps, unit = [row["step"] for row in band], band[0]["unit"]
             panels.line(axes, number, panels.label(point["settings"]), steps, *columns)

@@ -30,8 +30,8 @@ def parse(text: str, split: bool = True) -> dict[str, list[str]]:
         separator = "|" if "|" in values else ","
         if split and name == "agents" and separator == ",":
             raise InputError(
-                "a line-up holds commas, so put | between line-ups, as in agents=ni,zi|ni,ei; for "
-                "just one, use --set"
+                "each value of agents is a line-up with commas, so put | between line-ups, as in "
+                "agents=ni,zi|ni,ei; for a single line-up, use --set"
             )
         listed = (
             [value.strip() for value in values.split(separator) if value.strip()]
@@ -44,25 +44,30 @@ def parse(text: str, split: bool = True) -> dict[str, list[str]]:
 
 def points(axes: dict[str, list[str]], seeds: int) -> list[dict[str, str]]:
     if (runs := seeds * math.prod(map(len, axes.values()))) > MAX_RUNS:
-        raise InputError(f"that is {runs:,} runs, and a sweep takes at most {MAX_RUNS:,}")
+        raise InputError(
+            f"the grid and --seeds give {runs:,} runs, but a sweep can have at most {MAX_RUNS:,}"
+        )
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
-    """Returns the flags for `kind`. NAME.OPTION sets an option of each agent or learner NAME."""
-    fields = {field.name: field for field in dataclasses.fields(kind)}
-    flags = {name: value for name, value in given.items() if "." not in name}
-    settings = settings_of(kind)
+def settings_at(config_class: type[Config], point: dict[str, str]) -> dict[str, Any]:
+    """Returns the command's flags at one point of the grid.
+
+    A key NAME.OPTION in `point` sets that option of every agent or learner called NAME.
+    """
+    fields = {field.name: field for field in dataclasses.fields(config_class)}
+    flags = {name: value for name, value in point.items() if "." not in name}
+    settings = settings_of(config_class)
     for name, value in flags.items():
         if name not in fields:
             hint = hints.for_unknown_flag(settings, name, value, prefix="")
             hint = hint or "to set an agent's option, write AGENT.OPTION, as in ni.power"
-            raise InputError(f"{kind.command} has no flag {name}; {hint}")
+            raise InputError(f"{config_class.command} has no flag {name}; {hint}")
         if name in ("seed", "devices") or settings[name].role == "launch":
-            raise InputError(f"the sweep sets {name} itself; see its own flags")
+            raise InputError(f"the sweep sets {name} for each run; see 'bluffbox sweep --help'")
         hints.check_value(settings, name, value, prefix="")
     agent_flag = next((name for name in ("agents", "agent", "learner") if name in fields), None)
-    for name in (name for name in given if name not in flags):
+    for name in (name for name in point if name not in flags):
         agent, _, option = name.rpartition(".")
         listed = (
             flags.get(agent_flag, str(fields[agent_flag].default)).split(",") if agent_flag else []
@@ -73,7 +78,7 @@ def settings_at(kind: type[Config], given: dict[str, str]) -> dict[str, Any]:
             what = "learner" if agent_flag == "learner" else "agent"
             raise InputError(f"{name} sets an option of {agent}, but no {what} has that name")
         changed = (
-            spec.with_option(option, given[name]) if is_named else spec
+            spec.with_option(option, point[name]) if is_named else spec
             for spec, is_named in zip(specs, named, strict=True)
         )
         flags[agent_flag] = ",".join(spec.text for spec in changed)

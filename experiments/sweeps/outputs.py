@@ -39,35 +39,40 @@ _LIMITS = {
 
 
 def display_axes(axes: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Shortens each absolute path among a grid's values. Values that become equal get numbers."""
+    """Shortens each absolute path among a grid's values. Duplicates get a numeric suffix."""
 
     def shortened(values: list[str]) -> list[str]:
         paths = [Path(path) for value in values for path in _ABSOLUTE_PATH.findall(value)]
         short = short_names.of_paths(paths, agents.BUILT_IN_NAMES)
-        found = [_ABSOLUTE_PATH.sub(lambda path: short[Path(path[0])], value) for value in values]
-        return [f"{one}#{n}" if found.count(one) > 1 else one for n, one in enumerate(found, 1)]
+        labels = [_ABSOLUTE_PATH.sub(lambda path: short[Path(path[0])], value) for value in values]
+        return [
+            f"{label}#{n}" if labels.count(label) > 1 else label
+            for n, label in enumerate(labels, 1)
+        ]
 
     return {name: shortened(values) for name, values in axes.items()}
 
 
 def metrics(result: Result) -> dict[str, float]:
     """Returns a run's final metrics. For a tournament, `win_rate.N` is the win rate of agent N."""
-    found = {f"win_rate.{n}": agent["win_rate"] for n, agent in enumerate(result.get("agents", ()))}
+    values = {
+        f"win_rate.{n}": agent["win_rate"] for n, agent in enumerate(result.get("agents", ()))
+    }
     for name in _METRICS:
         outer, _, inner = name.partition(".")
         if outer in result:
-            found[name] = result[outer][inner] if inner else result[outer]
+            values[name] = result[outer][inner] if inner else result[outer]
     for name in ("win_rate_against_chains", "win_rate_against_opponent"):
         if wins := result.get("curve", {}).get(name):
-            found[name] = wins[-1]
-    return found
+            values[name] = wins[-1]
+    return values
 
 
 def limits(result: Result, metric: str) -> stats.Limits:
     """Returns the range of a metric's possible values. A user's own metric is unbounded."""
     if _is_share_of_games(metric) or metric in ("optimal_move_rate", "state_coverage"):
         return 0, 1
-    if metric == "exploitability":  # A learned response may lose.
+    if metric == "exploitability":  # A learned response's payoff may be negative.
         return (-1, 1) if "trial" in result else (0, 1)
     if result.get("method", result.get("learner")) not in (None, *BUILT_IN, *LEARNERS):
         return stats.UNBOUNDED
@@ -101,17 +106,17 @@ def draw(figure: charts.Figure, result: Result, metric: str, label: str) -> None
     for point in result["points"]:
         if metric in point["metrics"]:
             name = panels.label({other: point["settings"][other] for other in others})
-            found = point["metrics"][metric]
-            place = labels.index(point["settings"].get(first, ""))
+            estimate = point["metrics"][metric]
+            position = labels.index(point["settings"].get(first, ""))
             lines.setdefault(name, []).append(
-                (place, found["mean"], *(found["ci95"] or [np.nan] * 2))
+                (position, estimate["mean"], *(estimate["ci95"] or [np.nan] * 2))
             )
     style = "o-" if all(map(_is_number, labels)) else "o"  # Do not join categories by a line.
     for n, (name, line) in enumerate(lines.items()):
-        places, mean, low, high = np.array(line).T
+        positions, mean, low, high = np.array(line).T
         shift = 0.2 * (n - (len(lines) - 1) / 2) / len(lines)
         bars = np.abs([mean - low, high - mean])
-        axes.errorbar(places + shift, mean, bars, fmt=style, capsize=3, label=name)
+        axes.errorbar(positions + shift, mean, bars, fmt=style, capsize=3, label=name)
     labels = list(map(panels.value_label, labels))
     slant = {"rotation": 20, "ha": "right"} if sum(map(len, labels)) > 60 else {}
     axes.set_xticks(range(len(labels)), charts.shorten_all(labels), **slant)

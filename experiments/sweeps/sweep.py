@@ -30,8 +30,8 @@ def run(config: Config) -> FinishedRun:
         axes = grid.parse(config.grid)
         points = grid.points(axes, config.seeds)
     if both := axes.keys() & fixed.keys():
-        raise InputError(f"{min(both)} is in both --grid and --set")
-    # Check every point first, so that a typo in the last one does not show only after an hour.
+        raise InputError(f"{min(both)} is in both --grid and --set; remove it from one of them")
+    # Check every point first, so that a typo in the last one is reported before any run starts.
     flags_given = [name for name in ("grid", "set") if getattr(config, name)] or ["set"]
     with prefix_errors(*flags_given), dry_run():
         for point in points:
@@ -40,7 +40,9 @@ def run(config: Config) -> FinishedRun:
     return execute(config, lambda run: _work(run, config, axes, fixed))
 
 
-def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[str, Any]) -> Result:
+def _run_point(
+    config: Config, point_flags: dict[str, str], seed: int, launch: dict[str, Any]
+) -> Result:
     command = commands.load(config.swept)
     known = {field.name for field in dataclasses.fields(command.Config)}
     shared = {
@@ -51,14 +53,16 @@ def _run_point(config: Config, given: dict[str, str], seed: int, launch: dict[st
     }
     flags = {name: value for name, value in shared.items() if name in known}
     with contextlib.chdir(str(config.base)):
-        return command.run(command.Config(**flags | grid.settings_at(command.Config, given))).result
+        return command.run(
+            command.Config(**flags | grid.settings_at(command.Config, point_flags))
+        ).result
 
 
 def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str, str]) -> Result:
     seeds, points = range(config.seed, config.seed + config.seeds), grid.points(axes, config.seeds)
     axes = outputs.display_axes(axes)
-    shown = grid.points(axes, config.seeds)  # The same points, without absolute paths.
-    each_run, averaged, bands = [], list[Result](), list[curves.Bands]()
+    display_points = grid.points(axes, config.seeds)  # The same points, without absolute paths.
+    run_rows, averaged, bands = [], list[Result](), list[curves.Bands]()
     with terminal.progress_bar("runs", len(points) * len(seeds)) as advance:
         for number, point in enumerate(points):
             results = []
@@ -67,16 +71,16 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
                 results.append(result := _run_point(config, fixed | point, seed, launch))
                 for metric, value in outputs.metrics(result).items():
                     name = outputs.agent_of(result, metric)
-                    figure = {"metric": metric, "value": value, "agent_name": name}
-                    each_run.append(shown[number] | {"seed": seed} | figure)
+                    measurement = {"metric": metric, "value": value, "agent_name": name}
+                    run_rows.append(display_points[number] | {"seed": seed} | measurement)
                 advance(1)
-            averaged.append({"settings": shown[number], "metrics": _means(results)})
+            averaged.append({"settings": display_points[number], "metrics": _means(results)})
             bands.append(curves.bands(results))
     result = {"swept": config.swept, "axes": axes, "seeds": list(seeds), "points": averaged}
-    run.table("runs", each_run, tables.by_metric("runs", each_run, axes))
+    run.table("runs", run_rows, tables.by_metric("runs", run_rows, axes))
     run.table("means", _mean_rows(result), _mean_table(result))
-    on_curves = [dict(row) for row in curves.rows(shown, bands)]
-    run.table("curves", on_curves, tables.by_metric("curves", on_curves, axes))
+    curve_rows = [dict(row) for row in curves.rows(display_points, bands)]
+    run.table("curves", curve_rows, tables.by_metric("curves", curve_rows, axes))
     for metric in _varying(result):
         run.plot(metric, outputs.draw, result, metric, _label(result, metric))
     for metric in curves.varying(bands):
@@ -87,22 +91,22 @@ def _work(run: Run, config: Config, axes: dict[str, list[str]], fixed: dict[str,
 
 def _means(results: list[Result]) -> dict[str, Result]:
     """Returns each metric's mean over the runs of one point."""
-    found, first = list(map(outputs.metrics, results)), results[0]
+    run_metrics, first = list(map(outputs.metrics, results)), results[0]
     return {
         metric: stats.mean_with_interval(
-            [own[metric] for own in found],
+            [values[metric] for values in run_metrics],
             outputs.limits(first, metric),
             sum(outputs.num_games(result, metric) for result in results),
         )
         | {"agent_name": outputs.agent_of(first, metric)}
-        for metric in found[0]
+        for metric in run_metrics[0]
     }
 
 
 def _mean_rows(result: Result) -> tidy.Rows:
     for point in result["points"]:
-        for metric, found in point["metrics"].items():
-            yield point["settings"] | {"metric": metric} | found
+        for metric, estimate in point["metrics"].items():
+            yield point["settings"] | {"metric": metric} | estimate
 
 
 def _metric_names(result: Result) -> list[str]:
@@ -115,11 +119,11 @@ def _points_with(result: Result, metric: str) -> list[tuple[Result, Result]]:
 
 
 def _varying(result: Result) -> list[str]:
-    """Returns the metrics, except those that have exactly the same value in several runs."""
+    """Returns the metrics that differ between runs, or all of them if there is only one run."""
 
     def values(metric: str) -> set[float]:
-        found = _points_with(result, metric)
-        return {x for _, one in found for x in (one["mean"], *(one["ci95"] or ()))}
+        points = _points_with(result, metric)
+        return {x for _, estimate in points for x in (estimate["mean"], *(estimate["ci95"] or ()))}
 
     is_single_run = len(result["points"]) == len(result["seeds"]) == 1
     return [metric for metric in _metric_names(result) if is_single_run or len(values(metric)) > 1]
@@ -127,7 +131,7 @@ def _varying(result: Result) -> list[str]:
 
 def _label(result: Result, metric: str) -> str:
     """Adds the agent's name to a metric, if that is the same at every point."""
-    names = {one.get("agent_name") for _, one in _points_with(result, metric)}
+    names = {estimate.get("agent_name") for _, estimate in _points_with(result, metric)}
     words = panels.heading(metric)
     return f"{words} ({name})" if len(names) == 1 and (name := names.pop()) else words
 
@@ -148,9 +152,13 @@ def _settings(point: Result) -> list[str]:
 
 def summary(result: Result) -> terminal.Summary:
     def rows(metric: str) -> Iterator[tuple[str, ...]]:
-        for point, one in _points_with(result, metric):
-            interval = "{:.4g} to {:.4g}".format(*one["ci95"]) if one["ci95"] else "needs 2 seeds"
-            yield *_settings(point), f"{one['mean']:.4g}", interval
+        for point, estimate in _points_with(result, metric):
+            interval = (
+                "{:.4g} to {:.4g}".format(*estimate["ci95"])
+                if estimate["ci95"]
+                else "needs 2 seeds"
+            )
+            yield *_settings(point), f"{estimate['mean']:.4g}", interval
 
     seeds = len(result["seeds"])
     columns = *result["axes"], f"Mean of {seeds} seeds" if seeds > 1 else "Value", "95% interval"
