@@ -61,25 +61,26 @@ def draw(figure: charts.Figure, result: Result, schedule: Schedule) -> None:
     """Draws the learning curve on a logarithmic x-axis, and shades each phase of exploration."""
     curve = result["curve"]
     has_second_panel = "loss" in curve or "worst_case_first" in curve
-    parts = figure.subplots(1, 1 + has_second_panel, squeeze=False)[0]
+    all_axes = figure.subplots(1, 1 + has_second_panel, squeeze=False)[0]
     for name in _RATE_LABELS:
         if name in curve:
-            parts[0].plot(
+            all_axes[0].plot(
                 curve["games"], 100 * np.array(curve[name]), ".-", label=_RATE_LABELS[name]
             )
-    parts[0].set(ylabel="Rate in %", ylim=(0, 103))
+    all_axes[0].set(ylabel="Rate in %", ylim=(0, 103))
     if "loss" in curve:
-        parts[1].plot(curve["games"], curve["loss"], ".-", label="Loss")
-        parts[1].set_ylabel("Training loss")
+        all_axes[1].plot(curve["games"], curve["loss"], ".-", label="Loss")
+        all_axes[1].set_ylabel("Training loss")
     for seat in ("first", "second") if "worst_case_first" in curve else ():
-        (line,) = parts[1].plot(
+        (line,) = all_axes[1].plot(
             curve["games"], curve[f"worst_case_{seat}"], ".-", label=f"Moving {seat}"
         )
-        parts[1].axhline(result["perfect_margin"][seat], color=line.get_color(), linestyle=":")
+        all_axes[1].axhline(result["perfect_margin"][seat], color=line.get_color(), linestyle=":")
     if "worst_case_first" in curve:
-        parts[1].plot([], [], "k:", label="Perfect play")  # One legend entry for both dotted lines.
-        parts[1].set_ylabel("Worst-case margin")
-    for axes in parts:
+        # One legend entry for both dotted lines.
+        all_axes[1].plot([], [], "k:", label="Perfect play")
+        all_axes[1].set_ylabel("Worst-case margin")
+    for axes in all_axes:
         axes.set_xscale("log")
         _shade_phases(axes, schedule, result["games"])
         axes.xaxis.set_major_formatter(lambda value, _: charts.compact(value))

@@ -52,7 +52,7 @@ class MatchPlayer(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    """The two loaded players of a match and its settings, as `pair` returns them."""
+    """The two loaded players of a match and its settings, as `load_pairing` returns them."""
 
     config: Config  # with every default filled in
     player: Player
@@ -98,16 +98,16 @@ def play_games(
         flag for s in sides for flag in players.user_code_flags(s.flag, s.name)
     ):
         padded = np.pad(games, (0, size - len(games)), constant_values=-1)
-        found = play(tuple(side.compiled for side in sides), config.seed, padded)
-    first_boxes, lines = (x[: len(games)] for x in found)
+        outputs = play(tuple(side.compiled for side in sides), config.seed, padded)
+    first_boxes, lines = (x[: len(games)] for x in outputs)
     for n in np.flatnonzero(first_boxes < 0)[:1]:
         side = sides[int(~first_boxes[n] != games[n] % 2)]
         raise InputError(f"in game {games[n]}, the {side.flag} {side.name} {side.player.failure()}")
     return first_boxes, lines
 
 
-def runs_python(both: Sequence[Player]) -> bool:
-    return any(isinstance(player, PythonPlayer) for player in both)
+def runs_python(contestants: Sequence[Player]) -> bool:
+    return any(isinstance(player, PythonPlayer) for player in contestants)
 
 
 def are_deterministic(config: MultiDeviceConfig, sides: Sequence[MatchPlayer]) -> bool:
@@ -115,28 +115,29 @@ def are_deterministic(config: MultiDeviceConfig, sides: Sequence[MatchPlayer]) -
 
     A user's player may declare `deterministic` wrongly, so some trial games are played to check.
     """
-    own = [bool(players.user_code_flags(side.flag, side.name)) for side in sides]
+    user_code = [bool(players.user_code_flags(side.flag, side.name)) for side in sides]
     if not all(
-        is_own or side.player.deterministic for is_own, side in zip(own, sides, strict=True)
+        is_user_code or side.player.deterministic
+        for is_user_code, side in zip(user_code, sides, strict=True)
     ):
         return False
-    seen = set[tuple[int, ...]]()
-    for first in range(0, TRIAL_GAMES if any(own) else 0, TRIAL_BATCH):
+    distinct_games = set[tuple[int, ...]]()
+    for first in range(0, TRIAL_GAMES if any(user_code) else 0, TRIAL_BATCH):
         games = np.arange(first, first + TRIAL_BATCH)
         _, lines = play_games(config, sides, games, TRIAL_BATCH, opening=0, log=True)
-        seen |= set(map(tuple, np.column_stack([games % 2, lines]).tolist()))
-        if len(seen) > len(SEATS):
+        distinct_games |= set(map(tuple, np.column_stack([games % 2, lines]).tolist()))
+        if len(distinct_games) > len(SEATS):
             return False
     return True
 
 
-def opening_length(given: int | None, board: Board, fixed: bool) -> int:
+def opening_length(requested: int | None, board: Board, deterministic: bool) -> int:
     """Returns the number of random lines that start a game.
 
-    Unless a number is `given`, only two `fixed` (deterministic) players get an opening.
+    Unless a number is `requested`, there is an opening only if both players are `deterministic`.
     """
-    default = max(2, board.lines // 8) if fixed else 0
-    opening = default if given is None else given
+    default = max(2, board.lines // 8) if deterministic else 0
+    opening = default if requested is None else requested
     if opening >= board.lines:
         raise InputError(f"--opening must be less than the board's {board.lines} lines")
     return opening
@@ -147,14 +148,14 @@ def load_pairing(config: Config) -> Pairing:
     if not config.player:
         raise InputError(f"--player is needed. {PLAYER_HELP}")
     board, loaded = players.board_of(config.board), {}
-    searches = {"player": config.simulations, "opponent": config.opponent_simulations}
+    simulations = {"player": config.simulations, "opponent": config.opponent_simulations}
     # A saved player is loaded first, because it determines the board.
-    for flag in sorted(searches, key=lambda flag: not players.is_saved(getattr(config, flag))):
-        loaded[flag] = players.load(flag, getattr(config, flag), board, searches[flag])
+    for flag in sorted(simulations, key=lambda flag: not players.is_saved(getattr(config, flag))):
+        loaded[flag] = players.load(flag, getattr(config, flag), board, simulations[flag])
         board = loaded[flag].board
     player, opponent = both = loaded["player"], loaded["opponent"]
-    fixed = not config.opening and are_deterministic(config, Pairing(config, *both).sides)
-    opening = opening_length(config.opening, player.board, fixed)
+    deterministic = not config.opening and are_deterministic(config, Pairing(config, *both).sides)
+    opening = opening_length(config.opening, player.board, deterministic)
     resolved = dataclasses.replace(
         config,
         player=players.with_absolute_paths(config.player),
@@ -169,21 +170,23 @@ def load_pairing(config: Config) -> Pairing:
         simulations=players.simulations(config.player, player),
         opponent_simulations=players.simulations(config.opponent, opponent),
     )
-    return Pairing(resolved, player, opponent, repeats=fixed and not opening)
+    return Pairing(resolved, player, opponent, repeats=deterministic and not opening)
 
 
-def default_batch_size(count: int, games: int, logged: bool, both: Sequence[Player]) -> int:
-    """Returns the default batch size for `count` devices.
+def default_batch_size(
+    num_devices: int, games: int, logged: bool, contestants: Sequence[Player]
+) -> int:
+    """Returns the default batch size for a match of that many `games`.
 
     A batch must finish quickly, so that Ctrl-C takes effect promptly. It should also not be much
     larger than the whole match.
     """
     scale = 1 if backend.on_cpu() else 64
-    if any(player.one_at_a_time for player in both):
-        return count * scale * 4
-    whole_match = 1 << (games // count).bit_length()
-    most = 1024 if logged or any(one.sums_floats or one.is_slow for one in both) else 131072
-    return count * min(max(whole_match, 1024), scale * most, MAX_BATCH // count)
+    if any(player.one_at_a_time for player in contestants):
+        return num_devices * scale * 4
+    whole_match = 1 << (games // num_devices).bit_length()
+    max_size = 1024 if logged or any(p.sums_floats or p.is_slow for p in contestants) else 131072
+    return num_devices * min(max(whole_match, 1024), scale * max_size, MAX_BATCH // num_devices)
 
 
 def run(config: Config) -> FinishedRun:
@@ -211,12 +214,16 @@ def _work(run: Run, pairing: Pairing) -> Result:
 
     tally = {"boxes_won": np.zeros((2, boxes + 1), np.int64), "log_size": np.zeros((), np.int64)}
     with game_log.writing(run):
-        paced = 2 * runs_python((pairing.player, pairing.opponent))
-        plan = Plan("games", 2 * config.games, config.batch_size or 1, adaptive_multiple=paced)
+        adaptive_multiple = 2 * runs_python((pairing.player, pairing.opponent))
+        plan = Plan(
+            "games", 2 * config.games, config.batch_size or 1, adaptive_multiple=adaptive_multiple
+        )
         tally = run_chunks(run, plan, tally, advance)
     spec = parse(config.player)
-    is_own = spec.is_user_code or (spec.is_saved and not isinstance(pairing.player, Learned))
-    is_judged = is_own or isinstance(pairing.player, TablePlayer)
+    is_user_player = spec.is_user_code or (
+        spec.is_saved and not isinstance(pairing.player, Learned)
+    )
+    is_judged = is_user_player or isinstance(pairing.player, TablePlayer)
     result = {
         "board": config.board,
         "player": players.public_name(config.player, pairing.player, [config.opponent]),
@@ -271,7 +278,8 @@ def _play(
 ) -> tuple[jax.Array, jax.Array]:
     """Returns the first mover's boxes, and the lines played.
 
-    If a player forfeits, `~seat` replaces the boxes. A game whose index is -1 is padding.
+    If a player forfeits, the number of boxes is replaced by `~seat`, which is negative. A game
+    whose index is -1 is padding.
     """
     ends, actions = match.play_batch(*both, key, indices, indices >= 0, opening)
     first_boxes = jnp.where(ends.illegal, ~ends.current_player, bitsets.count(ends.boxes[0]))

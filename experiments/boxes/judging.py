@@ -1,8 +1,8 @@
 """Compares a player's moves with those of the exact solver.
 
 On a small board, this gives the optimal-move rate and the worst-case margins. A worst-case margin
-is the final lead in boxes that the player gets against its most harmful opponent. On any board, the
-player can also be judged at several stages of a game. A stage is a number of free lines.
+is the player's final lead in boxes against a best response to it. On any board, the player can
+also be judged at several stages of a game. A stage is a number of free lines.
 """
 
 import functools
@@ -21,10 +21,9 @@ from qlearn.solver import judge
 from qlearn.solver.solution import Solution, solve
 from qlearn.table.player import TablePlayer
 
-MAX_JUDGED_POSITIONS = (
-    2**17
-)  # The most positions on which a network is judged. It covers all of 2x3.
-MAX_POSITIONS_IF_SLOW = 2**13  # The limit for a user's slow player, on a board larger than that.
+# The maximum number of positions on which a network is judged. It covers every position of 2x3.
+MAX_JUDGED_POSITIONS = 2**17
+MAX_POSITIONS_IF_SLOW = 2**13  # The limit for a user's slow player, on a board larger than 2x3.
 STOCHASTIC_NOTE = (
     "The player is stochastic. Its worst case assumes an opponent who foresees its random choices."
 )
@@ -62,18 +61,18 @@ def optimality_metrics(player: Player) -> Result:
     # The worst-case margins may need a move in millions of positions. So on a large board they are
     # skipped for a user's player that is slow or stochastic.
     is_expensive = not is_learned and player.is_slow and positions > MAX_JUDGED_POSITIONS
-    most = MAX_POSITIONS_IF_SLOW if is_expensive else MAX_JUDGED_POSITIONS
-    judged = positions if isinstance(player, TablePlayer) else min(positions, most)
+    max_positions = MAX_POSITIONS_IF_SLOW if is_expensive else MAX_JUDGED_POSITIONS
+    num_judged = positions if isinstance(player, TablePlayer) else min(positions, max_positions)
     with terminal.progress_bar("comparing with perfect play", None):
-        found: Result = {"optimal_move_rate": optimal_move_rate(player, judged)}
-        found["positions_judged"] = judged
+        metrics: Result = {"optimal_move_rate": optimal_move_rate(player, num_judged)}
+        metrics["positions_judged"] = num_judged
         if not is_learned and _is_stochastic(player):
-            found["varies"] = True
-        if is_expensive or ("varies" in found and positions > MAX_JUDGED_POSITIONS):
-            return found
+            metrics["varies"] = True
+        if is_expensive or ("varies" in metrics and positions > MAX_JUDGED_POSITIONS):
+            return metrics
         first, second = worst_case_margins(player)
     value = solution(board).value()
-    return found | {
+    return metrics | {
         "worst_case_margin": {"first": first, "second": second},
         "perfect_margin": {"first": value, "second": -value},
     }
@@ -81,8 +80,10 @@ def optimality_metrics(player: Player) -> Result:
 
 def _is_stochastic(player: Player) -> bool:
     sample = np.random.RandomState(0).randint(2**player.board.lines - 1, size=1024)
-    once, again = (chosen_lines(player, sample, 0 * sample, seed=seed) for seed in (0, 1))
-    return bool(np.any(once != again))
+    first_choices, second_choices = (
+        chosen_lines(player, sample, 0 * sample, seed=seed) for seed in (0, 1)
+    )
+    return bool(np.any(first_choices != second_choices))
 
 
 def by_stage(run: Run, player: Player, count: int) -> Result:
@@ -99,13 +100,13 @@ def by_stage(run: Run, player: Player, count: int) -> Result:
 
 
 def summary(result: Result) -> terminal.Summary:
-    """Returns the judgement as text and tables, without the stages if all positions were judged."""
+    """Returns the comparison as text and tables. It omits the stages if all positions were used."""
     positions = 2 ** parse_board(result["board"]).lines - 1
     is_complete = result.get("positions_judged") == positions
     return [*_optimality_summary(result), *_stages([] if is_complete else result.get("stages", []))]
 
 
-def _stages(found: list[dict[str, int]]) -> terminal.Summary:
+def _stages(stage_counts: list[dict[str, int]]) -> terminal.Summary:
     def share(count: int, total: int) -> str:
         if not total:
             return "-"
@@ -114,11 +115,11 @@ def _stages(found: list[dict[str, int]]) -> terminal.Summary:
 
     rows = [
         (
-            one["free_lines"],
-            share(one["kept_margin"], one["positions"]),
-            share(one["kept_win"], one["winnable"]),
+            stage["free_lines"],
+            share(stage["kept_margin"], stage["positions"]),
+            share(stage["kept_win"], stage["winnable"]),
         )
-        for one in found
+        for stage in stage_counts
     ]
     columns = "Free lines", "Keeps the best margin", "Keeps a forced win"
     title = "The player's moves at each stage of a game, with 95% confidence intervals"

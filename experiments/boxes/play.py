@@ -73,7 +73,7 @@ def _play(run: Run, config: Config, computer: Player, start: Position, seed: int
     board, human = computer.board, int(config.seat == "second")
     marks = "CY" if human else "YC"
     lines = _restore_lines(run, start)  # the lines drawn since the starting position
-    # How many lines were drawn before each of the person's moves.
+    # For each of the person's moves, the number of lines that were drawn before it.
     human_turns = [n for n in range(len(lines)) if start.state(lines[:n]).current_player == human]
 
     def save() -> None:
@@ -152,8 +152,8 @@ def stored_game(folder: Path) -> Result:
     --position gave a list of moves, `start` is the empty board, and those moves are the first
     `loaded` entries of `lines`.
     """
-    given: Result = stored.settings(folder, Config)
-    config, is_finished = Config(**given), (folder / stored.RESULT).exists()
+    settings: Result = stored.settings(folder, Config)
+    config, is_finished = Config(**settings), (folder / stored.RESULT).exists()
     result = stored.read_json(folder / stored.RESULT, "result") if is_finished else {}
     board = notation.parse_board(str(config.board))
     start = _stored_start(folder, config, board, result)
@@ -162,7 +162,7 @@ def stored_game(folder: Path) -> Result:
     elif (path := folder / stored.CHECKPOINT).exists():
         lines = storage.Archive(path, formats.CHECKPOINT).array("state.lines", None, "i4").tolist()
     else:
-        raise InputError(f"{folder} holds no game: no line was drawn there")
+        raise InputError(f"{folder} holds no game: no line was drawn in that run")
     all_lines, loaded = notation.check_lines(board, [*start.lines, *lines]), 0
     if start.is_ordered:
         start, loaded = Position(board), len(start.lines)
@@ -188,24 +188,25 @@ def _stored_start(folder: Path, config: Config, board: Board, result: Result) ->
         # accept that only if it gives the stored score.
         scores = (start := Position(board)).state(result.get("lines", ())).scores.tolist()
         seats = ("you", "computer") if config.seat == "first" else ("computer", "you")
-        if scores != [result.get(one) for one in seats]:
+        if scores != [result.get(player) for player in seats]:
             raise
     return start
 
 
-def _hint(start: Position, later: list[int]) -> str:
-    board, lines = start.board, [*start.lines, *later]
-    bounds = solution.solve(board, lines, memory=HINT_GIGABYTES, seconds=HINT_SECONDS).move_bounds(
-        lines
-    )
+def _hint(start: Position, lines_since_start: list[int]) -> str:
+    board, lines = start.board, [*start.lines, *lines_since_start]
+    solved = solution.solve(board, lines, memory=HINT_GIGABYTES, seconds=HINT_SECONDS)
+    bounds = solved.move_bounds(lines)
     if any(low < high for low, high in bounds.values()):
-        line = choose_line(make_player("expert", board), start.state(later))
+        line = choose_line(make_player("expert", board), start.state(lines_since_start))
         return f"It is too early to be sure, but try {line}."
     values = {line: low for line, (low, _) in bounds.items()}
     margin = max(values.values())
     best = [str(line) for line, value in values.items() if value == margin]
-    named = "any line" if 1 < len(best) == len(values) else ", ".join(best)
-    return f"Best: {named}. With perfect play, your margin on the remaining boxes is {margin:+d}."
+    best_text = "any line" if 1 < len(best) == len(values) else ", ".join(best)
+    return (
+        f"Best: {best_text}. With perfect play, your margin on the remaining boxes is {margin:+d}."
+    )
 
 
 def summary(result: Result) -> terminal.Summary:

@@ -62,10 +62,10 @@ def to_result(position: Position) -> Result:
 
 
 def from_result(result: Result) -> Position:
-    """Returns the position that `record` stored in a result.
+    """Returns the position that `to_result` stored in a result.
 
-    If the result has no key `ordered`, the lines count as unordered when they could have been read
-    from a picture of the board: they are sorted, and complete no box.
+    If the result has no key `ordered`, the order of the lines may be unknown. It counts as unknown
+    if they could have been read from a picture of the board: they are sorted, and complete no box.
     """
     board, lines = parse_board(result["board"]), tuple(result["lines"])
     if "owners" in result:

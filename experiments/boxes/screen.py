@@ -29,23 +29,24 @@ def picture(
     horizontal, vertical = grids(board)
     longest = max((len(f"{n}:{svg.label(x)}") for n, x in (values or {}).items()), default=0)
     text = Text()
-    width = 7 if longest > 8 else 5 if values else 3  # of a vertical line's label, and of a box
-    across, margin = 2 * width - 1, width // 2
+    # The width in characters of a vertical line's label, and of a box.
+    width = 7 if longest > 8 else 5 if values else 3
+    line_width, margin = 2 * width - 1, width // 2
 
     def add(line: int, drawn: str, recent: str, template: str) -> None:
         if free[line]:
-            best = values and values[line + 1] == max(values.values())
-            shown = (
+            is_best = values and values[line + 1] == max(values.values())
+            label = (
                 template.format(line + 1, svg.label(values[line + 1])) if values else str(line + 1)
             )
-            text.append(shown.center(len(drawn)), "bold green" if best else "dim")
+            text.append(label.center(len(drawn)), "bold green" if is_best else "dim")
         else:
             text.append(*((recent, "bold yellow") if line + 1 in last else (drawn, "")))
 
     for row in range(board.rows + 1):
         text.append(f"{board.rows + 1 - row:>2} {' ' * margin}+")
         for line in horizontal[row]:
-            add(line, "-" * across, "=" * across, "{}:{}")
+            add(line, "-" * line_width, "=" * line_width, "{}:{}")
             text.append("+")
         text.append("\n")
         # A vertical line has its value below its number.
@@ -54,9 +55,11 @@ def picture(
             for column, line in enumerate(vertical[row]):
                 add(line, "|".center(width), "#".center(width), template)
                 if column < board.columns:
-                    if (who := owner[row, column]) in (0, 1) and template == "{}:":
-                        text.append(marks[who].center(width), _COLOURS[who])
+                    if (box_owner := owner[row, column]) in (0, 1) and template == "{}:":
+                        text.append(marks[box_owner].center(width), _COLOURS[box_owner])
                     else:
                         text.append(" " * width)
             text.append("\n")
-    return text.append(" " * (3 + margin) + (" " * across).join("abcdefghijk"[: board.columns + 1]))
+    return text.append(
+        " " * (3 + margin) + (" " * line_width).join("abcdefghijk"[: board.columns + 1])
+    )

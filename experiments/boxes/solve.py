@@ -30,16 +30,20 @@ def _work(run: Run, config: Config, position: Position) -> Result:
     board, state = position.board, position.state()
     (low, high), moves = _solved(config, position)
     mover, (first, second) = int(state.current_player), state.scores.tolist()
-    ordered, exact = position.owners is None, low == high
+    is_ordered, is_exact = position.owners is None, low == high
     result: Result = positions.to_result(position) | {
-        "to_move": ("first", "second")[mover] if ordered else None,
+        "to_move": ("first", "second")[mover] if is_ordered else None,
         "scores": [first, second],
-        "value": first - second + (-low if mover else low) if ordered and exact else None,
+        "value": first - second + (-low if mover else low) if is_ordered and is_exact else None,
         "bounds": [low, high],
         "moves": [
-            {"line": line, "value": least if least == most else None}
-            | ({} if all(a == b for a, b in moves.values()) else {"low": least, "high": most})
-            for line, (least, most) in moves.items()
+            {"line": line, "value": line_low if line_low == line_high else None}
+            | (
+                {}
+                if all(a == b for a, b in moves.values())
+                else {"low": line_low, "high": line_high}
+            )
+            for line, (line_low, line_high) in moves.items()
         ],
     }
     run.table("moves", result["moves"])
@@ -51,8 +55,8 @@ def _work(run: Run, config: Config, position: Position) -> Result:
 
 def _solved(config: Config, position: Position) -> tuple[Bounds, dict[int, Bounds]]:
     board, lines, searched = position.board, list(position.lines), 0
-    if (tabled := lines_to_tabulate(board, lines, config.memory)) is not None:
-        with terminal.progress_bar("positions", 2 ** len(tabled)) as advance:
+    if (table_lines := lines_to_tabulate(board, lines, config.memory)) is not None:
+        with terminal.progress_bar("positions", 2 ** len(table_lines)) as advance:
             solution = solve(board, lines, advance=advance, memory=config.memory)
         return solution.bounds(lines), solution.move_bounds(lines)
 
@@ -103,21 +107,23 @@ def summary(result: Result) -> terminal.Summary:
     if rows:
         parts.append(terminal.Table(title, ("Lines", "Margin on the remaining boxes"), rows))
     if any(low < high for low, high in moves.values()):
-        parts.append("The search ran out of time; raise --seconds.")
+        parts.append(
+            "The search ran out of time, so some margins are only ranges; raise --seconds."
+        )
     return [*parts, f"With perfect play, {ending}."]
 
 
 def _draw(figure: charts.Figure, board: Board, result: Result) -> None:
     axes, values = figure.subplots(), _bounds(result)
-    for down, grid in enumerate(grids(board)):
+    for is_vertical, grid in enumerate(grids(board)):
         for (row, column), line in np.ndenumerate(grid + 1):
-            x, y = np.array([column, column + 1 - down]), np.array([row, row + down])
+            x, y = np.array([column, column + 1 - is_vertical]), np.array([row, row + is_vertical])
             if line not in values:
                 axes.plot(x, y, color="black", linewidth=3)
                 continue
             label = _range_text(*values[line]).replace(" to ", "\nto ")
-            best = values[line] == max(values.values())
-            style = {"color": "C0", "weight": "bold"} if best else {"color": "gray"}
+            is_best = values[line] == max(values.values())
+            style = {"color": "C0", "weight": "bold"} if is_best else {"color": "gray"}
             axes.text(x.mean(), y.mean(), label, ha="center", va="center", **style)
     axes.scatter(*np.mgrid[: board.columns + 1, : board.rows + 1], color="black")
     axes.set(aspect="equal", ylim=(board.rows + 0.3, -0.3), xlim=(-0.3, board.columns + 0.3))

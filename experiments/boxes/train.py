@@ -55,19 +55,19 @@ class PreparedRun(NamedTuple):
 
 def run(config: Config) -> FinishedRun:
     # A table is fastest on one device. A network's rounding would depend on the number of devices.
-    ready = prepare_run(devices.start(config, prefer_one=True))
-    return execute(ready.config, lambda run: _work(run, ready))
+    prepared = prepare_run(devices.start(config, prefer_one=True))
+    return execute(prepared.config, lambda run: _work(run, prepared))
 
 
-def prepare_run(given: Config) -> PreparedRun:
+def prepare_run(requested: Config) -> PreparedRun:
     """Fills in the defaults, loads the players that the flags name, and traces the learner."""
     start = None
-    if given.start is not None:
-        start = train_start.load(given.start)
-    config = train_defaults.with_defaults(given, start.player if start else None)
+    if requested.start is not None:
+        start = train_start.load(requested.start)
+    config = train_defaults.with_defaults(requested, start.player if start else None)
     board, names = parse_board(str(config.board)), players.pool(config.opponent or "")
-    searches = config.opponent_simulations or 0
-    opponents = [players.load("opponent", name, board, searches) for name in names]
+    simulations = config.opponent_simulations or 0
+    opponents = [players.load("opponent", name, board, simulations) for name in names]
     config = dataclasses.replace(
         config, opponent="+".join(map(players.with_absolute_paths, names)) or None
     )
@@ -78,40 +78,40 @@ def prepare_run(given: Config) -> PreparedRun:
     setup = LearnerSetup(
         str(config.learner), learner, env, GAME_INTERFACE, moves, env_metadata(env, bool(names))
     )
-    own_code = [flag for name in names for flag in players.user_code_flags("opponent", name)]
+    user_code = [flag for name in names for flag in players.user_code_flags("opponent", name)]
     training = Training(
         setup,
         start.seed(config.seed) if start else config.seed,
         config.devices or 1,
-        [*(f"--{flag}={path}" for flag, path in _user_function_flags(config).items()), *own_code],
+        [*(f"--{flag}={path}" for flag, path in _user_function_flags(config).items()), *user_code],
         init_options={"start": start.player} if start else {},
         adapt=functools.partial(start.with_visits, config.games or 0) if start else None,
     )
-    shown = (players.public_name(*one, names) for one in zip(names, opponents, strict=True))
-    return PreparedRun(config, training, opponents, "+".join(shown), start)
+    display_names = (
+        players.public_name(*pair, names) for pair in zip(names, opponents, strict=True)
+    )
+    return PreparedRun(config, training, opponents, "+".join(display_names), start)
 
 
-def _learner(config: Config, board: Board, is_opposed: bool) -> qlearn.Learner:
+def _learner(config: Config, board: Board, has_opponent: bool) -> qlearn.Learner:
     if kind := GAME_INTERFACE.built_in.get(str(config.learner)):  # A built-in's options are flags.
         names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
         names -= {"opponent"}
-        names -= conditions.inactive_options(
-            config
-        ).keys()  # A stored run has a value for every flag.
+        # A stored run has a value for every flag, even for those that have no effect.
+        names -= conditions.inactive_options(config).keys()
         values = {n: value for n in names if (value := getattr(config, n, None)) is not None}
-        with prefix_errors(
-            *_user_function_flags(config) or ["model"]
-        ):  # The other flags have been checked.
+        # Only these flags can cause an error here, because the others have been checked.
+        with prefix_errors(*_user_function_flags(config) or ["model"]):
             return kind(**values)
-    moves = round((config.games or 0) * board.lines / (2 if is_opposed else 1))
+    moves = round((config.games or 0) * board.lines / (2 if has_opponent else 1))
     with prefix_errors("learner"):
         learner: Any = learners.make(str(config.learner), GAME_INTERFACE, moves)
     return learner.for_run(board, config.games)
 
 
-def _moves_in_a_game(board: Board, learner: qlearn.Learner, is_opposed: bool) -> float:
-    """Returns the learner's moves per game. An opponent in the environment makes about half."""
-    return board.lines / (2 if is_opposed and not learner.plays_own_games else 1)
+def _moves_in_a_game(board: Board, learner: qlearn.Learner, has_opponent: bool) -> float:
+    """Returns the learner's moves per game. An opponent makes about half of all the moves."""
+    return board.lines / (2 if has_opponent and not learner.plays_own_games else 1)
 
 
 def _user_function_flags(config: Config) -> dict[str, str]:
@@ -126,27 +126,29 @@ def _user_function_flags(config: Config) -> dict[str, str]:
     }
 
 
-def _work(run: Run, ready: PreparedRun) -> Result:
-    config, setup, measures = ready.config, ready.training.setup, _metric_fns(ready)
-    suspects = [f"the player of {name}" for name in setup.user_code]
+def _work(run: Run, prepared: PreparedRun) -> Result:
+    config, setup, metric_fns = prepared.config, prepared.training.setup, _metric_fns(prepared)
+    user_code = [f"the player of {name}" for name in setup.user_code]
 
     def measure(state: Tree) -> dict[str, float]:
         player = setup.agent(state)
-        with compiling.user_code_errors(suspects):
-            return {name: float(of(player, state)) for name, of in measures.items()}
+        with compiling.user_code_errors(user_code):
+            return {name: float(metric_fn(player, state)) for name, metric_fn in metric_fns.items()}
 
-    state, curve = learn(run, ready.training, Evaluator(list(measures), measure), _layout(ready))
+    state, curve = learn(
+        run, prepared.training, Evaluator(list(metric_fns), measure), _layout(prepared)
+    )
     player = setup.agent(state)
     result: Result = {
         "board": config.board,
         "learner": setup.spec.label or setup.name,
         "options": options.scalars(setup.learner),
         "games": curve["games"][-1],
-        **({"opponent": ready.opponents_name} if ready.opponents else {}),
+        **({"opponent": prepared.opponents_name} if prepared.opponents else {}),
         **{name: curve[name][-1] for name in ("state_coverage", "loss") if name in curve},
     }
-    run.notes += ready.start.notes if ready.start else []
-    with compiling.user_code_errors(suspects):
+    run.notes += prepared.start.notes if prepared.start else []
+    with compiling.user_code_errors(user_code):
         result |= judging.optimality_metrics(player)
     result |= {**judging.by_stage(run, player, config.judged), "curve": curve}
     run.table("curve", tidy.by_row(curve))
@@ -158,42 +160,46 @@ def _work(run: Run, ready: PreparedRun) -> Result:
     return result
 
 
-def _layout(ready: PreparedRun) -> CurveLayout:
-    config, setup = ready.config, ready.training.setup
+def _layout(prepared: PreparedRun) -> CurveLayout:
+    config, setup = prepared.config, prepared.training.setup
     learner = cast(qlearn.Learner, setup.learner)
-    per_move = 1 / _moves_in_a_game(setup.env.board, learner, bool(ready.opponents))
+    games_per_move = 1 / _moves_in_a_game(setup.env.board, learner, bool(prepared.opponents))
     chunk = learner.moves_per_chunk
-    if ready.opponents:
-        chunk = 1 if any(opponent.is_slow for opponent in ready.opponents) else chunk // 16
-    most = config.games if learner.plays_own_games else None
-    return CurveLayout("games", per_move, CURVE_POINTS, config.tensorboard, chunk, most)
+    if prepared.opponents:
+        chunk = 1 if any(opponent.is_slow for opponent in prepared.opponents) else chunk // 16
+    max_games = config.games if learner.plays_own_games else None
+    return CurveLayout("games", games_per_move, CURVE_POINTS, config.tensorboard, chunk, max_games)
 
 
-def _metric_fns(ready: PreparedRun) -> dict[str, MetricFn]:
+def _metric_fns(prepared: PreparedRun) -> dict[str, MetricFn]:
     """Returns the curve's metrics by name, other than those that the learner reports itself."""
-    setup, seed = ready.training.setup, ready.config.seed
-    board, found = setup.env.board, dict[str, MetricFn]()
+    setup, seed = prepared.training.setup, prepared.config.seed
+    board, metric_fns = setup.env.board, dict[str, MetricFn]()
 
     def wins_against(opponents: Sequence[Player]) -> MetricFn:
         name = f"the player of the learner {setup.name}"
-        return lambda player, _: fmean(_win_rate(player, one, seed, name) for one in opponents)
+        return lambda player, _: fmean(
+            _win_rate(player, opponent, seed, name) for opponent in opponents
+        )
 
-    if ready.config.learner == "table":
-        found["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(
+    if prepared.config.learner == "table":
+        metric_fns["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(
             p, judging.MAX_JUDGED_POSITIONS
         )
-        found["state_coverage"] = lambda _, table: _coverage(table.visits)
+        metric_fns["state_coverage"] = lambda _, table: _coverage(table.visits)
         if 2**board.lines <= judging.MAX_JUDGED_POSITIONS:
             margins = functools.lru_cache(1)(judging.worst_case_margins)
-            found["worst_case_first"] = lambda player, _: margins(player)[0]
-            found["worst_case_second"] = lambda player, _: margins(player)[1]
+            metric_fns["worst_case_first"] = lambda player, _: margins(player)[0]
+            metric_fns["worst_case_second"] = lambda player, _: margins(player)[1]
     else:
-        found["win_rate_against_chains"] = wins_against([ChainsPlayer(board)])
+        metric_fns["win_rate_against_chains"] = wins_against([ChainsPlayer(board)])
         if judging.can_judge(board):
-            found["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(p, CURVE_POSITIONS)
-    if ready.opponents:
-        found["win_rate_against_opponent"] = wins_against(ready.opponents)
-    return found
+            metric_fns["optimal_move_rate"] = lambda p, _: judging.optimal_move_rate(
+                p, CURVE_POSITIONS
+            )
+    if prepared.opponents:
+        metric_fns["win_rate_against_opponent"] = wins_against(prepared.opponents)
+    return metric_fns
 
 
 def _win_rate(player: Player, opponent: Player, seed: int, name: str) -> float:

@@ -22,14 +22,14 @@ _MAX_ELEMENTS = 2**28  # the limit on the size of a batch's largest array
 _USER_LEARNER_GAMES = 100_000
 
 
-def with_defaults(given: Config, start: Learned | None) -> Config:
+def with_defaults(requested: Config, start: Learned | None) -> Config:
     """Fills in the defaults, and rejects settings that this learner does not support."""
-    if given.learner not in (None, *BUILT_IN):
-        return _for_user_learner(given)
+    if requested.learner not in (None, *BUILT_IN):
+        return _for_user_learner(requested)
     if start is not None:
-        given = _with_shape_of_start(given, start)
-        given.refuse_inactive(() if given.resume else given.given)
-    config = _for_built_in(given)
+        requested = _with_shape_of_start(requested, start)
+        requested.refuse_inactive(() if requested.resume else requested.given)
+    config = _for_built_in(requested)
     if (config.batch_size or 0) % (config.devices or 1):
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
     return config
@@ -43,70 +43,76 @@ def _for_user_learner(config: Config) -> Config:
     return dataclasses.replace(config, board=str(board), games=config.games or _USER_LEARNER_GAMES)
 
 
-def _with_shape_of_start(given: Config, start: Learned) -> Config:
+def _with_shape_of_start(requested: Config, start: Learned) -> Config:
     """Copies the board and the model's shape from `start`. A flag that conflicts is an error."""
     shape: dict[str, Any] = {"board": str(start.board)}
     if isinstance(start, TablePlayer):
         shape |= {"learner": "table", "symmetries": start.fold is not None}
     else:
-        from qlearn.network.architectures import (
-            architecture_of,  # Lazy imports: a table does not need equinox.
-        )
+        # These imports are lazy, because a table does not need equinox.
+        from qlearn.network.architectures import architecture_of
         from qlearn.network.player import NetworkPlayer
 
         assert isinstance(start, NetworkPlayer)
         shape |= {"learner": "network", **architecture_of(start.network)}
-    if given.board is not None:
-        given = dataclasses.replace(given, board=str(players.board_of(given.board)))
+    if requested.board is not None:
+        requested = dataclasses.replace(requested, board=str(players.board_of(requested.board)))
         if shape.get("model") == "graph":
-            shape["board"] = given.board
+            shape["board"] = requested.board
     for name, value in shape.items():
-        if getattr(given, name) not in (None, value):
+        if getattr(requested, name) not in (None, value):
             raise InputError(
-                f"--{name}={getattr(given, name)} conflicts with --start, which has {value}"
+                f"--{name}={getattr(requested, name)} conflicts with --start, whose run has "
+                f"--{name}={value}; remove --{name}"
             )
-    return dataclasses.replace(given, start=absolute(str(given.start)), **shape)
+    return dataclasses.replace(requested, start=absolute(str(requested.start)), **shape)
 
 
-def _for_built_in(given: Config) -> Config:
+def _for_built_in(requested: Config) -> Config:
     with prefix_errors("board"):
-        board = parse_board(str(given.board))
-        if given.learner == "table":
+        board = parse_board(str(requested.board))
+        if requested.learner == "table":
             layout.check_size(board)
-    if given.learner == "network" and isinstance(given.learning_rate, str):
-        raise InputError("--learning_rate must be a number for a network; a table takes a function")
-    rows = 2**board.lines // (1 if given.symmetries is False else len(symmetries(board)))
-    table, network = (
-        options.table_defaults(board, rows),
-        options.network_defaults(board, given.model or options.DEFAULT_MODEL),
-    )
+    if requested.learner == "network" and isinstance(requested.learning_rate, str):
+        raise InputError(
+            "--learning_rate must be a number for a network; only a table accepts a function"
+        )
+    rows = 2**board.lines // (1 if requested.symmetries is False else len(symmetries(board)))
+    table = options.table_defaults(board, rows)
+    network = options.network_defaults(board, requested.model or options.DEFAULT_MODEL)
     with prefix_errors("exploration"):
         schedule = as_schedule(
-            table["exploration"] if given.exploration is None else given.exploration
+            table["exploration"] if requested.exploration is None else requested.exploration
         )
     if any(method == "epsilon_greedy" for method, _ in schedule):
         table |= options.EPSILON_DEFAULTS
-    defaults = table if given.learner == "table" else network
-    if given.learner == "table" and not backend.on_cpu():
+    defaults = table if requested.learner == "table" else network
+    if requested.learner == "table" and not backend.on_cpu():
         # A GPU needs large batches, but a run still needs about a hundred updates.
-        wide = 1 << ((given.games or defaults["games"]) // 200).bit_length()
-        defaults["batch_size"] = min(max(wide, defaults["batch_size"]), 2**16)
+        gpu_batch_size = 1 << ((requested.games or defaults["games"]) // 200).bit_length()
+        defaults["batch_size"] = min(max(gpu_batch_size, defaults["batch_size"]), 2**16)
     defaults["loss_reward"] = 0 - (
-        defaults["win_reward"] if given.win_reward is None else given.win_reward
+        defaults["win_reward"] if requested.win_reward is None else requested.win_reward
     )
-    missing = {name: value for name, value in defaults.items() if getattr(given, name) is None}
-    config = dataclasses.replace(given, board=str(board), **missing)
-    per_game = (config.backups or 1) * max(_activations(config, board), board.lines**2)
-    if given.learner == "network" and given.batch_size is None:
+    missing = {name: value for name, value in defaults.items() if getattr(requested, name) is None}
+    config = dataclasses.replace(requested, board=str(board), **missing)
+    elements_per_game = (config.backups or 1) * max(_activations(config, board), board.lines**2)
+    if requested.learner == "network" and requested.batch_size is None:
         size, games = devices.scaled_for_gpu(
-            defaults["batch_size"], defaults["games"], given.games, _MAX_ELEMENTS // per_game
+            defaults["batch_size"],
+            defaults["games"],
+            requested.games,
+            _MAX_ELEMENTS // elements_per_game,
         )
         config = dataclasses.replace(config, games=games, batch_size=size)
-    if (config.batch_size or 0) * per_game > _MAX_ELEMENTS:
-        raise InputError(f"--batch_size can be at most {_MAX_ELEMENTS // per_game:,} here")
+    if (config.batch_size or 0) * elements_per_game > _MAX_ELEMENTS:
+        raise InputError(
+            f"--batch_size can be at most {_MAX_ELEMENTS // elements_per_game:,} "
+            "with this board and learner"
+        )
     steps = (config.games or 0) * board.lines // (config.batch_size or 1)
     if config.learner == "network" and steps >= 2**31:
-        raise InputError("--games needs too many steps at this --batch_size; raise the batch size")
+        raise InputError("training would take too many steps; lower --games or raise --batch_size")
     if (needed := _gigabytes(config, board)) > (limit := available(config.memory)):
         raise InputError(
             f"this {config.learner} needs about {needed:.3g} GB of memory, but the limit is "

@@ -30,9 +30,9 @@ class WarmStart(NamedTuple):
             return ["The run given by --start kept no visit counts, so the counts started at 0."]
         return []
 
-    def seed(self, given: int) -> int:
-        """Returns a seed that gives new games, even if the earlier run also used `given`."""
-        return hash32(given, digests.of([jax.tree.leaves(self.player), self.visits]))
+    def seed(self, user_seed: int) -> int:
+        """Returns a seed that gives new games, even if the earlier run also used `user_seed`."""
+        return hash32(user_seed, digests.of([jax.tree.leaves(self.player), self.visits]))
 
     def with_visits(self, games: int, state: Tree) -> Tree:
         """Returns a learner's initial state with the earlier run's visit counts.
@@ -62,10 +62,10 @@ def _visits(path: Path, shape: tuple[int, ...]) -> np.ndarray | None:
     if path.name == formats.CHECKPOINT.file:
         archive = storage.Archive(path, formats.CHECKPOINT)
         if archive.header["settings"].get("update") == "double":
-            both = archive.array("state.learner.visits", (2, *shape), np.int32)
-            return both.sum(0, dtype=np.int32)
+            by_table = archive.array("state.learner.visits", (2, *shape), np.int32)
+            return by_table.sum(0, dtype=np.int32)
         return archive.array("state.learner.visits", shape, np.int32)
-    beside = path.with_name(formats.VISITS.file)
-    if path.name != formats.PLAYER.file or not beside.exists():
+    visits_file = path.with_name(formats.VISITS.file)
+    if path.name != formats.PLAYER.file or not visits_file.exists():
         return None
-    return storage.Archive(beside, formats.VISITS).array("visits", shape, np.int32)
+    return storage.Archive(visits_file, formats.VISITS).array("visits", shape, np.int32)

@@ -20,7 +20,9 @@ from qlearn.table.player import TablePlayer
 
 def run(config: Config) -> FinishedRun:
     if not config.player:
-        raise InputError("name a boxes_train run, as in: bluffbox boxes_values runs/table")
+        raise InputError(
+            "give the folder of a boxes_train run, as in: bluffbox boxes_values runs/table"
+        )
     player = players.load("player", config.player, players.board_of(config.board), 0)
     if not isinstance(player, Learned):
         raise InputError(

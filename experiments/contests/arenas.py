@@ -1,8 +1,9 @@
 """Gives `compare` and `league` one interface for playing games of Liar's Dice or Dots and Boxes.
 
-An entrant is an agent or a player in the contest. A table lists the entrants of one game, and a
-place is an index into that list. Places are rotated over the seats from game to game. One compiled
-program can seat the entrants at any table.
+Here an entrant is one agent or player in the contest. (A league may rate several of them together,
+as a pool.) A table lists the entrants of one game, and a place is an index into that list. Places
+are rotated over the seats from game to game. One compiled program can seat the entrants at any
+table. A series is a sequence of games between the same agents, who keep their memory.
 """
 
 import abc
@@ -36,8 +37,8 @@ class ArenaResults(NamedTuple):
     Attributes:
         scores: [G, P] The score of each place: 1 for a win, and 0.5 for a draw. The score of a
             series is the mean over its games.
-        control_variates: [G, N] Measures of how good the dice of place 0 were. Each has an
-            expectation of 0.
+        control_variates: [G, N] Features of the dice that place 0 and its opponents rolled. Each
+            has an expectation of 0.
     """
 
     scores: np.ndarray
@@ -55,9 +56,9 @@ class Arena(abc.ABC):
         runs_python: Whether any entrant is written in plain Python, so that its speed is unknown.
         can_draw: Whether a game can end in a draw.
         deterministic_tables: The tables at which all games with the same seating are identical.
-        num_control_variates: The N of `Played.luck`.
+        num_control_variates: The N of `ArenaResults.control_variates`.
         result_entries: The rules or the board, to be stored in the result.
-        resolved_settings: The settings that the user left open, with the values that the arena
+        resolved_settings: The settings that the user did not give, with the values that the arena
             chose.
     """
 
@@ -85,7 +86,9 @@ class DiceArena(Arena):
             self.num_control_variates = control_variates.NUM_FEATURES
 
     def play(self, tables: np.ndarray, games: np.ndarray) -> ArenaResults:
-        played = seating.play(self.tournament, games, self.batch_size, tables, luck=True)
+        played = seating.play(
+            self.tournament, games, self.batch_size, tables, control_variates=True
+        )
         scores = np.mean(played.winner[..., None] == np.arange(tables.shape[1]), 1)
         return ArenaResults(scores, played.control_variates)
 
@@ -101,17 +104,19 @@ class BoxesArena(Arena):
             board = loaded[spec].board
         self.players = [loaded[spec] for spec in specs]
         self.runs_python = evaluate.runs_python(self.players)
-        self.entrants, distinct = (
-            with_shared_structure(self.players),
-            sorted(set(map(tuple, tables))),
+        self.entrants = with_shared_structure(self.players)
+        distinct = sorted(set(map(tuple, tables)))
+        to_check = () if config.opening else distinct
+        deterministic = {
+            table for table in to_check if evaluate.are_deterministic(config, self._sides(table))
+        }
+        self.opening = evaluate.opening_length(
+            config.opening, self.players[0].board, bool(deterministic)
         )
-        tried = () if config.opening else distinct
-        fixed = {table for table in tried if evaluate.are_deterministic(config, self._sides(table))}
-        self.opening = evaluate.opening_length(config.opening, self.players[0].board, bool(fixed))
-        self.deterministic_tables = () if self.opening else fixed
-        each = 1 << (games // len(distinct)).bit_length()
-        usual = evaluate.default_batch_size(config.devices or 1, games, False, self.players)
-        self.batch_size = min(config.batch_size or usual, each)
+        self.deterministic_tables = () if self.opening else deterministic
+        games_per_table = 1 << (games // len(distinct)).bit_length()
+        default_size = evaluate.default_batch_size(config.devices or 1, games, False, self.players)
+        self.batch_size = min(config.batch_size or default_size, games_per_table)
         self.result_entries = {"board": str(board), "opening": self.opening}
         self.resolved_settings = dict(self.result_entries)
 
@@ -120,8 +125,8 @@ class BoxesArena(Arena):
         for table in np.unique(tables, axis=0):
             rows = np.flatnonzero(np.all(tables == table, 1))
             for first in range(0, len(rows), self.batch_size):
-                some = rows[first : first + self.batch_size]
-                scores[some] = self._scores(table, games[some])
+                batch = rows[first : first + self.batch_size]
+                scores[batch] = self._scores(table, games[batch])
         return ArenaResults(np.stack([scores, 1 - scores], 1), np.zeros((len(games), 0)))
 
     def _sides(self, table: Iterable[int]) -> list[evaluate.MatchPlayer]:
@@ -145,8 +150,8 @@ def make_arena(config: ContestConfig, specs: Sequence[str], tables: Tables, game
     rules, devices = config.rules_for_seats(len(tables[0])), config.devices or 1
     tournament = Tournament(rules, specs, config.seed, devices, "players", tables, config.series)
     tournament.warn_if_slow(games)
-    count = -(-games // config.series)
-    return DiceArena(tournament, seating.batch_size(tournament, config.batch_size, count))
+    num_series = -(-games // config.series)
+    return DiceArena(tournament, seating.batch_size(tournament, config.batch_size, num_series))
 
 
 def with_absolute_paths(config: ContestConfig, specs: Sequence[str]) -> str:
@@ -159,7 +164,8 @@ def with_absolute_paths(config: ContestConfig, specs: Sequence[str]) -> str:
 def names(specs: Sequence[str], among: Sequence[str] = (), distinct: bool = True) -> list[str]:
     """Returns the names that a result shows for `specs`, whose paths must be absolute.
 
-    With `distinct`, a name that occurs more than once gets a number, as in `ni#2`.
+    `among` lists the result's other specs, from which these names must also be told apart. With
+    `distinct`, a name that occurs more than once gets a number, as in `ni#2`.
     """
     short = [agent_flags.display_name(spec, [*specs, *among], _parsed) for spec in specs]
     repeated = {name for name, count in collections.Counter(short).items() if count > 1}
@@ -169,11 +175,11 @@ def names(specs: Sequence[str], among: Sequence[str] = (), distinct: bool = True
 
 
 def members_by_entrant(specs: Sequence[str]) -> list[list[int]]:
-    """Returns the indices in `specs` of each entrant's members, which share a label."""
-    found = collections.defaultdict(list)
-    for place, spec in enumerate(specs):
-        found[_parsed(spec).label or place].append(place)
-    return list(found.values())
+    """Groups the indices of `specs` into a league's entrants. Specs with one label form a pool."""
+    members = collections.defaultdict(list)
+    for index, spec in enumerate(specs):
+        members[_parsed(spec).label or index].append(index)
+    return list(members.values())
 
 
 def _parsed(text: str) -> Spec:

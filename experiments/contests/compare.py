@@ -24,17 +24,17 @@ from ni.game.rules import MAX_PLAYERS
 
 summary = comparison.summary
 
-GAMES_PER_LOOK = 32  # The number of games between two looks. It does not depend on the batch size.
+# The number of games between two looks, whatever the batch size. With series, it is rounded down
+# to a whole number of series, and at least two series are played between looks.
+GAMES_PER_LOOK = 32
 MIN_GAMES = 256  # An earlier verdict would say little about the size of the difference.
 MIN_SERIES = 20  # With fewer series, the estimate of their variance is too noisy to stop on.
 POINTS_PER_DOUBLING = 8  # Points on the curve for each doubling of the number of games.
 MAX_COMPARED = 32
-PairState = dict[
-    str, np.ndarray
-]  # One comparison: its sums, whether it has a verdict, and its curve.
-LoopState = dict[
-    str, Any
-]  # The loop's state: the first `PairState`, with the other pairs under "more".
+# The state of one comparison: its running sums, whether it has a verdict, and its curve.
+PairState = dict[str, np.ndarray]
+# The loop's state: the first `PairState`, with the other pairs under "more".
+LoopState = dict[str, Any]
 
 
 def run(config: Config) -> FinishedRun:
@@ -45,7 +45,8 @@ def run(config: Config) -> FinishedRun:
     check_series(config.games or 0, config.series)
     if (config.games or config.max_games) < 2 * config.series:
         raise InputError(
-            f"a confidence interval needs at least two series, which is {2 * config.series:,} games"
+            f"a confidence interval needs at least two series, which is {2 * config.series:,} "
+            f"games; raise --{'games' if config.games else 'max_games'}"
         )
     against = split_commas(config.against) or _default_opponents(config)
     if not 0 < len(against) < MAX_PLAYERS:
@@ -53,20 +54,20 @@ def run(config: Config) -> FinishedRun:
             f"--against must list 1 to {MAX_PLAYERS - 1} opponents, not {config.against!r}"
         )
     specs = [*players, *dict.fromkeys(against)]
-    others = [specs.index(spec, len(players)) for spec in against]
-    fields = [[n] for n in others] if config.game == "boxes" else [others]
-    tables = np.array([[[arm, *field] for field in fields] for arm in range(len(players))])
-    config, most = devices.start(config), config.games or config.max_games
+    opponents = [specs.index(spec, len(players)) for spec in against]
+    fields = [[n] for n in opponents] if config.game == "boxes" else [opponents]
+    tables = np.array([[[player, *field] for field in fields] for player in range(len(players))])
+    config, max_games = devices.start(config), config.games or config.max_games
     arena = arenas.make_arena(
-        config, specs, np.concatenate(tables).tolist(), min(len(players) * most, 50_000)
+        config, specs, np.concatenate(tables).tolist(), min(len(players) * max_games, 50_000)
     )
-    settled = dataclasses.replace(
+    resolved = dataclasses.replace(
         config,
         players=arenas.with_absolute_paths(config, players),
         against=arenas.with_absolute_paths(config, against),
         **arena.resolved_settings,
     )
-    return execute(settled, lambda run: _work(run, settled, arena, tables))
+    return execute(resolved, lambda run: _work(run, resolved, arena, tables))
 
 
 def _default_opponents(config: Config) -> list[str]:
@@ -86,17 +87,17 @@ def after_look(
     verdict after enough games. The curve is updated in place.
     """
     total = state["sums"] + sums
-    found, sequential = paired.estimate(total), margin is not None
-    interval, games = found.interval(sequential, series), found.games * series
-    state["curve"][_curve_index(games)] = games, found.difference, *interval
-    clear = margin is not None and paired.verdict(interval, margin) != "unclear"
-    has_enough = games >= MIN_GAMES and found.games >= MIN_SERIES
-    return state | {"sums": total, "stopped": np.array(clear and has_enough)}
+    estimate, sequential = paired.estimate(total), margin is not None
+    interval, games = estimate.interval(sequential, series), estimate.games * series
+    state["curve"][_curve_index(games)] = games, estimate.difference, *interval
+    has_verdict = margin is not None and paired.verdict(interval, margin) != "unclear"
+    has_enough = games >= MIN_GAMES and estimate.games >= MIN_SERIES
+    return state | {"sums": total, "stopped": np.array(has_verdict and has_enough)}
 
 
-def init_pair(luck_measures: int) -> PairState:
+def init_pair(num_control_variates: int) -> PairState:
     curve = np.zeros((_curve_index(2**31), 4))
-    return {"sums": paired.empty(luck_measures), "stopped": np.array(False), "curve": curve}
+    return {"sums": paired.empty(num_control_variates), "stopped": np.array(False), "curve": curve}
 
 
 def _curve_index(games: int) -> int:
@@ -107,35 +108,43 @@ def _work(run: Run, config: Config, arena: arenas.Arena, tables: np.ndarray) -> 
     """Plays the games, writes the tables and plots, and returns the result.
 
     `tables` [players, fields, P] lists who sits at each player's tables. A field is one set of
-    opponents. Two consecutive games share a field.
+    opponents. The players meet the fields in turn, for two consecutive games or series each.
     """
     margin = None if config.games else config.margin
 
     def advance(state: LoopState, first: int, stop: int) -> LoopState:
         games, pairs = np.arange(first, stop), _pairs(state)
-        arms = [arena.play(own[games // 2 % len(own)], games) for own in tables]
-        for at in range(0, len(games), look):
-            lead, *others = pytrees.rows(arms, slice(at, at + look))
+        by_player = [arena.play(fields[games // 2 % len(fields)], games) for fields in tables]
+        for offset in range(0, len(games), series_per_look):
+            first_player, *others = pytrees.rows(by_player, slice(offset, offset + series_per_look))
             pairs = [
-                after_look(pair, paired.sums_of(lead, other), margin, config.series)
+                after_look(pair, paired.sums_of(first_player, other), margin, config.series)
                 for pair, other in zip(pairs, others, strict=True)
             ]
             if _all_have_verdicts(pairs):
                 break
         return _loop_state(pairs)
 
-    look = max(GAMES_PER_LOOK // config.series, 2)
-    chunk = look * max(arena.batch_size * tables.shape[1] // look, 1)
-    most, units = (config.games or config.max_games) // config.series, len(tables) * config.series
+    series_per_look = max(GAMES_PER_LOOK // config.series, 2)
+    chunk = series_per_look * max(arena.batch_size * tables.shape[1] // series_per_look, 1)
+    max_series = (config.games or config.max_games) // config.series
+    units = len(tables) * config.series
     plan = Plan(
-        "games", most, chunk, units_per_step=units, adaptive_multiple=look * arena.runs_python
+        "games",
+        max_series,
+        chunk,
+        units_per_step=units,
+        adaptive_multiple=series_per_look * arena.runs_python,
     )
-    begun = _loop_state([init_pair(arena.num_control_variates) for _ in tables[1:]])
+    initial_state = _loop_state([init_pair(arena.num_control_variates) for _ in tables[1:]])
     pairs = _pairs(
-        run_chunks(run, plan, begun, advance, enough=lambda s: _all_have_verdicts(_pairs(s)))
+        run_chunks(
+            run, plan, initial_state, advance, enough=lambda s: _all_have_verdicts(_pairs(s))
+        )
     )
     repeats = [
-        all(tuple(table) in arena.deterministic_tables for table in own) for own in tables.tolist()
+        all(tuple(table) in arena.deterministic_tables for table in fields)
+        for fields in tables.tolist()
     ]
     result = {"game": config.game, **arena.result_entries, **_findings(config, pairs, repeats)}
     result["par"] = 1 / tables.shape[2]
@@ -158,8 +167,8 @@ def _all_have_verdicts(pairs: list[PairState]) -> bool:
 def _findings(config: Config, pairs: list[PairState], repeats: list[bool]) -> Result:
     """Returns the players' scores and their differences, for the result.
 
-    `repeats` says, for each player, whether all its games from one seat are identical. Such a
-    player has in effect played one game from each seat, so its interval is the whole range.
+    `repeats` says, for each player, whether all its games from the same seat are identical. Such a
+    player has in effect played only one game from each seat, so its interval is [0, 1].
     """
     players, against = split_commas(config.players), split_commas(config.against)
     names, sequential = arenas.names(players, against), not config.games

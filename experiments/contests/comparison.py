@@ -20,23 +20,24 @@ def write(run: Run, result: Result) -> None:
     )
     run.table("difference", differences)
     rows = [{**row, "b": pair["name"]} for pair in pairs for row in tidy.by_row(pair["curve"])]
-    shown = ("b", "games", "difference") if len(pairs) > 1 else ("games", "difference")
-    for_paper = (
-        {key: row[key] for key in shown} | {"ci95": (row["low"], row["high"])} for row in rows
+    columns = ("b", "games", "difference") if len(pairs) > 1 else ("games", "difference")
+    latex_rows = (
+        {key: row[key] for key in columns} | {"ci95": (row["low"], row["high"])} for row in rows
     )
-    run.table("curve", rows, latex.table_of("curve", for_paper))
+    run.table("curve", rows, latex.table_of("curve", latex_rows))
     run.plot("scores", _draw_scores, result, height=1.8 + 0.45 * len(result["players"]))
     run.plot("difference", _draw_differences, result)
 
 
 def summary(result: Result) -> terminal.Summary:
     rows = [
-        (one["name"], terminal.percent(one["score"], one.get("ci95"))) for one in result["players"]
+        (player["name"], terminal.percent(player["score"], player.get("ci95")))
+        for player in result["players"]
     ]
     parts: terminal.Summary = [
         terminal.Table(_title(result), ("Player", _score_label(result)), rows)
     ]
-    first, second, *more = (one["name"] for one in result["players"])
+    first, second, *more = (player["name"] for player in result["players"])
     pairs = result["pairs"] if more else [result | {"name": second}]
     for pair in pairs:
         points = "{:+.1f} percentage points ({:+.1f} to {:+.1f})".format(
@@ -79,15 +80,15 @@ def _title(result: Result) -> str:
 def _draw_scores(figure: charts.Figure, result: Result) -> None:
     """Draws points and not bars, so that the axis need not start at 0."""
     axes, players = figure.subplots(), result["players"]
-    scores = 100 * np.array([one["score"] for one in players])
-    low, high = 100 * np.array([one["ci95"] for one in players]).T
+    scores = 100 * np.array([player["score"] for player in players])
+    low, high = 100 * np.array([player["ci95"] for player in players]).T
     places, label = np.arange(len(players)), f"95% interval, {result['games']:,} games each"
     errors = np.abs([scores - low, high - scores])
     axes.errorbar(scores, places, xerr=errors, fmt="o", capsize=3, label=label)
     axes.axvline(
         100 * result["par"], color="gray", linestyle="--", linewidth=1, label="Equal strength"
     )
-    axes.set_yticks(places, charts.shorten_all([one["name"] for one in players]))
+    axes.set_yticks(places, charts.shorten_all([player["name"] for player in players]))
     axes.set(xlabel=f"{_score_label(result)}, in %", ylim=(len(players) - 0.5, -0.5))
     axes.grid(False, axis="y")
     charts.legend(axes)
@@ -96,14 +97,14 @@ def _draw_scores(figure: charts.Figure, result: Result) -> None:
 
 def _draw_differences(figure: charts.Figure, result: Result) -> None:
     axes, limits = figure.subplots(), [0.0]
-    first, *others = charts.shorten_all([one["name"] for one in result["players"]])
+    first, *others = charts.shorten_all([player["name"] for player in result["players"]])
     for number, (name, pair) in enumerate(zip(others, result["pairs"], strict=True)):
         curve, colour = pair["curve"], f"C{number % 7}"
         mean, low, high = (100 * np.array(curve[key]) for key in ("difference", "low", "high"))
         axes.plot(curve["games"], mean, color=colour, label=f"B = {name}")
         axes.fill_between(curve["games"], low, high, color=colour, alpha=0.2, linewidth=0)
-        last = [[mean[-1] - low[-1]], [high[-1] - mean[-1]]]
-        axes.errorbar(result["games"], mean[-1], last, fmt="o", color=colour, capsize=3)
+        final_errors = [[mean[-1] - low[-1]], [high[-1] - mean[-1]]]
+        axes.errorbar(result["games"], mean[-1], final_errors, fmt="o", color=colour, capsize=3)
         reach = 4 * (high[-1] - low[-1])  # The first intervals are wide, and matter least.
         limits += [max(mean[-1] - reach, low.min()), min(mean[-1] + reach, high.max())]
     axes.axhline(0, color="gray", linewidth=1)

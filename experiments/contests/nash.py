@@ -2,8 +2,8 @@
 
 Consider the zero-sum game in which each side picks one entrant of the league. Its maximum-entropy
 equilibrium gives weight only to entrants that no mixture beats, and copies of an entrant share
-their weight. So cycles, and large numbers of weak entrants, do not distort it as they distort a
-rating.
+their weight. Non-transitive cycles, and large numbers of weak entrants, distort a rating but not
+this score.
 """
 
 import numpy as np
@@ -18,23 +18,23 @@ def weights(payoff: np.ndarray) -> np.ndarray:
     """Returns the maximum-entropy distribution p [N] for which payoff @ p <= 0."""
     from scipy import linalg, optimize, special  # It is slow to import.
 
-    widest = _max_support_equilibrium(payoff)
-    used = widest > 0
-    start, others = widest[used], payoff[~used][:, used]
+    equilibrium = _max_support_equilibrium(payoff)
+    support = equilibrium > 0
+    start, outside_support = equilibrium[support], payoff[~support][:, support]
     # An entrant in the support has payoff 0 against every equilibrium. `free` spans the directions
     # that keep those payoffs at 0 and the total weight at 1.
-    free = linalg.null_space(np.vstack([payoff[used][:, used], np.ones(len(start))]), 1e-9)
+    free = linalg.null_space(np.vstack([payoff[support][:, support], np.ones(len(start))]), 1e-9)
     if free.size:
-        limits = np.vstack([-np.eye(len(start)), others])
-        found = optimize.minimize(
+        constraints = np.vstack([-np.eye(len(start)), outside_support])
+        solution = optimize.minimize(
             lambda step: -special.entr(np.maximum(start + free @ step, 0)).sum(),
             np.zeros(free.shape[1]),
             method="SLSQP",
-            constraints=optimize.LinearConstraint(limits @ free, ub=-limits @ start),
+            constraints=optimize.LinearConstraint(constraints @ free, ub=-constraints @ start),
             options={"ftol": 1e-12, "maxiter": 1000},
         )
-        widest[used] = np.maximum(start + free @ found.x, 0)
-    return widest / widest.sum()
+        equilibrium[support] = np.maximum(start + free @ solution.x, 0)
+    return equilibrium / equilibrium.sum()
 
 
 def _max_support_equilibrium(payoff: np.ndarray) -> np.ndarray:
@@ -46,11 +46,11 @@ def _max_support_equilibrium(payoff: np.ndarray) -> np.ndarray:
     from scipy import optimize
 
     count = len(payoff)
-    found = optimize.linprog(
+    solution = optimize.linprog(
         np.repeat([0, -1], count),
         np.block([[payoff, 0 * payoff], [-np.eye(count), np.eye(count)]]),
         np.zeros(2 * count),
         bounds=[(0, None)] * count + [(0, 1)] * count,
     )
-    mix = np.where(found.x[count:] > 0.5, found.x[:count], 0)
+    mix = np.where(solution.x[count:] > 0.5, solution.x[:count], 0)
     return mix / mix.sum()

@@ -1,8 +1,9 @@
 """Estimates the mean difference between two agents' scores in paired games, from running sums.
 
-Each game gives a vector: 1, the score of A, the score of B, and the difference in each measure of
-luck (see `ni.play.control_variates`). The running sums are the sum of the outer products of these
-vectors. A regression on the measures of luck then removes the variance that the dice explain.
+Each pair of games gives a vector: 1, the score of A, the score of B, and the difference in each
+control variate. A control variate is a feature of the dice whose expectation is 0 (see
+`ni.play.control_variates`). The running sums are the sum of the outer products of these vectors. A
+regression on the control variates then removes the variance that the dice explain.
 
 A series is a sequence of games between the same agents, who keep their memory. Its games are not
 independent. So a whole series counts as one observation, and its score is the mean of its games'
@@ -18,12 +19,14 @@ from experiments.contests.arenas import ArenaResults
 from experiments.output import stats
 
 ALPHA = 0.05
-# As in Wilson's interval, this is added to the sum of squares, in case the scores seldom differ.
+# This is added to the sum of squares, as in the Wilson interval. It keeps the interval from being
+# too narrow when the scores seldom differ.
 PSEUDO_COUNT = 1.96**2
-MIXTURE_RHO = (
-    30  # ρ. The sequential interval is tightest after about 300 games whose scores differ.
-)
-MIN_GAMES_PER_COVARIATE = 30  # The regression needs this many such games for each measure of luck.
+# The ρ of `Estimate.interval`. This value makes the sequential interval tightest after about 300
+# games whose scores differ.
+MIXTURE_RHO = 30
+# For each control variate, the regression needs this many games whose scores differ.
+MIN_GAMES_PER_COVARIATE = 30
 
 
 class Estimate(NamedTuple):
@@ -32,8 +35,9 @@ class Estimate(NamedTuple):
     Attributes:
         games: The number of games that each agent played.
         difference: The difference in the mean score.
-        squares: The sum of the games' squared differences, minus the part that luck explains.
-        unadjusted_squares: The same sum with no correction for luck.
+        squares: The sum of the games' squared differences, minus the part that the control
+            variates explain.
+        unadjusted_squares: The same sum without the control variates.
     """
 
     games: int
@@ -53,8 +57,8 @@ class Estimate(NamedTuple):
         """
         if sequential:
             rho = MIXTURE_RHO / series**2
-            spread = self.squares + rho
-            radius = math.sqrt(spread * math.log(spread / (rho * ALPHA**2)))
+            variance = self.squares + rho
+            radius = math.sqrt(variance * math.log(variance / (rho * ALPHA**2)))
         else:
             from scipy import special  # It is slow to import.
 
@@ -65,12 +69,12 @@ class Estimate(NamedTuple):
             radius = special.stdtrit(degrees_of_freedom, 1 - ALPHA / 2) * math.sqrt(
                 centred * self.games / degrees_of_freedom
             )
-        half = float(radius) / self.games
-        return [max(self.difference - half, -1), min(self.difference + half, 1)]
+        half_width = float(radius) / self.games
+        return [max(self.difference - half_width, -1), min(self.difference + half_width, 1)]
 
 
-def empty(luck_measures: int) -> np.ndarray:
-    return np.zeros((3 + luck_measures, 3 + luck_measures))
+def empty(num_control_variates: int) -> np.ndarray:
+    return np.zeros((3 + num_control_variates, 3 + num_control_variates))
 
 
 def sums_of(a: ArenaResults, b: ArenaResults) -> np.ndarray:
@@ -82,22 +86,27 @@ def sums_of(a: ArenaResults, b: ArenaResults) -> np.ndarray:
 
 
 def estimate(sums: np.ndarray) -> Estimate:
-    """Returns the difference in mean score. Luck is a control variate if that lowers the error."""
+    """Returns the difference in mean score, using the control variates if they lower the error."""
     games, with_difference = int(sums[0, 0]), sums[1] - sums[2]
     total, squares = with_difference[0], with_difference[1] - with_difference[2]
-    plain, measures = Estimate(games, float(total / games), squares, squares), len(sums) - 3
-    if not measures or squares < MIN_GAMES_PER_COVARIATE * measures:
-        return plain
-    luck = sums[0, 3:]
-    covariance = with_difference[3:] - luck * total / games
-    slopes = np.linalg.lstsq(sums[3:, 3:] - np.outer(luck, luck) / games, covariance)[0]
+    unadjusted = Estimate(games, float(total / games), squares, squares)
+    num_covariates = len(sums) - 3
+    if not num_covariates or squares < MIN_GAMES_PER_COVARIATE * num_covariates:
+        return unadjusted
+    covariate_sums = sums[0, 3:]
+    covariance = with_difference[3:] - covariate_sums * total / games
+    slopes = np.linalg.lstsq(
+        sums[3:, 3:] - np.outer(covariate_sums, covariate_sums) / games, covariance
+    )[0]
     # Each fitted slope removes one degree of freedom from the residuals, and adds as much error.
     residual = (
-        (squares - total**2 / games - slopes @ covariance) * (games + measures) / (games - measures)
+        (squares - total**2 / games - slopes @ covariance)
+        * (games + num_covariates)
+        / (games - num_covariates)
     )
-    difference = float(total - slopes @ luck) / games
+    difference = float(total - slopes @ covariate_sums) / games
     if residual >= squares - total**2 / games:
-        return plain
+        return unadjusted
     return Estimate(games, difference, residual + games * difference**2, squares)
 
 
@@ -126,20 +135,20 @@ def verdict(interval: list[float], margin: float) -> str:
 
 
 def games_saved(sums: np.ndarray, series: int = 1) -> dict[str, int]:
-    """Returns the games per agent that were saved by pairing, and by the correction for luck.
+    """Returns the games per agent that were saved by pairing, and by the control variates.
 
     Each is the number of extra games that the same precision would need without that technique.
+    The key "luck" holds the saving from the control variates.
     """
-    found, means = estimate(sums), sums[0, 1:3] / sums[0, 0]
-    if (
-        not found.unadjusted_squares
-    ):  # The scores never differed, so the saving cannot be estimated.
+    result, means = estimate(sums), sums[0, 1:3] / sums[0, 0]
+    if not result.unadjusted_squares:
+        # The scores never differed, so the saving cannot be estimated.
         return {"pairing": 0, "luck": 0}
-    unpaired = sums[1, 1] + sums[2, 2] - found.games * means @ means
-    paired = found.unadjusted_squares - found.games * (means[0] - means[1]) ** 2
-    used = found.squares - found.games * found.difference**2
-    per_square = series * found.games / (max(used, 0) + 1 / series**2)
+    unpaired = sums[1, 1] + sums[2, 2] - result.games * means @ means
+    paired = result.unadjusted_squares - result.games * (means[0] - means[1]) ** 2
+    adjusted = result.squares - result.games * result.difference**2
+    per_square = series * result.games / (max(adjusted, 0) + 1 / series**2)
     return {
         "pairing": round(float(per_square * (unpaired - paired))),
-        "luck": round(float(per_square * (paired - used))),
+        "luck": round(float(per_square * (paired - adjusted))),
     }

@@ -1,8 +1,9 @@
 """Fits ratings to games with any number of seats, and finds the results that they fail to predict.
 
 The model is Luce's choice model: a seat wins with probability proportional to exp(strength of its
-entrant). With two seats, this is the Bradley-Terry model, which Elo ratings use. In shapes, T is
-the number of tables and N the number of entrants.
+entrant). With two seats, this is the Bradley-Terry model, which Elo ratings use. An entrant is a
+player or a pool of players, and a table lists the entrants of one game. In shapes, T is the number
+of tables and N the number of entrants.
 """
 
 from typing import NamedTuple
@@ -31,20 +32,20 @@ class TableResults(NamedTuple):
     design_effect: np.ndarray | float = 1.0
 
 
-def design_effect(won: np.ndarray, draws: np.ndarray, repeating: np.ndarray) -> np.ndarray:
-    """Returns `Record.spread`, given each table's `draws` [T] and whether it is `repeating` [T].
+def design_effect(won: np.ndarray, draws: np.ndarray, is_deterministic: np.ndarray) -> np.ndarray:
+    """Returns each table's design effect [T], given its wins [T, N] and its `draws` [T].
 
     A draw is 0.5 away from both a win and a loss, so each draw lowers the sum of squares by 0.25.
-    The sum is raised by 1, in case decisive games are possible but none was seen. A repeating table
-    only replays the same two games, so it counts as two games.
+    The sum is raised by 1, in case decisive games are possible but none was seen. A table that
+    `is_deterministic` [T] only replays the same two games, so it counts as two games.
     """
     games = won.sum(1)
     squares = won.max(1) * (games - won.max(1)) / np.maximum(games, 1) + 1
-    return np.where(repeating, np.maximum(games / 2, 1), 1 - draws / 4 / squares)
+    return np.where(is_deterministic, np.maximum(games / 2, 1), 1 - draws / 4 / squares)
 
 
 def design_effect_in_series(won: np.ndarray, squares: np.ndarray, length: int) -> float:
-    """Returns `Record.spread` for games played in series, as one value for all tables.
+    """Returns the design effect of games played in series, as one value for all tables.
 
     `squares` [T] is the sum, over series and entrants, of the squared number of wins. In the worst
     case, a series carries only as much information as one game. That case is added as one extra
@@ -64,9 +65,10 @@ class HeadToHead(NamedTuple):
     Attributes:
         games: The number of games at those tables.
         wins: The number of those games that the row's entrant won.
-        expected: The wins that the ratings predict for the row, out of the games that either won.
-        ess_per_game: The effective sample size of each such game, in independent games with no
-            draws.
+        expected: The wins that the ratings predict for the row's entrant, out of the games that one
+            of the two won.
+        ess_per_game: The effective sample size of one such game. It is 1 if the games are
+            independent and have no draws.
     """
 
     games: np.ndarray
@@ -75,7 +77,7 @@ class HeadToHead(NamedTuple):
     ess_per_game: np.ndarray
 
 
-def fit(record: TableResults, anchor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def fit(results: TableResults, anchor: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Returns the maximum a posteriori strengths [N] and their standard errors [N].
 
     Strengths are relative to the strength of the `anchor`. With no anchor, they are relative to the
@@ -84,14 +86,14 @@ def fit(record: TableResults, anchor: int | None = None) -> tuple[np.ndarray, np
     """
     from scipy import optimize, special  # It is slow to import.
 
-    games, won, count = record.won.sum(1), record.won.sum(0), record.won.shape[1]
+    games, won, count = results.won.sum(1), results.won.sum(0), results.won.shape[1]
 
     def chances(strengths: np.ndarray) -> np.ndarray:
-        weights = record.seats * np.exp(strengths - strengths.max())
+        weights = results.seats * np.exp(strengths - strengths.max())
         return weights / weights.sum(1, keepdims=True)
 
     def loss(strengths: np.ndarray) -> tuple[float, np.ndarray]:
-        totals = special.logsumexp(strengths[None], 1, record.seats)
+        totals = special.logsumexp(strengths[None], 1, results.seats)
         prior_gradient = strengths / PRIOR_STD**2
         value = games @ totals - won @ strengths + strengths @ prior_gradient / 2
         return value, games @ chances(strengths) - won + prior_gradient
@@ -100,34 +102,41 @@ def fit(record: TableResults, anchor: int | None = None) -> tuple[np.ndarray, np
         p = chances(strengths)
         return np.diag(games @ p) - (p.T * games) @ p + np.eye(count) / PRIOR_STD**2
 
-    found = optimize.minimize(
+    solution = optimize.minimize(
         loss, np.zeros(count), jac=True, hess=information, method="trust-exact"
     )
-    precision = information(found.x)
+    precision = information(solution.x)
     origin = precision.diagonal() / precision.trace() if anchor is None else np.eye(count)[anchor]
     centre = np.eye(count) - origin
     # The sandwich estimator: the covariance of the results, multiplied on both sides by the
     # sensitivity of the strengths to the results.
-    response = centre @ np.linalg.inv(precision)
-    covariance = response @ information(found.x, games * record.design_effect) @ response.T
-    return centre @ found.x, np.sqrt(covariance.diagonal())
+    sensitivity = centre @ np.linalg.inv(precision)
+    covariance = (
+        sensitivity @ information(solution.x, games * results.design_effect) @ sensitivity.T
+    )
+    return centre @ solution.x, np.sqrt(covariance.diagonal())
 
 
-def head_to_head(record: TableResults, strengths: np.ndarray) -> HeadToHead:
-    present, weights = record.seats > 0, record.seats * np.exp(strengths)
+def head_to_head(results: TableResults, strengths: np.ndarray) -> HeadToHead:
+    present, weights = results.seats > 0, results.seats * np.exp(strengths)
     both = present[:, :, None] & present[:, None] & ~np.eye(len(strengths), dtype=bool)
-    either = both * (record.won[:, :, None] + record.won[:, None])
+    pair_wins = both * (results.won[:, :, None] + results.won[:, None])
     share = weights[:, :, None] / np.where(both, weights[:, :, None] + weights[:, None], 1)
-    varied = np.sum(either * np.reshape(record.design_effect, (-1, 1, 1)), 0)
+    inflated_wins = np.sum(pair_wins * np.reshape(results.design_effect, (-1, 1, 1)), 0)
     return HeadToHead(
-        games=np.sum(both * record.won.sum(1)[:, None, None], 0),
-        wins=np.sum(both * record.won[:, :, None], 0),
-        expected=np.sum(either * share, 0),
-        ess_per_game=np.divide(either.sum(0), varied, out=np.ones_like(varied), where=varied > 0),
+        games=np.sum(both * results.won.sum(1)[:, None, None], 0),
+        wins=np.sum(both * results.won[:, :, None], 0),
+        expected=np.sum(pair_wins * share, 0),
+        ess_per_game=np.divide(
+            pair_wins.sum(0),
+            inflated_wins,
+            out=np.ones_like(inflated_wins),
+            where=inflated_wins > 0,
+        ),
     )
 
 
-def upsets(met: HeadToHead) -> list[tuple[int, int]]:
+def upsets(pairs: HeadToHead) -> list[tuple[int, int]]:
     """Returns the pairs (a, b) in which a beats b significantly more than the ratings predict.
 
     The most significant pair comes first. Each binomial tail is tested with a Bonferroni
@@ -135,10 +144,11 @@ def upsets(met: HeadToHead) -> list[tuple[int, int]]:
     """
     from scipy import special  # It is slow to import.
 
-    rows, columns = np.nonzero(met.wins > met.expected)
-    wins, losses = met.wins[rows, columns], met.wins[columns, rows]
-    worth, expected = met.ess_per_game[rows, columns], met.expected[rows, columns] / (wins + losses)
-    tails = special.betainc(worth * wins, worth * losses + 1, expected)
-    share = ALPHA / max(int(np.count_nonzero(met.games)), 1)
-    clear = np.argsort(tails, stable=True)[: np.sum(tails < share)]
-    return list(zip(rows[clear].tolist(), columns[clear].tolist(), strict=True))
+    rows, columns = np.nonzero(pairs.wins > pairs.expected)
+    wins, losses = pairs.wins[rows, columns], pairs.wins[columns, rows]
+    ess_per_game = pairs.ess_per_game[rows, columns]
+    expected = pairs.expected[rows, columns] / (wins + losses)
+    tails = special.betainc(ess_per_game * wins, ess_per_game * losses + 1, expected)
+    level = ALPHA / max(int(np.count_nonzero(pairs.games)), 1)
+    significant = np.argsort(tails, stable=True)[: np.sum(tails < level)]
+    return list(zip(rows[significant].tolist(), columns[significant].tolist(), strict=True))

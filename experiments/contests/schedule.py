@@ -12,20 +12,21 @@ def tables(entrants: int, seats: int, count: int, seed: int) -> np.ndarray:
 
     All entrants play about equally often, and so do all pairs. Each seat goes to the entrant who
     has played least and has least often met those already seated. The two counts are weighted so
-    that neither drifts. An entrant takes a second seat at a table only when every entrant has one.
+    that both stay balanced. An entrant takes a second seat at a table only when every entrant
+    already has a seat there.
     """
-    random, met = np.random.RandomState(seed), np.zeros((entrants, entrants))
-    found = np.zeros((min(count, MAX_TABLES), seats), int)
-    for table in found:
+    rng, met = np.random.RandomState(seed), np.zeros((entrants, entrants))
+    schedule = np.zeros((min(count, MAX_TABLES), seats), int)
+    for table in schedule:
         seated = np.zeros(entrants)
         for place in range(seats):
             played = met.diagonal()
             cost = 2 * (met - np.diag(played)) @ seated + played / (1 + bool(place) * seats)
-            cost = np.where(seated == seated.min(), cost + random.rand(entrants) / 100, np.inf)
+            cost = np.where(seated == seated.min(), cost + rng.rand(entrants) / 100, np.inf)
             table[place] = cost.argmin()
             seated[table[place]] += 1
         met += np.outer(seated, seated)
-    return np.sort(found, 1)
+    return np.sort(schedule, 1)
 
 
 def min_tables(entrants: int, seats: int, seed: int) -> int:
@@ -44,10 +45,10 @@ def assign_members(tables: np.ndarray, members: Sequence[Sequence[int]], seed: i
     An entrant may be a pool of players, which are its members. They are spread evenly over the
     tables that have the same entrants.
     """
-    random, found = np.random.RandomState(seed), np.zeros_like(tables)
+    rng, seated = np.random.RandomState(seed), np.zeros_like(tables)
     order = np.lexsort(tables.T)
-    for entrant, own in enumerate(members):
+    for entrant, pool in enumerate(members):
         rows, places = np.nonzero(tables[order] == entrant)
-        decks = [random.permutation(own) for _ in range(len(rows) // len(own) + 1)]
-        found[order[rows], places] = np.concatenate(decks)[: len(rows)]
-    return found
+        permutations = [rng.permutation(pool) for _ in range(len(rows) // len(pool) + 1)]
+        seated[order[rows], places] = np.concatenate(permutations)[: len(rows)]
+    return seated

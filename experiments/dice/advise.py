@@ -40,11 +40,15 @@ def _run(config: Config) -> FinishedRun:
             dice = dice[:1] * seats
         if not dice[0] or not any(dice[1:]) or len(dice) > MAX_PLAYERS:
             raise InputError(
-                f"list your own dice and those of 1 to {MAX_PLAYERS - 1} others, as in 5,5,4"
+                f"list your own number of dice, and then that of 1 to {MAX_PLAYERS - 1} other "
+                "players, as in 5,5,4; you and at least one other player must have dice"
             )
-    # Every position uses the same starting dice, so one compilation is cached and serves them all.
+    # Every position uses the same starting dice, so all share one cached compilation.
     if (start_dice := config.starting_dice()[0]) < max(dice):
-        raise InputError(f"--start_dice={start_dice} is less than the largest count in --dice")
+        raise InputError(
+            f"--start_dice={start_dice} is less than the largest count in --dice; "
+            f"raise --start_dice to at least {max(dice)}"
+        )
     rules = config.rules_for_seats(len(dice), start_dice)
     names = people.names_of(config.names, [f"player {n + 1}" for n in range(len(dice))])
     if rules.drops == "winner" and 0 in dice:
@@ -96,11 +100,11 @@ def _advise_once(
         return _save_outputs(run, advice)
 
     # The advice compiles on another thread, while this thread compiles the belief update.
-    ahead = [functools.partial(warmup.compile_advice, copy.copy(seat))] if bids else []
-    with warmup.in_background(ahead):
+    warmup_tasks = [functools.partial(warmup.compile_advice, copy.copy(seat))] if bids else []
+    with warmup.in_background(warmup_tasks):
         _set_up(seat, dice, hand, bids, config.palifico_round)
-        standard = dataclasses.replace(config, hand="".join(map(str, hand)), bids=",".join(bids))
-        finished = execute(standard, work)
+        normalised = dataclasses.replace(config, hand="".join(map(str, hand)), bids=",".join(bids))
+        finished = execute(normalised, work)
     if config.why:
         terminal.show(hints.details(finished.result))
     return finished
@@ -118,7 +122,7 @@ def _position(config: Config, rules: Rules, own_dice: int) -> tuple[Hand, list[M
         if len(hand) != own_dice:
             held = terminal.pluralise(len(hand), "die", "dice")
             raise InputError(
-                f"the hand has {held}, but your count, the first in --dice, is {own_dice}"
+                f"the hand has {held}, but the first number in --dice says that you have {own_dice}"
             )
     return hand, bids
 

@@ -29,18 +29,18 @@ def follow(run: Run, seat: Seat, names: Sequence[str], dice: tuple[int, ...], wh
     if seat.rules.exact == "calza" and len(names) > 2:
         terminal.say(f"For a calza out of turn, say who called it, as in: {names[-1]} calza")
     start = SessionState(PublicTable.before_game(seat.rules, dice), (seat,))
-    listening = functools.partial(warmup.compile_belief_updates, hears_counts=True)
-    steps = [functools.partial(step, seat) for step in (warmup.compile_advice, listening)]
-    with warmup.in_background(steps) as ready:
-        following = _AdvisedGame(run, names, start, ready, why)
-        if following.resume():
-            terminal.say(f"Resuming the logged game in round {len(following.now.past_rounds) + 1}.")
+    compile_updates = functools.partial(warmup.compile_belief_updates, hears_counts=True)
+    tasks = [functools.partial(task, seat) for task in (warmup.compile_advice, compile_updates)]
+    with warmup.in_background(tasks) as ready:
+        game = _AdvisedGame(run, names, start, ready, why)
+        if game.resume():
+            terminal.say(f"Resuming the logged game in round {len(game.now.past_rounds) + 1}.")
         with contextlib.suppress(dialogue.Quit):
-            following.play_out()
-            winner = following.now.table.winner
+            game.play_out()
+            winner = game.now.table.winner
             endings = {None: "You are out.", 0: "You win."}
             terminal.say(endings.get(winner) or f"{names[winner or 0]} wins.")
-    return following.advice
+    return game.advice
 
 
 class _AdvisedGame(GameSession):
@@ -115,15 +115,19 @@ class _AdvisedGame(GameSession):
         return _round_record(self.now) if self.now.hands else None
 
     def replayed(self, rounds: list[LoggedRound]) -> Iterator[SessionState]:
-        yield from (self._opened_by(one["opener"]) for one in rounds[:1])
-        for one in rounds:
-            own, *others = (hand and "".join(map(str, hand)) for hand in one["hands"])
-            yield self.step(own)
-            yield from (self.now.after(player, move) for player, move in one["moves"])
-            if "right" in one:
+        yield from (self._opened_by(logged_round["opener"]) for logged_round in rounds[:1])
+        for logged_round in rounds:
+            own_hand, *others = (hand and "".join(map(str, hand)) for hand in logged_round["hands"])
+            yield self.step(own_hand)
+            yield from (self.now.after(player, move) for player, move in logged_round["moves"])
+            if "right" in logged_round:
                 shown = "/".join(filter(None, others))
-                told = str(one["count"]) if "count" in one else "ny"[one["right"]]
-                yield self.step(told if None in others else shown)
+                announced = (
+                    str(logged_round["count"])
+                    if "count" in logged_round
+                    else "ny"[logged_round["right"]]
+                )
+                yield self.step(announced if None in others else shown)
 
     @property
     def _others(self) -> list[int]:
@@ -135,7 +139,7 @@ class _AdvisedGame(GameSession):
 
     @property
     def _is_one_die_hidden(self) -> bool:
-        """Whether the others hold one die in all. A typed number is then that die's face.
+        """Whether the others hold one die in total. A typed number is then that die's face.
 
         With more hidden dice, a typed hand cannot be confused with a count.
         """
@@ -145,7 +149,9 @@ class _AdvisedGame(GameSession):
         dice = self.now.table.dice
         if (opener := people.seat_of(text, self.names)) is None or not dice[opener]:
             players = (str(seat + 1) for seat in (0, *self._others))
-            raise InputError(f"give one of the players {', '.join(players)}, or a name")
+            raise InputError(
+                f"type the number of one of the players {', '.join(players)}, or a player's name"
+            )
         return self._opened_by(opener)
 
     def _opened_by(self, opener: int) -> SessionState:
@@ -161,37 +167,41 @@ class _AdvisedGame(GameSession):
         try:
             player, move = turn, notation.parse_move(text, self.rules)
         except InputError:
-            if not (named := people.split_speaker(text, self.names)):
+            if not (seat_and_move := people.split_speaker(text, self.names)):
                 raise
-            player, move = named[0], notation.parse_move(named[1], self.rules)
+            player, move = seat_and_move[0], notation.parse_move(seat_and_move[1], self.rules)
         if player == turn or self.now.table.may_interrupt(player, move):
             return self.now.after(player, move)
         refusal = f"it is the turn of {self.names[turn]}"
         if self.rules.exact == "calza":
             refusal += (
-                "; only calza may come out of turn, from a player with dice who is not the bidder"
+                "; only calza may be called out of turn, by a player who has dice "
+                "and is not the bidder"
             )
         raise InputError(refusal)
 
     def _settled(self, text: str) -> SessionState:
         now, right = self.now, _VERDICTS.get(text.lower().rstrip(".!"))
-        facts = {}
+        count_entry = {}
         if right is not None:
-            own, hidden = now.table.count([now.hands[0] or ()]), sum(now.table.dice[1:])
+            own_count, hidden = now.table.count([now.hands[0] or ()]), sum(now.table.dice[1:])
             counts = [
-                n for n in range(own, own + hidden + 1) if now.table.is_right_for_count(n) == right
+                n
+                for n in range(own_count, own_count + hidden + 1)
+                if now.table.is_right_for_count(n) == right
             ]
-            now = now.announced(counts) if counts else now  # The typed verdict holds in any case.
+            # The typed verdict is accepted even if no possible count agrees with it.
+            now = now.announced(counts) if counts else now
         elif (count := self._count(text)) is not None:
             now, right = now.announced([count]), now.table.is_right_for_count(count)
-            facts = {"count": count}
+            count_entry = {"count": count}
         else:
             hands = self._hands(text)
             now, right = now.shown(hands), now.table.is_right(hands)
-        return now.settled(right, _round_record(now) | facts | {"right": right})
+        return now.settled(right, _round_record(now) | count_entry | {"right": right})
 
     def _count(self, text: str) -> int | None:
-        """Reads the count that the table announces, as in `5`, `five` or `five fours`."""
+        """Reads the announced number of matching dice, as in `5`, `five` or `five fours`."""
         count = notation.parse_count(text, self._called)
         # A hand of two or more dice reads as 11 or more, so a number up to 10 is a count.
         if count is None or self._is_one_die_hidden or count > max(sum(self.now.table.dice), 10):
@@ -203,8 +213,8 @@ class _AdvisedGame(GameSession):
         parts = text.split("/") if "/" in text or len(others) == 1 else text.split()
         if len(parts) != len(others):
             raise InputError(
-                f"give the count, or {terminal.pluralise(len(others), 'hand')} as in 13356 / 2246, "
-                "or y or n for whether the call was right"
+                f"type the number of matching dice, or {terminal.pluralise(len(others), 'hand')} "
+                "as in 13356 / 2246, or y or n for whether the call was right"
             )
         hands = [hand or () for hand in self.now.hands]
         for player, part in zip(others, parts, strict=True):
@@ -219,7 +229,7 @@ class _AdvisedGame(GameSession):
         return hand
 
 
-def _round_record(position: SessionState) -> LoggedRound:
-    table = position.table
-    facts = {"dice": table.dice, "opener": table.opener, "palifico": table.palifico}
-    return facts | {"hands": position.hands, "moves": table.moves}
+def _round_record(state: SessionState) -> LoggedRound:
+    table = state.table
+    setup = {"dice": table.dice, "opener": table.opener, "palifico": table.palifico}
+    return setup | {"hands": state.hands, "moves": table.moves}

@@ -44,11 +44,10 @@ summary = fit_quality.summary
 GAMES_PER_BATCH, STEPS_PER_CHUNK = 250, 50
 DEFAULT_STEPS, MAX_EPOCHS = 3000, 20  # By default, a short log gets at most 20 epochs.
 DEFAULT_LEARNING_RATES = {"principles": 0.01, "policy": 0.004}
-MAX_GAMES = 40_000  # Their moves take about 0.3 MB for each game.
+MAX_GAMES = 40_000  # The moves of each game take about 0.3 MB of memory.
 MIN_SHARE = 0.02  # A hand-written principle is kept if it explains this share of the players.
-UNIFORM_PRIOR_SHARE = (
-    0.2  # This share of the prior is uniform, so that a rare style can be recognised.
-)
+# This share of the prior is uniform, so that a rare style can be recognised.
+UNIFORM_PRIOR_SHARE = 0.2
 STRANGER_PRIOR = 0.1  # The prior reserved for the stranger: a player unlike any in the data.
 LoopState = dict[str, Any]  # The loop's state: the fitter, and the size of the game log.
 
@@ -74,8 +73,11 @@ def run(config: Config) -> FinishedRun:
             "give either --agent=NAME, to play and fit that agent's games, "
             "or --games=FILE, to fit logged games"
         )
-    if not config.fresh and config.styles > (known := len(saved.shipped().traits)):
-        raise InputError(f"--styles can be at most {known} without --fresh")
+    if not config.fresh and config.styles > (max_styles := len(saved.shipped().traits)):
+        raise InputError(
+            f"--styles can be at most {max_styles}, which is the number of built-in styles "
+            "that a fit starts from; for more, add --fresh"
+        )
     if config.learning_rate is None:
         config = dataclasses.replace(config, learning_rate=DEFAULT_LEARNING_RATES[config.model])
     config = devices.start(config)
@@ -86,15 +88,15 @@ def run(config: Config) -> FinishedRun:
         names = filter(None, map(str.strip, config.games.split(";")))
         paths = [Path(name).expanduser().absolute() for name in names]
         config = dataclasses.replace(config, games=";".join(map(str, paths)))
-        games, faults = _read(config, paths)
+        games, invalid_games = _read(config, paths)
         if config.model == "policy" and len({game.rules.faces for game in games}) > 1:
             raise InputError("--model=policy needs the same number of faces in all the games")
         distinct = duplicates.deduplicate(games)
         batches, data = [], Split(distinct, config.who)
         skipped |= {"repeated": len(games) - len(distinct)} if len(distinct) < len(games) else {}
         skipped["skipped"] = [
-            {"file": fault.path.name, "line": fault.line, "reason": fault.reason}
-            for fault in faults
+            {"file": invalid.path.name, "line": invalid.line, "reason": invalid.reason}
+            for invalid in invalid_games
         ]
         steps = (
             MAX_EPOCHS * data.moves // (likelihood.BATCH_SUBJECTS * likelihood.MOVES_PER_SUBJECT)
@@ -109,37 +111,47 @@ def run(config: Config) -> FinishedRun:
 def _read(config: Config, paths: list[Path]) -> tuple[list[LoggedGame], list[files.InvalidGame]]:
     def rules_for(seats: int, preset: str | None) -> Rules:
         if preset is None and len(split_commas(config.rules)) > 1:
-            raise InputError("it names no rules, so --rules must be just one preset")
+            raise InputError(
+                "this game does not say which rules it used, "
+                "so --rules must give exactly one preset"
+            )
         return dataclasses.replace(config, rules=preset or config.rules).all_rules(seats - 1)[0]
 
     with prefix_errors("games"):
         _check_size(len(entries := files.entries(paths)))
         with terminal.progress_bar("checking the games", None):
-            games, faults = files.games_of(entries, rules_for)
-        if faults and not (config.skip_bad and games):
-            lines = [f"{fault.path}, line {fault.line}: {fault.reason}" for fault in faults]
-            remedy = "or add --skip_bad to go on without them" if games else "as no game is left"
-            title = f"{len(faults):,} of the {len(entries):,} games cannot be used"
+            games, invalid_games = files.games_of(entries, rules_for)
+        if invalid_games and not (config.skip_bad and games):
+            lines = [
+                f"{invalid.path}, line {invalid.line}: {invalid.reason}"
+                for invalid in invalid_games
+            ]
+            remedy = (
+                "or add --skip_bad to fit without them" if games else "because no game is valid"
+            )
+            title = f"{len(invalid_games):,} of the {len(entries):,} games cannot be used"
             raise InputError(
                 "\n".join(
                     [f"{title}:", *lines, f"Check --rules and correct those lines, {remedy}."]
                 )
             )
-    return games, faults
+    return games, invalid_games
 
 
 def _batches(config: Config) -> Iterator[ProbeBatch]:
-    names, each = split_commas(config.agent), config.logged_games
-    _check_size(len(names) * len(config.all_rules()) * each)
+    names, games_per_agent = split_commas(config.agent), config.logged_games
+    _check_size(len(names) * len(config.all_rules()) * games_per_agent)
     for number, (rules, name) in enumerate(itertools.product(config.all_rules(), names)):
         probers = rules.players // 2
         seats: list[str | Agent] = [*[name] * (rules.players - probers), *[Prober()] * probers]
         tournament = Tournament(rules, seats, config.seed, 1, "agent")
-        size = min(GAMES_PER_BATCH, tournament.batch_size(), each)  # Independent of --devices.
+        # The batch size is chosen for one device, so that it does not depend on --devices.
+        size = min(GAMES_PER_BATCH, tournament.batch_size(), games_per_agent)
         tournament = dataclasses.replace(tournament, devices=config.devices or 1)
-        games = range(number * each, (number + 1) * each)
+        games = range(number * games_per_agent, (number + 1) * games_per_agent)
         yield from (
-            ProbeBatch(tournament, name, games[n : n + size], size) for n in range(0, each, size)
+            ProbeBatch(tournament, name, games[n : n + size], size)
+            for n in range(0, games_per_agent, size)
         )
 
 
@@ -153,14 +165,14 @@ def _records(batch: ProbeBatch, agents: list[str]) -> Iterator[Record]:
 
 def _check_size(games: int) -> None:
     if games > MAX_GAMES:
-        raise InputError(f"a fit takes at most {MAX_GAMES:,} games, not {games:,}")
+        raise InputError(f"dice_fit can use at most {MAX_GAMES:,} games, not {games:,}")
 
 
 def _work(
     run: Run,
     config: Config,
     batches: list[ProbeBatch],
-    given: Split | None,
+    logged_data: Split | None,
     network: fit_policy.InitialNetwork | None,
 ) -> Result:
     """Fits a policy that starts from `network`, or fits principles if `network` is None.
@@ -172,11 +184,13 @@ def _work(
 
     @functools.cache
     def data() -> Split:
-        if given is not None:
-            return given
+        if logged_data is not None:
+            return logged_data
         records = logs.records(game_log.unfinished(run))
-        games, faults = files.games_of(records, lambda seats, _: config.rules_for_seats(seats))
-        assert not faults, faults[0]
+        games, invalid_games = files.games_of(
+            records, lambda seats, _: config.rules_for_seats(seats)
+        )
+        assert not invalid_games, invalid_games[0]
         return Split(games, "", skipped="prober")
 
     def advance(state: LoopState, number: int, _: int) -> LoopState:
@@ -228,11 +242,11 @@ def _finish(run: Run, model: Model, data: Split, fresh: bool) -> Result:
 
 def _nearest_shipped_model(subjects: likelihood.SubjectDataset, styles: int) -> Model:
     """Returns the default family's styles that best explain the subjects, and its stranger."""
-    known = saved.shipped().model
+    shipped = saved.shipped().model
     ranked = np.argsort(
-        -likelihood.fit_prior(subjects.log_likelihoods(known)[:, :-1])[0], stable=True
+        -likelihood.fit_prior(subjects.log_likelihoods(shipped)[:, :-1])[0], stable=True
     )
-    return known.select(np.append(ranked[:styles], -1))
+    return shipped.select(np.append(ranked[:styles], -1))
 
 
 def _make_fit(model: Model, data: Split, fresh: bool) -> saved.Fit:

@@ -18,10 +18,10 @@ from ni.naive.principles.written import Principle
 from ni.play.logged import LoggedGame, LoggedPlayer
 
 T = TypeVar("T")
-HOLD_OUT_EVERY = (
-    5  # One game in this many is held out. With fewer games, one round in this many is.
-)
-MAX_EVAL_GAMES = 1500  # The most games in a sample that is used for evaluation.
+# One game in this many is held out. If there are fewer games than this, rounds are held out in the
+# same proportion.
+HOLD_OUT_EVERY = 5
+MAX_EVAL_GAMES = 1500  # The maximum number of games in a sample for evaluation.
 
 
 class Split:
@@ -32,28 +32,31 @@ class Split:
 
     def __init__(self, games: list[LoggedGame], who: str, skipped: str | None = None):
         self.games = games
+        # The keys say whether the rounds are held out. Each round comes with its game's number.
         self._rounds: dict[bool, list[tuple[int, Round]]] = {False: [], True: []}
         everyone = dict.fromkeys(person for game in games for person in game.players)
-        chosen, counted = {one for one in _matching_people(who, everyone) if one.name != skipped}, 0
+        chosen = {person for person in _matching_people(who, everyone) if person.name != skipped}
+        num_rounds = 0
         for number, game in enumerate(games):
-            wanted = [person in chosen for person in game.players]
-            for one in game.rounds:
+            is_chosen = [person in chosen for person in game.players]
+            for game_round in game.rounds:
                 subjects = [
-                    MAX_PLAYERS * number + seat if seat >= 0 and wanted[seat] else -1
-                    for seat in one.subjects
+                    MAX_PLAYERS * number + seat if seat >= 0 and is_chosen[seat] else -1
+                    for seat in game_round.subjects
                 ]
-                if any(subjects[seat] >= 0 for seat, _ in one.moves):
-                    out = _is_held_out(number if len(games) >= HOLD_OUT_EVERY else counted)
-                    self._rounds[out].append((number, one._replace(subjects=subjects)))
-                    counted += 1
-        if not counted and who:
-            known = dict.fromkeys(person.name or str(person.number) for person in everyone)
+                if any(subjects[seat] >= 0 for seat, _ in game_round.moves):
+                    held_out = _is_held_out(number if len(games) >= HOLD_OUT_EVERY else num_rounds)
+                    self._rounds[held_out].append((number, game_round._replace(subjects=subjects)))
+                    num_rounds += 1
+        if not num_rounds and who:
+            names = dict.fromkeys(person.name or str(person.number) for person in everyone)
             raise InputError(
-                f"--who={who} made no move with a known hand; the players are {', '.join(known)}"
+                f"--who={who} made no move with a known hand; the players are {', '.join(names)}"
             )
         if not all(self._rounds.values()):
             raise InputError(
-                f"{counted} rounds are too few to split into a training set and a held-out set"
+                f"the games have only {terminal.pluralise(num_rounds, 'usable round')}, which is "
+                "too few to split into a training set and a held-out set; give more games"
             )
 
     @property
@@ -65,7 +68,9 @@ class Split:
     def moves(self) -> int:
         """The number of moves in the training set."""
         return sum(
-            one.subjects[seat] >= 0 for _, one in self._rounds[False] for seat, _ in one.moves
+            game_round.subjects[seat] >= 0
+            for _, game_round in self._rounds[False]
+            for seat, _ in game_round.moves
         )
 
     @functools.cached_property
@@ -73,15 +78,15 @@ class Split:
         return likelihood.SubjectDataset(*self._replayed(self._rounds[False], move_data.examples))
 
     def chances(
-        self, principles: tuple[Principle, ...], model: Model | None = None, kept_out: bool = True
+        self, principles: tuple[Principle, ...], model: Model | None = None, held_out: bool = True
     ) -> tuple[np.ndarray, move_data.Predictions]:
         """Returns each move's subject, and the probabilities that `principles` give to the move.
 
         The moves come from evenly spaced games of the held-out set, or of the training set if
-        `kept_out` is false.
+        `held_out` is false.
         """
         replay = functools.partial(move_data.chances, principles=principles, model=model)
-        return self._replayed(self._sample(kept_out), replay)
+        return self._replayed(self._sample(held_out), replay)
 
     @functools.cached_property
     def examples(self) -> cloning.NetworkExample:
@@ -92,14 +97,14 @@ class Split:
         """Returns the held-out moves that `chances` uses, as examples for a policy network."""
         return self._replayed(self._sample(True), cloning.examples)[1]
 
-    def _sample(self, kept_out: bool) -> list[tuple[int, Round]]:
-        numbers = sorted({number for number, _ in self._rounds[kept_out]})
+    def _sample(self, held_out: bool) -> list[tuple[int, Round]]:
+        numbers = sorted({number for number, _ in self._rounds[held_out]})
         chosen = set(numbers[:: -(-len(numbers) // MAX_EVAL_GAMES)])
-        return [pair for pair in self._rounds[kept_out] if pair[0] in chosen]
+        return [pair for pair in self._rounds[held_out] if pair[0] in chosen]
 
     def log_likelihoods(self, principles: tuple[Principle, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Returns a sample of the training subjects, and their log-likelihoods [subjects, K]."""
-        subjects, predictions = self.chances(principles, kept_out=False)
+        subjects, predictions = self.chances(principles, held_out=False)
         names, index = np.unique(subjects, return_inverse=True)
         totals = np.zeros((len(names), len(principles)))
         np.add.at(totals, index, np.log(move_data.with_floor(predictions.made, predictions.legal)))
@@ -112,16 +117,16 @@ class Split:
 
     def fit_win_chance(self) -> np.ndarray:
         """Returns the parameters of `saved.win_chance`, fitted to the games that were finished."""
-        whole = [
-            g
-            for g in self.games
-            if g.winner is not None and not g.rules.one_round and g.rules.drops == "loser"
+        finished = [
+            game
+            for game in self.games
+            if game.winner is not None and not game.rules.one_round and game.rules.drops == "loser"
         ]
         cases = [
-            (one.hands.sum(1), g.winner)
-            for g in whole
-            for one in g.rounds
-            if one.hands[g.winner].any()
+            (game_round.hands.sum(1), game.winner)
+            for game in finished
+            for game_round in game.rounds
+            if game_round.hands[game.winner].any()
         ]
         dice = np.zeros((len(cases), MAX_PLAYERS), np.int32)
         for row, (counts, _) in zip(dice, cases, strict=True):
@@ -130,8 +135,8 @@ class Split:
 
     def _replayed(self, rounds: list[tuple[int, Round]], replay: Callable[..., T]) -> T:
         by_rules: dict[Rules, list[Round]] = {}
-        for number, one in rounds:
-            by_rules.setdefault(self.games[number].rules, []).append(one)
+        for number, game_round in rounds:
+            by_rules.setdefault(self.games[number].rules, []).append(game_round)
         with terminal.progress_bar("reading the games", None):
             return pytrees.concatenate([replay(*pair) for pair in by_rules.items()])
 
@@ -145,5 +150,5 @@ def _matching_people(who: str, everyone: Collection[LoggedPlayer]) -> Collection
 
 
 def _is_held_out(number: int) -> bool:
-    """Holds out one number in five. The offset shifts, so as not to follow the seat rotation."""
+    """Holds out one number in five, at an offset that shifts so that it favours no seating."""
     return (number + number // HOLD_OUT_EVERY) % HOLD_OUT_EVERY == 1

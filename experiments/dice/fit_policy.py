@@ -26,9 +26,8 @@ from ni.selfplay.agent import SelfPlay
 from ni.selfplay.network import Params
 
 MINIBATCH_SIZE = 256  # The number of moves in the minibatch of one gradient step.
-FRESH_PRIOR_PRECISION = (
-    3.0  # The prior is centred on the initial weights, so it is weak if they are random.
-)
+# The prior is centred on the initial weights. With --fresh they are random, so the prior is weak.
+FRESH_PRIOR_PRECISION = 3.0
 
 
 class InitialNetwork(NamedTuple):
@@ -54,26 +53,28 @@ def initial_network(config: Config) -> InitialNetwork:
             "random weights", network.init(jax.random.key(config.seed), config.width)
         )
     if config.start.lower() == "selfplay":
-        found = InitialNetwork("selfplay", selfplay.shipped().weights)
+        initial = InitialNetwork("selfplay", selfplay.shipped().weights)
     else:
         with prefix_errors("start"):
-            found = _of_run(Path(config.start).expanduser())
-    return found._replace(weights=cloning.with_logits_scaled(found.weights, config.logit_scale))
+            initial = _of_run(Path(config.start).expanduser())
+    return initial._replace(weights=cloning.with_logits_scaled(initial.weights, config.logit_scale))
 
 
 def _of_run(path: Path) -> InitialNetwork:
-    if any(formats.find_file(path, form) for form in (formats.LEARNER, formats.PYTREE)):
+    if any(
+        formats.find_file(path, file_format) for file_format in (formats.LEARNER, formats.PYTREE)
+    ):
         raise InputError(
             f"{path} has a network of another kind, and dice_fit fits only actor_critic's network; "
-            "to fit your own network, take the moves from ni.steps_of"
+            "to fit your own network, get the training moves from ni.steps_of"
         )
     policy = selfplay.load(path)
     critic = selfplay.load_critic(path, policy.width)
-    result = (path if path.is_dir() else path.parent) / stored.RESULT
+    result_file = (path if path.is_dir() else path.parent) / stored.RESULT
     # Without a saved critic, training must learn a new one, so its schedules restart at move 0.
     moves = (
-        total_training_moves(stored.read_json(result, "result"))
-        if critic and result.exists()
+        total_training_moves(stored.read_json(result_file, "result"))
+        if critic and result_file.exists()
         else 0
     )
     return InitialNetwork(display_name(absolute(str(path))), policy.weights, critic, moves)
@@ -85,10 +86,10 @@ def gradient_steps(
     """Takes the gradient steps with those `numbers`. The learning rate decays linearly to zero."""
     rates = (config.learning_rate or 0) * (1 - np.array(numbers) / (config.steps or 1))
     schedule = Schedule(rates, MINIBATCH_SIZE, np.random.RandomState([config.seed, numbers.start]))
-    posterior = cloning.OBJECTIVE
+    objective = cloning.OBJECTIVE
     if config.fresh:
-        posterior = posterior._replace(shared_precision=FRESH_PRIOR_PRECISION)
-    return fit.train(posterior, start.weights, [data.examples], schedule, FLOOR)
+        objective = objective._replace(shared_precision=FRESH_PRIOR_PRECISION)
+    return fit.train(objective, start.weights, [data.examples], schedule, FLOOR)
 
 
 def finish(run: Run, fit: PooledFit, start: InitialNetwork, data: Split) -> Result:
@@ -98,7 +99,7 @@ def finish(run: Run, fit: PooledFit, start: InitialNetwork, data: Split) -> Resu
         raise InputError("the fit diverged; lower --learning_rate")
     assert run.folder is not None
     SelfPlay(weights).save(run.folder / formats.AGENT.file, start.critic)
-    kept_out = data.held_out_examples()
-    chances = (cloning.chances(one, kept_out) for one in (weights, start.weights))
+    held_out = data.held_out_examples()
+    chances = (cloning.chances(params, held_out) for params in (weights, start.weights))
     result = fit_quality.evaluate_policy(*chances, data=data)
     return result | {"start": {"name": start.name, "moves": start.moves, **result["start"]}}

@@ -20,13 +20,13 @@ def evaluate_principles(fit: saved.Fit, data: Split, fresh: bool) -> Result:
     Each family predicts a player's moves in order. Its posterior over the principles is updated on
     that player's earlier moves in the same game.
     """
-    own, before = fit.principles(), _baseline_family(fresh)
-    subjects, predictions = data.chances(policies.split(before.principles)[0], fit.model)
-    new = _prediction_metrics(subjects, predictions, slice(len(own)), fit.prior)
-    return _with_baselines(data, subjects, predictions, new, fresh) | {
+    principles, baseline = fit.principles(), _baseline_family(fresh)
+    subjects, predictions = data.chances(policies.split(baseline.principles)[0], fit.model)
+    fit_metrics = _prediction_metrics(subjects, predictions, slice(len(principles)), fit.prior)
+    return _with_baselines(data, subjects, predictions, fit_metrics, fresh) | {
         "styles": [
             {"style": p.style, "share": float(share)}
-            for p, share in zip(own, fit.prior, strict=True)
+            for p, share in zip(principles, fit.prior, strict=True)
         ],
         "hand_written_kept": np.flatnonzero(fit.wide_prior).tolist(),
     }
@@ -37,8 +37,8 @@ def evaluate_policy(fitted: PolicyChances, start: PolicyChances, *, data: Split)
     subjects, predictions = data.chances(policies.split(families.default().principles)[0])
 
     def predicted(made: np.ndarray, liar: np.ndarray) -> Result:
-        own = predictions._replace(made=made[:, None], liar=liar[:, None])  # type: ignore[arg-type]
-        return _prediction_metrics(subjects, own, slice(None), np.ones(1))
+        policy_predictions = predictions._replace(made=made[:, None], liar=liar[:, None])  # type: ignore[arg-type]
+        return _prediction_metrics(subjects, policy_predictions, slice(None), np.ones(1))
 
     result = _with_baselines(data, subjects, predictions, predicted(*fitted), False)
     return result | {"model": "policy", "start": predicted(*start)}
@@ -52,22 +52,26 @@ def _baseline_family(fresh: bool) -> family.Family:
 
 
 def _with_baselines(
-    data: Split, subjects: np.ndarray, predictions: move_data.Predictions, new: Result, fresh: bool
+    data: Split,
+    subjects: np.ndarray,
+    predictions: move_data.Predictions,
+    fit_metrics: Result,
+    fresh: bool,
 ) -> Result:
-    """Returns the fit's metrics `new` together with those of the baselines.
+    """Returns the `fit_metrics` together with those of the baselines.
 
     The last columns of `predictions` belong to the baseline family.
     """
     prior = _baseline_family(fresh).prior
     assert prior is not None
-    old = _prediction_metrics(subjects, predictions, slice(-len(prior), None), prior)
+    baseline_metrics = _prediction_metrics(subjects, predictions, slice(-len(prior), None), prior)
     return {
         "games": data.games_used,
         "moves": data.moves,
         "moves_kept_out": len(subjects),
-        "log_likelihood": new["log_likelihood"],
-        "calibration": new["calibration"],
-        "before": {"family": "wide" if fresh else "default", **old},
+        "log_likelihood": fit_metrics["log_likelihood"],
+        "calibration": fit_metrics["calibration"],
+        "before": {"family": "wide" if fresh else "default", **baseline_metrics},
         "uniform_log_likelihood": float(-np.log(predictions.legal).mean()),
     }
 
@@ -86,17 +90,17 @@ def _prediction_metrics(
     forecast = np.sum(weights * liar, 1)[predictions.can_call]
     called = np.asarray(predictions.choice == 1)[predictions.can_call]
     bins = np.minimum((forecast * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    count, expected, seen = (
+    count, expected, observed = (
         np.bincount(bins, x, CALIBRATION_BINS) for x in (None, forecast, called)
     )
-    used = count > 0
+    nonempty = count > 0
     return {
         "log_likelihood": float(np.log(np.sum(weights * made, 1)).mean()),
         "calibration": {
-            "moves": count[used].tolist(),
-            "forecast": (expected[used] / count[used]).tolist(),
-            "called": (seen[used] / count[used]).tolist(),
-            "mean_gap": float(np.abs(expected - seen).sum() / max(count.sum(), 1)),
+            "moves": count[nonempty].tolist(),
+            "forecast": (expected[nonempty] / count[nonempty]).tolist(),
+            "called": (observed[nonempty] / count[nonempty]).tolist(),
+            "mean_gap": float(np.abs(expected - observed).sum() / max(count.sum(), 1)),
         },
     }
 
@@ -125,10 +129,10 @@ def summary(result: Result) -> terminal.Summary:
     rows = [
         (
             name[0].upper() + name[1:],
-            f"{m['log_likelihood']:.3f}",
-            f"{100 * m['calibration']['mean_gap']:.1f}",
+            f"{metrics['log_likelihood']:.3f}",
+            f"{100 * metrics['calibration']['mean_gap']:.1f}",
         )
-        for name, m in _models(result).values()
+        for name, metrics in _models(result).values()
     ]
     rows.append(("Uniform over legal moves", f"{result['uniform_log_likelihood']:.3f}", ""))
     parts: terminal.Summary = [
@@ -144,10 +148,10 @@ def summary(result: Result) -> terminal.Summary:
     if styles := sorted(result.get("styles", ()), key=lambda style: -style["share"])[:5]:
         shares = [(style["style"], f"{style['share']:.0%}") for style in styles]
         parts.append(terminal.Table("The most common styles", ("Style", "Prior"), shares))
-    for one in result.get("skipped", ()):
-        parts.append(f"Skipped {one['file']}, line {one['line']}: {one['reason']}.")
+    for skipped in result.get("skipped", ()):
+        parts.append(f"Skipped {skipped['file']}, line {skipped['line']}: {skipped['reason']}.")
     if repeated := result.get("repeated"):
-        parts.append(f"Left out {terminal.pluralise(repeated, 'game')} that the logs hold twice.")
+        parts.append(f"Left out {terminal.pluralise(repeated, 'duplicate game')}.")
     if "start" in result and result["log_likelihood"] <= result["start"]["log_likelihood"]:
         parts.append("The fit predicts no better than the initial network.")
     elif result["log_likelihood"] <= result["before"]["log_likelihood"]:

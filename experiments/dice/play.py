@@ -44,25 +44,26 @@ def _run(config: Config) -> FinishedRun:
     humans = [n for n, spec in enumerate(specs) if parse(spec).name.lower() == "human"]
     if len(humans) != 1:
         raise InputError(
-            f"--agents must have human exactly once, as in human,ni,ei, not {config.agents!r}"
+            f"--agents must list human exactly once, as in human,ni,ei, not {config.agents!r}"
         )
     rules, human = config.rules_for_seats(len(specs)), humans[0]
     labels = [parse(spec).label for spec in specs]
     specs[human] = "ni"  # NI follows the game from the person's seat, to give hints.
-    agents_seed = hash32("agents", seed)  # An agent could compute the dice from `seed` itself.
+    # The agents get a different seed, because they could compute the dice from `seed`.
+    agents_seed = hash32("agents", seed)
     with prefix_errors("agents"):
         seats = tuple(Seat(rules, spec, n, agents_seed) for n, spec in enumerate(specs))
         earlier.check_options(rules, [seat.agent for seat in seats], config.earlier)
-    usual = [f"{parse(display_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
-    usual[human] = "You"
-    usual = [label or name for label, name in zip(labels, usual, strict=True)]
-    names = people.names_of(config.names, screen.disambiguated(usual))
+    default_names = [f"{parse(display_name(spec)).name}#{n + 1}" for n, spec in enumerate(specs)]
+    default_names[human] = "You"
+    default_names = [label or name for label, name in zip(labels, default_names, strict=True)]
+    names = people.names_of(config.names, screen.disambiguated(default_names))
     config = dataclasses.replace(config, seed=seed, earlier=earlier.expand_paths(config.earlier))
-    played = earlier.games(config.earlier, rules, names)
+    earlier_games = earlier.games(config.earlier, rules, names)
 
     def work(run: Run) -> Result:
-        informed = tuple(earlier.fit_opponent_models(seats, names, played))
-        return _AgainstAgents(run, names, informed, human, seed).result()
+        fitted_seats = tuple(earlier.fit_opponent_models(seats, names, earlier_games))
+        return _AgainstAgents(run, names, fitted_seats, human, seed).result()
 
     return execute(config, work)
 
@@ -80,14 +81,16 @@ class _AgainstAgents(GameSession):
         self.ready: warmup.Task = lambda: None  # waits until the agents are compiled
 
     def result(self) -> Result:
-        seats, own = self.now.seats, self.now.seats[self.human]
-        steps = [
-            functools.partial(warmup.compile_decision, seat) for seat in seats if seat is not own
+        seats, human_seat = self.now.seats, self.now.seats[self.human]
+        tasks = [
+            functools.partial(warmup.compile_decision, seat)
+            for seat in seats
+            if seat is not human_seat
         ]
-        steps += [functools.partial(warmup.compile_belief_updates, seat) for seat in seats]
-        hint = functools.partial(warmup.compile_advice, _with_hint_rollouts(own))
+        tasks += [functools.partial(warmup.compile_belief_updates, seat) for seat in seats]
+        hint = functools.partial(warmup.compile_advice, _with_hint_rollouts(human_seat))
         with (
-            warmup.in_background(steps, [hint]) as self.ready,
+            warmup.in_background(tasks, [hint]) as self.ready,
             contextlib.suppress(dialogue.Quit),
         ):
             screen.show_rules(self.rules)
@@ -106,19 +109,19 @@ class _AgainstAgents(GameSession):
         }
 
     def is_over(self) -> bool:
-        moves = sum(len(one["moves"]) for one in self.now.past_rounds)
+        moves = sum(len(logged_round["moves"]) for logged_round in self.now.past_rounds)
         return self.now.table.winner is not None or moves >= engine.move_limit(self.rules)
 
     def persons_turn(self) -> bool:
         return self._mover == self.human
 
     def commands(self) -> Commands:
-        def show(words: Callable[[Result], terminal.Summary]) -> None:
+        def show(describe: Callable[[Result], terminal.Summary]) -> None:
             with terminal.progress_bar("thinking", None):
                 advice = hints.advice_of(
                     _with_hint_rollouts(self.now.seats[self.human]), self.names
                 )
-            terminal.show(words(advice))
+            terminal.show(describe(advice))
 
         return {"hint": lambda: show(hints.summary), "why": lambda: show(hints.details)}
 
@@ -137,9 +140,8 @@ class _AgainstAgents(GameSession):
         return self.step(move)
 
     def step(self, text: str) -> SessionState:
-        self.now.table.after(
-            self._mover, text
-        )  # Rejects a bad move before waiting for compilation.
+        # This call rejects a bad move at once, without waiting for compilation.
+        self.now.table.after(self._mover, text)
         self.ready()
         after = self.now.after(self._mover, text)
         if not after.table.is_called:
@@ -175,7 +177,7 @@ class _AgainstAgents(GameSession):
         return _round_record(self.now) | {"hands": hands, "dice": self.now.table.dice}
 
     def replayed(self, rounds: list[LoggedRound]) -> Iterator[SessionState]:
-        return (self.step(move) for one in rounds for _, move in one["moves"])
+        return (self.step(move) for logged_round in rounds for _, move in logged_round["moves"])
 
     @property
     def _mover(self) -> int:
@@ -183,15 +185,15 @@ class _AgainstAgents(GameSession):
             raise InputError("the game is over")
         return player
 
-    def _hands(self, position: SessionState) -> list[Hand]:
-        dice = np.array(position.table.dice, np.int32)
-        rolled = _roll(self.rules, np.uint32(self.seed), len(position.past_rounds), dice)
+    def _hands(self, state: SessionState) -> list[Hand]:
+        dice = np.array(state.table.dice, np.int32)
+        rolled = _roll(self.rules, np.uint32(self.seed), len(state.past_rounds), dice)
         return [notation.to_faces(hand) for hand in rolled.tolist()]
 
 
-def _round_record(position: SessionState) -> LoggedRound:
-    table = position.table
-    return {"hands": position.hands, "palifico": table.palifico, "moves": table.moves}
+def _round_record(state: SessionState) -> LoggedRound:
+    table = state.table
+    return {"hands": state.hands, "palifico": table.palifico, "moves": table.moves}
 
 
 @jit(static="rules")
@@ -200,10 +202,10 @@ def _roll(rules: Rules, seed: Array, round_number: int, dice: Array) -> Array:
 
     A saved game holds only its seed, so the hands that a seed gives must never change.
     """
-    key, most = jax.random.fold_in(jax.random.key(seed), round_number), max(rules.dice)
-    shown = jax.random.bits(key, (rules.players, most)) % rules.faces
-    held = np.arange(most) < dice[:, None]
-    return (jax.nn.one_hot(shown, rules.faces, dtype=np.int32) * held[..., None]).sum(1)
+    key, max_dice = jax.random.fold_in(jax.random.key(seed), round_number), max(rules.dice)
+    faces = jax.random.bits(key, (rules.players, max_dice)) % rules.faces
+    is_held = np.arange(max_dice) < dice[:, None]
+    return (jax.nn.one_hot(faces, rules.faces, dtype=np.int32) * is_held[..., None]).sum(1)
 
 
 def _with_hint_rollouts(seat: Seat) -> Seat:

@@ -38,13 +38,14 @@ def run(config: Config) -> FinishedRun:
 def _work(run: Run, config: Config, rules: Rules, earlier: WarmStart | None) -> Result:
     """Runs the solve. The loop counts its iterations from the end of the `earlier` run, if any."""
     total, discounts = config.iterations, cfr.ALGORITHMS[config.algorithm]
-    before = earlier.iterations if earlier else 0
-    marks = [2**n - before for n in range((before + total - 1).bit_length()) if 2**n > before]
+    offset = earlier.iterations if earlier else 0
+    # A mark is an iteration that gets a point on the curve: each power of two, and the last.
+    marks = [2**n - offset for n in range((offset + total - 1).bit_length()) if 2**n > offset]
     marks.append(total)
     target = -np.inf if config.target is None else config.target
 
     def advance(state: LoopState, start: int, stop: int) -> LoopState:
-        solver = cfr.iterate(rules, discounts, state["solver"], before + start, before + stop)
+        solver = cfr.iterate(rules, discounts, state["solver"], offset + start, offset + stop)
         return state | {"solver": solver}
 
     def measure(state: LoopState, done: int) -> LoopState:
@@ -52,10 +53,10 @@ def _work(run: Run, config: Config, rules: Rules, earlier: WarmStart | None) -> 
         if done not in marks and state["curve"][point - 1] > NEAR_TARGET_FACTOR * target:
             return state
         # If a measurement between two marks meets the target, it replaces the later mark's point.
-        state["curve"][point] = found = cfr.average(rules, state["solver"]).exploitability
-        return state | {"met_at": np.array(done)} if found <= target else state
+        state["curve"][point] = exploitability = cfr.average(rules, state["solver"]).exploitability
+        return state | {"met_at": np.array(done)} if exploitability <= target else state
 
-    extra_checks = {round(1.1**n) - before for n in range(200)} if config.target else set()
+    extra_checks = {round(1.1**n) - offset for n in range(200)} if config.target else set()
     chunk = max(int(10 / size.gigabytes(rules)), 1)
     plan = Plan("iterations", total, chunk, marks=extra_checks | set(marks))
     solver = solve_start.load_full_solver(run, earlier, discounts) if earlier else cfr.init(rules)
@@ -65,7 +66,8 @@ def _work(run: Run, config: Config, rules: Rules, earlier: WarmStart | None) -> 
     if met_at := int(state["met_at"]):
         marks = [*(mark for mark in marks if mark < met_at), met_at]
     solved = cfr.average(rules, state["solver"])
-    steps, curve = [before + mark for mark in marks], state["curve"][: len(marks)].tolist()
+    steps = [offset + mark for mark in marks]
+    curve = state["curve"][: len(marks)].tolist()
     solve_start.save_full_solver(run, state["solver"])
     result: Result = {
         "rules": {"preset": config.rules, **dataclasses.asdict(rules)},

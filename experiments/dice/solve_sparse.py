@@ -40,41 +40,45 @@ def run(config: Config, given: Mapping[str, Any], start: WarmStart | None) -> Fi
         raise InputError(f"this game needs a sparse tree, whose --algorithm is always {ALGORITHM}")
     if start and config.target is None and "iterations" not in given:
         raise InputError("--start needs --iterations or --target, to say how far to continue")
-    usual_target = 0.0 if start else SPARSE_TARGET
-    settled = dataclasses.replace(
+    default_target = 0.0 if start else SPARSE_TARGET
+    resolved = dataclasses.replace(
         config,
         algorithm=ALGORITHM,
         iterations=given.get("iterations", SPARSE_ITERATIONS),
-        target=usual_target if config.target is None else config.target,
+        target=default_target if config.target is None else config.target,
     )
     game = rules if config.whole_game else size.one_round(rules)
-    return execute(settled, lambda run: _work(run, settled, game, start))
+    return execute(resolved, lambda run: _work(run, resolved, game, start))
 
 
 def _work(run: Run, config: Config, rules: Rules, start: WarmStart | None) -> Result:
     first = rounds.first_round(rules)
-    wanted = rounds.all_rounds(rules, sum(rules.dice)) if config.whole_game else [first]
-    effort = SolverBudget(config.target or 0, config.iterations, available(config.memory))
+    round_keys = rounds.all_rounds(rules, sum(rules.dice)) if config.whole_game else [first]
+    budget = SolverBudget(config.target or 0, config.iterations, available(config.memory))
     solver = GameSolver(
         rules,
-        wanted,
-        effort,
+        round_keys,
+        budget,
         solve_start.earlier_solve(run, start) if start else None,
         functools.partial(solve_start.save_attempt, run),
     )
-    with terminal.status("Starting") as say:
+    with terminal.status("Starting") as set_status:
 
         def advance(state: SolverState, start: int, stop: int) -> SolverState:
-            say(_progress(solver, state))
+            set_status(_progress(solver, state))
             return solver.advance(state)
 
         plan = Plan("steps", solver.max_steps, 1, open_ended=True)
         state = run_chunks(run, plan, solver.start(), advance, enough=solver.is_finished)
-        say("Computing exact bounds for the stored strategy")
+        set_status("Computing exact bounds for the stored strategy")
         solved = solver.strategy(state)
 
     curves = dict(
-        zip(solver.rounds, (one.curve for one in solver.finished_rounds(state)), strict=True)
+        zip(
+            solver.rounds,
+            (solved_round.curve for solved_round in solver.finished_rounds(state)),
+            strict=True,
+        )
     )
     iterations, *guarantees = curves[first].T
     result: Result = {
@@ -102,13 +106,13 @@ def _work(run: Run, config: Config, rules: Rules, start: WarmStart | None) -> Re
 
 def _progress(solver: GameSolver, state: SolverState) -> str:
     number = len(solver.finished_rounds(state))
-    words = f"{rounds.in_words(solver.rounds[number])} dice, iteration {state.spent + state.done:,}"
+    text = f"{rounds.in_words(solver.rounds[number])} dice, iteration {state.spent + state.done:,}"
     if len(state.solved[number].curve):
-        words += f", exploitability {state.solved[number].exploitability:.4f}"
+        text += f", exploitability {state.solved[number].exploitability:.4f}"
     if len(solver.rounds) == 1:
-        return words
+        return text
     stage = "Estimating the value of round" if state.quick_sweeps else "Round"
-    return f"{stage} {number + 1} of {len(solver.rounds)}: {words}"
+    return f"{stage} {number + 1} of {len(solver.rounds)}: {text}"
 
 
 def _information_states(solved: SparseStrategy) -> int:
@@ -117,48 +121,49 @@ def _information_states(solved: SparseStrategy) -> int:
 
 
 def _round(solved: SparseStrategy, dice: rounds.RoundKey, curve: np.ndarray) -> Result:
-    (opening, second), (iterations, *own) = solved.sure[dice], curve[-1].tolist()
+    (opening, second), (iterations, *guarantees) = solved.sure[dice], curve[-1].tolist()
     return {
         "dice": list(dice[:2]),
         **({"opener_seat": dice[2]} if dice[2:] else {}),
         "iterations": int(iterations),
-        "round_value_bounds": [own[0], -own[1]],
-        "exploitability": -sum(own) / 2,
+        "round_value_bounds": [guarantees[0], -guarantees[1]],
+        "exploitability": -sum(guarantees) / 2,
         "win_bounds": [(1 + opening) / 2, (1 - second) / 2],
     }
 
 
-def _row(one: Result) -> Result:
+def _row(entry: Result) -> Result:
     pairs = {
-        ("opener_dice", "other_dice"): one["dice"],
-        ("value_low", "value_high"): one["round_value_bounds"],
-        ("win_low", "win_high"): one["win_bounds"],
+        ("opener_dice", "other_dice"): entry["dice"],
+        ("value_low", "value_high"): entry["round_value_bounds"],
+        ("win_low", "win_high"): entry["win_bounds"],
     }
     flat = {k: v for keys, values in pairs.items() for k, v in zip(keys, values, strict=True)}
-    return flat | {k: one[k] for k in ("opener_seat", "exploitability", "iterations") if k in one}
+    return flat | {
+        k: entry[k] for k in ("opener_seat", "exploitability", "iterations") if k in entry
+    }
 
 
 def summary(result: Result) -> terminal.Summary:
     """Returns the extra parts of the summary that only a sparse solve has."""
     if "rounds" not in result:
-        missed = result["exploitability"] > (
-            math.inf if result["target"] is None else result["target"]
-        )
-        limit = (
+        target = math.inf if result["target"] is None else result["target"]
+        missed = result["exploitability"] > target
+        warning = (
             f"The solver stopped before --target={result['target']} was met. It reached the limit "
             "of --iterations or --memory, or it stopped improving."
         )
-        return [limit] if missed else []
+        return [warning] if missed else []
     rows = [
         (
             rounds.in_words(
-                (*one["dice"], *([one["opener_seat"]] if "opener_seat" in one else []))
+                (*entry["dice"], *([entry["opener_seat"]] if "opener_seat" in entry else []))
             ),
-            "{:.1%} to {:.1%}".format(*one["win_bounds"]),
-            f"{one['exploitability']:.4f}",
-            f"{one['iterations']:,}",
+            "{:.1%} to {:.1%}".format(*entry["win_bounds"]),
+            f"{entry['exploitability']:.4f}",
+            f"{entry['iterations']:,}",
         )
-        for one in result["rounds"]
+        for entry in result["rounds"]
     ]
     columns = "Dice", "Opener's chance to win the game", "Exploitability", "Iterations"
     return [
@@ -169,13 +174,13 @@ def summary(result: Result) -> terminal.Summary:
 
 
 def _draw_rounds(figure: charts.Figure, result: Result) -> None:
-    most, axes = max(result["rules"]["dice"]), figure.subplots()
-    wins = np.full((most, most), np.nan)
-    for one in result["rounds"]:
-        opener, other = one["dice"]
-        if not one.get("opener_seat"):
-            wins[opener - 1, other - 1] = np.mean(one["win_bounds"])
-    charts.percent_grid(axes, wins, range(1, most + 1), range(1, most + 1))
+    max_dice, axes = max(result["rules"]["dice"]), figure.subplots()
+    wins = np.full((max_dice, max_dice), np.nan)
+    for entry in result["rounds"]:
+        opener, other = entry["dice"]
+        if not entry.get("opener_seat"):
+            wins[opener - 1, other - 1] = np.mean(entry["win_bounds"])
+    charts.percent_grid(axes, wins, range(1, max_dice + 1), range(1, max_dice + 1))
     whose = ", when seat 0 opens" if "opener_seat" in result["rounds"][0] else ""
     axes.set(xlabel="The other player's dice", ylabel=f"The opener's dice{whose}")
     axes.set_title(

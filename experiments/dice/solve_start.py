@@ -54,29 +54,37 @@ def inherit_settings(config: Config, start: WarmStart | None) -> Config:
     """Returns `config` with the game and the algorithm of `start`. Conflicting flags are errors."""
     if start is None:
         return config
-    decisive = [name for name, one in settings_of(Config).items() if one.role == "result"]
-    names = (name for name in (*decisive, "memory") if name not in NOT_INHERITED)
+    result_settings = [
+        name for name, setting in settings_of(Config).items() if setting.role == "result"
+    ]
+    names = (name for name in (*result_settings, "memory") if name not in NOT_INHERITED)
     inherited: dict[str, Any] = {n: start.settings[n] for n in names if n in start.settings}
-    then, now = Config(**inherited), Config(**inherited | config.given)
-    if now.rules_for_seats(2) != then.rules_for_seats(2):
+    earlier, merged = Config(**inherited), Config(**inherited | config.given)
+    if merged.rules_for_seats(2) != earlier.rules_for_seats(2):
         raise InputError(
-            "the run in --start has its own rules and dice; remove the conflicting flags"
+            "the run in --start has its own rules and dice; remove the flags that change them"
         )
     for flag in ("whole_game", "algorithm"):
-        if getattr(now, flag) != getattr(then, flag):
-            raise InputError(f"--{flag} conflicts with --start, which has {getattr(then, flag)}")
-    if now.uses_sparse_tree != isinstance(start.strategy, SparseStrategy):
+        if getattr(merged, flag) != getattr(earlier, flag):
+            raise InputError(
+                f"--{flag} conflicts with --start, whose run has "
+                f"--{flag}={getattr(earlier, flag)}; remove --{flag}"
+            )
+    if merged.uses_sparse_tree != isinstance(start.strategy, SparseStrategy):
         raise InputError(
-            f"--memory={now.memory:g} would need a different kind of tree (full or sparse) "
+            f"--memory={merged.memory:g} would need a different kind of tree (full or sparse) "
             "from that of the run in --start"
         )
     if (
-        now.target is not None
-        and not now.whole_game
-        and start.strategy.exploitability <= now.target
+        merged.target is not None
+        and not merged.whole_game
+        and start.strategy.exploitability <= merged.target
     ):
-        raise InputError(f"the run in --start has reached --target={now.target:g} already")
-    return now
+        raise InputError(
+            f"the run in --start has already reached --target={merged.target:g}; "
+            "give a lower target"
+        )
+    return merged
 
 
 def save_full_solver(run: Run, solver: cfr.State) -> None:
@@ -87,51 +95,57 @@ def load_full_solver(run: Run, start: WarmStart, discounts: Discounts) -> cfr.St
     if not (path := start.folder / formats.SOLVER.file).exists():
         run.notes.append(MISSING_REGRETS_NOTE)
         return cfr.warm_start(start.strategy, start.iterations, discounts)
-    like, archive = jax.eval_shape(lambda: cfr.init(start.strategy.rules)), _archive(path)
+    template, archive = jax.eval_shape(lambda: cfr.init(start.strategy.rules)), _archive(path)
     return jax.tree.map_with_path(
-        lambda at, x: jnp.asarray(archive.weights(pytrees.name_of(at), x.shape)), like
+        lambda key_path, x: jnp.asarray(archive.weights(pytrees.name_of(key_path), x.shape)),
+        template,
     )
 
 
-def save_attempt(run: Run, one: RoundKey, attempt: Attempt) -> None:
-    _save(run, _file_of(one), attempt)
+def save_attempt(run: Run, round_key: RoundKey, attempt: Attempt) -> None:
+    _save(run, _file_of(round_key), attempt)
 
 
 def earlier_solve(run: Run, start: WarmStart) -> EarlierSolve:
     strategy = start.strategy
     assert isinstance(strategy, SparseStrategy)
-    listed = start.result.get("rounds") or [start.result]
+    round_results = start.result.get("rounds") or [start.result]
     in_order = sorted(strategy.books, key=rounds.sort_key)
-    iterations = dict(zip(in_order, map(_iterations_of, listed), strict=True))
+    iterations = dict(zip(in_order, map(_iterations_of, round_results), strict=True))
     # The files are opened now, so that a resumed run also lists all of them among its inputs.
-    paths = {one: start.folder / _file_of(one) for one in in_order}
-    archives = {one: _archive(path) for one, path in paths.items() if path.exists()}
+    paths = {round_key: start.folder / _file_of(round_key) for round_key in in_order}
+    archives = {round_key: _archive(path) for round_key, path in paths.items() if path.exists()}
     if len(archives) < len(paths):
         run.notes.append(MISSING_REGRETS_NOTE)
 
-    def attempt(one: RoundKey) -> Attempt | None:
-        if (archive := archives.get(one)) is None:
+    def attempt(round_key: RoundKey) -> Attempt | None:
+        if (archive := archives.get(round_key)) is None:
             return None
-        tree, count = trees.empty(rounds.single_round_duel(strategy.rules, one, 0)), np.array(0)
-        like = Attempt((tree, tree), count, count, count, np.array(0.0))
-        found = jax.tree.map_with_path(
-            lambda at, x: archive.array(pytrees.name_of(at), None, x.dtype), like
+        tree, count = (
+            trees.empty(rounds.single_round_duel(strategy.rules, round_key, 0)),
+            np.array(0),
+        )
+        template = Attempt((tree, tree), count, count, count, np.array(0.0))
+        loaded = jax.tree.map_with_path(
+            lambda key_path, x: archive.array(pytrees.name_of(key_path), None, x.dtype), template
         )
         with archive.reading():
-            if found.done <= 0 or found.spent + found.done != iterations[one]:
+            if loaded.done <= 0 or loaded.spent + loaded.done != iterations[round_key]:
                 raise InputError("this file does not match the result.json in its folder")
-        return found
+        return loaded
 
     return EarlierSolve(strategy, iterations, attempt)
 
 
 def _iterations_of(result: Result) -> int:
     with prefix_errors("start"):
-        return whole_number("its iterations", result.get("iterations"), 1, 2**30)
+        return whole_number(
+            "the number of iterations in that run's result.json", result.get("iterations"), 1, 2**30
+        )
 
 
-def _file_of(one: RoundKey) -> str:
-    return f"{formats.SOLVER.kind}-{'v'.join(map(str, one))}.npz"
+def _file_of(round_key: RoundKey) -> str:
+    return f"{formats.SOLVER.kind}-{'v'.join(map(str, round_key))}.npz"
 
 
 def _archive(path: Path) -> storage.Archive:

@@ -28,25 +28,25 @@ def save_openings(run: Run, strategy: Strategy, title: str) -> None:
     rules = strategy.rules
     counts, prior = tree.hands(rules, 0)
     hands = [notation.to_faces(hand) for hand in counts]
-    stated = [strategy.probabilities(hand) for hand in hands]
+    bid_probabilities = [strategy.probabilities(hand) for hand in hands]
     run.table(
         "openings",
         (
             {"hand": " ".join(map(str, hand)), "bid": bid, "chance": chance}
-            for hand, row in zip(hands, stated, strict=True)
+            for hand, row in zip(hands, bid_probabilities, strict=True)
             for bid, chance in row.items()
         ),
     )
     bids = np.array([notation.to_move(bid, rules) for bid in range(rules.num_bids)])
-    chances = np.array([[row.get(bid, 0) for bid in bids] for row in stated])
+    chances = np.array([[row.get(bid, 0) for bid in bids] for row in bid_probabilities])
     labels, heading = ["".join(map(str, hand)) for hand in hands], "Hand"
     if len(hands) > MAX_PLOTTED_HANDS:
         labels, members = _hand_groups(rules, counts)
         heading, weights = "Most common face in the hand (with wilds)", members * prior
         chances = weights @ chances / weights.sum(1, keepdims=True)
     if rules.num_bids > 18:
-        made = chances.max(0) >= 0.005
-        bids, chances = bids[made], chances[:, made]
+        is_played = chances.max(0) >= 0.005
+        bids, chances = bids[is_played], chances[:, is_played]
 
     def draw(figure: charts.Figure) -> None:
         axes = figure.subplots()
@@ -63,12 +63,12 @@ def _hand_groups(rules: Rules, counts: np.ndarray) -> tuple[list[str], np.ndarra
     Returns the names of the K groups, and a mask [K, H] of the hands in each.
     """
     wild = wild_face(rules)
-    plain = counts if wild is None else np.where(np.arange(rules.faces) == wild, -1, counts)
-    face = rules.faces - 1 - plain[:, ::-1].argmax(1)  # A tie goes to the higher face.
-    held = plain.max(1) + (0 if wild is None else counts[:, wild])
-    kinds, kind = np.unique(np.stack([held, face + 1], 1), axis=0, return_inverse=True)
-    members = kind.ravel() == np.arange(len(kinds))[:, None]
-    return [f"{held} of face {face}" for held, face in kinds], members
+    non_wild = counts if wild is None else np.where(np.arange(rules.faces) == wild, -1, counts)
+    face = rules.faces - 1 - non_wild[:, ::-1].argmax(1)  # A tie goes to the higher face.
+    held = non_wild.max(1) + (0 if wild is None else counts[:, wild])
+    groups, group_index = np.unique(np.stack([held, face + 1], 1), axis=0, return_inverse=True)
+    members = group_index.ravel() == np.arange(len(groups))[:, None]
+    return [f"{held} of face {face}" for held, face in groups], members
 
 
 def _draw_convergence(figure: charts.Figure, result: Result) -> None:

@@ -19,17 +19,17 @@ from experiments.runs.stored import FinishedRun, Result
 
 def tournament_of(config: Config) -> Tournament:
     names = agent_flags.agent_list(config.agents)
-    rules, count = config.rules_for_seats(len(names)), config.devices or 1
+    rules, num_devices = config.rules_for_seats(len(names)), config.devices or 1
     return Tournament(
-        rules, names, config.seed, count, series=config.series, fixed_seats=config.fixed_seats
+        rules, names, config.seed, num_devices, series=config.series, fixed_seats=config.fixed_seats
     )
 
 
 def run(config: Config) -> FinishedRun:
     dice_flags.check_series(config.games, config.series)
     tournament = tournament_of(config := devices.start(config))
-    count = config.games // config.series
-    size = seating.batch_size(tournament, config.batch_size, count, config.log_games)
+    num_series = config.games // config.series
+    size = seating.batch_size(tournament, config.batch_size, num_series, config.log_games)
     return execute(
         dataclasses.replace(config, batch_size=size),
         lambda run: _work(run, config, tournament, size),
@@ -39,7 +39,7 @@ def run(config: Config) -> FinishedRun:
 def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result:
     rules = {"preset": config.rules, **dataclasses.asdict(tournament.rules)}
     names = agent_flags.display_names([str(name) for name in tournament.names])
-    in_series, count = config.series > 1, config.games // config.series
+    in_series, num_series = config.series > 1, config.games // config.series
 
     def advance(tally: tournament_series.Tally, start: int, stop: int) -> tournament_series.Tally:
         played = seating.play(tournament, range(start, stop), size, logged=config.log_games)
@@ -62,10 +62,10 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
     tally |= tournament_series.empty(config.series, len(names)) if in_series else {}
     with game_log.writing(run):
         plan = Plan(
-            "games", count, size, config.series, adaptive_multiple=2 * tournament.runs_python
+            "games", num_series, size, config.series, adaptive_multiple=2 * tournament.runs_python
         )
         tally = run_chunks(run, plan, tally, advance)
-    through = tournament_series.result(tally, count) if in_series else {}
+    by_game = tournament_series.result(tally, num_series) if in_series else {}
     result: Result = {
         "games": config.games,
         "rules": rules,
@@ -80,12 +80,14 @@ def _work(run: Run, config: Config, tournament: Tournament, size: int) -> Result
                 "name": names[n],
                 "wins": wins,
                 "win_rate": wins / config.games,
-                "ci95": through["spans"][0]["ci95"][n] if in_series else stats.wilson(wins, count),
+                "ci95": by_game["spans"][0]["ci95"][n]
+                if in_series
+                else stats.wilson(wins, num_series),
             }
             for n, wins in enumerate(tally["wins"].tolist())
         ],
         **({"fixed_seats": True} if config.fixed_seats else {}),
-        **through,
+        **by_game,
     }
     if len(set(tournament.rules.dice)) > 1 and tally["by_seat"].any():
         result["by_seat"] = _by_seat(tournament.rules.dice, tally["by_seat"], config.series)
@@ -106,21 +108,21 @@ def _by_seat(dice: tuple[int, ...], counts: np.ndarray, series: int) -> list[Res
     """
     games = int(counts.sum())
     return [
-        {"seat": seat, "dice": own, "wins": wins, "games": games, "win_rate": wins / games}
+        {"seat": seat, "dice": seat_dice, "wins": wins, "games": games, "win_rate": wins / games}
         | {"ci95": stats.wilson(wins / series, games // series)}
-        for seat, (own, wins) in enumerate(zip(dice, counts[1:].tolist(), strict=True))
+        for seat, (seat_dice, wins) in enumerate(zip(dice, counts[1:].tolist(), strict=True))
     ]
 
 
 def _seat_table(result: Result) -> terminal.Table:
     rows = [
         (
-            one["seat"],
-            one["dice"],
-            f"{one['wins']:,}",
-            terminal.percent(one["win_rate"], one["ci95"]),
+            seat["seat"],
+            seat["dice"],
+            f"{seat['wins']:,}",
+            terminal.percent(seat["win_rate"], seat["ci95"]),
         )
-        for one in result["by_seat"]
+        for seat in result["by_seat"]
     ]
     return terminal.Table("Wins by seat", ("Seat", "Dice", "Wins", "Win rate (95% interval)"), rows)
 

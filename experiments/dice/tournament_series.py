@@ -54,16 +54,16 @@ def result(tally: Tally, count: int) -> Result:
     return {
         "series": length,
         "by_game": (tally["by_game"] / count).tolist(),
-        "spans": [span(number, *one) for number, one in enumerate(_spans(length))],
+        "spans": [span(number, *ends) for number, ends in enumerate(_spans(length))],
     }
 
 
 def rows(result: Result) -> tidy.Rows:
     count = result["games"] // result["series"]
     for agent, rates in zip(result["agents"], result["by_game"], strict=True):
-        for place, rate in enumerate(rates, 1):
+        for game, rate in enumerate(rates, 1):
             interval = stats.wilson(round(rate * count), count)
-            yield {"name": agent["name"], "game": place, "win_rate": rate, "ci95": interval}
+            yield {"name": agent["name"], "game": game, "win_rate": rate, "ci95": interval}
 
 
 def table(result: Result) -> terminal.Table:

@@ -43,9 +43,8 @@ from ni.play.registry import make_agents
 
 KINDS = stored_learners.GAME_INTERFACE._replace(built_in=LEARNERS)
 CURVE_POINTS, CURVE_GAMES = 12, 512
-MAX_ARRAY_ELEMENTS = (
-    2**28
-)  # The limit on the size of the largest arrays in the actor-critic's update.
+# The limit on the size of the largest arrays in the actor-critic's update.
+MAX_ARRAY_ELEMENTS = 2**28
 # The curve includes the exact exploitability if there are at most this many (hand, history) pairs.
 MAX_INFO_STATES = 2**17
 Pools = list[list[str]]  # For each opponent's seat, the names of the agents that may sit there.
@@ -56,9 +55,8 @@ def run(config: Config) -> FinishedRun:
     # Like a flagfile, the stored settings may name code to import, so they need the trust check.
     with trust.reading([start.folder] if start else [], given):
         config = train_start.inherit_settings(config, start, given)
-        if (
-            start and not config.resume
-        ):  # The learner and the rules are known only after inheriting.
+        # This check needs the learner and the rules, which are known only after inheriting.
+        if start and not config.resume:
             config.refuse_inactive(given)
         # One device is preferred, because floating-point rounding depends on the number of devices.
         config = devices.start(config, prefer_one=True)
@@ -84,8 +82,8 @@ def scaled_for_gpu(config: Config, given: Collection[str]) -> Config:
 
 
 def training_of(config: Config, start: WarmStart | None = None) -> Training:
-    before = start.moves if start else 0
-    progress = before / (before + config.moves)
+    earlier_moves = start.moves if start else 0
+    progress = earlier_moves / (earlier_moves + config.moves)
     pools = _pools(config)
     tables, names = config.all_rules(len(pools)), [name for pool in pools for name in pool]
     with prefix_errors("opponents"):
@@ -102,11 +100,11 @@ def training_of(config: Config, start: WarmStart | None = None) -> Training:
     else:
         if len(envs) > 1 or config.processes > 1:
             raise InputError(
-                f"{spec.name} trains at one table and in one process; "
-                "only actor_critic supports several tables or processes"
+                f"{spec.name} trains with one set of rules, one number of players and one process; "
+                "only --learner=actor_critic supports several"
             )
         with prefix_errors("learner"):
-            learner = learners.make(config.learner, KINDS, before + config.moves)
+            learner = learners.make(config.learner, KINDS, earlier_moves + config.moves)
     setup = LearnerSetup(
         config.learner,
         learner,
@@ -116,10 +114,10 @@ def training_of(config: Config, start: WarmStart | None = None) -> Training:
         stored_learners.facts_of(env, bool(pools)),
     )
     adapt = start and functools.partial(train_start.restore_state, start, setup, progress)
-    own_code = agent_flags.own_code(names)
+    user_code = agent_flags.own_code(names)
     # A continued run needs a new seed, or it would repeat the dice of the earlier run.
-    seed = hash32(config.seed, before) if start else config.seed
-    training = Training(setup, seed, config.devices or 1, own_code, adapt=adapt)
+    seed = hash32(config.seed, earlier_moves) if start else config.seed
+    training = Training(setup, seed, config.devices or 1, user_code, adapt=adapt)
     if start:
         training.init_learner()  # This rejects a wrong --start before the run folder is made.
     return training
@@ -139,8 +137,8 @@ def _actor_critic(config: Config, envs: dict[Rules, Env], tables: list[Rules]) -
         raise InputError(f"--batch_size must be a multiple of --devices={config.devices}")
     # The evaluation tournament has the same opponents, so it can check that their memories fit.
     _tournament(config, tables[0], "zi").batch_size(config.batch_size)
-    if config.batch_size > (most := _largest_batch(config)):
-        raise InputError(f"--batch_size can be at most {most:,} at this --width")
+    if config.batch_size > (max_size := _largest_batch(config)):
+        raise InputError(f"--batch_size can be at most {max_size:,} at this --width")
     return ActorCritic(
         **{name: getattr(config, name) for name in ACTOR_CRITIC_FLAGS},
         updates=-(-config.moves // (UNROLL_LENGTH * config.batch_size)),
@@ -186,10 +184,10 @@ def _judge(config: Config, training: Training) -> Evaluator:
         size = min(tournament.batch_size(games=CURVE_GAMES), CURVE_GAMES)
         with compiling.user_code_errors(f"the agent of {name}" for name in setup.user_code):
             played = seating.play(tournament, range(CURVE_GAMES), size, tables)
-            found = {"win_rate": float(np.mean(played.winner == 0))}
+            metrics = {"win_rate": float(np.mean(played.winner == 0))}
             if exact:
-                found["exploitability"] = tabulate(rules, agent).exploitability
-        return found
+                metrics["exploitability"] = tabulate(rules, agent).exploitability
+        return metrics
 
     def check(state: Tree) -> None:
         if setup.learner.saw_forfeit(state):

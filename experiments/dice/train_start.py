@@ -63,8 +63,8 @@ def load(config: Config) -> WarmStart | None:
             return WarmStart(folder, settings, total_training_moves(result), None, None)
         policy = selfplay.load(folder)
         if is_fit:  # A fit's other flags, such as --learning_rate, mean something else here.
-            of_game = settings_of(MultiRulesConfig).keys() & settings.keys()
-            settings = {name: settings[name] for name in of_game} | {"width": str(policy.width)}
+            rule_flags = settings_of(MultiRulesConfig).keys() & settings.keys()
+            settings = {name: settings[name] for name in rule_flags} | {"width": str(policy.width)}
         critic = selfplay.load_critic(folder, policy.width)
         return WarmStart(folder, settings, total_training_moves(result), policy.weights, critic)
 
@@ -75,7 +75,10 @@ def total_training_moves(result: stored.Result) -> int:
         counts = [result.get("start", {}).get("moves", 0)]
     else:
         counts = [result.get("moves"), result.get("moves_before", 0)]
-    return sum(whole_number("its moves", count, 0, 2**62) for count in counts)
+    return sum(
+        whole_number("the number of moves in that run's result.json", count, 0, 2**62)
+        for count in counts
+    )
 
 
 def inherit_settings(config: Config, start: WarmStart | None, given: Collection[str]) -> Config:
@@ -85,17 +88,22 @@ def inherit_settings(config: Config, start: WarmStart | None, given: Collection[
     """
     if start is None:
         return config
-    own = {*NOT_INHERITED, *(["players"] if "opponents" in given else [])}
-    decisive = (name for name, one in settings_of(Config).items() if one.role == "result")
-    inherited: dict[str, Any] = {n: start.settings[n] for n in decisive if n in start.settings}
-    then = Config(**inherited)
-    now = Config(**{n: v for n, v in inherited.items() if n not in own} | config.given)
-    if _method(now) != _method(then) or now.width != then.width:
-        flag = "width" if _method(now) == _method(then) else "learner"
+    not_inherited = {*NOT_INHERITED, *(["players"] if "opponents" in given else [])}
+    result_settings = (
+        name for name, setting in settings_of(Config).items() if setting.role == "result"
+    )
+    inherited: dict[str, Any] = {
+        n: start.settings[n] for n in result_settings if n in start.settings
+    }
+    earlier = Config(**inherited)
+    merged = Config(**{n: v for n, v in inherited.items() if n not in not_inherited} | config.given)
+    if _method(merged) != _method(earlier) or merged.width != earlier.width:
+        flag = "width" if _method(merged) == _method(earlier) else "learner"
         raise InputError(
-            f"--{flag}={getattr(now, flag)} conflicts with --start, which has {getattr(then, flag)}"
+            f"--{flag}={getattr(merged, flag)} conflicts with --start, whose run has "
+            f"--{flag}={getattr(earlier, flag)}; remove --{flag}"
         )
-    return now
+    return merged
 
 
 def _method(config: Config) -> str:

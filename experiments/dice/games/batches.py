@@ -34,11 +34,11 @@ from ni.play.names import parse
 from ni.play.registry import make_agents
 from ni.play.rotation import Rotation
 
-DEFAULT_BATCH_BYTES, MAX_BATCH_BYTES = (
-    100e6,
-    2e9,
-)  # The default and the largest memory budget of one batch.
+# The default and the largest memory budget of one batch.
+DEFAULT_BATCH_BYTES, MAX_BATCH_BYTES = 100e6, 2e9
 LOG_BYTES = 100_000  # The size of one game's record.
+# The number of actions that a log first keeps of each game. If a game is longer, its batch is
+# played again with a longer history.
 INITIAL_HISTORY_LENGTH = 512
 NO_EXTRA_OUTPUTS = ExtraOutputs()
 SECONDS_PER_BYTE = 5e-9  # Fitted to NI's speed with 4 x 5 dice and 12 x 8 dice, on an EPYC CPU.
@@ -57,7 +57,8 @@ class Tournament:
         flag: The flag that named the agents, for error messages.
         tables: The groups of entrants that may play together, as indices into `names`. If it is
             empty, every entrant takes one seat in every game.
-        series: The number of games in a series. The order round the table is fixed within a series.
+        series: The number of games in a series. Within a series, the order round the table is
+            fixed, and the agents keep their memory.
         fixed_seats: Whether every agent keeps its seat, and the first agent opens.
     """
 
@@ -78,8 +79,8 @@ class Tournament:
     def no_series_reason(self) -> str:
         """The reason why an agent cannot learn between games here, for an error message."""
         if self.flag in ("agents", "players"):
-            return "each game here stands alone; add --series"
-        return "this command plays each game on its own"
+            return "the games of this run are independent; add --series"
+        return "this command plays only independent games"
 
     @functools.cached_property
     def agents(self) -> list[Agent]:
@@ -107,12 +108,14 @@ class Tournament:
         """The total size of the agents' memories in one game, in bytes."""
         lineup = self.lineup
         with prefix_errors(self.flag), compiling.user_code_errors(self._user_code()):
-            each = [memory_bytes(self.rules, lineup.agent(n)) for n in range(len(lineup.groups))]
-        return int(np.dot(lineup.seats, each))
+            bytes_per_seat = [
+                memory_bytes(self.rules, lineup.agent(n)) for n in range(len(lineup.groups))
+            ]
+        return int(np.dot(lineup.seats, bytes_per_seat))
 
     @property
     def _game_seconds(self) -> float:
-        """A rough time for one game on one core. Each move passes over the memories a few times."""
+        """A rough time for one game on one core. Each move reads the agents' memory a few times."""
         rounds = 1 if self.rules.one_round else sum(self.rules.dice)
         return SECONDS_PER_BYTE * self._game_bytes * self.rules.players * rounds
 
@@ -120,47 +123,54 @@ class Tournament:
         if backend.on_cpu() and self._game_seconds > SLOW_GAME_SECONDS:
             minutes = math.ceil(self._game_seconds * -(-games // self.devices) / 60)
             terminal.say(
-                f"These agents track many hands: expect roughly {self._game_seconds:.0f} s a game "
-                f"on each core, and {minutes:,} min for {terminal.pluralise(games, 'game')}. "
+                f"This will be slow: roughly {self._game_seconds:.0f} s per game on each core, and "
+                f"{minutes:,} min for {terminal.pluralise(games, 'game')}. "
+                "With these rules, the agents must track many possible hands. "
                 "Using fewer dice or faces saves the most time."
             )
 
     def batch_size(
         self,
-        wanted: int | None = None,
+        requested: int | None = None,
         games: int | None = None,
         logged: bool = False,
-        extra: int = 0,
+        extra_bytes: int = 0,
     ) -> int:
-        """Returns the batch size: `wanted`, or if that is None a size that suits the backend.
+        """Returns the `requested` batch size, or if that is None a size that suits the backend.
 
-        A `wanted` size that needs too much memory is an error. The size is capped at the number of
-        `games`, rounded up to a power of two. In a long run, very cheap agents get larger batches,
-        to amortise the overhead of each call. `extra` is any additional memory that each game
-        needs, in bytes.
+        A `requested` size that needs too much memory is an error. The size is capped at the number
+        of `games`, rounded up to a power of two. In a long run, very cheap agents get larger
+        batches, to amortise the overhead of each call. `extra_bytes` is any additional memory that
+        each game needs.
         """
-        each = 4000 + self._game_bytes + LOG_BYTES * logged * self.series + extra
+        bytes_per_game = 4000 + self._game_bytes + LOG_BYTES * logged * self.series + extra_bytes
         # A power of two, so that different runs share compiled code.
-        enough = 1 << ((games or 2**31) - 1).bit_length()
-        if wanted is None:
-            usual, room = (
+        size_cap = 1 << ((games or 2**31) - 1).bit_length()
+        if requested is None:
+            default_size, budget = (
                 (256, DEFAULT_BATCH_BYTES) if backend.on_cpu() else (8192, MAX_BATCH_BYTES)
             )
             if backend.on_cpu() and self._game_seconds > SLOW_GAME_SECONDS:
-                usual = 1
+                default_size = 1
             elif backend.on_cpu() and self.runs_python:
-                usual = 512  # Every pause for a bot costs some milliseconds.
+                default_size = 512  # Every pause for a bot costs some milliseconds.
             elif (
                 (games or 0) >= 100_000
                 and not logged
                 and all(agent.acts_cheaply for agent in self.agents)
             ):
-                usual *= 64
-            return min(self.devices * max(min(usual, int(room / each / self.devices)), 1), enough)
-        if min(wanted, enough) * each > MAX_BATCH_BYTES:
-            most = math.floor(MAX_BATCH_BYTES / each)
-            raise InputError(f"--batch_size can be at most {most:,} with these agents and rules")
-        return min(wanted, enough)
+                default_size *= 64
+            return min(
+                self.devices
+                * max(min(default_size, int(budget / bytes_per_game / self.devices)), 1),
+                size_cap,
+            )
+        if min(requested, size_cap) * bytes_per_game > MAX_BATCH_BYTES:
+            max_size = math.floor(MAX_BATCH_BYTES / bytes_per_game)
+            raise InputError(
+                f"--batch_size can be at most {max_size:,} with these agents and rules"
+            )
+        return min(requested, size_cap)
 
     def play(
         self,
@@ -185,14 +195,14 @@ class Tournament:
             tables = np.broadcast_to(tables, (len(games), self.rules.players))
             tables = np.pad(tables, (padding, (0, 0)), mode="edge")
         padded = np.pad(numbers, padding, constant_values=-1)
-        fixtures = GameBatch(self.lineup, padded, tables.astype(np.int32), self.rotation, earlier)
+        batch = GameBatch(self.lineup, padded, tables.astype(np.int32), self.rotation, earlier)
         with compiling.user_code_errors(self._user_code()):
-            found = pytrees.rows(self._to_the_end(fixtures, kept), slice(len(games)))
-        for row in np.flatnonzero(found.illegal)[:1]:
-            culprit = found.mover[row]
-            failure = forfeit_reason(self.agents[culprit], pytrees.rows(found.observation, row))
-            raise InputError(f"in game {games[row]}, the agent {self.names[culprit]} {failure}")
-        return found
+            outcomes = pytrees.rows(self._to_the_end(batch, kept), slice(len(games)))
+        for row in np.flatnonzero(outcomes.illegal)[:1]:
+            entrant = outcomes.mover[row]
+            failure = forfeit_reason(self.agents[entrant], pytrees.rows(outcomes.observation, row))
+            raise InputError(f"in game {games[row]}, the agent {self.names[entrant]} {failure}")
+        return outcomes
 
     def record(
         self,
@@ -202,44 +212,49 @@ class Tournament:
         earlier: PreviousGame | None = None,
     ) -> tuple[Outcomes, list[records.Record]]:
         """Plays as `play` does, and also returns a record of each game for the log."""
-        kept = ExtraOutputs(INITIAL_HISTORY_LENGTH, memory=earlier is not None)
-        found = self.play(games, size, tables, kept, earlier)
-        if (longest := int(found.moves.max())) > INITIAL_HISTORY_LENGTH:
-            found = self.play(
-                games, size, tables, kept._replace(history=1 << longest.bit_length()), earlier
+        extra_outputs = ExtraOutputs(INITIAL_HISTORY_LENGTH, memory=earlier is not None)
+        outcomes = self.play(games, size, tables, extra_outputs, earlier)
+        if (longest := int(outcomes.moves.max())) > INITIAL_HISTORY_LENGTH:
+            outcomes = self.play(
+                games,
+                size,
+                tables,
+                extra_outputs._replace(history=1 << longest.bit_length()),
+                earlier,
             )
         padding = 0, size - len(games)
         numbers = np.pad(_as_array(games), padding)
-        actions = np.pad(found.actions, (padding, (0, 0)), constant_values=-1)
-        written = records.records_of(
+        actions = np.pad(outcomes.actions, (padding, (0, 0)), constant_values=-1)
+        game_records = records.records_of(
             self.rules, jax.random.key(self.seed), numbers, actions, self.rotation
         )
-        return found, written[: len(games)]
+        return outcomes, game_records[: len(games)]
 
-    def _to_the_end(self, fixtures: GameBatch, kept: ExtraOutputs) -> Outcomes:
+    def _to_the_end(self, batch: GameBatch, extra_outputs: ExtraOutputs) -> Outcomes:
         """Plays the games to the end, pausing whenever a plain-Python bot must move.
 
-        A run with several processes has no cache, so it calls the bots through callbacks instead.
+        Pausing lets the program use the compilation cache. A run with several processes has no such
+        cache, so it calls the bots through callbacks instead.
         """
-        rows = np.arange(len(fixtures.numbers))
-        setup = self.devices, self._tuning, self.rules, kept
+        rows = np.arange(len(batch.numbers))
+        setup = self.devices, self._tuning, self.rules, extra_outputs
         if jax.process_count() > 1 or not any(map(relay.is_relayed, self.agents)):
-            return devices.shard_games(compiled.play, *setup)(fixtures, self.seed, rows)
-        play, progress = devices.shard_games_with_state(compiled.play_to_pause, *setup), None
+            return devices.shard_games(compiled.play, *setup)(batch, self.seed, rows)
+        play, state = devices.shard_games_with_state(compiled.play_to_pause, *setup), None
         for _ in range(engine.move_limit(self.rules) + 1):
-            (found, pause), progress = play(fixtures, self.seed, rows, progress)
+            (outcomes, pause), state = play(batch, self.seed, rows, state)
             if not pause.continues.any():
                 break
-            answers = relay.bot_actions(self.rules, self.agents, found.mover, pause)
-            fixtures = fixtures._replace(bot_actions=answers)
-        return found
+            bot_actions = relay.bot_actions(self.rules, self.agents, outcomes.mover, pause)
+            batch = batch._replace(bot_actions=bot_actions)
+        return outcomes
 
     @property
     def _tuning(self) -> XlaOptions:
-        searchers = [agent for agent in self.agents if isinstance(agent, NI)]
-        if any(agent.has_policy for agent in searchers):
+        ni_agents = [agent for agent in self.agents if isinstance(agent, NI)]
+        if any(agent.has_policy for agent in ni_agents):
             return VERY_MANY_OPERATIONS
-        return MANY_OPERATIONS if searchers else SMALL_OPERATIONS
+        return MANY_OPERATIONS if ni_agents else SMALL_OPERATIONS
 
     def _user_code(self) -> Iterator[str]:
         for name, agent in zip(self.names, self.agents, strict=True):
@@ -248,7 +263,7 @@ class Tournament:
 
 
 def _as_array(games: Sequence[int] | np.ndarray) -> np.ndarray:
-    """NumPy would read a range one number at a time."""
+    """Converts game numbers to int32. A range gets `arange`, because `asarray` would be slow."""
     if isinstance(games, range):
         return np.arange(games.start, games.stop, games.step, dtype=np.int32)
     return np.asarray(games, np.int32)

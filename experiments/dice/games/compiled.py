@@ -1,7 +1,7 @@
 """The compiled functions that play one device's shard of a batch of games.
 
-A place is an index into a game's list of entrants. Places are rotated over the seats from game to
-game.
+An entrant is one of the agents of a tournament. A place is an index into a game's list of entrants.
+Places are rotated over the seats from game to game.
 """
 
 from typing import NamedTuple
@@ -60,7 +60,8 @@ class Outcomes(NamedTuple):
         moves: [G] The number of moves.
         actions: [G, history] The first actions of each game.
         memory: [G, M] The final memories of each group in the lineup, if they were kept.
-        control_variates: [G, N] The measures of luck for place 0, if they were kept.
+        control_variates: [G, N] The features of `ni.play.control_variates` for place 0, if they
+            were kept.
         illegal: [G] Whether an illegal move ended the game.
         mover: [G] The entrant who is to move, or who made the illegal move.
         observation: [G] That entrant's observation, if any agent is a plain-Python bot.
@@ -77,18 +78,16 @@ class Outcomes(NamedTuple):
     observation: engine.Observation
 
 
-def play(
-    rules: Rules, kept: ExtraOutputs, fixtures: GameBatch, key: Array, rows: Array
-) -> Outcomes:
-    """Plays some `rows` of the fixtures to the end. A row of -1 is padding."""
-    match, start = _init_games(rules, kept, fixtures, key, rows)
-    return _outcomes(kept, fixtures, rows, match, match.play_out(start))
+def play(rules: Rules, extras: ExtraOutputs, batch: GameBatch, key: Array, rows: Array) -> Outcomes:
+    """Plays the games in those `rows` of the batch to the end. A row of -1 is padding."""
+    match, start = _init_games(rules, extras, batch, key, rows)
+    return _outcomes(extras, batch, rows, match, match.play_out(start))
 
 
 def play_to_pause(
     rules: Rules,
-    kept: ExtraOutputs,
-    fixtures: GameBatch,
+    extras: ExtraOutputs,
+    batch: GameBatch,
     key: Array,
     rows: Array,
     paused: MatchState | None,
@@ -97,46 +96,46 @@ def play_to_pause(
 
     If `paused` is None, it only deals the games.
     """
-    match, progress = _init_games(rules, kept, fixtures, key, rows)
+    match, state = _init_games(rules, extras, batch, key, rows)
     if paused is not None:
-        progress = relay.play_to_pause(match, paused, jnp.asarray(fixtures.bot_actions)[rows])
-    outcomes = _outcomes(kept, fixtures, rows, match, progress)
-    return (outcomes, relay.pause_at(match, progress)), progress
+        state = relay.play_to_pause(match, paused, jnp.asarray(batch.bot_actions)[rows])
+    outcomes = _outcomes(extras, batch, rows, match, state)
+    return (outcomes, relay.pause_at(match, state)), state
 
 
 def _init_games(
-    rules: Rules, kept: ExtraOutputs, fixtures: GameBatch, key: Array, rows: Array
+    rules: Rules, extras: ExtraOutputs, batch: GameBatch, key: Array, rows: Array
 ) -> tuple[Match, MatchState]:
-    numbers, tables = jnp.where(rows < 0, -1, fixtures.numbers[rows]), _tables(fixtures, rows)
-    match = Match.of(rules, fixtures.lineup, key, numbers, tables, fixtures.rotation)
-    if earlier := fixtures.earlier:
+    numbers, tables = jnp.where(rows < 0, -1, batch.numbers[rows]), _tables(batch, rows)
+    match = Match.of(rules, batch.lineup, key, numbers, tables, batch.rotation)
+    if earlier := batch.earlier:
         earlier = earlier._replace(memories=pytrees.rows(earlier.memories, rows))
-    return match, match.start(kept.history, earlier, kept.control_variates)
+    return match, match.start(extras.history, earlier, extras.control_variates)
 
 
-def _tables(fixtures: GameBatch, rows: Array) -> Array:
-    tables = jnp.asarray(fixtures.tables)
+def _tables(batch: GameBatch, rows: Array) -> Array:
+    tables = jnp.asarray(batch.tables)
     return tables[rows] if len(tables) > 1 else tables
 
 
 def _outcomes(
-    kept: ExtraOutputs, fixtures: GameBatch, rows: Array, match: Match, end: MatchState
+    extras: ExtraOutputs, batch: GameBatch, rows: Array, match: Match, end: MatchState
 ) -> Outcomes:
     def in_seat(seat: Array, by_place: Array) -> Array:
         return jnp.max(jnp.where(match.seats == seat[:, None], by_place, -1), 1)
 
     state = end.state
     # The observation is expensive to keep. It is needed only to look up a plain-Python bot's error.
-    plain = any(isinstance(group.agent, PythonBot) for group in match.groups)
+    has_bot = any(isinstance(group.agent, PythonBot) for group in match.groups)
     outcomes: dict[str, pytrees.Tree] = {
         "winner": in_seat(state.winner, jnp.arange(match.rules.players)),
         "winning_seat": state.winner,
         "moves": end.moves,
         "actions": end.actions,
-        "memory": pytrees.unwrap_keys(match.memories_by_game(end)) if kept.memory else None,
+        "memory": pytrees.unwrap_keys(match.memories_by_game(end)) if extras.memory else None,
         "control_variates": end.control_variates,
         "illegal": state.illegal,
-        "mover": in_seat(state.current_player, _tables(fixtures, rows)),
-        "observation": jax.vmap(engine.observe)(state, state.current_player) if plain else None,
+        "mover": in_seat(state.current_player, _tables(batch, rows)),
+        "observation": jax.vmap(engine.observe)(state, state.current_player) if has_bot else None,
     }
     return Outcomes(**outcomes)

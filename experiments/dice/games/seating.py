@@ -35,7 +35,7 @@ class SeriesResults(NamedTuple):
         winner: [S, N] The winner's place in the list of agents, or -1 at the limit on moves.
         winning_seat: [S, N] The winner's seat, or -1 likewise.
         moves: [S, N] The number of moves in each game.
-        control_variates: [S, M] The measures of `ni.play.control_variates`, if requested. Only
+        control_variates: [S, M] The features of `ni.play.control_variates`, if requested. Only
             independent games have them.
         records: The records of the games, in order of game number, if requested.
     """
@@ -47,20 +47,22 @@ class SeriesResults(NamedTuple):
     records: list[records.Record]
 
 
-def batch_size(tournament: Tournament, wanted: int | None, count: int, logged: bool = False) -> int:
+def batch_size(
+    tournament: Tournament, requested: int | None, count: int, logged: bool = False
+) -> int:
     """Returns how many of `count` series to play at once. An interrupt waits for a batch to end."""
     if tournament.series == 1:
-        return tournament.batch_size(wanted, count, logged)
+        return tournament.batch_size(requested, count, logged)
     if (
-        wanted is None
+        requested is None
         and backend.on_cpu()
         and min(a.cpu_batch_size for a in tournament.agents) == 1
     ):
-        wanted = tournament.devices
+        requested = tournament.devices
     tables = tournament.tables or [range(len(tournament.names))]
     learners = max(sum(learns(tournament.agents[n]) for n in table) for table in tables)
-    extra = FITTER_BYTES * learners + RESULT_BYTES * tournament.series
-    return tournament.batch_size(wanted, count, logged, extra)
+    extra_bytes = FITTER_BYTES * learners + RESULT_BYTES * tournament.series
+    return tournament.batch_size(requested, count, logged, extra_bytes)
 
 
 def play(
@@ -69,7 +71,7 @@ def play(
     size: int,
     tables: np.ndarray | None = None,
     logged: bool = False,
-    luck: bool = False,
+    control_variates: bool = False,
 ) -> SeriesResults:
     """Plays the series with those `numbers` [S], in batches of `size`.
 
@@ -81,22 +83,26 @@ def play(
         if tournament.series > 1:
             return play_series(tournament, numbers[rows], size, seated, logged)
         if logged:
-            found, log = tournament.record(numbers[rows], size, seated)
+            outcomes, log = tournament.record(numbers[rows], size, seated)
         else:
-            found, log = (
-                tournament.play(numbers[rows], size, seated, ExtraOutputs(control_variates=luck)),
-                [],
-            )
-        rolled = found.control_variates if luck else np.zeros((len(found.winner), 0))
+            extras = ExtraOutputs(control_variates=control_variates)
+            outcomes, log = tournament.play(numbers[rows], size, seated, extras), []
+        variates = (
+            outcomes.control_variates if control_variates else np.zeros((len(outcomes.winner), 0))
+        )
         return SeriesResults(
-            found.winner[:, None], found.winning_seat[:, None], found.moves[:, None], rolled, log
+            outcomes.winner[:, None],
+            outcomes.winning_seat[:, None],
+            outcomes.moves[:, None],
+            variates,
+            log,
         )
 
     *arrays, logs = zip(
         *(batch(slice(n, n + size)) for n in range(0, len(numbers), size)), strict=True
     )
-    winner, seat, moves, rolled = map(np.concatenate, arrays)
-    return SeriesResults(winner, seat, moves, rolled, list(itertools.chain(*logs)))
+    winner, seat, moves, variates = map(np.concatenate, arrays)
+    return SeriesResults(winner, seat, moves, variates, list(itertools.chain(*logs)))
 
 
 def play_series(
@@ -108,15 +114,13 @@ def play_series(
     games: int | None = None,
     afresh: bool = False,
 ) -> SeriesResults:
-    """Plays one batch of series, or just their first `games`.
+    """Plays one batch of series. If `games` is given, each series stops after that many games.
 
     With `afresh`, the agents' memory is reset after each game. This is a baseline that shows how
     much the memory helps.
     """
-    earlier, length = (
-        PreviousGame(_blank_memories(tournament, size), False),
-        games or tournament.series,
-    )
+    previous = PreviousGame(_blank_memories(tournament, size), False)
+    length = games or tournament.series
     seated = [range(len(tournament.names))] * len(numbers) if tables is None else tables.tolist()
     fitters = {
         (row, place): OnlineFitter.of(family_of(agent), agent.floor, tournament.rules.players - 1)
@@ -128,18 +132,18 @@ def play_series(
     for game in range(length):
         batch = np.array(numbers) * tournament.series + game
         if logged or fitters:
-            found, written = tournament.record(batch, size, tables, earlier)
-            log += written if logged else []
+            outcomes, game_records = tournament.record(batch, size, tables, previous)
+            log += game_records if logged else []
         else:
-            found = tournament.play(batch, size, tables, ExtraOutputs(memory=True), earlier)
-        results.append((found.winner, found.winning_seat, found.moves))
+            outcomes = tournament.play(batch, size, tables, ExtraOutputs(memory=True), previous)
+        results.append((outcomes.winner, outcomes.winning_seat, outcomes.moves))
         rows = np.minimum(np.arange(size), len(numbers) - 1)
-        earlier = PreviousGame(pytrees.rows(found.memory, rows), not afresh)
+        previous = PreviousGame(pytrees.rows(outcomes.memory, rows), not afresh)
         if fitters and game + 1 < length:
-            fitters = _refit(tournament, fitters, written)
+            fitters = _refit(tournament, fitters, game_records)
             for (row, place), fitter in fitters.items():
                 _write_models(
-                    earlier, row, member_at(tournament.lineup, seated[row], place), fitter
+                    previous, row, member_at(tournament.lineup, seated[row], place), fitter
                 )
     log.sort(key=lambda record: record["game"])
     winner, seat, moves = np.stack(results, -1)
@@ -163,24 +167,26 @@ def _refit(tournament: Tournament, fitters: Fitters, games: list[records.Record]
     rules = tournament.rules
     devices = jax.local_devices()[: tournament.devices // jax.process_count()]
 
-    def refitted(number: int, at: tuple[int, int]) -> OnlineFitter:
-        row, place = at
-        rounds = records.rounds_of(rules, games[row])  # NI still watches after it is out.
+    def refitted(number: int, key: tuple[int, int]) -> OnlineFitter:
+        row, place = key
+        rounds = records.rounds_of(rules, games[row])  # NI observes even after it is out.
         with jax.default_device(devices[number % len(devices)]):
-            return fitters[at].after_own_game(rules, rounds, games[row]["agents"].index(place))
+            return fitters[key].after_own_game(rules, rounds, games[row]["agents"].index(place))
 
     with futures.ThreadPoolExecutor(len(devices)) as pool:
         return dict(zip(fitters, pool.map(refitted, itertools.count(), fitters), strict=True))
 
 
 def _write_models(
-    earlier: PreviousGame, row: int, member: tuple[int, int], fitter: OnlineFitter
+    previous: PreviousGame, row: int, member: tuple[int, int], fitter: OnlineFitter
 ) -> None:
     """Writes a fitter's models into one agent's memory in series `row`, in place.
 
     `member` is the agent's group in the lineup, and its index within that group.
     """
     group, number = member
-    arrays = (jax.tree.leaves(one) for one in (earlier.memories[group].models, fitter.models))
-    for kept, new in zip(*arrays, strict=True):
-        kept[row, number] = new
+    arrays = (
+        jax.tree.leaves(models) for models in (previous.memories[group].models, fitter.models)
+    )
+    for stored, new in zip(*arrays, strict=True):
+        stored[row, number] = new

@@ -1,8 +1,8 @@
 """Removes games that appear in several logs, as when one run is a longer copy of another.
 
-Two small games can be identical by chance. So a game counts as a duplicate only as part of a
-stretch of games that shows too many dice for a chance match. The stretch is the game alone, or the
-game and the games that follow it in its log.
+Two small games can be identical by chance. So a game counts as a duplicate only if it is part of a
+repeated stretch. A stretch is one or more consecutive games that together show too many dice for a
+chance match.
 """
 
 import collections
@@ -11,9 +11,8 @@ from collections.abc import Hashable, Sequence
 
 from ni.play.logged import LoggedGame
 
-MIN_DICE_TO_MATCH = (
-    30  # Two stretches do not match by chance in this many dice and all their moves.
-)
+# Two stretches that agree in this many dice, and in all their moves, do not match by chance.
+MIN_DICE_TO_MATCH = 30
 
 
 def deduplicate(games: Sequence[LoggedGame]) -> list[LoggedGame]:
@@ -21,14 +20,19 @@ def deduplicate(games: Sequence[LoggedGame]) -> list[LoggedGame]:
 
     Of identical games, the first is kept. If one game is a prefix of another, the longer is kept.
     """
-    dice = [[int(one.hands[_known(one.subjects)].sum()) for one in game.rounds] for game in games]
-    repeats = _in_repeated_stretches(games, list(map(sum, dice))) | _unfinished(games, dice)
-    return [game for number, game in enumerate(games) if number not in repeats]
+    dice = [
+        [int(game_round.hands[_known(game_round.subjects)].sum()) for game_round in game.rounds]
+        for game in games
+    ]
+    duplicates = _in_repeated_stretches(games, list(map(sum, dice))) | _unfinished(games, dice)
+    return [game for number, game in enumerate(games) if number not in duplicates]
 
 
 def _content(game: LoggedGame) -> tuple[Hashable, ...]:
-    """Returns each round's dice and moves. The players may have other names in another log."""
-    return tuple((one.hands.tobytes(), tuple(one.moves)) for one in game.rounds)
+    """Returns each round's dice and moves. It omits the names, which may differ between logs."""
+    return tuple(
+        (game_round.hands.tobytes(), tuple(game_round.moves)) for game_round in game.rounds
+    )
 
 
 def _known(subjects: Sequence[int]) -> list[bool]:
@@ -36,7 +40,7 @@ def _known(subjects: Sequence[int]) -> list[bool]:
 
 
 def _in_repeated_stretches(games: Sequence[LoggedGame], dice: Sequence[int]) -> set[int]:
-    content, repeats, first_at = list(map(_content, games)), set[int](), dict[Hashable, int]()
+    content, duplicates, first_at = list(map(_content, games)), set[int](), dict[Hashable, int]()
     for start, game in enumerate(games):
         if not (stop := _stretch_end(dice, start)):
             continue
@@ -46,8 +50,8 @@ def _in_repeated_stretches(games: Sequence[LoggedGame], dice: Sequence[int]) -> 
             for number in range(start, min(stop + MIN_DICE_TO_MATCH, len(games))):
                 if content[number] != content[earlier + number - start]:
                     break
-                repeats.add(number)
-    return repeats
+                duplicates.add(number)
+    return duplicates
 
 
 def _unfinished(games: Sequence[LoggedGame], dice: Sequence[list[int]]) -> set[int]:
@@ -55,16 +59,20 @@ def _unfinished(games: Sequence[LoggedGame], dice: Sequence[list[int]]) -> set[i
     by_opening = collections.defaultdict(list)
     for number, game in enumerate(games):
         if stop := _stretch_end(dice[number], 0):
-            by_opening[tuple(one.hands.tobytes() for one in game.rounds[:stop])].append(number)
-    found = set()
+            opening = tuple(game_round.hands.tobytes() for game_round in game.rounds[:stop])
+            by_opening[opening].append(number)
+    prefixes = set()
     for numbers in by_opening.values():
-        moves = {n: [move for one in games[n].rounds for move in one.moves] for n in numbers}
+        moves = {
+            n: [move for game_round in games[n].rounds for move in game_round.moves]
+            for n in numbers
+        }
         longest = {games[n].log: n for n in sorted(numbers, key=lambda n: len(moves[n]))}
         for short, long in itertools.product(numbers, longest.values()):
-            is_start = moves[long] != moves[short] == moves[long][: len(moves[short])]
-            if is_start and games[short].log != games[long].log:
-                found.add(short)
-    return found
+            is_prefix = moves[long] != moves[short] == moves[long][: len(moves[short])]
+            if is_prefix and games[short].log != games[long].log:
+                prefixes.add(short)
+    return prefixes
 
 
 def _stretch_end(dice: Sequence[int], start: int) -> int | None:

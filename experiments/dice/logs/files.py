@@ -30,41 +30,43 @@ def entries(paths: Sequence[Path]) -> list[Entry]:
 
     Each path must hold at least one game, and no two paths may hold exactly the same games.
     """
-    found, earlier = [], dict[int, Path]()
+    all_entries, path_by_content = [], dict[int, Path]()
     for path in paths:
-        if not (own := list(_entries(path))):
+        if not (path_entries := list(_entries(path))):
             raise InputError(f"{path} holds no game")
-        if (content := hash(repr([entry.record for entry in own]))) in earlier:
-            raise InputError(f"{path} has the same games as {earlier[content]}; give each log once")
-        earlier[content] = path
-        found += own
-    return found
+        if (content := hash(repr([entry.record for entry in path_entries]))) in path_by_content:
+            raise InputError(
+                f"{path} has the same games as {path_by_content[content]}; give each log once"
+            )
+        path_by_content[content] = path
+        all_entries += path_entries
+    return all_entries
 
 
 def games_of(
-    found: Iterable[Entry], rules_for: RulesFor
+    log_entries: Iterable[Entry], rules_for: RulesFor
 ) -> tuple[list[LoggedGame], list[InvalidGame]]:
     """Returns the valid games, and the first error in each invalid game.
 
     Each game is marked with the number of its log. A new log starts with each file, and wherever
     the game numbers restart within a file.
     """
-    games, faults, rules_for = [], [], functools.cache(rules_for)
+    games, invalid_games, rules_for = [], [], functools.cache(rules_for)
     log, last_path, last_number = 0, None, -1
-    for path, line, given, place in found:
+    for path, line, raw_record, place in log_entries:
         try:
-            record = as_game(given)
+            record = as_game(raw_record)
             number = record["game"] if isinstance(record.get("game"), int) else last_number + 1
             log += path != last_path or number <= last_number
             last_path, last_number = path, number
             games.append(game_of(record, rules_for)._replace(log=log))
         except InputError as error:
-            faults.append(InvalidGame(path, line, f"{place}{error}"))
-    return games, faults
+            invalid_games.append(InvalidGame(path, line, f"{place}{error}"))
+    return games, invalid_games
 
 
 def _entries(path: Path) -> Iterator[Entry]:
-    folder, facts = path if path.is_dir() else path.parent, Record()
+    folder, defaults = path if path.is_dir() else path.parent, Record()
     if path.is_dir() or (path.name == stored.GAMES and (folder / stored.CONFIG).exists()):
         path = folder / stored.GAMES
         if (command := stored.command_of(folder)) in INTERACTIVE_COMMANDS:
@@ -72,11 +74,11 @@ def _entries(path: Path) -> Iterator[Entry]:
                 yield Entry(path, 2, record)
             return
         if command == "dice_tournament":  # An old log may lack the names and the rules.
-            given: dict[str, Any] = stored.settings(folder, dice_tournament.Config)
-            config = dice_tournament.Config(**given)
+            settings: dict[str, Any] = stored.settings(folder, dice_tournament.Config)
+            config = dice_tournament.Config(**settings)
             names = agent_flags.agent_list(config.agents)
             labelled = [agent_names.parse(name).label or name for name in names]
-            facts = {
+            defaults = {
                 "names": labelled,
                 "rules": dataclasses.asdict(config.rules_for_seats(len(names))),
             }
@@ -84,7 +86,7 @@ def _entries(path: Path) -> Iterator[Entry]:
             raise InputError(
                 f"{folder} has no {stored.GAMES}; a tournament writes one with --log_games"
             )
-    yield from records(path, facts)
+    yield from records(path, defaults)
 
 
 def has_moves(folder: Path) -> bool:
@@ -107,9 +109,9 @@ def interactive_game(folder: Path) -> Record:
     # An earlier release of dice_play stored its game only in the result.
     sources.record_file(folder / stored.RESULT)
     result = stored.read_json(folder / stored.RESULT, "result")
-    given: dict[str, Any] = stored.settings(folder, dice_play.Config)
+    settings: dict[str, Any] = stored.settings(folder, dice_play.Config)
     with game_log.reading(folder):
         names, rounds = result["players"], result["rounds"]
         winner = result["winner"] and names.index(result["winner"])
-    rules = dataclasses.asdict(dice_play.Config(**given).rules_for_seats(len(names)))
+    rules = dataclasses.asdict(dice_play.Config(**settings).rules_for_seats(len(names)))
     return {"game": 0, "agents": names, "rules": rules, "winner": winner, "rounds": rounds}

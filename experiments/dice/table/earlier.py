@@ -18,40 +18,46 @@ from ni.play.logged import LoggedGame
 from ni.play.naive_intelligence import NI, family_of
 from ni.play.seat import Seat, with_fitter
 
-MAX_GAMES = 300  # Only the latest games are used. This many hold more moves than NI keeps.
+MAX_GAMES = 300  # Only the latest games are used. They hold more moves than NI keeps.
 
 
-def games(flag: str, usual: Rules, names: Sequence[str]) -> list[LoggedGame]:
+def games(flag: str, default_rules: Rules, names: Sequence[str]) -> list[LoggedGame]:
     """Returns the games in --earlier (`flag`) in which any of `names` played.
 
-    A log that states no rules is read with the `usual` rules.
+    A log that states no rules is read with the `default_rules`.
     """
 
     def rules_for(seats: int, preset: str | None) -> Rules:
-        dice = (max(usual.dice),) * seats
+        dice = (max(default_rules.dice),) * seats
         return (
-            Rules.preset(preset, seats, dice) if preset else dataclasses.replace(usual, dice=dice)
+            Rules.preset(preset, seats, dice)
+            if preset
+            else dataclasses.replace(default_rules, dice=dice)
         )
 
     with prefix_errors("earlier"):
-        found, faults = files.games_of(files.entries(_listed(flag)), rules_for)
-        for fault in faults[:1]:
-            raise InputError(f"{fault.path}, line {fault.line}: {fault.reason}")
+        logged, invalid_games = files.games_of(files.entries(_listed(flag)), rules_for)
+        for invalid in invalid_games[:1]:
+            raise InputError(f"{invalid.path}, line {invalid.line}: {invalid.reason}")
         wanted = set(map(normalised_name, names))
-        shared = [g for g in found if wanted & {normalised_name(one.name) for one in g.players}]
-        if found and not shared:
-            theirs = dict.fromkeys(one.name or "no name" for g in found for one in g.players)
-            raise InputError(
-                f"the players in those games are {', '.join(theirs)}, which includes none of "
-                f"{', '.join(names)}; use --names to match them"
+        matching = [
+            game for game in logged if wanted & {normalised_name(p.name) for p in game.players}
+        ]
+        if logged and not matching:
+            logged_names = dict.fromkeys(
+                p.name or "no name" for game in logged for p in game.players
             )
-    return duplicates.deduplicate(shared)[-MAX_GAMES:]
+            raise InputError(
+                f"none of {', '.join(names)} played in those games, whose players are "
+                f"{', '.join(logged_names)}; use --names to give the same names as in those games"
+            )
+    return duplicates.deduplicate(matching)[-MAX_GAMES:]
 
 
 def check_options(rules: Rules, agents: Sequence[Agent], flag: str, advises: bool = False) -> None:
     """Rejects an agent's option that would have no effect, given the value of --earlier."""
-    no_series = "" if flag else "this is a single game; give earlier games with --earlier"
-    PlayContext(rules, no_series, reports_values=advises).check(agents)
+    no_series_reason = "" if flag else "this is a single game; give earlier games with --earlier"
+    PlayContext(rules, no_series_reason, reports_values=advises).check(agents)
 
 
 def fit_opponent_models(
@@ -60,21 +66,25 @@ def fit_opponent_models(
     """Returns the seats after each NI has learned from `played`, and prints what was learned."""
     if not played:
         return list(seats)
-    known: dict[int, OpponentData] = {}
-    ready = []
+    data_by_seat: dict[int, OpponentData] = {}
+    fitted_seats = []
     for seat in seats:
         if isinstance(seat.agent, NI):
             others = [(seat.seat + n) % len(names) for n in range(1, len(names))]
             fitter = _fitter(seat.agent, [names[n] for n in others], played)
             seat = with_fitter(seat, fitter)
-            known = dict(zip(others, fitter.opponents, strict=True)) | known
-        ready.append(seat)
-    if not known:
-        raise InputError("--earlier is for NI, but none of the agents is NI")
+            data_by_seat = dict(zip(others, fitter.opponents, strict=True)) | data_by_seat
+        fitted_seats.append(seat)
+    if not data_by_seat:
+        raise InputError(
+            "only NI learns from --earlier, and none of the agents is NI; remove --earlier"
+        )
     count = terminal.pluralise(len(played), "earlier game")
-    findings = (f"{names[n]}: {_describe_opponent(known[n])}" for n in sorted(known))
-    terminal.say(f"NI has learned from {count}. {'. '.join(findings)}.")
-    return ready
+    descriptions = (
+        f"{names[n]}: {_describe_opponent(data_by_seat[n])}" for n in sorted(data_by_seat)
+    )
+    terminal.say(f"NI has learned from {count}. {'. '.join(descriptions)}.")
+    return fitted_seats
 
 
 def expand_paths(flag: str) -> str:
@@ -85,11 +95,13 @@ def expand_paths(flag: str) -> str:
     paths = dict[Path, None]()
     with prefix_errors("earlier"):
         for path in _listed(flag):
-            is_sitting = path.is_dir() and stored.command_of(path) in files.INTERACTIVE_COMMANDS
-            before = _listed(stored.settings(path).get("earlier", "")) if is_sitting else []
+            is_interactive = path.is_dir() and stored.command_of(path) in files.INTERACTIVE_COMMANDS
+            its_earlier = (
+                _listed(stored.settings(path).get("earlier", "")) if is_interactive else []
+            )
             # A game that was quit before any move is skipped, but its earlier games are kept.
-            is_link = before and not files.has_moves(path)
-            paths |= dict.fromkeys(before if is_link else [*before, path])
+            is_skipped = its_earlier and not files.has_moves(path)
+            paths |= dict.fromkeys(its_earlier if is_skipped else [*its_earlier, path])
     return ";".join(map(str, paths))
 
 
@@ -113,8 +125,8 @@ def _describe_opponent(opponent: OpponentData) -> str:
         return "no hand seen"
     sums, counts = opponent.moves.traits.sum(0).T
     style = saved.describe(*(sums / counts.clip(1)))
-    seen = terminal.pluralise(len(opponent.moves.choice), "move")
-    share = sum(opponent.record.priors)
-    trust = f"has a prior of {share:.0%}" if share else "is not trusted yet"
+    moves = terminal.pluralise(len(opponent.moves.choice), "move")
+    prior = sum(opponent.record.priors)
+    trust = f"has a prior of {prior:.0%}" if prior else "is not trusted yet"
     since = " since a change of style" if opponent.changed else ""
-    return f"{style} ({seen} seen{since}; the fitted model {trust})"
+    return f"{style} ({moves} seen{since}; the fitted model {trust})"

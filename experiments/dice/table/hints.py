@@ -18,25 +18,28 @@ from ni.play.seat import Seat
 
 MAX_TIED_MOVES_SHOWN = 4  # The number of moves that are named when a long toss-up is abbreviated.
 SUMMARY_MOVES, DETAILED_MOVES = 3, 8  # The number of top moves in the short and the detailed table.
-NOTICEABLE_RISK_GAP = (
-    0.02  # If two risks differ by more than this, a reader sees one move as safer.
-)
+# If two risks of losing a die differ by more than this, a reader sees one move as safer.
+NOTICEABLE_RISK_GAP = 0.02
 
 
 def advice_of(seat: Seat, names: Sequence[str]) -> Result:
     advice = advise(seat)
-    found = advice._asdict() | {
+    result = advice._asdict() | {
         "options": [option._asdict() for option in advice.options],
-        "opponents": [one._asdict() | {"name": names[one.seat]} for one in advice.opponents],
+        "opponents": [
+            opponent._asdict() | {"name": names[opponent.seat]} for opponent in advice.opponents
+        ],
         "reason": _reason(advice, names),
         "rules": dataclasses.asdict(seat.rules),
     }
     if mix := mixed_strategy(seat):
-        found |= {"mix": mix.chances, "sure": mix.guarantee, "toss_up": []}
-        found["reason"] = f"{found['reason']} {_describe_mix(mix, seat.rules)}"
+        result |= {"mix": mix.chances, "sure": mix.guarantee, "toss_up": []}
+        result["reason"] = f"{result['reason']} {_describe_mix(mix, seat.rules)}"
     elif advice.options[0].lose_die is None and advice.options[0].value < 0.995:
-        found["mix"] = {one.move: one.value for one in advice.options if one.value >= 0.005}
-    return found
+        result["mix"] = {
+            option.move: option.value for option in advice.options if option.value >= 0.005
+        }
+    return result
 
 
 def _describe_mix(mix: MixedStrategy, rules: Rules) -> str:
@@ -56,26 +59,29 @@ def _describe_mix(mix: MixedStrategy, rules: Rules) -> str:
 def _reason(advice: Advice, names: Sequence[str]) -> str:
     def grounds(bid: Move, chance: float) -> str:
         face = (bid.face or 0) - 1
-        most = max(advice.opponents, key=lambda one: one.expected[face] / one.dice)
-        total, theirs = sum(one.expected[face] for one in advice.opponents), most.expected[face]
+        main_holder = max(advice.opponents, key=lambda other: other.expected[face] / other.dice)
+        total = sum(other.expected[face] for other in advice.opponents)
+        theirs = main_holder.expected[face]
         others = f"the others to hold {total:.1f}"
         if len(advice.opponents) == 1:
-            others = f"{names[most.seat]} to hold {total:.1f}"
-        elif theirs > total * most.dice / sum(one.dice for one in advice.opponents) + 0.15:
-            others += f" ({names[most.seat]} alone {theirs:.1f})"
+            others = f"{names[main_holder.seat]} to hold {total:.1f}"
+        elif (
+            theirs > total * main_holder.dice / sum(other.dice for other in advice.opponents) + 0.15
+        ):
+            others += f" ({names[main_holder.seat]} alone {theirs:.1f})"
         own = terminal.pluralise(advice.held[face], "matching die", "matching dice")
         return f"is true with probability {chance:.0%}: you hold {own}, and can expect {others}."
 
-    true, sentences = {option.move: option.bid_true for option in advice.options}, []
+    p_true, sentences = {option.move: option.bid_true for option in advice.options}, []
     if advice.standing:
         sentences.append(
-            f"The last bid, {advice.standing}, {grounds(advice.standing, true[Move('liar')])}"
+            f"The last bid, {advice.standing}, {grounds(advice.standing, p_true[Move('liar')])}"
         )
     if advice.move.face and advice.standing and advice.move.face == advice.standing.face:
-        sentences.append(f"{advice.move} is true with probability {true[advice.move]:.0%}.")
+        sentences.append(f"{advice.move} is true with probability {p_true[advice.move]:.0%}.")
     elif advice.move.face:
-        sentences.append(f"{advice.move} {grounds(advice.move, true[advice.move])}")
-    if advice.move.face and true[advice.move] < 0.5:
+        sentences.append(f"{advice.move} {grounds(advice.move, p_true[advice.move])}")
+    if advice.move.face and p_true[advice.move] < 0.5:
         sentences.append("So that raise is a bluff.")
     return " ".join(sentences)
 
@@ -83,12 +89,12 @@ def _reason(advice: Advice, names: Sequence[str]) -> str:
 def _verdict(advice: Result, rules: Rules) -> str:
     if "mix" in advice:
         return f"Play {move_text(advice['move'], rules)}, which was sampled from a mixed strategy."
-    if not (close := [move_text(move, rules) for move in advice.get("toss_up", ())]):
+    if not (tied := [move_text(move, rules) for move in advice.get("toss_up", ())]):
         return f"Best move: {move_text(advice['move'], rules)}."
-    if len(close) > MAX_TIED_MOVES_SHOWN + 1:
-        close[MAX_TIED_MOVES_SHOWN:] = [f"{len(close) - MAX_TIED_MOVES_SHOWN} more"]
+    if len(tied) > MAX_TIED_MOVES_SHOWN + 1:
+        tied[MAX_TIED_MOVES_SHOWN:] = [f"{len(tied) - MAX_TIED_MOVES_SHOWN} more"]
     return (
-        f"No move is clearly best: it is a toss-up between {', '.join(close[:-1])} and {close[-1]}."
+        f"No move is clearly best: it is a toss-up between {', '.join(tied[:-1])} and {tied[-1]}."
     )
 
 
@@ -97,26 +103,29 @@ def _name(opponent: Result) -> str:
 
 
 def summary(advice: Result) -> terminal.Summary:
-    """Returns the recommendation, and a table of the best moves, the moves of a toss-up, and liar.
+    """Returns the recommendation, and a table of moves.
 
-    The `advice` of a stored run may lack the rules, the names and the reason.
+    The table has the best moves, the moves of a toss-up, and the call of liar. The `advice` of a
+    stored run may lack the rules, the names and the reason.
     """
     rules, options = Rules(**advice.get("rules", {})), advice["options"]
-    named = {"liar", *advice.get("toss_up", ())[: MAX_TIED_MOVES_SHOWN + 1]}
+    always_shown = {"liar", *advice.get("toss_up", ())[: MAX_TIED_MOVES_SHOWN + 1]}
     shown = [
-        one for rank, one in enumerate(options) if rank < SUMMARY_MOVES or one["move"] in named
+        option
+        for rank, option in enumerate(options)
+        if rank < SUMMARY_MOVES or option["move"] in always_shown
     ]
     columns = {
-        "Move": [move_text(one["move"], rules) for one in shown],
-        "The bid is true": [_chance(one, "{:.0%}".format) for one in shown],
+        "Move": [move_text(option["move"], rules) for option in shown],
+        "The bid is true": [_chance(option, "{:.0%}".format) for option in shown],
     }
     if options[0]["lose_die"] is None:
-        columns["Chance the agent plays it"] = [f"{one['value']:.0%}" for one in shown]
+        columns["Chance the agent plays it"] = [f"{option['value']:.0%}" for option in shown]
     else:
-        columns[_risk_heading(rules)] = [f"{one['lose_die']:.0%}" for one in shown]
+        columns[_risk_heading(rules)] = [f"{option['lose_die']:.0%}" for option in shown]
     notes = []
     if advice["sampling"]:  # The advice is from NI, which ranks by value and not by risk.
-        columns["Value"] = [f"{one['value']:.4f}" for one in shown]
+        columns["Value"] = [f"{option['value']:.4f}" for option in shown]
         notes = [] if "mix" in advice else _ranking_notes(shown, advice.get("toss_up", ()))
     sentence = f"{_verdict(advice, rules)} {advice.get('reason', '')}".strip()
     table = terminal.Table("", tuple(columns), list(zip(*columns.values(), strict=True)))
@@ -126,16 +135,16 @@ def summary(advice: Result) -> terminal.Summary:
 def _ranking_notes(shown: list[Result], toss_up: Sequence[str]) -> list[str]:
     """Returns notes that explain NI's recommendation where the table seems to contradict it."""
     first, notes = shown[0], []
-    advised = [one for one in shown if one is first or one["move"] in toss_up]
+    advised = [option for option in shown if option is first or option["move"] in toss_up]
     if (
-        max(one["lose_die"] for one in advised)
-        > min(one["lose_die"] for one in shown) + NOTICEABLE_RISK_GAP
+        max(option["lose_die"] for option in advised)
+        > min(option["lose_die"] for option in shown) + NOTICEABLE_RISK_GAP
     ):
         notes.append(
             "NI ranks moves by value, which is the expected reward. Value counts what a move can "
             "win as well as what it risks, so a riskier move can be as good or better."
         )
-    if any(one["value"] > first["value"] for one in shown):
+    if any(option["value"] > first["value"] for option in shown):
         notes.append("When values are close, NI prefers the moves that its own policy favours.")
     return notes
 
@@ -169,10 +178,10 @@ def details(advice: Result) -> terminal.Summary:
     return parts
 
 
-def _chance(option: Result, shown: Callable[[float], str]) -> str:
+def _chance(option: Result, formatter: Callable[[float], str]) -> str:
     """Formats the chance that the bid is true, or for an exact call the chance that it is exact."""
     exact = option.get("bid_exact")
-    return shown(option["bid_true"]) if exact is None else f"exactly: {shown(exact)}"
+    return formatter(option["bid_true"]) if exact is None else f"exactly: {formatter(exact)}"
 
 
 def _risk_heading(rules: Rules) -> str:
@@ -192,9 +201,9 @@ def _style(opponent: Result) -> str:
 
 def belief_rows(advice: Result) -> tidy.Rows:
     return [
-        {"opponent": _name(one), "face": face, "expected": count}
-        for one in advice["opponents"]
-        for face, count in enumerate(one["expected"], 1)
+        {"opponent": _name(opponent), "face": face, "expected": count}
+        for opponent in advice["opponents"]
+        for face, count in enumerate(opponent["expected"], 1)
     ]
 
 

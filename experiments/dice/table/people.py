@@ -10,18 +10,20 @@ from ni.game import notation
 MAX_NAME_LENGTH = 30
 
 
-def names_of(flag: str, usual: Sequence[str]) -> list[str]:
-    """Returns the names in --names (`flag`), or the `usual` names if it is empty."""
+def names_of(flag: str, defaults: Sequence[str]) -> list[str]:
+    """Returns the names in --names (`flag`), or the `defaults` if it is empty."""
     if not (names := split_commas(flag)):
-        return list(usual)
-    if len(names) != len(usual):
+        return list(defaults)
+    if len(names) != len(defaults):
         raise InputError(
-            f"--names must list one name for each of the {len(usual)} seats, not {len(names)}"
+            f"--names must list one name for each of the {len(defaults)} seats, not {len(names)}"
         )
     if len(set(map(_plain, names))) < len(names):
-        raise InputError(f"--names must all differ, not {flag!r}")
+        raise InputError(f"--names must give each player a different name, not {flag!r}")
     if not all(name.isprintable() and len(name) <= MAX_NAME_LENGTH for name in names):
-        raise InputError(f"--names can be up to {MAX_NAME_LENGTH} printable characters each")
+        raise InputError(
+            f"each name in --names must have at most {MAX_NAME_LENGTH} characters, all printable"
+        )
     return names
 
 
@@ -30,9 +32,9 @@ def seat_of(text: str, names: Sequence[str]) -> int | None:
 
     `text` may be a name, a player's number counted from 1, or `me` for the first player.
     """
-    known = {"me": 0, "i": 0} | {_plain(name): seat for seat, name in enumerate(names)}
-    if _plain(text) in known:
-        return known[_plain(text)]
+    seat_by_name = {"me": 0, "i": 0} | {_plain(name): seat for seat, name in enumerate(names)}
+    if _plain(text) in seat_by_name:
+        return seat_by_name[_plain(text)]
     number = notation.player_number(text)
     return number - 1 if number is not None and 1 <= number <= len(names) else None
 
@@ -45,10 +47,10 @@ def split_speaker(text: str, names: Sequence[str]) -> tuple[int, str] | None:
             # A bare number is more likely part of a mistyped bid.
             numeric = len(name) == 1 and notation.player_number(name[0]) is not None
             if not numeric and (seat := seat_of(" ".join(name), names)) is not None:
-                said = (
+                move_words = (
                     word for word in rest if word.lower() not in ("calls", "bids", "says", "by")
                 )
-                return seat, " ".join(said)
+                return seat, " ".join(move_words)
     return None
 
 

@@ -23,13 +23,13 @@ _PALIFICO = (
 
 
 def dice_picture(faces: Sequence[int]) -> str:
-    """Draws dice side by side, in ASCII if the terminal has nothing better."""
+    """Draws dice side by side, in ASCII if the terminal does not support Unicode."""
     fancy = "utf" in (sys.stdout.encoding or "").lower()
     top, bottom, side, pip = _FANCY if fancy else _PLAIN
     rows = [[top] * len(faces)]
     for row in ("012", "345", "678"):
         spots = (" ".join(pip if spot in PIPS[face - 1] else " " for spot in row) for face in faces)
-        rows.append([f"{side} {some} {side}" for some in spots])
+        rows.append([f"{side} {line} {side}" for line in spots])
     return "\n".join(" ".join(row) for row in [*rows, [bottom] * len(faces)])
 
 
@@ -47,23 +47,24 @@ def disambiguated(names: Sequence[str]) -> list[str]:
     return [f"{name} (seat {n})" if names.count(name) > 1 else name for n, name in enumerate(names)]
 
 
-def showdown(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
+def showdown(rules: Rules, names: Sequence[str], logged_round: Mapping[str, Any]) -> list[str]:
     """Returns the hands and the outcome of a round."""
-    width, seats = max(map(len, names)), zip(names, played["hands"], strict=True)
+    width, seats = max(map(len, names)), zip(names, logged_round["hands"], strict=True)
     hands = [f"  {name:<{width}}  {' '.join(map(str, hand))}" for name, hand in seats if hand]
-    return hands + outcome(rules, names, played)
+    return hands + outcome(rules, names, logged_round)
 
 
-def outcome(rules: Rules, names: Sequence[str], played: Mapping[str, Any]) -> list[str]:
-    hands, bid, lines = played["hands"], played["moves"][-2][1], []
-    dice, count = played.get("dice") or [len(hand) for hand in hands], played.get("count")
+def outcome(rules: Rules, names: Sequence[str], logged_round: Mapping[str, Any]) -> list[str]:
+    hands, bid, lines = logged_round["hands"], logged_round["moves"][-2][1], []
+    dice = logged_round.get("dice") or [len(hand) for hand in hands]
+    count = logged_round.get("count")
     if None not in hands:
-        table = PublicTable.before_game(rules).new_round(dice, 0, played["palifico"])
-        count = table.with_moves(played["moves"]).count(hands)
+        table = PublicTable.before_game(rules).new_round(dice, 0, logged_round["palifico"])
+        count = table.with_moves(logged_round["moves"]).count(hands)
     if count is not None:
         matching = terminal.pluralise(count, "matching die", "matching dice")
         lines.append(f"The bid was {bid}, and the table has {matching}.")
-    for name, before, after in zip(names, dice, played["dice_after"], strict=True):
+    for name, before, after in zip(names, dice, logged_round["dice_after"], strict=True):
         if after != before:
             change = "got a die back" if after > before else "lost a die" if after else "out"
             change = "put a die away" if rules.drops == "winner" else change

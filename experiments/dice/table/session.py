@@ -19,7 +19,7 @@ Commands = dict[str, Callable[[], None]]
 
 @dataclasses.dataclass(frozen=True)
 class SessionState:
-    """All that is known about a game so far. Each step returns a new position, so undo is a stack.
+    """All that is known about a game so far. Each step returns a new state, so undo is a stack.
 
     Attributes:
         table: The public state of the game.
@@ -60,10 +60,10 @@ class SessionState:
         return dataclasses.replace(self, seats=seats)
 
     def settled(self, right: bool, logged: LoggedRound) -> Self:
-        """Ends the round, and appends `logged` to `earlier` with each seat's remaining dice."""
+        """Ends the round, and appends `logged` to `past_rounds` with each seat's remaining dice."""
         table = self.table.after_call(right)
-        earlier = *self.past_rounds, logged | {"dice_after": list(table.dice)}
-        return dataclasses.replace(self, table=table, hands=(), past_rounds=earlier)
+        past_rounds = *self.past_rounds, logged | {"dice_after": list(table.dice)}
+        return dataclasses.replace(self, table=table, hands=(), past_rounds=past_rounds)
 
     def _copies(self) -> tuple[Seat, ...]:
         return tuple(map(copy.copy, self.seats))
@@ -76,8 +76,8 @@ class GameSession(abc.ABC):
 
     Attributes:
         names: The players' names, by seat.
-        now: The current position. It is up to date even if the person quits.
-        asked: The earlier positions in which the person answered a prompt, for undo.
+        now: The current state. It is up to date even if the person quits.
+        undo_stack: The earlier states in which the person answered a prompt, for undo.
     """
 
     def __init__(self, run: Run, names: Sequence[str], start: SessionState):
@@ -90,8 +90,8 @@ class GameSession(abc.ABC):
         if self.run.folder is None or not (record := game_log.find(self.run.folder, 0)):
             return False
         with game_log.reading(self.run.folder):
-            for position in self.replayed(record["rounds"]):
-                self._go_to(position)
+            for state in self.replayed(record["rounds"]):
+                self._go_to(state)
         return True
 
     def play_out(self) -> None:
@@ -121,11 +121,11 @@ class GameSession(abc.ABC):
 
     @abc.abstractmethod
     def step(self, text: str) -> SessionState:
-        """Returns the position after a step, or raises an InputError."""
+        """Returns the state after a step, or raises an InputError."""
 
     @abc.abstractmethod
     def show_changes(self, before: SessionState) -> None:
-        """Prints what happened in the step from `before` to the current position."""
+        """Prints what happened in the step from `before` to the current state."""
 
     @abc.abstractmethod
     def unfinished_round(self) -> LoggedRound | None:
@@ -133,7 +133,7 @@ class GameSession(abc.ABC):
 
     @abc.abstractmethod
     def replayed(self, rounds: list[LoggedRound]) -> Iterator[SessionState]:
-        """Yields the position after each logged step. The caller sets `now` to each in turn."""
+        """Yields the state after each logged step. The caller sets `now` to each in turn."""
 
     def persons_turn(self) -> bool:
         return True
@@ -146,18 +146,18 @@ class GameSession(abc.ABC):
         return {}
 
     def show_again(self) -> None:  # noqa: B027
-        """Shows the position that an undo has brought back."""
+        """Shows the state that an undo has brought back."""
 
-    def _go_to(self, position: SessionState) -> None:
+    def _go_to(self, state: SessionState) -> None:
         if self.persons_turn():
             self.undo_stack.append(self.now)
-        self.now = position
+        self.now = state
 
     def _record(self) -> game_log.Record:
-        under_way = self.unfinished_round()
+        unfinished = self.unfinished_round()
         return {
             "agents": self.names,
             "rules": dataclasses.asdict(self.rules),
             "winner": self.now.table.winner,
-            "rounds": [*self.now.past_rounds, under_way] if under_way else self.now.past_rounds,
+            "rounds": [*self.now.past_rounds, unfinished] if unfinished else self.now.past_rounds,
         }

@@ -14,16 +14,16 @@ Task = Callable[[], object]
 
 
 @contextlib.contextmanager
-def in_background(steps: Sequence[Task], later: Sequence[Task] = ()) -> Iterator[Task]:
-    """Runs `steps` and then `later` on threads, and yields a function that waits for `steps`.
+def in_background(tasks: Sequence[Task], later: Sequence[Task] = ()) -> Iterator[Task]:
+    """Runs `tasks` and then `later` on threads, and yields a function that waits for `tasks`.
 
-    An exception in a step is ignored. If it matters, the real game will raise it again.
+    An exception in a task is ignored. If it matters, the real game will raise it again.
     """
     pool = futures.ThreadPoolExecutor(2)
-    started = [pool.submit(step) for step in (*steps, *later)][: len(steps)]
+    started = [pool.submit(task) for task in (*tasks, *later)][: len(tasks)]
 
     def wait() -> None:
-        if not all(step.done() for step in started):
+        if not all(task.done() for task in started):
             with terminal.progress_bar("getting ready", None):
                 futures.wait(started)
 
@@ -34,7 +34,7 @@ def in_background(steps: Sequence[Task], later: Sequence[Task] = ()) -> Iterator
 
 
 def compile_belief_updates(seat: Seat, hears_counts: bool = False) -> None:
-    """Compiles the belief updates of `seat`, by taking a copy through a made-up round."""
+    """Compiles the belief updates of `seat`, by playing a dummy round on a copy of it."""
     seat, rules = _opening(seat), seat.rules
     seat.observe(seat.seat, "1x2" if rules.wild == "ones" else "1x1")
     seat.observe((seat.seat + 1) % rules.players, "liar")
