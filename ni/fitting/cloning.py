@@ -26,8 +26,8 @@ class NetworkExample(NamedTuple):
 
     Attributes:
         inputs: The network's inputs.
-        target: [F · R + 2] A mask of the output that is the move. It is all false for a raise that
-            the network cannot make, such as a long jump.
+        target: [F · R + 2] The move, one-hot over the network's outputs. It is all false for a
+            raise that the network cannot make, such as a long jump.
         legal: [] The number of legal moves.
     """
 
@@ -37,9 +37,9 @@ class NetworkExample(NamedTuple):
 
 
 def example_of(rules: Rules, observation: Observation, action: Array) -> NetworkExample:
-    seen = features.inputs(rules, observation)
+    inputs = features.inputs(rules, observation)
     return NetworkExample(
-        seen, seen.legal & (seen.actions == action), observation.legal_action_mask.sum()
+        inputs, inputs.legal & (inputs.actions == action), observation.legal_action_mask.sum()
     )
 
 
@@ -59,25 +59,28 @@ def _move_example(
 
 def chances(weights: Params, examples: NetworkExample) -> tuple[np.ndarray, np.ndarray]:
     """Returns a network's probability [M] of each move made, and of calling liar at that turn."""
-    every = np.asarray(_policies(weights, examples.inputs))
-    return np.sum(every * examples.target, 1), every[:, -2]
+    policies = np.asarray(_policies(weights, examples.inputs))
+    return np.sum(policies * examples.target, 1), policies[:, -2]
 
 
 @jit
-def _policies(weights: Params, seen: features.Inputs) -> Array:
+def _policies(weights: Params, inputs: features.Inputs) -> Array:
     return jnp.exp(
-        lax.map(lambda one: network.log_policy(weights, one), seen, batch_size=BLOCK_SIZE)
+        lax.map(lambda row: network.log_policy(weights, row), inputs, batch_size=BLOCK_SIZE)
     )
 
 
 def log_likelihoods(weights: Params, examples: NetworkExample, floor: float = FLOOR) -> Array:
-    """Returns the log-likelihood [M] of each move. It includes the floor, as NI's belief does."""
+    """Returns the log-likelihood [M] of each move.
 
-    def one(example: NetworkExample) -> Array:
+    As in NI's belief, the policy is mixed with a uniformly random move, at the weight `floor`.
+    """
+
+    def log_likelihood(example: NetworkExample) -> Array:
         chance = jnp.sum(example.target * jnp.exp(network.log_policy(weights, example.inputs)))
         return jnp.log((1 - floor) * chance + floor / example.legal)
 
-    return jax.vmap(one)(examples)
+    return jax.vmap(log_likelihood)(examples)
 
 
 OBJECTIVE = Objective(log_likelihoods, shared_precision=120, own_precision=1200)

@@ -45,21 +45,21 @@ def default() -> Family:
     return _of(saved.shipped())
 
 
-def with_default_fallback(given: Fit | PolicyAgent) -> Family:
+def with_default_fallback(model: Fit | PolicyAgent) -> Family:
     """Returns a family of a run's principles or a policy, with the default family as a fallback."""
     fallback, rest = default(), 1 - GIVEN_MODEL_PRIOR
-    if isinstance(given, Fit):
-        parts = [(GIVEN_MODEL_PRIOR, _of(given)), (rest, fallback)]
+    if isinstance(model, Fit):
+        parts = [(GIVEN_MODEL_PRIOR, _of(model)), (rest, fallback)]
     else:
         blind = Family((BlindBidder(),), np.ones(1, np.float32))
         parts = [
-            (GIVEN_MODEL_PRIOR, _of_policy(given)),
+            (GIVEN_MODEL_PRIOR, _of_policy(model)),
             (rest - BLIND_PRIOR, fallback),
             (BLIND_PRIOR, blind),
         ]
     return Family(
-        tuple(one for _, part in parts for one in part.principles),
-        jnp.concatenate([share * jnp.asarray(part.prior) for share, part in parts]),
+        tuple(principle for _, part in parts for principle in part.principles),
+        jnp.concatenate([weight * jnp.asarray(part.prior) for weight, part in parts]),
     )
 
 
@@ -75,10 +75,10 @@ def _of_policy(policy: PolicyAgent) -> Family:
 
 
 def _of(fit: Fit) -> Family:
-    kept = np.array(fit.hand_written, int)
+    hand_written = np.array(fit.hand_written, int)
     join = jnp.concatenate if isinstance(fit.prior, jax.Array) else np.concatenate
-    prior = join([fit.prior, fit.wide_prior[kept]])
-    return Family((*fit.principles(), *(WIDE[n] for n in kept)), prior / prior.sum())
+    prior = join([fit.prior, fit.wide_prior[hand_written]])
+    return Family((*fit.principles(), *(WIDE[n] for n in hand_written)), prior / prior.sum())
 
 
 def styles(principles: Iterable[AnyPrinciple | BlindBidder]) -> list[str]:

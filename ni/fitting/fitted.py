@@ -44,11 +44,11 @@ class Model(NamedTuple):
     step_logit: Array
     compares: Array
 
-    def select(self, kept: Array | np.ndarray) -> "Model":
+    def select(self, indices: Array | np.ndarray) -> "Model":
         return self._replace(
-            heads=self.heads[:, kept],
-            step_logit=self.step_logit[kept],
-            compares=self.compares[kept],
+            heads=self.heads[:, indices],
+            step_logit=self.step_logit[indices],
+            compares=self.compares[indices],
         )
 
 
@@ -81,17 +81,22 @@ class Fitted(JointPrinciple):
 
 def inputs(view: View, read: Odds, backers: Array, history: History) -> Array:
     """Returns the network's inputs [I, C, B]. `read` is the odds given the bids so far."""
-    fair, over = view.fair, view.quantity - view.in_play * view.die_chance
-    spare = view.held - view.dice * view.die_chance - over
+    fair, above_mean = view.fair, view.quantity - view.in_play * view.die_chance
+    margin = view.held - view.dice * view.die_chance - above_mean
 
-    def log(chance: Array, least: float) -> Array:
-        return jnp.log(chance + least) / 4
+    def log(chance: Array, epsilon: float) -> Array:
+        return jnp.log(chance + epsilon) / 4
 
     parts = (
         *(log(fair.true, 1e-3), log(fair.false, 1e-3), 2 * fair.true - 1, 3 * fair.exact),
         *(log(read.true, 1e-3), log(read.false, 1e-3), 2 * read.true - 1, 3 * read.exact),
         *(log(odds.false * view.call_chance, 1e-6) for odds in (fair, read)),
-        *(view.held / 2, view.held == 0, jnp.clip(spare, -8, 4) / 2, jnp.clip(over, -6, 8) / 2),
+        *(
+            view.held / 2,
+            view.held == 0,
+            jnp.clip(margin, -8, 4) / 2,
+            jnp.clip(above_mean, -6, 8) / 2,
+        ),
         *(2 * view.call_chance - 1, view.on_wild, jnp.minimum(backers, 3), view.opening),
         *(
             view.opening * jnp.minimum(view.quantity, 12) / 3,
@@ -120,22 +125,26 @@ def log_weights(heads: Array, basis: Array) -> Array:
 
 
 def weigh(model: Model, view: View, narrowed: Array | None = None) -> MoveWeights:
-    """Returns the weights [K, C, B] of all the principles. See `respond` for `narrowed`."""
+    """Returns the weights [K, C, B] of all the principles.
+
+    `narrowed` is as in `written.principle_weights`.
+    """
 
     def basis(read: Odds, backers: Array, history: History) -> Array:
         return basis_of(model, jax.lax.optimization_barrier(inputs(view, read, backers, history)))
 
-    step, (on_bid, on_follow, on_liar, on_exact) = jax.nn.sigmoid(model.step_logit), model.heads
+    step = jax.nn.sigmoid(model.step_logit)
+    bid_head, follow_head, liar_head, exact_head = model.heads
     read = basis(view.read, view.backers, view.history)
-    bid = jnp.exp(log_weights(on_bid, read))
+    bid = jnp.exp(log_weights(bid_head, read))
     if view.faced is view.read:  # A real move: `read` already includes the standing bid.
         faced = read if narrowed is None else take_columns(read, narrowed)
-        follow = jnp.exp(log_weights(on_follow, faced))
+        follow = jnp.exp(log_weights(follow_head, faced))
     else:
         # The standing bid is evidence that can also increase `bid` on its own face. That increase
         # goes into `follow`, times step^5: with six faces, the next bid on a face skips five bids.
         faced = basis(view.faced, view.backers_faced, view.history_faced)
-        added = jnp.maximum(jnp.exp(log_weights(on_bid, faced)) - bid, 0)
-        follow = jnp.exp(log_weights(on_follow, faced)) + added * step[:, None, None] ** 5
-    liar, exact = (jnp.exp(log_weights(head, faced)) for head in (on_liar, on_exact))
+        added = jnp.maximum(jnp.exp(log_weights(bid_head, faced)) - bid, 0)
+        follow = jnp.exp(log_weights(follow_head, faced)) + added * step[:, None, None] ** 5
+    liar, exact = (jnp.exp(log_weights(head, faced)) for head in (liar_head, exact_head))
     return MoveWeights(bid, liar, exact, follow, step, jnp.asarray(model.compares) > 0)

@@ -63,13 +63,11 @@ class LearningMemory(NamedTuple):
 def initial_models(opponents: int) -> OpponentModels:
     """Returns the models before any game, with a prior of 0 on each.
 
-    Each principle is the default family's stranger, which is fitted to all players at once. Each
-    network is `selfplay`.
+    Each principle is the default family's *stranger*, the one that is fitted to all players at
+    once. Each network is `selfplay`.
     """
-    stranger, no_trust = (
-        saved.shipped().model.select(np.full(opponents, -1)),
-        np.zeros(opponents, "f4"),
-    )
+    stranger = saved.shipped().model.select(np.full(opponents, -1))
+    no_trust = np.zeros(opponents, "f4")
     weights = selfplay.shipped().weights
     networks: Tree = {name: np.stack([x] * (opponents + 1)) for name, x in weights.items()}
     return OpponentModels(stranger, no_trust, networks, no_trust)
@@ -117,7 +115,7 @@ class Learning(Wrapper):
 
 def _with_trust(belief: Belief, models: OpponentModels) -> LearningMemory:
     """Adds the learned models, at their priors, to a round's initial belief over the family."""
-    trusts = jnp.column_stack([jnp.diag(models.trust), models.network_trust])[:, None]
-    own = belief.joint.sum(2, keepdims=True) * trusts
-    joint = jnp.concatenate([belief.joint * (1 - trusts.sum(2, keepdims=True)), own], 2)
+    priors = jnp.column_stack([jnp.diag(models.trust), models.network_trust])[:, None]
+    learned = belief.joint.sum(2, keepdims=True) * priors
+    joint = jnp.concatenate([belief.joint * (1 - priors.sum(2, keepdims=True)), learned], 2)
     return LearningMemory(joint, belief.public, belief.read, models)

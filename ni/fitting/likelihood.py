@@ -22,10 +22,8 @@ from ni.fitting.move_data import FLOOR, PrincipleExample
 from ni.game.rules import Rules
 from ni.inference.response import move_type_chances
 
-BATCH_SUBJECTS, MOVES_PER_SUBJECT = (
-    32,
-    16,
-)  # A batch has this many subjects, and this many moves of each.
+# A batch has this many subjects, and this many moves of each.
+BATCH_SUBJECTS, MOVES_PER_SUBJECT = 32, 16
 STRANGER_WEIGHT = 0.1  # The weight of the stranger's log-likelihood, relative to the mixture's.
 
 
@@ -55,54 +53,54 @@ def init(model: Model) -> TrainState:
 
 
 def log_likelihoods(model: Model, moves: PrincipleExample, floor: float = FLOOR) -> Array:
-    """Returns log π_k(move) [K + 1, M], where π_k is mixed with a uniform `floor`."""
+    """Returns log π_k(move) [K + 1, M], with uniform play mixed in at the weight `floor`."""
     basis = fitted.basis_of(model, jnp.moveaxis(moves.inputs, 1, 0))  # [J, M, W + 1]
     log_step = jax.nn.log_sigmoid(model.step_logit)[:, None, None]
-    anywhere, following = fitted.log_weights(model.heads[:2], basis[..., :-1])
-    raises = jnp.exp(anywhere + log_step * moves.skips.bid)
-    raises += moves.skips.same_face * jnp.exp(following + log_step * moves.skips.follow)
+    log_bid, log_follow = fitted.log_weights(model.heads[:2], basis[..., :-1])
+    raises = jnp.exp(log_bid + log_step * moves.skips.bid)
+    raises += moves.skips.same_face * jnp.exp(log_follow + log_step * moves.skips.follow)
     total = jnp.sum(raises * moves.multiplicity, -1)
     liar, exact = (
         jnp.exp(fitted.log_weights(model.heads[2:], basis[..., -1])) * moves.calls.T[:, None]
     )
-    liar, exact, raising = move_type_chances(liar, exact, total, model.compares[:, None] > 0)
-    raised = raising * (raises[..., 0] / jnp.maximum(total, 1e-15))
-    chance = jnp.select([moves.choice == 0, moves.choice == 1], [raised, liar], exact)
+    liar, exact, raise_chance = move_type_chances(liar, exact, total, model.compares[:, None] > 0)
+    made_raise_chance = raise_chance * (raises[..., 0] / jnp.maximum(total, 1e-15))
+    chance = jnp.select([moves.choice == 0, moves.choice == 1], [made_raise_chance, liar], exact)
     return jnp.log((1 - floor) * chance + floor / moves.legal)
 
 
 @jit(donate=0)
 def step(
-    fitter: TrainState, moves: PrincipleExample, real: Array, rate: float, progress: float
+    state: TrainState, moves: PrincipleExample, valid: Array, rate: float, progress: float
 ) -> TrainState:
     """Takes one gradient step on `moves` [BATCH_SUBJECTS · MOVES_PER_SUBJECT].
 
-    The mask `real` [BATCH_SUBJECTS, MOVES_PER_SUBJECT] is false for padding. `progress` goes from 0
-    to 1 over the fit.
+    The mask `valid` [BATCH_SUBJECTS, MOVES_PER_SUBJECT] is false for padding. `progress` goes from
+    0 to 1 over the fit.
     """
 
-    def loss(weights: tuple[Model, Array], moves: PrincipleExample, real: Array) -> Array:
-        logs = jnp.sum(log_likelihoods(weights[0], moves) * real, 1)
+    def loss(weights: tuple[Model, Array], moves: PrincipleExample, valid: Array) -> Array:
+        by_principle = jnp.sum(log_likelihoods(weights[0], moves) * valid, 1)
         # Annealing: early on, each subject is shared among the styles, so that no style is unused.
         temperature = jnp.maximum(8 * (1 - 3 * progress), 1)
         prior = jax.nn.log_softmax(weights[1] * (progress > 0.5))
         return (
-            -temperature * jax.nn.logsumexp(prior + logs[:-1] / temperature)
-            - STRANGER_WEIGHT * logs[-1]
+            -temperature * jax.nn.logsumexp(prior + by_principle[:-1] / temperature)
+            - STRANGER_WEIGHT * by_principle[-1]
         )
 
-    weights = fitter.model, fitter.prior_logits
-    by_subject = jax.tree.map(lambda x: x.reshape(*real.shape, *x.shape[1:]), moves), real
+    weights = state.model, state.prior_logits
+    by_subject = jax.tree.map(lambda x: x.reshape(*valid.shape, *x.shape[1:]), moves), valid
     # One subject fits in a CPU's cache, so a loop over subjects is five times as fast as a batch.
-    batch_size = None if backend.on_cpu() else len(real)
+    batch_size = None if backend.on_cpu() else len(valid)
     gradients = jax.lax.map(
-        lambda one: jax.grad(loss)(weights, *one), by_subject, batch_size=batch_size
+        lambda subject: jax.grad(loss)(weights, *subject), by_subject, batch_size=batch_size
     )
-    gradient = jax.tree.map(lambda x: x.sum(0) / jnp.maximum(real.sum(), 1), gradients)
+    gradient = jax.tree.map(lambda x: x.sum(0) / jnp.maximum(valid.sum(), 1), gradients)
     schedule = jnp.minimum(50 * progress + 0.02, 1) * (1 + jnp.cos(jnp.pi * progress)) / 2
-    changes, moments = _optimiser(rate * schedule).update(gradient, fitter.optimiser)
-    model, prior_logits = jax.tree.map(jnp.add, weights, changes)
-    return TrainState(model, prior_logits, moments)
+    updates, opt_state = _optimiser(rate * schedule).update(gradient, state.optimiser)
+    model, prior_logits = jax.tree.map(jnp.add, weights, updates)
+    return TrainState(model, prior_logits, opt_state)
 
 
 class SubjectDataset:
@@ -119,9 +117,9 @@ class SubjectDataset:
             random.permutation(self.rows[n])[:MOVES_PER_SUBJECT]
             for n in random.randint(len(self.rows), size=BATCH_SUBJECTS)
         ]
-        real = np.arange(MOVES_PER_SUBJECT) < np.array([len(rows) for rows in chosen])[:, None]
+        valid = np.arange(MOVES_PER_SUBJECT) < np.array([len(rows) for rows in chosen])[:, None]
         rows = np.concatenate([np.resize(rows, MOVES_PER_SUBJECT) for rows in chosen])
-        return pytrees.rows(self.moves, rows), real
+        return pytrees.rows(self.moves, rows), valid
 
     def totals(self, by_move: Array | np.ndarray) -> np.ndarray:
         """Sums [M, ...] over each subject's moves."""
@@ -131,8 +129,10 @@ class SubjectDataset:
         """Returns the log-likelihood [subjects, K + 1] of each subject under each principle."""
         count, size = len(self.moves.choice), 4 * MOVES_PER_SUBJECT
         blocks = np.minimum(np.arange(-(-count // size) * size), count - 1).reshape(-1, size)
-        found = [_log_likelihoods(model, pytrees.rows(self.moves, rows), floor) for rows in blocks]
-        return self.totals(np.concatenate(found, 1).T)
+        by_block = [
+            _log_likelihoods(model, pytrees.rows(self.moves, rows), floor) for rows in blocks
+        ]
+        return self.totals(np.concatenate(by_block, 1).T)
 
 
 def fit_prior(log_likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,7 +154,7 @@ def fit_powers(dice: np.ndarray, winners: np.ndarray) -> np.ndarray:
     @jit
     @jax.value_and_grad
     def loss(powers: Array, dice: Array, winners: Array) -> Array:
-        chances = jax.vmap(lambda one: saved.win_chance(Rules(), one, powers.reshape(3, 2)))(dice)
+        chances = jax.vmap(lambda row: saved.win_chance(Rules(), row, powers.reshape(3, 2)))(dice)
         negative_log_likelihood = -jnp.log(
             jnp.sum(chances * jax.nn.one_hot(winners, dice.shape[1]), 1)
         )

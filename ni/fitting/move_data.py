@@ -26,8 +26,8 @@ from ni.inference.view import View
 from ni.naive.principles.written import Principle, choices_in
 
 FLOOR = 0.02  # NI's default `floor`, so that a principle is fitted as it will be used.
-# An example keeps W = KEPT_RAISES raises: the LOWEST_RAISES lowest, and a random sample that
-# represents the rest.
+# An example keeps W = KEPT_RAISES raises. The first LOWEST_RAISES are the raise that was made, if
+# any, and the lowest raises. The others are a random sample that represents the rest.
 LOWEST_RAISES, KEPT_RAISES = 48, 64
 
 
@@ -95,7 +95,7 @@ def chances(
 def examples_and_chances(
     rules: Rules, rounds: Sequence[Round], principles: tuple[Principle, ...], model: Model
 ) -> tuple[np.ndarray, tuple[PrincipleExample, Predictions, tuple[Observation, Array]]]:
-    """Returns the results of `decisions` and `chances`, and each move's observation and action.
+    """Returns the results of `examples` and `chances`, and each move's observation and action.
 
     It uses small blocks, which suits the few rounds of one game.
     """
@@ -111,23 +111,28 @@ def with_floor(
 
 @functools.lru_cache(4)
 def _example_and_chances_fn(principles: Static[tuple[Principle, ...]]) -> MoveFn[Any]:
-    def look(rules: Rules, view: View, observation: Observation, action: Array, *rest: Any) -> Any:
-        given: Any = rules, view, observation, action, *rest
-        return _example(*given), _chances_fn(principles)(*given), (observation, action)
+    def move_fn(
+        rules: Rules, view: View, observation: Observation, action: Array, *rest: Any
+    ) -> Any:
+        arguments: Any = rules, view, observation, action, *rest
+        return _example(*arguments), _chances_fn(principles)(*arguments), (observation, action)
 
-    return look
+    return move_fn
 
 
 def _example(
     rules: Rules, view: View, observation: Observation, action: Array, key: Array, _: object
 ) -> PrincipleExample:
-    held = engine.own_matching_dice(rules, observation)
-    rows = held[ladder(rules).face]
-    own = jax.tree.map(
+    held_by_face = engine.own_matching_dice(rules, observation)
+    held_by_bid = held_by_face[ladder(rules).face]
+    own_odds = jax.tree.map(
         lambda table: select_own_hand(rules, table, observation)[None], (view.fair, view.read)
     )
     x = fitted.inputs(
-        view._replace(fair=own[0], held=jnp.float32(rows)[None]), own[1], view.backers, view.history
+        view._replace(fair=own_odds[0], held=jnp.float32(held_by_bid)[None]),
+        own_odds[1],
+        view.backers,
+        view.history,
     )[:, 0]
     legal = observation.legal_action_mask[: rules.num_bids]
     is_made = jnp.arange(rules.num_bids) == action
@@ -136,39 +141,47 @@ def _example(
         rank < LOWEST_RAISES, rank, LOWEST_RAISES + jax.random.uniform(key, rank.shape)
     )
     order = jnp.argsort(jnp.where(is_made, -1, jnp.where(legal, order, jnp.inf)))
-    kept, raises = jnp.resize(order, (KEPT_RAISES,)), legal.sum()
-    stands_for = jnp.where(
+    kept, num_raises = jnp.resize(order, (KEPT_RAISES,)), legal.sum()
+    multiplicity = jnp.where(
         np.arange(KEPT_RAISES) < LOWEST_RAISES,
         1,
-        jnp.maximum((raises - LOWEST_RAISES) / (KEPT_RAISES - LOWEST_RAISES), 1),
+        jnp.maximum((num_raises - LOWEST_RAISES) / (KEPT_RAISES - LOWEST_RAISES), 1),
     )
     skips, choice = response.skips(rules, observation), jnp.maximum(action - rules.num_bids + 1, 0)
 
-    raised, faces_bid = choice == 0, observation.bid != engine.NO_BID
-    doubtful = faces_bid & (jnp.abs(own[0].true[0, observation.bid] - 0.4) < 0.15)
-    values = (
-        (rows - view.dice * view.die_chance)[kept[0]],
+    raised, has_standing_bid = choice == 0, observation.bid != engine.NO_BID
+    doubtful = has_standing_bid & (jnp.abs(own_odds[0].true[0, observation.bid] - 0.4) < 0.15)
+    trait_values = (
+        (held_by_bid - view.dice * view.die_chance)[kept[0]],
         skips.bid[kept[0]],
         skips.same_face[kept[0]],
         choice > 0,
     )
-    counts = jnp.float32(jnp.stack([raised, raised & faces_bid, raised & faces_bid, doubtful]))
+    trait_counts = jnp.float32(
+        jnp.stack([raised, raised & has_standing_bid, raised & has_standing_bid, doubtful])
+    )
     return PrincipleExample(
         inputs=x[:, jnp.append(kept, observation.bid)],
-        multiplicity=jnp.float32(stands_for * (np.arange(KEPT_RAISES) < raises)),
+        multiplicity=jnp.float32(multiplicity * (np.arange(KEPT_RAISES) < num_raises)),
         skips=response.Skips(
             jnp.int16(skips.bid[kept]), jnp.int16(skips.follow[kept]), skips.same_face[kept]
         ),
         calls=observation.legal_action_mask[rules.num_bids :],
         choice=choice,
         legal=observation.legal_action_mask.sum(),
-        traits=jnp.stack([counts * jnp.stack([jnp.float32(value) for value in values]), counts], 1),
+        traits=jnp.stack(
+            [
+                trait_counts * jnp.stack([jnp.float32(value) for value in trait_values]),
+                trait_counts,
+            ],
+            1,
+        ),
     )
 
 
 @functools.lru_cache(4)
 def _chances_fn(principles: Static[tuple[Principle, ...]]) -> MoveFn[Predictions]:
-    def look(
+    def move_fn(
         rules: Rules,
         view: View,
         observation: Observation,
@@ -191,4 +204,4 @@ def _chances_fn(principles: Static[tuple[Principle, ...]]) -> MoveFn[Predictions
             observation.legal_action_mask.sum(),
         )
 
-    return look
+    return move_fn

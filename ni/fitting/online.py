@@ -61,7 +61,8 @@ class OpponentData(NamedTuple):
         moves: The player's latest moves, or None if none has been seen.
         examples: The same moves, as examples for a network.
         games: The number of games in which the player was seen, since its last change of style.
-        by_style: [K] The log-likelihood of those games under each shipped style.
+        by_style: [K + 1] The log-likelihood of those games under each shipped style. The last is
+            the *stranger*, which is fitted to all players at once.
         record: How well the player's models have predicted those games.
         changed: Whether a change of style has ever been detected.
     """
@@ -73,16 +74,16 @@ class OpponentData(NamedTuple):
     record: GainStats = GainStats()
     changed: bool = False
 
-    def after(self, game: GameData, most: int) -> "OpponentData":
-        """Returns the data with one more game added. Only the latest `most` moves are kept."""
+    def after(self, game: GameData, max_moves: int) -> "OpponentData":
+        """Returns the data with one more game added. It keeps the latest `max_moves` moves."""
         # A player's first game is not scored, because no model had been fitted to that player yet.
         record = self.record.after(game.gains) if self.games else self.record
         if record.shows_change:
-            return OpponentData(changed=True).after(game, most)
+            return OpponentData(changed=True).after(game, max_moves)
 
         def latest(earlier: Tree, new: Tree) -> Tree:
             both = new if earlier is None else pytrees.concatenate([earlier, new])
-            return pytrees.rows(both, slice(-most, None))
+            return pytrees.rows(both, slice(-max_moves, None))
 
         return self._replace(
             moves=latest(self.moves, game.moves),
@@ -128,18 +129,17 @@ class OnlineFitter:
 
     @property
     def models(self) -> OpponentModels:
-        each = Model(
-            **self.principles.weights(_best_styles(self.opponents))
-        )  # The layers are shared.
+        stacked = Model(**self.principles.weights(_best_styles(self.opponents)))
         by_opponent: Tree = [
-            np.hstack(list(x)) for x in (each.heads, each.step_logit, each.compares)
+            np.hstack(list(x)) for x in (stacked.heads, stacked.step_logit, stacked.compares)
         ]
-        own = pytrees.rows(selfplay.shipped().weights, None)
-        priors = np.array([one.record.priors for one in self.opponents], np.float32)
+        own_network = pytrees.rows(selfplay.shipped().weights, None)
+        priors = np.array([opponent.record.priors for opponent in self.opponents], np.float32)
         return OpponentModels(
-            model=Model(each.hidden[0], each.basis[0], *by_opponent),
+            # All the opponents have the same layers, so the first copy is enough.
+            model=Model(stacked.hidden[0], stacked.basis[0], *by_opponent),
             trust=priors[:, 0],
-            networks=pytrees.concatenate([own, self.networks.weights(_initial_network())]),
+            networks=pytrees.concatenate([own_network, self.networks.weights(_initial_network())]),
             network_trust=priors[:, 1],
         )
 
@@ -155,47 +155,48 @@ class OnlineFitter:
 
         `rows` gives each seat's index in `opponents`, or -1 for a seat that is not modelled.
         """
-        known = [
-            one._replace(subjects=[rows[seat] if seat >= 0 else -1 for seat in one.subjects])
-            for one in rounds[-MAX_ROUNDS_PER_GAME:]
+        recent = [
+            round_._replace(subjects=[rows[seat] if seat >= 0 else -1 for seat in round_.subjects])
+            for round_ in rounds[-MAX_ROUNDS_PER_GAME:]
         ]
-        if not any(one.subjects[seat] >= 0 for one in known for seat, _ in one.moves):
+        if not any(round_.subjects[seat] >= 0 for round_ in recent for seat, _ in round_.moves):
             return self
-        opponents, most = list(self.opponents), BUFFER_SIZE // len(self.opponents)
-        seen = self._score_game(rules, known)
-        for row, game in seen.items():
-            opponents[row] = opponents[row].after(game, most)
+        opponents, max_moves = list(self.opponents), BUFFER_SIZE // len(self.opponents)
+        game_data = self._score_game(rules, recent)
+        for row, game in game_data.items():
+            opponents[row] = opponents[row].after(game, max_moves)
         fitter = self
-        if all(one.games <= 1 for one in opponents):  # The old fit describes no opponent.
+        if all(opponent.games <= 1 for opponent in opponents):  # The old fit describes no opponent.
             fitter = OnlineFitter.of(self.family, self.floor, len(opponents))
-        new_styles = [row for row in seen if opponents[row].games == 1]
+        restarted = [row for row in game_data if opponents[row].games == 1]
         fitter = dataclasses.replace(
             fitter,
             opponents=tuple(opponents),
-            principles=fitter.principles.reset_players(new_styles),
-            networks=fitter.networks.reset_players(new_styles),
+            principles=fitter.principles.reset_players(restarted),
+            networks=fitter.networks.reset_players(restarted),
         )
-        return _refitted(fitter, next(iter(seen.values())).examples)
+        return _refitted(fitter, next(iter(game_data.values())).examples)
 
     def _score_game(self, rules: Rules, rounds: Sequence[Round]) -> dict[int, GameData]:
         """Returns each opponent's moves, and the gain of each of that opponent's models.
 
         A model's gain is its log-likelihood of the moves, minus the family's log-likelihood.
         """
-        responses, given, _, order = policies.split(self.family.principles)
-        order = order[: len(responses) + len(given)]  # A `BlindBidder` would need every hand.
-        models, count = self.models, len(self.opponents)
+        responses, family_policies, _, order = policies.split(self.family.principles)
+        # Leave out any `BlindBidder`, whose likelihood would need every possible hand.
+        order = order[: len(responses) + len(family_policies)]
+        models, num_opponents = self.models, len(self.opponents)
         subjects, (moves, predicted, turns) = move_data.examples_and_chances(
             rules, rounds, responses, models.model
         )
-        ready = tuple(policies.for_rules(rules, one) for one in given)
+        prepared = tuple(policies.for_rules(rules, policy) for policy in family_policies)
         unfitted = pytrees.rows(_initial_network(), None)
         networks = pytrees.concatenate([pytrees.rows(models.networks, slice(1, None)), unfitted])
         examples, by_networks, by_policies = in_blocks(
-            16, _policy_likelihoods, rules, *turns, shared=(networks, ready, self.floor)
+            16, _policy_likelihoods, rules, *turns, shared=(networks, prepared, self.floor)
         )
         chances = np.hstack([predicted.made, by_policies])
-        logs = np.log(move_data.with_floor(chances, predicted.legal, self.floor))
+        log_chances = np.log(move_data.with_floor(chances, predicted.legal, self.floor))
         prior = (
             np.ones(len(order))
             if self.family.prior is None
@@ -203,15 +204,17 @@ class OnlineFitter:
         )
         by_subject = likelihood.SubjectDataset(subjects, moves)
         by_styles = by_subject.log_likelihoods(saved.shipped().model, self.floor)
-        moves, found = moves._replace(inputs=moves.inputs.astype(np.float16)), {}
+        moves, game_data = moves._replace(inputs=moves.inputs.astype(np.float16)), {}
         for row, by_style in zip(np.unique(subjects).tolist(), by_styles, strict=True):
-            is_own = subjects == row
-            by_fitted, by_family = np.split(logs[is_own].sum(0), [count])
-            by_models = np.append(by_fitted[row], by_networks[is_own].sum(0)[[row, -1]])
+            is_subject = subjects == row
+            by_fitted, by_family = np.split(log_chances[is_subject].sum(0), [num_opponents])
+            by_models = np.append(by_fitted[row], by_networks[is_subject].sum(0)[[row, -1]])
             gains = by_models - np.logaddexp.reduce(by_family + np.log(prior / prior.sum()))
-            own = pytrees.rows((moves, examples), is_own)
-            found[row] = GameData(*own, by_style, Gains(int(is_own.sum()), *gains.tolist()))
-        return found
+            subject_data = pytrees.rows((moves, examples), is_subject)
+            game_data[row] = GameData(
+                *subject_data, by_style, Gains(int(is_subject.sum()), *gains.tolist())
+            )
+        return game_data
 
 
 def _refitted(fitter: OnlineFitter, latest: NetworkExample) -> OnlineFitter:
@@ -221,10 +224,10 @@ def _refitted(fitter: OnlineFitter, latest: NetworkExample) -> OnlineFitter:
     """
     random, opponents = np.random.RandomState(fitter.refits), fitter.opponents
 
-    def schedule(rate: float, steps: int, moves: int) -> Schedule:
-        return Schedule(rate * np.linspace(1, 0, steps, endpoint=False), moves, random)
+    def schedule(rate: float, steps: int, batch_size: int) -> Schedule:
+        return Schedule(rate * np.linspace(1, 0, steps, endpoint=False), batch_size, random)
 
-    moves = [one.moves for one in opponents]
+    moves = [opponent.moves for opponent in opponents]
     principles = fitter.principles.train(
         _PRINCIPLE_OBJECTIVE,
         _best_styles(opponents),
@@ -232,7 +235,7 @@ def _refitted(fitter: OnlineFitter, latest: NetworkExample) -> OnlineFitter:
         schedule(*PRINCIPLE_SCHEDULE),
         fitter.floor,
     )
-    examples = [_if_same_faces(latest, one.examples) for one in opponents]
+    examples = [_if_same_faces(latest, opponent.examples) for opponent in opponents]
     networks = fitter.networks.train(
         cloning.OBJECTIVE, _initial_network(), examples, schedule(*NETWORK_SCHEDULE), fitter.floor
     )
@@ -264,22 +267,23 @@ def _policy_likelihoods(
     """Returns three results for one move.
 
     They are the move as a training example, its log-likelihood under each network, and its
-    probability under each given policy.
+    probability under each of the family's policies.
     """
-    networks, given, floor = models
+    networks, family_policies, floor = models
     example = cloning.example_of(rules, observation, action)
-    logs = jax.vmap(cloning.log_likelihoods, (0, None, None))(
+    log_likelihoods = jax.vmap(cloning.log_likelihoods, (0, None, None))(
         networks, pytrees.rows(example, None), floor
     )
-    seen = observation, observation.seat, observation.hand
-    chances = [policies.chances(rules, one, *seen)[action] for one in given]
-    return example, logs[:, 0], jnp.array(chances, jnp.float32)
+    position = observation, observation.seat, observation.hand
+    chances = [policies.chances(rules, policy, *position)[action] for policy in family_policies]
+    return example, log_likelihoods[:, 0], jnp.array(chances, jnp.float32)
 
 
 def _best_styles(opponents: Sequence[OpponentData]) -> Params:
     """Returns the `Model` fields [N, ...] of the shipped style that fits each opponent best."""
     styles = [
-        saved.shipped().model.select(np.array([np.argmax(one.by_style)])) for one in opponents
+        saved.shipped().model.select(np.array([np.argmax(opponent.by_style)]))
+        for opponent in opponents
     ]
     return pytrees.concatenate([pytrees.rows(style._asdict(), None) for style in styles])
 

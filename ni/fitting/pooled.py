@@ -56,12 +56,15 @@ class PooledFit(NamedTuple):
 
     @classmethod
     def of(cls, like: Mapping[str, Any], own: Sequence[str], players: int) -> Self:
-        """Returns zero offsets shaped as `like`. Players get own offsets for the names in `own`."""
+        """Returns a fit whose offsets are zeros, shaped like the weights `like`.
+
+        Each player has its own offset only for the weights that are named in `own`.
+        """
         import optax  # It is slow to import, and most NIs never learn.
 
         shared = {name: np.zeros_like(weights) for name, weights in like.items()}
-        changes = shared, {name: np.stack([shared[name]] * players) for name in own}
-        return cls(*changes, optax.ScaleByAdamState(np.int32(0), changes, changes))
+        offsets = shared, {name: np.stack([shared[name]] * players) for name in own}
+        return cls(*offsets, optax.ScaleByAdamState(np.int32(0), offsets, offsets))
 
     def weights(self, start: Params) -> Params:
         """Returns each player's weights [N, ...], given the initial weights `start`."""
@@ -69,14 +72,14 @@ class PooledFit(NamedTuple):
 
     def reset_players(self, players: Sequence[int]) -> Self:
         """Returns the fit with the own offsets of `players` reset to zero."""
-        own = {name: np.array(change) for name, change in self.own.items()}
-        for change in own.values():
-            change[list(players)] = 0
+        own = {name: np.array(offset) for name, offset in self.own.items()}
+        for offset in own.values():
+            offset[list(players)] = 0
         return self._replace(own=own)
 
     def train(
         self,
-        posterior: Objective,
+        objective: Objective,
         start: Params,
         moves: Sequence[Tree | None],
         schedule: Schedule,
@@ -84,22 +87,26 @@ class PooledFit(NamedTuple):
     ) -> "PooledFit":
         """Takes gradient steps on each player's `moves`, which are None for an unseen player."""
 
-        def count(some: Tree | None) -> int:
-            return 0 if some is None else len(jax.tree.leaves(some)[0])
+        def count(player_moves: Tree | None) -> int:
+            return 0 if player_moves is None else len(jax.tree.leaves(player_moves)[0])
 
-        def drawn(some: Tree) -> Tree:
+        def sample_batches(player_moves: Tree) -> Tree:
             shape = len(schedule.rates), schedule.batch_size
-            return pytrees.rows(some, schedule.random.randint(count(some), size=shape))
+            return pytrees.rows(
+                player_moves, schedule.random.randint(count(player_moves), size=shape)
+            )
 
         padding = next(filter(None, moves))  # Padding for unseen players, whose count is 0.
-        batches = jax.tree.map(lambda *x: np.stack(x, 1), *(drawn(m or padding) for m in moves))
+        batches = jax.tree.map(
+            lambda *x: np.stack(x, 1), *(sample_batches(m or padding) for m in moves)
+        )
         counts, rates = np.array(list(map(count, moves)), np.float32), np.float32(schedule.rates)
-        return jax.device_get(_fit_map(posterior, self, start, batches, counts, rates, floor))
+        return jax.device_get(_fit_map(objective, self, start, batches, counts, rates, floor))
 
 
-@jit(static="posterior", tuning=SMALL_OPERATIONS)
+@jit(static="objective", tuning=SMALL_OPERATIONS)
 def _fit_map(
-    posterior: Objective,
+    objective: Objective,
     fit: PooledFit,
     start: Params,
     batches: Tree,
@@ -107,19 +114,19 @@ def _fit_map(
     rates: Array,
     floor: float,
 ) -> PooledFit:
-    """Takes Adam steps on `batches` [steps, N, moves], sampled from `counts` [N] moves in all."""
+    """Takes Adam steps on `batches` [steps, N, moves]. `counts` [N] is each dataset's size."""
     import optax
 
     def negative_log_likelihood(weights: Params, moves: Tree, count: Array) -> Array:
-        return -count * posterior.log_likelihoods(weights, moves, floor).mean()
+        return -count * objective.log_likelihoods(weights, moves, floor).mean()
 
-    def step(fit: PooledFit, given: tuple[Tree, Array]) -> tuple[PooledFit, None]:
-        batch, rate = given
+    def step(fit: PooledFit, step_inputs: tuple[Tree, Array]) -> tuple[PooledFit, None]:
+        batch, rate = step_inputs
         players = fit.weights(start), batch, counts  # One player at a time fits in a CPU's cache.
-        each = lax.map(lambda one: jax.grad(negative_log_likelihood)(*one), players)
+        grads = lax.map(lambda player: jax.grad(negative_log_likelihood)(*player), players)
         gradient = (
-            {n: each[n].sum(0) + posterior.shared_precision * x for n, x in fit.shared.items()},
-            {n: each[n] + posterior.own_precision * x for n, x in fit.own.items()},
+            {n: grads[n].sum(0) + objective.shared_precision * x for n, x in fit.shared.items()},
+            {n: grads[n] + objective.own_precision * x for n, x in fit.own.items()},
         )
         per_move = jax.tree.map(lambda dx: dx / counts.sum(), gradient)
         direction, moments = optax.scale_by_adam(b2=0.99).update(per_move, fit.moments)

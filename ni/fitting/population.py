@@ -16,9 +16,8 @@ from ni.game.sampling import sample
 from ni.selfplay import agent as selfplay
 
 PROBE_CHANCE = 0.3  # The fraction of a prober's moves that are random raises.
-MAX_WEIGHT_NOISE = (
-    0.5  # The largest scale of the noise, relative to the standard deviation of a layer.
-)
+# The largest scale of the noise on a layer's weights, relative to their standard deviation.
+MAX_WEIGHT_NOISE = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,8 +44,8 @@ class Prober(Agent):
 class Population(Generated):
     """An agent that is a different, randomly chosen player in each game.
 
-    The choices are a generated player, a network, a tuning bot, ZI, EI and `random`. The network is
-    `selfplay`, with noise in its output layers and a random temperature.
+    The choices are a generated player, a network, a bot from `bots.TUNING`, ZI, EI and `random`.
+    The network is `selfplay`, with noise in its output layers and a random temperature.
     """
 
     network: selfplay.SelfPlay = dataclasses.field(default_factory=selfplay.load)
@@ -62,8 +61,8 @@ class Population(Generated):
             EI().act(rules, memory.beliefs, observation, key),
         ]
         actions += [agent.act(rules, (), observation, key) for agent, _ in others]
-        shares = jnp.array([0.67, 0.12, 0.04, *(share for _, share in others)])
-        return jnp.stack(actions)[sample(jax.random.fold_in(style_key(memory), 9), shares)]
+        chances = jnp.array([0.67, 0.12, 0.04, *(chance for _, chance in others)])
+        return jnp.stack(actions)[sample(jax.random.fold_in(style_key(memory), 9), chances)]
 
     def _noisy(self, key: Array) -> selfplay.SelfPlay:
         weights, (size_key, *keys) = dict(self.network.weights), jax.random.split(key, 3)

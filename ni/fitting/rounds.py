@@ -22,7 +22,7 @@ from ni.inference.view import View, view_of
 BLOCK_SIZE, ROUNDS_PER_CHUNK = 64, 1024
 
 T = TypeVar("T")
-# A function of one move: look(rules, view, observation, action, key, shared).
+# A function of one move: move_fn(rules, view, observation, action, key, shared).
 MoveFn = Callable[[Rules, View, Observation, Array, Array, Tree], T]
 
 
@@ -80,44 +80,48 @@ def round_of(table: PublicTable, shown: Sequence[Hand | None], in_turn: bool = T
 def map_moves(
     rules: Rules,
     rounds: Sequence[Round],
-    look: MoveFn[T],
+    move_fn: MoveFn[T],
     block: int = BLOCK_SIZE,
     shared: Tree = None,
 ) -> tuple[np.ndarray, T]:
-    """Applies `look` to each move that has a subject. Returns the subjects [M] and the results.
+    """Applies `move_fn` to each move that has a subject. Returns the subjects [M] and results.
 
     The moves are in their logged order. Compiled code takes `block` rounds or moves at a time. A
     small block suits a single game.
     """
-    found = []
+    results = []
     for first in range(0, len(rounds), ROUNDS_PER_CHUNK):
         numbers = np.arange(len(rounds))[first:][:ROUNDS_PER_CHUNK]
         moves = pytrees.concatenate(list(_turns(rules, rounds, numbers, block)))
         order = np.argsort(moves.round, stable=True)  # A round's turns are in order.
         moves = pytrees.rows(moves, order[moves.subject[order] >= 0])
         if len(moves.round):
-            found.append(
-                (moves.subject, in_blocks(block, _with_view(look), rules, moves, shared=shared))
+            results.append(
+                (moves.subject, in_blocks(block, _with_view(move_fn), rules, moves, shared=shared))
             )
-    return pytrees.concatenate(found)
+    return pytrees.concatenate(results)
 
 
 def _turns(
     rules: Rules, rounds: Sequence[Round], numbers: np.ndarray, block: int
 ) -> Iterator[_Moves]:
     """Yields the first moves of the rounds with these `numbers`, then the second, and so on."""
-    some = [rounds[number] for number in numbers.tolist()]
-    actions = np.full((len(some), rules.num_bids + 1), -1, np.int32)  # No round is longer.
-    for row, one in zip(actions, some, strict=True):
-        row[: len(one.moves)] = [action for _, action in one.moves]
-    starts = zip(*((one.hands, one.moves[0][0], one.palifico) for one in some), strict=True)
+    chunk = [rounds[number] for number in numbers.tolist()]
+    actions = np.full((len(chunk), rules.num_bids + 1), -1, np.int32)  # No round is longer.
+    for row, round_ in zip(actions, chunk, strict=True):
+        row[: len(round_.moves)] = [action for _, action in round_.moves]
+    starts = zip(
+        *((round_.hands, round_.moves[0][0], round_.palifico) for round_ in chunk), strict=True
+    )
     states, beliefs = in_blocks(block, _replayed, rules, actions, *map(np.array, starts))
-    subjects, rows = np.array([one.subjects for one in some]), np.arange(len(some))
-    for turn in range(max(len(one.moves) for one in some)):
+    subjects, rows = np.array([round_.subjects for round_ in chunk]), np.arange(len(chunk))
+    for turn in range(max(len(round_.moves) for round_ in chunk)):
         rows, beliefs = pytrees.rows((rows, beliefs), actions[rows, turn] >= 0)
         action, before = actions[rows, turn], pytrees.rows(states, (rows, turn))
-        seen, after = in_blocks(block, _read_move, rules, before, beliefs, action)
-        yield _Moves(numbers[rows], subjects[rows, seen.seat], action, seen, beliefs.read)
+        observation, after = in_blocks(block, _read_move, rules, before, beliefs, action)
+        yield _Moves(
+            numbers[rows], subjects[rows, observation.seat], action, observation, beliefs.read
+        )
         beliefs = after
 
 
@@ -134,22 +138,22 @@ def _replayed(
 def _read_move(
     rules: Rules, _: None, state: engine.State, beliefs: _PublicBelief, action: Array
 ) -> tuple[Observation, _PublicBelief]:
-    """Returns what the mover saw, and the beliefs after its move."""
-    seen = engine.observe(state, state.current_player)
-    public = ei_belief.update(rules, beliefs.public, seen, action)
-    return seen, _PublicBelief(
-        public, ei_belief.update_match_chances(rules, public, beliefs.read, seen, action)
+    """Returns the mover's observation, and the beliefs after its move."""
+    observation = engine.observe(state, state.current_player)
+    public = ei_belief.update(rules, beliefs.public, observation, action)
+    return observation, _PublicBelief(
+        public, ei_belief.update_match_chances(rules, public, beliefs.read, observation, action)
     )
 
 
 @functools.lru_cache(8)  # Returns the same function each time, so that it compiles once.
-def _with_view(look: MoveFn[T]) -> Callable[..., T]:
-    def one(rules: Rules, shared: Tree, move: Tree) -> T:
+def _with_view(move_fn: MoveFn[T]) -> Callable[..., T]:
+    def with_view(rules: Rules, shared: Tree, move: Tree) -> T:
         view = view_of(rules, move.observation, move.read, move.observation.seat)
         key = jax.random.fold_in(jax.random.key(move.round), move.action)
-        return look(rules, view, move.observation, move.action, key, shared)
+        return move_fn(rules, view, move.observation, move.action, key, shared)
 
-    return one
+    return with_view
 
 
 @jit(static=("function", "rules"))
@@ -164,7 +168,10 @@ def in_blocks(
     count = len(jax.tree.leaves(arguments)[0])
     rows = np.minimum(np.arange(-(-count // block) * block), count - 1).reshape(-1, block)
     parts = jax.device_get(
-        [_block(function, rules, shared, *pytrees.rows(arguments, some)) for some in rows]
+        [
+            _block(function, rules, shared, *pytrees.rows(arguments, block_rows))
+            for block_rows in rows
+        ]
     )
     return pytrees.rows(pytrees.concatenate(parts), slice(count))
 

@@ -22,7 +22,7 @@ from ni.game.rules import Rules
 from ni.naive.reward import relative_power
 
 SHIPPED = Path(__file__).with_name("default.npz")
-AnyArray = np.ndarray | jax.Array  # In compiled code they are traced.
+AnyArray = np.ndarray | jax.Array  # NumPy on the host, and traced in compiled code.
 STRANGER_LABEL = "a style that NI does not know"
 
 
@@ -106,7 +106,7 @@ def load(run: str | os.PathLike[str]) -> Fit:
     )
     with archive.reading():
         styles = whole_number("its number of styles", archive.header["styles"], 1, MAX_PRINCIPLES)
-        own = whole_number("its own principle", archive.header["own"], 0, styles)
+        own = whole_number("the index of NI's own principle", archive.header["own"], 0, styles)
     shapes = {
         "hidden": (HIDDEN, INPUTS),
         "basis": (BASIS - 1, INPUTS + HIDDEN),
@@ -120,7 +120,7 @@ def load(run: str | os.PathLike[str]) -> Fit:
     }
     with archive.reading():
         if rest["prior"].min() <= 0 or rest["wide_prior"].min() < 0:
-            raise InputError("its prior probabilities are not positive")
+            raise InputError("it has a prior probability that is negative or zero")
     return Fit(Model(**model), own=own, **rest)
 
 

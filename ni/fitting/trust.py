@@ -11,8 +11,8 @@ exponential decay. NI then *trusts* at most one model, which gets the prior `TRU
 
    The first two terms are the network's lead over the better of the principle and the family, whose
    gain is 0. The last term is the gain of the network before any fitting. It measures whether the
-   opponent plays like a network at all. If the opponent does not, NI plays better with the swept
-   estimator, which tries every raise but cannot simulate a network.
+   opponent plays like a network at all. If the opponent does not, NI plays better with backward
+   induction, which tries every raise but cannot simulate a network.
 2. Otherwise NI trusts the principle if
 
        principle > MIN_GAIN_PER_MOVE · moves + MIN_TOTAL_GAIN.
@@ -83,15 +83,14 @@ class GainStats(NamedTuple):
         return self.cusum > CUSUM_THRESHOLD
 
     def after(self, game: Gains) -> "GainStats":
-        """Returns the record with the gains of one more game."""
+        """Returns the statistics with the gains of one more game added."""
         decay = 0.5 ** (game.moves / HALF_LIFE)
         gains = Gains(*(decay * old + new for old, new in zip(self.gains, game, strict=True)))
         is_trusted = self.trusts_principle or self.trusts_network
         if not is_trusted and self.cusum == 0:
             return GainStats(gains)
         # After a change of style, the model may lose NI's trust before the CUSUM reaches
-        # `CUSUM_THRESHOLD`.
-        # So the test keeps watching that model until the CUSUM returns to 0.
+        # `CUSUM_THRESHOLD`. So the test keeps watching that model until the CUSUM returns to 0.
         watches_network = self.trusts_network if is_trusted else self.watches_network
         gain = game.network if watches_network else game.principle
         return GainStats(gains, max(self.cusum - gain, 0), watches_network)

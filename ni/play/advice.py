@@ -60,7 +60,7 @@ class OpponentSummary(NamedTuple):
 
 class Advice(NamedTuple):
     move: Move
-    meaning: str  # what `Option.value` measures
+    meaning: str  # what `MoveOption.value` measures
     options: list[MoveOption]  # the best first
     opponents: list[OpponentSummary]
     sampling: dict[str, float]  # for NI: its rollouts, the error reached, and whether it was capped
@@ -73,18 +73,23 @@ def advise(seat: Seat) -> Advice:
     """Explains the decision of `seat`, whose turn it must be."""
     rules, agent, prepared = seat.rules, seat.agent, seat.agent.for_rules(seat.rules)
     memory, observation, _ = seat.decision()
-    chances = np.asarray(_match_chances(rules, prepared, memory, observation))
+    match_chances = np.asarray(_match_chances(rules, prepared, memory, observation))
     stderr, sampling, styles = np.zeros(rules.num_actions), {}, {}
     covariance = np.zeros((rules.num_actions, rules.num_actions))
     if isinstance(agent, NI):
-        found, covariance, batches = _evaluate_until_clear(seat, agent, prepared)
+        evaluation, covariance, batches = _evaluate_until_clear(seat, agent, prepared)
         # With a policy, only a shortlist of moves has values. Estimate risks for the same moves.
-        listed = np.isfinite(found.value)
-        numbers = range(min(batches, math.ceil(RISK_ROLLOUTS / agent.rollouts)))
-        kept = [evaluate_batch(seat, prepared, n, True, listed)[0].value for n in numbers]
-        risk = 1 - np.mean(kept, 0)
-        value, stderr, true, meaning = found.value, found.stderr, found.bid_true, "expected reward"
-        sampling = {name: getattr(found, name).item() for name in ("rollouts", "error", "capped")}
+        shortlist = np.isfinite(evaluation.value)
+        batch_numbers = range(min(batches, math.ceil(RISK_ROLLOUTS / agent.rollouts)))
+        survival = [
+            evaluate_batch(seat, prepared, n, True, shortlist)[0].value for n in batch_numbers
+        ]
+        risk = 1 - np.mean(survival, 0)
+        value, stderr, bid_true = evaluation.value, evaluation.stderr, evaluation.bid_true
+        meaning = "expected reward"
+        sampling = {
+            name: getattr(evaluation, name).item() for name in ("rollouts", "error", "capped")
+        }
         styles = _styles(agent, seat, memory)
         best = (
             call_compiled(rules, "best_move", prepared, memory, observation, value)
@@ -93,7 +98,7 @@ def advise(seat: Seat) -> Advice:
         )
         move = seat.decide() if agent.equilibrium else notation.to_move(int(best), rules)
     else:
-        true, risk = jax.device_get(_one_step(rules, prepared, memory, observation))
+        bid_true, risk = jax.device_get(_one_step(rules, prepared, memory, observation))
         move, value, meaning = seat.decide(), 1 - risk, "chance of not losing a die at once"
         if not isinstance(agent, ZI):
             value, meaning = np.zeros(rules.num_actions), "chance that the agent plays it"
@@ -109,17 +114,17 @@ def advise(seat: Seat) -> Advice:
             value=float(value[action]),
             stderr=float(stderr[action]),
             gap_stderr=float(gaps[action]),
-            bid_true=float(min(true[action if action < len(true) else observation.bid], 1)),
+            bid_true=float(min(bid_true[action if action < len(bid_true) else observation.bid], 1)),
             lose_die=float(risk[action]) if isinstance(agent, NI | ZI) else None,
             bid_exact=float(1 - risk[action]) if action == rules.exact_action else None,
         )
 
-    valued = observation.legal_action_mask & np.isfinite(value)
-    options = [option(action) for action in np.flatnonzero(valued).tolist()]
+    has_value = observation.legal_action_mask & np.isfinite(value)
+    options = [option(action) for action in np.flatnonzero(has_value).tolist()]
     options.sort(key=lambda option: (option.move != move, -option.value))
-    expected = chances @ np.arange(chances.shape[-1])
+    expected = match_chances @ np.arange(match_chances.shape[-1])
     others = [n for n in range(rules.players) if n != seat.seat and observation.dice[n]]
-    seen = [
+    opponents = [
         OpponentSummary(
             seat=n,
             dice=int(observation.dice[n]),
@@ -132,14 +137,17 @@ def advise(seat: Seat) -> Advice:
     opening, held = observation.bid == engine.NO_BID, _held(rules, observation).tolist()
     standing = None if opening else notation.to_move(int(observation.bid), rules)
     # The values of any other agent are action probabilities, so they have no statistical ties.
-    close = toss_up(options) if isinstance(agent, NI | ZI) else []
-    return Advice(move, meaning, options, seen, sampling, close, standing, held)
+    tied = toss_up(options) if isinstance(agent, NI | ZI) else []
+    return Advice(move, meaning, options, opponents, sampling, tied, standing, held)
 
 
 def evaluate_batch(
     seat: Seat, prepared: Any, number: int, survival: bool = False, among: Tree = True
 ) -> tuple[Tree, np.ndarray]:
-    """Returns NI's `Evaluation` and its covariance, from the rollout batch with this `number`."""
+    """Returns NI's `Evaluation` and its covariance, from the rollout batch with this `number`.
+
+    `survival` is as in `NI.evaluate`. Only the moves in the mask `among` [A] are evaluated.
+    """
     memory, observation, key = seat.decision()
     observation = observation._replace(legal_action_mask=observation.legal_action_mask & among)
     key = jax.random.fold_in(key, number)
@@ -164,18 +172,21 @@ def _evaluate_until_clear(seat: Seat, agent: NI, prepared: Any) -> tuple[Tree, n
     a person's wait short. It is in rollouts and not in seconds, so that the same seed gives the
     same advice.
     """
-    most = agent.max_rollouts // (POLICY_COST_FACTOR if agent.has_policy else 1)
+    max_rollouts = agent.max_rollouts // (POLICY_COST_FACTOR if agent.has_policy else 1)
     batches = [evaluate_batch(seat, prepared, 0)]
     while True:  # Each iteration adds a batch.
-        each, count = [one for one, _ in batches], len(batches)
-        value, draws = np.mean([one.value for one in each], 0), sum(one.rollouts for one in each)
-        covariance = np.sum([one for _, one in batches], 0) / count**2
+        evaluations, count = [batch for batch, _ in batches], len(batches)
+        value = np.mean([batch.value for batch in evaluations], 0)
+        rollouts = sum(batch.rollouts for batch in evaluations)
+        covariance = np.sum([matrix for _, matrix in batches], 0) / count**2
         lead = value.max() - value + NEGLIGIBLE_GAP
         is_clear = np.all(lead >= MIN_LEAD_STDERRS * gap_stderrs(covariance, int(value.argmax())))
-        if is_clear or agent.error is not None or draws + each[0].rollouts > most:
-            stderr = np.linalg.norm([one.stderr for one in each], axis=0) / count
-            error = np.float32(each[0].error / math.sqrt(count))
-            pooled = each[0]._replace(value=value, stderr=stderr, error=error, rollouts=draws)
+        if is_clear or agent.error is not None or rollouts + evaluations[0].rollouts > max_rollouts:
+            stderr = np.linalg.norm([batch.stderr for batch in evaluations], axis=0) / count
+            error = np.float32(evaluations[0].error / math.sqrt(count))
+            pooled = evaluations[0]._replace(
+                value=value, stderr=stderr, error=error, rollouts=rollouts
+            )
             return pooled, covariance, count
         batches.append(evaluate_batch(seat, prepared, count))
 
@@ -188,31 +199,37 @@ def caching_traces(seat: Seat) -> contextlib.AbstractContextManager[None]:
     """
     agent = seat.agent
     if type(agent) is NI and agent.principles in FAMILY_NAMES:
-        given = {one.name: getattr(agent, one.name) for one in dataclasses.fields(NI) if one.init}
-        plain: dict[str, Any] = {k: v for k, v in given.items() if isinstance(v, int | float | str)}
-        if agent == NI(**plain) and not agent.learn and not agent.equilibrium:
+        options = {
+            field.name: getattr(agent, field.name) for field in dataclasses.fields(NI) if field.init
+        }
+        scalars: dict[str, Any] = {
+            k: v for k, v in options.items() if isinstance(v, int | float | str)
+        }
+        if agent == NI(**scalars) and not agent.learn and not agent.equilibrium:
             package = Path(__file__).parents[1]
-            return traces.caching(package, repr(plain), (belief.Belief, Evaluation))
+            return traces.caching(package, repr(scalars), (belief.Belief, Evaluation))
     return contextlib.nullcontext()
 
 
 def toss_up(options: list[MoveOption]) -> list[Move]:
-    """Returns the first move and all that it does not beat at 95% confidence, or [] if none."""
+    """Returns the best move and those tied with it at 95% confidence, or [] if none is tied."""
     best = options[0]
-    close = [
-        one.move for one in options if abs(best.value - one.value) <= 1.96 * one.gap_stderr + 1e-6
+    tied = [
+        option.move
+        for option in options
+        if abs(best.value - option.value) <= 1.96 * option.gap_stderr + 1e-6
     ]
-    return close if len(close) > 1 else []
+    return tied if len(tied) > 1 else []
 
 
 def _styles(agent: NI, seat: Seat, memory: Memory) -> dict[int, dict[str, float]]:
-    names, found = families.styles(principles_of(agent, memory, seat.seat)), {}
+    names, by_seat = families.styles(principles_of(agent, memory, seat.seat)), {}
     if isinstance(agent.principles, str) and isinstance(agent.family[0], PolicyAgent):
         names[0] = f"like {Path(agent.principles).name}"
     for offset, row in enumerate(np.asarray(memory.joint).sum(1).tolist(), 1):
         ranked = sorted(zip(names, row, strict=True), key=lambda item: -item[1])
-        found[(seat.seat + offset) % seat.rules.players] = dict(ranked)
-    return found
+        by_seat[(seat.seat + offset) % seat.rules.players] = dict(ranked)
+    return by_seat
 
 
 _compiled = jit(static="rules", tuning=SMALL_OPERATIONS)
@@ -247,9 +264,9 @@ def _one_step(
 class MixedStrategy(NamedTuple):
     """The equilibrium's mixed strategy at one decision.
 
-    `sure` is the probability of winning the `prize` that the strategy guarantees, measured at the
-    start of the round and before the roll. It is None if the strategy was certified for a game with
-    other rules.
+    `guarantee` is a lower bound on its probability of winning the `prize`, against any opponent.
+    It is measured at the start of the round, before the roll. It is None if the strategy was
+    certified for a game with other rules.
     """
 
     chances: dict[Move, float]  # the likeliest first
@@ -258,26 +275,26 @@ class MixedStrategy(NamedTuple):
 
 
 def mixed_strategy(seat: Seat) -> MixedStrategy | None:
-    """Returns the strategy of `seat`, which must be to move, or None if it plays no equilibrium."""
+    """Returns the strategy of `seat` on its turn, or None if it does not play an equilibrium."""
     rules, agent, (_, observation, _) = seat.rules, seat.agent, seat.decision()
     if not isinstance(agent, Equilibrium | NI) or np.count_nonzero(observation.dice) != 2:
         return None
-    one, place = endgames.round_of(rules, observation)
+    round_, place = endgames.round_of(rules, observation)
     if isinstance(agent, NI):
         strategies = endgames.equilibria_up_to(rules, agent.equilibrium)
     else:
         strategies = agent.strategies(rules)
-    if (strategy := strategies.get(one)) is None:
+    if (strategy := strategies.get(round_)) is None:
         return None
 
-    stated = np.asarray(
+    policy = np.asarray(
         endgame_policy(rules, endgames.prepare_lookup(rules, strategies), observation)
     )
-    ranked = np.argsort(-stated, stable=True).tolist()
-    chances = {notation.to_move(a, rules): float(stated[a]) for a in ranked if stated[a] >= 0.005}
+    ranked = np.argsort(-policy, stable=True).tolist()
+    chances = {notation.to_move(a, rules): float(policy[a]) for a in ranked if policy[a] >= 0.005}
     if not isinstance(strategy, SparseStrategy):
         return MixedStrategy(chances, (1 - strategy.best_responses[1 - place]) / 2, "round")
-    sure = (1 + strategy.sure[strategy.key_of(one) or one][place]) / 2
+    guarantee = (1 + strategy.sure[strategy.key_of(round_) or round_][place]) / 2
     if strategy.rules.one_round:
-        return MixedStrategy(chances, sure, "round")
-    return MixedStrategy(chances, sure if strategy.is_certified_for(rules) else None, "game")
+        return MixedStrategy(chances, guarantee, "round")
+    return MixedStrategy(chances, guarantee if strategy.is_certified_for(rules) else None, "game")

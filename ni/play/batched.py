@@ -29,7 +29,7 @@ from ni.game.rules import Rules
 
 # The limit on the agent memories in one block on a GPU. NI's computation needs about 5 times this.
 BLOCK_BYTES = 2**29
-# In bytes. One memory this large already fills a CPU's SIMD vectors, so padding would be wasted.
+# One memory this large already fills a CPU's SIMD vectors, so padding would be wasted.
 LARGE_MEMORY_BYTES = 2**16
 
 
@@ -40,10 +40,10 @@ def memory_bytes(rules: Rules, agent: Agent) -> int:
 
 def block_size(rules: Rules, agent: Agent) -> int:
     """Returns the number of rows to which `agent` is applied at a time."""
-    each = memory_bytes(rules, agent)
+    row_bytes = memory_bytes(rules, agent)
     if backend.on_cpu():
-        return 1 if each > LARGE_MEMORY_BYTES else agent.cpu_batch_size
-    return max(min(BLOCK_BYTES // max(each, 1), agent.gpu_batch_size), 1)
+        return 1 if row_bytes > LARGE_MEMORY_BYTES else agent.cpu_batch_size
+    return max(min(BLOCK_BYTES // max(row_bytes, 1), agent.gpu_batch_size), 1)
 
 
 def lineup_of(rules: Rules, entrants: Sequence[Agent], tables: Tables = ()) -> Lineup[Agent]:
@@ -104,28 +104,28 @@ class BatchedAgent:
         rows = len(self.seat)
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (rows, *x.shape)), memory_of(self.agent))
 
-    def next_game(self, earlier: Memory, due: Array) -> Memory:
-        """Returns the memories carried over from `earlier` [G, M] if `due`, or else new ones."""
-        rows, new = jax.tree.map(lambda x: lax.collapse(x, 0, 2), earlier), self.start()
+    def next_game(self, previous: Memory, due: Array) -> Memory:
+        """Returns the memories carried over from `previous` [G, M] if `due`, or else new ones."""
+        rows, new = jax.tree.map(lambda x: lax.collapse(x, 0, 2), previous), self.start()
         memory = jax.tree.map(functools.partial(jnp.where, due), pytrees.wrap_keys(rows, new), new)
         if not jax.tree.leaves(memory):
             return memory
 
-        def one(agent: Agent, row: Array, own: Memory) -> Memory:
-            return agent.next_game(self.rules, own)
+        def update_row(agent: Agent, row: Array, row_memory: Memory) -> Memory:
+            return agent.next_game(self.rules, row_memory)
 
-        return self._update(due & (self.seat >= 0), one, memory)
+        return self._update(due & (self.seat >= 0), update_row, memory)
 
     def draw_for_game(self, memory: Memory, keys: Array) -> Memory:
         """Calls each member's `draw_for_game` with its own key, derived from the game's key [G]."""
         if type(self.agent).draw_for_game is Agent.draw_for_game:  # There is nothing to compile.
             return memory
 
-        def one(agent: Agent, row: Array, own: Memory) -> Memory:
+        def update_row(agent: Agent, row: Array, row_memory: Memory) -> Memory:
             key = jax.random.fold_in(keys[self.game[row]], self.seat[row])
-            return agent.draw_for_game(self.rules, own, key)
+            return agent.draw_for_game(self.rules, row_memory, key)
 
-        return self._update(self.seat >= 0, one, memory)
+        return self._update(self.seat >= 0, update_row, memory)
 
     def has_turn(self, state: engine.State) -> Array:
         """Returns whether a member is to move in each game [G]."""
@@ -134,49 +134,49 @@ class BatchedAgent:
     def act(self, memory: Memory, state: engine.State, keys: Array) -> Array:
         """Returns the action [G] where a member is to move, and 0 elsewhere."""
 
-        def one(agent: Agent, row: Array, _: Array) -> Array:
+        def act_in_row(agent: Agent, row: Array, _: Array) -> Array:
             observation, key = self._observe(state, row), keys[self.game[row]]
             return as_action(
                 agent, agent.act(self.rules, pytrees.rows(memory, row), observation, key)
             )
 
-        def ask_all(agent: Agent, due: Array, actions: Array) -> Array:
+        def call_bot(agent: Agent, due: Array, actions: Array) -> Array:
             """Calls a Python bot once for all rows. With blocks, it would be called on padding."""
-            seen = jax.vmap(clear_legal_unless)(
+            observations = jax.vmap(clear_legal_unless)(
                 due, jax.vmap(self._observe, (None, 0))(state, self.row)
             )
-            answers = jax.vmap(functools.partial(agent.act, self.rules))(
-                memory, seen, keys[self.game]
+            bot_actions = jax.vmap(functools.partial(agent.act, self.rules))(
+                memory, observations, keys[self.game]
             )
-            return jnp.where(due, answers, actions)
+            return jnp.where(due, bot_actions, actions)
 
-        def in_any_game(state: engine.State, key: Array) -> Array:
+        def act_unmasked(state: engine.State, key: Array) -> Array:
             return self.agent.act(self.rules, (), engine.observe(state, state.current_player), key)
 
         if self.agent.acts_cheaply and self.variants == 1:
             seats = self.seats.T
             due = functools.reduce(jnp.logical_or, seats == state.current_player)
-            return jnp.where(due, jax.vmap(in_any_game)(state, keys), 0)
+            return jnp.where(due, jax.vmap(act_unmasked)(state, keys), 0)
         to_move, actions = self._to_move(state), jnp.zeros_like(self.seat)
         if isinstance(self.agent, PythonBot):
-            actions = self._by_variant(to_move, ask_all, actions)
+            actions = self._by_variant(to_move, call_bot, actions)
         else:
-            actions = self._update(to_move, one, actions)
+            actions = self._update(to_move, act_in_row, actions)
         return actions.reshape(-1, self.members).sum(1, dtype=jnp.int32)
 
     def update_memory(
-        self, hook: str, memory: Memory, state: engine.State, due: Array, *news: Array
+        self, hook: str, memory: Memory, state: engine.State, due: Array, *hook_args: Array
     ) -> Memory:
-        """Calls the agent's method `hook` in the games where `due` [G] is set and it has dice."""
+        """Calls the method `hook` of each member with dice, in the games where `due` [G] is set."""
         if not jax.tree.leaves(memory):
             return memory
 
-        def one(agent: Agent, row: Array, own: Memory) -> Memory:
-            seen = self._observe(state, row), *pytrees.rows(news, self.game[row])
-            return getattr(agent, hook)(self.rules, own, *seen)
+        def update_row(agent: Agent, row: Array, row_memory: Memory) -> Memory:
+            arguments = self._observe(state, row), *pytrees.rows(hook_args, self.game[row])
+            return getattr(agent, hook)(self.rules, row_memory, *arguments)
 
         due = due[self.game] & (self.seat >= 0) & (state.dice[self.game, self.seat] > 0)
-        return self._update(due, one, memory)
+        return self._update(due, update_row, memory)
 
     def _update(
         self, mask: Array, update: Callable[[Agent, Array, Tree], Tree], tree: Tree
@@ -195,8 +195,8 @@ class BatchedAgent:
         if self.variants == 1:
             return change(self.agent, mask, tree)
 
-        def one_variant(tree: Tree, given: tuple[Array, Agent]) -> tuple[Tree, None]:
-            variant, agent = given
+        def one_variant(tree: Tree, indexed_agent: tuple[Array, Agent]) -> tuple[Tree, None]:
+            variant, agent = indexed_agent
             return change(agent, mask & (self.variant == variant), tree), None
 
         return lax.scan(one_variant, tree, (jnp.arange(self.variants), self.stack))[0]

@@ -93,13 +93,13 @@ class Env(env.BaseEnv[EnvState]):
     def _lineup_of(self, pools: list[list[AgentName]]) -> Lineup[Agent]:
         if len(pools) not in (0, self.num_players - 1):
             raise InputError(f"opponents must list {self.num_players - 1} agents, not {len(pools)}")
-        agents = make_agents([one for pool in pools for one in pool])
+        agents = make_agents([name for pool in pools for name in pool])
         PlayContext(self.rules, "an opponent in training starts every game with no memory").check(
             agents
         )
-        ready = iter([agent.for_rules(self.rules) for agent in agents])
+        prepared = iter([agent.for_rules(self.rules) for agent in agents])
         return Lineup.of(
-            [[next(ready) for _ in pool] for pool in pools], stack=len(agents) > len(pools)
+            [[next(prepared) for _ in pool] for pool in pools], stack=len(agents) > len(pools)
         )
 
     @property
@@ -133,7 +133,8 @@ class Env(env.BaseEnv[EnvState]):
         return engine.move_limit(self.rules)
 
     def _initial_state(self, key: Array) -> EnvState:
-        """Starts a game. The opener and the learner's seat come from stream words no roll uses."""
+        """Starts a game, with a random opener and a random seat for the learner."""
+        # No roll of the dice uses these two positions in the key's random stream.
         opener, learner = (
             jnp.int32(streams.bits(key, number) % self.rules.players) for number in (-2, -3)
         )
@@ -144,22 +145,22 @@ class Env(env.BaseEnv[EnvState]):
         rules = self.rules
         engine.check_rules(rules, position)
         position = jax.tree.map(jnp.asarray, position._replace(key=key))
-        none, made = jnp.int32(engine.NO_BID), position.bidders >= 0
+        no_bid, made = jnp.int32(engine.NO_BID), position.bidders >= 0
         opening = position._replace(
             current_player=position.opener,
-            bid=none,
-            bidder=none,
+            bid=no_bid,
+            bidder=no_bid,
             bidders=jnp.full_like(position.bidders, -1),
         )
 
-        def hear(_: Array, state: EnvState) -> EnvState:
+        def replay_bid(_: Array, state: EnvState) -> EnvState:
             bid = jnp.argmax(made & (np.arange(rules.num_bids) > state.game.bid)).astype(jnp.int32)
             return self._update_memories(state, "observe", True, bid).replace(
                 game=engine.step(rules, state.game, bid)
             )
 
         state = self._as_env_state(opening, position.current_player, key)
-        return lax.fori_loop(0, made.sum(), hear, state).replace(game=position)
+        return lax.fori_loop(0, made.sum(), replay_bid, state).replace(game=position)
 
     def _is_out(self, state: EnvState) -> Array:
         return state.game.terminated | (engine.dice_of(state.game, state.current_player) == 0)
@@ -183,12 +184,12 @@ class Env(env.BaseEnv[EnvState]):
         after, action = engine.step(rules, before, action), jnp.int32(action)
         moved = ~before.terminated & ~after.illegal
         called = moved & (action >= rules.num_bids)
-        shown = Showdown(
+        showdown = Showdown(
             before.hands, before.bidders, before.current_player, action, before.palifico
         )
         state = self._update_memories(state, "observe", moved, action)
         state = self._update_memories(state, "showdown", called, before.hands)
-        state = state.replace(game=after, showdown=pytrees.where(called, shown, state.showdown))
+        state = state.replace(game=after, showdown=pytrees.where(called, showdown, state.showdown))
         state = self._update_memories(state, "start_round", called & ~after.terminated)
 
         rewards, terminated = after.rewards, after.terminated
@@ -203,10 +204,12 @@ class Env(env.BaseEnv[EnvState]):
         return opponents.act(self._seating(state), state.memories, key)
 
     def _update_memories(
-        self, state: EnvState, hook: str, due: ArrayLike, *news: Array
+        self, state: EnvState, hook: str, due: ArrayLike, *hook_args: Array
     ) -> EnvState:
-        told = opponents.update_memories(self._seating(state), state.memories, hook, due, *news)
-        return state.replace(memories=told)
+        memories = opponents.update_memories(
+            self._seating(state), state.memories, hook, due, *hook_args
+        )
+        return state.replace(memories=memories)
 
     def _seating(self, state: EnvState) -> Seating:
         learner, drawn = state.current_player, state.drawn_opponents

@@ -53,8 +53,8 @@ class MatchState(NamedTuple):
         memories: For each group of the `Lineup`, the memories [G · M] of its M members.
         moves: [G] The number of moves so far.
         actions: [G, history] As in `Games`.
-        control_variates: [G, N] The first agent's `luck.of_roll`, summed over the rounds, or None
-            if it is not measured.
+        control_variates: [G, N] The first agent's `control_variates.of_roll`, summed over the
+            rounds, or None if they are not computed.
     """
 
     state: engine.State
@@ -112,8 +112,10 @@ class Match:
 
         `tables` [G or 1, P] lists the agents of each game, as indices into the `lineup`.
         """
-        if (given := tables.shape[1]) != rules.players:
-            raise InputError(f"the rules seat {rules.players} players, but {given} were given")
+        if (num_agents := tables.shape[1]) != rules.players:
+            raise InputError(
+                f"the rules are for {rules.players} players, but {num_agents} agents were given"
+            )
         first, seats = jax.vmap(lambda index: start_game(rules, key, index, rotation))(indices)
         seeds = streams.seed_of(streams.fold_in(_key_for(key, "agents"), indices))
         numbers = range(len(lineup.groups))
@@ -121,42 +123,47 @@ class Match:
         return cls(rules, groups, first._replace(terminated=indices < 0), seats, seeds)
 
     def start(
-        self, history: int, earlier: PreviousGame | None = None, with_luck: bool = False
+        self,
+        history: int,
+        previous: PreviousGame | None = None,
+        with_control_variates: bool = False,
     ) -> MatchState:
         games = len(self.seats)
-        if earlier is None:
+        if previous is None:
             memories = [group.start() for group in self.groups]
         else:
-            pairs = zip(self.groups, earlier.memories, strict=True)
-            memories = [group.next_game(own, jnp.asarray(earlier.exists)) for group, own in pairs]
+            pairs = zip(self.groups, previous.memories, strict=True)
+            memories = [
+                group.next_game(memory, jnp.asarray(previous.exists)) for group, memory in pairs
+            ]
         keys = streams.fold_in(streams.key_of(self.seeds), 0)
         return MatchState(
             state=self.first,
             memories=[
-                group.draw_for_game(own, keys)
-                for group, own in zip(self.groups, memories, strict=True)
+                group.draw_for_game(memory, keys)
+                for group, memory in zip(self.groups, memories, strict=True)
             ],
             moves=jnp.zeros(games, jnp.int32),
             actions=jnp.full((games, history), -1, jnp.int32),
             control_variates=jnp.zeros((games, control_variates.NUM_FEATURES), jnp.int32)
-            if with_luck
+            if with_control_variates
             else None,
         )
 
-    def play_out(self, progress: MatchState) -> MatchState:
-        return lax.while_loop(self.continues, self.step, progress)
+    def play_out(self, match_state: MatchState) -> MatchState:
+        return lax.while_loop(self.continues, self.step, match_state)
 
-    def continues(self, progress: MatchState) -> Array:
-        within_limit = progress.moves.max(initial=0) < engine.move_limit(self.rules)
-        return ~progress.state.terminated.all() & within_limit
+    def continues(self, match_state: MatchState) -> Array:
+        within_limit = match_state.moves.max(initial=0) < engine.move_limit(self.rules)
+        return ~match_state.state.terminated.all() & within_limit
 
-    def step(self, progress: MatchState) -> MatchState:
+    def step(self, match_state: MatchState) -> MatchState:
         """Makes one move in every game that is not over."""
-        state, memories, moves, log, luck_so_far = progress
+        state, memories, moves, history, variate_sums = match_state
         playing = ~state.terminated
         opening = playing & (state.bid == engine.NO_BID)
 
-        actions, keys = jnp.zeros_like(moves), self.turn_keys(progress)
+        actions, keys = jnp.zeros_like(moves), self.turn_keys(match_state)
         for n, group in enumerate(self.groups):
             memories[n] = group.update_memory("start_round", memories[n], state, opening)
             actions += group.act(memories[n], state, keys)
@@ -169,17 +176,17 @@ class Match:
             memories[n] = group.update_memory("observe", memories[n], state, moved, actions)
             memories[n] = group.update_memory("showdown", memories[n], state, called, state.hands)
 
-        if log.size:  # Every game still under way has made the same number of moves.
-            log = log.at[:, moves.max()].set(jnp.where(moved, actions, -1), mode="drop")
-        if luck_so_far is not None:
+        if history.size:  # Every game still under way has made the same number of moves.
+            history = history.at[:, moves.max()].set(jnp.where(moved, actions, -1), mode="drop")
+        if variate_sums is not None:
             of_roll = jax.vmap(functools.partial(control_variates.of_roll, self.rules))
-            luck_so_far += opening[:, None] * of_roll(state, self.seats[:, 0])
-        return MatchState(after, memories, moves + playing, log, luck_so_far)
+            variate_sums += opening[:, None] * of_roll(state, self.seats[:, 0])
+        return MatchState(after, memories, moves + playing, history, variate_sums)
 
-    def turn_keys(self, progress: MatchState) -> Array:
-        return streams.for_move(self.seeds, progress.moves)
+    def turn_keys(self, match_state: MatchState) -> Array:
+        return streams.for_move(self.seeds, match_state.moves)
 
-    def memories_by_game(self, progress: MatchState) -> list[Memory]:
+    def memories_by_game(self, match_state: MatchState) -> list[Memory]:
         """Returns the memories [G, M] of each group."""
 
         def of_group(group: BatchedAgent, memory: Memory) -> Memory:
@@ -187,7 +194,7 @@ class Match:
                 lambda rows: rows.reshape(*group.seats.shape, *rows.shape[1:]), memory
             )
 
-        return list(map(of_group, self.groups, progress.memories))
+        return list(map(of_group, self.groups, match_state.memories))
 
 
 def play_games(
@@ -214,8 +221,9 @@ def play_games(
         each agent's final memories [G]. `opener` [G] is the seat that bid first. Pass the tuple to
         `steps_of` to get the state before each move.
     """
-    PlayContext(rules, "play_games plays each game on its own").check(made := make_agents(agents))
-    lineup = lineup_of(rules, made)
+    entrants = make_agents(agents)
+    PlayContext(rules, "play_games plays each game on its own").check(entrants)
+    lineup = lineup_of(rules, entrants)
     return _play_games(rules, history, lineup, key, game_numbers(indices, 31))
 
 
@@ -226,10 +234,8 @@ def _play_games(
     entrants = range(len(lineup))
     match = Match.of(rules, lineup, key, indices, jnp.array([entrants]))
     end = match.play_out(match.start(history))
-    by_game, members = (
-        match.memories_by_game(end),
-        (member_at(lineup, entrants, place) for place in entrants),
-    )
+    by_game = match.memories_by_game(end)
+    members = (member_at(lineup, entrants, place) for place in entrants)
     memories = tuple(pytrees.rows(by_game[group], np.s_[:, member]) for group, member in members)
     return Games(end.state, match.seats, end.moves, end.actions, memories, match.first.opener)
 
@@ -246,5 +252,5 @@ def dice_key(key: Array, index: ArrayLike) -> Array:
     return streams.fold_in(_key_for(key, "dice"), index)
 
 
-def _key_for(key: Array, use: str) -> Array:
-    return streams.fold_in(key, ("dice", "agents", "seating").index(use))
+def _key_for(key: Array, purpose: str) -> Array:
+    return streams.fold_in(key, ("dice", "agents", "seating").index(purpose))

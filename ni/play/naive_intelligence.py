@@ -141,7 +141,7 @@ class NI(Wrapper):
     phi: Callable[[Array], Array] | None = option(
         None, needs.POWER_REWARD, needs.A_WHOLE_GAME, A_SEARCH
     )
-    # A discount of 1 is static, because the swept estimator's loop then carries a third less data.
+    # A discount of 1 is static, because backward induction then has a third less loop state.
     discount: float = number(1.0, A_SEARCH, unless=1)
     react: bool = option(True, needs.A_RESPONSE_PRINCIPLE, A_SEARCH)
     floor: float = number(0.02, A_SEARCH)
@@ -186,19 +186,21 @@ class NI(Wrapper):
 
     def _open_principles(self) -> None:
         """Resolves the names, paths and classes in `principles` and `own_principle`."""
-        given: Any = self.principles
-        if isinstance(given, list | tuple):
-            if not given:
+        principles: Any = self.principles
+        if isinstance(principles, list | tuple):
+            if not principles:
                 raise InputError("principles must not be empty")
-            vars(self).update(principles=as_principles(given))
-        elif isinstance(given, str | os.PathLike):
-            if given not in FAMILY_NAMES:
+            vars(self).update(principles=as_principles(principles))
+        elif isinstance(principles, str | os.PathLike):
+            if principles not in FAMILY_NAMES:
                 vars(self).update(
-                    principles=os.fspath(given), _opened=load_principles(os.fspath(given))
+                    principles=os.fspath(principles), _opened=load_principles(os.fspath(principles))
                 )
-        elif not isinstance(given, Fit):
-            one = as_principle(given)
-            vars(self).update(principles=one if isinstance(one, PolicyAgent) else (one,))
+        elif not isinstance(principles, Fit):
+            principle = as_principle(principles)
+            vars(self).update(
+                principles=principle if isinstance(principle, PolicyAgent) else (principle,)
+            )
         if self.own_principle is not None:
             vars(self).update(own_principle=as_principle(self.own_principle))
 
@@ -218,16 +220,19 @@ class NI(Wrapper):
                 np.isfinite(powers) & (powers > 0)
             ):
                 raise InputError(
-                    f"phi must be positive for one or more dice, but it gives {powers}"
+                    "phi must be positive and finite for every number of dice from 1 to "
+                    f"{max(rules.dice)}, but it gives {powers}"
                 )
         if callable(self.reward):
             rewards.check(rules, self.reward)
         # Replace a run's path by its arrays, so that runs of the same size share a compilation.
-        given, ready = _principles(self), functools.partial(policies.for_rules, rules)
+        models, prepare = _principles(self), functools.partial(policies.for_rules, rules)
         return with_fields(
             self,
-            principles=tuple(map(ready, given)) if isinstance(given, tuple) else ready(given),
-            own_principle=ready(self.own_principle),
+            principles=tuple(map(prepare, models))
+            if isinstance(models, tuple)
+            else prepare(models),
+            own_principle=prepare(self.own_principle),
             _opened=None,
             _endgames=endgames.prepare_lookup(
                 rules, endgames.equilibria_up_to(rules, self.equilibrium)
@@ -243,9 +248,11 @@ class NI(Wrapper):
         """
         possible = hands.hands_of(rules, observation.dice)
         is_own = jnp.all(possible[observation.seat] == observation.hand, 1)
-        own = jnp.float32(is_own & (hands.prior(rules, observation.dice[observation.seat]) > 0))
+        own_chances = jnp.float32(
+            is_own & (hands.prior(rules, observation.dice[observation.seat]) > 0)
+        )
         chances = beliefs.hand_chances(rules, memory, observation)
-        return possible, chances.at[observation.seat].set(own)
+        return possible, chances.at[observation.seat].set(own_chances)
 
     def act(self, rules: Rules, memory: Belief, observation: Observation, key: Array) -> Array:
         if self.equilibrium:
@@ -292,9 +299,9 @@ class NI(Wrapper):
         search = _searcher(
             build_inner(self, rules, survival, with_covariance=True), memory, observation.seat
         )
-        found, covariance = search.evaluate(rules, memory, observation, key)
+        evaluation, covariance = search.evaluate(rules, memory, observation, key)
         assert covariance is not None
-        return found, covariance
+        return evaluation, covariance
 
     def _inner(self, rules: Rules) -> Agent:
         return build_inner(self, rules)
@@ -302,8 +309,8 @@ class NI(Wrapper):
     @property
     def has_policy(self) -> bool:
         """Whether NI's rollouts may use a policy, and not only response principles."""
-        every = *self.family, self.own_principle
-        return self.learn or any(isinstance(one, PolicyAgent) for one in every)
+        principles = *self.family, self.own_principle
+        return self.learn or any(isinstance(principle, PolicyAgent) for principle in principles)
 
     @property
     def gpu_batch_size(self) -> int:  # type: ignore[override]
@@ -314,24 +321,24 @@ class NI(Wrapper):
         """Returns the response principle for NI's own later moves, in rollouts without a policy."""
         if callable(self.own_principle) and not isinstance(self.own_principle, PolicyAgent):
             return self.own_principle
-        given = _principles(self)
-        if isinstance(given, PolicyAgent) or given == "fitted":
-            given = saved.shipped()
-        return given.principles()[given.own] if isinstance(given, Fit) else READER
+        model = _principles(self)
+        if isinstance(model, PolicyAgent) or model == "fitted":
+            model = saved.shipped()
+        return model.principles()[model.own] if isinstance(model, Fit) else READER
 
 
 def build_inner(
     agent: NI, rules: Rules, survival: ArrayLike = False, with_covariance: bool = False
 ) -> Naive | PolicySearch | Learning:
     """Builds the agent that an NI's options describe, ignoring the option `equilibrium`."""
-    most = agent.rollouts if agent.error is None else agent.max_rollouts
+    max_draws = agent.rollouts if agent.error is None else agent.max_rollouts
     quantile = sample_size.quantile(agent.confidence, agent.bound)
     naive = (WildEnds if rules.bids_end_wilds else Naive)(
         family=family_of(agent),
         own_principle=agent.own_moves(),
         reward=functools.partial(rewards.or_greedy, _reward_of(agent, rules), survival),
         estimator=ESTIMATORS[agent.estimator],
-        budget=RolloutBudget(most, agent.error, quantile, with_covariance),
+        budget=RolloutBudget(max_draws, agent.error, quantile, with_covariance),
         discount=agent.discount,
         react=agent.react,
         floor=agent.floor,
@@ -339,9 +346,11 @@ def build_inner(
     )
     if not agent.has_policy:
         return naive
-    own: Any = agent.own_principle
+    own_principle: Any = agent.own_principle
     pull = shortlist.DEFAULT_PULL if agent.pull is None else agent.pull
-    search = PolicySearch(naive, own, agent.candidates or shortlist.DEFAULT_CANDIDATES, pull)
+    search = PolicySearch(
+        naive, own_principle, agent.candidates or shortlist.DEFAULT_CANDIDATES, pull
+    )
     return Learning(search) if agent.learn else search
 
 
@@ -353,8 +362,8 @@ def _reward_of(agent: NI, rules: Rules) -> Reward:
     if agent.reward == "greedy":
         return rewards.greedy
     if agent.reward == "win":
-        given = _principles(agent)
-        fit = given if isinstance(given, Fit) else saved.shipped()
+        principles = _principles(agent)
+        fit = principles if isinstance(principles, Fit) else saved.shipped()
         return functools.partial(rewards.win, fit.powers)
     return functools.partial(rewards.power, agent.phi or (lambda dice: dice**agent.power))
 
@@ -368,12 +377,12 @@ def _searcher(
 
 def family_of(agent: NI) -> Family:
     """Returns an NI's principles with their prior."""
-    given = _principles(agent)
-    if isinstance(given, Fit | PolicyAgent):
-        return families.with_default_fallback(given)
-    if isinstance(given, tuple):
-        return Family(given)
-    return families.default() if given == "fitted" else Family(FAMILIES[given])
+    principles = _principles(agent)
+    if isinstance(principles, Fit | PolicyAgent):
+        return families.with_default_fallback(principles)
+    if isinstance(principles, tuple):
+        return Family(principles)
+    return families.default() if principles == "fitted" else Family(FAMILIES[principles])
 
 
 def learns(agent: Agent) -> TypeGuard[NI]:

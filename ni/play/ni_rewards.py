@@ -47,9 +47,9 @@ def of_dice(function: DiceReward, rules: Rules, ending: RoundEnd) -> Array:
     return jnp.asarray(function(ending.before, ending.after), jnp.float32)
 
 
-def or_greedy(usual: Reward, survival: ArrayLike, rules: Rules, ending: RoundEnd) -> Array:
-    """Returns the `usual` reward, or with `survival` the greedy one."""
-    return jnp.where(survival, greedy(rules, ending), usual(rules, ending))
+def or_greedy(reward: Reward, survival: ArrayLike, rules: Rules, ending: RoundEnd) -> Array:
+    """Returns the greedy reward if `survival` is true, and otherwise `reward`."""
+    return jnp.where(survival, greedy(rules, ending), reward(rules, ending))
 
 
 def check(rules: Rules, function: DiceReward) -> None:
@@ -60,29 +60,34 @@ def check(rules: Rules, function: DiceReward) -> None:
     before, after = _some_endings(rules)
     try:
         with jax.ensure_compile_time_eval():
-            paid = jax.vmap(lambda *dice: jnp.asarray(function(*dice), jnp.float32))(before, after)
+            rewards = jax.vmap(lambda *dice: jnp.asarray(function(*dice), jnp.float32))(
+                before, after
+            )
     except Exception as error:  # The user's code can raise anything.
         cause = f"{type(error).__name__}: {error}".splitlines()[0]
         raise InputError(
             f"reward must be a JAX function of (before, after), but it raised {cause}"
         ) from error
-    if paid.shape != before.shape:
+    if rewards.shape != before.shape:
         raise InputError(
             f"reward must give one number for each of the {rules.players} seats, but it gives the "
-            f"shape {paid.shape[1:]}"
+            f"shape {rewards.shape[1:]}"
         )
-    if isinstance(paid, jax.core.Tracer):  # The function has traced weights, so no values to check.
+    if isinstance(rewards, jax.core.Tracer):  # With traced weights, there are no values to check.
         return
-    if len(wrong := np.flatnonzero(~np.all((paid >= 0) & (paid <= 1), 1))):
-        row = wrong[0]
+    if len(bad_rows := np.flatnonzero(~np.all((rewards >= 0) & (rewards <= 1), 1))):
+        row = bad_rows[0]
         raise InputError(
-            f"reward must be from 0 to 1, but where the dice go from {before[row].tolist()} to "
-            f"{after[row].tolist()} it gives {np.asarray(paid[row])}"
+            f"reward must be from 0 to 1, but it gives {np.asarray(rewards[row])} for "
+            f"before={before[row].tolist()} and after={after[row].tolist()}"
         )
 
 
 def _some_endings(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the dice [N, P] before and after random calls. The first rows are first rounds."""
+    """Returns the dice [N, P] before and after random calls.
+
+    In the first rows, every player has all its starting dice before the call.
+    """
     random, shape = np.random.RandomState(0), (NUM_TEST_ENDINGS, rules.players)
     fewest = 1 if rules.drops == "winner" else 0  # Under drops=winner, 0 dice ends the game.
     before = random.randint(fewest, np.add(rules.dice, 1), shape, np.int32)

@@ -37,12 +37,12 @@ def start(seating: Seating, key: Array) -> Memories:
     rules, lineup = seating.rules, seating.lineup
     _, rows = lineup.members(seating.drawn)
 
-    def in_place(group: int, place: int) -> Memory:
+    def initial_memory(group: int, place: int) -> Memory:
         agent = lineup.agent(group, rows[place])
         return agent.draw_for_game(rules, agent.start(rules), jax.random.fold_in(key, place))
 
     return tuple(
-        pytrees.stack([in_place(group, place) for place in _places(lineup, group)])
+        pytrees.stack([initial_memory(group, place) for place in _places(lineup, group)])
         for group in range(len(lineup.groups))
     )
 
@@ -63,29 +63,31 @@ def act(seating: Seating, memories: Memories, key: Array) -> Array:
 
 
 def update_memories(
-    seating: Seating, memories: Memories, hook: str, due: ArrayLike, *news: Array
+    seating: Seating, memories: Memories, hook: str, due: ArrayLike, *hook_args: Array
 ) -> Memories:
     """If `due` is true, calls the method `hook` of each opponent who has dice."""
     rules, lineup, state, learner, drawn = seating
     groups, rows = lineup.members(drawn)
 
-    def to_group(group: int, own: Memory) -> Memory:
-        def to_place(given: tuple[Array, Memory]) -> Memory:
-            place, memory = given
+    def update_group(group: int, stacked: Memory) -> Memory:
+        def update_place(place_and_memory: tuple[Array, Memory]) -> Memory:
+            place, memory = place_and_memory
             seat = (learner + 1 + place) % rules.players
             observation = engine.observe(state, seat)
             method = getattr(lineup.agent(group, rows[place]), hook)
             return lax.cond(
                 due & (groups[place] == group) & (observation.dice[seat] > 0),
-                lambda: method(rules, memory, observation, *news),
+                lambda: method(rules, memory, observation, *hook_args),
                 lambda: memory,
             )
 
         places = jnp.array(_places(lineup, group), jnp.int32)
-        return lax.map(to_place, (places, own)) if jax.tree.leaves(own) else own
+        return lax.map(update_place, (places, stacked)) if jax.tree.leaves(stacked) else stacked
 
-    return tuple(to_group(*group) for group in enumerate(memories))
+    return tuple(update_group(*group) for group in enumerate(memories))
 
 
 def _places(lineup: Lineup[Agent], group: int) -> list[int]:
-    return [n for n, pool in enumerate(lineup.pools) if any(one.group == group for one in pool)]
+    return [
+        n for n, pool in enumerate(lineup.pools) if any(member.group == group for member in pool)
+    ]

@@ -28,11 +28,16 @@ def memory_at(rules: Rules, agent: AgentName, observation: Observation) -> Memor
 
 
 @jit(static="rules", tuning=SMALL_OPERATIONS)
-def _memory_at(rules: Rules, agent: Agent, now: Observation) -> Memory:
+def _memory_at(rules: Rules, agent: Agent, observation: Observation) -> Memory:
     opening = engine.opening_observation(
-        rules, now.seat, now.hand, now.dice, _opener(now), now.palifico
+        rules,
+        observation.seat,
+        observation.hand,
+        observation.dice,
+        _opener(observation),
+        observation.palifico,
     )
-    return replay_bids(rules, agent, agent.start(rules), opening, now.bidders >= 0)[0]
+    return replay_bids(rules, agent, agent.start(rules), opening, observation.bidders >= 0)[0]
 
 
 def replay_bids(
@@ -44,13 +49,14 @@ def replay_bids(
     """
     bids = jnp.arange(rules.num_bids)
 
-    def hear(_: Array, before: tuple[Memory, Observation]) -> tuple[Memory, Observation]:
-        memory, table = before
-        bid = jnp.argmax(made & (bids > table.bid)).astype(jnp.int32)  # Bids always rise.
-        return agent.observe(rules, memory, table, bid), engine.after_bid(rules, table, bid)
+    def replay_bid(_: Array, carry: tuple[Memory, Observation]) -> tuple[Memory, Observation]:
+        memory, observation = carry
+        bid = jnp.argmax(made & (bids > observation.bid)).astype(jnp.int32)  # Bids always rise.
+        memory = agent.observe(rules, memory, observation, bid)
+        return memory, engine.after_bid(rules, observation, bid)
 
     first = agent.start_round(rules, memory, opening)
-    return lax.fori_loop(0, made.sum(), hear, (first, opening))
+    return lax.fori_loop(0, made.sum(), replay_bid, (first, opening))
 
 
 def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -> State:
@@ -70,11 +76,15 @@ def deal(rules: Rules, observation: Observation, hands: ArrayLike, key: Array) -
     hands = jnp.asarray(hands, jnp.int32)
     if hands.shape != (shape := (rules.players, rules.faces)):
         raise InputError(
-            f"hands must count each seat's dice by face, as {shape}, not {hands.shape}"
+            f"hands must count each seat's dice by face, so its shape must be {shape}, not "
+            f"{hands.shape}"
         )
     wrong = jnp.any(hands.sum(1) != observation.dice) | jnp.any(hands < 0)
     if not isinstance(wrong, jax.core.Tracer) and wrong:
-        raise InputError(f"the hands {hands.tolist()} are not of {observation.dice.tolist()} dice")
+        raise InputError(
+            "each row of hands must hold counts of 0 or more that sum to that seat's number of "
+            f"dice, {observation.dice.tolist()}, but hands is {hands.tolist()}"
+        )
     return engine.init(rules, key)._replace(
         current_player=observation.current_player,
         dice=observation.dice,

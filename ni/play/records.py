@@ -65,12 +65,12 @@ def rounds_of(rules: Rules, record: Record) -> list[Round]:
     """Returns the rounds of a record from `records_of`, in the form that fitting needs."""
     return [
         Round(
-            hands=np.array([notation.to_counts(hand, rules) for hand in one["hands"]]),
-            palifico=one["palifico"],
-            moves=[(player, notation.action_of(move, rules)) for player, move in one["moves"]],
+            hands=np.array([notation.to_counts(hand, rules) for hand in entry["hands"]]),
+            palifico=entry["palifico"],
+            moves=[(player, notation.action_of(move, rules)) for player, move in entry["moves"]],
             subjects=range(rules.players),
         )
-        for one in record["rounds"]
+        for entry in record["rounds"]
     ]
 
 

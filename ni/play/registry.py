@@ -33,7 +33,7 @@ def make_agent(spec: AgentName) -> Agent:
     if isinstance(spec, Agent):
         return spec
     if not isinstance(spec, str | os.PathLike):
-        raise InputError(f"an agent is a name or an ni.Agent, not {spec!r}")
+        raise InputError(f"an agent must be a name or an ni.Agent, not {spec!r}")
     parsed = names.parse(spec)
     if parsed.built_in:
         return instantiate.build(parsed, BUILT_IN[parsed.built_in])
@@ -48,12 +48,12 @@ def make_agent(spec: AgentName) -> Agent:
     )
 
 
-def make_agents(given: Sequence[AgentName]) -> list[Agent]:
-    """Returns an agent for each entry of `given`. A repeated name is created only once."""
+def make_agents(specs: Sequence[AgentName]) -> list[Agent]:
+    """Returns an agent for each entry of `specs`. A repeated name is created only once."""
     named = {
-        spec: make_agent(spec) for spec in dict.fromkeys(s for s in given if isinstance(s, str))
+        spec: make_agent(spec) for spec in dict.fromkeys(s for s in specs if isinstance(s, str))
     }
-    return [named[spec] if isinstance(spec, str) else make_agent(spec) for spec in given]
+    return [named[spec] if isinstance(spec, str) else make_agent(spec) for spec in specs]
 
 
 def _imported(spec: Spec, maker: Any) -> Agent:
@@ -90,7 +90,9 @@ def _ensemble(sweep: Path, runs: list[Path]) -> Agent:
     agents = (_saved(run) for run in runs if _holds_policy(run))
     policies = [agent for agent in agents if isinstance(agent, PolicyAgent)]
     if len(policies) < len(runs):
-        raise InputError(f"the sweep in {sweep} cannot play, as not all its runs trained a policy")
+        raise InputError(
+            f"the sweep in {sweep} cannot be used as an agent, as not all its runs trained a policy"
+        )
     return Ensemble.of(policies)
 
 

@@ -32,7 +32,7 @@ class Pause(NamedTuple):
         continues: [G] Whether any game in the same batch has moves left.
         bot_to_move: [G] Whether a bot is to move.
         group: [G] That bot's group in the `Lineup`.
-        member: [G] The bot's index in its group. `group` and `member` locate its memory in `logs`.
+        member: [G] The bot's index in its group. With `group`, it indexes `bot_memories`.
         observation: [G] The bot's observation.
         seed: [G] The seed of the bot's random generator.
     """
@@ -50,20 +50,27 @@ def is_relayed(agent: Agent) -> bool:
     return type(agent) is PythonBot
 
 
-def play_to_pause(match: Match, progress: MatchState, answers: Array) -> MatchState:
-    """Plays the bots' actions `answers` [G], and continues until a bot is to move again."""
-    groups = [_with_actions(one, answers) if is_relayed(one.agent) else one for one in match.groups]
-    answered = dataclasses.replace(match, groups=groups)
+def play_to_pause(match: Match, match_state: MatchState, actions: Array) -> MatchState:
+    """Plays the bots' `actions` [G], and continues until a bot is to move again."""
+    groups = [
+        _with_actions(group, actions) if is_relayed(group.agent) else group
+        for group in match.groups
+    ]
+    with_actions = dataclasses.replace(match, groups=groups)
 
     def unpaused(carry: tuple[MatchState, bool]) -> Array:
-        progress, has_answers = carry
-        return match.continues(progress) & (has_answers | ~_bot_to_move(match, progress).any())
+        match_state, has_actions = carry
+        return match.continues(match_state) & (
+            has_actions | ~_bot_to_move(match, match_state).any()
+        )
 
-    return lax.while_loop(unpaused, lambda x: (answered.step(x[0]), False), (progress, True))[0]
+    return lax.while_loop(
+        unpaused, lambda x: (with_actions.step(x[0]), False), (match_state, True)
+    )[0]
 
 
-def pause_at(match: Match, progress: MatchState) -> Pause:
-    state, goes_on = progress.state, match.continues(progress)
+def pause_at(match: Match, match_state: MatchState) -> Pause:
+    state, continues = match_state.state, match.continues(match_state)
     to_move = jnp.concatenate(
         [group.seats == state.current_player[:, None] for group in match.groups], 1
     )
@@ -71,15 +78,17 @@ def pause_at(match: Match, progress: MatchState) -> Pause:
         (n, member) for n, group in enumerate(match.groups) for member in range(group.members)
     ]
     group, member = jnp.array(places)[to_move.argmax(1)].T
-    memories = zip(match.groups, match.memories_by_game(progress), strict=True)
+    memories = zip(match.groups, match.memories_by_game(match_state), strict=True)
     return Pause(
-        bot_memories=[memory if is_relayed(one.agent) else None for one, memory in memories],
-        continues=jnp.broadcast_to(goes_on, progress.moves.shape),
-        bot_to_move=goes_on & _bot_to_move(match, progress),
+        bot_memories=[
+            memory if is_relayed(batched.agent) else None for batched, memory in memories
+        ],
+        continues=jnp.broadcast_to(continues, match_state.moves.shape),
+        bot_to_move=continues & _bot_to_move(match, match_state),
         group=group,
         member=member,
         observation=jax.vmap(engine.observe)(state, state.current_player),
-        seed=streams.bits(match.turn_keys(progress)),
+        seed=streams.bits(match.turn_keys(match_state)),
     )
 
 
@@ -87,21 +96,22 @@ def bot_actions(
     rules: Rules, entrants: Sequence[Agent], movers: np.ndarray, paused: Pause
 ) -> np.ndarray:
     """Returns the action [G] of each bot that is to move. `movers` [G] indexes the `entrants`."""
-    answers = np.zeros(len(movers), np.int32)
-    who = np.stack([movers, paused.group, paused.member], 1)
-    for entrant, group, member in np.unique(who[paused.bot_to_move], axis=0).tolist():
-        rows = np.flatnonzero(paused.bot_to_move & np.all(who == (entrant, group, member), 1))
-        bot, logs = entrants[entrant], pytrees.rows(paused.bot_memories[group], np.s_[:, member])
+    actions = np.zeros(len(movers), np.int32)
+    bot_ids = np.stack([movers, paused.group, paused.member], 1)
+    for entrant, group, member in np.unique(bot_ids[paused.bot_to_move], axis=0).tolist():
+        rows = np.flatnonzero(paused.bot_to_move & np.all(bot_ids == (entrant, group, member), 1))
+        bot = entrants[entrant]
+        memories = pytrees.rows(paused.bot_memories[group], np.s_[:, member])
         assert isinstance(bot, PythonBot)
-        answers[rows] = bot.ask(rules, rows, paused.observation, np.asarray(paused.seed), logs)
-    return answers
+        actions[rows] = bot.ask(rules, rows, paused.observation, np.asarray(paused.seed), memories)
+    return actions
 
 
-def _with_actions(bots: BatchedAgent, answers: Array) -> BatchedAgent:
-    """Returns a copy of a group whose next actions [G] are known."""
-    return with_fields(bots, act=lambda _, state, keys: jnp.where(bots.has_turn(state), answers, 0))
+def _with_actions(bots: BatchedAgent, actions: Array) -> BatchedAgent:
+    """Returns a copy of a group that plays the given `actions` [G]."""
+    return with_fields(bots, act=lambda _, state, keys: jnp.where(bots.has_turn(state), actions, 0))
 
 
-def _bot_to_move(match: Match, progress: MatchState) -> Array:
-    turns = [group.has_turn(progress.state) for group in match.groups if is_relayed(group.agent)]
+def _bot_to_move(match: Match, match_state: MatchState) -> Array:
+    turns = [group.has_turn(match_state.state) for group in match.groups if is_relayed(group.agent)]
     return jnp.any(jnp.stack(turns), 0)

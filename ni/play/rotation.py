@@ -39,10 +39,10 @@ def seating(
     Each block of P games puts every agent in every seat, and each block of P² games does so for
     every opener. A series of several games has one random order round the table.
     """
-    is_alone = rotation.series == 1
-    first = index - index % jnp.where(is_alone, players**2, rotation.series)
-    turned = (_shuffled(streams.fold_in(key, first), np.arange(players)) + index) % players
-    seats = jnp.where(is_alone, _williams_row(players, key, index, turned[0]), turned)
+    has_no_series = rotation.series == 1
+    first = index - index % jnp.where(has_no_series, players**2, rotation.series)
+    rotated = (_shuffled(streams.fold_in(key, first), np.arange(players)) + index) % players
+    seats = jnp.where(has_no_series, _williams_row(players, key, index, rotated[0]), rotated)
     fixed = jnp.arange(players), jnp.int32(0)
     return pytrees.where(rotation.fixed, fixed, (seats, index // players % players))
 
@@ -65,9 +65,10 @@ def _williams_row(players: int, key: Array, index: Array, first_seat: Array) -> 
     return jnp.asarray(np.argsort(labels), jnp.int32)[label]
 
 
-def _shuffled(key: Array, draws: np.ndarray) -> Array:
-    """Returns a random permutation of 0 to N - 1, from the key's stream at `draws` [N]."""
-    places, noise = np.arange(len(draws)), lax.optimization_barrier(streams.bits(key, draws))
+def _shuffled(key: Array, positions: np.ndarray) -> Array:
+    """Returns a random permutation of 0 to N - 1, from `positions` [N] of the key's stream."""
+    places = np.arange(len(positions))
+    noise = lax.optimization_barrier(streams.bits(key, positions))
     # This is argsort(noise). For so few values, counting ranks is far faster than sorting.
     before = jnp.where(places < places[:, None], noise <= noise[:, None], noise < noise[:, None])
     return jnp.sum(places * (before.sum(1) == places[:, None]), 1, jnp.int32)

@@ -57,7 +57,7 @@ class Seat:
             raise InputError(f"rules must be an ni.Rules, as from Rules.preset(), not {rules!r}")
         self.rules, self._remember, self._learn = rules, bool(remember), bool(learn)
         if learn and isinstance(agent, str) and (spec := names.parse(agent)).built_in == "ni":
-            agent = spec.with_option("learn", "true").text  # Its other options may need that.
+            agent = spec.with_option("learn", "true").text  # Other options may need `learn`.
         self.agent = make_agent(agent)
         self.seat = whole_number("seat", seat, 0, rules.players - 1)
         self._seed = np.uint32(whole_number("seed", seed, 0, 2**32 - 1))
@@ -80,12 +80,15 @@ class Seat:
     @agent.setter
     def agent(self, agent: Agent) -> None:
         if self._learn and not isinstance(agent, NI):
-            raise InputError(f"learn is for NI, and not {type(agent).__name__}; use remember")
+            raise InputError(
+                f"learn=True works only with NI, not {type(agent).__name__}; to let another agent "
+                "keep its memory between games, use remember=True"
+            )
         # A caller can compute the agent's action values from `decision`.
         PlayContext(self.rules, reports_values=True).check([agent])
         self._agent = with_fields(agent, learn=True) if self._learn else agent
-        ready = for_series(self._agent, MAX_ROUNDS if self._remember else 1)
-        self._prepared = flattened_once(jax.device_put(ready.for_rules(self.rules)))
+        series_agent = for_series(self._agent, MAX_ROUNDS if self._remember else 1)
+        self._prepared = flattened_once(jax.device_put(series_agent.for_rules(self.rules)))
 
     @property
     def _learns(self) -> bool:
@@ -121,7 +124,7 @@ class Seat:
         opener = whole_number("opener", opener, 0, rules.players - 1)
         if not counts[opener]:
             raise InputError(f"seat {opener} cannot open: it has no dice")
-        own = self._checked_hand(hand, self.seat, counts)
+        own_hand = self._checked_hand(hand, self.seat, counts)
         if palifico and not rules.palifico:
             raise InputError("these rules have no palifico rounds")
 
@@ -132,9 +135,9 @@ class Seat:
             table = PublicTable.from_mid_game(rules, counts, opener, palifico)
             memory = self._new_game()
         self._memory = self._updated_memory(
-            "start_round", memory, table.observation(self.seat, own)
+            "start_round", memory, table.observation(self.seat, own_hand)
         )
-        self._table, self._hand, self._awaits_showdown = table, own, False
+        self._table, self._hand, self._awaits_showdown = table, own_hand, False
         self._events += 1
 
     def observe(self, player: int, move: str) -> None:
@@ -168,12 +171,19 @@ class Seat:
         This is optional, but NI learns most about its opponents from it.
         """
         if not self._awaits_showdown:
-            raise InputError("a showdown comes once, after the call that ends a round is observed")
+            raise InputError(
+                "use showdown or announce only once per round, after the call is passed to observe"
+            )
         if not hasattr(hands, "__len__") or len(hands) != self.rules.players:
-            raise InputError(f"give a hand for each of the {self.rules.players} seats, [] if out")
+            raise InputError(
+                f"give a hand for each of the {self.rules.players} seats; use [] for an empty hand"
+            )
         shown = [self._checked_hand(hand, n, self._table.dice) for n, hand in enumerate(hands)]
         if shown[self.seat] != self._hand:
-            raise InputError(f"seat {self.seat} holds {list(self._hand)}")
+            raise InputError(
+                f"the hand given for seat {self.seat} is {list(shown[self.seat])}, but that seat "
+                f"started the round with {list(self._hand)}"
+            )
         counts = np.stack([notation.to_counts(hand, self.rules) for hand in shown])
         observation = self._table.observation(self.seat, self._hand)
         self._memory = self._updated_memory("showdown", self._memory, observation, counts)
@@ -190,19 +200,22 @@ class Seat:
         If you know only whether the call was right, give every count that agrees with that result.
         """
         if not self._awaits_showdown:
-            raise InputError("a count comes once, after the call that ends a round is observed")
-        table, given = self._table, list(count) if isinstance(count, Iterable) else [count]
-        given = [whole_number("a count", one, 0, 1000) for one in given]
-        own, hidden = table.count([self._hand]), sum(table.dice) - len(self._hand)
-        if not (possible := [one for one in given if own <= one <= own + hidden]):
-            raise InputError(f"you hold {own}, so the table has from {own} to {own + hidden}")
+            raise InputError(
+                "use announce or showdown only once per round, after the call is passed to observe"
+            )
+        table, reported = self._table, list(count) if isinstance(count, Iterable) else [count]
+        reported = [whole_number("a count", total, 0, 1000) for total in reported]
+        held, hidden = table.count([self._hand]), sum(table.dice) - len(self._hand)
+        if not (possible := [total for total in reported if held <= total <= held + hidden]):
+            raise InputError(
+                f"the count must be from {held} to {held + hidden}, as you hold {held} of the "
+                "matching dice"
+            )
         counts = np.isin(np.arange(sum(self.rules.dice) + 1), possible)
         observation = table.observation(self.seat, self._hand)
         self._memory = self._updated_memory("counted", self._memory, observation, counts)
-        self._awaits_showdown, self._may_be_right = (
-            False,
-            any(map(table.is_right_for_count, possible)),
-        )
+        self._awaits_showdown = False
+        self._may_be_right = any(map(table.is_right_for_count, possible))
 
     def has_seen_a_move_of(self, player: int) -> bool:
         """Returns whether the seat `player` has moved since the agent's memory was last reset."""
@@ -213,7 +226,7 @@ class Seat:
         table = self._bidding()
         if table.to_move != self.seat:
             raise InputError(f"it is seat {table.to_move}'s turn, not seat {self.seat}'s")
-        # The key depends only on the seed and the events, so asking twice gives one answer.
+        # The key depends only on the seed and the events, so a second call gives the same move.
         key = _key(self._seed, self.seat, self._events)
         return self._memory, table.observation(self.seat, self._hand), key
 
@@ -237,12 +250,12 @@ class Seat:
         return memory
 
     def _updated_memory(
-        self, hook: str, memory: Memory, observation: Observation, *news: object
+        self, hook: str, memory: Memory, observation: Observation, *hook_args: object
     ) -> Memory:
         """Applies the agent's method `hook`, unless the agent is out, as in a tournament."""
         if not observation.dice[self.seat] or not jax.tree.leaves(memory):
             return memory
-        return _update_memory(self.rules, hook, self._prepared, memory, observation, *news)
+        return _update_memory(self.rules, hook, self._prepared, memory, observation, *hook_args)
 
     def _bidding(self) -> PublicTable:
         if self._table.to_move is None:
@@ -268,9 +281,11 @@ class Seat:
 
     def _checked_dice(self, dice: Sequence[int]) -> list[int]:
         if not hasattr(dice, "__len__") or len(dice) != self.rules.players:
-            raise InputError(f"dice must list {self.rules.players} seats, not {dice!r}")
-        most = self.rules.dice
-        counts = [whole_number(f"seat {n}'s dice", d, 0, most[n]) for n, d in enumerate(dice)]
+            raise InputError(
+                f"dice must list a number for each of the {self.rules.players} seats, not {dice!r}"
+            )
+        max_dice = self.rules.dice
+        counts = [whole_number(f"seat {n}'s dice", d, 0, max_dice[n]) for n, d in enumerate(dice)]
         if np.count_nonzero(counts) < 2:
             raise InputError("a round needs at least two seats with dice")
         if self.rules.drops == "winner" and 0 in counts:
@@ -293,14 +308,16 @@ def with_fitter(seat: Seat, fitter: OnlineFitter) -> Seat:
 
 @jit(static=("rules", "method"), tuning=SMALL_OPERATIONS)
 def call_compiled(rules: Rules, method: str, agent: Agent, *arguments: Tree) -> Tree:
-    """Calls an agent's method under `jit`. It compiles once for each rules and tree structure."""
+    """Calls an agent's method under `jit`. It compiles once per rule set and tree structure."""
     return getattr(agent, method)(rules, *arguments)
 
 
 @jit(static=("rules", "hook"), tuning=SMALL_OPERATIONS, keep_trace=True)
-def _update_memory(rules: Rules, hook: str, agent: Agent, memory: Memory, *told: Array) -> Memory:
+def _update_memory(
+    rules: Rules, hook: str, agent: Agent, memory: Memory, *hook_args: Array
+) -> Memory:
     """Like `call_compiled`, for the memory updates whose traces the adviser caches on disk."""
-    return getattr(agent, hook)(rules, memory, *told)
+    return getattr(agent, hook)(rules, memory, *hook_args)
 
 
 @jit

@@ -74,7 +74,9 @@ def steps_of(rules: Rules, games: Games | str | os.PathLike[str]) -> Steps:
     if isinstance(games, str | os.PathLike):
         return _of_log(rules, games)
     if not isinstance(games, Games) or not games.actions.shape[1]:
-        raise InputError("games must be a log's path, or come from play_games(..., history=T)")
+        raise InputError(
+            "games must be a log's path, or the result of play_games(..., history=T) with T > 0"
+        )
     engine.check_rules(rules, games.state)
     unrolling.check_size(games.state, *games.actions.shape)
     return _of_games(games._replace(memories=()))
@@ -110,17 +112,17 @@ def _of_log(rules: Rules, path: str | os.PathLike[str]) -> Steps:
         return game, record["game"] if isinstance(record.get("game"), int) else 0
 
     games, numbers = zip(*logs.read_all(path, read), strict=True)
-    each = [_arrays(game) for game in games]
-    longest = max(len(one.action) for one in each)
+    game_logs = [_arrays(game) for game in games]
+    longest = max(len(log.action) for log in game_logs)
     unrolling.check_size(engine.init(rules, jax.random.key(0)), len(games), longest)
     seed = logs.flag_of_run(path, "seed") or ""  # With it, `step` rolls the same dice as the run.
     key = jax.random.key(int(seed) % 2**32 if seed.isdecimal() else 0)
     winners = [game.tables[-1].winner if game.winner is None else game.winner for game in games]
     return _of_arrays(
         rules,
-        _Log(*map(_padded, zip(*each, strict=True))),
+        _Log(*map(_padded, zip(*game_logs, strict=True))),
         match.dice_key(key, np.array(numbers).astype(np.uint32)),
-        np.array([[person.number for person in game.players] for game in games], np.int32),
+        np.array([[player.number for player in game.players] for game in games], np.int32),
         np.array([-1 if winner is None else winner for winner in winners], np.int32),
     )
 
@@ -128,28 +130,30 @@ def _of_log(rules: Rules, path: str | os.PathLike[str]) -> Steps:
 def _arrays(game: logged.LoggedGame) -> _Log:
     action_of = notation.actions_by_move(game.rules)
     tables = game.tables[:-1]
-    moves = [(action_of[move], seat, n) for n, one in enumerate(tables) for seat, move in one.moves]
+    moves = [
+        (action_of[move], seat, n) for n, table in enumerate(tables) for seat, move in table.moves
+    ]
     if not moves:
-        raise InputError("a game of the log has no move")
-    known = np.array([one.subjects for one in game.rounds]) >= 0
+        raise InputError("the log has a game with no moves")
+    known = np.array([round_.subjects for round_ in game.rounds]) >= 0
     action, player, number = np.array(moves, np.int32).T
     return _Log(
         action=action,
         player=player,
         round=number,
-        dice=np.array([one.dice for one in tables], np.int8),
-        hands=np.array([one.hands for one in game.rounds], np.int8) * known[..., None],
+        dice=np.array([table.dice for table in tables], np.int8),
+        hands=np.array([round_.hands for round_ in game.rounds], np.int8) * known[..., None],
         known=known,
-        palifico=np.array([one.palifico for one in tables]),
+        palifico=np.array([table.palifico for table in tables]),
     )
 
 
 def _padded(arrays: Sequence[np.ndarray]) -> np.ndarray:
     shape = len(arrays), max(map(len, arrays)), *arrays[0].shape[1:]
-    whole = np.full(shape, -1).astype(arrays[0].dtype)
-    for row, array in zip(whole, arrays, strict=True):
+    padded = np.full(shape, -1).astype(arrays[0].dtype)
+    for row, array in zip(padded, arrays, strict=True):
         row[: len(array)] = array
-    return whole
+    return padded
 
 
 @jit(static="rules", tuning=SMALL_OPERATIONS)
