@@ -114,8 +114,9 @@ class Check:
             self._record(f"{job}, twice", *failed[0])
             return
         may_differ = "provenance.json", "config.flags" if batch_flags else ""
-        names = sorted(path.name for path in folders[0].iterdir() if path.name not in may_differ)
-        differing = [n for n in names if len({(run / n).read_bytes() for run in folders}) > 1]
+        first, second = ({path.name: path.read_bytes() for path in f.iterdir()} for f in folders)
+        names = sorted({*first, *second} - {*may_differ})
+        differing = [name for name in names if first.get(name) != second.get(name)]
         detail = f"the runs differ in {', '.join(differing)}" if differing else "identical files"
         detail += ", at two batch sizes" * bool(batch_flags)
         self._record(f"{job}, twice", "FAILED" if differing else "ok", detail)

@@ -77,7 +77,7 @@ def check(tmp_path, monkeypatch):
     """Runs the check with stand-ins for its processes. Returns its status and its outcomes."""
     monkeypatch.setattr(gpu_check, "_backend", lambda: "gpu")
 
-    def run(*arguments, varying="", failing=""):
+    def run(*arguments, varying="", failing="", extra=""):
         def outcome_of(words, log, seconds):
             work = {"works": [{"ours": {"median": 5}}], "device": {"kind": "a stand-in"}}
             (folder := log.with_suffix("")).mkdir()
@@ -86,6 +86,8 @@ def check(tmp_path, monkeypatch):
                 text = "another game"
             (folder / "result.json").write_text(text)
             (folder / "weights.npz").write_bytes(bytes(400))
+            if folder.name == extra:
+                (folder / "extra.csv").touch()
             log.write_text(f"the last words of {folder.name}")
             return "FAILED" if folder.name == failing else "ok"
 
@@ -109,6 +111,8 @@ def test_the_check_passes_when_every_job_repeats(check):
     [
         ({"varying": "table"}, "table, twice"),
         ({"varying": "batch"}, "match, twice"),
+        ({"extra": "table-1"}, "table, twice"),
+        ({"extra": "table-2"}, "table, twice"),
         ({"failing": "match-2"}, "match, twice"),
         ({"failing": "tests"}, "tests"),
         ({"failing": "env_dice"}, "env_dice"),
