@@ -66,7 +66,8 @@ def test_the_custom_ni_raises_to_a_bid_that_it_is_nearly_sure_of(example):
 
 @pytest.mark.slow
 def test_the_custom_search_calls_a_wild_bid(example):
-    assert example("custom_search", r"After 2x4 and 7x4, liar is (\d+)% safe\.")[0] > 85
+    pattern = r"After 2x4 and 7x4, liar is best: it loses no die with probability (\d+)%\."
+    assert example("custom_search", pattern)[0] > 85
 
 
 @pytest.mark.optimised

@@ -9,7 +9,7 @@ from bluffbox_common.errors import InputError, whole_number
 from experiments.dice import advise_interactive
 from experiments.dice.table import earlier, hints, people, warmup
 from experiments.dice_advise import Config
-from experiments.flags.agents import own_code
+from experiments.flags.agents import user_code
 from experiments.flags.config import prefix_errors, split_commas
 from experiments.output import terminal
 from experiments.runs import compiling
@@ -27,7 +27,7 @@ from ni.play.seat import Seat
 
 
 def run(config: Config) -> FinishedRun:
-    with fast_compile(), compiling.user_code_errors(own_code([config.agent])):
+    with fast_compile(), compiling.user_code_errors(user_code([config.agent])):
         return _run(config)
 
 

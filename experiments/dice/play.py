@@ -18,7 +18,7 @@ from bluffbox_common.pytree_base import with_fields
 from experiments.dice.table import earlier, hints, people, screen, warmup
 from experiments.dice.table.session import Commands, GameSession, LoggedRound, SessionState
 from experiments.dice_play import Config
-from experiments.flags.agents import agent_list, display_name, own_code
+from experiments.flags.agents import agent_list, display_name, user_code
 from experiments.flags.config import prefix_errors
 from experiments.output import dialogue, terminal
 from experiments.runs import compiling
@@ -34,7 +34,7 @@ HINT_ROLLOUTS = 2048
 
 
 def run(config: Config) -> FinishedRun:
-    with fast_compile(), compiling.user_code_errors(own_code(agent_list(config.agents))):
+    with fast_compile(), compiling.user_code_errors(user_code(agent_list(config.agents))):
         return _run(config)
 
 

@@ -111,10 +111,10 @@ def training_of(config: Config, start: WarmStart | None = None) -> Training:
         env,
         KINDS,
         config.moves,
-        stored_learners.facts_of(env, bool(pools)),
+        stored_learners.env_metadata(env, bool(pools)),
     )
     adapt = start and functools.partial(train_start.restore_state, start, setup, progress)
-    user_code = agent_flags.own_code(names)
+    user_code = agent_flags.user_code(names)
     # A continued run needs a new seed, or it would repeat the dice of the earlier run.
     seed = hash32(config.seed, earlier_moves) if start else config.seed
     training = Training(setup, seed, config.devices or 1, user_code, adapt=adapt)

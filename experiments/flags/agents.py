@@ -35,7 +35,7 @@ def agent_list(text: str) -> list[str]:
     return names
 
 
-def own_code(names: Iterable[str]) -> list[str]:
+def user_code(names: Iterable[str]) -> list[str]:
     """Describes the named agents that are a user's code, for `compiling.user_code_errors`."""
     return [f"the agent {name}" for name in names if parse(name).is_user_code]
 

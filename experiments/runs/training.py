@@ -49,7 +49,7 @@ class Training:
         setup: The learner and its environment.
         seed: The run's seed.
         devices: The run's number of devices. A learner that does not shard its games uses one.
-        own_code: The user's code, other than the learner, that could make compilation fail.
+        user_code: The user's code, other than the learner, that could make compilation fail.
         init_options: Further arguments for the learner's `init`.
         adapt: Turns the state that `init` returns into the state to start from.
     """
@@ -57,7 +57,7 @@ class Training:
     setup: LearnerSetup
     seed: int
     devices: int = 1
-    own_code: Sequence[str] = ()
+    user_code: Sequence[str] = ()
     init_options: Mapping[str, Tree] = dataclasses.field(default_factory=dict)
     adapt: Callable[[Tree], Tree] | None = None
 
@@ -105,7 +105,7 @@ class Training:
         local = devices.unreplicate(loop_state)
         non_finite = [name for name, total in local["sums"].items() if not np.isfinite(total)]
         if non_finite := non_finite or sorted(_with_nan(local["learner"]) - initially_nan):
-            suspects = " or ".join(self.own_code)
+            suspects = " or ".join(self.user_code)
             advice = f"check {suspects}" if suspects else "a lower learning rate may help"
             raise InputError(
                 f"{self._title} diverged: by step {step:,} it returned NaN or infinity in "
@@ -113,7 +113,7 @@ class Training:
             )
 
     def _user_code_errors(self) -> Any:
-        return compiling.user_code_errors([*self.setup.user_code, *self.own_code])
+        return compiling.user_code_errors([*self.setup.user_code, *self.user_code])
 
     def _checked(self, state: Tree, returned: object) -> list[str]:
         """Checks the state and metrics that a step returns, and returns the metrics' names."""

@@ -96,13 +96,13 @@ class Equilibrium(PolicyAgent):
 class WithEndgames(Wrapper):
     """Plays as `agent`, but switches to the equilibrium in the endgame.
 
-    The endgame starts when two players are left, with at most `most_dice` dice between them.
-    `prepared` holds the look-up arrays for `endgames.equilibria_up_to(rules, most_dice)`. If it is
+    The endgame starts when two players are left, with at most `max_dice` dice between them.
+    `prepared` holds the look-up arrays for `endgames.equilibria_up_to(rules, max_dice)`. If it is
     None, `act` computes them.
     """
 
     agent: Agent
-    most_dice: int
+    max_dice: int
     prepared: Endgames | None = None
 
     def _inner(self, rules: Rules) -> Agent:
@@ -110,10 +110,10 @@ class WithEndgames(Wrapper):
 
     def act(self, rules: Rules, memory: Memory, observation: Observation, key: Array) -> Array:
         prepared = self.prepared or endgames.prepare_lookup(
-            rules, endgames.equilibria_up_to(rules, self.most_dice)
+            rules, endgames.equilibria_up_to(rules, self.max_dice)
         )
         policy = endgames.policy(rules, prepared, observation)
-        if rules.players == 2 and sum(rules.dice) <= self.most_dice:  # Every round is an endgame.
+        if rules.players == 2 and sum(rules.dice) <= self.max_dice:  # Every round is an endgame.
             return sample(key, policy)
         inner_action = self.agent.act(rules, memory, observation, key)
         return jnp.where(policy.any(), sample(key, policy), inner_action)

@@ -21,7 +21,7 @@ class Learner(learner.BaseLearner[Env, Agent]):
     """
 
 
-def facts_of(env: Env, opposed: bool) -> Metadata:
+def env_metadata(env: Env, opposed: bool) -> Metadata:
     return {"rules": dataclasses.asdict(env.rules), "opposed": opposed}
 
 

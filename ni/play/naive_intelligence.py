@@ -136,7 +136,7 @@ class NI(Wrapper):
     bound: str = option("normal", needs.A_BOUND)
     max_rollouts: int = option(8192, needs.A_BOUND)
     estimator: str = option("swept", A_SEARCH)
-    reward: str | rewards.DiceReward = option("power", needs.A_USE_FOR_REWARD, A_SEARCH)
+    reward: str | rewards.DiceReward = option("power", needs.A_REWARD_THAT_MATTERS, A_SEARCH)
     power: float = number(1.0, needs.POWER_REWARD, needs.NO_PHI, needs.A_WHOLE_GAME, A_SEARCH)
     phi: Callable[[Array], Array] | None = option(
         None, needs.POWER_REWARD, needs.A_WHOLE_GAME, A_SEARCH

@@ -46,7 +46,7 @@ A_SERIES = ContextCondition(
 A_WHOLE_GAME = ContextCondition(
     "a game of more than one round", lambda agent, context: not context.rules.one_round
 )
-A_USE_FOR_REWARD = ContextCondition(
+A_REWARD_THAT_MATTERS = ContextCondition(
     "a game of more than one round, unless the reward is a function",
     lambda agent, context: callable(agent.reward) or not context.rules.one_round,
 )

@@ -67,7 +67,7 @@ def _imported(spec: Spec, maker: Any) -> Agent:
         return PythonBot(maker)
     agent = instantiate.build(spec, maker)
     if not isinstance(agent, Agent):
-        raise InputError(f"{spec.name} gave a {type(agent).__name__}, not an ni.Agent")
+        raise InputError(f"{spec.name} returned a {type(agent).__name__}, not an ni.Agent")
     return agent
 
 

@@ -44,7 +44,8 @@ class State(PackedState):
         illegal: [] Whether `current_player` ended the game with an illegal action.
         drawn: [W] The drawn lines, in W 32-bit words. Line i is bit i % 32 of word i // 32.
         scores: [2] The number of boxes that each player has won.
-        owner: [rows, columns] The player who completed each box, or -1 if it is not complete.
+        owner: [rows, columns] The player who completed each box, or -1 if it is not complete. It is
+            2 if a loaded position does not say who completed the box.
         board: The game's board. It is a static part of the pytree, and not an array.
     """
 

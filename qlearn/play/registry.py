@@ -40,8 +40,9 @@ def make_player(
     else:
         raise InputError(f"a player must be a name or a qlearn.Player, not {name!r}")
     if board not in (None, player.board):
-        label = type(name).__name__ if isinstance(name, Player) else name
-        raise InputError(f"{label} was trained on {player.board}, not {board}")
+        if isinstance(name, Player):
+            raise InputError(f"{type(name).__name__} was made for {player.board}, not {board}")
+        raise InputError(f"{name} was trained on {player.board}, not {board}")
     return player
 
 

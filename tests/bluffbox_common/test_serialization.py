@@ -55,7 +55,7 @@ def test_a_memory_may_be_any_pytree_and_hold_a_key():
     )
     saved, target = (state.replace(memories=(Memory(jax.random.key(n)),)) for n in (7, 0))
     assert_same(flax.from_bytes({"games": target}, flax.to_bytes({"games": saved}))["games"], saved)
-    with pytest.raises(ni.InputError, match="other settings"):
+    with pytest.raises(ni.InputError, match="have different settings"):
         flax.from_bytes(state, flax.to_bytes(saved))
 
 
@@ -72,7 +72,7 @@ def test_the_named_tuple_that_the_first_release_saved_still_opens():
     }
     data = flax.msgpack_serialize(saved)
     assert_same(flax.from_bytes(qlearn.init(qlearn.Board(1, 1)), data)._asdict(), saved)
-    with pytest.raises(qlearn.InputError, match="other settings"):
+    with pytest.raises(qlearn.InputError, match="have different settings"):
         flax.from_bytes(qlearn.init(BOARD), data)
 
 

@@ -70,7 +70,7 @@ def test_the_scalar_games_are_the_same_games():
     board, games = qlearn.Board(), np.arange(20_000)
     player = qlearn.make_player("random", board)
     ours = qlearn.play_games(player, player, jax.random.key(0), games)[0].scores.mean(0)
-    theirs = scalar_games.boxes_games(scalar_games.neighbours(board), 10**5, 0) / 10**5
+    theirs = scalar_games.boxes_games(scalar_games.box_masks(board), 10**5, 0) / 10**5
     np.testing.assert_allclose(ours, theirs, atol=0.04)
 
     rules, (table, seen, mask) = ni.Rules.preset("common"), scalar_games.allocate_dice_arrays()

@@ -133,4 +133,4 @@ def test_only_a_slow_table_is_announced_and_played_a_game_at_a_time(capsys):
     assert not capsys.readouterr().out and usual.batch_size() == 256
     largest = Tournament(ni.Rules.preset(players=12, dice=8, faces=8), ["ni"] + ["ei"] * 11, 0)
     largest.warn_if_slow(1000)
-    assert "s a game" in capsys.readouterr().out and largest.batch_size() == 1
+    assert "s per game" in capsys.readouterr().out and largest.batch_size() == 1

@@ -79,9 +79,9 @@ def test_the_ways_in_which_people_write_a_game_read_alike(read):
     [
         (changed(0, moves=[[0, "2x3"], [0, "liar"]]), "round 1, move 2: it is seat 1's turn"),
         (changed(0, moves=[[0, "2x3"], [1, "1x3"], [0, "liar"]]), "move 2: 1x3 is not allowed"),
-        (changed(0, moves=[[0, "2x3"], [1, "liar"], [0, "3x3"]]), "move 3: the round must end"),
-        (changed(0, moves=[[0, "2x3"]]), "round 1: it must end at a call"),
-        (changed(1, moves=[[0, "1x5"]]), "round 2: it must end at a call"),
+        (changed(0, moves=[[0, "2x3"], [1, "liar"], [0, "3x3"]]), "move 3: the round has already"),
+        (changed(0, moves=[[0, "2x3"]]), "round 1: the round is unfinished"),
+        (changed(1, moves=[[0, "1x5"]]), "round 2: the round is unfinished"),
         (changed(0, hands=["123", "4"]), "has dice [3, 1]"),
         (changed(0, dice_after=[2, 1]), "dice_after are [2, 1], but under these rules"),
         (changed(1, hands=["55", "66"]), "round 2: it has dice [2, 2], but"),

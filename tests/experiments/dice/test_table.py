@@ -274,7 +274,7 @@ def test_a_call_is_settled_by_the_count_that_the_table_announces(bluffbox, dice,
     flags = "dice_advise", "--interactive", f"--dice={dice}", "--start_dice=2", "--agent=zi"
     text = bluffbox(*flags, "--noplot", typed=["me", "45", "3x4", "liar", *answers, "quit"])
     assert f"The call was {verdict}." in text and "Round 2" in text
-    assert text.count("so the table has from 1 to 3") == 2 * (len(answers) > 1)
+    assert text.count("count must be from 1 to 3, as you hold 1") == 2 * (len(answers) > 1)
 
 
 def test_advice_is_short_until_one_asks_why(bluffbox, monkeypatch):

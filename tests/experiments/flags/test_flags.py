@@ -139,7 +139,10 @@ def test_the_spellings_of_flags():
         ("dice_tournament --agents=ni:power=x,zi", "error: --agents: power must be"),
         ("boxes_train --learner=network --model=perceptron --width=4096 --depth=16", "--memory"),
         ("boxes_train --learner=network --model=graph --board=10 --width=4096", "--batch_size"),
-        ("boxes_train --learner=network --model=perceptron --win_reward=1", "the model graph"),
+        (
+            "boxes_train --learner=network --model=perceptron --win_reward=1",
+            "needs the graph model",
+        ),
         ("dice_play --agents=ni,zi", "human exactly once"),
         ("sweep --grid=learning_rate=0.1,7", "--learning_rate must be"),
         ("sweep --grid=ni.power=1,2", "no learner has that name"),

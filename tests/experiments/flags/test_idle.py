@@ -38,7 +38,7 @@ LEARNS = "ni:learn=true"
         ("dice_exploit --method=search --agent=zi --samples=9", "needs --method=exact"),
         ("dice_exploit --moves=9", "needs --method=learned"),
         ("dice_fit --games=log --logged_games=9", "needs --agent"),
-        ("dice_advise --interactive --palifico_round", "not --interactive"),
+        ("dice_advise --interactive --palifico_round", "--interactive to be left out"),
         ("compare --players=zi,ei --games=9 --max_games=9", "--max_games would have no effect"),
         ("boxes_train --noplot --plot_format=pdf", "needs --plot"),
         ("boxes_train --coordinator=127.0.0.1:7", "needs --processes"),

@@ -106,7 +106,7 @@ def test_a_run_whose_log_was_saved_again_tells_the_same_game(bluffbox):
     log.write_text(re.sub(r"([0-9])(?=[],}])", r"\1.0", log.read_text()).replace("\n", "\r\r"))
     bluffbox("replay", log, "--game=1", "--out=b")
     assert Path("a/result.json").read_text() == Path("b/result.json").read_text()
-    assert "is for a file" in bluffbox("replay", "run", "--dice=2", fails=True)
+    assert "applies only to a file" in bluffbox("replay", "run", "--dice=2", fails=True)
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ def test_a_report_is_self_contained_and_keeps_text_as_text(bluffbox):
     assert re.findall(r'(?:src|href)="(.{4})', page) == ["#run", "#run", "data", "data"]
     assert "Moving second" in page and "<td>opponent</td><td>random</td>" in page
     Path("[red]b/result.json").write_text('{"format": "bluffbox result", "version": 1}')
-    assert "not a whole boxes_evaluate result" in bluffbox("report", "[red]b", fails=True)
+    assert "not a complete boxes_evaluate result" in bluffbox("report", "[red]b", fails=True)
 
 
 @pytest.mark.optimised

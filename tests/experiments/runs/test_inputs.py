@@ -213,7 +213,7 @@ def test_a_foreign_result_and_a_name_with_a_semicolon(bluffbox):
     Path("a;b/result.json").write_text(
         '{"format": "bluffbox result", "version": 1, "command": "dice_tournament"}'
     )
-    assert "not a whole" in bluffbox("dice_tournament", "--resume", "--out=a;b", fails=True)
+    assert "not a complete" in bluffbox("dice_tournament", "--resume", "--out=a;b", fails=True)
 
 
 def test_a_strangers_sweep_cannot_choose_the_working_folder(bluffbox, monkeypatch):

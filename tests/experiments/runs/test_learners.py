@@ -85,7 +85,7 @@ def test_a_boxes_run_names_its_player_and_judges_it_exactly(bluffbox):
         ("raises", "oops"),
         ("grows", "changes the shape of state.likes, from float32[8] to float32[9]"),
         ("vector", "'paid' is not"),
-        pytest.param("no_agent", "gave a dict", marks=pytest.mark.slow),
+        pytest.param("no_agent", "returned a dict", marks=pytest.mark.slow),
         pytest.param("nan", "NaN or infinity in state.likes", marks=pytest.mark.slow),
         pytest.param("nan_metric", "NaN or infinity in loss", marks=pytest.mark.slow),
     ],

@@ -152,7 +152,7 @@ def test_a_strategy_file_round_trips_and_damage_is_reported(tmp_path):
     newer = json.dumps(json.loads(arrays["header"].tobytes()) | {"version": 9}).encode()
     changes = {
         "format version 9": {"header": np.frombuffer(newer, np.uint8)},
-        "does not fit": {"raises0": np.zeros(3)},
+        "has the wrong dtype or shape": {"raises0": np.zeros(3)},
         "not probabilities": {"raises0": arrays["raises0"] * np.nan},
         "damaged": {"calls1": np.array([print], object)},
     }

@@ -112,5 +112,5 @@ def test_a_seat_learns_from_showdowns_alone():
     usual = chance_of_sixes(ni.Seat(RULES, "ni"))
     assert chance_of_sixes(watch(ni.Seat(RULES, "ni", learn=True), False)) == pytest.approx(usual)
     assert chance_of_sixes(watch(ni.Seat(RULES, "ni:learn=true"), True)) < usual / 2
-    with pytest.raises(ni.InputError, match="learn is for NI"):
+    with pytest.raises(ni.InputError, match="learn=True works only with NI"):
         ni.Seat(RULES, "zi", learn=True)

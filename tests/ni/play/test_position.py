@@ -26,7 +26,7 @@ def test_dealing_the_true_hands_gives_the_true_state():
 def test_hands_of_the_wrong_size_are_refused_or_end_the_game():
     state = ni.init(PERUDO, KEY)
     given = ni.observe(state, 0), state.hands.at[1, 0].add(1), KEY
-    with pytest.raises(ni.InputError, match="not of"):
+    with pytest.raises(ni.InputError, match="sum to that seat's number of dice"):
         ni.deal(PERUDO, *given)
     with pytest.raises(ni.InputError, match="by face"):
         ni.deal(PERUDO, given[0], [[1, 2], [3, 4], [1, 1]], KEY)

@@ -51,9 +51,9 @@ def test_a_damaged_player_gets_one_clear_message(tmp_path):
 
     for message, change in {
         "format version 3": header(version=3),
-        "something else": header(format="other"),
+        "names another kind of file": header(format="other"),
         "would need": header(board="5x5"),
-        "does not fit": {"q": np.array([print], object)},
+        "has the wrong dtype or shape": {"q": np.array([print], object)},
         "not finite": {"q": arrays["q"] * np.inf},
     }.items():
         np.savez(path, **arrays | change)
