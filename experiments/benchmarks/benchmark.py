@@ -170,7 +170,7 @@ def _draw(figure: charts.Figure, benchmarks: list[Result]) -> None:
     charts.log_scale(axes)
     axes.set(
         xlabel="Batch size",
-        ylabel="Games, moves or rounds per second",
+        ylabel="Throughput, per second",
         title="Throughput against batch size",
     )
     charts.legend(axes)
