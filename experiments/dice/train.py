@@ -240,7 +240,8 @@ def summary(result: Result) -> terminal.Summary:
     if result.get("options", {}).get("trailing") and result.get("method") == "mmd":
         parts.append(
             "This is a variant of MMD: the evaluated agent is the magnet, a running average of the "
-            "policy's weights. For the published method, set trailing=0."
+            "policy's weights. For the published method, use "
+            "mmd:trailing=0:entropy=0:proximity=1."
         )
     return parts
 
@@ -260,4 +261,4 @@ def _title(result: Result) -> str:
     title += (
         f" (plus {result['moves_before']:,} in earlier runs)" if "moves_before" in result else ""
     )
-    return f"{title} at {tables} tables" if tables > 1 else title
+    return f"{title}, over {tables} variants of the game" if tables > 1 else title

@@ -71,7 +71,7 @@ def _split_folders(text: str, separator: str) -> list[str]:
 
 
 def summary(result: Result) -> terminal.Summary:
-    return [f"{FILE_NAME} covers {', '.join(result['runs'])}."]
+    return [f"{FILE_NAME} shows these runs: {', '.join(result['runs'])}."]
 
 
 def _page(config: Config, folders: list[Path]) -> str:

@@ -13,10 +13,13 @@ expected reward when the player at position p faces bid b. Then
     W_p(b) = Σ w_p(b′ | b)    and    S_p(b) = Σ w_p(b′ | b) · V_next(p)(b′),    over b′ > b,
 
 where γ is the discount, and w is the weight of a raise. L is NI's reward after a call of liar, and
-E is NI's reward after an exact call. The weight w has two parts. The part `bid` applies on any
-face, and is multiplied by `step` for every bid skipped. The part `follow` applies only on the face
-of the standing bid, and is multiplied by `step` for every quantity skipped. So each part of W and S
-is a running sum down the ladder:
+E is NI's reward after an exact call. The weight comes from the fields `bid`, `follow` and `step` of
+the principle's `Response`:
+
+    w(b′ | b) = bid(b′) · step^m + follow(b′) · step^n
+
+Here m counts the bids between b and b′, and n counts the quantities between them. The second term
+is 0 unless b′ has the same face as b. So each term of W and S is a running sum down the ladder:
 
     sum ← step · sum + weight(b) · (1 for W, or V_next(p)(b) for S)
 

@@ -115,8 +115,8 @@ def play(settings: Settings, table: QTable, uniform: Array) -> Array:
 def remember(settings: Settings, positions: Array) -> tuple[Trajectories, Array]:
     """Reconstructs the transitions from the `positions` [L + 1, G].
 
-    The rewards here are for boxes only. The calling function adds the reward for a win, a loss or a
-    tie, because it knows which player the transitions belong to.
+    The rewards here count only boxes. The caller adds the reward for a win, a loss or a tie,
+    because it decides whose result is rewarded. In self-play, that is the last mover's.
 
     Returns:
         The `Trajectories`, and the final lead [G]: the last mover's boxes minus the other player's.
