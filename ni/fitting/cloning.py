@@ -46,7 +46,7 @@ def example_of(rules: Rules, observation: Observation, action: Array) -> Network
 def examples(rules: Rules, rounds: Sequence[Round]) -> tuple[np.ndarray, NetworkExample]:
     """Returns the subject [M] and the example [M] of each move that has a subject, in order.
 
-    A subject is a player to be modelled. See `rounds.RoundKey`.
+    A subject is a player to be modelled. See `rounds.Round`.
     """
     return map_moves(rules, rounds, _move_example)
 

@@ -1,6 +1,6 @@
 """Turns logged rounds into training data for principles, and scores principles on their moves.
 
-A *subject* is a player to be modelled. See `rounds.RoundKey`.
+A *subject* is a player to be modelled. See `rounds.Round`.
 """
 
 import functools

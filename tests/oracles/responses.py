@@ -41,7 +41,7 @@ def best_response(rules, seat, probabilities, payoff=None):
     return np.mean([walk(hand, [], start) for hand in oracle.rolls(rules, rules.dice[seat])])
 
 
-def best_responses_in_game(rules, probabilities_at, sweeps):
+def best_responses_in_game(rules, probabilities_at, passes):
     """Returns a best response's payoff in the whole game, by the dice of a round and its seat.
 
     The two players start with equal dice, and the loser of a call of liar opens.
@@ -49,7 +49,7 @@ def best_responses_in_game(rules, probabilities_at, sweeps):
     counts = range(1, rules.dice[0] + 1)
     rounds = sorted(itertools.product(counts, counts), key=sum)
     values = dict.fromkeys(itertools.product(rounds, (0, 1)), 0.0)
-    for _, dice, seat in itertools.product(range(sweeps), rounds, (0, 1)):
+    for _, dice, seat in itertools.product(range(passes), rounds, (0, 1)):
 
         def payoff(own, call, right, dice=dice, seat=seat):
             caller = seat if own else 1 - seat

@@ -43,7 +43,7 @@ def test_a_table_of_a_league_plays_the_games_of_that_tournament():
 
 @pytest.mark.slow
 def test_each_table_of_three_plays_both_ways_round_about_equally(bluffbox, monkeypatch):
-    """Otherwise the luck of the order adds to the ratings' error, unseen by their intervals."""
+    """Otherwise the random seat order adds to the ratings' error, unseen by their intervals."""
     lead = collections.Counter()
 
     def play(self, tables, games):
@@ -60,7 +60,7 @@ def test_each_table_of_three_plays_both_ways_round_about_equally(bluffbox, monke
     assert len(lead) == 10 and max(map(abs, lead.values())) <= 6
 
 
-def test_luck_has_a_mean_of_exactly_nothing():
+def test_the_control_variates_have_a_mean_of_exactly_zero():
     rules = ni.Rules(dice=(2, 1, 2), faces=3)
     state = engine.init(rules, jax.random.key(0))
     rolls = np.eye(3, dtype=int)[np.indices((3,) * 5).reshape(5, -1).T]

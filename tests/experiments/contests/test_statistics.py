@@ -9,7 +9,7 @@ from experiments.contests.arenas import ArenaResults
 
 
 def paired_games(random, games, rate, differing, lead=0.0):
-    """A and B win at `rate` on their luck. In `differing` of the games they get the same luck."""
+    """A and B win at `rate`. Their random draws differ in a share `differing` of the games."""
     luck = random.standard_normal((2, games, 2))
     noise = random.logistic(size=(2, games))
     same = random.random(games) > differing
@@ -53,7 +53,7 @@ def test_it_stops_early_with_the_true_verdict(lead, verdict):
     assert found == verdict and games < 4000
 
 
-def test_luck_narrows_the_estimate_by_as_much_as_is_claimed():
+def test_control_variates_narrow_the_estimate_by_as_much_as_is_claimed():
     random = np.random.default_rng(3)
     runs = [paired.sums_of(*paired_games(random, 500, 0.5, 1)) for _ in range(1500)]
     plain = np.var([(sums[0, 1] - sums[0, 2]) / 500 for sums in runs])

@@ -103,8 +103,8 @@ def test_a_tree_that_hides_the_villains_raises_is_certified_as_poor(monkeypatch)
     assert strategy.exploitability > honest + 0.05
 
 
-@pytest.mark.parametrize("preset, sweeps", [("common", 1), slow("classic", 1), slow("perudo", 50)])
-def test_a_whole_game_is_sure_of_what_it_says(preset, sweeps):
+@pytest.mark.parametrize("preset, passes", [("common", 1), slow("classic", 1), slow("perudo", 50)])
+def test_a_whole_game_is_sure_of_what_it_says(preset, passes):
     rules = ni.Rules.preset(preset, players=2, dice=2, faces=2)
     strategy = grown(rules, 100)
 
@@ -113,7 +113,7 @@ def test_a_whole_game_is_sure_of_what_it_says(preset, sweeps):
         one = dataclasses.replace(strategy, rules=rounds.round_rules(rules, dice))
         return functools.cache(one.probabilities)
 
-    for (dice, seat), theirs in best_responses_in_game(rules, probabilities_at, sweeps).items():
+    for (dice, seat), theirs in best_responses_in_game(rules, probabilities_at, passes).items():
         # The certificate charges the most for a hopeless call, which matters with an exact call.
         spare = -theirs - strategy.sure[dice][1 - seat]
         assert -1e-4 < spare < (1e-9 if preset == "common" else 0.01)
@@ -123,13 +123,13 @@ def test_a_whole_game_is_sure_of_what_it_says(preset, sweeps):
 @pytest.mark.parametrize("rules", [SMALL, slow(FLOORED), VARIANTS[-2]])
 def test_the_agent_plays_the_book_but_makes_no_call_that_its_hand_proves_wrong(rules):
     strategy, replaced = grown(rules, 30), 0
-    asker = PolicyQuery(rules, Equilibrium(strategy).for_rules(rules), 256, jax.random.key(0))
+    query = PolicyQuery(rules, Equilibrium(strategy).for_rules(rules), 256, jax.random.key(0))
     moves = [notation.to_move(action, rules) for action in range(rules.num_actions)]
     histories = [[]]
     for bids in histories:  # It grows as it goes, up to four bids.
         seat, made = len(bids) % 2, np.isin(moves[: rules.num_bids], bids)
         hands = [notation.to_faces(hand) for hand in tree.hands(rules, seat)[0]]
-        played = asker.chances(seat, np.arange(len(hands)), np.tile(made, (len(hands), 1)))
+        played = query.chances(seat, np.arange(len(hands)), np.tile(made, (len(hands), 1)))
         for hand, chances in zip(hands, played, strict=True):
             stated = strategy.probabilities(hand, bids)
             raises = [move for move in stated if move.quantity]
@@ -191,11 +191,11 @@ def test_a_damaged_tree_never_reaches_the_compiled_passes():
 def test_a_search_brackets_the_best_response_and_closes_on_it(monkeypatch, rules, name, short):
     monkeypatch.setattr("ni.exploitability.search.FULL_SEARCH_MAX_BIDS", short)
     monkeypatch.setattr("ni.exploitability.search.MIN_RAISES_TRIED", 3)
-    asker = PolicyQuery(rules, ni.make_agent(name).for_rules(rules), 256, jax.random.key(0))
+    query = PolicyQuery(rules, ni.make_agent(name).for_rules(rules), 256, jax.random.key(0))
     for seat, truth in enumerate(ni.tabulate(rules, name).best_responses):
         duel = rounds.single_round_duel(rules, rules.dice, 1 - seat)
         rough, better, whole = (
-            BestResponseSearch(duel, asker, least).bounds() for least in (0.3, 0.03, 1e-200)
+            BestResponseSearch(duel, query, least).bounds() for least in (0.3, 0.03, 1e-200)
         )
         assert all(low - 1e-6 <= truth <= high + 1e-6 for low, high in (rough, better))
         assert np.ptp(rough) >= np.ptp(better) and np.ptp(rough) > 0.01

@@ -290,7 +290,7 @@ def test_the_estimators_agree_under_the_whole_family():
 
 @pytest.mark.optimised
 @pytest.mark.slow
-def test_the_sampled_sweep_has_the_mean_and_the_spread_of_rollouts_played_move_by_move():
+def test_the_sampled_estimator_has_the_mean_and_the_spread_of_rollouts_played_move_by_move():
     position = bid_round(ni.Seat(RULES, agent()))
     fast = build_inner(agent(rollouts=40_000, estimator="sampled", discount=0.7), RULES)
     found, wanted = (
