@@ -207,7 +207,7 @@ def test_own_code_agent_classes_and_what_the_command_line_names_are_allowed(bluf
 
 def test_a_foreign_result_and_a_name_with_a_semicolon(bluffbox):
     shutil.copytree(SAMPLES / "tournament", "a;b")
-    assert "covers dice_tournament, dice_tournament" in bluffbox("report", "a;b", "a;b")
+    assert "runs: dice_tournament, dice_tournament" in bluffbox("report", "a;b", "a;b")
     shutil.copy(SAMPLES / "table" / "result.json", "a;b")
     assert "not the result of" in bluffbox("dice_tournament", "--resume", "--out=a;b", fails=True)
     Path("a;b/result.json").write_text(

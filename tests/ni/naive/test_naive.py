@@ -196,7 +196,7 @@ def test_rollout_values_agree_with_enumeration(options, reward):
 @pytest.mark.parametrize(
     "reward, message",
     [
-        (lambda before, after: after - before, r"from 0 to 1, but where the dice go from \[2, 2"),
+        (lambda before, after: after - before, r"from 0 to 1, but it gives .* for before=\[2, 2"),
         (lambda before, after: after / before, "from 0 to 1.*nan"),
         (lambda dice: dice, "function of .before, after., but it raised TypeError"),
         (lambda before, after: 0.5, "one number for each of the 4 seats"),
