@@ -349,7 +349,8 @@ def test_advice_fits_the_kind_of_move_and_of_agent(bluffbox):
     assert calza["bid_exact"] == pytest.approx(32 / 81) and "exactly: 39.5%" in text
 
     text = bluffbox(*position, f"--agent={SMALL_NI}:rollouts=8", "--why", "--out=b")
-    assert "player 2: no move seen yet" in text and "player 3: reads bids" in text
+    assert "player 2: no move seen yet" in text
+    assert "player 3: takes the least risky move, infers hands from bids" in text
     found = result("b")
     assert found["sampling"]["rollouts"] > 8
     assert found["sampling"]["rollouts"] == 8192 or not found["toss_up"]
