@@ -142,7 +142,7 @@ class Config:
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+            object.__setattr__(self, field.name, checked_value(field, getattr(self, field.name)))
         if self.resume and self.out is None:
             raise InputError("--resume needs --out, the folder of the run to continue")
 
@@ -271,7 +271,8 @@ def split_commas(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
-def _checked(field: Field, value: Any) -> Any:
+def checked_value(field: Field, value: Any) -> Any:
+    """Returns a flag's parsed value, which is None for `auto`, or raises an InputError."""
     setting, optional = setting_of(field), bool(typing.get_args(field.type))
     if optional and (value is None or str(value).strip().lower() == AUTO):
         return None

@@ -12,7 +12,7 @@ from absl import flags
 from bluffbox_common import conditions
 from bluffbox_common.errors import InputError
 from experiments.flags import flagfile, hints
-from experiments.flags.config import AUTO, Config, setting_of, settings_of, value_type
+from experiments.flags.config import Config, checked_value, setting_of, settings_of, value_type
 
 
 class Parsed(NamedTuple):
@@ -46,15 +46,15 @@ def parse(kind: type[Config], arguments: Sequence[str]) -> Parsed:
             raise InputError(f"--allow is accepted only on the command line; remove it from {file}")
     # A run's config.flags lists every flag, even those that have no effect. Drop those here.
     hand_written = [values for file, values in files.items() if not flagfile.run_header(file)]
+    from_user = set(typed).union(*hand_written)
     if len(hand_written) < len(files):
-        for name in conditions.inactive_options(kind(**given)).keys() - set(typed).union(
-            *hand_written
-        ):
+        for name in conditions.inactive_options(kind(**given)).keys() - from_user:
             given.pop(name, None)
-    for values in (typed, *hand_written):
-        for name, value in values.items():
-            if settings_of(kind)[name].is_folder and value != AUTO and not Path(value).is_dir():
-                raise InputError(f"--{name}={value} is not a folder")
+    for field in dataclasses.fields(kind):
+        if setting_of(field).is_folder and field.name in from_user:
+            folder = checked_value(field, given[field.name])
+            if folder is not None and not Path(folder).is_dir():
+                raise InputError(f"--{field.name}={folder} is not a folder")
     return Parsed(given, typed, list(files))
 
 

@@ -147,3 +147,9 @@ def test_a_mistyped_base_folder_is_refused(bluffbox):
 
 def test_a_flag_that_every_run_needs_is_asked_for_in_set(bluffbox):
     assert "--set: --player" in bluffbox("sweep", "boxes_evaluate", fails=True)
+
+
+def test_the_base_folder_is_read_like_any_other_flag(bluffbox):
+    Path("mine.flags").write_text("--base=nowhere\n")
+    for flags in (["--base=AUTO"], ["--flagfile=mine.flags", "--base=."]):
+        assert "--set: --player" in bluffbox("sweep", "boxes_evaluate", *flags, fails=True)
