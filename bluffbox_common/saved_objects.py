@@ -206,12 +206,12 @@ def _class(path: str) -> Any:
 def _is_built_by_init(kind: type) -> bool:
     """Returns whether an object is rebuilt by calling its class, and not by setting attributes.
 
-    Our own classes are called, because they validate their fields. A user's pytree, or any Equinox
-    module, has its attributes set directly, as JAX does. Its `__init__` may take a key or a size in
-    place of its weights.
+    Our own classes are called, because they validate their fields. A user's pytree has its
+    attributes set directly, as JAX does, because its `__init__` may take a key or a size in place
+    of its weights. So does a dataclass of ours with a hand-written `__init__`, such as a Q-network.
     """
-    is_equinox = any(base.__module__.startswith("equinox.") for base in kind.__mro__)
-    if (trust.is_ours(kind) and not is_equinox) or issubclass(kind, tuple):
+    has_custom_init = hasattr(kind, "__dataclass_params__") and not kind.__dataclass_params__.init
+    if (trust.is_ours(kind) and not has_custom_init) or issubclass(kind, tuple):
         return True
     return dataclasses.is_dataclass(kind) and jax.tree_util.all_leaves([object.__new__(kind)])
 
