@@ -84,9 +84,8 @@ def _from_import(spec: Spec, imported: Any, board: Board) -> Player:
         return imported
     if instantiate.sole_argument(imported) not in (None, "board") and not spec.options:
         return PythonPlayer(board, imported)
-    if callable(imported) and isinstance(
-        player := instantiate.build(spec, imported, board), Player
-    ):
+    player = instantiate.build(spec, imported, board) if callable(imported) else None
+    if isinstance(player, Player):
         return player
     raise InputError(
         f"{spec.name} is not a qlearn.Player, a class or function that returns one, or a function "

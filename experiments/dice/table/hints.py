@@ -62,12 +62,11 @@ def _reason(advice: Advice, names: Sequence[str]) -> str:
         main_holder = max(advice.opponents, key=lambda other: other.expected[face] / other.dice)
         total = sum(other.expected[face] for other in advice.opponents)
         theirs = main_holder.expected[face]
+        even_share = total * main_holder.dice / sum(other.dice for other in advice.opponents)
         others = f"the others to hold {total:.1f}"
         if len(advice.opponents) == 1:
             others = f"{names[main_holder.seat]} to hold {total:.1f}"
-        elif (
-            theirs > total * main_holder.dice / sum(other.dice for other in advice.opponents) + 0.15
-        ):
+        elif theirs > even_share + 0.15:
             others += f" ({names[main_holder.seat]} alone {theirs:.1f})"
         own = terminal.pluralise(advice.held[face], "matching die", "matching dice")
         return f"is true with probability {chance:.0%}: you hold {own}, and can expect {others}."
@@ -136,10 +135,8 @@ def _ranking_notes(shown: list[Result], toss_up: Sequence[str]) -> list[str]:
     """Returns notes that explain NI's recommendation where the table seems to contradict it."""
     first, notes = shown[0], []
     advised = [option for option in shown if option is first or option["move"] in toss_up]
-    if (
-        max(option["lose_die"] for option in advised)
-        > min(option["lose_die"] for option in shown) + NOTICEABLE_RISK_GAP
-    ):
+    lowest_risk = min(option["lose_die"] for option in shown)
+    if max(option["lose_die"] for option in advised) > lowest_risk + NOTICEABLE_RISK_GAP:
         notes.append(
             "NI ranks moves by value, which is the expected reward. Value counts what a move can "
             "win as well as what it risks, so a riskier move can be as good or better."
