@@ -108,7 +108,7 @@ def _style(principle: AnyPrinciple | BlindBidder) -> str:
         return f"takes the least risky move{_INFERS if principle.reads else ''}"
     if isinstance(principle, Habit):
         habit = HABITS.get(principle, "raises by fixed preferences")
-        calls = f"challenges bids that are less than {principle.threshold:.0%} likely"
+        calls = f"calls liar on bids that are less than {principle.threshold:.0%} likely"
         return f"{habit}{_INFERS if principle.reads else ''}, {calls}"
     if isinstance(principle, Reckoner):
         return f"bids by the expected count{_INFERS if principle.credit else ''}"

@@ -94,7 +94,7 @@ def describe(honesty: float, skipped: float, following: float, calling: float) -
         raises = f"keeps the same face in {following:.0%} of raises"
     return (
         f"{kind} (holds {abs(honesty):.1f} {'more' if honesty >= 0 else 'fewer'} dice of the face "
-        f"it bids than an average hand), {raises}, challenges {calling:.0%} of doubtful bids"
+        f"it bids than an average hand), {raises}, calls liar on {calling:.0%} of doubtful bids"
     )
 
 

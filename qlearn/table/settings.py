@@ -32,7 +32,7 @@ from qlearn.table.targets import LearningRateFn, TargetFn
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False)
 class Settings:
-    """The hyperparameters below default to those of the original method, which is for `2x2`.
+    """The hyperparameters of a Q-table. Their defaults are the original method's, for `2x2`.
 
     Attributes:
         board: The board, up to `3x3`.
